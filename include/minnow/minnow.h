@@ -1,0 +1,261 @@
+/* minnow: trains and runs small neural nets at the limit of the hardware.
+ *
+ * Rules that hold for every call:
+ * - A call that can fail returns a minnow_status, and minnow_error() then says why. A handle that
+ *   it was to create is set to NULL.
+ * - Each *_free takes NULL. A const pointer that a call returns belongs to the handle it came from.
+ * - Structs are only ever handed out by the library, and later releases add fields at their ends.
+ *   Enums gain values too: treat a status that you do not know as a failure, and skip such an event.
+ * - Arrays are row-major. A handle may be read by many threads at once, or changed by one.
+ * - The library never prints, exits or installs a signal handler. */
+#ifndef MINNOW_MINNOW_H
+#define MINNOW_MINNOW_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define MINNOW_API __attribute__((visibility("default")))
+#else
+#define MINNOW_API
+#endif
+
+#define MINNOW_VERSION "0.1.0"
+
+typedef struct minnow_options minnow_options;
+typedef struct minnow_data minnow_data;
+typedef struct minnow_model minnow_model;
+typedef struct minnow_evaluation minnow_evaluation;
+typedef struct minnow_predictor minnow_predictor;
+typedef struct minnow_output minnow_output;
+
+/* ---- Failures ---- */
+
+typedef enum minnow_status {
+  MINNOW_OK = 0,
+  MINNOW_STOPPED = 1,       /* the observer asked to stop */
+  MINNOW_BAD_USAGE = 2,     /* an option, layer or argument is wrong */
+  MINNOW_BAD_DATA = 3,      /* a data or model file is missing, broken or does not fit */
+  MINNOW_NO_DEVICE = 4,     /* the device asked for cannot be used */
+  MINNOW_DIVERGED = 5,      /* the loss or the weights stopped being finite */
+  MINNOW_NO_MEMORY = 6,     /* on the host or on the device */
+  MINNOW_WRITE_FAILED = 7,  /* any earlier file of that name is untouched */
+  MINNOW_DEVICE_FAILED = 8, /* the device or its compiler failed in mid-run */
+} minnow_status;
+
+/* The message of this thread's last failure. */
+MINNOW_API const char *minnow_error(void);
+/* The version of the library that is running, in the form of MINNOW_VERSION. */
+MINNOW_API const char *minnow_version(void);
+/* The one of `words` that `typed` is most likely a slip for, or NULL if none is close. */
+MINNOW_API const char *minnow_suggest(const char *typed, const char *const *words, size_t count);
+
+/* ---- Options ---- */
+
+/* What an option bears on. A set of groups is their bitwise or. */
+typedef enum minnow_option_group {
+  MINNOW_GROUP_DATA = 1,     /* how a data file is read */
+  MINNOW_GROUP_TEST = 2,     /* the test set that goes with a training set */
+  MINNOW_GROUP_NET = 4,      /* the net and its inputs: fixed once the model exists */
+  MINNOW_GROUP_TRAINING = 8, /* how the weights are trained */
+  MINNOW_GROUP_DEVICE = 16,  /* where the work runs */
+} minnow_option_group;
+
+typedef struct minnow_option {
+  const char *name;     /* as on the command line, without the dashes */
+  const char *argument; /* what the value looks like; NULL for a flag, which is "true" or "false" */
+  const char *initial;  /* the default; NULL if the option is unset by default */
+  const char *help;
+  minnow_option_group group;
+} minnow_option;
+
+/* The table of all options. NULL past its end. */
+MINNOW_API const minnow_option *minnow_option_at(size_t index);
+
+MINNOW_API minnow_status minnow_options_create(minnow_options **options);
+/* A NULL value restores the default. */
+MINNOW_API minnow_status minnow_options_set(minnow_options *options, const char *name,
+                                            const char *value);
+/* NULL if there is no such option or it is unset. Valid until that option is set again. */
+MINNOW_API const char *minnow_options_get(const minnow_options *options, const char *name);
+MINNOW_API void minnow_options_free(minnow_options *options);
+
+/* ---- Events ---- */
+
+/* How well a model does on a set of rows. */
+typedef struct minnow_score {
+  size_t rows;
+  double loss;  /* the mean over the rows whose class the model knows */
+  double error; /* the share of rows that it gets wrong */
+} minnow_score;
+
+typedef enum minnow_event_kind {
+  MINNOW_EVENT_NOTE = 0,     /* message: something that the user should know */
+  MINNOW_EVENT_START = 1,    /* device, device_name, plan; message says why that device */
+  MINNOW_EVENT_PROGRESS = 2, /* epoch, fraction; comes several times a second */
+  MINNOW_EVENT_EPOCH = 3,    /* epoch, seconds, train, test; the model holds the new weights */
+} minnow_event_kind;
+
+/* Valid during the call. The kind says which fields are set. */
+typedef struct minnow_event {
+  minnow_event_kind kind;
+  const char *message;
+  const char *device;        /* "cpu", "cuda", "plain" */
+  const char *device_name;   /* the processor or card */
+  const char *plan;          /* the code path in use */
+  int64_t epoch;             /* counted from 0 over the life of the model */
+  double fraction;           /* of the whole call that is done, from 0 to 1 */
+  double seconds;            /* of this epoch's steps, without evaluation */
+  const minnow_score *train; /* NULL after an epoch that is not evaluated */
+  const minnow_score *test;  /* the same, and NULL without a test set */
+} minnow_event;
+
+/* Runs on the calling thread. Returns 0 to go on. Anything else, after any event but a note, ends
+ * the call with MINNOW_STOPPED. */
+typedef int (*minnow_observer)(const minnow_event *event, void *context);
+
+MINNOW_API void minnow_options_observe(minnow_options *options, minnow_observer observer,
+                                       void *context);
+
+/* ---- Data ---- */
+
+typedef enum minnow_element {
+  MINNOW_FLOAT32 = 0,
+  MINNOW_UINT8 = 1, /* taken for pixels: "scale" = "auto" divides them by 255 */
+} minnow_element;
+
+typedef enum minnow_purpose {
+  MINNOW_FOR_TRAINING = 0,   /* needs labels; a folder gives its training pair */
+  MINNOW_FOR_EVALUATION = 1, /* needs labels; a folder gives its test pair */
+  MINNOW_FOR_PREDICTION = 2, /* the same, but needs no labels */
+} minnow_purpose;
+
+/* Reads a file or folder. `options` may be NULL. */
+MINNOW_API minnow_status minnow_data_read(const char *path, minnow_purpose purpose,
+                                          const minnow_options *options, minnow_data **data);
+/* Borrows inputs[rows][features], which must outlive the handle and stay unchanged. */
+MINNOW_API minnow_status minnow_data_wrap(const void *inputs, minnow_element element, size_t rows,
+                                          size_t features, minnow_data **data);
+/* Copies one class label for each row. Labels may be any integers. */
+MINNOW_API minnow_status minnow_data_set_labels(minnow_data *data, const int32_t *labels);
+MINNOW_API size_t minnow_data_rows(const minnow_data *data);
+MINNOW_API size_t minnow_data_features(const minnow_data *data);
+/* The test set that was read with a training set, from its folder or the option "test"; or NULL. */
+MINNOW_API const minnow_data *minnow_data_test(const minnow_data *data);
+/* The files that were read: the inputs, then the labels. NULL past the last. */
+MINNOW_API const char *minnow_data_file(const minnow_data *data, size_t index);
+MINNOW_API void minnow_data_free(minnow_data *data);
+
+/* ---- Models ---- */
+
+typedef struct minnow_layer {
+  const char *text; /* "dense(400)" */
+  size_t inputs, outputs, parameters;
+} minnow_layer;
+
+typedef struct minnow_tensor {
+  const char *name; /* "0.weight", as in a PyTorch nn.Sequential of the same layers */
+  size_t rank;
+  size_t shape[4]; /* [outputs, inputs] for a dense layer's weights */
+  size_t count;    /* the product of the shape */
+} minnow_tensor;
+
+/* An untrained model that fits `data`: its inputs, their scaling and its classes come from there.
+ * It keeps a copy of `options` (NULL for the defaults), with their observer. */
+MINNOW_API minnow_status minnow_model_create(const minnow_options *options, const minnow_data *data,
+                                             minnow_model **model);
+MINNOW_API minnow_status minnow_model_load(const char *path, minnow_model **model);
+/* The same, from the bytes of a model file. They are not kept. */
+MINNOW_API minnow_status minnow_model_load_bytes(const void *bytes, size_t size,
+                                                 minnow_model **model);
+MINNOW_API minnow_status minnow_model_save(const minnow_model *model, const char *path);
+MINNOW_API void minnow_model_free(minnow_model *model);
+
+/* The model's own options, which steer minnow_train, minnow_evaluate and minnow_predict. Do not
+ * free them. Those of MINNOW_GROUP_NET can be read but not set. */
+MINNOW_API minnow_options *minnow_model_options(minnow_model *model);
+/* The JSON text that the model file holds as its metadata. Valid until the model changes or this is
+ * called again. */
+MINNOW_API minnow_status minnow_model_metadata(minnow_model *model, const char **json);
+
+MINNOW_API size_t minnow_model_features(const minnow_model *model);
+MINNOW_API size_t minnow_model_outputs(const minnow_model *model);
+MINNOW_API size_t minnow_model_parameters(const minnow_model *model);
+/* Each of these three is NULL past the last. A class is spelled as in the training data. */
+MINNOW_API const char *minnow_model_class(const minnow_model *model, size_t index);
+MINNOW_API const minnow_layer *minnow_model_layer(const minnow_model *model, size_t index);
+MINNOW_API const minnow_tensor *minnow_model_tensor(const minnow_model *model, size_t index);
+/* `count` must be the tensor's count. */
+MINNOW_API minnow_status minnow_model_get_weights(const minnow_model *model, const char *tensor,
+                                                  float *values, size_t count);
+MINNOW_API minnow_status minnow_model_set_weights(minnow_model *model, const char *tensor,
+                                                  const float *values, size_t count);
+
+/* ---- Training, evaluation and prediction on the model's "device" ---- */
+
+/* Trains for "epochs" epochs; call it again, with the same or other data, to go on. `test` may be
+ * NULL; it is only reported. After MINNOW_STOPPED the model holds the weights reached so far, and
+ * after any other failure those of the last sound epoch. */
+MINNOW_API minnow_status minnow_train(minnow_model *model, const minnow_data *data,
+                                      const minnow_data *test);
+
+MINNOW_API minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data,
+                                         minnow_evaluation **evaluation);
+MINNOW_API const minnow_score *minnow_evaluation_score(const minnow_evaluation *evaluation);
+/* How many rows of class `actual` were taken for class `predicted`. */
+MINNOW_API size_t minnow_evaluation_confusion(const minnow_evaluation *evaluation, size_t actual,
+                                              size_t predicted);
+MINNOW_API void minnow_evaluation_free(minnow_evaluation *evaluation);
+
+/* Fills outputs[rows][minnow_model_outputs] with the class probabilities of `rows` rows of `data`,
+ * from row `first` on. */
+MINNOW_API minnow_status minnow_predict(const minnow_model *model, const minnow_data *data,
+                                        size_t first, size_t rows, float *outputs);
+/* The index of the class that one row of outputs stands for. */
+MINNOW_API size_t minnow_model_decide(const minnow_model *model, const float *outputs);
+
+/* ---- Prediction inside a program: on the calling thread, with no allocation ---- */
+
+/* Takes the weights as they are now. The model must outlive it. Give each thread its own. */
+MINNOW_API minnow_status minnow_predictor_create(const minnow_model *model,
+                                                 minnow_predictor **predictor);
+/* inputs[rows][features] are in the units of the training data: 0 to 255 for pixels. */
+MINNOW_API minnow_status minnow_predictor_run(minnow_predictor *predictor, const float *inputs,
+                                              size_t rows, float *outputs);
+MINNOW_API void minnow_predictor_free(minnow_predictor *predictor);
+
+/* ---- Devices ---- */
+
+typedef struct minnow_device {
+  const char *id;      /* a value for the option "device": "cpu", "cuda:0" */
+  bool usable;         /* if not, only id and detail are set */
+  const char *name;    /* the processor or card */
+  const char *detail;  /* what it offers, or why it cannot be used and the cure */
+  uint64_t memory;     /* bytes */
+} minnow_device;
+
+/* Calls `visit` for each device, and once for each backend that has none. */
+MINNOW_API void minnow_devices(void (*visit)(const minnow_device *device, void *context),
+                               void *context);
+
+/* ---- Files that appear whole or not at all, as models do ---- */
+
+/* Fails if `path` could not be written, and changes nothing. */
+MINNOW_API minnow_status minnow_output_check(const char *path);
+/* Writes go to a temporary file beside `path`; a device or pipe is written directly. */
+MINNOW_API minnow_status minnow_output_open(const char *path, minnow_output **output);
+MINNOW_API minnow_status minnow_output_write(minnow_output *output, const void *bytes, size_t size);
+/* Flushes the file to disk and gives it its name. */
+MINNOW_API minnow_status minnow_output_commit(minnow_output *output);
+/* Removes the temporary file unless it was committed. */
+MINNOW_API void minnow_output_free(minnow_output *output);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,15 @@
+/* What this process may really use of the machine, container quotas included. */
+#ifndef MN_HOST_H
+#define MN_HOST_H
+
+#include "base/base.h"
+
+int mn_host_cores(void);
+uint64_t mn_host_memory(void);
+/* MINNOW_NO_MEMORY, with both figures, if `bytes` is more than the host has for `what`. */
+Status mn_host_fits(double bytes, const char *what);
+Phrase mn_host_processor(void);
+/* A steady clock. */
+double mn_seconds(void);
+
+#endif

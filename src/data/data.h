@@ -1,0 +1,21 @@
+/* Rows as they were read: raw inputs, and labels that know nothing of any model. */
+#ifndef MN_DATA_H
+#define MN_DATA_H
+
+#include "model/model.h"
+
+struct minnow_data {
+  size_t rows, features; /* both at least 1, and within the limits */
+  minnow_element element;
+  const void *inputs; /* [rows][features], all finite */
+  void *owned;        /* what to free for `inputs`; NULL if they are borrowed */
+  int32_t *labels;    /* [rows], indices into `classes`; NULL if there are none */
+  Classes classes;    /* those that occur, sorted as numbers */
+  char *files[2];     /* the inputs' and the labels'; NULL where there was none */
+  minnow_data *test;
+};
+
+/* What messages call it: its file, or "the data". */
+const char *mn_data_name(const minnow_data *data);
+
+#endif

@@ -1,0 +1,15 @@
+/* The model file as a source of starting weights. Loading and saving are in the public header. */
+#ifndef MN_FILE_H
+#define MN_FILE_H
+
+#include "model/model.h"
+
+/* Sets *model to the model in `path`, or to NULL if that is a sound safetensors file without
+ * minnow's metadata, such as PyTorch writes. */
+Status mn_model_load_if_ours(const char *path, minnow_model **model);
+
+/* Copies the tensors of any safetensors file into parameters[net->parameter_count]. A missing,
+ * extra, misshapen or non-finite tensor is MINNOW_BAD_DATA with its name. */
+Status mn_weights_load(const char *path, const Net *net, float *parameters);
+
+#endif

@@ -1,0 +1,44 @@
+/* The option table, and a set of values for it. */
+#ifndef MN_OPTIONS_H
+#define MN_OPTIONS_H
+
+#include "base/base.h"
+
+#include <jansson.h>
+
+typedef enum {
+#define OPTION(id, ...) OPTION_##id,
+#include "model/options.def"
+#undef OPTION
+  OPTION_COUNT
+} OptionId;
+
+struct minnow_options {
+  char *given[OPTION_COUNT]; /* NULL where the default holds */
+  bool net_fixed;            /* they belong to a model */
+  minnow_observer observer;
+  void *context;
+};
+
+/* The readers take NULL for the defaults. Values were checked when they were set. */
+const char *mn_option_text(const minnow_options *options, OptionId id);
+bool mn_option_is(const minnow_options *options, OptionId id, const char *word);
+bool mn_option_flag(const minnow_options *options, OptionId id);
+/* 0 if the option is unset or holds a word such as "all". */
+uint64_t mn_option_count(const minnow_options *options, OptionId id);
+double mn_option_real(const minnow_options *options, OptionId id);
+
+Status mn_option_set(minnow_options *options, OptionId id, const char *value);
+/* Fills a zeroed `copy`. `options` may be NULL. */
+Status mn_options_copy(minnow_options *copy, const minnow_options *options);
+void mn_options_release(minnow_options *options);
+
+/* The options that shape a result, as an object for the model file. NULL if out of memory. */
+json_t *mn_options_to_json(const minnow_options *options);
+Status mn_options_from_json(minnow_options *options, json_t *object);
+
+/* Tells the observer. MINNOW_STOPPED if it asks for that. */
+Status mn_emit(const minnow_options *options, const minnow_event *event);
+void mn_note(const minnow_options *options, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#endif
