@@ -1,0 +1,162 @@
+"""Times minnow and its peers on the same training, one after another, and prints a table."""
+
+import argparse
+import json
+import math
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from safetensors.numpy import save_file
+
+from peer import Result
+from workloads import WORKLOADS, find_workload
+
+PEERS = ["jax", "torch"]  # each is a peer_NAME.py
+# Rounding differences grow through ReLU, so that two sound runs end a little apart.
+LOSS_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Row:
+    """One workload on one device."""
+
+    device: str
+    device_name: str
+    plan: str
+    minnow: Result
+    peers: list[Result]
+
+    def float32_peers(self) -> list[Result]:
+        return [peer for peer in self.peers if peer.float32]
+
+    def speed(self, result: Result) -> float:
+        """As a multiple of the fastest float32 peer's."""
+        return min(peer.step_us for peer in self.float32_peers()) / result.step_us
+
+    def same_loss(self) -> bool:
+        return any(
+            math.isclose(self.minnow.loss, peer.loss, rel_tol=LOSS_TOLERANCE)
+            for peer in self.float32_peers()
+        )
+
+
+def output_of(*command: object) -> str:
+    words = [str(word) for word in command]
+    try:
+        done = subprocess.run(words, capture_output=True, text=True, check=False)
+    except OSError as error:
+        raise SystemExit(f"cannot run {words[0]}: {error.strerror}") from None
+    if done.returncode:
+        raise SystemExit(f"{done.stderr}{' '.join(words)}: failed with status {done.returncode}")
+    return done.stdout
+
+
+def usable_devices(minnow: Path) -> list[str]:
+    devices = map(json.loads, output_of(minnow, "devices", "--json").splitlines())
+    cuda = any(d.get("usable") and d["id"].startswith("cuda") for d in devices)
+    return ["cpu", "cuda"] if cuda else ["cpu"]
+
+
+def time_minnow(args: argparse.Namespace, device: str, name: str) -> Row:
+    print(f"minnow on {device}: {name}", file=sys.stderr)
+    workload = find_workload(name)
+    with tempfile.TemporaryDirectory() as folder:
+        weights = Path(folder, "start.safetensors")
+        save_file(workload.start(), weights)
+        output = output_of(
+            *(args.minnow, "train", args.data, "--device", device, "--json"),
+            *("--layers", workload.layers(), "--init", weights),
+            *([] if workload.bias else ["--no-bias"]),
+            *("--optimizer", "sgd", "--lr", workload.rate, "--batch", workload.batch),
+            *("--epochs", args.epochs, "--no-shuffle", "--eval-every", 0),
+        )
+    events = [json.loads(line) for line in output.splitlines()]
+    start = next(event for event in events if event["event"] == "start")
+    epochs = [event for event in events if event["event"] == "epoch"]
+    result = Result(
+        program="minnow",
+        version=output_of(args.minnow, "--version").strip(),
+        workload=name,
+        float32=True,
+        steps=workload.steps(start["rows"]),
+        seconds=[epoch["seconds"] for epoch in epochs],
+        loss=epochs[-1]["train_loss"],
+    )
+    return Row(device, start["device_name"], start["plan"], result, peers=[])
+
+
+def time_device(args: argparse.Namespace, device: str) -> list[Row]:
+    rows = {name: time_minnow(args, device, name) for name in args.workloads}
+    for peer in args.peers:
+        print(f"{peer} on {device}: {' '.join(rows)}", file=sys.stderr)
+        program = Path(__file__).with_name(f"peer_{peer}.py")
+        flags = ["--compile"] if args.compile else []
+        output = output_of(sys.executable, program, *flags, args.data, device, args.epochs, *rows)
+        for line in output.splitlines():
+            result = Result(**json.loads(line))
+            rows[result.workload].peers.append(result)
+    return list(rows.values())
+
+
+def print_table(args: argparse.Namespace, rows: list[Row]) -> None:
+    """The rows of one device."""
+    first = rows[0]
+    versions = dict.fromkeys(result.version for result in [first.minnow, *first.peers])
+    cores = len(os.sched_getaffinity(0))
+    print(f"## {first.device}: {first.device_name}\n")
+    print(f"{cores} {platform.machine()} cores; {', '.join(versions)}; data: {args.data}.")
+    print(f"A step is the median of {args.epochs - 1} warm epochs.", end=" ")
+    print("Speed is a multiple of the fastest float32 peer's.\n")
+    print("| Workload | Program | µs a step | First epoch, s | Final loss | Speed |")
+    print("|---|---|--:|--:|--:|--:|")
+    for row in rows:
+        for result in [row.minnow, *row.peers]:
+            program = f"**minnow** ({row.plan})" if result is row.minnow else result.program
+            print(
+                f"| {result.workload} | {program} | {result.step_us:.2f} "
+                f"| {result.seconds[0]:.3f} | {result.loss:.5f} | {row.speed(result):.2f}× |"
+            )
+    print(flush=True)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("--minnow", type=Path, default="build/minnow", help="the tool to time")
+    add("--data", type=Path, default="data/mnist", help="a folder of IDX files")
+    add("--device", nargs="+", choices=["cpu", "cuda"], help="if none, each that is usable")
+    add("--workloads", nargs="+", default=list(WORKLOADS), help="names, or any WIDTHS,BATCH")
+    add("--peers", nargs="+", choices=PEERS, default=PEERS, help="what to compare with")
+    add("--epochs", type=int, default=10, help="of each program; all but the first are warm")
+    add("--compile", action="store_true", help="also time torch.compile, which is slow to start")
+    add("--json", type=Path, metavar="FILE", help="also write every epoch's time to this file")
+    args = parser.parse_args()
+    if args.epochs < 2:
+        parser.error("--epochs must be at least 2, as the first is not warm")
+    for name in args.workloads:
+        find_workload(name)
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    rows: list[Row] = []
+    for device in args.device or usable_devices(args.minnow):
+        measured = time_device(args, device)
+        print_table(args, measured)
+        rows += measured
+        if args.json:
+            args.json.write_text(json.dumps([asdict(row) for row in rows], indent=1) + "\n")
+    if wrong := [f"{row.minnow.workload} on {row.device}" for row in rows if not row.same_loss()]:
+        sys.exit(f"minnow's loss is over {LOSS_TOLERANCE:.0%} from the peers': {', '.join(wrong)}")
+
+
+if __name__ == "__main__":
+    main()
