@@ -1,0 +1,132 @@
+/* Turns the words after the command into a Job. */
+#include "cli.h"
+
+#include <string.h>
+
+#define OWN(name, argument, help, group)                                                           \
+  { name, argument, NULL, help, (minnow_option_group)(group) }
+static const minnow_option own_options[] = {
+    OWN("output", "MODEL", "save the model there (default: it is not saved)", GROUP_MODEL_OUTPUT),
+    OWN("output", "FILE.csv", "write the predictions there (default: stdout)", GROUP_PREDICTION),
+    OWN("probabilities", NULL, "add a column for each class", GROUP_PREDICTION),
+    OWN("json", NULL, "print results as JSON, one event a line", GROUP_EVERY),
+    OWN("help", NULL, "print this help", GROUP_EVERY),
+};
+
+static size_t library_option_count(void) {
+  size_t count = 0;
+  while (minnow_option_at(count))
+    count++;
+  return count;
+}
+
+const minnow_option *option_at(size_t index) {
+  if (minnow_option_at(index))
+    return minnow_option_at(index);
+  index -= library_option_count();
+  return index < COUNT(own_options) ? &own_options[index] : NULL;
+}
+
+static bool is(const minnow_option *option, const char *name) {
+  return !strcmp(option->name, name);
+}
+
+unsigned option_group(const Command *command, const minnow_option *option) {
+  unsigned groups = option->group;
+  if (is(option, "layers") || is(option, "no-bias") || is(option, "scale"))
+    groups |= GROUP_BARE;
+  return groups & (command->groups | GROUP_EVERY);
+}
+
+/* Says why `command` has no option `name`. */
+static minnow_status refuse(const Command *command, const char *name) {
+  const char *names[library_option_count() + COUNT(own_options)];
+  const minnow_option *option;
+  size_t count = 0;
+  for (size_t i = 0; (option = option_at(i)); i++) {
+    if (is(option, name))
+      return fail(MINNOW_BAD_USAGE, "--%s does not apply to %s; see minnow %s --help", name,
+                  command->name, command->name);
+    if (option_group(command, option))
+      names[count++] = option->name;
+  }
+  const char *meant = minnow_suggest(name, names, count);
+  if (meant)
+    return fail(MINNOW_BAD_USAGE, "there is no option --%s; did you mean --%s?", name, meant);
+  return fail(MINNOW_BAD_USAGE, "there is no option --%s; see minnow %s --help", name,
+              command->name);
+}
+
+/* `value` is NULL for a flag that stands alone. */
+static minnow_status set_option(Job *job, const minnow_option *option, const char *value) {
+  bool *own_flag = is(option, "json")            ? &job->json
+                   : is(option, "help")          ? &job->help
+                   : is(option, "probabilities") ? &job->probabilities
+                                                 : NULL;
+  if (own_flag && value)
+    return fail(MINNOW_BAD_USAGE, "--%s takes no value", option->name);
+  if (option_group(job->command, option) == GROUP_BARE)
+    job->bare_option = option->name;
+  if (own_flag)
+    *own_flag = true;
+  else if (is(option, "output"))
+    job->output_path = value;
+  else
+    CALL(minnow_options_set(job->options, option->name, value ? value : "true"));
+  return MINNOW_OK;
+}
+
+/* Takes the option at **words, and moves on to its value if that is the next word. */
+static minnow_status parse_option(Job *job, char ***words) {
+  char *word = **words, *equals = strchr(word, '=');
+  const char *value = equals ? equals + 1 : NULL;
+  char typed[64];
+  snprintf(typed, sizeof typed, "%.*s", (int)strcspn(word, "="), word);
+  const char *name = !strcmp(typed, "-o") ? "output" : !strcmp(typed, "-h") ? "help" : typed + 2;
+  if (name == typed + 2 && typed[1] != '-')
+    return fail(MINNOW_BAD_USAGE, "there is no option %s; long options start with two dashes",
+                typed);
+
+  const minnow_option *option;
+  for (size_t i = 0; (option = option_at(i)); i++)
+    if (is(option, name) && option_group(job->command, option))
+      break;
+  if (!option)
+    return refuse(job->command, name);
+  const char *next = (*words)[1];
+  if (option->argument && !value && next && strncmp(next, "--", 2) && strcmp(next, "-o"))
+    value = *++*words;
+  if (option->argument && (!value || !*value))
+    return fail(MINNOW_BAD_USAGE, "%s needs a value: %s %s", typed, typed, option->argument);
+  return set_option(job, option, value);
+}
+
+/* Where the next operand belongs, or NULL if the command has them all. */
+static const char **next_operand(Job *job) {
+  if (job->command->takes_model && !job->model_path)
+    return &job->model_path;
+  return job->command->takes_data && !job->data_path ? &job->data_path : NULL;
+}
+
+minnow_status parse_arguments(Job *job, char **words) {
+  const char *command = job->command->name;
+  CALL(minnow_options_create(&job->options));
+  minnow_options_observe(job->options, job_observe, job);
+  for (bool options_ended = false; *words && !job->help; words++) {
+    if (!options_ended && !strcmp(*words, "--"))
+      options_ended = true;
+    else if (!options_ended && (*words)[0] == '-' && (*words)[1])
+      TRY(parse_option(job, &words));
+    else if (next_operand(job))
+      *next_operand(job) = *words;
+    else
+      return fail(MINNOW_BAD_USAGE,
+                  "\"%s\" is one argument too many (a value with blanks needs quotes); see minnow "
+                  "%s --help",
+                  *words, command);
+  }
+  if (!job->help && next_operand(job))
+    return fail(MINNOW_BAD_USAGE, "%s needs %s, as in: %s", command,
+                next_operand(job) == &job->model_path ? "MODEL" : "DATA", job->command->example);
+  return MINNOW_OK;
+}

@@ -1,0 +1,32 @@
+/* minnow devices: what is usable, and why the rest is not. */
+#include "cli.h"
+
+static void emit_device(const minnow_device *device, void *context) {
+  (void)context;
+  bool sized = device->usable && device->memory;
+  emit(json_pack("{ss so sb so* so* so*}", "event", "device", "id", text_json(device->id), "usable",
+                 device->usable, "name", device->usable ? text_json(device->name) : NULL, "detail",
+                 text_json(device->detail), "memory",
+                 sized ? json_integer((json_int_t)device->memory) : NULL));
+}
+
+static void print_device(const minnow_device *device, void *context) {
+  (void)context;
+  char memory[32] = "";
+  if (device->usable && device->memory)
+    snprintf(memory, sizeof memory, ", %.1f GiB", (double)device->memory / (1 << 30));
+  say(stdout, "%-8s %s%s: %s", device->id, device->usable ? device->name : "not usable", memory,
+      device->detail);
+}
+
+static minnow_status devices(Job *job) {
+  minnow_devices(job->json ? emit_device : print_device, NULL);
+  return MINNOW_OK;
+}
+
+const Command devices_command = {
+    .name = "devices",
+    .summary = "List the usable devices, and why the others are not",
+    .example = "minnow devices --json",
+    .run = devices,
+};

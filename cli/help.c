@@ -1,0 +1,81 @@
+/* The help texts, laid out from the tables of commands and options. */
+#include "cli.h"
+
+#include <string.h>
+
+enum { HELP_COLUMN = 24, LINE_WIDTH = 80 };
+
+static const struct {
+  unsigned groups;
+  const char *title;
+} sections[] = {
+    {MINNOW_GROUP_DATA | MINNOW_GROUP_TEST, "Data"},
+    {MINNOW_GROUP_NET, "Net"},
+    {GROUP_BARE, "If MODEL is bare weights, such as PyTorch's"},
+    {MINNOW_GROUP_TRAINING, "Training"},
+    {MINNOW_GROUP_DEVICE, "Device"},
+    {GROUP_MODEL_OUTPUT | GROUP_PREDICTION | GROUP_EVERY, "Output"},
+};
+
+static int print_usage(FILE *stream, const Command *command) {
+  return fprintf(stream, "%s%s%s", command->name, command->takes_model ? " MODEL" : "",
+                 command->takes_data ? " DATA" : "");
+}
+
+void print_overview(FILE *stream, const Command *const *commands, size_t count) {
+  fputs("minnow trains and runs small neural nets.\n\nUsage: minnow COMMAND [options]\n\n", stream);
+  for (size_t i = 0; i < count; i++) {
+    int column = fprintf(stream, "  ");
+    column += print_usage(stream, commands[i]);
+    fprintf(stream, "%*s%s\n", HELP_COLUMN - column, "", commands[i]->summary);
+  }
+  fprintf(stream,
+          "\nminnow help COMMAND lists a command's options; minnow --version, the release.\n"
+          "\nExample:\n  %s\n",
+          commands[0]->example);
+}
+
+/* Prints a blank and `length` bytes of `text` in the help column. Returns the column reached. */
+static int print_word(int column, const char *text, int length) {
+  if (column + 1 + length > LINE_WIDTH) {
+    putchar('\n');
+    column = 0;
+  }
+  return column +
+         printf("%*s%.*s", column < HELP_COLUMN ? HELP_COLUMN - column : 1, "", length, text);
+}
+
+static void print_option(const minnow_option *option) {
+  int column = printf("  %s--%s", strcmp(option->name, "output") ? "" : "-o, ", option->name);
+  if (option->argument)
+    column += printf(" %s", option->argument);
+  if (column > HELP_COLUMN - 2)
+    column = LINE_WIDTH;
+  for (const char *word = option->help; *word; word += strspn(word, " ")) {
+    int length = (int)strcspn(word, " ");
+    column = print_word(column, word, length);
+    word += length;
+  }
+  if (option->argument && option->initial) {
+    char initial[LINE_WIDTH];
+    snprintf(initial, sizeof initial, "(default: %s)", option->initial);
+    print_word(column, initial, (int)strlen(initial));
+  }
+  putchar('\n');
+}
+
+void print_help(const Command *command) {
+  printf("Usage: minnow ");
+  print_usage(stdout, command);
+  printf(" [options]\n\n%s.\n", command->summary);
+  if (command->takes_data)
+    puts("DATA is a folder of IDX files such as MNIST's, gzipped or not, or one IDX file.");
+  for (size_t section = 0; section < COUNT(sections); section++) {
+    if (sections[section].groups & (command->groups | GROUP_EVERY))
+      printf("\n%s:\n", sections[section].title);
+    for (size_t i = 0; option_at(i); i++)
+      if (option_group(command, option_at(i)) & sections[section].groups)
+        print_option(option_at(i));
+  }
+  printf("\nExample:\n  %s\n", command->example);
+}
