@@ -1,0 +1,87 @@
+# The everyday commands, over CMake. `make help` lists them.
+
+BUILD ?= build
+CMAKE_FLAGS ?=
+PYTHON ?= python3
+export BUILD PYTHON
+
+BUILD_PACKAGES = gcc libc6-dev cmake libjansson-dev zlib1g-dev
+TEST_PACKAGES = libcmocka-dev python3
+DEMO_PACKAGES = dataset-fashion-mnist
+MNIST_PACKAGES = curl ca-certificates
+LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv
+SANITIZE_PACKAGES = clang libomp-dev libclang-rt-dev
+NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+
+DEMO_DATA = $(or $(DATA),/usr/share/datasets/fashion-mnist)
+NEED = @scripts/install-packages
+CONFIGURE = cmake -S . --log-level=WARNING $(CMAKE_FLAGS) -B
+COMPILE = MAKEFLAGS=-s cmake --build
+JOBS = --parallel $(shell getconf _NPROCESSORS_ONLN)
+CTEST = ctest --output-on-failure --no-tests=error
+
+.PHONY: all demo test test-gpu test-sanitize test-neon deps mnist bench lint format clean help
+.PHONY: test-programs
+.NOTPARALLEL:
+
+all: ## build the library and build/minnow
+	$(NEED) $(BUILD_PACKAGES)
+	$(CONFIGURE) $(BUILD)
+	$(COMPILE) $(BUILD) $(JOBS)
+
+demo: ## train on Fashion-MNIST (or DATA=folder), save the model and predict with it
+	$(NEED) $(BUILD_PACKAGES) $(if $(DATA),,$(DEMO_PACKAGES))
+	@$(MAKE) --no-print-directory all
+	$(BUILD)/minnow train "$(DEMO_DATA)" --epochs 5 -o $(BUILD)/demo.safetensors
+	$(BUILD)/minnow predict $(BUILD)/demo.safetensors "$(DEMO_DATA)" -o $(BUILD)/demo.csv
+	head -n 6 $(BUILD)/demo.csv
+
+test-programs:
+	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	$(CONFIGURE) $(BUILD) -DMINNOW_TESTS=ON
+	$(COMPILE) $(BUILD) $(JOBS)
+
+test: test-programs ## run the tests
+	cd $(BUILD) && $(CTEST)
+
+test-gpu: test-programs ## run the tests on an NVIDIA card, and fail if there is none
+	cd $(BUILD) && MINNOW_TEST_DEVICE=cuda $(CTEST) -L gpu
+
+test-sanitize: ## run the tests built by clang with ASan and UBSan, without the slow data sets
+	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(SANITIZE_PACKAGES)
+	$(CONFIGURE) $(BUILD)/sanitize -DMINNOW_TESTS=ON -DMINNOW_SANITIZE=ON -DCMAKE_C_COMPILER=clang
+	$(COMPILE) $(BUILD)/sanitize $(JOBS)
+	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 $(CTEST)
+
+test-neon: ## run the conformance test for 64-bit Arm under QEMU (on Debian)
+	$(NEED) cmake $(NEON_PACKAGES)
+	scripts/unpack-arm64 $(BUILD)/arm64 libjansson4 libjansson-dev libcmocka0 libcmocka-dev
+	$(CONFIGURE) $(BUILD)/neon -DMINNOW_TESTS=ON -DMINNOW_ENGINE_ONLY=ON \
+	  -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_FIND_ROOT_PATH=$(abspath $(BUILD)/arm64)
+	$(COMPILE) $(BUILD)/neon $(JOBS) --target test_conformance
+	cd $(BUILD)/neon && $(CTEST) -R conformance
+
+deps: ## install every system package that these commands use
+	$(NEED) $(sort $(foreach use,BUILD TEST DEMO MNIST LINT SANITIZE NEON,$($(use)_PACKAGES)))
+
+mnist: ## download MNIST to data/mnist (from MNIST_URL, if set) and check it
+	$(NEED) $(MNIST_PACKAGES)
+	scripts/fetch-mnist data/mnist
+
+bench: all ## time minnow beside JAX and PyTorch (DATA=folder, PYTHON=interpreter, BENCH_FLAGS=...)
+	scripts/bench --minnow $(BUILD)/minnow --data "$(or $(DATA),data/mnist)" $(BENCH_FLAGS)
+
+lint: ## check layout, lint and types
+	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
+	@$(MAKE) --no-print-directory test-programs
+	scripts/lint
+
+format: ## lay out the C and the Python
+	$(NEED) $(LINT_PACKAGES)
+	scripts/lint --format
+
+clean: ## remove all that was built
+	rm -rf $(BUILD)
+
+help: ## list these commands
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
