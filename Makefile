@@ -47,7 +47,7 @@ test: test-programs ## run the tests
 test-gpu: test-programs ## run the tests on an NVIDIA card, and fail if there is none
 	cd $(BUILD) && MINNOW_TEST_DEVICE=cuda $(CTEST) -L gpu
 
-test-sanitize: ## run the tests built by clang with ASan and UBSan, without the slow data sets
+test-sanitize: ## run the tests built by clang with ASan and UBSan
 	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(SANITIZE_PACKAGES)
 	$(CONFIGURE) $(BUILD)/sanitize -DMINNOW_TESTS=ON -DMINNOW_SANITIZE=ON -DCMAKE_C_COMPILER=clang
 	$(COMPILE) $(BUILD)/sanitize $(JOBS)

@@ -92,4 +92,4 @@ def read_data(folder: Path) -> Data:
     pixels = read_idx(folder, "train-images[-.]idx3-ubyte*")
     labels = read_idx(folder, "train-labels[-.]idx1-ubyte*")
     classes = np.unique(labels.ravel(), return_inverse=True)[1]
-    return Data(pixels.astype(np.float32) / 255, classes.astype(np.int64))
+    return Data(np.divide(pixels, 255, dtype=np.float32), classes.astype(np.int64))
