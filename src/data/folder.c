@@ -1,0 +1,202 @@
+/* Finds the IDX files of a data set by their names, in a folder or one level down. */
+#include "data/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <regex.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define USUAL_NAME                                                                                 \
+  "^(.*[-_.])?(train|t10k|test)[-_](images|labels)[-_.]idx[0-9]+([-_][[:alnum:]]+)?(\\.gz)?$"
+enum { PART_PREFIX = 1, PART_SPLIT, PART_ROLE, PART_TYPE, PART_GZIP, PART_COUNT };
+enum { IMAGES, LABELS, SLOTS = 2 * SPLIT_COUNT }; /* a slot is 2 * split + role */
+
+static const char *const usual_names[SLOTS] = {"train-images-idx3-ubyte", "train-labels-idx1-ubyte",
+                                               "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"};
+
+typedef struct {
+  char *path;    /* NULL if there is none */
+  char *rival;   /* another file that could be meant */
+  size_t name;   /* where the last part of the path starts */
+  size_t prefix; /* the length of "emnist-digits-" in the name */
+  size_t stem;   /* the length of "emnist-digits-train" */
+  bool gzipped;
+} Candidate;
+
+typedef struct {
+  regex_t pattern;
+  Candidate top[SLOTS];   /* in the folder itself */
+  Candidate below[SLOTS]; /* in its subfolders */
+} Search;
+
+typedef enum { TOP, SUBFOLDER, UNPACKED } Level;
+
+static void release(Candidate *slots) {
+  for (int slot = 0; slot < SLOTS; slot++) {
+    free(slots[slot].path);
+    free(slots[slot].rival);
+  }
+}
+
+/* Takes over the strings of `offered`. Within one folder, files with the same stem are spellings
+ * of one file, and one that needs no inflating is the best. */
+static void offer(Candidate *held, Candidate *offered, bool one_folder) {
+  bool same = one_folder && held->path && held->stem == offered->stem &&
+              !strncmp(held->path + held->name, offered->path + offered->name, held->stem);
+  if (!held->path) {
+    *held = *offered;
+    *offered = (Candidate){0};
+  } else if (same && held->gzipped && !offered->gzipped) {
+    Candidate worse = *held;
+    *held = *offered;
+    held->rival = worse.rival;
+    offered->path = worse.path;
+  } else if (!same && !held->rival) {
+    held->rival = offered->path;
+    offered->path = NULL;
+  }
+  free(offered->path);
+  free(offered->rival);
+  *offered = (Candidate){0};
+}
+
+static int is_visible(const struct dirent *entry) {
+  return entry->d_name[0] != '.';
+}
+
+static int bytewise(const struct dirent **a, const struct dirent **b) {
+  return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+bool mn_is_folder(const char *path) {
+  struct stat facts;
+  return !stat(path, &facts) && S_ISDIR(facts.st_mode);
+}
+
+/* Calls `visit` with the path and name of each entry. Only the top folder has to be readable. */
+typedef Status (*Visit)(Search *search, Candidate *slots, Level level, const char *path,
+                        const char *name);
+static Status scan(Search *search, Candidate *slots, Level level, const char *folder, Visit visit) {
+  struct dirent **entries;
+  int count = scandir(folder, &entries, is_visible, bytewise);
+  if (count < 0 && (level == TOP || errno == ENOMEM)) {
+    Status status = errno == ENOMEM ? MINNOW_NO_MEMORY : MINNOW_BAD_DATA;
+    return FAIL(status, "%s cannot be read: %s", folder, strerror(errno));
+  }
+  if (count < 0)
+    return MINNOW_OK;
+  const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+  Status status = MINNOW_OK;
+  for (int i = 0; i < count; i++) {
+    char *path = NULL;
+    if (!status)
+      status = mn_format(&path, "%s%s%s", folder, slash, entries[i]->d_name);
+    if (!status)
+      status = visit(search, slots, level, path, entries[i]->d_name);
+    free(path);
+    free(entries[i]);
+  }
+  free(entries);
+  return status;
+}
+
+static Status visit_file(Search *search, Candidate *slots, Level level, const char *path,
+                         const char *name) {
+  regmatch_t parts[PART_COUNT];
+  if (regexec(&search->pattern, name, PART_COUNT, parts, 0))
+    return MINNOW_OK;
+  if (mn_is_folder(path)) /* some archivers unpack x.gz as x/x */
+    return level == UNPACKED ? MINNOW_OK : scan(search, slots, UNPACKED, path, visit_file);
+  Candidate file = {.name = strlen(path) - strlen(name),
+                    .prefix = (size_t)parts[PART_SPLIT].rm_so,
+                    .stem = (size_t)parts[PART_SPLIT].rm_eo,
+                    .gzipped = parts[PART_GZIP].rm_so >= 0};
+  TRY(mn_format(&file.path, "%s", path));
+  Split split = strncmp(name + file.prefix, "train", 5) ? SPLIT_TEST : SPLIT_TRAIN;
+  offer(&slots[2 * split + (name[parts[PART_ROLE].rm_so] == 'l' ? LABELS : IMAGES)], &file, true);
+  return MINNOW_OK;
+}
+
+/* A subfolder that repeats a file of the top folder holds a copy or another set: it is left out. */
+static Status visit_subfolder(Search *search, Candidate *slots, Level level, const char *path,
+                              const char *name) {
+  (void)level, (void)name;
+  Candidate found[SLOTS] = {0};
+  Status status = scan(search, found, SUBFOLDER, path, visit_file);
+  bool repeats = false;
+  for (int slot = 0; slot < SLOTS; slot++)
+    repeats |= found[slot].path && search->top[slot].path;
+  for (int slot = 0; slot < SLOTS && !repeats; slot++)
+    if (found[slot].path)
+      offer(&slots[slot], &found[slot], false);
+  release(found);
+  return status;
+}
+
+static const Candidate *best(const Search *search, int slot) {
+  return search->top[slot].path ? &search->top[slot] : &search->below[slot];
+}
+
+static Status ambiguous(const char *folder, const char *one, const char *other) {
+  return FAIL(MINNOW_BAD_DATA,
+              "%s holds more than one data set: there are both %s and %s; name a folder with just "
+              "one, or name the images and give --labels FILE",
+              folder, one, other);
+}
+
+/* Fails unless the files that were found for a split, and for training, are of one data set. */
+static Status check_one_set(const Search *search, const char *folder, Split split) {
+  const Candidate *first = NULL;
+  for (int slot = 0; slot < 2 * ((int)split + 1); slot++) {
+    const Candidate *file = best(search, slot);
+    if (file->rival && slot / 2 == (int)split)
+      return ambiguous(folder, file->path, file->rival);
+    if (!file->path || file->rival)
+      continue;
+    if (!first)
+      first = file;
+    if (first->prefix != file->prefix ||
+        strncmp(first->path + first->name, file->path + file->name, file->prefix))
+      return ambiguous(folder, first->path, file->path);
+  }
+  return MINNOW_OK;
+}
+
+static Status choose(const Search *search, const char *folder, Split split, Need need,
+                     char *files[2]) {
+  const char *images = best(search, 2 * split + IMAGES)->path;
+  const char *labels = best(search, 2 * split + LABELS)->path;
+  const char *const *names = &usual_names[2 * split];
+  if (!images && !labels && need == NEED_PAIR_IF_ANY)
+    return MINNOW_OK;
+  if (!images && !labels)
+    return FAIL(
+        MINNOW_BAD_DATA,
+        "%s has no %s pair: minnow reads IDX files, and looks there and one level down for "
+        "%s and %s, gzipped or not; for other files, name the images and give --labels FILE",
+        folder, split == SPLIT_TRAIN ? "training" : "test", names[IMAGES], names[LABELS]);
+  TRY(check_one_set(search, folder, split));
+  if (!images || (!labels && need != NEED_IMAGES))
+    return FAIL(MINNOW_BAD_DATA, "%s has no %s to go with it; put %s beside it",
+                images ? images : labels, images ? "labels" : "images",
+                names[images ? LABELS : IMAGES]);
+  TRY(mn_format(&files[IMAGES], "%s", images));
+  return labels ? mn_format(&files[LABELS], "%s", labels) : MINNOW_OK;
+}
+
+Status mn_folder_find(const char *folder, Split split, Need need, char *files[2]) {
+  Search search = {0};
+  if (regcomp(&search.pattern, USUAL_NAME, REG_EXTENDED))
+    return FAIL(MINNOW_NO_MEMORY, "out of memory");
+  Status status = scan(&search, search.top, TOP, folder, visit_file);
+  if (!status)
+    status = scan(&search, search.below, TOP, folder, visit_subfolder);
+  if (!status)
+    status = choose(&search, folder, split, need, files);
+  release(search.top);
+  release(search.below);
+  regfree(&search.pattern);
+  return status;
+}

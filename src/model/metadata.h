@@ -1,0 +1,14 @@
+/* All that a model file says beside its tensors, as one JSON string: see docs/model-format.md. */
+#ifndef MN_METADATA_H
+#define MN_METADATA_H
+
+#include "model/model.h"
+
+/* A new string for free(). Equal models give equal text. */
+Status mn_metadata_write(const minnow_model *model, char **text);
+
+/* Fills a zeroed model but for its net and parameters, and a zeroed `net` with the layers that it
+ * is to have. Allocates in proportion to the text. Release both even after a failure. */
+Status mn_metadata_read(const char *text, minnow_model *model, Net *net);
+
+#endif

@@ -1,0 +1,285 @@
+/* Reads and writes safetensors: a 64-bit length, a JSON header of that length that places each
+ * tensor, and the tensors' bytes with no gaps between them. All of it is little-endian. */
+#include "model/safetensors.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as they lie");
+
+#define BAD(...) FAIL(MINNOW_BAD_DATA, __VA_ARGS__)
+#define METADATA "__metadata__"
+#define CUT_OFF "the file is cut off"
+#define AGAIN "download or copy it again"
+
+/* ---- JSON ---- */
+
+Status mn_json_parse(const char *text, size_t size, const char *what, json_t **value) {
+  json_error_t error = {0};
+  errno = 0;
+  if ((*value = json_loadb(text, size, JSON_REJECT_DUPLICATES, &error)))
+    return MINNOW_OK;
+  if (errno == ENOMEM) /* Jansson reports some failed allocations as bad syntax */
+    return FAIL(MINNOW_NO_MEMORY, "out of memory");
+  return BAD("%s is damaged at byte %d: %s", what, error.position, error.text);
+}
+
+Status mn_json_print(json_t *value, char **text) {
+  *text = value ? json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(17)) : NULL;
+  json_decref(value);
+  return *text ? MINNOW_OK : FAIL(MINNOW_NO_MEMORY, "out of memory");
+}
+
+json_t *mn_json_append(json_t *array, json_t *item) {
+  if (!json_array_append_new(array, item))
+    return array;
+  json_decref(array);
+  return NULL;
+}
+
+/* ---- Reading ---- */
+
+/* The bytes of one tensor, counted from the end of the header. */
+typedef struct {
+  const char *name;
+  uint64_t begin, end;
+} Span;
+
+static Status read_at(Safetensors *file, uint64_t offset, void *bytes, size_t size) {
+  if (!fseeko(file->stream, (off_t)offset, SEEK_SET) && fread(bytes, 1, size, file->stream) == size)
+    return MINNOW_OK;
+  return BAD("%s", feof(file->stream) ? CUT_OFF "; " AGAIN : strerror(errno));
+}
+
+/* Checks one entry of the header. */
+static Status read_span(const char *name, json_t *entry, Span *span) {
+  const char *dtype;
+  json_t *shape;
+  json_int_t begin, end;
+  if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape, "data_offsets",
+                  &begin, &end) ||
+      !json_is_array(shape) || begin < 0 || end < begin)
+    return BAD("tensor \"%s\" lacks a sound dtype, shape or data_offsets", name);
+  if (strcmp(dtype, "F32"))
+    return BAD("tensor \"%s\" is %s, and minnow reads only F32; convert it before saving, with "
+               ".float() in PyTorch",
+               name, dtype);
+  uint64_t bytes = sizeof(float);
+  for (size_t axis = 0; axis < json_array_size(shape); axis++) {
+    json_t *size = json_array_get(shape, axis);
+    if (!json_is_integer(size) || json_integer_value(size) < 0 ||
+        __builtin_mul_overflow(bytes, (uint64_t)json_integer_value(size), &bytes))
+      return BAD("tensor \"%s\" has an impossible shape", name);
+  }
+  *span = (Span){name, (uint64_t)begin, (uint64_t)end};
+  if (span->end - span->begin != bytes)
+    return BAD("tensor \"%s\" has a shape of %" PRIu64 " bytes, but its offsets span %" PRIu64,
+               name, bytes, span->end - span->begin);
+  return MINNOW_OK;
+}
+
+static int by_place(const void *first, const void *second) {
+  const Span *a = first, *b = second;
+  if (a->begin != b->begin)
+    return a->begin < b->begin ? -1 : 1;
+  return (a->end > b->end) - (a->end < b->end);
+}
+
+/* The tensors must cover the `size` bytes after the header exactly. `spans` is room to work in. */
+static Status check_layout(json_t *header, uint64_t size, Span *spans) {
+  size_t count = 0;
+  const char *name;
+  json_t *entry;
+  json_object_foreach(header, name, entry) {
+    if (strcmp(name, METADATA))
+      TRY(read_span(name, entry, &spans[count++]));
+  }
+  qsort(spans, count, sizeof *spans, by_place);
+  uint64_t covered = 0;
+  for (const Span *span = spans; span < spans + count; covered = span++->end) {
+    if (span->begin < covered)
+      return BAD("the offsets of tensors \"%s\" and \"%s\" overlap", span[-1].name, span->name);
+    if (span->begin > covered)
+      return BAD("the offsets leave a gap before tensor \"%s\"", span->name);
+    if (span->end > size)
+      return BAD(CUT_OFF ": tensor \"%s\" runs past its end; " AGAIN, span->name);
+  }
+  if (covered < size)
+    return BAD("there are %" PRIu64 " trailing bytes after the last tensor", size - covered);
+  return MINNOW_OK;
+}
+
+/* Says what a file is instead, given its start as a string of at least 4 bytes. */
+static Status not_safetensors(const char *start) {
+  if (start[strspn(start, "\xEF\xBB\xBF \t\r\n")] == '<')
+    return BAD("this is a saved web page, not a model; download the file itself");
+  if (!memcmp(start, "PK\3\4", 4) || (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5))
+    return BAD("this is a zip archive or a pickle, as torch.save writes; save the weights with "
+               "safetensors.torch.save_file instead");
+  return BAD("this is not a safetensors file, as a model must be");
+}
+
+static Status read_header_length(Safetensors *file, uint64_t size, uint64_t *length) {
+  char start[256] = "";
+  TRY(read_at(file, 0, start, min_size(size, sizeof start - 1)));
+  memcpy(length, start, sizeof *length);
+  bool plausible = *length <= MAX_MODEL_HEADER;
+  if (size > sizeof *length ? start[sizeof *length] != '{' : !plausible)
+    return not_safetensors(start);
+  if (!plausible)
+    return BAD("the header claims %" PRIu64 " bytes; the limit is %s", *length,
+               mn_bytes_text(MAX_MODEL_HEADER).text);
+  file->data_start = sizeof *length + *length;
+  return file->data_start <= size ? MINNOW_OK : BAD(CUT_OFF " inside its header; " AGAIN);
+}
+
+static Status read_header(Safetensors *file, uint64_t size) {
+  uint64_t length;
+  TRY(read_header_length(file, size, &length));
+  char *text;
+  TRY(ALLOCATE(text, length));
+  Status status = read_at(file, sizeof length, text, length);
+  if (!status)
+    status = mn_json_parse(text, length, "the header", &file->header);
+  free(text);
+  TRY(status);
+
+  json_t *metadata = json_object_get(file->header, METADATA);
+  if (metadata && !json_is_null(metadata) &&
+      json_unpack(metadata, "{s?s}", "minnow", &file->metadata))
+    return BAD(METADATA " is not an object of strings");
+  Span *spans;
+  TRY(ALLOCATE(spans, json_object_size(file->header)));
+  status = check_layout(file->header, size - file->data_start, spans);
+  free(spans);
+  return status;
+}
+
+/* `stream` is straight from the call that opened it. */
+static Status start(Safetensors *file, FILE *stream, uint64_t size) {
+  if ((file->stream = stream))
+    return size ? read_header(file, size) : BAD("the file is empty; " AGAIN);
+  Status status = errno == ENOMEM ? MINNOW_NO_MEMORY : MINNOW_BAD_DATA;
+  return FAIL(status, "%s", strerror(errno));
+}
+
+Status mn_safetensors_open(Safetensors *file, const char *path) {
+  struct stat facts;
+  if (stat(path, &facts))
+    return BAD("%s", strerror(errno));
+  if (!S_ISREG(facts.st_mode))
+    return BAD("this is a %s, not a model file",
+               S_ISDIR(facts.st_mode) ? "folder" : "pipe or device");
+  return start(file, fopen(path, "rbe"), (uint64_t)facts.st_size);
+}
+
+Status mn_safetensors_open_bytes(Safetensors *file, const void *bytes, size_t size) {
+  return size ? start(file, fmemopen((void *)bytes, size, "r"), size) : BAD("they are empty");
+}
+
+void mn_safetensors_close(Safetensors *file) {
+  if (file->stream)
+    fclose(file->stream);
+  json_decref(file->header);
+}
+
+/* ---- The tensors of a net ---- */
+
+static json_t *shape_of(const Tensor *tensor) {
+  json_t *shape = json_array();
+  for (size_t axis = 0; axis < tensor->shape.rank; axis++)
+    shape = mn_json_append(shape, json_integer((json_int_t)tensor->shape.shape[axis]));
+  return shape;
+}
+
+static Phrase shape_text(const json_t *shape) {
+  Phrase phrase = {""};
+  json_dumpb(shape, phrase.text, sizeof phrase.text - 1, 0);
+  return phrase;
+}
+
+static Status match_tensor(const Safetensors *file, const Net *net, const Tensor *tensor) {
+  json_t *found = json_object_get(json_object_get(file->header, tensor->name), "shape");
+  if (!found)
+    return BAD("tensor \"%s\" is missing, which the layers \"%s\" need", tensor->name, net->text);
+  json_t *wanted = shape_of(tensor);
+  if (!wanted)
+    return FAIL(MINNOW_NO_MEMORY, "out of memory");
+  Status status = MINNOW_OK;
+  if (!json_equal(found, wanted))
+    status = BAD("tensor \"%s\" has shape %s, but must be %s for %zu inputs and the layers \"%s\"",
+                 tensor->name, shape_text(found).text, shape_text(wanted).text, net->features,
+                 net->text);
+  json_decref(wanted);
+  return status;
+}
+
+Status mn_safetensors_match(const Safetensors *file, const Net *net) {
+  for (size_t i = 0; i < net->tensor_count; i++)
+    TRY(match_tensor(file, net, &net->tensors[i]));
+  const char *name;
+  json_t *entry;
+  json_object_foreach(file->header, name, entry) {
+    if (strcmp(name, METADATA) && !mn_net_tensor(net, name))
+      return BAD("tensor \"%s\" is extra: it has no place in the layers \"%s\"%s", name, net->text,
+                 net->bias ? "" : " without biases");
+  }
+  return MINNOW_OK;
+}
+
+Status mn_safetensors_read(Safetensors *file, const Net *net, float *parameters) {
+  for (const Tensor *tensor = net->tensors; tensor < net->tensors + net->tensor_count; tensor++) {
+    Span span;
+    TRY(read_span(tensor->name, json_object_get(file->header, tensor->name), &span));
+    TRY(read_at(file, file->data_start + span.begin, parameters + tensor->offset,
+                tensor->shape.count * sizeof(float)));
+  }
+  return MINNOW_OK;
+}
+
+/* ---- Writing ---- */
+
+static json_t *header_of(const Net *net, const char *metadata) {
+  json_t *header = json_pack("{s:{s:s}}", METADATA, "minnow", metadata);
+  for (size_t i = 0; header && i < net->tensor_count; i++) {
+    const Tensor *tensor = &net->tensors[i];
+    json_int_t begin = (json_int_t)(tensor->offset * sizeof(float));
+    json_int_t end = begin + (json_int_t)(tensor->shape.count * sizeof(float));
+    json_t *entry = json_pack("{s:s, s:o, s:[II]}", "dtype", "F32", "shape", shape_of(tensor),
+                              "data_offsets", begin, end);
+    if (json_object_set_new(header, tensor->name, entry)) {
+      json_decref(header);
+      header = NULL;
+    }
+  }
+  return header;
+}
+
+static Status write_parts(const char *path, minnow_output **output, const char *header,
+                          const float *parameters, size_t count) {
+  size_t used = strlen(header);
+  uint64_t length = round_up(used, 8); /* blanks align the tensors */
+  if (length > MAX_MODEL_HEADER)
+    return FAIL(MINNOW_WRITE_FAILED, "cannot write %s: its header would take %s; the limit is %s",
+                path, mn_bytes_text((double)length).text, mn_bytes_text(MAX_MODEL_HEADER).text);
+  TRY(minnow_output_open(path, output));
+  TRY(minnow_output_write(*output, &length, sizeof length));
+  TRY(minnow_output_write(*output, header, used));
+  TRY(minnow_output_write(*output, "       ", length - used));
+  TRY(minnow_output_write(*output, parameters, count * sizeof *parameters));
+  return minnow_output_commit(*output);
+}
+
+Status mn_safetensors_write(const char *path, const Net *net, const float *parameters,
+                            const char *metadata) {
+  char *header;
+  TRY(mn_json_print(header_of(net, metadata), &header));
+  minnow_output *output = NULL;
+  Status status = write_parts(path, &output, header, parameters, net->parameter_count);
+  minnow_output_free(output);
+  free(header);
+  return status;
+}
