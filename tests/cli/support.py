@@ -1,0 +1,91 @@
+"""Runs the tool ($MINNOW) on small generated files, and reads what it writes."""
+import json
+import os
+import random
+import struct
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+MINNOW = os.path.abspath(os.environ.get("MINNOW", ROOT / "build/minnow"))
+EXAMPLES = Path(os.environ.get("MINNOW_EXAMPLES", ROOT / "build/examples")).resolve()
+DEVICE = os.environ.get("MINNOW_TEST_DEVICE", "cpu")
+
+HEADER = "| Epoch | Train Loss | Train Err | Test Loss | Test Err |"
+IMAGES, LABELS = "data/train-images-idx3-ubyte", "data/train-labels-idx1-ubyte"
+TEST_IMAGES, TEST_LABELS = "data/t10k-images-idx3-ubyte", "data/t10k-labels-idx1-ubyte"
+TRAIN = ("train", "data", "--layers", "dense(16) relu dense", "--epochs", "3", "--batch", "16",
+         "--device", DEVICE)
+
+
+def idx(shape, values):
+    return struct.pack(f">4B{len(shape)}I", 0, 0, 8, len(shape), *shape) + bytes(values)
+
+
+def write_pair(images, labels, rows, side=6):
+    """Noisy images of three classes, 1 to 3, each with its own bright pixels. Returns the labels."""
+    noise = random.Random(rows)
+    classes = [1 + noise.randrange(3) for _ in range(rows)]
+    pixels = (noise.randrange(100) + 150 * (pixel % 3 == label - 1)
+              for label in classes for pixel in range(side * side))
+    Path(images).write_bytes(idx((rows, side, side), pixels))
+    Path(labels).write_bytes(idx((rows,), classes))
+    return classes
+
+
+def read_model(path):
+    """Returns a safetensors file's header and the bytes after it."""
+    content = Path(path).read_bytes()
+    end = 8 + struct.unpack_from("<Q", content)[0]
+    return json.loads(content[8:end]), content[end:]
+
+
+def write_model(path, header, body):
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    Path(path).write_bytes(struct.pack("<Q", len(text)) + text + body)
+
+
+def read_tensors(path):
+    header, body = read_model(path)
+    return {name: (entry["shape"], body[slice(*entry["data_offsets"])])
+            for name, entry in header.items() if name != "__metadata__"}
+
+
+def table_rows(text):
+    return [[float(cell) for cell in line.strip("|").split("|")] for line in text.splitlines()[1:]]
+
+
+class Case(unittest.TestCase):
+    """Each test starts in a folder of its own, with 200 training and 50 test rows in data/."""
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(folder.name)
+        os.mkdir("data")
+        write_pair(IMAGES, LABELS, 200)
+        self.test_labels = write_pair(TEST_IMAGES, TEST_LABELS, 50)
+
+    def run_program(self, *words, status=0, env=None, stdout=subprocess.PIPE, **more):
+        result = subprocess.run([str(word) for word in words], stdout=stdout, stderr=subprocess.PIPE,
+                                env={**os.environ, **(env or {})}, encoding="utf-8", timeout=900,
+                                **more)
+        self.assertEqual(result.returncode, status, result.stderr)
+        return result
+
+    def minnow(self, *words, **more):
+        return self.run_program(MINNOW, *words, **more)
+
+    def events(self, *words):
+        lines = self.minnow(*words, "--json").stdout.splitlines()
+        return [json.loads(line, parse_constant=self.fail) for line in lines]
+
+    def refused(self, status, message, *words, **more):
+        """The run ends with `status` and a last line that matches `message`, and has no results."""
+        result = self.minnow(*words, status=status, **more)
+        self.assertRegex(result.stderr.splitlines()[-1], f"^minnow: .*(?:{message})")
+        self.assertEqual(result.stdout, "")

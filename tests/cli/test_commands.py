@@ -1,0 +1,201 @@
+"""What each command prints and saves when all is well."""
+import csv
+import io
+import json
+import math
+import os
+import pty
+import subprocess
+from pathlib import Path
+
+from support import (DEVICE, EXAMPLES, HEADER, IMAGES, LABELS, MINNOW, TEST_IMAGES, TEST_LABELS,
+                     TRAIN, Case, read_model, table_rows, write_model, write_pair)
+
+SCORES = ["train_loss", "train_error", "test_loss", "test_error"]
+
+
+class Arguments(Case):
+    def test_version_and_help(self):
+        self.assertRegex(self.minnow("--version").stdout, r"^minnow \d+\.\d+\.\d+\n$")
+        self.assertEqual(self.minnow(status=2).stderr, self.minnow("help").stdout)
+        for command in "train", "eval", "predict", "show", "devices":
+            text = self.minnow(command, "--help").stdout
+            self.assertEqual(text, self.minnow("help", command).stdout)
+            self.assertIn(f"Example:\n  minnow {command}", text)
+            self.assertIn("--json", text)
+        self.assertRegex(self.minnow("train", "-h").stdout, r"--lr .*\(default: [\d.]+\)")
+
+    def test_spellings_agree(self):
+        self.minnow(*TRAIN, "--lr", "0.05", "-o", "a")
+        os.rename("data", "-data")
+        self.minnow("train", *TRAIN[2:], "--lr=0.05", "--output=b", "--", "-data")
+        self.assertEqual(Path("a").read_bytes(), Path("b").read_bytes())
+
+    def test_wrong_usage(self):
+        for message, *words in [
+            ("did you mean train", "trian"),
+            ("did you mean --epochs", "train", "data", "--epoch", "1"),
+            ("did you mean.*relu", "train", "data", "--layers", "dense(4) rleu dense"),
+            ("two dashes", "train", "data", "-lr", "1"),
+            ("needs DATA", "train"),
+            ("needs MODEL", "show"),
+            ("needs a value", "train", "data", "--lr"),
+            ("needs a value", "train", "data", "-o", "--json"),
+            ("takes no value", "devices", "--json=no"),
+            ("lr.*fast", "train", "data", "--lr", "fast"),
+            ("too many", "train", "data", "--layers", "dense(4)", "relu"),
+            ("--lr does not apply to eval", "eval", "model", "data", "--lr", "1"),
+            ("--output does not apply to show", "show", "model", "-o", "file"),
+            ("needs --layers", "predict", "model", "data", "--no-bias"),
+        ]:
+            with self.subTest(words):
+                self.refused(2, message, *words)
+
+
+class Train(Case):
+    def test_table_and_notes(self):
+        result = self.minnow(*TRAIN)
+        self.assertEqual(result.stdout.splitlines()[0], HEADER)
+        self.assertRegex(result.stdout.splitlines()[1],
+                         r"^\|     0 \|    \d\.\d{5} \|   0\.\d{5} \|   \d\.\d{5} \|  0\.\d{5} \|$")
+        self.assertEqual(table_rows(result.stdout)[2][::2], [2, 0, 0])
+        for fact in IMAGES, LABELS, "36 inputs", "3 classes", "dense(3)", DEVICE, "no -o":
+            self.assertIn(fact, result.stderr)
+        self.assertNotIn("\033", result.stderr)
+
+    def test_no_test_set_means_no_test_columns(self):
+        words = ("train", IMAGES, "--labels", LABELS, "--epochs", "1")
+        self.assertEqual(self.minnow(*words).stdout.splitlines()[0], HEADER[:34])
+        self.assertNotIn("test_loss", self.events(*words)[1])
+        tested = self.minnow(*words, "--test", TEST_IMAGES, "--test-labels", TEST_LABELS)
+        self.assertEqual(tested.stdout.splitlines()[0], HEADER)
+
+    def test_json(self):
+        start, *epochs, done = self.events(*TRAIN, "--eval-every", "0")
+        self.assertEqual(set(start), {"event", "device", "device_name", "plan", "rows", "features",
+                                      "parameters", "layers", "loss"})
+        self.assertEqual((start["rows"], start["parameters"]), (200, 37 * 16 + 17 * 3))
+        timing = ["event", "epoch", "seconds"]
+        self.assertEqual([list(epoch) for epoch in epochs], [timing, timing, timing + SCORES])
+        self.assertAlmostEqual(done["train_seconds"], sum(epoch["seconds"] for epoch in epochs))
+        self.assertGreater(done["seconds"], done["train_seconds"])
+
+    def test_zero_weights_give_the_loss_of_a_guess(self):
+        self.minnow(*TRAIN, "--init", "zeros", "--epochs", "0", "-o", "model")
+        self.assertAlmostEqual(self.events("eval", "model", "data")[1]["loss"], math.log(3), 5)
+
+    def test_same_bytes_at_any_thread_count(self):
+        write_pair(IMAGES, LABELS, 500, side=20)
+        words = ("train", IMAGES, "--labels", LABELS, "--layers", "dense(200) relu dense",
+                 "--batch", "77", "--epochs", "2", "--device", DEVICE, "-o", "model")
+
+        def trained(*more):
+            self.minnow(*words, *more)
+            return Path("model").read_bytes()
+
+        models = {trained("--threads", threads) for threads in (1, 1, 2, 5)}
+        self.assertEqual(len(models), 1)
+        self.assertNotIn(trained("--seed", 1), models)
+
+    def test_odd_bytes_in_a_path(self):
+        name = os.fsdecode(b"caf\xe9\x1b[2J")
+        os.rename("data", name)
+        result = self.minnow("train", name, *TRAIN[2:], "--json")
+        self.assertIn(r"caf\xe9\x1b[2J", result.stderr)
+        self.assertEqual(json.loads(result.stdout.splitlines()[-1])["event"], "done")
+
+    def test_progress_bar_leaves_the_table_whole(self):
+        screen, terminal = pty.openpty()
+        with subprocess.Popen([MINNOW, *TRAIN, "--epochs", "1000000000", "--eval-every", "50"],
+                              stdout=terminal, stderr=terminal,
+                              env={**os.environ, "TERM": "xterm"}) as child:
+            os.close(terminal)
+            text = b""
+            try:
+                while text.partition(b"%")[2].count(b"\n") < 2:
+                    text += os.read(screen, 4096)
+            finally:
+                child.kill()
+                os.close(screen)
+        for line in text.split(b"\r\n")[:-1]:
+            if b"%" in line:
+                self.assertRegex(line, rb"\r\033\[K\|[^\r]*\|$")
+
+
+class TrainedModel(Case):
+    def setUp(self):
+        super().setUp()
+        self.last_epoch = self.events(*TRAIN, "-o", "model")[-2]
+
+    def predictions(self, *words):
+        return list(csv.reader(io.StringIO(self.minnow("predict", *words).stdout)))
+
+    def test_eval(self):
+        start, result, done = self.events("eval", "model", "data", "--device", DEVICE)
+        self.assertEqual((start["device"], result["rows"], done["event"]), (DEVICE, 50, "done"))
+        self.assertAlmostEqual(result["loss"], self.last_epoch["test_loss"], 5)
+        counts = [self.test_labels.count(label) for label in (1, 2, 3)]
+        self.assertEqual(result["confusion"],
+                         [[counts[0], 0, 0], [0, counts[1], 0], [0, 0, counts[2]]])
+        text = self.minnow("eval", "model", "data").stdout
+        self.assertIn("Error: 0.00000", text)
+        self.assertEqual(text.splitlines()[-1].split(), ["3", "0", "0", str(counts[2])])
+
+    def test_predict(self):
+        expected = [["prediction"]] + [[str(label)] for label in self.test_labels]
+        self.assertEqual(self.predictions("model", "data"), expected)
+        self.assertEqual(self.predictions("model", TEST_IMAGES, "-o", "out.csv"), [])
+        self.assertEqual(Path("out.csv").read_text().split(), sum(expected, []))
+        self.refused(2, "not supported", "predict", "model", "data", "-o", "out.npy")
+
+    def test_probabilities(self):
+        header, *rows = self.predictions("model", "data", "--probabilities")
+        self.assertEqual(header, ["prediction", "1", "2", "3"])
+        loss = -sum(math.log(float(row[label])) for row, label in zip(rows, self.test_labels)) / 50
+        self.assertAlmostEqual(loss, self.last_epoch["test_loss"], 4)
+        events = self.events("predict", "model", "data", "--probabilities")
+        self.assertEqual([event["event"] for event in events],
+                         ["start"] + 50 * ["prediction"] + ["done"])
+        self.assertEqual(events[1], {"event": "prediction", "row": 0, "prediction": rows[0][0],
+                                     "probabilities": dict(zip("123", map(float, rows[0][1:])))})
+
+    def test_class_names_stay_text(self):
+        header, body = read_model("model")
+        metadata = json.loads(header["__metadata__"]["minnow"])
+        metadata["classes"] = ["=1+1", "-2.5", 'a,"b"\033']
+        write_model("model", {**header, "__metadata__": {"minnow": json.dumps(metadata)}}, body)
+        self.assertEqual(self.predictions("model", "data", "--probabilities")[0],
+                         ["prediction", "'=1+1", "-2.5", 'a,"b"\033'])
+        self.assertIn(r'a,"b"\x1b', self.minnow("show", "model").stdout)
+
+    def test_bare_weights(self):
+        header, body = read_model("model")
+        del header["__metadata__"]
+        write_model("zeros", header, body)
+        layers = ("--layers", "dense(16) relu dense(3)")
+        self.assertEqual(self.minnow("eval", "zeros", "data", *layers).stdout,
+                         self.minnow("eval", "model", "data").stdout)
+        self.assertEqual(len(self.predictions("zeros", TEST_IMAGES, *layers)), 51)
+        self.refused(3, "bias", "eval", "zeros", "data", *layers, "--no-bias")
+
+    def test_show(self):
+        text = self.minnow("show", "model").stdout
+        for fact in "dense(16)", "0.weight 16x36", "643", "by 255", "1, 2, 3", "--batch 16":
+            self.assertIn(fact, text)
+        (model,) = self.events("show", "model")
+        self.assertEqual((model["event"], model["classes"], model["epochs_done"]),
+                         ("model", ["1", "2", "3"], 3))
+        self.assertEqual(model["tensors"]["2.weight"], [3, 16])
+
+
+class Others(Case):
+    def test_devices(self):
+        usable = {device["id"] for device in self.events("devices") if device["usable"]}
+        self.assertLessEqual({"cpu", "plain"}, usable)
+        hidden = self.minnow("devices", env={"CUDA_VISIBLE_DEVICES": "-1"})
+        self.assertRegex(hidden.stdout, r"cuda +not usable: \S")
+
+    def test_arrays_example(self):
+        self.assertEqual(self.run_program(EXAMPLES / "arrays", "xor").stdout.splitlines(),
+                         [f"{a} xor {b} = {a ^ b}" for a in (0, 1) for b in (0, 1)])
+        self.minnow("show", "xor")

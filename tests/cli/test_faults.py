@@ -1,0 +1,125 @@
+"""Broken files and broken runs: each gets its status and its cause, and loses no work."""
+import gzip
+import os
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+from support import (IMAGES, LABELS, MINNOW, TEST_LABELS, TRAIN, Case, idx, read_model, write_model,
+                     write_pair)
+
+CUT_OFF = "cut.off|cut short|truncated"
+
+
+class BadData(Case):
+    def test_missing(self):
+        self.refused(3, "nowhere", "train", "nowhere")
+
+    def test_saved_web_page(self):
+        Path(IMAGES).write_text("<!DOCTYPE html>\n<html><body>403 Forbidden</body></html>\n")
+        self.refused(3, f"{IMAGES}.*web page", *TRAIN)
+
+    def test_cut_off_download(self):
+        whole = Path(IMAGES).read_bytes()
+        for content in whole, gzip.compress(whole):
+            Path(IMAGES).write_bytes(content[:len(content) // 2])
+            self.refused(3, f"{IMAGES}.*({CUT_OFF})", *TRAIN)
+
+    def test_swapped_files(self):
+        self.refused(3, "swapped", "train", LABELS, "--labels", IMAGES)
+
+    def test_header_claims_too_much(self):
+        Path(IMAGES).write_bytes(idx((2_000_000_000, 1000, 1000), bytes(100)))
+        self.refused(3, f"{IMAGES}.*(header|claims)", *TRAIN)
+
+    def test_rows_and_labels_differ(self):
+        self.refused(3, "200.*50|50.*200", "train", IMAGES, "--labels", TEST_LABELS)
+
+    def test_data_does_not_fit_the_model(self):
+        self.minnow(*TRAIN, "-o", "model")
+        write_pair("images", "labels", 10, side=5)
+        self.refused(3, "25.*36|36.*25", "predict", "model", "images", "-o", "out.csv")
+        self.assertFalse(Path("out.csv").exists())
+
+    def test_damaged_model(self):
+        self.minnow(*TRAIN, "-o", "model")
+        header, body = read_model("model")
+        misshapen = {**header, "0.weight": {**header["0.weight"], "shape": [36, 16]}}
+        for cause, *parts in [("", header, body[:-4]), ("finite", header, b"\xff" * len(body)),
+                              ("0.weight", misshapen, body)]:
+            write_model("damaged", *parts)
+            for words in ("show", "damaged"), ("eval", "damaged", "data"):
+                self.refused(3, f"damaged.*{cause}", *words)
+
+
+class BadRun(Case):
+    def test_divergence_leaves_the_old_model(self):
+        Path("model").write_text("old")
+        result = self.minnow(*TRAIN, "--lr", "1e30", "--scale", "none", "-o", "model", status=1)
+        self.assertRegex(result.stderr, "minnow: .*epoch.*lr")
+        self.assertEqual(Path("model").read_text(), "old")
+        self.assertEqual(sorted(os.listdir()), ["data", "model"])
+
+    def test_no_card(self):
+        self.refused(4, "(?i:cuda)", *TRAIN, "--device", "cuda", env={"CUDA_VISIBLE_DEVICES": "-1"})
+
+    def test_unwritable_output(self):
+        for path in "nowhere/model", "data":
+            self.refused(1, path, *TRAIN, "-o", path)
+
+    def test_output_is_an_input(self):
+        self.minnow(*TRAIN, "-o", "model")
+        os.link(TEST_LABELS, "link.csv")
+        for words in [(*TRAIN, "-o", IMAGES), (*TRAIN, "-o", "link.csv"),
+                      (*TRAIN, "--init", "model", "-o", "./model"),
+                      ("predict", "model", "data", "-o", "model")]:
+            self.refused(2, "overwrite the input", *words)
+
+    def test_failed_write_leaves_the_old_file(self):
+        self.minnow(*TRAIN, "-o", "model")
+        for words in TRAIN, ("predict", "model", "data", "--probabilities"):
+            Path("out").write_text("old")
+            self.minnow(*words, "-o", "out", status=1,
+                        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)))
+            self.assertEqual(Path("out").read_text(), "old")
+            self.assertEqual(sorted(os.listdir()), ["data", "model", "out"])
+
+    def test_lost_stdout_does_not_cost_the_model(self):
+        self.minnow(*TRAIN, "-o", "expected")
+        reader, writer = os.pipe()
+        os.close(reader)
+        with open(writer, "w") as broken, open("/dev/full", "w") as full:
+            for how in {"stdout": broken}, {"stdout": full}, {"preexec_fn": lambda: os.close(1)}:
+                result = self.minnow(*TRAIN, "-o", "model", status=1, **how)
+                self.assertIn("cannot write to stdout", result.stderr)
+                self.assertEqual(Path("model").read_bytes(), Path("expected").read_bytes())
+                os.remove("model")
+
+
+class Signals(Case):
+    def start(self, *words):
+        child = subprocess.Popen([MINNOW, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        self.addCleanup(child.communicate)
+        self.addCleanup(child.kill)
+        return child
+
+    def test_while_training(self):
+        Path("model").write_text("old")
+        for number, status in (signal.SIGINT, 130), (signal.SIGTERM, 143):
+            child = self.start(*TRAIN, "--epochs", "1000000000", "-o", "model")
+            child.stdout.readline()
+            child.send_signal(number)
+            self.assertIn(b"model.interrupted", child.communicate(timeout=60)[1])
+            self.assertEqual(child.returncode, status)
+            self.assertEqual(Path("model").read_text(), "old")
+            self.minnow(*TRAIN, "--init", "model.interrupted")
+            os.remove("model.interrupted")
+
+    def test_while_loading(self):
+        os.mkfifo("slow")
+        child = self.start("train", "slow", "--labels", LABELS, "-o", "model")
+        with open("slow", "wb"):
+            child.send_signal(signal.SIGTERM)
+            self.assertEqual(child.wait(timeout=60), 143)
+        self.assertEqual(sorted(os.listdir()), ["data", "slow"])
