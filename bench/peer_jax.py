@@ -54,12 +54,9 @@ def prepare(precision: str, unroll: int, workload: Workload, data: Data) -> peer
 
 def variants(device: str, _compile: bool) -> list[peer.Variant]:
     jax.config.update("jax_platforms", device)
-    found = [peer.Variant("JAX", partial(prepare, "highest", 1))]
+    found = [peer.Variant(f"JAX, unroll {n}", partial(prepare, "highest", n)) for n in (1, 8)]
     if device == "cuda":
-        found += [
-            peer.Variant("JAX, unroll 8", partial(prepare, "highest", 8)),
-            peer.Variant("JAX, unroll 8, TF32", partial(prepare, "default", 8), float32=False),
-        ]
+        found.append(peer.Variant("JAX, unroll 8, TF32", partial(prepare, "default", 8), False))
     return found
 
 
