@@ -1,7 +1,6 @@
 /* Loads and saves models: tensors from safetensors.c, and the rest from metadata.c. */
 #include "model/file.h"
 
-#include "base/host.h"
 #include "model/metadata.h"
 #include "model/safetensors.h"
 
@@ -26,7 +25,6 @@ static Status read_weights(Safetensors *file, const Net *net, float *parameters)
 static Status fill_model(Safetensors *file, Net *draft, minnow_model *model) {
   TRY(mn_metadata_read(file->metadata, model, draft));
   TRY(mn_safetensors_match(file, draft));
-  TRY(mn_host_fits((double)draft->parameter_count * sizeof(float), "the model"));
   TRY(mn_model_shape(model, draft->text, draft->features, model->classes.count, draft->bias));
   return read_weights(file, &model->net, model->parameters);
 }

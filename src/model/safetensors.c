@@ -27,10 +27,18 @@ Status mn_json_parse(const char *text, size_t size, const char *what, json_t **v
   return BAD("%s is damaged at byte %d: %s", what, error.position, error.text);
 }
 
+/* Measures first, since json_dumps can drop a key in silence when its buffer fails to grow. */
 Status mn_json_print(json_t *value, char **text) {
-  *text = value ? json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(17)) : NULL;
+  const size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(17);
+  size_t length = json_dumpb(value, NULL, 0, flags);
+  *text = length ? mn_allocate(length + 1, 1) : NULL;
+  bool whole = *text && json_dumpb(value, *text, length, flags) == length;
   json_decref(value);
-  return *text ? MINNOW_OK : FAIL(MINNOW_NO_MEMORY, "out of memory");
+  if (whole)
+    return MINNOW_OK;
+  free(*text);
+  *text = NULL;
+  return FAIL(MINNOW_NO_MEMORY, "out of memory");
 }
 
 json_t *mn_json_append(json_t *array, json_t *item) {

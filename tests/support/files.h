@@ -1,0 +1,109 @@
+/* Files for tests: a scratch folder to work in, whole files, IDX files and seeded damage. */
+#ifndef MN_TESTS_FILES_H
+#define MN_TESTS_FILES_H
+
+#include <minnow/minnow.h>
+
+#include <ftw.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+/* Asserts that a call gives this status, with these words in its message. */
+#define assert_fails(call, status, words)                                                          \
+  do {                                                                                             \
+    minnow_status given = (call);                                                                  \
+    if (given != (status) || !strstr(minnow_error(), words))                                       \
+      fail_msg("wanted %d and \"%s\", got %d: %s", status, words, given, minnow_error());          \
+  } while (0)
+
+#define assert_ok(call)                                                                            \
+  do {                                                                                             \
+    if ((call) != MINNOW_OK)                                                                       \
+      fail_msg("%s", minnow_error());                                                              \
+  } while (0)
+
+/* A test whose working folder is new, and is removed afterwards. */
+#define scratch_test(test) cmocka_unit_test_setup_teardown(test, enter_scratch, leave_scratch)
+
+static inline int enter_scratch(void **state) {
+  const char *parent = getenv("TMPDIR");
+  char *folder;
+  if (asprintf(&folder, "%s/minnow-test-XXXXXX", parent && *parent == '/' ? parent : "/tmp") < 0)
+    return -1;
+  *state = folder;
+  return mkdtemp(folder) ? chdir(folder) : -1;
+}
+
+static inline int remove_entry(const char *path, const struct stat *facts, int kind,
+                               struct FTW *place) {
+  (void)facts, (void)kind, (void)place;
+  return remove(path);
+}
+
+static inline int leave_scratch(void **state) {
+  int failed = chdir("/") || nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+  free(*state);
+  return -failed;
+}
+
+/* Makes the folders on the way, too. */
+static inline void write_file(const char *path, const void *bytes, size_t size) {
+  for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+    char *folder = strndup(path, (size_t)(slash - path));
+    mkdir(folder, 0777);
+    free(folder);
+  }
+  FILE *file = fopen(path, "wb");
+  assert_non_null(file);
+  assert_int_equal(fwrite(bytes, 1, size, file), size);
+  assert_int_equal(fclose(file), 0);
+}
+
+static inline void write_text(const char *path, const char *text) {
+  write_file(path, text, strlen(text));
+}
+
+/* The bytes, with a zero after them, for free(). */
+static inline uint8_t *read_file(const char *path, size_t *size) {
+  struct stat facts;
+  assert_int_equal(stat(path, &facts), 0);
+  *size = (size_t)facts.st_size;
+  uint8_t *bytes = calloc(*size + 1, 1);
+  FILE *file = fopen(path, "rb");
+  assert_int_equal(fread(bytes, 1, *size, file), *size);
+  fclose(file);
+  return bytes;
+}
+
+/* Writes `count` elements of `size` bytes, whatever `shape` claims. `type` is 0x08 for uint8_t. */
+static inline void write_idx(const char *path, uint8_t type, size_t rank, const uint32_t *shape,
+                             const void *elements, size_t count, size_t size) {
+  uint8_t *bytes = calloc(4 + 4 * rank + count * size, 1), *next = bytes + 4;
+  bytes[2] = type;
+  bytes[3] = (uint8_t)rank;
+  for (size_t i = 0; i < 4 * rank; i++) /* i ^ (size - 1) reverses each element's bytes */
+    *next++ = ((const uint8_t *)shape)[i ^ 3];
+  for (size_t i = 0; i < count * size; i++)
+    *next++ = ((const uint8_t *)elements)[i ^ (size - 1)];
+  write_file(path, bytes, (size_t)(next - bytes));
+  free(bytes);
+}
+
+/* Copies bytes[size] to `damaged` with one to three bytes changed, as `seed` decides. */
+static inline void mutate(const uint8_t *bytes, size_t size, unsigned seed, uint8_t *damaged) {
+  memcpy(damaged, bytes, size);
+  for (int changes = 1 + rand_r(&seed) % 3; changes > 0; changes--) {
+    size_t place = (size_t)rand_r(&seed) % size;
+    int mask = rand_r(&seed) % 2 ? 1 << rand_r(&seed) % 8 : 1 + rand_r(&seed) % 255;
+    damaged[place] = (uint8_t)(bytes[place] ^ mask);
+  }
+}
+
+#endif

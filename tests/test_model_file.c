@@ -1,0 +1,244 @@
+/* The model file: what is written, and that nothing unsound is loaded. */
+#include "support/files.h"
+
+#include "model/file.h"
+
+#include <errno.h>
+#include <math.h>
+
+/* Spelled out from the format's description. ' stands for a quote, and ` for an escaped one. */
+#define STANDARD "{`kind`:`standard`,`mean`:[0.10000000000000001,-2.5],`deviation`:[1.5,3.0]}"
+static const char sample[] =
+    "{'__metadata__':{'minnow':'{`format`:1,`layers`:`dense(2)`,`bias`:true,"
+    "`loss`:`cross-entropy`,`inputs`:{`shape`:[2],`scaling`:" STANDARD "},"
+    "`classes`:[`no`,`yes`],`epochs_done`:7,`options`:{}}'},"
+    "'0.weight':{'dtype':'F32','shape':[2,2],'data_offsets':[8,24]},"
+    "'0.bias':{'dtype':'F32','shape':[2],'data_offsets':[0,8]}}";
+static const float stored[] = {5, 6, 1, 2, 3, 4, 0}, parameters[] = {1, 2, 3, 4, 5, 6};
+
+/* Writes the sample to "model", with `old` replaced in its header. */
+static void write_sample(const char *old, const char *new, const float *values, size_t count) {
+  char header[1024], bytes[2048], *next = bytes + 8;
+  const char *place = strstr(sample, old);
+  assert_non_null(place);
+  snprintf(header, sizeof header, "%.*s%s%s", (int)(place - sample), sample, new,
+           place + strlen(old));
+  for (const char *letter = header; *letter; letter++) {
+    if (*letter == '`')
+      *next++ = '\\';
+    *next++ = strchr("'`", *letter) ? '"' : *letter;
+  }
+  uint64_t length = (uint64_t)(next - bytes) - 8;
+  memcpy(bytes, &length, 8);
+  memcpy(next, values, count * sizeof *values);
+  write_file("model", bytes, 8 + length + count * sizeof *values);
+}
+
+static minnow_model *load_sample(const char *old, const char *new) {
+  write_sample(old, new, stored, 6);
+  minnow_model *model;
+  assert_ok(minnow_model_load("model", &model));
+  return model;
+}
+
+static void assert_refused(const char *path, const char *words) {
+  minnow_model *model;
+  assert_fails(minnow_model_load(path, &model), MINNOW_BAD_DATA, words);
+  assert_memory_equal(minnow_error(), path, strlen(path));
+  assert_null(model);
+}
+
+static void a_model_survives_a_round_trip(void **state) {
+  (void)state;
+  minnow_model *model = load_sample("", ""), *again;
+  assert_memory_equal(model->parameters, parameters, sizeof parameters);
+  assert_true(model->scaling.mean[0] == 0.1 && model->epochs_done == 7);
+  assert_string_equal(minnow_model_class(model, 1), "yes");
+  model->scaling.mean[1] = 1e300 / 3;
+  model->scaling.deviation[0] = 1e-300 / 7;
+  assert_ok(minnow_options_set(minnow_model_options(model), "lr", "0.025"));
+  assert_ok(minnow_model_save(model, "first"));
+
+  size_t size, second_size;
+  uint8_t *first = read_file("first", &size);
+  assert_int_equal(first[0] % 8, 0);
+  assert_ok(minnow_model_load_bytes(first, size, &again));
+  assert_memory_equal(again->scaling.mean, model->scaling.mean, 2 * sizeof(double));
+  assert_memory_equal(again->scaling.deviation, model->scaling.deviation, 2 * sizeof(double));
+  assert_true(mn_option_real(&again->options, OPTION_LR) == 0.025);
+  assert_ok(minnow_model_save(again, "second"));
+  uint8_t *second = read_file("second", &second_size);
+  assert_int_equal(second_size, size);
+  assert_memory_equal(first, second, size);
+  free(first);
+  free(second);
+  minnow_model_free(again);
+  minnow_model_free(model);
+}
+
+static void the_metadata_is_as_documented(void **state) {
+  (void)state;
+  static const char start[] =
+      "{\"format\":1,\"layers\":\"dense(2)\",\"bias\":true,\"loss\":\"cross-entropy\","
+      "\"inputs\":{\"shape\":[2],\"scaling\":{\"kind\":\"divide\",\"by\":255}},"
+      "\"classes\":[\"no\",\"yes\"],\"epochs_done\":7,\"options\":{";
+  const char *json;
+  minnow_model *model = load_sample(STANDARD, "{`by`:255.0,`kind`:`divide`}");
+  assert_ok(minnow_model_metadata(model, &json));
+  assert_memory_equal(json, start, strlen(start));
+  model->scaling.divisor = 1;
+  assert_ok(minnow_model_metadata(model, &json));
+  assert_non_null(strstr(json, "\"scaling\":{\"kind\":\"none\"}"));
+  minnow_model_free(model);
+}
+
+static void headers_that_do_not_add_up_are_refused(void **state) {
+  (void)state;
+  static const char *const cases[][3] = {
+      {"'0.bias'", "'0.weight'", "duplicate"},
+      {"'0.bias'", "'1.bias'", "\"0.bias\" is missing"},
+      {"`bias`:true", "`bias`:false", "\"0.bias\" is extra"},
+      {"[2,2]", "[4,1]", "[4, 1], but must be [2, 2]"},
+      {"[2,2]", "[2,3]", "offsets span 16"},
+      {"[2,2]", "[4294967296,4294967296]", "impossible shape"},
+      {"[2,2]", "[-2,-2]", "impossible shape"},
+      {"[8,24]", "[4,20]", "overlap"},
+      {"[8,24]", "[12,28]", "gap"},
+      {"[8,24]", "[24,8]", "data_offsets"},
+      {"F32", "BF16", "BF16"},
+      {"`format`:1", "`format`:2", "newer"},
+      {"`format`:1,", "", "format"},
+      {"dense(2)", "dunce(2)", "dunce"},
+      {"dense(2)", "dense(3)", "2 classes"},
+      {"dense(2)", "dense(9000) dense(200000) dense(2)", "0.weight"},
+      {"cross-entropy", "hinge", "hinge"},
+      {"`yes`", "`no`", "twice"},
+      {"`yes`", "1", "classes[1]"},
+      {"`shape`:[2]", "`shape`:[0]", "0 inputs"},
+      {"[1.5,3.0]", "[1.5]", "1 values for 2 inputs"},
+      {"[1.5,3.0]", "[1.5,0]", "deviation[1]"},
+      {"[1.5,3.0]", "[1.5,1e999]", "overflow"},
+      {STANDARD, "{`kind`:`divide`,`by`:0}", "positive"},
+      {"standard", "robust", "robust"},
+      {"`epochs_done`:7", "`epochs_done`:-1", "epochs_done"},
+      {"`epochs_done`:7,", "", "epochs_done"},
+      {"`options`:{}", "`options`:{`lr`:`fast`}", "lr"},
+      {"'minnow'", "'other'", "--layers"},
+  };
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    write_sample(cases[i][0], cases[i][1], stored, 6);
+    assert_refused("model", cases[i][2]);
+  }
+}
+
+static void other_files_are_named(void **state) {
+  (void)state;
+  assert_refused("absent", "No such file");
+  assert_refused(".", "folder");
+  static const char *const cases[][2] = {
+      {"", "empty"},
+      {"<!DOCTYPE html>", "web page"},
+      {"PK\3\4 and so on", "torch.save"},
+      {"\x80\2 and so on", "torch.save"},
+      {"some other text", "not a safetensors file"},
+      {"12345678{}", "limit is 100"},
+  };
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    write_text("model", cases[i][0]);
+    assert_refused("model", cases[i][1]);
+  }
+  write_sample("", "", stored, 7);
+  assert_refused("model", "trailing bytes");
+}
+
+static void weights_must_be_finite(void **state) {
+  (void)state;
+  minnow_model *model = load_sample("", "");
+  model->parameters[5] = INFINITY;
+  assert_fails(minnow_model_save(model, "saved"), MINNOW_DIVERGED, "0.bias");
+  assert_int_equal(access("saved", F_OK), -1);
+  minnow_model_free(model);
+  write_sample("", "", (float[]){0, 0, 0, NAN, 0, 0}, 6);
+  assert_refused("model", "\"0.weight\" is not finite at index 1");
+}
+
+static void bare_weights_can_start_a_net(void **state) {
+  (void)state;
+  write_sample("'minnow'", "'other'", stored, 6);
+  minnow_model *model;
+  assert_ok(mn_model_load_if_ours("model", &model));
+  assert_null(model);
+  Net net = {0}, wider = {0};
+  float values[8];
+  assert_ok(mn_net_parse(&net, "dense(2)", 2, 2, true));
+  assert_ok(mn_weights_load("model", &net, values));
+  assert_memory_equal(values, parameters, sizeof parameters);
+  assert_ok(mn_net_parse(&wider, "dense(2)", 3, 2, true));
+  assert_fails(mn_weights_load("model", &wider, values), MINNOW_BAD_DATA, "0.weight");
+  mn_net_release(&net);
+  mn_net_release(&wider);
+}
+
+static void cuts_and_mutations_are_survived(void **state) {
+  (void)state;
+  minnow_model *model = load_sample("", "");
+  assert_ok(minnow_model_save(model, "model"));
+  minnow_model_free(model);
+  size_t size;
+  uint8_t *bytes = read_file("model", &size), *damaged = malloc(size);
+  for (size_t kept = 1; kept < size; kept++)
+    assert_fails(minnow_model_load_bytes(bytes, kept, &model), MINNOW_BAD_DATA, "cut off");
+  for (unsigned seed = 0; seed < 5000; seed++) {
+    mutate(bytes, size, seed, damaged);
+    Status status = minnow_model_load_bytes(damaged, size, &model);
+    if (status != (model ? MINNOW_OK : MINNOW_BAD_DATA))
+      fail_msg("seed %u gave status %d", seed, status);
+    minnow_model_free(model);
+  }
+  free(damaged);
+  free(bytes);
+}
+
+static long allocations_left; /* the one that finds this at 0 fails */
+
+static void *scarce_malloc(size_t size) {
+  if (allocations_left--)
+    return malloc(size);
+  errno = ENOMEM;
+  return NULL;
+}
+
+static void a_save_that_runs_out_of_memory_spoils_nothing(void **state) {
+  (void)state;
+  minnow_model *model = load_sample("", "");
+  assert_ok(minnow_model_save(model, "model"));
+  size_t size, new_size;
+  uint8_t *bytes = read_file("model", &size);
+  for (long sound = 0; allocations_left < 0 || !sound; sound++) {
+    allocations_left = sound;
+    json_set_alloc_funcs(scarce_malloc, free);
+    Status status = minnow_model_save(model, "model");
+    json_set_alloc_funcs(malloc, free);
+    assert_true(status == MINNOW_OK || status == MINNOW_NO_MEMORY);
+    uint8_t *new_bytes = read_file("model", &new_size);
+    assert_int_equal(new_size, size);
+    assert_memory_equal(new_bytes, bytes, size);
+    free(new_bytes);
+  }
+  free(bytes);
+  minnow_model_free(model);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      scratch_test(a_model_survives_a_round_trip),
+      scratch_test(the_metadata_is_as_documented),
+      scratch_test(headers_that_do_not_add_up_are_refused),
+      scratch_test(other_files_are_named),
+      scratch_test(weights_must_be_finite),
+      scratch_test(bare_weights_can_start_a_net),
+      scratch_test(a_save_that_runs_out_of_memory_spoils_nothing),
+      scratch_test(cuts_and_mutations_are_survived),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
