@@ -36,11 +36,14 @@ Status mn_blame(Status status, const char *format, ...) {
   return FAIL(status, "%s: %s", place, message);
 }
 
+Status mn_out_of_memory(double bytes) {
+  return FAIL(MINNOW_NO_MEMORY, "out of memory: could not get %s", mn_bytes_text(bytes).text);
+}
+
 void *mn_allocate(size_t count, size_t size) {
   void *memory = calloc(max_size(count, 1), max_size(size, 1));
   if (!memory)
-    mn_set_error("out of memory: could not get %s",
-                 mn_bytes_text((double)count * (double)size).text);
+    mn_out_of_memory((double)count * (double)size);
   return memory;
 }
 

@@ -36,6 +36,8 @@ Status mn_blame(Status status, const char *format, ...) PRINTF_LIKE(2, 3);
       return try_status;                                                                           \
   } while (0)
 
+/* Sets the message for an allocation that failed. */
+Status mn_out_of_memory(double bytes);
 /* Zeroed memory for free(), or NULL with the message set. Never NULL for a count of 0. */
 void *mn_allocate(size_t count, size_t size);
 /* Points `pointer` at `count` zeroed elements and evaluates to a status. */

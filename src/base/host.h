@@ -9,6 +9,8 @@ uint64_t mn_host_memory(void);
 /* MINNOW_NO_MEMORY, with both figures, if `bytes` is more than the host has for `what`. */
 Status mn_host_fits(double bytes, const char *what);
 Phrase mn_host_processor(void);
+/* An environment variable, or NULL if it is unset or empty. */
+const char *mn_environment(const char *name);
 /* A steady clock. */
 double mn_seconds(void);
 

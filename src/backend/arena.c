@@ -1,0 +1,54 @@
+/* Lays buffers out between guard bands, and checks the bands. */
+#include "backend/arena.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ALIGNMENT = 64 };
+
+static double aligned(double bytes) {
+  return ceil(bytes / ALIGNMENT) * ALIGNMENT;
+}
+
+static size_t offset_of(double bytes) {
+  return (size_t)fmin(bytes, 0x1p62);
+}
+
+static void add_guard(Arena *arena) {
+  arena->guards[arena->guard_count++] = offset_of(arena->bytes);
+  arena->bytes = aligned(arena->bytes + GUARD_SIZE);
+}
+
+size_t mn_arena_add(Arena *arena, size_t rows, size_t columns, size_t element) {
+  if (!arena->guard_count)
+    add_guard(arena);
+  size_t offset = offset_of(arena->bytes);
+  arena->bytes += (double)rows * (double)columns * (double)element;
+  add_guard(arena);
+  return offset;
+}
+
+Status mn_arena_check_band(const unsigned char *band, size_t index) {
+  for (size_t i = 0; i < GUARD_SIZE; i++)
+    if (band[i] != GUARD_BYTE)
+      return FAIL(MINNOW_DEVICE_FAILED, "byte %zu of guard band %zu was overwritten", i, index);
+  return MINNOW_OK;
+}
+
+Status mn_arena_allocate(const Arena *arena, unsigned char **block) {
+  size_t size = offset_of(arena->bytes);
+  *block = aligned_alloc(ALIGNMENT, size);
+  if (!*block)
+    return mn_out_of_memory(arena->bytes);
+  memset(*block, 0, size);
+  for (size_t i = 0; i < arena->guard_count; i++)
+    memset(*block + arena->guards[i], GUARD_BYTE, GUARD_SIZE);
+  return MINNOW_OK;
+}
+
+Status mn_arena_check(const Arena *arena, const unsigned char *block) {
+  for (size_t i = 0; i < arena->guard_count; i++)
+    TRY(mn_arena_check_band(block + arena->guards[i], i));
+  return MINNOW_OK;
+}

@@ -1,0 +1,40 @@
+/* The list of backends, and the little that they all do alike. */
+#include "backend/backend.h"
+
+#include "base/host.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const Backend *const mn_backends[] = {&mn_plain_backend, NULL};
+
+Device mn_host_device(const Backend *backend) {
+  return (Device){.backend = backend, .name = mn_host_processor(), .memory = mn_host_memory()};
+}
+
+bool mn_plan_allowed(const Job *job, const char *name) {
+  return !job->plan || !strcmp(job->plan, name);
+}
+
+Status mn_no_such_plan(const Job *job, const Backend *backend, const char *plans) {
+  return FAIL(MINNOW_BAD_USAGE, "MINNOW_PLAN is \"%s\", but the plans of %s are: %s", job->plan,
+              backend->name, plans);
+}
+
+void minnow_devices(void (*visit)(const minnow_device *, void *), void *context) {
+  for (const Backend *const *backend = mn_backends; *backend; backend++) {
+    int count = (*backend)->count ? (*backend)->count() : 0;
+    for (int index = 0; index < count || !index; index++) {
+      Device device;
+      bool usable = (*backend)->probe(index, &device) == MINNOW_OK;
+      char id[32];
+      if (count)
+        snprintf(id, sizeof id, "%s:%d", (*backend)->name, index);
+      else
+        snprintf(id, sizeof id, "%s", (*backend)->name);
+      visit(usable ? &(minnow_device){id, true, device.name.text, device.detail, device.memory}
+                   : &(minnow_device){.id = id, .detail = minnow_error()},
+            context);
+    }
+  }
+}

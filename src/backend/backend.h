@@ -1,0 +1,139 @@
+/* What a backend is: one table of calls that train and run a population, which is any number of
+ * nets of one shape. A single net is a population of one. A backend knows nothing of files, options
+ * or printing.
+ *
+ * Every backend promises that a member's bits depend on nothing but its own settings and the plan:
+ * not on the other members, the threads, or how a run of steps is cut into calls. */
+#ifndef MN_BACKEND_H
+#define MN_BACKEND_H
+
+#include "backend/walk.h"
+
+typedef struct Backend Backend;
+
+typedef struct {
+  const Backend *backend;
+  int index;
+  Phrase name;
+  char detail[256];
+  uint64_t memory;
+  /* Of a GPU, for planning: */
+  int generation;      /* compute capability times ten */
+  int multiprocessors; /* 0 if a launch cannot be sure of having them all at once */
+  size_t block_memory; /* the most shared memory that a block can have */
+} Device;
+
+/* Raw rows. They are scaled as a batch is gathered, so 8-bit data stays 8-bit on the device. */
+typedef struct {
+  size_t rows, features;
+  minnow_element element;
+  const void *inputs;    /* [rows][features] */
+  const int32_t *labels; /* [rows]: an output's index, or -1 for none of them; NULL if unlabelled */
+  void *uploaded;        /* the backend's copy, if it needs one */
+} Dataset;
+
+static inline size_t element_size(minnow_element element) {
+  return element == MINNOW_UINT8 ? 1 : sizeof(float);
+}
+
+/* What one net of a population does not share with the others. It is data, never compiled in. */
+typedef struct {
+  uint64_t seed;
+  float rate;
+  float gain;           /* input = raw * gain, if `shifts` is NULL */
+  const float *shifts;  /* else input = (raw - shifts[feature]) * gains[feature] */
+  const float *gains;   /* all members of a population have these two, or none has */
+  const uint32_t *rows; /* its training rows, then its held-out ones; NULL for 0, 1, 2... */
+  size_t training, held_out;
+} Member;
+
+/* What a population is for. It, and all that it points to, outlives the population. */
+typedef struct {
+  const Walk *walk;
+  const Member *members;
+  size_t member_count;
+  const Dataset *training; /* NULL if it only evaluates and predicts */
+  size_t batch;            /* rows in a step; 0 without training */
+  size_t pass_rows;        /* the most rows that it will evaluate or predict in one call */
+  bool shuffle;
+  int threads;           /* at most */
+  const char *plan;      /* the only plan to consider, or NULL */
+} Job;
+
+typedef struct {
+  const char *name;    /* "walk", "resident", "avx2-sparse" */
+  int variant;         /* the backend's own number for it */
+  double bytes;        /* of the device's memory, without the data */
+  double step_seconds; /* fixed estimates for the whole population, whatever the threads */
+  double row_seconds;  /* to evaluate one row */
+} Plan;
+
+typedef enum { ROWS_ALL, ROWS_TRAINING, ROWS_HELD_OUT } RowPart;
+
+/* Totals over some rows. A row whose label is -1 is wrong and has no loss. */
+typedef struct {
+  double loss;
+  size_t rows, known, wrong;
+} Tally;
+
+/* Each backend's population begins with this. */
+typedef struct {
+  const Job *job;
+} Population;
+
+struct Backend {
+  const char *name;
+  /* The fixed estimate of what it costs to begin at all. */
+  double start_seconds;
+
+  /* How many numbered devices it sees. NULL for a backend whose one device is the host. */
+  int (*count)(void);
+  /* Describes a device, or says why there is none with MINNOW_NO_DEVICE. */
+  Status (*probe)(int index, Device *device);
+  /* Picks a way to do the job, or refuses. Changes and allocates nothing. */
+  Status (*plan)(const Device *device, const Job *job, Plan *plan);
+
+  /* Any number of populations can share uploaded rows. Both are NULL where the host's will do. */
+  Status (*upload)(const Device *device, Dataset *data);
+  void (*discard)(Dataset *data);
+
+  /* Allocates all that the other calls will need. Every member is active, with no parameters yet.
+   * Destroy what it leaves in *population even after a failure. */
+  Status (*create)(const Device *device, const Job *job, const Plan *plan, Population **population);
+  void (*destroy)(Population *population);
+
+  /* parameters[count][parameter_count] of the members from `first` on, in the net's own order. */
+  Status (*set_parameters)(Population *population, size_t first, size_t count,
+                           const float *parameters);
+  Status (*get_parameters)(Population *population, size_t first, size_t count, float *parameters);
+  /* active[member_count]. The others take no steps. */
+  Status (*set_active)(Population *population, const bool *active);
+
+  /* Takes `count` steps of an epoch, from step `first` on, and waits for them. A member whose rows
+   * have run out sits the rest out. */
+  Status (*run)(Population *population, uint64_t epoch, size_t first, size_t count);
+  /* Adds to tallies[member_count] for the `count` rows of a part from `first` on, or as many as a
+   * member has. Fills answers[member_count][count] with the likeliest classes unless it is NULL. */
+  Status (*evaluate)(Population *population, const Dataset *data, RowPart part, size_t first,
+                     size_t count, Tally *tallies, int32_t *answers);
+  /* Fills outputs[member_count][count][outputs] for the rows from `first` on. */
+  Status (*predict)(Population *population, const Dataset *data, size_t first, size_t count,
+                    float *outputs);
+
+  /* Fails if anything has written to the guard bands between its buffers. */
+  Status (*check_guards)(Population *population);
+};
+
+extern const Backend mn_plain_backend, mn_cpu_backend, mn_cuda_backend;
+
+/* All of them, ended by NULL. */
+extern const Backend *const mn_backends[];
+
+/* For a backend that runs on the host. */
+Device mn_host_device(const Backend *backend);
+/* Whether the job lets the plan of that name be considered. */
+bool mn_plan_allowed(const Job *job, const char *name);
+/* The failure for a job that names a plan other than `plans`. */
+Status mn_no_such_plan(const Job *job, const Backend *backend, const char *plans);
+
+#endif

@@ -1,0 +1,37 @@
+/* Cuts a member's rows into batches, and adds up their verdicts. */
+#include "backend/batch.h"
+
+Batch mn_batch_in_order(const Dataset *data, const Member *member, RowPart part, size_t first,
+                        size_t most) {
+  size_t start = part == ROWS_HELD_OUT ? member->training : 0;
+  size_t count = part == ROWS_ALL        ? data->rows
+                 : part == ROWS_TRAINING ? member->training
+                                         : member->held_out;
+  return (Batch){.data = data,
+                 .member = member,
+                 .list = part == ROWS_ALL ? NULL : member->rows,
+                 .first = start + first,
+                 .rows = first < count ? min_size(most, count - first) : 0};
+}
+
+Batch mn_batch_of_step(const Job *job, const Member *member, uint64_t epoch, size_t step) {
+  Batch batch =
+      mn_batch_in_order(job->training, member, ROWS_TRAINING, step * job->batch, job->batch);
+  batch.shuffled = job->shuffle ? member->training : 0;
+  batch.key = shuffle_key(member->seed, epoch);
+  return batch;
+}
+
+void mn_tally(Tally *tally, const Verdict *verdicts, size_t rows, int32_t *answers) {
+  tally->rows += rows;
+  for (size_t row = 0; row < rows; row++) {
+    Verdict verdict = verdicts[row];
+    tally->wrong += verdict.answer != verdict.label;
+    if (verdict.label >= 0) {
+      tally->known++;
+      tally->loss += verdict.loss;
+    }
+    if (answers)
+      answers[row] = verdict.answer;
+  }
+}

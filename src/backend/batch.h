@@ -1,0 +1,34 @@
+/* Which rows a member takes in one pass of the walk, and what comes of scoring them. */
+#ifndef MN_BATCH_H
+#define MN_BATCH_H
+
+#include "backend/backend.h"
+#include "backend/verdict.h"
+#include "formulas/random.h"
+
+typedef struct {
+  const Dataset *data;
+  const Member *member;
+  const uint32_t *list; /* what positions index; NULL if they are row numbers */
+  size_t first, rows;   /* positions; no rows once the member has run out */
+  size_t shuffled;      /* how many positions `key` permutes; 0 to keep their order */
+  Key key;
+} Batch;
+
+/* Up to `most` rows of a part, in order, from its row `first` on. */
+Batch mn_batch_in_order(const Dataset *data, const Member *member, RowPart part, size_t first,
+                        size_t most);
+Batch mn_batch_of_step(const Job *job, const Member *member, uint64_t epoch, size_t step);
+
+/* The number in the dataset of a batch's row. */
+static inline size_t batch_row(const Batch *batch, size_t row) {
+  size_t position = batch->first + row;
+  if (batch->shuffled)
+    position = shuffled(batch->key, (unsigned)batch->shuffled, (unsigned)position);
+  return batch->list ? batch->list[position] : position;
+}
+
+/* Adds verdicts up in order, and copies their answers unless `answers` is NULL. */
+void mn_tally(Tally *tally, const Verdict *verdicts, size_t rows, int32_t *answers);
+
+#endif

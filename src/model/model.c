@@ -1,0 +1,120 @@
+/* A model's storage, and the calls that look into it. */
+#include "model/model.h"
+
+#include "base/host.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+void mn_classes_release(Classes *classes) {
+  for (size_t i = 0; classes->names && i < classes->count; i++)
+    free(classes->names[i]);
+  free(classes->names);
+  *classes = (Classes){0};
+}
+
+size_t mn_first_not_finite(const float *values, size_t count) {
+  enum { RUN = 256 }; /* a run with no early exit is vectorised */
+  size_t first = 0;
+  for (; first + RUN <= count; first += RUN) {
+    int sound = 0;
+    for (size_t i = first; i < first + RUN; i++)
+      sound += fabsf(values[i]) < INFINITY;
+    if (sound < RUN)
+      break;
+  }
+  while (first < count && isfinite(values[first]))
+    first++;
+  return first;
+}
+
+Status mn_model_shape(minnow_model *model, const char *layers, size_t features, size_t classes,
+                      bool bias) {
+  TRY(mn_net_parse(&model->net, layers, features, classes, bias));
+  TRY(mn_host_fits((double)model->net.parameter_count * sizeof(float), "the net"));
+  TRY(ALLOCATE(model->parameters, model->net.parameter_count));
+  TRY(mn_option_set(&model->options, OPTION_LAYERS, model->net.text));
+  TRY(mn_option_set(&model->options, OPTION_NO_BIAS, bias ? "false" : "true"));
+  model->options.net_fixed = true;
+  return MINNOW_OK;
+}
+
+void minnow_model_free(minnow_model *model) {
+  if (!model)
+    return;
+  mn_options_release(&model->options);
+  mn_net_release(&model->net);
+  mn_classes_release(&model->classes);
+  free(model->parameters);
+  free(model->scaling.mean);
+  free(model->scaling.deviation);
+  free(model->metadata);
+  free(model);
+}
+
+minnow_options *minnow_model_options(minnow_model *model) {
+  return &model->options;
+}
+
+size_t minnow_model_features(const minnow_model *model) {
+  return model->net.features;
+}
+
+size_t minnow_model_outputs(const minnow_model *model) {
+  return model->net.outputs;
+}
+
+size_t minnow_model_parameters(const minnow_model *model) {
+  return model->net.parameter_count;
+}
+
+const char *minnow_model_class(const minnow_model *model, size_t index) {
+  return index < model->classes.count ? model->classes.names[index] : NULL;
+}
+
+const minnow_layer *minnow_model_layer(const minnow_model *model, size_t index) {
+  return index < model->net.layer_count ? &model->net.layers[index].shape : NULL;
+}
+
+const minnow_tensor *minnow_model_tensor(const minnow_model *model, size_t index) {
+  return index < model->net.tensor_count ? &model->net.tensors[index].shape : NULL;
+}
+
+size_t minnow_model_decide(const minnow_model *model, const float *outputs) {
+  size_t best = 0;
+  for (size_t i = 1; i < model->net.outputs; i++)
+    if (outputs[i] > outputs[best])
+      best = i;
+  return best;
+}
+
+static Status locate(const minnow_model *model, const char *name, size_t count, float **values) {
+  const Tensor *tensor = mn_net_tensor(&model->net, name);
+  if (!tensor)
+    return FAIL(MINNOW_BAD_USAGE, "the net \"%s\" has no tensor \"%s\"", model->net.text, name);
+  if (count != tensor->shape.count)
+    return FAIL(MINNOW_BAD_USAGE, "tensor \"%s\" has %zu values, not %zu", name,
+                tensor->shape.count, count);
+  *values = model->parameters + tensor->offset;
+  return MINNOW_OK;
+}
+
+minnow_status minnow_model_get_weights(const minnow_model *model, const char *tensor, float *values,
+                                       size_t count) {
+  float *stored;
+  TRY(locate(model, tensor, count, &stored));
+  memcpy(values, stored, count * sizeof *values);
+  return MINNOW_OK;
+}
+
+minnow_status minnow_model_set_weights(minnow_model *model, const char *tensor, const float *values,
+                                       size_t count) {
+  float *stored;
+  TRY(locate(model, tensor, count, &stored));
+  size_t bad = mn_first_not_finite(values, count);
+  if (bad < count)
+    return FAIL(MINNOW_BAD_DATA, "value %zu for tensor \"%s\" is not finite", bad, tensor);
+  memcpy(stored, values, count * sizeof *values);
+  return MINNOW_OK;
+}

@@ -1,0 +1,226 @@
+/* Checks, keeps and stores the values of the options in options.def. */
+#include "model/options.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  minnow_option about;
+  const char *words; /* "a|b[:N]": values that stand for themselves; NULL if there are none */
+  enum { ONLY_WORDS, ANY_TEXT, A_FLAG, AN_INTEGER, A_REAL } type; /* of the other values */
+  uint64_t least, most;                                           /* of an integer */
+  double low, high;                                               /* of a real */
+  bool stored;
+} Option;
+
+#define TEXT(shown) .about.argument = (shown), .type = ANY_TEXT
+#define FLAG .words = "true|false", .type = A_FLAG
+#define CHOICE(list) .about.argument = (list), .words = (list)
+#define CHOICE_OR_FILE(list) .about.argument = list "|FILE", .words = (list), .type = ANY_TEXT
+#define INTEGER(from, to) .about.argument = "N", .type = AN_INTEGER, .least = (from), .most = (to)
+#define INTEGER_OR(word, from, to)                                                                 \
+  .about.argument = "N|" word, .words = (word), .type = AN_INTEGER, .least = (from), .most = (to)
+#define REAL(shown, from, to) .about.argument = (shown), .type = A_REAL, .low = (from), .high = (to)
+
+static const Option table[OPTION_COUNT] = {
+#define OPTION(id, name_, group_, type_, initial_, stored_, help_)                                 \
+  {.about.name = (name_),                                                                          \
+   .about.group = MINNOW_GROUP_##group_,                                                           \
+   .about.initial = (initial_),                                                                    \
+   .about.help = (help_),                                                                          \
+   .stored = (stored_),                                                                            \
+   type_},
+#include "model/options.def"
+#undef OPTION
+};
+
+const minnow_option *minnow_option_at(size_t index) {
+  return index < OPTION_COUNT ? &table[index].about : NULL;
+}
+
+/* OPTION_COUNT if there is none of that name. */
+static OptionId find(const char *name) {
+  OptionId id = 0;
+  while (id < OPTION_COUNT && strcmp(table[id].about.name, name) != 0)
+    id++;
+  return id;
+}
+
+static bool is_word(const Option *option, const char *value) {
+  for (const char *word = option->words; word; word = strchr(word, '|')) {
+    word += *word == '|';
+    size_t length = strcspn(word, "|[");
+    if (strncmp(word, value, length) != 0)
+      continue;
+    uint64_t number;
+    if (!value[length] || (word[length] == '[' && value[length] == ':' &&
+                           mn_parse_count(value + length + 1, &number) && number <= INT32_MAX))
+      return true;
+  }
+  return false;
+}
+
+static Status check(const Option *option, const char *value) {
+  const char *name = option->about.name;
+  uint64_t count;
+  double number;
+  if (is_word(option, value))
+    return MINNOW_OK;
+  switch (option->type) {
+  case ANY_TEXT:
+    return *value ? MINNOW_OK : FAIL(MINNOW_BAD_USAGE, "--%s is empty", name);
+  case AN_INTEGER:
+    if (mn_parse_count(value, &count) && count >= option->least && count <= option->most)
+      return MINNOW_OK;
+    return FAIL(MINNOW_BAD_USAGE,
+                "--%s takes a whole number from %" PRIu64 " to %" PRIu64 "%s%s, not \"%s\"", name,
+                option->least, option->most, option->words ? " or " : "",
+                option->words ? option->words : "", value);
+  case A_REAL:
+    if (mn_parse_real(value, &number) && number >= option->low && number <= option->high)
+      return MINNOW_OK;
+    return FAIL(MINNOW_BAD_USAGE, "--%s takes a number from %g to %g, not \"%s\"%s", name,
+                option->low, option->high, value,
+                strchr(value, ',') ? "; write a decimal point, not a comma" : "");
+  default:
+    return FAIL(MINNOW_BAD_USAGE, "--%s takes %s, not \"%s\"", name, option->words, value);
+  }
+}
+
+Status mn_option_set(minnow_options *options, OptionId id, const char *value) {
+  if (options->net_fixed && table[id].about.group == MINNOW_GROUP_NET)
+    return FAIL(MINNOW_BAD_USAGE, "--%s cannot change once the model exists", table[id].about.name);
+  char *copy = NULL;
+  if (value) {
+    TRY(check(&table[id], value));
+    TRY(mn_format(&copy, "%s", value));
+  }
+  free(options->given[id]);
+  options->given[id] = copy;
+  return MINNOW_OK;
+}
+
+minnow_status minnow_options_set(minnow_options *options, const char *name, const char *value) {
+  OptionId id = find(name);
+  if (id < OPTION_COUNT)
+    return mn_option_set(options, id, value);
+  const char *names[OPTION_COUNT];
+  for (size_t i = 0; i < OPTION_COUNT; i++)
+    names[i] = table[i].about.name;
+  return FAIL(MINNOW_BAD_USAGE, "there is no option \"%s\"%s", name,
+              mn_did_you_mean(name, names, OPTION_COUNT).text);
+}
+
+const char *mn_option_text(const minnow_options *options, OptionId id) {
+  return options && options->given[id] ? options->given[id] : table[id].about.initial;
+}
+
+const char *minnow_options_get(const minnow_options *options, const char *name) {
+  OptionId id = find(name);
+  return id < OPTION_COUNT ? mn_option_text(options, id) : NULL;
+}
+
+bool mn_option_is(const minnow_options *options, OptionId id, const char *word) {
+  const char *text = mn_option_text(options, id);
+  return text && !strcmp(text, word);
+}
+
+bool mn_option_flag(const minnow_options *options, OptionId id) {
+  return mn_option_is(options, id, "true");
+}
+
+uint64_t mn_option_count(const minnow_options *options, OptionId id) {
+  const char *text = mn_option_text(options, id);
+  uint64_t count;
+  return text && mn_parse_count(text, &count) ? count : 0;
+}
+
+double mn_option_real(const minnow_options *options, OptionId id) {
+  const char *text = mn_option_text(options, id);
+  double number;
+  return text && mn_parse_real(text, &number) ? number : 0;
+}
+
+minnow_status minnow_options_create(minnow_options **options) {
+  return ALLOCATE(*options, 1);
+}
+
+Status mn_options_copy(minnow_options *copy, const minnow_options *options) {
+  if (!options)
+    return MINNOW_OK;
+  minnow_options_observe(copy, options->observer, options->context);
+  for (OptionId id = 0; id < OPTION_COUNT; id++)
+    TRY(mn_option_set(copy, id, options->given[id]));
+  return MINNOW_OK;
+}
+
+void mn_options_release(minnow_options *options) {
+  for (OptionId id = 0; id < OPTION_COUNT; id++)
+    free(options->given[id]);
+}
+
+void minnow_options_free(minnow_options *options) {
+  if (options)
+    mn_options_release(options);
+  free(options);
+}
+
+/* By meaning, not spelling, so that "0.20" and "2e-1" give the same file. No path is stored. */
+static json_t *value_to_json(const minnow_options *options, OptionId id) {
+  const char *text = mn_option_text(options, id);
+  if (table[id].type == A_FLAG)
+    return json_boolean(mn_option_flag(options, id));
+  if (is_word(&table[id], text))
+    return json_string(text);
+  if (table[id].type == AN_INTEGER)
+    return json_integer((json_int_t)mn_option_count(options, id));
+  return table[id].type == A_REAL ? json_real(mn_option_real(options, id)) : json_string("file");
+}
+
+json_t *mn_options_to_json(const minnow_options *options) {
+  json_t *object = json_object();
+  for (OptionId id = 0; object && id < OPTION_COUNT; id++)
+    if (table[id].stored && mn_option_text(options, id) &&
+        json_object_set_new(object, table[id].about.name, value_to_json(options, id))) {
+      json_decref(object);
+      object = NULL;
+    }
+  return object;
+}
+
+Status mn_options_from_json(minnow_options *options, json_t *object) {
+  const char *name;
+  json_t *value;
+  json_object_foreach(object, name, value) {
+    OptionId id = find(name);
+    if (id == OPTION_COUNT || !table[id].stored)
+      return FAIL(MINNOW_BAD_DATA, "\"%s\" is not an option that a model stores", name);
+    char literal[64] = "";
+    if (!json_is_string(value))
+      json_dumpb(value, literal, sizeof literal - 1, JSON_ENCODE_ANY);
+    TRY(mn_option_set(options, id, json_is_string(value) ? json_string_value(value) : literal));
+  }
+  return MINNOW_OK;
+}
+
+void minnow_options_observe(minnow_options *options, minnow_observer observer, void *context) {
+  options->observer = observer;
+  options->context = context;
+}
+
+Status mn_emit(const minnow_options *options, const minnow_event *event) {
+  bool stop = options && options->observer && options->observer(event, options->context);
+  return stop && event->kind != MINNOW_EVENT_NOTE ? FAIL(MINNOW_STOPPED, "stopped on request")
+                                                  : MINNOW_OK;
+}
+
+void mn_note(const minnow_options *options, const char *format, ...) {
+  char message[MESSAGE_SIZE];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  mn_emit(options, &(minnow_event){.kind = MINNOW_EVENT_NOTE, .message = message});
+}
