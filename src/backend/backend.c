@@ -6,10 +6,17 @@
 #include <stdio.h>
 #include <string.h>
 
-const Backend *const mn_backends[] = {&mn_plain_backend, NULL};
+const Backend *const mn_backends[] = {&mn_cpu_backend, &mn_plain_backend, NULL};
 
 Device mn_host_device(const Backend *backend) {
   return (Device){.backend = backend, .name = mn_host_processor(), .memory = mn_host_memory()};
+}
+
+size_t mn_rows_per_pass(const Job *job, size_t floats) {
+  size_t widths = 0;
+  for (size_t value = 0; value < job->walk->values; value++)
+    widths += maker_of(job->walk, value)->outputs;
+  return max_size(min_size(floats / max_size(widths, 1), job->pass_rows), 1);
 }
 
 bool mn_plan_allowed(const Job *job, const char *name) {

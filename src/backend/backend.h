@@ -17,8 +17,8 @@ typedef struct {
   Phrase name;
   char detail[256];
   uint64_t memory;
+  int generation; /* the backend's own number for the instruction set */
   /* Of a GPU, for planning: */
-  int generation;      /* compute capability times ten */
   int multiprocessors; /* 0 if a launch cannot be sure of having them all at once */
   size_t block_memory; /* the most shared memory that a block can have */
 } Device;
@@ -57,6 +57,7 @@ typedef struct {
   size_t pass_rows;        /* the most rows that it will evaluate or predict in one call */
   bool shuffle;
   int threads;           /* at most */
+  bool every_thread;     /* use them all, even those that cannot pay */
   const char *plan;      /* the only plan to consider, or NULL */
 } Job;
 
@@ -131,6 +132,8 @@ extern const Backend *const mn_backends[];
 
 /* For a backend that runs on the host. */
 Device mn_host_device(const Backend *backend);
+/* How many rows to evaluate at a time, so that all their values are about `floats` at most. */
+size_t mn_rows_per_pass(const Job *job, size_t floats);
 /* Whether the job lets the plan of that name be considered. */
 bool mn_plan_allowed(const Job *job, const char *name);
 /* The failure for a job that names a plan other than `plans`. */

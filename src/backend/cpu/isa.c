@@ -1,0 +1,53 @@
+/* Picks the kernels for the processor at hand. */
+#include "backend/cpu/isa.h"
+
+#include "base/host.h"
+
+#include <stdio.h>
+#include <string.h>
+
+extern const Kernels mn_kernels_avx512, mn_kernels_avx2, mn_kernels_baseline;
+
+static bool always(void) {
+  return true;
+}
+
+#if defined(__x86_64__)
+static bool has_avx2(void) {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+static bool has_avx512(void) {
+  return has_avx2() && __builtin_cpu_supports("avx512f");
+}
+#endif
+
+#define ISA(name, kernels, present) {name, name "-dense", name "-sparse", &(kernels), present}
+
+const Isa mn_isas[] = {
+#if defined(__x86_64__)
+    ISA("avx512", mn_kernels_avx512, has_avx512),
+    ISA("avx2", mn_kernels_avx2, has_avx2),
+#endif
+#if defined(__aarch64__)
+    ISA("neon", mn_kernels_baseline, always), /* every 64-bit Arm has it */
+#else
+    ISA("baseline", mn_kernels_baseline, always),
+#endif
+    {0},
+};
+
+Status mn_isa_choose(const Isa **isa) {
+  const char *asked = mn_environment("MINNOW_ISA");
+  char present[64] = "";
+  for (*isa = mn_isas; (*isa)->name; ++*isa) {
+    if (!(*isa)->present())
+      continue;
+    if (!asked || !strcmp(asked, (*isa)->name))
+      return MINNOW_OK;
+    size_t length = strlen(present);
+    snprintf(present + length, sizeof present - length, "%s%s", length ? ", " : "", (*isa)->name);
+  }
+  return FAIL(MINNOW_NO_DEVICE, "MINNOW_ISA is \"%s\", but this processor has only: %s", asked,
+              present);
+}

@@ -1,0 +1,19 @@
+/* The instruction sets that the kernels were compiled for. */
+#ifndef MN_ISA_H
+#define MN_ISA_H
+
+#include "backend/cpu/pass.h"
+
+typedef struct {
+  const char *name, *dense_plan, *sparse_plan;
+  const Kernels *kernels;
+  bool (*present)(void);
+} Isa;
+
+/* The best first; ended by one with no name. */
+extern const Isa mn_isas[];
+
+/* The one that MINNOW_ISA names, or else the best that this processor has. */
+Status mn_isa_choose(const Isa **isa);
+
+#endif

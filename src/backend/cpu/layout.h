@@ -1,0 +1,29 @@
+/* Decides where a cpu population's buffers and packed weights lie. pass.h describes them. */
+#ifndef MN_CPU_LAYOUT_H
+#define MN_CPU_LAYOUT_H
+
+#include "backend/arena.h"
+#include "backend/cpu/pass.h"
+
+typedef struct {
+  const Kernels *kernels;
+  size_t step_threads, pass_threads; /* as many as pay */
+  size_t pass_rows;                  /* evaluated or predicted at a time */
+  size_t packed_count;               /* floats in a member's packed parameters */
+  float *parameters;                 /* [member][packed_count] */
+  bool *active;                      /* [member] */
+  Workspace space;
+  Stage stages[MAX_VALUES];
+  Arena arena;
+} CpuLayout;
+
+/* Fills a zeroed layout. With a NULL block it only measures: its pointers are NULL, and
+ * arena.bytes is the size of the block to call it again with. */
+void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, bool sparse,
+                    unsigned char *block);
+
+/* Copy one member's parameters from the net's own order into panels, and back. */
+void mn_cpu_pack(const CpuLayout *layout, const Walk *walk, const float *flat, float *packed);
+void mn_cpu_unpack(const CpuLayout *layout, const Walk *walk, const float *packed, float *flat);
+
+#endif
