@@ -1,7 +1,6 @@
 # libminnow, compiled once and linked both ways.
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c backend/*.c backend/plain/*.c
-     backend/cpu/*.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c backend/*.c backend/*/*.c)
 list(FILTER sources EXCLUDE REGEX cpu/kernels.c)
 set(libraries jansson OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
 if(MINNOW_ENGINE_ONLY)
@@ -13,11 +12,19 @@ else()
   list(APPEND libraries ZLIB::ZLIB)
 endif()
 
-add_library(minnow_objects OBJECT ${sources})
+# GPU kernels are compiled at run time, from source that travels inside the library.
+file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} formulas/*.h
+     backend/verdict.h backend/gpu/dialect.h backend/*/*launch.h backend/*/*.cl backend/*/*.cu*)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/kernel_files.c)
+set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+add_custom_command(OUTPUT ${embedded} DEPENDS ${kernel_files} ${embed}
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${embedded} "-DFILES=${kernel_files}" -P ${embed}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
+
+add_library(minnow_objects OBJECT ${sources} ${embedded})
 target_include_directories(minnow_objects PRIVATE . ../include)
 target_link_libraries(minnow_objects PRIVATE ${libraries})
 set(objects $<TARGET_OBJECTS:minnow_objects>)
-target_compile_definitions(minnow_objects PRIVATE mn_cuda_backend=mn_plain_backend)
 
 # The cpu kernels, once for each instruction set. backend/cpu/isa.c picks one at run time.
 macro(add_kernels isa)

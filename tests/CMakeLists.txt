@@ -1,4 +1,4 @@
-# Each test_*.c is a cmocka program; each folder of test_*.py runs under unittest.
+# Each test_*.c is a cmocka program; each test_*.py runs under unittest.
 # A test that has nothing to run on exits with 77, and is reported as skipped.
 
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
@@ -16,3 +16,20 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
+set_tests_properties(test_conformance PROPERTIES LABELS gpu)
+
+if(NOT MINNOW_ENGINE_ONLY)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  file(GLOB modules CONFIGURE_DEPENDS */test_*.py)
+  set(programs MINNOW=$<TARGET_FILE:minnow_cli> MINNOW_EXAMPLES=${PROJECT_BINARY_DIR}/examples)
+  foreach(module ${modules})
+    get_filename_component(name ${module} NAME_WE)
+    get_filename_component(folder ${module} DIRECTORY)
+    add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${name}
+             WORKING_DIRECTORY ${folder})
+    # A module that had to skip anything says so, rather than pass in silence.
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${programs}"
+                         SKIP_REGULAR_EXPRESSION "\nOK \\(skipped=")
+  endforeach()
+  set_tests_properties(test_commands test_exercises test_faults PROPERTIES LABELS gpu)
+endif()

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-const Backend *const mn_backends[] = {&mn_cpu_backend, &mn_plain_backend, NULL};
+const Backend *const mn_backends[] = {&mn_cpu_backend, &mn_cuda_backend, &mn_plain_backend, NULL};
 
 Device mn_host_device(const Backend *backend) {
   return (Device){.backend = backend, .name = mn_host_processor(), .memory = mn_host_memory()};

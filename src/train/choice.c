@@ -52,6 +52,8 @@ static Status choose_by_estimate(const Job *job, Workload workload, Choice *choi
 }
 
 Status mn_choose(const char *asked, const Job *job, Workload workload, Choice *choice) {
+  if (!strcmp(asked, "auto"))
+    return choose_by_estimate(job, workload, choice);
   size_t length = strcspn(asked, ":");
   uint64_t index = 0;
   if (asked[length])
@@ -61,5 +63,5 @@ Status mn_choose(const char *asked, const Job *job, Workload workload, Choice *c
       snprintf(choice->reason, MESSAGE_SIZE, "as asked");
       return consider(*backend, (int)index, job, choice);
     }
-  return choose_by_estimate(job, workload, choice);
+  return FAIL(MINNOW_NO_DEVICE, "this build has no backend for %s", asked);
 }

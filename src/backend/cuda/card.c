@@ -1,0 +1,199 @@
+/* CUDA as a GpuRuntime, with steps replayed from graphs; and the launches of the resident kernel. */
+#include "backend/cuda/card.h"
+
+#include "backend/cuda/driver.h"
+#include "backend/cuda/resident_launch.h"
+#include "backend/gpu/gpu.h"
+#include "formulas/random.h"
+
+#include <stdlib.h>
+
+enum { GRAPH_LAUNCHES = 256 }; /* about as many as the longer graph holds */
+
+typedef struct {
+  void *executable;
+  size_t steps;
+} Graph;
+
+typedef struct {
+  Gpu gpu;
+  int index;
+  void *stream;
+  DevicePointer memory;
+  void *walk_module, *kernels[KERNEL_COUNT];
+  Graph graphs[2]; /* of many steps, and of one */
+  void *resident_module, *resident_kernel;
+  Resident resident;
+} Card;
+
+static Status fill(Gpu *gpu, Offset offset, unsigned char byte, size_t size) {
+  Card *card = (Card *)gpu;
+  return ON_CARD(card->index,
+                 CUDA(cuMemsetD8Async, card->memory + offset, byte, size, card->stream));
+}
+
+/* Waits for the stream, unless what was to go into it failed. */
+static Status then_wait(const Card *card, Status status) {
+  return status ? status : CUDA(cuStreamSynchronize, card->stream);
+}
+
+static Status write_memory(Gpu *gpu, Offset offset, const void *from, size_t size) {
+  Card *card = (Card *)gpu;
+  return ON_CARD(card->index, then_wait(card, CUDA(cuMemcpyHtoDAsync, card->memory + offset, from,
+                                                   size, card->stream)));
+}
+
+static Status read_memory(Gpu *gpu, Offset offset, void *to, size_t size) {
+  Card *card = (Card *)gpu;
+  return ON_CARD(card->index, then_wait(card, CUDA(cuMemcpyDtoHAsync, to, card->memory + offset,
+                                                   size, card->stream)));
+}
+
+static Status launch(Gpu *gpu, Kernel kernel, size_t groups, const GpuData *data, Launch *op) {
+  Card *card = (Card *)gpu;
+  DevicePointer rows = data->memory;
+  void *arguments[] = {&card->memory, &rows, op};
+  if (groups > INT32_MAX)
+    return FAIL(MINNOW_NO_MEMORY, "the job is too large for one launch; try a smaller --batch");
+  return ON_CARD(card->index, CUDA(cuLaunchKernel, card->kernels[kernel], (unsigned)groups, 1, 1,
+                                   GROUP_SIZE, 1, 1, 0, card->stream, arguments, NULL));
+}
+
+static Status replay(Card *card, size_t count) {
+  for (const Graph *graph = card->graphs; count; graph++)
+    for (; count >= graph->steps; count -= graph->steps)
+      TRY(CUDA(cuGraphLaunch, graph->executable, card->stream));
+  return MINNOW_OK;
+}
+
+static Status repeat_step(Gpu *gpu, size_t count) {
+  Card *card = (Card *)gpu;
+  return ON_CARD(card->index, then_wait(card, replay(card, count)));
+}
+
+static const GpuRuntime runtime = {fill, write_memory, read_memory, launch, repeat_step};
+
+static Status record(Card *card, size_t steps, Graph *graph) {
+  graph->steps = steps;
+  TRY(CUDA(cuStreamBeginCapture, card->stream, CU_CAPTURE_THREAD_LOCAL));
+  Status status = MINNOW_OK;
+  for (size_t step = 0; !status && step < steps; step++)
+    status = mn_gpu_launch_step(&card->gpu);
+  void *recording = NULL;
+  int ended = mn_driver.cuStreamEndCapture(card->stream, &recording);
+  if (!status)
+    status = mn_cuda_check(ended, "cuStreamEndCapture");
+  if (!status)
+    status = CUDA(cuGraphInstantiateWithFlags, &graph->executable, recording, 0);
+  if (recording)
+    mn_driver.cuGraphDestroy(recording);
+  return status;
+}
+
+static Status load_module(const Compiler *compiler, const char *source, void **module) {
+  void *cubin;
+  TRY(mn_compile(compiler, source, &cubin));
+  Status status = CUDA(cuModuleLoadData, module, cubin);
+  free(cubin);
+  return status;
+}
+
+static Status load_resident(Card *card, const Compiler *compiler) {
+  char source[RESIDENT_SOURCE_SIZE];
+  mn_resident_source(&card->resident, source);
+  TRY(load_module(compiler, source, &card->resident_module));
+  TRY(CUDA(cuModuleGetFunction, &card->resident_kernel, card->resident_module, "resident"));
+  return CUDA(cuFuncSetAttribute, card->resident_kernel, CU_FUNCTION_MAX_DYNAMIC_SHARED,
+              (int)card->resident.shared_bytes);
+}
+
+static Status set_up(Card *card, const Compiler *compiler) {
+  static const char *const names[] = {
+#define X(name) #name,
+      WALK_KERNELS(X)
+#undef X
+  };
+  const Job *job = card->gpu.base.job;
+  TRY(CUDA(cuStreamCreate, &card->stream, CU_STREAM_NON_BLOCKING));
+  TRY(mn_cuda_allocate(card->gpu.layout.arena.bytes, &card->memory));
+  TRY(mn_gpu_prepare(&card->gpu));
+  TRY(load_module(compiler, WALK_SOURCE, &card->walk_module));
+  for (size_t i = 0; i < KERNEL_COUNT; i++)
+    TRY(CUDA(cuModuleGetFunction, &card->kernels[i], card->walk_module, names[i]));
+  if (card->resident.layers)
+    return load_resident(card, compiler);
+  if (!job->training)
+    return MINNOW_OK;
+  TRY(record(card, divide_up(GRAPH_LAUNCHES, job->walk->step.count), &card->graphs[0]));
+  return record(card, 1, &card->graphs[1]);
+}
+
+Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job,
+                      const Resident *resident, Population **population) {
+  Card *card;
+  TRY(ALLOCATE(card, 1));
+  *population = &card->gpu.base;
+  card->gpu.base.job = job;
+  card->gpu.runtime = &runtime;
+  card->index = device->index;
+  if (resident)
+    card->resident = *resident;
+  mn_gpu_lay_out(&card->gpu.layout, job, card->resident.exchange_bytes);
+  return ON_CARD(card->index, set_up(card, compiler));
+}
+
+static Status tear_down(Card *card) {
+  for (size_t i = 0; i < COUNT(card->graphs); i++)
+    if (card->graphs[i].executable)
+      mn_driver.cuGraphExecDestroy(card->graphs[i].executable);
+  if (card->memory)
+    mn_driver.cuMemFree(card->memory);
+  if (card->walk_module)
+    mn_driver.cuModuleUnload(card->walk_module);
+  if (card->resident_module)
+    mn_driver.cuModuleUnload(card->resident_module);
+  mn_driver.cuStreamDestroy(card->stream);
+  return MINNOW_OK;
+}
+
+void mn_card_destroy(Population *population) {
+  Card *card = (Card *)population;
+  if (card->stream)
+    (void)ON_CARD(card->index, tear_down(card));
+  mn_gpu_release(&card->gpu);
+  free(card);
+}
+
+/* A member has the whole card to itself, so they take turns. */
+static Status launch_resident(Card *card, uint64_t epoch, size_t first, size_t count) {
+  const Job *job = card->gpu.base.job;
+  const GpuLayout *layout = &card->gpu.layout;
+  const GpuData *data = job->training->uploaded;
+  for (size_t i = 0; i < job->member_count; i++) {
+    size_t steps = divide_up(job->members[i].training, job->batch);
+    if (!card->gpu.active[i] || first >= steps)
+      continue;
+    ResidentRun run = {.member = mn_gpu_member(&card->gpu, i),
+                       .data = data->rows,
+                       .parameters = layout->parameters.start + i * layout->parameters.stride,
+                       .exchange = layout->extra,
+                       .shuffle_key = shuffle_key(job->members[i].seed, epoch),
+                       .first = (unsigned)first,
+                       .count = (unsigned)min_size(count, steps - first),
+                       .shuffle = job->shuffle};
+    DevicePointer rows = data->memory;
+    void *arguments[] = {&card->memory, &rows, &run};
+    TRY(fill(&card->gpu, layout->extra, 0, card->resident.exchange_bytes));
+    TRY(CUDA(cuLaunchCooperativeKernel, card->resident_kernel, (unsigned)card->resident.blocks, 1,
+             1, RESIDENT_THREADS, 1, 1, (unsigned)card->resident.shared_bytes, card->stream,
+             arguments));
+  }
+  return MINNOW_OK;
+}
+
+Status mn_card_run(Population *population, uint64_t epoch, size_t first, size_t count) {
+  Card *card = (Card *)population;
+  if (!card->resident_kernel)
+    return mn_gpu_run(population, epoch, first, count);
+  return ON_CARD(card->index, then_wait(card, launch_resident(card, epoch, first, count)));
+}

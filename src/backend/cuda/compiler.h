@@ -1,0 +1,30 @@
+/* Compiles the embedded kernel sources with NVRTC, through the cache. Needs no card. */
+#ifndef MN_COMPILER_H
+#define MN_COMPILER_H
+
+#include "base/base.h"
+
+#include <limits.h>
+
+/* A copy of NVRTC that suits a driver and a card. */
+typedef struct {
+  char path[PATH_MAX];
+  int64_t size, modified; /* of that file */
+  int major, minor;
+  int target; /* the compute capability to compile for, times ten */
+} Compiler;
+
+/* Finds the newest one that a driver for CUDA `driver_major` can run the code of. Loading NVRTC
+ * takes longer than most jobs, so the answer is cached for as long as its file is unchanged. */
+Status mn_compiler_find(int driver_major, int generation, Compiler *compiler);
+
+/* The machine code of `source`, which may include the embedded files, for free(). */
+Status mn_compile(const Compiler *compiler, const char *source, void **cubin);
+
+/* The embedded files, by their paths under src/. */
+extern const char *const mn_kernel_names[], *const mn_kernel_texts[];
+extern const int mn_kernel_file_count;
+
+#define WALK_SOURCE "#include \"backend/gpu/walk.cl\"\n"
+
+#endif

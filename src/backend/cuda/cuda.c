@@ -1,0 +1,99 @@
+/* The cuda backend: describes the cards, and chooses between the walk and the resident plan. */
+#include "backend/cuda/card.h"
+#include "backend/cuda/driver.h"
+#include "backend/cuda/rows.h"
+#include "backend/gpu/gpu.h"
+
+#include <stdio.h>
+
+static int count_cards(void) {
+  int count = 0;
+  return mn_cuda_start() || CUDA(cuDeviceGetCount, &count) ? 0 : count;
+}
+
+static Status find_compiler(const Device *device, Compiler *compiler) {
+  int version;
+  TRY(CUDA(cuDriverGetVersion, &version));
+  return mn_compiler_find(version / 1000, device->generation, compiler);
+}
+
+static Status describe(int index, Device *device) {
+  int card, major, minor, multiprocessors, cooperative, shared;
+  size_t memory;
+  *device = (Device){.backend = &mn_cuda_backend, .index = index};
+  TRY(CUDA(cuDeviceGet, &card, index));
+  TRY(CUDA(cuDeviceGetName, device->name.text, sizeof device->name.text, card));
+  TRY(CUDA(cuDeviceTotalMem, &memory, card));
+  TRY(CUDA(cuDeviceGetAttribute, &major, CU_DEVICE_MAJOR, card));
+  TRY(CUDA(cuDeviceGetAttribute, &minor, CU_DEVICE_MINOR, card));
+  TRY(CUDA(cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_MULTIPROCESSORS, card));
+  TRY(CUDA(cuDeviceGetAttribute, &cooperative, CU_DEVICE_COOPERATIVE_LAUNCH, card));
+  TRY(CUDA(cuDeviceGetAttribute, &shared, CU_DEVICE_MAX_SHARED_OPT_IN, card));
+  device->memory = memory;
+  device->generation = 10 * major + minor;
+  device->multiprocessors = cooperative ? multiprocessors : 0;
+  device->block_memory = (size_t)shared;
+  Compiler compiler;
+  TRY(find_compiler(device, &compiler));
+  snprintf(device->detail, sizeof device->detail,
+           "compute capability %d.%d, %d multiprocessors, NVRTC %d.%d", major, minor,
+           multiprocessors, compiler.major, compiler.minor);
+  return MINNOW_OK;
+}
+
+static Status probe(int index, Device *device) {
+  TRY(mn_cuda_start());
+  int cards = count_cards();
+  if (index >= cards)
+    return FAIL(MINNOW_NO_DEVICE, "there is no card %d: the driver sees %d, numbered from 0", index,
+                cards);
+  return describe(index, device) ? MINNOW_NO_DEVICE : MINNOW_OK;
+}
+
+enum { PLAN_WALK, PLAN_RESIDENT };
+
+static Status make_plan(const Device *device, const Job *job, Plan *plan) {
+  bool walk = mn_plan_allowed(job, "walk"), resident = mn_plan_allowed(job, "resident");
+  if (!walk && !resident)
+    return mn_no_such_plan(job, device->backend, "walk, resident");
+  *plan = mn_gpu_plan(job);
+  if (!resident || !job->training) /* evaluation always walks */
+    return MINNOW_OK;
+  Resident shape;
+  const char *misfit = mn_resident_fit(device, job, &shape);
+  if (misfit)
+    return walk ? MINNOW_OK : FAIL(MINNOW_BAD_USAGE, "the resident plan is no use: %s", misfit);
+  double seconds = shape.step_seconds * (double)job->member_count;
+  if (!walk || seconds < plan->step_seconds)
+    *plan = (Plan){"resident", PLAN_RESIDENT, plan->bytes + (double)shape.exchange_bytes, seconds,
+                   plan->row_seconds};
+  return MINNOW_OK;
+}
+
+static Status create(const Device *device, const Job *job, const Plan *plan,
+                     Population **population) {
+  Compiler compiler;
+  Resident shape;
+  TRY(find_compiler(device, &compiler));
+  bool resident = plan->variant == PLAN_RESIDENT && !mn_resident_fit(device, job, &shape);
+  return mn_card_create(device, &compiler, job, resident ? &shape : NULL, population);
+}
+
+const Backend mn_cuda_backend = {
+    .name = "cuda",
+    .start_seconds = 1,
+    .count = count_cards,
+    .probe = probe,
+    .plan = make_plan,
+    .upload = mn_cuda_upload,
+    .discard = mn_cuda_discard,
+    .create = create,
+    .destroy = mn_card_destroy,
+    .set_parameters = mn_gpu_set_parameters,
+    .get_parameters = mn_gpu_get_parameters,
+    .set_active = mn_gpu_set_active,
+    .run = mn_card_run,
+    .evaluate = mn_gpu_evaluate,
+    .predict = mn_gpu_predict,
+    .check_guards = mn_gpu_check_guards,
+};

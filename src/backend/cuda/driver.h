@@ -1,0 +1,97 @@
+/* The CUDA driver, loaded at run time, so that minnow builds and runs without it. */
+#ifndef MN_DRIVER_H
+#define MN_DRIVER_H
+
+#include "base/base.h"
+
+typedef uint64_t DevicePointer;
+
+/* The driver's CUDA_MEMCPY2D. */
+typedef struct {
+  size_t x, y;
+  int memory_type;
+  const void *host;
+  DevicePointer device;
+  void *array;
+  size_t pitch;
+} CopyEnd;
+typedef struct {
+  CopyEnd from, to;
+  size_t width, height;
+} Copy2D;
+
+enum {
+  CU_MEMORY_HOST = 1,
+  CU_MEMORY_DEVICE = 2,
+  CU_STREAM_NON_BLOCKING = 1,
+  CU_CAPTURE_THREAD_LOCAL = 1,
+  CU_FUNCTION_MAX_DYNAMIC_SHARED = 8,
+  CU_DEVICE_MULTIPROCESSORS = 16,
+  CU_DEVICE_MAJOR = 75,
+  CU_DEVICE_MINOR = 76,
+  CU_DEVICE_COOPERATIVE_LAUNCH = 95,
+  CU_DEVICE_MAX_SHARED_OPT_IN = 97,
+};
+
+/* As they are in CUDA 11.4, whatever the driver's version. Each returns 0 or an error's number. */
+#define GRID unsigned, unsigned, unsigned, unsigned, unsigned, unsigned
+#define DRIVER_CALLS(X)                                                                            \
+  X(cuInit, unsigned)                                                                              \
+  X(cuDriverGetVersion, int *)                                                                     \
+  X(cuGetErrorString, int, const char **)                                                          \
+  X(cuDeviceGetCount, int *)                                                                       \
+  X(cuDeviceGet, int *, int)                                                                       \
+  X(cuDeviceGetName, char *, int, int)                                                             \
+  X(cuDeviceGetAttribute, int *, int, int)                                                         \
+  X(cuDeviceTotalMem, size_t *, int)                                                               \
+  X(cuDevicePrimaryCtxRetain, void **, int)                                                        \
+  X(cuCtxPushCurrent, void *)                                                                      \
+  X(cuCtxPopCurrent, void **)                                                                      \
+  X(cuMemGetInfo, size_t *, size_t *)                                                              \
+  X(cuMemAlloc, DevicePointer *, size_t)                                                           \
+  X(cuMemFree, DevicePointer)                                                                      \
+  X(cuMemsetD8Async, DevicePointer, unsigned char, size_t, void *)                                 \
+  X(cuMemcpyHtoDAsync, DevicePointer, const void *, size_t, void *)                                \
+  X(cuMemcpyDtoHAsync, void *, DevicePointer, size_t, void *)                                      \
+  X(cuMemcpy2DAsync, const Copy2D *, void *)                                                       \
+  X(cuStreamCreate, void **, unsigned)                                                             \
+  X(cuStreamSynchronize, void *)                                                                   \
+  X(cuStreamDestroy, void *)                                                                       \
+  X(cuStreamBeginCapture, void *, int)                                                             \
+  X(cuStreamEndCapture, void *, void **)                                                           \
+  X(cuGraphInstantiateWithFlags, void **, void *, unsigned long long)                              \
+  X(cuGraphLaunch, void *, void *)                                                                 \
+  X(cuGraphDestroy, void *)                                                                        \
+  X(cuGraphExecDestroy, void *)                                                                    \
+  X(cuModuleLoadData, void **, const void *)                                                       \
+  X(cuModuleGetFunction, void **, void *, const char *)                                            \
+  X(cuModuleUnload, void *)                                                                        \
+  X(cuFuncSetAttribute, void *, int, int)                                                          \
+  X(cuLaunchKernel, void *, GRID, unsigned, void *, void **, void **)                              \
+  X(cuLaunchCooperativeKernel, void *, GRID, unsigned, void *, void **)
+
+typedef struct {
+#define X(name, ...) int (*name)(__VA_ARGS__);
+  DRIVER_CALLS(X)
+#undef X
+} Driver;
+
+/* Filled in once mn_cuda_start has succeeded. */
+extern Driver mn_driver;
+
+/* Loads and starts the driver, once for the process. MINNOW_NO_DEVICE says why it cannot. */
+Status mn_cuda_start(void);
+Status mn_cuda_check(int result, const char *call);
+#define CUDA(name, ...) mn_cuda_check(mn_driver.name(__VA_ARGS__), #name)
+
+/* Makes a card's primary context current, and then puts back the one that the caller's thread had.
+ * The context is shared with any other user of CUDA in the process, and is kept until it ends. */
+Status mn_cuda_enter(int index);
+Status mn_cuda_leave(Status status);
+/* Evaluates to the status of `call`, made in that context. */
+#define ON_CARD(index, call) (mn_cuda_enter(index) ? MINNOW_NO_DEVICE : mn_cuda_leave(call))
+
+/* In the current context. Says how much is free if that is too little. */
+Status mn_cuda_allocate(double bytes, DevicePointer *memory);
+
+#endif

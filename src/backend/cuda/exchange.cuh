@@ -1,0 +1,127 @@
+// How the threads and blocks of the resident kernel hand things to each other.
+#pragma once
+
+constexpr int WARPS = RESIDENT_THREADS / 32;
+#define LANE (THREAD % 32)
+#define WARP (THREAD / 32)
+#define BLOCK ((int)blockIdx.x)
+
+constexpr int divide_up(int a, int b) {
+  return (a + b - 1) / b;
+}
+
+// ---- Within a warp ----
+
+FORMULA float from_lane_across(float value, int distance) {
+  return __shfl_xor_sync(~0u, value, distance);
+}
+
+FORMULA float warp_sum(float value) {
+#pragma unroll
+  for (int distance = 16; distance; distance /= 2)
+    value += from_lane_across(value, distance);
+  return value;
+}
+
+FORMULA float warp_max(float value) {
+#pragma unroll
+  for (int distance = 16; distance; distance /= 2)
+    value = fmaxf(value, from_lane_across(value, distance));
+  return value;
+}
+
+// Two lanes `distance` apart each hold 2 * HALF partial sums. The lower is left with the totals of
+// the first half and the upper with those of the second, for half the shuffles of adding them all.
+template <int HALF> FORMULA void halve(float *sums, int distance) {
+  const bool upper = LANE & distance;
+#pragma unroll
+  for (int i = 0; i < HALF; i++) {
+    const float kept = upper ? sums[HALF + i] : sums[i], sent = upper ? sums[i] : sums[HALF + i];
+    sums[i] = kept + from_lane_across(sent, distance);
+  }
+}
+
+// The warp's total of sums[LANE % COUNT], where COUNT is a power of two.
+template <int COUNT, int LEFT = COUNT> FORMULA float fold(float *sums) {
+  if constexpr (LEFT > 1) {
+    halve<LEFT / 2>(sums, LEFT / 2);
+    return fold<COUNT, LEFT / 2>(sums);
+  } else {
+#pragma unroll
+    for (int distance = COUNT; distance < 32; distance *= 2)
+      sums[0] += from_lane_across(sums[0], distance);
+    return sums[0];
+  }
+}
+
+// ---- From global to shared memory, in the background where the card can ----
+
+FORMULA void begin_copy_16(void *to, const void *from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
+               :
+               : "r"((unsigned)__cvta_generic_to_shared(to)), "l"(from)
+               : "memory");
+#else
+  *(uint4 *)to = *(const uint4 *)from;
+#endif
+}
+
+FORMULA void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" : : : "memory");
+#endif
+}
+
+// ---- Between blocks: a few numbers ----
+
+// A number travels in one word with the tag of its tile, so its reader needs no barrier.
+typedef unsigned long long Letter;
+
+FORMULA void post(Letter *box, float value, unsigned tag) {
+  *(volatile Letter *)box = (Letter)tag << 32 | __float_as_uint(value);
+}
+
+FORMULA float collect(const Letter *box, unsigned tag) {
+  Letter letter;
+  do
+    letter = *(const volatile Letter *)box;
+  while ((unsigned)(letter >> 32) != tag);
+  return __uint_as_float((unsigned)letter);
+}
+
+// ---- Between blocks: whole matrices ----
+
+// A barrier across the grid, in two halves so that there can be work between them.
+struct GridBarrier {
+  unsigned *arrivals;
+  unsigned expected;
+
+  __device__ void arrive() {
+    __syncthreads();
+    expected += gridDim.x;
+    if (THREAD == 0) {
+#if __CUDA_ARCH__ >= 700
+      asm volatile("red.release.gpu.global.add.u32 [%0], 1;" : : "l"(arrivals) : "memory");
+#else
+      __threadfence();
+      atomicAdd(arrivals, 1);
+#endif
+    }
+  }
+
+  __device__ void wait() const {
+    if (THREAD == 0) {
+      unsigned seen;
+      do {
+#if __CUDA_ARCH__ >= 700
+        asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(arrivals) : "memory");
+#else
+        seen = *(volatile unsigned *)arrivals;
+        __threadfence();
+#endif
+      } while ((int)(seen - expected) < 0);
+    }
+    __syncthreads();
+  }
+};

@@ -1,0 +1,305 @@
+// The whole-card plan: one launch trains a dense net of any depth for a run of steps, and its
+// weights never leave shared memory.
+//
+// Each block owns a few units of every hidden layer (of the inputs, if there is none), with both the
+// weights into them and the weights out of them. A weight between two hidden layers so has two
+// copies, which take the same step in the same order and stay equal. Only activations cross:
+//
+//   between hidden layers   all blocks write their columns of a value or delta to global memory, and
+//                           wait at a grid barrier before reading the whole of it;
+//   to the logits           each producer, a block that owns some of the last hidden units, posts its
+//                           part of every row's logits to the producer that has that row;
+//   back from the loss      which adds them up, takes the softmax and posts the row's deltas to all.
+//
+// The last two need no barrier. A letter is never overwritten unread, because its writer cannot get
+// to the next tile's without an answer that depends on it.
+#include "backend/cuda/resident_launch.h"
+#include "backend/gpu/dialect.h"
+#include "formulas/random.h"
+#include "formulas/scalar.h"
+
+#include "backend/cuda/shape.cuh"
+
+#include "backend/cuda/exchange.cuh"
+
+#include "backend/cuda/slices.cuh"
+
+#include "backend/cuda/feed.cuh"
+
+template <int VALUE> constexpr int OWNERS = divide_up(WIDTH<VALUE>, UNITS<VALUE>);
+constexpr int PRODUCERS = OWNERS<LAST>, FIRST = LAST ? 1 : 0; // the first value that is shared out
+
+// What this block has of a value.
+template <int VALUE> struct Part {
+  static constexpr int COUNT = UNITS<VALUE>, BEFORE = WIDTH<VALUE - (VALUE > 0)>;
+  typedef Floats<packed_units(COUNT)> Pack;
+
+  static __device__ bool owned() {
+    return BLOCK < OWNERS<VALUE>;
+  }
+  // A unit's number in its layer. The last owner's may run past the layer's width.
+  static __device__ int number(int unit) {
+    return BLOCK * COUNT + unit;
+  }
+  static __device__ bool exists(int unit) {
+    return number(unit) < WIDTH<VALUE>;
+  }
+  static __device__ Own<COUNT> values() {
+    return {(Pack *)(shared + VALUES_AT<VALUE>)};
+  }
+  static __device__ Own<COUNT> deltas() {
+    return {(Pack *)(shared + DELTAS_AT<VALUE>)};
+  }
+  static __device__ Slice<BEFORE, COUNT> weights_in() {
+    return {(Pack *)(shared + FORWARD_AT<VALUE>)};
+  }
+  static __device__ Slice<WIDTH<VALUE + 1>, COUNT> weights_out() {
+    return {(Pack *)(shared + BACK_AT<VALUE>)};
+  }
+};
+
+template <int VALUE> FORMULA float *biases() {
+  return (float *)(shared + BIASES_AT<VALUE>);
+}
+
+// Copies parameters into shared memory, or one copy of each back out.
+template <bool LOADING, int VALUE = FIRST> FORMULA void move_parameters(float *parameters) {
+  const auto move = [](float &near, float &far) { LOADING ? near = far : far = near; };
+  if constexpr (VALUE == LAYERS) {
+    for (int c = THREAD; BIASED && (LOADING || BLOCK == 0) && c < CLASSES; c += RESIDENT_THREADS)
+      move(biases<VALUE>()[c], parameters[BIAS<VALUE> + c]);
+  } else {
+    typedef Part<VALUE> My;
+    if constexpr (VALUE > 0) {
+      for (int i = THREAD; i < My::COUNT * My::BEFORE; i += RESIDENT_THREADS)
+        if (const int unit = i / My::BEFORE, k = i % My::BEFORE; My::exists(unit))
+          move(My::weights_in()(k, unit),
+               parameters[WEIGHTS<VALUE> + My::number(unit) * My::BEFORE + k]);
+      for (int unit = THREAD; BIASED && unit < My::COUNT; unit += RESIDENT_THREADS)
+        if (My::exists(unit))
+          move(biases<VALUE>()[unit], parameters[BIAS<VALUE> + My::number(unit)]);
+    }
+    if constexpr (LOADING || VALUE == LAST)
+      for (int i = THREAD; i < My::COUNT * WIDTH<VALUE + 1>; i += RESIDENT_THREADS)
+        if (const int unit = i % My::COUNT, k = i / My::COUNT; My::exists(unit))
+          move(My::weights_out()(k, unit),
+               parameters[WEIGHTS<VALUE + 1> + k * WIDTH<VALUE> + My::number(unit)]);
+    move_parameters<LOADING, VALUE + 1>(parameters);
+  }
+}
+
+// One tile on its way through the net.
+struct Tile {
+  unsigned number;
+  char *exchange;
+  Feed &feed;
+  GridBarrier &barrier;
+  Lesson lesson;
+
+  // Tiles take turns with two copies, since a slow block may still be reading the last one's.
+  template <int VALUE> __device__ Matrix<WIDTH<VALUE>> whole(int offset) const {
+    return {(Quad *)(exchange + offset) + number % 2 * TILE * divide_up(WIDTH<VALUE>, 4)};
+  }
+  template <int VALUE> __device__ auto all_values() const {
+    if constexpr (VALUE == 0)
+      return feed.staged(number);
+    else
+      return whole<VALUE>(ALL_VALUES_AT<VALUE>);
+  }
+  template <int VALUE> __device__ auto all_deltas() const {
+    if constexpr (VALUE == LAYERS)
+      return Matrix<CLASSES>{(Quad *)(shared + ERRORS_AT)};
+    else
+      return whole<VALUE>(ALL_DELTAS_AT<VALUE>);
+  }
+
+  // With no hidden layer, a block's own values are its scaled inputs.
+  __device__ void scale_own_inputs() const {
+    constexpr int QUADS = UNITS<0> / 4;
+    const Staged staged = feed.staged(number);
+    for (int i = THREAD; i < TILE * QUADS; i += RESIDENT_THREADS) {
+      const int row = i / QUADS, quad = i % QUADS;
+      if ((BLOCK * QUADS + quad) * 4 >= WIDTH<0>)
+        continue;
+      Quad inputs = staged.quad(row, quad, BLOCK * QUADS);
+      for (float &input : inputs.at)
+        input = staged.scale(input);
+      ((Quad *)(shared + VALUES_AT<0>))[quad * TILE + row] = inputs;
+    }
+  }
+
+  template <int VALUE> __device__ void forward() const {
+    typedef Part<VALUE> My;
+    if (My::owned())
+      multiply(all_values<VALUE - 1>(), My::weights_in(), [&](int row, int unit, float sum) {
+        if (!My::exists(unit))
+          return;
+        const float value = activate(ACTIVATION<VALUE>, BIASED ? sum + biases<VALUE>()[unit] : sum);
+        My::values()(row, unit) = value;
+        if constexpr (VALUE < LAST)
+          all_values<VALUE>()(row, My::number(unit)) = value;
+      });
+    if constexpr (VALUE < LAST) {
+      barrier.arrive();
+      barrier.wait();
+      forward<VALUE + 1>();
+    }
+  }
+
+  __device__ void post_partial_logits() const {
+    typedef Part<LAST> My;
+    for (int i = THREAD; i < TILE * CLASSES; i += RESIDENT_THREADS) {
+      const int row = i / CLASSES, c = i % CLASSES;
+      float sum = 0;
+#pragma unroll 4
+      for (int group = 0; group < Own<My::COUNT>::GROUPS; group++) {
+        const My::Pack values = My::values().pack(row, group);
+        const My::Pack weights = My::weights_out().pack(c / 4, c % 4, group);
+        for (int unit = 0; unit < packed_units(My::COUNT); unit++)
+          sum = fmaf(values.at[unit], weights.at[unit], sum);
+      }
+      post((Letter *)(exchange + PARTIALS_AT) + (row * PRODUCERS + BLOCK) * CLASSES + c, sum,
+           number + 1);
+    }
+  }
+
+  // A producer has the rows BLOCK, BLOCK + PRODUCERS and so on.
+  __device__ void post_loss_deltas() const {
+    constexpr int PARTS = PRODUCERS * CLASSES;
+    float *gathered = (float *)(shared + GATHERED_AT), *logits = (float *)(shared + LOGITS_AT);
+    const int rows = divide_up(TILE - BLOCK, PRODUCERS);
+    for (int i = THREAD; i < rows * PARTS; i += RESIDENT_THREADS)
+      gathered[i] = collect((Letter *)(exchange + PARTIALS_AT) +
+                                (BLOCK + i / PARTS * PRODUCERS) * PARTS + i % PARTS,
+                            number + 1);
+    __syncthreads();
+    for (int i = WARP; i < rows * CLASSES; i += WARPS) {
+      float sum = 0;
+      for (int producer = LANE; producer < PRODUCERS; producer += 32)
+        sum += gathered[i / CLASSES * PARTS + producer * CLASSES + i % CLASSES];
+      sum = warp_sum(sum);
+      if (LANE == 0)
+        logits[i] = activate(ACTIVATION<LAYERS>, BIASED ? sum + biases<LAYERS>()[i % CLASSES] : sum);
+    }
+    __syncthreads();
+    for (int mine = WARP; mine < rows; mine += WARPS) {
+      const int row = BLOCK + mine * PRODUCERS, label = feed.labels(number)[row];
+      const float *logit = logits + mine * CLASSES, share = 1.0f / feed.batch_rows(number);
+      float top = logit[0], total = 0;
+      for (int c = LANE; c < CLASSES; c += 32)
+        top = fmaxf(top, logit[c]);
+      top = warp_max(top);
+      for (int c = LANE; c < CLASSES; c += 32)
+        total += softmax_term(logit[c], top);
+      total = warp_sum(total);
+      for (int c = LANE; c < CLASSES; c += 32) {
+        const float delta = cross_entropy_back(softmax_term(logit[c], top) / total, c == label, share);
+        post((Letter *)(exchange + POSTED_AT) + row * CLASSES + c,
+             label < 0 ? 0 : activate_back(ACTIVATION<LAYERS>, logit[c], delta), number + 1);
+      }
+    }
+  }
+
+  __device__ void collect_loss_deltas() const {
+    for (int i = THREAD; i < TILE * CLASSES; i += RESIDENT_THREADS)
+      all_deltas<LAYERS>()(i / CLASSES, i % CLASSES) =
+          collect((Letter *)(exchange + POSTED_AT) + i, number + 1);
+    __syncthreads();
+  }
+
+  template <int VALUE> __device__ void find_deltas() const {
+    typedef Part<VALUE> My;
+    const auto finish = [&](int row, int unit, float sum) {
+      if (!My::exists(unit))
+        return;
+      const float delta = activate_back(ACTIVATION<VALUE>, My::values()(row, unit), sum);
+      My::deltas()(row, unit) = delta;
+      if constexpr (VALUE > 1)
+        all_deltas<VALUE>()(row, My::number(unit)) = delta;
+    };
+    if constexpr (WIDTH<VALUE + 1> > 32) {
+      multiply(all_deltas<VALUE + 1>(), My::weights_out(), finish);
+    } else { // too short a sum to share among lanes
+      for (int i = THREAD; i < TILE * My::COUNT; i += RESIDENT_THREADS) {
+        const int row = i / My::COUNT, unit = i % My::COUNT;
+        float sum = 0;
+#pragma unroll
+        for (int quad = 0; quad < divide_up(WIDTH<VALUE + 1>, 4); quad++) {
+          const Quad deltas = all_deltas<VALUE + 1>().quad(row, quad);
+#pragma unroll
+          for (int k = quad * 4; k < quad * 4 + 4 && k < WIDTH<VALUE + 1>; k++)
+            sum = fmaf(deltas.at[k % 4], My::weights_out()(k, unit), sum);
+        }
+        finish(row, unit, sum);
+      }
+    }
+  }
+
+  // The weights on both sides of a value's units learn while its deltas cross to the other blocks.
+  template <int VALUE> __device__ void backward() const {
+    typedef Part<VALUE> My;
+    if constexpr (VALUE > 0) {
+      if (My::owned())
+        find_deltas<VALUE>();
+      VALUE > 1 ? barrier.arrive() : __syncthreads();
+    }
+    if (My::owned()) {
+      int busy = 0;
+      if constexpr (VALUE > 0) {
+        learn(all_values<VALUE - 1>(), My::deltas(), My::weights_in(), lesson, 0);
+        learn_biases<My::COUNT>(My::deltas(), biases<VALUE>(), lesson);
+        busy = divide_up(My::BEFORE, 32) * Own<My::COUNT>::GROUPS % WARPS;
+      }
+      learn(all_deltas<VALUE + 1>(), My::values(), My::weights_out(), lesson, busy);
+      if constexpr (VALUE == LAST)
+        learn_biases<CLASSES>(all_deltas<LAYERS>(), biases<LAYERS>(), lesson);
+    }
+    if constexpr (VALUE > 1) {
+      barrier.wait();
+      backward<VALUE - 1>();
+    }
+  }
+};
+
+extern "C" __global__ __launch_bounds__(RESIDENT_THREADS, 1) void resident(char *memory,
+                                                                           const char *data,
+                                                                           const ResidentRun run) {
+  float *parameters = (float *)(memory + run.parameters);
+  char *exchange = memory + run.exchange;
+  Feed feed{memory, data, run, -1};
+  GridBarrier barrier{(unsigned *)exchange, 0};
+  const bool fed = Part<FIRST>::owned(), producer = Part<LAST>::owned();
+
+  for (int i = THREAD; i < SHARED_BYTES / 4; i += RESIDENT_THREADS)
+    ((float *)shared)[i] = 0; // all padding stays zero
+  __syncthreads();
+  move_parameters<true>(parameters);
+  feed.look_up(0);
+  feed.look_up(1);
+  __syncthreads();
+  if (fed)
+    feed.begin_copy(0);
+
+  for (unsigned number = 0; number < run.count * TILES; number++) {
+    const Tile tile{number, exchange, feed, barrier, {run.member.rate, number % TILES == TILES - 1}};
+    finish_copies();
+    __syncthreads();
+    if (fed)
+      feed.begin_copy(number + 1);
+    if constexpr (LAST)
+      tile.forward<FIRST>();
+    else
+      tile.scale_own_inputs();
+    __syncthreads();
+    if (producer)
+      tile.post_partial_logits();
+    feed.look_up(number + 2);
+    if (producer) {
+      tile.post_loss_deltas();
+      tile.collect_loss_deltas();
+    }
+    tile.backward<LAST>();
+  }
+  __syncthreads();
+  move_parameters<false>(parameters);
+}

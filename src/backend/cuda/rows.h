@@ -1,0 +1,10 @@
+/* Datasets in a card's memory: the `upload` and `discard` of the cuda backend. */
+#ifndef MN_CUDA_ROWS_H
+#define MN_CUDA_ROWS_H
+
+#include "backend/backend.h"
+
+Status mn_cuda_upload(const Device *device, Dataset *data);
+void mn_cuda_discard(Dataset *data);
+
+#endif

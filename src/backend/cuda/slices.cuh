@@ -1,0 +1,154 @@
+// The arithmetic of the resident kernel. A block owns a few units of a layer, and meets the rest of
+// the net only in two ways, each between a whole matrix [TILE][K] and a slice of weights [K][UNITS]:
+//
+//   multiply   own[row][unit]  = the sum over k of whole[row][k] * slice[k][unit]
+//   learn      slice[k][unit] steps against the sum over rows of whole[row][k] * own[row][unit]
+//
+// Both take four columns of the whole matrix, a quad, and up to four units at a time.
+#pragma once
+
+template <int COUNT> struct alignas(4 * COUNT) Floats {
+  float at[COUNT];
+};
+typedef Floats<4> Quad;
+
+constexpr int packed_units(int units) {
+  return units < 4 ? units : 4;
+}
+
+// A block's columns of a value or a delta, as [group of units][TILE][unit].
+template <int UNITS> struct Own {
+  static constexpr int PACK = packed_units(UNITS), GROUPS = UNITS / PACK;
+  Floats<PACK> *packs;
+
+  __device__ Floats<PACK> &pack(int row, int group) const {
+    return packs[group * TILE + row];
+  }
+  __device__ float &operator()(int row, int unit) const {
+    return pack(row, unit / PACK).at[unit % PACK];
+  }
+};
+
+// Weights as [group of units][k % 4][quad][unit], so that lanes on neighbouring quads read
+// neighbouring words. Where a batch is several tiles, the gradients so far follow.
+template <int K, int UNITS> struct Slice {
+  static constexpr int PACK = packed_units(UNITS), GROUPS = UNITS / PACK;
+  static constexpr int QUADS = divide_up(K, 4), FLOATS = 4 * QUADS * UNITS;
+  Floats<PACK> *packs;
+
+  __device__ Floats<PACK> &pack(int quad, int column, int group) const {
+    return packs[(group * 4 + column) * QUADS + quad];
+  }
+  __device__ float &operator()(int k, int unit) const {
+    return pack(k / 4, k % 4, unit / PACK).at[unit % PACK];
+  }
+};
+
+// A whole matrix of floats, in either memory, with rows padded by zeros to whole quads.
+template <int K> struct Matrix {
+  static constexpr int QUADS = divide_up(K, 4);
+  Quad *quads;
+
+  __device__ Quad quad(int row, int index) const {
+    return quads[row * QUADS + index];
+  }
+  __device__ float &operator()(int row, int k) const {
+    return quads[row * QUADS + k / 4].at[k % 4];
+  }
+  __device__ float scale(float sum) const {
+    return sum;
+  }
+};
+
+// What a tile does with the gradients that it finds.
+struct Lesson {
+  float rate;
+  bool last; // of its batch's tiles
+
+  // Its gradient so far lies `distance` floats after a parameter.
+  __device__ void apply(float &parameter, int distance, float gradient) const {
+    if constexpr (TILES > 1) {
+      float &so_far = (&parameter)[distance];
+      gradient += so_far;
+      so_far = last ? 0 : gradient;
+    }
+    if (TILES == 1 || last)
+      parameter = sgd(parameter, gradient, rate);
+  }
+};
+
+constexpr int ROWS_PER_WARP = divide_up(TILE, WARPS);
+constexpr int MULTIPLYING_WARPS = divide_up(TILE, ROWS_PER_WARP);
+
+// A warp takes a few rows and its lanes share out the quads. Calls finish(row, unit, sum).
+template <class Whole, int K, int UNITS, class Finish>
+FORMULA void multiply(Whole whole, Slice<K, UNITS> slice, Finish finish) {
+  constexpr int PACK = slice.PACK, ROWS = ROWS_PER_WARP, SUMS = (ROWS == 3 ? 4 : ROWS) * PACK;
+  constexpr int ROUNDS = divide_up(slice.QUADS, 32);
+  for (int task = WARP; task < MULTIPLYING_WARPS * slice.GROUPS; task += WARPS) {
+    const int first_row = task % MULTIPLYING_WARPS * ROWS, group = task / MULTIPLYING_WARPS;
+    float sums[SUMS] = {};
+#pragma unroll(ROUNDS <= 8 ? ROUNDS : 2)
+    for (int round = 0; round < ROUNDS; round++) {
+      const int quad = round * 32 + LANE;
+      if (quad >= slice.QUADS)
+        break;
+      Quad inputs[ROWS];
+#pragma unroll
+      for (int r = 0; r < ROWS; r++)
+        inputs[r] = whole.quad(TILE % ROWS ? min(first_row + r, TILE - 1) : first_row + r, quad);
+#pragma unroll
+      for (int column = 0; column < 4; column++) {
+        const Floats<PACK> weights = slice.pack(quad, column, group);
+#pragma unroll
+        for (int i = 0; i < ROWS * PACK; i++)
+          sums[i] = fmaf(inputs[i / PACK].at[column], weights.at[i % PACK], sums[i]);
+      }
+    }
+    const float sum = fold<SUMS>(sums);
+    if (LANE < ROWS * PACK && first_row + LANE / PACK < TILE)
+      finish(first_row + LANE / PACK, group * PACK + LANE % PACK, whole.scale(sum));
+  }
+}
+
+// A warp takes eight quads, and its four quarters take every fourth row. Tasks are dealt from
+// `first_warp` on, so that small jobs can go to the warps that a large one leaves idle.
+// The order of a sum does not depend on which side of the product is the whole one.
+template <class Whole, int K, int UNITS>
+FORMULA void learn(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, Lesson lesson,
+                   int first_warp) {
+  constexpr int PACK = slice.PACK, STRIPS = divide_up(slice.QUADS, 8);
+  for (int task = (WARP + WARPS - first_warp) % WARPS; task < STRIPS * slice.GROUPS; task += WARPS) {
+    const int quad = task % STRIPS * 8 + LANE % 8, group = task / STRIPS, quarter = LANE / 8;
+    const int read_quad = min(quad, slice.QUADS - 1);
+    float sums[4 * PACK] = {};
+#pragma unroll(TILE % 20 ? 4 : 5)
+    for (int row = 0; row < TILE; row += 4) {
+      const Quad inputs = whole.quad(row + quarter, read_quad);
+      const Floats<PACK> factors = own.pack(row + quarter, group);
+#pragma unroll
+      for (int i = 0; i < 4 * PACK; i++)
+        sums[i] = fmaf(inputs.at[i / PACK], factors.at[i % PACK], sums[i]);
+    }
+    halve<2 * PACK>(sums, 16);
+    halve<PACK>(sums, 8);
+    if (quad < slice.QUADS)
+#pragma unroll
+      for (int unit = 0; unit < PACK; unit++)
+        lesson.apply(slice.pack(quad, quarter, group).at[unit], slice.FLOATS,
+                     whole.scale(sums[unit]));
+  }
+}
+
+// A warp for each bias, from the last warp down.
+template <int COUNT, class Deltas>
+FORMULA void learn_biases(Deltas deltas, float *biases, Lesson lesson) {
+  for (int unit = WARPS - 1 - WARP; BIASED && unit < COUNT; unit += WARPS) {
+    float sum = 0;
+    for (int row = LANE; row < TILE; row += 32)
+      sum += deltas(row, unit);
+    sum = warp_sum(sum);
+    if (LANE == 0)
+      lesson.apply(biases[unit], COUNT, sum);
+  }
+}

@@ -1,0 +1,83 @@
+/* The host's side of the layer walk on a GPU, over any runtime that can fill in a GpuRuntime. A
+ * backend puts these calls in its table, and may replace `run` with a plan of its own. */
+#ifndef MN_GPU_H
+#define MN_GPU_H
+
+#include "backend/arena.h"
+#include "backend/backend.h"
+#include "backend/gpu/launch.h"
+#include "backend/verdict.h"
+
+typedef enum {
+#define X(name) KERNEL_##name,
+  WALK_KERNELS(X)
+#undef X
+  KERNEL_COUNT
+} Kernel;
+
+/* What Dataset.uploaded points to. */
+typedef struct {
+  uint64_t memory;
+  int device;
+  GpuRows rows;
+} GpuData;
+
+typedef struct {
+  Arena arena;
+  size_t pass_rows;
+  Buffer parameters, members, active, labels, taken, verdicts, outputs;
+  Buffer lists, scaling; /* what a GpuMember's offsets point into */
+  Buffer values[MAX_VALUES], deltas[MAX_VALUES];
+  Offset cursor;
+  Offset extra; /* for the backend's own plan */
+} GpuLayout;
+
+typedef struct Gpu Gpu;
+
+/* Calls are carried out in order. Offsets are into the population's block of memory. */
+typedef struct {
+  Status (*fill)(Gpu *gpu, Offset offset, unsigned char byte, size_t size);
+  Status (*write)(Gpu *gpu, Offset offset, const void *from, size_t size);
+  Status (*read)(Gpu *gpu, Offset offset, void *to, size_t size); /* waits */
+  Status (*launch)(Gpu *gpu, Kernel kernel, size_t groups, const GpuData *data, Launch *launch);
+  /* Does what mn_gpu_launch_step does, `count` times over, and waits. */
+  Status (*repeat_step)(Gpu *gpu, size_t count);
+} GpuRuntime;
+
+/* A runtime's population begins with this. */
+struct Gpu {
+  Population base;
+  const GpuRuntime *runtime;
+  GpuLayout layout;
+  Verdict *verdicts; /* the host's copy of one pass's */
+  bool *active; /* and of these */
+};
+
+/* Fills a zeroed layout. */
+void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes);
+/* The walk as a plan. */
+Plan mn_gpu_plan(const Job *job);
+/* Member `index` as its kernels see it. */
+GpuMember mn_gpu_member(const Gpu *gpu, size_t index);
+
+/* Once the runtime has a block of layout.arena.bytes: fills it in. */
+Status mn_gpu_prepare(Gpu *gpu);
+void mn_gpu_release(Gpu *gpu);
+
+Status mn_gpu_launch_step(Gpu *gpu);
+/* Launches `list` on up to `most` rows of a part. */
+Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
+                          size_t first, size_t most);
+
+Status mn_gpu_set_parameters(Population *population, size_t first, size_t count,
+                             const float *parameters);
+Status mn_gpu_get_parameters(Population *population, size_t first, size_t count, float *parameters);
+Status mn_gpu_set_active(Population *population, const bool *active);
+Status mn_gpu_run(Population *population, uint64_t epoch, size_t first, size_t count);
+Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
+                       size_t count, Tally *tallies, int32_t *answers);
+Status mn_gpu_predict(Population *population, const Dataset *data, size_t first, size_t count,
+                      float *outputs);
+Status mn_gpu_check_guards(Population *population);
+
+#endif

@@ -1,0 +1,120 @@
+/* A dense layer's three products, each with its ending fused in. Part of walk.cl.
+ *
+ * A group owns a square tile of the result, and each thread 4 by 4 sums of it. Where the tile has
+ * fewer sums than that keeps busy, the threads form slices that share out the depth, and the slices
+ * are added in order at the end. Both sides pass through local memory a chunk of depth at a time,
+ * while the next chunk is on its way into registers. */
+
+enum { FORWARD, BACK, UPDATE };
+enum { CHUNK = 2048, LOADS = CHUNK / GROUP_SIZE }; /* elements of one side */
+
+/* One side of a product: `count` lines, each `depth` long. */
+typedef struct {
+  GLOBAL const float *from;
+  long count, depth;
+  bool across; /* stored as [depth][count], not [count][depth] */
+  bool ones;   /* there is one more line, of ones */
+} Side;
+
+/* Where a thread's load number `i` lies in a chunk, so that neighbours read neighbours. */
+FORMULA int line_of(Side side, const int tile, int i) {
+  return side.across ? (THREAD + i * GROUP_SIZE) % tile : (THREAD + i * GROUP_SIZE) / (CHUNK / tile);
+}
+FORMULA int depth_of(Side side, const int tile, int i) {
+  return side.across ? (THREAD + i * GROUP_SIZE) / tile : (THREAD + i * GROUP_SIZE) % (CHUNK / tile);
+}
+
+FORMULA void fetch(Side side, const int tile, long first_line, long first_depth, float *held) {
+#pragma unroll
+  for (int i = 0; i < LOADS; i++) {
+    long line = first_line + line_of(side, tile, i), k = first_depth + depth_of(side, tile, i);
+    held[i] = side.ones && line == side.count;
+    if (line < side.count && k < side.depth)
+      held[i] = side.from[side.across ? k * side.count + line : line * side.depth + k];
+  }
+}
+
+FORMULA void put(Side side, const int tile, const float *held, LOCAL float *chunk) {
+#pragma unroll
+  for (int i = 0; i < LOADS; i++)
+    chunk[depth_of(side, tile, i) * (tile + 4) + line_of(side, tile, i)] = held[i];
+}
+
+/*   FORWARD  out[rows][outputs]  from the values `in` and the weights
+ *   BACK     out[rows][inputs]   from the deltas `in` and the weights, through the values `with`
+ *   UPDATE   the weights         from the deltas `in` and the values `with`; the biases are the
+ *                                weights of one more input that is always 1 */
+FORMULA void finish(PARAMETERS, const int kind, long down, long right, float sum) {
+  GLOBAL float *parameters = MINE(float, parameters);
+  if (kind == FORWARD) {
+    sum += op.bias < 0 ? 0 : parameters[op.bias + right];
+    MINE(float, out)[down * op.outputs + right] = activate(op.activation, sum);
+  } else if (kind == BACK) {
+    long at = down * op.inputs + right;
+    MINE(float, out)[at] = activate_back(op.activation, MINE(float, with)[at], sum);
+  } else {
+    long at = right < op.inputs ? op.weights + down * op.inputs + right : op.bias + down;
+    parameters[at] = sgd(parameters[at], sum, MINE(GpuMember, members)->rate);
+  }
+}
+
+FORMULA void product(PARAMETERS, const int kind, const int tile, LOCAL float *chunks) {
+  const int rows = TAKEN;
+  const long depth = kind == FORWARD ? op.inputs : kind == BACK ? op.outputs : rows;
+  const Side a = {MINE(float, in), kind == UPDATE ? op.outputs : rows, depth, kind == UPDATE, false};
+  const Side b = {kind == UPDATE ? MINE(float, with) : MINE(float, parameters) + op.weights,
+                  kind == FORWARD ? op.outputs : op.inputs, depth, kind != FORWARD,
+                  kind == UPDATE && op.bias >= 0};
+  const long width = b.count + b.ones;
+  const unsigned tiles_across = (unsigned)((width + tile - 1) / tile);
+  const long top = (long)(PIECE / tiles_across) * tile, left = (long)(PIECE % tiles_across) * tile;
+  if (!rows || top >= a.count)
+    return;
+
+  const int chunk_depth = CHUNK / tile, quads = tile / 4, slices = GROUP_SIZE / (quads * quads);
+  const int slice = THREAD / (quads * quads);
+  const int down = THREAD / quads % quads * 4, right = THREAD % quads * 4;
+  LOCAL float *chunk_a = chunks, *chunk_b = chunks + chunk_depth * (tile + 4);
+  float sums[4][4] = {{0}}, held_a[LOADS], held_b[LOADS];
+  fetch(a, tile, top, 0, held_a);
+  fetch(b, tile, left, 0, held_b);
+  for (long done = 0; done < depth; done += chunk_depth) {
+    put(a, tile, held_a, chunk_a);
+    put(b, tile, held_b, chunk_b);
+    BARRIER();
+    fetch(a, tile, top, done + chunk_depth, held_a);
+    fetch(b, tile, left, done + chunk_depth, held_b);
+#pragma unroll 8
+    for (int k = 0; k < chunk_depth; k += slices) {
+      const int at = (k + slice) * (tile + 4);
+#pragma unroll
+      for (int i = 0; i < 16; i++)
+        sums[i / 4][i % 4] =
+            real_fma(chunk_a[at + down + i / 4], chunk_b[at + right + i % 4], sums[i / 4][i % 4]);
+    }
+    BARRIER();
+  }
+
+#pragma unroll
+  for (int i = 0; i < 16; i++)
+    chunks[(slice * tile + down + i / 4) * tile + right + i % 4] = sums[i / 4][i % 4];
+  BARRIER();
+  for (int at = THREAD; at < tile * tile; at += GROUP_SIZE) {
+    float sum = 0;
+    for (int s = 0; s < slices; s++)
+      sum += chunks[s * tile * tile + at];
+    if (top + at / tile < a.count && left + at % tile < width)
+      finish(memory, data, op, kind, top + at / tile, left + at % tile, sum);
+  }
+}
+
+#define PRODUCT(name, kind, tile)                                                                  \
+  KERNEL void name##_##tile(PARAMETERS) {                                                          \
+    LOCAL_ARRAY float chunks[2 * CHUNK / tile * (tile + 4)];                                       \
+    product(memory, data, op, kind, tile, chunks);                                                 \
+  }
+#define PRODUCTS(name, kind) PRODUCT(name, kind, 16) PRODUCT(name, kind, 32) PRODUCT(name, kind, 64)
+
+PRODUCTS(dense, FORWARD)
+PRODUCTS(dense_back, BACK)
+PRODUCTS(dense_update, UPDATE)

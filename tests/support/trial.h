@@ -1,0 +1,129 @@
+/* A small training job with random rows, for tests that call the backends directly. */
+#ifndef MN_TRIAL_H
+#define MN_TRIAL_H
+
+#include "backend/backend.h"
+#include "formulas/random.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#define MUST(call)                                                                                 \
+  do {                                                                                             \
+    if (call)                                                                                      \
+      fail_msg("%s: %s", #call, minnow_error());                                                   \
+  } while (0)
+
+enum { MOST_MEMBERS = 3, SKIPPED = 77 };
+
+typedef struct {
+  char layers[256];
+  size_t features, rows, batch, members;
+  bool floats, standardised, no_bias, shuffle;
+  bool subsets; /* each member has its own rows, and holds some out */
+  uint64_t seed;
+} Recipe;
+
+typedef struct {
+  Recipe recipe;
+  Net net;
+  Walk walk;
+  Dataset data;
+  Member members[MOST_MEMBERS];
+  Job job;
+  float *start; /* [members][parameter_count] */
+  void *owned[4 * MOST_MEMBERS + 4];
+  size_t owned_count;
+  Key key, drawn;
+} Trial;
+
+static inline float draw(Trial *trial) {
+  return random_fraction(trial->key, trial->drawn++);
+}
+
+static inline void *trial_allocate(Trial *trial, size_t count, size_t size) {
+  void *memory = trial->owned[trial->owned_count++] = calloc(count, size);
+  assert_non_null(memory);
+  return memory;
+}
+
+static inline void trial_make_rows(Trial *trial) {
+  const Recipe *recipe = &trial->recipe;
+  size_t count = recipe->rows * recipe->features;
+  void *inputs = trial_allocate(trial, count, recipe->floats ? sizeof(float) : 1);
+  int32_t *labels = trial_allocate(trial, recipe->rows, sizeof *labels);
+  for (size_t i = 0; i < count; i++) {
+    if (draw(trial) < 0.6F)
+      continue;
+    if (recipe->floats)
+      ((float *)inputs)[i] = 400 * draw(trial) - 200;
+    else
+      ((uint8_t *)inputs)[i] = (uint8_t)(256 * draw(trial));
+  }
+  for (size_t row = 0; row < recipe->rows; row++)
+    labels[row] = (int32_t)(draw(trial) * (float)trial->net.outputs);
+  trial->data = (Dataset){recipe->rows, recipe->features,
+                          recipe->floats ? MINNOW_FLOAT32 : MINNOW_UINT8, inputs, labels, NULL};
+}
+
+static inline void trial_make_member(Trial *trial, size_t index) {
+  const Recipe *recipe = &trial->recipe;
+  Member *member = &trial->members[index];
+  *member = (Member){.seed = recipe->seed + index,
+                     .rate = 0.02F + 0.03F * draw(trial),
+                     .gain = 1 / (255.0F + (float)index),
+                     .training = recipe->rows};
+  if (recipe->standardised) {
+    float *scaling = trial_allocate(trial, 2 * recipe->features, sizeof(float));
+    for (size_t i = 0; i < recipe->features; i++) {
+      scaling[i] = 60 * draw(trial);
+      scaling[recipe->features + i] = (1 + draw(trial)) / 400;
+    }
+    member->shifts = scaling;
+    member->gains = scaling + recipe->features;
+  }
+  if (recipe->subsets) {
+    uint32_t *rows = trial_allocate(trial, recipe->rows, sizeof *rows);
+    for (size_t i = 0; i < recipe->rows; i++)
+      rows[i] = shuffled(trial->key + index, (unsigned)recipe->rows, (unsigned)i);
+    member->rows = rows;
+    member->held_out = recipe->rows * (index + 1) / 5;
+    member->training -= member->held_out;
+  }
+  float *start = trial->start + index * trial->net.parameter_count;
+  mn_net_randomize(&trial->net, member->seed, start);
+  for (size_t i = 0; i < trial->net.parameter_count; i++)
+    start[i] += start[i] == 0 ? 0.2F * draw(trial) - 0.1F : 0; /* the biases */
+}
+
+static inline void trial_make(Trial *trial, Recipe recipe) {
+  recipe.members = max_size(recipe.members, 1);
+  *trial = (Trial){.recipe = recipe, .key = random_bits(recipe.seed, 0)};
+  MUST(mn_net_parse(&trial->net, recipe.layers, recipe.features, 0, !recipe.no_bias));
+  MUST(mn_walk_build(&trial->walk, &trial->net));
+  trial_make_rows(trial);
+  trial->start = trial_allocate(trial, recipe.members * trial->net.parameter_count, sizeof(float));
+  for (size_t i = 0; i < recipe.members; i++)
+    trial_make_member(trial, i);
+  trial->job = (Job){.walk = &trial->walk,
+                     .members = trial->members,
+                     .member_count = recipe.members,
+                     .training = &trial->data,
+                     .batch = min_size(recipe.batch, recipe.rows),
+                     .pass_rows = recipe.rows / 2 + 1,
+                     .shuffle = recipe.shuffle,
+                     .threads = 1,
+                     .every_thread = true};
+}
+
+static inline void trial_release(Trial *trial) {
+  for (size_t i = 0; i < trial->owned_count; i++)
+    free(trial->owned[i]);
+  mn_walk_release(&trial->walk);
+  mn_net_release(&trial->net);
+}
+
+#endif

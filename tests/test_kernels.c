@@ -1,0 +1,109 @@
+/* What can be tried of the CUDA backend without a card: its kernels compile for several generations
+ * and shapes, and the cache survives damage. Skipped where there is no NVRTC. */
+#include "backend/cuda/cache.h"
+#include "backend/cuda/compiler.h"
+#include "backend/cuda/resident.h"
+#include "support/trial.h"
+
+#include <ftw.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { NEWEST_DRIVER = 13 };
+
+static char folder[] = "/tmp/minnow-cache-XXXXXX";
+
+static void assert_compiles(int generation, const char *source) {
+  Compiler compiler;
+  void *cubin = NULL;
+  MUST(mn_compiler_find(NEWEST_DRIVER, generation, &compiler));
+  MUST(mn_compile(&compiler, source, &cubin));
+  assert_memory_equal(cubin, "\177ELF", 4);
+  free(cubin);
+}
+
+static void the_walk_compiles(void **state) {
+  (void)state;
+  assert_compiles(75, WALK_SOURCE);
+  assert_compiles(90, WALK_SOURCE);
+}
+
+static void the_resident_kernel_compiles(void **state) {
+  (void)state;
+  static const Recipe recipes[] = {
+      {"dense(10)", .features = 784, .rows = 100, .batch = 100, .no_bias = true},
+      {"dense(400) relu dense(10)", .features = 784, .rows = 100, .batch = 100, .no_bias = true},
+      {"dense(300) relu dense(100) relu dense(10)", .features = 784, .rows = 77, .batch = 77},
+      {"dense(5) dense(200) relu dense(3) dense(40) relu", .features = 301, .rows = 300,
+       .batch = 300, .floats = true, .standardised = true},
+  };
+  static const Device cards[] = {{.generation = 90, .multiprocessors = 132, .block_memory = 232448},
+                                 {.generation = 75, .multiprocessors = 72, .block_memory = 65536}};
+  for (size_t i = 0; i < COUNT(recipes) * COUNT(cards); i++) {
+    const Device *card = &cards[i % COUNT(cards)];
+    Trial trial;
+    Resident shape;
+    char source[RESIDENT_SOURCE_SIZE];
+    trial_make(&trial, recipes[i / COUNT(cards)]);
+    assert_null(mn_resident_fit(card, &trial.job, &shape));
+    assert_true(shape.blocks <= (size_t)card->multiprocessors);
+    assert_true(shape.tile * shape.tiles >= trial.job.batch);
+    mn_resident_source(&shape, source);
+    assert_compiles(card->generation, source);
+    trial_release(&trial);
+  }
+}
+
+static void a_fault_in_a_kernel_shows_the_log(void **state) {
+  (void)state;
+  Compiler compiler;
+  void *cubin;
+  MUST(mn_compiler_find(NEWEST_DRIVER, 90, &compiler));
+  assert_int_equal(mn_compile(&compiler, "int x = nonsense;", &cubin), MINNOW_DEVICE_FAILED);
+  assert_non_null(strstr(minnow_error(), "nonsense"));
+}
+
+static void a_damaged_or_unwritable_cache_is_only_a_miss(void **state) {
+  (void)state;
+  size_t size = 0;
+  mn_cache_write(1, "kernel", 6);
+  char *bytes = mn_cache_read(1, &size), path[64];
+  assert_int_equal(size, 6);
+  assert_memory_equal(bytes, "kernel", 6);
+  free(bytes);
+  snprintf(path, sizeof path, "%s/%016d", folder, 1);
+  for (off_t length = 13; length >= 0; length--) {
+    assert_int_equal(truncate(path, length), 0);
+    assert_null(mn_cache_read(1, &size));
+  }
+  setenv("MINNOW_CACHE", "/dev/null/cache", 1);
+  assert_compiles(90, "__global__ void nothing() {}");
+  setenv("MINNOW_CACHE", folder, 1);
+}
+
+static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *place) {
+  (void)about, (void)type, (void)place;
+  return remove(path);
+}
+
+int main(void) {
+  if (!mkdtemp(folder))
+    return EXIT_FAILURE;
+  setenv("MINNOW_CACHE", folder, 1);
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_walk_compiles),
+      cmocka_unit_test(the_resident_kernel_compiles),
+      cmocka_unit_test(a_fault_in_a_kernel_shows_the_log),
+      cmocka_unit_test(a_damaged_or_unwritable_cache_is_only_a_miss),
+  };
+  Compiler compiler;
+  int status = SKIPPED;
+  if (mn_compiler_find(NEWEST_DRIVER, 90, &compiler))
+    printf("skipped: %s\n", minnow_error());
+  else
+    status = cmocka_run_group_tests(tests, NULL, NULL);
+  nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+  return status;
+}
