@@ -40,9 +40,9 @@ static void exercise(const Backend *backend, Population *population, const Trial
   const Job *job = population->job;
   size_t members = job->member_count, rows = trial->data.rows;
   size_t steps = divide_up(rows, job->batch), stride = manner.stride ? manner.stride : steps;
-  MUST(backend->set_parameters(
-      population, 0, members,
-      trial->start + (trial->job.member_count - members) * trial->net.parameter_count));
+  MUST(backend->set_parameters(population, 0, members,
+                               trial->start + (trial->job.member_count - members) *
+                                                  trial->net.parameter_count));
   bool active[MOST_MEMBERS] = {false};
   active[members - 1] = true;
   if (manner.resting)
@@ -164,8 +164,8 @@ static void compare_manners(const Target *target, const Trial *trial, const Resu
 }
 
 /* One below, at and one above the sizes that some kernel works in. */
-static const size_t edges[] = {1,  2,  3,  4,  5,  6,  7,  8,  9,  11,  12,  13,  15,  16,
-                               17, 23, 24, 25, 31, 32, 33, 35, 36, 37,  63,  64,  65,  71,
+static const size_t edges[] = {1,  2,  3,  4,  5,  6,   7,   8,   9,   11,  12,  13,  15,  16,
+                               17, 23, 24, 25, 31, 32,  33,  35,  36,  37,  63,  64,  65,  71,
                                72, 73, 95, 96, 97, 111, 112, 113, 127, 128, 129, 255, 256, 257};
 
 static const Recipe special[] = {
@@ -253,7 +253,8 @@ static void diverge(void **state) {
   assert_true(attempt(*state, &trial, (Manner){0}, &found));
   size_t count = trial.net.parameter_count;
   assert_false(isfinite(found.tallies[ROWS_ALL][0].loss));
-  expect_close(&trial, "a neighbour", found.parameters + count, wanted.parameters + count, count, 0);
+  expect_close(&trial, "a neighbour", found.parameters + count, wanted.parameters + count, count,
+               0);
   release(&wanted);
   release(&found);
   trial_release(&trial);

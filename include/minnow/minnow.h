@@ -5,7 +5,8 @@
  *   it was to create is set to NULL.
  * - Each *_free takes NULL. A const pointer that a call returns belongs to the handle it came from.
  * - Structs are only ever handed out by the library, and later releases add fields at their ends.
- *   Enums gain values too: treat a status that you do not know as a failure, and skip such an event.
+ *   Enums gain values too: treat a status that you do not know as a failure, and skip such an
+ * event.
  * - Arrays are row-major. A handle may be read by many threads at once, or changed by one.
  * - The library never prints, exits or installs a signal handler. */
 #ifndef MINNOW_MINNOW_H
@@ -232,11 +233,11 @@ MINNOW_API void minnow_predictor_free(minnow_predictor *predictor);
 /* ---- Devices ---- */
 
 typedef struct minnow_device {
-  const char *id;      /* a value for the option "device": "cpu", "cuda:0" */
-  bool usable;         /* if not, only id and detail are set */
-  const char *name;    /* the processor or card */
-  const char *detail;  /* what it offers, or why it cannot be used and the cure */
-  uint64_t memory;     /* bytes */
+  const char *id;     /* a value for the option "device": "cpu", "cuda:0" */
+  bool usable;        /* if not, only id and detail are set */
+  const char *name;   /* the processor or card */
+  const char *detail; /* what it offers, or why it cannot be used and the cure */
+  uint64_t memory;    /* bytes */
 } minnow_device;
 
 /* Calls `visit` for each device, and once for each backend that has none. */

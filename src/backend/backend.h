@@ -56,9 +56,9 @@ typedef struct {
   size_t batch;            /* rows in a step; 0 without training */
   size_t pass_rows;        /* the most rows that it will evaluate or predict in one call */
   bool shuffle;
-  int threads;           /* at most */
-  bool every_thread;     /* use them all, even those that cannot pay */
-  const char *plan;      /* the only plan to consider, or NULL */
+  int threads;       /* at most */
+  bool every_thread; /* use them all, even those that cannot pay */
+  const char *plan;  /* the only plan to consider, or NULL */
 } Job;
 
 typedef struct {

@@ -23,7 +23,8 @@ static bool are_indices(const Classes *classes, size_t outputs) {
   return true;
 }
 
-/* The data's own classes; or, as in PyTorch, the outputs' numbers if the labels are some of those. */
+/* The data's own classes; or, as in PyTorch, the outputs' numbers if the labels are some of those.
+ */
 static Status choose_classes(minnow_model *model, const minnow_data *data) {
   size_t outputs = model->net.outputs, found = data->classes.count;
   if (outputs > MAX_CLASSES)
@@ -101,8 +102,10 @@ static Status inherit(minnow_model *model, const minnow_model *parent) {
   const char *asked = mn_option_text(&model->options, OPTION_SCALE);
   const char *kept = scaling->mean ? "standard" : scaling->divisor == 1 ? "none" : "auto";
   if (strcmp(asked, "auto") != 0 && strcmp(asked, kept) != 0)
-    return FAIL(MINNOW_BAD_USAGE, "a minnow model given to --init keeps its own scaling, which "
-                                  "is not that of --scale %s", asked);
+    return FAIL(MINNOW_BAD_USAGE,
+                "a minnow model given to --init keeps its own scaling, which "
+                "is not that of --scale %s",
+                asked);
   model->scaling.divisor = scaling->divisor;
   if (scaling->mean) {
     size_t features = parent->net.features;

@@ -87,10 +87,9 @@ static Status check_memory(const Engine *engine, double data_bytes) {
     bytes += (double)engine->walk.parameter_count * sizeof(float) * (engine->job.training ? 2 : 1);
   if (bytes <= (double)device->memory)
     return MINNOW_OK;
-  return FAIL(MINNOW_NO_MEMORY,
-              "the job needs %s of memory, and %s has %s; try a smaller --batch or net",
-              mn_bytes_text(bytes).text, device->backend->name,
-              mn_bytes_text((double)device->memory).text);
+  return FAIL(
+      MINNOW_NO_MEMORY, "the job needs %s of memory, and %s has %s; try a smaller --batch or net",
+      mn_bytes_text(bytes).text, device->backend->name, mn_bytes_text((double)device->memory).text);
 }
 
 static Status load(Engine *engine) {

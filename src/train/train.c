@@ -11,9 +11,9 @@
 typedef struct {
   Engine engine;
   minnow_model *model;
-  float *fetched;        /* the device's parameters, until they are known to be sound */
+  float *fetched; /* the device's parameters, until they are known to be sound */
   uint64_t epochs, eval_every;
-  size_t steps;          /* in an epoch */
+  size_t steps; /* in an epoch */
   minnow_event progress;
 } Training;
 
@@ -66,12 +66,13 @@ static Status score_sets(Training *training, minnow_score scores[MAX_SETS]) {
 static void warn_if_nothing_was_learnt(const Training *training, const minnow_score *score) {
   const minnow_model *model = training->model;
   if (score->loss > 0.99 * log((double)model->net.outputs))
-    mn_note(&model->options,
-            "the training loss is no better than guessing: --lr %s may be far too high or too low%s",
-            mn_option_text(&model->options, OPTION_LR),
-            mn_option_is(&model->options, OPTION_INIT, "zeros")
-                ? ", and hidden layers cannot learn from --init zeros"
-                : "");
+    mn_note(
+        &model->options,
+        "the training loss is no better than guessing: --lr %s may be far too high or too low%s",
+        mn_option_text(&model->options, OPTION_LR),
+        mn_option_is(&model->options, OPTION_INIT, "zeros")
+            ? ", and hidden layers cannot learn from --init zeros"
+            : "");
 }
 
 static Status run_epoch(Training *training, uint64_t number) {

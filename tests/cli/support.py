@@ -1,4 +1,5 @@
 """Runs the tool ($MINNOW) on small generated files, and reads what it writes."""
+
 import json
 import os
 import random
@@ -16,8 +17,18 @@ DEVICE = os.environ.get("MINNOW_TEST_DEVICE", "cpu")
 HEADER = "| Epoch | Train Loss | Train Err | Test Loss | Test Err |"
 IMAGES, LABELS = "data/train-images-idx3-ubyte", "data/train-labels-idx1-ubyte"
 TEST_IMAGES, TEST_LABELS = "data/t10k-images-idx3-ubyte", "data/t10k-labels-idx1-ubyte"
-TRAIN = ("train", "data", "--layers", "dense(16) relu dense", "--epochs", "3", "--batch", "16",
-         "--device", DEVICE)
+TRAIN = (
+    "train",
+    "data",
+    "--layers",
+    "dense(16) relu dense",
+    "--epochs",
+    "3",
+    "--batch",
+    "16",
+    "--device",
+    DEVICE,
+)
 
 
 def idx(shape, values):
@@ -28,8 +39,11 @@ def write_pair(images, labels, rows, side=6):
     """Noisy images of three classes, 1 to 3, each with its own bright pixels. Returns the labels."""
     noise = random.Random(rows)
     classes = [1 + noise.randrange(3) for _ in range(rows)]
-    pixels = (noise.randrange(100) + 150 * (pixel % 3 == label - 1)
-              for label in classes for pixel in range(side * side))
+    pixels = (
+        noise.randrange(100) + 150 * (pixel % 3 == label - 1)
+        for label in classes
+        for pixel in range(side * side)
+    )
     Path(images).write_bytes(idx((rows, side, side), pixels))
     Path(labels).write_bytes(idx((rows,), classes))
     return classes
@@ -50,8 +64,11 @@ def write_model(path, header, body):
 
 def read_tensors(path):
     header, body = read_model(path)
-    return {name: (entry["shape"], body[slice(*entry["data_offsets"])])
-            for name, entry in header.items() if name != "__metadata__"}
+    return {
+        name: (entry["shape"], body[slice(*entry["data_offsets"])])
+        for name, entry in header.items()
+        if name != "__metadata__"
+    }
 
 
 def table_rows(text):
@@ -71,9 +88,15 @@ class Case(unittest.TestCase):
         self.test_labels = write_pair(TEST_IMAGES, TEST_LABELS, 50)
 
     def run_program(self, *words, status=0, env=None, stdout=subprocess.PIPE, **more):
-        result = subprocess.run([str(word) for word in words], stdout=stdout, stderr=subprocess.PIPE,
-                                env={**os.environ, **(env or {})}, encoding="utf-8", timeout=900,
-                                **more)
+        result = subprocess.run(
+            [str(word) for word in words],
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **(env or {})},
+            encoding="utf-8",
+            timeout=900,
+            **more,
+        )
         self.assertEqual(result.returncode, status, result.stderr)
         return result
 

@@ -1,4 +1,5 @@
 """What each command prints and saves when all is well."""
+
 import csv
 import io
 import json
@@ -8,8 +9,22 @@ import pty
 import subprocess
 from pathlib import Path
 
-from support import (DEVICE, EXAMPLES, HEADER, IMAGES, LABELS, MINNOW, TEST_IMAGES, TEST_LABELS,
-                     TRAIN, Case, read_model, table_rows, write_model, write_pair)
+from support import (
+    DEVICE,
+    EXAMPLES,
+    HEADER,
+    IMAGES,
+    LABELS,
+    MINNOW,
+    TEST_IMAGES,
+    TEST_LABELS,
+    TRAIN,
+    Case,
+    read_model,
+    table_rows,
+    write_model,
+    write_pair,
+)
 
 SCORES = ["train_loss", "train_error", "test_loss", "test_error"]
 
@@ -56,8 +71,10 @@ class Train(Case):
     def test_table_and_notes(self):
         result = self.minnow(*TRAIN)
         self.assertEqual(result.stdout.splitlines()[0], HEADER)
-        self.assertRegex(result.stdout.splitlines()[1],
-                         r"^\|     0 \|    \d\.\d{5} \|   0\.\d{5} \|   \d\.\d{5} \|  0\.\d{5} \|$")
+        self.assertRegex(
+            result.stdout.splitlines()[1],
+            r"^\|     0 \|    \d\.\d{5} \|   0\.\d{5} \|   \d\.\d{5} \|  0\.\d{5} \|$",
+        )
         self.assertEqual(table_rows(result.stdout)[2][::2], [2, 0, 0])
         for fact in IMAGES, LABELS, "36 inputs", "3 classes", "dense(3)", DEVICE, "no -o":
             self.assertIn(fact, result.stderr)
@@ -72,8 +89,20 @@ class Train(Case):
 
     def test_json(self):
         start, *epochs, done = self.events(*TRAIN, "--eval-every", "0")
-        self.assertEqual(set(start), {"event", "device", "device_name", "plan", "rows", "features",
-                                      "parameters", "layers", "loss"})
+        self.assertEqual(
+            set(start),
+            {
+                "event",
+                "device",
+                "device_name",
+                "plan",
+                "rows",
+                "features",
+                "parameters",
+                "layers",
+                "loss",
+            },
+        )
         self.assertEqual((start["rows"], start["parameters"]), (200, 37 * 16 + 17 * 3))
         timing = ["event", "epoch", "seconds"]
         self.assertEqual([list(epoch) for epoch in epochs], [timing, timing, timing + SCORES])
@@ -86,8 +115,22 @@ class Train(Case):
 
     def test_same_bytes_at_any_thread_count(self):
         write_pair(IMAGES, LABELS, 500, side=20)
-        words = ("train", IMAGES, "--labels", LABELS, "--layers", "dense(200) relu dense",
-                 "--batch", "77", "--epochs", "2", "--device", DEVICE, "-o", "model")
+        words = (
+            "train",
+            IMAGES,
+            "--labels",
+            LABELS,
+            "--layers",
+            "dense(200) relu dense",
+            "--batch",
+            "77",
+            "--epochs",
+            "2",
+            "--device",
+            DEVICE,
+            "-o",
+            "model",
+        )
 
         def trained(*more):
             self.minnow(*words, *more)
@@ -106,9 +149,12 @@ class Train(Case):
 
     def test_progress_bar_leaves_the_table_whole(self):
         screen, terminal = pty.openpty()
-        with subprocess.Popen([MINNOW, *TRAIN, "--epochs", "1000000000", "--eval-every", "50"],
-                              stdout=terminal, stderr=terminal,
-                              env={**os.environ, "TERM": "xterm"}) as child:
+        with subprocess.Popen(
+            [MINNOW, *TRAIN, "--epochs", "1000000000", "--eval-every", "50"],
+            stdout=terminal,
+            stderr=terminal,
+            env={**os.environ, "TERM": "xterm"},
+        ) as child:
             os.close(terminal)
             text = b""
             try:
@@ -135,8 +181,9 @@ class TrainedModel(Case):
         self.assertEqual((start["device"], result["rows"], done["event"]), (DEVICE, 50, "done"))
         self.assertAlmostEqual(result["loss"], self.last_epoch["test_loss"], 5)
         counts = [self.test_labels.count(label) for label in (1, 2, 3)]
-        self.assertEqual(result["confusion"],
-                         [[counts[0], 0, 0], [0, counts[1], 0], [0, 0, counts[2]]])
+        self.assertEqual(
+            result["confusion"], [[counts[0], 0, 0], [0, counts[1], 0], [0, 0, counts[2]]]
+        )
         text = self.minnow("eval", "model", "data").stdout
         self.assertIn("Error: 0.00000", text)
         self.assertEqual(text.splitlines()[-1].split(), ["3", "0", "0", str(counts[2])])
@@ -154,18 +201,28 @@ class TrainedModel(Case):
         loss = -sum(math.log(float(row[label])) for row, label in zip(rows, self.test_labels)) / 50
         self.assertAlmostEqual(loss, self.last_epoch["test_loss"], 4)
         events = self.events("predict", "model", "data", "--probabilities")
-        self.assertEqual([event["event"] for event in events],
-                         ["start"] + 50 * ["prediction"] + ["done"])
-        self.assertEqual(events[1], {"event": "prediction", "row": 0, "prediction": rows[0][0],
-                                     "probabilities": dict(zip("123", map(float, rows[0][1:])))})
+        self.assertEqual(
+            [event["event"] for event in events], ["start"] + 50 * ["prediction"] + ["done"]
+        )
+        self.assertEqual(
+            events[1],
+            {
+                "event": "prediction",
+                "row": 0,
+                "prediction": rows[0][0],
+                "probabilities": dict(zip("123", map(float, rows[0][1:]))),
+            },
+        )
 
     def test_class_names_stay_text(self):
         header, body = read_model("model")
         metadata = json.loads(header["__metadata__"]["minnow"])
         metadata["classes"] = ["=1+1", "-2.5", 'a,"b"\033']
         write_model("model", {**header, "__metadata__": {"minnow": json.dumps(metadata)}}, body)
-        self.assertEqual(self.predictions("model", "data", "--probabilities")[0],
-                         ["prediction", "'=1+1", "-2.5", 'a,"b"\033'])
+        self.assertEqual(
+            self.predictions("model", "data", "--probabilities")[0],
+            ["prediction", "'=1+1", "-2.5", 'a,"b"\033'],
+        )
         self.assertIn(r'a,"b"\x1b', self.minnow("show", "model").stdout)
 
     def test_bare_weights(self):
@@ -173,8 +230,10 @@ class TrainedModel(Case):
         del header["__metadata__"]
         write_model("zeros", header, body)
         layers = ("--layers", "dense(16) relu dense(3)")
-        self.assertEqual(self.minnow("eval", "zeros", "data", *layers).stdout,
-                         self.minnow("eval", "model", "data").stdout)
+        self.assertEqual(
+            self.minnow("eval", "zeros", "data", *layers).stdout,
+            self.minnow("eval", "model", "data").stdout,
+        )
         self.assertEqual(len(self.predictions("zeros", TEST_IMAGES, *layers)), 51)
         self.refused(3, "bias", "eval", "zeros", "data", *layers, "--no-bias")
 
@@ -183,8 +242,9 @@ class TrainedModel(Case):
         for fact in "dense(16)", "0.weight 16x36", "643", "by 255", "1, 2, 3", "--batch 16":
             self.assertIn(fact, text)
         (model,) = self.events("show", "model")
-        self.assertEqual((model["event"], model["classes"], model["epochs_done"]),
-                         ("model", ["1", "2", "3"], 3))
+        self.assertEqual(
+            (model["event"], model["classes"], model["epochs_done"]), ("model", ["1", "2", "3"], 3)
+        )
         self.assertEqual(model["tensors"]["2.weight"], [3, 16])
 
 
@@ -196,6 +256,8 @@ class Others(Case):
         self.assertRegex(hidden.stdout, r"cuda +not usable: \S")
 
     def test_arrays_example(self):
-        self.assertEqual(self.run_program(EXAMPLES / "arrays", "xor").stdout.splitlines(),
-                         [f"{a} xor {b} = {a ^ b}" for a in (0, 1) for b in (0, 1)])
+        self.assertEqual(
+            self.run_program(EXAMPLES / "arrays", "xor").stdout.splitlines(),
+            [f"{a} xor {b} = {a ^ b}" for a in (0, 1) for b in (0, 1)],
+        )
         self.minnow("show", "xor")

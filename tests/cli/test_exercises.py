@@ -2,6 +2,7 @@
 
 $MINNOW_SHARED is a folder with data/mnist, and with the tables and starting weights in reference/.
 """
+
 import csv
 import os
 import subprocess
@@ -12,8 +13,18 @@ from support import DEVICE, EXAMPLES, HEADER, MINNOW, ROOT, Case, read_tensors, 
 
 SHARED = Path(os.environ.get("MINNOW_SHARED", "")).resolve()
 MNIST, START = SHARED / "data/mnist", SHARED / "reference/mlp400-init.safetensors"
-RECIPE = ("--no-bias", "--optimizer", "sgd", "--lr", "0.2", "--batch", "100", "--no-shuffle",
-          "--device", DEVICE)
+RECIPE = (
+    "--no-bias",
+    "--optimizer",
+    "sgd",
+    "--lr",
+    "0.2",
+    "--batch",
+    "100",
+    "--no-shuffle",
+    "--device",
+    DEVICE,
+)
 # The table, and how far a loss and an error rate may be from it.
 SOFTMAX, TWO_LAYER = ("softmax.csv", 0.00002, 0.0001), ("mlp400.csv", 0.003, 0.002)
 
@@ -30,20 +41,38 @@ class Exercises(Case):
                 self.assertLessEqual(round(abs(got - float(wanted)), 8), tolerance, (row, expected))
 
     def test_softmax(self):
-        result = self.minnow("train", MNIST, "--layers", "dense(10)", "--init", "zeros",
-                             "--epochs", "10", *RECIPE)
+        result = self.minnow(
+            "train", MNIST, "--layers", "dense(10)", "--init", "zeros", "--epochs", "10", *RECIPE
+        )
         self.assert_table(result.stdout, *SOFTMAX)
 
     def test_softmax_example(self):
-        result = self.run_program(ROOT / "examples/softmax.sh", MNIST, "--device", DEVICE,
-                                  env={"MINNOW": MINNOW})
+        result = self.run_program(
+            ROOT / "examples/softmax.sh", MNIST, "--device", DEVICE, env={"MINNOW": MINNOW}
+        )
         self.assert_table(result.stdout, *SOFTMAX)
 
     @unittest.skipIf(DEVICE == "plain", "takes minutes on plain")
     def test_two_layer(self):
-        with subprocess.Popen([MINNOW, "train", MNIST, "--layers", "dense(400) relu dense(10)",
-                               "--init", START, "--epochs", "20", *RECIPE, "-o", "model"],
-                              stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as child:
+        with subprocess.Popen(
+            [
+                MINNOW,
+                "train",
+                MNIST,
+                "--layers",
+                "dense(400) relu dense(10)",
+                "--init",
+                START,
+                "--epochs",
+                "20",
+                *RECIPE,
+                "-o",
+                "model",
+            ],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as child:
             text, notes = child.stdout.read(), child.stderr.read()
             _, status, usage = os.wait4(child.pid, 0)
         self.assertEqual(status, 0, notes)

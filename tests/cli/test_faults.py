@@ -1,4 +1,5 @@
 """Broken files and broken runs: each gets its status and its cause, and loses no work."""
+
 import gzip
 import os
 import resource
@@ -6,8 +7,18 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import (IMAGES, LABELS, MINNOW, TEST_LABELS, TRAIN, Case, idx, read_model, write_model,
-                     write_pair)
+from support import (
+    IMAGES,
+    LABELS,
+    MINNOW,
+    TEST_LABELS,
+    TRAIN,
+    Case,
+    idx,
+    read_model,
+    write_model,
+    write_pair,
+)
 
 CUT_OFF = "cut.off|cut short|truncated"
 
@@ -23,7 +34,7 @@ class BadData(Case):
     def test_cut_off_download(self):
         whole = Path(IMAGES).read_bytes()
         for content in whole, gzip.compress(whole):
-            Path(IMAGES).write_bytes(content[:len(content) // 2])
+            Path(IMAGES).write_bytes(content[: len(content) // 2])
             self.refused(3, f"{IMAGES}.*({CUT_OFF})", *TRAIN)
 
     def test_swapped_files(self):
@@ -46,8 +57,11 @@ class BadData(Case):
         self.minnow(*TRAIN, "-o", "model")
         header, body = read_model("model")
         misshapen = {**header, "0.weight": {**header["0.weight"], "shape": [36, 16]}}
-        for cause, *parts in [("", header, body[:-4]), ("finite", header, b"\xff" * len(body)),
-                              ("0.weight", misshapen, body)]:
+        for cause, *parts in [
+            ("", header, body[:-4]),
+            ("finite", header, b"\xff" * len(body)),
+            ("0.weight", misshapen, body),
+        ]:
             write_model("damaged", *parts)
             for words in ("show", "damaged"), ("eval", "damaged", "data"):
                 self.refused(3, f"damaged.*{cause}", *words)
@@ -71,17 +85,25 @@ class BadRun(Case):
     def test_output_is_an_input(self):
         self.minnow(*TRAIN, "-o", "model")
         os.link(TEST_LABELS, "link.csv")
-        for words in [(*TRAIN, "-o", IMAGES), (*TRAIN, "-o", "link.csv"),
-                      (*TRAIN, "--init", "model", "-o", "./model"),
-                      ("predict", "model", "data", "-o", "model")]:
+        for words in [
+            (*TRAIN, "-o", IMAGES),
+            (*TRAIN, "-o", "link.csv"),
+            (*TRAIN, "--init", "model", "-o", "./model"),
+            ("predict", "model", "data", "-o", "model"),
+        ]:
             self.refused(2, "overwrite the input", *words)
 
     def test_failed_write_leaves_the_old_file(self):
         self.minnow(*TRAIN, "-o", "model")
         for words in TRAIN, ("predict", "model", "data", "--probabilities"):
             Path("out").write_text("old")
-            self.minnow(*words, "-o", "out", status=1,
-                        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)))
+            self.minnow(
+                *words,
+                "-o",
+                "out",
+                status=1,
+                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
+            )
             self.assertEqual(Path("out").read_text(), "old")
             self.assertEqual(sorted(os.listdir()), ["data", "model", "out"])
 

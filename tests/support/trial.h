@@ -65,8 +65,9 @@ static inline void trial_make_rows(Trial *trial) {
   }
   for (size_t row = 0; row < recipe->rows; row++)
     labels[row] = (int32_t)(draw(trial) * (float)trial->net.outputs);
-  trial->data = (Dataset){recipe->rows, recipe->features,
-                          recipe->floats ? MINNOW_FLOAT32 : MINNOW_UINT8, inputs, labels, NULL};
+  trial->data =
+      (Dataset){recipe->rows, recipe->features, recipe->floats ? MINNOW_FLOAT32 : MINNOW_UINT8,
+                inputs,       labels,           NULL};
 }
 
 static inline void trial_make_member(Trial *trial, size_t index) {

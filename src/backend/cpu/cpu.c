@@ -37,13 +37,13 @@ static double share_of_zeros(const Dataset *data) {
   return (double)zeros / (double)(rows * data->features);
 }
 
-/* A listed input costs about as much as a dozen vectors' multiply-adds, and its own are a third
- * slower than a dense tile's. A huge batch's lists would leave the caches. */
+/* The sparse first layer's time over the dense one's. Listing an input costs about 16 vectors'
+ * multiply-adds, and each of those loads its own weights. A huge batch's lists leave the caches. */
 static double sparse_cost(const Job *job, const Kernels *kernels) {
   if (!job->training || job->batch * job->walk->features > (size_t)1 << 22)
     return 2;
   double vectors = (double)divide_up(maker_of(job->walk, 1)->outputs, kernels->lanes);
-  return (1 - share_of_zeros(job->training)) * (1.35 + 12 / vectors);
+  return (1 - share_of_zeros(job->training)) * (1.75 + 16 / vectors);
 }
 
 static Status make_plan(const Device *device, const Job *job, Plan *plan) {
@@ -66,13 +66,13 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   double members = (double)job->member_count, inputs = (double)job->walk->features * input;
   double saved = sparse && cost < 1 ? (1 - cost) * (double)(first->inputs * first->outputs) : 0;
   double step_row = (mn_walk_work(&job->walk->step) - 2 * saved) * multiply_add + inputs;
-  *plan = (Plan){
-      .name = sparse ? isa->sparse_plan : isa->dense_plan,
-      .variant = sparse,
-      .bytes = layout.arena.bytes,
-      .step_seconds =
-          members * ((double)(job->batch + 4) * step_row + (double)job->walk->step.count * operation),
-      .row_seconds = members * ((mn_walk_work(&job->walk->score) - saved) * multiply_add + inputs)};
+  *plan = (Plan){.name = sparse ? isa->sparse_plan : isa->dense_plan,
+                 .variant = sparse,
+                 .bytes = layout.arena.bytes,
+                 .step_seconds = members * ((double)(job->batch + 4) * step_row +
+                                            (double)job->walk->step.count * operation),
+                 .row_seconds =
+                     members * ((mn_walk_work(&job->walk->score) - saved) * multiply_add + inputs)};
   return MINNOW_OK;
 }
 
@@ -145,8 +145,8 @@ static void take_steps(Worker worker, void *context) {
          step++) {
       Batch batch = mn_batch_of_step(job, &job->members[member], call->epoch, step);
       if (batch.rows)
-        layout->kernels->run(&job->walk->step,
-                             &(Pass){&layout->space, worker, batch, packed(call->cpu, member), NULL});
+        layout->kernels->run(&job->walk->step, &(Pass){&layout->space, worker, batch,
+                                                       packed(call->cpu, member), NULL});
     }
 }
 
@@ -156,9 +156,9 @@ static void go_forward(Worker worker, void *context) {
   const Job *job = call->cpu->base.job;
   for (size_t member = 0; member < job->member_count; member++)
     for (size_t done = 0; done < call->count; done += layout->pass_rows) {
-      Batch batch = mn_batch_in_order(call->data, &job->members[member], call->part,
-                                      call->first + done,
-                                      min_size(layout->pass_rows, call->count - done));
+      Batch batch =
+          mn_batch_in_order(call->data, &job->members[member], call->part, call->first + done,
+                            min_size(layout->pass_rows, call->count - done));
       if (!batch.rows)
         break;
       size_t at = member * call->count + done;
@@ -180,8 +180,8 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
 
 static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
                        size_t count, Tally *tallies, int32_t *answers) {
-  Call call = {(Cpu *)population, first,        count, .data = data, .part = part,
-               .tallies = tallies, .answers = answers};
+  Call call = {(Cpu *)population, first, count, .data = data, .part = part, .tallies = tallies,
+               .answers = answers};
   mn_team_run(call.cpu->layout.pass_threads, go_forward, &call);
   return MINNOW_OK;
 }

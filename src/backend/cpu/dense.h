@@ -31,12 +31,15 @@ static float *panel_weights(const Op *op, const Pass *pass, size_t panel) {
          panel_start(stage->panels, panel) * LANES * (op->inputs + 1);
 }
 
-/* Runs a product of `height` rows, calling `aim` to point it at each panel in turn. */
+/* Runs a product of `height` rows, calling `aim` to point it at each panel in turn. An update takes
+ * them in reverse, so that each pass begins with the weights that are still in the cache. */
 INLINE void share_product(Product *product, const Pass *pass, Panels panels, size_t height,
                           size_t block, void (*aim)(Product *, const Pass *, Panels, size_t)) {
   Range share = share_of(pass->worker, panels.count * height);
+  Range mine = {share.first / height, divide_up(share.end, height)};
   for (size_t first = 0; first < height; first += block)
-    for (size_t panel = share.first / height; panel * height < share.end; panel++) {
+    for (size_t i = 0; i < mine.end - mine.first; i++) {
+      size_t panel = product->op->kind == OP_DENSE_UPDATE ? mine.end - 1 - i : mine.first + i;
       Range rows = overlap(rows_in_panel(share, panel, height), (Range){first, first + block});
       if (rows.first >= rows.end)
         continue;
@@ -54,6 +57,35 @@ static void aim_forward(Product *product, const Pass *pass, Panels panels, size_
   product->out = pass->space->stages[op->out].values + panel_start(panels, panel) * LANES;
 }
 
+/* Threads share the pieces of the sums, and then the rows as they add the pieces up. */
+static void forward_in_pieces(Product whole, const Pass *pass, const Stage *out) {
+  whole.width = out->panels.vectors;
+  aim_forward(&whole, pass, out->panels, 0);
+  size_t rows = pass->batch.rows, width = whole.right_step;
+  float *partials = pass->space->partials;
+  Range mine = share_of(pass->worker, out->pieces);
+  for (size_t piece = mine.first; piece < mine.end; piece++) {
+    Range inputs = inputs_in((Range){piece, piece + 1}, out->pieces, whole.depth);
+    Product part = whole;
+    part.left += inputs.first;
+    part.right += inputs.first * width;
+    part.depth = inputs.end - inputs.first;
+    part.out = partials + piece * rows * width;
+    part.out_row = width;
+    part.with = NULL;
+    multiply(&part, (Range){0, rows});
+  }
+  mn_team_wait(pass->worker);
+  mine = share_of(pass->worker, rows);
+  for (size_t row = mine.first; row < mine.end; row++) {
+    real sums[TILE_WIDTH] = {0};
+    for (size_t v = 0; v < whole.width; v++)
+      for (size_t piece = 0; piece < out->pieces; piece++)
+        sums[v] += load(partials + (piece * rows + row) * width + v * LANES);
+    finish_row(&whole, row, sums, whole.width);
+  }
+}
+
 static void dense(const Op *op, const Pass *pass) {
   const Stage *in = &pass->space->stages[op->in], *out = &pass->space->stages[op->out];
   bool sparse = pass->space->sparse && op->in == 0;
@@ -65,8 +97,11 @@ static void dense(const Op *op, const Pass *pass) {
                      .op = op,
                      .out_row = out->stride};
   size_t rows = pass->batch.rows;
-  share_product(&product, pass, out->panels, rows, sparse ? rows : block_height(op->inputs),
-                aim_forward);
+  if (out->pieces)
+    forward_in_pieces(product, pass, out);
+  else
+    share_product(&product, pass, out->panels, rows, sparse ? rows : block_height(op->inputs),
+                  aim_forward);
 }
 
 static void aim_update(Product *product, const Pass *pass, Panels panels, size_t panel) {
@@ -119,7 +154,8 @@ typedef float Quad __attribute__((vector_size(4 * sizeof(float))));
 
 /* Copies the weights of `count` inputs from `first` on into turned[outputs][count], four by four.
  * Inputs past the layer's last get zeros. */
-static void turn_weights(const Op *op, const Pass *pass, size_t first, size_t count, float *turned) {
+static void turn_weights(const Op *op, const Pass *pass, size_t first, size_t count,
+                         float *turned) {
   Panels panels = pass->space->stages[op->out].panels;
   for (size_t panel = 0; panel < panels.count; panel++) {
     size_t start = panel_start(panels, panel) * LANES, width = panel_width(panels, panel) * LANES;

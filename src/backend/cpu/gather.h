@@ -23,13 +23,13 @@ INLINE real scale_some(const void *raw, minnow_element element, Member member, s
                      load_some(member.gains, MINNOW_FLOAT32, first, count));
 }
 
-INLINE void scale_row(const void *raw, minnow_element element, Member member, size_t features,
+INLINE void scale_row(const void *raw, minnow_element element, Member member, Range features,
                       float *out) {
-  size_t i = 0;
-  for (; i + LANES <= features; i += LANES)
+  size_t i = features.first;
+  for (; i + LANES <= features.end; i += LANES)
     store(out + i, scale_some(raw, element, member, i, LANES));
-  if (i < features)
-    store(out + i, scale_some(raw, element, member, i, features - i));
+  if (i < features.end)
+    store(out + i, scale_some(raw, element, member, i, features.end - i));
 }
 
 /* With no shift, scaling is the product with the gain. Returns the list's length. */
@@ -59,37 +59,48 @@ static uint32_t list_floats(const float *raw, size_t features, float gain, Entry
   return length;
 }
 
-static void gather(const Op *op, const Pass *pass) {
-  enum { ROWS_AHEAD = 3, BYTES_AHEAD = 1024 };
+static void gather_row(const Pass *pass, size_t row, const void *raw, Range features) {
   const Workspace *space = pass->space;
-  const Dataset *data = pass->batch.data;
   const Member *member = pass->batch.member;
-  const Lists *lists = &space->by_row;
-  size_t features = op->outputs, row_size = features * element_size(data->element);
-  Range rows = share_of(pass->worker, pass->batch.rows);
-  for (size_t row = rows.first; row < rows.end; row++) {
-    space->sources[row] = batch_row(&pass->batch, row);
-    space->labels[row] = data->labels ? data->labels[space->sources[row]] : -1;
+  bool bytes = pass->batch.data->element == MINNOW_UINT8;
+  if (space->sparse) {
+    Entry *list = space->by_row.entries + row * space->by_row.stride;
+    space->by_row.lengths[row] = bytes ? list_bytes(raw, features.end, member->gain, list)
+                                       : list_floats(raw, features.end, member->gain, list);
+    return;
   }
-  for (size_t row = rows.first; row < rows.end; row++) {
-    const char *inputs = data->inputs;
-    const char *ahead = inputs + space->sources[min_size(row + ROWS_AHEAD, rows.end - 1)] * row_size;
-    for (size_t at = 0; at < min_size(row_size, BYTES_AHEAD); at += 64)
-      __builtin_prefetch(ahead + at);
+  float *out = space->stages[0].values + row * space->stages[0].stride;
+  if (bytes)
+    scale_row(raw, MINNOW_UINT8, *member, features, out);
+  else
+    scale_row(raw, MINNOW_FLOAT32, *member, features, out);
+}
 
-    const void *raw = inputs + space->sources[row] * row_size;
-    bool bytes = data->element == MINNOW_UINT8;
-    if (space->sparse) {
-      Entry *list = lists->entries + row * lists->stride;
-      lists->lengths[row] = bytes ? list_bytes(raw, features, member->gain, list)
-                                  : list_floats(raw, features, member->gain, list);
+/* A thread takes the features of its pieces if the first layer is in pieces, and else some rows. */
+static void gather(const Op *op, const Pass *pass) {
+  enum { ROWS_AHEAD = 8, BYTES_AHEAD = 1024 };
+  const Dataset *data = pass->batch.data;
+  size_t size = element_size(data->element), pieces = pass->space->stages[1].pieces;
+  Range labelled = share_of(pass->worker, pass->batch.rows), rows = labelled;
+  Range features = {0, op->outputs};
+  if (pieces) {
+    rows = (Range){0, pass->batch.rows};
+    features = inputs_in(share_of(pass->worker, pieces), pieces, op->outputs);
+  }
+  size_t ahead = min_size((features.end - features.first) * size, BYTES_AHEAD);
+  const char *coming[ROWS_AHEAD] = {0};
+  for (size_t row = rows.first; row < rows.end + ROWS_AHEAD; row++) {
+    const char **raw = &coming[row % ROWS_AHEAD];
+    if (*raw)
+      gather_row(pass, row - ROWS_AHEAD, *raw, features);
+    if (row >= rows.end)
       continue;
-    }
-    float *out = space->stages[0].values + row * space->stages[0].stride;
-    if (bytes)
-      scale_row(raw, MINNOW_UINT8, *member, features, out);
-    else
-      scale_row(raw, MINNOW_FLOAT32, *member, features, out);
+    size_t source = batch_row(&pass->batch, row);
+    *raw = (const char *)data->inputs + source * op->outputs * size;
+    for (size_t at = 0; at < ahead; at += 64)
+      __builtin_prefetch(*raw + features.first * size + at);
+    if (row >= labelled.first && row < labelled.end)
+      pass->space->labels[row] = data->labels ? data->labels[source] : -1;
   }
 }
 

@@ -22,7 +22,8 @@ static bool has_avx512(void) {
 }
 #endif
 
-#define ISA(name, kernels, present) {name, name "-dense", name "-sparse", &(kernels), present}
+#define ISA(name, kernels, present)                                                                \
+  { name, name "-dense", name "-sparse", &(kernels), present }
 
 const Isa mn_isas[] = {
 #if defined(__x86_64__)

@@ -4,7 +4,8 @@
 #include <math.h>
 
 enum {
-  LINE = 16,             /* floats in a cache line */
+  MOST_PIECES = 8,
+  LEAST_PIECE = 96,      /* inputs */
   PASS_ROWS = 240,       /* a multiple of the tile's height for most teams */
   PASS_FLOATS = 1 << 22, /* fewer rows than that, if they would take more memory than this */
 };
@@ -24,7 +25,7 @@ static size_t spread(size_t count, size_t per_line) {
 static Panels cut_panels(size_t vectors, size_t widest, size_t threads) {
   size_t fewest = divide_up(vectors, widest), even = round_up(fewest, threads);
   /* Whole panels for each thread are worth narrower ones, but not much narrower. */
-  return (Panels){vectors, even <= vectors && 2 * even <= 3 * fewest + 1 ? even : fewest};
+  return (Panels){vectors, even <= vectors && 2 * even <= 3 * fewest ? even : fewest};
 }
 
 static void *add(CpuLayout *layout, unsigned char *block, size_t rows, size_t columns,
@@ -54,6 +55,10 @@ static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned 
   size_t vectors = divide_up(op->outputs, kernels->lanes);
   size_t widest = space->sparse && !op->in ? kernels->sparse_width : kernels->tile_width;
   stage->panels = cut_panels(vectors, widest, layout->step_threads);
+  if (vectors <= kernels->tile_width && !(space->sparse && !op->in))
+    for (size_t pieces = 2; pieces <= min_size(op->inputs / LEAST_PIECE, MOST_PIECES); pieces *= 2)
+      stage->pieces = pieces;
+  layout->partial_width = max_size(layout->partial_width, stage->pieces * vectors * kernels->lanes);
   stage->weights = layout->packed_count;
   layout->packed_count += round_up(vectors * kernels->lanes * (op->inputs + 1), LINE);
   if (op->in && job->batch) /* a panel of the weights turned round, for the way back */
@@ -77,7 +82,7 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   size_t rows = max_size(job->batch, layout->pass_rows);
   layout->parameters = add(layout, block, job->member_count, layout->packed_count, sizeof(float));
   layout->active = add(layout, block, job->member_count, 1, sizeof(bool));
-  space->sources = add(layout, block, rows, 1, sizeof(size_t));
+  space->partials = add(layout, block, rows, layout->partial_width, sizeof(float));
   space->labels = add(layout, block, rows, 1, sizeof(int32_t));
   space->verdicts = add(layout, block, layout->pass_rows, 1, sizeof(Verdict));
   space->scratch = add(layout, block, layout->step_threads, space->scratch_stride, sizeof(float));

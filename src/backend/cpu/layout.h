@@ -10,6 +10,7 @@ typedef struct {
   size_t step_threads, pass_threads; /* as many as pay */
   size_t pass_rows;                  /* evaluated or predicted at a time */
   size_t packed_count;               /* floats in a member's packed parameters */
+  size_t partial_width;              /* floats of partial sums for each row */
   float *parameters;                 /* [member][packed_count] */
   bool *active;                      /* [member] */
   Workspace space;

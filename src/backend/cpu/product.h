@@ -30,6 +30,9 @@ INLINE void finish_row(const Product *product, size_t row, const real *sums, siz
     real rate = real_of(product->rate);
     for (size_t v = 0; v < width; v++)
       store(out + v * LANES, sgd(load(out + v * LANES), sums[v], rate));
+  } else if (!product->with) { /* a piece of the sums */
+    for (size_t v = 0; v < width; v++)
+      store(out + v * LANES, sums[v]);
   } else if (product->op->kind == OP_DENSE) {
     const float *bias = product->with;
     for (size_t v = 0; v < width; v++)
@@ -41,7 +44,8 @@ INLINE void finish_row(const Product *product, size_t row, const real *sums, siz
   }
 }
 
-INLINE void dense_tile(const Product *product, size_t row, const size_t height, const size_t width) {
+INLINE void dense_tile(const Product *product, size_t row, const size_t height,
+                       const size_t width) {
   real sums[TILE_HEIGHT][TILE_WIDTH], done[TILE_HEIGHT][TILE_WIDTH];
   UNROLL
   for (size_t r = 0; r < height; r++) {
@@ -52,8 +56,8 @@ INLINE void dense_tile(const Product *product, size_t row, const size_t height, 
   const size_t left_row = product->left_row, left_step = product->left_step;
   const size_t right_step = product->right_step;
   const float *left = product->left + row * left_row, *right = product->right;
-  _Pragma("GCC unroll 2")
-  for (size_t k = product->depth; k; k--, left += left_step, right += right_step) {
+  _Pragma("GCC unroll 2") for (size_t k = product->depth; k;
+                               k--, left += left_step, right += right_step) {
     real across[TILE_WIDTH];
     UNROLL
     for (size_t v = 0; v < width; v++)
@@ -92,8 +96,11 @@ INLINE void dense_rows(const Product *product, Range rows, const size_t width) {
 /* The terms that it skips are zeros, so it gives the bits that the dense tile would. */
 INLINE void sparse_rows(const Product *product, Range rows, const size_t width) {
   const Lists lists = *product->lists;
+  const bool updating = product->op->kind == OP_DENSE_UPDATE;
   const size_t right_step = product->right_step;
   for (size_t row = rows.first; row < rows.end; row++) {
+    if (updating && !lists.lengths[row]) /* a gradient of zero changes nothing */
+      continue;
     real sums[SPARSE_WIDTH], done[SPARSE_WIDTH];
     UNROLL
     for (size_t v = 0; v < width; v++) {
@@ -128,9 +135,8 @@ static void multiply(const Product *product, Range rows) {
     break;
   _Static_assert(SPARSE_WIDTH <= 9, "every width needs its case");
   switch (product->width) {
-    WIDTH(1) WIDTH(2) WIDTH(3) WIDTH(4) WIDTH(5) WIDTH(6) WIDTH(7) WIDTH(8) WIDTH(9)
-  default:
-    break;
+    WIDTH(1)
+    WIDTH(2) WIDTH(3) WIDTH(4) WIDTH(5) WIDTH(6) WIDTH(7) WIDTH(8) WIDTH(9) default : break;
   }
 #undef WIDTH
 }

@@ -26,7 +26,8 @@ INLINE Integers lanes_before(size_t end, size_t first) {
 static float total_of_terms(const float *logits, size_t classes, real top) {
   real totals = real_of(0);
   for (size_t c = 0; c < classes; c += LANES)
-    totals += real_select(lanes_before(classes, c), softmax_term(load(logits + c), top), real_of(0));
+    totals +=
+        real_select(lanes_before(classes, c), softmax_term(load(logits + c), top), real_of(0));
   float total = 0;
   UNROLL
   for (int lane = 0; lane < LANES; lane++)
@@ -76,7 +77,8 @@ static void probabilities(const Op *op, const Pass *pass) {
         continue;
       }
       Integers right = lane_numbers() == pass->space->labels[row] - (int32_t)c;
-      real delta = cross_entropy_back(probability, real_select(right, real_of(1), real_of(0)), share);
+      real delta =
+          cross_entropy_back(probability, real_select(right, real_of(1), real_of(0)), share);
       store(stage->deltas + row * stage->stride + c,
             real_select(lanes_before(classes, c), activate_back(op->activation, logit, delta),
                         real_of(0)));

@@ -1,5 +1,6 @@
 /* One OpenMP region for a whole run of steps, with a barrier of our own: OpenMP's either spins for
- * milliseconds, which collapses when cores are short, or sleeps at once, which costs a whole step. */
+ * milliseconds, which collapses when cores are short, or sleeps at once, which costs a whole step.
+ */
 #include "backend/cpu/team.h"
 
 #include "base/host.h"

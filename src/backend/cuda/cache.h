@@ -1,5 +1,6 @@
 /* Things that are slow to make, kept on disk under a hash of all that they were made from. The
- * cache is only ever a short cut: if it is missing, damaged or read-only, the thing is made again. */
+ * cache is only ever a short cut: if it is missing, damaged or read-only, the thing is made again.
+ */
 #ifndef MN_CACHE_H
 #define MN_CACHE_H
 

@@ -1,4 +1,5 @@
-/* CUDA as a GpuRuntime, with steps replayed from graphs; and the launches of the resident kernel. */
+/* CUDA as a GpuRuntime, with steps replayed from graphs; and the launches of the resident kernel.
+ */
 #include "backend/cuda/card.h"
 
 #include "backend/cuda/driver.h"

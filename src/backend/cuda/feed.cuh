@@ -2,7 +2,8 @@
 // into its shared memory, and the row numbers and labels of the one after are being looked up.
 #pragma once
 
-// A tile's raw rows, as a whole matrix for slices.cuh. One gain for all features is left to the sums.
+// A tile's raw rows, as a whole matrix for slices.cuh. One gain for all features is left to the
+// sums.
 struct Staged {
   const char *rows;
   const Quad *shifts, *gains;
@@ -76,8 +77,8 @@ struct Feed {
       label = ((const int *)(data + run.data.labels))[source];
   }
 
-  // A block with hidden units takes whole rows, using the warps that `multiply` leaves idle. With no
-  // hidden layer it takes just the inputs that it owns.
+  // A block with hidden units takes whole rows, using the warps that `multiply` leaves idle. With
+  // no hidden layer it takes just the inputs that it owns.
   __device__ void begin_copy(unsigned tile) const {
     constexpr int ROW_PIECES = divide_up(WIDTH<0> * ELEMENT, 16);
     constexpr int PIECES = LAST ? ROW_PIECES : STAGED_STRIDE / 16;

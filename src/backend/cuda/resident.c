@@ -17,7 +17,8 @@ static size_t owners(const Resident *shape, size_t value) {
 }
 
 /* Four units to a block share each load of an input. Fewer pay only in a first layer with many
- * inputs, whose rows are in shared memory already. Inputs themselves are copied 16 bytes at once. */
+ * inputs, whose rows are in shared memory already. Inputs themselves are copied 16 bytes at once.
+ */
 static void share_units(Resident *shape, size_t multiprocessors) {
   for (size_t value = shape->layers > 1; value < shape->layers; value++) {
     size_t units = divide_up(shape->width[value], multiprocessors);

@@ -1,15 +1,18 @@
 // The whole-card plan: one launch trains a dense net of any depth for a run of steps, and its
 // weights never leave shared memory.
 //
-// Each block owns a few units of every hidden layer (of the inputs, if there is none), with both the
-// weights into them and the weights out of them. A weight between two hidden layers so has two
+// Each block owns a few units of every hidden layer (of the inputs, if there is none), with both
+// the weights into them and the weights out of them. A weight between two hidden layers so has two
 // copies, which take the same step in the same order and stay equal. Only activations cross:
 //
-//   between hidden layers   all blocks write their columns of a value or delta to global memory, and
+//   between hidden layers   all blocks write their columns of a value or delta to global memory,
+//   and
 //                           wait at a grid barrier before reading the whole of it;
-//   to the logits           each producer, a block that owns some of the last hidden units, posts its
+//   to the logits           each producer, a block that owns some of the last hidden units, posts
+//   its
 //                           part of every row's logits to the producer that has that row;
-//   back from the loss      which adds them up, takes the softmax and posts the row's deltas to all.
+//   back from the loss      which adds them up, takes the softmax and posts the row's deltas to
+//   all.
 //
 // The last two need no barrier. A letter is never overwritten unread, because its writer cannot get
 // to the next tile's without an answer that depends on it.
@@ -179,7 +182,8 @@ struct Tile {
         sum += gathered[i / CLASSES * PARTS + producer * CLASSES + i % CLASSES];
       sum = warp_sum(sum);
       if (LANE == 0)
-        logits[i] = activate(ACTIVATION<LAYERS>, BIASED ? sum + biases<LAYERS>()[i % CLASSES] : sum);
+        logits[i] =
+            activate(ACTIVATION<LAYERS>, BIASED ? sum + biases<LAYERS>()[i % CLASSES] : sum);
     }
     __syncthreads();
     for (int mine = WARP; mine < rows; mine += WARPS) {
@@ -193,7 +197,8 @@ struct Tile {
         total += softmax_term(logit[c], top);
       total = warp_sum(total);
       for (int c = LANE; c < CLASSES; c += 32) {
-        const float delta = cross_entropy_back(softmax_term(logit[c], top) / total, c == label, share);
+        const float delta =
+            cross_entropy_back(softmax_term(logit[c], top) / total, c == label, share);
         post((Letter *)(exchange + POSTED_AT) + row * CLASSES + c,
              label < 0 ? 0 : activate_back(ACTIVATION<LAYERS>, logit[c], delta), number + 1);
       }
@@ -217,7 +222,7 @@ struct Tile {
       if constexpr (VALUE > 1)
         all_deltas<VALUE>()(row, My::number(unit)) = delta;
     };
-    if constexpr (WIDTH<VALUE + 1> > 32) {
+    if constexpr (WIDTH < VALUE + 1 >> 32) {
       multiply(all_deltas<VALUE + 1>(), My::weights_out(), finish);
     } else { // too short a sum to share among lanes
       for (int i = THREAD; i < TILE * My::COUNT; i += RESIDENT_THREADS) {
@@ -281,7 +286,8 @@ extern "C" __global__ __launch_bounds__(RESIDENT_THREADS, 1) void resident(char 
     feed.begin_copy(0);
 
   for (unsigned number = 0; number < run.count * TILES; number++) {
-    const Tile tile{number, exchange, feed, barrier, {run.member.rate, number % TILES == TILES - 1}};
+    const Tile tile{
+        number, exchange, feed, barrier, {run.member.rate, number % TILES == TILES - 1}};
     finish_copies();
     __syncthreads();
     if (fed)

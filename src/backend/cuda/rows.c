@@ -11,8 +11,8 @@
 static Status copy(const Dataset *data, GpuData *uploaded) {
   size_t row = data->features * element_size(data->element), pitch = round_up(row, 16);
   size_t inputs = data->rows * pitch, labels = data->labels ? data->rows * sizeof(int32_t) : 0;
-  uploaded->rows = (GpuRows){pitch, labels ? inputs : 0, (unsigned)data->rows,
-                             data->element == MINNOW_UINT8};
+  uploaded->rows =
+      (GpuRows){pitch, labels ? inputs : 0, (unsigned)data->rows, data->element == MINNOW_UINT8};
   TRY(mn_cuda_allocate((double)(inputs + labels), &uploaded->memory));
   if (pitch == row) {
     TRY(CUDA(cuMemcpyHtoDAsync, uploaded->memory, data->inputs, inputs, THREAD_STREAM));

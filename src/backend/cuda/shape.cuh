@@ -21,11 +21,12 @@ FOR_EACH_VALUE(BIAS, SHAPE_bias);
 constexpr int CLASSES = WIDTH<LAYERS>;
 
 // Offsets in shared memory.
-constexpr int STAGED_AT = SHAPE_staged_at, STAGED_STRIDE = SHAPE_staged_stride; // [2][TILE] raw rows
-constexpr int RING_AT = SHAPE_ring_at;         // [RING][TILE] row numbers, then labels
-constexpr int GATHERED_AT = SHAPE_gathered_at; // [own row][producer][class] parts of logits
-constexpr int LOGITS_AT = SHAPE_logits_at;     // [own row][class]
-constexpr int ERRORS_AT = SHAPE_errors_at;     // [TILE][class] the logits' deltas
+constexpr int STAGED_AT = SHAPE_staged_at,
+              STAGED_STRIDE = SHAPE_staged_stride; // [2][TILE] raw rows
+constexpr int RING_AT = SHAPE_ring_at;             // [RING][TILE] row numbers, then labels
+constexpr int GATHERED_AT = SHAPE_gathered_at;     // [own row][producer][class] parts of logits
+constexpr int LOGITS_AT = SHAPE_logits_at;         // [own row][class]
+constexpr int ERRORS_AT = SHAPE_errors_at;         // [TILE][class] the logits' deltas
 constexpr int SHARED_BYTES = SHAPE_shared_bytes;
 FOR_EACH_VALUE(VALUES_AT, SHAPE_values_at);   // the block's own units of it
 FOR_EACH_VALUE(DELTAS_AT, SHAPE_deltas_at);   // and of its delta

@@ -1,5 +1,6 @@
 // The arithmetic of the resident kernel. A block owns a few units of a layer, and meets the rest of
-// the net only in two ways, each between a whole matrix [TILE][K] and a slice of weights [K][UNITS]:
+// the net only in two ways, each between a whole matrix [TILE][K] and a slice of weights
+// [K][UNITS]:
 //
 //   multiply   own[row][unit]  = the sum over k of whole[row][k] * slice[k][unit]
 //   learn      slice[k][unit] steps against the sum over rows of whole[row][k] * own[row][unit]
@@ -7,9 +8,7 @@
 // Both take four columns of the whole matrix, a quad, and up to four units at a time.
 #pragma once
 
-template <int COUNT> struct alignas(4 * COUNT) Floats {
-  float at[COUNT];
-};
+template <int COUNT> struct alignas(4 * COUNT) Floats { float at[COUNT]; };
 typedef Floats<4> Quad;
 
 constexpr int packed_units(int units) {
@@ -118,7 +117,8 @@ template <class Whole, int K, int UNITS>
 FORMULA void learn(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, Lesson lesson,
                    int first_warp) {
   constexpr int PACK = slice.PACK, STRIPS = divide_up(slice.QUADS, 8);
-  for (int task = (WARP + WARPS - first_warp) % WARPS; task < STRIPS * slice.GROUPS; task += WARPS) {
+  for (int task = (WARP + WARPS - first_warp) % WARPS; task < STRIPS * slice.GROUPS;
+       task += WARPS) {
     const int quad = task % STRIPS * 8 + LANE % 8, group = task / STRIPS, quarter = LANE / 8;
     const int read_quad = min(quad, slice.QUADS - 1);
     float sums[4 * PACK] = {};

@@ -66,7 +66,8 @@ static Status write_members(Gpu *gpu, GpuMember *table) {
       TRY(runtime->write(gpu, table[i].rows, member->rows,
                          (member->training + member->held_out) * sizeof *member->rows));
     if (member->shifts) {
-      TRY(runtime->write(gpu, table[i].shifts, member->shifts, job->walk->features * sizeof(float)));
+      TRY(runtime->write(gpu, table[i].shifts, member->shifts,
+                         job->walk->features * sizeof(float)));
       TRY(runtime->write(gpu, table[i].gains, member->gains, job->walk->features * sizeof(float)));
     }
   }

@@ -12,7 +12,7 @@ typedef enum {
 #define X(name) KERNEL_##name,
   WALK_KERNELS(X)
 #undef X
-  KERNEL_COUNT
+      KERNEL_COUNT
 } Kernel;
 
 /* What Dataset.uploaded points to. */
@@ -50,7 +50,7 @@ struct Gpu {
   const GpuRuntime *runtime;
   GpuLayout layout;
   Verdict *verdicts; /* the host's copy of one pass's */
-  bool *active; /* and of these */
+  bool *active;      /* and of these */
 };
 
 /* Fills a zeroed layout. */

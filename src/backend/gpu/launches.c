@@ -43,7 +43,8 @@ static Grid grid_of(const Op *op, size_t rows) {
 
 static void connect_buffers(Launch *launch, const GpuLayout *layout, const Op *op) {
   bool back = op->kind == OP_DENSE_BACK || op->kind == OP_ACTIVATE_BACK;
-  launch->in = back || op->kind == OP_DENSE_UPDATE ? layout->deltas[op->out] : layout->values[op->in];
+  launch->in =
+      back || op->kind == OP_DENSE_UPDATE ? layout->deltas[op->out] : layout->values[op->in];
   launch->with = layout->values[op->in];
   launch->out = back || op->kind == OP_LOSS_BACK ? layout->deltas[op->in]
                 : op->kind == OP_SCORE           ? layout->verdicts
@@ -80,9 +81,9 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, siz
 
 Status mn_gpu_launch_step(Gpu *gpu) {
   const Job *job = gpu->base.job;
-  return launch_list(
-      gpu, &job->walk->step, job->training, job->batch,
-      (Launch){.take = job->shuffle ? TAKE_SHUFFLED_STEP : TAKE_STEP, .most = (unsigned)job->batch});
+  return launch_list(gpu, &job->walk->step, job->training, job->batch,
+                     (Launch){.take = job->shuffle ? TAKE_SHUFFLED_STEP : TAKE_STEP,
+                              .most = (unsigned)job->batch});
 }
 
 Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
@@ -101,9 +102,10 @@ Plan mn_gpu_plan(const Job *job) {
   const double launch = 2.5e-6, multiply_add = 1 / 8e12, depth = 6e-9;
   double members = (double)job->member_count;
   Plan plan = {.name = "walk",
-                 .bytes = layout.arena.bytes,
-                 .row_seconds = members * mn_walk_work(&job->walk->score) * multiply_add +
-                                (double)job->walk->score.count * 4 * launch / (double)layout.pass_rows};
+               .bytes = layout.arena.bytes,
+               .row_seconds =
+                   members * mn_walk_work(&job->walk->score) * multiply_add +
+                   (double)job->walk->score.count * 4 * launch / (double)layout.pass_rows};
   plan.step_seconds = members * (double)job->batch * mn_walk_work(&job->walk->step) * multiply_add;
   const OpList *step = &job->walk->step;
   for (const Op *op = step->ops; op < step->ops + step->count; op++) {

@@ -18,10 +18,12 @@ typedef struct {
 
 /* Where a thread's load number `i` lies in a chunk, so that neighbours read neighbours. */
 FORMULA int line_of(Side side, const int tile, int i) {
-  return side.across ? (THREAD + i * GROUP_SIZE) % tile : (THREAD + i * GROUP_SIZE) / (CHUNK / tile);
+  return side.across ? (THREAD + i * GROUP_SIZE) % tile
+                     : (THREAD + i * GROUP_SIZE) / (CHUNK / tile);
 }
 FORMULA int depth_of(Side side, const int tile, int i) {
-  return side.across ? (THREAD + i * GROUP_SIZE) / tile : (THREAD + i * GROUP_SIZE) % (CHUNK / tile);
+  return side.across ? (THREAD + i * GROUP_SIZE) / tile
+                     : (THREAD + i * GROUP_SIZE) % (CHUNK / tile);
 }
 
 FORMULA void fetch(Side side, const int tile, long first_line, long first_depth, float *held) {
@@ -61,7 +63,8 @@ FORMULA void finish(PARAMETERS, const int kind, long down, long right, float sum
 FORMULA void product(PARAMETERS, const int kind, const int tile, LOCAL float *chunks) {
   const int rows = TAKEN;
   const long depth = kind == FORWARD ? op.inputs : kind == BACK ? op.outputs : rows;
-  const Side a = {MINE(float, in), kind == UPDATE ? op.outputs : rows, depth, kind == UPDATE, false};
+  const Side a = {MINE(float, in), kind == UPDATE ? op.outputs : rows, depth, kind == UPDATE,
+                  false};
   const Side b = {kind == UPDATE ? MINE(float, with) : MINE(float, parameters) + op.weights,
                   kind == FORWARD ? op.outputs : op.inputs, depth, kind != FORWARD,
                   kind == UPDATE && op.bias >= 0};

@@ -1,6 +1,6 @@
 /* The walk's operations as GPU kernels, for every member of a population in one launch. Sizes are
- * arguments, so one compilation serves all nets. They assume no warp size, and every sum has a fixed
- * order. Values and deltas are [rows][width], and parameters are in the net's own order. */
+ * arguments, so one compilation serves all nets. They assume no warp size, and every sum has a
+ * fixed order. Values and deltas are [rows][width], and parameters are in the net's own order. */
 #include "backend/gpu/dialect.h"
 #include "backend/gpu/launch.h"
 #include "backend/verdict.h"
@@ -39,7 +39,8 @@ KERNEL void gather(PARAMETERS) {
   if (op.take != TAKE_ALL && member.rows)
     source = ((GLOBAL const unsigned *)(memory + member.rows))[source];
   if (lane == 0)
-    MINE(int, labels)[row] = op.data.labels ? ((GLOBAL const int *)(data + op.data.labels))[source] : -1;
+    MINE(int, labels)
+    [row] = op.data.labels ? ((GLOBAL const int *)(data + op.data.labels))[source] : -1;
 
   GLOBAL const char *raw = data + source * op.data.pitch;
   GLOBAL const float *shifts = (GLOBAL const float *)(memory + member.shifts);

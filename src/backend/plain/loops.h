@@ -123,14 +123,10 @@ static void ending(const Op *op, const Pass *pass) {
 
 static void run_ops(const OpList *list, const Pass *pass) {
   static void (*const loops[])(const Op *, const Pass *) = {
-      [OP_GATHER] = gather,
-      [OP_DENSE] = dense,
-      [OP_DENSE_BACK] = dense_back,
-      [OP_DENSE_UPDATE] = dense_update,
-      [OP_ACTIVATE] = activation,
-      [OP_ACTIVATE_BACK] = activation_back,
-      [OP_LOSS_BACK] = ending,
-      [OP_SCORE] = ending,
+      [OP_GATHER] = gather,         [OP_DENSE] = dense,
+      [OP_DENSE_BACK] = dense_back, [OP_DENSE_UPDATE] = dense_update,
+      [OP_ACTIVATE] = activation,   [OP_ACTIVATE_BACK] = activation_back,
+      [OP_LOSS_BACK] = ending,      [OP_SCORE] = ending,
       [OP_OUTPUT] = ending,
   };
   for (size_t i = 0; i < list->count; i++)
