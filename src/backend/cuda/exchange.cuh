@@ -2,12 +2,24 @@
 #pragma once
 
 constexpr int WARPS = RESIDENT_THREADS / 32;
-#define LANE (THREAD % 32)
-#define WARP (THREAD / 32)
+#define LANE ((int)(threadIdx.x % 32))
+#define WARP ((int)(threadIdx.x / 32))
 #define BLOCK ((int)blockIdx.x)
 
 constexpr int divide_up(int a, int b) {
   return (a + b - 1) / b;
+}
+
+// Deals COUNT items out among WORKERS, and calls work(item) for those of `worker`. A constant number
+// of rounds keeps the code short: a step is too brief to wait for instructions from L2.
+template <int COUNT, int WORKERS, int UNROLLED = 4, class Work>
+FORMULA void deal(int worker, Work work) {
+  constexpr int ROUNDS = divide_up(COUNT, WORKERS);
+  __builtin_assume(worker >= 0 && worker < WORKERS);
+#pragma unroll(ROUNDS <= UNROLLED ? ROUNDS : 1)
+  for (int round = 0; round < ROUNDS; round++)
+    if (const unsigned item = round * WORKERS + worker; item < COUNT)
+      work(item);
 }
 
 // ---- Within a warp ----
@@ -16,16 +28,17 @@ FORMULA float from_lane_across(float value, int distance) {
   return __shfl_xor_sync(~0u, value, distance);
 }
 
-FORMULA float warp_sum(float value) {
+// Over the first COUNT lanes, which all get the result; the next ones must hold a neutral value.
+template <int COUNT = 32> FORMULA float warp_sum(float value) {
 #pragma unroll
-  for (int distance = 16; distance; distance /= 2)
+  for (int distance = 1; distance < COUNT && distance < 32; distance *= 2)
     value += from_lane_across(value, distance);
   return value;
 }
 
-FORMULA float warp_max(float value) {
+template <int COUNT> FORMULA float warp_max(float value) {
 #pragma unroll
-  for (int distance = 16; distance; distance /= 2)
+  for (int distance = 1; distance < COUNT && distance < 32; distance *= 2)
     value = fmaxf(value, from_lane_across(value, distance));
   return value;
 }
@@ -78,14 +91,21 @@ FORMULA void finish_copies() {
 // A number travels in one word with the tag of its tile, so its reader needs no barrier.
 typedef unsigned long long Letter;
 
+#if __CUDA_ARCH__ >= 700
+#define UNCACHED "relaxed.gpu"
+#else
+#define UNCACHED "volatile"
+#endif
+
 FORMULA void post(Letter *box, float value, unsigned tag) {
-  *(volatile Letter *)box = (Letter)tag << 32 | __float_as_uint(value);
+  const Letter letter = (Letter)tag << 32 | __float_as_uint(value);
+  asm volatile("st." UNCACHED ".global.u64 [%0], %1;" : : "l"(box), "l"(letter) : "memory");
 }
 
 FORMULA float collect(const Letter *box, unsigned tag) {
   Letter letter;
   do
-    letter = *(const volatile Letter *)box;
+    asm volatile("ld." UNCACHED ".global.u64 %0, [%1];" : "=l"(letter) : "l"(box) : "memory");
   while ((unsigned)(letter >> 32) != tag);
   return __uint_as_float((unsigned)letter);
 }

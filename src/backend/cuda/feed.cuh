@@ -86,13 +86,17 @@ struct Feed {
     const int first = LAST ? 0 : BLOCK * PIECES, copier = RESIDENT_THREADS - 1 - THREAD;
     if (tile >= run.count * TILES || copier >= COPIERS)
       return;
-#pragma unroll 4
-    for (int i = COPIERS - 1 - copier; i < TILE * PIECES; i += COPIERS) {
-      const int row = i / PIECES, piece = i % PIECES;
+    const auto copy = [&](int row, int piece) {
       if (first + piece < ROW_PIECES)
         begin_copy_16(buffer(tile) + row * STAGED_STRIDE + piece * 16,
-                      data + ((Offset)sources(tile)[row] * ROW_PIECES + first + piece) * 16);
-    }
+                      data + ((Offset)(unsigned)sources(tile)[row] * ROW_PIECES + first + piece) * 16);
+    };
+    if constexpr (PIECES < 32)
+      deal<TILE * PIECES, COPIERS>(copier, [&](unsigned i) { copy(i / PIECES, i % PIECES); });
+    else
+      deal<TILE, COPIERS / 32>(copier / 32, [&](int row) {
+        deal<PIECES, 32>(LANE, [&](int piece) { copy(row, piece); });
+      });
   }
 
   __device__ Staged staged(unsigned tile) const {

@@ -5,14 +5,11 @@
 // the weights into them and the weights out of them. A weight between two hidden layers so has two
 // copies, which take the same step in the same order and stay equal. Only activations cross:
 //
-//   between hidden layers   all blocks write their columns of a value or delta to global memory,
-//   and
-//                           wait at a grid barrier before reading the whole of it;
-//   to the logits           each producer, a block that owns some of the last hidden units, posts
-//   its
-//                           part of every row's logits to the producer that has that row;
-//   back from the loss      which adds them up, takes the softmax and posts the row's deltas to
-//   all.
+// - Between hidden layers, all blocks write their columns of a value or delta to global memory, and
+//   wait at a grid barrier before reading the whole of it.
+// - Each producer, a block that owns some of the last hidden units, posts its part of every row's
+//   logits to the producer that has that row.
+// - That one adds the parts up, takes the softmax and posts the row's deltas to all producers.
 //
 // The last two need no barrier. A letter is never overwritten unread, because its writer cannot get
 // to the next tile's without an answer that depends on it.
@@ -32,9 +29,12 @@
 template <int VALUE> constexpr int OWNERS = divide_up(WIDTH<VALUE>, UNITS<VALUE>);
 constexpr int PRODUCERS = OWNERS<LAST>, FIRST = LAST ? 1 : 0; // the first value that is shared out
 
+constexpr int NARROW = 32; // a layer this narrow cannot keep the lanes of a warp busy
+
 // What this block has of a value.
 template <int VALUE> struct Part {
   static constexpr int COUNT = UNITS<VALUE>, BEFORE = WIDTH<VALUE - (VALUE > 0)>;
+  static constexpr int AFTER = WIDTH<VALUE + 1>; // the widths on either side
   typedef Floats<packed_units(COUNT)> Pack;
 
   static __device__ bool owned() {
@@ -56,7 +56,7 @@ template <int VALUE> struct Part {
   static __device__ Slice<BEFORE, COUNT> weights_in() {
     return {(Pack *)(shared + FORWARD_AT<VALUE>)};
   }
-  static __device__ Slice<WIDTH<VALUE + 1>, COUNT> weights_out() {
+  static __device__ Slice<AFTER, COUNT> weights_out() {
     return {(Pack *)(shared + BACK_AT<VALUE>)};
   }
 };
@@ -83,7 +83,7 @@ template <bool LOADING, int VALUE = FIRST> FORMULA void move_parameters(float *p
           move(biases<VALUE>()[unit], parameters[BIAS<VALUE> + My::number(unit)]);
     }
     if constexpr (LOADING || VALUE == LAST)
-      for (int i = THREAD; i < My::COUNT * WIDTH<VALUE + 1>; i += RESIDENT_THREADS)
+      for (int i = THREAD; i < My::COUNT * My::AFTER; i += RESIDENT_THREADS)
         if (const int unit = i % My::COUNT, k = i / My::COUNT; My::exists(unit))
           move(My::weights_out()(k, unit),
                parameters[WEIGHTS<VALUE + 1> + k * WIDTH<VALUE> + My::number(unit)]);
@@ -120,15 +120,15 @@ struct Tile {
   __device__ void scale_own_inputs() const {
     constexpr int QUADS = UNITS<0> / 4;
     const Staged staged = feed.staged(number);
-    for (int i = THREAD; i < TILE * QUADS; i += RESIDENT_THREADS) {
+    deal<TILE * QUADS, RESIDENT_THREADS>(THREAD, [&](unsigned i) {
       const int row = i / QUADS, quad = i % QUADS;
       if ((BLOCK * QUADS + quad) * 4 >= WIDTH<0>)
-        continue;
+        return;
       Quad inputs = staged.quad(row, quad, BLOCK * QUADS);
       for (float &input : inputs.at)
         input = staged.scale(input);
       ((Quad *)(shared + VALUES_AT<0>))[quad * TILE + row] = inputs;
-    }
+    });
   }
 
   template <int VALUE> __device__ void forward() const {
@@ -151,8 +151,8 @@ struct Tile {
 
   __device__ void post_partial_logits() const {
     typedef Part<LAST> My;
-    for (int i = THREAD; i < TILE * CLASSES; i += RESIDENT_THREADS) {
-      const int row = i / CLASSES, c = i % CLASSES;
+    deal<TILE * CLASSES, RESIDENT_THREADS, 2>(THREAD, [&](unsigned i) {
+      const unsigned row = i / CLASSES, c = i % CLASSES;
       float sum = 0;
 #pragma unroll 4
       for (int group = 0; group < Own<My::COUNT>::GROUPS; group++) {
@@ -163,52 +163,63 @@ struct Tile {
       }
       post((Letter *)(exchange + PARTIALS_AT) + (row * PRODUCERS + BLOCK) * CLASSES + c, sum,
            number + 1);
-    }
+    });
   }
 
   // A producer has the rows BLOCK, BLOCK + PRODUCERS and so on.
-  __device__ void post_loss_deltas() const {
-    constexpr int PARTS = PRODUCERS * CLASSES;
+  static constexpr int OWN_ROWS = divide_up(TILE, PRODUCERS), PARTS = PRODUCERS * CLASSES;
+  static __device__ unsigned own_row(unsigned mine) {
+    return BLOCK + mine * PRODUCERS;
+  }
+
+  __device__ void collect_logits() const {
     float *gathered = (float *)(shared + GATHERED_AT), *logits = (float *)(shared + LOGITS_AT);
-    const int rows = divide_up(TILE - BLOCK, PRODUCERS);
-    for (int i = THREAD; i < rows * PARTS; i += RESIDENT_THREADS)
-      gathered[i] = collect((Letter *)(exchange + PARTIALS_AT) +
-                                (BLOCK + i / PARTS * PRODUCERS) * PARTS + i % PARTS,
-                            number + 1);
+    deal<OWN_ROWS * PARTS, RESIDENT_THREADS, 2>(THREAD, [&](unsigned i) {
+      if (const unsigned row = own_row(i / PARTS); row < TILE)
+        gathered[i] =
+            collect((Letter *)(exchange + PARTIALS_AT) + row * PARTS + i % PARTS, number + 1);
+    });
     __syncthreads();
-    for (int i = WARP; i < rows * CLASSES; i += WARPS) {
+    deal<OWN_ROWS * CLASSES, WARPS, 2>(WARP, [&](unsigned i) {
+      const unsigned mine = i / CLASSES, c = i % CLASSES;
       float sum = 0;
-      for (int producer = LANE; producer < PRODUCERS; producer += 32)
-        sum += gathered[i / CLASSES * PARTS + producer * CLASSES + i % CLASSES];
-      sum = warp_sum(sum);
+      deal<PRODUCERS, 32, 5>(
+          LANE, [&](int producer) { sum += gathered[mine * PARTS + producer * CLASSES + c]; });
+      sum = warp_sum<PRODUCERS>(sum);
       if (LANE == 0)
-        logits[i] =
-            activate(ACTIVATION<LAYERS>, BIASED ? sum + biases<LAYERS>()[i % CLASSES] : sum);
-    }
+        logits[i] = activate(ACTIVATION<LAYERS>, BIASED ? sum + biases<LAYERS>()[c] : sum);
+    });
     __syncthreads();
-    for (int mine = WARP; mine < rows; mine += WARPS) {
-      const int row = BLOCK + mine * PRODUCERS, label = feed.labels(number)[row];
-      const float *logit = logits + mine * CLASSES, share = 1.0f / feed.batch_rows(number);
-      float top = logit[0], total = 0;
-      for (int c = LANE; c < CLASSES; c += 32)
-        top = fmaxf(top, logit[c]);
-      top = warp_max(top);
-      for (int c = LANE; c < CLASSES; c += 32)
-        total += softmax_term(logit[c], top);
-      total = warp_sum(total);
-      for (int c = LANE; c < CLASSES; c += 32) {
-        const float delta =
-            cross_entropy_back(softmax_term(logit[c], top) / total, c == label, share);
-        post((Letter *)(exchange + POSTED_AT) + row * CLASSES + c,
-             label < 0 ? 0 : activate_back(ACTIVATION<LAYERS>, logit[c], delta), number + 1);
-      }
-    }
+  }
+
+  __device__ void post_loss_deltas() const {
+    deal<OWN_ROWS, WARPS, 1>(WARP, [&](unsigned mine) {
+      const unsigned row = own_row(mine);
+      if (row >= TILE)
+        return;
+      const float *logits = (float *)(shared + LOGITS_AT) + mine * CLASSES;
+      const int label = feed.labels(number)[row];
+      const float share = 1.0f / feed.batch_rows(number);
+      float top = logits[0], total = 0;
+      deal<CLASSES, 32>(LANE, [&](int c) { top = fmaxf(top, logits[c]); });
+      top = warp_max<CLASSES>(top);
+      deal<CLASSES, 32>(LANE, [&](int c) { total += softmax_term(logits[c], top); });
+      total = warp_sum<CLASSES>(total);
+      deal<CLASSES, 32>(LANE, [&](int c) {
+        const float probability = softmax_term(logits[c], top) / total;
+        const float delta = activate_back(ACTIVATION<LAYERS>, logits[c],
+                                          cross_entropy_back(probability, c == label, share));
+        post((Letter *)(exchange + POSTED_AT) + row * CLASSES + c, label < 0 ? 0 : delta,
+             number + 1);
+      });
+    });
   }
 
   __device__ void collect_loss_deltas() const {
-    for (int i = THREAD; i < TILE * CLASSES; i += RESIDENT_THREADS)
+    deal<TILE * CLASSES, RESIDENT_THREADS, 2>(THREAD, [&](unsigned i) {
       all_deltas<LAYERS>()(i / CLASSES, i % CLASSES) =
           collect((Letter *)(exchange + POSTED_AT) + i, number + 1);
+    });
     __syncthreads();
   }
 
@@ -222,21 +233,21 @@ struct Tile {
       if constexpr (VALUE > 1)
         all_deltas<VALUE>()(row, My::number(unit)) = delta;
     };
-    if constexpr (WIDTH < VALUE + 1 >> 32) {
+    if constexpr (My::AFTER > NARROW) {
       multiply(all_deltas<VALUE + 1>(), My::weights_out(), finish);
-    } else { // too short a sum to share among lanes
-      for (int i = THREAD; i < TILE * My::COUNT; i += RESIDENT_THREADS) {
+    } else {
+      deal<TILE * My::COUNT, RESIDENT_THREADS, 1>(THREAD, [&](unsigned i) {
         const int row = i / My::COUNT, unit = i % My::COUNT;
         float sum = 0;
 #pragma unroll
-        for (int quad = 0; quad < divide_up(WIDTH<VALUE + 1>, 4); quad++) {
+        for (int quad = 0; quad < divide_up(My::AFTER, 4); quad++) {
           const Quad deltas = all_deltas<VALUE + 1>().quad(row, quad);
 #pragma unroll
-          for (int k = quad * 4; k < quad * 4 + 4 && k < WIDTH<VALUE + 1>; k++)
+          for (int k = quad * 4; k < quad * 4 + 4 && k < My::AFTER; k++)
             sum = fmaf(deltas.at[k % 4], My::weights_out()(k, unit), sum);
         }
         finish(row, unit, sum);
-      }
+      });
     }
   }
 
@@ -255,7 +266,10 @@ struct Tile {
         learn_biases<My::COUNT>(My::deltas(), biases<VALUE>(), lesson);
         busy = divide_up(My::BEFORE, 32) * Own<My::COUNT>::GROUPS % WARPS;
       }
-      learn(all_deltas<VALUE + 1>(), My::values(), My::weights_out(), lesson, busy);
+      if constexpr (VALUE == LAST && CLASSES <= NARROW)
+        learn_narrow(all_deltas<LAYERS>(), My::values(), My::weights_out(), lesson);
+      else
+        learn(all_deltas<VALUE + 1>(), My::values(), My::weights_out(), lesson, busy);
       if constexpr (VALUE == LAST)
         learn_biases<CLASSES>(all_deltas<LAYERS>(), biases<LAYERS>(), lesson);
     }
@@ -271,6 +285,7 @@ extern "C" __global__ __launch_bounds__(RESIDENT_THREADS, 1) void resident(char 
                                                                            const ResidentRun run) {
   float *parameters = (float *)(memory + run.parameters);
   char *exchange = memory + run.exchange;
+  __builtin_assume(THREAD < RESIDENT_THREADS && BLOCK < BLOCKS);
   Feed feed{memory, data, run, -1};
   GridBarrier barrier{(unsigned *)exchange, 0};
   const bool fed = Part<FIRST>::owned(), producer = Part<LAST>::owned();
@@ -301,6 +316,7 @@ extern "C" __global__ __launch_bounds__(RESIDENT_THREADS, 1) void resident(char 
       tile.post_partial_logits();
     feed.look_up(number + 2);
     if (producer) {
+      tile.collect_logits();
       tile.post_loss_deltas();
       tile.collect_loss_deltas();
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 constexpr int LAYERS = SHAPE_layers, LAST = LAYERS - 1; // LAST is the value before the logits
+constexpr int BLOCKS = SHAPE_blocks;
 constexpr unsigned BATCH = SHAPE_batch;
 constexpr int TILE = SHAPE_tile, TILES = SHAPE_tiles; // a batch goes through in tiles of rows
 constexpr int ELEMENT = SHAPE_element;                // bytes in a raw input

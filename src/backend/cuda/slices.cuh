@@ -23,7 +23,7 @@ template <int UNITS> struct Own {
   __device__ Floats<PACK> &pack(int row, int group) const {
     return packs[group * TILE + row];
   }
-  __device__ float &operator()(int row, int unit) const {
+  __device__ float &operator()(unsigned row, unsigned unit) const {
     return pack(row, unit / PACK).at[unit % PACK];
   }
 };
@@ -38,7 +38,7 @@ template <int K, int UNITS> struct Slice {
   __device__ Floats<PACK> &pack(int quad, int column, int group) const {
     return packs[(group * 4 + column) * QUADS + quad];
   }
-  __device__ float &operator()(int k, int unit) const {
+  __device__ float &operator()(unsigned k, unsigned unit) const {
     return pack(k / 4, k % 4, unit / PACK).at[unit % PACK];
   }
 };
@@ -51,8 +51,8 @@ template <int K> struct Matrix {
   __device__ Quad quad(int row, int index) const {
     return quads[row * QUADS + index];
   }
-  __device__ float &operator()(int row, int k) const {
-    return quads[row * QUADS + k / 4].at[k % 4];
+  __device__ float &operator()(unsigned row, unsigned k) const {
+    return ((float *)quads)[row * 4 * QUADS + k];
   }
   __device__ float scale(float sum) const {
     return sum;
@@ -82,16 +82,12 @@ constexpr int MULTIPLYING_WARPS = divide_up(TILE, ROWS_PER_WARP);
 // A warp takes a few rows and its lanes share out the quads. Calls finish(row, unit, sum).
 template <class Whole, int K, int UNITS, class Finish>
 FORMULA void multiply(Whole whole, Slice<K, UNITS> slice, Finish finish) {
-  constexpr int PACK = slice.PACK, ROWS = ROWS_PER_WARP, SUMS = (ROWS == 3 ? 4 : ROWS) * PACK;
-  constexpr int ROUNDS = divide_up(slice.QUADS, 32);
-  for (int task = WARP; task < MULTIPLYING_WARPS * slice.GROUPS; task += WARPS) {
+  typedef Slice<K, UNITS> Shape;
+  constexpr int PACK = Shape::PACK, ROWS = ROWS_PER_WARP, SUMS = (ROWS == 3 ? 4 : ROWS) * PACK;
+  deal<MULTIPLYING_WARPS * Shape::GROUPS, WARPS, 1>(WARP, [&](unsigned task) {
     const int first_row = task % MULTIPLYING_WARPS * ROWS, group = task / MULTIPLYING_WARPS;
     float sums[SUMS] = {};
-#pragma unroll(ROUNDS <= 8 ? ROUNDS : 2)
-    for (int round = 0; round < ROUNDS; round++) {
-      const int quad = round * 32 + LANE;
-      if (quad >= slice.QUADS)
-        break;
+    deal<Shape::QUADS, 32, 8>(LANE, [&](int quad) {
       Quad inputs[ROWS];
 #pragma unroll
       for (int r = 0; r < ROWS; r++)
@@ -103,52 +99,69 @@ FORMULA void multiply(Whole whole, Slice<K, UNITS> slice, Finish finish) {
         for (int i = 0; i < ROWS * PACK; i++)
           sums[i] = fmaf(inputs[i / PACK].at[column], weights.at[i % PACK], sums[i]);
       }
-    }
+    });
     const float sum = fold<SUMS>(sums);
     if (LANE < ROWS * PACK && first_row + LANE / PACK < TILE)
       finish(first_row + LANE / PACK, group * PACK + LANE % PACK, whole.scale(sum));
-  }
+  });
+}
+
+template <int PACK> FORMULA void add_products(float *sums, Quad inputs, Floats<PACK> factors) {
+#pragma unroll
+  for (int i = 0; i < 4 * PACK; i++)
+    sums[i] = fmaf(inputs.at[i / PACK], factors.at[i % PACK], sums[i]);
 }
 
 // A warp takes eight quads, and its four quarters take every fourth row. Tasks are dealt from
-// `first_warp` on, so that small jobs can go to the warps that a large one leaves idle.
+// `first_warp` on, so that a second job can go to the warps that the first leaves idle.
 // The order of a sum does not depend on which side of the product is the whole one.
 template <class Whole, int K, int UNITS>
 FORMULA void learn(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, Lesson lesson,
                    int first_warp) {
-  constexpr int PACK = slice.PACK, STRIPS = divide_up(slice.QUADS, 8);
-  for (int task = (WARP + WARPS - first_warp) % WARPS; task < STRIPS * slice.GROUPS;
-       task += WARPS) {
+  typedef Slice<K, UNITS> Shape;
+  constexpr int PACK = Shape::PACK, STRIPS = divide_up(Shape::QUADS, 8);
+  deal<STRIPS * Shape::GROUPS, WARPS, 1>((WARP + WARPS - first_warp) % WARPS, [&](unsigned task) {
     const int quad = task % STRIPS * 8 + LANE % 8, group = task / STRIPS, quarter = LANE / 8;
-    const int read_quad = min(quad, slice.QUADS - 1);
+    const int read_quad = min(quad, Shape::QUADS - 1);
     float sums[4 * PACK] = {};
 #pragma unroll(TILE % 20 ? 4 : 5)
-    for (int row = 0; row < TILE; row += 4) {
-      const Quad inputs = whole.quad(row + quarter, read_quad);
-      const Floats<PACK> factors = own.pack(row + quarter, group);
-#pragma unroll
-      for (int i = 0; i < 4 * PACK; i++)
-        sums[i] = fmaf(inputs.at[i / PACK], factors.at[i % PACK], sums[i]);
-    }
+    for (int row = 0; row < TILE; row += 4)
+      add_products(sums, whole.quad(row + quarter, read_quad), own.pack(row + quarter, group));
     halve<2 * PACK>(sums, 16);
     halve<PACK>(sums, 8);
-    if (quad < slice.QUADS)
+    if (quad < Shape::QUADS)
 #pragma unroll
       for (int unit = 0; unit < PACK; unit++)
-        lesson.apply(slice.pack(quad, quarter, group).at[unit], slice.FLOATS,
+        lesson.apply(slice.pack(quad, quarter, group).at[unit], Shape::FLOATS,
                      whole.scale(sums[unit]));
-  }
+  });
+}
+
+// The same where there are only a few quads: a warp takes one, from the last warp down, and its
+// lanes share out the rows. The order differs, so it is not for weights that have two copies.
+template <int K, int UNITS>
+FORMULA void learn_narrow(Matrix<K> whole, Own<UNITS> own, Slice<K, UNITS> slice, Lesson lesson) {
+  typedef Slice<K, UNITS> Shape;
+  constexpr int PACK = Shape::PACK;
+  deal<Shape::QUADS * Shape::GROUPS, WARPS, 1>(WARPS - 1 - WARP, [&](unsigned task) {
+    const int quad = task % Shape::QUADS, group = task / Shape::QUADS;
+    float sums[4 * PACK] = {};
+    deal<TILE, 32>(LANE,
+                   [&](int row) { add_products(sums, whole.quad(row, quad), own.pack(row, group)); });
+    const float sum = fold<4 * PACK>(sums);
+    if (LANE < 4 * PACK)
+      lesson.apply(slice.pack(quad, LANE / PACK, group).at[LANE % PACK], Shape::FLOATS, sum);
+  });
 }
 
 // A warp for each bias, from the last warp down.
 template <int COUNT, class Deltas>
 FORMULA void learn_biases(Deltas deltas, float *biases, Lesson lesson) {
-  for (int unit = WARPS - 1 - WARP; BIASED && unit < COUNT; unit += WARPS) {
+  deal<BIASED ? COUNT : 0, WARPS, 1>(WARPS - 1 - WARP, [&](int unit) {
     float sum = 0;
-    for (int row = LANE; row < TILE; row += 32)
-      sum += deltas(row, unit);
+    deal<TILE, 32>(LANE, [&](int row) { sum += deltas(row, unit); });
     sum = warp_sum(sum);
     if (LANE == 0)
       lesson.apply(biases[unit], COUNT, sum);
-  }
+  });
 }
