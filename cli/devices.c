@@ -14,7 +14,7 @@ static void print_device(const minnow_device *device, void *context) {
   (void)context;
   char memory[32] = "";
   if (device->usable && device->memory)
-    snprintf(memory, sizeof memory, ", %.1f GiB", (double)device->memory / (1 << 30));
+    snprintf(memory, sizeof memory, ", %.1f GB", (double)device->memory / 1e9);
   say(stdout, "%-8s %s%s: %s", device->id, device->usable ? device->name : "not usable", memory,
       device->detail);
 }

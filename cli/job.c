@@ -1,5 +1,4 @@
-/* What train, eval and predict share: loading, guarding the inputs, and telling how the run goes.
- */
+/* What train, eval and predict share: loading, guarding the inputs, and reporting on the run. */
 #include "cli.h"
 
 #include <inttypes.h>
@@ -14,6 +13,11 @@ size_t class_count(const minnow_model *model) {
 }
 
 static minnow_status load_bare_weights(Job *job, minnow_purpose purpose) {
+  if (!strcmp(minnow_options_get(job->options, "scale"), "standard"))
+    return fail(MINNOW_BAD_USAGE,
+                "--scale standard must be fitted to the training rows, not to these; make a model "
+                "with: minnow train DATA --init FILE --layers ... --scale standard --epochs 0 -o "
+                "MODEL");
   /* A file may be called "zeros", which "init" would take for its own word. */
   char local[FILENAME_MAX];
   const char *path = job->model_path;
@@ -54,13 +58,16 @@ minnow_status job_check_output(const Job *job) {
   const char *output = job->output_path, *init = minnow_options_get(job->options, "init");
   if (!output)
     return MINNOW_OK;
+  if (!strcmp(output, "-"))
+    return fail(MINNOW_BAD_USAGE,
+                "-o takes the name of a file, not -; results go to stdout anyway");
   TRY(check_distinct(output, job->model_path));
   if (strcmp(init, "auto") && strcmp(init, "zeros"))
     TRY(check_distinct(output, init));
   for (const minnow_data *data = job->data; data; data = minnow_data_test(data))
     for (size_t i = 0; minnow_data_file(data, i); i++)
       TRY(check_distinct(output, minnow_data_file(data, i)));
-  return reported(minnow_output_check(output));
+  return reported(minnow_writer_check(output));
 }
 
 static void announce(const Job *job, const minnow_event *start) {

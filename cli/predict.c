@@ -12,14 +12,14 @@ enum { CHUNK_BYTES = 64 << 20 }; /* of outputs */
 typedef struct {
   FILE *stream;
   bool terminal;
-  minnow_output *file;
+  minnow_writer *file;
   minnow_status status; /* of the first failed write to `file` */
 } Sink;
 
 static ssize_t write_file(void *cookie, const char *bytes, size_t size) {
   Sink *sink = cookie;
   if (!sink->status)
-    sink->status = reported(minnow_output_write(sink->file, bytes, size));
+    sink->status = reported(minnow_writer_write(sink->file, bytes, size));
   return sink->status ? 0 : (ssize_t)size;
 }
 
@@ -28,7 +28,7 @@ static minnow_status open_sink(Sink *sink, const char *path) {
     *sink = (Sink){.stream = stdout, .terminal = isatty(STDOUT_FILENO)};
     return MINNOW_OK;
   }
-  CALL(minnow_output_open(path, &sink->file));
+  CALL(minnow_writer_open(path, &sink->file));
   sink->stream = fopencookie(sink, "w", (cookie_io_functions_t){.write = write_file});
   return sink->stream ? MINNOW_OK : out_of_memory();
 }
@@ -38,8 +38,8 @@ static minnow_status close_sink(Sink *sink, minnow_status status) {
   if (sink->file && sink->stream)
     fclose(sink->stream);
   if (sink->file && !status)
-    status = sink->status ? sink->status : reported(minnow_output_commit(sink->file));
-  minnow_output_free(sink->file);
+    status = sink->status ? sink->status : reported(minnow_writer_commit(sink->file));
+  minnow_writer_free(sink->file);
   return status;
 }
 

@@ -3,14 +3,20 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Atomic, because the handler may run on any of the library's threads. */
 static atomic_int received, deferred;
+static _Atomic time_t received_at;
 
 static void handle(int number) {
-  if (!deferred)
+  /* Ctrl-C again, a while later, is from somebody who will not wait for a long step to end. */
+  time_t now = time(NULL);
+  if (!deferred || (number == SIGINT && received && now > received_at + 1))
     _exit(128 + number);
+  if (!received)
+    received_at = now;
   received = number;
 }
 

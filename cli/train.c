@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static json_t *loss_json(const minnow_score *score) {
   return score ? real_json(score->loss, SCORE_DIGITS) : NULL;
@@ -28,9 +29,12 @@ static void print_epoch(Job *job, const minnow_event *event) {
   job->table_begun = true;
   char test[128] = "";
   if (event->test)
-    snprintf(test, sizeof test, " %9.5f | %8.5f |", event->test->loss, event->test->error);
-  say(stdout, "| %5" PRId64 " | %10.5f | %9.5f |%s", event->epoch, event->train->loss,
-      event->train->error, test);
+    snprintf(test, sizeof test, event->test->loss < 1000 ? " %9.5f | %8.5f |" : " %9.3e | %8.5f |",
+             event->test->loss, event->test->error);
+  say(stdout,
+      event->train->loss < 1000 ? "| %5" PRId64 " | %10.5f | %9.5f |%s"
+                                : "| %5" PRId64 " | %10.4e | %9.5f |%s",
+      event->epoch, event->train->loss, event->train->error, test);
 }
 
 static int observe_training(const minnow_event *event, void *context) {
@@ -55,12 +59,21 @@ static void save_interrupted(const Job *job) {
     out_of_memory();
   } else {
     if (!reported(minnow_model_save(job->model, path)))
-      say(stderr, "Interrupted. The weights so far are in %s; --init goes on from them", path);
+      say(stderr, "Interrupted. The weights so far are in %s; --init starts from them", path);
     free(path);
   }
 }
 
+static minnow_status check_not_stdout(const char *path) {
+  struct stat output, results;
+  if (path && !stat(path, &output) && !S_ISCHR(output.st_mode) && !fstat(STDOUT_FILENO, &results) &&
+      output.st_dev == results.st_dev && output.st_ino == results.st_ino)
+    return fail(MINNOW_BAD_USAGE, "-o %s is where the table goes too; choose another file", path);
+  return MINNOW_OK;
+}
+
 static minnow_status train(Job *job) {
+  TRY(check_not_stdout(job->output_path));
   signal(SIGPIPE, SIG_IGN); /* a reader that leaves must not cost the model */
   minnow_options_observe(job->options, observe_training, job);
   CALL(minnow_data_read(job->data_path, MINNOW_FOR_TRAINING, job->options, &job->data));

@@ -89,7 +89,7 @@ static void layers_are_read_as_people_type_them(void **state) {
 
   static char deep[6 * 1025];
   for (size_t i = 0; i < 1025; i++)
-    strcat(deep, "relu ");
+    memcpy(deep + 5 * i, "relu ", sizeof "relu ");
   const char *const cases[][2] = {
       {"dense(8) rleu dense", "did you mean \"relu\""},
       {"dense(8 relu dense", "never closed"},
@@ -200,11 +200,33 @@ static void an_observer_stops_it_and_divergence_keeps_sound_weights(void **state
   minnow_model_free(model);
 }
 
+static int meddle(const minnow_event *event, void *model) {
+  static const float zeros[CLASSES];
+  (void)event;
+  assert_refused(minnow_options_set(minnow_model_options(model), "lr", "0"), MINNOW_BAD_USAGE,
+                 "while it trains");
+  assert_refused(minnow_model_set_weights(model, "2.bias", zeros, CLASSES), MINNOW_BAD_USAGE,
+                 "while it trains");
+  assert_refused(minnow_train(model, data, NULL), MINNOW_BAD_USAGE, "while it trains");
+  return 1;
+}
+
+static void an_observer_cannot_change_the_model(void **state) {
+  (void)state;
+  minnow_model *model;
+  MUST(CREATE(&model, "epochs", "1"));
+  minnow_options_observe(minnow_model_options(model), meddle, model);
+  assert_int_equal(minnow_train(model, data, NULL), MINNOW_STOPPED);
+  MUST(minnow_options_set(minnow_model_options(model), "lr", "0"));
+  minnow_model_free(model);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(bad_options_are_explained),
       cmocka_unit_test(layers_are_read_as_people_type_them),
       cmocka_unit_test(it_learns_and_every_way_of_asking_agrees),
+      cmocka_unit_test(an_observer_cannot_change_the_model),
       cmocka_unit_test(training_goes_on_where_it_left_off),
       cmocka_unit_test(it_works_after_fork_and_restores_the_floating_point_mode),
       cmocka_unit_test(an_observer_stops_it_and_divergence_keeps_sound_weights),

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
   int threads;
   size_t stride; /* steps to a call; 0 for all */
-  bool alone;    /* only the last member, as a population of one */
+  bool alone;    /* only the last member, as a population of one, a few rows a pass */
   bool resting;  /* all but the last member are inactive */
 } Manner;
 
@@ -73,6 +73,7 @@ static bool attempt(const Target *target, const Trial *trial, Manner manner, Res
   job.threads = manner.threads ? manner.threads : 1;
   job.plan = target->plan;
   if (manner.alone) {
+    job.pass_rows = 7;
     job.members += job.member_count - 1;
     job.member_count = 1;
   }
@@ -98,6 +99,12 @@ static bool attempt(const Target *target, const Trial *trial, Manner manner, Res
   if (backend->discard)
     backend->discard(&data);
   return true;
+}
+
+static Result result_of(const Target *target, const Trial *trial, Manner manner) {
+  Result result;
+  MUST(!attempt(target, trial, manner, &result));
+  return result;
 }
 
 static void expect(bool holds, const Trial *trial, const char *what, double found, double wanted) {
@@ -146,10 +153,9 @@ static void compare_manners(const Target *target, const Trial *trial, const Resu
   size_t count = trial->net.parameter_count, last = trial->job.member_count - 1;
   size_t outputs = trial->data.rows * trial->net.outputs;
   for (const Manner *manner = manners; manner < manners + COUNT(manners); manner++) {
-    Result other = {0};
     if (manner->resting && !last)
       continue;
-    assert_true(attempt(target, trial, *manner, &other));
+    Result other = result_of(target, trial, *manner);
     size_t mine = manner->alone ? 0 : last;
     expect_close(trial, "the bits of a parameter", other.parameters + mine * count,
                  usual->parameters + last * count, count, 0);
@@ -228,7 +234,7 @@ static void conform(void **state) {
     Result result;
     trial_make(&trial, recipe_of(number));
     if (!references[number].parameters)
-      assert_true(attempt(&plain, &trial, (Manner){0}, &references[number]));
+      references[number] = result_of(&plain, &trial, (Manner){0});
     tried++;
     if (attempt(target, &trial, (Manner){0}, &result)) {
       taken++;
@@ -245,12 +251,11 @@ static void conform(void **state) {
 /* A member that overflows must come back as not finite, and must harm no other. */
 static void diverge(void **state) {
   Trial trial;
-  Result wanted = {0}, found = {0};
   trial_make(&trial, (Recipe){"dense(9) relu dense(9) relu dense(4)", .features = 20, .rows = 40,
                               .batch = 8, .members = 2});
-  assert_true(attempt(*state, &trial, (Manner){0}, &wanted));
+  Result wanted = result_of(*state, &trial, (Manner){0});
   trial.members[0].rate = 1e30F;
-  assert_true(attempt(*state, &trial, (Manner){0}, &found));
+  Result found = result_of(*state, &trial, (Manner){0});
   size_t count = trial.net.parameter_count;
   assert_false(isfinite(found.tallies[ROWS_ALL][0].loss));
   expect_close(&trial, "a neighbour", found.parameters + count, wanted.parameters + count, count,

@@ -3,10 +3,10 @@
  * Rules that hold for every call:
  * - A call that can fail returns a minnow_status, and minnow_error() then says why. A handle that
  *   it was to create is set to NULL.
- * - Each *_free takes NULL. A const pointer that a call returns belongs to the handle it came from.
+ * - A pointer argument may be NULL only where that is said, and in each *_free. A const pointer
+ *   that a call returns belongs to the handle that it came from.
  * - Structs are only ever handed out by the library, and later releases add fields at their ends.
- *   Enums gain values too: treat a status that you do not know as a failure, and skip such an
- * event.
+ *   Enums gain values too: take an unknown status for a failure, and skip an unknown event.
  * - Arrays are row-major. A handle may be read by many threads at once, or changed by one.
  * - The library never prints, exits or installs a signal handler. */
 #ifndef MINNOW_MINNOW_H
@@ -33,7 +33,7 @@ typedef struct minnow_data minnow_data;
 typedef struct minnow_model minnow_model;
 typedef struct minnow_evaluation minnow_evaluation;
 typedef struct minnow_predictor minnow_predictor;
-typedef struct minnow_output minnow_output;
+typedef struct minnow_writer minnow_writer;
 
 /* ---- Failures ---- */
 
@@ -117,7 +117,7 @@ typedef struct minnow_event {
 } minnow_event;
 
 /* Runs on the calling thread. Returns 0 to go on. Anything else, after any event but a note, ends
- * the call with MINNOW_STOPPED. */
+ * the call with MINNOW_STOPPED. It may read or save a model in training, but not change it. */
 typedef int (*minnow_observer)(const minnow_event *event, void *context);
 
 MINNOW_API void minnow_options_observe(minnow_options *options, minnow_observer observer,
@@ -178,7 +178,8 @@ MINNOW_API minnow_status minnow_model_save(const minnow_model *model, const char
 MINNOW_API void minnow_model_free(minnow_model *model);
 
 /* The model's own options, which steer minnow_train, minnow_evaluate and minnow_predict. Do not
- * free them. Those of MINNOW_GROUP_NET can be read but not set. */
+ * free them. Those of MINNOW_GROUP_NET can be read but not set, and those about data files act only
+ * if you pass them on to minnow_data_read. */
 MINNOW_API minnow_options *minnow_model_options(minnow_model *model);
 /* The JSON text that the model file holds as its metadata. Valid until the model changes or this is
  * called again. */
@@ -247,14 +248,14 @@ MINNOW_API void minnow_devices(void (*visit)(const minnow_device *device, void *
 /* ---- Files that appear whole or not at all, as models do ---- */
 
 /* Fails if `path` could not be written, and changes nothing. */
-MINNOW_API minnow_status minnow_output_check(const char *path);
+MINNOW_API minnow_status minnow_writer_check(const char *path);
 /* Writes go to a temporary file beside `path`; a device or pipe is written directly. */
-MINNOW_API minnow_status minnow_output_open(const char *path, minnow_output **output);
-MINNOW_API minnow_status minnow_output_write(minnow_output *output, const void *bytes, size_t size);
+MINNOW_API minnow_status minnow_writer_open(const char *path, minnow_writer **writer);
+MINNOW_API minnow_status minnow_writer_write(minnow_writer *writer, const void *bytes, size_t size);
 /* Flushes the file to disk and gives it its name. */
-MINNOW_API minnow_status minnow_output_commit(minnow_output *output);
+MINNOW_API minnow_status minnow_writer_commit(minnow_writer *writer);
 /* Removes the temporary file unless it was committed. */
-MINNOW_API void minnow_output_free(minnow_output *output);
+MINNOW_API void minnow_writer_free(minnow_writer *writer);
 
 #ifdef __cplusplus
 }

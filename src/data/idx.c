@@ -30,6 +30,7 @@ typedef struct {
   struct stat facts;
   uint8_t type, rank;
   size_t rows, features;
+  size_t coarse_column; /* as in minnow_data */
 } Idx;
 
 /* The message starts with the path. */
@@ -199,6 +200,8 @@ static Status convert(Idx *file, float *floats, int32_t *integers) {
                    i / file->features + 1, i % file->features + 1,
                    isfinite(value) ? "too large for float32" : "not finite");
       floats[i] = (float)value;
+      if (!file->coarse_column && fabs(floats[i] - value) >= 0.5)
+        file->coarse_column = i % file->features + 1;
     } else {
       if (!(value >= INT32_MIN && value <= INT32_MAX && value == (int32_t)value))
         return BAD(file, ", row %zu (counted from 1): the label is not %s", i + 1,
@@ -215,6 +218,7 @@ static Status read_inputs(Idx *file, minnow_data *data) {
   if (!(data->inputs = data->owned = mn_allocate(count, file->type == IDX_U8 ? 1 : sizeof(float))))
     return mn_blame(MINNOW_NO_MEMORY, "%s", file->path);
   TRY(file->type == IDX_U8 ? read_all(file, data->owned, count) : convert(file, data->owned, NULL));
+  data->coarse_column = file->coarse_column;
   return read_end(file);
 }
 

@@ -30,7 +30,7 @@ static Status read_set(const Request *request, minnow_data **data) {
   TRY(ALLOCATE(*data, 1));
   char **files = (*data)->files;
   TRY(find_files(request, files));
-  if (files[0])
+  if (files[0] || request->need != NEED_PAIR_IF_ANY)
     return mn_idx_read(files[0], files[1],
                        request->need == NEED_IMAGES ? NULL : request->labels_option, *data);
   minnow_data_free(*data);

@@ -47,6 +47,10 @@ FORMULA real cross_entropy_back(real probability, real target, real share) {
   return (probability - target) * share;
 }
 
+/* Whether a gradient of zero leaves a weight as it is, so that a kernel may skip it. That is so
+ * only for a rule with no state and no decay. */
+enum { ZERO_GRADIENT_IS_NO_STEP = 1 };
+
 FORMULA real sgd(real weight, real gradient, real rate) {
   return real_fma(-rate, gradient, weight);
 }

@@ -47,7 +47,7 @@ static Status load(Safetensors *file, Status status, const char *name, minnow_mo
 static Status refuse_bare_weights(const char *name) {
   return FAIL(MINNOW_BAD_DATA,
               "%s: these are bare weights, with no record of their net; pass --layers to say what "
-              "it is, as in: minnow train DATA --init FILE --layers \"...\" --epochs 0 -o MODEL",
+              "it is",
               name);
 }
 

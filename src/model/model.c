@@ -111,6 +111,7 @@ minnow_status minnow_model_get_weights(const minnow_model *model, const char *te
 minnow_status minnow_model_set_weights(minnow_model *model, const char *tensor, const float *values,
                                        size_t count) {
   float *stored;
+  TRY(mn_options_idle(&model->options));
   TRY(locate(model, tensor, count, &stored));
   size_t bad = mn_first_not_finite(values, count);
   if (bad < count)

@@ -119,8 +119,8 @@ static Status shape_dense(Net *net, size_t index, size_t unwritten_outputs) {
     shape->outputs = unwritten_outputs;
   if (!shape->outputs)
     return FAIL(MINNOW_BAD_USAGE,
-                "layer %zu: dense needs a number, as in dense(10); only the last one can take "
-                "its size from the labels",
+                "layer %zu: dense needs a number, as in dense(10); only a last one can go "
+                "without, and only where there are labels to count the classes in",
                 index);
   snprintf(layer->text, sizeof layer->text, "dense(%zu)", shape->outputs);
   layer->weights = add_tensor(net, index, "weight", shape->outputs, shape->inputs);

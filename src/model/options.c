@@ -89,7 +89,15 @@ static Status check(const Option *option, const char *value) {
   }
 }
 
+Status mn_options_idle(const minnow_options *options) {
+  if (options->in_training)
+    return FAIL(MINNOW_BAD_USAGE, "a model cannot change while it trains; stop minnow_train, "
+                                  "make the change and call it again");
+  return MINNOW_OK;
+}
+
 Status mn_option_set(minnow_options *options, OptionId id, const char *value) {
+  TRY(mn_options_idle(options));
   if (options->net_fixed && table[id].about.group == MINNOW_GROUP_NET)
     return FAIL(MINNOW_BAD_USAGE, "--%s cannot change once the model exists", table[id].about.name);
   char *copy = NULL;
@@ -195,7 +203,9 @@ Status mn_options_from_json(minnow_options *options, json_t *object) {
   json_t *value;
   json_object_foreach(object, name, value) {
     OptionId id = find(name);
-    if (id == OPTION_COUNT || !table[id].stored)
+    if (id == OPTION_COUNT) /* a later release's: it tells how the weights came about, no more */
+      continue;
+    if (!table[id].stored)
       return FAIL(MINNOW_BAD_DATA, "\"%s\" is not an option that a model stores", name);
     char literal[64] = "";
     if (!json_is_string(value))

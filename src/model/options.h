@@ -16,6 +16,7 @@ typedef enum {
 struct minnow_options {
   char *given[OPTION_COUNT]; /* NULL where the default holds */
   bool net_fixed;            /* they belong to a model */
+  bool in_training;          /* and it is inside minnow_train */
   minnow_observer observer;
   void *context;
 };
@@ -28,6 +29,8 @@ bool mn_option_flag(const minnow_options *options, OptionId id);
 uint64_t mn_option_count(const minnow_options *options, OptionId id);
 double mn_option_real(const minnow_options *options, OptionId id);
 
+/* Fails while their model trains, as the device would not see a change. */
+Status mn_options_idle(const minnow_options *options);
 Status mn_option_set(minnow_options *options, OptionId id, const char *value);
 /* Fills a zeroed `copy`. `options` may be NULL. */
 Status mn_options_copy(minnow_options *copy, const minnow_options *options);

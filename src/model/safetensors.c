@@ -212,7 +212,9 @@ static Phrase shape_text(const json_t *shape) {
 static Status match_tensor(const Safetensors *file, const Net *net, const Tensor *tensor) {
   json_t *found = json_object_get(json_object_get(file->header, tensor->name), "shape");
   if (!found)
-    return BAD("tensor \"%s\" is missing, which the layers \"%s\" need", tensor->name, net->text);
+    return BAD("tensor \"%s\" is missing, which the layers \"%s\" need; layers are numbered as "
+               "written, so an nn.Flatten needs a flatten",
+               tensor->name, net->text);
   json_t *wanted = shape_of(tensor);
   if (!wanted)
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
@@ -254,8 +256,8 @@ static json_t *header_of(const Net *net, const char *metadata) {
   json_t *header = json_pack("{s:{s:s}}", METADATA, "minnow", metadata);
   for (size_t i = 0; header && i < net->tensor_count; i++) {
     const Tensor *tensor = &net->tensors[i];
-    json_int_t begin = (json_int_t)(tensor->offset * sizeof(float));
-    json_int_t end = begin + (json_int_t)(tensor->shape.count * sizeof(float));
+    json_int_t begin = (json_int_t)tensor->offset * (json_int_t)sizeof(float);
+    json_int_t end = begin + (json_int_t)tensor->shape.count * (json_int_t)sizeof(float);
     json_t *entry = json_pack("{s:s, s:o, s:[II]}", "dtype", "F32", "shape", shape_of(tensor),
                               "data_offsets", begin, end);
     if (json_object_set_new(header, tensor->name, entry)) {
@@ -266,28 +268,28 @@ static json_t *header_of(const Net *net, const char *metadata) {
   return header;
 }
 
-static Status write_parts(const char *path, minnow_output **output, const char *header,
+static Status write_parts(const char *path, minnow_writer **output, const char *header,
                           const float *parameters, size_t count) {
   size_t used = strlen(header);
   uint64_t length = round_up(used, 8); /* blanks align the tensors */
   if (length > MAX_MODEL_HEADER)
     return FAIL(MINNOW_WRITE_FAILED, "cannot write %s: its header would take %s; the limit is %s",
                 path, mn_bytes_text((double)length).text, mn_bytes_text(MAX_MODEL_HEADER).text);
-  TRY(minnow_output_open(path, output));
-  TRY(minnow_output_write(*output, &length, sizeof length));
-  TRY(minnow_output_write(*output, header, used));
-  TRY(minnow_output_write(*output, "       ", length - used));
-  TRY(minnow_output_write(*output, parameters, count * sizeof *parameters));
-  return minnow_output_commit(*output);
+  TRY(minnow_writer_open(path, output));
+  TRY(minnow_writer_write(*output, &length, sizeof length));
+  TRY(minnow_writer_write(*output, header, used));
+  TRY(minnow_writer_write(*output, "       ", length - used));
+  TRY(minnow_writer_write(*output, parameters, count * sizeof *parameters));
+  return minnow_writer_commit(*output);
 }
 
 Status mn_safetensors_write(const char *path, const Net *net, const float *parameters,
                             const char *metadata) {
   char *header;
   TRY(mn_json_print(header_of(net, metadata), &header));
-  minnow_output *output = NULL;
+  minnow_writer *output = NULL;
   Status status = write_parts(path, &output, header, parameters, net->parameter_count);
-  minnow_output_free(output);
+  minnow_writer_free(output);
   free(header);
   return status;
 }

@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define UPLOAD_BYTES_PER_SECOND 5e9
-
 static Status consider(const Backend *backend, int index, const Job *job, Choice *choice) {
   Status status = backend->probe(index, &choice->device);
   if (status)
@@ -18,8 +16,7 @@ static Status consider(const Backend *backend, int index, const Job *job, Choice
 static double estimate(const Choice *choice, Workload workload) {
   const Backend *backend = choice->device.backend;
   return backend->start_seconds + workload.steps * choice->plan.step_seconds +
-         workload.evaluated_rows * choice->plan.row_seconds +
-         (backend->upload ? workload.data_bytes / UPLOAD_BYTES_PER_SECOND : 0);
+         workload.evaluated_rows * choice->plan.row_seconds;
 }
 
 static Phrase about(double seconds) {

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define DEFAULT_LAYERS "dense(128) relu dense"
 
@@ -103,7 +104,7 @@ static Status inherit(minnow_model *model, const minnow_model *parent) {
   const char *kept = scaling->mean ? "standard" : scaling->divisor == 1 ? "none" : "auto";
   if (strcmp(asked, "auto") != 0 && strcmp(asked, kept) != 0)
     return FAIL(MINNOW_BAD_USAGE,
-                "a minnow model given to --init keeps its own scaling, which "
+                "a minnow model keeps its own scaling, which "
                 "is not that of --scale %s",
                 asked);
   model->scaling.divisor = scaling->divisor;
@@ -134,15 +135,25 @@ static Status build(minnow_model *model, const minnow_data *data, const char *fi
     layers = parent ? parent->net.text : DEFAULT_LAYERS;
     bias = bias && (!parent || parent->net.bias);
   }
+  if (parent && parent->net.bias && !bias)
+    return FAIL(MINNOW_BAD_USAGE, "%s has biases, so it does not go with --no-bias", file);
   TRY(mn_model_shape(model, layers, data->features,
                      parent ? parent->classes.count : data->classes.count, bias));
   if (file)
     TRY(mn_weights_load(file, &model->net, model->parameters));
   else if (mn_option_is(options, OPTION_INIT, "auto"))
     mn_net_randomize(&model->net, mn_option_count(options, OPTION_SEED), model->parameters);
+  if (data->coarse_column)
+    mn_note(options,
+            "column %zu of %s has more digits than float32 keeps; if its last ones matter, as a "
+            "timestamp's do, subtract its offset first",
+            data->coarse_column, mn_data_name(data));
   if (parent)
     return inherit(model, parent);
   TRY(choose_classes(model, data));
+  if (file && !are_indices(&model->classes, model->net.outputs))
+    mn_note(options,
+            "the weights name no classes, so the outputs stand for the labels in rising order");
   return fit_scaling(model, data, file != NULL);
 }
 
@@ -155,8 +166,9 @@ minnow_status minnow_model_create(const minnow_options *options, const minnow_da
   const char *file = generated ? NULL : mn_option_text(options, OPTION_INIT);
   minnow_model *parent = NULL;
   Status status = mn_options_copy(&(*model)->options, options);
-  if (!status && file)
-    status = mn_model_load_if_ours(file, &parent);
+  if (!status && file && (status = mn_model_load_if_ours(file, &parent)) && access(file, F_OK))
+    mn_set_error("%s%s", minnow_error(),
+                 mn_did_you_mean(file, (const char *[]){"auto", "zeros"}, 2).text);
   if (!status)
     status = build(*model, data, file, parent);
   minnow_model_free(parent);

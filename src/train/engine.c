@@ -63,12 +63,27 @@ static Status translate_labels(const Engine *engine, const minnow_data *data, bo
   return status;
 }
 
+/* Pixels that were divided by 255 already would be divided again. */
+static void warn_of_scaled_pixels(const Engine *engine, const minnow_data *data) {
+  if (engine->model->scaling.divisor == 1 || data->element != MINNOW_FLOAT32)
+    return;
+  float largest = 0;
+  for (size_t i = 0; i < data->rows * data->features && largest <= 1; i++)
+    largest = fmaxf(largest, ((const float *)data->inputs)[i]);
+  if (largest > 0 && largest <= 1)
+    mn_note(&engine->model->options,
+            "no value of %s is above 1, but the model takes pixels from 0 to 255 and divides them "
+            "itself",
+            mn_data_name(data));
+}
+
 Status mn_engine_add_set(Engine *engine, const minnow_data *data, bool labelled) {
   if (data->features != engine->walk.features)
     return FAIL(MINNOW_BAD_DATA, "%s has %zu inputs in a row, but the model takes %zu",
                 mn_data_name(data), data->features, engine->walk.features);
   if (labelled && !data->labels)
     return FAIL(MINNOW_BAD_USAGE, "%s has no labels", mn_data_name(data));
+  warn_of_scaled_pixels(engine, data);
   size_t index = engine->set_count++;
   Dataset *set = &engine->sets[index];
   *set = (Dataset){data->rows, data->features, data->element, data->inputs, NULL, NULL};

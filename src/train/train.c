@@ -62,17 +62,31 @@ static Status score_sets(Training *training, minnow_score scores[MAX_SETS]) {
   return isfinite(scores[0].loss) ? MINNOW_OK : diverged(training, "loss");
 }
 
-/* A rate that is far too high often kills the units instead of overflowing them. */
-static void warn_if_nothing_was_learnt(const Training *training, const minnow_score *score) {
-  const minnow_model *model = training->model;
-  if (score->loss > 0.99 * log((double)model->net.outputs))
-    mn_note(
-        &model->options,
-        "the training loss is no better than guessing: --lr %s may be far too high or too low%s",
-        mn_option_text(&model->options, OPTION_LR),
-        mn_option_is(&model->options, OPTION_INIT, "zeros")
-            ? ", and hidden layers cannot learn from --init zeros"
-            : "");
+/* Compares the net with the guess that ignores the inputs. A rate that is far too high often kills
+ * the units instead of overflowing them. */
+static Status warn_if_nothing_was_learnt(const Training *training, const minnow_score *score) {
+  const minnow_options *options = &training->model->options;
+  const Dataset *data = training->engine.job.training;
+  size_t *counts, classes = training->engine.walk.outputs;
+  TRY(ALLOCATE(counts, classes));
+  for (size_t row = 0; row < data->rows; row++)
+    counts[data->labels[row]]++;
+  double loss = 0, error = 1;
+  for (size_t c = 0; c < classes; c++) {
+    double share = (double)counts[c] / (double)data->rows;
+    loss -= counts[c] ? share * log(share) : 0;
+    error = fmin(error, 1 - share);
+  }
+  free(counts);
+  if (score->loss < 0.99 * loss || score->error <= 0.95 * error)
+    return MINNOW_OK;
+  if (training->engine.walk.values > 2 && mn_option_is(options, OPTION_INIT, "zeros"))
+    mn_note(options, "the net is no better than a guess: hidden layers cannot learn from --init "
+                     "zeros");
+  else
+    mn_note(options, "the net is no better than a guess: --lr %s may be far too high or too low",
+            mn_option_text(options, OPTION_LR));
+  return MINNOW_OK;
 }
 
 static Status run_epoch(Training *training, uint64_t number) {
@@ -97,9 +111,7 @@ static Status run_epoch(Training *training, uint64_t number) {
   TRY(status);
   model->epochs_done++;
   TRY(mn_emit(&model->options, &report));
-  if (last)
-    warn_if_nothing_was_learnt(training, &scores[0]);
-  return MINNOW_OK;
+  return last ? warn_if_nothing_was_learnt(training, &scores[0]) : MINNOW_OK;
 }
 
 static Status train(Training *training, const minnow_data *data, const minnow_data *test) {
@@ -120,10 +132,9 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
   training->epochs = mn_option_count(options, OPTION_EPOCHS);
   training->eval_every = mn_option_count(options, OPTION_EVAL_EVERY);
   training->steps = divide_up(data->rows, engine->job.batch);
-  size_t scorings = training->eval_every ? divide_up(training->epochs, training->eval_every) : 1;
+  /* The device shapes the result, so what is only reported must not sway its choice. */
   Workload workload = {.steps = (double)(training->epochs * training->steps),
-                       .evaluated_rows =
-                           (double)scorings * (double)(data->rows + (test ? test->rows : 0))};
+                       .evaluated_rows = (double)(training->epochs * data->rows)};
   TRY(mn_engine_start(engine, workload));
   TRY(ALLOCATE(training->fetched, engine->walk.parameter_count));
   for (uint64_t number = 1; number <= training->epochs; number++)
@@ -133,7 +144,10 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
 
 minnow_status minnow_train(minnow_model *model, const minnow_data *data, const minnow_data *test) {
   Training training = {.model = model, .progress.kind = MINNOW_EVENT_PROGRESS};
+  TRY(mn_options_idle(&model->options));
+  model->options.in_training = true;
   Status status = train(&training, data, test);
+  model->options.in_training = false;
   mn_engine_close(&training.engine);
   free(training.fetched);
   return status;

@@ -36,7 +36,7 @@ def idx(shape, values):
 
 
 def write_pair(images, labels, rows, side=6):
-    """Noisy images of three classes, 1 to 3, each with its own bright pixels. Returns the labels."""
+    """Noisy images of three classes, 1 to 3, each bright in its own pixels. Returns the labels."""
     noise = random.Random(rows)
     classes = [1 + noise.randrange(3) for _ in range(rows)]
     pixels = (

@@ -36,8 +36,9 @@ class Exercises(Case):
             _, *published = csv.reader(file)
         self.assertEqual(text.splitlines()[0], HEADER)
         self.assertEqual(len(table_rows(text)), len(published))
-        for row, expected in zip(table_rows(text), published):
-            for got, wanted, tolerance in zip(row, expected, (0, loss, error, loss, error)):
+        for row, expected in zip(table_rows(text), published, strict=True):
+            tolerances = (0, loss, error, loss, error)
+            for got, wanted, tolerance in zip(row, expected, tolerances, strict=True):
                 self.assertLessEqual(round(abs(got - float(wanted)), 8), tolerance, (row, expected))
 
     def test_softmax(self):

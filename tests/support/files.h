@@ -88,10 +88,10 @@ static inline void write_idx(const char *path, uint8_t type, size_t rank, const 
   uint8_t *bytes = calloc(4 + 4 * rank + count * size, 1), *next = bytes + 4;
   bytes[2] = type;
   bytes[3] = (uint8_t)rank;
-  for (size_t i = 0; i < 4 * rank; i++) /* i ^ (size - 1) reverses each element's bytes */
-    *next++ = ((const uint8_t *)shape)[i ^ 3];
-  for (size_t i = 0; i < count * size; i++)
-    *next++ = ((const uint8_t *)elements)[i ^ (size - 1)];
+  for (size_t i = 0; i < 4 * rank; i++)
+    *next++ = (uint8_t)(shape[i / 4] >> (24 - i % 4 * 8));
+  for (size_t i = 0; i < count * size; i++) /* i ^ (size - 1) reverses each element's bytes */
+    memcpy(next++, (const uint8_t *)elements + (i ^ (size - 1)), 1);
   write_file(path, bytes, (size_t)(next - bytes));
   free(bytes);
 }

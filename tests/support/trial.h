@@ -13,8 +13,10 @@
 
 #define MUST(call)                                                                                 \
   do {                                                                                             \
-    if (call)                                                                                      \
+    if (call) {                                                                                    \
       fail_msg("%s: %s", #call, minnow_error());                                                   \
+      abort(); /* not reached, which cmocka does not tell the analyser */                          \
+    }                                                                                              \
   } while (0)
 
 enum { MOST_MEMBERS = 3, SKIPPED = 77 };

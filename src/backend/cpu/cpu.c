@@ -11,6 +11,7 @@ typedef struct {
   Population base;
   CpuLayout layout;
   unsigned char *block;
+  Leader *leader;
 } Cpu;
 
 static Status probe(int index, Device *device) {
@@ -88,10 +89,12 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
   memset(&cpu->layout, 0, sizeof cpu->layout);
   mn_cpu_lay_out(&cpu->layout, job, kernels, plan->variant, cpu->block);
   memset(cpu->layout.active, true, job->member_count);
-  return MINNOW_OK;
+  bool alone = cpu->layout.step_threads == 1 && cpu->layout.pass_threads == 1;
+  return alone ? MINNOW_OK : mn_leader_start(&cpu->leader);
 }
 
 static void destroy(Population *population) {
+  mn_leader_stop(((Cpu *)population)->leader);
   free(((Cpu *)population)->block);
   free(population);
 }
@@ -174,7 +177,7 @@ static void go_forward(Worker worker, void *context) {
 
 static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {
   Call call = {(Cpu *)population, first, count, .epoch = epoch};
-  mn_team_run(call.cpu->layout.step_threads, take_steps, &call);
+  mn_team_run(call.cpu->leader, call.cpu->layout.step_threads, take_steps, &call);
   return MINNOW_OK;
 }
 
@@ -182,14 +185,14 @@ static Status evaluate(Population *population, const Dataset *data, RowPart part
                        size_t count, Tally *tallies, int32_t *answers) {
   Call call = {(Cpu *)population, first, count, .data = data, .part = part, .tallies = tallies,
                .answers = answers};
-  mn_team_run(call.cpu->layout.pass_threads, go_forward, &call);
+  mn_team_run(call.cpu->leader, call.cpu->layout.pass_threads, go_forward, &call);
   return MINNOW_OK;
 }
 
 static Status predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs) {
   Call call = {(Cpu *)population, first, count, .data = data, .outputs = outputs};
-  mn_team_run(call.cpu->layout.pass_threads, go_forward, &call);
+  mn_team_run(call.cpu->leader, call.cpu->layout.pass_threads, go_forward, &call);
   return MINNOW_OK;
 }
 

@@ -96,10 +96,10 @@ INLINE void dense_rows(const Product *product, Range rows, const size_t width) {
 /* The terms that it skips are zeros, so it gives the bits that the dense tile would. */
 INLINE void sparse_rows(const Product *product, Range rows, const size_t width) {
   const Lists lists = *product->lists;
-  const bool updating = product->op->kind == OP_DENSE_UPDATE;
+  const bool skip_empty = ZERO_GRADIENT_IS_NO_STEP && product->op->kind == OP_DENSE_UPDATE;
   const size_t right_step = product->right_step;
   for (size_t row = rows.first; row < rows.end; row++) {
-    if (updating && !lists.lengths[row]) /* a gradient of zero changes nothing */
+    if (skip_empty && !lists.lengths[row])
       continue;
     real sums[SPARSE_WIDTH], done[SPARSE_WIDTH];
     UNROLL

@@ -8,8 +8,12 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <omp.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -98,12 +102,6 @@ void mn_team_wait(Worker worker) {
   atomic_fetch_sub(&team->sleepers, 1);
 }
 
-/* libgomp's pool does not survive a fork, and a child that uses it hangs. */
-static pid_t first_process;
-__attribute__((constructor)) static void remember_process(void) {
-  first_process = getpid();
-}
-
 static void join(Worker worker, void (*work)(Worker, void *), void *context) {
   uint64_t mode = get_mode();
   set_mode(WORKING_MODE);
@@ -111,12 +109,60 @@ static void join(Worker worker, void (*work)(Worker, void *), void *context) {
   set_mode(mode);
 }
 
-void mn_team_run(size_t threads, void (*work)(Worker, void *), void *context) {
-  if (threads == 1 || getpid() != first_process) {
+struct Leader {
+  pthread_t thread;
+  sem_t begun, ended;
+  size_t threads;
+  void (*work)(Worker, void *); /* NULL to go home */
+  void *context;
+};
+
+static void take(sem_t *semaphore) {
+  while (sem_wait(semaphore)) /* a signal came */
+    continue;
+}
+
+static void *lead(void *argument) {
+  Leader *leader = argument;
+  for (take(&leader->begun); leader->work; take(&leader->begun)) {
+    Team team = {0};
+#pragma omp parallel num_threads((int)leader->threads)
+    join((Worker){&team, (size_t)omp_get_thread_num(), (size_t)omp_get_num_threads()}, leader->work,
+         leader->context);
+    sem_post(&leader->ended);
+  }
+  return NULL;
+}
+
+Status mn_leader_start(Leader **leader) {
+  TRY(ALLOCATE(*leader, 1));
+  sem_init(&(*leader)->begun, 0, 0);
+  sem_init(&(*leader)->ended, 0, 0);
+  int failure = pthread_create(&(*leader)->thread, NULL, lead, *leader);
+  if (!failure)
+    return MINNOW_OK;
+  free(*leader);
+  *leader = NULL;
+  return FAIL(MINNOW_NO_MEMORY, "cannot start a thread: %s; try --threads 1", strerror(failure));
+}
+
+void mn_leader_stop(Leader *leader) {
+  if (!leader)
+    return;
+  leader->work = NULL;
+  sem_post(&leader->begun);
+  pthread_join(leader->thread, NULL);
+  free(leader);
+}
+
+void mn_team_run(Leader *leader, size_t threads, void (*work)(Worker, void *), void *context) {
+  if (threads == 1) {
     join((Worker){NULL, 0, 1}, work, context);
     return;
   }
-  Team team = {0};
-#pragma omp parallel num_threads((int)threads)
-  join((Worker){&team, (size_t)omp_get_thread_num(), (size_t)omp_get_num_threads()}, work, context);
+  leader->threads = threads;
+  leader->work = work;
+  leader->context = context;
+  sem_post(&leader->begun);
+  take(&leader->ended);
 }

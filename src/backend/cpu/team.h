@@ -15,8 +15,17 @@ typedef struct {
   size_t first, end;
 } Range;
 
-/* Runs `work` on up to `threads` threads with subnormals flushed to zero, and waits for them. */
-void mn_team_run(size_t threads, void (*work)(Worker worker, void *context), void *context);
+/* A thread of our own that opens the OpenMP regions. libgomp keeps a pool for each thread that
+ * does, and after a fork the caller's pool has lost its threads, so a region opened from there
+ * hangs. */
+typedef struct Leader Leader;
+Status mn_leader_start(Leader **leader);
+void mn_leader_stop(Leader *leader);
+
+/* Runs `work` on up to `threads` threads with subnormals flushed to zero, and waits for them. One
+ * thread is the caller, and needs no leader. */
+void mn_team_run(Leader *leader, size_t threads, void (*work)(Worker worker, void *context),
+                 void *context);
 void mn_team_wait(Worker worker);
 
 /* This worker's even share of `count` things. */

@@ -66,10 +66,10 @@ void mn_cache_write(uint64_t key, const void *bytes, size_t size) {
     *slash = '/';
   }
   uint64_t checksum = mn_hash(key, bytes, size);
-  minnow_output *output;
-  if (!minnow_output_open(path, &output) &&
-      !minnow_output_write(output, &checksum, sizeof checksum) &&
-      !minnow_output_write(output, bytes, size))
-    minnow_output_commit(output);
-  minnow_output_free(output);
+  minnow_writer *writer;
+  if (!minnow_writer_open(path, &writer) &&
+      !minnow_writer_write(writer, &checksum, sizeof checksum) &&
+      !minnow_writer_write(writer, bytes, size))
+    minnow_writer_commit(writer);
+  minnow_writer_free(writer);
 }

@@ -10,8 +10,8 @@ constexpr int divide_up(int a, int b) {
   return (a + b - 1) / b;
 }
 
-// Deals COUNT items out among WORKERS, and calls work(item) for those of `worker`. A constant number
-// of rounds keeps the code short: a step is too brief to wait for instructions from L2.
+// Deals COUNT items out among WORKERS, and calls work(item) for those of `worker`. A constant
+// number of rounds keeps the code short: a step is too brief to wait for instructions from L2.
 template <int COUNT, int WORKERS, int UNROLLED = 4, class Work>
 FORMULA void deal(int worker, Work work) {
   constexpr int ROUNDS = divide_up(COUNT, WORKERS);

@@ -89,7 +89,8 @@ struct Feed {
     const auto copy = [&](int row, int piece) {
       if (first + piece < ROW_PIECES)
         begin_copy_16(buffer(tile) + row * STAGED_STRIDE + piece * 16,
-                      data + ((Offset)(unsigned)sources(tile)[row] * ROW_PIECES + first + piece) * 16);
+                      data +
+                          ((Offset)(unsigned)sources(tile)[row] * ROW_PIECES + first + piece) * 16);
     };
     if constexpr (PIECES < 32)
       deal<TILE * PIECES, COPIERS>(copier, [&](unsigned i) { copy(i / PIECES, i % PIECES); });

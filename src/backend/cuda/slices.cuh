@@ -146,8 +146,8 @@ FORMULA void learn_narrow(Matrix<K> whole, Own<UNITS> own, Slice<K, UNITS> slice
   deal<Shape::QUADS * Shape::GROUPS, WARPS, 1>(WARPS - 1 - WARP, [&](unsigned task) {
     const int quad = task % Shape::QUADS, group = task / Shape::QUADS;
     float sums[4 * PACK] = {};
-    deal<TILE, 32>(LANE,
-                   [&](int row) { add_products(sums, whole.quad(row, quad), own.pack(row, group)); });
+    deal<TILE, 32>(
+        LANE, [&](int row) { add_products(sums, whole.quad(row, quad), own.pack(row, group)); });
     const float sum = fold<4 * PACK>(sums);
     if (LANE < 4 * PACK)
       lesson.apply(slice.pack(quad, LANE / PACK, group).at[LANE % PACK], Shape::FLOATS, sum);

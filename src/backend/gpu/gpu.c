@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PASS_ROWS = 16384, PASS_FLOATS = 1 << 25 };
+enum { PASS_FLOATS = 1 << 25 };
 
 static Buffer add(GpuLayout *layout, const Job *job, size_t rows, size_t columns, size_t element) {
   return (Buffer){mn_arena_add(&layout->arena, job->member_count * rows, columns, element),
@@ -15,7 +15,7 @@ static Buffer add(GpuLayout *layout, const Job *job, size_t rows, size_t columns
 
 void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes) {
   const Walk *walk = job->walk;
-  size_t pass = layout->pass_rows = min_size(mn_rows_per_pass(job, PASS_FLOATS), PASS_ROWS);
+  size_t pass = layout->pass_rows = min_size(mn_rows_per_pass(job, PASS_FLOATS), GPU_PASS_ROWS);
   size_t rows = max_size(job->batch, pass), longest_list = 0;
   for (const Member *member = job->members; member < job->members + job->member_count; member++)
     if (member->rows)

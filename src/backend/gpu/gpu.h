@@ -8,6 +8,8 @@
 #include "backend/gpu/launch.h"
 #include "backend/verdict.h"
 
+enum { GPU_PASS_ROWS = 16384 }; /* the most that are evaluated at a time */
+
 typedef enum {
 #define X(name) KERNEL_##name,
   WALK_KERNELS(X)

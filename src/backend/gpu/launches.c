@@ -7,27 +7,30 @@ typedef struct {
 } Grid;
 
 /* The largest tile that still gives a large card a group for each multiprocessor. It depends on
- * the shape alone, since it decides the order of the sums. */
-static Grid product_grid(Kernel smallest, size_t height, size_t width) {
+ * the usual height, not the one at hand: it decides the order of the sums, and a row's bits must
+ * not depend on its company. */
+static Grid product_grid(Kernel smallest, size_t height, size_t usual_height, size_t width) {
   for (unsigned size = 2;; size--) {
-    size_t tile = (size_t)16 << size, groups = divide_up(height, tile) * divide_up(width, tile);
-    if (!size || (groups >= 128 && 2 * min_size(height, width) > tile))
-      return (Grid){smallest + size, groups};
+    size_t tile = (size_t)16 << size, across = divide_up(width, tile);
+    if (!size ||
+        (divide_up(usual_height, tile) * across >= 128 && 2 * min_size(usual_height, width) > tile))
+      return (Grid){smallest + size, divide_up(height, tile) * across};
   }
 }
 
-static Grid grid_of(const Op *op, size_t rows) {
+static Grid grid_of(const Op *op, size_t rows, size_t usual_rows) {
   size_t elements = divide_up(rows * op->inputs, GROUP_SIZE);
   size_t softmaxes = divide_up(rows, GROUP_SIZE / SOFTMAX_LANES);
   switch (op->kind) {
   case OP_GATHER:
     return (Grid){KERNEL_gather, divide_up(rows, GROUP_SIZE / GATHER_LANES)};
   case OP_DENSE:
-    return product_grid(KERNEL_dense_16, rows, op->outputs);
+    return product_grid(KERNEL_dense_16, rows, usual_rows, op->outputs);
   case OP_DENSE_BACK:
-    return product_grid(KERNEL_dense_back_16, rows, op->inputs);
+    return product_grid(KERNEL_dense_back_16, rows, usual_rows, op->inputs);
   case OP_DENSE_UPDATE:
-    return product_grid(KERNEL_dense_update_16, op->outputs, op->inputs + (op->bias != NO_TENSOR));
+    return product_grid(KERNEL_dense_update_16, op->outputs, op->outputs,
+                        op->inputs + (op->bias != NO_TENSOR));
   case OP_ACTIVATE:
     return (Grid){KERNEL_activation, elements};
   case OP_ACTIVATE_BACK:
@@ -52,8 +55,7 @@ static void connect_buffers(Launch *launch, const GpuLayout *layout, const Op *o
                                                  : layout->values[op->out];
 }
 
-/* The grids are those of `capacity` rows, so that a row's bits do not depend on its company. */
-static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, size_t capacity,
+static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, size_t usual_rows,
                           Launch launch) {
   const GpuLayout *layout = &gpu->layout;
   const GpuData *uploaded = data->uploaded;
@@ -65,7 +67,7 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, siz
   launch.cursor = layout->cursor;
   launch.data = uploaded->rows;
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
-    Grid grid = grid_of(op, capacity);
+    Grid grid = grid_of(op, launch.most, usual_rows);
     connect_buffers(&launch, layout, op);
     launch.weights = op->weights == NO_TENSOR ? -1 : (long)op->weights;
     launch.bias = op->bias == NO_TENSOR ? -1 : (long)op->bias;
@@ -91,7 +93,7 @@ Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, Row
   static const int takes[] = {
       [ROWS_ALL] = TAKE_ALL, [ROWS_TRAINING] = TAKE_TRAINING, [ROWS_HELD_OUT] = TAKE_HELD_OUT};
   return launch_list(
-      gpu, list, data, gpu->layout.pass_rows,
+      gpu, list, data, GPU_PASS_ROWS,
       (Launch){.take = takes[part], .first = (unsigned)first, .most = (unsigned)most});
 }
 

@@ -38,9 +38,10 @@ KERNEL void gather(PARAMETERS) {
     source = shuffled(shuffle_key(member.seed, cursor.epoch), member.training, source);
   if (op.take != TAKE_ALL && member.rows)
     source = ((GLOBAL const unsigned *)(memory + member.rows))[source];
+  GLOBAL const int *all_labels = (GLOBAL const int *)(data + op.data.labels);
+  GLOBAL int *labels = MINE(int, labels);
   if (lane == 0)
-    MINE(int, labels)
-    [row] = op.data.labels ? ((GLOBAL const int *)(data + op.data.labels))[source] : -1;
+    labels[row] = op.data.labels ? all_labels[source] : -1;
 
   GLOBAL const char *raw = data + source * op.data.pitch;
   GLOBAL const float *shifts = (GLOBAL const float *)(memory + member.shifts);

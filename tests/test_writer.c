@@ -8,13 +8,13 @@
 #include <sys/resource.h>
 
 static minnow_status save(const char *path, const char *text) {
-  minnow_output *output;
-  minnow_status status = minnow_output_open(path, &output);
+  minnow_writer *output;
+  minnow_status status = minnow_writer_open(path, &output);
   if (!status)
-    status = minnow_output_write(output, text, strlen(text));
+    status = minnow_writer_write(output, text, strlen(text));
   if (!status)
-    status = minnow_output_commit(output);
-  minnow_output_free(output);
+    status = minnow_writer_commit(output);
+  minnow_writer_free(output);
   return status;
 }
 
@@ -37,13 +37,13 @@ static mode_t mode_of(const char *path) {
 
 static void nothing_changes_before_the_commit(void **state) {
   (void)state;
-  assert_ok(minnow_output_check("file"));
+  assert_ok(minnow_writer_check("file"));
   assert_int_equal(access("file", F_OK), -1);
   assert_ok(save("file", "old"));
-  minnow_output *output;
-  assert_ok(minnow_output_open("file", &output));
-  assert_ok(minnow_output_write(output, "new", 3));
-  minnow_output_free(output);
+  minnow_writer *output;
+  assert_ok(minnow_writer_open("file", &output));
+  assert_ok(minnow_writer_write(output, "new", 3));
+  minnow_writer_free(output);
   assert_holds("file", "old");
   assert_ok(save("file", "new"));
   assert_holds("file", "new");
@@ -53,17 +53,17 @@ static void a_failed_write_keeps_the_old_file(void **state) {
   (void)state;
   static const char large[1 << 16];
   write_text("file", "old");
-  minnow_output *output;
-  assert_ok(minnow_output_open("file", &output));
+  minnow_writer *output;
+  assert_ok(minnow_writer_open("file", &output));
   struct rlimit limit;
   getrlimit(RLIMIT_FSIZE, &limit);
   signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, limit.rlim_max});
-  minnow_status status = minnow_output_write(output, large, sizeof large);
+  minnow_status status = minnow_writer_write(output, large, sizeof large);
   setrlimit(RLIMIT_FSIZE, &limit);
   assert_fails(status, MINNOW_WRITE_FAILED, "cannot write file");
-  assert_fails(minnow_output_commit(output), MINNOW_WRITE_FAILED, "failed write");
-  minnow_output_free(output);
+  assert_fails(minnow_writer_commit(output), MINNOW_WRITE_FAILED, "failed write");
+  minnow_writer_free(output);
   assert_holds("file", "old");
 }
 
@@ -93,7 +93,7 @@ static void links_are_followed(void **state) {
 static void pipes_and_descriptors_are_written_directly(void **state) {
   (void)state;
   assert_int_equal(mkfifo("pipe", 0666), 0);
-  assert_ok(minnow_output_check("pipe")); /* with no reader, opening it would hang */
+  assert_ok(minnow_writer_check("pipe")); /* with no reader, opening it would hang */
   int descriptor = open("pipe", O_RDONLY | O_NONBLOCK);
   assert_ok(save("pipe", "text"));
   char text[32];
@@ -114,10 +114,10 @@ static void bad_targets_are_refused(void **state) {
   chmod("kept", 0444);
   const char *cases[][2] = {{".", "is a folder"}, {"no/file", "not exist"}, {"kept", "read-only"}};
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-    assert_fails(minnow_output_check(cases[i][0]), MINNOW_WRITE_FAILED, cases[i][1]);
+    assert_fails(minnow_writer_check(cases[i][0]), MINNOW_WRITE_FAILED, cases[i][1]);
     assert_fails(save(cases[i][0], "new"), MINNOW_WRITE_FAILED, cases[i][1]);
   }
-  assert_fails(minnow_output_check(""), MINNOW_BAD_USAGE, "no name");
+  assert_fails(minnow_writer_check(""), MINNOW_BAD_USAGE, "no name");
   assert_holds("kept", "old");
 }
 
