@@ -78,9 +78,7 @@ class Exercises(Case):
             _, status, usage = os.wait4(child.pid, 0)
         self.assertEqual(status, 0, notes)
         self.assert_table(text, *TWO_LAYER)
-        with self.subTest("peak memory"):
-            if DEVICE != "cpu" or os.environ.get("MINNOW_SANITIZED"):
-                self.skipTest("the limit is for an ordinary build on cpu")
+        if DEVICE == "cpu" and not os.environ.get("MINNOW_SANITIZED"):  # what the limit is for
             self.assertLess(usage.ru_maxrss * 1024, 120e6)
 
     @unittest.skipIf(DEVICE == "plain", "takes minutes on plain")
