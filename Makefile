@@ -51,7 +51,8 @@ test-sanitize: ## run the tests built by clang with ASan and UBSan
 	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(SANITIZE_PACKAGES)
 	$(CONFIGURE) $(BUILD)/sanitize -DMINNOW_TESTS=ON -DMINNOW_SANITIZE=ON -DCMAKE_C_COMPILER=clang
 	$(COMPILE) $(BUILD)/sanitize $(JOBS)
-	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 $(CTEST)
+	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 \
+	  LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0 $(CTEST)
 
 test-neon: ## run the conformance test for 64-bit Arm under QEMU (on Debian)
 	$(NEED) cmake $(NEON_PACKAGES)

@@ -54,8 +54,8 @@ def prepare(precision: str, unroll: int, workload: Workload, data: Data) -> peer
 
 def variants(device: str, _compile: bool) -> list[peer.Variant]:
     jax.config.update("jax_platforms", device)
-    unrolls = (1, 8, 32) if device == "cuda" else (1, 8)
-    found = [peer.Variant(f"JAX, unroll {n}", partial(prepare, "highest", n)) for n in unrolls]
+    # On an H100, unrolling by 32 gains nothing over 8 and takes far longer to compile.
+    found = [peer.Variant(f"JAX, unroll {n}", partial(prepare, "highest", n)) for n in (1, 8)]
     if device == "cuda":
         found.append(peer.Variant("JAX, unroll 8, TF32", partial(prepare, "default", 8), False))
     return found
