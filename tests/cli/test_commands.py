@@ -210,7 +210,7 @@ class TrainedModel(Case):
                 "event": "prediction",
                 "row": 0,
                 "prediction": rows[0][0],
-                "probabilities": dict(zip("123", map(float, rows[0][1:]))),
+                "probabilities": dict(zip("123", map(float, rows[0][1:]), strict=True)),
             },
         )
 
