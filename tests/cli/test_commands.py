@@ -198,7 +198,13 @@ class TrainedModel(Case):
     def test_probabilities(self):
         header, *rows = self.predictions("model", "data", "--probabilities")
         self.assertEqual(header, ["prediction", "1", "2", "3"])
-        loss = -sum(math.log(float(row[label])) for row, label in zip(rows, self.test_labels)) / 50
+        loss = (
+            -sum(
+                math.log(float(row[label]))
+                for row, label in zip(rows, self.test_labels, strict=True)
+            )
+            / 50
+        )
         self.assertAlmostEqual(loss, self.last_epoch["test_loss"], 4)
         events = self.events("predict", "model", "data", "--probabilities")
         self.assertEqual(
