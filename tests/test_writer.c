@@ -100,6 +100,8 @@ static void pipes_and_descriptors_are_written_directly(void **state) {
   assert_int_equal(read(descriptor, text, sizeof text), 4);
   close(descriptor);
 
+  if (access("/dev/fd", F_OK)) /* a bare chroot */
+    skip();
   write_text("log", "one ");
   descriptor = open("log", O_WRONLY | O_APPEND);
   snprintf(text, sizeof text, "/dev/fd/%d", descriptor);

@@ -7,6 +7,7 @@ import math
 import os
 import pty
 import subprocess
+import unittest
 from pathlib import Path
 
 from support import (
@@ -147,6 +148,7 @@ class Train(Case):
         self.assertIn(r"caf\xe9\x1b[2J", result.stderr)
         self.assertEqual(json.loads(result.stdout.splitlines()[-1])["event"], "done")
 
+    @unittest.skipUnless(Path("/dev/pts/ptmx").exists(), "there are no pseudo-terminals")
     def test_progress_bar_leaves_the_table_whole(self):
         screen, terminal = pty.openpty()
         with subprocess.Popen(

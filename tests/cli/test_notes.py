@@ -41,7 +41,9 @@ class Notes(Case):
         self.refused(2, "training rows", *words, "--scale", "standard")
 
     def test_the_model_does_not_share_stdout_with_the_table(self):
-        self.refused(2, "where the table goes", *TRAIN, "-o", "/dev/stdout")
+        with open("both", "w") as both:
+            result = self.minnow(*TRAIN, "-o", "both", stdout=both, status=2)
+        self.assertIn("where the table goes", result.stderr)
         self.refused(2, "not -", *TRAIN, "-o", "-")
 
     def test_a_slip_in_init(self):
