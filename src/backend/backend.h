@@ -8,6 +8,7 @@
 #define MN_BACKEND_H
 
 #include "backend/walk.h"
+#include "base/element.h"
 
 typedef struct Backend Backend;
 
@@ -31,10 +32,6 @@ typedef struct {
   const int32_t *labels; /* [rows]: an output's index, or -1 for none of them; NULL if unlabelled */
   void *uploaded;        /* the backend's copy, if it needs one */
 } Dataset;
-
-static inline size_t element_size(minnow_element element) {
-  return element == MINNOW_UINT8 ? 1 : sizeof(float);
-}
 
 /* What one net of a population does not share with the others. It is data, never compiled in. */
 typedef struct {

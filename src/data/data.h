@@ -2,6 +2,7 @@
 #ifndef MN_DATA_H
 #define MN_DATA_H
 
+#include "base/element.h"
 #include "model/model.h"
 
 struct minnow_data {

@@ -214,8 +214,7 @@ static Status convert(Idx *file, float *floats, int32_t *integers) {
 
 static Status read_inputs(Idx *file, minnow_data *data) {
   size_t count = file->rows * file->features;
-  data->element = file->type == IDX_U8 ? MINNOW_UINT8 : MINNOW_FLOAT32;
-  if (!(data->inputs = data->owned = mn_allocate(count, file->type == IDX_U8 ? 1 : sizeof(float))))
+  if (!(data->inputs = data->owned = mn_allocate(count, element_size(data->element))))
     return mn_blame(MINNOW_NO_MEMORY, "%s", file->path);
   TRY(file->type == IDX_U8 ? read_all(file, data->owned, count) : convert(file, data->owned, NULL));
   data->coarse_column = file->coarse_column;
@@ -252,7 +251,8 @@ static Status check_pair(const Idx *inputs, const Idx *labels) {
 static Status read_pair(Idx *inputs, Idx *labels, minnow_data *data) {
   data->rows = inputs->rows;
   data->features = inputs->features;
-  double row_bytes = (double)data->features * (inputs->type == IDX_U8 ? 1 : sizeof(float));
+  data->element = inputs->type == IDX_U8 ? MINNOW_UINT8 : MINNOW_FLOAT32;
+  double row_bytes = (double)data->features * (double)element_size(data->element);
   if (labels) {
     TRY(check_pair(inputs, labels));
     row_bytes += 2 * sizeof(int32_t); /* as read, and as an index */

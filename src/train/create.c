@@ -49,9 +49,7 @@ static Status choose_classes(minnow_model *model, const minnow_data *data) {
 }
 
 static double raw_input(const minnow_data *data, size_t row, size_t feature) {
-  size_t at = row * data->features + feature;
-  return data->element == MINNOW_UINT8 ? (double)((const uint8_t *)data->inputs)[at]
-                                       : (double)((const float *)data->inputs)[at];
+  return element_at(data->inputs, data->element, row * data->features + feature);
 }
 
 static Status allocate_standard(Scaling *scaling, size_t features) {

@@ -32,8 +32,7 @@ static double share_of_zeros(const Dataset *data) {
   for (size_t row = 0; row < rows; row++) {
     size_t start = row * data->rows / rows * data->features;
     for (size_t at = start; at < start + data->features; at++)
-      zeros += data->element == MINNOW_UINT8 ? ((const uint8_t *)data->inputs)[at] == 0
-                                             : ((const float *)data->inputs)[at] == 0;
+      zeros += element_at(data->inputs, data->element, at) == 0;
   }
   return (double)zeros / (double)(rows * data->features);
 }

@@ -24,9 +24,7 @@ static void gather(const Op *op, const Pass *pass) {
     size_t source = batch_row(&pass->batch, row);
     pass->labels[row] = data->labels ? data->labels[source] : -1;
     for (size_t i = 0; i < op->outputs; i++) {
-      size_t at = source * data->features + i;
-      real raw = data->element == MINNOW_UINT8 ? (real)((const uint8_t *)data->inputs)[at]
-                                               : (real)((const float *)data->inputs)[at];
+      real raw = element_at(data->inputs, data->element, source * data->features + i);
       pass->values[op->out][row * op->outputs + i] =
           member->shifts ? scale_input(raw, member->shifts[i], member->gains[i])
                          : scale_input(raw, 0, member->gain);

@@ -126,32 +126,32 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
   return MINNOW_OK;
 }
 
-static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
-                       size_t count, Tally *tallies, int32_t *answers) {
+/* Predicts if there are `outputs` to fill, and else scores. */
+static void go_forward(Population *population, const Dataset *data, RowPart part, size_t first,
+                       size_t count, Tally *tallies, int32_t *answers, float *outputs) {
   const Job *job = population->job;
   for (size_t member = 0; member < job->member_count; member++)
     for (size_t done = 0; done < count; done += PASS_ROWS) {
+      size_t at = member * count + done;
       Pass pass = pass_of(population, member,
                           mn_batch_in_order(data, &job->members[member], part, first + done,
                                             min_size(PASS_ROWS, count - done)));
-      run_ops(&job->walk->score, &pass);
-      mn_tally(&tallies[member], pass.verdicts, pass.batch.rows,
-               answers ? answers + member * count + done : NULL);
+      pass.outputs = outputs ? outputs + at * job->walk->outputs : NULL;
+      run_ops(outputs ? &job->walk->predict : &job->walk->score, &pass);
+      if (tallies)
+        mn_tally(&tallies[member], pass.verdicts, pass.batch.rows, answers ? answers + at : NULL);
     }
+}
+
+static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
+                       size_t count, Tally *tallies, int32_t *answers) {
+  go_forward(population, data, part, first, count, tallies, answers, NULL);
   return MINNOW_OK;
 }
 
 static Status predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs) {
-  const Job *job = population->job;
-  for (size_t member = 0; member < job->member_count; member++)
-    for (size_t done = 0; done < count; done += PASS_ROWS) {
-      Pass pass = pass_of(population, member,
-                          mn_batch_in_order(data, &job->members[member], ROWS_ALL, first + done,
-                                            min_size(PASS_ROWS, count - done)));
-      pass.outputs = outputs + (member * count + done) * job->walk->outputs;
-      run_ops(&job->walk->predict, &pass);
-    }
+  go_forward(population, data, ROWS_ALL, first, count, NULL, NULL, outputs);
   return MINNOW_OK;
 }
 
