@@ -61,7 +61,7 @@ MINNOW_API const char *minnow_suggest(const char *typed, const char *const *word
 /* What an option bears on. A set of groups is their bitwise or. */
 typedef enum minnow_option_group {
   MINNOW_GROUP_DATA = 1,     /* how a data file is read */
-  MINNOW_GROUP_TEST = 2,     /* the test set that goes with a training set */
+  MINNOW_GROUP_TEST = 2,     /* what goes with a training set: its test set and weights */
   MINNOW_GROUP_NET = 4,      /* the net and its inputs: fixed once the model exists */
   MINNOW_GROUP_TRAINING = 8, /* how the weights are trained */
   MINNOW_GROUP_DEVICE = 16,  /* where the work runs */
@@ -142,13 +142,19 @@ MINNOW_API minnow_status minnow_data_read(const char *path, minnow_purpose purpo
 /* Borrows inputs[rows][features], which must outlive the handle and stay unchanged. */
 MINNOW_API minnow_status minnow_data_wrap(const void *inputs, minnow_element element, size_t rows,
                                           size_t features, minnow_data **data);
-/* Copies one class label for each row. Labels may be any integers. */
+/* Copies one class label for each row, in place of any targets. Labels may be any integers. */
 MINNOW_API minnow_status minnow_data_set_labels(minnow_data *data, const int32_t *labels);
+/* Copies targets[rows][columns], the finite numbers to regress on, in place of any labels. */
+MINNOW_API minnow_status minnow_data_set_targets(minnow_data *data, const float *targets,
+                                                 size_t columns);
+/* Copies each row's weight in the training loss: finite, not negative and not all zero. NULL
+ * weighs the rows alike again. */
+MINNOW_API minnow_status minnow_data_set_weights(minnow_data *data, const float *weights);
 MINNOW_API size_t minnow_data_rows(const minnow_data *data);
 MINNOW_API size_t minnow_data_features(const minnow_data *data);
 /* The test set that was read with a training set, from its folder or the option "test"; or NULL. */
 MINNOW_API const minnow_data *minnow_data_test(const minnow_data *data);
-/* The files that were read: the inputs, then the labels. NULL past the last. */
+/* The files that were read: the inputs, then any labels and weights. NULL past the last. */
 MINNOW_API const char *minnow_data_file(const minnow_data *data, size_t index);
 MINNOW_API void minnow_data_free(minnow_data *data);
 

@@ -5,17 +5,27 @@
 #include "base/element.h"
 #include "model/model.h"
 
+/* At most one of `labels` and `targets` is set. */
 struct minnow_data {
   size_t rows, features; /* both at least 1, and within the limits */
+  size_t shape[3];       /* channels, height and width of a row; all 0 for flat rows */
   minnow_element element;
   const void *inputs;   /* [rows][features], all finite */
   void *owned;          /* what to free for `inputs`; NULL if they are borrowed */
   size_t coarse_column; /* from 1: the first that float32 rounded by a half or more; else 0 */
-  int32_t *labels;      /* [rows], indices into `classes`; NULL if there are none */
+  int32_t *labels;      /* [rows], indices into `classes`; or NULL */
   Classes classes;      /* those that occur, sorted as numbers */
-  char *files[2];       /* the inputs' and the labels'; NULL where there was none */
+  float *targets;       /* [rows][target_count], as written and all finite; or NULL */
+  size_t target_count;  /* 0 without `targets` */
+  float *weights;       /* [rows], finite, not negative and not all zero; or NULL */
+  char *files[3];       /* the inputs', the labels' and the weights'; NULL where there was none */
   minnow_data *test;
 };
+
+/* Takes one column of whole-number `targets` for classes, and fails on any other. Sets *labels
+ * ([rows], for free()) and *classes (for mn_classes_release) as minnow_data_set_labels would set
+ * the fields; after a failure they are empty. */
+Status mn_data_classify(const minnow_data *data, int32_t **labels, Classes *classes);
 
 /* What messages call it: its file, or "the data". */
 const char *mn_data_name(const minnow_data *data);
