@@ -4,7 +4,6 @@
 #include "data/data.h"
 
 #include <math.h>
-#include <zlib.h>
 
 #define SHAPE(...)                                                                                 \
   COUNT(((uint32_t[]){__VA_ARGS__})), (uint32_t[]) {                                               \
@@ -33,30 +32,7 @@ static void write_labels(const char *path) {
     write_labels(path);                                                                            \
   } while (0)
 
-static void gzip_in_place(const char *path) {
-  size_t size;
-  uint8_t *bytes = read_file(path, &size);
-  gzFile file = gzopen(path, "wb");
-  gzwrite(file, bytes, (unsigned)size);
-  assert_int_equal(gzclose(file), Z_OK);
-  free(bytes);
-}
-
-/* The arguments after `purpose` are names and values of options, up to a NULL. */
-static Status read_for(const char *path, int purpose, ...) {
-  minnow_options *options;
-  assert_ok(minnow_options_create(&options));
-  va_list arguments;
-  va_start(arguments, purpose);
-  for (const char *name; (name = va_arg(arguments, const char *));)
-    assert_ok(minnow_options_set(options, name, va_arg(arguments, const char *)));
-  va_end(arguments);
-  minnow_data_free(data);
-  Status status = minnow_data_read(path, (minnow_purpose)purpose, options, &data);
-  minnow_options_free(options);
-  assert_true(!status == !!data);
-  return status;
-}
+#define read_for(...) read_into(&data, __VA_ARGS__)
 
 static Status read_pair(const char *images, const char *labels) {
   return read_for(images, MINNOW_FOR_TRAINING, "labels", labels, NULL);
@@ -69,6 +45,7 @@ static Status read_folder(const char *folder) {
 static void assert_is_the_sample(const minnow_data *set) {
   assert_non_null(set);
   assert_true(set->rows == 3 && set->features == 4 && set->element == MINNOW_UINT8);
+  assert_memory_equal(set->shape, ((size_t[]){1, 2, 2}), sizeof set->shape);
   assert_memory_equal(set->inputs, pixels, sizeof pixels);
   assert_memory_equal(set->labels, ((int32_t[]){2, 0, 1}), 3 * sizeof(int32_t));
   assert_int_equal(set->classes.count, 3);
@@ -110,7 +87,9 @@ static void bad_values_are_placed(void **state) {
   write_idx("bad", 0x0E, SHAPE(3), (double[]){0, 1e300, 0}, 3, 8);
   assert_fails(read_pair("bad", "labels"), MINNOW_BAD_DATA, "too large");
   write_idx("bad", 0x0D, SHAPE(3), (float[]){0, 1.5f, INFINITY}, 3, 4);
-  assert_fails(read_pair("images", "bad"), MINNOW_BAD_DATA, "bad, row 2");
+  assert_fails(read_pair("images", "bad"), MINNOW_BAD_DATA, "bad, row 3");
+  write_idx("bad", 0x0D, SHAPE(3), (float[]){0, 1.5f, 2}, 3, 4);
+  assert_fails(read_pair("images", "bad"), MINNOW_BAD_DATA, "bad: the label of row 2");
 }
 
 static void assert_refused(const char *words) {
@@ -278,6 +257,65 @@ static void arrays_are_checked(void **state) {
   minnow_data_free(set);
 }
 
+static void targets_and_labels_replace_each_other(void **state) {
+  (void)state;
+  minnow_data *set;
+  float targets[] = {1, 2, 3, NAN};
+  assert_ok(minnow_data_wrap(pixels, MINNOW_UINT8, 2, 1, &set));
+  assert_ok(minnow_data_set_labels(set, (int32_t[]){7, 3}));
+  assert_fails(minnow_data_set_targets(set, targets, 2), MINNOW_BAD_DATA, "row 2, column 2");
+  assert_fails(minnow_data_set_targets(set, targets, 0), MINNOW_BAD_DATA, "0 columns");
+  assert_fails(minnow_data_set_targets(set, targets, SIZE_MAX), MINNOW_BAD_DATA, "limit");
+  assert_fails(minnow_data_set_targets(set, NULL, 1), MINNOW_BAD_USAGE, "NULL");
+  assert_true(set->labels && !set->targets);
+
+  assert_ok(minnow_data_set_targets(set, targets, 1));
+  targets[1] = 9;
+  assert_true(!set->labels && !set->classes.count && set->target_count == 1);
+  assert_true(set->targets[1] == 2);
+  assert_ok(minnow_data_set_labels(set, (int32_t[]){7, 3}));
+  assert_true(set->labels && !set->targets && !set->target_count);
+  minnow_data_free(set);
+}
+
+static void whole_targets_can_be_classes(void **state) {
+  (void)state;
+  minnow_data *set;
+  int32_t *labels;
+  Classes classes;
+  assert_ok(minnow_data_wrap(pixels, MINNOW_UINT8, 3, 1, &set));
+  assert_ok(minnow_data_set_targets(set, (float[]){10, -2, 10}, 1));
+  assert_ok(mn_data_classify(set, &labels, &classes));
+  assert_memory_equal(labels, ((int32_t[]){1, 0, 1}), 3 * sizeof *labels);
+  assert_int_equal(classes.count, 2);
+  assert_string_equal(classes.names[0], "-2");
+  free(labels);
+  mn_classes_release(&classes);
+
+  assert_ok(minnow_data_set_targets(set, (float[]){1, 0.5f, 0}, 1));
+  assert_fails(mn_data_classify(set, &labels, &classes), MINNOW_BAD_DATA, "row 2");
+  assert_ok(minnow_data_set_targets(set, (float[]){1, 0, 16777216}, 1));
+  assert_fails(mn_data_classify(set, &labels, &classes), MINNOW_BAD_DATA, "row 3");
+  assert_ok(minnow_data_set_targets(set, (float[]){1, 0, 0, 1, 1, 0}, 2));
+  assert_fails(mn_data_classify(set, &labels, &classes), MINNOW_BAD_DATA, "one-hot");
+  assert_true(!labels && !classes.count);
+  minnow_data_free(set);
+}
+
+static void weights_are_checked(void **state) {
+  (void)state;
+  minnow_data *set;
+  assert_ok(minnow_data_wrap(pixels, MINNOW_UINT8, 2, 1, &set));
+  assert_ok(minnow_data_set_weights(set, (float[]){0, 2}));
+  assert_fails(minnow_data_set_weights(set, (float[]){1, -1}), MINNOW_BAD_DATA, "negative");
+  assert_fails(minnow_data_set_weights(set, (float[]){1, NAN}), MINNOW_BAD_DATA, "row 2");
+  assert_fails(minnow_data_set_weights(set, (float[]){0, 0}), MINNOW_BAD_DATA, "all zero");
+  assert_memory_equal(set->weights, ((float[]){0, 2}), 2 * sizeof(float));
+  assert_ok(minnow_data_set_weights(set, NULL));
+  assert_null(set->weights);
+  minnow_data_free(set);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(gzip_is_told_by_content),
@@ -290,6 +328,9 @@ int main(void) {
       scratch_test(unclear_folders_are_refused),
       scratch_test(no_option_is_ignored),
       cmocka_unit_test(arrays_are_checked),
+      cmocka_unit_test(targets_and_labels_replace_each_other),
+      cmocka_unit_test(whole_targets_can_be_classes),
+      cmocka_unit_test(weights_are_checked),
   };
   int failures = cmocka_run_group_tests(tests, NULL, NULL);
   minnow_data_free(data);

@@ -1,9 +1,18 @@
-/* Data from the caller's arrays, labels as classes, and the handle's accessors. */
+/* Data from the caller's arrays, labels as classes, targets, weights, and the accessors. */
 #include "data/data.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+static Status check_finite(const char *what, const float *values, size_t rows, size_t columns) {
+  size_t bad = mn_first_not_finite(values, rows * columns);
+  if (bad < rows * columns)
+    return FAIL(MINNOW_BAD_DATA, "the %s, row %zu, column %zu (counted from 1): not finite", what,
+                bad / columns + 1, bad % columns + 1);
+  return MINNOW_OK;
+}
 
 minnow_status minnow_data_wrap(const void *inputs, minnow_element element, size_t rows,
                                size_t features, minnow_data **data) {
@@ -19,11 +28,8 @@ minnow_status minnow_data_wrap(const void *inputs, minnow_element element, size_
   if (features > MAX_FEATURES)
     return FAIL(MINNOW_BAD_DATA, "the data has %zu features; the limit is %zu", features,
                 MAX_FEATURES);
-  size_t count = rows * features;
-  size_t bad = element == MINNOW_FLOAT32 ? mn_first_not_finite(inputs, count) : count;
-  if (bad < count)
-    return FAIL(MINNOW_BAD_DATA, "the data, row %zu, column %zu (counted from 1): not finite",
-                bad / features + 1, bad % features + 1);
+  if (element == MINNOW_FLOAT32)
+    TRY(check_finite("data", inputs, rows, features));
   TRY(ALLOCATE(*data, 1));
   **data = (minnow_data){.rows = rows, .features = features, .element = element, .inputs = inputs};
   return MINNOW_OK;
@@ -65,30 +71,123 @@ static Status name_classes(const int32_t *values, size_t count, Classes *classes
   return MINNOW_OK;
 }
 
+/* Turns labels[rows] from numbers into indices of the empty `classes`, which it fills. */
+static Status index_labels(int32_t *labels, size_t rows, Classes *classes) {
+  int32_t *distinct;
+  size_t count = 0;
+  TRY(ALLOCATE(distinct, min_size(rows, MAX_CLASSES)));
+  Status status = find_distinct(labels, rows, distinct, &count);
+  if (!status && (status = name_classes(distinct, count, classes)))
+    mn_classes_release(classes);
+  for (size_t row = 0; row < rows && !status; row++)
+    labels[row] = (int32_t)place_of(distinct, count, labels[row]);
+  free(distinct);
+  return status;
+}
+
+static void drop_labels_and_targets(minnow_data *data) {
+  mn_classes_release(&data->classes);
+  free(data->labels);
+  free(data->targets);
+  data->labels = NULL;
+  data->targets = NULL;
+  data->target_count = 0;
+}
+
 minnow_status minnow_data_set_labels(minnow_data *data, const int32_t *labels) {
   if (!data || !labels)
     return FAIL(MINNOW_BAD_USAGE, "the %s NULL", data ? "labels are" : "data is");
-  int32_t *distinct, *indices = NULL;
-  size_t count = 0;
+  int32_t *indices;
   Classes classes = {0};
-  TRY(ALLOCATE(distinct, min_size(data->rows, MAX_CLASSES)));
-  Status status = find_distinct(labels, data->rows, distinct, &count);
-  if (!status)
-    status = name_classes(distinct, count, &classes);
-  if (!status)
-    status = ALLOCATE(indices, data->rows);
+  TRY(ALLOCATE(indices, data->rows));
+  memcpy(indices, labels, data->rows * sizeof *indices);
+  Status status = index_labels(indices, data->rows, &classes);
   if (status) {
-    mn_classes_release(&classes);
-  } else {
-    for (size_t row = 0; row < data->rows; row++)
-      indices[row] = (int32_t)place_of(distinct, count, labels[row]);
-    free(data->labels);
-    mn_classes_release(&data->classes);
-    data->labels = indices;
-    data->classes = classes;
+    free(indices);
+    return status;
   }
-  free(distinct);
-  return status;
+  drop_labels_and_targets(data);
+  data->labels = indices;
+  data->classes = classes;
+  return MINNOW_OK;
+}
+
+static Status check_classifiable(const minnow_data *data, const char *name) {
+  if (data->target_count != 1)
+    return FAIL(MINNOW_BAD_DATA,
+                "%s has %zu targets in a row, but classes need one; give each row the number of "
+                "its class (the argmax of a one-hot row), or use --loss mse",
+                name, data->target_count);
+  for (size_t row = 0; row < data->rows; row++) {
+    /* From 2^24 on, float32 may have rounded two classes into one. */
+    float target = data->targets[row];
+    if (!is_int32(target) || fabsf(target) >= 0x1p24F)
+      return FAIL(MINNOW_BAD_DATA,
+                  "%s, row %zu (counted from 1): the target is not a whole number below 2^24 in "
+                  "size, so it names no class; save the classes as integers, or use --loss mse",
+                  name, row + 1);
+  }
+  return MINNOW_OK;
+}
+
+Status mn_data_classify(const minnow_data *data, int32_t **labels, Classes *classes) {
+  const char *name = data->files[1] ? data->files[1] : mn_data_name(data);
+  *labels = NULL;
+  *classes = (Classes){0};
+  TRY(check_classifiable(data, name));
+  TRY(ALLOCATE(*labels, data->rows));
+  for (size_t row = 0; row < data->rows; row++)
+    (*labels)[row] = (int32_t)data->targets[row];
+  Status status = index_labels(*labels, data->rows, classes);
+  if (!status)
+    return MINNOW_OK;
+  free(*labels);
+  *labels = NULL;
+  return mn_blame(status, "%s", name);
+}
+
+minnow_status minnow_data_set_targets(minnow_data *data, const float *targets, size_t columns) {
+  if (!data || !targets)
+    return FAIL(MINNOW_BAD_USAGE, "the %s NULL", data ? "targets are" : "data is");
+  if (!columns || columns > MAX_FEATURES)
+    return FAIL(MINNOW_BAD_DATA, "the targets have %zu columns; the limits are 1 and %zu", columns,
+                MAX_FEATURES);
+  TRY(check_finite("targets", targets, data->rows, columns));
+  float *copy;
+  TRY(ALLOCATE(copy, data->rows * columns));
+  memcpy(copy, targets, data->rows * columns * sizeof *copy);
+  drop_labels_and_targets(data);
+  data->targets = copy;
+  data->target_count = columns;
+  return MINNOW_OK;
+}
+
+static Status check_weights(const float *weights, size_t rows) {
+  bool any = false;
+  for (size_t row = 0; row < rows; row++) {
+    if (!isfinite(weights[row]) || weights[row] < 0)
+      return FAIL(MINNOW_BAD_DATA,
+                  "the weight of row %zu (counted from 1) is %s; use 0 to leave a row out", row + 1,
+                  isfinite(weights[row]) ? "negative" : "not finite");
+    any |= weights[row] > 0;
+  }
+  if (!any)
+    return FAIL(MINNOW_BAD_DATA, "the weights are all zero; give some row a weight above 0");
+  return MINNOW_OK;
+}
+
+minnow_status minnow_data_set_weights(minnow_data *data, const float *weights) {
+  if (!data)
+    return FAIL(MINNOW_BAD_USAGE, "the data is NULL");
+  float *copy = NULL;
+  if (weights) {
+    TRY(check_weights(weights, data->rows));
+    TRY(ALLOCATE(copy, data->rows));
+    memcpy(copy, weights, data->rows * sizeof *copy);
+  }
+  free(data->weights);
+  data->weights = copy;
+  return MINNOW_OK;
 }
 
 size_t minnow_data_rows(const minnow_data *data) {
@@ -117,8 +216,8 @@ void minnow_data_free(minnow_data *data) {
   minnow_data_free(data->test);
   for (size_t i = 0; i < COUNT(data->files); i++)
     free(data->files[i]);
-  mn_classes_release(&data->classes);
-  free(data->labels);
+  drop_labels_and_targets(data);
+  free(data->weights);
   free(data->owned);
   free(data);
 }

@@ -1,4 +1,4 @@
-/* Rows as they were read: raw inputs, and labels that know nothing of any model. */
+/* Rows as they were read: raw inputs, and labels or targets that know nothing of any model. */
 #ifndef MN_DATA_H
 #define MN_DATA_H
 
@@ -26,6 +26,11 @@ struct minnow_data {
  * ([rows], for free()) and *classes (for mn_classes_release) as minnow_data_set_labels would set
  * the fields; after a failure they are empty. */
 Status mn_data_classify(const minnow_data *data, int32_t **labels, Classes *classes);
+
+/* Whether a number can be a label. */
+static inline bool is_int32(double value) {
+  return value >= INT32_MIN && value <= INT32_MAX && value == (int32_t)value;
+}
 
 /* What messages call it: its file, or "the data". */
 const char *mn_data_name(const minnow_data *data);

@@ -1,4 +1,4 @@
-/* Files for tests: a scratch folder to work in, whole files, IDX files and seeded damage. */
+/* Files for tests: a scratch folder to work in, whole files, data files and seeded damage. */
 #ifndef MN_TESTS_FILES_H
 #define MN_TESTS_FILES_H
 
@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <cmocka.h>
 
@@ -94,6 +95,31 @@ static inline void write_idx(const char *path, uint8_t type, size_t rank, const 
     memcpy(next++, (const uint8_t *)elements + (i ^ (size - 1)), 1);
   write_file(path, bytes, (size_t)(next - bytes));
   free(bytes);
+}
+
+static inline void gzip_in_place(const char *path) {
+  size_t size;
+  uint8_t *bytes = read_file(path, &size);
+  gzFile file = gzopen(path, "wb");
+  gzwrite(file, bytes, (unsigned)size);
+  assert_int_equal(gzclose(file), Z_OK);
+  free(bytes);
+}
+
+/* Frees *data and reads it anew. After `purpose` come names and values of options, up to a NULL. */
+static inline minnow_status read_into(minnow_data **data, const char *path, int purpose, ...) {
+  minnow_options *options;
+  assert_ok(minnow_options_create(&options));
+  va_list arguments;
+  va_start(arguments, purpose);
+  for (const char *name; (name = va_arg(arguments, const char *));)
+    assert_ok(minnow_options_set(options, name, va_arg(arguments, const char *)));
+  va_end(arguments);
+  minnow_data_free(*data);
+  minnow_status status = minnow_data_read(path, (minnow_purpose)purpose, options, data);
+  minnow_options_free(options);
+  assert_true(!status == !!*data);
+  return status;
 }
 
 /* Copies bytes[size] to `damaged` with one to three bytes changed, as `seed` decides. */

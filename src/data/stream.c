@@ -1,0 +1,90 @@
+/* Reads a file through zlib, which passes plain bytes on as they are. */
+#include "data/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+  DEFLATE_RATIO = 1032,  /* the most bytes that one byte of gzip can stand for */
+  GZIP_BUFFER = 1 << 17, /* zlib inflates reads of twice this straight into their buffer */
+};
+
+static Status unreadable(const Stream *file) {
+  return BAD(file, " cannot be read: %s", strerror(errno));
+}
+
+static Status out_of_memory(const Stream *file) {
+  return FAIL(MINNOW_NO_MEMORY, "out of memory while reading %s", file->path);
+}
+
+Status mn_stream_cut_off(const Stream *file) {
+  return BAD(file, " is cut off: it ends too early; " AGAIN);
+}
+
+Status mn_stream_open(Stream *file, const char *path) {
+  file->path = path;
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0)
+    return unreadable(file);
+  fstat(descriptor, &file->facts);
+  if (!(file->handle = gzdopen(descriptor, "rb"))) {
+    close(descriptor);
+    return out_of_memory(file);
+  }
+  gzbuffer(file->handle, GZIP_BUFFER);
+  return MINNOW_OK;
+}
+
+void mn_stream_close(Stream *file) {
+  if (file->handle)
+    gzclose(file->handle);
+}
+
+Status mn_stream_read_some(Stream *file, void *bytes, size_t size, size_t *got) {
+  *got = gzfread(bytes, 1, size, file->handle);
+  int code;
+  gzerror(file->handle, &code);
+  switch (code) {
+  case Z_OK:
+    return MINNOW_OK;
+  case Z_BUF_ERROR:
+    return mn_stream_cut_off(file);
+  case Z_MEM_ERROR:
+    return out_of_memory(file);
+  case Z_ERRNO:
+    return unreadable(file);
+  default:
+    return BAD(file, " is damaged: its gzip data does not add up; " AGAIN);
+  }
+}
+
+Status mn_stream_read(Stream *file, void *bytes, size_t size) {
+  size_t got;
+  TRY(mn_stream_read_some(file, bytes, size, &got));
+  return got == size ? MINNOW_OK : mn_stream_cut_off(file);
+}
+
+Status mn_stream_has_more(Stream *file, bool *more) {
+  uint8_t byte;
+  size_t got;
+  gzclearerr(file->handle); /* once zlib has seen the end, it would miss a cut in the trailer */
+  TRY(mn_stream_read_some(file, &byte, 1, &got));
+  *more = got > 0;
+  return MINNOW_OK;
+}
+
+Status mn_stream_check_claim(Stream *file, double size, const char *claim) {
+  if (!S_ISREG(file->facts.st_mode)) /* a pipe has no size to go by */
+    return MINNOW_OK;
+  bool packed = !gzdirect(file->handle);
+  double claimed = (double)gztell(file->handle) + size, held = (double)file->facts.st_size;
+  if (claimed <= held * (packed ? DEFLATE_RATIO : 1))
+    return MINNOW_OK;
+  return BAD(file,
+             " is cut off, or its header is damaged: it claims %s (%s), more than its %s%s can "
+             "hold; " AGAIN,
+             claim, mn_bytes_text(claimed).text, mn_bytes_text(held).text,
+             packed ? " of gzip" : "");
+}

@@ -1,0 +1,41 @@
+/* The bytes of a data file or pipe, in order, inflated if they are gzipped. */
+#ifndef MN_STREAM_H
+#define MN_STREAM_H
+
+#include "base/base.h"
+
+#include <sys/stat.h>
+#include <zlib.h>
+
+typedef struct {
+  const char *path;
+  gzFile handle;
+  struct stat facts;
+} Stream;
+
+/* Fails with a message that starts with the stream's path. */
+#define BAD(stream, format, ...) FAIL(MINNOW_BAD_DATA, "%s" format, (stream)->path, ##__VA_ARGS__)
+#define AGAIN "download or copy it again"
+
+/* `file` starts zeroed, borrows `path`, and is to be closed even after a failure. */
+Status mn_stream_open(Stream *file, const char *path);
+void mn_stream_close(Stream *file);
+
+/* Reads `size` bytes, or as many as there are if the file has a sound end before that. */
+Status mn_stream_read_some(Stream *file, void *bytes, size_t size, size_t *got);
+Status mn_stream_read(Stream *file, void *bytes, size_t size);
+/* Whether a byte follows, which is then lost. This is also what makes zlib check the CRC. */
+Status mn_stream_has_more(Stream *file, bool *more);
+/* Fails if the rest of the file could not hold `size` bytes, which its header calls `claim`. */
+Status mn_stream_check_claim(Stream *file, double size, const char *claim);
+/* The failure for a file that ends too early. */
+Status mn_stream_cut_off(const Stream *file);
+
+static inline uint64_t unsigned_from(const uint8_t *bytes, size_t size, bool big_endian) {
+  uint64_t value = 0;
+  for (size_t i = 0; i < size; i++)
+    value = value << 8 | bytes[big_endian ? i : size - 1 - i];
+  return value;
+}
+
+#endif
