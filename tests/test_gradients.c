@@ -1,64 +1,119 @@
-/* Checks the plain loops, in double precision, against finite differences of the loss. The loss is
- * worked out here from the probabilities, so the loops' own scoring is checked too. */
+/* Checks the plain loops, in double precision, against finite differences of the loss and of the
+ * outputs. The loss is worked out here, from the outputs, in its textbook form. */
 #define REAL_IS_DOUBLE
 #include "backend/plain/loops.h"
 
 #include "support/trial.h"
 
 #include <stdio.h>
+#include <string.h>
 
-enum { MOST_VALUES = 12, MOST_NUMBERS = 512 };
+enum { MOST_VALUES = 12, MOST_NUMBERS = 4096 };
 
 static double values[MOST_VALUES][MOST_NUMBERS], deltas[MOST_VALUES][MOST_NUMBERS];
 static double parameters[MOST_NUMBERS], outputs[MOST_NUMBERS];
-static int labels[MOST_NUMBERS];
 static Verdict verdicts[MOST_NUMBERS];
 
-static double mean_loss(const Walk *walk, const Pass *pass) {
-  run_ops(&walk->predict, pass);
+static double row_loss(const Walk *walk, const Batch *batch, size_t row) {
+  const double *mine = outputs + row * walk->outputs;
+  size_t source = batch_row(batch, row);
+  if (walk->loss == LOSS_CROSS_ENTROPY)
+    return -log(mine[batch->data->labels[source]]);
   double total = 0;
+  for (size_t o = 0; o < walk->outputs; o++) {
+    double raw = batch->data->targets[source * walk->outputs + o], p = 1 / (1 + exp(-mine[o]));
+    double target = (raw - batch->member->target_shifts[o]) * batch->member->target_gains[o];
+    double term = walk->loss == LOSS_BINARY_CROSS_ENTROPY
+                      ? -target * log(p) - (1 - target) * log(1 - p)
+                      : pow(mine[o] - target, 2);
+    assert_true(fabs(term - output_loss(walk->loss, mine[o], target)) < 1e-9);
+    total += term;
+  }
+  return total / (double)walk->outputs;
+}
+
+/* With the step's own dropout. */
+static double mean_loss(const Walk *walk, const Pass *pass) {
+  run_ops(&(OpList){walk->step.ops, walk->values}, pass);
+  run_ops(&(OpList){walk->predict.ops + walk->values, 1}, pass);
+  const float *weights = pass->batch.data->weights;
+  double total = 0, weight = 0;
+  for (size_t row = 0; row < pass->batch.rows; row++) {
+    double mine = weights ? weights[batch_row(&pass->batch, row)] : 1;
+    total += mine * row_loss(walk, &pass->batch, row);
+    weight += mine;
+  }
+  return total / weight;
+}
+
+static void check_gradients(const Trial *trial, const Pass *pass) {
+  const Walk *walk = &trial->walk;
+  const double nudge = 1e-6;
+  double slopes[MOST_NUMBERS];
+  size_t count = walk->parameter_count, moving = 0;
+  for (size_t i = 0; i < count; i++) {
+    parameters[i] = trial->start[i] + nudge;
+    slopes[i] = mean_loss(walk, pass);
+    parameters[i] = trial->start[i] - nudge;
+    slopes[i] = (slopes[i] - mean_loss(walk, pass)) / (2 * nudge);
+    parameters[i] = trial->start[i];
+    moving += fabs(slopes[i]) > 1e-5;
+  }
+  assert_true(moving > count / 8);
+
+  /* A row's share is a float, and gelu's series is good to 1e-7. */
+  run_ops(&walk->step, pass);
+  for (size_t i = 0; i < count; i++) {
+    double gradient = (trial->start[i] - parameters[i]) / trial->members->optimizer.rate;
+    if (!(fabs(gradient - slopes[i]) <
+          1e-8 + (strstr(trial->net.text, "gelu") ? 1e-6 : 1e-7 * fabs(slopes[i]))))
+      fail_msg("\"%s\", parameter %zu: the gradient is %.12g, and the slope %.12g",
+               trial->recipe.layers, i, gradient, slopes[i]);
+  }
+}
+
+static void check_scores(const Walk *walk, const Pass *pass) {
+  run_ops(&walk->score, pass);
+  run_ops(&walk->predict, pass);
   for (size_t row = 0; row < pass->batch.rows; row++)
-    total -= log(outputs[row * walk->outputs + (size_t)labels[row]]);
-  return total / (double)pass->batch.rows;
+    assert_true(fabs(verdicts[row].loss - row_loss(walk, &pass->batch, row)) < 1e-6);
+}
+
+/* Of the last value's first number, in the batch's first row. */
+static void check_derivatives(const Walk *walk, const Pass *pass) {
+  float *raw = (float *)pass->batch.data->inputs + batch_row(&pass->batch, 0) * walk->features;
+  run_ops(&walk->derive, pass);
+  for (size_t i = 0; i < walk->features; i++) {
+    const float nudge = 1.0F / 1024, kept = raw[i], above = kept + nudge, below = kept - nudge;
+    OpList forward = {walk->predict.ops, walk->values};
+    raw[i] = above;
+    run_ops(&forward, pass);
+    double rise = values[walk->values - 1][0];
+    raw[i] = below;
+    run_ops(&forward, pass);
+    rise -= values[walk->values - 1][0];
+    raw[i] = kept;
+    assert_true(fabs(outputs[i] - rise / ((double)above - below)) < 1e-8);
+  }
 }
 
 static void check_net(const Trial *trial) {
   const Walk *walk = &trial->walk;
-  double *value_rows[MOST_VALUES], *delta_rows[MOST_VALUES], slopes[MOST_NUMBERS];
+  double *value_rows[MOST_VALUES], *delta_rows[MOST_VALUES];
   for (size_t i = 0; i < MOST_VALUES; i++)
     value_rows[i] = values[i], delta_rows[i] = deltas[i];
   assert_true(walk->values <= MOST_VALUES && walk->parameter_count <= MOST_NUMBERS);
+  for (size_t i = 0; i < walk->parameter_count; i++)
+    parameters[i] = trial->start[i];
   /* The short last batch. */
-  Batch batch = mn_batch_of_step(&trial->job, trial->members, 0, 1);
-  Pass pass = {batch, parameters, value_rows, delta_rows, labels, verdicts, outputs};
+  Batch batch = mn_batch_of_step(&trial->job, trial->members, FIRST_EPOCH, 1);
+  Pass pass = {&trial->job, batch, parameters, value_rows, delta_rows, verdicts, outputs, 0};
   assert_int_equal(batch.rows, trial->recipe.rows - trial->recipe.batch);
-
-  const double nudge = 1e-6;
-  size_t count = walk->parameter_count, moving = 0;
-  for (size_t i = 0; i < count; i++)
-    parameters[i] = trial->start[i];
-  for (size_t i = 0; i < count; i++) {
-    parameters[i] = trial->start[i] + nudge;
-    slopes[i] = mean_loss(walk, &pass);
-    parameters[i] = trial->start[i] - nudge;
-    slopes[i] = (slopes[i] - mean_loss(walk, &pass)) / (2 * nudge);
-    parameters[i] = trial->start[i];
-    moving += fabs(slopes[i]) > 1e-4;
-  }
-  assert_true(moving > count / 8);
-
-  Tally tally = {0};
-  run_ops(&walk->score, &pass);
-  mn_tally(&tally, verdicts, batch.rows, NULL);
-  assert_true(fabs(tally.loss / (double)batch.rows - mean_loss(walk, &pass)) < 1e-6);
-
-  run_ops(&walk->step, &pass);
-  for (size_t i = 0; i < count; i++) {
-    double gradient = (trial->start[i] - parameters[i]) / trial->members->rate;
-    if (!(fabs(gradient - slopes[i]) < 1e-8))
-      fail_msg("\"%s\", parameter %zu: the gradient is %.12g, and the slope %.12g",
-               trial->recipe.layers, i, gradient, slopes[i]);
-  }
+  if (walk->loss == LOSS_CROSS_ENTROPY)
+    check_scores(walk, &pass);
+  if (trial->recipe.floats)
+    check_derivatives(walk, &pass);
+  check_gradients(trial, &pass);
 }
 
 static void gradients_are_the_slopes_of_the_loss(void **state) {
@@ -66,12 +121,17 @@ static void gradients_are_the_slopes_of_the_loss(void **state) {
   static const char *const nets[] = {
       "dense(3)",
       "dense(9) relu dense(4)",
-      "dense(7) relu dense(8) relu dense(6) dense(3) softmax",
-      "relu flatten dense(8) relu relu identity dense(5) relu",
+      "dense(7) sigmoid dense(8) tanh dropout(0.3) dense(6) dense(3)",
+      "relu flatten dense(8) silu leaky_relu(0.3) identity dense(5) gelu",
+      "conv(3,2x3,pad=same) tanh maxpool(3,stride=2) conv(4,2,stride=2,pad=1) dropout(0.2) "
+      "dense(3)",
+      "avgpool(2,stride=1) conv(3,2) silu avgpool(2) conv(2,1)",
   };
   for (size_t i = 0; i < 4 * COUNT(nets); i++) {
-    Recipe recipe = {.features = 11, .rows = 19, .batch = 10, .seed = i, .shuffle = true};
+    Recipe recipe = {.image = {2, 6, 7}, .rows = 19, .batch = 10, .seed = i, .shuffle = true};
+    recipe.loss = (int)((i + i / 4) % 4);
     recipe.no_bias = i % 4 == 1;
+    recipe.weighted = i % 3 == 1;
     recipe.floats = recipe.standardised = i % 4 >= 2;
     snprintf(recipe.layers, sizeof recipe.layers, "%s", nets[i / 4]);
     Trial trial;

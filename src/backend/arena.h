@@ -5,7 +5,7 @@
 
 #include "backend/walk.h"
 
-enum { GUARD_SIZE = 256, GUARD_BYTE = 0xff, MAX_BUFFERS = 4 * MAX_VALUES + 32 };
+enum { GUARD_SIZE = 256, GUARD_BYTE = 0xff, MAX_BUFFERS = 6 * MAX_VALUES + 32 };
 
 typedef struct {
   double bytes; /* the whole block; too large to allocate long before it is inexact */

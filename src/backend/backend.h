@@ -9,6 +9,7 @@
 
 #include "backend/walk.h"
 #include "base/element.h"
+#include "formulas/pace.h"
 
 typedef struct Backend Backend;
 
@@ -28,18 +29,25 @@ typedef struct {
 typedef struct {
   size_t rows, features;
   minnow_element element;
-  const void *inputs;    /* [rows][features] */
-  const int32_t *labels; /* [rows]: an output's index, or -1 for none of them; NULL if unlabelled */
-  void *uploaded;        /* the backend's copy, if it needs one */
+  const void *inputs; /* [rows][features] */
+  /* Each of these three may be NULL. Cross-entropy learns from labels, and the others from targets.
+   */
+  const int32_t *labels; /* [rows]: an output's index, or -1 for none of them */
+  const float *targets;  /* [rows][outputs] */
+  const float
+      *weights;   /* [rows]: each row's weight in its batch's mean loss; only steps use them */
+  void *uploaded; /* the backend's copy, if it needs one */
 } Dataset;
 
 /* What one net of a population does not share with the others. It is data, never compiled in. */
 typedef struct {
   uint64_t seed;
-  float rate;
-  float gain;           /* input = raw * gain, if `shifts` is NULL */
-  const float *shifts;  /* else input = (raw - shifts[feature]) * gains[feature] */
-  const float *gains;   /* all members of a population have these two, or none has */
+  Optimizer optimizer;
+  float gain;          /* input = raw * gain, if `shifts` is NULL */
+  const float *shifts; /* else input = (raw - shifts[feature]) * gains[feature] */
+  const float *gains;  /* all members of a population have these two, or none has */
+  /* target = (raw - target_shifts[output]) * target_gains[output], wherever it trains on targets */
+  const float *target_shifts, *target_gains;
   const uint32_t *rows; /* its training rows, then its held-out ones; NULL for 0, 1, 2... */
   size_t training, held_out;
 } Member;
@@ -52,11 +60,19 @@ typedef struct {
   const Dataset *training; /* NULL if it only evaluates and predicts */
   size_t batch;            /* rows in a step; 0 without training */
   size_t pass_rows;        /* the most rows that it will evaluate or predict in one call */
+  int rule;                /* a RULE_ value; RULE_SGD without training */
   bool shuffle;
+  bool derives;      /* it will be asked for derivatives */
   int threads;       /* at most */
   bool every_thread; /* use them all, even those that cannot pay */
   const char *plan;  /* the only plan to consider, or NULL */
 } Job;
+
+/* A member's state is [1 + rule][parameter_count], in the walk's order: its parameters, and then
+ * each of their moments. */
+static inline size_t state_size(const Job *job) {
+  return (size_t)(1 + job->rule) * job->walk->parameter_count;
+}
 
 typedef struct {
   const char *name;    /* "walk", "resident", "avx2-sparse" */
@@ -95,28 +111,32 @@ struct Backend {
   Status (*upload)(const Device *device, Dataset *data);
   void (*discard)(Dataset *data);
 
-  /* Allocates all that the other calls will need. Every member is active, with no parameters yet.
+  /* Allocates all that the other calls will need. Every member is active, with no state yet.
    * Destroy what it leaves in *population even after a failure. */
   Status (*create)(const Device *device, const Job *job, const Plan *plan, Population **population);
   void (*destroy)(Population *population);
 
-  /* parameters[count][parameter_count] of the members from `first` on, in the net's own order. */
-  Status (*set_parameters)(Population *population, size_t first, size_t count,
-                           const float *parameters);
-  Status (*get_parameters)(Population *population, size_t first, size_t count, float *parameters);
+  /* state[count][state_size(job)] of the members from `first` on. */
+  Status (*set_state)(Population *population, size_t first, size_t count, const float *state);
+  Status (*get_state)(Population *population, size_t first, size_t count, float *state);
   /* active[member_count]. The others take no steps. */
   Status (*set_active)(Population *population, const bool *active);
 
   /* Takes `count` steps of an epoch, from step `first` on, and waits for them. A member whose rows
    * have run out sits the rest out. */
   Status (*run)(Population *population, uint64_t epoch, size_t first, size_t count);
-  /* Adds to tallies[member_count] for the `count` rows of a part from `first` on, or as many as a
-   * member has. Fills answers[member_count][count] with the likeliest classes unless it is NULL. */
+  /* For cross-entropy only. Adds to tallies[member_count] for the `count` rows of a part from
+   * `first` on, or as many as a member has. Fills answers[member_count][count] with the likeliest
+   * classes unless it is NULL. */
   Status (*evaluate)(Population *population, const Dataset *data, RowPart part, size_t first,
                      size_t count, Tally *tallies, int32_t *answers);
   /* Fills outputs[member_count][count][outputs] for the rows from `first` on. */
   Status (*predict)(Population *population, const Dataset *data, size_t first, size_t count,
                     float *outputs);
+  /* Fills derivatives[member_count][count][features] with those of one of the last value's numbers
+   * by the raw inputs. NULL for a backend that is not on the host. */
+  Status (*derive)(Population *population, const Dataset *data, size_t first, size_t count,
+                   size_t output, float *derivatives);
 
   /* Fails if anything has written to the guard bands between its buffers. */
   Status (*check_guards)(Population *population);

@@ -19,7 +19,18 @@ Batch mn_batch_of_step(const Job *job, const Member *member, uint64_t epoch, siz
       mn_batch_in_order(job->training, member, ROWS_TRAINING, step * job->batch, job->batch);
   batch.shuffled = job->shuffle ? member->training : 0;
   batch.key = shuffle_key(member->seed, epoch);
+  batch.pace = pace_of(job->rule, member->optimizer, member->seed, epoch,
+                       divide_up(member->training, job->batch), step);
   return batch;
+}
+
+float mn_batch_weight(const Batch *batch) {
+  if (!batch->data->weights)
+    return (float)batch->rows;
+  double total = 0;
+  for (size_t row = 0; row < batch->rows; row++)
+    total += batch->data->weights[batch_row(batch, row)];
+  return (float)total;
 }
 
 void mn_tally(Tally *tally, const Verdict *verdicts, size_t rows, int32_t *answers) {

@@ -13,6 +13,7 @@ typedef struct {
   size_t first, rows;   /* positions; no rows once the member has run out */
   size_t shuffled;      /* how many positions `key` permutes; 0 to keep their order */
   Key key;
+  Pace pace; /* in a step */
 } Batch;
 
 /* Up to `most` rows of a part, in order, from its row `first` on. */
@@ -27,6 +28,9 @@ static inline size_t batch_row(const Batch *batch, size_t row) {
     position = shuffled(batch->key, (unsigned)batch->shuffled, (unsigned)position);
   return batch->list ? batch->list[position] : position;
 }
+
+/* The sum of its rows' weights, which is their number if they have none. */
+float mn_batch_weight(const Batch *batch);
 
 /* Adds verdicts up in order, and copies their answers unless `answers` is NULL. */
 void mn_tally(Tally *tally, const Verdict *verdicts, size_t rows, int32_t *answers);

@@ -1,31 +1,60 @@
 /* The walk through a net, forward and back, as lists of operations that every backend runs.
  *
- * Operations pass numbered values: value 0 is the scaled inputs and the last is the logits. Each is
- * a matrix [rows][width] with a delta of the same shape, which is d loss / d sum for the sums that
- * the value's activation was applied to. */
+ * Operations pass numbered values: value 0 is the scaled inputs, and the last is the logits, or the
+ * outputs if the loss includes no activation. Each is a matrix [rows][width], with a delta of the
+ * same shape. Going forward, an operation leaves in its value's delta the gates, d value / d sum.
+ * Going back, each gate is multiplied by d loss / d value, which makes it d loss / d sum. So the
+ * way back knows nothing of activations or dropout.
+ *
+ * Inside the walk an image is [height][width][channels], which keeps a window's numbers together.
+ * The weights that read an image are in that order too: see mn_walk_arrange. */
 #ifndef MN_WALK_H
 #define MN_WALK_H
 
 #include "model/net.h"
 
 typedef enum {
-  OP_GATHER,        /* value[out] = the batch's rows, scaled */
-  OP_DENSE,         /* value[out] = activate(value[in] * weights^T + bias) */
-  OP_ACTIVATE,      /* value[out] = activate(value[in]), where there is no product to join */
-  OP_LOSS_BACK,     /* delta[in] from value[in] and the labels */
-  OP_DENSE_BACK,    /* delta[in] = activate_back(value[in], delta[out] * weights) */
-  OP_ACTIVATE_BACK, /* delta[in] = activate_back(value[in], delta[out]) */
-  OP_DENSE_UPDATE,  /* weights and bias step against delta[out]^T * value[in] */
-  OP_SCORE,         /* each row's verdict from value[in] and the labels */
-  OP_OUTPUT,        /* each row's probabilities from value[in] */
+  OP_GATHER,   /* value[out] = the batch's rows, scaled; its gates are the scaling's gains */
+  OP_DENSE,    /* value[out] = finish(value[in] * weights^T + bias) */
+  OP_CONV,     /* the same for each place of the window */
+  OP_POOL,     /* value[out] = finish(the largest or the mean of each channel in each window) */
+  OP_ACTIVATE, /* value[out] = finish(value[in]), where there is no other operation to join */
+  OP_TURN,     /* value[out] = finish(value[in]), with each row's [turned][...] transposed */
+
+  OP_LOSS_BACK, /* delta[in] *= d loss / d value[in], from the labels or targets */
+  OP_SEED,      /* delta[in] *= 1 for the one output that is being derived, and 0 for the others */
+
+  OP_DENSE_BACK, /* all of these: delta[in] *= what delta[out] makes of d loss / d value[in] */
+  OP_CONV_BACK,
+  OP_POOL_BACK,
+  OP_ACTIVATE_BACK,
+  OP_TURN_BACK,
+
+  OP_DENSE_UPDATE, /* weights and bias step against delta[out]^T * value[in] */
+  OP_CONV_UPDATE,  /* the same, summed over the places of the window */
+
+  OP_SCORE,       /* each row's verdict from value[in] and the labels */
+  OP_OUTPUT,      /* each row's value[in], after a softmax if the loss has one */
+  OP_DERIVATIVES, /* each row's delta[0] */
 } OpKind;
 
+/* An operation going back, or an update, is a copy of the forward one with another kind. */
 typedef struct {
   OpKind kind;
   size_t in, out;         /* numbers of values */
   size_t inputs, outputs; /* their widths */
-  int activation;         /* that of value[out] going forward, and of value[in] going back */
+  Finish finish;          /* it has no dropout except in a step */
+  bool gated;             /* its gates are wanted */
   size_t weights, bias;   /* offsets among the parameters, or NO_TENSOR */
+  size_t units, fan_in;   /* the weights are [units][fan_in]; both are 0 if there are none */
+  Window window;          /* a convolution's result is cut to what a pool after it will read */
+  bool average;           /* the pool takes means */
+  /* On a convolution with no dropout and on the pool after it, if that pool's windows lie side by
+   * side. A backend may then do both at once, and never store the value between them. */
+  bool joined;
+  /* In the net's own order, what this reads is [turned][...]: for OP_TURN a row, and else each
+   * unit's weights. 1 where that makes no difference. */
+  size_t turned;
 } Op;
 
 typedef struct {
@@ -33,21 +62,33 @@ typedef struct {
   size_t count;
 } OpList;
 
-enum { MAX_VALUES = MAX_LAYERS + 1 };
+enum { MAX_VALUES = MAX_LAYERS + 3 };
 
-/* All three lists begin with the operations that make values 0, 1, 2 and so on, in that order. */
+/* Each list begins with the operations that make values 0, 1, 2 and so on, in that order. */
 typedef struct {
-  OpList step, score, predict;
+  OpList step;    /* ends with an update */
+  OpList score;   /* for LOSS_CROSS_ENTROPY; other losses are scored from predictions */
+  OpList predict; /* ends with OP_OUTPUT */
+  OpList derive;  /* d value[last][one output] / d raw inputs */
   size_t values, features, outputs, parameter_count;
+  int loss;
 } Walk;
 
-/* Fills a zeroed walk. Release it even after a failure. */
+/* Both fill a zeroed walk. Release it even after a failure. */
 Status mn_walk_build(Walk *walk, const Net *net);
+/* A walk that is only for prediction, of the first `layers` of net->body_count layers. Its outputs
+ * are the last of those layers', with no softmax. */
+Status mn_walk_build_part(Walk *walk, const Net *net, size_t layers);
 void mn_walk_release(Walk *walk);
+
+/* Copy parameters, or one moment of each, from the net's own order into the walk's, and back. */
+void mn_walk_arrange(const Walk *walk, const float *net_order, float *walk_order);
+void mn_walk_restore(const Walk *walk, const float *walk_order, float *net_order);
+
 /* The multiply-adds that a list spends on one row. */
 double mn_walk_work(const OpList *list);
 
-/* The operation that makes a value: its `outputs` is that value's width. */
+/* The operation that makes a value in a step: its `outputs` is that value's width. */
 static inline const Op *maker_of(const Walk *walk, size_t value) {
   return &walk->step.ops[value];
 }

@@ -2,23 +2,41 @@
 #ifndef MN_SCALAR_H
 #define MN_SCALAR_H
 
+#include "formulas/kinds.h"
+
 #ifndef __CUDACC__
 #include <math.h>
 #endif
 
 #ifdef REAL_IS_DOUBLE
 typedef double real;
-#define real_fma fma
-#define real_exp exp
-#define real_log log
+#define REAL_CALL(name) name
 #else
 typedef float real;
-#define real_fma fmaf
-#define real_exp expf
-#define real_log logf
+#define REAL_CALL(name) name##f
 #endif
+typedef unsigned Words;
+
 #define real_of(number) ((real)(number))
 #define real_select(condition, then, otherwise) ((condition) ? (then) : (otherwise))
+#define real_fma REAL_CALL(fma)
+#define real_abs REAL_CALL(fabs)
+#define real_exp REAL_CALL(exp)
+#define real_log REAL_CALL(log)
+#define real_tanh REAL_CALL(tanh)
+
+#ifdef __CUDACC__
+/* Good to two units in the last place. The exact ones branch to slow code for tiny numbers, which
+ * is what Adam's moments become. */
+#define real_divide __fdividef
+FORMULA float real_sqrt(float x) {
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+#else
+#define real_divide(a, b) ((a) / (b))
+#define real_sqrt REAL_CALL(sqrt)
+#endif
 
 #include "formulas/formulas.h"
 

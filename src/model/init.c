@@ -10,13 +10,13 @@ _Static_assert(sizeof(Key) == 8, "minnow needs a 64-bit system");
 
 static float variance_before(const Net *net, size_t index) {
   static const float variances[] = {
-#define X(id, name, variance) variance,
+#define X(id, name, variance, ...) variance,
       ACTIVATIONS(X)
 #undef X
   };
-  for (index++; index < net->layer_count && net->layers[index].kind != LAYER_DENSE; index++)
-    if (net->layers[index].activation != ACTIVATION_IDENTITY)
-      return variances[net->layers[index].activation];
+  for (index++; index < net->layer_count && net->layers[index].weights == NO_TENSOR; index++)
+    if (net->layers[index].finish.activation != ACTIVATION_IDENTITY)
+      return variances[net->layers[index].finish.activation];
   return variances[ACTIVATION_IDENTITY];
 }
 
@@ -28,8 +28,9 @@ void mn_net_randomize(const Net *net, uint64_t seed, float *parameters) {
     if (layer->weights == NO_TENSOR)
       continue;
     Key key = random_key(seed, RANDOM_WEIGHTS, 0, weighted++);
-    float bound = sqrtf(3 * variance_before(net, index) / (float)layer->shape.inputs);
-    for (size_t i = 0; i < layer->shape.inputs * layer->shape.outputs; i++)
+    size_t fan_in = mn_layer_fan_in(layer);
+    float bound = sqrtf(3 * variance_before(net, index) / (float)fan_in);
+    for (size_t i = 0; i < fan_in * layer->out.channels; i++)
       parameters[layer->weights + i] = (2 * random_fraction(key, i) - 1) * bound;
   }
 }

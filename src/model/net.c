@@ -1,165 +1,174 @@
-/* From the text of --layers to layers, shapes and tensors. */
-#include "model/net.h"
-
-#include "formulas/kinds.h"
+/* Passes the input's shape through the layers, and lays out their tensors. */
+#include "model/syntax.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-static const struct {
-  const char *name;
-  LayerKind kind;
-  int activation;
-} known[] = {{"dense", LAYER_DENSE, 0},
-             {"flatten", LAYER_FLATTEN, 0},
-             {"softmax", LAYER_SOFTMAX, 0},
-#define X(id, name, ...) {name, LAYER_ACTIVATION, ACTIVATION_##id},
-             ACTIVATIONS(X)
-#undef X
-};
-
-#define BLANKS " \t\r\n"
-#define SEPARATORS BLANKS ","
-
-/* A layer as it was typed: `name` or `name(argument)`. */
-typedef struct {
-  char name[48], argument[48];
-} Word;
-
-static Status read_word(const char **text, Word *word) {
-  const char *at = *text;
-  size_t length = strcspn(at, SEPARATORS "(");
-  snprintf(word->name, sizeof word->name, "%.*s", (int)length, at);
-  word->argument[0] = '\0';
-  at += length;
-  at += strspn(at, BLANKS);
-  if (*at == '(') {
-    at += 1 + strspn(at + 1, BLANKS);
-    size_t inside = length = strcspn(at, "()");
-    if (at[inside] != ')')
-      return FAIL(MINNOW_BAD_USAGE, "the \"(\" after \"%s\" is never closed", word->name);
-    while (length && strchr(BLANKS, at[length - 1]))
-      length--;
-    snprintf(word->argument, sizeof word->argument, "%.*s", (int)length, at);
-    at += inside + 1;
-  }
-  *text = at + strspn(at, SEPARATORS);
-  return MINNOW_OK;
+Phrase mn_shape_text(Shape shape) {
+  Phrase phrase;
+  int length = sprintf(phrase.text, "%zu", shape.channels);
+  if (shape.height)
+    sprintf(phrase.text + length, "x%zux%zu", shape.height, shape.width);
+  return phrase;
 }
 
-static Status unknown_layer(const char *name) {
-  const char *names[COUNT(known)];
-  char list[256] = "";
-  for (size_t i = 0; i < COUNT(known); i++) {
-    names[i] = known[i].name;
-    snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? ", " : "", names[i]);
-  }
-  uint64_t width;
-  if (mn_parse_count(name, &width))
-    return FAIL(MINNOW_BAD_USAGE, "\"%s\" is not a layer; write dense(%s)", name, name);
-  return FAIL(MINNOW_BAD_USAGE, "\"%s\" is not a layer (there are %s)%s", name, list,
-              mn_did_you_mean(name, names, COUNT(known)).text);
+size_t mn_layer_fan_in(const Layer *layer) {
+  if (layer->kind == LAYER_DENSE)
+    return shape_size(layer->in);
+  return layer->in.channels * (size_t)layer->window.size_y * (size_t)layer->window.size_x;
 }
 
-/* A dense layer with no number is left with 0 outputs. */
-static Status read_layer(const char **text, Layer *layer) {
-  Word word;
-  TRY(read_word(text, &word));
-  size_t i = 0;
-  while (i < COUNT(known) && strcasecmp(known[i].name, word.name) != 0)
-    i++;
-  if (i == COUNT(known))
-    return unknown_layer(word.name);
-  *layer = (Layer){.kind = known[i].kind, .activation = known[i].activation};
-  snprintf(layer->text, sizeof layer->text, "%s", known[i].name);
-  if (layer->kind == LAYER_SOFTMAX && **text)
-    return FAIL(MINNOW_BAD_USAGE, "softmax can only be the last layer");
-  if (!*word.argument)
-    return MINNOW_OK;
-  if (layer->kind != LAYER_DENSE)
-    return FAIL(MINNOW_BAD_USAGE, "%s takes no argument", layer->text);
-  uint64_t outputs;
-  if (!mn_parse_count(word.argument, &outputs) || !outputs || outputs > MAX_PARAMETERS)
-    return FAIL(MINNOW_BAD_USAGE, "dense takes a number of outputs from 1 to %zu, not \"%s\"",
-                MAX_PARAMETERS, word.argument);
-  layer->shape.outputs = outputs;
-  return MINNOW_OK;
-}
-
-static Status read_layers(Net *net, const char *text) {
-  TRY(ALLOCATE(net->layers, min_size(strlen(text), MAX_LAYERS)));
-  for (text += strspn(text, SEPARATORS); *text; net->layer_count++) {
-    if (net->layer_count == MAX_LAYERS)
-      return FAIL(MINNOW_BAD_USAGE, "the net has more than the limit of %zu layers", MAX_LAYERS);
-    if (read_layer(&text, &net->layers[net->layer_count]))
-      return mn_blame(MINNOW_BAD_USAGE, "layer %zu", net->layer_count);
-  }
-  return MINNOW_OK;
-}
-
-/* A bias has 0 columns. */
-static size_t add_tensor(Net *net, size_t layer, const char *role, size_t rows, size_t columns) {
+static Status add_tensor(Net *net, size_t layer, const char *role, minnow_tensor shape,
+                         size_t *offset) {
+  double count = 1;
+  for (size_t i = 0; i < shape.rank; i++)
+    count *= (double)shape.shape[i];
+  if (count > (double)(MAX_PARAMETERS - net->parameter_count))
+    return FAIL(MINNOW_BAD_USAGE, "takes the net past the limit of %zu parameters", MAX_PARAMETERS);
   Tensor *tensor = &net->tensors[net->tensor_count++];
   snprintf(tensor->name, sizeof tensor->name, "%zu.%s", layer, role);
-  tensor->shape = (minnow_tensor){.name = tensor->name,
-                                  .rank = columns ? 2 : 1,
-                                  .shape = {rows, columns},
-                                  .count = rows * max_size(columns, 1)};
-  tensor->offset = net->parameter_count;
+  tensor->shape = shape;
+  tensor->shape.name = tensor->name;
+  tensor->shape.count = (size_t)count;
+  *offset = tensor->offset = net->parameter_count;
   net->parameter_count += tensor->shape.count;
-  return tensor->offset;
-}
-
-static Status shape_dense(Net *net, size_t index, size_t unwritten_outputs) {
-  Layer *layer = &net->layers[index];
-  minnow_layer *shape = &layer->shape;
-  if (!shape->outputs)
-    shape->outputs = unwritten_outputs;
-  if (!shape->outputs)
-    return FAIL(MINNOW_BAD_USAGE,
-                "layer %zu: dense needs a number, as in dense(10); only a last one can go "
-                "without, and only where there are labels to count the classes in",
-                index);
-  snprintf(layer->text, sizeof layer->text, "dense(%zu)", shape->outputs);
-  layer->weights = add_tensor(net, index, "weight", shape->outputs, shape->inputs);
-  if (net->bias)
-    layer->bias = add_tensor(net, index, "bias", shape->outputs, 0);
-  shape->parameters = net->parameter_count - layer->weights;
-  if (net->parameter_count > MAX_PARAMETERS)
-    return FAIL(MINNOW_BAD_USAGE, "layer %zu: %s takes the net past the limit of %zu parameters",
-                index, layer->text, MAX_PARAMETERS);
   return MINNOW_OK;
 }
 
-static Status shape_layers(Net *net, size_t classes) {
-  size_t after_dense = net->layer_count;
-  while (after_dense && net->layers[after_dense - 1].kind != LAYER_DENSE)
-    after_dense--;
-  if (!after_dense)
-    return FAIL(MINNOW_BAD_USAGE, "the net has no dense layer, and so nothing to learn");
+static Status add_tensors(Net *net, size_t index) {
+  Layer *layer = &net->layers[index];
+  size_t units = layer->out.channels;
+  minnow_tensor weights = {.rank = 2, .shape = {units, mn_layer_fan_in(layer)}};
+  if (layer->kind == LAYER_CONV)
+    weights = (minnow_tensor){.rank = 4,
+                              .shape = {units, layer->in.channels, (size_t)layer->window.size_y,
+                                        (size_t)layer->window.size_x}};
+  TRY(add_tensor(net, index, "weight", weights, &layer->weights));
+  if (net->bias)
+    TRY(add_tensor(net, index, "bias", (minnow_tensor){.rank = 1, .shape = {units}}, &layer->bias));
+  layer->about.parameters = net->parameter_count - layer->weights;
+  return MINNOW_OK;
+}
+
+/* An even size with pad=same has its odd zero below and to the right, as in PyTorch. */
+static Status slide(const Net *net, Layer *layer) {
+  Window *window = &layer->window;
+  Shape in = layer->in, *out = &layer->out;
+  if (!in.height && net->input.height)
+    return FAIL(MINNOW_BAD_USAGE,
+                "needs an image, but a dense or flatten before it has left %zu plain numbers; "
+                "convolutions and pools come first",
+                in.channels);
+  if (!in.height)
+    return FAIL(MINNOW_BAD_USAGE,
+                "needs an image, but a row is %zu plain numbers; say how they form one with "
+                "--shape CxHxW",
+                in.channels);
+  if (layer->same) {
+    window->pad_y = (window->size_y - 1) / 2;
+    window->pad_x = (window->size_x - 1) / 2;
+  }
+  size_t height = in.height + (size_t)(layer->same ? window->size_y - 1 : 2 * window->pad_y);
+  size_t width = in.width + (size_t)(layer->same ? window->size_x - 1 : 2 * window->pad_x);
+  if ((size_t)window->size_y > height || (size_t)window->size_x > width)
+    return FAIL(MINNOW_BAD_USAGE,
+                "has a window of %dx%d, but the image that reaches it is only %zux%zu; use a "
+                "smaller window, or shrink the image less with pad=same or fewer pools",
+                window->size_y, window->size_x, in.height, in.width);
+  *out = (Shape){layer->kind == LAYER_CONV ? out->channels : in.channels,
+                 (height - (size_t)window->size_y) / (size_t)window->stride_y + 1,
+                 (width - (size_t)window->size_x) / (size_t)window->stride_x + 1};
+  if ((double)out->channels * (double)shape_places(*out) > (double)MAX_PARAMETERS)
+    return FAIL(MINNOW_BAD_USAGE, "makes an image of %s, past the limit of %zu numbers",
+                mn_shape_text(*out).text, MAX_PARAMETERS);
+  window->channels = (int)in.channels;
+  window->height = (int)in.height;
+  window->width = (int)in.width;
+  window->out_channels = (int)out->channels;
+  window->out_height = (int)out->height;
+  window->out_width = (int)out->width;
+  return MINNOW_OK;
+}
+
+static bool has_weights(const Layer *layer) {
+  return layer->kind == LAYER_DENSE || layer->kind == LAYER_CONV;
+}
+
+/* A failure's message goes on from the layer's text. */
+static Status shape_layer(Net *net, size_t index, Shape in) {
+  Layer *layer = &net->layers[index];
+  layer->in = in;
+  layer->weights = layer->bias = NO_TENSOR;
+  if (layer->window.size_y)
+    TRY(slide(net, layer));
+  else if (layer->kind == LAYER_FLATTEN || layer->kind == LAYER_SOFTMAX)
+    layer->out = (Shape){shape_size(in), 0, 0};
+  else if (layer->kind != LAYER_DENSE)
+    layer->out = in;
+  layer->about = (minnow_layer){
+      .text = layer->text, .inputs = shape_size(in), .outputs = shape_size(layer->out)};
+  return has_weights(layer) ? add_tensors(net, index) : MINNOW_OK;
+}
+
+static Status shape_layers(Net *net, size_t outputs) {
+  size_t after_weights = net->layer_count;
+  while (after_weights && !has_weights(&net->layers[after_weights - 1]))
+    after_weights--;
+  if (!after_weights)
+    return FAIL(MINNOW_BAD_USAGE, "the net has no dense layer or conv, and so nothing to learn");
   TRY(ALLOCATE(net->tensors, 2 * net->layer_count));
-  net->outputs = net->features;
+  Shape shape = net->input;
   for (size_t i = 0; i < net->layer_count; i++) {
     Layer *layer = &net->layers[i];
-    layer->shape.text = layer->text;
-    layer->shape.inputs = net->outputs;
-    layer->weights = layer->bias = NO_TENSOR;
-    if (layer->kind == LAYER_DENSE)
-      TRY(shape_dense(net, i, i + 1 == after_dense ? classes : 0));
-    else
-      layer->shape.outputs = layer->shape.inputs;
-    net->outputs = layer->shape.outputs;
+    if (layer->kind == LAYER_DENSE && !layer->out.channels) {
+      if (i + 1 < after_weights || !outputs)
+        return FAIL(MINNOW_BAD_USAGE,
+                    "layer %zu: dense needs a number, as in dense(10); only a last one can go "
+                    "without, and only where there are labels to size it by",
+                    i);
+      layer->out.channels = outputs;
+    }
+    mn_layer_spell(layer);
+    if (shape_layer(net, i, shape))
+      return FAIL(MINNOW_BAD_USAGE, "layer %zu: %s %s", i, layer->text, minnow_error());
+    shape = layer->out;
   }
+  net->outputs = shape_size(shape);
   return MINNOW_OK;
 }
 
-Status mn_net_parse(Net *net, const char *text, size_t features, size_t classes, bool bias) {
-  net->features = features;
-  net->bias = bias;
-  TRY(read_layers(net, text));
-  TRY(shape_layers(net, classes));
+static bool does_nothing(const Layer *layer) {
+  return layer->kind == LAYER_FLATTEN ||
+         (layer->kind == LAYER_ACTIVATION && layer->finish.activation == ACTIVATION_IDENTITY);
+}
+
+static Status join_loss(Net *net) {
+  size_t last = net->layer_count - 1;
+  while (does_nothing(&net->layers[last]))
+    last--;
+  bool softmax = net->layers[last].kind == LAYER_SOFTMAX;
+  bool binary = net->loss == LOSS_BINARY_CROSS_ENTROPY;
+  if (softmax && binary)
+    return FAIL(MINNOW_BAD_USAGE,
+                "layer %zu: binary cross-entropy ends the net with a sigmoid, not a softmax; drop "
+                "the softmax, or use --loss cross-entropy with an output for each class",
+                last);
+  if (softmax && net->loss == LOSS_MSE)
+    net->loss = LOSS_MSE_OF_SOFTMAX;
+  bool included = softmax || (binary && net->layers[last].finish.activation == ACTIVATION_SIGMOID);
+  net->body_count = included ? last : net->layer_count;
+  return MINNOW_OK;
+}
+
+Status mn_net_parse(Net *net, const char *text, NetSpec spec) {
+  net->input = spec.input;
+  net->features = shape_size(spec.input);
+  net->loss = spec.loss;
+  net->bias = spec.bias;
+  TRY(mn_layers_read(net, text));
+  TRY(shape_layers(net, spec.outputs));
+  TRY(join_loss(net));
   TRY(ALLOCATE(net->text, net->layer_count * sizeof net->layers->text));
   char *end = net->text;
   for (size_t i = 0; i < net->layer_count; i++)

@@ -3,22 +3,42 @@
 #define MN_NET_H
 
 #include "base/base.h"
+#include "formulas/kinds.h"
 
 typedef enum {
   LAYER_DENSE,
+  LAYER_CONV,
+  LAYER_MAXPOOL,
+  LAYER_AVGPOOL,
   LAYER_ACTIVATION,
+  LAYER_DROPOUT,
   LAYER_FLATTEN,
-  LAYER_SOFTMAX, /* only last, where the loss implies it anyway */
+  LAYER_SOFTMAX, /* only last */
 } LayerKind;
 
 #define NO_TENSOR SIZE_MAX
 
+/* Of one row: an image, or with a height and width of 0, `channels` plain numbers. */
 typedef struct {
-  minnow_layer shape;
+  size_t channels, height, width;
+} Shape;
+
+static inline size_t shape_places(Shape shape) {
+  return max_size(shape.height * shape.width, 1);
+}
+static inline size_t shape_size(Shape shape) {
+  return shape.channels * shape_places(shape);
+}
+
+typedef struct {
+  minnow_layer about;
   LayerKind kind;
-  int activation;       /* an ACTIVATION_ value of formulas/kinds.h */
+  Shape in, out;
+  Finish finish;        /* of an activation or a dropout; else all zero */
+  Window window;        /* of a convolution or a pool */
+  bool same;            /* its padding keeps the image's size */
   size_t weights, bias; /* offsets among the parameters, or NO_TENSOR */
-  char text[32];
+  char text[112];
 } Layer;
 
 typedef struct {
@@ -27,23 +47,38 @@ typedef struct {
   char name[32];
 } Tensor;
 
+/* All that decides a net, beside the text of its layers. */
 typedef struct {
+  Shape input;
+  size_t outputs; /* for a last dense that has no number; 0 if there is nothing to size it by */
+  int loss;       /* a LOSS_ value; LOSS_MSE becomes LOSS_MSE_OF_SOFTMAX by itself */
+  bool bias;
+} NetSpec;
+
+typedef struct {
+  Shape input;
   size_t features, outputs, parameter_count;
+  int loss;
   bool bias;
   Layer *layers;
   size_t layer_count;
+  size_t body_count; /* the layers before a last softmax or sigmoid that the loss includes */
   Tensor *tensors;
   size_t tensor_count;
   char *text; /* the layers in their standard spelling, with every size filled in */
 } Net;
 
-/* `classes` sizes a last dense that has no number; 0 if there is nothing to size it by.
- * Fills a zeroed net. Release it even after a failure, which is MINNOW_BAD_USAGE for bad text. */
-Status mn_net_parse(Net *net, const char *text, size_t features, size_t classes, bool bias);
+/* Fills a zeroed net. Release it even after a failure, which is MINNOW_BAD_USAGE for bad text. */
+Status mn_net_parse(Net *net, const char *text, NetSpec spec);
 void mn_net_release(Net *net);
 /* NULL if there is none of that name. */
 const Tensor *mn_net_tensor(const Net *net, const char *name);
 /* Random weights that suit each layer's fan-in and activation, and zero biases. */
 void mn_net_randomize(const Net *net, uint64_t seed, float *parameters);
+
+/* How many weights each unit of a dense layer, or each filter of a convolution, has. */
+size_t mn_layer_fan_in(const Layer *layer);
+/* "784", "32x26x26" */
+Phrase mn_shape_text(Shape shape);
 
 #endif

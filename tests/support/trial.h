@@ -19,13 +19,17 @@
     }                                                                                              \
   } while (0)
 
-enum { MOST_MEMBERS = 3, SKIPPED = 77 };
+enum { MOST_MEMBERS = 3, FIRST_EPOCH = 4, SKIPPED = 77 };
 
 typedef struct {
   char layers[256];
   size_t features, rows, batch, members;
   bool floats, standardised, no_bias, shuffle;
   bool subsets; /* each member has its own rows, and holds some out */
+  bool weighted;
+  int loss, rule;
+  bool decaying, cosine;
+  Shape image; /* in place of `features` */
   uint64_t seed;
 } Recipe;
 
@@ -36,8 +40,8 @@ typedef struct {
   Dataset data;
   Member members[MOST_MEMBERS];
   Job job;
-  float *start; /* [members][parameter_count] */
-  void *owned[4 * MOST_MEMBERS + 4];
+  float *start; /* [members][state_size] */
+  void *owned[4 * MOST_MEMBERS + 8];
   size_t owned_count;
   Key key, drawn;
 } Trial;
@@ -67,18 +71,44 @@ static inline void trial_make_rows(Trial *trial) {
   }
   for (size_t row = 0; row < recipe->rows; row++)
     labels[row] = (int32_t)(draw(trial) * (float)trial->net.outputs);
-  trial->data =
-      (Dataset){recipe->rows, recipe->features, recipe->floats ? MINNOW_FLOAT32 : MINNOW_UINT8,
-                inputs,       labels,           NULL};
+  float *targets = trial_allocate(trial, recipe->rows * trial->net.outputs, sizeof *targets);
+  float *weights = trial_allocate(trial, recipe->rows, sizeof *weights);
+  for (size_t i = 0; i < recipe->rows * trial->net.outputs; i++)
+    targets[i] = 2 + 3 * draw(trial);
+  for (size_t row = 0; row < recipe->rows; row++)
+    weights[row] = fmaxf(5 * draw(trial) - 1, 0);
+  bool classes = recipe->loss == LOSS_CROSS_ENTROPY;
+  trial->data = (Dataset){.rows = recipe->rows,
+                          .features = recipe->features,
+                          .element = recipe->floats ? MINNOW_FLOAT32 : MINNOW_UINT8,
+                          .inputs = inputs,
+                          .labels = classes ? labels : NULL,
+                          .targets = classes ? NULL : targets,
+                          .weights = recipe->weighted ? weights : NULL};
+}
+
+/* With fresh moments, Adam takes a whole step along the sign of a gradient that is only rounding.
+ * So a trial joins a run that is under way. */
+static inline void trial_make_optimizer(Trial *trial, Member *member, float *moments) {
+  const Recipe *recipe = &trial->recipe;
+  bool adam = recipe->rule == RULE_ADAM, decoupled = adam && draw(trial) < 0.5F;
+  member->optimizer = (Optimizer){.rate = (0.02F + 0.03F * draw(trial)) / (adam ? 4 : 1),
+                                  .momentum = recipe->rule == RULE_MOMENTUM ? draw(trial) : 0,
+                                  .decay = recipe->decaying && !decoupled ? 0.1F : 0,
+                                  .decoupled_decay = recipe->decaying && decoupled ? 0.3F : 0,
+                                  .cosine_epochs = recipe->cosine ? 3 : 0,
+                                  .first_epoch = FIRST_EPOCH,
+                                  .steps_before = 5 + member->seed % 40};
+  size_t count = trial->net.parameter_count;
+  for (size_t i = 0; i < (size_t)recipe->rule * count; i++)
+    moments[i] = i < count ? 0.02F * draw(trial) - 0.01F : 1e-4F * (1 + draw(trial));
 }
 
 static inline void trial_make_member(Trial *trial, size_t index) {
   const Recipe *recipe = &trial->recipe;
   Member *member = &trial->members[index];
-  *member = (Member){.seed = recipe->seed + index,
-                     .rate = 0.02F + 0.03F * draw(trial),
-                     .gain = 1 / (255.0F + (float)index),
-                     .training = recipe->rows};
+  *member = (Member){
+      .seed = recipe->seed + index, .gain = 1 / (255.0F + (float)index), .training = recipe->rows};
   if (recipe->standardised) {
     float *scaling = trial_allocate(trial, 2 * recipe->features, sizeof(float));
     for (size_t i = 0; i < recipe->features; i++) {
@@ -88,6 +118,16 @@ static inline void trial_make_member(Trial *trial, size_t index) {
     member->shifts = scaling;
     member->gains = scaling + recipe->features;
   }
+  if (trial->data.targets) { /* they stay between 0 and 1 */
+    size_t outputs = trial->net.outputs;
+    float *scaling = trial_allocate(trial, 2 * outputs, sizeof(float));
+    for (size_t i = 0; i < outputs; i++) {
+      scaling[i] = 1 + draw(trial);
+      scaling[outputs + i] = (1 + draw(trial)) / 8;
+    }
+    member->target_shifts = scaling;
+    member->target_gains = scaling + outputs;
+  }
   if (recipe->subsets) {
     uint32_t *rows = trial_allocate(trial, recipe->rows, sizeof *rows);
     for (size_t i = 0; i < recipe->rows; i++)
@@ -96,30 +136,34 @@ static inline void trial_make_member(Trial *trial, size_t index) {
     member->held_out = recipe->rows * (index + 1) / 5;
     member->training -= member->held_out;
   }
-  float *start = trial->start + index * trial->net.parameter_count;
+  float *start = trial->start + index * state_size(&trial->job);
   mn_net_randomize(&trial->net, member->seed, start);
   for (size_t i = 0; i < trial->net.parameter_count; i++)
     start[i] += start[i] == 0 ? 0.2F * draw(trial) - 0.1F : 0; /* the biases */
+  trial_make_optimizer(trial, member, start + trial->net.parameter_count);
 }
 
 static inline void trial_make(Trial *trial, Recipe recipe) {
   recipe.members = max_size(recipe.members, 1);
+  Shape input = recipe.image.height ? recipe.image : (Shape){recipe.features, 0, 0};
+  recipe.features = shape_size(input);
   *trial = (Trial){.recipe = recipe, .key = random_bits(recipe.seed, 0)};
-  MUST(mn_net_parse(&trial->net, recipe.layers, recipe.features, 0, !recipe.no_bias));
+  MUST(mn_net_parse(&trial->net, recipe.layers, (NetSpec){input, 0, recipe.loss, !recipe.no_bias}));
   MUST(mn_walk_build(&trial->walk, &trial->net));
   trial_make_rows(trial);
-  trial->start = trial_allocate(trial, recipe.members * trial->net.parameter_count, sizeof(float));
-  for (size_t i = 0; i < recipe.members; i++)
-    trial_make_member(trial, i);
   trial->job = (Job){.walk = &trial->walk,
                      .members = trial->members,
                      .member_count = recipe.members,
                      .training = &trial->data,
                      .batch = min_size(recipe.batch, recipe.rows),
                      .pass_rows = recipe.rows / 2 + 1,
+                     .rule = recipe.rule,
                      .shuffle = recipe.shuffle,
                      .threads = 1,
                      .every_thread = true};
+  trial->start = trial_allocate(trial, recipe.members * state_size(&trial->job), sizeof(float));
+  for (size_t i = 0; i < recipe.members; i++)
+    trial_make_member(trial, i);
 }
 
 static inline void trial_release(Trial *trial) {

@@ -10,7 +10,7 @@ enum { PASS_ROWS = 64 };
 
 typedef struct {
   Arena arena;
-  size_t parameters, active, labels, verdicts, values[MAX_VALUES], deltas[MAX_VALUES];
+  size_t state, active, verdicts, values[MAX_VALUES], deltas[MAX_VALUES];
 } Layout;
 
 typedef struct {
@@ -23,15 +23,17 @@ typedef struct {
 static void lay_out(Layout *layout, const Job *job) {
   Arena *arena = &layout->arena;
   size_t rows = max_size(job->batch, PASS_ROWS);
-  layout->parameters =
-      mn_arena_add(arena, job->member_count, job->walk->parameter_count, sizeof(float));
+  layout->state = mn_arena_add(arena, job->member_count, state_size(job), sizeof(float));
   layout->active = mn_arena_add(arena, job->member_count, 1, sizeof(bool));
-  layout->labels = mn_arena_add(arena, rows, 1, sizeof(int));
   layout->verdicts = mn_arena_add(arena, PASS_ROWS, 1, sizeof(Verdict));
   for (size_t value = 0; value < job->walk->values; value++) {
     size_t width = maker_of(job->walk, value)->outputs;
     layout->values[value] = mn_arena_add(arena, rows, width, sizeof(float));
-    layout->deltas[value] = mn_arena_add(arena, value ? job->batch : 0, width, sizeof(float));
+    layout->deltas[value] = mn_arena_add(arena,
+                                         job->derives ? rows
+                                         : value      ? job->batch
+                                                      : 0,
+                                         width, sizeof(float));
   }
 }
 
@@ -51,7 +53,7 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   *plan = (Plan){.name = "loops",
                  .bytes = layout.arena.bytes,
                  .step_seconds = each * mn_walk_work(&job->walk->step) * (double)job->batch,
-                 .row_seconds = each * mn_walk_work(&job->walk->score)};
+                 .row_seconds = each * mn_walk_work(&job->walk->predict)};
   return MINNOW_OK;
 }
 
@@ -77,23 +79,18 @@ static void destroy(Population *population) {
   free(population);
 }
 
-static float *parameters_of(Population *population, size_t member) {
+static float *state_of(Population *population, size_t member) {
   Plain *plain = (Plain *)population;
-  return (float *)(plain->block + plain->layout.parameters) +
-         member * population->job->walk->parameter_count;
+  return (float *)(plain->block + plain->layout.state) + member * state_size(population->job);
 }
 
-static Status set_parameters(Population *population, size_t first, size_t count,
-                             const float *parameters) {
-  memcpy(parameters_of(population, first), parameters,
-         count * population->job->walk->parameter_count * sizeof(float));
+static Status set_state(Population *population, size_t first, size_t count, const float *state) {
+  memcpy(state_of(population, first), state, count * state_size(population->job) * sizeof *state);
   return MINNOW_OK;
 }
 
-static Status get_parameters(Population *population, size_t first, size_t count,
-                             float *parameters) {
-  memcpy(parameters, parameters_of(population, first),
-         count * population->job->walk->parameter_count * sizeof(float));
+static Status get_state(Population *population, size_t first, size_t count, float *state) {
+  memcpy(state, state_of(population, first), count * state_size(population->job) * sizeof *state);
   return MINNOW_OK;
 }
 
@@ -105,11 +102,11 @@ static Status set_active(Population *population, const bool *active) {
 
 static Pass pass_of(Population *population, size_t member, Batch batch) {
   Plain *plain = (Plain *)population;
-  return (Pass){.batch = batch,
-                .parameters = parameters_of(population, member),
+  return (Pass){.job = population->job,
+                .batch = batch,
+                .state = state_of(population, member),
                 .values = plain->values,
                 .deltas = plain->deltas,
-                .labels = (int *)(plain->block + plain->layout.labels),
                 .verdicts = (Verdict *)(plain->block + plain->layout.verdicts)};
 }
 
@@ -126,33 +123,54 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
   return MINNOW_OK;
 }
 
-/* Predicts if there are `outputs` to fill, and else scores. */
-static void go_forward(Population *population, const Dataset *data, RowPart part, size_t first,
-                       size_t count, Tally *tallies, int32_t *answers, float *outputs) {
+/* What a call wants of some rows. It has either tallies, or `width` outputs for each row. */
+typedef struct {
+  const OpList *list;
+  RowPart part;
+  Tally *tallies;
+  int32_t *answers;
+  float *outputs;
+  size_t width, derived;
+} Request;
+
+static Status go_through(Population *population, const Dataset *data, size_t first, size_t count,
+                         Request request) {
   const Job *job = population->job;
   for (size_t member = 0; member < job->member_count; member++)
     for (size_t done = 0; done < count; done += PASS_ROWS) {
       size_t at = member * count + done;
       Pass pass = pass_of(population, member,
-                          mn_batch_in_order(data, &job->members[member], part, first + done,
+                          mn_batch_in_order(data, &job->members[member], request.part, first + done,
                                             min_size(PASS_ROWS, count - done)));
-      pass.outputs = outputs ? outputs + at * job->walk->outputs : NULL;
-      run_ops(outputs ? &job->walk->predict : &job->walk->score, &pass);
-      if (tallies)
-        mn_tally(&tallies[member], pass.verdicts, pass.batch.rows, answers ? answers + at : NULL);
+      pass.outputs = request.outputs ? request.outputs + at * request.width : NULL;
+      pass.derived = request.derived;
+      run_ops(request.list, &pass);
+      if (request.tallies)
+        mn_tally(&request.tallies[member], pass.verdicts, pass.batch.rows,
+                 request.answers ? request.answers + at : NULL);
     }
+  return MINNOW_OK;
 }
 
 static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
                        size_t count, Tally *tallies, int32_t *answers) {
-  go_forward(population, data, part, first, count, tallies, answers, NULL);
-  return MINNOW_OK;
+  return go_through(population, data, first, count,
+                    (Request){&population->job->walk->score, part, tallies, .answers = answers});
 }
 
 static Status predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs) {
-  go_forward(population, data, ROWS_ALL, first, count, NULL, NULL, outputs);
-  return MINNOW_OK;
+  const Walk *walk = population->job->walk;
+  return go_through(population, data, first, count,
+                    (Request){&walk->predict, .outputs = outputs, .width = walk->outputs});
+}
+
+static Status derive(Population *population, const Dataset *data, size_t first, size_t count,
+                     size_t derived, float *outputs) {
+  const Walk *walk = population->job->walk;
+  return go_through(
+      population, data, first, count,
+      (Request){&walk->derive, .outputs = outputs, .width = walk->features, .derived = derived});
 }
 
 static Status check_guards(Population *population) {
@@ -166,11 +184,12 @@ const Backend mn_plain_backend = {
     .plan = make_plan,
     .create = create,
     .destroy = destroy,
-    .set_parameters = set_parameters,
-    .get_parameters = get_parameters,
+    .set_state = set_state,
+    .get_state = get_state,
     .set_active = set_active,
     .run = run,
     .evaluate = evaluate,
     .predict = predict,
+    .derive = derive,
     .check_guards = check_guards,
 };

@@ -1,0 +1,122 @@
+/* Convolutions and pools, on images [places][channels]. Part of loops.h. */
+#ifndef MN_PLAIN_IMAGES_H
+#define MN_PLAIN_IMAGES_H
+
+#include "backend/plain/dense.h"
+#include "formulas/window.h"
+
+static int taps_of(const Op *op) {
+  return op->window.size_y * op->window.size_x;
+}
+
+/* Number `at` of a value, taken apart. */
+typedef struct {
+  size_t row, channel;
+  int place;
+} Spot;
+
+static Spot spot_of(size_t at, size_t width, int channels) {
+  return (Spot){at / width, at % (size_t)channels, (int)(at % width / (size_t)channels)};
+}
+
+/* Where the channels of a place begin, in an operation's value and in the one that it reads. */
+static size_t made_at(const Op *op, size_t row, int place) {
+  return row * op->outputs + (size_t)place * (size_t)op->window.out_channels;
+}
+static size_t read_at(const Op *op, size_t row, int place) {
+  return row * op->inputs + (size_t)place * (size_t)op->window.channels;
+}
+
+/* The weights are [filters][taps][channels]. */
+static size_t weight_at(const Op *op, size_t filter, int tap, size_t channel) {
+  return op->weights + filter * op->fan_in + (size_t)tap * (size_t)op->window.channels + channel;
+}
+
+static void conv(const Op *op, const Pass *pass) {
+  for (size_t at = 0; at < pass->batch.rows * op->outputs; at++) {
+    Spot out = spot_of(at, op->outputs, op->window.out_channels);
+    real sum = 0;
+    for (int tap = 0; tap < taps_of(op); tap++) {
+      int place = place_read(op->window, out.place, tap);
+      for (size_t c = 0; place >= 0 && c < (size_t)op->window.channels; c++)
+        sum += pass->values[op->in][read_at(op, out.row, place) + c] *
+               pass->state[weight_at(op, out.channel, tap, c)];
+    }
+    settle(op, pass, at, with_bias(op, pass, out.channel, sum));
+  }
+}
+
+static void conv_back(const Op *op, const Pass *pass) {
+  for (size_t at = 0; at < pass->batch.rows * op->inputs; at++) {
+    Spot in = spot_of(at, op->inputs, op->window.channels);
+    real sum = 0;
+    for (int tap = 0; tap < taps_of(op); tap++) {
+      int place = place_reading(op->window, in.place, tap);
+      for (size_t filter = 0; place >= 0 && filter < op->units; filter++)
+        sum += pass->deltas[op->out][made_at(op, in.row, place) + filter] *
+               pass->state[weight_at(op, filter, tap, in.channel)];
+    }
+    pass->deltas[op->in][at] *= sum;
+  }
+}
+
+static real conv_gradient(const Op *op, const Pass *pass, size_t filter, int tap, size_t channel) {
+  real gradient = 0;
+  for (int out_place = 0; out_place < op->window.out_height * op->window.out_width; out_place++) {
+    int place = place_read(op->window, out_place, tap);
+    real sum = 0;
+    for (size_t row = 0; place >= 0 && row < pass->batch.rows; row++)
+      sum += pass->deltas[op->out][made_at(op, row, out_place) + filter] *
+             pass->values[op->in][read_at(op, row, place) + channel];
+    gradient += sum;
+  }
+  return gradient;
+}
+
+static void conv_update(const Op *op, const Pass *pass) {
+  for (size_t filter = 0; filter < op->units; filter++)
+    for (int tap = 0; tap < taps_of(op); tap++)
+      for (size_t c = 0; c < (size_t)op->window.channels; c++)
+        learn(pass, weight_at(op, filter, tap, c), conv_gradient(op, pass, filter, tap, c));
+  update_biases(op, pass);
+}
+
+/* What a pool's window sees at a tap. Pools have no padding. */
+static real seen(const Op *op, const Pass *pass, Spot out, int tap) {
+  int place = place_read(op->window, out.place, tap);
+  return pass->values[op->in][read_at(op, out.row, place) + out.channel];
+}
+
+static int winning_tap(const Op *op, const Pass *pass, Spot out) {
+  int winner = 0;
+  for (int tap = 1; tap < taps_of(op); tap++)
+    if (BEATS(seen(op, pass, out, tap), seen(op, pass, out, winner)))
+      winner = tap;
+  return winner;
+}
+
+static void pool(const Op *op, const Pass *pass) {
+  for (size_t at = 0; at < pass->batch.rows * op->outputs; at++) {
+    Spot out = spot_of(at, op->outputs, op->window.channels);
+    real sum = 0;
+    for (int tap = 0; op->average && tap < taps_of(op); tap++)
+      sum += seen(op, pass, out, tap);
+    settle(op, pass, at,
+           op->average ? sum / (real)taps_of(op) : seen(op, pass, out, winning_tap(op, pass, out)));
+  }
+}
+
+static void pool_back(const Op *op, const Pass *pass) {
+  for (size_t at = 0; at < pass->batch.rows * op->inputs; at++) {
+    Spot in = spot_of(at, op->inputs, op->window.channels), out = in;
+    real sum = 0;
+    for (int tap = 0; tap < taps_of(op); tap++) {
+      out.place = place_reading(op->window, in.place, tap);
+      if (out.place >= 0 && (op->average || winning_tap(op, pass, out) == tap))
+        sum += pass->deltas[op->out][made_at(op, in.row, out.place) + in.channel];
+    }
+    pass->deltas[op->in][at] *= op->average ? sum / (real)taps_of(op) : sum;
+  }
+}
+
+#endif

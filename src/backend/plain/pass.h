@@ -1,0 +1,40 @@
+/* What the plain loops are handed, and the two things that most of them do. */
+#ifndef MN_PLAIN_PASS_H
+#define MN_PLAIN_PASS_H
+
+#include "backend/batch.h"
+#include "formulas/scalar.h"
+
+/* All that one pass of one net reads and writes. */
+typedef struct {
+  const Job *job;
+  Batch batch;
+  real *state;                         /* the member's; its parameters come first */
+  real *const *values, *const *deltas; /* [value][rows][width] */
+  Verdict *verdicts;                   /* [rows] */
+  real *outputs;                       /* [rows][outputs], or [rows][features] derivatives */
+  size_t derived;                      /* the output that OP_SEED picks */
+} Pass;
+
+/* Makes number `at` of an operation's value from its sum. */
+static void settle(const Op *op, const Pass *pass, size_t at, real sum) {
+  Activated is = finish_sum(op->finish, pass->batch.pace.dropout_key, (Words)at, sum);
+  pass->values[op->out][at] = is.value;
+  if (op->gated)
+    pass->deltas[op->out][at] = is.gate;
+}
+
+static void learn(const Pass *pass, size_t index, real gradient) {
+  int rule = pass->job->rule;
+  size_t count = pass->job->walk->parameter_count;
+  real *state = pass->state + index;
+  Parameter is = {state[0], rule > 0 ? state[count] : 0, rule > 1 ? state[2 * count] : 0};
+  is = take_step(rule, pass->batch.pace, is, gradient);
+  state[0] = is.value;
+  if (rule > 0)
+    state[count] = is.first;
+  if (rule > 1)
+    state[2 * count] = is.second;
+}
+
+#endif

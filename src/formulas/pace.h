@@ -1,0 +1,62 @@
+/* From a net's settings and its place in training, the few numbers that hold for one whole step. */
+#ifndef MN_PACE_H
+#define MN_PACE_H
+
+#include "formulas/random.h"
+
+#ifndef __CUDACC__
+#include <math.h>
+#endif
+
+/* Adam's constants are PyTorch's: the moments keep 0.9 and 0.999 of themselves at each step. */
+#define ADAM_FIRST_TAKES 0.1f
+#define ADAM_SECOND_TAKES 0.001f
+#define ADAM_EPSILON 1e-8f
+
+typedef struct {
+  float rate, momentum;
+  float decay;            /* this much of a weight is added to its gradient */
+  float decoupled_decay;  /* or, for AdamW, is taken off it times the rate */
+  unsigned cosine_epochs; /* over which the rate falls to zero; 0 for a constant one */
+  Key first_epoch;        /* of the schedule, and of counting steps */
+  Key steps_before;       /* that the moments had seen when that epoch began */
+} Optimizer;
+
+typedef struct {
+  Key dropout_key;
+  float rate; /* for Adam, with both moments' corrections in it */
+  float momentum, decay;
+  float keep;    /* of a weight, after decoupled decay */
+  float epsilon; /* with the second moment's correction in it */
+} Pace;
+
+/* `steps` is the number in an epoch. */
+FORMULA Pace pace_of(int rule, Optimizer optimizer, Key seed, Key epoch, Key steps, Key step) {
+  const Key epochs = epoch - optimizer.first_epoch;
+  Pace pace;
+  pace.dropout_key = random_key(seed, RANDOM_DROPOUT, epoch, step);
+  pace.rate = optimizer.rate;
+  if (optimizer.cosine_epochs) { /* (1 + cos a) / 2, in a form that stays exact near the end */
+    const float root = sinf(1.57079633f * (float)(optimizer.cosine_epochs - epochs) /
+                            (float)optimizer.cosine_epochs);
+    pace.rate *= root * root;
+  }
+  pace.momentum = optimizer.momentum;
+  pace.decay = optimizer.decay;
+  pace.keep = 1 - pace.rate * optimizer.decoupled_decay;
+  pace.epsilon = 0;
+  if (rule == RULE_ADAM) {
+    const float count = (float)(optimizer.steps_before + epochs * steps + step + 1);
+    const float second = sqrtf(-expm1f(count * log1pf(-ADAM_SECOND_TAKES)));
+    pace.rate *= second / -expm1f(count * log1pf(-ADAM_FIRST_TAKES));
+    pace.epsilon = ADAM_EPSILON * second;
+  }
+  return pace;
+}
+
+/* Whether a gradient of zero leaves a parameter as it is, so that a kernel may skip it. */
+FORMULA int zero_is_no_step(int rule, Pace pace) {
+  return rule == RULE_SGD && pace.decay == 0;
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* How a parameter steps against its gradient, as in PyTorch. Part of formulas.h. */
+#ifndef MN_RULES_H
+#define MN_RULES_H
+
+#include "formulas/pace.h"
+
+/* A weight or a bias, with as many moments as its rule keeps. */
+typedef struct {
+  real value, first, second;
+} Parameter;
+
+FORMULA Parameter take_step(int rule, Pace pace, Parameter is, real gradient) {
+  real direction = gradient = real_fma(real_of(pace.decay), is.value, gradient);
+  if (rule == RULE_MOMENTUM)
+    direction = is.first = real_fma(real_of(pace.momentum), is.first, gradient);
+  if (rule == RULE_ADAM) {
+    is.first = real_fma(real_of(ADAM_FIRST_TAKES), gradient - is.first, is.first);
+    is.second = real_fma(real_of(ADAM_SECOND_TAKES), gradient * gradient - is.second, is.second);
+    direction = real_divide(is.first, real_sqrt(is.second) + real_of(pace.epsilon));
+    is.value *= real_of(pace.keep);
+  }
+  is.value = real_fma(real_of(-pace.rate), direction, is.value);
+  return is;
+}
+
+#endif

@@ -1,0 +1,153 @@
+/* The nets that every backend is tried on: odd ones by hand, and then seeded random ones. */
+#ifndef MN_RECIPES_H
+#define MN_RECIPES_H
+
+#include "support/trial.h"
+
+#include <stdio.h>
+
+/* One below, at and one above the sizes that some kernel works in. */
+static const size_t edges[] = {1,  2,  3,  4,  5,  6,   7,   8,   9,   11,  12,  13,  15,  16,
+                               17, 23, 24, 25, 31, 32,  33,  35,  36,  37,  63,  64,  65,  71,
+                               72, 73, 95, 96, 97, 111, 112, 113, 127, 128, 129, 255, 256, 257};
+
+static const Recipe special[] = {
+    {"dense(10)", .features = 784, .rows = 250, .batch = 100, .no_bias = true},
+    {"dense(400) relu dense(10)", .features = 784, .rows = 120, .batch = 100, .no_bias = true},
+    {"dense(300) relu dense(100) relu dense(10)", .features = 784, .rows = 90, .batch = 77,
+     .shuffle = true},
+    {"dense(1)", .features = 1, .rows = 1, .batch = 1},
+    {"relu dense(9) relu relu identity dense(5) dense(3) relu softmax", .features = 7, .rows = 40,
+     .batch = 9, .floats = true, .members = 2},
+    {"dense(4) relu dense(4) relu dense(4) relu dense(4) relu dense(4) relu dense(2) relu",
+     .features = 2, .rows = 30, .batch = 4, .floats = true, .shuffle = true},
+    {"dense(20) relu dense(1000)", .features = 10, .rows = 30, .batch = 13},
+    {"dense(3)", .features = 2300, .rows = 300, .batch = 131, .floats = true, .standardised = true},
+    {"dense(540) dense(7)", .features = 33, .rows = 1100, .batch = 1030, .shuffle = true},
+    {"dense(760) dense(730) dense(2)", .features = 3, .rows = 9, .batch = 5},
+    {"dense(2) dense(5)", .features = 257, .rows = 700, .batch = 700, .standardised = true},
+    {"dense(128) relu dropout(0.2) dense(10)", .features = 784, .rows = 70, .batch = 32,
+     .rule = RULE_ADAM, .shuffle = true},
+    {"dense(64) tanh dense(64) tanh dense(64) tanh dense(4)", .features = 32, .rows = 600,
+     .batch = 256, .floats = true, .standardised = true, .loss = LOSS_MSE, .rule = RULE_ADAM},
+    {"dropout(0.3) dense(21) dropout(0.1) leaky_relu(0.2) dense(37) softmax", .features = 45,
+     .rows = 330, .batch = 300, .loss = LOSS_MSE, .rule = RULE_MOMENTUM, .weighted = true},
+    {"dense(9) dropout(0.5) sigmoid dropout(0.2) dropout(0.1) dense(1) sigmoid", .features = 5,
+     .rows = 9, .batch = 1, .loss = LOSS_BINARY_CROSS_ENTROPY, .weighted = true},
+    {"dropout(0.1) dense(3) tanh dropout(0.2)", .features = 70, .rows = 50, .batch = 21,
+     .loss = LOSS_MSE, .standardised = true},
+    {"conv(32,3) relu maxpool(2) conv(64,3) relu maxpool(2) dropout(0.5) dense(10)",
+     .image = {1, 28, 28}, .rows = 11, .batch = 6, .rule = RULE_ADAM},
+    {"conv(6,5,pad=same) tanh avgpool(2) conv(16,5) tanh avgpool(2) flatten dense(20) dense(10)",
+     .image = {1, 18, 21}, .rows = 50, .batch = 33, .members = 2, .subsets = true},
+    {"conv(5,4x2,pad=same) gelu maxpool(3,stride=2) conv(70,2,stride=2,pad=1) maxpool(2) silu "
+     "dense(3)",
+     .image = {3, 13, 11}, .rows = 20, .batch = 7, .floats = true, .standardised = true},
+    {"conv(4,3x1) relu maxpool(2x1) conv(3,3x1,pad=2x0) dense(2)", .image = {1, 20, 1}, .rows = 5,
+     .batch = 1},
+    {"avgpool(2,stride=1) relu conv(3,1) dropout(0.2) maxpool(1) conv(2,3,pad=3) sigmoid",
+     .image = {2, 6, 5}, .rows = 12, .batch = 5, .loss = LOSS_BINARY_CROSS_ENTROPY},
+    {"conv(130,3,pad=1) silu conv(33,3) tanh avgpool(4) conv(4,1)", .image = {17, 6, 7}, .rows = 9,
+     .batch = 4, .loss = LOSS_MSE, .no_bias = true},
+    {"conv(3,2) tanh maxpool(17x18) dense(2)", .image = {1, 40, 37}, .rows = 200, .batch = 150},
+};
+
+enum { DENSE_RECIPES = COUNT(edges) + 20, IMAGE_RECIPES = 30 };
+enum { RECIPES = COUNT(special) + DENSE_RECIPES + IMAGE_RECIPES };
+
+typedef struct {
+  Key key, thrown;
+} Dice;
+
+static size_t pick(Dice *dice, size_t count) {
+  return (size_t)(random_bits(dice->key, dice->thrown++) % count);
+}
+
+static char *add_finish(Dice *dice, char *end) {
+  static const char *const names[] = {
+#define X(id, name, ...) name,
+      ACTIVATIONS(X)
+#undef X
+  };
+  end += sprintf(end, "%s ", names[pick(dice, COUNT(names))]);
+  return pick(dice, 4) ? end : end + sprintf(end, "dropout(0.25) ");
+}
+
+/* Each edge as every size in turn, and past the last of them, sizes at random. */
+static void make_dense_net(Recipe *recipe, Dice *dice, size_t edge) {
+  size_t sizes[6];
+  for (size_t i = 0; i < COUNT(sizes); i++)
+    sizes[i] = edge < COUNT(edges) ? edges[(edge + 7 * i) % COUNT(edges)] : 1 + pick(dice, 140);
+  recipe->features = sizes[0];
+  recipe->batch = sizes[1];
+  char *end = recipe->layers;
+  size_t hidden = edge < COUNT(edges) ? 1 + pick(dice, 2) : pick(dice, 4);
+  for (size_t i = 0; i < hidden; i++)
+    end = add_finish(dice, end + sprintf(end, "dense(%zu) ", sizes[3 + i]));
+  sprintf(end, "dense(%zu)", sizes[2]);
+}
+
+/* A window that fits a side of the image, which it shrinks. */
+typedef struct {
+  size_t size, stride, pad;
+} Sweep;
+
+static Sweep pick_sweep(Dice *dice, size_t *side, bool padded, bool side_by_side) {
+  Sweep sweep = {.pad = padded ? pick(dice, 3) : 0};
+  sweep.size = 1 + pick(dice, min_size(*side + 2 * sweep.pad, side_by_side ? 3 : 5));
+  sweep.stride = side_by_side ? sweep.size : pick(dice, 3) ? 1 : 2 + pick(dice, 2);
+  *side = (*side + 2 * sweep.pad - sweep.size) / sweep.stride + 1;
+  return sweep;
+}
+
+static void make_image_net(Recipe *recipe, Dice *dice) {
+  static const size_t channels[] = {1, 1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 65};
+  Shape *image = &recipe->image;
+  image->channels = channels[pick(dice, 8)];
+  size_t height = image->height = 1 + pick(dice, 14), width = image->width = 1 + pick(dice, 14);
+  recipe->batch = 1 + pick(dice, 9);
+  char *end = recipe->layers;
+  for (size_t left = 1 + pick(dice, 2); left; left--) {
+    bool padded = pick(dice, 2), side_by_side = pick(dice, 3);
+    Sweep y = pick_sweep(dice, &height, padded, false), x = pick_sweep(dice, &width, padded, false);
+    end += sprintf(end, "conv(%zu,%zux%zu,stride=%zux%zu,pad=%zux%zu) ",
+                   channels[pick(dice, COUNT(channels))], y.size, x.size, y.stride, x.stride, y.pad,
+                   x.pad);
+    end = add_finish(dice, end);
+    if (!pick(dice, 4))
+      continue;
+    y = pick_sweep(dice, &height, false, side_by_side);
+    x = pick_sweep(dice, &width, false, side_by_side);
+    end += sprintf(end, "%s(%zux%zu,stride=%zux%zu) ", pick(dice, 3) ? "maxpool" : "avgpool",
+                   y.size, x.size, y.stride, x.stride);
+    end = pick(dice, 3) ? end : add_finish(dice, end);
+  }
+  sprintf(end, "dense(%zu)", 2 + pick(dice, 9));
+}
+
+static Recipe recipe_of(size_t number) {
+  Recipe recipe = number < COUNT(special) ? special[number] : (Recipe){0};
+  recipe.seed = number;
+  if (number < COUNT(special))
+    return recipe;
+  Dice dice = {random_bits(2026, number), 0};
+  if (number < COUNT(special) + DENSE_RECIPES)
+    make_dense_net(&recipe, &dice, number - COUNT(special));
+  else
+    make_image_net(&recipe, &dice);
+  recipe.rows = recipe.batch + pick(&dice, 2 * recipe.batch);
+  recipe.floats = !pick(&dice, 3);
+  recipe.standardised = !pick(&dice, 4);
+  recipe.no_bias = !pick(&dice, 3);
+  recipe.shuffle = pick(&dice, 2);
+  recipe.subsets = !pick(&dice, 3);
+  recipe.members = pick(&dice, 4) ? 1 : 2 + pick(&dice, 2);
+  recipe.weighted = !pick(&dice, 4);
+  recipe.loss = pick(&dice, 3) ? (int)pick(&dice, 4) : LOSS_CROSS_ENTROPY;
+  recipe.rule = (int)pick(&dice, 3);
+  recipe.decaying = !pick(&dice, 3);
+  recipe.cosine = !pick(&dice, 3);
+  return recipe;
+}
+
+#endif
