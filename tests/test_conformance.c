@@ -2,7 +2,8 @@
  * seeded random shapes, and holds each to the promises of backend.h.
  *
  * MINNOW_TEST_DEVICE=cuda tests that backend alone, and fails if it is not there.
- * MINNOW_TEST_EVERY=N takes only every Nth shape, for slow tools. */
+ * MINNOW_TEST_EVERY=N takes only every Nth shape, from number MINNOW_TEST_FIRST on, for slow tools
+ * or to share the shapes among processes. */
 #include "backend/cpu/isa.h"
 #include "base/host.h"
 #include "support/recipes.h"
@@ -80,7 +81,7 @@ static bool begin(const Target *target, const Job *job, Dataset *data, Populatio
   assert_true(!job->plan || strstr(plan.name, job->plan));
   assert_true(!target->isa || strstr(plan.name, target->isa));
   if (backend->upload)
-    MUST(backend->upload(&device, data));
+    MUST(backend->upload(&device, job->walk, data));
   MUST(backend->create(&device, job, &plan, population));
   return true;
 }
@@ -195,9 +196,11 @@ static Result references[RECIPES];
 
 static void conform(void **state) {
   const Target *target = *state;
-  const char *every = mn_environment("MINNOW_TEST_EVERY");
+  const char *every = mn_environment("MINNOW_TEST_EVERY"),
+             *first = mn_environment("MINNOW_TEST_FIRST");
   size_t tried = 0, taken = 0;
-  for (size_t number = 0; number < RECIPES; number += every ? strtoul(every, NULL, 10) : 1) {
+  for (size_t number = first ? strtoul(first, NULL, 10) : 0; number < RECIPES;
+       number += every ? strtoul(every, NULL, 10) : 1) {
     Trial trial;
     Result result;
     trial_make(&trial, recipe_of(number));
@@ -213,7 +216,7 @@ static void conform(void **state) {
     trial_release(&trial);
   }
   print_message("%s took %zu of %zu shapes\n", target->name, taken, tried);
-  assert_true(3 * taken > tried);
+  assert_true(every || 3 * taken > tried);
 }
 
 /* A member that overflows must come back as not finite, and must harm no other. */
@@ -290,7 +293,8 @@ int main(void) {
   Device card;
   if (!mn_cuda_backend.probe(0, &card)) {
     add(&mn_cuda_backend, NULL, "walk");
-    add(&mn_cuda_backend, NULL, "resident");
+    add(&mn_cuda_backend, NULL, "resident-units");
+    add(&mn_cuda_backend, NULL, "resident-rows");
   } else {
     printf("cuda %s: %s\n", only_cuda ? "is needed" : "is skipped", minnow_error());
     if (only_cuda)

@@ -61,12 +61,12 @@ static void check_gradients(const Trial *trial, const Pass *pass) {
   }
   assert_true(moving > count / 8);
 
-  /* A row's share is a float, and gelu's series is good to 1e-7. */
+  /* gelu's value comes from a series and its gate from the exact curve, so they differ a little. */
+  const double tolerance = strstr(trial->net.text, "gelu") ? 1e-6 : 1e-8;
   run_ops(&walk->step, pass);
   for (size_t i = 0; i < count; i++) {
     double gradient = (trial->start[i] - parameters[i]) / trial->members->optimizer.rate;
-    if (!(fabs(gradient - slopes[i]) <
-          1e-8 + (strstr(trial->net.text, "gelu") ? 1e-6 : 1e-7 * fabs(slopes[i]))))
+    if (!(fabs(gradient - slopes[i]) < tolerance))
       fail_msg("\"%s\", parameter %zu: the gradient is %.12g, and the slope %.12g",
                trial->recipe.layers, i, gradient, slopes[i]);
   }

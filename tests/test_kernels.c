@@ -3,6 +3,7 @@
 #include "backend/cuda/cache.h"
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/resident.h"
+#include "backend/gpu/convs.h"
 #include "support/trial.h"
 
 #include <ftw.h>
@@ -30,30 +31,55 @@ static void the_walk_compiles(void **state) {
   assert_compiles(90, WALK_SOURCE);
 }
 
-static void the_resident_kernel_compiles(void **state) {
+static void the_convolutions_compile(void **state) {
   (void)state;
-  static const Recipe recipes[] = {
-      {"dense(10)", .features = 784, .rows = 100, .batch = 100, .no_bias = true},
-      {"dense(400) relu dense(10)", .features = 784, .rows = 100, .batch = 100, .no_bias = true},
-      {"dense(300) relu dense(100) relu dense(10)", .features = 784, .rows = 77, .batch = 77},
-      {"dense(5) dense(200) relu dense(3) dense(40) relu", .features = 301, .rows = 300,
-       .batch = 300, .floats = true, .standardised = true},
+  Trial trial;
+  char *source = NULL;
+  trial_make(&trial, (Recipe){"conv(32,3) relu maxpool(2) conv(5,2x3,pad=same) gelu avgpool(2) "
+                              "conv(3,2,stride=2) dense(2)",
+                              .image = {3, 20, 21}, .rows = 9, .batch = 9});
+  MUST(mn_conv_source(&trial.walk, &trial.walk.step, &source));
+  assert_compiles(75, source);
+  assert_compiles(90, source);
+  free(source);
+  trial_release(&trial);
+}
+
+static void the_resident_kernels_compile(void **state) {
+  (void)state;
+  static const struct {
+    const char *(*fit)(const Device *, const Job *, Resident *);
+    Recipe recipe;
+  } cases[] = {
+      {mn_fit_by_units, {"dense(10)", .features = 784, .rows = 100, .batch = 100, .no_bias = true}},
+      {mn_fit_by_units,
+       {"dense(400) relu dense(10)", .features = 784, .rows = 100, .batch = 100, .no_bias = true}},
+      {mn_fit_by_units,
+       {"dropout(0.1) dense(200) gelu dropout(0.2) dense(100) relu dense(10)", .features = 784,
+        .rows = 77, .batch = 77, .rule = RULE_MOMENTUM}},
+      {mn_fit_by_units,
+       {"dense(5) dense(200) tanh dense(3) dense(40) softmax", .features = 301, .rows = 300,
+        .batch = 300, .floats = true, .standardised = true, .weighted = true, .loss = LOSS_MSE,
+        .rule = RULE_ADAM}},
+      {mn_fit_by_rows,
+       {"dense(64) tanh dense(64) tanh dense(4)", .features = 32, .rows = 256, .batch = 256,
+        .floats = true, .standardised = true, .loss = LOSS_MSE, .rule = RULE_ADAM}},
+      {mn_fit_by_rows,
+       {"relu dense(9) dropout(0.5) silu dense(3)", .features = 5, .rows = 999, .batch = 999,
+        .weighted = true}},
   };
   static const Device cards[] = {{.generation = 90, .multiprocessors = 132, .block_memory = 232448},
                                  {.generation = 75, .multiprocessors = 100, .block_memory = 65536}};
-  for (size_t i = 0; i < COUNT(recipes) * COUNT(cards); i++) {
+  for (size_t i = 0; i < COUNT(cases) * COUNT(cards); i++) {
     const Device *card = &cards[i % COUNT(cards)];
     Trial trial;
-    Resident shape;
-    char source[RESIDENT_SOURCE_SIZE];
-    trial_make(&trial, recipes[i / COUNT(cards)]);
-    const char *misfit = mn_resident_fit(card, &trial.job, &shape);
+    Resident resident;
+    trial_make(&trial, cases[i / COUNT(cards)].recipe);
+    const char *misfit = cases[i / COUNT(cards)].fit(card, &trial.job, &resident);
     if (misfit)
       fail_msg("%s on sm_%d: %s", trial.recipe.layers, card->generation, misfit);
-    assert_true(shape.blocks <= (size_t)card->multiprocessors);
-    assert_true(shape.tile * shape.tiles >= trial.job.batch);
-    mn_resident_source(&shape, source);
-    assert_compiles(card->generation, source);
+    assert_true(resident.blocks <= (size_t)card->multiprocessors);
+    assert_compiles(card->generation, resident.source);
     trial_release(&trial);
   }
 }
@@ -96,7 +122,8 @@ int main(void) {
   setenv("MINNOW_CACHE", folder, 1);
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_walk_compiles),
-      cmocka_unit_test(the_resident_kernel_compiles),
+      cmocka_unit_test(the_convolutions_compile),
+      cmocka_unit_test(the_resident_kernels_compile),
       cmocka_unit_test(a_fault_in_a_kernel_shows_the_log),
       cmocka_unit_test(a_damaged_or_unwritable_cache_is_only_a_miss),
   };

@@ -108,7 +108,7 @@ struct Backend {
   Status (*plan)(const Device *device, const Job *job, Plan *plan);
 
   /* Any number of populations can share uploaded rows. Both are NULL where the host's will do. */
-  Status (*upload)(const Device *device, Dataset *data);
+  Status (*upload)(const Device *device, const Walk *walk, Dataset *data);
   void (*discard)(Dataset *data);
 
   /* Allocates all that the other calls will need. Every member is active, with no state yet.

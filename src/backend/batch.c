@@ -24,13 +24,13 @@ Batch mn_batch_of_step(const Job *job, const Member *member, uint64_t epoch, siz
   return batch;
 }
 
-float mn_batch_weight(const Batch *batch) {
+double mn_batch_weight(const Batch *batch) {
   if (!batch->data->weights)
-    return (float)batch->rows;
+    return (double)batch->rows;
   double total = 0;
   for (size_t row = 0; row < batch->rows; row++)
     total += batch->data->weights[batch_row(batch, row)];
-  return (float)total;
+  return total;
 }
 
 void mn_tally(Tally *tally, const Verdict *verdicts, size_t rows, int32_t *answers) {

@@ -8,9 +8,7 @@
 #include "formulas/activations.h"
 
 /* A row's share, where the batch's weights add up to `total`. With no weights each is 1. */
-FORMULA float row_share(float weight, float total) {
-  return total > 0 ? weight / total : 0;
-}
+#define row_share(weight, total) ((total) > 0 ? (weight) / (total) : 0)
 
 /* A class's probability is its term over the total of its row's terms. `top` is the row's largest
  * logit, which keeps every term at most 1. */

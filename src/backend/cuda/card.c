@@ -1,9 +1,9 @@
-/* CUDA as a GpuRuntime, with steps replayed from graphs; and the launches of the resident kernel.
- */
+/* CUDA as a GpuRuntime, with steps replayed from graphs; and the launches of a resident kernel. */
 #include "backend/cuda/card.h"
 
 #include "backend/cuda/driver.h"
 #include "backend/cuda/resident_launch.h"
+#include "backend/gpu/convs.h"
 #include "backend/gpu/gpu.h"
 #include "formulas/random.h"
 
@@ -21,7 +21,7 @@ typedef struct {
   int index;
   void *stream;
   DevicePointer memory;
-  void *walk_module, *kernels[KERNEL_COUNT];
+  void *walk_module, *conv_module, *kernels[KERNEL_COUNT + PRODUCTS * MAX_VALUES];
   Graph graphs[2]; /* of many steps, and of one */
   void *resident_module, *resident_kernel;
   Resident resident;
@@ -50,7 +50,7 @@ static Status read_memory(Gpu *gpu, Offset offset, void *to, size_t size) {
                                                    size, card->stream)));
 }
 
-static Status launch(Gpu *gpu, Kernel kernel, size_t groups, const GpuData *data, Launch *op) {
+static Status launch(Gpu *gpu, size_t kernel, size_t groups, const GpuData *data, Launch *op) {
   Card *card = (Card *)gpu;
   DevicePointer rows = data->memory;
   void *arguments[] = {&card->memory, &rows, op};
@@ -99,10 +99,22 @@ static Status load_module(const Compiler *compiler, const char *source, void **m
   return status;
 }
 
+static Status load_convs(Card *card, const Compiler *compiler) {
+  const Job *job = card->gpu.base.job;
+  const OpList *list = job->training ? &job->walk->step : &job->walk->predict;
+  char *source;
+  TRY(mn_conv_source(job->walk, list, &source));
+  Status status = source ? load_module(compiler, source, &card->conv_module) : MINNOW_OK;
+  free(source);
+  for (const Op *op = list->ops; !status && op < list->ops + list->count; op++)
+    if (is_conv(op))
+      status = CUDA(cuModuleGetFunction, &card->kernels[KERNEL_COUNT + mn_conv_number(op)],
+                    card->conv_module, mn_conv_name(op).text);
+  return status;
+}
+
 static Status load_resident(Card *card, const Compiler *compiler) {
-  char source[RESIDENT_SOURCE_SIZE];
-  mn_resident_source(&card->resident, source);
-  TRY(load_module(compiler, source, &card->resident_module));
+  TRY(load_module(compiler, card->resident.source, &card->resident_module));
   TRY(CUDA(cuModuleGetFunction, &card->resident_kernel, card->resident_module, "resident"));
   return CUDA(cuFuncSetAttribute, card->resident_kernel, CU_FUNCTION_MAX_DYNAMIC_SHARED,
               (int)card->resident.shared_bytes);
@@ -121,7 +133,8 @@ static Status set_up(Card *card, const Compiler *compiler) {
   TRY(load_module(compiler, WALK_SOURCE, &card->walk_module));
   for (size_t i = 0; i < KERNEL_COUNT; i++)
     TRY(CUDA(cuModuleGetFunction, &card->kernels[i], card->walk_module, names[i]));
-  if (card->resident.layers)
+  TRY(load_convs(card, compiler));
+  if (card->resident.blocks)
     return load_resident(card, compiler);
   if (!job->training)
     return MINNOW_OK;
@@ -149,10 +162,10 @@ static Status tear_down(Card *card) {
       mn_driver.cuGraphExecDestroy(card->graphs[i].executable);
   if (card->memory)
     mn_driver.cuMemFree(card->memory);
-  if (card->walk_module)
-    mn_driver.cuModuleUnload(card->walk_module);
-  if (card->resident_module)
-    mn_driver.cuModuleUnload(card->resident_module);
+  void *modules[] = {card->walk_module, card->conv_module, card->resident_module};
+  for (size_t i = 0; i < COUNT(modules); i++)
+    if (modules[i])
+      mn_driver.cuModuleUnload(modules[i]);
   mn_driver.cuStreamDestroy(card->stream);
   return MINNOW_OK;
 }
@@ -176,8 +189,9 @@ static Status launch_resident(Card *card, uint64_t epoch, size_t first, size_t c
       continue;
     ResidentRun run = {.member = mn_gpu_member(&card->gpu, i),
                        .data = data->rows,
-                       .parameters = layout->parameters.start + i * layout->parameters.stride,
+                       .state = layout->state.start + i * layout->state.stride,
                        .exchange = layout->extra,
+                       .epoch = epoch,
                        .shuffle_key = shuffle_key(job->members[i].seed, epoch),
                        .first = (unsigned)first,
                        .count = (unsigned)min_size(count, steps - first),
@@ -186,8 +200,8 @@ static Status launch_resident(Card *card, uint64_t epoch, size_t first, size_t c
     void *arguments[] = {&card->memory, &rows, &run};
     TRY(fill(&card->gpu, layout->extra, 0, card->resident.exchange_bytes));
     TRY(CUDA(cuLaunchCooperativeKernel, card->resident_kernel, (unsigned)card->resident.blocks, 1,
-             1, RESIDENT_THREADS, 1, 1, (unsigned)card->resident.shared_bytes, card->stream,
-             arguments));
+             1, (unsigned)card->resident.threads, 1, 1, (unsigned)card->resident.shared_bytes,
+             card->stream, arguments));
   }
   return MINNOW_OK;
 }

@@ -5,7 +5,7 @@
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/resident.h"
 
-/* `resident` is the shape for the whole-card plan, or NULL to train by the walk. */
+/* `resident` is the kernel of a resident plan, or NULL to train by the walk. */
 Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job,
                       const Resident *resident, Population **population);
 void mn_card_destroy(Population *population);

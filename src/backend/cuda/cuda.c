@@ -1,4 +1,4 @@
-/* The cuda backend: describes the cards, and chooses between the walk and the resident plan. */
+/* The cuda backend: describes the cards, and chooses between the walk and the resident plans. */
 #include "backend/cuda/card.h"
 #include "backend/cuda/driver.h"
 #include "backend/cuda/rows.h"
@@ -50,33 +50,47 @@ static Status probe(int index, Device *device) {
   return describe(index, device) ? MINNOW_NO_DEVICE : MINNOW_OK;
 }
 
-enum { PLAN_WALK, PLAN_RESIDENT };
+/* A plan's variant is its number here. MINNOW_PLAN=resident allows any but the walk. */
+static const struct {
+  const char *name;
+  const char *(*fit)(const Device *, const Job *, Resident *);
+} plans[] = {
+    {"walk", NULL}, {"resident-units", mn_fit_by_units}, {"resident-rows", mn_fit_by_rows}};
 
 static Status make_plan(const Device *device, const Job *job, Plan *plan) {
-  bool walk = mn_plan_allowed(job, "walk"), resident = mn_plan_allowed(job, "resident");
-  if (!walk && !resident)
-    return mn_no_such_plan(job, device->backend, "walk, resident");
-  *plan = mn_gpu_plan(job);
-  if (!resident || !job->training) /* evaluation always walks */
+  Plan walk;
+  TRY(mn_gpu_plan(job, &walk));
+  *plan = walk;
+  bool found = mn_plan_allowed(job, "walk");
+  const char *misfit = NULL;
+  for (size_t i = 1; i < COUNT(plans); i++) {
+    if (!mn_plan_allowed(job, plans[i].name) && !mn_plan_allowed(job, "resident"))
+      continue;
+    if (!job->training) /* evaluation always walks */
+      return MINNOW_OK;
+    Resident resident;
+    if ((misfit = plans[i].fit(device, job, &resident)))
+      continue;
+    double seconds = resident.step_seconds * (double)job->member_count;
+    if (!found || seconds < plan->step_seconds)
+      *plan = (Plan){plans[i].name, (int)i, walk.bytes + (double)resident.exchange_bytes, seconds,
+                     walk.row_seconds};
+    found = true;
+  }
+  if (found)
     return MINNOW_OK;
-  Resident shape;
-  const char *misfit = mn_resident_fit(device, job, &shape);
   if (misfit)
-    return walk ? MINNOW_OK : FAIL(MINNOW_BAD_USAGE, "the resident plan is no use: %s", misfit);
-  double seconds = shape.step_seconds * (double)job->member_count;
-  if (!walk || seconds < plan->step_seconds)
-    *plan = (Plan){"resident", PLAN_RESIDENT, plan->bytes + (double)shape.exchange_bytes, seconds,
-                   plan->row_seconds};
-  return MINNOW_OK;
+    return FAIL(MINNOW_BAD_USAGE, "the %s plan is no use: %s", job->plan, misfit);
+  return mn_no_such_plan(job, device->backend, "walk, resident, resident-units, resident-rows");
 }
 
 static Status create(const Device *device, const Job *job, const Plan *plan,
                      Population **population) {
   Compiler compiler;
-  Resident shape;
+  Resident resident;
   TRY(find_compiler(device, &compiler));
-  bool resident = plan->variant == PLAN_RESIDENT && !mn_resident_fit(device, job, &shape);
-  return mn_card_create(device, &compiler, job, resident ? &shape : NULL, population);
+  bool fitted = plan->variant && !plans[plan->variant].fit(device, job, &resident);
+  return mn_card_create(device, &compiler, job, fitted ? &resident : NULL, population);
 }
 
 const Backend mn_cuda_backend = {
@@ -89,8 +103,8 @@ const Backend mn_cuda_backend = {
     .discard = mn_cuda_discard,
     .create = create,
     .destroy = mn_card_destroy,
-    .set_parameters = mn_gpu_set_parameters,
-    .get_parameters = mn_gpu_get_parameters,
+    .set_state = mn_gpu_set_state,
+    .get_state = mn_gpu_get_state,
     .set_active = mn_gpu_set_active,
     .run = mn_card_run,
     .evaluate = mn_gpu_evaluate,

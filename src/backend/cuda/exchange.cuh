@@ -1,7 +1,9 @@
-// How the threads and blocks of the resident kernel hand things to each other.
+// How the threads and blocks of a resident kernel hand things to each other.
 #pragma once
 
-constexpr int WARPS = RESIDENT_THREADS / 32;
+#include "backend/cuda/shape.cuh"
+
+constexpr int WARPS = THREADS / 32;
 #define LANE ((int)(threadIdx.x % 32))
 #define WARP ((int)(threadIdx.x / 32))
 #define BLOCK ((int)blockIdx.x)
@@ -54,29 +56,36 @@ template <int HALF> FORMULA void halve(float *sums, int distance) {
   }
 }
 
-// The warp's total of sums[LANE % COUNT], where COUNT is a power of two.
-template <int COUNT, int LEFT = COUNT> FORMULA float fold(float *sums) {
-  if constexpr (LEFT > 1) {
-    halve<LEFT / 2>(sums, LEFT / 2);
-    return fold<COUNT, LEFT / 2>(sums);
-  } else {
-#pragma unroll
-    for (int distance = COUNT; distance < 32; distance *= 2)
-      sums[0] += from_lane_across(sums[0], distance);
-    return sums[0];
+// Each of LANES neighbouring lanes holds COUNT partial sums, and is left with its COUNT / LANES of
+// the totals, in order. Both are powers of two.
+template <int COUNT, int LANES> FORMULA void share_totals(float *sums) {
+  if constexpr (LANES > 1) {
+    halve<COUNT / 2>(sums, LANES / 2);
+    share_totals<COUNT / 2, LANES / 2>(sums);
   }
+}
+
+// The warp's total of sums[LANE % COUNT].
+template <int COUNT> FORMULA float fold(float *sums) {
+  share_totals<COUNT, COUNT>(sums);
+#pragma unroll
+  for (int distance = COUNT; distance < 32; distance *= 2)
+    sums[0] += from_lane_across(sums[0], distance);
+  return sums[0];
 }
 
 // ---- From global to shared memory, in the background where the card can ----
 
-FORMULA void begin_copy_16(void *to, const void *from) {
+// 16 bytes come from the L2 cache, and so may have been written by another block. 4 may not.
+template <int BYTES> FORMULA void begin_copy(void *to, const void *from) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
-               :
-               : "r"((unsigned)__cvta_generic_to_shared(to)), "l"(from)
-               : "memory");
+  const unsigned near = __cvta_generic_to_shared(to);
+  if constexpr (BYTES == 16)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(near), "l"(from) : "memory");
+  else
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" : : "r"(near), "l"(from) : "memory");
 #else
-  *(uint4 *)to = *(const uint4 *)from;
+  *(Floats<BYTES / 4> *)to = *(const Floats<BYTES / 4> *)from;
 #endif
 }
 

@@ -8,12 +8,24 @@
 
 #define THREAD_STREAM ((void *)2) /* CU_STREAM_PER_THREAD */
 
-static Status copy(const Dataset *data, GpuData *uploaded) {
+static Status copy(const Dataset *data, size_t outputs, GpuData *uploaded) {
   size_t row = data->features * element_size(data->element), pitch = round_up(row, 16);
-  size_t inputs = data->rows * pitch, labels = data->labels ? data->rows * sizeof(int32_t) : 0;
-  uploaded->rows =
-      (GpuRows){pitch, labels ? inputs : 0, (unsigned)data->rows, data->element == MINNOW_UINT8};
-  TRY(mn_cuda_allocate((double)(inputs + labels), &uploaded->memory));
+  size_t inputs = data->rows * pitch, size = inputs;
+  GpuRows *rows = &uploaded->rows;
+  *rows = (GpuRows){pitch, .rows = (unsigned)data->rows, .bytes = data->element == MINNOW_UINT8};
+  const struct {
+    const void *from;
+    size_t size;
+    Offset *offset;
+  } columns[] = {{data->labels, data->rows * sizeof(int32_t), &rows->labels},
+                 {data->targets, data->rows * outputs * sizeof(float), &rows->targets},
+                 {data->weights, data->rows * sizeof(float), &rows->weights}};
+  for (size_t i = 0; i < COUNT(columns); i++)
+    if (columns[i].from) {
+      *columns[i].offset = size;
+      size += columns[i].size;
+    }
+  TRY(mn_cuda_allocate((double)size, &uploaded->memory));
   if (pitch == row) {
     TRY(CUDA(cuMemcpyHtoDAsync, uploaded->memory, data->inputs, inputs, THREAD_STREAM));
   } else {
@@ -24,17 +36,19 @@ static Status copy(const Dataset *data, GpuData *uploaded) {
     TRY(CUDA(cuMemsetD8Async, uploaded->memory, 0, inputs, THREAD_STREAM));
     TRY(CUDA(cuMemcpy2DAsync, &padded, THREAD_STREAM));
   }
-  if (labels)
-    TRY(CUDA(cuMemcpyHtoDAsync, uploaded->memory + inputs, data->labels, labels, THREAD_STREAM));
+  for (size_t i = 0; i < COUNT(columns); i++)
+    if (columns[i].from)
+      TRY(CUDA(cuMemcpyHtoDAsync, uploaded->memory + *columns[i].offset, columns[i].from,
+               columns[i].size, THREAD_STREAM));
   return CUDA(cuStreamSynchronize, THREAD_STREAM);
 }
 
-Status mn_cuda_upload(const Device *device, Dataset *data) {
+Status mn_cuda_upload(const Device *device, const Walk *walk, Dataset *data) {
   GpuData *uploaded;
   TRY(ALLOCATE(uploaded, 1));
   data->uploaded = uploaded;
   uploaded->device = device->index;
-  return ON_CARD(device->index, copy(data, uploaded));
+  return ON_CARD(device->index, copy(data, walk->outputs, uploaded));
 }
 
 void mn_cuda_discard(Dataset *data) {

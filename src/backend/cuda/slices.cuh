@@ -1,4 +1,4 @@
-// The arithmetic of the resident kernel. A block owns a few units of a layer, and meets the rest of
+// The arithmetic of by_units.cu. A block owns a few units of a layer, and meets the rest of
 // the net only in two ways, each between a whole matrix [TILE][K] and a slice of weights
 // [K][UNITS]:
 //
@@ -8,8 +8,7 @@
 // Both take four columns of the whole matrix, a quad, and up to four units at a time.
 #pragma once
 
-template <int COUNT> struct alignas(4 * COUNT) Floats { float at[COUNT]; };
-typedef Floats<4> Quad;
+#include "backend/cuda/slicing.cuh"
 
 constexpr int packed_units(int units) {
   return units < 4 ? units : 4;
@@ -29,7 +28,7 @@ template <int UNITS> struct Own {
 };
 
 // Weights as [group of units][k % 4][quad][unit], so that lanes on neighbouring quads read
-// neighbouring words. Where a batch is several tiles, the gradients so far follow.
+// neighbouring words.
 template <int K, int UNITS> struct Slice {
   static constexpr int PACK = packed_units(UNITS), GROUPS = UNITS / PACK;
   static constexpr int QUADS = divide_up(K, 4), FLOATS = 4 * QUADS * UNITS;
@@ -61,18 +60,21 @@ template <int K> struct Matrix {
 
 // What a tile does with the gradients that it finds.
 struct Lesson {
-  float rate;
-  bool last; // of its batch's tiles
+  const Pace &pace;
+  bool last;    // of its batch's tiles
+  float weight; // of the batch's rows so far, if they have weights
 
-  // Its gradient so far lies `distance` floats after a parameter.
+  // `distance` is the size of the array that the parameter is in.
   __device__ void apply(float &parameter, int distance, float gradient) const {
     if constexpr (TILES > 1) {
-      float &so_far = (&parameter)[distance];
+      float &so_far = (&parameter)[(1 + RULE) * distance];
       gradient += so_far;
       so_far = last ? 0 : gradient;
     }
     if (TILES == 1 || last)
-      parameter = sgd(parameter, gradient, rate);
+      write_parameter(&parameter, distance,
+                      take_step(RULE, pace, read_parameter(&parameter, distance),
+                                WEIGHTED ? gradient * row_share(1, weight) : gradient));
   }
 };
 

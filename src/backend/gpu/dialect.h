@@ -3,11 +3,13 @@
 #ifndef MN_DIALECT_H
 #define MN_DIALECT_H
 
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE)
+/* Two groups fit in a multiprocessor, so that one can work while the other waits. */
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE, 2)
 #define FORMULA static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
-#define LOCAL_ARRAY __shared__ __align__(16)
+#define ALIGNED_16 __align__(16)
+#define LOCAL_ARRAY __shared__ ALIGNED_16
 #define BARRIER() __syncthreads()
 #define THREAD ((int)threadIdx.x)
 #define GROUP blockIdx.x

@@ -2,6 +2,7 @@
 #include "backend/gpu/gpu.h"
 
 #include "backend/batch.h"
+#include "backend/gpu/convs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,27 @@ static Buffer add(GpuLayout *layout, const Job *job, size_t rows, size_t columns
                   rows * columns * element};
 }
 
+static void add_value(GpuLayout *layout, const Job *job, const Op *op, size_t rows) {
+  bool joined = mn_conv_joined(job->walk, op);
+  size_t width = op->kind == OP_CONV && joined ? 0 : op->outputs,
+         gated = op->gated ? job->batch : 0;
+  size_t choices = op->kind != OP_POOL ? 0 : !op->average ? op->outputs : joined ? op->inputs : 0;
+  layout->values[op->out] = add(layout, job, rows, width, sizeof(float));
+  layout->deltas[op->out] = add(layout, job, gated, width, sizeof(float));
+  if (choices)
+    layout->choices[op->out] = add(layout, job, gated, choices, sizeof(float));
+}
+
+static size_t most_partials(const Job *job) {
+  const OpList *step = &job->walk->step;
+  size_t most = 0;
+  for (const Op *op = step->ops; job->batch && op < step->ops + step->count; op++)
+    if (op->kind == OP_CONV_UPDATE)
+      most =
+          max_size(most, mn_conv_pieces(job->walk, op, job->batch) * (op->fan_in + 1) * op->units);
+  return most;
+}
+
 void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes) {
   const Walk *walk = job->walk;
   size_t pass = layout->pass_rows = min_size(mn_rows_per_pass(job, PASS_FLOATS), GPU_PASS_ROWS);
@@ -20,21 +42,21 @@ void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes) {
   for (const Member *member = job->members; member < job->members + job->member_count; member++)
     if (member->rows)
       longest_list = max_size(longest_list, member->training + member->held_out);
-  layout->parameters = add(layout, job, 1, walk->parameter_count, sizeof(float));
+  layout->state = add(layout, job, 1, state_size(job), sizeof(float));
   layout->members = add(layout, job, 1, 1, sizeof(GpuMember));
   layout->active = add(layout, job, 1, 1, sizeof(bool));
-  layout->taken = add(layout, job, 1, 1, sizeof(int));
-  layout->labels = add(layout, job, rows, 1, sizeof(int));
+  layout->taken = add(layout, job, 1, 1, sizeof(Taken));
+  layout->sources = add(layout, job, rows, 1, sizeof(unsigned));
   layout->verdicts = add(layout, job, pass, 1, sizeof(Verdict));
   layout->outputs = add(layout, job, pass, walk->outputs, sizeof(float));
   layout->lists = add(layout, job, 1, longest_list, sizeof(uint32_t));
   layout->scaling =
       add(layout, job, job->members->shifts ? 2 : 0, round_up(walk->features, 4), sizeof(float));
-  for (size_t value = 0; value < walk->values; value++) {
-    size_t width = maker_of(walk, value)->outputs;
-    layout->values[value] = add(layout, job, rows, width, sizeof(float));
-    layout->deltas[value] = add(layout, job, value ? job->batch : 0, width, sizeof(float));
-  }
+  layout->target_scaling =
+      add(layout, job, job->members->target_shifts ? 2 : 0, walk->outputs, sizeof(float));
+  layout->partials = add(layout, job, 1, most_partials(job), sizeof(float));
+  for (size_t value = 0; value < walk->values; value++)
+    add_value(layout, job, maker_of(walk, value), rows);
   layout->cursor = mn_arena_add(&layout->arena, 1, 1, sizeof(Cursor));
   layout->extra = mn_arena_add(&layout->arena, 1, extra_bytes, 1);
 }
@@ -46,11 +68,14 @@ static Offset part_of(Buffer buffer, size_t member) {
 GpuMember mn_gpu_member(const Gpu *gpu, size_t index) {
   const Member *member = &gpu->base.job->members[index];
   Offset scaling = part_of(gpu->layout.scaling, index);
+  Offset targets = part_of(gpu->layout.target_scaling, index);
   return (GpuMember){.seed = member->seed,
                      .rows = member->rows ? part_of(gpu->layout.lists, index) : 0,
                      .shifts = member->shifts ? scaling : 0,
                      .gains = member->shifts ? scaling + gpu->layout.scaling.stride / 2 : 0,
-                     .rate = member->rate,
+                     .target_shifts = targets,
+                     .target_gains = targets + gpu->layout.target_scaling.stride / 2,
+                     .optimizer = member->optimizer,
                      .gain = member->gain,
                      .training = (unsigned)member->training,
                      .held_out = (unsigned)member->held_out};
@@ -69,6 +94,11 @@ static Status write_members(Gpu *gpu, GpuMember *table) {
       TRY(runtime->write(gpu, table[i].shifts, member->shifts,
                          job->walk->features * sizeof(float)));
       TRY(runtime->write(gpu, table[i].gains, member->gains, job->walk->features * sizeof(float)));
+    }
+    if (member->target_shifts) {
+      size_t size = job->walk->outputs * sizeof(float);
+      TRY(runtime->write(gpu, table[i].target_shifts, member->target_shifts, size));
+      TRY(runtime->write(gpu, table[i].target_gains, member->target_gains, size));
     }
   }
   return runtime->write(gpu, gpu->layout.members.start, table, job->member_count * sizeof *table);
@@ -96,18 +126,16 @@ void mn_gpu_release(Gpu *gpu) {
   free(gpu->active);
 }
 
-Status mn_gpu_set_parameters(Population *population, size_t first, size_t count,
-                             const float *parameters) {
+Status mn_gpu_set_state(Population *population, size_t first, size_t count, const float *state) {
   Gpu *gpu = (Gpu *)population;
-  Buffer buffer = gpu->layout.parameters;
-  return gpu->runtime->write(gpu, part_of(buffer, first), parameters, count * buffer.stride);
+  Buffer buffer = gpu->layout.state;
+  return gpu->runtime->write(gpu, part_of(buffer, first), state, count * buffer.stride);
 }
 
-Status mn_gpu_get_parameters(Population *population, size_t first, size_t count,
-                             float *parameters) {
+Status mn_gpu_get_state(Population *population, size_t first, size_t count, float *state) {
   Gpu *gpu = (Gpu *)population;
-  Buffer buffer = gpu->layout.parameters;
-  return gpu->runtime->read(gpu, part_of(buffer, first), parameters, count * buffer.stride);
+  Buffer buffer = gpu->layout.state;
+  return gpu->runtime->read(gpu, part_of(buffer, first), state, count * buffer.stride);
 }
 
 Status mn_gpu_set_active(Population *population, const bool *active) {

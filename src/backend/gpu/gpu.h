@@ -27,9 +27,9 @@ typedef struct {
 typedef struct {
   Arena arena;
   size_t pass_rows;
-  Buffer parameters, members, active, labels, taken, verdicts, outputs;
-  Buffer lists, scaling; /* what a GpuMember's offsets point into */
-  Buffer values[MAX_VALUES], deltas[MAX_VALUES];
+  Buffer state, members, active, sources, taken, partials, verdicts, outputs;
+  Buffer lists, scaling, target_scaling; /* what a GpuMember's offsets point into */
+  Buffer values[MAX_VALUES], deltas[MAX_VALUES], choices[MAX_VALUES];
   Offset cursor;
   Offset extra; /* for the backend's own plan */
 } GpuLayout;
@@ -41,7 +41,8 @@ typedef struct {
   Status (*fill)(Gpu *gpu, Offset offset, unsigned char byte, size_t size);
   Status (*write)(Gpu *gpu, Offset offset, const void *from, size_t size);
   Status (*read)(Gpu *gpu, Offset offset, void *to, size_t size); /* waits */
-  Status (*launch)(Gpu *gpu, Kernel kernel, size_t groups, const GpuData *data, Launch *launch);
+  /* `kernel` is a Kernel, or KERNEL_COUNT more than a convolution's number. */
+  Status (*launch)(Gpu *gpu, size_t kernel, size_t groups, const GpuData *data, Launch *launch);
   /* Does what mn_gpu_launch_step does, `count` times over, and waits. */
   Status (*repeat_step)(Gpu *gpu, size_t count);
 } GpuRuntime;
@@ -58,7 +59,7 @@ struct Gpu {
 /* Fills a zeroed layout. */
 void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes);
 /* The walk as a plan. */
-Plan mn_gpu_plan(const Job *job);
+Status mn_gpu_plan(const Job *job, Plan *plan);
 /* Member `index` as its kernels see it. */
 GpuMember mn_gpu_member(const Gpu *gpu, size_t index);
 
@@ -71,9 +72,8 @@ Status mn_gpu_launch_step(Gpu *gpu);
 Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
                           size_t first, size_t most);
 
-Status mn_gpu_set_parameters(Population *population, size_t first, size_t count,
-                             const float *parameters);
-Status mn_gpu_get_parameters(Population *population, size_t first, size_t count, float *parameters);
+Status mn_gpu_set_state(Population *population, size_t first, size_t count, const float *state);
+Status mn_gpu_get_state(Population *population, size_t first, size_t count, float *state);
 Status mn_gpu_set_active(Population *population, const bool *active);
 Status mn_gpu_run(Population *population, uint64_t epoch, size_t first, size_t count);
 Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,

@@ -3,22 +3,43 @@
 #ifndef MN_LAUNCH_H
 #define MN_LAUNCH_H
 
+#include "formulas/pace.h"
+
 typedef unsigned long Offset; /* in bytes */
 
 enum {
   GROUP_SIZE = 256,  /* threads in every group of the walk */
   GATHER_LANES = 64, /* threads that share a row as it is gathered */
-  SOFTMAX_LANES = 16 /* and in its softmax */
+  ENDING_LANES = 16, /* and a row of the last value */
+  LEARN_LANES = 8,   /* and the pieces of a convolution's gradient */
 };
 
-/* The walk's kernels, in the order that the host numbers them. A product has one for each side of
- * its square tile. */
+/* The kernels of walk.cl, in the order that the host numbers them. A product has one for each side
+ * of its square tile. */
 #define PRODUCT_KERNELS(X, name) X(name##_16) X(name##_32) X(name##_64)
 #define WALK_KERNELS(X)                                                                            \
   PRODUCT_KERNELS(X, dense)                                                                        \
   PRODUCT_KERNELS(X, dense_back)                                                                   \
   PRODUCT_KERNELS(X, dense_update)                                                                 \
-  X(gather) X(activation) X(activation_back) X(loss_back) X(score) X(output)
+  X(gather)                                                                                        \
+  X(weigh) X(turn) X(turn_back) X(pool) X(pool_back) X(conv_learn) X(loss_back) X(score) X(output)
+
+/* A layer's three products. */
+enum { FORWARD, BACK, UPDATE, PRODUCTS };
+
+/* A convolution's kernels are compiled for its shape. */
+enum { NOT_POOLED, MAX_POOLED, MEAN_POOLED };
+typedef struct {
+  Window window;
+  int pooling; /* how the pool that is joined to it works */
+  Window pool; /* with no pooling, 1 by 1 */
+  int activation, pool_activation;
+  int product;
+  int tall, wide, deep; /* a group's tile of sums, and how many of their terms it loads at a time */
+} Conv;
+
+/* A thread has 8 by 4 sums. Where that covers the tile several times, the threads form slices. */
+enum { CONV_SUMS = GROUP_SIZE * 8 * 4 };
 
 /* A buffer of which each member has its own. */
 typedef struct {
@@ -28,14 +49,17 @@ typedef struct {
 /* A Member of backend.h. An offset of 0 stands for its NULL. */
 typedef struct {
   unsigned long seed;
+  Optimizer optimizer;
   Offset rows, shifts, gains; /* the last two are padded with zeros to a multiple of 4 */
-  float rate, gain;
+  Offset target_shifts, target_gains;
+  float gain;
   unsigned training, held_out;
 } GpuMember;
 
 /* A Dataset: its rows from offset 0, each padded with zeros to a multiple of 16 bytes. */
 typedef struct {
-  Offset pitch, labels; /* 0 for no labels */
+  Offset pitch;
+  Offset labels, targets, weights; /* 0 for none */
   unsigned rows;
   int bytes; /* the elements are 8-bit */
 } GpuRows;
@@ -47,15 +71,28 @@ typedef struct {
 
 enum { TAKE_ALL, TAKE_TRAINING, TAKE_HELD_OUT, TAKE_STEP, TAKE_SHUFFLED_STEP };
 
-/* One operation of the walk. */
+/* A member's batch in the pass at hand. */
 typedef struct {
-  Buffer in, out, with; /* see each kernel */
-  Buffer parameters, members, active, labels;
-  Buffer taken; /* how many rows the member has in this pass */
+  int rows;
+  float weight; /* of them all */
+  Pace pace;
+} Taken;
+
+/* One operation of the walk. A convolution with a joined pool makes the pool's value. */
+typedef struct {
+  Buffer in, in_deltas, out, out_deltas;
+  Buffer choices; /* a max-pool's winning taps; for a joined mean, the convolution's gates */
+  Buffer state, members, active, taken;
+  Buffer sources;  /* the batch's row numbers */
+  Buffer partials; /* [pieces][fan_in + 1][units] of a convolution's gradient */
   Offset cursor;
   GpuRows data;
   long weights, bias; /* among the parameters; -1 for none */
-  int inputs, outputs, activation;
+  long parameter_count;
+  int inputs, outputs, units, fan_in, turned, pieces;
+  Finish finish, pool_finish;
+  Window window;
+  int gated, average, loss, rule;
   unsigned groups;      /* for each member */
   int take;             /* a TAKE_ value */
   unsigned first, most; /* the rows to take; `first` is the cursor's business in a step */

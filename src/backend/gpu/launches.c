@@ -1,8 +1,9 @@
 /* Turns the walk's operations into kernel launches, and estimates what they cost. */
+#include "backend/gpu/convs.h"
 #include "backend/gpu/gpu.h"
 
 typedef struct {
-  Kernel kernel;
+  size_t kernel;
   size_t groups; /* for each member */
 } Grid;
 
@@ -18,12 +19,12 @@ static Grid product_grid(Kernel smallest, size_t height, size_t usual_height, si
   }
 }
 
-static Grid grid_of(const Op *op, size_t rows, size_t usual_rows) {
-  size_t elements = divide_up(rows * op->inputs, GROUP_SIZE);
-  size_t softmaxes = divide_up(rows, GROUP_SIZE / SOFTMAX_LANES);
+static Grid grid_of(const Walk *walk, const Op *op, size_t rows, size_t usual_rows) {
+  size_t inputs = divide_up(rows * op->inputs, GROUP_SIZE);
+  size_t endings = divide_up(rows, GROUP_SIZE / ENDING_LANES);
   switch (op->kind) {
   case OP_GATHER:
-    return (Grid){KERNEL_gather, divide_up(rows, GROUP_SIZE / GATHER_LANES)};
+    return (Grid){KERNEL_gather, divide_up(rows, GROUP_SIZE / GATHER_LANES) + 1};
   case OP_DENSE:
     return product_grid(KERNEL_dense_16, rows, usual_rows, op->outputs);
   case OP_DENSE_BACK:
@@ -31,52 +32,93 @@ static Grid grid_of(const Op *op, size_t rows, size_t usual_rows) {
   case OP_DENSE_UPDATE:
     return product_grid(KERNEL_dense_update_16, op->outputs, op->outputs,
                         op->inputs + (op->bias != NO_TENSOR));
+  case OP_CONV:
+  case OP_CONV_BACK:
+  case OP_CONV_UPDATE:
+    return (Grid){KERNEL_COUNT + mn_conv_number(op), mn_conv_groups(walk, op, rows)};
+  case OP_POOL:
+    return (Grid){KERNEL_pool, divide_up(rows * op->outputs, GROUP_SIZE)};
+  case OP_POOL_BACK:
+    return (Grid){KERNEL_pool_back, inputs};
   case OP_ACTIVATE:
-    return (Grid){KERNEL_activation, elements};
+  case OP_TURN:
+    return (Grid){KERNEL_turn, inputs};
   case OP_ACTIVATE_BACK:
-    return (Grid){KERNEL_activation_back, elements};
+  case OP_TURN_BACK:
+    return (Grid){KERNEL_turn_back, inputs};
   case OP_LOSS_BACK:
-    return (Grid){KERNEL_loss_back, softmaxes};
+    return (Grid){KERNEL_loss_back, endings};
   case OP_SCORE:
-    return (Grid){KERNEL_score, softmaxes};
+    return (Grid){KERNEL_score, endings};
   default:
-    return (Grid){KERNEL_output, softmaxes};
+    return (Grid){KERNEL_output, endings};
   }
 }
 
-static void connect_buffers(Launch *launch, const GpuLayout *layout, const Op *op) {
-  bool back = op->kind == OP_DENSE_BACK || op->kind == OP_ACTIVATE_BACK;
-  launch->in =
-      back || op->kind == OP_DENSE_UPDATE ? layout->deltas[op->out] : layout->values[op->in];
-  launch->with = layout->values[op->in];
-  launch->out = back || op->kind == OP_LOSS_BACK ? layout->deltas[op->in]
-                : op->kind == OP_SCORE           ? layout->verdicts
-                : op->kind == OP_OUTPUT          ? layout->outputs
-                                                 : layout->values[op->out];
+static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const Op *op) {
+  const GpuLayout *layout = &gpu->layout;
+  const Walk *walk = gpu->base.job->walk;
+  const Op *last = &list->ops[op->out + mn_conv_joined(walk, op)]; /* makes what this one stores */
+  launch->in = layout->values[op->in];
+  launch->in_deltas = layout->deltas[op->in];
+  launch->out = op->kind == OP_SCORE    ? layout->verdicts
+                : op->kind == OP_OUTPUT ? layout->outputs
+                                        : layout->values[last->out];
+  launch->out_deltas = layout->deltas[last->out];
+  launch->choices = layout->choices[last->out];
+  launch->weights = op->weights == NO_TENSOR ? -1 : (long)op->weights;
+  launch->bias = op->bias == NO_TENSOR ? -1 : (long)op->bias;
+  launch->inputs = (int)op->inputs;
+  launch->outputs = (int)op->outputs;
+  launch->units = (int)op->units;
+  launch->fan_in = (int)op->fan_in;
+  launch->turned = (int)op->turned;
+  launch->pieces = op->kind == OP_CONV_UPDATE ? (int)mn_conv_pieces(walk, op, launch->most) : 0;
+  launch->finish = op->finish;
+  launch->pool_finish = last->finish;
+  launch->window = op->window;
+  launch->gated = op->gated;
+  launch->average = op->average;
+}
+
+static Status start(Gpu *gpu, Grid grid, const Dataset *data, Launch *launch) {
+  launch->groups = (unsigned)grid.groups;
+  return gpu->runtime->launch(gpu, grid.kernel, grid.groups * gpu->base.job->member_count,
+                              data->uploaded, launch);
+}
+
+/* A joined pool is done by its convolution's kernels. */
+static bool has_kernel(const Walk *walk, const Op *op) {
+  return op->units || !mn_conv_joined(walk, op);
 }
 
 static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, size_t usual_rows,
                           Launch launch) {
   const GpuLayout *layout = &gpu->layout;
-  const GpuData *uploaded = data->uploaded;
-  launch.parameters = layout->parameters;
+  const Job *job = gpu->base.job;
+  launch.state = layout->state;
   launch.members = layout->members;
   launch.active = layout->active;
-  launch.labels = layout->labels;
+  launch.sources = layout->sources;
   launch.taken = layout->taken;
+  launch.partials = layout->partials;
   launch.cursor = layout->cursor;
-  launch.data = uploaded->rows;
+  launch.data = ((const GpuData *)data->uploaded)->rows;
+  launch.parameter_count = (long)job->walk->parameter_count;
+  launch.loss = job->walk->loss;
+  launch.rule = job->rule;
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
-    Grid grid = grid_of(op, launch.most, usual_rows);
-    connect_buffers(&launch, layout, op);
-    launch.weights = op->weights == NO_TENSOR ? -1 : (long)op->weights;
-    launch.bias = op->bias == NO_TENSOR ? -1 : (long)op->bias;
-    launch.inputs = (int)op->inputs;
-    launch.outputs = (int)op->outputs;
-    launch.activation = op->activation;
-    launch.groups = (unsigned)grid.groups;
-    TRY(gpu->runtime->launch(gpu, grid.kernel, grid.groups * gpu->base.job->member_count, uploaded,
-                             &launch));
+    if (!has_kernel(job->walk, op))
+      continue;
+    describe(&launch, gpu, list, op);
+    if (op->kind == OP_LOSS_BACK && data->weights)
+      TRY(start(gpu, (Grid){KERNEL_weigh, 1}, data, &launch));
+    TRY(start(gpu, grid_of(job->walk, op, launch.most, usual_rows), data, &launch));
+    if (op->kind == OP_CONV_UPDATE)
+      TRY(start(gpu,
+                (Grid){KERNEL_conv_learn,
+                       divide_up((op->fan_in + 1) * op->units, GROUP_SIZE / LEARN_LANES)},
+                data, &launch));
   }
   return MINNOW_OK;
 }
@@ -97,25 +139,29 @@ Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, Row
       (Launch){.take = takes[part], .first = (unsigned)first, .most = (unsigned)most});
 }
 
-Plan mn_gpu_plan(const Job *job) {
+Status mn_gpu_plan(const Job *job, Plan *plan) {
+  const OpList *step = &job->walk->step;
+  for (const Op *op = step->ops; op < step->ops + step->count; op++)
+    if (op->kind == OP_CONV && job->batch * max_size(op->inputs, op->outputs) > INT32_MAX)
+      return FAIL(MINNOW_NO_MEMORY, "a batch of images has more than the 2^31 numbers that a "
+                                    "convolution on a GPU can take; try a smaller --batch");
   GpuLayout layout = {0};
   mn_gpu_lay_out(&layout, job, 0);
   /* Measured on an H100. A group works through its sums' depth by itself. */
   const double launch = 2.5e-6, multiply_add = 1 / 8e12, depth = 6e-9;
   double members = (double)job->member_count;
-  Plan plan = {.name = "walk",
-               .bytes = layout.arena.bytes,
-               .row_seconds =
-                   members * mn_walk_work(&job->walk->score) * multiply_add +
-                   (double)job->walk->score.count * 4 * launch / (double)layout.pass_rows};
-  plan.step_seconds = members * (double)job->batch * mn_walk_work(&job->walk->step) * multiply_add;
-  const OpList *step = &job->walk->step;
+  *plan = (Plan){.name = "walk",
+                 .bytes = layout.arena.bytes,
+                 .row_seconds =
+                     members * mn_walk_work(&job->walk->predict) * multiply_add +
+                     (double)job->walk->predict.count * 4 * launch / (double)layout.pass_rows};
+  plan->step_seconds = members * (double)job->batch * mn_walk_work(&job->walk->step) * multiply_add;
   for (const Op *op = step->ops; op < step->ops + step->count; op++) {
     size_t deep = op->kind == OP_DENSE          ? op->inputs
                   : op->kind == OP_DENSE_BACK   ? op->outputs
                   : op->kind == OP_DENSE_UPDATE ? job->batch
                                                 : 0;
-    plan.step_seconds += launch + (double)deep * depth;
+    plan->step_seconds += launch + (double)deep * depth;
   }
-  return plan;
+  return MINNOW_OK;
 }

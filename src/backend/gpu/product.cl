@@ -5,7 +5,6 @@
  * are added in order at the end. Both sides pass through local memory a chunk of depth at a time,
  * while the next chunk is on its way into registers. */
 
-enum { FORWARD, BACK, UPDATE };
 enum { CHUNK = 2048, LOADS = CHUNK / GROUP_SIZE }; /* elements of one side */
 
 /* One side of a product: `count` lines, each `depth` long. */
@@ -42,30 +41,24 @@ FORMULA void put(Side side, const int tile, const float *held, LOCAL float *chun
     chunk[depth_of(side, tile, i) * (tile + 4) + line_of(side, tile, i)] = held[i];
 }
 
-/*   FORWARD  out[rows][outputs]  from the values `in` and the weights
- *   BACK     out[rows][inputs]   from the deltas `in` and the weights, through the values `with`
- *   UPDATE   the weights         from the deltas `in` and the values `with`; the biases are the
- *                                weights of one more input that is always 1 */
+/*   FORWARD  out[rows][outputs]       from `in` and the weights
+ *   BACK     in_deltas[rows][inputs]  from `out_deltas` and the weights
+ *   UPDATE   the weights              from `out_deltas` and `in` */
 FORMULA void finish(PARAMETERS, const int kind, long down, long right, float sum) {
-  GLOBAL float *parameters = MINE(float, parameters);
-  if (kind == FORWARD) {
-    sum += op.bias < 0 ? 0 : parameters[op.bias + right];
-    MINE(float, out)[down * op.outputs + right] = activate(op.activation, sum);
-  } else if (kind == BACK) {
-    long at = down * op.inputs + right;
-    MINE(float, out)[at] = activate_back(op.activation, MINE(float, with)[at], sum);
-  } else {
-    long at = right < op.inputs ? op.weights + down * op.inputs + right : op.bias + down;
-    parameters[at] = sgd(parameters[at], sum, MINE(GpuMember, members)->rate);
-  }
+  if (kind == FORWARD)
+    settle(ARGUMENTS, op.finish, down * op.outputs + right, sum + bias_of(ARGUMENTS, right), 1);
+  else if (kind == BACK)
+    MINE(float, in_deltas)[down * op.inputs + right] *= sum;
+  else
+    learn(ARGUMENTS, down, right, sum);
 }
 
 FORMULA void product(PARAMETERS, const int kind, const int tile, LOCAL float *chunks) {
-  const int rows = TAKEN;
+  const int rows = TAKEN->rows;
   const long depth = kind == FORWARD ? op.inputs : kind == BACK ? op.outputs : rows;
-  const Side a = {MINE(float, in), kind == UPDATE ? op.outputs : rows, depth, kind == UPDATE,
-                  false};
-  const Side b = {kind == UPDATE ? MINE(float, with) : MINE(float, parameters) + op.weights,
+  const Side a = {kind == FORWARD ? MINE(float, in) : MINE(float, out_deltas),
+                  kind == UPDATE ? op.outputs : rows, depth, kind == UPDATE, false};
+  const Side b = {kind == UPDATE ? MINE(float, in) : MINE(float, state) + op.weights,
                   kind == FORWARD ? op.outputs : op.inputs, depth, kind != FORWARD,
                   kind == UPDATE && op.bias >= 0};
   const long width = b.count + b.ones;
@@ -102,22 +95,23 @@ FORMULA void product(PARAMETERS, const int kind, const int tile, LOCAL float *ch
   for (int i = 0; i < 16; i++)
     chunks[(slice * tile + down + i / 4) * tile + right + i % 4] = sums[i / 4][i % 4];
   BARRIER();
+#pragma unroll 1
   for (int at = THREAD; at < tile * tile; at += GROUP_SIZE) {
     float sum = 0;
     for (int s = 0; s < slices; s++)
       sum += chunks[s * tile * tile + at];
     if (top + at / tile < a.count && left + at % tile < width)
-      finish(memory, data, op, kind, top + at / tile, left + at % tile, sum);
+      finish(ARGUMENTS, kind, top + at / tile, left + at % tile, sum);
   }
 }
 
 #define PRODUCT(name, kind, tile)                                                                  \
   KERNEL void name##_##tile(PARAMETERS) {                                                          \
     LOCAL_ARRAY float chunks[2 * CHUNK / tile * (tile + 4)];                                       \
-    product(memory, data, op, kind, tile, chunks);                                                 \
+    product(ARGUMENTS, kind, tile, chunks);                                                        \
   }
-#define PRODUCTS(name, kind) PRODUCT(name, kind, 16) PRODUCT(name, kind, 32) PRODUCT(name, kind, 64)
+#define TILES_OF(name, kind) PRODUCT(name, kind, 16) PRODUCT(name, kind, 32) PRODUCT(name, kind, 64)
 
-PRODUCTS(dense, FORWARD)
-PRODUCTS(dense_back, BACK)
-PRODUCTS(dense_update, UPDATE)
+TILES_OF(dense, FORWARD)
+TILES_OF(dense_back, BACK)
+TILES_OF(dense_update, UPDATE)

@@ -1,21 +1,11 @@
-/* The walk's operations as GPU kernels, for every member of a population in one launch. Sizes are
- * arguments, so one compilation serves all nets. They assume no warp size, and every sum has a
- * fixed order. Values and deltas are [rows][width], and parameters are in the net's own order. */
-#include "backend/gpu/dialect.h"
-#include "backend/gpu/launch.h"
-#include "backend/verdict.h"
-#include "formulas/random.h"
-#include "formulas/scalar.h"
+/* The walk's kernels that take their sizes as arguments, so that one compilation serves all nets.
+ */
+#include "backend/gpu/common.cl"
 
-#define PARAMETERS GLOBAL char *memory, GLOBAL const char *data, const Launch op
-#define MEMBER (GROUP / op.groups)
-#define PIECE (GROUP % op.groups)
-#define MINE(type, buffer) ((GLOBAL type *)(memory + op.buffer.start + MEMBER * op.buffer.stride))
-#define TAKEN (*MINE(int, taken))
-
+#include "backend/gpu/endings.cl"
 #include "backend/gpu/product.cl"
 
-/* out = the scaled rows. Also decides `taken` and `labels` for the kernels that follow. */
+/* out = the scaled rows. Also decides `taken` and `sources` for the kernels that follow. */
 KERNEL void gather(PARAMETERS) {
   const GpuMember member = *MINE(GpuMember, members);
   const Cursor cursor = *(GLOBAL Cursor *)(memory + op.cursor);
@@ -28,8 +18,14 @@ KERNEL void gather(PARAMETERS) {
   unsigned rows = left < op.most ? (unsigned)left : op.most;
   unsigned row = PIECE * (GROUP_SIZE / GATHER_LANES) + THREAD / GATHER_LANES;
   int lane = THREAD % GATHER_LANES;
-  if (row == 0 && lane == 0)
-    TAKEN = (int)rows;
+  if (PIECE == op.groups - 1 &&
+      THREAD == 0) { /* a group with no rows, so that none waits for this */
+    TAKEN->rows = (int)rows;
+    TAKEN->weight = (float)rows;
+    if (stepping)
+      TAKEN->pace = pace_of(op.rule, member.optimizer, member.seed, cursor.epoch,
+                            (member.training + op.most - 1) / op.most, cursor.step);
+  }
   if (row >= rows)
     return;
 
@@ -38,10 +34,8 @@ KERNEL void gather(PARAMETERS) {
     source = shuffled(shuffle_key(member.seed, cursor.epoch), member.training, source);
   if (op.take != TAKE_ALL && member.rows)
     source = ((GLOBAL const unsigned *)(memory + member.rows))[source];
-  GLOBAL const int *all_labels = (GLOBAL const int *)(data + op.data.labels);
-  GLOBAL int *labels = MINE(int, labels);
   if (lane == 0)
-    labels[row] = op.data.labels ? all_labels[source] : -1;
+    MINE(unsigned, sources)[row] = source;
 
   GLOBAL const char *raw = data + source * op.data.pitch;
   GLOBAL const float *shifts = (GLOBAL const float *)(memory + member.shifts);
@@ -56,92 +50,92 @@ KERNEL void gather(PARAMETERS) {
   }
 }
 
-KERNEL void activation(PARAMETERS) {
-  long at = (long)PIECE * GROUP_SIZE + THREAD;
-  if (at < (long)TAKEN * op.inputs)
-    MINE(float, out)[at] = activate(op.activation, MINE(float, in)[at]);
-}
-
-/* out = the deltas of the values `with`, from the deltas `in`. */
-KERNEL void activation_back(PARAMETERS) {
-  long at = (long)PIECE * GROUP_SIZE + THREAD;
-  if (at < (long)TAKEN * op.inputs)
-    MINE(float, out)[at] = activate_back(op.activation, MINE(float, with)[at], MINE(float, in)[at]);
-}
-
-/* A thread's part in the softmax of a row of `in`. A row past the end has no classes. */
-typedef struct {
-  GLOBAL const float *logits;
-  long row;
-  int lane, classes, answer;
-  float top, total;
-} Softmax;
-
-FORMULA Softmax begin_softmax(PARAMETERS, LOCAL float *numbers, LOCAL int *answers) {
-  Softmax my;
-  my.row = (long)PIECE * (GROUP_SIZE / SOFTMAX_LANES) + THREAD / SOFTMAX_LANES;
-  my.lane = THREAD % SOFTMAX_LANES;
-  my.classes = my.row < TAKEN ? op.inputs : 0;
-  my.logits = MINE(float, in) + my.row * op.inputs;
-  my.answer = 0;
-  my.top = my.classes ? my.logits[0] : 0;
-  for (int c = my.lane; c < my.classes; c += SOFTMAX_LANES)
-    if (my.logits[c] > my.top) {
-      my.top = my.logits[c];
-      my.answer = c;
-    }
-  numbers[THREAD] = my.top;
-  answers[THREAD] = my.answer;
-  BARRIER();
-  const int first = THREAD - my.lane;
-  for (int other = first; other < first + SOFTMAX_LANES; other++)
-    if (numbers[other] > my.top || (numbers[other] == my.top && answers[other] < my.answer)) {
-      my.top = numbers[other];
-      my.answer = answers[other];
-    }
-  float terms = 0;
-  for (int c = my.lane; c < my.classes; c += SOFTMAX_LANES)
-    terms += softmax_term(my.logits[c], my.top);
-  numbers[GROUP_SIZE + THREAD] = terms;
-  BARRIER();
-  my.total = 0;
-  for (int other = first; other < first + SOFTMAX_LANES; other++)
-    my.total += numbers[GROUP_SIZE + other];
-  return my;
-}
-
-#define BEGIN_SOFTMAX(my)                                                                          \
-  LOCAL_ARRAY float numbers[2 * GROUP_SIZE];                                                       \
-  LOCAL_ARRAY int answers[GROUP_SIZE];                                                             \
-  const Softmax my = begin_softmax(memory, data, op, numbers, answers)
-
-/* out = the logits' deltas. Only `gather` reads the cursor, so this kernel can move it on. */
-KERNEL void loss_back(PARAMETERS) {
-  BEGIN_SOFTMAX(my);
-  for (int c = my.lane; c < my.classes; c += SOFTMAX_LANES) {
-    float delta = cross_entropy_back(softmax_term(my.logits[c], my.top) / my.total,
-                                     c == MINE(int, labels)[my.row], 1.0f / TAKEN);
-    MINE(float, out)[my.row * op.inputs + c] = activate_back(op.activation, my.logits[c], delta);
+/* One group adds up the weights of the rows that were gathered. */
+KERNEL void weigh(PARAMETERS) {
+  LOCAL_ARRAY float sums[GROUP_SIZE];
+  float sum = 0;
+  for (int row = THREAD; row < TAKEN->rows; row += GROUP_SIZE)
+    sum += ((GLOBAL const float *)(data + op.data.weights))[MINE(unsigned, sources)[row]];
+  sums[THREAD] = sum;
+  for (int reach = GROUP_SIZE / 2; reach; reach /= 2) {
+    BARRIER();
+    if (THREAD < reach)
+      sums[THREAD] += sums[THREAD + reach];
   }
-  if (GROUP == 0 && THREAD == 0)
-    ((GLOBAL Cursor *)(memory + op.cursor))->step++;
+  if (THREAD == 0)
+    TAKEN->weight = sums[0];
 }
 
-/* out = the verdicts. */
-KERNEL void score(PARAMETERS) {
-  BEGIN_SOFTMAX(my);
-  if (!my.classes || my.lane)
+/* From here on a thread has one number of a value. */
+#define BEGIN_NUMBER(width)                                                                        \
+  const long at = (long)PIECE * GROUP_SIZE + THREAD, row = at / (width);                           \
+  const int in_row = (int)(at - row * (width));                                                    \
+  if (row >= TAKEN->rows)                                                                          \
+  return
+
+/* A lone activation is a turn that moves nothing. */
+KERNEL void turn(PARAMETERS) {
+  BEGIN_NUMBER(op.inputs);
+  const int from = transposed(in_row, op.inputs / op.turned, op.turned);
+  settle(ARGUMENTS, op.finish, at, MINE(float, in)[row * op.inputs + from], 1);
+}
+
+KERNEL void turn_back(PARAMETERS) {
+  BEGIN_NUMBER(op.inputs);
+  const int from = transposed(in_row, op.turned, op.inputs / op.turned);
+  MINE(float, in_deltas)[at] *= MINE(float, out_deltas)[row * op.inputs + from];
+}
+
+KERNEL void pool(PARAMETERS) {
+  BEGIN_NUMBER(op.outputs);
+  const int channels = op.window.channels, taps = op.window.size_y * op.window.size_x;
+  GLOBAL const float *image = MINE(float, in) + row * op.inputs + in_row % channels;
+  float sum = 0, best = 0;
+  int winner = 0;
+  for (int tap = 0; tap < taps; tap++) {
+    const float seen = image[place_read(op.window, in_row / channels, tap) * channels];
+    sum += seen;
+    if (!tap || BEATS(seen, best)) {
+      best = seen;
+      winner = tap;
+    }
+  }
+  settle(ARGUMENTS, op.finish, at, op.average ? sum / taps : best, 1);
+  if (op.gated && !op.average)
+    MINE(float, choices)[at] = winner;
+}
+
+KERNEL void pool_back(PARAMETERS) {
+  BEGIN_NUMBER(op.inputs);
+  const Window window = op.window;
+  const int channels = window.channels, place = in_row / channels;
+  const int y = place / window.width, x = place % window.width;
+  float sum = 0;
+  for (int down = y % window.stride_y; down < window.size_y; down += window.stride_y)
+    for (int right = x % window.stride_x; right < window.size_x; right += window.stride_x) {
+      const int tap = down * window.size_x + right, reader = place_reading(window, place, tap);
+      const long from = row * op.outputs + reader * channels + in_row % channels;
+      if (reader >= 0 && (op.average || MINE(float, choices)[from] == tap))
+        sum += MINE(float, out_deltas)[from];
+    }
+  MINE(float, in_deltas)[at] *= op.average ? sum / (window.size_y * window.size_x) : sum;
+}
+
+/* Adds up the pieces that a convolution's update left, and takes the step. */
+KERNEL void conv_learn(PARAMETERS) {
+  enum { EACH = GROUP_SIZE / LEARN_LANES };
+  LOCAL_ARRAY float sums[GROUP_SIZE];
+  const long count = (long)(op.fan_in + (op.bias >= 0)) * op.units;
+  const long at = (long)PIECE * EACH + THREAD % EACH;
+  float sum = 0;
+#pragma unroll 8
+  for (int piece = THREAD / EACH; at < count && piece < op.pieces; piece += LEARN_LANES)
+    sum += MINE(float, partials)[piece * count + at];
+  sums[THREAD] = sum;
+  BARRIER();
+  if (THREAD >= EACH || at >= count || !TAKEN->rows)
     return;
-  Verdict verdict;
-  verdict.answer = my.answer;
-  verdict.label = MINE(int, labels)[my.row];
-  verdict.loss = verdict.label < 0 ? 0 : cross_entropy(my.logits[verdict.label], my.top, my.total);
-  MINE(Verdict, out)[my.row] = verdict;
-}
-
-/* out = the probabilities. */
-KERNEL void output(PARAMETERS) {
-  BEGIN_SOFTMAX(my);
-  for (int c = my.lane; c < my.classes; c += SOFTMAX_LANES)
-    MINE(float, out)[my.row * op.inputs + c] = softmax_term(my.logits[c], my.top) / my.total;
+  for (int lane = 1; lane < LEARN_LANES; lane++)
+    sum += sums[lane * EACH + THREAD];
+  learn(ARGUMENTS, at % op.units, at / op.units, sum);
 }

@@ -54,7 +54,7 @@ static void output(const Op *op, const Pass *pass) {
 static void loss_back(const Op *op, const Pass *pass) {
   const Dataset *data = pass->batch.data;
   int loss = pass->job->walk->loss;
-  float total = mn_batch_weight(&pass->batch);
+  real total = (real)mn_batch_weight(&pass->batch);
   for (size_t row = 0; row < pass->batch.rows; row++) {
     Last last = last_row(op, pass, row);
     size_t source = batch_row(&pass->batch, row);

@@ -26,8 +26,9 @@ static void gather(const Op *op, const Pass *pass) {
 
 /* Where number `at` of a value goes when each row is turned. A lone activation turns nothing. */
 static size_t turned_at(const Op *op, size_t at) {
-  size_t in_row = at % op->inputs, across = op->inputs / op->turned;
-  return at - in_row + in_row % across * op->turned + in_row / across;
+  size_t in_row = at % op->inputs;
+  return at - in_row +
+         (size_t)transposed((int)in_row, (int)op->turned, (int)(op->inputs / op->turned));
 }
 
 static void turn(const Op *op, const Pass *pass) {

@@ -1,5 +1,5 @@
-// The whole-card plan: one launch trains a dense net of any depth for a run of steps, and its
-// weights never leave shared memory.
+// The resident plan for a dense net that fits in the shared memory of the whole card, which its
+// weights never leave.
 //
 // Each block owns a few units of every hidden layer (of the inputs, if there is none), with both
 // the weights into them and the weights out of them. A weight between two hidden layers so has two
@@ -9,25 +9,13 @@
 //   wait at a grid barrier before reading the whole of it.
 // - Each producer, a block that owns some of the last hidden units, posts its part of every row's
 //   logits to the producer that has that row.
-// - That one adds the parts up, takes the softmax and posts the row's deltas to all producers.
+// - That one adds the parts up, finds the loss and posts the row's deltas to all producers.
 //
 // The last two need no barrier. A letter is never overwritten unread, because its writer cannot get
 // to the next tile's without an answer that depends on it.
-#include "backend/cuda/resident_launch.h"
 #include "backend/gpu/dialect.h"
-#include "formulas/random.h"
-#include "formulas/scalar.h"
-
-#include "backend/cuda/shape.cuh"
-
-#include "backend/cuda/exchange.cuh"
-
-#include "backend/cuda/slices.cuh"
 
 #include "backend/cuda/feed.cuh"
-
-template <int VALUE> constexpr int OWNERS = divide_up(WIDTH<VALUE>, UNITS<VALUE>);
-constexpr int PRODUCERS = OWNERS<LAST>, FIRST = LAST ? 1 : 0; // the first value that is shared out
 
 constexpr int NARROW = 32; // a layer this narrow cannot keep the lanes of a warp busy
 
@@ -65,27 +53,32 @@ template <int VALUE> FORMULA float *biases() {
   return (float *)(shared + BIASES_AT<VALUE>);
 }
 
-// Copies parameters into shared memory, or one copy of each back out.
+// Copies parameters and their moments into shared memory, or one copy of each back out.
 template <bool LOADING, int VALUE = FIRST> FORMULA void move_parameters(float *parameters) {
-  const auto move = [](float &near, float &far) { LOADING ? near = far : far = near; };
+  const auto move = [](float &near, int distance, float &far) {
+    if constexpr (LOADING)
+      write_parameter(&near, distance, read_parameter(&far, PARAMETER_COUNT));
+    else
+      write_parameter(&far, PARAMETER_COUNT, read_parameter(&near, distance));
+  };
   if constexpr (VALUE == LAYERS) {
-    for (int c = THREAD; BIASED && (LOADING || BLOCK == 0) && c < CLASSES; c += RESIDENT_THREADS)
-      move(biases<VALUE>()[c], parameters[BIAS<VALUE> + c]);
+    for (int c = THREAD; BIASED && (LOADING || BLOCK == 0) && c < OUTPUTS; c += THREADS)
+      move(biases<VALUE>()[c], OUTPUTS, parameters[BIAS<VALUE> + c]);
   } else {
     typedef Part<VALUE> My;
     if constexpr (VALUE > 0) {
-      for (int i = THREAD; i < My::COUNT * My::BEFORE; i += RESIDENT_THREADS)
+      for (int i = THREAD; i < My::COUNT * My::BEFORE; i += THREADS)
         if (const int unit = i / My::BEFORE, k = i % My::BEFORE; My::exists(unit))
-          move(My::weights_in()(k, unit),
+          move(My::weights_in()(k, unit), My::weights_in().FLOATS,
                parameters[WEIGHTS<VALUE> + My::number(unit) * My::BEFORE + k]);
-      for (int unit = THREAD; BIASED && unit < My::COUNT; unit += RESIDENT_THREADS)
+      for (int unit = THREAD; BIASED && unit < My::COUNT; unit += THREADS)
         if (My::exists(unit))
-          move(biases<VALUE>()[unit], parameters[BIAS<VALUE> + My::number(unit)]);
+          move(biases<VALUE>()[unit], My::COUNT, parameters[BIAS<VALUE> + My::number(unit)]);
     }
     if constexpr (LOADING || VALUE == LAST)
-      for (int i = THREAD; i < My::COUNT * My::AFTER; i += RESIDENT_THREADS)
+      for (int i = THREAD; i < My::COUNT * My::AFTER; i += THREADS)
         if (const int unit = i % My::COUNT, k = i / My::COUNT; My::exists(unit))
-          move(My::weights_out()(k, unit),
+          move(My::weights_out()(k, unit), My::weights_out().FLOATS,
                parameters[WEIGHTS<VALUE + 1> + k * WIDTH<VALUE> + My::number(unit)]);
     move_parameters<LOADING, VALUE + 1>(parameters);
   }
@@ -111,16 +104,20 @@ struct Tile {
   }
   template <int VALUE> __device__ auto all_deltas() const {
     if constexpr (VALUE == LAYERS)
-      return Matrix<CLASSES>{(Quad *)(shared + ERRORS_AT)};
+      return Matrix<OUTPUTS>{(Quad *)(shared + ERRORS_AT)};
     else
       return whole<VALUE>(ALL_DELTAS_AT<VALUE>);
+  }
+
+  template <int VALUE> __device__ Activated finish(int row, int unit, float sum) const {
+    return finish_unit<VALUE>(lesson.pace, number % TILES * TILE + row, unit, sum);
   }
 
   // With no hidden layer, a block's own values are its scaled inputs.
   __device__ void scale_own_inputs() const {
     constexpr int QUADS = UNITS<0> / 4;
     const Staged staged = feed.staged(number);
-    deal<TILE * QUADS, RESIDENT_THREADS>(THREAD, [&](unsigned i) {
+    deal<TILE * QUADS, THREADS>(THREAD, [&](unsigned i) {
       const int row = i / QUADS, quad = i % QUADS;
       if ((BLOCK * QUADS + quad) * 4 >= WIDTH<0>)
         return;
@@ -137,10 +134,12 @@ struct Tile {
       multiply(all_values<VALUE - 1>(), My::weights_in(), [&](int row, int unit, float sum) {
         if (!My::exists(unit))
           return;
-        const float value = activate(ACTIVATION<VALUE>, BIASED ? sum + biases<VALUE>()[unit] : sum);
-        My::values()(row, unit) = value;
+        const Activated is =
+            finish<VALUE>(row, My::number(unit), BIASED ? sum + biases<VALUE>()[unit] : sum);
+        My::values()(row, unit) = is.value;
+        My::deltas()(row, unit) = is.gate;
         if constexpr (VALUE < LAST)
-          all_values<VALUE>()(row, My::number(unit)) = value;
+          all_values<VALUE>()(row, My::number(unit)) = is.value;
       });
     if constexpr (VALUE < LAST) {
       barrier.arrive();
@@ -151,8 +150,8 @@ struct Tile {
 
   __device__ void post_partial_logits() const {
     typedef Part<LAST> My;
-    deal<TILE * CLASSES, RESIDENT_THREADS, 2>(THREAD, [&](unsigned i) {
-      const unsigned row = i / CLASSES, c = i % CLASSES;
+    deal<TILE * OUTPUTS, THREADS, 2>(THREAD, [&](unsigned i) {
+      const unsigned row = i / OUTPUTS, c = i % OUTPUTS;
       float sum = 0;
 #pragma unroll 4
       for (int group = 0; group < Own<My::COUNT>::GROUPS; group++) {
@@ -161,33 +160,33 @@ struct Tile {
         for (int unit = 0; unit < packed_units(My::COUNT); unit++)
           sum = fmaf(values.at[unit], weights.at[unit], sum);
       }
-      post((Letter *)(exchange + PARTIALS_AT) + (row * PRODUCERS + BLOCK) * CLASSES + c, sum,
+      post((Letter *)(exchange + PARTIALS_AT) + (row * PRODUCERS + BLOCK) * OUTPUTS + c, sum,
            number + 1);
     });
   }
 
-  // A producer has the rows BLOCK, BLOCK + PRODUCERS and so on.
-  static constexpr int OWN_ROWS = divide_up(TILE, PRODUCERS), PARTS = PRODUCERS * CLASSES;
-  static __device__ unsigned own_row(unsigned mine) {
-    return BLOCK + mine * PRODUCERS;
-  }
+  static constexpr int PARTS = PRODUCERS * OUTPUTS;
 
   __device__ void collect_logits() const {
     float *gathered = (float *)(shared + GATHERED_AT), *logits = (float *)(shared + LOGITS_AT);
-    deal<OWN_ROWS * PARTS, RESIDENT_THREADS, 2>(THREAD, [&](unsigned i) {
+    deal<OWN_ROWS * PARTS, THREADS, 2>(THREAD, [&](unsigned i) {
       if (const unsigned row = own_row(i / PARTS); row < TILE)
         gathered[i] =
             collect((Letter *)(exchange + PARTIALS_AT) + row * PARTS + i % PARTS, number + 1);
     });
     __syncthreads();
-    deal<OWN_ROWS * CLASSES, WARPS, 2>(WARP, [&](unsigned i) {
-      const unsigned mine = i / CLASSES, c = i % CLASSES;
+    deal<OWN_ROWS * OUTPUTS, WARPS, 2>(WARP, [&](unsigned i) {
+      const unsigned mine = i / OUTPUTS, c = i % OUTPUTS;
       float sum = 0;
       deal<PRODUCERS, 32, 5>(
-          LANE, [&](int producer) { sum += gathered[mine * PARTS + producer * CLASSES + c]; });
+          LANE, [&](int producer) { sum += gathered[mine * PARTS + producer * OUTPUTS + c]; });
       sum = warp_sum<PRODUCERS>(sum);
-      if (LANE == 0)
-        logits[i] = activate(ACTIVATION<LAYERS>, BIASED ? sum + biases<LAYERS>()[c] : sum);
+      if (LANE)
+        return;
+      const Activated is =
+          finish<LAYERS>(own_row(mine), c, BIASED ? sum + biases<LAYERS>()[c] : sum);
+      logits[i] = is.value;
+      logits[OWN_ROWS * OUTPUTS + i] = is.gate;
     });
     __syncthreads();
   }
@@ -197,27 +196,23 @@ struct Tile {
       const unsigned row = own_row(mine);
       if (row >= TILE)
         return;
-      const float *logits = (float *)(shared + LOGITS_AT) + mine * CLASSES;
-      const int label = feed.labels(number)[row];
-      const float share = 1.0f / feed.batch_rows(number);
-      float top = logits[0], total = 0;
-      deal<CLASSES, 32>(LANE, [&](int c) { top = fmaxf(top, logits[c]); });
-      top = warp_max<CLASSES>(top);
-      deal<CLASSES, 32>(LANE, [&](int c) { total += softmax_term(logits[c], top); });
-      total = warp_sum<CLASSES>(total);
-      deal<CLASSES, 32>(LANE, [&](int c) {
-        const float probability = softmax_term(logits[c], top) / total;
-        const float delta = activate_back(ACTIVATION<LAYERS>, logits[c],
-                                          cross_entropy_back(probability, c == label, share));
-        post((Letter *)(exchange + POSTED_AT) + row * CLASSES + c, label < 0 ? 0 : delta,
-             number + 1);
-      });
+      const float *logits = (float *)(shared + LOGITS_AT) + mine * OUTPUTS;
+      const float *gates = logits + OWN_ROWS * OUTPUTS,
+                  *targets = feed.targets(number) + mine * OUTPUTS;
+      find_loss_deltas(
+          logits, feed.labels(number)[row],
+          [&](int o) { return feed.run.scale_target(targets[o], o); },
+          feed.run.share(number / TILES, feed.weights(number)[row]),
+          [&](int o, float delta) {
+            post((Letter *)(exchange + POSTED_AT) + row * OUTPUTS + o, delta * gates[o],
+                 number + 1);
+          });
     });
   }
 
   __device__ void collect_loss_deltas() const {
-    deal<TILE * CLASSES, RESIDENT_THREADS, 2>(THREAD, [&](unsigned i) {
-      all_deltas<LAYERS>()(i / CLASSES, i % CLASSES) =
+    deal<TILE * OUTPUTS, THREADS, 2>(THREAD, [&](unsigned i) {
+      all_deltas<LAYERS>()(i / OUTPUTS, i % OUTPUTS) =
           collect((Letter *)(exchange + POSTED_AT) + i, number + 1);
     });
     __syncthreads();
@@ -225,18 +220,17 @@ struct Tile {
 
   template <int VALUE> __device__ void find_deltas() const {
     typedef Part<VALUE> My;
-    const auto finish = [&](int row, int unit, float sum) {
+    const auto pass_gate = [&](int row, int unit, float sum) {
       if (!My::exists(unit))
         return;
-      const float delta = activate_back(ACTIVATION<VALUE>, My::values()(row, unit), sum);
-      My::deltas()(row, unit) = delta;
+      const float delta = My::deltas()(row, unit) *= sum;
       if constexpr (VALUE > 1)
         all_deltas<VALUE>()(row, My::number(unit)) = delta;
     };
     if constexpr (My::AFTER > NARROW) {
-      multiply(all_deltas<VALUE + 1>(), My::weights_out(), finish);
+      multiply(all_deltas<VALUE + 1>(), My::weights_out(), pass_gate);
     } else {
-      deal<TILE * My::COUNT, RESIDENT_THREADS, 1>(THREAD, [&](unsigned i) {
+      deal<TILE * My::COUNT, THREADS, 1>(THREAD, [&](unsigned i) {
         const int row = i / My::COUNT, unit = i % My::COUNT;
         float sum = 0;
 #pragma unroll
@@ -246,7 +240,7 @@ struct Tile {
           for (int k = quad * 4; k < quad * 4 + 4 && k < My::AFTER; k++)
             sum = fmaf(deltas.at[k % 4], My::weights_out()(k, unit), sum);
         }
-        finish(row, unit, sum);
+        pass_gate(row, unit, sum);
       });
     }
   }
@@ -266,12 +260,12 @@ struct Tile {
         learn_biases<My::COUNT>(My::deltas(), biases<VALUE>(), lesson);
         busy = divide_up(My::BEFORE, 32) * Own<My::COUNT>::GROUPS % WARPS;
       }
-      if constexpr (VALUE == LAST && CLASSES <= NARROW)
+      if constexpr (VALUE == LAST && OUTPUTS <= NARROW)
         learn_narrow(all_deltas<LAYERS>(), My::values(), My::weights_out(), lesson);
       else
         learn(all_deltas<VALUE + 1>(), My::values(), My::weights_out(), lesson, busy);
       if constexpr (VALUE == LAST)
-        learn_biases<CLASSES>(all_deltas<LAYERS>(), biases<LAYERS>(), lesson);
+        learn_biases<OUTPUTS>(all_deltas<LAYERS>(), biases<LAYERS>(), lesson);
     }
     if constexpr (VALUE > 1) {
       barrier.wait();
@@ -280,33 +274,47 @@ struct Tile {
   }
 };
 
-extern "C" __global__ __launch_bounds__(RESIDENT_THREADS, 1) void resident(char *memory,
-                                                                           const char *data,
-                                                                           const ResidentRun run) {
-  float *parameters = (float *)(memory + run.parameters);
-  char *exchange = memory + run.exchange;
-  __builtin_assume(THREAD < RESIDENT_THREADS && BLOCK < BLOCKS);
-  Feed feed{memory, data, run, -1};
+extern "C" __global__ __launch_bounds__(THREADS, 1) void resident(char *memory, const char *data,
+                                                                  const ResidentRun launch) {
+  const Run run{memory, data, launch};
+  char *exchange = memory + launch.exchange;
+  __builtin_assume(THREAD < THREADS && BLOCK < BLOCKS);
+  Feed feed{run};
   GridBarrier barrier{(unsigned *)exchange, 0};
   const bool fed = Part<FIRST>::owned(), producer = Part<LAST>::owned();
+  const auto begin_copies = [&](unsigned tile) {
+    if (fed)
+      feed.copy_rows(tile);
+    if (producer)
+      feed.copy_targets(tile);
+  };
 
-  for (int i = THREAD; i < SHARED_BYTES / 4; i += RESIDENT_THREADS)
+  for (int i = THREAD; i < SHARED_BYTES / 4; i += THREADS)
     ((float *)shared)[i] = 0; // all padding stays zero
   __syncthreads();
-  move_parameters<true>(parameters);
+  move_parameters<true>(run.state());
   feed.look_up(0);
   feed.look_up(1);
   __syncthreads();
-  if (fed)
-    feed.begin_copy(0);
+  begin_copies(0);
 
-  for (unsigned number = 0; number < run.count * TILES; number++) {
-    const Tile tile{
-        number, exchange, feed, barrier, {run.member.rate, number % TILES == TILES - 1}};
+  float weight = 0;
+  for (unsigned number = 0; number < launch.count * TILES; number++) {
+    if (number % (PACES * TILES) == 0)
+      feed.find_paces(number / TILES);
     finish_copies();
     __syncthreads();
-    if (fed)
-      feed.begin_copy(number + 1);
+    begin_copies(number + 1);
+    if constexpr (WEIGHTED) {
+      float sum = 0;
+      deal<TILE, 32>(LANE, [&](int row) { sum += feed.weights(number)[row]; });
+      weight = (number % TILES ? weight : 0) + warp_sum(sum);
+    }
+    const Tile tile{number,
+                    exchange,
+                    feed,
+                    barrier,
+                    {feed.pace(number / TILES), number % TILES == TILES - 1, weight}};
     if constexpr (LAST)
       tile.forward<FIRST>();
     else
@@ -323,5 +331,5 @@ extern "C" __global__ __launch_bounds__(RESIDENT_THREADS, 1) void resident(char 
     tile.backward<LAST>();
   }
   __syncthreads();
-  move_parameters<false>(parameters);
+  move_parameters<false>(run.state());
 }

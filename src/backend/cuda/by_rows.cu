@@ -1,0 +1,326 @@
+// The resident plan for a net that fits in one block's shared memory. A step has two halves, with a
+// grid barrier after each, however deep the net is:
+//
+// - Every block copies all the weights, and takes a few of the batch's rows forward and back by
+//   itself. It leaves their values and deltas in global memory.
+// - Every warp owns a few tiles of 4 by 4 weights. It sums their gradients over the whole batch,
+//   takes the step, and writes the new weights where the blocks copy them from.
+//
+// The next step's rows are looked up and fetched while the barriers are awaited.
+#include "backend/gpu/dialect.h"
+
+#include "backend/cuda/run.cuh"
+
+// Offsets in the copy of the weights, which begins shared memory and follows the barrier's counter
+// in the exchange.
+FOR_EACH_VALUE(TILES_AT, SHAPE_tiles_at);
+FOR_EACH_VALUE(BIASES_AT, SHAPE_biases_at);
+constexpr int COPY_BYTES = SHAPE_copy_bytes;
+// In the rest of shared memory.
+FOR_EACH_VALUE(VALUES_AT, SHAPE_values_at); // [PASS_ROWS][quad]
+FOR_EACH_VALUE(DELTAS_AT, SHAPE_deltas_at);
+constexpr int TARGETS_AT = SHAPE_targets_at; // [PASS_ROWS][OUTPUTS]
+// In the rest of the exchange.
+FOR_EACH_VALUE(ALL_VALUES_AT, SHAPE_all_values_at); // [quad][ROWS]
+FOR_EACH_VALUE(ALL_DELTAS_AT, SHAPE_all_deltas_at);
+constexpr int ROW_WEIGHTS_AT = SHAPE_row_weights_at; // [ROWS]
+
+__shared__ Agenda agenda;
+
+constexpr int PASSES = divide_up(BATCH, PASS_ROWS), ROWS = PASSES * PASS_ROWS;
+template <int VALUE> constexpr int QUADS = divide_up(WIDTH<VALUE>, 4);
+
+constexpr int first_dense(int value = 0) {
+  return DENSE_LIST[value] ? value : first_dense(value + 1);
+}
+
+// The weights that make a value, as [unit % 4][unit / 4][input / 4] quads with an odd pitch, so
+// that neighbouring lanes read different banks whether they differ in their units or in their
+// inputs.
+template <int VALUE>
+FORMULA Quad &weight_quad(char *copy, unsigned unit_quad, unsigned unit, unsigned input_quad) {
+  return (
+      (Quad *)(copy + TILES_AT<VALUE>))[(unit * QUADS<VALUE> + unit_quad) * (QUADS<VALUE - 1> | 1) +
+                                        input_quad];
+}
+template <int VALUE> FORMULA float *biases(char *copy) {
+  return (float *)(copy + BIASES_AT<VALUE>);
+}
+template <int VALUE> FORMULA float *values(int row) {
+  return (float *)(shared + VALUES_AT<VALUE>)+row * 4 * QUADS<VALUE>;
+}
+template <int VALUE> FORMULA float *deltas(int row) {
+  return (float *)(shared + DELTAS_AT<VALUE>)+row * 4 * QUADS<VALUE>;
+}
+
+// ---- The first half ----
+
+// The most lanes, up to 16, that can share a sum of `terms` quads when there are `results` quads.
+constexpr int lanes_for(int terms, int results, int lanes = 16) {
+  return lanes > 1 && (lanes >= 2 * terms || lanes * results > THREADS)
+             ? lanes_for(terms, results, lanes / 2)
+             : lanes;
+}
+
+// Takes the rows through a layer's weights, forward from its inputs or back from its deltas, and
+// calls finish(row, column, sum). A few lanes share each quad of the result's columns.
+template <int VALUE, bool FORWARDS, class Finish> FORMULA void multiply(Finish finish) {
+  constexpr int FROM = VALUE - FORWARDS, TO = VALUE - !FORWARDS;
+  constexpr int LANES = lanes_for(QUADS<FROM>, QUADS<TO>);
+  deal<divide_up(QUADS<TO> * LANES, 32) * 32, THREADS, 1>(THREAD, [&](unsigned task) {
+    const unsigned lane = task % LANES, result = min(task / LANES, QUADS<TO> - 1);
+    float sums[4 * PASS_ROWS] = {};
+    deal<QUADS<FROM>, LANES>(lane, [&](unsigned term) {
+      Quad tile[4], rows[PASS_ROWS];
+#pragma unroll
+      for (int i = 0; i < 4; i++)
+        tile[i] = weight_quad<VALUE>(shared, FORWARDS ? result : term, i, FORWARDS ? term : result);
+#pragma unroll
+      for (int row = 0; row < PASS_ROWS; row++)
+        rows[row] = ((Quad *)(FORWARDS ? values<FROM>(row) : deltas<FROM>(row)))[term];
+#pragma unroll
+      for (int k = 0; k < 4; k++)
+#pragma unroll
+        for (int i = 0; i < 4 * PASS_ROWS; i++)
+          sums[i] =
+              fmaf(rows[i / 4].at[k], FORWARDS ? tile[i % 4].at[k] : tile[k].at[i % 4], sums[i]);
+    });
+    share_totals<4 * PASS_ROWS, LANES>(sums);
+    constexpr int EACH = 4 * PASS_ROWS / LANES;
+#pragma unroll
+    for (int i = 0; i < EACH; i++)
+      if (const unsigned at = lane * EACH + i, column = task / LANES * 4 + at % 4;
+          column < WIDTH<TO>)
+        finish(at / 4, column, sums[i]);
+  });
+}
+
+// Calls work(row, column) for each number of a value.
+template <int VALUE, class Work> FORMULA void for_each_number(Work work) {
+  deal<PASS_ROWS * WIDTH<VALUE>, THREADS>(
+      THREAD, [&](unsigned i) { work(i / WIDTH<VALUE>, i % WIDTH<VALUE>); });
+}
+
+// A few rows on their way through the net.
+struct Pass {
+  const Run &run;
+  char *exchange;
+  unsigned step, first_row;
+
+  __device__ const Pace &pace() const {
+    return agenda.paces[step % 2];
+  }
+  __device__ void publish(int matrix_at, unsigned row, unsigned column, float number) const {
+    ((Quad *)(exchange + matrix_at))[column / 4 * ROWS + first_row + row].at[column % 4] = number;
+  }
+
+  // Neither of these two is for the thread that watches the barrier.
+  __device__ void look_up() const {
+    if (const unsigned row = THREAD - 32; row < PASS_ROWS)
+      agenda.sources[row] = run.source(step, first_row + row);
+  }
+  __device__ void fetch() const {
+    const GpuMember &member = run.is.member;
+    const unsigned turn = THREADS - 1 - THREAD;
+    deal<PASS_ROWS *(WIDTH<0> + OUTPUTS), THREADS>(turn, [&](unsigned i) {
+      const unsigned row = i % PASS_ROWS, column = i / PASS_ROWS, source = agenda.sources[row];
+      if (column < WIDTH<0>) {
+        const char *raw = run.data + source * run.is.data.pitch;
+        const float input =
+            ELEMENT == 1 ? ((const unsigned char *)raw)[column] : ((const float *)raw)[column];
+        const float scaled =
+            SHIFTED ? scale_input(input, ((const float *)(run.memory + member.shifts))[column],
+                                  ((const float *)(run.memory + member.gains))[column])
+                    : input * member.gain;
+        values<0>(row)[column] = finish_unit<0>(pace(), first_row + row, column, scaled).value;
+        return;
+      }
+      const unsigned output = column - WIDTH<0>;
+      if constexpr (LOSS != LOSS_CROSS_ENTROPY)
+        ((float *)(shared + TARGETS_AT))[row * OUTPUTS + output] =
+            run.scale_target(run.targets(source)[output], output);
+      if (output == 0) {
+        agenda.labels[row] = run.label(source);
+        agenda.weights[row] = first_row + row < run.batch_rows(step) ? run.weight(source) : 0;
+      }
+    });
+  }
+
+  template <int VALUE> __device__ void forward() const {
+    const auto finish = [&](unsigned row, unsigned unit, float sum) {
+      const Activated is =
+          finish_unit<VALUE>(pace(), first_row + row, unit,
+                             DENSE<VALUE> && BIASED ? sum + biases<VALUE>(shared)[unit] : sum);
+      values<VALUE>(row)[unit] = is.value;
+      deltas<VALUE>(row)[unit] = is.gate;
+      if constexpr (VALUE < LAYERS)
+        publish(ALL_VALUES_AT<VALUE>, row, unit, is.value);
+    };
+    if constexpr (DENSE<VALUE>)
+      multiply<VALUE, true>(finish);
+    else
+      for_each_number<VALUE>(
+          [&](unsigned row, unsigned unit) { finish(row, unit, values<VALUE - 1>(row)[unit]); });
+    __syncthreads();
+    if constexpr (VALUE < LAYERS)
+      forward<VALUE + 1>();
+  }
+
+  template <int VALUE> __device__ void pass_gate(unsigned row, unsigned unit, float delta) const {
+    publish(ALL_DELTAS_AT<VALUE>, row, unit, deltas<VALUE>(row)[unit] *= delta);
+  }
+
+  // From a value's deltas to those of the one before.
+  template <int VALUE> __device__ void backward() const {
+    if constexpr (VALUE > first_dense()) {
+      __syncthreads();
+      if constexpr (DENSE<VALUE>)
+        multiply<VALUE, false>(
+            [&](unsigned row, unsigned unit, float sum) { pass_gate<VALUE - 1>(row, unit, sum); });
+      else
+        for_each_number<VALUE>([&](unsigned row, unsigned unit) {
+          pass_gate<VALUE - 1>(row, unit, deltas<VALUE>(row)[unit]);
+        });
+      backward<VALUE - 1>();
+    }
+  }
+
+  __device__ void go() const {
+    for_each_number<0>([&](unsigned row, unsigned column) {
+      publish(ALL_VALUES_AT<0>, row, column, values<0>(row)[column]);
+    });
+    finish_copies();
+    __syncthreads();
+    forward<1>();
+    if (const int row = WARP; row < PASS_ROWS) {
+      const float *targets = (float *)(shared + TARGETS_AT) + row * OUTPUTS;
+      find_loss_deltas(
+          values<LAYERS>(row), agenda.labels[row], [&](int o) { return targets[o]; },
+          run.share(step, agenda.weights[row]),
+          [&](int o, float delta) { pass_gate<LAYERS>(row, o, delta); });
+      if (WEIGHTED && LANE == 0)
+        ((float *)(exchange + ROW_WEIGHTS_AT))[first_row + row] = agenda.weights[row];
+    }
+    backward<LAYERS>();
+  }
+};
+
+// ---- The second half ----
+
+// Where a warp's tile is. Lanes 0 to 15 own its weights, and in a layer's first column of tiles,
+// lanes 16 to 19 own its units' biases. All layers then share one copy of the code.
+struct Tile {
+  const Quad *values, *deltas; // [ROWS]
+  float *parameter, *copied;   // this lane's; NULL if it has none
+
+  template <int VALUE = 1>
+  static __device__ Tile find(const Run &run, char *exchange, unsigned number) {
+    constexpr int COUNT = DENSE<VALUE> ? QUADS<VALUE> * QUADS<VALUE - 1> : 0;
+    if constexpr (VALUE < LAYERS)
+      if (number >= COUNT)
+        return find<VALUE + 1>(run, exchange, number - COUNT);
+    const unsigned down = number / QUADS<VALUE - 1>, across = number % QUADS<VALUE - 1>;
+    const unsigned unit = down * 4 + (LANE < 16 ? LANE / 4 : LANE - 16),
+                   input = across * 4 + LANE % 4;
+    char *copy = exchange + BARRIER_BYTES;
+    Tile tile = {(Quad *)(exchange + ALL_VALUES_AT<VALUE - 1>)+across * ROWS,
+                 (Quad *)(exchange + ALL_DELTAS_AT<VALUE>)+down * ROWS};
+    if (unit < WIDTH<VALUE> && LANE < 16 && input < WIDTH<VALUE - 1>) {
+      tile.parameter = run.state() + WEIGHTS<VALUE> + unit * WIDTH<VALUE - 1> + input;
+      tile.copied = &weight_quad<VALUE>(copy, down, unit % 4, across).at[input % 4];
+    } else if (BIASED && unit < WIDTH<VALUE> && LANE / 4 == 4 && across == 0) {
+      tile.parameter = run.state() + BIAS<VALUE> + unit;
+      tile.copied = biases<VALUE>(copy) + unit;
+    }
+    return tile;
+  }
+
+  __device__ void learn(const Pace &pace, const float *row_weights) const {
+    const Parameter before = parameter ? read_parameter(parameter, PARAMETER_COUNT) : Parameter{};
+    float sums[16] = {}, bias_sums[4] = {}, total = 0;
+#pragma unroll 8
+    for (int first = 0; first < ROWS; first += 32) {
+      const bool there = ROWS % 32 == 0 || first + LANE < ROWS;
+      const Quad value = there ? values[first + LANE] : Quad{},
+                 delta = there ? deltas[first + LANE] : Quad{};
+      total += WEIGHTED && there ? row_weights[first + LANE] : 0;
+#pragma unroll
+      for (int i = 0; i < 16; i++)
+        sums[i] = fmaf(delta.at[i / 4], value.at[i % 4], sums[i]);
+#pragma unroll
+      for (int i = 0; i < 4; i++)
+        bias_sums[i] += delta.at[i];
+    }
+    const float weight_sum = fold<16>(sums), bias_sum = BIASED ? fold<4>(bias_sums) : 0;
+    float gradient = LANE < 16 ? weight_sum : bias_sum;
+    if constexpr (WEIGHTED) {
+      total = warp_sum(total);
+      gradient = row_share(gradient, total);
+    }
+    if (parameter) {
+      const Parameter after = take_step(RULE, pace, before, gradient);
+      *copied = after.value;
+      write_parameter(parameter, PARAMETER_COUNT, after);
+    }
+  }
+};
+
+constexpr int count_tiles(int value = LAYERS) {
+  return value ? count_tiles(value - 1) + DENSE_LIST[value] * divide_up(WIDTH_LIST[value], 4) *
+                                              divide_up(WIDTH_LIST[value - 1], 4)
+               : 0;
+}
+
+extern "C" __global__ __launch_bounds__(THREADS, 1) void resident(char *memory, const char *data,
+                                                                  const ResidentRun launch) {
+  const Run run{memory, data, launch};
+  char *exchange = memory + launch.exchange;
+  __builtin_assume(THREAD < THREADS && BLOCK < BLOCKS);
+  GridBarrier barrier{(unsigned *)exchange, 0};
+  const auto for_each_tile = [&](auto work) {
+    deal<count_tiles(), BLOCKS * WARPS, 1>(
+        BLOCK * WARPS + WARP, [&](unsigned number) { work(Tile::find(run, exchange, number)); });
+  };
+  for (int i = THREAD; i < SHARED_BYTES / 4; i += THREADS)
+    ((float *)shared)[i] = 0; // all padding stays zero
+
+  // Step `step` is prepared while the one before it ends.
+  for (unsigned step = 0;; step++) {
+    const bool busy = BLOCK < PASSES && step < launch.count;
+    Pass pass{run, exchange, step, (unsigned)BLOCK * PASS_ROWS};
+    barrier.arrive();
+    if (busy)
+      pass.look_up();
+    if (THREAD == THREADS - 1)
+      agenda.paces[step % 2] = run.pace(step);
+    barrier.wait();
+    for_each_tile([&](Tile tile) {
+      if (step)
+        tile.learn(agenda.paces[(step - 1) % 2], (float *)(exchange + ROW_WEIGHTS_AT));
+      else if (tile.parameter)
+        *tile.copied = *tile.parameter;
+    });
+    if (step == launch.count)
+      return;
+    barrier.arrive();
+    if (busy)
+      pass.fetch();
+    barrier.wait();
+    if (!busy)
+      continue;
+
+    deal<COPY_BYTES / 16, THREADS, 16>(THREAD, [&](unsigned i) {
+      begin_copy<16>(shared + 16 * i, exchange + BARRIER_BYTES + 16 * i);
+    });
+    for (;;) {
+      pass.go();
+      pass.first_row += BLOCKS * PASS_ROWS;
+      if (PASSES <= BLOCKS || pass.first_row >= ROWS)
+        break;
+      pass.look_up();
+      __syncthreads();
+      pass.fetch();
+      __syncthreads();
+    }
+  }
+}

@@ -1,0 +1,39 @@
+// How by_units.c has shared out the net and laid out memory, as constants.
+#pragma once
+
+#include "backend/cuda/run.cuh"
+
+constexpr int LAST = LAYERS - 1;                      // the value before the logits
+constexpr int TILE = SHAPE_tile, TILES = SHAPE_tiles; // a batch goes through in tiles of rows
+FOR_EACH_VALUE(UNITS, SHAPE_units);                   // of it that each block owns
+
+template <int VALUE> constexpr int OWNERS = divide_up(WIDTH<VALUE>, UNITS<VALUE>);
+constexpr int PRODUCERS = OWNERS<LAST>, FIRST = LAST ? 1 : 0; // the first value that is shared out
+
+// A producer finds the loss of the rows BLOCK, BLOCK + PRODUCERS and so on.
+constexpr int OWN_ROWS = divide_up(TILE, PRODUCERS);
+FORMULA unsigned own_row(unsigned mine) {
+  return BLOCK + mine * PRODUCERS;
+}
+
+// Offsets in shared memory. An array of parameters is followed by one for each moment, and where a
+// batch is several tiles, by one of the gradients so far.
+constexpr int STAGED_AT = SHAPE_staged_at; // [2][TILE] raw rows
+constexpr int STAGED_STRIDE = SHAPE_staged_stride;
+constexpr int RING_AT = SHAPE_ring_at;       // [RING][TILE] row numbers, then labels, then weights
+constexpr int PACES_AT = SHAPE_paces_at;     // [2 * PACES]
+constexpr int TARGETS_AT = SHAPE_targets_at; // [2][own row][output], raw
+constexpr int GATHERED_AT = SHAPE_gathered_at; // [own row][producer][output] parts of logits
+constexpr int LOGITS_AT = SHAPE_logits_at;     // [own row][output], and then their gates
+constexpr int ERRORS_AT = SHAPE_errors_at;     // [TILE][output] the logits' deltas
+FOR_EACH_VALUE(VALUES_AT, SHAPE_values_at);    // the block's own units of it
+FOR_EACH_VALUE(DELTAS_AT, SHAPE_deltas_at);    // and of its delta
+FOR_EACH_VALUE(FORWARD_AT, SHAPE_forward_at);  // the weights into those units
+FOR_EACH_VALUE(BACK_AT, SHAPE_back_at);        // the weights out of them
+FOR_EACH_VALUE(BIASES_AT, SHAPE_biases_at);
+
+// Offsets in the exchange.
+constexpr int PARTIALS_AT = SHAPE_partials_at;      // [TILE][producer][output] letters
+constexpr int POSTED_AT = SHAPE_posted_at;          // [TILE][output] letters
+FOR_EACH_VALUE(ALL_VALUES_AT, SHAPE_all_values_at); // [2][TILE][width]
+FOR_EACH_VALUE(ALL_DELTAS_AT, SHAPE_all_deltas_at);

@@ -1,0 +1,353 @@
+/* A convolution's three products, compiled for its shape: the host follows this file with a
+ * CONVOLUTION line for each kernel. Their matrices exist only as they are fetched.
+ *
+ *             tall side                     wide side   summed over
+ *   FORWARD   the result's places           filters     taps and channels
+ *   BACK      the image's places            channels    taps and filters
+ *   UPDATE    taps and channels, and a 1    filters     a piece of the result's places
+ *
+ * Places run through all of the batch's rows. A group owns a tile of sums and each thread 8 by 4 of
+ * them. Both sides pass through local memory a chunk of depth at a time, in the order that they
+ * have in global memory, while the next chunk is on its way into registers.
+ *
+ * With a joined pool, FORWARD takes its places window by window and stores only what the pool makes
+ * of them, and the other two work out the convolution's deltas from the pool's as they fetch. */
+#include "backend/gpu/common.cl"
+
+enum { TALL, WIDE };
+enum { MOST_QUADS = 4 }; /* of one side's chunk, for each thread */
+
+typedef struct ALIGNED_16 {
+  float at[4];
+} Quad;
+
+FORMULA unsigned taps_of(Window window) {
+  return window.size_y * window.size_x;
+}
+FORMULA unsigned results_of(Window window) {
+  return window.out_height * window.out_width;
+}
+
+/* ---- Where the numbers are ---- */
+
+/* A side is stored as [depth][lines] if it is across, and else as [lines][depth]. */
+FORMULA bool is_across(const Conv conv, const int side) {
+  return side == TALL ? conv.product == UPDATE : conv.product != FORWARD;
+}
+FORMULA bool is_deltas(const Conv conv, const int side) {
+  return conv.product == (side == TALL ? BACK : UPDATE);
+}
+FORMULA bool is_weights(const Conv conv, const int side) {
+  return side == WIDE && conv.product != UPDATE;
+}
+
+enum { NOWHERE = -1, ALWAYS_ONE = -2 };
+
+typedef struct {
+  int at;     /* among the side's numbers, or one of the above */
+  int choice; /* for the deltas under a pool: among the choices */
+  int tap;    /* and which of the pool's taps they are */
+} Address;
+
+FORMULA Address just(int at) {
+  Address address = {at, 0, 0};
+  return address;
+}
+
+FORMULA Address locate_delta(const Conv conv, unsigned row, unsigned place, unsigned filter) {
+  const Window pool = conv.pool;
+  const unsigned y = place / pool.width, x = place % pool.width;
+  const unsigned pooled = y / pool.size_y * pool.out_width + x / pool.size_x;
+  Address address;
+  address.at = (row * results_of(pool) + pooled) * pool.channels + filter;
+  address.choice = conv.pooling == MAX_POOLED
+                       ? address.at
+                       : (row * results_of(conv.window) + place) * pool.channels + filter;
+  address.tap = y % pool.size_y * pool.size_x + x % pool.size_x;
+  return address;
+}
+
+/* Element [major][minor] of a side, as it is stored. */
+FORMULA Address locate(const Conv conv, const int side, unsigned rows, unsigned major,
+                       unsigned minor) {
+  const Window window = conv.window;
+  const unsigned channels = window.channels, filters = window.out_channels, taps = taps_of(window);
+  const unsigned places = window.height * window.width, results = results_of(window);
+  if (side == WIDE && conv.product == FORWARD)
+    return just(major < filters && minor < taps * channels ? major * taps * channels + minor
+                                                           : NOWHERE);
+  if (side == WIDE && conv.product == BACK)
+    return just(major < taps * filters && minor < channels
+                    ? (major % filters * taps + major / filters) * channels + minor
+                    : NOWHERE);
+  if (side == WIDE) {
+    Address address = locate_delta(conv, major / results, major % results, minor);
+    address.at = major < rows * results && minor < filters ? address.at : NOWHERE;
+    return address;
+  }
+  if (conv.product == BACK) {
+    const int place = place_reading(window, major % places, minor / filters);
+    Address address = locate_delta(conv, major / places, place, minor % filters);
+    address.at =
+        major < rows * places && minor < taps * filters && place >= 0 ? address.at : NOWHERE;
+    return address;
+  }
+  const unsigned row = major / results, in_row = major % results, area = taps_of(conv.pool);
+  const int place = place_read(window,
+                               conv.product == FORWARD && conv.pooling
+                                   ? place_read(conv.pool, in_row / area, in_row % area)
+                                   : in_row,
+                               minor / channels);
+  const bool inside = row < rows && minor < taps * channels && place >= 0;
+  return just(inside ? (row * places + place) * channels + minor % channels
+              : conv.product == UPDATE && minor == taps * channels ? ALWAYS_ONE
+                                                                   : NOWHERE);
+}
+
+/* ---- From global to local memory ---- */
+
+/* Four neighbours on their way. Nothing is computed from them until they are put down. */
+typedef struct {
+  Quad numbers, choices;
+  int taps[4];
+} Held;
+
+FORMULA Held fetch_quad(PARAMETERS, const Conv conv, const int side, unsigned rows, unsigned major,
+                        unsigned minor) {
+  const bool deltas = is_deltas(conv, side), weights = is_weights(conv, side);
+  const bool pooled = deltas && conv.pooling;
+  const bool together = (deltas ? conv.window.out_channels : conv.window.channels) % 4 == 0;
+  GLOBAL const float *from = weights  ? MINE(float, state) + op.weights
+                             : deltas ? MINE(float, out_deltas)
+                                      : MINE(float, in);
+  GLOBAL const float *choices = MINE(float, choices);
+  Held held;
+#pragma unroll
+  for (int i = 0; i < 4; i++) {
+    const Address address = locate(conv, side, rows, major, together ? minor : minor + i);
+    held.numbers.at[i] = address.at == ALWAYS_ONE && !(together && i);
+    held.choices.at[i] = 0;
+    held.taps[i] = address.tap;
+    if (address.at >= 0 && (weights || !together)) {
+      held.numbers.at[i] = from[address.at + (together ? i : 0)];
+      if (pooled)
+        held.choices.at[i] = choices[address.choice];
+    }
+  }
+  const Address first = locate(conv, side, rows, major, minor);
+  if (first.at >= 0 && together && !weights) {
+    held.numbers = *(GLOBAL const Quad *)(from + first.at);
+    if (pooled)
+      held.choices = *(GLOBAL const Quad *)(choices + first.choice);
+  }
+  return held;
+}
+
+/* A side's chunk in local memory is [majors][pitch] quads. An odd pitch spreads lines over banks.
+ */
+typedef struct {
+  int majors, quads, pitch;
+} Chunk;
+
+FORMULA Chunk chunk_of(const Conv conv, const int side) {
+  const int lines = side == TALL ? conv.tall : conv.wide;
+  Chunk across = {conv.deep, lines / 4, lines / 4},
+        along = {lines, conv.deep / 4, conv.deep / 4 | 1};
+  return is_across(conv, side) ? across : along;
+}
+
+FORMULA void fetch(PARAMETERS, const Conv conv, const int side, unsigned rows, unsigned first_line,
+                   unsigned first_depth, Held *held) {
+  const Chunk chunk = chunk_of(conv, side);
+  const bool across = is_across(conv, side);
+#pragma unroll
+  for (int i = 0; i < MOST_QUADS; i++) {
+    const unsigned number = i * GROUP_SIZE + THREAD;
+    if (i * GROUP_SIZE < chunk.majors * chunk.quads)
+      held[i] = fetch_quad(ARGUMENTS, conv, side, rows,
+                           (across ? first_depth : first_line) + number / chunk.quads,
+                           (across ? first_line : first_depth) + number % chunk.quads * 4);
+  }
+}
+
+FORMULA void put(const Conv conv, const int side, const Held *held, LOCAL Quad *to) {
+  const Chunk chunk = chunk_of(conv, side);
+  const int count = chunk.majors * chunk.quads;
+#pragma unroll
+  for (int i = 0; i < MOST_QUADS; i++) {
+    const unsigned number = i * GROUP_SIZE + THREAD;
+    if (i * GROUP_SIZE >= count || ((i + 1) * GROUP_SIZE > count && number >= count))
+      continue;
+    Quad quad = held[i].numbers;
+#pragma unroll
+    for (int j = 0; j < 4; j++)
+      if (is_deltas(conv, side) && conv.pooling)
+        quad.at[j] = conv.pooling == MEAN_POOLED                ? quad.at[j] * held[i].choices.at[j]
+                     : held[i].choices.at[j] == held[i].taps[j] ? quad.at[j]
+                                                                : 0;
+    to[number / chunk.quads * chunk.pitch + number % chunk.quads] = quad;
+  }
+}
+
+/* ---- The sums ---- */
+
+/* Line `i` of one of the `threads` that share a side, so that neighbours read neighbours. */
+FORMULA int line_of(const bool across, int threads, int thread, int i) {
+  return across ? (i / 4 * threads + thread) * 4 + i % 4 : i * threads + thread;
+}
+
+/* block[line][term] for four of a thread's lines, from line `first` on, and one quad of depth. */
+FORMULA void read_block(const Conv conv, const int side, LOCAL const Quad *from, int thread,
+                        int first, int quad, float block[4][4]) {
+  const int pitch = chunk_of(conv, side).pitch,
+            threads = side == TALL ? conv.tall / 8 : conv.wide / 4;
+  const bool across = is_across(conv, side);
+#pragma unroll
+  for (int i = 0; i < 4; i++) {
+    const Quad four = from[across ? (quad * 4 + i) * pitch + first / 4 * threads + thread
+                                  : line_of(false, threads, thread, first + i) * pitch + quad];
+#pragma unroll
+    for (int j = 0; j < 4; j++)
+      block[across ? j : i][across ? i : j] = four.at[j];
+  }
+}
+
+FORMULA int slices_of(const Conv conv) {
+  return CONV_SUMS / (conv.tall * conv.wide);
+}
+
+/* Leaves the tile's sums over depth `first` to `end` in `stage`, as [slice][tall][wide]. */
+FORMULA void find_sums(PARAMETERS, const Conv conv, unsigned rows, unsigned top, unsigned left,
+                       unsigned first, unsigned end, LOCAL Quad *stage) {
+  const unsigned downs = conv.tall / 8, rights = conv.wide / 4, slices = slices_of(conv);
+  const unsigned thread = THREAD, right = thread % rights, down = thread / rights % downs;
+  const unsigned slice = slices > 1 ? thread / (rights * downs) : 0;
+  LOCAL Quad *wides = stage + chunk_of(conv, TALL).majors * chunk_of(conv, TALL).pitch;
+  float sums[8][4] = {{0}};
+  Held held_tall[MOST_QUADS], held_wide[MOST_QUADS];
+  fetch(ARGUMENTS, conv, TALL, rows, top, first, held_tall);
+  fetch(ARGUMENTS, conv, WIDE, rows, left, first, held_wide);
+#pragma unroll 1
+  for (unsigned done = first; done < end; done += conv.deep) {
+    put(conv, TALL, held_tall, stage);
+    put(conv, WIDE, held_wide, wides);
+    BARRIER();
+    if (done + conv.deep < end) {
+      fetch(ARGUMENTS, conv, TALL, rows, top, done + conv.deep, held_tall);
+      fetch(ARGUMENTS, conv, WIDE, rows, left, done + conv.deep, held_wide);
+    }
+#pragma unroll
+    for (int quad = 0; quad < conv.deep / 4; quad += slices) {
+      float tall[4][4], wide[4][4];
+      read_block(conv, WIDE, wides, right, 0, quad + slice, wide);
+#pragma unroll
+      for (int part = 0; part < 8; part += 4) {
+        read_block(conv, TALL, stage, down, part, quad + slice, tall);
+#pragma unroll
+        for (int i = 0; i < 64; i++)
+          sums[part + i / 4 % 4][i % 4] =
+              real_fma(tall[i / 4 % 4][i / 16], wide[i % 4][i / 16], sums[part + i / 4 % 4][i % 4]);
+      }
+    }
+    BARRIER();
+  }
+#pragma unroll
+  for (int i = 0; i < 32; i++)
+    ((LOCAL float *)
+         stage)[(slice * conv.tall + line_of(is_across(conv, TALL), downs, down, i / 4)) *
+                    conv.wide +
+                line_of(is_across(conv, WIDE), rights, right, i % 4)] = sums[i / 4][i % 4];
+  BARRIER();
+}
+
+FORMULA float sum_at(const Conv conv, LOCAL const Quad *stage, unsigned line, unsigned column) {
+  LOCAL const float *sums = (LOCAL const float *)stage + line * conv.wide + column;
+  float sum = sums[0];
+#pragma unroll 8
+  for (int slice = 1; slice < slices_of(conv); slice++)
+    sum += sums[slice * conv.tall * conv.wide];
+  return sum;
+}
+
+/* ---- What becomes of them ---- */
+
+/* One filter at one of the pool's windows, which is line `line` of the tile and those after it. */
+FORMULA void finish_window(PARAMETERS, const Conv conv, LOCAL const Quad *stage, unsigned line,
+                           unsigned column, unsigned window, unsigned filter, float bias) {
+  const unsigned filters = conv.window.out_channels, at = window * filters + filter;
+  Finish finish = conv.pooling ? op.pool_finish : op.finish;
+  finish.activation = conv.pooling ? conv.pool_activation : conv.activation;
+  if (!conv.pooling) {
+    settle(ARGUMENTS, finish, at, sum_at(conv, stage, line, column) + bias, 1);
+    return;
+  }
+  const unsigned area = taps_of(conv.pool), windows = results_of(conv.pool);
+  Activated best = {0, 0};
+  float total = 0, winner = 0;
+#pragma unroll 4
+  for (unsigned tap = 0; tap < area; tap++) {
+    const Activated is =
+        activate(conv.activation, op.finish.leak, sum_at(conv, stage, line + tap, column) + bias);
+    total += is.value;
+    if (!tap || BEATS(is.value, best.value)) {
+      best = is;
+      winner = tap;
+    }
+    if (conv.pooling == MEAN_POOLED && op.gated)
+      MINE(float, choices)
+      [locate_delta(conv, window / windows, place_read(conv.pool, window % windows, tap), filter)
+           .choice] = is.gate;
+  }
+  if (conv.pooling == MEAN_POOLED) {
+    settle(ARGUMENTS, finish, at, total / area, 1.0f / area);
+    return;
+  }
+  settle(ARGUMENTS, finish, at, best.value, best.gate);
+  if (op.gated)
+    MINE(float, choices)[at] = winner;
+}
+
+FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL Quad *stage) {
+  const Window window = conv.window;
+  const int product = conv.product;
+  const unsigned rows = TAKEN->rows, fan_in = taps_of(window) * window.channels;
+  const unsigned width = product == BACK ? window.channels : window.out_channels;
+  const unsigned height = product == FORWARD ? rows * results_of(window)
+                          : product == BACK  ? rows * window.height * window.width
+                                             : fan_in + (op.bias >= 0);
+  const unsigned depth = product == FORWARD ? fan_in
+                         : product == BACK  ? taps_of(window) * window.out_channels
+                                            : rows * results_of(window);
+  const unsigned area = product == FORWARD ? taps_of(conv.pool) : 1, windows = conv.tall / area;
+  const unsigned pieces = product == UPDATE ? op.pieces : 1, piece = PIECE % pieces,
+                 tile = PIECE / pieces;
+  const unsigned across = (width + conv.wide - 1) / conv.wide;
+  const unsigned top = tile / across * windows * area, left = tile % across * conv.wide;
+  if (!rows || top >= height)
+    return;
+  const unsigned each = ((depth + conv.deep - 1) / conv.deep + pieces - 1) / pieces * conv.deep;
+  const unsigned column = (unsigned)THREAD % conv.wide, right = left + column;
+  const float bias = product == FORWARD && right < width ? bias_of(ARGUMENTS, right) : 0;
+  find_sums(ARGUMENTS, conv, rows, top, left, piece * each, min((piece + 1) * each, depth), stage);
+
+#pragma unroll 4
+  for (unsigned first = 0; first < windows; first += GROUP_SIZE / conv.wide) {
+    const unsigned line = (first + (unsigned)THREAD / conv.wide) * area, down = top + line;
+    if (line >= windows * area || down >= height || right >= width)
+      continue;
+    if (product == FORWARD)
+      finish_window(ARGUMENTS, conv, stage, line, column, down / area, right, bias);
+    else if (product == BACK)
+      MINE(float, in_deltas)[down * width + right] *= sum_at(conv, stage, line, column);
+    else
+      MINE(float, partials)
+      [((long)piece * height + down) * width + right] = sum_at(conv, stage, line, column);
+  }
+}
+
+#define CONVOLUTION(name, ...)                                                                     \
+  KERNEL void name(PARAMETERS) {                                                                   \
+    LOCAL_ARRAY Quad stage[CONV_SUMS / 4];                                                         \
+    const Conv conv = {__VA_ARGS__};                                                               \
+    convolve(ARGUMENTS, conv, stage);                                                              \
+  }

@@ -1,0 +1,145 @@
+/* Picks each convolution's tiles from its shape alone, since they decide the order of its sums. */
+#include "backend/gpu/convs.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum {
+  LARGEST_JOINED = 64, /* taps in a pool's window; a tile holds whole windows */
+  USUAL_ROWS = 128,
+  MULTIPROCESSORS = 132, /* of the large card that the tiles are balanced for */
+  LINE_SIZE = 512,       /* of a kernel's source */
+};
+
+bool mn_conv_joined(const Walk *walk, const Op *op) {
+  if (!op->joined)
+    return false;
+  const Window *pool = &maker_of(walk, op->out + (op->units > 0))->window;
+  return (size_t)pool->size_y * (size_t)pool->size_x <= LARGEST_JOINED;
+}
+
+static int product_of(const Op *op) {
+  return op->kind == OP_CONV ? FORWARD : op->kind == OP_CONV_BACK ? BACK : UPDATE;
+}
+
+/* The sums of a product, and their terms. */
+typedef struct {
+  size_t height, width, depth;
+} Sums;
+
+static Sums sums_of(const Op *op, size_t rows) {
+  size_t channels = (size_t)op->window.channels, results = rows * (op->outputs / op->units);
+  if (op->kind == OP_CONV)
+    return (Sums){results, op->units, op->fan_in};
+  if (op->kind == OP_CONV_BACK)
+    return (Sums){rows * (op->inputs / channels), channels, op->fan_in / channels * op->units};
+  return (Sums){op->fan_in + (op->bias != NO_TENSOR), op->units, results};
+}
+
+static size_t lines_used(const Conv *conv) {
+  int area = conv->product == FORWARD ? conv->pool.size_y * conv->pool.size_x : 1;
+  return (size_t)(conv->tall / area * area);
+}
+
+static size_t tiles_of(const Conv *conv, Sums sums) {
+  return divide_up(sums.height, lines_used(conv)) * divide_up(sums.width, (size_t)conv->wide);
+}
+
+/* An update has few sums and many terms, so it is cut into enough pieces to fill the card twice. */
+static size_t pieces_of(const Conv *conv, Sums sums) {
+  if (conv->product != UPDATE)
+    return 1;
+  size_t chunks = divide_up(sums.depth, (size_t)conv->deep);
+  size_t most = max_size(2 * (size_t)MULTIPROCESSORS / tiles_of(conv, sums), 1);
+  return divide_up(chunks, divide_up(chunks, most));
+}
+
+/* In instructions of one thread on the busiest multiprocessor. A lone group hides no waiting. */
+static double cost_of(const Conv *conv, Sums sums) {
+  const double fetching = 8, waiting = 60, ending = 300;
+  size_t pieces = pieces_of(conv, sums);
+  double rounds = (double)divide_up(tiles_of(conv, sums) * pieces, MULTIPROCESSORS);
+  double chunk =
+      (conv->tall * conv->wide + fetching * (conv->tall + conv->wide)) * conv->deep / GROUP_SIZE;
+  return (rounds + 0.3) *
+         ((double)divide_up(sums.depth, pieces * (size_t)conv->deep) * (chunk + waiting) + ending);
+}
+
+static Conv fit(const Walk *walk, const Op *op) {
+  Window window = op->window;
+  Conv conv = {window,
+               NOT_POOLED,
+               {window.out_channels, window.out_height, window.out_width, window.out_channels,
+                window.out_height, window.out_width, 1, 1, 1, 1, 0, 0},
+               op->finish.activation,
+               .product = product_of(op)};
+  if (mn_conv_joined(walk, op)) {
+    const Op *pool = maker_of(walk, op->out + 1);
+    conv.pooling = pool->average ? MEAN_POOLED : MAX_POOLED;
+    conv.pool = pool->window;
+    conv.pool_activation = pool->finish.activation;
+  }
+  Sums sums = sums_of(op, USUAL_ROWS);
+  Conv best = conv;
+  double least = INFINITY;
+  for (conv.wide = 8; conv.wide <= 64; conv.wide *= 2)
+    for (conv.tall = 16; conv.tall * conv.wide <= CONV_SUMS; conv.tall *= 2) {
+      int step = 4 * CONV_SUMS / (conv.tall * conv.wide); /* a quad for each slice */
+      /* A thread holds four quads of a side at most, and both sides share the sums' memory. */
+      for (conv.deep = step;
+           conv.deep <= 4 * step && lines_used(&conv) &&
+           conv.deep * (conv.tall > conv.wide ? conv.tall : conv.wide) <= 16 * GROUP_SIZE &&
+           (conv.deep + 4) * (conv.tall + conv.wide) <= CONV_SUMS;
+           conv.deep += step)
+        if (cost_of(&conv, sums) < least) {
+          least = cost_of(&conv, sums);
+          best = conv;
+        }
+    }
+  return best;
+}
+
+size_t mn_conv_pieces(const Walk *walk, const Op *op, size_t rows) {
+  Conv conv = fit(walk, op);
+  return pieces_of(&conv, sums_of(op, rows));
+}
+
+size_t mn_conv_groups(const Walk *walk, const Op *op, size_t rows) {
+  Conv conv = fit(walk, op);
+  return tiles_of(&conv, sums_of(op, rows)) * pieces_of(&conv, sums_of(op, rows));
+}
+
+Phrase mn_conv_name(const Op *op) {
+  static const char *const names[] = {"conv", "conv_back", "conv_update"};
+  Phrase name;
+  snprintf(name.text, sizeof name.text, "%s_%zu", names[product_of(op)], op->out);
+  return name;
+}
+
+size_t mn_conv_number(const Op *op) {
+  return PRODUCTS * op->out + (size_t)product_of(op);
+}
+
+static char *write_window(char *end, Window w) {
+  return end + sprintf(end, "{%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d}, ", w.channels, w.height,
+                       w.width, w.out_channels, w.out_height, w.out_width, w.size_y, w.size_x,
+                       w.stride_y, w.stride_x, w.pad_y, w.pad_x);
+}
+
+Status mn_conv_source(const Walk *walk, const OpList *list, char **source) {
+  char *end = *source = NULL;
+  for (const Op *op = list->ops; op < list->ops + list->count; op++) {
+    if (!is_conv(op))
+      continue;
+    if (!end) {
+      TRY(ALLOCATE(*source, (list->count + 1) * LINE_SIZE));
+      end = *source + sprintf(*source, "#include \"backend/gpu/conv.cl\"\n");
+    }
+    Conv conv = fit(walk, op);
+    end = write_window(end + sprintf(end, "CONVOLUTION(%s, ", mn_conv_name(op).text), conv.window);
+    end = write_window(end + sprintf(end, "%d, ", conv.pooling), conv.pool);
+    end += sprintf(end, "%d, %d, %d, %d, %d, %d)\n", conv.activation, conv.pool_activation,
+                   conv.product, conv.tall, conv.wide, conv.deep);
+  }
+  return MINNOW_OK;
+}

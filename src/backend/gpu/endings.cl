@@ -1,0 +1,119 @@
+/* What becomes of the last value: verdicts, outputs, or the first deltas. A few threads share each
+ * row. Part of walk.cl. */
+#include "backend/verdict.h"
+
+/* A thread's part in a row of `in`. A row past the end has a width of 0. */
+typedef struct {
+  GLOBAL const float *values;
+  long row;
+  int lane, width;
+  int answer; /* these three only with a softmax */
+  float top, total;
+} Last;
+
+/* Every thread of the group calls it. */
+FORMULA float row_total(LOCAL float *numbers, float mine) {
+  BARRIER();
+  numbers[THREAD] = mine;
+  BARRIER();
+  float total = 0;
+  for (int lane = 0; lane < ENDING_LANES; lane++)
+    total += numbers[THREAD - THREAD % ENDING_LANES + lane];
+  return total;
+}
+
+FORMULA Last begin_row(PARAMETERS, LOCAL float *numbers, LOCAL int *answers) {
+  Last my;
+  my.row = (long)PIECE * (GROUP_SIZE / ENDING_LANES) + THREAD / ENDING_LANES;
+  my.lane = THREAD % ENDING_LANES;
+  my.width = my.row < TAKEN->rows ? op.inputs : 0;
+  my.values = MINE(float, in) + my.row * op.inputs;
+  my.answer = 0;
+  my.top = my.total = my.width ? my.values[0] : 0;
+  if (!has_softmax(op.loss))
+    return my;
+  for (int o = my.lane; o < my.width; o += ENDING_LANES)
+    if (my.values[o] > my.top) {
+      my.top = my.values[o];
+      my.answer = o;
+    }
+  numbers[THREAD] = my.top;
+  answers[THREAD] = my.answer;
+  BARRIER();
+  const int first = THREAD - my.lane;
+  for (int other = first; other < first + ENDING_LANES; other++)
+    if (numbers[other] > my.top || (numbers[other] == my.top && answers[other] < my.answer)) {
+      my.top = numbers[other];
+      my.answer = answers[other];
+    }
+  float terms = 0;
+  for (int o = my.lane; o < my.width; o += ENDING_LANES)
+    terms += softmax_term(my.values[o], my.top);
+  my.total = row_total(numbers, terms);
+  return my;
+}
+
+#define BEGIN_ROW(my)                                                                              \
+  LOCAL_ARRAY float numbers[GROUP_SIZE];                                                           \
+  LOCAL_ARRAY int answers[GROUP_SIZE];                                                             \
+  const Last my = begin_row(ARGUMENTS, numbers, answers)
+
+FORMULA float output_of(int loss, Last my, int o) {
+  return has_softmax(loss) ? softmax_term(my.values[o], my.top) / my.total : my.values[o];
+}
+
+/* d loss / d output, or for the cross-entropies d loss / d logit. */
+FORMULA float output_delta(PARAMETERS, Last my, int o) {
+  const long source = MINE(unsigned, sources)[my.row];
+  const float weight =
+      op.data.weights ? ((GLOBAL const float *)(data + op.data.weights))[source] : 1;
+  const float share = row_share(weight, TAKEN->weight), output = output_of(op.loss, my, o);
+  if (op.loss == LOSS_CROSS_ENTROPY)
+    return cross_entropy_back(output, o == ((GLOBAL const int *)(data + op.data.labels))[source],
+                              share);
+  GLOBAL const GpuMember *member = MINE(GpuMember, members);
+  const float target =
+      scale_input(((GLOBAL const float *)(data + op.data.targets))[source * op.inputs + o],
+                  ((GLOBAL const float *)(memory + member->target_shifts))[o],
+                  ((GLOBAL const float *)(memory + member->target_gains))[o]);
+  return output_loss_back(op.loss, output, target, share / op.inputs);
+}
+
+/* Only `gather` reads the cursor, so this kernel can move it on. */
+KERNEL void loss_back(PARAMETERS) {
+  BEGIN_ROW(my);
+  float mean = 0;
+  if (op.loss == LOSS_MSE_OF_SOFTMAX) {
+    for (int o = my.lane; o < my.width; o += ENDING_LANES)
+      mean += output_of(op.loss, my, o) * output_delta(ARGUMENTS, my, o);
+    mean = row_total(numbers, mean);
+  }
+  for (int o = my.lane; o < my.width; o += ENDING_LANES) {
+    const float delta = output_delta(ARGUMENTS, my, o);
+    MINE(float, in_deltas)
+    [my.row * op.inputs + o] *=
+        op.loss == LOSS_MSE_OF_SOFTMAX ? softmax_back(output_of(op.loss, my, o), delta, mean)
+                                       : delta;
+  }
+  if (GROUP == 0 && THREAD == 0)
+    ((GLOBAL Cursor *)(memory + op.cursor))->step++;
+}
+
+/* out = the verdicts. */
+KERNEL void score(PARAMETERS) {
+  BEGIN_ROW(my);
+  if (!my.width || my.lane)
+    return;
+  Verdict verdict;
+  verdict.answer = my.answer;
+  verdict.label = ((GLOBAL const int *)(data + op.data.labels))[MINE(unsigned, sources)[my.row]];
+  verdict.loss = verdict.label < 0 ? 0 : cross_entropy(my.values[verdict.label], my.top, my.total);
+  MINE(Verdict, out)[my.row] = verdict;
+}
+
+/* out = the outputs. */
+KERNEL void output(PARAMETERS) {
+  BEGIN_ROW(my);
+  for (int o = my.lane; o < my.width; o += ENDING_LANES)
+    MINE(float, out)[my.row * op.inputs + o] = output_of(op.loss, my, o);
+}
