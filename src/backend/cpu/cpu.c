@@ -46,10 +46,26 @@ static double sparse_cost(const Job *job, const Kernels *kernels) {
   return (1 - share_of_zeros(job->training)) * (1.75 + 16 / vectors);
 }
 
+/* The multiply-adds that a list spends on one row, with a convolution's idle lanes, and without the
+ * deltas that it skips. */
+static double work_of(const CpuLayout *layout, const OpList *list) {
+  double work = mn_walk_work(list);
+  for (const Op *op = list->ops; op < list->ops + list->count; op++) {
+    const Conv *conv = &layout->stages[op->out].conv;
+    if (!op->units || !conv->spots)
+      continue;
+    double spent = conv->sparse && op->kind != OP_CONV
+                       ? (double)op->units / (double)conv->spot_places
+                       : (double)round_up(op->units, layout->kernels->lanes);
+    work += (spent / (double)op->units - 1) * (double)op->outputs * (double)op->fan_in;
+  }
+  return work;
+}
+
 static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   const Isa *isa = &mn_isas[device->generation];
   const Op *first = maker_of(job->walk, 1);
-  bool possible = first->kind == OP_DENSE && !job->members->shifts;
+  bool possible = job->walk->values > 1 && first->kind == OP_DENSE && !job->members->shifts;
   bool dense = mn_plan_allowed(job, "dense"), sparse = mn_plan_allowed(job, "sparse");
   if (!dense && !sparse)
     return mn_no_such_plan(job, device->backend, "dense, sparse");
@@ -62,17 +78,19 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   CpuLayout layout = {0};
   mn_cpu_lay_out(&layout, job, isa->kernels, sparse, NULL);
   /* For a few cores of a recent processor, whatever there really are. */
-  const double multiply_add = 1 / 80e9, input = 0.2e-9, operation = 0.5e-6;
+  const double multiply_add = 1 / 80e9, input = 0.2e-9, moment = 0.15e-9, operation = 0.5e-6;
   double members = (double)job->member_count, inputs = (double)job->walk->features * input;
   double saved = sparse && cost < 1 ? (1 - cost) * (double)(first->inputs * first->outputs) : 0;
-  double step_row = (mn_walk_work(&job->walk->step) - 2 * saved) * multiply_add + inputs;
+  double step_row = (work_of(&layout, &job->walk->step) - 2 * saved) * multiply_add + inputs;
+  double moments = (double)job->rule * (double)job->walk->parameter_count * moment;
   *plan = (Plan){.name = sparse ? isa->sparse_plan : isa->dense_plan,
                  .variant = sparse,
                  .bytes = layout.arena.bytes,
-                 .step_seconds = members * ((double)(job->batch + 4) * step_row +
+                 .step_seconds = members * ((double)(job->batch + 4) * step_row + moments +
                                             (double)job->walk->step.count * operation),
                  .row_seconds =
-                     members * ((mn_walk_work(&job->walk->score) - saved) * multiply_add + inputs)};
+                     members *
+                     ((work_of(&layout, &job->walk->predict) - saved) * multiply_add + inputs)};
   return MINNOW_OK;
 }
 
@@ -98,26 +116,28 @@ static void destroy(Population *population) {
   free(population);
 }
 
-static float *packed(const Cpu *cpu, size_t member) {
-  return cpu->layout.parameters + member * cpu->layout.packed_count;
+/* How many arrays like the parameters a member's state has. */
+static size_t arrays_of(const Cpu *cpu) {
+  return 1 + (size_t)cpu->base.job->rule;
 }
 
-static Status set_parameters(Population *population, size_t first, size_t count,
-                             const float *parameters) {
+static float *packed(const Cpu *cpu, size_t member, size_t array) {
+  return cpu->layout.states + (member * arrays_of(cpu) + array) * cpu->layout.space.packed_count;
+}
+
+static Status set_state(Population *population, size_t first, size_t count, const float *state) {
   const Cpu *cpu = (Cpu *)population;
   const Walk *walk = population->job->walk;
-  for (size_t i = 0; i < count; i++)
-    mn_cpu_pack(&cpu->layout, walk, parameters + i * walk->parameter_count, packed(cpu, first + i));
+  for (size_t i = 0; i < count * arrays_of(cpu); i++)
+    mn_cpu_pack(&cpu->layout, walk, state + i * walk->parameter_count, packed(cpu, first, i));
   return MINNOW_OK;
 }
 
-static Status get_parameters(Population *population, size_t first, size_t count,
-                             float *parameters) {
+static Status get_state(Population *population, size_t first, size_t count, float *state) {
   const Cpu *cpu = (Cpu *)population;
   const Walk *walk = population->job->walk;
-  for (size_t i = 0; i < count; i++)
-    mn_cpu_unpack(&cpu->layout, walk, packed(cpu, first + i),
-                  parameters + i * walk->parameter_count);
+  for (size_t i = 0; i < count * arrays_of(cpu); i++)
+    mn_cpu_unpack(&cpu->layout, walk, packed(cpu, first, i), state + i * walk->parameter_count);
   return MINNOW_OK;
 }
 
@@ -131,11 +151,13 @@ typedef struct {
   const Cpu *cpu;
   size_t first, count;
   uint64_t epoch;
+  const OpList *list;
   const Dataset *data;
   RowPart part;
   Tally *tallies;
   int32_t *answers;
   float *outputs;
+  size_t width, derived; /* of a row of the outputs, and what OP_SEED picks */
 } Call;
 
 static void take_steps(Worker worker, void *context) {
@@ -147,12 +169,12 @@ static void take_steps(Worker worker, void *context) {
          step++) {
       Batch batch = mn_batch_of_step(job, &job->members[member], call->epoch, step);
       if (batch.rows)
-        layout->kernels->run(&job->walk->step, &(Pass){&layout->space, worker, batch,
-                                                       packed(call->cpu, member), NULL});
+        layout->kernels->run(&job->walk->step, &(Pass){job, &layout->space, worker, batch,
+                                                       .state = packed(call->cpu, member, 0)});
     }
 }
 
-static void go_forward(Worker worker, void *context) {
+static void go_through(Worker worker, void *context) {
   const Call *call = context;
   const CpuLayout *layout = &call->cpu->layout;
   const Job *job = call->cpu->base.job;
@@ -164,13 +186,20 @@ static void go_forward(Worker worker, void *context) {
       if (!batch.rows)
         break;
       size_t at = member * call->count + done;
-      Pass pass = {&layout->space, worker, batch, packed(call->cpu, member),
-                   call->outputs ? call->outputs + at * job->walk->outputs : NULL};
-      layout->kernels->run(call->outputs ? &job->walk->predict : &job->walk->score, &pass);
-      /* The others cannot reach the next verdicts without this thread. */
-      if (call->tallies && worker.thread == 0)
+      Pass pass = {job,
+                   &layout->space,
+                   worker,
+                   batch,
+                   packed(call->cpu, member, 0),
+                   call->outputs ? call->outputs + at * call->width : NULL,
+                   call->derived};
+      layout->kernels->run(call->list, &pass);
+      if (!call->tallies)
+        continue;
+      if (worker.thread == 0)
         mn_tally(&call->tallies[member], layout->space.verdicts, batch.rows,
                  call->answers ? call->answers + at : NULL);
+      mn_team_wait(worker);
     }
 }
 
@@ -180,19 +209,29 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
   return MINNOW_OK;
 }
 
+static Status pass_over(Call call) {
+  mn_team_run(call.cpu->leader, call.cpu->layout.pass_threads, go_through, &call);
+  return MINNOW_OK;
+}
+
 static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
                        size_t count, Tally *tallies, int32_t *answers) {
-  Call call = {(Cpu *)population, first, count, .data = data, .part = part, .tallies = tallies,
-               .answers = answers};
-  mn_team_run(call.cpu->leader, call.cpu->layout.pass_threads, go_forward, &call);
-  return MINNOW_OK;
+  return pass_over((Call){(Cpu *)population, first, count, .list = &population->job->walk->score,
+                          .data = data, .part = part, .tallies = tallies, .answers = answers});
 }
 
 static Status predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs) {
-  Call call = {(Cpu *)population, first, count, .data = data, .outputs = outputs};
-  mn_team_run(call.cpu->leader, call.cpu->layout.pass_threads, go_forward, &call);
-  return MINNOW_OK;
+  const Walk *walk = population->job->walk;
+  return pass_over((Call){(Cpu *)population, first, count, .list = &walk->predict, .data = data,
+                          .outputs = outputs, .width = walk->outputs});
+}
+
+static Status derive(Population *population, const Dataset *data, size_t first, size_t count,
+                     size_t derived, float *outputs) {
+  const Walk *walk = population->job->walk;
+  return pass_over((Call){(Cpu *)population, first, count, .list = &walk->derive, .data = data,
+                          .outputs = outputs, .width = walk->features, .derived = derived});
 }
 
 static Status check_guards(Population *population) {
@@ -206,11 +245,12 @@ const Backend mn_cpu_backend = {
     .plan = make_plan,
     .create = create,
     .destroy = destroy,
-    .set_parameters = set_parameters,
-    .get_parameters = get_parameters,
+    .set_state = set_state,
+    .get_state = get_state,
     .set_active = set_active,
     .run = run,
     .evaluate = evaluate,
     .predict = predict,
+    .derive = derive,
     .check_guards = check_guards,
 };

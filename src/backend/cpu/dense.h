@@ -2,6 +2,7 @@
 #ifndef MN_DENSE_H
 #define MN_DENSE_H
 
+#include "backend/cpu/finish.h"
 #include "backend/cpu/product.h"
 
 /* A thread's work is one stretch of the rows of all panels laid end to end: whole panels where
@@ -21,133 +22,126 @@ static size_t block_height(size_t depth) {
   return max_size(32768 / depth / TILE_HEIGHT, 20) * TILE_HEIGHT;
 }
 
-static size_t panel_width(Panels panels, size_t panel) {
-  return panel_start(panels, panel + 1) - panel_start(panels, panel);
+/* Whether a value is made with each thread keeping to its own rows. */
+static bool made_by_rows(const Pass *pass, size_t value) {
+  const Op *op = maker_of(pass->job->walk, value);
+  if (op->kind == OP_GATHER)
+    return !pass->space->stages[1].pieces;
+  return op->kind != OP_DENSE ||
+         (!pass->space->stages[value].pieces && !(pass->space->sparse && !op->in) &&
+          op->outputs <= pass->batch.rows && pass->batch.rows >= 4 * pass->worker.threads);
 }
 
-static float *panel_weights(const Op *op, const Pass *pass, size_t panel) {
-  const Stage *stage = &pass->space->stages[op->out];
-  return pass->parameters + stage->weights +
-         panel_start(stage->panels, panel) * LANES * (op->inputs + 1);
+/* Going back, a thread takes the gates that it made. */
+static bool back_by_rows(const Op *op, const Pass *pass) {
+  return made_by_rows(pass, op->in) && op->outputs <= pass->batch.rows;
 }
 
-/* Runs a product of `height` rows, calling `aim` to point it at each panel in turn. An update takes
- * them in reverse, so that each pass begins with the weights that are still in the cache. */
-INLINE void share_product(Product *product, const Pass *pass, Panels panels, size_t height,
-                          size_t block, void (*aim)(Product *, const Pass *, Panels, size_t)) {
-  Range share = share_of(pass->worker, panels.count * height);
-  Range mine = {share.first / height, divide_up(share.end, height)};
-  for (size_t first = 0; first < height; first += block)
+/* Does some rows of one panel of a product. */
+typedef void PanelWork(const Op *op, Product *product, Panels panels, size_t panel, Range rows);
+
+/* Shares out a product of `height` rows. An update takes its panels in reverse, so that each pass
+ * begins with the weights that are still in the cache. */
+INLINE void share_product(const Op *op, Product *product, Panels panels, size_t height,
+                          size_t block, bool by_rows, PanelWork *work) {
+  Range share = share_of(product->pass->worker, by_rows ? height : panels.count * height);
+  Range mine = {share.first / height, by_rows ? panels.count : divide_up(share.end, height)};
+  for (size_t first = by_rows ? share.first : 0; first < height; first += block)
     for (size_t i = 0; i < mine.end - mine.first; i++) {
-      size_t panel = product->op->kind == OP_DENSE_UPDATE ? mine.end - 1 - i : mine.first + i;
-      Range rows = overlap(rows_in_panel(share, panel, height), (Range){first, first + block});
-      if (rows.first >= rows.end)
-        continue;
+      size_t panel = op->kind == OP_DENSE_UPDATE ? mine.end - 1 - i : mine.first + i;
+      Range rows = overlap(by_rows ? share : rows_in_panel(share, panel, height),
+                           (Range){first, first + block});
       product->width = panel_width(panels, panel);
-      aim(product, pass, panels, panel);
-      multiply(product, rows);
+      if (rows.first < rows.end)
+        work(op, product, panels, panel, rows);
     }
 }
 
-static void aim_forward(Product *product, const Pass *pass, Panels panels, size_t panel) {
-  const Op *op = product->op;
-  product->right = panel_weights(op, pass, panel);
-  product->right_step = product->width * LANES;
-  product->with = product->right + op->inputs * product->right_step;
-  product->out = pass->space->stages[op->out].values + panel_start(panels, panel) * LANES;
+static void forward_panel(const Op *op, Product *product, Panels panels, size_t panel, Range rows) {
+  size_t first = panel_start(panels, panel) * LANES;
+  aim_at_weights(product, op, panel);
+  product->out = values_at(product->pass, op->out, 0) + first;
+  multiply(product, rows);
+  finish(op->finish, product->pass,
+         sums_of(op, product->pass, rows, (Range){first, first + product->right_step}));
 }
 
 /* Threads share the pieces of the sums, and then the rows as they add the pieces up. */
-static void forward_in_pieces(Product whole, const Pass *pass, const Stage *out) {
-  whole.width = out->panels.vectors;
-  aim_forward(&whole, pass, out->panels, 0);
-  size_t rows = pass->batch.rows, width = whole.right_step;
+static void forward_in_pieces(const Op *op, Product whole, const Stage *out) {
+  const Pass *pass = whole.pass;
+  aim_at_weights(&whole, op, 0);
+  size_t rows = pass->batch.rows, width = whole.right_step, pieces = out->pieces;
   float *partials = pass->space->partials;
-  Range mine = share_of(pass->worker, out->pieces);
+  Range mine = share_of(pass->worker, pieces);
   for (size_t piece = mine.first; piece < mine.end; piece++) {
-    Range inputs = inputs_in((Range){piece, piece + 1}, out->pieces, whole.depth);
+    Range inputs = inputs_in((Range){piece, piece + 1}, pieces, whole.depth);
     Product part = whole;
     part.left += inputs.first;
     part.right += inputs.first * width;
     part.depth = inputs.end - inputs.first;
     part.out = partials + piece * rows * width;
     part.out_row = width;
-    part.with = NULL;
+    part.biases = no_biases;
     multiply(&part, (Range){0, rows});
   }
   mn_team_wait(pass->worker);
-  mine = share_of(pass->worker, rows);
-  for (size_t row = mine.first; row < mine.end; row++) {
-    real sums[TILE_WIDTH] = {0};
-    for (size_t v = 0; v < whole.width; v++)
-      for (size_t piece = 0; piece < out->pieces; piece++)
-        sums[v] += load(partials + (piece * rows + row) * width + v * LANES);
-    finish_row(&whole, row, sums, whole.width);
-  }
+  mine = own_rows(pass);
+  for (size_t row = mine.first; row < mine.end; row++)
+    for (size_t at = 0; at < width; at += LANES) {
+      real sum = real_of(0);
+      for (size_t piece = 0; piece < pieces; piece++)
+        sum += load(partials + (piece * rows + row) * width + at);
+      store(values_at(pass, op->out, row) + at, sum + load(whole.biases + at));
+    }
+  finish_rows(op, pass, mine);
 }
 
 static void dense(const Op *op, const Pass *pass) {
   const Stage *in = &pass->space->stages[op->in], *out = &pass->space->stages[op->out];
   bool sparse = pass->space->sparse && op->in == 0;
-  Product product = {.left = in->values,
+  Product product = {.pass = pass,
+                     .left = in->values,
                      .lists = sparse ? &pass->space->by_row : NULL,
                      .left_row = in->stride,
                      .left_step = 1,
                      .depth = op->inputs,
-                     .op = op,
+                     .ending = END_STORE,
                      .out_row = out->stride};
   size_t rows = pass->batch.rows;
   if (out->pieces)
-    forward_in_pieces(product, pass, out);
+    forward_in_pieces(op, product, out);
   else
-    share_product(&product, pass, out->panels, rows, sparse ? rows : block_height(op->inputs),
-                  aim_forward);
+    share_product(op, &product, out->panels, rows, sparse ? rows : block_height(op->inputs),
+                  made_by_rows(pass, op->out), forward_panel);
 }
 
-static void aim_update(Product *product, const Pass *pass, Panels panels, size_t panel) {
-  const Op *op = product->op;
-  product->right = pass->space->stages[op->out].deltas + panel_start(panels, panel) * LANES;
-  product->out = panel_weights(op, pass, panel);
+/* Whoever has a panel's last row of weights has its biases too. */
+static void update_panel(const Op *op, Product *product, Panels panels, size_t panel, Range rows) {
+  product->right = deltas_at(product->pass, op->out, 0) + panel_start(panels, panel) * LANES;
+  product->out = panel_weights(op, product->pass, panel);
   product->out_row = product->width * LANES;
-}
-
-/* The biases are the weights of an input that is always 1. Whoever has a panel's last row of
- * weights has its biases too. */
-static void update_biases(Product product, const Pass *pass, Panels panels) {
-  static const float one = 1;
-  size_t inputs = product.op->inputs;
-  Range share = share_of(pass->worker, panels.count * inputs);
-  product.left = &one;
-  product.lists = NULL;
-  product.left_row = product.left_step = 0;
-  for (size_t panel = share.first / inputs; (panel + 1) * inputs <= share.end; panel++) {
-    size_t width = product.width = panel_width(panels, panel);
-    aim_update(&product, pass, panels, panel);
-    for (size_t done = 0; done < width; done += product.width) {
-      Product part = product;
-      part.width = product.width = min_size(width - done, TILE_WIDTH);
-      part.right += done * LANES;
-      part.out += done * LANES;
-      multiply(&part, (Range){inputs, inputs + 1});
-    }
-  }
+  multiply(product, rows);
+  if (rows.end < op->inputs || op->bias == NO_TENSOR)
+    return;
+  real gradients[SPARSE_WIDTH];
+  for (size_t v = 0; v < product->width; v++)
+    gradients[v] = column_sum(product->right + v * LANES, product->right_step, product->depth);
+  learn(product->pass, product->out + op->inputs * product->out_row, gradients, product->width);
 }
 
 static void dense_update(const Op *op, const Pass *pass) {
   const Stage *in = &pass->space->stages[op->in], *out = &pass->space->stages[op->out];
   bool sparse = pass->space->sparse && op->in == 0;
-  Product product = {.left = in->values,
+  Product product = {.pass = pass,
+                     .left = in->values,
                      .lists = sparse ? &pass->space->by_feature : NULL,
                      .left_row = 1,
                      .left_step = in->stride,
                      .right_step = out->stride,
                      .depth = pass->batch.rows,
-                     .op = op,
-                     .rate = pass->batch.member->rate};
-  share_product(&product, pass, out->panels, op->inputs,
-                sparse ? op->inputs : block_height(product.depth), aim_update);
-  if (op->bias != NO_TENSOR)
-    update_biases(product, pass, out->panels);
+                     .ending = END_LEARN};
+  share_product(op, &product, out->panels, op->inputs,
+                sparse ? op->inputs : block_height(product.depth), false, update_panel);
 }
 
 typedef float Quad __attribute__((vector_size(4 * sizeof(float))));
@@ -176,28 +170,29 @@ static void turn_weights(const Op *op, const Pass *pass, size_t first, size_t co
   }
 }
 
-static void aim_back(Product *product, const Pass *pass, Panels panels, size_t panel) {
-  const Stage *in = &pass->space->stages[product->op->in];
+static void back_panel(const Op *op, Product *product, Panels panels, size_t panel, Range rows) {
+  const Pass *pass = product->pass;
   size_t first = panel_start(panels, panel) * LANES;
-  float *turned = pass->space->scratch + pass->worker.thread * pass->space->scratch_stride;
+  float *turned = own_scratch(pass, pass->space->sums);
   product->right = turned;
   product->right_step = product->width * LANES;
-  product->out = in->deltas + first;
-  product->with = in->values + first;
-  turn_weights(product->op, pass, first, product->right_step, turned);
+  product->out = deltas_at(pass, op->in, 0) + first;
+  turn_weights(op, pass, first, product->right_step, turned);
+  multiply(product, rows);
 }
 
 static void dense_back(const Op *op, const Pass *pass) {
   const Stage *in = &pass->space->stages[op->in], *out = &pass->space->stages[op->out];
-  Product product = {.left = out->deltas,
+  Product product = {.pass = pass,
+                     .left = out->deltas,
                      .left_row = out->stride,
                      .left_step = 1,
                      .depth = op->outputs,
-                     .op = op,
+                     .ending = END_GATE,
                      .out_row = in->stride};
-  size_t vectors = divide_up(op->inputs, LANES);
-  share_product(&product, pass, (Panels){vectors, divide_up(vectors, TILE_WIDTH)}, pass->batch.rows,
-                2 * block_height(op->outputs), aim_back);
+  share_product(op, &product, fewest_panels(divide_up(op->inputs, LANES), TILE_WIDTH),
+                pass->batch.rows, 2 * block_height(op->outputs), back_by_rows(op, pass),
+                back_panel);
 }
 
 #endif

@@ -5,22 +5,21 @@
 #include "backend/cpu/pass.h"
 #include "backend/cpu/vector.h"
 
-/* Up to LANES elements from number `first` on; the other lanes are zero. */
-INLINE real load_some(const void *from, minnow_element element, size_t first, size_t count) {
-  const uint8_t *bytes = (const uint8_t *)from + first * element_size(element);
-  float padded[LANES] = {0};
-  if (count < LANES)
-    bytes = memcpy(padded, bytes, count * element_size(element));
-  return element == MINNOW_UINT8 ? load_bytes(bytes) : load((const float *)bytes);
+INLINE real load_raw(const void *from, minnow_element element, size_t first, size_t count) {
+  if (element != MINNOW_UINT8)
+    return load_some((const float *)from + first, count);
+  const uint8_t *bytes = (const uint8_t *)from + first;
+  uint8_t padded[LANES] = {0};
+  return load_bytes(count < LANES ? memcpy(padded, bytes, count) : bytes);
 }
 
 INLINE real scale_some(const void *raw, minnow_element element, Member member, size_t first,
                        size_t count) {
-  real inputs = load_some(raw, element, first, count);
+  real inputs = load_raw(raw, element, first, count);
   if (!member.shifts)
     return scale_input(inputs, real_of(0), real_of(member.gain));
-  return scale_input(inputs, load_some(member.shifts, MINNOW_FLOAT32, first, count),
-                     load_some(member.gains, MINNOW_FLOAT32, first, count));
+  return scale_input(inputs, load_some(member.shifts + first, count),
+                     load_some(member.gains + first, count));
 }
 
 INLINE void scale_row(const void *raw, minnow_element element, Member member, Range features,
@@ -69,11 +68,23 @@ static void gather_row(const Pass *pass, size_t row, const void *raw, Range feat
                                        : list_floats(raw, features.end, member->gain, list);
     return;
   }
-  float *out = space->stages[0].values + row * space->stages[0].stride;
+  float *out = values_at(pass, 0, row);
   if (bytes)
     scale_row(raw, MINNOW_UINT8, *member, features, out);
   else
     scale_row(raw, MINNOW_FLOAT32, *member, features, out);
+}
+
+/* What the rest of the pass needs to know of a row, beside its inputs. */
+static void note_row(const Op *op, const Pass *pass, size_t row, size_t source) {
+  const Dataset *data = pass->batch.data;
+  const Member *member = pass->batch.member;
+  pass->space->sources[row] = (uint32_t)source;
+  pass->space->labels[row] = data->labels ? data->labels[source] : -1;
+  if (data->targets)
+    __builtin_prefetch(data->targets + source * pass->job->walk->outputs);
+  for (size_t i = 0; op->gated && i < op->outputs; i++)
+    deltas_at(pass, 0, row)[i] = member->shifts ? member->gains[i] : member->gain;
 }
 
 /* A thread takes the features of its pieces if the first layer is in pieces, and else some rows. */
@@ -81,7 +92,7 @@ static void gather(const Op *op, const Pass *pass) {
   enum { ROWS_AHEAD = 8, BYTES_AHEAD = 1024 };
   const Dataset *data = pass->batch.data;
   size_t size = element_size(data->element), pieces = pass->space->stages[1].pieces;
-  Range labelled = share_of(pass->worker, pass->batch.rows), rows = labelled;
+  Range noted = own_rows(pass), rows = noted;
   Range features = {0, op->outputs};
   if (pieces) {
     rows = (Range){0, pass->batch.rows};
@@ -99,8 +110,8 @@ static void gather(const Op *op, const Pass *pass) {
     *raw = (const char *)data->inputs + source * op->outputs * size;
     for (size_t at = 0; at < ahead; at += 64)
       __builtin_prefetch(*raw + features.first * size + at);
-    if (row >= labelled.first && row < labelled.end)
-      pass->space->labels[row] = data->labels ? data->labels[source] : -1;
+    if (row >= noted.first && row < noted.end)
+      note_row(op, pass, row, source);
   }
 }
 

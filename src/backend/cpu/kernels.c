@@ -1,30 +1,56 @@
 /* Runs a list of operations on a team. The build compiles this file once for each instruction set,
  * with KERNELS as the name of the result. */
+#include "backend/cpu/conv_back.h"
 #include "backend/cpu/dense.h"
+#include "backend/cpu/endings.h"
 #include "backend/cpu/gather.h"
-#include "backend/cpu/rows.h"
 
+static void (*const kernels[])(const Op *, const Pass *) = {
+    [OP_GATHER] = gather,           [OP_DENSE] = dense,
+    [OP_CONV] = convolve,           [OP_POOL] = pool,
+    [OP_ACTIVATE] = turn,           [OP_TURN] = turn,
+    [OP_LOSS_BACK] = loss_back,     [OP_SEED] = seed,
+    [OP_DENSE_BACK] = dense_back,   [OP_CONV_BACK] = conv_back,
+    [OP_POOL_BACK] = pool_back,     [OP_ACTIVATE_BACK] = turn_back,
+    [OP_TURN_BACK] = turn_back,     [OP_DENSE_UPDATE] = dense_update,
+    [OP_CONV_UPDATE] = conv_update, [OP_SCORE] = score,
+    [OP_OUTPUT] = output,           [OP_DERIVATIVES] = output,
+};
+
+static bool is_update(const Op *op) {
+  return op->kind == OP_DENSE_UPDATE || op->kind == OP_CONV_UPDATE;
+}
+
+/* Whether each thread reads and writes only its own rows. */
+static bool by_rows(const Op *op, const Pass *pass) {
+  if (op->kind == OP_GATHER || op->kind == OP_DENSE)
+    return made_by_rows(pass, op->out);
+  return op->kind != OP_DENSE_BACK || back_by_rows(op, pass);
+}
+
+/* The updates need every thread's rows, and nothing else needs them, so they all come last. */
 static void run(const OpList *list, const Pass *pass) {
-  static void (*const kernels[])(const Op *, const Pass *) = {
-      [OP_GATHER] = gather,
-      [OP_DENSE] = dense,
-      [OP_DENSE_BACK] = dense_back,
-      [OP_DENSE_UPDATE] = dense_update,
-      [OP_ACTIVATE] = activation,
-      [OP_ACTIVATE_BACK] = activation,
-      [OP_LOSS_BACK] = probabilities,
-      [OP_OUTPUT] = probabilities,
-      [OP_SCORE] = score,
-  };
-  const Op *last = &list->ops[list->count - 1];
-  for (const Op *op = list->ops; op <= last; op++) {
-    kernels[op->kind](op, pass);
-    /* Nothing in a step reads what an update has written. */
-    if (op->kind != OP_DENSE_UPDATE || op == last)
+  const Op *end = list->ops + list->count;
+  const bool stepping = is_update(end - 1);
+  bool own = false; /* each thread wrote only its own rows last */
+  for (const Op *op = list->ops; op < end; op++) {
+    if (is_update(op) || (op->joined && !op->units))
+      continue;
+    bool keeps = by_rows(op, pass);
+    if (op > list->ops && !(own && keeps))
       mn_team_wait(pass->worker);
-    if (op->kind == OP_GATHER && pass->space->sparse && last->kind == OP_DENSE_UPDATE)
-      list_by_feature(op, pass);
+    if (op == list->ops + 1 && stepping && pass->space->sparse)
+      list_by_feature(list->ops, pass);
+    kernels[op->kind](op, pass);
+    own = keeps || (op->kind == OP_DENSE && pass->space->stages[op->out].pieces);
   }
+  mn_team_wait(pass->worker);
+  if (!stepping)
+    return;
+  for (const Op *op = list->ops; op < end; op++)
+    if (is_update(op))
+      kernels[op->kind](op, pass);
+  mn_team_wait(pass->worker);
 }
 
 const Kernels KERNELS = {LANES, TILE_WIDTH, SPARSE_WIDTH, run};

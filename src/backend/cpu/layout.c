@@ -1,13 +1,19 @@
 /* Sizes the cpu backend's team, buffers and panels, and packs weights into them. */
 #include "backend/cpu/layout.h"
 
+#include "formulas/window.h"
+
 #include <math.h>
 
 enum {
   MOST_PIECES = 8,
-  LEAST_PIECE = 96,      /* inputs */
-  PASS_ROWS = 240,       /* a multiple of the tile's height for most teams */
-  PASS_FLOATS = 1 << 22, /* fewer rows than that, if they would take more memory than this */
+  MOST_CONV_PIECES = 16,
+  LEAST_CONV_PIECE = 4,     /* rows */
+  CONV_GRADIENTS = 1 << 22, /* floats in all of a layer's pieces, unless one is more */
+  CHUNK_PLACES = 96,        /* their sums stay in L1; a multiple of the tile's height */
+  LEAST_PIECE = 96,         /* inputs */
+  PASS_ROWS = 240,          /* a multiple of the tile's height for most teams */
+  PASS_FLOATS = 1 << 22,    /* fewer rows than that, if they would take more memory than this */
 };
 
 /* A thread pays when its share of an operation takes well over the barrier that follows it. */
@@ -41,29 +47,152 @@ static Lists add_lists(CpuLayout *layout, unsigned char *block, size_t count, si
   return lists;
 }
 
-static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned char *block) {
+static void need(Scratch *scratch, size_t floats) {
+  scratch->stride = max_size(scratch->stride, round_up(floats, LINE));
+}
+
+static bool slides(const Walk *walk, size_t value) {
+  return value < walk->values && maker_of(walk, value)->window.size_y;
+}
+
+/* A window's vectors may reach past the end of a row. */
+static size_t stride_of(const Walk *walk, size_t value) {
+  bool slack = slides(walk, value) || slides(walk, value + 1);
+  return spread(maker_of(walk, value)->outputs + (slack ? LINE : 0), LINE);
+}
+
+/* How many rows a value and its delta need. */
+static size_t value_rows(const CpuLayout *layout, const Job *job) {
+  return max_size(job->batch, layout->pass_rows);
+}
+static size_t delta_rows(const CpuLayout *layout, const Job *job, size_t value) {
+  return job->derives ? value_rows(layout, job) : value ? job->batch : 0;
+}
+
+static void add_weights(CpuLayout *layout, const Op *op, size_t widest, size_t threads) {
+  Stage *stage = &layout->stages[op->out];
+  size_t vectors = divide_up(op->units, layout->kernels->lanes);
+  stage->panels = cut_panels(vectors, widest, threads);
+  stage->weights = layout->space.packed_count;
+  layout->space.packed_count += round_up(vectors * layout->kernels->lanes * (op->fan_in + 1), LINE);
+}
+
+static void add_dense(CpuLayout *layout, const Job *job, const Op *op) {
   const Kernels *kernels = layout->kernels;
-  const Op *op = maker_of(job->walk, value);
-  Workspace *space = &layout->space;
-  Stage *stage = &layout->stages[value];
-  size_t rows = space->sparse && !value ? 0 : max_size(job->batch, layout->pass_rows);
-  stage->stride = spread(op->outputs, LINE);
-  stage->values = add(layout, block, rows, stage->stride, sizeof(float));
-  stage->deltas = add(layout, block, value ? job->batch : 0, stage->stride, sizeof(float));
-  if (op->kind != OP_DENSE)
-    return;
-  size_t vectors = divide_up(op->outputs, kernels->lanes);
-  size_t widest = space->sparse && !op->in ? kernels->sparse_width : kernels->tile_width;
-  stage->panels = cut_panels(vectors, widest, layout->step_threads);
-  if (vectors <= kernels->tile_width && !(space->sparse && !op->in))
+  Stage *stage = &layout->stages[op->out];
+  bool sparse = layout->space.sparse && !op->in;
+  add_weights(layout, op, sparse ? kernels->sparse_width : kernels->tile_width,
+              layout->step_threads);
+  size_t vectors = stage->panels.vectors;
+  if (vectors <= kernels->tile_width && !sparse)
     for (size_t pieces = 2; pieces <= min_size(op->inputs / LEAST_PIECE, MOST_PIECES); pieces *= 2)
       stage->pieces = pieces;
   layout->partial_width = max_size(layout->partial_width, stage->pieces * vectors * kernels->lanes);
-  stage->weights = layout->packed_count;
-  layout->packed_count += round_up(vectors * kernels->lanes * (op->inputs + 1), LINE);
-  if (op->in && job->batch) /* a panel of the weights turned round, for the way back */
-    space->scratch_stride =
-        max_size(space->scratch_stride, stage->stride * kernels->tile_width * kernels->lanes);
+  if (delta_rows(layout, job, op->in)) /* a panel of the weights turned round, for the way back */
+    need(&layout->space.sums, stage->stride * kernels->tile_width * kernels->lanes);
+}
+
+static size_t frame_side(int side, int pad, int out_side, int stride, int size) {
+  return max_size((size_t)pad + (size_t)side,
+                  (size_t)(out_side - 1) * (size_t)stride + (size_t)size);
+}
+
+/* In cycles for each of a max-pool's deltas, of which a little over half are not zero. A listed one
+ * takes 3 to list, and 4 or more for each panel of its patch. */
+static bool listing_pays(const Kernels *kernels, const Op *op, const Conv *conv) {
+  size_t vectors = conv->run / kernels->lanes;
+  size_t each = max_size(4 * divide_up(vectors, kernels->sparse_width), vectors * 2 / 3);
+  double dense = (double)(conv->spot_places * op->fan_in * divide_up(op->units, kernels->lanes)) /
+                 (double)(2 * op->units);
+  return 3 + 0.6 * (double)each * op->window.size_y < dense;
+}
+
+static Conv shape_conv(const Kernels *kernels, const Op *op, Window spot) {
+  Window window = op->window;
+  size_t channels = (size_t)window.channels;
+  Conv conv = {.line = channels * frame_side(window.width, window.pad_x, window.out_width,
+                                             window.stride_x, window.size_x),
+               .run = round_up((size_t)window.size_x * channels, kernels->lanes),
+               .spots = (size_t)spot.out_height * (size_t)spot.out_width,
+               .spot_places = (size_t)spot.size_y * (size_t)spot.size_x,
+               .maximum = op->joined && !op[1].average};
+  conv.frame = conv.line * frame_side(window.height, window.pad_y, window.out_height,
+                                      window.stride_y, window.size_y);
+  conv.patch = spread((size_t)window.size_y * conv.run, LINE);
+  conv.chunk = max_size(CHUNK_PLACES / conv.spot_places, 1);
+  conv.sparse = conv.maximum && listing_pays(kernels, op, &conv);
+  return conv;
+}
+
+static void fill_tables(const Conv *conv, const Op *op, Window spot) {
+  Window window = op->window;
+  size_t run = (size_t)window.size_x * (size_t)window.channels;
+  for (size_t k = 0; k < op->fan_in; k++)
+    conv->taps[k] = (uint32_t)(k / run * conv->line + k % run);
+  for (size_t at = 0; at < conv->spots * conv->spot_places; at++) {
+    int place = place_read(spot, (int)(at / conv->spot_places), (int)(at % conv->spot_places));
+    size_t y = (size_t)(place / window.out_width), x = (size_t)(place % window.out_width);
+    conv->places[at] = (uint32_t)(y * (size_t)window.stride_y * conv->line +
+                                  x * (size_t)window.stride_x * (size_t)window.channels);
+  }
+}
+
+static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {
+  const Kernels *kernels = layout->kernels;
+  Workspace *space = &layout->space;
+  Stage *stage = &layout->stages[op->out];
+  Conv *conv = &stage->conv;
+  int height = op->window.out_height, width = op->window.out_width;
+  Window spot =
+      op->joined ? op[1].window : (Window){1, height, width, 1, height, width, 1, 1, 1, 1, 0, 0};
+  *conv = shape_conv(kernels, op, spot);
+  add_weights(layout, op, kernels->tile_width, 1);
+  size_t places = conv->spots * conv->spot_places, rows = delta_rows(layout, job, op->out);
+  size_t filters = stage->panels.vectors * kernels->lanes, size = filters * (op->fan_in + 1);
+  size_t panel = kernels->tile_width * kernels->lanes;
+
+  conv->places = add(layout, block, places + op->fan_in, 1, sizeof(uint32_t));
+  if (block) {
+    conv->taps = conv->places + places;
+    fill_tables(conv, op, spot);
+  }
+  conv->pieces = min_size(min_size(divide_up(job->batch, LEAST_CONV_PIECE), MOST_CONV_PIECES),
+                          divide_up(CONV_GRADIENTS, size));
+  conv->gradients = add(layout, block, conv->pieces, size, sizeof(float));
+  conv->turned = add(layout, block, delta_rows(layout, job, op->in) ? op->units : 0, conv->patch,
+                     sizeof(float));
+  need(&space->frames, conv->frame + LINE);
+  if (!op->joined)
+    return;
+  need(&space->sums, 2 * conv->chunk * conv->spot_places * panel);
+  if (conv->maximum) {
+    conv->winners = add(layout, block, rows, stride_of(job->walk, op->out + 1), sizeof(float));
+  } else { /* the gates, as [places][filters] */
+    stage->stride = spread(places * filters, LINE);
+    stage->deltas = add(layout, block, rows, stage->stride, sizeof(float));
+  }
+  if (rows)
+    need(&space->sums, conv->sparse ? panel * conv->patch : places * filters);
+  if (rows && conv->sparse) /* entries and lengths, by place or by filter */
+    need(&space->lists, 2 * (places + 1) * (op->units + 1));
+}
+
+static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned char *block) {
+  const Op *op = maker_of(job->walk, value);
+  Stage *stage = &layout->stages[value];
+  if (op->kind != OP_CONV || !op->joined) {
+    size_t rows = layout->space.sparse && !value ? 0 : value_rows(layout, job);
+    stage->stride = stride_of(job->walk, value);
+    stage->values = add(layout, block, rows, stage->stride, sizeof(float));
+    stage->deltas =
+        add(layout, block, delta_rows(layout, job, value), stage->stride, sizeof(float));
+  }
+  if (op->kind == OP_DENSE)
+    add_dense(layout, job, op);
+  if (op->kind == OP_CONV)
+    add_conv(layout, job, op, block);
+  if (op->kind == OP_POOL && !op->joined)
+    need(&layout->space.frames, op->inputs + LINE);
 }
 
 void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, bool sparse,
@@ -73,19 +202,24 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   layout->kernels = kernels;
   layout->pass_rows = min_size(mn_rows_per_pass(job, PASS_FLOATS), PASS_ROWS);
   layout->step_threads = threads_that_pay(job, &walk->step, job->batch);
-  layout->pass_threads = threads_that_pay(job, &walk->score, layout->pass_rows);
+  layout->pass_threads = threads_that_pay(job, &walk->predict, layout->pass_rows);
   space->stages = layout->stages;
   space->sparse = sparse;
   for (size_t value = 0; value < walk->values; value++)
     add_stage(layout, job, value, block);
 
-  size_t rows = max_size(job->batch, layout->pass_rows);
-  layout->parameters = add(layout, block, job->member_count, layout->packed_count, sizeof(float));
+  size_t rows = value_rows(layout, job);
+  layout->states = add(layout, block, job->member_count,
+                       (size_t)(1 + job->rule) * space->packed_count, sizeof(float));
   layout->active = add(layout, block, job->member_count, 1, sizeof(bool));
   space->partials = add(layout, block, rows, layout->partial_width, sizeof(float));
+  space->sources = add(layout, block, rows, 1, sizeof(uint32_t));
   space->labels = add(layout, block, rows, 1, sizeof(int32_t));
   space->verdicts = add(layout, block, layout->pass_rows, 1, sizeof(Verdict));
-  space->scratch = add(layout, block, layout->step_threads, space->scratch_stride, sizeof(float));
+  Scratch *scratches[] = {&space->frames, &space->sums, &space->lists};
+  for (size_t i = 0; i < COUNT(scratches); i++)
+    scratches[i]->start = add(layout, block, max_size(layout->step_threads, layout->pass_threads),
+                              scratches[i]->stride, sizeof(float));
   if (sparse) {
     space->by_row = add_lists(layout, block, rows, walk->features);
     space->by_feature = add_lists(layout, block, walk->features, job->batch);
@@ -101,10 +235,10 @@ static void copy(const CpuLayout *layout, const Walk *walk, const float *from, f
     for (size_t panel = 0; panel < stage->panels.count; panel++) {
       size_t start = panel_start(stage->panels, panel) * lanes;
       size_t end = panel_start(stage->panels, panel + 1) * lanes;
-      for (size_t o = start; o < min_size(end, op->outputs); o++)
-        for (size_t i = 0; i < op->inputs + (op->bias != NO_TENSOR); i++) {
-          size_t flat = i < op->inputs ? op->weights + o * op->inputs + i : op->bias + o;
-          size_t packed = stage->weights + start * (op->inputs + 1) + i * (end - start) + o - start;
+      for (size_t o = start; o < min_size(end, op->units); o++)
+        for (size_t i = 0; i < op->fan_in + (op->bias != NO_TENSOR); i++) {
+          size_t flat = i < op->fan_in ? op->weights + o * op->fan_in + i : op->bias + o;
+          size_t packed = stage->weights + start * (op->fan_in + 1) + i * (end - start) + o - start;
           to[packing ? packed : flat] = from[packing ? flat : packed];
         }
     }

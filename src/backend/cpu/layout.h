@@ -9,9 +9,8 @@ typedef struct {
   const Kernels *kernels;
   size_t step_threads, pass_threads; /* as many as pay */
   size_t pass_rows;                  /* evaluated or predicted at a time */
-  size_t packed_count;               /* floats in a member's packed parameters */
   size_t partial_width;              /* floats of partial sums for each row */
-  float *parameters;                 /* [member][packed_count] */
+  float *states;                     /* [member][1 + rule][packed_count] */
   bool *active;                      /* [member] */
   Workspace space;
   Stage stages[MAX_VALUES];
@@ -23,7 +22,8 @@ typedef struct {
 void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, bool sparse,
                     unsigned char *block);
 
-/* Copy one member's parameters from the net's own order into panels, and back. */
+/* Copy one member's parameters, or one moment of each, from the walk's order into panels, and back.
+ */
 void mn_cpu_pack(const CpuLayout *layout, const Walk *walk, const float *flat, float *packed);
 void mn_cpu_unpack(const CpuLayout *layout, const Walk *walk, const float *packed, float *flat);
 

@@ -1,13 +1,16 @@
 /* How the cpu backend lays a net out in memory, and what its kernels are handed.
  *
  * A layer's weights are transposed and cut into panels a few vectors wide: a panel is
- * [inputs + 1][its width], with the biases as its last row. A thread gets the same panels going
- * forward and in the update, so they stay in its core's cache. Values and deltas are
- * [rows][stride].
+ * [fan_in + 1][its width], with the biases as its last row. Each moment is a copy of that layout.
+ * Values and deltas are [rows][stride]. The lanes past a row's or a panel's last number may hold
+ * anything, and never reach a lane that counts.
  *
- * A layer too narrow for that is shared out by its inputs instead: its sums are cut into pieces,
- * whose number follows from the shape alone. No other sum is split, so neither the panels nor the
- * threads change a bit of the result. */
+ * A thread takes its own rows through most operations, and waits for nobody between those. A dense
+ * layer with more outputs than the batch has rows is shared out by panels instead: a thread gets
+ * the same ones going forward and in the update, so they stay in its core's cache. One that is
+ * narrow and has many inputs is shared out by those: its sums are cut into pieces, as are a
+ * convolution's gradients. The number of pieces follows from the shape alone, and no other sum is
+ * split, so neither the panels nor the threads change a bit of the result. */
 #ifndef MN_PASS_H
 #define MN_PASS_H
 
@@ -25,6 +28,33 @@ static inline size_t panel_start(Panels panels, size_t panel) {
   return panel * panels.vectors / panels.count;
 }
 
+static inline size_t panel_width(Panels panels, size_t panel) {
+  return panel_start(panels, panel + 1) - panel_start(panels, panel);
+}
+
+static inline Panels fewest_panels(size_t vectors, size_t widest) {
+  return (Panels){vectors, divide_up(vectors, widest)};
+}
+
+/* How a convolution finds its numbers. It reads a frame: the image with its padding round it, which
+ * is the image itself if it has none. What the window covers there is a patch, of size_y runs of
+ * numbers that lie together. Its result's places are listed spot by spot, where a spot is a window
+ * of the pool that is joined to it, or else one place. */
+typedef struct {
+  size_t line, frame; /* floats in a row of the frame, and in all of it */
+  size_t run, patch;  /* floats from run to run and from patch to patch, where they are copied */
+  size_t spots, spot_places;
+  size_t chunk;     /* spots that go from sums to the pool at a time */
+  uint32_t *places; /* [spots][spot_places]: where in the frame each patch begins */
+  uint32_t *taps;   /* [fan_in]: where each number of a patch is, from there */
+  bool maximum;     /* a max-pool is joined to it; then its deltas are the pool's, at: */
+  float *winners;   /* [rows][spots][units], with the pool's stride: a place in the spot */
+  bool sparse;      /* the way back and the update list the deltas that are not zero */
+  size_t pieces;    /* of the batch's rows */
+  float *gradients; /* [pieces][its panels] */
+  float *turned;    /* [units][patch]: the weights, for the way back */
+} Conv;
+
 /* A value, with its delta and the weights that make it. */
 typedef struct {
   float *values, *deltas;
@@ -32,6 +62,7 @@ typedef struct {
   Panels panels;  /* of the weights */
   size_t weights; /* offset among a member's packed parameters */
   size_t pieces;  /* that its sums are cut into; 0 if they are whole */
+  Conv conv;
 } Stage;
 
 /* The inputs in some of a layer's pieces. They begin on cache lines. */
@@ -53,25 +84,50 @@ typedef struct {
   size_t stride;
 } Lists;
 
+/* A buffer that each thread has one of. */
 typedef struct {
-  Stage *stages;     /* [value] */
-  float *partials;   /* [piece][rows][the width of one panel] */
-  int32_t *labels;   /* [rows] */
-  Verdict *verdicts; /* [rows] */
-  float *scratch;    /* [thread][scratch_stride] */
-  size_t scratch_stride;
+  float *start;
+  size_t stride;
+} Scratch;
+
+typedef struct {
+  Stage *stages;       /* [value] */
+  size_t packed_count; /* floats in a member's packed parameters, and in each of their moments */
+  float *partials;     /* [piece][rows][the width of one panel] */
+  uint32_t *sources;   /* [rows]: their numbers in the dataset */
+  int32_t *labels;     /* [rows] */
+  Verdict *verdicts;   /* [rows] */
+  Scratch frames, sums, lists;
   bool sparse; /* value 0 is held only as these lists: */
   Lists by_row, by_feature;
 } Workspace;
 
 /* One thread's view of one batch. */
 typedef struct {
+  const Job *job;
   const Workspace *space;
   Worker worker;
   Batch batch;
-  float *parameters; /* the member's, packed */
-  float *outputs;    /* [rows][outputs], for OP_OUTPUT */
+  float *state;   /* the member's, packed */
+  float *outputs; /* [rows][outputs], or [rows][features] derivatives */
+  size_t derived; /* the output that OP_SEED picks */
 } Pass;
+
+static inline Range own_rows(const Pass *pass) {
+  return share_of(pass->worker, pass->batch.rows);
+}
+
+static inline float *own_scratch(const Pass *pass, Scratch scratch) {
+  return scratch.start + pass->worker.thread * scratch.stride;
+}
+
+static inline float *values_at(const Pass *pass, size_t value, size_t row) {
+  return pass->space->stages[value].values + row * pass->space->stages[value].stride;
+}
+
+static inline float *deltas_at(const Pass *pass, size_t value, size_t row) {
+  return pass->space->stages[value].deltas + row * pass->space->stages[value].stride;
+}
 
 /* The kernels as compiled for one instruction set. */
 typedef struct {

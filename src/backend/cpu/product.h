@@ -1,111 +1,157 @@
-/* The inner loops of every matrix product: a tile of sums held in registers, from a dense or a
- * sparse left side, and the ending that takes the sums to where they belong. */
+/* The inner loops of every matrix product and convolution: a tile of sums held in registers, from a
+ * dense or a sparse left side, and the ending that takes the sums to where they belong. */
 #ifndef MN_PRODUCT_H
 #define MN_PRODUCT_H
 
-#include "backend/cpu/pass.h"
-#include "backend/cpu/vector.h"
+#include "backend/cpu/learn.h"
+
+typedef enum {
+  END_STORE, /* out = sum + bias */
+  END_GATE,  /* out *= sum */
+  END_ADD,   /* out += sum */
+  END_LEARN, /* out is weights with no gap between rows, and the sum is their gradient */
+} Ending;
 
 /* For one panel, out[row][width] = ending(the sum over k of left[row][k] * right[k][width]).
- * Each sum starts at zero and takes its terms in order of k, in tiles of any size. */
+ * Each sum starts at zero and takes its terms in order of k, in tiles of any size. Rows end in
+ * rising order, so they may overlap. */
 typedef struct {
+  const Pass *pass;
   const float *left; /* or, where that is sparse: */
   const Lists *lists;
-  size_t left_row, left_step; /* floats from row to row, and from k to k */
+  size_t left_row, left_step;             /* floats from row to row, and from k to k; or else */
+  const uint32_t *left_rows, *left_steps; /* where each row begins, and each k from there */
   const float *right;
   size_t right_step, depth;
   size_t width; /* in vectors */
 
-  const Op *op; /* its kind picks the ending */
+  Ending ending;
   float *out;
-  size_t out_row;
-  const float *with; /* the biases going forward; the values, shaped like `out`, going back */
-  float rate;
+  size_t out_row;           /* floats from row to row; or else, for END_ADD */
+  const uint32_t *out_rows; /* where each begins */
+  const float *biases;
 } Product;
 
-INLINE void finish_row(const Product *product, size_t row, const real *sums, size_t width) {
-  float *out = product->out + row * product->out_row;
-  int activation = product->op->activation;
-  if (product->op->kind == OP_DENSE_UPDATE) {
-    real rate = real_of(product->rate);
+static const float no_biases[TILE_WIDTH * LANES];
+
+static float *panel_weights(const Op *op, const Pass *pass, size_t panel) {
+  const Stage *stage = &pass->space->stages[op->out];
+  return pass->state + stage->weights +
+         panel_start(stage->panels, panel) * LANES * (op->fan_in + 1);
+}
+
+/* Makes a panel of a layer's weights the right side. */
+static void aim_at_weights(Product *product, const Op *op, size_t panel) {
+  product->width = panel_width(product->pass->space->stages[op->out].panels, panel);
+  product->right = panel_weights(op, product->pass, panel);
+  product->right_step = product->width * LANES;
+  product->biases = product->right + op->fan_in * product->right_step;
+}
+
+/* Its loops have constant bounds and unroll, which keeps the sums in registers. */
+INLINE void end_tile(const Product *product, size_t row, const real *sums, const size_t height,
+                     const size_t width) {
+  const size_t out_row = product->out_row;
+  float *out = product->out + row * out_row;
+  if (product->ending == END_STORE) {
+    const float *biases = product->biases;
+    UNROLL
+    for (size_t i = 0; i < height * width; i++)
+      store(out + i / width * out_row + i % width * LANES,
+            sums[i] + load(biases + i % width * LANES));
+  } else if (product->ending == END_GATE) {
+    UNROLL
+    for (size_t i = 0; i < height * width; i++) {
+      float *at = out + i / width * out_row + i % width * LANES;
+      store(at, load(at) * sums[i]);
+    }
+  } else if (product->ending == END_ADD) {
+    const uint32_t *out_rows = product->out_rows;
+    UNROLL
+    for (size_t r = 0; r < height; r++) {
+      float *start = out + (out_rows ? out_rows[row + r] : r * out_row);
+      UNROLL
+      for (size_t v = 0; v < width; v++)
+        store(start + v * LANES, load(start + v * LANES) + sums[r * width + v]);
+    }
+  } else if (height == 1 && product->pass->job->rule == RULE_SGD) { /* too little for a call */
+    const Pace pace = product->pass->batch.pace;
+    UNROLL
     for (size_t v = 0; v < width; v++)
-      store(out + v * LANES, sgd(load(out + v * LANES), sums[v], rate));
-  } else if (!product->with) { /* a piece of the sums */
-    for (size_t v = 0; v < width; v++)
-      store(out + v * LANES, sums[v]);
-  } else if (product->op->kind == OP_DENSE) {
-    const float *bias = product->with;
-    for (size_t v = 0; v < width; v++)
-      store(out + v * LANES, activate(activation, sums[v] + load(bias + v * LANES)));
+      learn_vector(RULE_SGD, pace, out + v * LANES, 0, sums[v]);
   } else {
-    const float *values = product->with + row * product->out_row;
-    for (size_t v = 0; v < width; v++)
-      store(out + v * LANES, activate_back(activation, load(values + v * LANES), sums[v]));
+    real gradients[TILE_HEIGHT * TILE_WIDTH];
+    UNROLL
+    for (size_t i = 0; i < height * width; i++)
+      gradients[i] = sums[i];
+    learn(product->pass, out, gradients, height * width);
   }
 }
 
-INLINE void dense_tile(const Product *product, size_t row, const size_t height,
+INLINE void dense_tile(const Product *product, size_t row, const bool tabled, const size_t height,
                        const size_t width) {
-  real sums[TILE_HEIGHT][TILE_WIDTH], done[TILE_HEIGHT][TILE_WIDTH];
+  real sums[TILE_HEIGHT * TILE_WIDTH];
+  const float *lefts[TILE_HEIGHT];
   UNROLL
   for (size_t r = 0; r < height; r++) {
+    lefts[r] =
+        product->left + (tabled ? product->left_rows[row + r] : (row + r) * product->left_row);
     UNROLL
     for (size_t v = 0; v < width; v++)
-      sums[r][v] = real_of(0);
+      sums[r * width + v] = real_of(0);
   }
-  const size_t left_row = product->left_row, left_step = product->left_step;
-  const size_t right_step = product->right_step;
-  const float *left = product->left + row * left_row, *right = product->right;
-  _Pragma("GCC unroll 2") for (size_t k = product->depth; k;
-                               k--, left += left_step, right += right_step) {
+  const size_t left_step = product->left_step, right_step = product->right_step;
+  const uint32_t *steps = product->left_steps;
+  const float *right = product->right;
+  _Pragma("GCC unroll 2") for (size_t k = 0; k < product->depth; k++, right += right_step) {
+    const size_t step = tabled ? steps[k] : k * left_step;
     real across[TILE_WIDTH];
     UNROLL
     for (size_t v = 0; v < width; v++)
       across[v] = load(right + v * LANES);
     UNROLL
     for (size_t r = 0; r < height; r++) {
-      real factor = real_of(left[r * left_row]);
+      real factor = real_of(lefts[r][step]);
       UNROLL
       for (size_t v = 0; v < width; v++)
-        sums[r][v] = real_fma(factor, across[v], sums[r][v]);
+        sums[r * width + v] = real_fma(factor, across[v], sums[r * width + v]);
     }
   }
-  /* Only a copy is indexed at run time, which keeps the sums themselves in registers. */
-  UNROLL
-  for (size_t r = 0; r < height; r++) {
-    UNROLL
-    for (size_t v = 0; v < width; v++)
-      done[r][v] = sums[r][v];
-  }
-  for (size_t r = 0; r < height; r++)
-    finish_row(product, row + r, done[r], width);
+  end_tile(product, row, sums, height, width);
 }
 
-INLINE void dense_rows(const Product *product, Range rows, const size_t width) {
-  size_t row = rows.first;
-  for (; row + TILE_HEIGHT <= rows.end; row += TILE_HEIGHT)
-    dense_tile(product, row, TILE_HEIGHT, width);
-  for (; row + 4 <= rows.end; row += 4)
-    dense_tile(product, row, 4, width);
-  for (; row + 2 <= rows.end; row += 2)
-    dense_tile(product, row, 2, width);
-  if (row < rows.end)
-    dense_tile(product, row, 1, width);
+INLINE void dense_rows(const Product *product, Range rows, const bool tabled, const size_t width) {
+  for (size_t row = rows.first, height; row < rows.end; row += height) {
+    size_t left = rows.end - row;
+    if (left >= TILE_HEIGHT && left != 7 && left != 8) /* those two are faster in halves */
+      dense_tile(product, row, tabled, height = TILE_HEIGHT, width);
+    else if (left >= 4)
+      dense_tile(product, row, tabled, height = 4, width);
+    else if (left == 3)
+      dense_tile(product, row, tabled, height = 3, width);
+    else if (left == 2)
+      dense_tile(product, row, tabled, height = 2, width);
+    else
+      dense_tile(product, row, tabled, height = 1, width);
+  }
 }
 
 /* The terms that it skips are zeros, so it gives the bits that the dense tile would. */
 INLINE void sparse_rows(const Product *product, Range rows, const size_t width) {
   const Lists lists = *product->lists;
-  const bool skip_empty = ZERO_GRADIENT_IS_NO_STEP && product->op->kind == OP_DENSE_UPDATE;
+  const Pass *pass = product->pass;
+  const bool skip_empty =
+      product->ending == END_ADD ||
+      (product->ending == END_LEARN && zero_is_no_step(pass->job->rule, pass->batch.pace));
   const size_t right_step = product->right_step;
   for (size_t row = rows.first; row < rows.end; row++) {
     if (skip_empty && !lists.lengths[row])
       continue;
-    real sums[SPARSE_WIDTH], done[SPARSE_WIDTH];
+    real sums[SPARSE_WIDTH];
     UNROLL
     for (size_t v = 0; v < width; v++) {
       sums[v] = real_of(0);
-      if (v % (16 / LANES) == 0) /* an update's weights come from far away */
+      if (v % (LINE / LANES) == 0) /* an update's weights come from far away */
         __builtin_prefetch(product->out + row * product->out_row + v * LANES, 1);
     }
     const Entry *entry = lists.entries + row * lists.stride, *end = entry + lists.lengths[row];
@@ -117,10 +163,7 @@ INLINE void sparse_rows(const Product *product, Range rows, const size_t width) 
       for (size_t v = 0; v < width; v++)
         sums[v] = real_fma(factor, load(right + v * LANES), sums[v]);
     }
-    UNROLL
-    for (size_t v = 0; v < width; v++)
-      done[v] = sums[v];
-    finish_row(product, row, done, width);
+    end_tile(product, row, sums, 1, width);
   }
 }
 
@@ -130,8 +173,10 @@ static void multiply(const Product *product, Range rows) {
   case width:                                                                                      \
     if (product->lists)                                                                            \
       sparse_rows(product, rows, min_size(width, SPARSE_WIDTH));                                   \
+    else if ((width) <= TILE_WIDTH && product->left_rows)                                          \
+      dense_rows(product, rows, true, min_size(width, TILE_WIDTH));                                \
     else if ((width) <= TILE_WIDTH)                                                                \
-      dense_rows(product, rows, min_size(width, TILE_WIDTH));                                      \
+      dense_rows(product, rows, false, min_size(width, TILE_WIDTH));                               \
     break;
   _Static_assert(SPARSE_WIDTH <= 9, "every width needs its case");
   switch (product->width) {

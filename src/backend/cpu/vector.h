@@ -27,10 +27,11 @@ enum { LANES = 4, TILE_WIDTH = 2, SPARSE_WIDTH = 9 };
 enum { TILE_HEIGHT = 6 };
 
 #define INLINE static inline __attribute__((always_inline, unused))
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 24")
 
 typedef float real __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t Integers __attribute__((vector_size(LANES * sizeof(float))));
+typedef uint32_t Words __attribute__((vector_size(LANES * sizeof(float))));
 
 INLINE real real_of(float number) {
   return number - (real){0};
@@ -77,6 +78,24 @@ INLINE Integers lane_numbers(void) {
   return numbers;
 }
 
+/* Which lanes of the vector that begins at number `first` come before number `end`. */
+INLINE Integers lanes_before(size_t end, size_t first) {
+  return lane_numbers() < (int32_t)(end - first);
+}
+
+/* Reads `count` floats, or a whole vector if that is fewer. The other lanes are zero. */
+INLINE real load_some(const float *from, size_t count) {
+  if (count >= LANES)
+    return load(from);
+#if defined(__AVX512F__)
+  return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
+#elif defined(__AVX2__)
+  return _mm256_maskload_ps(from, (__m256i)lanes_before(count, 0));
+#else
+  return (real){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
+#endif
+}
+
 INLINE real real_select(Integers condition, real then, real otherwise) {
   return (real)((condition & (Integers)then) | (~condition & (Integers)otherwise));
 }
@@ -94,21 +113,61 @@ INLINE real real_fma(real a, real b, real c) {
 #endif
 }
 
-/* e^x = 2^n e^r, where |r| <= ln(2) / 2 leaves the Taylor series' next term under 1e-8.
- * Results that would be subnormal are 0, and NaN is passed on. */
-INLINE real real_exp(real x) {
-  const real rounder = real_of(0x1.8p23F); /* a sum with it has the integer in its low bits */
+INLINE real real_abs(real x) {
+  return (real)((Integers)x & INT32_MAX);
+}
+
+INLINE real real_divide(real a, real b) {
+  return a / b;
+}
+
+INLINE real real_sqrt(real x) {
+#if defined(__AVX512F__)
+  return _mm512_sqrt_ps(x);
+#elif defined(__AVX2__)
+  return _mm256_sqrt_ps(x);
+#elif defined(__SSE2__)
+  return _mm_sqrt_ps(x);
+#elif defined(__aarch64__)
+  return vsqrtq_f32(x);
+#else
+  return (real){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
+#endif
+}
+
+/* e^x = power * (1 + rest * series), where power is one of two. */
+typedef struct {
+  real power, rest, series;
+} Exponential;
+
+/* |rest| <= ln(2) / 2 leaves the Taylor series' next term under 1e-8. */
+INLINE Exponential exponential(real x) {
+  const real rounder = real_of(0x1.8p23F + 127); /* a sum with it has an exponent in its low bits */
   real rounded = real_fma(x, real_of(1.44269504F), rounder), n = rounded - rounder;
-  real r = real_fma(n, real_of(-0.693359375F), x); /* ln(2) in two parts, the first exact */
-  r = real_fma(n, real_of(2.12194440e-4F), r);
-  const float terms[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1, 1};
+  real rest = real_fma(n, real_of(-0.693359375F), x); /* ln(2) in two parts, the first exact */
+  rest = real_fma(n, real_of(2.12194440e-4F), rest);
+  const float terms[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1};
   real series = real_of(1.0F / 5040);
   UNROLL
-  for (int i = 0; i < 7; i++)
-    series = real_fma(series, r, real_of(terms[i]));
-  real power = (real)((((Integers)rounded + 127) & 0xff) << 23);
-  real result = real_select(x < real_of(-87.3F), real_of(0), series * power);
+  for (int i = 0; i < 6; i++)
+    series = real_fma(series, rest, real_of(terms[i]));
+  return (Exponential){(real)((Words)rounded << 23), rest, series};
+}
+
+/* Results that would be subnormal are 0, and NaN is passed on. */
+INLINE real real_exp(real x) {
+  Exponential e = exponential(x);
+  real result = real_fma(e.series, e.rest, real_of(1)) * e.power;
+  result = real_select(x < real_of(-87.3F), real_of(0), result);
   return real_select(x > real_of(88.3F), real_of(INFINITY), result);
+}
+
+/* From e^2|x| - 1, taken so that nothing cancels near zero. Past 10 it rounds to 1. */
+INLINE real real_tanh(real x) {
+  real size = real_abs(x);
+  Exponential e = exponential(real_select(size > real_of(10), real_of(20), size + size));
+  real rise = real_fma(e.series, e.rest * e.power, e.power - real_of(1));
+  return (real)((Integers)(rise / (rise + real_of(2))) | ((Integers)x & INT32_MIN));
 }
 
 INLINE real real_log(real x) {

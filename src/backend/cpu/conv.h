@@ -1,0 +1,159 @@
+/* A convolution going forward, with its activation and any pool that is joined to it. Each thread
+ * takes its own images and waits for nobody. A tile is a few places by a panel of filters, and
+ * reads the frame through the tables of pass.h, so nothing is unfolded. The sums under a pool go no
+ * further than a chunk of the thread's scratch.
+ *
+ * A place's last vector spills into the next place. So places are written in rising order and
+ * panels in falling order, and what was spilt is written over. */
+#ifndef MN_CONV_H
+#define MN_CONV_H
+
+#include "backend/cpu/pool.h"
+#include "backend/cpu/product.h"
+
+/* Floats from a frame's first to its image's. */
+static size_t frame_margin(const Op *op, const Conv *conv) {
+  return (size_t)op->window.pad_y * conv->line + place_at(op->window, 0, op->window.pad_x);
+}
+
+static const float *frame_of(const Op *op, const Pass *pass, size_t row) {
+  const Conv *conv = &pass->space->stages[op->out].conv;
+  const float *image = values_at(pass, op->in, row);
+  if (conv->frame == op->inputs)
+    return image;
+  float *frame = own_scratch(pass, pass->space->frames);
+  size_t line = place_at(op->window, 1, 0);
+  memset(frame, 0, conv->frame * sizeof *frame);
+  for (size_t y = 0; y < (size_t)op->window.height; y++)
+    memcpy(frame + frame_margin(op, conv) + y * conv->line, image + y * line, line * sizeof *frame);
+  return frame;
+}
+
+/* Whether the largest sum gives the largest value, so that only it need be activated. */
+static bool keeps_order(Finish how) {
+  return how.activation == ACTIVATION_IDENTITY || how.activation == ACTIVATION_RELU ||
+         how.activation == ACTIVATION_SIGMOID || how.activation == ACTIVATION_TANH ||
+         (how.activation == ACTIVATION_LEAKY_RELU && how.leak >= 0);
+}
+
+/* The sums of some spots of one image, for one panel. */
+typedef struct {
+  size_t row, filter; /* the panel's first */
+  Range spots;
+  float *sums; /* [spots][spot_places][width] */
+  size_t width;
+} Chunk;
+
+/* Leaves each winner's sum in the pool's value. */
+INLINE void take_largest(const Op *op, const Pass *pass, Chunk chunk, const float *judged,
+                         const size_t places) {
+  const Stage *pooled = &pass->space->stages[op->out + 1];
+  const size_t units = op->units, start = chunk.row * pooled->stride + chunk.filter;
+  float *values = pooled->values + start;
+  float *winners = op->gated ? pass->space->stages[op->out].conv.winners + start : NULL;
+  for (size_t spot = chunk.spots.first, first = 0; spot < chunk.spots.end;
+       spot++, first += places * chunk.width)
+    for (size_t at = 0; at < chunk.width; at += LANES) {
+      Contest contest = {load(judged + first + at), real_of(0)};
+      for (size_t place = 1; place < places; place++)
+        contest = challenge(contest, load(judged + first + place * chunk.width + at),
+                            real_of((float)(int)place));
+      for (size_t place = 0; judged != chunk.sums && place < places; place++)
+        contest.best =
+            real_select(contest.winner == real_of((float)(int)place),
+                        load(chunk.sums + first + place * chunk.width + at), contest.best);
+      store(values + spot * units + at, contest.best);
+      if (winners)
+        store(winners + spot * units + at, contest.winner);
+    }
+}
+
+static void max_pool_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t places) {
+  float *judged = chunk.sums;
+  if (!keeps_order(op->finish)) {
+    size_t count = (chunk.spots.end - chunk.spots.first) * places * chunk.width;
+    judged = memcpy(chunk.sums + count, chunk.sums, count * sizeof *judged);
+    finish(op->finish, pass, (Sums){1, count, .values = judged});
+  }
+  if (places == 4 && judged == chunk.sums) /* the usual pool, unrolled */
+    take_largest(op, pass, chunk, chunk.sums, 4);
+  else
+    take_largest(op, pass, chunk, judged, places);
+}
+
+static void average_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t places) {
+  size_t filters = pass->space->stages[op->out].panels.vectors * LANES;
+  size_t first_gate = chunk.spots.first * places * filters + chunk.filter;
+  finish(op->finish, pass,
+         (Sums){.rows = (chunk.spots.end - chunk.spots.first) * places,
+                .width = chunk.width,
+                .values = chunk.sums,
+                .gates = op->gated ? deltas_at(pass, op->out, chunk.row) + first_gate : NULL,
+                .stride = chunk.width,
+                .gate_stride = filters});
+  float *means = values_at(pass, op->out + 1, chunk.row) + chunk.filter;
+  const float *values = chunk.sums;
+  for (size_t spot = chunk.spots.first; spot < chunk.spots.end;
+       spot++, values += places * chunk.width)
+    for (size_t at = 0; at < chunk.width; at += LANES)
+      store(means + spot * op->units + at,
+            column_sum(values + at, chunk.width, places) / real_of((float)places));
+}
+
+static void pooled_panel(const Op *op, Product product, size_t row, size_t filter) {
+  const Pass *pass = product.pass;
+  const Conv *conv = &pass->space->stages[op->out].conv;
+  product.out = own_scratch(pass, pass->space->sums);
+  product.out_row = product.right_step;
+  for (size_t first = 0; first < conv->spots; first += conv->chunk) {
+    Chunk chunk = {row,
+                   filter,
+                   {first, min_size(first + conv->chunk, conv->spots)},
+                   product.out,
+                   product.out_row};
+    product.left_rows = conv->places + first * conv->spot_places;
+    multiply(&product, (Range){0, (chunk.spots.end - first) * conv->spot_places});
+    if (conv->maximum)
+      max_pool_chunk(op, pass, chunk, conv->spot_places);
+    else
+      average_chunk(op, pass, chunk, conv->spot_places);
+  }
+}
+
+/* After a max-pool, the gates are those of both finishes together. */
+static void finish_image(const Op *op, const Pass *pass, size_t row) {
+  const Op *last = op->joined ? op + 1 : op;
+  Sums sums = sums_of(last, pass, (Range){row, row + 1}, (Range){0, last->outputs});
+  if (pass->space->stages[op->out].conv.maximum) {
+    finish(op->finish, pass, sums);
+    sums.chained = true;
+  }
+  finish(last->finish, pass, sums);
+}
+
+static void convolve(const Op *op, const Pass *pass) {
+  const Stage *stage = &pass->space->stages[op->out];
+  Product product = {.pass = pass,
+                     .left_rows = stage->conv.places,
+                     .left_steps = stage->conv.taps,
+                     .depth = op->fan_in,
+                     .ending = END_STORE,
+                     .out_row = op->units};
+  Range rows = own_rows(pass);
+  for (size_t row = rows.first; row < rows.end; row++) {
+    product.left = frame_of(op, pass, row);
+    for (size_t panel = stage->panels.count; panel--;) {
+      size_t filter = panel_start(stage->panels, panel) * LANES;
+      aim_at_weights(&product, op, panel);
+      if (op->joined) {
+        pooled_panel(op, product, row, filter);
+      } else {
+        product.out = values_at(pass, op->out, row) + filter;
+        multiply(&product, (Range){0, stage->conv.spots});
+      }
+    }
+    finish_image(op, pass, row);
+  }
+}
+
+#endif

@@ -1,0 +1,132 @@
+/* What becomes of the last value: a verdict, outputs, or the first deltas. Each thread takes its
+ * own rows. */
+#ifndef MN_ENDINGS_H
+#define MN_ENDINGS_H
+
+#include "backend/cpu/pass.h"
+#include "backend/cpu/vector.h"
+
+INLINE float add_lanes(real vector) {
+  float total = 0;
+  UNROLL
+  for (int lane = 0; lane < LANES; lane++)
+    total += vector[lane];
+  return total;
+}
+
+static float total_of_terms(const float *logits, size_t classes, real top) {
+  real totals = real_of(0);
+  for (size_t c = 0; c < classes; c += LANES)
+    totals +=
+        real_select(lanes_before(classes, c), softmax_term(load(logits + c), top), real_of(0));
+  return add_lanes(totals);
+}
+
+static void score(const Op *op, const Pass *pass) {
+  Range rows = own_rows(pass);
+  for (size_t first = rows.first; first < rows.end; first += LANES) { /* a row to a lane */
+    size_t count = min_size(LANES, rows.end - first);
+    real rights = real_of(0), tops = real_of(0), totals = real_of(1);
+    for (size_t lane = 0; lane < count; lane++) {
+      const float *logits = values_at(pass, op->in, first + lane);
+      int label = pass->space->labels[first + lane], answer = 0;
+      for (size_t c = 1; c < op->inputs; c++)
+        answer = logits[c] > logits[answer] ? (int)c : answer;
+      pass->space->verdicts[first + lane] = (Verdict){0, answer, label};
+      rights[lane] = logits[label < 0 ? 0 : label];
+      tops[lane] = logits[answer];
+      totals[lane] = total_of_terms(logits, op->inputs, real_of(logits[answer]));
+    }
+    real losses = cross_entropy(rights, tops, totals);
+    for (size_t lane = 0; lane < count; lane++)
+      pass->space->verdicts[first + lane].loss = losses[lane];
+  }
+}
+
+/* If the loss has a softmax, puts probabilities in the place of this thread's logits. Each stage
+ * goes through all the rows, so that one row's latency hides behind the next. */
+static void apply_softmax(const Op *op, const Pass *pass) {
+  if (!has_softmax(pass->job->walk->loss))
+    return;
+  const size_t classes = op->inputs;
+  Range rows = own_rows(pass);
+  for (size_t row = rows.first; row < rows.end; row++) {
+    float *logits = values_at(pass, op->in, row), top = logits[0];
+    for (size_t c = 1; c < classes; c++)
+      top = logits[c] > top ? logits[c] : top;
+    for (size_t c = 0; c < classes; c += LANES)
+      store(logits + c, real_select(lanes_before(classes, c),
+                                    softmax_term(load(logits + c), real_of(top)), real_of(0)));
+  }
+  for (size_t row = rows.first; row < rows.end; row++) {
+    float *terms = values_at(pass, op->in, row);
+    real totals = real_of(0);
+    for (size_t c = 0; c < classes; c += LANES)
+      totals += load(terms + c);
+    real total = real_of(add_lanes(totals));
+    for (size_t c = 0; c < classes; c += LANES)
+      store(terms + c, load(terms + c) / total);
+  }
+}
+
+/* OP_OUTPUT and OP_DERIVATIVES. */
+static void output(const Op *op, const Pass *pass) {
+  bool values = op->kind == OP_OUTPUT;
+  if (values)
+    apply_softmax(op, pass);
+  Range rows = own_rows(pass);
+  for (size_t row = rows.first; row < rows.end; row++)
+    memcpy(pass->outputs + row * op->inputs,
+           values ? values_at(pass, op->in, row) : deltas_at(pass, op->in, row),
+           op->inputs * sizeof(float));
+}
+
+/* d loss / d output, for the vector of a row's outputs that begins at `first`. */
+INLINE real output_delta(const Op *op, const Pass *pass, size_t row, size_t first, float share) {
+  const Member *member = pass->batch.member;
+  int loss = pass->job->walk->loss;
+  size_t count = op->inputs - first;
+  real outputs = load(values_at(pass, op->in, row) + first), delta;
+  if (loss == LOSS_CROSS_ENTROPY) {
+    Integers right = lane_numbers() == pass->space->labels[row] - (int32_t)first;
+    delta = cross_entropy_back(outputs, real_select(right, real_of(1), real_of(0)), real_of(share));
+  } else {
+    const float *raw = pass->batch.data->targets + pass->space->sources[row] * op->inputs;
+    real targets =
+        scale_input(load_some(raw + first, count), load_some(member->target_shifts + first, count),
+                    load_some(member->target_gains + first, count));
+    delta = output_loss_back(loss, outputs, targets, real_of(share / (float)op->inputs));
+  }
+  return real_select(lanes_before(op->inputs, first), delta, real_of(0));
+}
+
+static void loss_back(const Op *op, const Pass *pass) {
+  const float *weights = pass->batch.data->weights, total = mn_batch_weight(&pass->batch);
+  const bool through_softmax = pass->job->walk->loss == LOSS_MSE_OF_SOFTMAX;
+  apply_softmax(op, pass);
+  Range rows = own_rows(pass);
+  for (size_t row = rows.first; row < rows.end; row++) {
+    const float *outputs = values_at(pass, op->in, row);
+    float *gates = deltas_at(pass, op->in, row);
+    float share = row_share(weights ? weights[pass->space->sources[row]] : 1, total);
+    real means = real_of(0);
+    for (size_t o = 0; through_softmax && o < op->inputs; o += LANES)
+      means += load(outputs + o) * output_delta(op, pass, row, o, share);
+    real mean = real_of(through_softmax ? add_lanes(means) : 0);
+    for (size_t o = 0; o < op->inputs; o += LANES) {
+      real delta = output_delta(op, pass, row, o, share);
+      store(gates + o,
+            load(gates + o) *
+                (through_softmax ? softmax_back(load(outputs + o), delta, mean) : delta));
+    }
+  }
+}
+
+static void seed(const Op *op, const Pass *pass) {
+  Range rows = own_rows(pass);
+  for (size_t row = rows.first; row < rows.end; row++)
+    for (size_t o = 0; o < op->inputs; o++)
+      deltas_at(pass, op->in, row)[o] *= (float)(o == pass->derived);
+}
+
+#endif
