@@ -7,8 +7,12 @@
   { name, argument, NULL, help, (minnow_option_group)(group) }
 static const minnow_option own_options[] = {
     OWN("output", "MODEL", "save the model there (default: it is not saved)", GROUP_MODEL_OUTPUT),
-    OWN("output", "FILE.csv", "write the predictions there (default: stdout)", GROUP_PREDICTION),
+    OWN("output", "FILE",
+        "a .csv file, or a .npy file for the float32 outputs (default: CSV on stdout)",
+        GROUP_PREDICTION),
     OWN("probabilities", NULL, "add a column for each class", GROUP_PREDICTION),
+    OWN("layer", "N", "give the outputs of layer N, counted from 0, in place of the answers",
+        GROUP_PREDICTION),
     OWN("json", NULL, "print results as JSON, one event a line", GROUP_EVERY),
     OWN("help", NULL, "print this help", GROUP_EVERY),
 };
@@ -33,7 +37,7 @@ static bool is(const minnow_option *option, const char *name) {
 
 unsigned option_group(const Command *command, const minnow_option *option) {
   unsigned groups = option->group;
-  if (is(option, "layers") || is(option, "no-bias") || is(option, "scale"))
+  if (option->group == MINNOW_GROUP_NET && !is(option, "init"))
     groups |= GROUP_BARE;
   return groups & (command->groups | GROUP_EVERY);
 }
@@ -43,14 +47,19 @@ static minnow_status refuse(const Command *command, const char *name) {
   const char *names[library_option_count() + COUNT(own_options)];
   const minnow_option *option;
   size_t count = 0;
+  bool exists = false;
   for (size_t i = 0; (option = option_at(i)); i++) {
-    if (is(option, name))
-      return fail(MINNOW_BAD_USAGE, "--%s does not apply to %s; see minnow %s --help", name,
-                  command->name, command->name);
+    exists |= is(option, name);
     if (option_group(command, option))
       names[count++] = option->name;
   }
   const char *meant = minnow_suggest(name, names, count);
+  if (exists && meant && !strncmp(meant, name, strlen(name)))
+    return fail(MINNOW_BAD_USAGE, "--%s does not apply to %s; did you mean --%s?", name,
+                command->name, meant);
+  if (exists)
+    return fail(MINNOW_BAD_USAGE, "--%s does not apply to %s; see minnow %s --help", name,
+                command->name, command->name);
   if (meant)
     return fail(MINNOW_BAD_USAGE, "there is no option --%s; did you mean --%s?", name, meant);
   return fail(MINNOW_BAD_USAGE, "there is no option --%s; see minnow %s --help", name,
@@ -65,12 +74,15 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
                                                  : NULL;
   if (own_flag && value)
     return fail(MINNOW_BAD_USAGE, "--%s takes no value", option->name);
-  if (option_group(job->command, option) == GROUP_BARE)
+  if (option_group(job->command, option) == GROUP_BARE && !is(option, "shape") &&
+      !is(option, "loss"))
     job->bare_option = option->name;
   if (own_flag)
     *own_flag = true;
   else if (is(option, "output"))
     job->output_path = value;
+  else if (is(option, "layer"))
+    job->layer = value;
   else
     CALL(minnow_options_set(job->options, option->name, value ? value : "true"));
   return MINNOW_OK;

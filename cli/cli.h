@@ -39,8 +39,9 @@ typedef struct {
 struct Job {
   const Command *command;
   const char *model_path, *data_path, *output_path;
+  const char *layer; /* the value of --layer, or NULL */
   bool json, help, probabilities;
-  const char *bare_option; /* an option of GROUP_BARE that was given */
+  const char *bare_option; /* one that was given and applies to bare weights alone */
   minnow_options *options;
   minnow_data *data;
   minnow_model *model;
@@ -85,11 +86,35 @@ minnow_status reported(minnow_status status);
 json_t *text_json(const char *text);
 /* Rounded to `digits` significant digits; null if it is not finite. */
 json_t *real_json(double value, int digits);
-enum { FLOAT_DIGITS = 7, SCORE_DIGITS = 9, TIME_DIGITS = 12 };
+/* A score's error or rmse: NULL, to be left out, where it does not apply. */
+json_t *figure_json(double value);
+enum { SCORE_DIGITS = 9, TIME_DIGITS = 12 };
 /* Prints one line of JSON, and takes `event`. NULL stands for a failed allocation. */
 void emit(json_t *event);
 /* Fails if any result could not be written to stdout. */
 minnow_status finish_results(void);
+
+/* number.c */
+enum { NUMBER_SIZE = 20 };
+/* Spells a finite number with no more digits than it needs to read back the same. Returns the end
+ * of the text, which has no closing zero. */
+char *spell_number(char *text, float value);
+
+/* rows.c */
+/* How predictions are laid out, and where they go. */
+typedef struct {
+  FILE *stream;
+  bool terminal;
+  enum { FORM_CSV, FORM_JSON, FORM_NPY } form;
+  const minnow_model *model;
+  const minnow_layer *layer; /* whose outputs the rows are */
+  bool inner;                /* it was asked for, in place of the model's answers */
+  size_t classes;            /* that the rows choose among; 0 if they are plain numbers */
+  bool probabilities;
+} Rows;
+void write_header(const Rows *rows, size_t count);
+/* outputs[layer->outputs] belong to row `index`. */
+void write_row(const Rows *rows, size_t index, const float *outputs);
 
 /* progress.c */
 double seconds_now(void);

@@ -69,7 +69,7 @@ void print_help(const Command *command) {
   print_usage(stdout, command);
   printf(" [options]\n\n%s.\n", command->summary);
   if (command->takes_data)
-    puts("DATA is a folder of IDX files such as MNIST's, gzipped or not, or one IDX file.");
+    puts("DATA is a .npy or IDX file, or a folder of IDX files such as MNIST's.");
   for (size_t section = 0; section < COUNT(sections); section++) {
     if (sections[section].groups & (command->groups | GROUP_EVERY))
       printf("\n%s:\n", sections[section].title);

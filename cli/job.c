@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 size_t class_count(const minnow_model *model) {
@@ -28,6 +29,17 @@ static minnow_status load_bare_weights(Job *job, minnow_purpose purpose) {
   return reported(minnow_model_create(job->options, job->data, &job->model));
 }
 
+/* A saved model has its own shape and loss, but a script may well repeat them. */
+static minnow_status check_repeated(const Job *job, const char *name) {
+  const char *given = minnow_options_get(job->options, name);
+  const char *own = minnow_options_get(minnow_model_options(job->model), name);
+  if (!given || (own && !strcasecmp(given, own)) ||
+      (own && !strncmp(own, "1x", 2) && !strcasecmp(given, own + 2)))
+    return MINNOW_OK;
+  return fail(MINNOW_BAD_USAGE, "the %s of %s is %s, not %s; leave --%s out", name, job->model_path,
+              own ? own : "flat", given, name);
+}
+
 minnow_status job_load(Job *job, minnow_purpose purpose) {
   if (minnow_options_get(job->options, "layers"))
     return load_bare_weights(job, purpose);
@@ -35,6 +47,8 @@ minnow_status job_load(Job *job, minnow_purpose purpose) {
     return fail(MINNOW_BAD_USAGE, "--%s describes bare weights, and so needs --layers",
                 job->bare_option);
   CALL(minnow_model_load(job->model_path, &job->model));
+  TRY(check_repeated(job, "shape"));
+  TRY(check_repeated(job, "loss"));
   minnow_options *options = minnow_model_options(job->model);
   minnow_options_observe(options, job_observe, job);
   const minnow_option *option;
@@ -70,21 +84,41 @@ minnow_status job_check_output(const Job *job) {
   return reported(minnow_writer_check(output));
 }
 
+static void announce_task(const minnow_model *model, const char *loss) {
+  size_t classes = class_count(model), outputs = minnow_model_outputs(model);
+  if (classes > outputs)
+    say(stderr, "Task:   classification into 2 classes, with %s as the positive one, by %s",
+        minnow_model_class(model, 1), loss);
+  else if (classes)
+    say(stderr, "Task:   classification into %zu classes, by %s", classes, loss);
+  else
+    say(stderr, "Task:   %s %zu target%s, by %s",
+        strcmp(loss, "mse") ? "probabilities for" : "regression on", outputs,
+        outputs == 1 ? "" : "s", loss);
+}
+
 static void announce(const Job *job, const minnow_event *start) {
   const minnow_options *options = minnow_model_options(job->model);
   const char *layers = minnow_options_get(options, "layers");
   const char *loss = minnow_options_get(options, "loss");
+  const char *shape = minnow_options_get(options, "shape");
   const minnow_data *data = job->data, *test = minnow_data_test(data);
   size_t rows = minnow_data_rows(data), features = minnow_data_features(data);
   size_t parameters = minnow_model_parameters(job->model);
 
-  say(stderr, "Data:   %s: %zu rows of %zu inputs", minnow_data_file(data, 0), rows, features);
+  say(stderr, "Data:   %s: %zu rows of %zu inputs%s%s", minnow_data_file(data, 0), rows, features,
+      shape ? ", as " : "", shape ? shape : "");
   if (minnow_data_file(data, 1))
-    say(stderr, "Target: the labels in %s", minnow_data_file(data, 1));
+    say(stderr, "Target: the %s in %s", minnow_model_class(job->model, 0) ? "labels" : "values",
+        minnow_data_file(data, 1));
   if (test)
     say(stderr, "Test:   %s: %zu rows", minnow_data_file(test, 0), minnow_data_rows(test));
-  say(stderr, "Task:   classification into %zu classes, by %s", class_count(job->model), loss);
+  announce_task(job->model, loss);
   say(stderr, "Net:    %s: %zu parameters", layers, parameters);
+  if (job->command == &train_command)
+    say(stderr, "Steps:  %s at a rate of %s, in batches of %s",
+        minnow_options_get(options, "optimizer"), minnow_options_get(options, "lr"),
+        minnow_options_get(options, "batch"));
   say(stderr, "Device: %s (%s), plan %s: %s", start->device, start->device_name, start->plan,
       start->message);
   if (job->json)

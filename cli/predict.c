@@ -1,6 +1,8 @@
-/* minnow predict: the class of each row, as CSV or JSON, computed and written chunk by chunk. */
+/* minnow predict: each row's answer, or a layer's outputs, computed and written chunk by chunk. */
 #include "cli.h"
 
+#include <ctype.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -11,7 +13,6 @@ enum { CHUNK_BYTES = 64 << 20 }; /* of outputs */
 /* Where the rows go: stdout, or a stream onto `file`. */
 typedef struct {
   FILE *stream;
-  bool terminal;
   minnow_writer *file;
   minnow_status status; /* of the first failed write to `file` */
 } Sink;
@@ -25,7 +26,7 @@ static ssize_t write_file(void *cookie, const char *bytes, size_t size) {
 
 static minnow_status open_sink(Sink *sink, const char *path) {
   if (!path) {
-    *sink = (Sink){.stream = stdout, .terminal = isatty(STDOUT_FILENO)};
+    sink->stream = stdout;
     return MINNOW_OK;
   }
   CALL(minnow_writer_open(path, &sink->file));
@@ -43,76 +44,31 @@ static minnow_status close_sink(Sink *sink, minnow_status status) {
   return status;
 }
 
-static bool is_formula(const char *text) {
-  if (!*text || !strchr("=+-@\t\r", *text))
-    return false;
-  char *end;
-  strtod(text, &end);
-  return *end || text[strspn(text, "+-.0123456789eE")];
-}
-
-static void write_cell(const Sink *sink, const char *text) {
-  bool quoted = !*text || strpbrk(text, ",\"\r\n");
-  if (quoted)
-    fputc('"', sink->stream);
-  if (is_formula(text))
-    fputc('\'', sink->stream);
-  if (sink->terminal)
-    put_text(sink->stream, text);
-  else
-    for (; *text; text++) {
-      if (*text == '"')
-        fputc('"', sink->stream);
-      fputc(*text, sink->stream);
-    }
-  if (quoted)
-    fputc('"', sink->stream);
-}
-
-/* outputs[minnow_model_outputs] belong to row `row`; row 0 brings the header with it. */
-static void write_row(const Job *job, const Sink *sink, size_t row, const float *outputs) {
-  size_t columns = job->probabilities ? minnow_model_outputs(job->model) : 0;
-  if (row == 0) {
-    fputs("prediction", sink->stream);
-    for (size_t i = 0; i < columns; i++) {
-      fputc(',', sink->stream);
-      write_cell(sink, minnow_model_class(job->model, i));
-    }
-    fputc('\n', sink->stream);
-  }
-  write_cell(sink, minnow_model_class(job->model, minnow_model_decide(job->model, outputs)));
-  for (size_t i = 0; i < columns; i++)
-    fprintf(sink->stream, ",%.*g", FLOAT_DIGITS, outputs[i]);
-  fputc('\n', sink->stream);
-}
-
-static void emit_row(const Job *job, size_t row, const float *outputs) {
-  const minnow_model *model = job->model;
-  json_t *probabilities = job->probabilities ? json_object() : NULL;
-  for (size_t i = 0; probabilities && i < minnow_model_outputs(model); i++)
-    json_object_set_new(probabilities, minnow_model_class(model, i),
-                        real_json(outputs[i], FLOAT_DIGITS));
-  emit(json_pack("{ss sI so so*}", "event", "prediction", "row", (json_int_t)row, "prediction",
-                 text_json(minnow_model_class(model, minnow_model_decide(model, outputs))),
-                 "probabilities", probabilities));
+/* Waits until there is something to write, so that a failure before then leaves no trace. */
+static minnow_status begin(const Job *job, Sink *sink, Rows *rows) {
+  TRY(open_sink(sink, job->output_path));
+  rows->stream = sink->stream;
+  rows->terminal = !sink->file && isatty(STDOUT_FILENO);
+  __fsetlocking(sink->stream, FSETLOCKING_BYCALLER);
+  write_header(rows, minnow_data_rows(job->data));
+  return MINNOW_OK;
 }
 
 /* `outputs` has room for `chunk` rows. A failed write ends the loop, and the sink reports it. */
-static minnow_status predict_rows(Job *job, Sink *sink, float *outputs, size_t chunk) {
-  size_t rows = minnow_data_rows(job->data), width = minnow_model_outputs(job->model);
-  for (size_t first = 0; first < rows; first += chunk) {
-    size_t count = rows - first < chunk ? rows - first : chunk;
-    job->part_start = (double)first / (double)rows;
-    job->part_size = (double)count / (double)rows;
-    CALL(minnow_predict(job->model, job->data, first, count, outputs));
+static minnow_status predict_rows(Job *job, Sink *sink, Rows *rows, size_t layer, float *outputs,
+                                  size_t chunk) {
+  size_t total = minnow_data_rows(job->data);
+  for (size_t first = 0; first < total; first += chunk) {
+    size_t count = total - first < chunk ? total - first : chunk;
+    job->part_start = (double)first / (double)total;
+    job->part_size = (double)count / (double)total;
+    CALL(rows->inner ? minnow_predict_layer(job->model, job->data, layer, first, count, outputs)
+                     : minnow_predict(job->model, job->data, first, count, outputs));
     progress_clear();
     if (first == 0)
-      TRY(open_sink(sink, job->output_path));
+      TRY(begin(job, sink, rows));
     for (size_t i = 0; i < count; i++) {
-      if (job->json && !sink->file)
-        emit_row(job, first + i, outputs + i * width);
-      else
-        write_row(job, sink, first + i, outputs + i * width);
+      write_row(rows, first + i, outputs + i * rows->layer->outputs);
       if (signal_received())
         return MINNOW_STOPPED;
       if (ferror(sink->stream))
@@ -122,26 +78,61 @@ static minnow_status predict_rows(Job *job, Sink *sink, float *outputs, size_t c
   return MINNOW_OK;
 }
 
-static minnow_status check_extension(const char *path) {
-  const char *extension = path ? strrchr(path, '.') : NULL;
-  if (extension && !strchr(extension, '/') && strcasecmp(extension, ".csv"))
-    return fail(MINNOW_BAD_USAGE, "-o %s: %s files are not supported; name a .csv file", path,
-                extension);
+static minnow_status choose_form(const Job *job, Rows *rows) {
+  const char *path = job->output_path, *extension = path ? strrchr(path, '.') : NULL;
+  rows->form = job->json && !path ? FORM_JSON : FORM_CSV;
+  if (extension && !strcasecmp(extension, ".npy"))
+    rows->form = FORM_NPY;
+  else if (extension && !strchr(extension, '/') && strcasecmp(extension, ".csv"))
+    return fail(MINNOW_BAD_USAGE, "-o %s: %s files are not supported; name a .csv or .npy file",
+                path, extension);
+  return MINNOW_OK;
+}
+
+/* The one that --layer names, or the last. */
+static minnow_status choose_layer(const Job *job, size_t *layer) {
+  size_t last = 0;
+  while (minnow_model_layer(job->model, last + 1))
+    last++;
+  char *end = NULL;
+  *layer = job->layer ? strtoull(job->layer, &end, 10) : last;
+  if (job->layer && (!isdigit((unsigned char)*job->layer) || *end || *layer > last))
+    return fail(MINNOW_BAD_USAGE, "there is no --layer %s; those of \"%s\" count from 0 to %zu",
+                job->layer, minnow_options_get(minnow_model_options(job->model), "layers"), last);
+  return MINNOW_OK;
+}
+
+static minnow_status check_probabilities(const Job *job) {
+  const char *loss = minnow_options_get(minnow_model_options(job->model), "loss");
+  if (job->probabilities && job->layer)
+    return fail(MINNOW_BAD_USAGE, "--probabilities go with the answers, which --layer replaces; "
+                                  "leave one of them out");
+  if (job->probabilities && !strcmp(loss, "mse"))
+    return fail(MINNOW_BAD_USAGE,
+                "--probabilities needs a classifier, but %s does regression; leave it out",
+                job->model_path);
   return MINNOW_OK;
 }
 
 static minnow_status predict(Job *job) {
+  size_t layer;
   TRY(job_load(job, MINNOW_FOR_PREDICTION));
   TRY(job_check_output(job));
-  TRY(check_extension(job->output_path));
-  size_t rows = minnow_data_rows(job->data);
-  size_t row_bytes = minnow_model_outputs(job->model) * sizeof(float);
-  size_t chunk = CHUNK_BYTES / row_bytes < rows ? CHUNK_BYTES / row_bytes + 1 : rows;
+  TRY(choose_layer(job, &layer));
+  TRY(check_probabilities(job));
+  Rows rows = {.model = job->model,
+               .layer = minnow_model_layer(job->model, layer),
+               .inner = job->layer != NULL,
+               .classes = job->layer ? 0 : class_count(job->model),
+               .probabilities = job->probabilities};
+  TRY(choose_form(job, &rows));
+  size_t total = minnow_data_rows(job->data), row_bytes = rows.layer->outputs * sizeof(float);
+  size_t chunk = CHUNK_BYTES / row_bytes < total ? CHUNK_BYTES / row_bytes + 1 : total;
   float *outputs = malloc(chunk * row_bytes);
   if (!outputs)
     return out_of_memory();
   Sink sink = {0};
-  minnow_status status = close_sink(&sink, predict_rows(job, &sink, outputs, chunk));
+  minnow_status status = close_sink(&sink, predict_rows(job, &sink, &rows, layer, outputs, chunk));
   free(outputs);
   TRY(status);
   if (job->output_path)
@@ -152,7 +143,7 @@ static minnow_status predict(Job *job) {
 
 const Command predict_command = {
     .name = "predict",
-    .summary = "Predict the class of each row, as CSV",
+    .summary = "Predict each row's class or targets, as CSV or .npy",
     .example = "minnow predict digits.safetensors mnist --probabilities -o digits.csv",
     .takes_model = true,
     .takes_data = true,

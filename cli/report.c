@@ -103,6 +103,10 @@ json_t *real_json(double value, int digits) {
   return isfinite(value) ? json_real(value) : json_null();
 }
 
+json_t *figure_json(double value) {
+  return isnan(value) ? NULL : real_json(value, SCORE_DIGITS);
+}
+
 void emit(json_t *event) {
   progress_clear();
   if (event) {

@@ -2,8 +2,10 @@
 #include "cli.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,30 +13,47 @@ static json_t *loss_json(const minnow_score *score) {
   return score ? real_json(score->loss, SCORE_DIGITS) : NULL;
 }
 
-static json_t *error_json(const minnow_score *score) {
-  return score ? real_json(score->error, SCORE_DIGITS) : NULL;
+static void emit_epoch(const minnow_event *event) {
+  const minnow_score *train = event->train, *test = event->test;
+  emit(json_pack(
+      "{ss sI so so* so* so* so* so* so*}", "event", "epoch", "epoch", (json_int_t)event->epoch,
+      "seconds", real_json(event->seconds, TIME_DIGITS), "train_loss", loss_json(train),
+      "train_error", train ? figure_json(train->error) : NULL, "train_rmse",
+      train ? figure_json(train->rmse) : NULL, "test_loss", loss_json(test), "test_error",
+      test ? figure_json(test->error) : NULL, "test_rmse", test ? figure_json(test->rmse) : NULL));
 }
 
-static void emit_epoch(const minnow_event *event) {
-  emit(json_pack("{ss sI so so* so* so* so*}", "event", "epoch", "epoch", (json_int_t)event->epoch,
-                 "seconds", real_json(event->seconds, TIME_DIGITS), "train_loss",
-                 loss_json(event->train), "train_error", error_json(event->train), "test_loss",
-                 loss_json(event->test), "test_error", error_json(event->test)));
+/* Adds a column's title, or its figure, to a line of the table. Both are as wide as the title. */
+static char *add_cell(char *end, const char *set, const char *what, double figure, bool title) {
+  int width = (int)(strlen(set) + 1 + strlen(what));
+  if (title)
+    return end + sprintf(end, " %s %s |", set, what);
+  if (figure >= 1000 || (figure > 0 && figure < 1e-4 && strcmp(what, "Err")))
+    return end + sprintf(end, " %*.*e |", width, width - 6, figure);
+  return end + sprintf(end, " %*.5f |", width, figure);
+}
+
+static char *add_score(char *end, const char *set, const minnow_score *score, bool title) {
+  end = add_cell(end, set, "Loss", score->loss, title);
+  return isnan(score->error) ? add_cell(end, set, "RMSE", score->rmse, title)
+                             : add_cell(end, set, "Err", score->error, title);
+}
+
+static void print_line(const minnow_event *event, bool title) {
+  char cells[128], *end = add_score(cells, "Train", event->train, title);
+  if (event->test)
+    add_score(end, "Test", event->test, title);
+  if (title)
+    say(stdout, "| Epoch |%s", cells);
+  else
+    say(stdout, "| %5" PRId64 " |%s", event->epoch, cells);
 }
 
 static void print_epoch(Job *job, const minnow_event *event) {
   if (!job->table_begun)
-    say(stdout, "| Epoch | Train Loss | Train Err |%s",
-        event->test ? " Test Loss | Test Err |" : "");
+    print_line(event, true);
   job->table_begun = true;
-  char test[128] = "";
-  if (event->test)
-    snprintf(test, sizeof test, event->test->loss < 1000 ? " %9.5f | %8.5f |" : " %9.3e | %8.5f |",
-             event->test->loss, event->test->error);
-  say(stdout,
-      event->train->loss < 1000 ? "| %5" PRId64 " | %10.5f | %9.5f |%s"
-                                : "| %5" PRId64 " | %10.4e | %9.5f |%s",
-      event->epoch, event->train->loss, event->train->error, test);
+  print_line(event, false);
 }
 
 static int observe_training(const minnow_event *event, void *context) {
@@ -99,7 +118,7 @@ static minnow_status train(Job *job) {
 
 const Command train_command = {
     .name = "train",
-    .summary = "Train a net, and print its loss and error by epoch",
+    .summary = "Train a net, and print its scores by epoch",
     .example = "minnow train mnist --layers \"dense(400) relu dense(10)\" -o digits.safetensors",
     .takes_data = true,
     .groups = MINNOW_GROUP_DATA | MINNOW_GROUP_TEST | MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING |

@@ -12,6 +12,7 @@ int main(int argc, char **argv) {
   bool failed = minnow_data_wrap(inputs, MINNOW_FLOAT32, 4, 2, &data) ||
                 minnow_data_set_labels(data, labels) || minnow_options_create(&options) ||
                 minnow_options_set(options, "layers", "dense(16) relu dense") ||
+                minnow_options_set(options, "lr", "0.01") ||
                 minnow_options_set(options, "epochs", "500") ||
                 minnow_model_create(options, data, &model) || minnow_train(model, data, NULL) ||
                 minnow_model_save(model, argc > 1 ? argv[1] : "xor.safetensors") ||

@@ -70,7 +70,7 @@ typedef enum minnow_option_group {
 typedef struct minnow_option {
   const char *name;     /* as on the command line, without the dashes */
   const char *argument; /* what the value looks like; NULL for a flag, which is "true" or "false" */
-  const char *initial;  /* the default; NULL if the option is unset by default */
+  const char *initial;  /* the default; NULL if there is no fixed one */
   const char *help;
   minnow_option_group group;
 } minnow_option;
@@ -82,17 +82,20 @@ MINNOW_API minnow_status minnow_options_create(minnow_options **options);
 /* A NULL value restores the default. */
 MINNOW_API minnow_status minnow_options_set(minnow_options *options, const char *name,
                                             const char *value);
-/* NULL if there is no such option or it is unset. Valid until that option is set again. */
+/* NULL if there is no such option or it is unset. Valid until that option is set again. The
+ * defaults of "lr" and "weight-decay" follow "optimizer". */
 MINNOW_API const char *minnow_options_get(const minnow_options *options, const char *name);
 MINNOW_API void minnow_options_free(minnow_options *options);
 
 /* ---- Events ---- */
 
-/* How well a model does on a set of rows. */
+/* How well a model does on a set of rows, whatever their weights. NaN stands for a figure that does
+ * not apply. */
 typedef struct minnow_score {
   size_t rows;
-  double loss;  /* the mean over the rows whose class the model knows */
-  double error; /* the share of rows that it gets wrong */
+  double loss;  /* the mean over the rows, but for those whose class the model does not know */
+  double error; /* the share of rows that it gets wrong: for classes, and targets of two values */
+  double rmse;  /* over all of the targets, in their own units; not for classes */
 } minnow_score;
 
 typedef enum minnow_event_kind {
@@ -131,9 +134,9 @@ typedef enum minnow_element {
 } minnow_element;
 
 typedef enum minnow_purpose {
-  MINNOW_FOR_TRAINING = 0,   /* needs labels; a folder gives its training pair */
-  MINNOW_FOR_EVALUATION = 1, /* needs labels; a folder gives its test pair */
-  MINNOW_FOR_PREDICTION = 2, /* the same, but needs no labels */
+  MINNOW_FOR_TRAINING = 0,   /* needs labels or targets; a folder gives its training pair */
+  MINNOW_FOR_EVALUATION = 1, /* the same, but a folder gives its test pair */
+  MINNOW_FOR_PREDICTION = 2, /* the test pair too, but needs only inputs */
 } minnow_purpose;
 
 /* Reads a file or folder. `options` may be NULL. */
@@ -163,17 +166,19 @@ MINNOW_API void minnow_data_free(minnow_data *data);
 typedef struct minnow_layer {
   const char *text; /* "dense(400)" */
   size_t inputs, outputs, parameters;
+  size_t rank;     /* of one row's outputs: 3 for an image, else 1 */
+  size_t shape[3]; /* [channels, height, width] or [outputs] */
 } minnow_layer;
 
 typedef struct minnow_tensor {
   const char *name; /* "0.weight", as in a PyTorch nn.Sequential of the same layers */
   size_t rank;
-  size_t shape[4]; /* [outputs, inputs] for a dense layer's weights */
+  size_t shape[4]; /* weights are [outputs, inputs], or [filters, channels, rows, columns] */
   size_t count;    /* the product of the shape */
 } minnow_tensor;
 
-/* An untrained model that fits `data`: its inputs, their scaling and its classes come from there.
- * It keeps a copy of `options` (NULL for the defaults), with their observer. */
+/* An untrained model that fits `data`: its inputs, task, classes and scaling come from there. It
+ * keeps a copy of `options` (NULL for the defaults), with their observer. */
 MINNOW_API minnow_status minnow_model_create(const minnow_options *options, const minnow_data *data,
                                              minnow_model **model);
 MINNOW_API minnow_status minnow_model_load(const char *path, minnow_model **model);
@@ -194,7 +199,8 @@ MINNOW_API minnow_status minnow_model_metadata(minnow_model *model, const char *
 MINNOW_API size_t minnow_model_features(const minnow_model *model);
 MINNOW_API size_t minnow_model_outputs(const minnow_model *model);
 MINNOW_API size_t minnow_model_parameters(const minnow_model *model);
-/* Each of these three is NULL past the last. A class is spelled as in the training data. */
+/* Each of these three is NULL past the last. A class is spelled as in the training data, and a
+ * model of targets has none. */
 MINNOW_API const char *minnow_model_class(const minnow_model *model, size_t index);
 MINNOW_API const minnow_layer *minnow_model_layer(const minnow_model *model, size_t index);
 MINNOW_API const minnow_tensor *minnow_model_tensor(const minnow_model *model, size_t index);
@@ -208,9 +214,15 @@ MINNOW_API minnow_status minnow_model_set_weights(minnow_model *model, const cha
 
 /* Trains for "epochs" epochs; call it again, with the same or other data, to go on. `test` may be
  * NULL; it is only reported. After MINNOW_STOPPED the model holds the weights reached so far, and
- * after any other failure those of the last sound epoch. */
+ * after any other failure those of the last sound epoch. The optimiser's moments go with them, in
+ * memory only, until a call with another optimiser. A "schedule" spans one call. */
 MINNOW_API minnow_status minnow_train(minnow_model *model, const minnow_data *data,
                                       const minnow_data *test);
+
+typedef struct minnow_fit {
+  double rmse; /* in the targets' own units */
+  double r2;   /* the share of their variance that is explained; NaN if they are constant */
+} minnow_fit;
 
 MINNOW_API minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data,
                                          minnow_evaluation **evaluation);
@@ -218,12 +230,23 @@ MINNOW_API const minnow_score *minnow_evaluation_score(const minnow_evaluation *
 /* How many rows of class `actual` were taken for class `predicted`. */
 MINNOW_API size_t minnow_evaluation_confusion(const minnow_evaluation *evaluation, size_t actual,
                                               size_t predicted);
+/* NULL past the last target, and for classes. */
+MINNOW_API const minnow_fit *minnow_evaluation_fit(const minnow_evaluation *evaluation,
+                                                   size_t target);
+/* The mean r2 of the targets that have one, or NaN. */
+MINNOW_API double minnow_evaluation_r2(const minnow_evaluation *evaluation);
 MINNOW_API void minnow_evaluation_free(minnow_evaluation *evaluation);
 
-/* Fills outputs[rows][minnow_model_outputs] with the class probabilities of `rows` rows of `data`,
- * from row `first` on. */
+/* Fills outputs[rows][minnow_model_outputs] for `rows` rows of `data`, from row `first` on. They
+ * are targets in their own units, or probabilities; a lone one is that of the later of two classes.
+ */
 MINNOW_API minnow_status minnow_predict(const minnow_model *model, const minnow_data *data,
                                         size_t first, size_t rows, float *outputs);
+/* The same, with the outputs of the layer of that index: [rows][its shape], before any target
+ * scaling is undone. */
+MINNOW_API minnow_status minnow_predict_layer(const minnow_model *model, const minnow_data *data,
+                                              size_t layer, size_t first, size_t rows,
+                                              float *outputs);
 /* The index of the class that one row of outputs stands for. */
 MINNOW_API size_t minnow_model_decide(const minnow_model *model, const float *outputs);
 
@@ -235,6 +258,10 @@ MINNOW_API minnow_status minnow_predictor_create(const minnow_model *model,
 /* inputs[rows][features] are in the units of the training data: 0 to 255 for pixels. */
 MINNOW_API minnow_status minnow_predictor_run(minnow_predictor *predictor, const float *inputs,
                                               size_t rows, float *outputs);
+/* Does the same, and fills derivatives[rows][outputs][features] with d output / d input, both in
+ * those units. It costs a pass forward and back for each output. */
+MINNOW_API minnow_status minnow_predictor_derive(minnow_predictor *predictor, const float *inputs,
+                                                 size_t rows, float *outputs, float *derivatives);
 MINNOW_API void minnow_predictor_free(minnow_predictor *predictor);
 
 /* ---- Devices ---- */

@@ -25,7 +25,8 @@ static Status read_weights(Safetensors *file, const Net *net, float *parameters)
 static Status fill_model(Safetensors *file, Net *draft, minnow_model *model) {
   TRY(mn_metadata_read(file->metadata, model, draft));
   TRY(mn_safetensors_match(file, draft));
-  TRY(mn_model_shape(model, draft->text, draft->features, model->classes.count, draft->bias));
+  TRY(mn_model_shape(model, draft->text,
+                     (NetSpec){draft->input, draft->outputs, draft->loss, draft->bias}));
   return read_weights(file, &model->net, model->parameters);
 }
 

@@ -3,6 +3,8 @@
 
 #include "model/safetensors.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,11 +21,13 @@ static json_t *reals_json(const double *values, size_t count) {
   return array;
 }
 
-static json_t *scaling_json(const Scaling *scaling, size_t features) {
+/* `width` is that of the rows that it scales. */
+static json_t *scaling_json(const Scaling *scaling, size_t width) {
   if (scaling->mean)
-    return json_pack("{s:s, s:o, s:o}", "kind", "standard", "mean",
-                     reals_json(scaling->mean, features), "deviation",
-                     reals_json(scaling->deviation, features));
+    return json_pack("{s:s, s:o, s:o}", "kind",
+                     scaling->groups < width ? "standard_by_channel" : "standard", "mean",
+                     reals_json(scaling->mean, scaling->groups), "deviation",
+                     reals_json(scaling->deviation, scaling->groups));
   double by = scaling->divisor;
   if (by == 1)
     return json_pack("{s:s}", "kind", "none");
@@ -39,14 +43,31 @@ static json_t *classes_json(const Classes *classes) {
   return array;
 }
 
+static json_t *shape_json(Shape shape) {
+  return json_pack(shape.height ? "[III]" : "[I]", (json_int_t)shape.channels,
+                   (json_int_t)shape.height, (json_int_t)shape.width);
+}
+
+static json_t *targets_json(const minnow_model *model) {
+  json_int_t count = (json_int_t)model->net.outputs;
+  json_t *scaling = scaling_json(&model->target_scaling, model->net.outputs);
+  Levels levels = model->levels;
+  if (levels.low == levels.high)
+    return json_pack("{s:I, s:o}", "count", count, "scaling", scaling);
+  return json_pack("{s:I, s:o, s:[ff]}", "count", count, "scaling", scaling, "levels",
+                   (double)levels.low, (double)levels.high);
+}
+
 Status mn_metadata_write(const minnow_model *model, char **text) {
   const Net *net = &model->net;
-  json_t *inputs = json_pack("{s:[I], s:o}", "shape", (json_int_t)net->features, "scaling",
+  bool classes = model->classes.count;
+  json_t *inputs = json_pack("{s:o, s:o}", "shape", shape_json(net->input), "scaling",
                              scaling_json(&model->scaling, net->features));
   json_t *root =
       json_pack("{s:i, s:s, s:b, s:s, s:o, s:o, s:I, s:o}", "format", FORMAT, "layers", net->text,
                 "bias", net->bias, "loss", mn_option_text(&model->options, OPTION_LOSS), "inputs",
-                inputs, "classes", classes_json(&model->classes), "epochs_done",
+                inputs, classes ? "classes" : "targets",
+                classes ? classes_json(&model->classes) : targets_json(model), "epochs_done",
                 (json_int_t)model->epochs_done, "options", mn_options_to_json(&model->options));
   return mn_json_print(root, text);
 }
@@ -57,8 +78,7 @@ static Status read_reals(json_t *scaling, const char *key, size_t count, bool po
                          double **values) {
   json_t *array = json_object_get(scaling, key);
   if (json_array_size(array) != count)
-    return BAD("the scaling's \"%s\" has %zu values for %zu inputs", key, json_array_size(array),
-               count);
+    return BAD("the scaling's \"%s\" has %zu values, not %zu", key, json_array_size(array), count);
   TRY(ALLOCATE(*values, count));
   for (size_t i = 0; i < count; i++) {
     json_t *number = json_array_get(array, i);
@@ -69,7 +89,8 @@ static Status read_reals(json_t *scaling, const char *key, size_t count, bool po
   return MINNOW_OK;
 }
 
-static Status read_scaling(json_t *object, size_t features, Scaling *scaling) {
+/* `shape` is that of the rows that it scales. */
+static Status read_scaling(json_t *object, Shape shape, Scaling *scaling) {
   const char *kind = json_string_value(json_object_get(object, "kind"));
   scaling->divisor = 1;
   if (!kind)
@@ -80,10 +101,27 @@ static Status read_scaling(json_t *object, size_t features, Scaling *scaling) {
     scaling->divisor = json_number_value(json_object_get(object, "by"));
     return scaling->divisor > 0 ? MINNOW_OK : BAD("the scaling's \"by\" is not a positive number");
   }
-  if (strcmp(kind, "standard"))
+  bool by_channel = !strcmp(kind, "standard_by_channel");
+  if (!by_channel && strcmp(kind, "standard"))
     return BAD("the scaling's kind \"%s\" is unknown", kind);
-  TRY(read_reals(object, "mean", features, false, &scaling->mean));
-  return read_reals(object, "deviation", features, true, &scaling->deviation);
+  if (by_channel && !shape.height)
+    return BAD("the scaling is by channel, but there is no image");
+  scaling->groups = by_channel ? shape.channels : shape_size(shape);
+  TRY(read_reals(object, "mean", scaling->groups, false, &scaling->mean));
+  return read_reals(object, "deviation", scaling->groups, true, &scaling->deviation);
+}
+
+static Status read_shape(json_t *array, Shape *shape) {
+  json_int_t channels, height = 1, width = 1;
+  bool image = json_array_size(array) == 3;
+  if (json_unpack(array, image ? "[III]" : "[I!]", &channels, &height, &width))
+    return BAD("the inputs' \"shape\" is not one or three whole numbers");
+  double features = (double)channels * (double)height * (double)width;
+  if (channels < 1 || height < 1 || width < 1 || features > (double)MAX_FEATURES)
+    return BAD("the \"shape\" gives %.0f inputs; each size is at least 1, and the limit is %zu",
+               features, MAX_FEATURES);
+  *shape = (Shape){(size_t)channels, image ? (size_t)height : 0, image ? (size_t)width : 0};
+  return MINNOW_OK;
 }
 
 static int by_name(const void *a, const void *b) {
@@ -103,10 +141,14 @@ static Status check_distinct(const Classes *classes) {
   return status;
 }
 
-static Status read_classes(json_t *array, Classes *classes) {
+static Status read_classes(json_t *array, const Net *net, Classes *classes) {
   size_t count = json_array_size(array);
+  if (net->loss != LOSS_CROSS_ENTROPY && net->loss != LOSS_BINARY_CROSS_ENTROPY)
+    return BAD("the loss mse needs \"targets\", not \"classes\"");
   if (!count || count > MAX_CLASSES)
     return BAD("there are %zu classes; the limits are 1 and %zu", count, MAX_CLASSES);
+  if (count != class_capacity(net))
+    return BAD("there are %zu classes for %zu outputs", count, net->outputs);
   TRY(ALLOCATE(classes->names, count));
   for (; classes->count < count; classes->count++) {
     const char *name = json_string_value(json_array_get(array, classes->count));
@@ -115,6 +157,30 @@ static Status read_classes(json_t *array, Classes *classes) {
     TRY(mn_format(&classes->names[classes->count], "%s", name));
   }
   return check_distinct(classes);
+}
+
+static Status read_levels(json_t *array, Levels *levels) {
+  double low, high;
+  if (json_unpack(array, "[FF!]", &low, &high) || fmax(-low, high) > FLT_MAX || low >= high)
+    return BAD("\"levels\" is not two float32 numbers in rising order");
+  *levels = (Levels){(float)low, (float)high};
+  return MINNOW_OK;
+}
+
+static Status read_targets(json_t *object, const Net *net, minnow_model *model) {
+  json_int_t count = json_integer_value(json_object_get(object, "count"));
+  json_t *levels = json_object_get(object, "levels");
+  Scaling *scaling = &model->target_scaling;
+  if (net->loss == LOSS_CROSS_ENTROPY)
+    return BAD("the loss cross-entropy needs \"classes\", not \"targets\"");
+  if (count != (json_int_t)net->outputs)
+    return BAD("there are %lld targets for %zu outputs", (long long)count, net->outputs);
+  Status status = read_scaling(json_object_get(object, "scaling"), output_shape(net), scaling);
+  if (status)
+    return mn_blame(status, "in \"targets\"");
+  if (net->loss != LOSS_MSE && (scaling->mean || scaling->divisor != 1))
+    return BAD("the targets are scaled, but the outputs are probabilities");
+  return levels ? read_levels(levels, &model->levels) : MINNOW_OK;
 }
 
 static Status read_root(json_t *root, minnow_model *model, Net *net) {
@@ -128,17 +194,16 @@ static Status read_root(json_t *root, minnow_model *model, Net *net) {
 
   const char *layers, *loss;
   int bias;
-  json_int_t features, epochs_done;
-  json_t *scaling, *classes, *options;
+  json_int_t epochs_done;
+  json_t *shape, *scaling, *options;
+  json_t *classes = json_object_get(root, "classes"), *targets = json_object_get(root, "targets");
   json_error_t error;
-  if (json_unpack_ex(root, &error, 0, "{s:s, s:b, s:s, s:{s:[I!], s:o}, s:o, s:I, s:o}", "layers",
-                     &layers, "bias", &bias, "loss", &loss, "inputs", "shape", &features, "scaling",
-                     &scaling, "classes", &classes, "epochs_done", &epochs_done, "options",
-                     &options))
+  if (json_unpack_ex(root, &error, 0, "{s:s, s:b, s:s, s:{s:o, s:o}, s:I, s:o}", "layers", &layers,
+                     "bias", &bias, "loss", &loss, "inputs", "shape", &shape, "scaling", &scaling,
+                     "epochs_done", &epochs_done, "options", &options))
     return BAD("a field is missing or of the wrong type: %s", error.text);
-  if (features < 1 || features > (json_int_t)MAX_FEATURES)
-    return BAD("there are %lld inputs; the limits are 1 and %zu", (long long)features,
-               MAX_FEATURES);
+  if (!classes == !targets)
+    return BAD("there must be either \"classes\" or \"targets\"");
   if (epochs_done < 0 || epochs_done > MAX_EPOCHS_DONE)
     return BAD("\"epochs_done\" cannot be %lld", (long long)epochs_done);
   if (!json_is_object(options))
@@ -147,12 +212,12 @@ static Status read_root(json_t *root, minnow_model *model, Net *net) {
   model->epochs_done = epochs_done;
   TRY(mn_options_from_json(&model->options, options));
   TRY(mn_option_set(&model->options, OPTION_LOSS, loss));
-  TRY(read_scaling(scaling, (size_t)features, &model->scaling));
-  TRY(read_classes(classes, &model->classes));
-  TRY(mn_net_parse(net, layers, (size_t)features, model->classes.count, bias));
-  if (net->outputs != model->classes.count)
-    return BAD("there are %zu classes for %zu outputs", model->classes.count, net->outputs);
-  return MINNOW_OK;
+  NetSpec spec = {.loss = mn_option_loss(&model->options), .bias = bias};
+  TRY(read_shape(shape, &spec.input));
+  TRY(read_scaling(scaling, spec.input, &model->scaling));
+  TRY(mn_net_parse(net, layers, spec));
+  model->target_scaling.divisor = 1;
+  return classes ? read_classes(classes, net, &model->classes) : read_targets(targets, net, model);
 }
 
 Status mn_metadata_read(const char *text, minnow_model *model, Net *net) {

@@ -14,6 +14,24 @@ void mn_classes_release(Classes *classes) {
   *classes = (Classes){0};
 }
 
+Status mn_scaling_allocate(Scaling *scaling, size_t groups) {
+  scaling->groups = groups;
+  TRY(ALLOCATE(scaling->mean, groups));
+  return ALLOCATE(scaling->deviation, groups);
+}
+
+static const char *const loss_names[] = {[LOSS_CROSS_ENTROPY] = "cross-entropy",
+                                         [LOSS_BINARY_CROSS_ENTROPY] = "binary-cross-entropy",
+                                         [LOSS_MSE] = "mse",
+                                         [LOSS_MSE_OF_SOFTMAX] = "mse"};
+
+int mn_option_loss(const minnow_options *options) {
+  for (int loss = 0; loss < (int)COUNT(loss_names); loss++)
+    if (mn_option_is(options, OPTION_LOSS, loss_names[loss]))
+      return loss;
+  return NO_LOSS;
+}
+
 size_t mn_first_not_finite(const float *values, size_t count) {
   enum { RUN = 256 }; /* a run with no early exit is vectorised */
   size_t first = 0;
@@ -29,13 +47,15 @@ size_t mn_first_not_finite(const float *values, size_t count) {
   return first;
 }
 
-Status mn_model_shape(minnow_model *model, const char *layers, size_t features, size_t classes,
-                      bool bias) {
-  TRY(mn_net_parse(&model->net, layers, features, classes, bias));
+Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec) {
+  TRY(mn_net_parse(&model->net, layers, spec));
   TRY(mn_host_fits((double)model->net.parameter_count * sizeof(float), "the net"));
   TRY(ALLOCATE(model->parameters, model->net.parameter_count));
   TRY(mn_option_set(&model->options, OPTION_LAYERS, model->net.text));
-  TRY(mn_option_set(&model->options, OPTION_NO_BIAS, bias ? "false" : "true"));
+  TRY(mn_option_set(&model->options, OPTION_NO_BIAS, spec.bias ? "false" : "true"));
+  TRY(mn_option_set(&model->options, OPTION_LOSS, loss_names[spec.loss]));
+  if (spec.input.height)
+    TRY(mn_option_set(&model->options, OPTION_SHAPE, mn_shape_text(spec.input).text));
   model->options.net_fixed = true;
   return MINNOW_OK;
 }
@@ -49,6 +69,9 @@ void minnow_model_free(minnow_model *model) {
   free(model->parameters);
   free(model->scaling.mean);
   free(model->scaling.deviation);
+  free(model->target_scaling.mean);
+  free(model->target_scaling.deviation);
+  free(model->moments.state);
   free(model->metadata);
   free(model);
 }
@@ -74,7 +97,7 @@ const char *minnow_model_class(const minnow_model *model, size_t index) {
 }
 
 const minnow_layer *minnow_model_layer(const minnow_model *model, size_t index) {
-  return index < model->net.layer_count ? &model->net.layers[index].shape : NULL;
+  return index < model->net.layer_count ? &model->net.layers[index].about : NULL;
 }
 
 const minnow_tensor *minnow_model_tensor(const minnow_model *model, size_t index) {
@@ -82,6 +105,8 @@ const minnow_tensor *minnow_model_tensor(const minnow_model *model, size_t index
 }
 
 size_t minnow_model_decide(const minnow_model *model, const float *outputs) {
+  if (model->classes.count > model->net.outputs)
+    return outputs[0] > 0.5F;
   size_t best = 0;
   for (size_t i = 1; i < model->net.outputs; i++)
     if (outputs[i] > outputs[best])

@@ -1,38 +1,70 @@
-/* A model: a net, its weights, and what turns raw rows into inputs and outputs into classes. */
+/* A model: a net, its weights, and what turns raw rows into inputs and outputs into answers. */
 #ifndef MN_MODEL_H
 #define MN_MODEL_H
 
 #include "model/net.h"
 #include "model/options.h"
 
-/* input = (raw - mean[feature]) / deviation[feature] if there are means; else raw / divisor. */
+/* scaled = (raw - mean[group]) / deviation[group] if there are means; else raw / divisor. A row
+ * falls into equal groups: one for each of its numbers, or one for each channel of an image. */
 typedef struct {
   double divisor; /* 255 for pixels, else 1 */
+  size_t groups;
   double *mean, *deviation;
 } Scaling;
 
-/* Names in the order of the net's outputs. Each is allocated, and none is there twice. */
+/* Names in the order of the net's outputs, or two for a lone output, which stands for the later
+ * one. Each is allocated, and none is there twice. */
 typedef struct {
   char **names;
   size_t count;
 } Classes;
 
+/* The two values that all training targets took, as a logic gate's do. Equal if there are none. */
+typedef struct {
+  float low, high;
+} Levels;
+
+/* What the optimiser carries from one call of minnow_train to the next. It is not saved. */
+typedef struct {
+  float *state; /* a backend's, moments and all; NULL before any training */
+  int rule;
+  bool decoupled;
+  uint64_t steps;
+} Moments;
+
 struct minnow_model {
-  minnow_options options; /* "layers", "no-bias" and "loss" always say what the net is */
+  minnow_options options; /* "layers", "no-bias", "shape" and "loss" always say what the net is */
   Net net;
   float *parameters; /* [net.parameter_count] */
-  Scaling scaling;
-  Classes classes;
+  Scaling scaling, target_scaling;
+  Classes classes; /* none if it predicts targets */
+  Levels levels;
+  Moments moments;
   int64_t epochs_done;
   char *metadata; /* what minnow_model_metadata last handed out */
 };
 
 void mn_classes_release(Classes *classes);
+/* Gives it zeroed means and deviations. */
+Status mn_scaling_allocate(Scaling *scaling, size_t groups);
+
+/* The LOSS_ value that the option "loss" names, or NO_LOSS. */
+enum { NO_LOSS = -1 };
+int mn_option_loss(const minnow_options *options);
 
 /* Parses `layers` into the model's net, allocates zeroed parameters, records the net in the
  * options and fixes those of MINNOW_GROUP_NET. */
-Status mn_model_shape(minnow_model *model, const char *layers, size_t features, size_t classes,
-                      bool bias);
+Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec);
+
+static inline Shape output_shape(const Net *net) {
+  return net->layers[net->layer_count - 1].out;
+}
+
+/* How many classes a net can tell apart. */
+static inline size_t class_capacity(const Net *net) {
+  return net->loss == LOSS_BINARY_CROSS_ENTROPY && net->outputs == 1 ? 2 : net->outputs;
+}
 
 /* The index of the first value that is not finite, or `count`. */
 size_t mn_first_not_finite(const float *values, size_t count);

@@ -106,8 +106,12 @@ static Status shape_layer(Net *net, size_t index, Shape in) {
     layer->out = (Shape){shape_size(in), 0, 0};
   else if (layer->kind != LAYER_DENSE)
     layer->out = in;
-  layer->about = (minnow_layer){
-      .text = layer->text, .inputs = shape_size(in), .outputs = shape_size(layer->out)};
+  Shape out = layer->out;
+  layer->about = (minnow_layer){.text = layer->text,
+                                .inputs = shape_size(in),
+                                .outputs = shape_size(out),
+                                .rank = out.height ? 3 : 1,
+                                .shape = {out.channels, out.height, out.width}};
   return has_weights(layer) ? add_tensors(net, index) : MINNOW_OK;
 }
 

@@ -9,9 +9,9 @@
 typedef struct {
   minnow_option about;
   const char *words; /* "a|b[:N]": values that stand for themselves; NULL if there are none */
-  enum { ONLY_WORDS, ANY_TEXT, A_FLAG, AN_INTEGER, A_REAL } type; /* of the other values */
-  uint64_t least, most;                                           /* of an integer */
-  double low, high;                                               /* of a real */
+  enum { ONLY_WORDS, ANY_TEXT, A_FLAG, AN_INTEGER, A_REAL, A_SHAPE } type; /* of the other values */
+  uint64_t least, most;                                                    /* of an integer */
+  double low, high;                                                        /* of a real */
   bool stored;
 } Option;
 
@@ -23,6 +23,11 @@ typedef struct {
 #define INTEGER_OR(word, from, to)                                                                 \
   .about.argument = "N|" word, .words = (word), .type = AN_INTEGER, .least = (from), .most = (to)
 #define REAL(shown, from, to) .about.argument = (shown), .type = A_REAL, .low = (from), .high = (to)
+#define SHAPE .about.argument = "CxHxW", .type = A_SHAPE
+
+#define ADAM_RATE "0.001"
+#define SGD_RATE "0.1"
+#define ADAMW_DECAY "0.01"
 
 static const Option table[OPTION_COUNT] = {
 #define OPTION(id, name_, group_, type_, initial_, stored_, help_)                                 \
@@ -62,6 +67,25 @@ static bool is_word(const Option *option, const char *value) {
   return false;
 }
 
+/* "CxHxW", or "HxW" for one channel. */
+static bool parse_shape(const char *text, Shape *shape) {
+  uint64_t sizes[4] = {1}, product = 1;
+  size_t count = 0;
+  do {
+    char digits[16];
+    size_t length = strcspn(text, "xX");
+    snprintf(digits, sizeof digits, "%.*s", (int)length, text);
+    if (count == 3 || length >= sizeof digits || !mn_parse_count(digits, &sizes[++count]) ||
+        !sizes[count] || sizes[count] > MAX_FEATURES / product)
+      return false;
+    product *= sizes[count];
+    text += length;
+  } while (*text++);
+  if (count > 1)
+    *shape = (Shape){sizes[count - 2], sizes[count - 1], sizes[count]};
+  return count > 1;
+}
+
 static Status check(const Option *option, const char *value) {
   const char *name = option->about.name;
   uint64_t count;
@@ -84,6 +108,12 @@ static Status check(const Option *option, const char *value) {
     return FAIL(MINNOW_BAD_USAGE, "--%s takes a number from %g to %g, not \"%s\"%s", name,
                 option->low, option->high, value,
                 strchr(value, ',') ? "; write a decimal point, not a comma" : "");
+  case A_SHAPE:
+    if (parse_shape(value, &(Shape){0}))
+      return MINNOW_OK;
+    return FAIL(MINNOW_BAD_USAGE,
+                "--%s takes CxHxW or HxW, such as 3x32x32, of 1 to %zu values in all, not \"%s\"",
+                name, MAX_FEATURES, value);
   default:
     return FAIL(MINNOW_BAD_USAGE, "--%s takes %s, not \"%s\"", name, option->words, value);
   }
@@ -121,8 +151,20 @@ minnow_status minnow_options_set(minnow_options *options, const char *name, cons
               mn_did_you_mean(name, names, OPTION_COUNT).text);
 }
 
+bool mn_option_given(const minnow_options *options, OptionId id) {
+  return options && options->given[id];
+}
+
+static const char *default_of(const minnow_options *options, OptionId id) {
+  if (id == OPTION_LR)
+    return mn_option_is(options, OPTION_OPTIMIZER, "sgd") ? SGD_RATE : ADAM_RATE;
+  if (id == OPTION_WEIGHT_DECAY)
+    return mn_option_is(options, OPTION_OPTIMIZER, "adamw") ? ADAMW_DECAY : "0";
+  return table[id].about.initial;
+}
+
 const char *mn_option_text(const minnow_options *options, OptionId id) {
-  return options && options->given[id] ? options->given[id] : table[id].about.initial;
+  return mn_option_given(options, id) ? options->given[id] : default_of(options, id);
 }
 
 const char *minnow_options_get(const minnow_options *options, const char *name) {
@@ -149,6 +191,13 @@ double mn_option_real(const minnow_options *options, OptionId id) {
   const char *text = mn_option_text(options, id);
   double number;
   return text && mn_parse_real(text, &number) ? number : 0;
+}
+
+Shape mn_option_shape(const minnow_options *options, OptionId id) {
+  Shape shape = {0};
+  if (mn_option_given(options, id))
+    parse_shape(options->given[id], &shape);
+  return shape;
 }
 
 minnow_status minnow_options_create(minnow_options **options) {
@@ -198,6 +247,14 @@ json_t *mn_options_to_json(const minnow_options *options) {
   return object;
 }
 
+/* Lets a stored value that is only its optimiser's default follow a change of optimiser. */
+static Status unpin(minnow_options *options, OptionId id) {
+  double usual;
+  if (mn_parse_real(default_of(options, id), &usual) && usual == mn_option_real(options, id))
+    return mn_option_set(options, id, NULL);
+  return MINNOW_OK;
+}
+
 Status mn_options_from_json(minnow_options *options, json_t *object) {
   const char *name;
   json_t *value;
@@ -212,7 +269,8 @@ Status mn_options_from_json(minnow_options *options, json_t *object) {
       json_dumpb(value, literal, sizeof literal - 1, JSON_ENCODE_ANY);
     TRY(mn_option_set(options, id, json_is_string(value) ? json_string_value(value) : literal));
   }
-  return MINNOW_OK;
+  TRY(unpin(options, OPTION_LR));
+  return unpin(options, OPTION_WEIGHT_DECAY);
 }
 
 void minnow_options_observe(minnow_options *options, minnow_observer observer, void *context) {

@@ -2,7 +2,7 @@
 #ifndef MN_OPTIONS_H
 #define MN_OPTIONS_H
 
-#include "base/base.h"
+#include "model/net.h"
 
 #include <jansson.h>
 
@@ -28,6 +28,10 @@ bool mn_option_flag(const minnow_options *options, OptionId id);
 /* 0 if the option is unset or holds a word such as "all". */
 uint64_t mn_option_count(const minnow_options *options, OptionId id);
 double mn_option_real(const minnow_options *options, OptionId id);
+/* All zero if the option is unset. */
+Shape mn_option_shape(const minnow_options *options, OptionId id);
+/* Whether it was set, even if to its default. */
+bool mn_option_given(const minnow_options *options, OptionId id);
 
 /* Fails while their model trains, as the device would not see a change. */
 Status mn_options_idle(const minnow_options *options);

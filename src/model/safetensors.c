@@ -220,9 +220,9 @@ static Status match_tensor(const Safetensors *file, const Net *net, const Tensor
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
   Status status = MINNOW_OK;
   if (!json_equal(found, wanted))
-    status = BAD("tensor \"%s\" has shape %s, but must be %s for %zu inputs and the layers \"%s\"",
-                 tensor->name, shape_text(found).text, shape_text(wanted).text, net->features,
-                 net->text);
+    status = BAD("tensor \"%s\" has shape %s, but must be %s for %s inputs and the layers \"%s\"",
+                 tensor->name, shape_text(found).text, shape_text(wanted).text,
+                 mn_shape_text(net->input).text, net->text);
   json_decref(wanted);
   return status;
 }

@@ -2,65 +2,54 @@
 #include "train/engine.h"
 
 #include "base/host.h"
+#include "formulas/scalar.h"
+#include "train/settings.h"
+#include "train/shape.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-Status mn_engine_open(Engine *engine, const minnow_model *model) {
-  const Scaling *scaling = &model->scaling;
-  size_t features = model->net.features;
+/* Sets *factors to a shift for each of a row's numbers, and then a gain for each. */
+static Status spread_out(const Scaling *scaling, size_t width, float **factors) {
+  TRY(ALLOCATE(*factors, 2 * width));
+  for (size_t i = 0; i < width; i++) {
+    size_t group = i * scaling->groups / width;
+    (*factors)[i] = scaling->mean ? (float)scaling->mean[group] : 0;
+    (*factors)[width + i] =
+        (float)(1 / (scaling->mean ? scaling->deviation[group] : scaling->divisor));
+  }
+  return MINNOW_OK;
+}
+
+static Status describe_inputs(Engine *engine, const minnow_model *model) {
   engine->model = model;
+  engine->options = &model->options;
   engine->job = (Job){.walk = &engine->walk, .members = &engine->member, .member_count = 1};
-  engine->member.gain = (float)(1 / scaling->divisor);
-  if (scaling->mean) {
-    TRY(ALLOCATE(engine->scaling, 2 * features));
-    for (size_t i = 0; i < features; i++) {
-      engine->scaling[i] = (float)scaling->mean[i];
-      engine->scaling[features + i] = (float)(1 / scaling->deviation[i]);
-    }
-    engine->member.shifts = engine->scaling;
-    engine->member.gains = engine->scaling + features;
+  engine->member.gain = (float)(1 / model->scaling.divisor);
+  if (model->scaling.mean) {
+    TRY(spread_out(&model->scaling, model->net.features, &engine->input_factors));
+    engine->member.shifts = engine->input_factors;
+    engine->member.gains = engine->input_factors + model->net.features;
+  }
+  return MINNOW_OK;
+}
+
+Status mn_engine_open(Engine *engine, const minnow_model *model) {
+  TRY(describe_inputs(engine, model));
+  if (model->net.loss != LOSS_CROSS_ENTROPY) {
+    TRY(spread_out(&model->target_scaling, model->net.outputs, &engine->target_factors));
+    engine->member.target_shifts = engine->target_factors;
+    engine->member.target_gains = engine->target_factors + model->net.outputs;
   }
   return mn_walk_build(&engine->walk, &model->net);
 }
 
-/* Fills indices[found->count] with each found class's place among the known ones, or -1. */
-static Status match_classes(const Classes *known, const Classes *found, int32_t *indices) {
-  json_t *places = json_object();
-  bool sound = places != NULL;
-  for (size_t i = 0; sound && i < known->count; i++)
-    sound = !json_object_set_new_nocheck(places, known->names[i], json_integer((json_int_t)i));
-  for (size_t i = 0; sound && i < found->count; i++) {
-    json_t *place = json_object_get(places, found->names[i]);
-    indices[i] = place ? (int32_t)json_integer_value(place) : -1;
-  }
-  json_decref(places);
-  return sound ? MINNOW_OK : FAIL(MINNOW_NO_MEMORY, "out of memory");
-}
-
-static Status translate_labels(const Engine *engine, const minnow_data *data, bool training,
-                               int32_t *labels) {
-  int32_t *indices;
-  TRY(ALLOCATE(indices, data->classes.count));
-  Status status = match_classes(&engine->model->classes, &data->classes, indices);
-  size_t unknown = 0;
-  const char *example = NULL;
-  for (size_t row = 0; !status && row < data->rows; row++) {
-    labels[row] = indices[data->labels[row]];
-    if (labels[row] < 0 && !unknown++)
-      example = data->classes.names[data->labels[row]];
-  }
-  free(indices);
-  if (unknown && training)
-    return FAIL(MINNOW_BAD_DATA, "%s has the class \"%s\", which the model has no output for",
-                mn_data_name(data), example);
-  if (unknown)
-    mn_note(&engine->model->options,
-            "%zu of the rows of %s have a class that the model does not know, such as \"%s\"; they "
-            "count as wrong and are left out of the loss",
-            unknown, mn_data_name(data), example);
-  return status;
+Status mn_engine_open_layer(Engine *engine, const minnow_model *model, size_t layer) {
+  if (layer >= model->net.body_count)
+    return mn_engine_open(engine, model);
+  TRY(describe_inputs(engine, model));
+  return mn_walk_build_part(&engine->walk, &model->net, layer + 1);
 }
 
 /* Pixels that were divided by 255 already would be divided again. */
@@ -71,35 +60,80 @@ static void warn_of_scaled_pixels(const Engine *engine, const minnow_data *data)
   for (size_t i = 0; i < data->rows * data->features && largest <= 1; i++)
     largest = fmaxf(largest, ((const float *)data->inputs)[i]);
   if (largest > 0 && largest <= 1)
-    mn_note(&engine->model->options,
+    mn_note(engine->options,
             "no value of %s is above 1, but the model takes pixels from 0 to 255 and divides them "
             "itself",
             mn_data_name(data));
 }
 
-Status mn_engine_add_set(Engine *engine, const minnow_data *data, bool labelled) {
-  if (data->features != engine->walk.features)
-    return FAIL(MINNOW_BAD_DATA, "%s has %zu inputs in a row, but the model takes %zu",
-                mn_data_name(data), data->features, engine->walk.features);
-  if (labelled && !data->labels)
-    return FAIL(MINNOW_BAD_USAGE, "%s has no labels", mn_data_name(data));
-  warn_of_scaled_pixels(engine, data);
-  size_t index = engine->set_count++;
-  Dataset *set = &engine->sets[index];
-  *set = (Dataset){data->rows, data->features, data->element, data->inputs, NULL, NULL};
-  engine->job.pass_rows = max_size(engine->job.pass_rows, data->rows);
-  if (!labelled)
+static Status add_weights(Engine *engine, const minnow_data *data, Truth *truth, Dataset *set) {
+  size_t classes = engine->model->classes.count;
+  set->weights = data->weights;
+  if (!mn_option_is(engine->options, OPTION_CLASS_WEIGHT, "balanced"))
     return MINNOW_OK;
-  TRY(ALLOCATE(engine->labels[index], data->rows));
-  set->labels = engine->labels[index];
-  return translate_labels(engine, data, set == engine->job.training, engine->labels[index]);
+  if (!classes)
+    return FAIL(MINNOW_BAD_USAGE, "--class-weight needs classes, but this model predicts targets; "
+                                  "leave it out, or weigh the rows with --sample-weight");
+  TRY(mn_truth_balance(truth, data, classes));
+  set->weights = truth->weights;
+  return MINNOW_OK;
+}
+
+static Status train_on(Engine *engine, const minnow_data *data, Truth *truth, Dataset *set) {
+  if (truth->unknown)
+    return FAIL(MINNOW_BAD_DATA, "%s has the class \"%s\", which the model has no output for",
+                mn_data_name(data), truth->stranger.text);
+  if (!set->labels && !truth->targets)
+    TRY(mn_truth_spell_out(truth, data->rows, engine->walk.outputs));
+  set->targets = truth->targets;
+  engine->job.training = set;
+  engine->member.training = data->rows;
+  TRY(mn_read_settings(engine->options, &engine->job, &engine->member));
+  TRY(add_weights(engine, data, truth, set));
+  if (set->weights && engine->job.batch == 1)
+    mn_note(engine->options, "a batch's loss is the weighted mean of its rows, so at --batch 1 "
+                             "weights above 0 do nothing; use a larger batch");
+  return MINNOW_OK;
+}
+
+Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role) {
+  TRY(mn_check_fit(data, engine->model->net.input, "the model takes"));
+  warn_of_scaled_pixels(engine, data);
+  Truth *truth = &engine->truths[engine->set_count];
+  Dataset *set = &engine->sets[engine->set_count++];
+  *set = (Dataset){data->rows, data->features, data->element, .inputs = data->inputs};
+  engine->job.pass_rows = max_size(engine->job.pass_rows, data->rows);
+  if (role == SET_PREDICTED)
+    return MINNOW_OK;
+  TRY(mn_truth_take(truth, engine->model, data));
+  if (engine->walk.loss == LOSS_CROSS_ENTROPY)
+    set->labels = truth->labels;
+  if (role == SET_TRAINING)
+    return train_on(engine, data, truth, set);
+  if (truth->unknown)
+    mn_note(engine->options,
+            "%zu of the rows of %s have a class that the model does not know, such as \"%s\"; they "
+            "count as wrong and are left out of the loss",
+            truth->unknown, mn_data_name(data), truth->stranger.text);
+  return MINNOW_OK;
+}
+
+static double bytes_of(const Dataset *set, size_t outputs) {
+  size_t words = !!set->labels + !!set->weights + (set->targets ? outputs : 0);
+  return (double)set->rows *
+         (double)(set->features * element_size(set->element) + words * sizeof(float));
 }
 
 static Status check_memory(const Engine *engine, double data_bytes) {
   const Device *device = &engine->choice.device;
+  const Job *job = &engine->job;
+  /* The model's own weights, the state as it crosses, and in training the last sound one. */
+  size_t floats = engine->walk.parameter_count + state_size(job) * (job->training ? 2 : 1);
   double bytes = engine->choice.plan.bytes + data_bytes;
-  if (!device->backend->upload) /* the model's own weights, and training's copy of them */
-    bytes += (double)engine->walk.parameter_count * sizeof(float) * (engine->job.training ? 2 : 1);
+  if (device->backend->upload)
+    TRY(mn_host_fits((double)floats * sizeof(float), "the net"));
+  else
+    bytes += (double)floats * sizeof(float);
   if (bytes <= (double)device->memory)
     return MINNOW_OK;
   return FAIL(
@@ -111,19 +145,26 @@ static Status load(Engine *engine) {
   const Choice *choice = &engine->choice;
   const Backend *backend = choice->device.backend;
   for (size_t i = 0; backend->upload && i < engine->set_count; i++)
-    TRY(backend->upload(&choice->device, &engine->sets[i]));
+    TRY(backend->upload(&choice->device, &engine->walk, &engine->sets[i]));
   TRY(backend->create(&choice->device, &engine->job, &choice->plan, &engine->population));
-  return backend->set_parameters(engine->population, 0, 1, engine->model->parameters);
+  float *state;
+  TRY(ALLOCATE(state, state_size(&engine->job)));
+  if (engine->resumed)
+    memcpy(state, engine->resumed, state_size(&engine->job) * sizeof *state);
+  mn_walk_arrange(&engine->walk, engine->model->parameters, state);
+  Status status = backend->set_state(engine->population, 0, 1, state);
+  free(state);
+  return status;
 }
 
 Status mn_engine_start(Engine *engine, Workload workload) {
-  const minnow_options *options = &engine->model->options;
+  const minnow_options *options = engine->options;
   const Choice *choice = &engine->choice;
   size_t asked = mn_option_count(options, OPTION_THREADS), cores = (size_t)mn_host_cores();
   engine->job.threads = (int)(asked ? min_size(asked, cores) : cores);
   engine->job.plan = mn_environment("MINNOW_PLAN");
   for (const Dataset *set = engine->sets; set < engine->sets + engine->set_count; set++)
-    workload.data_bytes += (double)set->rows * (double)(set->features * element_size(set->element));
+    workload.data_bytes += bytes_of(set, engine->walk.outputs);
   TRY(mn_choose(mn_option_text(options, OPTION_DEVICE), &engine->job, workload, &engine->choice));
   TRY(check_memory(engine, workload.data_bytes));
   TRY(mn_emit(options, &(minnow_event){.kind = MINNOW_EVENT_START,
@@ -147,9 +188,10 @@ void mn_engine_close(Engine *engine) {
   for (size_t i = 0; i < engine->set_count; i++) {
     if (engine->sets[i].uploaded)
       backend->discard(&engine->sets[i]);
-    free(engine->labels[i]);
+    mn_truth_release(&engine->truths[i]);
   }
-  free(engine->scaling);
+  free(engine->input_factors);
+  free(engine->target_factors);
   mn_walk_release(&engine->walk);
 }
 
@@ -157,21 +199,14 @@ size_t mn_engine_stride(double seconds_each) {
   return (size_t)fmin(fmax(0.1 / seconds_each, 1), (double)MAX_ROWS);
 }
 
-Status mn_engine_score(Engine *engine, size_t set, minnow_event *progress, double share,
-                       minnow_score *score, int32_t *answers) {
-  const Dataset *data = &engine->sets[set];
-  size_t stride = mn_engine_stride(engine->choice.plan.row_seconds);
-  Tally tally = {0};
-  for (size_t first = 0; first < data->rows; first += stride) {
-    size_t count = min_size(stride, data->rows - first);
-    if (first)
-      TRY(mn_emit(&engine->model->options, progress));
-    TRY(engine->choice.device.backend->evaluate(engine->population, data, ROWS_ALL, first, count,
-                                                &tally, answers ? answers + first : NULL));
-    progress->fraction += share * (double)count / (double)data->rows;
-  }
-  *score = (minnow_score){.rows = tally.rows,
-                          .loss = tally.known ? tally.loss / (double)tally.known : NAN,
-                          .error = (double)tally.wrong / (double)tally.rows};
-  return MINNOW_OK;
+void mn_engine_finish(const Engine *engine, float *outputs, size_t rows) {
+  const Member *member = &engine->member;
+  size_t width = engine->walk.outputs;
+  if (engine->walk.loss == LOSS_BINARY_CROSS_ENTROPY)
+    for (size_t i = 0; i < rows * width; i++)
+      outputs[i] = sigmoid(outputs[i]);
+  else if (member->target_gains)
+    for (float *row = outputs; row < outputs + rows * width; row += width)
+      for (size_t o = 0; o < width; o++)
+        row[o] = row[o] / member->target_gains[o] + member->target_shifts[o];
 }

@@ -1,42 +1,54 @@
-/* A model set to work on a device, as a population of one. */
+/* A model set to work on a device, as a population of one. It never changes the model. */
 #ifndef MN_ENGINE_H
 #define MN_ENGINE_H
 
 #include "backend/backend.h"
-#include "data/data.h"
 #include "train/choice.h"
+#include "train/truth.h"
 
 enum { MAX_SETS = 2 };
+
+typedef enum {
+  SET_PREDICTED, /* needs no labels or targets */
+  SET_SCORED,
+  SET_TRAINING, /* can be scored too; adding it reads the training options */
+} SetRole;
 
 /* Start from zeroes, and close it whatever happens. */
 typedef struct {
   const minnow_model *model;
+  const minnow_options *options; /* the settings, device and observer: at first the model's */
+  const float *resumed;          /* a state whose moments to start from; NULL for zeroes */
   Walk walk;
   Member member;
   Job job;
   Dataset sets[MAX_SETS];
+  Truth truths[MAX_SETS];
   size_t set_count;
   Choice choice;
   Population *population;
-  float *scaling;            /* what the member's shifts and gains point into */
-  int32_t *labels[MAX_SETS]; /* what the sets' labels point to */
+  float *input_factors, *target_factors; /* what the member's shifts and gains point into */
 } Engine;
 
-/* First describe the work: the model, its sets of rows, and any training in `job` and `member`. */
+/* First describe the work: the model and its sets of rows. Until it starts, `options`, `resumed`,
+ * `job` and `member` may be changed. */
 Status mn_engine_open(Engine *engine, const minnow_model *model);
-/* With `labelled`, the data's labels are turned into the model's classes. */
-Status mn_engine_add_set(Engine *engine, const minnow_data *data, bool labelled);
-/* Then choose the model's device, tell its observer, and put the rows and weights there. */
+/* Only to predict that layer's outputs. */
+Status mn_engine_open_layer(Engine *engine, const minnow_model *model, size_t layer);
+Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role);
+/* Then choose the device, tell the observer, and put the rows and the model's weights there. */
 Status mn_engine_start(Engine *engine, Workload workload);
 /* Or do that on the cpu with one thread and no word to anybody. */
 Status mn_engine_start_quietly(Engine *engine);
 void mn_engine_close(Engine *engine);
 
+static inline const Backend *backend_of(const Engine *engine) {
+  return engine->choice.device.backend;
+}
+
 /* How many steps or rows of that cost make a call short enough to stop promptly after. */
 size_t mn_engine_stride(double seconds_each);
-/* Scores a whole set, and fills answers[rows] unless it is NULL. Between strides it emits
- * `progress`, whose fraction it moves on by `share` in all. */
-Status mn_engine_score(Engine *engine, size_t set, minnow_event *progress, double share,
-                       minnow_score *score, int32_t *answers);
+/* Turns what the backend predicted into probabilities, or into the targets' own units. */
+void mn_engine_finish(const Engine *engine, float *outputs, size_t rows);
 
 #endif

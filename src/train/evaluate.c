@@ -1,11 +1,14 @@
-/* Scores a model on labelled rows, and remembers which classes it took for which. */
-#include "train/engine.h"
+/* Scores a model on a set of rows, with its confusion of classes or its fit to each target. */
+#include "train/scaling.h"
+#include "train/score.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 struct minnow_evaluation {
   minnow_score score;
-  size_t classes;
+  size_t classes, targets; /* one of them is 0 */
+  minnow_fit *fits;
   uint64_t *cells; /* each row's cell of the confusion matrix, sorted: the matrix may be vast */
 };
 
@@ -14,35 +17,59 @@ static int compare_cells(const void *a, const void *b) {
   return (left > right) - (left < right);
 }
 
-static Status evaluate(Engine *engine, const minnow_data *data, int32_t *answers,
-                       minnow_evaluation *evaluation) {
-  TRY(mn_engine_add_set(engine, data, true));
-  TRY(ALLOCATE(evaluation->cells, data->rows));
-  TRY(mn_engine_start(engine, (Workload){.evaluated_rows = (double)data->rows}));
-  TRY(mn_engine_score(engine, 0, &(minnow_event){.kind = MINNOW_EVENT_PROGRESS}, 1,
-                      &evaluation->score, answers));
-  evaluation->classes = engine->walk.outputs;
-  const int32_t *labels = engine->sets[0].labels;
-  for (size_t row = 0; row < data->rows; row++)
+static Status count_confusion(const int32_t *labels, const int32_t *answers,
+                              minnow_evaluation *evaluation) {
+  size_t rows = evaluation->score.rows;
+  TRY(ALLOCATE(evaluation->cells, rows));
+  for (size_t row = 0; row < rows; row++)
     evaluation->cells[row] = labels[row] < 0
                                  ? UINT64_MAX
                                  : (size_t)labels[row] * evaluation->classes + (size_t)answers[row];
-  qsort(evaluation->cells, data->rows, sizeof *evaluation->cells, compare_cells);
+  qsort(evaluation->cells, rows, sizeof *evaluation->cells, compare_cells);
   return MINNOW_OK;
+}
+
+static Status measure_fits(const float *targets, const double *squares,
+                           minnow_evaluation *evaluation) {
+  size_t rows = evaluation->score.rows, width = evaluation->targets;
+  Scaling spread = {0};
+  TRY(ALLOCATE(evaluation->fits, width));
+  Status status = mn_measure_spread(&spread, targets, MINNOW_FLOAT32, rows, width, width);
+  for (size_t i = 0; !status && i < width; i++) {
+    double rmse = sqrt(squares[i] / (double)rows), deviation = spread.deviation[i];
+    evaluation->fits[i] = (minnow_fit){rmse, deviation > 0 ? 1 - pow(rmse / deviation, 2) : NAN};
+  }
+  free(spread.mean);
+  free(spread.deviation);
+  return status;
+}
+
+static Status evaluate(Engine *engine, const minnow_data *data, Details *details,
+                       minnow_evaluation *evaluation) {
+  evaluation->classes = engine->model->classes.count;
+  evaluation->targets = evaluation->classes ? 0 : engine->walk.outputs;
+  TRY(mn_engine_add_set(engine, data, SET_SCORED));
+  TRY(evaluation->classes ? ALLOCATE(details->answers, data->rows)
+                          : ALLOCATE(details->squares, evaluation->targets));
+  TRY(mn_engine_start(engine, (Workload){.evaluated_rows = (double)data->rows}));
+  TRY(mn_engine_score(engine, 0, &(minnow_event){.kind = MINNOW_EVENT_PROGRESS}, 1,
+                      &evaluation->score, *details));
+  const Truth *truth = &engine->truths[0];
+  return details->answers ? count_confusion(truth->labels, details->answers, evaluation)
+                          : measure_fits(truth->targets, details->squares, evaluation);
 }
 
 minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data,
                               minnow_evaluation **evaluation) {
   TRY(ALLOCATE(*evaluation, 1));
   Engine engine = {0};
-  int32_t *answers;
-  Status status = ALLOCATE(answers, data->rows);
+  Details details = {0};
+  Status status = mn_engine_open(&engine, model);
   if (!status)
-    status = mn_engine_open(&engine, model);
-  if (!status)
-    status = evaluate(&engine, data, answers, *evaluation);
+    status = evaluate(&engine, data, &details, *evaluation);
   mn_engine_close(&engine);
-  free(answers);
+  free(details.answers);
+  free(details.squares);
   if (status) {
     minnow_evaluation_free(*evaluation);
     *evaluation = NULL;
@@ -74,8 +101,22 @@ size_t minnow_evaluation_confusion(const minnow_evaluation *evaluation, size_t a
   return rows_before(evaluation, cell + 1) - rows_before(evaluation, cell);
 }
 
+const minnow_fit *minnow_evaluation_fit(const minnow_evaluation *evaluation, size_t target) {
+  return target < evaluation->targets ? &evaluation->fits[target] : NULL;
+}
+
+double minnow_evaluation_r2(const minnow_evaluation *evaluation) {
+  double sum = 0, count = 0;
+  for (size_t i = 0; i < evaluation->targets; i++)
+    if (!isnan(evaluation->fits[i].r2))
+      sum += evaluation->fits[i].r2, count++;
+  return count ? sum / count : NAN;
+}
+
 void minnow_evaluation_free(minnow_evaluation *evaluation) {
-  if (evaluation)
-    free(evaluation->cells);
+  if (!evaluation)
+    return;
+  free(evaluation->cells);
+  free(evaluation->fits);
   free(evaluation);
 }

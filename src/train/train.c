@@ -1,17 +1,18 @@
 /* The epochs of a training run: steps, a check that the net is still finite, scores, a report. */
-#include "train/engine.h"
-
 #include "base/host.h"
+#include "train/guess.h"
+#include "train/score.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
+
+#define SEE_CHECK "; minnow check, with the same data and options, looks for the cause"
 
 typedef struct {
   Engine engine;
   minnow_model *model;
-  float *fetched; /* the device's parameters, until they are known to be sound */
+  Moments fetched; /* the device's state, until it is known to be sound */
   uint64_t epochs, eval_every;
   size_t steps; /* in an epoch */
   minnow_event progress;
@@ -22,7 +23,7 @@ static Status diverged(const Training *training, const char *what) {
   bool unscaled = !model->scaling.mean && model->scaling.divisor == 1;
   return FAIL(MINNOW_DIVERGED,
               "training diverged in epoch %" PRId64 ": the %s stopped being finite; try a learning "
-              "rate far below --lr %s%s",
+              "rate far below --lr %s%s" SEE_CHECK,
               model->epochs_done, what, mn_option_text(&model->options, OPTION_LR),
               unscaled ? ", or --scale standard, since the inputs are not scaled" : "");
 }
@@ -34,9 +35,10 @@ static Status take_steps(Training *training, double *seconds) {
     size_t count = min_size(stride, training->steps - first);
     TRY(mn_emit(&training->model->options, &training->progress));
     double start = mn_seconds();
-    TRY(engine->choice.device.backend->run(engine->population,
-                                           (uint64_t)training->model->epochs_done, first, count));
+    TRY(backend_of(engine)->run(engine->population, (uint64_t)training->model->epochs_done, first,
+                                count));
     *seconds += mn_seconds() - start;
+    training->fetched.steps += count;
     training->progress.fraction += (double)count / (double)(training->steps * training->epochs);
   }
   return MINNOW_OK;
@@ -44,47 +46,50 @@ static Status take_steps(Training *training, double *seconds) {
 
 static Status fetch(Training *training) {
   Engine *engine = &training->engine;
-  size_t count = engine->walk.parameter_count;
-  TRY(engine->choice.device.backend->get_parameters(engine->population, 0, 1, training->fetched));
-  return mn_first_not_finite(training->fetched, count) < count ? diverged(training, "weights")
-                                                               : MINNOW_OK;
+  float **state = &training->fetched.state;
+  size_t size = state_size(&engine->job);
+  if (!*state)
+    TRY(ALLOCATE(*state, size));
+  TRY(backend_of(engine)->get_state(engine->population, 0, 1, *state));
+  size_t bad = mn_first_not_finite(*state, size);
+  if (bad < size)
+    return diverged(training, bad < engine->walk.parameter_count ? "weights" : "gradients");
+  return MINNOW_OK;
 }
 
 static void keep_fetched(Training *training) {
-  float *former = training->model->parameters;
-  training->model->parameters = training->fetched;
-  training->fetched = former;
+  minnow_model *model = training->model;
+  float *former = model->moments.state;
+  mn_walk_restore(&training->engine.walk, training->fetched.state, model->parameters);
+  model->moments = training->fetched;
+  training->fetched.state = former;
 }
 
 static Status score_sets(Training *training, minnow_score scores[MAX_SETS]) {
   for (size_t set = 0; set < training->engine.set_count; set++)
-    TRY(mn_engine_score(&training->engine, set, &training->progress, 0, &scores[set], NULL));
+    TRY(mn_engine_score(&training->engine, set, &training->progress, 0, &scores[set],
+                        (Details){0}));
   return isfinite(scores[0].loss) ? MINNOW_OK : diverged(training, "loss");
 }
 
-/* Compares the net with the guess that ignores the inputs. A rate that is far too high often kills
- * the units instead of overflowing them. */
+static bool has_hidden_layer(const Net *net) {
+  return net->tensor_count > (net->bias ? 2U : 1U);
+}
+
+/* A rate that is far too high often kills the units instead of overflowing them. */
 static Status warn_if_nothing_was_learnt(const Training *training, const minnow_score *score) {
   const minnow_options *options = &training->model->options;
-  const Dataset *data = training->engine.job.training;
-  size_t *counts, classes = training->engine.walk.outputs;
-  TRY(ALLOCATE(counts, classes));
-  for (size_t row = 0; row < data->rows; row++)
-    counts[data->labels[row]]++;
-  double loss = 0, error = 1;
-  for (size_t c = 0; c < classes; c++) {
-    double share = (double)counts[c] / (double)data->rows;
-    loss -= counts[c] ? share * log(share) : 0;
-    error = fmin(error, 1 - share);
-  }
-  free(counts);
-  if (score->loss < 0.99 * loss || score->error <= 0.95 * error)
+  bool better;
+  TRY(mn_beats_a_guess(&training->engine, score, &better));
+  if (better)
     return MINNOW_OK;
-  if (training->engine.walk.values > 2 && mn_option_is(options, OPTION_INIT, "zeros"))
+  if (has_hidden_layer(&training->model->net) && mn_option_is(options, OPTION_INIT, "zeros"))
     mn_note(options, "the net is no better than a guess: hidden layers cannot learn from --init "
-                     "zeros");
+                     "zeros" SEE_CHECK);
   else
-    mn_note(options, "the net is no better than a guess: --lr %s may be far too high or too low",
+    mn_note(options,
+            "the net is no better than a guess: it may need more --epochs, or --lr %s may be far "
+            "too high or too low" SEE_CHECK,
             mn_option_text(options, OPTION_LR));
   return MINNOW_OK;
 }
@@ -114,20 +119,29 @@ static Status run_epoch(Training *training, uint64_t number) {
   return last ? warn_if_nothing_was_learnt(training, &scores[0]) : MINNOW_OK;
 }
 
+/* Takes up the moments that the last call left, if the optimiser is the same. */
+static void resume(Training *training) {
+  Engine *engine = &training->engine;
+  Moments *kept = &training->model->moments, *next = &training->fetched;
+  next->rule = engine->job.rule;
+  next->decoupled = mn_option_is(engine->options, OPTION_OPTIMIZER, "adamw");
+  if (kept->rule != next->rule || kept->decoupled != next->decoupled) {
+    free(kept->state);
+    *kept = (Moments){0};
+  }
+  engine->resumed = kept->state;
+  engine->member.optimizer.steps_before = next->steps = kept->steps;
+  engine->member.optimizer.first_epoch = (Key)training->model->epochs_done;
+}
+
 static Status train(Training *training, const minnow_data *data, const minnow_data *test) {
   const minnow_options *options = &training->model->options;
   Engine *engine = &training->engine;
   TRY(mn_engine_open(engine, training->model));
-  size_t batch = mn_option_count(options, OPTION_BATCH);
-  engine->job.training = &engine->sets[0];
-  engine->job.batch = batch ? min_size(batch, data->rows) : data->rows;
-  engine->job.shuffle = !mn_option_flag(options, OPTION_NO_SHUFFLE);
-  engine->member.seed = mn_option_count(options, OPTION_SEED);
-  engine->member.rate = (float)mn_option_real(options, OPTION_LR);
-  engine->member.training = data->rows;
-  TRY(mn_engine_add_set(engine, data, true));
+  TRY(mn_engine_add_set(engine, data, SET_TRAINING));
   if (test)
-    TRY(mn_engine_add_set(engine, test, true));
+    TRY(mn_engine_add_set(engine, test, SET_SCORED));
+  resume(training);
 
   training->epochs = mn_option_count(options, OPTION_EPOCHS);
   training->eval_every = mn_option_count(options, OPTION_EVAL_EVERY);
@@ -136,7 +150,6 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
   Workload workload = {.steps = (double)(training->epochs * training->steps),
                        .evaluated_rows = (double)(training->epochs * data->rows)};
   TRY(mn_engine_start(engine, workload));
-  TRY(ALLOCATE(training->fetched, engine->walk.parameter_count));
   for (uint64_t number = 1; number <= training->epochs; number++)
     TRY(run_epoch(training, number));
   return MINNOW_OK;
@@ -149,6 +162,6 @@ minnow_status minnow_train(minnow_model *model, const minnow_data *data, const m
   Status status = train(&training, data, test);
   model->options.in_training = false;
   mn_engine_close(&training.engine);
-  free(training.fetched);
+  free(training.fetched.state);
   return status;
 }

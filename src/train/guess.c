@@ -1,0 +1,63 @@
+/* Scores the constant answer that training would settle on: the weighted mean of the targets. */
+#include "train/guess.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Of one output's targets, as the loss sees them. A class's target is 1 in its own rows. */
+typedef struct {
+  double sum, squares, weighted;
+} Column;
+
+static void add(Column *column, double target, double weight) {
+  column->sum += target;
+  column->squares += target * target;
+  column->weighted += weight * target;
+}
+
+/* Returns the rows' total weight. */
+static double gather(const Engine *engine, Column *columns) {
+  const Dataset *data = engine->job.training;
+  const Member *member = &engine->member;
+  size_t width = engine->walk.outputs;
+  double total = 0;
+  for (size_t row = 0; row < data->rows; row++) {
+    double weight = data->weights ? data->weights[row] : 1;
+    total += weight;
+    if (data->labels)
+      add(&columns[data->labels[row]], 1, weight);
+    for (size_t o = 0; !data->labels && o < width; o++)
+      add(&columns[o],
+          ((double)data->targets[row * width + o] - member->target_shifts[o]) *
+              member->target_gains[o],
+          weight);
+  }
+  return total;
+}
+
+static double surprise(double share, double probability) {
+  return share > 0 ? -share * log(probability) : 0;
+}
+
+Status mn_beats_a_guess(const Engine *engine, const minnow_score *score, bool *better) {
+  const Walk *walk = &engine->walk;
+  Column *columns;
+  TRY(ALLOCATE(columns, walk->outputs));
+  double total = gather(engine, columns), rows = (double)score->rows, width = (double)walk->outputs;
+  double loss = 0, commonest = 0;
+  for (const Column *column = columns; column < columns + walk->outputs; column++) {
+    double mean = column->sum / rows, guess = column->weighted / total;
+    if (walk->loss == LOSS_CROSS_ENTROPY)
+      loss += surprise(mean, guess);
+    else if (walk->loss == LOSS_BINARY_CROSS_ENTROPY)
+      loss += (surprise(mean, guess) + surprise(1 - mean, 1 - guess)) / width;
+    else
+      loss += (column->squares / rows - 2 * guess * mean + guess * guess) / width;
+    commonest = fmax(commonest, walk->outputs == 1 ? fmax(mean, 1 - mean) : mean);
+  }
+  free(columns);
+  /* Where the guess is perfect there is nothing to learn. */
+  *better = loss <= 0 || score->loss < 0.99 * loss ||
+            (engine->model->classes.count && score->error <= 0.95 * (1 - commonest));
+  return MINNOW_OK;
+}

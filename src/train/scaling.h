@@ -1,0 +1,18 @@
+/* What a new model learns from its training rows before any step: how to scale them. */
+#ifndef MN_SCALING_H
+#define MN_SCALING_H
+
+#include "data/data.h"
+
+/* Gives a zeroed `spread` the mean and deviation of each group of values[rows][width]. The
+ * deviation of a constant group is 0. */
+Status mn_measure_spread(Scaling *spread, const void *values, minnow_element element, size_t rows,
+                         size_t width, size_t groups);
+
+/* Sets the scaling of inputs and targets, and the targets' levels. `foreign_weights` were trained
+ * on a scaling that is not known. */
+Status mn_scaling_fit(minnow_model *model, const minnow_data *data, bool foreign_weights);
+/* Keeps the scaling that the starting weights were trained with. */
+Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent);
+
+#endif

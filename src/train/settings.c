@@ -1,0 +1,30 @@
+/* Reads the options that steer a step. */
+#include "train/settings.h"
+
+Status mn_read_settings(const minnow_options *options, Job *job, Member *member) {
+  bool sgd = mn_option_is(options, OPTION_OPTIMIZER, "sgd");
+  bool decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw");
+  bool cosine = mn_option_is(options, OPTION_SCHEDULE, "cosine");
+  float momentum = (float)mn_option_real(options, OPTION_MOMENTUM);
+  float decay = (float)mn_option_real(options, OPTION_WEIGHT_DECAY);
+  size_t batch = mn_option_count(options, OPTION_BATCH);
+  if (momentum > 0 && !sgd)
+    return FAIL(MINNOW_BAD_USAGE,
+                "--momentum is for sgd, and %s keeps moments of its own; add --optimizer sgd, or "
+                "leave --momentum out",
+                mn_option_text(options, OPTION_OPTIMIZER));
+  if (cosine && !mn_option_given(options, OPTION_EPOCHS))
+    return FAIL(MINNOW_BAD_USAGE,
+                "--schedule cosine needs --epochs N, to know when the rate is to reach zero");
+  job->batch = batch ? min_size(batch, member->training) : member->training;
+  job->shuffle = !mn_option_flag(options, OPTION_NO_SHUFFLE);
+  job->rule = !sgd ? RULE_ADAM : momentum > 0 ? RULE_MOMENTUM : RULE_SGD;
+  member->seed = mn_option_count(options, OPTION_SEED);
+  member->optimizer =
+      (Optimizer){.rate = (float)mn_option_real(options, OPTION_LR),
+                  .momentum = momentum,
+                  .decay = decoupled ? 0 : decay,
+                  .decoupled_decay = decoupled ? decay : 0,
+                  .cosine_epochs = cosine ? (unsigned)mn_option_count(options, OPTION_EPOCHS) : 0};
+  return MINNOW_OK;
+}

@@ -1,0 +1,32 @@
+/* Compares the shape of a data set's rows with the one that is wanted. */
+#include "train/shape.h"
+
+Shape mn_data_shape(const minnow_data *data) {
+  return data->shape[0] ? (Shape){data->shape[0], data->shape[1], data->shape[2]}
+                        : (Shape){.channels = data->features};
+}
+
+static Shape squeezed(Shape shape) {
+  if (shape.height == 1)
+    shape = (Shape){shape.channels, shape.width, 1};
+  return shape.channels == 1 ? (Shape){shape.height, shape.width, 1} : shape;
+}
+
+bool mn_same_axes(Shape one, Shape other) {
+  one = squeezed(one), other = squeezed(other);
+  return one.channels == other.channels && one.height == other.height && one.width == other.width;
+}
+
+Status mn_check_fit(const minnow_data *data, Shape wanted, const char *who) {
+  Shape found = mn_data_shape(data);
+  if (data->features != shape_size(wanted))
+    return FAIL(MINNOW_BAD_DATA, "%s has %zu inputs in a row, but %s %zu%s%s", mn_data_name(data),
+                data->features, who, shape_size(wanted), wanted.height ? ", as " : "",
+                wanted.height ? mn_shape_text(wanted).text : "");
+  if (found.height && wanted.height && !mn_same_axes(found, wanted))
+    return FAIL(MINNOW_BAD_DATA,
+                "%s has images of %s, but %s %s (channels, height, width); put the axes in that "
+                "order, or save flat rows",
+                mn_data_name(data), mn_shape_text(found).text, who, mn_shape_text(wanted).text);
+  return MINNOW_OK;
+}

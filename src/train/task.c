@@ -1,0 +1,153 @@
+/* Settles a new model's loss, outputs and classes. */
+#include "train/task.h"
+
+#include "train/truth.h"
+
+#include <stdlib.h>
+
+enum { SMALLEST_IMAGE = 16 }; /* that gets convolutions unasked */
+
+static const char *default_layers(NetSpec spec) {
+  if (min_size(spec.input.height, spec.input.width) >= SMALLEST_IMAGE)
+    return "conv(16,3) relu maxpool(2) conv(32,3) relu maxpool(2) dense";
+  return spec.loss == LOSS_MSE ? "dense(64) silu dense(64) silu dense" : "dense(128) relu dense";
+}
+
+static Status copy_classes(Classes *copy, const Classes *classes) {
+  TRY(ALLOCATE(copy->names, classes->count));
+  for (; copy->count < classes->count; copy->count++)
+    TRY(mn_format(&copy->names[copy->count], "%s", classes->names[copy->count]));
+  return MINNOW_OK;
+}
+
+static bool are_indices(const Classes *classes, size_t count) {
+  uint64_t number;
+  for (size_t i = 0; i < classes->count; i++)
+    if (!mn_parse_count(classes->names[i], &number) || number >= count)
+      return false;
+  return true;
+}
+
+/* The classes found; or, as in PyTorch, the outputs' numbers if the labels are some of those. */
+static Status name_outputs(minnow_model *model, const minnow_data *data, const Classes *found) {
+  size_t outputs = model->net.outputs, count = class_capacity(&model->net);
+  if (count > MAX_CLASSES)
+    return FAIL(MINNOW_BAD_USAGE, "the net has %zu outputs, past the limit of %zu classes", outputs,
+                MAX_CLASSES);
+  if (count == 1 && found->count <= 2)
+    return FAIL(MINNOW_BAD_USAGE, "cross-entropy needs an output for each class, but the net has "
+                                  "just one; use --loss binary-cross-entropy");
+  if (found->count == count)
+    return copy_classes(&model->classes, found);
+  if (!are_indices(found, count))
+    return FAIL(MINNOW_BAD_USAGE,
+                "the net has %zu output%s, but %s has %zu classes; end --layers with dense(%zu), "
+                "or with dense and no number%s",
+                outputs, outputs == 1 ? "" : "s", mn_truth_name(data), found->count, found->count,
+                outputs == 1 ? ", or regress on the labels' values with --loss mse" : "");
+  if (found->count && outputs > 1)
+    mn_note(&model->options,
+            "the net has %zu outputs and the labels %zu classes, so output N stands for label N",
+            outputs, found->count);
+  TRY(ALLOCATE(model->classes.names, count));
+  for (size_t *named = &model->classes.count; *named < count; ++*named)
+    TRY(mn_format(&model->classes.names[*named], "%zu", *named));
+  return MINNOW_OK;
+}
+
+static Status classify(minnow_model *model, const Origin *origin, const char *layers, NetSpec spec,
+                       const Classes *found) {
+  if (!origin->file && found->count == 1)
+    return FAIL(MINNOW_BAD_DATA, "every row of %s has the label %s; a classifier needs two classes",
+                mn_data_name(origin->data), found->names[0]);
+  spec.outputs = spec.loss == LOSS_BINARY_CROSS_ENTROPY && found->count == 2 ? 1 : found->count;
+  TRY(mn_model_shape(model, layers, spec));
+  if (!found->count && spec.loss == LOSS_BINARY_CROSS_ENTROPY && model->net.outputs > 1)
+    return MINNOW_OK; /* with no labels to say otherwise, each output is a target of its own */
+  TRY(name_outputs(model, origin->data, found));
+  if (origin->file && !are_indices(&model->classes, model->classes.count))
+    mn_note(&model->options,
+            "the weights name no classes, so the outputs stand for the labels in rising order");
+  return MINNOW_OK;
+}
+
+static Status classify_targets(minnow_model *model, const Origin *origin, const char *layers,
+                               NetSpec spec) {
+  int32_t *labels;
+  Classes found;
+  TRY(mn_data_classify(origin->data, &labels, &found));
+  Status status = classify(model, origin, layers, spec, &found);
+  free(labels);
+  mn_classes_release(&found);
+  return status;
+}
+
+static Status regress(minnow_model *model, const minnow_data *data, const char *layers,
+                      NetSpec spec) {
+  spec.outputs = target_columns(data);
+  TRY(mn_model_shape(model, layers, spec));
+  if (!spec.outputs || spec.outputs == model->net.outputs)
+    return MINNOW_OK;
+  return FAIL(MINNOW_BAD_USAGE,
+              "the net has %zu outputs, but %s has %zu target%s in a row%s; end --layers with "
+              "dense(%zu), or with dense and no number%s",
+              model->net.outputs, mn_truth_name(data), spec.outputs, spec.outputs == 1 ? "" : "s",
+              data->labels ? ", since mse takes a label for a number" : "", spec.outputs,
+              spec.outputs == 1 ? "; or take them for classes with --loss cross-entropy" : "");
+}
+
+/* Without labels or targets, as for bare weights that predict, only the net can tell. */
+static Status guess_loss(const minnow_data *data, const char *layers, NetSpec *spec) {
+  spec->loss = data->targets ? LOSS_MSE : LOSS_CROSS_ENTROPY;
+  if (data->targets || !layers)
+    return MINNOW_OK;
+  Net draft = {0};
+  spec->outputs = data->classes.count;
+  Status status = mn_net_parse(&draft, layers, *spec);
+  if (!status && data->labels && draft.outputs == 1 && data->classes.count <= 2)
+    spec->loss = LOSS_BINARY_CROSS_ENTROPY;
+  if (!status && !data->labels && (draft.outputs == 1 || output_shape(&draft).height))
+    spec->loss = LOSS_MSE;
+  mn_net_release(&draft);
+  return status;
+}
+
+Status mn_task_choose(minnow_model *model, const Origin *origin, const char *layers, NetSpec spec) {
+  const minnow_data *data = origin->data;
+  if (!origin->file && !target_columns(data))
+    return FAIL(MINNOW_BAD_USAGE, "%s has no labels or targets to make a model for",
+                mn_data_name(data));
+  spec.loss = mn_option_loss(&model->options);
+  if (spec.loss == NO_LOSS)
+    TRY(guess_loss(data, layers, &spec));
+  if (!layers)
+    layers = default_layers(spec);
+  if (spec.loss == LOSS_CROSS_ENTROPY && data->targets)
+    return classify_targets(model, origin, layers, spec);
+  if (spec.loss == LOSS_MSE || data->targets)
+    return regress(model, data, layers, spec);
+  return classify(model, origin, layers, spec, &data->classes);
+}
+
+Status mn_task_inherit(minnow_model *model, const Origin *origin, const char *layers,
+                       NetSpec spec) {
+  const minnow_model *parent = origin->parent;
+  int asked = mn_option_loss(&model->options);
+  spec.loss = mn_option_loss(&parent->options);
+  spec.outputs = parent->net.outputs;
+  if (asked != NO_LOSS && asked != spec.loss)
+    return FAIL(MINNOW_BAD_USAGE, "%s keeps its own loss, %s; leave --loss out", origin->file,
+                mn_option_text(&parent->options, OPTION_LOSS));
+  TRY(mn_model_shape(model, layers, spec));
+  Shape made = output_shape(&model->net), kept = output_shape(&parent->net);
+  bool by_channel = parent->target_scaling.mean && parent->target_scaling.groups < spec.outputs;
+  if (model->net.outputs != spec.outputs || (by_channel && made.channels != kept.channels))
+    return FAIL(MINNOW_BAD_USAGE, "the net has %s outputs, but %s has %s; leave --layers out",
+                mn_shape_text(made).text, origin->file, mn_shape_text(kept).text);
+  if (parent->target_scaling.mean && model->net.loss != LOSS_MSE)
+    return FAIL(MINNOW_BAD_USAGE,
+                "%s standardises its targets, which a softmax cannot reach; leave it out",
+                origin->file);
+  model->levels = parent->levels;
+  return copy_classes(&model->classes, &parent->classes);
+}

@@ -1,0 +1,123 @@
+/* Turns a data set's labels or targets, whichever it holds, into those that a model needs. */
+#include "train/truth.h"
+
+#include "base/host.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+const char *mn_truth_name(const minnow_data *data) {
+  return data->files[1] ? data->files[1] : mn_data_name(data);
+}
+
+/* Fills indices[found->count] with each found class's place among the known ones, or -1. */
+static Status match_classes(const Classes *known, const Classes *found, int32_t *indices) {
+  json_t *places = json_object();
+  bool sound = places != NULL;
+  for (size_t i = 0; sound && i < known->count; i++)
+    sound = !json_object_set_new_nocheck(places, known->names[i], json_integer((json_int_t)i));
+  for (size_t i = 0; sound && i < found->count; i++) {
+    json_t *place = json_object_get(places, found->names[i]);
+    indices[i] = place ? (int32_t)json_integer_value(place) : -1;
+  }
+  json_decref(places);
+  return sound ? MINNOW_OK : FAIL(MINNOW_NO_MEMORY, "out of memory");
+}
+
+/* Fills the truth's labels from labels[rows], which are indices into `found`. */
+static Status translate_labels(Truth *truth, const Classes *known, const Classes *found,
+                               const int32_t *labels, size_t rows) {
+  int32_t *indices;
+  TRY(ALLOCATE(truth->labels, rows));
+  TRY(ALLOCATE(indices, found->count));
+  Status status = match_classes(known, found, indices);
+  for (size_t row = 0; !status && row < rows; row++) {
+    truth->labels[row] = indices[labels[row]];
+    if (truth->labels[row] < 0 && !truth->unknown++)
+      snprintf(truth->stranger.text, sizeof truth->stranger.text, "%s", found->names[labels[row]]);
+  }
+  free(indices);
+  return status;
+}
+
+static Status take_labels(Truth *truth, const Classes *known, const minnow_data *data) {
+  if (data->labels)
+    return translate_labels(truth, known, &data->classes, data->labels, data->rows);
+  int32_t *labels;
+  Classes found;
+  TRY(mn_data_classify(data, &labels, &found));
+  Status status = translate_labels(truth, known, &found, labels, data->rows);
+  free(labels);
+  mn_classes_release(&found);
+  return status;
+}
+
+static Status labels_as_written(Truth *truth, const minnow_data *data) {
+  double *values;
+  TRY(ALLOCATE(truth->made_targets, data->rows));
+  TRY(ALLOCATE(values, data->classes.count));
+  Status status = MINNOW_OK;
+  for (size_t i = 0; !status && i < data->classes.count; i++)
+    if (!mn_parse_real(data->classes.names[i], &values[i]))
+      status = FAIL(MINNOW_BAD_DATA, "%s has the label \"%s\", but the model needs numbers",
+                    mn_truth_name(data), data->classes.names[i]);
+  for (size_t row = 0; row < data->rows; row++)
+    truth->made_targets[row] = (float)values[data->labels[row]];
+  truth->targets = truth->made_targets;
+  free(values);
+  return status;
+}
+
+static Status take_targets(Truth *truth, const Net *net, const minnow_data *data) {
+  size_t width = target_columns(data);
+  if (width != net->outputs)
+    return FAIL(MINNOW_BAD_DATA, "%s has %zu targets in a row, but the model has %zu outputs",
+                mn_truth_name(data), width, net->outputs);
+  truth->targets = data->targets;
+  if (!data->targets)
+    TRY(labels_as_written(truth, data));
+  for (size_t i = 0; net->loss == LOSS_BINARY_CROSS_ENTROPY && i < data->rows * width; i++)
+    if (truth->targets[i] < 0 || truth->targets[i] > 1)
+      return FAIL(MINNOW_BAD_DATA,
+                  "%s, row %zu, column %zu (counted from 1): binary cross-entropy needs targets "
+                  "from 0 to 1; save classes as a 1-D array of integers, or use --loss mse",
+                  mn_truth_name(data), i / width + 1, i % width + 1);
+  return MINNOW_OK;
+}
+
+Status mn_truth_take(Truth *truth, const minnow_model *model, const minnow_data *data) {
+  if (!target_columns(data))
+    return FAIL(MINNOW_BAD_USAGE, "%s has no labels or targets", mn_data_name(data));
+  return model->classes.count ? take_labels(truth, &model->classes, data)
+                              : take_targets(truth, &model->net, data);
+}
+
+Status mn_truth_spell_out(Truth *truth, size_t rows, size_t outputs) {
+  TRY(mn_host_fits((double)rows * (double)outputs * sizeof(float), "a target for each class"));
+  TRY(ALLOCATE(truth->made_targets, rows * outputs));
+  for (size_t row = 0; row < rows; row++)
+    for (size_t o = 0; o < outputs; o++)
+      truth->made_targets[row * outputs + o] = class_target(truth->labels[row], o, outputs);
+  truth->targets = truth->made_targets;
+  return MINNOW_OK;
+}
+
+Status mn_truth_balance(Truth *truth, const minnow_data *data, size_t classes) {
+  size_t *counts, present = 0;
+  TRY(ALLOCATE(truth->weights, data->rows));
+  TRY(ALLOCATE(counts, classes));
+  for (size_t row = 0; row < data->rows; row++)
+    present += !counts[truth->labels[row]]++;
+  for (size_t row = 0; row < data->rows; row++) {
+    double weight = (double)data->rows / ((double)present * (double)counts[truth->labels[row]]);
+    truth->weights[row] = (float)(data->weights ? weight * data->weights[row] : weight);
+  }
+  free(counts);
+  return MINNOW_OK;
+}
+
+void mn_truth_release(Truth *truth) {
+  free(truth->labels);
+  free(truth->made_targets);
+  free(truth->weights);
+}
