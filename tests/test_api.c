@@ -1,4 +1,4 @@
-/* The public header as a program uses it: options, layers, training from arrays and predicting. */
+/* The public header as a program uses it: options, training from arrays, predicting, deriving. */
 #include "support/trial.h"
 
 #include <float.h>
@@ -32,17 +32,17 @@ static int free_data(void **state) {
   return 0;
 }
 
-static Status create(minnow_model **model, const char *const *settings) {
+static Status create(const minnow_data *rows, minnow_model **model, const char *const *settings) {
   minnow_options *options;
   MUST(minnow_options_create(&options));
   MUST(minnow_options_set(options, "device", "cpu"));
   for (; *settings; settings += 2)
     MUST(minnow_options_set(options, settings[0], settings[1]));
-  Status status = minnow_model_create(options, data, model);
+  Status status = minnow_model_create(options, rows, model);
   minnow_options_free(options);
   return status;
 }
-#define CREATE(model, ...) create(model, (const char *[]){__VA_ARGS__, NULL})
+#define CREATE(model, ...) create(data, model, (const char *[]){__VA_ARGS__, NULL})
 
 static void assert_refused(Status found, Status wanted, const char *words) {
   if (found != wanted || !strstr(minnow_error(), words))
@@ -64,6 +64,12 @@ static void bad_options_are_explained(void **state) {
       {"device", "cuda:", "auto|cpu"},
       {"no-bias", "yes", "true|false"},
       {"layers", "", "empty"},
+      {"shape", "40", "CxHxW"},
+      {"shape", "1x0x4", "CxHxW"},
+      {"shape", "1x2x3x4", "CxHxW"},
+      {"shape", "2x4x", "CxHxW"},
+      {"shape", "4294967296x4294967296", "CxHxW"},
+      {"momentum", "9", "from 0 to 1"},
   };
   minnow_options *options;
   MUST(minnow_options_create(&options));
@@ -75,38 +81,19 @@ static void bad_options_are_explained(void **state) {
   minnow_options_free(options);
 }
 
-static void layers_are_read_as_people_type_them(void **state) {
+static void a_model_records_its_net_in_its_options(void **state) {
   (void)state;
   minnow_model *model;
-  MUST(CREATE(&model, "layers", " Flatten(), Dense ( 8 )\tReLU,dense softmax\n"));
-  assert_string_equal(minnow_options_get(minnow_model_options(model), "layers"),
-                      "flatten dense(8) relu dense(3) softmax");
-  assert_string_equal(minnow_model_tensor(model, 2)->name, "3.weight");
-  assert_int_equal(minnow_model_parameters(model), 41 * 8 + 9 * 3);
-  assert_refused(minnow_options_set(minnow_model_options(model), "layers", "dense"),
-                 MINNOW_BAD_USAGE, "cannot change");
+  MUST(CREATE(&model, "layers", "Conv(2,3) dense", "shape", "5X8"));
+  minnow_options *options = minnow_model_options(model);
+  assert_string_equal(minnow_options_get(options, "layers"), "conv(2,3) dense(3)");
+  assert_string_equal(minnow_options_get(options, "shape"), "1x5x8");
+  assert_string_equal(minnow_options_get(options, "loss"), "cross-entropy");
+  assert_int_equal(minnow_model_parameters(model), 2 * 10 + 3 * (2 * 3 * 6 + 1));
+  assert_refused(minnow_options_set(options, "layers", "dense"), MINNOW_BAD_USAGE, "cannot change");
   minnow_model_free(model);
-
-  static char deep[6 * 1025];
-  for (size_t i = 0; i < 1025; i++)
-    memcpy(deep + 5 * i, "relu ", sizeof "relu ");
-  const char *const cases[][2] = {
-      {"dense(8) rleu dense", "did you mean \"relu\""},
-      {"dense(8 relu dense", "never closed"},
-      {"dense(0) dense", "from 1 to"},
-      {"dense relu dense", "layer 0: dense needs a number"},
-      {"128 dense", "write dense(128)"},
-      {"relu(3) dense", "no argument"},
-      {"softmax dense", "only be the last"},
-      {"relu", "no dense layer"},
-      {"dense(4)", "3 classes"},
-      {"dense(2000000000) dense", "limit of 2147483647 parameters"},
-      {deep, "limit of 1024 layers"},
-  };
-  for (size_t i = 0; i < COUNT(cases); i++) {
-    assert_refused(CREATE(&model, "layers", cases[i][0]), MINNOW_BAD_USAGE, cases[i][1]);
-    assert_null(model);
-  }
+  assert_refused(CREATE(&model, "layers", "dense(4)"), MINNOW_BAD_USAGE, "3 classes");
+  assert_null(model);
 }
 
 static void it_learns_and_every_way_of_asking_agrees(void **state) {
@@ -135,6 +122,9 @@ static void it_learns_and_every_way_of_asking_agrees(void **state) {
   float broken[FEATURES] = {NAN};
   assert_refused(minnow_predictor_run(predictor, broken, 1, by_row[0]), MINNOW_BAD_DATA, "finite");
   assert_refused(minnow_predict(model, data, ROWS, 1, whole[0]), MINNOW_BAD_USAGE, "300 rows");
+  assert_refused(minnow_predict_layer(model, data, 3, 0, 1, whole[0]), MINNOW_BAD_USAGE, "0 to 2");
+  assert_true(isnan(minnow_evaluation_score(evaluation)->rmse));
+  assert_null(minnow_evaluation_fit(evaluation, 0));
   minnow_predictor_free(predictor);
   minnow_evaluation_free(evaluation);
   minnow_model_free(model);
@@ -159,6 +149,108 @@ static void training_goes_on_where_it_left_off(void **state) {
   assert_memory_equal(once, twice, sizeof once);
   train_in_calls(1, "4", "2", twice);
   assert_memory_not_equal(once, twice, sizeof once);
+}
+
+enum { LAST_WEIGHTS = CLASSES * 128 };
+
+static void train_by(minnow_model *model, const char *optimizer, float *weights) {
+  MUST(minnow_options_set(minnow_model_options(model), "optimizer", optimizer));
+  MUST(minnow_train(model, data, NULL));
+  MUST(minnow_model_get_weights(model, "2.weight", weights, LAST_WEIGHTS));
+}
+
+/* Adam's first step moves each weight by the whole rate, whatever its gradient; later ones do not.
+ */
+static bool was_a_first_step(const float *before, const float *after) {
+  int whole = 0;
+  for (int i = 0; i < LAST_WEIGHTS; i++)
+    whole += fabsf(fabsf(after[i] - before[i]) - 0.001F) < 1e-6F;
+  return whole > LAST_WEIGHTS * 9 / 10;
+}
+
+static void a_change_of_optimiser_starts_afresh_at_its_own_rate(void **state) {
+  (void)state;
+  float weights[5][LAST_WEIGHTS];
+  minnow_model *model;
+  MUST(CREATE(&model, "epochs", "1", "batch", "all", "weight-decay", "0"));
+  MUST(minnow_model_get_weights(model, "2.weight", weights[0], LAST_WEIGHTS));
+  train_by(model, "adam", weights[1]);
+  train_by(model, "adam", weights[2]);
+  train_by(model, "adamw", weights[3]);
+  assert_true(was_a_first_step(weights[0], weights[1]));
+  assert_false(was_a_first_step(weights[1], weights[2]));
+  assert_true(was_a_first_step(weights[2], weights[3]));
+  train_by(model, "sgd", weights[4]);
+  assert_string_equal(minnow_options_get(minnow_model_options(model), "lr"), "0.1");
+  minnow_model_free(model);
+}
+
+enum { PROBED = 3, MOST_OUTPUTS = 3 };
+
+static void compare_with_differences(minnow_model *model) {
+  static float derivatives[2 * ROWS * MOST_OUTPUTS * FEATURES], outputs[2 * ROWS * MOST_OUTPUTS];
+  static float rows[2][ROWS][FEATURES]; /* more than a predictor derives at a time */
+  const float step = 1.0F / 128;
+  size_t width = minnow_model_outputs(model);
+  minnow_predictor *predictor;
+  memcpy(rows[0], inputs, sizeof inputs);
+  memcpy(rows[1], inputs, sizeof inputs);
+  MUST(minnow_predictor_create(model, &predictor));
+  MUST(minnow_predictor_derive(predictor, rows[0][0], 2 * ROWS, outputs, derivatives));
+  double largest = 0, worst = 0;
+  for (size_t row = ROWS - PROBED; row < ROWS; row++)
+    for (size_t i = 0; i < FEATURES; i++) {
+      float above[MOST_OUTPUTS], below[MOST_OUTPUTS], *probe = rows[0][row];
+      probe[i] = inputs[row][i] + step;
+      MUST(minnow_predictor_run(predictor, probe, 1, above));
+      probe[i] = inputs[row][i] - step;
+      MUST(minnow_predictor_run(predictor, probe, 1, below));
+      probe[i] = inputs[row][i];
+      for (size_t o = 0; o < width; o++) {
+        double slope = (above[o] - below[o]) / (2 * step);
+        largest = fmax(largest, fabs(slope));
+        worst = fmax(worst, fabs(slope - derivatives[((ROWS + row) * width + o) * FEATURES + i]));
+      }
+    }
+  if (!(worst < 5e-3 * largest))
+    fail_msg("%s: off by %g of %g", minnow_options_get(minnow_model_options(model), "layers"),
+             worst, largest);
+  minnow_predictor_free(predictor);
+}
+
+static void derivatives_agree_with_finite_differences(void **state) {
+  (void)state;
+  static float targets[ROWS][2];
+  for (int row = 0; row < ROWS; row++) {
+    targets[row][0] = 50 + 300 * (inputs[row][0] - 1000);
+    targets[row][1] = -20 * (inputs[row][1] - 1000);
+  }
+  minnow_data *numbers;
+  MUST(minnow_data_wrap(inputs, MINNOW_FLOAT32, ROWS, FEATURES, &numbers));
+  MUST(minnow_data_set_targets(numbers, targets[0], 2));
+  const struct {
+    const minnow_data *rows;
+    const char *loss, *layers;
+  } cases[] = {
+      {data, "cross-entropy", "dense(8) tanh dropout(0.5) dense"},
+      {data, "binary-cross-entropy", "dense(8) gelu dense sigmoid"},
+      {numbers, "mse", "dense(8) silu dense"},
+      {numbers, "mse", "dense(8) tanh dense softmax"},
+  };
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    minnow_model *model;
+    MUST(create(cases[i].rows, &model,
+                (const char *[]){"loss", cases[i].loss, "layers", cases[i].layers, NULL}));
+    compare_with_differences(model);
+    minnow_model_free(model);
+  }
+  minnow_model *model;
+  MUST(create(numbers, &model,
+              (const char *[]){"shape", "4x5x2", "layers",
+                               "avgpool(2x1,stride=1) conv(3,2,pad=same) sigmoid dense", NULL}));
+  compare_with_differences(model);
+  minnow_model_free(model);
+  minnow_data_free(numbers);
 }
 
 static void it_works_after_fork_and_restores_the_floating_point_mode(void **state) {
@@ -197,6 +289,12 @@ static void an_observer_stops_it_and_divergence_keeps_sound_weights(void **state
   MUST(minnow_model_get_weights(model, "0.weight", stopped, HIDDEN_WEIGHTS));
   train_in_calls(1, "2", "0", wanted);
   assert_memory_equal(stopped, wanted, sizeof wanted);
+  /* The moments are those of the same epoch. */
+  MUST(minnow_options_set(minnow_model_options(model), "lr", NULL));
+  MUST(minnow_train(model, data, NULL));
+  MUST(minnow_model_get_weights(model, "0.weight", stopped, HIDDEN_WEIGHTS));
+  train_in_calls(1, "12", "0", wanted);
+  assert_memory_equal(stopped, wanted, sizeof wanted);
   minnow_model_free(model);
 }
 
@@ -224,7 +322,9 @@ static void an_observer_cannot_change_the_model(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(bad_options_are_explained),
-      cmocka_unit_test(layers_are_read_as_people_type_them),
+      cmocka_unit_test(a_model_records_its_net_in_its_options),
+      cmocka_unit_test(a_change_of_optimiser_starts_afresh_at_its_own_rate),
+      cmocka_unit_test(derivatives_agree_with_finite_differences),
       cmocka_unit_test(it_learns_and_every_way_of_asking_agrees),
       cmocka_unit_test(an_observer_cannot_change_the_model),
       cmocka_unit_test(training_goes_on_where_it_left_off),

@@ -8,10 +8,17 @@
 
 /* Spelled out from the format's description. ' stands for a quote, and ` for an escaped one. */
 #define STANDARD "{`kind`:`standard`,`mean`:[0.10000000000000001,-2.5],`deviation`:[1.5,3.0]}"
+#define TASK                                                                                       \
+  "`loss`:`cross-entropy`,`inputs`:{`shape`:[2],`scaling`:" STANDARD "},`classes`:[`no`,`yes`]"
+#define BY_CHANNEL "{`kind`:`standard_by_channel`,`mean`:[4.0],`deviation`:[0.5]}"
+#define NONE "{`kind`:`none`}"
+/* In place of TASK. */
+#define TARGETS(loss, fields)                                                                      \
+  "`loss`:`" loss "`,`inputs`:{`shape`:[1,2,1],`scaling`:" BY_CHANNEL "},`targets`:{" fields "}"
+#define REGRESSION TARGETS("mse", "`count`:2,`scaling`:" STANDARD ",`levels`:[-1.0,1.0]")
 static const char sample[] =
-    "{'__metadata__':{'minnow':'{`format`:1,`layers`:`dense(2)`,`bias`:true,"
-    "`loss`:`cross-entropy`,`inputs`:{`shape`:[2],`scaling`:" STANDARD "},"
-    "`classes`:[`no`,`yes`],`epochs_done`:7,`options`:{}}'},"
+    "{'__metadata__':{'minnow':'{`format`:1,`layers`:`dense(2)`,`bias`:true," TASK
+    ",`epochs_done`:7,`options`:{}}'},"
     "'0.weight':{'dtype':'F32','shape':[2,2],'data_offsets':[8,24]},"
     "'0.bias':{'dtype':'F32','shape':[2],'data_offsets':[0,8]}}";
 static const float stored[] = {5, 6, 1, 2, 3, 4, 0}, parameters[] = {1, 2, 3, 4, 5, 6};
@@ -92,6 +99,38 @@ static void the_metadata_is_as_documented(void **state) {
   minnow_model_free(model);
 }
 
+static void a_regression_model_means_what_it_says(void **state) {
+  (void)state;
+  minnow_model *model = load_sample(TASK, REGRESSION);
+  minnow_predictor *predictor;
+  float outputs[2];
+  assert_ok(minnow_predictor_create(model, &predictor));
+  assert_ok(minnow_predictor_run(predictor, (float[]){5, 3.5F}, 1, outputs));
+  /* The inputs become 2 and -1. */
+  assert_true(fabs(outputs[0] - ((2 - 2 + 5) * 1.5 + 0.1)) < 1e-5);
+  assert_true(fabs(outputs[1] - ((6 - 4 + 6) * 3 - 2.5)) < 1e-5);
+  char wanted[] = REGRESSION;
+  for (char *quote; (quote = strchr(wanted, '`'));)
+    *quote = '"';
+  const char *json;
+  assert_ok(minnow_model_metadata(model, &json));
+  assert_non_null(strstr(json, wanted));
+  minnow_predictor_free(predictor);
+  minnow_model_free(model);
+}
+
+static void only_a_default_rate_follows_the_optimiser(void **state) {
+  (void)state;
+  static const char *const cases[][2] = {{"`options`:{`lr`:0.001}", "0.1"},
+                                         {"`options`:{`lr`:0.5}", "0.5"}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    minnow_model *model = load_sample("`options`:{}", cases[i][0]);
+    assert_ok(minnow_options_set(&model->options, "optimizer", "sgd"));
+    assert_string_equal(minnow_options_get(&model->options, "lr"), cases[i][1]);
+    minnow_model_free(model);
+  }
+}
+
 static void headers_that_do_not_add_up_are_refused(void **state) {
   (void)state;
   static const char *const cases[][3] = {
@@ -115,7 +154,20 @@ static void headers_that_do_not_add_up_are_refused(void **state) {
       {"`yes`", "`no`", "twice"},
       {"`yes`", "1", "classes[1]"},
       {"`shape`:[2]", "`shape`:[0]", "0 inputs"},
-      {"[1.5,3.0]", "[1.5]", "1 values for 2 inputs"},
+      {"[1.5,3.0]", "[1.5]", "1 values, not 2"},
+      {"`shape`:[2]", "`shape`:[1,2]", "one or three"},
+      {"`shape`:[2]", "`shape`:[-1,-2,1]", "at least 1"},
+      {"`shape`:[2]", "`shape`:[4294967296,4294967296,1]", "limit"},
+      {STANDARD, BY_CHANNEL, "no image"},
+      {"cross-entropy", "mse", "needs \"targets\""},
+      {"`classes`", "`kinds`", "either"},
+      {"`classes`", "`targets`:{},`classes`", "either"},
+      {TASK, TARGETS("cross-entropy", "`count`:2,`scaling`:" NONE), "needs \"classes\""},
+      {TASK, TARGETS("mse", "`count`:3,`scaling`:" NONE), "3 targets for 2 outputs"},
+      {TASK, TARGETS("mse", "`count`:2"), "in \"targets\""},
+      {TASK, TARGETS("mse", "`count`:2,`scaling`:" NONE ",`levels`:[1,0]"), "levels"},
+      {TASK, TARGETS("mse", "`count`:2,`scaling`:" NONE ",`levels`:[0,1e39]"), "levels"},
+      {TASK, TARGETS("binary-cross-entropy", "`count`:2,`scaling`:" STANDARD), "probabilities"},
       {"[1.5,3.0]", "[1.5,0]", "deviation[1]"},
       {"[1.5,3.0]", "[1.5,1e999]", "overflow"},
       {STANDARD, "{`kind`:`divide`,`by`:0}", "positive"},
@@ -170,18 +222,17 @@ static void bare_weights_can_start_a_net(void **state) {
   assert_null(model);
   Net net = {0}, wider = {0};
   float values[8];
-  assert_ok(mn_net_parse(&net, "dense(2)", 2, 2, true));
+  assert_ok(mn_net_parse(&net, "dense(2)", (NetSpec){.input.channels = 2, .bias = true}));
   assert_ok(mn_weights_load("model", &net, values));
   assert_memory_equal(values, parameters, sizeof parameters);
-  assert_ok(mn_net_parse(&wider, "dense(2)", 3, 2, true));
+  assert_ok(mn_net_parse(&wider, "dense(2)", (NetSpec){.input.channels = 3, .bias = true}));
   assert_fails(mn_weights_load("model", &wider, values), MINNOW_BAD_DATA, "0.weight");
   mn_net_release(&net);
   mn_net_release(&wider);
 }
 
-static void cuts_and_mutations_are_survived(void **state) {
-  (void)state;
-  minnow_model *model = load_sample("", "");
+static void cut_and_mutate(const char *task) {
+  minnow_model *model = load_sample(TASK, task);
   assert_ok(minnow_model_save(model, "model"));
   minnow_model_free(model);
   size_t size;
@@ -197,6 +248,12 @@ static void cuts_and_mutations_are_survived(void **state) {
   }
   free(damaged);
   free(bytes);
+}
+
+static void cuts_and_mutations_are_survived(void **state) {
+  (void)state;
+  cut_and_mutate(TASK);
+  cut_and_mutate(REGRESSION);
 }
 
 static long allocations_left; /* the one that finds this at 0 fails */
@@ -233,6 +290,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(a_model_survives_a_round_trip),
       scratch_test(the_metadata_is_as_documented),
+      scratch_test(a_regression_model_means_what_it_says),
+      scratch_test(only_a_default_rate_follows_the_optimiser),
       scratch_test(headers_that_do_not_add_up_are_refused),
       scratch_test(other_files_are_named),
       scratch_test(weights_must_be_finite),

@@ -1,5 +1,8 @@
 """Runs the tool ($MINNOW) on small generated files, and reads what it writes."""
 
+import ast
+import csv
+import io
 import json
 import os
 import random
@@ -26,6 +29,8 @@ TRAIN = (
     "3",
     "--batch",
     "16",
+    "--lr",
+    "0.02",
     "--device",
     DEVICE,
 )
@@ -47,6 +52,42 @@ def write_pair(images, labels, rows, side=6):
     Path(images).write_bytes(idx((rows, side, side), pixels))
     Path(labels).write_bytes(idx((rows,), classes))
     return classes
+
+
+def write_npy(path, values, shape=None):
+    """Nested lists, or a flat one with a shape. int64 if all are integers, and else float32."""
+    axes = [len(values)]
+    while isinstance(values[0], list | tuple):
+        axes.append(len(values[0]))
+        values = [value for part in values for value in part]
+    kind, letter = ("<i8", "q") if all(isinstance(v, int) for v in values) else ("<f4", "f")
+    text = repr({"descr": kind, "fortran_order": False, "shape": tuple(shape or axes)}) + "\n"
+    head = b"\x93NUMPY\1\0" + struct.pack("<H", len(text)) + text.encode()
+    Path(path).write_bytes(head + struct.pack(f"<{len(values)}{letter}", *values))
+
+
+def floats(content):
+    return list(struct.unpack(f"<{len(content) // 4}f", content))
+
+
+def read_npy(path):
+    """Returns the shape of a float32 array, and its values as a flat list."""
+    content = Path(path).read_bytes()
+    end = 10 + struct.unpack_from("<H", content, 8)[0]
+    header = ast.literal_eval(content[10:end].decode())
+    assert content[:8] == b"\x93NUMPY\1\0" and end % 64 == 0
+    assert (header["descr"], header["fortran_order"]) == ("<f4", False)
+    return header["shape"], floats(content[end:])
+
+
+def write_weights(path, tensors):
+    """Bare weights, from a shape and a flat list of values for each name."""
+    header, body = {}, b""
+    for name, (shape, values) in tensors.items():
+        offsets = [len(body), len(body) + 4 * len(values)]
+        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": offsets}
+        body += struct.pack(f"<{len(values)}f", *values)
+    write_model(path, header, body)
 
 
 def read_model(path):
@@ -106,6 +147,13 @@ class Case(unittest.TestCase):
     def events(self, *words):
         lines = self.minnow(*words, "--json").stdout.splitlines()
         return [json.loads(line, parse_constant=self.fail) for line in lines]
+
+    def predictions(self, *words):
+        return list(csv.reader(io.StringIO(self.minnow("predict", *words).stdout)))
+
+    def assert_close(self, found, wanted, tolerance=1e-5):
+        for one, other in zip(found, wanted, strict=True):
+            self.assertAlmostEqual(one, other, delta=tolerance * max(1, abs(other)))
 
     def refused(self, status, message, *words, **more):
         """The run ends with `status` and a last line that matches `message`, and has no results."""

@@ -1,7 +1,5 @@
 """What each command prints and saves when all is well."""
 
-import csv
-import io
 import json
 import math
 import os
@@ -39,7 +37,7 @@ class Arguments(Case):
             self.assertEqual(text, self.minnow("help", command).stdout)
             self.assertIn(f"Example:\n  minnow {command}", text)
             self.assertIn("--json", text)
-        self.assertRegex(self.minnow("train", "-h").stdout, r"--lr .*\(default: [\d.]+\)")
+        self.assertRegex(self.minnow("train", "-h").stdout, r"--lr .*\(default: 0.001 for adam")
 
     def test_spellings_agree(self):
         self.minnow(*TRAIN, "--lr", "0.05", "-o", "a")
@@ -62,6 +60,9 @@ class Arguments(Case):
             ("too many", "train", "data", "--layers", "dense(4)", "relu"),
             ("--lr does not apply to eval", "eval", "model", "data", "--lr", "1"),
             ("--output does not apply to show", "show", "model", "-o", "file"),
+            ("did you mean --layers", "train", "data", "--layer", "dense"),
+            ("add --optimizer sgd", "train", "data", "--momentum", "0.9"),
+            ("needs --epochs", "train", "data", "--schedule", "cosine"),
             ("needs --layers", "predict", "model", "data", "--no-bias"),
         ]:
             with self.subTest(words):
@@ -175,9 +176,6 @@ class TrainedModel(Case):
         super().setUp()
         self.last_epoch = self.events(*TRAIN, "-o", "model")[-2]
 
-    def predictions(self, *words):
-        return list(csv.reader(io.StringIO(self.minnow("predict", *words).stdout)))
-
     def test_eval(self):
         start, result, done = self.events("eval", "model", "data", "--device", DEVICE)
         self.assertEqual((start["device"], result["rows"], done["event"]), (DEVICE, 50, "done"))
@@ -195,7 +193,7 @@ class TrainedModel(Case):
         self.assertEqual(self.predictions("model", "data"), expected)
         self.assertEqual(self.predictions("model", TEST_IMAGES, "-o", "out.csv"), [])
         self.assertEqual(Path("out.csv").read_text().split(), sum(expected, []))
-        self.refused(2, "not supported", "predict", "model", "data", "-o", "out.npy")
+        self.refused(2, "not supported", "predict", "model", "data", "-o", "out.png")
 
     def test_probabilities(self):
         header, *rows = self.predictions("model", "data", "--probabilities")

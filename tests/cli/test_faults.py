@@ -71,7 +71,7 @@ class BadRun(Case):
     def test_divergence_leaves_the_old_model(self):
         Path("model").write_text("old")
         result = self.minnow(*TRAIN, "--lr", "1e30", "--scale", "none", "-o", "model", status=1)
-        self.assertRegex(result.stderr, "minnow: .*epoch.*lr")
+        self.assertRegex(result.stderr, "minnow: .*epoch.*lr.*minnow check")
         self.assertEqual(Path("model").read_text(), "old")
         self.assertEqual(sorted(os.listdir()), ["data", "model"])
 

@@ -17,7 +17,7 @@ class Notes(Case):
 
     def test_a_net_that_learnt_nothing(self):
         self.assertIn("cannot learn from", self.minnow(*TRAIN, "--init", "zeros").stderr)
-        slow = ("--layers", "dense", "--init", "zeros", "--lr", "1e-5")
+        slow = ("--layers", "dense", "--init", "zeros", "--lr", "1e-5", "--optimizer", "sgd")
         self.assertNotIn("guess", self.minnow(*TRAIN, *slow).stderr)
 
     def test_pixels_that_are_scaled_already(self):

@@ -1,0 +1,114 @@
+"""Image shapes, their scaling, and the outputs of inner layers."""
+
+import math
+import random
+import struct
+from statistics import fmean, pstdev
+
+from support import DEVICE, TRAIN, Case, floats, read_npy, write_npy, write_weights
+
+CONV = ("--layers", "conv(2,3) relu maxpool(2) dense softmax")
+
+
+class Shapes(Case):
+    def test_data_must_fit(self):
+        self.minnow(*TRAIN, *CONV, "--shape", "6x6", "-o", "model")
+        write_npy("flat", [200.0] * 72, (2, 36))
+        write_npy("oblong", [200.0] * 72, (2, 4, 9))
+        for more in (), ("--shape", "6x6"), ("--shape", "1x6x6"):
+            self.assertEqual(len(self.predictions("model", "flat", *more)), 3)
+        self.refused(3, "1x4x9.*1x6x6", "predict", "model", "oblong")
+        self.refused(2, "1x6x6, not 4x9", "predict", "model", "flat", "--shape", "4x9")
+        self.refused(2, "36 inputs.*--shape says 25", *TRAIN, "--shape", "5x5")
+        self.refused(2, "1x6x6.*--shape says 1x4x9", *TRAIN, "--shape", "4x9")
+
+    def test_show(self):
+        self.minnow(*TRAIN, *CONV, "-o", "model")
+        self.assertRegex(self.minnow("show", "model").stdout, r"conv\(2,3\) +\| +1x6x6 \| +2x4x4")
+        (model,) = self.events("show", "model")
+        self.assertEqual(model["inputs"]["shape"], [1, 6, 6])
+        self.assertEqual(model["shapes"], [[2, 4, 4], [2, 4, 4], [2, 2, 2], [3], [3]])
+
+    def test_a_conv_has_its_inputs_standardised_by_channel(self):
+        noise = random.Random(0)
+        values = [noise.gauss(100 * (i // 16 % 2), 3) if i % 16 else 0.0 for i in range(320)]
+        channels = [[v for i, v in enumerate(values) if i // 16 % 2 == c] for c in (0, 1)]
+        write_npy("x", values, (10, 32))
+        write_npy("y", [0, 1] * 5)
+        words = ("train", "x", "--labels", "y", "--shape", "2x4x4", "--epochs", "0", "-o", "model")
+        self.minnow(*words, *CONV)
+        scaling = self.events("show", "model")[0]["inputs"]["scaling"]
+        self.assert_close(scaling["mean"], map(fmean, channels))
+        self.assert_close(scaling["deviation"], map(pstdev, channels))
+        self.minnow(*words, "--layers", "identity conv(1,1) dense")
+        self.minnow("predict", "model", "x", "--layer", "0", "-o", "out.npy")
+        wanted = [(v - fmean(channels[1])) / pstdev(channels[1]) for v in values[16:32]]
+        self.assert_close(read_npy("out.npy")[1][16:32], wanted)
+        self.minnow(*words, "--layers", "dense")
+        self.assertEqual(len(self.events("show", "model")[0]["inputs"]["scaling"]["mean"]), 32)
+
+
+class Layers(Case):
+    def outputs(self, *words):
+        self.minnow("predict", *words, "--device", DEVICE, "-o", "out.npy")
+        return read_npy("out.npy")
+
+    def test_bare_filters_take_an_image_of_any_size(self):
+        filters = [float(i - 3) for i in range(8)]
+        write_weights("filters", {"0.weight": ([2, 2, 1, 2], filters)})
+        words = ("filters", "x", "--layers", "conv(2,1x2) relu", "--no-bias")
+        for height, width in (2, 3), (5, 4):
+            image = [float(i * i % 7) for i in range(2 * height * width)]
+            write_npy("x", image, (1, 2, height, width))
+            sums = [
+                sum(
+                    filters[4 * f + 2 * c + tap] * image[(c * height + y) * width + x + tap]
+                    for c in range(2)
+                    for tap in range(2)
+                )
+                for f in range(2)
+                for y in range(height)
+                for x in range(width - 1)
+            ]
+            shape = (1, 2, height, width - 1)
+            self.assertEqual(self.outputs(*words, "--layer", "0"), (shape, sums))
+            self.assertEqual(self.outputs(*words), (shape, [max(s, 0) for s in sums]))
+
+    def test_a_last_softmax_gives_the_probabilities(self):
+        self.minnow(*TRAIN, *CONV, "-o", "model")
+        shape, probabilities = self.outputs("model", "data")
+        self.assertEqual(self.outputs("model", "data", "--layer", "4"), ((50, 3), probabilities))
+        header, first, *_ = self.predictions("model", "data", "--layer", "3")
+        self.assertEqual(header, ["output_0", "output_1", "output_2"])
+        terms = [math.exp(float(logit)) for logit in first]
+        self.assert_close(probabilities[: shape[1]], [term / sum(terms) for term in terms])
+        event = self.events("predict", "model", "data", "--layer", "3")[1]
+        self.assertEqual(event["outputs"], [float(logit) for logit in first])
+        for layer in "5", "-1", "last":
+            self.refused(2, "from 0 to 4", "predict", "model", "data", "--layer", layer)
+        self.refused(2, "--layer", "predict", "model", "data", "--layer", "0", "--probabilities")
+
+    def test_text_keeps_every_bit_of_a_number(self):
+        noise = random.Random(0)
+        values = [noise.uniform(-1, 1) * 10 ** noise.uniform(-30, 38) for _ in range(5000)]
+        write_npy("x", [0.1, -250.0, 1e-5, 0.0, 1e10, 123456.5, *values])
+        write_weights("one", {"0.weight": ([1, 1], [1.0])})
+        rows = self.predictions("one", "x", "--layers", "dense(1)", "--no-bias")
+        cells = [cell for (cell,) in rows]
+        self.assertEqual(
+            cells[:7], ["prediction", "0.1", "-250", "1e-05", "0", "1e+10", "123456.5"]
+        )
+        self.assertEqual(
+            floats(struct.pack("<5000f", *map(float, cells[7:]))),
+            floats(struct.pack("<5000f", *values)),
+        )
+
+    def test_a_million_rows_come_in_order(self):
+        rows = 1_000_000
+        write_npy("x", list(range(rows)))
+        write_weights("wide", {"0.weight": ([17, 1], [1.0] * 17)})  # more than one chunk
+        words = ("wide", "x", "--layers", "dense(17)", "--no-bias", "--loss", "mse")
+        self.minnow("predict", *words, "--device", DEVICE, "-o", "out.npy")
+        with open("out.npy", "rb") as file:
+            self.assertIn(b"(1000000, 17)", file.readline())
+            self.assertEqual(memoryview(file.read()).cast("f")[16::17].tolist(), list(range(rows)))

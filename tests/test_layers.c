@@ -1,0 +1,151 @@
+/* The text of layers: its standard spelling, the shapes that it gives, and what is refused. */
+#include "support/files.h"
+
+#include "model/net.h"
+
+static const Shape image = {3, 12, 9}, flat = {.channels = 40};
+
+static Status parse(Net *net, const char *text, Shape input, int loss) {
+  mn_net_release(net);
+  return mn_net_parse(net, text, (NetSpec){input, 5, loss, true});
+}
+
+static void the_standard_spelling_reads_back_the_same(void **state) {
+  (void)state;
+  static const char *const cases[][2] = {
+      {" Flatten(), Dense ( 8 )\tReLU,dense softmax\n", "flatten dense(8) relu dense(5) softmax"},
+      {"conv( 4 , 3 x 3 , stride = 1 , pad=0 ) dense", "conv(4,3) dense(5)"},
+      {"conv(4,3X1,PAD=2x0,stride=2)", "conv(4,3x1,stride=2,pad=2x0)"},
+      {"conv(4,2,pad=Same) maxpool(2,stride=2)", "conv(4,2,pad=same) maxpool(2)"},
+      {"avgpool(3x2,stride=1x2) dense", "avgpool(3x2,stride=1x2) dense(5)"},
+      {"dropout(.50) dropout(0) dropout(1e-3) dense",
+       "dropout(0.5) dropout(0.0) dropout(0.001) dense(5)"},
+      {"dense leaky_relu(0.01) leaky_relu(2e-1)", "dense(5) leaky_relu leaky_relu(0.2)"},
+      {"identity sigmoid tanh gelu silu dense", "identity sigmoid tanh gelu silu dense(5)"},
+  };
+  Net net = {0};
+  for (size_t i = 0; i < COUNT(cases); i++)
+    for (size_t spelling = 0; spelling < 2; spelling++) {
+      assert_ok(parse(&net, cases[i][spelling], image, LOSS_MSE));
+      assert_string_equal(net.text, cases[i][1]);
+    }
+  mn_net_release(&net);
+}
+
+/* From the documentation of torch.nn.Conv2d and MaxPool2d; 0 where the window does not fit. */
+static size_t pytorch_size(size_t in, int size, int stride, int pad) {
+  int room = (int)in + 2 * pad - (size - 1) - 1;
+  return room < 0 ? 0 : (size_t)(room / stride + 1);
+}
+
+static void assert_image(const char *text, size_t channels, size_t height, size_t width) {
+  Net net = {0};
+  Status status = parse(&net, text, image, LOSS_MSE);
+  if (!height || !width) {
+    assert_fails(status, MINNOW_BAD_USAGE, "has a window of");
+  } else {
+    assert_ok(status);
+    const size_t wanted[] = {channels, height, width};
+    assert_int_equal(net.layers[0].about.rank, 3);
+    assert_memory_equal(net.layers[0].about.shape, wanted, sizeof wanted);
+    assert_int_equal(net.layers[1].about.parameters, 5 * (channels * height * width + 1));
+  }
+  mn_net_release(&net);
+}
+
+static void shapes_follow_pytorch(void **state) {
+  (void)state;
+  char text[96];
+  for (int size = 1; size <= 13; size++) {
+    snprintf(text, sizeof text, "conv(7,%d,pad=same) dense", size);
+    assert_image(text, 7, 12, 9);
+    for (int stride = 1; stride <= 4; stride++) {
+      snprintf(text, sizeof text, "maxpool(%dx2,stride=%d) dense", size, stride);
+      assert_image(text, 3, pytorch_size(12, size, stride, 0), pytorch_size(9, 2, stride, 0));
+      for (int pad = 0; pad <= 2; pad++) {
+        snprintf(text, sizeof text, "conv(7,3x%d,stride=2x%d,pad=1x%d) dense", size, stride, pad);
+        assert_image(text, 7, pytorch_size(12, 3, 2, 1), pytorch_size(9, size, stride, pad));
+      }
+    }
+  }
+}
+
+static void tensors_are_named_and_shaped_as_in_pytorch(void **state) {
+  (void)state;
+  Net net = {0};
+  assert_ok(parse(&net, "conv(7,3x2) relu avgpool(2) flatten dense", image, LOSS_MSE));
+  assert_memory_equal(mn_net_tensor(&net, "0.weight")->shape.shape, ((size_t[]){7, 3, 3, 2}),
+                      4 * sizeof(size_t));
+  assert_int_equal(mn_net_tensor(&net, "0.bias")->shape.count, 7);
+  assert_int_equal(mn_net_tensor(&net, "4.weight")->shape.shape[1], 7 * 5 * 4);
+  assert_int_equal(net.layers[3].about.rank, 1);
+  mn_net_release(&net);
+}
+
+static void a_refusal_names_the_layer(void **state) {
+  (void)state;
+  static const char *const cases[][2] = {
+      {"rleu", "did you mean \"relu\""},
+      {"128", "write dense(128)"},
+      {"dense(8 relu", "never closed"},
+      {"dense(0)", "from 1 to"},
+      {"dense(1 0)", "\"1 0\""},
+      {"dense(8,8)", "too many"},
+      {"dense relu", "needs a number"},
+      {"dense(2000000000)", "limit of 2147483647 parameters"},
+      {"relu(3)", "no argument"},
+      {"softmax", "only be the last"},
+      {"conv(8)", "too few"},
+      {"conv(8,0)", "the size is"},
+      {"conv(8,3x3x3)", "the size is"},
+      {"conv(8,3,2)", "cannot take \"2\""},
+      {"conv(8,3,stride=0)", "the stride is"},
+      {"conv(8,3,pad=-1)", "the padding"},
+      {"conv(8,3,pad=1,pad=1)", "cannot take"},
+      {"conv(8,3,stride=2,pad=same)", "stride of 1"},
+      {"conv(8,3,1,1,1)", "too much"},
+      {"conv(8,10)", "only 12x9"},
+      {"conv(8,1,pad=100000)", "past the limit"},
+      {"maxpool(2,pad=1)", "cannot take"},
+      {"avgpool", "too few"},
+      {"dropout(1)", "below 1"},
+      {"dropout(nan)", "below 1"},
+      {"leaky_relu(-1)", "a slope"},
+  };
+  Net net = {0};
+  char text[96];
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    snprintf(text, sizeof text, "tanh %s dense(2)", cases[i][0]);
+    assert_fails(parse(&net, text, image, LOSS_MSE), MINNOW_BAD_USAGE, cases[i][1]);
+    assert_memory_equal(minnow_error(), "layer 1: ", strlen("layer 1: "));
+  }
+  assert_fails(parse(&net, "flatten maxpool(2) dense", image, LOSS_MSE), MINNOW_BAD_USAGE,
+               "layer 1: maxpool(2) needs an image");
+  assert_fails(parse(&net, "conv(2,1)", flat, LOSS_MSE), MINNOW_BAD_USAGE, "--shape");
+  assert_fails(parse(&net, "dense softmax", flat, LOSS_BINARY_CROSS_ENTROPY), MINNOW_BAD_USAGE,
+               "layer 1: binary cross-entropy");
+  mn_net_release(&net);
+}
+
+static void a_net_needs_weights_and_has_a_limit(void **state) {
+  (void)state;
+  static char deep[5 * 1025 + 1];
+  for (size_t i = 0; i < 1025; i++)
+    memcpy(deep + 5 * i, "relu ", sizeof "relu ");
+  Net net = {0};
+  assert_fails(parse(&net, deep, flat, LOSS_MSE), MINNOW_BAD_USAGE, "limit of 1024 layers");
+  assert_fails(parse(&net, "relu", flat, LOSS_MSE), MINNOW_BAD_USAGE, "nothing to learn");
+  assert_fails(parse(&net, " ", flat, LOSS_MSE), MINNOW_BAD_USAGE, "nothing to learn");
+  mn_net_release(&net);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_standard_spelling_reads_back_the_same),
+      cmocka_unit_test(shapes_follow_pytorch),
+      cmocka_unit_test(tensors_are_named_and_shaped_as_in_pytorch),
+      cmocka_unit_test(a_refusal_names_the_layer),
+      cmocka_unit_test(a_net_needs_weights_and_has_a_limit),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
