@@ -31,5 +31,6 @@ if(NOT MINNOW_ENGINE_ONLY)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${programs}"
                          SKIP_REGULAR_EXPRESSION "\nOK \\(skipped=")
   endforeach()
-  set_tests_properties(test_commands test_exercises test_faults PROPERTIES LABELS gpu)
+  set_tests_properties(test_commands test_exercises test_faults test_pytorch
+                       PROPERTIES LABELS gpu)
 endif()

@@ -1,0 +1,79 @@
+"""Builds the PyTorch modules that a --layers text stands for."""
+
+import re
+from typing import Any
+
+import torch
+from torch import nn
+
+import masks
+
+PLAIN = {
+    "relu": nn.ReLU,
+    "sigmoid": nn.Sigmoid,
+    "tanh": nn.Tanh,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+    "identity": nn.Identity,
+    "flatten": nn.Flatten,
+}
+
+
+class Dense(nn.Linear):
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        return super().forward(values.flatten(1))
+
+
+class Dropout(nn.Module):
+    """Drops what minnow drops. Set `key` before each step."""
+
+    def __init__(self, share: float, mask: int, channels: int) -> None:
+        super().__init__()
+        self.share, self.mask, self.channels, self.key = share, mask, channels, 0
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        if not self.training:
+            return values
+        kept = [masks.is_kept(self.share, self.key, self.mask, i) for i in range(values.numel())]
+        turned = torch.tensor(kept).reshape(len(values), -1, self.channels).transpose(1, 2)
+        return values * turned.reshape(values.shape) / (1 - self.share)
+
+
+def window_size(text: str) -> Any:
+    if text == "same":
+        return text
+    height, _, width = text.partition("x")
+    return int(height), int(width or height)
+
+
+def window(words: list[str]) -> dict[str, Any]:
+    """From K[,stride=S][,pad=P]."""
+    named = dict(word.replace("pad", "padding").split("=") for word in words[1:])
+    return {name: window_size(text) for name, text in {"kernel_size": words[0], **named}.items()}
+
+
+def build(layers: str, shape: tuple[int, ...], bias: bool) -> nn.Sequential:
+    net = nn.Sequential()
+    channels = 1  # that minnow interleaves: those of a conv or a pool, until a dense layer
+    for kind, arguments in re.findall(r"(\w+)(?:\((.*?)\))?", layers):
+        words, row = arguments.split(","), net.eval()(torch.zeros(1, *shape))[0]
+        match kind:
+            case "dense":
+                net.append(Dense(row.numel(), int(arguments), bias))
+                channels = 1
+            case "conv":
+                channels = int(words[0])
+                net.append(nn.Conv2d(len(row), channels, bias=bias, **window(words[1:])))
+            case "maxpool" | "avgpool":
+                channels = len(row)
+                net.append((nn.MaxPool2d if kind == "maxpool" else nn.AvgPool2d)(**window(words)))
+            case "dropout":
+                earlier = sum(isinstance(module, Dropout) for module in net)
+                net.append(Dropout(float(arguments), earlier, channels))
+            case "leaky_relu":
+                net.append(nn.LeakyReLU(float(arguments)) if arguments else nn.LeakyReLU())
+            case "softmax":
+                net.append(nn.Softmax(1))
+            case _:
+                net.append(PLAIN[kind]())
+    return net.eval()
