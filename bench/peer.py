@@ -8,13 +8,14 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from workloads import Data, Tensors, Workload, find_workload, read_data
+from data import Data
+from workloads import Workload, find_workload
 
 
 @dataclass(frozen=True)
 class Trainer:
     epoch: Callable[[], None]  # returns once the device is done; the first call may compile
-    tensors: Callable[[], Tensors]
+    loss: Callable[[], float]  # the mean over all rows, without dropout
 
 
 @dataclass(frozen=True)
@@ -47,27 +48,24 @@ def timed(work: Callable[[], None]) -> float:
     return time.perf_counter() - start
 
 
-def main(version: str, variants: Callable[[str, bool], list[Variant]]) -> None:
-    """`variants` takes the device, and whether slow-to-compile variants are wanted."""
+def main(version: str, variants: Callable[[str, Workload, bool], list[Variant]]) -> None:
+    """`variants` takes the device, the work, and whether slow-to-compile variants are wanted."""
     parser = argparse.ArgumentParser(description="A peer of minnow, started by run.py.")
     parser.add_argument("data", type=Path)
     parser.add_argument("device")
-    parser.add_argument("epochs", type=int)
     parser.add_argument("workloads", nargs="+")
+    parser.add_argument("--epochs", type=int)
     parser.add_argument("--compile", action="store_true")
     args = parser.parse_args()
 
-    data = read_data(args.data)
-    trained = []
-    for variant in variants(args.device, args.compile):
-        for name in args.workloads:
-            trainer = variant.prepare(find_workload(name), data)
-            seconds = [timed(trainer.epoch) for _ in range(args.epochs)]
-            trained.append((variant, name, seconds, trainer.tensors()))
-
-    # NumPy's threads spin for a while after a product, so it runs only when the timing is over.
-    for variant, name, seconds, tensors in trained:
-        workload = find_workload(name)
-        steps, loss = workload.steps(len(data.labels)), data.loss(workload, tensors)
-        result = Result(variant.name, version, name, variant.float32, steps, seconds, loss)
-        print(json.dumps(asdict(result)))
+    # NumPy's threads spin for a while after a product, so all data is made before any timing.
+    workloads = {name: find_workload(name) for name in args.workloads}
+    data = {name: workload.data(args.data, args.device) for name, workload in workloads.items()}
+    for name, workload in workloads.items():
+        steps = workload.steps(len(data[name].targets))
+        for variant in variants(args.device, workload, args.compile):
+            trainer = variant.prepare(workload, data[name])
+            seconds = [timed(trainer.epoch) for _ in range(args.epochs or workload.epochs)]
+            loss = trainer.loss()
+            result = Result(variant.name, version, name, variant.float32, steps, seconds, loss)
+            print(json.dumps(asdict(result)), flush=True)

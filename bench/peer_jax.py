@@ -1,61 +1,197 @@
-"""JAX as a peer: a whole epoch is one jitted scan."""
+"""JAX as a peer: a whole epoch is one jitted scan. Images are [rows, height, width, channels]."""
 
+import itertools
+from collections.abc import Callable
 from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax import lax
+from jax import numpy as jnp
 
 import peer
-from workloads import Data, Floats, Workload
+from data import Data, Floats
+from layers import Conv, Dense, Dropout, Pool, shape_after
+from workloads import Tensors, Workload
 
-Parameters = dict[str, jax.Array]  # weights are [inputs, outputs]
-Batch = tuple[jax.Array, jax.Array]
+Parameters = dict[str, jax.Array]
+Masks = dict[int, jax.Array]  # what each dropout layer keeps
+State = tuple[Parameters, ...]  # the parameters, and then each moment that the optimiser keeps
+Slide = Callable[[Conv | Pool, jax.Array, jax.Array], jax.Array]
+
+ACTIVATIONS = {
+    "relu": jax.nn.relu,
+    "tanh": jnp.tanh,
+    "gelu": partial(jax.nn.gelu, approximate=False),
+}
 
 
-def stack_batches(workload: Workload, data: Data) -> tuple[Floats, Floats]:
-    """Inputs [steps, batch, features] and one-hot targets [steps, batch, classes].
+class Batch(NamedTuple):
+    """A short batch is padded with rows that have no share, and so needs no code of its own."""
 
-    Targets are divided by the rows of their batch and are zero in the rows that pad the last, so
-    a short batch needs no code of its own."""
-    rows = len(data.labels)
+    inputs: Any
+    targets: Any  # classes are one-hot, times the row's share
+    shares: Any  # [rows, 1]: each row's part in the batch's mean
+
+
+def stack_batches(workload: Workload, data: Data) -> Batch:
+    """Every array gets a first axis that counts steps."""
+    rows = len(data.targets)
     steps, batch = workload.steps(rows), min(workload.batch, rows)
-    one_hot = np.eye(workload.widths[-1], dtype=np.float32)[data.labels]
-    inputs, targets = (
-        np.pad(array, ((0, steps * batch - rows), (0, 0))).reshape(steps, batch, -1)
-        for array in (data.inputs, one_hot)
-    )
-    return inputs, targets / targets.sum(axis=(1, 2), keepdims=True)
+
+    def cut(array: Floats) -> Floats:
+        padding = np.zeros((steps * batch - rows, *array.shape[1:]), np.float32)
+        return np.concatenate([array, padding]).reshape(steps, batch, *array.shape[1:])
+
+    shares = cut(np.ones((rows, 1), np.float32))
+    shares /= shares.sum(axis=1, keepdims=True)
+    inputs = cut(np.moveaxis(data.inputs(), 1, -1))
+    if workload.loss == "mse":
+        return Batch(inputs, cut(data.targets), shares)
+    one_hot = np.eye(workload.shapes()[-1][0], dtype=np.float32)[data.targets]
+    return Batch(inputs, cut(one_hot) * shares, shares)
 
 
-def prepare(precision: str, unroll: int, workload: Workload, data: Data) -> peer.Trainer:
-    def loss(parameters: Parameters, batch: Batch) -> jax.Array:
-        values, targets = batch
-        for depth, (weight, bias) in enumerate(workload.tensor_names()):
-            values = jax.nn.relu(values) if depth else values
-            values = jax.numpy.matmul(values, parameters[weight], precision=precision)
-            if workload.bias:
-                values += parameters[bias]
-        return -(jax.nn.log_softmax(values) * targets).sum()
+def arrange(workload: Workload) -> Tensors:
+    """The starting weights, with units last and channels before them."""
+    tensors = workload.start()
+    for number, (layer, shape) in enumerate(zip(workload.layers, workload.shapes(), strict=False)):
+        name = f"{number}.weight"
+        if isinstance(layer, Conv):
+            tensors[name] = tensors[name].transpose(2, 3, 1, 0).copy()
+        elif isinstance(layer, Dense):
+            by_channel = tensors[name].reshape(layer.units, shape[0], -1)
+            tensors[name] = by_channel.T.reshape(-1, layer.units).copy()
+    return tensors
 
-    def step(parameters: Parameters, batch: Batch) -> tuple[Parameters, None]:
-        gradients = jax.grad(loss)(parameters, batch)
-        return {name: p - workload.rate * gradients[name] for name, p in parameters.items()}, None
 
-    scan = jax.jit(partial(jax.lax.scan, step, unroll=unroll))
-    start = {name: tensor.T.copy() for name, tensor in workload.start().items()}
-    state, batches = jax.block_until_ready(jax.device_put((start, stack_batches(workload, data))))
+def slide_natively(layer: Conv | Pool, images: jax.Array, weights: jax.Array) -> jax.Array:
+    if isinstance(layer, Conv):
+        padding, order = [(layer.pad, layer.pad)] * 2, ("NHWC", "HWIO", "NHWC")
+        return lax.conv_general_dilated(images, weights, (1, 1), padding, dimension_numbers=order)
+    window = (1, layer.size, layer.size, 1)
+    if layer.average:
+        return lax.reduce_window(images, 0.0, lax.add, window, window, "VALID") / layer.size**2
+    return lax.reduce_window(images, -np.inf, lax.max, window, window, "VALID")
+
+
+def slide_unfolded(layer: Conv | Pool, images: jax.Array, weights: jax.Array) -> jax.Array:
+    """A convolution as one product with the windows, and a pool as a reduction over two axes."""
+    (rows, height, width, channels), size = images.shape, layer.size
+    _, height, width = shape_after(layer, (channels, height, width))
+    if isinstance(layer, Conv):
+        images = jnp.pad(images, [(0, 0), *[(layer.pad, layer.pad)] * 2, (0, 0)])
+        taps = [images[:, y : y + height, x : x + width] for y, x in np.ndindex(size, size)]
+        return jnp.concatenate(taps, axis=-1) @ weights.reshape(-1, layer.units)
+    tiles = images[:, : height * size, : width * size].reshape(rows, height, size, width, size, -1)
+    return tiles.mean((2, 4)) if layer.average else tiles.max((2, 4))
+
+
+def forward(
+    workload: Workload, slide: Slide, parameters: Parameters, values: jax.Array, masks: Masks
+) -> jax.Array:
+    for number, layer in enumerate(workload.layers):
+        weights = parameters.get(f"{number}.weight")
+        match layer:
+            case Dense():
+                values = values.reshape(len(values), -1) @ weights
+            case Conv() | Pool():
+                values = slide(layer, values, weights)
+            case Dropout(share) if masks:
+                values = jnp.where(masks[number].reshape(values.shape), values / (1 - share), 0)
+            case str():
+                values = ACTIVATIONS[layer](values)
+        if f"{number}.bias" in parameters:
+            values += parameters[f"{number}.bias"]
+    return values
+
+
+def batch_loss(
+    workload: Workload, slide: Slide, parameters: Parameters, batch: Batch, masks: Masks
+) -> jax.Array:
+    outputs = forward(workload, slide, parameters, batch.inputs, masks)
+    if workload.loss == "mse":
+        return (jnp.square(outputs - batch.targets) * batch.shares).sum() / outputs.shape[1]
+    return -(jax.nn.log_softmax(outputs) * batch.targets).sum()
+
+
+def update(workload: Workload, state: State, gradients: Parameters, count: jax.Array) -> State:
+    """`count` numbers the steps from 1."""
+    each, (parameters, *moments), direction = jax.tree.map, state, gradients
+    if workload.optimizer == "adam":
+        first = each(lambda old, new: 0.9 * old + 0.1 * new, moments[0], gradients)
+        second = each(lambda old, new: 0.999 * old + 0.001 * new * new, moments[1], gradients)
+        first_gain, second_gain = 1 / (1 - 0.9**count), 1 / (1 - 0.999**count)
+        direction = each(
+            lambda mean, square: mean * first_gain / (jnp.sqrt(square * second_gain) + 1e-8),
+            first,
+            second,
+        )
+        moments = [first, second]
+    elif workload.momentum:
+        direction = each(lambda old, new: workload.momentum * old + new, moments[0], gradients)
+        moments = [direction]
+    return each(lambda old, step: old - workload.rate * step, parameters, direction), *moments
+
+
+def train_epoch(
+    workload: Workload, slide: Slide, unroll: int, state: State, batches: Batch, epoch: int
+) -> State:
+    steps, rows = batches.shares.shape[:2]
+    # One large draw is cheaper than one in each step.
+    key, shapes = jax.random.key(epoch), workload.shapes()
+    masks = {
+        number: jax.random.bernoulli(
+            jax.random.fold_in(key, number), 1 - layer.share, (steps, rows, np.prod(shapes[number]))
+        )
+        for number, layer in enumerate(workload.layers)
+        if isinstance(layer, Dropout)
+    }
+
+    def step(state: State, given: tuple[Batch, Masks, jax.Array]) -> tuple[State, None]:
+        batch, masks, count = given
+        gradients = jax.grad(partial(batch_loss, workload, slide))(state[0], batch, masks)
+        return update(workload, state, gradients, count), None
+
+    counts = epoch * steps + 1 + jnp.arange(steps, dtype=jnp.float32)
+    state, _ = lax.scan(step, state, (batches, masks, counts), unroll=unroll)
+    return state
+
+
+def prepare(
+    precision: str, unroll: int, workload: Workload, data: Data, slide: Slide = slide_natively
+) -> peer.Trainer:
+    jax.config.update("jax_default_matmul_precision", precision)
+    start = arrange(workload)
+    moments = 2 if workload.optimizer == "adam" else 1 if workload.momentum else 0
+    zeros = [jax.tree.map(np.zeros_like, start)] * moments
+    stacked = stack_batches(workload, data)
+    state, batches = jax.block_until_ready(jax.device_put(((start, *zeros), stacked)))
+    train, numbers = jax.jit(partial(train_epoch, workload, slide, unroll)), itertools.count()
 
     def epoch() -> None:
         nonlocal state
-        state, _ = jax.block_until_ready(scan(state, batches))
+        state = jax.block_until_ready(train(state, batches, next(numbers)))
 
-    return peer.Trainer(epoch, lambda: {name: np.asarray(p).T for name, p in state.items()})
+    def mean_loss() -> float:
+        score = jax.jit(partial(batch_loss, workload, slide))
+        means = [score(state[0], Batch(*batch), {}) for batch in zip(*stacked, strict=True)]
+        rows = np.count_nonzero(stacked.shares, axis=(1, 2))
+        return float(np.average(jax.device_get(means), weights=rows))
+
+    return peer.Trainer(epoch, mean_loss)
 
 
-def variants(device: str, _compile: bool) -> list[peer.Variant]:
+def variants(device: str, workload: Workload, _compile: bool) -> list[peer.Variant]:
     jax.config.update("jax_platforms", device)
+    unfolded = peer.Variant("JAX, unfolded", partial(prepare, "highest", 1, slide=slide_unfolded))
+    if device == "cpu" and workload.has(Conv):
+        return [unfolded]  # XLA's own convolutions make a step ten times as long there
     # On an H100, unrolling by 32 gains nothing over 8 and takes far longer to compile.
     found = [peer.Variant(f"JAX, unroll {n}", partial(prepare, "highest", n)) for n in (1, 8)]
+    if workload.has(Conv):
+        found.append(unfolded)
     if device == "cuda":
         found.append(peer.Variant("JAX, unroll 8, TF32", partial(prepare, "default", 8), False))
     return found

@@ -7,9 +7,14 @@ import torch
 from torch.nn import functional
 
 import peer
-from workloads import Data, Workload
+from data import Data
+from layers import Conv, Dense, Dropout, Pool
+from workloads import Workload
 
 Batch = tuple[torch.Tensor, torch.Tensor]
+Parameters = dict[str, torch.Tensor]
+
+ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh, "gelu": functional.gelu}
 
 
 def capture(warm_up: Callable[[], None], work: Callable[[], None]) -> Callable[[], None]:
@@ -24,35 +29,88 @@ def capture(warm_up: Callable[[], None], work: Callable[[], None]) -> Callable[[
     return lambda: graph.replay()
 
 
+def batch_loss(
+    workload: Workload,
+    named: Parameters,
+    training: bool,
+    values: torch.Tensor,
+    targets: torch.Tensor,
+) -> torch.Tensor:
+    for number, layer in enumerate(workload.layers):
+        if isinstance(layer, str):
+            values = ACTIVATIONS[layer](values)
+        elif isinstance(layer, Dropout):
+            values = functional.dropout(values, layer.share, training)
+        elif isinstance(layer, Pool):
+            pool = functional.avg_pool2d if layer.average else functional.max_pool2d
+            values = pool(values, layer.size)
+        else:
+            tensors = named[f"{number}.weight"], named.get(f"{number}.bias")
+            if isinstance(layer, Dense):
+                values = functional.linear(values.flatten(1), *tensors)
+            else:
+                values = functional.conv2d(values, *tensors, padding=layer.pad)
+    loss = functional.mse_loss if workload.loss == "mse" else functional.cross_entropy
+    return loss(values, targets)
+
+
+def make_optimizer(
+    workload: Workload, parameters: list[torch.Tensor], graphed: bool
+) -> torch.optim.Optimizer | None:
+    """None for plain SGD, which is quicker as one call than through an optimiser."""
+    if workload.optimizer == "adam":
+        return torch.optim.Adam(parameters, workload.rate, fused=True, capturable=graphed)
+    if workload.momentum:
+        return torch.optim.SGD(parameters, workload.rate, workload.momentum, fused=True)
+    return None
+
+
 def prepare(
-    device: str, workload: Workload, data: Data, graphed: bool = False, compiled: bool = False
+    device: str,
+    workload: Workload,
+    data: Data,
+    graphed: bool = False,
+    compiled: bool = False,
+    layout: torch.memory_format = torch.channels_last,
 ) -> peer.Trainer:
-    named = {
-        name: torch.tensor(tensor, device=device, requires_grad=True)
-        for name, tensor in workload.start().items()
-    }
+    def place(array: object) -> torch.Tensor:
+        tensor = torch.tensor(array, device=device)
+        return tensor.to(memory_format=layout) if tensor.dim() == 4 else tensor
+
+    start = workload.start()
+    named = {name: place(tensor).requires_grad_() for name, tensor in start.items()}
     parameters = list(named.values())
-    layers = [(named[weight], named.get(bias)) for weight, bias in workload.tensor_names()]
-    inputs, labels = (torch.as_tensor(array, device=device) for array in (data.inputs, data.labels))
-    batches = list(zip(inputs.split(workload.batch), labels.split(workload.batch), strict=True))
+    optimizer = make_optimizer(workload, parameters, graphed)
+    inputs, targets = place(data.inputs()), place(data.targets)
+    batches = list(zip(inputs.split(workload.batch), targets.split(workload.batch), strict=True))
 
     def loss(values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        for depth, (weight, bias) in enumerate(layers):
-            values = functional.linear(values.relu() if depth else values, weight, bias)
-        return functional.cross_entropy(values, targets)
+        return batch_loss(workload, named, True, values, targets)
 
     if compiled:
         torch.compiler.reset()  # or the workloads share one limit on recompilations
     forward = torch.compile(loss, dynamic=False) if compiled else loss
 
-    def train(some: list[Batch], rate: float) -> None:
+    def train(some: list[Batch]) -> None:
         for batch in some:
-            gradients = torch.autograd.grad(forward(*batch), parameters)
-            with torch.no_grad():
-                torch._foreach_add_(parameters, gradients, alpha=-rate)
+            if optimizer:
+                forward(*batch).backward()
+                optimizer.step()
+                optimizer.zero_grad()
+            else:
+                gradients = torch.autograd.grad(forward(*batch), parameters)
+                with torch.no_grad():
+                    torch._foreach_add_(parameters, gradients, alpha=-workload.rate)
 
-    warm_up = partial(train, [batches[0], batches[-1]], 0)  # both shapes; changes no weight
-    run: Callable[[], None] = partial(train, batches, workload.rate)
+    def warm_up() -> None:
+        """Takes a step with each size of batch, and undoes them."""
+        train([batches[0], batches[-1]])
+        for name, parameter in named.items():
+            parameter.detach().copy_(place(start[name]))
+            for kept in optimizer.state[parameter].values() if optimizer else ():
+                kept.zero_()
+
+    run: Callable[[], None] = partial(train, batches)
 
     def epoch() -> None:
         nonlocal run, graphed
@@ -62,15 +120,26 @@ def prepare(
         if device == "cuda":
             torch.cuda.synchronize()
 
-    return peer.Trainer(epoch, lambda: {name: p.numpy(force=True) for name, p in named.items()})
+    def mean_loss() -> float:
+        with torch.no_grad():
+            total = sum(batch_loss(workload, named, False, *b) * len(b[0]) for b in batches)
+        return float(total) / len(targets)
+
+    return peer.Trainer(epoch, mean_loss)
 
 
-def variants(device: str, with_compile: bool) -> list[peer.Variant]:
+def variants(device: str, workload: Workload, with_compile: bool) -> list[peer.Variant]:
     torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.allow_tf32 = False  # convolutions have a switch of their own
+    torch.backends.cudnn.benchmark = True
+    torch.manual_seed(0)
     tuned = partial(prepare, device, graphed=device == "cuda")
     found = [peer.Variant("PyTorch eager", partial(prepare, device))]
     if device == "cuda":
         found.append(peer.Variant("PyTorch graphed", tuned))
+    if device == "cuda" and workload.has(Conv):  # without TF32, either layout may win
+        planar = partial(tuned, layout=torch.contiguous_format)
+        found.append(peer.Variant("PyTorch graphed, channels first", planar))
     if with_compile:
         found.append(peer.Variant("PyTorch compiled", partial(tuned, compiled=True)))
     return found

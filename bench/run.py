@@ -11,14 +11,18 @@ import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
 from safetensors.numpy import save_file
 
+from layers import Dropout
 from peer import Result
-from workloads import WORKLOADS, find_workload
+from workloads import NEIGHBOURS, USUAL, find_workload
 
 PEERS = ["jax", "torch"]  # each is a peer_NAME.py
 # Rounding differences grow through ReLU, so that two sound runs end a little apart.
 LOSS_TOLERANCE = 0.05
+# With dropout, each program also draws masks of its own.
+DROPOUT_LOSS_TOLERANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,10 @@ class Row:
         return min(peer.step_us for peer in self.float32_peers()) / result.step_us
 
     def same_loss(self) -> bool:
+        drops = find_workload(self.minnow.workload).has(Dropout)
+        tolerance = DROPOUT_LOSS_TOLERANCE if drops else LOSS_TOLERANCE
         return any(
-            math.isclose(self.minnow.loss, peer.loss, rel_tol=LOSS_TOLERANCE)
+            math.isclose(self.minnow.loss, peer.loss, rel_tol=tolerance)
             for peer in self.float32_peers()
         )
 
@@ -65,15 +71,20 @@ def usable_devices(minnow: Path) -> list[str]:
 def time_minnow(args: argparse.Namespace, device: str, name: str) -> Row:
     print(f"minnow on {device}: {name}", file=sys.stderr)
     workload = find_workload(name)
+    data = workload.data(args.data, device)
     with tempfile.TemporaryDirectory() as folder:
-        weights = Path(folder, "start.safetensors")
+        inputs, targets, weights = (Path(folder, file) for file in ("x.npy", "y.npy", "start"))
+        np.save(inputs, data.raw)
+        np.save(targets, data.targets)
         save_file(workload.start(), weights)
         output = output_of(
-            *(args.minnow, "train", args.data, "--device", device, "--json"),
-            *("--layers", workload.layers(), "--init", weights),
+            *(args.minnow, "train", inputs, "--labels", targets, "--device", device, "--json"),
+            *("--layers", " ".join(map(str, workload.layers)), "--init", weights),
             *([] if workload.bias else ["--no-bias"]),
-            *("--optimizer", "sgd", "--lr", workload.rate, "--batch", workload.batch),
-            *("--epochs", args.epochs, "--no-shuffle", "--eval-every", 0),
+            *("--loss", workload.loss, "--optimizer", workload.optimizer, "--lr", workload.rate),
+            *(["--momentum", workload.momentum] if workload.momentum else []),
+            *("--batch", workload.batch, "--epochs", args.epochs or workload.epochs),
+            *("--no-shuffle", "--eval-every", 0),
         )
     events = [json.loads(line) for line in output.splitlines()]
     start = next(event for event in events if event["event"] == "start")
@@ -96,7 +107,8 @@ def time_device(args: argparse.Namespace, device: str) -> list[Row]:
         print(f"{peer} on {device}: {' '.join(rows)}", file=sys.stderr)
         program = Path(__file__).with_name(f"peer_{peer}.py")
         flags = ["--compile"] if args.compile else []
-        output = output_of(sys.executable, program, *flags, args.data, device, args.epochs, *rows)
+        flags += [f"--epochs={args.epochs}"] if args.epochs else []
+        output = output_of(sys.executable, program, *flags, args.data, device, *rows)
         for line in output.splitlines():
             result = Result(**json.loads(line))
             rows[result.workload].peers.append(result)
@@ -110,7 +122,7 @@ def print_table(args: argparse.Namespace, rows: list[Row]) -> None:
     cores = len(os.sched_getaffinity(0))
     print(f"## {first.device}: {first.device_name}\n")
     print(f"{cores} {platform.machine()} cores; {', '.join(versions)}; data: {args.data}.")
-    print(f"A step is the median of {args.epochs - 1} warm epochs.", end=" ")
+    print("A step is the median over all epochs but the first.", end=" ")
     print("Speed is a multiple of the fastest float32 peer's.\n")
     print("| Workload | Program | µs a step | First epoch, s | Final loss | Speed |")
     print("|---|---|--:|--:|--:|--:|")
@@ -132,13 +144,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--minnow", type=Path, default="build/minnow", help="the tool to time")
     add("--data", type=Path, default="data/mnist", help="a folder of IDX files")
     add("--device", nargs="+", choices=["cpu", "cuda"], help="if none, each that is usable")
-    add("--workloads", nargs="+", default=list(WORKLOADS), help="names, or any WIDTHS,BATCH")
+    others = f"also {', '.join(NEIGHBOURS)}, or any WIDTHS,BATCH"
+    add("--workloads", nargs="+", default=list(USUAL), metavar="NAME", help=others)
     add("--peers", nargs="+", choices=PEERS, default=PEERS, help="what to compare with")
-    add("--epochs", type=int, default=10, help="of each program; all but the first are warm")
+    add("--epochs", type=int, help="of each program; if none, the workload's own")
     add("--compile", action="store_true", help="also time torch.compile, which is slow to start")
     add("--json", type=Path, metavar="FILE", help="also write every epoch's time to this file")
     args = parser.parse_args()
-    if args.epochs < 2:
+    if args.epochs is not None and args.epochs < 2:
         parser.error("--epochs must be at least 2, as the first is not warm")
     for name in args.workloads:
         find_workload(name)
@@ -155,7 +168,7 @@ def main() -> None:
         if args.json:
             args.json.write_text(json.dumps([asdict(row) for row in rows], indent=1) + "\n")
     if wrong := [f"{row.minnow.workload} on {row.device}" for row in rows if not row.same_loss()]:
-        sys.exit(f"minnow's loss is over {LOSS_TOLERANCE:.0%} from the peers': {', '.join(wrong)}")
+        sys.exit(f"minnow's loss is not that of the peers: {', '.join(wrong)}")
 
 
 if __name__ == "__main__":

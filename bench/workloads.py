@@ -1,95 +1,147 @@
-"""The work that minnow and every peer must do: the nets, their starting weights and the data."""
+"""The work that minnow and every peer must do: the nets, their training and their first weights."""
 
-import gzip
 import itertools
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from data import Data, Floats, make_curves, make_images, read_images
+from layers import Conv, Dense, Dropout, Layer, Pool, Shape, shape_after, stack, weight_shape
+
 Tensors = dict[str, Floats]  # named and shaped as in a model file
 
 
 @dataclass(frozen=True)
 class Workload:
-    """Dense layers with ReLU between them, trained by SGD on cross-entropy, in file order."""
+    """Rows are taken in file order."""
 
-    widths: tuple[int, ...]
+    shape: Shape
+    layers: tuple[Layer, ...]
     batch: int
-    bias: bool = True
+    optimizer: str = "sgd"  # or "adam"
     rate: float = 0.05
+    momentum: float = 0
+    bias: bool = True
+    loss: str = "cross-entropy"  # or "mse"
+    epochs: int = 5
+    generated_rows: int = 0  # in place of the folder of IDX files
+    cpu_rows: int | None = None  # the first so many, where all would take a CPU minutes
 
-    def layers(self) -> str:
-        return " relu ".join(f"dense({width})" for width in self.widths[1:])
+    def shapes(self) -> list[Shape]:
+        """Of each layer's inputs, and then of the outputs."""
+        shapes = itertools.accumulate(
+            self.layers, lambda shape, layer: shape_after(layer, shape), initial=self.shape
+        )
+        return list(shapes)
+
+    def has(self, kind: type) -> bool:
+        return any(isinstance(layer, kind) for layer in self.layers)
 
     def steps(self, rows: int) -> int:
         """In an epoch, with the short last batch."""
         return -(-rows // self.batch)
 
-    def tensor_names(self) -> list[tuple[str, str]]:
-        """The names of each dense layer's weights and biases."""
-        return [(f"{2 * i}.weight", f"{2 * i}.bias") for i in range(len(self.widths) - 1)]
-
     def start(self) -> Tensors:
         random, tensors = np.random.default_rng(0), {}
-        shapes = itertools.pairwise(self.widths)
-        for (weight, bias), (inputs, outputs) in zip(self.tensor_names(), shapes, strict=True):
-            tensors[weight] = random.normal(0, inputs**-0.5, (outputs, inputs)).astype(np.float32)
-            if self.bias:
-                tensors[bias] = np.zeros(outputs, np.float32)
+        for number, (layer, inputs) in enumerate(zip(self.layers, self.shapes(), strict=False)):
+            if isinstance(layer, Dense | Conv):
+                shape = weight_shape(layer, inputs)
+                weights = random.normal(0, math.prod(shape[1:]) ** -0.5, shape)
+                tensors[f"{number}.weight"] = weights.astype(np.float32)
+                if self.bias:
+                    tensors[f"{number}.bias"] = np.zeros(layer.units, np.float32)
         return tensors
 
+    def data(self, folder: Path, device: str) -> Data:
+        (outputs,) = self.shapes()[-1]
+        if not self.generated_rows:
+            data = read_images(folder, self.shape)
+        elif self.loss == "mse":
+            data = make_curves(self.generated_rows, self.shape[0], outputs)
+        else:
+            data = make_images(self.generated_rows, self.shape, outputs)
+        rows = self.cpu_rows if device == "cpu" else None
+        return Data(data.raw[:rows], data.targets[:rows])
 
-WORKLOADS = {
-    "softmax": Workload((784, 10), batch=100, bias=False, rate=0.2),
-    "mlp400": Workload((784, 400, 10), batch=100, bias=False, rate=0.2),
-    "mlp300-100": Workload((784, 300, 100, 10), batch=77),
+
+FLAT, DIGIT = (784,), (1, 28, 28)
+
+USUAL = {
+    "softmax": Workload(FLAT, (Dense(10),), batch=100, bias=False, rate=0.2, epochs=10),
+    "mlp400": Workload(FLAT, stack("relu", 400, 10), batch=100, bias=False, rate=0.2, epochs=10),
+    "mlp300-100": Workload(FLAT, stack("relu", 300, 100, 10), batch=77, epochs=10),
+    "mlp128": Workload(
+        FLAT, (Dense(128), "relu", Dropout(0.2), Dense(10)), batch=32, optimizer="adam", rate=0.001
+    ),
+    "deep": Workload(
+        (32,),
+        stack("tanh", 64, 64, 64, 4),
+        batch=256,
+        optimizer="adam",
+        rate=0.001,
+        loss="mse",
+        generated_rows=256_000,
+    ),
+    "convnet": Workload(
+        DIGIT,
+        (Conv(32, 3), "relu", Pool(2), Conv(64, 3), "relu", Pool(2), Dropout(0.5), Dense(10)),
+        batch=128,
+        optimizer="adam",
+        rate=0.001,
+        cpu_rows=2560,
+    ),
 }
+
+# Run only when named. They show whether the speed holds away from the usual shapes.
+NEIGHBOURS = {
+    "lenet": Workload(
+        DIGIT,
+        (
+            *(Conv(6, 5, pad=2), "tanh", Pool(2, average=True)),
+            *(Conv(16, 5), "tanh", Pool(2, average=True)),
+            *stack("tanh", 120, 84, 10),
+        ),
+        batch=64,
+        cpu_rows=3200,
+    ),
+    "colour": Workload(
+        (3, 32, 32),
+        (
+            *(Conv(24, 3, pad=1), "relu", Pool(2)),
+            *(Conv(48, 3, pad=1), "relu", Pool(2)),
+            *(Conv(48, 3, pad=1), "relu", Pool(2)),
+            Dense(10),
+        ),
+        batch=100,
+        optimizer="adam",
+        rate=0.001,
+        generated_rows=20_000,
+        cpu_rows=1500,
+    ),
+    "gelu": Workload(
+        (45,),
+        stack("gelu", 99, 53, 7),
+        batch=150,
+        rate=0.02,
+        momentum=0.9,
+        loss="mse",
+        generated_rows=100_000,
+    ),
+}
+
+WORKLOADS = USUAL | NEIGHBOURS
 
 
 def find_workload(name: str) -> Workload:
-    """A row of the table, or any WIDTHS,BATCH."""
+    """A row of the tables, or any WIDTHS,BATCH."""
     if name in WORKLOADS:
         return WORKLOADS[name]
     match = re.fullmatch(r"([1-9]\d*(?:-[1-9]\d*)+),([1-9]\d*)", name)
     if not match:
         known = ", ".join(WORKLOADS)
         raise SystemExit(f'no workload "{name}": give {known}, or WIDTHS,BATCH as in 784-64-10,32')
-    return Workload(tuple(map(int, match[1].split("-"))), int(match[2]))
-
-
-@dataclass(frozen=True)
-class Data:
-    inputs: Floats  # [rows, features], from 0 to 1
-    labels: NDArray[np.int64]  # [rows], from 0
-
-    def loss(self, workload: Workload, tensors: Tensors) -> float:
-        """The mean loss over all rows. NumPy computes it, so that no peer marks its own work."""
-        values = self.inputs
-        for depth, (weight, bias) in enumerate(workload.tensor_names()):
-            values = (np.maximum(values, 0) if depth else values) @ tensors[weight].T
-            if workload.bias:
-                values += tensors[bias]
-        logits = values.astype(np.float64)
-        right = logits[np.arange(len(logits)), self.labels]
-        return float(np.mean(np.logaddexp.reduce(logits, axis=1) - right))
-
-
-def read_idx(folder: Path, pattern: str) -> NDArray[np.uint8]:
-    """The bytes of an IDX file in `folder` or one level down, as [rows, features]."""
-    path = min([*folder.glob(pattern), *folder.glob(f"*/{pattern}")], default=None)
-    if path is None:
-        raise SystemExit(f"{folder} has no {pattern}; `make mnist` downloads MNIST")
-    raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    rank, rows = raw[3], int.from_bytes(raw[4:8], "big")
-    return np.frombuffer(raw, np.uint8, offset=4 + 4 * rank).reshape(rows, -1)
-
-
-def read_data(folder: Path) -> Data:
-    pixels = read_idx(folder, "train-images[-.]idx3-ubyte*")
-    labels = read_idx(folder, "train-labels[-.]idx1-ubyte*")
-    classes = np.unique(labels.ravel(), return_inverse=True)[1]
-    return Data(np.divide(pixels, 255, dtype=np.float32), classes.astype(np.int64))
+    features, *widths = map(int, match[1].split("-"))
+    return Workload((features,), stack("relu", *widths), int(match[2]))

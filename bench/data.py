@@ -1,0 +1,62 @@
+"""The rows that workloads train on: read from IDX files, or generated from a fixed seed."""
+
+import gzip
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layers import Shape
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Data:
+    raw: NDArray[Any]  # [rows, *shape]: 8-bit pixels, or floats
+    targets: NDArray[Any]  # [rows] of classes from 0, or [rows, outputs] of floats
+
+    def inputs(self) -> Floats:
+        """Scaled as minnow scales them."""
+        divisor = 255 if self.raw.dtype == np.uint8 else 1
+        return np.asarray(self.raw / np.float32(divisor), np.float32)
+
+
+def read_idx(folder: Path, pattern: str) -> NDArray[np.uint8]:
+    """The bytes of an IDX file in `folder` or one level down, as [rows, features]."""
+    path = min([*folder.glob(pattern), *folder.glob(f"*/{pattern}")], default=None)
+    if path is None:
+        raise SystemExit(f"{folder} has no {pattern}; `make mnist` downloads MNIST")
+    raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    rank, rows = raw[3], int.from_bytes(raw[4:8], "big")
+    return np.frombuffer(raw, np.uint8, offset=4 + 4 * rank).reshape(rows, -1)
+
+
+def read_images(folder: Path, shape: Shape) -> Data:
+    pixels = read_idx(folder, "train-images[-.]idx3-ubyte*")
+    labels = read_idx(folder, "train-labels[-.]idx1-ubyte*")
+    if pixels.shape[1] != np.prod(shape):
+        raise SystemExit(f"the net takes {np.prod(shape)} pixels; {folder} has {pixels.shape[1]}")
+    classes = np.unique(labels.ravel(), return_inverse=True)[1]
+    return Data(pixels.reshape(-1, *shape), classes.astype(np.int64))
+
+
+def make_images(rows: int, shape: Shape, classes: int) -> Data:
+    """Each class is a pattern under noise. A third of the labels are then drawn again, so that the
+    loss settles well above zero, where two programs' losses can be compared."""
+    random = np.random.default_rng(1)
+    labels = random.integers(classes, size=rows)
+    patterns = random.integers(128, size=(classes, *shape), dtype=np.uint8)
+    pixels = patterns[labels] + random.integers(128, size=(rows, *shape), dtype=np.uint8)
+    labels[::3] = random.integers(classes, size=len(labels[::3]))
+    return Data(pixels, labels)
+
+
+def make_curves(rows: int, features: int, outputs: int) -> Data:
+    """Each target is a wave along a direction of its own, with noise for the same reason."""
+    random = np.random.default_rng(1)
+    inputs = random.standard_normal((rows, features), np.float32)
+    phases = inputs @ random.normal(0, features**-0.5, (features, outputs))
+    return Data(inputs, random.normal(np.cos(phases + 1), 0.1).astype(np.float32))
