@@ -1,10 +1,11 @@
-"""The two MNIST exercises against the course's published tables, on $MINNOW_TEST_DEVICE.
+"""The MNIST exercises against published tables and error rates, on $MINNOW_TEST_DEVICE.
 
 $MINNOW_SHARED is a folder with data/mnist, and with the tables and starting weights in reference/.
 """
 
 import csv
 import os
+import statistics
 import subprocess
 import unittest
 from pathlib import Path
@@ -41,6 +42,10 @@ class Exercises(Case):
             for got, wanted, tolerance in zip(row, expected, tolerances, strict=True):
                 self.assertLessEqual(round(abs(got - float(wanted)), 8), tolerance, (row, expected))
 
+    def example(self, script, *options):
+        words = (ROOT / "examples" / script, MNIST, "--device", DEVICE, *options)
+        return self.run_program(*words, env={"MINNOW": MINNOW}).stdout
+
     def test_softmax(self):
         result = self.minnow(
             "train", MNIST, "--layers", "dense(10)", "--init", "zeros", "--epochs", "10", *RECIPE
@@ -48,10 +53,7 @@ class Exercises(Case):
         self.assert_table(result.stdout, *SOFTMAX)
 
     def test_softmax_example(self):
-        result = self.run_program(
-            ROOT / "examples/softmax.sh", MNIST, "--device", DEVICE, env={"MINNOW": MINNOW}
-        )
-        self.assert_table(result.stdout, *SOFTMAX)
+        self.assert_table(self.example("softmax.sh"), *SOFTMAX)
 
     @unittest.skipIf(DEVICE == "plain", "takes minutes on plain")
     def test_two_layer(self):
@@ -86,3 +88,22 @@ class Exercises(Case):
         result = self.run_program(EXAMPLES / "two_layer", MNIST, DEVICE, "start")
         self.assertTrue(read_tensors("start") == read_tensors(START), "other starting weights")
         self.assert_table(result.stdout, *TWO_LAYER)
+
+    @unittest.skipIf(DEVICE == "plain", "takes hours on plain")
+    def test_convnet_example(self):
+        epoch, *_, test_error = table_rows(self.example("convnet.sh", "--eval-every", 0))[-1]
+        self.assertEqual(epoch, 14)
+        self.assertLessEqual(test_error, 0.010)
+
+    @unittest.skipIf(DEVICE == "plain", "takes minutes on plain")
+    def test_beginner_example(self):
+        accuracies = []
+        for seed in range(5):
+            table, digits = self.example("beginner.sh", "--seed", seed).split("\n\n")
+            accuracies.append(1 - table_rows(table)[-1][-1])
+            _, *rows = csv.reader(digits.splitlines())
+            self.assertEqual([row[0] for row in rows], list("72104"))
+            for digit, *probabilities in rows:
+                self.assertAlmostEqual(sum(map(float, probabilities)), 1, places=4)
+                self.assertGreater(float(probabilities[int(digit)]), 0.5)
+        self.assertGreaterEqual(statistics.mean(accuracies), 0.974, accuracies)
