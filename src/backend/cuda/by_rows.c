@@ -50,7 +50,9 @@ static double estimate(const Replica *shape, const Job *job, size_t blocks) {
                row = 1.2e-9;
   double passes = (double)divide_up(job->batch, PASS_ROWS * blocks);
   double rounds = (double)divide_up(shape->tiles, WARPS * blocks);
-  return head + (double)shape->copy_bytes * copy +
+  const double input = 7e-9;
+  size_t fetched = shape->net.width[0] + shape->net.width[shape->net.layers];
+  return head + (double)shape->copy_bytes * copy + passes * (double)fetched * input +
          passes * ((double)shape->net.layers * layer + (double)shape->tiles * tile) +
          (passes - 1) * 3 * layer + rounds * (round + (double)job->batch * row);
 }

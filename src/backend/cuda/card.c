@@ -50,14 +50,13 @@ static Status read_memory(Gpu *gpu, Offset offset, void *to, size_t size) {
                                                    size, card->stream)));
 }
 
-static Status launch(Gpu *gpu, size_t kernel, size_t groups, const GpuData *data, Launch *op) {
+static Status launch(Gpu *gpu, size_t kernel, size_t members, const GpuData *data, Launch *op) {
   Card *card = (Card *)gpu;
   DevicePointer rows = data->memory;
   void *arguments[] = {&card->memory, &rows, op};
-  if (groups > INT32_MAX)
-    return FAIL(MINNOW_NO_MEMORY, "the job is too large for one launch; try a smaller --batch");
-  return ON_CARD(card->index, CUDA(cuLaunchKernel, card->kernels[kernel], (unsigned)groups, 1, 1,
-                                   GROUP_SIZE, 1, 1, 0, card->stream, arguments, NULL));
+  return ON_CARD(card->index,
+                 CUDA(cuLaunchKernel, card->kernels[kernel], op->groups, (unsigned)members, 1,
+                      GROUP_SIZE, 1, 1, 0, card->stream, arguments, NULL));
 }
 
 static Status replay(Card *card, size_t count) {

@@ -1,4 +1,4 @@
-/* What all of the walk's kernels begin with. One launch serves every member of a population. The
+/* What all of the walk's kernels begin with. A launch has a row of groups for each member. The
  * kernels assume no warp size, and every sum has a fixed order. Values and deltas are
  * [rows][width], and a member's state is as backend.h has it. */
 #include "backend/gpu/dialect.h"
@@ -8,8 +8,7 @@
 
 #define PARAMETERS GLOBAL char *memory, GLOBAL const char *data, const Launch op
 #define ARGUMENTS memory, data, op
-#define MEMBER (GROUP / op.groups)
-#define PIECE (GROUP % op.groups)
+#define MEMBER (op.first_member + GROUP_ROW)
 #define MINE(type, buffer) ((GLOBAL type *)(memory + op.buffer.start + MEMBER * op.buffer.stride))
 #define TAKEN MINE(Taken, taken)
 

@@ -12,182 +12,7 @@
  *
  * With a joined pool, FORWARD takes its places window by window and stores only what the pool makes
  * of them, and the other two work out the convolution's deltas from the pool's as they fetch. */
-#include "backend/gpu/common.cl"
-
-enum { TALL, WIDE };
-enum { MOST_QUADS = 4 }; /* of one side's chunk, for each thread */
-
-typedef struct ALIGNED_16 {
-  float at[4];
-} Quad;
-
-FORMULA unsigned taps_of(Window window) {
-  return window.size_y * window.size_x;
-}
-FORMULA unsigned results_of(Window window) {
-  return window.out_height * window.out_width;
-}
-
-/* ---- Where the numbers are ---- */
-
-/* A side is stored as [depth][lines] if it is across, and else as [lines][depth]. */
-FORMULA bool is_across(const Conv conv, const int side) {
-  return side == TALL ? conv.product == UPDATE : conv.product != FORWARD;
-}
-FORMULA bool is_deltas(const Conv conv, const int side) {
-  return conv.product == (side == TALL ? BACK : UPDATE);
-}
-FORMULA bool is_weights(const Conv conv, const int side) {
-  return side == WIDE && conv.product != UPDATE;
-}
-
-enum { NOWHERE = -1, ALWAYS_ONE = -2 };
-
-typedef struct {
-  int at;     /* among the side's numbers, or one of the above */
-  int choice; /* for the deltas under a pool: among the choices */
-  int tap;    /* and which of the pool's taps they are */
-} Address;
-
-FORMULA Address just(int at) {
-  Address address = {at, 0, 0};
-  return address;
-}
-
-FORMULA Address locate_delta(const Conv conv, unsigned row, unsigned place, unsigned filter) {
-  const Window pool = conv.pool;
-  const unsigned y = place / pool.width, x = place % pool.width;
-  const unsigned pooled = y / pool.size_y * pool.out_width + x / pool.size_x;
-  Address address;
-  address.at = (row * results_of(pool) + pooled) * pool.channels + filter;
-  address.choice = conv.pooling == MAX_POOLED
-                       ? address.at
-                       : (row * results_of(conv.window) + place) * pool.channels + filter;
-  address.tap = y % pool.size_y * pool.size_x + x % pool.size_x;
-  return address;
-}
-
-/* Element [major][minor] of a side, as it is stored. */
-FORMULA Address locate(const Conv conv, const int side, unsigned rows, unsigned major,
-                       unsigned minor) {
-  const Window window = conv.window;
-  const unsigned channels = window.channels, filters = window.out_channels, taps = taps_of(window);
-  const unsigned places = window.height * window.width, results = results_of(window);
-  if (side == WIDE && conv.product == FORWARD)
-    return just(major < filters && minor < taps * channels ? major * taps * channels + minor
-                                                           : NOWHERE);
-  if (side == WIDE && conv.product == BACK)
-    return just(major < taps * filters && minor < channels
-                    ? (major % filters * taps + major / filters) * channels + minor
-                    : NOWHERE);
-  if (side == WIDE) {
-    Address address = locate_delta(conv, major / results, major % results, minor);
-    address.at = major < rows * results && minor < filters ? address.at : NOWHERE;
-    return address;
-  }
-  if (conv.product == BACK) {
-    const int place = place_reading(window, major % places, minor / filters);
-    Address address = locate_delta(conv, major / places, place, minor % filters);
-    address.at =
-        major < rows * places && minor < taps * filters && place >= 0 ? address.at : NOWHERE;
-    return address;
-  }
-  const unsigned row = major / results, in_row = major % results, area = taps_of(conv.pool);
-  const int place = place_read(window,
-                               conv.product == FORWARD && conv.pooling
-                                   ? place_read(conv.pool, in_row / area, in_row % area)
-                                   : in_row,
-                               minor / channels);
-  const bool inside = row < rows && minor < taps * channels && place >= 0;
-  return just(inside ? (row * places + place) * channels + minor % channels
-              : conv.product == UPDATE && minor == taps * channels ? ALWAYS_ONE
-                                                                   : NOWHERE);
-}
-
-/* ---- From global to local memory ---- */
-
-/* Four neighbours on their way. Nothing is computed from them until they are put down. */
-typedef struct {
-  Quad numbers, choices;
-  int taps[4];
-} Held;
-
-FORMULA Held fetch_quad(PARAMETERS, const Conv conv, const int side, unsigned rows, unsigned major,
-                        unsigned minor) {
-  const bool deltas = is_deltas(conv, side), weights = is_weights(conv, side);
-  const bool pooled = deltas && conv.pooling;
-  const bool together = (deltas ? conv.window.out_channels : conv.window.channels) % 4 == 0;
-  GLOBAL const float *from = weights  ? MINE(float, state) + op.weights
-                             : deltas ? MINE(float, out_deltas)
-                                      : MINE(float, in);
-  GLOBAL const float *choices = MINE(float, choices);
-  Held held;
-#pragma unroll
-  for (int i = 0; i < 4; i++) {
-    const Address address = locate(conv, side, rows, major, together ? minor : minor + i);
-    held.numbers.at[i] = address.at == ALWAYS_ONE && !(together && i);
-    held.choices.at[i] = 0;
-    held.taps[i] = address.tap;
-    if (address.at >= 0 && (weights || !together)) {
-      held.numbers.at[i] = from[address.at + (together ? i : 0)];
-      if (pooled)
-        held.choices.at[i] = choices[address.choice];
-    }
-  }
-  const Address first = locate(conv, side, rows, major, minor);
-  if (first.at >= 0 && together && !weights) {
-    held.numbers = *(GLOBAL const Quad *)(from + first.at);
-    if (pooled)
-      held.choices = *(GLOBAL const Quad *)(choices + first.choice);
-  }
-  return held;
-}
-
-/* A side's chunk in local memory is [majors][pitch] quads. An odd pitch spreads lines over banks.
- */
-typedef struct {
-  int majors, quads, pitch;
-} Chunk;
-
-FORMULA Chunk chunk_of(const Conv conv, const int side) {
-  const int lines = side == TALL ? conv.tall : conv.wide;
-  Chunk across = {conv.deep, lines / 4, lines / 4},
-        along = {lines, conv.deep / 4, conv.deep / 4 | 1};
-  return is_across(conv, side) ? across : along;
-}
-
-FORMULA void fetch(PARAMETERS, const Conv conv, const int side, unsigned rows, unsigned first_line,
-                   unsigned first_depth, Held *held) {
-  const Chunk chunk = chunk_of(conv, side);
-  const bool across = is_across(conv, side);
-#pragma unroll
-  for (int i = 0; i < MOST_QUADS; i++) {
-    const unsigned number = i * GROUP_SIZE + THREAD;
-    if (i * GROUP_SIZE < chunk.majors * chunk.quads)
-      held[i] = fetch_quad(ARGUMENTS, conv, side, rows,
-                           (across ? first_depth : first_line) + number / chunk.quads,
-                           (across ? first_line : first_depth) + number % chunk.quads * 4);
-  }
-}
-
-FORMULA void put(const Conv conv, const int side, const Held *held, LOCAL Quad *to) {
-  const Chunk chunk = chunk_of(conv, side);
-  const int count = chunk.majors * chunk.quads;
-#pragma unroll
-  for (int i = 0; i < MOST_QUADS; i++) {
-    const unsigned number = i * GROUP_SIZE + THREAD;
-    if (i * GROUP_SIZE >= count || ((i + 1) * GROUP_SIZE > count && number >= count))
-      continue;
-    Quad quad = held[i].numbers;
-#pragma unroll
-    for (int j = 0; j < 4; j++)
-      if (is_deltas(conv, side) && conv.pooling)
-        quad.at[j] = conv.pooling == MEAN_POOLED                ? quad.at[j] * held[i].choices.at[j]
-                     : held[i].choices.at[j] == held[i].taps[j] ? quad.at[j]
-                                                                : 0;
-    to[number / chunk.quads * chunk.pitch + number % chunk.quads] = quad;
-  }
-}
+#include "backend/gpu/patches.cl"
 
 /* ---- The sums ---- */
 
@@ -220,7 +45,11 @@ FORMULA int slices_of(const Conv conv) {
 FORMULA void find_sums(PARAMETERS, const Conv conv, unsigned rows, unsigned top, unsigned left,
                        unsigned first, unsigned end, LOCAL Quad *stage) {
   const unsigned downs = conv.tall / 8, rights = conv.wide / 4, slices = slices_of(conv);
-  const unsigned thread = THREAD, right = thread % rights, down = thread / rights % downs;
+  /* Lanes 1 apart share their tall lines and lanes 2 apart their wide ones, which lets local memory
+   * serve twice as many at once. */
+  const unsigned thread = THREAD, square = thread / 4;
+  const unsigned right = square % (rights / 2) * 2 + thread % 2;
+  const unsigned down = square / (rights / 2) % (downs / 2) * 2 + thread / 2 % 2;
   const unsigned slice = slices > 1 ? thread / (rights * downs) : 0;
   LOCAL Quad *wides = stage + chunk_of(conv, TALL).majors * chunk_of(conv, TALL).pitch;
   float sums[8][4] = {{0}};
@@ -295,8 +124,8 @@ FORMULA void finish_window(PARAMETERS, const Conv conv, LOCAL const Quad *stage,
     }
     if (conv.pooling == MEAN_POOLED && op.gated)
       MINE(float, choices)
-      [locate_delta(conv, window / windows, place_read(conv.pool, window % windows, tap), filter)
-           .choice] = is.gate;
+    [locate_delta(conv, window / windows, place_read(conv.pool, window % windows, tap), filter)
+            .choice] = is.gate;
   }
   if (conv.pooling == MEAN_POOLED) {
     settle(ARGUMENTS, finish, at, total / area, 1.0f / area);
@@ -319,8 +148,8 @@ FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL Quad *stage) {
                          : product == BACK  ? taps_of(window) * window.out_channels
                                             : rows * results_of(window);
   const unsigned area = product == FORWARD ? taps_of(conv.pool) : 1, windows = conv.tall / area;
-  const unsigned pieces = product == UPDATE ? op.pieces : 1, piece = PIECE % pieces,
-                 tile = PIECE / pieces;
+  const unsigned pieces = product == UPDATE ? op.pieces : 1, piece = GROUP % pieces,
+                 tile = GROUP / pieces;
   const unsigned across = (width + conv.wide - 1) / conv.wide;
   const unsigned top = tile / across * windows * area, left = tile % across * conv.wide;
   if (!rows || top >= height)
@@ -341,7 +170,7 @@ FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL Quad *stage) {
       MINE(float, in_deltas)[down * width + right] *= sum_at(conv, stage, line, column);
     else
       MINE(float, partials)
-      [((long)piece * height + down) * width + right] = sum_at(conv, stage, line, column);
+    [((long)piece * height + down) * width + right] = sum_at(conv, stage, line, column);
   }
 }
 

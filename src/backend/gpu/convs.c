@@ -7,8 +7,7 @@
 enum {
   LARGEST_JOINED = 64, /* taps in a pool's window; a tile holds whole windows */
   USUAL_ROWS = 128,
-  MULTIPROCESSORS = 132, /* of the large card that the tiles are balanced for */
-  LINE_SIZE = 512,       /* of a kernel's source */
+  LINE_SIZE = 512, /* of a kernel's source */
 };
 
 bool mn_conv_joined(const Walk *walk, const Op *op) {
@@ -50,7 +49,7 @@ static size_t pieces_of(const Conv *conv, Sums sums) {
   if (conv->product != UPDATE)
     return 1;
   size_t chunks = divide_up(sums.depth, (size_t)conv->deep);
-  size_t most = max_size(2 * (size_t)MULTIPROCESSORS / tiles_of(conv, sums), 1);
+  size_t most = max_size(2 * (size_t)USUAL_MULTIPROCESSORS / tiles_of(conv, sums), 1);
   return divide_up(chunks, divide_up(chunks, most));
 }
 
@@ -58,7 +57,7 @@ static size_t pieces_of(const Conv *conv, Sums sums) {
 static double cost_of(const Conv *conv, Sums sums) {
   const double fetching = 8, waiting = 60, ending = 300;
   size_t pieces = pieces_of(conv, sums);
-  double rounds = (double)divide_up(tiles_of(conv, sums) * pieces, MULTIPROCESSORS);
+  double rounds = (double)divide_up(tiles_of(conv, sums) * pieces, USUAL_MULTIPROCESSORS);
   double chunk =
       (conv->tall * conv->wide + fetching * (conv->tall + conv->wide)) * conv->deep / GROUP_SIZE;
   return (rounds + 0.3) *

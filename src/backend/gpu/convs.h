@@ -5,6 +5,8 @@
 #include "backend/gpu/launch.h"
 #include "backend/walk.h"
 
+enum { USUAL_MULTIPROCESSORS = 132 }; /* of the large card that grids are balanced for */
+
 /* Whether a convolution, or a pool, is one of a pair that a single kernel does. */
 bool mn_conv_joined(const Walk *walk, const Op *op);
 

@@ -13,5 +13,6 @@
 #define BARRIER() __syncthreads()
 #define THREAD ((int)threadIdx.x)
 #define GROUP blockIdx.x
+#define GROUP_ROW blockIdx.y
 
 #endif

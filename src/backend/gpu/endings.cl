@@ -24,7 +24,7 @@ FORMULA float row_total(LOCAL float *numbers, float mine) {
 
 FORMULA Last begin_row(PARAMETERS, LOCAL float *numbers, LOCAL int *answers) {
   Last my;
-  my.row = (long)PIECE * (GROUP_SIZE / ENDING_LANES) + THREAD / ENDING_LANES;
+  my.row = (long)GROUP * (GROUP_SIZE / ENDING_LANES) + THREAD / ENDING_LANES;
   my.lane = THREAD % ENDING_LANES;
   my.width = my.row < TAKEN->rows ? op.inputs : 0;
   my.values = MINE(float, in) + my.row * op.inputs;
@@ -91,11 +91,11 @@ KERNEL void loss_back(PARAMETERS) {
   for (int o = my.lane; o < my.width; o += ENDING_LANES) {
     const float delta = output_delta(ARGUMENTS, my, o);
     MINE(float, in_deltas)
-    [my.row * op.inputs + o] *=
-        op.loss == LOSS_MSE_OF_SOFTMAX ? softmax_back(output_of(op.loss, my, o), delta, mean)
-                                       : delta;
+    [my.row * op.inputs + o] *= op.loss == LOSS_MSE_OF_SOFTMAX
+                                    ? softmax_back(output_of(op.loss, my, o), delta, mean)
+                                    : delta;
   }
-  if (GROUP == 0 && THREAD == 0)
+  if (MEMBER == 0 && GROUP == 0 && THREAD == 0)
     ((GLOBAL Cursor *)(memory + op.cursor))->step++;
 }
 

@@ -25,16 +25,6 @@ static void add_value(GpuLayout *layout, const Job *job, const Op *op, size_t ro
     layout->choices[op->out] = add(layout, job, gated, choices, sizeof(float));
 }
 
-static size_t most_partials(const Job *job) {
-  const OpList *step = &job->walk->step;
-  size_t most = 0;
-  for (const Op *op = step->ops; job->batch && op < step->ops + step->count; op++)
-    if (op->kind == OP_CONV_UPDATE)
-      most =
-          max_size(most, mn_conv_pieces(job->walk, op, job->batch) * (op->fan_in + 1) * op->units);
-  return most;
-}
-
 void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes) {
   const Walk *walk = job->walk;
   size_t pass = layout->pass_rows = min_size(mn_rows_per_pass(job, PASS_FLOATS), GPU_PASS_ROWS);
@@ -54,7 +44,7 @@ void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes) {
       add(layout, job, job->members->shifts ? 2 : 0, round_up(walk->features, 4), sizeof(float));
   layout->target_scaling =
       add(layout, job, job->members->target_shifts ? 2 : 0, walk->outputs, sizeof(float));
-  layout->partials = add(layout, job, 1, most_partials(job), sizeof(float));
+  layout->partials = add(layout, job, 1, mn_gpu_partials(job), sizeof(float));
   for (size_t value = 0; value < walk->values; value++)
     add_value(layout, job, maker_of(walk, value), rows);
   layout->cursor = mn_arena_add(&layout->arena, 1, 1, sizeof(Cursor));

@@ -42,7 +42,7 @@ typedef struct {
   Status (*write)(Gpu *gpu, Offset offset, const void *from, size_t size);
   Status (*read)(Gpu *gpu, Offset offset, void *to, size_t size); /* waits */
   /* `kernel` is a Kernel, or KERNEL_COUNT more than a convolution's number. */
-  Status (*launch)(Gpu *gpu, size_t kernel, size_t groups, const GpuData *data, Launch *launch);
+  Status (*launch)(Gpu *gpu, size_t kernel, size_t members, const GpuData *data, Launch *launch);
   /* Does what mn_gpu_launch_step does, `count` times over, and waits. */
   Status (*repeat_step)(Gpu *gpu, size_t count);
 } GpuRuntime;
@@ -58,6 +58,8 @@ struct Gpu {
 
 /* Fills a zeroed layout. */
 void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes);
+/* How many floats of sums in pieces a member leaves at most. */
+size_t mn_gpu_partials(const Job *job);
 /* The walk as a plan. */
 Status mn_gpu_plan(const Job *job, Plan *plan);
 /* Member `index` as its kernels see it. */

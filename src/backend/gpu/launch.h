@@ -9,10 +9,20 @@ typedef unsigned long Offset; /* in bytes */
 
 enum {
   GROUP_SIZE = 256,  /* threads in every group of the walk */
-  GATHER_LANES = 64, /* threads that share a row as it is gathered */
-  ENDING_LANES = 16, /* and a row of the last value */
-  LEARN_LANES = 8,   /* and the pieces of a convolution's gradient */
+  GATHER_SPAN = 256, /* inputs of a row that are gathered together, */
+  GATHER_LANES = 64, /* and the threads that do it */
+  ENDING_LANES = 16, /* threads that share a row of the last value */
+  CHUNK = 2048,      /* numbers of one side of a dense product that a group loads at a time */
+  PIECES_EACH = 8,   /* of a sum, that a thread adds where there are threads enough */
 };
+
+/* How many threads share the pieces of one sum. */
+FORMULA int piece_lanes(int pieces) {
+  int lanes = 1;
+  while (lanes < 32 && lanes * PIECES_EACH < pieces)
+    lanes *= 2;
+  return lanes;
+}
 
 /* The kernels of walk.cl, in the order that the host numbers them. A product has one for each side
  * of its square tile. */
@@ -22,7 +32,9 @@ enum {
   PRODUCT_KERNELS(X, dense_back)                                                                   \
   PRODUCT_KERNELS(X, dense_update)                                                                 \
   X(gather)                                                                                        \
-  X(weigh) X(turn) X(turn_back) X(pool) X(pool_back) X(conv_learn) X(loss_back) X(score) X(output)
+  X(weigh)                                                                                         \
+  X(turn) X(turn_back) X(pool) X(pool_back) X(dense_finish) X(conv_learn) X(loss_back) X(score)    \
+      X(output)
 
 /* A layer's three products. */
 enum { FORWARD, BACK, UPDATE, PRODUCTS };
@@ -84,7 +96,8 @@ typedef struct {
   Buffer choices; /* a max-pool's winning taps; for a joined mean, the convolution's gates */
   Buffer state, members, active, taken;
   Buffer sources;  /* the batch's row numbers */
-  Buffer partials; /* [pieces][fan_in + 1][units] of a convolution's gradient */
+  Buffer partials; /* [pieces][most][outputs] of a dense layer, or [pieces][fan_in + 1][units] of a
+                      convolution's gradient */
   Offset cursor;
   GpuRows data;
   long weights, bias; /* among the parameters; -1 for none */
@@ -93,6 +106,7 @@ typedef struct {
   Finish finish, pool_finish;
   Window window;
   int gated, average, loss, rule;
+  unsigned first_member;
   unsigned groups;      /* for each member */
   int take;             /* a TAKE_ value */
   unsigned first, most; /* the rows to take; `first` is the cursor's business in a step */

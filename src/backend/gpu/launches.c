@@ -2,6 +2,8 @@
 #include "backend/gpu/convs.h"
 #include "backend/gpu/gpu.h"
 
+enum { MOST_GROUP_ROWS = 65535 };
+
 typedef struct {
   size_t kernel;
   size_t groups; /* for each member */
@@ -19,14 +21,49 @@ static Grid product_grid(Kernel smallest, size_t height, size_t usual_height, si
   }
 }
 
+/* Like the tile, this depends on the usual rows alone. */
+static size_t pieces_of(const Walk *walk, const Op *op, size_t usual_rows) {
+  if (op->kind == OP_CONV_UPDATE)
+    return mn_conv_pieces(walk, op, usual_rows);
+  size_t tiles = divide_up(usual_rows, 16) * divide_up(op->outputs, 16);
+  size_t chunks = divide_up(op->inputs, CHUNK / 16), most = 2 * USUAL_MULTIPROCESSORS / tiles;
+  return op->kind == OP_DENSE && chunks >= 5 && most >= 3
+             ? divide_up(chunks, divide_up(chunks, most))
+             : 1;
+}
+
+/* The sums that each piece has a part of. */
+static size_t sums_in_pieces(const Op *op, size_t rows) {
+  return op->kind == OP_DENSE ? rows * op->outputs : (op->fan_in + 1) * op->units;
+}
+
+static bool leaves_pieces(const Op *op, size_t pieces) {
+  return op->kind == OP_CONV_UPDATE || pieces > 1;
+}
+
+size_t mn_gpu_partials(const Job *job) {
+  const OpList *step = &job->walk->step;
+  size_t most = 0;
+  for (const Op *op = step->ops; job->batch && op < step->ops + step->count; op++) {
+    size_t pieces = pieces_of(job->walk, op, job->batch);
+    if (leaves_pieces(op, pieces))
+      most = max_size(most, pieces * sums_in_pieces(op, job->batch));
+  }
+  return most;
+}
+
 static Grid grid_of(const Walk *walk, const Op *op, size_t rows, size_t usual_rows) {
   size_t inputs = divide_up(rows * op->inputs, GROUP_SIZE);
   size_t endings = divide_up(rows, GROUP_SIZE / ENDING_LANES);
   switch (op->kind) {
   case OP_GATHER:
-    return (Grid){KERNEL_gather, divide_up(rows, GROUP_SIZE / GATHER_LANES) + 1};
-  case OP_DENSE:
-    return product_grid(KERNEL_dense_16, rows, usual_rows, op->outputs);
+    return (Grid){KERNEL_gather,
+                  divide_up(rows * divide_up(op->inputs, GATHER_SPAN), GROUP_SIZE / GATHER_LANES) +
+                      1};
+  case OP_DENSE: {
+    Grid grid = product_grid(KERNEL_dense_16, rows, usual_rows, op->outputs);
+    return (Grid){grid.kernel, grid.groups * pieces_of(walk, op, usual_rows)};
+  }
   case OP_DENSE_BACK:
     return product_grid(KERNEL_dense_back_16, rows, usual_rows, op->inputs);
   case OP_DENSE_UPDATE:
@@ -73,7 +110,6 @@ static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const O
   launch->units = (int)op->units;
   launch->fan_in = (int)op->fan_in;
   launch->turned = (int)op->turned;
-  launch->pieces = op->kind == OP_CONV_UPDATE ? (int)mn_conv_pieces(walk, op, launch->most) : 0;
   launch->finish = op->finish;
   launch->pool_finish = last->finish;
   launch->window = op->window;
@@ -83,8 +119,15 @@ static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const O
 
 static Status start(Gpu *gpu, Grid grid, const Dataset *data, Launch *launch) {
   launch->groups = (unsigned)grid.groups;
-  return gpu->runtime->launch(gpu, grid.kernel, grid.groups * gpu->base.job->member_count,
-                              data->uploaded, launch);
+  size_t members = gpu->base.job->member_count;
+  if (grid.groups > INT32_MAX)
+    return FAIL(MINNOW_NO_MEMORY, "the job is too large for one launch; try a smaller --batch");
+  for (size_t first = 0; first < members; first += MOST_GROUP_ROWS) {
+    launch->first_member = (unsigned)first;
+    TRY(gpu->runtime->launch(gpu, grid.kernel, min_size(members - first, MOST_GROUP_ROWS),
+                             data->uploaded, launch));
+  }
+  return MINNOW_OK;
 }
 
 /* A joined pool is done by its convolution's kernels. */
@@ -111,14 +154,15 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, siz
     if (!has_kernel(job->walk, op))
       continue;
     describe(&launch, gpu, list, op);
+    launch.pieces = (int)pieces_of(job->walk, op, usual_rows);
     if (op->kind == OP_LOSS_BACK && data->weights)
       TRY(start(gpu, (Grid){KERNEL_weigh, 1}, data, &launch));
     TRY(start(gpu, grid_of(job->walk, op, launch.most, usual_rows), data, &launch));
-    if (op->kind == OP_CONV_UPDATE)
-      TRY(start(gpu,
-                (Grid){KERNEL_conv_learn,
-                       divide_up((op->fan_in + 1) * op->units, GROUP_SIZE / LEARN_LANES)},
-                data, &launch));
+    Grid ending = {op->kind == OP_DENSE ? KERNEL_dense_finish : KERNEL_conv_learn,
+                   divide_up(sums_in_pieces(op, launch.most),
+                             GROUP_SIZE / (size_t)piece_lanes(launch.pieces))};
+    if (leaves_pieces(op, (size_t)launch.pieces))
+      TRY(start(gpu, ending, data, &launch));
   }
   return MINNOW_OK;
 }

@@ -3,9 +3,12 @@
  * A group owns a square tile of the result, and each thread 4 by 4 sums of it. Where the tile has
  * fewer sums than that keeps busy, the threads form slices that share out the depth, and the slices
  * are added in order at the end. Both sides pass through local memory a chunk of depth at a time,
- * while the next chunk is on its way into registers. */
+ * while the next chunk is on its way into registers.
+ *
+ * Going forward, a deep product with few tiles is cut into pieces of depth, which dense_finish
+ * adds. */
 
-enum { CHUNK = 2048, LOADS = CHUNK / GROUP_SIZE }; /* elements of one side */
+enum { LOADS = CHUNK / GROUP_SIZE };
 
 /* One side of a product: `count` lines, each `depth` long. */
 typedef struct {
@@ -63,7 +66,10 @@ FORMULA void product(PARAMETERS, const int kind, const int tile, LOCAL float *ch
                   kind == UPDATE && op.bias >= 0};
   const long width = b.count + b.ones;
   const unsigned tiles_across = (unsigned)((width + tile - 1) / tile);
-  const long top = (long)(PIECE / tiles_across) * tile, left = (long)(PIECE % tiles_across) * tile;
+  const unsigned pieces = kind == FORWARD && tile == 16 ? op.pieces : 1;
+  const unsigned piece = GROUP % pieces, number = GROUP / pieces;
+  const long top = (long)(number / tiles_across) * tile,
+             left = (long)(number % tiles_across) * tile;
   if (!rows || top >= a.count)
     return;
 
@@ -72,14 +78,14 @@ FORMULA void product(PARAMETERS, const int kind, const int tile, LOCAL float *ch
   const int down = THREAD / quads % quads * 4, right = THREAD % quads * 4;
   LOCAL float *chunk_a = chunks, *chunk_b = chunks + chunk_depth * (tile + 4);
   float sums[4][4] = {{0}}, held_a[LOADS], held_b[LOADS];
-  fetch(a, tile, top, 0, held_a);
-  fetch(b, tile, left, 0, held_b);
-  for (long done = 0; done < depth; done += chunk_depth) {
+  fetch(a, tile, top, piece * chunk_depth, held_a);
+  fetch(b, tile, left, piece * chunk_depth, held_b);
+  for (long done = piece * chunk_depth; done < depth; done += pieces * chunk_depth) {
     put(a, tile, held_a, chunk_a);
     put(b, tile, held_b, chunk_b);
     BARRIER();
-    fetch(a, tile, top, done + chunk_depth, held_a);
-    fetch(b, tile, left, done + chunk_depth, held_b);
+    fetch(a, tile, top, done + pieces * chunk_depth, held_a);
+    fetch(b, tile, left, done + pieces * chunk_depth, held_b);
 #pragma unroll 8
     for (int k = 0; k < chunk_depth; k += slices) {
       const int at = (k + slice) * (tile + 4);
@@ -100,8 +106,13 @@ FORMULA void product(PARAMETERS, const int kind, const int tile, LOCAL float *ch
     float sum = 0;
     for (int s = 0; s < slices; s++)
       sum += chunks[s * tile * tile + at];
-    if (top + at / tile < a.count && left + at % tile < width)
-      finish(ARGUMENTS, kind, top + at / tile, left + at % tile, sum);
+    const long line = top + at / tile, column = left + at % tile;
+    if (line >= a.count || column >= width)
+      continue;
+    if (pieces > 1)
+      MINE(float, partials)[((long)piece * op.most + line) * width + column] = sum;
+    else
+      finish(ARGUMENTS, kind, line, column, sum);
   }
 }
 

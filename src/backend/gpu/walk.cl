@@ -16,9 +16,10 @@ KERNEL void gather(PARAMETERS) {
                                                    : member.training;
   unsigned long left = first < count && (!stepping || *MINE(char, active)) ? count - first : 0;
   unsigned rows = left < op.most ? (unsigned)left : op.most;
-  unsigned row = PIECE * (GROUP_SIZE / GATHER_LANES) + THREAD / GATHER_LANES;
-  int lane = THREAD % GATHER_LANES;
-  if (PIECE == op.groups - 1 &&
+  const unsigned spans = (op.outputs + GATHER_SPAN - 1) / GATHER_SPAN;
+  const unsigned task = GROUP * (GROUP_SIZE / GATHER_LANES) + THREAD / GATHER_LANES;
+  const unsigned row = task / spans, start = task % spans * GATHER_SPAN + THREAD % GATHER_LANES;
+  if (GROUP == op.groups - 1 &&
       THREAD == 0) { /* a group with no rows, so that none waits for this */
     TAKEN->rows = (int)rows;
     TAKEN->weight = (float)rows;
@@ -34,20 +35,30 @@ KERNEL void gather(PARAMETERS) {
     source = shuffled(shuffle_key(member.seed, cursor.epoch), member.training, source);
   if (op.take != TAKE_ALL && member.rows)
     source = ((GLOBAL const unsigned *)(memory + member.rows))[source];
-  if (lane == 0)
+  if (start == 0)
     MINE(unsigned, sources)[row] = source;
 
   GLOBAL const char *raw = data + source * op.data.pitch;
   GLOBAL const float *shifts = (GLOBAL const float *)(memory + member.shifts);
   GLOBAL const float *gains = (GLOBAL const float *)(memory + member.gains);
   GLOBAL float *out = MINE(float, out) + (long)row * op.outputs;
-#pragma unroll 4
-  for (int i = lane; i < op.outputs; i += GATHER_LANES) {
-    float input =
-        op.data.bytes ? ((GLOBAL const unsigned char *)raw)[i] : ((GLOBAL const float *)raw)[i];
-    out[i] = member.shifts ? scale_input(input, shifts[i], gains[i])
-                           : scale_input(input, 0, member.gain);
+  float inputs[GATHER_SPAN / GATHER_LANES]; /* all are on their way before the first is stored */
+#pragma unroll
+  for (int i = 0; i < GATHER_SPAN / GATHER_LANES; i++) {
+    const unsigned at = min(start + i * GATHER_LANES, op.outputs - 1U);
+    inputs[i] =
+        op.data.bytes ? ((GLOBAL const unsigned char *)raw)[at] : ((GLOBAL const float *)raw)[at];
   }
+#pragma unroll
+  for (int i = 0; i < GATHER_SPAN / GATHER_LANES; i++) {
+    const unsigned at = min(start + i * GATHER_LANES, op.outputs - 1U);
+    inputs[i] = scale_input(inputs[i], member.shifts ? shifts[at] : 0,
+                            member.shifts ? gains[at] : member.gain);
+  }
+#pragma unroll
+  for (int i = 0; i < GATHER_SPAN / GATHER_LANES; i++)
+    if (start + i * GATHER_LANES < op.outputs)
+      out[start + i * GATHER_LANES] = inputs[i];
 }
 
 /* One group adds up the weights of the rows that were gathered. */
@@ -68,7 +79,7 @@ KERNEL void weigh(PARAMETERS) {
 
 /* From here on a thread has one number of a value. */
 #define BEGIN_NUMBER(width)                                                                        \
-  const long at = (long)PIECE * GROUP_SIZE + THREAD, row = at / (width);                           \
+  const long at = (long)GROUP * GROUP_SIZE + THREAD, row = at / (width);                           \
   const int in_row = (int)(at - row * (width));                                                    \
   if (row >= TAKEN->rows)                                                                          \
   return
@@ -121,21 +132,41 @@ KERNEL void pool_back(PARAMETERS) {
   MINE(float, in_deltas)[at] *= op.average ? sum / (window.size_y * window.size_x) : sum;
 }
 
-/* Adds up the pieces that a convolution's update left, and takes the step. */
-KERNEL void conv_learn(PARAMETERS) {
-  enum { EACH = GROUP_SIZE / LEARN_LANES };
-  LOCAL_ARRAY float sums[GROUP_SIZE];
-  const long count = (long)(op.fan_in + (op.bias >= 0)) * op.units;
-  const long at = (long)PIECE * EACH + THREAD % EACH;
+/* Adds up number `at` of the `count` in each of op.pieces pieces, for the group's first threads.
+ * The others get an `at` of `count`. */
+FORMULA float add_pieces(PARAMETERS, LOCAL float *sums, unsigned count, unsigned *at) {
+  const unsigned lanes = piece_lanes(op.pieces), each = GROUP_SIZE / lanes, pieces = op.pieces;
+  *at = GROUP * each + THREAD % each;
+  GLOBAL const float *parts = MINE(float, partials) + min(*at, count - 1);
   float sum = 0;
-#pragma unroll 8
-  for (int piece = THREAD / EACH; at < count && piece < op.pieces; piece += LEARN_LANES)
-    sum += MINE(float, partials)[piece * count + at];
+#pragma unroll 4
+  for (unsigned piece = THREAD / each; piece < pieces; piece += lanes)
+    sum += parts[piece * count];
   sums[THREAD] = sum;
   BARRIER();
-  if (THREAD >= EACH || at >= count || !TAKEN->rows)
-    return;
-  for (int lane = 1; lane < LEARN_LANES; lane++)
-    sum += sums[lane * EACH + THREAD];
-  learn(ARGUMENTS, at % op.units, at / op.units, sum);
+  if (THREAD >= each)
+    *at = count;
+  for (unsigned lane = 1; *at < count && lane < lanes; lane++)
+    sum += sums[lane * each + THREAD];
+  return sum;
+}
+
+/* Ends a dense layer whose sums were cut into pieces. */
+KERNEL void dense_finish(PARAMETERS) {
+  LOCAL_ARRAY float sums[GROUP_SIZE];
+  unsigned at;
+  const unsigned wanted = TAKEN->rows * op.outputs;
+  const float sum = add_pieces(ARGUMENTS, sums, op.most * op.outputs, &at);
+  if (at < wanted)
+    settle(ARGUMENTS, op.finish, at, sum + bias_of(ARGUMENTS, at % op.outputs), 1);
+}
+
+/* Ends a convolution's update. */
+KERNEL void conv_learn(PARAMETERS) {
+  LOCAL_ARRAY float sums[GROUP_SIZE];
+  unsigned at;
+  const unsigned count = (op.fan_in + (op.bias >= 0)) * op.units, wanted = TAKEN->rows ? count : 0;
+  const float sum = add_pieces(ARGUMENTS, sums, count, &at);
+  if (at < wanted)
+    learn(ARGUMENTS, at % op.units, at / op.units, sum);
 }
