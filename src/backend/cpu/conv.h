@@ -11,6 +11,25 @@
 #include "backend/cpu/pool.h"
 #include "backend/cpu/product.h"
 
+enum { USUAL_SPOT = 4 }; /* places, for which the loops over a spot are unrolled */
+
+static Range chunk_from(const Conv *conv, size_t spot) {
+  return (Range){spot, min_size(spot + conv->chunk, conv->spots)};
+}
+
+/* Asks for a panel's part of some spots. A batch of images is too large for a core's caches, and
+ * the processor does not foresee short reads with gaps between them. */
+INLINE void prefetch_spots(const Op *op, const float *panel, Range spots) {
+  for (size_t spot = spots.first; spot < spots.end; spot++)
+    for (size_t at = 0; at < TILE_WIDTH * LANES; at += LINE)
+      __builtin_prefetch(panel + spot * op->units + at);
+}
+
+static float *winners_at(const Op *op, const Pass *pass, size_t row) {
+  const Stage *stage = &pass->space->stages[op->out];
+  return stage->conv.winners + row * stage[1].stride;
+}
+
 /* Floats from a frame's first to its image's. */
 static size_t frame_margin(const Op *op, const Conv *conv) {
   return (size_t)op->window.pad_y * conv->line + place_at(op->window, 0, op->window.pad_x);
@@ -47,10 +66,9 @@ typedef struct {
 /* Leaves each winner's sum in the pool's value. */
 INLINE void take_largest(const Op *op, const Pass *pass, Chunk chunk, const float *judged,
                          const size_t places) {
-  const Stage *pooled = &pass->space->stages[op->out + 1];
-  const size_t units = op->units, start = chunk.row * pooled->stride + chunk.filter;
-  float *values = pooled->values + start;
-  float *winners = op->gated ? pass->space->stages[op->out].conv.winners + start : NULL;
+  const size_t units = op->units;
+  float *values = values_at(pass, op->out + 1, chunk.row) + chunk.filter;
+  float *winners = op->gated ? winners_at(op, pass, chunk.row) + chunk.filter : NULL;
   for (size_t spot = chunk.spots.first, first = 0; spot < chunk.spots.end;
        spot++, first += places * chunk.width)
     for (size_t at = 0; at < chunk.width; at += LANES) {
@@ -75,8 +93,8 @@ static void max_pool_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t p
     judged = memcpy(chunk.sums + count, chunk.sums, count * sizeof *judged);
     finish(op->finish, pass, (Sums){1, count, .values = judged});
   }
-  if (places == 4 && judged == chunk.sums) /* the usual pool, unrolled */
-    take_largest(op, pass, chunk, chunk.sums, 4);
+  if (places == USUAL_SPOT && judged == chunk.sums)
+    take_largest(op, pass, chunk, chunk.sums, USUAL_SPOT);
   else
     take_largest(op, pass, chunk, judged, places);
 }
@@ -106,11 +124,12 @@ static void pooled_panel(const Op *op, Product product, size_t row, size_t filte
   product.out = own_scratch(pass, pass->space->sums);
   product.out_row = product.right_step;
   for (size_t first = 0; first < conv->spots; first += conv->chunk) {
-    Chunk chunk = {row,
-                   filter,
-                   {first, min_size(first + conv->chunk, conv->spots)},
-                   product.out,
-                   product.out_row};
+    Chunk chunk = {row, filter, chunk_from(conv, first), product.out, product.out_row};
+    prefetch_spots(op, values_at(pass, op->out + 1, row) + filter, chunk.spots);
+    if (op->gated)
+      prefetch_spots(op, deltas_at(pass, op->out + 1, row) + filter, chunk.spots);
+    if (op->gated && conv->maximum)
+      prefetch_spots(op, winners_at(op, pass, row) + filter, chunk.spots);
     product.left_rows = conv->places + first * conv->spot_places;
     multiply(&product, (Range){0, (chunk.spots.end - first) * conv->spot_places});
     if (conv->maximum)

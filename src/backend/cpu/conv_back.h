@@ -5,9 +5,9 @@
  * panel's gradients over one piece of the batch at a time; all wait, and then share the weights as
  * they add the pieces up.
  *
- * Under a max-pool only a spot's winner has a delta, and ReLU and dropout leave fewer still. Where
- * that pays they are listed, by place going back and by filter for the update, and a vector runs
- * along the patch instead of across the filters. */
+ * Under a max-pool only each window's winner has a delta, and ReLU and dropout leave fewer still.
+ * Where that pays they are listed, by place going back and by filter for the update, and a vector
+ * runs along the patch instead of across the filters. */
 #ifndef MN_CONV_BACK_H
 #define MN_CONV_BACK_H
 
@@ -18,80 +18,95 @@ typedef struct {
   size_t stride;
 } Matrix;
 
-static const float *winners_at(const Op *op, const Pass *pass, size_t row) {
-  const Stage *stage = &pass->space->stages[op->out];
-  return stage->conv.winners + row * stage[1].stride;
+/* An image's, as [spots][units]. */
+static const float *spot_deltas(const Op *op, const Pass *pass, size_t row) {
+  return deltas_at(pass, op->out + op->joined, row);
 }
 
-/* An image's deltas as [places][filters], for whole vectors of filters. */
-static Matrix place_deltas(const Op *op, const Pass *pass, size_t row, Range filters) {
+/* Asks for the next image's, while this one is worked on. */
+INLINE void prefetch_deltas(const Op *op, const Pass *pass, size_t row, Range spots,
+                            size_t filter) {
+  if (++row == pass->batch.rows)
+    return;
+  prefetch_spots(op, spot_deltas(op, pass, row) + filter, spots);
+  if (pass->space->stages[op->out].conv.maximum)
+    prefetch_spots(op, winners_at(op, pass, row) + filter, spots);
+}
+
+INLINE void spread_to_winners(const float *deltas, const float *winners, size_t width,
+                              const size_t places, float *out) {
+  for (size_t at = 0; at < width; at += LANES) {
+    real delta = load(deltas + at), winner = load(winners + at);
+    for (size_t place = 0; place < places; place++)
+      store(out + place * width + at,
+            real_select(winner == real_of((float)(int)place), delta, real_of(0)));
+  }
+}
+
+INLINE void spread_evenly(const float *deltas, Matrix gates, size_t width, size_t places,
+                          float *out) {
+  for (size_t at = 0; at < width; at += LANES) {
+    real delta = load(deltas + at) / real_of((float)(int)places);
+    for (size_t place = 0; place < places; place++)
+      store(out + place * width + at, load(gates.start + place * gates.stride + at) * delta);
+  }
+}
+
+/* The deltas of some of an image's spots as [places][filters], for whole vectors of filters. */
+static Matrix place_deltas(const Op *op, const Pass *pass, size_t row, Range spots, Range filters) {
+  const size_t units = op->units, width = filters.end - filters.first;
+  const float *deltas = spot_deltas(op, pass, row) + filters.first;
   if (!op->joined)
-    return (Matrix){deltas_at(pass, op->out, row) + filters.first, op->units};
+    return (Matrix){deltas + spots.first * units, units};
   const Stage *stage = &pass->space->stages[op->out];
-  const size_t places = stage->conv.spot_places, spots = stage->conv.spots, units = op->units;
-  const size_t width = filters.end - filters.first, gate_stride = stage->panels.vectors * LANES;
-  const float *pooled = deltas_at(pass, op->out + 1, row) + filters.first;
+  const size_t places = stage->conv.spot_places, gate_stride = stage->panels.vectors * LANES;
   const bool maximum = stage->conv.maximum;
   const float *kept =
       (maximum ? winners_at(op, pass, row) : deltas_at(pass, op->out, row)) + filters.first;
-  float *spread = own_scratch(pass, pass->space->sums);
-  for (size_t spot = 0; spot < spots; spot++)
-    for (size_t at = 0; at < width; at += LANES) {
-      real delta = load(pooled + spot * units + at);
-      float *out = spread + spot * places * width + at;
-      if (maximum) {
-        real winner = load(kept + spot * units + at), tap = real_of(0);
-        for (size_t place = 0; place < places; place++, tap += real_of(1))
-          store(out + place * width, real_select(winner == tap, delta, real_of(0)));
-      } else {
-        delta /= real_of((float)places);
-        for (size_t place = 0; place < places; place++)
-          store(out + place * width,
-                load(kept + (spot * places + place) * gate_stride + at) * delta);
-      }
-    }
+  float *spread = own_scratch(pass, pass->space->sums), *out = spread;
+  for (size_t spot = spots.first; spot < spots.end; spot++, out += places * width)
+    if (!maximum)
+      spread_evenly(deltas + spot * units,
+                    (Matrix){kept + spot * places * gate_stride, gate_stride}, width, places, out);
+    else if (places == USUAL_SPOT)
+      spread_to_winners(deltas + spot * units, kept + spot * units, width, USUAL_SPOT, out);
+    else
+      spread_to_winners(deltas + spot * units, kept + spot * units, width, places, out);
   return (Matrix){spread, width};
 }
 
-static Lists own_lists(const Pass *pass, size_t count, size_t longest) {
+/* Bit i says whether number i is not zero, for up to 64 of them. */
+INLINE uint64_t nonzero_floats(const float *from, size_t count) {
+  uint64_t bits = 0;
+  for (size_t at = 0; at < count; at += LANES)
+    bits |= nonzero_lanes(load(from + at)) << at;
+  return bits & UINT64_MAX >> (64 - count);
+}
+
+/* The deltas that are not zero: each place's with their filters, or each filter's with where their
+ * patches begin. */
+INLINE Lists list_deltas(const Op *op, const Pass *pass, size_t row, Range spots, Range filters,
+                         const bool by_place) {
+  const Conv conv = pass->space->stages[op->out].conv;
+  const size_t units = op->units, width = filters.end - filters.first;
+  const size_t count = by_place ? (spots.end - spots.first) * conv.spot_places : width;
+  const size_t longest = by_place ? width : spots.end - spots.first;
+  const float *deltas = spot_deltas(op, pass, row) + filters.first;
+  const float *winners = op->joined ? winners_at(op, pass, row) + filters.first : NULL;
   Entry *entries = (Entry *)own_scratch(pass, pass->space->lists);
-  return (Lists){entries, (uint32_t *)(entries + count * longest), longest};
-}
-
-/* Each place's list of filters. */
-static Lists list_by_place(const Op *op, const Pass *pass, size_t row) {
-  const Conv conv = pass->space->stages[op->out].conv;
-  const size_t units = op->units;
-  const float *deltas = deltas_at(pass, op->out + 1, row), *winners = winners_at(op, pass, row);
-  Lists lists = own_lists(pass, conv.spots * conv.spot_places, units);
-  memset(lists.lengths, 0, conv.spots * conv.spot_places * sizeof *lists.lengths);
-  for (size_t spot = 0; spot < conv.spots; spot++, deltas += units, winners += units)
-    for (size_t filter = 0; filter < units; filter++) {
-      size_t place = spot * conv.spot_places + (size_t)(int)winners[filter];
-      uint32_t length = lists.lengths[place];
-      lists.entries[place * units + length] = (Entry){(uint32_t)filter, deltas[filter]};
-      lists.lengths[place] = length + (deltas[filter] != 0);
-    }
-  return lists;
-}
-
-/* Each filter's list of where its patches begin. */
-static Lists list_by_filter(const Op *op, const Pass *pass, size_t row, Range filters) {
-  const Conv conv = pass->space->stages[op->out].conv;
-  const size_t units = op->units;
-  const float *deltas = deltas_at(pass, op->out + 1, row), *winners = winners_at(op, pass, row);
-  Lists lists = own_lists(pass, filters.end - filters.first, conv.spots);
-  for (size_t filter = filters.first; filter < filters.end; filter++) {
-    Entry *list = lists.entries + (filter - filters.first) * conv.spots;
-    uint32_t length = 0;
-    for (size_t spot = 0, at = filter; spot < conv.spots; spot++, at += units) {
-      list[length] =
-          (Entry){conv.places[spot * conv.spot_places + (size_t)(int)winners[at]], deltas[at]};
-      length += deltas[at] != 0;
-    }
-    lists.lengths[filter - filters.first] = length;
-  }
-  return lists;
+  uint32_t *lengths = memset(entries + count * longest, 0, count * sizeof *lengths);
+  for (size_t spot = spots.first; spot < spots.end; spot++)
+    for (size_t first = 0; first < width; first += 64)
+      for (uint64_t bits =
+               nonzero_floats(deltas + spot * units + first, min_size(64, width - first));
+           bits; bits &= bits - 1) {
+        size_t filter = first + (size_t)__builtin_ctzll(bits), at = spot * units + filter;
+        size_t place = spot * conv.spot_places + (winners ? (size_t)(int)winners[at] : 0);
+        size_t list = by_place ? place - spots.first * conv.spot_places : filter;
+        entries[list * longest + lengths[list]++] =
+            (Entry){by_place ? (uint32_t)filter : conv.places[place], deltas[at]};
+      }
+  return (Lists){entries, lengths, longest};
 }
 
 /* Runs a product across a whole patch, whose runs are that far apart on the right and in `out`. */
@@ -133,6 +148,31 @@ INLINE void turn_panel(const Op *op, const Stage *stage, size_t panel, float *pa
           patches[f * patch + x] = packed[f];
 }
 
+/* Adds what some spots of an image pass back into a frame. */
+static void add_to_frame(const Op *op, const Pass *pass, size_t row, Range spots, float *frame) {
+  const Stage *stage = &pass->space->stages[op->out];
+  const Conv *conv = &stage->conv;
+  Lists lists;
+  Product product = {.pass = pass,
+                     .right = conv->turned,
+                     .right_step = conv->patch,
+                     .depth = op->units,
+                     .ending = END_ADD,
+                     .out = frame,
+                     .out_rows = conv->places + spots.first * conv->spot_places};
+  if (conv->sparse) {
+    lists = list_deltas(op, pass, row, spots, (Range){0, op->units}, true);
+    product.lists = &lists;
+  } else {
+    Matrix deltas = place_deltas(op, pass, row, spots, (Range){0, stage->panels.vectors * LANES});
+    product.left = deltas.start;
+    product.left_row = deltas.stride;
+    product.left_step = 1;
+  }
+  multiply_patches(op, product, (spots.end - spots.first) * conv->spot_places, conv->run,
+                   conv->line);
+}
+
 static void conv_back(const Op *op, const Pass *pass) {
   const Stage *stage = &pass->space->stages[op->out];
   const Conv *conv = &stage->conv;
@@ -143,28 +183,12 @@ static void conv_back(const Op *op, const Pass *pass) {
   mn_team_wait(pass->worker);
 
   float *frame = own_scratch(pass, pass->space->frames);
-  Lists lists;
-  Product product = {.pass = pass,
-                     .lists = conv->sparse ? &lists : NULL,
-                     .left_step = 1,
-                     .right = conv->turned,
-                     .right_step = conv->patch,
-                     .depth = op->units,
-                     .ending = END_ADD,
-                     .out = frame,
-                     .out_rows = conv->places};
   size_t line = place_at(op->window, 1, 0);
   Range rows = own_rows(pass);
   for (size_t row = rows.first; row < rows.end; row++) {
-    if (conv->sparse) {
-      lists = list_by_place(op, pass, row);
-    } else {
-      Matrix deltas = place_deltas(op, pass, row, (Range){0, stage->panels.vectors * LANES});
-      product.left = deltas.start;
-      product.left_row = deltas.stride;
-    }
     memset(frame, 0, conv->frame * sizeof *frame);
-    multiply_patches(op, product, conv->spots * conv->spot_places, conv->run, conv->line);
+    for (size_t first = 0; first < conv->spots; first += conv->chunk)
+      add_to_frame(op, pass, row, chunk_from(conv, first), frame);
     for (size_t y = 0; y < (size_t)op->window.height; y++)
       pass_gates(deltas_at(pass, op->in, row) + y * line,
                  frame + frame_margin(op, conv) + y * conv->line, line);
@@ -177,6 +201,46 @@ static void add_to_biases(float *gradients, size_t width, Matrix deltas, size_t 
           load(gradients + at) + column_sum(deltas.start + at, deltas.stride, rows));
 }
 
+/* Adds an image's gradients to patches[filters][patch]. */
+static void add_listed(const Op *op, const Pass *pass, size_t row, Range filters, float *patches) {
+  const Conv *conv = &pass->space->stages[op->out].conv;
+  Lists lists = list_deltas(op, pass, row, (Range){0, conv->spots}, filters, false);
+  Product product = {.pass = pass,
+                     .lists = &lists,
+                     .right = frame_of(op, pass, row),
+                     .right_step = 1,
+                     .ending = END_ADD,
+                     .out = patches,
+                     .out_row = conv->patch};
+  prefetch_deltas(op, pass, row, (Range){0, conv->spots}, filters.first);
+  multiply_patches(op, product, filters.end - filters.first, conv->line, conv->run);
+}
+
+/* Adds an image's gradients to a panel's, for whole vectors of filters. */
+static void add_dense(const Op *op, const Pass *pass, size_t row, Range filters, float *gradients) {
+  const Conv *conv = &pass->space->stages[op->out].conv;
+  const size_t width = filters.end - filters.first;
+  Product product = {.pass = pass,
+                     .left = frame_of(op, pass, row),
+                     .left_rows = conv->taps,
+                     .width = width / LANES,
+                     .ending = END_ADD,
+                     .out = gradients,
+                     .out_row = width};
+  for (size_t first = 0; first < conv->spots; first += conv->chunk) {
+    Range spots = chunk_from(conv, first);
+    Matrix deltas = place_deltas(op, pass, row, spots, filters);
+    product.left_steps = conv->places + first * conv->spot_places;
+    product.right = deltas.start;
+    product.right_step = deltas.stride;
+    product.depth = (spots.end - first) * conv->spot_places;
+    prefetch_deltas(op, pass, row, spots, filters.first);
+    multiply(&product, (Range){0, op->fan_in});
+    if (op->bias != NO_TENSOR && !conv->maximum)
+      add_to_biases(gradients + op->fan_in * width, width, deltas, product.depth);
+  }
+}
+
 /* Fills gradients[fan_in + 1][the panel's width] with their sums over some images. */
 static void sum_gradients(const Op *op, const Pass *pass, size_t panel, Range rows,
                           float *gradients) {
@@ -184,40 +248,18 @@ static void sum_gradients(const Op *op, const Pass *pass, size_t panel, Range ro
   const Conv *conv = &stage->conv;
   const Range filters = panel_filters(op, stage->panels, panel);
   const size_t width = panel_width(stage->panels, panel) * LANES;
-  const size_t places = conv->spots * conv->spot_places;
   float *patches = own_scratch(pass, pass->space->sums);
   memset(gradients, 0, (op->fan_in + 1) * width * sizeof *gradients);
   if (conv->sparse)
     memset(patches, 0, width * conv->patch * sizeof *patches);
   for (size_t row = rows.first; row < rows.end; row++) {
-    const float *frame = frame_of(op, pass, row);
-    Matrix deltas = {0};
-    if (conv->sparse) {
-      Lists lists = list_by_filter(op, pass, row, filters);
-      Product product = {
-          pass,           .lists = &lists,       .right = frame, .right_step = 1, .ending = END_ADD,
-          .out = patches, .out_row = conv->patch};
-      multiply_patches(op, product, filters.end - filters.first, conv->line, conv->run);
-    } else {
-      deltas = place_deltas(op, pass, row, (Range){filters.first, filters.first + width});
-      Product product = {.pass = pass,
-                         .left = frame,
-                         .left_rows = conv->taps,
-                         .left_steps = conv->places,
-                         .right = deltas.start,
-                         .right_step = deltas.stride,
-                         .depth = places,
-                         .width = width / LANES,
-                         .ending = END_ADD,
-                         .out = gradients,
-                         .out_row = width};
-      multiply(&product, (Range){0, op->fan_in});
-    }
-    if (conv->maximum)
-      deltas = (Matrix){deltas_at(pass, op->out + 1, row) + filters.first, op->units};
-    if (op->bias != NO_TENSOR)
-      add_to_biases(gradients + op->fan_in * width, width, deltas,
-                    conv->maximum ? conv->spots : places);
+    if (conv->sparse)
+      add_listed(op, pass, row, filters, patches);
+    else
+      add_dense(op, pass, row, (Range){filters.first, filters.first + width}, gradients);
+    if (op->bias != NO_TENSOR && (conv->sparse || conv->maximum))
+      add_to_biases(gradients + op->fan_in * width, width,
+                    (Matrix){spot_deltas(op, pass, row) + filters.first, op->units}, conv->spots);
   }
   if (conv->sparse)
     turn_panel(op, stage, panel, gradients, patches, true);

@@ -54,9 +54,8 @@ static double work_of(const CpuLayout *layout, const OpList *list) {
     const Conv *conv = &layout->stages[op->out].conv;
     if (!op->units || !conv->spots)
       continue;
-    double spent = conv->sparse && op->kind != OP_CONV
-                       ? (double)op->units / (double)conv->spot_places
-                       : (double)round_up(op->units, layout->kernels->lanes);
+    double spent = (double)round_up(op->units, layout->kernels->lanes) *
+                   (op->kind == OP_CONV ? 1 : conv->effort);
     work += (spent / (double)op->units - 1) * (double)op->outputs * (double)op->fan_in;
   }
   return work;
@@ -77,6 +76,8 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
 
   CpuLayout layout = {0};
   mn_cpu_lay_out(&layout, job, isa->kernels, sparse, NULL);
+  if (layout.space.frames.stride >= MOST_FRAME)
+    return FAIL(MINNOW_NO_MEMORY, "an image with its padding is too large; use less padding");
   /* For a few cores of a recent processor, whatever there really are. */
   const double multiply_add = 1 / 80e9, input = 0.2e-9, moment = 0.15e-9, operation = 0.5e-6;
   double members = (double)job->member_count, inputs = (double)job->walk->features * input;

@@ -97,17 +97,20 @@ static size_t frame_side(int side, int pad, int out_side, int stride, int size) 
                   (size_t)(out_side - 1) * (size_t)stride + (size_t)size);
 }
 
-/* In cycles for each of a max-pool's deltas, of which a little over half are not zero. A listed one
- * takes 3 to list, and 4 or more for each panel of its patch. */
-static bool listing_pays(const Kernels *kernels, const Op *op, const Conv *conv) {
-  size_t vectors = conv->run / kernels->lanes;
-  size_t each = max_size(4 * divide_up(vectors, kernels->sparse_width), vectors * 2 / 3);
-  double dense = (double)(conv->spot_places * op->fan_in * divide_up(op->units, kernels->lanes)) /
-                 (double)(2 * op->units);
-  return 3 + 0.6 * (double)each * op->window.size_y < dense;
+/* The time of going through lists over that of dense tiles, from the cycles for each delta. A
+ * max-pool leaves one in each window, and a little over half of those are not zero. Each takes
+ * about 8 to list and to end, and 4 or more for each panel of its patch. */
+static double listing_cost(const Kernels *kernels, const Walk *walk, const Op *op, size_t run) {
+  if (!slides(walk, op->out + 1) || op[1].kind != OP_POOL || op[1].average)
+    return 1;
+  size_t vectors = run / kernels->lanes;
+  size_t cycles = max_size(4 * divide_up(vectors, kernels->sparse_width), vectors);
+  double listed = 0.6 * (double)op[1].outputs * (8 + (double)cycles * op->window.size_y);
+  double filled = (double)op->units / (double)divide_up(op->units, kernels->lanes);
+  return listed / ((double)op->outputs * (double)op->fan_in / (2 * filled));
 }
 
-static Conv shape_conv(const Kernels *kernels, const Op *op, Window spot) {
+static Conv shape_conv(const Kernels *kernels, const Walk *walk, const Op *op, Window spot) {
   Window window = op->window;
   size_t channels = (size_t)window.channels;
   Conv conv = {.line = channels * frame_side(window.width, window.pad_x, window.out_width,
@@ -116,11 +119,13 @@ static Conv shape_conv(const Kernels *kernels, const Op *op, Window spot) {
                .spots = (size_t)spot.out_height * (size_t)spot.out_width,
                .spot_places = (size_t)spot.size_y * (size_t)spot.size_x,
                .maximum = op->joined && !op[1].average};
-  conv.frame = conv.line * frame_side(window.height, window.pad_y, window.out_height,
-                                      window.stride_y, window.size_y);
+  conv.frame =
+      min_size(conv.line, MOST_FRAME) *
+      frame_side(window.height, window.pad_y, window.out_height, window.stride_y, window.size_y);
   conv.patch = spread((size_t)window.size_y * conv.run, LINE);
   conv.chunk = max_size(CHUNK_PLACES / conv.spot_places, 1);
-  conv.sparse = conv.maximum && listing_pays(kernels, op, &conv);
+  conv.effort = fmin(listing_cost(kernels, walk, op, conv.run), 1);
+  conv.sparse = conv.effort < 1;
   return conv;
 }
 
@@ -145,7 +150,7 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
   int height = op->window.out_height, width = op->window.out_width;
   Window spot =
       op->joined ? op[1].window : (Window){1, height, width, 1, height, width, 1, 1, 1, 1, 0, 0};
-  *conv = shape_conv(kernels, op, spot);
+  *conv = shape_conv(kernels, job->walk, op, spot);
   add_weights(layout, op, kernels->tile_width, 1);
   size_t places = conv->spots * conv->spot_places, rows = delta_rows(layout, job, op->out);
   size_t filters = stage->panels.vectors * kernels->lanes, size = filters * (op->fan_in + 1);
@@ -162,19 +167,20 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
   conv->turned = add(layout, block, delta_rows(layout, job, op->in) ? op->units : 0, conv->patch,
                      sizeof(float));
   need(&space->frames, conv->frame + LINE);
+  size_t chunk = conv->chunk * conv->spot_places;
+  if (rows && conv->sparse) { /* entries and lengths, by place or by filter */
+    need(&space->lists, 2 * max_size(chunk * (op->units + 1), panel * (conv->spots + 1)));
+    need(&space->sums, panel * conv->patch);
+  }
   if (!op->joined)
     return;
-  need(&space->sums, 2 * conv->chunk * conv->spot_places * panel);
+  need(&space->sums, chunk * max_size(2 * panel, filters));
   if (conv->maximum) {
     conv->winners = add(layout, block, rows, stride_of(job->walk, op->out + 1), sizeof(float));
   } else { /* the gates, as [places][filters] */
     stage->stride = spread(places * filters, LINE);
     stage->deltas = add(layout, block, rows, stage->stride, sizeof(float));
   }
-  if (rows)
-    need(&space->sums, conv->sparse ? panel * conv->patch : places * filters);
-  if (rows && conv->sparse) /* entries and lengths, by place or by filter */
-    need(&space->lists, 2 * (places + 1) * (op->units + 1));
 }
 
 static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned char *block) {

@@ -44,12 +44,13 @@ typedef struct {
   size_t line, frame; /* floats in a row of the frame, and in all of it */
   size_t run, patch;  /* floats from run to run and from patch to patch, where they are copied */
   size_t spots, spot_places;
-  size_t chunk;     /* spots that go from sums to the pool at a time */
+  size_t chunk;     /* spots that are taken at a time */
   uint32_t *places; /* [spots][spot_places]: where in the frame each patch begins */
   uint32_t *taps;   /* [fan_in]: where each number of a patch is, from there */
   bool maximum;     /* a max-pool is joined to it; then its deltas are the pool's, at: */
   float *winners;   /* [rows][spots][units], with the pool's stride: a place in the spot */
   bool sparse;      /* the way back and the update list the deltas that are not zero */
+  double effort;    /* what that leaves of their time, as an estimate; 1 if they do not */
   size_t pieces;    /* of the batch's rows */
   float *gradients; /* [pieces][its panels] */
   float *turned;    /* [units][patch]: the weights, for the way back */

@@ -70,6 +70,20 @@ INLINE uint64_t nonzero_bytes(const uint8_t *from) {
 #endif
 }
 
+/* Bit i says whether lane i is not zero, as NaN is not. */
+INLINE uint64_t nonzero_lanes(real x) {
+#if defined(__AVX512F__)
+  return _mm512_cmp_ps_mask(x, real_of(0), _CMP_NEQ_UQ);
+#elif defined(__AVX2__)
+  return (unsigned)_mm256_movemask_ps((real)(x != 0));
+#elif defined(__SSE2__)
+  return (unsigned)_mm_movemask_ps((real)(x != 0));
+#else
+  Integers bits = (x != 0) & (Integers){1, 2, 4, 8};
+  return (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
+#endif
+}
+
 INLINE Integers lane_numbers(void) {
   Integers numbers = {0};
   UNROLL
@@ -135,7 +149,7 @@ INLINE real real_sqrt(real x) {
 #endif
 }
 
-/* e^x = power * (1 + rest * series), where power is one of two. */
+/* e^x = power * (1 + rest + rest^2 * series), where `power` is a power of two. */
 typedef struct {
   real power, rest, series;
 } Exponential;
@@ -146,10 +160,10 @@ INLINE Exponential exponential(real x) {
   real rounded = real_fma(x, real_of(1.44269504F), rounder), n = rounded - rounder;
   real rest = real_fma(n, real_of(-0.693359375F), x); /* ln(2) in two parts, the first exact */
   rest = real_fma(n, real_of(2.12194440e-4F), rest);
-  const float terms[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1};
+  const float terms[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2};
   real series = real_of(1.0F / 5040);
   UNROLL
-  for (int i = 0; i < 6; i++)
+  for (int i = 0; i < 5; i++)
     series = real_fma(series, rest, real_of(terms[i]));
   return (Exponential){(real)((Words)rounded << 23), rest, series};
 }
@@ -157,7 +171,7 @@ INLINE Exponential exponential(real x) {
 /* Results that would be subnormal are 0, and NaN is passed on. */
 INLINE real real_exp(real x) {
   Exponential e = exponential(x);
-  real result = real_fma(e.series, e.rest, real_of(1)) * e.power;
+  real result = real_fma(real_fma(e.series, e.rest, real_of(1)), e.rest, real_of(1)) * e.power;
   result = real_select(x < real_of(-87.3F), real_of(0), result);
   return real_select(x > real_of(88.3F), real_of(INFINITY), result);
 }
@@ -166,7 +180,7 @@ INLINE real real_exp(real x) {
 INLINE real real_tanh(real x) {
   real size = real_abs(x);
   Exponential e = exponential(real_select(size > real_of(10), real_of(20), size + size));
-  real rise = real_fma(e.series, e.rest * e.power, e.power - real_of(1));
+  real rise = real_fma(real_fma(e.series, e.rest * e.rest, e.rest), e.power, e.power - real_of(1));
   return (real)((Integers)(rise / (rise + real_of(2))) | ((Integers)x & INT32_MIN));
 }
 
