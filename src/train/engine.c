@@ -210,3 +210,13 @@ void mn_engine_finish(const Engine *engine, float *outputs, size_t rows) {
       for (size_t o = 0; o < width; o++)
         row[o] = row[o] / member->target_gains[o] + member->target_shifts[o];
 }
+
+Status mn_check_outputs(const float *outputs, size_t rows, size_t width, size_t first) {
+  size_t bad = mn_first_not_finite(outputs, rows * width);
+  if (bad == rows * width)
+    return MINNOW_OK;
+  return FAIL(MINNOW_BAD_DATA,
+              "the outputs for row %zu are not finite: its inputs are not finite, or are far "
+              "larger than any that the model was trained on",
+              first + bad / width + 1);
+}

@@ -50,5 +50,8 @@ static inline const Backend *backend_of(const Engine *engine) {
 size_t mn_engine_stride(double seconds_each);
 /* Turns what the backend predicted into probabilities, or into the targets' own units. */
 void mn_engine_finish(const Engine *engine, float *outputs, size_t rows);
+/* Finite inputs and weights can still overflow, and such a row has no answer. `first` is the number
+ * of the first row. */
+Status mn_check_outputs(const float *outputs, size_t rows, size_t width, size_t first);
 
 #endif
