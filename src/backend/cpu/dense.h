@@ -5,12 +5,10 @@
 #include "backend/cpu/finish.h"
 #include "backend/cpu/product.h"
 
-/* A thread's work is one stretch of the rows of all panels laid end to end: whole panels where
- * there are many, and some rows of one where there are few. */
-static Range rows_in_panel(Range share, size_t panel, size_t rows) {
-  size_t start = panel * rows;
-  return (Range){min_size(max_size(share.first, start) - start, rows),
-                 min_size(max_size(share.end, start) - start, rows)};
+/* What a share has of the `count` things from `start` on, counted from there. */
+static Range part_of(Range share, size_t start, size_t count) {
+  return (Range){min_size(max_size(share.first, start) - start, count),
+                 min_size(max_size(share.end, start) - start, count)};
 }
 
 static Range overlap(Range a, Range b) {
@@ -40,21 +38,29 @@ static bool back_by_rows(const Op *op, const Pass *pass) {
 /* Does some rows of one panel of a product. */
 typedef void PanelWork(const Op *op, Product *product, Panels panels, size_t panel, Range rows);
 
-/* Shares out a product of `height` rows. An update takes its panels in reverse, so that each pass
- * begins with the weights that are still in the cache. */
-INLINE void share_product(const Op *op, Product *product, Panels panels, size_t height,
-                          size_t block, bool by_rows, PanelWork *work) {
-  Range share = share_of(product->pass->worker, by_rows ? height : panels.count * height);
+/* Does a share of a product of `height` rows: some rows of every panel, or else one stretch of the
+ * rows of all panels laid end to end, which is whole panels where there are many. An update takes
+ * its panels in reverse, so that each pass begins with the weights that are still in the cache. */
+INLINE void take_share(const Op *op, Product *product, Panels panels, size_t height, size_t block,
+                       Range share, bool by_rows, PanelWork *work) {
   Range mine = {share.first / height, by_rows ? panels.count : divide_up(share.end, height)};
   for (size_t first = by_rows ? share.first : 0; first < height; first += block)
     for (size_t i = 0; i < mine.end - mine.first; i++) {
       size_t panel = op->kind == OP_DENSE_UPDATE ? mine.end - 1 - i : mine.first + i;
-      Range rows = overlap(by_rows ? share : rows_in_panel(share, panel, height),
+      Range rows = overlap(by_rows ? share : part_of(share, panel * height, height),
                            (Range){first, first + block});
       product->width = panel_width(panels, panel);
       if (rows.first < rows.end)
         work(op, product, panels, panel, rows);
     }
+}
+
+/* For a product with the batch's rows. */
+INLINE void share_product(const Op *op, Product *product, Panels panels, size_t block, bool by_rows,
+                          PanelWork *work) {
+  size_t rows = product->pass->batch.rows;
+  Range share = share_of(product->pass->worker, by_rows ? rows : panels.count * rows);
+  take_share(op, product, panels, rows, block, share, by_rows, work);
 }
 
 static void forward_panel(const Op *op, Product *product, Panels panels, size_t panel, Range rows) {
@@ -111,7 +117,7 @@ static void dense(const Op *op, const Pass *pass) {
   if (out->pieces)
     forward_in_pieces(op, product, out);
   else
-    share_product(op, &product, out->panels, rows, sparse ? rows : block_height(op->inputs),
+    share_product(op, &product, out->panels, sparse ? rows : block_height(op->inputs),
                   made_by_rows(pass, op->out), forward_panel);
 }
 
@@ -129,7 +135,7 @@ static void update_panel(const Op *op, Product *product, Panels panels, size_t p
   learn(product->pass, product->out + op->inputs * product->out_row, gradients, product->width);
 }
 
-static void dense_update(const Op *op, const Pass *pass) {
+static void dense_update(const Op *op, const Pass *pass, Range share) {
   const Stage *in = &pass->space->stages[op->in], *out = &pass->space->stages[op->out];
   bool sparse = pass->space->sparse && op->in == 0;
   Product product = {.pass = pass,
@@ -140,8 +146,36 @@ static void dense_update(const Op *op, const Pass *pass) {
                      .right_step = out->stride,
                      .depth = pass->batch.rows,
                      .ending = END_LEARN};
-  share_product(op, &product, out->panels, op->inputs,
-                sparse ? op->inputs : block_height(product.depth), false, update_panel);
+  take_share(op, &product, out->panels, op->inputs,
+             sparse ? op->inputs : block_height(product.depth), share, false, update_panel);
+}
+
+/* The vectors that an operation updates, if every thread reads them all anyway. */
+static size_t common_vectors(const Op *op, const Pass *pass) {
+  bool common = op->kind == OP_DENSE_UPDATE && made_by_rows(pass, op->out);
+  return common ? op->inputs * pass->space->stages[op->out].panels.vectors : 0;
+}
+
+/* Layers that go by rows are laid end to end and shared as one, so that a thread fetches the
+ * others' rows for as few of them as it can. */
+static void dense_updates(const OpList *list, const Pass *pass) {
+  const Op *end = list->ops + list->count;
+  size_t total = 0, done = 0;
+  for (const Op *op = list->ops; op < end; op++)
+    total += common_vectors(op, pass);
+  Range mine = share_of(pass->worker, total);
+  for (const Op *op = list->ops; op < end; op++) {
+    if (op->kind != OP_DENSE_UPDATE)
+      continue;
+    Panels panels = pass->space->stages[op->out].panels;
+    size_t vectors = common_vectors(op, pass);
+    Range part = part_of(mine, done, vectors);
+    done += vectors;
+    dense_update(op, pass,
+                 vectors ? (Range){part.first * panels.count / panels.vectors,
+                                   part.end * panels.count / panels.vectors}
+                         : share_of(pass->worker, panels.count * op->inputs));
+  }
 }
 
 typedef float Quad __attribute__((vector_size(4 * sizeof(float))));
@@ -191,8 +225,7 @@ static void dense_back(const Op *op, const Pass *pass) {
                      .ending = END_GATE,
                      .out_row = in->stride};
   share_product(op, &product, fewest_panels(divide_up(op->inputs, LANES), TILE_WIDTH),
-                pass->batch.rows, 2 * block_height(op->outputs), back_by_rows(op, pass),
-                back_panel);
+                2 * block_height(op->outputs), back_by_rows(op, pass), back_panel);
 }
 
 #endif

@@ -6,15 +6,12 @@
 #include "backend/cpu/gather.h"
 
 static void (*const kernels[])(const Op *, const Pass *) = {
-    [OP_GATHER] = gather,           [OP_DENSE] = dense,
-    [OP_CONV] = convolve,           [OP_POOL] = pool,
-    [OP_ACTIVATE] = turn,           [OP_TURN] = turn,
-    [OP_LOSS_BACK] = loss_back,     [OP_SEED] = seed,
-    [OP_DENSE_BACK] = dense_back,   [OP_CONV_BACK] = conv_back,
-    [OP_POOL_BACK] = pool_back,     [OP_ACTIVATE_BACK] = turn_back,
-    [OP_TURN_BACK] = turn_back,     [OP_DENSE_UPDATE] = dense_update,
-    [OP_CONV_UPDATE] = conv_update, [OP_SCORE] = score,
-    [OP_OUTPUT] = output,           [OP_DERIVATIVES] = output,
+    [OP_GATHER] = gather,       [OP_DENSE] = dense,         [OP_CONV] = convolve,
+    [OP_POOL] = pool,           [OP_ACTIVATE] = turn,       [OP_TURN] = turn,
+    [OP_LOSS_BACK] = loss_back, [OP_SEED] = seed,           [OP_DENSE_BACK] = dense_back,
+    [OP_CONV_BACK] = conv_back, [OP_POOL_BACK] = pool_back, [OP_ACTIVATE_BACK] = turn_back,
+    [OP_TURN_BACK] = turn_back, [OP_SCORE] = score,         [OP_OUTPUT] = output,
+    [OP_DERIVATIVES] = output,
 };
 
 static bool is_update(const Op *op) {
@@ -48,8 +45,9 @@ static void run(const OpList *list, const Pass *pass) {
   if (!stepping)
     return;
   for (const Op *op = list->ops; op < end; op++)
-    if (is_update(op))
-      kernels[op->kind](op, pass);
+    if (op->kind == OP_CONV_UPDATE)
+      conv_update(op, pass);
+  dense_updates(list, pass);
   mn_team_wait(pass->worker);
 }
 

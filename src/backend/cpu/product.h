@@ -74,11 +74,11 @@ INLINE void end_tile(const Product *product, size_t row, const real *sums, const
       for (size_t v = 0; v < width; v++)
         store(start + v * LANES, load(start + v * LANES) + sums[r * width + v]);
     }
-  } else if (height == 1 && product->pass->job->rule == RULE_SGD) { /* too little for a call */
+  } else if (product->pass->job->rule == RULE_SGD) { /* too little work for a call */
     const Pace pace = product->pass->batch.pace;
     UNROLL
-    for (size_t v = 0; v < width; v++)
-      learn_vector(RULE_SGD, pace, out + v * LANES, 0, sums[v]);
+    for (size_t i = 0; i < height * width; i++)
+      learn_vector(RULE_SGD, pace, out + i * LANES, 0, sums[i]);
   } else {
     real gradients[TILE_HEIGHT * TILE_WIDTH];
     UNROLL
@@ -91,27 +91,28 @@ INLINE void end_tile(const Product *product, size_t row, const real *sums, const
 INLINE void dense_tile(const Product *product, size_t row, const bool tabled, const size_t height,
                        const size_t width) {
   real sums[TILE_HEIGHT * TILE_WIDTH];
-  const float *lefts[TILE_HEIGHT];
+  const float *starts[TILE_HEIGHT];
+  const size_t left_row = product->left_row, left_step = product->left_step;
+  const size_t right_step = product->right_step;
+  const float *left = product->left + row * left_row, *right = product->right;
   UNROLL
   for (size_t r = 0; r < height; r++) {
-    lefts[r] =
-        product->left + (tabled ? product->left_rows[row + r] : (row + r) * product->left_row);
+    starts[r] = tabled ? left + product->left_rows[row + r] : NULL;
     UNROLL
     for (size_t v = 0; v < width; v++)
       sums[r * width + v] = real_of(0);
   }
-  const size_t left_step = product->left_step, right_step = product->right_step;
   const uint32_t *steps = product->left_steps;
-  const float *right = product->right;
-  _Pragma("GCC unroll 2") for (size_t k = 0; k < product->depth; k++, right += right_step) {
-    const size_t step = tabled ? steps[k] : k * left_step;
+  _Pragma("GCC unroll 2") for (size_t k = product->depth; k;
+                               k--, left += left_step, right += right_step) {
+    const size_t step = tabled ? *steps++ : 0;
     real across[TILE_WIDTH];
     UNROLL
     for (size_t v = 0; v < width; v++)
       across[v] = load(right + v * LANES);
     UNROLL
     for (size_t r = 0; r < height; r++) {
-      real factor = real_of(lefts[r][step]);
+      real factor = real_of(tabled ? starts[r][step] : left[r * left_row]);
       UNROLL
       for (size_t v = 0; v < width; v++)
         sums[r * width + v] = real_fma(factor, across[v], sums[r * width + v]);
