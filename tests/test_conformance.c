@@ -8,6 +8,7 @@
 #include "base/host.h"
 #include "support/recipes.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -235,6 +236,59 @@ static void diverge(void **state) {
   trial_release(&trial);
 }
 
+/* The moments of a weight whose input is always zero fade away. On the host they must not become
+ * subnormal, or every later step is slow. */
+static void fade(void **state) {
+  const Target *pair[] = {*state, &plain};
+  Trial trial;
+  trial_make(&trial,
+             (Recipe){"dense(3)", .features = 5, .rows = 600, .batch = 1, .rule = RULE_ADAM});
+  size_t count = trial.net.parameter_count;
+  memset((void *)trial.data.inputs, 0, trial.data.rows * trial.data.features);
+  trial.start[count] = 1e-19F;
+  trial.start[2 * count] = 2 * FLT_MIN;
+  for (size_t i = 0; i < COUNT(pair); i++) {
+    Result result = result_of(pair[i], &trial, (Manner){0});
+    for (size_t at = count; at <= 2 * count; at += count) {
+      expect_close(&trial, "a faded moment", result.state + at, (float[]){0}, 1, 1e-30);
+      assert_true(pair[i]->backend->upload || fpclassify(result.state[at]) != FP_SUBNORMAL);
+    }
+    expect_close(&trial, "its weight", result.state, trial.start, 1, 0);
+    release(&result);
+  }
+  trial_release(&trial);
+}
+
+/* More members than one launch of a GPU can take. */
+static void crowd(void **state) {
+  enum { MEMBERS = 70000, SIZE = 4 };
+  static Member members[MEMBERS];
+  static float states[MEMBERS][SIZE];
+  const Target *target = *state;
+  Trial trial;
+  trial_make(&trial, (Recipe){"dense(2)", .features = 1, .rows = 4, .batch = 2});
+  for (size_t i = 0; i < MEMBERS; i++) {
+    members[i] = trial.members[0];
+    memcpy(states[i], trial.start, sizeof states[i]);
+  }
+  Job job = trial.job;
+  job.members = members;
+  job.member_count = MEMBERS;
+  job.plan = target->plan;
+  Population *population = NULL;
+  MUST(!begin(target, &job, &trial.data, &population));
+  MUST(target->backend->set_state(population, 0, MEMBERS, *states));
+  for (uint64_t epoch = FIRST_EPOCH; epoch < FIRST_EPOCH + 2; epoch++)
+    MUST(target->backend->run(population, epoch, 0, 2));
+  MUST(target->backend->get_state(population, 0, MEMBERS, *states));
+  end(target->backend, &trial.data, population);
+  Result alone = result_of(target, &trial, (Manner){0});
+  for (size_t i = 0; i < MEMBERS; i++)
+    expect_close(&trial, "the bits of a parameter", states[i], alone.state, SIZE, 0);
+  release(&alone);
+  trial_release(&trial);
+}
+
 /* A walk that is cut short after any layer gives what plain's does. */
 static void stop_at_each_layer(void **state) {
   Trial trial;
@@ -266,7 +320,7 @@ static void stop_at_each_layer(void **state) {
 }
 
 static Target targets[16];
-static struct CMUnitTest tests[3 * COUNT(targets)];
+static struct CMUnitTest tests[5 * COUNT(targets)];
 static size_t target_count, test_count;
 
 static void add(const Backend *backend, const char *isa, const char *plan) {
@@ -275,6 +329,9 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
   snprintf(target->name, sizeof target->name, "%s %s", isa ? isa : backend->name, plan);
   tests[test_count++] = (struct CMUnitTest){target->name, conform, .initial_state = target};
   tests[test_count++] = (struct CMUnitTest){"diverge", diverge, .initial_state = target};
+  tests[test_count++] = (struct CMUnitTest){"fade", fade, .initial_state = target};
+  if (!strstr(plan, "resident"))
+    tests[test_count++] = (struct CMUnitTest){"crowd", crowd, .initial_state = target};
   tests[test_count++] =
       (struct CMUnitTest){"each layer", stop_at_each_layer, .initial_state = target};
 }

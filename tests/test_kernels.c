@@ -35,7 +35,8 @@ static void the_convolutions_compile(void **state) {
   (void)state;
   Trial trial;
   char *source = NULL;
-  trial_make(&trial, (Recipe){"conv(32,3) relu maxpool(2) conv(5,2x3,pad=same) gelu avgpool(2) "
+  trial_make(&trial, (Recipe){"conv(32,3) relu maxpool(2) conv(5,2x3,pad=same) relu maxpool(2) "
+                              "conv(4,1) gelu avgpool(2) "
                               "conv(3,2,stride=2) dense(2)",
                               .image = {3, 20, 21}, .rows = 9, .batch = 9});
   MUST(mn_conv_source(&trial.walk, &trial.walk.step, &source));

@@ -14,6 +14,8 @@
  * of them, and the other two work out the convolution's deltas from the pool's as they fetch. */
 #include "backend/gpu/patches.cl"
 
+#include "backend/gpu/winners.cl"
+
 /* ---- The sums ---- */
 
 /* Line `i` of one of the `threads` that share a side, so that neighbours read neighbours. */
@@ -178,5 +180,10 @@ FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL Quad *stage) {
   KERNEL void name(PARAMETERS) {                                                                   \
     LOCAL_ARRAY Quad stage[CONV_SUMS / 4];                                                         \
     const Conv conv = {__VA_ARGS__};                                                               \
-    convolve(ARGUMENTS, conv, stage);                                                              \
+    if (!conv.from_winners)                                                                        \
+      convolve(ARGUMENTS, conv, stage);                                                            \
+    else if (conv.product == BACK)                                                                 \
+      back_from_winners(ARGUMENTS, conv, (LOCAL float *)stage);                                    \
+    else                                                                                           \
+      update_from_winners(ARGUMENTS, conv, (LOCAL float *)stage);                                  \
   }

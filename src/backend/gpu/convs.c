@@ -41,6 +41,13 @@ static size_t lines_used(const Conv *conv) {
 }
 
 static size_t tiles_of(const Conv *conv, Sums sums) {
+  const Window *window = &conv->window;
+  if (conv->from_winners && conv->product == BACK)
+    return sums.height / ((size_t)window->height * (size_t)window->width) *
+           divide_up((size_t)window->height, SQUARE) * divide_up((size_t)window->width, SQUARE) *
+           divide_up(sums.width, TEAM_LANES);
+  if (conv->from_winners) /* the bias needs no line */
+    sums.height = (size_t)window->size_y * (size_t)window->size_x * (size_t)window->channels;
   return divide_up(sums.height, lines_used(conv)) * divide_up(sums.width, (size_t)conv->wide);
 }
 
@@ -64,6 +71,22 @@ static double cost_of(const Conv *conv, Sums sums) {
          ((double)divide_up(sums.depth, pieces * (size_t)conv->deep) * (chunk + waiting) + ending);
 }
 
+/* Visiting only the winners pays where a ReLU silences many of them, and where a team's lanes have
+ * channels, or weights, to take. */
+static bool suits_winners(const Conv *conv) {
+  const Window *window = &conv->window, *pool = &conv->pool;
+  size_t area = (size_t)pool->size_y * (size_t)pool->size_x;
+  bool relu = conv->activation == ACTIVATION_RELU || conv->pool_activation == ACTIVATION_RELU;
+  if (!relu || conv->pooling != MAX_POOLED || conv->product == FORWARD || area < 2 ||
+      area > MOST_WINNERS || window->size_y > 16 || window->size_x > 16)
+    return false;
+  if (conv->product == UPDATE)
+    return window->size_y * window->size_x * (long)window->channels >= 2L * TEAM_LANES;
+  long patch = ((pool->size_y - 1L) * window->stride_y + window->size_y) *
+               ((pool->size_x - 1L) * window->stride_x + window->size_x);
+  return patch <= MOST_PATCH && window->channels >= TEAM_LANES / 4;
+}
+
 static Conv fit(const Walk *walk, const Op *op) {
   Window window = op->window;
   Conv conv = {window,
@@ -77,6 +100,13 @@ static Conv fit(const Walk *walk, const Op *op) {
     conv.pooling = pool->average ? MEAN_POOLED : MAX_POOLED;
     conv.pool = pool->window;
     conv.pool_activation = pool->finish.activation;
+  }
+  if ((conv.from_winners = suits_winners(&conv))) {
+    size_t loads = divide_up(op->fan_in, TEAM_LANES);
+    conv.tall = (int)divide_up(loads, divide_up(loads, MOST_SUMS)) * TEAM_LANES;
+    conv.wide = TEAMS;
+    conv.deep = 32 * conv.pool.size_y * conv.pool.size_x;
+    return conv;
   }
   Sums sums = sums_of(op, USUAL_ROWS);
   Conv best = conv;
@@ -137,8 +167,8 @@ Status mn_conv_source(const Walk *walk, const OpList *list, char **source) {
     Conv conv = fit(walk, op);
     end = write_window(end + sprintf(end, "CONVOLUTION(%s, ", mn_conv_name(op).text), conv.window);
     end = write_window(end + sprintf(end, "%d, ", conv.pooling), conv.pool);
-    end += sprintf(end, "%d, %d, %d, %d, %d, %d)\n", conv.activation, conv.pool_activation,
-                   conv.product, conv.tall, conv.wide, conv.deep);
+    end += sprintf(end, "%d, %d, %d, %d, %d, %d, %d)\n", conv.activation, conv.pool_activation,
+                   conv.product, conv.from_winners, conv.tall, conv.wide, conv.deep);
   }
   return MINNOW_OK;
 }

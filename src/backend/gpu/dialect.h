@@ -11,6 +11,8 @@
 #define ALIGNED_16 __align__(16)
 #define LOCAL_ARRAY __shared__ ALIGNED_16
 #define BARRIER() __syncthreads()
+#define SET_BITS(word, bits) atomicOr(word, bits)
+#define LEADING_ZEROS(word) __clz(word)
 #define THREAD ((int)threadIdx.x)
 #define GROUP blockIdx.x
 #define GROUP_ROW blockIdx.y

@@ -33,8 +33,8 @@ FORMULA int piece_lanes(int pieces) {
   PRODUCT_KERNELS(X, dense_update)                                                                 \
   X(gather)                                                                                        \
   X(weigh)                                                                                         \
-  X(turn) X(turn_back) X(pool) X(pool_back) X(dense_finish) X(conv_learn) X(loss_back) X(score)    \
-      X(output)
+  X(turn)                                                                                          \
+  X(turn_back) X(pool) X(pool_back) X(dense_finish) X(conv_learn) X(loss_back) X(score) X(output)
 
 /* A layer's three products. */
 enum { FORWARD, BACK, UPDATE, PRODUCTS };
@@ -47,11 +47,23 @@ typedef struct {
   Window pool; /* with no pooling, 1 by 1 */
   int activation, pool_activation;
   int product;
+  int from_winners;     /* the kernel is one of winners.cl */
   int tall, wide, deep; /* a group's tile of sums, and how many of their terms it loads at a time */
 } Conv;
 
 /* A thread has 8 by 4 sums. Where that covers the tile several times, the threads form slices. */
 enum { CONV_SUMS = GROUP_SIZE * 8 * 4 };
+
+/* For winners.cl. */
+enum {
+  TEAM_LANES = 32, /* threads that go the same way; it is fastest if they are a warp */
+  TEAMS = GROUP_SIZE / TEAM_LANES,
+  SQUARE = TEAMS,       /* going back, the side of a group's part of an image */
+  MOST_PATCH = 64,      /* places that a pool's window reaches through the convolution */
+  MOST_WINNERS = 9,     /* taps of a pool's window */
+  MOST_SUMS = 10,       /* of a thread in an update */
+  MARKED_WINDOWS = 128, /* that an update looks through at a time */
+};
 
 /* A buffer of which each member has its own. */
 typedef struct {

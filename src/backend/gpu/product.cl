@@ -84,16 +84,19 @@ FORMULA void product(PARAMETERS, const int kind, const int tile, LOCAL float *ch
     put(a, tile, held_a, chunk_a);
     put(b, tile, held_b, chunk_b);
     BARRIER();
-    fetch(a, tile, top, done + pieces * chunk_depth, held_a);
-    fetch(b, tile, left, done + pieces * chunk_depth, held_b);
-#pragma unroll 8
-    for (int k = 0; k < chunk_depth; k += slices) {
-      const int at = (k + slice) * (tile + 4);
-#pragma unroll
-      for (int i = 0; i < 16; i++)
-        sums[i / 4][i % 4] =
-            real_fma(chunk_a[at + down + i / 4], chunk_b[at + right + i % 4], sums[i / 4][i % 4]);
+    if (done + pieces * chunk_depth < depth) {
+      fetch(a, tile, top, done + pieces * chunk_depth, held_a);
+      fetch(b, tile, left, done + pieces * chunk_depth, held_b);
     }
+    for (int first = 0; first < chunk_depth && done + first < depth; first += 8 * slices)
+#pragma unroll
+      for (int k = first; k < first + 8 * slices; k += slices) {
+        const int at = (k + slice) * (tile + 4);
+#pragma unroll
+        for (int i = 0; i < 16; i++)
+          sums[i / 4][i % 4] =
+              real_fma(chunk_a[at + down + i / 4], chunk_b[at + right + i % 4], sums[i / 4][i % 4]);
+      }
     BARRIER();
   }
 

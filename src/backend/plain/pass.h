@@ -5,6 +5,8 @@
 #include "backend/batch.h"
 #include "formulas/scalar.h"
 
+#include <float.h>
+
 /* All that one pass of one net reads and writes. */
 typedef struct {
   const Job *job;
@@ -24,6 +26,11 @@ static void settle(const Op *op, const Pass *pass, size_t at, real sum) {
     pass->deltas[op->out][at] = is.gate;
 }
 
+/* A moment that fades would stay subnormal for ever, which is slow on many processors. */
+static real unless_faded(real moment) {
+  return real_abs(moment) < FLT_MIN ? 0 : moment;
+}
+
 static void learn(const Pass *pass, size_t index, real gradient) {
   int rule = pass->job->rule;
   size_t count = pass->job->walk->parameter_count;
@@ -32,9 +39,9 @@ static void learn(const Pass *pass, size_t index, real gradient) {
   is = take_step(rule, pass->batch.pace, is, gradient);
   state[0] = is.value;
   if (rule > 0)
-    state[count] = is.first;
+    state[count] = unless_faded(is.first);
   if (rule > 1)
-    state[2 * count] = is.second;
+    state[2 * count] = unless_faded(is.second);
 }
 
 #endif
