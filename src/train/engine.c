@@ -157,7 +157,15 @@ static Status load(Engine *engine) {
   return status;
 }
 
-Status mn_engine_start(Engine *engine, Workload workload) {
+/* The device shapes the result, so what is only reported must not sway its choice. */
+Workload mn_engine_training_workload(const Engine *engine) {
+  size_t rows = engine->job.training->rows;
+  double epochs = (double)mn_option_count(engine->options, OPTION_EPOCHS);
+  return (Workload){.steps = epochs * (double)divide_up(rows, engine->job.batch),
+                    .evaluated_rows = epochs * (double)rows};
+}
+
+Status mn_engine_choose(Engine *engine, Workload workload) {
   const minnow_options *options = engine->options;
   const Choice *choice = &engine->choice;
   size_t asked = mn_option_count(options, OPTION_THREADS), cores = (size_t)mn_host_cores();
@@ -167,11 +175,15 @@ Status mn_engine_start(Engine *engine, Workload workload) {
     workload.data_bytes += bytes_of(set, engine->walk.outputs);
   TRY(mn_choose(mn_option_text(options, OPTION_DEVICE), &engine->job, workload, &engine->choice));
   TRY(check_memory(engine, workload.data_bytes));
-  TRY(mn_emit(options, &(minnow_event){.kind = MINNOW_EVENT_START,
-                                       .message = choice->reason,
-                                       .device = choice->device.backend->name,
-                                       .device_name = choice->device.name.text,
-                                       .plan = choice->plan.name}));
+  return mn_emit(options, &(minnow_event){.kind = MINNOW_EVENT_START,
+                                          .message = choice->reason,
+                                          .device = choice->device.backend->name,
+                                          .device_name = choice->device.name.text,
+                                          .plan = choice->plan.name});
+}
+
+Status mn_engine_start(Engine *engine, Workload workload) {
+  TRY(mn_engine_choose(engine, workload));
   return load(engine);
 }
 

@@ -40,12 +40,16 @@ Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role);
 Status mn_engine_start(Engine *engine, Workload workload);
 /* Or do that on the cpu with one thread and no word to anybody. */
 Status mn_engine_start_quietly(Engine *engine);
+/* Or only choose and tell. */
+Status mn_engine_choose(Engine *engine, Workload workload);
 void mn_engine_close(Engine *engine);
 
 static inline const Backend *backend_of(const Engine *engine) {
   return engine->choice.device.backend;
 }
 
+/* That of "epochs" epochs on its training set. */
+Workload mn_engine_training_workload(const Engine *engine);
 /* How many steps or rows of that cost make a call short enough to stop promptly after. */
 size_t mn_engine_stride(double seconds_each);
 /* Turns what the backend predicted into probabilities, or into the targets' own units. */

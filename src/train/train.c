@@ -7,7 +7,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define SEE_CHECK "; minnow check, with the same data and options, looks for the cause"
+#define SEE_CHECK                                                                                  \
+  "; minnow check looks for the cause, given the same data and options but for -o, --test and "    \
+  "--eval-every"
 
 typedef struct {
   Engine engine;
@@ -146,10 +148,7 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
   training->epochs = mn_option_count(options, OPTION_EPOCHS);
   training->eval_every = mn_option_count(options, OPTION_EVAL_EVERY);
   training->steps = divide_up(data->rows, engine->job.batch);
-  /* The device shapes the result, so what is only reported must not sway its choice. */
-  Workload workload = {.steps = (double)(training->epochs * training->steps),
-                       .evaluated_rows = (double)(training->epochs * data->rows)};
-  TRY(mn_engine_start(engine, workload));
+  TRY(mn_engine_start(engine, mn_engine_training_workload(engine)));
   for (uint64_t number = 1; number <= training->epochs; number++)
     TRY(run_epoch(training, number));
   return MINNOW_OK;
