@@ -1,6 +1,7 @@
 # libminnow, compiled once and linked both ways.
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c backend/*.c backend/*/*.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c check/*.c backend/*.c
+     backend/*/*.c)
 list(FILTER sources EXCLUDE REGEX cpu/kernels.c)
 set(libraries jansson OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
 if(MINNOW_ENGINE_ONLY)

@@ -99,10 +99,14 @@ typedef struct minnow_score {
 } minnow_score;
 
 typedef enum minnow_event_kind {
-  MINNOW_EVENT_NOTE = 0,     /* message: something that the user should know */
-  MINNOW_EVENT_START = 1,    /* device, device_name, plan; message says why that device */
-  MINNOW_EVENT_PROGRESS = 2, /* epoch, fraction; comes several times a second */
-  MINNOW_EVENT_EPOCH = 3,    /* epoch, seconds, train, test; the model holds the new weights */
+  MINNOW_EVENT_NOTE = 0,      /* message: something that the user should know */
+  MINNOW_EVENT_START = 1,     /* device, device_name, plan; message says why that device */
+  MINNOW_EVENT_PROGRESS = 2,  /* epoch, fraction; comes several times a second */
+  MINNOW_EVENT_EPOCH = 3,     /* epoch, seconds, train, test; the model holds the new weights */
+  MINNOW_EVENT_FINDING = 4,   /* topic, finding; message says what is wrong, and the cure */
+  MINNOW_EVENT_PASSED = 5,    /* topic; message says what minnow_check saw */
+  MINNOW_EVENT_UNDECIDED = 6, /* topic; message says why minnow_check cannot tell */
+  MINNOW_EVENT_GRADIENT = 7,  /* topic, tensor, gap */
 } minnow_event_kind;
 
 /* Valid during the call. The kind says which fields are set. */
@@ -117,6 +121,10 @@ typedef struct minnow_event {
   double seconds;            /* of this epoch's steps, without evaluation */
   const minnow_score *train; /* NULL after an epoch that is not evaluated */
   const minnow_score *test;  /* the same, and NULL without a test set */
+  const char *topic;         /* what was checked: "gradients", "rate" */
+  const char *finding;       /* the fault's stable name: "dead-relus", "rate-too-high" */
+  const char *tensor;        /* "0.weight" */
+  double gap;                /* the worst between its gradient and finite differences, relative */
 } minnow_event;
 
 /* Runs on the calling thread. Returns 0 to go on. Anything else, after any event but a note, ends
@@ -218,6 +226,12 @@ MINNOW_API minnow_status minnow_model_set_weights(minnow_model *model, const cha
  * memory only, until a call with another optimiser. A "schedule" spans one call. */
 MINNOW_API minnow_status minnow_train(minnow_model *model, const minnow_data *data,
                                       const minnow_data *test);
+
+/* Looks for reasons why minnow_train would not learn from `data`, by short experiments on copies of
+ * the model. Each fault reaches the observer as a MINNOW_EVENT_FINDING, and is counted in *faults;
+ * finding one is no failure of the call. */
+MINNOW_API minnow_status minnow_check(const minnow_model *model, const minnow_data *data,
+                                      size_t *faults);
 
 typedef struct minnow_fit {
   double rmse; /* in the targets' own units */

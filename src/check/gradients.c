@@ -1,0 +1,274 @@
+/* Compares the gradients of the device's training step with finite differences of the loss, which
+ * the plain loops take in double precision.
+ *
+ * A step with momentum, a rate of 0 and no decay leaves the gradient in the first moment. It is
+ * taken at random weights and biases, not at the model's: those may sit on kinks, as zeros do, or
+ * have gradients that float32 cannot resolve, and neither says anything about the kernels. */
+#define REAL_IS_DOUBLE
+#include "backend/plain/loops.h"
+
+#include "check/bench.h"
+
+#include <stdlib.h>
+
+enum {
+  /* Slopes taken in each tensor: along all of it, at its largest gradient, and at random. */
+  FEWEST_PROBES = 2,
+  MOST_PROBES = 16,
+  FEWEST_ROWS = 2, /* so that there is a sum over rows */
+  /* A sum within rounding of a kink may fall on either side of it. That is rare and does not recur
+   * at other weights, so a tensor is wrong if it fails the first draw and one of the others. */
+  DRAWS = 3,
+};
+/* Rounding in float32 leaves gaps of about 1e-6, and a slip in a kernel ones of about 1. */
+#define TOLERANCE 1e-3
+/* Of a sum. Curvature and the rounding of doubles both stay far below the tolerance. */
+#define NUDGE 1e-6
+/* What rounding may add to a loss in double precision, as a share of it. */
+#define LOSS_NOISE 1e-14
+#define BIAS_BOUND 0.1F /* off the kinks, and well inside every activation's range */
+/* Multiply-adds of the plain loops: about a third of a second, and the most to wait for. */
+#define USUAL_WORK 3e8
+#define MOST_WORK 1e10
+#define WHOLE_TENSOR SIZE_MAX
+
+typedef struct {
+  Check *check;
+  Bench bench;
+  size_t probes;
+  Pass pass;
+  double *numbers; /* what the pass points into */
+  double *values[MAX_VALUES], *deltas[MAX_VALUES];
+  double loss;                 /* with no nudge */
+  double gaps[2 * MAX_LAYERS]; /* by tensor */
+} Comparison;
+
+/* Makes the values from number `first` on, with the step's own dropout. */
+static double loss_from(const Pass *pass, size_t first) {
+  const Walk *walk = pass->job->walk;
+  const Dataset *data = pass->batch.data;
+  run_ops(&(OpList){walk->step.ops + first, walk->values - first}, pass);
+  double total = 0;
+  for (size_t row = 0; row < pass->batch.rows; row++) {
+    Last last = last_row(&walk->predict.ops[walk->values], pass, row);
+    size_t source = batch_row(&pass->batch, row);
+    double loss = 0;
+    if (walk->loss == LOSS_CROSS_ENTROPY)
+      loss = cross_entropy(last.values[data->labels[source]], last.values[last.answer], last.total);
+    for (size_t o = 0; walk->loss != LOSS_CROSS_ENTROPY && o < walk->outputs; o++)
+      loss += output_loss(walk->loss, output_of(last, o), target_of(pass, source, o)) /
+              (double)walk->outputs;
+    total += data->weights ? data->weights[source] * loss : loss;
+  }
+  return total / mn_batch_weight(&pass->batch);
+}
+
+/* At least 1. */
+static double largest_input(const Pass *pass, const Op *op) {
+  double largest = 1;
+  for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
+    largest = fmax(largest, fabs(pass->values[op->in][at]));
+  return largest;
+}
+
+static const Op *owner_of(const Walk *walk, const Tensor *tensor) {
+  const Op *op = walk->step.ops;
+  while (op->weights != tensor->offset && op->bias != tensor->offset)
+    op++;
+  return op;
+}
+
+static Key key_of(const Comparison *comparison, Key use, Key index) {
+  return random_key(comparison->bench.members->seed, RANDOM_CHECK, 1 + use, index);
+}
+
+/* The gap between the gradient and the slope along one parameter, or along a random sign for each,
+ * as a share of `scale`. A kink lies on one side only, so the better side counts. */
+static double probe(Comparison *comparison, const Tensor *tensor, size_t index, double scale) {
+  const Pass *pass = &comparison->pass;
+  const Walk *walk = pass->job->walk;
+  const Op *op = owner_of(walk, tensor);
+  const float *start = comparison->bench.state, *gradients = start + walk->parameter_count;
+  bool whole = index == WHOLE_TENSOR;
+  size_t first = tensor->offset + (whole ? 0 : index);
+  size_t end = first + (whole ? tensor->shape.count : 1);
+  double nudge = NUDGE, gap = INFINITY;
+  if (tensor->offset == op->weights)
+    nudge /= largest_input(pass, op) * (whole ? sqrt((double)op->fan_in) : 1);
+  double unresolved = LOSS_NOISE * (1 + comparison->loss) / nudge / TOLERANCE;
+  Key signs = key_of(comparison, 0, 0);
+  for (int side = 1; side >= -1 && gap > TOLERANCE / 10; side -= 2) {
+    double claimed = 0;
+    for (size_t at = first; at < end; at++) {
+      double sign = random_bits(signs, at) & 1 ? side : -side;
+      pass->state[at] = start[at] + sign * nudge;
+      claimed += sign * gradients[at];
+    }
+    double slope = (loss_from(pass, op->out) - comparison->loss) / nudge;
+    gap = fmin(gap, fabs(claimed - slope) / (fmax(scale, fabs(slope)) + unresolved));
+  }
+  for (size_t at = first; at < end; at++)
+    pass->state[at] = start[at];
+  return gap;
+}
+
+static Status compare_tensor(Comparison *comparison, const Tensor *tensor, double *gap) {
+  const float *gradients =
+      comparison->bench.state + comparison->check->net->parameter_count + tensor->offset;
+  size_t count = tensor->shape.count, largest = 0;
+  double squares = 0;
+  for (size_t i = 0; i < count; i++) {
+    squares += (double)gradients[i] * gradients[i];
+    largest = fabsf(gradients[i]) > fabsf(gradients[largest]) ? i : largest;
+  }
+  *gap = probe(comparison, tensor, WHOLE_TENSOR, sqrt(squares));
+  Key order = key_of(comparison, 1, tensor->offset);
+  for (size_t i = 0; i + 1 < comparison->probes && i <= count; i++) {
+    size_t index = i ? shuffled(order, (unsigned)count, (unsigned)i - 1) : largest;
+    TRY(mn_report_progress(comparison->check));
+    *gap = fmax(*gap, probe(comparison, tensor, index, fabsf(gradients[largest])));
+  }
+  return MINNOW_OK;
+}
+
+/* The first weights are scaled down by the inputs, so that large ones saturate nothing. */
+static void draw_parameters(Comparison *comparison, size_t draw) {
+  const Net *net = comparison->check->net;
+  const Pass *pass = &comparison->pass;
+  const Op *ops = pass->job->walk->step.ops, *first = owner_of(pass->job->walk, net->tensors);
+  float *parameters = comparison->bench.state;
+  Key key = key_of(comparison, 2, draw);
+  mn_net_randomize(net, key, parameters);
+  run_ops(&(OpList){pass->job->walk->step.ops, first->out}, pass);
+  float shrink = (float)(1 / largest_input(pass, first));
+  for (size_t i = 0; i < net->tensors->shape.count; i++)
+    parameters[first->weights + i] *= shrink;
+  for (const Op *op = ops; op < ops + pass->job->walk->values; op++)
+    for (size_t unit = 0; op->bias != NO_TENSOR && unit < op->units; unit++)
+      parameters[op->bias + unit] = (2 * random_fraction(key, op->bias + unit) - 1) * BIAS_BOUND;
+  for (size_t i = 0; i < net->parameter_count; i++)
+    pass->state[i] = parameters[i];
+}
+
+/* Fills gaps[tensors]. It goes from the last tensor to the first, since a nudge spoils the values
+ * after it. */
+static Status compare(Comparison *comparison, size_t draw, double *gaps) {
+  const Net *net = comparison->check->net;
+  Bench *bench = &comparison->bench;
+  draw_parameters(comparison, draw);
+  TRY(mn_bench_set(bench, 0));
+  TRY(mn_bench_run(bench, 0, 1));
+  TRY(bench->device.backend->get_state(bench->population, 0, 1, bench->state));
+  comparison->loss = loss_from(&comparison->pass, 0);
+  for (size_t i = net->tensor_count; i--;)
+    TRY(compare_tensor(comparison, &net->tensors[i], &gaps[i]));
+  return MINNOW_OK;
+}
+
+/* The last of the tensors that are wrong, since a wrong delta spoils those before it; or NULL. */
+static const Tensor *last_wrong(const Comparison *comparison) {
+  const Net *net = comparison->check->net;
+  for (size_t i = net->tensor_count; i--;)
+    if (comparison->gaps[i] > TOLERANCE)
+      return &net->tensors[i];
+  return NULL;
+}
+
+static Status measure_gaps(Comparison *comparison) {
+  double again[COUNT(comparison->gaps)] = {0}, worst[COUNT(comparison->gaps)] = {0};
+  size_t tensors = comparison->check->net->tensor_count;
+  TRY(compare(comparison, 0, comparison->gaps));
+  if (!last_wrong(comparison))
+    return MINNOW_OK;
+  for (size_t draw = 1; draw < DRAWS; draw++) {
+    TRY(compare(comparison, draw, again));
+    for (size_t i = 0; i < tensors; i++)
+      worst[i] = fmax(worst[i], again[i]);
+  }
+  for (size_t i = 0; i < tensors; i++)
+    comparison->gaps[i] = fmin(comparison->gaps[i], worst[i]);
+  return MINNOW_OK;
+}
+
+static Status report(const Comparison *comparison) {
+  Check *check = comparison->check;
+  const Net *net = check->net;
+  const Bench *bench = &comparison->bench;
+  const Backend *backend = bench->device.backend;
+  double worst = 0;
+  for (size_t i = 0; i < net->tensor_count; i++) {
+    TRY(mn_report_gap(check, &net->tensors[i], comparison->gaps[i]));
+    worst = fmax(worst, comparison->gaps[i]);
+  }
+  const Tensor *wrong = last_wrong(comparison);
+  if (!wrong)
+    return mn_passed(check, "those of %s, plan %s, match finite differences to %.0e on %zu rows",
+                     backend->name, bench->plan.name, worst, bench->job.batch);
+  size_t layer = 0;
+  while (net->layers[layer].weights != wrong->offset && net->layers[layer].bias != wrong->offset)
+    layer++;
+  return mn_found(check, "wrong-gradient",
+                  "Layer %zu, %s, gets a wrong gradient on %s, plan %s: that of %s has a relative "
+                  "gap of %.2g from finite differences. The fault is minnow's or the device's, so "
+                  "please report it. Until then: --device %s",
+                  layer, net->layers[layer].text, backend->name, bench->plan.name, wrong->name,
+                  comparison->gaps[wrong - net->tensors],
+                  backend == &mn_cpu_backend ? "plain" : "cpu");
+}
+
+/* The multiply-adds for one probe of every tensor on one row. */
+static double probing_work(const Net *net, const Walk *walk) {
+  double work = 0;
+  for (const Tensor *tensor = net->tensors; tensor < net->tensors + net->tensor_count; tensor++) {
+    size_t first = owner_of(walk, tensor)->out;
+    work += mn_walk_work(&(OpList){walk->step.ops + first, walk->values - first});
+  }
+  return work;
+}
+
+static Status lay_out_pass(Comparison *comparison) {
+  const Job *job = &comparison->bench.job;
+  const Walk *walk = job->walk;
+  size_t numbers = walk->parameter_count;
+  for (size_t value = 0; value < walk->values; value++)
+    numbers += 2 * job->batch * maker_of(walk, value)->outputs;
+  TRY(ALLOCATE(comparison->numbers, numbers));
+  double *next = comparison->numbers + walk->parameter_count;
+  for (size_t value = 0; value < walk->values; value++) {
+    size_t size = job->batch * maker_of(walk, value)->outputs;
+    comparison->values[value] = next;
+    comparison->deltas[value] = next + size;
+    next += 2 * size;
+  }
+  comparison->pass = (Pass){job, mn_batch_of_step(job, job->members, 0, 0), comparison->numbers,
+                            .values = comparison->values, .deltas = comparison->deltas};
+  return MINNOW_OK;
+}
+
+static Status examine(Comparison *comparison) {
+  Check *check = comparison->check;
+  Bench *bench = &comparison->bench;
+  mn_bench_open(bench, check, &check->sample, 1);
+  double work = probing_work(check->net, bench->job.walk);
+  size_t affordable = (size_t)(USUAL_WORK / work), steps; /* rows times probes */
+  bench->job.batch = min_size(bench->job.batch, max_size(affordable / MOST_PROBES, FEWEST_ROWS));
+  bench->job.rule = RULE_MOMENTUM;
+  bench->members->optimizer = (Optimizer){0};
+  comparison->probes =
+      min_size(max_size(affordable / bench->job.batch, FEWEST_PROBES), MOST_PROBES);
+  TRY(mn_bench_afford(bench, 1, 1, &steps));
+  if (!steps || work * FEWEST_ROWS * FEWEST_PROBES > MOST_WORK)
+    return mn_undecided(check, "the net is too large for finite differences");
+  TRY(mn_bench_start(bench));
+  TRY(lay_out_pass(comparison));
+  TRY(measure_gaps(comparison));
+  return report(comparison);
+}
+
+Status mn_check_gradients(Check *check) {
+  Comparison comparison = {.check = check};
+  Status status = examine(&comparison);
+  mn_bench_close(&comparison.bench);
+  free(comparison.numbers);
+  return status;
+}

@@ -1,0 +1,139 @@
+/* Whether the net can learn a few rows by heart, given every help: Adam at several rates, and no
+ * dropout or decay. */
+#include "check/bench.h"
+
+#include <math.h>
+
+static const float RATES[] = {0.001F, 0.01F, 0.1F};
+
+enum {
+  MOST_ROWS = 8,
+  PARAMETERS_PER_TARGET = 2, /* so that the net has room to spare */
+  /* The model's weights, then new ones: a tiny net may be in a local minimum by bad luck. */
+  STARTS = 3,
+  FEWEST_STEPS = 100,
+  MOST_STEPS = 2000,
+  FIRST_LOOK = 10, /* most nets are done by then; each later look comes twice as late */
+};
+
+#define BY_HEART_GAIN 0.95
+/* Two rows with nearly equal inputs can keep a sound net from the rest, but not from this much. */
+#define FAILING_GAIN 0.5
+
+typedef struct {
+  Check *check;
+  Sample few;
+  Walk walk;
+  Bench bench;
+  size_t steps; /* the most for a start, and then those that the last one took */
+  double gain;  /* the best so far */
+} Attempt;
+
+/* Rows with new targets come first, or a rare class would leave nothing to learn. */
+static Status pick_rows(Attempt *attempt) {
+  const Sample *sample = &attempt->check->sample;
+  const Net *net = attempt->check->net;
+  size_t room = net->parameter_count / (PARAMETERS_PER_TARGET * net->outputs);
+  size_t wanted = min_size(max_size(room, 2), MOST_ROWS), rows[MOST_ROWS], count = 0;
+  for (int repeats = 0; repeats < 2; repeats++)
+    for (size_t row = 0; row < sample->data.rows && count < wanted; row++) {
+      bool fresh = true;
+      for (size_t i = 0; fresh && i < count; i++)
+        fresh = repeats ? rows[i] != row : mn_sample_target_gap(sample, rows[i], row) > 0;
+      if (fresh)
+        rows[count++] = row;
+    }
+  return mn_sample_pick(&attempt->few, sample, rows, count);
+}
+
+static Status describe(Attempt *attempt) {
+  Bench *bench = &attempt->bench;
+  Walk *walk = &attempt->walk;
+  TRY(mn_walk_build(walk, attempt->check->net));
+  for (size_t i = 0; i < walk->step.count; i++)
+    walk->step.ops[i].finish.dropout = 0;
+  mn_bench_open(bench, attempt->check, &attempt->few, COUNT(RATES));
+  bench->job.walk = walk;
+  bench->job.rule = RULE_ADAM;
+  bench->job.batch = attempt->few.data.rows;
+  for (size_t i = 0; i < COUNT(RATES); i++)
+    bench->members[i].optimizer = (Optimizer){.rate = RATES[i]};
+  return mn_bench_afford(bench, FEWEST_STEPS, MOST_STEPS, &attempt->steps);
+}
+
+static Status train(Attempt *attempt) {
+  for (size_t done = 0, end; done < attempt->steps; done = end) {
+    double gains[COUNT(RATES)];
+    end = min_size(max_size(2 * done, FIRST_LOOK), attempt->steps);
+    TRY(mn_bench_run(&attempt->bench, done, end));
+    TRY(mn_bench_gains(&attempt->bench, gains));
+    for (size_t i = 0; i < COUNT(RATES); i++)
+      attempt->gain = fmax(attempt->gain, gains[i]);
+    if (attempt->gain >= BY_HEART_GAIN)
+      attempt->steps = end;
+  }
+  return MINNOW_OK;
+}
+
+static Status restart(Attempt *attempt, size_t start) {
+  Bench *bench = &attempt->bench;
+  mn_net_randomize(attempt->check->net, bench->members->seed + start, bench->state);
+  for (size_t i = 0; i < COUNT(RATES); i++)
+    TRY(mn_bench_set(bench, i));
+  return MINNOW_OK;
+}
+
+static Status blame(const Attempt *attempt) {
+  Check *check = attempt->check;
+  const Net *net = check->net;
+  const Layer *narrowest = &net->layers[next_weighted(net, 0)];
+  for (const Layer *layer = narrowest; is_hidden(net, (size_t)(layer - net->layers)); layer++)
+    if (layer->about.outputs < narrowest->about.outputs)
+      narrowest = layer;
+  return mn_found(check, "cannot-overfit",
+                  "The net cannot even learn %zu rows by heart: the loss gets no lower than %.3g, "
+                  "where a guess has %.3g. Too little of the inputs gets through it. Give --layers "
+                  "fewer or wider layers; the narrowest is layer %zu, %s%s",
+                  attempt->few.data.rows, mn_sample_loss(&attempt->few, attempt->gain),
+                  attempt->few.guess, (size_t)(narrowest - net->layers), narrowest->text,
+                  net->bias ? "" : ". Or leave out --no-bias");
+}
+
+static Status examine(Attempt *attempt) {
+  Check *check = attempt->check;
+  TRY(pick_rows(attempt));
+  size_t rows = attempt->few.data.rows;
+  if (!mn_sample_learnable(&attempt->few))
+    return mn_undecided(check, "the rows tried hold nothing to learn");
+  TRY(describe(attempt));
+  if (!attempt->steps)
+    return mn_undecided(check, "the net is too large for a trial run on this device");
+  TRY(mn_bench_start(&attempt->bench));
+  TRY(train(attempt));
+  if (attempt->gain >= BY_HEART_GAIN)
+    return mn_passed(check, "the net learns %zu rows by heart in %zu steps", rows, attempt->steps);
+  for (size_t start = 1; start < STARTS; start++) {
+    TRY(restart(attempt, start));
+    TRY(train(attempt));
+    if (attempt->gain >= BY_HEART_GAIN)
+      return mn_passed(check,
+                       "the net learns %zu rows by heart, but only from other starting weights; if "
+                       "training sticks, try another --seed or a wider net",
+                       rows);
+  }
+  if (attempt->gain >= FAILING_GAIN || check->best_gain >= REAL_GAIN)
+    return mn_undecided(
+        check, "the net learns, but not %zu rows by heart; a larger one may do better", rows);
+  return blame(attempt);
+}
+
+Status mn_check_overfit(Check *check) {
+  if (mn_is_linear(check->net))
+    return mn_check_linear_fit(check);
+  Attempt attempt = {.check = check, .gain = -INFINITY};
+  Status status = examine(&attempt);
+  mn_bench_close(&attempt.bench);
+  mn_walk_release(&attempt.walk);
+  mn_sample_release(&attempt.few);
+  return status;
+}
