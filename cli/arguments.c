@@ -37,6 +37,9 @@ static bool is(const minnow_option *option, const char *name) {
 
 unsigned option_group(const Command *command, const minnow_option *option) {
   unsigned groups = option->group;
+  for (const char *const *name = command->without; name && *name; name++)
+    if (is(option, *name))
+      return 0;
   if (option->group == MINNOW_GROUP_NET && !is(option, "init"))
     groups |= GROUP_BARE;
   return groups & (command->groups | GROUP_EVERY);

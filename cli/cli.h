@@ -31,7 +31,8 @@ enum {
 typedef struct {
   const char *name, *summary, *example;
   bool takes_model, takes_data;
-  unsigned groups; /* of the options that it takes */
+  unsigned groups;            /* of the options that it takes */
+  const char *const *without; /* options of those groups that it has no use for, up to a NULL */
   minnow_status (*run)(Job *job);
 } Command;
 
@@ -45,12 +46,13 @@ struct Job {
   minnow_options *options;
   minnow_data *data;
   minnow_model *model;
-  bool announced, table_begun;
+  bool announced, table_begun, found_fault;
   double began, train_seconds;
   double part_start, part_size; /* the share of the job that the running library call covers */
 };
 
-extern const Command train_command, eval_command, predict_command, show_command, devices_command;
+extern const Command train_command, eval_command, predict_command, check_command, show_command,
+    devices_command;
 
 /* arguments.c */
 /* The library's options, then the tool's own. NULL past the end. */

@@ -1,4 +1,5 @@
-/* What train, eval and predict share: loading, guarding the inputs, and reporting on the run. */
+/* What the commands that run a net share: loading, guarding the inputs, and reporting on the run.
+ */
 #include "cli.h"
 
 #include <inttypes.h>
@@ -111,11 +112,11 @@ static void announce(const Job *job, const minnow_event *start) {
   if (minnow_data_file(data, 1))
     say(stderr, "Target: the %s in %s", minnow_model_class(job->model, 0) ? "labels" : "values",
         minnow_data_file(data, 1));
-  if (test)
+  if (test && job->command != &check_command)
     say(stderr, "Test:   %s: %zu rows", minnow_data_file(test, 0), minnow_data_rows(test));
   announce_task(job->model, loss);
   say(stderr, "Net:    %s: %zu parameters", layers, parameters);
-  if (job->command == &train_command)
+  if (job->command->groups & MINNOW_GROUP_TRAINING)
     say(stderr, "Steps:  %s at a rate of %s, in batches of %s",
         minnow_options_get(options, "optimizer"), minnow_options_get(options, "lr"),
         minnow_options_get(options, "batch"));

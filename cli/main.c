@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 static const Command *const commands[] = {&train_command, &eval_command, &predict_command,
-                                          &show_command, &devices_command};
+                                          &check_command, &show_command, &devices_command};
 
 static minnow_status find_command(const char *name, const Command **command) {
   const char *names[COUNT(commands) + 3] = {"help", "--help", "--version"};
@@ -53,8 +53,6 @@ static minnow_status run(Job *job, char **words) {
 
 static int exit_status(minnow_status status) {
   switch (status) {
-  case MINNOW_OK:
-    return 0;
   case MINNOW_STOPPED:
     return 128 + signal_received();
   case MINNOW_BAD_USAGE:
@@ -87,5 +85,7 @@ int main(int argc, char **argv) {
   minnow_status status = run(&job, argv + (argc > 0));
   progress_clear();
   job_release(&job);
-  return exit_status(status ? status : finish_results());
+  if (!status)
+    status = finish_results();
+  return status ? exit_status(status) : job.found_fault;
 }

@@ -25,12 +25,16 @@ if(NOT MINNOW_ENGINE_ONLY)
   foreach(module ${modules})
     get_filename_component(name ${module} NAME_WE)
     get_filename_component(folder ${module} DIRECTORY)
-    add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${name}
+    set(unit ${name})
+    if(TARGET ${name}) # a C test has that name already
+      string(APPEND name _cli)
+    endif()
+    add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${unit}
              WORKING_DIRECTORY ${folder})
     # A module that had to skip anything says so, rather than pass in silence.
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${programs}"
                          SKIP_REGULAR_EXPRESSION "\nOK \\(skipped=")
   endforeach()
-  set_tests_properties(test_commands test_exercises test_faults test_pytorch
-                       PROPERTIES LABELS gpu)
+  set_tests_properties(test_check test_check_cli test_commands test_exercises test_faults
+                       test_pytorch PROPERTIES LABELS gpu)
 endif()
