@@ -26,8 +26,17 @@ enum { LANES = 4, TILE_WIDTH = 2, SPARSE_WIDTH = 9 };
 #endif
 enum { TILE_HEIGHT = 6 };
 
+/* With a sanitizer's checks in every copy of every tile, compiling would take minutes. */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define INLINE static inline __attribute__((unused))
+#define UNROLL
+#else
 #define INLINE static inline __attribute__((always_inline, unused))
 #define UNROLL _Pragma("GCC unroll 24")
+#endif
 
 typedef float real __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t Integers __attribute__((vector_size(LANES * sizeof(float))));
