@@ -89,9 +89,10 @@ static real seen(const Op *op, const Pass *pass, Spot out, int tap) {
 
 static int winning_tap(const Op *op, const Pass *pass, Spot out) {
   int winner = 0;
-  for (int tap = 1; tap < taps_of(op); tap++)
-    if (BEATS(seen(op, pass, out, tap), seen(op, pass, out, winner)))
-      winner = tap;
+  for (int tap = 1; tap < taps_of(op); tap++) {
+    real candidate = seen(op, pass, out, tap), best = seen(op, pass, out, winner);
+    winner = BEATS(candidate, best) ? tap : winner;
+  }
   return winner;
 }
 
