@@ -36,5 +36,5 @@ if(NOT MINNOW_ENGINE_ONLY)
                          SKIP_REGULAR_EXPRESSION "\nOK \\(skipped=")
   endforeach()
   set_tests_properties(test_check test_check_cli test_commands test_exercises test_faults
-                       test_pytorch PROPERTIES LABELS gpu)
+                       test_images test_pytorch test_tasks PROPERTIES LABELS gpu)
 endif()

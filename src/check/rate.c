@@ -209,7 +209,8 @@ static Status examine(Trials *trials) {
     return pass(trials);
   TRY(run_others(trials));
   for (size_t i = 0; i < MEMBERS; i++)
-    check->best_gain = fmax(check->best_gain, trials->gains[i]);
+    if (trials->gains[i] > check->best_gain) /* fmax here crashes GCC 12's vectoriser for Arm */
+      check->best_gain = trials->gains[i];
   return judge(trials);
 }
 

@@ -49,7 +49,7 @@ static const Recipe special[] = {
      .image = {2, 6, 5}, .rows = 12, .batch = 5, .loss = LOSS_BINARY_CROSS_ENTROPY},
     {"conv(130,3,pad=1) silu conv(33,3) tanh avgpool(4) conv(4,1)", .image = {17, 6, 7}, .rows = 9,
      .batch = 4, .loss = LOSS_MSE, .no_bias = true},
-    {"conv(37,1) tanh conv(70,3,pad=1) maxpool(2) relu dense(3)", .image = {2, 17, 10}, .rows = 9,
+    {"conv(37,1) tanh conv(70,3,pad=1) maxpool(2) relu dense(3)", .image = {2, 17, 11}, .rows = 9,
      .batch = 5, .members = 2},
     {"conv(9,1) conv(13,5x4,pad=same) relu maxpool(3x2) dropout(0.3) dense(3)", .image = {1, 9, 19},
      .rows = 7, .batch = 4, .no_bias = true},
