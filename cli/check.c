@@ -9,6 +9,7 @@ enum { LINE_WIDTH = 80, GAP_DIGITS = 3 };
 typedef struct {
   Job *job;
   json_t *findings; /* the messages that wait for the end of the plain report */
+  bool in_doubt;    /* a part could not tell */
   bool lost;        /* one of them, for want of memory */
 } Report;
 
@@ -32,6 +33,7 @@ static void print_result(Report *report, const minnow_event *event) {
     say(stdout, "FAULT  %-10s %s", event->topic, event->finding);
     report->lost |= json_array_append_new(report->findings, text_json(event->message)) != 0;
   } else {
+    report->in_doubt |= event->kind == MINNOW_EVENT_UNDECIDED;
     say(stdout, "%-6s %-10s %s", event->kind == MINNOW_EVENT_PASSED ? "ok" : "-", event->topic,
         event->message);
   }
@@ -78,14 +80,17 @@ static minnow_status examine(Job *job, Report *report) {
   for (size_t i = 0; i < json_array_size(report->findings); i++)
     print_paragraph(json_string_value(json_array_get(report->findings, i)));
   if (!faults && !job->json)
-    print_paragraph("No fault found.");
+    print_paragraph(
+        report->in_doubt
+            ? "No cause found, but the net is not cleared: see the lines marked with a dash."
+            : "No fault found.");
   job->found_fault = faults > 0;
   job_done(job);
   return MINNOW_OK;
 }
 
 static minnow_status check(Job *job) {
-  Report report = {job, json_array(), false};
+  Report report = {job, .findings = json_array()};
   minnow_status status = examine(job, &report);
   json_decref(report.findings);
   return status;

@@ -58,7 +58,7 @@ static void exercise(const Backend *backend, Population *population, const Trial
     MUST(backend->evaluate(population, job->training, part, 0, rows, result->tallies[part],
                            part == ROWS_ALL ? result->answers : NULL));
   MUST(backend->predict(population, job->training, 0, rows, result->outputs));
-  if (job->derives)
+  if (job->derives && backend->derive)
     MUST(backend->derive(population, job->training, 0, rows, trial->net.outputs - 1,
                          result->derivatives));
 }

@@ -123,8 +123,7 @@ static void gradients_are_the_slopes_of_the_loss(void **state) {
       "dense(9) relu dense(4)",
       "dense(7) sigmoid dense(8) tanh dropout(0.3) dense(6) dense(3)",
       "relu flatten dense(8) silu leaky_relu(0.3) identity dense(5) gelu",
-      "conv(3,2x3,pad=same) tanh maxpool(3,stride=2) conv(4,2,stride=2,pad=1) dropout(0.2) "
-      "dense(3)",
+      "conv(3,2x3,pad=same) tanh maxpool(3,stride=2) conv(4,2,stride=2,pad=1) dropout(0.2)",
       "avgpool(2,stride=1) conv(3,2) silu avgpool(2) conv(2,1)",
   };
   for (size_t i = 0; i < 4 * COUNT(nets); i++) {

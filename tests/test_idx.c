@@ -310,7 +310,7 @@ static void weights_are_checked(void **state) {
   assert_fails(minnow_data_set_weights(set, (float[]){1, -1}), MINNOW_BAD_DATA, "negative");
   assert_fails(minnow_data_set_weights(set, (float[]){1, NAN}), MINNOW_BAD_DATA, "row 2");
   assert_fails(minnow_data_set_weights(set, (float[]){0, 0}), MINNOW_BAD_DATA, "all zero");
-  assert_memory_equal(set->weights, ((float[]){0, 2}), 2 * sizeof(float));
+  assert_memory_equal(set->weights, ((float[]){0, 1}), 2 * sizeof(float));
   assert_ok(minnow_data_set_weights(set, NULL));
   assert_null(set->weights);
   minnow_data_free(set);

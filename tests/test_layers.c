@@ -106,6 +106,7 @@ static void a_refusal_names_the_layer(void **state) {
       {"conv(8,3,1,1,1)", "too much"},
       {"conv(8,10)", "only 12x9"},
       {"conv(8,1,pad=100000)", "past the limit"},
+      {"conv(2,3,pad=100000,stride=50000)", "pads its image"},
       {"maxpool(2,pad=1)", "cannot take"},
       {"avgpool", "too few"},
       {"dropout(1)", "below 1"},

@@ -61,8 +61,8 @@ static void a_model_survives_a_round_trip(void **state) {
   assert_memory_equal(model->parameters, parameters, sizeof parameters);
   assert_true(model->scaling.mean[0] == 0.1 && model->epochs_done == 7);
   assert_string_equal(minnow_model_class(model, 1), "yes");
-  model->scaling.mean[1] = 1e300 / 3;
-  model->scaling.deviation[0] = 1e-300 / 7;
+  model->scaling.mean[1] = 1e30 / 3;
+  model->scaling.deviation[0] = 1e-30 / 7;
   assert_ok(minnow_options_set(minnow_model_options(model), "lr", "0.025"));
   assert_ok(minnow_model_save(model, "first"));
 
@@ -169,6 +169,8 @@ static void headers_that_do_not_add_up_are_refused(void **state) {
       {TASK, TARGETS("mse", "`count`:2,`scaling`:" NONE ",`levels`:[0,1e39]"), "levels"},
       {TASK, TARGETS("binary-cross-entropy", "`count`:2,`scaling`:" STANDARD), "probabilities"},
       {"[1.5,3.0]", "[1.5,0]", "deviation[1]"},
+      {"[1.5,3.0]", "[1.5,1e-300]", "deviation[1]"},
+      {"-2.5]", "-1e300]", "mean[1]"},
       {"[1.5,3.0]", "[1.5,1e999]", "overflow"},
       {STANDARD, "{`kind`:`divide`,`by`:0}", "positive"},
       {"standard", "robust", "robust"},

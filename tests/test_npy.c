@@ -124,6 +124,10 @@ static void every_layout_becomes_rows_of_planes(void **state) {
       assert_int_equal(element_at(data->inputs, data->element, i), pixels ? i % 256 : i);
     assert_fails(last ? read_inputs() : read_channels_last(), MINNOW_BAD_DATA,
                  last ? "give --channels-last" : "leave out --channels-last");
+    assert_ok(read_for("x", MINNOW_FOR_TRAINING, "labels", "x", "channels-last",
+                       last ? "true" : "false", NULL));
+    for (size_t i = 0; i < ALL; i++) /* an autoencoder's targets are in its inputs' order */
+      assert_int_equal(data->targets[i], pixels ? i % 256 : i);
   }
 }
 
@@ -153,10 +157,10 @@ static void bad_values_are_placed(void **state) {
   assert_fails(read_inputs(), MINNOW_BAD_DATA, "not finite");
   write_npy("x", "=f8", "1,", VALUES(double, 1e39));
   assert_fails(read_inputs(), MINNOW_BAD_DATA, "too large for float32");
-  write_npy("x", "=i8", "1, 2", VALUES(int64_t, 1, 1700000001));
+  write_npy("x", "=i8", "2, 2", VALUES(int64_t, 1, 1700000001, 1700000001, 1700000500));
   assert_ok(read_inputs());
   assert_int_equal(data->coarse_column, 2);
-  write_npy("y", "=f8", "1, 2", VALUES(double, 0, NAN));
+  write_npy("y", "=f8", "2, 2", VALUES(double, 0, NAN, 0, 0));
   assert_fails(read_pair(), MINNOW_BAD_DATA, "y, row 1, column 2");
 }
 
@@ -319,7 +323,7 @@ static void weights_are_read_for_training(void **state) {
   assert_true(!data->weights && !minnow_data_file(data, 2));
   write_npy("w", "=f8", "2,", VALUES(double, 0, 0.5));
   assert_ok(read_weighted(MINNOW_FOR_TRAINING));
-  assert_holds(data->weights, float, 0, 0.5f);
+  assert_holds(data->weights, float, 0, 1);
   assert_string_equal(minnow_data_file(data, 2), "w");
   write_npy("w", "|i1", "2,", BYTES("\1\xFF"));
   assert_fails(read_weighted(MINNOW_FOR_TRAINING), MINNOW_BAD_DATA, "w: the weight of row 2");

@@ -110,7 +110,7 @@ static size_t recommended(const Trials *trials, double low, double high) {
   for (size_t i = FIRST_RIVAL; i < MEMBERS; i++) {
     bool within = rate_of(trials, i) >= low && rate_of(trials, i) <= high;
     gains[i] = within ? trials->gains[i] : -INFINITY;
-    best = fmax(best, gains[i]);
+    best = gains[i] > best ? gains[i] : best; /* fmax here crashes GCC 12 for Arm */
   }
   for (size_t i = FIRST_RIVAL; i < MEMBERS && isfinite(best); i++)
     if (gains[i] >= best - (1 - GOOD_SHARE) * fabs(best))
@@ -182,7 +182,10 @@ static Status judge(const Trials *trials) {
   if (own >= fmax(REAL_GAIN, FAILING_SHARE * check->best_gain))
     return pass(trials);
   if (check->best_gain < REAL_GAIN)
-    return mn_undecided(check, "no rate does much better than a guess in %zu steps", trials->steps);
+    return mn_undecided(check,
+                        "no rate does much better than a guess in %zu steps; unless the inputs say "
+                        "little of the targets, try fewer layers, relu between them and adam",
+                        trials->steps);
   size_t best = recommended(trials, 0, INFINITY);
   return mn_undecided(check,
                       "after %zu steps the loss is %.3g, and at --lr %g it is %.3g; a longer run "
@@ -209,8 +212,7 @@ static Status examine(Trials *trials) {
     return pass(trials);
   TRY(run_others(trials));
   for (size_t i = 0; i < MEMBERS; i++)
-    if (trials->gains[i] > check->best_gain) /* fmax here crashes GCC 12's vectoriser for Arm */
-      check->best_gain = trials->gains[i];
+    check->best_gain = fmax(check->best_gain, trials->gains[i]);
   return judge(trials);
 }
 

@@ -73,6 +73,7 @@ Status mn_check_targets(Check *check) {
                     index, layer->text, below ? "below" : "above", below ? reach.low : reach.high,
                     found.low, found.high, mn_cure_layers(check, index, 1, "").text);
   }
+  layer = mn_net_last_activation(net);
   if (sqrt(squares / count) > HUGE_TARGET && check->start_gain < REAL_GAIN)
     return mn_found(check, "unscaled-targets",
                     "The targets run from %g to %g, while a new net's outputs are about 1. Have "

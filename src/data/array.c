@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { CHUNK = 1024 }; /* elements */
@@ -61,7 +62,7 @@ static double from_double(uint64_t bits) {
 static double decode(const Array *array, const uint8_t *bytes) {
   size_t size = array->type.size;
   uint64_t bits = unsigned_from(bytes, size, array->big_endian);
-  uint64_t sign = (uint64_t)1 << (8 * size - 1);
+  uint64_t sign = (uint64_t)1 << ((8 * size - 1) & 63);
   switch (array->type.kind) {
   case NUMBER_UNSIGNED:
     return (double)bits;
@@ -118,12 +119,35 @@ static Status refuse_value(const Array *array, size_t place, double value) {
              isfinite(value) ? "too large for float32" : "not finite");
 }
 
-static Status store(Array *array, double value, size_t place, float *floats, int32_t *integers) {
+/* What float32 does to one column. */
+typedef struct {
+  double origin;      /* its first value */
+  float reach, error; /* the farthest that a value is from there, and that one was rounded */
+} Rounding;
+
+static size_t find_coarse_column(const Rounding *roundings, size_t columns) {
+  const float most_error = 0.01F; /* of the reach */
+  for (size_t i = 0; i < columns; i++)
+    if (roundings[i].reach > 0 && roundings[i].error > most_error * roundings[i].reach)
+      return i + 1;
+  return 0;
+}
+
+/* In any order of the axes, a column's first row comes before its others. */
+static void watch_rounding(Rounding *rounding, bool first, double value) {
+  if (first)
+    rounding->origin = value;
+  rounding->reach = fmaxf(rounding->reach, (float)fabs(value - rounding->origin));
+  rounding->error = fmaxf(rounding->error, (float)fabs((float)value - value));
+}
+
+static Status store(Array *array, double value, size_t place, float *floats, int32_t *integers,
+                    Rounding *roundings) {
   if (!(fabs(value) <= FLT_MAX))
     return refuse_value(array, place, value);
   floats[place] = (float)value;
-  if (!array->coarse_column && fabs(floats[place] - value) >= 0.5)
-    array->coarse_column = place % array->columns + 1;
+  if (roundings)
+    watch_rounding(&roundings[place % array->columns], place < array->columns, value);
   if (integers && is_int32(value))
     integers[place] = (int32_t)value;
   else if (integers && !array->odd_row)
@@ -131,8 +155,8 @@ static Status store(Array *array, double value, size_t place, float *floats, int
   return MINNOW_OK;
 }
 
-static Status read_converted(Array *array, minnow_element element, void *values,
-                             int32_t *integers) {
+static Status convert(Array *array, minnow_element element, void *values, int32_t *integers,
+                      Rounding *roundings) {
   size_t size = array->type.size;
   uint8_t bytes[CHUNK * sizeof(uint64_t)];
   Cursor cursor;
@@ -144,10 +168,22 @@ static Status read_converted(Array *array, minnow_element element, void *values,
       if (element == MINNOW_UINT8)
         ((uint8_t *)values)[cursor.place] = bytes[i];
       else
-        TRY(store(array, decode(array, bytes + i * size), cursor.place, values, integers));
+        TRY(store(array, decode(array, bytes + i * size), cursor.place, values, integers,
+                  roundings));
     }
   }
   return MINNOW_OK;
+}
+
+static Status read_converted(Array *array, minnow_element element, void *values,
+                             int32_t *integers) {
+  Rounding *roundings = NULL;
+  if (array->rows > 1 && array->type.size >= (array->type.kind == NUMBER_FLOAT ? 8 : 4))
+    TRY(ALLOCATE(roundings, array->columns));
+  Status status = convert(array, element, values, integers, roundings);
+  array->coarse_column = roundings ? find_coarse_column(roundings, array->columns) : 0;
+  free(roundings);
+  return status;
 }
 
 /* Whether the file's bytes are already those that memory is to hold. */

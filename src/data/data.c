@@ -183,7 +183,12 @@ minnow_status minnow_data_set_weights(minnow_data *data, const float *weights) {
   if (weights) {
     TRY(check_weights(weights, data->rows));
     TRY(ALLOCATE(copy, data->rows));
-    memcpy(copy, weights, data->rows * sizeof *copy);
+    /* Only their ratios count. Dividing by a power of two keeps those, and their sums in range. */
+    float largest = 0;
+    for (size_t row = 0; row < data->rows; row++)
+      largest = weights[row] > largest ? weights[row] : largest;
+    for (size_t row = 0; row < data->rows; row++)
+      copy[row] = ldexpf(weights[row], -ilogbf(largest));
   }
   free(data->weights);
   data->weights = copy;

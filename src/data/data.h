@@ -10,15 +10,16 @@ struct minnow_data {
   size_t rows, features; /* both at least 1, and within the limits */
   size_t shape[3];       /* channels, height and width of a row; all 0 for flat rows */
   minnow_element element;
-  const void *inputs;   /* [rows][features], all finite */
-  void *owned;          /* what to free for `inputs`; NULL if they are borrowed */
-  size_t coarse_column; /* from 1: the first that float32 rounded by a half or more; else 0 */
-  int32_t *labels;      /* [rows], indices into `classes`; or NULL */
-  Classes classes;      /* those that occur, sorted as numbers */
-  float *targets;       /* [rows][target_count], as written and all finite; or NULL */
-  size_t target_count;  /* 0 without `targets` */
-  float *weights;       /* [rows], finite, not negative and not all zero; or NULL */
-  char *files[3];       /* the inputs', the labels' and the weights'; NULL where there was none */
+  const void *inputs; /* [rows][features], all finite */
+  void *owned;        /* what to free for `inputs`; NULL if they are borrowed */
+  /* From 1: the first input and target whose spread float32 is too coarse for; else 0. */
+  size_t coarse_column, coarse_target;
+  int32_t *labels;     /* [rows], indices into `classes`; or NULL */
+  Classes classes;     /* those that occur, sorted as numbers */
+  float *targets;      /* [rows][target_count], as written and all finite; or NULL */
+  size_t target_count; /* 0 without `targets` */
+  float *weights;      /* [rows], not negative, the largest from 1 to 2; or NULL */
+  char *files[3];      /* the inputs', the labels' and the weights'; NULL where there was none */
   minnow_data *test;
 };
 

@@ -135,8 +135,9 @@ static Status read_training(const Request *train, const minnow_options *options,
     test.need = NEED_PAIR_IF_ANY;
   }
   TRY(read_set(train, options, data));
-  if (test.path)
-    TRY(read_set(&test, options, &(*data)->test));
+  if (!*data || !test.path)
+    return MINNOW_OK;
+  TRY(read_set(&test, options, &(*data)->test));
   return (*data)->test ? check_alike(*data, (*data)->test) : MINNOW_OK;
 }
 

@@ -108,6 +108,7 @@ static Status read_labels(Array *labels, const minnow_options *options, minnow_d
   Status status = mn_array_read(labels, MINNOW_FLOAT32, data->targets, integers);
   if (!status && integers)
     status = take_classes(labels, integers, options, data);
+  data->coarse_target = data->targets ? labels->coarse_column : 0;
   free(integers);
   return status;
 }
@@ -150,6 +151,8 @@ Status mn_data_from_arrays(Array *inputs, Array *labels, Array *weights,
     row_bytes += 2 * sizeof(float); /* as read, and as kept */
   }
   inputs->channels_last = mn_option_flag(options, OPTION_CHANNELS_LAST);
+  if (labels)
+    labels->channels_last = inputs->channels_last && labels->rank == 4;
   TRY(find_shape(inputs, data->shape));
   TRY(mn_host_fits((double)row_bytes * (double)data->rows, inputs->file.path));
   if (labels)

@@ -47,8 +47,8 @@ static Status load(Safetensors *file, Status status, const char *name, minnow_mo
 
 static Status refuse_bare_weights(const char *name) {
   return FAIL(MINNOW_BAD_DATA,
-              "%s: these are bare weights, with no record of their net; pass --layers to say what "
-              "it is",
+              "%s: these are bare weights, with no record of their net; eval, predict and train "
+              "--init take them, with --layers to say what it is",
               name);
 }
 

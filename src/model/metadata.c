@@ -74,6 +74,10 @@ Status mn_metadata_write(const minnow_model *model, char **text) {
 
 /* ---- Reading. Jansson has no infinity or NaN, so every number is finite. ---- */
 
+static bool fits_float(double number, bool positive) {
+  return number <= FLT_MAX && number >= (positive ? FLT_MIN : -FLT_MAX);
+}
+
 static Status read_reals(json_t *scaling, const char *key, size_t count, bool positive,
                          double **values) {
   json_t *array = json_object_get(scaling, key);
@@ -83,8 +87,9 @@ static Status read_reals(json_t *scaling, const char *key, size_t count, bool po
   for (size_t i = 0; i < count; i++) {
     json_t *number = json_array_get(array, i);
     (*values)[i] = json_number_value(number);
-    if (!json_is_number(number) || (positive && (*values)[i] <= 0))
-      return BAD("the scaling's %s[%zu] is not a %snumber", key, i, positive ? "positive " : "");
+    if (!json_is_number(number) || !fits_float((*values)[i], positive))
+      return BAD("the scaling's %s[%zu] is not a %snumber that float32 can hold", key, i,
+                 positive ? "positive " : "");
   }
   return MINNOW_OK;
 }
@@ -99,7 +104,9 @@ static Status read_scaling(json_t *object, Shape shape, Scaling *scaling) {
     return MINNOW_OK;
   if (!strcmp(kind, "divide")) {
     scaling->divisor = json_number_value(json_object_get(object, "by"));
-    return scaling->divisor > 0 ? MINNOW_OK : BAD("the scaling's \"by\" is not a positive number");
+    return fits_float(scaling->divisor, true)
+               ? MINNOW_OK
+               : BAD("the scaling's \"by\" is not a positive number that float32 can hold");
   }
   bool by_channel = !strcmp(kind, "standard_by_channel");
   if (!by_channel && strcmp(kind, "standard"))

@@ -71,6 +71,16 @@ static Status slide(const Net *net, Layer *layer) {
   }
   size_t height = in.height + (size_t)(layer->same ? window->size_y - 1 : 2 * window->pad_y);
   size_t width = in.width + (size_t)(layer->same ? window->size_x - 1 : 2 * window->pad_x);
+  if ((double)in.channels * (double)height * (double)width > (double)MAX_PARAMETERS)
+    return FAIL(MINNOW_BAD_USAGE, "pads its image to %s, past the limit of %zu numbers",
+                mn_shape_text((Shape){in.channels, height, width}).text, MAX_PARAMETERS);
+  if ((size_t)window->size_y > height && layer == net->layers && in.channels == 1 &&
+      (size_t)window->size_x <= width)
+    return FAIL(
+        MINNOW_BAD_USAGE,
+        "has a window of %dx%d, but the image that reaches it is only %zux%zu; for a signal "
+        "use a window of 1x%d, and for its channels --shape %zux1x%zu",
+        window->size_y, window->size_x, in.height, in.width, window->size_x, in.height, in.width);
   if ((size_t)window->size_y > height || (size_t)window->size_x > width)
     return FAIL(MINNOW_BAD_USAGE,
                 "has a window of %dx%d, but the image that reaches it is only %zux%zu; use a "
@@ -158,6 +168,11 @@ static Status join_loss(Net *net) {
                 "layer %zu: binary cross-entropy ends the net with a sigmoid, not a softmax; drop "
                 "the softmax, or use --loss cross-entropy with an output for each class",
                 last);
+  if (softmax && net->outputs == 1)
+    return FAIL(MINNOW_BAD_USAGE,
+                "layer %zu: the softmax of one output is always 1; use sigmoid, or for a column of "
+                "classes, --loss cross-entropy",
+                last);
   if (softmax && net->loss == LOSS_MSE)
     net->loss = LOSS_MSE_OF_SOFTMAX;
   bool included = softmax || (binary && net->layers[last].finish.activation == ACTIVATION_SIGMOID);
@@ -185,6 +200,13 @@ void mn_net_release(Net *net) {
   free(net->tensors);
   free(net->text);
   *net = (Net){0};
+}
+
+const Layer *mn_net_last_activation(const Net *net) {
+  for (const Layer *layer = net->layers + net->layer_count - 1; !has_weights(layer); layer--)
+    if (layer->finish.activation || layer->kind == LAYER_SOFTMAX)
+      return layer;
+  return NULL;
 }
 
 const Tensor *mn_net_tensor(const Net *net, const char *name) {

@@ -73,6 +73,8 @@ Status mn_net_parse(Net *net, const char *text, NetSpec spec);
 void mn_net_release(Net *net);
 /* NULL if there is none of that name. */
 const Tensor *mn_net_tensor(const Net *net, const char *name);
+/* The last activation or softmax after the last weights, or NULL if the net ends linear. */
+const Layer *mn_net_last_activation(const Net *net);
 /* Random weights that suit each layer's fan-in and activation, and zero biases. */
 void mn_net_randomize(const Net *net, uint64_t seed, float *parameters);
 

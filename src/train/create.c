@@ -3,6 +3,7 @@
 #include "train/scaling.h"
 #include "train/shape.h"
 #include "train/task.h"
+#include "train/truth.h"
 
 #include <unistd.h>
 
@@ -41,6 +42,14 @@ static Status shape_net(minnow_model *model, const Origin *origin) {
                 : mn_task_choose(model, origin, layers, spec);
 }
 
+static void warn_if_coarse(const minnow_options *options, size_t column, const char *file) {
+  if (column)
+    mn_note(options,
+            "column %zu of %s has more digits than float32 keeps, which blurs the differences "
+            "between its rows; subtract its offset first",
+            column, file);
+}
+
 static Status build(minnow_model *model, const Origin *origin) {
   const minnow_options *options = &model->options;
   const minnow_data *data = origin->data;
@@ -49,11 +58,8 @@ static Status build(minnow_model *model, const Origin *origin) {
     TRY(mn_weights_load(origin->file, &model->net, model->parameters));
   else if (mn_option_is(options, OPTION_INIT, "auto"))
     mn_net_randomize(&model->net, mn_option_count(options, OPTION_SEED), model->parameters);
-  if (data->coarse_column)
-    mn_note(options,
-            "column %zu of %s has more digits than float32 keeps; if its last ones matter, as a "
-            "timestamp's do, subtract its offset first",
-            data->coarse_column, mn_data_name(data));
+  warn_if_coarse(options, data->coarse_column, mn_data_name(data));
+  warn_if_coarse(options, data->coarse_target, mn_truth_name(data));
   return origin->parent ? mn_scaling_inherit(model, origin->parent)
                         : mn_scaling_fit(model, data, origin->file != NULL);
 }

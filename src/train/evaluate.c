@@ -55,6 +55,12 @@ static Status evaluate(Engine *engine, const minnow_data *data, Details *details
   TRY(mn_engine_score(engine, 0, &(minnow_event){.kind = MINNOW_EVENT_PROGRESS}, 1,
                       &evaluation->score, *details));
   const Truth *truth = &engine->truths[0];
+  if (truth->unknown < data->rows &&
+      (!isfinite(evaluation->score.loss) || isinf(evaluation->score.rmse)))
+    return FAIL(MINNOW_BAD_DATA,
+                "the outputs for %s are not finite: its inputs are far larger than any that the "
+                "model was trained on",
+                mn_data_name(data));
   return details->answers ? count_confusion(truth->labels, details->answers, evaluation)
                           : measure_fits(truth->targets, details->squares, evaluation);
 }

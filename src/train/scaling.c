@@ -51,13 +51,6 @@ static Shape shape_read(const Net *net) {
   return (Shape){.channels = net->features};
 }
 
-static bool ends_linear(const Net *net) {
-  const Layer *layer = net->layers + net->layer_count - 1;
-  while (layer->weights == NO_TENSOR && layer->finish.activation == ACTIVATION_IDENTITY)
-    layer--;
-  return net->loss == LOSS_MSE && layer->weights != NO_TENSOR;
-}
-
 static Levels find_levels(const float *targets, size_t count) {
   float first = targets[0], second = first;
   for (size_t i = 0; i < count; i++)
@@ -83,7 +76,8 @@ static Status fit_targets(minnow_model *model, const minnow_data *data, bool sta
 Status mn_scaling_fit(minnow_model *model, const minnow_data *data, bool foreign_weights) {
   const minnow_options *options = &model->options;
   bool automatic = mn_option_is(options, OPTION_SCALE, "auto");
-  bool pixels = automatic && data->element == MINNOW_UINT8, linear = ends_linear(&model->net);
+  bool pixels = automatic && data->element == MINNOW_UINT8;
+  bool linear = model->net.loss == LOSS_MSE && !mn_net_last_activation(&model->net);
   bool standard = automatic ? !foreign_weights : mn_option_is(options, OPTION_SCALE, "standard");
   if (automatic && foreign_weights && (!pixels || linear))
     mn_note(options, "the weights do not say how their data was scaled, so nothing is "

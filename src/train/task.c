@@ -39,6 +39,10 @@ static Status name_outputs(minnow_model *model, const minnow_data *data, const C
                                   "just one; use --loss binary-cross-entropy");
   if (found->count == count)
     return copy_classes(&model->classes, found);
+  if (found->count && shape_places(output_shape(&model->net)) > 1)
+    return FAIL(MINNOW_BAD_USAGE,
+                "the net ends in an image of %s, but %s has %zu classes; end --layers with dense",
+                mn_shape_text(output_shape(&model->net)).text, mn_truth_name(data), found->count);
   if (!are_indices(found, count))
     return FAIL(MINNOW_BAD_USAGE,
                 "the net has %zu output%s, but %s has %zu classes; end --layers with dense(%zu), "
@@ -65,6 +69,10 @@ static Status classify(minnow_model *model, const Origin *origin, const char *la
   if (!found->count && spec.loss == LOSS_BINARY_CROSS_ENTROPY && model->net.outputs > 1)
     return MINNOW_OK; /* with no labels to say otherwise, each output is a target of its own */
   TRY(name_outputs(model, origin->data, found));
+  const Layer *last = mn_net_last_activation(&model->net);
+  if (spec.loss == LOSS_CROSS_ENTROPY && last && last->finish.activation == ACTIVATION_SIGMOID)
+    mn_note(&model->options, "cross-entropy puts a softmax after the last sigmoid; leave the "
+                             "sigmoid out, or use --loss binary-cross-entropy");
   if (origin->file && !are_indices(&model->classes, model->classes.count))
     mn_note(&model->options,
             "the weights name no classes, so the outputs stand for the labels in rising order");
@@ -96,7 +104,18 @@ static Status regress(minnow_model *model, const minnow_data *data, const char *
               spec.outputs == 1 ? "; or take them for classes with --loss cross-entropy" : "");
 }
 
-/* Without labels or targets, as for bare weights that predict, only the net can tell. */
+/* Without labels or targets, as for bare weights that predict, only the net can tell. One that ends
+ * in an activation of its own then gets no softmax after it. */
+static int loss_for(const Net *net, const minnow_data *data) {
+  const Layer *last = mn_net_last_activation(net);
+  if (last && last->kind == LAYER_SOFTMAX)
+    return LOSS_CROSS_ENTROPY;
+  if (data->labels)
+    return net->outputs == 1 && data->classes.count <= 2 ? LOSS_BINARY_CROSS_ENTROPY
+                                                         : LOSS_CROSS_ENTROPY;
+  return last || net->outputs == 1 || output_shape(net).height ? LOSS_MSE : LOSS_CROSS_ENTROPY;
+}
+
 static Status guess_loss(const minnow_data *data, const char *layers, NetSpec *spec) {
   spec->loss = data->targets ? LOSS_MSE : LOSS_CROSS_ENTROPY;
   if (data->targets || !layers)
@@ -104,10 +123,14 @@ static Status guess_loss(const minnow_data *data, const char *layers, NetSpec *s
   Net draft = {0};
   spec->outputs = data->classes.count;
   Status status = mn_net_parse(&draft, layers, *spec);
-  if (!status && data->labels && draft.outputs == 1 && data->classes.count <= 2)
-    spec->loss = LOSS_BINARY_CROSS_ENTROPY;
-  if (!status && !data->labels && (draft.outputs == 1 || output_shape(&draft).height))
-    spec->loss = LOSS_MSE;
+  const Layer *last = status ? NULL : mn_net_last_activation(&draft);
+  if (last && last->finish.activation == ACTIVATION_SIGMOID && spec->outputs == 2) {
+    mn_net_release(&draft); /* a last dense with no number is meant to have one output */
+    spec->outputs = 1;
+    status = mn_net_parse(&draft, layers, *spec);
+  }
+  if (!status)
+    spec->loss = loss_for(&draft, data);
   mn_net_release(&draft);
   return status;
 }

@@ -30,6 +30,9 @@ class Notes(Case):
         write_reals("times", 0x0E, "d", [b + 1.7e9 * (i % 36 == 4) for i, b in enumerate(pixels)])
         notes = self.minnow("train", "times", "--labels", LABELS, "--epochs", "1").stderr
         self.assertIn("column 5 of times has more digits", notes)
+        write_reals("fine", 0x0E, "d", [1e6 + b / 1e4 for b in pixels])
+        notes = self.minnow("train", "fine", "--labels", LABELS, "--epochs", "1").stderr
+        self.assertIn("of fine has more digits", notes)
 
     def test_bare_weights_are_not_standardised_by_the_rows_to_predict(self):
         self.minnow(*TRAIN, "-o", "model")

@@ -4,7 +4,7 @@ import math
 import random
 from statistics import fmean, pstdev, pvariance
 
-from support import DEVICE, Case, floats, read_npy, read_tensors, write_npy
+from support import DEVICE, Case, floats, read_npy, read_tensors, write_npy, write_weights
 
 ROWS = 120
 BINARY = ("--loss", "binary-cross-entropy")
@@ -180,3 +180,38 @@ class Weights(Task):
             self.minnow(*self.words([0.5] * ROWS, "--epochs", "0", "--optimizer", optimizer))
             options = self.events("show", "model")[0]["options"]
             self.assertEqual((options["lr"], options["weight-decay"]), (rate, decay))
+
+    def test_only_the_ratios_of_the_weights_count(self):
+        models = []
+        for unit in 1.0, 2.0**126, 2.0**-145:
+            write_npy("weights", [unit * (1 + row % 3) for row in range(ROWS)])
+            self.minnow(*self.words([row % 2 for row in range(ROWS)], "--sample-weight", "weights"))
+            models.append(read_tensors("model"))
+        self.assertEqual(models, models[:1] * 3)
+
+
+class Endings(Task):
+    def test_a_last_sigmoid_on_two_classes_is_binary(self):
+        labels = [int(a > 5) for a, _ in self.inputs]
+        model, _, _ = self.train(labels, "--layers", "dense sigmoid")
+        self.assertEqual((model["layers"], model["loss"]), ("dense(1) sigmoid", BINARY[1]))
+        two = self.minnow(*self.words(labels, "--layers", "dense(2) sigmoid"))
+        self.assertIn("softmax after the last sigmoid", two.stderr)
+
+    def test_bare_weights_keep_their_own_last_activation(self):
+        write_weights("bare", {"0.weight": ([2, 2], [0.0, 1.0, 0.0, -1.0])})
+        for name, curve in ("tanh", math.tanh), ("sigmoid", lambda x: 1 / (1 + math.exp(-x))):
+            net = ("--layers", f"dense(2) {name}", "--no-bias")
+            self.minnow("predict", "bare", "x", *net, "-o", "out.npy")
+            wanted = [curve(sign * b) for _, b in self.inputs for sign in (1, -1)]
+            self.assert_close(read_npy("out.npy")[1], wanted)
+
+    def test_ends_that_cannot_be_meant(self):
+        self.refused(2, "always 1", *self.words([0.5] * ROWS, "--layers", "dense softmax"))
+        image = ("--shape", "1x2", "--layers", "conv(3,1)")
+        self.refused(2, "ends in an image", *self.words([0, 1] * (ROWS // 2), *image))
+
+    def test_outputs_that_overflow_get_no_score(self):
+        self.train([1e6 * b for _, b in self.inputs], "--layers", "dense")
+        write_npy("huge", [[3e38, 3e38]] * ROWS)
+        self.refused(3, "not finite", "eval", "model", "huge", "--labels", "y")

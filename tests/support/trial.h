@@ -33,6 +33,11 @@ typedef struct {
   uint64_t seed;
 } Recipe;
 
+typedef struct Owned {
+  struct Owned *next;
+  float memory[];
+} Owned;
+
 typedef struct {
   Recipe recipe;
   Net net;
@@ -41,8 +46,7 @@ typedef struct {
   Member members[MOST_MEMBERS];
   Job job;
   float *start; /* [members][state_size] */
-  void *owned[4 * MOST_MEMBERS + 8];
-  size_t owned_count;
+  Owned *owned;
   Key key, drawn;
 } Trial;
 
@@ -51,9 +55,11 @@ static inline float draw(Trial *trial) {
 }
 
 static inline void *trial_allocate(Trial *trial, size_t count, size_t size) {
-  void *memory = trial->owned[trial->owned_count++] = calloc(count, size);
-  assert_non_null(memory);
-  return memory;
+  Owned *owned = calloc(1, sizeof *owned + count * size);
+  MUST(!owned);
+  owned->next = trial->owned;
+  trial->owned = owned;
+  return owned->memory;
 }
 
 static inline void trial_make_rows(Trial *trial) {
@@ -167,8 +173,10 @@ static inline void trial_make(Trial *trial, Recipe recipe) {
 }
 
 static inline void trial_release(Trial *trial) {
-  for (size_t i = 0; i < trial->owned_count; i++)
-    free(trial->owned[i]);
+  for (Owned *owned = trial->owned, *next; owned; owned = next) {
+    next = owned->next;
+    free(owned);
+  }
   mn_walk_release(&trial->walk);
   mn_net_release(&trial->net);
 }

@@ -76,8 +76,6 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
 
   CpuLayout layout = {0};
   mn_cpu_lay_out(&layout, job, isa->kernels, sparse, NULL);
-  if (layout.space.frames.stride >= MOST_FRAME)
-    return FAIL(MINNOW_NO_MEMORY, "an image with its padding is too large; use less padding");
   /* For a few cores of a recent processor, whatever there really are. */
   const double multiply_add = 1 / 80e9, input = 0.2e-9, moment = 0.15e-9, operation = 0.5e-6;
   double members = (double)job->member_count, inputs = (double)job->walk->features * input;

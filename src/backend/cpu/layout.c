@@ -119,9 +119,8 @@ static Conv shape_conv(const Kernels *kernels, const Walk *walk, const Op *op, W
                .spots = (size_t)spot.out_height * (size_t)spot.out_width,
                .spot_places = (size_t)spot.size_y * (size_t)spot.size_x,
                .maximum = op->joined && !op[1].average};
-  conv.frame =
-      min_size(conv.line, MOST_FRAME) *
-      frame_side(window.height, window.pad_y, window.out_height, window.stride_y, window.size_y);
+  conv.frame = conv.line * frame_side(window.height, window.pad_y, window.out_height,
+                                      window.stride_y, window.size_y);
   conv.patch = spread((size_t)window.size_y * conv.run, LINE);
   conv.chunk = max_size(CHUNK_PLACES / conv.spot_places, 1);
   conv.effort = fmin(listing_cost(kernels, walk, op, conv.run), 1);

@@ -5,9 +5,6 @@
 #include "backend/arena.h"
 #include "backend/cpu/pass.h"
 
-/* A convolution's tables hold 32 bits. A layout with a frame of this many floats cannot be used. */
-#define MOST_FRAME ((size_t)UINT32_MAX)
-
 typedef struct {
   const Kernels *kernels;
   size_t step_threads, pass_threads; /* as many as pay */

@@ -37,7 +37,7 @@ static Sums sums_of(const Op *op, size_t rows) {
 
 static size_t lines_used(const Conv *conv) {
   int area = conv->product == FORWARD ? conv->pool.size_y * conv->pool.size_x : 1;
-  return (size_t)(conv->tall / area * area);
+  return (size_t)(conv->tall / area) * (size_t)area;
 }
 
 static size_t tiles_of(const Conv *conv, Sums sums) {
