@@ -185,15 +185,19 @@ def prepare(
 
 def variants(device: str, workload: Workload, _compile: bool) -> list[peer.Variant]:
     jax.config.update("jax_platforms", device)
-    unfolded = peer.Variant("JAX, unfolded", partial(prepare, "highest", 1, slide=slide_unfolded))
-    if device == "cpu" and workload.has(Conv):
-        return [unfolded]  # XLA's own convolutions make a step ten times as long there
+    native, unfolded = ("JAX", slide_natively), ("JAX, unfolded", slide_unfolded)
     # On an H100, unrolling by 32 gains nothing over 8 and takes far longer to compile.
-    found = [peer.Variant(f"JAX, unroll {n}", partial(prepare, "highest", n)) for n in (1, 8)]
+    ways = [(*native, 1), (*native, 8)]
     if workload.has(Conv):
-        found.append(unfolded)
-    if device == "cuda":
-        found.append(peer.Variant("JAX, unroll 8, TF32", partial(prepare, "default", 8), False))
+        # On a CPU, XLA's own convolutions make a step ten times as long.
+        ways = [(*unfolded, 1)] + ([(*unfolded, 8), (*native, 8)] if device == "cuda" else [])
+    found = []
+    for name, slide, unroll in ways:
+        title = f"{name}, unroll {unroll}"
+        found.append(peer.Variant(title, partial(prepare, "highest", unroll, slide=slide)))
+        if device == "cuda" and unroll == 8:
+            rough = partial(prepare, "default", unroll, slide=slide)
+            found.append(peer.Variant(f"{title}, TF32", rough, False))
     return found
 
 

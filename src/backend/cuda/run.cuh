@@ -61,8 +61,10 @@ FORMULA void find_loss_deltas(const float *values, int label, Target target, flo
     deal<OUTPUTS, 32>(LANE, [&](int o) { total += softmax_term(values[o], top); });
     total = warp_sum<OUTPUTS>(total);
   }
+  // Dividing a number near the least float takes a slow path, which a confident net would often
+  // meet.
   const auto output = [&](int o) {
-    return SOFTMAX ? softmax_term(values[o], top) / total : values[o];
+    return SOFTMAX ? fmaxf(softmax_term(values[o], top), 1e-25f) / total : values[o];
   };
   const auto delta = [&](int o) {
     if constexpr (LOSS == LOSS_CROSS_ENTROPY)
