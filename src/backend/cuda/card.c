@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
   Gpu gpu;
   int index;
-  void *stream;
+  void *stream, *side_stream, *event;
+  bool forked; /* its step uses the side stream */
   DevicePointer memory;
   void *walk_module, *conv_module, *kernels[KERNEL_COUNT + PRODUCTS * MAX_VALUES];
   Graph graphs[2]; /* of many steps, and of one */
@@ -50,13 +51,26 @@ static Status read_memory(Gpu *gpu, Offset offset, void *to, size_t size) {
                                                    size, card->stream)));
 }
 
+/* Makes one stream wait for all that is in another so far. */
+static Status follow(Card *card, void *stream, void *leader) {
+  TRY(CUDA(cuEventRecord, card->event, leader));
+  return CUDA(cuStreamWaitEvent, stream, card->event, 0);
+}
+
+static Status start_kernel(Card *card, size_t kernel, size_t members, DevicePointer rows,
+                           Launch *op) {
+  void *arguments[] = {&card->memory, &rows, op};
+  if (op->aside) {
+    card->forked = true;
+    TRY(follow(card, card->side_stream, card->stream));
+  }
+  return CUDA(cuLaunchKernel, card->kernels[kernel], op->groups, (unsigned)members, 1, GROUP_SIZE,
+              1, 1, 0, op->aside ? card->side_stream : card->stream, arguments, NULL);
+}
+
 static Status launch(Gpu *gpu, size_t kernel, size_t members, const GpuData *data, Launch *op) {
   Card *card = (Card *)gpu;
-  DevicePointer rows = data->memory;
-  void *arguments[] = {&card->memory, &rows, op};
-  return ON_CARD(card->index,
-                 CUDA(cuLaunchKernel, card->kernels[kernel], op->groups, (unsigned)members, 1,
-                      GROUP_SIZE, 1, 1, 0, card->stream, arguments, NULL));
+  return ON_CARD(card->index, start_kernel(card, kernel, members, data->memory, op));
 }
 
 static Status replay(Card *card, size_t count) {
@@ -73,12 +87,17 @@ static Status repeat_step(Gpu *gpu, size_t count) {
 
 static const GpuRuntime runtime = {fill, write_memory, read_memory, launch, repeat_step};
 
+static Status launch_step(Card *card) {
+  TRY(mn_gpu_launch_step(&card->gpu));
+  return card->forked ? follow(card, card->stream, card->side_stream) : MINNOW_OK;
+}
+
 static Status record(Card *card, size_t steps, Graph *graph) {
   graph->steps = steps;
   TRY(CUDA(cuStreamBeginCapture, card->stream, CU_CAPTURE_THREAD_LOCAL));
   Status status = MINNOW_OK;
   for (size_t step = 0; !status && step < steps; step++)
-    status = mn_gpu_launch_step(&card->gpu);
+    status = launch_step(card);
   void *recording = NULL;
   int ended = mn_driver.cuStreamEndCapture(card->stream, &recording);
   if (!status)
@@ -137,6 +156,8 @@ static Status set_up(Card *card, const Compiler *compiler) {
     return load_resident(card, compiler);
   if (!job->training)
     return MINNOW_OK;
+  TRY(CUDA(cuStreamCreate, &card->side_stream, CU_STREAM_NON_BLOCKING));
+  TRY(CUDA(cuEventCreate, &card->event, CU_EVENT_DISABLE_TIMING));
   TRY(record(card, divide_up(GRAPH_LAUNCHES, job->walk->step.count), &card->graphs[0]));
   return record(card, 1, &card->graphs[1]);
 }
@@ -165,6 +186,10 @@ static Status tear_down(Card *card) {
   for (size_t i = 0; i < COUNT(modules); i++)
     if (modules[i])
       mn_driver.cuModuleUnload(modules[i]);
+  if (card->event)
+    mn_driver.cuEventDestroy(card->event);
+  if (card->side_stream)
+    mn_driver.cuStreamDestroy(card->side_stream);
   mn_driver.cuStreamDestroy(card->stream);
   return MINNOW_OK;
 }

@@ -25,6 +25,7 @@ enum {
   CU_MEMORY_DEVICE = 2,
   CU_STREAM_NON_BLOCKING = 1,
   CU_CAPTURE_THREAD_LOCAL = 1,
+  CU_EVENT_DISABLE_TIMING = 2,
   CU_FUNCTION_MAX_DYNAMIC_SHARED = 8,
   CU_DEVICE_MULTIPROCESSORS = 16,
   CU_DEVICE_MAJOR = 75,
@@ -57,6 +58,10 @@ enum {
   X(cuStreamCreate, void **, unsigned)                                                             \
   X(cuStreamSynchronize, void *)                                                                   \
   X(cuStreamDestroy, void *)                                                                       \
+  X(cuStreamWaitEvent, void *, void *, unsigned)                                                   \
+  X(cuEventCreate, void **, unsigned)                                                              \
+  X(cuEventRecord, void *, void *)                                                                 \
+  X(cuEventDestroy, void *)                                                                        \
   X(cuStreamBeginCapture, void *, int)                                                             \
   X(cuStreamEndCapture, void *, void **)                                                           \
   X(cuGraphInstantiateWithFlags, void **, void *, unsigned long long)                              \

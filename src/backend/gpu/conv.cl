@@ -180,10 +180,8 @@ FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL Quad *stage) {
   KERNEL void name(PARAMETERS) {                                                                   \
     LOCAL_ARRAY Quad stage[CONV_SUMS / 4];                                                         \
     const Conv conv = {__VA_ARGS__};                                                               \
-    if (!conv.from_winners)                                                                        \
-      convolve(ARGUMENTS, conv, stage);                                                            \
-    else if (conv.product == BACK)                                                                 \
+    if (conv.from_winners)                                                                         \
       back_from_winners(ARGUMENTS, conv, (LOCAL float *)stage);                                    \
     else                                                                                           \
-      update_from_winners(ARGUMENTS, conv, (LOCAL float *)stage);                                  \
+      convolve(ARGUMENTS, conv, stage);                                                            \
   }

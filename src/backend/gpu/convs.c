@@ -42,12 +42,10 @@ static size_t lines_used(const Conv *conv) {
 
 static size_t tiles_of(const Conv *conv, Sums sums) {
   const Window *window = &conv->window;
-  if (conv->from_winners && conv->product == BACK)
+  if (conv->from_winners)
     return sums.height / ((size_t)window->height * (size_t)window->width) *
            divide_up((size_t)window->height, SQUARE) * divide_up((size_t)window->width, SQUARE) *
            divide_up(sums.width, TEAM_LANES);
-  if (conv->from_winners) /* the bias needs no line */
-    sums.height = (size_t)window->size_y * (size_t)window->size_x * (size_t)window->channels;
   return divide_up(sums.height, lines_used(conv)) * divide_up(sums.width, (size_t)conv->wide);
 }
 
@@ -62,7 +60,7 @@ static size_t pieces_of(const Conv *conv, Sums sums) {
 
 /* In instructions of one thread on the busiest multiprocessor. A lone group hides no waiting. */
 static double cost_of(const Conv *conv, Sums sums) {
-  const double fetching = 8, waiting = 60, ending = 300;
+  const double fetching = 14, waiting = 60, ending = 300;
   size_t pieces = pieces_of(conv, sums);
   double rounds = (double)divide_up(tiles_of(conv, sums) * pieces, USUAL_MULTIPROCESSORS);
   double chunk =
@@ -72,19 +70,17 @@ static double cost_of(const Conv *conv, Sums sums) {
 }
 
 /* Visiting only the winners pays where a ReLU silences many of them, and where a team's lanes have
- * channels, or weights, to take. */
+ * channels to take. An update gains nothing by it, as its reads are then scattered. */
 static bool suits_winners(const Conv *conv) {
   const Window *window = &conv->window, *pool = &conv->pool;
-  size_t area = (size_t)pool->size_y * (size_t)pool->size_x;
   bool relu = conv->activation == ACTIVATION_RELU || conv->pool_activation == ACTIVATION_RELU;
-  if (!relu || conv->pooling != MAX_POOLED || conv->product == FORWARD || area < 2 ||
-      area > MOST_WINNERS || window->size_y > 16 || window->size_x > 16)
+  if (!relu || conv->pooling != MAX_POOLED || conv->product != BACK)
     return false;
-  if (conv->product == UPDATE)
-    return window->size_y * window->size_x * (long)window->channels >= 2L * TEAM_LANES;
+  int area = pool->size_y * pool->size_x;
   long patch = ((pool->size_y - 1L) * window->stride_y + window->size_y) *
                ((pool->size_x - 1L) * window->stride_x + window->size_x);
-  return patch <= MOST_PATCH && window->channels >= TEAM_LANES / 4;
+  return area > 1 && area <= MOST_WINNERS && patch <= MOST_PATCH &&
+         window->channels >= TEAM_LANES / 4;
 }
 
 static Conv fit(const Walk *walk, const Op *op) {
@@ -101,13 +97,9 @@ static Conv fit(const Walk *walk, const Op *op) {
     conv.pool = pool->window;
     conv.pool_activation = pool->finish.activation;
   }
-  if ((conv.from_winners = suits_winners(&conv))) {
-    size_t loads = divide_up(op->fan_in, TEAM_LANES);
-    conv.tall = (int)divide_up(loads, divide_up(loads, MOST_SUMS)) * TEAM_LANES;
-    conv.wide = TEAMS;
-    conv.deep = 32 * conv.pool.size_y * conv.pool.size_x;
+  conv.from_winners = suits_winners(&conv);
+  if (conv.from_winners)
     return conv;
-  }
   Sums sums = sums_of(op, USUAL_ROWS);
   Conv best = conv;
   double least = INFINITY;

@@ -21,6 +21,8 @@ static void add_value(GpuLayout *layout, const Job *job, const Op *op, size_t ro
   size_t choices = op->kind != OP_POOL ? 0 : !op->average ? op->outputs : joined ? op->inputs : 0;
   layout->values[op->out] = add(layout, job, rows, width, sizeof(float));
   layout->deltas[op->out] = add(layout, job, gated, width, sizeof(float));
+  if (op->units)
+    layout->partials[op->out] = add(layout, job, 1, mn_gpu_partials(job, op), sizeof(float));
   if (choices)
     layout->choices[op->out] = add(layout, job, gated, choices, sizeof(float));
 }
@@ -44,7 +46,6 @@ void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes) {
       add(layout, job, job->members->shifts ? 2 : 0, round_up(walk->features, 4), sizeof(float));
   layout->target_scaling =
       add(layout, job, job->members->target_shifts ? 2 : 0, walk->outputs, sizeof(float));
-  layout->partials = add(layout, job, 1, mn_gpu_partials(job), sizeof(float));
   for (size_t value = 0; value < walk->values; value++)
     add_value(layout, job, maker_of(walk, value), rows);
   layout->cursor = mn_arena_add(&layout->arena, 1, 1, sizeof(Cursor));

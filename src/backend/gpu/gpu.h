@@ -27,9 +27,9 @@ typedef struct {
 typedef struct {
   Arena arena;
   size_t pass_rows;
-  Buffer state, members, active, sources, taken, partials, verdicts, outputs;
+  Buffer state, members, active, sources, taken, verdicts, outputs;
   Buffer lists, scaling, target_scaling; /* what a GpuMember's offsets point into */
-  Buffer values[MAX_VALUES], deltas[MAX_VALUES], choices[MAX_VALUES];
+  Buffer values[MAX_VALUES], deltas[MAX_VALUES], choices[MAX_VALUES], partials[MAX_VALUES];
   Offset cursor;
   Offset extra; /* for the backend's own plan */
 } GpuLayout;
@@ -58,8 +58,8 @@ struct Gpu {
 
 /* Fills a zeroed layout. */
 void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes);
-/* How many floats of sums in pieces a member leaves at most. */
-size_t mn_gpu_partials(const Job *job);
+/* How many floats of sums in pieces a step leaves for the operation that makes a value. */
+size_t mn_gpu_partials(const Job *job, const Op *maker);
 /* The walk as a plan. */
 Status mn_gpu_plan(const Job *job, Plan *plan);
 /* Member `index` as its kernels see it. */

@@ -47,7 +47,7 @@ typedef struct {
   Window pool; /* with no pooling, 1 by 1 */
   int activation, pool_activation;
   int product;
-  int from_winners;     /* the kernel is one of winners.cl */
+  int from_winners;     /* the kernel is that of winners.cl, and has no tile */
   int tall, wide, deep; /* a group's tile of sums, and how many of their terms it loads at a time */
 } Conv;
 
@@ -58,11 +58,9 @@ enum { CONV_SUMS = GROUP_SIZE * 8 * 4 };
 enum {
   TEAM_LANES = 32, /* threads that go the same way; it is fastest if they are a warp */
   TEAMS = GROUP_SIZE / TEAM_LANES,
-  SQUARE = TEAMS,       /* going back, the side of a group's part of an image */
-  MOST_PATCH = 64,      /* places that a pool's window reaches through the convolution */
-  MOST_WINNERS = 9,     /* taps of a pool's window */
-  MOST_SUMS = 10,       /* of a thread in an update */
-  MARKED_WINDOWS = 128, /* that an update looks through at a time */
+  SQUARE = TEAMS,   /* the side of a group's part of an image */
+  MOST_PATCH = 64,  /* places that a pool's window reaches through the convolution */
+  MOST_WINNERS = 9, /* taps of a pool's window */
 };
 
 /* A buffer of which each member has its own. */
@@ -118,6 +116,7 @@ typedef struct {
   Finish finish, pool_finish;
   Window window;
   int gated, average, loss, rule;
+  int aside; /* nothing later in the step needs it, so it may run beside what follows */
   unsigned first_member;
   unsigned groups;      /* for each member */
   int take;             /* a TAKE_ value */

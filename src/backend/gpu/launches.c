@@ -41,15 +41,11 @@ static bool leaves_pieces(const Op *op, size_t pieces) {
   return op->kind == OP_CONV_UPDATE || pieces > 1;
 }
 
-size_t mn_gpu_partials(const Job *job) {
-  const OpList *step = &job->walk->step;
-  size_t most = 0;
-  for (const Op *op = step->ops; job->batch && op < step->ops + step->count; op++) {
-    size_t pieces = pieces_of(job->walk, op, job->batch);
-    if (leaves_pieces(op, pieces))
-      most = max_size(most, pieces * sums_in_pieces(op, job->batch));
-  }
-  return most;
+size_t mn_gpu_partials(const Job *job, const Op *maker) {
+  Op op = *maker;
+  op.kind = op.kind == OP_CONV ? OP_CONV_UPDATE : op.kind;
+  size_t pieces = job->batch ? pieces_of(job->walk, &op, job->batch) : 0;
+  return leaves_pieces(&op, pieces) ? pieces * sums_in_pieces(&op, job->batch) : 0;
 }
 
 static Grid grid_of(const Walk *walk, const Op *op, size_t rows, size_t usual_rows) {
@@ -103,6 +99,9 @@ static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const O
                                         : layout->values[last->out];
   launch->out_deltas = layout->deltas[last->out];
   launch->choices = layout->choices[last->out];
+  launch->partials = layout->partials[op->out];
+  launch->aside = (op->kind == OP_DENSE_UPDATE || op->kind == OP_CONV_UPDATE) &&
+                  op + 1 < list->ops + list->count;
   launch->weights = op->weights == NO_TENSOR ? -1 : (long)op->weights;
   launch->bias = op->bias == NO_TENSOR ? -1 : (long)op->bias;
   launch->inputs = (int)op->inputs;
@@ -144,7 +143,6 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, siz
   launch.active = layout->active;
   launch.sources = layout->sources;
   launch.taken = layout->taken;
-  launch.partials = layout->partials;
   launch.cursor = layout->cursor;
   launch.data = ((const GpuData *)data->uploaded)->rows;
   launch.parameter_count = (long)job->walk->parameter_count;
