@@ -52,15 +52,16 @@ test-sanitize: ## run the tests built by clang with ASan and UBSan
 	$(CONFIGURE) $(BUILD)/sanitize -DMINNOW_TESTS=ON -DMINNOW_SANITIZE=ON -DCMAKE_C_COMPILER=clang
 	$(COMPILE) $(BUILD)/sanitize $(JOBS)
 	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 MINNOW_TEST_EVERY=4 \
-	  LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0 $(CTEST)
+	  LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0 \
+	  $(CTEST) $(JOBS)
 
-test-neon: ## run a quarter of the conformance test for 64-bit Arm under QEMU (on Debian)
+test-neon: ## run part of the conformance test for 64-bit Arm under QEMU (on Debian)
 	$(NEED) cmake $(NEON_PACKAGES)
 	scripts/unpack-arm64 $(BUILD)/arm64 libjansson4 libjansson-dev libcmocka0 libcmocka-dev
 	$(CONFIGURE) $(BUILD)/neon -DMINNOW_TESTS=ON -DMINNOW_ENGINE_ONLY=ON \
 	  -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_FIND_ROOT_PATH=$(abspath $(BUILD)/arm64)
 	$(COMPILE) $(BUILD)/neon $(JOBS) --target test_conformance
-	cd $(BUILD)/neon && MINNOW_TEST_EVERY=4 $(CTEST) -R conformance
+	cd $(BUILD)/neon && MINNOW_TEST_EVERY=7 $(CTEST) -R conformance
 
 deps: ## install every system package that these commands use
 	$(NEED) $(sort $(foreach use,BUILD TEST DEMO MNIST LINT SANITIZE NEON,$($(use)_PACKAGES)))

@@ -37,4 +37,6 @@ if(NOT MINNOW_ENGINE_ONLY)
   endforeach()
   set_tests_properties(test_check test_check_cli test_commands test_exercises test_faults
                        test_images test_pytorch test_tasks PROPERTIES LABELS gpu)
+  # They send signals to a running child, and so want the machine to themselves.
+  set_tests_properties(test_commands test_faults PROPERTIES RUN_SERIAL ON)
 endif()
