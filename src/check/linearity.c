@@ -12,10 +12,7 @@ enum {
 #define ALIKE_SHARE 0.5
 
 static bool bends(const Layer *layer) {
-  Finish finish = layer->finish;
-  if (finish.activation == ACTIVATION_LEAKY_RELU)
-    return finish.leak != 1;
-  return finish.activation != ACTIVATION_IDENTITY || layer->kind == LAYER_MAXPOOL;
+  return layer->finish.activation != ACTIVATION_IDENTITY || layer->kind == LAYER_MAXPOOL;
 }
 
 static bool bends_between(const Net *net, size_t first, size_t end) {

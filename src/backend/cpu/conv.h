@@ -52,7 +52,7 @@ static const float *frame_of(const Op *op, const Pass *pass, size_t row) {
 static bool keeps_order(Finish how) {
   return how.activation == ACTIVATION_IDENTITY || how.activation == ACTIVATION_RELU ||
          how.activation == ACTIVATION_SIGMOID || how.activation == ACTIVATION_TANH ||
-         (how.activation == ACTIVATION_LEAKY_RELU && how.leak >= 0);
+         how.activation == ACTIVATION_LEAKY_RELU;
 }
 
 /* The sums of some spots of one image, for one panel. */
