@@ -282,7 +282,7 @@ static void whole_targets_can_be_classes(void **state) {
   (void)state;
   minnow_data *set;
   int32_t *labels;
-  Classes classes;
+  Names classes;
   assert_ok(minnow_data_wrap(pixels, MINNOW_UINT8, 3, 1, &set));
   assert_ok(minnow_data_set_targets(set, (float[]){10, -2, 10}, 1));
   assert_ok(mn_data_classify(set, &labels, &classes));
@@ -290,7 +290,7 @@ static void whole_targets_can_be_classes(void **state) {
   assert_int_equal(classes.count, 2);
   assert_string_equal(classes.names[0], "-2");
   free(labels);
-  mn_classes_release(&classes);
+  mn_names_release(&classes);
 
   assert_ok(minnow_data_set_targets(set, (float[]){1, 0.5f, 0}, 1));
   assert_fails(mn_data_classify(set, &labels, &classes), MINNOW_BAD_DATA, "row 2");

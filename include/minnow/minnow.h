@@ -30,6 +30,7 @@ extern "C" {
 
 typedef struct minnow_options minnow_options;
 typedef struct minnow_data minnow_data;
+typedef struct minnow_reader minnow_reader;
 typedef struct minnow_model minnow_model;
 typedef struct minnow_evaluation minnow_evaluation;
 typedef struct minnow_predictor minnow_predictor;
@@ -60,11 +61,12 @@ MINNOW_API const char *minnow_suggest(const char *typed, const char *const *word
 
 /* What an option bears on. A set of groups is their bitwise or. */
 typedef enum minnow_option_group {
-  MINNOW_GROUP_DATA = 1,     /* how a data file is read */
-  MINNOW_GROUP_TEST = 2,     /* what goes with a training set: its test set and weights */
-  MINNOW_GROUP_NET = 4,      /* the net and its inputs: fixed once the model exists */
-  MINNOW_GROUP_TRAINING = 8, /* how the weights are trained */
-  MINNOW_GROUP_DEVICE = 16,  /* where the work runs */
+  MINNOW_GROUP_DATA = 1,        /* how a data file is read */
+  MINNOW_GROUP_TEST = 2,        /* what goes with a training set: its test set and weights */
+  MINNOW_GROUP_NET = 4,         /* the net and its inputs: fixed once the model exists */
+  MINNOW_GROUP_TRAINING = 8,    /* how the weights are trained */
+  MINNOW_GROUP_DEVICE = 16,     /* where the work runs */
+  MINNOW_GROUP_CHECKPOINT = 32, /* how a run is saved and taken up again */
 } minnow_option_group;
 
 typedef struct minnow_option {
@@ -99,14 +101,17 @@ typedef struct minnow_score {
 } minnow_score;
 
 typedef enum minnow_event_kind {
-  MINNOW_EVENT_NOTE = 0,      /* message: something that the user should know */
-  MINNOW_EVENT_START = 1,     /* device, device_name, plan; message says why that device */
-  MINNOW_EVENT_PROGRESS = 2,  /* epoch, fraction; comes several times a second */
-  MINNOW_EVENT_EPOCH = 3,     /* epoch, seconds, train, test; the model holds the new weights */
-  MINNOW_EVENT_FINDING = 4,   /* topic, finding; message says what is wrong, and the cure */
-  MINNOW_EVENT_PASSED = 5,    /* topic; message says what minnow_check saw */
-  MINNOW_EVENT_UNDECIDED = 6, /* topic; message says why minnow_check cannot tell */
-  MINNOW_EVENT_GRADIENT = 7,  /* topic, tensor, gap */
+  MINNOW_EVENT_NOTE = 0, /* message: something that the user should know */
+  MINNOW_EVENT_START =
+      1, /* device, device_name, plan, held_out, patience; message says why there */
+  MINNOW_EVENT_PROGRESS = 2,   /* epoch, fraction; comes several times a second */
+  MINNOW_EVENT_EPOCH = 3,      /* epoch, seconds, the scores; the model holds the new weights */
+  MINNOW_EVENT_FINDING = 4,    /* topic, finding; message says what is wrong, and the cure */
+  MINNOW_EVENT_PASSED = 5,     /* topic; message says what minnow_check saw */
+  MINNOW_EVENT_UNDECIDED = 6,  /* topic; message says why minnow_check cannot tell */
+  MINNOW_EVENT_GRADIENT = 7,   /* topic, tensor, gap */
+  MINNOW_EVENT_PAST_EPOCH = 8, /* epoch, the scores: one from before the checkpoint resumed */
+  MINNOW_EVENT_BEST = 9, /* epoch, the scores: the one whose weights are kept; message says why */
 } minnow_event_kind;
 
 /* Valid during the call. The kind says which fields are set. */
@@ -125,6 +130,9 @@ typedef struct minnow_event {
   const char *finding;       /* the fault's stable name: "dead-relus", "rate-too-high" */
   const char *tensor;        /* "0.weight" */
   double gap;                /* the worst between its gradient and finite differences, relative */
+  const minnow_score *validation; /* as `train`, and NULL if no rows are held out */
+  size_t held_out;                /* how many of the rows are for validation */
+  int64_t patience;               /* in epochs; 0 if it will not stop early */
 } minnow_event;
 
 /* Runs on the calling thread. Returns 0 to go on. Anything else, after any event but a note, ends
@@ -147,7 +155,9 @@ typedef enum minnow_purpose {
   MINNOW_FOR_PREDICTION = 2, /* the test pair too, but needs only inputs */
 } minnow_purpose;
 
-/* Reads a file or folder. `options` may be NULL. */
+/* Reads a table, array, image or folder; "-" is the standard input. `options` may be NULL. To read
+ * rows for a model that exists, pass minnow_model_options: a table's columns are then matched to
+ * the model's, and images are brought to its shape. */
 MINNOW_API minnow_status minnow_data_read(const char *path, minnow_purpose purpose,
                                           const minnow_options *options, minnow_data **data);
 /* Borrows inputs[rows][features], which must outlive the handle and stay unchanged. */
@@ -162,12 +172,30 @@ MINNOW_API minnow_status minnow_data_set_targets(minnow_data *data, const float 
  * weighs the rows alike again. */
 MINNOW_API minnow_status minnow_data_set_weights(minnow_data *data, const float *weights);
 MINNOW_API size_t minnow_data_rows(const minnow_data *data);
+/* The numbers in a row; of a table, its input columns. */
 MINNOW_API size_t minnow_data_features(const minnow_data *data);
 /* The test set that was read with a training set, from its folder or the option "test"; or NULL. */
 MINNOW_API const minnow_data *minnow_data_test(const minnow_data *data);
 /* The files that were read: the inputs, then any labels and weights. NULL past the last. */
 MINNOW_API const char *minnow_data_file(const minnow_data *data, size_t index);
+/* Where its labels or targets were read from, in words: `column "species"`. Else NULL. */
+MINNOW_API const char *minnow_data_target(const minnow_data *data);
+/* The text that goes with each row of data for prediction: a table's "keep" columns, or an image's
+ * "file". Both are NULL past the last. */
+MINNOW_API const char *minnow_data_kept_name(const minnow_data *data, size_t column);
+MINNOW_API const char *minnow_data_kept(const minnow_data *data, size_t row, size_t column);
 MINNOW_API void minnow_data_free(minnow_data *data);
+
+/* Reads for prediction as minnow_data_read does, but a part at a time, so that a file need not fit
+ * in memory. `options` must outlive the reader. */
+MINNOW_API minnow_status minnow_reader_open(const char *path, const minnow_options *options,
+                                            minnow_reader **reader);
+/* Sets *data to the next rows, some tens of megabytes of them, which the caller frees; or to NULL
+ * at the end. A Fortran-order array comes whole, and so does a table that is read for no model. */
+MINNOW_API minnow_status minnow_reader_next(minnow_reader *reader, minnow_data **data);
+/* How many rows there are in all; 0 for a table, which does not say. */
+MINNOW_API size_t minnow_reader_rows(const minnow_reader *reader);
+MINNOW_API void minnow_reader_free(minnow_reader *reader);
 
 /* ---- Models ---- */
 
@@ -185,6 +213,13 @@ typedef struct minnow_tensor {
   size_t count;    /* the product of the shape */
 } minnow_tensor;
 
+/* A column of the table that a model was made from. */
+typedef struct minnow_column {
+  const char *name; /* NULL if the table had no header, or the header no name for it */
+  size_t position;  /* in that table, counted from 1 */
+  bool text;        /* it holds categories, or as a target classes */
+} minnow_column;
+
 /* An untrained model that fits `data`: its inputs, task, classes and scaling come from there. It
  * keeps a copy of `options` (NULL for the defaults), with their observer. */
 MINNOW_API minnow_status minnow_model_create(const minnow_options *options, const minnow_data *data,
@@ -194,6 +229,9 @@ MINNOW_API minnow_status minnow_model_load(const char *path, minnow_model **mode
 MINNOW_API minnow_status minnow_model_load_bytes(const void *bytes, size_t size,
                                                  minnow_model **model);
 MINNOW_API minnow_status minnow_model_save(const minnow_model *model, const char *path);
+/* Saves the last call of minnow_train as far as it got, for the option "resume". The file opens as
+ * a model too. The option "checkpoint" does this unasked. */
+MINNOW_API minnow_status minnow_model_save_checkpoint(const minnow_model *model, const char *path);
 MINNOW_API void minnow_model_free(minnow_model *model);
 
 /* The model's own options, which steer minnow_train, minnow_evaluate and minnow_predict. Do not
@@ -212,6 +250,15 @@ MINNOW_API size_t minnow_model_parameters(const minnow_model *model);
 MINNOW_API const char *minnow_model_class(const minnow_model *model, size_t index);
 MINNOW_API const minnow_layer *minnow_model_layer(const minnow_model *model, size_t index);
 MINNOW_API const minnow_tensor *minnow_model_tensor(const minnow_model *model, size_t index);
+/* These three too, and at once for a model that was not made from a table. The net has an input
+ * for each column of numbers and for each category, and one more where rare ones are pooled. */
+MINNOW_API const minnow_column *minnow_model_input(const minnow_model *model, size_t index);
+MINNOW_API const minnow_column *minnow_model_target(const minnow_model *model, size_t index);
+MINNOW_API const char *minnow_model_category(const minnow_model *model, size_t input, size_t index);
+/* Fills inputs[rows][minnow_model_features] with rows of `data`, from row `first` on, as
+ * minnow_predictor_run takes them: not scaled, but with categories one-hot and nothing missing. */
+MINNOW_API minnow_status minnow_model_encode(const minnow_model *model, const minnow_data *data,
+                                             size_t first, size_t rows, float *inputs);
 /* `count` must be the tensor's count. */
 MINNOW_API minnow_status minnow_model_get_weights(const minnow_model *model, const char *tensor,
                                                   float *values, size_t count);
@@ -220,7 +267,8 @@ MINNOW_API minnow_status minnow_model_set_weights(minnow_model *model, const cha
 
 /* ---- Training, evaluation and prediction on the model's "device" ---- */
 
-/* Trains for "epochs" epochs; call it again, with the same or other data, to go on. `test` may be
+/* Trains for "epochs" epochs, or without them until the validation loss stops falling, and then
+ * keeps the best weights. Call it again, with the same or other data, to go on. `test` may be
  * NULL; it is only reported. After MINNOW_STOPPED the model holds the weights reached so far, and
  * after any other failure those of the last sound epoch. The optimiser's moments go with them, in
  * memory only, until a call with another optimiser. A "schedule" spans one call. */

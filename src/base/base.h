@@ -13,6 +13,8 @@ typedef minnow_status Status;
 #define MAX_PARAMETERS ((size_t)INT32_MAX)
 #define MAX_FEATURES ((size_t)1 << 24)
 #define MAX_CLASSES ((size_t)100000)
+#define MAX_CATEGORIES ((size_t)1000)
+#define MAX_COLUMNS ((size_t)1 << 20)
 #define MAX_LAYERS ((size_t)1024)
 #define MAX_MODEL_HEADER ((size_t)100000000)
 

@@ -64,7 +64,7 @@ static Status find_distinct(const int32_t *labels, size_t rows, int32_t *distinc
   return MINNOW_OK;
 }
 
-static Status name_classes(const int32_t *values, size_t count, Classes *classes) {
+static Status name_classes(const int32_t *values, size_t count, Names *classes) {
   TRY(ALLOCATE(classes->names, count));
   for (; classes->count < count; classes->count++)
     TRY(mn_format(&classes->names[classes->count], "%" PRId32, values[classes->count]));
@@ -72,13 +72,13 @@ static Status name_classes(const int32_t *values, size_t count, Classes *classes
 }
 
 /* Turns labels[rows] from numbers into indices of the empty `classes`, which it fills. */
-static Status index_labels(int32_t *labels, size_t rows, Classes *classes) {
+static Status index_labels(int32_t *labels, size_t rows, Names *classes) {
   int32_t *distinct;
   size_t count = 0;
   TRY(ALLOCATE(distinct, min_size(rows, MAX_CLASSES)));
   Status status = find_distinct(labels, rows, distinct, &count);
   if (!status && (status = name_classes(distinct, count, classes)))
-    mn_classes_release(classes);
+    mn_names_release(classes);
   for (size_t row = 0; row < rows && !status; row++)
     labels[row] = (int32_t)place_of(distinct, count, labels[row]);
   free(distinct);
@@ -86,7 +86,7 @@ static Status index_labels(int32_t *labels, size_t rows, Classes *classes) {
 }
 
 static void drop_labels_and_targets(minnow_data *data) {
-  mn_classes_release(&data->classes);
+  mn_names_release(&data->classes);
   free(data->labels);
   free(data->targets);
   data->labels = NULL;
@@ -98,7 +98,7 @@ minnow_status minnow_data_set_labels(minnow_data *data, const int32_t *labels) {
   if (!data || !labels)
     return FAIL(MINNOW_BAD_USAGE, "the %s NULL", data ? "labels are" : "data is");
   int32_t *indices;
-  Classes classes = {0};
+  Names classes = {0};
   TRY(ALLOCATE(indices, data->rows));
   memcpy(indices, labels, data->rows * sizeof *indices);
   Status status = index_labels(indices, data->rows, &classes);
@@ -130,10 +130,10 @@ static Status check_classifiable(const minnow_data *data, const char *name) {
   return MINNOW_OK;
 }
 
-Status mn_data_classify(const minnow_data *data, int32_t **labels, Classes *classes) {
+Status mn_data_classify(const minnow_data *data, int32_t **labels, Names *classes) {
   const char *name = data->files[1] ? data->files[1] : mn_data_name(data);
   *labels = NULL;
-  *classes = (Classes){0};
+  *classes = (Names){0};
   TRY(check_classifiable(data, name));
   TRY(ALLOCATE(*labels, data->rows));
   for (size_t row = 0; row < data->rows; row++)
@@ -211,6 +211,19 @@ const char *minnow_data_file(const minnow_data *data, size_t index) {
   return index < COUNT(data->files) ? data->files[index] : NULL;
 }
 
+const char *minnow_data_target(const minnow_data *data) {
+  return data->truth_name ? data->truth_name : data->files[1];
+}
+
+const char *minnow_data_kept_name(const minnow_data *data, size_t column) {
+  return column < data->kept_names.count ? data->kept_names.names[column] : NULL;
+}
+
+const char *minnow_data_kept(const minnow_data *data, size_t row, size_t column) {
+  size_t width = data->kept_names.count;
+  return row < data->rows && column < width ? data->kept.names[row * width + column] : NULL;
+}
+
 const char *mn_data_name(const minnow_data *data) {
   return data->files[0] ? data->files[0] : "the data";
 }
@@ -224,5 +237,11 @@ void minnow_data_free(minnow_data *data) {
   drop_labels_and_targets(data);
   free(data->weights);
   free(data->owned);
+  free(data->residuals);
+  mn_schema_release(&data->schema);
+  free(data->cells);
+  free(data->truth_name);
+  mn_names_release(&data->kept_names);
+  mn_names_release(&data->kept);
   free(data);
 }

@@ -5,28 +5,44 @@
 #include "base/element.h"
 #include "model/model.h"
 
-/* At most one of `labels` and `targets` is set. */
+/* At most one of `labels` and `targets` is set. It owns all that it points to, but for `inputs`. */
 struct minnow_data {
   size_t rows, features; /* both at least 1, and within the limits */
   size_t shape[3];       /* channels, height and width of a row; all 0 for flat rows */
+
+  /* The inputs of arrays and images: */
   minnow_element element;
+  bool pixels;        /* they run from 0 to 255, though they are float32 */
   const void *inputs; /* [rows][features], all finite */
   void *owned;        /* what to free for `inputs`; NULL if they are borrowed */
-  /* From 1: the first input and target whose spread float32 is too coarse for; else 0. */
-  size_t coarse_column, coarse_target;
-  int32_t *labels;     /* [rows], indices into `classes`; or NULL */
-  Classes classes;     /* those that occur, sorted as numbers */
-  float *targets;      /* [rows][target_count], as written and all finite; or NULL */
-  size_t target_count; /* 0 without `targets` */
-  float *weights;      /* [rows], not negative, the largest from 1 to 2; or NULL */
-  char *files[3];      /* the inputs', the labels' and the weights'; NULL where there was none */
+  float *residuals;   /* [rows][features]: what rounding to float32 took off; NULL if nothing */
+  /* Or those of a table, whose `features` are its input columns. Read with a guide that has a
+   * schema, it has that one's columns, names and positions, in that order. */
+  Schema schema;
+  double *cells; /* [rows][features]: a number, an index into the categories, or NaN if missing */
+
+  int32_t *labels;      /* [rows], indices into `classes`; or NULL */
+  Names classes;        /* those that occur, sorted by mn_names_sort */
+  float *targets;       /* [rows][target_count], as written and all finite; or NULL */
+  size_t target_count;  /* 0 without `targets` */
+  size_t coarse_target; /* from 1: the first whose spread float32 is too coarse for; else 0 */
+  char *truth_name;     /* for minnow_data_target; NULL if files[1] says it all */
+  float *weights;       /* [rows], not negative, the largest from 1 to 2; or NULL */
+
+  Names kept_names; /* of the columns that are passed through to predictions */
+  Names kept;       /* [rows][kept_names.count], which need not be distinct */
+
+  char *files[3]; /* the inputs', the labels' and the weights'; NULL where there was none */
+  /* Of one part of a file: the rows before it, and a guess at the whole that all parts share. */
+  size_t first_row, expected_rows;
   minnow_data *test;
+  size_t coarse_column;
 };
 
 /* Takes one column of whole-number `targets` for classes, and fails on any other. Sets *labels
- * ([rows], for free()) and *classes (for mn_classes_release) as minnow_data_set_labels would set
+ * ([rows], for free()) and *classes (for mn_names_release) as minnow_data_set_labels would set
  * the fields; after a failure they are empty. */
-Status mn_data_classify(const minnow_data *data, int32_t **labels, Classes *classes);
+Status mn_data_classify(const minnow_data *data, int32_t **labels, Names *classes);
 
 /* Whether a number can be a label. */
 static inline bool is_int32(double value) {

@@ -36,7 +36,7 @@ static json_t *scaling_json(const Scaling *scaling, size_t width) {
                    whole ? json_integer((json_int_t)by) : json_real(by));
 }
 
-static json_t *classes_json(const Classes *classes) {
+static json_t *classes_json(const Names *classes) {
   json_t *array = json_array();
   for (size_t i = 0; array && i < classes->count; i++)
     array = mn_json_append(array, json_string(classes->names[i]));
@@ -135,7 +135,7 @@ static int by_name(const void *a, const void *b) {
   return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static Status check_distinct(const Classes *classes) {
+static Status check_distinct(const Names *classes) {
   char **sorted;
   TRY(ALLOCATE(sorted, classes->count));
   memcpy(sorted, classes->names, classes->count * sizeof *sorted);
@@ -148,7 +148,7 @@ static Status check_distinct(const Classes *classes) {
   return status;
 }
 
-static Status read_classes(json_t *array, const Net *net, Classes *classes) {
+static Status read_classes(json_t *array, const Net *net, Names *classes) {
   size_t count = json_array_size(array);
   if (net->loss != LOSS_CROSS_ENTROPY && net->loss != LOSS_BINARY_CROSS_ENTROPY)
     return BAD("the loss mse needs \"targets\", not \"classes\"");

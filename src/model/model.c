@@ -7,13 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-void mn_classes_release(Classes *classes) {
-  for (size_t i = 0; classes->names && i < classes->count; i++)
-    free(classes->names[i]);
-  free(classes->names);
-  *classes = (Classes){0};
-}
-
 Status mn_scaling_allocate(Scaling *scaling, size_t groups) {
   scaling->groups = groups;
   TRY(ALLOCATE(scaling->mean, groups));
@@ -56,7 +49,7 @@ Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec) {
   TRY(mn_option_set(&model->options, OPTION_LOSS, loss_names[spec.loss]));
   if (spec.input.height)
     TRY(mn_option_set(&model->options, OPTION_SHAPE, mn_shape_text(spec.input).text));
-  model->options.net_fixed = true;
+  model->options.owner = model;
   return MINNOW_OK;
 }
 
@@ -65,7 +58,8 @@ void minnow_model_free(minnow_model *model) {
     return;
   mn_options_release(&model->options);
   mn_net_release(&model->net);
-  mn_classes_release(&model->classes);
+  mn_schema_release(&model->schema);
+  mn_names_release(&model->classes);
   free(model->parameters);
   free(model->scaling.mean);
   free(model->scaling.deviation);

@@ -4,6 +4,7 @@
 
 #include "model/net.h"
 #include "model/options.h"
+#include "model/schema.h"
 
 /* scaled = (raw - mean[group]) / deviation[group] if there are means; else raw / divisor. A row
  * falls into equal groups: one for each of its numbers, or one for each channel of an image. */
@@ -12,13 +13,6 @@ typedef struct {
   size_t groups;
   double *mean, *deviation;
 } Scaling;
-
-/* Names in the order of the net's outputs, or two for a lone output, which stands for the later
- * one. Each is allocated, and none is there twice. */
-typedef struct {
-  char **names;
-  size_t count;
-} Classes;
 
 /* The two values that all training targets took, as a logic gate's do. Equal if there are none. */
 typedef struct {
@@ -38,14 +32,16 @@ struct minnow_model {
   Net net;
   float *parameters; /* [net.parameter_count] */
   Scaling scaling, target_scaling;
-  Classes classes; /* none if it predicts targets */
+  Schema schema;
+  /* In the order of the outputs, or two for a lone output, which stands for the later one. None if
+   * it predicts targets. */
+  Names classes;
   Levels levels;
   Moments moments;
   int64_t epochs_done;
   char *metadata; /* what minnow_model_metadata last handed out */
 };
 
-void mn_classes_release(Classes *classes);
 /* Gives it zeroed means and deviations. */
 Status mn_scaling_allocate(Scaling *scaling, size_t groups);
 

@@ -128,7 +128,7 @@ Status mn_options_idle(const minnow_options *options) {
 
 Status mn_option_set(minnow_options *options, OptionId id, const char *value) {
   TRY(mn_options_idle(options));
-  if (options->net_fixed && table[id].about.group == MINNOW_GROUP_NET)
+  if (options->owner && table[id].about.group == MINNOW_GROUP_NET)
     return FAIL(MINNOW_BAD_USAGE, "--%s cannot change once the model exists", table[id].about.name);
   char *copy = NULL;
   if (value) {

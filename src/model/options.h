@@ -15,8 +15,8 @@ typedef enum {
 
 struct minnow_options {
   char *given[OPTION_COUNT]; /* NULL where the default holds */
-  bool net_fixed;            /* they belong to a model */
-  bool in_training;          /* and it is inside minnow_train */
+  const minnow_model *owner; /* the model that they belong to, or NULL */
+  bool in_training;          /* it is inside minnow_train */
   minnow_observer observer;
   void *context;
 };

@@ -13,14 +13,14 @@ static const char *default_layers(NetSpec spec) {
   return spec.loss == LOSS_MSE ? "dense(64) silu dense(64) silu dense" : "dense(128) relu dense";
 }
 
-static Status copy_classes(Classes *copy, const Classes *classes) {
+static Status copy_classes(Names *copy, const Names *classes) {
   TRY(ALLOCATE(copy->names, classes->count));
   for (; copy->count < classes->count; copy->count++)
     TRY(mn_format(&copy->names[copy->count], "%s", classes->names[copy->count]));
   return MINNOW_OK;
 }
 
-static bool are_indices(const Classes *classes, size_t count) {
+static bool are_indices(const Names *classes, size_t count) {
   uint64_t number;
   for (size_t i = 0; i < classes->count; i++)
     if (!mn_parse_count(classes->names[i], &number) || number >= count)
@@ -29,7 +29,7 @@ static bool are_indices(const Classes *classes, size_t count) {
 }
 
 /* The classes found; or, as in PyTorch, the outputs' numbers if the labels are some of those. */
-static Status name_outputs(minnow_model *model, const minnow_data *data, const Classes *found) {
+static Status name_outputs(minnow_model *model, const minnow_data *data, const Names *found) {
   size_t outputs = model->net.outputs, count = class_capacity(&model->net);
   if (count > MAX_CLASSES)
     return FAIL(MINNOW_BAD_USAGE, "the net has %zu outputs, past the limit of %zu classes", outputs,
@@ -60,7 +60,7 @@ static Status name_outputs(minnow_model *model, const minnow_data *data, const C
 }
 
 static Status classify(minnow_model *model, const Origin *origin, const char *layers, NetSpec spec,
-                       const Classes *found) {
+                       const Names *found) {
   if (!origin->file && found->count == 1)
     return FAIL(MINNOW_BAD_DATA, "every row of %s has the label %s; a classifier needs two classes",
                 mn_data_name(origin->data), found->names[0]);
@@ -82,11 +82,11 @@ static Status classify(minnow_model *model, const Origin *origin, const char *la
 static Status classify_targets(minnow_model *model, const Origin *origin, const char *layers,
                                NetSpec spec) {
   int32_t *labels;
-  Classes found;
+  Names found;
   TRY(mn_data_classify(origin->data, &labels, &found));
   Status status = classify(model, origin, layers, spec, &found);
   free(labels);
-  mn_classes_release(&found);
+  mn_names_release(&found);
   return status;
 }
 

@@ -11,7 +11,7 @@ const char *mn_truth_name(const minnow_data *data) {
 }
 
 /* Fills indices[found->count] with each found class's place among the known ones, or -1. */
-static Status match_classes(const Classes *known, const Classes *found, int32_t *indices) {
+static Status match_classes(const Names *known, const Names *found, int32_t *indices) {
   json_t *places = json_object();
   bool sound = places != NULL;
   for (size_t i = 0; sound && i < known->count; i++)
@@ -25,7 +25,7 @@ static Status match_classes(const Classes *known, const Classes *found, int32_t 
 }
 
 /* Fills the truth's labels from labels[rows], which are indices into `found`. */
-static Status translate_labels(Truth *truth, const Classes *known, const Classes *found,
+static Status translate_labels(Truth *truth, const Names *known, const Names *found,
                                const int32_t *labels, size_t rows) {
   int32_t *indices;
   TRY(ALLOCATE(truth->labels, rows));
@@ -40,15 +40,15 @@ static Status translate_labels(Truth *truth, const Classes *known, const Classes
   return status;
 }
 
-static Status take_labels(Truth *truth, const Classes *known, const minnow_data *data) {
+static Status take_labels(Truth *truth, const Names *known, const minnow_data *data) {
   if (data->labels)
     return translate_labels(truth, known, &data->classes, data->labels, data->rows);
   int32_t *labels;
-  Classes found;
+  Names found;
   TRY(mn_data_classify(data, &labels, &found));
   Status status = translate_labels(truth, known, &found, labels, data->rows);
   free(labels);
-  mn_classes_release(&found);
+  mn_names_release(&found);
   return status;
 }
 

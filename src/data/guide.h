@@ -1,0 +1,15 @@
+/* What rows are read for, when that is known: a model, or the training set of a test set. */
+#ifndef MN_GUIDE_H
+#define MN_GUIDE_H
+
+#include "model/model.h"
+
+typedef struct {
+  const Schema *schema; /* the columns to find; NULL unless it was made from a table */
+  Shape input;          /* of one row, with text columns spread out if it is a model's */
+  bool any_size;        /* only the channels of `input` are fixed */
+  size_t targets;       /* in a row; 1 for classes */
+  bool classes;
+} Guide;
+
+#endif

@@ -1,0 +1,79 @@
+/* Copies and frees schemas, and shows a model's to the caller. */
+#include "model/model.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+Phrase mn_column_text(const minnow_column *column) {
+  enum { SHOWN = 80 };
+  Phrase phrase;
+  if (column->name)
+    snprintf(phrase.text, sizeof phrase.text, "column \"%.*s%s\"", SHOWN, column->name,
+             strlen(column->name) > SHOWN ? "..." : "");
+  else
+    snprintf(phrase.text, sizeof phrase.text, "column %zu", column->position);
+  return phrase;
+}
+
+static Status copy_columns(Field **copies, size_t *copied, const Field *fields, size_t count) {
+  TRY(ALLOCATE(*copies, count));
+  *copied = count;
+  for (size_t i = 0; i < count; i++) {
+    char *name = NULL;
+    if (fields[i].about.name)
+      TRY(mn_format(&name, "%s", fields[i].about.name));
+    (*copies)[i].about = fields[i].about;
+    (*copies)[i].about.name = name;
+  }
+  return MINNOW_OK;
+}
+
+Status mn_schema_copy_columns(Schema *copy, const Schema *schema) {
+  copy->columns = schema->columns;
+  TRY(copy_columns(&copy->inputs, &copy->input_count, schema->inputs, schema->input_count));
+  return copy_columns(&copy->targets, &copy->target_count, schema->targets, schema->target_count);
+}
+
+Status mn_schema_copy(Schema *copy, const Schema *schema) {
+  TRY(mn_schema_copy_columns(copy, schema));
+  for (size_t i = 0; i < schema->input_count; i++) {
+    const Field *field = &schema->inputs[i];
+    TRY(mn_names_copy(&copy->inputs[i].categories, &field->categories));
+    TRY(mn_names_copy(&copy->inputs[i].pooled, &field->pooled));
+    if (field->means) {
+      TRY(ALLOCATE(copy->inputs[i].means, field_width(field)));
+      memcpy(copy->inputs[i].means, field->means, field_width(field) * sizeof *field->means);
+    }
+  }
+  return MINNOW_OK;
+}
+
+static void release_fields(Field *fields, size_t count) {
+  for (size_t i = 0; fields && i < count; i++) {
+    free((char *)fields[i].about.name);
+    mn_names_release(&fields[i].categories);
+    mn_names_release(&fields[i].pooled);
+    free(fields[i].means);
+  }
+  free(fields);
+}
+
+void mn_schema_release(Schema *schema) {
+  release_fields(schema->inputs, schema->input_count);
+  release_fields(schema->targets, schema->target_count);
+  *schema = (Schema){0};
+}
+
+const minnow_column *minnow_model_input(const minnow_model *model, size_t index) {
+  return index < model->schema.input_count ? &model->schema.inputs[index].about : NULL;
+}
+
+const minnow_column *minnow_model_target(const minnow_model *model, size_t index) {
+  return index < model->schema.target_count ? &model->schema.targets[index].about : NULL;
+}
+
+const char *minnow_model_category(const minnow_model *model, size_t input, size_t index) {
+  const Field *field = input < model->schema.input_count ? &model->schema.inputs[input] : NULL;
+  return field && index < field->categories.count ? field->categories.names[index] : NULL;
+}

@@ -1,0 +1,36 @@
+/* The columns of a table: those that a set of rows was read from, or that a model takes. */
+#ifndef MN_SCHEMA_H
+#define MN_SCHEMA_H
+
+#include "base/names.h"
+
+typedef struct {
+  minnow_column about; /* its name is allocated */
+  /* Of a text input, sorted. In data, all that occur; in a model, those with an input each. */
+  Names categories;
+  /* Of a model's inputs only: */
+  Names pooled;  /* the rarest categories, which share one more input */
+  double *means; /* [field_width]: what a missing cell stands for */
+} Field;
+
+/* All zero where there is no table. */
+typedef struct {
+  size_t columns; /* in the table that was trained on, the unused ones too */
+  Field *inputs, *targets;
+  size_t input_count, target_count;
+} Schema;
+
+/* How many of a net's inputs a model's field fills. */
+static inline size_t field_width(const Field *field) {
+  return field->about.text ? field->categories.count + !!field->pooled.count : 1;
+}
+
+/* `column "age"`, or `column 3` if it has no name. */
+Phrase mn_column_text(const minnow_column *column);
+/* Fill a zeroed `copy`, which is to be released even after a failure. The first leaves out the
+ * categories and means. */
+Status mn_schema_copy_columns(Schema *copy, const Schema *schema);
+Status mn_schema_copy(Schema *copy, const Schema *schema);
+void mn_schema_release(Schema *schema);
+
+#endif
