@@ -7,7 +7,7 @@ project(minnow VERSION ${version} LANGUAGES C)
 option(MINNOW_TESTS "Build the tests, which need cmocka" OFF)
 option(MINNOW_WERROR "Treat warnings as errors" OFF)
 option(MINNOW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(MINNOW_ENGINE_ONLY "Build no file readers, tool or examples, and so need no zlib" OFF)
+option(MINNOW_ENGINE_ONLY "Build no file readers, tool or examples, nor need their libraries" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -5,7 +5,7 @@ CMAKE_FLAGS ?=
 PYTHON ?= python3
 export BUILD PYTHON
 
-BUILD_PACKAGES = gcc libc6-dev cmake libjansson-dev zlib1g-dev
+BUILD_PACKAGES = gcc libc6-dev cmake libjansson-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev
 TEST_PACKAGES = libcmocka-dev python3
 DEMO_PACKAGES = dataset-fashion-mnist
 MNIST_PACKAGES = curl ca-certificates
