@@ -111,8 +111,8 @@ static void broken_files_say_how(void **state) {
   assert_refused("web page");
   write_text("bad", "");
   assert_refused("empty");
-  write_text("bad", "a,b\n1,2\n");
-  assert_refused("minnow reads IDX files");
+  write_file("bad", pixels, sizeof pixels);
+  assert_refused("not in a known format");
   write_idx("bad", 0x08, SHAPE(3, 3), ELEMENTS(pixels));
   assert_refused("trailing bytes");
   write_idx("bad", 0x08, SHAPE(3, 5), ELEMENTS(pixels));

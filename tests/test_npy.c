@@ -218,7 +218,7 @@ static void broken_headers_say_how(void **state) {
   write_file("x", BYTES("\x93NUMBERS"));
   assert_fails(read_inputs(), MINNOW_BAD_DATA, "damaged");
   write_file("x", BYTES("PK\3\4"));
-  assert_fails(read_inputs(), MINNOW_BAD_DATA, ".npz");
+  assert_fails(read_inputs(), MINNOW_BAD_DATA, "zip");
 
   static char header[10002];
   for (int width = 10000; width <= 10001; width++) {

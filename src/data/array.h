@@ -4,10 +4,7 @@
 
 #include "data/stream.h"
 
-enum {
-  MAX_RANK = 255, /* as in IDX */
-  MAGIC_SIZE = 4, /* the first bytes of a file, which tell its format */
-};
+enum { MAX_RANK = 255 }; /* as in IDX */
 
 typedef enum { NUMBER_UNSIGNED, NUMBER_SIGNED, NUMBER_BOOL, NUMBER_FLOAT } NumberKind;
 

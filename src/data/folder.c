@@ -164,12 +164,13 @@ static Status check_one_set(const Search *search, const char *folder, Split spli
   return MINNOW_OK;
 }
 
-static Status choose(const Search *search, const char *folder, Split split, Need need,
-                     char *files[2]) {
+static Status choose(const Search *search, const Request *request, char *files[2]) {
+  const char *folder = request->path;
+  Split split = request_split(request);
   const char *images = best(search, 2 * split + IMAGES)->path;
   const char *labels = best(search, 2 * split + LABELS)->path;
   const char *const *names = &usual_names[2 * split];
-  if (!images && !labels && need == NEED_PAIR_IF_ANY)
+  if (!images && !labels && request->optional)
     return MINNOW_OK;
   if (!images && !labels)
     return FAIL(
@@ -178,7 +179,7 @@ static Status choose(const Search *search, const char *folder, Split split, Need
         "%s and %s, gzipped or not; for other files, name the images and give --labels FILE",
         folder, split == SPLIT_TRAIN ? "training" : "test", names[IMAGES], names[LABELS]);
   TRY(check_one_set(search, folder, split));
-  if (!images || (!labels && need != NEED_IMAGES))
+  if (!images || (!labels && needs_labels(request)))
     return FAIL(MINNOW_BAD_DATA, "%s has no %s to go with it; put %s beside it",
                 images ? images : labels, images ? "labels" : "images",
                 names[images ? LABELS : IMAGES]);
@@ -186,7 +187,8 @@ static Status choose(const Search *search, const char *folder, Split split, Need
   return labels ? mn_format(&files[LABELS], "%s", labels) : MINNOW_OK;
 }
 
-Status mn_folder_find(const char *folder, Split split, Need need, char *files[2]) {
+Status mn_folder_find(const Request *request, char *files[2]) {
+  const char *folder = request->path;
   Search search = {0};
   if (regcomp(&search.pattern, USUAL_NAME, REG_EXTENDED))
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
@@ -194,7 +196,7 @@ Status mn_folder_find(const char *folder, Split split, Need need, char *files[2]
   if (!status)
     status = scan(&search, search.below, TOP, folder, visit_subfolder);
   if (!status)
-    status = choose(&search, folder, split, need, files);
+    status = choose(&search, request, files);
   release(search.top);
   release(search.below);
   regfree(&search.pattern);

@@ -2,20 +2,12 @@
 #ifndef MN_FOLDER_H
 #define MN_FOLDER_H
 
-#include "base/base.h"
-
-typedef enum { SPLIT_TRAIN, SPLIT_TEST, SPLIT_COUNT } Split;
-
-typedef enum {
-  NEED_PAIR,
-  NEED_PAIR_IF_ANY, /* both files or neither */
-  NEED_IMAGES,      /* and the labels if they are there */
-} Need;
+#include "data/request.h"
 
 bool mn_is_folder(const char *path);
 
-/* Sets files[0] to the images of `split` and files[1] to its labels, or leaves NULL where there are
- * none. Both are for free(), even after a failure. */
-Status mn_folder_find(const char *folder, Split split, Need need, char *files[2]);
+/* Sets files[0] to the images that are asked for and files[1] to their labels, or leaves NULL where
+ * there are none. Both are for free(), even after a failure. */
+Status mn_folder_find(const Request *request, char *files[2]);
 
 #endif

@@ -4,8 +4,8 @@
 
 #include "data/array.h"
 
-bool mn_is_idx(const uint8_t magic[MAGIC_SIZE]);
-/* Reads the header from after `magic`. */
-Status mn_idx_describe(Array *array, const uint8_t magic[MAGIC_SIZE]);
+bool mn_is_idx(const uint8_t magic[4]);
+/* Reads the header of a file that starts as mn_is_idx wants. */
+Status mn_idx_describe(Array *array);
 
 #endif

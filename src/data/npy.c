@@ -151,20 +151,16 @@ static Status parse_header(Parser *parser, size_t length) {
   return parser->next == parser->text + length ? MINNOW_OK : expected(parser, "padding");
 }
 
-bool mn_is_npy(const uint8_t magic[MAGIC_SIZE]) {
-  return !memcmp(magic, "\x93NUM", MAGIC_SIZE);
-}
-
 Status mn_npy_describe(Array *array) {
   Stream *file = &array->file;
-  uint8_t bytes[4];
+  uint8_t bytes[8];
   TRY(mn_stream_read(file, bytes, sizeof bytes));
-  if (memcmp(bytes, "PY", 2) != 0)
-    return BAD(file, " is damaged: it starts almost, but not quite, like a .npy file; " AGAIN);
-  if (bytes[2] < 1 || bytes[2] > 3 || bytes[3])
-    return BAD(file, " is in .npy format %d.%d; save it again in format 1.0, 2.0 or 3.0", bytes[2],
-               bytes[3]);
-  size_t length_size = bytes[2] == 1 ? 2 : 4;
+  if (memcmp(bytes, "\x93NUMPY", 6) != 0)
+    return BAD(file, " is damaged: it does not start like a .npy file; " AGAIN);
+  if (bytes[6] < 1 || bytes[6] > 3 || bytes[7])
+    return BAD(file, " is in .npy format %d.%d; save it again in format 1.0, 2.0 or 3.0", bytes[6],
+               bytes[7]);
+  size_t length_size = bytes[6] == 1 ? 2 : 4;
   TRY(mn_stream_read(file, bytes, length_size));
   size_t length = unsigned_from(bytes, length_size, false);
   if (length > MAX_HEADER)

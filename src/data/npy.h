@@ -4,8 +4,6 @@
 
 #include "data/array.h"
 
-bool mn_is_npy(const uint8_t magic[MAGIC_SIZE]);
-/* Reads the header from after the magic that mn_is_npy saw. */
 Status mn_npy_describe(Array *array);
 
 #endif

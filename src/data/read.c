@@ -1,106 +1,96 @@
-/* Turns a path and the data options into files, and hands those to their format's reader. */
-#include "data/folder.h"
-#include "data/idx.h"
-#include "data/npy.h"
-#include "data/roles.h"
+/* The public ways to read: a set with its test set at once, or rows to predict part by part. */
+#include "data/source.h"
+#include "model/file.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-/* One set of rows to read. */
-typedef struct {
-  const char *path;
-  const char *labels;        /* the file that the option gave, or NULL */
-  const char *labels_option; /* that option's name */
-  Split split;               /* which part of a folder is meant */
-  Need need;
-  const char *weights; /* a file, or NULL */
-} Request;
+struct minnow_reader {
+  Source source;
+  char *path;
+  Guide guide;
+  minnow_model *parent; /* the model that the option "init" names, if the guide is made from it */
+};
 
-/* Says what a file is instead, given the `got` bytes of its start that have been read. */
-static Status refuse_format(Stream *file, const uint8_t *magic, size_t got) {
-  char start[256] = "";
-  memcpy(start, magic, got);
-  if (!got)
-    return BAD(file, " is empty; " AGAIN);
-  if (got < MAGIC_SIZE && ((!magic[0] && !magic[1]) || magic[0] == 0x93))
-    return mn_stream_cut_off(file);
-  TRY(mn_stream_read_some(file, start + got, sizeof start - got - 1, &got));
-  if (start[strspn(start, "\xEF\xBB\xBF \t\r\n")] == '<')
-    return BAD(file, " is a saved web page, not data; download the file itself");
-  if (!memcmp(start, "\x1F\x8B", 2))
-    return BAD(file, " is gzipped twice; run gunzip on it once");
-  if (!memcmp(start, "PK\3\4", 4))
-    return BAD(file, " is a zip or .npz archive, and minnow reads IDX files and .npy files; unzip "
-                     "it first");
-  return BAD(file, " is not in a known format; minnow reads IDX files (the format of MNIST) and "
-                   ".npy files, gzipped or not");
+static Guide model_guide(const minnow_model *model) {
+  return (Guide){.schema = model->schema.input_count ? &model->schema : NULL,
+                 .input = model->net.input,
+                 .any_size = mn_net_takes_any_size(&model->net),
+                 .targets = model->classes.count ? 1 : model->net.outputs,
+                 .classes = model->classes.count > 0};
 }
 
-/* This is the one place that picks a format's reader. */
-static Status open_array(Array *array, const char *path) {
-  uint8_t magic[MAGIC_SIZE] = {0};
-  size_t got;
-  TRY(mn_stream_open(&array->file, path));
-  TRY(mn_stream_read_some(&array->file, magic, sizeof magic, &got));
-  if (mn_is_idx(magic))
-    TRY(mn_idx_describe(array, magic));
-  else if (mn_is_npy(magic))
-    TRY(mn_npy_describe(array));
-  else
-    return refuse_format(&array->file, magic, got);
-  return mn_array_measure(array);
+static Guide training_guide(const minnow_data *train) {
+  const size_t *shape = train->shape;
+  return (Guide){.schema = train->cells ? &train->schema : NULL,
+                 .input = {shape[0] ? shape[0] : train->features, shape[1], shape[2]},
+                 .targets = train->labels ? 1 : train->target_count,
+                 .classes = train->labels != NULL};
 }
 
-static Status read_files(const Request *request, const minnow_options *options, minnow_data *data) {
-  char **files = data->files;
-  Array arrays[COUNT(data->files)] = {0};
-  Status status = MINNOW_OK;
-  for (size_t i = 0; i < COUNT(arrays) && !status; i++)
-    if (files[i])
-      status = open_array(&arrays[i], files[i]);
-  if (!status && !files[1] && request->need != NEED_IMAGES)
-    status =
-        FAIL(MINNOW_BAD_USAGE, "%s needs labels: give --%s FILE%s", files[0],
-             request->labels_option, arrays[0].no_targets ? ", or name the folder of both" : "");
-  if (!status)
-    status = mn_data_from_arrays(&arrays[0], files[1] ? &arrays[1] : NULL,
-                                 files[2] ? &arrays[2] : NULL, options, data);
-  for (size_t i = 0; i < COUNT(arrays); i++)
-    mn_stream_close(&arrays[i].file);
-  return status;
+/* What is wrong with the file that "init" names is for minnow_model_create to say. */
+static Status load_parent(const minnow_options *options, minnow_model **parent) {
+  if (mn_option_is(options, OPTION_INIT, "auto") || mn_option_is(options, OPTION_INIT, "zeros"))
+    return MINNOW_OK;
+  Status status = mn_model_load_if_ours(mn_option_text(options, OPTION_INIT), parent);
+  return status == MINNOW_NO_MEMORY ? status : MINNOW_OK;
 }
 
-static Status find_files(const Request *request, char *files[2]) {
-  if (!mn_is_folder(request->path)) {
-    TRY(mn_format(&files[0], "%s", request->path));
-    return request->labels ? mn_format(&files[1], "%s", request->labels) : MINNOW_OK;
-  }
-  if (request->labels)
-    return FAIL(MINNOW_BAD_USAGE,
-                "--%s goes with a single file, but %s is a folder, whose labels are found by "
-                "name; leave it out, or name the file of images",
-                request->labels_option, request->path);
-  return mn_folder_find(request->path, request->split, request->need, files);
-}
-
-/* Leaves *data NULL if the set need not be there and is not. The caller frees it after a
- * failure. */
-static Status read_set(const Request *request, const minnow_options *options, minnow_data **data) {
-  TRY(ALLOCATE(*data, 1));
-  char **files = (*data)->files;
-  TRY(find_files(request, files));
-  if (request->weights)
-    TRY(mn_format(&files[2], "%s", request->weights));
-  if (files[0])
-    return read_files(request, options, *data);
-  minnow_data_free(*data);
-  *data = NULL;
+static Status check_one_stdin(const Request *request) {
+  const minnow_options *options = request->options;
+  bool training = request->purpose == MINNOW_FOR_TRAINING;
+  const char *paths[] = {request->path, request->labels, request->weights,
+                         training ? mn_option_text(options, OPTION_TEST) : NULL,
+                         training ? mn_option_text(options, OPTION_TEST_LABELS) : NULL};
+  int uses = 0;
+  for (size_t i = 0; i < COUNT(paths); i++)
+    uses += paths[i] && !strcmp(paths[i], "-");
+  if (uses > 1)
+    return FAIL(MINNOW_BAD_USAGE, "- is the standard input, which can be read only once; name "
+                                  "files for the rest");
   return MINNOW_OK;
+}
+
+/* `reader` starts zeroed, and is to be closed even after a failure. */
+static Status open_reader(minnow_reader *reader, const char *path, minnow_purpose purpose,
+                          const minnow_options *options) {
+  if (!path || !*path)
+    return FAIL(MINNOW_BAD_USAGE, "the data to read has no name");
+  TRY(mn_format(&reader->path, "%s", path));
+  Request request = {.path = reader->path,
+                     .purpose = purpose,
+                     .labels = mn_option_text(options, OPTION_LABELS),
+                     .options = options};
+  if (purpose == MINNOW_FOR_TRAINING)
+    request.weights = mn_option_text(options, OPTION_SAMPLE_WEIGHT);
+  TRY(check_one_stdin(&request));
+  const minnow_model *model = options ? options->owner : NULL;
+  if (!model) {
+    TRY(load_parent(options, &reader->parent));
+    model = reader->parent;
+  }
+  if (model) {
+    reader->guide = model_guide(model);
+    request.guide = &reader->guide;
+  }
+  return mn_source_open(&reader->source, &request);
+}
+
+static void close_reader(minnow_reader *reader) {
+  mn_source_close(&reader->source);
+  minnow_model_free(reader->parent);
+  free(reader->path);
+}
+
+/* ---- All at once ---- */
+
+static const char *truth_of(const minnow_data *data) {
+  return data->files[1] ? data->files[1] : mn_data_name(data);
 }
 
 static Status check_alike(const minnow_data *train, const minnow_data *test) {
   const char *train_name = mn_data_name(train), *test_name = mn_data_name(test);
-  if (test->features != train->features)
+  if (!train->cells == !test->cells && test->features != train->features)
     return FAIL(MINNOW_BAD_DATA,
                 "%s has %zu values in a row but %s has %zu; use a test set of the same shape",
                 test_name, test->features, train_name, train->features);
@@ -116,49 +106,77 @@ static Status check_alike(const minnow_data *train, const minnow_data *test) {
   if (test_columns != train_columns)
     return FAIL(MINNOW_BAD_DATA,
                 "%s has %zu targets in a row but %s has %zu; use a test set with the same targets",
-                test->files[1], test_columns, train->files[1], train_columns);
+                truth_of(test), test_columns, truth_of(train), train_columns);
   return MINNOW_OK;
 }
 
-static Status read_training(const Request *train, const minnow_options *options,
-                            minnow_data **data) {
-  Request test = {.path = mn_option_text(options, OPTION_TEST),
-                  .labels = mn_option_text(options, OPTION_TEST_LABELS),
-                  .labels_option = "test-labels",
-                  .split = SPLIT_TEST,
-                  .need = NEED_PAIR};
-  if (test.labels && !test.path)
-    return FAIL(MINNOW_BAD_USAGE,
-                "--test-labels needs --test, to name the images that they go with");
-  if (!test.path && mn_is_folder(train->path)) {
-    test.path = train->path;
-    test.need = NEED_PAIR_IF_ANY;
-  }
-  TRY(read_set(train, options, data));
-  if (!*data || !test.path)
+/* Reads the set that the option "test" names, or else any that came with the training set. */
+static Status read_test(const Source *training, minnow_data *train) {
+  const minnow_options *options = training->request.options;
+  const char *path = mn_option_text(options, OPTION_TEST);
+  if (!path && !training->may_hold_test)
     return MINNOW_OK;
-  TRY(read_set(&test, options, &(*data)->test));
-  return (*data)->test ? check_alike(*data, (*data)->test) : MINNOW_OK;
+  Guide guide = training_guide(train);
+  Request request = {.path = path ? path : training->request.path,
+                     .purpose = MINNOW_FOR_EVALUATION,
+                     .for_test = true,
+                     .optional = !path,
+                     .labels = mn_option_text(options, OPTION_TEST_LABELS),
+                     .options = options,
+                     .guide = &guide};
+  Source source = {0};
+  Status status = mn_source_open(&source, &request);
+  if (!status)
+    status = mn_source_read(&source, WHOLE, &train->test);
+  mn_source_close(&source);
+  return status || !train->test ? status : check_alike(train, train->test);
 }
 
 minnow_status minnow_data_read(const char *path, minnow_purpose purpose,
                                const minnow_options *options, minnow_data **data) {
   *data = NULL;
-  if (!path || !*path)
-    return FAIL(MINNOW_BAD_USAGE, "the data to read has no name");
   if ((unsigned)purpose > MINNOW_FOR_PREDICTION)
     return FAIL(MINNOW_BAD_USAGE, "%d is not a minnow_purpose", (int)purpose);
   bool training = purpose == MINNOW_FOR_TRAINING;
-  Request request = {.path = path,
-                     .labels = mn_option_text(options, OPTION_LABELS),
-                     .labels_option = "labels",
-                     .split = training ? SPLIT_TRAIN : SPLIT_TEST,
-                     .need = purpose == MINNOW_FOR_PREDICTION ? NEED_IMAGES : NEED_PAIR,
-                     .weights = training ? mn_option_text(options, OPTION_SAMPLE_WEIGHT) : NULL};
-  Status status = (training ? read_training : read_set)(&request, options, data);
-  if (status) {
+  if (training && mn_option_text(options, OPTION_TEST_LABELS) &&
+      !mn_option_text(options, OPTION_TEST))
+    return FAIL(MINNOW_BAD_USAGE,
+                "--test-labels needs --test, to name the inputs that they go with");
+  minnow_reader reader = {0};
+  Status status = open_reader(&reader, path, purpose, options);
+  if (!status)
+    status = mn_source_read(&reader.source, WHOLE, data);
+  if (!status && training && (status = read_test(&reader.source, *data))) {
     minnow_data_free(*data);
     *data = NULL;
   }
+  close_reader(&reader);
   return status;
+}
+
+/* ---- Part by part ---- */
+
+minnow_status minnow_reader_open(const char *path, const minnow_options *options,
+                                 minnow_reader **reader) {
+  TRY(ALLOCATE(*reader, 1));
+  Status status = open_reader(*reader, path, MINNOW_FOR_PREDICTION, options);
+  if (status) {
+    minnow_reader_free(*reader);
+    *reader = NULL;
+  }
+  return status;
+}
+
+minnow_status minnow_reader_next(minnow_reader *reader, minnow_data **data) {
+  return mn_source_read(&reader->source, PART_BYTES, data);
+}
+
+size_t minnow_reader_rows(const minnow_reader *reader) {
+  return reader->source.rows;
+}
+
+void minnow_reader_free(minnow_reader *reader) {
+  if (reader)
+    close_reader(reader);
+  free(reader);
 }

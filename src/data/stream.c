@@ -23,26 +23,7 @@ Status mn_stream_cut_off(const Stream *file) {
   return BAD(file, " is cut off: it ends too early; " AGAIN);
 }
 
-Status mn_stream_open(Stream *file, const char *path) {
-  file->path = path;
-  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0)
-    return unreadable(file);
-  fstat(descriptor, &file->facts);
-  if (!(file->handle = gzdopen(descriptor, "rb"))) {
-    close(descriptor);
-    return out_of_memory(file);
-  }
-  gzbuffer(file->handle, GZIP_BUFFER);
-  return MINNOW_OK;
-}
-
-void mn_stream_close(Stream *file) {
-  if (file->handle)
-    gzclose(file->handle);
-}
-
-Status mn_stream_read_some(Stream *file, void *bytes, size_t size, size_t *got) {
+static Status fetch(Stream *file, void *bytes, size_t size, size_t *got) {
   *got = gzfread(bytes, 1, size, file->handle);
   int code;
   gzerror(file->handle, &code);
@@ -58,6 +39,41 @@ Status mn_stream_read_some(Stream *file, void *bytes, size_t size, size_t *got) 
   default:
     return BAD(file, " is damaged: its gzip data does not add up; " AGAIN);
   }
+}
+
+const char *mn_stream_name(const char *path) {
+  return strcmp(path, "-") ? path : "standard input";
+}
+
+Status mn_stream_open(Stream *file, const char *path) {
+  file->path = mn_stream_name(path);
+  int descriptor = file->path == path ? open(path, O_RDONLY | O_CLOEXEC)
+                                      : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  if (descriptor < 0)
+    return unreadable(file);
+  fstat(descriptor, &file->facts);
+  if (!(file->handle = gzdopen(descriptor, "rb"))) {
+    close(descriptor);
+    return out_of_memory(file);
+  }
+  gzbuffer(file->handle, GZIP_BUFFER);
+  return fetch(file, file->head, HEAD_SIZE, &file->head_size);
+}
+
+void mn_stream_close(Stream *file) {
+  if (file->handle)
+    gzclose(file->handle);
+  *file = (Stream){0};
+}
+
+Status mn_stream_read_some(Stream *file, void *bytes, size_t size, size_t *got) {
+  size_t from = min_size(file->offset, file->head_size);
+  size_t peeked = min_size(size, file->head_size - from);
+  memcpy(bytes, file->head + from, peeked);
+  Status status = fetch(file, (uint8_t *)bytes + peeked, size - peeked, got);
+  *got += peeked;
+  file->offset += *got;
+  return status;
 }
 
 Status mn_stream_read(Stream *file, void *bytes, size_t size) {
@@ -79,7 +95,7 @@ Status mn_stream_check_claim(Stream *file, double size, const char *claim) {
   if (!S_ISREG(file->facts.st_mode)) /* a pipe has no size to go by */
     return MINNOW_OK;
   bool packed = !gzdirect(file->handle);
-  double claimed = (double)gztell(file->handle) + size, held = (double)file->facts.st_size;
+  double claimed = (double)file->offset + size, held = (double)file->facts.st_size;
   if (claimed <= held * (packed ? DEFLATE_RATIO : 1))
     return MINNOW_OK;
   return BAD(file,

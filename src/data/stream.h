@@ -7,16 +7,24 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+enum { HEAD_SIZE = 512 };
+
 typedef struct {
-  const char *path;
+  const char *path; /* as messages name it */
   gzFile handle;
   struct stat facts;
+  /* The first bytes, to peek at, and zeroes after them. Reading still starts with them. */
+  uint8_t head[HEAD_SIZE + 1];
+  size_t head_size;
+  size_t offset; /* how many bytes have been read */
 } Stream;
 
 /* Fails with a message that starts with the stream's path. */
 #define BAD(stream, format, ...) FAIL(MINNOW_BAD_DATA, "%s" format, (stream)->path, ##__VA_ARGS__)
 #define AGAIN "download or copy it again"
 
+/* What messages call a path: itself, unless it is "-" for the standard input. */
+const char *mn_stream_name(const char *path);
 /* `file` starts zeroed, borrows `path`, and is to be closed even after a failure. */
 Status mn_stream_open(Stream *file, const char *path);
 void mn_stream_close(Stream *file);

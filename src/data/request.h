@@ -1,0 +1,32 @@
+/* Which set of rows is to be read, and what for. */
+#ifndef MN_REQUEST_H
+#define MN_REQUEST_H
+
+#include "data/guide.h"
+
+typedef enum { SPLIT_TRAIN, SPLIT_TEST, SPLIT_COUNT } Split;
+
+typedef struct {
+  const char *path;
+  minnow_purpose purpose;
+  bool for_test;                 /* it is the test set of a training set */
+  bool optional;                 /* and is looked for, unasked, where that came from */
+  const char *labels, *weights;  /* as their options give them, or NULL */
+  const minnow_options *options; /* may be NULL */
+  const Guide *guide;            /* may be NULL */
+} Request;
+
+/* Which part of a folder or an archive is meant. */
+static inline Split request_split(const Request *request) {
+  return request->purpose == MINNOW_FOR_TRAINING ? SPLIT_TRAIN : SPLIT_TEST;
+}
+
+static inline bool needs_labels(const Request *request) {
+  return request->purpose != MINNOW_FOR_PREDICTION;
+}
+
+static inline const char *labels_option(const Request *request) {
+  return request->for_test ? "--test-labels" : "--labels";
+}
+
+#endif
