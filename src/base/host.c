@@ -1,6 +1,7 @@
 /* The cores, memory and processor that the process has, as Linux reports them. */
 #include "base/host.h"
 
+#include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,34 +10,50 @@
 #include <time.h>
 #include <unistd.h>
 
-/* The rest of the first line of a file that starts with `prefix`; empty if there is none. */
-static void find_line(const char *path, const char *prefix, char *rest, size_t size) {
+/* What follows the first `key` in a file, up to the end of its line; empty if there is none. */
+static void find_line(const char *path, const char *key, char *rest, size_t size) {
   *rest = '\0';
   FILE *file = fopen(path, "re");
   if (!file)
     return;
-  char line[1024];
-  while (fgets(line, sizeof line, file))
-    if (!strncmp(line, prefix, strlen(prefix))) {
-      line[strcspn(line, "\n")] = '\0';
-      snprintf(rest, size, "%s", line + strlen(prefix));
-      break;
-    }
+  char line[1024], *found = NULL;
+  while (!found && fgets(line, sizeof line, file))
+    found = strstr(line, key);
   fclose(file);
+  if (found) {
+    found += strlen(key);
+    snprintf(rest, size, "%.*s", (int)strcspn(found, "\n"), found);
+  }
 }
 
-/* The tightest of `limit` and a control file's value, from the process's cgroup up to the root.
- * A file of two numbers, as cpu.max is, stands for their quotient. */
-static uint64_t cgroup_limit(const char *control, uint64_t limit) {
-  char group[512];
-  find_line("/proc/self/cgroup", "0::", group, sizeof group);
+/* Where a cgroup's limit is written. "max" and -1 mean that there is none. */
+typedef struct {
+  const char *key;    /* what stands before the group's name in /proc/self/cgroup */
+  const char *mount;  /* under /sys/fs/cgroup */
+  const char *amount; /* a file; if it holds two numbers, as cpu.max does, their quotient */
+  const char *period; /* a file with the number to divide by, or NULL */
+} Control;
+
+static uint64_t read_control(const char *folder, const char *file) {
+  char path[PATH_MAX + NAME_MAX], text[64], *end;
+  snprintf(path, sizeof path, "%s/%s", folder, file);
+  find_line(path, "", text, sizeof text);
+  long long amount = strtoll(text, &end, 10), period = strtoll(end, NULL, 10);
+  return amount <= 0 ? 0 : divide_up((size_t)amount, period > 0 ? (size_t)period : 1);
+}
+
+/* The tightest of `limit` and the control's values, from the process's group up to the root, which
+ * is all that a container sees. */
+static uint64_t cgroup_limit(const char *root, Control control, uint64_t limit) {
+  char path[PATH_MAX], group[512];
+  snprintf(path, sizeof path, "%s/proc/self/cgroup", root);
+  find_line(path, control.key, group, sizeof group);
   for (;;) {
-    char path[640], text[64], *end;
-    snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", group, control);
-    find_line(path, "", text, sizeof text);
-    uint64_t amount = strtoull(text, &end, 10), period = strtoull(end, NULL, 10);
-    if (amount)
-      limit = min_size(limit, period ? divide_up(amount, period) : amount);
+    snprintf(path, sizeof path, "%s/sys/fs/cgroup/%s%s", root, control.mount, group);
+    uint64_t amount = read_control(path, control.amount);
+    uint64_t period = amount && control.period ? read_control(path, control.period) : 1;
+    if (amount && period)
+      limit = min_size(limit, divide_up(amount, period));
     char *slash = strrchr(group, '/');
     if (!slash)
       return limit;
@@ -44,11 +61,26 @@ static uint64_t cgroup_limit(const char *control, uint64_t limit) {
   }
 }
 
+uint64_t mn_cgroup_cores(const char *root, uint64_t cores) {
+  static const Control controls[] = {
+      {"0::", "", "cpu.max", NULL},
+      {":cpu:", "cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"},
+      {":cpu,cpuacct:", "cpu,cpuacct", "cpu.cfs_quota_us", "cpu.cfs_period_us"}};
+  for (size_t i = 0; i < COUNT(controls); i++)
+    cores = cgroup_limit(root, controls[i], cores);
+  return cores;
+}
+
+uint64_t mn_cgroup_memory(const char *root, uint64_t bytes) {
+  bytes = cgroup_limit(root, (Control){"0::", "", "memory.max", NULL}, bytes);
+  return cgroup_limit(root, (Control){":memory:", "memory", "memory.limit_in_bytes", NULL}, bytes);
+}
+
 int mn_host_cores(void) {
   cpu_set_t allowed;
   long cores = sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN)
                                                               : CPU_COUNT(&allowed);
-  return (int)cgroup_limit("cpu.max", cores > 0 ? (uint64_t)cores : 1);
+  return (int)mn_cgroup_cores("", cores > 0 ? (uint64_t)cores : 1);
 }
 
 uint64_t mn_host_memory(void) {
@@ -56,7 +88,7 @@ uint64_t mn_host_memory(void) {
   struct rlimit limit;
   if (!getrlimit(RLIMIT_AS, &limit))
     bytes = min_size(bytes, limit.rlim_cur);
-  return cgroup_limit("memory.max", bytes);
+  return mn_cgroup_memory("", bytes);
 }
 
 Status mn_host_fits(double bytes, const char *what) {
