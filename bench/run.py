@@ -5,7 +5,6 @@ import json
 import math
 import os
 import platform
-import subprocess
 import sys
 import tempfile
 from dataclasses import asdict, dataclass
@@ -14,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
+from command import output_of
 from layers import Dropout
 from peer import Result
 from workloads import NEIGHBOURS, USUAL, find_workload
@@ -49,17 +49,6 @@ class Row:
             math.isclose(self.minnow.loss, peer.loss, rel_tol=tolerance)
             for peer in self.float32_peers()
         )
-
-
-def output_of(*command: object) -> str:
-    words = [str(word) for word in command]
-    try:
-        done = subprocess.run(words, capture_output=True, text=True, check=False)
-    except OSError as error:
-        raise SystemExit(f"cannot run {words[0]}: {error.strerror}") from None
-    if done.returncode:
-        raise SystemExit(f"{done.stderr}{' '.join(words)}: failed with status {done.returncode}")
-    return done.stdout
 
 
 def usable_devices(minnow: Path) -> list[str]:
