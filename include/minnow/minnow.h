@@ -286,12 +286,21 @@ typedef struct minnow_fit {
   double r2;   /* the share of their variance that is explained; NaN if they are constant */
 } minnow_fit;
 
+/* A figure is NaN where it would be zero over zero. */
+typedef struct minnow_class_score {
+  size_t rows, predicted; /* that are of the class, and that were taken for it */
+  double precision, recall, f1;
+} minnow_class_score;
+
 MINNOW_API minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data,
                                          minnow_evaluation **evaluation);
 MINNOW_API const minnow_score *minnow_evaluation_score(const minnow_evaluation *evaluation);
 /* How many rows of class `actual` were taken for class `predicted`. */
 MINNOW_API size_t minnow_evaluation_confusion(const minnow_evaluation *evaluation, size_t actual,
                                               size_t predicted);
+/* NULL past the last class. */
+MINNOW_API const minnow_class_score *minnow_evaluation_class(const minnow_evaluation *evaluation,
+                                                             size_t index);
 /* NULL past the last target, and for classes. */
 MINNOW_API const minnow_fit *minnow_evaluation_fit(const minnow_evaluation *evaluation,
                                                    size_t target);

@@ -122,6 +122,15 @@ Phrase mn_did_you_mean(const char *typed, const char *const *words, size_t count
   return phrase;
 }
 
+Phrase mn_excerpt(const char *text) {
+  size_t length = strnlen(text, 80);
+  while (length && (text[length] & 0xC0) == 0x80) /* in the middle of a character */
+    length--;
+  Phrase phrase;
+  snprintf(phrase.text, sizeof phrase.text, "%.*s%s", (int)length, text, text[length] ? "..." : "");
+  return phrase;
+}
+
 Phrase mn_bytes_text(double bytes) {
   static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
   size_t unit = 0;

@@ -58,6 +58,8 @@ typedef struct {
 } Phrase;
 /* `; did you mean "relu"?`, or nothing if no word is close. */
 Phrase mn_did_you_mean(const char *typed, const char *const *words, size_t count);
+/* The text, or its first 80 bytes or so and "...". */
+Phrase mn_excerpt(const char *text);
 /* "47.0 MB" */
 Phrase mn_bytes_text(double bytes);
 

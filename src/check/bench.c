@@ -26,7 +26,9 @@ void mn_bench_open(Bench *bench, const Check *check, const Sample *sample, size_
   bench->job.pass_rows = sample->judged;
   for (size_t i = 0; i < members; i++) {
     bench->members[i] = check->engine.member;
+    bench->members[i].rows = NULL;
     bench->members[i].training = sample->data.rows;
+    bench->members[i].held_out = 0;
   }
 }
 

@@ -7,27 +7,46 @@
 #include <stdlib.h>
 
 /* `status` is what a weight that is not finite amounts to. */
-static Status check_finite(const Net *net, const float *parameters, Status status) {
-  for (const Tensor *tensor = net->tensors; tensor < net->tensors + net->tensor_count; tensor++) {
-    size_t bad = mn_first_not_finite(parameters + tensor->offset, tensor->shape.count);
+static Status check_finite(const Group *group, Status status) {
+  for (size_t i = 0; i < group->tensor_count; i++) {
+    const Tensor *tensor = &group->tensors[i];
+    size_t bad = mn_first_not_finite(group->values + tensor->offset, tensor->shape.count);
     if (bad < tensor->shape.count)
-      return FAIL(status, "tensor \"%s\" is not finite at index %zu", tensor->name, bad);
+      return FAIL(status, "tensor \"%s%s\" is not finite at index %zu", group->prefix, tensor->name,
+                  bad);
   }
   return MINNOW_OK;
 }
 
-static Status read_weights(Safetensors *file, const Net *net, float *parameters) {
-  TRY(mn_safetensors_read(file, net, parameters));
-  return check_finite(net, parameters, MINNOW_BAD_DATA);
+static Status read_weights(Safetensors *file, Group group) {
+  TRY(mn_safetensors_read(file, &group));
+  return check_finite(&group, MINNOW_BAD_DATA);
+}
+
+static Status read_run(Safetensors *file, const Net *net, bool best, Run *run) {
+  TRY(ALLOCATE(run->state, (size_t)(1 + run->rule) * net->parameter_count));
+  TRY(ALLOCATE(run->history, (size_t)run->epochs));
+  if (best)
+    TRY(ALLOCATE(run->best, net->parameter_count));
+  RunTensors tensors;
+  mn_run_tensors(run, best, net, &tensors);
+  for (size_t i = 0; i + 1 < tensors.count; i++)
+    TRY(read_weights(file, tensors.groups[i]));
+  return mn_safetensors_read(file, &tensors.groups[tensors.count - 1]); /* scores may be NaN */
 }
 
 /* The net is tried on `draft` first, so that only weights that the file holds get memory. */
 static Status fill_model(Safetensors *file, Net *draft, minnow_model *model) {
-  TRY(mn_metadata_read(file->metadata, model, draft));
-  TRY(mn_safetensors_match(file, draft));
+  bool best = false;
+  TRY(mn_metadata_read(file->metadata, model, draft, &best));
+  RunTensors tensors;
+  mn_run_tensors(&model->run, best, draft, &tensors);
+  TRY(mn_safetensors_match(file, draft, tensors.groups, model->run.loaded ? tensors.count : 1,
+                           NULL));
   TRY(mn_model_shape(model, draft->text,
                      (NetSpec){draft->input, draft->outputs, draft->loss, draft->bias}));
-  return read_weights(file, &model->net, model->parameters);
+  TRY(read_weights(file, net_group(&model->net, "", model->parameters)));
+  return model->run.loaded ? read_run(file, &model->net, best, &model->run) : MINNOW_OK;
 }
 
 /* Takes the model, if there is one, out of a file whose opening gave `status`, and closes it. */
@@ -77,30 +96,44 @@ minnow_status minnow_model_load_bytes(const void *bytes, size_t size, minnow_mod
 
 Status mn_weights_load(const char *path, const Net *net, float *parameters) {
   Safetensors file = {0};
+  Group group = net_group(net, "", parameters);
   Status status = mn_safetensors_open(&file, path);
   if (!status)
-    status = mn_safetensors_match(&file, net);
+    status = mn_safetensors_match(&file, net, &group, 1, file.metadata ? CHECKPOINT_PREFIX : NULL);
   if (!status)
-    status = read_weights(&file, net, parameters);
+    status = read_weights(&file, group);
   mn_safetensors_close(&file);
   return status ? mn_blame(status, "%s", path) : MINNOW_OK;
 }
 
-minnow_status minnow_model_save(const minnow_model *model, const char *path) {
+static Status save(const minnow_model *model, const char *path, bool checkpoint) {
   if (!path || !*path)
     return FAIL(MINNOW_BAD_USAGE, "the model to save has no name");
-  if (check_finite(&model->net, model->parameters, MINNOW_DIVERGED))
+  RunTensors tensors = {{net_group(&model->net, "", model->parameters)}, .count = 1};
+  if (checkpoint)
+    mn_run_tensors(&model->run, model->run.best, &model->net, &tensors);
+  if (check_finite(tensors.groups, MINNOW_DIVERGED))
     return mn_blame(MINNOW_DIVERGED, "%s was not written", path);
   char *metadata;
-  TRY(mn_metadata_write(model, &metadata));
-  Status status = mn_safetensors_write(path, &model->net, model->parameters, metadata);
+  TRY(mn_metadata_write(model, checkpoint, &metadata));
+  Status status = mn_safetensors_write(path, tensors.groups, tensors.count, metadata);
   free(metadata);
   return status;
 }
 
+minnow_status minnow_model_save(const minnow_model *model, const char *path) {
+  return save(model, path, false);
+}
+
+minnow_status minnow_model_save_checkpoint(const minnow_model *model, const char *path) {
+  if (!model->run.state)
+    return FAIL(MINNOW_BAD_USAGE, "there is no run to save, as minnow_train has not begun one");
+  return save(model, path, true);
+}
+
 minnow_status minnow_model_metadata(minnow_model *model, const char **json) {
   free(model->metadata);
-  Status status = mn_metadata_write(model, &model->metadata);
+  Status status = mn_metadata_write(model, model->run.loaded, &model->metadata);
   *json = model->metadata;
   return status;
 }

@@ -1,8 +1,6 @@
 /* Writes a model's metadata as JSON, and reads it back trusting nothing. */
 #include "model/metadata.h"
 
-#include "model/safetensors.h"
-
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -14,33 +12,19 @@ enum { FORMAT = 1 };
 
 /* ---- Writing. NULL stands for having run out of memory, and json_pack passes it on. ---- */
 
-static json_t *reals_json(const double *values, size_t count) {
-  json_t *array = json_array();
-  for (size_t i = 0; array && i < count; i++)
-    array = mn_json_append(array, json_real(values[i]));
-  return array;
-}
-
 /* `width` is that of the rows that it scales. */
 static json_t *scaling_json(const Scaling *scaling, size_t width) {
   if (scaling->mean)
     return json_pack("{s:s, s:o, s:o}", "kind",
                      scaling->groups < width ? "standard_by_channel" : "standard", "mean",
-                     reals_json(scaling->mean, scaling->groups), "deviation",
-                     reals_json(scaling->deviation, scaling->groups));
+                     mn_reals_to_json(scaling->mean, scaling->groups), "deviation",
+                     mn_reals_to_json(scaling->deviation, scaling->groups));
   double by = scaling->divisor;
   if (by == 1)
     return json_pack("{s:s}", "kind", "none");
   bool whole = by <= INT32_MAX && by == (int32_t)by;
   return json_pack("{s:s, s:o}", "kind", "divide", "by",
                    whole ? json_integer((json_int_t)by) : json_real(by));
-}
-
-static json_t *classes_json(const Names *classes) {
-  json_t *array = json_array();
-  for (size_t i = 0; array && i < classes->count; i++)
-    array = mn_json_append(array, json_string(classes->names[i]));
-  return array;
 }
 
 static json_t *shape_json(Shape shape) {
@@ -58,8 +42,9 @@ static json_t *targets_json(const minnow_model *model) {
                    (double)levels.low, (double)levels.high);
 }
 
-Status mn_metadata_write(const minnow_model *model, char **text) {
+Status mn_metadata_write(const minnow_model *model, bool checkpoint, char **text) {
   const Net *net = &model->net;
+  const Run *run = &model->run;
   bool classes = model->classes.count;
   json_t *inputs = json_pack("{s:o, s:o}", "shape", shape_json(net->input), "scaling",
                              scaling_json(&model->scaling, net->features));
@@ -67,32 +52,17 @@ Status mn_metadata_write(const minnow_model *model, char **text) {
       json_pack("{s:i, s:s, s:b, s:s, s:o, s:o, s:I, s:o}", "format", FORMAT, "layers", net->text,
                 "bias", net->bias, "loss", mn_option_text(&model->options, OPTION_LOSS), "inputs",
                 inputs, classes ? "classes" : "targets",
-                classes ? classes_json(&model->classes) : targets_json(model), "epochs_done",
-                (json_int_t)model->epochs_done, "options", mn_options_to_json(&model->options));
+                classes ? mn_names_to_json(&model->classes) : targets_json(model), "epochs_done",
+                (json_int_t)(checkpoint ? run->first_epoch + run->epochs : model->epochs_done),
+                "options", mn_options_to_json(&model->options));
+  if (model->schema.input_count)
+    root = mn_json_set(root, "table", mn_schema_to_json(&model->schema));
+  if (checkpoint)
+    root = mn_json_set(root, "checkpoint", mn_run_to_json(run));
   return mn_json_print(root, text);
 }
 
-/* ---- Reading. Jansson has no infinity or NaN, so every number is finite. ---- */
-
-static bool fits_float(double number, bool positive) {
-  return number <= FLT_MAX && number >= (positive ? FLT_MIN : -FLT_MAX);
-}
-
-static Status read_reals(json_t *scaling, const char *key, size_t count, bool positive,
-                         double **values) {
-  json_t *array = json_object_get(scaling, key);
-  if (json_array_size(array) != count)
-    return BAD("the scaling's \"%s\" has %zu values, not %zu", key, json_array_size(array), count);
-  TRY(ALLOCATE(*values, count));
-  for (size_t i = 0; i < count; i++) {
-    json_t *number = json_array_get(array, i);
-    (*values)[i] = json_number_value(number);
-    if (!json_is_number(number) || !fits_float((*values)[i], positive))
-      return BAD("the scaling's %s[%zu] is not a %snumber that float32 can hold", key, i,
-                 positive ? "positive " : "");
-  }
-  return MINNOW_OK;
-}
+/* ---- Reading ---- */
 
 /* `shape` is that of the rows that it scales. */
 static Status read_scaling(json_t *object, Shape shape, Scaling *scaling) {
@@ -104,7 +74,7 @@ static Status read_scaling(json_t *object, Shape shape, Scaling *scaling) {
     return MINNOW_OK;
   if (!strcmp(kind, "divide")) {
     scaling->divisor = json_number_value(json_object_get(object, "by"));
-    return fits_float(scaling->divisor, true)
+    return mn_fits_float(scaling->divisor, true)
                ? MINNOW_OK
                : BAD("the scaling's \"by\" is not a positive number that float32 can hold");
   }
@@ -114,8 +84,10 @@ static Status read_scaling(json_t *object, Shape shape, Scaling *scaling) {
   if (by_channel && !shape.height)
     return BAD("the scaling is by channel, but there is no image");
   scaling->groups = by_channel ? shape.channels : shape_size(shape);
-  TRY(read_reals(object, "mean", scaling->groups, false, &scaling->mean));
-  return read_reals(object, "deviation", scaling->groups, true, &scaling->deviation);
+  TRY(mn_reals_from_json(json_object_get(object, "mean"), "mean", scaling->groups, false,
+                         &scaling->mean));
+  return mn_reals_from_json(json_object_get(object, "deviation"), "deviation", scaling->groups,
+                            true, &scaling->deviation);
 }
 
 static Status read_shape(json_t *array, Shape *shape) {
@@ -131,23 +103,6 @@ static Status read_shape(json_t *array, Shape *shape) {
   return MINNOW_OK;
 }
 
-static int by_name(const void *a, const void *b) {
-  return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static Status check_distinct(const Names *classes) {
-  char **sorted;
-  TRY(ALLOCATE(sorted, classes->count));
-  memcpy(sorted, classes->names, classes->count * sizeof *sorted);
-  qsort(sorted, classes->count, sizeof *sorted, by_name);
-  Status status = MINNOW_OK;
-  for (size_t i = 1; i < classes->count && !status; i++)
-    if (!strcmp(sorted[i - 1], sorted[i]))
-      status = BAD("class \"%s\" is there twice", sorted[i]);
-  free(sorted);
-  return status;
-}
-
 static Status read_classes(json_t *array, const Net *net, Names *classes) {
   size_t count = json_array_size(array);
   if (net->loss != LOSS_CROSS_ENTROPY && net->loss != LOSS_BINARY_CROSS_ENTROPY)
@@ -156,14 +111,7 @@ static Status read_classes(json_t *array, const Net *net, Names *classes) {
     return BAD("there are %zu classes; the limits are 1 and %zu", count, MAX_CLASSES);
   if (count != class_capacity(net))
     return BAD("there are %zu classes for %zu outputs", count, net->outputs);
-  TRY(ALLOCATE(classes->names, count));
-  for (; classes->count < count; classes->count++) {
-    const char *name = json_string_value(json_array_get(array, classes->count));
-    if (!name)
-      return BAD("classes[%zu] is not a string", classes->count);
-    TRY(mn_format(&classes->names[classes->count], "%s", name));
-  }
-  return check_distinct(classes);
+  return mn_names_from_json(array, "class", classes);
 }
 
 static Status read_levels(json_t *array, Levels *levels) {
@@ -190,7 +138,21 @@ static Status read_targets(json_t *object, const Net *net, minnow_model *model) 
   return levels ? read_levels(levels, &model->levels) : MINNOW_OK;
 }
 
-static Status read_root(json_t *root, minnow_model *model, Net *net) {
+static Status read_table(json_t *object, const Net *net, minnow_model *model) {
+  Schema *schema = &model->schema;
+  Status status = mn_schema_from_json(object, schema);
+  if (status)
+    return mn_blame(status, "in \"table\"");
+  size_t targets = model->classes.count ? 1 : net->outputs;
+  if (mn_schema_width(schema) != net->features ||
+      (schema->target_count && schema->target_count != targets))
+    return BAD("the columns of \"table\" do not fit a net of %zu inputs and %zu targets",
+               net->features, targets);
+  mn_model_mark_targets(model);
+  return MINNOW_OK;
+}
+
+static Status read_root(json_t *root, minnow_model *model, Net *net, bool *best) {
   json_int_t format = json_integer_value(json_object_get(root, "format"));
   if (format > FORMAT)
     return BAD("format %lld is newer than the %d that minnow " MINNOW_VERSION
@@ -224,13 +186,17 @@ static Status read_root(json_t *root, minnow_model *model, Net *net) {
   TRY(read_scaling(scaling, spec.input, &model->scaling));
   TRY(mn_net_parse(net, layers, spec));
   model->target_scaling.divisor = 1;
-  return classes ? read_classes(classes, net, &model->classes) : read_targets(targets, net, model);
+  TRY(classes ? read_classes(classes, net, &model->classes) : read_targets(targets, net, model));
+  json_t *table = json_object_get(root, "table"), *run = json_object_get(root, "checkpoint");
+  if (table)
+    TRY(read_table(table, net, model));
+  return run ? mn_run_from_json(run, epochs_done, &model->run, best) : MINNOW_OK;
 }
 
-Status mn_metadata_read(const char *text, minnow_model *model, Net *net) {
+Status mn_metadata_read(const char *text, minnow_model *model, Net *net, bool *best) {
   json_t *root;
   TRY(mn_json_parse(text, strlen(text), "the metadata", &root));
-  Status status = read_root(root, model, net);
+  Status status = read_root(root, model, net, best);
   json_decref(root);
   if (!status || status == MINNOW_NO_MEMORY)
     return status;

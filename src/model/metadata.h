@@ -5,10 +5,11 @@
 #include "model/model.h"
 
 /* A new string for free(). Equal models give equal text. */
-Status mn_metadata_write(const minnow_model *model, char **text);
+Status mn_metadata_write(const minnow_model *model, bool checkpoint, char **text);
 
-/* Fills a zeroed model but for its net and parameters, and a zeroed `net` with the layers that it
- * is to have. Allocates in proportion to the text. Release both even after a failure. */
-Status mn_metadata_read(const char *text, minnow_model *model, Net *net);
+/* Fills a zeroed model but for its net and its tensors, and a zeroed `net` with the layers that it
+ * is to have. *best is set if it is a checkpoint with best weights. Allocates in proportion to the
+ * text. Release both even after a failure. */
+Status mn_metadata_read(const char *text, minnow_model *model, Net *net, bool *best);
 
 #endif

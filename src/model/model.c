@@ -53,6 +53,13 @@ Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec) {
   return MINNOW_OK;
 }
 
+bool mn_model_takes_any_size(const minnow_model *model) {
+  const Net *net = &model->net;
+  return mn_net_takes_any_size(net) && !model->classes.count && !model->schema.input_count &&
+         model->scaling.groups <= net->input.channels &&
+         model->target_scaling.groups <= output_shape(net).channels;
+}
+
 void minnow_model_free(minnow_model *model) {
   if (!model)
     return;
@@ -65,7 +72,7 @@ void minnow_model_free(minnow_model *model) {
   free(model->scaling.deviation);
   free(model->target_scaling.mean);
   free(model->target_scaling.deviation);
-  free(model->moments.state);
+  mn_run_release(&model->run);
   free(model->metadata);
   free(model);
 }

@@ -4,6 +4,7 @@
 
 #include "model/net.h"
 #include "model/options.h"
+#include "model/run.h"
 #include "model/schema.h"
 
 /* scaled = (raw - mean[group]) / deviation[group] if there are means; else raw / divisor. A row
@@ -14,18 +15,15 @@ typedef struct {
   double *mean, *deviation;
 } Scaling;
 
+/* That of number `index` in a row of `width`. */
+static inline size_t scaling_group(const Scaling *scaling, size_t index, size_t width) {
+  return index * scaling->groups / width;
+}
+
 /* The two values that all training targets took, as a logic gate's do. Equal if there are none. */
 typedef struct {
   float low, high;
 } Levels;
-
-/* What the optimiser carries from one call of minnow_train to the next. It is not saved. */
-typedef struct {
-  float *state; /* a backend's, moments and all; NULL before any training */
-  int rule;
-  bool decoupled;
-  uint64_t steps;
-} Moments;
 
 struct minnow_model {
   minnow_options options; /* "layers", "no-bias", "shape" and "loss" always say what the net is */
@@ -37,7 +35,7 @@ struct minnow_model {
    * it predicts targets. */
   Names classes;
   Levels levels;
-  Moments moments;
+  Run run;
   int64_t epochs_done;
   char *metadata; /* what minnow_model_metadata last handed out */
 };
@@ -53,9 +51,15 @@ int mn_option_loss(const minnow_options *options);
  * options and fixes those of MINNOW_GROUP_NET. */
 Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec);
 
+/* Makes the schema's targets say whether they are classes. */
+void mn_model_mark_targets(minnow_model *model);
+
 static inline Shape output_shape(const Net *net) {
   return net->layers[net->layer_count - 1].out;
 }
+
+/* Whether it only slides windows over an image, and scales it by channel if at all. */
+bool mn_model_takes_any_size(const minnow_model *model);
 
 /* How many classes a net can tell apart. */
 static inline size_t class_capacity(const Net *net) {

@@ -140,6 +140,11 @@ Status mn_option_set(minnow_options *options, OptionId id, const char *value) {
   return MINNOW_OK;
 }
 
+void mn_option_forget(minnow_options *options, OptionId id) {
+  free(options->given[id]);
+  options->given[id] = NULL;
+}
+
 minnow_status minnow_options_set(minnow_options *options, const char *name, const char *value) {
   OptionId id = find(name);
   if (id < OPTION_COUNT)
@@ -224,6 +229,34 @@ void minnow_options_free(minnow_options *options) {
   free(options);
 }
 
+bool mn_option_stored(OptionId id) {
+  return table[id].stored;
+}
+
+bool mn_options_agree(const minnow_options *one, const minnow_options *other, OptionId id) {
+  const char *text = mn_option_text(one, id), *other_text = mn_option_text(other, id);
+  if (!text || !other_text)
+    return text == other_text;
+  if (is_word(&table[id], text) || is_word(&table[id], other_text) || !table[id].stored)
+    return !strcmp(text, other_text);
+  if (table[id].type == AN_INTEGER)
+    return mn_option_count(one, id) == mn_option_count(other, id);
+  return table[id].type != A_REAL || mn_option_real(one, id) == mn_option_real(other, id);
+}
+
+Phrase mn_option_shown(const minnow_options *options, OptionId id) {
+  Phrase shown = mn_excerpt(mn_option_text(options, id));
+  if (table[id].type == A_REAL) { /* a file has 0.1 as 0.10000000000000001 */
+    json_t *number = json_real(mn_option_real(options, id));
+    size_t length = json_dumpb(number, shown.text, sizeof shown.text - 1,
+                               JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    if (length)
+      shown.text[length] = 0;
+    json_decref(number);
+  }
+  return shown;
+}
+
 /* By meaning, not spelling, so that "0.20" and "2e-1" give the same file. No path is stored. */
 static json_t *value_to_json(const minnow_options *options, OptionId id) {
   const char *text = mn_option_text(options, id);
@@ -239,11 +272,8 @@ static json_t *value_to_json(const minnow_options *options, OptionId id) {
 json_t *mn_options_to_json(const minnow_options *options) {
   json_t *object = json_object();
   for (OptionId id = 0; object && id < OPTION_COUNT; id++)
-    if (table[id].stored && mn_option_text(options, id) &&
-        json_object_set_new(object, table[id].about.name, value_to_json(options, id))) {
-      json_decref(object);
-      object = NULL;
-    }
+    if (table[id].stored && mn_option_text(options, id))
+      object = mn_json_set(object, table[id].about.name, value_to_json(options, id));
   return object;
 }
 

@@ -2,9 +2,8 @@
 #ifndef MN_OPTIONS_H
 #define MN_OPTIONS_H
 
+#include "model/json.h"
 #include "model/net.h"
-
-#include <jansson.h>
 
 typedef enum {
 #define OPTION(id, ...) OPTION_##id,
@@ -33,9 +32,18 @@ Shape mn_option_shape(const minnow_options *options, OptionId id);
 /* Whether it was set, even if to its default. */
 bool mn_option_given(const minnow_options *options, OptionId id);
 
+/* Whether a model file records it. */
+bool mn_option_stored(OptionId id);
+/* By meaning, as a model file would record them. */
+bool mn_options_agree(const minnow_options *one, const minnow_options *other, OptionId id);
+/* The value of one that is set, for a message. */
+Phrase mn_option_shown(const minnow_options *options, OptionId id);
+
 /* Fails while their model trains, as the device would not see a change. */
 Status mn_options_idle(const minnow_options *options);
 Status mn_option_set(minnow_options *options, OptionId id, const char *value);
+/* Unsets one that has done its work, even in training. */
+void mn_option_forget(minnow_options *options, OptionId id);
 /* Fills a zeroed `copy`. `options` may be NULL. */
 Status mn_options_copy(minnow_options *copy, const minnow_options *options);
 void mn_options_release(minnow_options *options);

@@ -15,39 +15,6 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as
 #define CUT_OFF "the file is cut off"
 #define AGAIN "download or copy it again"
 
-/* ---- JSON ---- */
-
-Status mn_json_parse(const char *text, size_t size, const char *what, json_t **value) {
-  json_error_t error = {0};
-  errno = 0;
-  if ((*value = json_loadb(text, size, JSON_REJECT_DUPLICATES, &error)))
-    return MINNOW_OK;
-  if (errno == ENOMEM) /* Jansson reports some failed allocations as bad syntax */
-    return FAIL(MINNOW_NO_MEMORY, "out of memory");
-  return BAD("%s is damaged at byte %d: %s", what, error.position, error.text);
-}
-
-/* Measures first, since json_dumps can drop a key in silence when its buffer fails to grow. */
-Status mn_json_print(json_t *value, char **text) {
-  const size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(17);
-  size_t length = json_dumpb(value, NULL, 0, flags);
-  *text = length ? mn_allocate(length + 1, 1) : NULL;
-  bool whole = *text && json_dumpb(value, *text, length, flags) == length;
-  json_decref(value);
-  if (whole)
-    return MINNOW_OK;
-  free(*text);
-  *text = NULL;
-  return FAIL(MINNOW_NO_MEMORY, "out of memory");
-}
-
-json_t *mn_json_append(json_t *array, json_t *item) {
-  if (!json_array_append_new(array, item))
-    return array;
-  json_decref(array);
-  return NULL;
-}
-
 /* ---- Reading ---- */
 
 /* The bytes of one tensor, counted from the end of the header. */
@@ -209,42 +176,65 @@ static Phrase shape_text(const json_t *shape) {
   return phrase;
 }
 
-static Status match_tensor(const Safetensors *file, const Net *net, const Tensor *tensor) {
-  json_t *found = json_object_get(json_object_get(file->header, tensor->name), "shape");
+static Phrase name_of(const Group *group, const Tensor *tensor) {
+  Phrase name;
+  snprintf(name.text, sizeof name.text, "%s%s", group->prefix, tensor->name);
+  return name;
+}
+
+static Status match_tensor(const Safetensors *file, const Net *net, const char *name,
+                           const Tensor *tensor) {
+  json_t *found = json_object_get(json_object_get(file->header, name), "shape");
   if (!found)
     return BAD("tensor \"%s\" is missing, which the layers \"%s\" need; layers are numbered as "
                "written, so an nn.Flatten needs a flatten",
-               tensor->name, net->text);
+               name, net->text);
   json_t *wanted = shape_of(tensor);
   if (!wanted)
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
   Status status = MINNOW_OK;
   if (!json_equal(found, wanted))
     status = BAD("tensor \"%s\" has shape %s, but must be %s for %s inputs and the layers \"%s\"",
-                 tensor->name, shape_text(found).text, shape_text(wanted).text,
+                 name, shape_text(found).text, shape_text(wanted).text,
                  mn_shape_text(net->input).text, net->text);
   json_decref(wanted);
   return status;
 }
 
-Status mn_safetensors_match(const Safetensors *file, const Net *net) {
-  for (size_t i = 0; i < net->tensor_count; i++)
-    TRY(match_tensor(file, net, &net->tensors[i]));
+static bool starts_with(const char *text, const char *prefix) {
+  return prefix && !strncmp(text, prefix, strlen(prefix));
+}
+
+static bool is_in(const Group *groups, size_t count, const char *name) {
+  for (const Group *group = groups; group < groups + count; group++)
+    for (size_t i = 0; starts_with(name, group->prefix) && i < group->tensor_count; i++)
+      if (!strcmp(name + strlen(group->prefix), group->tensors[i].name))
+        return true;
+  return false;
+}
+
+Status mn_safetensors_match(const Safetensors *file, const Net *net, const Group *groups,
+                            size_t count, const char *spare) {
+  for (const Group *group = groups; group < groups + count; group++)
+    for (size_t i = 0; i < group->tensor_count; i++)
+      TRY(match_tensor(file, net, name_of(group, &group->tensors[i]).text, &group->tensors[i]));
   const char *name;
   json_t *entry;
   json_object_foreach(file->header, name, entry) {
-    if (strcmp(name, METADATA) && !mn_net_tensor(net, name))
+    if (strcmp(name, METADATA) && !starts_with(name, spare) && !is_in(groups, count, name))
       return BAD("tensor \"%s\" is extra: it has no place in the layers \"%s\"%s", name, net->text,
                  net->bias ? "" : " without biases");
   }
   return MINNOW_OK;
 }
 
-Status mn_safetensors_read(Safetensors *file, const Net *net, float *parameters) {
-  for (const Tensor *tensor = net->tensors; tensor < net->tensors + net->tensor_count; tensor++) {
+Status mn_safetensors_read(Safetensors *file, const Group *group) {
+  for (size_t i = 0; i < group->tensor_count; i++) {
+    const Tensor *tensor = &group->tensors[i];
+    Phrase name = name_of(group, tensor);
     Span span;
-    TRY(read_span(tensor->name, json_object_get(file->header, tensor->name), &span));
-    TRY(read_at(file, file->data_start + span.begin, parameters + tensor->offset,
+    TRY(read_span(name.text, json_object_get(file->header, name.text), &span));
+    TRY(read_at(file, file->data_start + span.begin, group->values + tensor->offset,
                 tensor->shape.count * sizeof(float)));
   }
   return MINNOW_OK;
@@ -252,24 +242,23 @@ Status mn_safetensors_read(Safetensors *file, const Net *net, float *parameters)
 
 /* ---- Writing ---- */
 
-static json_t *header_of(const Net *net, const char *metadata) {
+static json_t *header_of(const Group *groups, size_t count, const char *metadata) {
   json_t *header = json_pack("{s:{s:s}}", METADATA, "minnow", metadata);
-  for (size_t i = 0; header && i < net->tensor_count; i++) {
-    const Tensor *tensor = &net->tensors[i];
-    json_int_t begin = (json_int_t)tensor->offset * (json_int_t)sizeof(float);
-    json_int_t end = begin + (json_int_t)tensor->shape.count * (json_int_t)sizeof(float);
-    json_t *entry = json_pack("{s:s, s:o, s:[II]}", "dtype", "F32", "shape", shape_of(tensor),
-                              "data_offsets", begin, end);
-    if (json_object_set_new(header, tensor->name, entry)) {
-      json_decref(header);
-      header = NULL;
+  json_int_t end = 0;
+  for (const Group *group = groups; group < groups + count; group++)
+    for (size_t i = 0; header && i < group->tensor_count; i++) {
+      const Tensor *tensor = &group->tensors[i];
+      json_int_t begin = end;
+      end += (json_int_t)(tensor->shape.count * sizeof(float));
+      header = mn_json_set(header, name_of(group, tensor).text,
+                           json_pack("{s:s, s:o, s:[II]}", "dtype", "F32", "shape",
+                                     shape_of(tensor), "data_offsets", begin, end));
     }
-  }
   return header;
 }
 
 static Status write_parts(const char *path, minnow_writer **output, const char *header,
-                          const float *parameters, size_t count) {
+                          const Group *groups, size_t count) {
   size_t used = strlen(header);
   uint64_t length = round_up(used, 8); /* blanks align the tensors */
   if (length > MAX_MODEL_HEADER)
@@ -279,16 +268,22 @@ static Status write_parts(const char *path, minnow_writer **output, const char *
   TRY(minnow_writer_write(*output, &length, sizeof length));
   TRY(minnow_writer_write(*output, header, used));
   TRY(minnow_writer_write(*output, "       ", length - used));
-  TRY(minnow_writer_write(*output, parameters, count * sizeof *parameters));
+  for (const Group *group = groups; group < groups + count; group++) {
+    size_t floats = 0;
+    for (size_t i = 0; i < group->tensor_count; i++)
+      floats += group->tensors[i].shape.count;
+    if (floats)
+      TRY(minnow_writer_write(*output, group->values, floats * sizeof(float)));
+  }
   return minnow_writer_commit(*output);
 }
 
-Status mn_safetensors_write(const char *path, const Net *net, const float *parameters,
+Status mn_safetensors_write(const char *path, const Group *groups, size_t count,
                             const char *metadata) {
   char *header;
-  TRY(mn_json_print(header_of(net, metadata), &header));
+  TRY(mn_json_print(header_of(groups, count, metadata), &header));
   minnow_writer *output = NULL;
-  Status status = write_parts(path, &output, header, parameters, net->parameter_count);
+  Status status = write_parts(path, &output, header, groups, count);
   minnow_writer_free(output);
   free(header);
   return status;

@@ -3,9 +3,9 @@
 #ifndef MN_SAFETENSORS_H
 #define MN_SAFETENSORS_H
 
+#include "model/json.h"
 #include "model/net.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 typedef struct {
@@ -20,19 +20,28 @@ Status mn_safetensors_open(Safetensors *file, const char *path);
 Status mn_safetensors_open_bytes(Safetensors *file, const void *bytes, size_t size);
 void mn_safetensors_close(Safetensors *file);
 
-/* Fails unless the file has just the tensors of `net`, in their shapes. Reads none of them. */
-Status mn_safetensors_match(const Safetensors *file, const Net *net);
-/* Fills parameters[net->parameter_count] from a file that matches `net`. */
-Status mn_safetensors_read(Safetensors *file, const Net *net, float *parameters);
+/* Tensors whose names share a prefix, and whose values lie in one array. */
+typedef struct {
+  const char *prefix;
+  const Tensor *tensors;
+  size_t tensor_count;
+  float *values;
+} Group;
 
-Status mn_safetensors_write(const char *path, const Net *net, const float *parameters,
+#define CHECKPOINT_PREFIX "checkpoint."
+
+static inline Group net_group(const Net *net, const char *prefix, float *values) {
+  return (Group){prefix, net->tensors, net->tensor_count, values};
+}
+
+/* Fails unless the file has just the groups' tensors, in their shapes, and any whose names start
+ * with `spare`, which may be NULL. Reads none of them. Messages speak of `net`. */
+Status mn_safetensors_match(const Safetensors *file, const Net *net, const Group *groups,
+                            size_t count, const char *spare);
+/* Fills the values of a group that the file matches. */
+Status mn_safetensors_read(Safetensors *file, const Group *group);
+
+Status mn_safetensors_write(const char *path, const Group *groups, size_t count,
                             const char *metadata);
-
-/* Parses JSON that repeats no key. `what` is what a message calls the text. */
-Status mn_json_parse(const char *text, size_t size, const char *what, json_t **value);
-/* Compact text for free(). Takes over `value`, where NULL stands for having run out of memory. */
-Status mn_json_print(json_t *value, char **text);
-/* Appends `item`, taking over both. NULL, as for either argument, if memory ran out. */
-json_t *mn_json_append(json_t *array, json_t *item);
 
 #endif

@@ -5,12 +5,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+size_t mn_schema_width(const Schema *schema) {
+  size_t width = 0;
+  for (size_t i = 0; i < schema->input_count; i++)
+    width += field_width(&schema->inputs[i]);
+  return width;
+}
+
+void mn_model_mark_targets(minnow_model *model) {
+  for (size_t i = 0; i < model->schema.target_count; i++)
+    model->schema.targets[i].about.text = model->classes.count;
+}
+
 Phrase mn_column_text(const minnow_column *column) {
-  enum { SHOWN = 80 };
   Phrase phrase;
   if (column->name)
-    snprintf(phrase.text, sizeof phrase.text, "column \"%.*s%s\"", SHOWN, column->name,
-             strlen(column->name) > SHOWN ? "..." : "");
+    snprintf(phrase.text, sizeof phrase.text, "column \"%.86s\"", mn_excerpt(column->name).text);
   else
     snprintf(phrase.text, sizeof phrase.text, "column %zu", column->position);
   return phrase;

@@ -2,7 +2,7 @@
 #ifndef MN_SCHEMA_H
 #define MN_SCHEMA_H
 
-#include "base/names.h"
+#include "model/json.h"
 
 typedef struct {
   minnow_column about; /* its name is allocated */
@@ -25,6 +25,8 @@ static inline size_t field_width(const Field *field) {
   return field->about.text ? field->categories.count + !!field->pooled.count : 1;
 }
 
+size_t mn_schema_width(const Schema *schema);
+
 /* `column "age"`, or `column 3` if it has no name. */
 Phrase mn_column_text(const minnow_column *column);
 /* Fill a zeroed `copy`, which is to be released even after a failure. The first leaves out the
@@ -32,5 +34,9 @@ Phrase mn_column_text(const minnow_column *column);
 Status mn_schema_copy_columns(Schema *copy, const Schema *schema);
 Status mn_schema_copy(Schema *copy, const Schema *schema);
 void mn_schema_release(Schema *schema);
+
+/* Of a model's. The second fills a zeroed schema, which is to be released even after a failure. */
+json_t *mn_schema_to_json(const Schema *schema);
+Status mn_schema_from_json(json_t *object, Schema *schema);
 
 #endif

@@ -1,27 +1,31 @@
 /* Makes an untrained model that fits some data: its shape, task, scaling and starting weights. */
 #include "model/file.h"
+#include "train/columns.h"
 #include "train/scaling.h"
 #include "train/shape.h"
 #include "train/task.h"
 #include "train/truth.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
-static Status choose_input(const Origin *origin, const minnow_options *options, Shape *input) {
+static Status choose_input(const minnow_model *model, const Origin *origin, Shape *input) {
   const minnow_data *data = origin->data;
-  Shape asked = mn_option_shape(options, OPTION_SHAPE);
-  if (asked.height && mn_check_fit(data, asked, "--shape says"))
+  Shape asked = mn_option_shape(&model->options, OPTION_SHAPE);
+  if (asked.height && mn_check_fit(data, &model->schema, asked, "--shape says"))
     return MINNOW_BAD_USAGE;
-  *input = asked.height ? asked : mn_data_shape(data);
+  *input = asked.height ? asked : mn_data_shape(data, &model->schema);
   if (!origin->parent)
     return MINNOW_OK;
   Shape kept = origin->parent->net.input;
+  if (mn_model_takes_any_size(origin->parent) && input->height && input->channels == kept.channels)
+    return MINNOW_OK;
   if (asked.height && kept.height && !mn_same_axes(asked, kept))
     return FAIL(MINNOW_BAD_USAGE, "%s keeps its own shape, %s; leave --shape out", origin->file,
                 mn_shape_text(kept).text);
   if (kept.height)
     *input = kept;
-  return mn_check_fit(data, kept, "the model takes");
+  return mn_check_fit(data, &model->schema, kept, "the model takes");
 }
 
 static Status shape_net(minnow_model *model, const Origin *origin) {
@@ -37,31 +41,33 @@ static Status shape_net(minnow_model *model, const Origin *origin) {
     layers = parent->net.text;
     spec.bias = parent->net.bias;
   }
-  TRY(choose_input(origin, &model->options, &spec.input));
+  TRY(choose_input(model, origin, &spec.input));
   return parent ? mn_task_inherit(model, origin, layers, spec)
                 : mn_task_choose(model, origin, layers, spec);
 }
 
-static void warn_if_coarse(const minnow_options *options, size_t column, const char *file) {
-  if (column)
-    mn_note(options,
-            "column %zu of %s has more digits than float32 keeps, which blurs the differences "
-            "between its rows; subtract its offset first",
-            column, file);
-}
-
-static Status build(minnow_model *model, const Origin *origin) {
+/* All that is fitted sees the training rows alone. */
+static Status build(minnow_model *model, const Origin *origin, Holdout *holdout) {
   const minnow_options *options = &model->options;
   const minnow_data *data = origin->data;
+  const minnow_model *parent = origin->parent;
+  TRY(mn_hold_out(options, data, holdout));
+  if (parent || data->cells)
+    TRY(parent ? mn_schema_copy(&model->schema, &parent->schema)
+               : mn_columns_fit(model, data, holdout));
   TRY(shape_net(model, origin));
+  mn_model_mark_targets(model);
   if (origin->file)
     TRY(mn_weights_load(origin->file, &model->net, model->parameters));
   else if (mn_option_is(options, OPTION_INIT, "auto"))
     mn_net_randomize(&model->net, mn_option_count(options, OPTION_SEED), model->parameters);
-  warn_if_coarse(options, data->coarse_column, mn_data_name(data));
-  warn_if_coarse(options, data->coarse_target, mn_truth_name(data));
-  return origin->parent ? mn_scaling_inherit(model, origin->parent)
-                        : mn_scaling_fit(model, data, origin->file != NULL);
+  if (data->coarse_target)
+    mn_note(options,
+            "target %zu of %s has more digits than float32 keeps, which blurs the differences "
+            "between its rows; subtract its offset first",
+            data->coarse_target, mn_truth_name(data));
+  return parent ? mn_scaling_inherit(model, parent)
+                : mn_scaling_fit(model, data, holdout, origin->file != NULL);
 }
 
 minnow_status minnow_model_create(const minnow_options *options, const minnow_data *data,
@@ -72,12 +78,14 @@ minnow_status minnow_model_create(const minnow_options *options, const minnow_da
       mn_option_is(options, OPTION_INIT, "auto") || mn_option_is(options, OPTION_INIT, "zeros");
   const char *file = generated ? NULL : mn_option_text(options, OPTION_INIT);
   minnow_model *parent = NULL;
+  Holdout holdout = {0};
   Status status = mn_options_copy(&(*model)->options, options);
   if (!status && file && (status = mn_model_load_if_ours(file, &parent)) && access(file, F_OK))
     mn_set_error("%s%s", minnow_error(),
                  mn_did_you_mean(file, (const char *[]){"auto", "zeros"}, 2).text);
   if (!status)
-    status = build(*model, &(Origin){data, file, parent});
+    status = build(*model, &(Origin){data, file, parent}, &holdout);
+  free(holdout.rows);
   minnow_model_free(parent);
   if (status) {
     minnow_model_free(*model);

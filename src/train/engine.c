@@ -3,6 +3,7 @@
 
 #include "base/host.h"
 #include "formulas/scalar.h"
+#include "train/encode.h"
 #include "train/settings.h"
 #include "train/shape.h"
 
@@ -14,7 +15,7 @@
 static Status spread_out(const Scaling *scaling, size_t width, float **factors) {
   TRY(ALLOCATE(*factors, 2 * width));
   for (size_t i = 0; i < width; i++) {
-    size_t group = i * scaling->groups / width;
+    size_t group = scaling_group(scaling, i, width);
     (*factors)[i] = scaling->mean ? (float)scaling->mean[group] : 0;
     (*factors)[width + i] =
         (float)(1 / (scaling->mean ? scaling->deviation[group] : scaling->divisor));
@@ -53,12 +54,13 @@ Status mn_engine_open_layer(Engine *engine, const minnow_model *model, size_t la
 }
 
 /* Pixels that were divided by 255 already would be divided again. */
-static void warn_of_scaled_pixels(const Engine *engine, const minnow_data *data) {
-  if (engine->model->scaling.divisor == 1 || data->element != MINNOW_FLOAT32)
+static void warn_of_scaled_pixels(const Engine *engine, const minnow_data *data,
+                                  const Dataset *set) {
+  if (engine->model->scaling.divisor == 1 || data->element != MINNOW_FLOAT32 || data->pixels)
     return;
   float largest = 0;
-  for (size_t i = 0; i < data->rows * data->features && largest <= 1; i++)
-    largest = fmaxf(largest, ((const float *)data->inputs)[i]);
+  for (size_t i = 0; i < set->rows * set->features && largest <= 1; i++)
+    largest = fmaxf(largest, ((const float *)set->inputs)[i]);
   if (largest > 0 && largest <= 1)
     mn_note(engine->options,
             "no value of %s is above 1, but the model takes pixels from 0 to 255 and divides them "
@@ -74,7 +76,7 @@ static Status add_weights(Engine *engine, const minnow_data *data, Truth *truth,
   if (!classes)
     return FAIL(MINNOW_BAD_USAGE, "--class-weight needs classes, but this model predicts targets; "
                                   "leave it out, or weigh the rows with --sample-weight");
-  TRY(mn_truth_balance(truth, data, classes));
+  TRY(mn_truth_balance(truth, data, &engine->holdout, classes));
   set->weights = truth->weights;
   return MINNOW_OK;
 }
@@ -87,8 +89,13 @@ static Status train_on(Engine *engine, const minnow_data *data, Truth *truth, Da
     TRY(mn_truth_spell_out(truth, data->rows, engine->walk.outputs));
   set->targets = truth->targets;
   engine->job.training = set;
-  engine->member.training = data->rows;
+  TRY(mn_hold_out(engine->options, data, &engine->holdout));
+  engine->member.rows = engine->holdout.rows;
+  engine->member.training = engine->holdout.training;
+  engine->member.held_out = engine->holdout.held_out;
   TRY(mn_read_settings(engine->options, &engine->job, &engine->member));
+  engine->stopping = mn_stopping(engine->options, mn_engine_steps(engine), engine->holdout.held_out,
+                                 engine->model->classes.count);
   TRY(add_weights(engine, data, truth, set));
   if (set->weights && engine->job.batch == 1)
     mn_note(engine->options, "a batch's loss is the weighted mean of its rows, so at --batch 1 "
@@ -96,12 +103,32 @@ static Status train_on(Engine *engine, const minnow_data *data, Truth *truth, Da
   return MINNOW_OK;
 }
 
+static Status take_inputs(Engine *engine, const minnow_data *data, Dataset *set) {
+  const minnow_model *model = engine->model;
+  size_t features = model->net.features;
+  float **encoded = &engine->encoded[set - engine->sets];
+  *set = (Dataset){data->rows, features, data->element, .inputs = data->inputs};
+  if (set == engine->sets)
+    TRY(mn_find_origins(model, data, &engine->origins));
+  if (!data->cells && !engine->origins)
+    return MINNOW_OK;
+  for (size_t i = 0; engine->origins && i < features; i++)
+    if (engine->origins[i] != 0) /* it is the mean */
+      engine->input_factors[i] = 0;
+  double row_bytes = (double)(features * sizeof(float) + data->features * sizeof(double));
+  TRY(mn_host_fits(row_bytes * (double)data->rows, mn_data_name(data)));
+  TRY(ALLOCATE(*encoded, data->rows * features));
+  set->element = MINNOW_FLOAT32;
+  set->inputs = *encoded;
+  return mn_encode(model, data, engine->origins, *encoded);
+}
+
 Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role) {
-  TRY(mn_check_fit(data, engine->model->net.input, "the model takes"));
-  warn_of_scaled_pixels(engine, data);
+  TRY(mn_check_fit(data, &engine->model->schema, engine->model->net.input, "the model takes"));
   Truth *truth = &engine->truths[engine->set_count];
   Dataset *set = &engine->sets[engine->set_count++];
-  *set = (Dataset){data->rows, data->features, data->element, .inputs = data->inputs};
+  TRY(take_inputs(engine, data, set));
+  warn_of_scaled_pixels(engine, data, set);
   engine->job.pass_rows = max_size(engine->job.pass_rows, data->rows);
   if (role == SET_PREDICTED)
     return MINNOW_OK;
@@ -127,8 +154,10 @@ static double bytes_of(const Dataset *set, size_t outputs) {
 static Status check_memory(const Engine *engine, double data_bytes) {
   const Device *device = &engine->choice.device;
   const Job *job = &engine->job;
-  /* The model's own weights, the state as it crosses, and in training the last sound one. */
-  size_t floats = engine->walk.parameter_count + state_size(job) * (job->training ? 2 : 1);
+  /* The model's own weights, the state as it crosses, and in training the last sound one and the
+   * best weights. */
+  size_t floats = engine->walk.parameter_count * (engine->stopping.patience ? 2 : 1) +
+                  state_size(job) * (job->training ? 2 : 1);
   double bytes = engine->choice.plan.bytes + data_bytes;
   if (device->backend->upload)
     TRY(mn_host_fits((double)floats * sizeof(float), "the net"));
@@ -149,19 +178,24 @@ static Status load(Engine *engine) {
   TRY(backend->create(&choice->device, &engine->job, &choice->plan, &engine->population));
   float *state;
   TRY(ALLOCATE(state, state_size(&engine->job)));
-  if (engine->resumed)
-    memcpy(state, engine->resumed, state_size(&engine->job) * sizeof *state);
+  size_t count = engine->walk.parameter_count;
   mn_walk_arrange(&engine->walk, engine->model->parameters, state);
+  for (size_t at = count; engine->resumed && at < state_size(&engine->job); at += count)
+    mn_walk_arrange(&engine->walk, engine->resumed + at, state + at);
   Status status = backend->set_state(engine->population, 0, 1, state);
   free(state);
   return status;
 }
 
+size_t mn_engine_steps(const Engine *engine) {
+  return divide_up(engine->member.training, engine->job.batch);
+}
+
 /* The device shapes the result, so what is only reported must not sway its choice. */
 Workload mn_engine_training_workload(const Engine *engine) {
   size_t rows = engine->job.training->rows;
-  double epochs = (double)mn_option_count(engine->options, OPTION_EPOCHS);
-  return (Workload){.steps = epochs * (double)divide_up(rows, engine->job.batch),
+  double epochs = (double)mn_expected_epochs(engine->stopping);
+  return (Workload){.steps = epochs * (double)mn_engine_steps(engine),
                     .evaluated_rows = epochs * (double)rows};
 }
 
@@ -179,7 +213,9 @@ Status mn_engine_choose(Engine *engine, Workload workload) {
                                           .message = choice->reason,
                                           .device = choice->device.backend->name,
                                           .device_name = choice->device.name.text,
-                                          .plan = choice->plan.name});
+                                          .plan = choice->plan.name,
+                                          .held_out = engine->member.held_out,
+                                          .patience = engine->stopping.patience});
 }
 
 Status mn_engine_start(Engine *engine, Workload workload) {
@@ -201,7 +237,10 @@ void mn_engine_close(Engine *engine) {
     if (engine->sets[i].uploaded)
       backend->discard(&engine->sets[i]);
     mn_truth_release(&engine->truths[i]);
+    free(engine->encoded[i]);
   }
+  free(engine->origins);
+  free(engine->holdout.rows);
   free(engine->input_factors);
   free(engine->target_factors);
   mn_walk_release(&engine->walk);

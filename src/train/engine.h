@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "train/choice.h"
+#include "train/stopping.h"
 #include "train/truth.h"
 
 enum { MAX_SETS = 2 };
@@ -18,12 +19,16 @@ typedef enum {
 typedef struct {
   const minnow_model *model;
   const minnow_options *options; /* the settings, device and observer: at first the model's */
-  const float *resumed;          /* a state whose moments to start from; NULL for zeroes */
+  const float *resumed;          /* a Run's state to start from; NULL for zero moments */
   Walk walk;
   Member member;
   Job job;
   Dataset sets[MAX_SETS];
   Truth truths[MAX_SETS];
+  float *encoded[MAX_SETS]; /* a set's inputs, unless the data's own will do */
+  double *origins;          /* taken off all sets' inputs, as the first one needs; or NULL */
+  Holdout holdout;          /* of the training set */
+  Stopping stopping;
   size_t set_count;
   Choice choice;
   Population *population;
@@ -48,7 +53,9 @@ static inline const Backend *backend_of(const Engine *engine) {
   return engine->choice.device.backend;
 }
 
-/* That of "epochs" epochs on its training set. */
+/* In an epoch of its training set. */
+size_t mn_engine_steps(const Engine *engine);
+/* That of a whole run. */
 Workload mn_engine_training_workload(const Engine *engine);
 /* How many steps or rows of that cost make a call short enough to stop promptly after. */
 size_t mn_engine_stride(double seconds_each);

@@ -9,12 +9,31 @@ struct minnow_evaluation {
   minnow_score score;
   size_t classes, targets; /* one of them is 0 */
   minnow_fit *fits;
+  minnow_class_score *class_scores;
   uint64_t *cells; /* each row's cell of the confusion matrix, sorted: the matrix may be vast */
 };
 
 static int compare_cells(const void *a, const void *b) {
   uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
   return (left > right) - (left < right);
+}
+
+static Status score_classes(const int32_t *labels, const int32_t *answers,
+                            minnow_evaluation *evaluation) {
+  TRY(ALLOCATE(evaluation->class_scores, evaluation->classes));
+  minnow_class_score *scores = evaluation->class_scores;
+  for (size_t row = 0; row < evaluation->score.rows; row++) {
+    scores[answers[row]].predicted++;
+    if (labels[row] >= 0)
+      scores[labels[row]].rows++;
+  }
+  for (size_t i = 0; i < evaluation->classes; i++) {
+    double right = (double)minnow_evaluation_confusion(evaluation, i, i);
+    scores[i].precision = right / (double)scores[i].predicted;
+    scores[i].recall = right / (double)scores[i].rows;
+    scores[i].f1 = 2 * right / (double)(scores[i].predicted + scores[i].rows);
+  }
+  return MINNOW_OK;
 }
 
 static Status count_confusion(const int32_t *labels, const int32_t *answers,
@@ -26,7 +45,7 @@ static Status count_confusion(const int32_t *labels, const int32_t *answers,
                                  ? UINT64_MAX
                                  : (size_t)labels[row] * evaluation->classes + (size_t)answers[row];
   qsort(evaluation->cells, rows, sizeof *evaluation->cells, compare_cells);
-  return MINNOW_OK;
+  return score_classes(labels, answers, evaluation);
 }
 
 static Status measure_fits(const float *targets, const double *squares,
@@ -34,7 +53,7 @@ static Status measure_fits(const float *targets, const double *squares,
   size_t rows = evaluation->score.rows, width = evaluation->targets;
   Scaling spread = {0};
   TRY(ALLOCATE(evaluation->fits, width));
-  Status status = mn_measure_spread(&spread, targets, MINNOW_FLOAT32, rows, width, width);
+  Status status = mn_measure_spread(&spread, targets, width, &(Holdout){.training = rows}, width);
   for (size_t i = 0; !status && i < width; i++) {
     double rmse = sqrt(squares[i] / (double)rows), deviation = spread.deviation[i];
     evaluation->fits[i] = (minnow_fit){rmse, deviation > 0 ? 1 - pow(rmse / deviation, 2) : NAN};
@@ -107,6 +126,11 @@ size_t minnow_evaluation_confusion(const minnow_evaluation *evaluation, size_t a
   return rows_before(evaluation, cell + 1) - rows_before(evaluation, cell);
 }
 
+const minnow_class_score *minnow_evaluation_class(const minnow_evaluation *evaluation,
+                                                  size_t index) {
+  return index < evaluation->classes ? &evaluation->class_scores[index] : NULL;
+}
+
 const minnow_fit *minnow_evaluation_fit(const minnow_evaluation *evaluation, size_t target) {
   return target < evaluation->targets ? &evaluation->fits[target] : NULL;
 }
@@ -124,5 +148,6 @@ void minnow_evaluation_free(minnow_evaluation *evaluation) {
     return;
   free(evaluation->cells);
   free(evaluation->fits);
+  free(evaluation->class_scores);
   free(evaluation);
 }

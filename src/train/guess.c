@@ -21,7 +21,8 @@ static double gather(const Engine *engine, Column *columns) {
   const Member *member = &engine->member;
   size_t width = engine->walk.outputs;
   double total = 0;
-  for (size_t row = 0; row < data->rows; row++) {
+  for (size_t i = 0; i < member->training; i++) {
+    size_t row = training_row(&engine->holdout, i);
     double weight = data->weights ? data->weights[row] : 1;
     total += weight;
     if (data->labels)

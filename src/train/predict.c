@@ -1,19 +1,17 @@
 /* Prediction for a set of rows on the model's device: the last outputs, or any layer's. */
+#include "train/encode.h"
 #include "train/engine.h"
 
 static Status predict(Engine *engine, const minnow_data *data, size_t first, size_t rows,
                       float *outputs) {
-  if (first > data->rows || rows > data->rows - first)
-    return FAIL(MINNOW_BAD_USAGE, "%s has %zu rows, so not %zu from row %zu on", mn_data_name(data),
-                data->rows, rows, first);
-  minnow_data part = *data; /* so that only these rows go to the device */
-  part.inputs = (const char *)data->inputs + first * data->features * element_size(data->element);
-  part.rows = rows;
+  minnow_data part; /* so that only these rows go to the device */
+  TRY(mn_data_part(data, first, rows, &part));
   TRY(mn_engine_add_set(engine, &part, SET_PREDICTED));
   if (!rows)
     return MINNOW_OK;
   /* The estimate is for all of the data, so that every part of it gets the same device. */
-  TRY(mn_engine_start(engine, (Workload){.evaluated_rows = (double)data->rows}));
+  size_t whole = data->expected_rows ? data->expected_rows : data->rows;
+  TRY(mn_engine_start(engine, (Workload){.evaluated_rows = (double)whole}));
   size_t stride = mn_engine_stride(engine->choice.plan.row_seconds);
   for (size_t done = 0; done < rows; done += stride) {
     TRY(mn_emit(engine->options, &(minnow_event){.kind = MINNOW_EVENT_PROGRESS,
@@ -23,7 +21,7 @@ static Status predict(Engine *engine, const minnow_data *data, size_t first, siz
                                     outputs + done * engine->walk.outputs));
   }
   mn_engine_finish(engine, outputs, rows);
-  return mn_check_outputs(outputs, rows, engine->walk.outputs, first);
+  return mn_check_outputs(outputs, rows, engine->walk.outputs, part.first_row);
 }
 
 minnow_status minnow_predict(const minnow_model *model, const minnow_data *data, size_t first,

@@ -1,82 +1,121 @@
 /* Resolves the option "scale". */
 #include "train/scaling.h"
 
+#include "train/encode.h"
 #include "train/truth.h"
 
 #include <math.h>
 #include <string.h>
 
-/* Adds up each group's offsets from its mean, or their squares, and divides by their number. */
-static void average(const Scaling *spread, const void *values, minnow_element element, size_t rows,
-                    size_t width, bool squared, double *averages) {
-  size_t size = width / spread->groups, at = 0;
-  for (size_t row = 0; row < rows; row++)
-    for (size_t group = 0; group < spread->groups; group++)
-      for (size_t end = at + size; at < end; at++) {
-        double value = element_at(values, element, at), offset = value - spread->mean[group];
-        averages[group] += squared ? offset * offset : value;
+/* Adds up each group's offsets from its `mean`, or their squares, and divides by their number. */
+static void average(Encoder *encoder, const Holdout *holdout, const Scaling *spread, bool squared,
+                    double *restrict averages) {
+  size_t groups = spread->groups, size = encoder->width / groups;
+  const double *mean = spread->mean;
+  for (size_t i = 0; i < holdout->training; i++) {
+    const double *values = mn_encoder_row(encoder, training_row(holdout, i));
+    for (size_t at = 0; at < size; at++)
+      for (size_t group = 0; group < groups; group++) {
+        double offset = values[group * size + at] - mean[group];
+        averages[group] += squared ? offset * offset : offset;
       }
-  for (size_t group = 0; group < spread->groups; group++)
-    averages[group] /= (double)(rows * size);
-}
-
-Status mn_measure_spread(Scaling *spread, const void *values, minnow_element element, size_t rows,
-                         size_t width, size_t groups) {
-  TRY(mn_scaling_allocate(spread, groups));
-  average(spread, values, element, rows, width, false, spread->mean);
-  average(spread, values, element, rows, width, true, spread->deviation);
-  for (size_t i = 0; i < groups; i++) {
-    double deviation = sqrt(spread->deviation[i]);
-    /* A spread below what float32 can resolve or invert is that of a constant. */
-    spread->deviation[i] = deviation < fmax(fabs(spread->mean[i]) * 1e-10, 1e-37) ? 0 : deviation;
   }
-  return MINNOW_OK;
+  for (size_t group = 0; group < groups; group++)
+    averages[group] /= (double)(holdout->training * size);
 }
 
-/* An image goes by channel, since the weights that read or make it are shared among its places. */
-static Status standardise(Scaling *scaling, const void *values, minnow_element element, size_t rows,
-                          Shape shape) {
-  TRY(mn_measure_spread(scaling, values, element, rows, shape_size(shape), shape.channels));
+/* Sums are of offsets from the first row, so a large constant's mean is exact. */
+static Status measure(Scaling *spread, const Schema *schema, const minnow_data *data,
+                      const Holdout *holdout, size_t groups) {
+  Encoder encoder = {0};
+  Status status = mn_encoder_open(&encoder, schema, data);
+  if (!status && !(status = mn_scaling_allocate(spread, groups))) {
+    const double *first = mn_encoder_row(&encoder, training_row(holdout, 0));
+    for (size_t i = 0; i < groups; i++)
+      spread->mean[i] = first[i * encoder.width / groups];
+    average(&encoder, holdout, spread, false, spread->deviation);
+    for (size_t i = 0; i < groups; i++)
+      spread->mean[i] += spread->deviation[i], spread->deviation[i] = 0;
+    average(&encoder, holdout, spread, true, spread->deviation);
+  }
+  for (size_t i = 0; !status && i < groups; i++) {
+    double deviation = sqrt(spread->deviation[i]);
+    /* A spread that is a double's rounding, or that float32 cannot invert, is that of a constant.
+     */
+    spread->deviation[i] = deviation < fmax(fabs(spread->mean[i]) * 1e-14, 1e-37) ? 0 : deviation;
+  }
+  mn_encoder_close(&encoder);
+  return status;
+}
+
+Status mn_measure_spread(Scaling *spread, const float *values, size_t width, const Holdout *holdout,
+                         size_t groups) {
+  return measure(spread, NULL, &(minnow_data){.features = width, .inputs = values}, holdout,
+                 groups);
+}
+
+static void leave_constants_alone(Scaling *scaling) {
   for (size_t i = 0; i < scaling->groups; i++)
     if (scaling->deviation[i] == 0)
       scaling->deviation[i] = 1;
+}
+
+/* Standardising would make a rare category's input huge, and none of them zero. */
+static void leave_categories_alone(Scaling *scaling, const Schema *schema) {
+  size_t at = 0;
+  for (const Field *field = schema->inputs; field < schema->inputs + schema->input_count; field++)
+    for (size_t end = at + field_width(field); at < end; at++)
+      if (field->about.text)
+        scaling->mean[at] = 0, scaling->deviation[at] = 1;
+}
+
+/* An image goes by channel if a window slides over it, whose weights are shared among its places.
+ */
+static Status standardise_inputs(minnow_model *model, const minnow_data *data,
+                                 const Holdout *holdout) {
+  const Net *net = &model->net;
+  size_t groups = net->features;
+  for (size_t i = 0; i < net->layer_count; i++)
+    if (net->layers[i].window.size_y)
+      groups = net->input.channels;
+  TRY(measure(&model->scaling, &model->schema, data, holdout, groups));
+  leave_constants_alone(&model->scaling);
+  if (data->cells && groups == net->features)
+    leave_categories_alone(&model->scaling, &model->schema);
   return MINNOW_OK;
 }
 
-/* The input as the net reads it: an image only if a window slides over it. */
-static Shape shape_read(const Net *net) {
-  for (size_t i = 0; i < net->layer_count; i++)
-    if (net->layers[i].window.size_y)
-      return net->input;
-  return (Shape){.channels = net->features};
-}
-
-static Levels find_levels(const float *targets, size_t count) {
-  float first = targets[0], second = first;
-  for (size_t i = 0; i < count; i++)
-    if (second == first)
-      second = targets[i];
-    else if (targets[i] != first && targets[i] != second)
-      return (Levels){0};
+static Levels find_levels(const float *targets, size_t width, const Holdout *holdout) {
+  float first = targets[training_row(holdout, 0) * width], second = first;
+  for (size_t i = 0; i < holdout->training; i++)
+    for (size_t at = training_row(holdout, i) * width, end = at + width; at < end; at++)
+      if (second == first)
+        second = targets[at];
+      else if (targets[at] != first && targets[at] != second)
+        return (Levels){0};
   return (Levels){fminf(first, second), fmaxf(first, second)};
 }
 
-static Status fit_targets(minnow_model *model, const minnow_data *data, bool standard) {
+static Status fit_targets(minnow_model *model, const minnow_data *data, const Holdout *holdout,
+                          bool standard) {
   Truth truth = {0};
   Status status = mn_truth_take(&truth, model, data);
   if (!status)
-    model->levels = find_levels(truth.targets, data->rows * model->net.outputs);
+    model->levels = find_levels(truth.targets, model->net.outputs, holdout);
   if (!status && standard)
-    status = standardise(&model->target_scaling, truth.targets, MINNOW_FLOAT32, data->rows,
-                         output_shape(&model->net));
+    status = mn_measure_spread(&model->target_scaling, truth.targets, model->net.outputs, holdout,
+                               output_shape(&model->net).channels);
+  if (!status)
+    leave_constants_alone(&model->target_scaling);
   mn_truth_release(&truth);
   return status;
 }
 
-Status mn_scaling_fit(minnow_model *model, const minnow_data *data, bool foreign_weights) {
+Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
+                      bool foreign_weights) {
   const minnow_options *options = &model->options;
   bool automatic = mn_option_is(options, OPTION_SCALE, "auto");
-  bool pixels = automatic && data->element == MINNOW_UINT8;
+  bool pixels = automatic && (data->element == MINNOW_UINT8 || data->pixels);
   bool linear = model->net.loss == LOSS_MSE && !mn_net_last_activation(&model->net);
   bool standard = automatic ? !foreign_weights : mn_option_is(options, OPTION_SCALE, "standard");
   if (automatic && foreign_weights && (!pixels || linear))
@@ -85,11 +124,10 @@ Status mn_scaling_fit(minnow_model *model, const minnow_data *data, bool foreign
   if (pixels)
     model->scaling.divisor = 255;
   else if (standard)
-    TRY(standardise(&model->scaling, data->inputs, data->element, data->rows,
-                    shape_read(&model->net)));
+    TRY(standardise_inputs(model, data, holdout));
   if (model->classes.count || !target_columns(data))
     return MINNOW_OK;
-  return fit_targets(model, data, standard && linear);
+  return fit_targets(model, data, holdout, standard && linear);
 }
 
 static Status copy_scaling(Scaling *copy, const Scaling *scaling) {

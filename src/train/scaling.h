@@ -2,16 +2,17 @@
 #ifndef MN_SCALING_H
 #define MN_SCALING_H
 
-#include "data/data.h"
+#include "train/holdout.h"
 
-/* Gives a zeroed `spread` the mean and deviation of each group of values[rows][width]. The
- * deviation of a constant group is 0. */
-Status mn_measure_spread(Scaling *spread, const void *values, minnow_element element, size_t rows,
-                         size_t width, size_t groups);
+/* Gives a zeroed `spread` the mean and deviation of each group of values[rows][width], over the
+ * training rows. The deviation of a constant group is 0. */
+Status mn_measure_spread(Scaling *spread, const float *values, size_t width, const Holdout *holdout,
+                         size_t groups);
 
 /* Sets the scaling of inputs and targets, and the targets' levels. `foreign_weights` were trained
  * on a scaling that is not known. */
-Status mn_scaling_fit(minnow_model *model, const minnow_data *data, bool foreign_weights);
+Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
+                      bool foreign_weights);
 /* Keeps the scaling that the starting weights were trained with. */
 Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent);
 

@@ -8,6 +8,9 @@
 typedef struct {
   int32_t *answers; /* [rows]: the class that each row was taken for */
   double *squares;  /* [outputs]: each target's squared errors are added to these */
+  /* Of the training set only: */
+  minnow_score *held_out; /* takes the held-out rows, which the main score then leaves out */
+  double *steering_loss;  /* of those rows, or of all if there are none, by the rows' weights */
 } Details;
 
 /* Between strides it emits `progress`, whose fraction it moves on by `share` in all. */

@@ -1,7 +1,9 @@
 /* Compares the shape of a data set's rows with the one that is wanted. */
 #include "train/shape.h"
 
-Shape mn_data_shape(const minnow_data *data) {
+Shape mn_data_shape(const minnow_data *data, const Schema *schema) {
+  if (data->cells && schema->input_count)
+    return (Shape){.channels = mn_schema_width(schema)};
   return data->shape[0] ? (Shape){data->shape[0], data->shape[1], data->shape[2]}
                         : (Shape){.channels = data->features};
 }
@@ -17,11 +19,11 @@ bool mn_same_axes(Shape one, Shape other) {
   return one.channels == other.channels && one.height == other.height && one.width == other.width;
 }
 
-Status mn_check_fit(const minnow_data *data, Shape wanted, const char *who) {
-  Shape found = mn_data_shape(data);
-  if (data->features != shape_size(wanted))
+Status mn_check_fit(const minnow_data *data, const Schema *schema, Shape wanted, const char *who) {
+  Shape found = mn_data_shape(data, schema);
+  if (shape_size(found) != shape_size(wanted))
     return FAIL(MINNOW_BAD_DATA, "%s has %zu inputs in a row, but %s %zu%s%s", mn_data_name(data),
-                data->features, who, shape_size(wanted), wanted.height ? ", as " : "",
+                shape_size(found), who, shape_size(wanted), wanted.height ? ", as " : "",
                 wanted.height ? mn_shape_text(wanted).text : "");
   if (found.height && wanted.height && !mn_same_axes(found, wanted))
     return FAIL(MINNOW_BAD_DATA,

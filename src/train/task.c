@@ -13,13 +13,6 @@ static const char *default_layers(NetSpec spec) {
   return spec.loss == LOSS_MSE ? "dense(64) silu dense(64) silu dense" : "dense(128) relu dense";
 }
 
-static Status copy_classes(Names *copy, const Names *classes) {
-  TRY(ALLOCATE(copy->names, classes->count));
-  for (; copy->count < classes->count; copy->count++)
-    TRY(mn_format(&copy->names[copy->count], "%s", classes->names[copy->count]));
-  return MINNOW_OK;
-}
-
 static bool are_indices(const Names *classes, size_t count) {
   uint64_t number;
   for (size_t i = 0; i < classes->count; i++)
@@ -38,7 +31,7 @@ static Status name_outputs(minnow_model *model, const minnow_data *data, const N
     return FAIL(MINNOW_BAD_USAGE, "cross-entropy needs an output for each class, but the net has "
                                   "just one; use --loss binary-cross-entropy");
   if (found->count == count)
-    return copy_classes(&model->classes, found);
+    return mn_names_copy(&model->classes, found);
   if (found->count && shape_places(output_shape(&model->net)) > 1)
     return FAIL(MINNOW_BAD_USAGE,
                 "the net ends in an image of %s, but %s has %zu classes; end --layers with dense",
@@ -63,7 +56,7 @@ static Status classify(minnow_model *model, const Origin *origin, const char *la
                        const Names *found) {
   if (!origin->file && found->count == 1)
     return FAIL(MINNOW_BAD_DATA, "every row of %s has the label %s; a classifier needs two classes",
-                mn_data_name(origin->data), found->names[0]);
+                mn_data_name(origin->data), mn_excerpt(found->names[0]).text);
   spec.outputs = spec.loss == LOSS_BINARY_CROSS_ENTROPY && found->count == 2 ? 1 : found->count;
   TRY(mn_model_shape(model, layers, spec));
   if (!found->count && spec.loss == LOSS_BINARY_CROSS_ENTROPY && model->net.outputs > 1)
@@ -164,7 +157,9 @@ Status mn_task_inherit(minnow_model *model, const Origin *origin, const char *la
   TRY(mn_model_shape(model, layers, spec));
   Shape made = output_shape(&model->net), kept = output_shape(&parent->net);
   bool by_channel = parent->target_scaling.mean && parent->target_scaling.groups < spec.outputs;
-  if (model->net.outputs != spec.outputs || (by_channel && made.channels != kept.channels))
+  bool resized = mn_model_takes_any_size(parent) && made.height && made.channels == kept.channels;
+  if ((model->net.outputs != spec.outputs && !resized) ||
+      (by_channel && made.channels != kept.channels))
     return FAIL(MINNOW_BAD_USAGE, "the net has %s outputs, but %s has %s; leave --layers out",
                 mn_shape_text(made).text, origin->file, mn_shape_text(kept).text);
   if (parent->target_scaling.mean && model->net.loss != LOSS_MSE)
@@ -172,5 +167,5 @@ Status mn_task_inherit(minnow_model *model, const Origin *origin, const char *la
                 "%s standardises its targets, which a softmax cannot reach; leave it out",
                 origin->file);
   model->levels = parent->levels;
-  return copy_classes(&model->classes, &parent->classes);
+  return mn_names_copy(&model->classes, &parent->classes);
 }

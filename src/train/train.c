@@ -1,22 +1,27 @@
 /* The epochs of a training run: steps, a check that the net is still finite, scores, a report. */
 #include "base/host.h"
 #include "train/guess.h"
+#include "train/history.h"
+#include "train/resume.h"
 #include "train/score.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-#define SEE_CHECK                                                                                  \
-  "; minnow check looks for the cause, given the same data and options but for -o, --test and "    \
-  "--eval-every"
+#define SEE_CHECK "; minnow check looks for the cause, given the same data and training options"
 
+/* The model and its run always describe one moment, which is sound and can be saved. The device
+ * runs ahead of it, by `step` less the run's step. */
 typedef struct {
   Engine engine;
   minnow_model *model;
-  Moments fetched; /* the device's state, until it is known to be sound */
-  uint64_t epochs, eval_every;
-  size_t steps; /* in an epoch */
+  float *fetched; /* the device's state, until it is known to be sound */
+  size_t step;    /* of the epoch in hand */
+  size_t history_room;
+  const char *checkpoint; /* or NULL */
+  double saved_at, save_every;
   minnow_event progress;
 } Training;
 
@@ -30,30 +35,11 @@ static Status diverged(const Training *training, const char *what) {
               unscaled ? ", or --scale standard, since the inputs are not scaled" : "");
 }
 
-static Status take_steps(Training *training, double *seconds) {
-  Engine *engine = &training->engine;
-  size_t stride = mn_engine_stride(engine->choice.plan.step_seconds);
-  for (size_t first = 0; first < training->steps; first += stride) {
-    size_t count = min_size(stride, training->steps - first);
-    TRY(mn_emit(&training->model->options, &training->progress));
-    double start = mn_seconds();
-    TRY(backend_of(engine)->run(engine->population, (uint64_t)training->model->epochs_done, first,
-                                count));
-    *seconds += mn_seconds() - start;
-    training->fetched.steps += count;
-    training->progress.fraction += (double)count / (double)(training->steps * training->epochs);
-  }
-  return MINNOW_OK;
-}
-
 static Status fetch(Training *training) {
   Engine *engine = &training->engine;
-  float **state = &training->fetched.state;
   size_t size = state_size(&engine->job);
-  if (!*state)
-    TRY(ALLOCATE(*state, size));
-  TRY(backend_of(engine)->get_state(engine->population, 0, 1, *state));
-  size_t bad = mn_first_not_finite(*state, size);
+  TRY(backend_of(engine)->get_state(engine->population, 0, 1, training->fetched));
+  size_t bad = mn_first_not_finite(training->fetched, size);
   if (bad < size)
     return diverged(training, bad < engine->walk.parameter_count ? "weights" : "gradients");
   return MINNOW_OK;
@@ -61,17 +47,132 @@ static Status fetch(Training *training) {
 
 static void keep_fetched(Training *training) {
   minnow_model *model = training->model;
-  float *former = model->moments.state;
-  mn_walk_restore(&training->engine.walk, training->fetched.state, model->parameters);
-  model->moments = training->fetched;
-  training->fetched.state = former;
+  Run *run = &model->run;
+  size_t count = model->net.parameter_count;
+  for (size_t at = 0; at < state_size(&training->engine.job); at += count)
+    mn_walk_restore(&training->engine.walk, training->fetched + at, run->state + at);
+  memcpy(model->parameters, run->state, count * sizeof *run->state);
+  run->steps += (int64_t)training->step - run->step;
+  run->step = (int64_t)training->step;
 }
 
-static Status score_sets(Training *training, minnow_score scores[MAX_SETS]) {
-  for (size_t set = 0; set < training->engine.set_count; set++)
-    TRY(mn_engine_score(&training->engine, set, &training->progress, 0, &scores[set],
+/* A disk that is full for a while must not end the run. */
+static Status save_if_due(Training *training) {
+  if (!training->checkpoint || mn_seconds() - training->saved_at < training->save_every)
+    return MINNOW_OK;
+  training->saved_at = mn_seconds();
+  TRY(fetch(training));
+  keep_fetched(training);
+  if (minnow_model_save_checkpoint(training->model, training->checkpoint))
+    mn_note(&training->model->options, "training goes on without a new checkpoint: %s",
+            minnow_error());
+  return MINNOW_OK;
+}
+
+static Status take_steps(Training *training, double *seconds) {
+  Engine *engine = &training->engine;
+  const minnow_model *model = training->model;
+  size_t steps = mn_engine_steps(engine),
+         stride = mn_engine_stride(engine->choice.plan.step_seconds);
+  for (size_t count; training->step < steps; training->step += count) {
+    double done = (double)training->step / (double)steps;
+    training->progress.fraction =
+        mn_option_given(&model->options, OPTION_EPOCHS)
+            ? ((double)model->run.epochs + done) / (double)engine->stopping.epochs
+            : done;
+    TRY(save_if_due(training));
+    TRY(mn_emit(&model->options, &training->progress));
+    count = min_size(stride, steps - training->step);
+    double start = mn_seconds();
+    TRY(backend_of(engine)->run(engine->population, (uint64_t)model->epochs_done, training->step,
+                                count));
+    *seconds += mn_seconds() - start;
+  }
+  return MINNOW_OK;
+}
+
+/* Whether "eval-every" asks for the scores of the run's epoch `index`, if it is not the last. */
+static bool is_reported(const Training *training, int64_t index) {
+  uint64_t every = mn_option_count(&training->model->options, OPTION_EVAL_EVERY);
+  return every && (uint64_t)(index + 1) % every == 0;
+}
+
+/* Takes the scores that steer or are to be reported, and moves `after` on to the end of the epoch.
+ */
+static Status judge(Training *training, Run *after, Scores *scores, bool *reported) {
+  Engine *engine = &training->engine;
+  Stopping stopping = engine->stopping;
+  double loss = 0;
+  *reported = is_reported(training, after->epochs) || after->epochs + 1 == stopping.epochs;
+  if (*reported || stopping.patience)
+    TRY(mn_engine_score(engine, 0, &training->progress, 0, &scores->sets[SCORE_TRAIN],
+                        (Details){.held_out = &scores->sets[SCORE_VALIDATION],
+                                  .steering_loss = stopping.patience ? &loss : NULL}));
+  if (!isfinite(scores->sets[SCORE_TRAIN].loss) || !isfinite(loss))
+    return diverged(training, "loss");
+  if (stopping.patience)
+    mn_judge_epoch(stopping, after, loss);
+  after->epochs++;
+  *reported |= mn_reason_to_stop(stopping, after) != NULL;
+  if (*reported && engine->set_count > 1)
+    TRY(mn_engine_score(engine, 1, &training->progress, 0, &scores->sets[SCORE_TEST],
                         (Details){0}));
-  return isfinite(scores[0].loss) ? MINNOW_OK : diverged(training, "loss");
+  return MINNOW_OK;
+}
+
+static Status end_epoch(Training *training, const Run *after, const Scores *scores) {
+  minnow_model *model = training->model;
+  Run *run = &model->run;
+  size_t count = model->net.parameter_count;
+  bool best = training->engine.stopping.patience && !after->patience_used;
+  TRY(mn_history_reserve(run, &training->history_room));
+  if (best && !run->best)
+    TRY(ALLOCATE(run->best, count));
+  keep_fetched(training);
+  mn_history_record(run, scores);
+  if (best)
+    memcpy(run->best, run->state, count * sizeof *run->best);
+  run->best_loss = after->best_loss;
+  run->patience_used = after->patience_used;
+  run->epochs++;
+  run->step = 0;
+  training->step = 0;
+  model->epochs_done++;
+  return MINNOW_OK;
+}
+
+static Status run_epoch(Training *training) {
+  minnow_model *model = training->model;
+  minnow_event report = {.kind = MINNOW_EVENT_EPOCH, .epoch = model->epochs_done};
+  training->progress.epoch = model->epochs_done;
+  Status status = take_steps(training, &report.seconds);
+  if (status && status != MINNOW_STOPPED)
+    return status;
+  TRY(fetch(training));
+  Run after = model->run;
+  Scores scores = {0};
+  bool reported = false;
+  if (!status)
+    status = judge(training, &after, &scores, &reported);
+  if (status == MINNOW_STOPPED)
+    keep_fetched(training);
+  TRY(status);
+  TRY(end_epoch(training, &after, &scores));
+  return mn_emit_scores(&model->options, report, reported ? &scores : NULL);
+}
+
+static Status tell_past_epochs(const Training *training) {
+  const Run *run = &training->model->run;
+  bool over = mn_reason_to_stop(training->engine.stopping, run);
+  for (int64_t index = 0; index < run->epochs; index++) {
+    Scores scores = mn_history_recall(&training->engine, index);
+    bool reported = is_reported(training, index) || (over && index + 1 == run->epochs);
+    TRY(mn_emit_scores(
+        &training->model->options,
+        (minnow_event){.kind = MINNOW_EVENT_PAST_EPOCH, .epoch = run->first_epoch + index},
+        reported ? &scores : NULL));
+  }
+  return MINNOW_OK;
 }
 
 static bool has_hidden_layer(const Net *net) {
@@ -90,77 +191,79 @@ static Status warn_if_nothing_was_learnt(const Training *training, const minnow_
                      "zeros" SEE_CHECK);
   else
     mn_note(options,
-            "the net is no better than a guess: it may need more --epochs, or --lr %s may be far "
-            "too high or too low" SEE_CHECK,
+            "the net is no better than a guess: %s, or --lr %s may be far too high or too "
+            "low" SEE_CHECK,
+            training->engine.stopping.patience ? "the inputs may say little about the target"
+                                               : "it may need more --epochs",
             mn_option_text(options, OPTION_LR));
   return MINNOW_OK;
 }
 
-static Status run_epoch(Training *training, uint64_t number) {
+/* The run is complete by now, so a request to stop has nothing left to stop. */
+static Status keep_the_best(Training *training) {
   minnow_model *model = training->model;
-  bool last = number == training->epochs;
-  bool scored = last || (training->eval_every && number % training->eval_every == 0);
-  minnow_score scores[MAX_SETS] = {{0}};
-  minnow_event report = {.kind = MINNOW_EVENT_EPOCH,
-                         .epoch = model->epochs_done,
-                         .train = scored ? &scores[0] : NULL,
-                         .test = scored && training->engine.set_count > 1 ? &scores[1] : NULL};
-  training->progress.epoch = model->epochs_done;
-
-  Status status = take_steps(training, &report.seconds);
-  if (status && status != MINNOW_STOPPED)
-    return status;
-  TRY(fetch(training));
-  if (!status && scored)
-    status = score_sets(training, scores);
-  if (!status || status == MINNOW_STOPPED)
-    keep_fetched(training);
-  TRY(status);
-  model->epochs_done++;
-  TRY(mn_emit(&model->options, &report));
-  return last ? warn_if_nothing_was_learnt(training, &scores[0]) : MINNOW_OK;
+  const Engine *engine = &training->engine;
+  const Run *run = &model->run;
+  if (!run->epochs)
+    return MINNOW_OK;
+  int64_t index = run->epochs - 1 - (run->best ? run->patience_used : 0);
+  Scores scores = mn_history_recall(engine, index);
+  if (run->best) {
+    char why[128];
+    snprintf(why, sizeof why, "the %s%s loss %s", engine->job.training->weights ? "weighted " : "",
+             engine->member.held_out ? "validation" : "training",
+             mn_reason_to_stop(engine->stopping, run));
+    memcpy(model->parameters, run->best, model->net.parameter_count * sizeof *run->best);
+    model->epochs_done = run->first_epoch + index + 1;
+    mn_emit_scores(
+        &model->options,
+        (minnow_event){.kind = MINNOW_EVENT_BEST, .epoch = model->epochs_done - 1, .message = why},
+        &scores);
+  }
+  const minnow_score *train = &scores.sets[SCORE_TRAIN];
+  return train->rows ? warn_if_nothing_was_learnt(training, train) : MINNOW_OK;
 }
 
-/* Takes up the moments that the last call left, if the optimiser is the same. */
-static void resume(Training *training) {
+static Status run_epochs(Training *training) {
   Engine *engine = &training->engine;
-  Moments *kept = &training->model->moments, *next = &training->fetched;
-  next->rule = engine->job.rule;
-  next->decoupled = mn_option_is(engine->options, OPTION_OPTIMIZER, "adamw");
-  if (kept->rule != next->rule || kept->decoupled != next->decoupled) {
-    free(kept->state);
-    *kept = (Moments){0};
-  }
-  engine->resumed = kept->state;
-  engine->member.optimizer.steps_before = next->steps = kept->steps;
-  engine->member.optimizer.first_epoch = (Key)training->model->epochs_done;
+  TRY(mn_engine_start(engine, mn_engine_training_workload(engine)));
+  TRY(ALLOCATE(training->fetched, state_size(&engine->job)));
+  TRY(tell_past_epochs(training));
+  training->step = (size_t)training->model->run.step;
+  while (!mn_reason_to_stop(engine->stopping, &training->model->run))
+    TRY(run_epoch(training));
+  return keep_the_best(training);
 }
 
 static Status train(Training *training, const minnow_data *data, const minnow_data *test) {
-  const minnow_options *options = &training->model->options;
+  minnow_model *model = training->model;
   Engine *engine = &training->engine;
-  TRY(mn_engine_open(engine, training->model));
+  if (training->checkpoint)
+    TRY(minnow_writer_check(training->checkpoint));
+  TRY(mn_engine_open(engine, model));
   TRY(mn_engine_add_set(engine, data, SET_TRAINING));
   if (test)
     TRY(mn_engine_add_set(engine, test, SET_SCORED));
-  resume(training);
-
-  training->epochs = mn_option_count(options, OPTION_EPOCHS);
-  training->eval_every = mn_option_count(options, OPTION_EVAL_EVERY);
-  training->steps = divide_up(data->rows, engine->job.batch);
-  TRY(mn_engine_start(engine, mn_engine_training_workload(engine)));
-  for (uint64_t number = 1; number <= training->epochs; number++)
-    TRY(run_epoch(training, number));
-  return MINNOW_OK;
+  TRY(mn_begin_run(model, engine, data));
+  mn_option_forget(&model->options, OPTION_RESUME); /* a later call goes on from this one */
+  Status status = run_epochs(training);
+  if (training->checkpoint && (!status || status == MINNOW_STOPPED))
+    TRY(minnow_model_save_checkpoint(model, training->checkpoint));
+  return status;
 }
 
 minnow_status minnow_train(minnow_model *model, const minnow_data *data, const minnow_data *test) {
-  Training training = {.model = model, .progress.kind = MINNOW_EVENT_PROGRESS};
-  TRY(mn_options_idle(&model->options));
-  model->options.in_training = true;
+  minnow_options *options = &model->options;
+  Training training = {.model = model,
+                       .checkpoint = mn_option_text(options, OPTION_CHECKPOINT),
+                       .saved_at = mn_seconds(),
+                       .save_every = mn_option_real(options, OPTION_CHECKPOINT_EVERY),
+                       .progress.kind = MINNOW_EVENT_PROGRESS};
+  TRY(mn_options_idle(options));
+  options->in_training = true;
   Status status = train(&training, data, test);
-  model->options.in_training = false;
+  options->in_training = false;
   mn_engine_close(&training.engine);
-  free(training.fetched.state);
+  free(training.fetched);
   return status;
 }

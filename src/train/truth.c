@@ -3,25 +3,10 @@
 
 #include "base/host.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 const char *mn_truth_name(const minnow_data *data) {
   return data->files[1] ? data->files[1] : mn_data_name(data);
-}
-
-/* Fills indices[found->count] with each found class's place among the known ones, or -1. */
-static Status match_classes(const Names *known, const Names *found, int32_t *indices) {
-  json_t *places = json_object();
-  bool sound = places != NULL;
-  for (size_t i = 0; sound && i < known->count; i++)
-    sound = !json_object_set_new_nocheck(places, known->names[i], json_integer((json_int_t)i));
-  for (size_t i = 0; sound && i < found->count; i++) {
-    json_t *place = json_object_get(places, found->names[i]);
-    indices[i] = place ? (int32_t)json_integer_value(place) : -1;
-  }
-  json_decref(places);
-  return sound ? MINNOW_OK : FAIL(MINNOW_NO_MEMORY, "out of memory");
 }
 
 /* Fills the truth's labels from labels[rows], which are indices into `found`. */
@@ -30,11 +15,16 @@ static Status translate_labels(Truth *truth, const Names *known, const Names *fo
   int32_t *indices;
   TRY(ALLOCATE(truth->labels, rows));
   TRY(ALLOCATE(indices, found->count));
-  Status status = match_classes(known, found, indices);
+  Status status = mn_names_match(known, found, indices);
   for (size_t row = 0; !status && row < rows; row++) {
-    truth->labels[row] = indices[labels[row]];
+    truth->labels[row] = indices[labels[row]] < 0 ? -1 : indices[labels[row]];
     if (truth->labels[row] < 0 && !truth->unknown++)
-      snprintf(truth->stranger.text, sizeof truth->stranger.text, "%s", found->names[labels[row]]);
+      truth->stranger = mn_excerpt(found->names[labels[row]]);
+    if (indices[labels[row]] == NAME_AMBIGUOUS)
+      status = FAIL(MINNOW_BAD_DATA,
+                    "the class \"%s\" could be more than one of the model's, which differ only in "
+                    "case or spelling; write it as they do",
+                    mn_excerpt(found->names[labels[row]]).text);
   }
   free(indices);
   return status;
@@ -102,14 +92,16 @@ Status mn_truth_spell_out(Truth *truth, size_t rows, size_t outputs) {
   return MINNOW_OK;
 }
 
-Status mn_truth_balance(Truth *truth, const minnow_data *data, size_t classes) {
+Status mn_truth_balance(Truth *truth, const minnow_data *data, const Holdout *holdout,
+                        size_t classes) {
   size_t *counts, present = 0;
   TRY(ALLOCATE(truth->weights, data->rows));
   TRY(ALLOCATE(counts, classes));
-  for (size_t row = 0; row < data->rows; row++)
-    present += !counts[truth->labels[row]]++;
+  for (size_t i = 0; i < holdout->training; i++)
+    present += !counts[truth->labels[training_row(holdout, i)]]++;
   for (size_t row = 0; row < data->rows; row++) {
-    double weight = (double)data->rows / ((double)present * (double)counts[truth->labels[row]]);
+    double weight =
+        (double)holdout->training / (double)(present * max_size(counts[truth->labels[row]], 1));
     truth->weights[row] = (float)(data->weights ? weight * data->weights[row] : weight);
   }
   free(counts);

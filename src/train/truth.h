@@ -2,7 +2,7 @@
 #ifndef MN_TRUTH_H
 #define MN_TRUTH_H
 
-#include "data/data.h"
+#include "train/holdout.h"
 
 /* Start from zeroes, and release it whatever happens. It may borrow from the data. */
 typedef struct {
@@ -18,9 +18,10 @@ typedef struct {
 Status mn_truth_take(Truth *truth, const minnow_model *model, const minnow_data *data);
 /* Adds targets to its labels, for binary cross-entropy. */
 Status mn_truth_spell_out(Truth *truth, size_t rows, size_t outputs);
-/* Weighs each row by rows / (classes * its class's rows), times any weight of its own. No label
- * may be unknown. */
-Status mn_truth_balance(Truth *truth, const minnow_data *data, size_t classes);
+/* Weighs each row by rows / (classes * its class's rows) in training, times any weight of its own.
+ * No label may be unknown. */
+Status mn_truth_balance(Truth *truth, const minnow_data *data, const Holdout *holdout,
+                        size_t classes);
 void mn_truth_release(Truth *truth);
 
 /* What messages call a set's labels or targets. */

@@ -1,0 +1,99 @@
+/* Parses, prints and builds JSON, and moves lists of numbers and names in and out of it. */
+#include "model/json.h"
+
+#include <errno.h>
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BAD(...) FAIL(MINNOW_BAD_DATA, __VA_ARGS__)
+
+Status mn_json_parse(const char *text, size_t size, const char *what, json_t **value) {
+  json_error_t error = {0};
+  errno = 0;
+  if ((*value = json_loadb(text, size, JSON_REJECT_DUPLICATES, &error)))
+    return MINNOW_OK;
+  if (errno == ENOMEM) /* Jansson reports some failed allocations as bad syntax */
+    return FAIL(MINNOW_NO_MEMORY, "out of memory");
+  return BAD("%s is damaged at byte %d: %s", what, error.position, error.text);
+}
+
+/* Measures first, since json_dumps can drop a key in silence when its buffer fails to grow. */
+Status mn_json_print(json_t *value, char **text) {
+  const size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(17);
+  size_t length = json_dumpb(value, NULL, 0, flags);
+  *text = length ? mn_allocate(length + 1, 1) : NULL;
+  bool whole = *text && json_dumpb(value, *text, length, flags) == length;
+  json_decref(value);
+  if (whole)
+    return MINNOW_OK;
+  free(*text);
+  *text = NULL;
+  return FAIL(MINNOW_NO_MEMORY, "out of memory");
+}
+
+json_t *mn_json_append(json_t *array, json_t *item) {
+  if (!json_array_append_new(array, item))
+    return array;
+  json_decref(array);
+  return NULL;
+}
+
+json_t *mn_json_set(json_t *object, const char *key, json_t *value) {
+  if (!json_object_set_new(object, key, value))
+    return object;
+  json_decref(object);
+  return NULL;
+}
+
+json_t *mn_reals_to_json(const double *values, size_t count) {
+  json_t *array = json_array();
+  for (size_t i = 0; array && i < count; i++)
+    array = mn_json_append(array, json_real(values[i]));
+  return array;
+}
+
+/* Jansson has no infinity or NaN, so every number is finite. */
+bool mn_fits_float(double number, bool positive) {
+  return number <= FLT_MAX && number >= (positive ? FLT_MIN : -FLT_MAX);
+}
+
+Status mn_reals_from_json(json_t *array, const char *what, size_t count, bool positive,
+                          double **values) {
+  if (json_array_size(array) != count)
+    return BAD("\"%s\" has %zu values, not %zu", what, json_array_size(array), count);
+  TRY(ALLOCATE(*values, count));
+  for (size_t i = 0; i < count; i++) {
+    json_t *number = json_array_get(array, i);
+    (*values)[i] = json_number_value(number);
+    if (!json_is_number(number) || !mn_fits_float((*values)[i], positive))
+      return BAD("%s[%zu] is not a %snumber that float32 can hold", what, i,
+                 positive ? "positive " : "");
+  }
+  return MINNOW_OK;
+}
+
+json_t *mn_names_to_json(const Names *names) {
+  json_t *array = json_array();
+  for (size_t i = 0; array && i < names->count; i++)
+    array = mn_json_append(array, json_string(names->names[i]));
+  return array;
+}
+
+static Status add_name(NameSet *set, const char *name, const char *what) {
+  size_t place = set->list.count;
+  int32_t index;
+  if (!name)
+    return BAD("%s %zu is not a string", what, place);
+  TRY(mn_name_set_add(set, name, strlen(name), &index));
+  return (size_t)index == place ? MINNOW_OK : BAD("%s \"%s\" is there twice", what, name);
+}
+
+Status mn_names_from_json(json_t *array, const char *what, Names *names) {
+  NameSet set = {0};
+  Status status = json_is_array(array) ? MINNOW_OK : BAD("a %s list is not an array", what);
+  for (size_t i = 0; !status && i < json_array_size(array); i++)
+    status = add_name(&set, json_string_value(json_array_get(array, i)), what);
+  *names = mn_name_set_take(&set);
+  return status;
+}

@@ -1,0 +1,91 @@
+/* A run's place in a checkpoint: see docs/model-format.md. */
+#include "model/run.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_STEPS ((json_int_t)1 << 53)
+
+void mn_run_release(Run *run) {
+  free(run->state);
+  free(run->best);
+  free(run->history);
+  *run = (Run){0};
+}
+
+static const char *rule_name(int rule, bool decoupled) {
+  return rule == RULE_SGD        ? "sgd"
+         : rule == RULE_MOMENTUM ? "momentum"
+         : decoupled             ? "adamw"
+                                 : "adam";
+}
+
+json_t *mn_run_to_json(const Run *run) {
+  char hash[17];
+  snprintf(hash, sizeof hash, "%016" PRIx64, run->data_hash);
+  json_t *object =
+      json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:s}", "rule", rule_name(run->rule, run->decoupled),
+                "first_epoch", (json_int_t)run->first_epoch, "step", (json_int_t)run->step,
+                "steps_before", (json_int_t)run->steps_before, "steps", (json_int_t)run->steps,
+                "rows", (json_int_t)run->rows, "data_hash", hash);
+  if (run->best) {
+    object = mn_json_set(object, "best_loss", json_real(run->best_loss));
+    object = mn_json_set(object, "patience_used", json_integer(run->patience_used));
+  }
+  return object;
+}
+
+static bool read_rule(const char *name, Run *run) {
+  run->decoupled = !strcmp(name, "adamw");
+  for (run->rule = RULE_SGD; run->rule <= RULE_ADAM; run->rule++)
+    if (!strcmp(name, rule_name(run->rule, run->decoupled)))
+      return true;
+  return false;
+}
+
+Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *best) {
+  const char *rule, *hash;
+  json_int_t first, step, before, steps, rows, used = 0;
+  json_error_t error;
+  *best = json_object_get(object, "best_loss");
+  if (json_unpack_ex(object, &error, 0, "{s:s, s:I, s:I, s:I, s:I, s:I, s:s, s?F, s?I}", "rule",
+                     &rule, "first_epoch", &first, "step", &step, "steps_before", &before, "steps",
+                     &steps, "rows", &rows, "data_hash", &hash, "best_loss", &run->best_loss,
+                     "patience_used", &used))
+    return FAIL(MINNOW_BAD_DATA, "a field of \"checkpoint\" is missing or of the wrong type: %s",
+                error.text);
+  if (!read_rule(rule, run) || first < 0 || first > epochs_done || step < 0 || steps < step ||
+      steps > MOST_STEPS || before < 0 || before > MOST_STEPS || rows < 1 || used < 0 ||
+      (*best && used >= epochs_done - first) || strlen(hash) != 16 ||
+      hash[strspn(hash, "0123456789abcdef")])
+    return FAIL(MINNOW_BAD_DATA, "the fields of \"checkpoint\" do not add up");
+  run->first_epoch = first;
+  run->epochs = epochs_done - first;
+  run->step = step;
+  run->steps_before = before;
+  run->steps = steps;
+  run->patience_used = used;
+  run->rows = (size_t)rows;
+  run->data_hash = strtoull(hash, NULL, 16);
+  run->loaded = true;
+  return MINNOW_OK;
+}
+
+void mn_run_tensors(const Run *run, bool best, const Net *net, RunTensors *tensors) {
+  static const char *const prefixes[] = {"", CHECKPOINT_PREFIX "first_moment.",
+                                         CHECKPOINT_PREFIX "second_moment."};
+  enum { FIGURES = sizeof(Record) / SCORE_COUNT / sizeof(float) };
+  size_t epochs = (size_t)run->epochs;
+  Group *group = tensors->groups;
+  for (size_t i = 0; i <= (size_t)run->rule; i++)
+    *group++ =
+        net_group(net, prefixes[i], run->state ? run->state + i * net->parameter_count : NULL);
+  if (best)
+    *group++ = net_group(net, CHECKPOINT_PREFIX "best.", run->best);
+  tensors->history = (Tensor){
+      {.rank = 3, .shape = {epochs, SCORE_COUNT, FIGURES}, .count = epochs * SCORE_COUNT * FIGURES},
+      .name = "history"};
+  *group++ = (Group){CHECKPOINT_PREFIX, &tensors->history, 1, (float *)run->history};
+  tensors->count = (size_t)(group - tensors->groups);
+}

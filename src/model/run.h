@@ -1,0 +1,50 @@
+/* How far the last call of minnow_train got: what a checkpoint adds to a model. */
+#ifndef MN_RUN_H
+#define MN_RUN_H
+
+#include "model/safetensors.h"
+
+enum { SCORE_TRAIN, SCORE_VALIDATION, SCORE_TEST, SCORE_COUNT };
+
+/* One epoch's scores. All three figures are NaN for a set that was not scored. */
+typedef struct {
+  struct {
+    float loss, error, rmse;
+  } sets[SCORE_COUNT];
+} Record;
+
+/* All zero before any training. Weights are in the net's own order. */
+typedef struct {
+  float *state; /* [1 + rule][parameter_count]: the latest weights, and then their moments */
+  int rule;
+  bool decoupled;
+  int64_t first_epoch;  /* the model's epochs when the run began */
+  int64_t epochs, step; /* that it has finished, and of the next one */
+  int64_t steps_before; /* that the moments had seen when it began */
+  int64_t steps;        /* and since then */
+  float *best;          /* [parameter_count], if it may stop early and has finished an epoch */
+  double best_loss;
+  int64_t patience_used; /* the epochs since the best one */
+  Record *history;       /* [epochs] */
+  size_t rows;           /* of the data, and its hash */
+  uint64_t data_hash;
+  bool loaded; /* from a file, and not trained since */
+} Run;
+
+void mn_run_release(Run *run);
+
+/* The metadata's "checkpoint". NULL if out of memory. */
+json_t *mn_run_to_json(const Run *run);
+/* Fills all but the arrays, and says whether there are best weights. */
+Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *best);
+
+/* A checkpoint's tensors. The groups point into the struct, and into the run's arrays if it has
+ * them yet. */
+typedef struct {
+  Group groups[5];
+  size_t count;
+  Tensor history;
+} RunTensors;
+void mn_run_tensors(const Run *run, bool best, const Net *net, RunTensors *tensors);
+
+#endif

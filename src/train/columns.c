@@ -1,0 +1,110 @@
+/* Finds each column's mean or categories, in one pass over the training rows. */
+#include "train/columns.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct {
+  size_t filled;      /* cells that are not missing */
+  double origin, sum; /* of numbers: the first, and all their offsets from it */
+  uint32_t *counts;   /* of text: one for each of the data's categories */
+} Census;
+
+static void count_row(const Schema *schema, const double *cells, Census *censuses) {
+  for (size_t i = 0; i < schema->input_count; i++) {
+    Census *census = &censuses[i];
+    if (isnan(cells[i]))
+      continue;
+    if (!census->filled++)
+      census->origin = cells[i];
+    if (census->counts)
+      census->counts[(size_t)cells[i]]++;
+    else
+      census->sum += cells[i] - census->origin;
+  }
+}
+
+static int falling(const void *first, const void *second) {
+  uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
+  return (a < b) - (a > b);
+}
+
+/* Commoner categories rank higher, and among equals the earlier. */
+static uint64_t rank_of(const Census *census, size_t category) {
+  return (uint64_t)census->counts[category] << 32 | (UINT32_MAX - category);
+}
+
+/* Sets *lowest to the rank of the last category that gets an input of its own. */
+static Status find_lowest_rank(const Census *census, size_t count, uint64_t *lowest) {
+  uint64_t *ranks;
+  TRY(ALLOCATE(ranks, count));
+  for (size_t i = 0; i < count; i++)
+    ranks[i] = rank_of(census, i);
+  qsort(ranks, count, sizeof *ranks, falling);
+  *lowest = ranks[MAX_CATEGORIES - 1];
+  free(ranks);
+  return MINNOW_OK;
+}
+
+static Status fit_text(Field *field, const Names *found, const Census *census) {
+  size_t present = 0;
+  for (size_t i = 0; i < found->count; i++)
+    present += census->counts[i] > 0;
+  size_t own = min_size(present, MAX_CATEGORIES);
+  uint64_t lowest = 0;
+  if (own < present)
+    TRY(find_lowest_rank(census, found->count, &lowest));
+  TRY(ALLOCATE(field->categories.names, own));
+  TRY(ALLOCATE(field->pooled.names, present - own));
+  TRY(ALLOCATE(field->means, own + 1));
+  for (size_t i = 0; i < found->count; i++) {
+    if (!census->counts[i])
+      continue;
+    bool pooled = rank_of(census, i) < lowest;
+    Names *list = pooled ? &field->pooled : &field->categories;
+    field->means[pooled ? own : list->count] += census->counts[i] / (double)census->filled;
+    TRY(mn_format(&list->names[list->count++], "%s", found->names[i]));
+  }
+  return MINNOW_OK;
+}
+
+static Status fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
+                  Census *censuses) {
+  const Schema *found = &data->schema;
+  for (size_t i = 0; i < found->input_count; i++)
+    if (found->inputs[i].about.text)
+      TRY(ALLOCATE(censuses[i].counts, found->inputs[i].categories.count));
+  for (size_t i = 0; i < holdout->training; i++)
+    count_row(found, data->cells + training_row(holdout, i) * data->features, censuses);
+  for (size_t i = 0; i < found->input_count; i++) {
+    Field *field = &model->schema.inputs[i];
+    const Census *census = &censuses[i];
+    TRY(census->counts ? fit_text(field, &found->inputs[i].categories, census)
+                       : ALLOCATE(field->means, 1));
+    if (!census->counts && census->filled)
+      field->means[0] = census->origin + census->sum / (double)census->filled;
+    if (field->pooled.count)
+      mn_note(&model->options,
+              "%s has %zu categories, past the limit of %zu, so the rarest %zu are pooled into one",
+              mn_column_text(&field->about).text, field->categories.count + field->pooled.count,
+              MAX_CATEGORIES, field->pooled.count);
+  }
+  size_t width = mn_schema_width(&model->schema);
+  if (!width || width > MAX_FEATURES)
+    return FAIL(MINNOW_BAD_DATA,
+                "the training rows of %s make %zu inputs, with one for each category; the limits "
+                "are 1 and %zu",
+                mn_data_name(data), width, MAX_FEATURES);
+  return MINNOW_OK;
+}
+
+Status mn_columns_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout) {
+  Census *censuses;
+  TRY(mn_schema_copy_columns(&model->schema, &data->schema));
+  TRY(ALLOCATE(censuses, data->features));
+  Status status = fit(model, data, holdout, censuses);
+  for (size_t i = 0; i < data->features; i++)
+    free(censuses[i].counts);
+  free(censuses);
+  return status;
+}

@@ -1,0 +1,180 @@
+/* One-hot categories, means for missing cells, and large offsets taken off in double precision. */
+#include "train/encode.h"
+
+#include "train/shape.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* From a mean this many deviations away from zero on, float32 keeps under four digits of spread. */
+#define FAR_DEVIATIONS 1024
+
+static bool same_column(const minnow_column *one, const minnow_column *other) {
+  return one->text == other->text &&
+         (one->name && other->name ? !strcmp(one->name, other->name) : !one->name == !other->name);
+}
+
+static Status check_columns(const Schema *schema, const minnow_data *data) {
+  bool same = !schema || schema->input_count == data->features;
+  for (size_t i = 0; same && i < data->features; i++) {
+    const minnow_column *found = &data->schema.inputs[i].about;
+    same = schema ? same_column(found, &schema->inputs[i].about) : !found->text;
+  }
+  if (!same)
+    return FAIL(MINNOW_BAD_USAGE,
+                "the columns of %s are not the model's; read it with minnow_model_options, which "
+                "matches them",
+                mn_data_name(data));
+  return MINNOW_OK;
+}
+
+/* A category that is in the pool as written does not go to another that it merely resembles. */
+static Status place_categories(const Field *field, const Names *found, int32_t **places) {
+  size_t own = field->categories.count;
+  Names known = {.count = own + field->pooled.count};
+  TRY(ALLOCATE(*places, found->count));
+  TRY(ALLOCATE(known.names, known.count));
+  for (size_t i = 0; i < known.count; i++)
+    known.names[i] = i < own ? field->categories.names[i] : field->pooled.names[i - own];
+  Status status = mn_names_match(&known, found, *places);
+  for (size_t i = 0; i < found->count; i++)
+    (*places)[i] = (*places)[i] > (int32_t)own ? (int32_t)own : (*places)[i];
+  free(known.names);
+  return status;
+}
+
+Status mn_encoder_open(Encoder *encoder, const Schema *schema, const minnow_data *data) {
+  encoder->data = data;
+  encoder->schema = schema = data->cells && schema && schema->input_count ? schema : NULL;
+  encoder->width = schema ? mn_schema_width(schema) : data->features;
+  if (data->cells)
+    TRY(check_columns(schema, data));
+  if (schema)
+    TRY(ALLOCATE(encoder->places, data->features));
+  for (size_t i = 0; schema && i < data->features; i++)
+    if (schema->inputs[i].about.text)
+      TRY(place_categories(&schema->inputs[i], &data->schema.inputs[i].categories,
+                           &encoder->places[i]));
+  return ALLOCATE(encoder->row, encoder->width);
+}
+
+static void spread_cells(Encoder *encoder, const double *cells) {
+  double *out = encoder->row;
+  for (size_t i = 0; i < encoder->schema->input_count; i++) {
+    const Field *field = &encoder->schema->inputs[i];
+    size_t width = field_width(field);
+    if (isnan(cells[i])) {
+      memcpy(out, field->means, width * sizeof *out);
+    } else if (!field->about.text) {
+      *out = cells[i];
+    } else {
+      int32_t place = encoder->places[i][(size_t)cells[i]];
+      memset(out, 0, width * sizeof *out);
+      if (place >= 0)
+        out[place] = 1;
+      else if (!encoder->unseen++)
+        encoder->unseen_column = i, encoder->unseen_category = (size_t)cells[i];
+    }
+    out += width;
+  }
+}
+
+const double *mn_encoder_row(Encoder *encoder, size_t row) {
+  const minnow_data *data = encoder->data;
+  size_t start = row * data->features, width = encoder->width;
+  if (data->cells && !encoder->schema)
+    return data->cells + start;
+  if (data->cells)
+    spread_cells(encoder, data->cells + start);
+  for (size_t i = 0; !data->cells && i < width; i++)
+    encoder->row[i] = element_at(data->inputs, data->element, start + i);
+  for (size_t i = 0; data->residuals && i < width; i++)
+    encoder->row[i] += data->residuals[start + i];
+  return encoder->row;
+}
+
+void mn_encoder_close(Encoder *encoder) {
+  for (size_t i = 0; encoder->places && i < encoder->data->features; i++)
+    free(encoder->places[i]);
+  free(encoder->places);
+  free(encoder->row);
+}
+
+Status mn_find_origins(const minnow_model *model, const minnow_data *data, double **origins) {
+  const Scaling *scaling = &model->scaling;
+  size_t width = model->net.features;
+  *origins = NULL;
+  for (size_t i = 0; scaling->mean && (data->cells || data->residuals) && i < width; i++) {
+    size_t group = scaling_group(scaling, i, width);
+    if (fabs(scaling->mean[group]) <= FAR_DEVIATIONS * scaling->deviation[group])
+      continue;
+    if (!*origins)
+      TRY(ALLOCATE(*origins, width));
+    (*origins)[i] = scaling->mean[group];
+  }
+  return MINNOW_OK;
+}
+
+static Status encode_rows(Encoder *encoder, const Scaling *scaling, const double *origins,
+                          float *inputs) {
+  const minnow_data *data = encoder->data;
+  for (size_t row = 0, width = encoder->width; row < data->rows; row++) {
+    const double *values = mn_encoder_row(encoder, row);
+    for (size_t i = 0; i < width; i++) {
+      if (isnan(values[i]) && !scaling->mean)
+        return FAIL(MINNOW_BAD_DATA,
+                    "%s, row %zu, %s: the cell is missing, and the model has no mean to put there",
+                    mn_data_name(data), data->first_row + row + 1,
+                    mn_column_text(&data->schema.inputs[i].about).text);
+      double value = isnan(values[i]) ? scaling->mean[scaling_group(scaling, i, width)] : values[i];
+      *inputs++ = (float)(origins ? value - origins[i] : value);
+    }
+  }
+  return MINNOW_OK;
+}
+
+Status mn_encode(const minnow_model *model, const minnow_data *data, const double *origins,
+                 float *inputs) {
+  Encoder encoder = {0};
+  Status status = mn_encoder_open(&encoder, &model->schema, data);
+  if (!status)
+    status = encode_rows(&encoder, &model->scaling, origins, inputs);
+  if (!status && encoder.unseen) {
+    const Field *field = &data->schema.inputs[encoder.unseen_column];
+    mn_note(&model->options,
+            "%zu cell%s of %s %s a category that matches none in the training rows, or more than "
+            "one, such as \"%s\" in %s; such a cell sets none of its column's inputs",
+            encoder.unseen, encoder.unseen == 1 ? "" : "s", mn_data_name(data),
+            encoder.unseen == 1 ? "holds" : "hold",
+            mn_excerpt(field->categories.names[encoder.unseen_category]).text,
+            mn_column_text(&field->about).text);
+  }
+  mn_encoder_close(&encoder);
+  return status;
+}
+
+Status mn_data_part(const minnow_data *data, size_t first, size_t rows, minnow_data *part) {
+  if (first > data->rows || rows > data->rows - first)
+    return FAIL(MINNOW_BAD_USAGE, "%s has %zu rows, so not %zu from row %zu on", mn_data_name(data),
+                data->rows, rows, first);
+  size_t start = first * data->features;
+  *part = *data;
+  part->rows = rows;
+  part->first_row += first;
+  if (data->cells)
+    part->cells += start;
+  else
+    part->inputs = (const char *)data->inputs + start * element_size(data->element);
+  if (data->residuals)
+    part->residuals += start;
+  return MINNOW_OK;
+}
+
+minnow_status minnow_model_encode(const minnow_model *model, const minnow_data *data, size_t first,
+                                  size_t rows, float *inputs) {
+  minnow_data part;
+  TRY(mn_check_fit(data, &model->schema, model->net.input, "the model takes"));
+  TRY(mn_data_part(data, first, rows, &part));
+  return mn_encode(model, &part, NULL, inputs);
+}

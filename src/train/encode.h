@@ -1,0 +1,33 @@
+/* Turns rows of any kind of data into the numbers that a model's net takes, before scaling. */
+#ifndef MN_ENCODE_H
+#define MN_ENCODE_H
+
+#include "data/data.h"
+
+/* Start from zeroes, and close it whatever happens. */
+typedef struct {
+  const minnow_data *data;
+  const Schema *schema; /* the model's, if it and the data are both of a table; else NULL */
+  int32_t **places;     /* for each text column: which of its inputs a category sets, or < 0 */
+  size_t width;
+  double *row; /* [width] */
+  /* Cells so far whose category has no input, and the column and category of the first. */
+  size_t unseen, unseen_column, unseen_category;
+} Encoder;
+
+/* `schema` is a model's, and may be empty or NULL. */
+Status mn_encoder_open(Encoder *encoder, const Schema *schema, const minnow_data *data);
+/* Valid until the next call. A cell is NaN if it is missing and there is no schema to fill it. */
+const double *mn_encoder_row(Encoder *encoder, size_t row);
+void mn_encoder_close(Encoder *encoder);
+
+/* Sets *origins to what to subtract from each input before it is rounded to float32, for free(); or
+ * to NULL if the data has no digits that rounding would lose. */
+Status mn_find_origins(const minnow_model *model, const minnow_data *data, double **origins);
+/* Fills inputs[data->rows][the model's features]. `origins` may be NULL. */
+Status mn_encode(const minnow_model *model, const minnow_data *data, const double *origins,
+                 float *inputs);
+/* A view of some rows' inputs, which is not to be freed. */
+Status mn_data_part(const minnow_data *data, size_t first, size_t rows, minnow_data *part);
+
+#endif

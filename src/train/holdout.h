@@ -1,0 +1,20 @@
+/* Which rows are trained on, and which are held out to steer by. */
+#ifndef MN_HOLDOUT_H
+#define MN_HOLDOUT_H
+
+#include "data/data.h"
+
+typedef struct {
+  uint32_t *rows; /* the training rows, then the held-out ones, each rising; NULL if none is held */
+  size_t training, held_out;
+} Holdout;
+
+/* Follows from the options, the number of rows and their classes. `rows` is for free(), even after
+ * a failure. */
+Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdout *holdout);
+
+static inline size_t training_row(const Holdout *holdout, size_t index) {
+  return holdout->rows ? holdout->rows[index] : index;
+}
+
+#endif

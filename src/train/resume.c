@@ -1,0 +1,187 @@
+/* Makes sure that a checkpoint is of this very job before it takes it up. */
+#include "train/resume.h"
+
+#include "formulas/random.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Four chains keep up with memory. Each link can be undone, so a change to one word always shows.
+ */
+static Key hash_bytes(Key hash, const void *bytes, size_t size) {
+  Key chains[4] = {0}, words[COUNT(chains)];
+  for (size_t at = 0; bytes && at < size; at += sizeof words) {
+    if (size - at >= sizeof words) {
+      memcpy(words, (const char *)bytes + at, sizeof words);
+    } else {
+      memset(words, 0, sizeof words);
+      memcpy(words, (const char *)bytes + at, size - at);
+    }
+    for (size_t i = 0; i < COUNT(chains); i++) {
+      Key mixed = (chains[i] ^ words[i]) * 0x9e3779b97f4a7c15UL;
+      chains[i] = (mixed ^ mixed >> 32) + 1;
+    }
+  }
+  for (size_t i = 0; i < COUNT(chains); i++)
+    hash = random_bits(hash, chains[i]);
+  return hash;
+}
+
+/* Of all that a step reads, so the same table saved another way has the same hash. */
+static Key hash_data(const Engine *engine) {
+  const Dataset *set = engine->job.training;
+  size_t rows = set->rows, outputs = engine->walk.outputs;
+  Key hash = hash_bytes(0, set->inputs, rows * set->features * element_size(set->element));
+  hash = hash_bytes(hash, set->labels, rows * sizeof *set->labels);
+  hash = hash_bytes(hash, set->targets, rows * outputs * sizeof *set->targets);
+  hash = hash_bytes(hash, set->weights, rows * sizeof *set->weights);
+  hash = hash_bytes(hash, &engine->member.gain, sizeof(float));
+  hash = hash_bytes(hash, engine->input_factors, 2 * set->features * sizeof(float));
+  return hash_bytes(hash, engine->target_factors, 2 * outputs * sizeof(float));
+}
+
+static Status compare_option(const minnow_model *saved, const minnow_model *model, OptionId id) {
+  const char *then = mn_option_text(&saved->options, id),
+             *now = mn_option_text(&model->options, id);
+  const char *name = minnow_option_at(id)->name;
+  if (mn_options_agree(&saved->options, &model->options, id))
+    return MINNOW_OK;
+  if (!minnow_option_at(id)->argument)
+    return FAIL(MINNOW_BAD_USAGE, "it was made %s --%s",
+                mn_option_flag(&saved->options, id) ? "with" : "without", name);
+  if (!then)
+    return FAIL(MINNOW_BAD_USAGE, "it was made without --%s", name);
+  return FAIL(MINNOW_BAD_USAGE, "it was made with --%s %s%s%s", name,
+              mn_option_shown(&saved->options, id).text, now ? ", not " : "",
+              now ? mn_option_shown(&model->options, id).text : "");
+}
+
+/* A constant rate is the same however far the run is to go, so it may go farther. */
+static Status compare_epochs(const minnow_model *saved, const minnow_model *model) {
+  const minnow_options *options = &model->options;
+  uint64_t begun = (uint64_t)saved->run.epochs + (saved->run.step > 0);
+  if (!mn_option_given(options, OPTION_EPOCHS) ||
+      !mn_option_given(&saved->options, OPTION_EPOCHS) ||
+      !mn_option_is(options, OPTION_SCHEDULE, "constant"))
+    return compare_option(saved, model, OPTION_EPOCHS);
+  if (mn_option_count(options, OPTION_EPOCHS) < begun)
+    return FAIL(MINNOW_BAD_USAGE, "it has begun %" PRIu64 " epochs, more than --epochs %s", begun,
+                mn_option_text(options, OPTION_EPOCHS));
+  return MINNOW_OK;
+}
+
+static Status compare_targets(const Schema *then, const Schema *now) {
+  for (size_t i = 0; i < min_size(then->target_count, now->target_count); i++) {
+    const minnow_column *one = &then->targets[i].about, *other = &now->targets[i].about;
+    if (one->name && other->name && strcmp(one->name, other->name) != 0)
+      return FAIL(MINNOW_BAD_USAGE, "its --target was %s, not %s", mn_column_text(one).text,
+                  mn_column_text(other).text);
+  }
+  return MINNOW_OK;
+}
+
+/* Causes come before their effects: the seed bears on the inputs, and those on the default net. */
+static Status compare(const minnow_model *saved, const minnow_model *model, const Run *fresh,
+                      const char *data) {
+  static const OptionId net[] = {OPTION_LOSS, OPTION_LAYERS, OPTION_NO_BIAS, OPTION_SHAPE};
+  if (saved->run.rows != fresh->rows)
+    return FAIL(MINNOW_BAD_USAGE, "it was made from other data, of %zu rows, and %s has %zu",
+                saved->run.rows, data, fresh->rows);
+  TRY(compare_targets(&saved->schema, &model->schema));
+  for (OptionId id = 0; id < OPTION_COUNT; id++)
+    if (mn_option_stored(id))
+      TRY(id == OPTION_EPOCHS ? compare_epochs(saved, model) : compare_option(saved, model, id));
+  if (saved->net.features != model->net.features)
+    return FAIL(MINNOW_BAD_USAGE, "it was made from other data, of %zu inputs, and %s has %zu",
+                saved->net.features, data, model->net.features);
+  for (size_t i = 0; i < COUNT(net); i++)
+    TRY(compare_option(saved, model, net[i]));
+  if (saved->run.data_hash != fresh->data_hash)
+    return FAIL(MINNOW_BAD_USAGE,
+                "it was made from other data: the values, order, targets or weights of the rows of "
+                "%s differ",
+                data);
+  return MINNOW_OK;
+}
+
+static Status check_saved(const minnow_model *saved, const Engine *engine, const Run *fresh,
+                          const char *path, const char *data) {
+  const Run *run = &saved->run;
+  if (!run->state)
+    return FAIL(MINNOW_BAD_DATA,
+                "%s is a model, not a checkpoint; --init starts a new run from its weights", path);
+  if (compare(saved, engine->model, fresh, data))
+    return FAIL(MINNOW_BAD_USAGE,
+                "%s cannot be resumed: %s; give the same data and options, or start a new run from "
+                "its weights with --init",
+                path, minnow_error());
+  if (run->rule != fresh->rule || (size_t)run->step > mn_engine_steps(engine) ||
+      !run->best != !(engine->stopping.patience && run->epochs))
+    return FAIL(MINNOW_BAD_DATA, "%s is damaged: its checkpoint does not fit its options", path);
+  return MINNOW_OK;
+}
+
+static Status take_up(minnow_model *model, const Engine *engine, const Run *fresh, const char *path,
+                      const char *data) {
+  minnow_model *saved;
+  TRY(minnow_model_load(path, &saved));
+  Status status = check_saved(saved, engine, fresh, path, data);
+  if (!status) {
+    Run former = model->run;
+    model->run = saved->run;
+    model->run.loaded = false;
+    saved->run = former;
+    model->epochs_done = saved->epochs_done;
+    memcpy(model->parameters, saved->parameters, model->net.parameter_count * sizeof(float));
+    mn_note(&model->options, "resuming from %s, after %" PRId64 " epochs and %" PRId64 " steps",
+            path, model->run.epochs, model->run.step);
+  }
+  minnow_model_free(saved);
+  return status;
+}
+
+/* Keeps the moments that the last call left, if the optimiser is the same. */
+static Status start_afresh(minnow_model *model, const Engine *engine, Run fresh) {
+  Run *last = &model->run;
+  if (last->state && last->rule == fresh.rule && last->decoupled == fresh.decoupled) {
+    fresh.state = last->state;
+    fresh.steps_before = last->steps_before + last->steps;
+    last->state = NULL;
+  } else {
+    TRY(ALLOCATE(fresh.state, state_size(&engine->job)));
+  }
+  memcpy(fresh.state, model->parameters, model->net.parameter_count * sizeof(float));
+  mn_run_release(last);
+  *last = fresh;
+  return MINNOW_OK;
+}
+
+/* Whether it names the checkpoint that this run is the first to write. */
+static bool is_yet_to_come(const char *path, const char *checkpoint) {
+  struct stat facts;
+  return checkpoint && stat(path, &facts) && errno == ENOENT && stat(checkpoint, &facts) &&
+         !strcmp(basename(path), basename(checkpoint));
+}
+
+Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data) {
+  const minnow_options *options = &model->options;
+  const char *path = mn_option_text(options, OPTION_RESUME);
+  Run fresh = {.rule = engine->job.rule,
+               .decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw"),
+               .first_epoch = model->epochs_done,
+               .rows = data->rows,
+               .data_hash = hash_data(engine)};
+  if (path && is_yet_to_come(path, mn_option_text(options, OPTION_CHECKPOINT))) {
+    mn_note(options, "%s is not there yet, so the run starts afresh", path);
+    path = NULL;
+  }
+  TRY(path ? take_up(model, engine, &fresh, path, mn_data_name(data))
+           : start_afresh(model, engine, fresh));
+  engine->resumed = model->run.state;
+  engine->member.optimizer.steps_before = (Key)model->run.steps_before;
+  engine->member.optimizer.first_epoch = (Key)model->run.first_epoch;
+  return MINNOW_OK;
+}

@@ -1,0 +1,11 @@
+/* Begins a run: afresh, or where a checkpoint left off. */
+#ifndef MN_RESUME_H
+#define MN_RESUME_H
+
+#include "train/engine.h"
+
+/* Sets the model's run, and its weights if it resumes, and points the engine at both. The engine
+ * has its training set, and has not started. */
+Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data);
+
+#endif
