@@ -280,7 +280,7 @@ static void an_observer_stops_it_and_divergence_keeps_sound_weights(void **state
   static float stopped[HIDDEN_WEIGHTS], wanted[HIDDEN_WEIGHTS];
   minnow_model *model;
   int epochs = 0;
-  MUST(CREATE(&model, "batch", "200"));
+  MUST(CREATE(&model, "batch", "200", "epochs", "10"));
   minnow_options_observe(minnow_model_options(model), stop_after_epoch_1, &epochs);
   assert_int_equal(minnow_train(model, data, NULL), MINNOW_STOPPED);
   assert_int_equal(epochs, 2);

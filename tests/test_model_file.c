@@ -152,7 +152,7 @@ static void headers_that_do_not_add_up_are_refused(void **state) {
       {"dense(2)", "dense(9000) dense(200000) dense(2)", "0.weight"},
       {"cross-entropy", "hinge", "hinge"},
       {"`yes`", "`no`", "twice"},
-      {"`yes`", "1", "classes[1]"},
+      {"`yes`", "1", "class 1 is not"},
       {"`shape`:[2]", "`shape`:[0]", "0 inputs"},
       {"[1.5,3.0]", "[1.5]", "1 values, not 2"},
       {"`shape`:[2]", "`shape`:[1,2]", "one or three"},
