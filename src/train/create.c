@@ -2,6 +2,7 @@
 #include "model/file.h"
 #include "train/columns.h"
 #include "train/scaling.h"
+#include "train/settings.h"
 #include "train/shape.h"
 #include "train/task.h"
 #include "train/truth.h"
@@ -57,10 +58,12 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout)
                : mn_columns_fit(model, data, holdout));
   TRY(shape_net(model, origin));
   mn_model_mark_targets(model);
-  if (origin->file)
+  if (origin->file) {
     TRY(mn_weights_load(origin->file, &model->net, model->parameters));
-  else if (mn_option_is(options, OPTION_INIT, "auto"))
+  } else if (mn_option_is(options, OPTION_INIT, "auto")) {
+    TRY(mn_check_room_to_train(options, model->net.parameter_count));
     mn_net_randomize(&model->net, mn_option_count(options, OPTION_SEED), model->parameters);
+  }
   if (data->coarse_target)
     mn_note(options,
             "target %zu of %s has more digits than float32 keeps, which blurs the differences "

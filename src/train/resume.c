@@ -2,6 +2,7 @@
 #include "train/resume.h"
 
 #include "formulas/random.h"
+#include "train/settings.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -169,6 +170,7 @@ static bool is_yet_to_come(const char *path, const char *checkpoint) {
 Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data) {
   const minnow_options *options = &model->options;
   const char *path = mn_option_text(options, OPTION_RESUME);
+  TRY(mn_check_room_to_train(options, model->net.parameter_count));
   Run fresh = {.rule = engine->job.rule,
                .decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw"),
                .first_epoch = model->epochs_done,

@@ -1,6 +1,21 @@
 /* Reads the options that steer a step. */
 #include "train/settings.h"
 
+#include "base/host.h"
+
+static int rule_of(const minnow_options *options) {
+  if (!mn_option_is(options, OPTION_OPTIMIZER, "sgd"))
+    return RULE_ADAM;
+  return (float)mn_option_real(options, OPTION_MOMENTUM) > 0 ? RULE_MOMENTUM : RULE_SGD;
+}
+
+Status mn_check_room_to_train(const minnow_options *options, size_t parameters) {
+  int copies = 1 + 2 * (1 + rule_of(options)); /* the model's, and two states with their moments */
+  if (mn_host_fits((double)parameters * copies * sizeof(float), "training the net"))
+    return FAIL(MINNOW_NO_MEMORY, "%s; try a smaller net", minnow_error());
+  return MINNOW_OK;
+}
+
 Status mn_read_settings(const minnow_options *options, Job *job, Member *member) {
   bool sgd = mn_option_is(options, OPTION_OPTIMIZER, "sgd");
   bool decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw");
@@ -18,7 +33,7 @@ Status mn_read_settings(const minnow_options *options, Job *job, Member *member)
                 "--schedule cosine needs --epochs N, to know when the rate is to reach zero");
   job->batch = batch ? min_size(batch, member->training) : member->training;
   job->shuffle = !mn_option_flag(options, OPTION_NO_SHUFFLE);
-  job->rule = !sgd ? RULE_ADAM : momentum > 0 ? RULE_MOMENTUM : RULE_SGD;
+  job->rule = rule_of(options);
   member->seed = mn_option_count(options, OPTION_SEED);
   member->optimizer =
       (Optimizer){.rate = (float)mn_option_real(options, OPTION_LR),
