@@ -8,14 +8,60 @@
 
 #define BAD(...) FAIL(MINNOW_BAD_DATA, __VA_ARGS__)
 
+/* When Jansson's buffer for a token fails to grow, it drops bytes in silence, and may then overrun
+ * it. So it is fed ["filler", text], in which the buffer grows only for the filler, a string longer
+ * than any token; and the feed ends at a failure. */
+typedef struct {
+  struct {
+    const char *bytes; /* NULL for the filler */
+    size_t size;
+  } parts[5];
+  size_t part, done; /* the part in hand, and how many of its bytes are fed */
+} Feed;
+
+static size_t feed_some(void *buffer, size_t room, void *context) {
+  Feed *feed = context;
+  for (; feed->part < COUNT(feed->parts) && errno != ENOMEM; feed->part++, feed->done = 0) {
+    const char *bytes = feed->parts[feed->part].bytes;
+    size_t size = min_size(room, feed->parts[feed->part].size - feed->done);
+    if (!size)
+      continue;
+    bytes ? memcpy(buffer, bytes + feed->done, size) : memset(buffer, 'x', size);
+    feed->done += size;
+    return size;
+  }
+  return 0;
+}
+
 Status mn_json_parse(const char *text, size_t size, const char *what, json_t **value) {
+  size_t filler = 16; /* the buffer doubles, so it has just grown when the filler ends */
+  while (filler < size)
+    filler *= 2;
+  Feed feed = {.parts = {{"[\"", 2}, {NULL, filler}, {"\",", 2}, {text, size}, {"]", 1}}};
   json_error_t error = {0};
   errno = 0;
-  if ((*value = json_loadb(text, size, JSON_REJECT_DUPLICATES, &error)))
+  json_t *both = json_load_callback(feed_some, &feed, JSON_REJECT_DUPLICATES, &error);
+  bool starved = !both && errno == ENOMEM; /* which Jansson may report as bad syntax */
+  *value = json_array_size(both) == 2 ? json_incref(json_array_get(both, 1)) : NULL;
+  json_decref(both);
+  if (*value)
     return MINNOW_OK;
-  if (errno == ENOMEM) /* Jansson reports some failed allocations as bad syntax */
+  if (starved)
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
-  return BAD("%s is damaged at byte %d: %s", what, error.position, error.text);
+  size_t place = (size_t)error.position - (filler + 4);
+  return place > size ? BAD("%s is damaged: it is not one whole JSON value", what)
+                      : BAD("%s is damaged at byte %zu: %s", what, place, error.text);
+}
+
+Status mn_json_unpack(json_t *value, const char *format, ...) {
+  json_error_t error;
+  va_list arguments;
+  va_start(arguments, format);
+  int failed = json_vunpack_ex(value, &error, 0, format, arguments);
+  va_end(arguments);
+  if (failed && json_error_code(&error) == json_error_out_of_memory)
+    return FAIL(MINNOW_NO_MEMORY, "out of memory");
+  return failed ? BAD("a field is missing or of the wrong type: %s", error.text) : MINNOW_OK;
 }
 
 /* Measures first, since json_dumps can drop a key in silence when its buffer fails to grow. */

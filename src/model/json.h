@@ -9,6 +9,8 @@
 
 /* Parses JSON that repeats no key. `what` is what a message calls the text. */
 Status mn_json_parse(const char *text, size_t size, const char *what, json_t **value);
+/* As json_unpack, which needs memory for an object. */
+Status mn_json_unpack(json_t *value, const char *format, ...);
 /* Compact text for free(). Takes over `value`. */
 Status mn_json_print(json_t *value, char **text);
 /* Both take over both values, and return the first. */

@@ -166,11 +166,9 @@ static Status read_root(json_t *root, minnow_model *model, Net *net, bool *best)
   json_int_t epochs_done;
   json_t *shape, *scaling, *options;
   json_t *classes = json_object_get(root, "classes"), *targets = json_object_get(root, "targets");
-  json_error_t error;
-  if (json_unpack_ex(root, &error, 0, "{s:s, s:b, s:s, s:{s:o, s:o}, s:I, s:o}", "layers", &layers,
-                     "bias", &bias, "loss", &loss, "inputs", "shape", &shape, "scaling", &scaling,
-                     "epochs_done", &epochs_done, "options", &options))
-    return BAD("a field is missing or of the wrong type: %s", error.text);
+  TRY(mn_json_unpack(root, "{s:s, s:b, s:s, s:{s:o, s:o}, s:I, s:o}", "layers", &layers, "bias",
+                     &bias, "loss", &loss, "inputs", "shape", &shape, "scaling", &scaling,
+                     "epochs_done", &epochs_done, "options", &options));
   if (!classes == !targets)
     return BAD("there must be either \"classes\" or \"targets\"");
   if (epochs_done < 0 || epochs_done > MAX_EPOCHS_DONE)

@@ -295,8 +295,8 @@ Status mn_options_from_json(minnow_options *options, json_t *object) {
     if (!table[id].stored)
       return FAIL(MINNOW_BAD_DATA, "\"%s\" is not an option that a model stores", name);
     char literal[64] = "";
-    if (!json_is_string(value))
-      json_dumpb(value, literal, sizeof literal - 1, JSON_ENCODE_ANY);
+    if (!json_is_string(value) && !json_dumpb(value, literal, sizeof literal - 1, JSON_ENCODE_ANY))
+      return FAIL(MINNOW_NO_MEMORY, "out of memory");
     TRY(mn_option_set(options, id, json_is_string(value) ? json_string_value(value) : literal));
   }
   TRY(unpin(options, OPTION_LR));

@@ -47,14 +47,13 @@ static bool read_rule(const char *name, Run *run) {
 Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *best) {
   const char *rule, *hash;
   json_int_t first, step, before, steps, rows, used = 0;
-  json_error_t error;
   *best = json_object_get(object, "best_loss");
-  if (json_unpack_ex(object, &error, 0, "{s:s, s:I, s:I, s:I, s:I, s:I, s:s, s?F, s?I}", "rule",
-                     &rule, "first_epoch", &first, "step", &step, "steps_before", &before, "steps",
-                     &steps, "rows", &rows, "data_hash", &hash, "best_loss", &run->best_loss,
-                     "patience_used", &used))
-    return FAIL(MINNOW_BAD_DATA, "a field of \"checkpoint\" is missing or of the wrong type: %s",
-                error.text);
+  Status status = mn_json_unpack(object, "{s:s, s:I, s:I, s:I, s:I, s:I, s:s, s?F, s?I}", "rule",
+                                 &rule, "first_epoch", &first, "step", &step, "steps_before",
+                                 &before, "steps", &steps, "rows", &rows, "data_hash", &hash,
+                                 "best_loss", &run->best_loss, "patience_used", &used);
+  if (status)
+    return mn_blame(status, "in \"checkpoint\"");
   if (!read_rule(rule, run) || first < 0 || first > epochs_done || step < 0 || steps < step ||
       steps > MOST_STEPS || before < 0 || before > MOST_STEPS || rows < 1 || used < 0 ||
       (*best && used >= epochs_done - first) || strlen(hash) != 16 ||

@@ -31,11 +31,10 @@ static Status read_at(Safetensors *file, uint64_t offset, void *bytes, size_t si
 
 /* Checks one entry of the header. */
 static Status read_span(const char *name, json_t *entry, Span *span) {
-  const char *dtype;
-  json_t *shape;
+  const char *dtype = json_string_value(json_object_get(entry, "dtype"));
+  json_t *shape = json_object_get(entry, "shape");
   json_int_t begin, end;
-  if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape, "data_offsets",
-                  &begin, &end) ||
+  if (!dtype || json_unpack(json_object_get(entry, "data_offsets"), "[II!]", &begin, &end) ||
       !json_is_array(shape) || begin < 0 || end < begin)
     return BAD("tensor \"%s\" lacks a sound dtype, shape or data_offsets", name);
   if (strcmp(dtype, "F32"))
@@ -123,8 +122,9 @@ static Status read_header(Safetensors *file, uint64_t size) {
   TRY(status);
 
   json_t *metadata = json_object_get(file->header, METADATA);
-  if (metadata && !json_is_null(metadata) &&
-      json_unpack(metadata, "{s?s}", "minnow", &file->metadata))
+  json_t *ours = json_object_get(metadata, "minnow");
+  file->metadata = json_string_value(ours);
+  if (ours ? !file->metadata : metadata && !json_is_null(metadata) && !json_is_object(metadata))
     return BAD(METADATA " is not an object of strings");
   Span *spans;
   TRY(ALLOCATE(spans, json_object_size(file->header)));
