@@ -6,9 +6,13 @@
 #define OWN(name, argument, help, group)                                                           \
   { name, argument, NULL, help, (minnow_option_group)(group) }
 static const minnow_option own_options[] = {
-    OWN("output", "MODEL", "save the model there (default: it is not saved)", GROUP_MODEL_OUTPUT),
+    OWN("output", "MODEL", "save the model there (default: it is not saved)",
+        GROUP_TRAINING_OUTPUT),
+    OWN("log", "FILE.csv", "write each epoch's scores there", GROUP_TRAINING_OUTPUT),
+    OWN("plot", "FILE.svg", "draw them there as curves", GROUP_TRAINING_OUTPUT),
     OWN("output", "FILE",
-        "a .csv file, or a .npy file for the float32 outputs (default: CSV on stdout)",
+        "a .csv file, a .npy file for the float32 outputs, or a .png file for the feature maps of "
+        "the first 32 rows (default: CSV on stdout)",
         GROUP_PREDICTION),
     OWN("probabilities", NULL, "add a column for each class", GROUP_PREDICTION),
     OWN("layer", "N", "give the outputs of layer N, counted from 0, in place of the answers",
@@ -84,11 +88,15 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
     *own_flag = true;
   else if (is(option, "output"))
     job->output_path = value;
+  else if (is(option, "log"))
+    job->log_path = value;
+  else if (is(option, "plot"))
+    job->plot_path = value;
   else if (is(option, "layer"))
     job->layer = value;
   else
     CALL(minnow_options_set(job->options, option->name, value ? value : "true"));
-  return MINNOW_OK;
+  return json_object_set_new(job->typed, option->name, json_true()) ? out_of_memory() : MINNOW_OK;
 }
 
 /* Takes the option at **words, and moves on to its value if that is the next word. */
@@ -125,6 +133,8 @@ static const char **next_operand(Job *job) {
 
 minnow_status parse_arguments(Job *job, char **words) {
   const char *command = job->command->name;
+  if (!(job->typed = json_object()) || !(job->notes = json_object()))
+    return out_of_memory();
   CALL(minnow_options_create(&job->options));
   minnow_options_observe(job->options, job_observe, job);
   for (bool options_ended = false; *words && !job->help; words++) {

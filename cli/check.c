@@ -72,7 +72,7 @@ static void print_paragraph(const char *text) {
 static minnow_status examine(Job *job, Report *report) {
   size_t faults;
   minnow_options_observe(job->options, observe_check, report);
-  CALL(minnow_data_read(job->data_path, MINNOW_FOR_TRAINING, job->options, &job->data));
+  TRY(job_read_for_training(job));
   CALL(minnow_model_create(job->options, job->data, &job->model));
   CALL(minnow_check(job->model, job->data, &faults));
   if (report->lost)
@@ -99,10 +99,10 @@ static minnow_status check(Job *job) {
 const Command check_command = {
     .name = "check",
     .summary = "Check gradients, and say why a net will not learn",
-    .example = "minnow check mnist --layers \"dense(400) relu dense(10)\" --optimizer sgd --lr 50",
+    .example = "minnow check sales.csv --target price --optimizer sgd --lr 50",
     .takes_data = true,
     .groups = MINNOW_GROUP_DATA | MINNOW_GROUP_TEST | MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING |
               MINNOW_GROUP_DEVICE,
-    .without = (const char *const[]){"test", "test-labels", "eval-every", NULL},
+    .without = (const char *const[]){"test", "test-labels", "eval-every", "keep", NULL},
     .run = check,
 };

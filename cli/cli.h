@@ -23,13 +23,14 @@ typedef struct Job Job;
 /* Groups of options that the tool adds to those of minnow_option_group. */
 enum {
   GROUP_EVERY = 1 << 16,
-  GROUP_MODEL_OUTPUT = 1 << 17,
+  GROUP_TRAINING_OUTPUT = 1 << 17,
   GROUP_PREDICTION = 1 << 18,
   GROUP_BARE = 1 << 19, /* the part of MINNOW_GROUP_NET that describes bare weights */
 };
 
 typedef struct {
   const char *name, *summary, *example;
+  const char *more_examples; /* whole lines for --help, or NULL */
   bool takes_model, takes_data;
   unsigned groups;            /* of the options that it takes */
   const char *const *without; /* options of those groups that it has no use for, up to a NULL */
@@ -39,16 +40,28 @@ typedef struct {
 /* One run of a command. It owns its handles, which job_release frees. */
 struct Job {
   const Command *command;
-  const char *model_path, *data_path, *output_path;
+  const char *model_path, *data_path, *output_path, *log_path, *plot_path;
   const char *layer; /* the value of --layer, or NULL */
   bool json, help, probabilities;
   const char *bare_option; /* one that was given and applies to bare weights alone */
+  json_t *typed, *notes;   /* sets: the names of the options given, and the notes shown */
   minnow_options *options;
-  minnow_data *data;
   minnow_model *model;
-  bool announced, table_begun, found_fault;
-  double began, train_seconds;
-  double part_start, part_size; /* the share of the job that the running library call covers */
+  minnow_data *data; /* for predict, the part in hand */
+  size_t rows;       /* of all parts; 0 if that is not known */
+  bool announced, found_fault;
+  double began;
+
+  /* Of predict: */
+  minnow_reader *reader;
+  minnow_data *ahead;             /* the next part, if it has been read */
+  bool read_whole;                /* there is none after the first */
+  size_t rows_done, rows_in_hand; /* before the running library call, and in it */
+
+  /* Of train: */
+  double train_seconds;
+  bool kept_best;
+  int64_t best_epoch;
 };
 
 extern const Command train_command, eval_command, predict_command, check_command, show_command,
@@ -66,30 +79,92 @@ void print_overview(FILE *stream, const Command *const *commands, size_t count);
 void print_help(const Command *command);
 
 /* job.c */
-/* Reads the data and the model of eval or predict. */
+minnow_status job_read_for_training(Job *job);
+/* Reads the model and the data of eval, or of predict, which gets the first part. */
 minnow_status job_load(Job *job, minnow_purpose purpose);
-/* Refuses an output that is one of the files read so far, or that cannot be written. */
-minnow_status job_check_output(const Job *job);
+/* Replaces job->data with the next part, or with NULL at the end. */
+minnow_status job_next_part(Job *job);
 /* The minnow_observer of every command; its context is the Job. */
 int job_observe(const minnow_event *event, void *context);
 void job_done(const Job *job);
 void job_release(Job *job);
-size_t class_count(const minnow_model *model);
 
-/* report.c */
+/* announce.c */
+void announce(const Job *job, const minnow_event *start);
+
+/* outputs.c */
+/* Refuses an output that cannot be written, is another output, or is an input. Call it again once
+ * there is job->data, since only reading shows which files of a folder are inputs. */
+minnow_status check_outputs(const Job *job);
+/* With its dot; empty if there is none, or no path. */
+const char *extension_of(const char *path);
+
+/* sink.c */
+typedef struct {
+  FILE *stream;
+  minnow_writer *file;
+  minnow_status status; /* of the first failed write to `file` */
+} Sink;
+/* Takes a zeroed sink, which is to be closed even after a failure. No path means stdout. */
+minnow_status sink_open(Sink *sink, const char *path);
+/* Keeps the file only if all went well, which `status` says so far. */
+minnow_status sink_close(Sink *sink, minnow_status status);
+
+/* text.c */
 /* Writes `text` with control characters and bytes that are not UTF-8 spelled as \xNN. */
 void put_text(FILE *stream, const char *text);
+void put_json_string(FILE *stream, const char *text);
+json_t *text_json(const char *text);
+enum { LABEL_SIZE = 512 };
+typedef struct {
+  char text[LABEL_SIZE];
+  int width; /* in columns of a terminal */
+} Label;
+/* `text` as put_text spells it, with its middle cut out if it is wider than `width`. */
+Label label(const char *text, int width);
+/* The label of one of its owner's names, such as a model's classes. */
+typedef Label Namer(const void *owner, size_t index, int width);
+/* "a, b, c and 7 more", for most of a line. */
+Label list_of(const void *owner, size_t count, Namer *name);
+static inline const char *plural(size_t count) {
+  return count == 1 ? "" : "s";
+}
+
+/* names.c */
+enum { NAME_COLUMN = 48 }; /* the most that a name takes up in a table */
+size_t class_count(const minnow_model *model);
+/* Of a table's columns; 0 for a model of other data. */
+size_t input_count(const minnow_model *model);
+size_t last_layer(const minnow_model *model);
+/* NULL if it has none. */
+const char *target_name(const minnow_model *model, size_t index);
+Namer class_label, input_label, target_label;
+/* The width of a table's column for these names. */
+int widest(const minnow_model *model, size_t count, Namer *name, int least);
+
+/* classes.c */
+/* How many rows are of a class that the classifier does not know. */
+size_t unknown_rows(const minnow_evaluation *evaluation);
+/* Adds the figures of the classes, as with_key does. */
+json_t *with_classes(json_t *event, const minnow_model *model, const minnow_evaluation *evaluation);
+void print_classes(const minnow_model *model, const minnow_evaluation *evaluation);
+
+/* report.c */
 /* One line, written as by put_text. */
 PRINTF_LIKE void say(FILE *stream, const char *format, ...);
 PRINTF_LIKE minnow_status fail(minnow_status status, const char *format, ...);
 minnow_status out_of_memory(void);
 /* Shows the library's message if `status` is a failure, and returns it. */
 minnow_status reported(minnow_status status);
-json_t *text_json(const char *text);
 /* Rounded to `digits` significant digits; null if it is not finite. */
 json_t *real_json(double value, int digits);
 /* A score's error or rmse: NULL, to be left out, where it does not apply. */
 json_t *figure_json(double value);
+/* NULL, to be left out, for 0. */
+json_t *count_json(size_t count);
+/* These take both values, and return the first; or NULL if memory ran out, now or for either. */
+json_t *with_key(json_t *object, const char *key, json_t *value);
+json_t *with_item(json_t *array, json_t *item);
 enum { SCORE_DIGITS = 9, TIME_DIGITS = 12 };
 /* Prints one line of JSON, and takes `event`. NULL stands for a failed allocation. */
 void emit(json_t *event);
@@ -97,30 +172,13 @@ void emit(json_t *event);
 minnow_status finish_results(void);
 
 /* number.c */
-enum { NUMBER_SIZE = 20 };
-/* Spells a finite number with no more digits than it needs to read back the same. Returns the end
- * of the text, which has no closing zero. */
-char *spell_number(char *text, float value);
-
-/* rows.c */
-/* How predictions are laid out, and where they go. */
-typedef struct {
-  FILE *stream;
-  bool terminal;
-  enum { FORM_CSV, FORM_JSON, FORM_NPY } form;
-  const minnow_model *model;
-  const minnow_layer *layer; /* whose outputs the rows are */
-  bool inner;                /* it was asked for, in place of the model's answers */
-  size_t classes;            /* that the rows choose among; 0 if they are plain numbers */
-  bool probabilities;
-} Rows;
-void write_header(const Rows *rows, size_t count);
-/* outputs[layer->outputs] belong to row `index`. */
-void write_row(const Rows *rows, size_t index, const float *outputs);
+/* Writes a finite number with no more digits than it needs to read back the same. */
+void put_number(FILE *stream, float value);
 
 /* progress.c */
 double seconds_now(void);
-void progress_draw(const char *label, double fraction);
+enum { NO_FRACTION = -1 }; /* the title alone */
+void progress_draw(const char *title, double fraction);
 void progress_clear(void);
 
 /* signals.c */

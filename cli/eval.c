@@ -1,115 +1,79 @@
-/* minnow eval: a model's scores, with its confusion of classes or its fit to each target. */
+/* minnow eval: a model's scores, in all and for each class or target. */
 #include "cli.h"
 
 #include <math.h>
-#include <string.h>
 
-/* The most classes whose confusion matrix is given. */
-enum { TEXT_CLASSES = 30, JSON_CLASSES = 1000 };
 /* The most targets that get a line each. */
 enum { TEXT_TARGETS = 30 };
 
-static json_t *classes_json(const minnow_model *model) {
-  json_t *names = json_array();
-  for (size_t i = 0; minnow_model_class(model, i); i++)
-    json_array_append_new(names, text_json(minnow_model_class(model, i)));
-  return names;
-}
-
-static json_t *confusion_json(const minnow_evaluation *evaluation, size_t classes) {
-  json_t *matrix = json_array();
-  for (size_t actual = 0; actual < classes; actual++) {
-    json_t *row = json_array();
-    for (size_t predicted = 0; predicted < classes; predicted++)
-      json_array_append_new(row, json_integer((json_int_t)minnow_evaluation_confusion(
-                                     evaluation, actual, predicted)));
-    json_array_append_new(matrix, row);
-  }
-  return matrix;
-}
-
-static json_t *fits_json(const minnow_evaluation *evaluation, bool r2) {
-  json_t *figures = json_array();
+static json_t *with_fits(json_t *event, const minnow_model *model,
+                         const minnow_evaluation *evaluation) {
+  json_t *rmse = json_array(), *r2 = json_array(), *names = json_array();
+  bool named = false;
   const minnow_fit *fit;
-  for (size_t i = 0; (fit = minnow_evaluation_fit(evaluation, i)); i++)
-    json_array_append_new(figures, real_json(r2 ? fit->r2 : fit->rmse, SCORE_DIGITS));
-  return figures;
+  for (size_t i = 0; (fit = minnow_evaluation_fit(evaluation, i)); i++) {
+    const char *name = target_name(model, i);
+    named |= name != NULL;
+    names = with_item(names, name ? text_json(name) : json_null());
+    rmse = with_item(rmse, real_json(fit->rmse, SCORE_DIGITS));
+    r2 = with_item(r2, real_json(fit->r2, SCORE_DIGITS));
+  }
+  event = with_key(event, "r2", real_json(minnow_evaluation_r2(evaluation), SCORE_DIGITS));
+  if (named)
+    event = with_key(event, "targets", json_incref(names));
+  json_decref(names);
+  return with_key(with_key(event, "rmse_by_target", rmse), "r2_by_target", r2);
 }
 
 static void emit_evaluation(const minnow_model *model, const minnow_evaluation *evaluation) {
   const minnow_score *score = minnow_evaluation_score(evaluation);
-  size_t classes = class_count(model);
   json_t *event = json_pack("{ss sI so so* so*}", "event", "eval", "rows", (json_int_t)score->rows,
                             "loss", real_json(score->loss, SCORE_DIGITS), "error",
                             figure_json(score->error), "rmse", figure_json(score->rmse));
-  if (!classes) {
-    json_object_set_new(event, "r2", real_json(minnow_evaluation_r2(evaluation), SCORE_DIGITS));
-    json_object_set_new(event, "rmse_by_target", fits_json(evaluation, false));
-    json_object_set_new(event, "r2_by_target", fits_json(evaluation, true));
-  } else if (classes <= JSON_CLASSES) {
-    json_object_set_new(event, "classes", classes_json(model));
-    json_object_set_new(event, "confusion", confusion_json(evaluation, classes));
+  emit((minnow_model_class(model, 0) ? with_classes : with_fits)(event, model, evaluation));
+}
+
+static void print_targets(const minnow_model *model, const minnow_evaluation *evaluation,
+                          size_t targets) {
+  int width = widest(model, targets, target_label, sizeof "Target" - 1);
+  printf("\n| %-*s |        RMSE |        R2 |\n", width, "Target");
+  for (size_t i = 0; i < targets; i++) {
+    const minnow_fit *fit = minnow_evaluation_fit(evaluation, i);
+    Label name = target_label(model, i, width);
+    printf("| %s%*s | %11.6g | ", name.text, width - name.width, "", fit->rmse);
+    if (isnan(fit->r2))
+      say(stdout, " constant |");
+    else
+      say(stdout, fit->r2 > -100 ? "%9.5f |" : "%9.3g |", fit->r2);
   }
-  emit(event);
 }
 
-static void print_class(const minnow_model *model, size_t index, int width) {
-  const char *name = minnow_model_class(model, index);
-  printf("%*s", width - (int)strlen(name), "");
-  put_text(stdout, name);
-}
-
-static void print_confusion(const minnow_model *model, const minnow_evaluation *evaluation) {
-  size_t classes = class_count(model);
-  int width = snprintf(NULL, 0, " %zu", minnow_evaluation_score(evaluation)->rows);
-  for (size_t i = 0; i < classes; i++)
-    if ((int)strlen(minnow_model_class(model, i)) >= width)
-      width = (int)strlen(minnow_model_class(model, i)) + 1;
-  printf("\nConfusion (a row for each true class, a column for each predicted one):\n%*s", width,
-         "");
-  for (size_t predicted = 0; predicted < classes; predicted++)
-    print_class(model, predicted, width);
-  for (size_t actual = 0; actual < classes; actual++) {
-    putchar('\n');
-    print_class(model, actual, width);
-    for (size_t predicted = 0; predicted < classes; predicted++)
-      printf("%*zu", width, minnow_evaluation_confusion(evaluation, actual, predicted));
-  }
-  putchar('\n');
-}
-
-static void print_fits(const minnow_evaluation *evaluation, size_t targets) {
+static void print_fits(const minnow_model *model, const minnow_evaluation *evaluation) {
+  size_t targets = minnow_model_outputs(model);
   say(stdout, "RMSE:  %.6g", minnow_evaluation_score(evaluation)->rmse);
   if (isnan(minnow_evaluation_r2(evaluation)))
     say(stdout, "R2:    none, since the targets are constant");
   else
     say(stdout, "R2:    %.5f", minnow_evaluation_r2(evaluation));
-  if (targets > TEXT_TARGETS) {
+  if (targets > TEXT_TARGETS)
     say(stderr, "Note:   up to %d targets get a line each; --json lists them all", TEXT_TARGETS);
-  } else if (targets > 1) {
-    printf("\n| Target |        RMSE |        R2 |\n");
-    const minnow_fit *fit;
-    for (size_t i = 0; (fit = minnow_evaluation_fit(evaluation, i)); i++)
-      if (isnan(fit->r2))
-        say(stdout, "| %6zu | %11.6g |  constant |", i, fit->rmse);
-      else
-        say(stdout, "| %6zu | %11.6g | %9.5f |", i, fit->rmse, fit->r2);
-  }
+  else if (targets > 1 || target_name(model, 0))
+    print_targets(model, evaluation, targets);
 }
 
 static void print_evaluation(const minnow_model *model, const minnow_evaluation *evaluation) {
   const minnow_score *score = minnow_evaluation_score(evaluation);
-  say(stdout, "Rows:  %zu", score->rows);
-  say(stdout, "Loss:  %.5f", score->loss);
+  bool classes = minnow_model_class(model, 0);
+  if (classes && unknown_rows(evaluation))
+    say(stdout, "Rows:  %zu, with %zu of a class that the model does not know, counted as wrong",
+        score->rows, unknown_rows(evaluation));
+  else
+    say(stdout, "Rows:  %zu", score->rows);
+  if (!isnan(score->loss))
+    say(stdout, "Loss:  %.5f", score->loss);
   if (!isnan(score->error))
     say(stdout, "Error: %.5f", score->error);
-  if (!class_count(model))
-    print_fits(evaluation, minnow_model_outputs(model));
-  else if (class_count(model) <= TEXT_CLASSES)
-    print_confusion(model, evaluation);
-  else
-    say(stderr, "Note:   the confusion matrix is printed for up to %d classes, or %d with --json",
-        TEXT_CLASSES, JSON_CLASSES);
+  (classes ? print_classes : print_fits)(model, evaluation);
 }
 
 static minnow_status eval(Job *job) {
@@ -124,10 +88,11 @@ static minnow_status eval(Job *job) {
 
 const Command eval_command = {
     .name = "eval",
-    .summary = "Measure a model's loss, and its error or RMSE and R2",
-    .example = "minnow eval digits.safetensors mnist",
+    .summary = "Score a model, in all and for each class or target",
+    .example = "minnow eval model last-month.csv",
     .takes_model = true,
     .takes_data = true,
     .groups = MINNOW_GROUP_DATA | MINNOW_GROUP_DEVICE | GROUP_BARE,
+    .without = (const char *const[]){"keep", NULL},
     .run = eval,
 };

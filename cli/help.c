@@ -13,8 +13,9 @@ static const struct {
     {MINNOW_GROUP_NET, "Net"},
     {GROUP_BARE, "If MODEL is bare weights, such as PyTorch's"},
     {MINNOW_GROUP_TRAINING, "Training"},
+    {MINNOW_GROUP_CHECKPOINT, "Checkpoints"},
     {MINNOW_GROUP_DEVICE, "Device"},
-    {GROUP_MODEL_OUTPUT | GROUP_PREDICTION | GROUP_EVERY, "Output"},
+    {GROUP_TRAINING_OUTPUT | GROUP_PREDICTION | GROUP_EVERY, "Output"},
 };
 
 static int print_usage(FILE *stream, const Command *command) {
@@ -31,8 +32,8 @@ void print_overview(FILE *stream, const Command *const *commands, size_t count) 
   }
   fprintf(stream,
           "\nminnow help COMMAND lists a command's options; minnow --version, the release.\n"
-          "\nExample:\n  %s\n",
-          commands[0]->example);
+          "\nExample:\n  %s\n  %s\n",
+          train_command.example, predict_command.example);
 }
 
 /* Prints a blank and `length` bytes of `text` in the help column. Returns the column reached. */
@@ -69,7 +70,8 @@ void print_help(const Command *command) {
   print_usage(stdout, command);
   printf(" [options]\n\n%s.\n", command->summary);
   if (command->takes_data)
-    puts("DATA is a .npy or IDX file, or a folder of IDX files such as MNIST's.");
+    puts("DATA is a table (.csv, .tsv, .txt or .data, gzipped or not; - is stdin), a .npy,\n"
+         ".npz or IDX file, or a folder of PNG and JPEG images or of IDX files.");
   for (size_t section = 0; section < COUNT(sections); section++) {
     if (sections[section].groups & (command->groups | GROUP_EVERY))
       printf("\n%s:\n", sections[section].title);
@@ -77,5 +79,6 @@ void print_help(const Command *command) {
       if (option_group(command, option_at(i)) & sections[section].groups)
         print_option(option_at(i));
   }
-  printf("\nExample:\n  %s\n", command->example);
+  printf("\nExample:\n  %s\n%s", command->example,
+         command->more_examples ? command->more_examples : "");
 }

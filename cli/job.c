@@ -1,20 +1,49 @@
-/* What the commands that run a net share: loading, guarding the inputs, and reporting on the run.
- */
+/* What the commands that run a net share: getting the model and the rows, and watching the run. */
 #include "cli.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
-size_t class_count(const minnow_model *model) {
-  size_t count = 0;
-  while (minnow_model_class(model, count))
-    count++;
-  return count;
+minnow_status job_read_for_training(Job *job) {
+  CALL(minnow_data_read(job->data_path, MINNOW_FOR_TRAINING, job->options, &job->data));
+  job->rows = minnow_data_rows(job->data);
+  return MINNOW_OK;
 }
 
-static minnow_status load_bare_weights(Job *job, minnow_purpose purpose) {
+static minnow_status read_part(const Job *job, minnow_data **part) {
+  minnow_status status = minnow_reader_next(job->reader, part);
+  return signal_received() ? MINNOW_STOPPED : reported(status);
+}
+
+minnow_status job_next_part(Job *job) {
+  minnow_data_free(job->data);
+  job->data = job->ahead;
+  job->ahead = NULL;
+  return job->data || job->read_whole ? MINNOW_OK : read_part(job, &job->data);
+}
+
+static minnow_status read_rows(Job *job, minnow_purpose purpose, const minnow_options *options) {
+  if (purpose != MINNOW_FOR_PREDICTION) {
+    CALL(minnow_data_read(job->data_path, purpose, options, &job->data));
+    job->rows = minnow_data_rows(job->data);
+    return MINNOW_OK;
+  }
+  CALL(minnow_reader_open(job->data_path, options, &job->reader));
+  TRY(read_part(job, &job->data));
+  if (!job->data)
+    return fail(MINNOW_BAD_DATA, "%s has no rows", job->data_path);
+  if ((job->rows = minnow_reader_rows(job->reader)))
+    return MINNOW_OK;
+  /* A table does not say how long it is, but most end with their first part. */
+  TRY(read_part(job, &job->ahead));
+  job->read_whole = !job->ahead;
+  job->rows = job->read_whole ? minnow_data_rows(job->data) : 0;
+  return MINNOW_OK;
+}
+
+/* Makes a net to fit the rows, and gives it the weights of the model file. */
+static minnow_status load_weights(Job *job, minnow_purpose purpose) {
   if (!strcmp(minnow_options_get(job->options, "scale"), "standard"))
     return fail(MINNOW_BAD_USAGE,
                 "--scale standard must be fitted to the training rows, not to these; make a model "
@@ -26,7 +55,7 @@ static minnow_status load_bare_weights(Job *job, minnow_purpose purpose) {
   if (!strpbrk(path, "/.") && snprintf(local, sizeof local, "./%s", path) < (int)sizeof local)
     path = local;
   CALL(minnow_options_set(job->options, "init", path));
-  CALL(minnow_data_read(job->data_path, purpose, job->options, &job->data));
+  TRY(read_rows(job, purpose, job->options));
   return reported(minnow_model_create(job->options, job->data, &job->model));
 }
 
@@ -41,122 +70,85 @@ static minnow_status check_repeated(const Job *job, const char *name) {
               own ? own : "flat", given, name);
 }
 
+static bool takes_any_size(const minnow_model *model) {
+  return minnow_model_layer(model, last_layer(model))->rank == 3 && !minnow_model_class(model, 0) &&
+         !minnow_model_input(model, 0);
+}
+
 minnow_status job_load(Job *job, minnow_purpose purpose) {
   if (minnow_options_get(job->options, "layers"))
-    return load_bare_weights(job, purpose);
+    return load_weights(job, purpose);
   if (job->bare_option)
     return fail(MINNOW_BAD_USAGE, "--%s describes bare weights, and so needs --layers",
                 job->bare_option);
   CALL(minnow_model_load(job->model_path, &job->model));
-  TRY(check_repeated(job, "shape"));
   TRY(check_repeated(job, "loss"));
+  if (takes_any_size(job->model)) {
+    minnow_model_free(job->model);
+    job->model = NULL;
+    return load_weights(job, purpose);
+  }
+  TRY(check_repeated(job, "shape"));
   minnow_options *options = minnow_model_options(job->model);
   minnow_options_observe(options, job_observe, job);
   const minnow_option *option;
   for (size_t i = 0; (option = minnow_option_at(i)); i++)
-    if (option->group & job->command->groups)
+    if (option->group != MINNOW_GROUP_NET && json_object_get(job->typed, option->name))
       CALL(minnow_options_set(options, option->name,
                               minnow_options_get(job->options, option->name)));
-  return reported(minnow_data_read(job->data_path, purpose, options, &job->data));
+  return read_rows(job, purpose, options);
 }
 
-static minnow_status check_distinct(const char *output, const char *input) {
-  struct stat written, source;
-  if (input && !stat(output, &written) && S_ISREG(written.st_mode) && !stat(input, &source) &&
-      written.st_dev == source.st_dev && written.st_ino == source.st_ino)
-    return fail(MINNOW_BAD_USAGE, "-o %s would overwrite the input %s; choose another name", output,
-                input);
-  return MINNOW_OK;
+/* Each part of a long file may raise the same one. */
+static void note_once(Job *job, const char *message) {
+  if (!json_object_get(job->notes, message))
+    say(stderr, "Note:   %s", message);
+  json_object_set_new_nocheck(job->notes, message, json_true());
 }
 
-minnow_status job_check_output(const Job *job) {
-  const char *output = job->output_path, *init = minnow_options_get(job->options, "init");
-  if (!output)
-    return MINNOW_OK;
-  if (!strcmp(output, "-"))
-    return fail(MINNOW_BAD_USAGE,
-                "-o takes the name of a file, not -; results go to stdout anyway");
-  TRY(check_distinct(output, job->model_path));
-  if (strcmp(init, "auto") && strcmp(init, "zeros"))
-    TRY(check_distinct(output, init));
-  for (const minnow_data *data = job->data; data; data = minnow_data_test(data))
-    for (size_t i = 0; minnow_data_file(data, i); i++)
-      TRY(check_distinct(output, minnow_data_file(data, i)));
-  return reported(minnow_writer_check(output));
-}
-
-static void announce_task(const minnow_model *model, const char *loss) {
-  size_t classes = class_count(model), outputs = minnow_model_outputs(model);
-  if (classes > outputs)
-    say(stderr, "Task:   classification into 2 classes, with %s as the positive one, by %s",
-        minnow_model_class(model, 1), loss);
-  else if (classes)
-    say(stderr, "Task:   classification into %zu classes, by %s", classes, loss);
+static void show_progress(const Job *job, const minnow_event *event) {
+  char title[48];
+  double rows = (double)job->rows_done + (double)job->rows_in_hand * event->fraction;
+  if (job->command == &train_command)
+    snprintf(title, sizeof title, "epoch %" PRId64, event->epoch);
+  else if (job->rows)
+    snprintf(title, sizeof title, "%s", job->command->name);
   else
-    say(stderr, "Task:   %s %zu target%s, by %s",
-        strcmp(loss, "mse") ? "probabilities for" : "regression on", outputs,
-        outputs == 1 ? "" : "s", loss);
-}
-
-static void announce(const Job *job, const minnow_event *start) {
-  const minnow_options *options = minnow_model_options(job->model);
-  const char *layers = minnow_options_get(options, "layers");
-  const char *loss = minnow_options_get(options, "loss");
-  const char *shape = minnow_options_get(options, "shape");
-  const minnow_data *data = job->data, *test = minnow_data_test(data);
-  size_t rows = minnow_data_rows(data), features = minnow_data_features(data);
-  size_t parameters = minnow_model_parameters(job->model);
-
-  say(stderr, "Data:   %s: %zu rows of %zu inputs%s%s", minnow_data_file(data, 0), rows, features,
-      shape ? ", as " : "", shape ? shape : "");
-  if (minnow_data_file(data, 1))
-    say(stderr, "Target: the %s in %s", minnow_model_class(job->model, 0) ? "labels" : "values",
-        minnow_data_file(data, 1));
-  if (test && job->command != &check_command)
-    say(stderr, "Test:   %s: %zu rows", minnow_data_file(test, 0), minnow_data_rows(test));
-  announce_task(job->model, loss);
-  say(stderr, "Net:    %s: %zu parameters", layers, parameters);
-  if (job->command->groups & MINNOW_GROUP_TRAINING)
-    say(stderr, "Steps:  %s at a rate of %s, in batches of %s",
-        minnow_options_get(options, "optimizer"), minnow_options_get(options, "lr"),
-        minnow_options_get(options, "batch"));
-  say(stderr, "Device: %s (%s), plan %s: %s", start->device, start->device_name, start->plan,
-      start->message);
-  if (job->json)
-    emit(json_pack("{ss so so so sI sI sI so ss}", "event", "start", "device",
-                   text_json(start->device), "device_name", text_json(start->device_name), "plan",
-                   text_json(start->plan), "rows", (json_int_t)rows, "features",
-                   (json_int_t)features, "parameters", (json_int_t)parameters, "layers",
-                   text_json(layers), "loss", loss));
+    snprintf(title, sizeof title, "row %.0f", rows);
+  progress_draw(title, !job->rows          ? NO_FRACTION
+                       : job->rows_in_hand ? rows / (double)job->rows
+                                           : event->fraction);
 }
 
 int job_observe(const minnow_event *event, void *context) {
   Job *job = context;
   if (event->kind == MINNOW_EVENT_NOTE) {
-    say(stderr, "Note:   %s", event->message);
+    note_once(job, event->message);
   } else if (event->kind == MINNOW_EVENT_START && !job->announced) {
     signals_defer();
     announce(job, event);
     job->announced = true;
   } else if (event->kind == MINNOW_EVENT_PROGRESS) {
-    char label[32];
-    snprintf(label, sizeof label, "epoch %" PRId64, event->epoch);
-    progress_draw(job->command == &train_command ? label : job->command->name,
-                  job->part_start + job->part_size * event->fraction);
+    show_progress(job, event);
   }
   return signal_received();
 }
 
 void job_done(const Job *job) {
   if (job->json)
-    emit(json_pack("{ss so so*}", "event", "done", "seconds",
+    emit(json_pack("{ss so so* so*}", "event", "done", "seconds",
                    real_json(seconds_now() - job->began, TIME_DIGITS), "train_seconds",
                    job->command == &train_command ? real_json(job->train_seconds, TIME_DIGITS)
-                                                  : NULL));
+                                                  : NULL,
+                   "best_epoch", job->kept_best ? json_integer(job->best_epoch) : NULL));
 }
 
 void job_release(Job *job) {
-  minnow_model_free(job->model);
+  minnow_data_free(job->ahead);
   minnow_data_free(job->data);
+  minnow_reader_free(job->reader);
+  minnow_model_free(job->model);
   minnow_options_free(job->options);
+  json_decref(job->typed);
+  json_decref(job->notes);
 }

@@ -81,7 +81,7 @@ int main(int argc, char **argv) {
   reserve_standard_descriptors();
   setvbuf(stderr, NULL, _IOLBF, 0);
   signals_catch();
-  Job job = {.began = seconds_now(), .part_size = 1};
+  Job job = {.began = seconds_now()};
   minnow_status status = run(&job, argv + (argc > 0));
   progress_clear();
   job_release(&job);

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { FEWEST_DIGITS = 6, MOST_DIGITS = 9, EXACT_POWERS = 22 };
+enum { FEWEST_DIGITS = 6, MOST_DIGITS = 9, EXACT_POWERS = 22, NUMBER_SIZE = 20 };
 
 static double times_ten_to(double value, int power) {
   static const double tens[EXACT_POWERS + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
@@ -32,7 +32,8 @@ static uint32_t shortest(float size, int *power) {
   return digits;
 }
 
-char *spell_number(char *text, float value) {
+/* Returns the end of the text, which has no closing zero. */
+static char *spell_number(char *text, float value) {
   if (value == 0)
     return mempcpy(text, "0", 1);
   if (value < 0)
@@ -55,4 +56,9 @@ char *spell_number(char *text, float value) {
     text = mempcpy(text, tail, sizeof tail);
   }
   return text;
+}
+
+void put_number(FILE *stream, float value) {
+  char text[NUMBER_SIZE];
+  fwrite(text, 1, (size_t)(spell_number(text, value) - text), stream);
 }

@@ -1,105 +1,153 @@
-/* minnow predict: each row's answer, or a layer's outputs, computed and written chunk by chunk. */
-#include "cli.h"
+/* minnow predict: each row's answer, or a layer's outputs, read and written a part at a time. */
+#include "predict.h"
 
 #include <ctype.h>
-#include <stdio_ext.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
-enum { CHUNK_BYTES = 64 << 20 }; /* of outputs */
+enum { CHUNK_BYTES = 16 << 20 }; /* of outputs */
 
-/* Where the rows go: stdout, or a stream onto `file`. */
 typedef struct {
-  FILE *stream;
-  minnow_writer *file;
-  minnow_status status; /* of the first failed write to `file` */
-} Sink;
+  Job *job;
+  Rows rows;
+  size_t layer;
+  float *outputs; /* [chunk][the layer's outputs] */
+  size_t chunk;
+  size_t next; /* the first row of job->data that is still to do */
+  Sink sink;
+  FILE *spool; /* holds the rows of a .npy file until their number, which comes first, is known */
+} Prediction;
 
-static ssize_t write_file(void *cookie, const char *bytes, size_t size) {
-  Sink *sink = cookie;
-  if (!sink->status)
-    sink->status = reported(minnow_writer_write(sink->file, bytes, size));
-  return sink->status ? 0 : (ssize_t)size;
+static size_t rows_left(const Prediction *run) {
+  return run->job->data ? minnow_data_rows(run->job->data) - run->next : 0;
 }
 
-static minnow_status open_sink(Sink *sink, const char *path) {
-  if (!path) {
-    sink->stream = stdout;
-    return MINNOW_OK;
+/* Computes up to `most` more rows, all of one part. Sets job->rows_in_hand, to 0 at the end. */
+static minnow_status compute(Prediction *run, size_t most, float *outputs) {
+  Job *job = run->job;
+  job->rows_done += job->rows_in_hand;
+  run->next += job->rows_in_hand;
+  if (!rows_left(run)) {
+    TRY(job_next_part(job));
+    run->next = 0;
   }
-  CALL(minnow_writer_open(path, &sink->file));
-  sink->stream = fopencookie(sink, "w", (cookie_io_functions_t){.write = write_file});
-  return sink->stream ? MINNOW_OK : out_of_memory();
-}
-
-/* Keeps the file only if all went well, which `status` says so far. */
-static minnow_status close_sink(Sink *sink, minnow_status status) {
-  if (sink->file && sink->stream)
-    fclose(sink->stream);
-  if (sink->file && !status)
-    status = sink->status ? sink->status : reported(minnow_writer_commit(sink->file));
-  minnow_writer_free(sink->file);
-  return status;
-}
-
-/* Waits until there is something to write, so that a failure before then leaves no trace. */
-static minnow_status begin(const Job *job, Sink *sink, Rows *rows) {
-  TRY(open_sink(sink, job->output_path));
-  rows->stream = sink->stream;
-  rows->terminal = !sink->file && isatty(STDOUT_FILENO);
-  __fsetlocking(sink->stream, FSETLOCKING_BYCALLER);
-  write_header(rows, minnow_data_rows(job->data));
+  size_t count = job->rows_in_hand = rows_left(run) < most ? rows_left(run) : most;
+  if (count)
+    CALL(run->rows.inner
+             ? minnow_predict_layer(job->model, job->data, run->layer, run->next, count, outputs)
+             : minnow_predict(job->model, job->data, run->next, count, outputs));
+  progress_clear();
   return MINNOW_OK;
 }
 
-/* `outputs` has room for `chunk` rows. A failed write ends the loop, and the sink reports it. */
-static minnow_status predict_rows(Job *job, Sink *sink, Rows *rows, size_t layer, float *outputs,
-                                  size_t chunk) {
-  size_t total = minnow_data_rows(job->data);
-  for (size_t first = 0; first < total; first += chunk) {
-    size_t count = total - first < chunk ? total - first : chunk;
-    job->part_start = (double)first / (double)total;
-    job->part_size = (double)count / (double)total;
-    CALL(rows->inner ? minnow_predict_layer(job->model, job->data, layer, first, count, outputs)
-                     : minnow_predict(job->model, job->data, first, count, outputs));
-    progress_clear();
-    if (first == 0)
-      TRY(begin(job, sink, rows));
-    for (size_t i = 0; i < count; i++) {
-      write_row(rows, first + i, outputs + i * rows->layer->outputs);
-      if (signal_received())
-        return MINNOW_STOPPED;
-      if (ferror(sink->stream))
-        return MINNOW_OK;
-    }
+static minnow_status draw_maps(Prediction *run) {
+  Job *job = run->job;
+  size_t rows = 0;
+  do {
+    TRY(compute(run, run->chunk - rows, run->outputs + rows * run->rows.layer->outputs));
+    rows += job->rows_in_hand;
+  } while (job->rows_in_hand && rows < run->chunk);
+  if (rows != job->rows)
+    say(stderr, "Note:   the picture shows only the first %zu row%s; a .npy file holds them all",
+        rows, plural(rows));
+  TRY(sink_open(&run->sink, job->output_path));
+  return write_maps(run->sink.stream, run->rows.layer, run->outputs, rows);
+}
+
+static minnow_status spool_failed(const Prediction *run) {
+  return fail(MINNOW_WRITE_FAILED, "cannot keep the rows of %s in a temporary file in %s: %s",
+              run->job->output_path, P_tmpdir, strerror(errno));
+}
+
+static minnow_status unspool(Prediction *run) {
+  if (ferror(run->spool) || fflush(run->spool) || fseek(run->spool, 0, SEEK_SET))
+    return spool_failed(run);
+  run->rows.stream = run->sink.stream;
+  write_header(&run->rows, run->job->rows_done);
+  char block[1 << 16];
+  while (!feof(run->spool) && !ferror(run->sink.stream)) {
+    size_t size = fread(block, 1, sizeof block, run->spool);
+    if (ferror(run->spool))
+      return spool_failed(run);
+    fwrite(block, 1, size, run->sink.stream);
+    if (signal_received())
+      return MINNOW_STOPPED;
   }
   return MINNOW_OK;
+}
+
+static minnow_status begin(Prediction *run) {
+  Rows *rows = &run->rows;
+  TRY(sink_open(&run->sink, run->job->output_path));
+  rows->terminal = !run->sink.file && isatty(STDOUT_FILENO);
+  rows->part = run->job->data;
+  if (rows->form == FORM_NPY && !run->job->rows)
+    return (rows->stream = run->spool = tmpfile()) ? MINNOW_OK : spool_failed(run);
+  rows->stream = run->sink.stream;
+  write_header(rows, run->job->rows);
+  return MINNOW_OK;
+}
+
+/* A failed write ends the loop, and the owner of the stream reports it. */
+static minnow_status write_rows(Prediction *run) {
+  Job *job = run->job;
+  Rows *rows = &run->rows;
+  TRY(compute(run, run->chunk, run->outputs)); /* first, so that a failure leaves no trace */
+  TRY(begin(run));
+  while (job->rows_in_hand) {
+    rows->part = job->data;
+    for (size_t i = 0; i < job->rows_in_hand && !signal_received(); i++)
+      write_row(rows, run->next + i, job->rows_done + i, run->outputs + i * rows->layer->outputs);
+    if (signal_received())
+      return MINNOW_STOPPED;
+    if (ferror(rows->stream))
+      break;
+    TRY(compute(run, run->chunk, run->outputs));
+  }
+  return run->spool ? unspool(run) : MINNOW_OK;
 }
 
 static minnow_status choose_form(const Job *job, Rows *rows) {
-  const char *path = job->output_path, *extension = path ? strrchr(path, '.') : NULL;
-  rows->form = job->json && !path ? FORM_JSON : FORM_CSV;
-  if (extension && !strcasecmp(extension, ".npy"))
-    rows->form = FORM_NPY;
-  else if (extension && !strchr(extension, '/') && strcasecmp(extension, ".csv"))
-    return fail(MINNOW_BAD_USAGE, "-o %s: %s files are not supported; name a .csv or .npy file",
-                path, extension);
+  const char *path = job->output_path, *kind = extension_of(path);
+  rows->form = !strcasecmp(kind, ".npy")   ? FORM_NPY
+               : !strcasecmp(kind, ".png") ? FORM_PNG
+               : job->json && !path        ? FORM_JSON
+                                           : FORM_CSV;
+  bool text = rows->form == FORM_CSV || rows->form == FORM_JSON;
+  if (text && *kind && strcasecmp(kind, ".csv"))
+    return fail(MINNOW_BAD_USAGE,
+                "-o %s: %s files are not supported; name a .csv, .npy or .png file", path, kind);
+  if (!text && minnow_options_get(job->options, "keep"))
+    return fail(MINNOW_BAD_USAGE, "-o %s has no place for the columns of --keep; name a .csv file",
+                path);
   return MINNOW_OK;
 }
 
 /* The one that --layer names, or the last. */
 static minnow_status choose_layer(const Job *job, size_t *layer) {
-  size_t last = 0;
-  while (minnow_model_layer(job->model, last + 1))
-    last++;
+  size_t last = last_layer(job->model);
   char *end = NULL;
   *layer = job->layer ? strtoull(job->layer, &end, 10) : last;
   if (job->layer && (!isdigit((unsigned char)*job->layer) || *end || *layer > last))
     return fail(MINNOW_BAD_USAGE, "there is no --layer %s; those of \"%s\" count from 0 to %zu",
                 job->layer, minnow_options_get(minnow_model_options(job->model), "layers"), last);
   return MINNOW_OK;
+}
+
+static minnow_status check_drawable(const Job *job, size_t layer) {
+  size_t images = 0; /* they come first: no layer makes an image of a flat row */
+  while (images <= layer && minnow_model_layer(job->model, images)->rank == 3)
+    images++;
+  if (images > layer)
+    return MINNOW_OK;
+  char cure[64] = "the net has none, so name a .csv or .npy file";
+  if (images)
+    snprintf(cure, sizeof cure, "choose a --layer from 0 to %zu", images - 1);
+  return fail(MINNOW_BAD_USAGE, "-o %s draws feature maps, but layer %zu, %s, is not an image; %s",
+              job->output_path, layer, minnow_model_layer(job->model, layer)->text, cure);
 }
 
 static minnow_status check_probabilities(const Job *job) {
@@ -114,26 +162,38 @@ static minnow_status check_probabilities(const Job *job) {
   return MINNOW_OK;
 }
 
-static minnow_status predict(Job *job) {
-  size_t layer;
+static minnow_status prepare(Prediction *run) {
+  Job *job = run->job;
+  Rows *rows = &run->rows;
+  TRY(choose_form(job, rows));
+  TRY(check_outputs(job));
   TRY(job_load(job, MINNOW_FOR_PREDICTION));
-  TRY(job_check_output(job));
-  TRY(choose_layer(job, &layer));
+  TRY(check_outputs(job));
+  TRY(choose_layer(job, &run->layer));
   TRY(check_probabilities(job));
-  Rows rows = {.model = job->model,
-               .layer = minnow_model_layer(job->model, layer),
-               .inner = job->layer != NULL,
-               .classes = job->layer ? 0 : class_count(job->model),
-               .probabilities = job->probabilities};
-  TRY(choose_form(job, &rows));
-  size_t total = minnow_data_rows(job->data), row_bytes = rows.layer->outputs * sizeof(float);
-  size_t chunk = CHUNK_BYTES / row_bytes < total ? CHUNK_BYTES / row_bytes + 1 : total;
-  float *outputs = malloc(chunk * row_bytes);
-  if (!outputs)
-    return out_of_memory();
-  Sink sink = {0};
-  minnow_status status = close_sink(&sink, predict_rows(job, &sink, &rows, layer, outputs, chunk));
-  free(outputs);
+  if (rows->form == FORM_PNG)
+    TRY(check_drawable(job, run->layer));
+  rows->model = job->model;
+  rows->layer = minnow_model_layer(job->model, run->layer);
+  rows->inner = job->layer != NULL;
+  rows->classes = job->layer ? 0 : class_count(job->model);
+  rows->probabilities = job->probabilities;
+  size_t row_bytes = rows->layer->outputs * sizeof(float);
+  run->chunk = rows->form == FORM_PNG ? maps_capacity(rows->layer) : CHUNK_BYTES / row_bytes + 1;
+  if (job->rows && job->rows < run->chunk)
+    run->chunk = job->rows;
+  run->outputs = malloc(run->chunk * row_bytes);
+  return run->outputs ? MINNOW_OK : out_of_memory();
+}
+
+static minnow_status predict(Job *job) {
+  Prediction run = {.job = job};
+  TRY(prepare(&run));
+  minnow_status status =
+      sink_close(&run.sink, run.rows.form == FORM_PNG ? draw_maps(&run) : write_rows(&run));
+  if (run.spool)
+    fclose(run.spool);
+  free(run.outputs);
   TRY(status);
   if (job->output_path)
     say(stderr, "Saved:  %s", job->output_path);
@@ -143,8 +203,10 @@ static minnow_status predict(Job *job) {
 
 const Command predict_command = {
     .name = "predict",
-    .summary = "Predict each row's class or targets, as CSV or .npy",
-    .example = "minnow predict digits.safetensors mnist --probabilities -o digits.csv",
+    .summary = "Predict each row's class or targets; draw feature maps",
+    .example = "minnow predict model new.csv",
+    .more_examples = "  minnow predict model new.csv --keep id --probabilities -o answers.csv\n"
+                     "  minnow predict digits seven.png --layer 1 -o maps.png\n",
     .takes_model = true,
     .takes_data = true,
     .groups = MINNOW_GROUP_DATA | MINNOW_GROUP_DEVICE | GROUP_BARE | GROUP_PREDICTION,

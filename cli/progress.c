@@ -27,11 +27,12 @@ static int terminal_width(void) {
   return size.ws_col ? size.ws_col : 80;
 }
 
-void progress_draw(const char *label, double fraction) {
-  static double first_time, first_fraction, last_time;
+void progress_draw(const char *title, double fraction) {
+  static double first_time, first_fraction, last_time, last_fraction;
   double now = seconds_now();
-  if (!first_time)
+  if (!first_time || fraction < last_fraction) /* a run of no set length has a bar for each epoch */
     first_time = now, first_fraction = fraction;
+  last_fraction = fraction;
   if (now - last_time < REDRAW_SECONDS)
     return;
   last_time = now;
@@ -45,8 +46,8 @@ void progress_draw(const char *label, double fraction) {
   if (now - first_time > 1 && fraction > first_fraction)
     snprintf(left, sizeof left, ", %.0f s left",
              (now - first_time) * (1 - fraction) / (fraction - first_fraction));
-  snprintf(line, sizeof line, "%s [%s] %3.0f%%%s", label, bar, 100 * fraction, left);
-  fprintf(stderr, "\r%.*s\033[K", width - 1, line);
+  snprintf(line, sizeof line, "%s [%s] %3.0f%%%s", title, bar, 100 * fraction, left);
+  fprintf(stderr, "\r%.*s\033[K", width - 1, fraction == NO_FRACTION ? title : line);
   fflush(stderr);
   visible = true;
 }

@@ -1,13 +1,12 @@
 /* Lays predictions out as CSV, as lines of JSON or as a .npy array. */
-#include "cli.h"
+#include "predict.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static void write_number(const Rows *rows, const char *before, float value) {
-  char text[NUMBER_SIZE];
-  fputs(before, rows->stream);
-  fwrite(text, 1, (size_t)(spell_number(text, value) - text), rows->stream);
+  if (*before)
+    fputs(before, rows->stream);
+  put_number(rows->stream, value);
 }
 
 static void write_numbers(const Rows *rows, const char *separator, const float *outputs) {
@@ -27,15 +26,22 @@ static const char *answer(const Rows *rows, const float *outputs) {
 
 /* ---- CSV ---- */
 
+#define DIGITS "0123456789"
+
+/* Whether a spreadsheet would run it. A signed number, with either decimal mark, is no formula. */
 static bool is_formula(const char *text) {
-  if (!*text || !strchr("=+-@\t\r", *text))
-    return false;
-  char *end;
-  strtod(text, &end);
-  return *end || text[strspn(text, "+-.0123456789eE")];
+  if (*text != '-' && *text != '+')
+    return *text && strchr("=@\t\r", *text);
+  size_t length = strspn(++text, DIGITS ".,");
+  const char *end = text + length;
+  if (*end == 'e' || *end == 'E') {
+    const char *exponent = end + 1 + (end[1] == '-' || end[1] == '+');
+    end = strspn(exponent, DIGITS) ? exponent + strspn(exponent, DIGITS) : end;
+  }
+  return *end || strcspn(text, DIGITS) >= length;
 }
 
-static void write_cell(const Rows *rows, const char *text) {
+static void write_cell(const Rows *rows, const char *text, const char *suffix) {
   bool quoted = !*text || strpbrk(text, ",\"\r\n");
   if (quoted)
     fputc('"', rows->stream);
@@ -49,26 +55,56 @@ static void write_cell(const Rows *rows, const char *text) {
         fputc('"', rows->stream);
       fputc(*text, rows->stream);
     }
+  if (*suffix)
+    fputs(suffix, rows->stream);
   if (quoted)
     fputc('"', rows->stream);
 }
 
-static void write_csv_header(const Rows *rows) {
-  if (rows->classes || (!rows->inner && rows->layer->outputs == 1))
-    fputs("prediction", rows->stream);
+static bool is_kept(const Rows *rows, const char *name) {
+  for (size_t i = 0; minnow_data_kept_name(rows->part, i); i++)
+    if (!strcmp(minnow_data_kept_name(rows->part, i), name))
+      return true;
+  return false;
+}
+
+static void write_output_name(const Rows *rows, size_t index) {
+  const char *name = rows->inner ? NULL : target_name(rows->model, index);
+  if (name)
+    write_cell(rows, name, is_kept(rows, name) ? "_predicted" : "");
+  else if (rows->inner || rows->layer->outputs > 1)
+    fprintf(rows->stream, "%s_%zu", rows->inner ? "output" : "prediction", index);
   else
-    for (size_t i = 0; i < rows->layer->outputs; i++)
-      fprintf(rows->stream, "%s%s_%zu", i ? "," : "", rows->inner ? "output" : "prediction", i);
+    fputs("prediction", rows->stream);
+}
+
+static void write_csv_header(const Rows *rows) {
+  for (size_t i = 0; minnow_data_kept_name(rows->part, i); i++) {
+    write_cell(rows, minnow_data_kept_name(rows->part, i), "");
+    fputc(',', rows->stream);
+  }
+  if (rows->classes)
+    fputs("prediction", rows->stream);
+  for (size_t i = 0; !rows->classes && i < rows->layer->outputs; i++) {
+    fputs(i ? "," : "", rows->stream);
+    write_output_name(rows, i);
+  }
   for (size_t i = 0; rows->probabilities && i < rows->classes; i++) {
     fputc(',', rows->stream);
-    write_cell(rows, minnow_model_class(rows->model, i));
+    write_cell(rows, minnow_model_class(rows->model, i), "");
   }
   fputc('\n', rows->stream);
 }
 
-static void write_csv_row(const Rows *rows, const float *outputs) {
+static void write_csv_row(const Rows *rows, size_t row, const float *outputs) {
+  const char *kept;
+  for (size_t i = 0; (kept = minnow_data_kept(rows->part, row, i)); i++) {
+    if (*kept)
+      write_cell(rows, kept, "");
+    fputc(',', rows->stream);
+  }
   if (rows->classes)
-    write_cell(rows, answer(rows, outputs));
+    write_cell(rows, answer(rows, outputs), "");
   else
     write_numbers(rows, ",", outputs);
   for (size_t i = 0; rows->probabilities && i < rows->classes; i++)
@@ -78,25 +114,24 @@ static void write_csv_row(const Rows *rows, const float *outputs) {
 
 /* ---- JSON, without building a tree for each of millions of rows ---- */
 
-static void write_string(const Rows *rows, const char *text) {
-  fputc('"', rows->stream);
-  for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-    bool high_control = *at == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
-    at += high_control;
-    if (high_control || *at < 0x20 || *at == 0x7f || *at == '"' || *at == '\\')
-      fprintf(rows->stream, "\\u%04x", *at);
-    else
-      fputc(*at, rows->stream);
+static void write_json_kept(const Rows *rows, size_t row) {
+  const char *name;
+  for (size_t i = 0; (name = minnow_data_kept_name(rows->part, i)); i++) {
+    fputs(i ? ", " : ", \"kept\": {", rows->stream);
+    put_json_string(rows->stream, name);
+    fputs(": ", rows->stream);
+    put_json_string(rows->stream, minnow_data_kept(rows->part, row, i));
   }
-  fputc('"', rows->stream);
+  fputs(minnow_data_kept_name(rows->part, 0) ? "}" : "", rows->stream);
 }
 
-static void write_json_row(const Rows *rows, size_t index, const float *outputs) {
+static void write_json_row(const Rows *rows, size_t row, size_t index, const float *outputs) {
   FILE *stream = rows->stream;
-  fprintf(stream, "{\"event\": \"prediction\", \"row\": %zu, \"%s\": ", index,
-          rows->inner ? "outputs" : "prediction");
+  fprintf(stream, "{\"event\": \"prediction\", \"row\": %zu", index);
+  write_json_kept(rows, row);
+  fputs(rows->inner ? ", \"outputs\": " : ", \"prediction\": ", stream);
   if (rows->classes) {
-    write_string(rows, answer(rows, outputs));
+    put_json_string(stream, answer(rows, outputs));
   } else if (!rows->inner && rows->layer->outputs == 1) {
     write_number(rows, "", outputs[0]);
   } else {
@@ -107,7 +142,7 @@ static void write_json_row(const Rows *rows, size_t index, const float *outputs)
   bool probabilities = rows->probabilities && rows->classes;
   for (size_t i = 0; probabilities && i < rows->classes; i++) {
     fputs(i ? ", " : ", \"probabilities\": {", stream);
-    write_string(rows, minnow_model_class(rows->model, i));
+    put_json_string(stream, minnow_model_class(rows->model, i));
     write_number(rows, ": ", probability(rows, outputs, i));
   }
   fputs(probabilities ? "}}\n" : "}\n", stream);
@@ -137,11 +172,11 @@ void write_header(const Rows *rows, size_t count) {
     write_npy_header(rows, count);
 }
 
-void write_row(const Rows *rows, size_t index, const float *outputs) {
+void write_row(const Rows *rows, size_t row, size_t index, const float *outputs) {
   if (rows->form == FORM_CSV)
-    write_csv_row(rows, outputs);
+    write_csv_row(rows, row, outputs);
   else if (rows->form == FORM_JSON)
-    write_json_row(rows, index, outputs);
+    write_json_row(rows, row, index, outputs);
   else
     fwrite(outputs, sizeof *outputs, rows->layer->outputs, rows->stream);
 }

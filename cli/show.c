@@ -1,9 +1,10 @@
 /* minnow show: what a model file holds. */
 #include "cli.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-enum { LISTED_CLASSES = 100 };
+enum { LISTED_CLASSES = 100, LISTED_COLUMNS = 100 };
 
 typedef struct {
   char text[96];
@@ -89,12 +90,12 @@ static void print_scaling(const json_t *rows) {
     puts(strcmp(kind, "standard") ? "standardised by channel" : "standardised");
 }
 
-static void print_classes(const minnow_model *model) {
+static void print_class_names(const minnow_model *model) {
   size_t classes = class_count(model);
   printf("Classes:    %zu:", classes);
   for (size_t i = 0; i < classes && i < LISTED_CLASSES; i++) {
     fputs(i ? ", " : " ", stdout);
-    put_text(stdout, minnow_model_class(model, i));
+    fputs(class_label(model, i, NAME_COLUMN).text, stdout);
   }
   puts(classes > LISTED_CLASSES ? ", ... (--json lists them all)" : "");
 }
@@ -119,21 +120,77 @@ static void print_options(json_t *options) {
   putchar('\n');
 }
 
+static Label category_label(const void *categories, size_t index, int width) {
+  return label(json_string_value(json_array_get(categories, index)), width);
+}
+
+/* Ends a line with what an input column holds. */
+static void print_contents(const json_t *column) {
+  const json_t *categories = json_object_get(column, "categories");
+  size_t count = json_array_size(categories);
+  size_t pooled = json_array_size(json_object_get(column, "pooled"));
+  if (categories)
+    printf("%zu categor%s: %s", count, count == 1 ? "y" : "ies",
+           list_of(categories, count, category_label).text);
+  else
+    printf("numbers, with a mean of %g", json_number_value(json_object_get(column, "mean")));
+  if (pooled)
+    printf("; %zu rare ones are pooled", pooled);
+  putchar('\n');
+}
+
+static void print_columns(const minnow_model *model, const json_t *table) {
+  size_t count = input_count(model), listed = count < LISTED_COLUMNS ? count : LISTED_COLUMNS;
+  int width = widest(model, listed, input_label, sizeof "Input" - 1);
+  printf("\nColumn  %-*s  Holds\n", width, "Input");
+  for (size_t i = 0; i < listed; i++) {
+    Label name = input_label(model, i, width);
+    printf("%6zu  %s%*s  ", minnow_model_input(model, i)->position, name.text, width - name.width,
+           "");
+    print_contents(json_array_get(json_object_get(table, "inputs"), i));
+  }
+  if (listed < count)
+    printf("and %zu more (--json lists them all)\n", count - listed);
+}
+
+static int64_t integer(const json_t *object, const char *key) {
+  return json_integer_value(json_object_get(object, key));
+}
+
+static void print_checkpoint(const json_t *checkpoint, int64_t epochs) {
+  int64_t step = integer(checkpoint, "step"), used = integer(checkpoint, "patience_used");
+  const json_t *best = json_object_get(checkpoint, "best_loss");
+  printf("Checkpoint: --resume goes on from step %" PRId64 " of epoch %" PRId64, step, epochs);
+  if (best)
+    printf("; the best so far is epoch %" PRId64 ", with a loss of %.5g", epochs - 1 - used,
+           json_number_value(best));
+  putchar('\n');
+}
+
 static void print_model(const minnow_model *model, const json_t *metadata) {
   const json_t *inputs = json_object_get(metadata, "inputs");
+  const json_t *table = json_object_get(metadata, "table");
+  const json_t *checkpoint = json_object_get(metadata, "checkpoint");
+  size_t targets = json_array_size(json_object_get(table, "targets"));
   print_layers(model, input_shape(inputs));
   printf("Inputs:     %s, ", input_shape(inputs).text);
   print_scaling(inputs);
   if (class_count(model)) {
-    print_classes(model);
+    if (targets)
+      say(stdout, "Target:     %s", list_of(model, targets, target_label).text);
+    print_class_names(model);
   } else {
-    printf("Targets:    %zu, ", minnow_model_outputs(model));
+    printf(targets ? "Targets:    %zu (%s), " : "Targets:    %zu%s, ", minnow_model_outputs(model),
+           list_of(model, targets, target_label).text);
     print_scaling(json_object_get(metadata, "targets"));
   }
   say(stdout, "Loss:       %s", json_string_value(json_object_get(metadata, "loss")));
-  say(stdout, "Epochs:     %" JSON_INTEGER_FORMAT,
-      json_integer_value(json_object_get(metadata, "epochs_done")));
+  say(stdout, "Epochs:     %" PRId64, integer(metadata, "epochs_done"));
+  if (checkpoint)
+    print_checkpoint(checkpoint, integer(metadata, "epochs_done"));
   print_options(json_object_get(metadata, "options"));
+  if (table)
+    print_columns(model, table);
 }
 
 static minnow_status show(Job *job) {
@@ -153,8 +210,8 @@ static minnow_status show(Job *job) {
 
 const Command show_command = {
     .name = "show",
-    .summary = "Describe a model: layers, shapes, classes, training",
-    .example = "minnow show digits.safetensors",
+    .summary = "Describe a model: layers, inputs, classes, training",
+    .example = "minnow show model",
     .takes_model = true,
     .run = show,
 };

@@ -1,74 +1,53 @@
-/* minnow train: trains a net, prints a row for each epoch, and saves the model. */
-#include "cli.h"
+/* minnow train: trains a net, prints a row for each epoch, and saves what there is to save. */
+#include "epochs.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-static json_t *loss_json(const minnow_score *score) {
-  return score ? real_json(score->loss, SCORE_DIGITS) : NULL;
-}
+typedef struct {
+  Job *job;
+  History history;
+  bool table_begun;
+} Run;
 
-static void emit_epoch(const minnow_event *event) {
-  const minnow_score *train = event->train, *test = event->test;
-  emit(json_pack(
-      "{ss sI so so* so* so* so* so* so*}", "event", "epoch", "epoch", (json_int_t)event->epoch,
-      "seconds", real_json(event->seconds, TIME_DIGITS), "train_loss", loss_json(train),
-      "train_error", train ? figure_json(train->error) : NULL, "train_rmse",
-      train ? figure_json(train->rmse) : NULL, "test_loss", loss_json(test), "test_error",
-      test ? figure_json(test->error) : NULL, "test_rmse", test ? figure_json(test->rmse) : NULL));
-}
-
-/* Adds a column's title, or its figure, to a line of the table. Both are as wide as the title. */
-static char *add_cell(char *end, const char *set, const char *what, double figure, bool title) {
-  int width = (int)(strlen(set) + 1 + strlen(what));
-  if (title)
-    return end + sprintf(end, " %s %s |", set, what);
-  if (figure >= 1000 || (figure > 0 && figure < 1e-4 && strcmp(what, "Err")))
-    return end + sprintf(end, " %*.*e |", width, width - 6, figure);
-  return end + sprintf(end, " %*.5f |", width, figure);
-}
-
-static char *add_score(char *end, const char *set, const minnow_score *score, bool title) {
-  end = add_cell(end, set, "Loss", score->loss, title);
-  return isnan(score->error) ? add_cell(end, set, "RMSE", score->rmse, title)
-                             : add_cell(end, set, "Err", score->error, title);
-}
-
-static void print_line(const minnow_event *event, bool title) {
-  char cells[128], *end = add_score(cells, "Train", event->train, title);
-  if (event->test)
-    add_score(end, "Test", event->test, title);
-  if (title)
-    say(stdout, "| Epoch |%s", cells);
-  else
-    say(stdout, "| %5" PRId64 " |%s", event->epoch, cells);
-}
-
-static void print_epoch(Job *job, const minnow_event *event) {
-  if (!job->table_begun)
-    print_line(event, true);
-  job->table_begun = true;
-  print_line(event, false);
+static void report_epoch(Run *run, const minnow_event *event) {
+  run->job->train_seconds += event->seconds;
+  if (run->job->json) {
+    emit_epoch(event);
+  } else if (event->train) {
+    if (!run->table_begun)
+      print_epoch(event, true);
+    run->table_begun = true;
+    print_epoch(event, false);
+  }
 }
 
 static int observe_training(const minnow_event *event, void *context) {
-  Job *job = context;
-  if (event->kind == MINNOW_EVENT_EPOCH) {
-    job->train_seconds += event->seconds;
-    if (job->json)
-      emit_epoch(event);
-    else if (event->train)
-      print_epoch(job, event);
+  Run *run = context;
+  Job *job = run->job;
+  if (event->kind == MINNOW_EVENT_START && !job->announced)
+    history_begin(&run->history, job, event);
+  if ((event->kind == MINNOW_EVENT_EPOCH || event->kind == MINNOW_EVENT_PAST_EPOCH) &&
+      (job->log_path || job->plot_path))
+    history_add(&run->history, event);
+  if (event->kind == MINNOW_EVENT_EPOCH)
+    report_epoch(run, event);
+  if (event->kind == MINNOW_EVENT_BEST) {
+    job->kept_best = true;
+    job->best_epoch = event->epoch;
+    announce_best(event);
   }
   return job_observe(event, job);
 }
 
-/* Keeps unfinished weights apart from whatever finished model the output already holds. */
+static void say_how_to_resume(const char *path) {
+  say(stderr, "Interrupted. To go on, repeat the command with --resume %s", path);
+}
+
+/* Keeps unfinished work apart from whatever finished model the output already holds. */
 static void save_interrupted(const Job *job) {
   struct stat output;
   char *path;
@@ -77,39 +56,82 @@ static void save_interrupted(const Job *job) {
   } else if (asprintf(&path, "%s.interrupted", job->output_path) < 0) {
     out_of_memory();
   } else {
-    if (!reported(minnow_model_save(job->model, path)))
-      say(stderr, "Interrupted. The weights so far are in %s; --init starts from them", path);
+    if (!reported(minnow_model_save_checkpoint(job->model, path)))
+      say_how_to_resume(path);
     free(path);
   }
 }
 
-static minnow_status check_not_stdout(const char *path) {
-  struct stat output, results;
-  if (path && !stat(path, &output) && !S_ISCHR(output.st_mode) && !fstat(STDOUT_FILENO, &results) &&
-      output.st_dev == results.st_dev && output.st_ino == results.st_ino)
-    return fail(MINNOW_BAD_USAGE, "-o %s is where the table goes too; choose another file", path);
-  return MINNOW_OK;
-}
-
-static minnow_status train(Job *job) {
-  TRY(check_not_stdout(job->output_path));
-  signal(SIGPIPE, SIG_IGN); /* a reader that leaves must not cost the model */
-  minnow_options_observe(job->options, observe_training, job);
-  CALL(minnow_data_read(job->data_path, MINNOW_FOR_TRAINING, job->options, &job->data));
-  TRY(job_check_output(job));
-  CALL(minnow_model_create(job->options, job->data, &job->model));
-  if (!job->output_path)
-    say(stderr, "Note:   there is no -o MODEL, so the model will not be saved");
-
-  minnow_status status = minnow_train(job->model, job->data, minnow_data_test(job->data));
-  signals_defer();
-  if (status == MINNOW_STOPPED)
-    save_interrupted(job);
-  CALL(status);
-  if (job->output_path) {
+/* Takes the status of minnow_train, and returns that of the run so far. */
+static minnow_status save_model(const Job *job, minnow_status trained) {
+  const char *checkpoint = minnow_options_get(job->options, "checkpoint");
+  bool lost_checkpoint = trained == MINNOW_WRITE_FAILED;
+  if (trained == MINNOW_STOPPED || (lost_checkpoint && signal_received())) {
+    if (checkpoint && !lost_checkpoint)
+      say_how_to_resume(checkpoint);
+    else
+      save_interrupted(job);
+    return MINNOW_STOPPED;
+  }
+  if ((!trained || lost_checkpoint) && job->output_path) {
     CALL(minnow_model_save(job->model, job->output_path));
     say(stderr, "Saved:  %s", job->output_path);
   }
+  return trained;
+}
+
+static minnow_status save_curves(const Run *run, const char *path, bool plot) {
+  if (!path)
+    return MINNOW_OK;
+  if (run->history.lost)
+    return fail(MINNOW_NO_MEMORY, "cannot write %s: out of memory", path);
+  Sink sink = {0};
+  minnow_status status = sink_open(&sink, path);
+  if (!status && plot)
+    status = write_plot(sink.stream, &run->history, run->job);
+  else if (!status)
+    write_log(sink.stream, &run->history);
+  TRY(sink_close(&sink, status));
+  say(stderr, "Saved:  %s", path);
+  return MINNOW_OK;
+}
+
+static minnow_status prepare(Job *job) {
+  const char *kind = extension_of(job->plot_path);
+  if (*kind && strcasecmp(kind, ".svg"))
+    return fail(MINNOW_BAD_USAGE, "--plot %s: the picture is SVG; name a .svg file",
+                job->plot_path);
+  TRY(check_outputs(job));
+  TRY(job_read_for_training(job));
+  TRY(check_outputs(job));
+  CALL(minnow_model_create(job->options, job->data, &job->model));
+  if (!job->output_path)
+    say(stderr, "Note:   there is no -o MODEL, so the model will not be saved");
+  return MINNOW_OK;
+}
+
+static minnow_status train_and_save(Run *run) {
+  Job *job = run->job;
+  minnow_status trained = minnow_train(job->model, job->data, minnow_data_test(job->data));
+  signals_defer();
+  if (!job->announced)
+    return reported(trained);
+  minnow_status status = save_model(job, reported(trained));
+  if (trained && trained != MINNOW_DIVERGED && status != MINNOW_STOPPED && !run->history.count)
+    return status;
+  minnow_status log = save_curves(run, job->log_path, false);
+  minnow_status plot = save_curves(run, job->plot_path, true);
+  return status ? status : log ? log : plot;
+}
+
+static minnow_status train(Job *job) {
+  Run run = {.job = job};
+  signal(SIGPIPE, SIG_IGN); /* a reader that leaves must not cost the model */
+  minnow_options_observe(job->options, observe_training, &run);
+  TRY(prepare(job));
+  minnow_status status = train_and_save(&run);
+  free(run.history.epochs);
+  TRY(status);
   say(stderr, "Time:   %.3f s in training steps, %.3f s in all", job->train_seconds,
       seconds_now() - job->began);
   job_done(job);
@@ -119,9 +141,13 @@ static minnow_status train(Job *job) {
 const Command train_command = {
     .name = "train",
     .summary = "Train a net, and print its scores by epoch",
-    .example = "minnow train mnist --layers \"dense(400) relu dense(10)\" -o digits.safetensors",
+    .example = "minnow train sales.csv -o model",
+    .more_examples =
+        "  minnow train sales.csv --target price --drop id --plot curves.svg -o model\n"
+        "  minnow train mnist --layers \"dense(400) relu dense\" --epochs 5 -o digits\n",
     .takes_data = true,
     .groups = MINNOW_GROUP_DATA | MINNOW_GROUP_TEST | MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING |
-              MINNOW_GROUP_DEVICE | GROUP_MODEL_OUTPUT,
+              MINNOW_GROUP_CHECKPOINT | MINNOW_GROUP_DEVICE | GROUP_TRAINING_OUTPUT,
+    .without = (const char *const[]){"keep", NULL},
     .run = train,
 };

@@ -63,6 +63,11 @@ class Arguments(Case):
             ("did you mean --layers", "train", "data", "--layer", "dense"),
             ("add --optimizer sgd", "train", "data", "--momentum", "0.9"),
             ("needs --epochs", "train", "data", "--schedule", "cosine"),
+            ("name a .svg file", "train", "data", "--plot", "curves.png"),
+            *(
+                (f"{option} does not apply to check", "check", "data", option, "file")
+                for option in ("--checkpoint", "--resume", "--log", "--plot")
+            ),
             ("needs --layers", "predict", "model", "data", "--no-bias"),
         ]:
             with self.subTest(words):
@@ -103,6 +108,7 @@ class Train(Case):
                 "parameters",
                 "layers",
                 "loss",
+                "target",
             },
         )
         self.assertEqual((start["rows"], start["parameters"]), (200, 37 * 16 + 17 * 3))
@@ -193,7 +199,7 @@ class TrainedModel(Case):
         self.assertEqual(self.predictions("model", "data"), expected)
         self.assertEqual(self.predictions("model", TEST_IMAGES, "-o", "out.csv"), [])
         self.assertEqual(Path("out.csv").read_text().split(), sum(expected, []))
-        self.refused(2, "not supported", "predict", "model", "data", "-o", "out.png")
+        self.refused(2, "not supported", "predict", "model", "data", "-o", "out.xlsx")
 
     def test_probabilities(self):
         header, *rows = self.predictions("model", "data", "--probabilities")

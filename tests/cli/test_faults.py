@@ -1,6 +1,7 @@
 """Broken files and broken runs: each gets its status and its cause, and loses no work."""
 
 import gzip
+import itertools
 import os
 import resource
 import signal
@@ -21,6 +22,7 @@ from support import (
 )
 
 CUT_OFF = "cut.off|cut short|truncated"
+OUTPUTS = ("-o", "--checkpoint", "--log", "--plot")
 
 
 class BadData(Case):
@@ -79,8 +81,24 @@ class BadRun(Case):
         self.refused(4, "(?i:cuda)", *TRAIN, "--device", "cuda", env={"CUDA_VISIBLE_DEVICES": "-1"})
 
     def test_unwritable_output(self):
-        for path in "nowhere/model", "data":
-            self.refused(1, path, *TRAIN, "-o", path)
+        for option in OUTPUTS:
+            for path in "nowhere/model", "data":
+                self.refused(1, f"cannot write {path}", "train", "unread.csv", option, path)
+
+    def test_outputs_are_one_file(self):
+        os.symlink("../same", "data/link")
+        for one, other in itertools.combinations(OUTPUTS, 2):
+            self.refused(2, "same file", *TRAIN, one, "same", other, "data/../same")
+        self.refused(2, "same file", *TRAIN, "-o", "same", "--log", "data/link")
+        self.minnow(*TRAIN, "--log", os.devnull, "--plot", os.devnull)
+
+    def test_other_outputs_never_cost_the_model(self):
+        self.minnow(*TRAIN, "-o", "expected")
+        for option in OUTPUTS[1:]:
+            result = self.minnow(*TRAIN, "-o", "model", option, "/dev/full", status=1)
+            self.assertIn("cannot write /dev/full", result.stderr)
+            self.assertEqual(Path("model").read_bytes(), Path("expected").read_bytes())
+            os.remove("model")
 
     def test_output_is_an_input(self):
         self.minnow(*TRAIN, "-o", "model")
@@ -89,9 +107,14 @@ class BadRun(Case):
             (*TRAIN, "-o", IMAGES),
             (*TRAIN, "-o", "link.csv"),
             (*TRAIN, "--init", "model", "-o", "./model"),
+            (*TRAIN, "--log", "link.csv"),
+            (*TRAIN, "--checkpoint", LABELS),
+            (*TRAIN, "--resume", "absent", "-o", "./absent"),
             ("predict", "model", "data", "-o", "model"),
         ]:
             self.refused(2, "overwrite the input", *words)
+        with open("link.csv") as stdin:
+            self.refused(2, "overwrite the input", "train", "-", "-o", "link.csv", stdin=stdin)
 
     def test_failed_write_leaves_the_old_file(self):
         self.minnow(*TRAIN, "-o", "model")
@@ -137,6 +160,16 @@ class Signals(Case):
             self.assertEqual(Path("model").read_text(), "old")
             self.minnow(*TRAIN, "--init", "model.interrupted")
             os.remove("model.interrupted")
+
+    def test_the_checkpoint_or_else_the_interrupted_file_is_written(self):
+        for checkpoint, saved in ("state", "state"), ("/dev/full", "model.interrupted"):
+            words = ("--epochs", "1000000000", "-o", "model", "--checkpoint", checkpoint)
+            child = self.start(*TRAIN, *words)
+            child.stdout.readline()
+            child.terminate()
+            self.assertIn(f"--resume {saved}".encode(), child.communicate(timeout=60)[1])
+            self.assertEqual((child.returncode, sorted(os.listdir())), (143, ["data", saved]))
+            os.remove(saved)
 
     def test_while_loading(self):
         os.mkfifo("slow")

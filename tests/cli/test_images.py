@@ -1,13 +1,43 @@
 """Image shapes, their scaling, and the outputs of inner layers."""
 
 import math
+import os
 import random
 import struct
+import zlib
+from itertools import groupby
+from pathlib import Path
 from statistics import fmean, pstdev
 
 from support import DEVICE, TRAIN, Case, floats, read_npy, write_npy, write_weights
 
 CONV = ("--layers", "conv(2,3) relu maxpool(2) dense softmax")
+
+
+def read_png(path):
+    """The rows of an 8-bit RGB picture: a pixel's level if it is grey, and else None."""
+    content, packed, at = Path(path).read_bytes(), b"", 8
+    width, height, *kind = struct.unpack_from(">2I2B", content, 16)
+    assert kind == [8, 2]
+    while at < len(content):
+        size, name = struct.unpack_from(">I4s", content, at)
+        packed += content[at + 8 : at + 8 + size] * (name == b"IDAT")
+        at += size + 12
+    raw, stride, rows = zlib.decompress(packed), 3 * width + 1, []
+    above = [0] * (stride + 2)
+    for start in range(0, height * stride, stride):
+        line = [0, 0, 0]
+        for byte, b, c in zip(raw[start + 1 : start + stride], above[3:], above, strict=False):
+            a = line[-3]
+            paeth = min((a, b, c), key=lambda guess, sum_=a + b - c: abs(sum_ - guess))
+            line.append((byte + (0, a, b, (a + b) // 2, paeth)[raw[start]]) % 256)
+        rows.append([r if r == b else None for r, b in zip(line[3::3], line[5::3], strict=True)])
+        above = line
+    return rows
+
+
+def runs(values):
+    return [value for value, _ in groupby(values)]
 
 
 class Shapes(Case):
@@ -112,3 +142,44 @@ class Layers(Case):
         with open("out.npy", "rb") as file:
             self.assertIn(b"(1000000, 17)", file.readline())
             self.assertEqual(memoryview(file.read()).cast("f")[16::17].tolist(), list(range(rows)))
+
+
+class Maps(Case):
+    def test_channels_stand_side_by_side_in_a_band_for_each_row(self):
+        write_weights("filters", {"0.weight": ([3, 1, 1, 1], [1.0, -2.0, 0.0])})
+        write_npy("x", [0.0, 1.0, 2.0, 3.0, 5.0, 4.0, 1.0, 0.0], (2, 2, 2))
+        self.minnow("predict", "filters", "x", "--layers", "conv(3,1)", "--no-bias", "-o", "a.png")
+        picture, gap = read_png("a.png"), None
+        self.assertGreater(len(picture), 100)
+        self.assertEqual(
+            runs(map(runs, picture)),
+            [
+                [gap],
+                [gap, 0, 51, gap, 255, 204, gap, 0, gap],
+                [gap, 102, 153, gap, 153, 102, gap, 0, gap],
+                [gap],
+                [gap, 255, 204, gap, 0, 51, gap, 0, gap],
+                [gap, 51, 0, gap, 204, 255, gap, 0, gap],
+                [gap],
+            ],
+        )
+
+    def test_limits(self):
+        self.minnow(*TRAIN, *CONV, "-o", "model")
+        words = ("predict", "model", "data", "-o", "maps.png")
+        self.assertIn("first 32 rows", self.minnow(*words, "--layer", "1").stderr)
+        self.refused(2, "softmax, is not an image; choose a --layer from 0 to 2", *words)
+        os.mkdir("photos")
+        os.rename("maps.png", "photos/a.png")
+        self.refused(2, "overwrite the input", "predict", "model", "photos", "-o", "photos/a.png")
+
+    def test_a_model_that_ends_in_an_image_takes_any_size(self):
+        write_npy("x", [float(i % 7) for i in range(64)], (4, 4, 4))
+        write_npy("y", [float(i % 5) for i in range(16)], (4, 4))
+        self.minnow("train", "x", "--labels", "y", "--layers", "conv(1,3)", "--epochs=1", "-o", "m")
+        self.minnow("predict", "m", "x", "-o", "small.npy")
+        write_npy("tall", [float(i % 7) for i in range(64)], (1, 16, 4))
+        self.minnow("predict", "m", "tall", "-o", "tall.npy")
+        shape, outputs = read_npy("tall.npy")
+        self.assertEqual(shape, (1, 1, 14, 2))
+        self.assert_close(outputs[:4], read_npy("small.npy")[1][:4])

@@ -3,7 +3,7 @@
 import struct
 from pathlib import Path
 
-from support import IMAGES, LABELS, TEST_IMAGES, TRAIN, Case, read_model, write_model
+from support import IMAGES, LABELS, TEST_IMAGES, TRAIN, Case, read_model, write_model, write_npy
 
 
 def write_reals(path, code, letter, values):
@@ -28,11 +28,13 @@ class Notes(Case):
     def test_digits_that_float32_drops(self):
         pixels = Path(IMAGES).read_bytes()[16:]
         write_reals("times", 0x0E, "d", [b + 1.7e9 * (i % 36 == 4) for i, b in enumerate(pixels)])
-        notes = self.minnow("train", "times", "--labels", LABELS, "--epochs", "1").stderr
-        self.assertIn("column 5 of times has more digits", notes)
-        write_reals("fine", 0x0E, "d", [1e6 + b / 1e4 for b in pixels])
-        notes = self.minnow("train", "fine", "--labels", LABELS, "--epochs", "1").stderr
-        self.assertIn("of fine has more digits", notes)
+        as_inputs = self.minnow("train", "times", "--labels", LABELS, "--epochs", "1").stderr
+        self.assertNotIn("more digits", as_inputs)
+        write_npy("late", [0] * 200)
+        header = Path("late").read_bytes()[:-1600].replace(b"<i8", b"<f8")
+        Path("late").write_bytes(header + struct.pack("<200d", *(1.7e9 + i for i in range(200))))
+        as_targets = self.minnow("train", IMAGES, "--labels", "late", "--epochs", "1").stderr
+        self.assertIn("target 1 of late has more digits", as_targets)
 
     def test_bare_weights_are_not_standardised_by_the_rows_to_predict(self):
         self.minnow(*TRAIN, "-o", "model")

@@ -23,7 +23,8 @@ class Task(Case):
 
     def words(self, targets, *more):
         write_npy("y", targets)
-        return ("train", "x", "--labels", "y", "--device", DEVICE, "-o", "model", *more)
+        usual = ("--epochs", "10", "--device", DEVICE, "-o", "model")
+        return ("train", "x", "--labels", "y", *usual, *more)
 
     def train(self, targets, *more):
         """Returns the saved model's description, its evaluation and its outputs by column."""

@@ -1,0 +1,116 @@
+/* Refuses, before the work is done, an output that would fail or that would cost another file. */
+#include "cli.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_LINKS = 40 };
+
+typedef struct {
+  const char *option, *path;
+} Output;
+
+/* A regular file, or the folder and name that one would get. All zero for anything else. */
+typedef struct {
+  struct stat facts;
+  char name[NAME_MAX + 1];
+} Place;
+
+const char *extension_of(const char *path) {
+  const char *dot = path ? strrchr(path, '.') : NULL;
+  return dot && !strchr(dot, '/') ? dot : "";
+}
+
+static Place locate(const char *path) {
+  Place place = {0};
+  if (!stat(path, &place.facts))
+    return S_ISREG(place.facts.st_mode) ? place : (Place){0};
+  char target[2 * PATH_MAX], link[PATH_MAX];
+  snprintf(target, PATH_MAX, "%s%s", *path == '/' ? "" : "./", path);
+  ssize_t length;
+  for (int i = 0; i < MOST_LINKS && (length = readlink(target, link, sizeof link)) > 0; i++)
+    sprintf(*link == '/' ? target : strrchr(target, '/') + 1, "%.*s", (int)length, link);
+  snprintf(place.name, sizeof place.name, "%s", strrchr(target, '/') + 1);
+  return stat(dirname(target), &place.facts) ? (Place){0} : place;
+}
+
+static bool same_node(const struct stat *one, const struct stat *other) {
+  return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+static bool same_file(const char *path, const char *other_path) {
+  Place one = locate(path), other = locate(other_path);
+  return one.facts.st_mode && same_node(&one.facts, &other.facts) && !strcmp(one.name, other.name);
+}
+
+static bool is_open_as(const char *path, int descriptor) {
+  struct stat file, open;
+  return !stat(path, &file) && !S_ISCHR(file.st_mode) && !fstat(descriptor, &open) &&
+         same_node(&file, &open);
+}
+
+static bool is_image_in(const char *path, const char *folder) {
+  const char *kind = extension_of(path);
+  char file[PATH_MAX], above[PATH_MAX];
+  return (!strcasecmp(kind, ".png") || !strcasecmp(kind, ".jpg") || !strcasecmp(kind, ".jpeg")) &&
+         realpath(path, file) && realpath(folder, above) && !strncmp(file, above, strlen(above)) &&
+         file[strlen(above)] == '/';
+}
+
+static minnow_status spare(Output output, const char *input) {
+  if (!input ||
+      !(strcmp(input, "-") ? same_file(output.path, input) || is_image_in(output.path, input)
+                           : is_open_as(output.path, STDIN_FILENO)))
+    return MINNOW_OK;
+  return fail(MINNOW_BAD_USAGE, "%s %s would overwrite the input %s; choose another name",
+              output.option, output.path, input);
+}
+
+static minnow_status spare_inputs(const Job *job, Output output) {
+  const char *init = minnow_options_get(job->options, "init");
+  TRY(spare(output, job->model_path));
+  TRY(spare(output, job->data_path));
+  TRY(spare(output, minnow_options_get(job->options, "labels")));
+  TRY(spare(output, minnow_options_get(job->options, "test")));
+  TRY(spare(output, minnow_options_get(job->options, "test-labels")));
+  if (strcmp(init, "auto") && strcmp(init, "zeros"))
+    TRY(spare(output, init));
+  if (strcmp(output.option, "--checkpoint"))
+    TRY(spare(output, minnow_options_get(job->options, "resume")));
+  for (const minnow_data *data = job->data; data; data = minnow_data_test(data))
+    for (size_t i = 0; minnow_data_file(data, i); i++)
+      TRY(spare(output, minnow_data_file(data, i)));
+  return MINNOW_OK;
+}
+
+static minnow_status check_output(const Job *job, const Output *outputs, size_t index) {
+  Output output = outputs[index];
+  if (!strcmp(output.path, "-"))
+    return fail(MINNOW_BAD_USAGE, "%s takes the name of a file, not -; results go to stdout anyway",
+                output.option);
+  if (job->command == &train_command && is_open_as(output.path, STDOUT_FILENO))
+    return fail(MINNOW_BAD_USAGE, "%s %s is where the table goes too; choose another file",
+                output.option, output.path);
+  for (const Output *other = outputs; other < outputs + index; other++)
+    if (other->path && same_file(other->path, output.path))
+      return fail(MINNOW_BAD_USAGE, "%s %s and %s %s are the same file; choose another name",
+                  other->option, other->path, output.option, output.path);
+  TRY(spare_inputs(job, output));
+  return reported(minnow_writer_check(output.path));
+}
+
+minnow_status check_outputs(const Job *job) {
+  const Output outputs[] = {{"-o", job->output_path},
+                            {"--checkpoint", minnow_options_get(job->options, "checkpoint")},
+                            {"--log", job->log_path},
+                            {"--plot", job->plot_path}};
+  for (size_t i = 0; i < COUNT(outputs); i++)
+    if (outputs[i].path)
+      TRY(check_output(job, outputs, i));
+  return MINNOW_OK;
+}
