@@ -1,16 +1,92 @@
-/* Refuses tables. */
-#include "data/table/table.h"
+/* The steps of reading a table. A part's text stays in memory until its rows are handed over, so a
+ * guess from the first rows that the rest prove wrong costs another pass, and never a wrong cell.
+ */
+#include "data/table/state.h"
 
-Status mn_table_open(const TableRequest *request, Table **table) {
-  *table = NULL;
-  return BAD(request->file, " is a table, which this build does not read");
+#include <stdlib.h>
+
+enum { PART_BYTES = 1 << 24, TRIAL_BYTES = 1 << 18 };
+
+Status mn_table_open(const TableRequest *request, Table **opened) {
+  TRY(ALLOCATE(*opened, 1));
+  Table *table = *opened;
+  const minnow_options *options = request->options;
+  *table = (Table){.file = request->file,
+                   .options = options,
+                   .guide = request->guide,
+                   .schema = request->guide ? request->guide->schema : NULL,
+                   .predicting = request->purpose == MINNOW_FOR_PREDICTION,
+                   .records.next.line = 1,
+                   .mark = mn_option_is(options, OPTION_DECIMAL, "comma") ? COMMA : POINT,
+                   .mark_settled = !mn_option_is(options, OPTION_DECIMAL, "auto")};
+  TRY(mn_text_open(&table->records.text, table->file, mn_option_text(options, OPTION_ENCODING)));
+  TRY(mn_table_find_dialect(table));
+  TRY(mn_table_read_header(table));
+  return mn_table_assign_roles(table, request->weights);
+}
+
+/* Scans until the rows bear out the guesses that they were read with. */
+static Status settle(Table *table, size_t most_rows, size_t most_bytes) {
+  for (bool changed = true; changed;) {
+    TRY(mn_table_scan(table, most_rows, most_bytes));
+    TRY(mn_table_revise(table, &changed));
+  }
+  return MINNOW_OK;
+}
+
+static void note_totals(const Table *table) {
+  if (table->missing)
+    NOTE(table, ": %zu input cell%s missing, and take%s the training mean", table->missing,
+         table->missing == 1 ? " is" : "s are", table->missing == 1 ? "s" : "");
+  if (table->skipped)
+    NOTE(table, ": %zu row%s no target, and %s skipped", table->skipped,
+         table->skipped == 1 ? " has" : "s have", table->skipped == 1 ? "is" : "are");
+  if (table->empty_before && table->predicting)
+    NOTE(table,
+         ": %zu line%s of nothing but separators taken for blank; write NA to have a row "
+         "predicted from no values",
+         table->empty_before, table->empty_before == 1 ? " is" : "s are");
 }
 
 Status mn_table_read(Table *table, size_t most_rows, minnow_data *data) {
-  (void)table, (void)most_rows;
-  return FAIL(MINNOW_BAD_DATA, "%s was not opened", mn_data_name(data));
+  if (table->ended)
+    return MINNOW_OK;
+  table->start = table->records.next;
+  mn_text_forget(&table->records.text, &table->start);
+  if (table->guide && table->predicting) {
+    size_t row_bytes = table->inputs.count * sizeof *table->cells + table->kept.count * 32;
+    TRY(settle(table, min_size(most_rows, divide_up(PART_BYTES, row_bytes)), PART_BYTES));
+  } else {
+    TRY(settle(table, SAMPLE_ROWS, TRIAL_BYTES));
+    if (!table->ended)
+      TRY(settle(table, SIZE_MAX, SIZE_MAX));
+  }
+  if (table->rows || !table->rows_before) {
+    TRY(mn_table_judge(table));
+    TRY(mn_table_fill(table, data));
+  }
+  table->rows_before += table->rows;
+  table->empty_before += table->empty;
+  if (table->ended)
+    note_totals(table);
+  return MINNOW_OK;
 }
 
 void mn_table_close(Table *table) {
-  (void)table;
+  if (!table)
+    return;
+  for (size_t i = 0; table->columns && i < table->width; i++)
+    mn_name_set_release(&table->columns[i].tally.spellings);
+  mn_records_close(&table->records);
+  mn_name_set_release(&table->names);
+  mn_names_release(&table->kept_cells);
+  free(table->named);
+  free(table->columns);
+  free(table->inputs.at);
+  free(table->targets.at);
+  free(table->weight.at);
+  free(table->kept.at);
+  free(table->cells);
+  free(table->truth);
+  free(table);
 }

@@ -1,0 +1,239 @@
+/* Reads a cell as a number, however it is dressed, or as a missing value. */
+#include "data/table/cell.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+  WORD_DIGITS = 19,      /* that 64 bits always hold */
+  WORD_FIVES = 27,       /* the largest power of 5 in 63 bits */
+  DECIDING_DIGITS = 800, /* no tie between two doubles has more */
+  PERCENT = 1,
+};
+
+/* ---- From digits to the nearest double ---- */
+
+static double power_of_two(int exponent) {
+  uint64_t bits = (uint64_t)(1023 + exponent) << 52;
+  double value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+/* digits * 10^exponent, rounded once. The exponent is at most WORD_FIVES in size. */
+static double scale(uint64_t digits, int exponent) {
+#define FIVES(first) (first), (first)*5, (first)*25, (first)*125
+  static const uint64_t fives[WORD_FIVES + 1] = {FIVES(1ULL),
+                                                 FIVES(625ULL),
+                                                 FIVES(390625ULL),
+                                                 FIVES(244140625ULL),
+                                                 FIVES(152587890625ULL),
+                                                 FIVES(95367431640625ULL),
+                                                 FIVES(59604644775390625ULL)};
+  uint64_t five = fives[abs(exponent)];
+  if ((digits | five) >> 53 == 0 || !digits) { /* both are exact as doubles */
+    double a = (double)(int64_t)digits, b = (double)(int64_t)five;
+    return (exponent < 0 ? a / b : a * b) * power_of_two(exponent);
+  }
+  if (exponent >= 0)
+    return (double)((__uint128_t)digits * five) * power_of_two(exponent);
+  /* A quotient of 62 or 63 bits, whose last says whether anything was left over. */
+  int shift = 62 + __builtin_clzll(digits) - __builtin_clzll(five);
+  __uint128_t dividend = (__uint128_t)digits << shift;
+  uint64_t quotient = (uint64_t)(dividend / five);
+  quotient |= quotient * five != (uint64_t)dividend;
+  return (double)(int64_t)quotient * power_of_two(exponent - shift);
+}
+
+/* The same for all the digits from `at` to `end`. With no mark among them, no locale matters. */
+static double scale_slowly(const char *at, const char *end, long exponent) {
+  char text[DECIDING_DIGITS + 32] = "0";
+  size_t count = 1;
+  bool rest = false;
+  for (; at < end; at++) {
+    if (!is_digit(*at) || (count == 1 && *at == '0'))
+      continue;
+    if (count <= DECIDING_DIGITS)
+      text[count++] = *at;
+    else
+      exponent++, rest |= *at != '0';
+  }
+  snprintf(text + count, sizeof text - count, "%de%ld", rest, exponent - 1);
+  return strtod(text, NULL);
+}
+
+/* ---- Spelling ---- */
+
+typedef struct {
+  const char *at, *end;
+} Rest;
+
+static bool take(Rest *rest, const char *word) {
+  size_t length = strlen(word);
+  bool found = length <= (size_t)(rest->end - rest->at) && !memcmp(rest->at, word, length);
+  rest->at += found ? length : 0;
+  return found;
+}
+
+static bool take_space(Rest *rest) {
+  size_t size = rest->at < rest->end ? space_size(rest->at) : 0;
+  rest->at += size;
+  return size;
+}
+
+static bool take_minus(Rest *rest) {
+  return take(rest, "-") || take(rest, "\u2212") || take(rest, "\u2013");
+}
+
+static uint8_t take_unit(Rest *rest) {
+  static const char *const units[] = {[PERCENT] = "%", "$", "€",  "£",  "¥", "₹", "₩",
+                                      "₽",           "₺", "R$", "US$"};
+  for (size_t unit = PERCENT; unit < COUNT(units); unit++)
+    if (take(rest, units[unit]))
+      return (uint8_t)unit;
+  return 0;
+}
+
+/* Returns how many there were. Past WORD_DIGITS, *digits wraps round. */
+static inline size_t take_digits(Rest *rest, uint64_t *digits) {
+  const char *start = rest->at, *at = start;
+  uint64_t value = *digits;
+  for (; at < rest->end && is_digit(*at); at++)
+    value = value * 10 + (uint64_t)(*at - '0');
+  *digits = value;
+  rest->at = at;
+  return (size_t)(at - start);
+}
+
+/* What follows the first group in 1,234,567, 1 234, 1'234 or India's 12,34,567. Returns how many
+ * digits that is. */
+static size_t take_groups(Rest *rest, Mark mark, uint64_t *digits, size_t *other_marks) {
+  Rest next = *rest;
+  uint64_t value = *digits;
+  size_t taken = 0;
+  for (size_t count = 0, marks = 0;;) {
+    if (take(&next, mark == POINT ? "," : "."))
+      marks++;
+    else if (!take_space(&next) && !take(&next, "'") && !take(&next, "\u2019"))
+      return taken;
+    size_t group = take_digits(&next, &value);
+    count += group;
+    if (group == 3)
+      *rest = next, *digits = value, *other_marks = marks, taken = count;
+    else if (group != 2 || !marks)
+      return taken;
+  }
+}
+
+static bool take_exponent(Rest *rest, long *exponent) {
+  Rest next = {rest->at + 1, rest->end};
+  bool negative = !take(&next, "+") && take_minus(&next);
+  const char *start = next.at;
+  for (; next.at < next.end && is_digit(*next.at); next.at++)
+    if (*exponent < 10 * (long)MAX_CELL)
+      *exponent = *exponent * 10 + (*next.at - '0');
+  *exponent = negative ? -*exponent : *exponent;
+  *rest = next;
+  return next.at > start;
+}
+
+static bool is_word(Rest rest, const char *word) {
+  size_t length = (size_t)(rest.end - rest.at);
+  if (length != strlen(word))
+    return false;
+  for (size_t i = 0; i < length; i++) /* strncasecmp would follow the locale */
+    if (rest.at[i] + (rest.at[i] >= 'A' && rest.at[i] <= 'Z' ? 'a' - 'A' : 0) != word[i])
+      return false;
+  return true;
+}
+
+bool mn_cell_number(Cell cell, Mark mark, Number *number) {
+  Rest rest = {cell.text, cell.text + cell.length};
+  *number = (Number){0};
+  if (!cell.length)
+    return false;
+  bool negative = *rest.at == '-', bracket = false;
+  rest.at += negative;
+  if (rest.at < rest.end && !is_digit(*rest.at)) { /* +5, $5, -$5, $-5, ($5) or $ (5) */
+    if ((*rest.at | ' ') >= 'a' && !strchr("IiRU", *rest.at) && !(*rest.at & 0x80))
+      return false;
+    for (int side = 0; side < 2; side++) {
+      if (!negative && !take(&rest, "+"))
+        negative = take_minus(&rest) || (bracket = take(&rest, "("));
+      if (!side && (number->unit = take_unit(&rest)))
+        while (take_space(&rest))
+          continue;
+      if (!number->unit)
+        break;
+    }
+    if (is_word(rest, "inf") || is_word(rest, "infinity") || is_word(rest, "∞"))
+      return number->value = INFINITY, true;
+  }
+
+  const char *first = rest.at;
+  uint64_t digits = 0;
+  size_t whole = take_digits(&rest, &digits), grouped = 0, other_marks = 0, fraction = 0;
+  bool may_group = whole && whole <= 3 && *first != '0';
+  char own = mark == POINT ? '.' : ',';
+  if (may_group && rest.at < rest.end && *rest.at != own)
+    grouped = take_groups(&rest, mark, &digits, &other_marks);
+  bool marked = rest.at < rest.end && *rest.at == own;
+  if (marked)
+    rest.at++, fraction = take_digits(&rest, &digits);
+  const char *last = rest.at;
+  if (!whole && !fraction)
+    return false;
+
+  long exponent = 0;
+  bool scientific = rest.at < rest.end && (*rest.at | ' ') == 'e';
+  if (scientific && !take_exponent(&rest, &exponent))
+    return false;
+  if (rest.at < rest.end && !number->unit) {
+    take_space(&rest);
+    number->unit = take_unit(&rest);
+  }
+  if (bracket ? !take(&rest, ")") || rest.at < rest.end : rest.at < rest.end)
+    return false;
+
+  exponent -= (long)fraction + (number->unit == PERCENT ? 2 : 0);
+  size_t count = whole + grouped + fraction;
+  for (const char *at = first; count > WORD_DIGITS && at < last && (*at == '0' || *at == own); at++)
+    count -= *at == '0';
+  double size = count <= WORD_DIGITS && labs(exponent) <= WORD_FIVES
+                    ? scale(digits, (int)exponent)
+                    : scale_slowly(first, last, exponent);
+  number->value = copysign(size, 0.5 - negative);
+  number->dressed = grouped || bracket || number->unit;
+  if (may_group && !scientific && marked + other_marks == 1 && grouped + fraction == 3)
+    number->proof = marked == (mark == POINT) ? DOUBTS_POINT : DOUBTS_COMMA;
+  else if (marked || other_marks)
+    number->proof = PROVES_MARK;
+  return true;
+}
+
+bool mn_cell_is_number(Cell cell) {
+  Number number;
+  return mn_cell_number(cell, POINT, &number) || mn_cell_number(cell, COMMA, &number);
+}
+
+bool mn_cell_is_missing(Cell cell) {
+  Rest rest = {cell.text, cell.text + cell.length};
+  return cell.length <= 4 &&
+         (!cell.length || is_word(rest, "?") || is_word(rest, "na") || is_word(rest, "nan") ||
+          is_word(rest, "n/a") || is_word(rest, "null") || is_word(rest, "#n/a") ||
+          is_word(rest, "<na>") || is_word(rest, "-nan"));
+}
+
+Phrase mn_cell_text(Cell cell) {
+  enum { SHOWN = 60 };
+  size_t length = 0;
+  while (length < cell.length && (unsigned char)cell.text[length] >= '\t' &&
+         !strchr("\n\r\x1b", cell.text[length]) &&
+         (length < SHOWN || (cell.text[length] & 0xc0) == 0x80))
+    length++;
+  Phrase phrase;
+  snprintf(phrase.text, sizeof phrase.text, "\"%.*s%s\"", (int)length, cell.text,
+           length < cell.length ? "..." : "");
+  return phrase;
+}

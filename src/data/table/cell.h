@@ -1,0 +1,76 @@
+/* What one cell of a table holds: nothing, a number or a word. */
+#ifndef MN_TABLE_CELL_H
+#define MN_TABLE_CELL_H
+
+#include "base/base.h"
+
+#include <string.h>
+
+#define MAX_CELL ((size_t)1 << 24)
+
+/* Without its quotes. It does not end in a zero. */
+typedef struct {
+  const char *text;
+  uint32_t length;
+  bool quoted;
+  bool escaped; /* only while its record is being split */
+} Cell;
+
+typedef enum { POINT, COMMA } Mark;
+
+/* What a number's spelling says of the decimal mark that it was read with. */
+typedef enum {
+  PROVES_NOTHING, /* 12 */
+  PROVES_MARK,    /* 1.5 and 1,234,567 are no numbers under the other one */
+  DOUBTS_POINT,   /* 1.234 and */
+  DOUBTS_COMMA,   /* 1,234 are other numbers under it */
+} Proof;
+
+typedef struct {
+  double value; /* as strtod rounds it; may be infinite */
+  Proof proof;
+  bool dressed; /* with grouped digits, brackets or a unit */
+  uint8_t unit; /* 0, or which of % and the currency signs it has */
+} Number;
+
+bool mn_cell_number(Cell cell, Mark mark, Number *number);
+/* Under either mark. */
+bool mn_cell_is_number(Cell cell);
+bool mn_cell_is_missing(Cell cell);
+/* In quotes, and cut short, for a message. */
+Phrase mn_cell_text(Cell cell);
+
+static inline Cell cell_of(const char *text) {
+  return (Cell){text, .length = (uint32_t)strlen(text)};
+}
+
+static inline bool is_digit(char letter) {
+  return letter >= '0' && letter <= '9';
+}
+
+/* The bytes in the space that starts at `at`: a plain, no-break, thin or zero-width one, or a tab.
+ * UTF-8 is never cut inside a character, so this reads no further than it may. */
+static inline size_t space_size(const char *at) {
+  if ((unsigned char)*at < 0xc2)
+    return *at == ' ' || *at == '\t';
+  if (*at == '\xc2')
+    return at[1] == '\xa0' ? 2 : 0;
+  bool general = *at == '\xe2' && at[1] == '\x80' && ((uint8_t)at[2] <= 0x8b || at[2] == '\xaf');
+  return general || !strncmp(at, "\u3000", 3) || !strncmp(at, "\ufeff", 3) ? 3 : 0;
+}
+
+static inline Cell trimmed(Cell cell) {
+  for (size_t size; cell.length && (size = space_size(cell.text)); cell.length -= size)
+    cell.text += size;
+  while (cell.length) {
+    size_t last = cell.length - 1;
+    while ((cell.text[last] & 0xc0) == 0x80)
+      last--;
+    if (!space_size(cell.text + last))
+      break;
+    cell.length = (uint32_t)last;
+  }
+  return cell;
+}
+
+#endif

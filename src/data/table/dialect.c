@@ -1,0 +1,303 @@
+/* Finds a table's separator, its width and where it starts, from its first lines. */
+#include "data/table/state.h"
+
+#include <stdlib.h>
+
+enum { SAMPLE_BYTES = 1 << 18, FEWEST_LINES = 4 };
+
+static const Separator NONE = {'\n', '\n', false}, BLANKS = {' ', '\t', true};
+
+/* A record that is not blank. One that could not be split has no cells. */
+typedef struct {
+  Place start;
+  size_t count, used, filled; /* cells: all, up to the last that is not empty, and not empty */
+  size_t numbers, words;
+  size_t mixed; /* words that hold a likelier separator */
+  bool comment; /* it starts with "# ", and `start` is after that */
+  bool starts_with_number;
+} Line;
+
+typedef struct {
+  Line lines[SAMPLE_ROWS];
+  size_t count;
+  size_t usual, width; /* the commonest count of cells, and how many of those are ever used */
+  bool too_wide;
+} Sample;
+
+static bool is_blanks(Separator separator) {
+  return separator.one != separator.other;
+}
+
+static bool is_mixed(Cell cell, Separator separator) {
+  bool weak = separator.one == ',' || separator.one == '\n' || is_blanks(separator);
+  for (const char *other = weak ? "\t;|," : "\t"; !cell.quoted && *other; other++)
+    if (memchr(cell.text, *other, cell.length))
+      return true;
+  return false;
+}
+
+static void describe(const Records *records, Line *line) {
+  line->count = records->count;
+  line->used = records->used;
+  for (size_t i = 0; i < records->used; i++) {
+    Cell cell = trimmed(records->cells[i]);
+    line->filled += cell.length > 0;
+    if (mn_cell_is_number(cell)) {
+      line->numbers++;
+      line->starts_with_number |= !i;
+    } else if (!mn_cell_is_missing(cell)) {
+      line->words++;
+      line->mixed += is_mixed(cell, records->separator);
+    }
+  }
+}
+
+static void find_width(Sample *sample) {
+  size_t most = 0;
+  for (size_t i = 0; i < sample->count; i++) {
+    const Line *line = &sample->lines[i];
+    size_t alike = 0;
+    if (line->comment || !line->count || line->count == sample->usual)
+      continue;
+    for (size_t j = 0; j < sample->count; j++) /* a line of one word may be a title */
+      if (!sample->lines[j].comment && sample->lines[j].count == line->count)
+        alike += line->count == 1 && j == i ? 1 : 2;
+    if (alike > most || (alike == most && line->count > sample->usual))
+      most = alike, sample->usual = line->count;
+  }
+  for (size_t i = 0; i < sample->count; i++)
+    if (!sample->lines[i].comment && sample->lines[i].count == sample->usual)
+      sample->width = max_size(sample->width, sample->lines[i].used);
+}
+
+static Status take_sample(Records *records, Place start, Separator separator, Sample *sample) {
+  sample->count = sample->usual = sample->width = sample->too_wide = 0;
+  records->separator = separator;
+  records->next = start;
+  for (size_t bytes = 0;
+       sample->count < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || sample->count < FEWEST_LINES);) {
+    TRY(mn_text_more(&records->text, records->text.size - records->next.offset < 8));
+    const char *at = records->text.bytes + records->next.offset;
+    size_t hashes = strspn(at, "#");
+    Line line = {.comment = hashes && strchr(" \r\n", at[hashes]) && strncmp(at, "# of ", 5)};
+    records->next.offset += line.comment ? hashes : 0;
+    line.start = records->next;
+    Status status = mn_records_next(records);
+    if (status && !records->flaw)
+      return status;
+    if (records->flaw == FLAW_QUOTE) {
+      TRY(mn_records_skip_line(records));
+    } else if (!status && !records->count) {
+      break;
+    } else if (!status) {
+      if (!records->used)
+        continue;
+      describe(records, &line);
+    }
+    if (line.comment && sample->count && sample->lines[sample->count - 1].comment)
+      sample->count--; /* only the last of them can be a header */
+    sample->lines[sample->count++] = line;
+    sample->too_wide = records->flaw == FLAW_TOO_WIDE;
+    if (status && records->flaw != FLAW_QUOTE)
+      break;
+    bytes += line.comment ? 0 : records->next.offset - line.start.offset;
+  }
+  find_width(sample);
+  return MINNOW_OK;
+}
+
+static bool fits(const Sample *sample, const Line *line) {
+  return line->count >= sample->width && line->used <= sample->width;
+}
+
+/* ---- The separator ---- */
+
+/* A point for lines of one width, one for cells that are not words, one for words with no other
+ * separator in them, and one for a header. */
+static double score(const Sample *sample) {
+  double lines = 0, fitting = 0, cells = 0, words = 0, mixed = 0, header = 0, titles = 0;
+  for (const Line *line = sample->lines; line < sample->lines + sample->count; line++) {
+    if (line->comment)
+      continue;
+    bool fit = line->count == sample->usual || (fits(sample, line) && !lines);
+    bool names = !lines && !line->numbers && !line->mixed && line->words + 1 >= sample->width;
+    if (!lines && !fit) {
+      titles = 1;
+      continue;
+    }
+    lines++;
+    fitting += fit;
+    header += names;
+    if (fit && !names)
+      cells += (double)sample->width, words += (double)line->words, mixed += (double)line->mixed;
+  }
+  double cleanness = cells ? 2 - (words + mixed) / cells : 1;
+  return lines ? fitting / lines + cleanness + header - titles / 100 : 0;
+}
+
+static bool has_one_input(const Table *table) {
+  const Guide *guide = table->guide;
+  return table->predicting && guide &&
+         (table->schema ? table->schema->input_count : shape_size(guide->input)) == 1;
+}
+
+static Status guess_separator(Table *table, Place start, Sample *sample, Separator *best) {
+  /* Likeliest first. Blanks stand inside cells too, so they have to win by more. */
+  const Separator candidates[] = {{'\t', '\t', false},
+                                  {';', ';', false},
+                                  {'|', '|', false},
+                                  {',', ',', false},
+                                  {'\t', '\t', true},
+                                  BLANKS,
+                                  NONE};
+  const Text *text = &table->records.text;
+  double highest = 0;
+  *best = NONE;
+  for (size_t i = 0; i < COUNT(candidates); i++) {
+    Separator separator = candidates[i];
+    bool none = separator.one == NONE.one;
+    if (none ? !has_one_input(table)
+             : text->ended && !memchr(text->bytes, separator.one, text->size))
+      continue;
+    TRY(take_sample(&table->records, start, separator, sample));
+    double points = sample->usual > 1 || none ? score(sample) : sample->too_wide ? 0.5 : 0;
+    points -= is_blanks(separator) ? 0.25 : 0;
+    if (separator.one == ',' && mn_option_is(table->options, OPTION_DECIMAL, "comma"))
+      points -= 0.001;
+    if (points > highest)
+      highest = points, *best = separator;
+  }
+  return MINNOW_OK;
+}
+
+static Status parse_separator(const char *name, Separator *separator) {
+  if (!strcmp(name, "tab") || !strcmp(name, "\\t"))
+    name = "\t";
+  if (!strcmp(name, "blanks") || !strcmp(name, " "))
+    *separator = BLANKS;
+  else if (strlen(name) == 1 && !(*name & 0x80) && !strchr("\"\r\n", *name))
+    *separator = (Separator){*name, *name, false};
+  else
+    return FAIL(MINNOW_BAD_USAGE,
+                "--separator takes tab, blanks or one ASCII character such as ';', not %s",
+                mn_cell_text(cell_of(name)).text);
+  return MINNOW_OK;
+}
+
+/* Steps over Excel's first line, `sep=;`, and sets *name to what it says. */
+static Status read_hint(Records *records, char *name) {
+  const char *at = records->text.bytes;
+  at += *at == '"';
+  if (strncmp(at, "sep=", 4) || !at[4] || strchr("\"\r\n", at[4]) || at[4] & 0x80 ||
+      !strchr("\"\r\n", at[5 + strspn(at + 5, (char[]){at[4], ' ', 0})]))
+    return MINNOW_OK;
+  *name = at[4];
+  return mn_records_skip_line(records);
+}
+
+/* ---- Where the table starts ---- */
+
+static bool could_be_header(const Sample *sample, const Line *line) {
+  return !line->numbers && line->words + 1 >= sample->width && line->words &&
+         line->used <= sample->width;
+}
+
+/* Whether a line is above the table, given whether a header is still to come. */
+static bool is_title(const Table *table, const Sample *sample, const Line *line, bool above) {
+  const Line *last = &sample->lines[sample->count - 1];
+  bool hash = table->records.text.bytes[line->start.offset] == '#';
+  if (line->comment) /* numpy.savetxt writes its header so */
+    return above || !fits(sample, line) || !line->words || line[1].comment;
+  if (!line->count)
+    return above;
+  if (fits(sample, line)) /* a spreadsheet pads a title with separators */
+    return above ? line->words && (line->filled < sample->width || last->numbers) &&
+                       (line->filled == 1 || last->numbers) && !could_be_header(sample, line)
+                 : line->filled == 1 && line->used == 1 && line->words && sample->width > 1 &&
+                       last->starts_with_number;
+  if (line->count == 1 && line->words)
+    return true;
+  return hash || (above && line->words) ||
+         (line->words >= line->numbers && line->count + 1 != sample->width &&
+          (is_blanks(table->records.separator) || 2 * line->used <= sample->width));
+}
+
+/* Whether the first cells of these lines could be R's row names: words or whole numbers, and each
+ * unlike the one before. */
+static Status are_row_names(Records *records, const Line *line, const Line *end, bool *names) {
+  NameSet seen = {0};
+  Status status = MINNOW_OK;
+  for (*names = true; !status && *names && line < end; line++) {
+    records->next = line->start;
+    if (line->comment || !line->count || (status = mn_records_next(records)))
+      continue;
+    Cell cell = records->cells[0];
+    size_t before = seen.list.count;
+    int32_t index;
+    Number number;
+    status = mn_name_set_add(&seen, cell.text, cell.length, &index);
+    *names = seen.list.count > before && !(mn_cell_number(cell, POINT, &number) && number.proof);
+  }
+  mn_name_set_release(&seen);
+  return status;
+}
+
+static Status find_start(Table *table, const Sample *sample) {
+  enum { MOST_TITLES = 50 };
+  const Line *first = sample->lines, *end = first + sample->count, *header = first, *line = first;
+  while (header < end && header < first + MOST_TITLES &&
+         (header->comment || !could_be_header(sample, header)) &&
+         (header->comment || !fits(sample, header) || header->words >= header->numbers))
+    header++;
+  if (header == end || !could_be_header(sample, header) ||
+      (end[-1].numbers == 0 && header > first && fits(sample, header - 1) &&
+       header[-1].filled > 1 && !header[-1].comment))
+    header = first;
+  bool titled = false;
+  for (; line + 1 < end && is_title(table, sample, line, line < header); line++)
+    titled |= !line->comment;
+  if (line + 1 < end && !line->comment && !line->numbers && line->count + 1 == sample->width &&
+      line->used == line->count && (line->count > 1 || line == first))
+    TRY(are_row_names(&table->records, line + 1, end, &table->unnamed_first));
+  if (line->count && !table->unnamed_first && !fits(sample, line) && line + 1 < end)
+    return BAD(table->file,
+               ", line %zu has %zu cell%s, but line %zu has %zu; make them agree, or if line %zu "
+               "is a title, start it with #",
+               line->start.line, line->count, plural(line->count), line[1].start.line,
+               line[1].count, line->start.line);
+  if (titled)
+    NOTE(table, ": the table starts on line %zu; what is above it is taken for a title",
+         line->start.line);
+  table->records.next = line->start;
+  return MINNOW_OK;
+}
+
+static Status find(Table *table, Sample *sample) {
+  Records *records = &table->records;
+  char hint[2] = "";
+  TRY(read_hint(records, hint));
+  const char *name = mn_option_text(table->options, OPTION_SEPARATOR);
+  Place start = records->next;
+  Separator separator;
+  if (name || *hint)
+    TRY(parse_separator(name ? name : hint, &separator));
+  else
+    TRY(guess_separator(table, start, sample, &separator));
+  TRY(take_sample(records, start, separator, sample));
+  if (!sample->count || (sample->count == 1 && sample->lines->comment))
+    return BAD(table->file, " has no rows");
+  if (!name && separator.runs && !is_blanks(separator))
+    NOTE(table, ": several tabs in a row are taken for one, as that gives rows of one length; "
+                "--separator tab takes them for empty cells");
+  table->width = max_size(sample->width, 1);
+  table->spare = sample->usual - sample->width;
+  return find_start(table, sample);
+}
+
+Status mn_table_find_dialect(Table *table) {
+  Sample *sample;
+  TRY(ALLOCATE(sample, 1));
+  Status status = find(table, sample);
+  free(sample);
+  return status;
+}

@@ -1,0 +1,229 @@
+/* Decides whether a table's first row names its columns, and names them. */
+#include "data/table/state.h"
+
+#include <stdlib.h>
+
+enum { SAMPLE_CELLS = 1 << 18 };
+
+/* A column's first cell, and what is below it. */
+typedef struct {
+  size_t numbers, words;
+  bool recurs, fractions;
+} Below;
+
+typedef struct {
+  Names first;  /* [width] */
+  Below *below; /* [width] */
+  size_t rows;  /* below the first */
+  size_t line;
+} Evidence;
+
+static Status copy_first_row(Table *table, Names *first) {
+  TRY(mn_records_next(&table->records));
+  TRY(ALLOCATE(first->names, table->width));
+  for (size_t shift = table->unnamed_first; first->count < table->width; first->count++) {
+    size_t index = first->count - shift;
+    Cell cell = index < table->records.count ? trimmed(table->records.cells[index]) : cell_of("");
+    TRY(ALLOCATE(first->names[first->count], cell.length + 1));
+    memcpy(first->names[first->count], cell.text, cell.length);
+  }
+  return MINNOW_OK;
+}
+
+static Status look_below(Table *table, Evidence *evidence) {
+  Records *records = &table->records;
+  TRY(ALLOCATE(evidence->below, table->width));
+  for (size_t cells = 0; evidence->rows < SAMPLE_ROWS && cells < SAMPLE_CELLS;) {
+    TRY(mn_records_next(records));
+    if (!records->count)
+      break;
+    if (!records->used || records->count < table->width)
+      continue;
+    evidence->rows++;
+    cells += table->width;
+    for (size_t i = 0; i < table->width; i++) {
+      Cell cell = trimmed(records->cells[i]);
+      Below *below = &evidence->below[i];
+      const char *first = evidence->first.names[i];
+      Number number;
+      if (mn_cell_number(cell, POINT, &number) || mn_cell_number(cell, COMMA, &number)) {
+        below->numbers++;
+        below->fractions |= number.proof != PROVES_NOTHING;
+      } else if (!mn_cell_is_missing(cell)) {
+        below->words++;
+        below->recurs |= !strncmp(first, cell.text, cell.length) && !first[cell.length];
+      }
+    }
+  }
+  return MINNOW_OK;
+}
+
+/* Counts the schema's columns that the row names in words, and the categories that it holds. */
+static Status ask_schema(const Schema *schema, const Names *first, size_t *names, size_t *values) {
+  Names wanted = {0};
+  NameSet cells = {0};
+  int32_t *places = NULL, index;
+  Status status = ALLOCATE(wanted.names, schema->input_count);
+  for (size_t i = 0; !status && i < first->count; i++)
+    if (!mn_cell_is_number(cell_of(first->names[i])))
+      status = mn_name_set_add(&cells, first->names[i], strlen(first->names[i]), &index);
+  for (size_t i = 0; !status && i < schema->input_count; i++) {
+    const Field *field = &schema->inputs[i];
+    if (field->about.name)
+      wanted.names[wanted.count++] = (char *)field->about.name;
+    for (size_t j = 0; j < field->categories.count; j++) {
+      const char *category = field->categories.names[j];
+      *values += mn_name_set_find(&cells, category, strlen(category)) != NAME_UNKNOWN;
+    }
+  }
+  if (!status && !(status = ALLOCATE(places, wanted.count)))
+    status = mn_names_match(&cells.list, &wanted, places);
+  for (size_t i = 0; !status && i < wanted.count; i++)
+    *names += places[i] != NAME_UNKNOWN;
+  free(places);
+  free(wanted.names);
+  mn_name_set_release(&cells);
+  return status;
+}
+
+/* The first row's cells, by what they are and what they stand over. */
+typedef struct {
+  size_t words_over_numbers, words_over_words, numbers, numbers_over_words, recurring;
+  bool counting, rising; /* its numbers go up by one, or at all */
+  bool fractions;        /* are below its numbers */
+  double start;
+} Findings;
+
+static Findings weigh(const Evidence *evidence) {
+  Findings found = {.counting = true, .rising = true};
+  double previous = 0;
+  for (size_t i = 0; i < evidence->first.count; i++) {
+    Cell cell = cell_of(evidence->first.names[i]);
+    const Below *below = &evidence->below[i];
+    bool numeric = below->numbers > below->words;
+    Number number;
+    if (mn_cell_number(cell, POINT, &number) || mn_cell_number(cell, COMMA, &number)) {
+      if (!found.numbers++)
+        found.start = number.value;
+      found.counting &= !number.proof && number.value == found.start + (double)found.numbers - 1;
+      found.rising &= found.numbers == 1 || number.value > previous;
+      found.numbers_over_words += below->words && !below->numbers;
+      found.fractions |= below->fractions;
+      previous = number.value;
+    } else if (!mn_cell_is_missing(cell)) {
+      found.recurring += below->recurs;
+      found.words_over_numbers += numeric && !below->recurs;
+      found.words_over_words += !numeric;
+    }
+  }
+  return found;
+}
+
+/* pandas numbers its columns from 0, and people head theirs with years. */
+static bool numbers_are_names(const Evidence *evidence, Findings found) {
+  bool from_zero = found.start == 0, years = found.start >= 1800 && found.start <= 2100;
+  bool unlike = found.numbers_over_words || (found.numbers >= 3 && found.fractions) ||
+                found.numbers >= 5 || (years && found.words_over_words) ||
+                !*evidence->first.names[0];
+  return found.counting && (from_zero || years) && found.numbers >= 2 && !found.recurring &&
+         evidence->rows && unlike;
+}
+
+static Status guess(Table *table, Evidence *evidence) {
+  size_t names = 0, values = 0;
+  if (table->schema)
+    TRY(ask_schema(table->schema, &evidence->first, &names, &values));
+  if (names || values) {
+    table->header = names >= values;
+    return MINNOW_OK;
+  }
+  TRY(look_below(table, evidence));
+  Findings found = weigh(evidence);
+  bool sure;
+  if (!found.numbers) {
+    table->header = found.words_over_numbers || (found.words_over_words && !found.recurring &&
+                                                 (evidence->rows || !table->schema));
+    sure = found.words_over_numbers || !found.words_over_words || !evidence->rows;
+  } else if (found.words_over_numbers) {
+    if (found.words_over_numbers <= found.numbers && !(found.numbers >= 2 && found.counting) &&
+        !(found.numbers >= 5 && found.rising)) {
+      size_t i = 0;
+      while (mn_cell_is_number(cell_of(evidence->first.names[i])) ||
+             mn_cell_is_missing(cell_of(evidence->first.names[i])) ||
+             evidence->below[i].numbers <= evidence->below[i].words)
+        i++;
+      return BAD(
+          table->file,
+          ", line %zu, column %zu: %s is not a number, though others in its row and column "
+          "are; correct it, or say whether the line names the columns with --header yes or no",
+          evidence->line, i + 1, mn_cell_text(cell_of(evidence->first.names[i])).text);
+    }
+    table->header = true;
+    sure = false;
+  } else {
+    table->header = numbers_are_names(evidence, found);
+    bool suspect = found.counting ? found.numbers >= 3 || (found.numbers == 2 && found.fractions)
+                                  : found.rising && found.numbers >= 8;
+    sure = !table->header && !(suspect && evidence->rows);
+  }
+  if (!sure)
+    NOTE(table, ": line %zu is taken for %s; if it is %s, use --header %s", evidence->line,
+         table->header ? "the names of the columns" : "data", table->header ? "data" : "a header",
+         table->header ? "no" : "yes");
+  return MINNOW_OK;
+}
+
+/* A name that comes again gets a number, as in pandas: "a", "a.1", "a.2". */
+static Status name_columns(Table *table, const Names *first) {
+  uint32_t *repeats;
+  TRY(ALLOCATE(table->named, first->count));
+  TRY(ALLOCATE(repeats, first->count));
+  Status status = MINNOW_OK;
+  bool noted = false;
+  for (size_t i = 0; !status && i < first->count; i++) {
+    char *name = first->names[i], *renamed = NULL;
+    int32_t earlier = mn_name_set_find(&table->names, name, strlen(name)), index = earlier;
+    while (!status && index != NAME_UNKNOWN) {
+      free(renamed);
+      if (!(status = mn_format(&renamed, "%s.%u", first->names[i], ++repeats[earlier])))
+        index = mn_name_set_find(&table->names, name = renamed, strlen(renamed));
+    }
+    if (!status && *name &&
+        !(status = mn_name_set_add(&table->names, name, strlen(name), &index))) {
+      table->named[index] = i;
+      table->columns[i].about.name = table->names.list.names[index];
+      if (renamed && !noted)
+        NOTE(table, ": column %zu has the name of column %zu, and so is called %s", i + 1,
+             table->named[earlier] + 1, mn_cell_text(cell_of(name)).text);
+      noted |= renamed != NULL;
+    }
+    free(renamed);
+  }
+  free(repeats);
+  return status;
+}
+
+static Status read_header(Table *table, Evidence *evidence) {
+  Place start = table->records.next;
+  evidence->line = start.line;
+  TRY(copy_first_row(table, &evidence->first));
+  Place second = table->records.next;
+  if (table->unnamed_first && mn_option_is(table->options, OPTION_HEADER, "no"))
+    return mn_table_ragged(table, start.line, table->width - 1);
+  table->header = table->unnamed_first || mn_option_is(table->options, OPTION_HEADER, "yes");
+  if (!table->header && mn_option_is(table->options, OPTION_HEADER, "auto"))
+    TRY(guess(table, evidence));
+  table->records.next = table->header ? second : start;
+  return table->header ? name_columns(table, &evidence->first) : MINNOW_OK;
+}
+
+Status mn_table_read_header(Table *table) {
+  TRY(ALLOCATE(table->columns, table->width + table->spare));
+  for (size_t i = 0; i < table->width + table->spare; i++)
+    table->columns[i].about.position = i + 1;
+  Evidence evidence = {0};
+  Status status = read_header(table, &evidence);
+  mn_names_release(&evidence.first);
+  free(evidence.below);
+  return status;
+}

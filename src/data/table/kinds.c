@@ -1,0 +1,107 @@
+/* Decides from the tallies which columns hold text or classes, and what the decimal mark is. */
+#include "data/table/state.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A few words among numbers are slips. Many different ones, and often, make a column of codes. */
+static bool holds_text(const Tally *tally) {
+  enum { MANY_WORDS = 10, OFTEN = 20 };
+  return tally->words > tally->numbers ||
+         (tally->distinct_words >= MANY_WORDS && tally->words >= tally->numbers / OFTEN);
+}
+
+/* As written, but with a point, and without any dress. */
+static Status name_class(const char *spelling, Number number, char **name) {
+  bool plain = !spelling[strspn(spelling, "+-.,0123456789eE")] && !number.dressed;
+  if (!plain && number.value == rint(number.value))
+    return mn_format(name, "%.0f", number.value);
+  TRY(mn_format(name, "%s", spelling));
+  char *comma = strchr(*name, ',');
+  if (comma && plain)
+    *comma = '.';
+  return MINNOW_OK;
+}
+
+Status mn_table_merge_numbers(const Table *table, const Column *column, Names *classes,
+                              int32_t *places, bool *whole) {
+  const Names *spellings = &column->tally.spellings.list;
+  NameSet values = {0};
+  Status status = ALLOCATE(classes->names, spellings->count);
+  *whole = true;
+  for (size_t i = 0; !status && i < spellings->count; i++) {
+    const char *key = spellings->names[i];
+    char bits[24];
+    Number number;
+    bool numeric = mn_cell_number(cell_of(key), table->mark, &number);
+    *whole &= !numeric || number.value == rint(number.value);
+    if (numeric && fabs(number.value) < 0x1p53) { /* past that, a double merges integers */
+      uint64_t word;
+      memcpy(&word, &(double){number.value + 0}, sizeof word);
+      snprintf(bits, sizeof bits, "\n%llx", (unsigned long long)word);
+      key = bits;
+    }
+    status = mn_name_set_add(&values, key, strlen(key), &places[i]);
+    if (status || values.list.count == classes->count)
+      continue;
+    char **name = &classes->names[classes->count++];
+    status = numeric ? name_class(spellings->names[i], number, name) : mn_format(name, "%s", key);
+  }
+  mn_name_set_release(&values);
+  return status;
+}
+
+/* Sets `many` if a target's numbers are values to regress on. */
+static Status count_classes(const Table *table, Column *column) {
+  enum { MOST_SPELLINGS = 50 }; /* of one number */
+  size_t spellings = column->tally.spellings.list.count;
+  bool asked = mn_option_is(table->options, OPTION_LOSS, "cross-entropy"), whole;
+  if (!asked && spellings - column->tally.distinct_words > FEW_CLASSES * MOST_SPELLINGS)
+    return column->many = true, MINNOW_OK;
+  Names classes = {0};
+  int32_t *places;
+  TRY(ALLOCATE(places, spellings));
+  Status status = mn_table_merge_numbers(table, column, &classes, places, &whole);
+  column->many = !status && (!whole || (!asked && classes.count > FEW_CLASSES));
+  mn_names_release(&classes);
+  free(places);
+  return status;
+}
+
+/* Where no number proves it, 1,234 has a decimal comma between semicolons and else groups digits.
+ */
+static Mark likelier_mark(const Table *table) {
+  size_t proofs[2] = {0}, commas = 0;
+  for (const Column *column = table->columns; column < table->columns + table->width; column++)
+    if (!column->about.text) {
+      proofs[POINT] += column->tally.proofs[POINT];
+      proofs[COMMA] += column->tally.proofs[COMMA];
+      commas += column->tally.doubts[COMMA];
+    }
+  if (proofs[POINT] || proofs[COMMA])
+    return proofs[COMMA] > proofs[POINT] ? COMMA : POINT;
+  return commas && table->records.separator.one == ';' ? COMMA : POINT;
+}
+
+Status mn_table_revise(Table *table, bool *changed) {
+  Column *end = table->columns + table->width;
+  for (Column *column = table->columns; column < end; column++)
+    if (!column->fixed) /* a model's classes may be words, however many of them are numbers */
+      column->about.text = table->guide ? column->tally.words > 0 : holds_text(&column->tally);
+  Mark mark = table->mark_settled ? table->mark : likelier_mark(table);
+  bool remarked = *changed = mark != table->mark;
+  table->mark = mark;
+  for (Column *column = table->columns; column < end; column++) {
+    if (column->fixed || (column->role != ROLE_INPUT && column->role != ROLE_TARGET))
+      continue;
+    if (remarked)
+      column->many = false;
+    else if (column->role == ROLE_TARGET && column->spelled && !column->about.text && !table->guide)
+      TRY(count_classes(table, column));
+    bool spelled = column->about.text || (column->role == ROLE_TARGET && !column->many);
+    *changed |= spelled != column->spelled;
+    column->spelled = spelled;
+  }
+  return MINNOW_OK;
+}

@@ -1,0 +1,179 @@
+/* The tokenizer. It leaves the text as it is, so that a record can be read again. */
+#include "data/table/records.h"
+
+#include <stdlib.h>
+
+#define FLAWED(records, kind, line, format, ...)                                                   \
+  ((records)->flaw = (kind), BAD((records)->text.file, ", line %zu, column %zu: " format, line,    \
+                                 (records)->count + 1, ##__VA_ARGS__))
+
+static inline bool separates(Separator separator, char letter) {
+  return letter == separator.one || letter == separator.other;
+}
+
+static inline bool ends_record(char letter) {
+  return letter == '\n' || letter == '\r' || !letter;
+}
+
+/* The first separator or end of a record, looked for eight bytes at a time. */
+static inline const char *cell_end(const char *at, Separator separator) {
+  const uint64_t ones = 0x0101010101010101;
+  for (;; at++) {
+    uint64_t word, found;
+    for (;; at += sizeof word) {
+      memcpy(&word, at, sizeof word);
+      word = le64toh(word);
+      uint64_t one = word ^ ones * (uint8_t)separator.one;
+      uint64_t other = word ^ ones * (uint8_t)separator.other;
+      found = ((one - ones) | (other - ones) | (word - ones * ('\r' + 1))) & ~word & ones << 7;
+      if (found)
+        break;
+    }
+    at += __builtin_ctzll(found) / 8;
+    if (separates(separator, *at) || ends_record(*at))
+      return at;
+  }
+}
+
+static inline const char *skip_padding(const char *at, Separator separator, bool separators_too) {
+  for (size_t size; (size = space_size(at)) && (separators_too || !separates(separator, *at));)
+    at += size;
+  return at;
+}
+
+/* Whether the window ends at `at`, or inside a character there, though the file does not. */
+static inline bool runs_out(const Text *text, const char *at) {
+  return at >= text->bytes + text->checked && !text->ended;
+}
+
+/* Reads the cell whose quote is at *at, and moves that to its end. Quotes that only start a cell,
+ * as in `"Big" Jim`, are part of its text: then the cell is left as it is. */
+static Status split_quoted(Records *records, const char **at, size_t *line, Cell *cell) {
+  const char *start = *at + 1, *end = start;
+  size_t lines = 0;
+  bool escaped = false;
+  for (; *(end += strcspn(end, "\"\r\n")) && (*end != '"' || end[1] == '"'); end++) {
+    escaped |= *end != '\n';
+    lines += ends_line(end);
+    end += *end == '"';
+  }
+  if ((size_t)(end - start) > MAX_CELL)
+    return FLAWED(records, FLAW_LONG_CELL, *line,
+                  "a quote is not closed within the limit of 16 MiB for a cell");
+  if (!*end && records->text.ended)
+    return FLAWED(records, FLAW_QUOTE, *line, "a quote is never closed; close it, or remove it");
+  const char *after = *end ? skip_padding(end + 1, records->separator, false) : end;
+  if (separates(records->separator, *after) || ends_record(*after) ||
+      runs_out(&records->text, after)) {
+    *cell = (Cell){start, (uint32_t)(end - start), true, escaped};
+    *at = after;
+    *line += lines;
+  } else if (cell_end(start, records->separator) < end) {
+    return FLAWED(records, FLAW_QUOTE, *line,
+                  "a quote is not closed at the end of a cell; close it, and double any quote "
+                  "inside the cell");
+  }
+  return MINNOW_OK;
+}
+
+/* Makes one of each doubled quote, and LF of each line's end. */
+static Status unescape(Records *records) {
+  TRY(RESERVE(records->scratch, records->scratch_room,
+              records->next.offset - records->start.offset));
+  char *out = records->scratch;
+  for (Cell *cell = records->cells; cell < records->cells + records->count; cell++) {
+    if (!cell->escaped)
+      continue;
+    char *start = out;
+    for (const char *at = cell->text; at < cell->text + cell->length; at++) {
+      at += *at == '"' || (*at == '\r' && at[1] == '\n');
+      *out++ = *at == '\r' ? '\n' : *at;
+    }
+    *cell = (Cell){start, (uint32_t)(out - start), .quoted = true};
+  }
+  return MINNOW_OK;
+}
+
+/* Moves `next` past the end of the line at `at`, unless the window ends too early to tell. */
+static bool end_line(Records *records, const char *at, size_t line) {
+  at += *at == '\r' && !ends_line(at);
+  if (runs_out(&records->text, at + (*at == '\r')))
+    return false;
+  records->next = (Place){(size_t)(at - records->text.bytes) + (*at != 0), line + 1};
+  return true;
+}
+
+/* Leaves *whole false if the record goes on past the window. */
+static Status split(Records *records, bool *whole) {
+  const Separator separator = records->separator;
+  const char *at = records->text.bytes + records->start.offset;
+  size_t line = records->start.line;
+  bool escapes = false;
+  records->count = records->used = 0;
+  if (!*at)
+    return *whole = records->text.ended, MINNOW_OK;
+  for (;; at++) {
+    at = skip_padding(at, separator, separator.runs);
+    if (separator.runs && records->count && ends_record(*at))
+      break;
+    Cell cell = {0};
+    if (*at == '"')
+      TRY(split_quoted(records, &at, &line, &cell));
+    if (!cell.quoted) {
+      const char *start = at;
+      at = cell_end(at, separator);
+      if ((size_t)(at - start) > MAX_CELL)
+        return FLAWED(records, FLAW_LONG_CELL, line, "the cell is past the limit of 16 MiB");
+      cell = (Cell){start, .length = (uint32_t)(at - start)};
+      if (cell.length && (signed char)at[-1] <= ' ')
+        cell = trimmed(cell);
+    }
+    if (records->count == MAX_COLUMNS)
+      return FLAWED(records, FLAW_TOO_WIDE, line,
+                    "the table is past the limit of %zu columns; save it as .npy", MAX_COLUMNS);
+    if (records->count == records->room)
+      TRY(RESERVE(records->cells, records->room, records->count + 64));
+    records->cells[records->count++] = cell;
+    records->used = cell.length ? records->count : records->used;
+    escapes |= cell.escaped;
+    if (ends_record(*at))
+      break;
+  }
+  *whole = end_line(records, at, line);
+  return *whole && escapes ? unescape(records) : MINNOW_OK;
+}
+
+/* Doubles what the window holds of a record, so that a long one takes linear time. */
+static Status widen(Records *records) {
+  return mn_text_more(&records->text, records->text.size - records->next.offset + 1);
+}
+
+Status mn_records_next(Records *records) {
+  records->start = records->next;
+  records->flaw = FLAW_NONE;
+  for (bool whole = false;;) {
+    TRY(split(records, &whole));
+    if (whole)
+      return MINNOW_OK;
+    TRY(widen(records));
+  }
+}
+
+Status mn_records_skip_line(Records *records) {
+  for (;;) {
+    const char *at = records->text.bytes + records->next.offset;
+    size_t length = strcspn(at, "\r\n");
+    if (length > MAX_CELL)
+      return BAD(records->text.file, ", line %zu is past the limit of 16 MiB for a cell",
+                 records->next.line);
+    if (end_line(records, at + length, records->next.line))
+      return MINNOW_OK;
+    TRY(widen(records));
+  }
+}
+
+void mn_records_close(Records *records) {
+  mn_text_close(&records->text);
+  free(records->cells);
+  free(records->scratch);
+}

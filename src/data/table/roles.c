@@ -1,0 +1,155 @@
+/* Says what each column is for: an input, a target, the weight, or nothing. */
+#include "data/table/state.h"
+
+#include <stdlib.h>
+
+static Status select_option(Table *table, OptionId id, bool lenient, Selection *selection) {
+  return mn_table_select(table, minnow_option_at(id)->name, mn_option_text(table->options, id),
+                         lenient, selection);
+}
+
+static Status give_role(Table *table, const Selection *selection, Role role) {
+  static const char *const words[] = {[ROLE_LEFT_OUT] = "left out",
+                                      [ROLE_INPUT] = "an input",
+                                      [ROLE_TARGET] = "a target",
+                                      [ROLE_WEIGHT] = "the weight"};
+  for (size_t i = 0; i < selection->count; i++) {
+    Column *column = column_at(table, selection, i);
+    if (column->role == role && role != ROLE_LEFT_OUT)
+      return MISUSED(table, ": %s is named twice as %s", NAME_OF(column), words[role]);
+    if (column->role && column->role != role)
+      return MISUSED(table, ": %s cannot be both %s and %s", NAME_OF(column), words[column->role],
+                     words[role]);
+    column->role = role;
+  }
+  return MINNOW_OK;
+}
+
+static void leave_out_if_free(Table *table, const Selection *selection) {
+  for (size_t i = 0; i < selection->count; i++)
+    if (!column_at(table, selection, i)->role)
+      column_at(table, selection, i)->role = ROLE_LEFT_OUT;
+}
+
+/* pandas and R write the rows' own names first, under no name. */
+static void leave_out_index(Table *table) {
+  Column *first = table->columns;
+  if (!table->header || first->about.name || first->role || first->fixed || table->width == 1)
+    return;
+  first->role = ROLE_LEFT_OUT;
+  NOTE(table,
+       ": column 1 has no name, so it is taken for an index and left out; name it to use it");
+}
+
+/* How many of the last free columns are targets, when --target names none. */
+static Status count_default_targets(const Table *table, size_t free_columns, size_t *count) {
+  const Guide *guide = table->guide;
+  size_t usual = guide ? max_size(guide->targets, 1) : 1;
+  *count = table->predicting || table->targets.count ? 0 : min_size(usual, free_columns);
+  if (!guide || guide->any_size)
+    return MINNOW_OK;
+  size_t inputs = shape_size(guide->input);
+  if (!table->targets.count && free_columns == inputs + usual)
+    *count = usual;
+  if (free_columns == inputs + *count)
+    return MINNOW_OK;
+  return BAD(table->file,
+             " has %zu column%s to use, but the model takes %zu input%s, %s %zu target%s after "
+             "them; leave any others out with --drop",
+             free_columns, plural(free_columns), inputs, plural(inputs),
+             table->predicting ? "with or without" : "and needs", usual, plural(usual));
+}
+
+static Status assign_freely(Table *table, const Selection *dropped) {
+  TRY(select_option(table, OPTION_TARGET, false, &table->targets));
+  if (!table->predicting)
+    TRY(give_role(table, dropped, ROLE_LEFT_OUT));
+  TRY(give_role(table, &table->targets, ROLE_TARGET));
+  TRY(give_role(table, &table->weight, ROLE_WEIGHT));
+  leave_out_if_free(table, dropped);
+  leave_out_if_free(table, &table->kept);
+  leave_out_index(table);
+  for (size_t i = 0; i < table->width; i++)
+    if (!table->columns[i].role)
+      TRY(mn_selection_add(&table->inputs, i));
+  size_t count, free_columns = table->inputs.count;
+  TRY(count_default_targets(table, free_columns, &count));
+  table->default_target = count > 0;
+  table->inputs.count -= count;
+  for (size_t i = table->inputs.count; i < free_columns; i++) {
+    column_at(table, &table->inputs, i)->role = ROLE_TARGET;
+    TRY(mn_selection_add(&table->targets, table->inputs.at[i]));
+  }
+  if (!table->inputs.count)
+    return BAD(table->file, " has no column left for an input%s",
+               table->width > 1 ? "" : ": it has just one; if it has more, name their --separator");
+  if (table->predicting)
+    table->targets.count = 0;
+  return give_role(table, &table->inputs, ROLE_INPUT);
+}
+
+/* Whatever is not fixed here is settled by what the rows hold. */
+static Status fix_kinds(Table *table) {
+  const Guide *guide = table->guide;
+  for (size_t i = 0; i < table->inputs.count; i++) {
+    Column *column = column_at(table, &table->inputs, i);
+    if (guide) {
+      column->fixed = true;
+      column->about.text = table->schema && table->schema->inputs[i].about.text;
+    }
+    column->spelled = column->about.text;
+  }
+  bool values = guide
+                    ? !guide->classes
+                    : table->targets.count > 1 || mn_option_is(table->options, OPTION_LOSS, "mse");
+  for (size_t i = 0; i < table->targets.count; i++) {
+    Column *column = column_at(table, &table->targets, i);
+    if (values && column->fixed && !guide)
+      return MISUSED(table, ": --text makes classes of %s, but %s", NAME_OF(column),
+                     table->targets.count > 1 ? "several targets must be numbers"
+                                              : "--loss mse needs numbers");
+    if (values)
+      column->fixed = true, column->about.text = false;
+    column->spelled = !values;
+  }
+  if (table->weight.count) {
+    Column *column = column_at(table, &table->weight, 0);
+    column->fixed = true, column->about.text = false;
+  }
+  return MINNOW_OK;
+}
+
+static Status assign(Table *table, const char *weights, Selection *dropped, Selection *text) {
+  bool matched = table->schema; /* then the options may be those of another file */
+  TRY(select_option(table, OPTION_DROP, matched, dropped));
+  TRY(select_option(table, OPTION_TEXT_COLUMNS, matched, text));
+  for (size_t i = 0; i < text->count; i++)
+    column_at(table, text, i)->fixed = column_at(table, text, i)->about.text = true;
+  if (table->predicting)
+    TRY(select_option(table, OPTION_KEEP, false, &table->kept));
+  else
+    TRY(mn_table_select(table, "sample-weight", weights, false, &table->weight));
+  if (table->weight.count > 1)
+    return MISUSED(table, ": --sample-weight takes one column, not %zu", table->weight.count);
+  if (matched) {
+    TRY(mn_table_match(table, dropped));
+    TRY(give_role(table, &table->inputs, ROLE_INPUT));
+    TRY(give_role(table, &table->targets, ROLE_TARGET));
+    TRY(give_role(table, &table->weight, ROLE_WEIGHT));
+  } else {
+    TRY(assign_freely(table, dropped));
+  }
+  size_t wanted = table->guide ? table->guide->targets : 0, found = table->targets.count;
+  if (!table->predicting && wanted && found != wanted)
+    return MISUSED(table, ": the model has %zu target%s, but --target names %zu", wanted,
+                   plural(wanted), found);
+  return fix_kinds(table);
+}
+
+Status mn_table_assign_roles(Table *table, const char *weights) {
+  Selection dropped = {0}, text = {0};
+  Status status = assign(table, weights, &dropped, &text);
+  free(dropped.at);
+  free(text.at);
+  return status;
+}

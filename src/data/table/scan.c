@@ -1,0 +1,154 @@
+/* One pass over a table's rows: stores each cell as its column is thought to be, and tallies what
+ * it really is. */
+#include "data/table/state.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+Status mn_table_ragged(const Table *table, size_t line, size_t count) {
+  Separator separator = table->records.separator;
+  if (count < table->width)
+    return BAD(table->file,
+               ", line %zu, %s: the row ends early, with %zu of the %zu cells; write NA for a "
+               "missing cell, and remove any line that is not a row",
+               line, NAME_OF(&table->columns[count]), count, table->width);
+  return BAD(table->file,
+             ", line %zu, column %zu: the row goes on past the table's %zu column%s; put quotes "
+             "round a cell that holds the separator%s",
+             line, table->width + 1, table->width, plural(table->width),
+             separator.one == '\t' && !separator.runs ? ", or try --separator blanks" : "");
+}
+
+static inline void mark_first(Place *place, const Table *table) {
+  if (!place->line)
+    *place = table->records.start;
+}
+
+static Status spell(Column *column, Cell cell, bool word, double *value) {
+  Tally *tally = &column->tally;
+  size_t before = tally->spellings.list.count;
+  int32_t index;
+  TRY(mn_name_set_add(&tally->spellings, cell.text, cell.length, &index));
+  tally->distinct_words += word && tally->spellings.list.count > before;
+  *value = index;
+  return MINNOW_OK;
+}
+
+/* A cell that is no number under the table's decimal mark. */
+static Status read_other(const Table *table, Column *column, Cell cell, double *value) {
+  Tally *tally = &column->tally;
+  Number number;
+  *value = NAN;
+  if (mn_cell_is_missing(cell))
+    return MINNOW_OK;
+  mark_first(&tally->stray, table);
+  if (!mn_cell_number(cell, !table->mark, &number)) {
+    tally->words++;
+    return spell(column, cell, true, value);
+  }
+  tally->numbers++;
+  tally->proofs[!table->mark]++;
+  return column->spelled ? spell(column, cell, false, value) : MINNOW_OK;
+}
+
+static inline Status read_cell(const Table *table, size_t index, double *value) {
+  Column *column = &table->columns[index];
+  Tally *tally = &column->tally;
+  Cell cell = table->records.cells[index];
+  if (cell.quoted)
+    cell = trimmed(cell);
+  Number number;
+  if (!mn_cell_number(cell, table->mark, &number))
+    return read_other(table, column, cell, value);
+  tally->numbers++;
+  tally->proofs[table->mark] += number.proof == PROVES_MARK;
+  if (number.proof >= DOUBTS_POINT) {
+    tally->doubts[number.proof == DOUBTS_COMMA]++;
+    mark_first(&tally->doubt, table);
+  }
+  if (number.dressed) {
+    mark_first(&tally->dressed, table);
+    tally->unit = tally->unit ? tally->unit : number.unit;
+  }
+  if (isinf((float)number.value) || (number.unit && number.unit != tally->unit))
+    mark_first(&tally->stray, table);
+  if (column->role == ROLE_WEIGHT && number.value < 0)
+    mark_first(&tally->stray, table);
+  *value = number.value;
+  return column->spelled ? spell(column, cell, false, value) : MINNOW_OK;
+}
+
+static Status keep_cells(Table *table) {
+  Names *kept = &table->kept_cells;
+  TRY(RESERVE(kept->names, table->kept_room, kept->count + table->kept.count));
+  for (size_t i = 0; i < table->kept.count; i++) {
+    Cell cell = table->records.cells[table->kept.at[i]];
+    TRY(ALLOCATE(kept->names[kept->count], cell.length + 1));
+    memcpy(kept->names[kept->count++], cell.text, cell.length);
+  }
+  return MINNOW_OK;
+}
+
+static Status read_row(Table *table) {
+  const Cell *cells = table->records.cells;
+  size_t inputs = table->inputs.count, targets = table->targets.count;
+  size_t truths = targets + table->weight.count, row = table->rows;
+  for (size_t i = 0; i < targets; i++)
+    if (mn_cell_is_missing(trimmed(cells[table->targets.at[i]])))
+      return table->skipped++, MINNOW_OK;
+  if (table->rows_before + row == MAX_ROWS)
+    return BAD(table->file, " is past the limit of %zu rows; split it", MAX_ROWS);
+  TRY(RESERVE(table->cells, table->cells_room, (row + 1) * inputs));
+  TRY(RESERVE(table->truth, table->truth_room, (row + 1) * truths));
+  for (size_t i = 0; i < inputs; i++)
+    TRY(read_cell(table, table->inputs.at[i], &table->cells[row * inputs + i]));
+  for (size_t i = 0; i < targets; i++)
+    TRY(read_cell(table, table->targets.at[i], &table->truth[row * truths + i]));
+  if (table->weight.count) {
+    double *weight = &table->truth[row * truths + targets];
+    TRY(read_cell(table, table->weight.at[0], weight));
+    if (isnan(*weight))
+      mark_first(&column_at(table, &table->weight, 0)->tally.stray, table);
+  }
+  table->rows++;
+  return table->kept.count ? keep_cells(table) : MINNOW_OK;
+}
+
+static void rewind_part(Table *table) {
+  for (Column *column = table->columns; column < table->columns + table->width; column++) {
+    mn_name_set_release(&column->tally.spellings);
+    column->tally = (Tally){0};
+  }
+  mn_names_release(&table->kept_cells);
+  table->kept_room = table->rows = table->skipped = table->empty = 0;
+  table->records.next = table->start;
+}
+
+/* Blank lines and comments are no rows. In a table of one column, "" is a missing cell. */
+static bool is_row(const Table *table) {
+  const Records *records = &table->records;
+  const Cell *first = records->cells;
+  if (!records->used)
+    return table->width == 1 && first->quoted;
+  bool comment = records->count != table->width && first->length && !first->quoted &&
+                 *first->text == '#' && (records->count == 1 || strchr(" \t", first->text[1]));
+  return !comment;
+}
+
+Status mn_table_scan(Table *table, size_t most_rows, size_t most_bytes) {
+  Records *records = &table->records;
+  rewind_part(table);
+  while (table->rows < most_rows && (records->next.offset < most_bytes || !table->rows)) {
+    TRY(mn_records_next(records));
+    if ((table->ended = !records->count))
+      break;
+    if (!is_row(table))
+      table->empty += !records->used && records->count > 1;
+    else if (records->count < table->width || records->used > table->width)
+      return mn_table_ragged(table, records->start.line, records->count);
+    else
+      TRY(read_row(table));
+  }
+  return MINNOW_OK;
+}

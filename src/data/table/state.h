@@ -1,0 +1,118 @@
+/* What the parts of the table reader share, and the steps that table.c takes, in their order. */
+#ifndef MN_TABLE_STATE_H
+#define MN_TABLE_STATE_H
+
+#include "data/table/records.h"
+#include "data/table/table.h"
+
+enum {
+  SAMPLE_ROWS = 1000, /* the most that a guess is made from */
+  FEW_CLASSES = 20,   /* more distinct integers than this are values to regress on */
+};
+
+typedef enum { ROLE_FREE, ROLE_LEFT_OUT, ROLE_INPUT, ROLE_TARGET, ROLE_WEIGHT } Role;
+
+/* What one pass over the rows saw in a column. A place is a record's, and has line 0 if unset. */
+typedef struct {
+  NameSet spellings; /* of its words, and if the column is `spelled` of its numbers too */
+  uint32_t numbers, words, distinct_words;
+  uint32_t proofs[2], doubts[2]; /* for each Mark */
+  uint8_t unit;
+  Place stray; /* the first cell that a column of numbers could not hold */
+  Place dressed, doubt;
+} Tally;
+
+typedef struct {
+  minnow_column about; /* its name is borrowed from the table's */
+  Role role;
+  bool fixed;   /* an option or the guide has said whether it is text */
+  bool spelled; /* its values are indices into its spellings, and not numbers */
+  bool many;    /* as a target, it has numbers that make no classes */
+  Tally tally;
+} Column;
+
+/* Columns, by their index. */
+typedef struct {
+  size_t *at, count, room;
+} Selection;
+
+struct Table {
+  Stream *file;
+  const minnow_options *options;
+  const Guide *guide;
+  const Schema *schema; /* the guide's, or NULL */
+  bool predicting;
+  Records records;
+
+  size_t width;       /* without the empty columns at the end, */
+  size_t spare;       /* of which there are this many */
+  bool header;        /* the first row is one */
+  bool unnamed_first; /* and it has no cell for the first column, as R writes it */
+  NameSet names;
+  size_t *named;   /* [names.list.count]: each one's column */
+  Column *columns; /* [width + spare] */
+  Selection inputs, targets, weight, kept;
+  bool default_target;
+
+  Mark mark;
+  bool mark_settled;
+
+  /* The part that is being read: */
+  Place start;
+  size_t rows, cells_room, truth_room, kept_room;
+  double *cells; /* [rows][inputs.count] */
+  double *truth; /* [rows][targets.count + weight.count] */
+  Names kept_cells;
+  size_t skipped, empty; /* rows with no target, and rows of nothing but separators */
+  bool ended;
+
+  /* The parts before it: */
+  size_t rows_before, missing, empty_before;
+  bool dress_noted;
+};
+
+#define NOTE(table, format, ...)                                                                   \
+  mn_note((table)->options, "%s" format, (table)->file->path, ##__VA_ARGS__)
+#define MISUSED(table, format, ...)                                                                \
+  FAIL(MINNOW_BAD_USAGE, "%s" format, (table)->file->path, ##__VA_ARGS__)
+#define NAME_OF(column) mn_column_text(&(column)->about).text
+
+static inline Column *column_at(const Table *table, const Selection *selection, size_t index) {
+  return &table->columns[selection->at[index]];
+}
+
+static inline const char *plural(size_t count) {
+  return count == 1 ? "" : "s";
+}
+
+/* dialect.c: finds the separator and the width, and leaves the records at the first row. */
+Status mn_table_find_dialect(Table *table);
+/* header.c: makes the columns, and leaves the records at the first row of data. */
+Status mn_table_read_header(Table *table);
+/* roles.c: fills the selections. */
+Status mn_table_assign_roles(Table *table, const char *weights);
+/* scan.c: reads rows from `start`, with the present guesses at the decimal mark and the kinds. */
+Status mn_table_scan(Table *table, size_t most_rows, size_t most_bytes);
+/* kinds.c: makes those guesses anew from the tallies, and says whether any changed. */
+Status mn_table_revise(Table *table, bool *changed);
+/* verdict.c: refuses what a scan could not read, and leaves out the inputs that are of no use. */
+Status mn_table_judge(Table *table);
+/* fill.c: hands the part over. */
+Status mn_table_fill(Table *table, minnow_data *data);
+
+/* selection.c */
+Status mn_selection_add(Selection *selection, size_t column);
+/* Adds the columns that `list`, the value of --`option`, names. It may be NULL. If `lenient`, those
+ * that the table lacks are passed over. */
+Status mn_table_select(Table *table, const char *option, const char *list, bool lenient,
+                       Selection *selection);
+/* match.c: fills the inputs, and unless predicting the targets, with the schema's. */
+Status mn_table_match(Table *table, const Selection *dropped);
+/* scan.c: the failure for a record of `count` cells. */
+Status mn_table_ragged(const Table *table, size_t line, size_t count);
+/* kinds.c: the classes that a spelled column of numbers stands for, with one for each value. Fills
+ * places[spellings] with each one's class; *whole says whether all are integers. */
+Status mn_table_merge_numbers(const Table *table, const Column *column, Names *classes,
+                              int32_t *places, bool *whole);
+
+#endif

@@ -1,0 +1,176 @@
+/* Turns a file's bytes into text, and says what the file is if they are not. */
+#include "data/table/text.h"
+
+#include "base/host.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK = 1 << 18, MOST_GROWTH = 12 /* UTF-8 bytes for one of any other encoding */ };
+
+Status mn_reserve(void *array, size_t *room, size_t count, size_t size) {
+  if (count <= *room)
+    return MINNOW_OK;
+  count = max_size(count, *room + *room / 2);
+  double bytes = (double)count * (double)size;
+  if (bytes > 1 << 24)
+    TRY(mn_host_fits(bytes, "reading the table"));
+  void *memory;
+  memcpy(&memory, array, sizeof memory);
+  if (!(memory = realloc(memory, count * size)))
+    return mn_out_of_memory(bytes);
+  memcpy(array, &memory, sizeof memory);
+  *room = count;
+  return MINNOW_OK;
+}
+
+static bool starts_with(const char *bytes, const char *start) {
+  return !strncasecmp(bytes, start, strlen(start));
+}
+
+static Status refuse_other_formats(const Text *text) {
+  static const struct {
+    const char *start, *what;
+  } formats[] = {
+      {"PK\3\4", "a ZIP archive, such as an .xlsx workbook; unpack it, or save the sheet as CSV"},
+      {"\xd0\xcf\x11\xe0", "an .xls workbook; save the sheet as CSV"},
+      {"%PDF-", "a PDF document, not a table; save the table as CSV"},
+      {"<!doctype", "a saved web page, not a table; download the raw file"},
+      {"<html", "a saved web page, not a table; download the raw file"},
+      {"<?xml", "XML, not a table; save it as CSV"},
+      {"{\"", "JSON, not a table; save it as CSV"},
+      {"[{", "JSON, not a table; save it as CSV"},
+  };
+  const char *start = text->bytes + strspn(text->bytes, " \t\r\n");
+  for (size_t i = 0; i < COUNT(formats); i++)
+    if (starts_with(start, formats[i].start))
+      return BAD(text->file, " is %s", formats[i].what);
+  return MINNOW_OK;
+}
+
+/* Text has no control codes to speak of, but for the halves of UTF-16 characters. */
+static bool is_binary(const Text *text) {
+  if (starts_with(text->bytes, "\xff\xfe") || starts_with(text->bytes, "\xfe\xff"))
+    return false;
+  size_t size = min_size(text->size, 1024), controls = 0, zeros = 0;
+  for (size_t i = 0; i < size; i++) {
+    unsigned char byte = text->bytes[i];
+    zeros += !byte;
+    controls += byte && byte < ' ' && !strchr("\t\n\f\r\x1b", byte);
+  }
+  return controls > size / 32 || zeros > size - size / 5;
+}
+
+static Status refuse_byte(const Text *text, size_t offset) {
+  TRY(refuse_other_formats(text));
+  if (!text->encoding && is_binary(text))
+    return BAD(text->file, " is binary, and none of the formats that minnow reads: a table, IDX, "
+                           ".npy, .npz, PNG or JPEG");
+  size_t line = text->first_line;
+  for (size_t i = 0; i < offset; i++)
+    line += ends_line(text->bytes + i);
+  return BAD(text->file,
+             ", line %zu: the text is not %s; name its encoding with --encoding, such as "
+             "windows-1252 or UTF-16, or save it as UTF-8",
+             line, text->encoding ? text->encoding : "UTF-8");
+}
+
+/* The bytes in the character at `at`, or 0 if there is none. */
+static size_t character_size(const unsigned char *at) {
+  if (*at < 0x80)
+    return *at != 0;
+  size_t size = *at < 0xc2 ? 0 : *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : *at < 0xf5 ? 4 : 0;
+  for (size_t i = 1; i < size; i++)
+    if ((at[i] & 0xc0) != 0x80)
+      return 0;
+  bool overlong = (*at == 0xe0 && at[1] < 0xa0) || (*at == 0xf0 && at[1] < 0x90);
+  bool no_character = (*at == 0xed && at[1] >= 0xa0) || (*at == 0xf4 && at[1] >= 0x90);
+  return overlong || no_character ? 0 : size;
+}
+
+static Status check(Text *text) {
+  const uint64_t ones = 0x0101010101010101;
+  size_t at = text->checked;
+  while (at < text->size) {
+    uint64_t word;
+    memcpy(&word, text->bytes + at, sizeof word);
+    if (!((word | (word - ones)) & ones << 7)) { /* all from 1 to 127 */
+      at += sizeof word;
+      continue;
+    }
+    size_t size = character_size((const unsigned char *)text->bytes + at);
+    if (!size && (text->ended || text->size - at >= 4))
+      return refuse_byte(text, at);
+    if (!size)
+      break;
+    at += size;
+  }
+  text->checked = at;
+  return MINNOW_OK;
+}
+
+static Status append_chunk(Text *text) {
+  size_t most = text->encoding ? MOST_GROWTH * CHUNK : CHUNK, wanted = CHUNK - text->waiting, got;
+  TRY(RESERVE(text->bytes, text->room, text->size + most + TEXT_SLACK));
+  char *end = text->bytes + text->size;
+  TRY(mn_stream_read_some(text->file, text->encoding ? text->raw + text->waiting : end, wanted,
+                          &got));
+  text->ended = got < wanted;
+  bool sound = true;
+  if (text->encoding) {
+    char *next = text->raw;
+    text->waiting += got;
+    sound = iconv(text->converter, &next, &text->waiting, &end, &most) != (size_t)-1 ||
+            (errno == EINVAL && !text->ended);
+    if (text->ended) /* some encodings hold a letter back, in case an accent follows */
+      iconv(text->converter, NULL, NULL, &end, &most);
+    memmove(text->raw, next, text->waiting);
+  } else {
+    end += got;
+  }
+  memset(end, 0, TEXT_SLACK);
+  text->size = (size_t)(end - text->bytes);
+  return sound ? check(text) : refuse_byte(text, text->size);
+}
+
+Status mn_text_more(Text *text, size_t least) {
+  for (size_t goal = text->size + least; !text->ended && text->size < goal;)
+    TRY(append_chunk(text));
+  return MINNOW_OK;
+}
+
+Status mn_text_open(Text *text, Stream *file, const char *encoding) {
+  text->file = file;
+  text->first_line = 1;
+  if (strcasecmp(encoding, "UTF-8") && strcasecmp(encoding, "UTF8")) {
+    TRY(ALLOCATE(text->raw, CHUNK));
+    text->converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)text->converter == -1)
+      return errno == ENOMEM ? mn_out_of_memory(CHUNK)
+                             : FAIL(MINNOW_BAD_USAGE,
+                                    "--encoding %s is not one that iconv knows; `iconv -l` lists "
+                                    "them, such as windows-1252 and UTF-16",
+                                    encoding);
+    text->encoding = encoding;
+  }
+  TRY(mn_text_more(text, 1));
+  if (starts_with(text->bytes, "\xef\xbb\xbf"))
+    mn_text_forget(text, &(Place){3, 1});
+  return refuse_other_formats(text);
+}
+
+void mn_text_forget(Text *text, Place *place) {
+  text->size -= place->offset;
+  text->checked -= place->offset;
+  memmove(text->bytes, text->bytes + place->offset, text->size + TEXT_SLACK);
+  text->first_line = place->line;
+  place->offset = 0;
+}
+
+void mn_text_close(Text *text) {
+  if (text->encoding)
+    iconv_close(text->converter);
+  free(text->raw);
+  free(text->bytes);
+}

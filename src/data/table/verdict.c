@@ -1,0 +1,237 @@
+/* Judges the columns of a part that has been read: refuses cells that would be misread, leaves out
+ * inputs that nothing can be learnt from, and notes what was guessed. */
+#include "data/table/state.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_NOTES = 20 }; /* about single columns */
+
+static Status cell_at(Table *table, const Column *column, Place place, Cell *cell) {
+  Place next = table->records.next;
+  table->records.next = place;
+  TRY(mn_records_next(&table->records));
+  table->records.next = next;
+  *cell = trimmed(table->records.cells[column - table->columns]);
+  return MINNOW_OK;
+}
+
+/* ---- Numbers ---- */
+
+static const char *cure_for_word(const Table *table, const Column *column) {
+  if (column->role == ROLE_WEIGHT || table->guide)
+    return "correct it";
+  if (column->role == ROLE_INPUT)
+    return "correct it or write NA, or name the column in --text for categories or in --drop";
+  if (table->targets.count > 1)
+    return "several targets must all be numbers, so correct it or change --target";
+  return column->fixed ? "--loss mse needs numbers, so correct it or leave that out"
+                       : "correct it or write NA, or name the column in --text for classes";
+}
+
+static Status refuse_stray(Table *table, const Column *column) {
+  Cell cell;
+  Number number;
+  TRY(cell_at(table, column, column->tally.stray, &cell));
+  const char *cause = "is not a number", *cure = cure_for_word(table, column);
+  if (mn_cell_is_missing(cell)) {
+    cause = "is a missing weight", cure = "use 0 to leave a row out";
+  } else if (!mn_cell_number(cell, table->mark, &number)) {
+    if (mn_cell_is_number(cell)) {
+      cause = table->mark == POINT ? "is not a number where the decimal mark is a point"
+                                   : "is not a number where the decimal mark is a comma";
+      cure = "use one mark throughout and say which with --decimal, or name the column in --text";
+    }
+  } else if (isinf((float)number.value)) {
+    cause = isinf(number.value) ? "is infinite" : "is too large for float32";
+  } else if (column->role == ROLE_WEIGHT && number.value < 0) {
+    cause = "is a negative weight", cure = "use 0 to leave a row out";
+  } else {
+    cause = "has another unit than the cells above it", cure = "give them all in one unit";
+  }
+  return BAD(table->file, ", line %zu, %s: %s %s; %s", column->tally.stray.line, NAME_OF(column),
+             mn_cell_text(cell).text, cause, cure);
+}
+
+/* Settles the decimal mark, once a part has numbers that depend on it. */
+static Status judge_mark(Table *table) {
+  const Column *doubter[2] = {0};
+  for (const Column *column = table->columns + table->width; column-- > table->columns;)
+    for (Mark mark = POINT; mark <= COMMA && !column->about.text; mark++) {
+      table->mark_settled |= column->tally.proofs[mark] > 0;
+      doubter[mark] = column->tally.doubts[mark] ? column : doubter[mark];
+    }
+  const Column *column = doubter[COMMA] ? doubter[COMMA] : doubter[POINT];
+  if (table->mark_settled || !column)
+    return MINNOW_OK;
+  table->mark_settled = true;
+  char separator = table->records.separator.one;
+  if (!doubter[COMMA] && separator != ';')
+    return MINNOW_OK;
+  Cell cell;
+  TRY(cell_at(table, column, column->tally.doubt, &cell));
+  if (doubter[COMMA] && (doubter[POINT] || (separator != ';' && separator != ',')))
+    return BAD(table->file,
+               ", line %zu, %s: %s may have decimals or thousands; say which with --decimal comma "
+               "or --decimal point",
+               column->tally.doubt.line, NAME_OF(column), mn_cell_text(cell).text);
+  NOTE(table, ", line %zu, %s: %s is taken to have %s; if not, use --decimal %s",
+       column->tally.doubt.line, NAME_OF(column), mn_cell_text(cell).text,
+       separator == ';' ? "decimals" : "thousands", table->mark == POINT ? "comma" : "point");
+  return MINNOW_OK;
+}
+
+static Status judge_numbers(Table *table) {
+  const Column *first = NULL, *dressed = NULL;
+  for (const Column *column = table->columns; column < table->columns + table->width; column++) {
+    const Tally *tally = &column->tally;
+    if (column->about.text)
+      continue;
+    if (tally->stray.line && (!first || tally->stray.line < first->tally.stray.line))
+      first = column;
+    if (tally->dressed.line && !dressed)
+      dressed = column;
+  }
+  if (first)
+    return refuse_stray(table, first);
+  TRY(judge_mark(table));
+  if (dressed && !table->dress_noted) {
+    Cell cell;
+    TRY(cell_at(table, dressed, dressed->tally.dressed, &cell));
+    NOTE(table, ", line %zu, %s: %s and its like are read as numbers%s",
+         dressed->tally.dressed.line, NAME_OF(dressed), mn_cell_text(cell).text,
+         memchr(cell.text, '%', cell.length) ? ", with 100% as 1" : "");
+    table->dress_noted = true;
+  }
+  return MINNOW_OK;
+}
+
+/* ---- Text ---- */
+
+/* In a small table, even true categories seldom come twice. */
+static bool is_nearly_unique(const Tally *tally) {
+  size_t distinct = tally->spellings.list.count, filled = (size_t)tally->numbers + tally->words;
+  return distinct > FEW_CLASSES ? 2 * distinct > filled : distinct >= 10 && distinct == filled;
+}
+
+static size_t month_size(const char *at) {
+  for (const char *month = "janfebmaraprmayjunjulaugsepoctnovdec"; *month; month += 3)
+    if (!strncasecmp(at, month, 3))
+      return 3 + strspn(at + 3, "abceghilmnoprstuy");
+  return 0;
+}
+
+/* Starts as 2024-12-31, 31.12.24, 31-Dec-2024 or December 31, 2024 do. */
+static bool is_date(const char *at) {
+  size_t digits = 0;
+  for (int part = 0; part < 3; part++) {
+    size_t size = strspn(at, "0123456789"), gap;
+    if (size ? size == 3 || size > 4 : !(size = month_size(at)))
+      return false;
+    digits += is_digit(*at) ? size : 2;
+    at += size + (gap = strspn(at + size, "-/., "));
+    if (part < 2 ? !gap : size < 2 && digits < 6)
+      return false;
+  }
+  return !*at || *at == 'T' || at[-1] == ' ';
+}
+
+/* One number with a word before or after it, as 12 kg and EUR 5.50 are. */
+static bool is_measure(const char *text) {
+  const char *start = text + strcspn(text, "0123456789");
+  const char *end = start + strspn(start, "0123456789.,");
+  return end > start && !strpbrk(end, "0123456789") &&
+         (start == text || strchr(" '<>~", start[-1]) ||
+          strcspn(start, ".,") < (size_t)(end - start));
+}
+
+static bool most_are(const Names *names, bool (*test)(const char *)) {
+  size_t count = min_size(names->count, SAMPLE_ROWS), passed = 0;
+  for (size_t i = 0; i < count; i++)
+    passed += test(names->names[i]);
+  return passed > count - count / 10 - 1;
+}
+
+static bool counts_rows(const Table *table, size_t input) {
+  size_t rows = min_size(table->rows, SAMPLE_ROWS), width = table->inputs.count, steps = 0;
+  const double *cells = table->cells + input;
+  for (size_t row = 1; row < rows; row++)
+    steps += cells[row * width] == cells[(row - 1) * width] + 1 &&
+             cells[row * width] == rint(cells[row * width]);
+  return rows >= 10 && steps >= (rows - 1) - rows / 10;
+}
+
+/* Returns what there is to say of an input, or NULL. */
+static const char *judge_input(Table *table, size_t input) {
+  Column *column = column_at(table, &table->inputs, input);
+  const Tally *tally = &column->tally;
+  const Names *spellings = &tally->spellings.list;
+  const char *fault = NULL;
+  if (!tally->numbers && !tally->words)
+    fault = "is left out, as it has no values";
+  else if (column->fixed)
+    return NULL;
+  else if (!column->about.text)
+    return counts_rows(table, input) ? "looks like a row number; if it is one, --drop it" : NULL;
+  else if (most_are(spellings, is_date))
+    fault = "is left out, as it holds dates; write them as numbers, or use --text for categories";
+  else if (is_nearly_unique(tally))
+    fault = most_are(spellings, is_measure)
+                ? "is left out, as nearly all its text differs; if it holds numbers, write them "
+                  "without their units"
+                : "is left out, as nearly all its text differs, like names or ids; --text keeps it";
+  if (fault)
+    return column->role = ROLE_LEFT_OUT, fault;
+  if (tally->numbers > tally->words / 10)
+    return "mixes numbers with words, so all are taken for categories; if the words stand for "
+           "missing values, write NA";
+  if (most_are(spellings, is_measure) && (spellings->count > 5 || is_digit(**spellings->names)))
+    return "is taken for categories; if it holds numbers, write them without their units";
+  return NULL;
+}
+
+static Status judge_inputs(Table *table) {
+  size_t notes = 0, left = 0;
+  for (size_t i = 0; i < table->inputs.count; i++) {
+    const char *remark = judge_input(table, i);
+    const Column *column = column_at(table, &table->inputs, i);
+    if (remark && notes++ < MOST_NOTES)
+      NOTE(table, ": %s %s", NAME_OF(column), remark);
+    left += column->role == ROLE_INPUT;
+  }
+  if (notes > MOST_NOTES)
+    NOTE(table, ": there are such notes on %zu more columns; %zu of %zu inputs are left",
+         notes - MOST_NOTES, left, table->inputs.count);
+  if (!left)
+    return BAD(table->file, " has no column left for an input: each is empty, or holds dates or "
+                            "nearly unique text, which --text would keep");
+  return MINNOW_OK;
+}
+
+static Status judge_target(const Table *table) {
+  const Column *column = column_at(table, &table->targets, 0);
+  const char *fault = table->skipped > table->rows ? "is mostly missing" : NULL;
+  if (!fault && column->about.text && !column->fixed)
+    fault = is_nearly_unique(&column->tally) ? "is text that is nearly unique, like names or ids"
+                                             : NULL;
+  if (fault && table->default_target && !table->guide)
+    return MISUSED(table, ": the default target, %s, %s; name the one to predict with --target",
+                   NAME_OF(column), fault);
+  if (!table->rows)
+    return BAD(table->file, " has no row with a value in %s%s", NAME_OF(column),
+               table->targets.count > 1 ? " and the other targets" : "");
+  if (column->about.text && !table->guide && !column->fixed &&
+      (column->tally.numbers || (column->tally.spellings.list.count > FEW_CLASSES &&
+                                 most_are(&column->tally.spellings.list, is_measure))))
+    NOTE(table, ": %s has words with its numbers, so it is taken for classes", NAME_OF(column));
+  return MINNOW_OK;
+}
+
+Status mn_table_judge(Table *table) {
+  if (!table->rows && !table->skipped)
+    return BAD(table->file, " has no rows%s", table->header ? " below its header" : "");
+  if (table->targets.count)
+    TRY(judge_target(table));
+  TRY(judge_numbers(table));
+  return table->guide ? MINNOW_OK : judge_inputs(table);
+}
