@@ -113,9 +113,10 @@ static bool fits(const Sample *sample, const Line *line) {
 /* ---- The separator ---- */
 
 /* A point for lines of one width, one for cells that are not words, one for words with no other
- * separator in them, and one for a header. */
+ * separator in them, and one for a header over numbers. */
 static double score(const Sample *sample) {
-  double lines = 0, fitting = 0, cells = 0, words = 0, mixed = 0, header = 0, titles = 0;
+  double lines = 0, fitting = 0, cells = 0, words = 0, mixed = 0, titles = 0;
+  bool header = false, numbers = false;
   for (const Line *line = sample->lines; line < sample->lines + sample->count; line++) {
     if (line->comment)
       continue;
@@ -127,12 +128,13 @@ static double score(const Sample *sample) {
     }
     lines++;
     fitting += fit;
-    header += names;
+    header |= names;
+    numbers |= fit && line->numbers;
     if (fit && !names)
       cells += (double)sample->width, words += (double)line->words, mixed += (double)line->mixed;
   }
   double cleanness = cells ? 2 - (words + mixed) / cells : 1;
-  return lines ? fitting / lines + cleanness + header - titles / 100 : 0;
+  return lines ? fitting / lines + cleanness + (header && numbers) - titles / 100 : 0;
 }
 
 static bool has_one_input(const Table *table) {

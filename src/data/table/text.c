@@ -1,4 +1,4 @@
-/* Turns a file's bytes into text, and says what the file is if they are not. */
+/* Turns a file's bytes into text, or says where they are none. */
 #include "data/table/text.h"
 
 #include "base/host.h"
@@ -26,27 +26,7 @@ Status mn_reserve(void *array, size_t *room, size_t count, size_t size) {
 }
 
 static bool starts_with(const char *bytes, const char *start) {
-  return !strncasecmp(bytes, start, strlen(start));
-}
-
-static Status refuse_other_formats(const Text *text) {
-  static const struct {
-    const char *start, *what;
-  } formats[] = {
-      {"PK\3\4", "a ZIP archive, such as an .xlsx workbook; unpack it, or save the sheet as CSV"},
-      {"\xd0\xcf\x11\xe0", "an .xls workbook; save the sheet as CSV"},
-      {"%PDF-", "a PDF document, not a table; save the table as CSV"},
-      {"<!doctype", "a saved web page, not a table; download the raw file"},
-      {"<html", "a saved web page, not a table; download the raw file"},
-      {"<?xml", "XML, not a table; save it as CSV"},
-      {"{\"", "JSON, not a table; save it as CSV"},
-      {"[{", "JSON, not a table; save it as CSV"},
-  };
-  const char *start = text->bytes + strspn(text->bytes, " \t\r\n");
-  for (size_t i = 0; i < COUNT(formats); i++)
-    if (starts_with(start, formats[i].start))
-      return BAD(text->file, " is %s", formats[i].what);
-  return MINNOW_OK;
+  return !strncmp(bytes, start, strlen(start));
 }
 
 /* Text has no control codes to speak of, but for the halves of UTF-16 characters. */
@@ -63,7 +43,6 @@ static bool is_binary(const Text *text) {
 }
 
 static Status refuse_byte(const Text *text, size_t offset) {
-  TRY(refuse_other_formats(text));
   if (!text->encoding && is_binary(text))
     return BAD(text->file, " is binary, and none of the formats that minnow reads: a table, IDX, "
                            ".npy, .npz, PNG or JPEG");
@@ -157,7 +136,7 @@ Status mn_text_open(Text *text, Stream *file, const char *encoding) {
   TRY(mn_text_more(text, 1));
   if (starts_with(text->bytes, "\xef\xbb\xbf"))
     mn_text_forget(text, &(Place){3, 1});
-  return refuse_other_formats(text);
+  return MINNOW_OK;
 }
 
 void mn_text_forget(Text *text, Place *place) {
