@@ -270,7 +270,7 @@ MINNOW_API minnow_status minnow_model_set_weights(minnow_model *model, const cha
 /* Trains for "epochs" epochs, or without them until the validation loss stops falling, and then
  * keeps the best weights. Call it again, with the same or other data, to go on. `test` may be
  * NULL; it is only reported. After MINNOW_STOPPED the model holds the weights reached so far, and
- * after any other failure those of the last sound epoch. The optimiser's moments go with them, in
+ * after any other failure those last seen to be sound. The optimiser's moments go with them, in
  * memory only, until a call with another optimiser. A "schedule" spans one call. */
 MINNOW_API minnow_status minnow_train(minnow_model *model, const minnow_data *data,
                                       const minnow_data *test);
