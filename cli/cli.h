@@ -115,7 +115,7 @@ minnow_status sink_close(Sink *sink, minnow_status status);
 void put_text(FILE *stream, const char *text);
 void put_json_string(FILE *stream, const char *text);
 json_t *text_json(const char *text);
-enum { LABEL_SIZE = 512 };
+enum { LABEL_SIZE = 1024 };
 typedef struct {
   char text[LABEL_SIZE];
   int width; /* in columns of a terminal */
@@ -131,7 +131,7 @@ static inline const char *plural(size_t count) {
 }
 
 /* names.c */
-enum { NAME_COLUMN = 48 }; /* the most that a name takes up in a table */
+enum { NAME_COLUMN = 48 }; /* the most that a name takes up in a table or a list */
 size_t class_count(const minnow_model *model);
 /* Of a table's columns; 0 for a model of other data. */
 size_t input_count(const minnow_model *model);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <wchar.h>
 
-enum { ESCAPE_WIDTH = 4, LISTED_WIDTH = 32, LIST_WIDTH = 60 };
+enum { ESCAPE_WIDTH = 4, FEWEST_LISTED = 3, LIST_WIDTH = 60 };
 
 typedef struct {
   size_t length; /* in bytes */
@@ -127,8 +127,8 @@ Label list_of(const void *owner, size_t count, Namer *name) {
   Label list = {0};
   size_t listed = 0;
   for (; listed < count; listed++) {
-    Label item = name(owner, listed, LISTED_WIDTH);
-    if (list.width + item.width > LIST_WIDTH && listed + 1 < count)
+    Label item = name(owner, listed, NAME_COLUMN);
+    if (list.width + item.width > LIST_WIDTH && listed >= FEWEST_LISTED && listed + 1 < count)
       break;
     extend(&list, listed ? ", " : "", LABEL_SIZE);
     extend(&list, item.text, LABEL_SIZE);
