@@ -199,7 +199,7 @@ static void folders_are_searched(void **state) {
 
 static void unclear_folders_are_refused(void **state) {
   (void)state;
-  assert_fails(read_folder("."), MINNOW_BAD_DATA, "no training pair");
+  assert_fails(read_folder("."), MINNOW_BAD_DATA, "train-images-idx3-ubyte");
   write_images("a/train-images-idx3-ubyte");
   assert_fails(read_folder("a"), MINNOW_BAD_DATA, "train-labels-idx1-ubyte");
   write_labels("a/train-labels-idx1-ubyte");

@@ -159,7 +159,15 @@ static void bad_values_are_placed(void **state) {
   assert_fails(read_inputs(), MINNOW_BAD_DATA, "too large for float32");
   write_npy("x", "=i8", "2, 2", VALUES(int64_t, 1, 1700000001, 1700000001, 1700000500));
   assert_ok(read_inputs());
-  assert_int_equal(data->coarse_column, 2);
+  assert_holds(data->residuals, float, 0, 1, 1, -12);
+  assert_ok(read_for("x", MINNOW_FOR_TRAINING, "labels", "x", NULL));
+  assert_int_equal(data->coarse_target, 2);
+  write_ordered("x", "=f8", true, "2, 2", VALUES(double, 1, 2, 1 + 0x1p-40, 0.5));
+  assert_ok(read_inputs());
+  assert_holds(data->residuals, float, 0, 0x1p-40f, 0, 0);
+  write_npy("x", "=f8", "2,", VALUES(double, 0.25, 1e9));
+  assert_ok(read_inputs());
+  assert_null(data->residuals);
   write_npy("y", "=f8", "2, 2", VALUES(double, 0, NAN, 0, 0));
   assert_fails(read_pair(), MINNOW_BAD_DATA, "y, row 1, column 2");
 }

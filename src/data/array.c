@@ -1,13 +1,13 @@
 /* Converts an array's elements a chunk at a time, and puts each in its row-major place. */
 #include "data/array.h"
 
+#include "base/host.h"
 #include "data/data.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { CHUNK = 1024 }; /* elements */
@@ -46,35 +46,47 @@ static double from_half(uint64_t bits) {
   return bits >> 15 ? -size : size;
 }
 
-static double from_single(uint32_t bits) {
-  float value;
-  memcpy(&value, &bits, sizeof value);
-  return value;
+#define WIDEN(Type, worth)                                                                         \
+  for (size_t i = 0; i < count; i++) {                                                             \
+    Type element;                                                                                  \
+    memcpy(&element, bytes + i * sizeof element, sizeof element);                                  \
+    numbers[i] = (double)(worth);                                                                  \
+  }                                                                                                \
+  return
+
+#define TYPE(kind, size) ((size)*4 + (kind))
+
+/* A double is exact for all but integers past 2^53, far beyond what is kept of it. */
+static void decode(NumberType type, const uint8_t *bytes, size_t count, double *numbers) {
+  switch (TYPE(type.kind, type.size)) { /* clang-format off */
+  case TYPE(NUMBER_UNSIGNED, 1): WIDEN(uint8_t, element);
+  case TYPE(NUMBER_UNSIGNED, 2): WIDEN(uint16_t, element);
+  case TYPE(NUMBER_UNSIGNED, 4): WIDEN(uint32_t, element);
+  case TYPE(NUMBER_UNSIGNED, 8): WIDEN(uint64_t, element);
+  case TYPE(NUMBER_SIGNED, 1): WIDEN(int8_t, element);
+  case TYPE(NUMBER_SIGNED, 2): WIDEN(int16_t, element);
+  case TYPE(NUMBER_SIGNED, 4): WIDEN(int32_t, element);
+  case TYPE(NUMBER_SIGNED, 8): WIDEN(int64_t, element);
+  case TYPE(NUMBER_FLOAT, 2): WIDEN(uint16_t, from_half(element));
+  case TYPE(NUMBER_FLOAT, 4): WIDEN(float, element);
+  case TYPE(NUMBER_FLOAT, 8): WIDEN(double, element);
+  default: WIDEN(uint8_t, element != 0);
+  } /* clang-format on */
 }
 
-static double from_double(uint64_t bits) {
-  double value;
-  memcpy(&value, &bits, sizeof value);
-  return value;
+static bool is_native(const Array *array) {
+  return array->type.size == 1 || array->big_endian == (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 }
 
-/* A double is exact for all but integers past 2^53, far beyond what a float or a label keeps. */
-static double decode(const Array *array, const uint8_t *bytes) {
+static Status read_numbers(Array *array, size_t count, double numbers[CHUNK]) {
   size_t size = array->type.size;
-  uint64_t bits = unsigned_from(bytes, size, array->big_endian);
-  uint64_t sign = (uint64_t)1 << ((8 * size - 1) & 63);
-  switch (array->type.kind) {
-  case NUMBER_UNSIGNED:
-    return (double)bits;
-  case NUMBER_SIGNED:
-    return (double)(int64_t)((bits ^ sign) - sign);
-  case NUMBER_BOOL:
-    return bits != 0;
-  default:
-    return size == 2   ? from_half(bits)
-           : size == 4 ? from_single((uint32_t)bits)
-                       : from_double(bits);
-  }
+  uint8_t bytes[CHUNK * sizeof(uint64_t)], swapped[sizeof bytes];
+  TRY(mn_stream_read(&array->file, bytes, count * size));
+  bool native = is_native(array);
+  for (size_t i = 0; !native && i < count * size; i++)
+    swapped[i] = bytes[i ^ (size - 1)];
+  decode(array->type, native ? bytes : swapped, count, numbers);
+  return MINNOW_OK;
 }
 
 /* ---- Where it belongs ---- */
@@ -87,23 +99,30 @@ typedef struct {
   } axes[MAX_RANK];
 } Cursor;
 
-static void start_cursor(const Array *array, Cursor *cursor) {
+static bool is_in_order(const Array *array) {
+  return !array->column_major && !array->channels_last;
+}
+
+static void start_cursor(const Array *array, size_t rows, Cursor *cursor) {
   static const size_t channels_first[] = {0, 3, 1, 2};
-  size_t rank = array->rank, stride = 1;
-  *cursor = (Cursor){.rank = rank};
+  *cursor = (Cursor){.rank = 1, .axes[0] = {rows * array->columns, 1, 0}};
+  if (is_in_order(array))
+    return;
+  size_t rank = cursor->rank = array->rank, stride = 1;
   for (size_t in_memory = rank; in_memory-- > 0;) {
     size_t axis = array->channels_last ? channels_first[in_memory] : in_memory;
     size_t in_file = array->column_major ? axis : rank - 1 - axis;
-    cursor->axes[in_file].length = array->axes[axis];
+    cursor->axes[in_file].length = axis ? array->axes[axis] : rows;
     cursor->axes[in_file].stride = stride;
     stride *= array->axes[axis];
   }
 }
 
-static void advance(Cursor *cursor) {
-  for (size_t axis = 0; axis < cursor->rank; axis++) {
-    cursor->place += cursor->axes[axis].stride;
-    if (++cursor->axes[axis].index < cursor->axes[axis].length)
+/* `steps` go no farther than the end of the fastest axis. */
+static void advance(Cursor *cursor, size_t steps) {
+  for (size_t axis = 0; axis < cursor->rank; axis++, steps = 1) {
+    cursor->place += steps * cursor->axes[axis].stride;
+    if ((cursor->axes[axis].index += steps) < cursor->axes[axis].length)
       return;
     cursor->place -= cursor->axes[axis].stride * cursor->axes[axis].length;
     cursor->axes[axis].index = 0;
@@ -112,97 +131,79 @@ static void advance(Cursor *cursor) {
 
 /* ---- Reading ---- */
 
+/* The arguments of mn_array_read. */
+typedef struct {
+  size_t count;
+  minnow_element element;
+  void *values;
+  float **residuals;
+} Destination;
+
 static Status refuse_value(const Array *array, size_t place, double value) {
   return BAD(&array->file,
              ", row %zu, column %zu (counted from 1): the value is %s; replace it or drop the row",
-             place / array->columns + 1, place % array->columns + 1,
+             array->rows_done + place / array->columns + 1, place % array->columns + 1,
              isfinite(value) ? "too large for float32" : "not finite");
 }
 
-/* What float32 does to one column. */
-typedef struct {
-  double origin;      /* its first value */
-  float reach, error; /* the farthest that a value is from there, and that one was rounded */
-} Rounding;
-
-static size_t find_coarse_column(const Rounding *roundings, size_t columns) {
-  const float most_error = 0.01F; /* of the reach */
-  for (size_t i = 0; i < columns; i++)
-    if (roundings[i].reach > 0 && roundings[i].error > most_error * roundings[i].reach)
-      return i + 1;
-  return 0;
-}
-
-/* In any order of the axes, a column's first row comes before its others. */
-static void watch_rounding(Rounding *rounding, bool first, double value) {
-  if (first)
-    rounding->origin = value;
-  rounding->reach = fmaxf(rounding->reach, (float)fabs(value - rounding->origin));
-  rounding->error = fmaxf(rounding->error, (float)fabs((float)value - value));
-}
-
-static Status store(Array *array, double value, size_t place, float *floats, int32_t *integers,
-                    Rounding *roundings) {
-  if (!(fabs(value) <= FLT_MAX))
-    return refuse_value(array, place, value);
-  floats[place] = (float)value;
-  if (roundings)
-    watch_rounding(&roundings[place % array->columns], place < array->columns, value);
-  if (integers && is_int32(value))
-    integers[place] = (int32_t)value;
-  else if (integers && !array->odd_row)
-    array->odd_row = place / array->columns + 1;
+static Status store(const Array *array, const double *numbers, size_t count, size_t place,
+                    size_t stride, Destination to) {
+  for (size_t i = 0; i < count; i++, place += stride) {
+    if (to.element == MINNOW_UINT8) {
+      ((uint8_t *)to.values)[place] = (uint8_t)numbers[i];
+      continue;
+    }
+    if (!(fabs(numbers[i]) <= FLT_MAX))
+      return refuse_value(array, place, numbers[i]);
+    float value = ((float *)to.values)[place] = (float)numbers[i];
+    float residual = (float)(numbers[i] - value);
+    if (residual == 0 || !to.residuals)
+      continue;
+    if (!*to.residuals) {
+      TRY(mn_host_fits(2.0 * sizeof(float) * (double)to.count, array->file.path));
+      TRY(ALLOCATE(*to.residuals, to.count));
+    }
+    (*to.residuals)[place] = residual;
+  }
   return MINNOW_OK;
 }
 
-static Status convert(Array *array, minnow_element element, void *values, int32_t *integers,
-                      Rounding *roundings) {
-  size_t size = array->type.size;
-  uint8_t bytes[CHUNK * sizeof(uint64_t)];
+static Status read_converted(Array *array, size_t rows, Destination to) {
+  double numbers[CHUNK];
   Cursor cursor;
-  start_cursor(array, &cursor);
-  for (size_t left = array->rows * array->columns, count; left; left -= count) {
+  start_cursor(array, rows, &cursor);
+  for (size_t left = to.count, count; left; left -= count) {
     count = min_size(CHUNK, left);
-    TRY(mn_stream_read(&array->file, bytes, count * size));
-    for (size_t i = 0; i < count; i++, advance(&cursor)) {
-      if (element == MINNOW_UINT8)
-        ((uint8_t *)values)[cursor.place] = bytes[i];
-      else
-        TRY(store(array, decode(array, bytes + i * size), cursor.place, values, integers,
-                  roundings));
+    TRY(read_numbers(array, count, numbers));
+    for (size_t i = 0, run; i < count; i += run, advance(&cursor, run)) {
+      run = min_size(count - i, cursor.axes[0].length - cursor.axes[0].index);
+      TRY(store(array, numbers + i, run, cursor.place, cursor.axes[0].stride, to));
     }
   }
   return MINNOW_OK;
 }
 
-static Status read_converted(Array *array, minnow_element element, void *values,
-                             int32_t *integers) {
-  Rounding *roundings = NULL;
-  if (array->rows > 1 && array->type.size >= (array->type.kind == NUMBER_FLOAT ? 8 : 4))
-    TRY(ALLOCATE(roundings, array->columns));
-  Status status = convert(array, element, values, integers, roundings);
-  array->coarse_column = roundings ? find_coarse_column(roundings, array->columns) : 0;
-  free(roundings);
-  return status;
-}
-
 /* Whether the file's bytes are already those that memory is to hold. */
 static bool is_verbatim(const Array *array, minnow_element element) {
-  bool floats = array->type.kind == NUMBER_FLOAT && array->type.size == sizeof(float) &&
-                array->big_endian == (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
-  return (element == MINNOW_UINT8 || floats) && !array->column_major && !array->channels_last;
+  bool floats = array->type.kind == NUMBER_FLOAT && array->type.size == sizeof(float);
+  return (element == MINNOW_UINT8 || floats) && is_native(array) && is_in_order(array);
 }
 
-static Status read_verbatim(Array *array, minnow_element element, void *values) {
-  size_t count = array->rows * array->columns;
-  TRY(mn_stream_read(&array->file, values, count * element_size(element)));
-  size_t bad = element == MINNOW_FLOAT32 ? mn_first_not_finite(values, count) : count;
-  return bad < count ? refuse_value(array, bad, NAN) : MINNOW_OK;
+static Status read_verbatim(Array *array, Destination to) {
+  TRY(mn_stream_read(&array->file, to.values, to.count * element_size(to.element)));
+  size_t bad = to.element == MINNOW_FLOAT32 ? mn_first_not_finite(to.values, to.count) : to.count;
+  return bad < to.count ? refuse_value(array, bad, NAN) : MINNOW_OK;
 }
 
-Status mn_array_read(Array *array, minnow_element element, void *values, int32_t *integers) {
-  TRY(!integers && is_verbatim(array, element) ? read_verbatim(array, element, values)
-                                               : read_converted(array, element, values, integers));
+Status mn_array_read(Array *array, size_t rows, minnow_element element, void *values,
+                     float **residuals) {
+  Destination to = {rows * array->columns, element, values, residuals};
+  TRY(is_verbatim(array, element) ? read_verbatim(array, to) : read_converted(array, rows, to));
+  array->rows_done += rows;
+  return array->rows_done == array->rows ? mn_array_finish(array) : MINNOW_OK;
+}
+
+Status mn_array_finish(Array *array) {
   bool more;
   TRY(mn_stream_has_more(&array->file, &more));
   if (more)

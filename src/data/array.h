@@ -1,4 +1,4 @@
-/* An array of numbers in a file. A format's reader describes it; the elements are read here. */
+/* An array in a file. A format's reader describes it; the elements are read here. */
 #ifndef MN_ARRAY_H
 #define MN_ARRAY_H
 
@@ -10,7 +10,7 @@ typedef enum { NUMBER_UNSIGNED, NUMBER_SIGNED, NUMBER_BOOL, NUMBER_FLOAT } Numbe
 
 typedef struct {
   NumberKind kind;
-  size_t size; /* bytes: 1, 2, 4 or 8 */
+  size_t size; /* bytes: 1, 2, 4 or 8, or any number for text */
 } NumberType;
 
 typedef struct {
@@ -18,6 +18,7 @@ typedef struct {
 
   /* From the header. */
   NumberType type;
+  const char *encoding; /* for iconv, if the elements are text; else NULL */
   bool big_endian;
   bool column_major; /* the first axis varies fastest, as in Fortran */
   bool no_targets;   /* the format's labels are always classes */
@@ -30,9 +31,7 @@ typedef struct {
   /* From the caller: moves the last axis of N,H,W,C behind the first. */
   bool channels_last;
 
-  /* From reading. Both count from 1, and are 0 if there is none. */
-  size_t coarse_column; /* as in minnow_data */
-  size_t odd_row;       /* the first with a value that `integers` could not take */
+  size_t rows_done; /* by mn_array_read */
 } Array;
 
 /* Sets rows and columns. Fails if they are 0, past a limit, or more than the file can hold. */
@@ -43,8 +42,17 @@ static inline minnow_element array_element(const Array *array) {
   return pixels ? MINNOW_UINT8 : MINNOW_FLOAT32;
 }
 
-/* Reads the rest of the file into values[rows][columns], which are then finite. `element` is
- * float32 or the array's own. `integers` is NULL, or takes the same values unrounded. */
-Status mn_array_read(Array *array, minnow_element element, void *values, int32_t *integers);
+/* Whether float32 may be too short for its numbers. */
+static inline bool array_may_round(const Array *array) {
+  return array->type.size >= (array->type.kind == NUMBER_FLOAT ? 8 : 4);
+}
+
+/* Reads the next rows of numbers, which must be all of a column-major array, into
+ * values[rows][columns]; they are then finite. `element` is float32 or the array's own. Unless
+ * `residuals` is NULL it points to a NULL, which is set as minnow_data's field is. */
+Status mn_array_read(Array *array, size_t rows, minnow_element element, void *values,
+                     float **residuals);
+/* Checks the end of the file, once all elements are read. mn_array_read does so by itself. */
+Status mn_array_finish(Array *array);
 
 #endif

@@ -68,7 +68,7 @@ static const struct {
     {"version https://git-lfs", {CONTENT_OTHER, "a Git LFS pointer, not data", "run git lfs pull"}},
 };
 
-static bool opens_with(const char *text, const char *opening) {
+bool mn_opens_with(const char *text, const char *opening) {
   while (*opening && (*text >= 'A' && *text <= 'Z' ? *text | ' ' : *text) == *opening)
     text++, opening++;
   return !*opening;
@@ -97,7 +97,7 @@ Content mn_content(const Stream *file) {
   if (file->head_size < 4 && (!*head || *head >= 0x80 || *head == 0x1F))
     return (Content){CONTENT_OTHER, "cut off", AGAIN};
   for (size_t i = 0; i < COUNT(openings); i++)
-    if (opens_with(text + strspn(text, "\xEF\xBB\xBF \t\r\n"), openings[i].text))
+    if (mn_opens_with(text + strspn(text, "\xEF\xBB\xBF \t\r\n"), openings[i].text))
       return openings[i].content;
   if (strlen(text) == file->head_size)
     return (Content){CONTENT_TEXT, "a table", NULL};

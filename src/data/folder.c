@@ -11,7 +11,7 @@
 #define USUAL_NAME                                                                                 \
   "^(.*[-_.])?(train|t10k|test)[-_](images|labels)[-_.]idx[0-9]+([-_][[:alnum:]]+)?(\\.gz)?$"
 enum { PART_PREFIX = 1, PART_SPLIT, PART_ROLE, PART_TYPE, PART_GZIP, PART_COUNT };
-enum { IMAGES, LABELS, SLOTS = 2 * SPLIT_COUNT }; /* a slot is 2 * split + role */
+enum { SLOTS = 2 * SPLIT_COUNT }; /* a slot is 2 * split + role */
 
 static const char *const usual_names[SLOTS] = {"train-images-idx3-ubyte", "train-labels-idx1-ubyte",
                                                "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"};
@@ -75,37 +75,43 @@ bool mn_is_folder(const char *path) {
   return !stat(path, &facts) && S_ISDIR(facts.st_mode);
 }
 
-/* Calls `visit` with the path and name of each entry. Only the top folder has to be readable. */
-typedef Status (*Visit)(Search *search, Candidate *slots, Level level, const char *path,
-                        const char *name);
-static Status scan(Search *search, Candidate *slots, Level level, const char *folder, Visit visit) {
+Status mn_folder_list(const char *folder, Names *paths) {
   struct dirent **entries;
   int count = scandir(folder, &entries, is_visible, bytewise);
-  if (count < 0 && (level == TOP || errno == ENOMEM)) {
+  if (count < 0) {
     Status status = errno == ENOMEM ? MINNOW_NO_MEMORY : MINNOW_BAD_DATA;
     return FAIL(status, "%s cannot be read: %s", folder, strerror(errno));
   }
-  if (count < 0)
-    return MINNOW_OK;
   const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-  Status status = MINNOW_OK;
+  Status status = ALLOCATE(paths->names, (size_t)count);
   for (int i = 0; i < count; i++) {
-    char *path = NULL;
     if (!status)
-      status = mn_format(&path, "%s%s%s", folder, slash, entries[i]->d_name);
-    if (!status)
-      status = visit(search, slots, level, path, entries[i]->d_name);
-    free(path);
+      status =
+          mn_format(&paths->names[paths->count++], "%s%s%s", folder, slash, entries[i]->d_name);
     free(entries[i]);
   }
   free(entries);
   return status;
 }
 
+/* Calls `visit` with the path and name of each entry. Only the top folder has to be readable. */
+typedef Status (*Visit)(Search *search, Candidate *slots, Level level, const char *path,
+                        const char *name);
+static Status scan(Search *search, Candidate *slots, Level level, const char *folder, Visit visit) {
+  Names paths = {0};
+  Status status = mn_folder_list(folder, &paths);
+  if (status == MINNOW_BAD_DATA && level != TOP)
+    status = MINNOW_OK;
+  for (size_t i = 0; i < paths.count && !status; i++)
+    status = visit(search, slots, level, paths.names[i], strrchr(paths.names[i], '/') + 1);
+  mn_names_release(&paths);
+  return status;
+}
+
 static Status visit_file(Search *search, Candidate *slots, Level level, const char *path,
                          const char *name) {
   regmatch_t parts[PART_COUNT];
-  if (regexec(&search->pattern, name, PART_COUNT, parts, 0))
+  if (!strstr(name, "idx") || regexec(&search->pattern, name, PART_COUNT, parts, 0))
     return MINNOW_OK;
   if (mn_is_folder(path)) /* some archivers unpack x.gz as x/x */
     return level == UNPACKED ? MINNOW_OK : scan(search, slots, UNPACKED, path, visit_file);
@@ -115,7 +121,7 @@ static Status visit_file(Search *search, Candidate *slots, Level level, const ch
                     .gzipped = parts[PART_GZIP].rm_so >= 0};
   TRY(mn_format(&file.path, "%s", path));
   Split split = strncmp(name + file.prefix, "train", 5) ? SPLIT_TEST : SPLIT_TRAIN;
-  offer(&slots[2 * split + (name[parts[PART_ROLE].rm_so] == 'l' ? LABELS : IMAGES)], &file, true);
+  offer(&slots[2 * split + (name[parts[PART_ROLE].rm_so] == 'l' ? LABELS : INPUTS)], &file, true);
   return MINNOW_OK;
 }
 
@@ -167,7 +173,7 @@ static Status check_one_set(const Search *search, const char *folder, Split spli
 static Status choose(const Search *search, const Request *request, char *files[2]) {
   const char *folder = request->path;
   Split split = request_split(request);
-  const char *images = best(search, 2 * split + IMAGES)->path;
+  const char *images = best(search, 2 * split + INPUTS)->path;
   const char *labels = best(search, 2 * split + LABELS)->path;
   const char *const *names = &usual_names[2 * split];
   if (!images && !labels && request->optional)
@@ -175,19 +181,19 @@ static Status choose(const Search *search, const Request *request, char *files[2
   if (!images && !labels)
     return FAIL(
         MINNOW_BAD_DATA,
-        "%s has no %s pair: minnow reads IDX files, and looks there and one level down for "
+        "%s has no %s pair: minnow looks there and one level down for "
         "%s and %s, gzipped or not; for other files, name the images and give --labels FILE",
-        folder, split == SPLIT_TRAIN ? "training" : "test", names[IMAGES], names[LABELS]);
+        folder, split == SPLIT_TRAIN ? "training" : "test", names[INPUTS], names[LABELS]);
   TRY(check_one_set(search, folder, split));
   if (!images || (!labels && needs_labels(request)))
     return FAIL(MINNOW_BAD_DATA, "%s has no %s to go with it; put %s beside it",
                 images ? images : labels, images ? "labels" : "images",
-                names[images ? LABELS : IMAGES]);
-  TRY(mn_format(&files[IMAGES], "%s", images));
-  return labels ? mn_format(&files[LABELS], "%s", labels) : MINNOW_OK;
+                names[images ? LABELS : INPUTS]);
+  TRY(mn_format(&files[INPUTS], "%s", images));
+  return labels && wants_labels(request) ? mn_format(&files[LABELS], "%s", labels) : MINNOW_OK;
 }
 
-Status mn_folder_find(const Request *request, char *files[2]) {
+Status mn_folder_find(const Request *request, char *files[2], bool *any) {
   const char *folder = request->path;
   Search search = {0};
   if (regcomp(&search.pattern, USUAL_NAME, REG_EXTENDED))
@@ -195,7 +201,10 @@ Status mn_folder_find(const Request *request, char *files[2]) {
   Status status = scan(&search, search.top, TOP, folder, visit_file);
   if (!status)
     status = scan(&search, search.below, TOP, folder, visit_subfolder);
-  if (!status)
+  *any = false;
+  for (int slot = 0; slot < SLOTS; slot++)
+    *any |= best(&search, slot)->path != NULL;
+  if (!status && *any)
     status = choose(&search, request, files);
   release(search.top);
   release(search.below);

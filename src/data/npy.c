@@ -6,7 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_HEADER = 10000 }; /* bytes, as in NumPy */
+enum {
+  MAX_HEADER = 10000, /* bytes, as in NumPy */
+  MAX_TEXT = 1 << 22, /* characters in an element */
+};
 
 #define SAVE_NUMBERS "save plain numbers, as with astype(\"float32\")"
 
@@ -55,13 +58,14 @@ static Status refuse_type(const Stream *file, const char *code) {
   static const struct {
     const char *letters, *what;
   } kinds[] = {{"O", "Python objects"},  {"V", "records"},
-               {"c", "complex numbers"}, {"SUa", "text"},
+               {"c", "complex numbers"}, {"SU", "text of an unusual length"},
                {"Mm", "dates or times"}, {"f", "floats of an unusual size"}};
   const char *what = "elements of an unknown type";
   for (size_t i = 0; i < COUNT(kinds); i++)
     if (*code && strchr(kinds[i].letters, *code))
       what = kinds[i].what;
-  return BAD(file, " holds %s (\"%s\"); " SAVE_NUMBERS, what, code);
+  return BAD(file, " holds %s (\"%s\"); " SAVE_NUMBERS "%s", what, code,
+             *code == 'O' ? ", or class names with astype(str)" : "");
 }
 
 static Status parse_type(Parser *parser) {
@@ -89,7 +93,13 @@ static Status parse_type(Parser *parser) {
       return MINNOW_OK;
     }
   }
-  return refuse_type(&array->file, code);
+  uint64_t length;
+  if ((*code != 'U' && *code != 'S') || !mn_parse_count(code + 1, &length) || !length ||
+      length > MAX_TEXT)
+    return refuse_type(&array->file, code);
+  array->type.size = *code == 'U' ? 4 * length : length;
+  array->encoding = *code == 'S' ? "UTF-8" : array->big_endian ? "UCS-4BE" : "UCS-4LE";
+  return MINNOW_OK;
 }
 
 static Status parse_order(Parser *parser) {

@@ -5,6 +5,7 @@
 #include "data/guide.h"
 
 typedef enum { SPLIT_TRAIN, SPLIT_TEST, SPLIT_COUNT } Split;
+enum { INPUTS, LABELS, WEIGHTS }; /* the roles of files, in the order of minnow_data's */
 
 typedef struct {
   const char *path;
@@ -23,6 +24,12 @@ static inline Split request_split(const Request *request) {
 
 static inline bool needs_labels(const Request *request) {
   return request->purpose != MINNOW_FOR_PREDICTION;
+}
+
+/* Whether to read labels that come with the inputs: for prediction they tell bare weights' classes.
+ */
+static inline bool wants_labels(const Request *request) {
+  return needs_labels(request) || !request->guide;
 }
 
 static inline const char *labels_option(const Request *request) {

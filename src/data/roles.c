@@ -1,10 +1,19 @@
-/* Makes a set of rows from arrays. All that their headers can tell is checked before any element
- * is read. */
+/* Gives arrays their roles. All that their headers can tell is checked before any element is read.
+ */
 #include "data/roles.h"
 
-#include "base/host.h"
+#include "data/classes.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+static Status check_numbers(const Array *array) {
+  if (array->encoding)
+    return BAD(&array->file,
+               " holds text, which only labels may be; save plain numbers, or a table");
+  return MINNOW_OK;
+}
 
 /* ---- Inputs ---- */
 
@@ -37,13 +46,14 @@ static Status find_shape(const Array *inputs, size_t shape[3]) {
              shape[0], shape[0], shape[1], shape[2]);
 }
 
-static Status read_inputs(Array *inputs, minnow_data *data) {
+Status mn_read_inputs(Array *inputs, minnow_data *data) {
+  data->features = inputs->columns;
+  data->element = array_element(inputs);
+  TRY(find_shape(inputs, data->shape));
   data->owned = mn_allocate(data->rows * data->features, element_size(data->element));
   if (!(data->inputs = data->owned))
     return mn_blame(MINNOW_NO_MEMORY, "%s", inputs->file.path);
-  TRY(mn_array_read(inputs, data->element, data->owned, NULL));
-  data->coarse_column = inputs->coarse_column;
-  return MINNOW_OK;
+  return mn_array_read(inputs, data->rows, data->element, data->owned, &data->residuals);
 }
 
 /* ---- Labels and targets ---- */
@@ -53,7 +63,7 @@ static bool is_integer_list(const Array *array) {
 }
 
 static bool holds_classes(const Array *labels) {
-  return labels->no_targets || is_integer_list(labels);
+  return labels->no_targets || labels->encoding || is_integer_list(labels);
 }
 
 /* Where targets may have many columns, only pixels beside a list of integers are a sure sign. */
@@ -67,7 +77,9 @@ static bool seem_swapped(const Array *inputs, const Array *labels) {
 
 static Status check_labels(const Array *inputs, const Array *labels) {
   const Stream *one = &inputs->file, *other = &labels->file;
-  bool same = one->facts.st_dev == other->facts.st_dev && one->facts.st_ino == other->facts.st_ino;
+  bool same = one->member ? !strcmp(one->path, other->path)
+                          : one->facts.st_dev == other->facts.st_dev &&
+                                one->facts.st_ino == other->facts.st_ino;
   if (seem_swapped(inputs, labels))
     return BAD(one, " holds labels and %s holds images: they are swapped; exchange them",
                other->path);
@@ -82,15 +94,45 @@ static Status check_labels(const Array *inputs, const Array *labels) {
   return MINNOW_OK;
 }
 
-/* Replaces the targets that `integers` were read with by classes, if they can be classes. */
-static Status take_classes(const Array *labels, const int32_t *integers,
+static double unrounded(const minnow_data *data, const float *residuals, size_t place) {
+  return (double)data->targets[place] + (residuals ? residuals[place] : 0);
+}
+
+/* From 1: the first column that float32 rounds by over a hundredth of its spread; else 0. */
+static size_t find_coarse_target(const minnow_data *data, const float *residuals) {
+  size_t columns = data->target_count;
+  for (size_t column = 0; residuals && column < columns; column++) {
+    double origin = unrounded(data, residuals, column), reach = 0, error = 0;
+    for (size_t place = column; place < data->rows * columns; place += columns) {
+      reach = fmax(reach, fabs(unrounded(data, residuals, place) - origin));
+      error = fmax(error, fabsf(residuals[place]));
+    }
+    if (reach > 0 && error > 0.01 * reach)
+      return column + 1;
+  }
+  return 0;
+}
+
+static Status round_to_labels(const float *residuals, int32_t *integers, minnow_data *data) {
+  for (size_t row = 0; row < data->rows; row++) {
+    double value = unrounded(data, residuals, row);
+    if (!is_int32(value))
+      return FAIL(
+          MINNOW_BAD_DATA,
+          "the label of row %zu (counted from 1) is not a 32-bit integer, as a class must be",
+          row + 1);
+    integers[row] = (int32_t)value;
+  }
+  return minnow_data_set_labels(data, integers);
+}
+
+/* Replaces the targets by classes, if they can be classes. */
+static Status take_classes(const Array *labels, const float *residuals,
                            const minnow_options *options, minnow_data *data) {
-  Status status = labels->odd_row
-                      ? FAIL(MINNOW_BAD_DATA,
-                             "the label of row %zu (counted from 1) is not a 32-bit integer, as a "
-                             "class must be",
-                             labels->odd_row)
-                      : minnow_data_set_labels(data, integers);
+  int32_t *integers;
+  TRY(ALLOCATE(integers, data->rows));
+  Status status = round_to_labels(residuals, integers, data);
+  free(integers);
   if (status == MINNOW_BAD_DATA && !labels->no_targets) {
     mn_note(options, "%s is taken for regression targets, since %s", labels->file.path,
             minnow_error());
@@ -99,65 +141,50 @@ static Status take_classes(const Array *labels, const int32_t *integers,
   return status ? mn_blame(status, "%s", labels->file.path) : MINNOW_OK;
 }
 
-static Status read_labels(Array *labels, const minnow_options *options, minnow_data *data) {
+size_t mn_label_bytes(const Array *labels) {
+  /* Classes are held as read, as integers and as indices. */
+  return holds_classes(labels) ? 3 * sizeof(int32_t) : labels->columns * sizeof(float);
+}
+
+Status mn_read_labels(Array *labels, const minnow_options *options, minnow_data *data) {
+  if (labels->encoding)
+    return mn_classes_read(labels, data);
   TRY(ALLOCATE(data->targets, labels->rows * labels->columns));
   data->target_count = labels->columns;
-  int32_t *integers = NULL;
-  if (holds_classes(labels))
-    TRY(ALLOCATE(integers, labels->rows));
-  Status status = mn_array_read(labels, MINNOW_FLOAT32, data->targets, integers);
-  if (!status && integers)
-    status = take_classes(labels, integers, options, data);
-  data->coarse_target = data->targets ? labels->coarse_column : 0;
-  free(integers);
+  float *residuals = NULL;
+  Status status = mn_array_read(labels, labels->rows, MINNOW_FLOAT32, data->targets, &residuals);
+  if (!status && holds_classes(labels))
+    status = take_classes(labels, residuals, options, data);
+  if (!status)
+    data->coarse_target = find_coarse_target(data, residuals);
+  free(residuals);
   return status;
 }
 
 /* ---- Weights ---- */
 
-static Status check_weights(const Array *inputs, const Array *weights) {
-  if (weights->rows == inputs->rows && weights->columns == 1)
-    return MINNOW_OK;
-  return BAD(&weights->file,
-             " has %zu rows of %zu values; --sample-weight needs one weight for each of the %zu "
-             "rows of %s",
-             weights->rows, weights->columns, inputs->rows, inputs->file.path);
-}
-
-static Status read_weights(Array *weights, minnow_data *data) {
+Status mn_read_weights(Array *weights, const char *inputs, minnow_data *data) {
+  TRY(check_numbers(weights));
+  if (weights->rows != data->rows || weights->columns != 1)
+    return BAD(&weights->file,
+               " has %zu rows of %zu values; --sample-weight needs one weight for each of the %zu "
+               "rows of %s",
+               weights->rows, weights->columns, data->rows, inputs);
   float *values;
   TRY(ALLOCATE(values, weights->rows));
-  Status status = mn_array_read(weights, MINNOW_FLOAT32, values, NULL);
+  Status status = mn_array_read(weights, weights->rows, MINNOW_FLOAT32, values, NULL);
   if (!status && (status = minnow_data_set_weights(data, values)))
     mn_blame(status, "%s", weights->file.path);
   free(values);
   return status;
 }
 
-Status mn_data_from_arrays(Array *inputs, Array *labels, Array *weights,
-                           const minnow_options *options, minnow_data *data) {
-  data->rows = inputs->rows;
-  data->features = inputs->columns;
-  data->element = array_element(inputs);
-  size_t row_bytes = data->features * element_size(data->element);
+Status mn_pair_arrays(Array *inputs, Array *labels, const minnow_options *options) {
+  TRY(check_numbers(inputs));
+  inputs->channels_last = mn_option_flag(options, OPTION_CHANNELS_LAST);
   if (labels) {
     TRY(check_labels(inputs, labels));
-    row_bytes += labels->columns * sizeof(float);
-    if (holds_classes(labels))
-      row_bytes += 2 * sizeof(int32_t); /* as read, and as an index */
-  }
-  if (weights) {
-    TRY(check_weights(inputs, weights));
-    row_bytes += 2 * sizeof(float); /* as read, and as kept */
-  }
-  inputs->channels_last = mn_option_flag(options, OPTION_CHANNELS_LAST);
-  if (labels)
     labels->channels_last = inputs->channels_last && labels->rank == 4;
-  TRY(find_shape(inputs, data->shape));
-  TRY(mn_host_fits((double)row_bytes * (double)data->rows, inputs->file.path));
-  if (labels)
-    TRY(read_labels(labels, options, data));
-  if (weights)
-    TRY(read_weights(weights, data));
-  return read_inputs(inputs, data);
+  }
+  return find_shape(inputs, (size_t[3]){0});
 }

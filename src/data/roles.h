@@ -5,9 +5,16 @@
 #include "data/array.h"
 #include "data/data.h"
 
-/* Reads measured arrays into `data`, which has no rows yet and is to be freed even after a failure.
- * `labels`, `weights` and `options` may be NULL. */
-Status mn_data_from_arrays(Array *inputs, Array *labels, Array *weights,
-                           const minnow_options *options, minnow_data *data);
+/* Checks that measured arrays can be inputs and their labels, which may be NULL, and settles the
+ * order of their axes. */
+Status mn_pair_arrays(Array *inputs, Array *labels, const minnow_options *options);
+/* The memory that reading takes for each row. */
+size_t mn_label_bytes(const Array *labels);
+
+/* These fill in `data`, which has its count of rows and is to be freed even after a failure. The
+ * inputs may come in parts; the others are read whole. */
+Status mn_read_inputs(Array *inputs, minnow_data *data);
+Status mn_read_labels(Array *labels, const minnow_options *options, minnow_data *data);
+Status mn_read_weights(Array *weights, const char *inputs, minnow_data *data);
 
 #endif

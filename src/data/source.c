@@ -1,6 +1,7 @@
 /* Picks the reader for a path, refuses the options that it would ignore, and numbers the parts. */
 #include "data/source.h"
 
+#include "base/host.h"
 #include "data/content.h"
 #include "data/folder.h"
 #include "data/idx.h"
@@ -31,6 +32,10 @@ static Status forbid_table_options(const Source *source, const char *what) {
   return MINNOW_OK;
 }
 
+static Status forbid_channels_last(const Source *source, const char *what) {
+  return forbid(source, OPTION_CHANNELS_LAST, "a 4-D array", what);
+}
+
 static Status forbid_labels(const Source *source, const char *what, const char *cure) {
   const Request *request = &source->request;
   if (!request->labels)
@@ -50,31 +55,67 @@ static Status describe(Array *array) {
   return mn_array_measure(array);
 }
 
+static Status open_array(Source *source, size_t role) {
+  Array *array = &source->arrays[role];
+  char *path = source->files[role];
+  if (!array->file.path)
+    TRY(mn_names_member(path) ? mn_archive_open_named(&source->archives[role], path, &array->file)
+                              : mn_stream_open(&array->file, path));
+  return describe(array);
+}
+
+static Status open_weights(Source *source) {
+  if (!source->request.weights)
+    return MINNOW_OK;
+  TRY(mn_format(&source->files[WEIGHTS], "%s", source->request.weights));
+  return open_array(source, WEIGHTS);
+}
+
 static Status open_arrays(Source *source) {
   const Request *request = &source->request;
-  char **files = source->files;
+  Array *inputs = &source->arrays[INPUTS];
   if (request->labels)
-    TRY(mn_format(&files[1], "%s", request->labels));
-  if (request->weights)
-    TRY(mn_format(&files[2], "%s", request->weights));
-  for (size_t i = 0; i < COUNT(source->arrays); i++) {
-    if (files[i] && !source->arrays[i].file.handle)
-      TRY(mn_stream_open(&source->arrays[i].file, files[i]));
-    if (files[i])
-      TRY(describe(&source->arrays[i]));
+    TRY(mn_format(&source->files[LABELS], "%s", request->labels));
+  TRY(open_array(source, INPUTS));
+  if (source->files[LABELS])
+    TRY(open_array(source, LABELS));
+  else if (needs_labels(request))
+    return FAIL(MINNOW_BAD_USAGE, "%s needs labels: give %s FILE%s", inputs->file.path,
+                labels_option(request), inputs->no_targets ? ", or name the folder of both" : "");
+  TRY(mn_pair_arrays(inputs, source->files[LABELS] ? &source->arrays[LABELS] : NULL,
+                     request->options));
+  source->rows = inputs->rows;
+  return open_weights(source);
+}
+
+static Status open_archive(Source *source) {
+  Stream *members[] = {&source->arrays[INPUTS].file, &source->arrays[LABELS].file};
+  TRY(mn_archive_open(source->archives, &source->file, &source->request, members));
+  if (!members[INPUTS]->path)
+    return MINNOW_OK;
+  TRY(forbid_table_options(source, "a .npz archive"));
+  if (members[LABELS]->path) {
+    TRY(forbid_labels(source, "an archive with its own labels", "leave it out"));
+    TRY(mn_format(&source->files[LABELS], "%s", source->request.path));
   }
-  if (!files[1] && needs_labels(request))
-    return FAIL(MINNOW_BAD_USAGE, "%s needs labels: give %s FILE%s", source->arrays[0].file.path,
-                labels_option(request),
-                source->arrays[0].no_targets ? ", or name the folder of both" : "");
-  source->rows = source->arrays[0].rows;
-  return MINNOW_OK;
+  source->may_hold_test = true;
+  return open_arrays(source);
+}
+
+/* `file` is NULL for a folder. */
+static Status open_album(Source *source, Stream *file, const char *what) {
+  TRY(forbid_channels_last(source, what));
+  TRY(mn_album_open(&source->album, &source->request, file));
+  source->rows = source->album.listing.paths.count;
+  if (source->album.listing.classed)
+    TRY(mn_format(&source->files[LABELS], "%s", source->request.path));
+  return open_weights(source);
 }
 
 static Status open_table(Source *source) {
   const Request *request = &source->request;
   TRY(forbid_labels(source, "a table", "name its column with --target"));
-  TRY(forbid(source, OPTION_CHANNELS_LAST, "a 4-D array", "a table"));
+  TRY(forbid_channels_last(source, "a table"));
   source->table_request = (TableRequest){&source->file, request->purpose, request->options,
                                          request->guide, request->weights};
   return mn_table_open(&source->table_request, &source->table);
@@ -84,15 +125,23 @@ static Status open_folder(Source *source) {
   TRY(forbid_table_options(source, "a folder"));
   TRY(forbid_labels(source, "a folder", "leave it out, or name the file of images"));
   source->may_hold_test = true;
-  TRY(mn_folder_find(&source->request, source->files));
-  return source->files[0] ? open_arrays(source) : MINNOW_OK;
+  bool idx;
+  TRY(mn_folder_find(&source->request, source->files, &idx));
+  if (idx)
+    return source->files[INPUTS] ? open_arrays(source) : MINNOW_OK;
+  TRY(mn_format(&source->files[INPUTS], "%s", source->request.path));
+  return open_album(source, NULL, "a folder of images");
 }
 
 Status mn_source_open(Source *source, const Request *request) {
   source->request = *request;
   if (strcmp(request->path, "-") && mn_is_folder(request->path))
     return open_folder(source);
-  TRY(mn_format(&source->files[0], "%s", request->path));
+  TRY(mn_format(&source->files[INPUTS], "%s", request->path));
+  if (mn_names_member(request->path)) {
+    TRY(forbid_table_options(source, "an array"));
+    return open_arrays(source);
+  }
   TRY(mn_stream_open(&source->file, request->path));
   Content content = mn_content(&source->file);
   bool encoded = !mn_option_is(request->options, OPTION_ENCODING, "UTF-8");
@@ -100,8 +149,14 @@ Status mn_source_open(Source *source, const Request *request) {
     return open_table(source);
   if (content.cure)
     return BAD(&source->file, " is %s; %s", content.what, content.cure);
+  if (content.kind == CONTENT_ZIP)
+    return open_archive(source);
   TRY(forbid_table_options(source, content.what));
-  source->arrays[0].file = source->file;
+  if (content.kind == CONTENT_PNG || content.kind == CONTENT_JPEG) {
+    TRY(forbid_labels(source, content.what, "leave it out"));
+    return open_album(source, &source->file, content.what);
+  }
+  source->arrays[INPUTS].file = source->file;
   source->file = (Stream){0};
   return open_arrays(source);
 }
@@ -109,21 +164,62 @@ Status mn_source_open(Source *source, const Request *request) {
 void mn_source_close(Source *source) {
   if (source->table)
     mn_table_close(source->table);
+  mn_album_close(&source->album);
   mn_stream_close(&source->file);
-  for (size_t i = 0; i < COUNT(source->files); i++) {
+  for (size_t i = COUNT(source->files); i-- > 0;) { /* the labels may lie in the inputs' archive */
     mn_stream_close(&source->arrays[i].file);
+    mn_archive_close(&source->archives[i]);
     free(source->files[i]);
   }
+  minnow_data_free(source->truth);
 }
 
 /* ---- Reading ---- */
 
+static size_t rows_in(size_t bytes, size_t row_bytes) {
+  const size_t overhead = 64; /* a guess at a row's kept text and outputs */
+  return bytes == WHOLE ? WHOLE : divide_up(bytes, row_bytes + overhead);
+}
+
 static Status read_table(Source *source, size_t bytes, minnow_data *data) {
   const Guide *guide = source->request.guide;
-  size_t kept_bytes = 64; /* a guess, for an id */
-  size_t row_bytes = guide ? shape_size(guide->input) * sizeof *data->cells + kept_bytes : 1;
-  TRY(mn_table_read(source->table, bytes == WHOLE ? WHOLE : divide_up(bytes, row_bytes), data));
+  size_t row_bytes = guide ? shape_size(guide->input) * sizeof *data->cells : 0;
+  TRY(mn_table_read(source->table, rows_in(bytes, row_bytes), data));
   return data->rows || source->done ? MINNOW_OK : BAD(&source->file, " has no rows");
+}
+
+/* `beside` is the memory that a part's inputs will need. */
+static Status read_truth(Source *source, double beside) {
+  Array *labels = &source->arrays[LABELS], *weights = &source->arrays[WEIGHTS];
+  const char *name = mn_stream_name(source->files[INPUTS]);
+  size_t row_bytes = (labels->rows ? mn_label_bytes(labels) : 0) +
+                     (weights->rows ? 2 * sizeof(float) : 0); /* as read, and as kept */
+  TRY(mn_host_fits(beside + (double)row_bytes * (double)source->rows, name));
+  TRY(ALLOCATE(source->truth, 1));
+  source->truth->rows = source->rows;
+  if (labels->rows)
+    TRY(mn_read_labels(labels, source->request.options, source->truth));
+  if (source->album.listing.classed)
+    TRY(mn_listing_label(&source->album.listing, source->truth));
+  return weights->rows ? mn_read_weights(weights, name, source->truth) : MINNOW_OK;
+}
+
+/* Gives a part its rows of the truth, and the classes of all rows. */
+static Status share_truth(minnow_data *truth, size_t first, minnow_data *data) {
+  data->coarse_target = truth->coarse_target;
+  if (data->rows == truth->rows) {
+    data->labels = truth->labels, data->classes = truth->classes, data->weights = truth->weights;
+    data->targets = truth->targets, data->target_count = truth->target_count;
+    *truth = (minnow_data){0};
+  } else if (truth->targets) {
+    size_t columns = truth->target_count;
+    TRY(minnow_data_set_targets(data, truth->targets + first * columns, columns));
+  } else if (truth->labels) {
+    TRY(ALLOCATE(data->labels, data->rows));
+    memcpy(data->labels, truth->labels + first, data->rows * sizeof *data->labels);
+    TRY(mn_names_copy(&data->classes, &truth->classes));
+  }
+  return MINNOW_OK;
 }
 
 static Status read_part(Source *source, size_t bytes, minnow_data *data) {
@@ -132,9 +228,21 @@ static Status read_part(Source *source, size_t bytes, minnow_data *data) {
       TRY(mn_format(&data->files[i], "%s", mn_stream_name(source->files[i])));
   if (source->table)
     return read_table(source, bytes, data);
-  Array *arrays = source->arrays;
-  return mn_data_from_arrays(&arrays[0], source->files[1] ? &arrays[1] : NULL,
-                             source->files[2] ? &arrays[2] : NULL, source->request.options, data);
+  Array *inputs = &source->arrays[INPUTS];
+  Album *album = &source->album;
+  size_t row_bytes = inputs->rows ? inputs->columns * element_size(array_element(inputs))
+                                  : shape_size(album->shape) * element_size(album->element);
+  size_t most = rows_in(inputs->column_major ? WHOLE : bytes,
+                        array_may_round(inputs) ? 2 * row_bytes : row_bytes);
+  data->rows = min_size(source->rows - source->done, most);
+  if (!source->done)
+    TRY(read_truth(source, (double)row_bytes * (double)data->rows));
+  TRY(share_truth(source->truth, source->done, data));
+  if (source->arrays[LABELS].file.member)
+    TRY(mn_format(&data->truth_name, "%s", source->arrays[LABELS].file.path));
+  if (album->listing.classed)
+    TRY(mn_format(&data->truth_name, "the names of the subfolders"));
+  return inputs->rows ? mn_read_inputs(inputs, data) : mn_album_read(album, source->done, data);
 }
 
 Status mn_source_read(Source *source, size_t bytes, minnow_data **data) {

@@ -2,7 +2,8 @@
 #ifndef MN_SOURCE_H
 #define MN_SOURCE_H
 
-#include "data/request.h"
+#include "data/image/album.h"
+#include "data/npz.h"
 #include "data/roles.h"
 #include "data/table/table.h"
 
@@ -15,9 +16,13 @@ typedef struct {
   Stream file;    /* what the path names, unless that is a folder */
   bool may_hold_test;
 
+  /* The inputs come from a table, an album or else arrays[0]. */
   TableRequest table_request;
   Table *table;
-  Array arrays[3]; /* of `files` */
+  Album album;
+  Archive archives[3]; /* that `arrays` lie in */
+  Array arrays[3];     /* of `files`; those that are open have rows */
+  minnow_data *truth;  /* the labels, targets and weights of all rows, unless it is a table */
 
   size_t rows;             /* in all; 0 for a table, and for an optional set that is not there */
   size_t done, first_part; /* the rows that have been read, and that the first part had */

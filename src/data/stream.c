@@ -1,21 +1,20 @@
-/* Reads a file through zlib, which passes plain bytes on as they are. */
+/* Reads a file through zlib, which passes plain bytes on as they are, or through libzip. */
 #include "data/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <zip.h>
 
-enum {
-  DEFLATE_RATIO = 1032,  /* the most bytes that one byte of gzip can stand for */
-  GZIP_BUFFER = 1 << 17, /* zlib inflates reads of twice this straight into their buffer */
-};
+enum { GZIP_BUFFER = 1 << 17 }; /* zlib inflates reads of twice this straight into their buffer */
 
 static Status unreadable(const Stream *file) {
   return BAD(file, " cannot be read: %s", strerror(errno));
 }
 
-static Status out_of_memory(const Stream *file) {
+Status mn_stream_out_of_memory(const Stream *file) {
   return FAIL(MINNOW_NO_MEMORY, "out of memory while reading %s", file->path);
 }
 
@@ -23,7 +22,25 @@ Status mn_stream_cut_off(const Stream *file) {
   return BAD(file, " is cut off: it ends too early; " AGAIN);
 }
 
+Status mn_stream_zip_failure(const Stream *file, const zip_error_t *error) {
+  int code = zip_error_code_zip(error), cause = zip_error_code_system(error);
+  if (code == ZIP_ER_MEMORY || cause == (code == ZIP_ER_ZLIB ? Z_MEM_ERROR : ENOMEM))
+    return mn_stream_out_of_memory(file);
+  return BAD(file, " is cut off or damaged: its zip %s does not add up; " AGAIN,
+             code == ZIP_ER_CRC ? "checksum" : "data");
+}
+
+static Status fetch_member(Stream *file, uint8_t *bytes, size_t size, size_t *got) {
+  zip_int64_t more = 1;
+  for (*got = 0; *got < size && more; *got += (size_t)more)
+    if ((more = zip_fread(file->member, bytes + *got, size - *got)) < 0)
+      return mn_stream_zip_failure(file, zip_file_get_error(file->member));
+  return MINNOW_OK;
+}
+
 static Status fetch(Stream *file, void *bytes, size_t size, size_t *got) {
+  if (file->member)
+    return fetch_member(file, bytes, size, got);
   *got = gzfread(bytes, 1, size, file->handle);
   int code;
   gzerror(file->handle, &code);
@@ -33,7 +50,7 @@ static Status fetch(Stream *file, void *bytes, size_t size, size_t *got) {
   case Z_BUF_ERROR:
     return mn_stream_cut_off(file);
   case Z_MEM_ERROR:
-    return out_of_memory(file);
+    return mn_stream_out_of_memory(file);
   case Z_ERRNO:
     return unreadable(file);
   default:
@@ -54,13 +71,20 @@ Status mn_stream_open(Stream *file, const char *path) {
   fstat(descriptor, &file->facts);
   if (!(file->handle = gzdopen(descriptor, "rb"))) {
     close(descriptor);
-    return out_of_memory(file);
+    return mn_stream_out_of_memory(file);
   }
   gzbuffer(file->handle, GZIP_BUFFER);
   return fetch(file, file->head, HEAD_SIZE, &file->head_size);
 }
 
+Status mn_stream_open_member(Stream *file, const char *name, zip_file_t *member, size_t size) {
+  *file = (Stream){.path = name, .facts.st_size = (off_t)size, .member = member};
+  return fetch(file, file->head, HEAD_SIZE, &file->head_size);
+}
+
 void mn_stream_close(Stream *file) {
+  if (file->member)
+    zip_fclose(file->member);
   if (file->handle)
     gzclose(file->handle);
   *file = (Stream){0};
@@ -82,19 +106,33 @@ Status mn_stream_read(Stream *file, void *bytes, size_t size) {
   return got == size ? MINNOW_OK : mn_stream_cut_off(file);
 }
 
+Status mn_stream_read_rest(Stream *file, uint8_t **bytes, size_t *size) {
+  *size = 0;
+  for (size_t room = max_size((size_t)file->facts.st_size + 1, HEAD_SIZE), got;; room *= 2) {
+    uint8_t *grown = realloc(*bytes, room);
+    if (!grown)
+      return mn_stream_out_of_memory(file);
+    *bytes = grown;
+    TRY(mn_stream_read_some(file, grown + *size, room - *size, &got));
+    if ((*size += got) < room)
+      return MINNOW_OK;
+  }
+}
+
 Status mn_stream_has_more(Stream *file, bool *more) {
   uint8_t byte;
   size_t got;
-  gzclearerr(file->handle); /* once zlib has seen the end, it would miss a cut in the trailer */
+  if (file->handle) /* once zlib has seen the end, it would miss a cut in the trailer */
+    gzclearerr(file->handle);
   TRY(mn_stream_read_some(file, &byte, 1, &got));
   *more = got > 0;
   return MINNOW_OK;
 }
 
 Status mn_stream_check_claim(Stream *file, double size, const char *claim) {
-  if (!S_ISREG(file->facts.st_mode)) /* a pipe has no size to go by */
+  if (file->handle && !S_ISREG(file->facts.st_mode)) /* a pipe has no size to go by */
     return MINNOW_OK;
-  bool packed = !gzdirect(file->handle);
+  bool packed = file->handle && !gzdirect(file->handle);
   double claimed = (double)file->offset + size, held = (double)file->facts.st_size;
   if (claimed <= held * (packed ? DEFLATE_RATIO : 1))
     return MINNOW_OK;

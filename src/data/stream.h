@@ -1,4 +1,4 @@
-/* The bytes of a data file or pipe, in order, inflated if they are gzipped. */
+/* The bytes of a data file, pipe or member of an archive, in order and inflated. */
 #ifndef MN_STREAM_H
 #define MN_STREAM_H
 
@@ -7,12 +7,16 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
-enum { HEAD_SIZE = 512 };
+enum {
+  HEAD_SIZE = 512,
+  DEFLATE_RATIO = 1032, /* the most bytes that one deflated byte can stand for */
+};
 
 typedef struct {
-  const char *path; /* as messages name it */
-  gzFile handle;
-  struct stat facts;
+  const char *path;  /* as messages name it */
+  gzFile handle;     /* of a file or pipe */
+  struct stat facts; /* of a member, only its size */
+  struct zip_file *member;
   /* The first bytes, to peek at, and zeroes after them. Reading still starts with them. */
   uint8_t head[HEAD_SIZE + 1];
   size_t head_size;
@@ -27,17 +31,25 @@ typedef struct {
 const char *mn_stream_name(const char *path);
 /* `file` starts zeroed, borrows `path`, and is to be closed even after a failure. */
 Status mn_stream_open(Stream *file, const char *path);
+/* The same for a member of `size` bytes, which it takes over. */
+Status mn_stream_open_member(Stream *file, const char *name, struct zip_file *member, size_t size);
 void mn_stream_close(Stream *file);
 
 /* Reads `size` bytes, or as many as there are if the file has a sound end before that. */
 Status mn_stream_read_some(Stream *file, void *bytes, size_t size, size_t *got);
 Status mn_stream_read(Stream *file, void *bytes, size_t size);
-/* Whether a byte follows, which is then lost. This is also what makes zlib check the CRC. */
+/* Reads all the rest. *bytes starts NULL, and is for free() even after a failure. */
+Status mn_stream_read_rest(Stream *file, uint8_t **bytes, size_t *size);
+/* Whether a byte follows, which is then lost. This is also what has the CRC checked. */
 Status mn_stream_has_more(Stream *file, bool *more);
 /* Fails if the rest of the file could not hold `size` bytes, which its header calls `claim`. */
 Status mn_stream_check_claim(Stream *file, double size, const char *claim);
 /* The failure for a file that ends too early. */
 Status mn_stream_cut_off(const Stream *file);
+Status mn_stream_out_of_memory(const Stream *file);
+/* The failure that libzip reports. */
+struct zip_error;
+Status mn_stream_zip_failure(const Stream *file, const struct zip_error *error);
 
 static inline uint64_t unsigned_from(const uint8_t *bytes, size_t size, bool big_endian) {
   uint64_t value = 0;

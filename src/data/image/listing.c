@@ -1,0 +1,219 @@
+/* Walks a folder of images: through train/ or test/, into the classes, and past the strays. */
+#include "data/image/listing.h"
+
+#include "data/classes.h"
+#include "data/content.h"
+#include "data/folder.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static bool is_one_of(const char *text, const char *const *words) {
+  while (*words && !(mn_opens_with(text, *words) && strlen(text) == strlen(*words)))
+    words++;
+  return *words;
+}
+
+static size_t length_with_slash(const char *folder) {
+  size_t length = strlen(folder);
+  return length + (folder[length - 1] != '/');
+}
+
+/* ---- What is left out ---- */
+
+typedef enum { STRAY, FOREIGN, LOOSE, EMPTY, UNUSED, REASONS } Reason;
+
+static const char *const reasons[REASONS] = {
+    [STRAY] = "files that are not PNG or JPEG images",
+    [FOREIGN] = "images in a format that minnow does not read (convert them to PNG or JPEG)",
+    [LOOSE] = "images outside the subfolders, and so of no class",
+    [EMPTY] = "subfolders with no image",
+    [UNUSED] = "folders beside the training and test folders"};
+
+typedef struct {
+  const Request *request;
+  NameSet images;
+  size_t loose; /* how many of them are in no subfolder */
+  struct {
+    size_t count;
+    char first[512];
+  } skipped[REASONS];
+} Walk;
+
+static Status skip(Walk *walk, Reason reason, const char *path) {
+  char *first = walk->skipped[reason].first;
+  if (!walk->skipped[reason].count++)
+    snprintf(first, sizeof walk->skipped->first, "%s", path);
+  return MINNOW_OK;
+}
+
+static void note_skipped(const Walk *walk) {
+  for (Reason reason = 0; reason < REASONS; reason++) {
+    size_t count = walk->skipped[reason].count;
+    if (count)
+      mn_note(walk->request->options, "skipped %s: %zu, %s %s", reasons[reason], count,
+              count > 1 ? "such as" : "namely", walk->skipped[reason].first);
+  }
+}
+
+/* ---- Splits ---- */
+
+static Status has_subfolder(const char *folder, bool *found) {
+  Names paths = {0};
+  Status status = mn_folder_list(folder, &paths);
+  for (size_t i = 0; !status && !*found && i < paths.count; i++)
+    *found = mn_is_folder(paths.names[i]);
+  mn_names_release(&paths);
+  return status;
+}
+
+/* Points *root to the folder of the classes: the one that was named, or one of its `entries`; or to
+ * NULL. A "train" that has only images, and no "test" beside it, is a class of vehicles. */
+static Status find_root(Walk *walk, const Names *entries, const char **root) {
+  const Request *request = walk->request;
+  const char *splits[SPLIT_COUNT] = {0};
+  bool split = false;
+  for (size_t i = 0; i < entries->count; i++) {
+    const char *path = entries->names[i], *name = strrchr(path, '/') + 1;
+    if (is_one_of(name, WORDS("train", "training")) && mn_is_folder(path))
+      splits[SPLIT_TRAIN] = path;
+    if (is_one_of(name, WORDS("test", "testing")) && mn_is_folder(path))
+      splits[SPLIT_TEST] = path;
+    split |= is_one_of(name, WORDS("test", "testing", "val", "valid", "validation")) &&
+             mn_is_folder(path);
+  }
+  if (splits[SPLIT_TRAIN] && !split)
+    TRY(has_subfolder(splits[SPLIT_TRAIN], &split));
+  if (!splits[SPLIT_TRAIN] || !split) {
+    *root = request->optional ? NULL : request->path;
+    return MINNOW_OK;
+  }
+  *root = splits[request_split(request)];
+  if (!*root && !request->optional)
+    return BAD(request, " has a training folder but no test folder; name the folder to read");
+  for (size_t i = 0; request->purpose == MINNOW_FOR_TRAINING && i < entries->count; i++) {
+    const char *path = entries->names[i];
+    if (path != splits[SPLIT_TRAIN] && path != splits[SPLIT_TEST] && mn_is_folder(path))
+      skip(walk, UNUSED, path);
+  }
+  return MINNOW_OK;
+}
+
+/* ---- Files ---- */
+
+/* A file that is named as an image is taken, so that what is wrong with it will be said. */
+static Status classify(const char *path, bool regular, ContentKind *kind) {
+  const char *dot = strrchr(path, '.');
+  *kind = dot && is_one_of(dot, WORDS(".png", ".jpg", ".jpeg")) ? CONTENT_PNG : CONTENT_OTHER;
+  if (*kind == CONTENT_PNG || !regular)
+    return MINNOW_OK;
+  Stream file = {0};
+  Status status = mn_stream_open(&file, path);
+  if (!status)
+    *kind = mn_content(&file).kind;
+  mn_stream_close(&file);
+  return status == MINNOW_NO_MEMORY ? status : MINNOW_OK;
+}
+
+static Status visit_file(Walk *walk, const char *path, bool regular, bool loose) {
+  ContentKind kind;
+  TRY(classify(path, regular, &kind));
+  if (kind != CONTENT_PNG && kind != CONTENT_JPEG)
+    return skip(walk, kind == CONTENT_OTHER_IMAGE ? FOREIGN : STRAY, path);
+  if (loose && needs_labels(walk->request))
+    return skip(walk, LOOSE, path);
+  walk->loose += loose;
+  return mn_name_set_add(&walk->images, path, strlen(path), &(int32_t){0});
+}
+
+/* The folders on the way down, to which a link may lead back. */
+typedef struct Trail {
+  const struct Trail *above;
+  struct stat facts;
+} Trail;
+
+/* `depth` is 0 for the root and 1 for a class. */
+static Status visit(Walk *walk, const char *path, const Trail *above, size_t depth,
+                    size_t *files_taken) {
+  Trail here = {.above = above};
+  bool found = !stat(path, &here.facts);
+  size_t before = walk->images.list.count, own = 0;
+  if (found && !S_ISDIR(here.facts.st_mode) && !S_ISREG(here.facts.st_mode))
+    return skip(walk, STRAY, path);
+  if (!found || S_ISREG(here.facts.st_mode)) {
+    TRY(visit_file(walk, path, found, depth == 1));
+    *files_taken += walk->images.list.count - before;
+    return MINNOW_OK;
+  }
+  for (; above; above = above->above)
+    if (above->facts.st_dev == here.facts.st_dev && above->facts.st_ino == here.facts.st_ino)
+      return MINNOW_OK;
+  Names paths = {0};
+  Status status = mn_folder_list(path, &paths);
+  for (size_t i = 0; !status && i < paths.count; i++)
+    status = visit(walk, paths.names[i], &here, depth + 1, &own);
+  mn_names_release(&paths);
+  if (status || depth != 1 || own || !needs_labels(walk->request))
+    return status;
+  if (walk->images.list.count == before)
+    return skip(walk, EMPTY, path);
+  return FAIL(MINNOW_BAD_DATA,
+              "%s holds no image itself, so it is no class, but there is %s; name the folder whose "
+              "subfolders are the classes",
+              path, walk->images.list.names[before]);
+}
+
+static Status check_any(const Walk *walk, const char *root) {
+  const Request *request = walk->request;
+  if (walk->images.list.count || request->optional)
+    return MINNOW_OK;
+  if (walk->skipped[LOOSE].count)
+    return FAIL(MINNOW_BAD_DATA,
+                "%s has images but no classes; put those of each class in a subfolder of its name",
+                root);
+  if (walk->skipped[FOREIGN].count)
+    return FAIL(MINNOW_BAD_DATA, "%s has only %s, such as %s", root, reasons[FOREIGN],
+                walk->skipped[FOREIGN].first);
+  return FAIL(MINNOW_BAD_DATA,
+              "%s holds neither PNG or JPEG images nor IDX files under the usual names, such as "
+              "train-images-idx3-ubyte; for other data, name the file itself",
+              root);
+}
+
+Status mn_listing_make(Listing *listing, const Request *request) {
+  Walk walk = {.request = request};
+  Names entries = {0};
+  const char *root = NULL;
+  Status status = mn_folder_list(request->path, &entries);
+  if (!status)
+    status = find_root(&walk, &entries, &root);
+  if (!status && root && !(status = visit(&walk, root, NULL, 0, &(size_t){0}))) {
+    status = check_any(&walk, root);
+    listing->name_at = length_with_slash(request->path);
+    listing->class_at = length_with_slash(root);
+  }
+  if (!status)
+    note_skipped(&walk);
+  listing->paths = mn_name_set_take(&walk.images);
+  listing->classed = wants_labels(request) && listing->paths.count && !walk.loose;
+  mn_names_release(&entries);
+  return status;
+}
+
+Status mn_listing_label(const Listing *listing, minnow_data *data) {
+  TRY(ALLOCATE(data->labels, data->rows));
+  NameSet classes = {0};
+  Status status = MINNOW_OK;
+  for (size_t row = 0; row < data->rows && !status; row++) {
+    const char *path = listing->paths.names[row], *name = path + listing->class_at;
+    size_t length = strcspn(name, "/");
+    if ((status = mn_classes_add(&classes, name, length, &data->labels[row])))
+      mn_blame(status, "%.*s", (int)(listing->class_at + length), path);
+  }
+  if (!status)
+    status = mn_classes_finish(&classes, data);
+  mn_name_set_release(&classes);
+  return status;
+}
