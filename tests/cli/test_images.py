@@ -173,6 +173,19 @@ class Maps(Case):
         os.rename("maps.png", "photos/a.png")
         self.refused(2, "overwrite the input", "predict", "model", "photos", "-o", "photos/a.png")
 
+    def test_image_files_are_named_in_the_answers(self):
+        self.minnow(*TRAIN, *CONV, "-o", "model")
+        os.mkdir("photos")
+        self.minnow("predict", "model", "data", "--layer", "2", "-o", "photos/=a.png")
+        os.link("photos/=a.png", b"photos/caf\xe9.png")
+        first, second = (
+            event["kept"]["file"] for event in self.events("predict", "model", "photos")[1:3]
+        )
+        self.assertTrue(first.endswith("=a.png") and second.endswith(r"caf\xe9.png"))
+        os.chdir("photos")
+        header, row = self.predictions("../model", "=a.png")
+        self.assertEqual((header, row[0]), (["file", "prediction"], "'=a.png"))
+
     def test_a_model_that_ends_in_an_image_takes_any_size(self):
         write_npy("x", [float(i % 7) for i in range(64)], (4, 4, 4))
         write_npy("y", [float(i % 5) for i in range(16)], (4, 4))
