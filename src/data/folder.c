@@ -3,14 +3,12 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#define USUAL_NAME                                                                                 \
-  "^(.*[-_.])?(train|t10k|test)[-_](images|labels)[-_.]idx[0-9]+([-_][[:alnum:]]+)?(\\.gz)?$"
-enum { PART_PREFIX = 1, PART_SPLIT, PART_ROLE, PART_TYPE, PART_GZIP, PART_COUNT };
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 enum { SLOTS = 2 * SPLIT_COUNT }; /* a slot is 2 * split + role */
 
 static const char *const usual_names[SLOTS] = {"train-images-idx3-ubyte", "train-labels-idx1-ubyte",
@@ -26,7 +24,6 @@ typedef struct {
 } Candidate;
 
 typedef struct {
-  regex_t pattern;
   Candidate top[SLOTS];   /* in the folder itself */
   Candidate below[SLOTS]; /* in its subfolders */
 } Search;
@@ -108,20 +105,47 @@ static Status scan(Search *search, Candidate *slots, Level level, const char *fo
   return status;
 }
 
+/* Each of these two steps over what it names, if that comes next. */
+static bool take(const char **at, const char *word) {
+  bool found = !strncmp(*at, word, strlen(word));
+  *at += found ? strlen(word) : 0;
+  return found;
+}
+
+static bool take_any(const char **at, const char *characters) {
+  size_t length = strspn(*at, characters);
+  *at += length;
+  return length;
+}
+
+/* The slot of a name that goes on from its prefix as in "train-images-idx3-ubyte.gz", or SLOTS. */
+static int read_name(const char *name, Candidate *file) {
+  const char *at = name + file->prefix;
+  bool train = take(&at, "train");
+  if (!train && !take(&at, "t10k") && !take(&at, "test"))
+    return SLOTS;
+  file->stem = (size_t)(at - name);
+  bool parted = take_any(&at, "-_"), labels = take(&at, "labels");
+  if (!parted || !(labels || take(&at, "images")) || !take_any(&at, "-_.") || !take(&at, "idx") ||
+      !take_any(&at, DIGITS) || (take_any(&at, "-_") && !take_any(&at, LETTERS DIGITS)))
+    return SLOTS;
+  file->gzipped = take(&at, ".gz");
+  return *at ? SLOTS : 2 * (train ? SPLIT_TRAIN : SPLIT_TEST) + (labels ? LABELS : INPUTS);
+}
+
 static Status visit_file(Search *search, Candidate *slots, Level level, const char *path,
                          const char *name) {
-  regmatch_t parts[PART_COUNT];
-  if (!strstr(name, "idx") || regexec(&search->pattern, name, PART_COUNT, parts, 0))
-    return MINNOW_OK;
+  Candidate file = {.name = strlen(path) - strlen(name)};
+  int slot;
+  while ((slot = read_name(name, &file)) == SLOTS) {
+    file.prefix += strcspn(name + file.prefix, "-_.");
+    if (!name[file.prefix++])
+      return MINNOW_OK;
+  }
   if (mn_is_folder(path)) /* some archivers unpack x.gz as x/x */
     return level == UNPACKED ? MINNOW_OK : scan(search, slots, UNPACKED, path, visit_file);
-  Candidate file = {.name = strlen(path) - strlen(name),
-                    .prefix = (size_t)parts[PART_SPLIT].rm_so,
-                    .stem = (size_t)parts[PART_SPLIT].rm_eo,
-                    .gzipped = parts[PART_GZIP].rm_so >= 0};
   TRY(mn_format(&file.path, "%s", path));
-  Split split = strncmp(name + file.prefix, "train", 5) ? SPLIT_TEST : SPLIT_TRAIN;
-  offer(&slots[2 * split + (name[parts[PART_ROLE].rm_so] == 'l' ? LABELS : INPUTS)], &file, true);
+  offer(&slots[slot], &file, true);
   return MINNOW_OK;
 }
 
@@ -196,8 +220,6 @@ static Status choose(const Search *search, const Request *request, char *files[2
 Status mn_folder_find(const Request *request, char *files[2], bool *any) {
   const char *folder = request->path;
   Search search = {0};
-  if (regcomp(&search.pattern, USUAL_NAME, REG_EXTENDED))
-    return FAIL(MINNOW_NO_MEMORY, "out of memory");
   Status status = scan(&search, search.top, TOP, folder, visit_file);
   if (!status)
     status = scan(&search, search.below, TOP, folder, visit_subfolder);
@@ -208,6 +230,5 @@ Status mn_folder_find(const Request *request, char *files[2], bool *any) {
     status = choose(&search, request, files);
   release(search.top);
   release(search.below);
-  regfree(&search.pattern);
   return status;
 }
