@@ -7,7 +7,7 @@
 /* In pixels. A character of the usual size is taken to be CHARACTER wide. */
 enum { MARGIN = 24, PANEL_WIDTH = 468, PLOT_HEIGHT = 290, CHARACTER = 7 };
 enum { LEGEND_TOP = 84, LEGEND_ROW = 20, SWATCH = 22, HEADING = 46, FOOT = 62 };
-enum { DOTTED_POINTS = 25, NAME_WIDTH = 40 };
+enum { DOTTED_POINTS = 25, THICK_POINTS = 100, NAME_WIDTH = 40 };
 
 #define INK "#1f2328"
 #define SOFT_INK "#59636e"
@@ -79,7 +79,7 @@ static size_t take_column(const Plot *plot, const Line *line, size_t *next, Poin
 
 static void draw_line(const Plot *plot, const Line *line, const char *stroke) {
   fprintf(plot->stream, "<path class=\"line\" fill=\"none\" stroke=\"%s\" stroke-width=\"%s\" d=\"",
-          stroke, (double)line->count > plot->right - plot->left ? "1.2" : "2");
+          stroke, line->count > THICK_POINTS ? "1.3" : "2");
   bool joined = false;
   for (size_t next = 0; next < line->count;) {
     Point ends[2];
