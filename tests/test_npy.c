@@ -1,44 +1,9 @@
 /* Reading .npy files, whose bytes are laid out here by NumPy's description of the format. */
-#include "support/files.h"
-
-#include "data/data.h"
+#include "support/reading.h"
 
 #include <math.h>
 
-#define BYTES(text) text, sizeof(text) - 1
-#define VALUES(type, ...) (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})
-#define assert_holds(pointer, type, ...)                                                           \
-  assert_memory_equal(pointer, ((type[]){__VA_ARGS__}), sizeof((type[]){__VA_ARGS__}))
-#define read_for(...) read_into(&data, __VA_ARGS__)
-
-static minnow_data *data; /* what was last read */
 static const uint8_t zeros[1024];
-
-static void write_with_header(const char *path, int version, const char *header,
-                              const void *elements, size_t size) {
-  size_t start = version == 1 ? 10 : 12, length = strlen(header);
-  uint8_t *bytes = calloc(start + length + 1 + size, 1);
-  sprintf((char *)bytes, "\x93NUMPY%c", version);
-  bytes[8] = (uint8_t)length;
-  bytes[9] = (uint8_t)(length >> 8);
-  memcpy(bytes + start, header, length + 1);
-  memcpy(bytes + start + length, elements, size);
-  write_file(path, bytes, start + length + size);
-  free(bytes);
-}
-
-static void write_ordered(const char *path, const char *type, bool fortran, const char *shape,
-                          const void *elements, size_t size) {
-  char header[1024];
-  snprintf(header, sizeof header, "{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }   \n",
-           type, fortran ? "True" : "False", shape);
-  write_with_header(path, 1, header, elements, size);
-}
-
-static void write_npy(const char *path, const char *type, const char *shape, const void *elements,
-                      size_t size) {
-  write_ordered(path, type, false, shape, elements, size);
-}
 
 static Status read_inputs(void) {
   return read_for("x", MINNOW_FOR_PREDICTION, NULL);
@@ -266,21 +231,33 @@ static void a_list_of_integers_is_classes_and_the_rest_targets(void **state) {
   assert_int_equal(data->target_count, 3);
 }
 
-static int keep_note(const minnow_event *event, void *note) {
-  snprintf(note, MESSAGE_SIZE, "%s", event->message);
-  return 0;
+static void text_labels_are_classes(void **state) {
+  (void)state;
+  write_npy("x", "|u1", "3,", zeros, 3);
+  write_npy("y", "<U2", "3,", VALUES(uint32_t, 0xE9, 0x1F41F, 'b', 0, 0xE9, 0x1F41F));
+  assert_ok(read_pair());
+  assert_holds(data->labels, int32_t, 1, 0, 1);
+  assert_string_equal(data->classes.names[1], "\xC3\xA9\xF0\x9F\x90\x9F");
+  write_npy("y", ">U1", "3, 1", BYTES("\0\0\0c\0\0\0a\0\0\0b"));
+  assert_ok(read_pair());
+  assert_holds(data->labels, int32_t, 2, 0, 1);
+  write_npy("y", "|S2", "3,", BYTES("109\00010"));
+  assert_ok(read_pair());
+  assert_holds(data->labels, int32_t, 1, 0, 1);
+
+  write_npy("y", "|S1", "3,", BYTES("a\xE9z"));
+  assert_fails(read_pair(), MINNOW_BAD_DATA, "y, row 2 (counted from 1): the name");
+  write_npy("y", "<U1", "3,", VALUES(uint32_t, 'a', 'b', 0x110000));
+  assert_fails(read_pair(), MINNOW_BAD_DATA, "not UTF-8");
+  write_npy("y", "|S1", "3,", BYTES("a\0z"));
+  assert_fails(read_pair(), MINNOW_BAD_DATA, "is empty");
+  write_npy("y", "|S1", "3, 2", BYTES("abcdef"));
+  assert_fails(read_pair(), MINNOW_BAD_DATA, "not a file of labels");
 }
 
 static void assert_become_targets(const char *words) {
-  char note[MESSAGE_SIZE] = "";
-  minnow_options *options;
-  assert_ok(minnow_options_create(&options));
-  assert_ok(minnow_options_set(options, "labels", "y"));
-  minnow_options_observe(options, keep_note, note);
-  minnow_data_free(data);
-  assert_ok(minnow_data_read("x", MINNOW_FOR_TRAINING, options, &data));
-  minnow_options_free(options);
-  assert_true(!data->labels && data->target_count == 1 && strstr(note, words));
+  assert_ok(read_pair());
+  assert_true(!data->labels && data->target_count == 1 && strstr(notes, words));
 }
 
 static void integers_that_cannot_be_classes_become_targets(void **state) {
@@ -378,6 +355,7 @@ int main(void) {
       scratch_test(other_arrays_are_refused),
       scratch_test(broken_headers_say_how),
       scratch_test(a_list_of_integers_is_classes_and_the_rest_targets),
+      scratch_test(text_labels_are_classes),
       scratch_test(integers_that_cannot_be_classes_become_targets),
       scratch_test(files_must_belong_together),
       scratch_test(weights_are_read_for_training),

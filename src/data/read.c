@@ -15,7 +15,7 @@ struct minnow_reader {
 static Guide model_guide(const minnow_model *model) {
   return (Guide){.schema = model->schema.input_count ? &model->schema : NULL,
                  .input = model->net.input,
-                 .any_size = mn_net_takes_any_size(&model->net),
+                 .any_size = mn_model_takes_any_size(model),
                  .targets = model->classes.count ? 1 : model->net.outputs,
                  .classes = model->classes.count > 0};
 }

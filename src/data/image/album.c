@@ -84,8 +84,7 @@ static Status choose_shape(const Request *request, const Survey *survey, Shape *
     return FAIL(asked.height ? MINNOW_BAD_USAGE : MINNOW_BAD_DATA,
                 "%s %zu channels, but image files such as %s give 1 or 3",
                 asked.height ? "--shape has" : who, shape->channels, survey->first.path);
-  bool free_size = !guide || (guide->any_size && !needs_labels(request));
-  if (!asked.height && free_size)
+  if (!asked.height && (!guide || guide->any_size))
     TRY(keep_size(survey,
                   guide ? "resize the images, or predict each size by itself"
                         : "have the images resized with --shape CxHxW",

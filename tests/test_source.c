@@ -1,0 +1,158 @@
+/* What all formats share: being told by content, the standard input, and coming in parts. */
+#include "support/pictures.h"
+#include "support/reading.h"
+
+#include "data/content.h"
+#include "data/source.h"
+
+#include <math.h>
+
+static void other_formats_are_named(void **state) {
+  (void)state;
+  static const struct {
+    const char *bytes;
+    size_t size;
+    const char *words;
+  } cases[] = {{BYTES("PAR1\x15\4\x15"), "Parquet"},
+               {BYTES("\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1\0"), "Excel"},
+               {BYTES("\x80\4\x95\0"), "pickle"},
+               {BYTES("\xEF\xBB\xBF <HTML>"), "web page"},
+               {BYTES("[{\"a\": 1}]"), "JSON"},
+               {BYTES("BM\x3A\0\0\0"), "BMP"},
+               {BYTES("\xFF\xFE"
+                      "a\0,\0b\0"),
+                "--encoding"}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    write_file("a", cases[i].bytes, cases[i].size);
+    assert_fails(read_for("a", MINNOW_FOR_TRAINING, NULL), MINNOW_BAD_DATA, cases[i].words);
+  }
+  write_text("a", "1,2\n");
+  gzip_in_place("a");
+  gzip_in_place("a");
+  assert_fails(read_for("a", MINNOW_FOR_TRAINING, NULL), MINNOW_BAD_DATA, "gzipped twice");
+}
+
+static void a_header_is_no_signature(void **state) {
+  (void)state;
+  static const char *const tables[] = {"BMI,y\n", "PAR1\ty\n", "<DATE>,<OPEN>\n", "<b>,y\n", "1"};
+  for (size_t i = 0; i < COUNT(tables); i++) {
+    Stream file = {0};
+    write_text("a", tables[i]);
+    assert_ok(mn_stream_open(&file, "a"));
+    assert_int_equal(mn_content(&file).kind, CONTENT_TEXT);
+    mn_stream_close(&file);
+  }
+  assert_fails(read_for("a", MINNOW_FOR_TRAINING, "labels", "y", NULL), MINNOW_BAD_USAGE,
+               "--target");
+}
+
+static void pipe_in(const char *path) {
+  size_t size;
+  uint8_t *bytes = read_file(path, &size);
+  int ends[2];
+  assert_int_equal(pipe(ends), 0);
+  assert_int_equal(write(ends[1], bytes, size), size);
+  dup2(ends[0], STDIN_FILENO);
+  close(ends[0]);
+  close(ends[1]);
+  free(bytes);
+}
+
+static void a_dash_is_the_standard_input(void **state) {
+  (void)state;
+  write_npy("a", "|u1", "2,", BYTES("\7\11"));
+  gzip_in_place("a");
+  write_grey("b", 1, 2, "\7\11");
+  for (char name[] = "a"; *name <= 'b'; ++*name) {
+    pipe_in(name);
+    assert_ok(read_for("-", MINNOW_FOR_PREDICTION, NULL));
+    assert_holds(data->inputs, uint8_t, 7, 9);
+  }
+  assert_fails(read_for("-", MINNOW_FOR_PREDICTION, NULL), MINNOW_BAD_DATA,
+               "standard input is empty");
+  assert_fails(read_for("-", MINNOW_FOR_TRAINING, "test", "-", NULL), MINNOW_BAD_USAGE, "once");
+}
+
+/* Asserts that parts of a few rows add up to what is read whole. */
+static void assert_parts_make_the_whole(const char *path, const char *labels, const char *last) {
+  minnow_options *options;
+  assert_ok(minnow_options_create(&options));
+  assert_ok(minnow_options_set(options, "labels", labels));
+  assert_ok(minnow_options_set(options, "channels-last", last));
+  assert_ok(read_with(path, MINNOW_FOR_PREDICTION, options));
+  Source source = {0};
+  assert_ok(mn_source_open(
+      &source, &(Request){path, MINNOW_FOR_PREDICTION, .labels = labels, .options = options}));
+  size_t done = 0, row_bytes = data->features * element_size(data->element);
+  for (minnow_data *part; done < data->rows; done += part->rows, minnow_data_free(part)) {
+    assert_ok(mn_source_read(&source, 150, &part));
+    assert_true(part->rows < data->rows && part->first_row == done);
+    assert_int_equal(part->expected_rows, data->rows);
+    assert_memory_equal(part->inputs, (const char *)data->inputs + done * row_bytes,
+                        part->rows * row_bytes);
+    assert_memory_equal(part->labels, data->labels + done, part->rows * sizeof *part->labels);
+    assert_int_equal(part->classes.count, data->classes.count);
+    if (data->residuals)
+      assert_memory_equal(part->residuals, data->residuals + done * data->features,
+                          part->rows * row_bytes);
+    if (data->kept.count)
+      assert_string_equal(minnow_data_kept(part, 0, 0), minnow_data_kept(data, done, 0));
+  }
+  mn_source_close(&source);
+  minnow_options_free(options);
+}
+
+static void parts_make_the_whole(void **state) {
+  (void)state;
+  double values[5 * 6];
+  for (size_t i = 0; i < COUNT(values); i++)
+    values[i] = (double)i + 0.1;
+  write_npy("x", "=f8", "5, 1, 2, 3", values, sizeof values);
+  write_npy("y", "|u1", "5,", BYTES("\4\3\2\1\0"));
+  assert_parts_make_the_whole("x", "y", "true");
+  write_idx("x", 0x0E, 2, (uint32_t[]){5, 6}, values, COUNT(values), sizeof *values);
+  gzip_in_place("x");
+  assert_parts_make_the_whole("x", "y", NULL);
+  for (char path[] = "set/0/a.png"; path[4] < '5'; path[4]++)
+    write_grey(path, 1, 1, path + 4);
+  assert_parts_make_the_whole("set", NULL, NULL);
+}
+
+static void a_reader_counts_rows_over_the_whole_file(void **state) {
+  (void)state;
+  enum { ROWS = 600000 }; /* more than a part holds */
+  static float values[ROWS];
+  values[ROWS - 1] = NAN;
+  write_npy("x", "=f4", "600000,", values, sizeof values);
+  minnow_reader *reader;
+  minnow_data *part;
+  assert_ok(minnow_reader_open("x", NULL, &reader));
+  assert_int_equal(minnow_reader_rows(reader), ROWS);
+  assert_ok(minnow_reader_next(reader, &part));
+  minnow_data_free(part);
+  assert_fails(minnow_reader_next(reader, &part), MINNOW_BAD_DATA, "x, row 600000,");
+  assert_fails(minnow_reader_next(reader, &part), MINNOW_BAD_DATA, "after a failure");
+  minnow_reader_free(reader);
+
+  write_ordered("x", "=f4", true, "599999, 1", values, sizeof values - sizeof *values);
+  assert_ok(minnow_reader_open("x", NULL, &reader));
+  assert_ok(minnow_reader_next(reader, &part));
+  assert_int_equal(minnow_data_rows(part), ROWS - 1);
+  minnow_data_free(part);
+  assert_ok(minnow_reader_next(reader, &part));
+  assert_null(part);
+  minnow_reader_free(reader);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      scratch_test(other_formats_are_named),
+      scratch_test(a_header_is_no_signature),
+      scratch_test(a_dash_is_the_standard_input),
+      scratch_test(parts_make_the_whole),
+      scratch_test(a_reader_counts_rows_over_the_whole_file),
+  };
+  int failures = cmocka_run_group_tests(tests, NULL, NULL);
+  minnow_data_free(data);
+  return failures;
+}
