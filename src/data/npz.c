@@ -3,6 +3,7 @@
 
 #include "data/content.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -126,9 +127,12 @@ static Status open_zip(Stream *file, const char *path, zip_t **zip) {
                      "index comes last; name the plain file");
   zip_error_t error;
   zip_error_init(&error);
+  errno = 0;
   zip_source_t *source = zip_source_file_create(path, 0, -1, &error);
   if (source && !(*zip = zip_open_from_source(source, ZIP_RDONLY, &error)))
     zip_source_free(source);
+  if (errno == ENOMEM) /* while it reads the index, libzip takes that for damage */
+    zip_error_set(&error, ZIP_ER_MEMORY, 0);
   Status status = *zip ? MINNOW_OK : mn_stream_zip_failure(file, &error);
   zip_error_fini(&error);
   return status;
