@@ -21,7 +21,7 @@ JOBS = --parallel $(shell getconf _NPROCESSORS_ONLN)
 CTEST = ctest --output-on-failure --no-tests=error
 
 .PHONY: all demo test test-gpu test-sanitize test-neon deps mnist bench lint format clean help
-.PHONY: test-programs bench-steps bench-data fuzz
+.PHONY: test-programs bench-steps bench-data configure-sanitize fuzz
 .NOTPARALLEL:
 
 all: ## build the library and build/minnow
@@ -42,18 +42,25 @@ test-programs:
 	$(COMPILE) $(BUILD) $(JOBS)
 
 test: test-programs ## run the tests
-	cd $(BUILD) && $(CTEST)
+	cd $(BUILD) && $(CTEST) $(JOBS)
 
 test-gpu: test-programs ## run the tests on an NVIDIA card, and fail if there is none
 	cd $(BUILD) && MINNOW_TEST_DEVICE=cuda $(CTEST) -L gpu
 
-test-sanitize: ## run the tests built by clang with ASan and UBSan
+configure-sanitize:
 	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(SANITIZE_PACKAGES)
 	$(CONFIGURE) $(BUILD)/sanitize -DMINNOW_TESTS=ON -DMINNOW_SANITIZE=ON -DCMAKE_C_COMPILER=clang
+
+test-sanitize: configure-sanitize ## run the tests and a short fuzz under clang's ASan and UBSan
 	$(COMPILE) $(BUILD)/sanitize $(JOBS)
 	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 MINNOW_TEST_EVERY=4 \
 	  LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0 \
 	  $(CTEST) $(JOBS)
+
+fuzz: configure-sanitize ## fuzz the parsers (SECONDS=600 for each, TARGET=table for only one)
+	$(COMPILE) $(BUILD)/sanitize $(JOBS) --target fuzzers
+	cd $(BUILD)/sanitize && $(CTEST) -R fuzz_seeds
+	scripts/fuzz $(BUILD)/sanitize/tests/fuzz $(or $(SECONDS),600) $(TARGET)
 
 test-neon: ## run part of the conformance test for 64-bit Arm under QEMU (on Debian)
 	$(NEED) cmake $(NEON_PACKAGES)

@@ -17,6 +17,9 @@ foreach(source ${programs})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
 set_tests_properties(test_conformance PROPERTIES LABELS gpu)
+if(MINNOW_SANITIZE)
+  add_compile_definitions(MINNOW_SANITIZED)
+endif()
 
 if(NOT MINNOW_ENGINE_ONLY)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)
@@ -37,6 +40,7 @@ if(NOT MINNOW_ENGINE_ONLY)
   endforeach()
   set_tests_properties(test_check test_check_cli test_commands test_exercises test_faults
                        test_images test_pytorch test_tasks PROPERTIES LABELS gpu)
-  # They send signals to a running child, and so want the machine to themselves.
-  set_tests_properties(test_commands test_faults PROPERTIES RUN_SERIAL ON)
+  # They send signals to a running child, or fill every core, and so want the machine to themselves.
+  set_tests_properties(test_commands test_exercises test_faults PROPERTIES RUN_SERIAL ON)
+  add_subdirectory(fuzz)
 endif()
