@@ -144,12 +144,38 @@ static void a_reader_counts_rows_over_the_whole_file(void **state) {
   minnow_reader_free(reader);
 }
 
+static void a_table_comes_in_parts_for_a_model(void **state) {
+  (void)state;
+  minnow_model *model;
+  write_text("a", "x,y\n1,cat\n2,dog\n");
+  assert_ok(read_for("a", MINNOW_FOR_TRAINING, NULL));
+  assert_ok(minnow_model_create(NULL, data, &model));
+  enum { ROWS = 600000 };
+  FILE *file = fopen("b", "w");
+  for (int row = -1; row < ROWS; row++)
+    fputs(row < 0 ? "x\n" : "1\n", file);
+  fclose(file);
+  minnow_reader *reader;
+  minnow_data *part;
+  size_t done = 0, first = 0;
+  assert_ok(minnow_reader_open("b", minnow_model_options(model), &reader));
+  for (; !minnow_reader_next(reader, &part) && part; minnow_data_free(part)) {
+    first = first ? first : part->rows;
+    assert_true(part->first_row == done && part->expected_rows == first);
+    done += part->rows;
+  }
+  assert_true(done == ROWS && first < ROWS && !minnow_reader_rows(reader));
+  minnow_reader_free(reader);
+  minnow_model_free(model);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(other_formats_are_named),
       scratch_test(a_header_is_no_signature),
       scratch_test(a_dash_is_the_standard_input),
       scratch_test(parts_make_the_whole),
+      scratch_test(a_table_comes_in_parts_for_a_model),
       scratch_test(a_reader_counts_rows_over_the_whole_file),
   };
   int failures = cmocka_run_group_tests(tests, NULL, NULL);
