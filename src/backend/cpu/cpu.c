@@ -105,8 +105,8 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
   memset(&cpu->layout, 0, sizeof cpu->layout);
   mn_cpu_lay_out(&cpu->layout, job, kernels, plan->variant, cpu->block);
   memset(cpu->layout.active, true, job->member_count);
-  bool alone = cpu->layout.step_threads == 1 && cpu->layout.pass_threads == 1;
-  return alone ? MINNOW_OK : mn_leader_start(&cpu->leader);
+  size_t most = max_size(cpu->layout.step_threads, cpu->layout.pass_threads);
+  return most == 1 ? MINNOW_OK : mn_leader_start(most, &cpu->leader);
 }
 
 static void destroy(Population *population) {

@@ -1,4 +1,4 @@
-/* One OpenMP region for a whole run of steps, with a barrier of our own: OpenMP's either spins for
+/* One OpenMP region for a population's life, with a barrier of our own: OpenMP's either spins for
  * milliseconds, which collapses when cores are short, or sleeps at once, which costs a whole step.
  */
 #include "backend/cpu/team.h"
@@ -112,7 +112,7 @@ static void join(Worker worker, void (*work)(Worker, void *), void *context) {
 struct Leader {
   pthread_t thread;
   sem_t begun, ended;
-  size_t threads;
+  size_t most, threads;         /* in the region, and for the work in hand */
   void (*work)(Worker, void *); /* NULL to go home */
   void *context;
 };
@@ -122,20 +122,34 @@ static void take(sem_t *semaphore) {
     continue;
 }
 
+/* Between calls thread 0 waits for the caller, and the others for thread 0. */
+static void serve(Leader *leader, Worker all, Team *team) {
+  for (;;) {
+    if (all.thread == 0)
+      take(&leader->begun);
+    mn_team_wait(all);
+    if (!leader->work)
+      return;
+    size_t threads = min_size(leader->threads, all.threads);
+    if (all.thread < threads)
+      join((Worker){team, all.thread, threads}, leader->work, leader->context);
+    mn_team_wait(all);
+    if (all.thread == 0)
+      sem_post(&leader->ended);
+  }
+}
+
 static void *lead(void *argument) {
   Leader *leader = argument;
-  for (take(&leader->begun); leader->work; take(&leader->begun)) {
-    Team team = {0};
-#pragma omp parallel num_threads((int)leader->threads)
-    join((Worker){&team, (size_t)omp_get_thread_num(), (size_t)omp_get_num_threads()}, leader->work,
-         leader->context);
-    sem_post(&leader->ended);
-  }
+  Team all = {0}, team = {0};
+#pragma omp parallel num_threads((int)leader->most)
+  serve(leader, (Worker){&all, (size_t)omp_get_thread_num(), (size_t)omp_get_num_threads()}, &team);
   return NULL;
 }
 
-Status mn_leader_start(Leader **leader) {
+Status mn_leader_start(size_t most, Leader **leader) {
   TRY(ALLOCATE(*leader, 1));
+  (*leader)->most = most;
   sem_init(&(*leader)->begun, 0, 0);
   sem_init(&(*leader)->ended, 0, 0);
   int failure = pthread_create(&(*leader)->thread, NULL, lead, *leader);

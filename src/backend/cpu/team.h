@@ -19,7 +19,7 @@ typedef struct {
  * does, and after a fork the caller's pool has lost its threads, so a region opened from there
  * hangs. */
 typedef struct Leader Leader;
-Status mn_leader_start(Leader **leader);
+Status mn_leader_start(size_t most, Leader **leader);
 void mn_leader_stop(Leader *leader);
 
 /* Runs `work` on up to `threads` threads with subnormals flushed to zero, and waits for them. One
