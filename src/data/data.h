@@ -36,7 +36,6 @@ struct minnow_data {
   /* Of one part of a file: the rows before it, and a guess at the whole that all parts share. */
   size_t first_row, expected_rows;
   minnow_data *test;
-  size_t coarse_column;
 };
 
 /* Takes one column of whole-number `targets` for classes, and fails on any other. Sets *labels

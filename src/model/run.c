@@ -31,6 +31,8 @@ json_t *mn_run_to_json(const Run *run) {
                 "rows", (json_int_t)run->rows, "data_hash", hash);
   if (run->best) {
     object = mn_json_set(object, "best_loss", json_real(run->best_loss));
+    object = mn_json_set(object, "best_epoch", json_integer(run->first_epoch + run->best_epoch));
+    object = mn_json_set(object, "patience_loss", json_real(run->patience_loss));
     object = mn_json_set(object, "patience_used", json_integer(run->patience_used));
   }
   return object;
@@ -46,24 +48,26 @@ static bool read_rule(const char *name, Run *run) {
 
 Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *best) {
   const char *rule, *hash;
-  json_int_t first, step, before, steps, rows, used = 0;
+  json_int_t first, step, before, steps, rows, used = 0, best_epoch = -1;
   *best = json_object_get(object, "best_loss");
-  Status status = mn_json_unpack(object, "{s:s, s:I, s:I, s:I, s:I, s:I, s:s, s?F, s?I}", "rule",
-                                 &rule, "first_epoch", &first, "step", &step, "steps_before",
-                                 &before, "steps", &steps, "rows", &rows, "data_hash", &hash,
-                                 "best_loss", &run->best_loss, "patience_used", &used);
+  Status status = mn_json_unpack(
+      object, "{s:s, s:I, s:I, s:I, s:I, s:I, s:s, s?F, s?I, s?F, s?I}", "rule", &rule,
+      "first_epoch", &first, "step", &step, "steps_before", &before, "steps", &steps, "rows", &rows,
+      "data_hash", &hash, "best_loss", &run->best_loss, "best_epoch", &best_epoch, "patience_loss",
+      &run->patience_loss, "patience_used", &used);
   if (status)
     return mn_blame(status, "in \"checkpoint\"");
   if (!read_rule(rule, run) || first < 0 || first > epochs_done || step < 0 || steps < step ||
       steps > MOST_STEPS || before < 0 || before > MOST_STEPS || rows < 1 || used < 0 ||
-      (*best && used >= epochs_done - first) || strlen(hash) != 16 ||
-      hash[strspn(hash, "0123456789abcdef")])
+      used > epochs_done - first || (*best && (best_epoch < first || best_epoch >= epochs_done)) ||
+      strlen(hash) != 16 || hash[strspn(hash, "0123456789abcdef")])
     return FAIL(MINNOW_BAD_DATA, "the fields of \"checkpoint\" do not add up");
   run->first_epoch = first;
   run->epochs = epochs_done - first;
   run->step = step;
   run->steps_before = before;
   run->steps = steps;
+  run->best_epoch = *best ? best_epoch - first : 0;
   run->patience_used = used;
   run->rows = (size_t)rows;
   run->data_hash = strtoull(hash, NULL, 16);

@@ -24,7 +24,9 @@ typedef struct {
   int64_t steps;        /* and since then */
   float *best;          /* [parameter_count], if it may stop early and has finished an epoch */
   double best_loss;
-  int64_t patience_used; /* the epochs since the best one */
+  int64_t best_epoch;    /* counted from the run's first */
+  double patience_loss;  /* the last that was a gain, */
+  int64_t patience_used; /* and the epochs since */
   Record *history;       /* [epochs] */
   size_t rows;           /* of the data, and its hash */
   uint64_t data_hash;

@@ -95,7 +95,7 @@ static Status train_on(Engine *engine, const minnow_data *data, Truth *truth, Da
   engine->member.held_out = engine->holdout.held_out;
   TRY(mn_read_settings(engine->options, &engine->job, &engine->member));
   engine->stopping = mn_stopping(engine->options, mn_engine_steps(engine), engine->holdout.held_out,
-                                 engine->model->classes.count);
+                                 mn_option_loss(engine->options) == LOSS_MSE);
   TRY(add_weights(engine, data, truth, set));
   if (set->weights && engine->job.batch == 1)
     mn_note(engine->options, "a batch's loss is the weighted mean of its rows, so at --batch 1 "

@@ -5,14 +5,16 @@ enum {
   MAX_EPOCHS = 10000,
   FEWEST_TO_SPLIT = 200, /* rows */
   /* Progress comes with steps, so patience is about as many of them whatever the data's size. */
-  PATIENT_STEPS = 2000,
+  PATIENT_STEPS = 1500,
   LEAST_PATIENCE = 5,
-  MOST_PATIENCE = 200,
+  MOST_PATIENCE = 100,
 };
 #define USUAL_SHARE 0.1
-/* The training loss creeps down for ever, and so does a classifier's that is always right. */
-#define TRAINING_TOLERANCE 0.01
-#define SETTLED_CLASS_LOSS 1e-4
+/* A loss can creep down for ever. So minnow's own patience is renewed only by a gain of this much
+ * in the log-likelihood of all the watched rows together, or for training rows of this much a row.
+ */
+#define LEAST_EVIDENCE 0.1
+#define LEAST_TRAINING_GAIN 0.005
 
 static bool stops_early(const minnow_options *options) {
   return !mn_option_given(options, OPTION_EPOCHS) || mn_option_given(options, OPTION_PATIENCE);
@@ -24,16 +26,18 @@ double mn_validation_share(const minnow_options *options, size_t rows) {
   return stops_early(options) && rows >= FEWEST_TO_SPLIT ? USUAL_SHARE : 0;
 }
 
-Stopping mn_stopping(const minnow_options *options, size_t steps, bool validated, bool classes) {
-  size_t patience = mn_option_count(options, OPTION_PATIENCE);
-  if (!patience && stops_early(options))
-    patience = min_size(max_size(divide_up(PATIENT_STEPS, steps), LEAST_PATIENCE), MOST_PATIENCE);
-  return (Stopping){.epochs = mn_option_given(options, OPTION_EPOCHS)
-                                  ? (int64_t)mn_option_count(options, OPTION_EPOCHS)
-                                  : MAX_EPOCHS,
-                    .patience = (int64_t)patience,
-                    .tolerance = validated ? 0 : TRAINING_TOLERANCE,
-                    .floor = classes ? SETTLED_CLASS_LOSS : 0};
+Stopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, bool squared) {
+  Stopping stopping = {.epochs = mn_option_given(options, OPTION_EPOCHS)
+                                     ? (int64_t)mn_option_count(options, OPTION_EPOCHS)
+                                     : MAX_EPOCHS,
+                       .patience = (int64_t)mn_option_count(options, OPTION_PATIENCE),
+                       .squared = squared};
+  if (!stopping.patience && stops_early(options)) {
+    stopping.patience =
+        (int64_t)min_size(max_size(divide_up(PATIENT_STEPS, steps), LEAST_PATIENCE), MOST_PATIENCE);
+    stopping.least_gain = held_out ? LEAST_EVIDENCE / (double)held_out : LEAST_TRAINING_GAIN;
+  }
+  return stopping;
 }
 
 int64_t mn_expected_epochs(Stopping stopping) {
@@ -42,15 +46,18 @@ int64_t mn_expected_epochs(Stopping stopping) {
 }
 
 void mn_judge_epoch(Stopping stopping, Run *run, double loss) {
-  bool best = !run->epochs || loss < run->best_loss * (1 - stopping.tolerance);
-  run->patience_used = best ? 0 : run->patience_used + 1;
-  run->best_loss = best ? loss : run->best_loss;
+  /* Under Gaussian errors a row's log-likelihood is minus half the logarithm of the loss. */
+  double goal = stopping.squared ? run->patience_loss * (1 - 2 * stopping.least_gain)
+                                 : run->patience_loss - stopping.least_gain;
+  bool gain = !run->epochs || loss < goal;
+  run->patience_used = gain ? 0 : run->patience_used + 1;
+  run->patience_loss = gain ? loss : run->patience_loss;
+  if (!run->epochs || loss < run->best_loss) {
+    run->best_loss = loss;
+    run->best_epoch = run->epochs;
+  }
 }
 
-const char *mn_reason_to_stop(Stopping stopping, const Run *run) {
-  if (stopping.patience && run->epochs && run->best_loss <= stopping.floor)
-    return "has next to no way left to fall";
-  if (stopping.patience && run->patience_used >= stopping.patience)
-    return "stopped falling";
-  return run->epochs >= stopping.epochs ? "was lowest there when the epochs ran out" : NULL;
+bool mn_run_is_over(Stopping stopping, const Run *run) {
+  return run->epochs >= stopping.epochs || out_of_patience(stopping, run);
 }

@@ -5,12 +5,18 @@
 
 #include <stdlib.h>
 
-enum { SMALLEST_IMAGE = 16 }; /* that gets convolutions unasked */
+enum {
+  SMALLEST_IMAGE = 16, /* that gets convolutions unasked */
+  FEW_ROWS = 5000,     /* whose noise a second layer would fit before their targets */
+};
 
-static const char *default_layers(NetSpec spec) {
+static const char *default_layers(NetSpec spec, size_t rows) {
   if (min_size(spec.input.height, spec.input.width) >= SMALLEST_IMAGE)
     return "conv(16,3) relu maxpool(2) conv(32,3) relu maxpool(2) dense";
-  return spec.loss == LOSS_MSE ? "dense(64) silu dense(64) silu dense" : "dense(128) relu dense";
+  if (spec.loss != LOSS_MSE)
+    return "dense(128) relu dense";
+  return rows < FEW_ROWS ? "dense(128) relu dropout(0.05) dense"
+                         : "dense(64) silu dense(64) silu dense";
 }
 
 static bool are_indices(const Names *classes, size_t count) {
@@ -137,7 +143,7 @@ Status mn_task_choose(minnow_model *model, const Origin *origin, const char *lay
   if (spec.loss == NO_LOSS)
     TRY(guess_loss(data, layers, &spec));
   if (!layers)
-    layers = default_layers(spec);
+    layers = default_layers(spec, data->rows);
   if (spec.loss == LOSS_CROSS_ENTROPY && data->targets)
     return classify_targets(model, origin, layers, spec);
   if (spec.loss == LOSS_MSE || data->targets)

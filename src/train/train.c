@@ -5,8 +5,8 @@
 #include "train/resume.h"
 #include "train/score.h"
 
+#include <float.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -108,12 +108,12 @@ static Status judge(Training *training, Run *after, Scores *scores, bool *report
     TRY(mn_engine_score(engine, 0, &training->progress, 0, &scores->sets[SCORE_TRAIN],
                         (Details){.held_out = &scores->sets[SCORE_VALIDATION],
                                   .steering_loss = stopping.patience ? &loss : NULL}));
-  if (!isfinite(scores->sets[SCORE_TRAIN].loss) || !isfinite(loss))
+  if (!(scores->sets[SCORE_TRAIN].loss <= FLT_MAX && loss <= FLT_MAX))
     return diverged(training, "loss");
   if (stopping.patience)
     mn_judge_epoch(stopping, after, loss);
   after->epochs++;
-  *reported |= mn_reason_to_stop(stopping, after) != NULL;
+  *reported |= mn_run_is_over(stopping, after);
   if (*reported && engine->set_count > 1)
     TRY(mn_engine_score(engine, 1, &training->progress, 0, &scores->sets[SCORE_TEST],
                         (Details){0}));
@@ -124,7 +124,7 @@ static Status end_epoch(Training *training, const Run *after, const Scores *scor
   minnow_model *model = training->model;
   Run *run = &model->run;
   size_t count = model->net.parameter_count;
-  bool best = training->engine.stopping.patience && !after->patience_used;
+  bool best = training->engine.stopping.patience && after->best_epoch == run->epochs;
   TRY(mn_history_reserve(run, &training->history_room));
   if (best && !run->best)
     TRY(ALLOCATE(run->best, count));
@@ -133,6 +133,8 @@ static Status end_epoch(Training *training, const Run *after, const Scores *scor
   if (best)
     memcpy(run->best, run->state, count * sizeof *run->best);
   run->best_loss = after->best_loss;
+  run->best_epoch = after->best_epoch;
+  run->patience_loss = after->patience_loss;
   run->patience_used = after->patience_used;
   run->epochs++;
   run->step = 0;
@@ -163,7 +165,7 @@ static Status run_epoch(Training *training) {
 
 static Status tell_past_epochs(const Training *training) {
   const Run *run = &training->model->run;
-  bool over = mn_reason_to_stop(training->engine.stopping, run);
+  bool over = mn_run_is_over(training->engine.stopping, run);
   for (int64_t index = 0; index < run->epochs; index++) {
     Scores scores = mn_history_recall(&training->engine, index);
     bool reported = is_reported(training, index) || (over && index + 1 == run->epochs);
@@ -206,13 +208,14 @@ static Status keep_the_best(Training *training) {
   const Run *run = &model->run;
   if (!run->epochs)
     return MINNOW_OK;
-  int64_t index = run->epochs - 1 - (run->best ? run->patience_used : 0);
+  int64_t index = run->best ? run->best_epoch : run->epochs - 1;
   Scores scores = mn_history_recall(engine, index);
   if (run->best) {
     char why[128];
     snprintf(why, sizeof why, "the %s%s loss %s", engine->job.training->weights ? "weighted " : "",
              engine->member.held_out ? "validation" : "training",
-             mn_reason_to_stop(engine->stopping, run));
+             out_of_patience(engine->stopping, run) ? "stopped falling"
+                                                    : "was lowest there when the epochs ran out");
     memcpy(model->parameters, run->best, model->net.parameter_count * sizeof *run->best);
     model->epochs_done = run->first_epoch + index + 1;
     mn_emit_scores(
@@ -230,7 +233,7 @@ static Status run_epochs(Training *training) {
   TRY(ALLOCATE(training->fetched, state_size(&engine->job)));
   TRY(tell_past_epochs(training));
   training->step = (size_t)training->model->run.step;
-  while (!mn_reason_to_stop(engine->stopping, &training->model->run))
+  while (!mn_run_is_over(engine->stopping, &training->model->run))
     TRY(run_epoch(training));
   return keep_the_best(training);
 }

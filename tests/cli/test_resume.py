@@ -1,0 +1,90 @@
+"""A run that a signal stops, in the middle of an epoch too, ends with an unbroken run's bytes."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from support import DEVICE, MINNOW, Case, idx, read_model
+
+# An epoch has to outlast several of the tenths of a second at which a run can be stopped.
+SLOW = bool(os.environ.get("MINNOW_SANITIZED"))
+ROWS = 2000 if SLOW else 120_000 if DEVICE.startswith("cuda") else 30_000
+DENSE = ("--layers", "dense(96) relu dropout(0.2) dense(32) tanh dense")
+FILES = ("-o", "model", "--log", "log.csv", "--checkpoint", "run", "--resume", "run")
+
+
+def progress(path):
+    metadata = json.loads(read_model(path)[0]["__metadata__"]["minnow"])
+    return metadata["epochs_done"], metadata["checkpoint"]["step"]
+
+
+class Resume(Case):
+    def setUp(self):
+        super().setUp()
+        noise = random.Random(1)
+        Path("x").write_bytes(idx((ROWS, 6, 6), noise.randbytes(36 * ROWS)))
+        Path("y").write_bytes(idx((ROWS,), (noise.randrange(3) for _ in range(ROWS))))
+        self.train = ("train", "x", "--labels", "y", "--device", DEVICE, "--batch", "1")
+
+    def stop(self, number, words, ready):
+        """Sends the signal once `ready` says so, and returns the exit status."""
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen([MINNOW, *words], **quiet) as child:
+            while child.poll() is None and not ready():
+                time.sleep(0.002)
+            child.send_signal(number)
+            return child.wait(60)
+
+    def assert_resumes(self, *options, number=signal.SIGTERM):
+        words = (*self.train, *options, *FILES)
+        self.minnow(*words)
+        wanted = {name: Path(name).read_bytes() for name in ("model", "log.csv", "run")}
+        for name in wanted:
+            os.remove(name)
+        places = []
+        for point in ((0, 0), (1, 0)):
+            status = self.stop(
+                number,
+                (*words, "--checkpoint-every", "0"),
+                lambda point=point: os.path.exists("run") and progress("run") > point,
+            )
+            places.append(progress("run"))
+            self.assertIn(status, (128 + number, -signal.SIGKILL, 0))
+            if status == 0:  # it outran the signal
+                break
+            self.assertFalse(os.path.exists("model"))
+        self.assertTrue(SLOW or any(step for _, step in places), places)
+        self.assertIn("resuming from run", self.minnow(*words).stderr)
+        for name, content in wanted.items():
+            self.assertTrue(Path(name).read_bytes() == content, name)
+
+    def test_dropout_shuffling_and_a_schedule(self):
+        self.assert_resumes(*DENSE, "--epochs", "3", "--schedule", "cosine")
+
+    def test_early_stopping(self):
+        self.assert_resumes(*DENSE, "--patience", "2", "--epochs", "4", "--loss", "mse")
+
+    def test_a_convolution_that_is_killed(self):
+        layers = "conv(8,3) relu maxpool(2) dropout(0.2) dense(32) relu dense"
+        options = ("--optimizer", "sgd", "--momentum", "0.5", "--lr", "0.01", "--epochs", "2")
+        self.assert_resumes("--layers", layers, *options, number=signal.SIGKILL)
+
+    def test_without_a_checkpoint_a_signal_leaves_one_beside_the_model(self):
+        words = (*self.train, *DENSE, "--batch", "4")
+        with subprocess.Popen(
+            [MINNOW, *words, "--epochs", "1000", "-o", "model"],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        ) as child:
+            while not child.stderr.readline().startswith(b"Device:"):
+                self.assertIsNone(child.poll())
+            child.send_signal(signal.SIGINT)
+            self.assertEqual(child.wait(60), 130)
+        epochs = str(max(progress("model.interrupted")[0] + 1, 2))
+        self.minnow(*words, "--epochs", epochs, "-o", "unbroken")
+        self.minnow(*words, "--epochs", epochs, "-o", "model", "--resume", "model.interrupted")
+        self.assertTrue(Path("model").read_bytes() == Path("unbroken").read_bytes())
