@@ -158,12 +158,12 @@ static int64_t integer(const json_t *object, const char *key) {
 }
 
 static void print_checkpoint(const json_t *checkpoint, int64_t epochs) {
-  int64_t step = integer(checkpoint, "step"), used = integer(checkpoint, "patience_used");
+  int64_t step = integer(checkpoint, "step");
   const json_t *best = json_object_get(checkpoint, "best_loss");
   printf("Checkpoint: --resume goes on from step %" PRId64 " of epoch %" PRId64, step, epochs);
   if (best)
-    printf("; the best so far is epoch %" PRId64 ", with a loss of %.5g", epochs - 1 - used,
-           json_number_value(best));
+    printf("; the best so far is epoch %" PRId64 ", with a loss of %.5g",
+           integer(checkpoint, "best_epoch"), json_number_value(best));
   putchar('\n');
 }
 

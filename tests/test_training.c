@@ -179,7 +179,8 @@ static void a_run_with_no_end_in_sight_stops_at_the_limit(void **state) {
   (void)state;
   static Watch watch;
   minnow_data *data;
-  assert_ok(minnow_data_wrap((float[]){0, 1, 2}, MINNOW_FLOAT32, 3, 1, &data));
+  const float column[] = {0, 1, 2};
+  assert_ok(minnow_data_wrap(column, MINNOW_FLOAT32, 3, 1, &data));
   assert_ok(minnow_data_set_targets(data, (float[]){0, 1, 0}, 1));
   minnow_model *model = create(data, SETTINGS("layers", "dense", "patience", "20000"));
   assert_ok(train(model, data, &watch, 0));
