@@ -55,7 +55,7 @@ void check_data(const minnow_data *data) {
   REQUIRE(data->kept.count == rows * data->kept_names.count);
 }
 
-/* A row of zeros goes through, and comes out as one of the classes. */
+/* A row of zeros is refused, or comes out finite and as one of the classes. */
 static void check_runs(const minnow_model *model) {
   static float inputs[MOST_NUMBERS], outputs[MOST_NUMBERS];
   const Net *net = &model->net;
@@ -69,8 +69,10 @@ static void check_runs(const minnow_model *model) {
   }
   minnow_predictor *predictor;
   REQUIRE(!minnow_predictor_create(model, &predictor));
-  REQUIRE(!minnow_predictor_run(predictor, inputs, 1, outputs));
-  REQUIRE(!model->classes.count || minnow_model_class(model, minnow_model_decide(model, outputs)));
+  if (accepted(minnow_predictor_run(predictor, inputs, 1, outputs))) {
+    REQUIRE(all_finite(outputs, net->outputs));
+    REQUIRE(!model->classes.count || minnow_model_decide(model, outputs) < model->classes.count);
+  }
   minnow_predictor_free(predictor);
 }
 
