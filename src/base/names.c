@@ -125,7 +125,7 @@ Status mn_names_sort(Names *names, int32_t *moved) {
 /* ---- Matching ---- */
 
 /* What is left of a name without its padding and case, or of a number without its spelling, for
- * free(). The thread's locale is UTF-8. */
+ * free(). The thread's locale reads it. */
 static Status loosen(const char *name, char **key) {
   name += strspn(name, " \t");
   size_t length = strlen(name);
@@ -175,6 +175,14 @@ static Status match(const Names *known, const Names *found, bool loosely, NameSe
   return status;
 }
 
+static bool all_ascii(const Names *names) {
+  for (size_t i = 0; i < names->count; i++)
+    for (const char *at = names->names[i]; *at; at++)
+      if (*at & 0x80)
+        return false;
+  return true;
+}
+
 Status mn_names_match(const Names *known, const Names *found, int32_t *indices) {
   int32_t *places;
   TRY(ALLOCATE(places, known->count));
@@ -187,9 +195,10 @@ Status mn_names_match(const Names *known, const Names *found, int32_t *indices) 
   for (size_t i = 0; i < found->count; i++)
     left |= indices[i] == NAME_UNKNOWN;
   if (!status && left) {
-    locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    bool ascii = all_ascii(known) && all_ascii(found); /* "C" needs no file and no memory */
+    locale_t unicode = newlocale(LC_CTYPE_MASK, ascii ? "C" : "C.UTF-8", (locale_t)0);
     if (!unicode) {
-      status = FAIL(MINNOW_NO_MEMORY, "the locale C.UTF-8 could not be loaded to compare names");
+      status = FAIL(MINNOW_NO_MEMORY, "out of memory, or the locale C.UTF-8 is not installed");
     } else {
       locale_t former = uselocale(unicode);
       status = match(known, found, true, &set, places, indices);
