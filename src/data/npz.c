@@ -128,7 +128,10 @@ static Status open_zip(Stream *file, const char *path, zip_t **zip) {
   zip_error_t error;
   zip_error_init(&error);
   errno = 0;
-  zip_source_t *source = zip_source_file_create(path, 0, -1, &error);
+  FILE *bytes = fopen(path, "rbe"); /* libzip's own call can leak a descriptor */
+  zip_source_t *source = bytes ? zip_source_filep_create(bytes, 0, -1, &error) : NULL;
+  if (bytes && !source)
+    fclose(bytes);
   if (source && !(*zip = zip_open_from_source(source, ZIP_RDONLY, &error)))
     zip_source_free(source);
   if (errno == ENOMEM) /* while it reads the index, libzip takes that for damage */
