@@ -1,0 +1,310 @@
+/* Whichever allocation fails, in minnow or in a library under it, a call gives MINNOW_NO_MEMORY or
+ * its usual result, and leaves no block, descriptor or temporary file behind. */
+#include "support/heap.h"
+#include "support/samples.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+
+enum { MOST_NUMBERS = 1024 };
+
+/* What a scenario holds. */
+static struct {
+  minnow_options *options;
+  minnow_data *data;
+  minnow_model *model;
+  minnow_reader *reader;
+  minnow_evaluation *evaluation;
+  minnow_predictor *predictor;
+  float outputs[MOST_NUMBERS];
+} held;
+
+typedef Status (*Step)(void);
+
+typedef struct {
+  const char *name, *path;
+  const char *options[16]; /* names and values */
+  Step tried;              /* meets the failures */
+  Step before[4];          /* lead up to it */
+} Scenario;
+
+static const Scenario *scenario;
+
+/* Thousands of saves need not wait for the disk. */
+int fsync(int descriptor) {
+  (void)descriptor;
+  return 0;
+}
+
+/* ---- Steps ---- */
+
+static Status set_options(void) {
+  TRY(minnow_options_create(&held.options));
+  TRY(minnow_options_set(held.options, "device", "cpu"));
+  TRY(minnow_options_set(held.options, "threads", "1")); /* libgomp exits if it lacks memory */
+  for (const char *const *word = scenario->options; *word; word += 2)
+    TRY(minnow_options_set(held.options, word[0], word[1]));
+  return MINNOW_OK;
+}
+
+static Status load_data(void) {
+  TRY(set_options());
+  return minnow_data_read(scenario->path, MINNOW_FOR_TRAINING, held.options, &held.data);
+}
+
+static Status wrap(void) {
+  static const float numbers[] = {1, 2, 3, 5};
+  TRY(minnow_data_wrap(numbers, MINNOW_FLOAT32, 4, 1, &held.data));
+  TRY(minnow_data_set_targets(held.data, numbers, 1));
+  TRY(minnow_data_set_labels(held.data, (const int32_t[]){7, -1, 7, 3}));
+  return minnow_data_set_weights(held.data, numbers);
+}
+
+static Status create(void) {
+  minnow_model_free(held.model);
+  return minnow_model_create(held.options, held.data, &held.model);
+}
+
+static Status train(void) {
+  return minnow_train(held.model, held.data, minnow_data_test(held.data));
+}
+
+static int stop_early(const minnow_event *event, void *context) {
+  (void)context;
+  return event->kind == MINNOW_EVENT_EPOCH && event->epoch == 1;
+}
+
+static Status train_part_way(void) {
+  minnow_options_observe(minnow_model_options(held.model), stop_early, NULL);
+  assert_int_equal(train(), MINNOW_STOPPED);
+  return minnow_model_save_checkpoint(held.model, "stopped");
+}
+
+static Status resume(void) {
+  TRY(minnow_options_set(held.options, "resume", "stopped"));
+  TRY(create());
+  return train();
+}
+
+static Status save(void) {
+  return minnow_model_save(held.model, "out");
+}
+
+static Status load(void) {
+  minnow_model_free(held.model);
+  return minnow_model_load("out", &held.model);
+}
+
+static Status start_from_saved(void) {
+  TRY(minnow_options_set(held.options, "init", "out"));
+  return create();
+}
+
+static Status evaluate(void) {
+  minnow_data_free(held.data);
+  TRY(minnow_data_read(scenario->path, MINNOW_FOR_EVALUATION, minnow_model_options(held.model),
+                       &held.data));
+  TRY(minnow_evaluate(held.model, held.data, &held.evaluation));
+  held.outputs[0] = (float)minnow_evaluation_score(held.evaluation)->loss;
+  held.outputs[1] = (float)minnow_evaluation_score(held.evaluation)->error;
+  return MINNOW_OK;
+}
+
+static Status predict(void) {
+  return minnow_predict(held.model, held.data, 0, minnow_data_rows(held.data), held.outputs);
+}
+
+static Status stream(void) {
+  TRY(minnow_reader_open(scenario->path, minnow_model_options(held.model), &held.reader));
+  for (;;) {
+    minnow_data *part;
+    TRY(minnow_reader_next(held.reader, &part));
+    if (!part)
+      return predict();
+    minnow_data_free(held.data);
+    held.data = part;
+  }
+}
+
+static Status run_predictor(void) {
+  float inputs[MOST_NUMBERS];
+  TRY(minnow_model_encode(held.model, held.data, 0, 1, inputs));
+  TRY(minnow_predictor_create(held.model, &held.predictor));
+  return minnow_predictor_derive(held.predictor, inputs, 1, held.outputs,
+                                 held.outputs + minnow_model_outputs(held.model));
+}
+
+#define NET "layers", "dense(3) leaky_relu(0.25) dropout(0.5) dense", "lr", "0.05"
+#define STEERED NET, "validation", "0.25", "patience", "1", "epochs", "3"
+#define ARRAYS                                                                                     \
+  "x.npy", {                                                                                       \
+    "labels", "y.npy", "layers", "conv(2,2) maxpool(1) dense", "epochs", "1"                       \
+  }
+
+static const Scenario scenarios[] = {
+    {"read a table", "table.csv", {"target", "kind", "test", "table.csv"}, load_data, {0}},
+    {"read a packed table", "latin.csv.gz", {"encoding", "latin1", "drop", "2"}, load_data, {0}},
+    {"read .npy files", ARRAYS, load_data, {0}},
+    {"read an .npz file", "both.npz", {0}, load_data, {0}},
+    {"read a folder of IDX files", "idx", {0}, load_data, {0}},
+    {"read a folder of images", "images", {"shape", "3x4x4"}, load_data, {0}},
+    {"wrap arrays", NULL, {0}, wrap, {0}},
+    {"create with the defaults", "table.csv", {0}, create, {load_data}},
+    {"create a regression", "table.csv", {NET, "target", "size"}, create, {load_data}},
+    {"create from a model", "table.csv", {NET}, start_from_saved, {load_data, create, save}},
+    {"train", "table.csv", {STEERED, "checkpoint", "out"}, train, {load_data, create}},
+    {"train on images", ARRAYS, train, {load_data, create}},
+    {"resume", "table.csv", {STEERED}, resume, {load_data, create, train_part_way}},
+    {"save", "table.csv", {NET}, save, {load_data, create}},
+    {"load", "table.csv", {NET}, load, {load_data, create, save}},
+    {"evaluate", "table.csv", {NET}, evaluate, {load_data, create}},
+    {"predict", ARRAYS, predict, {load_data, create}},
+    {"stream a table", "table.csv", {NET, "keep", "town"}, stream, {load_data, create}},
+    {"stream an array", "both.npz", {NET}, stream, {load_data, create}},
+    {"stream images", "images", {NET, "shape", "3x4x4"}, stream, {load_data, create}},
+    {"run a predictor", "table.csv", {NET}, run_predictor, {load_data, create}},
+};
+
+/* ---- What came of it ---- */
+
+static uLong add(uLong sum, const void *bytes, size_t size) {
+  return bytes ? crc32_z(sum, bytes, size) : sum;
+}
+
+static uLong add_names(uLong sum, const Names *names) {
+  for (size_t i = 0; i < names->count; i++)
+    sum = add(sum, names->names[i], strlen(names->names[i]) + 1);
+  return sum;
+}
+
+static uLong add_data(uLong sum) {
+  for (const minnow_data *set = held.data; set; set = set->test) {
+    size_t count = set->rows * set->features;
+    sum = add(sum, set->inputs, count * element_size(set->element));
+    sum = add(sum, set->residuals, count * sizeof *set->residuals);
+    sum = add(sum, set->cells, count * sizeof *set->cells);
+    sum = add(sum, set->labels, set->rows * sizeof *set->labels);
+    sum = add(sum, set->targets, set->rows * set->target_count * sizeof *set->targets);
+    sum = add(sum, set->weights, set->rows * sizeof *set->weights);
+    sum = add_names(add_names(sum, &set->classes), &set->kept);
+    for (size_t i = 0; i < set->schema.input_count; i++)
+      sum = add_names(sum, &set->schema.inputs[i].categories);
+  }
+  return sum;
+}
+
+static uLong checksum(void) {
+  size_t size = 0;
+  uint8_t *bytes = access("out", F_OK) ? NULL : read_file("out", &size);
+  uLong sum = add_data(add(add(0, bytes, size), held.outputs, sizeof held.outputs));
+  free(bytes);
+  if (!held.model)
+    return sum;
+  const char *metadata;
+  assert_ok(minnow_model_metadata(held.model, &metadata));
+  sum = add(sum, metadata, strlen(metadata));
+  return add(sum, held.model->parameters, held.model->net.parameter_count * sizeof(float));
+}
+
+static void release(void) {
+  minnow_predictor_free(held.predictor);
+  minnow_evaluation_free(held.evaluation);
+  minnow_reader_free(held.reader);
+  minnow_model_free(held.model);
+  minnow_data_free(held.data);
+  minnow_options_free(held.options);
+  memset(&held, 0, sizeof held);
+}
+
+static int count_descriptors(void) {
+  int count = 0;
+  for (int descriptor = 0; descriptor < 32; descriptor++)
+    count += fcntl(descriptor, F_GETFD) >= 0;
+  return count;
+}
+
+typedef struct {
+  Status status;
+  uLong sum;     /* of all that is held, after a success */
+  long requests; /* for memory, by the step that is tried */
+} Outcome;
+
+static Outcome play(long first_refused, long last_refused) {
+  remove("out");
+  for (const Step *step = scenario->before; *step; step++)
+    assert_ok((*step)());
+  mn_set_error("no message");
+  heap_refuse(first_refused, last_refused);
+  Outcome outcome = {.status = scenario->tried()};
+  outcome.requests = heap.requests;
+  heap_refuse(0, 0);
+  outcome.sum = outcome.status ? 0 : checksum();
+  release();
+  return outcome;
+}
+
+/* libzip 1.7 loses one small block if it runs out of memory part-way through opening a member. */
+static bool libzip_lost_it(long blocks) {
+  Dl_info place;
+  return blocks == 1 && strstr(minnow_error(), "array \"") && dladdr(heap.caller, &place) &&
+         strstr(place.dli_fname, "libzip");
+}
+
+/* NULL if all is well. */
+static const char *find_fault(long first_refused, long last_refused, uLong usual_sum) {
+  long blocks = heap.blocks;
+  int descriptors = count_descriptors();
+  heap.caller = NULL;
+  Outcome outcome = play(first_refused, last_refused);
+  if (outcome.status && (outcome.status != MINNOW_NO_MEMORY || !strstr(minnow_error(), "memory")))
+    return "the wrong failure";
+  if (!outcome.status && outcome.sum != usual_sum)
+    return "another result";
+  if (heap.blocks != blocks) { /* glibc's caches settle, but a leak comes again */
+    blocks = heap.blocks;
+    play(first_refused, last_refused);
+  }
+  long lost = heap.blocks - blocks;
+  if ((lost && !libzip_lost_it(lost)) || count_descriptors() != descriptors)
+    return "a leak";
+  glob_t found;
+  int missing = glob(".minnow-*", 0, NULL, &found);
+  globfree(&found);
+  return missing ? NULL : "a temporary file";
+}
+
+static void fail_each_allocation(void **state) {
+  scenario = *state;
+  release();
+  assert_ok(play(0, 0).status); /* libraries keep some things from their first call */
+  Outcome usual = play(0, 0);
+  assert_true(usual.requests > 0);
+  for (long request = 1; request <= usual.requests; request++)
+    for (int lasting = 0; lasting < 2; lasting++) {
+      const char *fault = find_fault(request, lasting ? LONG_MAX : request, usual.sum);
+      if (fault)
+        fail_msg("refusing request %ld of %ld%s gives %s: %s", request, usual.requests,
+                 lasting ? " and all later ones" : "", fault, minnow_error());
+    }
+}
+
+int main(void) {
+#ifdef MINNOW_SANITIZED
+  puts("Skipped: AddressSanitizer has an allocator of its own.");
+  return 77;
+#endif
+  struct CMUnitTest tests[COUNT(scenarios)];
+  for (size_t i = 0; i < COUNT(scenarios); i++)
+    tests[i] = (struct CMUnitTest){scenarios[i].name, fail_each_allocation,
+                                   .initial_state = (void *)&scenarios[i]};
+  void *folder;
+  if (enter_scratch(&folder))
+    return 1;
+  write_sample_tables();
+  write_sample_arrays();
+  write_sample_images();
+  int failed = cmocka_run_group_tests(tests, NULL, NULL);
+  return leave_scratch(&folder) || failed;
+}
