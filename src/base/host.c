@@ -48,17 +48,15 @@ static uint64_t cgroup_limit(const char *root, Control control, uint64_t limit) 
   char path[PATH_MAX], group[512];
   snprintf(path, sizeof path, "%s/proc/self/cgroup", root);
   find_line(path, control.key, group, sizeof group);
-  for (;;) {
+  for (char *slash = strchr(group, 0); slash && *group; slash = strrchr(group, '/')) {
+    *slash = '\0';
     snprintf(path, sizeof path, "%s/sys/fs/cgroup/%s%s", root, control.mount, group);
     uint64_t amount = read_control(path, control.amount);
     uint64_t period = amount && control.period ? read_control(path, control.period) : 1;
     if (amount && period)
       limit = min_size(limit, divide_up(amount, period));
-    char *slash = strrchr(group, '/');
-    if (!slash)
-      return limit;
-    *slash = '\0';
   }
+  return limit;
 }
 
 uint64_t mn_cgroup_cores(const char *root, uint64_t cores) {
@@ -92,7 +90,8 @@ uint64_t mn_host_memory(void) {
 }
 
 Status mn_host_fits(double bytes, const char *what) {
-  double memory = (double)mn_host_memory();
+  const double always_there = 1e6; /* less than the process has taken already, so no file is read */
+  double memory = bytes <= always_there ? always_there : (double)mn_host_memory();
   if (bytes <= memory)
     return MINNOW_OK;
   return FAIL(MINNOW_NO_MEMORY, "%s needs %s of memory, and this process can have %s", what,
