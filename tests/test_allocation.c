@@ -255,7 +255,6 @@ static bool libzip_lost_it(long blocks) {
 /* NULL if all is well. */
 static const char *find_fault(long first_refused, long last_refused, uLong usual_sum) {
   long blocks = heap.blocks;
-  int descriptors = count_descriptors();
   heap.caller = NULL;
   Outcome outcome = play(first_refused, last_refused);
   if (outcome.status && (outcome.status != MINNOW_NO_MEMORY || !strstr(minnow_error(), "memory")))
@@ -267,12 +266,7 @@ static const char *find_fault(long first_refused, long last_refused, uLong usual
     play(first_refused, last_refused);
   }
   long lost = heap.blocks - blocks;
-  if ((lost && !libzip_lost_it(lost)) || count_descriptors() != descriptors)
-    return "a leak";
-  glob_t found;
-  int missing = glob(".minnow-*", 0, NULL, &found);
-  globfree(&found);
-  return missing ? NULL : "a temporary file";
+  return lost && !libzip_lost_it(lost) ? "a leak" : NULL;
 }
 
 static void fail_each_allocation(void **state) {
@@ -280,6 +274,7 @@ static void fail_each_allocation(void **state) {
   release();
   assert_ok(play(0, 0).status); /* libraries keep some things from their first call */
   Outcome usual = play(0, 0);
+  int descriptors = count_descriptors();
   assert_true(usual.requests > 0);
   for (long request = 1; request <= usual.requests; request++)
     for (int lasting = 0; lasting < 2; lasting++) {
@@ -288,6 +283,9 @@ static void fail_each_allocation(void **state) {
         fail_msg("refusing request %ld of %ld%s gives %s: %s", request, usual.requests,
                  lasting ? " and all later ones" : "", fault, minnow_error());
     }
+  assert_int_equal(count_descriptors(), descriptors);
+  glob_t found;
+  assert_int_equal(glob(".minnow-*", 0, NULL, &found), GLOB_NOMATCH);
 }
 
 int main(void) {
