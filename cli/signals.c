@@ -1,6 +1,7 @@
 /* SIGINT and SIGTERM: an immediate exit while there is nothing to lose, an orderly stop after. */
 #include "cli.h"
 
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
@@ -9,18 +10,21 @@
 /* Atomic, because the handler may run on any of the library's threads. */
 static atomic_int received, deferred;
 static _Atomic time_t received_at;
+static sem_t arrival;
 
 static void handle(int number) {
-  /* Ctrl-C again, a while later, is from somebody who will not wait for a long step to end. */
+  /* Ctrl-C again, a while later, is from somebody who will not wait for the save. */
   time_t now = time(NULL);
   if (!deferred || (number == SIGINT && received && now > received_at + 1))
     _exit(128 + number);
   if (!received)
     received_at = now;
   received = number;
+  sem_post(&arrival);
 }
 
 void signals_catch(void) {
+  sem_init(&arrival, 0, 0);
   /* No SA_RESTART: a write to a pipe that nobody reads must not hold up the stop. */
   struct sigaction action = {.sa_handler = handle};
   sigemptyset(&action.sa_mask);
@@ -32,6 +36,11 @@ void signals_catch(void) {
 
 void signals_defer(void) {
   deferred = true;
+}
+
+void signals_wait(void) {
+  while (!received)
+    sem_wait(&arrival);
 }
 
 int signal_received(void) {

@@ -25,24 +25,6 @@ static void report_epoch(Run *run, const minnow_event *event) {
   }
 }
 
-static int observe_training(const minnow_event *event, void *context) {
-  Run *run = context;
-  Job *job = run->job;
-  if (event->kind == MINNOW_EVENT_START && !job->announced)
-    history_begin(&run->history, job, event);
-  if ((event->kind == MINNOW_EVENT_EPOCH || event->kind == MINNOW_EVENT_PAST_EPOCH) &&
-      (job->log_path || job->plot_path))
-    history_add(&run->history, event);
-  if (event->kind == MINNOW_EVENT_EPOCH)
-    report_epoch(run, event);
-  if (event->kind == MINNOW_EVENT_BEST) {
-    job->kept_best = true;
-    job->best_epoch = event->epoch;
-    announce_best(event);
-  }
-  return job_observe(event, job);
-}
-
 static void say_how_to_resume(const char *path) {
   say(stderr, "Interrupted. To go on, repeat the command with --resume %s", path);
 }
@@ -96,6 +78,40 @@ static minnow_status save_curves(const Run *run, const char *path, bool plot) {
   return MINNOW_OK;
 }
 
+/* Saves the run as it was before the step that the library is still in. */
+static void abandon_step(void *context) {
+  const Run *run = context;
+  const Job *job = run->job;
+  const char *checkpoint = minnow_options_get(job->options, "checkpoint");
+  bool lost = checkpoint && reported(minnow_model_save_checkpoint(job->model, checkpoint));
+  save_model(job, lost ? MINNOW_WRITE_FAILED : MINNOW_STOPPED);
+  save_curves(run, job->log_path, false);
+  save_curves(run, job->plot_path, true);
+}
+
+static int observe_training(const minnow_event *event, void *context) {
+  Run *run = context;
+  Job *job = run->job;
+  watchdog_hold();
+  if (event->kind == MINNOW_EVENT_START && !job->announced) {
+    history_begin(&run->history, job, event);
+    watchdog_start(abandon_step, run);
+  }
+  if ((event->kind == MINNOW_EVENT_EPOCH || event->kind == MINNOW_EVENT_PAST_EPOCH) &&
+      (job->log_path || job->plot_path))
+    history_add(&run->history, event);
+  if (event->kind == MINNOW_EVENT_EPOCH)
+    report_epoch(run, event);
+  if (event->kind == MINNOW_EVENT_BEST) {
+    job->kept_best = true;
+    job->best_epoch = event->epoch;
+    announce_best(event);
+  }
+  int stop = job_observe(event, job);
+  watchdog_release(stop && event->kind != MINNOW_EVENT_NOTE);
+  return stop;
+}
+
 static minnow_status prepare(Job *job) {
   const char *kind = extension_of(job->plot_path);
   if (*kind && strcasecmp(kind, ".svg"))
@@ -113,6 +129,8 @@ static minnow_status prepare(Job *job) {
 static minnow_status train_and_save(Run *run) {
   Job *job = run->job;
   minnow_status trained = minnow_train(job->model, job->data, minnow_data_test(job->data));
+  watchdog_hold();
+  watchdog_release(true);
   signals_defer();
   if (!job->announced)
     return reported(trained);

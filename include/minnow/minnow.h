@@ -230,7 +230,8 @@ MINNOW_API minnow_status minnow_model_load_bytes(const void *bytes, size_t size,
                                                  minnow_model **model);
 MINNOW_API minnow_status minnow_model_save(const minnow_model *model, const char *path);
 /* Saves the last call of minnow_train as far as it got, for the option "resume". The file opens as
- * a model too. The option "checkpoint" does this unasked. */
+ * a model too. The option "checkpoint" does this unasked. From MINNOW_EVENT_START on, any thread
+ * may call it while the model trains, and gets the run as it was a second or a step ago. */
 MINNOW_API minnow_status minnow_model_save_checkpoint(const minnow_model *model, const char *path);
 MINNOW_API void minnow_model_free(minnow_model *model);
 

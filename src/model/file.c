@@ -126,9 +126,14 @@ minnow_status minnow_model_save(const minnow_model *model, const char *path) {
 }
 
 minnow_status minnow_model_save_checkpoint(const minnow_model *model, const char *path) {
-  if (!model->run.state)
-    return FAIL(MINNOW_BAD_USAGE, "there is no run to save, as minnow_train has not begun one");
-  return save(model, path, true);
+  pthread_mutex_t *lock = (pthread_mutex_t *)&model->run_lock;
+  pthread_mutex_lock(lock);
+  Status status =
+      model->run.state
+          ? save(model, path, true)
+          : FAIL(MINNOW_BAD_USAGE, "there is no run to save, as minnow_train has not begun one");
+  pthread_mutex_unlock(lock);
+  return status;
 }
 
 minnow_status minnow_model_metadata(minnow_model *model, const char **json) {

@@ -41,6 +41,7 @@ size_t mn_first_not_finite(const float *values, size_t count) {
 }
 
 Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec) {
+  pthread_mutex_init(&model->run_lock, NULL);
   TRY(mn_net_parse(&model->net, layers, spec));
   TRY(mn_host_fits((double)model->net.parameter_count * sizeof(float), "the net"));
   TRY(ALLOCATE(model->parameters, model->net.parameter_count));

@@ -7,6 +7,8 @@
 #include "model/run.h"
 #include "model/schema.h"
 
+#include <pthread.h>
+
 /* scaled = (raw - mean[group]) / deviation[group] if there are means; else raw / divisor. A row
  * falls into equal groups: one for each of its numbers, or one for each channel of an image. */
 typedef struct {
@@ -36,6 +38,7 @@ struct minnow_model {
   Names classes;
   Levels levels;
   Run run;
+  pthread_mutex_t run_lock; /* held while training changes the run, and while it is saved */
   int64_t epochs_done;
   char *metadata; /* what minnow_model_metadata last handed out */
 };

@@ -7,6 +7,7 @@
 
 #include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,8 +21,8 @@ typedef struct {
   float *fetched; /* the device's state, until it is known to be sound */
   size_t step;    /* of the epoch in hand */
   size_t history_room;
-  const char *checkpoint; /* or NULL */
-  double saved_at, save_every;
+  const char *checkpoint;               /* or NULL */
+  double saved_at, save_every, keep_at; /* seconds */
   minnow_event progress;
 } Training;
 
@@ -56,13 +57,25 @@ static void keep_fetched(Training *training) {
   run->step = (int64_t)training->step;
 }
 
-/* A disk that is full for a while must not end the run. */
-static Status save_if_due(Training *training) {
-  if (!training->checkpoint || mn_seconds() - training->saved_at < training->save_every)
-    return MINNOW_OK;
-  training->saved_at = mn_seconds();
-  TRY(fetch(training));
+static void keep_part_of_epoch(Training *training) {
+  pthread_mutex_lock(&training->model->run_lock);
   keep_fetched(training);
+  pthread_mutex_unlock(&training->model->run_lock);
+}
+
+/* In a long epoch, brings the run up to date about once a second, for whoever may have to save it
+ * during a step. A disk that is full for a while does not end the run. */
+static Status catch_up(Training *training) {
+  double now = mn_seconds();
+  bool save = training->checkpoint && now - training->saved_at >= training->save_every;
+  if (!save && now < training->keep_at)
+    return MINNOW_OK;
+  TRY(fetch(training));
+  keep_part_of_epoch(training);
+  training->keep_at = now + fmax(1, 50 * (mn_seconds() - now));
+  if (!save)
+    return MINNOW_OK;
+  training->saved_at = now;
   if (minnow_model_save_checkpoint(training->model, training->checkpoint))
     mn_note(&training->model->options, "training goes on without a new checkpoint: %s",
             minnow_error());
@@ -80,7 +93,7 @@ static Status take_steps(Training *training, double *seconds) {
         mn_option_given(&model->options, OPTION_EPOCHS)
             ? ((double)model->run.epochs + done) / (double)engine->stopping.epochs
             : done;
-    TRY(save_if_due(training));
+    TRY(catch_up(training));
     TRY(mn_emit(&model->options, &training->progress));
     count = min_size(stride, steps - training->step);
     double start = mn_seconds();
@@ -147,6 +160,7 @@ static Status run_epoch(Training *training) {
   minnow_model *model = training->model;
   minnow_event report = {.kind = MINNOW_EVENT_EPOCH, .epoch = model->epochs_done};
   training->progress.epoch = model->epochs_done;
+  training->keep_at = mn_seconds() + 1;
   Status status = take_steps(training, &report.seconds);
   if (status && status != MINNOW_STOPPED)
     return status;
@@ -157,9 +171,12 @@ static Status run_epoch(Training *training) {
   if (!status)
     status = judge(training, &after, &scores, &reported);
   if (status == MINNOW_STOPPED)
-    keep_fetched(training);
+    keep_part_of_epoch(training);
   TRY(status);
-  TRY(end_epoch(training, &after, &scores));
+  pthread_mutex_lock(&model->run_lock);
+  status = end_epoch(training, &after, &scores);
+  pthread_mutex_unlock(&model->run_lock);
+  TRY(status);
   return mn_emit_scores(&model->options, report, reported ? &scores : NULL);
 }
 

@@ -73,17 +73,30 @@ class Resume(Case):
         options = ("--optimizer", "sgd", "--momentum", "0.5", "--lr", "0.01", "--epochs", "2")
         self.assert_resumes("--layers", layers, *options, number=signal.SIGKILL)
 
-    def test_without_a_checkpoint_a_signal_leaves_one_beside_the_model(self):
-        words = (*self.train, *DENSE, "--batch", "4")
+    def interrupt(self, *words, after=0):
         with subprocess.Popen(
-            [MINNOW, *words, "--epochs", "1000", "-o", "model"],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
+            [MINNOW, *words, "-o", "model"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         ) as child:
+            self.addCleanup(child.kill)
             while not child.stderr.readline().startswith(b"Device:"):
                 self.assertIsNone(child.poll())
+            time.sleep(after)
             child.send_signal(signal.SIGINT)
             self.assertEqual(child.wait(60), 130)
+
+    def test_a_long_step_is_given_up(self):
+        """That step takes plain many seconds, and the checkpoint is from before it."""
+        Path("x").write_bytes(idx((2000, 6, 6), bytes(range(36)) * 2000))
+        Path("y").write_bytes(idx((2000,), bytes(range(2)) * 1000))
+        layers = "conv(64,3,pad=same) conv(64,11,pad=same) dense"
+        self.interrupt(
+            *self.train, "--layers", layers, "--batch", "all", "--device", "plain", after=0.3
+        )
+        self.assertEqual(progress("model.interrupted"), (0, 0))
+
+    def test_without_a_checkpoint_a_signal_leaves_one_beside_the_model(self):
+        words = (*self.train, *DENSE, "--batch", "4")
+        self.interrupt(*words, "--epochs", "1000")
         epochs = str(max(progress("model.interrupted")[0] + 1, 2))
         self.minnow(*words, "--epochs", epochs, "-o", "unbroken")
         self.minnow(*words, "--epochs", epochs, "-o", "model", "--resume", "model.interrupted")
