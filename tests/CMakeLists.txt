@@ -38,9 +38,11 @@ if(NOT MINNOW_ENGINE_ONLY)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${programs}"
                          SKIP_REGULAR_EXPRESSION "\nOK \\(skipped=")
   endforeach()
-  set_tests_properties(test_check test_check_cli test_commands test_exercises test_faults
-                       test_images test_pytorch test_tasks PROPERTIES LABELS gpu)
+  set_tests_properties(test_answers test_check test_check_cli test_commands test_curves
+                       test_exercises test_faults test_images test_pytorch test_resume test_tasks
+                       PROPERTIES LABELS gpu)
   # They send signals to a running child, or fill every core, and so want the machine to themselves.
-  set_tests_properties(test_commands test_exercises test_faults PROPERTIES RUN_SERIAL ON)
+  set_tests_properties(test_commands test_curves test_exercises test_faults test_resume
+                       PROPERTIES RUN_SERIAL ON)
   add_subdirectory(fuzz)
 endif()
