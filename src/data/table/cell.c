@@ -1,52 +1,16 @@
 /* Reads a cell as a number, however it is dressed, or as a missing value. */
-#include "data/table/cell.h"
+#include "data/table/digits.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
-  WORD_DIGITS = 19,      /* that 64 bits always hold */
-  WORD_FIVES = 27,       /* the largest power of 5 in 63 bits */
   DECIDING_DIGITS = 800, /* no tie between two doubles has more */
   PERCENT = 1,
 };
 
-/* ---- From digits to the nearest double ---- */
-
-static double power_of_two(int exponent) {
-  uint64_t bits = (uint64_t)(1023 + exponent) << 52;
-  double value;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-/* digits * 10^exponent, rounded once. The exponent is at most WORD_FIVES in size. */
-static double scale(uint64_t digits, int exponent) {
-#define FIVES(first) (first), (first)*5, (first)*25, (first)*125
-  static const uint64_t fives[WORD_FIVES + 1] = {FIVES(1ULL),
-                                                 FIVES(625ULL),
-                                                 FIVES(390625ULL),
-                                                 FIVES(244140625ULL),
-                                                 FIVES(152587890625ULL),
-                                                 FIVES(95367431640625ULL),
-                                                 FIVES(59604644775390625ULL)};
-  uint64_t five = fives[abs(exponent)];
-  if ((digits | five) >> 53 == 0 || !digits) { /* both are exact as doubles */
-    double a = (double)(int64_t)digits, b = (double)(int64_t)five;
-    return (exponent < 0 ? a / b : a * b) * power_of_two(exponent);
-  }
-  if (exponent >= 0)
-    return (double)((__uint128_t)digits * five) * power_of_two(exponent);
-  /* A quotient of 62 or 63 bits, whose last says whether anything was left over. */
-  int shift = 62 + __builtin_clzll(digits) - __builtin_clzll(five);
-  __uint128_t dividend = (__uint128_t)digits << shift;
-  uint64_t quotient = (uint64_t)(dividend / five);
-  quotient |= quotient * five != (uint64_t)dividend;
-  return (double)(int64_t)quotient * power_of_two(exponent - shift);
-}
-
-/* The same for all the digits from `at` to `end`. With no mark among them, no locale matters. */
+/* As scale, for all the digits from `at` to `end`. With no mark among them, no locale matters. */
 static double scale_slowly(const char *at, const char *end, long exponent) {
   char text[DECIDING_DIGITS + 32] = "0";
   size_t count = 1;
@@ -138,7 +102,7 @@ static bool take_exponent(Rest *rest, long *exponent) {
   return next.at > start;
 }
 
-static bool is_word(Rest rest, const char *word) {
+static inline bool is_word(Rest rest, const char *word) {
   size_t length = (size_t)(rest.end - rest.at);
   if (length != strlen(word))
     return false;
@@ -156,7 +120,10 @@ bool mn_cell_number(Cell cell, Mark mark, Number *number) {
   bool negative = *rest.at == '-', bracket = false;
   rest.at += negative;
   if (rest.at < rest.end && !is_digit(*rest.at)) { /* +5, $5, -$5, $-5, ($5) or $ (5) */
-    if ((*rest.at | ' ') >= 'a' && !strchr("IiRU", *rest.at) && !(*rest.at & 0x80))
+    if (is_word(rest, "inf") || is_word(rest, "infinity"))
+      return number->value = INFINITY, true;
+    if (*rest.at >= 'A' && *rest.at <= 'z' &&
+        !memchr(rest.at, '$', min_size(3, cell.length - negative)))
       return false;
     for (int side = 0; side < 2; side++) {
       if (!negative && !take(&rest, "+"))
@@ -189,6 +156,7 @@ bool mn_cell_number(Cell cell, Mark mark, Number *number) {
   bool scientific = rest.at < rest.end && (*rest.at | ' ') == 'e';
   if (scientific && !take_exponent(&rest, &exponent))
     return false;
+  bool minus_after = rest.at < rest.end && !negative && take_minus(&rest); /* as ledgers have it */
   if (rest.at < rest.end && !number->unit) {
     take_space(&rest);
     number->unit = take_unit(&rest);
@@ -203,8 +171,8 @@ bool mn_cell_number(Cell cell, Mark mark, Number *number) {
   double size = count <= WORD_DIGITS && labs(exponent) <= WORD_FIVES
                     ? scale(digits, (int)exponent)
                     : scale_slowly(first, last, exponent);
-  number->value = copysign(size, 0.5 - negative);
-  number->dressed = grouped || bracket || number->unit;
+  number->value = copysign(size, 0.5 - (negative || minus_after));
+  number->dressed = grouped || bracket || minus_after || number->unit;
   if (may_group && !scientific && marked + other_marks == 1 && grouped + fraction == 3)
     number->proof = marked == (mark == POINT) ? DOUBTS_POINT : DOUBTS_COMMA;
   else if (marked || other_marks)

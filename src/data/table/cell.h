@@ -4,17 +4,10 @@
 
 #include "base/base.h"
 
+#include <endian.h>
 #include <string.h>
 
 #define MAX_CELL ((size_t)1 << 24)
-
-/* Without its quotes. It does not end in a zero. */
-typedef struct {
-  const char *text;
-  uint32_t length;
-  bool quoted;
-  bool escaped; /* only while its record is being split */
-} Cell;
 
 typedef enum { POINT, COMMA } Mark;
 
@@ -26,10 +19,21 @@ typedef enum {
   DOUBTS_COMMA,   /* 1,234 are other numbers under it */
 } Proof;
 
+/* Without its quotes. It does not end in a zero. */
+typedef struct {
+  const char *text;
+  uint32_t length;
+  bool quoted;
+  bool escaped; /* only while its record is being split */
+  bool plain;   /* splitting it showed a number like -12.5, which has: */
+  uint8_t proof;
+  double value;
+} Cell;
+
 typedef struct {
   double value; /* as strtod rounds it; may be infinite */
   Proof proof;
-  bool dressed; /* with grouped digits, brackets or a unit */
+  bool dressed; /* with grouped digits, brackets, a last minus or a unit */
   uint8_t unit; /* 0, or which of % and the currency signs it has */
 } Number;
 
@@ -42,6 +46,15 @@ Phrase mn_cell_text(Cell cell);
 
 static inline Cell cell_of(const char *text) {
   return (Cell){text, .length = (uint32_t)strlen(text)};
+}
+
+#define EACH_BYTE(byte) (0x0101010101010101ULL * (uint8_t)(byte))
+
+/* The first is the lowest. */
+static inline uint64_t eight_bytes(const char *at) {
+  uint64_t word;
+  memcpy(&word, at, sizeof word);
+  return le64toh(word);
 }
 
 static inline bool is_digit(char letter) {

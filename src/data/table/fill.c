@@ -31,7 +31,7 @@ static Status fill_schema(const Table *table, Schema *schema) {
   return MINNOW_OK;
 }
 
-/* Two names that only their case tells apart are likely meant as one. */
+/* Two names that only their case, spaces or a full stop tell apart are likely meant as one. */
 static Status note_case(const Table *table, const Column *column, const Names *names) {
   NameSet lowered = {0};
   char *key = NULL;
@@ -40,9 +40,11 @@ static Status note_case(const Table *table, const Column *column, const Names *n
     int32_t index;
     if ((status = mn_format(&key, "%s", names->names[i])))
       break;
-    for (char *at = key; *at; at++)
-      *at += *at >= 'A' && *at <= 'Z' ? 'a' - 'A' : 0;
-    status = mn_name_set_add(&lowered, key, strlen(key), &index);
+    char *end = key;
+    for (const char *at = key; *at; at += max_size(space_size(at), 1))
+      if (!space_size(at) && (*at != '.' || at[1]))
+        *end++ = (char)(*at >= 'A' && *at <= 'Z' ? *at | ' ' : *at);
+    status = mn_name_set_add(&lowered, key, (size_t)(end - key), &index);
     free(key);
     if (!status && (size_t)index < i) {
       NOTE(table,

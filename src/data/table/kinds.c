@@ -5,11 +5,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A few words among numbers are slips. Many different ones, and often, make a column of codes. */
+/* A few words among numbers are slips. Many different ones, and often, make a column of codes.
+ * But codes seldom have fractions, and a word or two among those stand for missing values. */
 static bool holds_text(const Tally *tally) {
-  enum { MANY_WORDS = 10, OFTEN = 20 };
-  return tally->words > tally->numbers ||
-         (tally->distinct_words >= MANY_WORDS && tally->words >= tally->numbers / OFTEN);
+  enum { MANY = 10, OFTEN = 20 };
+  size_t fractions = (size_t)tally->proofs[POINT] + tally->proofs[COMMA] + tally->doubts[POINT] +
+                     tally->doubts[COMMA];
+  bool measured = 2 * fractions > tally->numbers;
+  if (tally->words > tally->numbers)
+    return !(measured && tally->numbers >= MANY && tally->distinct_words <= 2);
+  return !measured && tally->distinct_words >= MANY && tally->words >= tally->numbers / OFTEN;
 }
 
 /* As written, but with a point, and without any dress. */
@@ -34,7 +39,7 @@ Status mn_table_merge_numbers(const Table *table, const Column *column, Names *c
     const char *key = spellings->names[i];
     char bits[24];
     Number number;
-    bool numeric = mn_cell_number(cell_of(key), table->mark, &number);
+    bool numeric = mn_cell_number(cell_of(key), table->records.mark, &number);
     *whole &= !numeric || number.value == rint(number.value);
     if (numeric && fabs(number.value) < 0x1p53) { /* past that, a double merges integers */
       uint64_t word;
@@ -84,14 +89,27 @@ static Mark likelier_mark(const Table *table) {
   return commas && table->records.separator.one == ';' ? COMMA : POINT;
 }
 
+/* From the words that were drawn, by a margin of many standard deviations. */
+static bool surely_holds_ids(const Column *column) {
+  const Tally *tally = &column->tally;
+  return !tally->numbers && tally->distinct_words >= 500 &&
+         (size_t)tally->distinct_words * THINNING > tally->words - tally->words / 4;
+}
+
+void mn_table_thin_ids(Table *table) {
+  for (Column *column = table->columns; column < table->columns + table->width; column++)
+    column->thinned = column->role == ROLE_INPUT && !column->fixed && !column->tally.numbers &&
+                      column->tally.distinct_words > column->tally.words - column->tally.words / 10;
+}
+
 Status mn_table_revise(Table *table, bool *changed) {
   Column *end = table->columns + table->width;
   for (Column *column = table->columns; column < end; column++)
     if (!column->fixed) /* a model's classes may be words, however many of them are numbers */
       column->about.text = table->guide ? column->tally.words > 0 : holds_text(&column->tally);
-  Mark mark = table->mark_settled ? table->mark : likelier_mark(table);
-  bool remarked = *changed = mark != table->mark;
-  table->mark = mark;
+  Mark mark = table->mark_settled ? table->records.mark : likelier_mark(table);
+  bool remarked = *changed = mark != table->records.mark;
+  table->records.mark = mark;
   for (Column *column = table->columns; column < end; column++) {
     if (column->fixed || (column->role != ROLE_INPUT && column->role != ROLE_TARGET))
       continue;
@@ -99,6 +117,8 @@ Status mn_table_revise(Table *table, bool *changed) {
       column->many = false;
     else if (column->role == ROLE_TARGET && column->spelled && !column->about.text && !table->guide)
       TRY(count_classes(table, column));
+    if (column->thinned && !surely_holds_ids(column))
+      column->thinned = false, *changed = true;
     bool spelled = column->about.text || (column->role == ROLE_TARGET && !column->many);
     *changed |= spelled != column->spelled;
     column->spelled = spelled;

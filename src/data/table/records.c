@@ -1,6 +1,8 @@
 /* The tokenizer. It leaves the text as it is, so that a record can be read again. */
 #include "data/table/records.h"
 
+#include "data/table/digits.h"
+
 #include <stdlib.h>
 
 #define FLAWED(records, kind, line, format, ...)                                                   \
@@ -17,21 +19,15 @@ static inline bool ends_record(char letter) {
 
 /* The first separator or end of a record, looked for eight bytes at a time. */
 static inline const char *cell_end(const char *at, Separator separator) {
-  const uint64_t ones = 0x0101010101010101;
-  for (;; at++) {
-    uint64_t word, found;
-    for (;; at += sizeof word) {
-      memcpy(&word, at, sizeof word);
-      word = le64toh(word);
-      uint64_t one = word ^ ones * (uint8_t)separator.one;
-      uint64_t other = word ^ ones * (uint8_t)separator.other;
-      found = ((one - ones) | (other - ones) | (word - ones * ('\r' + 1))) & ~word & ones << 7;
-      if (found)
-        break;
-    }
-    at += __builtin_ctzll(found) / 8;
-    if (separates(separator, *at) || ends_record(*at))
+  for (;;) {
+    uint64_t word = eight_bytes(at);
+    uint64_t one = word ^ EACH_BYTE(separator.one), other = word ^ EACH_BYTE(separator.other);
+    uint64_t low = (one - EACH_BYTE(1)) | (other - EACH_BYTE(1)) | (word - EACH_BYTE('\r' + 1));
+    uint64_t found = low & ~word & EACH_BYTE(0x80);
+    at += found ? __builtin_ctzll(found) / 8 : 8;
+    if (found && (separates(separator, *at) || ends_record(*at)))
       return at;
+    at += found != 0;
   }
 }
 
@@ -65,7 +61,7 @@ static Status split_quoted(Records *records, const char **at, size_t *line, Cell
   const char *after = *end ? skip_padding(end + 1, records->separator, false) : end;
   if (separates(records->separator, *after) || ends_record(*after) ||
       runs_out(&records->text, after)) {
-    *cell = (Cell){start, (uint32_t)(end - start), true, escaped};
+    *cell = (Cell){start, (uint32_t)(end - start), .quoted = true, .escaped = escaped};
     *at = after;
     *line += lines;
   } else if (cell_end(start, records->separator) < end) {
@@ -91,6 +87,7 @@ static Status unescape(Records *records) {
     }
     *cell = (Cell){start, (uint32_t)(out - start), .quoted = true};
   }
+
   return MINNOW_OK;
 }
 
@@ -103,41 +100,69 @@ static bool end_line(Records *records, const char *at, size_t line) {
   return true;
 }
 
+/* Reads the cell at *at, and moves that to its end. */
+static Status split_cell(Records *records, const char **at, size_t *line, Cell *cell) {
+  *cell = (Cell){*at, .length = 0};
+  if (**at == '"')
+    TRY(split_quoted(records, at, line, cell));
+  if (cell->quoted)
+    return MINNOW_OK;
+  *at = cell_end(*at, records->separator);
+  if ((size_t)(*at - cell->text) > MAX_CELL)
+    return FLAWED(records, FLAW_LONG_CELL, *line, "the cell is past the limit of 16 MiB");
+  cell->length = (uint32_t)(*at - cell->text);
+  if (cell->length && (signed char)(*at)[-1] <= ' ')
+    *cell = trimmed(*cell);
+  return MINNOW_OK;
+}
+
+/* Steps over plain numbers that each have a separator right after them, or the record's end. */
+static const char *split_numbers(Records *records, const char *at, bool *ended) {
+  const char separator = records->separator.one, mark = records->mark == POINT ? '.' : ',';
+  Cell *cell = records->cells + records->count, *first = cell;
+  Cell *end = records->cells + min_size(records->room, MAX_COLUMNS);
+  for (; cell < end && mark != separator; at++) {
+    Cell number = read_plain_number(at, mark);
+    if (!number.plain || (at[number.length] != separator && !ends_record(at[number.length])))
+      break;
+    *cell++ = number;
+    if (ends_record(*(at += number.length))) {
+      *ended = true;
+      break;
+    }
+  }
+  records->count += (size_t)(cell - first);
+  records->used = cell > first ? records->count : records->used;
+  return at;
+}
+
 /* Leaves *whole false if the record goes on past the window. */
 static Status split(Records *records, bool *whole) {
   const Separator separator = records->separator;
   const char *at = records->text.bytes + records->start.offset;
   size_t line = records->start.line;
-  bool escapes = false;
+  bool escapes = false, ended = false;
   records->count = records->used = 0;
   if (!*at)
     return *whole = records->text.ended, MINNOW_OK;
-  for (;; at++) {
+  while (!ended) {
     at = skip_padding(at, separator, separator.runs);
-    if (separator.runs && records->count && ends_record(*at))
+    if (records->room && (is_digit(*at) | (*at == '-')))
+      at = skip_padding(split_numbers(records, at, &ended), separator, separator.runs);
+    if (ended || (separator.runs && records->count && ends_record(*at)))
       break;
-    Cell cell = {0};
-    if (*at == '"')
-      TRY(split_quoted(records, &at, &line, &cell));
-    if (!cell.quoted) {
-      const char *start = at;
-      at = cell_end(at, separator);
-      if ((size_t)(at - start) > MAX_CELL)
-        return FLAWED(records, FLAW_LONG_CELL, line, "the cell is past the limit of 16 MiB");
-      cell = (Cell){start, .length = (uint32_t)(at - start)};
-      if (cell.length && (signed char)at[-1] <= ' ')
-        cell = trimmed(cell);
-    }
     if (records->count == MAX_COLUMNS)
       return FLAWED(records, FLAW_TOO_WIDE, line,
                     "the table is past the limit of %zu columns; save it as .npy", MAX_COLUMNS);
     if (records->count == records->room)
       TRY(RESERVE(records->cells, records->room, records->count + 64));
-    records->cells[records->count++] = cell;
-    records->used = cell.length ? records->count : records->used;
-    escapes |= cell.escaped;
-    if (ends_record(*at))
-      break;
+    Cell *cell = &records->cells[records->count];
+    TRY(split_cell(records, &at, &line, cell));
+    records->count++;
+    records->used = cell->length ? records->count : records->used;
+    escapes |= cell->escaped;
+    ended = ends_record(*at);
+    at += !ended;
   }
   *whole = end_line(records, at, line);
   return *whole && escapes ? unescape(records) : MINNOW_OK;

@@ -15,6 +15,7 @@ typedef enum { FLAW_NONE, FLAW_QUOTE, FLAW_LONG_CELL, FLAW_TOO_WIDE } Flaw;
 typedef struct {
   Text text;
   Separator separator;
+  Mark mark;  /* that plain cells are read with */
   Place next; /* may be set to where any record in the window starts */
 
   /* The last record, until the next is read: */

@@ -75,6 +75,9 @@ static Status assign_freely(Table *table, const Selection *dropped) {
   size_t count, free_columns = table->inputs.count;
   TRY(count_default_targets(table, free_columns, &count));
   table->default_target = count > 0;
+  if (count && table->spare && !table->header)
+    NOTE(table, ": column %zu is empty, so column %zu is taken for the last", table->width + 1,
+         table->width);
   table->inputs.count -= count;
   for (size_t i = table->inputs.count; i < free_columns; i++) {
     column_at(table, &table->inputs, i)->role = ROLE_TARGET;

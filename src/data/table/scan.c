@@ -2,9 +2,7 @@
  * it really is. */
 #include "data/table/state.h"
 
-#include <float.h>
 #include <math.h>
-#include <stdlib.h>
 
 Status mn_table_ragged(const Table *table, size_t line, size_t count) {
   Separator separator = table->records.separator;
@@ -35,6 +33,14 @@ static Status spell(Column *column, Cell cell, bool word, double *value) {
   return MINNOW_OK;
 }
 
+/* True for one in THINNING of all words. */
+static bool is_drawn(Cell cell) {
+  uint64_t hash = 0;
+  for (size_t i = 0; i < cell.length; i++)
+    hash = (hash ^ hash >> 32 ^ (uint8_t)cell.text[i]) * 0x9e3779b97f4a7c15;
+  return hash <= UINT64_MAX / THINNING;
+}
+
 /* A cell that is no number under the table's decimal mark. */
 static Status read_other(const Table *table, Column *column, Cell cell, double *value) {
   Tally *tally = &column->tally;
@@ -43,40 +49,63 @@ static Status read_other(const Table *table, Column *column, Cell cell, double *
   if (mn_cell_is_missing(cell))
     return MINNOW_OK;
   mark_first(&tally->stray, table);
-  if (!mn_cell_number(cell, !table->mark, &number)) {
+  if (!mn_cell_number(cell, !table->records.mark, &number)) {
     tally->words++;
-    return spell(column, cell, true, value);
+    return column->thinned && !is_drawn(cell) ? MINNOW_OK : spell(column, cell, true, value);
   }
   tally->numbers++;
-  tally->proofs[!table->mark]++;
+  tally->proofs[!table->records.mark]++;
   return column->spelled ? spell(column, cell, false, value) : MINNOW_OK;
 }
 
-static inline Status read_cell(const Table *table, size_t index, double *value) {
-  Column *column = &table->columns[index];
+static inline void count_number(const Table *table, Tally *tally, Proof proof) {
+  tally->numbers++;
+  if (proof == PROVES_NOTHING)
+    return;
+  tally->proofs[table->records.mark] += proof == PROVES_MARK;
+  tally->doubts[POINT] += proof == DOUBTS_POINT;
+  tally->doubts[COMMA] += proof == DOUBTS_COMMA;
+  if (!tally->doubt.line && proof >= DOUBTS_POINT)
+    tally->doubt = table->records.start;
+}
+
+static Status read_cell(const Table *table, Column *column, Cell cell, double *value) {
   Tally *tally = &column->tally;
-  Cell cell = table->records.cells[index];
+  Number number;
   if (cell.quoted)
     cell = trimmed(cell);
-  Number number;
-  if (!mn_cell_number(cell, table->mark, &number))
-    return read_other(table, column, cell, value);
-  tally->numbers++;
-  tally->proofs[table->mark] += number.proof == PROVES_MARK;
-  if (number.proof >= DOUBTS_POINT) {
-    tally->doubts[number.proof == DOUBTS_COMMA]++;
-    mark_first(&tally->doubt, table);
+  if (!tally->numbers && !column->thinned) { /* all that it has spelled are words */
+    int32_t index = mn_name_set_find(&tally->spellings, cell.text, cell.length);
+    if (index != NAME_UNKNOWN)
+      return tally->words++, *value = index, MINNOW_OK;
   }
+  if (!mn_cell_number(cell, table->records.mark, &number))
+    return read_other(table, column, cell, value);
+  count_number(table, tally, number.proof);
   if (number.dressed) {
     mark_first(&tally->dressed, table);
     tally->unit = tally->unit ? tally->unit : number.unit;
   }
   if (isinf((float)number.value) || (number.unit && number.unit != tally->unit))
     mark_first(&tally->stray, table);
-  if (column->role == ROLE_WEIGHT && number.value < 0)
-    mark_first(&tally->stray, table);
   *value = number.value;
   return column->spelled ? spell(column, cell, false, value) : MINNOW_OK;
+}
+
+static Status read_cells(const Table *table, const Selection *selection, double *values) {
+  const Cell *cells = table->records.cells;
+  Column *columns = table->columns;
+  for (const size_t *at = selection->at, *end = at + selection->count; at < end; at++, values++) {
+    const Cell *cell = &cells[*at];
+    Column *column = &columns[*at];
+    if (cell->plain && !column->spelled) {
+      count_number(table, &column->tally, cell->proof);
+      *values = cell->value;
+    } else {
+      TRY(read_cell(table, column, *cell, values));
+    }
+  }
+  return MINNOW_OK;
 }
 
 static Status keep_cells(Table *table) {
@@ -95,21 +124,22 @@ static Status read_row(Table *table) {
   size_t inputs = table->inputs.count, targets = table->targets.count;
   size_t truths = targets + table->weight.count, row = table->rows;
   for (size_t i = 0; i < targets; i++)
-    if (mn_cell_is_missing(trimmed(cells[table->targets.at[i]])))
+    if (!cells[table->targets.at[i]].plain &&
+        mn_cell_is_missing(trimmed(cells[table->targets.at[i]])))
       return table->skipped++, MINNOW_OK;
   if (table->rows_before + row == MAX_ROWS)
     return BAD(table->file, " is past the limit of %zu rows; split it", MAX_ROWS);
   TRY(RESERVE(table->cells, table->cells_room, (row + 1) * inputs));
-  TRY(RESERVE(table->truth, table->truth_room, (row + 1) * truths));
-  for (size_t i = 0; i < inputs; i++)
-    TRY(read_cell(table, table->inputs.at[i], &table->cells[row * inputs + i]));
-  for (size_t i = 0; i < targets; i++)
-    TRY(read_cell(table, table->targets.at[i], &table->truth[row * truths + i]));
-  if (table->weight.count) {
-    double *weight = &table->truth[row * truths + targets];
-    TRY(read_cell(table, table->weight.at[0], weight));
-    if (isnan(*weight))
-      mark_first(&column_at(table, &table->weight, 0)->tally.stray, table);
+  TRY(read_cells(table, &table->inputs, table->cells + row * inputs));
+  if (targets) {
+    TRY(RESERVE(table->truth, table->truth_room, (row + 1) * truths));
+    double *truth = table->truth + row * truths;
+    TRY(read_cells(table, &table->targets, truth));
+    if (table->weight.count) {
+      TRY(read_cells(table, &table->weight, truth + targets));
+      if (!(truth[targets] >= 0))
+        mark_first(&column_at(table, &table->weight, 0)->tally.stray, table);
+    }
   }
   table->rows++;
   return table->kept.count ? keep_cells(table) : MINNOW_OK;

@@ -8,6 +8,7 @@
 enum {
   SAMPLE_ROWS = 1000, /* the most that a guess is made from */
   FEW_CLASSES = 20,   /* more distinct integers than this are values to regress on */
+  THINNING = 64,
 };
 
 typedef enum { ROLE_FREE, ROLE_LEFT_OUT, ROLE_INPUT, ROLE_TARGET, ROLE_WEIGHT } Role;
@@ -28,6 +29,7 @@ typedef struct {
   bool fixed;   /* an option or the guide has said whether it is text */
   bool spelled; /* its values are indices into its spellings, and not numbers */
   bool many;    /* as a target, it has numbers that make no classes */
+  bool thinned; /* it seems to hold ids, so only one in THINNING of its words is spelled */
   Tally tally;
 } Column;
 
@@ -54,8 +56,7 @@ struct Table {
   Selection inputs, targets, weight, kept;
   bool default_target;
 
-  Mark mark;
-  bool mark_settled;
+  bool mark_settled; /* the records' decimal mark is no longer a guess */
 
   /* The part that is being read: */
   Place start;
@@ -95,6 +96,8 @@ Status mn_table_assign_roles(Table *table, const char *weights);
 Status mn_table_scan(Table *table, size_t most_rows, size_t most_bytes);
 /* kinds.c: makes those guesses anew from the tallies, and says whether any changed. */
 Status mn_table_revise(Table *table, bool *changed);
+/* kinds.c: spares the next scan from keeping every word of what the last took for ids. */
+void mn_table_thin_ids(Table *table);
 /* verdict.c: refuses what a scan could not read, and leaves out the inputs that are of no use. */
 Status mn_table_judge(Table *table);
 /* fill.c: hands the part over. */

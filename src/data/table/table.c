@@ -17,7 +17,7 @@ Status mn_table_open(const TableRequest *request, Table **opened) {
                    .schema = request->guide ? request->guide->schema : NULL,
                    .predicting = request->purpose == MINNOW_FOR_PREDICTION,
                    .records.next.line = 1,
-                   .mark = mn_option_is(options, OPTION_DECIMAL, "comma") ? COMMA : POINT,
+                   .records.mark = mn_option_is(options, OPTION_DECIMAL, "comma") ? COMMA : POINT,
                    .mark_settled = !mn_option_is(options, OPTION_DECIMAL, "auto")};
   TRY(mn_text_open(&table->records.text, table->file, mn_option_text(options, OPTION_ENCODING)));
   TRY(mn_table_find_dialect(table));
@@ -58,8 +58,10 @@ Status mn_table_read(Table *table, size_t most_rows, minnow_data *data) {
     TRY(settle(table, min_size(most_rows, divide_up(PART_BYTES, row_bytes)), PART_BYTES));
   } else {
     TRY(settle(table, SAMPLE_ROWS, TRIAL_BYTES));
-    if (!table->ended)
+    if (!table->ended) {
+      mn_table_thin_ids(table);
       TRY(settle(table, SIZE_MAX, SIZE_MAX));
+    }
   }
   if (table->rows || !table->rows_before) {
     TRY(mn_table_judge(table));

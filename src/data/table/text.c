@@ -2,24 +2,35 @@
 #include "data/table/text.h"
 
 #include "base/host.h"
+#include "data/table/cell.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-enum { CHUNK = 1 << 18, MOST_GROWTH = 12 /* UTF-8 bytes for one of any other encoding */ };
+enum {
+  CHUNK = 1 << 18,
+  MOST_GROWTH = 12, /* UTF-8 bytes for one of any other encoding */
+  LARGE = 1 << 22,
+};
 
 Status mn_reserve(void *array, size_t *room, size_t count, size_t size) {
   if (count <= *room)
     return MINNOW_OK;
   count = max_size(count, *room + *room / 2);
   double bytes = (double)count * (double)size;
-  if (bytes > 1 << 24)
+  if (bytes > LARGE)
     TRY(mn_host_fits(bytes, "reading the table"));
   void *memory;
   memcpy(&memory, array, sizeof memory);
   if (!(memory = realloc(memory, count * size)))
     return mn_out_of_memory(bytes);
+  if (bytes > LARGE) { /* a hint, which saves most of the page faults */
+    size_t lead = (uintptr_t)memory % (size_t)getpagesize();
+    madvise((char *)memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);
+  }
   memcpy(array, &memory, sizeof memory);
   *room = count;
   return MINNOW_OK;
@@ -69,12 +80,10 @@ static size_t character_size(const unsigned char *at) {
 }
 
 static Status check(Text *text) {
-  const uint64_t ones = 0x0101010101010101;
   size_t at = text->checked;
   while (at < text->size) {
-    uint64_t word;
-    memcpy(&word, text->bytes + at, sizeof word);
-    if (!((word | (word - ones)) & ones << 7)) { /* all from 1 to 127 */
+    uint64_t word = eight_bytes(text->bytes + at);
+    if (!((word | (word - EACH_BYTE(1))) & EACH_BYTE(0x80))) { /* all from 1 to 127 */
       at += sizeof word;
       continue;
     }

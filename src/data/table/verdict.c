@@ -36,10 +36,10 @@ static Status refuse_stray(Table *table, const Column *column) {
   const char *cause = "is not a number", *cure = cure_for_word(table, column);
   if (mn_cell_is_missing(cell)) {
     cause = "is a missing weight", cure = "use 0 to leave a row out";
-  } else if (!mn_cell_number(cell, table->mark, &number)) {
+  } else if (!mn_cell_number(cell, table->records.mark, &number)) {
     if (mn_cell_is_number(cell)) {
-      cause = table->mark == POINT ? "is not a number where the decimal mark is a point"
-                                   : "is not a number where the decimal mark is a comma";
+      cause = table->records.mark == POINT ? "is not a number where the decimal mark is a point"
+                                           : "is not a number where the decimal mark is a comma";
       cure = "use one mark throughout and say which with --decimal, or name the column in --text";
     }
   } else if (isinf((float)number.value)) {
@@ -77,7 +77,8 @@ static Status judge_mark(Table *table) {
                column->tally.doubt.line, NAME_OF(column), mn_cell_text(cell).text);
   NOTE(table, ", line %zu, %s: %s is taken to have %s; if not, use --decimal %s",
        column->tally.doubt.line, NAME_OF(column), mn_cell_text(cell).text,
-       separator == ';' ? "decimals" : "thousands", table->mark == POINT ? "comma" : "point");
+       separator == ';' ? "decimals" : "thousands",
+       table->records.mark == POINT ? "comma" : "point");
   return MINNOW_OK;
 }
 
@@ -145,11 +146,28 @@ static bool is_measure(const char *text) {
           strcspn(start, ".,") < (size_t)(end - start));
 }
 
+static bool is_fine_measure(const char *text) {
+  const char *end = text + strcspn(text, "0123456789");
+  end += strspn(end, "0123456789");
+  return is_measure(text) && (*end == '.' || *end == ',') && is_digit(end[1]);
+}
+
 static bool most_are(const Names *names, bool (*test)(const char *)) {
   size_t count = min_size(names->count, SAMPLE_ROWS), passed = 0;
   for (size_t i = 0; i < count; i++)
     passed += test(names->names[i]);
-  return passed > count - count / 10 - 1;
+  return 4 * passed > 3 * count;
+}
+
+/* Numbers with units that minnow does not know would pass for categories or ids. */
+static Status judge_units(Table *table) {
+  for (const Column *column = table->columns; column < table->columns + table->width; column++) {
+    const Names *spellings = &column->tally.spellings.list;
+    if (column->about.text && !column->fixed && spellings->count > FEW_CLASSES &&
+        most_are(spellings, is_fine_measure))
+      return refuse_stray(table, column);
+  }
+  return MINNOW_OK;
 }
 
 static bool counts_rows(const Table *table, size_t input) {
@@ -175,7 +193,7 @@ static const char *judge_input(Table *table, size_t input) {
     return counts_rows(table, input) ? "looks like a row number; if it is one, --drop it" : NULL;
   else if (most_are(spellings, is_date))
     fault = "is left out, as it holds dates; write them as numbers, or use --text for categories";
-  else if (is_nearly_unique(tally))
+  else if (column->thinned || is_nearly_unique(tally))
     fault = most_are(spellings, is_measure)
                 ? "is left out, as nearly all its text differs; if it holds numbers, write them "
                   "without their units"
@@ -233,5 +251,8 @@ Status mn_table_judge(Table *table) {
   if (table->targets.count)
     TRY(judge_target(table));
   TRY(judge_numbers(table));
-  return table->guide ? MINNOW_OK : judge_inputs(table);
+  if (table->guide)
+    return MINNOW_OK;
+  TRY(judge_units(table));
+  return judge_inputs(table);
 }
