@@ -76,8 +76,8 @@ static Status take_sample(Records *records, Place start, Separator separator, Sa
   records->next = start;
   for (size_t bytes = 0;
        sample->count < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || sample->count < FEWEST_LINES);) {
-    TRY(mn_text_more(&records->text, records->text.size - records->next.offset < 8));
-    const char *at = records->text.bytes + records->next.offset;
+    TRY(mn_text_more(&records->text, text_after(&records->text, records->next) < 8));
+    const char *at = text_at(&records->text, records->next);
     size_t hashes = strspn(at, "#");
     Line line = {.comment = hashes && strchr(" \r\n", at[hashes]) && strncmp(at, "# of ", 5)};
     records->next.offset += line.comment ? hashes : 0;
@@ -177,11 +177,12 @@ static Status parse_separator(const char *name, Separator *separator) {
     name = "\t";
   if (!strcmp(name, "blanks") || !strcmp(name, " "))
     *separator = BLANKS;
-  else if (strlen(name) == 1 && !(*name & 0x80) && !strchr("\"\r\n", *name))
+  else if (strlen(name) == 1 && !(*name & 0x80) && !is_digit(*name) && !strchr("\"\r\n+-.", *name))
     *separator = (Separator){*name, *name, false};
   else
     return FAIL(MINNOW_BAD_USAGE,
-                "--separator takes tab, blanks or one ASCII character such as ';', not %s",
+                "--separator takes tab, blanks or one ASCII character that no number holds, such "
+                "as ';', not %s",
                 mn_cell_text(cell_of(name)).text);
   return MINNOW_OK;
 }
@@ -207,7 +208,7 @@ static bool could_be_header(const Sample *sample, const Line *line) {
 /* Whether a line is above the table, given whether a header is still to come. */
 static bool is_title(const Table *table, const Sample *sample, const Line *line, bool above) {
   const Line *last = &sample->lines[sample->count - 1];
-  bool hash = table->records.text.bytes[line->start.offset] == '#';
+  bool hash = *text_at(&table->records.text, line->start) == '#';
   if (line->comment) /* numpy.savetxt writes its header so */
     return above || !fits(sample, line) || !line->words || line[1].comment;
   if (!line->count)

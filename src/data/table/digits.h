@@ -18,54 +18,72 @@ static inline double power_of_two(int exponent) {
   return value;
 }
 
+/* 5^n, and the first 64 bits of its reciprocal. */
+#define FIVE(power)                                                                                \
+  { power, (uint64_t)(((__uint128_t)1 << (127 - __builtin_clzll(power))) / (power)) }
+#define FIVES(first) FIVE(first), FIVE((first)*5), FIVE((first)*25), FIVE((first)*125)
+
 /* digits * 10^exponent, rounded once. The exponent is at most WORD_FIVES in size. */
 static inline double scale(uint64_t digits, int exponent) {
-#define FIVES(first) (first), (first)*5, (first)*25, (first)*125
-  static const uint64_t fives[WORD_FIVES + 1] = {FIVES(1ULL),
-                                                 FIVES(625ULL),
-                                                 FIVES(390625ULL),
-                                                 FIVES(244140625ULL),
-                                                 FIVES(152587890625ULL),
-                                                 FIVES(95367431640625ULL),
-                                                 FIVES(59604644775390625ULL)};
-  uint64_t five = fives[abs(exponent)];
-  if ((digits | five) >> 53 == 0 || !digits) { /* both are exact as doubles */
-    double a = (double)(int64_t)digits, b = (double)(int64_t)five;
-    return (exponent < 0 ? a / b : a * b) * power_of_two(exponent);
-  }
-  if (exponent >= 0)
+  static const struct {
+    uint64_t power, reciprocal;
+  } fives[WORD_FIVES + 1] = {FIVES(1ULL),
+                             FIVES(625ULL),
+                             FIVES(390625ULL),
+                             FIVES(244140625ULL),
+                             FIVES(152587890625ULL),
+                             FIVES(95367431640625ULL),
+                             FIVES(59604644775390625ULL)};
+  uint64_t five = fives[abs(exponent)].power;
+  if (exponent >= 0 || !digits)
     return (double)((__uint128_t)digits * five) * power_of_two(exponent);
-  /* A quotient of 62 or 63 bits, whose last says whether anything was left over. */
-  int shift = 62 + __builtin_clzll(digits) - __builtin_clzll(five);
-  __uint128_t dividend = (__uint128_t)digits << shift;
-  uint64_t quotient = (uint64_t)(dividend / five);
-  quotient |= quotient * five != (uint64_t)dividend;
-  return (double)(int64_t)quotient * power_of_two(exponent - shift);
+  if ((digits | five) >> 40 == 0) /* exact as doubles, with room to keep this branch predictable */
+    return (double)(int64_t)digits / (double)(int64_t)five * power_of_two(exponent);
+  /* A quotient of 63 or 64 bits, short by less than 2, which only matters next to a tie. */
+  int lead = __builtin_clzll(digits), shift = 63 + lead - __builtin_clzll(five);
+  uint64_t quotient = (uint64_t)((__uint128_t)(digits << lead) * fives[-exponent].reciprocal >> 64);
+  bool inexact = true;
+  if ((quotient & 511) >= 510) {
+    __uint128_t dividend = (__uint128_t)digits << shift;
+    quotient = (uint64_t)(dividend / five);
+    inexact = quotient * five != (uint64_t)dividend || quotient & 1;
+  }
+  return (double)(int64_t)(quotient >> 1 | inexact) * power_of_two(exponent - shift + 1);
 }
 
-/* Appends the digits at `at` to *digits, eight at a time, and returns how many there are. */
-static inline size_t read_digits(const char *at, uint64_t *digits) {
+/* Appends the digits that start eight bytes to *digits, and returns how many there are. */
+static inline size_t append_digits(uint64_t bytes, uint64_t *digits) {
   static const uint32_t tens[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
-  for (size_t total = 0;; total += 8) {
-    uint64_t word = eight_bytes(at + total) ^ EACH_BYTE('0');
-    uint64_t others = (word | (word + EACH_BYTE(0x7f - 9))) & EACH_BYTE(0x80);
-    size_t count = others ? (size_t)__builtin_ctzll(others) / 8 : 8;
-    word = word << (32 - 4 * count) << (32 - 4 * count);
-    word = (word * (10 << 8 | 1) >> 8) & 0x00ff00ff00ff00ff; /* pairs, fours, and all eight */
-    word = (word * (100 << 16 | 1) >> 16) & 0x0000ffff0000ffff;
-    *digits = *digits * tens[count] + (word * (10000ULL << 32 | 1) >> 32);
-    if (others)
-      return total + count;
-  }
+  uint64_t word = bytes ^ EACH_BYTE('0');
+  uint64_t others = (word | (word + EACH_BYTE(0x7f - 9))) & EACH_BYTE(0x80);
+  size_t count = (size_t)__builtin_ctzll(others >> 7 | 1ULL << 63) / 8 + !others;
+  word = word << (32 - 4 * count) << (32 - 4 * count);
+  word = (word * (10 << 8 | 1) >> 8) & 0x00ff00ff00ff00ff; /* pairs, fours, and all eight */
+  word = (word * (100 << 16 | 1) >> 16) & 0x0000ffff0000ffff;
+  *digits = *digits * tens[count] + (word * (10000ULL << 32 | 1) >> 32);
+  return count;
+}
+
+/* The same for up to 24. A double prints with about 16, so no branch is taken there. */
+static inline size_t read_digits(const char *at, uint64_t *digits) {
+  size_t count = append_digits(eight_bytes(at), digits);
+  if (count < 8)
+    return count;
+  count += append_digits(eight_bytes(at + 8), digits);
+  return count + append_digits(eight_bytes(at + 16) & -(uint64_t)(count == 16), digits);
 }
 
 /* What mn_cell_number makes of the likes of -12.5, if `text` starts with one; else no plain cell.
- * There are eight readable bytes after it. */
+ * There are 16 readable bytes after it. */
 static inline Cell read_plain_number(const char *text, char mark) {
   bool negative = *text == '-';
   const char *first = text + negative;
   uint64_t digits = 0;
-  size_t whole = read_digits(first, &digits);
+  size_t whole = 1;
+  if (is_digit(*first) && first[1] == mark)
+    digits = (uint64_t)(*first - '0');
+  else
+    whole = read_digits(first, &digits);
   Cell cell = {text, (uint32_t)(negative + whole), .plain = whole && whole < WORD_DIGITS};
   if (first[whole] != mark) {
     cell.value = (double)(int64_t)digits;

@@ -96,7 +96,8 @@ static bool end_line(Records *records, const char *at, size_t line) {
   at += *at == '\r' && !ends_line(at);
   if (runs_out(&records->text, at + (*at == '\r')))
     return false;
-  records->next = (Place){(size_t)(at - records->text.bytes) + (*at != 0), line + 1};
+  records->next = (Place){
+      records->text.first.offset + (size_t)(at - records->text.bytes) + (*at != 0), line + 1};
   return true;
 }
 
@@ -139,7 +140,7 @@ static const char *split_numbers(Records *records, const char *at, bool *ended) 
 /* Leaves *whole false if the record goes on past the window. */
 static Status split(Records *records, bool *whole) {
   const Separator separator = records->separator;
-  const char *at = records->text.bytes + records->start.offset;
+  const char *at = text_at(&records->text, records->start);
   size_t line = records->start.line;
   bool escapes = false, ended = false;
   records->count = records->used = 0;
@@ -170,12 +171,16 @@ static Status split(Records *records, bool *whole) {
 
 /* Doubles what the window holds of a record, so that a long one takes linear time. */
 static Status widen(Records *records) {
-  return mn_text_more(&records->text, records->text.size - records->next.offset + 1);
+  if (records->sliding)
+    TRY(mn_text_move(&records->text, records->next));
+  return mn_text_more(&records->text, text_after(&records->text, records->next) + 1);
 }
 
 Status mn_records_next(Records *records) {
   records->start = records->next;
   records->flaw = FLAW_NONE;
+  if (records->next.offset - records->text.first.offset > records->text.size) /* or before it */
+    TRY(mn_text_move(&records->text, records->next));
   for (bool whole = false;;) {
     TRY(split(records, &whole));
     if (whole)
@@ -186,7 +191,7 @@ Status mn_records_next(Records *records) {
 
 Status mn_records_skip_line(Records *records) {
   for (;;) {
-    const char *at = records->text.bytes + records->next.offset;
+    const char *at = text_at(&records->text, records->next);
     size_t length = strcspn(at, "\r\n");
     if (length > MAX_CELL)
       return BAD(records->text.file, ", line %zu is past the limit of 16 MiB for a cell",

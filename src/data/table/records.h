@@ -15,8 +15,9 @@ typedef enum { FLAW_NONE, FLAW_QUOTE, FLAW_LONG_CELL, FLAW_TOO_WIDE } Flaw;
 typedef struct {
   Text text;
   Separator separator;
-  Mark mark;  /* that plain cells are read with */
-  Place next; /* may be set to where any record in the window starts */
+  Mark mark;    /* that plain cells are read with */
+  Place next;   /* may be set to where any earlier record starts that the text can go back to */
+  bool sliding; /* the window lets go of the records that have been read */
 
   /* The last record, until the next is read: */
   Place start;

@@ -169,7 +169,8 @@ static bool is_row(const Table *table) {
 Status mn_table_scan(Table *table, size_t most_rows, size_t most_bytes) {
   Records *records = &table->records;
   rewind_part(table);
-  while (table->rows < most_rows && (records->next.offset < most_bytes || !table->rows)) {
+  while (table->rows < most_rows &&
+         (records->next.offset - table->start.offset < most_bytes || !table->rows)) {
     TRY(mn_records_next(records));
     if ((table->ended = !records->count))
       break;

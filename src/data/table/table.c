@@ -1,5 +1,5 @@
-/* The steps of reading a table. A part's text stays in memory until its rows are handed over, so a
- * guess from the first rows that the rest prove wrong costs another pass, and never a wrong cell.
+/* The steps of reading a table. A guess from the first rows that the rest prove wrong costs another
+ * pass, and never a wrong cell. For that, a pipe's text stays in memory, and a file is read again.
  */
 #include "data/table/state.h"
 
@@ -16,10 +16,11 @@ Status mn_table_open(const TableRequest *request, Table **opened) {
                    .guide = request->guide,
                    .schema = request->guide ? request->guide->schema : NULL,
                    .predicting = request->purpose == MINNOW_FOR_PREDICTION,
-                   .records.next.line = 1,
+
                    .records.mark = mn_option_is(options, OPTION_DECIMAL, "comma") ? COMMA : POINT,
                    .mark_settled = !mn_option_is(options, OPTION_DECIMAL, "auto")};
   TRY(mn_text_open(&table->records.text, table->file, mn_option_text(options, OPTION_ENCODING)));
+  table->records.next = table->records.text.first;
   TRY(mn_table_find_dialect(table));
   TRY(mn_table_read_header(table));
   return mn_table_assign_roles(table, request->weights);
@@ -52,7 +53,7 @@ Status mn_table_read(Table *table, size_t most_rows, minnow_data *data) {
   if (table->ended)
     return MINNOW_OK;
   table->start = table->records.next;
-  mn_text_forget(&table->records.text, &table->start);
+  TRY(mn_text_move(&table->records.text, table->start));
   if (table->guide && table->predicting) {
     size_t row_bytes = table->inputs.count * sizeof *table->cells + table->kept.count * 32;
     TRY(settle(table, min_size(most_rows, divide_up(PART_BYTES, row_bytes)), PART_BYTES));
@@ -60,6 +61,7 @@ Status mn_table_read(Table *table, size_t most_rows, minnow_data *data) {
     TRY(settle(table, SAMPLE_ROWS, TRIAL_BYTES));
     if (!table->ended) {
       mn_table_thin_ids(table);
+      table->records.sliding = S_ISREG(table->file->facts.st_mode);
       TRY(settle(table, SIZE_MAX, SIZE_MAX));
     }
   }

@@ -57,7 +57,7 @@ static Status refuse_byte(const Text *text, size_t offset) {
   if (!text->encoding && is_binary(text))
     return BAD(text->file, " is binary, and none of the formats that minnow reads: a table, IDX, "
                            ".npy, .npz, PNG or JPEG");
-  size_t line = text->first_line;
+  size_t line = text->first.line;
   for (size_t i = 0; i < offset; i++)
     line += ends_line(text->bytes + i);
   return BAD(text->file,
@@ -128,9 +128,45 @@ Status mn_text_more(Text *text, size_t least) {
   return MINNOW_OK;
 }
 
+static void forget(Text *text, size_t count) {
+  text->size -= count;
+  text->checked -= count;
+  text->first.offset += count;
+  memmove(text->bytes, text->bytes + count, text->size + TEXT_SLACK);
+}
+
+static Status start_again(Text *text) {
+  Stream *file = text->file;
+  if (gzseek(file->handle, (z_off_t)file->head_size, SEEK_SET) < 0)
+    return BAD(file, " cannot be read again: %s", strerror(errno));
+  if (text->encoding)
+    iconv(text->converter, NULL, NULL, NULL, NULL);
+  file->offset = text->first.offset = text->size = text->checked = text->waiting = 0;
+  text->ended = false;
+  return append_chunk(text);
+}
+
+Status mn_text_move(Text *text, Place place) {
+  if (place.offset < text->first.offset)
+    TRY(start_again(text));
+  while (place.offset > text->first.offset + text->checked) {
+    if (text->ended)
+      return mn_text_changed(text);
+    forget(text, text->checked);
+    TRY(append_chunk(text));
+  }
+  forget(text, place.offset - text->first.offset);
+  text->first = place;
+  return MINNOW_OK;
+}
+
+Status mn_text_changed(const Text *text) {
+  return BAD(text->file, " changed while it was being read; try again once it is written");
+}
+
 Status mn_text_open(Text *text, Stream *file, const char *encoding) {
   text->file = file;
-  text->first_line = 1;
+  text->first.line = 1;
   if (strcasecmp(encoding, "UTF-8") && strcasecmp(encoding, "UTF8")) {
     TRY(ALLOCATE(text->raw, CHUNK));
     text->converter = iconv_open("UTF-8", encoding);
@@ -143,17 +179,7 @@ Status mn_text_open(Text *text, Stream *file, const char *encoding) {
     text->encoding = encoding;
   }
   TRY(mn_text_more(text, 1));
-  if (starts_with(text->bytes, "\xef\xbb\xbf"))
-    mn_text_forget(text, &(Place){3, 1});
-  return MINNOW_OK;
-}
-
-void mn_text_forget(Text *text, Place *place) {
-  text->size -= place->offset;
-  text->checked -= place->offset;
-  memmove(text->bytes, text->bytes + place->offset, text->size + TEXT_SLACK);
-  text->first_line = place->line;
-  place->offset = 0;
+  return mn_text_move(text, (Place){starts_with(text->bytes, "\ufeff") ? 3 : 0, 1});
 }
 
 void mn_text_close(Text *text) {

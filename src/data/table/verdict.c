@@ -12,6 +12,8 @@ static Status cell_at(Table *table, const Column *column, Place place, Cell *cel
   table->records.next = place;
   TRY(mn_records_next(&table->records));
   table->records.next = next;
+  if (table->records.count < table->width)
+    return mn_text_changed(&table->records.text);
   *cell = trimmed(table->records.cells[column - table->columns]);
   return MINNOW_OK;
 }
