@@ -53,21 +53,24 @@ static void describe(const Records *records, Line *line) {
 }
 
 static void find_width(Sample *sample) {
+  const Line *first = sample->lines, *end = first + sample->count, *rest = first;
+  while (rest < end && (rest->comment || rest->count <= 1))
+    rest++;
+  if (rest + 1 < end || (rest < end && rest->numbers)) /* titles may outnumber the rows */
+    first = rest;
   size_t most = 0;
-  for (size_t i = 0; i < sample->count; i++) {
-    const Line *line = &sample->lines[i];
-    size_t alike = 0;
+  for (const Line *line = first; line < end; line++) {
     if (line->comment || !line->count || line->count == sample->usual)
       continue;
-    for (size_t j = 0; j < sample->count; j++) /* a line of one word may be a title */
-      if (!sample->lines[j].comment && sample->lines[j].count == line->count)
-        alike += line->count == 1 && j == i ? 1 : 2;
+    size_t alike = 0;
+    for (const Line *other = first; other < end; other++)
+      alike += !other->comment && other->count == line->count;
     if (alike > most || (alike == most && line->count > sample->usual))
       most = alike, sample->usual = line->count;
   }
-  for (size_t i = 0; i < sample->count; i++)
-    if (!sample->lines[i].comment && sample->lines[i].count == sample->usual)
-      sample->width = max_size(sample->width, sample->lines[i].used);
+  for (const Line *line = first; line < end; line++)
+    if (!line->comment && line->count <= sample->usual)
+      sample->width = max_size(sample->width, line->used);
 }
 
 static Status take_sample(Records *records, Place start, Separator separator, Sample *sample) {
@@ -163,6 +166,8 @@ static Status guess_separator(Table *table, Place start, Sample *sample, Separat
       continue;
     TRY(take_sample(&table->records, start, separator, sample));
     double points = sample->usual > 1 || none ? score(sample) : sample->too_wide ? 0.5 : 0;
+    if (!sample->count)
+      return *best = separator, MINNOW_OK;
     points -= is_blanks(separator) ? 0.25 : 0;
     if (separator.one == ',' && mn_option_is(table->options, OPTION_DECIMAL, "comma"))
       points -= 0.001;
@@ -200,11 +205,6 @@ static Status read_hint(Records *records, char *name) {
 
 /* ---- Where the table starts ---- */
 
-static bool could_be_header(const Sample *sample, const Line *line) {
-  return !line->numbers && line->words + 1 >= sample->width && line->words &&
-         line->used <= sample->width;
-}
-
 /* Whether a line is above the table, given whether a header is still to come. */
 static bool is_title(const Table *table, const Sample *sample, const Line *line, bool above) {
   const Line *last = &sample->lines[sample->count - 1];
@@ -214,10 +214,8 @@ static bool is_title(const Table *table, const Sample *sample, const Line *line,
   if (!line->count)
     return above;
   if (fits(sample, line)) /* a spreadsheet pads a title with separators */
-    return above ? line->words && (line->filled < sample->width || last->numbers) &&
-                       (line->filled == 1 || last->numbers) && !could_be_header(sample, line)
-                 : line->filled == 1 && line->used == 1 && line->words && sample->width > 1 &&
-                       last->starts_with_number;
+    return line->words && line->used < sample->width &&
+           (line->used == 1 ? above || last->starts_with_number : above && last->numbers);
   if (line->count == 1 && line->words)
     return true;
   return hash || (above && line->words) ||
@@ -245,17 +243,24 @@ static Status are_row_names(Records *records, const Line *line, const Line *end,
   return status;
 }
 
+/* The first line that could be a header, unless a full row comes before it; else the first of all.
+ */
+static const Line *find_header(const Sample *sample) {
+  for (const Line *line = sample->lines; line < sample->lines + sample->count; line++) {
+    if (line->comment || line->used > sample->width)
+      continue;
+    if (!line->numbers && line->used + 1 >= sample->width && line->words + 1 >= sample->width &&
+        line->words > (line->used < sample->width))
+      return line;
+    if (line->used == sample->width)
+      break;
+  }
+  return sample->lines;
+}
+
 static Status find_start(Table *table, const Sample *sample) {
-  enum { MOST_TITLES = 50 };
-  const Line *first = sample->lines, *end = first + sample->count, *header = first, *line = first;
-  while (header < end && header < first + MOST_TITLES &&
-         (header->comment || !could_be_header(sample, header)) &&
-         (header->comment || !fits(sample, header) || header->words >= header->numbers))
-    header++;
-  if (header == end || !could_be_header(sample, header) ||
-      (end[-1].numbers == 0 && header > first && fits(sample, header - 1) &&
-       header[-1].filled > 1 && !header[-1].comment))
-    header = first;
+  const Line *first = sample->lines, *end = first + sample->count, *line = first;
+  const Line *header = find_header(sample);
   bool titled = false;
   for (; line + 1 < end && is_title(table, sample, line, line < header); line++)
     titled |= !line->comment;

@@ -16,6 +16,10 @@ typedef struct {
   Below *below; /* [width] */
   size_t rows;  /* below the first */
   size_t line;
+  /* Of the schema's, those that are in the first row: */
+  size_t names, numerals; /* of columns, that are words or else numbers */
+  size_t categories;      /* that are words */
+  bool all_numerals;      /* each input has a number for a name, and is there */
 } Evidence;
 
 static Status copy_first_row(Table *table, Names *first) {
@@ -37,10 +41,10 @@ static Status look_below(Table *table, Evidence *evidence) {
     TRY(mn_records_next(records));
     if (!records->count)
       break;
+    cells += records->used ? table->width : 0;
     if (!records->used || records->count < table->width)
       continue;
     evidence->rows++;
-    cells += table->width;
     for (size_t i = 0; i < table->width; i++) {
       Cell cell = trimmed(records->cells[i]);
       Below *below = &evidence->below[i];
@@ -58,28 +62,32 @@ static Status look_below(Table *table, Evidence *evidence) {
   return MINNOW_OK;
 }
 
-/* Counts the schema's columns that the row names in words, and the categories that it holds. */
-static Status ask_schema(const Schema *schema, const Names *first, size_t *names, size_t *values) {
+/* Counts what the first row has of the schema. */
+static Status ask_schema(const Schema *schema, Evidence *evidence) {
+  const Names *first = &evidence->first;
   Names wanted = {0};
   NameSet cells = {0};
   int32_t *places = NULL, index;
   Status status = ALLOCATE(wanted.names, schema->input_count);
   for (size_t i = 0; !status && i < first->count; i++)
-    if (!mn_cell_is_number(cell_of(first->names[i])))
-      status = mn_name_set_add(&cells, first->names[i], strlen(first->names[i]), &index);
+    status = mn_name_set_add(&cells, first->names[i], strlen(first->names[i]), &index);
   for (size_t i = 0; !status && i < schema->input_count; i++) {
     const Field *field = &schema->inputs[i];
     if (field->about.name)
       wanted.names[wanted.count++] = (char *)field->about.name;
     for (size_t j = 0; j < field->categories.count; j++) {
       const char *category = field->categories.names[j];
-      *values += mn_name_set_find(&cells, category, strlen(category)) != NAME_UNKNOWN;
+      evidence->categories +=
+          mn_name_set_find(&cells, category, strlen(category)) != NAME_UNKNOWN &&
+          !mn_cell_is_number(cell_of(category));
     }
   }
   if (!status && !(status = ALLOCATE(places, wanted.count)))
     status = mn_names_match(&cells.list, &wanted, places);
   for (size_t i = 0; !status && i < wanted.count; i++)
-    *names += places[i] != NAME_UNKNOWN;
+    if (places[i] != NAME_UNKNOWN)
+      ++*(mn_cell_is_number(cell_of(wanted.names[i])) ? &evidence->numerals : &evidence->names);
+  evidence->all_numerals = evidence->numerals == schema->input_count;
   free(places);
   free(wanted.names);
   mn_name_set_release(&cells);
@@ -88,7 +96,7 @@ static Status ask_schema(const Schema *schema, const Names *first, size_t *names
 
 /* The first row's cells, by what they are and what they stand over. */
 typedef struct {
-  size_t words_over_numbers, words_over_words, numbers, numbers_over_words, recurring;
+  size_t words_over_numbers, words_over_words, numbers, numbers_over_words, recurring, missing;
   bool counting, rising; /* its numbers go up by one, or at all */
   bool fractions;        /* are below its numbers */
   double start;
@@ -110,7 +118,9 @@ static Findings weigh(const Evidence *evidence) {
       found.numbers_over_words += below->words && !below->numbers;
       found.fractions |= below->fractions;
       previous = number.value;
-    } else if (!mn_cell_is_missing(cell)) {
+    } else if (mn_cell_is_missing(cell)) {
+      found.missing += cell.length || (i && numeric);
+    } else {
       found.recurring += below->recurs;
       found.words_over_numbers += numeric && !below->recurs;
       found.words_over_words += !numeric;
@@ -125,28 +135,30 @@ static bool numbers_are_names(const Evidence *evidence, Findings found) {
   bool unlike = found.numbers_over_words || (found.numbers >= 3 && found.fractions) ||
                 found.numbers >= 5 || (years && found.words_over_words) ||
                 !*evidence->first.names[0];
+  if (evidence->all_numerals)
+    return unlike || found.fractions || found.numbers >= 3;
   return found.counting && (from_zero || years) && found.numbers >= 2 && !found.recurring &&
          evidence->rows && unlike;
 }
 
 static Status guess(Table *table, Evidence *evidence) {
-  size_t names = 0, values = 0;
   if (table->schema)
-    TRY(ask_schema(table->schema, &evidence->first, &names, &values));
-  if (names || values) {
-    table->header = names >= values;
+    TRY(ask_schema(table->schema, evidence));
+  if (evidence->names || evidence->categories) {
+    table->header = evidence->names >= evidence->categories;
     return MINNOW_OK;
   }
   TRY(look_below(table, evidence));
   Findings found = weigh(evidence);
   bool sure;
   if (!found.numbers) {
-    table->header = found.words_over_numbers || (found.words_over_words && !found.recurring &&
-                                                 (evidence->rows || !table->schema));
-    sure = found.words_over_numbers || !found.words_over_words || !evidence->rows;
+    table->header =
+        found.words_over_numbers || (found.words_over_words && !found.recurring && !found.missing &&
+                                     (evidence->rows || !table->schema));
+    sure = found.words_over_numbers || !found.words_over_words || found.missing || !evidence->rows;
   } else if (found.words_over_numbers) {
-    if (found.words_over_numbers <= found.numbers && !(found.numbers >= 2 && found.counting) &&
-        !(found.numbers >= 5 && found.rising)) {
+    if (found.words_over_numbers <= found.numbers && !evidence->all_numerals &&
+        !(found.numbers >= 2 && found.counting) && !(found.numbers >= 5 && found.rising)) {
       size_t i = 0;
       while (mn_cell_is_number(cell_of(evidence->first.names[i])) ||
              mn_cell_is_missing(cell_of(evidence->first.names[i])) ||
@@ -164,7 +176,7 @@ static Status guess(Table *table, Evidence *evidence) {
     table->header = numbers_are_names(evidence, found);
     bool suspect = found.counting ? found.numbers >= 3 || (found.numbers == 2 && found.fractions)
                                   : found.rising && found.numbers >= 8;
-    sure = !table->header && !(suspect && evidence->rows);
+    sure = !table->header && !evidence->all_numerals && !(suspect && evidence->rows);
   }
   if (!sure)
     NOTE(table, ": line %zu is taken for %s; if it is %s, use --header %s", evidence->line,

@@ -216,7 +216,11 @@ Status mn_table_match(Table *table, const Selection *dropped) {
     TRY(check_claims(table));
     if (table->predicting || table->targets.count)
       return MINNOW_OK;
-    return find_named(table, schema->targets, schema->target_count, &table->targets);
+    Status status = find_named(table, schema->targets, schema->target_count, &table->targets);
+    if (status != MINNOW_BAD_DATA || !list || !is_digit(*list))
+      return status;
+    table->targets.count = 0; /* the same place, under another name */
+    return mn_table_select(table, "target", list, false, &table->targets);
   }
   Selection closed = {0}, open = {0};
   Status status = find_placed(table, dropped, &closed, &open);

@@ -54,7 +54,7 @@ Status mn_table_read(Table *table, size_t most_rows, minnow_data *data) {
     return MINNOW_OK;
   table->start = table->records.next;
   TRY(mn_text_move(&table->records.text, table->start));
-  if (table->guide && table->predicting) {
+  if (table->guide && table->predicting && most_rows != SIZE_MAX) {
     size_t row_bytes = table->inputs.count * sizeof *table->cells + table->kept.count * 32;
     TRY(settle(table, min_size(most_rows, divide_up(PART_BYTES, row_bytes)), PART_BYTES));
   } else {

@@ -21,7 +21,7 @@ typedef struct {
 Status mn_table_open(const TableRequest *request, Table **table);
 /* Reads the next rows into `data`, which has only its files, and is to be freed even after a
  * failure. It gets no rows at the end. With a guide and for prediction they are at most
- * `most_rows`; else they are all that there are. */
+ * `most_rows`, and some megabytes; else, or if that is SIZE_MAX, they are all that there are. */
 Status mn_table_read(Table *table, size_t most_rows, minnow_data *data);
 void mn_table_close(Table *table);
 

@@ -24,7 +24,7 @@ static const char *cure_for_word(const Table *table, const Column *column) {
   if (column->role == ROLE_WEIGHT || table->guide)
     return "correct it";
   if (column->role == ROLE_INPUT)
-    return "correct it or write NA, or name the column in --text for categories or in --drop";
+    return "correct it, write NA or remove the line, or name the column in --text or --drop";
   if (table->targets.count > 1)
     return "several targets must all be numbers, so correct it or change --target";
   return column->fixed ? "--loss mse needs numbers, so correct it or leave that out"
