@@ -231,8 +231,9 @@ static Status keep_the_best(Training *training) {
     char why[128];
     snprintf(why, sizeof why, "the %s%s loss %s", engine->job.training->weights ? "weighted " : "",
              engine->member.held_out ? "validation" : "training",
-             out_of_patience(engine->stopping, run) ? "stopped falling"
-                                                    : "was lowest there when the epochs ran out");
+             !out_of_patience(engine->stopping, run)    ? "was lowest there when the epochs ran out"
+             : run->epochs - index > run->patience_used ? "stopped falling"
+                                                        : "all but stopped falling");
     memcpy(model->parameters, run->best, model->net.parameter_count * sizeof *run->best);
     model->epochs_done = run->first_epoch + index + 1;
     mn_emit_scores(
