@@ -45,7 +45,8 @@ static Status refuse_stray(Table *table, const Column *column) {
       cure = "use one mark throughout and say which with --decimal, or name the column in --text";
     }
   } else if (isinf((float)number.value)) {
-    cause = isinf(number.value) ? "is infinite" : "is too large for float32";
+    cause = cell.length <= strlen("-infinity") && isinf(number.value) ? "is infinite"
+                                                                      : "is too large for float32";
   } else if (column->role == ROLE_WEIGHT && number.value < 0) {
     cause = "is a negative weight", cure = "use 0 to leave a row out";
   } else {
