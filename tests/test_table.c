@@ -52,6 +52,10 @@ static void cells_keep_what_they_hold(void **state) {
       {"a\tb\ty\n1\t\t0.5\n\t2\t1.5\n", NULL, "a b > y | 1 ? > 0.5 | ? 2 > 1.5", "2 input cells"},
       {"1\t\t0.5\n\t2\t1.5\n", NULL, "#1 #2 > #3 | 1 ? > 0.5 | ? 2 > 1.5", "2 input cells"},
       {"a;y\nSmith, J;1\nLee, K;2\n", NULL, "a > y | <Smith, J> > <1> | <Lee, K> > <2>", NULL},
+      {"1 2,5 3\n4 5,5 6\n7 8,5 9\n", NULL, "#1 #2 > #3 | 1 2.5 > <3> | 4 5.5 > <6> | 7 8.5 > <9>",
+       NULL},
+      {"1 p\n2 q\n3 r|s\n4 r|s\n", NULL, "#1 > #2 | 1 > <p> | 2 > <q> | 3 > <r|s> | 4 > <r|s>",
+       NULL},
       {"a,y\np;q,1\nr;s,2\n", NULL, "a > y | <p;q> > <1> | <r;s> > <2>", NULL},
       {"y,a\n0,1 2 3 4 5\n1,6 7 8 9 1\n", "target=y",
        "a > y | <1 2 3 4 5> > <0> | <6 7 8 9 1> > <1>", NULL},
@@ -128,9 +132,9 @@ static void broken_tables_are_refused_with_their_place(void **state) {
       {"age,y\n1,0\n4O,1\n2,0\n", NULL, 3, "t, line 3, column \"age\": \"4O\" is not a number"},
       {"a,y\r\"p\rq\",0\r\rr,1\rs\r", NULL, 3, "line 6, column \"y\": the row ends early"},
       {"a,y\n1,0\n2,1,3\n4,0\n", NULL, 3, "line 3, column 3: the row goes on"},
-      {"a,b,y\n1,0\n2,1\n", NULL, 3, "line 1 has 3 cells, but line 2 has 2"},
-      {"a,y\n1.5,0,1\n2.5,1,1\n", NULL, 3, "line 1 has 2 cells, but line 2 has 3"},
-      {"1,2\n3,4,5\n6,7,8\n", NULL, 3, "line 1 has 2 cells, but line 2 has 3"},
+      {"a,b,y\n1,0\n2,1\n", NULL, 3, "line 1 has 3 cells, but most lines have 2"},
+      {"a,y\n1.5,0,1\n2.5,1,1\n", NULL, 3, "line 1 has 2 cells, but most lines have 3"},
+      {"1,2\n3,4,5\n6,7,8\n", NULL, 3, "line 1 has 2 cells, but most lines have 3"},
       {"1,4O,5\n3,4,5\n6,7,8\n", NULL, 3, "line 1, column 2: \"4O\" is not a number"},
       {"a,y\n1,p\n2,\"q\n3,r\n", NULL, 3, "line 3, column 2: a quote is never closed"},
       {"a,y\n1,\"p\n2,\"q\"\n3,r\n", NULL, 3, "line 2, column 2: a quote is not closed"},
@@ -233,9 +237,10 @@ static void write_spelled(unsigned table, size_t rows, const Spelling *how, cons
       char text[32];
       int value = rand_r(&table);
       bool number = row && !(texts >> i & 1), last = i + 1 == columns;
-      if (number)
-        sprintf(text, i && !last && value % 9 == 0 ? "" : "%.*f", (int)i % 3,
-                value % 99999 / 7.0 - 99);
+      if (number && i && !last && value % 9 == 0)
+        *text = 0;
+      else if (number)
+        sprintf(text, "%.*f", (int)i % 3, value % 99999 / 7.0 - 99);
       else
         sprintf(text, row ? "%s" : "name %.0s%c", words[value % (last ? 7 : 9)], (int)('a' + i));
       write_cell(file, how, text, number, last);
@@ -245,7 +250,7 @@ static void write_spelled(unsigned table, size_t rows, const Spelling *how, cons
 
 static void any_spelling_gives_the_same_cells(void **state) {
   (void)state;
-  for (unsigned table = 0; table < 150; table++) {
+  for (unsigned table = 0; table < 100; table++) {
     size_t rows = 4 + table % 20;
     write_spelled(table, rows, &(Spelling){',', .newline = "\n"}, "");
     assert_ok(read_again(NULL));

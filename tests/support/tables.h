@@ -81,7 +81,7 @@ static inline const char *shown(void) {
     fputs(truth ? " >" : "", out);
     if (data->labels)
       fprintf(out, " <%s>", data->classes.names[data->labels[row]]);
-    for (size_t i = 0; i < data->target_count; i++)
+    for (size_t i = 0; data->targets && i < data->target_count; i++)
       fprintf(out, " %g", data->targets[row * data->target_count + i]);
     for (size_t i = 0; minnow_data_kept(data, row, i); i++)
       fprintf(out, " %s=%s", minnow_data_kept_name(data, i), minnow_data_kept(data, row, i));

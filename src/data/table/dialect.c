@@ -16,9 +16,10 @@ static double score(const Sample *sample) {
     if (line->comment)
       continue;
     bool fit = line->count == sample->usual || (fits(sample, line) && !lines);
-    bool names = !lines && !line->numbers && !line->mixed && line->words + 1 >= sample->width;
+    bool names = !lines && !line->numbers && !line->mixed && !line->glued &&
+                 line->words + 1 >= sample->width;
     if (!lines && !fit) {
-      titles = 1;
+      titles += line->numbers || line->glued ? 1 : 0.02; /* the former may well be rows */
       continue;
     }
     lines++;
@@ -29,7 +30,8 @@ static double score(const Sample *sample) {
       cells += (double)sample->width, words += (double)line->words, mixed += (double)line->mixed;
   }
   double cleanness = cells ? 2 - (words + mixed) / cells : 1;
-  return lines ? fitting / lines + cleanness + (header && numbers) - titles / 100 : 0;
+  header &= numbers;
+  return lines ? fitting / (lines + (header ? titles / 100 : titles)) + cleanness + header : 0;
 }
 
 static bool has_one_input(const Table *table) {
@@ -160,11 +162,11 @@ static Status find_start(Table *table, const Sample *sample) {
       line->used == line->count && (line->count > 1 || line == first))
     TRY(are_row_names(&table->records, line + 1, end, &table->unnamed_first));
   if (line->count && !table->unnamed_first && !fits(sample, line) && line + 1 < end)
-    return BAD(table->file,
-               ", line %zu has %zu cell%s, but line %zu has %zu; make them agree, or if line %zu "
-               "is a title, start it with #",
-               line->start.line, line->count, plural(line->count), line[1].start.line,
-               line[1].count, line->start.line);
+    return BAD(
+        table->file,
+        ", line %zu has %zu cell%s, but most lines have %zu; make them agree, or if line %zu "
+        "is a title, start it with #",
+        line->start.line, line->count, plural(line->count), sample->usual, line->start.line);
   if (titled)
     NOTE(table, ": the table starts on line %zu; what is above it is taken for a title",
          line->start.line);

@@ -22,6 +22,7 @@ static void describe(const Records *records, Line *line) {
       line->starts_with_number |= !i;
     } else if (!mn_cell_is_missing(cell)) {
       line->words++;
+      line->glued |= is_digit(*cell.text) || *cell.text == '-';
       line->mixed += is_mixed(cell, records->separator);
     }
   }

@@ -12,6 +12,7 @@ typedef struct {
   size_t mixed; /* words that hold a loose quote or a likelier separator */
   bool comment; /* it starts with "# ", and `start` is after that */
   bool starts_with_number;
+  bool glued; /* a word starts like a number, as where the separator is another */
 } Line;
 
 typedef struct {

@@ -12,10 +12,9 @@ static Status cell_at(Table *table, const Column *column, Place place, Cell *cel
   table->records.next = place;
   TRY(mn_records_next(&table->records));
   table->records.next = next;
-  if (table->records.count < table->width)
-    return mn_text_changed(&table->records.text);
-  *cell = trimmed(table->records.cells[column - table->columns]);
-  return MINNOW_OK;
+  bool whole = table->records.count >= table->width;
+  *cell = whole ? trimmed(table->records.cells[column - table->columns]) : cell_of("");
+  return whole ? MINNOW_OK : mn_text_changed(&table->records.text);
 }
 
 /* ---- Numbers ---- */
