@@ -40,7 +40,7 @@ static void announce_task(const minnow_model *model, const char *loss) {
 static void announce_columns(const minnow_model *model) {
   size_t columns = input_count(model), texts = 0, features = minnow_model_features(model);
   for (size_t i = 0; i < columns; i++)
-    texts += minnow_model_input(model, i)->text;
+    texts += minnow_model_input(model, i)->categorical;
   Label names = list_of(model, columns, input_label);
   if (texts)
     say(stderr, "Inputs: %zu column%s, %zu of text, as %zu number%s: %s", columns, plural(columns),

@@ -41,9 +41,10 @@ static void print_result(Report *report, const minnow_event *event) {
 
 static int observe_check(const minnow_event *event, void *context) {
   Report *report = context;
-  if (event->topic && report->job->json)
+  bool result = event->topic && event->kind != MINNOW_EVENT_NOTE;
+  if (result && report->job->json)
     emit_result(event);
-  else if (event->topic)
+  else if (result)
     print_result(report, event);
   return job_observe(event, report->job);
 }

@@ -43,8 +43,9 @@ struct Job {
   const char *model_path, *data_path, *output_path, *log_path, *plot_path;
   const char *layer; /* the value of --layer, or NULL */
   bool json, help, probabilities;
-  const char *bare_option; /* one that was given and applies to bare weights alone */
-  json_t *typed, *notes;   /* sets: the names of the options given, and the notes shown */
+  const char *bare_option;    /* one that was given and applies to bare weights alone */
+  size_t unseen, unseen_said; /* cells of categories that the model lacks: so far, and in a note */
+  json_t *typed, *notes;      /* sets: the names of the options given, and the notes shown */
   minnow_options *options;
   minnow_model *model;
   minnow_data *data; /* for predict, the part in hand */

@@ -106,6 +106,18 @@ static void note_once(Job *job, const char *message) {
   json_object_set_new_nocheck(job->notes, message, json_true());
 }
 
+/* predict gives the first part's unseen categories at once, and their total at its end. */
+static void note(Job *job, const minnow_event *event) {
+  if (job->command == &predict_command && event->topic &&
+      !strcmp(event->topic, "unseen-categories")) {
+    job->unseen += event->count;
+    if (job->unseen_said)
+      return;
+    job->unseen_said = event->count;
+  }
+  note_once(job, event->message);
+}
+
 static void show_progress(const Job *job, const minnow_event *event) {
   char title[48];
   double rows = (double)job->rows_done + (double)job->rows_in_hand * event->fraction;
@@ -123,7 +135,7 @@ static void show_progress(const Job *job, const minnow_event *event) {
 int job_observe(const minnow_event *event, void *context) {
   Job *job = context;
   if (event->kind == MINNOW_EVENT_NOTE) {
-    note_once(job, event->message);
+    note(job, event);
   } else if (event->kind == MINNOW_EVENT_START && !job->announced) {
     signals_defer();
     announce(job, event);

@@ -195,6 +195,9 @@ static minnow_status predict(Job *job) {
     fclose(run.spool);
   free(run.outputs);
   TRY(status);
+  if (job->unseen > job->unseen_said)
+    say(stderr, "Note:   that count was of the first rows; in all, %zu cells hold such a category",
+        job->unseen);
   if (job->output_path)
     say(stderr, "Saved:  %s", job->output_path);
   job_done(job);

@@ -54,7 +54,8 @@ static void cells_become_inputs(void **state) {
   assert_string_equal(minnow_model_input(model, 1)->name, "coat");
   assert_string_equal(minnow_model_category(model, 1, 0), "blue");
   assert_null(minnow_model_category(model, 1, 2));
-  assert_true(minnow_model_target(model, 0)->position == 3 && minnow_model_target(model, 0)->text);
+  assert_true(minnow_model_target(model, 0)->position == 3 &&
+              minnow_model_target(model, 0)->categorical);
   /* Only numbers are standardised: by the deviation of 1, 2, 3, 6 and 3. */
   assert_memory_equal(model->scaling.mean, ((double[]){3, 0, 0}), 3 * sizeof(double));
   assert_memory_equal(model->scaling.deviation, ((double[]){sqrt(2.8), 1, 1}), 3 * sizeof(double));
@@ -92,6 +93,31 @@ static void classes_match_in_any_case_unless_that_is_ambiguous(void **state) {
   minnow_evaluation_free(evaluation);
   read_for_model("x,y\n1,CAT\n", MINNOW_FOR_EVALUATION);
   assert_fails(minnow_evaluate(model, data, &evaluation), MINNOW_BAD_DATA, "more than one");
+}
+
+static void categories_do_not_match_as_numbers(void **state) {
+  (void)state;
+  write_text("train.csv", "version,y\n1.1,0\nbeta,1\nalpha,0\nbeta,1\n7,0\nalpha,1\n");
+  fit("epochs", "0");
+  read_for_model("version\n1.10\n007\n", MINNOW_FOR_PREDICTION);
+  float found[2][4], wanted[2][4] = {{0}};
+  assert_ok(minnow_model_encode(model, data, 0, 2, found[0]));
+  assert_memory_equal(found, wanted, sizeof wanted);
+}
+
+static void a_model_that_could_not_be_saved_is_not_made(void **state) {
+  (void)state;
+  enum { FEATURES = 13000000 };
+  float *row = calloc(FEATURES, sizeof *row);
+  minnow_options *options;
+  assert_ok(minnow_options_create(&options));
+  assert_ok(minnow_options_set(options, "layers", "dense"));
+  assert_ok(minnow_options_set(options, "init", "zeros"));
+  assert_ok(minnow_data_wrap(row, MINNOW_FLOAT32, 1, FEATURES, &data));
+  assert_ok(minnow_data_set_targets(data, row, 1));
+  assert_fails(minnow_model_create(options, data, &model), MINNOW_BAD_DATA, "100.0 MB");
+  minnow_options_free(options);
+  free(row);
 }
 
 static void held_out_rows_add_no_category_and_move_no_mean(void **state) {
@@ -176,6 +202,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(cells_become_inputs),
       TEST(classes_match_in_any_case_unless_that_is_ambiguous),
+      TEST(categories_do_not_match_as_numbers),
+      TEST(a_model_that_could_not_be_saved_is_not_made),
       TEST(held_out_rows_add_no_category_and_move_no_mean),
       TEST(the_rarest_categories_are_pooled),
       TEST(large_offsets_are_taken_off_in_double_precision),

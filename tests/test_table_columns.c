@@ -49,10 +49,10 @@ static void targets_are_classes_or_values(void **state) {
   assert_ok(read_table("a,y\n1,10\n2,2.0\n3,2\n4,-0\n5,0\n", NULL));
   assert_string_equal(shown(), "a > y | 1 > <10> | 2 > <2.0> | 3 > <2.0> | 4 > <-0> | 5 > <-0>");
   assert_memory_equal(data->labels, ((int32_t[]){2, 1, 1, 0, 0}), 5 * sizeof(int32_t));
-  assert_true(data->schema.targets[0].about.text);
+  assert_true(data->schema.targets[0].about.categorical);
   assert_ok(read_again("loss=mse"));
   assert_string_equal(shown(), "a > y | 1 > 10 | 2 > 2 | 3 > 2 | 4 > -0 | 5 > 0");
-  assert_false(data->schema.targets[0].about.text);
+  assert_false(data->schema.targets[0].about.categorical);
   assert_ok(read_table("a,y\n1,9007199254740992\n2,9007199254740993\n", NULL));
   assert_int_equal(data->classes.count, 2);
   assert_ok(read_table("a,y\n1,1700000000.5\n2,1700000001.5\n", NULL));

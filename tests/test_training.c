@@ -109,6 +109,23 @@ static void splits_are_seeded_and_stratified(void **state) {
   minnow_data_free(data);
 }
 
+static void a_class_does_not_pay_for_those_of_one_row(void **state) {
+  (void)state;
+  minnow_data *data = make_data(true, false);
+  for (int row = 0; row < ROWS; row++)
+    labels[row] = row < 90 ? row : row < 100 ? 90 : 91;
+  assert_ok(minnow_data_set_labels(data, labels));
+  minnow_model *model = create(data, SETTINGS("validation", "0.1"));
+  Holdout holdout;
+  assert_ok(mn_hold_out(minnow_model_options(model), data, &holdout));
+  assert_int_equal(holdout.held_out, 1 + 14);
+  assert_true(labels[holdout.rows[holdout.training]] == 90 &&
+              labels[holdout.rows[holdout.training + 1]] == 91);
+  free(holdout.rows);
+  minnow_model_free(model);
+  minnow_data_free(data);
+}
+
 static void held_out_rows_touch_neither_scaling_nor_weights(void **state) {
   (void)state;
   minnow_data *data = make_data(false, false);
@@ -274,7 +291,7 @@ static void a_checkpoint_is_for_one_job_that_may_go_farther(void **state) {
   static const char *const differences[][3] = {{"lr", "0.1", "with --lr 0.01, not 0.1"},
                                                {"seed", "1", "with --seed 0, not 1"},
                                                {"no-shuffle", "true", "without --no-shuffle"},
-                                               {"validation", "0.1", "without --validation"},
+                                               {"validation", "0.1", "held out 0 rows, not 24"},
                                                {"layers", "dense", "not dense(3)"},
                                                {"no-bias", "true", "without --no-bias"},
                                                {"batch", "all", "with --batch 64, not all"},
@@ -299,9 +316,47 @@ static void a_checkpoint_is_for_one_job_that_may_go_farther(void **state) {
   minnow_data_free(data);
 }
 
+/* 24 rows are held out, and an epoch has 4 steps. */
+static void the_default_rule_can_be_stated(void **state) {
+  (void)state;
+  static Watch usual, stated;
+  minnow_data *data = make_data(true, false);
+  minnow_model *model = create(data, SETTINGS("checkpoint", "run"));
+  assert_ok(train(model, data, &usual, 0));
+  minnow_model_free(model);
+  const char *const *rule =
+      SETTINGS("validation", "0.1", "patience", "100", "min-gain", "0.004166666666666667");
+  model = create(data, rule);
+  assert_ok(train(model, data, &stated, 0));
+  minnow_model_free(model);
+  assert_true(usual.epochs == stated.epochs && usual.best == stated.best);
+  assert_ok(resume(data, "run", rule));
+  assert_fails(resume(data, "run", SETTINGS("patience", "100")), MINNOW_BAD_USAGE,
+               "--min-gain was");
+  assert_fails(resume(data, "typo/new", SETTINGS("checkpoint", "new")), MINNOW_BAD_DATA,
+               "typo/new");
+  minnow_data_free(data);
+}
+
+static void a_wild_held_out_row_is_blamed_on_the_data(void **state) {
+  (void)state;
+  minnow_data *data = make_data(false, false);
+  minnow_model *model = create(data, SETTINGS("patience", "2"));
+  Holdout holdout;
+  assert_ok(mn_hold_out(minnow_model_options(model), data, &holdout));
+  inputs[holdout.rows[holdout.training]][0] = 1e30F;
+  assert_fails(minnow_train(model, data, NULL), MINNOW_BAD_DATA, "held-out rows");
+  free(holdout.rows);
+  minnow_model_free(model);
+  minnow_data_free(data);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(splits_are_seeded_and_stratified),
+      cmocka_unit_test(a_class_does_not_pay_for_those_of_one_row),
+      cmocka_unit_test(a_wild_held_out_row_is_blamed_on_the_data),
+      scratch_test(the_default_rule_can_be_stated),
       scratch_test(held_out_rows_touch_neither_scaling_nor_weights),
       cmocka_unit_test(it_stops_after_its_patience_and_keeps_the_best),
       cmocka_unit_test(epochs_alone_are_exact_and_with_patience_the_most),

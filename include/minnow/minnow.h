@@ -101,7 +101,7 @@ typedef struct minnow_score {
 } minnow_score;
 
 typedef enum minnow_event_kind {
-  MINNOW_EVENT_NOTE = 0, /* message: something that the user should know */
+  MINNOW_EVENT_NOTE = 0, /* message: something that the user should know; maybe topic, count */
   MINNOW_EVENT_START =
       1, /* device, device_name, plan, held_out, patience; message says why there */
   MINNOW_EVENT_PROGRESS = 2,   /* epoch, fraction; comes several times a second */
@@ -122,17 +122,18 @@ typedef struct minnow_event {
   const char *device_name;   /* the processor or card */
   const char *plan;          /* the code path in use */
   int64_t epoch;             /* counted from 0 over the life of the model */
-  double fraction;           /* of the whole call that is done, from 0 to 1 */
+  double fraction;           /* done, 0 to 1: of the call, or of the epoch if its end is open */
   double seconds;            /* of this epoch's steps, without evaluation */
   const minnow_score *train; /* NULL after an epoch that is not evaluated */
   const minnow_score *test;  /* the same, and NULL without a test set */
-  const char *topic;         /* what was checked: "gradients", "rate" */
+  const char *topic;         /* "gradients", "rate"; of a note, "unseen-categories" */
   const char *finding;       /* the fault's stable name: "dead-relus", "rate-too-high" */
   const char *tensor;        /* "0.weight" */
   double gap;                /* the worst between its gradient and finite differences, relative */
   const minnow_score *validation; /* as `train`, and NULL if no rows are held out */
   size_t held_out;                /* how many of the rows are for validation */
   int64_t patience;               /* in epochs; 0 if it will not stop early */
+  size_t count;                   /* of a note with a topic: the cells that it is about */
 } minnow_event;
 
 /* Runs on the calling thread. Returns 0 to go on. Anything else, after any event but a note, ends
@@ -217,7 +218,7 @@ typedef struct minnow_tensor {
 typedef struct minnow_column {
   const char *name; /* NULL if the table had no header, or the header no name for it */
   size_t position;  /* in that table, counted from 1 */
-  bool text;        /* it holds categories, or as a target classes */
+  bool categorical; /* it holds categories, or as a target classes */
 } minnow_column;
 
 /* An untrained model that fits `data`: its inputs, task, classes and scaling come from there. It
@@ -257,7 +258,8 @@ MINNOW_API const minnow_column *minnow_model_input(const minnow_model *model, si
 MINNOW_API const minnow_column *minnow_model_target(const minnow_model *model, size_t index);
 MINNOW_API const char *minnow_model_category(const minnow_model *model, size_t input, size_t index);
 /* Fills inputs[rows][minnow_model_features] with rows of `data`, from row `first` on, as
- * minnow_predictor_run takes them: not scaled, but with categories one-hot and nothing missing. */
+ * minnow_predictor_run takes them: not scaled, but with categories one-hot and nothing missing. As
+ * float32 they lose the last digits of a large offset, which minnow_predict keeps. */
 MINNOW_API minnow_status minnow_model_encode(const minnow_model *model, const minnow_data *data,
                                              size_t first, size_t rows, float *inputs);
 /* `count` must be the tensor's count. */
@@ -268,11 +270,13 @@ MINNOW_API minnow_status minnow_model_set_weights(minnow_model *model, const cha
 
 /* ---- Training, evaluation and prediction on the model's "device" ---- */
 
-/* Trains for "epochs" epochs, or without them until the validation loss stops falling, and then
- * keeps the best weights. Call it again, with the same or other data, to go on. `test` may be
- * NULL; it is only reported. After MINNOW_STOPPED the model holds the weights reached so far, and
- * after any other failure those last seen to be sound. The optimiser's moments go with them, in
- * memory only, until a call with another optimiser. A "schedule" spans one call. */
+/* Trains for "epochs" epochs and keeps the last weights. With "patience", or without "epochs", it
+ * stops when the validation loss stops falling and keeps the best. Call it again, with the same or
+ * other data, to go on. `test` may be NULL; it is only reported. After MINNOW_STOPPED the model
+ * holds the weights reached so far, and after any other failure those last seen to be sound. The
+ * optimiser's moments go with them until a call with another optimiser. A "schedule" spans one
+ * call. If only the last "checkpoint" fails, the status is MINNOW_WRITE_FAILED, and the model is as
+ * it would have been: finished, or stopped if the observer asked for that. */
 MINNOW_API minnow_status minnow_train(minnow_model *model, const minnow_data *data,
                                       const minnow_data *test);
 

@@ -124,9 +124,11 @@ Status mn_names_sort(Names *names, int32_t *moved) {
 
 /* ---- Matching ---- */
 
-/* What is left of a name without its padding and case, or of a number without its spelling, for
- * free(). The thread's locale reads it. */
-static Status loosen(const char *name, char **key) {
+typedef enum { SAME_BYTES, SAME_LETTERS, SAME_VALUE } Likeness;
+
+/* What is left of a name without its padding and case, or of a whole number without its spelling,
+ * for free(). The thread's locale reads it. */
+static Status loosen(const char *name, Likeness likeness, char **key) {
   name += strspn(name, " \t");
   size_t length = strlen(name);
   while (length && strchr(" \t", name[length - 1]))
@@ -134,7 +136,8 @@ static Status loosen(const char *name, char **key) {
   TRY(ALLOCATE(*key, 2 * length + 32)); /* a small letter can be half as long again */
   memcpy(*key, name, length);
   double value;
-  if (is_decimal(*key, &value) && fabs(value) < 0x1p53) {
+  if (likeness == SAME_VALUE && is_decimal(*key, &value) && fabs(value) < 0x1p53 &&
+      value == floor(value)) {
     snprintf(*key, 32, "%a", value + 0);
     return MINNOW_OK;
   }
@@ -152,7 +155,7 @@ static Status loosen(const char *name, char **key) {
 }
 
 /* Matches the found names that are still unknown. places[known->count] is room to work in. */
-static Status match(const Names *known, const Names *found, bool loosely, NameSet *set,
+static Status match(const Names *known, const Names *found, Likeness likeness, NameSet *set,
                     int32_t *places, int32_t *indices) {
   Status status = MINNOW_OK;
   for (size_t i = 0; !status && i < known->count + found->count; i++) {
@@ -161,8 +164,8 @@ static Status match(const Names *known, const Names *found, bool loosely, NameSe
       continue;
     char *key = NULL;
     const char *name = finding ? found->names[i - known->count] : known->names[i];
-    if (loosely)
-      TRY(loosen(name, &key));
+    if (likeness != SAME_BYTES)
+      TRY(loosen(name, likeness, &key));
     name = key ? key : name;
     size_t before = set->list.count;
     int32_t index = mn_name_set_find(set, name, strlen(name));
@@ -183,13 +186,14 @@ static bool all_ascii(const Names *names) {
   return true;
 }
 
-Status mn_names_match(const Names *known, const Names *found, int32_t *indices) {
+static Status match_all(const Names *known, const Names *found, Likeness likeness,
+                        int32_t *indices) {
   int32_t *places;
   TRY(ALLOCATE(places, known->count));
   for (size_t i = 0; i < found->count; i++)
     indices[i] = NAME_UNKNOWN;
   NameSet set = {0};
-  Status status = match(known, found, false, &set, places, indices);
+  Status status = match(known, found, SAME_BYTES, &set, places, indices);
   mn_name_set_release(&set);
   bool left = false;
   for (size_t i = 0; i < found->count; i++)
@@ -201,7 +205,7 @@ Status mn_names_match(const Names *known, const Names *found, int32_t *indices) 
       status = FAIL(MINNOW_NO_MEMORY, "out of memory, or the locale C.UTF-8 is not installed");
     } else {
       locale_t former = uselocale(unicode);
-      status = match(known, found, true, &set, places, indices);
+      status = match(known, found, likeness, &set, places, indices);
       uselocale(former);
       freelocale(unicode);
     }
@@ -209,4 +213,12 @@ Status mn_names_match(const Names *known, const Names *found, int32_t *indices) 
   mn_name_set_release(&set);
   free(places);
   return status;
+}
+
+Status mn_names_match(const Names *known, const Names *found, int32_t *indices) {
+  return match_all(known, found, SAME_LETTERS, indices);
+}
+
+Status mn_classes_match(const Names *known, const Names *found, int32_t *indices) {
+  return match_all(known, found, SAME_VALUE, indices);
 }

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BAD(...) FAIL(MINNOW_BAD_DATA, __VA_ARGS__)
-
 /* When Jansson's buffer for a token fails to grow, it drops bytes in silence, and may then overrun
  * it. So it is fed ["filler", text], in which the buffer grows only for the filler, a string longer
  * than any token; and the feed ends at a failure. */
@@ -49,8 +47,8 @@ Status mn_json_parse(const char *text, size_t size, const char *what, json_t **v
   if (starved)
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
   size_t place = (size_t)error.position - (filler + 4);
-  return place > size ? BAD("%s is damaged: it is not one whole JSON value", what)
-                      : BAD("%s is damaged at byte %zu: %s", what, place, error.text);
+  return place > size ? UNSOUND("%s is damaged: it is not one whole JSON value", what)
+                      : UNSOUND("%s is damaged at byte %zu: %s", what, place, error.text);
 }
 
 Status mn_json_unpack(json_t *value, const char *format, ...) {
@@ -61,7 +59,7 @@ Status mn_json_unpack(json_t *value, const char *format, ...) {
   va_end(arguments);
   if (failed && json_error_code(&error) == json_error_out_of_memory)
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
-  return failed ? BAD("a field is missing or of the wrong type: %s", error.text) : MINNOW_OK;
+  return failed ? UNSOUND("a field is missing or of the wrong type: %s", error.text) : MINNOW_OK;
 }
 
 /* Measures first, since json_dumps can drop a key in silence when its buffer fails to grow. */
@@ -92,6 +90,15 @@ json_t *mn_json_set(json_t *object, const char *key, json_t *value) {
   return NULL;
 }
 
+Phrase mn_real_text(double value, int digits) {
+  Phrase phrase = {""};
+  json_t *number = json_real(value);
+  json_dumpb(number, phrase.text, sizeof phrase.text - 1,
+             JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
+  json_decref(number);
+  return phrase;
+}
+
 json_t *mn_reals_to_json(const double *values, size_t count) {
   json_t *array = json_array();
   for (size_t i = 0; array && i < count; i++)
@@ -107,14 +114,14 @@ bool mn_fits_float(double number, bool positive) {
 Status mn_reals_from_json(json_t *array, const char *what, size_t count, bool positive,
                           double **values) {
   if (json_array_size(array) != count)
-    return BAD("\"%s\" has %zu values, not %zu", what, json_array_size(array), count);
+    return UNSOUND("\"%s\" has %zu values, not %zu", what, json_array_size(array), count);
   TRY(ALLOCATE(*values, count));
   for (size_t i = 0; i < count; i++) {
     json_t *number = json_array_get(array, i);
     (*values)[i] = json_number_value(number);
     if (!json_is_number(number) || !mn_fits_float((*values)[i], positive))
-      return BAD("%s[%zu] is not a %snumber that float32 can hold", what, i,
-                 positive ? "positive " : "");
+      return UNSOUND("%s[%zu] is not a %snumber that float32 can hold", what, i,
+                     positive ? "positive " : "");
   }
   return MINNOW_OK;
 }
@@ -130,14 +137,14 @@ static Status add_name(NameSet *set, const char *name, const char *what) {
   size_t place = set->list.count;
   int32_t index;
   if (!name)
-    return BAD("%s %zu is not a string", what, place);
+    return UNSOUND("%s %zu is not a string", what, place);
   TRY(mn_name_set_add(set, name, strlen(name), &index));
-  return (size_t)index == place ? MINNOW_OK : BAD("%s \"%s\" is there twice", what, name);
+  return (size_t)index == place ? MINNOW_OK : UNSOUND("%s \"%s\" is there twice", what, name);
 }
 
 Status mn_names_from_json(json_t *array, const char *what, Names *names) {
   NameSet set = {0};
-  Status status = json_is_array(array) ? MINNOW_OK : BAD("a %s list is not an array", what);
+  Status status = json_is_array(array) ? MINNOW_OK : UNSOUND("a %s list is not an array", what);
   for (size_t i = 0; !status && i < json_array_size(array); i++)
     status = add_name(&set, json_string_value(json_array_get(array, i)), what);
   *names = mn_name_set_take(&set);

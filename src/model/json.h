@@ -7,6 +7,8 @@
 
 #include <jansson.h>
 
+#define UNSOUND(...) FAIL(MINNOW_BAD_DATA, __VA_ARGS__)
+
 /* Parses JSON that repeats no key. `what` is what a message calls the text. */
 Status mn_json_parse(const char *text, size_t size, const char *what, json_t **value);
 /* As json_unpack, which needs memory for an object. */
@@ -17,6 +19,8 @@ Status mn_json_print(json_t *value, char **text);
 json_t *mn_json_append(json_t *array, json_t *item);
 json_t *mn_json_set(json_t *object, const char *key, json_t *value);
 
+/* With at most that many digits, and a point whatever the locale. Empty if out of memory. */
+Phrase mn_real_text(double value, int digits);
 json_t *mn_reals_to_json(const double *values, size_t count);
 /* Allocates *values for an array of just `count` numbers that float32 can hold. */
 Status mn_reals_from_json(json_t *array, const char *what, size_t count, bool positive,

@@ -8,7 +8,6 @@
 
 enum { FORMAT = 1 };
 #define MAX_EPOCHS_DONE ((json_int_t)1 << 53) /* exact in every JSON reader */
-#define BAD(...) FAIL(MINNOW_BAD_DATA, __VA_ARGS__)
 
 /* ---- Writing. NULL stands for having run out of memory, and json_pack passes it on. ---- */
 
@@ -62,6 +61,47 @@ Status mn_metadata_write(const minnow_model *model, bool checkpoint, char **text
   return mn_json_print(root, text);
 }
 
+/* No byte of a name takes more than 7 in the header, where its escape is escaped again. */
+static size_t most_bytes_of(const Names *names) {
+  size_t bytes = 0;
+  for (size_t i = 0; i < names->count; i++)
+    bytes += 7 * strlen(names->names[i]) + 8;
+  return bytes;
+}
+
+static size_t most_bytes_of_fields(const Field *fields, size_t count) {
+  size_t bytes = 0;
+  for (const Field *field = fields; field < fields + count; field++)
+    bytes += 128 + 7 * (field->about.name ? strlen(field->about.name) : 0) +
+             most_bytes_of(&field->categories) + most_bytes_of(&field->pooled);
+  return bytes;
+}
+
+Status mn_metadata_check_size(const minnow_model *model) {
+  enum { LEAST_REAL = 4, MOST_REAL = 26, FOR_THE_REST = 2000000 }; /* bytes */
+  const Schema *schema = &model->schema;
+  size_t room = MAX_MODEL_HEADER - FOR_THE_REST;
+  size_t reals =
+      2 * (model->scaling.groups + model->target_scaling.groups) + mn_schema_width(schema);
+  size_t size = MOST_REAL * reals + most_bytes_of(&model->classes) +
+                most_bytes_of_fields(schema->inputs, schema->input_count) +
+                most_bytes_of_fields(schema->targets, schema->target_count);
+  if (size > room && LEAST_REAL * reals <= room) { /* the bounds do not settle it */
+    char *text;
+    TRY(mn_metadata_write(model, false, &text));
+    size = 0;
+    for (const char *at = text; *at; at++)
+      size += 1 + (*at == '"' || *at == '\\');
+    free(text);
+  }
+  if (size <= room)
+    return MINNOW_OK;
+  return UNSOUND("the model could not be saved: its names, categories and scaling would pass the "
+                 "limit of %s for its header; %suse --scale none",
+                 mn_bytes_text(MAX_MODEL_HEADER).text,
+                 schema->input_count ? "--drop columns of long or varied text, or " : "");
+}
+
 /* ---- Reading ---- */
 
 /* `shape` is that of the rows that it scales. */
@@ -69,20 +109,20 @@ static Status read_scaling(json_t *object, Shape shape, Scaling *scaling) {
   const char *kind = json_string_value(json_object_get(object, "kind"));
   scaling->divisor = 1;
   if (!kind)
-    return BAD("the scaling has no \"kind\"");
+    return UNSOUND("the scaling has no \"kind\"");
   if (!strcmp(kind, "none"))
     return MINNOW_OK;
   if (!strcmp(kind, "divide")) {
     scaling->divisor = json_number_value(json_object_get(object, "by"));
     return mn_fits_float(scaling->divisor, true)
                ? MINNOW_OK
-               : BAD("the scaling's \"by\" is not a positive number that float32 can hold");
+               : UNSOUND("the scaling's \"by\" is not a positive number that float32 can hold");
   }
   bool by_channel = !strcmp(kind, "standard_by_channel");
   if (!by_channel && strcmp(kind, "standard"))
-    return BAD("the scaling's kind \"%s\" is unknown", kind);
+    return UNSOUND("the scaling's kind \"%s\" is unknown", kind);
   if (by_channel && !shape.height)
-    return BAD("the scaling is by channel, but there is no image");
+    return UNSOUND("the scaling is by channel, but there is no image");
   scaling->groups = by_channel ? shape.channels : shape_size(shape);
   TRY(mn_reals_from_json(json_object_get(object, "mean"), "mean", scaling->groups, false,
                          &scaling->mean));
@@ -94,11 +134,11 @@ static Status read_shape(json_t *array, Shape *shape) {
   json_int_t channels, height = 1, width = 1;
   bool image = json_array_size(array) == 3;
   if (json_unpack(array, image ? "[III]" : "[I!]", &channels, &height, &width))
-    return BAD("the inputs' \"shape\" is not one or three whole numbers");
+    return UNSOUND("the inputs' \"shape\" is not one or three whole numbers");
   double features = (double)channels * (double)height * (double)width;
   if (channels < 1 || height < 1 || width < 1 || features > (double)MAX_FEATURES)
-    return BAD("the \"shape\" gives %.0f inputs; each size is at least 1, and the limit is %zu",
-               features, MAX_FEATURES);
+    return UNSOUND("the \"shape\" gives %.0f inputs; each size is at least 1, and the limit is %zu",
+                   features, MAX_FEATURES);
   *shape = (Shape){(size_t)channels, image ? (size_t)height : 0, image ? (size_t)width : 0};
   return MINNOW_OK;
 }
@@ -106,18 +146,18 @@ static Status read_shape(json_t *array, Shape *shape) {
 static Status read_classes(json_t *array, const Net *net, Names *classes) {
   size_t count = json_array_size(array);
   if (net->loss != LOSS_CROSS_ENTROPY && net->loss != LOSS_BINARY_CROSS_ENTROPY)
-    return BAD("the loss mse needs \"targets\", not \"classes\"");
+    return UNSOUND("the loss mse needs \"targets\", not \"classes\"");
   if (!count || count > MAX_CLASSES)
-    return BAD("there are %zu classes; the limits are 1 and %zu", count, MAX_CLASSES);
+    return UNSOUND("there are %zu classes; the limits are 1 and %zu", count, MAX_CLASSES);
   if (count != class_capacity(net))
-    return BAD("there are %zu classes for %zu outputs", count, net->outputs);
+    return UNSOUND("there are %zu classes for %zu outputs", count, net->outputs);
   return mn_names_from_json(array, "class", classes);
 }
 
 static Status read_levels(json_t *array, Levels *levels) {
   double low, high;
   if (json_unpack(array, "[FF!]", &low, &high) || fmax(-low, high) > FLT_MAX || low >= high)
-    return BAD("\"levels\" is not two float32 numbers in rising order");
+    return UNSOUND("\"levels\" is not two float32 numbers in rising order");
   *levels = (Levels){(float)low, (float)high};
   return MINNOW_OK;
 }
@@ -127,14 +167,14 @@ static Status read_targets(json_t *object, const Net *net, minnow_model *model) 
   json_t *levels = json_object_get(object, "levels");
   Scaling *scaling = &model->target_scaling;
   if (net->loss == LOSS_CROSS_ENTROPY)
-    return BAD("the loss cross-entropy needs \"classes\", not \"targets\"");
+    return UNSOUND("the loss cross-entropy needs \"classes\", not \"targets\"");
   if (count != (json_int_t)net->outputs)
-    return BAD("there are %lld targets for %zu outputs", (long long)count, net->outputs);
+    return UNSOUND("there are %lld targets for %zu outputs", (long long)count, net->outputs);
   Status status = read_scaling(json_object_get(object, "scaling"), output_shape(net), scaling);
   if (status)
     return mn_blame(status, "in \"targets\"");
   if (net->loss != LOSS_MSE && (scaling->mean || scaling->divisor != 1))
-    return BAD("the targets are scaled, but the outputs are probabilities");
+    return UNSOUND("the targets are scaled, but the outputs are probabilities");
   return levels ? read_levels(levels, &model->levels) : MINNOW_OK;
 }
 
@@ -146,8 +186,8 @@ static Status read_table(json_t *object, const Net *net, minnow_model *model) {
   size_t targets = model->classes.count ? 1 : net->outputs;
   if (mn_schema_width(schema) != net->features ||
       (schema->target_count && schema->target_count != targets))
-    return BAD("the columns of \"table\" do not fit a net of %zu inputs and %zu targets",
-               net->features, targets);
+    return UNSOUND("the columns of \"table\" do not fit a net of %zu inputs and %zu targets",
+                   net->features, targets);
   mn_model_mark_targets(model);
   return MINNOW_OK;
 }
@@ -155,11 +195,11 @@ static Status read_table(json_t *object, const Net *net, minnow_model *model) {
 static Status read_root(json_t *root, minnow_model *model, Net *net, bool *best) {
   json_int_t format = json_integer_value(json_object_get(root, "format"));
   if (format > FORMAT)
-    return BAD("format %lld is newer than the %d that minnow " MINNOW_VERSION
-               " reads; upgrade minnow",
-               (long long)format, FORMAT);
+    return UNSOUND("format %lld is newer than the %d that minnow " MINNOW_VERSION
+                   " reads; upgrade minnow",
+                   (long long)format, FORMAT);
   if (format != FORMAT)
-    return BAD("there is no sound \"format\" version");
+    return UNSOUND("there is no sound \"format\" version");
 
   const char *layers, *loss;
   int bias;
@@ -170,11 +210,11 @@ static Status read_root(json_t *root, minnow_model *model, Net *net, bool *best)
                      &bias, "loss", &loss, "inputs", "shape", &shape, "scaling", &scaling,
                      "epochs_done", &epochs_done, "options", &options));
   if (!classes == !targets)
-    return BAD("there must be either \"classes\" or \"targets\"");
+    return UNSOUND("there must be either \"classes\" or \"targets\"");
   if (epochs_done < 0 || epochs_done > MAX_EPOCHS_DONE)
-    return BAD("\"epochs_done\" cannot be %lld", (long long)epochs_done);
+    return UNSOUND("\"epochs_done\" cannot be %lld", (long long)epochs_done);
   if (!json_is_object(options))
-    return BAD("\"options\" is not an object");
+    return UNSOUND("\"options\" is not an object");
 
   model->epochs_done = epochs_done;
   TRY(mn_options_from_json(&model->options, options));

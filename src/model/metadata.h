@@ -7,6 +7,9 @@
 /* A new string for free(). Equal models give equal text. */
 Status mn_metadata_write(const minnow_model *model, bool checkpoint, char **text);
 
+/* Fails if the model, or a checkpoint of it, could not be saved for the size of its header. */
+Status mn_metadata_check_size(const minnow_model *model);
+
 /* Fills a zeroed model but for its net and its tensors, and a zeroed `net` with the layers that it
  * is to have. *best is set if it is a checkpoint with best weights. Allocates in proportion to the
  * text. Release both even after a failure. */

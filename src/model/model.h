@@ -37,6 +37,8 @@ struct minnow_model {
    * it predicts targets. */
   Names classes;
   Levels levels;
+  uint64_t fitted_split; /* a hash of the rows that were held out when it was made; 0 once it is
+                            trained, or if it is loaded */
   Run run;
   pthread_mutex_t run_lock; /* held while training changes the run, and while it is saved */
   int64_t epochs_done;

@@ -245,16 +245,8 @@ bool mn_options_agree(const minnow_options *one, const minnow_options *other, Op
 }
 
 Phrase mn_option_shown(const minnow_options *options, OptionId id) {
-  Phrase shown = mn_excerpt(mn_option_text(options, id));
-  if (table[id].type == A_REAL) { /* a file has 0.1 as 0.10000000000000001 */
-    json_t *number = json_real(mn_option_real(options, id));
-    size_t length = json_dumpb(number, shown.text, sizeof shown.text - 1,
-                               JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    if (length)
-      shown.text[length] = 0;
-    json_decref(number);
-  }
-  return shown;
+  return table[id].type == A_REAL ? mn_real_text(mn_option_real(options, id), 15)
+                                  : mn_excerpt(mn_option_text(options, id));
 }
 
 /* By meaning, not spelling, so that "0.20" and "2e-1" give the same file. No path is stored. */

@@ -29,6 +29,9 @@ json_t *mn_run_to_json(const Run *run) {
                 "first_epoch", (json_int_t)run->first_epoch, "step", (json_int_t)run->step,
                 "steps_before", (json_int_t)run->steps_before, "steps", (json_int_t)run->steps,
                 "rows", (json_int_t)run->rows, "data_hash", hash);
+  object = mn_json_set(object, "held_out", json_integer((json_int_t)run->held_out));
+  object = mn_json_set(object, "patience", json_integer(run->patience));
+  object = mn_json_set(object, "min_gain", json_real(run->min_gain));
   if (run->best) {
     object = mn_json_set(object, "best_loss", json_real(run->best_loss));
     object = mn_json_set(object, "best_epoch", json_integer(run->first_epoch + run->best_epoch));
@@ -48,19 +51,21 @@ static bool read_rule(const char *name, Run *run) {
 
 Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *best) {
   const char *rule, *hash;
-  json_int_t first, step, before, steps, rows, used = 0, best_epoch = -1;
+  json_int_t first, step, before, steps, rows, held_out, patience, used = 0, best_epoch = -1;
   *best = json_object_get(object, "best_loss");
   Status status = mn_json_unpack(
-      object, "{s:s, s:I, s:I, s:I, s:I, s:I, s:s, s?F, s?I, s?F, s?I}", "rule", &rule,
-      "first_epoch", &first, "step", &step, "steps_before", &before, "steps", &steps, "rows", &rows,
-      "data_hash", &hash, "best_loss", &run->best_loss, "best_epoch", &best_epoch, "patience_loss",
+      object, "{s:s, s:I, s:I, s:I, s:I, s:I, s:s, s:I, s:I, s:F, s?F, s?I, s?F, s?I}", "rule",
+      &rule, "first_epoch", &first, "step", &step, "steps_before", &before, "steps", &steps, "rows",
+      &rows, "data_hash", &hash, "held_out", &held_out, "patience", &patience, "min_gain",
+      &run->min_gain, "best_loss", &run->best_loss, "best_epoch", &best_epoch, "patience_loss",
       &run->patience_loss, "patience_used", &used);
   if (status)
     return mn_blame(status, "in \"checkpoint\"");
   if (!read_rule(rule, run) || first < 0 || first > epochs_done || step < 0 || steps < step ||
-      steps > MOST_STEPS || before < 0 || before > MOST_STEPS || rows < 1 || used < 0 ||
-      used > epochs_done - first || (*best && (best_epoch < first || best_epoch >= epochs_done)) ||
-      strlen(hash) != 16 || hash[strspn(hash, "0123456789abcdef")])
+      steps > MOST_STEPS || before < 0 || before > MOST_STEPS || held_out < 0 || rows <= held_out ||
+      patience < 0 || used < 0 || used > epochs_done - first ||
+      (*best && (best_epoch < first || best_epoch >= epochs_done)) || strlen(hash) != 16 ||
+      hash[strspn(hash, "0123456789abcdef")])
     return FAIL(MINNOW_BAD_DATA, "the fields of \"checkpoint\" do not add up");
   run->first_epoch = first;
   run->epochs = epochs_done - first;
@@ -70,6 +75,8 @@ Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *bes
   run->best_epoch = *best ? best_epoch - first : 0;
   run->patience_used = used;
   run->rows = (size_t)rows;
+  run->held_out = (size_t)held_out;
+  run->patience = patience;
   run->data_hash = strtoull(hash, NULL, 16);
   run->loaded = true;
   return MINNOW_OK;

@@ -28,7 +28,10 @@ typedef struct {
   double patience_loss;  /* the last that was a gain, */
   int64_t patience_used; /* and the epochs since */
   Record *history;       /* [epochs] */
-  size_t rows;           /* of the data, and its hash */
+  /* What a run that goes on from it must have too: */
+  size_t rows, held_out;
+  int64_t patience;
+  double min_gain;
   uint64_t data_hash;
   bool loaded; /* from a file, and not trained since */
 } Run;

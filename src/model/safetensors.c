@@ -10,7 +10,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as they lie");
 
-#define BAD(...) FAIL(MINNOW_BAD_DATA, __VA_ARGS__)
 #define METADATA "__metadata__"
 #define CUT_OFF "the file is cut off"
 #define AGAIN "download or copy it again"
@@ -26,7 +25,7 @@ typedef struct {
 static Status read_at(Safetensors *file, uint64_t offset, void *bytes, size_t size) {
   if (!fseeko(file->stream, (off_t)offset, SEEK_SET) && fread(bytes, 1, size, file->stream) == size)
     return MINNOW_OK;
-  return BAD("%s", feof(file->stream) ? CUT_OFF "; " AGAIN : strerror(errno));
+  return UNSOUND("%s", feof(file->stream) ? CUT_OFF "; " AGAIN : strerror(errno));
 }
 
 /* Checks one entry of the header. */
@@ -36,22 +35,22 @@ static Status read_span(const char *name, json_t *entry, Span *span) {
   json_int_t begin, end;
   if (!dtype || json_unpack(json_object_get(entry, "data_offsets"), "[II!]", &begin, &end) ||
       !json_is_array(shape) || begin < 0 || end < begin)
-    return BAD("tensor \"%s\" lacks a sound dtype, shape or data_offsets", name);
+    return UNSOUND("tensor \"%s\" lacks a sound dtype, shape or data_offsets", name);
   if (strcmp(dtype, "F32"))
-    return BAD("tensor \"%s\" is %s, and minnow reads only F32; convert it before saving, with "
-               ".float() in PyTorch",
-               name, dtype);
+    return UNSOUND("tensor \"%s\" is %s, and minnow reads only F32; convert it before saving, with "
+                   ".float() in PyTorch",
+                   name, dtype);
   uint64_t bytes = sizeof(float);
   for (size_t axis = 0; axis < json_array_size(shape); axis++) {
     json_t *size = json_array_get(shape, axis);
     if (!json_is_integer(size) || json_integer_value(size) < 0 ||
         __builtin_mul_overflow(bytes, (uint64_t)json_integer_value(size), &bytes))
-      return BAD("tensor \"%s\" has an impossible shape", name);
+      return UNSOUND("tensor \"%s\" has an impossible shape", name);
   }
   *span = (Span){name, (uint64_t)begin, (uint64_t)end};
   if (span->end - span->begin != bytes)
-    return BAD("tensor \"%s\" has a shape of %" PRIu64 " bytes, but its offsets span %" PRIu64,
-               name, bytes, span->end - span->begin);
+    return UNSOUND("tensor \"%s\" has a shape of %" PRIu64 " bytes, but its offsets span %" PRIu64,
+                   name, bytes, span->end - span->begin);
   return MINNOW_OK;
 }
 
@@ -75,25 +74,25 @@ static Status check_layout(json_t *header, uint64_t size, Span *spans) {
   uint64_t covered = 0;
   for (const Span *span = spans; span < spans + count; covered = span++->end) {
     if (span->begin < covered)
-      return BAD("the offsets of tensors \"%s\" and \"%s\" overlap", span[-1].name, span->name);
+      return UNSOUND("the offsets of tensors \"%s\" and \"%s\" overlap", span[-1].name, span->name);
     if (span->begin > covered)
-      return BAD("the offsets leave a gap before tensor \"%s\"", span->name);
+      return UNSOUND("the offsets leave a gap before tensor \"%s\"", span->name);
     if (span->end > size)
-      return BAD(CUT_OFF ": tensor \"%s\" runs past its end; " AGAIN, span->name);
+      return UNSOUND(CUT_OFF ": tensor \"%s\" runs past its end; " AGAIN, span->name);
   }
   if (covered < size)
-    return BAD("there are %" PRIu64 " trailing bytes after the last tensor", size - covered);
+    return UNSOUND("there are %" PRIu64 " trailing bytes after the last tensor", size - covered);
   return MINNOW_OK;
 }
 
 /* Says what a file is instead, given its start as a string of at least 4 bytes. */
 static Status not_safetensors(const char *start) {
   if (start[strspn(start, "\xEF\xBB\xBF \t\r\n")] == '<')
-    return BAD("this is a saved web page, not a model; download the file itself");
+    return UNSOUND("this is a saved web page, not a model; download the file itself");
   if (!memcmp(start, "PK\3\4", 4) || (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5))
-    return BAD("this is a zip archive or a pickle, as torch.save writes; save the weights with "
-               "safetensors.torch.save_file instead");
-  return BAD("this is not a safetensors file, as a model must be");
+    return UNSOUND("this is a zip archive or a pickle, as torch.save writes; save the weights with "
+                   "safetensors.torch.save_file instead");
+  return UNSOUND("this is not a safetensors file, as a model must be");
 }
 
 static Status read_header_length(Safetensors *file, uint64_t size, uint64_t *length) {
@@ -104,10 +103,10 @@ static Status read_header_length(Safetensors *file, uint64_t size, uint64_t *len
   if (size > sizeof *length ? start[sizeof *length] != '{' : !plausible)
     return not_safetensors(start);
   if (!plausible)
-    return BAD("the header claims %" PRIu64 " bytes; the limit is %s", *length,
-               mn_bytes_text(MAX_MODEL_HEADER).text);
+    return UNSOUND("the header claims %" PRIu64 " bytes; the limit is %s", *length,
+                   mn_bytes_text(MAX_MODEL_HEADER).text);
   file->data_start = sizeof *length + *length;
-  return file->data_start <= size ? MINNOW_OK : BAD(CUT_OFF " inside its header; " AGAIN);
+  return file->data_start <= size ? MINNOW_OK : UNSOUND(CUT_OFF " inside its header; " AGAIN);
 }
 
 static Status read_header(Safetensors *file, uint64_t size) {
@@ -125,7 +124,7 @@ static Status read_header(Safetensors *file, uint64_t size) {
   json_t *ours = json_object_get(metadata, "minnow");
   file->metadata = json_string_value(ours);
   if (ours ? !file->metadata : metadata && !json_is_null(metadata) && !json_is_object(metadata))
-    return BAD(METADATA " is not an object of strings");
+    return UNSOUND(METADATA " is not an object of strings");
   Span *spans;
   TRY(ALLOCATE(spans, json_object_size(file->header)));
   status = check_layout(file->header, size - file->data_start, spans);
@@ -136,7 +135,7 @@ static Status read_header(Safetensors *file, uint64_t size) {
 /* `stream` is straight from the call that opened it. */
 static Status start(Safetensors *file, FILE *stream, uint64_t size) {
   if ((file->stream = stream))
-    return size ? read_header(file, size) : BAD("the file is empty; " AGAIN);
+    return size ? read_header(file, size) : UNSOUND("the file is empty; " AGAIN);
   Status status = errno == ENOMEM ? MINNOW_NO_MEMORY : MINNOW_BAD_DATA;
   return FAIL(status, "%s", strerror(errno));
 }
@@ -144,15 +143,15 @@ static Status start(Safetensors *file, FILE *stream, uint64_t size) {
 Status mn_safetensors_open(Safetensors *file, const char *path) {
   struct stat facts;
   if (stat(path, &facts))
-    return BAD("%s", strerror(errno));
+    return UNSOUND("%s", strerror(errno));
   if (!S_ISREG(facts.st_mode))
-    return BAD("this is a %s, not a model file",
-               S_ISDIR(facts.st_mode) ? "folder" : "pipe or device");
+    return UNSOUND("this is a %s, not a model file",
+                   S_ISDIR(facts.st_mode) ? "folder" : "pipe or device");
   return start(file, fopen(path, "rbe"), (uint64_t)facts.st_size);
 }
 
 Status mn_safetensors_open_bytes(Safetensors *file, const void *bytes, size_t size) {
-  return size ? start(file, fmemopen((void *)bytes, size, "r"), size) : BAD("they are empty");
+  return size ? start(file, fmemopen((void *)bytes, size, "r"), size) : UNSOUND("they are empty");
 }
 
 void mn_safetensors_close(Safetensors *file) {
@@ -186,17 +185,17 @@ static Status match_tensor(const Safetensors *file, const Net *net, const char *
                            const Tensor *tensor) {
   json_t *found = json_object_get(json_object_get(file->header, name), "shape");
   if (!found)
-    return BAD("tensor \"%s\" is missing, which the layers \"%s\" need; layers are numbered as "
-               "written, so an nn.Flatten needs a flatten",
-               name, net->text);
+    return UNSOUND("tensor \"%s\" is missing, which the layers \"%s\" need; layers are numbered as "
+                   "written, so an nn.Flatten needs a flatten",
+                   name, net->text);
   json_t *wanted = shape_of(tensor);
   if (!wanted)
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
   Status status = MINNOW_OK;
   if (!json_equal(found, wanted))
-    status = BAD("tensor \"%s\" has shape %s, but must be %s for %s inputs and the layers \"%s\"",
-                 name, shape_text(found).text, shape_text(wanted).text,
-                 mn_shape_text(net->input).text, net->text);
+    status = UNSOUND(
+        "tensor \"%s\" has shape %s, but must be %s for %s inputs and the layers \"%s\"", name,
+        shape_text(found).text, shape_text(wanted).text, mn_shape_text(net->input).text, net->text);
   json_decref(wanted);
   return status;
 }
@@ -222,8 +221,8 @@ Status mn_safetensors_match(const Safetensors *file, const Net *net, const Group
   json_t *entry;
   json_object_foreach(file->header, name, entry) {
     if (strcmp(name, METADATA) && !starts_with(name, spare) && !is_in(groups, count, name))
-      return BAD("tensor \"%s\" is extra: it has no place in the layers \"%s\"%s", name, net->text,
-                 net->bias ? "" : " without biases");
+      return UNSOUND("tensor \"%s\" is extra: it has no place in the layers \"%s\"%s", name,
+                     net->text, net->bias ? "" : " without biases");
   }
   return MINNOW_OK;
 }

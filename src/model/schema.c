@@ -14,7 +14,7 @@ size_t mn_schema_width(const Schema *schema) {
 
 void mn_model_mark_targets(minnow_model *model) {
   for (size_t i = 0; i < model->schema.target_count; i++)
-    model->schema.targets[i].about.text = model->classes.count;
+    model->schema.targets[i].about.categorical = model->classes.count;
 }
 
 Phrase mn_column_text(const minnow_column *column) {

@@ -22,7 +22,7 @@ typedef struct {
 
 /* How many of a net's inputs a model's field fills. */
 static inline size_t field_width(const Field *field) {
-  return field->about.text ? field->categories.count + !!field->pooled.count : 1;
+  return field->about.categorical ? field->categories.count + !!field->pooled.count : 1;
 }
 
 size_t mn_schema_width(const Schema *schema);

@@ -4,14 +4,12 @@
 
 #include <string.h>
 
-#define BAD(...) FAIL(MINNOW_BAD_DATA, __VA_ARGS__)
-
 static json_t *field_to_json(const Field *field) {
   json_t *object = json_pack("{s:s?, s:I}", "name", field->about.name, "position",
                              (json_int_t)field->about.position);
   if (!field->means)
     return object;
-  if (!field->about.text)
+  if (!field->about.categorical)
     return mn_json_set(object, "mean", json_real(field->means[0]));
   object = mn_json_set(object, "categories", mn_names_to_json(&field->categories));
   if (field->pooled.count)
@@ -35,10 +33,10 @@ json_t *mn_schema_to_json(const Schema *schema) {
 static Status read_input(json_t *object, Field *field) {
   json_t *categories = json_object_get(object, "categories");
   json_t *pooled = json_object_get(object, "pooled"), *mean = json_object_get(object, "mean");
-  field->about.text = categories;
+  field->about.categorical = categories;
   if (!categories) {
     if (!json_is_number(mean) || !mn_fits_float(json_number_value(mean), false))
-      return BAD("an input has neither \"categories\" nor a \"mean\" that float32 can hold");
+      return UNSOUND("an input has neither \"categories\" nor a \"mean\" that float32 can hold");
     TRY(ALLOCATE(field->means, 1));
     field->means[0] = json_number_value(mean);
     return MINNOW_OK;
@@ -55,9 +53,9 @@ static Status read_column(json_t *object, size_t columns, bool *taken, minnow_co
   json_t *name = json_object_get(object, "name");
   json_int_t position = json_integer_value(json_object_get(object, "position"));
   if (position < 1 || position > (json_int_t)columns || taken[position - 1])
-    return BAD("the \"position\" %lld is out of range, or there twice", (long long)position);
+    return UNSOUND("the \"position\" %lld is out of range, or there twice", (long long)position);
   if (!json_is_string(name) && !json_is_null(name))
-    return BAD("a column's \"name\" is neither a string nor null");
+    return UNSOUND("a column's \"name\" is neither a string nor null");
   taken[position - 1] = true;
   column->position = (size_t)position;
   char *copy = NULL;
@@ -85,10 +83,10 @@ Status mn_schema_from_json(json_t *object, Schema *schema) {
   json_int_t columns = json_integer_value(json_object_get(object, "columns"));
   json_t *inputs = json_object_get(object, "inputs"), *targets = json_object_get(object, "targets");
   if (columns < 1 || columns > (json_int_t)MAX_COLUMNS)
-    return BAD("there are %lld \"columns\"; the limits are 1 and %zu", (long long)columns,
-               MAX_COLUMNS);
+    return UNSOUND("there are %lld \"columns\"; the limits are 1 and %zu", (long long)columns,
+                   MAX_COLUMNS);
   if (!json_array_size(inputs) || !json_is_array(targets))
-    return BAD("\"inputs\" or \"targets\" is not a list of columns");
+    return UNSOUND("\"inputs\" or \"targets\" is not a list of columns");
   schema->columns = (size_t)columns;
   bool *taken;
   TRY(ALLOCATE(taken, schema->columns));

@@ -72,7 +72,7 @@ static Status fit(minnow_model *model, const minnow_data *data, const Holdout *h
                   Census *censuses) {
   const Schema *found = &data->schema;
   for (size_t i = 0; i < found->input_count; i++)
-    if (found->inputs[i].about.text)
+    if (found->inputs[i].about.categorical)
       TRY(ALLOCATE(censuses[i].counts, found->inputs[i].categories.count));
   for (size_t i = 0; i < holdout->training; i++)
     count_row(found, data->cells + training_row(holdout, i) * data->features, censuses);

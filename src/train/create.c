@@ -1,5 +1,6 @@
 /* Makes an untrained model that fits some data: its shape, task, scaling and starting weights. */
 #include "model/file.h"
+#include "model/metadata.h"
 #include "train/columns.h"
 #include "train/scaling.h"
 #include "train/settings.h"
@@ -69,8 +70,10 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout)
             "target %zu of %s has more digits than float32 keeps, which blurs the differences "
             "between its rows; subtract its offset first",
             data->coarse_target, mn_truth_name(data));
-  return parent ? mn_scaling_inherit(model, parent)
-                : mn_scaling_fit(model, data, holdout, origin->file != NULL);
+  TRY(parent ? mn_scaling_inherit(model, parent)
+             : mn_scaling_fit(model, data, holdout, origin->file != NULL));
+  model->fitted_split = parent ? 0 : mn_holdout_hash(holdout);
+  return mn_metadata_check_size(model);
 }
 
 minnow_status minnow_model_create(const minnow_options *options, const minnow_data *data,

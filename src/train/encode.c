@@ -4,6 +4,7 @@
 #include "train/shape.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +12,7 @@
 #define FAR_DEVIATIONS 1024
 
 static bool same_column(const minnow_column *one, const minnow_column *other) {
-  return one->text == other->text &&
+  return one->categorical == other->categorical &&
          (one->name && other->name ? !strcmp(one->name, other->name) : !one->name == !other->name);
 }
 
@@ -19,7 +20,7 @@ static Status check_columns(const Schema *schema, const minnow_data *data) {
   bool same = !schema || schema->input_count == data->features;
   for (size_t i = 0; same && i < data->features; i++) {
     const minnow_column *found = &data->schema.inputs[i].about;
-    same = schema ? same_column(found, &schema->inputs[i].about) : !found->text;
+    same = schema ? same_column(found, &schema->inputs[i].about) : !found->categorical;
   }
   if (!same)
     return FAIL(MINNOW_BAD_USAGE,
@@ -53,7 +54,7 @@ Status mn_encoder_open(Encoder *encoder, const Schema *schema, const minnow_data
   if (schema)
     TRY(ALLOCATE(encoder->places, data->features));
   for (size_t i = 0; schema && i < data->features; i++)
-    if (schema->inputs[i].about.text)
+    if (schema->inputs[i].about.categorical)
       TRY(place_categories(&schema->inputs[i], &data->schema.inputs[i].categories,
                            &encoder->places[i]));
   return ALLOCATE(encoder->row, encoder->width);
@@ -66,7 +67,7 @@ static void spread_cells(Encoder *encoder, const double *cells) {
     size_t width = field_width(field);
     if (isnan(cells[i])) {
       memcpy(out, field->means, width * sizeof *out);
-    } else if (!field->about.text) {
+    } else if (!field->about.categorical) {
       *out = cells[i];
     } else {
       int32_t place = encoder->places[i][(size_t)cells[i]];
@@ -142,13 +143,17 @@ Status mn_encode(const minnow_model *model, const minnow_data *data, const doubl
     status = encode_rows(&encoder, &model->scaling, origins, inputs);
   if (!status && encoder.unseen) {
     const Field *field = &data->schema.inputs[encoder.unseen_column];
-    mn_note(&model->options,
-            "%zu cell%s of %s %s a category that matches none in the training rows, or more than "
-            "one, such as \"%s\" in %s; such a cell sets none of its column's inputs",
-            encoder.unseen, encoder.unseen == 1 ? "" : "s", mn_data_name(data),
-            encoder.unseen == 1 ? "holds" : "hold",
-            mn_excerpt(field->categories.names[encoder.unseen_category]).text,
-            mn_column_text(&field->about).text);
+    char message[MESSAGE_SIZE];
+    snprintf(message, sizeof message,
+             "%zu cell%s of %s %s a category that matches none in the training rows, or more than "
+             "one, such as \"%s\" in %s; such a cell sets none of its column's inputs",
+             encoder.unseen, encoder.unseen == 1 ? "" : "s", mn_data_name(data),
+             encoder.unseen == 1 ? "holds" : "hold",
+             mn_excerpt(field->categories.names[encoder.unseen_category]).text,
+             mn_column_text(&field->about).text);
+    mn_emit(&model->options,
+            &(minnow_event){MINNOW_EVENT_NOTE, message, .topic = "unseen-categories",
+                            .count = encoder.unseen});
   }
   mn_encoder_close(&encoder);
   return status;

@@ -11,15 +11,17 @@ typedef struct {
   uint32_t rows, held; /* that are still to come, and to be held out */
 } Stratum;
 
-/* Rounds the running total, so that many small classes still give their share. Every class keeps a
- * row to train on. Returns how many are held out. */
+/* Rounds the running total, so that many small classes still give their share. No class gives a
+ * whole row more than its own share, and each keeps a row to train on. Returns how many are held
+ * out. */
 static size_t set_quotas(Stratum *strata, size_t count, size_t rows, double fraction) {
   double wanted = fmax(round(fraction * (double)rows), 1);
   size_t seen = 0, held = 0;
   for (Stratum *stratum = strata; stratum < strata + count; stratum++) {
     seen += stratum->rows;
     size_t due = (size_t)round(wanted * (double)seen / (double)rows) - held;
-    stratum->held = (uint32_t)min_size(due, max_size(stratum->rows, 1) - 1);
+    size_t most = min_size((size_t)ceil(fraction * stratum->rows), max_size(stratum->rows, 1) - 1);
+    stratum->held = (uint32_t)min_size(due, most);
     held += stratum->held;
   }
   return held;
@@ -71,4 +73,11 @@ Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdo
   free(labels);
   mn_names_release(&classes);
   return status;
+}
+
+uint64_t mn_holdout_hash(const Holdout *holdout) {
+  Key hash = 0;
+  for (size_t i = 0; i < holdout->held_out; i++)
+    hash = random_bits(hash, holdout->rows[holdout->training + i]);
+  return hash | 1;
 }

@@ -13,6 +13,9 @@ typedef struct {
  * a failure. */
 Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdout *holdout);
 
+/* Tells splits apart. Never 0. */
+uint64_t mn_holdout_hash(const Holdout *holdout);
+
 static inline size_t training_row(const Holdout *holdout, size_t index) {
   return holdout->rows ? holdout->rows[index] : index;
 }

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -35,7 +36,8 @@ static Key hash_bytes(Key hash, const void *bytes, size_t size) {
 static Key hash_data(const Engine *engine) {
   const Dataset *set = engine->job.training;
   size_t rows = set->rows, outputs = engine->walk.outputs;
-  Key hash = hash_bytes(0, set->inputs, rows * set->features * element_size(set->element));
+  Key hash = hash_bytes(mn_holdout_hash(&engine->holdout), set->inputs,
+                        rows * set->features * element_size(set->element));
   hash = hash_bytes(hash, set->labels, rows * sizeof *set->labels);
   hash = hash_bytes(hash, set->targets, rows * outputs * sizeof *set->targets);
   hash = hash_bytes(hash, set->weights, rows * sizeof *set->weights);
@@ -74,6 +76,22 @@ static Status compare_epochs(const minnow_model *saved, const minnow_model *mode
   return MINNOW_OK;
 }
 
+/* By what they came to, since the defaults follow the data and may change with the release. */
+static Status compare_stopping(const Run *then, const Run *now) {
+  if (then->held_out != now->held_out)
+    return FAIL(MINNOW_BAD_USAGE, "its --validation held out %zu rows, not %zu", then->held_out,
+                now->held_out);
+  if (!then->patience != !now->patience)
+    return FAIL(MINNOW_BAD_USAGE, "it was made %s --patience", then->patience ? "with" : "without");
+  if (then->patience != now->patience)
+    return FAIL(MINNOW_BAD_USAGE, "its --patience was %" PRId64 ", not %" PRId64, then->patience,
+                now->patience);
+  if (then->min_gain != now->min_gain)
+    return FAIL(MINNOW_BAD_USAGE, "its --min-gain was %s, not %s",
+                mn_real_text(then->min_gain, 17).text, mn_real_text(now->min_gain, 17).text);
+  return MINNOW_OK;
+}
+
 static Status compare_targets(const Schema *then, const Schema *now) {
   for (size_t i = 0; i < min_size(then->target_count, now->target_count); i++) {
     const minnow_column *one = &then->targets[i].about, *other = &now->targets[i].about;
@@ -93,8 +111,10 @@ static Status compare(const minnow_model *saved, const minnow_model *model, cons
                 saved->run.rows, data, fresh->rows);
   TRY(compare_targets(&saved->schema, &model->schema));
   for (OptionId id = 0; id < OPTION_COUNT; id++)
-    if (mn_option_stored(id))
+    if (mn_option_stored(id) && id != OPTION_VALIDATION && id != OPTION_PATIENCE &&
+        id != OPTION_MIN_GAIN)
       TRY(id == OPTION_EPOCHS ? compare_epochs(saved, model) : compare_option(saved, model, id));
+  TRY(compare_stopping(&saved->run, fresh));
   if (saved->net.features != model->net.features)
     return FAIL(MINNOW_BAD_USAGE, "it was made from other data, of %zu inputs, and %s has %zu",
                 saved->net.features, data, model->net.features);
@@ -160,11 +180,19 @@ static Status start_afresh(minnow_model *model, const Engine *engine, Run fresh)
   return MINNOW_OK;
 }
 
+static bool find_folder(const char *path, struct stat *facts) {
+  char folder[PATH_MAX];
+  snprintf(folder, sizeof folder, "%.*s.", (int)(basename(path) - path), path);
+  return !stat(folder, facts);
+}
+
 /* Whether it names the checkpoint that this run is the first to write. */
 static bool is_yet_to_come(const char *path, const char *checkpoint) {
-  struct stat facts;
-  return checkpoint && stat(path, &facts) && errno == ENOENT && stat(checkpoint, &facts) &&
-         !strcmp(basename(path), basename(checkpoint));
+  struct stat one, other;
+  return checkpoint && stat(path, &one) && errno == ENOENT &&
+         !strcmp(basename(path), basename(checkpoint)) && find_folder(path, &one) &&
+         find_folder(checkpoint, &other) && one.st_dev == other.st_dev &&
+         one.st_ino == other.st_ino;
 }
 
 Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data) {
@@ -175,6 +203,9 @@ Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data
                .decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw"),
                .first_epoch = model->epochs_done,
                .rows = data->rows,
+               .held_out = engine->holdout.held_out,
+               .patience = engine->stopping.patience,
+               .min_gain = engine->stopping.min_gain,
                .data_hash = hash_data(engine)};
   if (path && is_yet_to_come(path, mn_option_text(options, OPTION_CHECKPOINT))) {
     mn_note(options, "%s is not there yet, so the run starts afresh", path);
@@ -182,6 +213,11 @@ Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data
   }
   TRY(path ? take_up(model, engine, &fresh, path, mn_data_name(data))
            : start_afresh(model, engine, fresh));
+  if (model->fitted_split && engine->holdout.held_out &&
+      model->fitted_split != mn_holdout_hash(&engine->holdout))
+    mn_note(options, "these are not the rows that were held out when the model was made, so its "
+                     "scaling may have seen them; give the same data and options to both calls");
+  model->fitted_split = 0;
   engine->resumed = model->run.state;
   engine->member.optimizer.steps_before = (Key)model->run.steps_before;
   engine->member.optimizer.first_epoch = (Key)model->run.first_epoch;

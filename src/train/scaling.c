@@ -65,7 +65,7 @@ static void leave_categories_alone(Scaling *scaling, const Schema *schema) {
   size_t at = 0;
   for (const Field *field = schema->inputs; field < schema->inputs + schema->input_count; field++)
     for (size_t end = at + field_width(field); at < end; at++)
-      if (field->about.text)
+      if (field->about.categorical)
         scaling->mean[at] = 0, scaling->deviation[at] = 1;
 }
 

@@ -31,6 +31,10 @@ Status mn_read_settings(const minnow_options *options, Job *job, Member *member)
   if (cosine && !mn_option_given(options, OPTION_EPOCHS))
     return FAIL(MINNOW_BAD_USAGE,
                 "--schedule cosine needs --epochs N, to know when the rate is to reach zero");
+  if (mn_option_given(options, OPTION_MIN_GAIN) && mn_option_given(options, OPTION_EPOCHS) &&
+      !mn_option_given(options, OPTION_PATIENCE))
+    return FAIL(MINNOW_BAD_USAGE, "--min-gain is for stopping early, which --epochs alone does not "
+                                  "do; add --patience N");
   job->batch = batch ? min_size(batch, member->training) : member->training;
   job->shuffle = !mn_option_flag(options, OPTION_NO_SHUFFLE);
   job->rule = rule_of(options);

@@ -35,8 +35,12 @@ Stopping mn_stopping(const minnow_options *options, size_t steps, size_t held_ou
   if (!stopping.patience && stops_early(options)) {
     stopping.patience =
         (int64_t)min_size(max_size(divide_up(PATIENT_STEPS, steps), LEAST_PATIENCE), MOST_PATIENCE);
-    stopping.least_gain = held_out ? LEAST_EVIDENCE / (double)held_out : LEAST_TRAINING_GAIN;
+    /* Under Gaussian errors a row's log-likelihood is minus half the logarithm of the loss. */
+    stopping.min_gain =
+        (squared ? 2 : 1) * (held_out ? LEAST_EVIDENCE / (double)held_out : LEAST_TRAINING_GAIN);
   }
+  if (stopping.patience && mn_option_given(options, OPTION_MIN_GAIN))
+    stopping.min_gain = mn_option_real(options, OPTION_MIN_GAIN);
   return stopping;
 }
 
@@ -46,9 +50,8 @@ int64_t mn_expected_epochs(Stopping stopping) {
 }
 
 void mn_judge_epoch(Stopping stopping, Run *run, double loss) {
-  /* Under Gaussian errors a row's log-likelihood is minus half the logarithm of the loss. */
-  double goal = stopping.squared ? run->patience_loss * (1 - 2 * stopping.least_gain)
-                                 : run->patience_loss - stopping.least_gain;
+  double goal = stopping.squared ? run->patience_loss * (1 - stopping.min_gain)
+                                 : run->patience_loss - stopping.min_gain;
   bool gain = !run->epochs || loss < goal;
   run->patience_used = gain ? 0 : run->patience_used + 1;
   run->patience_loss = gain ? loss : run->patience_loss;

@@ -5,10 +5,10 @@
 #include "model/model.h"
 
 typedef struct {
-  int64_t epochs;    /* the most */
-  int64_t patience;  /* 0 to run them all and keep the last weights */
-  double least_gain; /* in a row's log-likelihood, for patience to be renewed */
-  bool squared;      /* the loss is a squared error */
+  int64_t epochs;   /* the most */
+  int64_t patience; /* 0 to run them all and keep the last weights */
+  double min_gain;  /* in the loss, for patience to be renewed */
+  bool squared;     /* the loss is a squared error, and the gain a share of it */
 } Stopping;
 
 /* The share of `rows` to hold out. */

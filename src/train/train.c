@@ -121,8 +121,13 @@ static Status judge(Training *training, Run *after, Scores *scores, bool *report
     TRY(mn_engine_score(engine, 0, &training->progress, 0, &scores->sets[SCORE_TRAIN],
                         (Details){.held_out = &scores->sets[SCORE_VALIDATION],
                                   .steering_loss = stopping.patience ? &loss : NULL}));
-  if (!(scores->sets[SCORE_TRAIN].loss <= FLT_MAX && loss <= FLT_MAX))
+  if (!(scores->sets[SCORE_TRAIN].loss <= FLT_MAX))
     return diverged(training, "loss");
+  if (!(loss <= FLT_MAX))
+    return FAIL(MINNOW_BAD_DATA,
+                "the loss of the held-out rows is not finite, though that of the training rows is: "
+                "one of them holds a number far larger than any that is trained on; correct it, or "
+                "leave its row out");
   if (stopping.patience)
     mn_judge_epoch(stopping, after, loss);
   after->epochs++;
@@ -199,12 +204,11 @@ static bool has_hidden_layer(const Net *net) {
 }
 
 /* A rate that is far too high often kills the units instead of overflowing them. */
-static Status warn_if_nothing_was_learnt(const Training *training, const minnow_score *score) {
+static void warn_if_nothing_was_learnt(const Training *training, const minnow_score *score) {
   const minnow_options *options = &training->model->options;
   bool better;
-  TRY(mn_beats_a_guess(&training->engine, score, &better));
-  if (better)
-    return MINNOW_OK;
+  if (mn_beats_a_guess(&training->engine, score, &better) || better) /* advice is not worth a run */
+    return;
   if (has_hidden_layer(&training->model->net) && mn_option_is(options, OPTION_INIT, "zeros"))
     mn_note(options, "the net is no better than a guess: hidden layers cannot learn from --init "
                      "zeros" SEE_CHECK);
@@ -215,16 +219,15 @@ static Status warn_if_nothing_was_learnt(const Training *training, const minnow_
             training->engine.stopping.patience ? "the inputs may say little about the target"
                                                : "it may need more --epochs",
             mn_option_text(options, OPTION_LR));
-  return MINNOW_OK;
 }
 
 /* The run is complete by now, so a request to stop has nothing left to stop. */
-static Status keep_the_best(Training *training) {
+static void keep_the_best(Training *training) {
   minnow_model *model = training->model;
   const Engine *engine = &training->engine;
   const Run *run = &model->run;
   if (!run->epochs)
-    return MINNOW_OK;
+    return;
   int64_t index = run->best ? run->best_epoch : run->epochs - 1;
   Scores scores = mn_history_recall(engine, index);
   if (run->best) {
@@ -242,18 +245,21 @@ static Status keep_the_best(Training *training) {
         &scores);
   }
   const minnow_score *train = &scores.sets[SCORE_TRAIN];
-  return train->rows ? warn_if_nothing_was_learnt(training, train) : MINNOW_OK;
+  if (train->rows)
+    warn_if_nothing_was_learnt(training, train);
 }
 
 static Status run_epochs(Training *training) {
   Engine *engine = &training->engine;
   TRY(mn_engine_start(engine, mn_engine_training_workload(engine)));
   TRY(ALLOCATE(training->fetched, state_size(&engine->job)));
+  mn_option_forget(&training->model->options, OPTION_RESUME); /* a later call goes on from here */
   TRY(tell_past_epochs(training));
   training->step = (size_t)training->model->run.step;
   while (!mn_run_is_over(engine->stopping, &training->model->run))
     TRY(run_epoch(training));
-  return keep_the_best(training);
+  keep_the_best(training);
+  return MINNOW_OK;
 }
 
 static Status train(Training *training, const minnow_data *data, const minnow_data *test) {
@@ -266,7 +272,6 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
   if (test)
     TRY(mn_engine_add_set(engine, test, SET_SCORED));
   TRY(mn_begin_run(model, engine, data));
-  mn_option_forget(&model->options, OPTION_RESUME); /* a later call goes on from this one */
   Status status = run_epochs(training);
   if (training->checkpoint && (!status || status == MINNOW_STOPPED))
     TRY(minnow_model_save_checkpoint(model, training->checkpoint));

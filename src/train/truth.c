@@ -15,7 +15,7 @@ static Status translate_labels(Truth *truth, const Names *known, const Names *fo
   int32_t *indices;
   TRY(ALLOCATE(truth->labels, rows));
   TRY(ALLOCATE(indices, found->count));
-  Status status = mn_names_match(known, found, indices);
+  Status status = mn_classes_match(known, found, indices);
   for (size_t row = 0; !status && row < rows; row++) {
     truth->labels[row] = indices[labels[row]] < 0 ? -1 : indices[labels[row]];
     if (truth->labels[row] < 0 && !truth->unknown++)

@@ -29,7 +29,7 @@ static void check_cells(const minnow_data *data) {
     for (size_t row = 0; row < data->rows; row++) {
       double cell = data->cells[row * data->features + column];
       REQUIRE(!isinf(cell));
-      if (field->about.text && !isnan(cell))
+      if (field->about.categorical && !isnan(cell))
         REQUIRE(cell >= 0 && cell < (double)field->categories.count && is_int32(cell));
     }
   }

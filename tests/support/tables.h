@@ -73,7 +73,7 @@ static inline const char *shown(void) {
       double cell = data->cells[row * data->features + i];
       if (isnan(cell))
         fputs(" ?", out);
-      else if (data->schema.inputs[i].about.text)
+      else if (data->schema.inputs[i].about.categorical)
         fprintf(out, " <%s>", data->schema.inputs[i].categories.names[(size_t)cell]);
       else
         fprintf(out, " %.15g", cell);

@@ -8,7 +8,7 @@ static Status describe(Field *field, const minnow_column *about) {
   char *name = NULL;
   if (about->name)
     TRY(mn_format(&name, "%s", about->name));
-  field->about = (minnow_column){name, about->position, about->text};
+  field->about = (minnow_column){name, about->position, about->categorical};
   return MINNOW_OK;
 }
 
@@ -105,7 +105,7 @@ static Status fill_inputs(Table *table, int32_t **moved, minnow_data *data) {
 static Status fill_labels(Table *table, Column *column, int32_t *places, minnow_data *data) {
   size_t spellings = column->tally.spellings.list.count, stride = 1 + table->weight.count;
   int32_t *moved = places + spellings;
-  if (column->about.text) {
+  if (column->about.categorical) {
     data->classes = mn_name_set_take(&column->tally.spellings);
     for (size_t i = 0; i < spellings; i++)
       places[i] = (int32_t)i;

@@ -79,7 +79,7 @@ static Status count_classes(const Table *table, Column *column) {
 static Mark likelier_mark(const Table *table) {
   size_t proofs[2] = {0}, commas = 0;
   for (const Column *column = table->columns; column < table->columns + table->width; column++)
-    if (!column->about.text) {
+    if (!column->about.categorical) {
       proofs[POINT] += column->tally.proofs[POINT];
       proofs[COMMA] += column->tally.proofs[COMMA];
       commas += column->tally.doubts[COMMA];
@@ -106,7 +106,8 @@ Status mn_table_revise(Table *table, bool *changed) {
   Column *end = table->columns + table->width;
   for (Column *column = table->columns; column < end; column++)
     if (!column->fixed) /* a model's classes may be words, however many of them are numbers */
-      column->about.text = table->guide ? column->tally.words > 0 : holds_text(&column->tally);
+      column->about.categorical =
+          table->guide ? column->tally.words > 0 : holds_text(&column->tally);
   Mark mark = table->mark_settled ? table->records.mark : likelier_mark(table);
   bool remarked = *changed = mark != table->records.mark;
   table->records.mark = mark;
@@ -115,11 +116,12 @@ Status mn_table_revise(Table *table, bool *changed) {
       continue;
     if (remarked)
       column->many = false;
-    else if (column->role == ROLE_TARGET && column->spelled && !column->about.text && !table->guide)
+    else if (column->role == ROLE_TARGET && column->spelled && !column->about.categorical &&
+             !table->guide)
       TRY(count_classes(table, column));
     if (column->thinned && !surely_holds_ids(column))
       column->thinned = false, *changed = true;
-    bool spelled = column->about.text || (column->role == ROLE_TARGET && !column->many);
+    bool spelled = column->about.categorical || (column->role == ROLE_TARGET && !column->many);
     *changed |= spelled != column->spelled;
     column->spelled = spelled;
   }

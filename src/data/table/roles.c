@@ -98,9 +98,9 @@ static Status fix_kinds(Table *table) {
     Column *column = column_at(table, &table->inputs, i);
     if (guide) {
       column->fixed = true;
-      column->about.text = table->schema && table->schema->inputs[i].about.text;
+      column->about.categorical = table->schema && table->schema->inputs[i].about.categorical;
     }
-    column->spelled = column->about.text;
+    column->spelled = column->about.categorical;
   }
   bool values = guide
                     ? !guide->classes
@@ -112,12 +112,12 @@ static Status fix_kinds(Table *table) {
                      table->targets.count > 1 ? "several targets must be numbers"
                                               : "--loss mse needs numbers");
     if (values)
-      column->fixed = true, column->about.text = false;
+      column->fixed = true, column->about.categorical = false;
     column->spelled = !values;
   }
   if (table->weight.count) {
     Column *column = column_at(table, &table->weight, 0);
-    column->fixed = true, column->about.text = false;
+    column->fixed = true, column->about.categorical = false;
   }
   return MINNOW_OK;
 }
@@ -127,7 +127,7 @@ static Status assign(Table *table, const char *weights, Selection *dropped, Sele
   TRY(select_option(table, OPTION_DROP, matched, dropped));
   TRY(select_option(table, OPTION_TEXT_COLUMNS, matched, text));
   for (size_t i = 0; i < text->count; i++)
-    column_at(table, text, i)->fixed = column_at(table, text, i)->about.text = true;
+    column_at(table, text, i)->fixed = column_at(table, text, i)->about.categorical = true;
   if (table->predicting)
     TRY(select_option(table, OPTION_KEEP, false, &table->kept));
   else

@@ -59,7 +59,7 @@ static Status refuse_stray(Table *table, const Column *column) {
 static Status judge_mark(Table *table) {
   const Column *doubter[2] = {0};
   for (const Column *column = table->columns + table->width; column-- > table->columns;)
-    for (Mark mark = POINT; mark <= COMMA && !column->about.text; mark++) {
+    for (Mark mark = POINT; mark <= COMMA && !column->about.categorical; mark++) {
       table->mark_settled |= column->tally.proofs[mark] > 0;
       doubter[mark] = column->tally.doubts[mark] ? column : doubter[mark];
     }
@@ -88,7 +88,7 @@ static Status judge_numbers(Table *table) {
   const Column *first = NULL, *dressed = NULL;
   for (const Column *column = table->columns; column < table->columns + table->width; column++) {
     const Tally *tally = &column->tally;
-    if (column->about.text)
+    if (column->about.categorical)
       continue;
     if (tally->stray.line && (!first || tally->stray.line < first->tally.stray.line))
       first = column;
@@ -165,7 +165,7 @@ static bool most_are(const Names *names, bool (*test)(const char *)) {
 static Status judge_units(Table *table) {
   for (const Column *column = table->columns; column < table->columns + table->width; column++) {
     const Names *spellings = &column->tally.spellings.list;
-    if (column->about.text && !column->fixed && spellings->count > FEW_CLASSES &&
+    if (column->about.categorical && !column->fixed && spellings->count > FEW_CLASSES &&
         most_are(spellings, is_fine_measure))
       return refuse_stray(table, column);
   }
@@ -191,7 +191,7 @@ static const char *judge_input(Table *table, size_t input) {
     fault = "is left out, as it has no values";
   else if (column->fixed)
     return NULL;
-  else if (!column->about.text)
+  else if (!column->about.categorical)
     return counts_rows(table, input) ? "looks like a row number; if it is one, --drop it" : NULL;
   else if (most_are(spellings, is_date))
     fault = "is left out, as it holds dates; write them as numbers, or use --text for categories";
@@ -231,7 +231,7 @@ static Status judge_inputs(Table *table) {
 static Status judge_target(const Table *table) {
   const Column *column = column_at(table, &table->targets, 0);
   const char *fault = table->skipped > table->rows ? "is mostly missing" : NULL;
-  if (!fault && column->about.text && !column->fixed)
+  if (!fault && column->about.categorical && !column->fixed)
     fault = is_nearly_unique(&column->tally) ? "is text that is nearly unique, like names or ids"
                                              : NULL;
   if (fault && table->default_target && !table->guide)
@@ -240,7 +240,7 @@ static Status judge_target(const Table *table) {
   if (!table->rows)
     return BAD(table->file, " has no row with a value in %s%s", NAME_OF(column),
                table->targets.count > 1 ? " and the other targets" : "");
-  if (column->about.text && !table->guide && !column->fixed &&
+  if (column->about.categorical && !table->guide && !column->fixed &&
       (column->tally.numbers || (column->tally.spellings.list.count > FEW_CLASSES &&
                                  most_are(&column->tally.spellings.list, is_measure))))
     NOTE(table, ": %s has words with its numbers, so it is taken for classes", NAME_OF(column));
