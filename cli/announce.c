@@ -54,6 +54,8 @@ static void announce_end(const Job *job, const minnow_event *start) {
   if (start->held_out)
     say(stderr, "Split:  %zu rows to train on, %zu held out for validation",
         job->rows - start->held_out, start->held_out);
+  else if (start->patience && !setting(job, "validation"))
+    say(stderr, "Split:  too few rows to hold any out, so the scores will flatter the net");
   if (start->patience)
     say(stderr, "Stop:   after %" PRId64 " epoch%s with no gain in the %s loss%s%s%s",
         start->patience, plural((size_t)start->patience),
@@ -64,14 +66,14 @@ static void announce_end(const Job *job, const minnow_event *start) {
         start->held_out ? "" : "; no rows are held out");
 }
 
-static void emit_start(const Job *job, const minnow_event *start, const char *target) {
+static void emit_start(const Job *job, const minnow_event *start) {
   emit(json_pack(
       "{ss so so so so* so* sI sI so ss so*}", "event", "start", "device", text_json(start->device),
       "device_name", text_json(start->device_name), "plan", text_json(start->plan), "rows",
       count_json(job->rows), "validation_rows", count_json(start->held_out), "features",
       (json_int_t)minnow_model_features(job->model), "parameters",
       (json_int_t)minnow_model_parameters(job->model), "layers", text_json(setting(job, "layers")),
-      "loss", setting(job, "loss"), "target", text_json(target)));
+      "loss", setting(job, "loss"), "targets", target_names_json(job->model)));
 }
 
 void announce(const Job *job, const minnow_event *start) {
@@ -95,5 +97,5 @@ void announce(const Job *job, const minnow_event *start) {
   say(stderr, "Device: %s (%s), plan %s: %s", start->device, start->device_name, start->plan,
       start->message);
   if (job->json)
-    emit_start(job, start, target);
+    emit_start(job, start);
 }

@@ -1,6 +1,7 @@
 /* Turns the words after the command into a Job. */
 #include "cli.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define OWN(name, argument, help, group)                                                           \
@@ -73,6 +74,19 @@ static minnow_status refuse(const Command *command, const char *name) {
               command->name);
 }
 
+static bool is_list(const minnow_option *option) {
+  return option->argument && strstr(option->argument, "[,...]");
+}
+
+static minnow_status add_to_list(minnow_options *options, const char *name, const char *more) {
+  char *list;
+  if (asprintf(&list, "%s,%s", minnow_options_get(options, name), more) < 0)
+    return out_of_memory();
+  minnow_status status = reported(minnow_options_set(options, name, list));
+  free(list);
+  return status;
+}
+
 /* `value` is NULL for a flag that stands alone. */
 static minnow_status set_option(Job *job, const minnow_option *option, const char *value) {
   bool *own_flag = is(option, "json")            ? &job->json
@@ -94,6 +108,8 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
     job->plot_path = value;
   else if (is(option, "layer"))
     job->layer = value;
+  else if (value && is_list(option) && json_object_get(job->typed, option->name))
+    TRY(add_to_list(job->options, option->name, value));
   else
     CALL(minnow_options_set(job->options, option->name, value ? value : "true"));
   return json_object_set_new(job->typed, option->name, json_true()) ? out_of_memory() : MINNOW_OK;

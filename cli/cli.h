@@ -139,6 +139,8 @@ size_t input_count(const minnow_model *model);
 size_t last_layer(const minnow_model *model);
 /* NULL if it has none. */
 const char *target_name(const minnow_model *model, size_t index);
+/* A list of them; NULL if none has a name. */
+json_t *target_names_json(const minnow_model *model);
 Namer class_label, input_label, target_label;
 /* The width of a table's column for these names. */
 int widest(const minnow_model *model, size_t count, Namer *name, int least);
@@ -183,7 +185,7 @@ void progress_draw(const char *title, double fraction);
 void progress_clear(void);
 
 /* signals.c */
-/* From now on SIGINT and SIGTERM end the process at once, with status 128 + the signal. */
+/* From now on SIGINT, SIGTERM and SIGHUP end the process at once, with status 128 + the signal. */
 void signals_catch(void);
 /* From now on they are only recorded, so that the command can save or tidy its work. */
 void signals_defer(void);

@@ -8,20 +8,16 @@ enum { TEXT_TARGETS = 30 };
 
 static json_t *with_fits(json_t *event, const minnow_model *model,
                          const minnow_evaluation *evaluation) {
-  json_t *rmse = json_array(), *r2 = json_array(), *names = json_array();
-  bool named = false;
+  json_t *rmse = json_array(), *r2 = json_array();
   const minnow_fit *fit;
   for (size_t i = 0; (fit = minnow_evaluation_fit(evaluation, i)); i++) {
-    const char *name = target_name(model, i);
-    named |= name != NULL;
-    names = with_item(names, name ? text_json(name) : json_null());
     rmse = with_item(rmse, real_json(fit->rmse, SCORE_DIGITS));
     r2 = with_item(r2, real_json(fit->r2, SCORE_DIGITS));
   }
   event = with_key(event, "r2", real_json(minnow_evaluation_r2(evaluation), SCORE_DIGITS));
-  if (named)
-    event = with_key(event, "targets", json_incref(names));
-  json_decref(names);
+  json_t *names = target_names_json(model);
+  if (names)
+    event = with_key(event, "targets", names);
   return with_key(with_key(event, "rmse_by_target", rmse), "r2_by_target", r2);
 }
 

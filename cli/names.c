@@ -27,6 +27,20 @@ const char *target_name(const minnow_model *model, size_t index) {
   return target ? target->name : NULL;
 }
 
+json_t *target_names_json(const minnow_model *model) {
+  json_t *names = json_array();
+  bool named = false;
+  for (size_t i = 0; minnow_model_target(model, i); i++) {
+    const char *name = target_name(model, i);
+    named |= name != NULL;
+    names = with_item(names, name ? text_json(name) : json_null());
+  }
+  if (named)
+    return names;
+  json_decref(names);
+  return NULL;
+}
+
 static Label column_label(const minnow_column *column, size_t index, int width) {
   char number[32];
   snprintf(number, sizeof number, column ? "column %zu" : "%zu", column ? column->position : index);

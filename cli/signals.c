@@ -1,4 +1,5 @@
-/* SIGINT and SIGTERM: an immediate exit while there is nothing to lose, an orderly stop after. */
+/* SIGINT, SIGTERM, SIGHUP: an immediate exit while there is nothing to lose, an orderly stop after.
+ */
 #include "cli.h"
 
 #include <semaphore.h>
@@ -30,6 +31,9 @@ void signals_catch(void) {
   sigemptyset(&action.sa_mask);
   sigaction(SIGINT, &action, NULL);
   sigaction(SIGTERM, &action, NULL);
+  struct sigaction hangup; /* which nohup has ignored */
+  if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+    sigaction(SIGHUP, &action, NULL);
   /* Past a limit on file size the write then fails, and is reported and tidied like any other. */
   signal(SIGXFSZ, SIG_IGN);
 }

@@ -316,7 +316,7 @@ static void a_checkpoint_is_for_one_job_that_may_go_farther(void **state) {
   minnow_data_free(data);
 }
 
-/* 24 rows are held out, and an epoch has 4 steps. */
+/* 30 rows are held out, and an epoch has 4 steps. */
 static void the_default_rule_can_be_stated(void **state) {
   (void)state;
   static Watch usual, stated;
@@ -325,7 +325,7 @@ static void the_default_rule_can_be_stated(void **state) {
   assert_ok(train(model, data, &usual, 0));
   minnow_model_free(model);
   const char *const *rule =
-      SETTINGS("validation", "0.1", "patience", "100", "min-gain", "0.004166666666666667");
+      SETTINGS("validation", "0.125", "patience", "100", "min-gain", "0.0033333333333333335");
   model = create(data, rule);
   assert_ok(train(model, data, &stated, 0));
   minnow_model_free(model);

@@ -144,13 +144,14 @@ Status mn_encode(const minnow_model *model, const minnow_data *data, const doubl
   if (!status && encoder.unseen) {
     const Field *field = &data->schema.inputs[encoder.unseen_column];
     char message[MESSAGE_SIZE];
-    snprintf(message, sizeof message,
-             "%zu cell%s of %s %s a category that matches none in the training rows, or more than "
-             "one, such as \"%s\" in %s; such a cell sets none of its column's inputs",
-             encoder.unseen, encoder.unseen == 1 ? "" : "s", mn_data_name(data),
-             encoder.unseen == 1 ? "holds" : "hold",
-             mn_excerpt(field->categories.names[encoder.unseen_category]).text,
-             mn_column_text(&field->about).text);
+    snprintf(
+        message, sizeof message,
+        "%zu cell%s of %s %s a category that matches none in the rows trained on, or more than "
+        "one, such as \"%s\" in %s; such a cell sets none of its column's inputs",
+        encoder.unseen, encoder.unseen == 1 ? "" : "s", mn_data_name(data),
+        encoder.unseen == 1 ? "holds" : "hold",
+        mn_excerpt(field->categories.names[encoder.unseen_category]).text,
+        mn_column_text(&field->about).text);
     mn_emit(&model->options,
             &(minnow_event){MINNOW_EVENT_NOTE, message, .topic = "unseen-categories",
                             .count = encoder.unseen});

@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "formulas/scalar.h"
 #include "train/encode.h"
+#include "train/range.h"
 #include "train/settings.h"
 #include "train/shape.h"
 
@@ -51,21 +52,6 @@ Status mn_engine_open_layer(Engine *engine, const minnow_model *model, size_t la
     return mn_engine_open(engine, model);
   TRY(describe_inputs(engine, model));
   return mn_walk_build_part(&engine->walk, &model->net, layer + 1);
-}
-
-/* Pixels that were divided by 255 already would be divided again. */
-static void warn_of_scaled_pixels(const Engine *engine, const minnow_data *data,
-                                  const Dataset *set) {
-  if (engine->model->scaling.divisor == 1 || data->element != MINNOW_FLOAT32 || data->pixels)
-    return;
-  float largest = 0;
-  for (size_t i = 0; i < set->rows * set->features && largest <= 1; i++)
-    largest = fmaxf(largest, ((const float *)set->inputs)[i]);
-  if (largest > 0 && largest <= 1)
-    mn_note(engine->options,
-            "no value of %s is above 1, but the model takes pixels from 0 to 255 and divides them "
-            "itself",
-            mn_data_name(data));
 }
 
 static Status add_weights(Engine *engine, const minnow_data *data, Truth *truth, Dataset *set) {
@@ -128,7 +114,7 @@ Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role) 
   Truth *truth = &engine->truths[engine->set_count];
   Dataset *set = &engine->sets[engine->set_count++];
   TRY(take_inputs(engine, data, set));
-  warn_of_scaled_pixels(engine, data, set);
+  mn_warn_of_other_scales(engine, data, set);
   engine->job.pass_rows = max_size(engine->job.pass_rows, data->rows);
   if (role == SET_PREDICTED)
     return MINNOW_OK;

@@ -96,6 +96,24 @@ static Levels find_levels(const float *targets, size_t width, const Holdout *hol
   return (Levels){fminf(first, second), fmaxf(first, second)};
 }
 
+/* One row that holds most of the variance is as a rule a total or a slip, and training chases it.
+ */
+static void warn_of_a_wild_target(const minnow_model *model, const minnow_data *data,
+                                  const float *targets, const Holdout *holdout) {
+  enum { FEWEST_ROWS = 20 };
+  const Scaling *scaling = &model->target_scaling;
+  size_t width = model->net.outputs;
+  double farthest = sqrt((double)holdout->training / 2); /* in deviations */
+  for (size_t at = 0; holdout->training >= FEWEST_ROWS && width == 1 && at < data->rows; at++)
+    if (fabs(targets[at] - *scaling->mean) > farthest * *scaling->deviation) {
+      mn_note(&model->options,
+              "the target of row %zu of %s lies so far from the others that it outweighs them all; "
+              "if it is a total or a slip, take it out",
+              at + 1, mn_data_name(data));
+      return;
+    }
+}
+
 static Status fit_targets(minnow_model *model, const minnow_data *data, const Holdout *holdout,
                           bool standard) {
   Truth truth = {0};
@@ -107,6 +125,8 @@ static Status fit_targets(minnow_model *model, const minnow_data *data, const Ho
                                output_shape(&model->net).channels);
   if (!status)
     leave_constants_alone(&model->target_scaling);
+  if (!status && standard)
+    warn_of_a_wild_target(model, data, truth.targets, holdout);
   mn_truth_release(&truth);
   return status;
 }

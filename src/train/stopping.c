@@ -1,15 +1,19 @@
 /* The rules of early stopping, and the defaults that docs/training.md gives. */
 #include "train/stopping.h"
 
+#include <math.h>
+
 enum {
   MAX_EPOCHS = 10000,
-  FEWEST_TO_SPLIT = 200, /* rows */
+  FEWEST_TO_SPLIT = 100, /* rows */
+  FEWEST_HELD_OUT = 30,  /* unless that is over MOST_SHARE */
   /* Progress comes with steps, so patience is about as many of them whatever the data's size. */
   PATIENT_STEPS = 1500,
   LEAST_PATIENCE = 5,
   MOST_PATIENCE = 100,
 };
 #define USUAL_SHARE 0.1
+#define MOST_SHARE 0.2
 /* A loss can creep down for ever. So minnow's own patience is renewed only by a gain of this much
  * in the log-likelihood of all the watched rows together, or for training rows of this much a row.
  */
@@ -23,7 +27,9 @@ static bool stops_early(const minnow_options *options) {
 double mn_validation_share(const minnow_options *options, size_t rows) {
   if (mn_option_given(options, OPTION_VALIDATION))
     return mn_option_real(options, OPTION_VALIDATION);
-  return stops_early(options) && rows >= FEWEST_TO_SPLIT ? USUAL_SHARE : 0;
+  if (!stops_early(options) || rows < FEWEST_TO_SPLIT)
+    return 0;
+  return fmin(fmax(FEWEST_HELD_OUT / (double)rows, USUAL_SHARE), MOST_SHARE);
 }
 
 Stopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, bool squared) {

@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 enum {
-  SMALLEST_IMAGE = 16, /* that gets convolutions unasked */
-  FEW_ROWS = 5000,     /* whose noise a second layer would fit before their targets */
+  SMALLEST_IMAGE = 16,   /* that gets convolutions unasked */
+  FEWEST_IN_A_CLASS = 5, /* rows, on average, for numbers to look like classes */
+  FEW_ROWS = 5000,       /* whose noise a second layer would fit before their targets */
 };
 
 static const char *default_layers(NetSpec spec, size_t rows) {
@@ -60,14 +61,25 @@ static Status name_outputs(minnow_model *model, const minnow_data *data, const N
 
 static Status classify(minnow_model *model, const Origin *origin, const char *layers, NetSpec spec,
                        const Names *found) {
+  const minnow_data *data = origin->data;
   if (!origin->file && found->count == 1)
-    return FAIL(MINNOW_BAD_DATA, "every row of %s has the label %s; a classifier needs two classes",
-                mn_data_name(origin->data), mn_excerpt(found->names[0]).text);
+    return FAIL(MINNOW_BAD_DATA,
+                "every row of %s has the label %s%s%s; a classifier needs two classes%s",
+                mn_data_name(data), mn_excerpt(found->names[0]).text, data->cells ? " in " : "",
+                data->cells ? minnow_data_target(data) : "",
+                data->cells ? ", so name another column with --target" : "");
+  double number;
+  if (!origin->file && found->count > 2 && found->count * FEWEST_IN_A_CLASS > data->rows &&
+      !mn_option_given(&model->options, OPTION_LOSS) && mn_parse_real(found->names[0], &number))
+    mn_note(
+        &model->options,
+        "%zu whole numbers in %zu rows are taken for classes; if they are amounts, use --loss mse",
+        found->count, data->rows);
   spec.outputs = spec.loss == LOSS_BINARY_CROSS_ENTROPY && found->count == 2 ? 1 : found->count;
   TRY(mn_model_shape(model, layers, spec));
   if (!found->count && spec.loss == LOSS_BINARY_CROSS_ENTROPY && model->net.outputs > 1)
     return MINNOW_OK; /* with no labels to say otherwise, each output is a target of its own */
-  TRY(name_outputs(model, origin->data, found));
+  TRY(name_outputs(model, data, found));
   const Layer *last = mn_net_last_activation(&model->net);
   if (spec.loss == LOSS_CROSS_ENTROPY && last && last->finish.activation == ACTIVATION_SIGMOID)
     mn_note(&model->options, "cross-entropy puts a softmax after the last sigmoid; leave the "

@@ -29,7 +29,7 @@ class Classifier(Case):
         for fact in '"kind"', f"3 classes ({', '.join(NAMES)})", "2 columns, 1 of text, as 4 n":
             self.assertIn(fact, opening)
         start = self.events("eval", "model", "train.csv")[0]
-        self.assertEqual((start["features"], start["target"]), (4, 'column "kind"'))
+        self.assertEqual((start["features"], start["targets"]), (4, ["kind"]))
         shown = self.minnow("show", "model").stdout
         self.assertRegex(shown, r"Target: +kind\n")
         self.assertRegex(shown, r"1  size +3 categories: k0, k1, k2\n +2  noise +numbers")

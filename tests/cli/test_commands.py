@@ -108,7 +108,6 @@ class Train(Case):
                 "parameters",
                 "layers",
                 "loss",
-                "target",
             },
         )
         self.assertEqual((start["rows"], start["parameters"]), (200, 37 * 16 + 17 * 3))

@@ -25,6 +25,42 @@ class Notes(Case):
         write_reals("scaled", 0x0D, "f", [b / 255 for b in Path(TEST_IMAGES).read_bytes()[16:]])
         self.assertIn("from 0 to 255", self.minnow("predict", "model", "scaled").stderr)
 
+    def test_inputs_in_other_units(self):
+        rows = [f"{i % 7},{i % 10}%,{i % 7 + i % 10}.5" for i in range(60)]
+        Path("train.csv").write_text("\n".join(["a,share,y", *rows]))
+        self.minnow("train", "train.csv", "--epochs", "1", "-o", "model")
+        for share, noted in (("12%", False), ("12", True)):
+            Path("new.csv").write_text(f"a,share\n3,{share}\n")
+            said = self.minnow("predict", "model", "new.csv").stderr
+            self.assertEqual('column "share" of new.csv lies far outside' in said, noted)
+
+    def test_targets_that_are_not_what_they_seem(self):
+        def said(targets, *words, **more):
+            lines = [f"{i % 7},{i % 3},{target}" for i, target in enumerate(targets)]
+            Path("t.csv").write_text("\n".join(["a,b,y", *lines]))
+            return self.minnow("train", "t.csv", "--epochs", "0", *words, **more).stderr
+
+        amounts = [i + 0.5 for i in range(40)]
+        self.assertNotIn("outweighs", said(amounts))
+        self.assertIn("row 41 of t.csv lies so far", said([*amounts, sum(amounts)]))
+        self.assertIn("if they are amounts", said(range(100, 1600, 100)))
+        self.assertNotIn("amounts", said([1, 2, 3] * 9))
+        self.assertRegex(said([0] * 9, status=3), 'label 0 in column "y".*--target')
+        self.assertIn("2 targets", said(amounts, "--target", "y", "--target", "b"))
+
+    def test_unseen_categories_are_counted_over_all_parts(self):
+        rows = [f"c{i % 900},{i % 2}" for i in range(3600)]
+        Path("train.csv").write_text("\n".join(["town,y", *rows]))
+        self.minnow("train", "train.csv", "--epochs", "0", "--layers", "dense", "-o", "model")
+        Path("new.csv").write_text("town\n" + "c1\nelsewhere\n" * 6000)
+        said = self.minnow("predict", "model", "new.csv").stderr
+        self.assertIn("in all, 6000 cells", said)
+        self.assertEqual(said.count("elsewhere"), 1)
+
+    def test_a_checkpoint_that_is_about_to_be_replaced(self):
+        self.assertNotIn("replaced", self.minnow(*TRAIN, "--checkpoint", "run").stderr)
+        self.assertIn("add --resume run", self.minnow(*TRAIN, "--checkpoint", "run").stderr)
+
     def test_digits_that_float32_drops(self):
         pixels = Path(IMAGES).read_bytes()[16:]
         write_reals("times", 0x0E, "d", [b + 1.7e9 * (i % 36 == 4) for i, b in enumerate(pixels)])

@@ -73,7 +73,7 @@ class Resume(Case):
         options = ("--optimizer", "sgd", "--momentum", "0.5", "--lr", "0.01", "--epochs", "2")
         self.assert_resumes("--layers", layers, *options, number=signal.SIGKILL)
 
-    def interrupt(self, *words, after=0):
+    def interrupt(self, *words, after=0, number=signal.SIGINT):
         with subprocess.Popen(
             [MINNOW, *words, "-o", "model"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         ) as child:
@@ -81,8 +81,16 @@ class Resume(Case):
             while not child.stderr.readline().startswith(b"Device:"):
                 self.assertIsNone(child.poll())
             time.sleep(after)
-            child.send_signal(signal.SIGINT)
-            self.assertEqual(child.wait(60), 130)
+            child.send_signal(number)
+            self.assertEqual(child.wait(60), 128 + number)
+
+    def test_a_closed_terminal(self):
+        if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+            self.addCleanup(
+                signal.signal, signal.SIGHUP, signal.signal(signal.SIGHUP, signal.SIG_DFL)
+            )
+        self.interrupt(*self.train, "--epochs", "1000", number=signal.SIGHUP)
+        self.assertIn("Checkpoint:", self.minnow("show", "model.interrupted").stdout)
 
     def test_a_long_step_is_given_up(self):
         """That step takes plain many seconds, and the checkpoint is from before it."""
