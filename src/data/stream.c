@@ -119,6 +119,13 @@ Status mn_stream_read_rest(Stream *file, uint8_t **bytes, size_t *size) {
   }
 }
 
+Status mn_stream_rewind(Stream *file) {
+  if (gzseek(file->handle, (z_off_t)file->head_size, SEEK_SET) < 0) /* the head is still held */
+    return BAD(file, " cannot be read again: %s", strerror(errno));
+  file->offset = 0;
+  return MINNOW_OK;
+}
+
 Status mn_stream_has_more(Stream *file, bool *more) {
   uint8_t byte;
   size_t got;

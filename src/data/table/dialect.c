@@ -7,6 +7,21 @@ static const Separator NONE = {'\n', '\n', false}, BLANKS = {' ', '\t', true};
 
 /* ---- The separator ---- */
 
+/* What a title counts for beside a row that does not fit. Titles are ordinary, but of two
+ * separators the one that needs fewer should win. */
+static const double WORDY_TITLE = 0.02, TITLES_PER_ROW_OVER_HEADER = 100;
+/* Enough to beat no separator at all, so that the refusal names the limit. */
+static const double TOO_WIDE_SCORE = 0.5;
+/* Blanks stand inside cells too, so they have to win by more. */
+static const double BLANKS_HANDICAP = 0.25;
+/* Only breaks a tie, where the comma is said to be the decimal mark. */
+static const double DECIMAL_COMMA_HANDICAP = 0.001;
+
+/* An index column has no name, so one word may be lacking. */
+static bool names_columns(const Sample *sample, const Line *line) {
+  return !line->numbers && line->words + 1 >= sample->width;
+}
+
 /* A point for lines of one width, one for cells that are not words, one for words with no other
  * separator in them, and one for a header over numbers. */
 static double score(const Sample *sample) {
@@ -16,10 +31,10 @@ static double score(const Sample *sample) {
     if (line->comment)
       continue;
     bool fit = line->count == sample->usual || (fits(sample, line) && !lines);
-    bool names = !lines && !line->numbers && !line->mixed && !line->glued &&
-                 line->words + 1 >= sample->width;
+    bool names = !lines && names_columns(sample, line) && !line->mixed && !line->glued;
     if (!lines && !fit) {
-      titles += line->numbers || line->glued ? 1 : 0.02; /* the former may well be rows */
+      bool may_be_row = line->numbers || line->glued;
+      titles += may_be_row ? 1 : WORDY_TITLE;
       continue;
     }
     lines++;
@@ -31,7 +46,9 @@ static double score(const Sample *sample) {
   }
   double cleanness = cells ? 2 - (words + mixed) / cells : 1;
   header &= numbers;
-  return lines ? fitting / (lines + (header ? titles / 100 : titles)) + cleanness + header : 0;
+  if (header)
+    titles /= TITLES_PER_ROW_OVER_HEADER;
+  return lines ? fitting / (lines + titles) + cleanness + header : 0;
 }
 
 static bool has_one_input(const Table *table) {
@@ -41,7 +58,7 @@ static bool has_one_input(const Table *table) {
 }
 
 static Status guess_separator(Table *table, Place start, Sample *sample, Separator *best) {
-  /* Likeliest first. Blanks stand inside cells too, so they have to win by more. */
+  /* Likeliest first. */
   const Separator candidates[] = {{'\t', '\t', false},
                                   {';', ';', false},
                                   {'|', '|', false},
@@ -55,16 +72,18 @@ static Status guess_separator(Table *table, Place start, Sample *sample, Separat
   for (size_t i = 0; i < COUNT(candidates); i++) {
     Separator separator = candidates[i];
     bool none = separator.one == NONE.one;
-    if (none ? !has_one_input(table)
-             : text->ended && !memchr(text->bytes, separator.one, text->size))
+    bool absent = text->ended && !memchr(text->bytes, separator.one, text->size);
+    if (none ? !has_one_input(table) : absent)
       continue;
     TRY(mn_sample_take(&table->records, start, separator, sample));
-    double points = sample->usual > 1 || none ? score(sample) : sample->too_wide ? 0.5 : 0;
+    double points = sample->usual > 1 || none ? score(sample)
+                    : sample->too_wide        ? TOO_WIDE_SCORE
+                                              : 0;
     if (!sample->count)
       return *best = separator, MINNOW_OK;
-    points -= is_blanks(separator) ? 0.25 : 0;
+    points -= is_blanks(separator) ? BLANKS_HANDICAP : 0;
     if (separator.one == ',' && mn_option_is(table->options, OPTION_DECIMAL, "comma"))
-      points -= 0.001;
+      points -= DECIMAL_COMMA_HANDICAP;
     if (points > highest)
       highest = points, *best = separator;
   }
@@ -99,22 +118,43 @@ static Status read_hint(Records *records, char *name) {
 
 /* ---- Where the table starts ---- */
 
-/* Whether a line is above the table, given whether a header is still to come. */
-static bool is_title(const Table *table, const Sample *sample, const Line *line, bool above) {
-  const Line *last = &sample->lines[sample->count - 1];
-  bool hash = *text_at(&table->records.text, line->start) == '#';
-  if (line->comment) /* numpy.savetxt writes its header so */
-    return above || !fits(sample, line) || !line->words || line[1].comment;
-  if (!line->count)
-    return above;
-  if (fits(sample, line)) /* a spreadsheet pads a title with separators */
-    return line->words && line->used < sample->width &&
-           (line->used == 1 ? above || last->starts_with_number : above && last->numbers);
-  if (line->count == 1 && line->words)
+/* numpy.savetxt writes its header as the last comment above the rows. */
+static bool is_commented_header(const Sample *sample, const Line *line) {
+  return fits(sample, line) && line->words && !line[1].comment;
+}
+
+/* A spreadsheet pads a title with separators, so that it has the width of a row. The last line
+ * stands for the rows: where they have numbers, a line that stops early after words is not one. */
+static bool is_padded_title(const Sample *sample, const Line *line, bool above_header) {
+  const Line *row = &sample->lines[sample->count - 1];
+  if (!line->words || line->used >= sample->width)
+    return false;
+  if (line->used == 1)
+    return above_header || row->starts_with_number;
+  return above_header && row->numbers;
+}
+
+/* Whether a line of another width is a sentence, and not a broken row or header. Blanks cut a
+ * sentence into any number of cells, and other separators into few. */
+static bool is_prose(const Sample *sample, const Line *line, Separator separator) {
+  bool wordy = line->words >= line->numbers, one_short = line->count + 1 == sample->width;
+  bool half_empty = 2 * line->used <= sample->width;
+  return wordy && !one_short && (is_blanks(separator) || half_empty);
+}
+
+/* Whether a line, which is not the last, is above the table. */
+static bool is_title(const Table *table, const Sample *sample, const Line *line,
+                     bool above_header) {
+  if (line->comment)
+    return above_header || !is_commented_header(sample, line);
+  if (!line->count) /* it has a loose quote */
+    return above_header;
+  if (fits(sample, line))
+    return is_padded_title(sample, line, above_header);
+  if (line->words && (line->count == 1 || above_header))
     return true;
-  return hash || (above && line->words) ||
-         (line->words >= line->numbers && line->count + 1 != sample->width &&
-          (is_blanks(table->records.separator) || 2 * line->used <= sample->width));
+  return *text_at(&table->records.text, line->start) == '#' ||
+         is_prose(sample, line, table->records.separator);
 }
 
 /* Whether the first cells of these lines could be R's row names: words or whole numbers, and each
@@ -137,14 +177,18 @@ static Status are_row_names(Records *records, const Line *line, const Line *end,
   return status;
 }
 
-/* The first line that could be a header, unless a full row comes before it; else the first of all.
- */
+/* One word and then an empty cell is likelier a title. */
+static bool may_be_header(const Sample *sample, const Line *line) {
+  size_t fewest_words = line->used < sample->width ? 2 : 1;
+  return names_columns(sample, line) && line->words >= fewest_words;
+}
+
+/* The first line that may be a header, unless a full row comes before it; else the first of all. */
 static const Line *find_header(const Sample *sample) {
   for (const Line *line = sample->lines; line < sample->lines + sample->count; line++) {
     if (line->comment || line->used > sample->width)
       continue;
-    if (!line->numbers && line->used + 1 >= sample->width && line->words + 1 >= sample->width &&
-        line->words > (line->used < sample->width))
+    if (may_be_header(sample, line))
       return line;
     if (line->used == sample->width)
       break;
@@ -152,16 +196,22 @@ static const Line *find_header(const Sample *sample) {
   return sample->lines;
 }
 
+/* R's header has no cell for the row names. A lone word below a title is just more of the title. */
+static bool may_be_short_header(const Sample *sample, const Line *line) {
+  bool only_names = !line->comment && !line->numbers && line->used == line->count;
+  bool lone_word_below_title = line->count <= 1 && line != sample->lines;
+  return only_names && line->count + 1 == sample->width && !lone_word_below_title;
+}
+
 static Status find_start(Table *table, const Sample *sample) {
-  const Line *first = sample->lines, *end = first + sample->count, *line = first;
-  const Line *header = find_header(sample);
+  const Line *line = sample->lines, *last = line + sample->count - 1, *header = find_header(sample);
   bool titled = false;
-  for (; line + 1 < end && is_title(table, sample, line, line < header); line++)
+  for (; line < last && is_title(table, sample, line, line < header); line++)
     titled |= !line->comment;
-  if (line + 1 < end && !line->comment && !line->numbers && line->count + 1 == sample->width &&
-      line->used == line->count && (line->count > 1 || line == first))
-    TRY(are_row_names(&table->records, line + 1, end, &table->unnamed_first));
-  if (line->count && !table->unnamed_first && !fits(sample, line) && line + 1 < end)
+  if (line < last && may_be_short_header(sample, line))
+    TRY(are_row_names(&table->records, line + 1, last + 1, &table->unnamed_first));
+  bool ragged = line->count && !fits(sample, line) && !table->unnamed_first;
+  if (line < last && ragged)
     return BAD(
         table->file,
         ", line %zu has %zu cell%s, but most lines have %zu; make them agree, or if line %zu "

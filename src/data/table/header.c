@@ -3,7 +3,17 @@
 
 #include <stdlib.h>
 
-enum { SAMPLE_CELLS = 1 << 18 };
+enum {
+  SAMPLE_CELLS = 1 << 18,
+  /* How many numbers in a row must count up by one, or rise, before that is no chance: */
+  SHORTEST_RUN = 2,   /* beside another sign of a header */
+  TELLING_RUN = 3,    /* to raise a doubt alone */
+  CONVINCING_RUN = 5, /* to settle it alone; numbers that only rise need this and another sign */
+  TELLING_RISE = 8,   /* for those to raise a doubt alone, as 1 in 40,320 random rows does */
+  /* The years that people head columns with: */
+  FIRST_YEAR = 1800,
+  LAST_YEAR = 2100,
+};
 
 /* A column's first cell, and what is below it. */
 typedef struct {
@@ -102,13 +112,17 @@ typedef struct {
   double start;
 } Findings;
 
+static bool is_numeric(const Below *below) {
+  return below->numbers > below->words;
+}
+
 static Findings weigh(const Evidence *evidence) {
   Findings found = {.counting = true, .rising = true};
   double previous = 0;
   for (size_t i = 0; i < evidence->first.count; i++) {
     Cell cell = cell_of(evidence->first.names[i]);
     const Below *below = &evidence->below[i];
-    bool numeric = below->numbers > below->words;
+    bool numeric = is_numeric(below);
     Number number;
     if (mn_cell_number(cell, POINT, &number) || mn_cell_number(cell, COMMA, &number)) {
       if (!found.numbers++)
@@ -129,19 +143,72 @@ static Findings weigh(const Evidence *evidence) {
   return found;
 }
 
-/* pandas numbers its columns from 0, and people head theirs with years. */
-static bool numbers_are_names(const Evidence *evidence, Findings found) {
-  bool from_zero = found.start == 0, years = found.start >= 1800 && found.start <= 2100;
-  bool unlike = found.numbers_over_words || (found.numbers >= 3 && found.fractions) ||
-                found.numbers >= 5 || (years && found.words_over_words) ||
-                !*evidence->first.names[0];
-  if (evidence->all_numerals)
-    return unlike || found.fractions || found.numbers >= 3;
-  return found.counting && (from_zero || years) && found.numbers >= 2 && !found.recurring &&
-         evidence->rows && unlike;
+typedef struct {
+  bool header, sure;
+} Guess;
+
+/* Words above words name their columns, unless they behave as values: come again or are missing.
+ * A model's only row is likelier one to predict from. */
+static Guess guess_from_words(const Table *table, const Evidence *evidence, Findings found) {
+  if (found.words_over_numbers)
+    return (Guess){.header = true, .sure = true};
+  if (!found.words_over_words || found.missing)
+    return (Guess){.header = false, .sure = true};
+  bool only_row = !evidence->rows;
+  return (Guess){.header = !found.recurring && !(only_row && table->schema), .sure = only_row};
 }
 
-static Status guess(Table *table, Evidence *evidence) {
+/* Whether the first row, with its numbers, differs in kind from the rows below. */
+static bool stands_out(const Evidence *evidence, Findings found, bool years) {
+  bool over_fractions = found.numbers >= TELLING_RUN && found.fractions;
+  bool beside_label = years && found.words_over_words; /* country,2019,2020 */
+  bool beside_index = !*evidence->first.names[0];
+  return found.numbers_over_words || over_fractions || beside_label || beside_index ||
+         found.numbers >= CONVINCING_RUN;
+}
+
+/* pandas numbers its columns from 0, and people head theirs with years. */
+static bool numbers_are_names(const Evidence *evidence, Findings found) {
+  bool years = found.start >= FIRST_YEAR && found.start <= LAST_YEAR;
+  if (evidence->all_numerals) /* the model's own names need less to back them */
+    return stands_out(evidence, found, years) || found.fractions || found.numbers >= TELLING_RUN;
+  bool run = found.counting && found.numbers >= SHORTEST_RUN && (found.start == 0 || years);
+  return run && evidence->rows && !found.recurring && stands_out(evidence, found, years);
+}
+
+static bool is_oddly_ordered(Findings found) {
+  if (found.counting)
+    return found.numbers >= (found.fractions ? SHORTEST_RUN : TELLING_RUN);
+  return found.rising && found.numbers >= TELLING_RISE;
+}
+
+static Guess guess_from_numbers(const Evidence *evidence, Findings found) {
+  if (numbers_are_names(evidence, found))
+    return (Guess){.header = true, .sure = false};
+  bool doubt = evidence->all_numerals || (evidence->rows && is_oddly_ordered(found));
+  return (Guess){.header = false, .sure = !doubt};
+}
+
+/* Of a row with both words and numbers above numbers: whether it is no mere row with a slip. */
+static bool mixture_is_names(const Evidence *evidence, Findings found) {
+  bool ordered = (found.counting && found.numbers >= SHORTEST_RUN) ||
+                 (found.rising && found.numbers >= CONVINCING_RUN);
+  return found.words_over_numbers > found.numbers || evidence->all_numerals || ordered;
+}
+
+static Status refuse_mixture(const Table *table, const Evidence *evidence) {
+  for (size_t i = 0;; i++) {
+    Cell cell = cell_of(evidence->first.names[i]);
+    if (!mn_cell_is_number(cell) && !mn_cell_is_missing(cell) && is_numeric(&evidence->below[i]))
+      return BAD(
+          table->file,
+          ", line %zu, column %zu: %s is not a number, though others in its row and column "
+          "are; correct it, or say whether the line names the columns with --header yes or no",
+          evidence->line, i + 1, mn_cell_text(cell).text);
+  }
+}
+
+static Status guess_header(Table *table, Evidence *evidence) {
   if (table->schema)
     TRY(ask_schema(table->schema, evidence));
   if (evidence->names || evidence->categories) {
@@ -150,35 +217,17 @@ static Status guess(Table *table, Evidence *evidence) {
   }
   TRY(look_below(table, evidence));
   Findings found = weigh(evidence);
-  bool sure;
-  if (!found.numbers) {
-    table->header =
-        found.words_over_numbers || (found.words_over_words && !found.recurring && !found.missing &&
-                                     (evidence->rows || !table->schema));
-    sure = found.words_over_numbers || !found.words_over_words || found.missing || !evidence->rows;
-  } else if (found.words_over_numbers) {
-    if (found.words_over_numbers <= found.numbers && !evidence->all_numerals &&
-        !(found.numbers >= 2 && found.counting) && !(found.numbers >= 5 && found.rising)) {
-      size_t i = 0;
-      while (mn_cell_is_number(cell_of(evidence->first.names[i])) ||
-             mn_cell_is_missing(cell_of(evidence->first.names[i])) ||
-             evidence->below[i].numbers <= evidence->below[i].words)
-        i++;
-      return BAD(
-          table->file,
-          ", line %zu, column %zu: %s is not a number, though others in its row and column "
-          "are; correct it, or say whether the line names the columns with --header yes or no",
-          evidence->line, i + 1, mn_cell_text(cell_of(evidence->first.names[i])).text);
-    }
-    table->header = true;
-    sure = false;
-  } else {
-    table->header = numbers_are_names(evidence, found);
-    bool suspect = found.counting ? found.numbers >= 3 || (found.numbers == 2 && found.fractions)
-                                  : found.rising && found.numbers >= 8;
-    sure = !table->header && !evidence->all_numerals && !(suspect && evidence->rows);
-  }
-  if (!sure)
+  Guess guess;
+  if (!found.numbers)
+    guess = guess_from_words(table, evidence, found);
+  else if (!found.words_over_numbers)
+    guess = guess_from_numbers(evidence, found);
+  else if (mixture_is_names(evidence, found))
+    guess = (Guess){.header = true, .sure = false};
+  else
+    return refuse_mixture(table, evidence);
+  table->header = guess.header;
+  if (!guess.sure)
     NOTE(table, ": line %zu is taken for %s; if it is %s, use --header %s", evidence->line,
          table->header ? "the names of the columns" : "data", table->header ? "data" : "a header",
          table->header ? "no" : "yes");
@@ -224,7 +273,7 @@ static Status read_header(Table *table, Evidence *evidence) {
     return mn_table_ragged(table, start.line, table->width - 1);
   table->header = table->unnamed_first || mn_option_is(table->options, OPTION_HEADER, "yes");
   if (!table->header && mn_option_is(table->options, OPTION_HEADER, "auto"))
-    TRY(guess(table, evidence));
+    TRY(guess_header(table, evidence));
   table->records.next = table->header ? second : start;
   return table->header ? name_columns(table, &evidence->first) : MINNOW_OK;
 }

@@ -5,7 +5,10 @@
 
 #include <stdlib.h>
 
-enum { PART_BYTES = 1 << 24, TRIAL_BYTES = 1 << 18 };
+enum {
+  STREAMED_BYTES = 1 << 24, /* of text, and of cells, in one part of a prediction */
+  TRIAL_BYTES = 1 << 18,    /* that the first guesses are made from */
+};
 
 Status mn_table_open(const TableRequest *request, Table **opened) {
   TRY(ALLOCATE(*opened, 1));
@@ -56,7 +59,7 @@ Status mn_table_read(Table *table, size_t most_rows, minnow_data *data) {
   TRY(mn_text_move(&table->records.text, table->start));
   if (table->guide && table->predicting && most_rows != SIZE_MAX) {
     size_t row_bytes = table->inputs.count * sizeof *table->cells + table->kept.count * 32;
-    TRY(settle(table, min_size(most_rows, divide_up(PART_BYTES, row_bytes)), PART_BYTES));
+    TRY(settle(table, min_size(most_rows, divide_up(STREAMED_BYTES, row_bytes)), STREAMED_BYTES));
   } else {
     TRY(settle(table, SAMPLE_ROWS, TRIAL_BYTES));
     if (!table->ended) {

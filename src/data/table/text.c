@@ -136,12 +136,10 @@ static void forget(Text *text, size_t count) {
 }
 
 static Status start_again(Text *text) {
-  Stream *file = text->file;
-  if (gzseek(file->handle, (z_off_t)file->head_size, SEEK_SET) < 0)
-    return BAD(file, " cannot be read again: %s", strerror(errno));
+  TRY(mn_stream_rewind(text->file));
   if (text->encoding)
     iconv(text->converter, NULL, NULL, NULL, NULL);
-  file->offset = text->first.offset = text->size = text->checked = text->waiting = 0;
+  text->first.offset = text->size = text->checked = text->waiting = 0;
   text->ended = false;
   return append_chunk(text);
 }
