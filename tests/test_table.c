@@ -48,7 +48,7 @@ static void cells_keep_what_they_hold(void **state) {
   (void)state;
   static const Reading cases[] = {
       {"a,y\n\"x,\"\"1\"\"\r\nz\",1\n5\" nail,2\n\"Big\" Jim,1\n", NULL,
-       "a > y | <x,\"1\"\nz> > <1> | <5\" nail> > <2> | <\"Big\" Jim> > <1>", NULL},
+       "a > y | <x,\"1\"\nz> > <1> | <5\" nail> > <2> | <\"Big\" Jim> > <1>", "lines 2 to 3"},
       {"a\tb\ty\n1\t\t0.5\n\t2\t1.5\n", NULL, "a b > y | 1 ? > 0.5 | ? 2 > 1.5", "2 input cells"},
       {"1\t\t0.5\n\t2\t1.5\n", NULL, "#1 #2 > #3 | 1 ? > 0.5 | ? 2 > 1.5", "2 input cells"},
       {"a;y\nSmith, J;1\nLee, K;2\n", NULL, "a > y | <Smith, J> > <1> | <Lee, K> > <2>", NULL},
@@ -65,6 +65,18 @@ static void cells_keep_what_they_hold(void **state) {
       {"a,y\n1,0\nna,0\nNaN,0\nn/A,0\nNULL,0\n?,0\n#N/A,0\n\"\",0\n1,NA\n", NULL,
        "a > y | 1 > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0>",
        "7 input cells are missing, and take the training mean\nt: 1 row has no target"},
+      {"a,b,y\n\",1,2\np,3,4\n\",5,6\nq,7,8\n", NULL,
+       "a b > y | <,1,2\np,3,4\n> 5 > <6> | <q> 7 > <8>",
+       "line 2, column \"a\": quotes make one row of lines 2 to 4"},
+      {"a,b,y\n1,p,2\n3,\",4\n5,\",6\n", NULL, "a b > y | 1 <p> > <2> | 3 <,4\n5,> > <6>",
+       "lines 3 to 4"},
+      {"a b y\n1 p 2\n3 \"q  4\n 5 r\" 6\n", NULL, "a b > y | 1 <p> > <2> | 3 <q  4\n 5 r> > <6>",
+       "lines 3 to 4"},
+      {"a,y\n\"High St\nLeeds, UK\",1\n", NULL, "a > y | <High St\nLeeds, UK> > <1>", NULL},
+      {"a,y\np,1\nTOTAL:,1\n,\n", NULL, "a > y | <p> > <1> | <TOTAL:> > <1>",
+       "line 3: the last row looks like a total"},
+      {",a,y\n0,p,1\n1,Sum,1\n", NULL, "a > y | <p> > <1> | <Sum> > <1>", "looks like a total"},
+      {"a,y\nTotal,1\np,1\n", NULL, "a > y | <Total> > <1> | <p> > <1>", NULL},
       {"a,y\ncaf\xe9,1\n", "encoding=windows-1252", "a > y | <café> > <1>", NULL},
   };
   check_readings(cases, COUNT(cases));
@@ -136,6 +148,10 @@ static void broken_tables_are_refused_with_their_place(void **state) {
       {"a,y\n1.5,0,1\n2.5,1,1\n", NULL, 3, "line 1 has 2 cells, but most lines have 3"},
       {"1,2\n3,4,5\n6,7,8\n", NULL, 3, "line 1 has 2 cells, but most lines have 3"},
       {"1,4O,5\n3,4,5\n6,7,8\n", NULL, 3, "line 1, column 2: \"4O\" is not a number"},
+      {"a,y\n1,2\n3,4\na,y\n5,6\n", NULL, 3, "line 4 repeats the header"},
+      {",a,y\n0,p,2\n\ufeff,\"a\",y\n0,q,6\n", NULL, 3, "line 3 repeats the header"},
+      {"a,y\np,q\na,y\n", "header=yes", 3, "line 3 repeats the header"},
+      {"a,y\n#f01,2\n#f01\n#f02,3\n", NULL, 3, "line 3, column \"y\": the row ends early"},
       {"a,y\n1,p\n2,\"q\n3,r\n", NULL, 3, "line 3, column 2: a quote is never closed"},
       {"a,y\n1,\"p\n2,\"q\"\n3,r\n", NULL, 3, "line 2, column 2: a quote is not closed"},
       {"a,y\np,1\ncaf\xe9,2\n", NULL, 3,

@@ -14,6 +14,11 @@ static void options_choose_the_columns(void **state) {
       {ABC, "text=a,c drop=2", "a > c | <1> > <0.5> | <2> > <1.5>", NULL},
       {"a,A,y\n1,2,3\n", "target=A", "a y > A | 1 3 > <2>", NULL},
       {"a,\"a, b\",c,d\n1,2,3,4\n", "target=A,_b,a", "c d > a, b a | 3 4 > 2 1", NULL},
+      {"Label,a,b\n1,2,3\n", NULL, "Label a > b | 1 2 > <3>",
+       "column \"b\" is taken for the target, being last; if column \"Label\" is meant, name it "
+       "with --target"},
+      {"Label,a,b\n1,2,3\n", "target=b", "Label a > b | 1 2 > <3>", NULL},
+      {"Label,a,b\n1,2,3\n", "drop=label", "a > b | 2 > <3>", NULL},
       {"x,1,2\n7,8,9\n", "header=yes target=1", "x 2 > 1 | 7 9 > <8>", "which is column 2"},
   };
   check_readings(readings, COUNT(readings));
@@ -88,6 +93,11 @@ static void inputs_of_no_use_are_left_out(void **state) {
       {30, "%zu,%zu,%zu\n", NULL, 2, "column \"a\" looks like a row number"},
       {30, "PC %zu,%zu,%zu\n7,0,0\n8,1,1\n", NULL, 2, "column \"a\" mixes numbers with words"},
       {9, "%zu kg,%zu,%zu\n", NULL, 2, "write them without their units"},
+      {30, "1%2$zu.03.20%1$02zu,%2$zu,%3$zu\n", NULL, 1, "it holds dates"},
+      {30, "1%2$zu.03.%1$02zu,%2$zu,%3$zu\n", NULL, 1, "it holds dates"},
+      {30, "%1$zu kg,1,%2$zu\n%1$zu kg,2,%3$zu\n", NULL, 2, "looks like numbers with a unit"},
+      {9, "-%zu m2,%zu,%zu\n", NULL, 2, "looks like numbers with a unit"},
+      {9, "1 20%zu kg,%zu,%zu\n", NULL, 2, "looks like numbers with a unit"},
       {1, "Red,%zu,%zu\nred,1,1\n", NULL, 2, "has both \"Red\" and \"red\""},
   };
   for (size_t i = 0; i < COUNT(cases); i++) {
@@ -104,6 +114,26 @@ static void inputs_of_no_use_are_left_out(void **state) {
   assert_ok(read_again(NULL));
   assert_int_equal(data->schema.inputs[0].categories.count, 2000);
   assert_true(data->cells[7999] == 1999);
+}
+
+static void addresses_and_versions_are_text(void **state) {
+  (void)state;
+  static const char *const forms[] = {"10.0.1.%", "10.10.10.1%", "192.168.100.1%", "10.0.%",
+                                      "v1.%",     "1.%-beta",    "1.%rc1",         "iOS 1.%"};
+  for (size_t i = 0; i < 2 * COUNT(forms); i++) {
+    const char *form = forms[i / 2], *hole = strchr(form, '%');
+    FILE *file = fopen("t", "w");
+    fputs("a;y\n", file);
+    for (int row = 0; row < 90; row++)
+      fprintf(file, "%.*s%d%s;0%c5\n", (int)(hole - form), form, 10 + row % 30, hole + 1,
+              ".,"[i % 2]);
+    fclose(file);
+    assert_ok(read_again(NULL));
+    assert_int_equal(data->schema.inputs[0].categories.count, 30);
+    assert_true(data->targets[0] == 0.5);
+  }
+  assert_ok(read_table("a;y\n1.200.100.200;1\n1.200.300.400;2\n", NULL));
+  assert_string_equal(shown(), "a > y | 1200100200 > <1> | 1200300400 > <2>");
 }
 
 static void make_model(const char *text, const char *settings) {
@@ -129,7 +159,7 @@ static void a_model_finds_its_columns(void **state) {
       {"30,AB1\n41,007\n", NULL, "age zip | 30 <AB1> | 41 <007>", NULL},
       {"NA,XY9\n", NULL, "age zip | ? <XY9>", "1 input cell"},
       {"30,\n", NULL, "age zip | 30 ?", "1 input cell"},
-      {"age,zip\nNA,\n,\n", NULL, "age zip | ? ?", "1 line is of nothing but separators"},
+      {"age,zip\nNA,\n,\n", NULL, "age zip | ? ?", "1 line of only separators at the end gets no"},
       {"id,age,zip\n\" 0,\"\"1\",30,007\nNA,41,AB1\n", "keep=ID,2",
        "age zip | 30 <007> id= 0,\"1 age=30 | 41 <AB1> id=NA age=41", NULL},
   };
@@ -154,6 +184,42 @@ static void a_model_finds_its_columns(void **state) {
   };
   check_readings(evaluated, COUNT(evaluated));
   assert_fails(read_table("zip,age\nA,1\n", NULL), 3, "lacks column \"kind\", which is a target");
+}
+
+static void prediction_drops_no_row_in_silence(void **state) {
+  (void)state;
+  make_model("c,x,y\n#f01,1,p\n#f02,2,q\n", NULL);
+  static const Reading cases[] = {
+      {"c,x\n,\n#f01,2\n,\n\n\"\",\"\"\n#f02,3\n,\n,\n", NULL,
+       "c x | ? ? | <#f01> 2 | ? ? | ? ? | <#f02> 3",
+       "2 lines of only separators at the end get no"},
+      {",\n#f01,2\n", NULL, "c x | ? ? | <#f01> 2", "2 input cells"},
+      {"c,x,id\n,\n#f01,2,7\n", "keep=id", "c x | ? ? id= | <#f01> 2 id=7", "2 input cells"},
+      {"c,x\n#f01,2\n\n# so far\n#f02,3\n", NULL, "c x | <#f01> 2 | <#f02> 3", "1 comment line"},
+      {"c x\n#f01 2\n \n#f02 3\n", NULL, "c x | <#f01> 2 | <#f02> 3", "1 blank line"},
+  };
+  check_readings(cases, COUNT(cases));
+  assert_fails(read_table("c,x\n#f01,2\n#f01\n#f02,3\n", NULL), 3,
+               "line 3, column \"x\": the row ends");
+  make_model("x,y\n1,p\n2,q\n", NULL);
+  static const Reading narrow[] = {
+      {"x\n1\n\n\n2\n\n", NULL, "x | 1 | 2", "2 blank lines among the rows get no prediction"},
+      {"x\n1\n2\n\n", NULL, "x | 1 | 2", NULL},
+      {"\"\"\n1\n\"\"\n", NULL, "x | ? | 1 | ?", "2 input cells"},
+  };
+  check_readings(narrow, COUNT(narrow));
+}
+
+static void doubtful_matches_name_the_way_out(void **state) {
+  (void)state;
+  make_model("id,x1,x2,y\n1,2,3,p\n4,5,6,q\n", "drop=id");
+  static const Reading cases[] = {
+      {"7,5,9\n", NULL, "x1 x2 | 5 9", "the model's inputs with the target, use --drop 3"},
+      {"7,5,9\n", "drop=3", "x1 x2 | 7 5", NULL},
+  };
+  check_readings(cases, COUNT(cases));
+  assert_fails(read_table("X2,y\n1,p\n", NULL), 3, "an input of the model; add it");
+  assert_fails(read_table("x2,x_1\n1,2\n", NULL), 3, "did you mean \"x_1\"");
 }
 
 static void small_and_nameless_models_find_theirs(void **state) {
@@ -187,7 +253,10 @@ static void a_model_of_arrays_takes_numbers_by_position(void **state) {
   purpose = MINNOW_FOR_PREDICTION;
   static const Reading cases[] = {
       {"5,3\n", NULL, "#1 #2 | 5 3", NULL},
-      {"a,b,y\n5,3,\n", NULL, "a b | 5 3", NULL},
+      {"a,b,y\n5,3,\n", NULL, "a b | 5 3", "column \"y\" is taken for the target"},
+      {"label,a,b\n1,5,3\n", NULL, "label a | 1 5",
+       "if column \"label\" is meant, name it with --target"},
+      {"label,a,b\n1,5,3\n", "target=label", "a b | 5 3", NULL},
       {"id,a,b\nx,5,3\n", "keep=id", "a b | 5 3 id=x", NULL},
   };
   check_readings(cases, COUNT(cases));
@@ -234,7 +303,10 @@ int main(void) {
       table_test(options_choose_the_columns),
       table_test(targets_are_classes_or_values),
       table_test(inputs_of_no_use_are_left_out),
+      table_test(addresses_and_versions_are_text),
+      table_test(prediction_drops_no_row_in_silence),
       table_test(a_model_finds_its_columns),
+      table_test(doubtful_matches_name_the_way_out),
       table_test(small_and_nameless_models_find_theirs),
       table_test(a_model_of_arrays_takes_numbers_by_position),
       table_test(prediction_comes_in_parts),

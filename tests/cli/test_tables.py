@@ -98,6 +98,14 @@ class Tables(Case):
         with open("long") as file:
             self.assertEqual(self.tensors("-", *options, stdin=file), wanted)
 
+    def test_predictions_line_up_after_a_long_gap(self):
+        self.tensors("t.csv")
+        gap = 150000  # lines of separators that fill more than the text's window
+        Path("gaps").write_text("id,mass,home town,count\n" + ",,,\n" * gap + "z,1,x,2\n,,,\n")
+        rows = self.predictions("m", "gaps", "--keep", "id")
+        self.assertEqual(len(rows), 1 + gap + 1)
+        self.assertIn("z", rows[-1])
+
     def test_refusals_name_the_place_and_the_cure(self):
         for status, message, text, *options in [
             (3, 'line 42, column "mass": "4O" is not a number.*--text or --drop', "4O,x,1,cat"),

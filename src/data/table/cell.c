@@ -85,7 +85,7 @@ static size_t take_groups(Rest *rest, Mark mark, uint64_t *digits, size_t *other
     count += group;
     if (group == 3)
       *rest = next, *digits = value, *other_marks = marks, taken = count;
-    else if (group != 2 || !marks)
+    else if (group != 2 || !marks || mark != POINT) /* 10.20.300 is no number */
       return taken;
   }
 }
@@ -103,13 +103,7 @@ static bool take_exponent(Rest *rest, long *exponent) {
 }
 
 static inline bool is_word(Rest rest, const char *word) {
-  size_t length = (size_t)(rest.end - rest.at);
-  if (length != strlen(word))
-    return false;
-  for (size_t i = 0; i < length; i++) /* strncasecmp would follow the locale */
-    if (rest.at[i] + (rest.at[i] >= 'A' && rest.at[i] <= 'Z' ? 'a' - 'A' : 0) != word[i])
-      return false;
-  return true;
+  return is_spelled((Cell){rest.at, .length = (uint32_t)(rest.end - rest.at)}, word);
 }
 
 bool mn_cell_number(Cell cell, Mark mark, Number *number) {

@@ -48,6 +48,23 @@ static inline Cell cell_of(const char *text) {
   return (Cell){text, .length = (uint32_t)strlen(text)};
 }
 
+static inline bool has_text(Cell cell, const char *text) {
+  for (size_t i = 0; i < cell.length; i++)
+    if (cell.text[i] != text[i])
+      return false;
+  return !text[cell.length];
+}
+
+/* Whether it is the lower-case `word`, in any letter case. */
+static inline bool is_spelled(Cell cell, const char *word) {
+  if (cell.length != strlen(word))
+    return false;
+  for (size_t i = 0; i < cell.length; i++) /* strncasecmp would follow the locale */
+    if (cell.text[i] + (cell.text[i] >= 'A' && cell.text[i] <= 'Z' ? 'a' - 'A' : 0) != word[i])
+      return false;
+  return true;
+}
+
 #define EACH_BYTE(byte) (0x0101010101010101ULL * (uint8_t)(byte))
 
 /* The first is the lowest. */

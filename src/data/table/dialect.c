@@ -221,6 +221,7 @@ static Status find_start(Table *table, const Sample *sample) {
     NOTE(table, ": the table starts on line %zu; what is above it is taken for a title",
          line->start.line);
   table->records.next = line->start;
+  table->top = titled || line->comment ? line->start : line->top; /* a title has its margin */
   return MINNOW_OK;
 }
 

@@ -17,14 +17,15 @@ enum {
 
 /* A column's first cell, and what is below it. */
 typedef struct {
-  size_t numbers, words;
-  bool recurs, fractions;
+  size_t numbers, words, recurrences;
+  bool fractions;
 } Below;
 
 typedef struct {
-  Names first;  /* [width] */
-  Below *below; /* [width] */
-  size_t rows;  /* below the first */
+  const Names *first; /* the table's */
+  Below *below;       /* [width] */
+  size_t rows;        /* below the first */
+  size_t copies;      /* of the first, among them */
   size_t line;
   /* Of the schema's, those that are in the first row: */
   size_t names, numerals; /* of columns, that are words or else numbers */
@@ -55,17 +56,17 @@ static Status look_below(Table *table, Evidence *evidence) {
     if (!records->used || records->count < table->width)
       continue;
     evidence->rows++;
+    evidence->copies += repeats_first_row(table);
     for (size_t i = 0; i < table->width; i++) {
       Cell cell = trimmed(records->cells[i]);
       Below *below = &evidence->below[i];
-      const char *first = evidence->first.names[i];
       Number number;
       if (mn_cell_number(cell, POINT, &number) || mn_cell_number(cell, COMMA, &number)) {
         below->numbers++;
         below->fractions |= number.proof != PROVES_NOTHING;
       } else if (!mn_cell_is_missing(cell)) {
         below->words++;
-        below->recurs |= !strncmp(first, cell.text, cell.length) && !first[cell.length];
+        below->recurrences += has_text(cell, table->first.names[i]);
       }
     }
   }
@@ -74,7 +75,7 @@ static Status look_below(Table *table, Evidence *evidence) {
 
 /* Counts what the first row has of the schema. */
 static Status ask_schema(const Schema *schema, Evidence *evidence) {
-  const Names *first = &evidence->first;
+  const Names *first = evidence->first;
   Names wanted = {0};
   NameSet cells = {0};
   int32_t *places = NULL, index;
@@ -119,8 +120,8 @@ static bool is_numeric(const Below *below) {
 static Findings weigh(const Evidence *evidence) {
   Findings found = {.counting = true, .rising = true};
   double previous = 0;
-  for (size_t i = 0; i < evidence->first.count; i++) {
-    Cell cell = cell_of(evidence->first.names[i]);
+  for (size_t i = 0; i < evidence->first->count; i++) {
+    Cell cell = cell_of(evidence->first->names[i]);
     const Below *below = &evidence->below[i];
     bool numeric = is_numeric(below);
     Number number;
@@ -135,8 +136,9 @@ static Findings weigh(const Evidence *evidence) {
     } else if (mn_cell_is_missing(cell)) {
       found.missing += cell.length || (i && numeric);
     } else {
-      found.recurring += below->recurs;
-      found.words_over_numbers += numeric && !below->recurs;
+      found.recurring += below->recurrences > 0;
+      /* Files that were joined repeat their header whole. */
+      found.words_over_numbers += numeric && below->recurrences == evidence->copies;
       found.words_over_words += !numeric;
     }
   }
@@ -162,7 +164,7 @@ static Guess guess_from_words(const Table *table, const Evidence *evidence, Find
 static bool stands_out(const Evidence *evidence, Findings found, bool years) {
   bool over_fractions = found.numbers >= TELLING_RUN && found.fractions;
   bool beside_label = years && found.words_over_words; /* country,2019,2020 */
-  bool beside_index = !*evidence->first.names[0];
+  bool beside_index = !*evidence->first->names[0];
   return found.numbers_over_words || over_fractions || beside_label || beside_index ||
          found.numbers >= CONVINCING_RUN;
 }
@@ -198,7 +200,7 @@ static bool mixture_is_names(const Evidence *evidence, Findings found) {
 
 static Status refuse_mixture(const Table *table, const Evidence *evidence) {
   for (size_t i = 0;; i++) {
-    Cell cell = cell_of(evidence->first.names[i]);
+    Cell cell = cell_of(evidence->first->names[i]);
     if (!mn_cell_is_number(cell) && !mn_cell_is_missing(cell) && is_numeric(&evidence->below[i]))
       return BAD(
           table->file,
@@ -267,24 +269,23 @@ static Status name_columns(Table *table, const Names *first) {
 static Status read_header(Table *table, Evidence *evidence) {
   Place start = table->records.next;
   evidence->line = start.line;
-  TRY(copy_first_row(table, &evidence->first));
+  TRY(copy_first_row(table, &table->first));
   Place second = table->records.next;
   if (table->unnamed_first && mn_option_is(table->options, OPTION_HEADER, "no"))
     return mn_table_ragged(table, start.line, table->width - 1);
   table->header = table->unnamed_first || mn_option_is(table->options, OPTION_HEADER, "yes");
   if (!table->header && mn_option_is(table->options, OPTION_HEADER, "auto"))
     TRY(guess_header(table, evidence));
-  table->records.next = table->header ? second : start;
-  return table->header ? name_columns(table, &evidence->first) : MINNOW_OK;
+  table->records.next = table->header ? second : table->top;
+  return table->header ? name_columns(table, evidence->first) : MINNOW_OK;
 }
 
 Status mn_table_read_header(Table *table) {
   TRY(ALLOCATE(table->columns, table->width + table->spare));
   for (size_t i = 0; i < table->width + table->spare; i++)
     table->columns[i].about.position = i + 1;
-  Evidence evidence = {0};
+  Evidence evidence = {.first = &table->first};
   Status status = read_header(table, &evidence);
-  mn_names_release(&evidence.first);
   free(evidence.below);
   return status;
 }

@@ -12,6 +12,8 @@ static bool holds_text(const Tally *tally) {
   size_t fractions = (size_t)tally->proofs[POINT] + tally->proofs[COMMA] + tally->doubts[POINT] +
                      tally->doubts[COMMA];
   bool measured = 2 * fractions > tally->numbers;
+  if (tally->addresses && tally->addresses == tally->numbers)
+    return true;
   if (tally->words > tally->numbers)
     return !(measured && tally->numbers >= MANY && tally->distinct_words <= 2);
   return !measured && tally->distinct_words >= MANY && tally->words >= tally->numbers / OFTEN;

@@ -6,14 +6,57 @@
 
 /* ---- By name ---- */
 
+/* Sets *places, for free() even after a failure, to where each field is among the table's names. */
+static Status match_fields(const Table *table, const Field *fields, size_t count,
+                           int32_t **places) {
+  Names wanted = {.count = count};
+  TRY(ALLOCATE(*places, count));
+  TRY(ALLOCATE(wanted.names, count));
+  for (size_t i = 0; i < count; i++)
+    wanted.names[i] = (char *)(fields[i].about.name ? fields[i].about.name : "");
+  Status status = mn_names_match(&table->names.list, &wanted, *places);
+  free(wanted.names);
+  return status;
+}
+
+static Status strike_out(const Table *table, const Field *fields, size_t count,
+                         const char **names) {
+  int32_t *places = NULL;
+  Status status = match_fields(table, fields, count, &places);
+  for (size_t i = 0; !status && i < count; i++)
+    if (places[i] >= 0)
+      names[places[i]] = NULL;
+  free(places);
+  return status;
+}
+
+/* Only a column that the model has no other use for can be a misspelling. */
+static Status suggest(const Table *table, const char *name, Phrase *hint) {
+  const Schema *schema = table->schema;
+  const Names *all = &table->names.list;
+  const char **unused;
+  TRY(ALLOCATE(unused, all->count));
+  for (size_t i = 0; i < all->count; i++)
+    unused[i] = all->names[i];
+  Status status = strike_out(table, schema->inputs, schema->input_count, unused);
+  if (!status)
+    status = strike_out(table, schema->targets, schema->target_count, unused);
+  size_t count = 0;
+  for (size_t i = 0; i < all->count; i++)
+    if (unused[i])
+      unused[count++] = unused[i];
+  *hint = mn_did_you_mean(name, unused, count);
+  free(unused);
+  return status;
+}
+
 static Status refuse_name(const Table *table, const Field *field, int32_t place, bool target) {
-  const Names *names = &table->names.list;
   Phrase wanted = mn_column_text(&field->about), hint = {""};
   if (place == NAME_AMBIGUOUS)
     return BAD(table->file, " has several columns like %s; spell one of them exactly so",
                wanted.text);
   if (field->about.name)
-    hint = mn_did_you_mean(field->about.name, (const char *const *)names->names, names->count);
+    TRY(suggest(table, field->about.name, &hint));
   return BAD(table->file, " lacks %s, which is %s of the model%s", wanted.text,
              target ? "a target" : "an input",
              *hint.text ? hint.text
@@ -22,13 +65,8 @@ static Status refuse_name(const Table *table, const Field *field, int32_t place,
 }
 
 static Status find_named(Table *table, const Field *fields, size_t count, Selection *selection) {
-  Names wanted = {.count = count};
   int32_t *places = NULL;
-  Status status = ALLOCATE(wanted.names, count);
-  for (size_t i = 0; !status && i < count; i++)
-    wanted.names[i] = (char *)(fields[i].about.name ? fields[i].about.name : "");
-  if (!status && !(status = ALLOCATE(places, count)))
-    status = mn_names_match(&table->names.list, &wanted, places);
+  Status status = match_fields(table, fields, count, &places);
   for (size_t i = 0; !status && i < count; i++) {
     size_t column = places[i] >= 0 ? table->named[places[i]] : fields[i].about.position - 1;
     bool found = fields[i].about.name ? places[i] >= 0
@@ -37,7 +75,6 @@ static Status find_named(Table *table, const Field *fields, size_t count, Select
                    : refuse_name(table, &fields[i], places[i], selection == &table->targets);
   }
   free(places);
-  free(wanted.names);
   return status;
 }
 
@@ -77,6 +114,13 @@ static Layout layout_of(const Table *table, size_t count, bool other_target) {
                                                          : NO_LAYOUT;
 }
 
+static size_t count_before(const Field *fields, size_t count, size_t position) {
+  size_t before = 0;
+  for (size_t i = 0; i < count; i++)
+    before += fields[i].about.position < position;
+  return before;
+}
+
 /* Fills the inputs from the `open` columns, which are laid out so. Inputs are in their table's
  * order. */
 static Status lay_out(Table *table, const Selection *open, Layout layout) {
@@ -84,8 +128,8 @@ static Status lay_out(Table *table, const Selection *open, Layout layout) {
   table->inputs.count = 0;
   for (size_t i = 0; i < schema->input_count; i++) {
     size_t position = schema->inputs[i].about.position, place = position - 1;
-    for (size_t j = 0; layout == NO_TARGETS && j < schema->target_count; j++)
-      place -= schema->targets[j].about.position < position;
+    if (layout == NO_TARGETS)
+      place -= count_before(schema->targets, schema->target_count, position);
     place = layout == ONLY_INPUTS ? i : place;
     if (place >= open->count)
       return BAD(table->file, " lacks %s, which is an input of the model",
@@ -147,6 +191,18 @@ static Status refuse_width(const Table *table) {
              schema->columns, others);
 }
 
+/* The `open` columns are as many as the inputs and targets. Dropping the targets says they are. */
+static void note_other_layout(const Table *table, const Selection *open) {
+  const Schema *schema = table->schema;
+  size_t position = schema->targets->about.position;
+  size_t place = count_before(schema->inputs, schema->input_count, position) +
+                 count_before(schema->targets, schema->target_count, position);
+  NOTE(table,
+       ": its %zu columns are taken for the training table's without the target; if they are the "
+       "model's inputs with the target, use --drop %zu%s",
+       open->count, open->at[place] + 1, schema->target_count > 1 ? " with the other targets" : "");
+}
+
 /* Tries all the columns, then those that are not dropped, then those that no option names. */
 static Status find_placed(Table *table, const Selection *dropped, Selection *closed,
                           Selection *open) {
@@ -175,8 +231,7 @@ static Status find_placed(Table *table, const Selection *dropped, Selection *clo
                    "in --drop too, and if it is, --drop the target",
                    NAME_OF(kept));
   if (layout == NO_TARGETS && open->count == schema->input_count + schema->target_count)
-    NOTE(table, ": its %zu columns are taken for the training table's without the target",
-         open->count);
+    note_other_layout(table, open);
   for (size_t i = 0; !table->predicting && !other_target && i < schema->target_count; i++) {
     size_t place = schema->targets[i].about.position - 1;
     TRY(place < open->count ? mn_selection_add(&table->targets, open->at[place])

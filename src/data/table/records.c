@@ -9,10 +9,6 @@
   ((records)->flaw = (kind), BAD((records)->text.file, ", line %zu, column %zu: " format, line,    \
                                  (records)->count + 1, ##__VA_ARGS__))
 
-static inline bool separates(Separator separator, char letter) {
-  return letter == separator.one || letter == separator.other;
-}
-
 static inline bool ends_record(char letter) {
   return letter == '\n' || letter == '\r' || !letter;
 }

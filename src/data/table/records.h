@@ -10,6 +10,10 @@ typedef struct {
   bool runs;       /* several in a row count once, and not at all at the ends of a line */
 } Separator;
 
+static inline bool separates(Separator separator, char letter) {
+  return letter == separator.one || letter == separator.other;
+}
+
 typedef enum { FLAW_NONE, FLAW_QUOTE, FLAW_LONG_CELL, FLAW_TOO_WIDE } Flaw;
 
 typedef struct {

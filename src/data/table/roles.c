@@ -60,6 +60,25 @@ static Status count_default_targets(const Table *table, size_t free_columns, siz
              table->predicting ? "with or without" : "and needs", usual, plural(usual));
 }
 
+static bool is_named_as_target(const Column *column) {
+  Cell name = cell_of(column->about.name ? column->about.name : "");
+  return is_spelled(name, "label") || is_spelled(name, "target") || is_spelled(name, "class") ||
+         is_spelled(name, "y");
+}
+
+/* Says so where a header may have meant another: a model of arrays has no names to go by. */
+static void note_default_target(const Table *table) {
+  const Column *taken = column_at(table, &table->targets, 0), *rival = NULL;
+  for (size_t i = 0; !rival && i < table->inputs.count; i++)
+    if (is_named_as_target(column_at(table, &table->inputs, i)))
+      rival = column_at(table, &table->inputs, i);
+  if (rival || (table->guide && table->header))
+    NOTE(table, ": %s %s, being last; if %s is meant, name it with --target", NAME_OF(taken),
+         table->targets.count > 1 ? "and those after it are taken for the targets"
+                                  : "is taken for the target",
+         rival ? NAME_OF(rival) : "another");
+}
+
 static Status assign_freely(Table *table, const Selection *dropped) {
   TRY(select_option(table, OPTION_TARGET, false, &table->targets));
   if (!table->predicting)
@@ -86,6 +105,8 @@ static Status assign_freely(Table *table, const Selection *dropped) {
   if (!table->inputs.count)
     return BAD(table->file, " has no column left for an input%s",
                table->width > 1 ? "" : ": it has just one; if it has more, name their --separator");
+  if (count)
+    note_default_target(table);
   if (table->predicting)
     table->targets.count = 0;
   return give_role(table, &table->inputs, ROLE_INPUT);

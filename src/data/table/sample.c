@@ -52,7 +52,7 @@ static void find_width(Sample *sample) {
 Status mn_sample_take(Records *records, Place start, Separator separator, Sample *sample) {
   sample->count = sample->usual = sample->width = sample->too_wide = 0;
   records->separator = separator;
-  records->next = start;
+  Place top = records->next = start;
   for (size_t bytes = 0;
        sample->count < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || sample->count < FEWEST_LINES);) {
     TRY(mn_text_more(&records->text, text_after(&records->text, records->next) < 8));
@@ -61,6 +61,7 @@ Status mn_sample_take(Records *records, Place start, Separator separator, Sample
     Line line = {.comment = hashes && strchr(" \r\n", at[hashes]) && strncmp(at, "# of ", 5)};
     records->next.offset += line.comment ? hashes : 0;
     line.start = records->next;
+    line.top = top;
     Status status = mn_records_next(records);
     if (status && !records->flaw)
       return status;
@@ -76,6 +77,7 @@ Status mn_sample_take(Records *records, Place start, Separator separator, Sample
     if (line.comment && sample->count && sample->lines[sample->count - 1].comment)
       sample->count--; /* only the last of them can be a header */
     sample->lines[sample->count++] = line;
+    top = records->next;
     sample->too_wide = records->flaw == FLAW_TOO_WIDE;
     if (status && records->flaw != FLAW_QUOTE)
       break;

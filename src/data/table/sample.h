@@ -7,6 +7,7 @@
 /* A record that is not blank. One that could not be split has no cells. */
 typedef struct {
   Place start;
+  Place top;                  /* where the blank records just above it start */
   size_t count, used, filled; /* cells: all, up to the last that is not empty, and not empty */
   size_t numbers, words;
   size_t mixed; /* words that hold a loose quote or a likelier separator */

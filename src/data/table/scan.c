@@ -1,22 +1,9 @@
 /* One pass over a table's rows: stores each cell as its column is thought to be, and tallies what
  * it really is. */
 #include "data/table/state.h"
+#include "data/table/words.h"
 
 #include <math.h>
-
-Status mn_table_ragged(const Table *table, size_t line, size_t count) {
-  Separator separator = table->records.separator;
-  if (count < table->width)
-    return BAD(table->file,
-               ", line %zu, %s: the row ends early, with %zu of the %zu cells; write NA for a "
-               "missing cell, and remove any line that is not a row",
-               line, NAME_OF(&table->columns[count]), count, table->width);
-  return BAD(table->file,
-             ", line %zu, column %zu: the row goes on past the table's %zu column%s; put quotes "
-             "round a cell that holds the separator%s",
-             line, table->width + 1, table->width, plural(table->width),
-             separator.one == '\t' && !separator.runs ? ", or try --separator blanks" : "");
-}
 
 static inline void mark_first(Place *place, const Table *table) {
   if (!place->line)
@@ -54,6 +41,7 @@ static Status read_other(const Table *table, Column *column, Cell cell, double *
     return column->thinned && !is_drawn(cell) ? MINNOW_OK : spell(column, cell, true, value);
   }
   tally->numbers++;
+  tally->addresses += number.dressed && mn_is_address(cell);
   tally->proofs[!table->records.mark]++;
   return column->spelled ? spell(column, cell, false, value) : MINNOW_OK;
 }
@@ -84,6 +72,7 @@ static Status read_cell(const Table *table, Column *column, Cell cell, double *v
   count_number(table, tally, number.proof);
   if (number.dressed) {
     mark_first(&tally->dressed, table);
+    tally->addresses += mn_is_address(cell);
     tally->unit = tally->unit ? tally->unit : number.unit;
   }
   if (isinf((float)number.value) || (number.unit && number.unit != tally->unit))
@@ -142,6 +131,7 @@ static Status read_row(Table *table) {
     }
   }
   table->rows++;
+  table->last_row = table->records.start;
   return table->kept.count ? keep_cells(table) : MINNOW_OK;
 }
 
@@ -151,19 +141,9 @@ static void rewind_part(Table *table) {
     column->tally = (Tally){0};
   }
   mn_names_release(&table->kept_cells);
-  table->kept_room = table->rows = table->skipped = table->empty = 0;
+  table->kept_room = table->rows = table->skipped = 0;
+  table->passed = table->passed_before;
   table->records.next = table->start;
-}
-
-/* Blank lines and comments are no rows. In a table of one column, "" is a missing cell. */
-static bool is_row(const Table *table) {
-  const Records *records = &table->records;
-  const Cell *first = records->cells;
-  if (!records->used)
-    return table->width == 1 && first->quoted;
-  bool comment = records->count != table->width && first->length && !first->quoted &&
-                 *first->text == '#' && (records->count == 1 || strchr(" \t", first->text[1]));
-  return !comment;
 }
 
 Status mn_table_scan(Table *table, size_t most_rows, size_t most_bytes) {
@@ -171,15 +151,10 @@ Status mn_table_scan(Table *table, size_t most_rows, size_t most_bytes) {
   rewind_part(table);
   while (table->rows < most_rows &&
          (records->next.offset - table->start.offset < most_bytes || !table->rows)) {
-    TRY(mn_records_next(records));
-    if ((table->ended = !records->count))
+    TRY(mn_table_next_row(table));
+    if (table->ended)
       break;
-    if (!is_row(table))
-      table->empty += !records->used && records->count > 1;
-    else if (records->count < table->width || records->used > table->width)
-      return mn_table_ragged(table, records->start.line, records->count);
-    else
-      TRY(read_row(table));
+    TRY(read_row(table));
   }
   return MINNOW_OK;
 }

@@ -17,6 +17,7 @@ typedef enum { ROLE_FREE, ROLE_LEFT_OUT, ROLE_INPUT, ROLE_TARGET, ROLE_WEIGHT } 
 typedef struct {
   NameSet spellings; /* of its words, and if the column is `spelled` of its numbers too */
   uint32_t numbers, words, distinct_words;
+  uint32_t addresses;            /* numbers that are IP addresses too */
   uint32_t proofs[2], doubts[2]; /* for each Mark */
   uint8_t unit;
   Place stray; /* the first cell that a column of numbers could not hold */
@@ -32,6 +33,13 @@ typedef struct {
   bool thinned; /* it seems to hold ids, so only one in THINNING of its words is spelled */
   Tally tally;
 } Column;
+
+/* Lines that get no prediction, though they could be meant to. */
+typedef struct {
+  size_t padding; /* of only separators, after the last row */
+  size_t blank;   /* before a row, where a row with no values would look the same */
+  size_t comments;
+} Passed;
 
 /* Columns, by their index. */
 typedef struct {
@@ -50,6 +58,8 @@ struct Table {
   size_t spare;       /* of which there are this many */
   bool header;        /* the first row is one */
   bool unnamed_first; /* and it has no cell for the first column, as R writes it */
+  Place top;          /* where any empty lines just above the first row start */
+  Names first;        /* [width]: the cells of the first row */
   NameSet names;
   size_t *named;   /* [names.list.count]: each one's column */
   Column *columns; /* [width + spare] */
@@ -64,12 +74,20 @@ struct Table {
   double *cells; /* [rows][inputs.count] */
   double *truth; /* [rows][targets.count + weight.count] */
   Names kept_cells;
-  size_t skipped, empty; /* rows with no target, and rows of nothing but separators */
+  size_t skipped; /* rows with no target */
+  Place last_row;
+  Passed passed; /* in the parts before it too */
   bool ended;
 
   /* The parts before it: */
-  size_t rows_before, missing, empty_before;
-  bool dress_noted;
+  size_t rows_before, missing;
+  Passed passed_before;
+  bool dress_noted, quote_noted;
+  size_t total_line; /* of the last row, if that is headed as a total */
+
+  /* What looking ahead has shown, as offsets in the text: */
+  size_t row_ahead; /* a row starts here */
+  size_t padding;   /* none starts here or later; SIZE_MAX until that is known */
 };
 
 #define NOTE(table, format, ...)                                                                   \
@@ -80,6 +98,16 @@ struct Table {
 
 static inline Column *column_at(const Table *table, const Selection *selection, size_t index) {
   return &table->columns[selection->at[index]];
+}
+
+/* Of the last record, which is wide enough. */
+static inline bool repeats_first_row(const Table *table) {
+  for (size_t i = 0; i < table->width; i++) {
+    const Cell *cell = &table->records.cells[i];
+    if (!has_text(cell->quoted ? trimmed(*cell) : *cell, table->first.names[i]))
+      return false;
+  }
+  return true;
 }
 
 static inline const char *plural(size_t count) {
@@ -111,7 +139,9 @@ Status mn_table_select(Table *table, const char *option, const char *list, bool 
                        Selection *selection);
 /* match.c: fills the inputs, and unless predicting the targets, with the schema's. */
 Status mn_table_match(Table *table, const Selection *dropped);
-/* scan.c: the failure for a record of `count` cells. */
+/* rows.c: reads on to the next record that is a row, or else sets `ended`. */
+Status mn_table_next_row(Table *table);
+/* rows.c: the failure for a record of `count` cells. */
 Status mn_table_ragged(const Table *table, size_t line, size_t count);
 /* kinds.c: the classes that a spelled column of numbers stands for, with one for each value. Fills
  * places[spellings] with each one's class; *whole says whether all are integers. */

@@ -19,7 +19,7 @@ Status mn_table_open(const TableRequest *request, Table **opened) {
                    .guide = request->guide,
                    .schema = request->guide ? request->guide->schema : NULL,
                    .predicting = request->purpose == MINNOW_FOR_PREDICTION,
-
+                   .padding = SIZE_MAX,
                    .records.mark = mn_option_is(options, OPTION_DECIMAL, "comma") ? COMMA : POINT,
                    .mark_settled = !mn_option_is(options, OPTION_DECIMAL, "auto")};
   TRY(mn_text_open(&table->records.text, table->file, mn_option_text(options, OPTION_ENCODING)));
@@ -38,6 +38,13 @@ static Status settle(Table *table, size_t most_rows, size_t most_bytes) {
   return MINNOW_OK;
 }
 
+static void note_passed(const Table *table, size_t count, const char *what, const char *where,
+                        const char *cure) {
+  if (count)
+    NOTE(table, ": %zu %s%s%s get%s no prediction; %s", count, what, plural(count), where,
+         count == 1 ? "s" : "", cure);
+}
+
 static void note_totals(const Table *table) {
   if (table->missing)
     NOTE(table, ": %zu input cell%s missing, and take%s the training mean", table->missing,
@@ -45,11 +52,17 @@ static void note_totals(const Table *table) {
   if (table->skipped)
     NOTE(table, ": %zu row%s no target, and %s skipped", table->skipped,
          table->skipped == 1 ? " has" : "s have", table->skipped == 1 ? "is" : "are");
-  if (table->empty_before && table->predicting)
+  note_passed(table, table->passed.padding, "line", " of only separators at the end",
+              "write NA in a row to predict from no values");
+  note_passed(table, table->passed.blank, "blank line", " among the rows",
+              "write NA in a row to predict from no values");
+  note_passed(table, table->passed.comments, "comment line", " among the rows",
+              "a row that starts with # needs all its cells");
+  if (table->total_line)
     NOTE(table,
-         ": %zu line%s of nothing but separators taken for blank; write NA to have a row "
-         "predicted from no values",
-         table->empty_before, table->empty_before == 1 ? " is" : "s are");
+         ", line %zu: the last row looks like a total, but is read as a row; if it is a "
+         "total, remove it",
+         table->total_line);
 }
 
 Status mn_table_read(Table *table, size_t most_rows, minnow_data *data) {
@@ -73,7 +86,7 @@ Status mn_table_read(Table *table, size_t most_rows, minnow_data *data) {
     TRY(mn_table_fill(table, data));
   }
   table->rows_before += table->rows;
-  table->empty_before += table->empty;
+  table->passed_before = table->passed;
   if (table->ended)
     note_totals(table);
   return MINNOW_OK;
@@ -86,6 +99,7 @@ void mn_table_close(Table *table) {
     mn_name_set_release(&table->columns[i].tally.spellings);
   mn_records_close(&table->records);
   mn_name_set_release(&table->names);
+  mn_names_release(&table->first);
   mn_names_release(&table->kept_cells);
   free(table->named);
   free(table->columns);

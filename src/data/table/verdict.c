@@ -1,17 +1,23 @@
 /* Judges the columns of a part that has been read: refuses cells that would be misread, leaves out
  * inputs that nothing can be learnt from, and notes what was guessed. */
 #include "data/table/state.h"
+#include "data/table/words.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum { MOST_NOTES = 20 }; /* about single columns */
 
-static Status cell_at(Table *table, const Column *column, Place place, Cell *cell) {
+static Status read_again(Table *table, Place place) {
   Place next = table->records.next;
   table->records.next = place;
   TRY(mn_records_next(&table->records));
   table->records.next = next;
+  return MINNOW_OK;
+}
+
+static Status cell_at(Table *table, const Column *column, Place place, Cell *cell) {
+  TRY(read_again(table, place));
   bool whole = table->records.count >= table->width;
   *cell = whole ? trimmed(table->records.cells[column - table->columns]) : cell_of("");
   return whole ? MINNOW_OK : mn_text_changed(&table->records.text);
@@ -117,43 +123,6 @@ static bool is_nearly_unique(const Tally *tally) {
   return distinct > FEW_CLASSES ? 2 * distinct > filled : distinct >= 10 && distinct == filled;
 }
 
-static size_t month_size(const char *at) {
-  for (const char *month = "janfebmaraprmayjunjulaugsepoctnovdec"; *month; month += 3)
-    if (!strncasecmp(at, month, 3))
-      return 3 + strspn(at + 3, "abceghilmnoprstuy");
-  return 0;
-}
-
-/* Starts as 2024-12-31, 31.12.24, 31-Dec-2024 or December 31, 2024 do. */
-static bool is_date(const char *at) {
-  size_t digits = 0;
-  for (int part = 0; part < 3; part++) {
-    size_t size = strspn(at, "0123456789"), gap;
-    if (size ? size == 3 || size > 4 : !(size = month_size(at)))
-      return false;
-    digits += is_digit(*at) ? size : 2;
-    at += size + (gap = strspn(at + size, "-/., "));
-    if (part < 2 ? !gap : size < 2 && digits < 6)
-      return false;
-  }
-  return !*at || *at == 'T' || at[-1] == ' ';
-}
-
-/* One number with a word before or after it, as 12 kg and EUR 5.50 are. */
-static bool is_measure(const char *text) {
-  const char *start = text + strcspn(text, "0123456789");
-  const char *end = start + strspn(start, "0123456789.,");
-  return end > start && !strpbrk(end, "0123456789") &&
-         (start == text || strchr(" '<>~", start[-1]) ||
-          strcspn(start, ".,") < (size_t)(end - start));
-}
-
-static bool is_fine_measure(const char *text) {
-  const char *end = text + strcspn(text, "0123456789");
-  end += strspn(end, "0123456789");
-  return is_measure(text) && (*end == '.' || *end == ',') && is_digit(end[1]);
-}
-
 static bool most_are(const Names *names, bool (*test)(const char *)) {
   size_t count = min_size(names->count, SAMPLE_ROWS), passed = 0;
   for (size_t i = 0; i < count; i++)
@@ -161,12 +130,19 @@ static bool most_are(const Names *names, bool (*test)(const char *)) {
   return 4 * passed > 3 * count;
 }
 
+/* Of the likes of "Zone 1", a handful are ordinary categories. */
+static bool may_have_units(const Names *spellings) {
+  enum { HANDFUL = 5 };
+  return spellings->count && most_are(spellings, mn_is_measure) &&
+         (spellings->count > HANDFUL || strspn(*spellings->names, "+-0123456789"));
+}
+
 /* Numbers with units that minnow does not know would pass for categories or ids. */
 static Status judge_units(Table *table) {
   for (const Column *column = table->columns; column < table->columns + table->width; column++) {
     const Names *spellings = &column->tally.spellings.list;
     if (column->about.categorical && !column->fixed && spellings->count > FEW_CLASSES &&
-        most_are(spellings, is_fine_measure))
+        most_are(spellings, mn_is_fine_measure))
       return refuse_stray(table, column);
   }
   return MINNOW_OK;
@@ -193,20 +169,21 @@ static const char *judge_input(Table *table, size_t input) {
     return NULL;
   else if (!column->about.categorical)
     return counts_rows(table, input) ? "looks like a row number; if it is one, --drop it" : NULL;
-  else if (most_are(spellings, is_date))
+  else if (most_are(spellings, mn_is_date))
     fault = "is left out, as it holds dates; write them as numbers, or use --text for categories";
   else if (column->thinned || is_nearly_unique(tally))
-    fault = most_are(spellings, is_measure)
+    fault = most_are(spellings, mn_is_measure)
                 ? "is left out, as nearly all its text differs; if it holds numbers, write them "
                   "without their units"
                 : "is left out, as nearly all its text differs, like names or ids; --text keeps it";
   if (fault)
     return column->role = ROLE_LEFT_OUT, fault;
-  if (tally->numbers > tally->words / 10)
+  if (tally->numbers - tally->addresses > tally->words / 10)
     return "mixes numbers with words, so all are taken for categories; if the words stand for "
            "missing values, write NA";
-  if (most_are(spellings, is_measure) && (spellings->count > 5 || is_digit(**spellings->names)))
-    return "is taken for categories; if it holds numbers, write them without their units";
+  if (may_have_units(spellings))
+    return "looks like numbers with a unit, but is taken for categories; to use the numbers, "
+           "write them without their units";
   return NULL;
 }
 
@@ -241,9 +218,20 @@ static Status judge_target(const Table *table) {
     return BAD(table->file, " has no row with a value in %s%s", NAME_OF(column),
                table->targets.count > 1 ? " and the other targets" : "");
   if (column->about.categorical && !table->guide && !column->fixed &&
-      (column->tally.numbers || (column->tally.spellings.list.count > FEW_CLASSES &&
-                                 most_are(&column->tally.spellings.list, is_measure))))
+      (column->tally.numbers > column->tally.addresses ||
+       may_have_units(&column->tally.spellings.list)))
     NOTE(table, ": %s has words with its numbers, so it is taken for classes", NAME_OF(column));
+  return MINNOW_OK;
+}
+
+/* A row's heading is in its first cell, unless that is empty or an index. */
+static Status look_for_total(Table *table) {
+  const Records *records = &table->records;
+  TRY(read_again(table, table->last_row));
+  bool index = table->header && !table->columns->about.name;
+  size_t heading = records->used > 1 && (index || !records->cells->length);
+  bool total = records->used && mn_is_total(records->cells[heading]);
+  table->total_line = total ? table->last_row.line : 0;
   return MINNOW_OK;
 }
 
@@ -252,6 +240,7 @@ Status mn_table_judge(Table *table) {
     return BAD(table->file, " has no rows%s", table->header ? " below its header" : "");
   if (table->targets.count)
     TRY(judge_target(table));
+  TRY(look_for_total(table));
   TRY(judge_numbers(table));
   if (table->guide)
     return MINNOW_OK;
