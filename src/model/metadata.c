@@ -71,7 +71,7 @@ static size_t most_bytes_of(const Names *names) {
 
 static size_t most_bytes_of_fields(const Field *fields, size_t count) {
   size_t bytes = 0;
-  for (const Field *field = fields; field < fields + count; field++)
+  for (const Field *field = fields; count--; field++)
     bytes += 128 + 7 * (field->about.name ? strlen(field->about.name) : 0) +
              most_bytes_of(&field->categories) + most_bytes_of(&field->pooled);
   return bytes;
