@@ -88,7 +88,7 @@ void mn_run_tensors(const Run *run, bool best, const Net *net, RunTensors *tenso
   enum { FIGURES = sizeof(Record) / SCORE_COUNT / sizeof(float) };
   size_t epochs = (size_t)run->epochs;
   Group *group = tensors->groups;
-  for (size_t i = 0; i <= (size_t)run->rule; i++)
+  for (size_t i = 0; i < COUNT(prefixes) && i <= (size_t)run->rule; i++)
     *group++ =
         net_group(net, prefixes[i], run->state ? run->state + i * net->parameter_count : NULL);
   if (best)

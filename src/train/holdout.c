@@ -32,7 +32,7 @@ static void draw(Stratum *strata, const int32_t *labels, Key key, Holdout *holdo
   uint32_t *training = holdout->rows, *held = holdout->rows + holdout->training;
   for (uint32_t row = 0; row < holdout->training + holdout->held_out; row++) {
     Stratum *stratum = &strata[labels ? labels[row] : 0];
-    bool hold = random_bits(key, row) % stratum->rows-- < stratum->held;
+    bool hold = (random_bits(key, row) >> 32) * stratum->rows-- >> 32 < stratum->held;
     stratum->held -= hold;
     *(hold ? held++ : training++) = row;
   }

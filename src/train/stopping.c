@@ -5,8 +5,7 @@
 
 enum {
   MAX_EPOCHS = 10000,
-  FEWEST_TO_SPLIT = 100, /* rows */
-  FEWEST_HELD_OUT = 30,  /* unless that is over MOST_SHARE */
+  FEWEST_HELD_OUT = 30, /* fewer say too little about when to stop */
   /* Progress comes with steps, so patience is about as many of them whatever the data's size. */
   PATIENT_STEPS = 1500,
   LEAST_PATIENCE = 5,
@@ -27,9 +26,8 @@ static bool stops_early(const minnow_options *options) {
 double mn_validation_share(const minnow_options *options, size_t rows) {
   if (mn_option_given(options, OPTION_VALIDATION))
     return mn_option_real(options, OPTION_VALIDATION);
-  if (!stops_early(options) || rows < FEWEST_TO_SPLIT)
-    return 0;
-  return fmin(fmax(FEWEST_HELD_OUT / (double)rows, USUAL_SHARE), MOST_SHARE);
+  double share = fmax(FEWEST_HELD_OUT / (double)rows, USUAL_SHARE);
+  return stops_early(options) && share <= MOST_SHARE ? share : 0;
 }
 
 Stopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, bool squared) {

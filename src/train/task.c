@@ -8,14 +8,17 @@
 enum {
   SMALLEST_IMAGE = 16,   /* that gets convolutions unasked */
   FEWEST_IN_A_CLASS = 5, /* rows, on average, for numbers to look like classes */
-  FEW_ROWS = 5000,       /* whose noise a second layer would fit before their targets */
+  /* On fewer rows than these, a second layer fits the noise before the classes or targets. */
+  FEW_ROWS_OF_CLASSES = 1000,
+  FEW_ROWS = 5000,
 };
 
 static const char *default_layers(NetSpec spec, size_t rows) {
   if (min_size(spec.input.height, spec.input.width) >= SMALLEST_IMAGE)
     return "conv(16,3) relu maxpool(2) conv(32,3) relu maxpool(2) dense";
   if (spec.loss != LOSS_MSE)
-    return "dense(128) relu dense";
+    return rows < FEW_ROWS_OF_CLASSES ? "dense(128) relu dense"
+                                      : "dense(128) relu dense(128) relu dropout(0.2) dense";
   return rows < FEW_ROWS ? "dense(128) relu dropout(0.05) dense"
                          : "dense(64) silu dense(64) silu dense";
 }

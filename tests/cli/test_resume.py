@@ -46,17 +46,17 @@ class Resume(Case):
         for name in wanted:
             os.remove(name)
         places = []
-        for point in ((0, 0), (1, 0)):
+        for epoch in (0, 1):
+            point = max([(epoch, 0), *places])
             status = self.stop(
                 number,
                 (*words, "--checkpoint-every", "0"),
                 lambda point=point: os.path.exists("run") and progress("run") > point,
             )
             places.append(progress("run"))
-            self.assertIn(status, (128 + number, -signal.SIGKILL, 0))
-            if status == 0:  # it outran the signal
+            if os.path.exists("model"):  # it outran the signal
                 break
-            self.assertFalse(os.path.exists("model"))
+            self.assertEqual(status, -number if number == signal.SIGKILL else 128 + number)
         self.assertTrue(SLOW or any(step for _, step in places), places)
         self.assertIn("resuming from run", self.minnow(*words).stderr)
         for name, content in wanted.items():
