@@ -4,9 +4,12 @@
 #include <ctype.h>
 #include <errno.h>
 #include <locale.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static _Thread_local char message[MESSAGE_SIZE];
 
@@ -40,10 +43,18 @@ Status mn_out_of_memory(double bytes) {
   return FAIL(MINNOW_NO_MEMORY, "out of memory: could not get %s", mn_bytes_text(bytes).text);
 }
 
+void mn_ask_for_huge_pages(void *memory) {
+  size_t size = malloc_usable_size(memory), lead = (uintptr_t)memory % (size_t)getpagesize();
+  if (size > 1 << 22)
+    madvise((char *)memory - lead, lead + size, MADV_HUGEPAGE);
+}
+
 void *mn_allocate(size_t count, size_t size) {
   void *memory = calloc(max_size(count, 1), max_size(size, 1));
   if (!memory)
     mn_out_of_memory((double)count * (double)size);
+  else
+    mn_ask_for_huge_pages(memory);
   return memory;
 }
 

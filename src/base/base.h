@@ -42,6 +42,8 @@ Status mn_blame(Status status, const char *format, ...) PRINTF_LIKE(2, 3);
 Status mn_out_of_memory(double bytes);
 /* Zeroed memory for free(), or NULL with the message set. Never NULL for a count of 0. */
 void *mn_allocate(size_t count, size_t size);
+/* For a block from malloc. If it is large, that saves most of its page faults. */
+void mn_ask_for_huge_pages(void *memory);
 /* Points `pointer` at `count` zeroed elements and evaluates to a status. */
 #define ALLOCATE(pointer, count)                                                                   \
   (((pointer) = mn_allocate(count, sizeof *(pointer))) ? MINNOW_OK : MINNOW_NO_MEMORY)

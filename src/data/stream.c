@@ -119,11 +119,16 @@ Status mn_stream_read_rest(Stream *file, uint8_t **bytes, size_t *size) {
   }
 }
 
-Status mn_stream_rewind(Stream *file) {
-  if (gzseek(file->handle, (z_off_t)file->head_size, SEEK_SET) < 0) /* the head is still held */
+Status mn_stream_seek(Stream *file, size_t offset) {
+  if (gzseek(file->handle, (z_off_t)max_size(offset, file->head_size), SEEK_SET) <
+      0) /* the head is held */
     return BAD(file, " cannot be read again: %s", strerror(errno));
-  file->offset = 0;
+  file->offset = offset;
   return MINNOW_OK;
+}
+
+bool mn_stream_is_plain_file(const Stream *file) {
+  return file->handle && S_ISREG(file->facts.st_mode) && gzdirect(file->handle);
 }
 
 Status mn_stream_has_more(Stream *file, bool *more) {

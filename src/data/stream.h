@@ -40,8 +40,9 @@ Status mn_stream_read_some(Stream *file, void *bytes, size_t size, size_t *got);
 Status mn_stream_read(Stream *file, void *bytes, size_t size);
 /* Reads all the rest. *bytes starts NULL, and is for free() even after a failure. */
 Status mn_stream_read_rest(Stream *file, uint8_t **bytes, size_t *size);
-/* Goes back to the first byte, which only a regular file can. */
-Status mn_stream_rewind(Stream *file);
+/* For a regular file. Unless it is a plain one, that means inflating it again. */
+Status mn_stream_seek(Stream *file, size_t offset);
+bool mn_stream_is_plain_file(const Stream *file);
 /* Whether a byte follows, which is then lost. This is also what has the CRC checked. */
 Status mn_stream_has_more(Stream *file, bool *more);
 /* Fails if the rest of the file could not hold `size` bytes, which its header calls `claim`. */

@@ -1,6 +1,8 @@
 /* Checks, keeps and stores the values of the options in options.def. */
 #include "model/options.h"
 
+#include "base/host.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -196,6 +198,11 @@ double mn_option_real(const minnow_options *options, OptionId id) {
   const char *text = mn_option_text(options, id);
   double number;
   return text && mn_parse_real(text, &number) ? number : 0;
+}
+
+size_t mn_option_threads(const minnow_options *options) {
+  size_t asked = mn_option_count(options, OPTION_THREADS), cores = (size_t)mn_host_cores();
+  return asked ? min_size(asked, cores) : cores;
 }
 
 Shape mn_option_shape(const minnow_options *options, OptionId id) {

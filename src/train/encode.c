@@ -84,10 +84,10 @@ static void spread_cells(Encoder *encoder, const double *cells) {
 const double *mn_encoder_row(Encoder *encoder, size_t row) {
   const minnow_data *data = encoder->data;
   size_t start = row * data->features, width = encoder->width;
-  if (data->cells && !encoder->schema)
-    return data->cells + start;
-  if (data->cells)
+  if (encoder->schema)
     spread_cells(encoder, data->cells + start);
+  else if (data->cells)
+    memcpy(encoder->row, data->cells + start, width * sizeof *encoder->row);
   for (size_t i = 0; !data->cells && i < width; i++)
     encoder->row[i] = element_at(data->inputs, data->element, start + i);
   for (size_t i = 0; data->residuals && i < width; i++)
@@ -117,20 +117,30 @@ Status mn_find_origins(const minnow_model *model, const minnow_data *data, doubl
   return MINNOW_OK;
 }
 
+/* A model that was made from arrays has only its scaling to say what a missing cell stands for. */
+static Status fill_gaps(Encoder *encoder, const Scaling *scaling, size_t row) {
+  const minnow_data *data = encoder->data;
+  for (size_t i = 0; i < encoder->width; i++) {
+    if (!isnan(encoder->row[i]))
+      continue;
+    if (!scaling->mean)
+      return FAIL(MINNOW_BAD_DATA,
+                  "%s, row %zu, %s: the cell is missing, and the model has no mean to put there",
+                  mn_data_name(data), data->first_row + row + 1,
+                  mn_column_text(&data->schema.inputs[i].about).text);
+    encoder->row[i] = scaling->mean[scaling_group(scaling, i, encoder->width)];
+  }
+  return MINNOW_OK;
+}
+
 static Status encode_rows(Encoder *encoder, const Scaling *scaling, const double *origins,
                           float *inputs) {
-  const minnow_data *data = encoder->data;
-  for (size_t row = 0, width = encoder->width; row < data->rows; row++) {
+  for (size_t row = 0, width = encoder->width; row < encoder->data->rows; row++, inputs += width) {
     const double *values = mn_encoder_row(encoder, row);
-    for (size_t i = 0; i < width; i++) {
-      if (isnan(values[i]) && !scaling->mean)
-        return FAIL(MINNOW_BAD_DATA,
-                    "%s, row %zu, %s: the cell is missing, and the model has no mean to put there",
-                    mn_data_name(data), data->first_row + row + 1,
-                    mn_column_text(&data->schema.inputs[i].about).text);
-      double value = isnan(values[i]) ? scaling->mean[scaling_group(scaling, i, width)] : values[i];
-      *inputs++ = (float)(origins ? value - origins[i] : value);
-    }
+    if (encoder->data->cells && !encoder->schema)
+      TRY(fill_gaps(encoder, scaling, row));
+    for (size_t i = 0; i < width; i++)
+      inputs[i] = (float)(origins ? values[i] - origins[i] : values[i]);
   }
   return MINNOW_OK;
 }

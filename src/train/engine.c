@@ -188,8 +188,7 @@ Workload mn_engine_training_workload(const Engine *engine) {
 Status mn_engine_choose(Engine *engine, Workload workload) {
   const minnow_options *options = engine->options;
   const Choice *choice = &engine->choice;
-  size_t asked = mn_option_count(options, OPTION_THREADS), cores = (size_t)mn_host_cores();
-  engine->job.threads = (int)(asked ? min_size(asked, cores) : cores);
+  engine->job.threads = (int)mn_option_threads(options);
   engine->job.plan = mn_environment("MINNOW_PLAN");
   for (const Dataset *set = engine->sets; set < engine->sets + engine->set_count; set++)
     workload.data_bytes += bytes_of(set, engine->walk.outputs);

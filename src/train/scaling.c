@@ -5,6 +5,7 @@
 #include "train/truth.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Adds up each group's offsets from its `mean`, or their squares, and divides by their number. */
@@ -24,6 +25,15 @@ static void average(Encoder *encoder, const Holdout *holdout, const Scaling *spr
     averages[group] /= (double)(holdout->training * size);
 }
 
+/* Turns variances into deviations. One that is a double's rounding, or that float32 cannot invert,
+ * is that of a constant. */
+static void take_roots(Scaling *spread) {
+  for (size_t i = 0; i < spread->groups; i++) {
+    double deviation = sqrt(spread->deviation[i]);
+    spread->deviation[i] = deviation < fmax(fabs(spread->mean[i]) * 1e-14, 1e-37) ? 0 : deviation;
+  }
+}
+
 /* Sums are of offsets from the first row, so a large constant's mean is exact. */
 static Status measure(Scaling *spread, const Schema *schema, const minnow_data *data,
                       const Holdout *holdout, size_t groups) {
@@ -38,12 +48,8 @@ static Status measure(Scaling *spread, const Schema *schema, const minnow_data *
       spread->mean[i] += spread->deviation[i], spread->deviation[i] = 0;
     average(&encoder, holdout, spread, true, spread->deviation);
   }
-  for (size_t i = 0; !status && i < groups; i++) {
-    double deviation = sqrt(spread->deviation[i]);
-    /* A spread that is a double's rounding, or that float32 cannot invert, is that of a constant.
-     */
-    spread->deviation[i] = deviation < fmax(fabs(spread->mean[i]) * 1e-14, 1e-37) ? 0 : deviation;
-  }
+  if (!status)
+    take_roots(spread);
   mn_encoder_close(&encoder);
   return status;
 }
@@ -60,13 +66,32 @@ static void leave_constants_alone(Scaling *scaling) {
       scaling->deviation[i] = 1;
 }
 
-/* Standardising would make a rare category's input huge, and none of them zero. */
-static void leave_categories_alone(Scaling *scaling, const Schema *schema) {
-  size_t at = 0;
-  for (const Field *field = schema->inputs; field < schema->inputs + schema->input_count; field++)
-    for (size_t end = at + field_width(field); at < end; at++)
-      if (field->about.categorical)
-        scaling->mean[at] = 0, scaling->deviation[at] = 1;
+/* Only a table's numbers, whose means the schema has. Standardising a category would make a rare
+ * one's input huge, and none of them zero. */
+static Status measure_columns(Scaling *spread, const Schema *schema, const minnow_data *data,
+                              const Holdout *holdout) {
+  size_t columns = schema->input_count;
+  double *means;
+  TRY(mn_scaling_allocate(spread, mn_schema_width(schema)));
+  TRY(ALLOCATE(means, 2 * columns));
+  double *restrict squares = means + columns;
+  for (size_t i = 0; i < columns; i++)
+    means[i] = *schema->inputs[i].means;
+  for (size_t row = 0; row < holdout->training; row++) {
+    const double *cells = data->cells + training_row(holdout, row) * columns;
+    for (size_t i = 0; i < columns; i++) {
+      double square = (cells[i] - means[i]) * (cells[i] - means[i]);
+      squares[i] += isnan(square) ? 0 : square;
+    }
+  }
+  for (size_t i = 0, at = 0; i < columns; at += field_width(&schema->inputs[i++]))
+    if (!schema->inputs[i].about.categorical) {
+      spread->mean[at] = means[i];
+      spread->deviation[at] = squares[i] / (double)holdout->training;
+    }
+  take_roots(spread);
+  free(means);
+  return MINNOW_OK;
 }
 
 /* An image goes by channel if a window slides over it, whose weights are shared among its places.
@@ -78,10 +103,10 @@ static Status standardise_inputs(minnow_model *model, const minnow_data *data,
   for (size_t i = 0; i < net->layer_count; i++)
     if (net->layers[i].window.size_y)
       groups = net->input.channels;
-  TRY(measure(&model->scaling, &model->schema, data, holdout, groups));
+  TRY(data->cells && groups == net->features
+          ? measure_columns(&model->scaling, &model->schema, data, holdout)
+          : measure(&model->scaling, &model->schema, data, holdout, groups));
   leave_constants_alone(&model->scaling);
-  if (data->cells && groups == net->features)
-    leave_categories_alone(&model->scaling, &model->schema);
   return MINNOW_OK;
 }
 

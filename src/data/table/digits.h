@@ -79,11 +79,7 @@ static inline Cell read_plain_number(const char *text, char mark) {
   bool negative = *text == '-';
   const char *first = text + negative;
   uint64_t digits = 0;
-  size_t whole = 1;
-  if (is_digit(*first) && first[1] == mark)
-    digits = (uint64_t)(*first - '0');
-  else
-    whole = read_digits(first, &digits);
+  size_t whole = read_digits(first, &digits);
   Cell cell = {text, (uint32_t)(negative + whole), .plain = whole && whole < WORD_DIGITS};
   if (first[whole] != mark) {
     cell.value = (double)(int64_t)digits;

@@ -122,6 +122,8 @@ Status mn_table_read_header(Table *table);
 Status mn_table_assign_roles(Table *table, const char *weights);
 /* scan.c: reads rows from `start`, with the present guesses at the decimal mark and the kinds. */
 Status mn_table_scan(Table *table, size_t most_rows, size_t most_bytes);
+/* lanes.c: does the same for all the rows on several threads, or returns false. */
+bool mn_table_scan_in_lanes(Table *table);
 /* kinds.c: makes those guesses anew from the tallies, and says whether any changed. */
 Status mn_table_revise(Table *table, bool *changed);
 /* kinds.c: spares the next scan from keeping every word of what the last took for ids. */

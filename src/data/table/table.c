@@ -32,7 +32,8 @@ Status mn_table_open(const TableRequest *request, Table **opened) {
 /* Scans until the rows bear out the guesses that they were read with. */
 static Status settle(Table *table, size_t most_rows, size_t most_bytes) {
   for (bool changed = true; changed;) {
-    TRY(mn_table_scan(table, most_rows, most_bytes));
+    if (most_rows != SIZE_MAX || !mn_table_scan_in_lanes(table))
+      TRY(mn_table_scan(table, most_rows, most_bytes));
     TRY(mn_table_revise(table, &changed));
   }
   return MINNOW_OK;

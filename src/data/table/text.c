@@ -5,10 +5,7 @@
 #include "data/table/cell.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 enum {
   CHUNK = 1 << 18,
@@ -27,10 +24,7 @@ Status mn_reserve(void *array, size_t *room, size_t count, size_t size) {
   memcpy(&memory, array, sizeof memory);
   if (!(memory = realloc(memory, count * size)))
     return mn_out_of_memory(bytes);
-  if (bytes > LARGE) { /* a hint, which saves most of the page faults */
-    size_t lead = (uintptr_t)memory % (size_t)getpagesize();
-    madvise((char *)memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);
-  }
+  mn_ask_for_huge_pages(memory);
   memcpy(array, &memory, sizeof memory);
   *room = count;
   return MINNOW_OK;
@@ -135,18 +129,20 @@ static void forget(Text *text, size_t count) {
   memmove(text->bytes, text->bytes + count, text->size + TEXT_SLACK);
 }
 
-static Status start_again(Text *text) {
-  TRY(mn_stream_rewind(text->file));
+static Status start_again(Text *text, Place place) {
+  TRY(mn_stream_seek(text->file, place.offset));
   if (text->encoding)
     iconv(text->converter, NULL, NULL, NULL, NULL);
-  text->first.offset = text->size = text->checked = text->waiting = 0;
+  text->first = place;
+  text->size = text->checked = text->waiting = 0;
   text->ended = false;
   return append_chunk(text);
 }
 
 Status mn_text_move(Text *text, Place place) {
-  if (place.offset < text->first.offset)
-    TRY(start_again(text));
+  bool behind = place.offset < text->first.offset;
+  if (behind || (text->seekable && place.offset > text->first.offset + text->size))
+    TRY(start_again(text, text->seekable ? place : (Place){0, 1}));
   while (place.offset > text->first.offset + text->checked) {
     if (text->ended)
       return mn_text_changed(text);
@@ -176,6 +172,7 @@ Status mn_text_open(Text *text, Stream *file, const char *encoding) {
                                     encoding);
     text->encoding = encoding;
   }
+  text->seekable = !text->encoding && mn_stream_is_plain_file(file);
   TRY(mn_text_more(text, 1));
   return mn_text_move(text, (Place){starts_with(text->bytes, "\ufeff") ? 3 : 0, 1});
 }

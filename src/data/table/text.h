@@ -20,6 +20,7 @@ typedef struct {
   size_t checked; /* the bytes after this many are the start of a character */
   Place first;    /* of bytes[0] */
   bool ended;
+  bool seekable;        /* its offsets are those of a file on disk */
   const char *encoding; /* NULL for UTF-8, which needs none of the following */
   iconv_t converter;
   char *raw; /* [waiting]: read, but not yet converted */
