@@ -95,6 +95,16 @@ static void classes_match_in_any_case_unless_that_is_ambiguous(void **state) {
   assert_fails(minnow_evaluate(model, data, &evaluation), MINNOW_BAD_DATA, "more than one");
 }
 
+/* As a spreadsheet with a decimal comma saves its scientific format. */
+static void a_comma_before_an_exponent_is_the_decimal_mark(void **state) {
+  (void)state;
+  write_text("train.csv", "x;y\n2,251E+03;a\n1,500E-01;b\n");
+  fit("epochs", "0");
+  assert_true(data->cells[0] == 2251 && data->cells[1] == 0.15);
+  read_for_model("x\n1.234e3\n", MINNOW_FOR_PREDICTION);
+  assert_true(data->cells[0] == 1234);
+}
+
 static void categories_do_not_match_as_numbers(void **state) {
   (void)state;
   write_text("train.csv", "version,y\n1.1,0\nbeta,1\nalpha,0\nbeta,1\n7,0\nalpha,1\n");
@@ -202,6 +212,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(cells_become_inputs),
       TEST(classes_match_in_any_case_unless_that_is_ambiguous),
+      TEST(a_comma_before_an_exponent_is_the_decimal_mark),
       TEST(categories_do_not_match_as_numbers),
       TEST(a_model_that_could_not_be_saved_is_not_made),
       TEST(held_out_rows_add_no_category_and_move_no_mean),

@@ -148,7 +148,7 @@ bool mn_cell_number(Cell cell, Mark mark, Number *number) {
 
   long exponent = 0;
   bool scientific = rest.at < rest.end && (*rest.at | ' ') == 'e';
-  if (scientific && !take_exponent(&rest, &exponent))
+  if (scientific && (grouped || !take_exponent(&rest, &exponent))) /* 2,251E+03 has no thousands */
     return false;
   bool minus_after = rest.at < rest.end && !negative && take_minus(&rest); /* as ledgers have it */
   if (rest.at < rest.end && !number->unit) {
