@@ -5,10 +5,14 @@
 #include <string.h>
 #include <strings.h>
 
-minnow_status job_read_for_training(Job *job) {
-  CALL(minnow_data_read(job->data_path, MINNOW_FOR_TRAINING, job->options, &job->data));
+static minnow_status read_whole(Job *job, minnow_purpose purpose, const minnow_options *options) {
+  CALL(minnow_data_read(job->data_path, purpose, options, &job->data));
   job->rows = minnow_data_rows(job->data);
   return MINNOW_OK;
+}
+
+minnow_status job_read_for_training(Job *job) {
+  return read_whole(job, MINNOW_FOR_TRAINING, job->options);
 }
 
 static minnow_status read_part(const Job *job, minnow_data **part) {
@@ -24,11 +28,8 @@ minnow_status job_next_part(Job *job) {
 }
 
 static minnow_status read_rows(Job *job, minnow_purpose purpose, const minnow_options *options) {
-  if (purpose != MINNOW_FOR_PREDICTION) {
-    CALL(minnow_data_read(job->data_path, purpose, options, &job->data));
-    job->rows = minnow_data_rows(job->data);
-    return MINNOW_OK;
-  }
+  if (purpose != MINNOW_FOR_PREDICTION)
+    return read_whole(job, purpose, options);
   CALL(minnow_reader_open(job->data_path, options, &job->reader));
   TRY(read_part(job, &job->data));
   if (!job->data)

@@ -6,6 +6,7 @@
 #include <minnow/minnow.h>
 
 #include <stdarg.h>
+#include <string.h>
 
 typedef minnow_status Status;
 
@@ -29,6 +30,9 @@ Status mn_blame(Status status, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Sets the message and evaluates to the status. */
 #define FAIL(status, ...) (mn_set_error(__VA_ARGS__), (status))
+
+/* The cure for a damaged file. */
+#define AGAIN "download or copy it again"
 
 /* Passes a failure on. For functions that have nothing of their own to release. */
 #define TRY(call)                                                                                  \
@@ -64,6 +68,13 @@ Phrase mn_did_you_mean(const char *typed, const char *const *words, size_t count
 Phrase mn_excerpt(const char *text);
 /* "47.0 MB" */
 Phrase mn_bytes_text(double bytes);
+
+static inline const char *plural(size_t count) {
+  return count == 1 ? "" : "s";
+}
+static inline bool starts_with(const char *text, const char *start) {
+  return !strncmp(text, start, strlen(start));
+}
 
 static inline size_t min_size(size_t a, size_t b) {
   return a < b ? a : b;

@@ -18,8 +18,7 @@ Status mn_check_open(Check *check, const minnow_model *model, const minnow_data 
   check->options = &model->options;
   check->net = &model->net;
   check->best_gain = NAN;
-  check->loaded = model->epochs_done || !(mn_option_is(check->options, OPTION_INIT, "auto") ||
-                                          mn_option_is(check->options, OPTION_INIT, "zeros"));
+  check->loaded = model->epochs_done || mn_option_init_file(check->options);
   TRY(mn_engine_open(engine, model));
   TRY(mn_engine_add_set(engine, data, SET_TRAINING));
   Workload workload = mn_engine_training_workload(engine);

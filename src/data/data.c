@@ -131,7 +131,7 @@ static Status check_classifiable(const minnow_data *data, const char *name) {
 }
 
 Status mn_data_classify(const minnow_data *data, int32_t **labels, Names *classes) {
-  const char *name = data->files[1] ? data->files[1] : mn_data_name(data);
+  const char *name = mn_truth_name(data);
   *labels = NULL;
   *classes = (Names){0};
   TRY(check_classifiable(data, name));
@@ -226,6 +226,10 @@ const char *minnow_data_kept(const minnow_data *data, size_t row, size_t column)
 
 const char *mn_data_name(const minnow_data *data) {
   return data->files[0] ? data->files[0] : "the data";
+}
+
+const char *mn_truth_name(const minnow_data *data) {
+  return data->files[1] ? data->files[1] : mn_data_name(data);
 }
 
 void minnow_data_free(minnow_data *data) {

@@ -43,6 +43,12 @@ struct minnow_data {
  * the fields; after a failure they are empty. */
 Status mn_data_classify(const minnow_data *data, int32_t **labels, Names *classes);
 
+/* Whether float32 blurs a column that it rounds by up to `error`, and whose values lie up to
+ * `reach` from its first. */
+static inline bool is_coarse(double error, double reach) {
+  return reach > 0 && error > 0.01 * reach;
+}
+
 /* Whether a number can be a label. */
 static inline bool is_int32(double value) {
   return value >= INT32_MIN && value <= INT32_MAX && value == (int32_t)value;
@@ -50,5 +56,7 @@ static inline bool is_int32(double value) {
 
 /* What messages call it: its file, or "the data". */
 const char *mn_data_name(const minnow_data *data);
+/* And its labels or targets. */
+const char *mn_truth_name(const minnow_data *data);
 
 #endif

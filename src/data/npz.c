@@ -122,7 +122,7 @@ static Status open_member(zip_t *zip, const Stream *file, zip_int64_t index, cha
 }
 
 static Status open_zip(Stream *file, const char *path, zip_t **zip) {
-  if (!strcmp(path, "-") || !S_ISREG(file->facts.st_mode) || !gzdirect(file->handle))
+  if (!strcmp(path, "-") || !mn_stream_is_plain_file(file))
     return BAD(file, " is a zip archive, which cannot be read from a pipe or through gzip, as its "
                      "index comes last; name the plain file");
   zip_error_t error;

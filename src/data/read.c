@@ -30,9 +30,8 @@ static Guide training_guide(const minnow_data *train) {
 
 /* What is wrong with the file that "init" names is for minnow_model_create to say. */
 static Status load_parent(const minnow_options *options, minnow_model **parent) {
-  if (mn_option_is(options, OPTION_INIT, "auto") || mn_option_is(options, OPTION_INIT, "zeros"))
-    return MINNOW_OK;
-  Status status = mn_model_load_if_ours(mn_option_text(options, OPTION_INIT), parent);
+  const char *file = mn_option_init_file(options);
+  Status status = file ? mn_model_load_if_ours(file, parent) : MINNOW_OK;
   return status == MINNOW_NO_MEMORY ? status : MINNOW_OK;
 }
 
@@ -84,10 +83,6 @@ static void close_reader(minnow_reader *reader) {
 
 /* ---- All at once ---- */
 
-static const char *truth_of(const minnow_data *data) {
-  return data->files[1] ? data->files[1] : mn_data_name(data);
-}
-
 static Status check_alike(const minnow_data *train, const minnow_data *test) {
   const char *train_name = mn_data_name(train), *test_name = mn_data_name(test);
   if (!train->cells == !test->cells && test->features != train->features)
@@ -106,7 +101,7 @@ static Status check_alike(const minnow_data *train, const minnow_data *test) {
   if (test_columns != train_columns)
     return FAIL(MINNOW_BAD_DATA,
                 "%s has %zu targets in a row but %s has %zu; use a test set with the same targets",
-                truth_of(test), test_columns, truth_of(train), train_columns);
+                mn_truth_name(test), test_columns, mn_truth_name(train), train_columns);
   return MINNOW_OK;
 }
 

@@ -98,7 +98,7 @@ static double unrounded(const minnow_data *data, const float *residuals, size_t 
   return (double)data->targets[place] + (residuals ? residuals[place] : 0);
 }
 
-/* From 1: the first column that float32 rounds by over a hundredth of its spread; else 0. */
+/* From 1: the first column that is_coarse; else 0. */
 static size_t find_coarse_target(const minnow_data *data, const float *residuals) {
   size_t columns = data->target_count;
   for (size_t column = 0; residuals && column < columns; column++) {
@@ -107,7 +107,7 @@ static size_t find_coarse_target(const minnow_data *data, const float *residuals
       reach = fmax(reach, fabs(unrounded(data, residuals, place) - origin));
       error = fmax(error, fabsf(residuals[place]));
     }
-    if (reach > 0 && error > 0.01 * reach)
+    if (is_coarse(error, reach))
       return column + 1;
   }
   return 0;

@@ -25,7 +25,6 @@ typedef struct {
 
 /* Fails with a message that starts with the stream's path. */
 #define BAD(stream, format, ...) FAIL(MINNOW_BAD_DATA, "%s" format, (stream)->path, ##__VA_ARGS__)
-#define AGAIN "download or copy it again"
 
 /* What messages call a path: itself, unless it is "-" for the standard input. */
 const char *mn_stream_name(const char *path);

@@ -56,7 +56,7 @@ Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec) {
 
 bool mn_model_takes_any_size(const minnow_model *model) {
   const Net *net = &model->net;
-  return mn_net_takes_any_size(net) && !model->classes.count && !model->schema.input_count &&
+  return output_shape(net).height && !model->classes.count && !model->schema.input_count &&
          model->scaling.groups <= net->input.channels &&
          model->target_scaling.groups <= output_shape(net).channels;
 }

@@ -215,7 +215,3 @@ const Tensor *mn_net_tensor(const Net *net, const char *name) {
       return &net->tensors[i];
   return NULL;
 }
-
-bool mn_net_takes_any_size(const Net *net) {
-  return net->loss != LOSS_CROSS_ENTROPY && net->layers[net->layer_count - 1].out.height;
-}

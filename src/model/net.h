@@ -75,8 +75,6 @@ void mn_net_release(Net *net);
 const Tensor *mn_net_tensor(const Net *net, const char *name);
 /* The last activation or softmax after the last weights, or NULL if the net ends linear. */
 const Layer *mn_net_last_activation(const Net *net);
-/* Whether it has only layers that slide over an image, and so takes one of any size. */
-bool mn_net_takes_any_size(const Net *net);
 /* Random weights that suit each layer's fan-in and activation, and zero biases. */
 void mn_net_randomize(const Net *net, uint64_t seed, float *parameters);
 

@@ -200,6 +200,11 @@ double mn_option_real(const minnow_options *options, OptionId id) {
   return text && mn_parse_real(text, &number) ? number : 0;
 }
 
+const char *mn_option_init_file(const minnow_options *options) {
+  const char *text = mn_option_text(options, OPTION_INIT);
+  return is_word(&table[OPTION_INIT], text) ? NULL : text;
+}
+
 size_t mn_option_threads(const minnow_options *options) {
   size_t asked = mn_option_count(options, OPTION_THREADS), cores = (size_t)mn_host_cores();
   return asked ? min_size(asked, cores) : cores;

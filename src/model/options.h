@@ -27,6 +27,8 @@ bool mn_option_flag(const minnow_options *options, OptionId id);
 /* 0 if the option is unset or holds a word such as "all". */
 uint64_t mn_option_count(const minnow_options *options, OptionId id);
 double mn_option_real(const minnow_options *options, OptionId id);
+/* The file that "init" names, or NULL. */
+const char *mn_option_init_file(const minnow_options *options);
 /* "threads", or the cores if they are fewer. */
 size_t mn_option_threads(const minnow_options *options);
 /* All zero if the option is unset. */

@@ -12,7 +12,6 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as
 
 #define METADATA "__metadata__"
 #define CUT_OFF "the file is cut off"
-#define AGAIN "download or copy it again"
 
 /* ---- Reading ---- */
 
@@ -200,10 +199,6 @@ static Status match_tensor(const Safetensors *file, const Net *net, const char *
   return status;
 }
 
-static bool starts_with(const char *text, const char *prefix) {
-  return prefix && !strncmp(text, prefix, strlen(prefix));
-}
-
 static bool is_in(const Group *groups, size_t count, const char *name) {
   for (const Group *group = groups; group < groups + count; group++)
     for (size_t i = 0; starts_with(name, group->prefix) && i < group->tensor_count; i++)
@@ -220,7 +215,8 @@ Status mn_safetensors_match(const Safetensors *file, const Net *net, const Group
   const char *name;
   json_t *entry;
   json_object_foreach(file->header, name, entry) {
-    if (strcmp(name, METADATA) && !starts_with(name, spare) && !is_in(groups, count, name))
+    if (strcmp(name, METADATA) && !(spare && starts_with(name, spare)) &&
+        !is_in(groups, count, name))
       return UNSOUND("tensor \"%s\" is extra: it has no place in the layers \"%s\"%s", name,
                      net->text, net->bias ? "" : " without biases");
   }

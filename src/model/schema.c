@@ -26,16 +26,20 @@ Phrase mn_column_text(const minnow_column *column) {
   return phrase;
 }
 
+Status mn_column_copy(minnow_column *copy, const minnow_column *column) {
+  char *name = NULL;
+  if (column->name)
+    TRY(mn_format(&name, "%s", column->name));
+  *copy = *column;
+  copy->name = name;
+  return MINNOW_OK;
+}
+
 static Status copy_columns(Field **copies, size_t *copied, const Field *fields, size_t count) {
   TRY(ALLOCATE(*copies, count));
   *copied = count;
-  for (size_t i = 0; i < count; i++) {
-    char *name = NULL;
-    if (fields[i].about.name)
-      TRY(mn_format(&name, "%s", fields[i].about.name));
-    (*copies)[i].about = fields[i].about;
-    (*copies)[i].about.name = name;
-  }
+  for (size_t i = 0; i < count; i++)
+    TRY(mn_column_copy(&(*copies)[i].about, &fields[i].about));
   return MINNOW_OK;
 }
 

@@ -29,6 +29,8 @@ size_t mn_schema_width(const Schema *schema);
 
 /* `column "age"`, or `column 3` if it has no name. */
 Phrase mn_column_text(const minnow_column *column);
+/* Gives `copy` a name of its own. */
+Status mn_column_copy(minnow_column *copy, const minnow_column *column);
 /* Fill a zeroed `copy`, which is to be released even after a failure. The first leaves out the
  * categories and means. */
 Status mn_schema_copy_columns(Schema *copy, const Schema *schema);

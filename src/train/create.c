@@ -80,9 +80,7 @@ minnow_status minnow_model_create(const minnow_options *options, const minnow_da
                                   minnow_model **model) {
   TRY(ALLOCATE(*model, 1));
   (*model)->scaling.divisor = (*model)->target_scaling.divisor = 1;
-  bool generated =
-      mn_option_is(options, OPTION_INIT, "auto") || mn_option_is(options, OPTION_INIT, "zeros");
-  const char *file = generated ? NULL : mn_option_text(options, OPTION_INIT);
+  const char *file = mn_option_init_file(options);
   minnow_model *parent = NULL;
   Holdout holdout = {0};
   Status status = mn_options_copy(&(*model)->options, options);

@@ -158,7 +158,7 @@ Status mn_encode(const minnow_model *model, const minnow_data *data, const doubl
         message, sizeof message,
         "%zu cell%s of %s %s a category that matches none in the rows trained on, or more than "
         "one, such as \"%s\" in %s; such a cell sets none of its column's inputs",
-        encoder.unseen, encoder.unseen == 1 ? "" : "s", mn_data_name(data),
+        encoder.unseen, plural(encoder.unseen), mn_data_name(data),
         encoder.unseen == 1 ? "holds" : "hold",
         mn_excerpt(field->categories.names[encoder.unseen_category]).text,
         mn_column_text(&field->about).text);

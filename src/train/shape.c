@@ -23,7 +23,7 @@ Status mn_check_fit(const minnow_data *data, const Schema *schema, Shape wanted,
   Shape found = mn_data_shape(data, schema);
   if (shape_size(found) != shape_size(wanted))
     return FAIL(MINNOW_BAD_DATA, "%s has %zu input%s in a row, but %s %zu%s%s", mn_data_name(data),
-                shape_size(found), shape_size(found) == 1 ? "" : "s", who, shape_size(wanted),
+                shape_size(found), plural(shape_size(found)), who, shape_size(wanted),
                 wanted.height ? ", as " : "", wanted.height ? mn_shape_text(wanted).text : "");
   if (found.height && wanted.height && !mn_same_axes(found, wanted))
     return FAIL(MINNOW_BAD_DATA,

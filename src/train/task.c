@@ -50,7 +50,7 @@ static Status name_outputs(minnow_model *model, const minnow_data *data, const N
     return FAIL(MINNOW_BAD_USAGE,
                 "the net has %zu output%s, but %s has %zu classes; end --layers with dense(%zu), "
                 "or with dense and no number%s",
-                outputs, outputs == 1 ? "" : "s", mn_truth_name(data), found->count, found->count,
+                outputs, plural(outputs), mn_truth_name(data), found->count, found->count,
                 outputs == 1 ? ", or regress on the labels' values with --loss mse" : "");
   if (found->count && outputs > 1)
     mn_note(&model->options,
@@ -113,7 +113,7 @@ static Status regress(minnow_model *model, const minnow_data *data, const char *
   return FAIL(MINNOW_BAD_USAGE,
               "the net has %zu outputs, but %s has %zu target%s in a row%s; end --layers with "
               "dense(%zu), or with dense and no number%s",
-              model->net.outputs, mn_truth_name(data), spec.outputs, spec.outputs == 1 ? "" : "s",
+              model->net.outputs, mn_truth_name(data), spec.outputs, plural(spec.outputs),
               data->labels ? ", since mse takes a label for a number" : "", spec.outputs,
               spec.outputs == 1 ? "; or take them for classes with --loss cross-entropy" : "");
 }

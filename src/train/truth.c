@@ -5,10 +5,6 @@
 
 #include <stdlib.h>
 
-const char *mn_truth_name(const minnow_data *data) {
-  return data->files[1] ? data->files[1] : mn_data_name(data);
-}
-
 /* Fills the truth's labels from labels[rows], which are indices into `found`. */
 static Status translate_labels(Truth *truth, const Names *known, const Names *found,
                                const int32_t *labels, size_t rows) {

@@ -24,9 +24,6 @@ Status mn_truth_balance(Truth *truth, const minnow_data *data, const Holdout *ho
                         size_t classes);
 void mn_truth_release(Truth *truth);
 
-/* What messages call a set's labels or targets. */
-const char *mn_truth_name(const minnow_data *data);
-
 /* 0 if it has neither labels nor targets. */
 static inline size_t target_columns(const minnow_data *data) {
   return data->labels ? 1 : data->target_count;

@@ -4,14 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-static Status describe(Field *field, const minnow_column *about) {
-  char *name = NULL;
-  if (about->name)
-    TRY(mn_format(&name, "%s", about->name));
-  field->about = (minnow_column){name, about->position, about->categorical};
-  return MINNOW_OK;
-}
-
 static Status fill_schema(const Table *table, Schema *schema) {
   if (table->schema)
     return mn_schema_copy_columns(schema, table->schema);
@@ -21,12 +13,12 @@ static Status fill_schema(const Table *table, Schema *schema) {
   for (size_t i = 0; i < table->inputs.count; i++) {
     const Column *column = column_at(table, &table->inputs, i);
     if (column->role == ROLE_INPUT)
-      TRY(describe(&schema->inputs[schema->input_count++], &column->about));
+      TRY(mn_column_copy(&schema->inputs[schema->input_count++].about, &column->about));
   }
   for (size_t i = 0; i < table->targets.count; i++) {
     const Column *column = column_at(table, &table->targets, i);
     minnow_column about = {column->about.name, column->about.position, column->spelled};
-    TRY(describe(&schema->targets[schema->target_count++], &about));
+    TRY(mn_column_copy(&schema->targets[schema->target_count++].about, &about));
   }
   return MINNOW_OK;
 }
@@ -124,7 +116,6 @@ static Status fill_labels(Table *table, Column *column, int32_t *places, minnow_
 }
 
 static Status fill_targets(const Table *table, minnow_data *data) {
-  const double most_error = 0.01; /* of the farthest that a value is from the first */
   size_t count = table->targets.count, stride = count + table->weight.count;
   TRY(ALLOCATE(data->targets, table->rows * count));
   data->target_count = count;
@@ -136,7 +127,7 @@ static Status fill_targets(const Table *table, minnow_data *data) {
       reach = fmax(reach, fabs(value - table->truth[i]));
       error = fmax(error, fabs(value - (float)value));
     }
-    if (reach > 0 && error > most_error * reach)
+    if (is_coarse(error, reach))
       data->coarse_target = i + 1;
   }
   return MINNOW_OK;

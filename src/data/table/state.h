@@ -110,10 +110,6 @@ static inline bool repeats_first_row(const Table *table) {
   return true;
 }
 
-static inline const char *plural(size_t count) {
-  return count == 1 ? "" : "s";
-}
-
 /* dialect.c: finds the separator and the width, and leaves the records at the first row. */
 Status mn_table_find_dialect(Table *table);
 /* header.c: makes the columns, and leaves the records at the first row of data. */

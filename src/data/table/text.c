@@ -30,10 +30,6 @@ Status mn_reserve(void *array, size_t *room, size_t count, size_t size) {
   return MINNOW_OK;
 }
 
-static bool starts_with(const char *bytes, const char *start) {
-  return !strncmp(bytes, start, strlen(start));
-}
-
 /* Text has no control codes to speak of, but for the halves of UTF-16 characters. */
 static bool is_binary(const Text *text) {
   if (starts_with(text->bytes, "\xff\xfe") || starts_with(text->bytes, "\xfe\xff"))
