@@ -1,7 +1,7 @@
 # libminnow, compiled once and linked both ways.
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c check/*.c backend/*.c
-     backend/*/*.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c sweep/*.c check/*.c
+     backend/*.c backend/*/*.c)
 list(FILTER sources EXCLUDE REGEX cpu/kernels.c)
 set(libraries jansson OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
 if(MINNOW_ENGINE_ONLY)
@@ -22,7 +22,8 @@ endif()
 
 # GPU kernels are compiled at run time, from source that travels inside the library.
 file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} formulas/*.h
-     backend/verdict.h backend/gpu/dialect.h backend/*/*launch.h backend/*/*.cl backend/*/*.cu*)
+     backend/tally.h backend/verdict.h backend/gpu/dialect.h backend/*/*launch.h
+     backend/*/*.cl backend/*/*.cu*)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/kernel_files.c)
 set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 add_custom_command(OUTPUT ${embedded} DEPENDS ${kernel_files} ${embed}

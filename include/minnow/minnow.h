@@ -32,6 +32,8 @@ typedef struct minnow_options minnow_options;
 typedef struct minnow_data minnow_data;
 typedef struct minnow_reader minnow_reader;
 typedef struct minnow_model minnow_model;
+typedef struct minnow_sweep minnow_sweep;
+typedef struct minnow_member minnow_member;
 typedef struct minnow_evaluation minnow_evaluation;
 typedef struct minnow_predictor minnow_predictor;
 typedef struct minnow_writer minnow_writer;
@@ -67,6 +69,7 @@ typedef enum minnow_option_group {
   MINNOW_GROUP_TRAINING = 8,    /* how the weights are trained */
   MINNOW_GROUP_DEVICE = 16,     /* where the work runs */
   MINNOW_GROUP_CHECKPOINT = 32, /* how a run is saved and taken up again */
+  MINNOW_GROUP_SWEEP = 64,      /* which nets a sweep trains, and which it keeps */
 } minnow_option_group;
 
 typedef struct minnow_option {
@@ -112,6 +115,7 @@ typedef enum minnow_event_kind {
   MINNOW_EVENT_GRADIENT = 7,   /* topic, tensor, gap */
   MINNOW_EVENT_PAST_EPOCH = 8, /* epoch, the scores: one from before the checkpoint resumed */
   MINNOW_EVENT_BEST = 9, /* epoch, the scores: the one whose weights are kept; message says why */
+  MINNOW_EVENT_MEMBER = 10, /* member: one of a sweep's has finished */
 } minnow_event_kind;
 
 /* Valid during the call. The kind says which fields are set. */
@@ -134,6 +138,7 @@ typedef struct minnow_event {
   size_t held_out;                /* how many of the rows are for validation */
   int64_t patience;               /* in epochs; 0 if it will not stop early */
   size_t count;                   /* of a note with a topic: the cells that it is about */
+  const minnow_member *member;
 } minnow_event;
 
 /* Runs on the calling thread. Returns 0 to go on. Anything else, after any event but a note, ends
@@ -234,6 +239,14 @@ MINNOW_API minnow_status minnow_model_save(const minnow_model *model, const char
  * a model too. The option "checkpoint" does this unasked. From MINNOW_EVENT_START on, any thread
  * may call it while the model trains, and gets the run as it was a second or a step ago. */
 MINNOW_API minnow_status minnow_model_save_checkpoint(const minnow_model *model, const char *path);
+/* One model that averages the outputs of copies of `models`, which must have the same input columns
+ * and the same targets or classes. One alone is simply copied, and an ensemble gives its members.
+ */
+MINNOW_API minnow_status minnow_model_combine(const minnow_model *const *models, size_t count,
+                                              minnow_model **ensemble);
+/* The nets of an ensemble, each with its own preprocessing. NULL past the last, and at once for a
+ * model that is one net. */
+MINNOW_API const minnow_model *minnow_model_member(const minnow_model *model, size_t index);
 MINNOW_API void minnow_model_free(minnow_model *model);
 
 /* The model's own options, which steer minnow_train, minnow_evaluate and minnow_predict. Do not
@@ -325,6 +338,89 @@ MINNOW_API minnow_status minnow_predict_layer(const minnow_model *model, const m
                                               float *outputs);
 /* The index of the class that one row of outputs stands for. */
 MINNOW_API size_t minnow_model_decide(const minnow_model *model, const float *outputs);
+
+/* ---- Sweeps: many nets at once ---- */
+
+/* One fold of a candidate. */
+struct minnow_member {
+  size_t id; /* candidate * folds + fold */
+  size_t candidate, fold;
+  uint64_t seed;
+  const char *const *values; /* one for each minnow_sweep_name */
+  bool diverged;
+  bool resumed;   /* it was finished in the checkpoint that the sweep went on from */
+  int64_t epochs; /* that it trained for */
+  int64_t epoch;  /* whose weights it keeps, counted from 0 */
+  const minnow_score *train, *validation, *test; /* of those; NULL for a set that it lacks */
+};
+
+/* One configuration and seed. */
+typedef struct minnow_candidate {
+  size_t id; /* configuration * seeds + the seed's number */
+  size_t configuration;
+  uint64_t seed;
+  const char *const *values;
+  size_t members, diverged; /* of its folds: how many were trained, and how many of those did */
+  /* Over those folds, of what minnow_sweep_info calls the measure. Both are NaN if any diverged,
+   * and the spread, a sample's standard deviation, for a single fold too. */
+  double mean, spread;
+  const minnow_score *train, *validation, *test; /* the means over those folds */
+} minnow_candidate;
+
+typedef struct minnow_sweep_info {
+  size_t configurations, seeds, folds; /* each at least 1 */
+  size_t members;                      /* to train: the product of those, or 1 under "only" */
+  size_t shapes;                       /* how many groups they are trained in */
+  const char *measure;                 /* that ranks candidates, lowest first: "validation loss" */
+  const minnow_model *first_model;     /* untrained, to say what the task and the inputs are */
+  size_t finished, diverged;           /* members so far */
+  double train_seconds;                /* in which some member here was taking steps */
+} minnow_sweep_info;
+
+/* Checks the options, of which it keeps a copy with their observer, and fits each fold's
+ * preprocessing. `test` may be NULL. Both sets must outlive the sweep. */
+MINNOW_API minnow_status minnow_sweep_create(const minnow_options *options, const minnow_data *data,
+                                             const minnow_data *test, minnow_sweep **sweep);
+/* Trains the members that are not yet finished. The observer gets MINNOW_EVENT_START, progress, and
+ * every member in an order that threads, waves and ranks do not change. A member that diverges is
+ * no failure, but MINNOW_DIVERGED says that every candidate has one. After MINNOW_STOPPED the
+ * finished members are kept, and it can be called again. */
+MINNOW_API minnow_status minnow_sweep_run(minnow_sweep *sweep);
+/* Saves the finished members, for the option "resume". The option "checkpoint" does this unasked.
+ * Any thread may call it while the sweep runs. */
+MINNOW_API minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path);
+MINNOW_API void minnow_sweep_free(minnow_sweep *sweep);
+
+MINNOW_API const minnow_sweep_info *minnow_sweep_describe(const minnow_sweep *sweep);
+/* What is swept: "lr". NULL past the last. */
+MINNOW_API const char *minnow_sweep_name(const minnow_sweep *sweep, size_t index);
+/* What each of these three returns is valid until the same one is called again. The first is NULL
+ * for a member that is not finished. */
+MINNOW_API const minnow_member *minnow_sweep_member(minnow_sweep *sweep, size_t id);
+/* Under the option "curves", a member's scored epochs, as MINNOW_EVENT_EPOCH with no seconds. NULL
+ * past the last. */
+MINNOW_API const minnow_event *minnow_sweep_epoch(minnow_sweep *sweep, size_t id, size_t index);
+/* After minnow_sweep_run: the finished candidates, from the best at 0. Among equals the lower id
+ * comes first, and those that diverged come last. NULL past the last. */
+MINNOW_API const minnow_candidate *minnow_sweep_candidate(minnow_sweep *sweep, size_t rank);
+/* The "top" best of those that did not diverge, with all their folds: an ensemble, unless that is
+ * one net. */
+MINNOW_API minnow_status minnow_sweep_model(minnow_sweep *sweep, minnow_model **model);
+
+/* How processes that share a sweep reach each other. Both are called on the thread that called
+ * minnow_sweep_run, return 0 unless they fail, and keep one sender's messages in order. Sending
+ * must not wait for the receiver, and `bytes` are gone once it returns. */
+typedef int (*minnow_sender)(size_t to_rank, const void *bytes, size_t size, void *context);
+/* Does not wait: sets *bytes to NULL if nothing has come, and else to a message that stays valid
+ * until the next call. */
+typedef int (*minnow_receiver)(size_t *from_rank, const void **bytes, size_t *size, void *context);
+
+/* Makes this process number `rank` of `ranks`, and number `place` of the `places` that share its
+ * machine's cards and memory. All make the same sweep and run it. Each takes members as it becomes
+ * free; only rank 0 has results, tells of members, and reads or writes a checkpoint. */
+MINNOW_API minnow_status minnow_sweep_share(minnow_sweep *sweep, size_t rank, size_t ranks,
+                                            size_t place, size_t places, minnow_sender send,
+                                            minnow_receiver receive, void *context);
 
 /* ---- Prediction inside a program: on the calling thread, with no allocation ---- */
 

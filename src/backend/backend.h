@@ -7,9 +7,11 @@
 #ifndef MN_BACKEND_H
 #define MN_BACKEND_H
 
+#include "backend/tally.h"
 #include "backend/walk.h"
 #include "base/element.h"
 #include "formulas/pace.h"
+#include "formulas/stopping.h"
 
 typedef struct Backend Backend;
 
@@ -30,13 +32,12 @@ typedef struct {
   size_t rows, features;
   minnow_element element;
   const void *inputs; /* [rows][features] */
-  /* Each of these three may be NULL. Cross-entropy learns from labels, and the others from targets.
-   */
+  /* Each of these three may be NULL. Cross-entropy needs labels, and the others targets. Under
+   * binary cross-entropy classes have both, and the labels say which rows are wrong. */
   const int32_t *labels; /* [rows]: an output's index, or -1 for none of them */
   const float *targets;  /* [rows][outputs] */
-  const float
-      *weights;   /* [rows]: each row's weight in its batch's mean loss; only steps use them */
-  void *uploaded; /* the backend's copy, if it needs one */
+  const float *weights;  /* [rows]: each row's weight in its batch's mean loss */
+  void *uploaded;        /* the backend's copy, if it needs one */
 } Dataset;
 
 /* What one net of a population does not share with the others. It is data, never compiled in. */
@@ -48,8 +49,11 @@ typedef struct {
   const float *gains;  /* all members of a population have these two, or none has */
   /* target = (raw - target_shifts[output]) * target_gains[output], wherever it trains on targets */
   const float *target_shifts, *target_gains;
-  const uint32_t *rows; /* its training rows, then its held-out ones; NULL for 0, 1, 2... */
+  float middle, miss_gain; /* for output_miss, wherever it trains on targets */
+  /* Its training rows, then its held-out ones; NULL for 0, 1, 2... Members often share a list. */
+  const uint32_t *rows;
   size_t training, held_out;
+  Stopping stopping; /* for run_epochs */
 } Member;
 
 /* What a population is for. It, and all that it points to, outlives the population. */
@@ -57,11 +61,17 @@ typedef struct {
   const Walk *walk;
   const Member *members;
   size_t member_count;
+  /* How many there are in the whole sweep, of which these are a wave; 0 for a net on its own. The
+   * choice of a plan may depend on this, but never on member_count. While it is made, the first
+   * member stands for all, and may be the only one there. */
+  size_t cohort_size;
   const Dataset *training; /* NULL if it only evaluates and predicts */
   size_t batch;            /* rows in a step; 0 without training */
   size_t pass_rows;        /* the most rows that it will evaluate or predict in one call */
   int rule;                /* a RULE_ value; RULE_SGD without training */
   bool shuffle;
+  bool own_dropouts; /* some members' optimisers have them */
+  bool keeps;        /* it will be asked to keep parameters */
   bool derives;      /* it will be asked for derivatives */
   int threads;       /* at most */
   bool every_thread; /* use them all, even those that cannot pay */
@@ -80,15 +90,11 @@ typedef struct {
   double bytes;        /* of the device's memory, without the data */
   double step_seconds; /* fixed estimates for the whole population, whatever the threads */
   double row_seconds;  /* to evaluate one row */
+  size_t company;      /* how many members it takes to fill the device, or a core; 0 is as 1 */
+  bool whole_epochs;   /* they are short, so it offers run_epochs */
 } Plan;
 
 typedef enum { ROWS_ALL, ROWS_TRAINING, ROWS_HELD_OUT } RowPart;
-
-/* Totals over some rows. A row whose label is -1 is wrong and has no loss. */
-typedef struct {
-  double loss;
-  size_t rows, known, wrong;
-} Tally;
 
 /* Each backend's population begins with this. */
 typedef struct {
@@ -119,18 +125,26 @@ struct Backend {
   /* state[count][state_size(job)] of the members from `first` on. */
   Status (*set_state)(Population *population, size_t first, size_t count, const float *state);
   Status (*get_state)(Population *population, size_t first, size_t count, float *state);
-  /* active[member_count]. The others take no steps. */
+  /* active[member_count]. The others take no steps, and are not evaluated. */
   Status (*set_active)(Population *population, const bool *active);
+  /* Sets the parameters of which[member_count] aside, or with `back` puts those in their place. */
+  Status (*keep)(Population *population, const bool *which, bool back);
 
   /* Takes `count` steps of an epoch, from step `first` on, and waits for them. A member whose rows
    * have run out sits the rest out. */
   Status (*run)(Population *population, uint64_t epoch, size_t first, size_t count);
-  /* For cross-entropy only. Adds to tallies[member_count] for the `count` rows of a part from
-   * `first` on, or as many as a member has. Fills answers[member_count][count] with the likeliest
-   * classes unless it is NULL. */
+  /* Only in a plan with whole_epochs. Each member, active or not, takes up to `count` more epochs,
+   * until is_over() says that it is done; standings[member_count] are read and brought up to date.
+   * If it has patience, each epoch is judged by the steering_loss() of its held-out rows, or with
+   * none its training rows, and the best parameters are set aside as by `keep`. All members that
+   * are not yet done have finished equally many. */
+  Status (*run_epochs)(Population *population, size_t count, Standing *standings);
+  /* Adds to tallies[member_count] for the `count` rows of a part from `first` on, or as many as a
+   * member has. Fills answers[member_count][count] with the verdicts' unless it is NULL, as it must
+   * be in a sweep. */
   Status (*evaluate)(Population *population, const Dataset *data, RowPart part, size_t first,
                      size_t count, Tally *tallies, int32_t *answers);
-  /* Fills outputs[member_count][count][outputs] for the rows from `first` on. */
+  /* Fills outputs[member_count][count][outputs] for the rows from `first` on. Not in a sweep. */
   Status (*predict)(Population *population, const Dataset *data, size_t first, size_t count,
                     float *outputs);
   /* Fills derivatives[member_count][count][features] with those of one of the last value's numbers

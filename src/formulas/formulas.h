@@ -13,4 +13,24 @@ FORMULA real scale_input(real raw, real shift, real gain) {
   return (raw - shift) * gain;
 }
 
+/* One output's part in the score of a row that has targets. The row's loss is the mean of `loss`,
+ * and it is wrong if any `wrong` is 1. */
+typedef struct {
+  real loss;
+  real square; /* of `miss_gain` times the miss in the target's own units */
+  real wrong;  /* output and target lie on different sides of `middle` */
+} Miss;
+
+/* `target` is raw, and `shift` and `gain` scale it. */
+FORMULA Miss output_miss(int loss, real output, real target, real shift, real gain, real middle,
+                         real miss_gain) {
+  const real answer =
+      loss == LOSS_BINARY_CROSS_ENTROPY ? sigmoid(output) : real_divide(output, gain) + shift;
+  const real miss = (answer - target) * miss_gain, zero = real_of(0), one = real_of(1);
+  const Miss is = {
+      output_loss(loss, output, scale_input(target, shift, gain)), miss * miss,
+      real_abs(real_select(answer > middle, one, zero) - real_select(target > middle, one, zero))};
+  return is;
+}
+
 #endif

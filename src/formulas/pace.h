@@ -13,6 +13,13 @@
 #define ADAM_SECOND_TAKES 0.001f
 #define ADAM_EPSILON 1e-8f
 
+/* What a net's first few dropout layers drop, if not what their Finish says; else 0. It lets nets
+ * that differ in nothing else be one population. */
+enum { OWN_DROPOUTS = 4 };
+typedef struct {
+  float shares[OWN_DROPOUTS];
+} Dropouts;
+
 typedef struct {
   float rate, momentum;
   float decay;            /* this much of a weight is added to its gradient */
@@ -20,6 +27,7 @@ typedef struct {
   unsigned cosine_epochs; /* over which the rate falls to zero; 0 for a constant one */
   Key first_epoch;        /* of the schedule, and of counting steps */
   Key steps_before;       /* that the moments had seen when that epoch began */
+  Dropouts dropouts;
 } Optimizer;
 
 typedef struct {
@@ -28,6 +36,7 @@ typedef struct {
   float momentum, decay;
   float keep;    /* of a weight, after decoupled decay */
   float epsilon; /* with the second moment's correction in it */
+  Dropouts dropouts;
 } Pace;
 
 /* `steps` is the number in an epoch. */
@@ -35,6 +44,7 @@ FORMULA Pace pace_of(int rule, Optimizer optimizer, Key seed, Key epoch, Key ste
   const Key epochs = epoch - optimizer.first_epoch;
   Pace pace;
   pace.dropout_key = random_key(seed, RANDOM_DROPOUT, epoch, step);
+  pace.dropouts = optimizer.dropouts;
   pace.rate = optimizer.rate;
   if (optimizer.cosine_epochs) { /* (1 + cos a) / 2, in a form that stays exact near the end */
     const float root = sinf(1.57079633f * (float)(optimizer.cosine_epochs - epochs) /
@@ -52,6 +62,13 @@ FORMULA Pace pace_of(int rule, Optimizer optimizer, Key seed, Key epoch, Key ste
     pace.epsilon = ADAM_EPSILON * second;
   }
   return pace;
+}
+
+FORMULA Finish with_own_dropout(Finish finish, Dropouts own) {
+  for (unsigned mask = 0; mask < OWN_DROPOUTS; mask++)
+    if (finish.dropout > 0 && finish.mask == mask && own.shares[mask] > 0)
+      finish.dropout = own.shares[mask];
+  return finish;
 }
 
 /* Whether a gradient of zero leaves a parameter as it is, so that a kernel may skip it. */

@@ -2,14 +2,8 @@
 #ifndef MN_STOPPING_H
 #define MN_STOPPING_H
 
+#include "formulas/stopping.h"
 #include "model/model.h"
-
-typedef struct {
-  int64_t epochs;   /* the most */
-  int64_t patience; /* 0 to run them all and keep the last weights */
-  double min_gain;  /* in the loss, for patience to be renewed */
-  bool squared;     /* the loss is a squared error, and the gain a share of it */
-} Stopping;
 
 /* The share of `rows` to hold out. */
 double mn_validation_share(const minnow_options *options, size_t rows);

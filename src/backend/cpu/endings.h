@@ -32,7 +32,7 @@ static void score(const Op *op, const Pass *pass) {
       int label = pass->space->labels[first + lane], answer = 0;
       for (size_t c = 1; c < op->inputs; c++)
         answer = logits[c] > logits[answer] ? (int)c : answer;
-      pass->space->verdicts[first + lane] = (Verdict){0, answer, label};
+      pass->space->verdicts[first + lane] = (Verdict){.answer = answer, .label = label};
       rights[lane] = logits[label < 0 ? 0 : label];
       tops[lane] = logits[answer];
       totals[lane] = total_of_terms(logits, op->inputs, real_of(logits[answer]));

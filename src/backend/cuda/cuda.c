@@ -74,7 +74,7 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
     double seconds = resident.step_seconds * (double)job->member_count;
     if (!found || seconds < plan->step_seconds)
       *plan = (Plan){plans[i].name, (int)i, walk.bytes + (double)resident.exchange_bytes, seconds,
-                     walk.row_seconds};
+                     .row_seconds = walk.row_seconds};
     found = true;
   }
   if (found)

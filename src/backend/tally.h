@@ -1,0 +1,24 @@
+/* Totals over some scored rows, on the host or on a device. */
+#ifndef MN_TALLY_H
+#define MN_TALLY_H
+
+#include "formulas/kinds.h"
+
+/* A member's totals have the same bits however its rows are cut into calls, so long as each call
+ * begins at a multiple of this. */
+enum { TALLY_PIECE = 256 };
+
+/* A row whose label is -1 is wrong, and adds to nothing else but `rows`. */
+typedef struct {
+  double loss;
+  double weighted_loss, weight; /* both 0 if the dataset has no weights */
+  double squares;               /* the sum of each Miss's; 0 if the dataset has labels */
+  unsigned long rows, known, wrong;
+} Tally;
+
+/* The mean loss, by the rows' weights if they have any. */
+FORMULA double steering_loss(Tally tally) {
+  return tally.weight > 0 ? tally.weighted_loss / tally.weight : tally.loss / (double)tally.known;
+}
+
+#endif
