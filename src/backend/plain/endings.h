@@ -39,7 +39,7 @@ static void score(const Op *op, const Pass *pass) {
     int label = pass->batch.data->labels[batch_row(&pass->batch, row)];
     real loss =
         label < 0 ? 0 : cross_entropy(last.values[label], last.values[last.answer], last.total);
-    pass->verdicts[row] = (Verdict){(float)loss, last.answer, label};
+    pass->verdicts[row] = (Verdict){(float)loss, 0, last.answer, label};
   }
 }
 
