@@ -20,6 +20,14 @@
 
 typedef struct Job Job;
 
+/* The processes that share a sweep, as minnow_sweep_share takes them. All zero for one alone. */
+typedef struct {
+  size_t rank, ranks, place, places;
+  minnow_sender send;
+  minnow_receiver receive;
+  void *context;
+} Ranks;
+
 /* Groups of options that the tool adds to those of minnow_option_group. */
 enum {
   GROUP_EVERY = 1 << 16,
@@ -40,6 +48,7 @@ typedef struct {
 /* One run of a command. It owns its handles, which job_release frees. */
 struct Job {
   const Command *command;
+  Ranks ranks; /* any but rank 0 prints only its errors, and touches no output */
   const char *model_path, *data_path, *output_path, *log_path, *plot_path;
   const char *layer; /* the value of --layer, or NULL */
   bool json, help, probabilities;
@@ -67,6 +76,10 @@ struct Job {
 
 extern const Command train_command, eval_command, predict_command, check_command, show_command,
     devices_command;
+
+/* tool.c */
+/* All that main does. Returns the exit status. */
+int tool_run(int argc, char **argv, Ranks ranks);
 
 /* arguments.c */
 /* The library's options, then the tool's own. NULL past the end. */
