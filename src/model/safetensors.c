@@ -13,6 +13,10 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as
 #define METADATA "__metadata__"
 #define CUT_OFF "the file is cut off"
 
+static const char *dtype_of(const char *name) {
+  return starts_with(name, SWEEP_INTEGERS) ? "I32" : "F32";
+}
+
 /* ---- Reading ---- */
 
 /* The bytes of one tensor, counted from the end of the header. */
@@ -35,7 +39,7 @@ static Status read_span(const char *name, json_t *entry, Span *span) {
   if (!dtype || json_unpack(json_object_get(entry, "data_offsets"), "[II!]", &begin, &end) ||
       !json_is_array(shape) || begin < 0 || end < begin)
     return UNSOUND("tensor \"%s\" lacks a sound dtype, shape or data_offsets", name);
-  if (strcmp(dtype, "F32"))
+  if (strcmp(dtype, dtype_of(name)))
     return UNSOUND("tensor \"%s\" is %s, and minnow reads only F32; convert it before saving, with "
                    ".float() in PyTorch",
                    name, dtype);
@@ -124,6 +128,9 @@ static Status read_header(Safetensors *file, uint64_t size) {
   file->metadata = json_string_value(ours);
   if (ours ? !file->metadata : metadata && !json_is_null(metadata) && !json_is_object(metadata))
     return UNSOUND(METADATA " is not an object of strings");
+  if (!file->of_sweep && json_object_get(file->header, SWEEP_INTEGERS "members"))
+    return UNSOUND("this is the checkpoint of a sweep, not a model; minnow sweep --resume goes on "
+                   "from it, and with -o saves its model");
   Span *spans;
   TRY(ALLOCATE(spans, json_object_size(file->header)));
   status = check_layout(file->header, size - file->data_start, spans);
@@ -246,8 +253,8 @@ static json_t *header_of(const Group *groups, size_t count, const char *metadata
       json_int_t begin = end;
       end += (json_int_t)(tensor->shape.count * sizeof(float));
       header = mn_json_set(header, name_of(group, tensor).text,
-                           json_pack("{s:s, s:o, s:[II]}", "dtype", "F32", "shape",
-                                     shape_of(tensor), "data_offsets", begin, end));
+                           json_pack("{s:s, s:o, s:[II]}", "dtype", dtype_of(group->prefix),
+                                     "shape", shape_of(tensor), "data_offsets", begin, end));
     }
   return header;
 }

@@ -13,7 +13,12 @@ typedef struct {
   uint64_t data_start; /* where the header ends */
   json_t *header;
   const char *metadata; /* the string "minnow" of "__metadata__", or NULL */
+  bool of_sweep;        /* set before it is opened, or a sweep's checkpoint is refused */
 } Safetensors;
+
+/* The tensors of a sweep's checkpoint. Those of the first kind are I32, whatever points to them. */
+#define SWEEP_INTEGERS "sweep.int."
+#define SWEEP_FLOATS "sweep.float."
 
 /* Each fills a zeroed `file` and checks that its header adds up. Close it even after a failure. */
 Status mn_safetensors_open(Safetensors *file, const char *path);

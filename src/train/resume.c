@@ -195,10 +195,22 @@ static bool is_yet_to_come(const char *path, const char *checkpoint) {
          one.st_ino == other.st_ino;
 }
 
-Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data) {
-  const minnow_options *options = &model->options;
+const char *mn_checkpoint_to_resume(const minnow_options *options, bool begun) {
   const char *path = mn_option_text(options, OPTION_RESUME);
   const char *checkpoint = mn_option_text(options, OPTION_CHECKPOINT);
+  struct stat facts;
+  if (path && !is_yet_to_come(path, checkpoint))
+    return path;
+  if (path)
+    mn_note(options, "%s is not there yet, so the run starts afresh", path);
+  else if (checkpoint && !begun && !stat(checkpoint, &facts) && S_ISREG(facts.st_mode))
+    mn_note(options, "%s is there already and will be replaced; to go on from it, add --resume %s",
+            checkpoint, checkpoint);
+  return NULL;
+}
+
+Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data) {
+  const minnow_options *options = &model->options;
   TRY(mn_check_room_to_train(options, model->net.parameter_count));
   Run fresh = {.rule = engine->job.rule,
                .decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw"),
@@ -208,15 +220,7 @@ Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data
                .patience = engine->stopping.patience,
                .min_gain = engine->stopping.min_gain,
                .data_hash = hash_data(engine)};
-  if (path && is_yet_to_come(path, checkpoint)) {
-    mn_note(options, "%s is not there yet, so the run starts afresh", path);
-    path = NULL;
-  }
-  struct stat facts;
-  if (!path && checkpoint && !model->run.state && !stat(checkpoint, &facts) &&
-      S_ISREG(facts.st_mode))
-    mn_note(options, "%s is there already and will be replaced; to go on from it, add --resume %s",
-            checkpoint, checkpoint);
+  const char *path = mn_checkpoint_to_resume(options, model->run.state);
   TRY(path ? take_up(model, engine, &fresh, path, mn_data_name(data))
            : start_afresh(model, engine, fresh));
   if (model->fitted_split && engine->holdout.held_out &&

@@ -8,4 +8,8 @@
  * has its training set, and has not started. */
 Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data);
 
+/* The file that "resume" names, or NULL to start afresh. A note says if it is not there yet, or
+ * if "checkpoint" will replace a file although no earlier call has `begun`. */
+const char *mn_checkpoint_to_resume(const minnow_options *options, bool begun);
+
 #endif
