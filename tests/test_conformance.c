@@ -54,7 +54,7 @@ static void exercise(const Backend *backend, Population *population, const Trial
     for (size_t first = 0; first < steps; first += stride)
       MUST(backend->run(population, epoch, first, min_size(stride, steps - first)));
   MUST(backend->get_state(population, 0, members, result->state));
-  for (RowPart part = ROWS_ALL; trial->data.labels && part <= ROWS_HELD_OUT; part++)
+  for (RowPart part = ROWS_ALL; part <= ROWS_HELD_OUT; part++)
     MUST(backend->evaluate(population, job->training, part, 0, rows, result->tallies[part],
                            part == ROWS_ALL ? result->answers : NULL));
   MUST(backend->predict(population, job->training, 0, rows, result->outputs));
@@ -144,6 +144,36 @@ static void expect_close(const Trial *trial, const char *what, const float *foun
     expect(fabsf(found[i] - wanted[i]) <= tolerance, trial, what, found[i], wanted[i]);
 }
 
+/* Whether rounding may decide a row with these outputs either way. */
+static bool is_a_tie(const Trial *trial, const Member *member, const float *outputs, int32_t one,
+                     int32_t other) {
+  bool binary = trial->walk.loss == LOSS_BINARY_CROSS_ENTROPY;
+  if (trial->data.labels)
+    return fabsf(binary && trial->net.outputs == 1 ? *outputs : outputs[one] - outputs[other]) <=
+           TOLERANCE;
+  for (size_t o = 0; o < trial->net.outputs; o++) {
+    float edge = binary ? logf(member->middle / (1 - member->middle))
+                        : (member->middle - member->target_shifts[o]) * member->target_gains[o];
+    if (fabsf(outputs[o] - edge) <= TOLERANCE)
+      return true;
+  }
+  return false;
+}
+
+/* `tolerance` is for each row, and `ties` how many rows may be judged differently. */
+static void compare_tallies(const Trial *trial, Tally a, Tally b, double tolerance, size_t ties) {
+  double slack = tolerance * (double)b.rows;
+  expect(a.rows == b.rows && a.known == b.known, trial, "rows", (double)a.rows, (double)b.rows);
+  expect(fabs(a.loss - b.loss) <= slack, trial, "loss", a.loss, b.loss);
+  expect(fabs(a.weight - b.weight) <= slack, trial, "weight", a.weight, b.weight);
+  expect(fabs(a.weighted_loss - b.weighted_loss) <= tolerance * b.weight, trial, "weighted loss",
+         a.weighted_loss, b.weighted_loss);
+  expect(fabs(a.squares - b.squares) <= slack * (double)trial->net.outputs, trial, "squares",
+         a.squares, b.squares);
+  expect(fabs((double)a.wrong - (double)b.wrong) <= (double)ties, trial, "wrong rows",
+         (double)a.wrong, (double)b.wrong);
+}
+
 static void compare_with_plain(const Trial *trial, const Result *found, const Result *wanted) {
   size_t members = trial->job.member_count, rows = trial->data.rows, classes = trial->net.outputs;
   expect_close(trial, "state", found->state, wanted->state, members * state_size(&trial->job),
@@ -153,21 +183,18 @@ static void compare_with_plain(const Trial *trial, const Result *found, const Re
                  members * rows * trial->data.features, TOLERANCE / 100);
   expect_close(trial, "output", found->outputs, wanted->outputs, members * rows * classes,
                TOLERANCE);
-  for (size_t member = 0; trial->data.labels && member < members; member++) {
-    size_t ties = 0; /* rows that rounding may decide either way */
-    for (size_t row = member * rows; row < (member + 1) * rows; row++) {
-      const float *outputs = wanted->outputs + row * classes;
-      ties += found->answers[row] != wanted->answers[row];
-      expect_close(trial, "answer's probability", outputs + found->answers[row],
-                   outputs + wanted->answers[row], 1, TOLERANCE);
+  for (size_t member = 0; member < members; member++) {
+    size_t ties = 0;
+    for (size_t row = 0, at = member * rows; row < rows; row++, at++) {
+      int32_t one = found->answers[at], other = wanted->answers[at];
+      ties += one != other;
+      expect(one == other || is_a_tie(trial, &trial->members[member],
+                                      wanted->outputs + at * classes, one, other),
+             trial, "an answer", one, other);
     }
-    for (RowPart part = ROWS_ALL; part <= ROWS_HELD_OUT; part++) {
-      Tally a = found->tallies[part][member], b = wanted->tallies[part][member];
-      expect(a.rows == b.rows && a.known == b.known, trial, "rows", (double)a.rows, (double)b.rows);
-      expect(fabs(a.loss - b.loss) <= TOLERANCE * (double)b.rows, trial, "loss", a.loss, b.loss);
-      expect(fabs((double)a.wrong - (double)b.wrong) <= (double)ties, trial, "wrong rows",
-             (double)a.wrong, (double)b.wrong);
-    }
+    for (RowPart part = ROWS_ALL; part <= ROWS_HELD_OUT; part++)
+      compare_tallies(trial, found->tallies[part][member], wanted->tallies[part][member], TOLERANCE,
+                      ties);
   }
 }
 
@@ -185,10 +212,12 @@ static void compare_manners(const Target *target, const Trial *trial, const Resu
                  usual->state + last * count, count, 0);
     expect_close(trial, "the bits of an output", other.outputs + mine * outputs,
                  usual->outputs + last * outputs, outputs, 0);
-    double loss = other.tallies[ROWS_ALL][mine].loss, wanted = usual->tallies[ROWS_ALL][last].loss;
-    expect(loss == wanted, trial, "the bits of a loss", loss, wanted);
-    if (manner->resting)
+    for (RowPart part = ROWS_ALL; part <= ROWS_HELD_OUT; part++)
+      compare_tallies(trial, other.tallies[part][mine], usual->tallies[part][last], 0, 0);
+    if (manner->resting) {
       expect_close(trial, "an inactive parameter", other.state, trial->start, last * count, 0);
+      compare_tallies(trial, other.tallies[ROWS_ALL][0], (Tally){0}, 0, 0);
+    }
     release(&other);
   }
 }
@@ -259,6 +288,56 @@ static void fade(void **state) {
   trial_release(&trial);
 }
 
+/* Parameters that were set aside come back, for just those members, and the moments stay. */
+static void keep_and_restore(void **state) {
+  enum { PARAMETERS = 5 * 9 + 9 + 9 * 3 + 3, SIZE = 2 * PARAMETERS };
+  const Target *pair[] = {*state, &plain};
+  Trial trial;
+  trial_make(&trial, (Recipe){"dense(9) tanh dense(3)", .features = 5, .rows = 8, .batch = 4,
+                              .members = 3, .rule = RULE_MOMENTUM});
+  for (size_t i = 0; i < COUNT(pair); i++) {
+    const Backend *backend = pair[i]->backend;
+    float states[3][3][SIZE]; /* after each of two epochs, and at the end */
+    Job job = trial.job;
+    job.plan = pair[i]->plan;
+    job.keeps = true;
+    Population *population = NULL;
+    MUST(!begin(pair[i], &job, &trial.data, &population));
+    MUST(backend->set_state(population, 0, 3, trial.start));
+    for (size_t epoch = 0; epoch < 2; epoch++) {
+      MUST(backend->run(population, FIRST_EPOCH + epoch, 0, 2));
+      MUST(backend->get_state(population, 0, 3, *states[epoch]));
+      MUST(backend->keep(population, (bool[]){!epoch, !epoch, true}, false));
+    }
+    MUST(backend->keep(population, (bool[]){true, false, true}, true));
+    MUST(backend->get_state(population, 0, 3, *states[2]));
+    end(backend, &trial.data, population);
+    assert_memory_not_equal(states[0][0], states[1][0], PARAMETERS * sizeof(float));
+    memcpy(states[1][0], states[0][0], PARAMETERS * sizeof(float));
+    expect_close(&trial, "a kept state", *states[2], *states[1], 3 * (size_t)SIZE, 0);
+  }
+  trial_release(&trial);
+}
+
+/* A member's own dropout is just that of a net whose layers say so. */
+static void drop_its_own(void **state) {
+  Trial own, written;
+  Recipe recipe = {"dense(7) dropout(0.1) dense(9) relu dropout(0.2) dense(3)", .features = 5,
+                   .rows = 8, .batch = 4};
+  trial_make(&own, recipe);
+  own.job.own_dropouts = true;
+  own.members->optimizer.dropouts.shares[1] = 0.6F;
+  strstr(recipe.layers, "0.2")[2] = '6';
+  trial_make(&written, recipe);
+  Result found = result_of(*state, &own, (Manner){0});
+  Result wanted = result_of(&plain, &written, (Manner){0});
+  compare_with_plain(&own, &found, &wanted);
+  release(&found);
+  release(&wanted);
+  trial_release(&own);
+  trial_release(&written);
+}
+
 /* More members than one launch of a GPU can take. */
 static void crowd(void **state) {
   enum { MEMBERS = 70000, SIZE = 4 };
@@ -320,7 +399,7 @@ static void stop_at_each_layer(void **state) {
 }
 
 static Target targets[16];
-static struct CMUnitTest tests[5 * COUNT(targets)];
+static struct CMUnitTest tests[8 * COUNT(targets)];
 static size_t target_count, test_count;
 
 static void add(const Backend *backend, const char *isa, const char *plan) {
@@ -330,6 +409,8 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
   tests[test_count++] = (struct CMUnitTest){target->name, conform, .initial_state = target};
   tests[test_count++] = (struct CMUnitTest){"diverge", diverge, .initial_state = target};
   tests[test_count++] = (struct CMUnitTest){"fade", fade, .initial_state = target};
+  tests[test_count++] = (struct CMUnitTest){"keep", keep_and_restore, .initial_state = target};
+  tests[test_count++] = (struct CMUnitTest){"own dropout", drop_its_own, .initial_state = target};
   if (!strstr(plan, "resident"))
     tests[test_count++] = (struct CMUnitTest){"crowd", crowd, .initial_state = target};
   tests[test_count++] =

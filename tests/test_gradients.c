@@ -109,8 +109,7 @@ static void check_net(const Trial *trial) {
   Batch batch = mn_batch_of_step(&trial->job, trial->members, FIRST_EPOCH, 1);
   Pass pass = {&trial->job, batch, parameters, value_rows, delta_rows, verdicts, outputs, 0};
   assert_int_equal(batch.rows, trial->recipe.rows - trial->recipe.batch);
-  if (walk->loss == LOSS_CROSS_ENTROPY)
-    check_scores(walk, &pass);
+  check_scores(walk, &pass);
   if (trial->recipe.floats)
     check_derivatives(walk, &pass);
   check_gradients(trial, &pass);

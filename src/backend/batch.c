@@ -33,16 +33,25 @@ double mn_batch_weight(const Batch *batch) {
   return total;
 }
 
-void mn_tally(Tally *tally, const Verdict *verdicts, size_t rows, int32_t *answers) {
-  tally->rows += rows;
-  for (size_t row = 0; row < rows; row++) {
+void mn_tally(Tally *tally, const Batch *batch, const Verdict *verdicts, int32_t *answers) {
+  const float *weights = batch->data->weights;
+  Tally sum = *tally;
+  sum.rows += batch->rows;
+  for (size_t row = 0; row < batch->rows; row++) {
     Verdict verdict = verdicts[row];
-    tally->wrong += verdict.answer != verdict.label;
-    if (verdict.label >= 0) {
-      tally->known++;
-      tally->loss += verdict.loss;
-    }
+    sum.wrong += verdict.answer != verdict.label;
     if (answers)
       answers[row] = verdict.answer;
+    if (verdict.label < 0)
+      continue;
+    sum.known++;
+    sum.loss += verdict.loss;
+    sum.squares += verdict.squares;
+    if (weights) {
+      double weight = weights[batch_row(batch, row)];
+      sum.weighted_loss += weight * verdict.loss;
+      sum.weight += weight;
+    }
   }
+  *tally = sum;
 }

@@ -32,7 +32,7 @@ static inline size_t batch_row(const Batch *batch, size_t row) {
 /* The sum of its rows' weights, which is their number if they have none. */
 double mn_batch_weight(const Batch *batch);
 
-/* Adds verdicts up in order, and copies their answers unless `answers` is NULL. */
-void mn_tally(Tally *tally, const Verdict *verdicts, size_t rows, int32_t *answers);
+/* Adds a batch's verdicts up in order, and copies their answers unless `answers` is NULL. */
+void mn_tally(Tally *tally, const Batch *batch, const Verdict *verdicts, int32_t *answers);
 
 #endif

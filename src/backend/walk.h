@@ -33,7 +33,7 @@ typedef enum {
   OP_DENSE_UPDATE, /* weights and bias step against delta[out]^T * value[in] */
   OP_CONV_UPDATE,  /* the same, summed over the places of the window */
 
-  OP_SCORE,       /* each row's verdict from value[in] and the labels */
+  OP_SCORE,       /* each row's verdict from value[in] and the labels or targets */
   OP_OUTPUT,      /* each row's value[in], after a softmax if the loss has one */
   OP_DERIVATIVES, /* each row's delta[0] */
 } OpKind;
@@ -67,7 +67,7 @@ enum { MAX_VALUES = MAX_LAYERS + 3 };
 /* Each list begins with the operations that make values 0, 1, 2 and so on, in that order. */
 typedef struct {
   OpList step;    /* ends with an update */
-  OpList score;   /* for LOSS_CROSS_ENTROPY; other losses are scored from predictions */
+  OpList score;   /* ends with OP_SCORE */
   OpList predict; /* ends with OP_OUTPUT */
   OpList derive;  /* d value[last][one output] / d raw inputs */
   size_t values, features, outputs, parameter_count;

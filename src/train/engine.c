@@ -5,6 +5,7 @@
 #include "formulas/scalar.h"
 #include "train/encode.h"
 #include "train/range.h"
+#include "train/score.h"
 #include "train/settings.h"
 #include "train/shape.h"
 
@@ -43,6 +44,7 @@ Status mn_engine_open(Engine *engine, const minnow_model *model) {
     TRY(spread_out(&model->target_scaling, model->net.outputs, &engine->target_factors));
     engine->member.target_shifts = engine->target_factors;
     engine->member.target_gains = engine->target_factors + model->net.outputs;
+    mn_score_prepare(&engine->member, model);
   }
   return mn_walk_build(&engine->walk, &model->net);
 }
@@ -71,9 +73,6 @@ static Status train_on(Engine *engine, const minnow_data *data, Truth *truth, Da
   if (truth->unknown)
     return FAIL(MINNOW_BAD_DATA, "%s has the class \"%s\", which the model has no output for",
                 mn_data_name(data), truth->stranger.text);
-  if (!set->labels && !truth->targets)
-    TRY(mn_truth_spell_out(truth, data->rows, engine->walk.outputs));
-  set->targets = truth->targets;
   engine->job.training = set;
   TRY(mn_hold_out(engine->options, data, &engine->holdout));
   engine->member.rows = engine->holdout.rows;
@@ -119,8 +118,10 @@ Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role) 
   if (role == SET_PREDICTED)
     return MINNOW_OK;
   TRY(mn_truth_take(truth, engine->model, data));
-  if (engine->walk.loss == LOSS_CROSS_ENTROPY)
-    set->labels = truth->labels;
+  if (engine->walk.loss != LOSS_CROSS_ENTROPY && !truth->targets)
+    TRY(mn_truth_spell_out(truth, data->rows, engine->walk.outputs));
+  set->labels = truth->labels;
+  set->targets = truth->targets;
   if (role == SET_TRAINING)
     return train_on(engine, data, truth, set);
   if (truth->unknown)

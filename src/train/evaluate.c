@@ -77,9 +77,10 @@ static Status evaluate(Engine *engine, const minnow_data *data, Details *details
   if (truth->unknown < data->rows &&
       (!isfinite(evaluation->score.loss) || isinf(evaluation->score.rmse)))
     return FAIL(MINNOW_BAD_DATA,
-                "the outputs for %s are not finite: its inputs are far larger than any that the "
+                "the %s for %s are not finite: its inputs%s are far larger than any that the "
                 "model was trained on",
-                mn_data_name(data));
+                details->squares ? "errors" : "outputs", mn_data_name(data),
+                details->squares ? " or targets" : "");
   return details->answers ? count_confusion(truth->labels, details->answers, evaluation)
                           : measure_fits(truth->targets, details->squares, evaluation);
 }

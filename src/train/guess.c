@@ -25,9 +25,9 @@ static double gather(const Engine *engine, Column *columns) {
     size_t row = training_row(&engine->holdout, i);
     double weight = data->weights ? data->weights[row] : 1;
     total += weight;
-    if (data->labels)
+    if (!data->targets)
       add(&columns[data->labels[row]], 1, weight);
-    for (size_t o = 0; !data->labels && o < width; o++)
+    for (size_t o = 0; data->targets && o < width; o++)
       add(&columns[o],
           ((double)data->targets[row * width + o] - member->target_shifts[o]) *
               member->target_gains[o],

@@ -38,7 +38,7 @@ static Key hash_data(const Engine *engine) {
   size_t rows = set->rows, outputs = engine->walk.outputs;
   Key hash = hash_bytes(mn_holdout_hash(&engine->holdout), set->inputs,
                         rows * set->features * element_size(set->element));
-  hash = hash_bytes(hash, set->labels, rows * sizeof *set->labels);
+  hash = hash_bytes(hash, set->targets ? NULL : set->labels, rows * sizeof *set->labels);
   hash = hash_bytes(hash, set->targets, rows * outputs * sizeof *set->targets);
   hash = hash_bytes(hash, set->weights, rows * sizeof *set->weights);
   hash = hash_bytes(hash, &engine->member.gain, sizeof(float));

@@ -92,6 +92,22 @@ class Regression(Task):
         self.assertIn("rmse", scores)
         self.assertIn("Train Err", self.run_of_train.stdout)
 
+    def test_the_rmse_of_huge_tiny_and_offset_targets(self):
+        for offset, unit in (0, 1e30), (0, 1e-30), (1e6, 1):
+            _, scores, outputs = self.train([[offset + unit * a, unit * b] for a, b in self.inputs])
+            saved = read_npy("y")[1]
+            squares = [math.dist(found, saved[i::2]) ** 2 for i, found in enumerate(outputs)]
+            self.assertAlmostEqual(scores["rmse"] / math.sqrt(fmean(squares) / ROWS), 1, 4)
+
+    def test_two_values_with_no_float_between_them_are_told_apart(self):
+        targets = [2.0**24 + (4 if a > 5 else 2) for a, _ in self.inputs]
+        _, scores, (outputs,) = self.train(targets, "--layers", "dense", "--epochs", "1")
+        wrong = [
+            abs(y - t) > abs(y - (2**25 + 6 - t)) for y, t in zip(outputs, targets, strict=True)
+        ]
+        self.assertTrue(any(wrong))
+        self.assertAlmostEqual(scores["error"], fmean(wrong))
+
     def test_a_constant_target_has_no_r2(self):
         _, scores, _ = self.train([[a, 4.0] for a, _ in self.inputs])
         self.assertEqual(scores["r2_by_target"], [scores["r2"], None])

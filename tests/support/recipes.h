@@ -12,7 +12,8 @@ static const size_t edges[] = {1,  2,  3,  4,  5,  6,   7,   8,   9,   11,  12, 
                                72, 73, 95, 96, 97, 111, 112, 113, 127, 128, 129, 255, 256, 257};
 
 static const Recipe special[] = {
-    {"dense(10)", .features = 784, .rows = 250, .batch = 100, .no_bias = true},
+    {"dense(10)", .features = 784, .rows = 250, .batch = 100, .no_bias = true, .members = 3,
+     .together = true},
     {"dense(400) relu dense(10)", .features = 784, .rows = 120, .batch = 100, .no_bias = true},
     {"dense(300) relu dense(100) relu dense(10)", .features = 784, .rows = 90, .batch = 77,
      .shuffle = true},
@@ -31,9 +32,11 @@ static const Recipe special[] = {
     {"dense(64) tanh dense(64) tanh dense(64) tanh dense(4)", .features = 32, .rows = 600,
      .batch = 256, .floats = true, .standardised = true, .loss = LOSS_MSE, .rule = RULE_ADAM},
     {"dropout(0.3) dense(21) dropout(0.1) leaky_relu(0.2) dense(37) softmax", .features = 45,
-     .rows = 330, .batch = 300, .loss = LOSS_MSE, .rule = RULE_MOMENTUM, .weighted = true},
+     .rows = 330, .batch = 300, .loss = LOSS_MSE, .rule = RULE_MOMENTUM, .weighted = true,
+     .members = 2, .own_dropouts = true, .together = true},
     {"dense(9) dropout(0.5) sigmoid dropout(0.2) dropout(0.1) dense(1) sigmoid", .features = 5,
-     .rows = 9, .batch = 1, .loss = LOSS_BINARY_CROSS_ENTROPY, .weighted = true},
+     .rows = 9, .batch = 1, .loss = LOSS_BINARY_CROSS_ENTROPY, .weighted = true, .classes = true,
+     .members = 3, .own_dropouts = true},
     {"dropout(0.1) dense(3) tanh dropout(0.2)", .features = 70, .rows = 50, .batch = 21,
      .loss = LOSS_MSE, .standardised = true},
     {"conv(32,3) relu maxpool(2) conv(64,3) relu maxpool(2) dropout(0.5) dense(10)",
@@ -50,7 +53,7 @@ static const Recipe special[] = {
     {"conv(130,3,pad=1) silu conv(33,3) tanh avgpool(4) conv(4,1)", .image = {17, 6, 7}, .rows = 9,
      .batch = 4, .loss = LOSS_MSE, .no_bias = true},
     {"conv(37,1) tanh conv(70,3,pad=1) maxpool(2) relu dense(3)", .image = {2, 17, 11}, .rows = 9,
-     .batch = 5, .members = 2},
+     .batch = 5, .members = 2, .together = true},
     {"conv(9,1) conv(13,5x4,pad=same) relu maxpool(3x2) dropout(0.3) dense(3)", .image = {1, 9, 19},
      .rows = 7, .batch = 4, .no_bias = true},
     {"conv(16,2) sigmoid conv(8,2x3,stride=3x2,pad=0x3) relu maxpool(2x3) dense(3)",
@@ -153,6 +156,9 @@ static Recipe recipe_of(size_t number) {
   recipe.rule = (int)pick(&dice, 3);
   recipe.decaying = !pick(&dice, 3);
   recipe.cosine = !pick(&dice, 3);
+  recipe.classes = pick(&dice, 2);
+  recipe.own_dropouts = pick(&dice, 2);
+  recipe.together = pick(&dice, 2);
   return recipe;
 }
 

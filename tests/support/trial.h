@@ -27,6 +27,9 @@ typedef struct {
   bool floats, standardised, no_bias, shuffle;
   bool subsets; /* each member has its own rows, and holds some out */
   bool weighted;
+  bool classes;      /* under binary cross-entropy, it has labels beside its targets */
+  bool own_dropouts; /* each member has its own for the first and third dropout layers */
+  bool together;     /* all members have the first one's seed, rows and scaling of inputs */
   int loss, rule;
   bool decaying, cosine;
   Shape image; /* in place of `features` */
@@ -83,13 +86,16 @@ static inline void trial_make_rows(Trial *trial) {
     targets[i] = 2 + 3 * draw(trial);
   for (size_t row = 0; row < recipe->rows; row++)
     weights[row] = fmaxf(5 * draw(trial) - 1, 0);
-  bool classes = recipe->loss == LOSS_CROSS_ENTROPY;
+  bool by_labels = recipe->loss == LOSS_CROSS_ENTROPY;
+  bool classes = by_labels || (recipe->classes && recipe->loss == LOSS_BINARY_CROSS_ENTROPY);
+  for (size_t row = 0; !by_labels && row < recipe->rows; row++)
+    labels[row] = row % 7 == 6 ? -1 : trial->net.outputs == 1 ? targets[row] > 3.5F : labels[row];
   trial->data = (Dataset){.rows = recipe->rows,
                           .features = recipe->features,
                           .element = recipe->floats ? MINNOW_FLOAT32 : MINNOW_UINT8,
                           .inputs = inputs,
                           .labels = classes ? labels : NULL,
-                          .targets = classes ? NULL : targets,
+                          .targets = by_labels ? NULL : targets,
                           .weights = recipe->weighted ? weights : NULL};
 }
 
@@ -105,6 +111,8 @@ static inline void trial_make_optimizer(Trial *trial, Member *member, float *mom
                                   .cosine_epochs = recipe->cosine ? 3 : 0,
                                   .first_epoch = FIRST_EPOCH,
                                   .steps_before = 5 + member->seed % 40};
+  for (size_t mask = 0; recipe->own_dropouts && mask < OWN_DROPOUTS; mask += 2)
+    member->optimizer.dropouts.shares[mask] = 0.05F + 0.4F * draw(trial);
   size_t count = trial->net.parameter_count;
   for (size_t i = 0; i < (size_t)recipe->rule * count; i++)
     moments[i] = i < count ? 0.02F * draw(trial) - 0.01F : 1e-4F * (1 + draw(trial));
@@ -133,6 +141,8 @@ static inline void trial_make_member(Trial *trial, size_t index) {
     }
     member->target_shifts = scaling;
     member->target_gains = scaling + outputs;
+    member->middle = 1 + 3 * draw(trial);
+    member->miss_gain = (1 + draw(trial)) / 8;
   }
   if (recipe->subsets) {
     uint32_t *rows = trial_allocate(trial, recipe->rows, sizeof *rows);
@@ -142,8 +152,14 @@ static inline void trial_make_member(Trial *trial, size_t index) {
     member->held_out = recipe->rows * (index + 1) / 5;
     member->training -= member->held_out;
   }
+  if (recipe->together) {
+    Member own = *member;
+    *member = trial->members[0];
+    member->target_shifts = own.target_shifts;
+    member->target_gains = own.target_gains;
+  }
   float *start = trial->start + index * state_size(&trial->job);
-  mn_net_randomize(&trial->net, member->seed, start);
+  mn_net_randomize(&trial->net, recipe->seed + index, start);
   for (size_t i = 0; i < trial->net.parameter_count; i++)
     start[i] += start[i] == 0 ? 0.2F * draw(trial) - 0.1F : 0; /* the biases */
   trial_make_optimizer(trial, member, start + trial->net.parameter_count);
@@ -165,6 +181,7 @@ static inline void trial_make(Trial *trial, Recipe recipe) {
                      .pass_rows = recipe.rows / 2 + 1,
                      .rule = recipe.rule,
                      .shuffle = recipe.shuffle,
+                     .own_dropouts = recipe.own_dropouts,
                      .threads = 1,
                      .every_thread = true};
   trial->start = trial_allocate(trial, recipe.members * state_size(&trial->job), sizeof(float));

@@ -145,6 +145,17 @@ static Status set_active(Population *population, const bool *active) {
   return MINNOW_OK;
 }
 
+static Status keep(Population *population, const bool *which, bool back) {
+  const Cpu *cpu = (Cpu *)population;
+  size_t count = cpu->layout.space.packed_count;
+  for (size_t member = 0; member < population->job->member_count; member++) {
+    float *own = packed(cpu, member, 0), *kept = cpu->layout.kept + member * count;
+    if (which[member])
+      memcpy(back ? own : kept, back ? kept : own, count * sizeof *own);
+  }
+  return MINNOW_OK;
+}
+
 /* The arguments of a call, for its team. */
 typedef struct {
   const Cpu *cpu;
@@ -182,7 +193,7 @@ static void go_through(Worker worker, void *context) {
       Batch batch =
           mn_batch_in_order(call->data, &job->members[member], call->part, call->first + done,
                             min_size(layout->pass_rows, call->count - done));
-      if (!batch.rows)
+      if (!batch.rows || (call->tallies && !layout->active[member]))
         break;
       size_t at = member * call->count + done;
       Pass pass = {job,
@@ -196,7 +207,7 @@ static void go_through(Worker worker, void *context) {
       if (!call->tallies)
         continue;
       if (worker.thread == 0)
-        mn_tally(&call->tallies[member], layout->space.verdicts, batch.rows,
+        mn_tally(&call->tallies[member], &batch, layout->space.verdicts,
                  call->answers ? call->answers + at : NULL);
       mn_team_wait(worker);
     }
@@ -247,6 +258,7 @@ const Backend mn_cpu_backend = {
     .set_state = set_state,
     .get_state = get_state,
     .set_active = set_active,
+    .keep = keep,
     .run = run,
     .evaluate = evaluate,
     .predict = predict,

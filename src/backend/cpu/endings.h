@@ -22,27 +22,6 @@ static float total_of_terms(const float *logits, size_t classes, real top) {
   return add_lanes(totals);
 }
 
-static void score(const Op *op, const Pass *pass) {
-  Range rows = own_rows(pass);
-  for (size_t first = rows.first; first < rows.end; first += LANES) { /* a row to a lane */
-    size_t count = min_size(LANES, rows.end - first);
-    real rights = real_of(0), tops = real_of(0), totals = real_of(1);
-    for (size_t lane = 0; lane < count; lane++) {
-      const float *logits = values_at(pass, op->in, first + lane);
-      int label = pass->space->labels[first + lane], answer = 0;
-      for (size_t c = 1; c < op->inputs; c++)
-        answer = logits[c] > logits[answer] ? (int)c : answer;
-      pass->space->verdicts[first + lane] = (Verdict){.answer = answer, .label = label};
-      rights[lane] = logits[label < 0 ? 0 : label];
-      tops[lane] = logits[answer];
-      totals[lane] = total_of_terms(logits, op->inputs, real_of(logits[answer]));
-    }
-    real losses = cross_entropy(rights, tops, totals);
-    for (size_t lane = 0; lane < count; lane++)
-      pass->space->verdicts[first + lane].loss = losses[lane];
-  }
-}
-
 /* If the loss has a softmax, puts probabilities in the place of this thread's logits. Each stage
  * goes through all the rows, so that one row's latency hides behind the next. */
 static void apply_softmax(const Op *op, const Pass *pass) {
@@ -67,6 +46,71 @@ static void apply_softmax(const Op *op, const Pass *pass) {
     for (size_t c = 0; c < classes; c += LANES)
       store(terms + c, load(terms + c) / total);
   }
+}
+
+static int first_largest(const float *outputs, size_t count) {
+  int answer = 0;
+  float top = outputs[0];
+  for (size_t o = 1; o < count; o++) {
+    answer = outputs[o] > top ? (int)o : answer;
+    top = outputs[o] > top ? outputs[o] : top;
+  }
+  return answer;
+}
+
+/* Both of these take `count` rows from `first` on, a row to a lane. */
+static void score_labels(const Op *op, const Pass *pass, size_t first, size_t count) {
+  Verdict *verdicts = pass->space->verdicts + first;
+  real rights = real_of(0), tops = real_of(0), totals = real_of(1);
+  for (size_t lane = 0; lane < count; lane++) {
+    const float *logits = values_at(pass, op->in, first + lane);
+    int label = pass->space->labels[first + lane], answer = first_largest(logits, op->inputs);
+    verdicts[lane] = (Verdict){.answer = answer, .label = label};
+    rights[lane] = logits[label < 0 ? 0 : label];
+    tops[lane] = logits[answer];
+    totals[lane] = total_of_terms(logits, op->inputs, real_of(logits[answer]));
+  }
+  real losses = cross_entropy(rights, tops, totals);
+  for (size_t lane = 0; lane < count; lane++)
+    verdicts[lane].loss = losses[lane];
+}
+
+static void score_targets(const Op *op, const Pass *pass, size_t first, size_t count) {
+  const Workspace *space = pass->space;
+  const Dataset *data = pass->batch.data;
+  const Member *member = pass->batch.member;
+  Miss sum = {real_of(0), real_of(0), real_of(0)};
+  for (size_t o = 0; o < op->inputs; o++) {
+    real outputs = real_of(0), targets = real_of(0);
+    UNROLL
+    for (size_t lane = 0; lane < LANES; lane++) {
+      size_t row = first + min_size(lane, count - 1);
+      outputs[lane] = values_at(pass, op->in, row)[o];
+      targets[lane] = data->targets[space->sources[row] * op->inputs + o];
+    }
+    Miss miss = output_miss(pass->job->walk->loss, outputs, targets,
+                            real_of(member->target_shifts[o]), real_of(member->target_gains[o]),
+                            real_of(member->middle), real_of(member->miss_gain));
+    sum = (Miss){sum.loss + miss.loss, sum.square + miss.square, sum.wrong + miss.wrong};
+  }
+  real losses = sum.loss / real_of((float)op->inputs);
+  for (size_t lane = 0, row = first; lane < count; lane++, row++) {
+    const float *logits = values_at(pass, op->in, row);
+    space->verdicts[row] =
+        data->labels ? (Verdict){losses[lane], 0,
+                                 op->inputs == 1 ? *logits > 0 : first_largest(logits, op->inputs),
+                                 space->labels[row]}
+                     : (Verdict){losses[lane], sum.square[lane], sum.wrong[lane] > 0, 0};
+  }
+}
+
+static void score(const Op *op, const Pass *pass) {
+  bool by_labels = pass->job->walk->loss == LOSS_CROSS_ENTROPY;
+  if (!by_labels)
+    apply_softmax(op, pass);
+  Range rows = own_rows(pass);
+  for (size_t first = rows.first; first < rows.end; first += LANES)
+    (by_labels ? score_labels : score_targets)(op, pass, first, min_size(LANES, rows.end - first));
 }
 
 /* OP_OUTPUT and OP_DERIVATIVES. */

@@ -32,6 +32,8 @@ INLINE void finish_as(const int activation, Finish how, Key key, Sums sums) {
 
 static void finish(Finish how, const Pass *pass, Sums sums) {
   bool dropping = how.dropout > 0;
+  if (dropping)
+    how = with_own_dropout(how, pass->batch.pace.dropouts);
   if (!how.activation && !dropping && (!sums.gates || sums.chained))
     return;
   switch (how.activation) {

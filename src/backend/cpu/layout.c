@@ -216,6 +216,8 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   size_t rows = value_rows(layout, job);
   layout->states = add(layout, block, job->member_count,
                        (size_t)(1 + job->rule) * space->packed_count, sizeof(float));
+  layout->kept =
+      add(layout, block, job->keeps ? job->member_count : 0, space->packed_count, sizeof(float));
   layout->active = add(layout, block, job->member_count, 1, sizeof(bool));
   space->partials = add(layout, block, rows, layout->partial_width, sizeof(float));
   space->sources = add(layout, block, rows, 1, sizeof(uint32_t));

@@ -11,6 +11,7 @@ typedef struct {
   size_t pass_rows;                  /* evaluated or predicted at a time */
   size_t partial_width;              /* floats of partial sums for each row */
   float *states;                     /* [member][1 + rule][packed_count] */
+  float *kept;                       /* [member][packed_count], if the job keeps any */
   bool *active;                      /* [member] */
   Workspace space;
   Stage stages[MAX_VALUES];

@@ -151,10 +151,11 @@ Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part
     TRY(mn_gpu_launch_pass(gpu, &job->walk->score, data, part, first + done, most));
     TRY(gpu->runtime->read(gpu, layout->verdicts.start, gpu->verdicts,
                            job->member_count * layout->verdicts.stride));
-    for (size_t member = 0; member < job->member_count; member++)
-      mn_tally(&tallies[member], gpu->verdicts + member * layout->pass_rows,
-               mn_batch_in_order(data, &job->members[member], part, first + done, most).rows,
+    for (size_t member = 0; member < job->member_count; member++) {
+      Batch batch = mn_batch_in_order(data, &job->members[member], part, first + done, most);
+      mn_tally(&tallies[member], &batch, gpu->verdicts + member * layout->pass_rows,
                answers ? answers + member * count + done : NULL);
+    }
   }
   return MINNOW_OK;
 }

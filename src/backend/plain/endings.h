@@ -33,14 +33,39 @@ static real target_of(const Pass *pass, size_t source, size_t o) {
                      member->target_shifts[o], member->target_gains[o]);
 }
 
-static void score(const Op *op, const Pass *pass) {
-  for (size_t row = 0; row < pass->batch.rows; row++) {
-    Last last = last_row(op, pass, row);
-    int label = pass->batch.data->labels[batch_row(&pass->batch, row)];
-    real loss =
-        label < 0 ? 0 : cross_entropy(last.values[label], last.values[last.answer], last.total);
-    pass->verdicts[row] = (Verdict){(float)loss, 0, last.answer, label};
+/* The sums over a row's outputs. */
+static Miss row_miss(const Op *op, const Pass *pass, Last last, size_t source) {
+  const Member *member = pass->batch.member;
+  Miss sum = {0, 0, 0};
+  for (size_t o = 0; o < op->inputs; o++) {
+    Miss miss =
+        output_miss(pass->job->walk->loss, output_of(last, o),
+                    pass->batch.data->targets[source * op->inputs + o], member->target_shifts[o],
+                    member->target_gains[o], member->middle, member->miss_gain);
+    sum = (Miss){sum.loss + miss.loss, sum.square + miss.square, sum.wrong + miss.wrong};
   }
+  return sum;
+}
+
+static Verdict verdict_of(const Op *op, const Pass *pass, size_t row) {
+  const int32_t *labels = pass->batch.data->labels;
+  Last last = last_row(op, pass, row);
+  size_t source = batch_row(&pass->batch, row);
+  if (pass->job->walk->loss == LOSS_CROSS_ENTROPY) {
+    real right = last.values[labels[source] < 0 ? 0 : labels[source]];
+    return (Verdict){(float)cross_entropy(right, last.values[last.answer], last.total), 0,
+                     last.answer, labels[source]};
+  }
+  Miss miss = row_miss(op, pass, last, source);
+  float loss = (float)(miss.loss / (real)op->inputs);
+  if (!labels)
+    return (Verdict){loss, (float)miss.square, miss.wrong > 0, 0};
+  return (Verdict){loss, 0, op->inputs == 1 ? last.values[0] > 0 : last.answer, labels[source]};
+}
+
+static void score(const Op *op, const Pass *pass) {
+  for (size_t row = 0; row < pass->batch.rows; row++)
+    pass->verdicts[row] = verdict_of(op, pass, row);
 }
 
 static void output(const Op *op, const Pass *pass) {

@@ -20,7 +20,9 @@ typedef struct {
 
 /* Makes number `at` of an operation's value from its sum. */
 static void settle(const Op *op, const Pass *pass, size_t at, real sum) {
-  Activated is = finish_sum(op->finish, pass->batch.pace.dropout_key, (Words)at, sum);
+  const Pace *pace = &pass->batch.pace;
+  Activated is =
+      finish_sum(with_own_dropout(op->finish, pace->dropouts), pace->dropout_key, (Words)at, sum);
   pass->values[op->out][at] = is.value;
   if (op->gated)
     pass->deltas[op->out][at] = is.gate;

@@ -10,7 +10,7 @@ enum { PASS_ROWS = 64 };
 
 typedef struct {
   Arena arena;
-  size_t state, active, verdicts, values[MAX_VALUES], deltas[MAX_VALUES];
+  size_t state, kept, active, verdicts, values[MAX_VALUES], deltas[MAX_VALUES];
 } Layout;
 
 typedef struct {
@@ -24,6 +24,8 @@ static void lay_out(Layout *layout, const Job *job) {
   Arena *arena = &layout->arena;
   size_t rows = max_size(job->batch, PASS_ROWS);
   layout->state = mn_arena_add(arena, job->member_count, state_size(job), sizeof(float));
+  layout->kept = mn_arena_add(arena, job->keeps ? job->member_count : 0, job->walk->parameter_count,
+                              sizeof(float));
   layout->active = mn_arena_add(arena, job->member_count, 1, sizeof(bool));
   layout->verdicts = mn_arena_add(arena, PASS_ROWS, 1, sizeof(Verdict));
   for (size_t value = 0; value < job->walk->values; value++) {
@@ -100,6 +102,23 @@ static Status set_active(Population *population, const bool *active) {
   return MINNOW_OK;
 }
 
+static bool is_active(const Population *population, size_t member) {
+  const Plain *plain = (const Plain *)population;
+  return plain->block[plain->layout.active + member];
+}
+
+static Status keep(Population *population, const bool *which, bool back) {
+  Plain *plain = (Plain *)population;
+  size_t count = population->job->walk->parameter_count;
+  for (size_t member = 0; member < population->job->member_count; member++) {
+    float *own = state_of(population, member);
+    float *kept = (float *)(plain->block + plain->layout.kept) + member * count;
+    if (which[member])
+      memcpy(back ? own : kept, back ? kept : own, count * sizeof *own);
+  }
+  return MINNOW_OK;
+}
+
 static Pass pass_of(Population *population, size_t member, Batch batch) {
   Plain *plain = (Plain *)population;
   return (Pass){.job = population->job,
@@ -111,13 +130,12 @@ static Pass pass_of(Population *population, size_t member, Batch batch) {
 }
 
 static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {
-  const Plain *plain = (Plain *)population;
   const Job *job = population->job;
   for (size_t member = 0; member < job->member_count; member++)
     for (size_t step = first; step < first + count; step++) {
       Batch batch = mn_batch_of_step(job, &job->members[member], epoch, step);
       Pass pass = pass_of(population, member, batch);
-      if (batch.rows && plain->block[plain->layout.active + member])
+      if (batch.rows && is_active(population, member))
         run_ops(&job->walk->step, &pass);
     }
   return MINNOW_OK;
@@ -138,6 +156,8 @@ static Status go_through(Population *population, const Dataset *data, size_t fir
   const Job *job = population->job;
   for (size_t member = 0; member < job->member_count; member++)
     for (size_t done = 0; done < count; done += PASS_ROWS) {
+      if (request.tallies && !is_active(population, member))
+        break;
       size_t at = member * count + done;
       Pass pass = pass_of(population, member,
                           mn_batch_in_order(data, &job->members[member], request.part, first + done,
@@ -146,7 +166,7 @@ static Status go_through(Population *population, const Dataset *data, size_t fir
       pass.derived = request.derived;
       run_ops(request.list, &pass);
       if (request.tallies)
-        mn_tally(&request.tallies[member], pass.verdicts, pass.batch.rows,
+        mn_tally(&request.tallies[member], &pass.batch, pass.verdicts,
                  request.answers ? request.answers + at : NULL);
     }
   return MINNOW_OK;
@@ -187,6 +207,7 @@ const Backend mn_plain_backend = {
     .set_state = set_state,
     .get_state = get_state,
     .set_active = set_active,
+    .keep = keep,
     .run = run,
     .evaluate = evaluate,
     .predict = predict,
