@@ -2,6 +2,7 @@
 
 import math
 import random
+from array import array
 from statistics import fmean, pstdev, pvariance
 
 from support import DEVICE, Case, floats, read_npy, read_tensors, write_npy, write_weights
@@ -94,9 +95,10 @@ class Regression(Task):
 
     def test_the_rmse_of_huge_tiny_and_offset_targets(self):
         for offset, unit in (0, 1e30), (0, 1e-30), (1e6, 1):
-            _, scores, outputs = self.train([[offset + unit * a, unit * b] for a, b in self.inputs])
-            saved = read_npy("y")[1]
-            squares = [math.dist(found, saved[i::2]) ** 2 for i, found in enumerate(outputs)]
+            targets = [array("f", [offset + unit * a, unit * b]).tolist() for a, b in self.inputs]
+            _, scores, outputs = self.train(targets)
+            pairs = zip(outputs, zip(*targets, strict=True), strict=True)
+            squares = [math.dist(*pair) ** 2 for pair in pairs]
             self.assertAlmostEqual(scores["rmse"] / math.sqrt(fmean(squares) / ROWS), 1, 4)
 
     def test_two_values_with_no_float_between_them_are_told_apart(self):
