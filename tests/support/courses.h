@@ -1,0 +1,211 @@
+/* Puts a cohort through all that a sweep asks of a population, and records what comes of it. */
+#ifndef MN_COURSES_H
+#define MN_COURSES_H
+
+#include "support/cohorts.h"
+
+#define TOLERANCE 2e-5 /* of a mean loss or a weight; weights are about 0.1 to 1 */
+
+typedef struct {
+  const Backend *backend;
+  const char *plan, *isa;
+  Fit fit; /* it may refuse only what is larger */
+  char name[48];
+} Target;
+
+/* How to take the same course. None of this may change a bit of a member that is not set apart. */
+typedef struct {
+  const char *name;
+  bool cut;       /* steps, epochs and rows take several calls */
+  bool alone;     /* only the last member, as a population of one */
+  bool resting;   /* the members that are set apart are inactive, */
+  bool diverging; /* or begin as NaN */
+} Manner;
+
+static bool is_set_apart(size_t member) {
+  return member % 5 == 1 || member / 32 == 1;
+}
+
+enum { OTHER_DATA = ROWS_HELD_OUT + 1, PARTS };
+enum { STEPPED, PUT_BACK, STOPPED, BEST, STATES };
+
+typedef struct {
+  float *states[STATES]; /* [members][state_size] */
+  Tally *tallies[PARTS];
+  Standing *standings;
+  bool *doubtful; /* rounding might have judged one of its epochs otherwise */
+  bool whole_epochs;
+} Record;
+
+typedef struct {
+  const Backend *backend;
+  Population *population;
+  Job job;
+  Manner manner;
+  Dataset data, other;
+  float *start;
+  bool *which;
+  Record record;
+} Course;
+
+static void choose(Course *course, size_t every, size_t first) {
+  for (size_t i = 0; i < course->job.member_count; i++)
+    course->which[i] = course->job.members[i].seed % every >= first;
+}
+
+static void note_state(Course *course, int moment) {
+  size_t count = course->job.member_count, half = count / 2;
+  float *state = course->record.states[moment];
+  if (half)
+    MUST(course->backend->get_state(course->population, 0, half, state));
+  MUST(course->backend->get_state(course->population, half, count - half,
+                                  state + half * state_size(&course->job)));
+}
+
+static void start_over(Course *course) {
+  size_t count = course->job.member_count, third = count / 3;
+  MUST(course->backend->set_state(course->population, third, count - third,
+                                  course->start + third * state_size(&course->job)));
+  if (third)
+    MUST(course->backend->set_state(course->population, 0, third, course->start));
+}
+
+static void take_epoch(Course *course, uint64_t epoch) {
+  size_t steps = divide_up(course->data.rows, course->job.batch);
+  size_t first = course->manner.cut ? steps / 2 : 0;
+  if (first)
+    MUST(course->backend->run(course->population, epoch, 0, first));
+  MUST(course->backend->run(course->population, epoch, first, steps - first));
+}
+
+static void score_part(Course *course, int part, Tally *tallies) {
+  const Dataset *data = part == OTHER_DATA ? &course->other : &course->data;
+  size_t most = course->manner.cut ? TALLY_PIECE : data->rows;
+  for (size_t first = 0; first < data->rows; first += most)
+    MUST(course->backend->evaluate(course->population, data,
+                                   part == OTHER_DATA ? ROWS_ALL : (RowPart)part, first,
+                                   min_size(most, data->rows - first), tallies, NULL));
+}
+
+static void take_steps(Course *course) {
+  const Backend *backend = course->backend;
+  start_over(course);
+  choose(course, 1, 0);
+  MUST(backend->keep(course->population, course->which, false));
+  for (size_t i = 0; i < course->job.member_count; i++)
+    course->which[i] = !is_set_apart(i);
+  if (course->manner.resting)
+    MUST(backend->set_active(course->population, course->which));
+  take_epoch(course, 1);
+  choose(course, 3, 1);
+  MUST(backend->keep(course->population, course->which, false));
+  take_epoch(course, 2);
+  for (int part = 0; part < PARTS; part++)
+    score_part(course, part, course->record.tallies[part]);
+  note_state(course, STEPPED);
+  choose(course, 4, 1);
+  MUST(backend->keep(course->population, course->which, true));
+  note_state(course, PUT_BACK);
+}
+
+/* What run_epochs must come to, from the other calls. */
+static void judge_epochs(Course *course) {
+  size_t count = course->job.member_count;
+  Standing *standings = course->record.standings;
+  Tally *tallies;
+  for (uint64_t epoch = 0; epoch < MOST_EPOCHS; epoch++) {
+    for (size_t i = 0; i < count; i++)
+      course->which[i] = !is_over(course->job.members[i].stopping, standings[i]);
+    MUST(course->backend->set_active(course->population, course->which));
+    take_epoch(course, epoch);
+    MUST(ALLOCATE(tallies, count));
+    score_part(course, course->job.members->held_out ? ROWS_HELD_OUT : ROWS_TRAINING, tallies);
+    for (size_t i = 0; i < count; i++) {
+      if (!course->which[i])
+        continue;
+      Stopping stopping = course->job.members[i].stopping;
+      double loss = steering_loss(tallies[i]);
+      Standing low = judge_epoch(stopping, standings[i], loss - TOLERANCE / 10),
+               high = judge_epoch(stopping, standings[i], loss + TOLERANCE / 10);
+      course->record.doubtful[i] |=
+          low.patience_used != high.patience_used || low.best_epoch != high.best_epoch;
+      standings[i] = judge_epoch(stopping, standings[i], loss);
+      course->which[i] = is_at_its_best(stopping, standings[i]);
+    }
+    free(tallies);
+    MUST(course->backend->keep(course->population, course->which, false));
+  }
+}
+
+static void take_epochs(Course *course) {
+  const Backend *backend = course->backend;
+  start_over(course);
+  size_t most = course->manner.cut ? 2 : MOST_EPOCHS + 1;
+  if (backend == &mn_plain_backend)
+    judge_epochs(course);
+  else
+    for (size_t done = 0; done < MOST_EPOCHS; done += most)
+      MUST(backend->run_epochs(course->population, most, course->record.standings));
+  note_state(course, STOPPED);
+  for (size_t i = 0; i < course->job.member_count; i++)
+    course->which[i] = course->job.members[i].stopping.patience;
+  MUST(backend->keep(course->population, course->which, true));
+  note_state(course, BEST);
+}
+
+static void prepare(Course *course, Cohort *cohort) {
+  Trial *owner = &cohort->trial;
+  size_t count = course->job.member_count, size = state_size(&course->job);
+  course->start = trial_allocate(owner, count * size, sizeof(float));
+  memcpy(course->start, cohort->start + (cohort->job.member_count - count) * size,
+         count * size * sizeof(float));
+  for (size_t i = 0; course->manner.diverging && i < count * size; i++)
+    course->start[i] = is_set_apart(i / size) ? NAN : course->start[i];
+  course->which = trial_allocate(owner, count, sizeof(bool));
+  for (int moment = 0; moment < STATES; moment++)
+    course->record.states[moment] = trial_allocate(owner, count * size, sizeof(float));
+  for (int part = 0; part < PARTS; part++)
+    course->record.tallies[part] = trial_allocate(owner, count, sizeof(Tally));
+  course->record.standings = trial_allocate(owner, count, sizeof(Standing));
+  course->record.doubtful = trial_allocate(owner, count, sizeof(bool));
+}
+
+/* Fails only if the plan refuses. The record lasts as long as the cohort. */
+static Status take_course(const Target *target, Cohort *cohort, Manner manner, Record *record) {
+  const Backend *backend = target->backend;
+  Course course = {backend, .job = cohort->job, .manner = manner, .data = cohort->trial.data,
+                   .other = cohort->other.data};
+  course.job.training = &course.data;
+  course.job.plan = target->plan;
+  if (manner.alone) {
+    course.job.members += course.job.member_count - 1;
+    course.job.member_count = 1;
+  }
+  Device device;
+  Plan plan;
+  setenv("MINNOW_ISA", target->isa ? target->isa : "", 1);
+  MUST(backend->probe(0, &device));
+  TRY(backend->plan(&device, &course.job, &plan));
+  assert_non_null(strstr(plan.name, target->plan));
+  assert_true(!target->isa || strstr(plan.name, target->isa));
+  prepare(&course, cohort);
+  if (backend->upload) {
+    MUST(backend->upload(&device, course.job.walk, &course.data));
+    MUST(backend->upload(&device, course.job.walk, &course.other));
+  }
+  MUST(backend->create(&device, &course.job, &plan, &course.population));
+  take_steps(&course);
+  course.record.whole_epochs = plan.whole_epochs;
+  if (plan.whole_epochs || backend == &mn_plain_backend)
+    take_epochs(&course);
+  MUST(backend->check_guards(course.population));
+  backend->destroy(course.population);
+  if (backend->discard) {
+    backend->discard(&course.data);
+    backend->discard(&course.other);
+  }
+  *record = course.record;
+  return MINNOW_OK;
+}
+
+#endif

@@ -1,0 +1,196 @@
+/* Runs every plan for the populations of a sweep against `plain`, and holds each to the promises of
+ * backend.h. It reads the same variables as test_conformance. */
+#include "backend/cpu/isa.h"
+#include "base/host.h"
+#include "support/courses.h"
+
+static const Target plain = {&mn_plain_backend, "loops", NULL, FITS_CARD, "plain"};
+
+/* One member's record against another's. Only its first difference is printed. */
+typedef struct {
+  const Cohort *cohort;
+  const char *manner;
+  const Record *found, *wanted;
+  size_t at, member; /* its place in `found`, and in `wanted` and the cohort */
+  double tolerance;
+} Comparison;
+
+static bool agree(const Comparison *c, const char *when, const char *what, double found,
+                  double wanted, double tolerance) {
+  if (fabs(found - wanted) <= tolerance)
+    return true;
+  cohort_describe(c->cohort);
+  printf("  %s, member %zu, %s, %s: %.9g, not %.9g\n", c->manner, c->member, when, what, found,
+         wanted);
+  return false;
+}
+
+static bool numbers_agree(const Comparison *c, const char *when, const float *found,
+                          const float *wanted) {
+  const Net *net = &c->cohort->trial.net;
+  for (size_t i = 0; i < state_size(&c->cohort->job); i++) {
+    if (fabsf(found[i] - wanted[i]) <= c->tolerance)
+      continue;
+    const Tensor *tensor = net->tensors + net->tensor_count - 1;
+    while (tensor->offset > i % net->parameter_count)
+      tensor--;
+    char what[96];
+    snprintf(what, sizeof what, "%s[%zu], moment %zu", tensor->name,
+             i % net->parameter_count - tensor->offset, i / net->parameter_count);
+    return agree(c, when, what, found[i], wanted[i], c->tolerance);
+  }
+  return true;
+}
+
+static bool states_agree(const Comparison *c, int moment) {
+  static const char *const names[] = {"after steps", "after keep", "after run_epochs",
+                                      "at its best epoch"};
+  size_t size = state_size(&c->cohort->job);
+  return numbers_agree(c, names[moment], c->found->states[moment] + c->at * size,
+                       c->wanted->states[moment] + c->member * size);
+}
+
+#define FIELD_AGREES(field, tolerance)                                                             \
+  agree(c, when, #field, (double)found.field, (double)wanted.field, tolerance)
+
+static bool tallies_agree(const Comparison *c, int part) {
+  static const char *const names[] = {"all rows", "training rows", "held-out rows", "other data"};
+  const char *when = names[part];
+  Tally found = c->found->tallies[part][c->at], wanted = c->wanted->tallies[part][c->member];
+  double sum = c->tolerance * (double)wanted.rows;
+  double ties = c->tolerance ? (double)wanted.rows / 100 : 0; /* which rounding decides */
+  return FIELD_AGREES(rows, 0) && FIELD_AGREES(known, 0) && FIELD_AGREES(loss, sum) &&
+         FIELD_AGREES(weight, sum) && FIELD_AGREES(weighted_loss, c->tolerance * wanted.weight) &&
+         FIELD_AGREES(squares, c->tolerance * fmax(wanted.squares, (double)wanted.rows)) &&
+         FIELD_AGREES(wrong, ties);
+}
+
+static bool epochs_agree(const Comparison *c) {
+  const char *when = "after run_epochs";
+  Standing found = c->found->standings[c->at], wanted = c->wanted->standings[c->member];
+  return FIELD_AGREES(epochs, 0) && FIELD_AGREES(diverged, 0) && FIELD_AGREES(best_epoch, 0) &&
+         FIELD_AGREES(patience_used, 0) && FIELD_AGREES(best_loss, c->tolerance) &&
+         FIELD_AGREES(patience_loss, c->tolerance) && states_agree(c, STOPPED) &&
+         states_agree(c, BEST);
+}
+
+static bool steps_agree(const Comparison *c) {
+  bool same = states_agree(c, STEPPED) && states_agree(c, PUT_BACK);
+  for (int part = 0; same && part < PARTS; part++)
+    same = tallies_agree(c, part);
+  return same;
+}
+
+static bool has_rested(const Comparison *c) {
+  size_t start = c->member * state_size(&c->cohort->job);
+  return numbers_agree(c, "inactive", c->found->states[STEPPED] + start,
+                       c->cohort->start + start) &&
+         agree(c, "inactive", "rows", (double)c->found->tallies[ROWS_ALL][c->at].rows, 0, 0);
+}
+
+static bool has_diverged(const Comparison *c) {
+  bool judged = c->found->whole_epochs && c->cohort->members[c->member].stopping.patience;
+  Standing standing = c->found->standings[c->at];
+  return agree(c, "NaN", "finite", isfinite(c->found->tallies[ROWS_ALL][c->at].loss), 0, 0) &&
+         agree(c, "NaN", "diverged", standing.diverged != 0, judged, 0) &&
+         (!judged || agree(c, "NaN", "epochs", standing.epochs, 1, 0));
+}
+
+static bool records_agree(Comparison c, Manner manner) {
+  size_t count = c.cohort->job.member_count;
+  c.manner = manner.name;
+  for (c.member = manner.alone ? count - 1 : 0; c.member < count; c.member++, c.at++) {
+    bool apart = is_set_apart(c.member), same;
+    if (apart && manner.diverging)
+      same = has_diverged(&c);
+    else
+      same = (apart && manner.resting ? has_rested(&c) : steps_agree(&c)) &&
+             (!c.found->whole_epochs || c.wanted->doubtful[c.member] || epochs_agree(&c));
+    if (!same)
+      return false;
+  }
+  return true;
+}
+
+static Cohort cohorts[COUNT(kinds)];
+static Record references[COUNT(kinds)];
+
+static bool conforms(const Target *target, size_t number, const Record *usual) {
+  static const Manner manners[] = {{"cut in two, beside NaN", .cut = true, .diverging = true},
+                                   {"alone", .alone = true},
+                                   {"beside inactive members", .resting = true}};
+  Cohort *cohort = &cohorts[number];
+  if (!references[number].standings)
+    MUST(take_course(&plain, cohort, (Manner){0}, &references[number]));
+  bool same = records_agree(
+      (Comparison){cohort, .found = usual, .wanted = &references[number], .tolerance = TOLERANCE},
+      (Manner){.name = "against plain"});
+  for (size_t i = 0; same && i < COUNT(manners); i++) {
+    Record other;
+    MUST(take_course(target, cohort, manners[i], &other));
+    same = records_agree((Comparison){cohort, .found = &other, .wanted = usual}, manners[i]);
+  }
+  return same;
+}
+
+static void conform(void **state) {
+  const Target *target = *state;
+  const char *every = mn_environment("MINNOW_TEST_EVERY"),
+             *first = mn_environment("MINNOW_TEST_FIRST");
+  size_t tried = 0, taken = 0, whole = 0, failed = 0;
+  for (size_t number = first ? strtoul(first, NULL, 10) : 0; number < COUNT(kinds);
+       number += every ? strtoul(every, NULL, 10) : 1) {
+    if (kinds[number].fit == FITS_BLOCK && !target->backend->upload)
+      continue; /* `plain` takes seconds over these, and they hold nothing new for the host */
+    if (!cohorts[number].kind)
+      cohort_make(&cohorts[number], number);
+    tried++;
+    Record usual;
+    Status status = take_course(target, &cohorts[number], (Manner){0}, &usual);
+    if (status == MINNOW_OK) {
+      taken++;
+      whole += usual.whole_epochs;
+      failed += !conforms(target, number, &usual);
+    } else if (status != MINNOW_BAD_USAGE || kinds[number].fit <= target->fit) {
+      cohort_describe(&cohorts[number]);
+      printf("  refused: %s\n", minnow_error());
+      failed++;
+    }
+  }
+  print_message("%s took %zu of %zu cohorts, %zu of them in whole epochs\n", target->name, taken,
+                tried, whole);
+  assert_int_equal(failed, 0);
+}
+
+static Target targets[8];
+static struct CMUnitTest tests[COUNT(targets)];
+static size_t count;
+
+static void add(const Backend *backend, const char *isa, const char *plan, Fit fit) {
+  Target *target = &targets[count];
+  *target = (Target){backend, plan, isa, fit, ""};
+  snprintf(target->name, sizeof target->name, "%s %s", isa ? isa : backend->name, plan);
+  tests[count++] = (struct CMUnitTest){target->name, conform, .initial_state = target};
+}
+
+int main(void) {
+  const char *device = mn_environment("MINNOW_TEST_DEVICE");
+  bool only_cuda = device && !strcmp(device, "cuda");
+  if (!only_cuda)
+    add(&mn_cpu_backend, NULL, "dense", FITS_CARD);
+  Device card;
+  if (!mn_cuda_backend.probe(0, &card)) {
+    add(&mn_cuda_backend, NULL, "walk", FITS_CARD);
+    add(&mn_cuda_backend, NULL, "net-per-block", FITS_BLOCK);
+    add(&mn_cuda_backend, NULL, "net-per-thread", FITS_THREAD);
+  } else {
+    printf("cuda %s: %s\n", only_cuda ? "is needed" : "is skipped", minnow_error());
+    if (only_cuda)
+      return EXIT_FAILURE;
+  }
+  int failed = _cmocka_run_group_tests("populations", tests, count, NULL, NULL);
+  for (size_t i = 0; i < COUNT(cohorts); i++)
+    if (cohorts[i].kind)
+      cohort_release(&cohorts[i]);
+  return failed;
+}
