@@ -7,7 +7,13 @@
 
 typedef unsigned long Key; /* 64 bits in OpenCL, and on every system that minnow builds for */
 
-enum { RANDOM_WEIGHTS = 1, RANDOM_SHUFFLE = 2, RANDOM_DROPOUT = 3, RANDOM_SPLIT = 4 };
+enum {
+  RANDOM_WEIGHTS = 1,
+  RANDOM_SHUFFLE = 2,
+  RANDOM_DROPOUT = 3,
+  RANDOM_SPLIT = 4,
+  RANDOM_DRAW = 5
+};
 
 /* Number `index` of the SplitMix64 sequence that starts at `key`. */
 FORMULA Key random_bits(Key key, Key index) {

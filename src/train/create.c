@@ -1,11 +1,12 @@
 /* Makes an untrained model that fits some data: its shape, task, scaling and starting weights. */
+#include "train/create.h"
+
 #include "model/file.h"
 #include "model/metadata.h"
 #include "train/columns.h"
 #include "train/scaling.h"
 #include "train/settings.h"
 #include "train/shape.h"
-#include "train/task.h"
 #include "train/truth.h"
 
 #include <stdlib.h>
@@ -44,8 +45,36 @@ static Status shape_net(minnow_model *model, const Origin *origin) {
     spec.bias = parent->net.bias;
   }
   TRY(choose_input(model, origin, &spec.input));
-  return parent ? mn_task_inherit(model, origin, layers, spec)
-                : mn_task_choose(model, origin, layers, spec);
+  TRY(parent ? mn_task_inherit(model, origin, layers, spec)
+             : mn_task_choose(model, origin, layers, spec));
+  mn_model_mark_targets(model);
+  return MINNOW_OK;
+}
+
+Status mn_origin_load(const char *file, minnow_model **parent) {
+  *parent = NULL;
+  Status status = file ? mn_model_load_if_ours(file, parent) : MINNOW_OK;
+  if (status && access(file, F_OK))
+    mn_set_error("%s%s", minnow_error(),
+                 mn_did_you_mean(file, (const char *[]){"auto", "zeros"}, 2).text);
+  return status;
+}
+
+static Status begin(const minnow_options *options, minnow_model **model) {
+  TRY(ALLOCATE(*model, 1));
+  (*model)->scaling.divisor = (*model)->target_scaling.divisor = 1;
+  return mn_options_copy(&(*model)->options, options);
+}
+
+Status mn_model_start_weights(minnow_model *model, const Origin *origin) {
+  const minnow_options *options = &model->options;
+  if (origin->file)
+    return mn_weights_load(origin->file, &model->net, model->parameters);
+  if (mn_option_is(options, OPTION_INIT, "auto")) {
+    TRY(mn_check_room_to_train(options, model->net.parameter_count));
+    mn_net_randomize(&model->net, mn_option_count(options, OPTION_SEED), model->parameters);
+  }
+  return MINNOW_OK;
 }
 
 /* All that is fitted sees the training rows alone. */
@@ -58,13 +87,10 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout)
     TRY(parent ? mn_schema_copy(&model->schema, &parent->schema)
                : mn_columns_fit(model, data, holdout));
   TRY(shape_net(model, origin));
-  mn_model_mark_targets(model);
-  if (origin->file) {
-    TRY(mn_weights_load(origin->file, &model->net, model->parameters));
-  } else if (mn_option_is(options, OPTION_INIT, "auto")) {
-    TRY(mn_check_room_to_train(options, model->net.parameter_count));
-    mn_net_randomize(&model->net, mn_option_count(options, OPTION_SEED), model->parameters);
-  }
+  if (holdout->scarce && model->classes.count)
+    mn_note(options, "%zu class%s fewer rows than the %s folds, so some folds hold out none of %s",
+            holdout->scarce, holdout->scarce == 1 ? " has" : "es have",
+            mn_option_text(options, OPTION_FOLDS), holdout->scarce == 1 ? "it" : "them");
   if (data->coarse_target)
     mn_note(options,
             "target %zu of %s has more digits than float32 keeps, which blurs the differences "
@@ -76,20 +102,35 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout)
   return mn_metadata_check_size(model);
 }
 
+Status mn_model_fit(const minnow_options *options, const Origin *origin, minnow_model **model) {
+  Holdout holdout = {0};
+  TRY(begin(options, model));
+  Status status = build(*model, origin, &holdout);
+  free(holdout.rows);
+  return status;
+}
+
+Status mn_model_fit_like(const minnow_options *options, const Origin *origin,
+                         const minnow_model *fitted, minnow_model **model) {
+  TRY(begin(options, model));
+  if (fitted->schema.input_count)
+    TRY(mn_schema_copy(&(*model)->schema, &fitted->schema));
+  TRY(shape_net(*model, origin));
+  (*model)->levels = fitted->levels;
+  return origin->parent ? mn_scaling_inherit(*model, origin->parent)
+                        : mn_scaling_copy(*model, fitted);
+}
+
 minnow_status minnow_model_create(const minnow_options *options, const minnow_data *data,
                                   minnow_model **model) {
-  TRY(ALLOCATE(*model, 1));
-  (*model)->scaling.divisor = (*model)->target_scaling.divisor = 1;
   const char *file = mn_option_init_file(options);
-  minnow_model *parent = NULL;
-  Holdout holdout = {0};
-  Status status = mn_options_copy(&(*model)->options, options);
-  if (!status && file && (status = mn_model_load_if_ours(file, &parent)) && access(file, F_OK))
-    mn_set_error("%s%s", minnow_error(),
-                 mn_did_you_mean(file, (const char *[]){"auto", "zeros"}, 2).text);
+  minnow_model *parent;
+  *model = NULL;
+  TRY(mn_origin_load(file, &parent));
+  const Origin origin = {data, file, parent};
+  Status status = mn_model_fit(options, &origin, model);
   if (!status)
-    status = build(*model, &(Origin){data, file, parent}, &holdout);
-  free(holdout.rows);
+    status = mn_model_start_weights(*model, &origin);
   minnow_model_free(parent);
   if (status) {
     minnow_model_free(*model);

@@ -88,18 +88,24 @@ static Status train_on(Engine *engine, const minnow_data *data, Truth *truth, Da
   return MINNOW_OK;
 }
 
+Status mn_engine_centre(Engine *engine, const minnow_data *data) {
+  engine->centred = true;
+  TRY(mn_find_origins(engine->model, data, &engine->origins));
+  for (size_t i = 0; engine->origins && i < engine->model->net.features; i++)
+    if (engine->origins[i] != 0) /* it is the mean */
+      engine->input_factors[i] = 0;
+  return MINNOW_OK;
+}
+
 static Status take_inputs(Engine *engine, const minnow_data *data, Dataset *set) {
   const minnow_model *model = engine->model;
   size_t features = model->net.features;
   float **encoded = &engine->encoded[set - engine->sets];
   *set = (Dataset){data->rows, features, data->element, .inputs = data->inputs};
-  if (set == engine->sets)
-    TRY(mn_find_origins(model, data, &engine->origins));
+  if (!engine->centred)
+    TRY(mn_engine_centre(engine, data));
   if (!data->cells && !engine->origins)
     return MINNOW_OK;
-  for (size_t i = 0; engine->origins && i < features; i++)
-    if (engine->origins[i] != 0) /* it is the mean */
-      engine->input_factors[i] = 0;
   double row_bytes = (double)(features * sizeof(float) + data->features * sizeof(double));
   TRY(mn_host_fits(row_bytes * (double)data->rows, mn_data_name(data)));
   TRY(ALLOCATE(*encoded, data->rows * features));
@@ -132,7 +138,7 @@ Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role) 
   return MINNOW_OK;
 }
 
-static double bytes_of(const Dataset *set, size_t outputs) {
+double mn_dataset_bytes(const Dataset *set, size_t outputs) {
   size_t words = !!set->labels + !!set->weights + (set->targets ? outputs : 0);
   return (double)set->rows *
          (double)(set->features * element_size(set->element) + words * sizeof(float));
@@ -192,7 +198,7 @@ Status mn_engine_choose(Engine *engine, Workload workload) {
   engine->job.threads = (int)mn_option_threads(options);
   engine->job.plan = mn_environment("MINNOW_PLAN");
   for (const Dataset *set = engine->sets; set < engine->sets + engine->set_count; set++)
-    workload.data_bytes += bytes_of(set, engine->walk.outputs);
+    workload.data_bytes += mn_dataset_bytes(set, engine->walk.outputs);
   TRY(mn_choose(mn_option_text(options, OPTION_DEVICE), &engine->job, workload, &engine->choice));
   TRY(check_memory(engine, workload.data_bytes));
   return mn_emit(options, &(minnow_event){.kind = MINNOW_EVENT_START,

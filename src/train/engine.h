@@ -27,6 +27,7 @@ typedef struct {
   Truth truths[MAX_SETS];
   float *encoded[MAX_SETS]; /* a set's inputs, unless the data's own will do */
   double *origins;          /* taken off all sets' inputs, as the first one needs; or NULL */
+  bool centred;             /* those have been looked for */
   Holdout holdout;          /* of the training set */
   Stopping stopping;
   size_t set_count;
@@ -40,6 +41,8 @@ typedef struct {
 Status mn_engine_open(Engine *engine, const minnow_model *model);
 /* Only to predict that layer's outputs. */
 Status mn_engine_open_layer(Engine *engine, const minnow_model *model, size_t layer);
+/* Finds the origins from other data than the first set. */
+Status mn_engine_centre(Engine *engine, const minnow_data *data);
 Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role);
 /* Then choose the device, tell the observer, and put the rows and the model's weights there. */
 Status mn_engine_start(Engine *engine, Workload workload);
@@ -53,6 +56,7 @@ static inline const Backend *backend_of(const Engine *engine) {
   return engine->choice.device.backend;
 }
 
+double mn_dataset_bytes(const Dataset *set, size_t outputs);
 /* In an epoch of its training set. */
 size_t mn_engine_steps(const Engine *engine);
 /* That of a whole run. */

@@ -7,6 +7,8 @@
 typedef struct {
   uint32_t *rows; /* the training rows, then the held-out ones, each rising; NULL if none is held */
   size_t training, held_out;
+  bool is_fold;
+  size_t scarce; /* classes with fewer rows than there are folds */
 } Holdout;
 
 /* Follows from the options, the number of rows and their classes. `rows` is for free(), even after
@@ -15,6 +17,11 @@ Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdo
 
 /* Tells splits apart. Never 0. */
 uint64_t mn_holdout_hash(const Holdout *holdout);
+
+/* The option that seeds the split. */
+static inline OptionId split_seed_option(const minnow_options *options) {
+  return mn_option_given(options, OPTION_SPLIT_SEED) ? OPTION_SPLIT_SEED : OPTION_SEED;
+}
 
 static inline size_t training_row(const Holdout *holdout, size_t index) {
   return holdout->rows ? holdout->rows[index] : index;

@@ -94,16 +94,9 @@ static Status measure_columns(Scaling *spread, const Schema *schema, const minno
   return MINNOW_OK;
 }
 
-/* An image goes by channel if a window slides over it, whose weights are shared among its places.
- */
 static Status standardise_inputs(minnow_model *model, const minnow_data *data,
-                                 const Holdout *holdout) {
-  const Net *net = &model->net;
-  size_t groups = net->features;
-  for (size_t i = 0; i < net->layer_count; i++)
-    if (net->layers[i].window.size_y)
-      groups = net->input.channels;
-  TRY(data->cells && groups == net->features
+                                 const Holdout *holdout, size_t groups) {
+  TRY(data->cells && groups == model->net.features
           ? measure_columns(&model->scaling, &model->schema, data, holdout)
           : measure(&model->scaling, &model->schema, data, holdout, groups));
   leave_constants_alone(&model->scaling);
@@ -140,39 +133,60 @@ static void warn_of_a_wild_target(const minnow_model *model, const minnow_data *
 }
 
 static Status fit_targets(minnow_model *model, const minnow_data *data, const Holdout *holdout,
-                          bool standard) {
+                          size_t groups) {
   Truth truth = {0};
   Status status = mn_truth_take(&truth, model, data);
   if (!status)
     model->levels = find_levels(truth.targets, model->net.outputs, holdout);
-  if (!status && standard)
+  if (!status && groups)
     status = mn_measure_spread(&model->target_scaling, truth.targets, model->net.outputs, holdout,
-                               output_shape(&model->net).channels);
+                               groups);
   if (!status)
     leave_constants_alone(&model->target_scaling);
-  if (!status && standard)
+  if (!status && groups)
     warn_of_a_wild_target(model, data, truth.targets, holdout);
   mn_truth_release(&truth);
   return status;
 }
 
-Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
-                      bool foreign_weights) {
+static bool ends_linear(const Net *net) {
+  return net->loss == LOSS_MSE && !mn_net_last_activation(net);
+}
+
+/* An image goes by channel if a window slides over it, whose weights are shared among its places.
+ */
+static size_t input_groups(const Net *net) {
+  for (size_t i = 0; i < net->layer_count; i++)
+    if (net->layers[i].window.size_y)
+      return net->input.channels;
+  return net->features;
+}
+
+ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data,
+                            bool foreign_weights) {
   const minnow_options *options = &model->options;
+  const Net *net = &model->net;
   bool automatic = mn_option_is(options, OPTION_SCALE, "auto");
   bool pixels = automatic && (data->element == MINNOW_UINT8 || data->pixels);
-  bool linear = model->net.loss == LOSS_MSE && !mn_net_last_activation(&model->net);
   bool standard = automatic ? !foreign_weights : mn_option_is(options, OPTION_SCALE, "standard");
-  if (automatic && foreign_weights && (!pixels || linear))
-    mn_note(options, "the weights do not say how their data was scaled, so nothing is "
-                     "standardised; --scale standard asks for it");
-  if (pixels)
+  return (ScalingKind){pixels, standard && !pixels ? input_groups(net) : 0,
+                       standard && ends_linear(net) ? output_shape(net).channels : 0};
+}
+
+Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
+                      bool foreign_weights) {
+  ScalingKind kind = mn_scaling_kind(model, data, foreign_weights);
+  if (foreign_weights && mn_option_is(&model->options, OPTION_SCALE, "auto") &&
+      (!kind.pixels || ends_linear(&model->net)))
+    mn_note(&model->options, "the weights do not say how their data was scaled, so nothing is "
+                             "standardised; --scale standard asks for it");
+  if (kind.pixels)
     model->scaling.divisor = 255;
-  else if (standard)
-    TRY(standardise_inputs(model, data, holdout));
+  if (kind.input_groups)
+    TRY(standardise_inputs(model, data, holdout, kind.input_groups));
   if (model->classes.count || !target_columns(data))
     return MINNOW_OK;
-  return fit_targets(model, data, holdout, standard && linear);
+  return fit_targets(model, data, holdout, kind.target_groups);
 }
 
 static Status copy_scaling(Scaling *copy, const Scaling *scaling) {
@@ -185,6 +199,11 @@ static Status copy_scaling(Scaling *copy, const Scaling *scaling) {
   return MINNOW_OK;
 }
 
+Status mn_scaling_copy(minnow_model *model, const minnow_model *from) {
+  TRY(copy_scaling(&model->scaling, &from->scaling));
+  return copy_scaling(&model->target_scaling, &from->target_scaling);
+}
+
 Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent) {
   const Scaling *scaling = &parent->scaling;
   const char *asked = mn_option_text(&model->options, OPTION_SCALE);
@@ -192,6 +211,5 @@ Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent) {
   if (strcmp(asked, "auto") != 0 && strcmp(asked, kept) != 0)
     return FAIL(MINNOW_BAD_USAGE,
                 "a minnow model keeps its own scaling, which is not that of --scale %s", asked);
-  TRY(copy_scaling(&model->scaling, scaling));
-  return copy_scaling(&model->target_scaling, &parent->target_scaling);
+  return mn_scaling_copy(model, parent);
 }

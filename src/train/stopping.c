@@ -1,4 +1,4 @@
-/* The rules of early stopping, and the defaults that docs/training.md gives. */
+/* The defaults of early stopping that docs/training.md gives, and its rules applied to a run. */
 #include "train/stopping.h"
 
 #include <math.h>
@@ -23,10 +23,18 @@ static bool stops_early(const minnow_options *options) {
   return !mn_option_given(options, OPTION_EPOCHS) || mn_option_given(options, OPTION_PATIENCE);
 }
 
+static double wanted_share(size_t rows) {
+  return fmax(FEWEST_HELD_OUT / (double)rows, USUAL_SHARE);
+}
+
+double mn_ranking_share(size_t rows) {
+  return fmin(wanted_share(rows), MOST_SHARE);
+}
+
 double mn_validation_share(const minnow_options *options, size_t rows) {
   if (mn_option_given(options, OPTION_VALIDATION))
     return mn_option_real(options, OPTION_VALIDATION);
-  double share = fmax(FEWEST_HELD_OUT / (double)rows, USUAL_SHARE);
+  double share = wanted_share(rows);
   return stops_early(options) && share <= MOST_SHARE ? share : 0;
 }
 
@@ -53,18 +61,19 @@ int64_t mn_expected_epochs(Stopping stopping) {
   return usual && usual < stopping.epochs ? usual : stopping.epochs;
 }
 
+static Standing standing_of(const Run *run) {
+  return (Standing){run->best_loss, run->patience_loss, (int)run->patience_used, (int)run->epochs,
+                    .best_epoch = (int)run->best_epoch};
+}
+
 void mn_judge_epoch(Stopping stopping, Run *run, double loss) {
-  double goal = stopping.squared ? run->patience_loss * (1 - stopping.min_gain)
-                                 : run->patience_loss - stopping.min_gain;
-  bool gain = !run->epochs || loss < goal;
-  run->patience_used = gain ? 0 : run->patience_used + 1;
-  run->patience_loss = gain ? loss : run->patience_loss;
-  if (!run->epochs || loss < run->best_loss) {
-    run->best_loss = loss;
-    run->best_epoch = run->epochs;
-  }
+  Standing after = judge_epoch(stopping, standing_of(run), loss);
+  run->best_loss = after.best_loss;
+  run->best_epoch = after.best_epoch;
+  run->patience_loss = after.patience_loss;
+  run->patience_used = after.patience_used;
 }
 
 bool mn_run_is_over(Stopping stopping, const Run *run) {
-  return run->epochs >= stopping.epochs || out_of_patience(stopping, run);
+  return is_over(stopping, standing_of(run));
 }

@@ -7,6 +7,8 @@
 
 /* The share of `rows` to hold out. */
 double mn_validation_share(const minnow_options *options, size_t rows);
+/* The same for a sweep, which needs some to rank by however few there are. */
+double mn_ranking_share(size_t rows);
 /* For epochs of that many steps. */
 Stopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, bool squared);
 /* A guess at how many epochs it will take. */

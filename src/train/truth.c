@@ -90,7 +90,10 @@ Status mn_truth_spell_out(Truth *truth, size_t rows, size_t outputs) {
 
 Status mn_truth_balance(Truth *truth, const minnow_data *data, const Holdout *holdout,
                         size_t classes) {
+  const Holdout all = {.training = data->rows};
   size_t *counts, present = 0;
+  if (holdout->is_fold)
+    holdout = &all;
   TRY(ALLOCATE(truth->weights, data->rows));
   TRY(ALLOCATE(counts, classes));
   for (size_t i = 0; i < holdout->training; i++)

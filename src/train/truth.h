@@ -19,7 +19,7 @@ Status mn_truth_take(Truth *truth, const minnow_model *model, const minnow_data 
 /* Adds targets to its labels, for binary cross-entropy. */
 Status mn_truth_spell_out(Truth *truth, size_t rows, size_t outputs);
 /* Weighs each row by rows / (classes * its class's rows) in training, times any weight of its own.
- * No label may be unknown. */
+ * Folds count all the rows, so that they share their weights. No label may be unknown. */
 Status mn_truth_balance(Truth *truth, const minnow_data *data, const Holdout *holdout,
                         size_t classes);
 void mn_truth_release(Truth *truth);
