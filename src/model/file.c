@@ -1,6 +1,7 @@
 /* Loads and saves models: tensors from safetensors.c, and the rest from metadata.c. */
 #include "model/file.h"
 
+#include "model/ensemble.h"
 #include "model/metadata.h"
 #include "model/safetensors.h"
 
@@ -35,27 +36,79 @@ static Status read_run(Safetensors *file, const Net *net, bool best, Run *run) {
   return mn_safetensors_read(file, &tensors.groups[tensors.count - 1]); /* scores may be NaN */
 }
 
-/* The net is tried on `draft` first, so that only weights that the file holds get memory. */
-static Status fill_model(Safetensors *file, Net *draft, minnow_model *model) {
+/* A bad option there is no wrong usage. */
+static Status in_metadata(Status status) {
+  if (!status || status == MINNOW_NO_MEMORY)
+    return status;
+  return mn_blame(MINNOW_BAD_DATA, "in the metadata");
+}
+
+/* A net is tried on a `draft` first, so that only weights that the file holds get memory. */
+static Status take_net(Safetensors *file, const Net *draft, const char *prefix,
+                       minnow_model *model) {
+  TRY(mn_model_shape(model, draft->text,
+                     (NetSpec){draft->input, draft->outputs, draft->loss, draft->bias}));
+  return read_weights(file, net_group(&model->net, prefix, model->parameters));
+}
+
+static Status fill_net(Safetensors *file, json_t *root, Net *draft, minnow_model *model) {
   bool best = false;
-  TRY(mn_metadata_read(file->metadata, model, draft, &best));
+  Description whole = {root, root, json_object_get(root, "classes"),
+                       json_object_get(root, "checkpoint")};
+  TRY(in_metadata(mn_metadata_read(whole, model, draft, &best)));
   RunTensors tensors;
   mn_run_tensors(&model->run, best, draft, &tensors);
   TRY(mn_safetensors_match(file, draft, tensors.groups, model->run.loaded ? tensors.count : 1,
                            NULL));
-  TRY(mn_model_shape(model, draft->text,
-                     (NetSpec){draft->input, draft->outputs, draft->loss, draft->bias}));
-  TRY(read_weights(file, net_group(&model->net, "", model->parameters)));
+  TRY(take_net(file, draft, "", model));
   return model->run.loaded ? read_run(file, &model->net, best, &model->run) : MINNOW_OK;
+}
+
+static Status fill_member(Safetensors *file, json_t *root, size_t index, Net *draft,
+                          minnow_model *member) {
+  Status status = mn_metadata_read(mn_member_description(root, index), member, draft, NULL);
+  if (status)
+    return in_metadata(mn_blame(status, "member %zu", index));
+  Phrase prefix = mn_member_prefix(index);
+  Group group = net_group(draft, prefix.text, NULL);
+  TRY(mn_safetensors_has(file, draft, &group));
+  return take_net(file, draft, prefix.text, member);
+}
+
+static Status fill_ensemble(Safetensors *file, json_t *root, Net *draft, minnow_model *ensemble) {
+  TRY(in_metadata(mn_ensemble_from_json(root, ensemble)));
+  for (size_t i = 0; i < ensemble->member_count; i++) {
+    TRY(fill_member(file, root, i, draft, &ensemble->members[i]));
+    mn_net_release(draft);
+  }
+  const char *name;
+  json_t *entry;
+  json_object_foreach(file->header, name, entry) {
+    if (strcmp(name, METADATA) && !mn_model_find(&(const minnow_model *){ensemble}, name))
+      return UNSOUND("tensor \"%s\" is extra: none of the %zu members has a place for it", name,
+                     ensemble->member_count);
+  }
+  return in_metadata(mn_ensemble_unite(ensemble));
+}
+
+static Status fill_model(Safetensors *file, minnow_model *model) {
+  json_t *root;
+  TRY(mn_json_parse(file->metadata, strlen(file->metadata), "the metadata", &root));
+  Net draft = {0};
+  Status status = in_metadata(mn_metadata_check_format(root));
+  if (!status)
+    status =
+        (json_object_get(root, "members") ? fill_ensemble : fill_net)(file, root, &draft, model);
+  mn_net_release(&draft);
+  json_decref(root);
+  return status;
 }
 
 /* Takes the model, if there is one, out of a file whose opening gave `status`, and closes it. */
 static Status load(Safetensors *file, Status status, const char *name, minnow_model **model) {
   *model = NULL;
-  Net draft = {0};
   if (!status && file->metadata && !(status = ALLOCATE(*model, 1)))
-    status = fill_model(file, &draft, *model);
-  mn_net_release(&draft);
+    status = fill_model(file, *model);
   mn_safetensors_close(file);
   if (!status)
     return MINNOW_OK;
@@ -73,14 +126,23 @@ static Status refuse_bare_weights(const char *name) {
 
 Status mn_model_load_if_ours(const char *path, minnow_model **model) {
   Safetensors file = {0};
-  return load(&file, mn_safetensors_open(&file, path), path, model);
+  TRY(load(&file, mn_safetensors_open(&file, path), path, model));
+  if (!*model || !(*model)->members)
+    return MINNOW_OK;
+  mn_set_error("%s is an ensemble of %zu nets, so --init and --layers do not go with it; name a "
+               "model of one net, such as sweep --only saves",
+               path, (*model)->member_count);
+  minnow_model_free(*model);
+  *model = NULL;
+  return MINNOW_BAD_USAGE;
 }
 
 minnow_status minnow_model_load(const char *path, minnow_model **model) {
   *model = NULL;
   if (!path || !*path)
     return FAIL(MINNOW_BAD_USAGE, "the model to load has no name");
-  TRY(mn_model_load_if_ours(path, model));
+  Safetensors file = {0};
+  TRY(load(&file, mn_safetensors_open(&file, path), path, model));
   return *model ? MINNOW_OK : refuse_bare_weights(path);
 }
 
@@ -106,19 +168,45 @@ Status mn_weights_load(const char *path, const Net *net, float *parameters) {
   return status ? mn_blame(status, "%s", path) : MINNOW_OK;
 }
 
+/* Only the first group of a checkpoint is weights. */
+static Status write_model(const minnow_model *model, const char *path, bool checkpoint,
+                          const Group *groups, size_t count) {
+  for (size_t i = 0; i < (checkpoint ? 1 : count); i++)
+    if (check_finite(&groups[i], MINNOW_DIVERGED))
+      return mn_blame(MINNOW_DIVERGED, "%s was not written", path);
+  char *metadata;
+  TRY(mn_metadata_write(model, checkpoint, &metadata));
+  Status status = mn_safetensors_write(path, groups, count, metadata);
+  free(metadata);
+  return status;
+}
+
+static Status save_ensemble(const minnow_model *ensemble, const char *path) {
+  size_t count = ensemble->member_count;
+  Group *groups = NULL;
+  Phrase *prefixes;
+  Status status = ALLOCATE(prefixes, count) ? MINNOW_NO_MEMORY : ALLOCATE(groups, count);
+  for (size_t i = 0; !status && i < count; i++) {
+    const minnow_model *member = &ensemble->members[i];
+    prefixes[i] = mn_member_prefix(i);
+    groups[i] = net_group(&member->net, prefixes[i].text, member->parameters);
+  }
+  if (!status)
+    status = write_model(ensemble, path, false, groups, count);
+  free(prefixes);
+  free(groups);
+  return status;
+}
+
 static Status save(const minnow_model *model, const char *path, bool checkpoint) {
   if (!path || !*path)
     return FAIL(MINNOW_BAD_USAGE, "the model to save has no name");
+  if (model->members)
+    return save_ensemble(model, path);
   RunTensors tensors = {{net_group(&model->net, "", model->parameters)}, .count = 1};
   if (checkpoint)
     mn_run_tensors(&model->run, model->run.best, &model->net, &tensors);
-  if (check_finite(tensors.groups, MINNOW_DIVERGED))
-    return mn_blame(MINNOW_DIVERGED, "%s was not written", path);
-  char *metadata;
-  TRY(mn_metadata_write(model, checkpoint, &metadata));
-  Status status = mn_safetensors_write(path, tensors.groups, tensors.count, metadata);
-  free(metadata);
-  return status;
+  return write_model(model, path, checkpoint, tensors.groups, tensors.count);
 }
 
 minnow_status minnow_model_save(const minnow_model *model, const char *path) {

@@ -5,7 +5,7 @@
 #include "model/model.h"
 
 /* Sets *model to the model in `path`, or to NULL if that is a sound safetensors file without
- * minnow's metadata, such as PyTorch writes. */
+ * minnow's metadata, such as PyTorch writes. An ensemble is refused. */
 Status mn_model_load_if_ours(const char *path, minnow_model **model);
 
 /* Copies the tensors of any safetensors file into parameters[net->parameter_count]. A missing,

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FORMAT = 1 };
 #define MAX_EPOCHS_DONE ((json_int_t)1 << 53) /* exact in every JSON reader */
 
 /* ---- Writing. NULL stands for having run out of memory, and json_pack passes it on. ---- */
@@ -41,24 +40,27 @@ static json_t *targets_json(const minnow_model *model) {
                    (double)levels.low, (double)levels.high);
 }
 
-Status mn_metadata_write(const minnow_model *model, bool checkpoint, char **text) {
+json_t *mn_metadata_to_json(const minnow_model *model, bool checkpoint) {
   const Net *net = &model->net;
   const Run *run = &model->run;
   bool classes = model->classes.count;
   json_t *inputs = json_pack("{s:o, s:o}", "shape", shape_json(net->input), "scaling",
                              scaling_json(&model->scaling, net->features));
   json_t *root =
-      json_pack("{s:i, s:s, s:b, s:s, s:o, s:o, s:I, s:o}", "format", FORMAT, "layers", net->text,
-                "bias", net->bias, "loss", mn_option_text(&model->options, OPTION_LOSS), "inputs",
-                inputs, classes ? "classes" : "targets",
+      json_pack("{s:i, s:s, s:b, s:s, s:o, s:o, s:I, s:o}", "format", MODEL_FORMAT, "layers",
+                net->text, "bias", net->bias, "loss", mn_option_text(&model->options, OPTION_LOSS),
+                "inputs", inputs, classes ? "classes" : "targets",
                 classes ? mn_names_to_json(&model->classes) : targets_json(model), "epochs_done",
                 (json_int_t)(checkpoint ? run->first_epoch + run->epochs : model->epochs_done),
                 "options", mn_options_to_json(&model->options));
   if (model->schema.input_count)
     root = mn_json_set(root, "table", mn_schema_to_json(&model->schema));
-  if (checkpoint)
-    root = mn_json_set(root, "checkpoint", mn_run_to_json(run));
-  return mn_json_print(root, text);
+  return checkpoint ? mn_json_set(root, "checkpoint", mn_run_to_json(run)) : root;
+}
+
+Status mn_metadata_write(const minnow_model *model, bool checkpoint, char **text) {
+  return mn_json_print(
+      model->members ? mn_ensemble_to_json(model) : mn_metadata_to_json(model, checkpoint), text);
 }
 
 /* No byte of a name takes more than 7 in the header, where its escape is escaped again. */
@@ -192,23 +194,25 @@ static Status read_table(json_t *object, const Net *net, minnow_model *model) {
   return MINNOW_OK;
 }
 
-static Status read_root(json_t *root, minnow_model *model, Net *net, bool *best) {
+Status mn_metadata_check_format(json_t *root) {
   json_int_t format = json_integer_value(json_object_get(root, "format"));
-  if (format > FORMAT)
+  if (format > MODEL_FORMAT)
     return UNSOUND("format %lld is newer than the %d that minnow " MINNOW_VERSION
                    " reads; upgrade minnow",
-                   (long long)format, FORMAT);
-  if (format != FORMAT)
-    return UNSOUND("there is no sound \"format\" version");
+                   (long long)format, MODEL_FORMAT);
+  return format == MODEL_FORMAT ? MINNOW_OK : UNSOUND("there is no sound \"format\" version");
+}
 
+Status mn_metadata_read(Description description, minnow_model *model, Net *net, bool *best) {
   const char *layers, *loss;
   int bias;
   json_int_t epochs_done;
-  json_t *shape, *scaling, *options;
-  json_t *classes = json_object_get(root, "classes"), *targets = json_object_get(root, "targets");
-  TRY(mn_json_unpack(root, "{s:s, s:b, s:s, s:{s:o, s:o}, s:I, s:o}", "layers", &layers, "bias",
-                     &bias, "loss", &loss, "inputs", "shape", &shape, "scaling", &scaling,
-                     "epochs_done", &epochs_done, "options", &options));
+  json_t *shape, *scaling, *options, *classes = description.classes;
+  json_t *targets = json_object_get(description.preprocessing, "targets");
+  TRY(mn_json_unpack(description.net, "{s:s, s:b, s:s, s:I, s:o}", "layers", &layers, "bias", &bias,
+                     "loss", &loss, "epochs_done", &epochs_done, "options", &options));
+  TRY(mn_json_unpack(description.preprocessing, "{s:{s:o, s:o}}", "inputs", "shape", &shape,
+                     "scaling", &scaling));
   if (!classes == !targets)
     return UNSOUND("there must be either \"classes\" or \"targets\"");
   if (epochs_done < 0 || epochs_done > MAX_EPOCHS_DONE)
@@ -225,18 +229,9 @@ static Status read_root(json_t *root, minnow_model *model, Net *net, bool *best)
   TRY(mn_net_parse(net, layers, spec));
   model->target_scaling.divisor = 1;
   TRY(classes ? read_classes(classes, net, &model->classes) : read_targets(targets, net, model));
-  json_t *table = json_object_get(root, "table"), *run = json_object_get(root, "checkpoint");
+  json_t *table = json_object_get(description.preprocessing, "table"),
+         *run = description.checkpoint;
   if (table)
     TRY(read_table(table, net, model));
   return run ? mn_run_from_json(run, epochs_done, &model->run, best) : MINNOW_OK;
-}
-
-Status mn_metadata_read(const char *text, minnow_model *model, Net *net, bool *best) {
-  json_t *root;
-  TRY(mn_json_parse(text, strlen(text), "the metadata", &root));
-  Status status = read_root(root, model, net, best);
-  json_decref(root);
-  if (!status || status == MINNOW_NO_MEMORY)
-    return status;
-  return mn_blame(MINNOW_BAD_DATA, "in the metadata"); /* a bad option here is no wrong usage */
 }

@@ -4,15 +4,34 @@
 
 #include "model/model.h"
 
-/* A new string for free(). Equal models give equal text. */
+enum { MODEL_FORMAT = 1 };
+
+/* Of one net, and of an ensemble. NULL if out of memory. */
+json_t *mn_metadata_to_json(const minnow_model *model, bool checkpoint);
+json_t *mn_ensemble_to_json(const minnow_model *ensemble);
+/* Of either: a new string for free(). Equal models give equal text. */
 Status mn_metadata_write(const minnow_model *model, bool checkpoint, char **text);
 
-/* Fails if the model, or a checkpoint of it, could not be saved for the size of its header. */
+/* Fails if a net's model, or a checkpoint of it, could not be saved for the size of its header. */
 Status mn_metadata_check_size(const minnow_model *model);
 
+/* Where in the metadata one net is described. */
+typedef struct {
+  json_t *net;                  /* has "layers", "options" and so on */
+  json_t *preprocessing;        /* has "inputs", and maybe "targets" and "table" */
+  json_t *classes, *checkpoint; /* each may be NULL */
+} Description;
+
+/* Fails unless the metadata is of a format that this release reads. */
+Status mn_metadata_check_format(json_t *root);
 /* Fills a zeroed model but for its net and its tensors, and a zeroed `net` with the layers that it
  * is to have. *best is set if it is a checkpoint with best weights. Allocates in proportion to the
  * text. Release both even after a failure. */
-Status mn_metadata_read(const char *text, minnow_model *model, Net *net, bool *best);
+Status mn_metadata_read(Description description, minnow_model *model, Net *net, bool *best);
+
+/* Gives a zeroed model the zeroed members that the metadata lists, each of which has a
+ * description. */
+Status mn_ensemble_from_json(json_t *root, minnow_model *ensemble);
+Description mn_member_description(json_t *root, size_t index);
 
 #endif

@@ -2,6 +2,7 @@
 #include "model/model.h"
 
 #include "base/host.h"
+#include "model/ensemble.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,6 +12,16 @@ Status mn_scaling_allocate(Scaling *scaling, size_t groups) {
   scaling->groups = groups;
   TRY(ALLOCATE(scaling->mean, groups));
   return ALLOCATE(scaling->deviation, groups);
+}
+
+static Status copy_scaling(Scaling *copy, const Scaling *scaling) {
+  copy->divisor = scaling->divisor;
+  if (!scaling->mean)
+    return MINNOW_OK;
+  TRY(mn_scaling_allocate(copy, scaling->groups));
+  memcpy(copy->mean, scaling->mean, scaling->groups * sizeof *copy->mean);
+  memcpy(copy->deviation, scaling->deviation, scaling->groups * sizeof *copy->deviation);
+  return MINNOW_OK;
 }
 
 static const char *const loss_names[] = {[LOSS_CROSS_ENTROPY] = "cross-entropy",
@@ -40,30 +51,50 @@ size_t mn_first_not_finite(const float *values, size_t count) {
   return first;
 }
 
-Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec) {
+Status mn_model_settle(minnow_model *model) {
+  const Net *net = &model->net;
   pthread_mutex_init(&model->run_lock, NULL);
+  TRY(mn_option_set(&model->options, OPTION_LAYERS, net->text));
+  TRY(mn_option_set(&model->options, OPTION_NO_BIAS, net->bias ? "false" : "true"));
+  TRY(mn_option_set(&model->options, OPTION_LOSS, loss_names[net->loss]));
+  if (net->input.height)
+    TRY(mn_option_set(&model->options, OPTION_SHAPE, mn_shape_text(net->input).text));
+  model->options.owner = model;
+  return MINNOW_OK;
+}
+
+Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec) {
   TRY(mn_net_parse(&model->net, layers, spec));
   TRY(mn_host_fits((double)model->net.parameter_count * sizeof(float), "the net"));
   TRY(ALLOCATE(model->parameters, model->net.parameter_count));
-  TRY(mn_option_set(&model->options, OPTION_LAYERS, model->net.text));
-  TRY(mn_option_set(&model->options, OPTION_NO_BIAS, spec.bias ? "false" : "true"));
-  TRY(mn_option_set(&model->options, OPTION_LOSS, loss_names[spec.loss]));
-  if (spec.input.height)
-    TRY(mn_option_set(&model->options, OPTION_SHAPE, mn_shape_text(spec.input).text));
-  model->options.owner = model;
-  return MINNOW_OK;
+  return mn_model_settle(model);
+}
+
+Status mn_model_copy(minnow_model *copy, const minnow_model *model) {
+  const Net *net = &model->net;
+  TRY(mn_options_copy(&copy->options, &model->options));
+  TRY(mn_model_shape(copy, net->text, (NetSpec){net->input, net->outputs, net->loss, net->bias}));
+  memcpy(copy->parameters, model->parameters, net->parameter_count * sizeof *copy->parameters);
+  copy->levels = model->levels;
+  copy->fitted_split = model->fitted_split;
+  copy->epochs_done = model->epochs_done;
+  TRY(copy_scaling(&copy->scaling, &model->scaling));
+  TRY(copy_scaling(&copy->target_scaling, &model->target_scaling));
+  TRY(mn_schema_copy(&copy->schema, &model->schema));
+  return mn_names_copy(&copy->classes, &model->classes);
 }
 
 bool mn_model_takes_any_size(const minnow_model *model) {
   const Net *net = &model->net;
   return output_shape(net).height && !model->classes.count && !model->schema.input_count &&
-         model->scaling.groups <= net->input.channels &&
+         !model->members && model->scaling.groups <= net->input.channels &&
          model->target_scaling.groups <= output_shape(net).channels;
 }
 
-void minnow_model_free(minnow_model *model) {
-  if (!model)
-    return;
+static void release(minnow_model *model) {
+  for (size_t i = 0; i < model->member_count; i++)
+    release(&model->members[i]);
+  free(model->members);
   mn_options_release(&model->options);
   mn_net_release(&model->net);
   mn_schema_release(&model->schema);
@@ -75,6 +106,11 @@ void minnow_model_free(minnow_model *model) {
   free(model->target_scaling.deviation);
   mn_run_release(&model->run);
   free(model->metadata);
+}
+
+void minnow_model_free(minnow_model *model) {
+  if (model)
+    release(model);
   free(model);
 }
 
@@ -116,8 +152,20 @@ size_t minnow_model_decide(const minnow_model *model, const float *outputs) {
   return best;
 }
 
+const Tensor *mn_model_find(const minnow_model **model, const char *name) {
+  if ((*model)->members) {
+    size_t index = strtoull(name + strcspn(name, "0123456789"), NULL, 10);
+    Phrase prefix = mn_member_prefix(index);
+    if (index >= (*model)->member_count || !starts_with(name, prefix.text))
+      return NULL;
+    *model = &(*model)->members[index];
+    name += strlen(prefix.text);
+  }
+  return mn_net_tensor(&(*model)->net, name);
+}
+
 static Status locate(const minnow_model *model, const char *name, size_t count, float **values) {
-  const Tensor *tensor = mn_net_tensor(&model->net, name);
+  const Tensor *tensor = mn_model_find(&model, name);
   if (!tensor)
     return FAIL(MINNOW_BAD_USAGE, "the net \"%s\" has no tensor \"%s\"", model->net.text, name);
   if (count != tensor->shape.count)

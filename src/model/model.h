@@ -43,7 +43,16 @@ struct minnow_model {
   pthread_mutex_t run_lock; /* held while training changes the run, and while it is saved */
   int64_t epochs_done;
   char *metadata; /* what minnow_model_metadata last handed out */
+  /* See ensemble.h. */
+  minnow_model *members; /* [member_count]; NULL for one net */
+  size_t member_count;
+  const minnow_model *ensemble; /* that it is a member of, or NULL */
 };
+
+/* The options whose device, threads and observer it predicts with. */
+static inline const minnow_options *outer_options(const minnow_model *model) {
+  return &(model->ensemble ? model->ensemble : model)->options;
+}
 
 /* Gives it zeroed means and deviations. */
 Status mn_scaling_allocate(Scaling *scaling, size_t groups);
@@ -52,9 +61,14 @@ Status mn_scaling_allocate(Scaling *scaling, size_t groups);
 enum { NO_LOSS = -1 };
 int mn_option_loss(const minnow_options *options);
 
-/* Parses `layers` into the model's net, allocates zeroed parameters, records the net in the
- * options and fixes those of MINNOW_GROUP_NET. */
+/* Records its net in the options, and fixes those of MINNOW_GROUP_NET. */
+Status mn_model_settle(minnow_model *model);
+/* Parses `layers` into the model's net, allocates zeroed parameters and settles it. */
 Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec);
+/* Fills a zeroed `copy` with all of one net's model but its run. */
+Status mn_model_copy(minnow_model *copy, const minnow_model *model);
+/* The tensor of that name, or NULL. Moves *model on to the member that has it. */
+const Tensor *mn_model_find(const minnow_model **model, const char *name);
 
 /* Makes the schema's targets say whether they are classes. */
 void mn_model_mark_targets(minnow_model *model);

@@ -10,7 +10,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as they lie");
 
-#define METADATA "__metadata__"
 #define CUT_OFF "the file is cut off"
 
 static const char *dtype_of(const char *name) {
@@ -214,11 +213,16 @@ static bool is_in(const Group *groups, size_t count, const char *name) {
   return false;
 }
 
+Status mn_safetensors_has(const Safetensors *file, const Net *net, const Group *group) {
+  for (size_t i = 0; i < group->tensor_count; i++)
+    TRY(match_tensor(file, net, name_of(group, &group->tensors[i]).text, &group->tensors[i]));
+  return MINNOW_OK;
+}
+
 Status mn_safetensors_match(const Safetensors *file, const Net *net, const Group *groups,
                             size_t count, const char *spare) {
   for (const Group *group = groups; group < groups + count; group++)
-    for (size_t i = 0; i < group->tensor_count; i++)
-      TRY(match_tensor(file, net, name_of(group, &group->tensors[i]).text, &group->tensors[i]));
+    TRY(mn_safetensors_has(file, net, group));
   const char *name;
   json_t *entry;
   json_object_foreach(file->header, name, entry) {

@@ -8,6 +8,8 @@
 
 #include <stdio.h>
 
+#define METADATA "__metadata__" /* the one key of a header that is no tensor */
+
 typedef struct {
   FILE *stream;
   uint64_t data_start; /* where the header ends */
@@ -39,8 +41,11 @@ static inline Group net_group(const Net *net, const char *prefix, float *values)
   return (Group){prefix, net->tensors, net->tensor_count, values};
 }
 
-/* Fails unless the file has just the groups' tensors, in their shapes, and any whose names start
- * with `spare`, which may be NULL. Reads none of them. Messages speak of `net`. */
+/* Fails unless the file has the group's tensors, in their shapes. Reads none of them. Messages
+ * speak of `net`. */
+Status mn_safetensors_has(const Safetensors *file, const Net *net, const Group *group);
+/* The same for all the groups, and it may have no others but those whose names start with `spare`,
+ * which may be NULL. */
 Status mn_safetensors_match(const Safetensors *file, const Net *net, const Group *groups,
                             size_t count, const char *spare);
 /* Fills the values of a group that the file matches. */

@@ -26,6 +26,11 @@ Phrase mn_column_text(const minnow_column *column) {
   return phrase;
 }
 
+bool mn_same_column(const minnow_column *one, const minnow_column *other) {
+  return one->categorical == other->categorical &&
+         (one->name && other->name ? !strcmp(one->name, other->name) : !one->name == !other->name);
+}
+
 Status mn_column_copy(minnow_column *copy, const minnow_column *column) {
   char *name = NULL;
   if (column->name)

@@ -29,6 +29,8 @@ size_t mn_schema_width(const Schema *schema);
 
 /* `column "age"`, or `column 3` if it has no name. */
 Phrase mn_column_text(const minnow_column *column);
+/* By its name and its kind. */
+bool mn_same_column(const minnow_column *one, const minnow_column *other);
 /* Gives `copy` a name of its own. */
 Status mn_column_copy(minnow_column *copy, const minnow_column *column);
 /* Fill a zeroed `copy`, which is to be released even after a failure. The first leaves out the

@@ -11,16 +11,11 @@
 /* From a mean this many deviations away from zero on, float32 keeps under four digits of spread. */
 #define FAR_DEVIATIONS 1024
 
-static bool same_column(const minnow_column *one, const minnow_column *other) {
-  return one->categorical == other->categorical &&
-         (one->name && other->name ? !strcmp(one->name, other->name) : !one->name == !other->name);
-}
-
 static Status check_columns(const Schema *schema, const minnow_data *data) {
   bool same = !schema || schema->input_count == data->features;
   for (size_t i = 0; same && i < data->features; i++) {
     const minnow_column *found = &data->schema.inputs[i].about;
-    same = schema ? same_column(found, &schema->inputs[i].about) : !found->categorical;
+    same = schema ? mn_same_column(found, &schema->inputs[i].about) : !found->categorical;
   }
   if (!same)
     return FAIL(MINNOW_BAD_USAGE,

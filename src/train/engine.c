@@ -39,6 +39,11 @@ static Status describe_inputs(Engine *engine, const minnow_model *model) {
 }
 
 Status mn_engine_open(Engine *engine, const minnow_model *model) {
+  if (model->members)
+    return FAIL(MINNOW_BAD_USAGE,
+                "an ensemble cannot be trained or checked, as it is %zu nets; copy one of them "
+                "with minnow_model_member and minnow_model_combine, and take that",
+                model->member_count);
   TRY(describe_inputs(engine, model));
   if (model->net.loss != LOSS_CROSS_ENTROPY) {
     TRY(spread_out(&model->target_scaling, model->net.outputs, &engine->target_factors));

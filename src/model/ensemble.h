@@ -1,0 +1,23 @@
+/* An ensemble: a model that averages the outputs of its members, which are models of one net each.
+ *
+ * It has no parameters or scaling of its own. Its net is one layer, "ensemble(8)", that lists all
+ * the members' tensors, and its schema has every category that any of them knows. */
+#ifndef MN_ENSEMBLE_H
+#define MN_ENSEMBLE_H
+
+#include "model/model.h"
+
+#define MAX_ENSEMBLE ((size_t)100000) /* members */
+
+/* "members.3." */
+Phrase mn_member_prefix(size_t index);
+
+/* Gives a zeroed model that many zeroed members. */
+Status mn_ensemble_allocate(minnow_model *ensemble, size_t count);
+/* Once they are filled: makes the rest of it from them. MINNOW_BAD_USAGE if they do not agree. */
+Status mn_ensemble_unite(minnow_model *ensemble);
+
+/* Whether the same cells make the same inputs in both, missing ones apart. */
+bool mn_same_categories(const Schema *one, const Schema *other);
+
+#endif
