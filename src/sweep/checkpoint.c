@@ -1,0 +1,222 @@
+/* Saves a sweep's finished members, and takes them up again: see docs/model-format.md. */
+#include "sweep/sweep.h"
+
+#include <stdlib.h>
+
+enum { FORMAT = 1 };
+
+/* The file's tensors are tables, with these for rows. */
+typedef struct {
+  int32_t id, epochs, kept_epoch, diverged, points, weights;
+} Counts;
+
+typedef struct {
+  Record scores;
+  float ranked;
+} Figures;
+
+enum { COUNTS, FIGURES, CURVE_EPOCHS, CURVE_SCORES, WEIGHTS, TABLES };
+
+static const struct {
+  const char *prefix, *name;
+  size_t row_size;
+} tables[TABLES] = {{SWEEP_INTEGERS, "members", sizeof(Counts)},
+                    {SWEEP_FLOATS, "members", sizeof(Figures)},
+                    {SWEEP_INTEGERS, "curves", sizeof(int32_t)},
+                    {SWEEP_FLOATS, "curves", sizeof(Record)},
+                    {SWEEP_FLOATS, "weights", sizeof(float)}};
+
+typedef struct {
+  size_t rows[TABLES];
+  void *cells[TABLES];
+  Tensor tensors[TABLES];
+  Group groups[TABLES];
+  Point *points; /* for reading: the two tables of curves, joined */
+} Contents;
+
+/* Given the numbers of rows. */
+static Status lay_out(Contents *contents) {
+  for (size_t i = 0; i < TABLES; i++) {
+    size_t rows = contents->rows[i], columns = tables[i].row_size / sizeof(float);
+    Tensor *tensor = &contents->tensors[i];
+    if (!(contents->cells[i] = mn_allocate(rows, tables[i].row_size)))
+      return MINNOW_NO_MEMORY;
+    tensor->shape = (minnow_tensor){.rank = 2, .shape = {rows, columns}, .count = rows * columns};
+    snprintf(tensor->name, sizeof tensor->name, "%s", tables[i].name);
+    contents->groups[i] = (Group){.prefix = tables[i].prefix,
+                                  .tensors = tensor,
+                                  .tensor_count = 1,
+                                  .values = contents->cells[i]};
+  }
+  return MINNOW_OK;
+}
+
+static void release(Contents *contents) {
+  for (size_t i = 0; i < TABLES; i++)
+    free(contents->cells[i]);
+  free(contents->points);
+}
+
+/* ---- Writing ---- */
+
+static Counts counts_of(const Results *results, size_t slot) {
+  const Outcome *outcome = &results->outcomes[slot];
+  size_t id = results->first_member + slot;
+  return (Counts){(int32_t)id,
+                  outcome->epochs,
+                  outcome->kept_epoch,
+                  outcome->diverged,
+                  outcome->point_count,
+                  results->weights[slot] ? (int32_t)parameters_of(results->programme, id) : 0};
+}
+
+static Status gather(const Results *results, Contents *contents) {
+  size_t *rows = contents->rows;
+  rows[COUNTS] = rows[FIGURES] = results->finished;
+  for (size_t slot = 0; slot < results->slots; slot++)
+    if (results->states[slot] != UNFINISHED) {
+      Counts counts = counts_of(results, slot);
+      rows[CURVE_SCORES] = rows[CURVE_EPOCHS] += (size_t)counts.points;
+      rows[WEIGHTS] += (size_t)counts.weights;
+    }
+  TRY(lay_out(contents));
+  Counts *counts = contents->cells[COUNTS];
+  Figures *figures = contents->cells[FIGURES];
+  int32_t *epochs = contents->cells[CURVE_EPOCHS];
+  Record *scores = contents->cells[CURVE_SCORES];
+  float *weights = contents->cells[WEIGHTS];
+  for (size_t slot = 0; slot < results->slots; slot++) {
+    if (results->states[slot] == UNFINISHED)
+      continue;
+    *counts = counts_of(results, slot);
+    *figures++ = (Figures){results->outcomes[slot].scores, results->outcomes[slot].ranked};
+    for (int32_t i = 0; i < counts->points; i++) {
+      *epochs++ = results->curves[slot][i].epoch;
+      *scores++ = results->curves[slot][i].scores;
+    }
+    if (counts->weights)
+      memcpy(weights, results->weights[slot], (size_t)counts->weights * sizeof *weights);
+    weights += counts++->weights;
+  }
+  return MINNOW_OK;
+}
+
+minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path) {
+  if (!path || !*path)
+    return FAIL(MINNOW_BAD_USAGE, "the checkpoint to save has no name");
+  Contents contents = {0};
+  char *metadata = NULL;
+  pthread_mutex_lock(&sweep->lock);
+  Status status = sweep->results.slots ? gather(&sweep->results, &contents)
+                                       : FAIL(MINNOW_BAD_USAGE, "there is nothing to save, as %s",
+                                              sweep->post.rank ? "only rank 0 has results"
+                                                               : "minnow_sweep_run has not begun");
+  pthread_mutex_unlock(&sweep->lock);
+  if (!status)
+    status = mn_json_print(
+        mn_json_set(mn_sweep_terms(sweep->programme), "format", json_integer(FORMAT)), &metadata);
+  if (!status)
+    status = mn_safetensors_write(path, contents.groups, TABLES, metadata);
+  free(metadata);
+  release(&contents);
+  return status;
+}
+
+/* ---- Reading. The messages leave it to mn_sweep_resume to name the file. ---- */
+
+static Status check_metadata(json_t *root, const Programme *programme) {
+  json_int_t format = json_integer_value(json_object_get(root, "format"));
+  if (json_object_get(root, "checkpoint"))
+    return UNSOUND("this is the checkpoint of one net, not of a sweep; minnow train --resume goes "
+                   "on from it");
+  if (!json_object_get(root, "sweep"))
+    return UNSOUND("this is a model, not the checkpoint of a sweep, which --checkpoint writes");
+  if (format > FORMAT)
+    return UNSOUND("format %lld is newer than the %d that minnow " MINNOW_VERSION
+                   " reads; upgrade minnow",
+                   (long long)format, FORMAT);
+  if (format != FORMAT)
+    return UNSOUND("there is no sound \"format\" version");
+  return mn_compare_terms(root, programme);
+}
+
+/* The file has been seen to hold all that its shapes claim. */
+static Status read_tables(Safetensors *file, Contents *contents) {
+  for (size_t i = 0; i < TABLES; i++) {
+    Phrase name;
+    snprintf(name.text, sizeof name.text, "%s%s", tables[i].prefix, tables[i].name);
+    json_t *shape = json_object_get(json_object_get(file->header, name.text), "shape");
+    if (json_array_size(shape) != 2 ||
+        (size_t)json_integer_value(json_array_get(shape, 1)) != tables[i].row_size / sizeof(float))
+      return UNSOUND("the file is damaged: tensor \"%s\" is missing or misshapen", name.text);
+    contents->rows[i] = (size_t)json_integer_value(json_array_get(shape, 0));
+  }
+  TRY(lay_out(contents));
+  for (size_t i = 0; i < TABLES; i++)
+    TRY(mn_safetensors_read(file, &contents->groups[i]));
+  return MINNOW_OK;
+}
+
+static Status take_members(Contents *contents, Results *results) {
+  static const char unfit[] = "the file is damaged: its members, curves and weights do not add up";
+  const size_t *rows = contents->rows;
+  if (rows[COUNTS] != rows[FIGURES] || rows[CURVE_EPOCHS] != rows[CURVE_SCORES])
+    return UNSOUND(unfit);
+  TRY(ALLOCATE(contents->points, rows[CURVE_EPOCHS]));
+  for (size_t i = 0; i < rows[CURVE_EPOCHS]; i++)
+    contents->points[i] = (Point){((int32_t *)contents->cells[CURVE_EPOCHS])[i],
+                                  ((Record *)contents->cells[CURVE_SCORES])[i]};
+  const float *weights = contents->cells[WEIGHTS];
+  if (mn_first_not_finite(weights, rows[WEIGHTS]) < rows[WEIGHTS])
+    return UNSOUND("the file is damaged: a weight is not finite");
+  size_t points_used = 0, weights_used = 0;
+  for (size_t i = 0; i < rows[COUNTS]; i++) {
+    Counts counts = ((Counts *)contents->cells[COUNTS])[i];
+    Figures figures = ((Figures *)contents->cells[FIGURES])[i];
+    Outcome outcome = {.scores = figures.scores,
+                       .ranked = figures.ranked,
+                       .epochs = counts.epochs,
+                       .kept_epoch = counts.kept_epoch,
+                       .diverged = counts.diverged,
+                       .point_count = counts.points};
+    size_t id = (size_t)counts.id, held = (size_t)counts.weights;
+    if (id - results->first_member >= results->slots || is_finished(results, id) ||
+        !is_sound(&outcome) || (size_t)counts.points > rows[CURVE_EPOCHS] - points_used ||
+        held > rows[WEIGHTS] - weights_used ||
+        (held && held != parameters_of(results->programme, id)))
+      return UNSOUND(unfit);
+    TRY(mn_results_add(results, id, RESUMED, &outcome, held ? weights + weights_used : NULL,
+                       contents->points + points_used));
+    points_used += (size_t)counts.points;
+    weights_used += held;
+  }
+  bool all_used = points_used == rows[CURVE_EPOCHS] && weights_used == rows[WEIGHTS];
+  return all_used && mn_results_whole(results) ? MINNOW_OK : UNSOUND(unfit);
+}
+
+static Status read_file(Safetensors *file, Contents *contents, Results *results) {
+  if (!file->metadata)
+    return UNSOUND("these are bare weights, not the checkpoint of a sweep");
+  json_t *root;
+  TRY(mn_json_parse(file->metadata, strlen(file->metadata), "the metadata", &root));
+  Status status = check_metadata(root, results->programme);
+  json_decref(root);
+  TRY(status);
+  TRY(read_tables(file, contents));
+  return take_members(contents, results);
+}
+
+Status mn_sweep_resume(Results *results, const char *path) {
+  Safetensors file = {.of_sweep = true};
+  Contents contents = {0};
+  Status status = mn_safetensors_open(&file, path);
+  if (!status)
+    status = read_file(&file, &contents, results);
+  release(&contents);
+  mn_safetensors_close(&file);
+  if (status == MINNOW_BAD_USAGE)
+    return FAIL(status,
+                "%s cannot be resumed: %s; give the same data and options, or leave --resume out",
+                path, minnow_error());
+  return status ? mn_blame(status, "%s", path) : MINNOW_OK;
+}

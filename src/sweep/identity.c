@@ -1,0 +1,81 @@
+/* Whether members from elsewhere, a checkpoint or another rank, belong to this very sweep. */
+#include "sweep/sweep.h"
+
+#include <stdio.h>
+
+enum { MOST_SHOWN = 600 }; /* bytes of a value, which may be a long grid */
+
+json_t *mn_sweep_terms(const Programme *programme) {
+  const minnow_options *options = mn_programme_outline(programme)->options;
+  json_t *curves = mn_option_flag(options, OPTION_CURVES)
+                       ? json_integer((json_int_t)mn_option_count(options, OPTION_EVAL_EVERY))
+                       : json_null();
+  json_t *terms = mn_json_set(json_object(), "sweep", mn_programme_identity(programme));
+  terms = mn_json_set(terms, "top", json_integer((json_int_t)mn_option_count(options, OPTION_TOP)));
+  return mn_json_set(terms, "curves", curves);
+}
+
+static bool is_unset(const json_t *value) {
+  return !value || json_is_null(value) || json_is_false(value);
+}
+
+static const char *value_text(const json_t *value, Phrase *room) {
+  if (json_is_string(value))
+    return json_string_value(value);
+  json_dumpb(value, room->text, sizeof room->text - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+  return room->text;
+}
+
+static Status compare_option(const char *name, const json_t *then, const json_t *now) {
+  Phrase one = {""}, other = {""};
+  if (json_equal(then, now) || (is_unset(then) && is_unset(now)))
+    return MINNOW_OK;
+  if (is_unset(then) || json_is_true(then))
+    return FAIL(MINNOW_BAD_USAGE, "it was made %s --%s", is_unset(then) ? "without" : "with", name);
+  return FAIL(MINNOW_BAD_USAGE, "it was made with --%s %.*s%s%.*s", name, MOST_SHOWN,
+              value_text(then, &one), is_unset(now) ? "" : ", not ", MOST_SHOWN,
+              is_unset(now) ? "" : value_text(now, &other));
+}
+
+static Status compare_options(json_t *names, const json_t *then, const json_t *now) {
+  for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at)) {
+    const char *name = json_object_iter_key(at);
+    if (strcmp(name, "data"))
+      TRY(compare_option(name, json_object_get(then, name), json_object_get(now, name)));
+  }
+  return MINNOW_OK;
+}
+
+/* The options come first, since some of them bear on the hash of the data. */
+static Status compare_identities(json_t *then, json_t *now) {
+  TRY(compare_options(now, then, now));
+  TRY(compare_options(then, then, now));
+  if (json_equal(json_object_get(then, "data"), json_object_get(now, "data")))
+    return MINNOW_OK;
+  return FAIL(MINNOW_BAD_USAGE, "it was made from other data: the number, values, order, targets "
+                                "or weights of the training or test rows differ");
+}
+
+Status mn_compare_terms(json_t *terms, const Programme *programme) {
+  const minnow_options *options = mn_programme_outline(programme)->options;
+  json_t *then = json_object_get(terms, "sweep"), *curves = json_object_get(terms, "curves");
+  json_int_t top = json_integer_value(json_object_get(terms, "top"));
+  if (!json_is_object(then) || top < 1 || !(json_is_null(curves) || json_is_integer(curves)))
+    return UNSOUND("it does not say what sweep it is of");
+  json_t *now = mn_programme_identity(programme);
+  Status status = now ? compare_identities(then, now) : FAIL(MINNOW_NO_MEMORY, "out of memory");
+  json_decref(now);
+  TRY(status);
+  if ((uint64_t)top < mn_option_count(options, OPTION_TOP))
+    return FAIL(MINNOW_BAD_USAGE,
+                "it was made with --top %lld, and keeps too few nets for --top %s", (long long)top,
+                mn_option_text(options, OPTION_TOP));
+  if (!mn_option_flag(options, OPTION_CURVES))
+    return MINNOW_OK;
+  if (json_is_null(curves))
+    return FAIL(MINNOW_BAD_USAGE, "it was made without --curves");
+  if ((uint64_t)json_integer_value(curves) != mn_option_count(options, OPTION_EVAL_EVERY))
+    return FAIL(MINNOW_BAD_USAGE, "its curves were made with --eval-every %lld, not %s",
+                (long long)json_integer_value(curves), mn_option_text(options, OPTION_EVAL_EVERY));
+  return MINNOW_OK;
+}

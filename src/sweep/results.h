@@ -1,0 +1,65 @@
+/* What a sweep's finished members have left: every outcome and curve, and the weights of those
+ * candidates that may yet be in the model. The order in which members come changes nothing. */
+#ifndef MN_RESULTS_H
+#define MN_RESULTS_H
+
+#include "sweep/programme.h"
+
+#include <math.h>
+
+enum { UNFINISHED, FINISHED, RESUMED };
+
+/* A finished candidate. */
+typedef struct {
+  double mean;  /* NaN if it diverged */
+  size_t first; /* the slot of its first member */
+} Placing;
+
+/* Member `first_member + slot` is at [slot]. Under "only" there is one slot, and one fold. */
+typedef struct {
+  const Programme *programme;
+  size_t first_member, slots, folds, top;
+  size_t finished, diverged;
+  uint8_t *states;
+  Outcome *outcomes;
+  float **weights;      /* NULL for those that are not kept */
+  Point **curves;       /* NULL without the option "curves" */
+  uint32_t *folds_done; /* [slots / folds] */
+  Placing *placings;    /* [placed] */
+  Placing *leaders;     /* [leading]: a heap of the `top` best, with the worst at its root */
+  size_t placed, leading;
+  size_t sorted; /* what `placed` was when they were last put in order */
+} Results;
+
+/* About how many bytes a member's outcome and curve take. */
+double mn_outcome_bytes(const Outline *outline);
+/* Fills zeroed results, unless the host cannot hold them. Release them even after a failure. */
+Status mn_results_open(Results *results, const Programme *programme);
+void mn_results_release(Results *results);
+
+/* Copies what it keeps of an unfinished member, or fails and leaves it unfinished. `weights` may be
+ * NULL. */
+Status mn_results_add(Results *results, size_t member, int state, const Outcome *outcome,
+                      const float *weights, const Point *points);
+/* Whether it has the weights of every member that may yet be in the model. */
+bool mn_results_whole(const Results *results);
+/* From the best at 0. NULL past the last. */
+const Placing *mn_results_placing(Results *results, size_t rank);
+
+/* For one that comes from a file or another rank. */
+static inline bool is_sound(const Outcome *outcome) {
+  return outcome->diverged == !!isnan(outcome->ranked) && outcome->epochs >= 0 &&
+         outcome->kept_epoch >= -1 && outcome->kept_epoch < outcome->epochs &&
+         outcome->point_count >= 0;
+}
+
+static inline bool is_finished(const Results *results, size_t member) {
+  size_t slot = member - results->first_member;
+  return slot < results->slots && results->states[slot] != UNFINISHED;
+}
+
+static inline size_t parameters_of(const Programme *programme, size_t member) {
+  return mn_programme_outline(programme)->cohorts[mn_cohort_of(programme, member)].parameter_count;
+}
+
+#endif

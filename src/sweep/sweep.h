@@ -1,0 +1,60 @@
+/* A sweep, as the files behind the public calls share it. */
+#ifndef MN_SWEEP_H
+#define MN_SWEEP_H
+
+#include "sweep/post.h"
+#include "sweep/results.h"
+
+#define PROGRESS_SECONDS 0.1
+
+/* What a member or a candidate that is handed out points to. */
+typedef struct {
+  minnow_score scores[SCORE_COUNT];
+  const char **values; /* [name_count], of `configuration` if they are not NULL */
+  Phrase *draws;       /* [name_count] */
+  size_t configuration;
+} Shown;
+
+struct minnow_sweep {
+  Programme *programme;
+  const Outline *outline;
+  minnow_sweep_info info;
+  size_t name_count;
+  Post post;
+  size_t place, places;
+  bool started, running;
+
+  /* On rank 0, once it has begun to run. Only the calling thread changes them. */
+  Results results;
+  pthread_mutex_t lock; /* held while it does, and while they are copied to be saved */
+  size_t told;          /* places in the order of work whose members the observer has had */
+
+  Shown for_event, for_member, for_epoch, for_candidate;
+  minnow_member member;
+  minnow_event epoch;
+  minnow_candidate candidate;
+};
+
+/* lead.c and follow.c: one call of minnow_sweep_run on rank 0, and on any other. */
+Status mn_lead(minnow_sweep *sweep);
+Status mn_follow(minnow_sweep *sweep);
+
+/* sweep.c */
+/* Chooses the device, unless an earlier call did. */
+Status mn_sweep_start(minnow_sweep *sweep);
+
+/* report.c */
+Status mn_emit_member(minnow_sweep *sweep, size_t id);
+
+/* checkpoint.c */
+/* Adds the members that a checkpoint holds to results that have none. */
+Status mn_sweep_resume(Results *results, const char *path);
+
+/* identity.c */
+/* What must be the same wherever members come from. NULL if out of memory. */
+json_t *mn_sweep_terms(const Programme *programme);
+/* Fails unless the members that were made on `terms` will do for this sweep, with a message that
+ * speaks of where they come from as "it". MINNOW_BAD_DATA if they are no terms at all. */
+Status mn_compare_terms(json_t *terms, const Programme *programme);
+
+#endif
