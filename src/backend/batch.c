@@ -24,6 +24,12 @@ Batch mn_batch_of_step(const Job *job, const Member *member, uint64_t epoch, siz
   return batch;
 }
 
+bool mn_same_batches(const Member *one, const Member *other, bool shuffle) {
+  return (!shuffle || one->seed == other->seed) && one->rows == other->rows &&
+         one->training == other->training && one->held_out == other->held_out &&
+         one->shifts == other->shifts && one->gains == other->gains && one->gain == other->gain;
+}
+
 double mn_batch_weight(const Batch *batch) {
   if (!batch->data->weights)
     return (double)batch->rows;

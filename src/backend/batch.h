@@ -21,6 +21,10 @@ Batch mn_batch_in_order(const Dataset *data, const Member *member, RowPart part,
                         size_t most);
 Batch mn_batch_of_step(const Job *job, const Member *member, uint64_t epoch, size_t step);
 
+/* Whether two members have the same scaled inputs in every batch, given whether those are shuffled.
+ * Lists and scalings that are not the very same arrays count as different. */
+bool mn_same_batches(const Member *one, const Member *other, bool shuffle);
+
 /* The number in the dataset of a batch's row. */
 static inline size_t batch_row(const Batch *batch, size_t row) {
   size_t position = batch->first + row;

@@ -1,17 +1,23 @@
-/* The cpu backend: picks a plan, and sets a team of threads to one member after another. */
+/* The cpu backend: picks a plan, and sets a team of threads to one member after another. Members
+ * side by side that take the same batches are a company: they take turns at each, which is gathered
+ * once. */
 #include "backend/cpu/isa.h"
 #include "backend/cpu/layout.h"
 #include "base/host.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { LARGEST_COMPANY = 8 };
 
 typedef struct {
   Population base;
   CpuLayout layout;
   unsigned char *block;
   Leader *leader;
+  size_t company; /* the most that take turns in a step */
 } Cpu;
 
 static Status probe(int index, Device *device) {
@@ -38,12 +44,14 @@ static double share_of_zeros(const Dataset *data) {
 }
 
 /* The sparse first layer's time over the dense one's. Listing an input costs about 16 vectors'
- * multiply-adds, and each of those loads its own weights. A huge batch's lists leave the caches. */
+ * multiply-adds, and each of those loads its own weights. A huge batch's lists leave the caches. In
+ * a sweep, a few members as a rule share the lists. */
 static double sparse_cost(const Job *job, const Kernels *kernels) {
   if (!job->training || job->batch * job->walk->features > (size_t)1 << 22)
     return 2;
   double vectors = (double)divide_up(maker_of(job->walk, 1)->outputs, kernels->lanes);
-  return (1 - share_of_zeros(job->training)) * (1.75 + 16 / vectors);
+  double sharers = fmin(fmax((double)job->cohort_size, 1), 4);
+  return (1 - share_of_zeros(job->training)) * (1.75 + 16 / (vectors * sharers));
 }
 
 /* The multiply-adds that a list spends on one row, with a convolution's idle lanes, and without the
@@ -59,6 +67,15 @@ static double work_of(const CpuLayout *layout, const OpList *list) {
     work += (spent / (double)op->units - 1) * (double)op->outputs * (double)op->fan_in;
   }
   return work;
+}
+
+/* Enough members that gathering is a small part of their step. Taking turns, each must fetch its
+ * state again. All costs are in multiply-adds. */
+static size_t company_of(const Job *job, bool sparse, double row_work) {
+  const double least_share = 1.0 / 32, number = 4, input = sparse ? 24 : 8, shuffle = 4000;
+  double gather = (double)job->walk->features * input + (job->shuffle ? shuffle : 0);
+  double rest = row_work + (double)state_size(job) * number / (double)max_size(job->batch, 1);
+  return (size_t)fmin(fmax(gather / (least_share * rest), 1), LARGEST_COMPANY);
 }
 
 static Status make_plan(const Device *device, const Job *job, Plan *plan) {
@@ -80,10 +97,12 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   const double multiply_add = 1 / 80e9, input = 0.2e-9, moment = 0.15e-9, operation = 0.5e-6;
   double members = (double)job->member_count, inputs = (double)job->walk->features * input;
   double saved = sparse && cost < 1 ? (1 - cost) * (double)(first->inputs * first->outputs) : 0;
-  double step_row = (work_of(&layout, &job->walk->step) - 2 * saved) * multiply_add + inputs;
+  double row_work = work_of(&layout, &job->walk->step) - 2 * saved;
+  double step_row = row_work * multiply_add + inputs;
   double moments = (double)job->rule * (double)job->walk->parameter_count * moment;
   *plan = (Plan){.name = sparse ? isa->sparse_plan : isa->dense_plan,
                  .variant = sparse,
+                 .company = company_of(job, sparse, row_work),
                  .bytes = layout.arena.bytes,
                  .step_seconds = members * ((double)(job->batch + 4) * step_row + moments +
                                             (double)job->walk->step.count * operation),
@@ -100,6 +119,7 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
   TRY(ALLOCATE(cpu, 1));
   *population = &cpu->base;
   cpu->base.job = job;
+  cpu->company = 2 * plan->company - 1; /* so that a few more are not left on their own */
   mn_cpu_lay_out(&cpu->layout, job, kernels, plan->variant, NULL);
   TRY(mn_arena_allocate(&cpu->layout.arena, &cpu->block));
   memset(&cpu->layout, 0, sizeof cpu->layout);
@@ -170,47 +190,75 @@ typedef struct {
   size_t width, derived; /* of a row of the outputs, and what OP_SEED picks */
 } Call;
 
+/* The company that begins at `first`, with up to `most` active members. */
+static Range company_at(const Cpu *cpu, size_t first, size_t most, bool shuffle) {
+  const Job *job = cpu->base.job;
+  size_t end = first;
+  for (size_t active = 0; end < job->member_count && active < most &&
+                          mn_same_batches(&job->members[first], &job->members[end], shuffle);
+       end++)
+    active += cpu->layout.active[end];
+  return (Range){first, end};
+}
+
+static void take_step(Worker worker, const Call *call, Range members, size_t step) {
+  const CpuLayout *layout = &call->cpu->layout;
+  Pass pass = {call->cpu->base.job, &layout->space, worker, .gathered = false};
+  for (size_t member = members.first; member < members.end; member++) {
+    if (!layout->active[member])
+      continue;
+    pass.batch = mn_batch_of_step(pass.job, &pass.job->members[member], call->epoch, step);
+    if (!pass.batch.rows)
+      return;
+    pass.state = packed(call->cpu, member, 0);
+    layout->kernels->run(&pass.job->walk->step, &pass);
+    pass.gathered = true;
+  }
+}
+
 static void take_steps(Worker worker, void *context) {
   const Call *call = context;
-  const CpuLayout *layout = &call->cpu->layout;
   const Job *job = call->cpu->base.job;
-  for (size_t member = 0; member < job->member_count; member++)
-    for (size_t step = call->first; layout->active[member] && step < call->first + call->count;
-         step++) {
-      Batch batch = mn_batch_of_step(job, &job->members[member], call->epoch, step);
-      if (batch.rows)
-        layout->kernels->run(&job->walk->step, &(Pass){job, &layout->space, worker, batch,
-                                                       .state = packed(call->cpu, member, 0)});
-    }
+  for (Range members = {0, 0}; members.end < job->member_count;) {
+    members = company_at(call->cpu, members.end, call->cpu->company, job->shuffle);
+    for (size_t step = call->first; step < call->first + call->count; step++)
+      take_step(worker, call, members, step);
+  }
+}
+
+/* Of the call's rows from number `done` on. Deriving spends the gathered gates. */
+static void take_pass(Worker worker, const Call *call, Range members, size_t done) {
+  const CpuLayout *layout = &call->cpu->layout;
+  Pass pass = {call->cpu->base.job, &layout->space, worker, .derived = call->derived};
+  for (size_t member = members.first; member < members.end; member++) {
+    if (call->tallies && !layout->active[member])
+      continue;
+    pass.batch =
+        mn_batch_in_order(call->data, &pass.job->members[member], call->part, call->first + done,
+                          min_size(layout->pass_rows, call->count - done));
+    if (!pass.batch.rows)
+      return;
+    size_t at = member * call->count + done;
+    pass.state = packed(call->cpu, member, 0);
+    pass.outputs = call->outputs ? call->outputs + at * call->width : NULL;
+    layout->kernels->run(call->list, &pass);
+    pass.gathered = !call->list->ops->gated;
+    if (!call->tallies)
+      continue;
+    if (worker.thread == 0)
+      mn_tally(&call->tallies[member], &pass.batch, layout->space.verdicts,
+               call->answers ? call->answers + at : NULL);
+    mn_team_wait(worker);
+  }
 }
 
 static void go_through(Worker worker, void *context) {
   const Call *call = context;
-  const CpuLayout *layout = &call->cpu->layout;
-  const Job *job = call->cpu->base.job;
-  for (size_t member = 0; member < job->member_count; member++)
-    for (size_t done = 0; done < call->count; done += layout->pass_rows) {
-      Batch batch =
-          mn_batch_in_order(call->data, &job->members[member], call->part, call->first + done,
-                            min_size(layout->pass_rows, call->count - done));
-      if (!batch.rows || (call->tallies && !layout->active[member]))
-        break;
-      size_t at = member * call->count + done;
-      Pass pass = {job,
-                   &layout->space,
-                   worker,
-                   batch,
-                   packed(call->cpu, member, 0),
-                   call->outputs ? call->outputs + at * call->width : NULL,
-                   call->derived};
-      layout->kernels->run(call->list, &pass);
-      if (!call->tallies)
-        continue;
-      if (worker.thread == 0)
-        mn_tally(&call->tallies[member], &batch, layout->space.verdicts,
-                 call->answers ? call->answers + at : NULL);
-      mn_team_wait(worker);
-    }
+  for (Range members = {0, 0}; members.end < call->cpu->base.job->member_count;) {
+    members = company_at(call->cpu, members.end, LARGEST_COMPANY, false);
+    for (size_t done = 0; done < call->count; done += call->cpu->layout.pass_rows)
+      take_pass(worker, call, members, done);
+  }
 }
 
 static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {

@@ -31,16 +31,23 @@ INLINE void scale_row(const void *raw, minnow_element element, Member member, Ra
     store(out + i, scale_some(raw, element, member, i, features.end - i));
 }
 
+/* Bit i says whether byte i of up to 64 is not zero. */
+INLINE uint64_t nonzero_in(const uint8_t *raw, size_t count) {
+  uint64_t nonzero = 0;
+  size_t i = 0;
+  for (; i + 16 <= count; i += 16)
+    nonzero |= nonzero_bytes(raw + i) << i;
+  for (; i < count; i++)
+    nonzero |= (uint64_t)(raw[i] != 0) << i;
+  return nonzero;
+}
+
 /* With no shift, scaling is the product with the gain. Returns the list's length. */
 static uint32_t list_bytes(const uint8_t *raw, size_t features, float gain, Entry *list) {
   Entry *end = list;
   for (size_t first = 0; first < features; first += 64) {
-    size_t count = min_size(64, features - first), i = 0;
-    uint64_t nonzero = 0;
-    for (; i + 16 <= count; i += 16)
-      nonzero |= nonzero_bytes(raw + first + i) << i;
-    for (; i < count; i++)
-      nonzero |= (uint64_t)(raw[first + i] != 0) << i;
+    uint64_t nonzero = first + 64 <= features ? nonzero_in(raw + first, 64)
+                                              : nonzero_in(raw + first, features - first);
     for (; nonzero; nonzero &= nonzero - 1) {
       size_t feature = first + (size_t)__builtin_ctzll(nonzero);
       *end++ = (Entry){(uint32_t)feature, (float)raw[feature] * gain};

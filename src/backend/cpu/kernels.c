@@ -27,16 +27,16 @@ static bool by_rows(const Op *op, const Pass *pass) {
 
 /* The updates need every thread's rows, and nothing else needs them, so they all come last. */
 static void run(const OpList *list, const Pass *pass) {
-  const Op *end = list->ops + list->count;
+  const Op *first = list->ops + pass->gathered, *end = list->ops + list->count;
   const bool stepping = is_update(end - 1);
   bool own = false; /* each thread wrote only its own rows last */
-  for (const Op *op = list->ops; op < end; op++) {
+  for (const Op *op = first; op < end; op++) {
     if (is_update(op) || (op->joined && !op->units))
       continue;
     bool keeps = by_rows(op, pass);
-    if (op > list->ops && !(own && keeps))
+    if (op > first && !(own && keeps))
       mn_team_wait(pass->worker);
-    if (op == list->ops + 1 && stepping && pass->space->sparse)
+    if (op == first + 1 && !pass->gathered && stepping && pass->space->sparse)
       list_by_feature(list->ops, pass);
     kernels[op->kind](op, pass);
     own = keeps || (op->kind == OP_DENSE && pass->space->stages[op->out].pieces);

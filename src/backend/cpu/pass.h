@@ -112,6 +112,7 @@ typedef struct {
   float *state;   /* the member's, packed */
   float *outputs; /* [rows][outputs], or [rows][features] derivatives */
   size_t derived; /* the output that OP_SEED picks */
+  bool gathered;  /* the last pass took the same batch, and has left it in the workspace */
 } Pass;
 
 static inline Range own_rows(const Pass *pass) {

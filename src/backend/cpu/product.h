@@ -137,34 +137,61 @@ INLINE void dense_rows(const Product *product, Range rows, const bool tabled, co
   }
 }
 
-/* The terms that it skips are zeros, so it gives the bits that the dense tile would. */
-INLINE void sparse_rows(const Product *product, Range rows, const size_t width) {
+INLINE void add_entry(real *sums, Entry entry, const float *right, size_t right_step,
+                      const size_t width) {
+  right += entry.index * right_step;
+  UNROLL
+  for (size_t v = 0; v < width; v++)
+    sums[v] = real_fma(real_of(entry.value), load(right + v * LANES), sums[v]);
+}
+
+/* The rows go through their lists in step, as far as all of them reach. */
+INLINE void sparse_tile(const Product *product, size_t row, const size_t height,
+                        const size_t width) {
   const Lists lists = *product->lists;
+  const float *right = product->right;
+  const size_t right_step = product->right_step;
+  const Entry *entries = lists.entries + row * lists.stride;
+  real sums[SPARSE_WIDTH];
+  size_t common = lists.lengths[row];
+  UNROLL
+  for (size_t r = 0; r < height; r++) {
+    common = min_size(common, lists.lengths[row + r]);
+    __builtin_prefetch(entries + (height + r) * lists.stride);
+    UNROLL
+    for (size_t v = 0; v < width; v++) {
+      sums[r * width + v] = real_of(0);
+      if (v % (LINE / LANES) == 0) /* an update's weights come from far away */
+        __builtin_prefetch(product->out + (row + r) * product->out_row + v * LANES, 1);
+    }
+  }
+  for (size_t k = 0; k < common; k++) {
+    UNROLL
+    for (size_t r = 0; r < height; r++)
+      add_entry(sums + r * width, entries[r * lists.stride + k], right, right_step, width);
+  }
+  UNROLL
+  for (size_t r = 0; height > 1 && r < height; r++)
+    for (size_t k = common; k < lists.lengths[row + r]; k++)
+      add_entry(sums + r * width, entries[r * lists.stride + k], right, right_step, width);
+  end_tile(product, row, sums, height, width);
+}
+
+/* The terms that it skips are zeros, so it gives the bits that the dense tile would. One narrow row
+ * has too few sums to hide the latency of a multiply-add, so it takes two. */
+INLINE void sparse_rows(const Product *product, Range rows, const size_t width) {
+  const uint32_t *lengths = product->lists->lengths;
   const Pass *pass = product->pass;
   const bool skip_empty =
       product->ending == END_ADD ||
       (product->ending == END_LEARN && zero_is_no_step(pass->job->rule, pass->batch.pace));
-  const size_t right_step = product->right_step;
   for (size_t row = rows.first; row < rows.end; row++) {
-    if (skip_empty && !lists.lengths[row])
+    if (skip_empty && !lengths[row])
       continue;
-    real sums[SPARSE_WIDTH];
-    UNROLL
-    for (size_t v = 0; v < width; v++) {
-      sums[v] = real_of(0);
-      if (v % (LINE / LANES) == 0) /* an update's weights come from far away */
-        __builtin_prefetch(product->out + row * product->out_row + v * LANES, 1);
-    }
-    const Entry *entry = lists.entries + row * lists.stride, *end = entry + lists.lengths[row];
-    __builtin_prefetch(entry + lists.stride);
-    for (; entry < end; entry++) {
-      const float *right = product->right + entry->index * right_step;
-      real factor = real_of(entry->value);
-      UNROLL
-      for (size_t v = 0; v < width; v++)
-        sums[v] = real_fma(factor, load(right + v * LANES), sums[v]);
-    }
-    end_tile(product, row, sums, 1, width);
+    if (2 * width <= SPARSE_WIDTH && row + 1 < rows.end && lengths[row + 1])
+      sparse_tile(product, row++, 2, min_size(width, SPARSE_WIDTH / 2));
+    else
+      sparse_tile(product, row, 1, width);
   }
 }
 
