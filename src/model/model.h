@@ -27,6 +27,12 @@ typedef struct {
   float low, high;
 } Levels;
 
+/* An output above this counts as the higher level. */
+static inline float levels_middle(Levels levels) {
+  float middle = (float)(((double)levels.low + levels.high) / 2);
+  return middle < levels.high ? middle : levels.low; /* no float may lie between them */
+}
+
 struct minnow_model {
   minnow_options options; /* "layers", "no-bias", "shape" and "loss" always say what the net is */
   Net net;

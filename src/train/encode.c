@@ -26,7 +26,7 @@ static Status check_columns(const Schema *schema, const minnow_data *data) {
 }
 
 /* A category that is in the pool as written does not go to another that it merely resembles. */
-static Status place_categories(const Field *field, const Names *found, int32_t **places) {
+Status mn_place_categories(const Field *field, const Names *found, int32_t **places) {
   size_t own = field->categories.count;
   Names known = {.count = own + field->pooled.count};
   TRY(ALLOCATE(*places, found->count));
@@ -50,8 +50,8 @@ Status mn_encoder_open(Encoder *encoder, const Schema *schema, const minnow_data
     TRY(ALLOCATE(encoder->places, data->features));
   for (size_t i = 0; schema && i < data->features; i++)
     if (schema->inputs[i].about.categorical)
-      TRY(place_categories(&schema->inputs[i], &data->schema.inputs[i].categories,
-                           &encoder->places[i]));
+      TRY(mn_place_categories(&schema->inputs[i], &data->schema.inputs[i].categories,
+                              &encoder->places[i]));
   return ALLOCATE(encoder->row, encoder->width);
 }
 
@@ -69,8 +69,6 @@ static void spread_cells(Encoder *encoder, const double *cells) {
       memset(out, 0, width * sizeof *out);
       if (place >= 0)
         out[place] = 1;
-      else if (!encoder->unseen++)
-        encoder->unseen_column = i, encoder->unseen_category = (size_t)cells[i];
     }
     out += width;
   }
@@ -97,17 +95,26 @@ void mn_encoder_close(Encoder *encoder) {
   free(encoder->row);
 }
 
+static bool is_far(const Scaling *scaling, size_t group) {
+  return fabs(scaling->mean[group]) > FAR_DEVIATIONS * scaling->deviation[group];
+}
+
+bool mn_has_origins(const minnow_model *model, const minnow_data *data) {
+  for (size_t i = 0; (data->cells || data->residuals) && i < model->scaling.groups; i++)
+    if (is_far(&model->scaling, i))
+      return true;
+  return false;
+}
+
 Status mn_find_origins(const minnow_model *model, const minnow_data *data, double **origins) {
   const Scaling *scaling = &model->scaling;
   size_t width = model->net.features;
   *origins = NULL;
-  for (size_t i = 0; scaling->mean && (data->cells || data->residuals) && i < width; i++) {
+  if (mn_has_origins(model, data))
+    TRY(ALLOCATE(*origins, width));
+  for (size_t i = 0; *origins && i < width; i++) {
     size_t group = scaling_group(scaling, i, width);
-    if (fabs(scaling->mean[group]) <= FAR_DEVIATIONS * scaling->deviation[group])
-      continue;
-    if (!*origins)
-      TRY(ALLOCATE(*origins, width));
-    (*origins)[i] = scaling->mean[group];
+    (*origins)[i] = is_far(scaling, group) ? scaling->mean[group] : 0;
   }
   return MINNOW_OK;
 }
@@ -128,39 +135,60 @@ static Status fill_gaps(Encoder *encoder, const Scaling *scaling, size_t row) {
   return MINNOW_OK;
 }
 
-static Status encode_rows(Encoder *encoder, const Scaling *scaling, const double *origins,
+static Status encode_rows(Encoder *encoder, const minnow_model *model, const double *origins,
                           float *inputs) {
   for (size_t row = 0, width = encoder->width; row < encoder->data->rows; row++, inputs += width) {
     const double *values = mn_encoder_row(encoder, row);
-    if (encoder->data->cells && !encoder->schema)
-      TRY(fill_gaps(encoder, scaling, row));
+    if (encoder->data->cells && !encoder->schema && !model->members)
+      TRY(fill_gaps(encoder, &model->scaling, row));
     for (size_t i = 0; i < width; i++)
       inputs[i] = (float)(origins ? values[i] - origins[i] : values[i]);
   }
   return MINNOW_OK;
 }
 
+/* Counts the cells whose category has no input, and sets *first to the place of the first. */
+static size_t count_unseen(const Encoder *encoder, size_t *first) {
+  const minnow_data *data = encoder->data;
+  size_t count = 0;
+  *first = SIZE_MAX;
+  for (size_t i = 0; encoder->places && i < data->features; i++) {
+    const int32_t *places = encoder->places[i];
+    bool any = false;
+    for (size_t found = 0; places && found < data->schema.inputs[i].categories.count; found++)
+      any |= places[found] < 0;
+    for (size_t at = i; any && at < data->rows * data->features; at += data->features)
+      if (!isnan(data->cells[at]) && places[(size_t)data->cells[at]] < 0)
+        count++, *first = min_size(*first, at);
+  }
+  return count;
+}
+
+static void note_unseen(const Encoder *encoder, const minnow_options *options) {
+  const minnow_data *data = encoder->data;
+  size_t first, count = options ? count_unseen(encoder, &first) : 0;
+  if (!count)
+    return;
+  const Field *field = &data->schema.inputs[first % data->features];
+  char message[MESSAGE_SIZE];
+  snprintf(message, sizeof message,
+           "%zu cell%s of %s %s a category that matches none in the rows trained on, or more than "
+           "one, such as \"%s\" in %s; such a cell sets none of its column's inputs",
+           count, plural(count), mn_data_name(data), count == 1 ? "holds" : "hold",
+           mn_excerpt(field->categories.names[(size_t)data->cells[first]]).text,
+           mn_column_text(&field->about).text);
+  mn_emit(options, &(minnow_event){MINNOW_EVENT_NOTE, message, .topic = "unseen-categories",
+                                   .count = count});
+}
+
 Status mn_encode(const minnow_model *model, const minnow_data *data, const double *origins,
-                 float *inputs) {
+                 const minnow_options *options, float *inputs) {
   Encoder encoder = {0};
   Status status = mn_encoder_open(&encoder, &model->schema, data);
+  if (!status && inputs)
+    status = encode_rows(&encoder, model, origins, inputs);
   if (!status)
-    status = encode_rows(&encoder, &model->scaling, origins, inputs);
-  if (!status && encoder.unseen) {
-    const Field *field = &data->schema.inputs[encoder.unseen_column];
-    char message[MESSAGE_SIZE];
-    snprintf(
-        message, sizeof message,
-        "%zu cell%s of %s %s a category that matches none in the rows trained on, or more than "
-        "one, such as \"%s\" in %s; such a cell sets none of its column's inputs",
-        encoder.unseen, plural(encoder.unseen), mn_data_name(data),
-        encoder.unseen == 1 ? "holds" : "hold",
-        mn_excerpt(field->categories.names[encoder.unseen_category]).text,
-        mn_column_text(&field->about).text);
-    mn_emit(&model->options,
-            &(minnow_event){MINNOW_EVENT_NOTE, message, .topic = "unseen-categories",
-                            .count = encoder.unseen});
-  }
+    note_unseen(&encoder, options);
   mn_encoder_close(&encoder);
   return status;
 }
@@ -187,5 +215,5 @@ minnow_status minnow_model_encode(const minnow_model *model, const minnow_data *
   minnow_data part;
   TRY(mn_check_fit(data, &model->schema, model->net.input, "the model takes"));
   TRY(mn_data_part(data, first, rows, &part));
-  return mn_encode(model, &part, NULL, inputs);
+  return mn_encode(model, &part, NULL, outer_options(model), inputs);
 }

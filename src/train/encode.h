@@ -11,9 +11,11 @@ typedef struct {
   int32_t **places;     /* for each text column: which of its inputs a category sets, or < 0 */
   size_t width;
   double *row; /* [width] */
-  /* Cells so far whose category has no input, and the column and category of the first. */
-  size_t unseen, unseen_column, unseen_category;
 } Encoder;
+
+/* Sets *places to which of a model's field's inputs each found category sets, or to < 0; for free()
+ * even after a failure. */
+Status mn_place_categories(const Field *field, const Names *found, int32_t **places);
 
 /* `schema` is a model's, and may be empty or NULL. */
 Status mn_encoder_open(Encoder *encoder, const Schema *schema, const minnow_data *data);
@@ -24,9 +26,11 @@ void mn_encoder_close(Encoder *encoder);
 /* Sets *origins to what to subtract from each input before it is rounded to float32, for free(); or
  * to NULL if the data has no digits that rounding would lose. */
 Status mn_find_origins(const minnow_model *model, const minnow_data *data, double **origins);
-/* Fills inputs[data->rows][the model's features]. `origins` may be NULL. */
+bool mn_has_origins(const minnow_model *model, const minnow_data *data);
+/* Fills inputs[data->rows][the model's features], and tells the observer of `options` about unseen
+ * categories. Each of the last three may be NULL. */
 Status mn_encode(const minnow_model *model, const minnow_data *data, const double *origins,
-                 float *inputs);
+                 const minnow_options *options, float *inputs);
 /* A view of some rows' inputs, which is not to be freed. */
 Status mn_data_part(const minnow_data *data, size_t first, size_t rows, minnow_data *part);
 

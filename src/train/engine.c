@@ -116,7 +116,7 @@ static Status take_inputs(Engine *engine, const minnow_data *data, Dataset *set)
   TRY(ALLOCATE(*encoded, data->rows * features));
   set->element = MINNOW_FLOAT32;
   set->inputs = *encoded;
-  return mn_encode(model, data, engine->origins, *encoded);
+  return mn_encode(model, data, engine->origins, engine->options, *encoded);
 }
 
 Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role) {
@@ -135,12 +135,16 @@ Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role) 
   set->targets = truth->targets;
   if (role == SET_TRAINING)
     return train_on(engine, data, truth, set);
+  mn_note_strangers(engine->options, data, truth);
+  return MINNOW_OK;
+}
+
+void mn_note_strangers(const minnow_options *options, const minnow_data *data, const Truth *truth) {
   if (truth->unknown)
-    mn_note(engine->options,
+    mn_note(options,
             "%zu of the rows of %s have a class that the model does not know, such as \"%s\"; they "
             "count as wrong and are left out of the loss",
             truth->unknown, mn_data_name(data), truth->stranger.text);
-  return MINNOW_OK;
 }
 
 double mn_dataset_bytes(const Dataset *set, size_t outputs) {

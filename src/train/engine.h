@@ -56,6 +56,8 @@ static inline const Backend *backend_of(const Engine *engine) {
   return engine->choice.device.backend;
 }
 
+/* Tells of scored rows whose class the model does not know. */
+void mn_note_strangers(const minnow_options *options, const minnow_data *data, const Truth *truth);
 double mn_dataset_bytes(const Dataset *set, size_t outputs);
 /* In an epoch of its training set. */
 size_t mn_engine_steps(const Engine *engine);

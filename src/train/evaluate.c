@@ -1,6 +1,6 @@
 /* Scores a model on a set of rows, with its confusion of classes or its fit to each target. */
+#include "train/average_score.h"
 #include "train/scaling.h"
-#include "train/score.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -63,16 +63,33 @@ static Status measure_fits(const float *targets, const double *squares,
   return status;
 }
 
-static Status evaluate(Engine *engine, const minnow_data *data, Details *details,
-                       minnow_evaluation *evaluation) {
-  evaluation->classes = engine->model->classes.count;
-  evaluation->targets = evaluation->classes ? 0 : engine->walk.outputs;
+/* Both leave the right answers in the engine's first truth. */
+static Status score_net(Engine *engine, const minnow_model *model, const minnow_data *data,
+                        Details details, minnow_score *score) {
+  TRY(mn_engine_open(engine, model));
+  engine->options = outer_options(model);
   TRY(mn_engine_add_set(engine, data, SET_SCORED));
+  TRY(mn_engine_start(engine, (Workload){.evaluated_rows = (double)data->rows}));
+  return mn_engine_score(engine, 0, &(minnow_event){.kind = MINNOW_EVENT_PROGRESS}, 1, score,
+                         details);
+}
+
+static Status score_ensemble(Engine *engine, const minnow_model *model, const minnow_data *data,
+                             Details details, minnow_score *score) {
+  Truth *truth = &engine->truths[engine->set_count++];
+  TRY(mn_truth_take(truth, model, data));
+  mn_note_strangers(&model->options, data, truth);
+  return mn_average_score(model, data, truth, score, details);
+}
+
+static Status evaluate(Engine *engine, const minnow_model *model, const minnow_data *data,
+                       Details *details, minnow_evaluation *evaluation) {
+  evaluation->classes = model->classes.count;
+  evaluation->targets = evaluation->classes ? 0 : model->net.outputs;
   TRY(evaluation->classes ? ALLOCATE(details->answers, data->rows)
                           : ALLOCATE(details->squares, evaluation->targets));
-  TRY(mn_engine_start(engine, (Workload){.evaluated_rows = (double)data->rows}));
-  TRY(mn_engine_score(engine, 0, &(minnow_event){.kind = MINNOW_EVENT_PROGRESS}, 1,
-                      &evaluation->score, *details));
+  TRY((model->members ? score_ensemble : score_net)(engine, model, data, *details,
+                                                    &evaluation->score));
   const Truth *truth = &engine->truths[0];
   if (truth->unknown < data->rows &&
       (!isfinite(evaluation->score.loss) || isinf(evaluation->score.rmse)))
@@ -90,9 +107,7 @@ minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data
   TRY(ALLOCATE(*evaluation, 1));
   Engine engine = {0};
   Details details = {0};
-  Status status = mn_engine_open(&engine, model);
-  if (!status)
-    status = evaluate(&engine, data, &details, *evaluation);
+  Status status = evaluate(&engine, model, data, &details, *evaluation);
   mn_engine_close(&engine);
   free(details.answers);
   free(details.squares);

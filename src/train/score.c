@@ -9,9 +9,7 @@
 enum { CHUNK_FLOATS = 1 << 20 };
 
 void mn_score_prepare(Member *member, const minnow_model *model) {
-  Levels levels = model->levels;
-  float middle = (float)(((double)levels.low + levels.high) / 2);
-  member->middle = middle < levels.high ? middle : levels.low; /* no float may lie between them */
+  member->middle = levels_middle(model->levels);
   member->miss_gain = INFINITY;
   for (size_t o = 0; o < model->net.outputs; o++)
     member->miss_gain = fminf(member->miss_gain, member->target_gains[o]);
