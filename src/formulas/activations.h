@@ -2,7 +2,7 @@
 #ifndef MN_ACTIVATIONS_H
 #define MN_ACTIVATIONS_H
 
-#include "formulas/random.h"
+#include "formulas/pace.h"
 
 /* The gate is d value / d sum: going back, a delta is simply multiplied by it. */
 typedef struct {
@@ -64,14 +64,22 @@ FORMULA Activated activate(int activation, float leak, real sum) {
   return is;
 }
 
-/* 0 for a value that is dropped, and else what keeps the mean as it was. `key` is the step's, and
- * `index` counts through the batch's values, row after row. */
-FORMULA real dropout_factor(Finish finish, Key key, Words index) {
-  Words bits = index * 0x9e3779b1U + ((unsigned)key + finish.mask * 0x632be5abU);
+/* 0 for a value that is dropped, and else the odds' factor. The key is the step's, and `index`
+ * counts through the batch's values, row after row. */
+FORMULA real dropout_by(unsigned mask, Words threshold, real factor, Words key_low, Words key_high,
+                        Words index) {
+  Words bits = index * 0x9e3779b1U + (key_low + mask * 0x632be5abU);
   bits = (bits ^ bits >> 16) * 0x21f0aaadU;
-  bits = (bits ^ bits >> 15 ^ ((unsigned)(key >> 32) + finish.mask * 0x85ebca6bU)) * 0x735a2d97U;
-  return real_select(bits >> 8 < (unsigned)(finish.dropout * 16777216), real_of(0),
-                     real_of(1 / (1 - finish.dropout)));
+  bits = (bits ^ bits >> 15 ^ (key_high + mask * 0x85ebca6bU)) * 0x735a2d97U;
+  return real_select(bits >> 8 < threshold, real_of(0), factor);
+}
+
+/* The same where every lane is of one net. */
+FORMULA real dropout_factor(Finish finish, Key key, Words index) {
+  const Words each = {0};
+  const Odds odds = odds_of(finish.dropout);
+  return dropout_by(finish.mask, each + odds.threshold, real_of(odds.factor), each + (unsigned)key,
+                    each + (unsigned)(key >> 32), index);
 }
 
 FORMULA Activated finish_sum(Finish finish, Key key, Words index, real sum) {

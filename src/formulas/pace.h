@@ -39,29 +39,65 @@ typedef struct {
   Dropouts dropouts;
 } Pace;
 
-/* `steps` is the number in an epoch. */
+/* How much of the rate the schedule leaves in an epoch. */
+FORMULA float rate_share(Optimizer optimizer, Key epoch) {
+  if (!optimizer.cosine_epochs)
+    return 1;
+  const float left = (float)(optimizer.cosine_epochs - (epoch - optimizer.first_epoch));
+  const float root = sinf(1.57079633f * left / (float)optimizer.cosine_epochs);
+  return root * root; /* (1 + cos a) / 2, in a form that stays exact near the end */
+}
+
+FORMULA float kept_share(Optimizer optimizer, float rate) {
+  return 1 - rate * optimizer.decoupled_decay;
+}
+
+/* That the moments have seen when an epoch begins. `steps` is the number in one. */
+FORMULA Key steps_seen(Optimizer optimizer, Key epoch, Key steps) {
+  return optimizer.steps_before + (epoch - optimizer.first_epoch) * steps;
+}
+
+/* For Adam's moments having begun at zero. */
+typedef struct {
+  float boost; /* of the rate */
+  float epsilon;
+} Correction;
+
+FORMULA Correction adam_correction(Key seen) {
+  const float count = (float)(seen + 1);
+  const float second = sqrtf(-expm1f(count * log1pf(-ADAM_SECOND_TAKES)));
+  const Correction is = {second / -expm1f(count * log1pf(-ADAM_FIRST_TAKES)),
+                         ADAM_EPSILON * second};
+  return is;
+}
+
 FORMULA Pace pace_of(int rule, Optimizer optimizer, Key seed, Key epoch, Key steps, Key step) {
-  const Key epochs = epoch - optimizer.first_epoch;
   Pace pace;
   pace.dropout_key = random_key(seed, RANDOM_DROPOUT, epoch, step);
   pace.dropouts = optimizer.dropouts;
-  pace.rate = optimizer.rate;
-  if (optimizer.cosine_epochs) { /* (1 + cos a) / 2, in a form that stays exact near the end */
-    const float root = sinf(1.57079633f * (float)(optimizer.cosine_epochs - epochs) /
-                            (float)optimizer.cosine_epochs);
-    pace.rate *= root * root;
-  }
+  pace.rate = optimizer.rate * rate_share(optimizer, epoch);
   pace.momentum = optimizer.momentum;
   pace.decay = optimizer.decay;
-  pace.keep = 1 - pace.rate * optimizer.decoupled_decay;
+  pace.keep = kept_share(optimizer, pace.rate);
   pace.epsilon = 0;
   if (rule == RULE_ADAM) {
-    const float count = (float)(optimizer.steps_before + epochs * steps + step + 1);
-    const float second = sqrtf(-expm1f(count * log1pf(-ADAM_SECOND_TAKES)));
-    pace.rate *= second / -expm1f(count * log1pf(-ADAM_FIRST_TAKES));
-    pace.epsilon = ADAM_EPSILON * second;
+    const Correction correction = adam_correction(steps_seen(optimizer, epoch, steps) + step);
+    pace.rate *= correction.boost;
+    pace.epsilon = correction.epsilon;
   }
   return pace;
+}
+
+/* A value is dropped if 24 random bits are below `threshold`, and else multiplied by `factor`,
+ * which keeps the mean as it was. */
+typedef struct {
+  unsigned threshold;
+  float factor;
+} Odds;
+
+FORMULA Odds odds_of(float dropout) {
+  const Odds is = {(unsigned)(dropout * 16777216), 1 / (1 - dropout)};
+  return is;
 }
 
 FORMULA Finish with_own_dropout(Finish finish, Dropouts own) {

@@ -36,23 +36,36 @@ FORMULA Key shuffle_key(Key seed, Key epoch) {
   return random_key(seed, RANDOM_SHUFFLE, epoch, 0);
 }
 
-/* Where `position` goes in the permutation of 0 to count - 1 that `key` picks. A Feistel network
- * permutes the next power of two, and is applied again until the result is in range; so a shuffle
- * takes no memory, and a device finds its rows without the host. */
-FORMULA unsigned shuffled(Key key, unsigned count, unsigned position) {
-  unsigned bits = 4; /* narrower halves mix poorly */
+/* A shuffle is a Feistel network that permutes the next power of two, and is applied again until
+ * the result is in range; so it takes no memory, and a device finds its rows without the host. */
+enum { SHUFFLE_ROUNDS = 8, FEWEST_SHUFFLE_BITS = 4 /* narrower halves mix poorly */ };
+
+FORMULA unsigned shuffle_bits(unsigned count) {
+  unsigned bits = FEWEST_SHUFFLE_BITS;
   while ((count - 1) >> bits)
     bits++;
+  return bits;
+}
+
+/* Defines one round of it, for unsigned numbers or for vectors of them. */
+#define DEFINE_SHUFFLE_ROUND(name, Number)                                                         \
+  FORMULA Number name(Number key_low, Number key_high, Number bits, unsigned round,                \
+                      Number position) {                                                           \
+    const Number low_bits = (bits + round % 2) / 2, high_bits = bits - low_bits;                   \
+    const Number low = position & ((1U << low_bits) - 1);                                          \
+    Number noise = (low + (key_low + round * 0x9e3779b9U)) * 0x85ebca6bU;                          \
+    noise = (noise ^ noise >> 15 ^ key_high) * 0xc2b2ae35U;                                        \
+    return low << high_bits |                                                                      \
+           (((position >> low_bits) + (noise >> 16)) & ((1U << high_bits) - 1));                   \
+  }
+DEFINE_SHUFFLE_ROUND(shuffle_round, unsigned)
+
+/* Where `position` goes in the permutation of 0 to count - 1 that `key` picks. */
+FORMULA unsigned shuffled(Key key, unsigned count, unsigned position) {
+  const unsigned bits = shuffle_bits(count);
   do {
-    unsigned low_bits = bits / 2;
-    for (unsigned round = 0; round < 8; round++) {
-      unsigned low = position & ((1U << low_bits) - 1), high_bits = bits - low_bits;
-      unsigned noise = (low + (unsigned)key + round * 0x9e3779b9U) * 0x85ebca6bU;
-      noise = (noise ^ noise >> 15 ^ (unsigned)(key >> 32)) * 0xc2b2ae35U;
-      unsigned high = ((position >> low_bits) + (noise >> 16)) & ((1U << high_bits) - 1);
-      position = low << high_bits | high;
-      low_bits = high_bits;
-    }
+    for (unsigned round = 0; round < SHUFFLE_ROUNDS; round++)
+      position = shuffle_round((unsigned)key, (unsigned)(key >> 32), bits, round, position);
   } while (position >= count);
   return position;
 }
