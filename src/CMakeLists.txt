@@ -1,8 +1,8 @@
 # libminnow, compiled once and linked both ways.
 
 file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c sweep/*.c check/*.c
-     backend/*.c backend/*/*.c)
-list(FILTER sources EXCLUDE REGEX cpu/kernels.c)
+     backend/*.c backend/*/*.c backend/cpu/lanes/*.c)
+list(FILTER sources EXCLUDE REGEX "cpu/(lanes/)?kernels.c")
 set(libraries jansson OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
 if(MINNOW_ENGINE_ONLY)
   list(APPEND sources data/data.c)
@@ -37,9 +37,10 @@ set(objects $<TARGET_OBJECTS:minnow_objects>)
 
 # The cpu kernels, once for each instruction set. backend/cpu/isa.c picks one at run time.
 macro(add_kernels isa)
-  add_library(kernels_${isa} OBJECT backend/cpu/kernels.c)
+  add_library(kernels_${isa} OBJECT backend/cpu/kernels.c backend/cpu/lanes/kernels.c)
   target_include_directories(kernels_${isa} PRIVATE . ../include)
-  target_compile_definitions(kernels_${isa} PRIVATE KERNELS=mn_kernels_${isa})
+  target_compile_definitions(kernels_${isa} PRIVATE KERNELS=mn_kernels_${isa}
+                                                    LANE_KERNELS=mn_lanes_${isa})
   target_compile_options(kernels_${isa} PRIVATE ${ARGN})
   list(APPEND objects $<TARGET_OBJECTS:kernels_${isa}>)
 endmacro()

@@ -178,6 +178,12 @@ int main(void) {
   bool only_cuda = device && !strcmp(device, "cuda");
   if (!only_cuda)
     add(&mn_cpu_backend, NULL, "dense", FITS_CARD);
+  for (const Isa *isa = mn_isas; !only_cuda && isa->name; isa++) {
+    if (isa->present())
+      add(&mn_cpu_backend, isa->name, "lanes", FITS_LANE);
+    else
+      printf("%s is skipped: this processor does not have it\n", isa->name);
+  }
   Device card;
   if (!mn_cuda_backend.probe(0, &card)) {
     add(&mn_cuda_backend, NULL, "walk", FITS_CARD);

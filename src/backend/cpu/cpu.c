@@ -1,7 +1,8 @@
 /* The cpu backend: picks a plan, and sets a team of threads to one member after another. Members
  * side by side that take the same batches are a company: they take turns at each, which is gathered
- * once. */
+ * once. A sweep of tiny nets is handed over to the plan in lanes/. */
 #include "backend/cpu/isa.h"
+#include "backend/cpu/lanes/lanes.h"
 #include "backend/cpu/layout.h"
 #include "base/host.h"
 
@@ -11,6 +12,7 @@
 #include <string.h>
 
 enum { LARGEST_COMPANY = 8 };
+enum { LANES_VARIANT = 2 }; /* the others are whether it is sparse */
 
 typedef struct {
   Population base;
@@ -18,7 +20,12 @@ typedef struct {
   unsigned char *block;
   Leader *leader;
   size_t company; /* the most that take turns in a step */
+  Lanes *lanes;   /* if there are any, they take every call */
 } Cpu;
+
+static Lanes *lanes_of(Population *population) {
+  return ((Cpu *)population)->lanes;
+}
 
 static Status probe(int index, Device *device) {
   (void)index;
@@ -80,11 +87,15 @@ static size_t company_of(const Job *job, bool sparse, double row_work) {
 
 static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   const Isa *isa = &mn_isas[device->generation];
+  if (job->plan ? mn_plan_allowed(job, "lanes") : mn_lanes_pay(job)) {
+    *plan = (Plan){.name = isa->lanes_plan, .variant = LANES_VARIANT};
+    return mn_lanes_plan(job, isa->lane_kernels, plan);
+  }
   const Op *first = maker_of(job->walk, 1);
   bool possible = job->walk->values > 1 && first->kind == OP_DENSE && !job->members->shifts;
   bool dense = mn_plan_allowed(job, "dense"), sparse = mn_plan_allowed(job, "sparse");
   if (!dense && !sparse)
-    return mn_no_such_plan(job, device->backend, "dense, sparse");
+    return mn_no_such_plan(job, device->backend, "dense, sparse, lanes");
   if (!dense && !possible)
     return FAIL(MINNOW_BAD_USAGE, "the sparse plan needs a dense first layer and inputs that are "
                                   "not standardised");
@@ -119,6 +130,8 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
   TRY(ALLOCATE(cpu, 1));
   *population = &cpu->base;
   cpu->base.job = job;
+  if (plan->variant == LANES_VARIANT)
+    return mn_lanes_create(job, mn_isas[device->generation].lane_kernels, &cpu->lanes);
   cpu->company = 2 * plan->company - 1; /* so that a few more are not left on their own */
   mn_cpu_lay_out(&cpu->layout, job, kernels, plan->variant, NULL);
   TRY(mn_arena_allocate(&cpu->layout.arena, &cpu->block));
@@ -130,6 +143,7 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
 }
 
 static void destroy(Population *population) {
+  mn_lanes_destroy(lanes_of(population));
   mn_leader_stop(((Cpu *)population)->leader);
   free(((Cpu *)population)->block);
   free(population);
@@ -145,6 +159,8 @@ static float *packed(const Cpu *cpu, size_t member, size_t array) {
 }
 
 static Status set_state(Population *population, size_t first, size_t count, const float *state) {
+  if (lanes_of(population))
+    return mn_lanes_set_state(lanes_of(population), first, count, state);
   const Cpu *cpu = (Cpu *)population;
   const Walk *walk = population->job->walk;
   for (size_t i = 0; i < count * arrays_of(cpu); i++)
@@ -153,6 +169,8 @@ static Status set_state(Population *population, size_t first, size_t count, cons
 }
 
 static Status get_state(Population *population, size_t first, size_t count, float *state) {
+  if (lanes_of(population))
+    return mn_lanes_get_state(lanes_of(population), first, count, state);
   const Cpu *cpu = (Cpu *)population;
   const Walk *walk = population->job->walk;
   for (size_t i = 0; i < count * arrays_of(cpu); i++)
@@ -161,11 +179,15 @@ static Status get_state(Population *population, size_t first, size_t count, floa
 }
 
 static Status set_active(Population *population, const bool *active) {
+  if (lanes_of(population))
+    return mn_lanes_set_active(lanes_of(population), active);
   memcpy(((Cpu *)population)->layout.active, active, population->job->member_count);
   return MINNOW_OK;
 }
 
 static Status keep(Population *population, const bool *which, bool back) {
+  if (lanes_of(population))
+    return mn_lanes_keep(lanes_of(population), which, back);
   const Cpu *cpu = (Cpu *)population;
   size_t count = cpu->layout.space.packed_count;
   for (size_t member = 0; member < population->job->member_count; member++) {
@@ -262,9 +284,15 @@ static void go_through(Worker worker, void *context) {
 }
 
 static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {
+  if (lanes_of(population))
+    return mn_lanes_run(lanes_of(population), epoch, first, count);
   Call call = {(Cpu *)population, first, count, .epoch = epoch};
   mn_team_run(call.cpu->leader, call.cpu->layout.step_threads, take_steps, &call);
   return MINNOW_OK;
+}
+
+static Status run_epochs(Population *population, size_t count, Standing *standings) {
+  return mn_lanes_run_epochs(lanes_of(population), count, standings);
 }
 
 static Status pass_over(Call call) {
@@ -274,6 +302,8 @@ static Status pass_over(Call call) {
 
 static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
                        size_t count, Tally *tallies, int32_t *answers) {
+  if (lanes_of(population))
+    return mn_lanes_evaluate(lanes_of(population), data, part, first, count, tallies);
   return pass_over((Call){(Cpu *)population, first, count, .list = &population->job->walk->score,
                           .data = data, .part = part, .tallies = tallies, .answers = answers});
 }
@@ -293,6 +323,8 @@ static Status derive(Population *population, const Dataset *data, size_t first, 
 }
 
 static Status check_guards(Population *population) {
+  if (lanes_of(population))
+    return mn_lanes_check_guards(lanes_of(population));
   const Cpu *cpu = (Cpu *)population;
   return mn_arena_check(&cpu->layout.arena, cpu->block);
 }
@@ -308,6 +340,7 @@ const Backend mn_cpu_backend = {
     .set_active = set_active,
     .keep = keep,
     .run = run,
+    .run_epochs = run_epochs,
     .evaluate = evaluate,
     .predict = predict,
     .derive = derive,

@@ -7,6 +7,7 @@
 #include <string.h>
 
 extern const Kernels mn_kernels_avx512, mn_kernels_avx2, mn_kernels_baseline;
+extern const LaneKernels mn_lanes_avx512, mn_lanes_avx2, mn_lanes_baseline;
 
 static bool always(void) {
   return true;
@@ -22,18 +23,21 @@ static bool has_avx512(void) {
 }
 #endif
 
-#define ISA(name, kernels, present)                                                                \
-  { name, name "-dense", name "-sparse", &(kernels), present }
+#define ISA(name, build, present)                                                                  \
+  {                                                                                                \
+    name, name "-dense", name "-sparse", name "-lanes", &mn_kernels_##build, &mn_lanes_##build,    \
+        present                                                                                    \
+  }
 
 const Isa mn_isas[] = {
 #if defined(__x86_64__)
-    ISA("avx512", mn_kernels_avx512, has_avx512),
-    ISA("avx2", mn_kernels_avx2, has_avx2),
+    ISA("avx512", avx512, has_avx512),
+    ISA("avx2", avx2, has_avx2),
 #endif
 #if defined(__aarch64__)
-    ISA("neon", mn_kernels_baseline, always), /* every 64-bit Arm has it */
+    ISA("neon", baseline, always), /* every 64-bit Arm has it */
 #else
-    ISA("baseline", mn_kernels_baseline, always),
+    ISA("baseline", baseline, always),
 #endif
     {0},
 };

@@ -2,11 +2,13 @@
 #ifndef MN_ISA_H
 #define MN_ISA_H
 
+#include "backend/cpu/lanes/pack.h"
 #include "backend/cpu/pass.h"
 
 typedef struct {
-  const char *name, *dense_plan, *sparse_plan;
+  const char *name, *dense_plan, *sparse_plan, *lanes_plan;
   const Kernels *kernels;
+  const LaneKernels *lane_kernels;
   bool (*present)(void);
 } Isa;
 

@@ -1,0 +1,202 @@
+/* Finds each seat's rows, and gathers a tile of them. */
+#ifndef MN_LANES_FEED_H
+#define MN_LANES_FEED_H
+
+#include "backend/cpu/lanes/seats.h"
+
+DEFINE_SHUFFLE_ROUND(shuffle_lanes, Words)
+
+/* One vector's seats, and the positions of theirs that are wanted. */
+typedef struct {
+  Words key_low, key_high, bits, count;
+  uint32_t *sources;
+  size_t first, rows;
+} Order;
+
+/* What shuffled() gives, where the network has so few positions that most would have to go through
+ * it again and again. All go through once, and those out of range are cut out of their cycles. */
+INLINE void shuffle_few(Order order) {
+  enum { SIZE = 1 << FEWEST_SHUFFLE_BITS };
+  const Words each = {0};
+  Words next[SIZE];
+  for (uint32_t at = 0; at < SIZE; at++)
+    next[at] = each + at;
+  for (unsigned round = 0; round < SHUFFLE_ROUNDS; round++)
+    for (size_t at = 0; at < SIZE; at++)
+      next[at] = shuffle_lanes(order.key_low, order.key_high, each + (uint32_t)FEWEST_SHUFFLE_BITS,
+                               round, next[at]);
+  UNROLL
+  for (uint32_t cut = SIZE - 1; cut; cut--) {
+    Integers outside = (Integers)order.count <= (int32_t)cut;
+    Words change = (next[cut] ^ cut) & (Words)outside;
+    UNROLL
+    for (uint32_t at = 0; at < cut; at++)
+      next[at] ^= change & (Words)(next[at] == cut);
+  }
+  Words source = each;
+  for (uint32_t at = 0; at < order.first + order.rows; at++) {
+    source =
+        select_words(at < order.count, select_words(order.bits == 0, each + at, next[at]), source);
+    if (at >= order.first)
+      store_words(order.sources + (at - order.first) * SEATS, source);
+  }
+}
+
+/* What shuffled() gives for any number. A few rows take each round together, since one's rounds
+ * wait for each other. */
+INLINE void shuffle_many(Order order, uint32_t *strays) {
+  enum { TOGETHER = 4 };
+  const Integers moving = order.bits != 0;
+  size_t count = order.rows;
+  for (uint32_t row = 0; row < count; row++)
+    strays[row] = row;
+  for (bool again = false; count; again = true) {
+    size_t left = 0;
+    for (size_t first = 0; first < count; first += TOGETHER) {
+      Words now[TOGETHER];
+      UNROLL
+      for (size_t i = 0; i < TOGETHER; i++)
+        now[i] = load_words(order.sources + strays[min_size(first + i, count - 1)] * SEATS);
+      for (unsigned pair = 0; pair < SHUFFLE_ROUNDS; pair += 2) {
+        UNROLL
+        for (unsigned i = 0; i < 2 * TOGETHER; i++)
+          now[i % TOGETHER] = shuffle_lanes(order.key_low, order.key_high, order.bits,
+                                            pair + i / TOGETHER, now[i % TOGETHER]);
+      }
+      for (size_t i = 0; i < min_size(TOGETHER, count - first); i++) {
+        uint32_t row = strays[first + i], *at = order.sources + row * SEATS;
+        Words was = load_words(at),
+              is = select_words(again ? was >= order.count : moving, now[i], was);
+        store_words(at, is);
+        strays[left] = row;
+        left += any_lane(is >= order.count);
+      }
+    }
+    count = left;
+  }
+}
+
+static void find_rows(const Pack *pack, size_t first, size_t count) {
+  for (size_t seat = 0; seat < SEATS; seat += LANES) {
+    Order order = {load_words(pack->shuffle.low + seat),
+                   load_words(pack->shuffle.high + seat),
+                   load_words(pack->bits + seat),
+                   load_words(pack->training + seat),
+                   pack->sources + seat,
+                   first,
+                   count};
+    for (size_t row = 0; row < count; row++) {
+      Words position = (Words){0} + (uint32_t)(first + row);
+      store_words(order.sources + row * SEATS,
+                  select_words(position < order.count, position, order.count - 1));
+    }
+    if (pack->most_bits == FEWEST_SHUFFLE_BITS && first + count <= 1 << FEWEST_SHUFFLE_BITS)
+      shuffle_few(order);
+    else if (pack->most_bits)
+      shuffle_many(order, pack->strays);
+  }
+  for (size_t seat = 0; seat < SEATS; seat++) {
+    const uint32_t *list = pack->lists[seat];
+    uint32_t *sources = pack->sources + seat;
+    for (size_t row = 0; list && row < count; row++)
+      sources[row * SEATS] = list[sources[row * SEATS]];
+  }
+}
+
+/* Column `at` of one vector's rows of a matrix. */
+INLINE real gather_column(const void *matrix, const minnow_element element, const size_t *starts,
+                          size_t at) {
+  real column = real_of(0);
+  UNROLL
+  for (size_t lane = 0; lane < LANES; lane++)
+    column[lane] = element_at(matrix, element, starts[lane] + at);
+  return column;
+}
+
+/* to[width][rows] = the sources' rows of matrix[][width], scaled. */
+INLINE void gather_as(const minnow_element element, const void *matrix, size_t width,
+                      const uint32_t *sources, size_t rows, Seats *scaling, Seats *to) {
+  for (size_t row = 0; row < rows; row++)
+    for (size_t v = 0; v < PACK_VECTORS; v++, sources += LANES) {
+      const bool agreed = !any_lane(load_words(sources) != *sources);
+      size_t starts[LANES];
+      UNROLL
+      for (size_t lane = 0; lane < LANES; lane++)
+        starts[lane] = sources[lane] * width;
+      for (size_t at = 0; at < width; at++) {
+        real raw = agreed ? real_of(element_at(matrix, element, *starts + at))
+                          : gather_column(matrix, element, starts, at);
+        to[at * rows + row][v] = scale_input(raw, scaling[2 * at][v], scaling[2 * at + 1][v]);
+      }
+    }
+}
+
+/* The same with no scaling, for labels, targets or weights. */
+__attribute__((noinline)) static void gather_words(const void *matrix, size_t width,
+                                                   const uint32_t *sources, size_t rows, void *to) {
+  const unsigned char *bytes = matrix;
+  for (size_t at = 0; at < width; at++, bytes += sizeof(float))
+    for (size_t i = 0; i < rows * SEATS; i += LANES) {
+      Words column = {0};
+      UNROLL
+      for (size_t lane = 0; lane < LANES; lane++) {
+        uint32_t word;
+        memcpy(&word, bytes + sources[i + lane] * width * sizeof word, sizeof word);
+        column[lane] = word;
+      }
+      store_words((uint32_t *)to + at * rows * SEATS + i, column);
+    }
+}
+
+/* A tile's inputs, and its labels and targets. */
+static void gather(const Pack *pack, const Dataset *data, const uint32_t *sources, size_t rows) {
+  Seats *scaling = (Seats *)pack->scaling, *inputs = values_of(pack, 0);
+  if (data->element == MINNOW_UINT8)
+    gather_as(MINNOW_UINT8, data->inputs, data->features, sources, rows, scaling, inputs);
+  else
+    gather_as(MINNOW_FLOAT32, data->inputs, data->features, sources, rows, scaling, inputs);
+  if (data->labels)
+    gather_words(data->labels, 1, sources, rows, pack->labels);
+  if (pack->job->walk->loss != LOSS_CROSS_ENTROPY)
+    gather_words(data->targets, pack->job->walk->outputs, sources, rows, pack->targets);
+}
+
+/* Leaves as the shares the weights of a tile of positions from `first` on: 0 past a seat's last. */
+static void weigh(const Pack *pack, const uint32_t *sources, size_t first, size_t rows) {
+  const float *weights = pack->job->training->weights;
+  Seats *shares = (Seats *)pack->shares;
+  if (weights)
+    gather_words(weights, 1, sources, rows, shares);
+  for (size_t row = 0; row < rows; row++)
+    EACH_VECTOR(v)
+  shares[row][v] = real_select((uint32_t)(first + row) < load_words(pack->training + v * LANES),
+                               weights ? shares[row][v] : real_of(1), real_of(0));
+}
+
+/* What each weight of a batch is divided by to make it an output's share in the loss. */
+static void find_totals(const Pack *pack, const uint32_t *sources, size_t first, size_t rows,
+                        Seats totals) {
+  const Walk *walk = pack->job->walk;
+  const float terms = walk->loss == LOSS_CROSS_ENTROPY ? 1 : (float)walk->outputs;
+  Seats sums = {0}, *weights = (Seats *)pack->shares;
+  for (size_t done = 0; done < rows; done += TILE_ROWS) {
+    size_t count = min_size(TILE_ROWS, rows - done);
+    weigh(pack, sources + done * SEATS, first + done, count);
+    for (size_t row = 0; row < count; row++)
+      EACH_VECTOR(v)
+    sums[v] += weights[row][v];
+  }
+  EACH_VECTOR(v)
+  totals[v] = real_select(sums[v] > 0, sums[v] * terms, real_of(1));
+}
+
+static void find_shares(const Pack *pack, const uint32_t *sources, size_t first, size_t rows,
+                        const Seats totals) {
+  Seats *shares = (Seats *)pack->shares;
+  weigh(pack, sources, first, rows);
+  for (size_t row = 0; row < rows; row++)
+    EACH_VECTOR(v)
+  shares[row][v] /= totals[v];
+}
+
+#endif

@@ -1,0 +1,290 @@
+/* A population for the lanes plan. Its members' states lie at home, one after another. A call seats
+ * those that have work to do in the one pack, a packful at a time, so a member that is inactive or
+ * has stopped costs nothing, and the pack stays in the core's cache. */
+#include "backend/cpu/lanes/lanes.h"
+
+#include "backend/cpu/lanes/seating.h"
+#include "backend/cpu/team.h"
+
+#include <stdlib.h>
+
+enum { MOST_PARAMETERS = 1 << 14 };
+/* A pack takes epochs of about this many rows in all before the members that are left are seated
+ * anew: enough to pay for the seating. */
+enum { SITTING_ROWS = 1024 };
+
+struct Lanes {
+  Seating seating;
+  const Job *job;
+  float *states, *kept; /* [member][state_size], and [member][parameters] */
+  bool *active;
+  size_t numbers[MOST_SEATS]; /* of the members that are seated */
+  unsigned char *block;
+  Arena arena;
+};
+
+static void lay_out(Lanes *lanes, const Job *job, const LaneKernels *kernels,
+                    unsigned char *block) {
+  Arena *arena = &lanes->arena;
+  size_t count = job->member_count;
+  arena->bytes = 0;
+  arena->guard_count = 0;
+  mn_seating_lay_out(&lanes->seating, job, kernels, arena, block);
+  size_t states = mn_arena_add(arena, count, state_size(job), sizeof(float));
+  size_t kept =
+      mn_arena_add(arena, job->keeps ? count : 0, job->walk->parameter_count, sizeof(float));
+  size_t active = mn_arena_add(arena, count, 1, sizeof(bool));
+  if (!block)
+    return;
+  lanes->states = (float *)(block + states);
+  lanes->kept = (float *)(block + kept);
+  lanes->active = memset(block + active, true, count);
+}
+
+static bool is_possible(const Job *job) {
+  const Walk *walk = job->walk;
+  for (size_t value = 1; value < walk->values; value++)
+    if (maker_of(walk, value)->kind != OP_DENSE && maker_of(walk, value)->kind != OP_ACTIVATE)
+      return false;
+  return job->cohort_size && job->training && walk->parameter_count <= MOST_PARAMETERS;
+}
+
+/* Fixed estimates for one net of a full pack, on a core with AVX2. Lanes share no operand, so a
+ * multiply-add costs them more than it does a net that has a core to itself. */
+static double row_seconds(const Walk *walk, const OpList *list) {
+  return 6e-9 + 0.25e-9 * (double)walk->features + 0.045e-9 * mn_walk_work(list);
+}
+
+static double step_seconds(const Job *job) {
+  return (double)job->batch * row_seconds(job->walk, &job->walk->step) +
+         0.12e-9 * (double)state_size(job);
+}
+
+static double step_seconds_on_a_core(const Job *job) {
+  double row = 70e-9 + 0.03e-9 * mn_walk_work(&job->walk->step);
+  return 0.5e-6 + (double)job->batch * row + 0.25e-9 * (double)state_size(job);
+}
+
+/* On a few cores, whatever there really are: a small cohort leaves both lanes and cores idle. */
+bool mn_lanes_pay(const Job *job) {
+  const size_t cores = 4, seats = 16;
+  size_t turns = divide_up(job->cohort_size, cores);
+  return is_possible(job) && (double)round_up(turns, seats) * step_seconds(job) <
+                                 (double)turns * step_seconds_on_a_core(job);
+}
+
+Status mn_lanes_plan(const Job *job, const LaneKernels *kernels, Plan *plan) {
+  if (!is_possible(job))
+    return FAIL(MINNOW_BAD_USAGE,
+                "the lanes plan needs a sweep of dense nets with at most %d parameters",
+                MOST_PARAMETERS);
+  Lanes lanes = {0};
+  lay_out(&lanes, job, kernels, NULL);
+  plan->bytes = lanes.arena.bytes;
+  plan->step_seconds = (double)job->member_count * step_seconds(job);
+  plan->row_seconds = (double)job->member_count * row_seconds(job->walk, &job->walk->predict);
+  plan->company = kernels->seats;
+  plan->whole_epochs =
+      (double)divide_up(job->training->rows, job->batch) * step_seconds(job) < 1e-3;
+  return MINNOW_OK;
+}
+
+Status mn_lanes_create(const Job *job, const LaneKernels *kernels, Lanes **lanes) {
+  TRY(ALLOCATE(*lanes, 1));
+  (*lanes)->job = job;
+  lay_out(*lanes, job, kernels, NULL);
+  TRY(mn_arena_allocate(&(*lanes)->arena, &(*lanes)->block));
+  lay_out(*lanes, job, kernels, (*lanes)->block);
+  return MINNOW_OK;
+}
+
+void mn_lanes_destroy(Lanes *lanes) {
+  if (lanes)
+    free(lanes->block);
+  free(lanes);
+}
+
+static float *home_of(const Lanes *lanes, size_t member) {
+  return lanes->states + member * state_size(lanes->job);
+}
+
+static float *kept_of(const Lanes *lanes, size_t member) {
+  return lanes->kept + member * lanes->job->walk->parameter_count;
+}
+
+Status mn_lanes_set_state(Lanes *lanes, size_t first, size_t count, const float *state) {
+  memcpy(home_of(lanes, first), state, count * state_size(lanes->job) * sizeof *state);
+  return MINNOW_OK;
+}
+
+Status mn_lanes_get_state(const Lanes *lanes, size_t first, size_t count, float *state) {
+  memcpy(state, home_of(lanes, first), count * state_size(lanes->job) * sizeof *state);
+  return MINNOW_OK;
+}
+
+Status mn_lanes_set_active(Lanes *lanes, const bool *active) {
+  memcpy(lanes->active, active, lanes->job->member_count);
+  return MINNOW_OK;
+}
+
+Status mn_lanes_keep(Lanes *lanes, const bool *which, bool back) {
+  for (size_t member = 0; member < lanes->job->member_count; member++) {
+    if (!which[member])
+      continue;
+    float *own = home_of(lanes, member), *kept = kept_of(lanes, member);
+    memcpy(back ? own : kept, back ? kept : own, lanes->job->walk->parameter_count * sizeof *own);
+  }
+  return MINNOW_OK;
+}
+
+/* The arguments of a call. */
+typedef struct {
+  Lanes *lanes;
+  size_t first, count; /* steps, rows or epochs */
+  uint64_t epoch;
+  Standing *standings;
+  const Dataset *data;
+  RowPart part;
+  Tally *tallies;
+} Call;
+
+static bool has_work(const Call *call, size_t number) {
+  const Member *member = &call->lanes->job->members[number];
+  if (call->standings)
+    return !is_over(member->stopping, call->standings[number]);
+  return call->lanes->active[number] &&
+         (call->tallies || call->first * call->lanes->job->batch < member->training);
+}
+
+/* Seats those that have work, from member *next on. Returns how many: 0 when there are no more. */
+static size_t seat_next(const Call *call, size_t *next) {
+  Lanes *lanes = call->lanes;
+  Seating *seating = &lanes->seating;
+  size_t count = 0;
+  for (; *next < lanes->job->member_count && count < seating->kernels->seats; ++*next) {
+    if (!has_work(call, *next))
+      continue;
+    lanes->numbers[count] = *next;
+    seating->members[count] = &lanes->job->members[*next];
+    seating->homes[count++] = home_of(lanes, *next);
+  }
+  if (count)
+    mn_seating_fill(seating, count);
+  return count;
+}
+
+static void send_home(Seating *seating, size_t seat) {
+  if (seating->homes[seat])
+    mn_seating_copy_out(seating, seat, seating->pack.job->rule, seating->homes[seat]);
+  seating->homes[seat] = NULL;
+}
+
+static void take_steps(Worker worker, void *context) {
+  (void)worker;
+  const Call *call = context;
+  Seating *seating = &call->lanes->seating;
+  for (size_t next = 0, count; (count = seat_next(call, &next));) {
+    mn_seating_train(seating, call->epoch, call->first, call->first + call->count);
+    while (count)
+      send_home(seating, --count);
+  }
+}
+
+static void score_rows(Worker worker, void *context) {
+  (void)worker;
+  const Call *call = context;
+  Lanes *lanes = call->lanes;
+  for (size_t next = 0, count; (count = seat_next(call, &next));) {
+    Batch batches[MOST_SEATS] = {0};
+    Tally tallies[MOST_SEATS];
+    for (size_t seat = 0; seat < count; seat++) {
+      batches[seat] = mn_batch_in_order(call->data, lanes->seating.members[seat], call->part,
+                                        call->first, call->count);
+      tallies[seat] = call->tallies[lanes->numbers[seat]];
+    }
+    mn_seating_score(&lanes->seating, call->data, batches, tallies);
+    for (size_t seat = 0; seat < count; seat++)
+      call->tallies[lanes->numbers[seat]] = tallies[seat];
+  }
+}
+
+/* Takes the `count` seated members through up to `epochs`, and sends them home. */
+static void sit(const Call *call, size_t count, size_t epochs) {
+  Lanes *lanes = call->lanes;
+  Seating *seating = &lanes->seating;
+  const Dataset *data = lanes->job->training;
+  Batch steering[MOST_SEATS] = {0};
+  for (size_t seat = 0; seat < count; seat++) {
+    const Member *member = seating->members[seat];
+    if (member->stopping.patience)
+      steering[seat] = mn_batch_in_order(
+          data, member, member->held_out ? ROWS_HELD_OUT : ROWS_TRAINING, 0, SIZE_MAX);
+  }
+  size_t epoch = (size_t)call->standings[lanes->numbers[0]].epochs;
+  for (size_t end = epoch + epochs, left = count; left && epoch < end;) {
+    size_t stretch = end - epoch; /* until some member must be judged */
+    for (size_t seat = 0; seat < count; seat++) {
+      Stopping stopping = seating->members[seat]->stopping;
+      if (seating->homes[seat])
+        stretch = min_size(stretch, stopping.patience ? 1 : (size_t)stopping.epochs - epoch);
+    }
+    for (size_t i = 0; i < stretch; i++)
+      mn_seating_train(seating, epoch++, 0, SIZE_MAX);
+    Tally tallies[MOST_SEATS];
+    memset(tallies, 0, seating->kernels->seats * sizeof *tallies);
+    mn_seating_score(seating, data, steering, tallies);
+    for (size_t seat = 0; seat < count; seat++) {
+      if (!seating->homes[seat])
+        continue;
+      Stopping stopping = seating->members[seat]->stopping;
+      Standing *standing = &call->standings[lanes->numbers[seat]];
+      standing->epochs = (int)epoch - 1;
+      *standing = judge_epoch(stopping, *standing, steering_loss(tallies[seat]));
+      if (is_at_its_best(stopping, *standing))
+        mn_seating_copy_out(seating, seat, 0, kept_of(lanes, lanes->numbers[seat]));
+      if (is_over(stopping, *standing)) {
+        send_home(seating, seat);
+        steering[seat].rows = 0;
+        left--;
+      }
+    }
+  }
+  while (count)
+    send_home(seating, --count);
+}
+
+static void take_epochs(Worker worker, void *context) {
+  (void)worker;
+  const Call *call = context;
+  const size_t sitting = divide_up(SITTING_ROWS, call->lanes->job->training->rows);
+  bool busy = true;
+  for (size_t done = 0; busy && done < call->count; done += sitting) {
+    busy = false;
+    for (size_t next = 0, count; (count = seat_next(call, &next)); busy = true)
+      sit(call, count, min_size(sitting, call->count - done));
+  }
+}
+
+/* A team of one is the caller, with subnormal numbers flushed. */
+static Status answer(void (*work)(Worker, void *), Call call) {
+  mn_team_run(NULL, 1, work, &call);
+  return MINNOW_OK;
+}
+
+Status mn_lanes_run(Lanes *lanes, uint64_t epoch, size_t first, size_t count) {
+  return answer(take_steps, (Call){lanes, first, count, .epoch = epoch});
+}
+
+Status mn_lanes_run_epochs(Lanes *lanes, size_t count, Standing *standings) {
+  return answer(take_epochs, (Call){lanes, .count = count, .standings = standings});
+}
+
+Status mn_lanes_evaluate(Lanes *lanes, const Dataset *data, RowPart part, size_t first,
+                         size_t count, Tally *tallies) {
+  return answer(score_rows,
+                (Call){lanes, first, count, .data = data, .part = part, .tallies = tallies});
+}
+
+Status mn_lanes_check_guards(const Lanes *lanes) {
+  return mn_arena_check(&lanes->arena, lanes->block);
+}

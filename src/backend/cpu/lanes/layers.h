@@ -1,0 +1,180 @@
+/* A tile of rows going through a pack's layers, forward and back, and the update. */
+#ifndef MN_LANES_LAYERS_H
+#define MN_LANES_LAYERS_H
+
+#include "backend/cpu/lanes/seats.h"
+
+typedef struct {
+  Seats *at;
+  size_t down, across; /* from a number to those below it and beside it */
+} Matrix;
+
+/* What becomes of a product's sums. */
+typedef enum { SET, MULTIPLY, ADD } Ending;
+
+enum { BLOCK = 2 }; /* the side of the square of sums that stays in registers */
+
+/* to[height][width] from left[height][depth] and right[depth][width]. */
+INLINE void multiply_block(const Ending ending, const size_t height, const size_t width,
+                           size_t depth, Matrix left, Matrix right, Matrix to) {
+  real sums[BLOCK * BLOCK][PACK_VECTORS];
+  UNROLL
+  for (size_t i = 0; i < height * width; i++)
+    EACH_VECTOR(v)
+  sums[i][v] = ending == ADD ? to.at[i / width * to.down + i % width][v] : real_of(0);
+  do {
+    EACH_VECTOR(v) {
+      UNROLL
+      for (size_t i = 0; i < height * width; i++)
+        sums[i][v] = real_fma(left.at[i / width * left.down][v],
+                              right.at[i % width * right.across][v], sums[i][v]);
+    }
+    left.at += left.across;
+    right.at += right.down;
+  } while (--depth);
+  UNROLL
+  for (size_t i = 0; i < height * width; i++) {
+    real *out = to.at[i / width * to.down + i % width];
+    EACH_VECTOR(v)
+    out[v] = ending == MULTIPLY ? out[v] * sums[i][v] : sums[i][v];
+  }
+}
+
+INLINE void multiply_strip(const Ending ending, const size_t height, size_t width, size_t depth,
+                           Matrix left, Matrix right, Matrix to) {
+  for (; width >= BLOCK; width -= BLOCK, right.at += BLOCK * right.across, to.at += BLOCK)
+    multiply_block(ending, height, BLOCK, depth, left, right, to);
+  if (width)
+    multiply_block(ending, height, 1, depth, left, right, to);
+}
+
+INLINE void multiply(const Ending ending, size_t height, size_t width, size_t depth, Matrix left,
+                     Matrix right, Seats *result) {
+  Matrix to = {result, width, 1};
+  for (; height >= BLOCK; height -= BLOCK, left.at += BLOCK * left.down, to.at += BLOCK * to.down)
+    multiply_strip(ending, BLOCK, width, depth, left, right, to);
+  if (height)
+    multiply_strip(ending, 1, width, depth, left, right, to);
+}
+
+/* A dense layer's operands, where a bias is the weight of one more input. */
+typedef struct {
+  size_t biases, fan_in;
+  Seats *inputs, *weights;
+} Dense;
+
+INLINE Dense dense_of(const Op *op, const Pack *pack, size_t rows) {
+  size_t biases = op->bias != NO_TENSOR;
+  return (Dense){biases, biases + op->inputs, values_of(pack, op->in) - biases * rows,
+                 (Seats *)pack->state + pack->tiers[op->out].weights};
+}
+
+static void drop_out(const Op *op, const Pack *pack, size_t first_row, size_t rows) {
+  const Tier *tier = &pack->tiers[op->out];
+  const unsigned mask = op->finish.mask, width = (unsigned)op->outputs;
+  Seats *values = values_of(pack, op->out), *gates = deltas_of(pack, op->out);
+  for (size_t v = 0; v < PACK_VECTORS; v++) {
+    const Words threshold = load_words(tier->thresholds + v * LANES),
+                low = load_words(pack->dropout.low + v * LANES),
+                high = load_words(pack->dropout.high + v * LANES);
+    const real kept = load(tier->factors + v * LANES);
+    for (size_t unit = 0, at = 0; unit < width; unit++) {
+      Words index = (Words){0} + (uint32_t)(first_row * width + unit);
+      for (size_t row = 0; row < rows; row++, at++, index += width) {
+        real factor = dropout_by(mask, threshold, kept, low, high, index);
+        values[at][v] *= factor;
+        gates[at][v] *= factor;
+      }
+    }
+  }
+}
+
+INLINE void activate_as(const int activation, float leak, size_t count, Seats *sums, Seats *values,
+                        Seats *gates) {
+  for (size_t at = 0; at < count; at++) {
+    Activated is[PACK_VECTORS];
+    EACH_VECTOR(v)
+    is[v] = activate(activation, leak, sums[at][v]);
+    EACH_VECTOR(v) {
+      values[at][v] = is[v].value;
+      gates[at][v] = is[v].gate;
+    }
+  }
+}
+
+/* OP_DENSE and OP_ACTIVATE. */
+static void forward(const Op *op, const Pack *pack, size_t first_row, size_t rows) {
+  Seats *values = values_of(pack, op->out), *sums = op->units ? values : values_of(pack, op->in);
+  if (op->units) {
+    Dense is = dense_of(op, pack, rows);
+    multiply(SET, op->units, rows, is.fan_in, (Matrix){is.weights, is.fan_in, 1},
+             (Matrix){is.inputs, rows, 1}, sums);
+  }
+  switch (op->finish.activation) {
+#define X(id, ...)                                                                                 \
+  case ACTIVATION_##id:                                                                            \
+    activate_as(ACTIVATION_##id, op->finish.leak, op->outputs *rows, sums, values,                 \
+                deltas_of(pack, op->out));                                                         \
+    break;
+    ACTIVATIONS(X)
+#undef X
+  default:
+    break;
+  }
+  if (op->finish.dropout > 0)
+    drop_out(op, pack, first_row, rows);
+}
+
+/* OP_DENSE_BACK and OP_ACTIVATE_BACK. */
+static void back(const Op *op, const Pack *pack, size_t rows) {
+  Seats *deltas = deltas_of(pack, op->out), *gates = deltas_of(pack, op->in);
+  if (op->units) {
+    Dense is = dense_of(op, pack, rows);
+    multiply(MULTIPLY, op->inputs, rows, op->units, (Matrix){is.weights + is.biases, 1, is.fan_in},
+             (Matrix){deltas, rows, 1}, gates);
+    return;
+  }
+  for (size_t at = 0; at < op->inputs * rows; at++)
+    EACH_VECTOR(v)
+  gates[at][v] *= deltas[at][v];
+}
+
+static void add_gradients(const Op *op, const Pack *pack, size_t rows) {
+  Dense is = dense_of(op, pack, rows);
+  multiply(ADD, op->units, is.fan_in, rows, (Matrix){deltas_of(pack, op->out), rows, 1},
+           (Matrix){is.inputs, 1, rows}, (Seats *)pack->gradients + pack->tiers[op->out].weights);
+}
+
+/* It leaves the gradients zero. */
+INLINE void learn_by(const int rule, const Pack *pack) {
+  const size_t count = pack->job->walk->parameter_count;
+  Seats *state = (Seats *)pack->state, *gradients = (Seats *)pack->gradients;
+  Paces paces[PACK_VECTORS];
+  EACH_VECTOR(v)
+  paces[v] = (Paces){load(pack->rate + v * LANES), load(pack->momentum + v * LANES),
+                     load(pack->decay + v * LANES), load(pack->keep + v * LANES),
+                     load(pack->epsilon + v * LANES)};
+  for (size_t at = 0; at < count; at++)
+    EACH_VECTOR(v) {
+      Parameter is = {state[at][v], rule > 0 ? state[count + at][v] : real_of(0),
+                      rule > 1 ? state[2 * count + at][v] : real_of(0)};
+      is = take_step_by(rule, paces[v], is, gradients[at][v]);
+      gradients[at][v] = real_of(0);
+      state[at][v] = is.value;
+      if (rule > 0)
+        state[count + at][v] = is.first;
+      if (rule > 1)
+        state[2 * count + at][v] = is.second;
+    }
+}
+
+static void learn(const Pack *pack) {
+  if (pack->job->rule == RULE_ADAM)
+    learn_by(RULE_ADAM, pack);
+  else if (pack->job->rule == RULE_MOMENTUM)
+    learn_by(RULE_MOMENTUM, pack);
+  else
+    learn_by(RULE_SGD, pack);
+}
+
+#endif

@@ -1,0 +1,233 @@
+/* The part of the lanes plan that is done seat by seat. */
+#include "backend/cpu/lanes/seating.h"
+
+static void *place(Arena *arena, unsigned char *block, size_t rows, size_t columns,
+                   size_t element) {
+  size_t offset = mn_arena_add(arena, rows, columns, element);
+  return block ? block + offset : NULL;
+}
+
+static void place_parameters(const Op *op, size_t first, uint32_t *places) {
+  for (size_t unit = 0, at = first; unit < op->units; unit++) {
+    if (op->bias != NO_TENSOR)
+      places[op->bias + unit] = (uint32_t)at++;
+    for (size_t i = 0; i < op->inputs; i++)
+      places[op->weights + unit * op->inputs + i] = (uint32_t)at++;
+  }
+}
+
+void mn_seating_lay_out(Seating *seating, const Job *job, const LaneKernels *kernels, Arena *arena,
+                        unsigned char *block) {
+  const Walk *walk = job->walk;
+  const size_t seats = kernels->seats, each = seats * sizeof(float);
+  const size_t window = max_size(WINDOW_ROWS, job->batch), tile = min_size(TILE_ROWS, window);
+  Pack *pack = &seating->pack;
+  seating->kernels = kernels;
+  seating->window = window / job->batch * job->batch;
+  seating->places = place(arena, block, walk->parameter_count, 1, sizeof(uint32_t));
+  pack->job = job;
+  pack->tiers = place(arena, block, walk->values, 1, sizeof(Tier));
+  pack->state = place(arena, block, state_size(job), 1, each);
+  pack->gradients = place(arena, block, walk->parameter_count, 1, each);
+  pack->scaling = place(arena, block, walk->features + walk->outputs, 2, each);
+  pack->sources = place(arena, block, window, 1, each);
+  pack->strays = place(arena, block, window, 1, sizeof(uint32_t));
+  pack->targets = place(arena, block, walk->outputs, tile, each);
+  pack->labels = place(arena, block, 1, tile, each);
+  pack->shares = place(arena, block, 1, tile, each);
+  pack->verdicts = place(arena, block, seats, WINDOW_ROWS, sizeof(Verdict));
+  for (size_t value = 0, weights = 0; value < walk->values; value++) {
+    const Op *op = maker_of(walk, value);
+    float *ones = place(arena, block, 1 + op->outputs, tile, each);
+    Tier tier = {.weights = weights};
+    tier.deltas = place(arena, block, value ? op->outputs : 0, tile, each);
+    tier.thresholds = place(arena, block, 1, 1, each);
+    tier.factors = place(arena, block, 1, 1, each);
+    seating->dropping |= op->finish.dropout > 0;
+    weights += op->units * (op->inputs + (op->bias != NO_TENSOR));
+    if (!block)
+      continue;
+    for (tier.values = ones; tier.values < ones + tile * seats; tier.values++)
+      *tier.values = 1;
+    pack->tiers[value] = tier;
+    place_parameters(op, tier.weights, seating->places);
+  }
+}
+
+static void copy_in(const Seating *seating, size_t seat, const float *from) {
+  const size_t seats = seating->kernels->seats, count = seating->pack.job->walk->parameter_count;
+  float *to = seating->pack.state + seat;
+  for (int array = 0; array <= seating->pack.job->rule; array++, from += count, to += count * seats)
+    for (size_t i = 0; i < count; i++)
+      to[seating->places[i] * seats] = from[i];
+}
+
+void mn_seating_copy_out(const Seating *seating, size_t seat, int moments, float *to) {
+  const size_t seats = seating->kernels->seats, count = seating->pack.job->walk->parameter_count;
+  const float *from = seating->pack.state + seat;
+  for (int array = 0; array <= moments; array++, to += count, from += count * seats)
+    for (size_t i = 0; i < count; i++)
+      to[i] = from[seating->places[i] * seats];
+}
+
+static void take_scaling(const Pack *pack, size_t seats, size_t seat, const Member *member) {
+  const Walk *walk = pack->job->walk;
+  float *pair = pack->scaling + seat;
+  for (size_t i = 0; i < walk->features; i++, pair += 2 * seats) {
+    pair[0] = member->shifts ? member->shifts[i] : 0;
+    pair[seats] = member->shifts ? member->gains[i] : member->gain;
+  }
+  for (size_t o = 0; walk->loss != LOSS_CROSS_ENTROPY && o < walk->outputs;
+       o++, pair += 2 * seats) {
+    pair[0] = member->target_shifts[o];
+    pair[seats] = member->target_gains[o];
+  }
+}
+
+static void take_settings(Seating *seating, size_t seat, const Member *member) {
+  Pack *pack = &seating->pack;
+  const Job *job = pack->job;
+  size_t steps = seating->steps[seat] = divide_up(member->training, job->batch);
+  seating->fewest_steps = min_size(seating->fewest_steps, steps);
+  seating->most_steps = max_size(seating->most_steps, steps);
+  seating->most_rows = max_size(seating->most_rows, member->training);
+  seating->scheduled |= member->optimizer.cosine_epochs > 0;
+  /* The order of a lone batch's rows would change only its rounding. */
+  bool shuffling = job->shuffle && (steps > 1 || seating->dropping);
+  pack->bits[seat] = shuffling ? shuffle_bits((unsigned)member->training) : 0;
+  pack->most_bits = (uint32_t)max_size(pack->most_bits, pack->bits[seat]);
+  pack->lists[seat] = member->rows;
+  pack->training[seat] = (uint32_t)member->training;
+  pack->momentum[seat] = member->optimizer.momentum;
+  pack->decay[seat] = member->optimizer.decay;
+  pack->middle[seat] = member->middle;
+  pack->miss_gain[seat] = member->miss_gain;
+  for (size_t value = 0; seating->dropping && value < job->walk->values; value++) {
+    Odds odds = odds_of(
+        with_own_dropout(maker_of(job->walk, value)->finish, member->optimizer.dropouts).dropout);
+    pack->tiers[value].thresholds[seat] = odds.threshold;
+    pack->tiers[value].factors[seat] = odds.factor;
+  }
+}
+
+static void set_rate(Seating *seating, size_t seat, float share) {
+  const Optimizer *optimizer = &seating->members[seat]->optimizer;
+  seating->pack.rate[seat] = seating->rates[seat] = optimizer->rate * share;
+  seating->pack.keep[seat] = kept_share(*optimizer, seating->rates[seat]);
+}
+
+void mn_seating_fill(Seating *seating, size_t count) {
+  seating->fewest_steps = SIZE_MAX;
+  seating->most_steps = seating->most_rows = seating->pack.most_bits = 0;
+  seating->scheduled = seating->fed = false;
+  for (size_t seat = 0; seat < seating->kernels->seats; seat++) {
+    if (seat >= count) {
+      seating->members[seat] = seating->members[0];
+      seating->homes[seat] = NULL;
+    }
+    take_settings(seating, seat, seating->members[seat]);
+    take_scaling(&seating->pack, seating->kernels->seats, seat, seating->members[seat]);
+    set_rate(seating, seat, 1);
+    copy_in(seating, seat, seating->homes[seat < count ? seat : 0]);
+  }
+}
+
+static void set_key(Keys *keys, size_t seat, Key key) {
+  keys->low[seat] = (uint32_t)key;
+  keys->high[seat] = (uint32_t)(key >> 32);
+}
+
+static void begin_epoch(Seating *seating, uint64_t epoch) {
+  const size_t seats = seating->kernels->seats;
+  const Member *const *members = seating->members;
+  float share = 1;
+  for (size_t seat = 0; seating->scheduled && seat < seats; seat++) {
+    const Optimizer *own = &members[seat]->optimizer, *before = &members[seat - !!seat]->optimizer;
+    if (!seat || own->cosine_epochs != before->cosine_epochs ||
+        own->first_epoch != before->first_epoch)
+      share = rate_share(*own, epoch);
+    set_rate(seating, seat, share);
+  }
+  for (size_t seat = 0; seating->pack.most_bits && seat < seats; seat++)
+    set_key(&seating->pack.shuffle, seat, shuffle_key(members[seat]->seed, epoch));
+  for (size_t seat = 0; seating->pack.job->rule == RULE_ADAM && seat < seats; seat++)
+    seating->seen[seat] = steps_seen(members[seat]->optimizer, epoch, seating->steps[seat]);
+}
+
+/* A correction costs more than a tiny net's step, and most seats want the same one. */
+static Correction correction_after(Seating *seating, Key seen) {
+  size_t slot = seen % REMEMBERED_CORRECTIONS;
+  if (seating->corrections[slot].count != seen + 1) {
+    seating->corrections[slot].count = seen + 1;
+    seating->corrections[slot].is = adam_correction(seen);
+  }
+  return seating->corrections[slot].is;
+}
+
+static void begin_step(Seating *seating, uint64_t epoch, size_t step) {
+  const size_t seats = seating->kernels->seats;
+  Pack *pack = &seating->pack;
+  for (size_t seat = 0; seating->dropping && seat < seats; seat++)
+    set_key(&pack->dropout, seat,
+            random_key(seating->members[seat]->seed, RANDOM_DROPOUT, epoch, step));
+  for (size_t seat = 0; pack->job->rule == RULE_ADAM && seat < seats; seat++) {
+    Correction correction = correction_after(seating, seating->seen[seat] + step);
+    pack->rate[seat] = seating->rates[seat] * correction.boost;
+    pack->epsilon[seat] = correction.epsilon;
+  }
+}
+
+void mn_seating_train(Seating *seating, uint64_t epoch, size_t first, size_t end) {
+  const LaneKernels *kernels = seating->kernels;
+  const Pack *pack = &seating->pack;
+  const size_t batch = pack->job->batch;
+  end = min_size(end, seating->most_steps);
+  const size_t last_row = min_size(end * batch, seating->most_rows);
+  begin_epoch(seating, epoch);
+  for (size_t step = first, window = 0, found = 0; step < end; step++) {
+    size_t row = step * batch;
+    if (row >= found && !seating->fed) {
+      window = row;
+      found = min_size(row + seating->window, last_row);
+      kernels->find_rows(pack, window, found - window);
+    }
+    /* A member whose rows have run out waits at home. */
+    for (size_t seat = 0; step >= seating->fewest_steps && seat < kernels->seats; seat++)
+      if (seating->homes[seat] && seating->steps[seat] == step)
+        mn_seating_copy_out(seating, seat, pack->job->rule, seating->homes[seat]);
+    begin_step(seating, epoch, step);
+    kernels->step(pack, seating->fed ? NULL : pack->sources + (row - window) * kernels->seats, row,
+                  min_size(batch, last_row - row));
+    seating->fed = seating->most_steps == 1 && last_row <= TILE_ROWS && !pack->most_bits;
+  }
+  for (size_t seat = 0; end > seating->fewest_steps && seat < kernels->seats; seat++)
+    if (seating->homes[seat] && seating->steps[seat] < end)
+      copy_in(seating, seat, seating->homes[seat]);
+}
+
+void mn_seating_score(Seating *seating, const Dataset *data, const Batch *batches, Tally *tallies) {
+  const Pack *pack = &seating->pack;
+  const size_t seats = seating->kernels->seats;
+  size_t most = 0;
+  for (size_t seat = 0; seat < seats; seat++)
+    most = max_size(most, batches[seat].rows);
+  seating->fed = false;
+  for (size_t done = 0; done < most; done += WINDOW_ROWS) {
+    size_t rows = min_size(WINDOW_ROWS, most - done);
+    for (size_t seat = 0; seat < seats; seat++) {
+      const Batch *batch = &batches[seat];
+      for (size_t row = 0; row < rows; row++)
+        pack->sources[row * seats + seat] =
+            done + row < batch->rows ? (uint32_t)batch_row(batch, done + row) : 0;
+    }
+    seating->kernels->score(pack, data, rows);
+    for (size_t seat = 0; seat < seats; seat++) {
+      if (done >= batches[seat].rows)
+        continue;
+      Batch piece = batches[seat];
+      piece.first += done;
+      piece.rows = min_size(rows, piece.rows - done);
+      mn_tally(&tallies[seat], &piece, pack->verdicts + seat * WINDOW_ROWS, NULL);
+    }
+  }
+}

@@ -1,0 +1,45 @@
+/* Seats members in a pack, and takes it through epochs: all that is done seat by seat. */
+#ifndef MN_SEATING_H
+#define MN_SEATING_H
+
+#include "backend/arena.h"
+#include "backend/cpu/lanes/pack.h"
+
+enum { REMEMBERED_CORRECTIONS = 64 };
+
+typedef struct {
+  Pack pack;
+  const LaneKernels *kernels;
+  uint32_t *places; /* [parameters]: where each of the walk's is in the pack's order */
+  size_t window;    /* whole batches, in rows */
+  bool dropping;
+
+  /* These two are the caller's to fill, from the first seat on. Empty a home once it is left. */
+  const Member *members[MOST_SEATS];
+  float *homes[MOST_SEATS]; /* their states */
+
+  size_t steps[MOST_SEATS], fewest_steps, most_steps, most_rows; /* in an epoch */
+  bool scheduled;          /* some rate depends on the epoch */
+  bool fed;                /* the only batch is in place */
+  float rates[MOST_SEATS]; /* of the epoch */
+  Key seen[MOST_SEATS];    /* steps, when it began */
+  struct {
+    Key count; /* 1 + the steps seen */
+    Correction is;
+  } corrections[REMEMBERED_CORRECTIONS];
+} Seating;
+
+/* Adds its buffers to the arena, and points into `block` unless that is NULL. */
+void mn_seating_lay_out(Seating *seating, const Job *job, const LaneKernels *kernels, Arena *arena,
+                        unsigned char *block);
+
+/* Takes in the settings and states of the first `count` members and homes. */
+void mn_seating_fill(Seating *seating, size_t count);
+/* Copies out a seat's parameters and its first `moments`. */
+void mn_seating_copy_out(const Seating *seating, size_t seat, int moments, float *to);
+/* Steps `first` to `end` of an epoch. Every member that has a home must have the first of them. */
+void mn_seating_train(Seating *seating, uint64_t epoch, size_t first, size_t end);
+/* Adds each seat's rows, in order, to its tally. Both arrays have every seat. */
+void mn_seating_score(Seating *seating, const Dataset *data, const Batch *batches, Tally *tallies);
+
+#endif

@@ -1,0 +1,40 @@
+/* How the lanes' kernels see a pack's buffers: each [seats] is PACK_VECTORS vectors. */
+#ifndef MN_SEATS_H
+#define MN_SEATS_H
+
+#include "backend/cpu/lanes/pack.h"
+#include "backend/cpu/vector.h"
+
+enum { SEATS = PACK_VECTORS * LANES };
+
+typedef real Seats[PACK_VECTORS];
+
+#define EACH_VECTOR(v) UNROLL for (size_t v = 0; v < PACK_VECTORS; v++)
+
+INLINE Words load_words(const uint32_t *from) {
+  Words vector;
+  memcpy(&vector, from, sizeof vector);
+  return vector;
+}
+
+INLINE void store_words(uint32_t *to, Words vector) {
+  memcpy(to, &vector, sizeof vector);
+}
+
+INLINE Words select_words(Integers condition, Words then, Words otherwise) {
+  return (Words)real_select(condition, (real)then, (real)otherwise);
+}
+
+INLINE bool any_lane(Integers condition) {
+  return nonzero_lanes((real)(condition & (Integers)real_of(1)));
+}
+
+INLINE Seats *values_of(const Pack *pack, size_t value) {
+  return (Seats *)pack->tiers[value].values;
+}
+
+INLINE Seats *deltas_of(const Pack *pack, size_t value) {
+  return (Seats *)pack->tiers[value].deltas;
+}
+
+#endif
