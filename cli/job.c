@@ -73,7 +73,7 @@ static minnow_status check_repeated(const Job *job, const char *name) {
 
 static bool takes_any_size(const minnow_model *model) {
   return minnow_model_layer(model, last_layer(model))->rank == 3 && !minnow_model_class(model, 0) &&
-         !minnow_model_input(model, 0);
+         !minnow_model_input(model, 0) && !minnow_model_member(model, 0);
 }
 
 minnow_status job_load(Job *job, minnow_purpose purpose) {

@@ -130,6 +130,11 @@ static minnow_status choose_form(const Job *job, Rows *rows) {
 static minnow_status choose_layer(const Job *job, size_t *layer) {
   size_t last = last_layer(job->model);
   char *end = NULL;
+  if (job->layer && minnow_model_member(job->model, 0))
+    return fail(MINNOW_BAD_USAGE,
+                "%s is an ensemble, whose nets have their own layers; leave --layer out, or name a "
+                "model of one net, such as sweep --only saves",
+                job->model_path);
   *layer = job->layer ? strtoull(job->layer, &end, 10) : last;
   if (job->layer && (!isdigit((unsigned char)*job->layer) || *end || *layer > last))
     return fail(MINNOW_BAD_USAGE, "there is no --layer %s; those of \"%s\" count from 0 to %zu",
@@ -144,6 +149,11 @@ static minnow_status check_drawable(const Job *job, size_t layer) {
   if (images > layer)
     return MINNOW_OK;
   char cure[64] = "the net has none, so name a .csv or .npy file";
+  if (minnow_model_member(job->model, 0))
+    return fail(MINNOW_BAD_USAGE,
+                "-o %s draws feature maps, but %s is an ensemble, which shows only its outputs; "
+                "name a .csv or .npy file",
+                job->output_path, job->model_path);
   if (images)
     snprintf(cure, sizeof cure, "choose a --layer from 0 to %zu", images - 1);
   return fail(MINNOW_BAD_USAGE, "-o %s draws feature maps, but layer %zu, %s, is not an image; %s",

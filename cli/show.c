@@ -1,5 +1,5 @@
 /* minnow show: what a model file holds. */
-#include "cli.h"
+#include "show.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -40,12 +40,14 @@ static json_t *tensors_json(const minnow_model *model) {
   return tensors;
 }
 
-static void emit_model(const minnow_model *model, json_t *metadata) {
-  json_t *event = json_pack("{ss sI sI sI so so}", "event", "model", "features",
-                            (json_int_t)minnow_model_features(model), "outputs",
-                            (json_int_t)minnow_model_outputs(model), "parameters",
-                            (json_int_t)minnow_model_parameters(model), "shapes",
-                            layer_shapes_json(model), "tensors", tensors_json(model));
+static void emit_model(minnow_model *model, json_t *metadata) {
+  const minnow_options *options = minnow_model_options(model);
+  json_t *event = json_pack(
+      "{ss sI sI sI so so ss ss}", "event", "model", "features",
+      (json_int_t)minnow_model_features(model), "outputs", (json_int_t)minnow_model_outputs(model),
+      "parameters", (json_int_t)minnow_model_parameters(model), "shapes", layer_shapes_json(model),
+      "tensors", tensors_json(model), "layers", minnow_options_get(options, "layers"), "loss",
+      minnow_options_get(options, "loss"));
   json_object_update_missing(event, metadata);
   emit(event);
 }
@@ -70,19 +72,30 @@ static void print_layers(const minnow_model *model, ShapeText inputs) {
   putchar('\n');
 }
 
-static ShapeText input_shape(const json_t *inputs) {
-  const json_t *sizes = json_object_get(inputs, "shape");
-  size_t shape[3], rank = 0;
-  for (; rank < COUNT(shape) && rank < json_array_size(sizes); rank++)
-    shape[rank] = (size_t)json_integer_value(json_array_get(sizes, rank));
-  return shape_text(shape, rank);
+static ShapeText input_shape(minnow_model *model) {
+  const char *image = minnow_options_get(minnow_model_options(model), "shape");
+  ShapeText spelled = shape_text((size_t[]){minnow_model_features(model)}, 1);
+  if (image)
+    snprintf(spelled.text, sizeof spelled.text, "%s", image);
+  return spelled;
 }
 
-/* Ends a line with how the inputs or the targets are scaled. */
-static void print_scaling(const json_t *rows) {
-  const json_t *scaling = json_object_get(rows, "scaling");
-  const char *kind = json_string_value(json_object_get(scaling, "kind"));
-  if (!strcmp(kind, "divide"))
+static const char *scaling_kind(const json_t *preprocessing, const char *rows) {
+  const json_t *scaling = json_object_get(json_object_get(preprocessing, rows), "scaling");
+  return json_string_value(json_object_get(scaling, "kind"));
+}
+
+/* Ends a line with how the "inputs" or the "targets" are scaled in a list of preprocessings. */
+static void print_scaling(const json_t *list, const char *rows) {
+  const json_t *first = json_array_get(list, 0);
+  const json_t *scaling = json_object_get(json_object_get(first, rows), "scaling");
+  const char *kind = scaling_kind(first, rows);
+  bool alike = true;
+  for (size_t i = 1; i < json_array_size(list); i++)
+    alike = alike && !strcmp(scaling_kind(json_array_get(list, i), rows), kind);
+  if (!alike)
+    puts("scaled in more than one way");
+  else if (!strcmp(kind, "divide"))
     printf("divided by %g\n", json_number_value(json_object_get(scaling, "by")));
   else if (!strcmp(kind, "none"))
     puts("not scaled");
@@ -100,11 +113,9 @@ static void print_class_names(const minnow_model *model) {
   puts(classes > LISTED_CLASSES ? ", ... (--json lists them all)" : "");
 }
 
-/* The stored options, spelled as on the command line. */
-static void print_options(json_t *options) {
+void print_options(json_t *options) {
   const char *name;
   json_t *value;
-  printf("Options:   ");
   json_object_foreach(options, name, value) {
     if (json_is_false(value) || json_is_null(value))
       continue;
@@ -112,7 +123,9 @@ static void print_options(json_t *options) {
     put_text(stdout, name);
     if (!json_is_true(value))
       putchar(' ');
-    if (json_is_string(value))
+    if (!strcmp(name, "layers"))
+      printf("\"%s\"", json_string_value(value));
+    else if (json_is_string(value))
       put_text(stdout, json_string_value(value));
     else if (!json_is_true(value))
       json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
@@ -120,20 +133,27 @@ static void print_options(json_t *options) {
   putchar('\n');
 }
 
-static Label category_label(const void *categories, size_t index, int width) {
-  return label(json_string_value(json_array_get(categories, index)), width);
+typedef struct {
+  const minnow_model *model;
+  size_t index;
+} Input;
+
+static Label category_label(const void *owner, size_t index, int width) {
+  const Input *input = owner;
+  return label(minnow_model_category(input->model, input->index, index), width);
 }
 
-/* Ends a line with what an input column holds. */
-static void print_contents(const json_t *column) {
-  const json_t *categories = json_object_get(column, "categories");
-  size_t count = json_array_size(categories);
-  size_t pooled = json_array_size(json_object_get(column, "pooled"));
-  if (categories)
+/* Ends a line with what an input column holds. An ensemble has no one `column` of metadata. */
+static void print_contents(Input input, const json_t *column) {
+  size_t count = 0, pooled = json_array_size(json_object_get(column, "pooled"));
+  while (minnow_model_category(input.model, input.index, count))
+    count++;
+  if (minnow_model_input(input.model, input.index)->categorical)
     printf("%zu categor%s: %s", count, count == 1 ? "y" : "ies",
-           list_of(categories, count, category_label).text);
+           list_of(&input, count, category_label).text);
   else
-    printf("numbers, with a mean of %g", json_number_value(json_object_get(column, "mean")));
+    printf(column ? "numbers, with a mean of %g" : "numbers",
+           json_number_value(json_object_get(column, "mean")));
   if (pooled)
     printf("; %zu rare ones are pooled", pooled);
   putchar('\n');
@@ -147,7 +167,7 @@ static void print_columns(const minnow_model *model, const json_t *table) {
     Label name = input_label(model, i, width);
     printf("%6zu  %s%*s  ", minnow_model_input(model, i)->position, name.text, width - name.width,
            "");
-    print_contents(json_array_get(json_object_get(table, "inputs"), i));
+    print_contents((Input){model, i}, json_array_get(json_object_get(table, "inputs"), i));
   }
   if (listed < count)
     printf("and %zu more (--json lists them all)\n", count - listed);
@@ -167,14 +187,12 @@ static void print_checkpoint(const json_t *checkpoint, int64_t epochs) {
   putchar('\n');
 }
 
-static void print_model(const minnow_model *model, const json_t *metadata) {
-  const json_t *inputs = json_object_get(metadata, "inputs");
-  const json_t *table = json_object_get(metadata, "table");
-  const json_t *checkpoint = json_object_get(metadata, "checkpoint");
-  size_t targets = json_array_size(json_object_get(table, "targets"));
-  print_layers(model, input_shape(inputs));
-  printf("Inputs:     %s, ", input_shape(inputs).text);
-  print_scaling(inputs);
+static void print_task(minnow_model *model, const json_t *preprocessings) {
+  size_t targets = 0;
+  while (minnow_model_target(model, targets))
+    targets++;
+  printf("Inputs:     %s, ", input_shape(model).text);
+  print_scaling(preprocessings, "inputs");
   if (class_count(model)) {
     if (targets)
       say(stdout, "Target:     %s", list_of(model, targets, target_label).text);
@@ -182,15 +200,46 @@ static void print_model(const minnow_model *model, const json_t *metadata) {
   } else {
     printf(targets ? "Targets:    %zu (%s), " : "Targets:    %zu%s, ", minnow_model_outputs(model),
            list_of(model, targets, target_label).text);
-    print_scaling(json_object_get(metadata, "targets"));
+    print_scaling(preprocessings, "targets");
   }
-  say(stdout, "Loss:       %s", json_string_value(json_object_get(metadata, "loss")));
+  say(stdout, "Loss:       %s", minnow_options_get(minnow_model_options(model), "loss"));
+}
+
+static minnow_status print_net(minnow_model *model, json_t *metadata) {
+  const json_t *checkpoint = json_object_get(metadata, "checkpoint");
+  json_t *only = json_pack("[O]", metadata);
+  if (!only)
+    return out_of_memory();
+  print_layers(model, input_shape(model));
+  print_task(model, only);
+  json_decref(only);
   say(stdout, "Epochs:     %" PRId64, integer(metadata, "epochs_done"));
   if (checkpoint)
     print_checkpoint(checkpoint, integer(metadata, "epochs_done"));
+  printf("Options:   ");
   print_options(json_object_get(metadata, "options"));
-  if (table)
-    print_columns(model, table);
+  return MINNOW_OK;
+}
+
+static minnow_status print_ensemble(minnow_model *model, json_t *metadata) {
+  json_t *shared;
+  minnow_status status = print_members(model, json_object_get(metadata, "members"), &shared);
+  if (!status) {
+    printf("\nParameters: %zu\n", minnow_model_parameters(model));
+    print_task(model, json_object_get(metadata, "preprocessing"));
+    json_object_del(shared, "loss");
+    printf("Options:   ");
+    print_options(shared);
+  }
+  json_decref(shared);
+  return status;
+}
+
+static minnow_status print_model(minnow_model *model, json_t *metadata) {
+  TRY((minnow_model_member(model, 0) ? print_ensemble : print_net)(model, metadata));
+  if (minnow_model_input(model, 0))
+    print_columns(model, json_object_get(metadata, "table"));
+  return MINNOW_OK;
 }
 
 static minnow_status show(Job *job) {
@@ -200,12 +249,13 @@ static minnow_status show(Job *job) {
   json_t *metadata = json_loads(text, 0, NULL);
   if (!metadata)
     return out_of_memory();
+  minnow_status status = MINNOW_OK;
   if (job->json)
     emit_model(job->model, metadata);
   else
-    print_model(job->model, metadata);
+    status = print_model(job->model, metadata);
   json_decref(metadata);
-  return MINNOW_OK;
+  return status;
 }
 
 const Command show_command = {

@@ -239,13 +239,28 @@ MINNOW_API minnow_status minnow_model_save(const minnow_model *model, const char
  * a model too. The option "checkpoint" does this unasked. From MINNOW_EVENT_START on, any thread
  * may call it while the model trains, and gets the run as it was a second or a step ago. */
 MINNOW_API minnow_status minnow_model_save_checkpoint(const minnow_model *model, const char *path);
-/* One model that averages the outputs of copies of `models`, which must have the same input columns
- * and the same targets or classes. One alone is simply copied, and an ensemble gives its members.
- */
+/* An ensemble of copies of `models`, up to 100,000 nets in all; an ensemble among them gives its
+ * members, and one net alone is simply copied, without its optimiser's state. They must have the
+ * same input columns and the same classes or targets. The first one's observer, and its options
+ * about data files and the device, become the ensemble's.
+ *
+ * An ensemble is a model to every call, with these differences:
+ * - Its outputs are the mean of its members', added up in their order. Each member scales a row
+ *   and fills its missing cells in its own way. Beside members with two outputs for two classes, a
+ *   lone output p counts as 1 - p and p.
+ * - minnow_evaluate scores that mean. The "loss" is the members', or if theirs differ cross-entropy
+ *   for classes and mse for targets. mse is on the scale of the first member's targets.
+ * - Its one layer is "ensemble(8)", for eight members. Its parameters are all of theirs, and so are
+ *   its tensors, under names such as "members.3.0.weight". Its training options mean nothing.
+ * - Its categories, and so its features, are all that any member knows; rare ones share an input
+ *   only where every member pools the same. minnow_model_encode leaves NaN for a missing cell, and
+ *   its predictor takes NaN for one, by which the derivatives are 0.
+ * - minnow_train, minnow_check, minnow_predict_layer, minnow_model_save_checkpoint and the option
+ *   "init" refuse it with MINNOW_BAD_USAGE. To train a member further, combine it alone. */
 MINNOW_API minnow_status minnow_model_combine(const minnow_model *const *models, size_t count,
                                               minnow_model **ensemble);
-/* The nets of an ensemble, each with its own preprocessing. NULL past the last, and at once for a
- * model that is one net. */
+/* The nets of an ensemble, each a model that predicts with the ensemble's device and observer. NULL
+ * past the last, and at once for a model that is one net. */
 MINNOW_API const minnow_model *minnow_model_member(const minnow_model *model, size_t index);
 MINNOW_API void minnow_model_free(minnow_model *model);
 

@@ -2,6 +2,7 @@
 #include "model/json.h"
 #include "model/schema.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static json_t *field_to_json(const Field *field) {
@@ -30,6 +31,18 @@ json_t *mn_schema_to_json(const Schema *schema) {
                    fields_to_json(schema->targets, schema->target_count));
 }
 
+static Status read_pool(json_t *array, Field *field) {
+  int32_t *places;
+  TRY(mn_names_from_json(array, "category", &field->pooled));
+  TRY(ALLOCATE(places, field->pooled.count));
+  Status status = mn_names_match(&field->categories, &field->pooled, places);
+  for (size_t i = 0; !status && i < field->pooled.count; i++)
+    if (places[i] >= 0 && !strcmp(field->categories.names[places[i]], field->pooled.names[i]))
+      status = UNSOUND("category \"%s\" is there twice", field->pooled.names[i]);
+  free(places);
+  return status;
+}
+
 static Status read_input(json_t *object, Field *field) {
   json_t *categories = json_object_get(object, "categories");
   json_t *pooled = json_object_get(object, "pooled"), *mean = json_object_get(object, "mean");
@@ -43,7 +56,7 @@ static Status read_input(json_t *object, Field *field) {
   }
   TRY(mn_names_from_json(categories, "category", &field->categories));
   if (pooled)
-    TRY(mn_names_from_json(pooled, "category", &field->pooled));
+    TRY(read_pool(pooled, field));
   return mn_reals_from_json(json_object_get(object, "shares"), "shares", field_width(field), false,
                             &field->means);
 }
