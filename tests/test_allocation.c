@@ -27,7 +27,7 @@ typedef struct {
   const char *name, *path;
   const char *options[16]; /* names and values */
   Step tried;              /* meets the failures */
-  Step before[4];          /* lead up to it */
+  Step before[5];          /* lead up to it */
 } Scenario;
 
 static const Scenario *scenario;
@@ -136,7 +136,19 @@ static Status run_predictor(void) {
                                  held.outputs + minnow_model_outputs(held.model));
 }
 
+/* With a net that has not seen some of the categories. */
+static Status combine(void) {
+  minnow_model *nets[2] = {held.model};
+  TRY(minnow_options_set(held.options, "validation", "0.75"));
+  TRY(minnow_model_create(held.options, held.data, &nets[1]));
+  Status status = minnow_model_combine((const minnow_model **)nets, 2, &held.model);
+  minnow_model_free(nets[0]);
+  minnow_model_free(nets[1]);
+  return status;
+}
+
 #define NET "layers", "dense(3) leaky_relu(0.25) dropout(0.5) dense", "lr", "0.05"
+#define LINEAR "layers", "dense", "drop", "id,size,age"
 #define STEERED NET, "validation", "0.25", "patience", "1", "epochs", "3"
 #define ARRAYS                                                                                     \
   "x.npy", {                                                                                       \
@@ -165,6 +177,11 @@ static const Scenario scenarios[] = {
     {"stream an array", "both.npz", {NET}, stream, {load_data, create}},
     {"stream images", "images", {NET, "shape", "3x4x4"}, stream, {load_data, create}},
     {"run a predictor", "table.csv", {NET}, run_predictor, {load_data, create}},
+    {"combine", "table.csv", {LINEAR}, combine, {load_data, create}},
+    {"save an ensemble", "table.csv", {LINEAR}, save, {load_data, create, combine}},
+    {"load an ensemble", "table.csv", {LINEAR}, load, {load_data, create, combine, save}},
+    {"evaluate an ensemble", "table.csv", {LINEAR}, evaluate, {load_data, create, combine}},
+    {"derive an ensemble", "table.csv", {LINEAR}, run_predictor, {load_data, create, combine}},
 };
 
 /* ---- What came of it ---- */

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <math.h>
 
-/* Spelled out from the format's description. ' stands for a quote, and ` for an escaped one. */
+/* Spelled out from the format's description, as write_safetensors takes it. */
 #define STANDARD "{`kind`:`standard`,`mean`:[0.10000000000000001,-2.5],`deviation`:[1.5,3.0]}"
 #define TASK                                                                                       \
   "`loss`:`cross-entropy`,`inputs`:{`shape`:[2],`scaling`:" STANDARD "},`classes`:[`no`,`yes`]"
@@ -25,20 +25,7 @@ static const float stored[] = {5, 6, 1, 2, 3, 4, 0}, parameters[] = {1, 2, 3, 4,
 
 /* Writes the sample to "model", with `old` replaced in its header. */
 static void write_sample(const char *old, const char *new, const float *values, size_t count) {
-  char header[1024], bytes[2048], *next = bytes + 8;
-  const char *place = strstr(sample, old);
-  assert_non_null(place);
-  snprintf(header, sizeof header, "%.*s%s%s", (int)(place - sample), sample, new,
-           place + strlen(old));
-  for (const char *letter = header; *letter; letter++) {
-    if (*letter == '`')
-      *next++ = '\\';
-    *next++ = strchr("'`", *letter) ? '"' : *letter;
-  }
-  uint64_t length = (uint64_t)(next - bytes) - 8;
-  memcpy(bytes, &length, 8);
-  memcpy(next, values, count * sizeof *values);
-  write_file("model", bytes, 8 + length + count * sizeof *values);
+  write_safetensors("model", sample, old, new, values, count);
 }
 
 static minnow_model *load_sample(const char *old, const char *new) {

@@ -55,18 +55,26 @@ void check_data(const minnow_data *data) {
   REQUIRE(data->kept.count == rows * data->kept_names.count);
 }
 
-/* A row of zeros is refused, or comes out finite and as one of the classes. */
-static void check_runs(const minnow_model *model) {
-  static float inputs[MOST_NUMBERS], outputs[MOST_NUMBERS];
+static bool is_small(const minnow_model *model) {
   const Net *net = &model->net;
+  for (size_t i = 0; i < model->member_count; i++)
+    if (!is_small(&model->members[i]))
+      return false;
   for (const Layer *layer = net->layers; layer < net->layers + net->layer_count; layer++) {
     const Window *window = &layer->window;
     double padded = (double)window->channels * (window->height + 2. * window->pad_y) *
                     (window->width + 2. * window->pad_x);
     double work = (double)layer->about.outputs * fmax((double)window->size_y * window->size_x, 1);
     if (fmax(fmax(padded, work), (double)layer->about.inputs) > MOST_NUMBERS)
-      return;
+      return false;
   }
+  return true;
+}
+
+/* A row of zeros is refused, or comes out finite and as one of the classes. */
+static void check_runs(const minnow_model *model) {
+  static float inputs[MOST_NUMBERS], outputs[MOST_NUMBERS];
+  const Net *net = &model->net;
   minnow_predictor *predictor;
   REQUIRE(!minnow_predictor_create(model, &predictor));
   if (accepted(minnow_predictor_run(predictor, inputs, 1, outputs))) {
@@ -77,7 +85,9 @@ static void check_runs(const minnow_model *model) {
 }
 
 void check_model(const minnow_model *model) {
-  REQUIRE(all_finite(model->parameters, model->net.parameter_count));
+  REQUIRE(model->members || all_finite(model->parameters, model->net.parameter_count));
+  for (size_t i = 0; i < model->member_count; i++)
+    REQUIRE(model->members[i].net.features <= model->net.features);
   size_t width = 0;
   for (size_t i = 0; i < model->schema.input_count; i++)
     width += field_width(&model->schema.inputs[i]);
@@ -90,7 +100,8 @@ void check_model(const minnow_model *model) {
   REQUIRE(!minnow_model_load(saved, &loaded));
   REQUIRE(!minnow_model_save(loaded, again));
   REQUIRE(same_files(saved, again));
-  check_runs(loaded);
+  if (is_small(loaded))
+    check_runs(loaded);
   minnow_model_free(loaded);
 }
 
@@ -110,7 +121,7 @@ float *encoded(const minnow_model *model, const minnow_data *data) {
   float *inputs;
   REQUIRE(!ALLOCATE(inputs, count));
   if (accepted(minnow_model_encode(model, data, 0, data->rows, inputs))) {
-    REQUIRE(all_finite(inputs, count));
+    REQUIRE(model->members || all_finite(inputs, count)); /* its missing cells stay NaN */
     return inputs;
   }
   free(inputs);

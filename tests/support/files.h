@@ -97,6 +97,26 @@ static inline void write_idx(const char *path, uint8_t type, size_t rank, const 
   free(bytes);
 }
 
+/* The header is `sample` with its first `old` replaced. In it, ' stands for a quote and ` for an
+ * escaped one. */
+static inline void write_safetensors(const char *path, const char *sample, const char *old,
+                                     const char *new, const float *values, size_t count) {
+  char header[2048], bytes[4096], *next = bytes + 8;
+  const char *place = strstr(sample, old);
+  assert_non_null(place);
+  snprintf(header, sizeof header, "%.*s%s%s", (int)(place - sample), sample, new,
+           place + strlen(old));
+  for (const char *letter = header; *letter; letter++) {
+    if (*letter == '`')
+      *next++ = '\\';
+    *next++ = strchr("'`", *letter) ? '"' : *letter;
+  }
+  uint64_t length = (uint64_t)(next - bytes) - 8;
+  memcpy(bytes, &length, 8);
+  memcpy(next, values, count * sizeof *values);
+  write_file(path, bytes, 8 + length + count * sizeof *values);
+}
+
 static inline void gzip_in_place(const char *path) {
   size_t size;
   uint8_t *bytes = read_file(path, &size);
