@@ -47,8 +47,7 @@ const minnow_option *minnow_option_at(size_t index) {
   return index < OPTION_COUNT ? &table[index].about : NULL;
 }
 
-/* OPTION_COUNT if there is none of that name. */
-static OptionId find(const char *name) {
+OptionId mn_option_find(const char *name) {
   OptionId id = 0;
   while (id < OPTION_COUNT && strcmp(table[id].about.name, name) != 0)
     id++;
@@ -88,7 +87,8 @@ static bool parse_shape(const char *text, Shape *shape) {
   return count > 1;
 }
 
-static Status check(const Option *option, const char *value) {
+Status mn_option_check(OptionId id, const char *value) {
+  const Option *option = &table[id];
   const char *name = option->about.name;
   uint64_t count;
   double number;
@@ -134,7 +134,7 @@ Status mn_option_set(minnow_options *options, OptionId id, const char *value) {
     return FAIL(MINNOW_BAD_USAGE, "--%s cannot change once the model exists", table[id].about.name);
   char *copy = NULL;
   if (value) {
-    TRY(check(&table[id], value));
+    TRY(mn_option_check(id, value));
     TRY(mn_format(&copy, "%s", value));
   }
   free(options->given[id]);
@@ -148,7 +148,7 @@ void mn_option_forget(minnow_options *options, OptionId id) {
 }
 
 minnow_status minnow_options_set(minnow_options *options, const char *name, const char *value) {
-  OptionId id = find(name);
+  OptionId id = mn_option_find(name);
   if (id < OPTION_COUNT)
     return mn_option_set(options, id, value);
   const char *names[OPTION_COUNT];
@@ -175,7 +175,7 @@ const char *mn_option_text(const minnow_options *options, OptionId id) {
 }
 
 const char *minnow_options_get(const minnow_options *options, const char *name) {
-  OptionId id = find(name);
+  OptionId id = mn_option_find(name);
   return id < OPTION_COUNT ? mn_option_text(options, id) : NULL;
 }
 
@@ -241,6 +241,14 @@ void minnow_options_free(minnow_options *options) {
   free(options);
 }
 
+bool mn_option_takes_integers(OptionId id) {
+  return table[id].type == AN_INTEGER;
+}
+
+bool mn_option_takes_reals(OptionId id) {
+  return table[id].type == A_REAL;
+}
+
 bool mn_option_stored(OptionId id) {
   return table[id].stored;
 }
@@ -293,7 +301,7 @@ Status mn_options_from_json(minnow_options *options, json_t *object) {
   const char *name;
   json_t *value;
   json_object_foreach(object, name, value) {
-    OptionId id = find(name);
+    OptionId id = mn_option_find(name);
     if (id == OPTION_COUNT) /* a later release's: it tells how the weights came about, no more */
       continue;
     if (!table[id].stored)

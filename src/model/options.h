@@ -36,6 +36,12 @@ Shape mn_option_shape(const minnow_options *options, OptionId id);
 /* Whether it was set, even if to its default. */
 bool mn_option_given(const minnow_options *options, OptionId id);
 
+/* OPTION_COUNT if there is none of that name. */
+OptionId mn_option_find(const char *name);
+/* Whether it could be set to that. */
+Status mn_option_check(OptionId id, const char *value);
+bool mn_option_takes_integers(OptionId id);
+bool mn_option_takes_reals(OptionId id);
 /* Whether a model file records it. */
 bool mn_option_stored(OptionId id);
 /* By meaning, as a model file would record them. */

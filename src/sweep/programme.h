@@ -86,7 +86,7 @@ size_t mn_cohort_of(const Programme *programme, size_t member);
 /* Of the training, held-out or test rows of a fold. */
 size_t mn_fold_rows(const Programme *programme, size_t fold, int set);
 
-/* The names that are swept, as they were typed, in order. NULL past the last. */
+/* The names that are swept: the grids' and then the ranges'. NULL past the last. */
 const char *mn_swept_name(const Programme *programme, size_t index);
 /* A configuration's value for one of them: the grid's own text, or a draw written into `room`. */
 const char *mn_swept_value(const Programme *programme, size_t configuration, size_t index,

@@ -6,17 +6,21 @@
 #include <stdio.h>
 #include <string.h>
 
-static Status consider(const Backend *backend, int index, const Job *job, Choice *choice) {
-  Status status = backend->probe(index, &choice->device);
-  if (status)
-    return mn_blame(status, "%s cannot be used", backend->name);
-  return backend->plan(&choice->device, job, &choice->plan);
+static Status probe(const Backend *backend, int index, Device *device) {
+  Status status = backend->probe(index, device);
+  return status ? mn_blame(status, "%s cannot be used", backend->name) : MINNOW_OK;
 }
 
-static double estimate(const Choice *choice, Workload workload) {
-  const Backend *backend = choice->device.backend;
-  return backend->start_seconds + workload.steps * choice->plan.step_seconds +
-         workload.evaluated_rows * choice->plan.row_seconds;
+static int in_turn(const Backend *backend, size_t turn) {
+  int count = turn && backend->count ? backend->count() : 0;
+  return count ? (int)(turn % (size_t)count) : 0;
+}
+
+static Status consider(const Backend *backend, Errand errand, Device *device, Cost *cost) {
+  TRY(probe(backend, in_turn(backend, errand.turn), device));
+  TRY(errand.estimate(device, errand.context, cost));
+  cost->seconds += backend->start_seconds;
+  return MINNOW_OK;
 }
 
 static Phrase about(double seconds) {
@@ -27,38 +31,55 @@ static Phrase about(double seconds) {
   return phrase;
 }
 
-static Status choose_by_estimate(const Job *job, Workload workload, Choice *choice) {
-  TRY(consider(&mn_cpu_backend, 0, job, choice));
-  double on_cpu = estimate(choice, workload);
+static Status choose_by_estimate(Errand errand, Choice *choice) {
+  Cost on_cpu, on_card;
+  TRY(consider(&mn_cpu_backend, errand, &choice->device, &on_cpu));
   char *reason = choice->reason;
-  Choice card;
-  if (on_cpu <= mn_cuda_backend.start_seconds) {
+  Device card;
+  if (on_cpu.seconds <= mn_cuda_backend.start_seconds) {
     snprintf(reason, MESSAGE_SIZE, "the job should be over before a GPU has started");
-  } else if (consider(&mn_cuda_backend, 0, job, &card)) {
+  } else if (consider(&mn_cuda_backend, errand, &card, &on_card)) {
     snprintf(reason, MESSAGE_SIZE, "%s", minnow_error());
-  } else if (card.plan.bytes + workload.data_bytes > (double)card.device.memory) {
+  } else if (on_card.bytes > (double)card.memory) {
     snprintf(reason, MESSAGE_SIZE, "the job does not fit in the GPU's memory");
   } else {
-    double on_card = estimate(&card, workload);
-    if (on_card < on_cpu)
-      *choice = card;
+    if (on_card.seconds < on_cpu.seconds)
+      choice->device = card;
     snprintf(reason, MESSAGE_SIZE, "estimated at %s on cpu and %s on cuda, with its start",
-             about(on_cpu).text, about(on_card).text);
+             about(on_cpu.seconds).text, about(on_card.seconds).text);
   }
   return MINNOW_OK;
 }
 
-Status mn_choose(const char *asked, const Job *job, Workload workload, Choice *choice) {
+Status mn_choose_device(const char *asked, Errand errand, Choice *choice) {
   if (!strcmp(asked, "auto"))
-    return choose_by_estimate(job, workload, choice);
+    return choose_by_estimate(errand, choice);
   size_t length = strcspn(asked, ":");
   uint64_t index = 0;
-  if (asked[length])
-    mn_parse_count(asked + length + 1, &index);
+  bool numbered = asked[length] && mn_parse_count(asked + length + 1, &index);
   for (const Backend *const *backend = mn_backends; *backend; backend++)
     if (!strncmp((*backend)->name, asked, length) && !(*backend)->name[length]) {
       snprintf(choice->reason, MESSAGE_SIZE, "as asked");
-      return consider(*backend, (int)index, job, choice);
+      return probe(*backend, numbered ? (int)index : in_turn(*backend, errand.turn),
+                   &choice->device);
     }
   return FAIL(MINNOW_NO_DEVICE, "this build has no backend for %s", asked);
+}
+
+typedef struct {
+  const Job *job;
+  Workload workload;
+} OneJob;
+
+static Status estimate_job(const Device *device, const void *context, Cost *cost) {
+  const OneJob *one = context;
+  Plan plan;
+  TRY(device->backend->plan(device, one->job, &plan));
+  *cost = (Cost){seconds_for(&plan, one->workload), plan.bytes + one->workload.data_bytes};
+  return MINNOW_OK;
+}
+
+Status mn_choose(const char *asked, const Job *job, Workload workload, Choice *choice) {
+  TRY(mn_choose_device(asked, (Errand){estimate_job, &(OneJob){job, workload}, 0}, choice));
+  return choice->device.backend->plan(&choice->device, job, &choice->plan);
 }

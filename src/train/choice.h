@@ -19,4 +19,23 @@ typedef struct {
 /* `asked` is a value of the option "device". A named device is used, or the call fails. */
 Status mn_choose(const char *asked, const Job *job, Workload workload, Choice *choice);
 
+static inline double seconds_for(const Plan *plan, Workload workload) {
+  return workload.steps * plan->step_seconds + workload.evaluated_rows * plan->row_seconds;
+}
+
+typedef struct {
+  double seconds; /* without the device's start */
+  double bytes;   /* the least that will do */
+} Cost;
+
+/* Work of any number of jobs. */
+typedef struct {
+  Status (*estimate)(const Device *device, const void *context, Cost *cost);
+  const void *context;
+  size_t turn; /* which card to take, going round them, unless one is named */
+} Errand;
+
+/* As mn_choose, but it picks no plan. */
+Status mn_choose_device(const char *asked, Errand errand, Choice *choice);
+
 #endif

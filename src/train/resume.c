@@ -13,7 +13,7 @@
 
 /* Four chains keep up with memory. Each link can be undone, so a change to one word always shows.
  */
-static Key hash_bytes(Key hash, const void *bytes, size_t size) {
+Key mn_hash_bytes(Key hash, const void *bytes, size_t size) {
   Key chains[4] = {0}, words[COUNT(chains)];
   for (size_t at = 0; bytes && at < size; at += sizeof words) {
     if (size - at >= sizeof words) {
@@ -36,14 +36,14 @@ static Key hash_bytes(Key hash, const void *bytes, size_t size) {
 static Key hash_data(const Engine *engine) {
   const Dataset *set = engine->job.training;
   size_t rows = set->rows, outputs = engine->walk.outputs;
-  Key hash = hash_bytes(mn_holdout_hash(&engine->holdout), set->inputs,
-                        rows * set->features * element_size(set->element));
-  hash = hash_bytes(hash, set->targets ? NULL : set->labels, rows * sizeof *set->labels);
-  hash = hash_bytes(hash, set->targets, rows * outputs * sizeof *set->targets);
-  hash = hash_bytes(hash, set->weights, rows * sizeof *set->weights);
-  hash = hash_bytes(hash, &engine->member.gain, sizeof(float));
-  hash = hash_bytes(hash, engine->input_factors, 2 * set->features * sizeof(float));
-  return hash_bytes(hash, engine->target_factors, 2 * outputs * sizeof(float));
+  Key hash = mn_hash_bytes(mn_holdout_hash(&engine->holdout), set->inputs,
+                           rows * set->features * element_size(set->element));
+  hash = mn_hash_bytes(hash, set->targets ? NULL : set->labels, rows * sizeof *set->labels);
+  hash = mn_hash_bytes(hash, set->targets, rows * outputs * sizeof *set->targets);
+  hash = mn_hash_bytes(hash, set->weights, rows * sizeof *set->weights);
+  hash = mn_hash_bytes(hash, &engine->member.gain, sizeof(float));
+  hash = mn_hash_bytes(hash, engine->input_factors, 2 * set->features * sizeof(float));
+  return mn_hash_bytes(hash, engine->target_factors, 2 * outputs * sizeof(float));
 }
 
 static Status compare_option(const minnow_model *saved, const minnow_model *model, OptionId id) {

@@ -12,4 +12,7 @@ Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data
  * if "checkpoint" will replace a file although no earlier call has `begun`. */
 const char *mn_checkpoint_to_resume(const minnow_options *options, bool begun);
 
+/* Takes some more bytes into a hash. NULL stands for none. */
+Key mn_hash_bytes(Key hash, const void *bytes, size_t size);
+
 #endif

@@ -1,0 +1,114 @@
+/* Reads and checks the values of one name that is swept. */
+#include "sweep/axis.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define RANGE_FORM "write NAME=LOW:HIGH, or NAME=LOW:HIGH:log"
+
+static char *trim(char *text, const char *before, const char *after) {
+  text += strspn(text, before);
+  for (char *end = text + strlen(text); end > text && strchr(after, end[-1]);)
+    *--end = '\0';
+  return text;
+}
+
+/* Up to the first `separator` outside parentheses. */
+static size_t value_length(const char *text, char separator) {
+  size_t length = 0;
+  for (int depth = 0; text[length] && (depth > 0 || text[length] != separator); length++)
+    depth += (text[length] == '(') - (text[length] == ')');
+  return length;
+}
+
+Status mn_axis_split(Axis *axis, char *entry, OptionId list) {
+  const char *flag = minnow_option_at(list)->name, *form = minnow_option_at(list)->argument;
+  char *text = strchr(entry, '=');
+  if (!text || entry + strspn(entry, BLANKS "-{}") == text)
+    return FAIL(MINNOW_BAD_USAGE, "--%s takes %s, not \"%s\"", flag, form,
+                mn_excerpt(trim(entry, BLANKS, BLANKS)).text);
+  *text++ = '\0';
+  TRY(mn_format(&axis->name, "%s", trim(entry, BLANKS "-{", BLANKS "}")));
+  TRY(ALLOCATE(axis->values.names, strlen(text) / 2 + 1));
+  for (bool more = true; more;) {
+    char *end = text + value_length(text, list == OPTION_GRID ? ',' : ':');
+    more = *end;
+    *end = '\0';
+    const char *value = trim(text, BLANKS, BLANKS);
+    if (!*value)
+      return FAIL(MINNOW_BAD_USAGE, "--%s %s: a value is empty; write %s", flag, axis->name, form);
+    TRY(mn_format(&axis->values.names[axis->values.count++], "%s", value));
+    text = end + 1;
+  }
+  return MINNOW_OK;
+}
+
+static Status check_value(const Axis *axis, const char *value) {
+  return axis->option == IN_LAYERS ? MINNOW_OK : mn_option_check(axis->option, value);
+}
+
+/* Numbers are the same however they are spelt. */
+static Status check_new(const char *value, NameSet *seen) {
+  char exact[64];
+  const char *meaning = value;
+  double number;
+  if (mn_parse_real(value, &number) && fabs(number) < 0x1p53) {
+    snprintf(exact, sizeof exact, "%a", number);
+    meaning = exact;
+  }
+  size_t before = seen->list.count;
+  int32_t index;
+  TRY(mn_name_set_add(seen, meaning, strlen(meaning), &index));
+  if (seen->list.count == before)
+    return FAIL(MINNOW_BAD_USAGE,
+                "%s is there twice; for more runs of a configuration, use --seeds",
+                mn_excerpt(value).text);
+  return MINNOW_OK;
+}
+
+Status mn_axis_check_grid(const Axis *axis) {
+  NameSet seen = {0};
+  Status status = MINNOW_OK;
+  for (size_t i = 0; !status && i < axis->values.count; i++) {
+    const char *value = axis->values.names[i];
+    if (!(status = check_value(axis, value)))
+      status = check_new(value, &seen);
+    else if (axis->values.count == 1 && strchr(value, ':'))
+      mn_set_error("%s; LOW:HIGH goes with --range", minnow_error());
+  }
+  mn_name_set_release(&seen);
+  return status;
+}
+
+static Status read_end(Axis *axis, const char *text, double *end) {
+  uint64_t count;
+  TRY(check_value(axis, text));
+  if (!mn_parse_real(text, end) || !isfinite(*end))
+    return FAIL(MINNOW_BAD_USAGE, "\"%s\" is not a number; " RANGE_FORM, mn_excerpt(text).text);
+  axis->whole &= mn_parse_count(text, &count) && count <= INT64_MAX;
+  return MINNOW_OK;
+}
+
+Status mn_axis_read_range(Axis *axis, uint64_t seed) {
+  char *const *words = axis->values.names;
+  size_t count = axis->values.count;
+  axis->whole = axis->option == IN_LAYERS || mn_option_takes_integers(axis->option);
+  if (!axis->whole && !mn_option_takes_reals(axis->option))
+    return FAIL(MINNOW_BAD_USAGE, "it is not a number; list its values with --grid");
+  axis->logarithmic = count == 3 && !strcmp(words[2], "log");
+  if (count != 2 && !axis->logarithmic)
+    return FAIL(MINNOW_BAD_USAGE, RANGE_FORM "%s",
+                strchr(words[0], ',') ? "; a list goes with --grid" : "");
+  TRY(read_end(axis, words[0], &axis->low));
+  TRY(read_end(axis, words[1], &axis->high));
+  if (axis->low > axis->high)
+    return FAIL(MINNOW_BAD_USAGE, "%s is above %s; put the lower end first", words[0], words[1]);
+  if (axis->logarithmic && axis->low <= 0)
+    return FAIL(MINNOW_BAD_USAGE,
+                "a log range cannot start from %s; start above 0, or leave :log out", words[0]);
+  axis->key = random_key(seed, RANDOM_DRAW, 0, 0);
+  for (const char *letter = axis->name; *letter; letter++)
+    axis->key = random_bits(axis->key, (unsigned char)*letter);
+  return MINNOW_OK;
+}

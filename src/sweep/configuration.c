@@ -1,0 +1,89 @@
+/* From a configuration's number to its values, and to the options that they make. */
+#include "sweep/space.h"
+
+#include <inttypes.h>
+#include <locale.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static double between(const Axis *axis, double high, Key bits) {
+  double share = (double)(bits >> 11) * 0x1p-53;
+  return axis->logarithmic ? exp(log(axis->low) * (1 - share) + log(high) * share)
+                           : axis->low * (1 - share) + high * share;
+}
+
+/* Both ends are included. */
+static const char *draw_whole(const Axis *axis, Key bits, Phrase *room) {
+  uint64_t low, high;
+  mn_parse_count(axis->values.names[0], &low);
+  mn_parse_count(axis->values.names[1], &high);
+  uint64_t drawn = axis->logarithmic ? (uint64_t)between(axis, axis->high + 1, bits)
+                                     : low + bits % (max_size(high, low) - low + 1);
+  snprintf(room->text, sizeof room->text, "%" PRIu64, min_size(max_size(drawn, low), high));
+  return room->text;
+}
+
+/* With so few digits that the value shown is the value used. */
+static const char *draw_real(const Axis *axis, Key bits, Phrase *room) {
+  locale_t neutral = newlocale(LC_ALL_MASK, "C", (locale_t)0), former = uselocale(neutral);
+  snprintf(room->text, sizeof room->text, "%.4g", between(axis, axis->high, bits));
+  double rounded = strtod(room->text, NULL);
+  uselocale(former);
+  freelocale(neutral);
+  return rounded < axis->low    ? axis->values.names[0]
+         : rounded > axis->high ? axis->values.names[1]
+                                : room->text;
+}
+
+const char *mn_axis_value(const Space *space, const Axis *axis, size_t configuration,
+                          Phrase *room) {
+  if (axis->stride)
+    return axis->values.names[configuration / axis->stride % axis->values.count];
+  Key bits = random_bits(axis->key, configuration / space->grid_size);
+  return (axis->whole ? draw_whole : draw_real)(axis, bits, room);
+}
+
+void mn_configure(const Space *space, size_t number, Configuration *configuration) {
+  minnow_options *options = &configuration->options;
+  *options = space->base;
+  configuration->layers = NULL;
+  for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++)
+    if (axis->option != IN_LAYERS)
+      options->given[axis->option] =
+          (char *)mn_axis_value(space, axis, number, &configuration->rooms[axis->option]);
+  if (space->spares_momentum && !mn_option_is(options, OPTION_OPTIMIZER, "sgd"))
+    options->given[OPTION_MOMENTUM] = NULL;
+}
+
+Status mn_configure_layers(const Space *space, size_t number, Configuration *configuration) {
+  char **layers = &configuration->options.given[OPTION_LAYERS];
+  size_t done = 0;
+  for (Gap gap; *layers && (gap = mn_next_gap(*layers + done)).start;) {
+    Phrase room;
+    const char *value = mn_axis_value(space, mn_gap_axis(space, gap), number, &room);
+    char *filled;
+    done = (size_t)(gap.start - *layers) + strlen(value);
+    TRY(mn_format(&filled, "%.*s%s%s", (int)(gap.start - *layers), *layers, value, gap.end));
+    free(configuration->layers);
+    *layers = configuration->layers = filled;
+  }
+  return MINNOW_OK;
+}
+
+void mn_configure_count(Configuration *configuration, OptionId option, uint64_t count) {
+  char *text = configuration->options.given[option] = configuration->rooms[option].text;
+  snprintf(text, sizeof(Phrase), "%" PRIu64, count);
+}
+
+Status mn_blame_configuration(Status status, const Space *space, size_t number) {
+  char values[MESSAGE_SIZE / 2] = "";
+  for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++) {
+    Phrase room;
+    size_t length = strlen(values);
+    snprintf(values + length, sizeof values - length, "%s%s=%s", length ? ", " : "",
+             mn_excerpt(axis->name).text,
+             mn_excerpt(mn_axis_value(space, axis, number, &room)).text);
+  }
+  return *values ? mn_blame(status, "with %s", values) : status;
+}

@@ -1,0 +1,219 @@
+/* Makes a programme: which rows it holds out, what it ranks by, and what tells it from another. */
+#include "sweep/cohorts.h"
+
+#include "train/create.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { FEWEST_TO_SPLIT = 10 }; /* rows */
+
+/* Notes that differ only in their figures, as those of two folds do, hash alike. */
+static Key hash_note(const Programme *programme, const minnow_event *note) {
+  Key hash = note->topic && programme->store.at_test;
+  bool quoted = false;
+  for (const char *at = note->topic ? note->topic : note->message; *at; at++)
+    if ((quoted ^= *at == '"') || !isdigit((unsigned char)*at))
+      hash = random_bits(hash, (unsigned char)*at);
+  return hash;
+}
+
+static int tell_once(const minnow_event *note, void *context) {
+  Programme *programme = context;
+  Key hash = hash_note(programme, note);
+  for (size_t i = 0; i < programme->note_count; i++)
+    if (programme->notes[i] == hash)
+      return 0;
+  if (programme->note_count < COUNT(programme->notes))
+    programme->notes[programme->note_count++] = hash;
+  mn_emit(&programme->options, note);
+  return 0;
+}
+
+static Status too_few_rows(const minnow_data *data) {
+  return FAIL(
+      MINNOW_BAD_USAGE,
+      "%s has too few rows%s to hold any out; rank by the training loss with --validation 0",
+      mn_data_name(data), data->rows < FEWEST_TO_SPLIT ? "" : " of each class");
+}
+
+/* In the fewest digits that read back as the same number. */
+static Status set_share(minnow_options *options, double share) {
+  Phrase text = mn_real_text(share, 15);
+  double read;
+  if (*text.text && !(mn_parse_real(text.text, &read) && read == share))
+    text = mn_real_text(share, 17);
+  return *text.text ? mn_option_set(options, OPTION_VALIDATION, text.text)
+                    : FAIL(MINNOW_NO_MEMORY, "out of memory");
+}
+
+/* Writes the split into every member's options, whatever its own seed and epochs, and tries it. */
+static Status settle_split(Space *space, const minnow_data *data) {
+  minnow_options *base = &space->base;
+  if (!target_columns(data))
+    return FAIL(MINNOW_BAD_USAGE, "%s has no labels or targets to train on", mn_data_name(data));
+  if (space->folds == 1 && !mn_option_given(base, OPTION_VALIDATION))
+    TRY(data->rows < FEWEST_TO_SPLIT ? too_few_rows(data)
+                                     : set_share(base, mn_ranking_share(data->rows)));
+  if (space->folds == 1 && mn_option_real(base, OPTION_VALIDATION) == 0)
+    return MINNOW_OK;
+  TRY(mn_option_set(base, OPTION_SPLIT_SEED, mn_option_text(base, split_seed_option(base))));
+  if (space->folds > 1)
+    TRY(mn_option_set(base, OPTION_FOLD, "0"));
+  Holdout holdout;
+  Status status = mn_hold_out(base, data, &holdout);
+  free(holdout.rows);
+  return status == MINNOW_BAD_USAGE && space->folds == 1 ? too_few_rows(data) : status;
+}
+
+static bool scale_targets_alike(const Engine *one, const Engine *other) {
+  bool alike = true;
+  for (size_t i = 0; one->target_factors && i < 2 * one->walk.outputs; i++)
+    alike &= one->target_factors[i] == other->target_factors[i];
+  return alike;
+}
+
+static Status choose_measure(Programme *programme) {
+  const Fit *first = programme->store.stocks->fits;
+  const minnow_model *model = first->model;
+  bool weighted = first->engine.sets->weights, comparable = true;
+  for (const Stock *stock = programme->store.stocks->next; stock; stock = stock->next) {
+    const minnow_model *other = stock->fits->model;
+    if (model->classes.count ? !other->classes.count
+                             : other->classes.count || other->net.outputs != model->net.outputs)
+      return FAIL(MINNOW_BAD_USAGE, "the models of --init were made for different tasks, so they "
+                                    "cannot be ranked; run a sweep for each");
+    weighted &= mn_options_agree(&model->options, &other->options, OPTION_CLASS_WEIGHT);
+    comparable &=
+        model->classes.count || (mn_options_agree(&model->options, &other->options, OPTION_LOSS) &&
+                                 scale_targets_alike(&first->engine, &stock->fits->engine));
+  }
+  programme->ranking = !comparable ? BY_RMSE : weighted ? BY_WEIGHTED_LOSS : BY_LOSS;
+  snprintf(programme->measure.text, sizeof programme->measure.text, "%s%s %s",
+           programme->ranking == BY_WEIGHTED_LOSS ? "weighted " : "",
+           first->engine.member.held_out ? "validation" : "training", comparable ? "loss" : "RMSE");
+  if (!comparable)
+    mn_note(&programme->options,
+            "the configurations scale their targets differently, so their losses cannot be "
+            "compared; they are ranked by the RMSE in the targets' own units");
+  return MINNOW_OK;
+}
+
+static Status draw_outline(Programme *programme) {
+  Outline *outline = &programme->outline;
+  const Space *space = &programme->space;
+  size_t first = mn_member_at(programme, 0);
+  *outline = (Outline){&programme->options,
+                       space->configurations,
+                       space->seeds,
+                       space->folds,
+                       .work = space->configurations * space->seeds * space->folds,
+                       .cohorts = programme->cohorts,
+                       .cohort_count = programme->cohort_count,
+                       .measure = programme->measure.text};
+  if (mn_option_given(&programme->options, OPTION_ONLY)) {
+    programme->alone = (Cohort){
+        .count = 1,
+        .parameter_count = programme->cohorts[whole_cohort_of(programme, first)].parameter_count};
+    outline->cohorts = &programme->alone;
+    outline->work = outline->cohort_count = 1;
+  }
+  for (int set = 0; set < SCORE_COUNT; set++)
+    outline->rows[set] = mn_fold_rows(programme, 0, set);
+  TRY(mn_member_blank(programme, first, &programme->first_model));
+  outline->first_model = programme->first_model;
+  return mn_model_start_weights(
+      programme->first_model,
+      &(Origin){.file = mn_option_init_file(&programme->first_model->options)});
+}
+
+Status mn_programme_make(const minnow_options *options, const minnow_data *data,
+                         const minnow_data *test, Programme **made) {
+  TRY(ALLOCATE(*made, 1));
+  Programme *programme = *made;
+  Space *space = &programme->space;
+  TRY(mn_options_copy(&programme->options, options));
+  TRY(mn_space_read(space, &programme->options, MAX_MEMBERS));
+  size_t members = space->configurations * space->seeds * space->folds;
+  if (mn_option_count(options, OPTION_ONLY) >= members)
+    return FAIL(MINNOW_BAD_USAGE, "there is no member %s for --only: the ids run from 0 to %zu",
+                mn_option_text(options, OPTION_ONLY), members - 1);
+  minnow_options_observe(&space->base, tell_once, programme);
+  TRY(settle_split(space, data));
+  programme->store = (Store){data, test, .folds = space->folds};
+  TRY(mn_cohorts_sort(programme));
+  TRY(choose_measure(programme));
+  return draw_outline(programme);
+}
+
+void mn_programme_free(Programme *programme) {
+  if (!programme)
+    return;
+  minnow_model_free(programme->first_model);
+  for (size_t i = 0; i < programme->cohort_count; i++)
+    free(programme->moulds[i].layers);
+  free(programme->moulds);
+  free(programme->cohorts);
+  free(programme->sorted);
+  free(programme->links);
+  free(programme->variants);
+  free(programme->variant_of);
+  mn_store_release(&programme->store);
+  mn_space_release(&programme->space);
+  mn_options_release(&programme->options);
+  free(programme);
+}
+
+const Outline *mn_programme_outline(const Programme *programme) {
+  return &programme->outline;
+}
+
+/* The grids or the ranges, without the blanks and spellings that they were typed with. */
+static json_t *list_to_json(const Space *space, bool grids) {
+  char *text = NULL;
+  size_t size;
+  FILE *stream = open_memstream(&text, &size);
+  if (!stream)
+    return NULL;
+  bool whole = true;
+  for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++)
+    for (size_t i = 0; !axis->stride != grids && i < axis->values.count; i++)
+      whole &= fprintf(stream, "%s%s%s%s", i || !ftell(stream) ? "" : ";", i ? "" : axis->name,
+                       !i      ? "="
+                       : grids ? ","
+                               : ":",
+                       axis->values.names[i]) >= 0;
+  json_t *list = !fclose(stream) && whole && text ? json_string_nocheck(text) : NULL;
+  free(text);
+  return list;
+}
+
+json_t *mn_programme_identity(const Programme *programme) {
+  static const OptionId texts[] = {OPTION_LAYERS, OPTION_SHAPE, OPTION_LOSS};
+  static const OptionId flags[] = {OPTION_NO_BIAS, OPTION_CURVES};
+  static const OptionId counts[] = {OPTION_RANDOM, OPTION_SEEDS, OPTION_ONLY, OPTION_EVAL_EVERY};
+  const minnow_options *options = &programme->options;
+  const Space *space = &programme->space;
+  json_t *object = mn_options_to_json(options);
+  for (size_t i = 0; i < COUNT(texts); i++)
+    if (mn_option_given(options, texts[i]))
+      object = mn_json_set(object, minnow_option_at(texts[i])->name,
+                           json_string(mn_option_text(options, texts[i])));
+  for (size_t i = 0; i < COUNT(flags); i++)
+    object = mn_json_set(object, minnow_option_at(flags[i])->name,
+                         json_boolean(mn_option_flag(options, flags[i])));
+  for (size_t i = 0; i < COUNT(counts); i++)
+    if (mn_option_text(options, counts[i]) &&
+        (counts[i] != OPTION_EVAL_EVERY || mn_option_flag(options, OPTION_CURVES)))
+      object = mn_json_set(object, minnow_option_at(counts[i])->name,
+                           json_integer((json_int_t)mn_option_count(options, counts[i])));
+  if (mn_option_given(options, OPTION_GRID))
+    object = mn_json_set(object, "grid", list_to_json(space, true));
+  if (mn_option_given(options, OPTION_RANGE))
+    object = mn_json_set(object, "range", list_to_json(space, false));
+  char hash[17];
+  snprintf(hash, sizeof hash, "%016" PRIx64, mn_store_hash(&programme->store));
+  return mn_json_set(object, "data", json_string(hash));
+}

@@ -1,0 +1,229 @@
+/* Reads which names a sweep varies, and refuses those that it cannot. */
+#include "sweep/axis.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* NULL for an option that can be swept. */
+static const char *objection_to(OptionId option) {
+  minnow_option_group group = minnow_option_at(option)->group;
+  if (option == OPTION_LOSS)
+    return "one loss cannot be ranked against another";
+  if (option == OPTION_VALIDATION || option == OPTION_FOLDS || option == OPTION_FOLD ||
+      option == OPTION_SPLIT_SEED)
+    return "all candidates are ranked on the same rows";
+  if (option == OPTION_SHAPE || group == MINNOW_GROUP_DATA || group == MINNOW_GROUP_TEST)
+    return "all members share one reading of the data";
+  if (group == MINNOW_GROUP_DEVICE)
+    return "one device trains the whole sweep";
+  if (option == OPTION_EVAL_EVERY || (group != MINNOW_GROUP_NET && group != MINNOW_GROUP_TRAINING))
+    return "it does not bear on how a net learns";
+  return NULL;
+}
+
+const Axis *mn_space_axis(const Space *space, OptionId option) {
+  for (size_t i = 0; i < space->axis_count; i++)
+    if (space->axes[i].option == option)
+      return &space->axes[i];
+  return NULL;
+}
+
+Gap mn_next_gap(const char *text) {
+  const char *start = strchr(text, '{'), *end = start ? strchr(start, '}') : NULL;
+  if (!end)
+    return (Gap){0};
+  Gap gap = {start, end + 1, .name = start + 1 + strspn(start + 1, BLANKS)};
+  while (end > gap.name && strchr(BLANKS, end[-1]))
+    end--;
+  gap.length = (size_t)(end - gap.name);
+  return gap;
+}
+
+const Axis *mn_gap_axis(const Space *space, Gap gap) {
+  for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++)
+    if (!strncmp(axis->name, gap.name, gap.length) && !axis->name[gap.length])
+      return axis;
+  return NULL;
+}
+
+/* The option that a name stands for, or OPTION_COUNT. */
+static OptionId option_named(const char *name) {
+  Phrase spelt = mn_excerpt(name);
+  for (char *at = spelt.text; (at = strchr(at, '_'));)
+    *at = '-';
+  return mn_option_find(spelt.text);
+}
+
+static Status split_list(Space *space, const minnow_options *options, OptionId list) {
+  char *text, *rest;
+  if (!mn_option_given(options, list))
+    return MINNOW_OK;
+  TRY(mn_format(&text, "%s", mn_option_text(options, list)));
+  Status status = MINNOW_OK;
+  for (char *entry = strtok_r(text, ";", &rest); !status && entry;
+       entry = strtok_r(NULL, ";", &rest))
+    if (entry[strspn(entry, BLANKS)]) {
+      Axis *axis = &space->axes[space->axis_count++];
+      axis->stride = list == OPTION_GRID;
+      if (!(status = mn_axis_split(axis, entry, list)))
+        axis->option = option_named(axis->name);
+    }
+  free(text);
+  return status;
+}
+
+static size_t most_entries(const minnow_options *options, OptionId list) {
+  size_t count = 0;
+  for (const char *at = mn_option_text(options, list); at; at = strchr(at + 1, ';'))
+    count++;
+  return count;
+}
+
+/* Adds the names of the gaps in all the layers that the sweep has. */
+static Status gather_gaps(const Space *space, NameSet *gaps) {
+  const Axis *axis = mn_space_axis(space, OPTION_LAYERS);
+  char *const *texts = axis ? axis->values.names : &space->base.given[OPTION_LAYERS];
+  for (size_t i = 0; i < (axis ? axis->values.count : !!*texts); i++)
+    for (Gap gap = mn_next_gap(texts[i]); gap.start; gap = mn_next_gap(gap.end))
+      TRY(mn_name_set_add(gaps, gap.name, gap.length, &(int32_t){0}));
+  return MINNOW_OK;
+}
+
+static Status unknown_name(const Axis *axis, const Names *gaps) {
+  const char *names[OPTION_COUNT];
+  size_t count = 0;
+  for (OptionId option = 0; option < OPTION_COUNT; option++)
+    if (!objection_to(option))
+      names[count++] = minnow_option_at(option)->name;
+  Phrase hint = mn_did_you_mean(axis->name, (const char *const *)gaps->names, gaps->count);
+  if (!*hint.text)
+    hint = mn_did_you_mean(starts_with(axis->name, "learning") ? "lr" : axis->name, names, count);
+  return FAIL(MINNOW_BAD_USAGE, "that is no training option, and --layers has no {%s}%s",
+              mn_excerpt(axis->name).text, hint.text);
+}
+
+/* Settles whether the name is an option or a gap. */
+static Status check_name(Space *space, Axis *axis, const NameSet *gaps) {
+  const char *objection = axis->option == IN_LAYERS ? NULL : objection_to(axis->option);
+  if (mn_name_set_find(gaps, axis->name, strlen(axis->name)) != NAME_UNKNOWN) {
+    if (axis->option != IN_LAYERS && !objection)
+      return FAIL(MINNOW_BAD_USAGE, "that is both an option and a {NAME} in --layers; call the "
+                                    "second something else");
+    axis->option = IN_LAYERS;
+  } else if (axis->option == IN_LAYERS) {
+    return unknown_name(axis, &gaps->list);
+  } else if (objection) {
+    return FAIL(MINNOW_BAD_USAGE, "it cannot be swept, since %s; run a sweep for each value",
+                objection);
+  } else if (mn_option_given(&space->base, axis->option)) {
+    return FAIL(MINNOW_BAD_USAGE, "--%s is given as well; leave one of them out",
+                minnow_option_at(axis->option)->name);
+  } else {
+    memcpy(axis->name, minnow_option_at(axis->option)->name, strlen(axis->name) + 1); /* _ is - */
+  }
+  for (const Axis *other = space->axes; other < axis; other++)
+    if (!strcmp(other->name, axis->name))
+      return FAIL(MINNOW_BAD_USAGE, "it is swept twice; give all its values in one place");
+  return MINNOW_OK;
+}
+
+static Status check_axes(Space *space, NameSet *gaps) {
+  TRY(gather_gaps(space, gaps));
+  for (Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++) {
+    Status status = check_name(space, axis, gaps);
+    if (!status)
+      status = axis->stride ? mn_axis_check_grid(axis)
+                            : mn_axis_read_range(axis, mn_option_count(&space->base, OPTION_SEED));
+    if (status)
+      return mn_blame(status, "--%s %s", axis->stride ? "grid" : "range",
+                      mn_excerpt(axis->name).text);
+  }
+  for (size_t i = 0; i < gaps->list.count; i++) {
+    const char *name = gaps->list.names[i];
+    if (!mn_gap_axis(space, (Gap){.name = name, .length = strlen(name)}))
+      return FAIL(MINNOW_BAD_USAGE, "--layers has {%s}, but no values for it; add --grid %s=A,B",
+                  mn_excerpt(name).text, mn_excerpt(name).text);
+  }
+  return MINNOW_OK;
+}
+
+static Status check_draws_and_seeds(const Space *space, const minnow_options *options) {
+  bool ranges = space->axis_count && !space->axes[space->axis_count - 1].stride;
+  uint64_t seeds = mn_option_count(options, OPTION_SEEDS);
+  if (ranges != mn_option_given(options, OPTION_RANDOM))
+    return FAIL(MINNOW_BAD_USAGE, ranges ? "--range needs --random N, to say how many to draw"
+                                         : "--random needs a --range NAME=LOW:HIGH to draw from");
+  if (seeds > 1 && mn_space_axis(space, OPTION_SEED))
+    return FAIL(MINNOW_BAD_USAGE, "--seeds does not go with a swept seed; leave one of them out");
+  if (seeds - 1 > INT64_MAX - mn_option_count(options, OPTION_SEED))
+    return FAIL(MINNOW_BAD_USAGE, "--seeds goes past the greatest seed, %" PRId64 "; lower --seed",
+                INT64_MAX);
+  if (mn_option_given(options, OPTION_FOLD))
+    return FAIL(MINNOW_BAD_USAGE,
+                "a sweep trains all of its --folds; leave --fold out, or pick one "
+                "member with --only ID");
+  return MINNOW_OK;
+}
+
+static Status count_members(Space *space, const minnow_options *options, size_t most) {
+  size_t draws = max_size(mn_option_count(options, OPTION_RANDOM), 1);
+  space->seeds = mn_option_count(options, OPTION_SEEDS);
+  space->folds = max_size(mn_option_count(options, OPTION_FOLDS), 1);
+  double configurations = (double)draws;
+  space->grid_size = 1;
+  for (Axis *axis = space->axes + space->axis_count; axis > space->axes;)
+    if ((--axis)->stride) {
+      axis->stride = space->grid_size;
+      space->grid_size *= axis->values.count; /* if this wraps, the sweep is refused */
+      configurations *= (double)axis->values.count;
+    }
+  if (configurations * (double)space->seeds * (double)space->folds > (double)most)
+    return FAIL(MINNOW_BAD_USAGE,
+                "%.0f configuration%s x %zu seed%s x %zu fold%s are past the limit of %zu members "
+                "in a sweep; try fewer",
+                configurations, plural(configurations > 1 ? 2 : 1), space->seeds,
+                plural(space->seeds), space->folds, plural(space->folds), most);
+  space->configurations = draws * space->grid_size;
+  return MINNOW_OK;
+}
+
+/* So that one sweep can set sgd with momentum against adam. */
+static void spare_momentum(Space *space) {
+  const Axis *optimizers = mn_space_axis(space, OPTION_OPTIMIZER);
+  if (!optimizers || optimizers->values.count == 1 ||
+      !(mn_space_axis(space, OPTION_MOMENTUM) || mn_option_real(&space->base, OPTION_MOMENTUM) > 0))
+    return;
+  for (size_t i = 0; i < optimizers->values.count; i++)
+    space->spares_momentum |= !strcmp(optimizers->values.names[i], "sgd");
+  if (space->spares_momentum)
+    mn_note(&space->base, "momentum is for sgd, so the other optimisers train without it");
+}
+
+Status mn_space_read(Space *space, const minnow_options *options, size_t most) {
+  TRY(mn_options_copy(&space->base, options));
+  for (OptionId option = 0; option < OPTION_COUNT; option++)
+    if (minnow_option_at(option)->group & (MINNOW_GROUP_SWEEP | MINNOW_GROUP_CHECKPOINT))
+      mn_option_forget(&space->base, option);
+  TRY(ALLOCATE(space->axes,
+               most_entries(options, OPTION_GRID) + most_entries(options, OPTION_RANGE)));
+  TRY(split_list(space, options, OPTION_GRID));
+  TRY(split_list(space, options, OPTION_RANGE));
+  NameSet gaps = {0};
+  Status status = check_axes(space, &gaps);
+  mn_name_set_release(&gaps);
+  TRY(status);
+  TRY(check_draws_and_seeds(space, options));
+  TRY(count_members(space, options, most));
+  spare_momentum(space);
+  return MINNOW_OK;
+}
+
+void mn_space_release(Space *space) {
+  for (size_t i = 0; i < space->axis_count; i++) {
+    free(space->axes[i].name);
+    mn_names_release(&space->axes[i].values);
+  }
+  free(space->axes);
+  mn_options_release(&space->base);
+}

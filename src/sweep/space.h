@@ -1,0 +1,69 @@
+/* The configurations of a sweep: every point of its grid, for each draw from its ranges.
+ *
+ * Configuration = draw * grid size + grid index, in which the last grid varies fastest. Each is
+ * worked out from its number when it is wanted, so none takes any memory. */
+#ifndef MN_SPACE_H
+#define MN_SPACE_H
+
+#include "formulas/random.h"
+#include "model/options.h"
+
+#define IN_LAYERS OPTION_COUNT
+
+/* One name that is swept. */
+typedef struct {
+  char *name;
+  OptionId option; /* or IN_LAYERS, for a {NAME} */
+  Names values;    /* a grid's, or a range's two ends */
+  size_t stride;   /* configurations from one of a grid's values to the next; 0 for a range */
+  /* Of a range: */
+  double low, high;
+  bool whole, logarithmic;
+  Key key; /* of its draws */
+} Axis;
+
+/* Start from zeroes, and release it whatever happens. */
+typedef struct {
+  minnow_options base; /* what all members have in common; none of a sweep's or a checkpoint's */
+  Axis *axes;
+  size_t axis_count;
+  size_t grid_size, configurations, seeds, folds;
+  bool spares_momentum; /* it is left out where the optimiser is not sgd */
+} Space;
+
+/* Checks each name and each value by itself, and that there are no more than `most` members. */
+Status mn_space_read(Space *space, const minnow_options *options, size_t most);
+void mn_space_release(Space *space);
+/* NULL if that option is not swept. */
+const Axis *mn_space_axis(const Space *space, OptionId option);
+
+/* A {NAME} in the text of some layers. */
+typedef struct {
+  const char *start, *end; /* with its braces; both NULL if there is none */
+  const char *name;
+  size_t length;
+} Gap;
+
+/* The first from `text` on. */
+Gap mn_next_gap(const char *text);
+/* NULL if it is not swept. */
+const Axis *mn_gap_axis(const Space *space, Gap gap);
+
+/* The grid's own text, or a draw written into `room`. */
+const char *mn_axis_value(const Space *space, const Axis *axis, size_t configuration, Phrase *room);
+
+/* The options of one configuration. They point into the space and the rooms, and are only read. */
+typedef struct {
+  minnow_options options;
+  Phrase rooms[OPTION_COUNT];
+  char *layers; /* for free(), once the gaps are filled */
+} Configuration;
+
+/* Leaves the gaps in the layers as they are. */
+void mn_configure(const Space *space, size_t number, Configuration *configuration);
+Status mn_configure_layers(const Space *space, size_t number, Configuration *configuration);
+void mn_configure_count(Configuration *configuration, OptionId option, uint64_t count);
+/* Puts the configuration's values before the current message. */
+Status mn_blame_configuration(Status status, const Space *space, size_t number);
+
+#endif
