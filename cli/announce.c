@@ -6,17 +6,47 @@
 
 enum { TARGET_WIDTH = 200 };
 
-static const char *setting(const Job *job, const char *name) {
-  return minnow_options_get(minnow_model_options(job->model), name);
+const minnow_model *job_model(const Job *job) {
+  return job->sweep ? minnow_sweep_describe(job->sweep)->first_model : job->model;
+}
+
+bool is_swept(const Job *job, const char *name) {
+  for (size_t i = 0; job->sweep && minnow_sweep_name(job->sweep, i); i++)
+    if (!strcmp(minnow_sweep_name(job->sweep, i), name))
+      return true;
+  return false;
+}
+
+static bool has_blanks(const Job *job) {
+  const char *layers = minnow_options_get(job->options, "layers");
+  return layers && strchr(layers, '{');
+}
+
+const char *setting(const Job *job, const char *name) {
+  static const struct {
+    const char *name, *shown;
+  } blanks[] = {{"layers", "{layers}"}, {"loss", "{loss}"},   {"optimizer", "{optimizer}"},
+                {"lr", "{lr}"},         {"batch", "{batch}"}, {"epochs", "{epochs}"}};
+  for (size_t i = 0; i < COUNT(blanks); i++)
+    if (!strcmp(name, blanks[i].name) && is_swept(job, name))
+      return blanks[i].shown;
+  if (!strcmp(name, "layers") && has_blanks(job))
+    return minnow_options_get(job->options, name);
+  return minnow_options_get(minnow_model_options((minnow_model *)job_model(job)), name);
+}
+
+static bool has_one_net(const Job *job) {
+  return !has_blanks(job) && !is_swept(job, "layers") && !is_swept(job, "no-bias") &&
+         !is_swept(job, "shape") && !is_swept(job, "loss");
 }
 
 static void announce_data(const Job *job) {
   const char *shape = setting(job, "shape"), *file = minnow_data_file(job->data, 0);
-  size_t features = minnow_model_features(job->model);
+  size_t features = minnow_model_features(job_model(job));
   char rows[48] = "rows";
   if (job->rows)
     snprintf(rows, sizeof rows, "%zu row%s", job->rows, plural(job->rows));
-  if (minnow_model_input(job->model, 0))
+  if (minnow_model_input(job_model(job), 0))
     say(stderr, "Data:   %s: a table%s%s", file, job->rows ? " of " : "", job->rows ? rows : "");
   else
     say(stderr, "Data:   %s: %s of %zu input%s%s%s", file, rows, features, plural(features),
@@ -33,7 +63,7 @@ static void announce_task(const minnow_model *model, const char *loss) {
     say(stderr, "Task:   classification into %zu classes (%s), by %s", classes, names.text, loss);
   else
     say(stderr, "Task:   %s %zu target%s, by %s",
-        strcmp(loss, "mse") ? "probabilities for" : "regression on", outputs, plural(outputs),
+        strstr(loss, "entropy") ? "probabilities for" : "regression on", outputs, plural(outputs),
         loss);
 }
 
@@ -49,31 +79,73 @@ static void announce_columns(const minnow_model *model) {
     say(stderr, "Inputs: %zu column%s of numbers: %s", columns, plural(columns), names.text);
 }
 
-static void announce_end(const Job *job, const minnow_event *start) {
-  const char *epochs = setting(job, "epochs");
+static void announce_steps(const Job *job) {
+  bool own_rates =
+      is_swept(job, "optimizer") && !is_swept(job, "lr") && !json_object_get(job->typed, "lr");
+  say(stderr, "Steps:  %s at %s%s, in batches of %s", setting(job, "optimizer"),
+      own_rates ? "its default rate" : "a rate of ", own_rates ? "" : setting(job, "lr"),
+      setting(job, "batch"));
+}
+
+static void announce_members(const Job *job) {
+  const minnow_sweep_info *sweep = minnow_sweep_describe(job->sweep);
+  const char *only = minnow_options_get(job->options, "only");
+  size_t members = sweep->configurations * sweep->seeds * sweep->folds;
+  Label rest = only ? label_of("; only member %s is trained", only)
+                    : label_of(", in %zu shape%s", sweep->shapes, plural(sweep->shapes));
+  say(stderr, "Sweep:  %zu configuration%s x %zu seed%s x %zu fold%s = %zu member%s%s",
+      sweep->configurations, plural(sweep->configurations), sweep->seeds, plural(sweep->seeds),
+      sweep->folds, plural(sweep->folds), members, plural(members), rest.text);
+}
+
+static void announce_split(const Job *job, const minnow_event *start) {
+  bool folded = job->sweep && minnow_sweep_describe(job->sweep)->folds > 1;
   if (start->held_out)
-    say(stderr, "Split:  %zu rows to train on, %zu held out for validation",
-        job->rows - start->held_out, start->held_out);
+    say(stderr, "Split:  %s%zu rows to train on, %zu held out for validation",
+        folded ? "in each fold about " : "", job->rows - start->held_out, start->held_out);
+  else if (job->sweep)
+    say(stderr, "Split:  no rows are held out, so the ranking is by the training loss");
   else if (start->patience && !setting(job, "validation"))
     say(stderr, "Split:  too few rows to hold any out, so the scores will flatter the net");
+}
+
+static void announce_end(const Job *job, const minnow_event *start) {
+  const char *epochs = setting(job, "epochs");
+  Label patience =
+      label_of("%" PRId64 " epoch%s", start->patience, plural((size_t)start->patience));
+  if (is_swept(job, "patience"))
+    patience = label_of("{patience} epochs");
+  else if (is_swept(job, "batch") && !json_object_get(job->typed, "patience"))
+    patience = label_of("some epochs, more for a larger batch,");
   if (start->patience)
-    say(stderr, "Stop:   after %" PRId64 " epoch%s with no gain in the %s loss%s%s%s",
-        start->patience, plural((size_t)start->patience),
+    say(stderr, "Stop:   after %s with no gain in the %s loss%s%s%s", patience.text,
         start->held_out ? "validation" : "training", epochs ? ", or " : "", epochs ? epochs : "",
         epochs ? " in all" : "");
   else if (epochs)
     say(stderr, "Stop:   after %s epoch%s%s", epochs, strcmp(epochs, "1") ? "s" : "",
-        start->held_out ? "" : "; no rows are held out");
+        start->held_out || job->sweep ? "" : "; no rows are held out");
 }
 
 static void emit_start(const Job *job, const minnow_event *start) {
-  emit(json_pack(
-      "{ss so so so so* so* sI sI so ss so*}", "event", "start", "device", text_json(start->device),
-      "device_name", text_json(start->device_name), "plan", text_json(start->plan), "rows",
-      count_json(job->rows), "validation_rows", count_json(start->held_out), "features",
-      (json_int_t)minnow_model_features(job->model), "parameters",
-      (json_int_t)minnow_model_parameters(job->model), "layers", text_json(setting(job, "layers")),
-      "loss", setting(job, "loss"), "targets", target_names_json(job->model)));
+  const minnow_model *model = job_model(job);
+  json_t *event = json_pack(
+      "{ss so so so so* so* sI so* so* ss* so*}", "event", "start", "device",
+      text_json(start->device), "device_name", text_json(start->device_name), "plan",
+      text_json(start->plan), "rows", count_json(job->rows), "validation_rows",
+      count_json(start->held_out), "features", (json_int_t)minnow_model_features(model),
+      "parameters",
+      has_one_net(job) ? json_integer((json_int_t)minnow_model_parameters(model)) : NULL, "layers",
+      is_swept(job, "layers") ? NULL : text_json(setting(job, "layers")), "loss",
+      is_swept(job, "loss") ? NULL : setting(job, "loss"), "targets", target_names_json(model));
+  if (job->sweep) {
+    const minnow_sweep_info *sweep = minnow_sweep_describe(job->sweep);
+    size_t candidates = sweep->members > 1 ? sweep->configurations * sweep->seeds : 1;
+    event = with_key(event, "members", count_json(sweep->members));
+    event = with_key(event, "candidates", count_json(candidates));
+    event = with_key(event, "folds", count_json(sweep->folds));
+    event = with_key(event, "measure", json_string(sweep->measure));
+  }
+  emit(event);
 }
 
 void announce(const Job *job, const minnow_event *start) {
@@ -85,15 +157,21 @@ void announce(const Job *job, const minnow_event *start) {
         plural(minnow_data_rows(test)));
   if (target)
     say(stderr, "Target: %s", label(target, TARGET_WIDTH).text);
-  announce_task(job->model, setting(job, "loss"));
-  announce_columns(job->model);
-  say(stderr, "Net:    %s: %zu parameters", setting(job, "layers"),
-      minnow_model_parameters(job->model));
+  announce_task(job_model(job), setting(job, "loss"));
+  announce_columns(job_model(job));
+  if (has_one_net(job))
+    say(stderr, "Net:    %s: %zu parameters", setting(job, "layers"),
+        minnow_model_parameters(job_model(job)));
+  else
+    say(stderr, "Net:    %s", setting(job, "layers"));
   if (job->command->groups & MINNOW_GROUP_TRAINING)
-    say(stderr, "Steps:  %s at a rate of %s, in batches of %s", setting(job, "optimizer"),
-        setting(job, "lr"), setting(job, "batch"));
-  if (job->command == &train_command)
+    announce_steps(job);
+  if (job->sweep)
+    announce_members(job);
+  if (trains(job)) {
+    announce_split(job, start);
     announce_end(job, start);
+  }
   say(stderr, "Device: %s (%s), plan %s: %s", start->device, start->device_name, start->plan,
       start->message);
   if (job->json)

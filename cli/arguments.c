@@ -11,6 +11,11 @@ static const minnow_option own_options[] = {
         GROUP_TRAINING_OUTPUT),
     OWN("log", "FILE.csv", "write each epoch's scores there", GROUP_TRAINING_OUTPUT),
     OWN("plot", "FILE.svg", "draw them there as curves", GROUP_TRAINING_OUTPUT),
+    OWN("output", "MODEL", "save the --top candidates there (default: nothing is saved)",
+        GROUP_SWEEP_OUTPUT),
+    OWN("log", "FILE.csv", "write each member's scores there, by epoch", GROUP_SWEEP_OUTPUT),
+    OWN("plot", "FILE.svg", "draw the candidates' scores there, against each swept name",
+        GROUP_SWEEP_OUTPUT),
     OWN("output", "FILE",
         "a .csv file, a .npy file for the float32 outputs, or a .png file for the feature maps of "
         "the first 32 rows (default: CSV on stdout)",
@@ -58,6 +63,10 @@ static minnow_status refuse(const Command *command, const char *name) {
   bool exists = false;
   for (size_t i = 0; (option = option_at(i)); i++) {
     exists |= is(option, name);
+    if (command == &train_command && is(option, name) && option_group(&sweep_command, option))
+      return fail(MINNOW_BAD_USAGE,
+                  "--%s is for many nets at once; write minnow sweep in place of minnow train",
+                  name);
     if (option_group(command, option))
       names[count++] = option->name;
   }
@@ -74,13 +83,18 @@ static minnow_status refuse(const Command *command, const char *name) {
               command->name);
 }
 
-static bool is_list(const minnow_option *option) {
-  return option->argument && strstr(option->argument, "[,...]");
+/* What joins the values of an option that adds up when it is repeated; NULL for any other. */
+static const char *joint(const minnow_option *option) {
+  if (is(option, "grid") || is(option, "range"))
+    return ";";
+  return option->argument && strstr(option->argument, "[,...]") ? "," : NULL;
 }
 
-static minnow_status add_to_list(minnow_options *options, const char *name, const char *more) {
+static minnow_status add_to_list(minnow_options *options, const minnow_option *option,
+                                 const char *more) {
+  const char *name = option->name;
   char *list;
-  if (asprintf(&list, "%s,%s", minnow_options_get(options, name), more) < 0)
+  if (asprintf(&list, "%s%s%s", minnow_options_get(options, name), joint(option), more) < 0)
     return out_of_memory();
   minnow_status status = reported(minnow_options_set(options, name, list));
   free(list);
@@ -108,8 +122,8 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
     job->plot_path = value;
   else if (is(option, "layer"))
     job->layer = value;
-  else if (value && is_list(option) && json_object_get(job->typed, option->name))
-    TRY(add_to_list(job->options, option->name, value));
+  else if (value && joint(option) && json_object_get(job->typed, option->name))
+    TRY(add_to_list(job->options, option, value));
   else
     CALL(minnow_options_set(job->options, option->name, value ? value : "true"));
   return json_object_set_new(job->typed, option->name, json_true()) ? out_of_memory() : MINNOW_OK;

@@ -7,6 +7,7 @@ enum { STEPS = 6 };                  /* the most that the values of a linear axi
 static const double LOG_RATIO = 10;  /* of the largest value to the least, for a logarithmic one */
 static const double SLACK = 1e-9;    /* of a step: what rounding may have added or taken */
 static const double CONSTANT = 1e-4; /* values that differ by a smaller share are drawn as one */
+static const double ROOM = 0.07;     /* beyond the values, as a share of their span */
 
 /* Rung 0 is 1, and the ladder goes on 2, 5, 10, 20, and the same way down. */
 static double rung(int index) {
@@ -63,6 +64,16 @@ Axis axis_around(double low, double high) {
   }
   double step = rung(rung_above((high - low) / STEPS));
   return linear_axis(step * floor(low / step + SLACK), step * ceil(high / step - SLACK), step);
+}
+
+Axis axis_beyond(double low, double high, bool logarithmic, bool whole) {
+  Axis axis = logarithmic ? log_axis(low, high) : axis_across(low, high, whole);
+  double room = logarithmic ? pow(high / low, ROOM) : ROOM * (high - low);
+  if (low < high) {
+    axis.low = logarithmic ? low / room : low - room;
+    axis.high = logarithmic ? high * room : high + room;
+  }
+  return axis;
 }
 
 double axis_share(const Axis *axis, double value) {

@@ -1,63 +1,11 @@
-/* Draws a chart as SVG that needs no other file, font or script. */
-#include "chart.h"
+/* Draws a line chart. */
+#include "canvas.h"
 
 #include <math.h>
-#include <string.h>
 
-/* In pixels. A character of the usual size is taken to be CHARACTER wide. */
-enum { MARGIN = 24, PANEL_WIDTH = 468, PLOT_HEIGHT = 290, CHARACTER = 7 };
-enum { LEGEND_TOP = 84, LEGEND_ROW = 20, SWATCH = 22, HEADING = 46, FOOT = 62 };
-enum { DOTTED_POINTS = 25, THICK_POINTS = 100, NAME_WIDTH = 40 };
+enum { LEGEND_ROW = 20, DOTTED_POINTS = 25, THICK_POINTS = 100 };
 
-#define INK "#1f2328"
-#define SOFT_INK "#59636e"
 #define RULE "stroke=\"" SOFT_INK "\" stroke-dasharray=\"4 3\""
-
-/* Okabe and Ito's, which all kinds of colour blindness tell apart. */
-static const char *colour(size_t line) {
-  static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
-                                        "#56b4e9", "#e69f00", "#000000"};
-  return colours[line % COUNT(colours)];
-}
-
-/* The rectangle that a panel's lines are drawn in. */
-typedef struct {
-  FILE *stream;
-  double left, right, top, bottom;
-  Axis x, y;
-} Plot;
-
-static Point place(const Plot *plot, Point point) {
-  return (Point){plot->left + (plot->right - plot->left) * axis_share(&plot->x, point.x),
-                 plot->bottom + (plot->top - plot->bottom) * axis_share(&plot->y, point.y)};
-}
-
-static void write_escaped(FILE *stream, Label text) {
-  for (const char *at = text.text; *at; at++)
-    if (strchr("<>&", *at))
-      fputs(*at == '<' ? "&lt;" : *at == '>' ? "&gt;" : "&amp;", stream);
-    else
-      fputc(*at, stream);
-}
-
-static void draw_text(FILE *stream, double x, double y, const char *style, Label text) {
-  fprintf(stream, "<text x=\"%.1f\" y=\"%.1f\" %s>", x, y, style);
-  write_escaped(stream, text);
-  fputs("</text>\n", stream);
-}
-
-/* Level or upright, and on whole pixels so that it is sharp. */
-static void draw_rule(FILE *stream, Point from, Point to, const char *style) {
-  fprintf(stream, "<path d=\"M%.0f.5 %.0f.5L%.0f.5 %.0f.5\" %s/>\n", floor(from.x), floor(from.y),
-          floor(to.x), floor(to.y), style);
-}
-
-static void draw_dot(FILE *stream, Point at, double radius, const char *fill, const char *edge) {
-  fprintf(stream,
-          "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%g\" fill=\"%s\" stroke=\"%s\" "
-          "stroke-width=\"1.5\"/>\n",
-          at.x, at.y, radius, fill, edge);
-}
 
 /* Takes the points from *next on that share a column of pixels, and sets `ends` to the lowest and
  * the highest of them, in their order. Returns how many that makes. */
@@ -116,43 +64,12 @@ static void choose_axes(Plot *plot, const Chart *chart, const Panel *panel) {
   plot->y = axis_around(low.y, high.y);
 }
 
-/* Moves the plot's left edge in, past the labels. */
-static void draw_axes(Plot *plot, double factor) {
-  FILE *stream = plot->stream;
-  int widest = 3;
-  for (size_t i = 0; i < plot->y.count; i++)
-    widest = (int)fmax(widest, axis_label(&plot->y, i, factor).width);
-  plot->left += (CHARACTER + 0.5) * widest + 8;
-  for (size_t i = 0; i < plot->y.count; i++) {
-    double y = place(plot, (Point){0, plot->y.ticks[i]}).y;
-    draw_rule(stream, (Point){plot->left, y}, (Point){plot->right, y}, "stroke=\"#e4e7eb\"");
-    draw_text(stream, plot->left - 8, y + 4, "class=\"y\" text-anchor=\"end\"",
-              axis_label(&plot->y, i, factor));
-  }
-  const char *edge = "stroke=\"#8c959f\"";
-  draw_rule(stream, (Point){plot->left, plot->bottom}, (Point){plot->right, plot->bottom}, edge);
-  for (size_t i = 0; i < plot->x.count; i++) {
-    double x = place(plot, (Point){plot->x.ticks[i], 1}).x;
-    draw_rule(stream, (Point){x, plot->bottom}, (Point){x, plot->bottom + 4}, edge);
-    draw_text(stream, x, plot->bottom + 19, "class=\"x\" text-anchor=\"middle\"",
-              axis_label(&plot->x, i, 1));
-  }
-}
-
 static void draw_panel(FILE *stream, const Chart *chart, const Panel *panel, int left, int top) {
-  Plot plot = {stream, left, left + PANEL_WIDTH - 1.5 * MARGIN, top, .bottom = top + PLOT_HEIGHT};
+  Plot plot = plot_at(stream, left, top);
   choose_axes(&plot, chart, panel);
-  char title[2 * LABEL_SIZE];
-  snprintf(title, sizeof title, "%s%s%s", label(panel->title, NAME_WIDTH).text,
-           panel->percent ? ", %" : "", plot.y.logarithmic ? " (log scale)" : "");
-  draw_text(stream, left, top - 16, "font-size=\"13\" font-weight=\"bold\" fill=\"" INK "\"",
-            label(title, PANEL_WIDTH / CHARACTER));
-  draw_axes(&plot, panel->percent ? 100 : 1);
-  double middle = (plot.left + plot.right) / 2;
-  const char *centred = "text-anchor=\"middle\"";
-  draw_text(stream, middle, plot.bottom + 40, centred, label(chart->x_title, NAME_WIDTH));
-  if (!plot.y.count)
-    draw_text(stream, middle, (top + plot.bottom) / 2, centred, label("No figures", NAME_WIDTH));
+  draw_frame(&plot, panel->title, panel->percent, chart->x_title);
+  for (size_t i = 0; i < plot.x.count; i++)
+    draw_tick(&plot, plot.x.ticks[i], 0, axis_label(&plot.x, i, 1));
   if (chart->mark) {
     double x = place(&plot, (Point){chart->mark_x, 1}).x;
     draw_rule(stream, (Point){x, plot.top}, (Point){x, plot.bottom}, RULE);
@@ -190,17 +107,7 @@ static int draw_legend(FILE *stream, const Chart *chart, int width) {
 void chart_write(FILE *stream, const Chart *chart) {
   int width = MARGIN + PANEL_WIDTH * (int)chart->panel_count;
   int top = draw_legend(NULL, chart, width) + HEADING, height = top + PLOT_HEIGHT + FOOT;
-  int characters = (width - 2 * MARGIN) / CHARACTER;
-  Label title = label(chart->title, characters * 2 / 3);
-  fprintf(stream,
-          "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
-          "viewBox=\"0 0 %d %d\" role=\"img\" font-family=\"Helvetica, Arial, sans-serif\" "
-          "font-size=\"12\" fill=\"" SOFT_INK "\">\n<title>",
-          width, height, width, height);
-  write_escaped(stream, title);
-  fprintf(stream, "</title>\n<rect width=\"%d\" height=\"%d\" fill=\"#fff\"/>\n", width, height);
-  draw_text(stream, MARGIN, 34, "font-size=\"17\" font-weight=\"bold\" fill=\"" INK "\"", title);
-  draw_text(stream, MARGIN, 55, "", label(chart->subtitle, characters));
+  draw_page(stream, width, height, chart->title, chart->subtitle);
   draw_legend(stream, chart, width);
   for (size_t i = 0; i < chart->panel_count; i++) {
     fputs("<g stroke-linecap=\"round\" stroke-linejoin=\"round\">\n", stream);

@@ -1,4 +1,4 @@
-/* Line charts as SVG. Nothing here knows what the numbers mean. */
+/* Line charts and scatter plots as SVG. Nothing here knows what the numbers mean. */
 #ifndef MINNOW_CHART_H
 #define MINNOW_CHART_H
 
@@ -32,10 +32,6 @@ typedef struct {
   double mark_x;
 } Chart;
 
-/* chart.c */
-/* The size of the picture does not grow with the number of points. */
-void chart_write(FILE *stream, const Chart *chart);
-
 /* axis.c */
 enum { MOST_TICKS = 12 };
 typedef struct {
@@ -48,9 +44,42 @@ typedef struct {
 Axis axis_across(double low, double high, bool whole);
 /* This one runs from tick to tick, and is logarithmic if the values span orders of magnitude. */
 Axis axis_around(double low, double high);
+/* This one leaves room beyond both, which must be above 0 if it is logarithmic. */
+Axis axis_beyond(double low, double high, bool logarithmic, bool whole);
 /* Where `value` lies, from 0 at the low end to 1 at the high one. */
 double axis_share(const Axis *axis, double value);
 /* Tick `index` times `factor`, with the digits that set it apart from its neighbours. */
 Label axis_label(const Axis *axis, size_t index, double factor);
+
+/* chart.c */
+/* The size of the picture does not grow with the number of points. */
+void chart_write(FILE *stream, const Chart *chart);
+
+/* scatter.c */
+typedef struct {
+  double x, y;   /* a y of NaN is a failure */
+  double spread; /* of y, either way; NaN if there is none */
+} Dot;
+
+typedef struct {
+  const char *x_title;
+  Axis x;
+  const char *names[MOST_TICKS]; /* if the dots all lie on the ticks, their labels; else NULL */
+} Strip;
+
+/* The same dots in every panel, each time against another x. */
+typedef struct {
+  const char *title, *subtitle, *y_title;
+  const char *dot_name, *best_name, *failure_name; /* for the legend */
+  Axis y;
+  const Strip *strips;
+  size_t strip_count, dot_count;
+  size_t best; /* the dot that is marked; dot_count for none */
+  Dot (*dot)(const void *context, size_t strip, size_t index);
+  const void *context;
+} Scatter;
+
+/* Of dots that would hide each other only the first is drawn, which bounds the picture's size. */
+void scatter_write(FILE *stream, const Scatter *scatter);
 
 #endif

@@ -18,6 +18,12 @@
 /* For a call into the library, whose message has yet to be shown. */
 #define CALL(call) TRY(reported(call))
 
+enum { LABEL_SIZE = 1024 };
+typedef struct {
+  char text[LABEL_SIZE];
+  int width; /* in columns of a terminal */
+} Label;
+
 typedef struct Job Job;
 
 /* The processes that share a sweep, as minnow_sweep_share takes them. All zero for one alone. */
@@ -26,6 +32,10 @@ typedef struct {
   minnow_sender send;
   minnow_receiver receive;
   void *context;
+  /* If not NULL, these may refuse: once the arguments are parsed, and just before the sweep runs.
+   */
+  minnow_status (*admit)(Job *job);
+  minnow_status (*get_ready)(void);
 } Ranks;
 
 /* Groups of options that the tool adds to those of minnow_option_group. */
@@ -34,6 +44,7 @@ enum {
   GROUP_TRAINING_OUTPUT = 1 << 17,
   GROUP_PREDICTION = 1 << 18,
   GROUP_BARE = 1 << 19, /* the part of MINNOW_GROUP_NET that describes bare weights */
+  GROUP_SWEEP_OUTPUT = 1 << 20,
 };
 
 typedef struct {
@@ -68,14 +79,19 @@ struct Job {
   bool read_whole;                /* there is none after the first */
   size_t rows_done, rows_in_hand; /* before the running library call, and in it */
 
-  /* Of train: */
+  /* Of train and sweep: */
+  minnow_sweep *sweep;
   double train_seconds;
   bool kept_best;
   int64_t best_epoch;
 };
 
-extern const Command train_command, eval_command, predict_command, check_command, show_command,
-    devices_command;
+extern const Command train_command, sweep_command, eval_command, predict_command, check_command,
+    show_command, devices_command;
+
+static inline bool trains(const Job *job) {
+  return job->command == &train_command || job->command == &sweep_command;
+}
 
 /* tool.c */
 /* All that main does. Returns the exit status. */
@@ -105,6 +121,23 @@ void job_release(Job *job);
 
 /* announce.c */
 void announce(const Job *job, const minnow_event *start);
+/* That of a sweep is its first member's. */
+const minnow_model *job_model(const Job *job);
+bool is_swept(const Job *job, const char *name);
+/* One of that model's options, to show: "{lr}" if it is swept. */
+const char *setting(const Job *job, const char *name);
+
+/* saves.c: for train and sweep */
+/* Reads the data, and checks the outputs before and after that. */
+minnow_status prepare_training(Job *job);
+void note_missing_output(const Job *job);
+/* Takes the status of the training, and returns that of the run so far. */
+minnow_status save_model(Job *job, minnow_status trained);
+/* For a stop that the library has not made itself. Returns MINNOW_STOPPED. */
+minnow_status save_unfinished(Job *job);
+/* Does nothing if there is no path. */
+minnow_status save_file(const char *path, minnow_status (*write)(FILE *stream, const void *context),
+                        const void *context);
 
 /* outputs.c */
 /* Refuses an output that cannot be written, is another output, or is an input. Call it again once
@@ -127,15 +160,13 @@ minnow_status sink_close(Sink *sink, minnow_status status);
 /* text.c */
 /* Writes `text` with control characters and bytes that are not UTF-8 spelled as \xNN. */
 void put_text(FILE *stream, const char *text);
+/* A cell of CSV, which no spreadsheet will run. `suffix` is written as it is. */
+void put_cell(FILE *stream, const char *text, const char *suffix, bool terminal);
 void put_json_string(FILE *stream, const char *text);
 json_t *text_json(const char *text);
-enum { LABEL_SIZE = 1024 };
-typedef struct {
-  char text[LABEL_SIZE];
-  int width; /* in columns of a terminal */
-} Label;
 /* `text` as put_text spells it, with its middle cut out if it is wider than `width`. */
 Label label(const char *text, int width);
+__attribute__((format(printf, 1, 2))) Label label_of(const char *format, ...);
 /* The label of one of its owner's names, such as a model's classes. */
 typedef Label Namer(const void *owner, size_t index, int width);
 /* "a, b, c and 7 more", for most of a line. */
@@ -184,6 +215,8 @@ json_t *with_item(json_t *array, json_t *item);
 enum { SCORE_DIGITS = 9, TIME_DIGITS = 12 };
 /* Prints one line of JSON, and takes `event`. NULL stands for a failed allocation. */
 void emit(json_t *event);
+/* For results that were written with no flush of their own. */
+void flush_results(void);
 /* Fails if any result could not be written to stdout. */
 minnow_status finish_results(void);
 

@@ -33,10 +33,15 @@ typedef struct {
 } History;
 
 void history_begin(History *history, const Job *job, const minnow_event *start);
+/* Learns which figures there are from those of `event`, and returns them without keeping them. */
+Epoch history_note(History *history, const minnow_event *event);
 void history_add(History *history, const minnow_event *event);
-void write_log(FILE *stream, const History *history);
+/* The cells of a log's line, or of its header if `epoch` is NULL. */
+void put_epoch(FILE *stream, const History *history, const Epoch *epoch);
 
 /* plot.c */
+/* `what`, and the name of the data. */
+Label data_title(const Job *job, const char *what);
 minnow_status write_plot(FILE *stream, const History *history, const Job *job);
 
 #endif

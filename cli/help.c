@@ -9,13 +9,14 @@ static const struct {
   unsigned groups;
   const char *title;
 } sections[] = {
+    {MINNOW_GROUP_SWEEP, "Sweep"},
     {MINNOW_GROUP_DATA | MINNOW_GROUP_TEST, "Data"},
     {MINNOW_GROUP_NET, "Net"},
     {GROUP_BARE, "If MODEL is bare weights, such as PyTorch's"},
     {MINNOW_GROUP_TRAINING, "Training"},
     {MINNOW_GROUP_CHECKPOINT, "Checkpoints"},
     {MINNOW_GROUP_DEVICE, "Device"},
-    {GROUP_TRAINING_OUTPUT | GROUP_PREDICTION | GROUP_EVERY, "Output"},
+    {GROUP_TRAINING_OUTPUT | GROUP_SWEEP_OUTPUT | GROUP_PREDICTION | GROUP_EVERY, "Output"},
 };
 
 static int print_usage(FILE *stream, const Command *command) {

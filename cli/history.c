@@ -6,9 +6,19 @@
 #include <stdlib.h>
 
 void history_begin(History *history, const Job *job, const minnow_event *start) {
-  bool classes = minnow_model_class(job->model, 0);
+  bool classes = minnow_model_class(job_model(job), 0);
   *history = (History){.has_set = {true, start->held_out > 0, minnow_data_test(job->data) != NULL},
                        .has_figure = {true, classes, !classes}};
+}
+
+Epoch history_note(History *history, const minnow_event *event) {
+  Epoch epoch = {.epoch = event->epoch};
+  for (int set = 0; set < SET_COUNT; set++)
+    for (int figure = 0; figure < FIGURE_COUNT; figure++) {
+      epoch.figures[set][figure] = (float)figure_of(score_of(event, set), figure);
+      history->has_figure[figure] |= !isnan(epoch.figures[set][figure]);
+    }
+  return epoch;
 }
 
 void history_add(History *history, const minnow_event *event) {
@@ -22,17 +32,10 @@ void history_add(History *history, const minnow_event *event) {
     history->epochs = more;
     history->room = 2 * history->room + 64;
   }
-  Epoch *epoch = &history->epochs[history->count++];
-  epoch->epoch = event->epoch;
-  for (int set = 0; set < SET_COUNT; set++)
-    for (int figure = 0; figure < FIGURE_COUNT; figure++) {
-      epoch->figures[set][figure] = (float)figure_of(score_of(event, set), figure);
-      history->has_figure[figure] |= !isnan(epoch->figures[set][figure]);
-    }
+  history->epochs[history->count++] = history_note(history, event);
 }
 
-/* The header if `epoch` is NULL. */
-static void write_line(FILE *stream, const History *history, const Epoch *epoch) {
+void put_epoch(FILE *stream, const History *history, const Epoch *epoch) {
   if (epoch)
     fprintf(stream, "%" PRId64, epoch->epoch);
   else
@@ -47,11 +50,4 @@ static void write_line(FILE *stream, const History *history, const Epoch *epoch)
       else if (isfinite(epoch->figures[set][figure]))
         put_number(stream, epoch->figures[set][figure]);
     }
-  fputc('\n', stream);
-}
-
-void write_log(FILE *stream, const History *history) {
-  write_line(stream, history, NULL);
-  for (size_t i = 0; i < history->count; i++)
-    write_line(stream, history, &history->epochs[i]);
 }

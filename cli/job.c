@@ -120,10 +120,13 @@ static void note(Job *job, const minnow_event *event) {
 }
 
 static void show_progress(const Job *job, const minnow_event *event) {
-  char title[48];
+  char title[64];
+  const minnow_sweep_info *sweep = job->sweep ? minnow_sweep_describe(job->sweep) : NULL;
   double rows = (double)job->rows_done + (double)job->rows_in_hand * event->fraction;
   if (job->command == &train_command)
     snprintf(title, sizeof title, "epoch %" PRId64, event->epoch);
+  else if (sweep)
+    snprintf(title, sizeof title, "%zu of %zu members", sweep->finished, sweep->members);
   else if (job->rows)
     snprintf(title, sizeof title, "%s", job->command->name);
   else
@@ -135,7 +138,10 @@ static void show_progress(const Job *job, const minnow_event *event) {
 
 int job_observe(const minnow_event *event, void *context) {
   Job *job = context;
-  if (event->kind == MINNOW_EVENT_NOTE) {
+  if (job->ranks.rank) {
+    if (event->kind == MINNOW_EVENT_START)
+      signals_defer();
+  } else if (event->kind == MINNOW_EVENT_NOTE) {
     note(job, event);
   } else if (event->kind == MINNOW_EVENT_START && !job->announced) {
     signals_defer();
@@ -148,15 +154,18 @@ int job_observe(const minnow_event *event, void *context) {
 }
 
 void job_done(const Job *job) {
+  if (trains(job))
+    say(stderr, "Time:   %.3f s in training steps, %.3f s in all", job->train_seconds,
+        seconds_now() - job->began);
   if (job->json)
     emit(json_pack("{ss so so* so*}", "event", "done", "seconds",
                    real_json(seconds_now() - job->began, TIME_DIGITS), "train_seconds",
-                   job->command == &train_command ? real_json(job->train_seconds, TIME_DIGITS)
-                                                  : NULL,
-                   "best_epoch", job->kept_best ? json_integer(job->best_epoch) : NULL));
+                   trains(job) ? real_json(job->train_seconds, TIME_DIGITS) : NULL, "best_epoch",
+                   job->kept_best ? json_integer(job->best_epoch) : NULL));
 }
 
 void job_release(Job *job) {
+  minnow_sweep_free(job->sweep);
   minnow_data_free(job->ahead);
   minnow_data_free(job->data);
   minnow_reader_free(job->reader);

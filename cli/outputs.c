@@ -93,7 +93,7 @@ static minnow_status check_output(const Job *job, const Output *outputs, size_t 
   if (!strcmp(output.path, "-"))
     return fail(MINNOW_BAD_USAGE, "%s takes the name of a file, not -; results go to stdout anyway",
                 output.option);
-  if (job->command == &train_command && is_open_as(output.path, STDOUT_FILENO))
+  if (trains(job) && is_open_as(output.path, STDOUT_FILENO))
     return fail(MINNOW_BAD_USAGE, "%s %s is where the table goes too; choose another file",
                 output.option, output.path);
   for (const Output *other = outputs; other < outputs + index; other++)

@@ -15,17 +15,21 @@ static Line trace(const History *history, int set, int figure, Point *points) {
   return (Line){points, count};
 }
 
+Label data_title(const Job *job, const char *what) {
+  return label_of("%s %s", what,
+                  strcmp(job->data_path, "-") ? label(job->data_path, FILE_WIDTH).text : "stdin");
+}
+
 static void draw(FILE *stream, const Job *job, Chart chart) {
   const minnow_options *options = minnow_model_options(job->model);
-  char title[2 * LABEL_SIZE], subtitle[2 * LABEL_SIZE], best[48];
-  snprintf(title, sizeof title, "Training on %s",
-           strcmp(job->data_path, "-") ? label(job->data_path, FILE_WIDTH).text : "stdin");
+  char subtitle[2 * LABEL_SIZE], best[48];
+  Label title = data_title(job, "Training on");
   snprintf(subtitle, sizeof subtitle, "%s; %s at a rate of %s, in batches of %s",
            label(minnow_options_get(options, "layers"), NET_WIDTH).text,
            minnow_options_get(options, "optimizer"), minnow_options_get(options, "lr"),
            minnow_options_get(options, "batch"));
   snprintf(best, sizeof best, "Best epoch: %" PRId64, job->best_epoch);
-  chart.title = title;
+  chart.title = title.text;
   chart.subtitle = subtitle;
   chart.mark = job->kept_best ? best : NULL;
   chart.mark_x = (double)job->best_epoch;

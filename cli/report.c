@@ -9,10 +9,17 @@
 
 static int results_errno; /* why a result was first lost */
 
+void flush_results(void) {
+  if ((fflush(stdout) || ferror(stdout)) && !results_errno)
+    results_errno = errno ? errno : EIO;
+}
+
 static void end_line(FILE *stream) {
   fputc('\n', stream);
-  if ((fflush(stream) || ferror(stream)) && stream == stdout && !results_errno)
-    results_errno = errno;
+  if (stream == stdout)
+    flush_results();
+  else
+    fflush(stream);
 }
 
 static void say_list(FILE *stream, const char *prefix, const char *format, va_list arguments) {
@@ -90,8 +97,7 @@ void emit(json_t *event) {
 }
 
 minnow_status finish_results(void) {
-  if ((fflush(stdout) || ferror(stdout)) && !results_errno)
-    results_errno = errno ? errno : EIO;
+  flush_results();
   if (results_errno)
     return fail(MINNOW_WRITE_FAILED, "cannot write to stdout: %s", strerror(results_errno));
   return MINNOW_OK;

@@ -26,39 +26,8 @@ static const char *answer(const Rows *rows, const float *outputs) {
 
 /* ---- CSV ---- */
 
-#define DIGITS "0123456789"
-
-/* Whether a spreadsheet would run it. A signed number, with either decimal mark, is no formula. */
-static bool is_formula(const char *text) {
-  if (*text != '-' && *text != '+')
-    return *text && strchr("=@\t\r", *text);
-  size_t length = strspn(++text, DIGITS ".,");
-  const char *end = text + length;
-  if (*end == 'e' || *end == 'E') {
-    const char *exponent = end + 1 + (end[1] == '-' || end[1] == '+');
-    end = strspn(exponent, DIGITS) ? exponent + strspn(exponent, DIGITS) : end;
-  }
-  return *end || strcspn(text, DIGITS) >= length;
-}
-
 static void write_cell(const Rows *rows, const char *text, const char *suffix) {
-  bool quoted = !*text || strpbrk(text, ",\"\r\n");
-  if (quoted)
-    fputc('"', rows->stream);
-  if (is_formula(text))
-    fputc('\'', rows->stream);
-  if (rows->terminal)
-    put_text(rows->stream, text);
-  else
-    for (; *text; text++) {
-      if (*text == '"')
-        fputc('"', rows->stream);
-      fputc(*text, rows->stream);
-    }
-  if (*suffix)
-    fputs(suffix, rows->stream);
-  if (quoted)
-    fputc('"', rows->stream);
+  put_cell(rows->stream, text, suffix, rows->terminal);
 }
 
 static bool is_kept(const Rows *rows, const char *name) {

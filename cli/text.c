@@ -1,7 +1,8 @@
-/* Users' text, whatever bytes it holds, made safe for a terminal, a picture or JSON. */
+/* Users' text, whatever bytes it holds, made safe for a terminal, a picture, CSV or JSON. */
 #include "cli.h"
 
 #include <locale.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
@@ -50,6 +51,41 @@ static void put_escaped(FILE *stream, const char *text, bool keep_controls) {
 
 void put_text(FILE *stream, const char *text) {
   put_escaped(stream, text, false);
+}
+
+#define DIGITS "0123456789"
+
+/* Whether a spreadsheet would run it. A signed number, with either decimal mark, is no formula. */
+static bool is_formula(const char *text) {
+  if (*text != '-' && *text != '+')
+    return *text && strchr("=@\t\r", *text);
+  size_t length = strspn(++text, DIGITS ".,");
+  const char *end = text + length;
+  if (*end == 'e' || *end == 'E') {
+    const char *exponent = end + 1 + (end[1] == '-' || end[1] == '+');
+    end = strspn(exponent, DIGITS) ? exponent + strspn(exponent, DIGITS) : end;
+  }
+  return *end || strcspn(text, DIGITS) >= length;
+}
+
+void put_cell(FILE *stream, const char *text, const char *suffix, bool terminal) {
+  bool quoted = !*text || strpbrk(text, ",\"\r\n");
+  if (quoted)
+    fputc('"', stream);
+  if (is_formula(text))
+    fputc('\'', stream);
+  if (terminal)
+    put_text(stream, text);
+  else
+    for (; *text; text++) {
+      if (*text == '"')
+        fputc('"', stream);
+      fputc(*text, stream);
+    }
+  if (*suffix)
+    fputs(suffix, stream);
+  if (quoted)
+    fputc('"', stream);
 }
 
 void put_json_string(FILE *stream, const char *text) {
@@ -121,6 +157,15 @@ Label label(const char *text, int width) {
   }
   extend(&shown, text, width);
   return shown;
+}
+
+Label label_of(const char *format, ...) {
+  char text[2 * LABEL_SIZE];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  return label(text, LABEL_SIZE / 2);
 }
 
 Label list_of(const void *owner, size_t count, Namer *name) {

@@ -5,8 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static const Command *const commands[] = {&train_command, &eval_command, &predict_command,
-                                          &check_command, &show_command, &devices_command};
+static const Command *const commands[] = {&train_command,   &sweep_command, &eval_command,
+                                          &predict_command, &check_command, &show_command,
+                                          &devices_command};
 
 static minnow_status find_command(const char *name, const Command **command) {
   const char *names[COUNT(commands) + 3] = {"help", "--help", "--version"};
@@ -45,6 +46,8 @@ static minnow_status run(Job *job, char **words) {
   }
   TRY(find_command(words[0], &job->command));
   TRY(parse_arguments(job, words + 1));
+  if (!job->help && job->ranks.admit)
+    TRY(job->ranks.admit(job));
   if (!job->help)
     return job->command->run(job);
   print_help(job->command);
@@ -80,6 +83,8 @@ static void reserve_standard_descriptors(void) {
 int tool_run(int argc, char **argv, Ranks ranks) {
   reserve_standard_descriptors();
   setvbuf(stderr, NULL, _IOLBF, 0);
+  if (ranks.rank && !freopen("/dev/null", "w", stdout))
+    return 1;
   signals_catch();
   Job job = {.ranks = ranks, .began = seconds_now()};
   minnow_status status = run(&job, argv + (argc > 0));

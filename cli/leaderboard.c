@@ -1,0 +1,199 @@
+/* The best candidates of a sweep as a table that fits a screen, and a summary of the rest. */
+#include "sweep.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { LINE_WIDTH = 100, GAP = 2, LEAST_WORDS = 14 };
+enum { MOST_NAMES = 24 }; /* more could not fit, however short they were */
+
+typedef enum { RANK, CANDIDATE, MEMBERS, VALUE, SEED, MEAN, SPREAD, FIGURE, EPOCHS } Kind;
+
+typedef struct {
+  Kind kind;
+  size_t name;     /* of a VALUE */
+  int set, figure; /* of a FIGURE */
+  int width;       /* 0 if it is left out */
+} Column;
+
+typedef struct {
+  const Sweep *sweep;
+  size_t rows, count;
+  int gap;
+  Column columns[MOST_NAMES + 10];
+} Board;
+
+static Label figure_label(double value, int figure) {
+  if (!isfinite(value))
+    return label_of("-");
+  if (value >= 1e5 || (value > 0 && value < 1e-3 && figure != FIGURE_ERROR))
+    return label_of("%.2e", value);
+  return label_of("%.*f", value < 10 ? 5 : 5 - (int)log10(value), value);
+}
+
+static Label title_of(const Sweep *sweep, const Column *column) {
+  static const char *const sets[] = {"Train", "Val", "Test"};
+  static const char *const figures[] = {"Loss", "Err", "RMSE"};
+  static const char *const titles[] = {[RANK] = "Rank",
+                                       [CANDIDATE] = "Candidate",
+                                       [SEED] = "Seed",
+                                       [SPREAD] = "Spread",
+                                       [EPOCHS] = "Epochs"};
+  if (column->kind == VALUE)
+    return label_of("%s", minnow_sweep_name(sweep->handle, column->name));
+  if (column->kind == MEMBERS)
+    return label_of("Member%s", plural(sweep->info->members / sweep->candidates));
+  if (column->kind == MEAN || column->kind == FIGURE)
+    return label_of("%s %s", sets[column->set], figures[column->figure]);
+  return label_of("%s", titles[column->kind]);
+}
+
+static Label cell_of(const Sweep *sweep, const Column *column, size_t rank) {
+  const minnow_candidate *candidate = minnow_sweep_candidate(sweep->handle, rank);
+  Members members = members_of(sweep, candidate);
+  double figure = figure_of(score_of(SCORES(candidate), column->set), column->figure);
+  switch (column->kind) {
+  case RANK:
+    return label_of("%s%2zu", rank < sweep->top ? "* " : "", rank + 1);
+  case CANDIDATE:
+    return label_of("%zu", candidate->id);
+  case MEMBERS:
+    return members.count > 1 ? label_of("%zu-%zu", members.first, members.first + members.count - 1)
+                             : label_of("%zu", members.first);
+  case VALUE:
+    return label_of("%s", candidate->values[column->name]);
+  case SEED:
+    return label_of("%" PRIu64, candidate->seed);
+  case MEAN:
+    return candidate->diverged ? label_of("diverged") : figure_label(candidate->mean, FIGURE_LOSS);
+  case SPREAD:
+    return figure_label(candidate->spread, FIGURE_LOSS);
+  case FIGURE:
+    return figure_label(candidate->diverged ? NAN : figure, column->figure);
+  default:
+    return label_of("%.0f", members.epochs);
+  }
+}
+
+static void add(Board *board, Column column) {
+  column.width = title_of(board->sweep, &column).width;
+  for (size_t rank = 0; rank < board->rows; rank++)
+    column.width = (int)fmax(column.width, cell_of(board->sweep, &column, rank).width);
+  board->columns[board->count++] = column;
+}
+
+static void choose_columns(Board *board) {
+  const Sweep *sweep = board->sweep;
+  int set = ranked_set(sweep);
+  int figure = sweep->columns.has_figure[FIGURE_ERROR] ? FIGURE_ERROR : FIGURE_RMSE;
+  add(board, (Column){.kind = RANK});
+  if (sweep->info->folds > 1) /* else it is the member's id */
+    add(board, (Column){.kind = CANDIDATE});
+  add(board, (Column){.kind = MEMBERS});
+  for (size_t i = 0; i < sweep->names && i < MOST_NAMES; i++)
+    add(board, (Column){.kind = VALUE, .name = i});
+  if (sweep->info->seeds > 1)
+    add(board, (Column){.kind = SEED});
+  add(board, (Column){.kind = MEAN, .set = set});
+  if (sweep->info->members > sweep->candidates)
+    add(board, (Column){.kind = SPREAD});
+  add(board, (Column){.kind = FIGURE, .set = set, .figure = figure});
+  if (sweep->columns.has_set[SET_TEST]) {
+    add(board, (Column){.kind = FIGURE, .set = SET_TEST});
+    add(board, (Column){.kind = FIGURE, .set = SET_TEST, .figure = figure});
+  }
+  add(board, (Column){.kind = EPOCHS});
+}
+
+static int excess(const Board *board) {
+  int width = -board->gap;
+  for (const Column *column = board->columns; column < board->columns + board->count; column++)
+    width += column->width ? column->width + board->gap : 0;
+  return width - LINE_WIDTH;
+}
+
+/* Narrows the widest of the swept names' columns. Returns false if none can be. */
+static bool narrow(Board *board) {
+  Column *widest = NULL;
+  for (Column *column = board->columns; column < board->columns + board->count; column++)
+    if (column->kind == VALUE && column->width > (widest ? widest->width : LEAST_WORDS))
+      widest = column;
+  return widest && widest->width--;
+}
+
+/* Gives up what tells least first. Returns how many of the swept names still have a column. */
+static size_t fit(Board *board) {
+  size_t names = board->sweep->names < MOST_NAMES ? board->sweep->names : MOST_NAMES;
+  Column *end = board->columns + board->count;
+  board->gap -= excess(board) > 0;
+  for (Column *column = board->columns; column < end && excess(board) > 0; column++)
+    if (column->kind == CANDIDATE || (column->kind == FIGURE && column->figure == FIGURE_LOSS))
+      column->width = 0;
+  while (excess(board) > 0 && narrow(board))
+    continue;
+  for (Column *column = end - 1; column > board->columns && excess(board) > 0; column--)
+    if (column->kind == VALUE)
+      column->width = 0, names--;
+  return names;
+}
+
+/* The titles if `row` is 0. */
+static void print_row(const Board *board, size_t row) {
+  for (const Column *column = board->columns; column < board->columns + board->count; column++) {
+    if (!column->width)
+      continue;
+    Label whole = row ? cell_of(board->sweep, column, row - 1) : title_of(board->sweep, column);
+    Label cell = label(whole.text, column->width);
+    printf("%*s%s", column->width - cell.width + (column->kind == RANK ? 0 : board->gap), "",
+           cell.text);
+  }
+  putchar('\n');
+}
+
+static void print_rest(const Sweep *sweep, size_t rows) {
+  size_t more = sweep->candidates - rows, sound = sweep->sound > rows ? sweep->sound - rows : 0;
+  Label figures = {0}, diverged = {0};
+  if (sound) {
+    double median = (mean_at(sweep, rows + (sound - 1) / 2) + mean_at(sweep, rows + sound / 2)) / 2;
+    figures = label_of(": median %s %s, worst %s", sweep->info->measure,
+                       figure_label(median, FIGURE_LOSS).text,
+                       figure_label(mean_at(sweep, sweep->sound - 1), FIGURE_LOSS).text);
+  }
+  if (more > sound)
+    diverged = label_of("; %zu of them diverged", more - sound);
+  if (more)
+    say(stdout, "%zu more%s%s", more, figures.text, diverged.text);
+}
+
+static void print_closing(const Sweep *sweep) {
+  Label best = {0}, flawless = {0};
+  if (sweep->top > 1)
+    best = label_of("* The best %zu make the model.", sweep->top);
+  else if (sweep->top && sweep->candidates > 1)
+    best = label_of("* The best makes the model.");
+  /* Rounded down, so that 100% means all. */
+  if (sweep->info->seeds > 1 && sweep->candidates > 1 && sweep->columns.has_figure[FIGURE_ERROR])
+    flawless =
+        label_of("%zu of %zu (%g%%) get no %s row wrong.", sweep->flawless, sweep->candidates,
+                 floor(1000.0 * (double)sweep->flawless / (double)sweep->candidates) / 10,
+                 ranked_set(sweep) == SET_TRAIN ? "training" : "validation");
+  if (best.width || flawless.width)
+    say(stdout, "%s%s%s", best.text, best.width && flawless.width ? " " : "", flawless.text);
+}
+
+void print_leaderboard(const Sweep *sweep) {
+  Board board = {sweep, sweep->candidates < BOARD_ROWS ? sweep->candidates : BOARD_ROWS,
+                 .gap = GAP};
+  choose_columns(&board);
+  size_t hidden = sweep->names - fit(&board);
+  progress_clear();
+  for (size_t row = 0; row <= board.rows; row++)
+    print_row(&board, row);
+  print_rest(sweep, board.rows);
+  print_closing(sweep);
+  flush_results();
+  if (hidden)
+    say(stderr, "Note:   there is no room for the last %zu of the swept names; --json has them all",
+        hidden);
+}

@@ -1,0 +1,91 @@
+/* What train and sweep leave on disk: the model, a log and a plot, or else a checkpoint. */
+#include "cli.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+minnow_status prepare_training(Job *job) {
+  signal(SIGPIPE, SIG_IGN); /* a reader that leaves must not cost the model */
+  if (job->ranks.rank)
+    return job_read_for_training(job);
+  const char *kind = extension_of(job->plot_path);
+  if (*kind && strcasecmp(kind, ".svg"))
+    return fail(MINNOW_BAD_USAGE, "--plot %s: the picture is SVG; name a .svg file",
+                job->plot_path);
+  TRY(check_outputs(job));
+  TRY(job_read_for_training(job));
+  return check_outputs(job);
+}
+
+void note_missing_output(const Job *job) {
+  if (!job->output_path)
+    say(stderr, "Note:   there is no -o MODEL, so the model will not be saved");
+}
+
+static void say_how_to_resume(const char *path) {
+  say(stderr, "Interrupted. To go on, repeat the command with --resume %s", path);
+}
+
+static minnow_status save_checkpoint(const Job *job, const char *path) {
+  return reported(job->sweep ? minnow_sweep_save_checkpoint(job->sweep, path)
+                             : minnow_model_save_checkpoint(job->model, path));
+}
+
+/* Keeps unfinished work apart from whatever finished model the output already holds. */
+static void save_interrupted(const Job *job) {
+  struct stat output;
+  char *path;
+  if (!job->output_path || (!stat(job->output_path, &output) && !S_ISREG(output.st_mode))) {
+    say(stderr, "Interrupted. With no -o FILE, nothing is saved");
+  } else if (asprintf(&path, "%s.interrupted", job->output_path) < 0) {
+    out_of_memory();
+  } else {
+    if (!save_checkpoint(job, path))
+      say_how_to_resume(path);
+    free(path);
+  }
+}
+
+minnow_status save_model(Job *job, minnow_status trained) {
+  const char *checkpoint = minnow_options_get(job->options, "checkpoint");
+  bool lost_checkpoint = trained == MINNOW_WRITE_FAILED;
+  if (trained == MINNOW_STOPPED || (lost_checkpoint && signal_received())) {
+    if (checkpoint && !lost_checkpoint)
+      say_how_to_resume(checkpoint);
+    else
+      save_interrupted(job);
+    return MINNOW_STOPPED;
+  }
+  if ((!trained || lost_checkpoint) && job->output_path) {
+    if (job->sweep)
+      CALL(minnow_sweep_model(job->sweep, &job->model));
+    CALL(minnow_model_save(job->model, job->output_path));
+    size_t nets = 0;
+    while (minnow_model_member(job->model, nets))
+      nets++;
+    say(stderr, "Saved:  %s%s", job->output_path,
+        nets ? label_of(", an ensemble of %zu nets", nets).text : "");
+  }
+  return trained;
+}
+
+minnow_status save_unfinished(Job *job) {
+  const char *checkpoint = minnow_options_get(job->options, "checkpoint");
+  bool lost = checkpoint && save_checkpoint(job, checkpoint);
+  return save_model(job, lost ? MINNOW_WRITE_FAILED : MINNOW_STOPPED);
+}
+
+minnow_status save_file(const char *path, minnow_status (*write)(FILE *stream, const void *context),
+                        const void *context) {
+  if (!path)
+    return MINNOW_OK;
+  Sink sink = {0};
+  minnow_status status = sink_open(&sink, path);
+  if (!status)
+    status = write(sink.stream, context);
+  TRY(sink_close(&sink, status));
+  say(stderr, "Saved:  %s", path);
+  return MINNOW_OK;
+}

@@ -1,0 +1,158 @@
+/* What a sweep's --plot shows: the measure against each swept name, or by seed or by fold. */
+#include "sweep.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_PANELS = 12, MOST_SEEDS = 30, NET_WIDTH = 60 };
+static const double LOG_RATIO = 4; /* the least span of a logarithmic x */
+
+typedef enum { BY_NUMBER, BY_WORD, BY_SEED, BY_RANK, BY_FOLD } Across;
+
+typedef struct {
+  const Sweep *sweep;
+  Members members; /* of the best candidate */
+  Across across[MOST_PANELS];
+  Strip strips[MOST_PANELS];
+  Values values[MOST_PANELS];
+} Scores;
+
+/* Where there are too many words, the last place is for all the rest. */
+static size_t word_place(const Values *values, const char *text) {
+  size_t index = value_index(values, text);
+  return index < MOST_TICKS ? index : MOST_TICKS - 1;
+}
+
+static Dot dot_at(const void *context, size_t strip, size_t index) {
+  const Scores *scores = context;
+  const Sweep *sweep = scores->sweep;
+  Across across = scores->across[strip];
+  if (across == BY_FOLD) {
+    const minnow_member *member = minnow_sweep_member(sweep->handle, scores->members.first + index);
+    double loss = figure_of(score_of(SCORES(member), ranked_set(sweep)), FIGURE_LOSS);
+    return (Dot){(double)member->fold, member->diverged ? NAN : loss, NAN};
+  }
+  const minnow_candidate *candidate = minnow_sweep_candidate(sweep->handle, index);
+  double x = across == BY_NUMBER ? number_in(candidate->values[strip])
+             : across == BY_WORD
+                 ? (double)word_place(&scores->values[strip], candidate->values[strip])
+             : across == BY_SEED ? (double)candidate->seed
+                                 : (double)index + 1;
+  return (Dot){x, candidate->mean, candidate->spread};
+}
+
+/* Whether the values above 0 lie more evenly along a logarithmic axis. */
+static bool calls_for_log(const Values *values) {
+  double low = values->least_positive, high = values->high;
+  return high >= LOG_RATIO * low && fabs((values->mean_log - log(low)) / log(high / low) - 0.5) <
+                                        fabs((values->mean - low) / (high - low) - 0.5);
+}
+
+/* Numbers rise, and words follow them. */
+static int compare_values(const void *one, const void *other) {
+  double first = number_in(one), second = number_in(other);
+  if (isnan(first) || isnan(second))
+    return isnan(first) && isnan(second) ? strcmp(one, other) : isnan(first) ? 1 : -1;
+  return (first > second) - (first < second);
+}
+
+static void lay_out_name(Scores *scores, size_t name) {
+  Values *values = &scores->values[name];
+  Strip *strip = &scores->strips[name];
+  survey_values(scores->sweep, name, values);
+  bool few = values->count <= MOST_TICKS, logarithmic = values->numeric && calls_for_log(values);
+  bool words = !values->numeric || (few && logarithmic && values->low <= 0);
+  size_t count = few ? values->count : MOST_TICKS;
+  scores->across[name] = words ? BY_WORD : BY_NUMBER;
+  strip->x_title = minnow_sweep_name(scores->sweep->handle, name);
+  strip->x =
+      words ? (Axis){.low = -0.5, .high = (double)count - 0.5}
+            : axis_beyond(values->low, values->high, logarithmic && values->low > 0, values->whole);
+  if (!words && (!few || (values->count == scores->sweep->candidates && count > 6)))
+    return;
+  qsort(values->texts, count - !few, sizeof *values->texts, compare_values);
+  strip->x.count = count;
+  for (size_t i = 0; i < count; i++) {
+    strip->x.ticks[i] = words ? (double)i : number_in(values->texts[i]);
+    strip->names[i] = few || i + 1 < count ? values->texts[i] : "others";
+  }
+}
+
+static void lay_out_repeats(Scores *scores, size_t dots) {
+  Across across = scores->sweep->candidates == 1 ? BY_FOLD : dots <= MOST_SEEDS ? BY_SEED : BY_RANK;
+  double low = INFINITY, high = -INFINITY;
+  scores->across[0] = across;
+  for (size_t i = 0; i < dots; i++) {
+    double x = dot_at(scores, 0, i).x;
+    low = fmin(low, x), high = fmax(high, x);
+  }
+  scores->strips[0] = (Strip){.x_title = across == BY_FOLD   ? "Fold"
+                                         : across == BY_SEED ? "Seed"
+                                                             : "Seeds, from the best to the worst",
+                              .x = axis_beyond(low, high, false, true)};
+}
+
+/* The measure beyond which a candidate would flatten the differences among the better ones. */
+static double fence(const Sweep *sweep) {
+  if (sweep->sound < 2)
+    return INFINITY;
+  double best = mean_at(sweep, 0), median = mean_at(sweep, (sweep->sound - 1) / 2);
+  double quartile = mean_at(sweep, (sweep->sound - 1) * 3 / 4);
+  double typical = fmin(quartile + 3 * (quartile - best), 100 * median);
+  return fmax(typical, sweep->sound < 8 ? 10 * median : 1.5 * median);
+}
+
+static Axis measure_axis(const Scores *scores, size_t dots) {
+  double most = fence(scores->sweep), low = INFINITY, high = -INFINITY;
+  for (size_t i = 0; i < dots; i++) {
+    Dot dot = dot_at(scores, 0, i);
+    double reach = isnan(dot.spread) ? 0 : fmin(dot.spread, dot.y / 2);
+    if (isfinite(dot.y) && dot.y <= most)
+      low = fmin(low, dot.y - reach), high = fmax(high, dot.y + reach);
+  }
+  return axis_around(low, high);
+}
+
+minnow_status draw_scores(FILE *stream, const void *context) {
+  const Sweep *sweep = context;
+  const minnow_sweep_info *info = sweep->info;
+  Scores *scores = calloc(1, sizeof *scores);
+  if (!scores)
+    return out_of_memory();
+  scores->sweep = sweep;
+  scores->members = members_of(sweep, minnow_sweep_candidate(sweep->handle, 0));
+  bool by_fold = !sweep->names && sweep->candidates == 1;
+  size_t panels = sweep->names < MOST_PANELS ? sweep->names : MOST_PANELS;
+  size_t dots = by_fold ? scores->members.count : sweep->candidates;
+  for (size_t i = 0; i < panels && !signal_received(); i++)
+    lay_out_name(scores, i);
+  if (!panels)
+    lay_out_repeats(scores, dots);
+  Label title = data_title(sweep->job, "Sweep on"), measure = label_of("%s", info->measure);
+  Label subtitle = label_of("%zu candidate%s of %s", sweep->candidates, plural(sweep->candidates),
+                            label(setting(sweep->job, "layers"), NET_WIDTH).text);
+  Label spread = label_of("Mean and spread of %zu folds", scores->members.count);
+  measure.text[0] = (char)toupper(measure.text[0]);
+  if (!signal_received())
+    scatter_write(stream, &(Scatter){
+                              .title = title.text,
+                              .subtitle = subtitle.text,
+                              .y_title = measure.text,
+                              .dot_name = by_fold                     ? "Member"
+                                          : scores->members.count > 1 ? spread.text
+                                                                      : "Candidate",
+                              .best_name = "Best",
+                              .failure_name = "Diverged",
+                              .y = measure_axis(scores, dots),
+                              .strips = scores->strips,
+                              .strip_count = panels ? panels : 1,
+                              .dot_count = dots,
+                              .best = by_fold || !sweep->sound ? dots : 0,
+                              .dot = dot_at,
+                              .context = scores,
+                          });
+  free(scores);
+  return signal_received() ? MINNOW_STOPPED : MINNOW_OK;
+}

@@ -1,0 +1,72 @@
+/* Sums up a finished sweep: its candidates, their members, and the values that were tried. */
+#include "sweep.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+double number_in(const char *text) {
+  char *end;
+  double number = strtod(text, &end);
+  return end > text && !*end && !strpbrk(text, "xX") && isfinite(number) ? number : NAN;
+}
+
+void count_candidates(Sweep *sweep) {
+  const minnow_candidate *candidate;
+  for (; (candidate = minnow_sweep_candidate(sweep->handle, sweep->candidates));
+       sweep->candidates++) {
+    double error = figure_of(score_of(SCORES(candidate), ranked_set(sweep)), FIGURE_ERROR);
+    sweep->sound += !candidate->diverged;
+    sweep->flawless += !candidate->diverged && error == 0;
+  }
+  size_t top = strtoul(minnow_options_get(sweep->job->options, "top"), NULL, 10);
+  sweep->top = top < sweep->sound ? top : sweep->sound;
+}
+
+double mean_at(const Sweep *sweep, size_t rank) {
+  return minnow_sweep_candidate(sweep->handle, rank)->mean;
+}
+
+Members members_of(const Sweep *sweep, const minnow_candidate *candidate) {
+  Members members = {0};
+  for (size_t fold = 0; fold < sweep->info->folds; fold++) {
+    const minnow_member *member =
+        minnow_sweep_member(sweep->handle, candidate->id * sweep->info->folds + fold);
+    if (!member)
+      continue;
+    members.first = members.count++ ? members.first : member->id;
+    members.epochs += (double)member->epochs;
+    members.kept_epochs += (double)member->epoch + 1;
+  }
+  members.epochs /= (double)members.count;
+  members.kept_epochs /= (double)members.count;
+  return members;
+}
+
+size_t value_index(const Values *values, const char *text) {
+  for (size_t i = 0; i < values->count && i < MOST_TICKS; i++)
+    if (!strncmp(values->texts[i], text, LABEL_SIZE - 1))
+      return i;
+  return values->count;
+}
+
+void survey_values(const Sweep *sweep, size_t name, Values *values) {
+  *values = (Values){true, true, INFINITY, -INFINITY, .least_positive = INFINITY};
+  size_t positive = 0;
+  for (size_t rank = 0; rank < sweep->candidates; rank++) {
+    const char *text = minnow_sweep_candidate(sweep->handle, rank)->values[name];
+    double number = number_in(text);
+    values->numeric &= !isnan(number);
+    values->whole &= number == floor(number);
+    values->low = fmin(values->low, number);
+    values->high = fmax(values->high, number);
+    values->mean += number / (double)sweep->candidates;
+    if (number > 0) {
+      values->least_positive = fmin(values->least_positive, number);
+      values->mean_log += (log(number) - values->mean_log) / (double)++positive;
+    }
+    if (values->count <= MOST_TICKS && value_index(values, text) == values->count &&
+        values->count++ < MOST_TICKS)
+      snprintf(values->texts[values->count - 1], LABEL_SIZE, "%s", text);
+  }
+}
