@@ -21,7 +21,7 @@ JOBS = --parallel $(shell getconf _NPROCESSORS_ONLN)
 CTEST = ctest --output-on-failure --no-tests=error
 
 .PHONY: all demo test test-gpu test-sanitize test-neon deps mnist bench lint format clean help
-.PHONY: test-programs bench-steps bench-data configure-sanitize fuzz
+.PHONY: test-programs bench-steps bench-data bench-search configure-sanitize fuzz
 .NOTPARALLEL:
 
 all: ## build the library and build/minnow
@@ -77,13 +77,16 @@ mnist: ## download MNIST to data/mnist (from MNIST_URL, if set) and check it
 	$(NEED) $(MNIST_PACKAGES)
 	scripts/fetch-mnist data/mnist
 
-bench: bench-steps bench-data ## run both of these benchmarks (PYTHON=interpreter)
+bench: bench-steps bench-data bench-search ## run all three of these benchmarks (PYTHON=interpreter)
 
 bench-steps: all ## time training beside JAX and PyTorch (DATA=folder, BENCH_FLAGS=...)
 	scripts/bench run --minnow $(BUILD)/minnow --data "$(or $(DATA),data/mnist)" $(BENCH_FLAGS)
 
 bench-data: all ## time large tables beside pandas, and a large array (BENCH_DATA_FLAGS=...)
 	scripts/bench scale --build $(BUILD) $(BENCH_DATA_FLAGS)
+
+bench-search: all ## time 1,600 nets from a CSV file to an ensemble, on a GPU (BENCH_SEARCH_FLAGS=...)
+	scripts/bench search --minnow $(BUILD)/minnow $(BENCH_SEARCH_FLAGS)
 
 lint: ## check layout, lint and types
 	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)

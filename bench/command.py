@@ -1,6 +1,10 @@
 """Runs the programs that are timed."""
 
+import json
 import subprocess
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
 
 
 def output_of(*command: object) -> str:
@@ -12,3 +16,17 @@ def output_of(*command: object) -> str:
     if done.returncode:
         raise SystemExit(f"{done.stderr}{' '.join(words)}: failed with status {done.returncode}")
     return done.stdout
+
+
+def events_of(*command: object) -> dict[str, list[dict[str, Any]]]:
+    """What a command of minnow's reports, by the kind of event."""
+    events = defaultdict(list)
+    for event in map(json.loads, output_of(*command, "--json").splitlines()):
+        events[event["event"]].append(event)
+    return events
+
+
+def usable_devices(minnow: Path) -> list[str]:
+    devices = events_of(minnow, "devices")["device"]
+    cuda = any(d.get("usable") and d["id"].startswith("cuda") for d in devices)
+    return ["cpu", "cuda"] if cuda else ["cpu"]

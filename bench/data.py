@@ -43,6 +43,11 @@ def read_images(folder: Path, shape: Shape) -> Data:
     return Data(pixels.reshape(-1, *shape), classes.astype(np.int64))
 
 
+def make_xor() -> Data:
+    inputs = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.float32)
+    return Data(inputs, inputs.sum(1, keepdims=True) % 2)
+
+
 def make_images(rows: int, shape: Shape, classes: int) -> Data:
     """Each class is a pattern under noise. A third of the labels are then drawn again, so that the
     loss settles well above zero, where two programs' losses can be compared."""

@@ -15,7 +15,7 @@ from workloads import Workload, find_workload
 @dataclass(frozen=True)
 class Trainer:
     epoch: Callable[[], None]  # returns once the device is done; the first call may compile
-    loss: Callable[[], float]  # the mean over all rows, without dropout
+    loss: Callable[[], float]  # the mean over all rows, without dropout; of many nets, the median
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def main(version: str, variants: Callable[[str, Workload, bool], list[Variant]])
     workloads = {name: find_workload(name) for name in args.workloads}
     data = {name: workload.data(args.data, args.device) for name, workload in workloads.items()}
     for name, workload in workloads.items():
-        steps = workload.steps(len(data[name].targets))
+        steps = workload.steps(len(data[name].targets), args.device)
         for variant in variants(args.device, workload, args.compile):
             trainer = variant.prepare(workload, data[name])
             seconds = [timed(trainer.epoch) for _ in range(args.epochs or workload.epochs)]

@@ -19,10 +19,12 @@ Parameters = dict[str, jax.Array]
 Masks = dict[int, jax.Array]  # what each dropout layer keeps
 State = tuple[Parameters, ...]  # the parameters, and then each moment that the optimiser keeps
 Slide = Callable[[Conv | Pool, jax.Array, jax.Array], jax.Array]
+Product = Callable[[jax.Array, jax.Array], jax.Array]
 
 ACTIVATIONS = {
     "relu": jax.nn.relu,
     "tanh": jnp.tanh,
+    "sigmoid": jax.nn.sigmoid,
     "gelu": partial(jax.nn.gelu, approximate=False),
 }
 
@@ -38,7 +40,7 @@ class Batch(NamedTuple):
 def stack_batches(workload: Workload, data: Data) -> Batch:
     """Every array gets a first axis that counts steps."""
     rows = len(data.targets)
-    steps, batch = workload.steps(rows), min(workload.batch, rows)
+    steps, batch = -(-rows // workload.batch), min(workload.batch, rows)
 
     def cut(array: Floats) -> Floats:
         padding = np.zeros((steps * batch - rows, *array.shape[1:]), np.float32)
@@ -89,13 +91,18 @@ def slide_unfolded(layer: Conv | Pool, images: jax.Array, weights: jax.Array) ->
 
 
 def forward(
-    workload: Workload, slide: Slide, parameters: Parameters, values: jax.Array, masks: Masks
+    workload: Workload,
+    slide: Slide,
+    parameters: Parameters,
+    values: jax.Array,
+    masks: Masks,
+    product: Product,
 ) -> jax.Array:
     for number, layer in enumerate(workload.layers):
         weights = parameters.get(f"{number}.weight")
         match layer:
             case Dense():
-                values = values.reshape(len(values), -1) @ weights
+                values = product(values.reshape(len(values), -1), weights)
             case Conv() | Pool():
                 values = slide(layer, values, weights)
             case Dropout(share) if masks:
@@ -108,9 +115,14 @@ def forward(
 
 
 def batch_loss(
-    workload: Workload, slide: Slide, parameters: Parameters, batch: Batch, masks: Masks
+    workload: Workload,
+    slide: Slide,
+    parameters: Parameters,
+    batch: Batch,
+    masks: Masks,
+    product: Product = jnp.matmul,
 ) -> jax.Array:
-    outputs = forward(workload, slide, parameters, batch.inputs, masks)
+    outputs = forward(workload, slide, parameters, batch.inputs, masks, product)
     if workload.loss == "mse":
         return (jnp.square(outputs - batch.targets) * batch.shares).sum() / outputs.shape[1]
     return -(jax.nn.log_softmax(outputs) * batch.targets).sum()
@@ -164,8 +176,7 @@ def prepare(
 ) -> peer.Trainer:
     jax.config.update("jax_default_matmul_precision", precision)
     start = arrange(workload)
-    moments = 2 if workload.optimizer == "adam" else 1 if workload.momentum else 0
-    zeros = [jax.tree.map(np.zeros_like, start)] * moments
+    zeros = [jax.tree.map(np.zeros_like, start)] * workload.moments()
     stacked = stack_batches(workload, data)
     state, batches = jax.block_until_ready(jax.device_put(((start, *zeros), stacked)))
     train, numbers = jax.jit(partial(train_epoch, workload, slide, unroll)), itertools.count()

@@ -5,20 +5,22 @@ import json
 import math
 import os
 import platform
+import statistics
 import sys
 import tempfile
+import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save_file
 
-from command import output_of
+from command import events_of, output_of, usable_devices
 from layers import Dropout
 from peer import Result
-from workloads import NEIGHBOURS, USUAL, find_workload
+from workloads import NEIGHBOURS, USUAL, Workload, find_workload
 
-PEERS = ["jax", "torch"]  # each is a peer_NAME.py
+PEERS = ["jax", "torch"]  # each is a peer_NAME.py, as is "vmap", the peer of every sweep
 # Rounding differences grow through ReLU, so that two sound runs end a little apart.
 LOSS_TOLERANCE = 0.05
 # With dropout, each program also draws masks of its own.
@@ -51,53 +53,68 @@ class Row:
         )
 
 
-def usable_devices(minnow: Path) -> list[str]:
-    devices = map(json.loads, output_of(minnow, "devices", "--json").splitlines())
-    cuda = any(d.get("usable") and d["id"].startswith("cuda") for d in devices)
-    return ["cpu", "cuda"] if cuda else ["cpu"]
+def sweep_words(workload: Workload, device: str) -> list[object]:
+    rates = workload.rates(device)
+    if workload.top_rate:
+        return ["sweep", "--validation", 0, "--grid", f"lr={','.join(map(str, rates))}"]
+    return ["sweep", "--validation", 0, "--lr", workload.rate, "--seeds", len(rates)]
 
 
 def time_minnow(args: argparse.Namespace, device: str, name: str) -> Row:
     print(f"minnow on {device}: {name}", file=sys.stderr)
     workload = find_workload(name)
     data = workload.data(args.data, device)
+    epochs = args.epochs or workload.epochs
+    words = sweep_words(workload, device) if workload.nets else ["train", "--lr", workload.rate]
     with tempfile.TemporaryDirectory() as folder:
         inputs, targets, weights = (Path(folder, file) for file in ("x.npy", "y.npy", "start"))
         np.save(inputs, data.raw)
         np.save(targets, data.targets)
         save_file(workload.start(), weights)
-        output = output_of(
-            *(args.minnow, "train", inputs, "--labels", targets, "--device", device, "--json"),
-            *("--layers", " ".join(map(str, workload.layers)), "--init", weights),
+        begun = time.perf_counter()
+        events = events_of(
+            *(args.minnow, *words, inputs, "--labels", targets, "--device", device),
+            *("--layers", " ".join(map(str, workload.layers))),
+            *(["--scale", "none"] if workload.own_weights else ["--init", weights]),
             *([] if workload.bias else ["--no-bias"]),
-            *("--loss", workload.loss, "--optimizer", workload.optimizer, "--lr", workload.rate),
+            *("--loss", workload.loss, "--optimizer", workload.optimizer),
             *(["--momentum", workload.momentum] if workload.momentum else []),
-            *("--batch", workload.batch, "--epochs", args.epochs or workload.epochs),
-            *("--no-shuffle", "--eval-every", 0),
+            *("--batch", workload.batch, "--epochs", epochs * workload.passes(device)),
+            *([] if workload.shuffle else ["--no-shuffle"]),
+            *("--eval-every", 0),
         )
-    events = [json.loads(line) for line in output.splitlines()]
-    start = next(event for event in events if event["event"] == "start")
-    epochs = [event for event in events if event["event"] == "epoch"]
+        whole = time.perf_counter() - begun
+    (start,) = events["start"]
+    if workload.nets:
+        each = events["done"][0]["train_seconds"] / epochs
+        seconds = [whole - each * (epochs - 1)] + [each] * (epochs - 1)
+        loss = statistics.median(net.get("train_loss") or math.inf for net in events["member"])
+    else:
+        seconds = [epoch["seconds"] for epoch in events["epoch"]]
+        loss = events["epoch"][-1]["train_loss"]
     result = Result(
         program="minnow",
         version=output_of(args.minnow, "--version").strip(),
         workload=name,
         float32=True,
-        steps=workload.steps(start["rows"]),
-        seconds=[epoch["seconds"] for epoch in epochs],
-        loss=epochs[-1]["train_loss"],
+        steps=workload.steps(len(data.targets), device),
+        seconds=seconds,
+        loss=loss,
     )
     return Row(device, start["device_name"], start["plan"], result, peers=[])
 
 
 def time_device(args: argparse.Namespace, device: str) -> list[Row]:
     rows = {name: time_minnow(args, device, name) for name in args.workloads}
-    for peer in args.peers:
-        print(f"{peer} on {device}: {' '.join(rows)}", file=sys.stderr)
+    for peer in [*args.peers, "vmap"]:
+        names = [name for name in rows if bool(find_workload(name).nets) == (peer == "vmap")]
+        if not names:
+            continue
+        print(f"{peer} on {device}: {' '.join(names)}", file=sys.stderr)
         program = Path(__file__).with_name(f"peer_{peer}.py")
         flags = ["--compile"] if args.compile else []
         flags += [f"--epochs={args.epochs}"] if args.epochs else []
-        output = output_of(sys.executable, program, *flags, args.data, device, *rows)
+        output = output_of(sys.executable, program, *flags, args.data, device, *names)
         for line in output.splitlines():
             result = Result(**json.loads(line))
             rows[result.workload].peers.append(result)
@@ -112,6 +129,9 @@ def print_table(args: argparse.Namespace, rows: list[Row]) -> None:
     print(f"## {first.device}: {first.device_name}\n")
     print(f"{cores} {platform.machine()} cores; {', '.join(versions)}; data: {args.data}.")
     print("A step is the median over all epochs but the first.", end=" ")
+    if any(find_workload(row.minnow.workload).nets for row in rows):
+        print("A sweep's is that of all its nets, and its loss their median;", end=" ")
+        print("minnow's is the mean, and its first epoch has the rest of the process.", end=" ")
     print("Speed is a multiple of the fastest float32 peer's.\n")
     print("| Workload | Program | µs a step | First epoch, s | Final loss | Speed |")
     print("|---|---|--:|--:|--:|--:|")
@@ -120,7 +140,7 @@ def print_table(args: argparse.Namespace, rows: list[Row]) -> None:
             program = f"**minnow** ({row.plan})" if result is row.minnow else result.program
             print(
                 f"| {result.workload} | {program} | {result.step_us:.2f} "
-                f"| {result.seconds[0]:.3f} | {result.loss:.5f} | {row.speed(result):.2f}× |"
+                f"| {result.seconds[0]:.3f} | {result.loss:#.4g} | {row.speed(result):.2f}× |"
             )
     print(flush=True)
 
@@ -135,7 +155,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--device", nargs="+", choices=["cpu", "cuda"], help="if none, each that is usable")
     others = f"also {', '.join(NEIGHBOURS)}, or any WIDTHS,BATCH"
     add("--workloads", nargs="+", default=list(USUAL), metavar="NAME", help=others)
-    add("--peers", nargs="+", choices=PEERS, default=PEERS, help="what to compare with")
+    add("--peers", nargs="+", choices=PEERS, default=PEERS, help="to compare a single net with")
     add("--epochs", type=int, help="of each program; if none, the workload's own")
     add("--compile", action="store_true", help="also time torch.compile, which is slow to start")
     add("--json", type=Path, metavar="FILE", help="also write every epoch's time to this file")

@@ -3,12 +3,12 @@
 import itertools
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from data import Data, Floats, make_curves, make_images, read_images
+from data import Data, Floats, make_curves, make_images, make_xor, read_images
 from layers import Conv, Dense, Dropout, Layer, Pool, Shape, shape_after, stack, weight_shape
 
 Tensors = dict[str, Floats]  # named and shaped as in a model file
@@ -16,7 +16,7 @@ Tensors = dict[str, Floats]  # named and shaped as in a model file
 
 @dataclass(frozen=True)
 class Workload:
-    """Rows are taken in file order."""
+    """Rows are taken in file order, unless it says otherwise."""
 
     shape: Shape
     layers: tuple[Layer, ...]
@@ -29,6 +29,12 @@ class Workload:
     epochs: int = 5
     generated_rows: int = 0  # in place of the folder of IDX files
     cpu_rows: int | None = None  # the first so many, where all would take a CPU minutes
+    # Of a sweep. A pair is for a CPU, and for a GPU.
+    nets: tuple[int, int] | None = None
+    top_rate: float = 0  # their rates rise evenly in the logarithm to this; else their seeds differ
+    own_weights: bool = False  # each starts from its seed's
+    shuffle: bool = False  # each in its seed's order
+    xor_passes: tuple[int, int] | None = None  # over XOR's rows, which are timed as one epoch
 
     def shapes(self) -> list[Shape]:
         """Of each layer's inputs, and then of the outputs."""
@@ -40,9 +46,20 @@ class Workload:
     def has(self, kind: type) -> bool:
         return any(isinstance(layer, kind) for layer in self.layers)
 
-    def steps(self, rows: int) -> int:
+    def passes(self, device: str) -> int:
+        return self.xor_passes[device != "cpu"] if self.xor_passes else 1
+
+    def steps(self, rows: int, device: str) -> int:
         """In an epoch, with the short last batch."""
-        return -(-rows // self.batch)
+        return -(-rows // self.batch) * self.passes(device)
+
+    def moments(self) -> int:
+        return 2 if self.optimizer == "adam" else 1 if self.momentum else 0
+
+    def rates(self, device: str) -> list[float]:
+        """One for each net."""
+        nets = self.nets[device != "cpu"] if self.nets else 1
+        return [float(rate) for rate in np.geomspace(self.rate, self.top_rate or self.rate, nets)]
 
     def start(self) -> Tensors:
         random, tensors = np.random.default_rng(0), {}
@@ -57,7 +74,9 @@ class Workload:
 
     def data(self, folder: Path, device: str) -> Data:
         (outputs,) = self.shapes()[-1]
-        if not self.generated_rows:
+        if self.xor_passes:
+            data = make_xor()
+        elif not self.generated_rows:
             data = read_images(folder, self.shape)
         elif self.loss == "mse":
             data = make_curves(self.generated_rows, self.shape[0], outputs)
@@ -68,6 +87,7 @@ class Workload:
 
 
 FLAT, DIGIT = (784,), (1, 28, 28)
+SWEEP = Workload(FLAT, stack("relu", 32, 10), batch=100, rate=0.003, top_rate=0.3, nets=(16, 256))
 
 USUAL = {
     "softmax": Workload(FLAT, (Dense(10),), batch=100, bias=False, rate=0.2, epochs=10),
@@ -92,6 +112,17 @@ USUAL = {
         optimizer="adam",
         rate=0.001,
         cpu_rows=2560,
+    ),
+    "sweep": SWEEP,
+    "gates": Workload(
+        (2,),
+        (Dense(4), "tanh", Dense(1), "sigmoid"),
+        batch=4,
+        rate=1,
+        loss="mse",
+        nets=(1024, 65536),
+        own_weights=True,
+        xor_passes=(2000, 20_000),
     ),
 }
 
@@ -129,6 +160,21 @@ NEIGHBOURS = {
         momentum=0.9,
         loss="mse",
         generated_rows=100_000,
+    ),
+    "sweep-seeds": replace(SWEEP, rate=0.03, top_rate=0, shuffle=True),
+    "sweep-adam": replace(SWEEP, optimizer="adam", rate=0.0001, top_rate=0.003),
+    "sweep-50": replace(SWEEP, layers=stack("relu", 50, 10)),
+    "sweep-128": replace(SWEEP, batch=128, momentum=0.9, rate=0.001, top_rate=0.05),
+    "sweep-table": Workload(
+        (50,),
+        stack("relu", 64, 64, 2),
+        batch=128,
+        optimizer="adam",
+        rate=0.0001,
+        top_rate=0.003,
+        loss="mse",
+        generated_rows=64_000,
+        nets=(16, 256),
     ),
 }
 
