@@ -268,8 +268,9 @@ static Status write_parts(const char *path, minnow_writer **output, const char *
   size_t used = strlen(header);
   uint64_t length = round_up(used, 8); /* blanks align the tensors */
   if (length > MAX_MODEL_HEADER)
-    return FAIL(MINNOW_WRITE_FAILED, "cannot write %s: its header would take %s; the limit is %s",
-                path, mn_bytes_text((double)length).text, mn_bytes_text(MAX_MODEL_HEADER).text);
+    return FAIL(MINNOW_WRITE_FAILED, "cannot write %s: its header would take %s; the limit is %s%s",
+                path, mn_bytes_text((double)length).text, mn_bytes_text(MAX_MODEL_HEADER).text,
+                *groups->prefix ? ", so keep fewer nets, as with a lower --top" : "");
   TRY(minnow_writer_open(path, output));
   TRY(minnow_writer_write(*output, &length, sizeof length));
   TRY(minnow_writer_write(*output, header, used));
