@@ -191,24 +191,18 @@ static json_t *list_to_json(const Space *space, bool grids) {
 }
 
 json_t *mn_programme_identity(const Programme *programme) {
-  static const OptionId texts[] = {OPTION_LAYERS, OPTION_SHAPE, OPTION_LOSS};
-  static const OptionId flags[] = {OPTION_NO_BIAS, OPTION_CURVES};
-  static const OptionId counts[] = {OPTION_RANDOM, OPTION_SEEDS, OPTION_ONLY, OPTION_EVAL_EVERY};
+  static const OptionId unstored[] = {OPTION_LAYERS, OPTION_SHAPE, OPTION_LOSS,
+                                      OPTION_RANDOM, OPTION_SEEDS, OPTION_ONLY};
   const minnow_options *options = &programme->options;
   const Space *space = &programme->space;
-  json_t *object = mn_options_to_json(options);
-  for (size_t i = 0; i < COUNT(texts); i++)
-    if (mn_option_given(options, texts[i]))
-      object = mn_json_set(object, minnow_option_at(texts[i])->name,
-                           json_string(mn_option_text(options, texts[i])));
-  for (size_t i = 0; i < COUNT(flags); i++)
-    object = mn_json_set(object, minnow_option_at(flags[i])->name,
-                         json_boolean(mn_option_flag(options, flags[i])));
-  for (size_t i = 0; i < COUNT(counts); i++)
-    if (mn_option_text(options, counts[i]) &&
-        (counts[i] != OPTION_EVAL_EVERY || mn_option_flag(options, OPTION_CURVES)))
-      object = mn_json_set(object, minnow_option_at(counts[i])->name,
-                           json_integer((json_int_t)mn_option_count(options, counts[i])));
+  json_t *object = mn_json_set(mn_options_to_json(options), "no-bias",
+                               json_boolean(mn_option_flag(options, OPTION_NO_BIAS)));
+  for (const OptionId *id = unstored; id < unstored + COUNT(unstored); id++)
+    if (mn_option_text(options, *id))
+      object = mn_json_set(object, minnow_option_at(*id)->name,
+                           mn_option_takes_integers(*id)
+                               ? json_integer((json_int_t)mn_option_count(options, *id))
+                               : json_string_nocheck(mn_option_text(options, *id)));
   if (mn_option_given(options, OPTION_GRID))
     object = mn_json_set(object, "grid", list_to_json(space, true));
   if (mn_option_given(options, OPTION_RANGE))
