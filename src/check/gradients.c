@@ -202,8 +202,9 @@ static Status report(const Comparison *comparison) {
   }
   const Tensor *wrong = last_wrong(comparison);
   if (!wrong)
-    return mn_passed(check, "those of %s, plan %s, match finite differences to %.0e on %zu rows",
-                     backend->name, bench->plan.name, worst, bench->job.batch);
+    return mn_passed(check, "those of %s, plan %s, match finite differences to %.0e on %zu row%s",
+                     backend->name, bench->plan.name, worst, bench->job.batch,
+                     plural(bench->job.batch));
   size_t layer = 0;
   while (net->layers[layer].weights != wrong->offset && net->layers[layer].bias != wrong->offset)
     layer++;

@@ -114,6 +114,10 @@ def model_seeds() -> Seeds:
         yield table, from_header("model")
     yield "", Path("model").read_bytes()
     yield "", from_header("checkpoint")
+    for target in "kind", "size":
+        sweep = ("sweep", "table.csv", "--target", target, "--layers", "dense", "--folds", "2")
+        minnow(*sweep, "--epochs", "1", "--seeds", "2", "--top", "2", "-o", "model")
+        yield TABLE, from_header("model")
 
 
 def checkpoint_seeds() -> Seeds:
