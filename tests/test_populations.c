@@ -162,7 +162,30 @@ static void conform(void **state) {
   assert_int_equal(failed, 0);
 }
 
-static Target targets[8];
+static bool takes_lanes(Recipe recipe, size_t cohort_size) {
+  Trial trial;
+  Device device;
+  Plan plan;
+  trial_make(&trial, recipe);
+  trial.job.cohort_size = cohort_size;
+  MUST(mn_cpu_backend.probe(0, &device));
+  MUST(mn_cpu_backend.plan(&device, &trial.job, &plan));
+  trial_release(&trial);
+  return strstr(plan.name, "lanes");
+}
+
+/* Each job has one member, as under --only. */
+static void lanes_are_for_many_tiny_nets(void **state) {
+  (void)state;
+  Recipe tiny = {"dense(4) tanh dense(2)", .features = 2, .rows = 4, .batch = 4};
+  Recipe large = {"dense(64) relu dense(64) relu dense(3)", .features = 50, .rows = 128,
+                  .batch = 128};
+  assert_true(takes_lanes(tiny, 1000));
+  assert_false(takes_lanes(tiny, 0));
+  assert_false(takes_lanes(large, 1000));
+}
+
+static Target targets[10];
 static struct CMUnitTest tests[COUNT(targets)];
 static size_t count;
 
@@ -176,8 +199,10 @@ static void add(const Backend *backend, const char *isa, const char *plan, Fit f
 int main(void) {
   const char *device = mn_environment("MINNOW_TEST_DEVICE");
   bool only_cuda = device && !strcmp(device, "cuda");
-  if (!only_cuda)
+  if (!only_cuda) {
+    tests[count++] = (struct CMUnitTest)cmocka_unit_test(lanes_are_for_many_tiny_nets);
     add(&mn_cpu_backend, NULL, "dense", FITS_CARD);
+  }
   for (const Isa *isa = mn_isas; !only_cuda && isa->name; isa++) {
     if (isa->present())
       add(&mn_cpu_backend, isa->name, "lanes", FITS_LANE);

@@ -16,6 +16,7 @@ typedef struct {
   Recipe recipe;
   size_t sharing; /* how many neighbours have the same rows and scaling */
   bool classes;   /* under binary cross-entropy: labels beside the targets */
+  bool one_seed;  /* they have the same seed too */
   bool own_dropouts;
   bool unlisted; /* with `subsets`: the rows are held out as they come */
 } Kind;
@@ -48,6 +49,10 @@ static const Kind kinds[] = {
                    18, 4, 13, TABLE, .loss = LOSS_MSE, .subsets = true}, .sharing = 2},
     {FITS_THREAD, {"dense(3)", 9, 700, 290, 11, .subsets = true, .shuffle = true, .weighted = true,
                    .rule = RULE_ADAM, .cosine = true}, .sharing = 4},
+    {FITS_THREAD, {"dense(3) relu dense(2)", 3, 101, 21, 39, .subsets = true, .shuffle = true},
+                  .sharing = 18, .one_seed = true},
+    {FITS_THREAD, {"dense(2) tanh dense(2)", 2, 19, 12, 29, .subsets = true, .shuffle = true,
+                   .rule = RULE_MOMENTUM}, .sharing = 1},
     {FITS_LANE, {"dense(8) relu dense(3)", 4, 150, 32, 19, TABLE, .shuffle = true, .subsets = true,
                  .rule = RULE_ADAM, .cosine = true, .decaying = true}, .sharing = 5},
     {FITS_LANE, {"dense(17) tanh dropout(0.2) dense(7) gelu dense(2)", 13, 50, 15, 9, TABLE,
@@ -116,7 +121,7 @@ static void make_cohort_member(Cohort *cohort, size_t index) {
   memcpy(cohort->start + index * size, trial->start + slot * size, size * sizeof(float));
   Member own = trial->members[slot], *member = &cohort->members[index];
   *member = kind->sharing && index % kind->sharing ? member[-1] : own;
-  member->seed = own.seed;
+  member->seed = kind->one_seed ? member->seed : own.seed;
   member->optimizer = own.optimizer;
   member->optimizer.first_epoch = 0;
   member->rows = kind->unlisted ? NULL : member->rows;

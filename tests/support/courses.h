@@ -50,7 +50,7 @@ typedef struct {
 
 static void choose(Course *course, size_t every, size_t first) {
   for (size_t i = 0; i < course->job.member_count; i++)
-    course->which[i] = course->job.members[i].seed % every >= first;
+    course->which[i] = (course->job.cohort_size - course->job.member_count + i) % every >= first;
 }
 
 static void note_state(Course *course, int moment) {

@@ -1,4 +1,4 @@
-/* What becomes of a tile's last value: verdicts, or the first deltas. */
+/* What becomes of a tile's last value: scores, or the first deltas. */
 #ifndef MN_LANES_ENDINGS_H
 #define MN_LANES_ENDINGS_H
 
@@ -115,17 +115,39 @@ static void loss_back(const Pack *pack, size_t rows) {
     loss_back_through_softmax(last, shares);
 }
 
-/* `verdicts` is the first seat's for the tile's first row. */
-INLINE void give_verdicts(Verdict *verdicts, size_t at, real loss, real squares, Words answer,
-                          Integers label) {
-  verdicts += at % PACK_VECTORS * LANES * WINDOW_ROWS + at / PACK_VECTORS;
-  for (size_t lane = 0; lane < LANES; lane++)
-    verdicts[lane * WINDOW_ROWS] =
-        (Verdict){loss[lane], squares[lane], (int)answer[lane], label[lane]};
+/* A Verdict for each lane. */
+typedef struct {
+  real loss, squares;
+  Integers answer, label;
+} Verdicts;
+
+INLINE void add_doubles(double *sums, Integers which, real terms) {
+  typedef double Doubles
+      __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias));
+  *(Doubles *)sums += __builtin_convertvector(real_select(which, terms, real_of(0)), Doubles);
 }
 
-static void score_labels(const Pack *pack, size_t rows, Verdict *verdicts) {
-  const Last last = last_of(pack, rows);
+INLINE void add_verdicts(const Pack *pack, Span tile, size_t at, Verdicts is, Scores *scores) {
+  const size_t seat = at % PACK_VECTORS * LANES;
+  const Integers there = has_row(tile, at / PACK_VECTORS, at % PACK_VECTORS),
+                 known = there & (is.label >= 0);
+  store_words(scores->known + seat, load_words(scores->known + seat) - (Words)known);
+  store_words(scores->wrong + seat,
+              load_words(scores->wrong + seat) - (Words)(there & (is.answer != is.label)));
+  add_doubles(scores->loss + seat, known, is.loss);
+  if (!tile.of->data->labels)
+    add_doubles(scores->squares + seat, known, is.squares);
+  if (!tile.of->data->weights)
+    return;
+  const real weight = real_select(known, ((real *)pack->weights)[at], real_of(0));
+  const real loss = real_select(known, is.loss, real_of(0));
+  add_doubles(scores->weight + seat, known, weight);
+  for (size_t lane = 0; lane < LANES; lane++)
+    scores->weighted_loss[seat + lane] += (double)weight[lane] * loss[lane];
+}
+
+static void score_labels(const Pack *pack, Span tile, Scores *scores) {
+  const Last last = last_of(pack, tile.count);
   real tops[TILE_VECTORS], totals[TILE_VECTORS], rights[TILE_VECTORS];
   Words answers[TILE_VECTORS];
   find_tops(last, tops, answers);
@@ -137,12 +159,14 @@ static void score_labels(const Pack *pack, size_t rows, Verdict *verdicts) {
   }
   find_terms(last, tops, totals);
   for (size_t at = 0; at < last.count; at++)
-    give_verdicts(verdicts, at, cross_entropy(rights[at], tops[at], totals[at]), real_of(0),
-                  answers[at], last.labels[at]);
+    add_verdicts(pack, tile, at,
+                 (Verdicts){cross_entropy(rights[at], tops[at], totals[at]), real_of(0),
+                            (Integers)answers[at], last.labels[at]},
+                 scores);
 }
 
-static void score_targets(const Pack *pack, size_t rows, bool labelled, Verdict *verdicts) {
-  const Last last = last_of(pack, rows);
+static void score_targets(const Pack *pack, Span tile, Scores *scores) {
+  const Last last = last_of(pack, tile.count);
   real tops[TILE_VECTORS];
   Words answers[TILE_VECTORS];
   find_tops(last, tops, answers);
@@ -158,12 +182,12 @@ static void score_targets(const Pack *pack, size_t rows, bool labelled, Verdict 
                               load(pack->miss_gain + seat));
       sum = (Miss){sum.loss + miss.loss, sum.square + miss.square, sum.wrong + miss.wrong};
     }
-    real loss = sum.loss / (float)last.outputs;
-    if (labelled)
-      give_verdicts(verdicts, at, loss, real_of(0),
-                    last.outputs == 1 ? (Words)(tops[at] > 0) & 1 : answers[at], last.labels[at]);
-    else
-      give_verdicts(verdicts, at, loss, sum.square, (Words)(sum.wrong > 0) & 1, (Integers){0});
+    Verdicts is = {sum.loss / (float)last.outputs, sum.square, -(sum.wrong > 0), {0}};
+    if (tile.of->data->labels) {
+      is.answer = last.outputs == 1 ? -(tops[at] > 0) : (Integers)answers[at];
+      is.label = last.labels[at];
+    }
+    add_verdicts(pack, tile, at, is, scores);
   }
 }
 

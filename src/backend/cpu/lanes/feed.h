@@ -13,6 +13,10 @@ typedef struct {
   size_t first, rows;
 } Order;
 
+INLINE Words within(Order order, Words position) {
+  return select_words(position < order.count, position, order.count - 1);
+}
+
 /* What shuffled() gives, where the network has so few positions that most would have to go through
  * it again and again. All go through once, and those out of range are cut out of their cycles. */
 INLINE void shuffle_few(Order order) {
@@ -44,7 +48,7 @@ INLINE void shuffle_few(Order order) {
 
 /* What shuffled() gives for any number. A few rows take each round together, since one's rounds
  * wait for each other. */
-INLINE void shuffle_many(Order order, uint32_t *strays) {
+static void shuffle_many(Order order, uint32_t *strays) {
   enum { TOGETHER = 4 };
   const Integers moving = order.bits != 0;
   size_t count = order.rows;
@@ -76,31 +80,46 @@ INLINE void shuffle_many(Order order, uint32_t *strays) {
   }
 }
 
-static void find_rows(const Pack *pack, size_t first, size_t count) {
+/* The same where the seats all have one order: each lane takes other positions of it. */
+INLINE void shuffle_alike(Order order, uint32_t *strays) {
+  const size_t rows = order.rows;
+  order.rows = divide_up(rows, LANES);
+  for (size_t row = 0; row < order.rows; row++)
+    store_words(order.sources + row * SEATS,
+                within(order, (Words)lane_numbers() + (uint32_t)(order.first + row * LANES)));
+  shuffle_many(order, strays);
+  for (size_t row = rows; row--;)
+    store_words(order.sources + row * SEATS,
+                (Words){0} + order.sources[row / LANES * SEATS + row % LANES]);
+}
+
+static Span find_rows(const Pack *pack, const Rows *of, size_t first, size_t count) {
   for (size_t seat = 0; seat < SEATS; seat += LANES) {
     Order order = {load_words(pack->shuffle.low + seat),
                    load_words(pack->shuffle.high + seat),
-                   load_words(pack->bits + seat),
-                   load_words(pack->training + seat),
+                   load_words(of->bits + seat),
+                   load_words(of->counts + seat),
                    pack->sources + seat,
                    first,
                    count};
-    for (size_t row = 0; row < count; row++) {
-      Words position = (Words){0} + (uint32_t)(first + row);
+    for (size_t row = 0; row < count; row++)
       store_words(order.sources + row * SEATS,
-                  select_words(position < order.count, position, order.count - 1));
-    }
-    if (pack->most_bits == FEWEST_SHUFFLE_BITS && first + count <= 1 << FEWEST_SHUFFLE_BITS)
+                  load_words(of->starts + seat) +
+                      within(order, (Words){0} + (uint32_t)(first + row)));
+    if (of->most_bits == FEWEST_SHUFFLE_BITS && first + count <= 1 << FEWEST_SHUFFLE_BITS)
       shuffle_few(order);
-    else if (pack->most_bits)
+    else if (order.bits[0] && agree(order.key_low) && agree(order.key_high) && agree(order.count))
+      shuffle_alike(order, pack->strays);
+    else if (of->most_bits)
       shuffle_many(order, pack->strays);
   }
   for (size_t seat = 0; seat < SEATS; seat++) {
-    const uint32_t *list = pack->lists[seat];
+    const uint32_t *list = of->lists[seat];
     uint32_t *sources = pack->sources + seat;
     for (size_t row = 0; list && row < count; row++)
       sources[row * SEATS] = list[sources[row * SEATS]];
   }
+  return (Span){of, pack->sources, first, count};
 }
 
 /* Column `at` of one vector's rows of a matrix. */
@@ -118,7 +137,7 @@ INLINE void gather_as(const minnow_element element, const void *matrix, size_t w
                       const uint32_t *sources, size_t rows, Seats *scaling, Seats *to) {
   for (size_t row = 0; row < rows; row++)
     for (size_t v = 0; v < PACK_VECTORS; v++, sources += LANES) {
-      const bool agreed = !any_lane(load_words(sources) != *sources);
+      const bool agreed = agree(load_words(sources));
       size_t starts[LANES];
       UNROLL
       for (size_t lane = 0; lane < LANES; lane++)
@@ -148,55 +167,54 @@ __attribute__((noinline)) static void gather_words(const void *matrix, size_t wi
     }
 }
 
-/* A tile's inputs, and its labels and targets. */
-static void gather(const Pack *pack, const Dataset *data, const uint32_t *sources, size_t rows) {
+static void weigh(const Pack *pack, Span tile) {
+  const float *given = tile.of->data->weights;
+  Seats *weights = (Seats *)pack->weights;
+  if (given)
+    gather_words(given, 1, tile.sources, tile.count, weights);
+  for (size_t row = 0; row < tile.count; row++)
+    EACH_VECTOR(v)
+  weights[row][v] =
+      real_select(has_row(tile, row, v), given ? weights[row][v] : real_of(1), real_of(0));
+}
+
+static void gather(const Pack *pack, Span tile) {
+  const Dataset *data = tile.of->data;
   Seats *scaling = (Seats *)pack->scaling, *inputs = values_of(pack, 0);
   if (data->element == MINNOW_UINT8)
-    gather_as(MINNOW_UINT8, data->inputs, data->features, sources, rows, scaling, inputs);
+    gather_as(MINNOW_UINT8, data->inputs, data->features, tile.sources, tile.count, scaling,
+              inputs);
   else
-    gather_as(MINNOW_FLOAT32, data->inputs, data->features, sources, rows, scaling, inputs);
+    gather_as(MINNOW_FLOAT32, data->inputs, data->features, tile.sources, tile.count, scaling,
+              inputs);
   if (data->labels)
-    gather_words(data->labels, 1, sources, rows, pack->labels);
+    gather_words(data->labels, 1, tile.sources, tile.count, pack->labels);
   if (pack->job->walk->loss != LOSS_CROSS_ENTROPY)
-    gather_words(data->targets, pack->job->walk->outputs, sources, rows, pack->targets);
+    gather_words(data->targets, pack->job->walk->outputs, tile.sources, tile.count, pack->targets);
+  weigh(pack, tile);
 }
 
-/* Leaves as the shares the weights of a tile of positions from `first` on: 0 past a seat's last. */
-static void weigh(const Pack *pack, const uint32_t *sources, size_t first, size_t rows) {
-  const float *weights = pack->job->training->weights;
-  Seats *shares = (Seats *)pack->shares;
-  if (weights)
-    gather_words(weights, 1, sources, rows, shares);
-  for (size_t row = 0; row < rows; row++)
-    EACH_VECTOR(v)
-  shares[row][v] = real_select((uint32_t)(first + row) < load_words(pack->training + v * LANES),
-                               weights ? shares[row][v] : real_of(1), real_of(0));
-}
-
-/* What each weight of a batch is divided by to make it an output's share in the loss. */
-static void find_totals(const Pack *pack, const uint32_t *sources, size_t first, size_t rows,
-                        Seats totals) {
+/* What each weight of a batch is multiplied by to make it an output's share in the loss. */
+static void find_scales(const Pack *pack, const Span *batch, Seats scales) {
   const Walk *walk = pack->job->walk;
   const float terms = walk->loss == LOSS_CROSS_ENTROPY ? 1 : (float)walk->outputs;
-  Seats sums = {0}, *weights = (Seats *)pack->shares;
-  for (size_t done = 0; done < rows; done += TILE_ROWS) {
-    size_t count = min_size(TILE_ROWS, rows - done);
-    weigh(pack, sources + done * SEATS, first + done, count);
-    for (size_t row = 0; row < count; row++)
+  Seats totals = {0}, *weights = (Seats *)pack->weights;
+  for (size_t done = 0; done < batch->count; done += TILE_ROWS) {
+    Span tile = tile_of(batch, done);
+    weigh(pack, tile);
+    for (size_t row = 0; row < tile.count; row++)
       EACH_VECTOR(v)
-    sums[v] += weights[row][v];
+    totals[v] += weights[row][v];
   }
   EACH_VECTOR(v)
-  totals[v] = real_select(sums[v] > 0, sums[v] * terms, real_of(1));
+  scales[v] = real_select(totals[v] > 0, 1 / (totals[v] * terms), real_of(0));
 }
 
-static void find_shares(const Pack *pack, const uint32_t *sources, size_t first, size_t rows,
-                        const Seats totals) {
-  Seats *shares = (Seats *)pack->shares;
-  weigh(pack, sources, first, rows);
+static void find_shares(const Pack *pack, size_t rows, const Seats scales) {
+  Seats *shares = (Seats *)pack->shares, *weights = (Seats *)pack->weights;
   for (size_t row = 0; row < rows; row++)
     EACH_VECTOR(v)
-  shares[row][v] /= totals[v];
+  shares[row][v] = weights[row][v] * scales[v];
 }
 
 #endif

@@ -4,42 +4,53 @@
 #include "backend/cpu/lanes/feed.h"
 #include "backend/cpu/lanes/layers.h"
 
-static void step(const Pack *pack, const uint32_t *sources, size_t first, size_t rows) {
+static void step(const Pack *pack, const Span *batch) {
   const Walk *walk = pack->job->walk;
   const Op *ops = walk->step.ops, *ending = ops + walk->values, *end = ops + walk->step.count;
-  Seats totals = {0};
-  if (sources)
-    find_totals(pack, sources, first, rows, totals);
-  for (size_t done = 0; done < rows; done += TILE_ROWS) {
-    size_t count = min_size(TILE_ROWS, rows - done);
-    if (sources) {
-      gather(pack, pack->job->training, sources + done * SEATS, count);
-      find_shares(pack, sources + done * SEATS, first + done, count, totals);
+  Seats scales = {0};
+  if (batch->sources)
+    find_scales(pack, batch, scales);
+  for (size_t done = 0; done < batch->count; done += TILE_ROWS) {
+    const Span tile = tile_of(batch, done);
+    if (batch->sources) {
+      gather(pack, tile);
+      find_shares(pack, tile.count, scales);
     }
     for (const Op *op = ops + 1; op < ending; op++)
-      forward(op, pack, done, count);
-    loss_back(pack, count);
+      forward(op, pack, done, tile.count);
+    loss_back(pack, tile.count);
     for (const Op *op = ending + 1; op < end; op++)
       if (op->kind == OP_DENSE_UPDATE)
-        add_gradients(op, pack, count);
+        add_gradients(op, pack, tile.count);
       else
-        back(op, pack, count);
+        back(op, pack, tile.count);
   }
   learn(pack);
 }
 
-static void score(const Pack *pack, const Dataset *data, size_t rows) {
+static void score(const Pack *pack, const Span *span, Scores *scores) {
   const Walk *walk = pack->job->walk;
-  for (size_t done = 0; done < rows; done += TILE_ROWS) {
-    size_t count = min_size(TILE_ROWS, rows - done);
-    gather(pack, data, pack->sources + done * SEATS, count);
+  for (size_t done = 0; done < span->count; done += TILE_ROWS) {
+    const Span tile = tile_of(span, done);
+    if (span->sources)
+      gather(pack, tile);
     for (size_t value = 1; value < walk->values; value++)
-      forward(&walk->score.ops[value], pack, done, count);
+      forward(&walk->score.ops[value], pack, done, tile.count);
     if (walk->loss == LOSS_CROSS_ENTROPY)
-      score_labels(pack, count, pack->verdicts + done);
+      score_labels(pack, tile, scores);
     else
-      score_targets(pack, count, data->labels, pack->verdicts + done);
+      score_targets(pack, tile, scores);
   }
 }
 
-const LaneKernels LANE_KERNELS = {SEATS, find_rows, step, score};
+static void remember(const Pack *pack, const uint32_t *which) {
+  Seats *best = (Seats *)pack->best, *own = (Seats *)pack->state;
+  Integers chosen[PACK_VECTORS];
+  EACH_VECTOR(v)
+  chosen[v] = load_words(which + v * LANES) != 0;
+  for (size_t at = 0, count = pack->job->walk->parameter_count; at < count; at++)
+    EACH_VECTOR(v)
+  best[at][v] = real_select(chosen[v], own[at][v], best[at][v]);
+}
+
+const LaneKernels LANE_KERNELS = {SEATS, find_rows, step, score, remember};

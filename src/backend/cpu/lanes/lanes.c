@@ -148,12 +148,17 @@ typedef struct {
   Tally *tallies;
 } Call;
 
+static Batch rows_to_score(const Call *call, const Member *member) {
+  return mn_batch_in_order(call->data, member, call->part, call->first, call->count);
+}
+
 static bool has_work(const Call *call, size_t number) {
   const Member *member = &call->lanes->job->members[number];
   if (call->standings)
     return !is_over(member->stopping, call->standings[number]);
   return call->lanes->active[number] &&
-         (call->tallies || call->first * call->lanes->job->batch < member->training);
+         (call->tallies ? rows_to_score(call, member).rows > 0
+                        : call->first * call->lanes->job->batch < member->training);
 }
 
 /* Seats those that have work, from member *next on. Returns how many: 0 when there are no more. */
@@ -173,12 +178,6 @@ static size_t seat_next(const Call *call, size_t *next) {
   return count;
 }
 
-static void send_home(Seating *seating, size_t seat) {
-  if (seating->homes[seat])
-    mn_seating_copy_out(seating, seat, seating->pack.job->rule, seating->homes[seat]);
-  seating->homes[seat] = NULL;
-}
-
 static void take_steps(Worker worker, void *context) {
   (void)worker;
   const Call *call = context;
@@ -186,71 +185,108 @@ static void take_steps(Worker worker, void *context) {
   for (size_t next = 0, count; (count = seat_next(call, &next));) {
     mn_seating_train(seating, call->epoch, call->first, call->first + call->count);
     while (count)
-      send_home(seating, --count);
+      mn_seating_save(seating, --count);
   }
+}
+
+static Tally tally_of(const Scores *scores, size_t seat) {
+  return (Tally){scores->loss[seat],    scores->weighted_loss[seat],  scores->weight[seat],
+                 scores->squares[seat], .known = scores->known[seat], .wrong = scores->wrong[seat]};
 }
 
 static void score_rows(Worker worker, void *context) {
   (void)worker;
   const Call *call = context;
-  Lanes *lanes = call->lanes;
+  Seating *seating = &call->lanes->seating;
   for (size_t next = 0, count; (count = seat_next(call, &next));) {
-    Batch batches[MOST_SEATS] = {0};
-    Tally tallies[MOST_SEATS];
-    for (size_t seat = 0; seat < count; seat++) {
-      batches[seat] = mn_batch_in_order(call->data, lanes->seating.members[seat], call->part,
-                                        call->first, call->count);
-      tallies[seat] = call->tallies[lanes->numbers[seat]];
+    Rows rows;
+    Scores scores = {0};
+    for (size_t seat = 0; seat < seating->kernels->seats; seat++)
+      mn_rows_set(&rows, seat, rows_to_score(call, seating->members[seat]));
+    for (size_t seat = 0; seat < count; seat++) { /* so that cutting rows in two changes no bit */
+      const Tally *tally = &call->tallies[call->lanes->numbers[seat]];
+      scores.loss[seat] = tally->loss;
+      scores.weighted_loss[seat] = tally->weighted_loss;
+      scores.weight[seat] = tally->weight;
+      scores.squares[seat] = tally->squares;
     }
-    mn_seating_score(&lanes->seating, call->data, batches, tallies);
-    for (size_t seat = 0; seat < count; seat++)
-      call->tallies[lanes->numbers[seat]] = tallies[seat];
+    mn_seating_score(seating, &rows, &scores);
+    for (size_t seat = 0; seat < count; seat++) {
+      Tally *tally = &call->tallies[call->lanes->numbers[seat]], before = *tally;
+      *tally = tally_of(&scores, seat);
+      tally->rows = before.rows + rows.counts[seat];
+      tally->known += before.known;
+      tally->wrong += before.wrong;
+    }
   }
+}
+
+/* The rows that judge each seat's epochs, made in `own` unless they are just as they are trained
+ * on. */
+static const Rows *steering_rows(const Seating *seating, Rows *own) {
+  bool same = !seating->training.most_bits;
+  for (size_t seat = 0; seat < seating->kernels->seats; seat++) {
+    const Member *member = seating->members[seat];
+    RowPart part = member->held_out ? ROWS_HELD_OUT : ROWS_TRAINING;
+    mn_rows_set(own, seat, mn_batch_in_order(seating->training.data, member, part, 0, SIZE_MAX));
+    same &= part == ROWS_TRAINING;
+  }
+  return same ? &seating->training : own;
+}
+
+/* Judges the seated members, who have finished `epochs`, and sends home those that are done. */
+static void judge(const Call *call, const Scores *scores, size_t epochs, bool *improved) {
+  Seating *seating = &call->lanes->seating;
+  uint32_t best[MOST_SEATS] = {0};
+  for (size_t seat = 0; seat < seating->kernels->seats; seat++) {
+    if (!seating->homes[seat])
+      continue;
+    Stopping stopping = seating->members[seat]->stopping;
+    Standing *standing = &call->standings[call->lanes->numbers[seat]], is = *standing;
+    is.epochs = (int)epochs - 1;
+    *standing = is =
+        judge_epoch(stopping, is, stopping.patience ? steering_loss(tally_of(scores, seat)) : 0);
+    best[seat] = (uint32_t)is_at_its_best(stopping, is);
+    improved[seat] |= best[seat];
+    if (is_over(stopping, is)) {
+      mn_seating_save(seating, seat);
+      seating->homes[seat] = NULL;
+    }
+  }
+  seating->kernels->remember(&seating->pack, best);
 }
 
 /* Takes the `count` seated members through up to `epochs`, and sends them home. */
 static void sit(const Call *call, size_t count, size_t epochs) {
   Lanes *lanes = call->lanes;
   Seating *seating = &lanes->seating;
-  const Dataset *data = lanes->job->training;
-  Batch steering[MOST_SEATS] = {0};
-  for (size_t seat = 0; seat < count; seat++) {
-    const Member *member = seating->members[seat];
-    if (member->stopping.patience)
-      steering[seat] = mn_batch_in_order(
-          data, member, member->held_out ? ROWS_HELD_OUT : ROWS_TRAINING, 0, SIZE_MAX);
-  }
+  Rows own;
+  const Rows *steering = steering_rows(seating, &own);
+  bool improved[MOST_SEATS] = {false};
   size_t epoch = (size_t)call->standings[lanes->numbers[0]].epochs;
-  for (size_t end = epoch + epochs, left = count; left && epoch < end;) {
-    size_t stretch = end - epoch; /* until some member must be judged */
-    for (size_t seat = 0; seat < count; seat++) {
-      Stopping stopping = seating->members[seat]->stopping;
-      if (seating->homes[seat])
-        stretch = min_size(stretch, stopping.patience ? 1 : (size_t)stopping.epochs - epoch);
-    }
-    for (size_t i = 0; i < stretch; i++)
-      mn_seating_train(seating, epoch++, 0, SIZE_MAX);
-    Tally tallies[MOST_SEATS];
-    memset(tallies, 0, seating->kernels->seats * sizeof *tallies);
-    mn_seating_score(seating, data, steering, tallies);
-    for (size_t seat = 0; seat < count; seat++) {
-      if (!seating->homes[seat])
-        continue;
-      Stopping stopping = seating->members[seat]->stopping;
-      Standing *standing = &call->standings[lanes->numbers[seat]];
-      standing->epochs = (int)epoch - 1;
-      *standing = judge_epoch(stopping, *standing, steering_loss(tallies[seat]));
-      if (is_at_its_best(stopping, *standing))
-        mn_seating_copy_out(seating, seat, 0, kept_of(lanes, lanes->numbers[seat]));
-      if (is_over(stopping, *standing)) {
-        send_home(seating, seat);
-        steering[seat].rows = 0;
-        left--;
+  for (size_t end = epoch + epochs; epoch < end;) {
+    size_t until = SIZE_MAX; /* some member must be judged */
+    bool patient = false;
+    for (size_t seat = 0; seat < count && !patient; seat++)
+      if (seating->homes[seat]) {
+        patient = seating->members[seat]->stopping.patience;
+        until =
+            patient ? epoch + 1 : min_size(until, (size_t)seating->members[seat]->stopping.epochs);
       }
-    }
+    if (until == SIZE_MAX)
+      break;
+    while (epoch < min_size(until, end))
+      mn_seating_train(seating, epoch++, 0, SIZE_MAX);
+    Scores scores = {0};
+    if (patient)
+      mn_seating_score(seating, steering, &scores);
+    judge(call, &scores, epoch, improved);
   }
-  while (count)
-    send_home(seating, --count);
+  for (size_t seat = 0; seat < count; seat++) {
+    mn_seating_save(seating, seat);
+    if (improved[seat])
+      mn_seating_save_best(seating, seat, kept_of(lanes, lanes->numbers[seat]));
+  }
 }
 
 static void take_epochs(Worker worker, void *context) {

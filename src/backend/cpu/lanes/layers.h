@@ -14,29 +14,40 @@ typedef enum { SET, MULTIPLY, ADD } Ending;
 
 enum { BLOCK = 2 }; /* the side of the square of sums that stays in registers */
 
+/* Loads set the pace of a product, and gcc would load an operand again for each use. */
+INLINE real in_register(real x) {
+#if defined(__AVX2__)
+  __asm__("" : "+v"(x));
+#endif
+  return x;
+}
+
+/* Its trips are constant even before inlining, or clang leaves the sums in memory. */
+#define EACH_SUM(y, x)                                                                             \
+  UNROLL for (size_t y = 0; y < BLOCK; y++)                                                        \
+      UNROLL for (size_t x = 0; x < BLOCK; x++) if (y < height && x < width)
+
 /* to[height][width] from left[height][depth] and right[depth][width]. */
 INLINE void multiply_block(const Ending ending, const size_t height, const size_t width,
                            size_t depth, Matrix left, Matrix right, Matrix to) {
-  real sums[BLOCK * BLOCK][PACK_VECTORS];
-  UNROLL
-  for (size_t i = 0; i < height * width; i++)
-    EACH_VECTOR(v)
-  sums[i][v] = ending == ADD ? to.at[i / width * to.down + i % width][v] : real_of(0);
+  Seats sums[BLOCK][BLOCK];
+  EACH_VECTOR(v)
+  EACH_SUM(y, x) sums[y][x][v] = ending == ADD ? to.at[y * to.down + x][v] : real_of(0);
   do {
     EACH_VECTOR(v) {
-      UNROLL
-      for (size_t i = 0; i < height * width; i++)
-        sums[i][v] = real_fma(left.at[i / width * left.down][v],
-                              right.at[i % width * right.across][v], sums[i][v]);
+      real lefts[BLOCK] = {0}, rights[BLOCK] = {0};
+      EACH_SUM(y, x) {
+        lefts[y] = x ? lefts[y] : in_register(left.at[y * left.down][v]);
+        rights[x] = y ? rights[x] : in_register(right.at[x * right.across][v]);
+        sums[y][x][v] = real_fma(lefts[y], rights[x], sums[y][x][v]);
+      }
     }
     left.at += left.across;
     right.at += right.down;
   } while (--depth);
-  UNROLL
-  for (size_t i = 0; i < height * width; i++) {
-    real *out = to.at[i / width * to.down + i % width];
-    EACH_VECTOR(v)
-    out[v] = ending == MULTIPLY ? out[v] * sums[i][v] : sums[i][v];
+  EACH_SUM(y, x) EACH_VECTOR(v) {
+    real *out = &to.at[y * to.down + x][v];
+    *out = ending == MULTIPLY ? *out * sums[y][x][v] : sums[y][x][v];
   }
 }
 

@@ -11,8 +11,8 @@
 #include "backend/batch.h"
 
 enum { PACK_VECTORS = 2, MOST_SEATS = 16 * PACK_VECTORS };
-enum { TILE_ROWS = 8 };    /* that go forward and back at a time */
-enum { WINDOW_ROWS = 64 }; /* that are found, or scored, at a time; or a batch if that is more */
+enum { TILE_ROWS = 16 };   /* that go forward and back at a time */
+enum { WINDOW_ROWS = 64 }; /* that are found at a time; or a batch if that is more */
 
 /* A value, with its delta and the weights that make it. */
 typedef struct {
@@ -28,22 +28,43 @@ typedef struct {
   uint32_t low[MOST_SEATS], high[MOST_SEATS];
 } Keys;
 
+/* The rows of each seat, at positions from 0. */
+typedef struct {
+  const Dataset *data;
+  const uint32_t *lists[MOST_SEATS]; /* as in a Batch, */
+  uint32_t starts[MOST_SEATS];       /* with position 0 here */
+  uint32_t counts[MOST_SEATS];       /* at least 1 */
+  uint32_t bits[MOST_SEATS];         /* of its shuffle, if it starts at 0; 0 for none */
+  size_t most, most_bits;
+} Rows;
+
+/* What grows of each seat's Tally. */
+typedef struct {
+  double loss[MOST_SEATS], weighted_loss[MOST_SEATS], weight[MOST_SEATS], squares[MOST_SEATS];
+  uint32_t known[MOST_SEATS], wrong[MOST_SEATS];
+} Scores;
+
+/* Some positions of some rows. With no sources they are those that were taken last, which must have
+ * been one tile, and are not gathered again. */
+typedef struct {
+  const Rows *of;
+  const uint32_t *sources;
+  size_t first, count;
+} Span;
+
 typedef struct {
   const Job *job;
-  Tier *tiers;              /* [value] */
-  float *state, *gradients; /* [1 + rule][parameters], and [parameters] */
-  float *scaling;           /* [features, then outputs][the shift, the gain] */
-  uint32_t *sources;        /* [window]: rows' numbers in the dataset */
-  uint32_t *strays;         /* [window] places in that, with no [seats] */
-  float *targets;           /* [outputs][the tile's rows], raw */
-  int32_t *labels;          /* [the tile's rows] */
-  float *shares;            /* [the tile's rows]: each output's in the batch's loss */
-  Verdict *verdicts;        /* [seats][WINDOW_ROWS] */
+  Tier *tiers;             /* [value] */
+  float *state;            /* [1 + rule][parameters] */
+  float *gradients, *best; /* [parameters] */
+  float *scaling;          /* [features, then outputs][the shift, the gain] */
+  uint32_t *sources;       /* [window]: rows' numbers in the dataset */
+  uint32_t *strays;        /* [window] places in that, with no [seats] */
+  float *targets;          /* [outputs][the tile's rows], raw */
+  int32_t *labels;         /* [the tile's rows] */
+  float *weights;          /* [the tile's rows]: 0 past a seat's last */
+  float *shares;           /* [the tile's rows]: each output's in the batch's loss */
 
-  const uint32_t *lists[MOST_SEATS];
-  uint32_t training[MOST_SEATS];
-  uint32_t bits[MOST_SEATS]; /* of its shuffle; 0 for none */
-  uint32_t most_bits;
   Keys shuffle, dropout;
   float rate[MOST_SEATS], momentum[MOST_SEATS], decay[MOST_SEATS], keep[MOST_SEATS],
       epsilon[MOST_SEATS];
@@ -53,13 +74,13 @@ typedef struct {
 /* The kernels as compiled for one instruction set. */
 typedef struct {
   size_t seats;
-  /* Fills the sources for `count` positions of an epoch from `first` on. */
-  void (*find_rows)(const Pack *pack, size_t first, size_t count);
-  /* A step over `rows` positions from `first` on. With no sources, the last step's batch is taken
-   * again, which must have been one tile. */
-  void (*step)(const Pack *pack, const uint32_t *sources, size_t first, size_t rows);
-  /* Fills the verdicts of the first `rows` sources. */
-  void (*score)(const Pack *pack, const Dataset *data, size_t rows);
+  /* Fills the pack's sources for `count` positions from `first` on. */
+  Span (*find_rows)(const Pack *pack, const Rows *of, size_t first, size_t count);
+  void (*step)(const Pack *pack, const Span *batch);
+  /* Adds rows up as mn_tally does, in order. */
+  void (*score)(const Pack *pack, const Span *span, Scores *scores);
+  /* Makes the parameters the best of the seats whose which[seats] is not 0. */
+  void (*remember)(const Pack *pack, const uint32_t *which);
 } LaneKernels;
 
 #endif

@@ -20,7 +20,7 @@ void mn_seating_lay_out(Seating *seating, const Job *job, const LaneKernels *ker
                         unsigned char *block) {
   const Walk *walk = job->walk;
   const size_t seats = kernels->seats, each = seats * sizeof(float);
-  const size_t window = max_size(WINDOW_ROWS, job->batch), tile = min_size(TILE_ROWS, window);
+  const size_t window = max_size(WINDOW_ROWS, job->batch), tile = TILE_ROWS;
   Pack *pack = &seating->pack;
   seating->kernels = kernels;
   seating->window = window / job->batch * job->batch;
@@ -29,13 +29,14 @@ void mn_seating_lay_out(Seating *seating, const Job *job, const LaneKernels *ker
   pack->tiers = place(arena, block, walk->values, 1, sizeof(Tier));
   pack->state = place(arena, block, state_size(job), 1, each);
   pack->gradients = place(arena, block, walk->parameter_count, 1, each);
+  pack->best = place(arena, block, walk->parameter_count, 1, each);
   pack->scaling = place(arena, block, walk->features + walk->outputs, 2, each);
   pack->sources = place(arena, block, window, 1, each);
   pack->strays = place(arena, block, window, 1, sizeof(uint32_t));
   pack->targets = place(arena, block, walk->outputs, tile, each);
   pack->labels = place(arena, block, 1, tile, each);
   pack->shares = place(arena, block, 1, tile, each);
-  pack->verdicts = place(arena, block, seats, WINDOW_ROWS, sizeof(Verdict));
+  pack->weights = place(arena, block, 1, tile, each);
   for (size_t value = 0, weights = 0; value < walk->values; value++) {
     const Op *op = maker_of(walk, value);
     float *ones = place(arena, block, 1 + op->outputs, tile, each);
@@ -62,12 +63,31 @@ static void copy_in(const Seating *seating, size_t seat, const float *from) {
       to[seating->places[i] * seats] = from[i];
 }
 
-void mn_seating_copy_out(const Seating *seating, size_t seat, int moments, float *to) {
+static void copy_out(const Seating *seating, const float *from, int arrays, float *to) {
   const size_t seats = seating->kernels->seats, count = seating->pack.job->walk->parameter_count;
-  const float *from = seating->pack.state + seat;
-  for (int array = 0; array <= moments; array++, to += count, from += count * seats)
+  for (; arrays; arrays--, to += count, from += count * seats)
     for (size_t i = 0; i < count; i++)
       to[i] = from[seating->places[i] * seats];
+}
+
+void mn_seating_save(const Seating *seating, size_t seat) {
+  if (seating->homes[seat])
+    copy_out(seating, seating->pack.state + seat, 1 + seating->pack.job->rule,
+             seating->homes[seat]);
+}
+
+void mn_seating_save_best(const Seating *seating, size_t seat, float *to) {
+  copy_out(seating, seating->pack.best + seat, 1, to);
+}
+
+void mn_rows_set(Rows *rows, size_t seat, Batch batch) {
+  rows->data = batch.data;
+  rows->lists[seat] = batch.list;
+  rows->starts[seat] = (uint32_t)batch.first;
+  rows->counts[seat] = (uint32_t)batch.rows;
+  rows->bits[seat] = batch.shuffled ? shuffle_bits((unsigned)batch.shuffled) : 0;
+  rows->most = max_size(seat ? rows->most : 0, batch.rows);
+  rows->most_bits = max_size(seat ? rows->most_bits : 0, rows->bits[seat]);
 }
 
 static void take_scaling(const Pack *pack, size_t seats, size_t seat, const Member *member) {
@@ -90,14 +110,12 @@ static void take_settings(Seating *seating, size_t seat, const Member *member) {
   size_t steps = seating->steps[seat] = divide_up(member->training, job->batch);
   seating->fewest_steps = min_size(seating->fewest_steps, steps);
   seating->most_steps = max_size(seating->most_steps, steps);
-  seating->most_rows = max_size(seating->most_rows, member->training);
+
   seating->scheduled |= member->optimizer.cosine_epochs > 0;
+  Batch rows = mn_batch_in_order(job->training, member, ROWS_TRAINING, 0, SIZE_MAX);
   /* The order of a lone batch's rows would change only its rounding. */
-  bool shuffling = job->shuffle && (steps > 1 || seating->dropping);
-  pack->bits[seat] = shuffling ? shuffle_bits((unsigned)member->training) : 0;
-  pack->most_bits = (uint32_t)max_size(pack->most_bits, pack->bits[seat]);
-  pack->lists[seat] = member->rows;
-  pack->training[seat] = (uint32_t)member->training;
+  rows.shuffled = job->shuffle && (steps > 1 || seating->dropping) ? rows.rows : 0;
+  mn_rows_set(&seating->training, seat, rows);
   pack->momentum[seat] = member->optimizer.momentum;
   pack->decay[seat] = member->optimizer.decay;
   pack->middle[seat] = member->middle;
@@ -118,7 +136,7 @@ static void set_rate(Seating *seating, size_t seat, float share) {
 
 void mn_seating_fill(Seating *seating, size_t count) {
   seating->fewest_steps = SIZE_MAX;
-  seating->most_steps = seating->most_rows = seating->pack.most_bits = 0;
+  seating->most_steps = 0;
   seating->scheduled = seating->fed = false;
   for (size_t seat = 0; seat < seating->kernels->seats; seat++) {
     if (seat >= count) {
@@ -148,7 +166,7 @@ static void begin_epoch(Seating *seating, uint64_t epoch) {
       share = rate_share(*own, epoch);
     set_rate(seating, seat, share);
   }
-  for (size_t seat = 0; seating->pack.most_bits && seat < seats; seat++)
+  for (size_t seat = 0; seating->training.most_bits && seat < seats; seat++)
     set_key(&seating->pack.shuffle, seat, shuffle_key(members[seat]->seed, epoch));
   for (size_t seat = 0; seating->pack.job->rule == RULE_ADAM && seat < seats; seat++)
     seating->seen[seat] = steps_seen(members[seat]->optimizer, epoch, seating->steps[seat]);
@@ -180,54 +198,38 @@ static void begin_step(Seating *seating, uint64_t epoch, size_t step) {
 void mn_seating_train(Seating *seating, uint64_t epoch, size_t first, size_t end) {
   const LaneKernels *kernels = seating->kernels;
   const Pack *pack = &seating->pack;
+  const Rows *rows = &seating->training;
   const size_t batch = pack->job->batch;
   end = min_size(end, seating->most_steps);
-  const size_t last_row = min_size(end * batch, seating->most_rows);
+  const size_t end_row = min_size(end * batch, rows->most);
   begin_epoch(seating, epoch);
-  for (size_t step = first, window = 0, found = 0; step < end; step++) {
-    size_t row = step * batch;
-    if (row >= found && !seating->fed) {
-      window = row;
-      found = min_size(row + seating->window, last_row);
-      kernels->find_rows(pack, window, found - window);
+  Span found = {0};
+  for (size_t step = first; step < end; step++) {
+    Span span = {rows, NULL, step * batch, min_size(batch, end_row - step * batch)};
+    if (!seating->fed) {
+      if (span.first >= found.first + found.count)
+        found = kernels->find_rows(pack, rows, span.first,
+                                   min_size(seating->window, end_row - span.first));
+      span.sources = found.sources + (span.first - found.first) * kernels->seats;
     }
-    /* A member whose rows have run out waits at home. */
     for (size_t seat = 0; step >= seating->fewest_steps && seat < kernels->seats; seat++)
-      if (seating->homes[seat] && seating->steps[seat] == step)
-        mn_seating_copy_out(seating, seat, pack->job->rule, seating->homes[seat]);
+      if (seating->steps[seat] == step) /* its rows have run out, so it waits at home */
+        mn_seating_save(seating, seat);
     begin_step(seating, epoch, step);
-    kernels->step(pack, seating->fed ? NULL : pack->sources + (row - window) * kernels->seats, row,
-                  min_size(batch, last_row - row));
-    seating->fed = seating->most_steps == 1 && last_row <= TILE_ROWS && !pack->most_bits;
+    kernels->step(pack, &span);
+    seating->fed = seating->most_steps == 1 && end_row <= TILE_ROWS && !rows->most_bits;
   }
   for (size_t seat = 0; end > seating->fewest_steps && seat < kernels->seats; seat++)
     if (seating->homes[seat] && seating->steps[seat] < end)
       copy_in(seating, seat, seating->homes[seat]);
 }
 
-void mn_seating_score(Seating *seating, const Dataset *data, const Batch *batches, Tally *tallies) {
-  const Pack *pack = &seating->pack;
-  const size_t seats = seating->kernels->seats;
-  size_t most = 0;
-  for (size_t seat = 0; seat < seats; seat++)
-    most = max_size(most, batches[seat].rows);
-  seating->fed = false;
-  for (size_t done = 0; done < most; done += WINDOW_ROWS) {
-    size_t rows = min_size(WINDOW_ROWS, most - done);
-    for (size_t seat = 0; seat < seats; seat++) {
-      const Batch *batch = &batches[seat];
-      for (size_t row = 0; row < rows; row++)
-        pack->sources[row * seats + seat] =
-            done + row < batch->rows ? (uint32_t)batch_row(batch, done + row) : 0;
-    }
-    seating->kernels->score(pack, data, rows);
-    for (size_t seat = 0; seat < seats; seat++) {
-      if (done >= batches[seat].rows)
-        continue;
-      Batch piece = batches[seat];
-      piece.first += done;
-      piece.rows = min_size(rows, piece.rows - done);
-      mn_tally(&tallies[seat], &piece, pack->verdicts + seat * WINDOW_ROWS, NULL);
-    }
+void mn_seating_score(Seating *seating, const Rows *rows, Scores *scores) {
+  seating->fed &= rows == &seating->training;
+  for (size_t done = 0; done < rows->most; done += WINDOW_ROWS) {
+    Span span = {rows, NULL, done, min_size(WINDOW_ROWS, rows->most - done)};
+    if (!seating->fed)
+      span = seating->kernels->find_rows(&seating->pack, rows, done, span.count);
+    seating->kernels->score(&seating->pack, &span, scores);
   }
 }

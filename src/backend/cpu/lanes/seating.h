@@ -18,11 +18,12 @@ typedef struct {
   const Member *members[MOST_SEATS];
   float *homes[MOST_SEATS]; /* their states */
 
-  size_t steps[MOST_SEATS], fewest_steps, most_steps, most_rows; /* in an epoch */
-  bool scheduled;          /* some rate depends on the epoch */
-  bool fed;                /* the only batch is in place */
-  float rates[MOST_SEATS]; /* of the epoch */
-  Key seen[MOST_SEATS];    /* steps, when it began */
+  Rows training;
+  size_t steps[MOST_SEATS], fewest_steps, most_steps; /* in an epoch */
+  bool scheduled;                                     /* some rate depends on the epoch */
+  bool fed;                                           /* the only batch is in place */
+  float rates[MOST_SEATS];                            /* of the epoch */
+  Key seen[MOST_SEATS];                               /* steps, when it began */
   struct {
     Key count; /* 1 + the steps seen */
     Correction is;
@@ -35,11 +36,14 @@ void mn_seating_lay_out(Seating *seating, const Job *job, const LaneKernels *ker
 
 /* Takes in the settings and states of the first `count` members and homes. */
 void mn_seating_fill(Seating *seating, size_t count);
-/* Copies out a seat's parameters and its first `moments`. */
-void mn_seating_copy_out(const Seating *seating, size_t seat, int moments, float *to);
+/* Copies out a seat's state, if it has a home. */
+void mn_seating_save(const Seating *seating, size_t seat);
+/* Copies out the parameters that the kernels remember as a seat's best. */
+void mn_seating_save_best(const Seating *seating, size_t seat, float *to);
 /* Steps `first` to `end` of an epoch. Every member that has a home must have the first of them. */
 void mn_seating_train(Seating *seating, uint64_t epoch, size_t first, size_t end);
-/* Adds each seat's rows, in order, to its tally. Both arrays have every seat. */
-void mn_seating_score(Seating *seating, const Dataset *data, const Batch *batches, Tally *tallies);
+/* Gives a seat the rows of a batch that is in order and not empty. Begin with seat 0. */
+void mn_rows_set(Rows *rows, size_t seat, Batch batch);
+void mn_seating_score(Seating *seating, const Rows *rows, Scores *scores);
 
 #endif

@@ -29,6 +29,20 @@ INLINE bool any_lane(Integers condition) {
   return nonzero_lanes((real)(condition & (Integers)real_of(1)));
 }
 
+INLINE bool agree(Words lanes) {
+  return !any_lane(lanes != lanes[0]);
+}
+
+INLINE Span tile_of(const Span *span, size_t done) {
+  return (Span){span->of, span->sources ? span->sources + done * SEATS : NULL, span->first + done,
+                min_size(TILE_ROWS, span->count - done)};
+}
+
+/* Which seats of vector `v` have that row of a span. */
+INLINE Integers has_row(Span span, size_t row, size_t v) {
+  return (uint32_t)(span.first + row) < load_words(span.of->counts + v * LANES);
+}
+
 INLINE Seats *values_of(const Pack *pack, size_t value) {
   return (Seats *)pack->tiers[value].values;
 }
