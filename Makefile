@@ -62,13 +62,13 @@ fuzz: configure-sanitize ## fuzz the parsers (SECONDS=600 for each, TARGET=table
 	cd $(BUILD)/sanitize && $(CTEST) -R fuzz_seeds
 	scripts/fuzz $(BUILD)/sanitize/tests/fuzz $(or $(SECONDS),600) $(TARGET)
 
-test-neon: ## run part of the conformance test for 64-bit Arm under QEMU (on Debian)
+test-neon: ## run part of the conformance tests for 64-bit Arm under QEMU (on Debian)
 	$(NEED) cmake $(NEON_PACKAGES)
 	scripts/unpack-arm64 $(BUILD)/arm64 libjansson4 libjansson-dev libcmocka0 libcmocka-dev
 	$(CONFIGURE) $(BUILD)/neon -DMINNOW_TESTS=ON -DMINNOW_ENGINE_ONLY=ON \
 	  -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_FIND_ROOT_PATH=$(abspath $(BUILD)/arm64)
-	$(COMPILE) $(BUILD)/neon $(JOBS) --target test_conformance
-	cd $(BUILD)/neon && MINNOW_TEST_EVERY=7 $(CTEST) -R conformance
+	$(COMPILE) $(BUILD)/neon $(JOBS) --target test_conformance test_populations
+	cd $(BUILD)/neon && MINNOW_TEST_EVERY=7 $(CTEST) -R "conformance|populations"
 
 deps: ## install every system package that these commands use
 	$(NEED) $(sort $(foreach use,BUILD TEST DEMO MNIST LINT SANITIZE NEON,$($(use)_PACKAGES)))

@@ -56,6 +56,14 @@ INLINE void store(float *to, real vector) {
   memcpy(to, &vector, sizeof vector);
 }
 
+/* Keeps gcc from loading a vector again for each use. */
+INLINE real in_register(real x) {
+#if defined(__AVX2__)
+  __asm__("" : "+v"(x));
+#endif
+  return x;
+}
+
 INLINE real load_bytes(const uint8_t *from) {
 #if defined(__AVX512F__)
   return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from)));

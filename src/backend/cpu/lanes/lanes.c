@@ -52,7 +52,7 @@ static bool is_possible(const Job *job) {
 /* Fixed estimates for one net of a full pack, on a core with AVX2. Lanes share no operand, so a
  * multiply-add costs them more than it does a net that has a core to itself. */
 static double row_seconds(const Walk *walk, const OpList *list) {
-  return 6e-9 + 0.25e-9 * (double)walk->features + 0.045e-9 * mn_walk_work(list);
+  return 6e-9 + 0.28e-9 * (double)walk->features + 0.036e-9 * mn_walk_work(list);
 }
 
 static double step_seconds(const Job *job) {
@@ -61,7 +61,7 @@ static double step_seconds(const Job *job) {
 }
 
 static double step_seconds_on_a_core(const Job *job) {
-  double row = 70e-9 + 0.03e-9 * mn_walk_work(&job->walk->step);
+  double row = 55e-9 + 0.027e-9 * mn_walk_work(&job->walk->step);
   return 0.5e-6 + (double)job->batch * row + 0.25e-9 * (double)state_size(job);
 }
 

@@ -14,14 +14,6 @@ typedef enum { SET, MULTIPLY, ADD } Ending;
 
 enum { BLOCK = 2 }; /* the side of the square of sums that stays in registers */
 
-/* Loads set the pace of a product, and gcc would load an operand again for each use. */
-INLINE real in_register(real x) {
-#if defined(__AVX2__)
-  __asm__("" : "+v"(x));
-#endif
-  return x;
-}
-
 /* Its trips are constant even before inlining, or clang leaves the sums in memory. */
 #define EACH_SUM(y, x)                                                                             \
   UNROLL for (size_t y = 0; y < BLOCK; y++)                                                        \
