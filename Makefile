@@ -7,6 +7,7 @@ export BUILD PYTHON
 
 BUILD_PACKAGES = gcc libc6-dev cmake libjansson-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev
 TEST_PACKAGES = libcmocka-dev python3
+MPI_PACKAGES = libopenmpi-dev openmpi-bin
 DEMO_PACKAGES = dataset-fashion-mnist
 MNIST_PACKAGES = curl ca-certificates
 LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv
@@ -21,7 +22,7 @@ JOBS = --parallel $(shell getconf _NPROCESSORS_ONLN)
 CTEST = ctest --output-on-failure --no-tests=error
 
 .PHONY: all demo test test-gpu test-sanitize test-neon deps mnist bench lint format clean help
-.PHONY: test-programs bench-steps bench-data bench-search configure-sanitize fuzz
+.PHONY: test-programs bench-steps bench-data bench-search bench-ranks configure-sanitize fuzz
 .NOTPARALLEL:
 
 all: ## build the library and build/minnow
@@ -71,7 +72,7 @@ test-neon: ## run part of the conformance tests for 64-bit Arm under QEMU (on De
 	cd $(BUILD)/neon && MINNOW_TEST_EVERY=7 $(CTEST) -R "conformance|populations"
 
 deps: ## install every system package that these commands use
-	$(NEED) $(sort $(foreach use,BUILD TEST DEMO MNIST LINT SANITIZE NEON,$($(use)_PACKAGES)))
+	$(NEED) $(sort $(foreach use,BUILD TEST MPI DEMO MNIST LINT SANITIZE NEON,$($(use)_PACKAGES)))
 
 mnist: ## download MNIST to data/mnist (from MNIST_URL, if set) and check it
 	$(NEED) $(MNIST_PACKAGES)
@@ -87,6 +88,11 @@ bench-data: all ## time large tables beside pandas, and a large array (BENCH_DAT
 
 bench-search: all ## time 1,600 nets from a CSV file to an ensemble, on a GPU (BENCH_SEARCH_FLAGS=...)
 	scripts/bench search --minnow $(BUILD)/minnow $(BENCH_SEARCH_FLAGS)
+
+bench-ranks: ## time one sweep on 1 and on 4 MPI ranks (BENCH_RANKS_FLAGS=...)
+	$(NEED) $(MPI_PACKAGES) python3
+	@$(MAKE) --no-print-directory all
+	$(PYTHON) bench/ranks.py --minnow $(BUILD)/minnow-mpi $(BENCH_RANKS_FLAGS)
 
 lint: ## check layout, lint and types
 	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)

@@ -8,3 +8,14 @@ add_executable(minnow_cli main.c)
 target_link_libraries(minnow_cli PRIVATE minnow_tool)
 set_target_properties(minnow_cli PROPERTIES
   OUTPUT_NAME minnow RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# minnow-mpi, where there is an MPI. The sanitizers would only report on MPI itself.
+if(NOT MINNOW_SANITIZE)
+  find_package(MPI COMPONENTS C QUIET)
+endif()
+if(MPI_C_FOUND)
+  add_executable(minnow_mpi mpi/main.c mpi/link.c)
+  target_link_libraries(minnow_mpi PRIVATE minnow_tool MPI::MPI_C)
+  set_target_properties(minnow_mpi PROPERTIES
+    OUTPUT_NAME minnow-mpi RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()

@@ -43,7 +43,7 @@ if(NOT MINNOW_ENGINE_ONLY)
                        test_tasks
                        PROPERTIES LABELS gpu)
   # They send signals to a running child, or fill every core, and so want the machine to themselves.
-  set_tests_properties(test_commands test_curves test_exercises test_faults test_resume
+  set_tests_properties(test_commands test_curves test_exercises test_faults test_mpi test_resume
                        PROPERTIES RUN_SERIAL ON)
   add_subdirectory(fuzz)
 endif()

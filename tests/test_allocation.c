@@ -15,6 +15,7 @@ static struct {
   minnow_options *options;
   minnow_data *data;
   minnow_model *model;
+  minnow_sweep *sweep;
   minnow_reader *reader;
   minnow_evaluation *evaluation;
   minnow_predictor *predictor;
@@ -147,9 +148,26 @@ static Status combine(void) {
   return status;
 }
 
+static Status sweep(void) {
+  minnow_sweep_free(held.sweep);
+  minnow_model_free(held.model);
+  held.model = NULL;
+  TRY(minnow_sweep_create(held.options, held.data, NULL, &held.sweep));
+  return minnow_sweep_run(held.sweep);
+}
+
+static Status sweep_again(void) {
+  TRY(minnow_options_set(held.options, "resume", "out"));
+  TRY(sweep());
+  TRY(minnow_sweep_model(held.sweep, &held.model));
+  return predict();
+}
+
 #define NET "layers", "dense(3) leaky_relu(0.25) dropout(0.5) dense", "lr", "0.05"
 #define LINEAR "layers", "dense", "drop", "id,size,age"
 #define STEERED NET, "validation", "0.25", "patience", "1", "epochs", "3"
+#define SWEPT                                                                                      \
+  LINEAR, "grid", "lr=0.1,0.2", "folds", "2", "epochs", "1", "curves", "true", "checkpoint", "out"
 #define ARRAYS                                                                                     \
   "x.npy", {                                                                                       \
     "labels", "y.npy", "layers", "conv(2,2) maxpool(1) dense", "epochs", "1"                       \
@@ -169,6 +187,8 @@ static const Scenario scenarios[] = {
     {"train", "table.csv", {STEERED, "checkpoint", "out"}, train, {load_data, create}},
     {"train on images", ARRAYS, train, {load_data, create}},
     {"resume", "table.csv", {STEERED}, resume, {load_data, create, train_part_way}},
+    {"sweep", "table.csv", {SWEPT}, sweep, {load_data}},
+    {"resume a sweep", "table.csv", {SWEPT}, sweep_again, {load_data, sweep}},
     {"save", "table.csv", {NET}, save, {load_data, create}},
     {"load", "table.csv", {NET}, load, {load_data, create, save}},
     {"evaluate", "table.csv", {NET}, evaluate, {load_data, create}},
@@ -229,6 +249,7 @@ static void release(void) {
   minnow_predictor_free(held.predictor);
   minnow_evaluation_free(held.evaluation);
   minnow_reader_free(held.reader);
+  minnow_sweep_free(held.sweep);
   minnow_model_free(held.model);
   minnow_data_free(held.data);
   minnow_options_free(held.options);

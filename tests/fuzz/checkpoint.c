@@ -1,4 +1,5 @@
-/* Fuzzes resuming. The parts: a table, and a checkpoint of training on it with these options. */
+/* Fuzzes resuming. The parts: a table, and a checkpoint of training or sweeping on it with these
+ * options. */
 #include "fuzz.h"
 
 /* As in seeds.py. */
@@ -9,6 +10,22 @@ static const char *const settings[][2] = {
 static int count_epochs(const minnow_event *event, void *epochs) {
   REQUIRE((*(int *)epochs += event->kind == MINNOW_EVENT_EPOCH) <= 4);
   return 0;
+}
+
+static void resume_sweep(minnow_options *options, const minnow_data *data) {
+  minnow_sweep *sweep;
+  minnow_model *model = NULL;
+  REQUIRE(!minnow_options_set(options, "seeds", "2"));
+  REQUIRE(!minnow_options_set(options, "curves", "true"));
+  if (!accepted(minnow_sweep_create(options, data, NULL, &sweep)))
+    return;
+  Status status = minnow_sweep_run(sweep);
+  if (status != MINNOW_DIVERGED && accepted(status)) {
+    REQUIRE(minnow_sweep_candidate(sweep, 1) && !minnow_sweep_model(sweep, &model));
+    check_model(model);
+  }
+  minnow_model_free(model);
+  minnow_sweep_free(sweep);
 }
 
 void fuzz(Bytes input) {
@@ -25,6 +42,8 @@ void fuzz(Bytes input) {
   Status status = model ? minnow_train(model, data, NULL) : MINNOW_OK;
   if (model && (status == MINNOW_DIVERGED || accepted(status)))
     check_model(model);
+  else if (model)
+    resume_sweep(options, data);
   minnow_model_free(model);
   minnow_data_free(data);
   minnow_options_free(options);

@@ -121,12 +121,14 @@ def model_seeds() -> Seeds:
 
 
 def checkpoint_seeds() -> Seeds:
-    """Of the run in checkpoint.c: half-way, and at its end."""
+    """Of the run in checkpoint.c: half-way and at its end, and of its sweep."""
     Path("table.csv").write_text(TABLE)
     run = ("table.csv", "--layers", "dense", "--validation", "0.3", "--patience", "3")
     for epochs in "2", "4":
         minnow("train", *run, "--epochs", epochs, "--checkpoint", "checkpoint")
         yield TABLE, from_header("checkpoint")
+    minnow("sweep", *run, "--epochs", "4", "--seeds", "2", "--log", "log", "--checkpoint", "sweep")
+    yield TABLE, from_header("sweep")
 
 
 def main() -> None:
