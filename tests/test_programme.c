@@ -32,10 +32,9 @@ static const char *value(size_t configuration, size_t index) {
 
 static void grids_are_read_as_people_type_them(void **state) {
   (void)state;
-  assert_ok(MAKE("grid",
-                 " --weight_decay = 0, 1e-3 ;; layers=conv(2,3) {act} dense , dense({ w }) "
-                 "{act} dense({w}) dense; {w}=3,4,5;act=tanh;",
-                 "shape", "4x4"));
+  const char *grid = " --weight_decay = 0, 1e-3 ;; layers=conv(2,3) {act} dense , dense({ w }) "
+                     "{act} dense({w}) dense; {w}=3,4,5;act=tanh;";
+  assert_ok(MAKE("grid", grid, "shape", "4x4"));
   const char *names[] = {"weight-decay", "layers", "w", "act"};
   for (size_t i = 0; i < COUNT(names); i++)
     assert_string_equal(mn_swept_name(programme, i), names[i]);
@@ -205,10 +204,9 @@ static void a_sweep_holds_rows_out_unless_told(void **state) {
 
 static void only_what_a_population_must_share_splits_a_cohort(void **state) {
   (void)state;
-  assert_ok(MAKE("grid",
-                 "lr=1,2;weight-decay=0,1;epochs=1,2;patience=1,2;seed=1,2;init=auto,zeros;"
-                 "optimizer=adam,adamw;schedule=constant,cosine;batch=100,all;p=0.1,0.2",
-                 "layers", "dense(2) dropout({p}) dense"));
+  const char *grid = "lr=1,2;weight-decay=0,1;epochs=1,2;patience=1,2;seed=1,2;init=auto,zeros;"
+                     "optimizer=adam,adamw;schedule=constant,cosine;batch=100,all;p=0.1,0.2";
+  assert_ok(MAKE("grid", grid, "layers", "dense(2) dropout({p}) dense"));
   assert_int_equal(OUTLINE->cohort_count, 1);
   assert_ok(MAKE("grid", "p=0,0.1,0.2;no-shuffle=true,false;optimizer=adam,sgd;momentum=0,0.5,0.9",
                  "layers", "dense(2) dropout({p}) dense"));

@@ -111,7 +111,7 @@ static Status size_waves(Trial *trial, Memory share, Cohort *cohort, Plan *plan)
     *(fits ? &fitting : &too_many) = count;
   }
   TRY(plan_for(trial, fitting, plan));
-  cohort->company = min_size(max_size(plan->company, 1), fitting);
+  cohort->company = max_size(min_size(plan->company, fitting), 1);
   cohort->most = fitting == cohort->count ? fitting : fitting - fitting % cohort->company;
   cohort->seconds = seconds_for(plan, trial->workload) / (double)fitting;
   return MINNOW_OK;
