@@ -173,9 +173,9 @@ static void weigh(const Pack *pack, Span tile) {
   if (given)
     gather_words(given, 1, tile.sources, tile.count, weights);
   for (size_t row = 0; row < tile.count; row++)
-    EACH_VECTOR(v)
-  weights[row][v] =
-      real_select(has_row(tile, row, v), given ? weights[row][v] : real_of(1), real_of(0));
+    EACH_VECTOR (v)
+      weights[row][v] =
+          real_select(has_row(tile, row, v), given ? weights[row][v] : real_of(1), real_of(0));
 }
 
 static void gather(const Pack *pack, Span tile) {
@@ -203,18 +203,18 @@ static void find_scales(const Pack *pack, const Span *batch, Seats scales) {
     Span tile = tile_of(batch, done);
     weigh(pack, tile);
     for (size_t row = 0; row < tile.count; row++)
-      EACH_VECTOR(v)
-    totals[v] += weights[row][v];
+      EACH_VECTOR (v)
+        totals[v] += weights[row][v];
   }
-  EACH_VECTOR(v)
-  scales[v] = real_select(totals[v] > 0, 1 / (totals[v] * terms), real_of(0));
+  EACH_VECTOR (v)
+    scales[v] = real_select(totals[v] > 0, 1 / (totals[v] * terms), real_of(0));
 }
 
 static void find_shares(const Pack *pack, size_t rows, const Seats scales) {
   Seats *shares = (Seats *)pack->shares, *weights = (Seats *)pack->weights;
   for (size_t row = 0; row < rows; row++)
-    EACH_VECTOR(v)
-  shares[row][v] = weights[row][v] * scales[v];
+    EACH_VECTOR (v)
+      shares[row][v] = weights[row][v] * scales[v];
 }
 
 #endif

@@ -46,11 +46,11 @@ static void score(const Pack *pack, const Span *span, Scores *scores) {
 static void remember(const Pack *pack, const uint32_t *which) {
   Seats *best = (Seats *)pack->best, *own = (Seats *)pack->state;
   Integers chosen[PACK_VECTORS];
-  EACH_VECTOR(v)
-  chosen[v] = load_words(which + v * LANES) != 0;
+  EACH_VECTOR (v)
+    chosen[v] = load_words(which + v * LANES) != 0;
   for (size_t at = 0, count = pack->job->walk->parameter_count; at < count; at++)
-    EACH_VECTOR(v)
-  best[at][v] = real_select(chosen[v], own[at][v], best[at][v]);
+    EACH_VECTOR (v)
+      best[at][v] = real_select(chosen[v], own[at][v], best[at][v]);
 }
 
 const LaneKernels LANE_KERNELS = {SEATS, find_rows, step, score, remember};

@@ -8,7 +8,6 @@
 
 #include <stdlib.h>
 
-enum { MOST_PARAMETERS = 1 << 14 };
 /* A pack takes epochs of about this many rows in all before the members that are left are seated
  * anew: enough to pay for the seating. */
 enum { SITTING_ROWS = 1024 };
@@ -41,52 +40,10 @@ static void lay_out(Lanes *lanes, const Job *job, const LaneKernels *kernels,
   lanes->active = memset(block + active, true, count);
 }
 
-static bool is_possible(const Job *job) {
-  const Walk *walk = job->walk;
-  for (size_t value = 1; value < walk->values; value++)
-    if (maker_of(walk, value)->kind != OP_DENSE && maker_of(walk, value)->kind != OP_ACTIVATE)
-      return false;
-  return job->cohort_size && job->training && walk->parameter_count <= MOST_PARAMETERS;
-}
-
-/* Fixed estimates for one net of a full pack, on a core with AVX2. Lanes share no operand, so a
- * multiply-add costs them more than it does a net that has a core to itself. */
-static double row_seconds(const Walk *walk, const OpList *list) {
-  return 6e-9 + 0.28e-9 * (double)walk->features + 0.036e-9 * mn_walk_work(list);
-}
-
-static double step_seconds(const Job *job) {
-  return (double)job->batch * row_seconds(job->walk, &job->walk->step) +
-         0.12e-9 * (double)state_size(job);
-}
-
-static double step_seconds_on_a_core(const Job *job) {
-  double row = 55e-9 + 0.027e-9 * mn_walk_work(&job->walk->step);
-  return 0.5e-6 + (double)job->batch * row + 0.25e-9 * (double)state_size(job);
-}
-
-/* On a few cores, whatever there really are: a small cohort leaves both lanes and cores idle. */
-bool mn_lanes_pay(const Job *job) {
-  const size_t cores = 4, seats = 16;
-  size_t turns = divide_up(job->cohort_size, cores);
-  return is_possible(job) && (double)round_up(turns, seats) * step_seconds(job) <
-                                 (double)turns * step_seconds_on_a_core(job);
-}
-
-Status mn_lanes_plan(const Job *job, const LaneKernels *kernels, Plan *plan) {
-  if (!is_possible(job))
-    return FAIL(MINNOW_BAD_USAGE,
-                "the lanes plan needs a sweep of dense nets with at most %d parameters",
-                MOST_PARAMETERS);
+double mn_lanes_bytes(const Job *job, const LaneKernels *kernels) {
   Lanes lanes = {0};
   lay_out(&lanes, job, kernels, NULL);
-  plan->bytes = lanes.arena.bytes;
-  plan->step_seconds = (double)job->member_count * step_seconds(job);
-  plan->row_seconds = (double)job->member_count * row_seconds(job->walk, &job->walk->predict);
-  plan->company = kernels->seats;
-  plan->whole_epochs =
-      (double)divide_up(job->training->rows, job->batch) * step_seconds(job) < 1e-3;
-  return MINNOW_OK;
+  return lanes.arena.bytes;
 }
 
 Status mn_lanes_create(const Job *job, const LaneKernels *kernels, Lanes **lanes) {
@@ -199,7 +156,7 @@ static void score_rows(Worker worker, void *context) {
   const Call *call = context;
   Seating *seating = &call->lanes->seating;
   for (size_t next = 0, count; (count = seat_next(call, &next));) {
-    Rows rows;
+    Rows rows = {0};
     Scores scores = {0};
     for (size_t seat = 0; seat < seating->kernels->seats; seat++)
       mn_rows_set(&rows, seat, rows_to_score(call, seating->members[seat]));

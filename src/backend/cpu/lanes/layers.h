@@ -15,20 +15,22 @@ typedef enum { SET, MULTIPLY, ADD } Ending;
 enum { BLOCK = 2 }; /* the side of the square of sums that stays in registers */
 
 /* Its trips are constant even before inlining, or clang leaves the sums in memory. */
+#define EACH_OF_BLOCK(i, count) UNROLL for (size_t i = 0; (i) < BLOCK; (i)++) if ((i) < (count))
 #define EACH_SUM(y, x)                                                                             \
-  UNROLL for (size_t y = 0; y < BLOCK; y++)                                                        \
-      UNROLL for (size_t x = 0; x < BLOCK; x++) if (y < height && x < width)
+  EACH_OF_BLOCK (y, height)                                                                        \
+    EACH_OF_BLOCK (x, width)
 
 /* to[height][width] from left[height][depth] and right[depth][width]. */
 INLINE void multiply_block(const Ending ending, const size_t height, const size_t width,
                            size_t depth, Matrix left, Matrix right, Matrix to) {
   Seats sums[BLOCK][BLOCK];
-  EACH_VECTOR(v)
-  EACH_SUM(y, x) sums[y][x][v] = ending == ADD ? to.at[y * to.down + x][v] : real_of(0);
+  EACH_VECTOR (v)
+    EACH_SUM (y, x)
+      sums[y][x][v] = ending == ADD ? to.at[y * to.down + x][v] : real_of(0);
   do {
-    EACH_VECTOR(v) {
+    EACH_VECTOR (v) {
       real lefts[BLOCK] = {0}, rights[BLOCK] = {0};
-      EACH_SUM(y, x) {
+      EACH_SUM (y, x) {
         lefts[y] = x ? lefts[y] : in_register(left.at[y * left.down][v]);
         rights[x] = y ? rights[x] : in_register(right.at[x * right.across][v]);
         sums[y][x][v] = real_fma(lefts[y], rights[x], sums[y][x][v]);
@@ -37,10 +39,11 @@ INLINE void multiply_block(const Ending ending, const size_t height, const size_
     left.at += left.across;
     right.at += right.down;
   } while (--depth);
-  EACH_SUM(y, x) EACH_VECTOR(v) {
-    real *out = &to.at[y * to.down + x][v];
-    *out = ending == MULTIPLY ? *out * sums[y][x][v] : sums[y][x][v];
-  }
+  EACH_SUM (y, x)
+    EACH_VECTOR (v) {
+      real *out = &to.at[y * to.down + x][v];
+      *out = ending == MULTIPLY ? *out * sums[y][x][v] : sums[y][x][v];
+    }
 }
 
 INLINE void multiply_strip(const Ending ending, const size_t height, size_t width, size_t depth,
@@ -96,9 +99,9 @@ INLINE void activate_as(const int activation, float leak, size_t count, Seats *s
                         Seats *gates) {
   for (size_t at = 0; at < count; at++) {
     Activated is[PACK_VECTORS];
-    EACH_VECTOR(v)
-    is[v] = activate(activation, leak, sums[at][v]);
-    EACH_VECTOR(v) {
+    EACH_VECTOR (v)
+      is[v] = activate(activation, leak, sums[at][v]);
+    EACH_VECTOR (v) {
       values[at][v] = is[v].value;
       gates[at][v] = is[v].gate;
     }
@@ -138,8 +141,8 @@ static void back(const Op *op, const Pack *pack, size_t rows) {
     return;
   }
   for (size_t at = 0; at < op->inputs * rows; at++)
-    EACH_VECTOR(v)
-  gates[at][v] *= deltas[at][v];
+    EACH_VECTOR (v)
+      gates[at][v] *= deltas[at][v];
 }
 
 static void add_gradients(const Op *op, const Pack *pack, size_t rows) {
@@ -153,12 +156,12 @@ INLINE void learn_by(const int rule, const Pack *pack) {
   const size_t count = pack->job->walk->parameter_count;
   Seats *state = (Seats *)pack->state, *gradients = (Seats *)pack->gradients;
   Paces paces[PACK_VECTORS];
-  EACH_VECTOR(v)
-  paces[v] = (Paces){load(pack->rate + v * LANES), load(pack->momentum + v * LANES),
-                     load(pack->decay + v * LANES), load(pack->keep + v * LANES),
-                     load(pack->epsilon + v * LANES)};
+  EACH_VECTOR (v)
+    paces[v] = (Paces){load(pack->rate + v * LANES), load(pack->momentum + v * LANES),
+                       load(pack->decay + v * LANES), load(pack->keep + v * LANES),
+                       load(pack->epsilon + v * LANES)};
   for (size_t at = 0; at < count; at++)
-    EACH_VECTOR(v) {
+    EACH_VECTOR (v) {
       Parameter is = {state[at][v], rule > 0 ? state[count + at][v] : real_of(0),
                       rule > 1 ? state[2 * count + at][v] : real_of(0)};
       is = take_step_by(rule, paces[v], is, gradients[at][v]);

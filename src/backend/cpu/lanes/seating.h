@@ -14,7 +14,8 @@ typedef struct {
   size_t window;    /* whole batches, in rows */
   bool dropping;
 
-  /* These two are the caller's to fill, from the first seat on. Empty a home once it is left. */
+  /* These two are the caller's to fill, from the first seat on. A seat whose home is NULL is
+   * vacant. */
   const Member *members[MOST_SEATS];
   float *homes[MOST_SEATS]; /* their states */
 

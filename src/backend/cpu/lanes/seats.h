@@ -9,7 +9,7 @@ enum { SEATS = PACK_VECTORS * LANES };
 
 typedef real Seats[PACK_VECTORS];
 
-#define EACH_VECTOR(v) UNROLL for (size_t v = 0; v < PACK_VECTORS; v++)
+#define EACH_VECTOR(v) UNROLL for (size_t v = 0; (v) < PACK_VECTORS; (v)++)
 
 INLINE Words load_words(const uint32_t *from) {
   Words vector;
