@@ -24,6 +24,11 @@ static Status copy_scaling(Scaling *copy, const Scaling *scaling) {
   return MINNOW_OK;
 }
 
+Status mn_scaling_copy(minnow_model *model, const minnow_model *from) {
+  TRY(copy_scaling(&model->scaling, &from->scaling));
+  return copy_scaling(&model->target_scaling, &from->target_scaling);
+}
+
 static const char *const loss_names[] = {[LOSS_CROSS_ENTROPY] = "cross-entropy",
                                          [LOSS_BINARY_CROSS_ENTROPY] = "binary-cross-entropy",
                                          [LOSS_MSE] = "mse",
@@ -78,8 +83,7 @@ Status mn_model_copy(minnow_model *copy, const minnow_model *model) {
   copy->levels = model->levels;
   copy->fitted_split = model->fitted_split;
   copy->epochs_done = model->epochs_done;
-  TRY(copy_scaling(&copy->scaling, &model->scaling));
-  TRY(copy_scaling(&copy->target_scaling, &model->target_scaling));
+  TRY(mn_scaling_copy(copy, model));
   TRY(mn_schema_copy(&copy->schema, &model->schema));
   return mn_names_copy(&copy->classes, &model->classes);
 }

@@ -62,6 +62,8 @@ static inline const minnow_options *outer_options(const minnow_model *model) {
 
 /* Gives it zeroed means and deviations. */
 Status mn_scaling_allocate(Scaling *scaling, size_t groups);
+/* Gives a model that has none the scaling of another's inputs and targets. */
+Status mn_scaling_copy(minnow_model *model, const minnow_model *from);
 
 /* The LOSS_ value that the option "loss" names, or NO_LOSS. */
 enum { NO_LOSS = -1 };

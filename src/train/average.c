@@ -152,7 +152,7 @@ static Status start_band(Average *average, Band *band, const minnow_model *first
       TRY(mn_engine_centre(&band->engines[i], &average->block));
     band->members[i] = band->engines[i].member;
   }
-  job->pass_rows = mn_rows_per_pass(job, BAND_FLOATS / job->member_count);
+  job->pass_rows = mn_rows_per_pass(job, BAND_FLOATS / max_size(job->member_count, 1));
   TRY(backend->plan(&average->device, job, plan));
   TRY(backend->create(&average->device, job, plan, &band->population));
   TRY(ALLOCATE(band->state, job->member_count * state_size(job)));

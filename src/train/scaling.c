@@ -189,21 +189,6 @@ Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdou
   return fit_targets(model, data, holdout, kind.target_groups);
 }
 
-static Status copy_scaling(Scaling *copy, const Scaling *scaling) {
-  copy->divisor = scaling->divisor;
-  if (scaling->mean) {
-    TRY(mn_scaling_allocate(copy, scaling->groups));
-    memcpy(copy->mean, scaling->mean, scaling->groups * sizeof(double));
-    memcpy(copy->deviation, scaling->deviation, scaling->groups * sizeof(double));
-  }
-  return MINNOW_OK;
-}
-
-Status mn_scaling_copy(minnow_model *model, const minnow_model *from) {
-  TRY(copy_scaling(&model->scaling, &from->scaling));
-  return copy_scaling(&model->target_scaling, &from->target_scaling);
-}
-
 Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent) {
   const Scaling *scaling = &parent->scaling;
   const char *asked = mn_option_text(&model->options, OPTION_SCALE);

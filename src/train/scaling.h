@@ -21,7 +21,6 @@ ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data,
 /* Sets the scaling of inputs and targets, and the targets' levels. */
 Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
                       bool foreign_weights);
-Status mn_scaling_copy(minnow_model *model, const minnow_model *from);
 /* Keeps the scaling that the starting weights were trained with. */
 Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent);
 
