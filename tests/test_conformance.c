@@ -338,6 +338,38 @@ static void drop_its_own(void **state) {
   trial_release(&written);
 }
 
+/* Members may share a gathered batch, but not with one that differs in any one way. */
+static void stand_apart(void **state) {
+  static const uint32_t backwards[] = {9, 8, 7, 6, 5, 4, 3, 2, 1, 0};
+  static const float others[] = {0.001F, 0.002F, 0.003F, 0.004F};
+  enum { SEED, ROWS, TRAINING, HELD_OUT, GAIN, SHIFTS, GAINS, WAYS };
+  for (int way = 0; way < WAYS; way++) {
+    Trial trial;
+    trial_make(&trial, (Recipe){"dense(5) tanh dense(3)", .features = 4, .rows = 10, .batch = 4,
+                                .members = 3, .shuffle = true, .together = true,
+                                .standardised = way >= SHIFTS});
+    for (size_t i = 0; i < 3; i++)
+      trial.members[i].training = 8, trial.members[i].held_out = 2;
+    Member *odd = &trial.members[1];
+    odd->seed += way == SEED;
+    odd->rows = way == ROWS ? backwards : NULL;
+    odd->training -= way == TRAINING;
+    odd->held_out -= way == HELD_OUT;
+    odd->gain *= way == GAIN ? 2 : 1;
+    odd->shifts = way == SHIFTS ? others : odd->shifts;
+    odd->gains = way == GAINS ? others : odd->gains;
+    Result found, wanted = result_of(&plain, &trial, (Manner){0});
+    if (attempt(*state, &trial, (Manner){0}, &found)) {
+      compare_with_plain(&trial, &found, &wanted);
+      release(&found);
+    } else {
+      assert_true(way >= SHIFTS); /* which the sparse plan refuses */
+    }
+    release(&wanted);
+    trial_release(&trial);
+  }
+}
+
 /* More members than one launch of a GPU can take. */
 static void crowd(void **state) {
   enum { MEMBERS = 70000, SIZE = 4 };
@@ -411,6 +443,7 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
   tests[test_count++] = (struct CMUnitTest){"fade", fade, .initial_state = target};
   tests[test_count++] = (struct CMUnitTest){"keep", keep_and_restore, .initial_state = target};
   tests[test_count++] = (struct CMUnitTest){"own dropout", drop_its_own, .initial_state = target};
+  tests[test_count++] = (struct CMUnitTest){"apart", stand_apart, .initial_state = target};
   if (!strstr(plan, "resident"))
     tests[test_count++] = (struct CMUnitTest){"crowd", crowd, .initial_state = target};
   tests[test_count++] =
