@@ -59,7 +59,7 @@ static Status serve(minnow_sweep *sweep, Crew **crew, Letter *letter) {
 
 Status mn_follow(minnow_sweep *sweep) {
   Crew *crew = NULL;
-  Letter letter = {NO_LETTER};
+  Letter letter = {.kind = NO_LETTER};
   Status status = serve(sweep, &crew, &letter);
   if (letter.kind != GOODBYE)
     mn_post_goodbye(&sweep->post, 0, status);

@@ -56,7 +56,7 @@ static Status take(Letter *letter, void *bytes, size_t size) {
 Status mn_post_fetch(const Post *post, Letter *letter) {
   for (Heading heading = {0}; heading.run != post->run;) {
     const void *bytes = NULL;
-    *letter = (Letter){NO_LETTER};
+    *letter = (Letter){.kind = NO_LETTER};
     if (post->ranks > 1 && post->receive(&letter->from, &bytes, &letter->size, post->context))
       return FAIL(MINNOW_DEVICE_FAILED, "could not receive from the other ranks");
     if (!(letter->bytes = bytes))
