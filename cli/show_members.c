@@ -46,7 +46,10 @@ static void print_span(Span span, int width) {
 static void print_candidates(const minnow_model *model, const json_t *members, const json_t *all,
                              const json_t *shared) {
   size_t count = json_array_size(all), next = 0;
-  puts("  Members    Parameters      Epochs  Own options");
+  bool differ = false;
+  for (size_t i = 0; i < count; i++)
+    differ = differ || !json_equal(json_array_get(all, i), shared);
+  printf("  Members    Parameters      Epochs%s\n", differ ? "  Own options" : "");
   for (size_t line = 0; line < LISTED_CANDIDATES && next < count; line++) {
     Span numbers = {SIZE_MAX, 0}, parameters = numbers, epochs = numbers;
     json_t *settings = json_array_get(all, next);
