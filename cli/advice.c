@@ -1,6 +1,7 @@
 /* What a user may do after a sweep: widen a grid, and train the best candidate on all rows. */
 #include "sweep.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -13,15 +14,19 @@ static void note_edge(const Sweep *sweep, size_t index) {
   double best = number_in(text);
   bool can_fall = best > (values.whole ? 1 : 0);
   bool tied = sweep->sound > 1 && mean_at(sweep, 0) == mean_at(sweep, 1);
-  if (values.numeric && values.count >= 3 && !tied &&
+  if (values.numeric && values.count >= 3 && !tied && strcmp(name, "seed") &&
       (best == values.high || (best == values.low && can_fall)))
     say(stderr, "Note:   the best %s, %s, is the %s that was tried; a %s one may be better", name,
         text, best == values.high ? "highest" : "lowest", best == values.high ? "higher" : "lower");
 }
 
-/* NULL unless the first `length` bytes of `name` are swept. */
+/* NULL unless the first `length` bytes of `name`, less any blanks around them, are swept. */
 static const char *swept_value(const Sweep *sweep, const minnow_candidate *best, const char *name,
                                size_t length) {
+  for (; length && isspace((unsigned char)*name); length--)
+    name++;
+  while (length && isspace((unsigned char)name[length - 1]))
+    length--;
   for (size_t i = 0; i < sweep->names; i++) {
     const char *swept = minnow_sweep_name(sweep->handle, i);
     if (strlen(swept) == length && !strncmp(swept, name, length))
@@ -52,26 +57,43 @@ static void put_word(FILE *stream, const char *text, const Sweep *sweep,
   fputs(quote, stream);
 }
 
+static bool is_among(const char *name, const char *const *names) {
+  while (*names && strcmp(*names, name))
+    names++;
+  return *names;
+}
+
 /* Whether the option describes the net and its steps, and not what is held out or when to stop. */
 static bool carries_over(const minnow_option *option) {
-  static const char *const others[] = {"epochs",   "validation", "folds", "split-seed",
-                                       "patience", "min-gain",   "seed"};
-  for (size_t i = 0; i < COUNT(others); i++)
-    if (!strcmp(option->name, others[i]))
-      return false;
-  return option_group(&train_command, option) && option->group != MINNOW_GROUP_CHECKPOINT;
+  return option_group(&train_command, option) && option->group != MINNOW_GROUP_CHECKPOINT &&
+         !is_among(option->name,
+                   (const char *[]){"epochs", "validation", "folds", "fold", "split-seed",
+                                    "patience", "min-gain", "seed", NULL});
+}
+
+/* The name of any other option, such as "drop", is free for a {NAME} in the layers. */
+static bool can_be_swept(const minnow_option *option) {
+  return option->group & (MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING) &&
+         !is_among(option->name, (const char *[]){"loss", "shape", "eval-every", NULL});
+}
+
+static bool uses_momentum(const Sweep *sweep, const minnow_candidate *best) {
+  const char *optimizer = swept_value(sweep, best, "optimizer", strlen("optimizer"));
+  return !optimizer || !strcmp(optimizer, "sgd");
 }
 
 static void put_option(FILE *stream, const Sweep *sweep, const minnow_candidate *best,
                        const minnow_option *option) {
   const Job *job = sweep->job;
-  bool layers = !strcmp(option->name, "layers");
-  const char *value = swept_value(sweep, best, option->name, strlen(option->name));
-  if (!value && json_object_get(job->typed, option->name))
-    value = minnow_options_get(job->options, option->name);
-  if (!value && layers && !is_swept(job, "loss")) /* the default net follows the number of rows */
-    value = setting(job, "layers");
-  if (!value || (!option->argument && strcmp(value, "true")))
+  const char *name = option->name;
+  const char *value = can_be_swept(option) ? swept_value(sweep, best, name, strlen(name)) : NULL;
+  bool layers = !strcmp(name, "layers");
+  if (!value && layers) /* stated, since the default net follows the number of rows */
+    value = setting(job, name);
+  else if (!value && json_object_get(job->typed, name))
+    value = minnow_options_get(job->options, name);
+  if (!value || (!option->argument && strcmp(value, "true")) ||
+      (!strcmp(name, "momentum") && !uses_momentum(sweep, best)))
     return;
   fprintf(stream, " --%s", option->name);
   if (option->argument) {

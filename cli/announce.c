@@ -17,7 +17,7 @@ bool is_swept(const Job *job, const char *name) {
   return false;
 }
 
-static bool has_blanks(const Job *job) {
+static bool has_gaps(const Job *job) {
   const char *layers = minnow_options_get(job->options, "layers");
   return layers && strchr(layers, '{');
 }
@@ -25,19 +25,21 @@ static bool has_blanks(const Job *job) {
 const char *setting(const Job *job, const char *name) {
   static const struct {
     const char *name, *shown;
-  } blanks[] = {{"layers", "{layers}"}, {"loss", "{loss}"},   {"optimizer", "{optimizer}"},
-                {"lr", "{lr}"},         {"batch", "{batch}"}, {"epochs", "{epochs}"}};
-  for (size_t i = 0; i < COUNT(blanks); i++)
-    if (!strcmp(name, blanks[i].name) && is_swept(job, name))
-      return blanks[i].shown;
-  if (!strcmp(name, "layers") && has_blanks(job))
+  } gaps[] = {{"layers", "{layers}"},
+              {"optimizer", "{optimizer}"},
+              {"lr", "{lr}"},
+              {"batch", "{batch}"},
+              {"epochs", "{epochs}"}};
+  for (size_t i = 0; i < COUNT(gaps); i++)
+    if (!strcmp(name, gaps[i].name) && is_swept(job, name))
+      return gaps[i].shown;
+  if (!strcmp(name, "layers") && has_gaps(job))
     return minnow_options_get(job->options, name);
   return minnow_options_get(minnow_model_options((minnow_model *)job_model(job)), name);
 }
 
 static bool has_one_net(const Job *job) {
-  return !has_blanks(job) && !is_swept(job, "layers") && !is_swept(job, "no-bias") &&
-         !is_swept(job, "shape") && !is_swept(job, "loss");
+  return !has_gaps(job) && !is_swept(job, "layers") && !is_swept(job, "no-bias");
 }
 
 static void announce_data(const Job *job) {
@@ -63,7 +65,7 @@ static void announce_task(const minnow_model *model, const char *loss) {
     say(stderr, "Task:   classification into %zu classes (%s), by %s", classes, names.text, loss);
   else
     say(stderr, "Task:   %s %zu target%s, by %s",
-        strstr(loss, "entropy") ? "probabilities for" : "regression on", outputs, plural(outputs),
+        strcmp(loss, "mse") ? "probabilities for" : "regression on", outputs, plural(outputs),
         loss);
 }
 
@@ -128,15 +130,15 @@ static void announce_end(const Job *job, const minnow_event *start) {
 
 static void emit_start(const Job *job, const minnow_event *start) {
   const minnow_model *model = job_model(job);
-  json_t *event = json_pack(
-      "{ss so so so so* so* sI so* so* ss* so*}", "event", "start", "device",
-      text_json(start->device), "device_name", text_json(start->device_name), "plan",
-      text_json(start->plan), "rows", count_json(job->rows), "validation_rows",
-      count_json(start->held_out), "features", (json_int_t)minnow_model_features(model),
-      "parameters",
-      has_one_net(job) ? json_integer((json_int_t)minnow_model_parameters(model)) : NULL, "layers",
-      is_swept(job, "layers") ? NULL : text_json(setting(job, "layers")), "loss",
-      is_swept(job, "loss") ? NULL : setting(job, "loss"), "targets", target_names_json(model));
+  json_t *event =
+      json_pack("{ss so so so so* so* sI so* so* ss so*}", "event", "start", "device",
+                text_json(start->device), "device_name", text_json(start->device_name), "plan",
+                text_json(start->plan), "rows", count_json(job->rows), "validation_rows",
+                count_json(start->held_out), "features", (json_int_t)minnow_model_features(model),
+                "parameters",
+                has_one_net(job) ? json_integer((json_int_t)minnow_model_parameters(model)) : NULL,
+                "layers", is_swept(job, "layers") ? NULL : text_json(setting(job, "layers")),
+                "loss", setting(job, "loss"), "targets", target_names_json(model));
   if (job->sweep) {
     const minnow_sweep_info *sweep = minnow_sweep_describe(job->sweep);
     size_t candidates = sweep->members > 1 ? sweep->configurations * sweep->seeds : 1;

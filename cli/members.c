@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static void put_figure(double value) {
@@ -17,7 +16,9 @@ static void put_figure(double value) {
 /* Not as it was typed, since JSON has no ".5" or "007". */
 static void put_value(const char *text) {
   double number = number_in(text);
-  if (!isnan(number))
+  if (number >= 1 && !text[strspn(text, "0123456789")]) /* a seed may have 19 digits */
+    fputs(text + strspn(text, "0"), stdout);
+  else if (!isnan(number))
     printf("%.15g", number);
   else if (!strcmp(text, "true") || !strcmp(text, "false"))
     fputs(text, stdout);
@@ -88,13 +89,19 @@ void emit_candidates(const Sweep *sweep) {
   flush_results();
 }
 
+/* A swept seed has its column anyway. */
+static bool is_logged(const Sweep *sweep, size_t name) {
+  return strcmp(minnow_sweep_name(sweep->handle, name), "seed");
+}
+
 static void log_header(FILE *stream, const Sweep *sweep) {
   fputs("member,", stream);
   put_epoch(stream, &sweep->columns, NULL);
-  for (size_t i = 0; i < sweep->names; i++) {
-    fputc(',', stream);
-    put_cell(stream, minnow_sweep_name(sweep->handle, i), "", false);
-  }
+  for (size_t i = 0; i < sweep->names; i++)
+    if (is_logged(sweep, i)) {
+      fputc(',', stream);
+      put_cell(stream, minnow_sweep_name(sweep->handle, i), "", false);
+    }
   fputs(",seed,fold\n", stream);
 }
 
@@ -103,24 +110,21 @@ static void log_epoch(FILE *stream, const Sweep *sweep, const minnow_member *mem
   Epoch epoch = history_note(&(History){0}, event);
   fprintf(stream, "%zu,", member->id);
   put_epoch(stream, &sweep->columns, &epoch);
-  for (size_t i = 0; i < sweep->names; i++) {
-    fputc(',', stream);
-    put_cell(stream, member->values[i], "", false);
-  }
+  for (size_t i = 0; i < sweep->names; i++)
+    if (is_logged(sweep, i)) {
+      fputc(',', stream);
+      put_cell(stream, member->values[i], "", false);
+    }
   fprintf(stream, ",%" PRIu64 ",%zu\n", member->seed, member->fold);
 }
 
-/* One that diverged ends with a row of no figures, so that it cannot be taken for one that stopped.
- */
+/* The epoch in which one diverged has no figures: an error rate of NaN outputs would mislead. */
 static void log_member(FILE *stream, const Sweep *sweep, const minnow_member *member) {
   const minnow_event *event;
-  int64_t last = -1;
   for (size_t i = 0; (event = minnow_sweep_epoch(sweep->handle, member->id, i)); i++) {
-    log_epoch(stream, sweep, member, event);
-    last = event->epoch;
+    bool lost = member->diverged && event->epoch == member->epochs - 1;
+    log_epoch(stream, sweep, member, lost ? &(minnow_event){.epoch = event->epoch} : event);
   }
-  if (member->diverged && last < member->epochs - 1)
-    log_epoch(stream, sweep, member, &(minnow_event){.epoch = member->epochs - 1});
 }
 
 minnow_status write_members(FILE *stream, const void *context) {

@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { MOST_PANELS = 12, MOST_SEEDS = 30, NET_WIDTH = 60 };
+static const double DECADE = 10;
 static const double LOG_RATIO = 4; /* the least span of a logarithmic x */
 
 typedef enum { BY_NUMBER, BY_WORD, BY_SEED, BY_RANK, BY_FOLD } Across;
@@ -99,9 +100,11 @@ static double fence(const Sweep *sweep) {
   if (sweep->sound < 2)
     return INFINITY;
   double best = mean_at(sweep, 0), median = mean_at(sweep, (sweep->sound - 1) / 2);
+  if (median >= DECADE * best) /* the axis is logarithmic anyway, with room for any usual loss */
+    return fmax(DECADE, 100 * median);
   double quartile = mean_at(sweep, (sweep->sound - 1) * 3 / 4);
   double typical = fmin(quartile + 3 * (quartile - best), 100 * median);
-  return fmax(typical, sweep->sound < 8 ? 10 * median : 1.5 * median);
+  return fmax(typical, sweep->sound < 8 ? DECADE * median : 1.5 * median);
 }
 
 static Axis measure_axis(const Scores *scores, size_t dots) {
@@ -109,9 +112,12 @@ static Axis measure_axis(const Scores *scores, size_t dots) {
   for (size_t i = 0; i < dots; i++) {
     Dot dot = dot_at(scores, 0, i);
     double reach = isnan(dot.spread) ? 0 : fmin(dot.spread, dot.y / 2);
-    if (isfinite(dot.y) && dot.y <= most)
+    if (dot.y > 0 && dot.y <= most && isfinite(dot.y))
       low = fmin(low, dot.y - reach), high = fmax(high, dot.y + reach);
   }
+  bool zeros = scores->sweep->sound && mean_at(scores->sweep, 0) == 0;
+  if (zeros && high <= DECADE * low) /* else they lie on the foot of a logarithmic axis */
+    return axis_around(0, fmax(high, 0));
   return axis_around(low, high);
 }
 

@@ -73,7 +73,7 @@ Status mn_compare_terms(json_t *terms, const Programme *programme) {
   if (!mn_option_flag(options, OPTION_CURVES))
     return MINNOW_OK;
   if (json_is_null(curves))
-    return FAIL(MINNOW_BAD_USAGE, "it was made without --curves");
+    return FAIL(MINNOW_BAD_USAGE, "it was made without --curves, which --log turns on");
   if ((uint64_t)json_integer_value(curves) != mn_option_count(options, OPTION_EVAL_EVERY))
     return FAIL(MINNOW_BAD_USAGE, "its curves were made with --eval-every %lld, not %s",
                 (long long)json_integer_value(curves), mn_option_text(options, OPTION_EVAL_EVERY));
