@@ -10,6 +10,8 @@
 static void note_edge(const Sweep *sweep, size_t index) {
   Values values;
   survey_values(sweep, index, &values);
+  if (signal_received())
+    return;
   const char *name = minnow_sweep_name(sweep->handle, index), *text = values.texts[0];
   double best = number_in(text);
   bool can_fall = best > (values.whole ? 1 : 0);
@@ -115,9 +117,8 @@ static void put_command(FILE *stream, const Sweep *sweep) {
 }
 
 void advise(const Sweep *sweep) {
-  if (sweep->candidates < sweep->info->configurations * sweep->info->seeds ||
-      sweep->info->members < sweep->info->folds)
-    return; /* under --only, nothing was compared */
+  if (minnow_options_get(sweep->job->options, "only"))
+    return; /* nothing was compared */
   for (size_t i = 0; i < sweep->names; i++)
     note_edge(sweep, i);
   char *command = NULL;

@@ -63,6 +63,8 @@ static void lay_out_name(Scores *scores, size_t name) {
   Values *values = &scores->values[name];
   Strip *strip = &scores->strips[name];
   survey_values(scores->sweep, name, values);
+  if (signal_received())
+    return;
   bool few = values->count <= MOST_TICKS, logarithmic = values->numeric && calls_for_log(values);
   bool words = !values->numeric || (few && logarithmic && values->low <= 0);
   size_t count = few ? values->count : MOST_TICKS;
@@ -132,7 +134,7 @@ minnow_status draw_scores(FILE *stream, const void *context) {
   bool by_fold = !sweep->names && sweep->candidates == 1;
   size_t panels = sweep->names < MOST_PANELS ? sweep->names : MOST_PANELS;
   size_t dots = by_fold ? scores->members.count : sweep->candidates;
-  for (size_t i = 0; i < panels && !signal_received(); i++)
+  for (size_t i = 0; i < panels; i++)
     lay_out_name(scores, i);
   if (!panels)
     lay_out_repeats(scores, dots);

@@ -11,16 +11,19 @@ double number_in(const char *text) {
   return end > text && !*end && !strpbrk(text, "xX") && isfinite(number) ? number : NAN;
 }
 
-void count_candidates(Sweep *sweep) {
+bool count_candidates(Sweep *sweep) {
   const minnow_candidate *candidate;
   for (; (candidate = minnow_sweep_candidate(sweep->handle, sweep->candidates));
        sweep->candidates++) {
+    if (signal_received())
+      return false;
     double error = figure_of(score_of(SCORES(candidate), ranked_set(sweep)), FIGURE_ERROR);
     sweep->sound += !candidate->diverged;
     sweep->flawless += !candidate->diverged && error == 0;
   }
   size_t top = strtoul(minnow_options_get(sweep->job->options, "top"), NULL, 10);
   sweep->top = top < sweep->sound ? top : sweep->sound;
+  return true;
 }
 
 double mean_at(const Sweep *sweep, size_t rank) {
@@ -53,7 +56,7 @@ size_t value_index(const Values *values, const char *text) {
 void survey_values(const Sweep *sweep, size_t name, Values *values) {
   *values = (Values){true, true, INFINITY, -INFINITY, .least_positive = INFINITY};
   size_t positive = 0;
-  for (size_t rank = 0; rank < sweep->candidates; rank++) {
+  for (size_t rank = 0; rank < sweep->candidates && !signal_received(); rank++) {
     const char *text = minnow_sweep_candidate(sweep->handle, rank)->values[name];
     double number = number_in(text);
     values->numeric &= !isnan(number);

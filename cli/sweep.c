@@ -53,7 +53,8 @@ static minnow_status create(Sweep *sweep) {
 static minnow_status conclude(Sweep *sweep, minnow_status ran) {
   Job *job = sweep->job;
   Label fault = label_of("%s", minnow_error());
-  count_candidates(sweep);
+  if (!count_candidates(sweep))
+    return save_unfinished(job);
   if (job->json)
     emit_candidates(sweep);
   else

@@ -33,8 +33,8 @@ static inline int ranked_set(const Sweep *sweep) {
 /* survey.c */
 /* NaN if `text` is not a decimal number. */
 double number_in(const char *text);
-/* Fills in what is known once the sweep has run. */
-void count_candidates(Sweep *sweep);
+/* Fills in what is known once the sweep has run. False if a signal stops it. */
+bool count_candidates(Sweep *sweep);
 double mean_at(const Sweep *sweep, size_t rank);
 
 /* Those of a candidate's members that were trained. */
@@ -53,6 +53,7 @@ typedef struct {
   size_t count;                       /* of different ones, up to MOST_TICKS + 1 */
   char texts[MOST_TICKS][LABEL_SIZE]; /* the first of those, from the best candidate's on */
 } Values;
+/* A signal cuts it short. */
 void survey_values(const Sweep *sweep, size_t name, Values *values);
 /* values->count if it is none of the texts. */
 size_t value_index(const Values *values, const char *text);
