@@ -7,6 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The names of the grids come before those of the ranges. */
+static size_t grid_count(const Sweep *sweep) {
+  size_t count = sweep->names;
+  for (const char *at = minnow_options_get(sweep->job->options, "range"); at && *at; at++)
+    count -= *at == '=';
+  return count;
+}
+
 static void note_edge(const Sweep *sweep, size_t index) {
   Values values;
   survey_values(sweep, index, &values);
@@ -119,7 +127,7 @@ static void put_command(FILE *stream, const Sweep *sweep) {
 void advise(const Sweep *sweep) {
   if (minnow_options_get(sweep->job->options, "only"))
     return; /* nothing was compared */
-  for (size_t i = 0; i < sweep->names; i++)
+  for (size_t i = 0; i < grid_count(sweep); i++)
     note_edge(sweep, i);
   char *command = NULL;
   size_t size;

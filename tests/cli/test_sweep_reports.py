@@ -97,7 +97,8 @@ class Reports(SweepCase):
         [command] = [line for line in notes.splitlines() if line.strip().startswith("minnow train")]
         *_, epoch, _ = self.events(*shlex.split(command)[1:])
         self.assert_close([epoch["train_loss"]], [self.of_kind("candidate", *words)[0]["mean"]])
-        self.assertNotIn("was tried", self.minnow(*RATES).stderr)
+        draws = ("--range", "weight-decay=0.5:1", "--random", 3)
+        self.assertNotIn("was tried", self.minnow(*RATES, *draws).stderr)
 
     def test_advice_tells_a_gap_from_the_option_of_its_name(self):
         words = ("--layers", "dropout({ drop }) dense", "--grid", "drop=0.25;lr=0.01")
