@@ -84,7 +84,7 @@ static minnow_score mean_score(const minnow_sweep *sweep, size_t first_slot, int
     sum.rmse += score.rmse;
   }
   double folds = (double)results->folds;
-  return (minnow_score){divide_up(sum.rows, results->folds), sum.loss / folds, sum.error / folds,
+  return (minnow_score){(size_t)ceil((double)sum.rows / folds), sum.loss / folds, sum.error / folds,
                         sum.rmse / folds};
 }
 

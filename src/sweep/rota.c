@@ -11,7 +11,8 @@
 #define SHARE (1.0 / 3)
 #define LEAST_SECONDS(outline) ((outline)->on_host ? 0.01 : 0.25)
 #define MOST_SECONDS(outline) ((outline)->on_host ? 1.0 : 3.0)
-#define MOST_BYTES 1e9 /* of its results, which may have to be one message */
+#define MOST_BYTES 1e9    /* of its results, which may have to be one message */
+#define MOST_ON_HOST 4096 /* members: any more only push each other out of the cache */
 
 static Status read_cap(uint64_t *cap) {
   const char *text = mn_environment("MINNOW_WAVE");
@@ -34,6 +35,8 @@ Status mn_rota_open(Rota *rota, const Results *results, size_t ranks) {
     Pile *pile = &rota->piles[i];
     double bytes = mn_outcome_bytes(outline) + (double)(cohort->parameter_count * sizeof(float));
     pile->most = max_size(1, min_size(min_size(cohort->most, cap), (size_t)(MOST_BYTES / bytes)));
+    if (outline->on_host)
+      pile->most = min_size(pile->most, max_size(MOST_ON_HOST, cohort->company));
     pile->members = cohort->count;
     for (size_t at = 0; results->finished && at < cohort->count; at++)
       pile->members -= is_finished(results, mn_member_at(results->programme, cohort->first + at));
