@@ -26,7 +26,7 @@ typedef Status (*Step)(void);
 
 typedef struct {
   const char *name, *path;
-  const char *options[16]; /* names and values */
+  const char *options[20]; /* names and values */
   Step tried;              /* meets the failures */
   Step before[5];          /* lead up to it */
 } Scenario;
@@ -157,17 +157,16 @@ static Status sweep(void) {
 }
 
 static Status sweep_again(void) {
+  TRY(minnow_options_set(held.options, "checkpoint", NULL));
   TRY(minnow_options_set(held.options, "resume", "out"));
   TRY(sweep());
-  TRY(minnow_sweep_model(held.sweep, &held.model));
-  return predict();
+  return minnow_sweep_model(held.sweep, &held.model);
 }
 
 #define NET "layers", "dense(3) leaky_relu(0.25) dropout(0.5) dense", "lr", "0.05"
 #define LINEAR "layers", "dense", "drop", "id,size,age"
 #define STEERED NET, "validation", "0.25", "patience", "1", "epochs", "3"
-#define SWEPT                                                                                      \
-  LINEAR, "grid", "lr=0.1,0.2", "folds", "2", "epochs", "1", "curves", "true", "checkpoint", "out"
+#define SWEPT LINEAR, "epochs", "1", "curves", "true", "checkpoint", "out"
 #define ARRAYS                                                                                     \
   "x.npy", {                                                                                       \
     "labels", "y.npy", "layers", "conv(2,2) maxpool(1) dense", "epochs", "1"                       \
@@ -187,8 +186,12 @@ static const Scenario scenarios[] = {
     {"train", "table.csv", {STEERED, "checkpoint", "out"}, train, {load_data, create}},
     {"train on images", ARRAYS, train, {load_data, create}},
     {"resume", "table.csv", {STEERED}, resume, {load_data, create, train_part_way}},
-    {"sweep", "table.csv", {SWEPT}, sweep, {load_data}},
-    {"resume a sweep", "table.csv", {SWEPT}, sweep_again, {load_data, sweep}},
+    {"sweep", "table.csv", {SWEPT, "grid", "lr=0.1,0.2", "folds", "2"}, sweep, {load_data}},
+    {"resume a sweep",
+     "table.csv",
+     {SWEPT, "seeds", "2", "validation", "0"},
+     sweep_again,
+     {load_data, sweep}},
     {"save", "table.csv", {NET}, save, {load_data, create}},
     {"load", "table.csv", {NET}, load, {load_data, create, save}},
     {"evaluate", "table.csv", {NET}, evaluate, {load_data, create}},
