@@ -272,3 +272,9 @@ class Others(Case):
             [f"{a} xor {b} = {a ^ b}" for a in (0, 1) for b in (0, 1)],
         )
         self.minnow("show", "xor")
+
+    def test_sweep_example(self):
+        board = self.run_program(EXAMPLES / "sweep", "circle").stdout.splitlines()
+        self.assertEqual(len(board), 6)
+        self.assertRegex(board[0], r"^width 16, lr 0.03 +validation loss 0\.[01]")
+        self.assertIn("members.3.0.weight", read_model("circle")[0])
