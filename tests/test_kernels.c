@@ -49,7 +49,7 @@ static void the_convolutions_compile(void **state) {
 static void the_resident_kernels_compile(void **state) {
   (void)state;
   static const struct {
-    const char *(*fit)(const Device *, const Job *, Resident *);
+    Fit *fit;
     Recipe recipe;
   } cases[] = {
       {mn_fit_by_units, {"dense(10)", .features = 784, .rows = 100, .batch = 100, .no_bias = true}},
@@ -68,6 +68,12 @@ static void the_resident_kernels_compile(void **state) {
       {mn_fit_by_rows,
        {"relu dense(9) dropout(0.5) silu dense(3)", .features = 5, .rows = 999, .batch = 999,
         .weighted = true}},
+      {mn_fit_per_thread,
+       {"dense(4) tanh dense(1) sigmoid", .features = 2, .rows = 4, .batch = 4, .floats = true,
+        .standardised = true, .loss = LOSS_MSE}},
+      {mn_fit_per_block,
+       {"dense(32) relu dropout(0.2) dense(10)", .features = 784, .rows = 300, .batch = 300,
+        .rule = RULE_ADAM}},
   };
   static const Device cards[] = {{.generation = 90, .multiprocessors = 132, .block_memory = 232448},
                                  {.generation = 75, .multiprocessors = 100, .block_memory = 65536}};
@@ -75,6 +81,8 @@ static void the_resident_kernels_compile(void **state) {
     const Device *card = &cards[i % COUNT(cards)];
     Trial trial;
     Resident resident;
+    if (cases[i / COUNT(cards)].fit == mn_fit_per_block && card->generation < 80)
+      continue;
     trial_make(&trial, cases[i / COUNT(cards)].recipe);
     const char *misfit = cases[i / COUNT(cards)].fit(card, &trial.job, &resident);
     if (misfit)

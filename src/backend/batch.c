@@ -42,22 +42,10 @@ double mn_batch_weight(const Batch *batch) {
 void mn_tally(Tally *tally, const Batch *batch, const Verdict *verdicts, int32_t *answers) {
   const float *weights = batch->data->weights;
   Tally sum = *tally;
-  sum.rows += batch->rows;
   for (size_t row = 0; row < batch->rows; row++) {
-    Verdict verdict = verdicts[row];
-    sum.wrong += verdict.answer != verdict.label;
+    sum = add_verdict(sum, verdicts[row], weights ? weights[batch_row(batch, row)] : 0);
     if (answers)
-      answers[row] = verdict.answer;
-    if (verdict.label < 0)
-      continue;
-    sum.known++;
-    sum.loss += verdict.loss;
-    sum.squares += verdict.squares;
-    if (weights) {
-      double weight = weights[batch_row(batch, row)];
-      sum.weighted_loss += weight * verdict.loss;
-      sum.weight += weight;
-    }
+      answers[row] = verdicts[row].answer;
   }
   *tally = sum;
 }

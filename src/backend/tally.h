@@ -2,6 +2,7 @@
 #ifndef MN_TALLY_H
 #define MN_TALLY_H
 
+#include "backend/verdict.h"
 #include "formulas/kinds.h"
 
 /* A member's totals have the same bits however its rows are cut into calls, so long as each call
@@ -15,6 +16,22 @@ typedef struct {
   double squares;               /* the sum of each Miss's; 0 if the dataset has labels */
   unsigned long rows, known, wrong;
 } Tally;
+
+/* `weight` is 0 if the dataset has none. */
+FORMULA Tally add_verdict(Tally tally, Verdict verdict, double weight) {
+  tally.rows++;
+  tally.wrong += verdict.answer != verdict.label;
+  if (verdict.label < 0)
+    return tally;
+  tally.known++;
+  tally.loss += verdict.loss;
+  tally.squares += verdict.squares;
+  if (weight > 0) {
+    tally.weighted_loss += weight * verdict.loss;
+    tally.weight += weight;
+  }
+  return tally;
+}
 
 /* The mean loss, by the rows' weights if they have any. */
 FORMULA double steering_loss(Tally tally) {

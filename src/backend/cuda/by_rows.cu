@@ -9,7 +9,7 @@
 // The next step's rows are looked up and fetched while the barriers are awaited.
 #include "backend/gpu/dialect.h"
 
-#include "backend/cuda/run.cuh"
+#include "backend/cuda/losses.cuh"
 
 // Offsets in the copy of the weights, which begins shared memory and follows the barrier's counter
 // in the exchange.
@@ -19,7 +19,7 @@ constexpr int COPY_BYTES = SHAPE_copy_bytes;
 // In the rest of shared memory.
 FOR_EACH_VALUE(VALUES_AT, SHAPE_values_at); // [PASS_ROWS][quad]
 FOR_EACH_VALUE(DELTAS_AT, SHAPE_deltas_at);
-constexpr int TARGETS_AT = SHAPE_targets_at; // [PASS_ROWS][OUTPUTS]
+constexpr int TARGETS_AT = SHAPE_targets_at; // [PASS_ROWS][OUTPUTS], raw
 // In the rest of the exchange.
 FOR_EACH_VALUE(ALL_VALUES_AT, SHAPE_all_values_at); // [quad][ROWS]
 FOR_EACH_VALUE(ALL_DELTAS_AT, SHAPE_all_deltas_at);
@@ -29,10 +29,6 @@ __shared__ Agenda agenda;
 
 constexpr int PASSES = divide_up(BATCH, PASS_ROWS), ROWS = PASSES * PASS_ROWS;
 template <int VALUE> constexpr int QUADS = divide_up(WIDTH<VALUE>, 4);
-
-constexpr int first_dense(int value = 0) {
-  return DENSE_LIST[value] ? value : first_dense(value + 1);
-}
 
 // The weights that make a value, as [unit % 4][unit / 4][input / 4] quads with an odd pitch, so
 // that neighbouring lanes read different banks whether they differ in their units or in their
@@ -125,7 +121,7 @@ struct Pass {
     deal<PASS_ROWS *(WIDTH<0> + OUTPUTS), THREADS>(turn, [&](unsigned i) {
       const unsigned row = i % PASS_ROWS, column = i / PASS_ROWS, source = agenda.sources[row];
       if (column < WIDTH<0>) {
-        const char *raw = run.data + source * run.is.data.pitch;
+        const char *raw = run.raw(source);
         const float input =
             ELEMENT == 1 ? ((const unsigned char *)raw)[column] : ((const float *)raw)[column];
         const float scaled =
@@ -137,8 +133,7 @@ struct Pass {
       }
       const unsigned output = column - WIDTH<0>;
       if constexpr (LOSS != LOSS_CROSS_ENTROPY)
-        ((float *)(shared + TARGETS_AT))[row * OUTPUTS + output] =
-            run.scale_target(run.targets(source)[output], output);
+        ((float *)(shared + TARGETS_AT))[row * OUTPUTS + output] = run.targets(source)[output];
       if (output == 0) {
         agenda.labels[row] = run.label(source);
         agenda.weights[row] = first_row + row < run.batch_rows(step) ? run.weight(source) : 0;
@@ -194,10 +189,9 @@ struct Pass {
     forward<1>();
     if (const int row = WARP; row < PASS_ROWS) {
       const float *targets = (float *)(shared + TARGETS_AT) + row * OUTPUTS;
-      find_loss_deltas(
-          values<LAYERS>(row), agenda.labels[row], [&](int o) { return targets[o]; },
-          run.share(step, agenda.weights[row]),
-          [&](int o, float delta) { pass_gate<LAYERS>(row, o, delta); });
+      LastRow<32>(values<LAYERS>(row))
+          .find_deltas(run, agenda.labels[row], targets, run.share(step, agenda.weights[row]),
+                       [&](int o, float delta) { pass_gate<LAYERS>(row, o, delta); });
       if (WEIGHTED && LANE == 0)
         ((float *)(exchange + ROW_WEIGHTS_AT))[first_row + row] = agenda.weights[row];
     }

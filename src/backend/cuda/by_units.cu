@@ -16,6 +16,7 @@
 #include "backend/gpu/dialect.h"
 
 #include "backend/cuda/feed.cuh"
+#include "backend/cuda/losses.cuh"
 
 constexpr int NARROW = 32; // a layer this narrow cannot keep the lanes of a warp busy
 
@@ -199,14 +200,12 @@ struct Tile {
       const float *logits = (float *)(shared + LOGITS_AT) + mine * OUTPUTS;
       const float *gates = logits + OWN_ROWS * OUTPUTS,
                   *targets = feed.targets(number) + mine * OUTPUTS;
-      find_loss_deltas(
-          logits, feed.labels(number)[row],
-          [&](int o) { return feed.run.scale_target(targets[o], o); },
-          feed.run.share(number / TILES, feed.weights(number)[row]),
-          [&](int o, float delta) {
-            post((Letter *)(exchange + POSTED_AT) + row * OUTPUTS + o, delta * gates[o],
-                 number + 1);
-          });
+      LastRow<32>(logits).find_deltas(feed.run, feed.labels(number)[row], targets,
+                                      feed.run.share(number / TILES, feed.weights(number)[row]),
+                                      [&](int o, float delta) {
+                                        post((Letter *)(exchange + POSTED_AT) + row * OUTPUTS + o,
+                                             delta * gates[o], number + 1);
+                                      });
     });
   }
 

@@ -1,36 +1,17 @@
 /* CUDA as a GpuRuntime, with steps replayed from graphs; and the launches of a resident kernel. */
 #include "backend/cuda/card.h"
 
-#include "backend/cuda/driver.h"
 #include "backend/cuda/resident_launch.h"
 #include "backend/gpu/convs.h"
-#include "backend/gpu/gpu.h"
 #include "formulas/random.h"
 
 #include <stdlib.h>
 
 enum { GRAPH_LAUNCHES = 256 }; /* about as many as the longer graph holds */
 
-typedef struct {
-  void *executable;
-  size_t steps;
-} Graph;
-
-typedef struct {
-  Gpu gpu;
-  int index;
-  void *stream, *side_stream, *event;
-  bool forked; /* its step uses the side stream */
-  DevicePointer memory;
-  void *walk_module, *conv_module, *kernels[KERNEL_COUNT + PRODUCTS * MAX_VALUES];
-  Graph graphs[2]; /* of many steps, and of one */
-  void *resident_module, *resident_kernel;
-  Resident resident;
-} Card;
-
 static Status fill(Gpu *gpu, Offset offset, unsigned char byte, size_t size) {
   Card *card = (Card *)gpu;
-  return ON_CARD(card->index,
+  return ON_CARD(card->device.index,
                  CUDA(cuMemsetD8Async, card->memory + offset, byte, size, card->stream));
 }
 
@@ -41,14 +22,15 @@ static Status then_wait(const Card *card, Status status) {
 
 static Status write_memory(Gpu *gpu, Offset offset, const void *from, size_t size) {
   Card *card = (Card *)gpu;
-  return ON_CARD(card->index, then_wait(card, CUDA(cuMemcpyHtoDAsync, card->memory + offset, from,
-                                                   size, card->stream)));
+  return ON_CARD(card->device.index, then_wait(card, CUDA(cuMemcpyHtoDAsync, card->memory + offset,
+                                                          from, size, card->stream)));
 }
 
 static Status read_memory(Gpu *gpu, Offset offset, void *to, size_t size) {
   Card *card = (Card *)gpu;
-  return ON_CARD(card->index, then_wait(card, CUDA(cuMemcpyDtoHAsync, to, card->memory + offset,
-                                                   size, card->stream)));
+  return ON_CARD(
+      card->device.index,
+      then_wait(card, CUDA(cuMemcpyDtoHAsync, to, card->memory + offset, size, card->stream)));
 }
 
 /* Makes one stream wait for all that is in another so far. */
@@ -70,7 +52,7 @@ static Status start_kernel(Card *card, size_t kernel, size_t members, DevicePoin
 
 static Status launch(Gpu *gpu, size_t kernel, size_t members, const GpuData *data, Launch *op) {
   Card *card = (Card *)gpu;
-  return ON_CARD(card->index, start_kernel(card, kernel, members, data->memory, op));
+  return ON_CARD(card->device.index, start_kernel(card, kernel, members, data->memory, op));
 }
 
 static Status replay(Card *card, size_t count) {
@@ -82,7 +64,7 @@ static Status replay(Card *card, size_t count) {
 
 static Status repeat_step(Gpu *gpu, size_t count) {
   Card *card = (Card *)gpu;
-  return ON_CARD(card->index, then_wait(card, replay(card, count)));
+  return ON_CARD(card->device.index, then_wait(card, replay(card, count)));
 }
 
 static const GpuRuntime runtime = {fill, write_memory, read_memory, launch, repeat_step};
@@ -131,11 +113,15 @@ static Status load_convs(Card *card, const Compiler *compiler) {
   return status;
 }
 
-static Status load_resident(Card *card, const Compiler *compiler) {
-  TRY(load_module(compiler, card->resident.source, &card->resident_module));
-  TRY(CUDA(cuModuleGetFunction, &card->resident_kernel, card->resident_module, "resident"));
-  return CUDA(cuFuncSetAttribute, card->resident_kernel, CU_FUNCTION_MAX_DYNAMIC_SHARED,
-              (int)card->resident.shared_bytes);
+Status mn_card_load(Card *card, Program *program) {
+  if (program->kernel)
+    return MINNOW_OK;
+  if (program->misfit)
+    return FAIL(MINNOW_BAD_USAGE, "the plan cannot take rows of that type: %s", program->misfit);
+  TRY(load_module(&card->compiler, program->resident.source, &program->module));
+  TRY(CUDA(cuModuleGetFunction, &program->kernel, program->module, "resident"));
+  return CUDA(cuFuncSetAttribute, program->kernel, CU_FUNCTION_MAX_DYNAMIC_SHARED,
+              (int)program->resident.shared_bytes);
 }
 
 static Status set_up(Card *card, const Compiler *compiler) {
@@ -148,12 +134,14 @@ static Status set_up(Card *card, const Compiler *compiler) {
   TRY(CUDA(cuStreamCreate, &card->stream, CU_STREAM_NON_BLOCKING));
   TRY(mn_cuda_allocate(card->gpu.layout.arena.bytes, &card->memory));
   TRY(mn_gpu_prepare(&card->gpu));
+  if (has_teams(card))
+    return mn_card_load(card, card->programs);
   TRY(load_module(compiler, WALK_SOURCE, &card->walk_module));
   for (size_t i = 0; i < KERNEL_COUNT; i++)
     TRY(CUDA(cuModuleGetFunction, &card->kernels[i], card->walk_module, names[i]));
   TRY(load_convs(card, compiler));
-  if (card->resident.blocks)
-    return load_resident(card, compiler);
+  if (card->programs->resident.blocks)
+    return mn_card_load(card, card->programs);
   if (!job->training)
     return MINNOW_OK;
   TRY(CUDA(cuStreamCreate, &card->side_stream, CU_STREAM_NON_BLOCKING));
@@ -162,18 +150,29 @@ static Status set_up(Card *card, const Compiler *compiler) {
   return record(card, 1, &card->graphs[1]);
 }
 
-Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job,
-                      const Resident *resident, Population **population) {
+Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job, Fit *fit,
+                      Population **population) {
   Card *card;
   TRY(ALLOCATE(card, 1));
   *population = &card->gpu.base;
   card->gpu.base.job = job;
   card->gpu.runtime = &runtime;
-  card->index = device->index;
-  if (resident)
-    card->resident = *resident;
-  mn_gpu_lay_out(&card->gpu.layout, job, card->resident.exchange_bytes);
-  return ON_CARD(card->index, set_up(card, compiler));
+  card->device = *device;
+  card->compiler = *compiler;
+  Program *own = &card->programs[0], *other = &card->programs[1];
+  if (fit)
+    own->misfit = fit(device, job, &own->resident);
+  if (fit && has_teams(card)) {
+    Dataset data = {.element =
+                        job->training->element == MINNOW_UINT8 ? MINNOW_FLOAT32 : MINNOW_UINT8};
+    Job scoring = *job;
+    scoring.training = &data;
+    other->misfit = fit(device, &scoring, &other->resident);
+  }
+  size_t extra = max_size(own->resident.exchange_bytes, other->resident.exchange_bytes);
+  TRY(mn_gpu_lay_out(
+      &card->gpu, (GpuNeeds){extra * (has_teams(card) ? job->member_count : 1), has_teams(card)}));
+  return ON_CARD(card->device.index, set_up(card, compiler));
 }
 
 static Status tear_down(Card *card) {
@@ -182,7 +181,8 @@ static Status tear_down(Card *card) {
       mn_driver.cuGraphExecDestroy(card->graphs[i].executable);
   if (card->memory)
     mn_driver.cuMemFree(card->memory);
-  void *modules[] = {card->walk_module, card->conv_module, card->resident_module};
+  void *modules[] = {card->walk_module, card->conv_module, card->programs[0].module,
+                     card->programs[1].module};
   for (size_t i = 0; i < COUNT(modules); i++)
     if (modules[i])
       mn_driver.cuModuleUnload(modules[i]);
@@ -197,21 +197,21 @@ static Status tear_down(Card *card) {
 void mn_card_destroy(Population *population) {
   Card *card = (Card *)population;
   if (card->stream)
-    (void)ON_CARD(card->index, tear_down(card));
+    (void)ON_CARD(card->device.index, tear_down(card));
   mn_gpu_release(&card->gpu);
   free(card);
 }
 
-/* A member has the whole card to itself, so they take turns. */
 static Status launch_resident(Card *card, uint64_t epoch, size_t first, size_t count) {
   const Job *job = card->gpu.base.job;
   const GpuLayout *layout = &card->gpu.layout;
   const GpuData *data = job->training->uploaded;
+  const Resident *resident = &card->programs->resident;
   for (size_t i = 0; i < job->member_count; i++) {
     size_t steps = divide_up(job->members[i].training, job->batch);
     if (!card->gpu.active[i] || first >= steps)
       continue;
-    ResidentRun run = {.member = mn_gpu_member(&card->gpu, i),
+    ResidentRun run = {.member = card->gpu.members.table[i],
                        .data = data->rows,
                        .state = layout->state.start + i * layout->state.stride,
                        .exchange = layout->extra,
@@ -222,17 +222,14 @@ static Status launch_resident(Card *card, uint64_t epoch, size_t first, size_t c
                        .shuffle = job->shuffle};
     DevicePointer rows = data->memory;
     void *arguments[] = {&card->memory, &rows, &run};
-    TRY(fill(&card->gpu, layout->extra, 0, card->resident.exchange_bytes));
-    TRY(CUDA(cuLaunchCooperativeKernel, card->resident_kernel, (unsigned)card->resident.blocks, 1,
-             1, (unsigned)card->resident.threads, 1, 1, (unsigned)card->resident.shared_bytes,
-             card->stream, arguments));
+    TRY(fill(&card->gpu, layout->extra, 0, resident->exchange_bytes));
+    TRY(CUDA(cuLaunchCooperativeKernel, card->programs->kernel, (unsigned)resident->blocks, 1, 1,
+             (unsigned)resident->threads, 1, 1, (unsigned)resident->shared_bytes, card->stream,
+             arguments));
   }
   return MINNOW_OK;
 }
 
-Status mn_card_run(Population *population, uint64_t epoch, size_t first, size_t count) {
-  Card *card = (Card *)population;
-  if (!card->resident_kernel)
-    return mn_gpu_run(population, epoch, first, count);
-  return ON_CARD(card->index, then_wait(card, launch_resident(card, epoch, first, count)));
+Status mn_card_take_turns(Card *card, uint64_t epoch, size_t first, size_t count) {
+  return ON_CARD(card->device.index, then_wait(card, launch_resident(card, epoch, first, count)));
 }

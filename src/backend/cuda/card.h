@@ -3,12 +3,47 @@
 #define MN_CARD_H
 
 #include "backend/cuda/compiler.h"
+#include "backend/cuda/driver.h"
 #include "backend/cuda/resident.h"
+#include "backend/gpu/gpu.h"
 
-/* `resident` is the kernel of a resident plan, or NULL to train by the walk. */
-Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job,
-                      const Resident *resident, Population **population);
+typedef struct {
+  void *executable;
+  size_t steps;
+} Graph;
+
+/* A resident kernel, which is compiled and loaded when it is first needed. */
+typedef struct {
+  Resident resident;
+  const char *misfit;
+  void *module, *kernel;
+} Program;
+
+typedef struct {
+  Gpu gpu;
+  Device device;
+  Compiler compiler;
+  void *stream, *side_stream, *event;
+  bool forked; /* its step uses the side stream */
+  DevicePointer memory;
+  void *walk_module, *conv_module, *kernels[KERNEL_COUNT + PRODUCTS * MAX_VALUES];
+  Graph graphs[2]; /* of many steps, and of one */
+  /* For the training rows; and under a population plan, to evaluate rows of the other element. */
+  Program programs[2];
+} Card;
+
+/* Whether its plan is a population plan, which has no use for the walk. */
+static inline bool has_teams(const Card *card) {
+  return card->programs->resident.members_each;
+}
+
+/* `fit` is that of a resident plan, or NULL to train by the walk. */
+Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job, Fit *fit,
+                      Population **population);
 void mn_card_destroy(Population *population);
-Status mn_card_run(Population *population, uint64_t epoch, size_t first, size_t count);
+/* In the card's context. */
+Status mn_card_load(Card *card, Program *program);
+/* Under a plan that gives one member the whole card. */
+Status mn_card_take_turns(Card *card, uint64_t epoch, size_t first, size_t count);
 
 #endif

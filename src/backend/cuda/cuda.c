@@ -1,9 +1,8 @@
 /* The cuda backend: describes the cards, and chooses between the walk and the resident plans. */
-#include "backend/cuda/card.h"
-#include "backend/cuda/driver.h"
 #include "backend/cuda/rows.h"
-#include "backend/gpu/gpu.h"
+#include "backend/cuda/teams.h"
 
+#include <math.h>
 #include <stdio.h>
 
 static int count_cards(void) {
@@ -50,47 +49,99 @@ static Status probe(int index, Device *device) {
   return describe(index, device) ? MINNOW_NO_DEVICE : MINNOW_OK;
 }
 
-/* A plan's variant is its number here. MINNOW_PLAN=resident allows any but the walk. */
+/* A plan's variant is its number here. */
 static const struct {
-  const char *name;
-  const char *(*fit)(const Device *, const Job *, Resident *);
-} plans[] = {
-    {"walk", NULL}, {"resident-units", mn_fit_by_units}, {"resident-rows", mn_fit_by_rows}};
+  const char *name, *family; /* MINNOW_PLAN may say either */
+  Fit *fit;
+  bool for_sweeps;
+} plans[] = {{"walk", "walk", NULL, false},
+             {"resident-units", "resident", mn_fit_by_units, false},
+             {"resident-rows", "resident", mn_fit_by_rows, false},
+             {"net-per-thread", "population", mn_fit_per_thread, true},
+             {"net-per-block", "population", mn_fit_per_block, true}};
 
+/* An epoch that one member is through in this long is not worth a word with the host. */
+#define SHORT_EPOCH_SECONDS 1e-3
+
+/* Without a population plan, members take turns at steps and are evaluated by the walk. */
+static Plan describe_plan(size_t variant, const Resident *resident, const Device *device,
+                          const Job *job, Plan plan) {
+  double members = (double)job->member_count;
+  plan.name = plans[variant].name;
+  plan.variant = (int)variant;
+  if (!resident->members_each) {
+    plan.bytes += (double)resident->exchange_bytes;
+    plan.step_seconds = members * resident->step_seconds;
+    plan.company = 1;
+    return plan;
+  }
+  double steps = (double)divide_up(job->members->training, job->batch);
+  plan.bytes = mn_gpu_bytes(job, (GpuNeeds){job->member_count * resident->exchange_bytes, true});
+  plan.step_seconds = fmax(resident->step_seconds, members * resident->member_seconds);
+  plan.row_seconds = plan.step_seconds / (double)job->batch / 2;
+  plan.company = (size_t)device->multiprocessors * resident->blocks * resident->members_each;
+  plan.whole_epochs = steps * resident->step_seconds < SHORT_EPOCH_SECONDS;
+  return plan;
+}
+
+/* Plans are weighed for the whole cohort, so that all of its waves get the same one. */
 static Status make_plan(const Device *device, const Job *job, Plan *plan) {
-  Plan walk;
+  Job cohort = *job;
+  cohort.member_count = max_size(job->cohort_size, 1);
+  Plan walk, whole_walk;
   TRY(mn_gpu_plan(job, &walk));
+  TRY(mn_gpu_plan(&cohort, &whole_walk));
   *plan = walk;
-  bool found = mn_plan_allowed(job, "walk");
+  double least = mn_plan_allowed(job, "walk") ? whole_walk.step_seconds : INFINITY;
   const char *misfit = NULL;
   for (size_t i = 1; i < COUNT(plans); i++) {
-    if (!mn_plan_allowed(job, plans[i].name) && !mn_plan_allowed(job, "resident"))
+    if (!mn_plan_allowed(job, plans[i].name) && !mn_plan_allowed(job, plans[i].family))
       continue;
-    if (!job->training) /* evaluation always walks */
+    if (!job->training) /* prediction always walks */
       return MINNOW_OK;
     Resident resident;
-    if ((misfit = plans[i].fit(device, job, &resident)))
-      continue;
-    double seconds = resident.step_seconds * (double)job->member_count;
-    if (!found || seconds < plan->step_seconds)
-      *plan = (Plan){plans[i].name, (int)i, walk.bytes + (double)resident.exchange_bytes, seconds,
-                     .row_seconds = walk.row_seconds};
-    found = true;
+    misfit = plans[i].for_sweeps && !job->cohort_size ? "it is for the members of a sweep"
+                                                      : plans[i].fit(device, job, &resident);
+    double seconds =
+        misfit ? INFINITY : describe_plan(i, &resident, device, &cohort, whole_walk).step_seconds;
+    if (seconds < least) {
+      least = seconds;
+      *plan = describe_plan(i, &resident, device, job, walk);
+    }
   }
-  if (found)
+  if (least < INFINITY)
     return MINNOW_OK;
   if (misfit)
     return FAIL(MINNOW_BAD_USAGE, "the %s plan is no use: %s", job->plan, misfit);
-  return mn_no_such_plan(job, device->backend, "walk, resident, resident-units, resident-rows");
+  return mn_no_such_plan(job, device->backend,
+                         "walk, resident, resident-units, resident-rows, "
+                         "population, net-per-thread, net-per-block");
 }
 
 static Status create(const Device *device, const Job *job, const Plan *plan,
                      Population **population) {
   Compiler compiler;
-  Resident resident;
   TRY(find_compiler(device, &compiler));
-  bool fitted = plan->variant && !plans[plan->variant].fit(device, job, &resident);
-  return mn_card_create(device, &compiler, job, fitted ? &resident : NULL, population);
+  return mn_card_create(device, &compiler, job, plans[plan->variant].fit, population);
+}
+
+static Status keep(Population *population, const bool *which, bool back) {
+  Card *card = (Card *)population;
+  return has_teams(card) ? mn_teams_keep(card, which, back) : mn_gpu_keep(population, which, back);
+}
+
+static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {
+  Card *card = (Card *)population;
+  return has_teams(card)          ? mn_teams_run(card, epoch, first, count)
+         : card->programs->kernel ? mn_card_take_turns(card, epoch, first, count)
+                                  : mn_gpu_run(population, epoch, first, count);
+}
+
+static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
+                       size_t count, Tally *tallies, int32_t *answers) {
+  Card *card = (Card *)population;
+  return has_teams(card) ? mn_teams_evaluate(card, data, part, first, count, tallies)
+                         : mn_gpu_evaluate(population, data, part, first, count, tallies, answers);
 }
 
 const Backend mn_cuda_backend = {
@@ -106,8 +157,10 @@ const Backend mn_cuda_backend = {
     .set_state = mn_gpu_set_state,
     .get_state = mn_gpu_get_state,
     .set_active = mn_gpu_set_active,
-    .run = mn_card_run,
-    .evaluate = mn_gpu_evaluate,
+    .keep = keep,
+    .run = run,
+    .run_epochs = mn_teams_run_epochs,
+    .evaluate = evaluate,
     .predict = mn_gpu_predict,
     .check_guards = mn_gpu_check_guards,
 };

@@ -12,6 +12,13 @@ constexpr int divide_up(int a, int b) {
   return (a + b - 1) / b;
 }
 
+// Calls work(0), work(1) and so on, each with a constant, which can index registers.
+template <int COUNT, class Work> FORMULA void unrolled(Work work) {
+#pragma unroll
+  for (int i = 0; i < COUNT; i++)
+    work(i);
+}
+
 // Deals COUNT items out among WORKERS, and calls work(item) for those of `worker`. A constant
 // number of rounds keeps the code short: a step is too brief to wait for instructions from L2.
 template <int COUNT, int WORKERS, int UNROLLED = 4, class Work>

@@ -18,8 +18,8 @@ struct Staged {
     if constexpr (ELEMENT == 1) {
       const unsigned word = ((const unsigned *)(rows + row * STAGED_STRIDE))[index];
 #pragma unroll
-      for (int i = 0; i < 4; i++) // the byte as the low bits of 2^23: faster than a conversion
-        inputs.at[i] = __uint_as_float(__byte_perm(word, 0x4b000000, 0x7440 + i)) - 0x1p23f;
+      for (int i = 0; i < 4; i++)
+        inputs.at[i] = byte_of(word, i);
     } else {
       inputs = ((const Quad *)(rows + row * STAGED_STRIDE))[index];
     }

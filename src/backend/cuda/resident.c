@@ -57,6 +57,8 @@ const char *mn_resident_begin(const Device *device, const Job *job, DenseNet *ne
   DEFINE_EACH(resident, &each, weights), DEFINE_EACH(resident, &each, bias);
   define(resident, "biased", biased);
   define(resident, "parameter_count", walk->parameter_count);
+  define(resident, "own_dropouts", job->own_dropouts);
+  define(resident, "shuffle", job->shuffle);
   define(resident, "loss", (size_t)walk->loss);
   define(resident, "rule", (size_t)job->rule);
   define(resident, "batch", job->batch);

@@ -1,6 +1,7 @@
-/* The resident plans, in which one launch trains a dense net for a whole run of steps. Blocks share
- * out either the net's units (by_units.cu) or the batch's rows (by_rows.cu). Each kernel is
- * compiled for the job at hand. */
+/* The resident plans, in which one launch trains dense nets for a whole run of steps. For one net
+ * at a time, blocks share out either its units (by_units.cu) or the batch's rows (by_rows.cu). The
+ * population plans give each member a thread (per_thread.cu) or a block (per_block.cu). Each kernel
+ * is compiled for the job at hand. */
 #ifndef MN_RESIDENT_H
 #define MN_RESIDENT_H
 
@@ -10,17 +11,21 @@ enum { RESIDENT_LAYERS = 16, RESIDENT_SOURCE_SIZE = 8192 };
 
 /* A kernel that is fitted to a job. */
 typedef struct {
-  size_t blocks, threads, shared_bytes;
-  size_t exchange_bytes; /* of global memory, for what crosses between blocks */
+  size_t blocks; /* in the grid; under a population plan, on each multiprocessor */
+  size_t threads, shared_bytes;
+  size_t members_each; /* that a block has, under a population plan; else 0 */
+  /* Of global memory: for what crosses between blocks, or for each member what its block spills. */
+  size_t exchange_bytes;
   double step_seconds;   /* for one member */
+  double member_seconds; /* under a population plan: what each of very many adds to a step */
   char source[RESIDENT_SOURCE_SIZE];
 } Resident;
 
-/* Each returns NULL, or the reason that the job does not fit. */
-const char *mn_fit_by_units(const Device *device, const Job *job, Resident *resident);
-const char *mn_fit_by_rows(const Device *device, const Job *job, Resident *resident);
+/* Returns NULL, or the reason that the job does not fit. */
+typedef const char *Fit(const Device *device, const Job *job, Resident *resident);
+Fit mn_fit_by_units, mn_fit_by_rows, mn_fit_per_thread, mn_fit_per_block;
 
-/* ---- What the two have in common ---- */
+/* ---- What they have in common ---- */
 
 typedef size_t EachValue[RESIDENT_LAYERS + 1];
 

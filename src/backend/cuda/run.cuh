@@ -1,7 +1,18 @@
-// What both resident kernels ask of a run: its batches, and each row's loss.
+// What the resident kernels ask of a member's run: its batches and their rows.
 #pragma once
 
 #include "backend/cuda/exchange.cuh"
+
+// Through 2^23, whose low bits it becomes: that is faster than a conversion.
+FORMULA float byte_of(unsigned word, int index) {
+  return __uint_as_float(__byte_perm(word, 0x4b000000, 0x7440 + index)) - 0x1p23f;
+}
+
+// From memory that the kernel does not write.
+FORMULA Quad load_quad(const char *quads, unsigned index) {
+  const float4 four = __ldg((const float4 *)quads + index);
+  return {four.x, four.y, four.z, four.w};
+}
 
 // Steps are counted from the start of the launch.
 struct Run {
@@ -36,9 +47,49 @@ struct Run {
   __device__ const float *targets(unsigned source) const {
     return (const float *)(data + is.data.targets) + (Offset)source * OUTPUTS;
   }
+  __device__ float target_shift(int output) const {
+    return __ldg((const float *)(memory + is.member.target_shifts) + output);
+  }
+  __device__ float target_gain(int output) const {
+    return __ldg((const float *)(memory + is.member.target_gains) + output);
+  }
   __device__ float scale_target(float raw, int output) const {
-    return scale_input(raw, __ldg((const float *)(memory + is.member.target_shifts) + output),
-                       __ldg((const float *)(memory + is.member.target_gains) + output));
+    return scale_input(raw, target_shift(output), target_gain(output));
+  }
+
+  // Rows that are scored need not have what the training rows have. Each is 0 if they lack it.
+  __device__ int any_label(unsigned source) const {
+    return is.data.labels ? __ldg((const int *)(data + is.data.labels) + source) : 0;
+  }
+  __device__ float any_weight(unsigned source) const {
+    return is.data.weights ? __ldg((const float *)(data + is.data.weights) + source) : 0;
+  }
+
+  static constexpr int ROW_BYTES = divide_up(WIDTH<0> * ELEMENT, 16) * 16;
+  __device__ const char *raw(unsigned source) const {
+    return data + (Offset)source * ROW_BYTES;
+  }
+  // Four of a row's inputs, scaled. Those past its end are 0.
+  __device__ Quad inputs(unsigned source, unsigned quad) const {
+    Quad four;
+    if constexpr (ELEMENT == 1) {
+      const unsigned word = __ldg((const unsigned *)raw(source) + quad);
+      unrolled<4>([&](int i) { four.at[i] = byte_of(word, i); });
+    } else {
+      four = load_quad(raw(source), quad);
+    }
+    const Quad shifts = SHIFTED ? load_quad(memory + is.member.shifts, quad) : Quad{},
+               gains = SHIFTED ? load_quad(memory + is.member.gains, quad) : Quad{};
+    unrolled<4>([&](int i) {
+      four.at[i] = SHIFTED ? scale_input(four.at[i], shifts.at[i], gains.at[i])
+                           : four.at[i] * is.member.gain;
+    });
+    return four;
+  }
+  // Asks for a row to be brought as far as the L2 cache.
+  __device__ void prefetch(unsigned source) const {
+    for (int at = 0; at < ROW_BYTES + 112; at += 128)
+      asm volatile("prefetch.global.L2 [%0];" : : "l"(raw(source) + min(at, ROW_BYTES - 1)));
   }
 
   // A batch's total weight is known only once all its rows are in. So a weighted row's share is
@@ -48,35 +99,9 @@ struct Run {
   }
 };
 
-// A warp calls emit(output, d loss / d value) for one row of the last value. target(output) is
-// scaled.
-template <class Target, class Emit>
-FORMULA void find_loss_deltas(const float *values, int label, Target target, float share,
-                              Emit emit) {
-  constexpr bool SOFTMAX = LOSS == LOSS_CROSS_ENTROPY || LOSS == LOSS_MSE_OF_SOFTMAX;
-  float top = values[0], total = 0, mean = 0;
-  if constexpr (SOFTMAX) {
-    deal<OUTPUTS, 32>(LANE, [&](int o) { top = fmaxf(top, values[o]); });
-    top = warp_max<OUTPUTS>(top);
-    deal<OUTPUTS, 32>(LANE, [&](int o) { total += softmax_term(values[o], top); });
-    total = warp_sum<OUTPUTS>(total);
-  }
-  // Dividing a number near the least float takes a slow path, which a confident net would often
-  // meet.
-  const auto output = [&](int o) {
-    return SOFTMAX ? fmaxf(softmax_term(values[o], top), 1e-25f) / total : values[o];
-  };
-  const auto delta = [&](int o) {
-    if constexpr (LOSS == LOSS_CROSS_ENTROPY)
-      return cross_entropy_back(output(o), o == label, share);
-    else
-      return output_loss_back(LOSS, output(o), target(o), share * (1.0f / OUTPUTS));
-  };
-  if constexpr (LOSS == LOSS_MSE_OF_SOFTMAX) {
-    deal<OUTPUTS, 32>(LANE, [&](int o) { mean += output(o) * delta(o); });
-    mean = warp_sum<OUTPUTS>(mean);
-  }
-  deal<OUTPUTS, 32>(LANE, [&](int o) {
-    emit(o, LOSS == LOSS_MSE_OF_SOFTMAX ? softmax_back(output(o), delta(o), mean) : delta(o));
-  });
+FORMULA void begin_epoch(ResidentRun &is, Key epoch, unsigned first_step) {
+  is.epoch = epoch;
+  is.first = first_step;
+  if (is.shuffle)
+    is.shuffle_key = shuffle_key(is.member.seed, epoch);
 }

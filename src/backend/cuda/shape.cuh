@@ -27,16 +27,27 @@ FOR_EACH_VALUE(MASK, SHAPE_mask);
 
 constexpr int OUTPUTS = WIDTH<LAYERS>;
 
+constexpr int first_dense(int value = 0) {
+  return DENSE_LIST[value] ? value : first_dense(value + 1);
+}
+
+constexpr bool has_dropout(int value = 0) {
+  return DROPOUT_LIST[value] || (value < LAYERS && has_dropout(value + 1));
+}
+
 extern __shared__ __align__(16) char shared[];
 
 template <int COUNT> struct alignas(4 * COUNT) Floats { float at[COUNT]; };
+typedef Floats<2> Pair;
 typedef Floats<4> Quad;
 
 // `row` is counted from the start of the batch.
-template <int VALUE>
+template <int VALUE, bool TRAINING = true>
 FORMULA Activated finish_unit(const Pace &pace, unsigned row, unsigned unit, float sum) {
-  const Finish finish = {ACTIVATION<VALUE>, __int_as_float(LEAK<VALUE>),
-                         __int_as_float(DROPOUT<VALUE>), MASK<VALUE>};
+  Finish finish = {ACTIVATION<VALUE>, __int_as_float(LEAK<VALUE>),
+                   TRAINING ? __int_as_float(DROPOUT<VALUE>) : 0, MASK<VALUE>};
+  if constexpr (SHAPE_own_dropouts)
+    finish = with_own_dropout(finish, pace.dropouts);
   return finish_sum(finish, pace.dropout_key, row * WIDTH<VALUE> + unit, sum);
 }
 

@@ -14,7 +14,11 @@
 
 /* Makes number `at` of the value from its sum, where `gate` is d sum / d what came before it. */
 FORMULA void settle(PARAMETERS, Finish finish, long at, float sum, float gate) {
-  const Key key = finish.dropout > 0 ? TAKEN->pace.dropout_key : 0;
+  Key key = 0;
+  if (finish.dropout > 0) {
+    key = TAKEN->pace.dropout_key;
+    finish = with_own_dropout(finish, TAKEN->pace.dropouts);
+  }
   const Activated is = finish_sum(finish, key, (Words)at, sum);
   MINE(float, out)[at] = is.value;
   if (op.gated)

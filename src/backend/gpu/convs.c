@@ -50,18 +50,18 @@ static size_t tiles_of(const Conv *conv, Sums sums) {
 }
 
 /* An update has few sums and many terms, so it is cut into enough pieces to fill the card twice. */
-static size_t pieces_of(const Conv *conv, Sums sums) {
+static size_t pieces_of(const Conv *conv, Sums sums, size_t nets) {
   if (conv->product != UPDATE)
     return 1;
   size_t chunks = divide_up(sums.depth, (size_t)conv->deep);
-  size_t most = max_size(2 * (size_t)USUAL_MULTIPROCESSORS / tiles_of(conv, sums), 1);
+  size_t most = max_size(2 * (size_t)USUAL_MULTIPROCESSORS / tiles_of(conv, sums) / nets, 1);
   return divide_up(chunks, divide_up(chunks, most));
 }
 
 /* In instructions of one thread on the busiest multiprocessor. A lone group hides no waiting. */
 static double cost_of(const Conv *conv, Sums sums) {
   const double fetching = 14, waiting = 60, ending = 300;
-  size_t pieces = pieces_of(conv, sums);
+  size_t pieces = pieces_of(conv, sums, 1);
   double rounds = (double)divide_up(tiles_of(conv, sums) * pieces, USUAL_MULTIPROCESSORS);
   double chunk =
       (conv->tall * conv->wide + fetching * (conv->tall + conv->wide)) * conv->deep / GROUP_SIZE;
@@ -120,14 +120,14 @@ static Conv fit(const Walk *walk, const Op *op) {
   return best;
 }
 
-size_t mn_conv_pieces(const Walk *walk, const Op *op, size_t rows) {
+size_t mn_conv_pieces(const Walk *walk, const Op *op, size_t rows, size_t nets) {
   Conv conv = fit(walk, op);
-  return pieces_of(&conv, sums_of(op, rows));
+  return pieces_of(&conv, sums_of(op, rows), nets);
 }
 
-size_t mn_conv_groups(const Walk *walk, const Op *op, size_t rows) {
+size_t mn_conv_tiles(const Walk *walk, const Op *op, size_t rows) {
   Conv conv = fit(walk, op);
-  return tiles_of(&conv, sums_of(op, rows)) * pieces_of(&conv, sums_of(op, rows));
+  return tiles_of(&conv, sums_of(op, rows));
 }
 
 Phrase mn_conv_name(const Op *op) {

@@ -12,8 +12,8 @@ bool mn_conv_joined(const Walk *walk, const Op *op);
 
 /* For an operation of any of a convolution's three kinds, on `rows` rows: how many pieces its sums
  * are cut into, and how many groups it takes. */
-size_t mn_conv_pieces(const Walk *walk, const Op *op, size_t rows);
-size_t mn_conv_groups(const Walk *walk, const Op *op, size_t rows);
+size_t mn_conv_pieces(const Walk *walk, const Op *op, size_t rows, size_t nets);
+size_t mn_conv_tiles(const Walk *walk, const Op *op, size_t rows);
 
 /* Its kernel's name, and number among the walk's PRODUCTS * walk->values. */
 Phrase mn_conv_name(const Op *op);

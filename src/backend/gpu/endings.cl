@@ -7,8 +7,9 @@ typedef struct {
   GLOBAL const float *values;
   long row;
   int lane, width;
-  int answer; /* these three only with a softmax */
-  float top, total;
+  int answer;  /* the first of the largest, */
+  float top;   /* that largest, */
+  float total; /* and under a softmax the sum of its terms */
 } Last;
 
 /* Every thread of the group calls it. */
@@ -22,7 +23,8 @@ FORMULA float row_total(LOCAL float *numbers, float mine) {
   return total;
 }
 
-FORMULA Last begin_row(PARAMETERS, LOCAL float *numbers, LOCAL int *answers) {
+/* Without `ranked` it only finds the row. */
+FORMULA Last begin_row(PARAMETERS, bool ranked, LOCAL float *numbers, LOCAL int *answers) {
   Last my;
   my.row = (long)GROUP * (GROUP_SIZE / ENDING_LANES) + THREAD / ENDING_LANES;
   my.lane = THREAD % ENDING_LANES;
@@ -30,7 +32,7 @@ FORMULA Last begin_row(PARAMETERS, LOCAL float *numbers, LOCAL int *answers) {
   my.values = MINE(float, in) + my.row * op.inputs;
   my.answer = 0;
   my.top = my.total = my.width ? my.values[0] : 0;
-  if (!has_softmax(op.loss))
+  if (!ranked)
     return my;
   for (int o = my.lane; o < my.width; o += ENDING_LANES)
     if (my.values[o] > my.top) {
@@ -53,13 +55,19 @@ FORMULA Last begin_row(PARAMETERS, LOCAL float *numbers, LOCAL int *answers) {
   return my;
 }
 
-#define BEGIN_ROW(my)                                                                              \
+#define BEGIN_ROW(my, ranked)                                                                      \
   LOCAL_ARRAY float numbers[GROUP_SIZE];                                                           \
   LOCAL_ARRAY int answers[GROUP_SIZE];                                                             \
-  const Last my = begin_row(ARGUMENTS, numbers, answers)
+  const Last my = begin_row(ARGUMENTS, ranked, numbers, answers)
 
 FORMULA float output_of(int loss, Last my, int o) {
   return has_softmax(loss) ? softmax_term(my.values[o], my.top) / my.total : my.values[o];
+}
+
+#define MEMBERS_OWN(array) ((GLOBAL const float *)(memory + MINE(GpuMember, members)->array))
+
+FORMULA float raw_target(PARAMETERS, long source, int o) {
+  return ((GLOBAL const float *)(data + op.data.targets))[source * op.inputs + o];
 }
 
 /* d loss / d output, or for the cross-entropies d loss / d logit. */
@@ -71,17 +79,14 @@ FORMULA float output_delta(PARAMETERS, Last my, int o) {
   if (op.loss == LOSS_CROSS_ENTROPY)
     return cross_entropy_back(output, o == ((GLOBAL const int *)(data + op.data.labels))[source],
                               share);
-  GLOBAL const GpuMember *member = MINE(GpuMember, members);
-  const float target =
-      scale_input(((GLOBAL const float *)(data + op.data.targets))[source * op.inputs + o],
-                  ((GLOBAL const float *)(memory + member->target_shifts))[o],
-                  ((GLOBAL const float *)(memory + member->target_gains))[o]);
+  const float target = scale_input(raw_target(ARGUMENTS, source, o), MEMBERS_OWN(target_shifts)[o],
+                                   MEMBERS_OWN(target_gains)[o]);
   return output_loss_back(op.loss, output, target, share / op.inputs);
 }
 
 /* Only `gather` reads the cursor, so this kernel can move it on. */
 KERNEL void loss_back(PARAMETERS) {
-  BEGIN_ROW(my);
+  BEGIN_ROW(my, has_softmax(op.loss));
   float mean = 0;
   if (op.loss == LOSS_MSE_OF_SOFTMAX) {
     for (int o = my.lane; o < my.width; o += ENDING_LANES)
@@ -101,19 +106,40 @@ KERNEL void loss_back(PARAMETERS) {
 
 /* out = the verdicts. */
 KERNEL void score(PARAMETERS) {
-  BEGIN_ROW(my);
-  if (!my.width || my.lane)
-    return;
-  Verdict verdict;
-  verdict.answer = my.answer;
-  verdict.label = ((GLOBAL const int *)(data + op.data.labels))[MINE(unsigned, sources)[my.row]];
-  verdict.loss = verdict.label < 0 ? 0 : cross_entropy(my.values[verdict.label], my.top, my.total);
-  MINE(Verdict, out)[my.row] = verdict;
+  BEGIN_ROW(my, has_softmax(op.loss) || op.data.labels);
+  const long source = my.width ? MINE(unsigned, sources)[my.row] : 0;
+  Verdict verdict = {0, 0, my.answer, 0};
+  if (op.data.labels)
+    verdict.label = ((GLOBAL const int *)(data + op.data.labels))[source];
+  if (op.loss != LOSS_CROSS_ENTROPY) {
+    GLOBAL const GpuMember *member = MINE(GpuMember, members);
+    Miss sum = {0, 0, 0};
+    for (int o = my.lane; o < my.width; o += ENDING_LANES) {
+      const Miss miss =
+          output_miss(op.loss, output_of(op.loss, my, o), raw_target(ARGUMENTS, source, o),
+                      MEMBERS_OWN(target_shifts)[o], MEMBERS_OWN(target_gains)[o], member->middle,
+                      member->miss_gain);
+      sum.loss += miss.loss;
+      sum.square += miss.square;
+      sum.wrong += miss.wrong;
+    }
+    verdict.loss = row_total(numbers, sum.loss) / op.inputs;
+    if (!op.data.labels) {
+      verdict.squares = row_total(numbers, sum.square);
+      verdict.answer = row_total(numbers, sum.wrong) > 0;
+    } else if (op.inputs == 1) {
+      verdict.answer = my.top > 0;
+    }
+  } else if (my.width && verdict.label >= 0) {
+    verdict.loss = cross_entropy(my.values[verdict.label], my.top, my.total);
+  }
+  if (my.width && !my.lane)
+    MINE(Verdict, out)[my.row] = verdict;
 }
 
 /* out = the outputs. */
 KERNEL void output(PARAMETERS) {
-  BEGIN_ROW(my);
+  BEGIN_ROW(my, has_softmax(op.loss));
   for (int o = my.lane; o < my.width; o += ENDING_LANES)
     MINE(float, out)[my.row * op.inputs + o] = output_of(op.loss, my, o);
 }

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PASS_FLOATS = 1 << 25 };
+/* In the values of a pass: of all members together, and of each. */
+enum { PASS_FLOATS = 1 << 25, FEWEST_PASS_FLOATS = 1 << 16 };
 
 static Buffer add(GpuLayout *layout, const Job *job, size_t rows, size_t columns, size_t element) {
   return (Buffer){mn_arena_add(&layout->arena, job->member_count * rows, columns, element),
@@ -27,72 +28,52 @@ static void add_value(GpuLayout *layout, const Job *job, const Op *op, size_t ro
     layout->choices[op->out] = add(layout, job, gated, choices, sizeof(float));
 }
 
-void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes) {
+size_t mn_gpu_pass_rows(const Job *job) {
+  size_t floats = max_size(PASS_FLOATS / job->member_count, FEWEST_PASS_FLOATS);
+  return min_size(mn_rows_per_pass(job, floats), GPU_PASS_ROWS);
+}
+
+static void lay_out_walk(GpuLayout *layout, const Job *job) {
   const Walk *walk = job->walk;
-  size_t pass = layout->pass_rows = min_size(mn_rows_per_pass(job, PASS_FLOATS), GPU_PASS_ROWS);
-  size_t rows = max_size(job->batch, pass), longest_list = 0;
-  for (const Member *member = job->members; member < job->members + job->member_count; member++)
-    if (member->rows)
-      longest_list = max_size(longest_list, member->training + member->held_out);
-  layout->state = add(layout, job, 1, state_size(job), sizeof(float));
-  layout->members = add(layout, job, 1, 1, sizeof(GpuMember));
-  layout->active = add(layout, job, 1, 1, sizeof(bool));
+  size_t pass = layout->pass_rows = mn_gpu_pass_rows(job), rows = max_size(job->batch, pass);
   layout->taken = add(layout, job, 1, 1, sizeof(Taken));
   layout->sources = add(layout, job, rows, 1, sizeof(unsigned));
   layout->verdicts = add(layout, job, pass, 1, sizeof(Verdict));
   layout->outputs = add(layout, job, pass, walk->outputs, sizeof(float));
-  layout->lists = add(layout, job, 1, longest_list, sizeof(uint32_t));
-  layout->scaling =
-      add(layout, job, job->members->shifts ? 2 : 0, round_up(walk->features, 4), sizeof(float));
-  layout->target_scaling =
-      add(layout, job, job->members->target_shifts ? 2 : 0, walk->outputs, sizeof(float));
   for (size_t value = 0; value < walk->values; value++)
     add_value(layout, job, maker_of(walk, value), rows);
   layout->cursor = mn_arena_add(&layout->arena, 1, 1, sizeof(Cursor));
-  layout->extra = mn_arena_add(&layout->arena, 1, extra_bytes, 1);
+}
+
+/* The lookups come first, so that their place is known before their size. */
+static void lay_out(GpuLayout *layout, const Job *job, GpuNeeds needs, size_t lookup_bytes) {
+  layout->lookups = mn_arena_add(&layout->arena, 1, lookup_bytes, 1);
+  layout->state = add(layout, job, 1, state_size(job), sizeof(float));
+  layout->kept = add(layout, job, job->keeps, job->walk->parameter_count, sizeof(float));
+  layout->members = add(layout, job, 1, 1, sizeof(GpuMember));
+  layout->active = add(layout, job, 1, 1, sizeof(bool));
+  layout->chosen = add(layout, job, 1, 1, sizeof(bool));
+  if (needs.no_walk)
+    layout->reports = add(layout, job, 1, 1, max_size(sizeof(Tally), sizeof(Standing)));
+  else
+    lay_out_walk(layout, job);
+  layout->extra = mn_arena_add(&layout->arena, 1, needs.extra_bytes, 1);
+}
+
+double mn_gpu_bytes(const Job *job, GpuNeeds needs) {
+  GpuLayout layout = {0};
+  lay_out(&layout, job, needs, 0);
+  return layout.arena.bytes;
+}
+
+Status mn_gpu_lay_out(Gpu *gpu, GpuNeeds needs) {
+  TRY(mn_gpu_members_make(&gpu->members, gpu->base.job, mn_arena_add(&(Arena){0}, 0, 0, 1)));
+  lay_out(&gpu->layout, gpu->base.job, needs, gpu->members.bytes);
+  return MINNOW_OK;
 }
 
 static Offset part_of(Buffer buffer, size_t member) {
   return buffer.start + member * buffer.stride;
-}
-
-GpuMember mn_gpu_member(const Gpu *gpu, size_t index) {
-  const Member *member = &gpu->base.job->members[index];
-  Offset scaling = part_of(gpu->layout.scaling, index);
-  Offset targets = part_of(gpu->layout.target_scaling, index);
-  return (GpuMember){.seed = member->seed,
-                     .rows = member->rows ? part_of(gpu->layout.lists, index) : 0,
-                     .shifts = member->shifts ? scaling : 0,
-                     .gains = member->shifts ? scaling + gpu->layout.scaling.stride / 2 : 0,
-                     .target_shifts = targets,
-                     .target_gains = targets + gpu->layout.target_scaling.stride / 2,
-                     .optimizer = member->optimizer,
-                     .gain = member->gain,
-                     .training = (unsigned)member->training,
-                     .held_out = (unsigned)member->held_out};
-}
-
-static Status write_members(Gpu *gpu, GpuMember *table) {
-  const Job *job = gpu->base.job;
-  const GpuRuntime *runtime = gpu->runtime;
-  for (size_t i = 0; i < job->member_count; i++) {
-    const Member *member = &job->members[i];
-    table[i] = mn_gpu_member(gpu, i);
-    if (member->rows)
-      TRY(runtime->write(gpu, table[i].rows, member->rows,
-                         (member->training + member->held_out) * sizeof *member->rows));
-    if (member->shifts) {
-      TRY(runtime->write(gpu, table[i].shifts, member->shifts,
-                         job->walk->features * sizeof(float)));
-      TRY(runtime->write(gpu, table[i].gains, member->gains, job->walk->features * sizeof(float)));
-    }
-    if (member->target_shifts) {
-      size_t size = job->walk->outputs * sizeof(float);
-      TRY(runtime->write(gpu, table[i].target_shifts, member->target_shifts, size));
-      TRY(runtime->write(gpu, table[i].target_gains, member->target_gains, size));
-    }
-  }
-  return runtime->write(gpu, gpu->layout.members.start, table, job->member_count * sizeof *table);
 }
 
 Status mn_gpu_prepare(Gpu *gpu) {
@@ -105,14 +86,16 @@ Status mn_gpu_prepare(Gpu *gpu) {
     TRY(gpu->runtime->fill(gpu, arena->guards[i], GUARD_BYTE, GUARD_SIZE));
   memset(gpu->active, true, members);
   TRY(gpu->runtime->fill(gpu, gpu->layout.active.start, true, members));
-  GpuMember *table;
-  TRY(ALLOCATE(table, members));
-  Status status = write_members(gpu, table);
-  free(table);
-  return status;
+  for (size_t i = 0; i < gpu->members.lookup_count; i++) {
+    const Lookup *lookup = &gpu->members.lookups[i];
+    TRY(gpu->runtime->write(gpu, lookup->offset, lookup->from, lookup->size));
+  }
+  return gpu->runtime->write(gpu, gpu->layout.members.start, gpu->members.table,
+                             members * sizeof(GpuMember));
 }
 
 void mn_gpu_release(Gpu *gpu) {
+  mn_gpu_members_release(&gpu->members);
   free(gpu->verdicts);
   free(gpu->active);
 }
@@ -135,6 +118,17 @@ Status mn_gpu_set_active(Population *population, const bool *active) {
   return gpu->runtime->write(gpu, gpu->layout.active.start, active, population->job->member_count);
 }
 
+Status mn_gpu_choose(Gpu *gpu, const bool *which) {
+  return gpu->runtime->write(gpu, gpu->layout.chosen.start, which, gpu->base.job->member_count);
+}
+
+Status mn_gpu_keep(Population *population, const bool *which, bool back) {
+  Gpu *gpu = (Gpu *)population;
+  Buffer state = gpu->layout.state, kept = gpu->layout.kept;
+  TRY(mn_gpu_choose(gpu, which));
+  return back ? mn_gpu_launch_keep(gpu, kept, state) : mn_gpu_launch_keep(gpu, state, kept);
+}
+
 Status mn_gpu_run(Population *population, uint64_t epoch, size_t first, size_t count) {
   Gpu *gpu = (Gpu *)population;
   TRY(gpu->runtime->write(gpu, gpu->layout.cursor, &(Cursor){epoch, first}, sizeof(Cursor)));
@@ -153,8 +147,9 @@ Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part
                            job->member_count * layout->verdicts.stride));
     for (size_t member = 0; member < job->member_count; member++) {
       Batch batch = mn_batch_in_order(data, &job->members[member], part, first + done, most);
-      mn_tally(&tallies[member], &batch, gpu->verdicts + member * layout->pass_rows,
-               answers ? answers + member * count + done : NULL);
+      if (gpu->active[member])
+        mn_tally(&tallies[member], &batch, gpu->verdicts + member * layout->pass_rows,
+                 answers ? answers + member * count + done : NULL);
     }
   }
   return MINNOW_OK;

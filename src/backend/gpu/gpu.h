@@ -6,7 +6,7 @@
 #include "backend/arena.h"
 #include "backend/backend.h"
 #include "backend/gpu/launch.h"
-#include "backend/verdict.h"
+#include "backend/gpu/members.h"
 
 enum { GPU_PASS_ROWS = 16384 }; /* the most that are evaluated at a time */
 
@@ -27,8 +27,10 @@ typedef struct {
 typedef struct {
   Arena arena;
   size_t pass_rows;
-  Buffer state, members, active, sources, taken, verdicts, outputs;
-  Buffer lists, scaling, target_scaling; /* what a GpuMember's offsets point into */
+  Offset lookups; /* what a GpuMember's offsets point into */
+  Buffer state, kept, members, active, chosen;
+  Buffer reports; /* a Tally or a Standing, for a plan that does without the walk */
+  Buffer sources, taken, verdicts, outputs;
   Buffer values[MAX_VALUES], deltas[MAX_VALUES], choices[MAX_VALUES], partials[MAX_VALUES];
   Offset cursor;
   Offset extra; /* for the backend's own plan */
@@ -52,19 +54,28 @@ struct Gpu {
   Population base;
   const GpuRuntime *runtime;
   GpuLayout layout;
+  GpuMembers members;
   Verdict *verdicts; /* the host's copy of one pass's */
   bool *active;      /* and of these */
 };
 
-/* Fills a zeroed layout. */
-void mn_gpu_lay_out(GpuLayout *layout, const Job *job, size_t extra_bytes);
+/* What a backend's own plan asks of the layout. */
+typedef struct {
+  size_t extra_bytes;
+  bool no_walk;
+} GpuNeeds;
+
+/* Of the device's memory, but for the members' lists and scalings, which most share. */
+double mn_gpu_bytes(const Job *job, GpuNeeds needs);
+/* How many rows the walk evaluates at a time. */
+size_t mn_gpu_pass_rows(const Job *job);
 /* How many floats of sums in pieces a step leaves for the operation that makes a value. */
 size_t mn_gpu_partials(const Job *job, const Op *maker);
 /* The walk as a plan. */
 Status mn_gpu_plan(const Job *job, Plan *plan);
-/* Member `index` as its kernels see it. */
-GpuMember mn_gpu_member(const Gpu *gpu, size_t index);
 
+/* Lays the population out, in a zeroed Gpu that has its job and runtime. */
+Status mn_gpu_lay_out(Gpu *gpu, GpuNeeds needs);
 /* Once the runtime has a block of layout.arena.bytes: fills it in. */
 Status mn_gpu_prepare(Gpu *gpu);
 void mn_gpu_release(Gpu *gpu);
@@ -73,10 +84,19 @@ Status mn_gpu_launch_step(Gpu *gpu);
 /* Launches `list` on up to `most` rows of a part. */
 Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
                           size_t first, size_t most);
+/* Copies the parameters of the chosen members from one of the layout's buffers to another. */
+Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to);
+/* Puts which[member_count] in layout.chosen. */
+Status mn_gpu_choose(Gpu *gpu, const bool *which);
+
+static inline int take_of(RowPart part) {
+  return part == ROWS_ALL ? TAKE_ALL : part == ROWS_TRAINING ? TAKE_TRAINING : TAKE_HELD_OUT;
+}
 
 Status mn_gpu_set_state(Population *population, size_t first, size_t count, const float *state);
 Status mn_gpu_get_state(Population *population, size_t first, size_t count, float *state);
 Status mn_gpu_set_active(Population *population, const bool *active);
+Status mn_gpu_keep(Population *population, const bool *which, bool back);
 Status mn_gpu_run(Population *population, uint64_t epoch, size_t first, size_t count);
 Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
                        size_t count, Tally *tallies, int32_t *answers);

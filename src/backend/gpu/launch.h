@@ -4,6 +4,7 @@
 #define MN_LAUNCH_H
 
 #include "formulas/pace.h"
+#include "formulas/stopping.h"
 
 typedef unsigned long Offset; /* in bytes */
 
@@ -34,7 +35,8 @@ FORMULA int piece_lanes(int pieces) {
   X(gather)                                                                                        \
   X(weigh)                                                                                         \
   X(turn)                                                                                          \
-  X(turn_back) X(pool) X(pool_back) X(dense_finish) X(conv_learn) X(loss_back) X(score) X(output)
+  X(turn_back)                                                                                     \
+  X(pool) X(pool_back) X(dense_finish) X(conv_learn) X(loss_back) X(score) X(output) X(keep)
 
 /* A layer's three products. */
 enum { FORWARD, BACK, UPDATE, PRODUCTS };
@@ -72,9 +74,10 @@ typedef struct {
 typedef struct {
   unsigned long seed;
   Optimizer optimizer;
+  Stopping stopping;
   Offset rows, shifts, gains; /* the last two are padded with zeros to a multiple of 4 */
   Offset target_shifts, target_gains;
-  float gain;
+  float gain, middle, miss_gain;
   unsigned training, held_out;
 } GpuMember;
 
@@ -104,7 +107,8 @@ typedef struct {
 typedef struct {
   Buffer in, in_deltas, out, out_deltas;
   Buffer choices; /* a max-pool's winning taps; for a joined mean, the convolution's gates */
-  Buffer state, members, active, taken;
+  Buffer state, members, taken;
+  Buffer active;   /* flags of the members that take part; all do if its stride is 0 */
   Buffer sources;  /* the batch's row numbers */
   Buffer partials; /* [pieces][most][outputs] of a dense layer, or [pieces][fan_in + 1][units] of a
                       convolution's gradient */

@@ -9,23 +9,28 @@ typedef struct {
   size_t groups; /* for each member */
 } Grid;
 
+static size_t cohort_of(const Job *job) {
+  return max_size(job->cohort_size, 1);
+}
+
 /* The largest tile that still gives a large card a group for each multiprocessor. It depends on
- * the usual height, not the one at hand: it decides the order of the sums, and a row's bits must
- * not depend on its company. */
-static Grid product_grid(Kernel smallest, size_t height, size_t usual_height, size_t width) {
+ * the usual height and the whole cohort, not on those at hand: it decides the order of the sums,
+ * and a row's bits must not depend on its company. */
+static Grid product_grid(const Job *job, Kernel smallest, size_t height, size_t usual_height,
+                         size_t width) {
   for (unsigned size = 2;; size--) {
     size_t tile = (size_t)16 << size, across = divide_up(width, tile);
-    if (!size ||
-        (divide_up(usual_height, tile) * across >= 128 && 2 * min_size(usual_height, width) > tile))
+    if (!size || (divide_up(usual_height, tile) * across * cohort_of(job) >= 128 &&
+                  2 * min_size(usual_height, width) > tile))
       return (Grid){smallest + size, divide_up(height, tile) * across};
   }
 }
 
 /* Like the tile, this depends on the usual rows alone. */
-static size_t pieces_of(const Walk *walk, const Op *op, size_t usual_rows) {
+static size_t pieces_of(const Job *job, const Op *op, size_t usual_rows) {
   if (op->kind == OP_CONV_UPDATE)
-    return mn_conv_pieces(walk, op, usual_rows);
-  size_t tiles = divide_up(usual_rows, 16) * divide_up(op->outputs, 16);
+    return mn_conv_pieces(job->walk, op, usual_rows, divide_up(cohort_of(job), 4));
+  size_t tiles = divide_up(usual_rows, 16) * divide_up(op->outputs, 16) * cohort_of(job);
   size_t chunks = divide_up(op->inputs, CHUNK / 16), most = 2 * USUAL_MULTIPROCESSORS / tiles;
   return op->kind == OP_DENSE && chunks >= 5 && most >= 3
              ? divide_up(chunks, divide_up(chunks, most))
@@ -44,11 +49,11 @@ static bool leaves_pieces(const Op *op, size_t pieces) {
 size_t mn_gpu_partials(const Job *job, const Op *maker) {
   Op op = *maker;
   op.kind = op.kind == OP_CONV ? OP_CONV_UPDATE : op.kind;
-  size_t pieces = job->batch ? pieces_of(job->walk, &op, job->batch) : 0;
+  size_t pieces = job->batch ? pieces_of(job, &op, job->batch) : 0;
   return leaves_pieces(&op, pieces) ? pieces * sums_in_pieces(&op, job->batch) : 0;
 }
 
-static Grid grid_of(const Walk *walk, const Op *op, size_t rows, size_t usual_rows) {
+static Grid grid_of(const Job *job, const Op *op, size_t rows, size_t usual_rows) {
   size_t inputs = divide_up(rows * op->inputs, GROUP_SIZE);
   size_t endings = divide_up(rows, GROUP_SIZE / ENDING_LANES);
   switch (op->kind) {
@@ -57,18 +62,19 @@ static Grid grid_of(const Walk *walk, const Op *op, size_t rows, size_t usual_ro
                   divide_up(rows * divide_up(op->inputs, GATHER_SPAN), GROUP_SIZE / GATHER_LANES) +
                       1};
   case OP_DENSE: {
-    Grid grid = product_grid(KERNEL_dense_16, rows, usual_rows, op->outputs);
-    return (Grid){grid.kernel, grid.groups * pieces_of(walk, op, usual_rows)};
+    Grid grid = product_grid(job, KERNEL_dense_16, rows, usual_rows, op->outputs);
+    return (Grid){grid.kernel, grid.groups * pieces_of(job, op, usual_rows)};
   }
   case OP_DENSE_BACK:
-    return product_grid(KERNEL_dense_back_16, rows, usual_rows, op->inputs);
+    return product_grid(job, KERNEL_dense_back_16, rows, usual_rows, op->inputs);
   case OP_DENSE_UPDATE:
-    return product_grid(KERNEL_dense_update_16, op->outputs, op->outputs,
+    return product_grid(job, KERNEL_dense_update_16, op->outputs, op->outputs,
                         op->inputs + (op->bias != NO_TENSOR));
   case OP_CONV:
   case OP_CONV_BACK:
   case OP_CONV_UPDATE:
-    return (Grid){KERNEL_COUNT + mn_conv_number(op), mn_conv_groups(walk, op, rows)};
+    return (Grid){KERNEL_COUNT + mn_conv_number(op),
+                  mn_conv_tiles(job->walk, op, rows) * pieces_of(job, op, usual_rows)};
   case OP_POOL:
     return (Grid){KERNEL_pool, divide_up(rows * op->outputs, GROUP_SIZE)};
   case OP_POOL_BACK:
@@ -140,7 +146,7 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, siz
   const Job *job = gpu->base.job;
   launch.state = layout->state;
   launch.members = layout->members;
-  launch.active = layout->active;
+  launch.active = list == &job->walk->predict ? (Buffer){0} : layout->active;
   launch.sources = layout->sources;
   launch.taken = layout->taken;
   launch.cursor = layout->cursor;
@@ -152,10 +158,10 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, siz
     if (!has_kernel(job->walk, op))
       continue;
     describe(&launch, gpu, list, op);
-    launch.pieces = (int)pieces_of(job->walk, op, usual_rows);
+    launch.pieces = (int)pieces_of(job, op, usual_rows);
     if (op->kind == OP_LOSS_BACK && data->weights)
       TRY(start(gpu, (Grid){KERNEL_weigh, 1}, data, &launch));
-    TRY(start(gpu, grid_of(job->walk, op, launch.most, usual_rows), data, &launch));
+    TRY(start(gpu, grid_of(job, op, launch.most, usual_rows), data, &launch));
     Grid ending = {op->kind == OP_DENSE ? KERNEL_dense_finish : KERNEL_conv_learn,
                    divide_up(sums_in_pieces(op, launch.most),
                              GROUP_SIZE / (size_t)piece_lanes(launch.pieces))};
@@ -174,11 +180,17 @@ Status mn_gpu_launch_step(Gpu *gpu) {
 
 Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
                           size_t first, size_t most) {
-  static const int takes[] = {
-      [ROWS_ALL] = TAKE_ALL, [ROWS_TRAINING] = TAKE_TRAINING, [ROWS_HELD_OUT] = TAKE_HELD_OUT};
   return launch_list(
       gpu, list, data, GPU_PASS_ROWS,
-      (Launch){.take = takes[part], .first = (unsigned)first, .most = (unsigned)most});
+      (Launch){.take = take_of(part), .first = (unsigned)first, .most = (unsigned)most});
+}
+
+Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
+  const Job *job = gpu->base.job;
+  size_t count = job->walk->parameter_count;
+  Launch launch = {
+      .in = from, .out = to, .active = gpu->layout.chosen, .parameter_count = (long)count};
+  return start(gpu, (Grid){KERNEL_keep, divide_up(count, GROUP_SIZE)}, job->training, &launch);
 }
 
 Status mn_gpu_plan(const Job *job, Plan *plan) {
@@ -187,16 +199,14 @@ Status mn_gpu_plan(const Job *job, Plan *plan) {
     if (op->kind == OP_CONV && job->batch * max_size(op->inputs, op->outputs) > INT32_MAX)
       return FAIL(MINNOW_NO_MEMORY, "a batch of images has more than the 2^31 numbers that a "
                                     "convolution on a GPU can take; try a smaller --batch");
-  GpuLayout layout = {0};
-  mn_gpu_lay_out(&layout, job, 0);
   /* Measured on an H100. A group works through its sums' depth by itself. */
   const double launch = 2.5e-6, multiply_add = 1 / 8e12, depth = 6e-9;
   double members = (double)job->member_count;
   *plan = (Plan){.name = "walk",
-                 .bytes = layout.arena.bytes,
+                 .bytes = mn_gpu_bytes(job, (GpuNeeds){0}),
                  .row_seconds =
                      members * mn_walk_work(&job->walk->predict) * multiply_add +
-                     (double)job->walk->predict.count * 4 * launch / (double)layout.pass_rows};
+                     (double)job->walk->predict.count * 4 * launch / (double)mn_gpu_pass_rows(job)};
   plan->step_seconds = members * (double)job->batch * mn_walk_work(&job->walk->step) * multiply_add;
   for (const Op *op = step->ops; op < step->ops + step->count; op++) {
     size_t deep = op->kind == OP_DENSE          ? op->inputs

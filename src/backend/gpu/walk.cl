@@ -14,7 +14,8 @@ KERNEL void gather(PARAMETERS) {
   unsigned long count = op.take == TAKE_ALL        ? op.data.rows
                         : op.take == TAKE_HELD_OUT ? member.held_out
                                                    : member.training;
-  unsigned long left = first < count && (!stepping || *MINE(char, active)) ? count - first : 0;
+  unsigned long left =
+      first < count && (!op.active.stride || *MINE(char, active)) ? count - first : 0;
   unsigned rows = left < op.most ? (unsigned)left : op.most;
   const unsigned spans = (op.outputs + GATHER_SPAN - 1) / GATHER_SPAN;
   const unsigned task = GROUP * (GROUP_SIZE / GATHER_LANES) + THREAD / GATHER_LANES;
@@ -169,4 +170,11 @@ KERNEL void conv_learn(PARAMETERS) {
   const float sum = add_pieces(ARGUMENTS, sums, count, &at);
   if (at < wanted)
     learn(ARGUMENTS, at % op.units, at / op.units, sum);
+}
+
+/* out = the parameters that begin `in`. */
+KERNEL void keep(PARAMETERS) {
+  const long at = (long)GROUP * GROUP_SIZE + THREAD;
+  if (at < op.parameter_count && *MINE(char, active))
+    MINE(float, out)[at] = MINE(float, in)[at];
 }

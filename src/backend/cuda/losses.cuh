@@ -1,0 +1,80 @@
+// What becomes of a row of the last value: its deltas in a step, or its verdict. LANES neighbouring
+// threads share the row, and every thread of their warp makes the call.
+#pragma once
+
+#include "backend/cuda/run.cuh"
+#include "backend/verdict.h"
+
+template <int LANES> struct LastRow {
+  static constexpr bool SOFTMAX = LOSS == LOSS_CROSS_ENTROPY || LOSS == LOSS_MSE_OF_SOFTMAX;
+  static constexpr int BUSY = OUTPUTS < LANES ? OUTPUTS : LANES;
+  const float *values;
+  float top, total;
+
+  // A lone thread has the row in registers, which only constants can index.
+  template <class Work> static __device__ __forceinline__ void for_each_output(Work work) {
+    deal<OUTPUTS, LANES, LANES == 1 ? OUTPUTS : 4>(LANE % LANES, work);
+  }
+  template <class Term> static __device__ __forceinline__ float sum(Term term) {
+    float mine = 0;
+    for_each_output([&](int o) { mine += term(o); });
+    return warp_sum<BUSY>(mine);
+  }
+  template <class Term> static __device__ __forceinline__ float largest(Term term) {
+    float mine = -__int_as_float(0x7f800000);
+    for_each_output([&](int o) { mine = fmaxf(mine, term(o)); });
+    return warp_max<BUSY>(mine);
+  }
+
+  __device__ __forceinline__ LastRow(const float *row) : values(row) {
+    top = largest([&](int o) { return values[o]; });
+    total = SOFTMAX ? sum([&](int o) { return softmax_term(values[o], top); }) : 1;
+  }
+
+  // Dividing a number near the least float takes a slow path, which a confident net would often
+  // meet.
+  __device__ __forceinline__ float output(int o) const {
+    return SOFTMAX ? fmaxf(softmax_term(values[o], top), 1e-25f) / total : values[o];
+  }
+
+  // Calls emit(output, d loss / d value). `targets` are raw.
+  template <class Emit>
+  __device__ __forceinline__ void find_deltas(const Run &run, int label, const float *targets,
+                                              float share, Emit emit) const {
+    const auto delta = [&](int o) {
+      if constexpr (LOSS == LOSS_CROSS_ENTROPY)
+        return cross_entropy_back(output(o), o == label, share);
+      else
+        return output_loss_back(LOSS, output(o), run.scale_target(targets[o], o),
+                                share * (1.0f / OUTPUTS));
+    };
+    const float mean =
+        LOSS == LOSS_MSE_OF_SOFTMAX ? sum([&](int o) { return output(o) * delta(o); }) : 0;
+    for_each_output([&](int o) {
+      emit(o, LOSS == LOSS_MSE_OF_SOFTMAX ? softmax_back(output(o), delta(o), mean) : delta(o));
+    });
+  }
+
+  // For the first of the lanes. `label` is 0 if the rows have none.
+  __device__ __forceinline__ Verdict verdict(const Run &run, int label,
+                                             const float *targets) const {
+    Verdict is = {0, 0, 0, label};
+    float wrong = 0;
+    if constexpr (LOSS == LOSS_CROSS_ENTROPY) {
+      is.loss = cross_entropy(sum([&](int o) { return o == label ? values[o] : 0; }), top, total);
+    } else {
+      const auto miss = [&](int o) {
+        return output_miss(LOSS, output(o), targets[o], run.target_shift(o), run.target_gain(o),
+                           run.is.member.middle, run.is.member.miss_gain);
+      };
+      is.loss = sum([&](int o) { return miss(o).loss; }) / OUTPUTS;
+      is.squares = run.is.data.labels ? 0 : sum([&](int o) { return miss(o).square; });
+      wrong = sum([&](int o) { return miss(o).wrong; });
+    }
+    const float first_top = -largest([&](int o) { return values[o] < top ? -OUTPUTS : -o; });
+    is.answer = !run.is.data.labels        ? wrong > 0
+                : OUTPUTS == 1 && !SOFTMAX ? top > 0
+                                           : (int)first_top;
+    return is;
+  }
+};

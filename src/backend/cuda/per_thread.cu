@@ -1,0 +1,132 @@
+// The population plan for the smallest nets: a net to a thread. Its parameters, their moments and
+// their gradients stay in registers, so every loop over them is unrolled. Rows go through one at a
+// time, straight from global memory.
+#include "backend/gpu/dialect.h"
+
+#include "backend/cuda/losses.cuh"
+#include "backend/cuda/team_launch.h"
+
+constexpr int count_numbers(int values) {
+  return values ? count_numbers(values - 1) + WIDTH_LIST[values - 1] : 0;
+}
+template <int VALUE> constexpr int START = count_numbers(VALUE);
+
+// One row on its way through the net.
+template <bool TRAINING> struct Row {
+  const float *parameters;
+  const Pace &pace;
+  unsigned place; // in its batch
+  float values[START<LAYERS + 1>], deltas[START<LAYERS + 1>];
+
+  template <int VALUE> __device__ __forceinline__ void settle(int unit, float sum) {
+    const Activated is = finish_unit<VALUE, TRAINING>(pace, place, unit, sum);
+    values[START<VALUE> + unit] = is.value;
+    deltas[START<VALUE> + unit] = is.gate;
+  }
+
+  template <int VALUE = 1> __device__ __forceinline__ void forward() {
+    const float *inputs = values + START<VALUE - 1>;
+    unrolled<WIDTH<VALUE>>([&](int unit) {
+      float sum = !DENSE<VALUE> ? inputs[unit] : BIASED ? parameters[BIAS<VALUE> + unit] : 0;
+      unrolled<DENSE<VALUE> * WIDTH<VALUE - 1>>([&](int i) {
+        sum = fmaf(parameters[WEIGHTS<VALUE> + unit * WIDTH<VALUE - 1> + i], inputs[i], sum);
+      });
+      settle<VALUE>(unit, sum);
+    });
+    if constexpr (VALUE < LAYERS)
+      forward<VALUE + 1>();
+  }
+
+  __device__ __forceinline__ LastRow<1> go_forward(const Run &run, unsigned source) {
+    unrolled<divide_up(WIDTH<0>, 4)>([&](int quad) {
+      const Quad inputs = run.inputs(source, quad);
+      unrolled<4>([&](int i) {
+        if (quad * 4 + i < WIDTH<0>)
+          settle<0>(quad * 4 + i, inputs.at[i]);
+      });
+    });
+    forward();
+    return values + START<LAYERS>;
+  }
+
+  template <int VALUE = LAYERS> __device__ __forceinline__ void backward(float *gradients) {
+    const float *from = deltas + START<VALUE>;
+    unrolled<WIDTH<VALUE - 1>>([&](int i) {
+      float sum = DENSE<VALUE> ? 0 : from[i];
+      unrolled<DENSE<VALUE> * WIDTH<VALUE>>([&](int unit) {
+        const int at = WEIGHTS<VALUE> + unit * WIDTH<VALUE - 1> + i;
+        sum = fmaf(from[unit], parameters[at], sum);
+        gradients[at] = fmaf(from[unit], values[START<VALUE - 1> + i], gradients[at]);
+      });
+      deltas[START<VALUE - 1> + i] *= sum;
+    });
+    unrolled<DENSE<VALUE> * BIASED * WIDTH<VALUE>>(
+        [&](int unit) { gradients[BIAS<VALUE> + unit] += from[unit]; });
+    if constexpr (VALUE > first_dense())
+      backward<VALUE - 1>(gradients);
+  }
+};
+
+struct Team {
+  static constexpr int SIZE = 1;
+  ResidentRun &is;
+  const Run run;
+  float state[(1 + RULE) * PARAMETER_COUNT];
+
+  __device__ __forceinline__ Team(char *memory, const char *data, ResidentRun &mine, Offset,
+                                  unsigned)
+      : is(mine), run{memory, data, mine} {
+    unrolled<(1 + RULE) * PARAMETER_COUNT>([&](int i) { state[i] = run.state()[i]; });
+  }
+
+  template <int ARRAYS> __device__ __forceinline__ void store(float *to, long stride) const {
+    unrolled<ARRAYS * PARAMETER_COUNT>([&](int i) { to[i * stride] = state[i]; });
+  }
+
+  __device__ __forceinline__ void take_step(unsigned step) {
+    const Pace pace = run.pace(step);
+    const unsigned rows = run.batch_rows(step);
+    float gradients[PARAMETER_COUNT] = {}, total = 0;
+    const float even_share = run.share(step, 1);
+#pragma unroll 1
+    for (unsigned place = 0; place < rows; place++) {
+      const unsigned source = run.source(step, place);
+      const float weight = run.weight(source);
+      Row<true> row{state, pace, place};
+      row.go_forward(run, source)
+          .find_deltas(run, run.label(source), run.targets(source), WEIGHTED ? weight : even_share,
+                       [&](int o, float delta) { row.deltas[START<LAYERS> + o] *= delta; });
+      row.backward(gradients);
+      total += weight;
+    }
+    unrolled<PARAMETER_COUNT>([&](int i) {
+      const float gradient = WEIGHTED ? row_share(gradients[i], total) : gradients[i];
+      write_parameter(
+          state + i, PARAMETER_COUNT,
+          ::take_step(RULE, pace, read_parameter(state + i, PARAMETER_COUNT), gradient));
+    });
+  }
+
+  __device__ __forceinline__ void take_steps(Key epoch, unsigned first, unsigned count) {
+    begin_epoch(is, epoch, first);
+#pragma unroll 1
+    for (unsigned step = 0; step < count; step++)
+      take_step(step);
+  }
+
+  __device__ __forceinline__ Tally score(const unsigned *list, unsigned first, unsigned count,
+                                         Tally tally) const {
+    const Pace unused = {};
+#pragma unroll 1
+    for (unsigned at = first; at < first + count; at++) {
+      const unsigned source = list ? list[at] : at;
+      Row<false> row{state, unused};
+      const Verdict verdict =
+          row.go_forward(run, source).verdict(run, run.any_label(source), run.targets(source));
+      tally = add_verdict(tally, verdict, run.any_weight(source));
+    }
+    return tally;
+  }
+};
+
+#include "backend/cuda/team.cuh"

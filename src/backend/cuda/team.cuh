@@ -1,0 +1,111 @@
+// The kernel of both population plans. A member is trained by a team, which is one thread or one
+// block, and which waits for nobody else. The includer defines that Team, whose SIZE threads all
+// make the same calls:
+//
+//   Team(memory, data, is, spill, index)  takes the member's state in
+//   take_steps(epoch, first, count)
+//   score(list, first, count, tally)      adds the rows list[first...], or first... with no list
+//   store<ARRAYS>(to, stride)             writes out the parameters, and then any moments
+#pragma once
+
+FORMULA Tally score_part(Team &team, int take, unsigned first, unsigned most, Tally tally) {
+  const ResidentRun &is = team.run.is;
+  const unsigned rows = take == TAKE_ALL        ? is.data.rows
+                        : take == TAKE_HELD_OUT ? is.member.held_out
+                                                : is.member.training;
+  const unsigned *list = take != TAKE_ALL && is.member.rows
+                             ? (const unsigned *)(team.run.memory + is.member.rows)
+                             : nullptr;
+  return team.score(list, (take == TAKE_HELD_OUT ? is.member.training : 0) + first,
+                    first < rows ? min(most, rows - first) : 0, tally);
+}
+
+// A member's part in a launch.
+struct Share {
+  char *memory;
+  const char *data;
+  const TeamRun &launch;
+  unsigned index;
+
+  __device__ float *state() const {
+    return (float *)(memory + launch.state) + index * (1 + RULE) * PARAMETER_COUNT;
+  }
+  // Threads keep their parameters side by side, as they may do so after each short epoch.
+  __device__ long kept_stride() const {
+    return Team::SIZE == 1 ? launch.member_count : 1;
+  }
+  __device__ float *kept() const {
+    return (float *)(memory + launch.kept) + index * (Team::SIZE == 1 ? 1 : PARAMETER_COUNT);
+  }
+  template <class Report> __device__ Report &report() const {
+    return ((Report *)(memory + launch.reports))[index];
+  }
+
+  __device__ void keep(bool back) const {
+    for (long i = THREAD % Team::SIZE; i < PARAMETER_COUNT; i += Team::SIZE) {
+      float &own = state()[i], &copy = kept()[i * kept_stride()];
+      (back ? own : copy) = back ? copy : own;
+    }
+  }
+
+  // One loop serves the other three tasks, so that a block's long code is compiled once.
+  __device__ __forceinline__ void work(int task) const {
+    const GpuMember &member = ((const GpuMember *)(memory + launch.members))[index];
+    const bool epochs = task == TASK_RUN_EPOCHS, leads = THREAD % Team::SIZE == 0;
+    const Stopping stopping = member.stopping;
+    Standing standing = epochs ? report<Standing>() : Standing{};
+    if (epochs && is_over(stopping, standing))
+      return;
+    ResidentRun is = {member, launch.data, (Offset)((char *)state() - memory)};
+    // Only rounding and dropout could tell the order of a batch that holds all the rows.
+    is.shuffle = SHAPE_shuffle && (BATCH < member.training || has_dropout());
+    Team team(memory, data, is, launch.spill, index);
+    const unsigned steps = (is.member.training + BATCH - 1) / BATCH;
+    const unsigned first = epochs ? 0 : launch.first;
+    const int steering = is.member.held_out ? TAKE_HELD_OUT : TAKE_TRAINING;
+    for (unsigned left = launch.count;;) {
+      if (task != TASK_EVALUATE)
+        team.take_steps(epochs ? standing.epochs : launch.epoch, first,
+                        epochs ? steps : min(launch.count, steps - min(first, steps)));
+      if (task == TASK_RUN)
+        break;
+      double loss = 0;
+      if (!epochs || stopping.patience) {
+        const Tally tally =
+            score_part(team, epochs ? steering : launch.take, first, epochs ? ~0u : launch.count,
+                       epochs ? Tally{} : report<Tally>());
+        if (!epochs && leads)
+          report<Tally>() = tally;
+        if (!epochs)
+          return;
+        loss = steering_loss(tally);
+      }
+      standing = judge_epoch(stopping, standing, loss);
+      if (is_at_its_best(stopping, standing))
+        team.template store<1>(kept(), kept_stride());
+      if (!--left || is_over(stopping, standing))
+        break;
+    }
+    team.template store<1 + RULE>(state(), 1);
+    if (epochs && leads)
+      report<Standing>() = standing;
+  }
+};
+
+extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void resident(char *memory,
+                                                                       const char *data,
+                                                                       const TeamRun launch) {
+  __builtin_assume(THREAD < THREADS);
+  const Share share{memory, data, launch,
+                    (unsigned)BLOCK * (THREADS / Team::SIZE) + (unsigned)THREAD / Team::SIZE};
+  const int task = launch.task;
+  if (share.index >= launch.member_count ||
+      (task != TASK_RUN_EPOCHS && !memory[launch.chosen + share.index]))
+    return;
+  if (task >= TASK_KEEP)
+    share.keep(task == TASK_KEEP_BACK);
+  else if (Team::SIZE == 1 && task == TASK_RUN_EPOCHS) // a thread's steps are too short for tests
+    share.work(TASK_RUN_EPOCHS);
+  else
+    share.work(Team::SIZE > 1 ? task : task == TASK_RUN ? TASK_RUN : TASK_EVALUATE);
+}

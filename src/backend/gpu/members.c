@@ -1,0 +1,57 @@
+/* Describes members to the kernels, and finds the arrays that they have in common. */
+#include "backend/gpu/members.h"
+
+#include <stdlib.h>
+
+/* There are about as many as folds, and a member's are most likely the latest. */
+static Status place(GpuMembers *members, Offset start, const void *from, size_t size,
+                    Offset *offset) {
+  if (!from)
+    return MINNOW_OK;
+  for (size_t i = members->lookup_count; i--;)
+    if (members->lookups[i].from == from && members->lookups[i].size == size) {
+      *offset = members->lookups[i].offset;
+      return MINNOW_OK;
+    }
+  if (members->lookup_count == members->lookup_room) {
+    size_t room = 2 * members->lookup_room + 8;
+    Lookup *more = realloc(members->lookups, room * sizeof *more);
+    if (!more)
+      return mn_out_of_memory((double)(room * sizeof *more));
+    members->lookups = more;
+    members->lookup_room = room;
+  }
+  *offset = start + members->bytes;
+  members->lookups[members->lookup_count++] = (Lookup){from, size, *offset};
+  members->bytes += round_up(size, 16);
+  return MINNOW_OK;
+}
+
+Status mn_gpu_members_make(GpuMembers *members, const Job *job, Offset start) {
+  size_t inputs = job->walk->features * sizeof(float), outputs = job->walk->outputs * sizeof(float);
+  TRY(ALLOCATE(members->table, job->member_count));
+  for (size_t i = 0; i < job->member_count; i++) {
+    const Member *member = &job->members[i];
+    GpuMember *seen = &members->table[i];
+    *seen = (GpuMember){.seed = member->seed,
+                        .optimizer = member->optimizer,
+                        .stopping = member->stopping,
+                        .gain = member->gain,
+                        .middle = member->middle,
+                        .miss_gain = member->miss_gain,
+                        .training = (unsigned)member->training,
+                        .held_out = (unsigned)member->held_out};
+    size_t list = (member->training + member->held_out) * sizeof *member->rows;
+    TRY(place(members, start, member->rows, list, &seen->rows));
+    TRY(place(members, start, member->shifts, inputs, &seen->shifts));
+    TRY(place(members, start, member->gains, inputs, &seen->gains));
+    TRY(place(members, start, member->target_shifts, outputs, &seen->target_shifts));
+    TRY(place(members, start, member->target_gains, outputs, &seen->target_gains));
+  }
+  return MINNOW_OK;
+}
+
+void mn_gpu_members_release(GpuMembers *members) {
+  free(members->table);
+  free(members->lookups);
+}

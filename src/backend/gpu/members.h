@@ -1,0 +1,27 @@
+/* A population's members as its kernels see them, with one copy of each array that some share. */
+#ifndef MN_GPU_MEMBERS_H
+#define MN_GPU_MEMBERS_H
+
+#include "backend/backend.h"
+#include "backend/gpu/launch.h"
+
+/* A list of rows, or some shifts or gains. */
+typedef struct {
+  const void *from;
+  size_t size;
+  Offset offset;
+} Lookup;
+
+typedef struct {
+  GpuMember *table; /* [member_count] */
+  Lookup *lookups;
+  size_t lookup_count, lookup_room;
+  size_t bytes; /* that the lookups take, each padded to a multiple of 16 */
+} GpuMembers;
+
+/* Fills a zeroed `members`, for lookups that will lie at `start`. Release it even after a failure.
+ */
+Status mn_gpu_members_make(GpuMembers *members, const Job *job, Offset start);
+void mn_gpu_members_release(GpuMembers *members);
+
+#endif
