@@ -186,6 +186,24 @@ static void lone_outputs_stay_lone(void **state) {
   minnow_evaluation_free(evaluation);
 }
 
+static void a_lone_output_joins_a_pair_of_sigmoids(void **state) {
+  (void)state;
+  write_table("new.csv", "abc", 0);
+  ADD("new.csv", "loss", "binary-cross-entropy");
+  ADD("new.csv", "loss", "binary-cross-entropy", "layers", "dense(2)");
+  combine("new.csv");
+  assert_int_equal(minnow_model_outputs(ensemble), 2);
+  double means[ROWS * 2], truths[ROWS], loss = 0;
+  assert_mean(means, 1e-5);
+  read_truths(0, truths);
+  for (size_t at = 0; at < COUNT(means); at++)
+    loss -= log(truths[at / 2] == (double)(at % 2) ? means[at] : 1 - means[at]) / (2 * ROWS);
+  minnow_evaluation *evaluation;
+  assert_ok(minnow_evaluate(ensemble, data, &evaluation));
+  assert_near(minnow_evaluation_score(evaluation)->loss, loss, 1e-5);
+  minnow_evaluation_free(evaluation);
+}
+
 /* Folds share the rows that they are given, unless a cell is missing or an offset is large. */
 static void folds_are_averaged_in_the_targets_units(void **state) {
   (void)state;
@@ -351,6 +369,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(unlike_classifiers_are_averaged),
       TEST(lone_outputs_stay_lone),
+      TEST(a_lone_output_joins_a_pair_of_sigmoids),
       TEST(folds_are_averaged_in_the_targets_units),
       TEST(derivatives_match_differences_and_allocate_nothing),
       TEST(arrays_have_every_members_categories),

@@ -131,16 +131,27 @@ typedef struct {
   float *state, *outputs;
 } Band;
 
-/* outputs[rows][the member's] are as its backend gave them. */
+/* outputs[rows][the member's] are as its backend gave them. A lone one among two is the later
+ * class's, and its complement the earlier's. */
 static void add_outputs(const Engine *engine, float *outputs, size_t rows, double *sums) {
-  size_t own = engine->walk.outputs, width = mean_width(engine->model->ensemble);
-  for (size_t row = 0; own < width && row < rows; row++)
-    for (size_t o = 0; o < own; o++)
-      sums[row * width + o] += sigmoid(-outputs[row * own + o]);
+  const minnow_model *ensemble = engine->model->ensemble;
+  size_t own = engine->walk.outputs, all = ensemble->net.outputs, width = mean_width(ensemble);
+  bool lone = own < all, complements = all < width;
+  for (size_t row = 0; (lone || complements) && row < rows; row++)
+    for (size_t o = 0; o < own; o++) {
+      double complement = sigmoid(-outputs[row * own + o]);
+      if (complements)
+        sums[row * width + all - own + o] += complement;
+      if (lone)
+        sums[row * width + width - all] += complement;
+    }
   mn_engine_finish(engine, outputs, rows);
-  for (size_t row = 0; row < rows; row++)
+  for (size_t row = 0; row < rows; row++) {
     for (size_t o = 0; o < own; o++)
       sums[row * width + width - own + o] += outputs[row * own + o];
+    if (lone && complements)
+      sums[row * width] += outputs[row];
+  }
 }
 
 static Status start_band(Average *average, Band *band, const minnow_model *first, Plan *plan) {
