@@ -92,6 +92,7 @@ class Reports(SweepCase):
         os.rename("xor.csv", "it's xor.csv")
         layers = ("--layers", "dense({width}) tanh dense", "--grid", "width=1,2,16")
         words = ("sweep", "it's xor.csv", *XOR[4:], *layers, "--epochs", 10, "--seeds", 2)
+        words += ("--scale", "none")  # centred, XOR has a zero gradient whose rounding steers Adam
         notes = self.minnow(*words).stderr
         self.assertIn("the best width, 16, is the highest", notes)
         [command] = [line for line in notes.splitlines() if line.strip().startswith("minnow train")]
