@@ -66,7 +66,8 @@ static void lay_out_rows(Tiling *shape, const Job *job) {
 
 /* Measured on an H100. The blocks of a multiprocessor share its work, but wait side by side. */
 static double estimate(const Tiling *shape, const Job *job) {
-  const double product = 1 / 450.0, number = 0.2, phase = 600, spilt = 0.1;
+  const double product = 1 / 450.0, number = 0.2, phase = 600;
+  const double spilt = shape->arrays_on_chip ? 0.1 : 0.22; /* products wait for spilt weights */
   const DenseNet *net = &shape->net;
   size_t tiles = divide_up(job->batch, shape->tile), rows = tiles * round_up(shape->tile, 16);
   double work = 0, floats = (double)shape->array_floats;
@@ -123,7 +124,7 @@ static Tiling choose(const Tiling *padded, const Device *device, const Job *job)
 }
 
 const char *mn_fit_per_block(const Device *device, const Job *job, Resident *resident) {
-  const double cycle = 0.55e-9;
+  const double cycle = 0.65e-9;
   Tiling padded = {0};
   const char *misfit = mn_resident_begin(device, job, &padded.net, resident);
   if (misfit)

@@ -19,7 +19,7 @@ const char *mn_fit_per_thread(const Device *device, const Job *job, Resident *re
       REGISTER_FILE / THREADS / min_size(round_up(registers + SPARE_REGISTERS, 64), 256);
 
   /* Measured on an H100. A thread by itself waits for each instruction, and for shuffled rows. */
-  const double instruction = 0.6e-9, alone = 2.5, fetch = 250e-9;
+  const double instruction = 0.6e-9, alone = 2.5, fetch = 400e-9;
   bool shuffled = job->shuffle && job->batch < job->members->training;
   double rows = (double)job->batch;
   double instructions = rows * (double)(3 * parameters + 18 * units + (shuffled ? 150 : 30)) +

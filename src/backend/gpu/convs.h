@@ -11,7 +11,7 @@ enum { USUAL_MULTIPROCESSORS = 132 }; /* of the large card that grids are balanc
 bool mn_conv_joined(const Walk *walk, const Op *op);
 
 /* For an operation of any of a convolution's three kinds, on `rows` rows: how many pieces its sums
- * are cut into, and how many groups it takes. */
+ * are cut into when `nets` such share the card, and how many tiles each piece has. */
 size_t mn_conv_pieces(const Walk *walk, const Op *op, size_t rows, size_t nets);
 size_t mn_conv_tiles(const Walk *walk, const Op *op, size_t rows);
 

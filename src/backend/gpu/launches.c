@@ -199,8 +199,10 @@ Status mn_gpu_plan(const Job *job, Plan *plan) {
     if (op->kind == OP_CONV && job->batch * max_size(op->inputs, op->outputs) > INT32_MAX)
       return FAIL(MINNOW_NO_MEMORY, "a batch of images has more than the 2^31 numbers that a "
                                     "convolution on a GPU can take; try a smaller --batch");
-  /* Measured on an H100. A group works through its sums' depth by itself. */
+  /* Measured on an H100. A group works through its sums' depth by itself. One member's
+   * groups and traffic hide in the time of a launch, but those of further ones do not. */
   const double launch = 2.5e-6, multiply_add = 1 / 8e12, depth = 6e-9;
+  const double groups = 17e-9, number = 3.2e-12;
   double members = (double)job->member_count;
   *plan = (Plan){.name = "walk",
                  .bytes = mn_gpu_bytes(job, (GpuNeeds){0}),
@@ -213,7 +215,9 @@ Status mn_gpu_plan(const Job *job, Plan *plan) {
                   : op->kind == OP_DENSE_BACK   ? op->outputs
                   : op->kind == OP_DENSE_UPDATE ? job->batch
                                                 : 0;
-    plan->step_seconds += launch + (double)deep * depth;
+    double numbers = (double)job->batch * (double)(op->inputs + op->outputs);
+    plan->step_seconds +=
+        launch + (double)deep * depth + (members - 1) * (groups + numbers * number);
   }
   return MINNOW_OK;
 }
