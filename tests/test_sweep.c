@@ -225,7 +225,7 @@ static void it_runs_after_a_fork(void **state) {
 }
 
 /* Deals all that it will to `ranks` ranks of four threads, which return nothing. */
-static void assert_dealt(size_t ranks, size_t waves, size_t threads) {
+static void assert_dealt(size_t ranks, size_t waves, size_t members, size_t threads) {
   Results results = {0};
   Rota rota = {0};
   assert_ok(mn_sweep_start(other.sweep));
@@ -237,7 +237,8 @@ static void assert_dealt(size_t ranks, size_t waves, size_t threads) {
   for (size_t dealt = 0, rank; dealt <= waves; dealt++) {
     assert_ok(mn_rota_deal(&rota, &rank, &parcel));
     assert_true(dealt == waves ? !parcel
-                               : rank == dealt % ranks && parcel->wave.threads == threads);
+                               : rank == dealt % ranks && parcel->wave.count == members &&
+                                     parcel->wave.threads == threads);
     mn_parcel_free(parcel);
   }
   mn_rota_release(&rota);
@@ -248,11 +249,20 @@ static void few_waves_share_the_ranks_and_their_threads(void **state) {
   (void)state;
   setenv("MINNOW_WAVE", "1", 1);
   open_sweep(&other, "grid", "width=3", "folds", "2");
-  assert_dealt(1, 4, 1);
-  assert_dealt(2, 4, 2);
-  assert_dealt(4, 4, 4);
+  assert_dealt(1, 4, 1, 1);
+  assert_dealt(2, 4, 1, 2);
+  assert_dealt(4, 4, 1, 4);
   open_sweep(&other, "seeds", "10");
-  assert_dealt(2, 16, 1); /* a second wave for every worker, while there are plenty */
+  assert_dealt(2, 16, 1, 1); /* a second wave for every worker, while there are plenty */
+}
+
+static void a_small_sweep_leaves_no_worker_idle(void **state) {
+  (void)state;
+  unsetenv("MINNOW_WAVE");
+  open_sweep(&other, "grid", "width=3", "seeds", "8");
+  assert_dealt(2, 8, 3, 1);
+  assert_dealt(3, 12, 2, 1);
+  assert_dealt(6, 24, 1, 1);
 }
 
 int main(void) {
@@ -270,6 +280,7 @@ int main(void) {
       cmocka_unit_test(results_that_cannot_be_held_are_refused),
       cmocka_unit_test(it_runs_after_a_fork),
       cmocka_unit_test(few_waves_share_the_ranks_and_their_threads),
+      cmocka_unit_test(a_small_sweep_leaves_no_worker_idle),
   };
   return cmocka_run_group_tests(tests, begin, end);
 }

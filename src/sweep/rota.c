@@ -55,12 +55,20 @@ static size_t company_of(const Rota *rota, size_t cohort) {
   return max_size(1, min_size(rota->outline->cohorts[cohort].company, rota->piles[cohort].most));
 }
 
+/* No wave is more than a worker's share of the sweep, lest a few members leave ranks idle. */
+static void count_companies(Rota *rota) {
+  size_t share = divide_up(rota->results->slots - rota->results->finished, rota->workers);
+  for (size_t i = 0; i < rota->outline->cohort_count; i++) {
+    rota->piles[i].most = min_size(rota->piles[i].most, share);
+    rota->companies += divide_up(rota->piles[i].members, company_of(rota, i));
+  }
+}
+
 void mn_rota_join(Rota *rota, size_t rank, size_t workers, size_t threads) {
   rota->hands[rank] = (Hand){.workers = workers, .threads = threads};
   rota->workers += workers;
   if (++rota->joined == rota->ranks)
-    for (size_t i = 0; i < rota->outline->cohort_count; i++)
-      rota->companies += divide_up(rota->piles[i].members, company_of(rota, i));
+    count_companies(rota);
 }
 
 static size_t next_size(const Rota *rota) {
