@@ -21,9 +21,13 @@ bool count_candidates(Sweep *sweep) {
     sweep->sound += !candidate->diverged;
     sweep->flawless += !candidate->diverged && error == 0;
   }
-  size_t top = strtoul(minnow_options_get(sweep->job->options, "top"), NULL, 10);
+  size_t top = top_asked(sweep);
   sweep->top = top < sweep->sound ? top : sweep->sound;
   return true;
+}
+
+size_t top_asked(const Sweep *sweep) {
+  return strtoul(minnow_options_get(sweep->job->options, "top"), NULL, 10);
 }
 
 double mean_at(const Sweep *sweep, size_t rank) {

@@ -28,6 +28,19 @@ static int observe_sweep(const minnow_event *event, void *context) {
   return stop;
 }
 
+/* The library would say so only once they were trained. */
+static minnow_status check_model_size(const Sweep *sweep) {
+  size_t folds = sweep->info->folds, nets = top_asked(sweep) * folds;
+  if (!sweep->job->output_path || nets <= MINNOW_MAX_ENSEMBLE ||
+      sweep->info->members <= MINNOW_MAX_ENSEMBLE)
+    return MINNOW_OK;
+  return fail(
+      MINNOW_BAD_USAGE,
+      "--top %zu x %zu fold%s is past the limit of %d nets in a model; lower %s, or leave -o out",
+      top_asked(sweep), folds, folds > 1 ? "s" : "", MINNOW_MAX_ENSEMBLE,
+      folds > MINNOW_MAX_ENSEMBLE ? "--folds" : "--top");
+}
+
 static minnow_status create(Sweep *sweep) {
   Job *job = sweep->job;
   const Ranks *ranks = &job->ranks;
@@ -37,6 +50,7 @@ static minnow_status create(Sweep *sweep) {
   CALL(minnow_sweep_create(job->options, job->data, minnow_data_test(job->data), &job->sweep));
   sweep->handle = job->sweep;
   sweep->info = minnow_sweep_describe(job->sweep);
+  TRY(check_model_size(sweep));
   while (minnow_sweep_name(job->sweep, sweep->names))
     sweep->names++;
   if (ranks->ranks > 1)

@@ -27,6 +27,7 @@ extern "C" {
 #endif
 
 #define MINNOW_VERSION "0.1.0"
+#define MINNOW_MAX_ENSEMBLE 100000 /* nets */
 
 typedef struct minnow_options minnow_options;
 typedef struct minnow_data minnow_data;
@@ -239,9 +240,9 @@ MINNOW_API minnow_status minnow_model_save(const minnow_model *model, const char
  * a model too. The option "checkpoint" does this unasked. From MINNOW_EVENT_START on, any thread
  * may call it while the model trains, and gets the run as it was a second or a step ago. */
 MINNOW_API minnow_status minnow_model_save_checkpoint(const minnow_model *model, const char *path);
-/* An ensemble of copies of `models`, up to 100,000 nets in all; an ensemble among them gives its
- * members, and one net alone is simply copied, without its optimiser's state. They must have the
- * same input columns and the same classes or targets. The first one's observer, and its options
+/* An ensemble of copies of `models`, up to MINNOW_MAX_ENSEMBLE in all; an ensemble among them gives
+ * its members, and one net alone is simply copied, without its optimiser's state. They must have
+ * the same input columns and the same classes or targets. The first one's observer, and its options
  * about data files and the device, become the ensemble's.
  *
  * An ensemble is a model to every call, with these differences:

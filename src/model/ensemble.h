@@ -7,7 +7,7 @@
 
 #include "model/model.h"
 
-#define MAX_ENSEMBLE ((size_t)100000) /* members */
+#define MAX_ENSEMBLE ((size_t)MINNOW_MAX_ENSEMBLE)
 
 /* "members.3." */
 Phrase mn_member_prefix(size_t index);

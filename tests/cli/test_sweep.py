@@ -164,6 +164,18 @@ class Refusals(SweepCase):
                 self.refused(2, message, *SWEEP, *words)
         self.refused(1, "nowhere", *SWEEP, "--log", "nowhere/log.csv")
 
+    def test_a_model_of_too_many_nets(self):
+        many = (*SWEEP, *NET, "--folds", 2, "--seeds", 50_001)
+        message = "--top 50001 x 2 folds is past the limit of 100000 nets"
+        self.refused(2, message, *many, "--top", 50_001, "-o", "model")
+        for words in (  # these get as far as the checkpoint
+            ("--top", 50_000, "-o", "model"),
+            ("--top", 50_001),
+            ("--top", 50_001, "-o", "model", "--seeds", 50_000),
+            ("--top", 50_001, "-o", "model", "--only", 0),
+        ):
+            self.refused(3, "absent", *many, *words, "--resume", "absent")
+
     def test_train_points_to_sweep(self):
         for words in ("--grid", "lr=1,2"), ("--seeds", 2), ("--folds", 2):
             self.refused(2, "minnow sweep", "train", "data", *words)
