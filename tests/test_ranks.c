@@ -59,6 +59,11 @@ static void close_ranks(void) {
   memset(ranks, 0, sizeof ranks);
 }
 
+static void share(size_t i) {
+  assert_ok(minnow_sweep_share(ranks[i].watched.sweep, i, RANKS, i, RANKS, send_message,
+                               receive_message, &ranks[i]));
+}
+
 /* The rank `odd` has that observer and that option. */
 static void open_ranks(size_t odd, minnow_observer observer, const char *name, const char *value) {
   close_ranks();
@@ -68,8 +73,7 @@ static void open_ranks(size_t odd, minnow_observer observer, const char *name, c
     const char *words[] = {"threads", "1", "checkpoint", "shared", i == odd ? name : NULL,
                            value,     NULL};
     open_sweep_with(&ranks[i].watched, i == odd ? observer : watch, words);
-    assert_ok(minnow_sweep_share(ranks[i].watched.sweep, i, RANKS, i, RANKS, send_message,
-                                 receive_message, &ranks[i]));
+    share(i);
   }
 }
 
@@ -113,6 +117,18 @@ static void ranks_change_nothing(void **state) {
     assert_int_equal(ranks[i].watched.told, 0);
     assert_null(minnow_sweep_candidate(ranks[i].watched.sweep, 0));
   }
+}
+
+static void ranks_score_the_curves_that_only_the_checkpoint_has(void **state) {
+  (void)state;
+  save_part("begun");
+  close_ranks();
+  for (size_t i = 0; i < RANKS; i++) {
+    open_sweep(&ranks[i].watched, "threads", "1", "resume", "begun", "curves", NULL);
+    share(i);
+  }
+  run_ranks(MINNOW_OK, "");
+  assert_as_whole(&ranks[0].watched, &whole);
 }
 
 static void a_rank_with_another_sweep_is_named(void **state) {
@@ -184,6 +200,7 @@ static int end(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(ranks_change_nothing),
+      cmocka_unit_test(ranks_score_the_curves_that_only_the_checkpoint_has),
       cmocka_unit_test(a_rank_with_another_sweep_is_named),
       cmocka_unit_test(any_rank_can_stop_all_and_they_go_on),
       cmocka_unit_test(a_failure_before_training_ends_all),

@@ -155,14 +155,23 @@ static void a_checkpoint_is_of_one_sweep(void **state) {
     open_sweep(&other, "resume", "whole", cases[i][0], cases[i][1]);
     assert_fails(minnow_sweep_run(other.sweep), MINNOW_BAD_USAGE, cases[i][2]);
   }
-  open_sweep(&other, "resume", "whole", "top", "2", "curves", NULL, "checkpoint", "less");
+}
+
+static void resuming_for_less_loses_nothing(void **state) {
+  (void)state;
+  open_sweep(&other, "top", "2", "curves", NULL, "checkpoint", "less");
   assert_ok(minnow_sweep_run(other.sweep));
-  assert_int_equal(other.resumed, MEMBERS);
-  open_sweep(&other, "top", "2", "curves", NULL, "checkpoint", "fresh");
-  assert_ok(minnow_sweep_run(other.sweep));
-  assert_same_files("less", "fresh");
+  save_model_of(&other, "less-model");
   open_sweep(&other, "resume", "less", "top", "2");
   assert_fails(minnow_sweep_run(other.sweep), MINNOW_BAD_USAGE, "without --curves");
+
+  save_part("begun");
+  open_sweep(&other, "resume", "begun", "checkpoint", "begun", "top", "2", "curves", NULL,
+             "eval-every", "3");
+  assert_ok(minnow_sweep_run(other.sweep));
+  assert_same_files("begun", "whole");
+  save_model_of(&other, "resumed-model");
+  assert_same_files("resumed-model", "less-model");
 }
 
 static void other_files_are_named_for_what_they_are(void **state) {
@@ -229,7 +238,7 @@ static void assert_dealt(size_t ranks, size_t waves, size_t members, size_t thre
   Results results = {0};
   Rota rota = {0};
   assert_ok(mn_sweep_start(other.sweep));
-  assert_ok(mn_results_open(&results, other.sweep->programme));
+  assert_ok(mn_results_open(&results, other.sweep->programme, other.sweep->outline->asked));
   assert_ok(mn_rota_open(&rota, &results, ranks));
   for (size_t rank = 0; rank < ranks; rank++)
     mn_rota_join(&rota, rank, 4, 4);
@@ -275,6 +284,7 @@ int main(void) {
       cmocka_unit_test(a_member_alone_is_the_same),
       cmocka_unit_test(it_goes_on_after_a_stop_and_from_a_checkpoint),
       cmocka_unit_test(a_checkpoint_is_of_one_sweep),
+      cmocka_unit_test(resuming_for_less_loses_nothing),
       cmocka_unit_test(other_files_are_named_for_what_they_are),
       cmocka_unit_test(a_damaged_checkpoint_is_refused),
       cmocka_unit_test(results_that_cannot_be_held_are_refused),

@@ -14,7 +14,8 @@ typedef struct {
 
 static void train_wave(const Programme *programme, const uint32_t *members, size_t count,
                        Result *results) {
-  Wave wave = {mn_cohort_of(programme, *members), count, members, .threads = 1 + count % 2};
+  Wave wave = {mn_cohort_of(programme, *members), count, members, .threads = 1 + count % 2,
+               .curves = mn_programme_outline(programme)->asked.curves};
   size_t size = mn_programme_outline(programme)->cohorts[wave.cohort].parameter_count;
   assert_in_range(size, 1, MOST_WEIGHTS);
   assert_ok(mn_wave_train(programme, &wave));
@@ -301,7 +302,8 @@ static void a_wave_stops_when_told(void **state) {
   assert_ok(remake(&programme, data, SETTINGS("epochs", "2000000000", "seeds", "2"), NULL));
   assert_ok(mn_programme_start(programme, 0, 1));
   atomic_bool stop = false;
-  Wave wave = {0, 2, (uint32_t[]){0, 1}, 1, &stop, .stepping = stop_after_steps, .context = &stop};
+  Wave wave = {
+      0, 2, (uint32_t[]){0, 1}, 1, .stop = &stop, .stepping = stop_after_steps, .context = &stop};
   assert_int_equal(mn_wave_train(programme, &wave), MINNOW_STOPPED);
   free(wave.outcomes);
   free(wave.weights);

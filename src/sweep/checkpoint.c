@@ -111,10 +111,12 @@ minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path
                                        : FAIL(MINNOW_BAD_USAGE, "there is nothing to save, as %s",
                                               sweep->post.rank ? "only rank 0 has results"
                                                                : "minnow_sweep_run has not begun");
+  Keeping keeping = sweep->results.keeping;
   pthread_mutex_unlock(&sweep->lock);
   if (!status)
     status = mn_json_print(
-        mn_json_set(mn_sweep_terms(sweep->programme), "format", json_integer(FORMAT)), &metadata);
+        mn_json_set(mn_sweep_terms(sweep->programme, keeping), "format", json_integer(FORMAT)),
+        &metadata);
   if (!status)
     status = mn_safetensors_write(path, contents.groups, TABLES, metadata);
   free(metadata);
@@ -124,7 +126,7 @@ minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path
 
 /* ---- Reading. The messages leave it to mn_sweep_resume to name the file. ---- */
 
-static Status check_metadata(json_t *root, const Programme *programme) {
+static Status check_metadata(json_t *root, const Programme *programme, Keeping *keeping) {
   json_int_t format = json_integer_value(json_object_get(root, "format"));
   if (json_object_get(root, "checkpoint"))
     return UNSOUND("this is the checkpoint of one net, not of a sweep; minnow train --resume goes "
@@ -137,7 +139,7 @@ static Status check_metadata(json_t *root, const Programme *programme) {
                    (long long)format, FORMAT);
   if (format != FORMAT)
     return UNSOUND("there is no sound \"format\" version");
-  return mn_compare_terms(root, programme);
+  return mn_compare_terms(root, programme, keeping);
 }
 
 /* The file has been seen to hold all that its shapes claim. */
@@ -194,24 +196,27 @@ static Status take_members(Contents *contents, Results *results) {
   return all_used && mn_results_whole(results) ? MINNOW_OK : UNSOUND(unfit);
 }
 
-static Status read_file(Safetensors *file, Contents *contents, Results *results) {
+static Status read_file(Safetensors *file, const Programme *programme, Contents *contents,
+                        Results *results) {
   if (!file->metadata)
     return UNSOUND("these are bare weights, not the checkpoint of a sweep");
   json_t *root;
   TRY(mn_json_parse(file->metadata, strlen(file->metadata), "the metadata", &root));
-  Status status = check_metadata(root, results->programme);
+  Keeping keeping = {0};
+  Status status = check_metadata(root, programme, &keeping);
   json_decref(root);
   TRY(status);
+  TRY(mn_results_open(results, programme, keeping));
   TRY(read_tables(file, contents));
   return take_members(contents, results);
 }
 
-Status mn_sweep_resume(Results *results, const char *path) {
+Status mn_sweep_resume(Results *results, const Programme *programme, const char *path) {
   Safetensors file = {.of_sweep = true};
   Contents contents = {0};
   Status status = mn_safetensors_open(&file, path);
   if (!status)
-    status = read_file(&file, &contents, results);
+    status = read_file(&file, programme, &contents, results);
   release(&contents);
   mn_safetensors_close(&file);
   if (status == MINNOW_BAD_USAGE)

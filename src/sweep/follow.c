@@ -7,7 +7,7 @@ static Status say_hello(const minnow_sweep *sweep) {
   json_t *most = json_array();
   for (size_t i = 0; i < outline->cohort_count; i++)
     most = mn_json_append(most, json_integer((json_int_t)outline->cohorts[i].most));
-  json_t *hello = mn_json_set(mn_sweep_terms(sweep->programme), "most", most);
+  json_t *hello = mn_json_set(mn_sweep_terms(sweep->programme, outline->asked), "most", most);
   hello = mn_json_set(hello, "version", json_string(MINNOW_VERSION));
   hello = mn_json_set(hello, "route", json_string(mn_programme_route(sweep->programme)));
   hello = mn_json_set(hello, "workers", json_integer((json_int_t)outline->workers));

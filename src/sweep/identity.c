@@ -5,14 +5,11 @@
 
 enum { MOST_SHOWN = 600 }; /* bytes of a value, which may be a long grid */
 
-json_t *mn_sweep_terms(const Programme *programme) {
-  const minnow_options *options = mn_programme_outline(programme)->options;
-  json_t *curves = mn_option_flag(options, OPTION_CURVES)
-                       ? json_integer((json_int_t)mn_option_count(options, OPTION_EVAL_EVERY))
-                       : json_null();
+json_t *mn_sweep_terms(const Programme *programme, Keeping keeping) {
   json_t *terms = mn_json_set(json_object(), "sweep", mn_programme_identity(programme));
-  terms = mn_json_set(terms, "top", json_integer((json_int_t)mn_option_count(options, OPTION_TOP)));
-  return mn_json_set(terms, "curves", curves);
+  terms = mn_json_set(terms, "top", json_integer((json_int_t)keeping.top));
+  return mn_json_set(terms, "curves",
+                     keeping.curves.kept ? json_integer(keeping.curves.every) : json_null());
 }
 
 static bool is_unset(const json_t *value) {
@@ -56,26 +53,32 @@ static Status compare_identities(json_t *then, json_t *now) {
                                 "or weights of the training or test rows differ");
 }
 
-Status mn_compare_terms(json_t *terms, const Programme *programme) {
-  const minnow_options *options = mn_programme_outline(programme)->options;
+static Status compare_keeping(Keeping then, Keeping now) {
+  if (then.top < now.top)
+    return FAIL(MINNOW_BAD_USAGE,
+                "it was made with --top %zu, and keeps too few nets for --top %zu", then.top,
+                now.top);
+  if (!now.curves.kept)
+    return MINNOW_OK;
+  if (!then.curves.kept)
+    return FAIL(MINNOW_BAD_USAGE, "it was made without --curves, which --log turns on");
+  if (then.curves.every != now.curves.every)
+    return FAIL(MINNOW_BAD_USAGE, "its curves were made with --eval-every %u, not %u",
+                then.curves.every, now.curves.every);
+  return MINNOW_OK;
+}
+
+Status mn_compare_terms(json_t *terms, const Programme *programme, Keeping *keeping) {
+  const Outline *outline = mn_programme_outline(programme);
   json_t *then = json_object_get(terms, "sweep"), *curves = json_object_get(terms, "curves");
   json_int_t top = json_integer_value(json_object_get(terms, "top"));
-  if (!json_is_object(then) || top < 1 || !(json_is_null(curves) || json_is_integer(curves)))
+  json_int_t every = json_integer_value(curves);
+  if (!json_is_object(then) || top < 1 || !(json_is_null(curves) || json_is_integer(curves)) ||
+      every < 0 || every > INT32_MAX)
     return UNSOUND("it does not say what sweep it is of");
+  *keeping = (Keeping){(size_t)top, {json_is_integer(curves), (uint32_t)every}};
   json_t *now = mn_programme_identity(programme);
   Status status = now ? compare_identities(then, now) : FAIL(MINNOW_NO_MEMORY, "out of memory");
   json_decref(now);
-  TRY(status);
-  if ((uint64_t)top < mn_option_count(options, OPTION_TOP))
-    return FAIL(MINNOW_BAD_USAGE,
-                "it was made with --top %lld, and keeps too few nets for --top %s", (long long)top,
-                mn_option_text(options, OPTION_TOP));
-  if (!mn_option_flag(options, OPTION_CURVES))
-    return MINNOW_OK;
-  if (json_is_null(curves))
-    return FAIL(MINNOW_BAD_USAGE, "it was made without --curves, which --log turns on");
-  if ((uint64_t)json_integer_value(curves) != mn_option_count(options, OPTION_EVAL_EVERY))
-    return FAIL(MINNOW_BAD_USAGE, "its curves were made with --eval-every %lld, not %s",
-                (long long)json_integer_value(curves), mn_option_text(options, OPTION_EVAL_EVERY));
-  return MINNOW_OK;
+  return status ? status : compare_keeping(*keeping, outline->asked);
 }

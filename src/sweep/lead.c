@@ -32,9 +32,8 @@ static Status open_results(Lead *lead) {
   minnow_sweep *sweep = lead->sweep;
   const char *path = mn_checkpoint_to_resume(lead->options, false);
   Results results = {0};
-  Status status = mn_results_open(&results, sweep->programme);
-  if (!status && path)
-    status = mn_sweep_resume(&results, path);
+  Status status = path ? mn_sweep_resume(&results, sweep->programme, path)
+                       : mn_results_open(&results, sweep->programme, sweep->outline->asked);
   if (status) {
     mn_results_release(&results);
     return status;
@@ -88,7 +87,7 @@ static Status compare_rank(const Lead *lead, json_t *hello) {
     return FAIL(MINNOW_BAD_USAGE, "it runs minnow %s, not " MINNOW_VERSION, version);
   if (!version || !route)
     return MINNOW_BAD_DATA;
-  TRY(mn_compare_terms(hello, programme));
+  TRY(mn_compare_terms(hello, programme, &(Keeping){0}));
   if (strcmp(route, mn_programme_route(programme)))
     return FAIL(MINNOW_BAD_USAGE, "it would train on %s, not %s, and so round in another way",
                 route, mn_programme_route(programme));

@@ -10,8 +10,9 @@
 /* On a card: enough for compiling, starting weights and small cohorts to overlap. */
 enum { CARD_WORKERS = 4 };
 #define LONGEST_CALL 0.2 /* seconds */
-#define WAVES_SHARE 0.5  /* of the memory that the data leaves; results and guesses take the rest  \
-                          */
+#define WAVES_SHARE                                                                                \
+  0.5 /* of the memory that the data leaves; results and guesses take the rest                     \
+       */
 
 /* A cohort on a device, with its first member standing for all. */
 typedef struct {
@@ -80,12 +81,9 @@ static Status estimate(const Device *device, const void *context, Cost *cost) {
 
 /* For a wave of as many members as were last planned for. */
 static Memory memory_of(const Trial *trial, const Plan *plan) {
-  const minnow_options *options = &trial->programme->options;
   const Job *job = &trial->cast.job;
-  size_t every = mn_option_count(options, OPTION_EVAL_EVERY);
-  size_t points = mn_option_flag(options, OPTION_CURVES) && every
-                      ? (size_t)mn_expected_epochs(trial->first.stopping) / every
-                      : 0;
+  size_t every = trial->programme->outline.asked.curves.every;
+  size_t points = every ? (size_t)mn_expected_epochs(trial->first.stopping) / every : 0;
   size_t each = (state_size(job) + job->walk->parameter_count) * sizeof(float) + sizeof(Member) +
                 sizeof(Standing) + sizeof(Tally) + sizeof(Outcome) + 3 * points * sizeof(Point);
   double host = (double)job->member_count * (double)each;

@@ -78,11 +78,12 @@ Status mn_post_hello(const Post *post, json_t *hello) {
   return status;
 }
 
-/* ---- WAVE: its threads, and its members ---- */
+/* ---- WAVE: its threads, its curves and its members ---- */
 
 Status mn_post_wave(const Post *post, size_t to, const Parcel *parcel) {
   uint32_t threads = (uint32_t)parcel->wave.threads;
   const Part parts[] = {{&threads, sizeof threads},
+                        {&parcel->wave.curves, sizeof(Curves)},
                         {parcel->members, parcel->wave.count * sizeof *parcel->members}};
   return send_parts(post, to, WAVE, parts, COUNT(parts));
 }
@@ -91,13 +92,16 @@ Status mn_read_wave(Letter *letter, const Programme *programme, Parcel **parcel)
   const Outline *outline = mn_programme_outline(programme);
   size_t first = mn_option_count(outline->options, OPTION_ONLY);
   uint32_t threads;
+  Curves curves;
   TRY(take(letter, &threads, sizeof threads));
+  TRY(take(letter, &curves, sizeof curves));
   size_t count = letter->size / sizeof(uint32_t);
   if (!threads || !count || letter->size % sizeof(uint32_t))
     return mn_garbled(letter);
   TRY(mn_parcel_create(0, count, parcel));
   TRY(take(letter, (*parcel)->members, letter->size));
   Wave *wave = &(*parcel)->wave;
+  wave->curves = curves;
   wave->threads = min_size(threads, mn_option_threads(outline->options));
   for (size_t i = 0; i < count; i++) {
     if (wave->members[i] - first >= outline->work)

@@ -101,6 +101,13 @@ static Status choose_measure(Programme *programme) {
   return MINNOW_OK;
 }
 
+static Keeping keeping_asked(const minnow_options *options) {
+  Keeping keeping = {.top = mn_option_count(options, OPTION_TOP)};
+  if (mn_option_flag(options, OPTION_CURVES))
+    keeping.curves = (Curves){true, (uint32_t)mn_option_count(options, OPTION_EVAL_EVERY)};
+  return keeping;
+}
+
 static Status draw_outline(Programme *programme) {
   Outline *outline = &programme->outline;
   const Space *space = &programme->space;
@@ -112,7 +119,8 @@ static Status draw_outline(Programme *programme) {
                        .work = space->configurations * space->seeds * space->folds,
                        .cohorts = programme->cohorts,
                        .cohort_count = programme->cohort_count,
-                       .measure = programme->measure.text};
+                       .measure = programme->measure.text,
+                       .asked = keeping_asked(&programme->options)};
   if (mn_option_given(&programme->options, OPTION_ONLY)) {
     programme->alone = (Cohort){
         .count = 1,

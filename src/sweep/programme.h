@@ -23,6 +23,18 @@ typedef struct {
   double seconds;         /* a fixed estimate, for each member of a full wave */
 } Cohort;
 
+/* Which epochs are scored. It crosses to other ranks as it is. */
+typedef struct {
+  uint32_t kept;  /* 0 or 1, as the option "curves" */
+  uint32_t every; /* as "eval-every"; 0 unless they are kept */
+} Curves;
+
+/* What is kept of the members besides their outcomes. None of it changes a result. */
+typedef struct {
+  size_t top; /* candidates, with their weights */
+  Curves curves;
+} Keeping;
+
 /* What the rest of a sweep may know of its programme. */
 typedef struct {
   const minnow_options *options; /* the programme's copy, with the observer */
@@ -33,6 +45,7 @@ typedef struct {
   const minnow_model *first_model; /* untrained: that of the first member in the order of work */
   const char *measure;             /* what Outcome.ranked is: "validation loss" */
   size_t rows[SCORE_COUNT];        /* of the first fold; 0 for a set that there is none of */
+  Keeping asked;                   /* by the options; a checkpoint may keep more */
   /* These are known once the device is chosen: */
   size_t workers; /* how many waves are best trained at once in this process */
   bool on_host;   /* its waves share out the option "threads" */
@@ -45,7 +58,7 @@ typedef struct {
   int32_t epochs;      /* that it trained for */
   int32_t kept_epoch;  /* counted from 0; -1 if it trained for none */
   int32_t diverged;    /* 0 or 1 */
-  int32_t point_count; /* on its curve; 0 without the option "curves" */
+  int32_t point_count; /* on its curve; 0 unless curves are kept */
 } Outcome;
 
 typedef struct {
@@ -58,6 +71,7 @@ typedef struct {
   size_t cohort, count;
   const uint32_t *members; /* [count] */
   size_t threads;          /* that it may use on the host */
+  Curves curves;
   const atomic_bool *stop; /* looked at several times a second */
   /* For another thread to watch: */
   _Atomic double fraction; /* done, 0 to 1 */

@@ -118,9 +118,9 @@ const minnow_candidate *minnow_sweep_candidate(minnow_sweep *sweep, size_t rank)
   return &sweep->candidate;
 }
 
-/* Fills nets[leading * folds], from the best candidate on. */
-static Status make_nets(Results *results, minnow_model **nets) {
-  for (size_t rank = 0; rank < results->leading; rank++) {
+/* Fills nets[top * folds], from the best candidate on. */
+static Status make_nets(Results *results, size_t top, minnow_model **nets) {
+  for (size_t rank = 0; rank < top; rank++) {
     size_t first = mn_results_placing(results, rank)->first;
     for (size_t slot = first; slot < first + results->folds; slot++)
       TRY(mn_member_model(results->programme, results->first_member + slot,
@@ -137,10 +137,10 @@ minnow_status minnow_sweep_model(minnow_sweep *sweep, minnow_model **model) {
                 sweep->post.rank ? "only rank 0 has results" : "no candidate is finished yet");
   if (!results->leading)
     return FAIL(MINNOW_DIVERGED, "there is no model, as every finished candidate diverged");
-  size_t count = results->leading * results->folds;
+  size_t top = min_size(results->leading, sweep->outline->asked.top), count = top * results->folds;
   minnow_model **nets;
   TRY(ALLOCATE(nets, count));
-  Status status = make_nets(results, nets);
+  Status status = make_nets(results, top, nets);
   if (!status)
     status = minnow_model_combine((const minnow_model *const *)nets, count, model);
   for (size_t i = 0; i < count; i++)

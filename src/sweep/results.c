@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 /* Nobody knows how long a curve will be if training may stop early. */
-double mn_outcome_bytes(const Outline *outline) {
-  const minnow_options *options = outline->options;
-  size_t every = mn_option_count(options, OPTION_EVAL_EVERY), points = 1;
-  if (!mn_option_flag(options, OPTION_CURVES))
+double mn_outcome_bytes(const Results *results) {
+  const minnow_options *options = mn_programme_outline(results->programme)->options;
+  size_t every = results->keeping.curves.every, points = 1;
+  if (!results->keeping.curves.kept)
     return sizeof(Outcome);
   if (every && !mn_option_given(options, OPTION_PATIENCE))
     points += mn_option_count(options, OPTION_EPOCHS) / every;
@@ -25,31 +25,32 @@ static Status check_room(const Results *results, const Outline *outline) {
   }
   double kept = fmin(all, largest * (double)((results->top + 1) * results->folds));
   double copies = mn_option_given(outline->options, OPTION_CHECKPOINT) ? 2 : 1;
-  double member = copies * mn_outcome_bytes(outline) + 2 * sizeof(void *) +
+  double member = copies * mn_outcome_bytes(results) + 2 * sizeof(void *) +
                   (double)(sizeof(Placing) + sizeof(uint32_t)) / (double)results->folds;
   if (!mn_host_fits((double)results->slots * member + 2 * kept * sizeof(float),
                     "keeping the results of the sweep"))
     return MINNOW_OK;
   return FAIL(MINNOW_NO_MEMORY, "%s; try fewer members%s%s", minnow_error(),
               results->top > 1 ? ", or a smaller --top" : "",
-              mn_option_flag(outline->options, OPTION_CURVES) ? ", or a larger --eval-every" : "");
+              results->keeping.curves.kept ? ", or a larger --eval-every" : "");
 }
 
-Status mn_results_open(Results *results, const Programme *programme) {
+Status mn_results_open(Results *results, const Programme *programme, Keeping keeping) {
   const Outline *outline = mn_programme_outline(programme);
   const minnow_options *options = outline->options;
   size_t folds = mn_option_given(options, OPTION_ONLY) ? 1 : outline->folds;
   size_t slots = outline->work, candidates = slots / folds;
   *results = (Results){.programme = programme,
+                       .keeping = keeping,
                        .first_member = mn_option_count(options, OPTION_ONLY),
                        .slots = slots,
                        .folds = folds,
-                       .top = min_size(mn_option_count(options, OPTION_TOP), candidates)};
+                       .top = min_size(keeping.top, candidates)};
   TRY(check_room(results, outline));
   TRY(ALLOCATE(results->states, slots));
   TRY(ALLOCATE(results->outcomes, slots));
   TRY(ALLOCATE(results->weights, slots));
-  if (mn_option_flag(options, OPTION_CURVES))
+  if (keeping.curves.kept)
     TRY(ALLOCATE(results->curves, slots));
   TRY(ALLOCATE(results->folds_done, candidates));
   TRY(ALLOCATE(results->placings, candidates));

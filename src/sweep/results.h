@@ -18,12 +18,14 @@ typedef struct {
 /* Member `first_member + slot` is at [slot]. Under "only" there is one slot, and one fold. */
 typedef struct {
   const Programme *programme;
-  size_t first_member, slots, folds, top;
+  Keeping keeping;
+  size_t first_member, slots, folds;
+  size_t top; /* that of `keeping`, or all the candidates if they are fewer */
   size_t finished, diverged;
   uint8_t *states;
   Outcome *outcomes;
   float **weights;      /* NULL for those that are not kept */
-  Point **curves;       /* NULL without the option "curves" */
+  Point **curves;       /* NULL unless they are kept */
   uint32_t *folds_done; /* [slots / folds] */
   Placing *placings;    /* [placed] */
   Placing *leaders;     /* [leading]: a heap of the `top` best, with the worst at its root */
@@ -32,9 +34,9 @@ typedef struct {
 } Results;
 
 /* About how many bytes a member's outcome and curve take. */
-double mn_outcome_bytes(const Outline *outline);
+double mn_outcome_bytes(const Results *results);
 /* Fills zeroed results, unless the host cannot hold them. Release them even after a failure. */
-Status mn_results_open(Results *results, const Programme *programme);
+Status mn_results_open(Results *results, const Programme *programme, Keeping keeping);
 void mn_results_release(Results *results);
 
 /* Copies what it keeps of an unfinished member, or fails and leaves it unfinished. `weights` may be

@@ -33,7 +33,7 @@ Status mn_rota_open(Rota *rota, const Results *results, size_t ranks) {
   for (size_t i = 0; i < outline->cohort_count; i++) {
     const Cohort *cohort = &outline->cohorts[i];
     Pile *pile = &rota->piles[i];
-    double bytes = mn_outcome_bytes(outline) + (double)(cohort->parameter_count * sizeof(float));
+    double bytes = mn_outcome_bytes(results) + (double)(cohort->parameter_count * sizeof(float));
     pile->most = max_size(1, min_size(min_size(cohort->most, cap), (size_t)(MOST_BYTES / bytes)));
     if (outline->on_host)
       pile->most = min_size(pile->most, max_size(MOST_ON_HOST, cohort->company));
@@ -117,6 +117,7 @@ Status mn_rota_deal(Rota *rota, size_t *rank, Parcel **parcel) {
     return MINNOW_OK;
 
   TRY(mn_parcel_create(rota->cohort, count, parcel));
+  (*parcel)->wave.curves = rota->results->keeping.curves;
   rota->place = max_size(rota->place, cohort->first);
   for (size_t taken = 0; taken < count;) {
     size_t member = mn_member_at(rota->results->programme, rota->place++);

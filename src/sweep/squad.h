@@ -25,7 +25,7 @@ typedef struct {
   Tally *tallies;
   bool *active;         /* as the backend has it */
   bool *chosen, *spare; /* for any step to use */
-  /* Under "curves", in the order that they came: */
+  /* If curves are kept, in the order that they came: */
   Mark *marks;
   size_t mark_count, mark_room;
 } Squad;

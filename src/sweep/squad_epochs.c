@@ -116,18 +116,16 @@ static Status plot(Squad *squad, size_t since) {
 }
 
 Status mn_squad_train(Squad *squad) {
-  const minnow_options *options = &squad->programme->options;
-  bool curves = mn_option_flag(options, OPTION_CURVES);
-  size_t every = curves ? mn_option_count(options, OPTION_EVAL_EVERY) : 0;
+  Curves curves = squad->wave->curves;
   Course course = {squad, .steps = divide_up(squad->rows[SCORE_TRAIN], squad->cast.job.batch),
                    .seconds_each = squad->plan->step_seconds};
   while (take_stock(&course)) {
-    size_t since = course.epochs, until = since + (every ? every : MAX_ROWS);
+    size_t since = course.epochs, until = since + (curves.every ? curves.every : MAX_ROWS);
     do
       TRY(squad->plan->whole_epochs ? run_epochs(&course, until - course.epochs)
                                     : run_one_epoch(&course));
     while (course.epochs < until && take_stock(&course));
-    if (curves)
+    if (curves.kept)
       TRY(plot(squad, since));
   }
   return MINNOW_OK;

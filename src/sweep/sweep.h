@@ -47,14 +47,16 @@ Status mn_sweep_start(minnow_sweep *sweep);
 Status mn_emit_member(minnow_sweep *sweep, size_t id);
 
 /* checkpoint.c */
-/* Adds the members that a checkpoint holds to results that have none. */
-Status mn_sweep_resume(Results *results, const char *path);
+/* Opens results with the members that a checkpoint holds. They go on keeping all that it keeps, so
+ * that the next checkpoint loses nothing. Release them even after a failure. */
+Status mn_sweep_resume(Results *results, const Programme *programme, const char *path);
 
 /* identity.c */
 /* What must be the same wherever members come from. NULL if out of memory. */
-json_t *mn_sweep_terms(const Programme *programme);
+json_t *mn_sweep_terms(const Programme *programme, Keeping keeping);
 /* Fails unless the members that were made on `terms` will do for this sweep, with a message that
- * speaks of where they come from as "it". MINNOW_BAD_DATA if they are no terms at all. */
-Status mn_compare_terms(json_t *terms, const Programme *programme);
+ * speaks of where they come from as "it". MINNOW_BAD_DATA if they are no terms at all.
+ * Sets *keeping to theirs, which is at least what this sweep asks for. */
+Status mn_compare_terms(json_t *terms, const Programme *programme, Keeping *keeping);
 
 #endif

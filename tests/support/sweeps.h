@@ -101,6 +101,16 @@ static inline void run_whole(Watched *whole) {
   save_model_of(whole, "whole-model");
 }
 
+/* Leaves a checkpoint of the usual sweep, stopped after its first members. */
+static inline void save_part(const char *path) {
+  static Watched part;
+  setenv("MINNOW_WAVE", "2", 1);
+  open_sweep(&part, "threads", "1", "checkpoint", path);
+  part.stop_after = 1;
+  assert_int_equal(minnow_sweep_run(part.sweep), MINNOW_STOPPED);
+  close_sweep(&part);
+}
+
 /* It has told of the same members in the same order, and has the same checkpoint and model. */
 static inline void assert_as_whole(Watched *watched, const Watched *whole) {
   assert_int_equal(watched->told, MEMBERS);
