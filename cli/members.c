@@ -118,13 +118,10 @@ static void log_epoch(FILE *stream, const Sweep *sweep, const minnow_member *mem
   fprintf(stream, ",%" PRIu64 ",%zu\n", member->seed, member->fold);
 }
 
-/* The epoch in which one diverged has no figures: an error rate of NaN outputs would mislead. */
 static void log_member(FILE *stream, const Sweep *sweep, const minnow_member *member) {
   const minnow_event *event;
-  for (size_t i = 0; (event = minnow_sweep_epoch(sweep->handle, member->id, i)); i++) {
-    bool lost = member->diverged && event->epoch == member->epochs - 1;
-    log_epoch(stream, sweep, member, lost ? &(minnow_event){.epoch = event->epoch} : event);
-  }
+  for (size_t i = 0; (event = minnow_sweep_epoch(sweep->handle, member->id, i)); i++)
+    log_epoch(stream, sweep, member, event);
 }
 
 minnow_status write_members(FILE *stream, const void *context) {

@@ -414,7 +414,8 @@ MINNOW_API const char *minnow_sweep_name(const minnow_sweep *sweep, size_t index
  * for a member that is not finished. */
 MINNOW_API const minnow_member *minnow_sweep_member(minnow_sweep *sweep, size_t id);
 /* Under the option "curves", or after resuming from a checkpoint made under it, a member's scored
- * epochs, as MINNOW_EVENT_EPOCH with no seconds. NULL past the last. */
+ * epochs, as MINNOW_EVENT_EPOCH with no seconds. Its figures are NaN once it has diverged. NULL
+ * past the last. */
 MINNOW_API const minnow_event *minnow_sweep_epoch(minnow_sweep *sweep, size_t id, size_t index);
 /* After minnow_sweep_run: the finished candidates, from the best at 0. Among equals the lower id
  * comes first, and those that diverged come last. NULL past the last. */

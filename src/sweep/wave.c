@@ -33,10 +33,13 @@ static Status describe_members(Squad *squad) {
   return MINNOW_OK;
 }
 
-static void forget_scores(Outcome *outcome) {
+static void blank(Record *record) {
   for (int set = 0; set < SCORE_COUNT; set++)
-    outcome->scores.sets[set].loss = outcome->scores.sets[set].error =
-        outcome->scores.sets[set].rmse = NAN;
+    record->sets[set].loss = record->sets[set].error = record->sets[set].rmse = NAN;
+}
+
+static void forget_scores(Outcome *outcome) {
+  blank(&outcome->scores);
   outcome->ranked = NAN;
 }
 
@@ -107,6 +110,15 @@ static void conclude(Squad *squad, size_t index, const float *state) {
     forget_scores(outcome);
 }
 
+/* Once a member has diverged it has no figures: an error rate of NaN outputs would mislead. */
+static Point point_of(const Mark *mark, const Outcome *outcome) {
+  Point point = mark->point;
+  if (outcome->diverged &&
+      (point.epoch == outcome->epochs - 1 || !isfinite(point.scores.sets[SCORE_TRAIN].loss)))
+    blank(&point.scores);
+  return point;
+}
+
 /* Puts each member's points together. */
 static Status sort_points(Squad *squad) {
   Wave *wave = squad->wave;
@@ -115,8 +127,10 @@ static Status sort_points(Squad *squad) {
   TRY(ALLOCATE(next, wave->count));
   for (size_t i = 1; i < wave->count; i++)
     next[i] = next[i - 1] + (size_t)wave->outcomes[i - 1].point_count;
-  for (size_t i = 0; i < squad->mark_count; i++)
-    wave->points[next[squad->marks[i].member]++] = squad->marks[i].point;
+  for (size_t i = 0; i < squad->mark_count; i++) {
+    const Mark *mark = &squad->marks[i];
+    wave->points[next[mark->member]++] = point_of(mark, &wave->outcomes[mark->member]);
+  }
   free(next);
   return MINNOW_OK;
 }

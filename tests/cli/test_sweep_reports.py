@@ -6,7 +6,7 @@ import shlex
 import statistics
 from pathlib import Path
 
-from support import DEVICE
+from support import DEVICE, floats, read_tensors
 from test_curves import SVG, read_log, read_plot, texts, ticks
 from test_sweep import FIGURES, NET, SWEEP, SweepCase
 
@@ -126,6 +126,14 @@ class Reports(SweepCase):
                 [float(row[key]) if row[key] else None for key in FIGURES],
                 [None if member["diverged"] else member[key] for key in FIGURES],
             )
+
+    def test_no_error_rate_is_logged_for_a_diverged_net(self):
+        words = (*SWEEP, *NET, "--optimizer", "sgd", "--grid", "lr=0.1,1e30", "--epochs", 3)
+        self.minnow(*words, "--log", "log.csv", "--checkpoint", "run")
+        rows = [row for row in read_log() if row["member"] == "1"]
+        self.assertEqual({row[key] for row in rows for key in FIGURES}, {""})
+        points = floats(read_tensors("run")["sweep.float.curves"][1])
+        self.assertEqual([figure for figure in points[3 * 9 :] if figure == figure], [])
 
     def test_plot(self):
         self.minnow(*RATES, "--grid", "schedule=constant,cosine", "--plot", "plot.svg")
