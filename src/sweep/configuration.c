@@ -2,7 +2,6 @@
 #include "sweep/space.h"
 
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,12 +24,11 @@ static const char *draw_whole(const Axis *axis, Key bits, Phrase *room) {
 }
 
 /* With so few digits that the value shown is the value used. */
-static const char *draw_real(const Axis *axis, Key bits, Phrase *room) {
-  locale_t neutral = newlocale(LC_ALL_MASK, "C", (locale_t)0), former = uselocale(neutral);
+static const char *draw_real(const Axis *axis, Key bits, locale_t neutral, Phrase *room) {
+  locale_t former = uselocale(neutral);
   snprintf(room->text, sizeof room->text, "%.4g", between(axis, axis->high, bits));
   double rounded = strtod(room->text, NULL);
   uselocale(former);
-  freelocale(neutral);
   return rounded < axis->low    ? axis->values.names[0]
          : rounded > axis->high ? axis->values.names[1]
                                 : room->text;
@@ -41,7 +39,7 @@ const char *mn_axis_value(const Space *space, const Axis *axis, size_t configura
   if (axis->stride)
     return axis->values.names[configuration / axis->stride % axis->values.count];
   Key bits = random_bits(axis->key, configuration / space->grid_size);
-  return (axis->whole ? draw_whole : draw_real)(axis, bits, room);
+  return axis->whole ? draw_whole(axis, bits, room) : draw_real(axis, bits, space->neutral, room);
 }
 
 void mn_configure(const Space *space, size_t number, Configuration *configuration) {

@@ -201,6 +201,8 @@ static void spare_momentum(Space *space) {
 }
 
 Status mn_space_read(Space *space, const minnow_options *options, size_t most) {
+  if (!(space->neutral = newlocale(LC_ALL_MASK, "C", (locale_t)0)))
+    return FAIL(MINNOW_NO_MEMORY, "out of memory");
   TRY(mn_options_copy(&space->base, options));
   for (OptionId option = 0; option < OPTION_COUNT; option++)
     if (minnow_option_at(option)->group & (MINNOW_GROUP_SWEEP | MINNOW_GROUP_CHECKPOINT))
@@ -225,5 +227,7 @@ void mn_space_release(Space *space) {
     mn_names_release(&space->axes[i].values);
   }
   free(space->axes);
+  if (space->neutral)
+    freelocale(space->neutral);
   mn_options_release(&space->base);
 }

@@ -8,6 +8,8 @@
 #include "formulas/random.h"
 #include "model/options.h"
 
+#include <locale.h>
+
 #define IN_LAYERS OPTION_COUNT
 
 /* One name that is swept. */
@@ -29,6 +31,7 @@ typedef struct {
   size_t axis_count;
   size_t grid_size, configurations, seeds, folds;
   bool spares_momentum; /* it is left out where the optimiser is not sgd */
+  locale_t neutral;     /* that draws are written in */
 } Space;
 
 /* Checks each name and each value by itself, and that there are no more than `most` members. */
