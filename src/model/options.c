@@ -264,6 +264,12 @@ bool mn_options_agree(const minnow_options *one, const minnow_options *other, Op
   return table[id].type != A_REAL || mn_option_real(one, id) == mn_option_real(other, id);
 }
 
+bool mn_option_at_default(const minnow_options *options, OptionId id) {
+  minnow_options usual = *options;
+  usual.given[id] = NULL;
+  return mn_options_agree(options, &usual, id);
+}
+
 Phrase mn_option_shown(const minnow_options *options, OptionId id) {
   return table[id].type == A_REAL ? mn_real_text(mn_option_real(options, id), 15)
                                   : mn_excerpt(mn_option_text(options, id));

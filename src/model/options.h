@@ -46,6 +46,8 @@ bool mn_option_takes_reals(OptionId id);
 bool mn_option_stored(OptionId id);
 /* By meaning, as a model file would record them. */
 bool mn_options_agree(const minnow_options *one, const minnow_options *other, OptionId id);
+/* Whether it is unset, or might as well be. */
+bool mn_option_at_default(const minnow_options *options, OptionId id);
 /* The value of one that is set, for a message. */
 Phrase mn_option_shown(const minnow_options *options, OptionId id);
 

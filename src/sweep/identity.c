@@ -34,19 +34,27 @@ static Status compare_option(const char *name, const json_t *then, const json_t 
               is_unset(now) ? "" : value_text(now, &other));
 }
 
-static Status compare_options(json_t *names, const json_t *then, const json_t *now) {
+/* Terms lack the options that came with later releases, and were made as their defaults make them.
+ */
+static bool is_newer(const char *name, const json_t *then, const minnow_options *options) {
+  OptionId id = mn_option_find(name);
+  return !json_object_get(then, name) && id < OPTION_COUNT && mn_option_at_default(options, id);
+}
+
+static Status compare_options(json_t *names, const json_t *then, const json_t *now,
+                              const minnow_options *options) {
   for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at)) {
     const char *name = json_object_iter_key(at);
-    if (strcmp(name, "data"))
+    if (strcmp(name, "data") && !is_newer(name, then, options))
       TRY(compare_option(name, json_object_get(then, name), json_object_get(now, name)));
   }
   return MINNOW_OK;
 }
 
 /* The options come first, since some of them bear on the hash of the data. */
-static Status compare_identities(json_t *then, json_t *now) {
-  TRY(compare_options(now, then, now));
-  TRY(compare_options(then, then, now));
+static Status compare_identities(json_t *then, json_t *now, const minnow_options *options) {
+  TRY(compare_options(now, then, now, options));
+  TRY(compare_options(then, then, now, options));
   if (json_equal(json_object_get(then, "data"), json_object_get(now, "data")))
     return MINNOW_OK;
   return FAIL(MINNOW_BAD_USAGE, "it was made from other data: the number, values, order, targets "
@@ -78,7 +86,8 @@ Status mn_compare_terms(json_t *terms, const Programme *programme, Keeping *keep
     return UNSOUND("it does not say what sweep it is of");
   *keeping = (Keeping){(size_t)top, {json_is_integer(curves), (uint32_t)every}};
   json_t *now = mn_programme_identity(programme);
-  Status status = now ? compare_identities(then, now) : FAIL(MINNOW_NO_MEMORY, "out of memory");
+  Status status = now ? compare_identities(then, now, outline->options)
+                      : FAIL(MINNOW_NO_MEMORY, "out of memory");
   json_decref(now);
   return status ? status : compare_keeping(*keeping, outline->asked);
 }

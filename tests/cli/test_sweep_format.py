@@ -1,9 +1,10 @@
 """A checkpoint in format 1, of a sweep that was stopped part-way, can still be resumed."""
 
+import json
 import struct
 from pathlib import Path
 
-from support import Case, floats, read_tensors
+from support import Case, floats, read_model, read_tensors, write_model
 
 CHECKPOINT = Path(__file__).resolve().with_name("sweep-format-1.safetensors")
 TABLE = "x,kind,y\n" + "".join(f"{i % 7},{'ab'[i % 2]},{i % 7 * 0.5 + i % 2}\n" for i in range(24))
@@ -34,3 +35,15 @@ class Format(Case):
                     for each in (resumed[name][1], content)
                 )
                 self.assert_close(found, wanted)
+
+    def test_options_that_its_release_did_not_have_count_as_their_defaults(self):
+        Path("table.csv").write_text(TABLE)
+        header, body = read_model(CHECKPOINT)
+        terms = json.loads(header["__metadata__"]["minnow"])
+        for name in "schedule", "momentum", "weight-decay", "seed", "seeds", "no-shuffle":
+            del terms["sweep"][name]
+        header["__metadata__"]["minnow"] = json.dumps(terms)
+        write_model("older", header, body)
+        words = (*SWEEP, "--resume", "older")
+        self.assertIn("6 of 8 members", self.minnow(*words, "--momentum", "0.0").stderr)
+        self.refused(2, "made without --schedule", *words, "--schedule", "cosine")
