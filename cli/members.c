@@ -60,8 +60,10 @@ void emit_member(const Sweep *sweep, const minnow_member *member) {
   put_options(sweep, member->values, member->seed);
   printf(", \"fold\": %zu, \"diverged\": %s%s, \"epochs\": %" PRId64, member->fold,
          truth(member->diverged), member->resumed ? ", \"resumed\": true" : "", member->epochs);
-  if (member->epoch >= 0 && !member->diverged)
-    printf(", \"epoch\": %" PRId64, member->epoch);
+  if (member->kept_epoch >= 0 && !member->diverged)
+    printf(", \"kept_epoch\": %" PRId64, member->kept_epoch);
+  fputs(", \"measure\": ", stdout);
+  put_figure(member->measure);
   put_scores(SCORES(member));
 }
 
@@ -71,7 +73,7 @@ void emit_candidates(const Sweep *sweep) {
        rank++) {
     const minnow_candidate *candidate = minnow_sweep_candidate(sweep->handle, rank);
     Members members = members_of(sweep, candidate);
-    printf("{\"event\": \"candidate\", \"rank\": %zu, \"id\": %zu, \"members\": [", rank + 1,
+    printf("{\"event\": \"candidate\", \"rank\": %zu, \"id\": %zu, \"member_ids\": [", rank + 1,
            candidate->id);
     for (size_t i = 0; i < members.count; i++)
       printf("%s%zu", i ? ", " : "", members.first + i);

@@ -32,8 +32,7 @@ static Dot dot_at(const void *context, size_t strip, size_t index) {
   Across across = scores->across[strip];
   if (across == BY_FOLD) {
     const minnow_member *member = minnow_sweep_member(sweep->handle, scores->members.first + index);
-    double loss = figure_of(score_of(SCORES(member), ranked_set(sweep)), FIGURE_LOSS);
-    return (Dot){(double)member->fold, member->diverged ? NAN : loss, NAN};
+    return (Dot){(double)member->fold, member->measure, NAN};
   }
   const minnow_candidate *candidate = minnow_sweep_candidate(sweep->handle, index);
   double x = across == BY_NUMBER ? number_in(candidate->values[strip])

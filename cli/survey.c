@@ -43,7 +43,7 @@ Members members_of(const Sweep *sweep, const minnow_candidate *candidate) {
       continue;
     members.first = members.count++ ? members.first : member->id;
     members.epochs += (double)member->epochs;
-    members.kept_epochs += (double)member->epoch + 1;
+    members.kept_epochs += (double)member->kept_epoch + 1;
   }
   members.epochs /= (double)members.count;
   members.kept_epochs /= (double)members.count;

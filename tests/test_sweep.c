@@ -31,7 +31,7 @@ static void candidates_are_ranked_by_the_mean_of_their_folds(void **state) {
     minnow_candidate candidate = *minnow_sweep_candidate(whole.sweep, rank);
     bool sound = rank < CANDIDATES * 2 / 3;
     assert_int_equal(!strcmp(candidate.values[0], "1e30"), !sound);
-    assert_int_equal(candidate.diverged, sound ? 0 : FOLDS);
+    assert_int_equal(candidate.diverged, !sound);
     double sum = 0, squares = 0;
     for (size_t fold = 0; fold < FOLDS; fold++) {
       const minnow_member *member = minnow_sweep_member(whole.sweep, candidate.id * FOLDS + fold);

@@ -364,10 +364,11 @@ struct minnow_member {
   uint64_t seed;
   const char *const *values; /* one for each minnow_sweep_name */
   bool diverged;
-  bool resumed;   /* it was finished in the checkpoint that the sweep went on from */
-  int64_t epochs; /* that it trained for */
-  int64_t epoch;  /* whose weights it keeps, counted from 0 */
+  bool resumed;       /* it was finished in the checkpoint that the sweep went on from */
+  int64_t epochs;     /* that it trained for */
+  int64_t kept_epoch; /* whose weights it keeps, counted from 0 */
   const minnow_score *train, *validation, *test; /* of those; NULL for a set that it lacks */
+  double measure; /* of those too: what minnow_sweep_info names so. NaN if it diverged */
 };
 
 /* One configuration and seed. */
@@ -376,9 +377,10 @@ typedef struct minnow_candidate {
   size_t configuration;
   uint64_t seed;
   const char *const *values;
-  size_t members, diverged; /* of its folds: how many were trained, and how many of those did */
-  /* Over those folds, of what minnow_sweep_info calls the measure. Both are NaN if any diverged,
-   * and the spread, a sample's standard deviation, for a single fold too. */
+  size_t members; /* how many of its folds were trained: all, or one under "only" */
+  bool diverged;  /* on any of them */
+  /* Of their measures. Both are NaN if it diverged, and the spread, a sample's standard deviation,
+   * for a single fold too. */
   double mean, spread;
   const minnow_score *train, *validation, *test; /* the means over those folds */
 } minnow_candidate;
@@ -410,8 +412,8 @@ MINNOW_API void minnow_sweep_free(minnow_sweep *sweep);
 MINNOW_API const minnow_sweep_info *minnow_sweep_describe(const minnow_sweep *sweep);
 /* What is swept: "lr". NULL past the last. */
 MINNOW_API const char *minnow_sweep_name(const minnow_sweep *sweep, size_t index);
-/* What each of these three returns is valid until the same one is called again. The first is NULL
- * for a member that is not finished. */
+/* What each of these three returns is valid only until the same one is called again, so copy what
+ * you need of one result before asking for the next. The first is NULL for an unfinished member. */
 MINNOW_API const minnow_member *minnow_sweep_member(minnow_sweep *sweep, size_t id);
 /* Under the option "curves", or after resuming from a checkpoint made under it, a member's scored
  * epochs, as MINNOW_EVENT_EPOCH with no seconds. Its figures are NaN once it has diverged. NULL
@@ -419,7 +421,7 @@ MINNOW_API const minnow_member *minnow_sweep_member(minnow_sweep *sweep, size_t 
 MINNOW_API const minnow_event *minnow_sweep_epoch(minnow_sweep *sweep, size_t id, size_t index);
 /* After minnow_sweep_run: the finished candidates, from the best at 0. Among equals the lower id
  * comes first, and those that diverged come last. NULL past the last. */
-MINNOW_API const minnow_candidate *minnow_sweep_candidate(minnow_sweep *sweep, size_t rank);
+MINNOW_API const minnow_candidate *minnow_sweep_candidate(minnow_sweep *sweep, size_t index);
 /* The "top" best of those that did not diverge, with all their folds: an ensemble, unless that is
  * one net. */
 MINNOW_API minnow_status minnow_sweep_model(minnow_sweep *sweep, minnow_model **model);

@@ -36,10 +36,11 @@ static minnow_member member_of(const minnow_sweep *sweep, size_t id, Shown *show
                          .diverged = outcome->diverged,
                          .resumed = sweep->results.states[slot] == RESUMED,
                          .epochs = outcome->epochs,
-                         .epoch = outcome->kept_epoch,
+                         .kept_epoch = outcome->kept_epoch,
                          .train = if_any(shown, SCORE_TRAIN),
                          .validation = if_any(shown, SCORE_VALIDATION),
-                         .test = if_any(shown, SCORE_TEST)};
+                         .test = if_any(shown, SCORE_TEST),
+                         .measure = outcome->ranked};
 }
 
 Status mn_emit_member(minnow_sweep *sweep, size_t id) {
@@ -88,16 +89,15 @@ static minnow_score mean_score(const minnow_sweep *sweep, size_t first_slot, int
                         sum.rmse / folds};
 }
 
-const minnow_candidate *minnow_sweep_candidate(minnow_sweep *sweep, size_t rank) {
+const minnow_candidate *minnow_sweep_candidate(minnow_sweep *sweep, size_t index) {
   Results *results = &sweep->results;
-  const Placing *placing = mn_results_placing(results, rank);
+  const Placing *placing = mn_results_placing(results, index);
   if (!placing)
     return NULL;
-  size_t member = results->first_member + placing->first, folds = results->folds, diverged = 0;
+  size_t member = results->first_member + placing->first, folds = results->folds;
   double squares = 0;
   for (size_t fold = 0; fold < folds; fold++) {
     const Outcome *outcome = &results->outcomes[placing->first + fold];
-    diverged += (size_t)outcome->diverged;
     squares += (outcome->ranked - placing->mean) * (outcome->ranked - placing->mean);
   }
   Shown *shown = &sweep->for_candidate;
@@ -109,7 +109,7 @@ const minnow_candidate *minnow_sweep_candidate(minnow_sweep *sweep, size_t rank)
                          .seed = mn_member_seed(sweep->programme, member),
                          .values = values_of(sweep, member, shown),
                          .members = folds,
-                         .diverged = diverged,
+                         .diverged = isnan(placing->mean),
                          .mean = placing->mean,
                          .spread = folds > 1 ? sqrt(squares / (double)(folds - 1)) : NAN,
                          .train = if_any(shown, SCORE_TRAIN),

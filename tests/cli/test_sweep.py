@@ -56,9 +56,9 @@ class Members(SweepCase):
     def assert_alone_the_same(self, *words):
         members = self.members(*words)
         best = self.of_kind("candidate", *words, "-o", "all")[0]
-        last = best["members"][-1]
+        last = best["member_ids"][-1]
         self.assertEqual(self.members(*words, "--only", last, "-o", "one"), [members[last]])
-        self.assertTrue(weights_of("one") == weights_of("all", len(best["members"]) - 1))
+        self.assertTrue(weights_of("one") == weights_of("all", len(best["member_ids"]) - 1))
         return members[last]
 
     def assert_train_agrees(self, member, *words):
@@ -91,7 +91,7 @@ class Members(SweepCase):
         for member in members:
             rate = member["options"]["lr"]
             _, *epochs, done = self.events("train", *SWEEP[1:], *words, "--lr", rate)
-            self.assertEqual((member["epochs"], member["epoch"]), (len(epochs), done["best_epoch"]))
+            self.assertEqual((member["epochs"], member["kept_epoch"]), (len(epochs), done["best_epoch"]))
 
     def test_no_held_out_row_is_in_the_scaling(self):
         """Changing one row leaves just the member that holds it out as it was, scaling and all."""
@@ -128,7 +128,7 @@ class Members(SweepCase):
         words = (*SWEEP, *MIXED, "--top", 2)
         best = [c for c in self.of_kind("candidate", *words, "-o", "model") if c["top"]]
         outputs = []
-        for member in best[0]["members"] + best[1]["members"]:
+        for member in best[0]["member_ids"] + best[1]["member_ids"]:
             self.minnow(*words, "--only", member, "-o", "one")
             self.minnow("predict", "one", "data", "--device", DEVICE, "-o", "one.npy")
             outputs.append(read_npy("one.npy")[1])

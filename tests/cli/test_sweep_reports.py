@@ -39,8 +39,9 @@ class Reports(SweepCase):
         )
         self.assertIsNone(candidates[3]["mean"])
         for candidate in candidates[:3]:
-            folds = [members[number] for number in candidate["members"]]
+            folds = [members[number] for number in candidate["member_ids"]]
             losses = [member["validation_loss"] for member in folds]
+            self.assertEqual([member["measure"] for member in folds], losses)
             self.assert_close(
                 [candidate[key] for key in ("mean", "spread", *FIGURES)],
                 [statistics.mean(losses), statistics.stdev(losses)]
