@@ -16,6 +16,13 @@ Status mn_names_copy(Names *copy, const Names *names) {
   return MINNOW_OK;
 }
 
+bool mn_same_names(const Names *one, const Names *other) {
+  bool same = one->count == other->count;
+  for (size_t i = 0; same && i < one->count; i++)
+    same = !strcmp(one->names[i], other->names[i]);
+  return same;
+}
+
 void mn_names_release(Names *names) {
   for (size_t i = 0; names->names && i < names->count; i++)
     free(names->names[i]);

@@ -13,6 +13,7 @@ typedef struct {
 /* Fills a zeroed `copy`. Release it even after a failure. */
 Status mn_names_copy(Names *copy, const Names *names);
 void mn_names_release(Names *names);
+bool mn_same_names(const Names *one, const Names *other);
 /* As numbers if they all are, else by their bytes. Fills moved[count] with where each one went. */
 Status mn_names_sort(Names *names, int32_t *moved);
 

@@ -28,21 +28,6 @@ Status mn_ensemble_allocate(minnow_model *ensemble, size_t count) {
 
 /* ---- What members must share ---- */
 
-static bool same_names(const Names *one, const Names *other) {
-  bool same = one->count == other->count;
-  for (size_t i = 0; same && i < one->count; i++)
-    same = !strcmp(one->names[i], other->names[i]);
-  return same;
-}
-
-bool mn_same_categories(const Schema *one, const Schema *other) {
-  bool same = true;
-  for (size_t i = 0; same && i < one->input_count; i++)
-    same = same_names(&one->inputs[i].categories, &other->inputs[i].categories) &&
-           same_names(&one->inputs[i].pooled, &other->inputs[i].pooled);
-  return same;
-}
-
 static bool same_columns(const Field *one, size_t count, const Field *other, size_t other_count) {
   bool same = count == other_count;
   for (size_t i = 0; same && i < count; i++)
@@ -64,7 +49,7 @@ static const char *difference(const minnow_model *member, const minnow_model *fi
   if ((!own->input_count || net->input.height || first->net.input.height) &&
       !same_shape(net->input, first->net.input))
     return "inputs";
-  if (!same_names(&member->classes, &first->classes))
+  if (!mn_same_names(&member->classes, &first->classes))
     return "classes";
   if (!same_columns(own->targets, own->target_count, wanted->targets, wanted->target_count) ||
       (!first->classes.count && !same_shape(output_shape(net), output_shape(&first->net))))
@@ -97,8 +82,8 @@ static Status unite_categories(const minnow_model *ensemble, size_t column, Name
   bool same = true, same_pool = true;
   for (size_t i = 1; i < ensemble->member_count; i++) {
     const Field *own = &ensemble->members[i].schema.inputs[column];
-    same = same && same_names(&own->categories, &field->categories);
-    same_pool = same_pool && same_names(&own->pooled, &field->pooled);
+    same = same && mn_same_names(&own->categories, &field->categories);
+    same_pool = same_pool && mn_same_names(&own->pooled, &field->pooled);
   }
   if (same && same_pool)
     return MINNOW_OK;

@@ -17,7 +17,4 @@ Status mn_ensemble_allocate(minnow_model *ensemble, size_t count);
 /* Once they are filled: makes the rest of it from them. MINNOW_BAD_USAGE if they do not agree. */
 Status mn_ensemble_unite(minnow_model *ensemble);
 
-/* Whether the same cells make the same inputs in both, missing ones apart. */
-bool mn_same_categories(const Schema *one, const Schema *other);
-
 #endif

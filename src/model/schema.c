@@ -96,3 +96,11 @@ const char *minnow_model_category(const minnow_model *model, size_t input, size_
   const Field *field = input < model->schema.input_count ? &model->schema.inputs[input] : NULL;
   return field && index < field->categories.count ? field->categories.names[index] : NULL;
 }
+
+bool mn_same_categories(const Schema *one, const Schema *other) {
+  bool same = true;
+  for (size_t i = 0; same && i < one->input_count; i++)
+    same = mn_same_names(&one->inputs[i].categories, &other->inputs[i].categories) &&
+           mn_same_names(&one->inputs[i].pooled, &other->inputs[i].pooled);
+  return same;
+}

@@ -26,6 +26,8 @@ static inline size_t field_width(const Field *field) {
 }
 
 size_t mn_schema_width(const Schema *schema);
+/* Whether the same cells make the same inputs in both, missing ones apart. */
+bool mn_same_categories(const Schema *one, const Schema *other);
 
 /* `column "age"`, or `column 3` if it has no name. */
 Phrase mn_column_text(const minnow_column *column);

@@ -254,3 +254,15 @@ Status mn_cohorts_sort(Programme *programme) {
   mn_name_set_release(&sorting.cohorts);
   return status ? status : lay_out(programme);
 }
+
+Status mn_cast(const Mould *mould, Cast *cast) {
+  cast->job = mould->job;
+  cast->job.walk = &cast->walk;
+  TRY(mn_net_parse(&cast->net, mould->layers, mould->spec));
+  return mn_walk_build(&cast->walk, &cast->net);
+}
+
+void mn_cast_release(Cast *cast) {
+  mn_walk_release(&cast->walk);
+  mn_net_release(&cast->net);
+}

@@ -1,10 +1,9 @@
-/* Makes a programme: which rows it holds out, what it ranks by, and what tells it from another. */
+/* Makes a programme: which rows it holds out, and what it ranks by. */
 #include "sweep/cohorts.h"
 
 #include "train/create.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -176,46 +175,4 @@ void mn_programme_free(Programme *programme) {
 
 const Outline *mn_programme_outline(const Programme *programme) {
   return &programme->outline;
-}
-
-/* The grids or the ranges, without the blanks and spellings that they were typed with. */
-static json_t *list_to_json(const Space *space, bool grids) {
-  char *text = NULL;
-  size_t size;
-  FILE *stream = open_memstream(&text, &size);
-  if (!stream)
-    return NULL;
-  bool whole = true;
-  for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++)
-    for (size_t i = 0; !axis->stride != grids && i < axis->values.count; i++)
-      whole &= fprintf(stream, "%s%s%s%s", i || !ftell(stream) ? "" : ";", i ? "" : axis->name,
-                       !i      ? "="
-                       : grids ? ","
-                               : ":",
-                       axis->values.names[i]) >= 0;
-  json_t *list = !fclose(stream) && whole && text ? json_string_nocheck(text) : NULL;
-  free(text);
-  return list;
-}
-
-json_t *mn_programme_identity(const Programme *programme) {
-  static const OptionId unstored[] = {OPTION_LAYERS, OPTION_SHAPE, OPTION_LOSS,
-                                      OPTION_RANDOM, OPTION_SEEDS, OPTION_ONLY};
-  const minnow_options *options = &programme->options;
-  const Space *space = &programme->space;
-  json_t *object = mn_json_set(mn_options_to_json(options), "no-bias",
-                               json_boolean(mn_option_flag(options, OPTION_NO_BIAS)));
-  for (const OptionId *id = unstored; id < unstored + COUNT(unstored); id++)
-    if (mn_option_text(options, *id))
-      object = mn_json_set(object, minnow_option_at(*id)->name,
-                           mn_option_takes_integers(*id)
-                               ? json_integer((json_int_t)mn_option_count(options, *id))
-                               : json_string_nocheck(mn_option_text(options, *id)));
-  if (mn_option_given(options, OPTION_GRID))
-    object = mn_json_set(object, "grid", list_to_json(space, true));
-  if (mn_option_given(options, OPTION_RANGE))
-    object = mn_json_set(object, "range", list_to_json(space, false));
-  char hash[17];
-  snprintf(hash, sizeof hash, "%016" PRIx64, mn_store_hash(&programme->store));
-  return mn_json_set(object, "data", json_string(hash));
 }

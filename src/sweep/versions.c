@@ -8,25 +8,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-static bool same_names(const Names *one, const Names *other) {
-  bool same = one->count == other->count;
-  for (size_t i = 0; same && i < one->count; i++)
-    same = !strcmp(one->names[i], other->names[i]);
-  return same;
-}
-
 /* Whether only missing cells can tell them apart. */
 static bool encode_alike(const Engine *one, const Engine *other) {
-  const Schema *schema = &one->model->schema;
   bool alike = !one->origins == !other->origins;
   for (size_t i = 0; alike && one->origins && i < one->model->net.features; i++)
     alike = one->origins[i] == other->origins[i];
-  for (size_t i = 0; alike && i < schema->input_count; i++) {
-    const Field *field = &other->model->schema.inputs[i];
-    alike = same_names(&schema->inputs[i].categories, &field->categories) &&
-            same_names(&schema->inputs[i].pooled, &field->pooled);
-  }
-  return alike;
+  return alike && mn_same_categories(&one->model->schema, &other->model->schema);
 }
 
 static bool lacks_a_cell(const minnow_data *data, size_t row) {

@@ -4,7 +4,6 @@
 
 #include "base/host.h"
 #include "formulas/scalar.h"
-#include "model/ensemble.h"
 #include "train/encode.h"
 #include "train/engine.h"
 #include "train/narrow.h"

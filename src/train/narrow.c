@@ -2,7 +2,6 @@
 #include "train/narrow.h"
 
 #include "base/element.h"
-#include "model/ensemble.h"
 #include "train/encode.h"
 
 #include <math.h>
