@@ -157,6 +157,33 @@ static void a_checkpoint_is_of_one_sweep(void **state) {
   }
 }
 
+static void defaults_that_vary_are_not_taken_for_given_values(void **state) {
+  (void)state;
+#define VARYING "grid", "optimizer=adam,adamw,sgd", "optimizer", NULL, "layers", NULL
+  open_sweep(&other, VARYING, "checkpoint", "varying");
+  assert_ok(minnow_sweep_run(other.sweep));
+  static const char *const cases[][3] = {{"lr", "0.001", "made without --lr"},
+                                         {"weight-decay", "0", "made without --weight-decay"},
+                                         {"layers", "dense", "made with --layers dense("}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    open_sweep(&other, VARYING, "resume", "varying", cases[i][0], cases[i][1]);
+    assert_fails(minnow_sweep_run(other.sweep), MINNOW_BAD_USAGE, cases[i][2]);
+  }
+  open_sweep(&other, VARYING, "resume", "varying");
+  assert_ok(minnow_sweep_run(other.sweep));
+}
+
+static void resuming_on_another_device_is_noted(void **state) {
+  (void)state;
+  save_part("begun");
+  open_sweep(&other, "resume", "begun");
+  assert_ok(minnow_sweep_run(other.sweep));
+  assert_null(strstr(other.notes, "round"));
+  open_sweep(&other, "resume", "begun", "device", "plain");
+  assert_ok(minnow_sweep_run(other.sweep));
+  assert_non_null(strstr(other.notes, "train on plain: loops"));
+}
+
 static void resuming_for_less_loses_nothing(void **state) {
   (void)state;
   open_sweep(&other, "top", "2", "curves", NULL, "checkpoint", "less");
@@ -284,6 +311,8 @@ int main(void) {
       cmocka_unit_test(a_member_alone_is_the_same),
       cmocka_unit_test(it_goes_on_after_a_stop_and_from_a_checkpoint),
       cmocka_unit_test(a_checkpoint_is_of_one_sweep),
+      cmocka_unit_test(defaults_that_vary_are_not_taken_for_given_values),
+      cmocka_unit_test(resuming_on_another_device_is_noted),
       cmocka_unit_test(resuming_for_less_loses_nothing),
       cmocka_unit_test(other_files_are_named_for_what_they_are),
       cmocka_unit_test(a_damaged_checkpoint_is_refused),

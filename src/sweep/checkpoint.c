@@ -1,6 +1,7 @@
 /* Saves a sweep's finished members, and takes them up again: see docs/model-format.md. */
 #include "sweep/sweep.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { FORMAT = 1 };
@@ -112,11 +113,13 @@ minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path
                                               sweep->post.rank ? "only rank 0 has results"
                                                                : "minnow_sweep_run has not begun");
   Keeping keeping = sweep->results.keeping;
+  Route route = sweep->results.route;
   pthread_mutex_unlock(&sweep->lock);
-  if (!status)
-    status = mn_json_print(
-        mn_json_set(mn_sweep_terms(sweep->programme, keeping), "format", json_integer(FORMAT)),
-        &metadata);
+  if (!status) {
+    json_t *terms = mn_sweep_terms(sweep->programme, keeping);
+    terms = mn_json_set(terms, "route", json_string_nocheck(route.text));
+    status = mn_json_print(mn_json_set(terms, "format", json_integer(FORMAT)), &metadata);
+  }
   if (!status)
     status = mn_safetensors_write(path, contents.groups, TABLES, metadata);
   free(metadata);
@@ -204,9 +207,13 @@ static Status read_file(Safetensors *file, const Programme *programme, Contents 
   TRY(mn_json_parse(file->metadata, strlen(file->metadata), "the metadata", &root));
   Keeping keeping = {0};
   Status status = check_metadata(root, programme, &keeping);
+  const char *route = json_string_value(json_object_get(root, "route"));
+  if (!status && !(route && strlen(route) < sizeof(Route)))
+    status = UNSOUND("there is no sound \"route\"");
+  if (!status && !(status = mn_results_open(results, programme, keeping)))
+    snprintf(results->route.text, sizeof(Route), "%s", route);
   json_decref(root);
   TRY(status);
-  TRY(mn_results_open(results, programme, keeping));
   TRY(read_tables(file, contents));
   return take_members(contents, results);
 }

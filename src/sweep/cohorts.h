@@ -45,7 +45,6 @@ struct Programme {
   enum { BY_LOSS, BY_WEIGHTED_LOSS, BY_RMSE } ranking;
   Choice choice;
   size_t threads;
-  char route[512];
   minnow_model *first_model;
   Key notes[256]; /* the hashes of those that have been told */
   size_t note_count;

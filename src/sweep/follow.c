@@ -9,7 +9,7 @@ static Status say_hello(const minnow_sweep *sweep) {
     most = mn_json_append(most, json_integer((json_int_t)outline->cohorts[i].most));
   json_t *hello = mn_json_set(mn_sweep_terms(sweep->programme, outline->asked), "most", most);
   hello = mn_json_set(hello, "version", json_string(MINNOW_VERSION));
-  hello = mn_json_set(hello, "route", json_string(mn_programme_route(sweep->programme)));
+  hello = mn_json_set(hello, "route", json_string(outline->route.text));
   hello = mn_json_set(hello, "workers", json_integer((json_int_t)outline->workers));
   hello =
       mn_json_set(hello, "threads", json_integer((json_int_t)mn_option_threads(outline->options)));

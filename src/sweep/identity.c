@@ -28,6 +28,22 @@ static json_t *list_to_json(const Space *space, bool grids) {
   return list;
 }
 
+/* No default stands for what is swept, or follows an optimiser that is. The net that minnow picks
+ * is written out, since a later release may pick another. */
+static json_t *settle_defaults(json_t *object, const Programme *programme) {
+  static const OptionId following[] = {OPTION_LR, OPTION_WEIGHT_DECAY};
+  const Space *space = &programme->space;
+  for (const OptionId *id = following; id < following + COUNT(following); id++)
+    if (mn_space_axis(space, OPTION_OPTIMIZER) && !mn_option_given(&space->base, *id))
+      object = mn_json_set(object, minnow_option_at(*id)->name, json_null());
+  if (!mn_option_given(&space->base, OPTION_LAYERS))
+    object = mn_json_set(object, "layers", json_string(programme->first_model->net.text));
+  for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++)
+    if (axis->option != IN_LAYERS)
+      json_object_del(object, axis->name);
+  return object;
+}
+
 json_t *mn_programme_identity(const Programme *programme) {
   static const OptionId unstored[] = {OPTION_LAYERS, OPTION_SHAPE, OPTION_LOSS,
                                       OPTION_RANDOM, OPTION_SEEDS, OPTION_ONLY};
@@ -41,6 +57,7 @@ json_t *mn_programme_identity(const Programme *programme) {
                            mn_option_takes_integers(*id)
                                ? json_integer((json_int_t)mn_option_count(options, *id))
                                : json_string_nocheck(mn_option_text(options, *id)));
+  object = settle_defaults(object, programme);
   if (mn_option_given(options, OPTION_GRID))
     object = mn_json_set(object, "grid", list_to_json(space, true));
   if (mn_option_given(options, OPTION_RANGE))

@@ -88,9 +88,10 @@ static Status compare_rank(const Lead *lead, json_t *hello) {
   if (!version || !route)
     return MINNOW_BAD_DATA;
   TRY(mn_compare_terms(hello, programme, &(Keeping){0}));
-  if (strcmp(route, mn_programme_route(programme)))
+  const char *own = lead->sweep->outline->route.text;
+  if (strcmp(route, own))
     return FAIL(MINNOW_BAD_USAGE, "it would train on %s, not %s, and so round in another way",
-                route, mn_programme_route(programme));
+                route, own);
   return MINNOW_OK;
 }
 
@@ -208,9 +209,23 @@ static Status begin(Lead *lead) {
   return mn_sweep_start(sweep);
 }
 
+static void compare_routes(Lead *lead) {
+  minnow_sweep *sweep = lead->sweep;
+  const char *then = sweep->results.route.text, *now = sweep->outline->route.text;
+  pthread_mutex_lock(&sweep->lock);
+  if (!sweep->results.finished)
+    sweep->results.route = sweep->outline->route;
+  pthread_mutex_unlock(&sweep->lock);
+  if (sweep->results.finished < sweep->results.slots && strcmp(then, now))
+    mn_note(lead->options,
+            "the sweep began on %s; the other members train on %s, and so round in another way",
+            then, now);
+}
+
 static Status train(Lead *lead) {
   minnow_sweep *sweep = lead->sweep;
   size_t ranks = sweep->post.ranks;
+  compare_routes(lead);
   TRY(ALLOCATE(lead->held, ranks));
   TRY(mn_rota_open(&lead->rota, &sweep->results, ranks));
   TRY(mn_crew_create(sweep->programme, &lead->crew));

@@ -213,9 +213,9 @@ Status mn_programme_start(Programme *programme, size_t place, size_t places) {
                        &programme->choice));
   Memory share;
   TRY(share_memory(programme, places, &share));
-  char *plans = stpcpy(stpcpy(programme->route, choice->device.backend->name), ": ");
-  TRY(plan_cohorts(programme, share, plans,
-                   sizeof programme->route - (size_t)(plans - programme->route)));
+  char *route = programme->outline.route.text;
+  char *plans = stpcpy(stpcpy(route, choice->device.backend->name), ": ");
+  TRY(plan_cohorts(programme, share, plans, sizeof(Route) - (size_t)(plans - route)));
   Member first;
   TRY(mn_member_describe(programme, mn_member_at(programme, 0), &first));
   TRY(mn_emit(options, &(minnow_event){.kind = MINNOW_EVENT_START,
@@ -226,8 +226,4 @@ Status mn_programme_start(Programme *programme, size_t place, size_t places) {
                                        .held_out = first.held_out,
                                        .patience = first.stopping.patience}));
   return mn_store_upload(&programme->store, &choice->device);
-}
-
-const char *mn_programme_route(const Programme *programme) {
-  return programme->route;
 }

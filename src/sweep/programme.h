@@ -15,6 +15,11 @@
 
 typedef struct Programme Programme;
 
+/* The names of a backend and its plans: "cpu: avx2-dense, avx2-lanes". */
+typedef struct {
+  char text[512];
+} Route;
+
 typedef struct {
   size_t first, count;    /* places in the order of work */
   size_t parameter_count; /* of each member */
@@ -48,6 +53,7 @@ typedef struct {
   Keeping asked;                   /* by the options; a checkpoint may keep more */
   /* These are known once the device is chosen: */
   size_t workers; /* how many waves are best trained at once in this process */
+  Route route;    /* which ranks must agree on too */
   bool on_host;   /* its waves share out the option "threads" */
 } Outline;
 
@@ -111,8 +117,6 @@ uint64_t mn_member_seed(const Programme *programme, size_t member);
  * another rank to compare, key by key: the options by their names, and "data". NULL if out of
  * memory. */
 json_t *mn_programme_identity(const Programme *programme);
-/* Once started: the backend's name and the plans', which ranks must agree on too. */
-const char *mn_programme_route(const Programme *programme);
 
 /* Trains its members to their ends. MINNOW_STOPPED, with no results, if `stop` is set first. It
  * never calls the observer. */

@@ -22,6 +22,7 @@ typedef struct {
   size_t first_member, slots, folds;
   size_t top; /* that of `keeping`, or all the candidates if they are fewer */
   size_t finished, diverged;
+  Route route; /* of the first members to finish */
   uint8_t *states;
   Outcome *outcomes;
   float **weights;      /* NULL for those that are not kept */
