@@ -55,9 +55,11 @@ static size_t company_of(const Rota *rota, size_t cohort) {
   return max_size(1, min_size(rota->outline->cohorts[cohort].company, rota->piles[cohort].most));
 }
 
-/* No wave is more than a worker's share of the sweep, lest a few members leave ranks idle. */
+/* No wave is more than one core's or card's share of the sweep, lest a few members leave some idle.
+ */
 static void count_companies(Rota *rota) {
-  size_t share = divide_up(rota->results->slots - rota->results->finished, rota->workers);
+  size_t share = divide_up(rota->results->slots - rota->results->finished,
+                           rota->outline->on_host ? rota->workers : rota->ranks);
   for (size_t i = 0; i < rota->outline->cohort_count; i++) {
     rota->piles[i].most = min_size(rota->piles[i].most, share);
     rota->companies += divide_up(rota->piles[i].members, company_of(rota, i));
