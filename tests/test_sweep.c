@@ -184,6 +184,25 @@ static void resuming_on_another_device_is_noted(void **state) {
   assert_non_null(strstr(other.notes, "train on plain: loops"));
 }
 
+static void a_false_start_leaves_the_checkpoint_alone(void **state) {
+  (void)state;
+  assert_ok(minnow_sweep_save_checkpoint(whole.sweep, "good"));
+  setenv("MINNOW_WAVE", "x", 1);
+  open_sweep(&other, "checkpoint", "good");
+  assert_fails(minnow_sweep_run(other.sweep), MINNOW_BAD_USAGE, "MINNOW_WAVE");
+  unsetenv("MINNOW_WAVE");
+  assert_same_files("good", "whole");
+}
+
+static void one_net_takes_no_option_of_a_sweep(void **state) {
+  (void)state;
+  minnow_model *model;
+  assert_ok(minnow_model_create(NULL, whole.data, &model));
+  assert_ok(minnow_options_set(minnow_model_options(model), "grid", "lr=0.1,0.2"));
+  assert_fails(minnow_train(model, whole.data, NULL), MINNOW_BAD_USAGE, "--grid is for a sweep");
+  minnow_model_free(model);
+}
+
 static void resuming_for_less_loses_nothing(void **state) {
   (void)state;
   open_sweep(&other, "top", "2", "curves", NULL, "checkpoint", "less");
@@ -311,6 +330,8 @@ int main(void) {
       cmocka_unit_test(a_member_alone_is_the_same),
       cmocka_unit_test(it_goes_on_after_a_stop_and_from_a_checkpoint),
       cmocka_unit_test(a_checkpoint_is_of_one_sweep),
+      cmocka_unit_test(a_false_start_leaves_the_checkpoint_alone),
+      cmocka_unit_test(one_net_takes_no_option_of_a_sweep),
       cmocka_unit_test(defaults_that_vary_are_not_taken_for_given_values),
       cmocka_unit_test(resuming_on_another_device_is_noted),
       cmocka_unit_test(resuming_for_less_loses_nothing),

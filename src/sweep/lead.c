@@ -6,6 +6,7 @@
 #include "train/resume.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MEMBERS_AT_A_TIME = 1024 }; /* that the observer is told of, so that no worker waits long */
 
@@ -259,7 +260,8 @@ static Status judge(const Lead *lead) {
   return MINNOW_OK;
 }
 
-/* Waits for no wave and no rank. A failure to save is the call's unless it has failed already. */
+/* Waits for no wave and no rank. A failure to save is the call's unless it has failed already. A
+ * run that fails with nothing finished replaces no file. */
 static Status save_last(Lead *lead, Status status) {
   char message[MESSAGE_SIZE];
   snprintf(message, sizeof message, "%s", minnow_error());
@@ -267,8 +269,10 @@ static Status save_last(Lead *lead, Status status) {
     mn_crew_halt(lead->crew);
     collect(lead);
   }
-  Status saved =
-      lead->checkpoint ? minnow_sweep_save_checkpoint(lead->sweep, lead->checkpoint) : MINNOW_OK;
+  bool false_start = status && status != MINNOW_STOPPED && !lead->sweep->info.finished;
+  Status saved = lead->checkpoint && !(false_start && !access(lead->checkpoint, F_OK))
+                     ? minnow_sweep_save_checkpoint(lead->sweep, lead->checkpoint)
+                     : MINNOW_OK;
   if (!status || (saved && status == MINNOW_STOPPED))
     return saved;
   if (saved)

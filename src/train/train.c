@@ -265,6 +265,11 @@ static Status run_epochs(Training *training) {
 static Status train(Training *training, const minnow_data *data, const minnow_data *test) {
   minnow_model *model = training->model;
   Engine *engine = &training->engine;
+  for (OptionId id = 0; id < OPTION_COUNT; id++)
+    if (minnow_option_at(id)->group == MINNOW_GROUP_SWEEP &&
+        !mn_option_at_default(&model->options, id))
+      return FAIL(MINNOW_BAD_USAGE, "--%s is for a sweep; unset it, or call minnow_sweep_create",
+                  minnow_option_at(id)->name);
   if (training->checkpoint)
     TRY(minnow_writer_check(training->checkpoint));
   TRY(mn_engine_open(engine, model));
