@@ -163,6 +163,14 @@ static void any_rank_can_stop_all_and_they_go_on(void **state) {
   }
 }
 
+static void a_rank_that_stops_as_rank_0_finishes_can_finish_too(void **state) {
+  (void)state;
+  open_ranks(0, watch, NULL, NULL);
+  run_ranks(MINNOW_OK, "");
+  ranks[1].read--; /* as if it had stopped before the last message */
+  assert_ok(minnow_sweep_run(ranks[1].watched.sweep));
+}
+
 static void a_failure_before_training_ends_all(void **state) {
   (void)state;
   open_ranks(0, watch, "resume", "none");
@@ -203,6 +211,7 @@ int main(void) {
       cmocka_unit_test(ranks_score_the_curves_that_only_the_checkpoint_has),
       cmocka_unit_test(a_rank_with_another_sweep_is_named),
       cmocka_unit_test(any_rank_can_stop_all_and_they_go_on),
+      cmocka_unit_test(a_rank_that_stops_as_rank_0_finishes_can_finish_too),
       cmocka_unit_test(a_failure_before_training_ends_all),
       cmocka_unit_test(a_lost_or_garbled_message_ends_all_and_costs_no_member),
   };

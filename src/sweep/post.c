@@ -53,8 +53,17 @@ static Status take(Letter *letter, void *bytes, size_t size) {
   return MINNOW_OK;
 }
 
+/* Whether rank 0 says that every member is finished. That holds for later runs too: a rank that
+ * stopped just then has yet to hear it. */
+static bool is_final(Letter letter) {
+  uint32_t status;
+  return letter.kind == GOODBYE && !letter.from && !take(&letter, &status, sizeof status) &&
+         (status == MINNOW_OK || status == MINNOW_DIVERGED);
+}
+
 Status mn_post_fetch(const Post *post, Letter *letter) {
-  for (Heading heading = {0}; heading.run != post->run;) {
+  Heading heading = {0};
+  do {
     const void *bytes = NULL;
     *letter = (Letter){.kind = NO_LETTER};
     if (post->ranks > 1 && post->receive(&letter->from, &bytes, &letter->size, post->context))
@@ -66,7 +75,7 @@ Status mn_post_fetch(const Post *post, Letter *letter) {
         letter->from >= post->ranks || !letter->from == !post->rank)
       return mn_garbled(letter);
     letter->kind = heading.kind;
-  }
+  } while (heading.run != post->run && !is_final(*letter));
   return MINNOW_OK;
 }
 
