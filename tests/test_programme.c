@@ -191,6 +191,10 @@ static void a_sweep_holds_rows_out_unless_told(void **state) {
   assert_string_equal(OUTLINE->measure, "weighted training loss");
   assert_ok(MAKE("grid", "class-weight=balanced,none"));
   assert_string_equal(OUTLINE->measure, "validation loss");
+  assert_int_equal(times_noted("every row counts the same"), 1);
+  assert_ok(MAKE("layers", "dense({n})", "grid", "n=3,4"));
+  assert_fails(MAKE("layers", "dense({n})", "grid", "n=3,4", "top", "2"), MINNOW_BAD_USAGE,
+               "differ in their classes");
   minnow_data *few = make_arrays(4, true), *amounts = make_arrays(ROWS, false);
   assert_fails(remake(&programme, few, NULL, NULL), MINNOW_BAD_USAGE, "--validation 0");
   assert_ok(remake(&programme, amounts, SETTINGS("grid", "layers=dense,dense sigmoid"), NULL));

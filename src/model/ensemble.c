@@ -40,8 +40,7 @@ static bool same_shape(Shape one, Shape other) {
   return one.channels == other.channels && one.height == other.height && one.width == other.width;
 }
 
-/* What it has that the first does not, or NULL. */
-static const char *difference(const minnow_model *member, const minnow_model *first) {
+const char *mn_ensemble_misfit(const minnow_model *member, const minnow_model *first) {
   const Schema *own = &member->schema, *wanted = &first->schema;
   const Net *net = &member->net;
   if (!same_columns(own->inputs, own->input_count, wanted->inputs, wanted->input_count))
@@ -176,7 +175,7 @@ static Status describe_net(minnow_model *ensemble) {
 
 Status mn_ensemble_unite(minnow_model *ensemble) {
   for (size_t i = 0; i < ensemble->member_count; i++) {
-    const char *other = difference(&ensemble->members[i], ensemble->members);
+    const char *other = mn_ensemble_misfit(&ensemble->members[i], ensemble->members);
     if (other)
       return FAIL(MINNOW_BAD_USAGE,
                   "member %zu has other %s than member 0; the nets of an ensemble must be trained "

@@ -12,6 +12,9 @@
 /* "members.3." */
 Phrase mn_member_prefix(size_t index);
 
+/* What keeps a net out of an ensemble with another, such as "classes", or NULL. */
+const char *mn_ensemble_misfit(const minnow_model *member, const minnow_model *first);
+
 /* Gives a zeroed model that many zeroed members. */
 Status mn_ensemble_allocate(minnow_model *ensemble, size_t count);
 /* Once they are filled: makes the rest of it from them. MINNOW_BAD_USAGE if they do not agree. */

@@ -1,6 +1,7 @@
 /* Makes a programme: which rows it holds out, and what it ranks by. */
 #include "sweep/cohorts.h"
 
+#include "model/ensemble.h"
 #include "train/create.h"
 
 #include <ctype.h>
@@ -74,25 +75,43 @@ static bool scale_targets_alike(const Engine *one, const Engine *other) {
   return alike;
 }
 
+/* Before any training: that two nets can be ranked, and averaged if "top" may ask for it. */
+static Status check_rivals(const Programme *programme, const minnow_model *model,
+                           const minnow_model *other) {
+  if (model->classes.count ? !other->classes.count || other->net.loss != model->net.loss
+                           : other->classes.count || other->net.outputs != model->net.outputs)
+    return FAIL(MINNOW_BAD_USAGE,
+                "the models of --init were made for different tasks or losses, so they "
+                "cannot be ranked; run a sweep for each");
+  const char *misfit = mn_ensemble_misfit(other, model);
+  if (misfit && mn_option_count(&programme->options, OPTION_TOP) > 1)
+    return FAIL(MINNOW_BAD_USAGE,
+                "the configurations differ in their %s, so --top cannot average them; leave it "
+                "out, or run a sweep for each",
+                misfit);
+  return MINNOW_OK;
+}
+
 static Status choose_measure(Programme *programme) {
   const Fit *first = programme->store.stocks->fits;
   const minnow_model *model = first->model;
-  bool weighted = first->engine.sets->weights, comparable = true;
+  bool weigh_alike = true, comparable = true;
   for (const Stock *stock = programme->store.stocks->next; stock; stock = stock->next) {
     const minnow_model *other = stock->fits->model;
-    if (model->classes.count ? !other->classes.count
-                             : other->classes.count || other->net.outputs != model->net.outputs)
-      return FAIL(MINNOW_BAD_USAGE, "the models of --init were made for different tasks, so they "
-                                    "cannot be ranked; run a sweep for each");
-    weighted &= mn_options_agree(&model->options, &other->options, OPTION_CLASS_WEIGHT);
+    TRY(check_rivals(programme, model, other));
+    weigh_alike &= mn_options_agree(&model->options, &other->options, OPTION_CLASS_WEIGHT);
     comparable &=
         model->classes.count || (mn_options_agree(&model->options, &other->options, OPTION_LOSS) &&
                                  scale_targets_alike(&first->engine, &stock->fits->engine));
   }
+  bool weighted = weigh_alike && first->engine.sets->weights;
   programme->ranking = !comparable ? BY_RMSE : weighted ? BY_WEIGHTED_LOSS : BY_LOSS;
   snprintf(programme->measure.text, sizeof programme->measure.text, "%s%s %s",
            programme->ranking == BY_WEIGHTED_LOSS ? "weighted " : "",
            first->engine.member.held_out ? "validation" : "training", comparable ? "loss" : "RMSE");
+  if (!weigh_alike)
+    mn_note(&programme->options, "the configurations weigh the classes differently, so they are "
+                                 "ranked by a loss in which every row counts the same");
   if (!comparable)
     mn_note(&programme->options,
             "the configurations scale their targets differently, so their losses cannot be "
