@@ -96,6 +96,24 @@ static bool is_logged(const Sweep *sweep, size_t name) {
   return strcmp(minnow_sweep_name(sweep->handle, name), "seed");
 }
 
+static bool is_column(const char *name) {
+  bool is = !strcmp(name, "member") || !strcmp(name, "epoch") || !strcmp(name, "fold");
+  for (int set = 0; set < SET_COUNT; set++)
+    for (int figure = 0; figure < FIGURE_COUNT; figure++)
+      is |= !strcmp(name, label_of("%s_%s", set_keys[set], figure_keys[figure]).text);
+  return is;
+}
+
+minnow_status check_log_names(const Sweep *sweep) {
+  for (size_t i = 0; sweep->job->log_path && i < sweep->names; i++) {
+    const char *name = minnow_sweep_name(sweep->handle, i);
+    if (is_column(name))
+      return fail(MINNOW_BAD_USAGE,
+                  "--log has a column \"%s\" of its own; call {%s} something else", name, name);
+  }
+  return MINNOW_OK;
+}
+
 static void log_header(FILE *stream, const Sweep *sweep) {
   fputs("member,", stream);
   put_epoch(stream, &sweep->columns, NULL);

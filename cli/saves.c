@@ -48,6 +48,24 @@ static void save_interrupted(const Job *job) {
   }
 }
 
+static minnow_status save_finished(Job *job) {
+  if (job->sweep)
+    CALL(minnow_sweep_model(job->sweep, &job->model));
+  CALL(minnow_model_save(job->model, job->output_path));
+  size_t nets = 0;
+  while (minnow_model_member(job->model, nets))
+    nets++;
+  say(stderr, "Saved:  %s%s", job->output_path,
+      nets ? label_of(", an ensemble of %zu nets", nets).text : "");
+  return MINNOW_OK;
+}
+
+/* Whether a sweep has finished members that are worth having after a failure. */
+static bool has_work_to_lose(const Job *job) {
+  const minnow_sweep_info *info = job->sweep ? minnow_sweep_describe(job->sweep) : NULL;
+  return info && info->finished > info->diverged;
+}
+
 minnow_status save_model(Job *job, minnow_status trained) {
   const char *checkpoint = minnow_options_get(job->options, "checkpoint");
   bool lost_checkpoint = trained == MINNOW_WRITE_FAILED;
@@ -58,17 +76,12 @@ minnow_status save_model(Job *job, minnow_status trained) {
       save_interrupted(job);
     return MINNOW_STOPPED;
   }
-  if ((!trained || lost_checkpoint) && job->output_path) {
-    if (job->sweep)
-      CALL(minnow_sweep_model(job->sweep, &job->model));
-    CALL(minnow_model_save(job->model, job->output_path));
-    size_t nets = 0;
-    while (minnow_model_member(job->model, nets))
-      nets++;
-    say(stderr, "Saved:  %s%s", job->output_path,
-        nets ? label_of(", an ensemble of %zu nets", nets).text : "");
-  }
-  return trained;
+  if (!job->output_path || trained == MINNOW_DIVERGED)
+    return trained;
+  minnow_status status = !trained || lost_checkpoint ? save_finished(job) : trained;
+  if (status && (!checkpoint || lost_checkpoint) && has_work_to_lose(job))
+    save_interrupted(job);
+  return status ? status : trained;
 }
 
 minnow_status save_unfinished(Job *job) {

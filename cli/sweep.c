@@ -53,6 +53,7 @@ static minnow_status create(Sweep *sweep) {
   TRY(check_model_size(sweep));
   while (minnow_sweep_name(job->sweep, sweep->names))
     sweep->names++;
+  TRY(check_log_names(sweep));
   if (ranks->ranks > 1)
     CALL(minnow_sweep_share(job->sweep, ranks->rank, ranks->ranks, ranks->place, ranks->places,
                             ranks->send, ranks->receive, ranks->context));

@@ -66,6 +66,8 @@ void print_leaderboard(const Sweep *sweep);
 /* Leaves stdout to be flushed. */
 void emit_member(const Sweep *sweep, const minnow_member *member);
 void emit_candidates(const Sweep *sweep);
+/* Refuses a {NAME} that would give --log two columns of one name. */
+minnow_status check_log_names(const Sweep *sweep);
 /* For save_file, with a Sweep as the context. A signal stops it. */
 minnow_status write_members(FILE *stream, const void *context);
 

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import resource
 import signal
 import subprocess
 import time
@@ -156,6 +157,7 @@ class Refusals(SweepCase):
             ("--folds and --validation", "--folds", 2, "--validation", 0.2),
             ("limit of 10000000", "--seeds", 10_000_001),
             ("limit of 10000000", "--seeds", 2**62, "--folds", 4, "--grid", "lr=1,2"),
+            ("--log has a column", "--layers", "dense({fold})", "--grid", "fold=3", "--log", "l"),
             ("name a .svg file", "--plot", "scores.png"),
             ("the same file", "-o", "out", "--log", "out"),
             ("would overwrite the input", "-o", "data/t10k-labels-idx1-ubyte"),
@@ -241,6 +243,21 @@ class Stopping(SweepCase):
         self.assertIn("--resume run", child.stderr.read())
         self.assertEqual(child.wait(60), 143)
         self.assertEqual((finished("model.interrupted"), finished("run")), (1, 1))
+
+    def test_a_failure_keeps_the_finished_members(self):
+        """Ten nets' metadata makes the model larger than the limit, but not the checkpoint."""
+        words = (*SWEEP, "--layers", "dense", "--folds", 10, "-o", "model")
+        self.minnow(*words, "--checkpoint", "whole")
+        wanted, limit = Path("model").read_bytes(), os.path.getsize("whole")
+        os.remove("model")
+        result = self.minnow(
+            *words,
+            status=1,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        )
+        self.assertIn("--resume model.interrupted", result.stderr)
+        self.assertIn("10 of 10", self.minnow(*words, "--resume", "model.interrupted").stderr)
+        self.assertEqual(Path("model").read_bytes(), wanted)
 
     def test_a_long_step_is_given_up(self):
         """That step takes plain many seconds."""
