@@ -49,7 +49,7 @@ static void print_candidates(const minnow_model *model, const json_t *members, c
   bool differ = false;
   for (size_t i = 0; i < count; i++)
     differ = differ || !json_equal(json_array_get(all, i), shared);
-  printf("  Members    Parameters      Epochs%s\n", differ ? "  Own options" : "");
+  printf("     Nets    Parameters      Epochs%s\n", differ ? "  Own options" : "");
   for (size_t line = 0; line < LISTED_CANDIDATES && next < count; line++) {
     Span numbers = {SIZE_MAX, 0}, parameters = numbers, epochs = numbers;
     json_t *settings = json_array_get(all, next);
@@ -79,7 +79,9 @@ minnow_status print_members(const minnow_model *model, const json_t *members, js
   }
   bool whole = all && *shared;
   if (whole) {
-    printf("An ensemble of %zu nets, whose outputs are averaged:\n\n", count);
+    printf("An ensemble of %zu nets, whose outputs are averaged. They are numbered in this "
+           "file,\nnot by their ids in a sweep:\n\n",
+           count);
     print_candidates(model, members, all, *shared);
   }
   json_decref(all);

@@ -36,6 +36,7 @@ class Ensembles(Case):
 
     def test_show(self):
         text = self.minnow("show", "model").stdout
+        self.assertRegex(text, "not by their ids in a sweep:\n\n +Nets +Parameters")
         for members in "0-2", "3-5":
             self.assertRegex(text, rf'\n +{members} +\d+-\d+ +2  --layers "dense\([34]\) [^"]*"\n')
         self.assertRegex(text, "\nOptions: +--scale auto .* --folds 3 ")
@@ -59,5 +60,5 @@ class Ensembles(Case):
             ("eval", "model", "new.csv", "--layers", "dense(2)"),
             ("predict", "model", "new.csv", "--layer", "0"),
         ):
-            self.refused(2, "is an ensemble.*sweep --only", *words)
+            self.refused(2, "is an ensemble.*sweep --only.*leaderboard", *words)
         self.refused(2, "is an ensemble", "predict", "model", "new.csv", "-o", "maps.png")
