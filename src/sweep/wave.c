@@ -110,13 +110,33 @@ static void conclude(Squad *squad, size_t index, const float *state) {
     forget_scores(outcome);
 }
 
+static bool is_lost(const Point *point, const Outcome *outcome) {
+  return outcome->diverged && !isfinite(point->scores.sets[SCORE_TRAIN].loss);
+}
+
 /* Once a member has diverged it has no figures: an error rate of NaN outputs would mislead. */
 static Point point_of(const Mark *mark, const Outcome *outcome) {
   Point point = mark->point;
-  if (outcome->diverged &&
-      (point.epoch == outcome->epochs - 1 || !isfinite(point.scores.sets[SCORE_TRAIN].loss)))
+  if (is_lost(&point, outcome) || (outcome->diverged && point.epoch == outcome->epochs - 1))
     blank(&point.scores);
   return point;
+}
+
+/* A member that never stops early trains on after it has diverged, but its curve ends there. */
+static void drop_later_marks(Squad *squad) {
+  bool *ended = memset(squad->spare, false, squad->wave->count);
+  size_t kept = 0;
+  for (size_t i = 0; i < squad->mark_count; i++) {
+    Mark mark = squad->marks[i];
+    Outcome *outcome = &squad->wave->outcomes[mark.member];
+    if (ended[mark.member]) {
+      outcome->point_count--;
+    } else {
+      ended[mark.member] = is_lost(&mark.point, outcome);
+      squad->marks[kept++] = mark;
+    }
+  }
+  squad->mark_count = kept;
 }
 
 /* Puts each member's points together. */
@@ -145,6 +165,7 @@ static Status train(Squad *squad, float *states) {
   TRY(squad->backend->get_state(squad->population, 0, count, states));
   for (size_t i = 0; i < count; i++)
     conclude(squad, i, states + i * state_size(&squad->cast.job));
+  drop_later_marks(squad);
   return sort_points(squad);
 }
 

@@ -136,6 +136,14 @@ class Reports(SweepCase):
         points = floats(read_tensors("run")["sweep.float.curves"][1])
         self.assertEqual([figure for figure in points[3 * 9 :] if figure == figure], [])
 
+    def test_a_curve_ends_where_it_is_lost(self):
+        words = (*SWEEP, *NET, "--optimizer", "sgd", "--grid", "lr=1e30,0.1", "--epochs", 4)
+        self.assertEqual(self.members(*words, "--log", "log.csv"), self.members(*words))
+        self.assertEqual(
+            [(row["member"], int(row["epoch"]), bool(row["train_loss"])) for row in read_log()],
+            [("0", 0, False), *(("1", epoch, True) for epoch in range(4))],
+        )
+
     def test_plot(self):
         self.minnow(*RATES, "--grid", "schedule=constant,cosine", "--plot", "plot.svg")
         plot = read_plot()
