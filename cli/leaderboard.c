@@ -13,7 +13,7 @@ typedef enum { RANK, CANDIDATE, MEMBERS, VALUE, SEED, MEAN, SPREAD, FIGURE, EPOC
 typedef struct {
   Kind kind;
   size_t name;     /* of a VALUE */
-  int set, figure; /* of a FIGURE */
+  int set, figure; /* of a FIGURE or the MEAN */
   int width;       /* 0 if it is left out */
 } Column;
 
@@ -32,6 +32,10 @@ static Label figure_label(double value, int figure) {
   return label_of("%.*f", value < 10 ? 5 : 5 - (int)log10(value), value);
 }
 
+static bool measure_is(const Sweep *sweep, const char *word) {
+  return strstr(sweep->info->measure, word);
+}
+
 static Label title_of(const Sweep *sweep, const Column *column) {
   static const char *const sets[] = {"Train", "Val", "Test"};
   static const char *const figures[] = {"Loss", "Err", "RMSE"};
@@ -45,7 +49,9 @@ static Label title_of(const Sweep *sweep, const Column *column) {
   if (column->kind == MEMBERS)
     return label_of("Member%s", plural(sweep->info->members / sweep->candidates));
   if (column->kind == MEAN || column->kind == FIGURE)
-    return label_of("%s %s", sets[column->set], figures[column->figure]);
+    return label_of("%s%s %s",
+                    column->kind == MEAN && measure_is(sweep, "weighted") ? "Weighted " : "",
+                    sets[column->set], figures[column->figure]);
   return label_of("%s", titles[column->kind]);
 }
 
@@ -87,6 +93,7 @@ static void choose_columns(Board *board) {
   const Sweep *sweep = board->sweep;
   int set = ranked_set(sweep);
   int figure = sweep->columns.has_figure[FIGURE_ERROR] ? FIGURE_ERROR : FIGURE_RMSE;
+  int measure = measure_is(sweep, "RMSE") ? FIGURE_RMSE : FIGURE_LOSS;
   add(board, (Column){.kind = RANK});
   if (sweep->info->folds > 1) /* else it is the member's id */
     add(board, (Column){.kind = CANDIDATE});
@@ -95,10 +102,11 @@ static void choose_columns(Board *board) {
     add(board, (Column){.kind = VALUE, .name = i});
   if (sweep->info->seeds > 1)
     add(board, (Column){.kind = SEED});
-  add(board, (Column){.kind = MEAN, .set = set});
+  add(board, (Column){.kind = MEAN, .set = set, .figure = measure});
   if (sweep->info->members > sweep->candidates)
     add(board, (Column){.kind = SPREAD});
-  add(board, (Column){.kind = FIGURE, .set = set, .figure = figure});
+  if (figure != measure)
+    add(board, (Column){.kind = FIGURE, .set = set, .figure = figure});
   if (sweep->columns.has_set[SET_TEST]) {
     add(board, (Column){.kind = FIGURE, .set = SET_TEST});
     add(board, (Column){.kind = FIGURE, .set = SET_TEST, .figure = figure});

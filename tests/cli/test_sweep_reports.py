@@ -65,6 +65,20 @@ class Reports(SweepCase):
         self.assertEqual(last[:6], ["4", "3", "9-11", "1e30", "diverged", "-"])
         self.assertEqual(" ".join(closing), "* The best 2 make the model.")
 
+    def test_the_measure_heads_its_column(self):
+        rows = "".join(f"{i},{(i == 3) + 2 * (i == 7)},{i * 7 % 5 + i / 4}\n" for i in range(12))
+        Path("t.csv").write_text("x,w,y\n" + rows)
+        words = ("sweep", "t.csv", *SWEEP[2:], "--folds", 4)
+        for wanted, *more in [
+            ("Weighted Val Loss Spread Val RMSE Epochs", "--sample-weight", "w"),
+            ("scale Val RMSE Spread Epochs", "--grid", "scale=none,standard"),
+        ]:
+            titles = self.minnow(*words, *more).stdout.splitlines()[0].split()
+            self.assertEqual(" ".join(titles[3:]), wanted)
+        members = self.members(*words, "--sample-weight", "w")
+        plain = [member["measure"] == member["validation_loss"] for member in members]
+        self.assertEqual(sum(plain), 2)  # the folds that hold out neither row 3 nor row 7
+
     def test_many_seeds(self):
         words = (*XOR, "--seeds", 101, "--top", 30)
         members = sorted(self.members(*words), key=lambda member: member["train_loss"])
