@@ -81,10 +81,10 @@ static bool carries_over(const minnow_option *option) {
                                     "patience", "min-gain", "seed", NULL});
 }
 
-/* The name of any other option, such as "drop", is free for a {NAME} in the layers. */
-static bool can_be_swept(const minnow_option *option) {
+bool can_be_swept(const minnow_option *option) {
   return option->group & (MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING) &&
-         !is_among(option->name, (const char *[]){"loss", "shape", "eval-every", NULL});
+         !is_among(option->name, (const char *[]){"loss", "shape", "eval-every", "validation",
+                                                  "folds", "fold", "split-seed", NULL});
 }
 
 static bool uses_momentum(const Sweep *sweep, const minnow_candidate *best) {

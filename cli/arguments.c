@@ -101,6 +101,20 @@ static minnow_status add_to_list(minnow_options *options, const minnow_option *o
   return status;
 }
 
+/* Not "0,001", which has a decimal comma. */
+static bool is_list(const char *value) {
+  return strchr(value, ',') &&
+         (strncmp(value, "0,", 2) || value[2 + strspn(value + 2, "0123456789")]);
+}
+
+static minnow_status set_in_library(Job *job, const minnow_option *option, const char *value) {
+  minnow_status status = minnow_options_set(job->options, option->name, value);
+  if (status == MINNOW_BAD_USAGE && job->command == &sweep_command && can_be_swept(option) &&
+      is_list(value))
+    return fail(status, "%s; to try each, write --grid %s=%s", minnow_error(), option->name, value);
+  return reported(status);
+}
+
 /* `value` is NULL for a flag that stands alone. */
 static minnow_status set_option(Job *job, const minnow_option *option, const char *value) {
   bool *own_flag = is(option, "json")            ? &job->json
@@ -125,7 +139,7 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
   else if (value && joint(option) && json_object_get(job->typed, option->name))
     TRY(add_to_list(job->options, option, value));
   else
-    CALL(minnow_options_set(job->options, option->name, value ? value : "true"));
+    TRY(set_in_library(job, option, value ? value : "true"));
   return json_object_set_new(job->typed, option->name, json_true()) ? out_of_memory() : MINNOW_OK;
 }
 
@@ -161,6 +175,18 @@ static const char **next_operand(Job *job) {
   return job->command->takes_data && !job->data_path ? &job->data_path : NULL;
 }
 
+static minnow_status refuse_operand(const Job *job, const char *word) {
+  const char *list = strchr(word, ':') ? "range" : "grid";
+  if (job->command == &sweep_command && strchr(word, '='))
+    return fail(MINNOW_BAD_USAGE,
+                "\"%s\" is one argument too many; repeat --%s for each name: --%s %s", word, list,
+                list, word);
+  return fail(MINNOW_BAD_USAGE,
+              "\"%s\" is one argument too many (a value with blanks needs quotes); see minnow "
+              "%s --help",
+              word, job->command->name);
+}
+
 minnow_status parse_arguments(Job *job, char **words) {
   const char *command = job->command->name;
   if (!(job->typed = json_object()) || !(job->notes = json_object()))
@@ -175,10 +201,7 @@ minnow_status parse_arguments(Job *job, char **words) {
     else if (next_operand(job))
       *next_operand(job) = *words;
     else
-      return fail(MINNOW_BAD_USAGE,
-                  "\"%s\" is one argument too many (a value with blanks needs quotes); see minnow "
-                  "%s --help",
-                  *words, command);
+      return refuse_operand(job, *words);
   }
   if (!job->help && next_operand(job))
     return fail(MINNOW_BAD_USAGE, "%s needs %s, as in: %s", command,

@@ -127,6 +127,10 @@ bool is_swept(const Job *job, const char *name);
 /* One of that model's options, to show: "{lr}" if it is swept. */
 const char *setting(const Job *job, const char *name);
 
+/* advice.c */
+/* The name of any other option, such as "drop", is free for a {NAME} in the layers. */
+bool can_be_swept(const minnow_option *option);
+
 /* saves.c: for train and sweep */
 /* Reads the data, and checks the outputs before and after that. */
 minnow_status prepare_training(Job *job);

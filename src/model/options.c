@@ -109,7 +109,8 @@ Status mn_option_check(OptionId id, const char *value) {
       return MINNOW_OK;
     return FAIL(MINNOW_BAD_USAGE, "--%s takes a number from %g to %g, not \"%s\"%s", name,
                 option->low, option->high, value,
-                strchr(value, ',') ? "; write a decimal point, not a comma" : "");
+                strchr(value, ',') && !strchr(value, '.') ? "; write a decimal point, not a comma"
+                                                          : "");
   case A_SHAPE:
     if (parse_shape(value, &(Shape){0}))
       return MINNOW_OK;

@@ -1,6 +1,7 @@
 /* Reads and checks the values of one name that is swept. */
 #include "sweep/axis.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,11 +68,39 @@ static Status check_new(const char *value, NameSet *seen) {
   return MINNOW_OK;
 }
 
+/* Whether it is the "batch=8" of lr=0.1,batch=8. Layers and file names may have a '=' too. */
+static bool starts_a_grid(const Axis *axis, const char *value) {
+  Phrase name = mn_excerpt(value);
+  char *equals = strchr(name.text, '=');
+  if (!equals)
+    return false;
+  *equals = '\0';
+  return axis->option == IN_LAYERS ? mn_option_find(name.text) != OPTION_COUNT
+                                   : check_value(axis, value) != MINNOW_OK;
+}
+
+/* Refuses what a comma was not meant to set apart. */
+static Status check_comma(const Axis *axis, size_t index) {
+  const char *value = axis->values.names[index];
+  bool real = axis->option == IN_LAYERS ? index > 0 : mn_option_takes_reals(axis->option);
+  if (real && value[0] == '0' && isdigit((unsigned char)value[1]))
+    return FAIL(MINNOW_BAD_USAGE,
+                "\"%s\" looks like the digits after a decimal comma, but commas separate the "
+                "values; write a decimal point, or no leading zero",
+                mn_excerpt(value).text);
+  if (index && starts_a_grid(axis, value))
+    return FAIL(MINNOW_BAD_USAGE, "\"%s\" is not one of its values; repeat --grid for each name",
+                mn_excerpt(value).text);
+  return MINNOW_OK;
+}
+
 Status mn_axis_check_grid(const Axis *axis) {
   NameSet seen = {0};
   Status status = MINNOW_OK;
   for (size_t i = 0; !status && i < axis->values.count; i++) {
     const char *value = axis->values.names[i];
+    if ((status = check_comma(axis, i)))
+      break;
     if (!(status = check_value(axis, value)))
       status = check_new(value, &seen);
     else if (axis->values.count == 1 && strchr(value, ':'))

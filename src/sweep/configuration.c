@@ -82,6 +82,10 @@ Status mn_blame_configuration(Status status, const Space *space, size_t number) 
     snprintf(values + length, sizeof values - length, "%s%s=%s", length ? ", " : "",
              mn_excerpt(axis->name).text,
              mn_excerpt(mn_axis_value(space, axis, number, &room)).text);
+    if (status == MINNOW_BAD_USAGE && axis->option == IN_LAYERS && axis->whole && axis->low == 0 &&
+        axis->high == 1)
+      mn_set_error("%s; 0:1 draws only whole numbers, so for fractions write %s=0:1.0",
+                   minnow_error(), mn_excerpt(axis->name).text);
   }
   return *values ? mn_blame(status, "with %s", values) : status;
 }

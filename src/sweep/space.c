@@ -90,7 +90,15 @@ static Status gather_gaps(const Space *space, NameSet *gaps) {
   return MINNOW_OK;
 }
 
-static Status unknown_name(const Axis *axis, const Names *gaps) {
+/* The first that no name is swept for, or NULL. */
+static const char *unfilled_gap(const Space *space, const Names *gaps) {
+  for (size_t i = 0; i < gaps->count; i++)
+    if (!mn_gap_axis(space, (Gap){.name = gaps->names[i], .length = strlen(gaps->names[i])}))
+      return gaps->names[i];
+  return NULL;
+}
+
+static Status unknown_name(const Space *space, const Axis *axis, const Names *gaps) {
   const char *names[OPTION_COUNT];
   size_t count = 0;
   for (OptionId option = 0; option < OPTION_COUNT; option++)
@@ -99,8 +107,18 @@ static Status unknown_name(const Axis *axis, const Names *gaps) {
   Phrase hint = mn_did_you_mean(axis->name, (const char *const *)gaps->names, gaps->count);
   if (!*hint.text)
     hint = mn_did_you_mean(starts_with(axis->name, "learning") ? "lr" : axis->name, names, count);
-  return FAIL(MINNOW_BAD_USAGE, "that is no training option, and --layers has no {%s}%s",
-              mn_excerpt(axis->name).text, hint.text);
+  mn_set_error("that is no training option, and --layers has no {%s}%s",
+               mn_excerpt(axis->name).text, hint.text);
+  const char *unfilled = unfilled_gap(space, gaps);
+  if (*hint.text)
+    return MINNOW_BAD_USAGE;
+  if (unfilled)
+    return FAIL(MINNOW_BAD_USAGE, "%s, while its {%s} has no values; use one name for both",
+                minnow_error(), mn_excerpt(unfilled).text);
+  return FAIL(MINNOW_BAD_USAGE, "%s; mark its place in the net, as in --layers \"%s\"",
+              minnow_error(),
+              starts_with(axis->name, "drop") ? "dense(64) relu dropout({dropout}) dense"
+                                              : "dense({width}) relu dense");
 }
 
 /* Settles whether the name is an option or a gap. */
@@ -112,7 +130,7 @@ static Status check_name(Space *space, Axis *axis, const NameSet *gaps) {
                                     "second something else");
     axis->option = IN_LAYERS;
   } else if (axis->option == IN_LAYERS) {
-    return unknown_name(axis, &gaps->list);
+    return unknown_name(space, axis, &gaps->list);
   } else if (objection) {
     return FAIL(MINNOW_BAD_USAGE, "it cannot be swept, since %s; run a sweep for each value",
                 objection);
@@ -139,12 +157,10 @@ static Status check_axes(Space *space, NameSet *gaps) {
       return mn_blame(status, "--%s %s", axis->stride ? "grid" : "range",
                       mn_excerpt(axis->name).text);
   }
-  for (size_t i = 0; i < gaps->list.count; i++) {
-    const char *name = gaps->list.names[i];
-    if (!mn_gap_axis(space, (Gap){.name = name, .length = strlen(name)}))
-      return FAIL(MINNOW_BAD_USAGE, "--layers has {%s}, but no values for it; add --grid %s=A,B",
-                  mn_excerpt(name).text, mn_excerpt(name).text);
-  }
+  const char *name = unfilled_gap(space, &gaps->list);
+  if (name)
+    return FAIL(MINNOW_BAD_USAGE, "--layers has {%s}, but no values for it; add --grid %s=A,B",
+                mn_excerpt(name).text, mn_excerpt(name).text);
   return MINNOW_OK;
 }
 

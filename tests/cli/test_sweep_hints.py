@@ -1,0 +1,36 @@
+"""The hints that a sweep gives for common slips, and its notes on a doubtful model."""
+
+from test_sweep import NET, SWEEP, SweepCase
+
+
+class Slips(SweepCase):
+    def test_a_list_for_one_option(self):
+        self.refused(2, '0.2"; to try each, write --grid lr=0.1,0.2$', *SWEEP, "--lr", "0.1,0.2")
+        self.refused(2, "--grid batch=8,16$", *SWEEP, "--batch", "8,16")
+        self.refused(2, "not a comma$", *SWEEP, "--lr", "0,001")
+        self.refused(2, '"2,3"$', *SWEEP, "--folds", "2,3")
+        self.refused(2, '"0.1,0.2"$', "train", "data", "--lr", "0.1,0.2")
+
+    def test_two_names_in_one_grid(self):
+        words = ("--grid", "lr=1,2", "batch=8,16")
+        self.refused(2, "repeat --grid .*--grid batch=8,16", *SWEEP, *words)
+        self.refused(2, '"batch=8".*repeat --grid', *SWEEP, "--grid", "lr=0.1,0.2,batch=8,16")
+        words = ("--layers", "dense({w}) dense", "--grid", "w=4,8,lr=0.1,0.2")
+        self.refused(2, '"lr=0.1".*repeat --grid', *SWEEP, *words)
+
+    def test_a_name_with_no_gap(self):
+        self.refused(2, r"relu dropout\({dropout}\) dense", *SWEEP, "--grid", "dropout=0.1,0.2")
+        words = (*SWEEP, "--grid", "width=8,16")
+        self.refused(2, r'--layers "dense\({width}\) relu dense"', *words)
+        self.refused(2, "its {w} has no values", *words, "--layers", "dense({w}) dense")
+
+    def test_a_range_of_shares(self):
+        words = (*SWEEP, "--layers", "dense(8) dropout({p}) dense", "--random", 4, "--range")
+        self.refused(2, "write p=0:1.0$", *words, "p=0:1")
+        self.minnow(*words, "p=0:1.0")
+
+    def test_a_decimal_comma(self):
+        self.refused(2, '"001" .*decimal point', *SWEEP, "--grid", "lr=0,001")
+        words = ("--layers", "dropout({p}) dense", "--grid", "p=0,05")
+        self.refused(2, '"05" .*decimal point', *SWEEP, *words)
+        self.assertEqual(len(self.members(*SWEEP, *NET, "--grid", "lr=0,0.001,1")), 3)
