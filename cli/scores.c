@@ -108,16 +108,25 @@ static double fence(const Sweep *sweep) {
   return fmax(typical, sweep->sound < 8 ? DECADE * median : 1.5 * median);
 }
 
-static Axis measure_axis(const Scores *scores, size_t dots) {
-  double most = fence(scores->sweep), low = INFINITY, high = -INFINITY;
+/* Takes in each bar, but below its dot no more of it than `share` of the dot's height. */
+static void span_bars(const Scores *scores, size_t dots, double share, double *low, double *high) {
+  double most = fence(scores->sweep);
+  *low = INFINITY, *high = -INFINITY;
   for (size_t i = 0; i < dots; i++) {
     Dot dot = dot_at(scores, 0, i);
-    double reach = isnan(dot.spread) ? 0 : fmin(dot.spread, dot.y / 2);
+    double reach = isnan(dot.spread) ? 0 : dot.spread;
     if (dot.y > 0 && dot.y <= most && isfinite(dot.y))
-      low = fmin(low, dot.y - reach), high = fmax(high, dot.y + reach);
+      *low = fmin(*low, dot.y - fmin(reach, share * dot.y)), *high = fmax(*high, dot.y + reach);
   }
+}
+
+static Axis measure_axis(const Scores *scores, size_t dots) {
+  double low, high;
+  span_bars(scores, dots, 0.5, &low, &high); /* a bar that nears 0 is no reason for a logarithm */
+  bool logarithmic = high > DECADE * low;
   bool zeros = scores->sweep->sound && mean_at(scores->sweep, 0) == 0;
-  if (zeros && high <= DECADE * low) /* else they lie on the foot of a logarithmic axis */
+  span_bars(scores, dots, logarithmic ? 1 - 1 / DECADE : 1, &low, &high);
+  if (!logarithmic && (zeros || high > DECADE * low)) /* else zeros lie on the axis's foot */
     return axis_around(0, fmax(high, 0));
   return axis_around(low, high);
 }

@@ -173,6 +173,17 @@ class Reports(SweepCase):
         self.assert_close(drawn, [candidate["mean"] for candidate in candidates[:6]], 0.002)
         self.assertEqual(len(schedules.findall(f".//{SVG}path[@class='spread']")), 6)
 
+    def test_the_axis_takes_in_the_bars(self):
+        rows = "".join(f"{i},{300 if i == 5 else i}.5\n" for i in range(12))
+        Path("t.csv").write_text("x,y\n" + rows)
+        words = ("sweep", "t.csv", *SWEEP[2:], "--scale", "none", "--folds", 3, "--lr", 0)
+        words += ("--seeds", 2)
+        best = self.of_kind("candidate", *words, "--plot", "plot.svg")[0]
+        self.assertGreater(best["spread"], best["mean"])
+        (low, _), *_, (high, _) = ticks(read_plot().find(f"{SVG}g[@class='panel']"), "y")
+        self.assertEqual(low, 0)
+        self.assertGreaterEqual(high, best["mean"] + best["spread"])
+
     def test_plots_with_nothing_swept_or_with_outliers(self):
         for wanted, *words in [
             ("Fold", *SWEEP, *NET, "--folds", 3),
