@@ -34,3 +34,12 @@ class Slips(SweepCase):
         words = ("--layers", "dropout({p}) dense", "--grid", "p=0,05")
         self.refused(2, '"05" .*decimal point', *SWEEP, *words)
         self.assertEqual(len(self.members(*SWEEP, *NET, "--grid", "lr=0,0.001,1")), 3)
+
+    def test_the_plain_tool_under_mpirun(self):
+        for count, env in [
+            (1, {"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_RANK": "0"}),
+            (0, {"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_RANK": "1"}),
+            (1, {"PMI_SIZE": "2"}),
+            (0, {"PMI_SIZE": "1"}),
+        ]:
+            self.assertEqual(self.minnow(*SWEEP, *NET, env=env).stderr.count("minnow-mpi"), count)
