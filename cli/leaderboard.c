@@ -174,18 +174,24 @@ static void print_rest(const Sweep *sweep, size_t rows) {
     say(stdout, "%zu more%s%s", more, figures.text, diverged.text);
 }
 
+/* 0% means none, and 100% all. */
+static Label percent_label(size_t part, size_t whole) {
+  double tenths = round(1000.0 * (double)part / (double)whole);
+  if (tenths == 0 && part)
+    return label_of("<0.1%%");
+  return tenths == 1000 && part < whole ? label_of(">99.9%%") : label_of("%g%%", tenths / 10);
+}
+
 static void print_closing(const Sweep *sweep) {
   Label best = {0}, flawless = {0};
   if (sweep->top > 1)
     best = label_of("* The best %zu make the model.", sweep->top);
   else if (sweep->top && sweep->candidates > 1)
     best = label_of("* The best makes the model.");
-  /* Rounded down, so that 100% means all. */
   if (sweep->info->seeds > 1 && sweep->candidates > 1 && sweep->columns.has_figure[FIGURE_ERROR])
-    flawless =
-        label_of("%zu of %zu (%g%%) get no %s row wrong.", sweep->flawless, sweep->candidates,
-                 floor(1000.0 * (double)sweep->flawless / (double)sweep->candidates) / 10,
-                 ranked_set(sweep) == SET_TRAIN ? "training" : "validation");
+    flawless = label_of("%zu of %zu (%s) get no %s row wrong.", sweep->flawless, sweep->candidates,
+                        percent_label(sweep->flawless, sweep->candidates).text,
+                        ranked_set(sweep) == SET_TRAIN ? "training" : "validation");
   if (best.width || flawless.width)
     say(stdout, "%s%s%s", best.text, best.width && flawless.width ? " " : "", flawless.text);
 }

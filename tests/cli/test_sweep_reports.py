@@ -94,6 +94,12 @@ class Reports(SweepCase):
         self.assertEqual(len(self.of_kind("candidate", *words)), 30)
         self.assertIn("Seeds, from the best to the worst", texts(read_plot()))
 
+    def test_the_share_is_rounded(self):
+        words = (*XOR[:2], *XOR[4:6], *XOR[8:], *NET, "--epochs", 200, "--seeds", 2)
+        text = self.minnow(*words, "--init", "zeros", "--grid", "lr=0,0.1").stdout
+        self.assertIn("0 of 4 (0%)", text)
+        self.assertIn("4 of 6 (66.7%)", self.minnow(*words, "--grid", "lr=0,0.03,0.05").stdout)
+
     def test_many_long_names_fit(self):
         names = [f"a_rather_long_name_for_slope_number_{i}" for i in range(9)]
         layers = " ".join(["dense(2)", *(f"leaky_relu({{{name}}})" for name in names), "dense"])
