@@ -1,6 +1,8 @@
 /* A sweep's life: it is made, perhaps shared among ranks, run and freed. */
 #include "sweep/sweep.h"
 
+#include "sweep/doubts.h"
+
 #include <stdlib.h>
 
 static Status make_room(Shown *shown, size_t names) {
@@ -95,6 +97,8 @@ minnow_status minnow_sweep_run(minnow_sweep *sweep) {
   sweep->running = true;
   sweep->post.run++;
   Status status = sweep->post.rank ? mn_follow(sweep) : mn_lead(sweep);
+  if (!status && !sweep->post.rank)
+    mn_note_doubts(&sweep->results);
   sweep->running = false;
   return status;
 }

@@ -16,8 +16,7 @@ static void add(Column *column, double target, double weight) {
 }
 
 /* Returns the rows' total weight. */
-static double gather(const Engine *engine, Column *columns) {
-  const Dataset *data = engine->job.training;
+static double gather(const Engine *engine, const Dataset *data, Column *columns) {
   const Member *member = &engine->member;
   size_t width = engine->walk.outputs;
   double total = 0;
@@ -40,11 +39,13 @@ static double surprise(double share, double probability) {
   return share > 0 ? -share * log(probability) : 0;
 }
 
-Status mn_beats_a_guess(const Engine *engine, const minnow_score *score, bool *better) {
+Status mn_beats_a_guess(const Engine *engine, const Dataset *data, const minnow_score *score,
+                        bool *better) {
   const Walk *walk = &engine->walk;
   Column *columns;
   TRY(ALLOCATE(columns, walk->outputs));
-  double total = gather(engine, columns), rows = (double)score->rows, width = (double)walk->outputs;
+  double total = gather(engine, data, columns), rows = (double)score->rows,
+         width = (double)walk->outputs;
   double loss = 0, commonest = 0;
   for (const Column *column = columns; column < columns + walk->outputs; column++) {
     double mean = column->sum / rows, guess = column->weighted / total;

@@ -4,7 +4,8 @@
 
 #include "train/engine.h"
 
-/* Whether a score on the engine's training set is clearly better than that. */
-Status mn_beats_a_guess(const Engine *engine, const minnow_score *score, bool *better);
+/* Whether a score on the engine's training rows of `data` is clearly better than that. */
+Status mn_beats_a_guess(const Engine *engine, const Dataset *data, const minnow_score *score,
+                        bool *better);
 
 #endif

@@ -207,8 +207,8 @@ static bool has_hidden_layer(const Net *net) {
 static void warn_if_nothing_was_learnt(const Training *training, const minnow_score *score) {
   const minnow_options *options = &training->model->options;
   bool better;
-  if (mn_beats_a_guess(&training->engine, score, &better) || better) /* advice is not worth a run */
-    return;
+  if (mn_beats_a_guess(&training->engine, training->engine.job.training, score, &better) || better)
+    return; /* advice is not worth a run */
   if (has_hidden_layer(&training->model->net) && mn_option_is(options, OPTION_INIT, "zeros"))
     mn_note(options, "the net is no better than a guess: hidden layers cannot learn from --init "
                      "zeros" SEE_CHECK);

@@ -1,5 +1,7 @@
 """The hints that a sweep gives for common slips, and its notes on a doubtful model."""
 
+from pathlib import Path
+
 from test_sweep import NET, SWEEP, SweepCase
 
 
@@ -43,3 +45,20 @@ class Slips(SweepCase):
             (0, {"PMI_SIZE": "1"}),
         ]:
             self.assertEqual(self.minnow(*SWEEP, *NET, env=env).stderr.count("minnow-mpi"), count)
+
+
+class Doubts(SweepCase):
+    def notes(self, *words):
+        rows = (f"{i},{'' if i % 9 == 0 else i % 4},{3 * i + 500}\n" for i in range(60))
+        Path("t.csv").write_text("a,b,y\n" + "".join(rows))
+        return self.minnow("sweep", "t.csv", *SWEEP[2:], *NET, "--epochs", 20, *words).stderr
+
+    def test_a_winner_that_is_no_better_than_a_guess(self):
+        for words in (), ("--folds", 3), ("--folds", 3, "--only", 2):
+            self.assertIn("than a guess:", self.notes("--grid", "lr=1e3,1e4", *words))
+            self.assertNotIn("guess", self.notes("--grid", "lr=0.03,1e4", *words))
+
+    def test_a_far_worse_candidate_in_the_model(self):
+        words = ("--grid", "lr=0.03,0.031,1e4", "--top")
+        self.assertRegex(self.notes(*words, 3), "1 candidate far worse.*--top 2 leaves it out")
+        self.assertNotIn("far worse", self.notes(*words, 2))

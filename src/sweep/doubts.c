@@ -1,0 +1,53 @@
+/* Says where a sweep's model may be poorer than its leaderboard suggests. It changes no result. */
+#include "sweep/doubts.h"
+
+#include "sweep/cohorts.h"
+#include "train/guess.h"
+
+static bool learnt_nothing(const Results *results, size_t slot) {
+  const Programme *programme = results->programme;
+  const Outcome *outcome = &results->outcomes[slot];
+  size_t member = results->first_member + slot;
+  const Fit *fit = fit_of(programme, member);
+  const Supply *supply = &variant_of(programme, member)->stock->supplies[fit->supply];
+  minnow_score score = {.rows = fit->engine.member.training,
+                        .loss = outcome->scores.sets[SCORE_TRAIN].loss,
+                        .error = outcome->scores.sets[SCORE_TRAIN].error};
+  bool better;
+  return outcome->epochs && !mn_beats_a_guess(&fit->engine, supply->owner->sets, &score, &better) &&
+         !better;
+}
+
+static void note_guess(Results *results) {
+  size_t first = mn_results_placing(results, 0)->first, count = 0;
+  for (size_t fold = 0; fold < results->folds; fold++)
+    count += learnt_nothing(results, first + fold);
+  if (count)
+    mn_note(&results->programme->options,
+            "the best candidate is no better than a guess%s: it may need more --epochs, its --lr "
+            "may be far too high or too low, or the inputs may say little about the target",
+            count < results->folds ? " on some of its folds" : "");
+}
+
+/* A classifier's loss has a scale, on which one near 0 is good whatever its ratio to another. */
+static void note_straggler(Results *results, size_t top) {
+  const double ratio = 10, least_gap = 0.1;
+  const Outline *outline = mn_programme_outline(results->programme);
+  double best = mn_results_placing(results, 0)->mean;
+  double most = fmax(ratio * best, outline->first_model->classes.count ? best + least_gap : 0);
+  size_t good = 1;
+  while (good < top && mn_results_placing(results, good)->mean <= most)
+    good++;
+  if (good < top)
+    mn_note(outline->options,
+            "the model averages in %zu candidate%s far worse than the best, with a %s of up to "
+            "%.3g against %.3g; --top %zu leaves %s out",
+            top - good, plural(top - good), outline->measure,
+            mn_results_placing(results, top - 1)->mean, best, good, top - good > 1 ? "them" : "it");
+}
+
+void mn_note_doubts(Results *results) {
+  size_t top = min_size(results->leading, mn_programme_outline(results->programme)->asked.top);
+  note_guess(results);
+  note_straggler(results, top);
+}
