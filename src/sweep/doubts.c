@@ -46,8 +46,38 @@ static void note_straggler(Results *results, size_t top) {
             mn_results_placing(results, top - 1)->mean, best, good, top - good > 1 ? "them" : "it");
 }
 
+static bool are_twins(const Results *results, size_t one, size_t other) {
+  for (size_t fold = 0; fold < results->folds; fold++)
+    if (memcmp(&results->outcomes[one + fold].scores, &results->outcomes[other + fold].scores,
+               sizeof(Record)))
+      return false;
+  return mn_member_seed(results->programme, one) == mn_member_seed(results->programme, other);
+}
+
+/* Twins tie, so only other ties come between them; the reach bounds the search among those. */
+static void note_twins(Results *results, size_t top) {
+  const size_t reach = 100;
+  for (size_t rank = 1; rank < top; rank++) {
+    const Placing *later = mn_results_placing(results, rank);
+    for (size_t back = 1; back <= min_size(rank, reach); back++) {
+      const Placing *earlier = mn_results_placing(results, rank - back);
+      if (earlier->mean != later->mean)
+        break;
+      if (!are_twins(results, earlier->first, later->first))
+        continue;
+      mn_note(&results->programme->options,
+              "%s %zu and %zu have the same seed and figures, so the model seems to hold the same "
+              "net more than once; for nets that differ, try other values or --seeds",
+              results->folds > 1 ? "candidates" : "members", earlier->first / results->folds,
+              later->first / results->folds);
+      return;
+    }
+  }
+}
+
 void mn_note_doubts(Results *results) {
   size_t top = min_size(results->leading, mn_programme_outline(results->programme)->asked.top);
   note_guess(results);
   note_straggler(results, top);
+  note_twins(results, top);
 }

@@ -62,3 +62,11 @@ class Doubts(SweepCase):
         words = ("--grid", "lr=0.03,0.031,1e4", "--top")
         self.assertRegex(self.notes(*words, 3), "1 candidate far worse.*--top 2 leaves it out")
         self.assertNotIn("far worse", self.notes(*words, 2))
+
+    def test_the_same_net_twice_in_the_model(self):
+        words = ("--random", 2, "--range", "lr=0.03:0.03", "--folds", 2, "--top")
+        self.assertIn("candidates 0 and 1 have the same seed", self.notes(*words, 2))
+        self.assertNotIn("same seed", self.notes(*words, 1))
+        zeros = ("--init", "zeros", "--lr", 0, "--seeds", 2, "--top", 4)  # all of these tie
+        self.assertNotIn("same seed", self.notes(*zeros))
+        self.assertIn("members 0 and 2 have", self.notes(*zeros, "--grid", "weight-decay=0,0.1"))
