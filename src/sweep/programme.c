@@ -75,14 +75,27 @@ static bool scale_targets_alike(const Engine *one, const Engine *other) {
   return alike;
 }
 
+/* A classifier's losses measure the same thing if they are of one kind. */
+static int loss_kind(const minnow_model *model) {
+  const Net *net = &model->net;
+  if (net->loss == LOSS_BINARY_CROSS_ENTROPY && model->classes.count == 2)
+    return LOSS_CROSS_ENTROPY;
+  return net->loss == LOSS_MSE_OF_SOFTMAX ? LOSS_MSE : net->loss;
+}
+
 /* Before any training: that two nets can be ranked, and averaged if "top" may ask for it. */
 static Status check_rivals(const Programme *programme, const minnow_model *model,
                            const minnow_model *other) {
-  if (model->classes.count ? !other->classes.count || other->net.loss != model->net.loss
+  if (model->classes.count ? !other->classes.count
                            : other->classes.count || other->net.outputs != model->net.outputs)
+    return FAIL(MINNOW_BAD_USAGE, "the models of --init were made for different tasks, so they "
+                                  "cannot be ranked; run a sweep for each");
+  if (model->classes.count && loss_kind(model) != loss_kind(other))
     return FAIL(MINNOW_BAD_USAGE,
-                "the models of --init were made for different tasks or losses, so they "
-                "cannot be ranked; run a sweep for each");
+                "the configurations have different losses, %s and %s, so they cannot be ranked; "
+                "give --loss, or run a sweep for each",
+                mn_option_text(&model->options, OPTION_LOSS),
+                mn_option_text(&other->options, OPTION_LOSS));
   const char *misfit = mn_ensemble_misfit(other, model);
   if (misfit && mn_option_count(&programme->options, OPTION_TOP) > 1)
     return FAIL(MINNOW_BAD_USAGE,

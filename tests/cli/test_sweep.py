@@ -166,6 +166,12 @@ class Refusals(SweepCase):
                 self.refused(2, message, *SWEEP, *words)
         self.refused(1, "nowhere", *SWEEP, "--log", "nowhere/log.csv")
 
+    def test_starts_with_different_losses(self):
+        for loss in "cross-entropy", "binary-cross-entropy":
+            self.minnow("train", "data", *NET, "--epochs", 0, "--loss", loss, "-o", loss)
+        starts = "init=cross-entropy,binary-cross-entropy"
+        self.refused(2, "different losses", *SWEEP, "--grid", starts)
+
     def test_a_model_of_too_many_nets(self):
         many = (*SWEEP, *NET, "--folds", 2, "--seeds", 50_001)
         message = "--top 50001 x 2 folds is past the limit of 100000 nets"
