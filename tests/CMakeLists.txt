@@ -40,8 +40,8 @@ if(NOT MINNOW_ENGINE_ONLY)
   endforeach()
   set_tests_properties(test_answers test_check test_check_cli test_commands test_curves
                        test_ensemble test_ensembles test_exercises test_faults test_gates
-                       test_images test_pytorch test_resume test_sweep_cli test_sweep_reports
-                       test_tasks PROPERTIES LABELS gpu)
+                       test_images test_pytorch test_resume test_sweep_cli test_sweep_hints
+                       test_sweep_reports test_tasks PROPERTIES LABELS gpu)
   # They send signals to a running child, or fill every core, and so want the machine to themselves.
   set_tests_properties(test_commands test_curves test_exercises test_faults test_mpi test_resume
                        test_sweep_cli PROPERTIES RUN_SERIAL ON)

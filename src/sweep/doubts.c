@@ -48,9 +48,10 @@ static void note_straggler(Results *results, size_t top) {
 
 static bool are_twins(const Results *results, size_t one, size_t other) {
   for (size_t fold = 0; fold < results->folds; fold++)
-    if (memcmp(&results->outcomes[one + fold].scores, &results->outcomes[other + fold].scores,
-               sizeof(Record)))
-      return false;
+    for (int set = SCORE_TRAIN; set <= SCORE_VALIDATION; set++) /* NaN if there is none */
+      if (islessgreater(results->outcomes[one + fold].scores.sets[set].loss,
+                        results->outcomes[other + fold].scores.sets[set].loss))
+        return false;
   return mn_member_seed(results->programme, one) == mn_member_seed(results->programme, other);
 }
 

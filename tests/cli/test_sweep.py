@@ -92,7 +92,9 @@ class Members(SweepCase):
         for member in members:
             rate = member["options"]["lr"]
             _, *epochs, done = self.events("train", *SWEEP[1:], *words, "--lr", rate)
-            self.assertEqual((member["epochs"], member["kept_epoch"]), (len(epochs), done["best_epoch"]))
+            self.assertEqual(
+                (member["epochs"], member["kept_epoch"]), (len(epochs), done["best_epoch"])
+            )
 
     def test_no_held_out_row_is_in_the_scaling(self):
         """Changing one row leaves just the member that holds it out as it was, scaling and all."""

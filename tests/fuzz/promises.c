@@ -86,7 +86,7 @@ static void check_runs(const minnow_model *model) {
 
 void check_model(const minnow_model *model) {
   REQUIRE(model->members || all_finite(model->parameters, model->net.parameter_count));
-  for (size_t i = 0; i < model->member_count; i++)
+  for (size_t i = 0; model->members && i < model->member_count; i++)
     REQUIRE(model->members[i].net.features <= model->net.features);
   size_t width = 0;
   for (size_t i = 0; i < model->schema.input_count; i++)

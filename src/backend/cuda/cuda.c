@@ -102,8 +102,9 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
     Resident resident;
     misfit = plans[i].for_sweeps && !job->cohort_size ? "it is for the members of a sweep"
                                                       : plans[i].fit(device, job, &resident);
-    double seconds =
-        misfit ? INFINITY : describe_plan(i, &resident, device, &cohort, whole_walk).step_seconds;
+    if (misfit)
+      continue;
+    double seconds = describe_plan(i, &resident, device, &cohort, whole_walk).step_seconds;
     if (seconds < least) {
       least = seconds;
       *plan = describe_plan(i, &resident, device, job, walk);
