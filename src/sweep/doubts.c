@@ -77,7 +77,7 @@ static void note_twins(Results *results, size_t top) {
 }
 
 void mn_note_doubts(Results *results) {
-  size_t top = min_size(results->leading, mn_programme_outline(results->programme)->asked.top);
+  size_t top = model_top(results);
   note_guess(results);
   note_straggler(results, top);
   note_twins(results, top);

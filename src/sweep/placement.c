@@ -10,9 +10,8 @@
 /* On a card: enough for compiling, starting weights and small cohorts to overlap. */
 enum { CARD_WORKERS = 4 };
 #define LONGEST_CALL 0.2 /* seconds */
-#define WAVES_SHARE                                                                                \
-  0.5 /* of the memory that the data leaves; results and guesses take the rest                     \
-       */
+/* Of the memory that the data leaves; results and guesses take the rest. */
+#define WAVES_SHARE 0.5
 
 /* A cohort on a device, with its first member standing for all. */
 typedef struct {

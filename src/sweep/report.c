@@ -137,7 +137,7 @@ minnow_status minnow_sweep_model(minnow_sweep *sweep, minnow_model **model) {
                 sweep->post.rank ? "only rank 0 has results" : "no candidate is finished yet");
   if (!results->leading)
     return FAIL(MINNOW_DIVERGED, "there is no model, as every finished candidate diverged");
-  size_t top = min_size(results->leading, sweep->outline->asked.top), count = top * results->folds;
+  size_t top = model_top(results), count = top * results->folds;
   minnow_model **nets;
   TRY(ALLOCATE(nets, count));
   Status status = make_nets(results, top, nets);

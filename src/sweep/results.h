@@ -49,6 +49,11 @@ bool mn_results_whole(const Results *results);
 /* From the best at 0. NULL past the last. */
 const Placing *mn_results_placing(Results *results, size_t rank);
 
+/* How many candidates make the model. A checkpoint may keep more than are asked for. */
+static inline size_t model_top(const Results *results) {
+  return min_size(results->leading, mn_programme_outline(results->programme)->asked.top);
+}
+
 /* For one that comes from a file or another rank. */
 static inline bool is_sound(const Outcome *outcome) {
   return outcome->diverged == !!isnan(outcome->ranked) && outcome->epochs >= 0 &&

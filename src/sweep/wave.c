@@ -110,20 +110,9 @@ static void conclude(Squad *squad, size_t index, const float *state) {
     forget_scores(outcome);
 }
 
-static bool is_lost(const Point *point, const Outcome *outcome) {
-  return outcome->diverged && !isfinite(point->scores.sets[SCORE_TRAIN].loss);
-}
-
-/* Once a member has diverged it has no figures: an error rate of NaN outputs would mislead. */
-static Point point_of(const Mark *mark, const Outcome *outcome) {
-  Point point = mark->point;
-  if (is_lost(&point, outcome) || (outcome->diverged && point.epoch == outcome->epochs - 1))
-    blank(&point.scores);
-  return point;
-}
-
-/* A member that never stops early trains on after it has diverged, but its curve ends there. */
-static void drop_later_marks(Squad *squad) {
+/* A member that never stops early trains on after it has diverged, but its curve ends there, with
+ * no figures: an error rate of NaN outputs would mislead. */
+static void end_lost_curves(Squad *squad) {
   bool *ended = memset(squad->spare, false, squad->wave->count);
   size_t kept = 0;
   for (size_t i = 0; i < squad->mark_count; i++) {
@@ -131,10 +120,14 @@ static void drop_later_marks(Squad *squad) {
     Outcome *outcome = &squad->wave->outcomes[mark.member];
     if (ended[mark.member]) {
       outcome->point_count--;
-    } else {
-      ended[mark.member] = is_lost(&mark.point, outcome);
-      squad->marks[kept++] = mark;
+      continue;
     }
+    if (outcome->diverged && (!isfinite(mark.point.scores.sets[SCORE_TRAIN].loss) ||
+                              mark.point.epoch == outcome->epochs - 1)) {
+      ended[mark.member] = true;
+      blank(&mark.point.scores);
+    }
+    squad->marks[kept++] = mark;
   }
   squad->mark_count = kept;
 }
@@ -147,10 +140,8 @@ static Status sort_points(Squad *squad) {
   TRY(ALLOCATE(next, wave->count));
   for (size_t i = 1; i < wave->count; i++)
     next[i] = next[i - 1] + (size_t)wave->outcomes[i - 1].point_count;
-  for (size_t i = 0; i < squad->mark_count; i++) {
-    const Mark *mark = &squad->marks[i];
-    wave->points[next[mark->member]++] = point_of(mark, &wave->outcomes[mark->member]);
-  }
+  for (size_t i = 0; i < squad->mark_count; i++)
+    wave->points[next[squad->marks[i].member]++] = squad->marks[i].point;
   free(next);
   return MINNOW_OK;
 }
@@ -165,7 +156,7 @@ static Status train(Squad *squad, float *states) {
   TRY(squad->backend->get_state(squad->population, 0, count, states));
   for (size_t i = 0; i < count; i++)
     conclude(squad, i, states + i * state_size(&squad->cast.job));
-  drop_later_marks(squad);
+  end_lost_curves(squad);
   return sort_points(squad);
 }
 
