@@ -1,7 +1,6 @@
 """Times one sweep on one single-threaded MPI rank and on several, and prints the ratio."""
 
 import argparse
-import json
 import os
 import random
 import statistics
@@ -9,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from command import output_of
+from command import events_of
 
 ROWS, COLUMNS = 20_000, 20
 SWEEP = ["--layers", "dense(64) relu dense(64) relu dense", "--range", "lr=1e-4:1e-2:log"]
@@ -34,11 +33,11 @@ def write_table(path: Path) -> None:
 def time_sweep(minnow: Path, table: Path, draws: int, ranks: int) -> tuple[float, float]:
     """Seconds by the tool's own clock, and with the start and end of MPI."""
     began = time.perf_counter()
-    events = output_of(
+    events = events_of(
         *("mpirun", "-n", ranks, minnow, "sweep", table, *SWEEP, "--random", draws),
-        *("--device", "cpu", "--threads", 1, "--json", "-o", table.with_name(f"model-{ranks}")),
+        *("--device", "cpu", "--threads", 1, "-o", table.with_name(f"model-{ranks}")),
     )
-    return json.loads(events.splitlines()[-1])["seconds"], time.perf_counter() - began
+    return events["done"][0]["seconds"], time.perf_counter() - began
 
 
 def main() -> None:

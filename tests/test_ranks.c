@@ -23,7 +23,6 @@ typedef struct {
 } Rank;
 
 static Rank ranks[RANKS];
-static Watched whole;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int send_message(size_t to, const void *bytes, size_t size, void *context) {
@@ -104,14 +103,14 @@ static void assert_resumable(void) {
   open_sweep(watched, "resume", "shared");
   assert_ok(minnow_sweep_run(watched->sweep));
   assert_int_equal(watched->resumed, finished);
-  assert_as_whole(watched, &whole);
+  assert_as_whole(watched);
 }
 
 static void ranks_change_nothing(void **state) {
   (void)state;
   open_ranks(1, watch, "threads", "2");
   run_ranks(MINNOW_OK, "");
-  assert_as_whole(&ranks[0].watched, &whole);
+  assert_as_whole(&ranks[0].watched);
   for (size_t i = 1; i < RANKS; i++) {
     assert_true(ranks[i].sent > 1);
     assert_int_equal(ranks[i].watched.told, 0);
@@ -128,7 +127,7 @@ static void ranks_score_the_curves_that_only_the_checkpoint_has(void **state) {
     share(i);
   }
   run_ranks(MINNOW_OK, "");
-  assert_as_whole(&ranks[0].watched, &whole);
+  assert_as_whole(&ranks[0].watched);
 }
 
 static void a_rank_with_another_sweep_is_named(void **state) {
@@ -159,7 +158,7 @@ static void any_rank_can_stop_all_and_they_go_on(void **state) {
     run_ranks(MINNOW_STOPPED, "stopped");
     assert_int_equal(access("shared", F_OK), 0);
     run_ranks(MINNOW_OK, "");
-    assert_as_whole(&ranks[0].watched, &whole);
+    assert_as_whole(&ranks[0].watched);
   }
 }
 
@@ -192,13 +191,6 @@ static void a_lost_or_garbled_message_ends_all_and_costs_no_member(void **state)
       }
 }
 
-static int begin(void **state) {
-  if (enter_scratch(state))
-    return -1;
-  run_whole(&whole);
-  return 0;
-}
-
 static int end(void **state) {
   close_sweep(&whole);
   close_ranks();
@@ -215,5 +207,5 @@ int main(void) {
       cmocka_unit_test(a_failure_before_training_ends_all),
       cmocka_unit_test(a_lost_or_garbled_message_ends_all_and_costs_no_member),
   };
-  return cmocka_run_group_tests(tests, begin, end);
+  return cmocka_run_group_tests(tests, run_whole, end);
 }

@@ -5,14 +5,7 @@
 
 #include <sys/wait.h>
 
-static Watched whole, other;
-
-static int begin(void **state) {
-  if (enter_scratch(state))
-    return -1;
-  run_whole(&whole);
-  return 0;
-}
+static Watched other;
 
 static int end(void **state) {
   close_sweep(&whole);
@@ -93,7 +86,7 @@ static void threads_and_waves_change_nothing(void **state) {
     setenv("MINNOW_WAVE", caps[i], 1);
     open_sweep(&other, "threads", i % 2 ? "3" : "2");
     assert_ok(minnow_sweep_run(other.sweep));
-    assert_as_whole(&other, &whole);
+    assert_as_whole(&other);
   }
 }
 
@@ -131,12 +124,12 @@ static void it_goes_on_after_a_stop_and_from_a_checkpoint(void **state) {
     size_t finished = minnow_sweep_describe(other.sweep)->finished;
     assert_int_equal(rename("part", "stopped"), 0);
     assert_ok(minnow_sweep_run(other.sweep));
-    assert_as_whole(&other, &whole);
+    assert_as_whole(&other);
 
     open_sweep(&other, "resume", "stopped");
     assert_ok(minnow_sweep_run(other.sweep));
     assert_int_equal(other.resumed, finished);
-    assert_as_whole(&other, &whole);
+    assert_as_whole(&other);
   }
 }
 
@@ -342,5 +335,5 @@ int main(void) {
       cmocka_unit_test(few_waves_share_the_ranks_and_their_threads),
       cmocka_unit_test(a_small_sweep_leaves_no_worker_idle),
   };
-  return cmocka_run_group_tests(tests, begin, end);
+  return cmocka_run_group_tests(tests, run_whole, end);
 }

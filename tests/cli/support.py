@@ -144,8 +144,8 @@ class Case(unittest.TestCase):
     def minnow(self, *words, **more):
         return self.run_program(MINNOW, *words, **more)
 
-    def events(self, *words):
-        lines = self.minnow(*words, "--json").stdout.splitlines()
+    def events(self, *words, **more):
+        lines = self.minnow(*words, "--json", **more).stdout.splitlines()
         return [json.loads(line, parse_constant=self.fail) for line in lines]
 
     def predictions(self, *words):

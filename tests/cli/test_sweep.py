@@ -22,9 +22,7 @@ FIGURES = [f"{s}_{f}" for s in ("train", "validation", "test") for f in ("loss",
 
 class SweepCase(Case):
     def of_kind(self, kind, *words, **more):
-        lines = self.minnow(*words, "--json", **more).stdout.splitlines()
-        events = (json.loads(line, parse_constant=self.fail) for line in lines)
-        return [event for event in events if event["event"] == kind]
+        return [event for event in self.events(*words, **more) if event["event"] == kind]
 
     def members(self, *words, **more):
         return sorted(self.of_kind("member", *words, **more), key=lambda member: member["id"])

@@ -93,12 +93,18 @@ static inline void assert_same_files(const char *path, const char *other_path) {
   assert_true(same);
 }
 
-/* Runs the usual sweep on one thread, and leaves the files "whole" and "whole-model". */
-static inline void run_whole(Watched *whole) {
+static Watched whole;
+
+/* A group's set-up: runs the usual sweep on one thread, in a scratch folder, and leaves the files
+ * "whole" and "whole-model". */
+static inline int run_whole(void **state) {
+  if (enter_scratch(state))
+    return -1;
   unsetenv("MINNOW_WAVE");
-  open_sweep(whole, "threads", "1", "checkpoint", "whole");
-  assert_ok(minnow_sweep_run(whole->sweep));
-  save_model_of(whole, "whole-model");
+  open_sweep(&whole, "threads", "1", "checkpoint", "whole");
+  assert_ok(minnow_sweep_run(whole.sweep));
+  save_model_of(&whole, "whole-model");
+  return 0;
 }
 
 /* Leaves a checkpoint of the usual sweep, stopped after its first members. */
@@ -112,9 +118,9 @@ static inline void save_part(const char *path) {
 }
 
 /* It has told of the same members in the same order, and has the same checkpoint and model. */
-static inline void assert_as_whole(Watched *watched, const Watched *whole) {
+static inline void assert_as_whole(Watched *watched) {
   assert_int_equal(watched->told, MEMBERS);
-  assert_memory_equal(watched->order, whole->order, sizeof whole->order);
+  assert_memory_equal(watched->order, whole.order, sizeof whole.order);
   assert_ok(minnow_sweep_save_checkpoint(watched->sweep, "other"));
   assert_same_files("other", "whole");
   save_model_of(watched, "other-model");
