@@ -52,6 +52,11 @@ configure-sanitize:
 	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(SANITIZE_PACKAGES)
 	$(CONFIGURE) $(BUILD)/sanitize -DMINNOW_TESTS=ON -DMINNOW_SANITIZE=ON -DCMAKE_C_COMPILER=clang
 
+# Clang 14's sanitizer guesses where a loaded library, such as NVRTC, keeps its thread-local data.
+# It guesses wrong when that lies 16 bytes into a page, and its leak check then crashes at exit
+# (github.com/google/sanitizers/issues/1322). Leaks are found without the guess.
+test-sanitize fuzz: export ASAN_OPTIONS := intercept_tls_get_addr=0:$(ASAN_OPTIONS)
+
 test-sanitize: configure-sanitize ## run the tests and a short fuzz under clang's ASan and UBSan
 	$(COMPILE) $(BUILD)/sanitize $(JOBS)
 	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 MINNOW_TEST_EVERY=4 \
