@@ -1,11 +1,10 @@
-/* Runs every backend, plan and instruction set that is present against `plain`, over tile edges and
- * seeded random shapes, and holds each to the promises of backend.h.
+/* Runs each plan and instruction set of a backend against `plain`, over tile edges and seeded
+ * random shapes, and holds each to the promises of backend.h. support/devices.h says which backend.
  *
- * MINNOW_TEST_DEVICE=cuda tests that backend alone, and fails if it is not there.
  * MINNOW_TEST_EVERY=N takes only every Nth shape, from number MINNOW_TEST_FIRST on, for slow tools
  * or to share the shapes among processes. */
 #include "backend/cpu/isa.h"
-#include "base/host.h"
+#include "support/devices.h"
 #include "support/recipes.h"
 
 #include <float.h>
@@ -450,26 +449,22 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
       (struct CMUnitTest){"each layer", stop_at_each_layer, .initial_state = target};
 }
 
-int main(void) {
-  const char *device = mn_environment("MINNOW_TEST_DEVICE");
-  bool only_cuda = device && !strcmp(device, "cuda");
-  for (const Isa *isa = mn_isas; !only_cuda && isa->name; isa++) {
+int main(int count, char **arguments) {
+  (void)count;
+  const Backend *backend = backend_under_test(arguments);
+  for (const Isa *isa = mn_isas; backend == &mn_cpu_backend && isa->name; isa++) {
     if (!isa->present()) {
       printf("%s is skipped: this processor does not have it\n", isa->name);
       continue;
     }
-    add(&mn_cpu_backend, isa->name, "dense");
-    add(&mn_cpu_backend, isa->name, "sparse");
+    add(backend, isa->name, "dense");
+    add(backend, isa->name, "sparse");
   }
-  Device card;
-  if (!mn_cuda_backend.probe(0, &card)) {
-    add(&mn_cuda_backend, NULL, "walk");
-    add(&mn_cuda_backend, NULL, "resident-units");
-    add(&mn_cuda_backend, NULL, "resident-rows");
-  } else {
-    printf("cuda %s: %s\n", only_cuda ? "is needed" : "is skipped", minnow_error());
-    if (only_cuda)
-      return EXIT_FAILURE;
+  if (backend == &mn_cuda_backend || backend == &mn_opencl_backend)
+    add(backend, NULL, "walk");
+  if (backend == &mn_cuda_backend) {
+    add(backend, NULL, "resident-units");
+    add(backend, NULL, "resident-rows");
   }
   int failed = _cmocka_run_group_tests("conformance", tests, test_count, NULL, NULL);
   for (size_t i = 0; i < RECIPES; i++)

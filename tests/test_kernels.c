@@ -1,8 +1,8 @@
 /* What can be tried of the CUDA backend without a card: its kernels compile for several generations
  * and shapes, and the cache survives damage. Skipped where there is no NVRTC. */
-#include "backend/cuda/cache.h"
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/resident.h"
+#include "backend/gpu/cache.h"
 #include "backend/gpu/convs.h"
 #include "support/trial.h"
 
@@ -39,7 +39,7 @@ static void the_convolutions_compile(void **state) {
                               "conv(4,1) gelu avgpool(2) "
                               "conv(3,2,stride=2) dense(2)",
                               .image = {3, 20, 21}, .rows = 9, .batch = 9});
-  MUST(mn_conv_source(&trial.walk, &trial.walk.step, &source));
+  MUST(mn_conv_source(&trial.walk, LARGEST_GROUP, &trial.walk.step, &source));
   assert_compiles(75, source);
   assert_compiles(90, source);
   free(source);

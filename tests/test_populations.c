@@ -1,8 +1,8 @@
-/* Runs every plan for the populations of a sweep against `plain`, and holds each to the promises of
- * backend.h. It reads the same variables as test_conformance. */
+/* Runs a backend's plans for the populations of a sweep against `plain`, and holds each to the
+ * promises of backend.h. It is started as test_conformance is. */
 #include "backend/cpu/isa.h"
-#include "base/host.h"
 #include "support/courses.h"
+#include "support/devices.h"
 
 static const Target plain = {&mn_plain_backend, "loops", NULL, FITS_CARD, "plain"};
 
@@ -196,28 +196,24 @@ static void add(const Backend *backend, const char *isa, const char *plan, Fit f
   tests[count++] = (struct CMUnitTest){target->name, conform, .initial_state = target};
 }
 
-int main(void) {
-  const char *device = mn_environment("MINNOW_TEST_DEVICE");
-  bool only_cuda = device && !strcmp(device, "cuda");
-  if (!only_cuda) {
+int main(int argument_count, char **arguments) {
+  (void)argument_count;
+  const Backend *backend = backend_under_test(arguments);
+  if (backend == &mn_cpu_backend) {
     tests[count++] = (struct CMUnitTest)cmocka_unit_test(lanes_are_for_many_tiny_nets);
-    add(&mn_cpu_backend, NULL, "dense", FITS_CARD);
+    add(backend, NULL, "dense", FITS_CARD);
   }
-  for (const Isa *isa = mn_isas; !only_cuda && isa->name; isa++) {
+  for (const Isa *isa = mn_isas; backend == &mn_cpu_backend && isa->name; isa++) {
     if (isa->present())
-      add(&mn_cpu_backend, isa->name, "lanes", FITS_LANE);
+      add(backend, isa->name, "lanes", FITS_LANE);
     else
       printf("%s is skipped: this processor does not have it\n", isa->name);
   }
-  Device card;
-  if (!mn_cuda_backend.probe(0, &card)) {
-    add(&mn_cuda_backend, NULL, "walk", FITS_CARD);
-    add(&mn_cuda_backend, NULL, "net-per-block", FITS_BLOCK);
-    add(&mn_cuda_backend, NULL, "net-per-thread", FITS_THREAD);
-  } else {
-    printf("cuda %s: %s\n", only_cuda ? "is needed" : "is skipped", minnow_error());
-    if (only_cuda)
-      return EXIT_FAILURE;
+  if (backend == &mn_cuda_backend || backend == &mn_opencl_backend)
+    add(backend, NULL, "walk", FITS_CARD);
+  if (backend == &mn_cuda_backend) {
+    add(backend, NULL, "net-per-block", FITS_BLOCK);
+    add(backend, NULL, "net-per-thread", FITS_THREAD);
   }
   int failed = _cmocka_run_group_tests("populations", tests, count, NULL, NULL);
   for (size_t i = 0; i < COUNT(cohorts); i++)

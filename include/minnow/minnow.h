@@ -37,6 +37,7 @@ typedef struct minnow_sweep minnow_sweep;
 typedef struct minnow_member minnow_member;
 typedef struct minnow_evaluation minnow_evaluation;
 typedef struct minnow_predictor minnow_predictor;
+typedef struct minnow_profile minnow_profile;
 typedef struct minnow_writer minnow_writer;
 
 /* ---- Failures ---- */
@@ -123,7 +124,7 @@ typedef enum minnow_event_kind {
 typedef struct minnow_event {
   minnow_event_kind kind;
   const char *message;
-  const char *device;        /* "cpu", "cuda", "plain" */
+  const char *device;        /* "cpu", "cuda", "opencl", "openacc", "plain" */
   const char *device_name;   /* the processor or card */
   const char *plan;          /* the code path in use */
   int64_t epoch;             /* counted from 0 over the life of the model */
@@ -468,6 +469,30 @@ typedef struct minnow_device {
 /* Calls `visit` for each device, and once for each backend that has none. */
 MINNOW_API void minnow_devices(void (*visit)(const minnow_device *device, void *context),
                                void *context);
+
+/* ---- Where the time goes ---- */
+
+typedef struct minnow_cost {
+  /* "loading", "setup", "compiling", "transfers", "training", "evaluation", "prediction", "other"
+   */
+  const char *phase;
+  const char *operation; /* a part of the phase, such as "dense 784 to 400"; NULL for all of it */
+  double seconds;
+  double share; /* a phase's of the whole time, and an operation's of its phase */
+  double flops; /* in the products of dense layers and convolutions; 0 for an operation */
+} minnow_cost;
+
+/* Its clock starts at once. */
+MINNOW_API minnow_status minnow_profile_create(minnow_profile **profile);
+/* Has the calls that take these options, and any model or sweep made from them, account for their
+ * time in `profile`, which must outlast those calls. It changes no result. NULL ends that. */
+MINNOW_API void minnow_options_profile(minnow_options *options, minnow_profile *profile);
+/* Calls `visit` for each phase that has taken any time, and after it for each of its operations.
+ * The phases add up to the time since the profile was created. */
+MINNOW_API void minnow_profile_report(minnow_profile *profile,
+                                      void (*visit)(const minnow_cost *cost, void *context),
+                                      void *context);
+MINNOW_API void minnow_profile_free(minnow_profile *profile);
 
 /* ---- Files that appear whole or not at all, as models do ---- */
 

@@ -6,7 +6,16 @@
 #include <stdio.h>
 #include <string.h>
 
-const Backend *const mn_backends[] = {&mn_cpu_backend, &mn_cuda_backend, &mn_plain_backend, NULL};
+const Backend *const mn_backends[] = {&mn_cpu_backend, &mn_cuda_backend, &mn_opencl_backend,
+                                      &mn_plain_backend, NULL};
+
+const Backend *mn_backend_named(const char *device) {
+  size_t length = strcspn(device, ":");
+  const Backend *const *backend = mn_backends;
+  while (*backend && (strncmp((*backend)->name, device, length) != 0 || (*backend)->name[length]))
+    backend++;
+  return *backend;
+}
 
 Device mn_host_device(const Backend *backend) {
   return (Device){.backend = backend, .name = mn_host_processor(), .memory = mn_host_memory()};
@@ -30,7 +39,7 @@ Status mn_no_such_plan(const Job *job, const Backend *backend, const char *plans
 
 void minnow_devices(void (*visit)(const minnow_device *, void *), void *context) {
   for (const Backend *const *backend = mn_backends; *backend; backend++) {
-    int count = (*backend)->count ? (*backend)->count() : 0;
+    int count = (*backend)->count ? (*backend)->count(false) : 0;
     for (int index = 0; index < count || !index; index++) {
       Device device;
       bool usable = (*backend)->probe(index, &device) == MINNOW_OK;

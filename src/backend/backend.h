@@ -23,8 +23,10 @@ typedef struct {
   uint64_t memory;
   int generation; /* the backend's own number for the instruction set */
   /* Of a GPU, for planning: */
-  int multiprocessors; /* 0 if a launch cannot be sure of having them all at once */
-  size_t block_memory; /* the most shared memory that a block can have */
+  int multiprocessors;     /* 0 if a launch cannot be sure of having them all at once */
+  size_t block_memory;     /* the most shared memory that a block can have */
+  size_t group_size;       /* threads in a group of the walk */
+  uint64_t largest_buffer; /* for a dataset, or a population; 0 if that is all of the memory */
 } Device;
 
 /* Raw rows. They are scaled as a batch is gathered, so 8-bit data stays 8-bit on the device. */
@@ -78,6 +80,10 @@ typedef struct {
   const char *plan;  /* the only plan to consider, or NULL */
 } Job;
 
+static inline size_t cohort_of(const Job *job) {
+  return max_size(job->cohort_size, 1);
+}
+
 /* A member's state is [1 + rule][parameter_count], in the walk's order: its parameters, and then
  * each of their moments. */
 static inline size_t state_size(const Job *job) {
@@ -94,6 +100,9 @@ typedef struct {
   bool whole_epochs;   /* they are short, so it offers run_epochs */
 } Plan;
 
+/* An epoch that one member is through in this long is not worth a word with the host. */
+#define SHORT_EPOCH_SECONDS 1e-3
+
 typedef enum { ROWS_ALL, ROWS_TRAINING, ROWS_HELD_OUT } RowPart;
 
 /* Each backend's population begins with this. */
@@ -106,14 +115,16 @@ struct Backend {
   /* The fixed estimate of what it costs to begin at all. */
   double start_seconds;
 
-  /* How many numbered devices it sees. NULL for a backend whose one device is the host. */
-  int (*count)(void);
+  /* How many numbered devices it sees; or with `peers`, how many from the first on are of a kind,
+   * so that ranks may take turns at them. NULL for a backend whose one device has no number. */
+  int (*count)(bool peers);
   /* Describes a device, or says why there is none with MINNOW_NO_DEVICE. */
   Status (*probe)(int index, Device *device);
   /* Picks a way to do the job, or refuses. Changes and allocates nothing. */
   Status (*plan)(const Device *device, const Job *job, Plan *plan);
 
-  /* Any number of populations can share uploaded rows. Both are NULL where the host's will do. */
+  /* Any number of populations can share uploaded rows. Uploading them again copies them over the
+   * old ones. Both are NULL where the host's will do. */
   Status (*upload)(const Device *device, const Walk *walk, Dataset *data);
   void (*discard)(Dataset *data);
 
@@ -144,7 +155,8 @@ struct Backend {
    * be in a sweep. */
   Status (*evaluate)(Population *population, const Dataset *data, RowPart part, size_t first,
                      size_t count, Tally *tallies, int32_t *answers);
-  /* Fills outputs[member_count][count][outputs] for the rows from `first` on. Not in a sweep. */
+  /* Fills outputs[member_count][count][outputs] for the rows from `first` on. Not in a sweep. A
+   * backend that uploads takes NULL, and then leaves them on the device. */
   Status (*predict)(Population *population, const Dataset *data, size_t first, size_t count,
                     float *outputs);
   /* Fills derivatives[member_count][count][features] with those of one of the last value's numbers
@@ -156,10 +168,12 @@ struct Backend {
   Status (*check_guards)(Population *population);
 };
 
-extern const Backend mn_plain_backend, mn_cpu_backend, mn_cuda_backend;
+extern const Backend mn_plain_backend, mn_cpu_backend, mn_cuda_backend, mn_opencl_backend;
 
 /* All of them, ended by NULL. */
 extern const Backend *const mn_backends[];
+/* The one of "cuda" or of "cuda:1"; NULL if there is none. */
+const Backend *mn_backend_named(const char *device);
 
 /* For a backend that runs on the host. */
 Device mn_host_device(const Backend *backend);

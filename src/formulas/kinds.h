@@ -20,7 +20,7 @@
   X(SILU, "silu", 2, -0.2785, INFINITY)
 
 enum {
-#define X(id, ...) ACTIVATION_##id,
+#define X(id, name, variance, least, greatest) ACTIVATION_##id,
   ACTIVATIONS(X)
 #undef X
 };

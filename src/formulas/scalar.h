@@ -4,7 +4,7 @@
 
 #include "formulas/kinds.h"
 
-#ifndef __CUDACC__
+#if !defined(__CUDACC__) && !defined(__OPENCL_C_VERSION__)
 #include <math.h>
 #endif
 

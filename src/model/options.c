@@ -226,6 +226,7 @@ Status mn_options_copy(minnow_options *copy, const minnow_options *options) {
   if (!options)
     return MINNOW_OK;
   minnow_options_observe(copy, options->observer, options->context);
+  minnow_options_profile(copy, options->profile);
   for (OptionId id = 0; id < OPTION_COUNT; id++)
     TRY(mn_option_set(copy, id, options->given[id]));
   return MINNOW_OK;
@@ -325,6 +326,10 @@ Status mn_options_from_json(minnow_options *options, json_t *object) {
 void minnow_options_observe(minnow_options *options, minnow_observer observer, void *context) {
   options->observer = observer;
   options->context = context;
+}
+
+void minnow_options_profile(minnow_options *options, minnow_profile *profile) {
+  options->profile = profile;
 }
 
 Status mn_emit(const minnow_options *options, const minnow_event *event) {

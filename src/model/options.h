@@ -18,6 +18,7 @@ struct minnow_options {
   bool in_training;          /* it is inside minnow_train */
   minnow_observer observer;
   void *context;
+  minnow_profile *profile; /* or NULL */
 };
 
 /* The readers take NULL for the defaults. Values were checked when they were set. */
@@ -63,6 +64,10 @@ void mn_options_release(minnow_options *options);
 /* The options that shape a result, as an object for the model file. NULL if out of memory. */
 json_t *mn_options_to_json(const minnow_options *options);
 Status mn_options_from_json(minnow_options *options, json_t *object);
+
+static inline minnow_profile *profile_of(const minnow_options *options) {
+  return options ? options->profile : NULL;
+}
 
 /* Tells the observer. MINNOW_STOPPED if it asks for that. */
 Status mn_emit(const minnow_options *options, const minnow_event *event);

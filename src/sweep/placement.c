@@ -154,7 +154,7 @@ static Status share_memory(Programme *programme, size_t places, Memory *share) {
   const Backend *backend = device->backend;
   Outline *outline = &programme->outline;
   bool named = strchr(mn_option_text(&programme->options, OPTION_DEVICE), ':');
-  size_t cards = backend->count && !named ? max_size((size_t)backend->count(), 1) : 1;
+  size_t cards = backend->count && !named ? max_size((size_t)backend->count(true), 1) : 1;
   size_t sharers = divide_up(places, cards);
   double data = mn_store_bytes(&programme->store);
   Memory one = {0}, there = {(double)device->memory / (double)sharers,
@@ -170,6 +170,8 @@ static Status share_memory(Programme *programme, size_t places, Memory *share) {
     workers = fmin(fmin(workers, CARD_WORKERS), spare.device / one.device);
   outline->workers = (size_t)fmax(workers, 1);
   *share = (Memory){spare.device / (double)outline->workers, spare.host / (double)outline->workers};
+  if (device->largest_buffer)
+    share->device = fmin(share->device, WAVES_SHARE * (double)device->largest_buffer);
   return MINNOW_OK;
 }
 

@@ -12,7 +12,7 @@ static Status probe(const Backend *backend, int index, Device *device) {
 }
 
 static int in_turn(const Backend *backend, size_t turn) {
-  int count = turn && backend->count ? backend->count() : 0;
+  int count = turn && backend->count ? backend->count(true) : 0;
   return count ? (int)(turn % (size_t)count) : 0;
 }
 
@@ -54,16 +54,12 @@ static Status choose_by_estimate(Errand errand, Choice *choice) {
 Status mn_choose_device(const char *asked, Errand errand, Choice *choice) {
   if (!strcmp(asked, "auto"))
     return choose_by_estimate(errand, choice);
-  size_t length = strcspn(asked, ":");
+  const Backend *backend = mn_backend_named(asked); /* the option takes no other names */
+  const char *colon = strchr(asked, ':');
   uint64_t index = 0;
-  bool numbered = asked[length] && mn_parse_count(asked + length + 1, &index);
-  for (const Backend *const *backend = mn_backends; *backend; backend++)
-    if (!strncmp((*backend)->name, asked, length) && !(*backend)->name[length]) {
-      snprintf(choice->reason, MESSAGE_SIZE, "as asked");
-      return probe(*backend, numbered ? (int)index : in_turn(*backend, errand.turn),
-                   &choice->device);
-    }
-  return FAIL(MINNOW_NO_DEVICE, "this build has no backend for %s", asked);
+  bool numbered = colon && mn_parse_count(colon + 1, &index);
+  snprintf(choice->reason, MESSAGE_SIZE, "as asked");
+  return probe(backend, numbered ? (int)index : in_turn(backend, errand.turn), &choice->device);
 }
 
 typedef struct {

@@ -78,6 +78,6 @@ const char *mn_fit_by_rows(const Device *device, const Job *job, Resident *resid
   ONE(targets_at), ONE(row_weights_at), EACH(all_values_at), EACH(all_deltas_at);
 #undef ONE
 #undef EACH
-  mn_resident_end(resident, "by_rows.cu");
+  mn_resident_end(resident, "resident_rows", "by_rows.cu");
   return NULL;
 }

@@ -99,7 +99,7 @@ static void write_source(const Slicing *shape, Resident *resident) {
   ONE(partials_at), ONE(posted_at), EACH(all_values_at), EACH(all_deltas_at);
 #undef ONE
 #undef EACH
-  mn_resident_end(resident, "by_units.cu");
+  mn_resident_end(resident, "resident_units", "by_units.cu");
 }
 
 const char *mn_fit_by_units(const Device *device, const Job *job, Resident *resident) {

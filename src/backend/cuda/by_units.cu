@@ -273,8 +273,8 @@ struct Tile {
   }
 };
 
-extern "C" __global__ __launch_bounds__(THREADS, 1) void resident(char *memory, const char *data,
-                                                                  const ResidentRun launch) {
+extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memory, const char *data,
+                                                                     const ResidentRun launch) {
   const Run run{memory, data, launch};
   char *exchange = memory + launch.exchange;
   __builtin_assume(THREAD < THREADS && BLOCK < BLOCKS);

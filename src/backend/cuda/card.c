@@ -3,6 +3,7 @@
 
 #include "backend/cuda/resident_launch.h"
 #include "backend/gpu/convs.h"
+#include "base/profile.h"
 #include "formulas/random.h"
 
 #include <stdlib.h>
@@ -46,13 +47,32 @@ static Status start_kernel(Card *card, size_t kernel, size_t members, DevicePoin
     card->forked = true;
     TRY(follow(card, card->side_stream, card->stream));
   }
-  return CUDA(cuLaunchKernel, card->kernels[kernel], op->groups, (unsigned)members, 1, GROUP_SIZE,
-              1, 1, 0, op->aside ? card->side_stream : card->stream, arguments, NULL);
+  return CUDA(cuLaunchKernel, card->kernels[kernel], op->groups, (unsigned)members, 1,
+              LARGEST_GROUP, 1, 1, 0, op->aside ? card->side_stream : card->stream, arguments,
+              NULL);
 }
 
-static Status launch(Gpu *gpu, size_t kernel, size_t members, const GpuData *data, Launch *op) {
+static Status time_kernel(Card *card, size_t kernel, size_t members, DevicePointer rows, Launch op,
+                          double *seconds) {
+  for (size_t i = 0; i < COUNT(card->stopwatch); i++)
+    if (!card->stopwatch[i])
+      TRY(CUDA(cuEventCreate, &card->stopwatch[i], 0));
+  op.aside = false;
+  TRY(CUDA(cuEventRecord, card->stopwatch[0], card->stream));
+  TRY(start_kernel(card, kernel, members, rows, &op));
+  TRY(then_wait(card, CUDA(cuEventRecord, card->stopwatch[1], card->stream)));
+  float milliseconds;
+  TRY(CUDA(cuEventElapsedTime, &milliseconds, card->stopwatch[0], card->stopwatch[1]));
+  *seconds += 1e-3 * milliseconds;
+  return MINNOW_OK;
+}
+
+static Status launch(Gpu *gpu, size_t kernel, size_t members, const GpuData *data, Launch *op,
+                     double *seconds) {
   Card *card = (Card *)gpu;
-  return ON_CARD(card->device.index, start_kernel(card, kernel, members, data->memory, op));
+  return ON_CARD(card->device.index,
+                 seconds ? time_kernel(card, kernel, members, data->memory, *op, seconds)
+                         : start_kernel(card, kernel, members, data->memory, op));
 }
 
 static Status replay(Card *card, size_t count) {
@@ -70,7 +90,7 @@ static Status repeat_step(Gpu *gpu, size_t count) {
 static const GpuRuntime runtime = {fill, write_memory, read_memory, launch, repeat_step};
 
 static Status launch_step(Card *card) {
-  TRY(mn_gpu_launch_step(&card->gpu));
+  TRY(mn_gpu_launch_step(&card->gpu, NULL));
   return card->forked ? follow(card, card->stream, card->side_stream) : MINNOW_OK;
 }
 
@@ -93,7 +113,7 @@ static Status record(Card *card, size_t steps, Graph *graph) {
 
 static Status load_module(const Compiler *compiler, const char *source, void **module) {
   void *cubin;
-  TRY(mn_compile(compiler, source, &cubin));
+  TRY(TIMED(NULL, PHASE_COMPILING, mn_compile(compiler, source, &cubin)));
   Status status = CUDA(cuModuleLoadData, module, cubin);
   free(cubin);
   return status;
@@ -103,7 +123,7 @@ static Status load_convs(Card *card, const Compiler *compiler) {
   const Job *job = card->gpu.base.job;
   const OpList *list = job->training ? &job->walk->step : &job->walk->predict;
   char *source;
-  TRY(mn_conv_source(job->walk, list, &source));
+  TRY(mn_conv_source(job->walk, LARGEST_GROUP, list, &source));
   Status status = source ? load_module(compiler, source, &card->conv_module) : MINNOW_OK;
   free(source);
   for (const Op *op = list->ops; !status && op < list->ops + list->count; op++)
@@ -119,17 +139,12 @@ Status mn_card_load(Card *card, Program *program) {
   if (program->misfit)
     return FAIL(MINNOW_BAD_USAGE, "the plan cannot take rows of that type: %s", program->misfit);
   TRY(load_module(&card->compiler, program->resident.source, &program->module));
-  TRY(CUDA(cuModuleGetFunction, &program->kernel, program->module, "resident"));
+  TRY(CUDA(cuModuleGetFunction, &program->kernel, program->module, program->resident.name));
   return CUDA(cuFuncSetAttribute, program->kernel, CU_FUNCTION_MAX_DYNAMIC_SHARED,
               (int)program->resident.shared_bytes);
 }
 
 static Status set_up(Card *card, const Compiler *compiler) {
-  static const char *const names[] = {
-#define X(name) #name,
-      WALK_KERNELS(X)
-#undef X
-  };
   const Job *job = card->gpu.base.job;
   TRY(CUDA(cuStreamCreate, &card->stream, CU_STREAM_NON_BLOCKING));
   TRY(mn_cuda_allocate(card->gpu.layout.arena.bytes, &card->memory));
@@ -137,8 +152,8 @@ static Status set_up(Card *card, const Compiler *compiler) {
   if (has_teams(card))
     return mn_card_load(card, card->programs);
   TRY(load_module(compiler, WALK_SOURCE, &card->walk_module));
-  for (size_t i = 0; i < KERNEL_COUNT; i++)
-    TRY(CUDA(cuModuleGetFunction, &card->kernels[i], card->walk_module, names[i]));
+  for (Kernel i = 0; i < KERNEL_COUNT; i++)
+    TRY(CUDA(cuModuleGetFunction, &card->kernels[i], card->walk_module, mn_gpu_kernel_name(i)));
   TRY(load_convs(card, compiler));
   if (card->programs->resident.blocks)
     return mn_card_load(card, card->programs);
@@ -171,7 +186,8 @@ Status mn_card_create(const Device *device, const Compiler *compiler, const Job 
   }
   size_t extra = max_size(own->resident.exchange_bytes, other->resident.exchange_bytes);
   TRY(mn_gpu_lay_out(
-      &card->gpu, (GpuNeeds){extra * (has_teams(card) ? job->member_count : 1), has_teams(card)}));
+      &card->gpu, device,
+      (GpuNeeds){extra * (has_teams(card) ? job->member_count : 1), has_teams(card)}));
   return ON_CARD(card->device.index, set_up(card, compiler));
 }
 
@@ -186,8 +202,10 @@ static Status tear_down(Card *card) {
   for (size_t i = 0; i < COUNT(modules); i++)
     if (modules[i])
       mn_driver.cuModuleUnload(modules[i]);
-  if (card->event)
-    mn_driver.cuEventDestroy(card->event);
+  void *events[] = {card->event, card->stopwatch[0], card->stopwatch[1]};
+  for (size_t i = 0; i < COUNT(events); i++)
+    if (events[i])
+      mn_driver.cuEventDestroy(events[i]);
   if (card->side_stream)
     mn_driver.cuStreamDestroy(card->side_stream);
   mn_driver.cuStreamDestroy(card->stream);

@@ -24,7 +24,8 @@ typedef struct {
   Device device;
   Compiler compiler;
   void *stream, *side_stream, *event;
-  bool forked; /* its step uses the side stream */
+  void *stopwatch[2]; /* events before and after a kernel, once one has been timed */
+  bool forked;        /* its step uses the side stream */
   DevicePointer memory;
   void *walk_module, *conv_module, *kernels[KERNEL_COUNT + PRODUCTS * MAX_VALUES];
   Graph graphs[2]; /* of many steps, and of one */

@@ -1,7 +1,7 @@
 /* Finds NVRTC, and calls it when the cache does not have a kernel. */
 #include "backend/cuda/compiler.h"
 
-#include "backend/cuda/cache.h"
+#include "backend/gpu/cache.h"
 #include "base/host.h"
 
 #include <dlfcn.h>

@@ -2,6 +2,7 @@
 #ifndef MN_COMPILER_H
 #define MN_COMPILER_H
 
+#include "backend/gpu/sources.h"
 #include "base/base.h"
 
 #include <limits.h>
@@ -20,11 +21,5 @@ Status mn_compiler_find(int driver_major, int generation, Compiler *compiler);
 
 /* The machine code of `source`, which may include the embedded files, for free(). */
 Status mn_compile(const Compiler *compiler, const char *source, void **cubin);
-
-/* The embedded files, by their paths under src/. */
-extern const char *const mn_kernel_names[], *const mn_kernel_texts[];
-extern const int mn_kernel_file_count;
-
-#define WALK_SOURCE "#include \"backend/gpu/walk.cl\"\n"
 
 #endif

@@ -5,7 +5,8 @@
 #include <math.h>
 #include <stdio.h>
 
-static int count_cards(void) {
+static int count_cards(bool peers) {
+  (void)peers;
   int count = 0;
   return mn_cuda_start() || CUDA(cuDeviceGetCount, &count) ? 0 : count;
 }
@@ -32,6 +33,7 @@ static Status describe(int index, Device *device) {
   device->generation = 10 * major + minor;
   device->multiprocessors = cooperative ? multiprocessors : 0;
   device->block_memory = (size_t)shared;
+  device->group_size = LARGEST_GROUP;
   Compiler compiler;
   TRY(find_compiler(device, &compiler));
   snprintf(device->detail, sizeof device->detail,
@@ -42,7 +44,7 @@ static Status describe(int index, Device *device) {
 
 static Status probe(int index, Device *device) {
   TRY(mn_cuda_start());
-  int cards = count_cards();
+  int cards = count_cards(false);
   if (index >= cards)
     return FAIL(MINNOW_NO_DEVICE, "there is no card %d: the driver sees %d, numbered from 0", index,
                 cards);
@@ -60,9 +62,6 @@ static const struct {
              {"net-per-thread", "population", mn_fit_per_thread, true},
              {"net-per-block", "population", mn_fit_per_block, true}};
 
-/* An epoch that one member is through in this long is not worth a word with the host. */
-#define SHORT_EPOCH_SECONDS 1e-3
-
 /* Without a population plan, members take turns at steps and are evaluated by the walk. */
 static Plan describe_plan(size_t variant, const Resident *resident, const Device *device,
                           const Job *job, Plan plan) {
@@ -76,7 +75,8 @@ static Plan describe_plan(size_t variant, const Resident *resident, const Device
     return plan;
   }
   double steps = (double)divide_up(job->members->training, job->batch);
-  plan.bytes = mn_gpu_bytes(job, (GpuNeeds){job->member_count * resident->exchange_bytes, true});
+  plan.bytes =
+      mn_gpu_bytes(device, job, (GpuNeeds){job->member_count * resident->exchange_bytes, true});
   plan.step_seconds = fmax(resident->step_seconds, members * resident->member_seconds);
   plan.row_seconds = plan.step_seconds / (double)job->batch / 2;
   plan.company = (size_t)device->multiprocessors * resident->blocks * resident->members_each;
@@ -87,10 +87,10 @@ static Plan describe_plan(size_t variant, const Resident *resident, const Device
 /* Plans are weighed for the whole cohort, so that all of its waves get the same one. */
 static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   Job cohort = *job;
-  cohort.member_count = max_size(job->cohort_size, 1);
+  cohort.member_count = cohort_of(job);
   Plan walk, whole_walk;
-  TRY(mn_gpu_plan(job, &walk));
-  TRY(mn_gpu_plan(&cohort, &whole_walk));
+  TRY(mn_gpu_plan(device, job, &walk));
+  TRY(mn_gpu_plan(device, &cohort, &whole_walk));
   *plan = walk;
   double least = mn_plan_allowed(job, "walk") ? whole_walk.step_seconds : INFINITY;
   const char *misfit = NULL;

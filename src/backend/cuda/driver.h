@@ -61,6 +61,7 @@ enum {
   X(cuStreamWaitEvent, void *, void *, unsigned)                                                   \
   X(cuEventCreate, void **, unsigned)                                                              \
   X(cuEventRecord, void *, void *)                                                                 \
+  X(cuEventElapsedTime, float *, void *, void *)                                                   \
   X(cuEventDestroy, void *)                                                                        \
   X(cuStreamBeginCapture, void *, int)                                                             \
   X(cuStreamEndCapture, void *, void **)                                                           \

@@ -150,6 +150,6 @@ const char *mn_fit_per_block(const Device *device, const Job *job, Resident *res
   ONE(targets_at), ONE(verdicts_at), ONE(sources_at);
 #undef ONE
 #undef EACH
-  mn_resident_end(resident, "per_block.cu");
+  mn_resident_end(resident, "net_per_block", "per_block.cu");
   return NULL;
 }

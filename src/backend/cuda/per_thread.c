@@ -26,6 +26,6 @@ const char *mn_fit_per_thread(const Device *device, const Job *job, Resident *re
                         (double)(parameters * (job->rule == RULE_ADAM ? 12 : 2) + 50);
   resident->step_seconds = alone * instructions * instruction + shuffled * rows * fetch;
   resident->member_seconds = instructions * instruction / (128.0 * device->multiprocessors);
-  mn_resident_end(resident, "per_thread.cu");
+  mn_resident_end(resident, "net_per_thread", "per_thread.cu");
   return NULL;
 }

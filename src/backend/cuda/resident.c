@@ -68,8 +68,10 @@ const char *mn_resident_begin(const Device *device, const Job *job, DenseNet *ne
   return NULL;
 }
 
-void mn_resident_end(Resident *resident, const char *file) {
+void mn_resident_end(Resident *resident, const char *name, const char *file) {
+  resident->name = name;
   DEFINE_ONE(resident, resident, blocks), DEFINE_ONE(resident, resident, threads);
   DEFINE_ONE(resident, resident, shared_bytes);
-  sprintf(strchr(resident->source, '\0'), "#include \"backend/cuda/%s\"\n", file);
+  sprintf(strchr(resident->source, '\0'), "#define KERNEL_NAME %s\n#include \"backend/cuda/%s\"\n",
+          name, file);
 }

@@ -11,7 +11,8 @@ enum { RESIDENT_LAYERS = 16, RESIDENT_SOURCE_SIZE = 8192 };
 
 /* A kernel that is fitted to a job. */
 typedef struct {
-  size_t blocks; /* in the grid; under a population plan, on each multiprocessor */
+  const char *name; /* as a profiler shows it */
+  size_t blocks;    /* in the grid; under a population plan, on each multiprocessor */
   size_t threads, shared_bytes;
   size_t members_each; /* that a block has, under a population plan; else 0 */
   /* Of global memory: for what crosses between blocks, or for each member what its block spills. */
@@ -44,8 +45,8 @@ void mn_resident_define(Resident *resident, const char *name, const size_t *numb
 #define DEFINE_ONE(resident, shape, field) mn_resident_define(resident, #field, &(shape)->field, 1)
 #define DEFINE_EACH(resident, shape, field)                                                        \
   mn_resident_define(resident, #field, (shape)->field, RESIDENT_LAYERS + 1)
-/* Ends the source with the kernel's file. */
-void mn_resident_end(Resident *resident, const char *file);
+/* Ends the source with the kernel's name and file. */
+void mn_resident_end(Resident *resident, const char *name, const char *file);
 
 /* Makes room for some bytes, and returns where they are. */
 static inline size_t take_bytes(size_t *used, size_t bytes) {

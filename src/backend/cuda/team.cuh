@@ -92,9 +92,9 @@ struct Share {
   }
 };
 
-extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void resident(char *memory,
-                                                                       const char *data,
-                                                                       const TeamRun launch) {
+extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void KERNEL_NAME(char *memory,
+                                                                          const char *data,
+                                                                          const TeamRun launch) {
   __builtin_assume(THREAD < THREADS);
   const Share share{memory, data, launch,
                     (unsigned)BLOCK * (THREADS / Team::SIZE) + (unsigned)THREAD / Team::SIZE};

@@ -1,5 +1,5 @@
-/* A convolution's three products, compiled for its shape: the host follows this file with a
- * CONVOLUTION line for each kernel. Their matrices exist only as they are fetched.
+/* A convolution's three products, compiled for its shape: for each kernel, the host follows this
+ * file with its NAME_shape and a CONVOLUTION line. Their matrices exist only as they are fetched.
  *
  *             tall side                     wide side   summed over
  *   FORWARD   the result's places           filters     taps and channels
@@ -17,6 +17,8 @@
 #include "backend/gpu/winners.cl"
 
 /* ---- The sums ---- */
+
+enum { CONV_SUMS = GROUP_SIZE * CONV_SUMS_EACH };
 
 /* Line `i` of one of the `threads` that share a side, so that neighbours read neighbours. */
 FORMULA int line_of(const bool across, int threads, int thread, int i) {
@@ -176,10 +178,10 @@ FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL Quad *stage) {
   }
 }
 
-#define CONVOLUTION(name, ...)                                                                     \
+#define CONVOLUTION(name)                                                                          \
   KERNEL void name(PARAMETERS) {                                                                   \
     LOCAL_ARRAY Quad stage[CONV_SUMS / 4];                                                         \
-    const Conv conv = {__VA_ARGS__};                                                               \
+    const Conv conv = name##_shape;                                                                \
     if (conv.from_winners)                                                                         \
       back_from_winners(ARGUMENTS, conv, (LOCAL float *)stage);                                    \
     else                                                                                           \

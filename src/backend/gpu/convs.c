@@ -40,31 +40,32 @@ static size_t lines_used(const Conv *conv) {
   return (size_t)(conv->tall / area) * (size_t)area;
 }
 
-static size_t tiles_of(const Conv *conv, Sums sums) {
+static size_t tiles_of(const Conv *conv, size_t group, Sums sums) {
   const Window *window = &conv->window;
+  size_t square = group / TEAM_LANES;
   if (conv->from_winners)
     return sums.height / ((size_t)window->height * (size_t)window->width) *
-           divide_up((size_t)window->height, SQUARE) * divide_up((size_t)window->width, SQUARE) *
+           divide_up((size_t)window->height, square) * divide_up((size_t)window->width, square) *
            divide_up(sums.width, TEAM_LANES);
   return divide_up(sums.height, lines_used(conv)) * divide_up(sums.width, (size_t)conv->wide);
 }
 
 /* An update has few sums and many terms, so it is cut into enough pieces to fill the card twice. */
-static size_t pieces_of(const Conv *conv, Sums sums, size_t nets) {
+static size_t pieces_of(const Conv *conv, size_t group, Sums sums, size_t nets) {
   if (conv->product != UPDATE)
     return 1;
   size_t chunks = divide_up(sums.depth, (size_t)conv->deep);
-  size_t most = max_size(2 * (size_t)USUAL_MULTIPROCESSORS / tiles_of(conv, sums) / nets, 1);
+  size_t most = max_size(2 * (size_t)USUAL_MULTIPROCESSORS / tiles_of(conv, group, sums) / nets, 1);
   return divide_up(chunks, divide_up(chunks, most));
 }
 
 /* In instructions of one thread on the busiest multiprocessor. A lone group hides no waiting. */
-static double cost_of(const Conv *conv, Sums sums) {
+static double cost_of(const Conv *conv, size_t group, Sums sums) {
   const double fetching = 14, waiting = 60, ending = 300;
-  size_t pieces = pieces_of(conv, sums, 1);
-  double rounds = (double)divide_up(tiles_of(conv, sums) * pieces, USUAL_MULTIPROCESSORS);
+  size_t pieces = pieces_of(conv, group, sums, 1);
+  double rounds = (double)divide_up(tiles_of(conv, group, sums) * pieces, USUAL_MULTIPROCESSORS);
   double chunk =
-      (conv->tall * conv->wide + fetching * (conv->tall + conv->wide)) * conv->deep / GROUP_SIZE;
+      (conv->tall * conv->wide + fetching * (conv->tall + conv->wide)) * conv->deep / (double)group;
   return (rounds + 0.3) *
          ((double)divide_up(sums.depth, pieces * (size_t)conv->deep) * (chunk + waiting) + ending);
 }
@@ -83,7 +84,7 @@ static bool suits_winners(const Conv *conv) {
          window->channels >= TEAM_LANES / 4;
 }
 
-static Conv fit(const Walk *walk, const Op *op) {
+static Conv fit(const Walk *walk, size_t group, const Op *op) {
   Window window = op->window;
   Conv conv = {window,
                NOT_POOLED,
@@ -102,32 +103,33 @@ static Conv fit(const Walk *walk, const Op *op) {
     return conv;
   Sums sums = sums_of(op, USUAL_ROWS);
   Conv best = conv;
+  int all = (int)group * CONV_SUMS_EACH;
   double least = INFINITY;
   for (conv.wide = 8; conv.wide <= 64; conv.wide *= 2)
-    for (conv.tall = 16; conv.tall * conv.wide <= CONV_SUMS; conv.tall *= 2) {
-      int step = 4 * CONV_SUMS / (conv.tall * conv.wide); /* a quad for each slice */
+    for (conv.tall = 16; conv.tall * conv.wide <= all; conv.tall *= 2) {
+      int step = 4 * all / (conv.tall * conv.wide); /* a quad for each slice */
       /* A thread holds four quads of a side at most, and both sides share the sums' memory. */
       for (conv.deep = step;
            conv.deep <= 4 * step && lines_used(&conv) &&
-           conv.deep * (conv.tall > conv.wide ? conv.tall : conv.wide) <= 16 * GROUP_SIZE &&
-           (conv.deep + 4) * (conv.tall + conv.wide) <= CONV_SUMS;
+           conv.deep * (conv.tall > conv.wide ? conv.tall : conv.wide) <= 16 * (int)group &&
+           (conv.deep + 4) * (conv.tall + conv.wide) <= all;
            conv.deep += step)
-        if (cost_of(&conv, sums) < least) {
-          least = cost_of(&conv, sums);
+        if (cost_of(&conv, group, sums) < least) {
+          least = cost_of(&conv, group, sums);
           best = conv;
         }
     }
   return best;
 }
 
-size_t mn_conv_pieces(const Walk *walk, const Op *op, size_t rows, size_t nets) {
-  Conv conv = fit(walk, op);
-  return pieces_of(&conv, sums_of(op, rows), nets);
+size_t mn_conv_pieces(const Walk *walk, size_t group, const Op *op, size_t rows, size_t nets) {
+  Conv conv = fit(walk, group, op);
+  return pieces_of(&conv, group, sums_of(op, rows), nets);
 }
 
-size_t mn_conv_tiles(const Walk *walk, const Op *op, size_t rows) {
-  Conv conv = fit(walk, op);
-  return tiles_of(&conv, sums_of(op, rows));
+size_t mn_conv_tiles(const Walk *walk, size_t group, const Op *op, size_t rows) {
+  Conv conv = fit(walk, group, op);
+  return tiles_of(&conv, group, sums_of(op, rows));
 }
 
 Phrase mn_conv_name(const Op *op) {
@@ -147,7 +149,7 @@ static char *write_window(char *end, Window w) {
                        w.stride_y, w.stride_x, w.pad_y, w.pad_x);
 }
 
-Status mn_conv_source(const Walk *walk, const OpList *list, char **source) {
+Status mn_conv_source(const Walk *walk, size_t group, const OpList *list, char **source) {
   char *end = *source = NULL;
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
     if (!is_conv(op))
@@ -156,11 +158,13 @@ Status mn_conv_source(const Walk *walk, const OpList *list, char **source) {
       TRY(ALLOCATE(*source, (list->count + 1) * LINE_SIZE));
       end = *source + sprintf(*source, "#include \"backend/gpu/conv.cl\"\n");
     }
-    Conv conv = fit(walk, op);
-    end = write_window(end + sprintf(end, "CONVOLUTION(%s, ", mn_conv_name(op).text), conv.window);
+    Conv conv = fit(walk, group, op);
+    Phrase name = mn_conv_name(op);
+    end = write_window(end + sprintf(end, "#define %s_shape {", name.text), conv.window);
     end = write_window(end + sprintf(end, "%d, ", conv.pooling), conv.pool);
-    end += sprintf(end, "%d, %d, %d, %d, %d, %d, %d)\n", conv.activation, conv.pool_activation,
+    end += sprintf(end, "%d, %d, %d, %d, %d, %d, %d}\n", conv.activation, conv.pool_activation,
                    conv.product, conv.from_winners, conv.tall, conv.wide, conv.deep);
+    end += sprintf(end, "CONVOLUTION(%s)\n", name.text);
   }
   return MINNOW_OK;
 }

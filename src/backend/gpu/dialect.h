@@ -1,8 +1,10 @@
-/* The words in which the walk's kernels are written, as CUDA spells them. Another GPU language
- * needs only its own spelling of these. */
+/* The words in which the walk's kernels are written, as CUDA and OpenCL spell them. */
 #ifndef MN_DIALECT_H
 #define MN_DIALECT_H
 
+#ifdef __CUDACC__
+
+#define GROUP_SIZE 256 /* LARGEST_GROUP */
 /* Two groups fit in a multiprocessor, so that one can work while the other waits. */
 #define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE, 2)
 #define FORMULA static __device__ __forceinline__
@@ -16,5 +18,33 @@
 #define THREAD ((int)threadIdx.x)
 #define GROUP blockIdx.x
 #define GROUP_ROW blockIdx.y
+
+#else /* The host defines GROUP_SIZE. */
+
+#pragma OPENCL FP_CONTRACT OFF
+#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+#define FORMULA static inline __attribute__((always_inline))
+#define GLOBAL __global
+#define LOCAL __local
+#define ALIGNED_16 __attribute__((aligned(16)))
+#define LOCAL_ARRAY __local ALIGNED_16
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define SET_BITS(word, bits) atomic_or(word, bits)
+#define LEADING_ZEROS(word) clz(word)
+#define THREAD ((int)get_local_id(0))
+#define GROUP ((unsigned)get_group_id(0))
+#define GROUP_ROW ((unsigned)get_group_id(1))
+
+#define fmaf fma
+#define fabsf fabs
+#define expf exp
+#define expm1f expm1
+#define logf log
+#define log1pf log1p
+#define sinf sin
+#define sqrtf sqrt
+#define tanhf tanh
+
+#endif
 
 #endif

@@ -3,9 +3,12 @@
 
 #include "backend/batch.h"
 #include "backend/gpu/convs.h"
+#include "base/profile.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+_Static_assert(sizeof(Stopping) == 4 * sizeof(long), "launch.h says so to OpenCL");
 
 /* In the values of a pass: of all members together, and of each. */
 enum { PASS_FLOATS = 1 << 25, FEWEST_PASS_FLOATS = 1 << 16 };
@@ -23,7 +26,8 @@ static void add_value(GpuLayout *layout, const Job *job, const Op *op, size_t ro
   layout->values[op->out] = add(layout, job, rows, width, sizeof(float));
   layout->deltas[op->out] = add(layout, job, gated, width, sizeof(float));
   if (op->units)
-    layout->partials[op->out] = add(layout, job, 1, mn_gpu_partials(job, op), sizeof(float));
+    layout->partials[op->out] =
+        add(layout, job, 1, mn_gpu_partials(job, layout->group, op), sizeof(float));
   if (choices)
     layout->choices[op->out] = add(layout, job, gated, choices, sizeof(float));
 }
@@ -60,13 +64,14 @@ static void lay_out(GpuLayout *layout, const Job *job, GpuNeeds needs, size_t lo
   layout->extra = mn_arena_add(&layout->arena, 1, needs.extra_bytes, 1);
 }
 
-double mn_gpu_bytes(const Job *job, GpuNeeds needs) {
-  GpuLayout layout = {0};
+double mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs) {
+  GpuLayout layout = {.group = device->group_size};
   lay_out(&layout, job, needs, 0);
   return layout.arena.bytes;
 }
 
-Status mn_gpu_lay_out(Gpu *gpu, GpuNeeds needs) {
+Status mn_gpu_lay_out(Gpu *gpu, const Device *device, GpuNeeds needs) {
+  gpu->layout.group = device->group_size;
   TRY(mn_gpu_members_make(&gpu->members, gpu->base.job, mn_arena_add(&(Arena){0}, 0, 0, 1)));
   lay_out(&gpu->layout, gpu->base.job, needs, gpu->members.bytes);
   return MINNOW_OK;
@@ -132,7 +137,10 @@ Status mn_gpu_keep(Population *population, const bool *which, bool back) {
 Status mn_gpu_run(Population *population, uint64_t epoch, size_t first, size_t count) {
   Gpu *gpu = (Gpu *)population;
   TRY(gpu->runtime->write(gpu, gpu->layout.cursor, &(Cursor){epoch, first}, sizeof(Cursor)));
-  return gpu->runtime->repeat_step(gpu, count);
+  double *operations = count ? mn_span_operations() : NULL;
+  if (operations) /* timing each kernel is slow, so the first step stands for all */
+    TRY(mn_gpu_launch_step(gpu, operations));
+  return gpu->runtime->repeat_step(gpu, count - !!operations);
 }
 
 Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
@@ -163,12 +171,13 @@ Status mn_gpu_predict(Population *population, const Dataset *data, size_t first,
   for (size_t done = 0; done < count; done += gpu->layout.pass_rows) {
     size_t rows = min_size(gpu->layout.pass_rows, count - done);
     TRY(mn_gpu_launch_pass(gpu, &job->walk->predict, data, ROWS_ALL, first + done, rows));
-    for (size_t member = 0; member < job->member_count; member++)
-      TRY(gpu->runtime->read(gpu, part_of(gpu->layout.outputs, member),
-                             outputs + (member * count + done) * width,
-                             rows * width * sizeof(float)));
+    for (size_t member = 0; outputs && member < job->member_count; member++)
+      TRY(TIMED(NULL, PHASE_TRANSFERS,
+                gpu->runtime->read(gpu, part_of(gpu->layout.outputs, member),
+                                   outputs + (member * count + done) * width,
+                                   rows * width * sizeof(float))));
   }
-  return MINNOW_OK;
+  return outputs ? MINNOW_OK : gpu->runtime->repeat_step(gpu, 0);
 }
 
 Status mn_gpu_check_guards(Population *population) {

@@ -7,6 +7,7 @@
 #include "backend/backend.h"
 #include "backend/gpu/launch.h"
 #include "backend/gpu/members.h"
+#include "backend/gpu/rows.h"
 
 enum { GPU_PASS_ROWS = 16384 }; /* the most that are evaluated at a time */
 
@@ -17,15 +18,11 @@ typedef enum {
       KERNEL_COUNT
 } Kernel;
 
-/* What Dataset.uploaded points to. */
-typedef struct {
-  uint64_t memory;
-  int device;
-  GpuRows rows;
-} GpuData;
+const char *mn_gpu_kernel_name(Kernel kernel);
 
 typedef struct {
   Arena arena;
+  size_t group; /* the kernels' GROUP_SIZE */
   size_t pass_rows;
   Offset lookups; /* what a GpuMember's offsets point into */
   Buffer state, kept, members, active, chosen;
@@ -43,9 +40,11 @@ typedef struct {
   Status (*fill)(Gpu *gpu, Offset offset, unsigned char byte, size_t size);
   Status (*write)(Gpu *gpu, Offset offset, const void *from, size_t size);
   Status (*read)(Gpu *gpu, Offset offset, void *to, size_t size); /* waits */
-  /* `kernel` is a Kernel, or KERNEL_COUNT more than a convolution's number. */
-  Status (*launch)(Gpu *gpu, size_t kernel, size_t members, const GpuData *data, Launch *launch);
-  /* Does what mn_gpu_launch_step does, `count` times over, and waits. */
+  /* `kernel` is a Kernel, or KERNEL_COUNT more than a convolution's number. Unless `seconds` is
+   * NULL, it waits, and adds the time that the kernel took. */
+  Status (*launch)(Gpu *gpu, size_t kernel, size_t members, const GpuData *data, Launch *launch,
+                   double *seconds);
+  /* Does what mn_gpu_launch_step does, `count` times over, which may be none, and waits. */
   Status (*repeat_step)(Gpu *gpu, size_t count);
 } GpuRuntime;
 
@@ -66,21 +65,22 @@ typedef struct {
 } GpuNeeds;
 
 /* Of the device's memory, but for the members' lists and scalings, which most share. */
-double mn_gpu_bytes(const Job *job, GpuNeeds needs);
+double mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs);
 /* How many rows the walk evaluates at a time. */
 size_t mn_gpu_pass_rows(const Job *job);
 /* How many floats of sums in pieces a step leaves for the operation that makes a value. */
-size_t mn_gpu_partials(const Job *job, const Op *maker);
+size_t mn_gpu_partials(const Job *job, size_t group, const Op *maker);
 /* The walk as a plan. */
-Status mn_gpu_plan(const Job *job, Plan *plan);
+Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan);
 
 /* Lays the population out, in a zeroed Gpu that has its job and runtime. */
-Status mn_gpu_lay_out(Gpu *gpu, GpuNeeds needs);
+Status mn_gpu_lay_out(Gpu *gpu, const Device *device, GpuNeeds needs);
 /* Once the runtime has a block of layout.arena.bytes: fills it in. */
 Status mn_gpu_prepare(Gpu *gpu);
 void mn_gpu_release(Gpu *gpu);
 
-Status mn_gpu_launch_step(Gpu *gpu);
+/* `operations` is NULL, or as in a Span. */
+Status mn_gpu_launch_step(Gpu *gpu, double *operations);
 /* Launches `list` on up to `most` rows of a part. */
 Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
                           size_t first, size_t most);

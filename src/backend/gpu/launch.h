@@ -4,16 +4,26 @@
 #define MN_LAUNCH_H
 
 #include "formulas/pace.h"
+
+#ifdef __OPENCL_C_VERSION__ /* Not every device has doubles, and the walk only passes it by. */
+typedef struct {
+  long unread[4];
+} Stopping;
+#else
 #include "formulas/stopping.h"
+#endif
 
 typedef unsigned long Offset; /* in bytes */
 
 enum {
-  GROUP_SIZE = 256,  /* threads in every group of the walk */
+  /* All groups of the walk have GROUP_SIZE threads: the largest power of two from the first of
+   * these to the second that the device has the threads and the local memory for. */
+  SMALLEST_GROUP = 64,
+  LARGEST_GROUP = 256,
   GATHER_SPAN = 256, /* inputs of a row that are gathered together, */
   GATHER_LANES = 64, /* and the threads that do it */
   ENDING_LANES = 16, /* threads that share a row of the last value */
-  CHUNK = 2048,      /* numbers of one side of a dense product that a group loads at a time */
+  LOADS = 8,         /* numbers of one side of a dense product that a thread loads at a time */
   PIECES_EACH = 8,   /* of a sum, that a thread adds where there are threads enough */
 };
 
@@ -26,7 +36,7 @@ FORMULA int piece_lanes(int pieces) {
 }
 
 /* The kernels of walk.cl, in the order that the host numbers them. A product has one for each side
- * of its square tile. */
+ * of its square tile; a tile of 64 needs the largest group. */
 #define PRODUCT_KERNELS(X, name) X(name##_16) X(name##_32) X(name##_64)
 #define WALK_KERNELS(X)                                                                            \
   PRODUCT_KERNELS(X, dense)                                                                        \
@@ -53,14 +63,13 @@ typedef struct {
   int tall, wide, deep; /* a group's tile of sums, and how many of their terms it loads at a time */
 } Conv;
 
-/* A thread has 8 by 4 sums. Where that covers the tile several times, the threads form slices. */
-enum { CONV_SUMS = GROUP_SIZE * 8 * 4 };
+/* Of a thread. Where that covers the tile several times, the threads form slices. The sums end in
+ * local memory, and no kernel needs more of it. */
+enum { CONV_SUMS_EACH = 8 * 4 };
 
 /* For winners.cl. */
 enum {
-  TEAM_LANES = 32, /* threads that go the same way; it is fastest if they are a warp */
-  TEAMS = GROUP_SIZE / TEAM_LANES,
-  SQUARE = TEAMS,   /* the side of a group's part of an image */
+  TEAM_LANES = 32,  /* threads that go the same way; it is fastest if they are a warp */
   MOST_PATCH = 64,  /* places that a pool's window reaches through the convolution */
   MOST_WINNERS = 9, /* taps of a pool's window */
 };

@@ -1,6 +1,7 @@
 /* Turns the walk's operations into kernel launches, and estimates what they cost. */
 #include "backend/gpu/convs.h"
 #include "backend/gpu/gpu.h"
+#include "base/profile.h"
 
 enum { MOST_GROUP_ROWS = 65535 };
 
@@ -9,16 +10,19 @@ typedef struct {
   size_t groups; /* for each member */
 } Grid;
 
-static size_t cohort_of(const Job *job) {
-  return max_size(job->cohort_size, 1);
+const char *mn_gpu_kernel_name(Kernel kernel) {
+#define X(name) #name,
+  static const char *const names[] = {WALK_KERNELS(X)};
+#undef X
+  return names[kernel];
 }
 
 /* The largest tile that still gives a large card a group for each multiprocessor. It depends on
  * the usual height and the whole cohort, not on those at hand: it decides the order of the sums,
  * and a row's bits must not depend on its company. */
-static Grid product_grid(const Job *job, Kernel smallest, size_t height, size_t usual_height,
-                         size_t width) {
-  for (unsigned size = 2;; size--) {
+static Grid product_grid(const Job *job, size_t group, Kernel smallest, size_t height,
+                         size_t usual_height, size_t width) {
+  for (unsigned size = group == LARGEST_GROUP ? 2 : 1;; size--) {
     size_t tile = (size_t)16 << size, across = divide_up(width, tile);
     if (!size || (divide_up(usual_height, tile) * across * cohort_of(job) >= 128 &&
                   2 * min_size(usual_height, width) > tile))
@@ -27,11 +31,12 @@ static Grid product_grid(const Job *job, Kernel smallest, size_t height, size_t 
 }
 
 /* Like the tile, this depends on the usual rows alone. */
-static size_t pieces_of(const Job *job, const Op *op, size_t usual_rows) {
+static size_t pieces_of(const Job *job, size_t group, const Op *op, size_t usual_rows) {
   if (op->kind == OP_CONV_UPDATE)
-    return mn_conv_pieces(job->walk, op, usual_rows, divide_up(cohort_of(job), 4));
+    return mn_conv_pieces(job->walk, group, op, usual_rows, divide_up(cohort_of(job), 4));
   size_t tiles = divide_up(usual_rows, 16) * divide_up(op->outputs, 16) * cohort_of(job);
-  size_t chunks = divide_up(op->inputs, CHUNK / 16), most = 2 * USUAL_MULTIPROCESSORS / tiles;
+  size_t chunks = divide_up(op->inputs, group * LOADS / 16),
+         most = 2 * USUAL_MULTIPROCESSORS / tiles;
   return op->kind == OP_DENSE && chunks >= 5 && most >= 3
              ? divide_up(chunks, divide_up(chunks, most))
              : 1;
@@ -46,37 +51,36 @@ static bool leaves_pieces(const Op *op, size_t pieces) {
   return op->kind == OP_CONV_UPDATE || pieces > 1;
 }
 
-size_t mn_gpu_partials(const Job *job, const Op *maker) {
+size_t mn_gpu_partials(const Job *job, size_t group, const Op *maker) {
   Op op = *maker;
   op.kind = op.kind == OP_CONV ? OP_CONV_UPDATE : op.kind;
-  size_t pieces = job->batch ? pieces_of(job, &op, job->batch) : 0;
+  size_t pieces = job->batch ? pieces_of(job, group, &op, job->batch) : 0;
   return leaves_pieces(&op, pieces) ? pieces * sums_in_pieces(&op, job->batch) : 0;
 }
 
-static Grid grid_of(const Job *job, const Op *op, size_t rows, size_t usual_rows) {
-  size_t inputs = divide_up(rows * op->inputs, GROUP_SIZE);
-  size_t endings = divide_up(rows, GROUP_SIZE / ENDING_LANES);
+static Grid grid_of(const Job *job, size_t group, const Op *op, size_t rows, size_t usual_rows) {
+  size_t inputs = divide_up(rows * op->inputs, group);
+  size_t endings = divide_up(rows, group / ENDING_LANES);
   switch (op->kind) {
   case OP_GATHER:
     return (Grid){KERNEL_gather,
-                  divide_up(rows * divide_up(op->inputs, GATHER_SPAN), GROUP_SIZE / GATHER_LANES) +
-                      1};
+                  divide_up(rows * divide_up(op->inputs, GATHER_SPAN), group / GATHER_LANES) + 1};
   case OP_DENSE: {
-    Grid grid = product_grid(job, KERNEL_dense_16, rows, usual_rows, op->outputs);
-    return (Grid){grid.kernel, grid.groups * pieces_of(job, op, usual_rows)};
+    Grid grid = product_grid(job, group, KERNEL_dense_16, rows, usual_rows, op->outputs);
+    return (Grid){grid.kernel, grid.groups * pieces_of(job, group, op, usual_rows)};
   }
   case OP_DENSE_BACK:
-    return product_grid(job, KERNEL_dense_back_16, rows, usual_rows, op->inputs);
+    return product_grid(job, group, KERNEL_dense_back_16, rows, usual_rows, op->inputs);
   case OP_DENSE_UPDATE:
-    return product_grid(job, KERNEL_dense_update_16, op->outputs, op->outputs,
+    return product_grid(job, group, KERNEL_dense_update_16, op->outputs, op->outputs,
                         op->inputs + (op->bias != NO_TENSOR));
   case OP_CONV:
   case OP_CONV_BACK:
   case OP_CONV_UPDATE:
-    return (Grid){KERNEL_COUNT + mn_conv_number(op),
-                  mn_conv_tiles(job->walk, op, rows) * pieces_of(job, op, usual_rows)};
+    return (Grid){KERNEL_COUNT + mn_conv_number(op), mn_conv_tiles(job->walk, group, op, rows) *
+                                                         pieces_of(job, group, op, usual_rows)};
   case OP_POOL:
-    return (Grid){KERNEL_pool, divide_up(rows * op->outputs, GROUP_SIZE)};
+    return (Grid){KERNEL_pool, divide_up(rows * op->outputs, group)};
   case OP_POOL_BACK:
     return (Grid){KERNEL_pool_back, inputs};
   case OP_ACTIVATE:
@@ -122,7 +126,7 @@ static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const O
   launch->average = op->average;
 }
 
-static Status start(Gpu *gpu, Grid grid, const Dataset *data, Launch *launch) {
+static Status start(Gpu *gpu, Grid grid, const Dataset *data, Launch *launch, double *seconds) {
   launch->groups = (unsigned)grid.groups;
   size_t members = gpu->base.job->member_count;
   if (grid.groups > INT32_MAX)
@@ -130,7 +134,7 @@ static Status start(Gpu *gpu, Grid grid, const Dataset *data, Launch *launch) {
   for (size_t first = 0; first < members; first += MOST_GROUP_ROWS) {
     launch->first_member = (unsigned)first;
     TRY(gpu->runtime->launch(gpu, grid.kernel, min_size(members - first, MOST_GROUP_ROWS),
-                             data->uploaded, launch));
+                             data->uploaded, launch, seconds));
   }
   return MINNOW_OK;
 }
@@ -141,9 +145,10 @@ static bool has_kernel(const Walk *walk, const Op *op) {
 }
 
 static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, size_t usual_rows,
-                          Launch launch) {
+                          Launch launch, double *operations) {
   const GpuLayout *layout = &gpu->layout;
   const Job *job = gpu->base.job;
+  size_t group = layout->group;
   launch.state = layout->state;
   launch.members = layout->members;
   launch.active = list == &job->walk->predict ? (Buffer){0} : layout->active;
@@ -157,32 +162,35 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, siz
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
     if (!has_kernel(job->walk, op))
       continue;
+    double *seconds = operations ? operations + (op - list->ops) : NULL;
     describe(&launch, gpu, list, op);
-    launch.pieces = (int)pieces_of(job, op, usual_rows);
+    launch.pieces = (int)pieces_of(job, group, op, usual_rows);
     if (op->kind == OP_LOSS_BACK && data->weights)
-      TRY(start(gpu, (Grid){KERNEL_weigh, 1}, data, &launch));
-    TRY(start(gpu, grid_of(job, op, launch.most, usual_rows), data, &launch));
-    Grid ending = {op->kind == OP_DENSE ? KERNEL_dense_finish : KERNEL_conv_learn,
-                   divide_up(sums_in_pieces(op, launch.most),
-                             GROUP_SIZE / (size_t)piece_lanes(launch.pieces))};
+      TRY(start(gpu, (Grid){KERNEL_weigh, 1}, data, &launch, seconds));
+    TRY(start(gpu, grid_of(job, group, op, launch.most, usual_rows), data, &launch, seconds));
+    Grid ending = {
+        op->kind == OP_DENSE ? KERNEL_dense_finish : KERNEL_conv_learn,
+        divide_up(sums_in_pieces(op, launch.most), group / (size_t)piece_lanes(launch.pieces))};
     if (leaves_pieces(op, (size_t)launch.pieces))
-      TRY(start(gpu, ending, data, &launch));
+      TRY(start(gpu, ending, data, &launch, seconds));
   }
   return MINNOW_OK;
 }
 
-Status mn_gpu_launch_step(Gpu *gpu) {
+Status mn_gpu_launch_step(Gpu *gpu, double *operations) {
   const Job *job = gpu->base.job;
-  return launch_list(gpu, &job->walk->step, job->training, job->batch,
-                     (Launch){.take = job->shuffle ? TAKE_SHUFFLED_STEP : TAKE_STEP,
-                              .most = (unsigned)job->batch});
+  return launch_list(
+      gpu, &job->walk->step, job->training, job->batch,
+      (Launch){.take = job->shuffle ? TAKE_SHUFFLED_STEP : TAKE_STEP, .most = (unsigned)job->batch},
+      operations);
 }
 
 Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
                           size_t first, size_t most) {
   return launch_list(
       gpu, list, data, GPU_PASS_ROWS,
-      (Launch){.take = take_of(part), .first = (unsigned)first, .most = (unsigned)most});
+      (Launch){.take = take_of(part), .first = (unsigned)first, .most = (unsigned)most},
+      mn_span_operations());
 }
 
 Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
@@ -190,10 +198,11 @@ Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
   size_t count = job->walk->parameter_count;
   Launch launch = {
       .in = from, .out = to, .active = gpu->layout.chosen, .parameter_count = (long)count};
-  return start(gpu, (Grid){KERNEL_keep, divide_up(count, GROUP_SIZE)}, job->training, &launch);
+  return start(gpu, (Grid){KERNEL_keep, divide_up(count, gpu->layout.group)}, job->training,
+               &launch, NULL);
 }
 
-Status mn_gpu_plan(const Job *job, Plan *plan) {
+Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
   const OpList *step = &job->walk->step;
   for (const Op *op = step->ops; op < step->ops + step->count; op++)
     if (op->kind == OP_CONV && job->batch * max_size(op->inputs, op->outputs) > INT32_MAX)
@@ -205,7 +214,7 @@ Status mn_gpu_plan(const Job *job, Plan *plan) {
   const double groups = 17e-9, number = 3.2e-12;
   double members = (double)job->member_count;
   *plan = (Plan){.name = "walk",
-                 .bytes = mn_gpu_bytes(job, (GpuNeeds){0}),
+                 .bytes = mn_gpu_bytes(device, job, (GpuNeeds){0}),
                  .row_seconds =
                      members * mn_walk_work(&job->walk->predict) * multiply_add +
                      (double)job->walk->predict.count * 4 * launch / (double)mn_gpu_pass_rows(job)};

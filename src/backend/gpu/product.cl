@@ -8,7 +8,7 @@
  * Going forward, a deep product with few tiles is cut into pieces of depth, which dense_finish
  * adds. */
 
-enum { LOADS = CHUNK / GROUP_SIZE };
+enum { CHUNK = GROUP_SIZE * LOADS };
 
 /* One side of a product: `count` lines, each `depth` long. */
 typedef struct {
@@ -124,7 +124,11 @@ FORMULA void product(PARAMETERS, const int kind, const int tile, LOCAL float *ch
     LOCAL_ARRAY float chunks[2 * CHUNK / tile * (tile + 4)];                                       \
     product(ARGUMENTS, kind, tile, chunks);                                                        \
   }
+#if GROUP_SIZE * 16 >= 64 * 64
 #define TILES_OF(name, kind) PRODUCT(name, kind, 16) PRODUCT(name, kind, 32) PRODUCT(name, kind, 64)
+#else
+#define TILES_OF(name, kind) PRODUCT(name, kind, 16) PRODUCT(name, kind, 32)
+#endif
 
 TILES_OF(dense, FORWARD)
 TILES_OF(dense_back, BACK)

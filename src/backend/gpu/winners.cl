@@ -5,6 +5,11 @@
  * zero as bits in local memory, and visits just those, in order. Its lanes take neighbouring
  * channels and all go the same way. */
 
+enum {
+  TEAMS = GROUP_SIZE / TEAM_LANES,
+  SQUARE = TEAMS, /* the side of a group's part of an image */
+};
+
 FORMULA unsigned take_bit(unsigned *bits) {
   const unsigned bit = 31 - LEADING_ZEROS(*bits);
   *bits ^= 1U << bit;

@@ -2,7 +2,6 @@
 #include "backend/cpu/lanes/lanes.h"
 
 enum { MOST_PARAMETERS = 1 << 14 };
-#define SHORT_EPOCH_SECONDS 1e-3 /* for one net */
 
 static bool is_possible(const Job *job) {
   const Walk *walk = job->walk;

@@ -1,5 +1,5 @@
 /* One file for each entry: a checksum, then the contents. Files appear whole, so runs can share. */
-#include "backend/cuda/cache.h"
+#include "backend/gpu/cache.h"
 
 #include "base/host.h"
 
