@@ -17,6 +17,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH $ORIGIN $ORIGIN/..) # where a program finds libminnow-openacc.so
 
 # Results are the same bits everywhere only if the compiler fuses no multiply-add by itself.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno)

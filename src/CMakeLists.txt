@@ -2,7 +2,7 @@
 
 file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c sweep/*.c check/*.c
      backend/*.c backend/*/*.c backend/cpu/lanes/*.c)
-list(FILTER sources EXCLUDE REGEX "cpu/(lanes/)?kernels.c")
+list(FILTER sources EXCLUDE REGEX "cpu/(lanes/)?kernels.c|openacc/module.c")
 set(libraries jansson OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
 if(MINNOW_ENGINE_ONLY)
   list(APPEND sources data/data.c)
@@ -34,6 +34,16 @@ add_library(minnow_objects OBJECT ${sources} ${embedded})
 target_include_directories(minnow_objects PRIVATE . ../include)
 target_link_libraries(minnow_objects PRIVATE ${libraries})
 set(objects $<TARGET_OBJECTS:minnow_objects>)
+
+# NVTX is only headers, and comes with the CUDA toolkit.
+find_path(NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ENV CUDA_HOME /usr/local/cuda
+          PATH_SUFFIXES include)
+if(NVTX_INCLUDE_DIR)
+  set_source_files_properties(base/profile.c PROPERTIES COMPILE_DEFINITIONS MINNOW_NVTX
+                              COMPILE_OPTIONS "-isystem;${NVTX_INCLUDE_DIR}")
+endif()
+
+include(${PROJECT_SOURCE_DIR}/cmake/openacc.cmake)
 
 # The cpu kernels, once for each instruction set. backend/cpu/isa.c picks one at run time.
 macro(add_kernels isa)

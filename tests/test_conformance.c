@@ -462,6 +462,8 @@ int main(int count, char **arguments) {
   }
   if (backend == &mn_cuda_backend || backend == &mn_opencl_backend)
     add(backend, NULL, "walk");
+  if (backend == &mn_openacc_backend)
+    add(backend, NULL, "loops");
   if (backend == &mn_cuda_backend) {
     add(backend, NULL, "resident-units");
     add(backend, NULL, "resident-rows");

@@ -107,7 +107,12 @@ static void check_net(const Trial *trial) {
     parameters[i] = trial->start[i];
   /* The short last batch. */
   Batch batch = mn_batch_of_step(&trial->job, trial->members, FIRST_EPOCH, 1);
-  Pass pass = {&trial->job, batch, parameters, value_rows, delta_rows, verdicts, outputs, 0};
+  Pass pass = pass_over(&trial->job, batch);
+  pass.state = parameters;
+  pass.values = value_rows;
+  pass.deltas = delta_rows;
+  pass.verdicts = verdicts;
+  pass.outputs = outputs;
   assert_int_equal(batch.rows, trial->recipe.rows - trial->recipe.batch);
   check_scores(walk, &pass);
   if (trial->recipe.floats)

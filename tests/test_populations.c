@@ -211,6 +211,8 @@ int main(int argument_count, char **arguments) {
   }
   if (backend == &mn_cuda_backend || backend == &mn_opencl_backend)
     add(backend, NULL, "walk", FITS_CARD);
+  if (backend == &mn_openacc_backend)
+    add(backend, NULL, "loops", FITS_CARD);
   if (backend == &mn_cuda_backend) {
     add(backend, NULL, "net-per-block", FITS_BLOCK);
     add(backend, NULL, "net-per-thread", FITS_THREAD);

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-const Backend *const mn_backends[] = {&mn_cpu_backend, &mn_cuda_backend, &mn_opencl_backend,
-                                      &mn_plain_backend, NULL};
+const Backend *const mn_backends[] = {&mn_cpu_backend,     &mn_cuda_backend,  &mn_opencl_backend,
+                                      &mn_openacc_backend, &mn_plain_backend, NULL};
 
 const Backend *mn_backend_named(const char *device) {
   size_t length = strcspn(device, ":");
@@ -19,6 +19,12 @@ const Backend *mn_backend_named(const char *device) {
 
 Device mn_host_device(const Backend *backend) {
   return (Device){.backend = backend, .name = mn_host_processor(), .memory = mn_host_memory()};
+}
+
+Phrase mn_name_on_host(Phrase name) {
+  Phrase marked;
+  snprintf(marked.text, sizeof marked.text, "host: %.88s", name.text);
+  return marked;
 }
 
 size_t mn_rows_per_pass(const Job *job, size_t floats) {

@@ -168,7 +168,8 @@ struct Backend {
   Status (*check_guards)(Population *population);
 };
 
-extern const Backend mn_plain_backend, mn_cpu_backend, mn_cuda_backend, mn_opencl_backend;
+extern const Backend mn_plain_backend, mn_cpu_backend, mn_cuda_backend, mn_opencl_backend,
+    mn_openacc_backend;
 
 /* All of them, ended by NULL. */
 extern const Backend *const mn_backends[];
@@ -177,6 +178,8 @@ const Backend *mn_backend_named(const char *device);
 
 /* For a backend that runs on the host. */
 Device mn_host_device(const Backend *backend);
+/* Marks the name of a processor that stands in for a GPU, so that no run seems to be on one. */
+Phrase mn_name_on_host(Phrase name);
 /* How many rows to evaluate at a time, so that all their values are about `floats` at most. */
 size_t mn_rows_per_pass(const Job *job, size_t floats);
 /* Whether the job lets the plan of that name be considered. */

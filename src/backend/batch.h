@@ -26,7 +26,7 @@ Batch mn_batch_of_step(const Job *job, const Member *member, uint64_t epoch, siz
 bool mn_same_batches(const Member *one, const Member *other, bool shuffle);
 
 /* The number in the dataset of a batch's row. */
-static inline size_t batch_row(const Batch *batch, size_t row) {
+FORMULA size_t batch_row(const Batch *batch, size_t row) {
   size_t position = batch->first + row;
   if (batch->shuffled)
     position = shuffled(batch->key, (unsigned)batch->shuffled, (unsigned)position);

@@ -88,6 +88,11 @@ void mn_walk_restore(const Walk *walk, const float *walk_order, float *net_order
 /* The multiply-adds that a list spends on one row. */
 double mn_walk_work(const OpList *list);
 
+/* In any one of its lists. */
+static inline size_t most_ops(const Walk *walk) {
+  return max_size(max_size(walk->step.count, walk->predict.count), walk->derive.count);
+}
+
 /* The operation that makes a value in a step: its `outputs` is that value's width. */
 static inline const Op *maker_of(const Walk *walk, size_t value) {
   return &walk->step.ops[value];

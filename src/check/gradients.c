@@ -45,7 +45,7 @@ typedef struct {
 
 /* Makes the values from number `first` on, with the step's own dropout. */
 static double loss_from(const Pass *pass, size_t first) {
-  const Walk *walk = pass->job->walk;
+  const Walk *walk = pass->walk;
   const Dataset *data = pass->batch.data;
   run_ops(&(OpList){walk->step.ops + first, walk->values - first}, pass);
   double total = 0;
@@ -60,7 +60,7 @@ static double loss_from(const Pass *pass, size_t first) {
               (double)walk->outputs;
     total += data->weights ? data->weights[source] * loss : loss;
   }
-  return total / mn_batch_weight(&pass->batch);
+  return total / pass->weight;
 }
 
 /* At least 1. */
@@ -86,7 +86,7 @@ static Key key_of(const Comparison *comparison, Key use, Key index) {
  * as a share of `scale`. A kink lies on one side only, so the better side counts. */
 static double probe(Comparison *comparison, const Tensor *tensor, size_t index, double scale) {
   const Pass *pass = &comparison->pass;
-  const Walk *walk = pass->job->walk;
+  const Walk *walk = pass->walk;
   const Op *op = owner_of(walk, tensor);
   const float *start = comparison->bench.state, *gradients = start + walk->parameter_count;
   bool whole = index == WHOLE_TENSOR;
@@ -135,15 +135,15 @@ static Status compare_tensor(Comparison *comparison, const Tensor *tensor, doubl
 static void draw_parameters(Comparison *comparison, size_t draw) {
   const Net *net = comparison->check->net;
   const Pass *pass = &comparison->pass;
-  const Op *ops = pass->job->walk->step.ops, *first = owner_of(pass->job->walk, net->tensors);
+  const Op *ops = pass->walk->step.ops, *first = owner_of(pass->walk, net->tensors);
   float *parameters = comparison->bench.state;
   Key key = key_of(comparison, 2, draw);
   mn_net_randomize(net, key, parameters);
-  run_ops(&(OpList){pass->job->walk->step.ops, first->out}, pass);
+  run_ops(&(OpList){pass->walk->step.ops, first->out}, pass);
   float shrink = (float)(1 / largest_input(pass, first));
   for (size_t i = 0; i < net->tensors->shape.count; i++)
     parameters[first->weights + i] *= shrink;
-  for (const Op *op = ops; op < ops + pass->job->walk->values; op++)
+  for (const Op *op = ops; op < ops + pass->walk->values; op++)
     for (size_t unit = 0; op->bias != NO_TENSOR && unit < op->units; unit++)
       parameters[op->bias + unit] = (2 * random_fraction(key, op->bias + unit) - 1) * BIAS_BOUND;
   for (size_t i = 0; i < net->parameter_count; i++)
@@ -241,8 +241,10 @@ static Status lay_out_pass(Comparison *comparison) {
     comparison->deltas[value] = next + size;
     next += 2 * size;
   }
-  comparison->pass = (Pass){job, mn_batch_of_step(job, job->members, 0, 0), comparison->numbers,
-                            .values = comparison->values, .deltas = comparison->deltas};
+  comparison->pass = pass_over(job, mn_batch_of_step(job, job->members, 0, 0));
+  comparison->pass.state = comparison->numbers;
+  comparison->pass.values = comparison->values;
+  comparison->pass.deltas = comparison->deltas;
   return MINNOW_OK;
 }
 

@@ -176,6 +176,7 @@ FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL Quad *stage) {
       MINE(float, partials)
     [((long)piece * height + down) * width + right] = sum_at(conv, stage, line, column);
   }
+  REJOIN();
 }
 
 #define CONVOLUTION(name)                                                                          \

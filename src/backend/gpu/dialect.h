@@ -13,6 +13,7 @@
 #define ALIGNED_16 __align__(16)
 #define LOCAL_ARRAY __shared__ ALIGNED_16
 #define BARRIER() __syncthreads()
+#define REJOIN()
 #define SET_BITS(word, bits) atomicOr(word, bits)
 #define LEADING_ZEROS(word) __clz(word)
 #define THREAD ((int)threadIdx.x)
@@ -29,6 +30,9 @@
 #define ALIGNED_16 __attribute__((aligned(16)))
 #define LOCAL_ARRAY __local ALIGNED_16
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+/* Ends a path with barriers that some groups return before. Without it PoCL sends all threads the
+ * way of the first at the path's last branches (github.com/pocl/pocl/pull/2269). */
+#define REJOIN() BARRIER()
 #define SET_BITS(word, bits) atomic_or(word, bits)
 #define LEADING_ZEROS(word) clz(word)
 #define THREAD ((int)get_local_id(0))

@@ -117,6 +117,7 @@ FORMULA void product(PARAMETERS, const int kind, const int tile, LOCAL float *ch
     else
       finish(ARGUMENTS, kind, line, column, sum);
   }
+  REJOIN();
 }
 
 #define PRODUCT(name, kind, tile)                                                                  \

@@ -126,16 +126,17 @@ FORMULA void back_from_winners(PARAMETERS, const Conv conv, LOCAL float *stage) 
 
   /* A team has a column of the square. */
   const unsigned x = left + team;
-  if (x >= window.width || channel >= channels)
-    return;
-  GLOBAL float *column = MINE(float, in_deltas) +
-                         ((row * window.height + top) * window.width + x) * channels + channel;
-  float gates[SQUARE];
+  if (x < window.width && channel < channels) {
+    GLOBAL float *column = MINE(float, in_deltas) +
+                           ((row * window.height + top) * window.width + x) * channels + channel;
+    float gates[SQUARE];
 #pragma unroll
-  for (int y = 0; y < SQUARE; y++)
-    gates[y] = top + y < window.height ? column[y * window.width * channels] : 0;
+    for (int y = 0; y < SQUARE; y++)
+      gates[y] = top + y < window.height ? column[y * window.width * channels] : 0;
 #pragma unroll
-  for (int y = 0; y < SQUARE; y++)
-    if (top + y < window.height)
-      column[y * window.width * channels] = gates[y] * sums[(y * SQUARE + team) * TEAM_LANES];
+    for (int y = 0; y < SQUARE; y++)
+      if (top + y < window.height)
+        column[y * window.width * channels] = gates[y] * sums[(y * SQUARE + team) * TEAM_LANES];
+  }
+  REJOIN();
 }

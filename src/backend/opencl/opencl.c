@@ -24,7 +24,9 @@ static int count_units(bool peers) {
 static Status choose_group(const Unit *unit, size_t *group) {
   const size_t bytes_each = CONV_SUMS_EACH * sizeof(float);
   const char *asked = mn_environment("MINNOW_GROUP");
-  uint64_t most = LARGEST_GROUP, local = mn_opencl_number(unit, CL_DEVICE_LOCAL_MEM_SIZE);
+  /* A processor takes a group's threads in turn, and those of a small one stay in its cache. */
+  uint64_t most = unit->type & CL_DEVICE_TYPE_CPU ? SMALLEST_GROUP : LARGEST_GROUP;
+  uint64_t local = mn_opencl_number(unit, CL_DEVICE_LOCAL_MEM_SIZE);
   size_t threads = min_size(mn_opencl_number(unit, CL_DEVICE_MAX_WORK_GROUP_SIZE),
                             mn_opencl_number(unit, CL_DEVICE_MAX_WORK_ITEM_SIZES));
   if (asked && (!mn_parse_count(asked, &most) || most < SMALLEST_GROUP))
@@ -66,10 +68,8 @@ static Status probe(int index, Device *device) {
   if (status || (status = choose_group(unit, &device->group_size)))
     return mn_blame(status, "%s", device->name.text);
   bool gpu = unit->type & CL_DEVICE_TYPE_GPU, host = !gpu && unit->type & CL_DEVICE_TYPE_CPU;
-  if (host) { /* so that no run seems to be on a GPU */
-    Phrase name = device->name;
-    snprintf(device->name.text, sizeof name.text, "host: %.88s", name.text);
-  }
+  if (host)
+    device->name = mn_name_on_host(device->name);
   snprintf(device->detail, sizeof device->detail,
            "%s through %s, %" PRIu64 " compute units, groups of %zu, buffers of up to %.20s",
            gpu    ? "a GPU"

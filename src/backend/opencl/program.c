@@ -89,7 +89,10 @@ static Status build(const Unit *unit, const char *text, const char *options, voi
   int result = mn_opencl.clBuildProgram(*program, 1, &unit->id, options, NULL, NULL);
   if (result)
     return fail_with_log(unit, *program, result);
-  store(key, *program);
+  /* PoCL compiles a kernel when it is first launched, into a cache of its own. To give a binary it
+   * would compile all of them at once, which takes five times as long. */
+  if (strcmp(mn_opencl_text(unit, CL_PLATFORM_NAME).text, "Portable Computing Language") != 0)
+    store(key, *program);
   return MINNOW_OK;
 }
 

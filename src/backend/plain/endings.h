@@ -12,8 +12,8 @@ typedef struct {
   real total; /* of the softmax's terms */
 } Last;
 
-static Last last_row(const Op *op, const Pass *pass, size_t row) {
-  Last last = {pass->values[op->in] + row * op->inputs, has_softmax(pass->job->walk->loss), 0, 0};
+FORMULA Last last_row(const Op *op, const Pass *pass, size_t row) {
+  Last last = {pass->values[op->in] + row * op->inputs, has_softmax(pass->walk->loss), 0, 0};
   for (size_t o = 1; o < op->inputs; o++)
     if (last.values[o] > last.values[last.answer])
       last.answer = (int)o;
@@ -22,36 +22,35 @@ static Last last_row(const Op *op, const Pass *pass, size_t row) {
   return last;
 }
 
-static real output_of(Last last, size_t o) {
+FORMULA real output_of(Last last, size_t o) {
   return last.softmax ? softmax_term(last.values[o], last.values[last.answer]) / last.total
                       : last.values[o];
 }
 
-static real target_of(const Pass *pass, size_t source, size_t o) {
+FORMULA real target_of(const Pass *pass, size_t source, size_t o) {
   const Member *member = pass->batch.member;
-  return scale_input(pass->batch.data->targets[source * pass->job->walk->outputs + o],
+  return scale_input(pass->batch.data->targets[source * pass->walk->outputs + o],
                      member->target_shifts[o], member->target_gains[o]);
 }
 
 /* The sums over a row's outputs. */
-static Miss row_miss(const Op *op, const Pass *pass, Last last, size_t source) {
+FORMULA Miss row_miss(const Op *op, const Pass *pass, Last last, size_t source) {
   const Member *member = pass->batch.member;
   Miss sum = {0, 0, 0};
   for (size_t o = 0; o < op->inputs; o++) {
-    Miss miss =
-        output_miss(pass->job->walk->loss, output_of(last, o),
-                    pass->batch.data->targets[source * op->inputs + o], member->target_shifts[o],
-                    member->target_gains[o], member->middle, member->miss_gain);
+    Miss miss = output_miss(
+        pass->walk->loss, output_of(last, o), pass->batch.data->targets[source * op->inputs + o],
+        member->target_shifts[o], member->target_gains[o], member->middle, member->miss_gain);
     sum = (Miss){sum.loss + miss.loss, sum.square + miss.square, sum.wrong + miss.wrong};
   }
   return sum;
 }
 
-static Verdict verdict_of(const Op *op, const Pass *pass, size_t row) {
+FORMULA Verdict verdict_of(const Op *op, const Pass *pass, size_t row) {
   const int32_t *labels = pass->batch.data->labels;
   Last last = last_row(op, pass, row);
   size_t source = batch_row(&pass->batch, row);
-  if (pass->job->walk->loss == LOSS_CROSS_ENTROPY) {
+  if (pass->walk->loss == LOSS_CROSS_ENTROPY) {
     real right = last.values[labels[source] < 0 ? 0 : labels[source]];
     return (Verdict){(float)cross_entropy(right, last.values[last.answer], last.total), 0,
                      last.answer, labels[source]};
@@ -64,11 +63,13 @@ static Verdict verdict_of(const Op *op, const Pass *pass, size_t row) {
 }
 
 static void score(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
   for (size_t row = 0; row < pass->batch.rows; row++)
     pass->verdicts[row] = verdict_of(op, pass, row);
 }
 
 static void output(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
   for (size_t row = 0; row < pass->batch.rows; row++) {
     Last last = last_row(op, pass, row);
     for (size_t o = 0; o < op->inputs; o++)
@@ -77,14 +78,14 @@ static void output(const Op *op, const Pass *pass) {
 }
 
 static void loss_back(const Op *op, const Pass *pass) {
-  const Dataset *data = pass->batch.data;
-  int loss = pass->job->walk->loss;
-  real total = (real)mn_batch_weight(&pass->batch);
+#pragma acc parallel loop BY_LANE
   for (size_t row = 0; row < pass->batch.rows; row++) {
+    const Dataset *data = pass->batch.data;
+    int loss = pass->walk->loss;
     Last last = last_row(op, pass, row);
     size_t source = batch_row(&pass->batch, row);
     real *deltas = pass->deltas[op->in] + row * op->inputs, mean = 0;
-    real share = row_share(data->weights ? data->weights[source] : 1, total);
+    real share = row_share(data->weights ? data->weights[source] : 1, (real)pass->weight);
     if (loss == LOSS_CROSS_ENTROPY) {
       for (size_t o = 0; o < op->inputs; o++)
         deltas[o] *= cross_entropy_back(output_of(last, o), (int)o == data->labels[source], share);
@@ -102,11 +103,13 @@ static void loss_back(const Op *op, const Pass *pass) {
 }
 
 static void seed(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
     pass->deltas[op->in][at] *= at % op->inputs == pass->derived;
 }
 
 static void derivatives(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
     pass->outputs[at] = pass->deltas[0][at];
 }

@@ -5,7 +5,7 @@
 #include "backend/plain/dense.h"
 #include "formulas/window.h"
 
-static int taps_of(const Op *op) {
+FORMULA int taps_of(const Op *op) {
   return op->window.size_y * op->window.size_x;
 }
 
@@ -15,24 +15,25 @@ typedef struct {
   int place;
 } Spot;
 
-static Spot spot_of(size_t at, size_t width, int channels) {
+FORMULA Spot spot_of(size_t at, size_t width, int channels) {
   return (Spot){at / width, at % (size_t)channels, (int)(at % width / (size_t)channels)};
 }
 
 /* Where the channels of a place begin, in an operation's value and in the one that it reads. */
-static size_t made_at(const Op *op, size_t row, int place) {
+FORMULA size_t made_at(const Op *op, size_t row, int place) {
   return row * op->outputs + (size_t)place * (size_t)op->window.out_channels;
 }
-static size_t read_at(const Op *op, size_t row, int place) {
+FORMULA size_t read_at(const Op *op, size_t row, int place) {
   return row * op->inputs + (size_t)place * (size_t)op->window.channels;
 }
 
 /* The weights are [filters][taps][channels]. */
-static size_t weight_at(const Op *op, size_t filter, int tap, size_t channel) {
+FORMULA size_t weight_at(const Op *op, size_t filter, int tap, size_t channel) {
   return op->weights + filter * op->fan_in + (size_t)tap * (size_t)op->window.channels + channel;
 }
 
 static void conv(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->outputs; at++) {
     Spot out = spot_of(at, op->outputs, op->window.out_channels);
     real sum = 0;
@@ -47,6 +48,7 @@ static void conv(const Op *op, const Pass *pass) {
 }
 
 static void conv_back(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++) {
     Spot in = spot_of(at, op->inputs, op->window.channels);
     real sum = 0;
@@ -60,34 +62,37 @@ static void conv_back(const Op *op, const Pass *pass) {
   }
 }
 
-static real conv_gradient(const Op *op, const Pass *pass, size_t filter, int tap, size_t channel) {
-  real gradient = 0;
-  for (int out_place = 0; out_place < op->window.out_height * op->window.out_width; out_place++) {
-    int place = place_read(op->window, out_place, tap);
-    real sum = 0;
-    for (size_t row = 0; place >= 0 && row < pass->batch.rows; row++)
-      sum += pass->deltas[op->out][made_at(op, row, out_place) + filter] *
-             pass->values[op->in][read_at(op, row, place) + channel];
-    gradient += sum;
-  }
-  return gradient;
+/* What one place of the result, in all of the rows, adds to a weight's gradient. */
+FORMULA real gradient_at(const Op *op, const Pass *pass, int out_place, size_t filter, int tap,
+                         size_t channel) {
+  int place = place_read(op->window, out_place, tap);
+  real sum = 0;
+  for (size_t row = 0; place >= 0 && row < pass->batch.rows; row++)
+    sum += pass->deltas[op->out][made_at(op, row, out_place) + filter] *
+           pass->values[op->in][read_at(op, row, place) + channel];
+  return sum;
 }
 
 static void conv_update(const Op *op, const Pass *pass) {
+#pragma acc parallel loop collapse(3) BY_VECTOR
   for (size_t filter = 0; filter < op->units; filter++)
     for (int tap = 0; tap < taps_of(op); tap++)
-      for (size_t c = 0; c < (size_t)op->window.channels; c++)
-        learn(pass, weight_at(op, filter, tap, c), conv_gradient(op, pass, filter, tap, c));
-  update_biases(op, pass);
+      for (size_t c = 0; c < (size_t)op->window.channels; c++) {
+        real gradient = 0;
+#pragma acc loop vector reduction(+ : gradient)
+        for (int place = 0; place < op->window.out_height * op->window.out_width; place++)
+          gradient += gradient_at(op, pass, place, filter, tap, c);
+        learn(pass, weight_at(op, filter, tap, c), gradient);
+      }
 }
 
 /* What a pool's window sees at a tap. Pools have no padding. */
-static real seen(const Op *op, const Pass *pass, Spot out, int tap) {
+FORMULA real seen(const Op *op, const Pass *pass, Spot out, int tap) {
   int place = place_read(op->window, out.place, tap);
   return pass->values[op->in][read_at(op, out.row, place) + out.channel];
 }
 
-static int winning_tap(const Op *op, const Pass *pass, Spot out) {
+FORMULA int winning_tap(const Op *op, const Pass *pass, Spot out) {
   int winner = 0;
   for (int tap = 1; tap < taps_of(op); tap++) {
     real candidate = seen(op, pass, out, tap), best = seen(op, pass, out, winner);
@@ -97,6 +102,7 @@ static int winning_tap(const Op *op, const Pass *pass, Spot out) {
 }
 
 static void pool(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->outputs; at++) {
     Spot out = spot_of(at, op->outputs, op->window.channels);
     real sum = 0;
@@ -108,6 +114,7 @@ static void pool(const Op *op, const Pass *pass) {
 }
 
 static void pool_back(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++) {
     Spot in = spot_of(at, op->inputs, op->window.channels), out = in;
     real sum = 0;

@@ -1,6 +1,6 @@
 /* Every operation of the walk as sequential loops with no tricks: the definition that the other
  * backends are checked against. It can be included in double precision too, which is how finite
- * differences check it. */
+ * differences check it; and compiled with its directives, it is the openacc backend. */
 #ifndef MN_LOOPS_H
 #define MN_LOOPS_H
 
@@ -9,10 +9,12 @@
 #include "backend/plain/images.h"
 
 static void gather(const Op *op, const Pass *pass) {
-  const Dataset *data = pass->batch.data;
-  const Member *member = pass->batch.member;
+#pragma acc parallel loop BY_VECTOR
   for (size_t row = 0; row < pass->batch.rows; row++) {
+    const Dataset *data = pass->batch.data;
+    const Member *member = pass->batch.member;
     size_t source = batch_row(&pass->batch, row);
+#pragma acc loop vector
     for (size_t i = 0; i < op->outputs; i++) {
       real raw = element_at(data->inputs, data->element, source * data->features + i);
       real shift = member->shifts ? member->shifts[i] : 0;
@@ -25,23 +27,26 @@ static void gather(const Op *op, const Pass *pass) {
 }
 
 /* Where number `at` of a value goes when each row is turned. A lone activation turns nothing. */
-static size_t turned_at(const Op *op, size_t at) {
+FORMULA size_t turned_at(const Op *op, size_t at) {
   size_t in_row = at % op->inputs;
   return at - in_row +
          (size_t)transposed((int)in_row, (int)op->turned, (int)(op->inputs / op->turned));
 }
 
 static void turn(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
     settle(op, pass, turned_at(op, at), pass->values[op->in][at]);
 }
 
 static void turn_back(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
     pass->deltas[op->in][at] *= pass->deltas[op->out][turned_at(op, at)];
 }
 
-static void run_ops(const OpList *list, const Pass *pass) {
+/* `op` is the host's, and `there` is the same where the loops run, as `pass` is. */
+static void run_op(const Op *op, const Op *there, const Pass *pass) {
   static void (*const loops[])(const Op *, const Pass *) = {
       [OP_GATHER] = gather,
       [OP_DENSE] = dense,
@@ -62,8 +67,15 @@ static void run_ops(const OpList *list, const Pass *pass) {
       [OP_OUTPUT] = output,
       [OP_DERIVATIVES] = derivatives,
   };
-  for (size_t i = 0; i < list->count; i++)
-    loops[list->ops[i].kind](&list->ops[i], pass);
+  loops[op->kind](there, pass);
+  if ((op->kind == OP_DENSE_UPDATE || op->kind == OP_CONV_UPDATE) && op->bias != NO_TENSOR)
+    update_biases(there, pass);
+}
+
+/* On the host. */
+static inline void run_ops(const OpList *list, const Pass *pass) {
+  for (const Op *op = list->ops; op < list->ops + list->count; op++)
+    run_op(op, op, pass);
 }
 
 #endif

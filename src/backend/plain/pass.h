@@ -3,14 +3,17 @@
 #define MN_PLAIN_PASS_H
 
 #include "backend/batch.h"
+#include "backend/plain/directives.h"
 #include "formulas/scalar.h"
 
 #include <float.h>
 
 /* All that one pass of one net reads and writes. */
 typedef struct {
-  const Job *job;
+  const Walk *walk;
+  int rule;
   Batch batch;
+  double weight;                       /* of the batch's rows together */
   real *state;                         /* the member's; its parameters come first */
   real *const *values, *const *deltas; /* [value][rows][width] */
   Verdict *verdicts;                   /* [rows] */
@@ -18,8 +21,13 @@ typedef struct {
   size_t derived;                      /* the output that OP_SEED picks */
 } Pass;
 
+/* It has no buffers yet. */
+static inline Pass pass_over(const Job *job, Batch batch) {
+  return (Pass){job->walk, job->rule, batch, .weight = mn_batch_weight(&batch)};
+}
+
 /* Makes number `at` of an operation's value from its sum. */
-static void settle(const Op *op, const Pass *pass, size_t at, real sum) {
+FORMULA void settle(const Op *op, const Pass *pass, size_t at, real sum) {
   const Pace *pace = &pass->batch.pace;
   Activated is =
       finish_sum(with_own_dropout(op->finish, pace->dropouts), pace->dropout_key, (Words)at, sum);
@@ -29,13 +37,13 @@ static void settle(const Op *op, const Pass *pass, size_t at, real sum) {
 }
 
 /* A moment that fades would stay subnormal for ever, which is slow on many processors. */
-static real unless_faded(real moment) {
+FORMULA real unless_faded(real moment) {
   return real_abs(moment) < FLT_MIN ? 0 : moment;
 }
 
-static void learn(const Pass *pass, size_t index, real gradient) {
-  int rule = pass->job->rule;
-  size_t count = pass->job->walk->parameter_count;
+FORMULA void learn(const Pass *pass, size_t index, real gradient) {
+  int rule = pass->rule;
+  size_t count = pass->walk->parameter_count;
   real *state = pass->state + index;
   Parameter is = {state[0], rule > 0 ? state[count] : 0, rule > 1 ? state[2 * count] : 0};
   is = take_step(rule, pass->batch.pace, is, gradient);

@@ -1,0 +1,290 @@
+/* A population in one block of a Machine's memory. All that crosses for a step is its Pass. */
+#include "backend/plain/population.h"
+
+#include "backend/arena.h"
+#include "backend/gpu/members.h"
+#include "base/host.h"
+#include "base/profile.h"
+
+#include <stdlib.h>
+
+enum { PASS_FLOATS = 1 << 25 }; /* in the values of the rows that are evaluated at a time */
+
+/* A pass, with the structures that it points to. */
+typedef struct {
+  Pass pass;
+  Walk walk;
+  Dataset data;
+  Member member;
+} Parcel;
+
+typedef struct {
+  Arena arena;
+  size_t pass_rows;
+  size_t lookups, state, kept, verdicts, outputs, values[MAX_VALUES], deltas[MAX_VALUES];
+  size_t pointers; /* to the values, and then to the deltas */
+  size_t parcel, ops;
+} Layout;
+
+typedef struct {
+  Population base;
+  const Machine *machine;
+  Layout layout;
+  char *block;
+  GpuMembers members;
+  const OpList *written; /* the list that is at layout.ops */
+  bool *active;
+  Verdict *verdicts; /* the host's copy of one pass's */
+} Loops;
+
+/* The lookups come first, so that their place is known before their size. */
+static void lay_out(Layout *layout, const Machine *machine, const Job *job, size_t lookup_bytes) {
+  const Walk *walk = job->walk;
+  Arena *arena = &layout->arena;
+  size_t pass = layout->pass_rows =
+      min_size(mn_rows_per_pass(job, PASS_FLOATS), machine->pass_rows);
+  size_t rows = max_size(job->batch, pass), members = job->member_count;
+  layout->lookups = mn_arena_add(arena, 1, lookup_bytes, 1);
+  layout->state = mn_arena_add(arena, members, state_size(job), sizeof(float));
+  layout->kept = mn_arena_add(arena, members * job->keeps, walk->parameter_count, sizeof(float));
+  layout->verdicts = mn_arena_add(arena, pass, 1, sizeof(Verdict));
+  layout->outputs = mn_arena_add(
+      arena, pass, max_size(walk->outputs, job->derives * walk->features), sizeof(float));
+  for (size_t value = 0; value < walk->values; value++) {
+    size_t width = maker_of(walk, value)->outputs, gated = value ? job->batch : 0;
+    layout->values[value] = mn_arena_add(arena, rows, width, sizeof(float));
+    layout->deltas[value] = mn_arena_add(arena, job->derives ? rows : gated, width, sizeof(float));
+  }
+  layout->pointers = mn_arena_add(arena, 2, walk->values, sizeof(float *));
+  layout->parcel = mn_arena_add(arena, 1, 1, sizeof(Parcel));
+  layout->ops = mn_arena_add(arena, 1, most_ops(walk), sizeof(Op));
+}
+
+Status mn_loops_plan(const Machine *machine, const Device *device, const Job *job, Speed speed,
+                     Plan *plan) {
+  if (!mn_plan_allowed(job, "loops"))
+    return mn_no_such_plan(job, device->backend, "loops");
+  Layout layout = {0};
+  lay_out(&layout, machine, job, 0);
+  const OpList *step = &job->walk->step, *predict = &job->walk->predict;
+  double members = (double)job->member_count;
+  *plan = (Plan){
+      .name = "loops",
+      .bytes = layout.arena.bytes,
+      .step_seconds = members * (speed.multiply_add * mn_walk_work(step) * (double)job->batch +
+                                 speed.launch * (double)step->count),
+      .row_seconds = members * (speed.multiply_add * mn_walk_work(predict) +
+                                speed.launch * (double)predict->count / (double)layout.pass_rows)};
+  return MINNOW_OK;
+}
+
+static void prepare(const Loops *loops) {
+  const Machine *machine = loops->machine;
+  const Layout *layout = &loops->layout;
+  size_t values = loops->base.job->walk->values;
+  machine->fill(loops->block, 0, (size_t)layout->arena.bytes);
+  for (size_t i = 0; i < layout->arena.guard_count; i++)
+    machine->fill(loops->block + layout->arena.guards[i], GUARD_BYTE, GUARD_SIZE);
+  for (size_t i = 0; i < loops->members.lookup_count; i++) {
+    const Lookup *lookup = &loops->members.lookups[i];
+    machine->write(loops->block + lookup->offset, lookup->from, lookup->size);
+  }
+  char *pointers[2 * MAX_VALUES];
+  for (size_t value = 0; value < values; value++) {
+    pointers[value] = loops->block + layout->values[value];
+    pointers[values + value] = loops->block + layout->deltas[value];
+  }
+  machine->write(loops->block + layout->pointers, pointers, 2 * values * sizeof *pointers);
+}
+
+Status mn_loops_create(const Machine *machine, const Job *job, Population **population) {
+  Loops *loops;
+  TRY(ALLOCATE(loops, 1));
+  *population = &loops->base;
+  loops->base.job = job;
+  loops->machine = machine;
+  TRY(mn_gpu_members_make(&loops->members, job, mn_arena_add(&(Arena){0}, 0, 0, 1)));
+  lay_out(&loops->layout, machine, job, loops->members.bytes);
+  TRY(ALLOCATE(loops->verdicts, loops->layout.pass_rows));
+  TRY(ALLOCATE(loops->active, job->member_count));
+  memset(loops->active, true, job->member_count);
+  double bytes = loops->layout.arena.bytes;
+  if (bytes > 0x1p62 || !(loops->block = machine->allocate((size_t)bytes)))
+    return mn_out_of_memory(bytes);
+  prepare(loops);
+  return MINNOW_OK;
+}
+
+void mn_loops_destroy(Population *population) {
+  Loops *loops = (Loops *)population;
+  if (loops->block)
+    loops->machine->release(loops->block);
+  mn_gpu_members_release(&loops->members);
+  free(loops->verdicts);
+  free(loops->active);
+  free(loops);
+}
+
+/* An offset of 0 stands for NULL. */
+static void *at(const Loops *loops, size_t offset) {
+  return offset ? loops->block + offset : NULL;
+}
+
+static float *state_of(const Loops *loops, size_t member) {
+  return (float *)at(loops, loops->layout.state) + member * state_size(loops->base.job);
+}
+
+Status mn_loops_set_state(Population *population, size_t first, size_t count, const float *state) {
+  const Loops *loops = (Loops *)population;
+  loops->machine->write(state_of(loops, first), state,
+                        count * state_size(population->job) * sizeof *state);
+  return MINNOW_OK;
+}
+
+Status mn_loops_get_state(Population *population, size_t first, size_t count, float *state) {
+  const Loops *loops = (Loops *)population;
+  loops->machine->read(state, state_of(loops, first),
+                       count * state_size(population->job) * sizeof *state);
+  return MINNOW_OK;
+}
+
+Status mn_loops_set_active(Population *population, const bool *active) {
+  memcpy(((Loops *)population)->active, active, population->job->member_count);
+  return MINNOW_OK;
+}
+
+Status mn_loops_keep(Population *population, const bool *which, bool back) {
+  const Loops *loops = (Loops *)population;
+  size_t count = population->job->walk->parameter_count;
+  for (size_t member = 0; member < population->job->member_count; member++) {
+    float *own = state_of(loops, member);
+    float *kept = (float *)at(loops, loops->layout.kept) + member * count;
+    if (which[member])
+      loops->machine->copy(back ? own : kept, back ? kept : own, count * sizeof *own);
+  }
+  return MINNOW_OK;
+}
+
+/* Puts a member's pass on the machine, with every pointer in it leading to the machine's copy. */
+static const Pass *send(const Loops *loops, size_t member, Batch batch, size_t derived) {
+  const Job *job = loops->base.job;
+  const GpuMember *lookups = &loops->members.table[member];
+  Parcel parcel = {pass_over(job, batch), *job->walk, mn_loops_dataset(batch.data), *batch.member};
+  Parcel *there = at(loops, loops->layout.parcel);
+  parcel.member.rows = at(loops, lookups->rows);
+  parcel.member.shifts = at(loops, lookups->shifts);
+  parcel.member.gains = at(loops, lookups->gains);
+  parcel.member.target_shifts = at(loops, lookups->target_shifts);
+  parcel.member.target_gains = at(loops, lookups->target_gains);
+  Pass *pass = &parcel.pass;
+  pass->walk = &there->walk;
+  pass->batch.data = &there->data;
+  pass->batch.member = &there->member;
+  pass->batch.list = batch.list ? parcel.member.rows : NULL;
+  pass->state = state_of(loops, member);
+  pass->values = at(loops, loops->layout.pointers);
+  pass->deltas = pass->values + job->walk->values;
+  pass->verdicts = at(loops, loops->layout.verdicts);
+  pass->outputs = at(loops, loops->layout.outputs);
+  pass->derived = derived;
+  loops->machine->write(there, &parcel, sizeof parcel);
+  return &there->pass;
+}
+
+static void run_list(Loops *loops, const OpList *list, const Pass *pass) {
+  Op *there = at(loops, loops->layout.ops);
+  if (loops->written != list)
+    loops->machine->write(there, list->ops, list->count * sizeof *there);
+  loops->written = list;
+  double *seconds = mn_span_operations();
+  for (size_t i = 0; i < list->count; i++) {
+    double start = seconds ? mn_seconds() : 0;
+    loops->machine->run(&list->ops[i], &there[i], pass);
+    if (seconds)
+      seconds[i] += mn_seconds() - start;
+  }
+}
+
+Status mn_loops_run(Population *population, uint64_t epoch, size_t first, size_t count) {
+  Loops *loops = (Loops *)population;
+  const Job *job = population->job;
+  for (size_t member = 0; member < job->member_count; member++)
+    for (size_t step = first; loops->active[member] && step < first + count; step++) {
+      Batch batch = mn_batch_of_step(job, &job->members[member], epoch, step);
+      if (batch.rows)
+        run_list(loops, &job->walk->step, send(loops, member, batch, 0));
+    }
+  return MINNOW_OK;
+}
+
+/* What a call wants of some rows. It has either tallies, or `width` outputs for each row. */
+typedef struct {
+  const OpList *list;
+  RowPart part;
+  Tally *tallies;
+  int32_t *answers;
+  float *outputs;
+  size_t width, derived;
+} Request;
+
+/* `row` is the batch's first among all that the call returns. */
+static void collect(const Loops *loops, Request request, size_t member, Batch batch, size_t row) {
+  const Layout *layout = &loops->layout;
+  if (request.tallies) {
+    loops->machine->read(loops->verdicts, at(loops, layout->verdicts),
+                         batch.rows * sizeof(Verdict));
+    mn_tally(&request.tallies[member], &batch, loops->verdicts,
+             request.answers ? request.answers + row : NULL);
+  } else if (request.outputs) {
+    loops->machine->read(request.outputs + row * request.width, at(loops, layout->outputs),
+                         batch.rows * request.width * sizeof(float));
+  }
+}
+
+static Status go_through(Population *population, const Dataset *data, size_t first, size_t count,
+                         Request request) {
+  Loops *loops = (Loops *)population;
+  const Job *job = population->job;
+  size_t most = loops->layout.pass_rows;
+  for (size_t member = 0; member < job->member_count; member++)
+    for (size_t done = 0; done < count; done += most) {
+      Batch batch = mn_batch_in_order(data, &job->members[member], request.part, first + done,
+                                      min_size(most, count - done));
+      if (!batch.rows || (request.tallies && !loops->active[member]))
+        break;
+      run_list(loops, request.list, send(loops, member, batch, request.derived));
+      collect(loops, request, member, batch, member * count + done);
+    }
+  return MINNOW_OK;
+}
+
+Status mn_loops_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
+                         size_t count, Tally *tallies, int32_t *answers) {
+  return go_through(population, data, first, count,
+                    (Request){&population->job->walk->score, part, tallies, .answers = answers});
+}
+
+Status mn_loops_predict(Population *population, const Dataset *data, size_t first, size_t count,
+                        float *outputs) {
+  const Walk *walk = population->job->walk;
+  return go_through(population, data, first, count,
+                    (Request){&walk->predict, .outputs = outputs, .width = walk->outputs});
+}
+
+Status mn_loops_derive(Population *population, const Dataset *data, size_t first, size_t count,
+                       size_t output, float *derivatives) {
+  const Walk *walk = population->job->walk;
+  return go_through(
+      population, data, first, count,
+      (Request){&walk->derive, .outputs = derivatives, .width = walk->features, .derived = output});
+}
+
+Status mn_loops_check_guards(Population *population) {
+  const Loops *loops = (Loops *)population;
+  for (size_t i = 0; i < loops->layout.arena.guard_count; i++) {
+    unsigned char band[GUARD_SIZE];
+    loops->machine->read(band, loops->block + loops->layout.arena.guards[i], sizeof band);
+    TRY(mn_arena_check_band(band, i));
+  }
+  return MINNOW_OK;
+}
