@@ -8,6 +8,9 @@ export BUILD PYTHON
 BUILD_PACKAGES = gcc libc6-dev cmake libjansson-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev
 TEST_PACKAGES = libcmocka-dev python3
 MPI_PACKAGES = libopenmpi-dev openmpi-bin
+OPENCL_PACKAGES = pocl-opencl-icd oclgrind
+GCC_RELEASE = $(firstword $(subst ., ,$(shell gcc -dumpversion 2>/dev/null || echo 12)))
+OPENACC_PACKAGES = $(if $(filter x86_64,$(shell uname -m)),gcc-$(GCC_RELEASE)-offload-nvptx)
 DEMO_PACKAGES = dataset-fashion-mnist
 MNIST_PACKAGES = curl ca-certificates
 LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv
@@ -45,8 +48,12 @@ test-programs:
 test: test-programs ## run the tests
 	cd $(BUILD) && $(CTEST) $(JOBS)
 
-test-gpu: test-programs ## run the tests on an NVIDIA card, and fail if there is none
-	cd $(BUILD) && MINNOW_TEST_DEVICE=cuda $(CTEST) -L gpu
+test-gpu: test-programs ## run the tests on a GPU, and fail if there is none (DEVICES="opencl ...")
+	cd $(BUILD) && for device in $(or $(DEVICES),cuda opencl openacc); do \
+	  ./minnow devices | grep -m 1 "^$$device" | grep -v -e "host: " -e "not usable" || \
+	    { echo "$$device has no GPU; see minnow devices"; exit 1; }; \
+	  MINNOW_TEST_DEVICE=$$device $(CTEST) -L gpu || exit; \
+	done
 
 configure-sanitize:
 	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(SANITIZE_PACKAGES)
@@ -77,7 +84,8 @@ test-neon: ## run part of the conformance tests for 64-bit Arm under QEMU (on De
 	cd $(BUILD)/neon && MINNOW_TEST_EVERY=7 $(CTEST) -R "conformance|populations"
 
 deps: ## install every system package that these commands use
-	$(NEED) $(sort $(foreach use,BUILD TEST MPI DEMO MNIST LINT SANITIZE NEON,$($(use)_PACKAGES)))
+	$(NEED) $(sort $(foreach use,BUILD TEST MPI OPENCL OPENACC DEMO MNIST LINT SANITIZE NEON,\
+	  $($(use)_PACKAGES)))
 
 mnist: ## download MNIST to data/mnist (from MNIST_URL, if set) and check it
 	$(NEED) $(MNIST_PACKAGES)

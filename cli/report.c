@@ -53,7 +53,14 @@ minnow_status out_of_memory(void) {
 }
 
 minnow_status reported(minnow_status status) {
-  return !status || status == MINNOW_STOPPED ? status : fail(status, "%s", minnow_error());
+  if (!status || status == MINNOW_STOPPED)
+    return status;
+  /* Only a compiler's log has lines of its own. Any other line break is part of some name. */
+  const char *text = minnow_error(), *ends = status == MINNOW_DEVICE_FAILED ? "\n" : "";
+  fail(status, "%.*s", (int)strcspn(text, ends), text);
+  while (text += strcspn(text, ends), *(text += strspn(text, ends)))
+    say(stderr, "  %.*s", (int)strcspn(text, ends), text);
+  return status;
 }
 
 json_t *real_json(double value, int digits) {

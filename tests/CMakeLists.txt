@@ -17,6 +17,26 @@ foreach(source ${programs})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
 set_tests_properties(test_conformance test_populations PROPERTIES LABELS gpu)
+
+# The other backends, on whatever stands in for a GPU. PoCL takes seconds to compile each net.
+function(add_backend_test name environment)
+  add_test(NAME test_${name} COMMAND ${ARGN})
+  set_tests_properties(test_${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}"
+                       FAIL_REGULAR_EXPRESSION "Entity: |Oclgrind - |OCLGRIND FATAL" COST 100)
+endfunction()
+if(NOT MINNOW_ENGINE_ONLY)
+  add_backend_test(conformance_opencl MINNOW_TEST_EVERY=13 test_conformance opencl)
+  add_backend_test(populations_opencl MINNOW_TEST_EVERY=2 test_populations opencl)
+endif()
+if(NOT MINNOW_ENGINE_ONLY AND NOT MINNOW_SANITIZE)
+  add_backend_test(conformance_openacc "ACC_DEVICE_TYPE=host;MINNOW_TEST_EVERY=3"
+                   test_conformance openacc)
+  add_backend_test(populations_openacc ACC_DEVICE_TYPE=host test_populations openacc)
+  add_backend_test(conformance_oclgrind "" sh -c
+    "command -v oclgrind || exit 77\nexec oclgrind --data-races --check-api \"$0\" opencl brief"
+    $<TARGET_FILE:test_conformance>)
+endif()
+
 if(MINNOW_SANITIZE)
   add_compile_definitions(MINNOW_SANITIZED)
 endif()

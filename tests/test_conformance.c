@@ -2,7 +2,7 @@
  * random shapes, and holds each to the promises of backend.h. support/devices.h says which backend.
  *
  * MINNOW_TEST_EVERY=N takes only every Nth shape, from number MINNOW_TEST_FIRST on, for slow tools
- * or to share the shapes among processes. */
+ * or to share the shapes among processes. A second argument names the only test to run. */
 #include "backend/cpu/isa.h"
 #include "support/devices.h"
 #include "support/recipes.h"
@@ -248,6 +248,21 @@ static void conform(void **state) {
   assert_true(every || 3 * taken > tried);
 }
 
+/* Most kinds of operation in as little work as may be, for a simulator. */
+static void conform_briefly(void **state) {
+  Trial trial;
+  trial_make(&trial, (Recipe){"conv(2,2) relu maxpool(2) conv(3,2) tanh avgpool(2,stride=1) "
+                              "dropout(0.2) dense(5) relu tanh dense(2)",
+                              .image = {2, 7, 7}, .rows = 3, .batch = 3, .rule = RULE_ADAM,
+                              .weighted = true, .shuffle = true});
+  Result found = result_of(*state, &trial, (Manner){0});
+  Result wanted = result_of(&plain, &trial, (Manner){0});
+  compare_with_plain(&trial, &found, &wanted);
+  release(&found);
+  release(&wanted);
+  trial_release(&trial);
+}
+
 /* A member that overflows must come back as not finite, and must harm no other. */
 static void diverge(void **state) {
   Trial trial;
@@ -430,7 +445,7 @@ static void stop_at_each_layer(void **state) {
 }
 
 static Target targets[16];
-static struct CMUnitTest tests[8 * COUNT(targets)];
+static struct CMUnitTest tests[9 * COUNT(targets)];
 static size_t target_count, test_count;
 
 static void add(const Backend *backend, const char *isa, const char *plan) {
@@ -445,13 +460,15 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
   tests[test_count++] = (struct CMUnitTest){"apart", stand_apart, .initial_state = target};
   if (!strstr(plan, "resident"))
     tests[test_count++] = (struct CMUnitTest){"crowd", crowd, .initial_state = target};
+  if (!strcmp(plan, "walk"))
+    tests[test_count++] = (struct CMUnitTest){"brief", conform_briefly, .initial_state = target};
   tests[test_count++] =
       (struct CMUnitTest){"each layer", stop_at_each_layer, .initial_state = target};
 }
 
 int main(int count, char **arguments) {
-  (void)count;
   const Backend *backend = backend_under_test(arguments);
+  cmocka_set_test_filter(count > 2 ? arguments[2] : NULL);
   for (const Isa *isa = mn_isas; backend == &mn_cpu_backend && isa->name; isa++) {
     if (!isa->present()) {
       printf("%s is skipped: this processor does not have it\n", isa->name);

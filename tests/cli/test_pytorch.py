@@ -1,6 +1,7 @@
 """A few steps through the tool end where PyTorch's do in float64: see ../pytorch/cases.py.
 
-Runs on $MINNOW_TEST_DEVICE if that is set, and otherwise on every usable device.
+Runs on $MINNOW_TEST_DEVICE if that is set, and otherwise on every usable device but OpenCL on the
+host, which would take seconds to compile each net.
 """
 
 import json
@@ -32,6 +33,8 @@ PLANS = {
         "resident-units": (STACKS, ODD_PLACES),
         "resident-rows": (STACKS, ODD_PLACES),
     },
+    "opencl": {"walk": (RUNS, {})},
+    "openacc": {"loops": (RUNS, {})},
 }
 ANSWERS = answers.read()
 
@@ -94,7 +97,11 @@ class AgainstPyTorch(Case):
     def devices(self):
         if device := os.environ.get("MINNOW_TEST_DEVICE"):
             return [device]
-        usable = {each["id"].split(":")[0] for each in self.events("devices") if each.get("usable")}
+        usable = {
+            each["id"].split(":")[0]
+            for each in self.events("devices")
+            if each["usable"] and not each["name"].startswith("host: ")
+        }
         return [device for device in PLANS if device in usable]
 
     def results(self, name, device, plan, may_refuse):

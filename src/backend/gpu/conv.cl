@@ -47,7 +47,7 @@ FORMULA int slices_of(const Conv conv) {
 
 /* Leaves the tile's sums over depth `first` to `end` in `stage`, as [slice][tall][wide]. */
 FORMULA void find_sums(PARAMETERS, const Conv conv, unsigned rows, unsigned top, unsigned left,
-                       unsigned first, unsigned end, LOCAL Quad *stage) {
+                       unsigned first, unsigned end, LOCAL float *stage) {
   const unsigned downs = conv.tall / 8, rights = conv.wide / 4, slices = slices_of(conv);
   /* Lanes 1 apart share their tall lines and lanes 2 apart their wide ones, which lets local memory
    * serve twice as many at once. */
@@ -55,14 +55,15 @@ FORMULA void find_sums(PARAMETERS, const Conv conv, unsigned rows, unsigned top,
   const unsigned right = square % (rights / 2) * 2 + thread % 2;
   const unsigned down = square / (rights / 2) % (downs / 2) * 2 + thread / 2 % 2;
   const unsigned slice = slices > 1 ? thread / (rights * downs) : 0;
-  LOCAL Quad *wides = stage + chunk_of(conv, TALL).majors * chunk_of(conv, TALL).pitch;
+  LOCAL Quad *talls = (LOCAL Quad *)stage;
+  LOCAL Quad *wides = talls + chunk_of(conv, TALL).majors * chunk_of(conv, TALL).pitch;
   float sums[8][4] = {{0}};
   Held held_tall[MOST_QUADS], held_wide[MOST_QUADS];
   fetch(ARGUMENTS, conv, TALL, rows, top, first, held_tall);
   fetch(ARGUMENTS, conv, WIDE, rows, left, first, held_wide);
 #pragma unroll 1
   for (unsigned done = first; done < end; done += conv.deep) {
-    put(conv, TALL, held_tall, stage);
+    put(conv, TALL, held_tall, talls);
     put(conv, WIDE, held_wide, wides);
     BARRIER();
     if (done + conv.deep < end) {
@@ -75,7 +76,7 @@ FORMULA void find_sums(PARAMETERS, const Conv conv, unsigned rows, unsigned top,
       read_block(conv, WIDE, wides, right, 0, quad + slice, wide);
 #pragma unroll
       for (int part = 0; part < 8; part += 4) {
-        read_block(conv, TALL, stage, down, part, quad + slice, tall);
+        read_block(conv, TALL, talls, down, part, quad + slice, tall);
 #pragma unroll
         for (int i = 0; i < 64; i++)
           sums[part + i / 4 % 4][i % 4] =
@@ -86,15 +87,13 @@ FORMULA void find_sums(PARAMETERS, const Conv conv, unsigned rows, unsigned top,
   }
 #pragma unroll
   for (int i = 0; i < 32; i++)
-    ((LOCAL float *)
-         stage)[(slice * conv.tall + line_of(is_across(conv, TALL), downs, down, i / 4)) *
-                    conv.wide +
-                line_of(is_across(conv, WIDE), rights, right, i % 4)] = sums[i / 4][i % 4];
+    stage[(slice * conv.tall + line_of(is_across(conv, TALL), downs, down, i / 4)) * conv.wide +
+          line_of(is_across(conv, WIDE), rights, right, i % 4)] = sums[i / 4][i % 4];
   BARRIER();
 }
 
-FORMULA float sum_at(const Conv conv, LOCAL const Quad *stage, unsigned line, unsigned column) {
-  LOCAL const float *sums = (LOCAL const float *)stage + line * conv.wide + column;
+FORMULA float sum_at(const Conv conv, LOCAL const float *stage, unsigned line, unsigned column) {
+  LOCAL const float *sums = stage + line * conv.wide + column;
   float sum = sums[0];
 #pragma unroll 8
   for (int slice = 1; slice < slices_of(conv); slice++)
@@ -105,7 +104,7 @@ FORMULA float sum_at(const Conv conv, LOCAL const Quad *stage, unsigned line, un
 /* ---- What becomes of them ---- */
 
 /* One filter at one of the pool's windows, which is line `line` of the tile and those after it. */
-FORMULA void finish_window(PARAMETERS, const Conv conv, LOCAL const Quad *stage, unsigned line,
+FORMULA void finish_window(PARAMETERS, const Conv conv, LOCAL const float *stage, unsigned line,
                            unsigned column, unsigned window, unsigned filter, float bias) {
   const unsigned filters = conv.window.out_channels, at = window * filters + filter;
   Finish finish = conv.pooling ? op.pool_finish : op.finish;
@@ -140,7 +139,7 @@ FORMULA void finish_window(PARAMETERS, const Conv conv, LOCAL const Quad *stage,
     MINE(float, choices)[at] = winner;
 }
 
-FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL Quad *stage) {
+FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL float *stage) {
   const Window window = conv.window;
   const int product = conv.product;
   const unsigned rows = TAKEN->rows, fan_in = taps_of(window) * window.channels;
@@ -181,10 +180,10 @@ FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL Quad *stage) {
 
 #define CONVOLUTION(name)                                                                          \
   KERNEL void name(PARAMETERS) {                                                                   \
-    LOCAL_ARRAY Quad stage[CONV_SUMS / 4];                                                         \
+    LOCAL_ARRAY float stage[CONV_SUMS];                                                            \
     const Conv conv = name##_shape;                                                                \
     if (conv.from_winners)                                                                         \
-      back_from_winners(ARGUMENTS, conv, (LOCAL float *)stage);                                    \
+      back_from_winners(ARGUMENTS, conv, stage);                                                   \
     else                                                                                           \
       convolve(ARGUMENTS, conv, stage);                                                            \
   }

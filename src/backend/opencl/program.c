@@ -72,7 +72,7 @@ static Status fail_with_log(const Unit *unit, void *program, int result) {
   mn_opencl.clGetProgramBuildInfo(program, unit->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
   TRY(ALLOCATE(log, size + 1));
   mn_opencl.clGetProgramBuildInfo(program, unit->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-  mn_set_error("OpenCL could not build the kernels (error %d): %s", result, log);
+  mn_set_error("OpenCL could not build the kernels (error %d):\n%s", result, log);
   free(log);
   return MINNOW_DEVICE_FAILED;
 }
