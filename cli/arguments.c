@@ -23,6 +23,7 @@ static const minnow_option own_options[] = {
     OWN("probabilities", NULL, "add a column for each class", GROUP_PREDICTION),
     OWN("layer", "N", "give the outputs of layer N, counted from 0, in place of the answers",
         GROUP_PREDICTION),
+    OWN("profile", NULL, "say where the time went, by phase and by operation", GROUP_PROFILE),
     OWN("json", NULL, "print results as JSON, one event a line", GROUP_EVERY),
     OWN("help", NULL, "print this help", GROUP_EVERY),
 };
@@ -120,6 +121,7 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
   bool *own_flag = is(option, "json")            ? &job->json
                    : is(option, "help")          ? &job->help
                    : is(option, "probabilities") ? &job->probabilities
+                   : is(option, "profile")       ? &job->profiled
                                                  : NULL;
   if (own_flag && value)
     return fail(MINNOW_BAD_USAGE, "--%s takes no value", option->name);
@@ -206,5 +208,8 @@ minnow_status parse_arguments(Job *job, char **words) {
   if (!job->help && next_operand(job))
     return fail(MINNOW_BAD_USAGE, "%s needs %s, as in: %s", command,
                 next_operand(job) == &job->model_path ? "MODEL" : "DATA", job->command->example);
+  if (job->profiled)
+    CALL(minnow_profile_create(&job->profile));
+  minnow_options_profile(job->options, job->profile);
   return MINNOW_OK;
 }

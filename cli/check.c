@@ -102,8 +102,8 @@ const Command check_command = {
     .summary = "Check gradients, and say why a net will not learn",
     .example = "minnow check sales.csv --target price --optimizer sgd --lr 50",
     .takes_data = true,
-    .groups = MINNOW_GROUP_DATA | MINNOW_GROUP_TEST | MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING |
-              MINNOW_GROUP_DEVICE,
+    .groups = GROUP_PROFILE | MINNOW_GROUP_DATA | MINNOW_GROUP_TEST | MINNOW_GROUP_NET |
+              MINNOW_GROUP_TRAINING | MINNOW_GROUP_DEVICE,
     .without = (const char *const[]){"test", "test-labels", "eval-every", "keep", NULL},
     .run = check,
 };

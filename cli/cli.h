@@ -45,6 +45,7 @@ enum {
   GROUP_PREDICTION = 1 << 18,
   GROUP_BARE = 1 << 19, /* the part of MINNOW_GROUP_NET that describes bare weights */
   GROUP_SWEEP_OUTPUT = 1 << 20,
+  GROUP_PROFILE = 1 << 21,
 };
 
 typedef struct {
@@ -62,11 +63,12 @@ struct Job {
   Ranks ranks; /* any but rank 0 prints only its errors, and touches no output */
   const char *model_path, *data_path, *output_path, *log_path, *plot_path;
   const char *layer; /* the value of --layer, or NULL */
-  bool json, help, probabilities;
+  bool json, help, probabilities, profiled;
   const char *bare_option;    /* one that was given and applies to bare weights alone */
   size_t unseen, unseen_said; /* cells of categories that the model lacks: so far, and in a note */
   json_t *typed, *notes;      /* sets: the names of the options given, and the notes shown */
   minnow_options *options;
+  minnow_profile *profile; /* or NULL */
   minnow_model *model;
   minnow_data *data; /* for predict, the part in hand */
   size_t rows;       /* of all parts; 0 if that is not known */
@@ -118,6 +120,9 @@ minnow_status job_next_part(Job *job);
 int job_observe(const minnow_event *event, void *context);
 void job_done(const Job *job);
 void job_release(Job *job);
+
+/* profile.c */
+void report_profile(const Job *job);
 
 /* announce.c */
 void announce(const Job *job, const minnow_event *start);

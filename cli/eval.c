@@ -88,7 +88,7 @@ const Command eval_command = {
     .example = "minnow eval model last-month.csv",
     .takes_model = true,
     .takes_data = true,
-    .groups = MINNOW_GROUP_DATA | MINNOW_GROUP_DEVICE | GROUP_BARE,
+    .groups = GROUP_PROFILE | MINNOW_GROUP_DATA | MINNOW_GROUP_DEVICE | GROUP_BARE,
     .without = (const char *const[]){"keep", NULL},
     .run = eval,
 };

@@ -16,7 +16,8 @@ static const struct {
     {MINNOW_GROUP_TRAINING, "Training"},
     {MINNOW_GROUP_CHECKPOINT, "Checkpoints"},
     {MINNOW_GROUP_DEVICE, "Device"},
-    {GROUP_TRAINING_OUTPUT | GROUP_SWEEP_OUTPUT | GROUP_PREDICTION | GROUP_EVERY, "Output"},
+    {GROUP_TRAINING_OUTPUT | GROUP_SWEEP_OUTPUT | GROUP_PREDICTION | GROUP_PROFILE | GROUP_EVERY,
+     "Output"},
 };
 
 static int print_usage(FILE *stream, const Command *command) {

@@ -92,6 +92,7 @@ minnow_status job_load(Job *job, minnow_purpose purpose) {
   TRY(check_repeated(job, "shape"));
   minnow_options *options = minnow_model_options(job->model);
   minnow_options_observe(options, job_observe, job);
+  minnow_options_profile(options, job->profile);
   const minnow_option *option;
   for (size_t i = 0; (option = minnow_option_at(i)); i++)
     if (option->group != MINNOW_GROUP_NET && json_object_get(job->typed, option->name))
@@ -154,6 +155,7 @@ int job_observe(const minnow_event *event, void *context) {
 }
 
 void job_done(const Job *job) {
+  report_profile(job);
   if (trains(job))
     say(stderr, "Time:   %.3f s in training steps, %.3f s in all", job->train_seconds,
         seconds_now() - job->began);
@@ -171,6 +173,7 @@ void job_release(Job *job) {
   minnow_reader_free(job->reader);
   minnow_model_free(job->model);
   minnow_options_free(job->options);
+  minnow_profile_free(job->profile);
   json_decref(job->typed);
   json_decref(job->notes);
 }

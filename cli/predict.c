@@ -222,6 +222,7 @@ const Command predict_command = {
                      "  minnow predict digits seven.png --layer 1 -o maps.png\n",
     .takes_model = true,
     .takes_data = true,
-    .groups = MINNOW_GROUP_DATA | MINNOW_GROUP_DEVICE | GROUP_BARE | GROUP_PREDICTION,
+    .groups =
+        GROUP_PROFILE | MINNOW_GROUP_DATA | MINNOW_GROUP_DEVICE | GROUP_BARE | GROUP_PREDICTION,
     .run = predict,
 };

@@ -120,9 +120,9 @@ const Command sweep_command = {
         "\nA candidate is one configuration and seed, and a member is one fold of it. Rows\n"
         "are held out to rank them by, also under --epochs, unless --validation is 0.\n",
     .takes_data = true,
-    .groups = MINNOW_GROUP_SWEEP | MINNOW_GROUP_DATA | MINNOW_GROUP_TEST | MINNOW_GROUP_NET |
-              MINNOW_GROUP_TRAINING | MINNOW_GROUP_CHECKPOINT | MINNOW_GROUP_DEVICE |
-              GROUP_SWEEP_OUTPUT,
+    .groups = GROUP_PROFILE | MINNOW_GROUP_SWEEP | MINNOW_GROUP_DATA | MINNOW_GROUP_TEST |
+              MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING | MINNOW_GROUP_CHECKPOINT |
+              MINNOW_GROUP_DEVICE | GROUP_SWEEP_OUTPUT,
     .without = (const char *const[]){"keep", "fold", "curves", NULL},
     .run = run_sweep,
 };

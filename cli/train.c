@@ -107,8 +107,9 @@ const Command train_command = {
         "\nTo try many settings or seeds at once, with --grid, --range, --seeds or all of\n"
         "the --folds, see minnow sweep --help.\n",
     .takes_data = true,
-    .groups = MINNOW_GROUP_DATA | MINNOW_GROUP_TEST | MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING |
-              MINNOW_GROUP_CHECKPOINT | MINNOW_GROUP_DEVICE | GROUP_TRAINING_OUTPUT,
+    .groups = GROUP_PROFILE | MINNOW_GROUP_DATA | MINNOW_GROUP_TEST | MINNOW_GROUP_NET |
+              MINNOW_GROUP_TRAINING | MINNOW_GROUP_CHECKPOINT | MINNOW_GROUP_DEVICE |
+              GROUP_TRAINING_OUTPUT,
     .without = (const char *const[]){"keep", NULL},
     .run = train,
 };

@@ -21,7 +21,8 @@ typedef struct {
   Phrase name;
   char detail[256];
   uint64_t memory;
-  int generation; /* the backend's own number for the instruction set */
+  minnow_profile *profile; /* see profiled.h */
+  int generation;          /* the backend's own number for the instruction set */
   /* Of a GPU, for planning: */
   int multiprocessors;     /* 0 if a launch cannot be sure of having them all at once */
   size_t block_memory;     /* the most shared memory that a block can have */
@@ -171,8 +172,9 @@ struct Backend {
 extern const Backend mn_plain_backend, mn_cpu_backend, mn_cuda_backend, mn_opencl_backend,
     mn_openacc_backend;
 
+enum { BACKEND_COUNT = 5 };
 /* All of them, ended by NULL. */
-extern const Backend *const mn_backends[];
+extern const Backend *const mn_backends[BACKEND_COUNT + 1];
 /* The one of "cuda" or of "cuda:1"; NULL if there is none. */
 const Backend *mn_backend_named(const char *device);
 

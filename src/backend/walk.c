@@ -192,3 +192,10 @@ double mn_walk_work(const OpList *list) {
     work += op->units ? (double)op->outputs * (double)op->fan_in : (double)op->inputs;
   return work;
 }
+
+double mn_walk_flops(const OpList *list) {
+  double flops = 0;
+  for (const Op *op = list->ops; op < list->ops + list->count; op++)
+    flops += 2 * (double)op->outputs * (double)op->fan_in;
+  return flops;
+}

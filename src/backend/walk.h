@@ -87,6 +87,8 @@ void mn_walk_restore(const Walk *walk, const float *walk_order, float *net_order
 
 /* The multiply-adds that a list spends on one row. */
 double mn_walk_work(const OpList *list);
+/* The multiplications and additions in its products for one row, with none saved for zeros. */
+double mn_walk_flops(const OpList *list);
 
 /* In any one of its lists. */
 static inline size_t most_ops(const Walk *walk) {

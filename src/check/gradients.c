@@ -214,7 +214,7 @@ static Status report(const Comparison *comparison) {
                   "please report it. Until then: --device %s",
                   layer, net->layers[layer].text, backend->name, bench->plan.name, wrong->name,
                   comparison->gaps[wrong - net->tensors],
-                  backend == &mn_cpu_backend ? "plain" : "cpu");
+                  !strcmp(backend->name, "cpu") ? "plain" : "cpu");
 }
 
 /* The multiply-adds for one probe of every tensor on one row. */

@@ -1,4 +1,5 @@
 /* The public ways to read: a set with its test set at once, or rows to predict part by part. */
+#include "base/profile.h"
 #include "data/source.h"
 #include "model/file.h"
 
@@ -127,8 +128,8 @@ static Status read_test(const Source *training, minnow_data *train) {
   return status || !train->test ? status : check_alike(train, train->test);
 }
 
-minnow_status minnow_data_read(const char *path, minnow_purpose purpose,
-                               const minnow_options *options, minnow_data **data) {
+static Status read_whole(const char *path, minnow_purpose purpose, const minnow_options *options,
+                         minnow_data **data) {
   *data = NULL;
   if ((unsigned)purpose > MINNOW_FOR_PREDICTION)
     return FAIL(MINNOW_BAD_USAGE, "%d is not a minnow_purpose", (int)purpose);
@@ -151,10 +152,16 @@ minnow_status minnow_data_read(const char *path, minnow_purpose purpose,
 
 /* ---- Part by part ---- */
 
+minnow_status minnow_data_read(const char *path, minnow_purpose purpose,
+                               const minnow_options *options, minnow_data **data) {
+  return TIMED(profile_of(options), PHASE_LOADING, read_whole(path, purpose, options, data));
+}
+
 minnow_status minnow_reader_open(const char *path, const minnow_options *options,
                                  minnow_reader **reader) {
   TRY(ALLOCATE(*reader, 1));
-  Status status = open_reader(*reader, path, MINNOW_FOR_PREDICTION, options);
+  Status status = TIMED(profile_of(options), PHASE_LOADING,
+                        open_reader(*reader, path, MINNOW_FOR_PREDICTION, options));
   if (status) {
     minnow_reader_free(*reader);
     *reader = NULL;
@@ -163,7 +170,8 @@ minnow_status minnow_reader_open(const char *path, const minnow_options *options
 }
 
 minnow_status minnow_reader_next(minnow_reader *reader, minnow_data **data) {
-  return mn_source_read(&reader->source, PART_BYTES, data);
+  return TIMED(profile_of(reader->source.request.options), PHASE_LOADING,
+               mn_source_read(&reader->source, PART_BYTES, data));
 }
 
 size_t minnow_reader_rows(const minnow_reader *reader) {

@@ -199,6 +199,7 @@ static size_t net_count(const minnow_model *model) {
 /* The options that say how rows are read and where the work runs, and who is told. */
 static Status copy_surroundings(minnow_options *copy, const minnow_options *options) {
   minnow_options_observe(copy, options->observer, options->context);
+  minnow_options_profile(copy, options->profile);
   for (OptionId id = 0; id < OPTION_COUNT; id++)
     if (minnow_option_at(id)->group & (MINNOW_GROUP_DATA | MINNOW_GROUP_DEVICE))
       TRY(mn_option_set(copy, id, options->given[id]));

@@ -210,8 +210,8 @@ Status mn_programme_start(Programme *programme, size_t place, size_t places) {
   programme->threads = mn_option_threads(options);
   for (size_t i = 0; i < programme->cohort_count; i++)
     programme->moulds[i].job.plan = mn_environment("MINNOW_PLAN");
-  TRY(mn_choose_device(mn_option_text(options, OPTION_DEVICE), (Errand){estimate, programme, place},
-                       &programme->choice));
+  TRY(mn_choose_device(mn_option_text(options, OPTION_DEVICE), profile_of(options),
+                       (Errand){estimate, programme, place}, &programme->choice));
   Memory share;
   TRY(share_memory(programme, places, &share));
   char *route = programme->outline.route.text;

@@ -2,6 +2,9 @@
  * never from a timing, the thread count or a cache, so that it too is repeatable. */
 #include "train/choice.h"
 
+#include "backend/profiled.h"
+#include "base/profile.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -51,7 +54,7 @@ static Status choose_by_estimate(Errand errand, Choice *choice) {
   return MINNOW_OK;
 }
 
-Status mn_choose_device(const char *asked, Errand errand, Choice *choice) {
+static Status find_device(const char *asked, Errand errand, Choice *choice) {
   if (!strcmp(asked, "auto"))
     return choose_by_estimate(errand, choice);
   const Backend *backend = mn_backend_named(asked); /* the option takes no other names */
@@ -60,6 +63,12 @@ Status mn_choose_device(const char *asked, Errand errand, Choice *choice) {
   bool numbered = colon && mn_parse_count(colon + 1, &index);
   snprintf(choice->reason, MESSAGE_SIZE, "as asked");
   return probe(backend, numbered ? (int)index : in_turn(backend, errand.turn), &choice->device);
+}
+
+Status mn_choose_device(const char *asked, minnow_profile *profile, Errand errand, Choice *choice) {
+  TRY(TIMED(profile, PHASE_SETUP, find_device(asked, errand, choice)));
+  mn_profile_device(&choice->device, profile);
+  return MINNOW_OK;
 }
 
 typedef struct {
@@ -75,7 +84,9 @@ static Status estimate_job(const Device *device, const void *context, Cost *cost
   return MINNOW_OK;
 }
 
-Status mn_choose(const char *asked, const Job *job, Workload workload, Choice *choice) {
-  TRY(mn_choose_device(asked, (Errand){estimate_job, &(OneJob){job, workload}, 0}, choice));
+Status mn_choose(const char *asked, minnow_profile *profile, const Job *job, Workload workload,
+                 Choice *choice) {
+  TRY(mn_choose_device(asked, profile, (Errand){estimate_job, &(OneJob){job, workload}, 0},
+                       choice));
   return choice->device.backend->plan(&choice->device, job, &choice->plan);
 }

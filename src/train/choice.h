@@ -16,8 +16,10 @@ typedef struct {
   char reason[MESSAGE_SIZE];
 } Choice;
 
-/* `asked` is a value of the option "device". A named device is used, or the call fails. */
-Status mn_choose(const char *asked, const Job *job, Workload workload, Choice *choice);
+/* `asked` is a value of the option "device". A named device is used, or the call fails. All work on
+ * it will count in `profile`, which may be NULL. */
+Status mn_choose(const char *asked, minnow_profile *profile, const Job *job, Workload workload,
+                 Choice *choice);
 
 static inline double seconds_for(const Plan *plan, Workload workload) {
   return workload.steps * plan->step_seconds + workload.evaluated_rows * plan->row_seconds;
@@ -36,6 +38,6 @@ typedef struct {
 } Errand;
 
 /* As mn_choose, but it picks no plan. */
-Status mn_choose_device(const char *asked, Errand errand, Choice *choice);
+Status mn_choose_device(const char *asked, minnow_profile *profile, Errand errand, Choice *choice);
 
 #endif

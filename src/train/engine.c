@@ -2,6 +2,7 @@
 #include "train/engine.h"
 
 #include "base/host.h"
+#include "base/profile.h"
 #include "formulas/scalar.h"
 #include "train/encode.h"
 #include "train/range.h"
@@ -123,7 +124,7 @@ Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role) 
   TRY(mn_check_fit(data, &engine->model->schema, engine->model->net.input, "the model takes"));
   Truth *truth = &engine->truths[engine->set_count];
   Dataset *set = &engine->sets[engine->set_count++];
-  TRY(take_inputs(engine, data, set));
+  TRY(TIMED(profile_of(engine->options), PHASE_LOADING, take_inputs(engine, data, set)));
   mn_warn_of_other_scales(engine, data, set);
   engine->job.pass_rows = max_size(engine->job.pass_rows, data->rows);
   if (role == SET_PREDICTED)
@@ -208,7 +209,8 @@ Status mn_engine_choose(Engine *engine, Workload workload) {
   engine->job.plan = mn_environment("MINNOW_PLAN");
   for (const Dataset *set = engine->sets; set < engine->sets + engine->set_count; set++)
     workload.data_bytes += mn_dataset_bytes(set, engine->walk.outputs);
-  TRY(mn_choose(mn_option_text(options, OPTION_DEVICE), &engine->job, workload, &engine->choice));
+  TRY(mn_choose(mn_option_text(options, OPTION_DEVICE), profile_of(options), &engine->job, workload,
+                &engine->choice));
   TRY(check_memory(engine, workload.data_bytes));
   return mn_emit(options, &(minnow_event){.kind = MINNOW_EVENT_START,
                                           .message = choice->reason,
@@ -226,7 +228,7 @@ Status mn_engine_start(Engine *engine, Workload workload) {
 
 Status mn_engine_start_quietly(Engine *engine) {
   engine->job.threads = 1;
-  TRY(mn_choose("cpu", &engine->job, (Workload){0}, &engine->choice));
+  TRY(mn_choose("cpu", NULL, &engine->job, (Workload){0}, &engine->choice));
   return load(engine);
 }
 

@@ -6,6 +6,7 @@
 #include "backend/cpu/layout.h"
 #include "backend/cpu/plan.h"
 #include "base/host.h"
+#include "base/profile.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -124,7 +125,18 @@ typedef struct {
   int32_t *answers;
   float *outputs;
   size_t width, derived; /* of a row of the outputs, and what OP_SEED picks */
+  Stopwatch *stopwatch;  /* for thread 0, if the operations are to be timed */
 } Call;
+
+/* Reading the clock would take much of a tiny net's step. */
+enum { STEPS_TO_A_TIMED_ONE = 16 };
+
+static Status set_to_work(Call call, size_t threads, void (*work)(Worker, void *)) {
+  Stopwatch stopwatch = {.seconds = mn_span_operations()};
+  call.stopwatch = stopwatch.seconds ? &stopwatch : NULL;
+  mn_team_run(call.cpu->leader, threads, work, &call);
+  return MINNOW_OK;
+}
 
 /* The company that begins at `first`, with up to `most` active members. */
 static Range company_at(const Cpu *cpu, size_t first, size_t most, bool shuffle) {
@@ -140,6 +152,8 @@ static Range company_at(const Cpu *cpu, size_t first, size_t most, bool shuffle)
 static void take_step(Worker worker, const Call *call, Range members, size_t step) {
   const CpuLayout *layout = &call->cpu->layout;
   Pass pass = {call->cpu->base.job, &layout->space, worker, .gathered = false};
+  if (!worker.thread && (step - call->first) % STEPS_TO_A_TIMED_ONE == 0)
+    pass.stopwatch = call->stopwatch;
   for (size_t member = members.first; member < members.end; member++) {
     if (!layout->active[member])
       continue;
@@ -165,7 +179,8 @@ static void take_steps(Worker worker, void *context) {
 /* Of the call's rows from number `done` on. Deriving spends the gathered gates. */
 static void take_pass(Worker worker, const Call *call, Range members, size_t done) {
   const CpuLayout *layout = &call->cpu->layout;
-  Pass pass = {call->cpu->base.job, &layout->space, worker, .derived = call->derived};
+  Pass pass = {call->cpu->base.job, &layout->space, worker, .derived = call->derived,
+               .stopwatch = worker.thread ? NULL : call->stopwatch};
   for (size_t member = members.first; member < members.end; member++) {
     if (call->tallies && !layout->active[member])
       continue;
@@ -201,8 +216,7 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
   if (lanes_of(population))
     return mn_lanes_run(lanes_of(population), epoch, first, count);
   Call call = {(Cpu *)population, first, count, .epoch = epoch};
-  mn_team_run(call.cpu->leader, call.cpu->layout.step_threads, take_steps, &call);
-  return MINNOW_OK;
+  return set_to_work(call, call.cpu->layout.step_threads, take_steps);
 }
 
 static Status run_epochs(Population *population, size_t count, Standing *standings) {
@@ -210,8 +224,7 @@ static Status run_epochs(Population *population, size_t count, Standing *standin
 }
 
 static Status pass_over(Call call) {
-  mn_team_run(call.cpu->leader, call.cpu->layout.pass_threads, go_through, &call);
-  return MINNOW_OK;
+  return set_to_work(call, call.cpu->layout.pass_threads, go_through);
 }
 
 static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,

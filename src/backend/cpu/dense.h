@@ -171,6 +171,7 @@ static void dense_updates(const OpList *list, const Pass *pass) {
     size_t vectors = common_vectors(op, pass);
     Range part = part_of(mine, done, vectors);
     done += vectors;
+    time_op(pass, list, op);
     dense_update(op, pass,
                  vectors ? (Range){part.first * panels.count / panels.vectors,
                                    part.end * panels.count / panels.vectors}

@@ -25,6 +25,16 @@ static bool by_rows(const Op *op, const Pass *pass) {
   return op->kind != OP_DENSE_BACK || back_by_rows(op, pass);
 }
 
+static void update(const OpList *list, const Pass *pass) {
+  for (const Op *op = list->ops; op < list->ops + list->count; op++)
+    if (op->kind == OP_CONV_UPDATE) {
+      time_op(pass, list, op);
+      conv_update(op, pass);
+    }
+  dense_updates(list, pass);
+  mn_team_wait(pass->worker);
+}
+
 /* The updates need every thread's rows, and nothing else needs them, so they all come last. */
 static void run(const OpList *list, const Pass *pass) {
   const Op *first = list->ops + pass->gathered, *end = list->ops + list->count;
@@ -38,17 +48,14 @@ static void run(const OpList *list, const Pass *pass) {
       mn_team_wait(pass->worker);
     if (op == first + 1 && !pass->gathered && stepping && pass->space->sparse)
       list_by_feature(list->ops, pass);
+    time_op(pass, list, op);
     kernels[op->kind](op, pass);
     own = keeps || (op->kind == OP_DENSE && pass->space->stages[op->out].pieces);
   }
   mn_team_wait(pass->worker);
-  if (!stepping)
-    return;
-  for (const Op *op = list->ops; op < end; op++)
-    if (op->kind == OP_CONV_UPDATE)
-      conv_update(op, pass);
-  dense_updates(list, pass);
-  mn_team_wait(pass->worker);
+  if (stepping)
+    update(list, pass);
+  time_op(pass, list, NULL);
 }
 
 const Kernels KERNELS = {LANES, TILE_WIDTH, SPARSE_WIDTH, run};

@@ -16,6 +16,7 @@
 
 #include "backend/batch.h"
 #include "backend/cpu/team.h"
+#include "base/host.h"
 
 enum { LINE = 16 }; /* floats in a cache line */
 
@@ -103,17 +104,37 @@ typedef struct {
   Lists by_row, by_feature;
 } Workspace;
 
+/* Times a list's operations, each with the wait for the other threads that follows it. */
+typedef struct {
+  double *seconds; /* [the list's count] */
+  double *running; /* one of those, or NULL */
+  double since;
+} Stopwatch;
+
 /* One thread's view of one batch. */
 typedef struct {
   const Job *job;
   const Workspace *space;
   Worker worker;
   Batch batch;
-  float *state;   /* the member's, packed */
-  float *outputs; /* [rows][outputs], or [rows][features] derivatives */
-  size_t derived; /* the output that OP_SEED picks */
-  bool gathered;  /* the last pass took the same batch, and has left it in the workspace */
+  float *state;         /* the member's, packed */
+  float *outputs;       /* [rows][outputs], or [rows][features] derivatives */
+  size_t derived;       /* the output that OP_SEED picks */
+  bool gathered;        /* the last pass took the same batch, and has left it in the workspace */
+  Stopwatch *stopwatch; /* or NULL */
 } Pass;
+
+/* What follows counts for `op`, or for nothing if that is NULL. */
+static inline void time_op(const Pass *pass, const OpList *list, const Op *op) {
+  Stopwatch *watch = pass->stopwatch;
+  if (!watch)
+    return;
+  double now = mn_seconds();
+  if (watch->running)
+    *watch->running += now - watch->since;
+  watch->running = op ? &watch->seconds[op - list->ops] : NULL;
+  watch->since = now;
+}
 
 static inline Range own_rows(const Pass *pass) {
   return share_of(pass->worker, pass->batch.rows);

@@ -117,7 +117,7 @@ static Status fail_with_log(const Nvrtc *nvrtc, void *program) {
   nvrtc->nvrtcGetProgramLogSize(program, &size);
   TRY(ALLOCATE(log, size + 1));
   nvrtc->nvrtcGetProgramLog(program, log);
-  mn_set_error("NVRTC could not compile the kernels: %s", log);
+  mn_set_error("NVRTC could not compile the kernels:\n%s", log);
   free(log);
   return MINNOW_DEVICE_FAILED;
 }

@@ -127,7 +127,7 @@ INLINE void add_doubles(double *sums, Integers which, real terms) {
   *(Doubles *)sums += __builtin_convertvector(real_select(which, terms, real_of(0)), Doubles);
 }
 
-INLINE void add_verdicts(const Pack *pack, Span tile, size_t at, Verdicts is, Scores *scores) {
+INLINE void add_verdicts(const Pack *pack, Stretch tile, size_t at, Verdicts is, Scores *scores) {
   const size_t seat = at % PACK_VECTORS * LANES;
   const Integers there = has_row(tile, at / PACK_VECTORS, at % PACK_VECTORS),
                  known = there & (is.label >= 0);
@@ -146,7 +146,7 @@ INLINE void add_verdicts(const Pack *pack, Span tile, size_t at, Verdicts is, Sc
     scores->weighted_loss[seat + lane] += (double)weight[lane] * loss[lane];
 }
 
-static void score_labels(const Pack *pack, Span tile, Scores *scores) {
+static void score_labels(const Pack *pack, Stretch tile, Scores *scores) {
   const Last last = last_of(pack, tile.count);
   real tops[TILE_VECTORS], totals[TILE_VECTORS], rights[TILE_VECTORS];
   Words answers[TILE_VECTORS];
@@ -165,7 +165,7 @@ static void score_labels(const Pack *pack, Span tile, Scores *scores) {
                  scores);
 }
 
-static void score_targets(const Pack *pack, Span tile, Scores *scores) {
+static void score_targets(const Pack *pack, Stretch tile, Scores *scores) {
   const Last last = last_of(pack, tile.count);
   real tops[TILE_VECTORS];
   Words answers[TILE_VECTORS];

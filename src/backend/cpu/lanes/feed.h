@@ -93,7 +93,7 @@ INLINE void shuffle_alike(Order order, uint32_t *strays) {
                 (Words){0} + order.sources[row / LANES * SEATS + row % LANES]);
 }
 
-static Span find_rows(const Pack *pack, const Rows *of, size_t first, size_t count) {
+static Stretch find_rows(const Pack *pack, const Rows *of, size_t first, size_t count) {
   for (size_t seat = 0; seat < SEATS; seat += LANES) {
     Order order = {load_words(pack->shuffle.low + seat),
                    load_words(pack->shuffle.high + seat),
@@ -119,7 +119,7 @@ static Span find_rows(const Pack *pack, const Rows *of, size_t first, size_t cou
     for (size_t row = 0; list && row < count; row++)
       sources[row * SEATS] = list[sources[row * SEATS]];
   }
-  return (Span){of, pack->sources, first, count};
+  return (Stretch){of, pack->sources, first, count};
 }
 
 /* Column `at` of one vector's rows of a matrix. */
@@ -167,7 +167,7 @@ __attribute__((noinline)) static void gather_words(const void *matrix, size_t wi
     }
 }
 
-static void weigh(const Pack *pack, Span tile) {
+static void weigh(const Pack *pack, Stretch tile) {
   const float *given = tile.of->data->weights;
   Seats *weights = (Seats *)pack->weights;
   if (given)
@@ -178,7 +178,7 @@ static void weigh(const Pack *pack, Span tile) {
           real_select(has_row(tile, row, v), given ? weights[row][v] : real_of(1), real_of(0));
 }
 
-static void gather(const Pack *pack, Span tile) {
+static void gather(const Pack *pack, Stretch tile) {
   const Dataset *data = tile.of->data;
   Seats *scaling = (Seats *)pack->scaling, *inputs = values_of(pack, 0);
   if (data->element == MINNOW_UINT8)
@@ -195,12 +195,12 @@ static void gather(const Pack *pack, Span tile) {
 }
 
 /* What each weight of a batch is multiplied by to make it an output's share in the loss. */
-static void find_scales(const Pack *pack, const Span *batch, Seats scales) {
+static void find_scales(const Pack *pack, const Stretch *batch, Seats scales) {
   const Walk *walk = pack->job->walk;
   const float terms = walk->loss == LOSS_CROSS_ENTROPY ? 1 : (float)walk->outputs;
   Seats totals = {0}, *weights = (Seats *)pack->weights;
   for (size_t done = 0; done < batch->count; done += TILE_ROWS) {
-    Span tile = tile_of(batch, done);
+    Stretch tile = tile_of(batch, done);
     weigh(pack, tile);
     for (size_t row = 0; row < tile.count; row++)
       EACH_VECTOR (v)

@@ -4,14 +4,14 @@
 #include "backend/cpu/lanes/feed.h"
 #include "backend/cpu/lanes/layers.h"
 
-static void step(const Pack *pack, const Span *batch) {
+static void step(const Pack *pack, const Stretch *batch) {
   const Walk *walk = pack->job->walk;
   const Op *ops = walk->step.ops, *ending = ops + walk->values, *end = ops + walk->step.count;
   Seats scales = {0};
   if (batch->sources)
     find_scales(pack, batch, scales);
   for (size_t done = 0; done < batch->count; done += TILE_ROWS) {
-    const Span tile = tile_of(batch, done);
+    const Stretch tile = tile_of(batch, done);
     if (batch->sources) {
       gather(pack, tile);
       find_shares(pack, tile.count, scales);
@@ -28,10 +28,10 @@ static void step(const Pack *pack, const Span *batch) {
   learn(pack);
 }
 
-static void score(const Pack *pack, const Span *span, Scores *scores) {
+static void score(const Pack *pack, const Stretch *span, Scores *scores) {
   const Walk *walk = pack->job->walk;
   for (size_t done = 0; done < span->count; done += TILE_ROWS) {
-    const Span tile = tile_of(span, done);
+    const Stretch tile = tile_of(span, done);
     if (span->sources)
       gather(pack, tile);
     for (size_t value = 1; value < walk->values; value++)

@@ -50,7 +50,7 @@ typedef struct {
   const Rows *of;
   const uint32_t *sources;
   size_t first, count;
-} Span;
+} Stretch;
 
 typedef struct {
   const Job *job;
@@ -75,10 +75,10 @@ typedef struct {
 typedef struct {
   size_t seats;
   /* Fills the pack's sources for `count` positions from `first` on. */
-  Span (*find_rows)(const Pack *pack, const Rows *of, size_t first, size_t count);
-  void (*step)(const Pack *pack, const Span *batch);
+  Stretch (*find_rows)(const Pack *pack, const Rows *of, size_t first, size_t count);
+  void (*step)(const Pack *pack, const Stretch *batch);
   /* Adds rows up as mn_tally does, in order. */
-  void (*score)(const Pack *pack, const Span *span, Scores *scores);
+  void (*score)(const Pack *pack, const Stretch *span, Scores *scores);
   /* Makes the parameters the best of the seats whose which[seats] is not 0. */
   void (*remember)(const Pack *pack, const uint32_t *which);
 } LaneKernels;

@@ -203,9 +203,9 @@ void mn_seating_train(Seating *seating, uint64_t epoch, size_t first, size_t end
   end = min_size(end, seating->most_steps);
   const size_t end_row = min_size(end * batch, rows->most);
   begin_epoch(seating, epoch);
-  Span found = {0};
+  Stretch found = {0};
   for (size_t step = first; step < end; step++) {
-    Span span = {rows, NULL, step * batch, min_size(batch, end_row - step * batch)};
+    Stretch span = {rows, NULL, step * batch, min_size(batch, end_row - step * batch)};
     if (!seating->fed) {
       if (span.first >= found.first + found.count)
         found = kernels->find_rows(pack, rows, span.first,
@@ -227,7 +227,7 @@ void mn_seating_train(Seating *seating, uint64_t epoch, size_t first, size_t end
 void mn_seating_score(Seating *seating, const Rows *rows, Scores *scores) {
   seating->fed &= rows == &seating->training;
   for (size_t done = 0; done < rows->most; done += WINDOW_ROWS) {
-    Span span = {rows, NULL, done, min_size(WINDOW_ROWS, rows->most - done)};
+    Stretch span = {rows, NULL, done, min_size(WINDOW_ROWS, rows->most - done)};
     if (!seating->fed)
       span = seating->kernels->find_rows(&seating->pack, rows, done, span.count);
     seating->kernels->score(&seating->pack, &span, scores);

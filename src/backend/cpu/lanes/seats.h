@@ -33,13 +33,13 @@ INLINE bool agree(Words lanes) {
   return !any_lane(lanes != lanes[0]);
 }
 
-INLINE Span tile_of(const Span *span, size_t done) {
-  return (Span){span->of, span->sources ? span->sources + done * SEATS : NULL, span->first + done,
-                min_size(TILE_ROWS, span->count - done)};
+INLINE Stretch tile_of(const Stretch *span, size_t done) {
+  return (Stretch){span->of, span->sources ? span->sources + done * SEATS : NULL,
+                   span->first + done, min_size(TILE_ROWS, span->count - done)};
 }
 
 /* Which seats of vector `v` have that row of a span. */
-INLINE Integers has_row(Span span, size_t row, size_t v) {
+INLINE Integers has_row(Stretch span, size_t row, size_t v) {
   return (uint32_t)(span.first + row) < load_words(span.of->counts + v * LANES);
 }
 
