@@ -23,6 +23,19 @@ static const minnow_option own_options[] = {
     OWN("probabilities", NULL, "add a column for each class", GROUP_PREDICTION),
     OWN("layer", "N", "give the outputs of layer N, counted from 0, in place of the answers",
         GROUP_PREDICTION),
+    OWN("layers", "LAYERS", "the net, as for train (default: dense(400) relu dense(10))",
+        GROUP_BENCH),
+    OWN("shape", "N|CxHxW", "a row's inputs: a number of them, or an image (default: 1x28x28)",
+        GROUP_BENCH),
+    OWN("batch", "N", "rows in a step or a prediction (default: 64)", GROUP_BENCH),
+    OWN("device", "A,B,...", "those to time (default: every usable one)", GROUP_BENCH),
+    OWN("grid", "NAME=A,B,...",
+        "time each value of a {NAME} in --layers, or of an option such as batch or threads; give "
+        "it "
+        "again for every combination",
+        GROUP_BENCH),
+    OWN("plot", "FILE.svg", "draw the times there, against the first name of the grid with numbers",
+        GROUP_BENCH),
     OWN("profile", NULL, "say where the time went, by phase and by operation", GROUP_PROFILE),
     OWN("json", NULL, "print results as JSON, one event a line", GROUP_EVERY),
     OWN("help", NULL, "print this help", GROUP_EVERY),
@@ -51,6 +64,9 @@ unsigned option_group(const Command *command, const minnow_option *option) {
   for (const char *const *name = command->without; name && *name; name++)
     if (is(option, *name))
       return 0;
+  for (const char *const *name = command->borrows; name && *name; name++)
+    if (is(option, *name))
+      return groups;
   if (option->group == MINNOW_GROUP_NET && !is(option, "init"))
     groups |= GROUP_BARE;
   return groups & (command->groups | GROUP_EVERY);
@@ -138,6 +154,10 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
     job->plot_path = value;
   else if (is(option, "layer"))
     job->layer = value;
+  else if (job->command == &bench_command && is(option, "device"))
+    job->devices = value;
+  else if (job->command == &bench_command && is(option, "shape") && !strpbrk(value, "xX"))
+    TRY(set_in_library(job, option, label_of("1x%s", value).text));
   else if (value && joint(option) && json_object_get(job->typed, option->name))
     TRY(add_to_list(job->options, option, value));
   else

@@ -60,7 +60,9 @@ static void choose_axes(Plot *plot, const Chart *chart, const Panel *panel) {
     low.x = fmin(low.x, chart->mark_x);
     high.x = fmax(high.x, chart->mark_x);
   }
-  plot->x = axis_across(low.x, high.x, chart->whole_x);
+  plot->x = axis_around(low.x, high.x);
+  if (!chart->spread_x || !plot->x.logarithmic)
+    plot->x = axis_across(low.x, high.x, chart->whole_x);
   plot->y = axis_around(low.y, high.y);
 }
 

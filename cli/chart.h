@@ -1,4 +1,4 @@
-/* Line charts and scatter plots as SVG. Nothing here knows what the numbers mean. */
+/* Line charts, bars and scatter plots as SVG. Nothing here knows what the numbers mean. */
 #ifndef MINNOW_CHART_H
 #define MINNOW_CHART_H
 
@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
   const char *title, *subtitle, *x_title;
   bool whole_x;
+  bool spread_x;            /* x is logarithmic if it spans orders of magnitude */
   const char *const *names; /* [line_count]; a NULL one is left out, with its colour */
   size_t line_count;
   const Panel *panels;
@@ -54,6 +55,10 @@ Label axis_label(const Axis *axis, size_t index, double factor);
 /* chart.c */
 /* The size of the picture does not grow with the number of points. */
 void chart_write(FILE *stream, const Chart *chart);
+
+/* bars.c */
+/* A bar for the first point of each line, which is above 0. */
+void bars_write(FILE *stream, const Chart *chart);
 
 /* scatter.c */
 typedef struct {

@@ -46,6 +46,7 @@ enum {
   GROUP_BARE = 1 << 19, /* the part of MINNOW_GROUP_NET that describes bare weights */
   GROUP_SWEEP_OUTPUT = 1 << 20,
   GROUP_PROFILE = 1 << 21,
+  GROUP_BENCH = 1 << 22,
 };
 
 typedef struct {
@@ -54,6 +55,7 @@ typedef struct {
   bool takes_model, takes_data;
   unsigned groups;            /* of the options that it takes */
   const char *const *without; /* options of those groups that it has no use for, up to a NULL */
+  const char *const *borrows; /* options of the library's other groups that it takes, likewise */
   minnow_status (*run)(Job *job);
 } Command;
 
@@ -62,7 +64,7 @@ struct Job {
   const Command *command;
   Ranks ranks; /* any but rank 0 prints only its errors, and touches no output */
   const char *model_path, *data_path, *output_path, *log_path, *plot_path;
-  const char *layer; /* the value of --layer, or NULL */
+  const char *layer, *devices; /* the values of --layer and of bench's --device, or NULL */
   bool json, help, probabilities, profiled;
   const char *bare_option;    /* one that was given and applies to bare weights alone */
   size_t unseen, unseen_said; /* cells of categories that the model lacks: so far, and in a note */
@@ -89,7 +91,7 @@ struct Job {
 };
 
 extern const Command train_command, sweep_command, eval_command, predict_command, check_command,
-    show_command, devices_command;
+    show_command, devices_command, bench_command;
 
 static inline bool trains(const Job *job) {
   return job->command == &train_command || job->command == &sweep_command;

@@ -9,6 +9,7 @@ static const struct {
   unsigned groups;
   const char *title;
 } sections[] = {
+    {GROUP_BENCH | MINNOW_GROUP_BENCH, "What to time"},
     {MINNOW_GROUP_SWEEP, "Sweep"},
     {MINNOW_GROUP_DATA | MINNOW_GROUP_TEST, "Data"},
     {MINNOW_GROUP_NET, "Net"},
@@ -75,11 +76,13 @@ void print_help(const Command *command) {
     puts("DATA is a table (.csv, .tsv, .txt or .data, gzipped or not; - is stdin), a .npy,\n"
          ".npz or IDX file, or a folder of PNG and JPEG images or of IDX files.");
   for (size_t section = 0; section < COUNT(sections); section++) {
-    if (sections[section].groups & (command->groups | GROUP_EVERY))
-      printf("\n%s:\n", sections[section].title);
+    size_t shown = 0;
     for (size_t i = 0; option_at(i); i++)
-      if (option_group(command, option_at(i)) & sections[section].groups)
+      if (option_group(command, option_at(i)) & sections[section].groups) {
+        if (!shown++)
+          printf("\n%s:\n", sections[section].title);
         print_option(option_at(i));
+      }
   }
   printf("\nExample:\n  %s\n%s", command->example,
          command->more_examples ? command->more_examples : "");

@@ -105,6 +105,10 @@ static minnow_status check_output(const Job *job, const Output *outputs, size_t 
 }
 
 minnow_status check_outputs(const Job *job) {
+  const char *kind = extension_of(job->plot_path);
+  if (*kind && strcasecmp(kind, ".svg"))
+    return fail(MINNOW_BAD_USAGE, "--plot %s: the picture is SVG; name a .svg file",
+                job->plot_path);
   const Output outputs[] = {{"-o", job->output_path},
                             {"--checkpoint", minnow_options_get(job->options, "checkpoint")},
                             {"--log", job->log_path},

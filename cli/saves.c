@@ -3,17 +3,12 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 minnow_status prepare_training(Job *job) {
   signal(SIGPIPE, SIG_IGN); /* a reader that leaves must not cost the model */
   if (job->ranks.rank)
     return job_read_for_training(job);
-  const char *kind = extension_of(job->plot_path);
-  if (*kind && strcasecmp(kind, ".svg"))
-    return fail(MINNOW_BAD_USAGE, "--plot %s: the picture is SVG; name a .svg file",
-                job->plot_path);
   TRY(check_outputs(job));
   TRY(job_read_for_training(job));
   return check_outputs(job);

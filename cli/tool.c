@@ -7,7 +7,7 @@
 
 static const Command *const commands[] = {&train_command,   &sweep_command, &eval_command,
                                           &predict_command, &check_command, &show_command,
-                                          &devices_command};
+                                          &devices_command, &bench_command};
 
 static minnow_status find_command(const char *name, const Command **command) {
   const char *names[COUNT(commands) + 3] = {"help", "--help", "--version"};

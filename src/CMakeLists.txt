@@ -1,7 +1,7 @@
 # libminnow, compiled once and linked both ways.
 
 file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c sweep/*.c check/*.c
-     backend/*.c backend/*/*.c backend/cpu/lanes/*.c)
+     timing/*.c backend/*.c backend/*/*.c backend/cpu/lanes/*.c)
 list(FILTER sources EXCLUDE REGEX "cpu/(lanes/)?kernels.c|openacc/module.c")
 set(libraries jansson OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
 if(MINNOW_ENGINE_ONLY)

@@ -38,6 +38,7 @@ typedef struct minnow_member minnow_member;
 typedef struct minnow_evaluation minnow_evaluation;
 typedef struct minnow_predictor minnow_predictor;
 typedef struct minnow_profile minnow_profile;
+typedef struct minnow_timing minnow_timing;
 typedef struct minnow_writer minnow_writer;
 
 /* ---- Failures ---- */
@@ -72,6 +73,7 @@ typedef enum minnow_option_group {
   MINNOW_GROUP_DEVICE = 16,     /* where the work runs */
   MINNOW_GROUP_CHECKPOINT = 32, /* how a run is saved and taken up again */
   MINNOW_GROUP_SWEEP = 64,      /* which nets a sweep trains, and which it keeps */
+  MINNOW_GROUP_BENCH = 128,     /* what minnow_bench times */
 } minnow_option_group;
 
 typedef struct minnow_option {
@@ -118,6 +120,7 @@ typedef enum minnow_event_kind {
   MINNOW_EVENT_PAST_EPOCH = 8, /* epoch, the scores: one from before the checkpoint resumed */
   MINNOW_EVENT_BEST = 9, /* epoch, the scores: the one whose weights are kept; message says why */
   MINNOW_EVENT_MEMBER = 10, /* member: one of a sweep's has finished */
+  MINNOW_EVENT_TIMING = 11, /* timing, device, device_name, plan: from minnow_bench */
 } minnow_event_kind;
 
 /* Valid during the call. The kind says which fields are set. */
@@ -141,6 +144,7 @@ typedef struct minnow_event {
   int64_t patience;               /* in epochs; 0 if it will not stop early */
   size_t count;                   /* of a note with a topic: the cells that it is about */
   const minnow_member *member;
+  const minnow_timing *timing;
 } minnow_event;
 
 /* Runs on the calling thread. Returns 0 to go on. Anything else, after any event but a note, ends
@@ -469,6 +473,29 @@ typedef struct minnow_device {
 /* Calls `visit` for each device, and once for each backend that has none. */
 MINNOW_API void minnow_devices(void (*visit)(const minnow_device *device, void *context),
                                void *context);
+
+/* ---- Timing a net, with no data ---- */
+
+/* A step is one batch, whether it is trained on or predicted. */
+struct minnow_timing {
+  const char *id;                           /* the device, as it was named */
+  const char *mode, *layers;                /* "train"; "dense(400) relu dense(10)" */
+  size_t configuration;                     /* counted from 0 through the "grid" */
+  const char *const *names, *const *values; /* of the grid, up to a NULL name */
+  size_t features, parameters, batch, steps, runs;
+  double seconds, fastest, slowest; /* for a step: in the median run, and in those two */
+  double with_transfers; /* a prediction from and to the host's memory; NaN in training */
+  double setup_seconds;  /* before the first timed step, with any compiling */
+  double estimate;       /* what the device "auto" would reckon with for `seconds` */
+  double flops;          /* in a step's products */
+};
+
+/* Times the net of the options on random inputs with no zeros, on each of `devices`, which are
+ * values for the option "device"; with a `count` of 0, on every usable one. It does so for each
+ * point of the "grid", and the observer gets a MINNOW_EVENT_TIMING for each. All nets and devices
+ * are checked before the first is timed. Without "layers" or "shape" it takes a 784-400-10 net. */
+MINNOW_API minnow_status minnow_bench(const minnow_options *options, const char *const *devices,
+                                      size_t count);
 
 /* ---- Where the time goes ---- */
 

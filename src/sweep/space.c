@@ -5,8 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* NULL for an option that can be swept. */
-static const char *objection_to(OptionId option) {
+static const char *objection_of_a_sweep(OptionId option) {
   minnow_option_group group = minnow_option_at(option)->group;
   if (option == OPTION_LOSS)
     return "one loss cannot be ranked against another";
@@ -102,7 +101,7 @@ static Status unknown_name(const Space *space, const Axis *axis, const Names *ga
   const char *names[OPTION_COUNT];
   size_t count = 0;
   for (OptionId option = 0; option < OPTION_COUNT; option++)
-    if (!objection_to(option))
+    if (!space->objection_to(option))
       names[count++] = minnow_option_at(option)->name;
   Phrase hint = mn_did_you_mean(axis->name, (const char *const *)gaps->names, gaps->count);
   if (!*hint.text)
@@ -123,7 +122,7 @@ static Status unknown_name(const Space *space, const Axis *axis, const Names *ga
 
 /* Settles whether the name is an option or a gap. */
 static Status check_name(Space *space, Axis *axis, const NameSet *gaps) {
-  const char *objection = axis->option == IN_LAYERS ? NULL : objection_to(axis->option);
+  const char *objection = axis->option == IN_LAYERS ? NULL : space->objection_to(axis->option);
   if (mn_name_set_find(gaps, axis->name, strlen(axis->name)) != NAME_UNKNOWN) {
     if (axis->option != IN_LAYERS && !objection)
       return FAIL(MINNOW_BAD_USAGE, "that is both an option and a {NAME} in --layers; call the "
@@ -132,7 +131,7 @@ static Status check_name(Space *space, Axis *axis, const NameSet *gaps) {
   } else if (axis->option == IN_LAYERS) {
     return unknown_name(space, axis, &gaps->list);
   } else if (objection) {
-    return FAIL(MINNOW_BAD_USAGE, "it cannot be swept, since %s; run a sweep for each value",
+    return FAIL(MINNOW_BAD_USAGE, "it cannot be swept, since %s; run the command for each value",
                 objection);
   } else if (mn_option_given(&space->base, axis->option)) {
     return FAIL(MINNOW_BAD_USAGE, "--%s is given as well; leave one of them out",
@@ -217,6 +216,8 @@ static void spare_momentum(Space *space) {
 }
 
 Status mn_space_read(Space *space, const minnow_options *options, size_t most) {
+  if (!space->objection_to)
+    space->objection_to = objection_of_a_sweep;
   if (!(space->neutral = newlocale(LC_ALL_MASK, "C", (locale_t)0)))
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
   TRY(mn_options_copy(&space->base, options));

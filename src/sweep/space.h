@@ -26,6 +26,8 @@ typedef struct {
 
 /* Start from zeroes, and release it whatever happens. */
 typedef struct {
+  /* Why an option cannot vary, or NULL if it can. Leave it NULL for the rules of a sweep. */
+  const char *(*objection_to)(OptionId option);
   minnow_options base; /* what all members have in common; none of a sweep's or a checkpoint's */
   Axis *axes;
   size_t axis_count;

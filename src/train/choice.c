@@ -71,6 +71,14 @@ Status mn_choose_device(const char *asked, minnow_profile *profile, Errand erran
   return MINNOW_OK;
 }
 
+Status mn_check_room(const Device *device, double bytes) {
+  if (bytes <= (double)device->memory)
+    return MINNOW_OK;
+  return FAIL(
+      MINNOW_NO_MEMORY, "the job needs %s of memory, and %s has %s; try a smaller --batch or net",
+      mn_bytes_text(bytes).text, device->backend->name, mn_bytes_text((double)device->memory).text);
+}
+
 typedef struct {
   const Job *job;
   Workload workload;

@@ -21,6 +21,9 @@ typedef struct {
 Status mn_choose(const char *asked, minnow_profile *profile, const Job *job, Workload workload,
                  Choice *choice);
 
+/* Fails if the device has less memory than that. */
+Status mn_check_room(const Device *device, double bytes);
+
 static inline double seconds_for(const Plan *plan, Workload workload) {
   return workload.steps * plan->step_seconds + workload.evaluated_rows * plan->row_seconds;
 }

@@ -166,11 +166,7 @@ static Status check_memory(const Engine *engine, double data_bytes) {
     TRY(mn_host_fits((double)floats * sizeof(float), "the net"));
   else
     bytes += (double)floats * sizeof(float);
-  if (bytes <= (double)device->memory)
-    return MINNOW_OK;
-  return FAIL(
-      MINNOW_NO_MEMORY, "the job needs %s of memory, and %s has %s; try a smaller --batch or net",
-      mn_bytes_text(bytes).text, device->backend->name, mn_bytes_text((double)device->memory).text);
+  return mn_check_room(device, bytes);
 }
 
 static Status load(Engine *engine) {

@@ -1,0 +1,137 @@
+/* minnow bench: times any net on any device, with no data. */
+#include "bench.h"
+#include "sweep.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_DEVICES = 64, FIGURE_DIGITS = 6 };
+
+static json_t *value_json(const char *text) {
+  double number = number_in(text);
+  return isnan(number)                                       ? text_json(text)
+         : number == floor(number) && fabs(number) <= 0x1p53 ? json_integer((json_int_t)number)
+                                                             : json_real(number);
+}
+
+static json_t *timing_json(const minnow_event *event) {
+  const minnow_timing *is = event->timing;
+  json_t *options = json_object();
+  for (size_t i = 0; is->names[i]; i++)
+    options = with_key(options, is->names[i], value_json(is->values[i]));
+  return json_pack("{ss so ss so ss ss so ss sI sI sI sI sI so so so so* so so so}", "event",
+                   "timing", "id", text_json(is->id), "device", event->device, "device_name",
+                   text_json(event->device_name), "plan", event->plan, "mode", is->mode, "options",
+                   options, "layers", is->layers, "features", (json_int_t)is->features,
+                   "parameters", (json_int_t)is->parameters, "batch", (json_int_t)is->batch,
+                   "steps", (json_int_t)is->steps, "runs", (json_int_t)is->runs, "seconds",
+                   real_json(is->seconds, FIGURE_DIGITS), "fastest",
+                   real_json(is->fastest, FIGURE_DIGITS), "slowest",
+                   real_json(is->slowest, FIGURE_DIGITS), "with_transfers",
+                   isnan(is->with_transfers) ? NULL : real_json(is->with_transfers, FIGURE_DIGITS),
+                   "setup_seconds", real_json(is->setup_seconds, FIGURE_DIGITS), "estimate",
+                   real_json(is->estimate, FIGURE_DIGITS), "flops", real_json(is->flops, 17));
+}
+
+Label point_label(const json_t *timing, const char *without) {
+  Label all = label("", 0);
+  const char *name;
+  json_t *value;
+  json_object_foreach(json_object_get(timing, "options"), name, value) {
+    Label text = json_is_string(value) ? label_of("%s", json_string_value(value))
+                                       : label_of("%.15g", json_number_value(value));
+    if (!without || strcmp(name, without) != 0)
+      all = label_of("%s%s%s=%s", all.text, all.width ? " " : "", name, text.text);
+  }
+  return all;
+}
+
+/* Each point of the grid has a table of its own, with a row for each device. */
+static void print_heading(const Bench *bench, const minnow_timing *is) {
+  Label point = point_label(bench->first, NULL);
+  if (is->configuration)
+    say(stdout, "%s", "");
+  say(stdout, "%s%s%s: %zu inputs, %zu parameters, batch %zu", point.text, point.width ? ": " : "",
+      is->layers, is->features, is->parameters, is->batch);
+  bool trains = isnan(is->with_transfers);
+  say(stdout, "  %-9s %-15s %13s %7s%s %9s %9s  %s", "Device", "Plan",
+      trains ? "Step (us)" : "Predict (us)", "Spread", trains ? "" : " With transfers", "GFLOP/s",
+      "Speed-up", "On");
+}
+
+static void print_row(const Bench *bench, const minnow_event *event) {
+  const minnow_timing *is = event->timing;
+  say(stdout, "  %-9s %-15s %13.2f %6.0f%%%s %9.2f %8.3gx  %s", is->id, event->plan,
+      1e6 * is->seconds, 100 * (is->slowest - is->fastest) / is->seconds,
+      isnan(is->with_transfers) ? "" : label_of(" %14.2f", 1e6 * is->with_transfers).text,
+      1e-9 * is->flops / is->seconds, number_at(bench->first, "seconds") / is->seconds,
+      event->device_name);
+}
+
+static void report(Bench *bench, const minnow_event *event) {
+  json_t *timing = timing_json(event);
+  if (!(bench->timings = with_item(bench->timings, timing)))
+    return;
+  if (!bench->first || !strcmp(text_at(bench->first, "id"), text_at(timing, "id")))
+    bench->first = timing;
+  if (bench->job->json) {
+    emit(json_incref(timing));
+    return;
+  }
+  if (bench->first == timing)
+    print_heading(bench, event->timing);
+  print_row(bench, event);
+}
+
+static int observe(const minnow_event *event, void *context) {
+  Bench *bench = context;
+  if (event->kind == MINNOW_EVENT_TIMING)
+    report(bench, event);
+  else if (event->kind == MINNOW_EVENT_PROGRESS)
+    progress_draw("timing", event->fraction);
+  else
+    job_observe(event, bench->job);
+  return !bench->timings;
+}
+
+static minnow_status time_all(Bench *bench, char *list) {
+  const char *devices[MOST_DEVICES];
+  size_t count = 0;
+  for (char *rest, *id = strtok_r(list, ", ", &rest); id; id = strtok_r(NULL, ", ", &rest)) {
+    if (count == MOST_DEVICES)
+      return fail(MINNOW_BAD_USAGE, "--device takes up to %d devices", MOST_DEVICES);
+    devices[count++] = id;
+  }
+  minnow_status status = minnow_bench(bench->job->options, devices, count);
+  TRY(bench->timings ? reported(status) : out_of_memory());
+  signals_defer();
+  return save_file(bench->job->plot_path, draw_timings, bench);
+}
+
+static minnow_status run_bench(Job *job) {
+  TRY(check_outputs(job));
+  Bench bench = {job, .timings = json_array()};
+  char *list = strdup(job->devices ? job->devices : "");
+  minnow_options_observe(job->options, observe, &bench);
+  minnow_status status = list && bench.timings ? time_all(&bench, list) : out_of_memory();
+  json_decref(bench.timings);
+  free(list);
+  if (!status)
+    job_done(job);
+  return status;
+}
+
+const Command bench_command = {
+    .name = "bench",
+    .summary = "Time any net on any device, with no data",
+    .example = "minnow bench --layers \"dense(64) tanh dense(4)\" --shape 32 --batch 256",
+    .more_examples =
+        "  minnow bench --layers \"dense({width}) relu dense(10)\" --mode predict \\\n"
+        "      --grid width=16,256,4096 --device cpu,cuda --plot widths.svg\n"
+        "\nThe spread is from the fastest run to the slowest, and the speed-up is over the\n"
+        "first device.\n",
+    .groups = GROUP_BENCH | MINNOW_GROUP_BENCH,
+    .borrows = (const char *const[]){"no-bias", "loss", "optimizer", "momentum", "threads", NULL},
+    .run = run_bench,
+};

@@ -1,0 +1,134 @@
+/* Times a course on one device. Only the backend's own calls are on the clock. */
+#include "base/host.h"
+#include "timing/course.h"
+#include "train/engine.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define WARMING_SECONDS 0.02
+#define RUN_SECONDS 0.1
+
+typedef struct {
+  Course *course;
+  double fraction;
+  Choice choice;
+  Population *population;
+  bool transfers; /* a prediction's rows come from the host, and its outputs go back */
+  size_t taken;   /* steps so far */
+  double *runs;   /* the seconds for a step in each */
+} Laps;
+
+static Status train(Laps *laps, size_t steps) {
+  const Job *job = &laps->course->job;
+  size_t epoch = job->training->rows / job->batch;
+  for (size_t end = laps->taken + steps, count; laps->taken < end; laps->taken += count) {
+    count = min_size(end - laps->taken, epoch - laps->taken % epoch);
+    TRY(laps->choice.device.backend->run(laps->population, laps->taken / epoch, laps->taken % epoch,
+                                         count));
+  }
+  return MINNOW_OK;
+}
+
+static Status predict(const Laps *laps, size_t steps) {
+  Course *course = laps->course;
+  const Backend *backend = laps->choice.device.backend;
+  float *outputs = laps->transfers || !backend->upload ? course->outputs : NULL;
+  for (size_t step = 0; step < steps; step++) {
+    if (laps->transfers)
+      TRY(backend->upload(&laps->choice.device, &course->walk, &course->data));
+    TRY(backend->predict(laps->population, &course->data, 0, course->data.rows, outputs));
+  }
+  return MINNOW_OK;
+}
+
+/* Takes the steps, `stride` at a time with a word to the observer between, and sets *each. */
+static Status lap(Laps *laps, size_t steps, size_t stride, double *each) {
+  double seconds = 0;
+  for (size_t done = 0; done < steps; done += stride) {
+    TRY(mn_emit(laps->course->options,
+                &(minnow_event){MINNOW_EVENT_PROGRESS, .fraction = laps->fraction}));
+    size_t count = min_size(stride, steps - done);
+    double start = mn_seconds();
+    TRY(laps->course->trains ? train(laps, count) : predict(laps, count));
+    seconds += mn_seconds() - start;
+  }
+  *each = seconds / (double)steps;
+  return MINNOW_OK;
+}
+
+static int by_size(const void *one, const void *other) {
+  double a = *(const double *)one, b = *(const double *)other;
+  return (a > b) - (a < b);
+}
+
+/* Warms up, settles timing->steps if that is 0, and leaves the runs in rising order. */
+static Status take_runs(Laps *laps, minnow_timing *timing, double *median) {
+  double each = 0;
+  for (size_t steps = 1; 0.5 * (double)steps * each < WARMING_SECONDS; steps *= 2)
+    TRY(lap(laps, steps, steps, &each));
+  if (!timing->steps)
+    timing->steps = (size_t)ceil(RUN_SECONDS / each);
+  for (size_t run = 0; run < timing->runs; run++)
+    TRY(lap(laps, timing->steps, 2 * mn_engine_stride(each), &laps->runs[run]));
+  qsort(laps->runs, timing->runs, sizeof *laps->runs, by_size);
+  *median = (laps->runs[(timing->runs - 1) / 2] + laps->runs[timing->runs / 2]) / 2;
+  return MINNOW_OK;
+}
+
+static Status set_up(Laps *laps, const char *id) {
+  Course *course = laps->course;
+  const Device *device = &laps->choice.device;
+  double data_bytes = mn_dataset_bytes(&course->data, course->walk.outputs);
+  TRY(mn_choose(id, NULL, &course->job, (Workload){0}, &laps->choice));
+  TRY(mn_check_room(device, laps->choice.plan.bytes + data_bytes));
+  const Backend *backend = device->backend;
+  if (backend->upload)
+    TRY(backend->upload(device, &course->walk, &course->data));
+  TRY(backend->create(device, &course->job, &laps->choice.plan, &laps->population));
+  TRY(backend->set_state(laps->population, 0, 1, course->state));
+  return lap(laps, 1, 1, &(double){0}); /* a driver may compile as late as that */
+}
+
+static Status measure(Laps *laps, const char *id, minnow_timing *timing) {
+  const Course *course = laps->course;
+  const Choice *choice = &laps->choice;
+  double start = mn_seconds(), batch = (double)timing->batch;
+  TRY(ALLOCATE(laps->runs, timing->runs));
+  TRY(set_up(laps, id));
+  timing->setup_seconds = mn_seconds() - start;
+  timing->estimate = course->trains ? choice->plan.step_seconds : batch * choice->plan.row_seconds;
+  timing->flops =
+      batch * mn_walk_flops(course->trains ? &course->walk.step : &course->walk.predict);
+  TRY(take_runs(laps, timing, &timing->seconds));
+  timing->fastest = laps->runs[0];
+  timing->slowest = laps->runs[timing->runs - 1];
+  timing->with_transfers = course->trains ? NAN : timing->seconds;
+  laps->transfers = !course->trains && choice->device.backend->upload;
+  if (laps->transfers)
+    TRY(take_runs(laps, timing, &timing->with_transfers));
+  return mn_emit(course->options, &(minnow_event){MINNOW_EVENT_TIMING, .timing = timing,
+                                                  .device = choice->device.backend->name,
+                                                  .device_name = choice->device.name.text,
+                                                  .plan = choice->plan.name});
+}
+
+Status mn_course_time(Course *course, const char *device, minnow_timing timing, double fraction) {
+  Laps laps = {course, .fraction = fraction};
+  timing.id = device;
+  timing.mode = mn_option_text(course->options, OPTION_MODE);
+  timing.layers = course->net.text;
+  timing.features = course->net.features;
+  timing.parameters = course->net.parameter_count;
+  timing.batch = course->job.pass_rows;
+  timing.steps = mn_option_count(course->options, OPTION_STEPS);
+  timing.runs = mn_option_count(course->options, OPTION_RUNS);
+  Status status = measure(&laps, device, &timing);
+  const Backend *backend = laps.choice.device.backend;
+  if (laps.population)
+    backend->destroy(laps.population);
+  if (course->data.uploaded)
+    backend->discard(&course->data);
+  free(laps.runs);
+  return status;
+}
