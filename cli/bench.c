@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_DEVICES = 64, FIGURE_DIGITS = 6 };
+enum { MOST_DEVICES = 64 };
 
 static json_t *value_json(const char *text) {
   double number = number_in(text);
@@ -26,12 +26,12 @@ static json_t *timing_json(const minnow_event *event) {
                    options, "layers", is->layers, "features", (json_int_t)is->features,
                    "parameters", (json_int_t)is->parameters, "batch", (json_int_t)is->batch,
                    "steps", (json_int_t)is->steps, "runs", (json_int_t)is->runs, "seconds",
-                   real_json(is->seconds, FIGURE_DIGITS), "fastest",
-                   real_json(is->fastest, FIGURE_DIGITS), "slowest",
-                   real_json(is->slowest, FIGURE_DIGITS), "with_transfers",
-                   isnan(is->with_transfers) ? NULL : real_json(is->with_transfers, FIGURE_DIGITS),
-                   "setup_seconds", real_json(is->setup_seconds, FIGURE_DIGITS), "estimate",
-                   real_json(is->estimate, FIGURE_DIGITS), "flops", real_json(is->flops, 17));
+                   real_json(is->seconds, SCORE_DIGITS), "fastest",
+                   real_json(is->fastest, SCORE_DIGITS), "slowest",
+                   real_json(is->slowest, SCORE_DIGITS), "with_transfers",
+                   isnan(is->with_transfers) ? NULL : real_json(is->with_transfers, SCORE_DIGITS),
+                   "setup_seconds", real_json(is->setup_seconds, SCORE_DIGITS), "estimate",
+                   real_json(is->estimate, SCORE_DIGITS), "flops", real_json(is->flops, 17));
 }
 
 Label point_label(const json_t *timing, const char *without) {

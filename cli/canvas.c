@@ -8,9 +8,9 @@
 #define CENTRED "text-anchor=\"middle\""
 
 const char *colour(size_t line) {
-  static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
-                                        "#56b4e9", "#e69f00", "#000000"};
-  return colours[line % COUNT(colours)];
+  static const char *const colours[COLOURS] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
+                                               "#56b4e9", "#e69f00", "#000000"};
+  return colours[line % COLOURS];
 }
 
 Plot plot_at(FILE *stream, int left, int top) {

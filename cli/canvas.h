@@ -19,6 +19,7 @@ typedef struct {
   Axis x, y;
 } Plot;
 
+enum { COLOURS = 7 };
 /* Okabe and Ito's, which all kinds of colour blindness tell apart. */
 const char *colour(size_t line);
 /* With no axes yet. */

@@ -25,9 +25,21 @@ static size_t take_column(const Plot *plot, const Line *line, size_t *next, Poin
   return low == high ? 1 : 2;
 }
 
-static void draw_line(const Plot *plot, const Line *line, const char *stroke) {
-  fprintf(plot->stream, "<path class=\"line\" fill=\"none\" stroke=\"%s\" stroke-width=\"%s\" d=\"",
-          stroke, line->count > THICK_POINTS ? "1.3" : "2");
+typedef struct {
+  const char *colour, *dashes;
+} Pen;
+
+static Pen pen_of(const Chart *chart, size_t line) {
+  static const char *const dashes[] = {"", " stroke-dasharray=\"6 5\"", " stroke-dasharray=\"1 4\"",
+                                       " stroke-dasharray=\"8 4 1 4\""};
+  size_t round = chart->round > 1 && chart->round < COLOURS ? chart->round : COLOURS;
+  return (Pen){colour(line % round), dashes[line / round % COUNT(dashes)]};
+}
+
+static void draw_line(const Plot *plot, const Line *line, Pen pen) {
+  fprintf(plot->stream,
+          "<path class=\"line\" fill=\"none\" stroke=\"%s\"%s stroke-width=\"%s\" d=\"", pen.colour,
+          pen.dashes, line->count > THICK_POINTS ? "1.3" : "2");
   bool joined = false;
   for (size_t next = 0; next < line->count;) {
     Point ends[2];
@@ -39,7 +51,7 @@ static void draw_line(const Plot *plot, const Line *line, const char *stroke) {
   fputs("\"/>\n", plot->stream);
   for (size_t i = 0; line->count <= DOTTED_POINTS && i < line->count; i++)
     if (isfinite(line->points[i].y))
-      draw_dot(plot->stream, place(plot, line->points[i]), 2.2, stroke, stroke);
+      draw_dot(plot->stream, place(plot, line->points[i]), 2.2, pen.colour, pen.colour);
 }
 
 static void ring_marked_point(const Plot *plot, const Line *line, double x, const char *stroke) {
@@ -78,9 +90,9 @@ static void draw_panel(FILE *stream, const Chart *chart, const Panel *panel, int
   }
   for (size_t i = 0; i < chart->line_count; i++)
     if (panel->lines[i].count)
-      draw_line(&plot, &panel->lines[i], colour(i));
+      draw_line(&plot, &panel->lines[i], pen_of(chart, i));
   for (size_t i = 0; chart->mark && i < chart->line_count; i++)
-    ring_marked_point(&plot, &panel->lines[i], chart->mark_x, colour(i));
+    ring_marked_point(&plot, &panel->lines[i], chart->mark_x, pen_of(chart, i).colour);
 }
 
 /* Returns the baseline of its last row. With no stream, it only measures. */
@@ -95,8 +107,9 @@ static int draw_legend(FILE *stream, const Chart *chart, int width) {
     if (x + size > width - MARGIN)
       x = MARGIN, y += LEGEND_ROW;
     if (stream) {
-      char style[64];
-      snprintf(style, sizeof style, "stroke=\"%s\" stroke-width=\"3\"", colour(i));
+      char style[96];
+      Pen pen = pen_of(chart, i);
+      snprintf(style, sizeof style, "stroke=\"%s\"%s stroke-width=\"3\"", pen.colour, pen.dashes);
       draw_rule(stream, (Point){x, y - 5}, (Point){x + SWATCH, y - 5},
                 i < chart->line_count ? style : RULE);
       draw_text(stream, x + SWATCH + 8, y, "fill=\"" INK "\"", text);

@@ -27,6 +27,7 @@ typedef struct {
   bool spread_x;            /* x is logarithmic if it spans orders of magnitude */
   const char *const *names; /* [line_count]; a NULL one is left out, with its colour */
   size_t line_count;
+  size_t round; /* after so many lines the colours come round again, with other dashes; or 0 */
   const Panel *panels;
   size_t panel_count;
   const char *mark; /* the legend of a rule at mark_x, or NULL */

@@ -32,6 +32,16 @@ static Label series_label(const json_t *timing, const char *x_name) {
                   point.text);
 }
 
+/* Each point has them all, in one order. */
+static size_t count_devices(const json_t *timings) {
+  const char *first = text_at(json_array_get(timings, 0), "id");
+  size_t count = 1;
+  while (count < json_array_size(timings) &&
+         strcmp(text_at(json_array_get(timings, count), "id"), first) != 0)
+    count++;
+  return count;
+}
+
 static int by_x(const void *one, const void *other) {
   double a = ((const Point *)one)->x, b = ((const Point *)other)->x;
   return (a > b) - (a < b);
@@ -99,6 +109,7 @@ static void draw(FILE *stream, const Drawing *drawing) {
                  .spread_x = true,
                  .names = drawing->names,
                  .line_count = json_object_size(drawing->series),
+                 .round = count_devices(drawing->timings),
                  .panels = panels,
                  .panel_count = 1 + predicts};
   (drawing->x_name ? chart_write : bars_write)(stream, &chart);

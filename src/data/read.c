@@ -72,6 +72,8 @@ static Status open_reader(minnow_reader *reader, const char *path, minnow_purpos
   if (model) {
     reader->guide = model_guide(model);
     request.guide = &reader->guide;
+  } else if (mn_option_init_file(options)) {
+    request.channels = mn_weights_channels(mn_option_init_file(options));
   }
   return mn_source_open(&reader->source, &request);
 }

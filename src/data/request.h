@@ -15,6 +15,7 @@ typedef struct {
   const char *labels, *weights;  /* as their options give them, or NULL */
   const minnow_options *options; /* may be NULL */
   const Guide *guide;            /* may be NULL */
+  size_t channels; /* that bare weights read; 0 if there are none, or they do not say */
 } Request;
 
 /* Which part of a folder or an archive is meant. */

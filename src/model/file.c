@@ -156,6 +156,22 @@ minnow_status minnow_model_load_bytes(const void *bytes, size_t size, minnow_mod
   return *model ? MINNOW_OK : refuse_bare_weights(name);
 }
 
+size_t mn_weights_channels(const char *path) {
+  Safetensors file = {0};
+  const json_t *first = NULL;
+  bool sound = !mn_safetensors_open(&file, path);
+  for (size_t layer = 0; sound && !first && layer < MAX_LAYERS; layer++) {
+    char name[32];
+    snprintf(name, sizeof name, "%zu.weight", layer);
+    first = json_object_get(file.header, name);
+  }
+  const json_t *shape = json_object_get(first, "shape");
+  json_int_t channels =
+      json_array_size(shape) == 4 ? json_integer_value(json_array_get(shape, 1)) : 0;
+  mn_safetensors_close(&file);
+  return (size_t)channels;
+}
+
 Status mn_weights_load(const char *path, const Net *net, float *parameters) {
   Safetensors file = {0};
   Group group = net_group(net, "", parameters);

@@ -11,5 +11,8 @@ Status mn_model_load_if_ours(const char *path, minnow_model **model);
 /* Copies the tensors of any safetensors file into parameters[net->parameter_count]. A missing,
  * extra, misshapen or non-finite tensor is MINNOW_BAD_DATA with its name. */
 Status mn_weights_load(const char *path, const Net *net, float *parameters);
+/* How many channels its first weights read, if they are a convolution's. Else 0, also for a file
+ * that is not sound. */
+size_t mn_weights_channels(const char *path);
 
 #endif

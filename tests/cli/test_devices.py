@@ -58,6 +58,15 @@ class Backend(Case):
 
         self.assert_close(losses(self.name), losses("plain"), 1e-4)
 
+    def test_a_profile_and_a_bench(self):
+        events = self.events(*self.train, "--profile", env=self.on_host)
+        costs = {(event.get("phase"), event.get("operation")) for event in events}
+        self.assertLessEqual({("transfers", None), ("training", "dense 36 to 5")}, costs)
+        self.assertEqual(("compiling", None) in costs, self.name == "opencl")
+        net = (*NET[:2], "--shape", 36, "--mode", "predict", "--steps", 2)
+        timing, _ = self.events("bench", *net, "--device", self.name, env=self.on_host)
+        self.assertNotEqual(timing["with_transfers"], timing["seconds"])
+
     def test_a_signal_saves_the_model(self):
         words = [MINNOW, *self.train, "--epochs", "1000000", "-o", "model", "--json"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}

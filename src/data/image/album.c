@@ -79,7 +79,8 @@ static Status choose_shape(const Request *request, const Survey *survey, Shape *
   const char *who = request->for_test ? "the training set has" : "the model takes";
   /* A model's options hold its shape, whether or not anyone asked for it. */
   Shape asked = options && options->owner ? (Shape){0} : mn_option_shape(options, OPTION_SHAPE);
-  *shape = asked.height ? asked : guide ? guide->input : (Shape){survey->colour ? 3 : 1, 0, 0};
+  size_t channels = request->channels ? request->channels : survey->colour ? 3 : 1;
+  *shape = asked.height ? asked : guide ? guide->input : (Shape){channels, 0, 0};
   if (shape->channels != 1 && shape->channels != 3)
     return FAIL(asked.height ? MINNOW_BAD_USAGE : MINNOW_BAD_DATA,
                 "%s %zu channels, but image files such as %s give 1 or 3",
