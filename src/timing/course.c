@@ -43,8 +43,6 @@ Status mn_course_describe(Course *course, const minnow_options *options) {
   if (!batch)
     return FAIL(MINNOW_BAD_USAGE, "--batch all needs data; give the number of rows");
   TRY(parse_net(course));
-  if (course->trains && !net->parameter_count)
-    return FAIL(MINNOW_BAD_USAGE, "the net has no weights to train; try --mode predict");
   TRY(mn_walk_build(&course->walk, net));
   size_t most = min_size(EPOCH_FLOATS / (net->features + net->outputs), EPOCH_ROWS);
   size_t rows = course->trains ? batch * max_size(most / batch, 1) : batch;

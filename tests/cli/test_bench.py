@@ -88,7 +88,7 @@ class Bench(Case):
             ("does not apply to bench", "--epochs", 3),
             ("does not bear on --mode predict", "--mode", "predict", "--optimizer", "sgd"),
             ("needs data", "--batch", "all"),
-            ("no weights", "--layers", "relu"),
+            ("nothing to learn", "--layers", "relu"),
             ('not "many"', "--shape", "many"),
             ("SVG", "--plot", "plot.png"),
         ):
