@@ -156,7 +156,7 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
     job->layer = value;
   else if (job->command == &bench_command && is(option, "device"))
     job->devices = value;
-  else if (job->command == &bench_command && is(option, "shape") &&
+  else if (value && job->command == &bench_command && is(option, "shape") &&
            !value[strspn(value, "0123456789")])
     TRY(set_in_library(job, option, label_of("1x%s", value).text));
   else if (value && joint(option) && json_object_get(job->typed, option->name))

@@ -127,7 +127,7 @@ Status mn_course_time(Course *course, const char *device, minnow_timing timing, 
   const Backend *backend = laps.choice.device.backend;
   if (laps.population)
     backend->destroy(laps.population);
-  if (course->data.uploaded)
+  if (backend && course->data.uploaded)
     backend->discard(&course->data);
   free(laps.runs);
   return status;
