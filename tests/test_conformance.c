@@ -225,11 +225,9 @@ static Result references[RECIPES];
 
 static void conform(void **state) {
   const Target *target = *state;
-  const char *every = mn_environment("MINNOW_TEST_EVERY"),
-             *first = mn_environment("MINNOW_TEST_FIRST");
+  Sample sample = sample_asked();
   size_t tried = 0, taken = 0;
-  for (size_t number = first ? strtoul(first, NULL, 10) : 0; number < RECIPES;
-       number += every ? strtoul(every, NULL, 10) : 1) {
+  for (size_t number = sample.first; number < RECIPES; number += sample.every) {
     Trial trial;
     Result result;
     trial_make(&trial, recipe_of(number));
@@ -245,7 +243,7 @@ static void conform(void **state) {
     trial_release(&trial);
   }
   print_message("%s took %zu of %zu shapes\n", target->name, taken, tried);
-  assert_true(every || 3 * taken > tried);
+  assert_true(sample.every > 1 || 3 * taken > tried);
 }
 
 /* Most kinds of operation in as little work as may be, for a simulator. */

@@ -25,10 +25,18 @@ static void assert_compiles(int generation, const char *source) {
   free(cubin);
 }
 
+/* Every kernel's source is made, but a sampled run compiles only some. */
+static void try_kernel(int generation, const char *source) {
+  static size_t number;
+  Sample sample = sample_asked();
+  if (number++ % sample.every == sample.first % sample.every)
+    assert_compiles(generation, source);
+}
+
 static void the_walk_compiles(void **state) {
   (void)state;
-  assert_compiles(75, WALK_SOURCE);
-  assert_compiles(90, WALK_SOURCE);
+  try_kernel(75, WALK_SOURCE);
+  try_kernel(90, WALK_SOURCE);
 }
 
 static void the_convolutions_compile(void **state) {
@@ -40,8 +48,8 @@ static void the_convolutions_compile(void **state) {
                               "conv(3,2,stride=2) dense(2)",
                               .image = {3, 20, 21}, .rows = 9, .batch = 9});
   MUST(mn_conv_source(&trial.walk, LARGEST_GROUP, &trial.walk.step, &source));
-  assert_compiles(75, source);
-  assert_compiles(90, source);
+  try_kernel(75, source);
+  try_kernel(90, source);
   free(source);
   trial_release(&trial);
 }
@@ -88,7 +96,7 @@ static void the_resident_kernels_compile(void **state) {
     if (misfit)
       fail_msg("%s on sm_%d: %s", trial.recipe.layers, card->generation, misfit);
     assert_true(resident.blocks <= (size_t)card->multiprocessors);
-    assert_compiles(card->generation, resident.source);
+    try_kernel(card->generation, resident.source);
     trial_release(&trial);
   }
 }

@@ -135,11 +135,9 @@ static bool conforms(const Target *target, size_t number, const Record *usual) {
 
 static void conform(void **state) {
   const Target *target = *state;
-  const char *every = mn_environment("MINNOW_TEST_EVERY"),
-             *first = mn_environment("MINNOW_TEST_FIRST");
+  Sample sample = sample_asked();
   size_t tried = 0, taken = 0, whole = 0, failed = 0;
-  for (size_t number = first ? strtoul(first, NULL, 10) : 0; number < COUNT(kinds);
-       number += every ? strtoul(every, NULL, 10) : 1) {
+  for (size_t number = sample.first; number < COUNT(kinds); number += sample.every) {
     if (kinds[number].fit == FITS_BLOCK && !target->backend->upload)
       continue; /* `plain` takes seconds over these, and they hold nothing new for the host */
     if (!cohorts[number].kind)

@@ -3,6 +3,7 @@
 #define MN_TRIAL_H
 
 #include "backend/backend.h"
+#include "base/host.h"
 #include "formulas/random.h"
 
 #include <setjmp.h>
@@ -20,6 +21,17 @@
   } while (0)
 
 enum { MOST_MEMBERS = 3, FIRST_EPOCH = 4, SKIPPED = 77 };
+
+/* Slow tools take only some of a test's cases: one in `every`, from number `first` on. */
+typedef struct {
+  size_t first, every;
+} Sample;
+
+static inline Sample sample_asked(void) {
+  const char *first = mn_environment("MINNOW_TEST_FIRST"),
+             *every = mn_environment("MINNOW_TEST_EVERY");
+  return (Sample){first ? strtoul(first, NULL, 10) : 0, every ? strtoul(every, NULL, 10) : 1};
+}
 
 typedef struct {
   char layers[256];
