@@ -25,7 +25,8 @@ JOBS = --parallel $(shell getconf _NPROCESSORS_ONLN)
 CTEST = ctest --output-on-failure --no-tests=error
 
 .PHONY: all demo test test-gpu test-sanitize test-neon deps mnist bench lint format clean help
-.PHONY: test-programs bench-steps bench-data bench-search bench-ranks configure-sanitize fuzz
+.PHONY: test-programs bench-steps bench-data bench-search bench-ranks bench-backends
+.PHONY: configure-sanitize fuzz
 .NOTPARALLEL:
 
 all: ## build the library and build/minnow
@@ -101,6 +102,9 @@ bench-data: all ## time large tables beside pandas, and a large array (BENCH_DAT
 
 bench-search: all ## time 1,600 nets from a CSV file to an ensemble, on a GPU (BENCH_SEARCH_FLAGS=...)
 	scripts/bench search --minnow $(BUILD)/minnow $(BENCH_SEARCH_FLAGS)
+
+bench-backends: all ## time the exercises on each of minnow's own backends (DATA=folder)
+	scripts/bench backends --minnow $(BUILD)/minnow --data "$(or $(DATA),data/mnist)"
 
 bench-ranks: ## time one sweep on 1 and on 4 MPI ranks (BENCH_RANKS_FLAGS=...)
 	$(NEED) $(MPI_PACKAGES) python3

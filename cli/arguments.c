@@ -27,12 +27,15 @@ static const minnow_option own_options[] = {
         GROUP_BENCH),
     OWN("shape", "N|CxHxW", "a row's inputs: a number of them, or an image (default: 1x28x28)",
         GROUP_BENCH),
+    OWN("loss", "cross-entropy|binary-cross-entropy|mse",
+        "what a step lowers (default: mse for one output or after an activation other than "
+        "softmax, else cross-entropy)",
+        GROUP_BENCH),
     OWN("batch", "N", "rows in a step or a prediction (default: 64)", GROUP_BENCH),
     OWN("device", "A,B,...", "those to time (default: every usable one)", GROUP_BENCH),
     OWN("grid", "NAME=A,B,...",
         "time each value of a {NAME} in --layers, or of an option such as batch or threads; give "
-        "it "
-        "again for every combination",
+        "it again for every combination",
         GROUP_BENCH),
     OWN("plot", "FILE.svg", "draw the times there, against the first name of the grid with numbers",
         GROUP_BENCH),

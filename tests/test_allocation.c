@@ -19,6 +19,7 @@ static struct {
   minnow_reader *reader;
   minnow_evaluation *evaluation;
   minnow_predictor *predictor;
+  minnow_profile *profile;
   float outputs[MOST_NUMBERS];
 } held;
 
@@ -163,6 +164,16 @@ static Status sweep_again(void) {
   return minnow_sweep_model(held.sweep, &held.model);
 }
 
+static Status train_with_a_profile(void) {
+  TRY(minnow_profile_create(&held.profile));
+  minnow_options_profile(minnow_model_options(held.model), held.profile);
+  return train();
+}
+
+static Status time_nets(void) {
+  return minnow_bench(held.options, (const char *[]){"cpu", "plain"}, 2);
+}
+
 #define NET "layers", "dense(3) leaky_relu(0.25) dropout(0.5) dense", "lr", "0.05"
 #define LINEAR "layers", "dense", "drop", "id,size,age"
 #define STEERED NET, "validation", "0.25", "patience", "1", "epochs", "3"
@@ -185,6 +196,12 @@ static const Scenario scenarios[] = {
     {"create from a model", "table.csv", {NET}, start_from_saved, {load_data, create, save}},
     {"train", "table.csv", {STEERED, "checkpoint", "out"}, train, {load_data, create}},
     {"train on images", ARRAYS, train, {load_data, create}},
+    {"profile", ARRAYS, train_with_a_profile, {load_data, create}},
+    {"bench",
+     NULL,
+     {NET, "shape", "2x2", "grid", "batch=1,2", "steps", "1", "runs", "1"},
+     time_nets,
+     {set_options}},
     {"resume", "table.csv", {STEERED}, resume, {load_data, create, train_part_way}},
     {"sweep", "table.csv", {SWEPT, "grid", "lr=0.1,0.2", "folds", "2"}, sweep, {load_data}},
     {"resume a sweep",
@@ -256,6 +273,7 @@ static void release(void) {
   minnow_model_free(held.model);
   minnow_data_free(held.data);
   minnow_options_free(held.options);
+  minnow_profile_free(held.profile);
   memset(&held, 0, sizeof held);
 }
 

@@ -270,6 +270,26 @@ static void it_works_after_fork_and_restores_the_floating_point_mode(void **stat
   assert_int_equal(status, 0);
 }
 
+static void find_opencl(const minnow_device *device, void *found) {
+  if (starts_with(device->id, "opencl"))
+    *(int *)found = device->usable ? 1 : strstr(device->detail, "forked") ? 2 : 0;
+}
+
+static void a_forked_child_is_told_that_opencl_is_its_parents(void **state) {
+  (void)state;
+  int found = 0, status;
+  minnow_devices(find_opencl, &found);
+  if (!found)
+    skip();
+  pid_t process = fork();
+  if (!process) {
+    minnow_devices(find_opencl, &found);
+    _exit(found);
+  }
+  assert_int_equal(waitpid(process, &status, 0), process);
+  assert_int_equal(WEXITSTATUS(status), 2);
+}
+
 static int stop_after_epoch_1(const minnow_event *event, void *epochs) {
   *(int *)epochs += event->kind == MINNOW_EVENT_EPOCH;
   return event->kind == MINNOW_EVENT_EPOCH && event->epoch == 1;
@@ -329,6 +349,7 @@ int main(void) {
       cmocka_unit_test(an_observer_cannot_change_the_model),
       cmocka_unit_test(training_goes_on_where_it_left_off),
       cmocka_unit_test(it_works_after_fork_and_restores_the_floating_point_mode),
+      cmocka_unit_test(a_forked_child_is_told_that_opencl_is_its_parents),
       cmocka_unit_test(an_observer_stops_it_and_divergence_keeps_sound_weights),
   };
   return cmocka_run_group_tests(tests, make_data, free_data);

@@ -456,7 +456,7 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
   tests[test_count++] = (struct CMUnitTest){"keep", keep_and_restore, .initial_state = target};
   tests[test_count++] = (struct CMUnitTest){"own dropout", drop_its_own, .initial_state = target};
   tests[test_count++] = (struct CMUnitTest){"apart", stand_apart, .initial_state = target};
-  if (!strstr(plan, "resident"))
+  if (!strstr(plan, "resident") && strcmp(plan, "loops") != 0) /* which takes one at a time */
     tests[test_count++] = (struct CMUnitTest){"crowd", crowd, .initial_state = target};
   if (!strcmp(plan, "walk"))
     tests[test_count++] = (struct CMUnitTest){"brief", conform_briefly, .initial_state = target};

@@ -1,15 +1,15 @@
 /* minnow_check: runs the parts, causes before symptoms. */
-#include "check/bench.h"
+#include "check/lab.h"
 
 #include <math.h>
 
 static Status measure_start(Check *check) {
-  Bench bench = {0};
-  mn_bench_open_on_host(&bench, check, &check->engine.walk);
-  Status status = mn_bench_start(&bench);
+  Lab lab = {0};
+  mn_lab_open_on_host(&lab, check, &check->engine.walk);
+  Status status = mn_lab_start(&lab);
   if (!status)
-    status = mn_bench_gains(&bench, &check->start_gain);
-  mn_bench_close(&bench);
+    status = mn_lab_gains(&lab, &check->start_gain);
+  mn_lab_close(&lab);
   return status;
 }
 

@@ -7,7 +7,7 @@
 #define REAL_IS_DOUBLE
 #include "backend/plain/loops.h"
 
-#include "check/bench.h"
+#include "check/lab.h"
 
 #include <stdlib.h>
 
@@ -34,7 +34,7 @@ enum {
 
 typedef struct {
   Check *check;
-  Bench bench;
+  Lab lab;
   size_t probes;
   Pass pass;
   double *numbers; /* what the pass points into */
@@ -79,7 +79,7 @@ static const Op *owner_of(const Walk *walk, const Tensor *tensor) {
 }
 
 static Key key_of(const Comparison *comparison, Key use, Key index) {
-  return random_key(comparison->bench.members->seed, RANDOM_CHECK, 1 + use, index);
+  return random_key(comparison->lab.members->seed, RANDOM_CHECK, 1 + use, index);
 }
 
 /* The gap between the gradient and the slope along one parameter, or along a random sign for each,
@@ -88,7 +88,7 @@ static double probe(Comparison *comparison, const Tensor *tensor, size_t index, 
   const Pass *pass = &comparison->pass;
   const Walk *walk = pass->walk;
   const Op *op = owner_of(walk, tensor);
-  const float *start = comparison->bench.state, *gradients = start + walk->parameter_count;
+  const float *start = comparison->lab.state, *gradients = start + walk->parameter_count;
   bool whole = index == WHOLE_TENSOR;
   size_t first = tensor->offset + (whole ? 0 : index);
   size_t end = first + (whole ? tensor->shape.count : 1);
@@ -114,7 +114,7 @@ static double probe(Comparison *comparison, const Tensor *tensor, size_t index, 
 
 static Status compare_tensor(Comparison *comparison, const Tensor *tensor, double *gap) {
   const float *gradients =
-      comparison->bench.state + comparison->check->net->parameter_count + tensor->offset;
+      comparison->lab.state + comparison->check->net->parameter_count + tensor->offset;
   size_t count = tensor->shape.count, largest = 0;
   double squares = 0;
   for (size_t i = 0; i < count; i++) {
@@ -136,7 +136,7 @@ static void draw_parameters(Comparison *comparison, size_t draw) {
   const Net *net = comparison->check->net;
   const Pass *pass = &comparison->pass;
   const Op *ops = pass->walk->step.ops, *first = owner_of(pass->walk, net->tensors);
-  float *parameters = comparison->bench.state;
+  float *parameters = comparison->lab.state;
   Key key = key_of(comparison, 2, draw);
   mn_net_randomize(net, key, parameters);
   run_ops(&(OpList){pass->walk->step.ops, first->out}, pass);
@@ -154,11 +154,11 @@ static void draw_parameters(Comparison *comparison, size_t draw) {
  * after it. */
 static Status compare(Comparison *comparison, size_t draw, double *gaps) {
   const Net *net = comparison->check->net;
-  Bench *bench = &comparison->bench;
+  Lab *lab = &comparison->lab;
   draw_parameters(comparison, draw);
-  TRY(mn_bench_set(bench, 0));
-  TRY(mn_bench_run(bench, 0, 1));
-  TRY(bench->device.backend->get_state(bench->population, 0, 1, bench->state));
+  TRY(mn_lab_set(lab, 0));
+  TRY(mn_lab_run(lab, 0, 1));
+  TRY(lab->device.backend->get_state(lab->population, 0, 1, lab->state));
   comparison->loss = loss_from(&comparison->pass, 0);
   for (size_t i = net->tensor_count; i--;)
     TRY(compare_tensor(comparison, &net->tensors[i], &gaps[i]));
@@ -193,8 +193,8 @@ static Status measure_gaps(Comparison *comparison) {
 static Status report(const Comparison *comparison) {
   Check *check = comparison->check;
   const Net *net = check->net;
-  const Bench *bench = &comparison->bench;
-  const Backend *backend = bench->device.backend;
+  const Lab *lab = &comparison->lab;
+  const Backend *backend = lab->device.backend;
   double worst = 0;
   for (size_t i = 0; i < net->tensor_count; i++) {
     TRY(mn_report_gap(check, &net->tensors[i], comparison->gaps[i]));
@@ -203,8 +203,7 @@ static Status report(const Comparison *comparison) {
   const Tensor *wrong = last_wrong(comparison);
   if (!wrong)
     return mn_passed(check, "those of %s, plan %s, match finite differences to %.0e on %zu row%s",
-                     backend->name, bench->plan.name, worst, bench->job.batch,
-                     plural(bench->job.batch));
+                     backend->name, lab->plan.name, worst, lab->job.batch, plural(lab->job.batch));
   size_t layer = 0;
   while (net->layers[layer].weights != wrong->offset && net->layers[layer].bias != wrong->offset)
     layer++;
@@ -212,7 +211,7 @@ static Status report(const Comparison *comparison) {
                   "Layer %zu, %s, gets a wrong gradient on %s, plan %s: that of %s has a relative "
                   "gap of %.2g from finite differences. The fault is minnow's or the device's, so "
                   "please report it. Until then: --device %s",
-                  layer, net->layers[layer].text, backend->name, bench->plan.name, wrong->name,
+                  layer, net->layers[layer].text, backend->name, lab->plan.name, wrong->name,
                   comparison->gaps[wrong - net->tensors],
                   !strcmp(backend->name, "cpu") ? "plain" : "cpu");
 }
@@ -228,7 +227,7 @@ static double probing_work(const Net *net, const Walk *walk) {
 }
 
 static Status lay_out_pass(Comparison *comparison) {
-  const Job *job = &comparison->bench.job;
+  const Job *job = &comparison->lab.job;
   const Walk *walk = job->walk;
   size_t numbers = walk->parameter_count;
   for (size_t value = 0; value < walk->values; value++)
@@ -250,19 +249,18 @@ static Status lay_out_pass(Comparison *comparison) {
 
 static Status examine(Comparison *comparison) {
   Check *check = comparison->check;
-  Bench *bench = &comparison->bench;
-  mn_bench_open(bench, check, &check->sample, 1);
-  double work = probing_work(check->net, bench->job.walk);
+  Lab *lab = &comparison->lab;
+  mn_lab_open(lab, check, &check->sample, 1);
+  double work = probing_work(check->net, lab->job.walk);
   size_t affordable = (size_t)(USUAL_WORK / work), steps; /* rows times probes */
-  bench->job.batch = min_size(bench->job.batch, max_size(affordable / MOST_PROBES, FEWEST_ROWS));
-  bench->job.rule = RULE_MOMENTUM;
-  bench->members->optimizer = (Optimizer){0};
-  comparison->probes =
-      min_size(max_size(affordable / bench->job.batch, FEWEST_PROBES), MOST_PROBES);
-  TRY(mn_bench_afford(bench, 1, 1, &steps));
+  lab->job.batch = min_size(lab->job.batch, max_size(affordable / MOST_PROBES, FEWEST_ROWS));
+  lab->job.rule = RULE_MOMENTUM;
+  lab->members->optimizer = (Optimizer){0};
+  comparison->probes = min_size(max_size(affordable / lab->job.batch, FEWEST_PROBES), MOST_PROBES);
+  TRY(mn_lab_afford(lab, 1, 1, &steps));
   if (!steps || work * FEWEST_ROWS * FEWEST_PROBES > MOST_WORK)
     return mn_undecided(check, "the net is too large for finite differences");
-  TRY(mn_bench_start(bench));
+  TRY(mn_lab_start(lab));
   TRY(lay_out_pass(comparison));
   TRY(measure_gaps(comparison));
   return report(comparison);
@@ -271,7 +269,7 @@ static Status examine(Comparison *comparison) {
 Status mn_check_gradients(Check *check) {
   Comparison comparison = {.check = check};
   Status status = examine(&comparison);
-  mn_bench_close(&comparison.bench);
+  mn_lab_close(&comparison.lab);
   free(comparison.numbers);
   return status;
 }

@@ -1,6 +1,6 @@
 /* Whether the net can learn a few rows by heart, given every help: Adam at several rates, and no
  * dropout or decay. */
-#include "check/bench.h"
+#include "check/lab.h"
 
 #include <math.h>
 
@@ -24,7 +24,7 @@ typedef struct {
   Check *check;
   Sample few;
   Walk walk;
-  Bench bench;
+  Lab lab;
   size_t steps; /* the most for a start, and then those that the last one took */
   double gain;  /* the best so far */
 } Attempt;
@@ -47,26 +47,26 @@ static Status pick_rows(Attempt *attempt) {
 }
 
 static Status describe(Attempt *attempt) {
-  Bench *bench = &attempt->bench;
+  Lab *lab = &attempt->lab;
   Walk *walk = &attempt->walk;
   TRY(mn_walk_build(walk, attempt->check->net));
   for (size_t i = 0; i < walk->step.count; i++)
     walk->step.ops[i].finish.dropout = 0;
-  mn_bench_open(bench, attempt->check, &attempt->few, COUNT(RATES));
-  bench->job.walk = walk;
-  bench->job.rule = RULE_ADAM;
-  bench->job.batch = attempt->few.data.rows;
+  mn_lab_open(lab, attempt->check, &attempt->few, COUNT(RATES));
+  lab->job.walk = walk;
+  lab->job.rule = RULE_ADAM;
+  lab->job.batch = attempt->few.data.rows;
   for (size_t i = 0; i < COUNT(RATES); i++)
-    bench->members[i].optimizer = (Optimizer){.rate = RATES[i]};
-  return mn_bench_afford(bench, FEWEST_STEPS, MOST_STEPS, &attempt->steps);
+    lab->members[i].optimizer = (Optimizer){.rate = RATES[i]};
+  return mn_lab_afford(lab, FEWEST_STEPS, MOST_STEPS, &attempt->steps);
 }
 
 static Status train(Attempt *attempt) {
   for (size_t done = 0, end; done < attempt->steps; done = end) {
     double gains[COUNT(RATES)];
     end = min_size(max_size(2 * done, FIRST_LOOK), attempt->steps);
-    TRY(mn_bench_run(&attempt->bench, done, end));
-    TRY(mn_bench_gains(&attempt->bench, gains));
+    TRY(mn_lab_run(&attempt->lab, done, end));
+    TRY(mn_lab_gains(&attempt->lab, gains));
     for (size_t i = 0; i < COUNT(RATES); i++)
       attempt->gain = fmax(attempt->gain, gains[i]);
     if (attempt->gain >= BY_HEART_GAIN)
@@ -76,10 +76,10 @@ static Status train(Attempt *attempt) {
 }
 
 static Status restart(Attempt *attempt, size_t start) {
-  Bench *bench = &attempt->bench;
-  mn_net_randomize(attempt->check->net, bench->members->seed + start, bench->state);
+  Lab *lab = &attempt->lab;
+  mn_net_randomize(attempt->check->net, lab->members->seed + start, lab->state);
   for (size_t i = 0; i < COUNT(RATES); i++)
-    TRY(mn_bench_set(bench, i));
+    TRY(mn_lab_set(lab, i));
   return MINNOW_OK;
 }
 
@@ -108,7 +108,7 @@ static Status examine(Attempt *attempt) {
   TRY(describe(attempt));
   if (!attempt->steps)
     return mn_undecided(check, "the net is too large for a trial run on this device");
-  TRY(mn_bench_start(&attempt->bench));
+  TRY(mn_lab_start(&attempt->lab));
   TRY(train(attempt));
   if (attempt->gain >= BY_HEART_GAIN)
     return mn_passed(check, "the net learns %zu rows by heart in %zu steps", rows, attempt->steps);
@@ -132,7 +132,7 @@ Status mn_check_overfit(Check *check) {
     return mn_check_linear_fit(check);
   Attempt attempt = {.check = check, .gain = -INFINITY};
   Status status = examine(&attempt);
-  mn_bench_close(&attempt.bench);
+  mn_lab_close(&attempt.lab);
   mn_walk_release(&attempt.walk);
   mn_sample_release(&attempt.few);
   return status;

@@ -1,6 +1,6 @@
 /* Judges the rate by a short run with the user's own settings. If that leaves a doubt, rivals with
  * other rates run from the same weights. */
-#include "check/bench.h"
+#include "check/lab.h"
 
 #include <math.h>
 
@@ -14,7 +14,7 @@ enum {
   FIRST_RIVAL, /* has the default rate */
   MEMBERS = FIRST_RIVAL + COUNT(RIVAL_FACTORS),
 };
-_Static_assert((int)MEMBERS <= MOST_MEMBERS, "the bench is too small");
+_Static_assert((int)MEMBERS <= MOST_MEMBERS, "the lab is too small");
 
 enum {
   FEWEST_STEPS = 30,  /* in which a good rate shows */
@@ -45,14 +45,14 @@ enum {
 
 typedef struct {
   Check *check;
-  Bench bench;
+  Lab lab;
   size_t steps;
   double gains[MEMBERS];
   bool restless; /* the user's own run had a setback */
 } Trials;
 
 static double rate_of(const Trials *trials, size_t member) {
-  return trials->bench.members[member].optimizer.rate;
+  return trials->lab.members[member].optimizer.rate;
 }
 
 static double loss_of(const Trials *trials, size_t member) {
@@ -60,12 +60,12 @@ static double loss_of(const Trials *trials, size_t member) {
 }
 
 static bool decays(const Trials *trials) {
-  const Optimizer *own = &trials->bench.members[OWN].optimizer;
+  const Optimizer *own = &trials->lab.members[OWN].optimizer;
   return own->decay > 0 || own->decoupled_decay > 0;
 }
 
 static void set_members(Trials *trials) {
-  Member *members = trials->bench.members;
+  Member *members = trials->lab.members;
   minnow_options defaults = {0};
   defaults.given[OPTION_OPTIMIZER] = trials->check->options->given[OPTION_OPTIMIZER];
   for (size_t i = FIRST_RIVAL; i < MEMBERS; i++)
@@ -75,19 +75,19 @@ static void set_members(Trials *trials) {
   double longer = trials->check->planned_steps / (double)trials->steps;
   members[HASTENED].optimizer.rate *= (float)fmax(HASTE, longer / HASTE);
   members[UNDECAYED].optimizer.decay = members[UNDECAYED].optimizer.decoupled_decay = 0;
-  size_t epochs = divide_up(trials->steps, divide_up(members->training, trials->bench.job.batch));
+  size_t epochs = divide_up(trials->steps, divide_up(members->training, trials->lab.job.batch));
   for (size_t i = 0; i < MEMBERS; i++)
     if (members[i].optimizer.cosine_epochs)
       members[i].optimizer.cosine_epochs = (unsigned)epochs;
 }
 
 static Status run_own(Trials *trials) {
-  Bench *bench = &trials->bench;
-  TRY(bench->device.backend->set_active(bench->population, (bool[MEMBERS]){[OWN] = true}));
+  Lab *lab = &trials->lab;
+  TRY(lab->device.backend->set_active(lab->population, (bool[MEMBERS]){[OWN] = true}));
   double best = -INFINITY;
   for (size_t look = 0; look < LOOKS; look++) {
-    TRY(mn_bench_run(bench, trials->steps * look / LOOKS, trials->steps * (look + 1) / LOOKS));
-    TRY(mn_bench_gains(bench, trials->gains));
+    TRY(mn_lab_run(lab, trials->steps * look / LOOKS, trials->steps * (look + 1) / LOOKS));
+    TRY(mn_lab_gains(lab, trials->gains));
     trials->restless |= trials->gains[OWN] < best - SETBACK;
     best = fmax(best, trials->gains[OWN]);
   }
@@ -95,13 +95,13 @@ static Status run_own(Trials *trials) {
 }
 
 static Status run_others(Trials *trials) {
-  Bench *bench = &trials->bench;
+  Lab *lab = &trials->lab;
   bool active[MEMBERS];
   for (size_t i = 0; i < MEMBERS; i++)
     active[i] = i != OWN && (i != UNDECAYED || decays(trials));
-  TRY(bench->device.backend->set_active(bench->population, active));
-  TRY(mn_bench_run(bench, 0, trials->steps));
-  return mn_bench_gains(bench, trials->gains);
+  TRY(lab->device.backend->set_active(lab->population, active));
+  TRY(mn_lab_run(lab, 0, trials->steps));
+  return mn_lab_gains(lab, trials->gains);
 }
 
 /* The rival to recommend among those with a rate in the range, or OWN if there is none. */
@@ -197,15 +197,15 @@ static Status judge(const Trials *trials) {
 static Status examine(Trials *trials) {
   Check *check = trials->check;
   size_t most = (size_t)fmin(fmax(check->planned_steps, USUAL_STEPS), MOST_STEPS);
-  mn_bench_open(&trials->bench, check, &check->sample, MEMBERS);
+  mn_lab_open(&trials->lab, check, &check->sample, MEMBERS);
   size_t rows = check->sample.data.rows;
   if (check->sample.partial)
-    most = min_size(most, max_size(MOST_PASSES * rows / trials->bench.job.batch, FEWEST_STEPS));
-  TRY(mn_bench_afford(&trials->bench, FEWEST_STEPS, most, &trials->steps));
+    most = min_size(most, max_size(MOST_PASSES * rows / trials->lab.job.batch, FEWEST_STEPS));
+  TRY(mn_lab_afford(&trials->lab, FEWEST_STEPS, most, &trials->steps));
   if (!trials->steps)
     return mn_undecided(check, "the net is too large for trial runs on this device");
   set_members(trials);
-  TRY(mn_bench_start(&trials->bench));
+  TRY(mn_lab_start(&trials->lab));
   TRY(run_own(trials));
   check->best_gain = trials->gains[OWN];
   if (!loses_to(learnt(trials, OWN), 1, needed_share(trials))) /* not even to a perfect rival */
@@ -222,6 +222,6 @@ Status mn_check_rate(Check *check) {
                                "all alike, or differ only where the inputs are equal");
   Trials trials = {.check = check};
   Status status = examine(&trials);
-  mn_bench_close(&trials.bench);
+  mn_lab_close(&trials.lab);
   return status;
 }

@@ -1,6 +1,6 @@
 /* Looks for activations that let no gradient through: dead ReLUs, and saturated sigmoids or tanhs.
  */
-#include "check/bench.h"
+#include "check/lab.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@ enum { CHUNK_FLOATS = 1 << 20 };
 
 typedef struct {
   Walk walk;
-  Bench bench;
+  Lab lab;
   float *values; /* [a chunk of rows][units][places] */
   bool *alive;   /* [units]: it was above zero for some row */
   size_t dead;
@@ -30,23 +30,22 @@ typedef struct {
 
 static Status survey_layer(Survey *survey, const Check *check, size_t index) {
   const Layer *layer = &check->net->layers[index];
-  Bench *bench = &survey->bench;
+  Lab *lab = &survey->lab;
   size_t rows = check->sample.judged, width = layer->about.outputs;
   size_t units = layer->out.channels, places = shape_places(layer->out), flat = 0;
   size_t chunk = min_size(divide_up(CHUNK_FLOATS, width), rows);
   double low = layer->finish.activation == ACTIVATION_TANH ? -1 : 0, end = FLAT_END * (1 - low);
   TRY(mn_walk_build_part(&survey->walk, check->net, index + 1));
-  mn_bench_open_on_host(bench, check, &survey->walk);
-  bench->job.pass_rows = chunk;
-  TRY(mn_bench_start(bench));
+  mn_lab_open_on_host(lab, check, &survey->walk);
+  lab->job.pass_rows = chunk;
+  TRY(mn_lab_start(lab));
   TRY(ALLOCATE(survey->values, chunk * width));
   TRY(ALLOCATE(survey->alive, units));
   for (size_t first = 0; first < rows; first += chunk) {
     size_t count = min_size(chunk, rows - first);
     const float *value = survey->values;
     TRY(mn_report_progress(check));
-    TRY(bench->device.backend->predict(bench->population, &bench->data, first, count,
-                                       survey->values));
+    TRY(lab->device.backend->predict(lab->population, &lab->data, first, count, survey->values));
     for (size_t map = 0; map < count * units; map++)
       for (bool *alive = &survey->alive[map % units]; value < survey->values + (map + 1) * places;
            value++) {
@@ -112,7 +111,7 @@ Status mn_check_units(Check *check) {
     if (!status)
       status = judge_layer(check, index, &survey);
     work += mn_walk_work(&survey.walk.predict) * (double)check->sample.judged;
-    mn_bench_close(&survey.bench);
+    mn_lab_close(&survey.lab);
     mn_walk_release(&survey.walk);
     free(survey.values);
     free(survey.alive);

@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -116,6 +117,25 @@ class OpenCL(Backend):
         words = (*self.train, "--layers", "conv(2,3) dense")
         said = self.minnow(*words, status=1, env=broken).stderr
         self.assertRegex(said, r"could not build the kernels.*\n  error: backend/gpu/conv\.cl:\d+")
+
+    def test_built_programs_are_cached(self):
+        """Under Oclgrind, since PoCL has a cache of its own."""
+        if not shutil.which("oclgrind") or os.environ.get("MINNOW_SANITIZED"):
+            self.skipTest("Oclgrind cannot be used")
+        Path("rows.csv").write_text("x,y\n1,0.5\n2,0.7\n")
+        self.minnow("train", "rows.csv", "--layers", "dense", "--epochs", 0, "-o", "model")
+
+        def predict():
+            words = ("oclgrind", MINNOW, "predict", "model", "rows.csv", "--device", "opencl")
+            answers = self.run_program(*words, env={"MINNOW_CACHE": "cache"}).stdout
+            (entry,) = Path("cache").iterdir()
+            return answers, entry, entry.stat().st_mtime_ns
+
+        answers, entry, _ = built = predict()
+        self.assertEqual(predict(), built)
+        entry.write_bytes(b"damaged")
+        self.assertEqual(predict()[0], answers)
+        self.assertNotEqual(entry.read_bytes(), b"damaged")
 
 
 class OpenACC(Backend):
