@@ -99,7 +99,7 @@ def main() -> None:
     add("--only", choices=["steps", "jobs"], help="one of the two tables")
     args = parser.parse_args()
     usable = [d for d in reversed(events_of(args.minnow, "devices")["device"]) if d["usable"]]
-    names = {d["id"].split(":")[0]: d["name"] for d in usable}  # each backend's first
+    names = {d["device_id"].split(":")[0]: d["device_name"] for d in usable}  # each backend's first
     devices = [device for device in args.device if device in names]
     print("".join(f"- {device}: {names[device]}\n" for device in devices))
     if args.only != "jobs":

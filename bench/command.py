@@ -28,5 +28,5 @@ def events_of(*command: object) -> dict[str, list[dict[str, Any]]]:
 
 def usable_devices(minnow: Path) -> list[str]:
     devices = events_of(minnow, "devices")["device"]
-    cuda = any(d.get("usable") and d["id"].startswith("cuda") for d in devices)
+    cuda = any(d.get("usable") and d["device_id"].startswith("cuda") for d in devices)
     return ["cpu", "cuda"] if cuda else ["cpu"]

@@ -130,15 +130,15 @@ static void announce_end(const Job *job, const minnow_event *start) {
 
 static void emit_start(const Job *job, const minnow_event *start) {
   const minnow_model *model = job_model(job);
-  json_t *event =
-      json_pack("{ss so so so so* so* sI so* so* ss so*}", "event", "start", "device",
-                text_json(start->device), "device_name", text_json(start->device_name), "plan",
-                text_json(start->plan), "rows", count_json(job->rows), "validation_rows",
-                count_json(start->held_out), "features", (json_int_t)minnow_model_features(model),
-                "parameters",
-                has_one_net(job) ? json_integer((json_int_t)minnow_model_parameters(model)) : NULL,
-                "layers", is_swept(job, "layers") ? NULL : text_json(setting(job, "layers")),
-                "loss", setting(job, "loss"), "targets", target_names_json(model));
+  json_t *event = json_pack(
+      "{ss ss ss so sb so so* so* sI so* so* ss so*}", "event", "start", "device", start->device,
+      "device_id", start->device_id, "device_name", text_json(start->device_name), "on_host",
+      start->on_host, "plan", text_json(start->plan), "rows", count_json(job->rows),
+      "validation_rows", count_json(start->held_out), "features",
+      (json_int_t)minnow_model_features(model), "parameters",
+      has_one_net(job) ? json_integer((json_int_t)minnow_model_parameters(model)) : NULL, "layers",
+      is_swept(job, "layers") ? NULL : text_json(setting(job, "layers")), "loss",
+      setting(job, "loss"), "targets", target_names_json(model));
   if (job->sweep) {
     const minnow_sweep_info *sweep = minnow_sweep_describe(job->sweep);
     size_t candidates = sweep->members > 1 ? sweep->configurations * sweep->seeds : 1;
@@ -174,7 +174,7 @@ void announce(const Job *job, const minnow_event *start) {
     announce_split(job, start);
     announce_end(job, start);
   }
-  say(stderr, "Device: %s (%s), plan %s: %s", start->device, start->device_name, start->plan,
+  say(stderr, "Device: %s (%s), plan %s: %s", start->device_id, start->device_name, start->plan,
       start->message);
   if (job->json)
     emit_start(job, start);

@@ -157,6 +157,9 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
     job->plot_path = value;
   else if (is(option, "layer"))
     job->layer = value;
+  else if (job->devices && is(option, "device"))
+    return fail(MINNOW_BAD_USAGE, "give --device once, with all of them: --device %s,%s",
+                job->devices, value);
   else if (job->command == &bench_command && is(option, "device"))
     job->devices = value;
   else if (value && job->command == &bench_command && is(option, "shape") &&

@@ -10,6 +10,8 @@ enum { MOST_DEVICES = 64 };
 
 static json_t *value_json(const char *text) {
   double number = number_in(text);
+  if (!strcmp(text, "true") || !strcmp(text, "false"))
+    return json_boolean(*text == 't');
   return isnan(number)                                       ? text_json(text)
          : number == floor(number) && fabs(number) <= 0x1p53 ? json_integer((json_int_t)number)
                                                              : json_real(number);
@@ -20,18 +22,20 @@ static json_t *timing_json(const minnow_event *event) {
   json_t *options = json_object();
   for (size_t i = 0; is->names[i]; i++)
     options = with_key(options, is->names[i], value_json(is->values[i]));
-  return json_pack("{ss so ss so ss ss so ss sI sI sI sI sI so so so so* so so so}", "event",
-                   "timing", "id", text_json(is->id), "device", event->device, "device_name",
-                   text_json(event->device_name), "plan", event->plan, "mode", is->mode, "options",
-                   options, "layers", is->layers, "features", (json_int_t)is->features,
-                   "parameters", (json_int_t)is->parameters, "batch", (json_int_t)is->batch,
-                   "steps", (json_int_t)is->steps, "runs", (json_int_t)is->runs, "seconds",
-                   real_json(is->seconds, SCORE_DIGITS), "fastest",
-                   real_json(is->fastest, SCORE_DIGITS), "slowest",
-                   real_json(is->slowest, SCORE_DIGITS), "with_transfers",
-                   isnan(is->with_transfers) ? NULL : real_json(is->with_transfers, SCORE_DIGITS),
-                   "setup_seconds", real_json(is->setup_seconds, SCORE_DIGITS), "estimate",
-                   real_json(is->estimate, SCORE_DIGITS), "flops", real_json(is->flops, 17));
+  return json_pack(
+      "{ss ss ss so sb ss ss so ss ss* ss* sI sI sI sI sI so so so so* so so so}", "event",
+      "timing", "device", event->device, "device_id", event->device_id, "device_name",
+      text_json(event->device_name), "on_host", event->on_host, "plan", event->plan, "mode",
+      is->mode, "options", options, "layers", is->layers, "loss", is->loss, "optimizer",
+      is->optimizer, "features", (json_int_t)is->features, "parameters", (json_int_t)is->parameters,
+      "batch", (json_int_t)is->batch, "steps", (json_int_t)is->steps, "runs", (json_int_t)is->runs,
+      "seconds", real_json(is->seconds, SCORE_DIGITS), "fastest_seconds",
+      real_json(is->fastest_seconds, SCORE_DIGITS), "slowest_seconds",
+      real_json(is->slowest_seconds, SCORE_DIGITS), "round_trip_seconds",
+      isnan(is->round_trip_seconds) ? NULL : real_json(is->round_trip_seconds, SCORE_DIGITS),
+      "setup_seconds", real_json(is->setup_seconds, SCORE_DIGITS), "estimated_seconds",
+      real_json(is->estimated_seconds, SCORE_DIGITS), "flop_count",
+      json_integer((json_int_t)is->flop_count));
 }
 
 Label point_label(const json_t *timing, const char *without) {
@@ -39,8 +43,9 @@ Label point_label(const json_t *timing, const char *without) {
   const char *name;
   json_t *value;
   json_object_foreach(json_object_get(timing, "options"), name, value) {
-    Label text = json_is_string(value) ? label_of("%s", json_string_value(value))
-                                       : label_of("%.15g", json_number_value(value));
+    Label text = json_is_string(value)    ? label_of("%s", json_string_value(value))
+                 : json_is_boolean(value) ? label_of("%s", json_is_true(value) ? "true" : "false")
+                                          : label_of("%.15g", json_number_value(value));
     if (!without || strcmp(name, without) != 0)
       all = label_of("%s%s%s=%s", all.text, all.width ? " " : "", name, text.text);
   }
@@ -49,12 +54,12 @@ Label point_label(const json_t *timing, const char *without) {
 
 /* Each point of the grid has a table of its own, with a row for each device. */
 static void print_heading(const Bench *bench, const minnow_timing *is) {
-  Label point = point_label(bench->first, NULL);
+  Label point = point_label(bench->first, "layers");
   if (is->configuration)
     say(stdout, "%s", "");
   say(stdout, "%s%s%s: %zu inputs, %zu parameters, batch %zu", point.text, point.width ? ": " : "",
       is->layers, is->features, is->parameters, is->batch);
-  bool trains = isnan(is->with_transfers);
+  bool trains = isnan(is->round_trip_seconds);
   say(stdout, "  %-9s %-15s %13s %7s%s %9s %9s  %s", "Device", "Plan",
       trains ? "Step (us)" : "Predict (us)", "Spread", trains ? "" : " With transfers", "GFLOP/s",
       "Speed-up", "On");
@@ -62,10 +67,10 @@ static void print_heading(const Bench *bench, const minnow_timing *is) {
 
 static void print_row(const Bench *bench, const minnow_event *event) {
   const minnow_timing *is = event->timing;
-  say(stdout, "  %-9s %-15s %13.2f %6.0f%%%s %9.2f %8.3gx  %s", is->id, event->plan,
-      1e6 * is->seconds, 100 * (is->slowest - is->fastest) / is->seconds,
-      isnan(is->with_transfers) ? "" : label_of(" %14.2f", 1e6 * is->with_transfers).text,
-      1e-9 * is->flops / is->seconds, number_at(bench->first, "seconds") / is->seconds,
+  say(stdout, "  %-9s %-15s %13.2f %6.0f%%%s %9.2f %8.3gx  %s", event->device_id, event->plan,
+      1e6 * is->seconds, 100 * (is->slowest_seconds - is->fastest_seconds) / is->seconds,
+      isnan(is->round_trip_seconds) ? "" : label_of(" %14.2f", 1e6 * is->round_trip_seconds).text,
+      1e-9 * is->flop_count / is->seconds, number_at(bench->first, "seconds") / is->seconds,
       event->device_name);
 }
 
@@ -73,7 +78,7 @@ static void report(Bench *bench, const minnow_event *event) {
   json_t *timing = timing_json(event);
   if (!(bench->timings = with_item(bench->timings, timing)))
     return;
-  if (!bench->first || !strcmp(text_at(bench->first, "id"), text_at(timing, "id")))
+  if (!bench->first || !strcmp(text_at(bench->first, "device_id"), text_at(timing, "device_id")))
     bench->first = timing;
   if (bench->job->json) {
     emit(json_incref(timing));
@@ -103,6 +108,8 @@ static minnow_status time_all(Bench *bench, char *list) {
       return fail(MINNOW_BAD_USAGE, "--device takes up to %d devices", MOST_DEVICES);
     devices[count++] = id;
   }
+  if (bench->job->devices && !count)
+    return fail(MINNOW_BAD_USAGE, "--device needs a value: --device A,B,...");
   minnow_status status = minnow_bench(bench->job->options, devices, count);
   TRY(bench->timings ? reported(status) : out_of_memory());
   signals_defer();

@@ -4,8 +4,9 @@
 static void emit_device(const minnow_device *device, void *context) {
   (void)context;
   bool sized = device->usable && device->memory;
-  emit(json_pack("{ss so sb so* so* so*}", "event", "device", "id", text_json(device->id), "usable",
-                 device->usable, "name", device->usable ? text_json(device->name) : NULL, "detail",
+  emit(json_pack("{ss ss sb so* so* so* so*}", "event", "device", "device_id", device->id, "usable",
+                 device->usable, "device_name", device->usable ? text_json(device->name) : NULL,
+                 "on_host", device->usable ? json_boolean(device->on_host) : NULL, "detail",
                  text_json(device->detail), "memory",
                  sized ? json_integer((json_int_t)device->memory) : NULL));
 }

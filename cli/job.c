@@ -155,6 +155,7 @@ int job_observe(const minnow_event *event, void *context) {
 }
 
 void job_done(const Job *job) {
+  flush_results();
   report_profile(job);
   if (trains(job))
     say(stderr, "Time:   %.3f s in training steps, %.3f s in all", job->train_seconds,

@@ -27,17 +27,18 @@ static const char *find_x(const json_t *timings) {
 /* A processor that stands in for a GPU says so here too. */
 static Label series_label(const json_t *timing, const char *x_name) {
   Label point = point_label(timing, x_name);
-  bool host = !strncmp(text_at(timing, "device_name"), "host: ", strlen("host: "));
-  return label_of("%s%s%s%s", text_at(timing, "id"), host ? " (host)" : "", point.width ? ", " : "",
-                  point.text);
+  bool host = json_is_true(json_object_get(timing, "on_host")) &&
+              !strncmp(text_at(timing, "device"), "open", strlen("open"));
+  return label_of("%s%s%s%s", text_at(timing, "device_id"), host ? " (host)" : "",
+                  point.width ? ", " : "", point.text);
 }
 
 /* Each point has them all, in one order. */
 static size_t count_devices(const json_t *timings) {
-  const char *first = text_at(json_array_get(timings, 0), "id");
+  const char *first = text_at(json_array_get(timings, 0), "device_id");
   size_t count = 1;
   while (count < json_array_size(timings) &&
-         strcmp(text_at(json_array_get(timings, count), "id"), first) != 0)
+         strcmp(text_at(json_array_get(timings, count), "device_id"), first) != 0)
     count++;
   return count;
 }
@@ -90,16 +91,17 @@ static void fill_panel(const Drawing *drawing, const char *key, Line *lines, Poi
 static void draw(FILE *stream, const Drawing *drawing) {
   const json_t *first = json_array_get(drawing->timings, 0);
   size_t count = json_array_size(drawing->timings);
-  bool predicts = json_object_get(first, "with_transfers");
+  bool predicts = json_object_get(first, "round_trip_seconds");
   const Panel panels[] = {{predicts ? "Microseconds for a prediction" : "Microseconds for a step",
                            .lines = drawing->lines},
                           {"With the transfers", .lines = drawing->lines + count}};
   fill_panel(drawing, "seconds", drawing->lines, drawing->points);
-  fill_panel(drawing, "with_transfers", drawing->lines + count, drawing->points + count);
+  fill_panel(drawing, "round_trip_seconds", drawing->lines + count, drawing->points + count);
   bool batches = json_object_get(json_object_get(first, "options"), "batch");
-  Label subtitle = label_of("%sthe median of %.0f runs",
+  size_t runs = (size_t)number_at(first, "runs");
+  Label subtitle = label_of("%sthe median of %zu run%s",
                             batches ? "" : label_of("batch %.0f, ", number_at(first, "batch")).text,
-                            number_at(first, "runs"));
+                            runs, plural(runs));
   Chart chart = {drawing->title,
                  subtitle.text,
                  drawing->x_name,

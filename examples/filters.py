@@ -48,4 +48,7 @@ def main(image: str, maps: str, *options: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if len(sys.argv) > 2 else __doc__)
+    if sys.argv[1:] == ["--help"]:
+        print(__doc__)
+    else:
+        sys.exit(main(*sys.argv[1:]) if len(sys.argv) > 2 else __doc__)

@@ -108,19 +108,18 @@ typedef struct minnow_score {
 } minnow_score;
 
 typedef enum minnow_event_kind {
-  MINNOW_EVENT_NOTE = 0, /* message: something that the user should know; maybe topic, count */
-  MINNOW_EVENT_START =
-      1, /* device, device_name, plan, held_out, patience; message says why there */
-  MINNOW_EVENT_PROGRESS = 2,   /* epoch, fraction; comes several times a second */
-  MINNOW_EVENT_EPOCH = 3,      /* epoch, seconds, the scores; the model holds the new weights */
-  MINNOW_EVENT_FINDING = 4,    /* topic, finding; message says what is wrong, and the cure */
-  MINNOW_EVENT_PASSED = 5,     /* topic; message says what minnow_check saw */
-  MINNOW_EVENT_UNDECIDED = 6,  /* topic; message says why minnow_check cannot tell */
-  MINNOW_EVENT_GRADIENT = 7,   /* topic, tensor, gap */
+  MINNOW_EVENT_NOTE = 0,      /* message: something that the user should know; maybe topic, count */
+  MINNOW_EVENT_START = 1,     /* device to plan, held_out, patience; message says why there */
+  MINNOW_EVENT_PROGRESS = 2,  /* epoch, fraction; comes several times a second */
+  MINNOW_EVENT_EPOCH = 3,     /* epoch, seconds, the scores; the model holds the new weights */
+  MINNOW_EVENT_FINDING = 4,   /* topic, finding; message says what is wrong, and the cure */
+  MINNOW_EVENT_PASSED = 5,    /* topic; message says what minnow_check saw */
+  MINNOW_EVENT_UNDECIDED = 6, /* topic; message says why minnow_check cannot tell */
+  MINNOW_EVENT_GRADIENT = 7,  /* topic, tensor, gap */
   MINNOW_EVENT_PAST_EPOCH = 8, /* epoch, the scores: one from before the checkpoint resumed */
   MINNOW_EVENT_BEST = 9, /* epoch, the scores: the one whose weights are kept; message says why */
   MINNOW_EVENT_MEMBER = 10, /* member: one of a sweep's has finished */
-  MINNOW_EVENT_TIMING = 11, /* timing, device, device_name, plan: from minnow_bench */
+  MINNOW_EVENT_TIMING = 11, /* timing, and device to plan: from minnow_bench */
 } minnow_event_kind;
 
 /* Valid during the call. The kind says which fields are set. */
@@ -128,7 +127,9 @@ typedef struct minnow_event {
   minnow_event_kind kind;
   const char *message;
   const char *device;        /* "cpu", "cuda", "opencl", "openacc", "plain" */
+  const char *device_id;     /* as minnow_devices lists it: "cpu", "cuda:0" */
   const char *device_name;   /* the processor or card */
+  bool on_host;              /* as in minnow_device */
   const char *plan;          /* the code path in use */
   int64_t epoch;             /* counted from 0 over the life of the model */
   double fraction;           /* done, 0 to 1: of the call, or of the epoch if its end is open */
@@ -468,6 +469,7 @@ typedef struct minnow_device {
   const char *name;   /* the processor or card */
   const char *detail; /* what it offers, or why it cannot be used and the cure */
   uint64_t memory;    /* bytes */
+  bool on_host;       /* it is the host's processor, even if its backend is meant for GPUs */
 } minnow_device;
 
 /* Calls `visit` for each device, and once for each backend that has none. */
@@ -478,16 +480,17 @@ MINNOW_API void minnow_devices(void (*visit)(const minnow_device *device, void *
 
 /* A step is one batch, whether it is trained on or predicted. */
 struct minnow_timing {
-  const char *id;                           /* the device, as it was named */
   const char *mode, *layers;                /* "train"; "dense(400) relu dense(10)" */
+  const char *loss, *optimizer;             /* NULL for a prediction */
   size_t configuration;                     /* counted from 0 through the "grid" */
   const char *const *names, *const *values; /* of the grid, up to a NULL name */
   size_t features, parameters, batch, steps, runs;
-  double seconds, fastest, slowest; /* for a step: in the median run, and in those two */
-  double with_transfers; /* a prediction from and to the host's memory; NaN in training */
-  double setup_seconds;  /* before the first timed step, with any compiling */
-  double estimate;       /* what the device "auto" would reckon with for `seconds` */
-  double flops;          /* in a step's products */
+  double seconds;                          /* for a step, in the median run */
+  double fastest_seconds, slowest_seconds; /* and in those two */
+  double round_trip_seconds; /* for a prediction from and to the host's memory; NaN in training */
+  double setup_seconds;      /* before the first timed step, with any compiling */
+  double estimated_seconds;  /* minnow's own guess at `seconds`, which any release may change */
+  double flop_count;         /* in a step's products */
 };
 
 /* Times the net of the options on random inputs with no zeros, on each of `devices`, which are
@@ -503,10 +506,11 @@ typedef struct minnow_cost {
   /* "loading", "setup", "compiling", "transfers", "training", "evaluation", "prediction", "other"
    */
   const char *phase;
-  const char *operation; /* a part of the phase, such as "dense 784 to 400"; NULL for all of it */
+  /* A part of the phase, in words that may change: "dense 784 to 400". NULL for all of it. */
+  const char *operation;
   double seconds;
-  double share; /* a phase's of the whole time, and an operation's of its phase */
-  double flops; /* in the products of dense layers and convolutions; 0 for an operation */
+  double share;      /* a phase's of the whole time, and an operation's of its phase */
+  double flop_count; /* in the products of dense layers and convolutions; 0 for an operation */
 } minnow_cost;
 
 /* Its clock starts at once. */

@@ -18,13 +18,20 @@ const Backend *mn_backend_named(const char *device) {
 }
 
 Device mn_host_device(const Backend *backend) {
-  return (Device){.backend = backend, .name = mn_host_processor(), .memory = mn_host_memory()};
+  return (Device){
+      .backend = backend, .name = mn_host_processor(), .memory = mn_host_memory(), .on_host = true};
 }
 
-Phrase mn_name_on_host(Phrase name) {
-  Phrase marked;
-  snprintf(marked.text, sizeof marked.text, "host: %.88s", name.text);
-  return marked;
+void mn_mark_on_host(Device *device) {
+  Phrase name = device->name;
+  snprintf(device->name.text, sizeof name.text, "host: %.88s", name.text);
+  device->on_host = true;
+}
+
+Phrase mn_device_id(const Backend *backend, int index) {
+  Phrase id;
+  snprintf(id.text, sizeof id.text, backend->count ? "%s:%d" : "%s", backend->name, index);
+  return id;
 }
 
 size_t mn_rows_per_pass(const Job *job, size_t floats) {
@@ -49,12 +56,10 @@ void minnow_devices(void (*visit)(const minnow_device *, void *), void *context)
     for (int index = 0; index < count || !index; index++) {
       Device device;
       bool usable = (*backend)->probe(index, &device) == MINNOW_OK;
-      char id[32];
-      if (count)
-        snprintf(id, sizeof id, "%s:%d", (*backend)->name, index);
-      else
-        snprintf(id, sizeof id, "%s", (*backend)->name);
-      visit(usable ? &(minnow_device){id, true, device.name.text, device.detail, device.memory}
+      Phrase numbered = mn_device_id(*backend, index);
+      const char *id = count ? numbered.text : (*backend)->name;
+      visit(usable ? &(minnow_device){id, true, device.name.text, device.detail, device.memory,
+                                      device.on_host}
                    : &(minnow_device){.id = id, .detail = minnow_error()},
             context);
     }

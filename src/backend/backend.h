@@ -21,6 +21,7 @@ typedef struct {
   Phrase name;
   char detail[256];
   uint64_t memory;
+  bool on_host;
   minnow_profile *profile; /* see profiled.h */
   int generation;          /* the backend's own number for the instruction set */
   /* Of a GPU, for planning: */
@@ -181,7 +182,9 @@ const Backend *mn_backend_named(const char *device);
 /* For a backend that runs on the host. */
 Device mn_host_device(const Backend *backend);
 /* Marks the name of a processor that stands in for a GPU, so that no run seems to be on one. */
-Phrase mn_name_on_host(Phrase name);
+void mn_mark_on_host(Device *device);
+/* "cpu", "cuda:0" */
+Phrase mn_device_id(const Backend *backend, int index);
 /* How many rows to evaluate at a time, so that all their values are about `floats` at most. */
 size_t mn_rows_per_pass(const Job *job, size_t floats);
 /* Whether the job lets the plan of that name be considered. */

@@ -177,6 +177,16 @@ static Status predict(Population *population, const Dataset *data, size_t first,
              profiled->backend->predict(profiled->inner, data, first, count, outputs));
 }
 
+static Status derive(Population *population, const Dataset *data, size_t first, size_t count,
+                     size_t output, float *derivatives) {
+  return PASS_ON(PHASE_PREDICTION, derive, data, first, count, output, derivatives);
+}
+
+static Status check_guards(Population *population) {
+  const Profiled *profiled = (Profiled *)population;
+  return profiled->backend->check_guards(profiled->inner);
+}
+
 /* ---- A table of them for each backend ---- */
 
 static Backend tables[BACKEND_COUNT];
@@ -184,20 +194,26 @@ static Backend tables[BACKEND_COUNT];
 static void make_tables(void) {
   for (size_t i = 0; i < BACKEND_COUNT; i++) {
     const Backend *own = mn_backends[i];
-    tables[i] = (Backend){.name = own->name,
-                          .plan = own->plan,
-                          .upload = own->upload ? upload : NULL,
-                          .discard = own->discard,
-                          .create = create,
-                          .destroy = destroy,
-                          .set_state = set_state,
-                          .get_state = get_state,
-                          .set_active = set_active,
-                          .keep = keep,
-                          .run = run,
-                          .run_epochs = run_epochs,
-                          .evaluate = evaluate,
-                          .predict = predict};
+    /* With no names, so that the compiler warns of a call that is left out. */
+    tables[i] = (Backend){own->name,
+                          own->start_seconds,
+                          own->count,
+                          own->probe,
+                          own->plan,
+                          own->upload ? upload : NULL,
+                          own->discard,
+                          create,
+                          destroy,
+                          set_state,
+                          get_state,
+                          set_active,
+                          keep,
+                          run,
+                          own->run_epochs ? run_epochs : NULL,
+                          evaluate,
+                          predict,
+                          own->derive ? derive : NULL,
+                          check_guards};
   }
 }
 

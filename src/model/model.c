@@ -34,6 +34,10 @@ static const char *const loss_names[] = {[LOSS_CROSS_ENTROPY] = "cross-entropy",
                                          [LOSS_MSE] = "mse",
                                          [LOSS_MSE_OF_SOFTMAX] = "mse"};
 
+const char *mn_loss_name(int loss) {
+  return loss_names[loss];
+}
+
 int mn_option_loss(const minnow_options *options) {
   for (int loss = 0; loss < (int)COUNT(loss_names); loss++)
     if (mn_option_is(options, OPTION_LOSS, loss_names[loss]))

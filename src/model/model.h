@@ -68,6 +68,7 @@ Status mn_scaling_copy(minnow_model *model, const minnow_model *from);
 /* The LOSS_ value that the option "loss" names, or NO_LOSS. */
 enum { NO_LOSS = -1 };
 int mn_option_loss(const minnow_options *options);
+const char *mn_loss_name(int loss);
 
 /* Records its net in the options, and fixes those of MINNOW_GROUP_NET. */
 Status mn_model_settle(minnow_model *model);

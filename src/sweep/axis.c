@@ -63,7 +63,7 @@ static Status check_new(const char *value, NameSet *seen) {
   TRY(mn_name_set_add(seen, meaning, strlen(meaning), &index));
   if (seen->list.count == before)
     return FAIL(MINNOW_BAD_USAGE,
-                "%s is there twice; for more runs of a configuration, use --seeds",
+                "%s is there twice; for more runs, use a sweep's --seeds or bench's --runs",
                 mn_excerpt(value).text);
   return MINNOW_OK;
 }

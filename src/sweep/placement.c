@@ -219,12 +219,11 @@ Status mn_programme_start(Programme *programme, size_t place, size_t places) {
   TRY(plan_cohorts(programme, share, plans, sizeof(Route) - (size_t)(plans - route)));
   Member first;
   TRY(mn_member_describe(programme, mn_member_at(programme, 0), &first));
-  TRY(mn_emit(options, &(minnow_event){.kind = MINNOW_EVENT_START,
-                                       .message = choice->reason,
-                                       .device = choice->device.backend->name,
-                                       .device_name = choice->device.name.text,
-                                       .plan = plans,
-                                       .held_out = first.held_out,
-                                       .patience = first.stopping.patience}));
+  TRY(mn_emit_device(options, &choice->device,
+                     (minnow_event){.kind = MINNOW_EVENT_START,
+                                    .message = choice->reason,
+                                    .plan = plans,
+                                    .held_out = first.held_out,
+                                    .patience = first.stopping.patience}));
   return mn_store_upload(&programme->store, &choice->device);
 }

@@ -106,8 +106,8 @@ static Status unknown_name(const Space *space, const Axis *axis, const Names *ga
   Phrase hint = mn_did_you_mean(axis->name, (const char *const *)gaps->names, gaps->count);
   if (!*hint.text)
     hint = mn_did_you_mean(starts_with(axis->name, "learning") ? "lr" : axis->name, names, count);
-  mn_set_error("that is no training option, and --layers has no {%s}%s",
-               mn_excerpt(axis->name).text, hint.text);
+  mn_set_error("that is no option to vary, and --layers has no {%s}%s", mn_excerpt(axis->name).text,
+               hint.text);
   const char *unfilled = unfilled_gap(space, gaps);
   if (*hint.text)
     return MINNOW_BAD_USAGE;

@@ -24,9 +24,8 @@ static const char *objection_to(OptionId option) {
   case OPTION_MOMENTUM:
   case OPTION_BATCH:
   case OPTION_THREADS:
+  case OPTION_DEVICE: /* which gets advice of its own */
     return NULL;
-  case OPTION_DEVICE:
-    return "--device takes a list of its own";
   case OPTION_MODE:
     return "steps and predictions make different tables";
   default:
@@ -42,6 +41,9 @@ static void add_if_usable(const minnow_device *device, void *context) {
   Grid *grid = context;
   if (device->usable && !grid->listed)
     grid->listed = add_device(grid, device->id);
+  if (!device->usable)
+    mn_note(&grid->space.base, "%s is left out, as it cannot be used; minnow devices says why",
+            device->id);
 }
 
 static Status name_devices(Grid *grid, const char *const *devices, size_t count) {
@@ -52,8 +54,9 @@ static Status name_devices(Grid *grid, const char *const *devices, size_t count)
       return FAIL(MINNOW_BAD_USAGE, "auto chooses for a whole job; name the devices to time, or "
                                     "leave --device out for all of them");
     TRY(mn_option_check(OPTION_DEVICE, devices[i]));
-    TRY(mn_choose_device(devices[i], NULL, (Errand){0}, &(Choice){0}));
-    TRY(add_device(grid, devices[i]));
+    Choice choice;
+    TRY(mn_choose_device(devices[i], NULL, (Errand){0}, &choice));
+    TRY(add_device(grid, mn_device_id(choice.device.backend, choice.device.index).text));
   }
   return grid->listed;
 }
@@ -84,6 +87,8 @@ static Status go_through(const Grid *grid, bool timed) {
     Status status = mn_configure_layers(&grid->space, number, &configuration);
     if (!status)
       status = mn_course_describe(&course, &configuration.options);
+    for (size_t i = 0; !status && !timed && i < grid->devices.list.count; i++)
+      status = mn_course_plan(&course, grid->devices.list.names[i], &(Choice){0});
     if (!status && timed)
       status = time_everywhere(grid, number, &course);
     mn_course_release(&course);
@@ -110,10 +115,12 @@ static Status run(Grid *grid, const minnow_options *options, const char *const *
   if (mn_option_given(options, OPTION_RANGE))
     return FAIL(MINNOW_BAD_USAGE, "only a sweep draws from a --range; use --grid");
   TRY(mn_space_read(&grid->space, options, MOST_POINTS));
+  if (mn_space_axis(&grid->space, OPTION_DEVICE))
+    return FAIL(MINNOW_BAD_USAGE, "--grid device: write --device A,B in its place");
   TRY(refuse_idle_options(&grid->space));
   TRY(ALLOCATE(grid->names, 2 * grid->space.axis_count + 2));
-  TRY(go_through(grid, false));
   TRY(name_devices(grid, devices, count));
+  TRY(go_through(grid, false));
   return go_through(grid, true);
 }
 

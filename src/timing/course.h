@@ -2,8 +2,7 @@
 #ifndef MN_COURSE_H
 #define MN_COURSE_H
 
-#include "backend/backend.h"
-#include "model/options.h"
+#include "train/choice.h"
 
 /* Start from zeroes, and release it whatever happens. */
 typedef struct {
@@ -23,6 +22,8 @@ Status mn_course_describe(Course *course, const minnow_options *options);
 Status mn_course_fill(Course *course);
 void mn_course_release(Course *course);
 
+/* Fails if the device cannot take it. It need not be filled. */
+Status mn_course_plan(const Course *course, const char *device, Choice *choice);
 /* Sends the observer a MINNOW_EVENT_TIMING that begins as `timing`, and before it progress at
  * `fraction`. */
 Status mn_course_time(Course *course, const char *device, minnow_timing timing, double fraction);

@@ -64,8 +64,9 @@ static int by_size(const void *one, const void *other) {
 
 /* Warms up, settles timing->steps if that is 0, and leaves the runs in rising order. */
 static Status take_runs(Laps *laps, minnow_timing *timing, double *median) {
-  double each = 0;
-  for (size_t steps = 1; 0.5 * (double)steps * each < WARMING_SECONDS; steps *= 2)
+  double each = 0, most = timing->steps ? (double)(timing->steps * timing->runs) : INFINITY;
+  for (size_t steps = 1; (double)steps <= most && 0.5 * (double)steps * each < WARMING_SECONDS;
+       steps *= 2)
     TRY(lap(laps, steps, steps, &each));
   if (!timing->steps)
     timing->steps = (size_t)ceil(RUN_SECONDS / each);
@@ -76,12 +77,16 @@ static Status take_runs(Laps *laps, minnow_timing *timing, double *median) {
   return MINNOW_OK;
 }
 
+Status mn_course_plan(const Course *course, const char *device, Choice *choice) {
+  TRY(mn_choose(device, NULL, &course->job, (Workload){0}, choice));
+  return mn_check_room(&choice->device,
+                       choice->plan.bytes + mn_dataset_bytes(&course->data, course->walk.outputs));
+}
+
 static Status set_up(Laps *laps, const char *id) {
   Course *course = laps->course;
   const Device *device = &laps->choice.device;
-  double data_bytes = mn_dataset_bytes(&course->data, course->walk.outputs);
-  TRY(mn_choose(id, NULL, &course->job, (Workload){0}, &laps->choice));
-  TRY(mn_check_room(device, laps->choice.plan.bytes + data_bytes));
+  TRY(mn_course_plan(course, id, &laps->choice));
   const Backend *backend = device->backend;
   if (backend->upload)
     TRY(backend->upload(device, &course->walk, &course->data));
@@ -97,25 +102,28 @@ static Status measure(Laps *laps, const char *id, minnow_timing *timing) {
   TRY(ALLOCATE(laps->runs, timing->runs));
   TRY(set_up(laps, id));
   timing->setup_seconds = mn_seconds() - start;
-  timing->estimate = course->trains ? choice->plan.step_seconds : batch * choice->plan.row_seconds;
-  timing->flops =
+  timing->estimated_seconds =
+      course->trains ? choice->plan.step_seconds : batch * choice->plan.row_seconds;
+  timing->flop_count =
       batch * mn_walk_flops(course->trains ? &course->walk.step : &course->walk.predict);
   TRY(take_runs(laps, timing, &timing->seconds));
-  timing->fastest = laps->runs[0];
-  timing->slowest = laps->runs[timing->runs - 1];
-  timing->with_transfers = course->trains ? NAN : timing->seconds;
+  timing->fastest_seconds = laps->runs[0];
+  timing->slowest_seconds = laps->runs[timing->runs - 1];
+  timing->round_trip_seconds = course->trains ? NAN : timing->seconds;
   laps->transfers = !course->trains && choice->device.backend->upload;
   if (laps->transfers)
-    TRY(take_runs(laps, timing, &timing->with_transfers));
-  return mn_emit(course->options, &(minnow_event){MINNOW_EVENT_TIMING, .timing = timing,
-                                                  .device = choice->device.backend->name,
-                                                  .device_name = choice->device.name.text,
-                                                  .plan = choice->plan.name});
+    TRY(take_runs(laps, timing, &timing->round_trip_seconds));
+  return mn_emit_device(
+      course->options, &choice->device,
+      (minnow_event){MINNOW_EVENT_TIMING, .timing = timing, .plan = choice->plan.name});
 }
 
 Status mn_course_time(Course *course, const char *device, minnow_timing timing, double fraction) {
   Laps laps = {course, .fraction = fraction};
-  timing.id = device;
+  if (course->trains) {
+    timing.loss = mn_loss_name(course->net.loss);
+    timing.optimizer = mn_option_text(course->options, OPTION_OPTIMIZER);
+  }
   timing.mode = mn_option_text(course->options, OPTION_MODE);
   timing.layers = course->net.text;
   timing.features = course->net.features;

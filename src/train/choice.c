@@ -71,12 +71,25 @@ Status mn_choose_device(const char *asked, minnow_profile *profile, Errand erran
   return MINNOW_OK;
 }
 
+Status mn_emit_device(const minnow_options *options, const Device *device, minnow_event event) {
+  Phrase id = mn_device_id(device->backend, device->index);
+  if (device->on_host && !strcmp(device->backend->name, mn_opencl_backend.name) &&
+      mn_option_given(options, OPTION_THREADS))
+    mn_note(options, "--threads does not reach OpenCL, whose driver has threads of its own");
+  event.device = device->backend->name;
+  event.device_id = id.text;
+  event.device_name = device->name.text;
+  event.on_host = device->on_host;
+  return mn_emit(options, &event);
+}
+
 Status mn_check_room(const Device *device, double bytes) {
   if (bytes <= (double)device->memory)
     return MINNOW_OK;
-  return FAIL(
-      MINNOW_NO_MEMORY, "the job needs %s of memory, and %s has %s; try a smaller --batch or net",
-      mn_bytes_text(bytes).text, device->backend->name, mn_bytes_text((double)device->memory).text);
+  return FAIL(MINNOW_NO_MEMORY,
+              "the job needs %s of memory, and %s has %s; try a smaller --batch or net",
+              mn_bytes_text(bytes).text, mn_device_id(device->backend, device->index).text,
+              mn_bytes_text((double)device->memory).text);
 }
 
 typedef struct {

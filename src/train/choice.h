@@ -3,6 +3,7 @@
 #define MN_CHOICE_H
 
 #include "backend/backend.h"
+#include "model/options.h"
 
 /* All that a call will ask of the device. */
 typedef struct {
@@ -42,5 +43,7 @@ typedef struct {
 
 /* As mn_choose, but it picks no plan. */
 Status mn_choose_device(const char *asked, minnow_profile *profile, Errand errand, Choice *choice);
+/* Tells the observer of an event, with the fields about the device filled in. */
+Status mn_emit_device(const minnow_options *options, const Device *device, minnow_event event);
 
 #endif

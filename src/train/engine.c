@@ -208,13 +208,12 @@ Status mn_engine_choose(Engine *engine, Workload workload) {
   TRY(mn_choose(mn_option_text(options, OPTION_DEVICE), profile_of(options), &engine->job, workload,
                 &engine->choice));
   TRY(check_memory(engine, workload.data_bytes));
-  return mn_emit(options, &(minnow_event){.kind = MINNOW_EVENT_START,
-                                          .message = choice->reason,
-                                          .device = choice->device.backend->name,
-                                          .device_name = choice->device.name.text,
-                                          .plan = choice->plan.name,
-                                          .held_out = engine->member.held_out,
-                                          .patience = engine->stopping.patience});
+  return mn_emit_device(options, &choice->device,
+                        (minnow_event){.kind = MINNOW_EVENT_START,
+                                       .message = choice->reason,
+                                       .plan = choice->plan.name,
+                                       .held_out = engine->member.held_out,
+                                       .patience = engine->stopping.patience});
 }
 
 Status mn_engine_start(Engine *engine, Workload workload) {

@@ -31,21 +31,24 @@ class Bench(Case):
 
     def test_a_step(self):
         timings = self.timings(*SMALL, *BOTH)
-        self.assertEqual([timing["id"] for timing in timings], DEVICES)
+        self.assertEqual([timing["device"] for timing in timings], DEVICES)
         for timing in timings:
             wanted = {"mode": "train", "features": 6, "parameters": 53, "batch": 4, "steps": 3}
+            wanted |= {"loss": "cross-entropy", "optimizer": "adam"}
             self.assertEqual({key: timing[key] for key in wanted}, wanted)
             # Forward and the update for both layers, and the way back through the second.
-            self.assertEqual(timing["flops"], 2 * 4 * (2 * 30 + 3 * 15))
-            self.assertTrue(0 < timing["fastest"] <= timing["seconds"] <= timing["slowest"])
-            self.assertGreater(timing["estimate"], 0)
-            self.assertNotIn("with_transfers", timing)
+            self.assertEqual(timing["flop_count"], 2 * 4 * (2 * 30 + 3 * 15))
+            self.assertTrue(
+                0 < timing["fastest_seconds"] <= timing["seconds"] <= timing["slowest_seconds"]
+            )
+            self.assertGreater(timing["estimated_seconds"], 0)
+            self.assertNotIn("round_trip_seconds", timing)
 
     def test_a_prediction(self):
         for timing in self.timings(*SMALL, *BOTH, "--mode", "predict"):
-            self.assertEqual(timing["flops"], 2 * 4 * (30 + 15))
+            self.assertEqual(timing["flop_count"], 2 * 4 * (30 + 15))
             on_host = timing["device"] in ("cpu", "plain")
-            self.assertEqual(timing["with_transfers"] == timing["seconds"], on_host)
+            self.assertEqual(timing["round_trip_seconds"] == timing["seconds"], on_host)
 
     def test_every_loss_and_images(self):
         for loss in "cross-entropy", "binary-cross-entropy", "mse":
@@ -73,15 +76,19 @@ class Bench(Case):
         text = self.minnow(*QUICK, *SMALL, *BOTH, "--plot", "plot.svg").stdout
         heading, _, *rows = text.splitlines()
         self.assertEqual(heading, "dense(5) relu dense(3): 6 inputs, 53 parameters, batch 4")
-        self.assertEqual([row.split()[0] for row in rows], DEVICES)
+        self.assertEqual([row.split()[0].split(":")[0] for row in rows], DEVICES)
         self.assertEqual(rows[0].split()[5], "1x")
         self.assertEqual(len(drawn("plot.svg", "bar")), len(DEVICES))
 
     def test_faults_come_before_any_timing(self):
         hidden = {"CUDA_VISIBLE_DEVICES": "-1"}
         self.refused(4, "cuda cannot be used", *QUICK, "--device", "cpu,cuda", env=hidden)
+        dense = {"MINNOW_PLAN": "dense"}
+        self.refused(2, "the plans of plain", *QUICK, "--device", "cpu,plain", env=dense)
         for message, *words in (
             ("--device takes", "--device", "cpu,gpu"),
+            ("give --device once", "--device", "cpu", "--device", "plain"),
+            ("write --device A,B", "--grid", "device=cpu,plain"),
             ("name the devices", "--device", "auto"),
             ("with w=0", "--layers", "dense({w})", "--grid", "w=3,0"),
             ("does not bear on the time", "--grid", "lr=0.1,0.2"),

@@ -101,7 +101,9 @@ class Train(Case):
             {
                 "event",
                 "device",
+                "device_id",
                 "device_name",
+                "on_host",
                 "plan",
                 "rows",
                 "features",
@@ -261,7 +263,7 @@ class TrainedModel(Case):
 
 class Others(Case):
     def test_devices(self):
-        usable = {device["id"] for device in self.events("devices") if device["usable"]}
+        usable = {device["device_id"] for device in self.events("devices") if device["usable"]}
         self.assertLessEqual({"cpu", "plain"}, usable)
         hidden = self.minnow("devices", env={"CUDA_VISIBLE_DEVICES": "-1"})
         self.assertRegex(hidden.stdout, r"cuda +not usable: \S")

@@ -26,7 +26,7 @@ class Backend(Case):
 
     def listed(self, **env):
         devices = self.events("devices", env=self.on_host | env)
-        return next(each for each in devices if each["id"].startswith(self.name))
+        return next(each for each in devices if each["device_id"].startswith(self.name))
 
     def unusable(self, cause, **env):
         """The list and a run give the same cause."""
@@ -36,10 +36,12 @@ class Backend(Case):
         self.assertFalse(Path("model").exists())
 
     def test_it_says_host_and_agrees_with_plain(self):
-        self.assertRegex(self.listed()["name"], "^host: ")
+        self.assertRegex(self.listed()["device_name"], "^host: ")
+        self.assertIs(self.listed()["on_host"], True)
         self.assertIn("host: ", self.minnow(*self.train, env=self.on_host).stderr)
         start, *_ = self.events(*self.train, "-o", "model", env=self.on_host)
         self.assertEqual((start["device"], start["device_name"][:6]), (self.name, "host: "))
+        self.assertEqual((start["device_id"], start["on_host"]), (self.listed()["device_id"], True))
         self.minnow(*self.train, "--device", "plain", "-o", "plain")
         for name, (_, content) in read_tensors("plain").items():
             self.assert_close(floats(read_tensors("model")[name][1]), floats(content))
@@ -66,7 +68,7 @@ class Backend(Case):
         self.assertEqual(("compiling", None) in costs, self.name == "opencl")
         net = (*NET[:2], "--shape", 36, "--mode", "predict", "--steps", 2)
         timing, _ = self.events("bench", *net, "--device", self.name, env=self.on_host)
-        self.assertNotEqual(timing["with_transfers"], timing["seconds"])
+        self.assertNotEqual(timing["round_trip_seconds"], timing["seconds"])
 
     def test_a_signal_saves_the_model(self):
         words = [MINNOW, *self.train, "--epochs", "1000000", "-o", "model", "--json"]
@@ -94,12 +96,23 @@ class OpenCL(Backend):
         os.mkdir("none")
         self.unusable("no OpenCL platform.*install", OCL_ICD_VENDORS=os.path.abspath("none"))
 
+    def test_a_platform_with_no_device(self):
+        self.unusable('platform "Portable.* finds no device', POCL_DEVICES="none")
+
+    def test_devices_keep_their_numbers(self):
+        two = self.on_host | {"POCL_DEVICES": "pthread basic"}
+        net = (*NET[:2], "--shape", 36, "--steps", 1, "--threads", 1, "--json")
+        done = self.minnow("bench", *net, "--device", "opencl:1,opencl,opencl:00", env=two)
+        *timings, _ = map(json.loads, done.stdout.splitlines())
+        self.assertEqual([timing["device_id"] for timing in timings], ["opencl:1", "opencl:0"])
+        self.assertIn("--threads does not reach OpenCL", done.stderr)
+
     def test_no_such_device(self):
         self.refused(4, "no device 7", *self.train, "--device", "opencl:7", env=self.on_host)
 
     def test_groups_fit_the_device(self):
         for most, group in (256, 256), (255, 128), (100, 64):
-            listed = self.listed(POCL_MAX_WORK_GROUP_SIZE=str(most), MINNOW_GROUP="256")
+            listed = self.listed(POCL_MAX_WORK_GROUP_SIZE=str(most), MINNOW_OPENCL_GROUP="256")
             self.assertIn(f"groups of {group},", listed["detail"])
         self.unusable("allows 32 threads", POCL_MAX_WORK_GROUP_SIZE="32")
 

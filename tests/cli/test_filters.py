@@ -55,7 +55,9 @@ class FilterBank(Case):
         return self.run_program(sys.executable, EXAMPLE, *words, env=env, **more)
 
     def test_the_maps(self):
-        if not any(d["usable"] and d["id"].startswith(DEVICE) for d in self.events("devices")):
+        if not any(
+            d["usable"] and d["device_id"].startswith(DEVICE) for d in self.events("devices")
+        ):
             self.assertNotIn("MINNOW_TEST_DEVICE", os.environ)
             self.skipTest("there is no OpenCL device")
         said = self.example("grey.png", "maps.npy", "--device", DEVICE).stderr

@@ -28,8 +28,8 @@ class Profile(Case):
     def test_training(self):
         phases, operations = self.profile(*TRAIN, "-o", "profiled", env=APART)
         self.assertLessEqual({"loading", "setup", "transfers", "other"}, set(phases))
-        self.assertEqual(phases["training"]["flops"], 3 * 200 * STEP)
-        self.assertEqual(phases["evaluation"]["flops"], 3 * 250 * FORWARD)
+        self.assertEqual(phases["training"]["flop_count"], 3 * 200 * STEP)
+        self.assertEqual(phases["evaluation"]["flop_count"], 3 * 250 * FORWARD)
         forward = ["gather", "dense 36 to 16", "dense 16 to 3"]
         back = ["loss", "dense back 16 to 3", "dense update 16 to 3", "dense update 36 to 16"]
         self.assertEqual(operations["training"], forward + back)
@@ -45,10 +45,10 @@ class Profile(Case):
     def test_a_sweep_and_its_ensemble(self):
         words = ("sweep", *TRAIN[1:], "--seeds", 20, "--validation", 0.25, "--top", 2)
         phases, _ = self.profile(*words, "-o", "model")
-        self.assertEqual(phases["training"]["flops"], 20 * 3 * 150 * STEP)
+        self.assertEqual(phases["training"]["flop_count"], 20 * 3 * 150 * STEP)
         for command, phase in ("predict", "prediction"), ("eval", "prediction"):
             phases, _ = self.profile(command, "model", "data", "--device", DEVICE)
-            self.assertEqual(phases[phase]["flops"], 2 * 50 * FORWARD)
+            self.assertEqual(phases[phase]["flop_count"], 2 * 50 * FORWARD)
             self.assertIn("loading", phases)
 
     def test_the_table_leaves_the_results_alone(self):

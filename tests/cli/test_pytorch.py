@@ -98,9 +98,9 @@ class AgainstPyTorch(Case):
         if device := os.environ.get("MINNOW_TEST_DEVICE"):
             return [device]
         usable = {
-            each["id"].split(":")[0]
+            each["device_id"].split(":")[0]
             for each in self.events("devices")
-            if each["usable"] and not each["name"].startswith("host: ")
+            if each["usable"] and not each["device_name"].startswith("host: ")
         }
         return [device for device in PLANS if device in usable]
 

@@ -7,8 +7,10 @@
 
 #include <math.h>
 
-/* From rows spread evenly through the data. */
+/* From rows spread evenly through the data. Rows that are yet to be made have none. */
 static double share_of_zeros(const Dataset *data) {
+  if (!data->inputs)
+    return 0;
   size_t rows = min_size(data->rows, 64), zeros = 0;
   for (size_t row = 0; row < rows; row++) {
     size_t start = row * data->rows / rows * data->features;

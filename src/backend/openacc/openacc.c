@@ -81,7 +81,7 @@ static Status use_card(void) {
 static Status use_host(void) {
   module->choose(-1);
   found = mn_host_device(&mn_openacc_backend);
-  found.name = mn_name_on_host(found.name);
+  mn_mark_on_host(&found);
   snprintf(found.detail, sizeof found.detail,
            "the plain loops on one core, as ACC_DEVICE_TYPE asks");
   return MINNOW_OK;

@@ -1,6 +1,8 @@
 /* Loads OpenCL, lists its devices, keeps their contexts, and turns its errors into ours. */
 #include "backend/opencl/library.h"
 
+#include "base/host.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -32,7 +34,9 @@ Status mn_opencl_check(int result, const char *call) {
   return FAIL(result == -4 || result == -6 ? MINNOW_NO_MEMORY : MINNOW_DEVICE_FAILED,
               "OpenCL failed in %s with error %d%s%s%s", call, result, cause ? ": " : "",
               cause ? cause : "",
-              result == CL_INVALID_WORK_GROUP_SIZE ? "; set MINNOW_GROUP to 128 or 64" : "");
+              result == CL_INVALID_WORK_GROUP_SIZE
+                  ? "; MINNOW_OPENCL_GROUP can lower that to 128 or 64"
+                  : "");
 }
 
 static Status load(void) {
@@ -52,15 +56,19 @@ static Status load(void) {
   return MINNOW_OK;
 }
 
-static void add_units(void *platform, bool gpus) {
+typedef enum { GPUS, OTHERS, EMPTY_PLATFORMS } Kind;
+
+static void add_units(void *platform, Kind kind) {
   void *ids[MOST_UNITS];
   unsigned count = 0;
   if (mn_opencl.clGetDeviceIDs(platform, ANY_TYPE, MOST_UNITS, ids, &count))
-    return;
+    count = 0;
+  if (!count && kind == EMPTY_PLATFORMS && unit_count < MOST_UNITS)
+    units[unit_count++] = (Unit){.platform = platform};
   for (size_t i = 0; i < min_size(count, MOST_UNITS) && unit_count < MOST_UNITS; i++) {
     Unit unit = {.platform = platform, .id = ids[i]};
     unit.type = mn_opencl_number(&unit, CL_DEVICE_TYPE);
-    if (gpus == !!(unit.type & CL_DEVICE_TYPE_GPU))
+    if (kind == (unit.type & CL_DEVICE_TYPE_GPU ? GPUS : OTHERS))
       units[unit_count++] = unit;
   }
 }
@@ -68,19 +76,16 @@ static void add_units(void *platform, bool gpus) {
 static Status find_units(void) {
   void *platforms[MOST_PLATFORMS];
   unsigned count = 0;
+  const char *vendors = mn_environment("OCL_ICD_VENDORS");
   if (mn_opencl.clGetPlatformIDs(MOST_PLATFORMS, platforms, &count) || !count)
     return FAIL(MINNOW_NO_DEVICE,
-                "there is no OpenCL platform%s; install your GPU's OpenCL driver, or for the "
+                "there is no OpenCL platform%s%s%s install your GPU's OpenCL driver, or for the "
                 "processor PoCL (Debian's pocl-opencl-icd)",
-                getenv("OCL_ICD_VENDORS") ? " among OCL_ICD_VENDORS" : "");
-  for (int gpus = 1; gpus >= 0; gpus--)
+                vendors ? " in OCL_ICD_VENDORS=" : "", vendors ? mn_excerpt(vendors).text : "",
+                vendors ? "; correct or unset that, or" : ";");
+  for (Kind kind = GPUS; kind <= EMPTY_PLATFORMS; kind++)
     for (size_t i = 0; i < min_size(count, MOST_PLATFORMS); i++)
-      add_units(platforms[i], gpus);
-  if (!unit_count)
-    return FAIL(MINNOW_NO_DEVICE,
-                "the OpenCL platform \"%s\" finds no device; check that its driver suits your GPU, "
-                "and that you may open the GPU's files in /dev",
-                mn_opencl_text(&(Unit){.platform = *platforms}, CL_PLATFORM_NAME).text);
+      add_units(platforms[i], kind);
   return MINNOW_OK;
 }
 

@@ -83,7 +83,7 @@ extern _Thread_local int mn_opencl_result;
   ((handle) = mn_opencl.name(__VA_ARGS__, &mn_opencl_result),                                      \
    mn_opencl_check(mn_opencl_result, #name))
 
-/* A device of any platform. */
+/* A device of any platform; or with no id, a platform that has none. */
 typedef struct {
   void *platform, *id;
   uint64_t type;
@@ -91,8 +91,8 @@ typedef struct {
   void *context, *upload_queue;
 } Unit;
 
-/* Finds the devices, once for the process, and numbers them with the GPUs first. MINNOW_NO_DEVICE
- * says why there are none. */
+/* Finds the devices, once for the process, and numbers them with the GPUs first and the empty
+ * platforms last. MINNOW_NO_DEVICE says why there are none. */
 Status mn_opencl_start(void);
 /* NULL past the last. */
 const Unit *mn_opencl_unit(int index);

@@ -23,15 +23,15 @@ static int count_units(bool peers) {
 
 static Status choose_group(const Unit *unit, size_t *group) {
   const size_t bytes_each = CONV_SUMS_EACH * sizeof(float);
-  const char *asked = mn_environment("MINNOW_GROUP");
+  const char *asked = mn_environment("MINNOW_OPENCL_GROUP");
   /* A processor takes a group's threads in turn, and those of a small one stay in its cache. */
   uint64_t most = unit->type & CL_DEVICE_TYPE_CPU ? SMALLEST_GROUP : LARGEST_GROUP;
   uint64_t local = mn_opencl_number(unit, CL_DEVICE_LOCAL_MEM_SIZE);
   size_t threads = min_size(mn_opencl_number(unit, CL_DEVICE_MAX_WORK_GROUP_SIZE),
                             mn_opencl_number(unit, CL_DEVICE_MAX_WORK_ITEM_SIZES));
-  if (asked && (!mn_parse_count(asked, &most) || most < SMALLEST_GROUP))
-    return FAIL(MINNOW_BAD_USAGE, "MINNOW_GROUP is \"%s\", but must be a number from %d up",
-                mn_excerpt(asked).text, SMALLEST_GROUP);
+  if (asked && (!mn_parse_count(asked, &most) || (most != 64 && most != 128 && most != 256)))
+    return FAIL(MINNOW_BAD_USAGE, "MINNOW_OPENCL_GROUP is \"%s\", but must be 64, 128 or 256",
+                mn_excerpt(asked).text);
   for (*group = LARGEST_GROUP; *group >= SMALLEST_GROUP; *group /= 2)
     if (*group <= min_size(threads, most) && *group * bytes_each <= local)
       return MINNOW_OK;
@@ -59,6 +59,11 @@ static Status probe(int index, Device *device) {
   if (!unit)
     return FAIL(MINNOW_NO_DEVICE, "there is no device %d: OpenCL sees %d, numbered from 0", index,
                 count_units(false));
+  if (!unit->id)
+    return FAIL(MINNOW_NO_DEVICE,
+                "the OpenCL platform \"%s\" finds no device; check that its driver suits your GPU, "
+                "and that you may open the GPU's files in /dev",
+                mn_opencl_text(unit, CL_PLATFORM_NAME).text);
   *device = (Device){.backend = &mn_opencl_backend,
                      .index = index,
                      .name = mn_opencl_text(unit, CL_DEVICE_NAME),
@@ -69,14 +74,14 @@ static Status probe(int index, Device *device) {
     return mn_blame(status, "%s", device->name.text);
   bool gpu = unit->type & CL_DEVICE_TYPE_GPU, host = !gpu && unit->type & CL_DEVICE_TYPE_CPU;
   if (host)
-    device->name = mn_name_on_host(device->name);
+    mn_mark_on_host(device);
+  size_t units = mn_opencl_number(unit, CL_DEVICE_MAX_COMPUTE_UNITS);
   snprintf(device->detail, sizeof device->detail,
-           "%s through %s, %" PRIu64 " compute units, groups of %zu, buffers of up to %.20s",
+           "%s through %s, %zu compute unit%s, groups of %zu, buffers of up to %.20s",
            gpu    ? "a GPU"
            : host ? "the processor"
                   : "an accelerator",
-           mn_opencl_text(unit, CL_PLATFORM_NAME).text,
-           mn_opencl_number(unit, CL_DEVICE_MAX_COMPUTE_UNITS), device->group_size,
+           mn_opencl_text(unit, CL_PLATFORM_NAME).text, units, plural(units), device->group_size,
            mn_bytes_text((double)device->largest_buffer).text);
   return MINNOW_OK;
 }
