@@ -53,7 +53,7 @@ test-gpu: test-programs ## run the tests on a GPU, and fail if there is none (DE
 	cd $(BUILD) && for device in $(or $(DEVICES),cuda opencl openacc); do \
 	  ./minnow devices | grep -m 1 "^$$device" | grep -v -e "host: " -e "not usable" || \
 	    { echo "$$device has no GPU; see minnow devices"; exit 1; }; \
-	  MINNOW_TEST_DEVICE=$$device $(CTEST) -L gpu || exit; \
+	  MINNOW_TEST_DEVICE=$$device $(CTEST) -L gpu -LE "not-$$device" || exit; \
 	done
 
 configure-sanitize:

@@ -63,6 +63,9 @@ if(NOT MINNOW_ENGINE_ONLY)
                        test_ensemble test_ensembles test_exercises test_faults test_gates
                        test_images test_pytorch test_resume test_sweep_cli test_sweep_hints
                        test_sweep_reports test_tasks PROPERTIES LABELS gpu)
+  # These take up to millions of tiny steps, and OpenACC waits 40 us for each operation of each.
+  set_property(TEST test_check_cli test_gates test_images test_resume test_sweep_cli
+               test_sweep_reports APPEND PROPERTY LABELS not-openacc)
   # They send signals to a running child, or fill every core, and so want the machine to themselves.
   set_tests_properties(test_commands test_curves test_exercises test_faults test_mpi test_resume
                        test_sweep_cli PROPERTIES RUN_SERIAL ON)

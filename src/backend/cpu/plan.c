@@ -75,7 +75,7 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
   CpuLayout layout = {0};
   mn_cpu_lay_out(&layout, job, isa->kernels, sparse, NULL);
   /* For a few cores of a recent processor, whatever there really are. */
-  const double multiply_add = 1 / 80e9, input = 0.2e-9, moment = 0.15e-9, operation = 0.5e-6;
+  const double multiply_add = 1 / 80e9, input = 0.5e-9, moment = 0.15e-9, operation = 0.5e-6;
   double members = (double)job->member_count, inputs = (double)job->walk->features * input;
   double saved = sparse && cost < 1 ? (1 - cost) * (double)(first->inputs * first->outputs) : 0;
   double row_work = work_of(&layout, &job->walk->step) - 2 * saved;

@@ -111,7 +111,7 @@ static Status probe(int index, Device *device) {
 }
 
 static Status make_plan(const Device *device, const Job *job, Plan *plan) {
-  Speed speed = on_card ? (Speed){1e-11, 3e-5} : (Speed){1e-9, 1e-6};
+  Speed speed = on_card ? (Speed){4e-12, 4e-5} : (Speed){1e-9, 1e-6};
   return mn_loops_plan(&module->machine, device, job, speed, plan);
 }
 

@@ -90,7 +90,8 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   if (!mn_plan_allowed(job, "walk"))
     return mn_no_such_plan(job, device->backend, "walk");
   TRY(mn_gpu_plan(device, job, plan));
-  /* The estimates are for a large GPU, and decide how long a call may run without a word. */
+  /* The estimates decide how long a call may run without a word. An H100 is within twice them
+   * through OpenCL, but most GPUs are smaller. */
   const Unit *unit = mn_opencl_unit(device->index);
   double slower = unit->type & CL_DEVICE_TYPE_GPU ? 4 : 200;
   plan->step_seconds *= slower;
