@@ -5,7 +5,8 @@ CMAKE_FLAGS ?=
 PYTHON ?= python3
 export BUILD PYTHON
 
-BUILD_PACKAGES = gcc libc6-dev cmake libjansson-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev
+BUILD_PACKAGES = gcc libc6-dev cmake libjansson-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev \
+  libprotobuf-c-dev protobuf-c-compiler
 TEST_PACKAGES = libcmocka-dev python3
 MPI_PACKAGES = libopenmpi-dev openmpi-bin
 OPENCL_PACKAGES = pocl-opencl-icd oclgrind

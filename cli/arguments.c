@@ -23,6 +23,7 @@ static const minnow_option own_options[] = {
     OWN("probabilities", NULL, "add a column for each class", GROUP_PREDICTION),
     OWN("layer", "N", "give the outputs of layer N, counted from 0, in place of the answers",
         GROUP_PREDICTION),
+    OWN("output", "FILE", "a .onnx file, or a .c file, which gets a .h beside it", GROUP_EXPORT),
     OWN("layers", "LAYERS", "the net, as for train (default: dense(400) relu dense(10))",
         GROUP_BENCH),
     OWN("shape", "N|CxHxW", "a row's inputs: a number of them, or an image (default: 1x28x28)",

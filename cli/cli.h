@@ -47,6 +47,7 @@ enum {
   GROUP_SWEEP_OUTPUT = 1 << 20,
   GROUP_PROFILE = 1 << 21,
   GROUP_BENCH = 1 << 22,
+  GROUP_EXPORT = 1 << 23,
 };
 
 typedef struct {
@@ -91,7 +92,7 @@ struct Job {
 };
 
 extern const Command train_command, sweep_command, eval_command, predict_command, check_command,
-    show_command, devices_command, bench_command;
+    show_command, export_command, devices_command, bench_command;
 
 static inline bool trains(const Job *job) {
   return job->command == &train_command || job->command == &sweep_command;

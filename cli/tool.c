@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static const Command *const commands[] = {&train_command,   &sweep_command, &eval_command,
-                                          &predict_command, &check_command, &show_command,
-                                          &devices_command, &bench_command};
+static const Command *const commands[] = {&train_command,   &sweep_command,   &eval_command,
+                                          &predict_command, &check_command,   &show_command,
+                                          &export_command,  &devices_command, &bench_command};
 
 static minnow_status find_command(const char *name, const Command **command) {
   const char *names[COUNT(commands) + 3] = {"help", "--help", "--version"};

@@ -1,4 +1,4 @@
-# Writes the C file OUTPUT, which holds the text of each of FILES for the run-time compiler.
+# Writes the C file OUTPUT, which holds the names and texts of FILES as NAME_names and NAME_texts.
 foreach(name ${FILES})
   file(READ ${name} bytes HEX)
   string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${bytes}")
@@ -6,6 +6,6 @@ foreach(name ${FILES})
   string(APPEND texts "(const char[]){${bytes}0},\n")
 endforeach()
 list(LENGTH FILES count)
-file(WRITE ${OUTPUT} "const char *const mn_kernel_names[] = {\n${names}};
-const char *const mn_kernel_texts[] = {\n${texts}};
-const int mn_kernel_file_count = ${count};\n")
+file(WRITE ${OUTPUT} "const char *const ${NAME}_names[] = {\n${names}};
+const char *const ${NAME}_texts[] = {\n${texts}};
+const int ${NAME}_file_count = ${count};\n")

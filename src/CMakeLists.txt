@@ -4,34 +4,43 @@ file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c sweep/*.c check
      timing/*.c backend/*.c backend/*/*.c backend/cpu/lanes/*.c)
 list(FILTER sources EXCLUDE REGEX "cpu/(lanes/)?kernels.c|openacc/module.c")
 set(libraries jansson OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
+
+# Puts the text of some files inside the library.
+function(embed name)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${name}_files.c)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  add_custom_command(OUTPUT ${output} DEPENDS ${ARGN} ${script}
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} -DNAME=${name} "-DFILES=${ARGN}" -P ${script}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
+  set(sources ${sources} ${output} PARENT_SCOPE)
+endfunction()
+
 if(MINNOW_ENGINE_ONLY)
   list(APPEND sources data/data.c)
 else()
   find_package(ZLIB REQUIRED)
   find_package(PNG REQUIRED)
   find_package(JPEG REQUIRED)
-  find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
-  find_library(ZIP_LIBRARY zip REQUIRED)
-  add_library(zip INTERFACE IMPORTED GLOBAL)
-  target_include_directories(zip INTERFACE ${ZIP_INCLUDE_DIR})
-  target_link_libraries(zip INTERFACE ${ZIP_LIBRARY})
-  file(GLOB readers CONFIGURE_DEPENDS data/*.c data/*/*.c)
-  list(APPEND sources ${readers})
-  list(APPEND libraries zip PNG::PNG JPEG::JPEG ZLIB::ZLIB)
+  import_library(zip zip.h)
+  import_library(protobuf-c protobuf-c/protobuf-c.h)
+  find_program(PROTOC_C protoc-c REQUIRED)
+  add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h DEPENDS export/onnx.proto VERBATIM
+    COMMAND ${PROTOC_C} --c_out=. -I${CMAKE_CURRENT_SOURCE_DIR}/export onnx.proto)
+  embed(mn_routine export/routines.h)
+  file(GLOB formats CONFIGURE_DEPENDS data/*.c data/*/*.c export/*.c)
+  list(APPEND sources ${formats} onnx.pb-c.c)
+  list(APPEND libraries zip protobuf-c PNG::PNG JPEG::JPEG ZLIB::ZLIB)
 endif()
 
 # GPU kernels are compiled at run time, from source that travels inside the library.
 file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} formulas/*.h
      backend/tally.h backend/verdict.h backend/gpu/dialect.h backend/*/*launch.h
      backend/*/*.cl backend/*/*.cu*)
-set(embedded ${CMAKE_CURRENT_BINARY_DIR}/kernel_files.c)
-set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
-add_custom_command(OUTPUT ${embedded} DEPENDS ${kernel_files} ${embed}
-  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${embedded} "-DFILES=${kernel_files}" -P ${embed}
-  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
+embed(mn_kernel ${kernel_files})
 
-add_library(minnow_objects OBJECT ${sources} ${embedded})
+add_library(minnow_objects OBJECT ${sources})
 target_include_directories(minnow_objects PRIVATE . ../include)
+target_include_directories(minnow_objects SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(minnow_objects PRIVATE ${libraries})
 set(objects $<TARGET_OBJECTS:minnow_objects>)
 

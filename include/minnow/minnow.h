@@ -246,6 +246,9 @@ MINNOW_API minnow_status minnow_model_save(const minnow_model *model, const char
  * a model too. The option "checkpoint" does this unasked. From MINNOW_EVENT_START on, any thread
  * may call it while the model trains, and gets the run as it was a second or a step ago. */
 MINNOW_API minnow_status minnow_model_save_checkpoint(const minnow_model *model, const char *path);
+/* Writes the model with its preprocessing, as ONNX if `path` ends in .onnx, or as C99 if it ends in
+ * .c, with a header beside it. C replaces only the files of an earlier export. */
+MINNOW_API minnow_status minnow_model_export(const minnow_model *model, const char *path);
 /* An ensemble of copies of `models`, up to MINNOW_MAX_ENSEMBLE in all; an ensemble among them gives
  * its members, and one net alone is simply copied, without its optimiser's state. They must have
  * the same input columns and the same classes or targets. The first one's observer, and its options

@@ -22,6 +22,11 @@ static inline size_t scaling_group(const Scaling *scaling, size_t index, size_t 
   return index * scaling->groups / width;
 }
 
+/* What a group is divided by. */
+static inline double scaling_spread(const Scaling *scaling, size_t group) {
+  return scaling->mean ? scaling->deviation[group] : scaling->divisor;
+}
+
 /* The two values that all training targets took, as a logic gate's do. Equal if there are none. */
 typedef struct {
   float low, high;

@@ -95,13 +95,13 @@ void mn_encoder_close(Encoder *encoder) {
   free(encoder->row);
 }
 
-static bool is_far(const Scaling *scaling, size_t group) {
+bool mn_is_far(const Scaling *scaling, size_t group) {
   return fabs(scaling->mean[group]) > FAR_DEVIATIONS * scaling->deviation[group];
 }
 
 bool mn_has_origins(const minnow_model *model, const minnow_data *data) {
   for (size_t i = 0; (data->cells || data->residuals) && i < model->scaling.groups; i++)
-    if (is_far(&model->scaling, i))
+    if (mn_is_far(&model->scaling, i))
       return true;
   return false;
 }
@@ -114,7 +114,7 @@ Status mn_find_origins(const minnow_model *model, const minnow_data *data, doubl
     TRY(ALLOCATE(*origins, width));
   for (size_t i = 0; *origins && i < width; i++) {
     size_t group = scaling_group(scaling, i, width);
-    (*origins)[i] = is_far(scaling, group) ? scaling->mean[group] : 0;
+    (*origins)[i] = mn_is_far(scaling, group) ? scaling->mean[group] : 0;
   }
   return MINNOW_OK;
 }

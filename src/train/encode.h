@@ -23,6 +23,8 @@ Status mn_encoder_open(Encoder *encoder, const Schema *schema, const minnow_data
 const double *mn_encoder_row(Encoder *encoder, size_t row);
 void mn_encoder_close(Encoder *encoder);
 
+/* Whether a group's mean is so large beside its deviation that it comes off in double precision. */
+bool mn_is_far(const Scaling *scaling, size_t group);
 /* Sets *origins to what to subtract from each input before it is rounded to float32, for free(); or
  * to NULL if the data has no digits that rounding would lose. */
 Status mn_find_origins(const minnow_model *model, const minnow_data *data, double **origins);

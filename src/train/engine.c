@@ -20,8 +20,7 @@ static Status spread_out(const Scaling *scaling, size_t width, float **factors) 
   for (size_t i = 0; i < width; i++) {
     size_t group = scaling_group(scaling, i, width);
     (*factors)[i] = scaling->mean ? (float)scaling->mean[group] : 0;
-    (*factors)[width + i] =
-        (float)(1 / (scaling->mean ? scaling->deviation[group] : scaling->divisor));
+    (*factors)[width + i] = (float)(1 / scaling_spread(scaling, group));
   }
   return MINNOW_OK;
 }

@@ -1,0 +1,78 @@
+/* Names the two files of a C export and what is in them, and replaces only those of an earlier one.
+ */
+#include "export/c_text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static bool is_letter(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+static Status find_name(const char *path, CName *name) {
+  const char *file = basename(path);
+  int length = (int)strlen(file) - (int)strlen(".c");
+  bool includable = length > 0 && length <= NAME_MAX && !strpbrk(file, "\"\\?");
+  for (int i = 0; i < length; i++)
+    includable &= (unsigned char)file[i] >= ' ';
+  if (!includable)
+    return FAIL(MINNOW_BAD_USAGE,
+                "#include cannot name a header for %s; choose a name such as net.c", path);
+  snprintf(name->stem, sizeof name->stem, "%.*s", length, file);
+  snprintf(name->lower, sizeof name->lower, "%s%s", is_letter(*file) ? "" : "net_", name->stem);
+  char *upper = name->upper;
+  for (char *at = name->lower; *at; at++) {
+    if (!is_letter(*at) && (*at < '0' || *at > '9'))
+      *at = '_';
+    *upper++ = (char)(*at >= 'a' ? *at - 'a' + 'A' : *at);
+  }
+  *upper = 0;
+  return MINNOW_OK;
+}
+
+/* The header is not named by the user, and either could be a program's own source. */
+static Status check_replaceable(const char *path) {
+  struct stat facts;
+  if (stat(path, &facts) || !S_ISREG(facts.st_mode) || !facts.st_size)
+    return MINNOW_OK;
+  char start[sizeof C_MARK] = "";
+  FILE *file = fopen(path, "re");
+  bool ours = file && fgets(start, sizeof start, file) && !strcmp(start, C_MARK);
+  if (file)
+    fclose(file);
+  return ours
+             ? MINNOW_OK
+             : FAIL(MINNOW_WRITE_FAILED,
+                    "%s is there already, and is no earlier export; choose another name, or remove "
+                    "it first",
+                    path);
+}
+
+static Status write_both(const Export *export, const CName *name, char *const paths[2],
+                         CText texts[2]) {
+  for (int i = 0; i < 2; i++) {
+    TRY(check_replaceable(paths[i]));
+    TRY(minnow_writer_open(paths[i], &texts[i].writer));
+    (i ? mn_put_header : mn_put_source)(&texts[i], export, name);
+    TRY(texts[i].status);
+  }
+  TRY(minnow_writer_commit(texts[0].writer));
+  return minnow_writer_commit(texts[1].writer);
+}
+
+Status mn_export_c(const Export *export, const char *path) {
+  CName name;
+  char *paths[2] = {(char *)path};
+  CText texts[2] = {0};
+  TRY(find_name(path, &name));
+  TRY(mn_format(&paths[1], "%.*sh", (int)strlen(path) - 1, path));
+  Status status = write_both(export, &name, paths, texts);
+  minnow_writer_free(texts[0].writer);
+  minnow_writer_free(texts[1].writer);
+  free(paths[1]);
+  if (!status && export->coarse_input)
+    mn_note(outer_options(export->model), "%s, so call %s_predict_with, which takes doubles",
+            mn_coarse_text(export).text, name.lower);
+  return status;
+}

@@ -1,0 +1,87 @@
+/* The header of a C export: what goes in, what comes out, and the calls. */
+#include "export/c_text.h"
+
+static void put_shape(CText *text, const char *array, Shape shape) {
+  mn_put(text, " *\n * %s[%zu]", array, shape.channels);
+  if (shape.height)
+    mn_put(text, "[%zu][%zu] (channels, height, width)", shape.height, shape.width);
+}
+
+static void put_column(CText *text, const char *array, size_t index, const minnow_column *column) {
+  mn_put(text, " *   %s[%zu]  ", array, index);
+  if (column->name)
+    mn_put_quoted(text, column->name);
+  else
+    mn_put(text, "column %zu", column->position);
+}
+
+static void put_inputs(CText *text, const Export *export) {
+  const Schema *schema = &export->model->schema;
+  put_shape(text, "in", export->input);
+  mn_put(text, " is one row, in the units of the training data%s.\n",
+         export->nets->scaling.divisor == 255 ? ": 0 to 255" : "");
+  if (schema->input_count)
+    mn_put(text, " * NAN stands for a missing cell.\n");
+  if (export->has_text)
+    mn_put(text, " * Text is given as the number of its category, and any other text as -1.\n");
+  for (size_t i = 0; i < schema->input_count; i++) {
+    const Field *field = &schema->inputs[i];
+    put_column(text, "in", i, &field->about);
+    for (size_t number = 0; number < numbered(field); number++) {
+      mn_put(text, "\n *     %6zu  ", number);
+      mn_put_quoted(text, category_of(field, number));
+    }
+    mn_put(text, "\n");
+  }
+}
+
+static void put_outputs(CText *text, const minnow_model *model) {
+  const Schema *schema = &model->schema;
+  size_t outputs = model->net.outputs, classes = model->classes.count;
+  put_shape(text, "out", output_shape(&model->net));
+  mn_put(text, " gets %s.\n",
+         classes > outputs             ? "the probability of the later of two classes"
+         : classes                     ? "the probability of each class"
+         : model->net.loss == LOSS_MSE ? "the targets, in their own units"
+                                       : "a probability for each target");
+  for (size_t i = 0; classes && i < outputs; i++) {
+    mn_put(text, " *   out[%zu]  ", i);
+    mn_put_quoted(text, model->classes.names[classes - outputs + i]);
+    mn_put(text, "\n");
+  }
+  for (size_t i = 0; !classes && i < schema->target_count; i++) {
+    put_column(text, "out", i, &schema->targets[i].about);
+    mn_put(text, "\n");
+  }
+}
+
+void mn_put_header(CText *text, const Export *export, const CName *name) {
+  const minnow_model *model = export->model;
+  const char *lower = name->lower, *upper = name->upper;
+  size_t work = mn_work_size(export), classes = model->classes.count;
+  mn_put(text, C_MARK ": %s\n", model->net.text);
+  put_inputs(text, export);
+  put_outputs(text, model);
+  mn_put(text, " */\n#ifndef %s_EXPORT_H\n#define %s_EXPORT_H\n\n", upper, upper);
+  mn_put(text, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
+  mn_put(text, "#define %s_INPUTS %zu\n", upper, shape_size(export->input));
+  mn_put(text, "#define %s_OUTPUTS %zu\n", upper, model->net.outputs);
+  mn_put(text, "#define %s_WORK %zu\n\n", upper, work);
+  if (classes)
+    mn_put(text, "#define %s_CLASSES %zu\nextern const char *const %s_classes[%s_CLASSES];\n\n",
+           upper, classes, lower, upper);
+  mn_put(text,
+         "/* Any number of threads may call it at once. `in` and `out` must not overlap. Its work\n"
+         " * takes %s of the stack. */\n"
+         "void %s_predict(const float *in, float *out);\n",
+         mn_bytes_text((double)(work * sizeof(float))).text, lower);
+  mn_put(text, "/* The same, in the caller's work[%s_WORK].", upper);
+  if (export->coarse_input)
+    mn_put(text,
+           " Prefer it: it takes doubles, and a float is\n * too coarse for the large numbers "
+           "of in[%zu].",
+           export->coarse_input - 1);
+  mn_put(text, " */\nvoid %s_predict_with(const %s *in, float *out, float *work);\n\n", lower,
+         cell_type(export));
+  mn_put(text, "#ifdef __cplusplus\n}\n#endif\n#endif\n");
+}

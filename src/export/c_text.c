@@ -1,0 +1,57 @@
+/* Text, strings and numbers as C source. */
+#include "export/c_text.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void mn_put(CText *text, const char *format, ...) {
+  if (text->status)
+    return;
+  char *piece;
+  va_list arguments;
+  va_start(arguments, format);
+  int length = vasprintf(&piece, format, arguments);
+  va_end(arguments);
+  if (length < 0) {
+    text->status = FAIL(MINNOW_NO_MEMORY, "out of memory");
+    return;
+  }
+  text->status = minnow_writer_write(text->writer, piece, (size_t)length);
+  free(piece);
+}
+
+/* Compilers warn of the characters that turn the direction of text: U+202A to E, U+2066 to 9. */
+static bool turns_text(const unsigned char *at) {
+  return at[0] == 0xe2 && ((at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
+                           (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9));
+}
+
+void mn_put_quoted(CText *text, const char *words) {
+  unsigned char before = 0;
+  mn_put(text, "\"");
+  for (const unsigned char *at = (const unsigned char *)words; *at; before = *at++) {
+    bool of_comment = *at == '/' && (before == '*' || at[1] == '*');
+    if (turns_text(at)) {
+      mn_put(text, "\\%o\\%o\\%o", at[0], at[1], at[2]);
+      at += 2;
+    } else if (*at < ' ' || *at == 0x7f || of_comment) {
+      mn_put(text, "\\%03o", *at);
+    } else {
+      bool of_trigraph = *at == '?' && before == '?';
+      mn_put(text, "%s%c", *at == '"' || *at == '\\' || of_trigraph ? "\\" : "", *at);
+    }
+  }
+  mn_put(text, "\"");
+}
+
+void mn_put_real(CText *text, double value, bool wide) {
+  if (isnan(value)) {
+    mn_put(text, "NAN");
+    return;
+  }
+  Phrase digits = mn_real_text(value, wide ? 17 : 9);
+  if (!*digits.text && !text->status)
+    text->status = FAIL(MINNOW_NO_MEMORY, "out of memory");
+  mn_put(text, "%s%s", digits.text, wide ? "" : "f");
+}

@@ -1,0 +1,43 @@
+/* The two files of a C export, as they are written. */
+#ifndef MN_C_TEXT_H
+#define MN_C_TEXT_H
+
+#include "export/export.h"
+
+#include <limits.h>
+
+/* The start of both. Only a file that has it is replaced. */
+#define C_MARK "/* Written by " PRODUCER " export"
+
+/* After a failure each call does nothing. */
+typedef struct {
+  minnow_writer *writer;
+  Status status;
+} CText;
+
+typedef struct {
+  char stem[NAME_MAX + 1];  /* of the files: "my-net" */
+  char lower[NAME_MAX + 5]; /* of the functions: "my_net" */
+  char upper[NAME_MAX + 5]; /* of the macros */
+} CName;
+
+/* c_text.c */
+void mn_put(CText *text, const char *format, ...) PRINTF_LIKE(2, 3);
+/* A string literal, which is safe inside a comment too. */
+void mn_put_quoted(CText *text, const char *words);
+/* A literal that reads back the same: a double if `wide`, and else a float. */
+void mn_put_real(CText *text, double value, bool wide);
+
+static inline const char *cell_type(const Export *export) {
+  return export->coarse_input ? "double" : "float";
+}
+
+/* c_header.c */
+void mn_put_header(CText *text, const Export *export, const CName *name);
+
+/* c_source.c */
+void mn_put_source(CText *text, const Export *export, const CName *name);
+/* The floats that a prediction works in. */
+size_t mn_work_size(const Export *export);
+
+#endif

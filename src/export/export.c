@@ -1,0 +1,18 @@
+/* Picks the format that a file's name asks for. */
+#include "export/export.h"
+
+#include <strings.h>
+
+minnow_status minnow_model_export(const minnow_model *model, const char *path) {
+  const char *extension = path ? strrchr(path, '.') : NULL;
+  bool onnx = extension && !strcasecmp(extension, ".onnx");
+  if (!onnx && !(extension && !strcmp(extension, ".c")))
+    return FAIL(MINNOW_BAD_USAGE,
+                "\"%s\" does not say what to export; name a .onnx file, or a .c file for C and C++",
+                path ? path : "");
+  Export export = mn_export_describe(model);
+  for (const minnow_model *net = export.nets; net < export.nets + export.net_count; net++)
+    if (mn_first_not_finite(net->parameters, net->net.parameter_count) < net->net.parameter_count)
+      return FAIL(MINNOW_DIVERGED, "%s was not written: a weight is not finite", path);
+  return onnx ? mn_export_onnx(&export, path) : mn_export_c(&export, path);
+}

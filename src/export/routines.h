@@ -1,0 +1,135 @@
+/* The routines of an exported C file, which gets the paragraphs of this one that it needs. They are
+ * both C99 and C++, and none has an empty line in it. */
+#include <math.h>
+#include <stddef.h>
+
+typedef float Cell; /* a number of the row; an export defines its own */
+
+/* Brings a number to the scale that the net was trained on. `fill` is for a missing one. */
+typedef struct {
+  Cell origin;
+  float shift, gain, fill;
+} Scale;
+static float scaled(Cell cell, const Scale *scale) {
+  return isnan(cell) ? scale->fill : ((float)(cell - scale->origin) - scale->shift) * scale->gain;
+}
+
+/* Each scale serves `run` numbers in a row. */
+static void scale_row(const Cell *in, float *out, size_t count, size_t run, const Scale *scales) {
+  for (size_t i = 0; i < count; i++)
+    out[i] = scaled(in[i], &scales[i / run]);
+}
+
+/* A column of numbers fills one input. One of text fills several, of which its category sets the
+ * one that `places` names to 1, and any other number sets none. */
+typedef struct {
+  size_t inputs, categories;
+} Column;
+static void encode_row(const Cell *in, float *out, size_t count, const Column *columns,
+                       const long *places, const Scale *scales) {
+  size_t input = 0;
+  for (size_t c = 0; c < count; places += columns[c++].categories) {
+    Cell cell = in[c];
+    int known = cell >= 0 && cell < (Cell)columns[c].categories && cell == (Cell)(size_t)cell;
+    long place = known ? places[(size_t)cell] : -1;
+    int as_it_is = !columns[c].categories || isnan(cell);
+    for (size_t end = input + columns[c].inputs; input < end; input++)
+      out[input] = scaled(as_it_is ? cell : (Cell)((long)input == place), &scales[input]);
+  }
+}
+
+/* weights[outputs][inputs]. Eight sums side by side let a compiler use vectors. */
+static void dense(const float *in, float *out, size_t inputs, size_t outputs, const float *weights,
+                  const float *biases) {
+  size_t rest = inputs % 8, most = inputs - rest;
+  for (size_t o = 0; o < outputs; o++, weights += inputs) {
+    float sums[8] = {0}, sum = biases ? biases[o] : 0;
+    for (size_t i = 0; i < most; i += 8)
+      for (size_t k = 0; k < 8; k++)
+        sums[k] += weights[i + k] * in[i + k];
+    for (size_t k = 0; k < rest; k++)
+      sum += weights[most + k] * in[most + k];
+    for (size_t k = 0; most && k < 8; k++)
+      sum += sums[k];
+    out[o] = sum;
+  }
+}
+
+/* How a window slides over an image of [channels][height][width]. */
+typedef struct {
+  int channels, height, width, out_channels, out_height, out_width;
+  int size_y, size_x, stride_y, stride_x, pad_y, pad_x;
+} Window;
+
+/* weights[out_channels][channels][size_y][size_x]. Places outside the image count as zero. */
+static void convolve(const float *in, float *out, const Window *w, const float *weights,
+                     const float *biases) {
+  for (int filter = 0; filter < w->out_channels; filter++)
+    for (int y = 0; y < w->out_height; y++)
+      for (int x = 0; x < w->out_width; x++) {
+        const float *weight = weights + filter * w->channels * w->size_y * w->size_x;
+        int top = y * w->stride_y - w->pad_y, left = x * w->stride_x - w->pad_x;
+        float sum = biases ? biases[filter] : 0;
+        for (int channel = 0; channel < w->channels; channel++)
+          for (int row = top; row < top + w->size_y; row++)
+            for (int column = left; column < left + w->size_x; column++, weight++)
+              if (row >= 0 && row < w->height && column >= 0 && column < w->width)
+                sum += *weight * in[(channel * w->height + row) * w->width + column];
+        *out++ = sum;
+      }
+}
+
+/* The largest value in each window, or their mean. */
+static void pool(const float *in, float *out, const Window *w, int largest) {
+  for (int channel = 0; channel < w->channels; channel++, in += w->height * w->width)
+    for (int y = 0; y < w->out_height; y++)
+      for (int x = 0; x < w->out_width; x++) {
+        const float *corner = in + y * w->stride_y * w->width + x * w->stride_x;
+        float best = *corner, sum = 0;
+        for (int row = 0; row < w->size_y; row++)
+          for (int column = 0; column < w->size_x; column++) {
+            float value = corner[row * w->width + column];
+            best = value > best || isnan(value) ? value : best;
+            sum += value;
+          }
+        *out++ = largest ? best : sum / (float)(w->size_y * w->size_x);
+      }
+}
+
+static void softmax(float *values, size_t count) {
+  float largest = values[0], sum = 0;
+  for (size_t i = 1; i < count; i++)
+    largest = values[i] > largest ? values[i] : largest;
+  for (size_t i = 0; i < count; i++) {
+    values[i] = expf(values[i] - largest);
+    sum += values[i];
+  }
+  for (size_t i = 0; i < count; i++)
+    values[i] /= sum;
+}
+
+/* Back to the targets' own units. Each spread and mean serves `run` values in a row. */
+static void unscale(float *values, size_t count, size_t run, const float *spreads,
+                    const float *means) {
+  for (size_t i = 0; i < count; i++)
+    values[i] = values[i] * spreads[i / run] + means[i / run];
+}
+
+/* The mean of the nets' outputs. What each addition rounds off goes into the next. */
+typedef void Net(const Cell *in, float *out, float *work);
+static void average(Net *const *nets, size_t count, size_t outputs, const Cell *in, float *out,
+                    float *work) {
+  float *own = work, *lost = work + outputs;
+  for (size_t i = 0; i < outputs; i++)
+    out[i] = lost[i] = 0;
+  for (size_t net = 0; net < count; net++) {
+    nets[net](in, own, work + 2 * outputs);
+    for (size_t i = 0; i < outputs; i++) {
+      float share = own[i] + lost[i], sum = out[i] + share;
+      lost[i] = share - (sum - out[i]);
+      out[i] = sum;
+    }
+  }
+  for (size_t i = 0; i < outputs; i++)
+    out[i] /= (float)count;
+}
