@@ -77,6 +77,6 @@ foreach(library minnow_static minnow_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME minnow
                         ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  target_include_directories(${library} PUBLIC ../include)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE ${libraries})
 endforeach()

@@ -64,6 +64,20 @@ static Status wrap(void) {
   return minnow_data_set_weights(held.data, numbers);
 }
 
+static Status wrap_doubles(void) {
+  return minnow_data_wrap((const double[]){1e9, 1e9 + 1}, MINNOW_FLOAT64, 2, 1, &held.data);
+}
+
+static Status make_table(void) {
+  static const char *const words[] = {"b", "a", "c"};
+  static const double cells[] = {2, 0, 1};
+  TRY(minnow_data_create_table(3, 2, &held.data));
+  TRY(minnow_data_set_column(held.data, 0, "word", cells, words, 3));
+  TRY(minnow_data_set_column(held.data, 1, "number", cells, NULL, 0));
+  TRY(minnow_data_set_classes(held.data, (const int32_t[]){0, 1, 0}, words, 3));
+  return minnow_data_name_targets(held.data, words, 1);
+}
+
 static Status create(void) {
   minnow_model_free(held.model);
   return minnow_model_create(held.options, held.data, &held.model);
@@ -92,6 +106,16 @@ static Status resume(void) {
 
 static Status save(void) {
   return minnow_model_save(held.model, "out");
+}
+
+static Status export_onnx(void) {
+  TRY(minnow_model_export(held.model, "out.onnx"));
+  return rename("out.onnx", "out") ? MINNOW_BAD_USAGE : MINNOW_OK;
+}
+
+static Status export_c(void) {
+  TRY(minnow_model_export(held.model, "out.c"));
+  return remove("out.h") || rename("out.c", "out") ? MINNOW_BAD_USAGE : MINNOW_OK;
 }
 
 static Status load(void) {
@@ -191,6 +215,8 @@ static const Scenario scenarios[] = {
     {"read a folder of IDX files", "idx", {0}, load_data, {0}},
     {"read a folder of images", "images", {"shape", "3x4x4"}, load_data, {0}},
     {"wrap arrays", NULL, {0}, wrap, {0}},
+    {"wrap doubles", NULL, {0}, wrap_doubles, {0}},
+    {"make a table", NULL, {0}, make_table, {0}},
     {"create with the defaults", "table.csv", {0}, create, {load_data}},
     {"create a regression", "table.csv", {NET, "target", "size"}, create, {load_data}},
     {"create from a model", "table.csv", {NET}, start_from_saved, {load_data, create, save}},
@@ -221,6 +247,8 @@ static const Scenario scenarios[] = {
     {"save an ensemble", "table.csv", {LINEAR}, save, {load_data, create, combine}},
     {"load an ensemble", "table.csv", {LINEAR}, load, {load_data, create, combine, save}},
     {"evaluate an ensemble", "table.csv", {LINEAR}, evaluate, {load_data, create, combine}},
+    {"export as ONNX", "table.csv", {LINEAR}, export_onnx, {load_data, create, combine}},
+    {"export as C", "table.csv", {LINEAR}, export_c, {load_data, create, combine}},
     {"derive an ensemble", "table.csv", {LINEAR}, run_predictor, {load_data, create, combine}},
 };
 
@@ -347,15 +375,40 @@ static void fail_each_allocation(void **state) {
   assert_int_equal(glob(".minnow-*", 0, NULL, &found), GLOB_NOMATCH);
 }
 
+static void predicting_allocates_nothing(void **state) {
+  (void)state;
+  enum { ROWS = 150 };
+  static float inputs[ROWS * 16], outputs[ROWS * 3], slopes[ROWS * 16 * 3];
+  static const Scenario models[] = {
+      {"dense", "table.csv", {NET}, create, {load_data}},
+      {"convolutional", ARRAYS, create, {load_data}},
+      {"ensemble", "table.csv", {LINEAR}, combine, {load_data, create}},
+  };
+  for (scenario = models; scenario < models + COUNT(models); scenario++) {
+    for (const Step *step = scenario->before; *step; step++)
+      assert_ok((*step)());
+    assert_ok(scenario->tried());
+    assert_true(minnow_model_features(held.model) <= 16 && minnow_model_outputs(held.model) <= 3);
+    assert_ok(minnow_predictor_create(held.model, &held.predictor));
+    heap_refuse(0, 0);
+    for (size_t rows = 1; rows <= ROWS; rows += ROWS - 1) {
+      assert_ok(minnow_predictor_run(held.predictor, inputs, rows, outputs));
+      assert_ok(minnow_predictor_derive(held.predictor, inputs, rows, outputs, slopes));
+    }
+    assert_int_equal(heap.requests, 0);
+    release();
+  }
+}
+
 int main(void) {
 #ifdef MINNOW_SANITIZED
   puts("Skipped: AddressSanitizer has an allocator of its own.");
   return 77;
 #endif
-  struct CMUnitTest tests[COUNT(scenarios)];
+  struct CMUnitTest tests[COUNT(scenarios) + 1] = {cmocka_unit_test(predicting_allocates_nothing)};
   for (size_t i = 0; i < COUNT(scenarios); i++)
-    tests[i] = (struct CMUnitTest){scenarios[i].name, fail_each_allocation,
-                                   .initial_state = (void *)&scenarios[i]};
+    tests[i + 1] = (struct CMUnitTest){scenarios[i].name, fail_each_allocation,
+                                       .initial_state = (void *)&scenarios[i]};
   void *folder;
   if (enter_scratch(&folder))
     return 1;

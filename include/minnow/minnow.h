@@ -7,7 +7,8 @@
  *   that a call returns belongs to the handle that it came from.
  * - Structs are only ever handed out by the library, and later releases add fields at their ends.
  *   Enums gain values too: take an unknown status for a failure, and skip an unknown event.
- * - Arrays are row-major. A handle may be read by many threads at once, or changed by one.
+ * - Text is UTF-8, and arrays are row-major. A handle may be read by many threads at once, or
+ *   changed by one.
  * - The library never prints, exits or installs a signal handler. */
 #ifndef MINNOW_MINNOW_H
 #define MINNOW_MINNOW_H
@@ -143,7 +144,7 @@ typedef struct minnow_event {
   const minnow_score *validation; /* as `train`, and NULL if no rows are held out */
   size_t held_out;                /* how many of the rows are for validation */
   int64_t patience;               /* in epochs; 0 if it will not stop early */
-  size_t count;                   /* of a note with a topic: the cells that it is about */
+  size_t count;                   /* of "unseen-categories": the cells that it is about */
   const minnow_member *member;
   const minnow_timing *timing;
 } minnow_event;
@@ -160,6 +161,7 @@ MINNOW_API void minnow_options_observe(minnow_options *options, minnow_observer 
 typedef enum minnow_element {
   MINNOW_FLOAT32 = 0,
   MINNOW_UINT8 = 1, /* taken for pixels: "scale" = "auto" divides them by 255 */
+  MINNOW_FLOAT64 = 2,
 } minnow_element;
 
 typedef enum minnow_purpose {
@@ -173,14 +175,32 @@ typedef enum minnow_purpose {
  * the model's, and images are brought to its shape. */
 MINNOW_API minnow_status minnow_data_read(const char *path, minnow_purpose purpose,
                                           const minnow_options *options, minnow_data **data);
-/* Borrows inputs[rows][features], which must outlive the handle and stay unchanged. */
+/* Borrows inputs[rows][features], which must be finite, outlive the handle and stay unchanged.
+ * Those of MINNOW_FLOAT64 are copied. */
 MINNOW_API minnow_status minnow_data_wrap(const void *inputs, minnow_element element, size_t rows,
                                           size_t features, minnow_data **data);
+/* A table of that many input columns, as if from a file. They start as numbers with no name, all of
+ * them missing. To be given to a model, it needs that one's minnow_model_input names and kinds. */
+MINNOW_API minnow_status minnow_data_create_table(size_t rows, size_t columns, minnow_data **data);
+/* Copies cells[rows] into that table's `column`, counted from 0. NaN is a missing cell, and `name`
+ * may be NULL. For numbers `categories` is NULL; for text it has `count` distinct strings, and a
+ * cell is the index of one. */
+MINNOW_API minnow_status minnow_data_set_column(minnow_data *data, size_t column, const char *name,
+                                                const double *cells, const char *const *categories,
+                                                size_t count);
 /* Copies one class label for each row, in place of any targets. Labels may be any integers. */
 MINNOW_API minnow_status minnow_data_set_labels(minnow_data *data, const int32_t *labels);
+/* The same, but a label is an index into classes[count]. A model gets all of those, even one that
+ * no row has, and sorts them: see minnow_model_class. */
+MINNOW_API minnow_status minnow_data_set_classes(minnow_data *data, const int32_t *labels,
+                                                 const char *const *classes, size_t count);
 /* Copies targets[rows][columns], the finite numbers to regress on, in place of any labels. */
 MINNOW_API minnow_status minnow_data_set_targets(minnow_data *data, const float *targets,
                                                  size_t columns);
+/* Once a created table has labels or targets: names them as its last columns, so that a model finds
+ * them in a file. A name may be NULL. */
+MINNOW_API minnow_status minnow_data_name_targets(minnow_data *data, const char *const *names,
+                                                  size_t count);
 /* Copies each row's weight in the training loss: finite, not negative and not all zero. NULL
  * weighs the rows alike again. */
 MINNOW_API minnow_status minnow_data_set_weights(minnow_data *data, const float *weights);

@@ -1,5 +1,6 @@
 /* Collects class names, checks that a model file can hold them, and sorts them. */
 #include "data/classes.h"
+#include "base/utf8.h"
 
 #include <iconv.h>
 #include <stdlib.h>
@@ -9,25 +10,13 @@ static Status not_utf8(void) {
   return FAIL(MINNOW_BAD_DATA, "the name of the class is not UTF-8; rename it");
 }
 
-/* The judge is what will write the model's metadata. */
-static Status check_utf8(const char *text, size_t length) {
-  json_error_t error;
-  json_t *string = json_pack_ex(&error, 0, "s%", text, length);
-  json_decref(string);
-  if (string)
-    return MINNOW_OK;
-  return *error.text && json_error_code(&error) == json_error_invalid_utf8
-             ? not_utf8()
-             : mn_out_of_memory((double)length);
-}
-
 Status mn_classes_add(NameSet *classes, const char *text, size_t length, int32_t *label) {
   if ((*label = mn_name_set_find(classes, text, length)) != NAME_UNKNOWN)
     return MINNOW_OK;
   if (classes->list.count == MAX_CLASSES)
     return FAIL(MINNOW_BAD_DATA, "the labels have more than the limit of %zu classes", MAX_CLASSES);
-  TRY(check_utf8(text, length));
-  return mn_name_set_add(classes, text, length, label);
+  TRY(mn_name_set_add(classes, text, length, label));
+  return is_utf8(classes->list.names[*label]) ? MINNOW_OK : not_utf8();
 }
 
 Status mn_classes_finish(NameSet *classes, minnow_data *data) {

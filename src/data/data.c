@@ -1,6 +1,8 @@
 /* Data from the caller's arrays, labels as classes, targets, weights, and the accessors. */
 #include "data/data.h"
 
+#include "base/host.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -9,30 +11,71 @@
 static Status check_finite(const char *what, const float *values, size_t rows, size_t columns) {
   size_t bad = mn_first_not_finite(values, rows * columns);
   if (bad < rows * columns)
-    return FAIL(MINNOW_BAD_DATA, "the %s, row %zu, column %zu (counted from 1): not finite", what,
+    return FAIL(MINNOW_BAD_DATA,
+                "the %s, row %zu, column %zu (counted from 1): not finite in float32", what,
                 bad / columns + 1, bad % columns + 1);
   return MINNOW_OK;
+}
+
+Status mn_data_create(size_t rows, size_t features, size_t most_features, minnow_data **data) {
+  *data = NULL;
+  if (!rows || !features)
+    return FAIL(MINNOW_BAD_DATA, "the data has no %s", rows ? "features" : "rows");
+  if (rows > MAX_ROWS)
+    return FAIL(MINNOW_BAD_DATA, "the data has %zu rows; the limit is %zu", rows, MAX_ROWS);
+  if (features > most_features)
+    return FAIL(MINNOW_BAD_DATA, "the data has %zu features; the limit is %zu", features,
+                most_features);
+  TRY(ALLOCATE(*data, 1));
+  **data = (minnow_data){.rows = rows, .features = features};
+  return MINNOW_OK;
+}
+
+Status mn_data_or_none(Status status, minnow_data **data) {
+  if (status) {
+    minnow_data_free(*data);
+    *data = NULL;
+  }
+  return status;
+}
+
+/* One that is too large becomes infinite. */
+static Status round_doubles(minnow_data *data, const double *numbers) {
+  size_t count = data->rows * data->features;
+  float *values;
+  TRY(mn_host_fits(2.0 * sizeof(float) * (double)count, "the data"));
+  TRY(ALLOCATE(values, count));
+  data->inputs = data->owned = values;
+  size_t exact = 0;
+  for (size_t i = 0; i < count; i++) {
+    values[i] = (float)numbers[i];
+    exact += values[i] == numbers[i];
+  }
+  if (exact < count)
+    TRY(ALLOCATE(data->residuals, count));
+  for (size_t i = 0; exact < count && i < count; i++)
+    data->residuals[i] = (float)(numbers[i] - values[i]);
+  return MINNOW_OK;
+}
+
+static Status take_inputs(minnow_data *data, const void *inputs, minnow_element element) {
+  data->inputs = inputs;
+  data->element = element == MINNOW_UINT8 ? element : MINNOW_FLOAT32;
+  if (element == MINNOW_FLOAT64)
+    TRY(round_doubles(data, inputs));
+  return element == MINNOW_UINT8 ? MINNOW_OK
+                                 : check_finite("data", data->inputs, data->rows, data->features);
 }
 
 minnow_status minnow_data_wrap(const void *inputs, minnow_element element, size_t rows,
                                size_t features, minnow_data **data) {
   *data = NULL;
-  if (element != MINNOW_FLOAT32 && element != MINNOW_UINT8)
+  if (element != MINNOW_FLOAT32 && element != MINNOW_UINT8 && element != MINNOW_FLOAT64)
     return FAIL(MINNOW_BAD_USAGE, "%d is not a minnow_element", (int)element);
-  if (!rows || !features)
-    return FAIL(MINNOW_BAD_DATA, "the data has no %s", rows ? "features" : "rows");
-  if (!inputs)
+  if (!inputs && rows && features)
     return FAIL(MINNOW_BAD_USAGE, "the inputs are NULL");
-  if (rows > MAX_ROWS)
-    return FAIL(MINNOW_BAD_DATA, "the data has %zu rows; the limit is %zu", rows, MAX_ROWS);
-  if (features > MAX_FEATURES)
-    return FAIL(MINNOW_BAD_DATA, "the data has %zu features; the limit is %zu", features,
-                MAX_FEATURES);
-  if (element == MINNOW_FLOAT32)
-    TRY(check_finite("data", inputs, rows, features));
-  TRY(ALLOCATE(*data, 1));
-  **data = (minnow_data){.rows = rows, .features = features, .element = element, .inputs = inputs};
-  return MINNOW_OK;
+  TRY(mn_data_create(rows, features, MAX_FEATURES, data));
+  return mn_data_or_none(take_inputs(*data, inputs, element), data);
 }
 
 /* Where `value` is, or belongs, in sorted[count]. */
@@ -92,6 +135,16 @@ static void drop_labels_and_targets(minnow_data *data) {
   data->labels = NULL;
   data->targets = NULL;
   data->target_count = 0;
+  Schema unnamed = {0};
+  if (data->cells && !data->files[0])
+    mn_schema_take_targets(&data->schema, &unnamed);
+  mn_schema_release(&unnamed);
+}
+
+void mn_data_take_labels(minnow_data *data, int32_t *labels, Names classes) {
+  drop_labels_and_targets(data);
+  data->labels = labels;
+  data->classes = classes;
 }
 
 minnow_status minnow_data_set_labels(minnow_data *data, const int32_t *labels) {
@@ -106,9 +159,7 @@ minnow_status minnow_data_set_labels(minnow_data *data, const int32_t *labels) {
     free(indices);
     return status;
   }
-  drop_labels_and_targets(data);
-  data->labels = indices;
-  data->classes = classes;
+  mn_data_take_labels(data, indices, classes);
   return MINNOW_OK;
 }
 

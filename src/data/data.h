@@ -22,7 +22,7 @@ struct minnow_data {
   double *cells; /* [rows][features]: a number, an index into the categories, or NaN if missing */
 
   int32_t *labels;      /* [rows], indices into `classes`; or NULL */
-  Names classes;        /* those that occur, sorted by mn_names_sort */
+  Names classes;        /* those that occur or were declared, sorted by mn_names_sort */
   float *targets;       /* [rows][target_count], as written and all finite; or NULL */
   size_t target_count;  /* 0 without `targets` */
   size_t coarse_target; /* from 1: the first whose spread float32 is too coarse for; else 0 */
@@ -37,6 +37,13 @@ struct minnow_data {
   size_t first_row, expected_rows;
   minnow_data *test;
 };
+
+/* With no inputs yet, if that size is within the limits. */
+Status mn_data_create(size_t rows, size_t features, size_t most_features, minnow_data **data);
+/* Returns `status`. If that is a failure, it frees *data and sets it to NULL. */
+Status mn_data_or_none(Status status, minnow_data **data);
+/* Takes both over, in place of any labels or targets. */
+void mn_data_take_labels(minnow_data *data, int32_t *labels, Names classes);
 
 /* Takes one column of whole-number `targets` for classes, and fails on any other. Sets *labels
  * ([rows], for free()) and *classes (for mn_names_release) as minnow_data_set_labels would set

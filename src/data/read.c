@@ -144,10 +144,8 @@ static Status read_whole(const char *path, minnow_purpose purpose, const minnow_
   Status status = open_reader(&reader, path, purpose, options);
   if (!status)
     status = mn_source_read(&reader.source, WHOLE, data);
-  if (!status && training && (status = read_test(&reader.source, *data))) {
-    minnow_data_free(*data);
-    *data = NULL;
-  }
+  if (!status && training)
+    status = mn_data_or_none(read_test(&reader.source, *data), data);
   close_reader(&reader);
   return status;
 }

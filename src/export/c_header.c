@@ -35,10 +35,11 @@ static void put_inputs(CText *text, const Export *export) {
   }
 }
 
-static void put_outputs(CText *text, const minnow_model *model) {
+static void put_outputs(CText *text, const Export *export) {
+  const minnow_model *model = export->model;
   const Schema *schema = &model->schema;
   size_t outputs = model->net.outputs, classes = model->classes.count;
-  put_shape(text, "out", output_shape(&model->net));
+  put_shape(text, "out", export->output);
   mn_put(text, " gets %s.\n",
          classes > outputs             ? "the probability of the later of two classes"
          : classes                     ? "the probability of each class"
@@ -61,7 +62,7 @@ void mn_put_header(CText *text, const Export *export, const CName *name) {
   size_t work = mn_work_size(export), classes = model->classes.count;
   mn_put(text, C_MARK ": %s\n", model->net.text);
   put_inputs(text, export);
-  put_outputs(text, model);
+  put_outputs(text, export);
   mn_put(text, " */\n#ifndef %s_EXPORT_H\n#define %s_EXPORT_H\n\n", upper, upper);
   mn_put(text, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
   mn_put(text, "#define %s_INPUTS %zu\n", upper, shape_size(export->input));

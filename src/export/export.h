@@ -31,7 +31,7 @@ typedef struct {
   const minnow_model *model;
   const minnow_model *nets; /* its members, or itself */
   size_t net_count;
-  Shape input; /* of the row */
+  Shape input, output; /* of a row */
   bool has_text;
   size_t category_count; /* of all columns */
   size_t coarse_input;   /* from 1: the first that float32 would blur; else 0 */

@@ -28,7 +28,9 @@ Export mn_export_describe(const minnow_model *model) {
   const Schema *schema = &model->schema;
   Export export = {model, model->members ? model->members : model, max_size(model->member_count, 1),
                    .input = schema->input_count ? (Shape){.channels = schema->input_count}
-                                                : model->net.input};
+                                                : model->net.input,
+                   .output = model->classes.count ? (Shape){.channels = model->net.outputs}
+                                                  : output_shape(&model->net)};
   for (size_t i = 0; i < schema->input_count; i++) {
     export.has_text |= schema->inputs[i].about.categorical;
     export.category_count += numbered(&schema->inputs[i]);

@@ -234,7 +234,6 @@ static Status unscale(Graph *graph, const minnow_model *net, Shape row, Value *o
 /* Leaves them in the shape of the whole model's outputs. */
 static Status add_ending(Builder *builder, const minnow_model *net, Value *outputs) {
   Graph *graph = &builder->graph;
-  const Net *whole = &builder->export->model->net;
   Shape row = net->net.layers[net->net.body_count - 1].out, flat = {.channels = net->net.outputs};
   if (scales_targets(net))
     TRY(unscale(graph, net, row, outputs));
@@ -244,12 +243,12 @@ static Status add_ending(Builder *builder, const minnow_model *net, Value *outpu
   }
   if (net->net.loss != LOSS_MSE)
     *outputs = NODE(graph, has_softmax(net->net.loss) ? "Softmax" : "Sigmoid", outputs->text);
-  if (net->net.outputs < whole->outputs) {
+  if (net->net.outputs < shape_size(builder->export->output)) {
     Value rest = NODE(graph, "Sub", mn_graph_scalar(graph, 1).text, outputs->text);
     *outputs = mn_graph_node(
         graph, (Node){"Concat", {rest.text, outputs->text}, .attributes = {{"axis", 0, {1}}}});
   }
-  *outputs = reshape(graph, *outputs, row, output_shape(whole));
+  *outputs = reshape(graph, *outputs, row, builder->export->output);
   return MINNOW_OK;
 }
 
@@ -287,7 +286,7 @@ static Status build(Builder *builder) {
   const Export *export = builder->export;
   Value outputs;
   mn_graph_port(graph, true, INPUT, export->coarse_input ? ONNX_DOUBLE : ONNX_FLOAT, export->input);
-  mn_graph_port(graph, false, OUTPUT, ONNX_FLOAT, output_shape(&export->model->net));
+  mn_graph_port(graph, false, OUTPUT, ONNX_FLOAT, export->output);
   if (export->has_text)
     TRY(number_cells(builder));
   TRY(add_nets(builder, 0, export->net_count, &outputs));

@@ -167,7 +167,7 @@ size_t mn_weights_channels(const char *path) {
   }
   const json_t *shape = json_object_get(first, "shape");
   json_int_t channels =
-      json_array_size(shape) == 4 ? json_integer_value(json_array_get(shape, 1)) : 0;
+      json_array_size(shape) > 2 ? json_integer_value(json_array_get(shape, 1)) : 0;
   mn_safetensors_close(&file);
   return (size_t)channels;
 }

@@ -186,6 +186,15 @@ static Phrase name_of(const Group *group, const Tensor *tensor) {
   return name;
 }
 
+/* Whether it is an nn.Conv1d's [filters, channels, size], for a window of one row or column. */
+static bool fits_as_signal(const json_t *found, const minnow_tensor *wanted) {
+  const size_t *axes = wanted->shape, signal[] = {axes[0], axes[1], axes[2] * axes[3]};
+  bool fits = wanted->rank == 4 && min_size(axes[2], axes[3]) == 1 && json_array_size(found) == 3;
+  for (size_t axis = 0; fits && axis < COUNT(signal); axis++)
+    fits = json_integer_value(json_array_get(found, axis)) == (json_int_t)signal[axis];
+  return fits;
+}
+
 static Status match_tensor(const Safetensors *file, const Net *net, const char *name,
                            const Tensor *tensor) {
   json_t *found = json_object_get(json_object_get(file->header, name), "shape");
@@ -197,7 +206,7 @@ static Status match_tensor(const Safetensors *file, const Net *net, const char *
   if (!wanted)
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
   Status status = MINNOW_OK;
-  if (!json_equal(found, wanted))
+  if (!json_equal(found, wanted) && !fits_as_signal(found, &tensor->shape))
     status = UNSOUND(
         "tensor \"%s\" has shape %s, but must be %s for %s inputs and the layers \"%s\"", name,
         shape_text(found).text, shape_text(wanted).text, mn_shape_text(net->input).text, net->text);

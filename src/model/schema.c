@@ -68,13 +68,25 @@ Status mn_schema_copy(Schema *copy, const Schema *schema) {
   return MINNOW_OK;
 }
 
+void mn_schema_take_targets(Schema *schema, Schema *from) {
+  Schema former = *schema;
+  schema->targets = from->targets;
+  schema->target_count = from->target_count;
+  schema->columns = schema->input_count + schema->target_count;
+  from->targets = former.targets;
+  from->target_count = former.target_count;
+}
+
+void mn_field_release(Field *field) {
+  free((char *)field->about.name);
+  mn_names_release(&field->categories);
+  mn_names_release(&field->pooled);
+  free(field->means);
+}
+
 static void release_fields(Field *fields, size_t count) {
-  for (size_t i = 0; fields && i < count; i++) {
-    free((char *)fields[i].about.name);
-    mn_names_release(&fields[i].categories);
-    mn_names_release(&fields[i].pooled);
-    free(fields[i].means);
-  }
+  for (size_t i = 0; fields && i < count; i++)
+    mn_field_release(&fields[i]);
   free(fields);
 }
 

@@ -39,6 +39,9 @@ Status mn_column_copy(minnow_column *copy, const minnow_column *column);
  * categories and means. */
 Status mn_schema_copy_columns(Schema *copy, const Schema *schema);
 Status mn_schema_copy(Schema *copy, const Schema *schema);
+/* Swaps the targets of the two. Those of `schema` are then its last columns, and none is unused. */
+void mn_schema_take_targets(Schema *schema, Schema *from);
+void mn_field_release(Field *field);
 void mn_schema_release(Schema *schema);
 
 /* Of a model's. The second fills a zeroed schema, which is to be released even after a failure. */

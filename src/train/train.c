@@ -209,16 +209,19 @@ static void warn_if_nothing_was_learnt(const Training *training, const minnow_sc
   bool better;
   if (mn_beats_a_guess(&training->engine, training->engine.job.training, score, &better) || better)
     return; /* advice is not worth a run */
-  if (has_hidden_layer(&training->model->net) && mn_option_is(options, OPTION_INIT, "zeros"))
+  if (has_hidden_layer(&training->model->net) && mn_option_is(options, OPTION_INIT, "zeros")) {
     mn_note(options, "the net is no better than a guess: hidden layers cannot learn from --init "
                      "zeros" SEE_CHECK);
-  else
-    mn_note(options,
-            "the net is no better than a guess: %s, or --lr %s may be far too high or too "
-            "low" SEE_CHECK,
-            training->engine.stopping.patience ? "the inputs may say little about the target"
-                                               : "it may need more --epochs",
-            mn_option_text(options, OPTION_LR));
+    return;
+  }
+  char message[MESSAGE_SIZE];
+  snprintf(message, sizeof message,
+           "the net is no better than a guess: %s, or --lr %s may be far too high or too "
+           "low" SEE_CHECK,
+           training->engine.stopping.patience ? "the inputs may say little about the target"
+                                              : "it may need more --epochs",
+           mn_option_text(options, OPTION_LR));
+  mn_emit(options, &(minnow_event){MINNOW_EVENT_NOTE, message, .topic = "no-better-than-a-guess"});
 }
 
 /* The run is complete by now, so a request to stop has nothing left to stop. */

@@ -61,7 +61,8 @@ def write_npy(path, values, shape=None):
         axes.append(len(values[0]))
         values = [value for part in values for value in part]
     kind, letter = ("<i8", "q") if all(isinstance(v, int) for v in values) else ("<f4", "f")
-    text = repr({"descr": kind, "fortran_order": False, "shape": tuple(shape or axes)}) + "\n"
+    text = repr({"descr": kind, "fortran_order": False, "shape": tuple(shape or axes)})
+    text = text.ljust(117) + "\n"
     head = b"\x93NUMPY\1\0" + struct.pack("<H", len(text)) + text.encode()
     Path(path).write_bytes(head + struct.pack(f"<{len(values)}{letter}", *values))
 

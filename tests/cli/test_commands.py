@@ -275,6 +275,10 @@ class Others(Case):
         )
         self.minnow("show", "xor")
 
+    def test_simulation_example(self):
+        said = self.run_program(EXAMPLES / "simulation").stdout
+        self.assertRegex(said, r"^128 pendulums, 1000 steps: at most 0\.0[0-4]\d* radians")
+
     def test_sweep_example(self):
         board = self.run_program(EXAMPLES / "sweep", "circle").stdout.splitlines()
         self.assertEqual(len(board), 6)

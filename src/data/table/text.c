@@ -1,5 +1,6 @@
 /* Turns a file's bytes into text, or says where they are none. */
 #include "data/table/text.h"
+#include "base/utf8.h"
 
 #include "base/host.h"
 #include "data/table/cell.h"
@@ -54,19 +55,6 @@ static Status refuse_byte(const Text *text, size_t offset) {
              ", line %zu: the text is not %s; name its encoding with --encoding, such as "
              "windows-1252 or UTF-16, or save it as UTF-8",
              line, text->encoding ? text->encoding : "UTF-8");
-}
-
-/* The bytes in the character at `at`, or 0 if there is none. */
-static size_t character_size(const unsigned char *at) {
-  if (*at < 0x80)
-    return *at != 0;
-  size_t size = *at < 0xc2 ? 0 : *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : *at < 0xf5 ? 4 : 0;
-  for (size_t i = 1; i < size; i++)
-    if ((at[i] & 0xc0) != 0x80)
-      return 0;
-  bool overlong = (*at == 0xe0 && at[1] < 0xa0) || (*at == 0xf0 && at[1] < 0x90);
-  bool no_character = (*at == 0xed && at[1] >= 0xa0) || (*at == 0xf4 && at[1] >= 0x90);
-  return overlong || no_character ? 0 : size;
 }
 
 static Status check(Text *text) {
