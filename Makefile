@@ -3,6 +3,7 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 PYTHON ?= python3
+PREFIX ?= $(or $(prefix),/usr/local)
 export BUILD PYTHON
 
 BUILD_PACKAGES = gcc libc6-dev cmake libjansson-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev \
@@ -17,6 +18,10 @@ MNIST_PACKAGES = curl ca-certificates
 LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv
 SANITIZE_PACKAGES = clang libomp-dev libclang-rt-dev
 NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+DEB_PACKAGES = dpkg-dev file
+EXPORT_PACKAGES = g++ gcc-arm-none-eabi libnewlib-dev
+INSTALL_TEST_PACKAGES = pkgconf man-db zsh
+WHEEL_TEST_PEERS = scikit-learn==1.9.1 pandas==3.1.2 polars==2.2.0 onnx==1.24.0 onnxruntime==1.32.0
 
 DEMO_DATA = $(or $(DATA),/usr/share/datasets/fashion-mnist)
 NEED = @scripts/install-packages
@@ -24,10 +29,11 @@ CONFIGURE = cmake -S . --log-level=WARNING $(CMAKE_FLAGS) -B
 COMPILE = MAKEFLAGS=-s cmake --build
 JOBS = --parallel $(shell getconf _NPROCESSORS_ONLN)
 CTEST = ctest --output-on-failure --no-tests=error
+SELF_CONTAINED = -LE "installed|pytorch"
 
 .PHONY: all demo test test-gpu test-sanitize test-neon deps mnist bench lint format clean help
 .PHONY: test-programs bench-steps bench-data bench-search bench-ranks bench-backends
-.PHONY: configure-sanitize fuzz
+.PHONY: configure-sanitize fuzz install deb wheel test-install test-pytorch
 .NOTPARALLEL:
 
 all: ## build the library and build/minnow
@@ -42,13 +48,35 @@ demo: ## train on Fashion-MNIST (or DATA=folder), save the model and predict wit
 	$(BUILD)/minnow predict $(BUILD)/demo.safetensors "$(DEMO_DATA)" -o $(BUILD)/demo.csv
 	head -n 6 $(BUILD)/demo.csv
 
+install: all ## install the tool, the library and the manual (PREFIX=/usr/local, DESTDIR=)
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+	@[ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || ldconfig
+
+deb: all ## make Debian packages in build/
+	$(NEED) $(DEB_PACKAGES)
+	cd $(BUILD) && cpack
+
+wheel: ## make a self-contained Python wheel in build/wheel
+	$(NEED) $(BUILD_PACKAGES)
+	scripts/wheel
+
 test-programs:
 	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	$(CONFIGURE) $(BUILD) -DMINNOW_TESTS=ON
 	$(COMPILE) $(BUILD) $(JOBS)
 
 test: test-programs ## run the tests
-	cd $(BUILD) && $(CTEST) $(JOBS)
+	cd $(BUILD) && $(CTEST) $(JOBS) $(SELF_CONTAINED)
+
+test-install: test-programs wheel ## test the wheel in a fresh environment, ONNX, and an installed tree
+	$(NEED) $(INSTALL_TEST_PACKAGES)
+	rm -rf $(BUILD)/for-installed
+	scripts/pip-install $(BUILD)/for-installed --no-compile $(BUILD)/wheel/*.whl $(WHEEL_TEST_PEERS)
+	cd $(BUILD) && $(CTEST) $(JOBS) -L installed
+
+test-pytorch: test-programs ## pass weights to and from PyTorch itself, which it installs
+	scripts/pip-install $(BUILD)/for-pytorch torch numpy safetensors
+	cd $(BUILD) && $(CTEST) -L pytorch
 
 test-gpu: test-programs ## run the tests on a GPU, and fail if there is none (DEVICES="opencl ...")
 	cd $(BUILD) && for device in $(or $(DEVICES),cuda opencl openacc); do \
@@ -70,7 +98,7 @@ test-sanitize: configure-sanitize ## run the tests and a short fuzz under clang'
 	$(COMPILE) $(BUILD)/sanitize $(JOBS)
 	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 MINNOW_TEST_EVERY=4 \
 	  LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0 \
-	  $(CTEST) $(JOBS)
+	  $(CTEST) $(JOBS) $(SELF_CONTAINED)
 
 fuzz: configure-sanitize ## fuzz the parsers (SECONDS=600 for each, TARGET=table for only one)
 	$(COMPILE) $(BUILD)/sanitize $(JOBS) --target fuzzers
@@ -86,7 +114,8 @@ test-neon: ## run part of the conformance tests for 64-bit Arm under QEMU (on De
 	cd $(BUILD)/neon && MINNOW_TEST_EVERY=7 $(CTEST) -R "conformance|populations"
 
 deps: ## install every system package that these commands use
-	$(NEED) $(sort $(foreach use,BUILD TEST MPI OPENCL OPENACC DEMO MNIST LINT SANITIZE NEON,\
+	$(NEED) $(sort $(foreach use,BUILD TEST MPI OPENCL OPENACC DEMO MNIST LINT SANITIZE NEON \
+	  DEB EXPORT INSTALL_TEST,\
 	  $($(use)_PACKAGES)))
 
 mnist: ## download MNIST to data/mnist (from MNIST_URL, if set) and check it

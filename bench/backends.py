@@ -40,7 +40,7 @@ def step_seconds(args: argparse.Namespace, net: str, device: str) -> float:
                 *(args.minnow, "train", inputs, "--labels", labels, "--device", device, *options),
                 *("--batch", batch, "--epochs", EPOCHS, "--eval-every", 0),
             )
-        return statistics.median(e["seconds"] for e in events["epoch"][1:]) / (rows // batch)
+        return statistics.median(float(e["seconds"]) for e in events["epoch"][1:]) / (rows // batch)
 
     first = over(2)
     steps = min(int(EPOCH_SECONDS / first), len(data.targets) // batch)

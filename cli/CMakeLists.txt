@@ -9,6 +9,16 @@ target_link_libraries(minnow_cli PRIVATE minnow_tool)
 set_target_properties(minnow_cli PROPERTIES
   OUTPUT_NAME minnow RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# The man page and the completions, from the tables of commands and options.
+file(GLOB sources CONFIGURE_DEPENDS manual/*.c)
+add_executable(write_manual ${sources})
+target_link_libraries(write_manual PRIVATE minnow_tool)
+set(pages minnow.1 minnow.bash minnow.zsh)
+foreach(page ${pages})
+  add_custom_command(OUTPUT ${page} COMMAND write_manual ${page} DEPENDS write_manual)
+endforeach()
+add_custom_target(manual ALL DEPENDS ${pages})
+
 # minnow-mpi, where there is an MPI. The sanitizers would only report on MPI itself.
 if(NOT MINNOW_SANITIZE)
   find_package(MPI COMPONENTS C QUIET)

@@ -104,8 +104,7 @@ static minnow_status refuse(const Command *command, const char *name) {
               command->name);
 }
 
-/* What joins the values of an option that adds up when it is repeated; NULL for any other. */
-static const char *joint(const minnow_option *option) {
+const char *joint(const minnow_option *option) {
   if (is(option, "grid") || is(option, "range"))
     return ";";
   return option->argument && strstr(option->argument, "[,...]") ? "," : NULL;

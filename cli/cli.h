@@ -99,6 +99,8 @@ static inline bool trains(const Job *job) {
 }
 
 /* tool.c */
+enum { COMMAND_COUNT = 9 };
+extern const Command *const commands[COMMAND_COUNT];
 /* All that main does. Returns the exit status. */
 int tool_run(int argc, char **argv, Ranks ranks);
 
@@ -107,10 +109,19 @@ int tool_run(int argc, char **argv, Ranks ranks);
 const minnow_option *option_at(size_t index);
 /* The group under which `command` takes `option`, or 0 if it does not. */
 unsigned option_group(const Command *command, const minnow_option *option);
+/* What joins the values of an option that adds up when it is repeated; NULL for any other. */
+const char *joint(const minnow_option *option);
 minnow_status parse_arguments(Job *job, char **words);
 
 /* help.c */
-void print_overview(FILE *stream, const Command *const *commands, size_t count);
+extern const char data_help[];
+/* Calls `visit` for each option of `command`. `title` is its section's if it is the first of that,
+ * and else NULL. */
+void each_option(const Command *command,
+                 void (*visit)(const minnow_option *option, const char *title));
+/* "predict MODEL DATA". Returns its length. */
+int print_usage(FILE *stream, const Command *command);
+void print_overview(FILE *stream);
 void print_help(const Command *command);
 
 /* job.c */

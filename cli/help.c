@@ -22,14 +22,26 @@ static const struct {
      "Output"},
 };
 
-static int print_usage(FILE *stream, const Command *command) {
+const char data_help[] =
+    "DATA is a table (.csv, .tsv, .txt or .data, gzipped or not; - is stdin), a .npy,\n"
+    ".npz or IDX file, or a folder of PNG and JPEG images or of IDX files.\n";
+
+void each_option(const Command *command,
+                 void (*visit)(const minnow_option *option, const char *title)) {
+  for (size_t section = 0; section < COUNT(sections); section++)
+    for (size_t i = 0, shown = 0; option_at(i); i++)
+      if (option_group(command, option_at(i)) & sections[section].groups)
+        visit(option_at(i), shown++ ? NULL : sections[section].title);
+}
+
+int print_usage(FILE *stream, const Command *command) {
   return fprintf(stream, "%s%s%s", command->name, command->takes_model ? " MODEL" : "",
                  command->takes_data ? " DATA" : "");
 }
 
-void print_overview(FILE *stream, const Command *const *commands, size_t count) {
+void print_overview(FILE *stream) {
   fputs("minnow trains and runs small neural nets.\n\nUsage: minnow COMMAND [options]\n\n", stream);
-  for (size_t i = 0; i < count; i++) {
+  for (size_t i = 0; i < COUNT(commands); i++) {
     int column = fprintf(stream, "  ");
     column += print_usage(stream, commands[i]);
     fprintf(stream, "%*s%s\n", HELP_COLUMN - column, "", commands[i]->summary);
@@ -50,7 +62,9 @@ static int print_word(int column, const char *text, int length) {
          printf("%*s%.*s", column < HELP_COLUMN ? HELP_COLUMN - column : 1, "", length, text);
 }
 
-static void print_option(const minnow_option *option) {
+static void print_option(const minnow_option *option, const char *title) {
+  if (title)
+    printf("\n%s:\n", title);
   int column = printf("  %s--%s", strcmp(option->name, "output") ? "" : "-o, ", option->name);
   if (option->argument)
     column += printf(" %s", option->argument);
@@ -72,19 +86,8 @@ static void print_option(const minnow_option *option) {
 void print_help(const Command *command) {
   printf("Usage: minnow ");
   print_usage(stdout, command);
-  printf(" [options]\n\n%s.\n", command->summary);
-  if (command->takes_data)
-    puts("DATA is a table (.csv, .tsv, .txt or .data, gzipped or not; - is stdin), a .npy,\n"
-         ".npz or IDX file, or a folder of PNG and JPEG images or of IDX files.");
-  for (size_t section = 0; section < COUNT(sections); section++) {
-    size_t shown = 0;
-    for (size_t i = 0; option_at(i); i++)
-      if (option_group(command, option_at(i)) & sections[section].groups) {
-        if (!shown++)
-          printf("\n%s:\n", sections[section].title);
-        print_option(option_at(i));
-      }
-  }
+  printf(" [options]\n\n%s.\n%s", command->summary, command->takes_data ? data_help : "");
+  each_option(command, print_option);
   printf("\nExample:\n  %s\n%s", command->example,
          command->more_examples ? command->more_examples : "");
 }

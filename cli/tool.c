@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static const Command *const commands[] = {&train_command,   &sweep_command,   &eval_command,
-                                          &predict_command, &check_command,   &show_command,
-                                          &export_command,  &devices_command, &bench_command};
+const Command *const commands[COMMAND_COUNT] = {&train_command,   &sweep_command,   &eval_command,
+                                                &predict_command, &check_command,   &show_command,
+                                                &export_command,  &devices_command, &bench_command};
 
 static minnow_status find_command(const char *name, const Command **command) {
   const char *names[COUNT(commands) + 3] = {"help", "--help", "--version"};
@@ -30,7 +30,7 @@ static bool asks_for_help(const char *word) {
 
 static minnow_status run(Job *job, char **words) {
   if (!words[0]) {
-    print_overview(stderr, commands, COUNT(commands));
+    print_overview(stderr);
     return MINNOW_BAD_USAGE;
   }
   if (!strcmp(words[0], "--version")) {
@@ -41,7 +41,7 @@ static minnow_status run(Job *job, char **words) {
   }
   job->help = asks_for_help(words[0]);
   if (job->help && (!*++words || asks_for_help(words[0]))) {
-    print_overview(stdout, commands, COUNT(commands));
+    print_overview(stdout);
     return MINNOW_OK;
   }
   TRY(find_command(words[0], &job->command));

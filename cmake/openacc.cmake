@@ -1,10 +1,11 @@
-# libminnow-openacc.so, where the compiler is a GCC that can offload to NVIDIA's cards.
+# libminnow-openacc.so, where the compiler is a GCC that can offload to NVIDIA's cards. A wheel goes
+# without, since the module needs the OpenACC runtime of the system that it was built for.
 
 set(MINNOW_OPENACC_GENERATION 80 CACHE STRING "The oldest card for OpenACC, as in sm_80")
 execute_process(COMMAND ${CMAKE_C_COMPILER} -print-prog-name=accel/nvptx-none/mkoffload
                 OUTPUT_VARIABLE mkoffload OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 set(generation 0) # not built
-if(IS_ABSOLUTE "${mkoffload}" AND NOT MINNOW_SANITIZE)
+if(IS_ABSOLUTE "${mkoffload}" AND NOT MINNOW_SANITIZE AND NOT SKBUILD)
   set(generation ${MINNOW_OPENACC_GENERATION})
   # The last two undo defaults of some distributions, which the card's compiler does not have.
   set(flags -O3 -fopenacc -foffload=nvptx-none -foffload-options=-lm

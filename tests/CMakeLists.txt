@@ -51,10 +51,15 @@ if(NOT MINNOW_ENGINE_ONLY)
     if(TARGET ${name}) # a C test has that name already
       string(APPEND name _cli)
     endif()
-    add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${unit}
-             WORKING_DIRECTORY ${folder})
+    # Two folders need packages, and have a target each in the Makefile that installs those.
+    get_filename_component(label ${folder} NAME)
+    set(python ${Python3_EXECUTABLE})
+    if(label MATCHES "installed|pytorch")
+      set(python ${PROJECT_BINARY_DIR}/for-${label}/bin/python)
+    endif()
+    add_test(NAME ${name} COMMAND ${python} -B -m unittest -v ${unit} WORKING_DIRECTORY ${folder})
     # A module that had to skip anything says so, rather than pass in silence.
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${programs}"
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${programs}" LABELS ${label}
                          SKIP_REGULAR_EXPRESSION "\nOK \\(skipped=")
   endforeach()
   set_tests_properties(test_answers test_bench test_filters test_profile

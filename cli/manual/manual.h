@@ -1,0 +1,11 @@
+/* The files that the build writes from the tables of commands and options. Each goes to stdout. */
+#ifndef MINNOW_MANUAL_H
+#define MINNOW_MANUAL_H
+
+#include "../cli.h"
+
+void print_man_page(void);
+void print_bash_completion(void);
+void print_zsh_completion(void);
+
+#endif

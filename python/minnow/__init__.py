@@ -1,0 +1,24 @@
+"""Trains and runs small neural nets at the limit of the hardware.
+
+from minnow import MinnowClassifier
+
+model = MinnowClassifier("dense(64) relu dense").fit(X, y)
+model.predict(X)
+"""
+
+from minnow._errors import DeviceError, DivergedError, MinnowWarning
+from minnow._estimators import MinnowClassifier, MinnowRegressor, load
+from minnow._library import version as _version
+from minnow._sweep import SweepResult, sweep
+
+__version__ = _version()
+__all__ = [
+    "DeviceError",
+    "DivergedError",
+    "MinnowClassifier",
+    "MinnowRegressor",
+    "MinnowWarning",
+    "SweepResult",
+    "load",
+    "sweep",
+]

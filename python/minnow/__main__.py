@@ -1,0 +1,5 @@
+"""python -m minnow is the command."""
+
+from minnow_command import main
+
+main()

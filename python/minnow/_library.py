@@ -1,0 +1,168 @@
+"""minnow.h, as ctypes sees it: the structs, the calls in use, and handles that free themselves."""
+
+import ctypes
+import itertools
+import re
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+from minnow._errors import FAILURES
+
+Texts = POINTER(c_char_p)
+Out = POINTER(c_void_p)
+
+
+class Option(ctypes.Structure):
+    _fields_ = [
+        *[(name, c_char_p) for name in ("name", "argument", "initial", "help")],
+        ("group", c_int),
+    ]
+
+
+class Column(ctypes.Structure):
+    _fields_ = [("name", c_char_p), ("position", c_size_t), ("categorical", c_bool)]
+
+
+class Score(ctypes.Structure):
+    _fields_ = [("rows", c_size_t), ("loss", c_double), ("error", c_double), ("rmse", c_double)]
+
+
+class Event(ctypes.Structure):
+    _fields_ = [
+        ("kind", c_int),
+        *[(name, c_char_p) for name in ("message", "device", "device_id", "device_name")],
+        ("on_host", c_bool),
+        ("plan", c_char_p),
+        ("epoch", c_int64),
+        ("fraction", c_double),
+        ("seconds", c_double),
+        ("train", POINTER(Score)),
+        ("test", POINTER(Score)),
+        *[(name, c_char_p) for name in ("topic", "finding", "tensor")],
+        ("gap", c_double),
+        ("validation", POINTER(Score)),
+    ]
+
+
+class Candidate(ctypes.Structure):
+    _fields_ = [
+        ("id", c_size_t),
+        ("configuration", c_size_t),
+        ("seed", c_uint64),
+        ("values", Texts),
+        ("members", c_size_t),
+        ("diverged", c_bool),
+        ("mean", c_double),
+        ("spread", c_double),
+        *[(name, POINTER(Score)) for name in ("train", "validation", "test")],
+    ]
+
+
+Observer = ctypes.CFUNCTYPE(c_int, POINTER(Event), c_void_p)
+STOPPED = 1
+GROUP_NET, GROUP_TRAINING, GROUP_CHECKPOINT, GROUP_SWEEP = 4, 8, 32, 64
+_STATUS = c_int
+
+# Each call's result, and then its arguments.
+_CALLS: dict[str, tuple[Any, ...]] = {
+    "error": (c_char_p,),
+    "version": (c_char_p,),
+    "option_at": (POINTER(Option), c_size_t),
+    "options_create": (_STATUS, Out),
+    "options_set": (_STATUS, c_void_p, c_char_p, c_char_p),
+    "options_get": (c_char_p, c_void_p, c_char_p),
+    "options_observe": (None, c_void_p, Observer, c_void_p),
+    "options_free": (None, c_void_p),
+    "data_wrap": (_STATUS, c_void_p, c_int, c_size_t, c_size_t, Out),
+    "data_create_table": (_STATUS, c_size_t, c_size_t, Out),
+    "data_set_column": (_STATUS, c_void_p, c_size_t, c_char_p, c_void_p, Texts, c_size_t),
+    "data_set_classes": (_STATUS, c_void_p, c_void_p, Texts, c_size_t),
+    "data_set_targets": (_STATUS, c_void_p, c_void_p, c_size_t),
+    "data_name_targets": (_STATUS, c_void_p, Texts, c_size_t),
+    "data_set_weights": (_STATUS, c_void_p, c_void_p),
+    "data_free": (None, c_void_p),
+    "model_create": (_STATUS, c_void_p, c_void_p, Out),
+    "model_load": (_STATUS, c_char_p, Out),
+    "model_load_bytes": (_STATUS, c_char_p, c_size_t, Out),
+    "model_save": (_STATUS, c_void_p, c_char_p),
+    "model_save_checkpoint": (_STATUS, c_void_p, c_char_p),
+    "model_export": (_STATUS, c_void_p, c_char_p),
+    "model_member": (c_void_p, c_void_p, c_size_t),
+    "model_options": (c_void_p, c_void_p),
+    "model_metadata": (_STATUS, c_void_p, Texts),
+    "model_features": (c_size_t, c_void_p),
+    "model_outputs": (c_size_t, c_void_p),
+    "model_class": (c_char_p, c_void_p, c_size_t),
+    "model_input": (POINTER(Column), c_void_p, c_size_t),
+    "model_free": (None, c_void_p),
+    "train": (_STATUS, c_void_p, c_void_p, c_void_p),
+    "predict": (_STATUS, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p),
+    "sweep_create": (_STATUS, c_void_p, c_void_p, c_void_p, Out),
+    "sweep_run": (_STATUS, c_void_p),
+    "sweep_name": (c_char_p, c_void_p, c_size_t),
+    "sweep_candidate": (POINTER(Candidate), c_void_p, c_size_t),
+    "sweep_model": (_STATUS, c_void_p, Out),
+    "sweep_free": (None, c_void_p),
+}
+
+
+def message(raw: bytes) -> str:
+    """With options spelled as parameters, not as the command line's flags."""
+    return re.sub(
+        r"(?<![\w\"-])--([a-z-]*[a-z])",
+        lambda flag: flag[1].replace("-", "_") if flag[1] in OPTIONS else flag[0],
+        raw.decode(errors="replace"),
+    )
+
+
+def _check(status: Any, *_: Any) -> Any:
+    if status not in (0, STOPPED):
+        raise FAILURES.get(status, RuntimeError)(message(lib.minnow_error()))
+    return status
+
+
+def _open() -> ctypes.CDLL:
+    library = ctypes.CDLL(str(Path(__file__).parent / "native" / "libminnow.so"))
+    for name, (result, *arguments) in _CALLS.items():
+        function = getattr(library, f"minnow_{name}")
+        function.restype, function.argtypes = result, arguments
+        if result is _STATUS:
+            function.errcheck = _check
+    return library
+
+
+def each(getter: Callable[..., Any], *owner: Any) -> Iterator[Any]:
+    """What a call gives for the indices from 0, until that is NULL."""
+    found = (getter(*owner, index) for index in itertools.count())
+    return itertools.takewhile(lambda item: isinstance(item, bytes) or bool(item), found)
+
+
+def text(words: str | None) -> bytes | None:
+    if words is not None and "\0" in words:
+        raise ValueError(f"{words!r} has a null character in it")
+    return None if words is None else words.encode()
+
+
+def texts(several: Iterable[str | None]) -> "ctypes.Array[c_char_p]":
+    encoded = [text(words) for words in several]
+    return (c_char_p * len(encoded))(*encoded)
+
+
+class Handle:
+    """What `create` makes, given its other arguments. It can be passed to any call."""
+
+    def __init__(self, free: Callable[..., None], create: Callable[..., int], *arguments: Any):
+        self._as_parameter_ = c_void_p()
+        weakref.finalize(self, free, self._as_parameter_).atexit = False
+        create(*arguments, ctypes.byref(self._as_parameter_))
+
+
+def version() -> str:
+    return str(lib.minnow_version().decode())
+
+
+lib = _open()
+OPTIONS = {option[0].name.decode(): option[0].group for option in each(lib.minnow_option_at)}

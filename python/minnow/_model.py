@@ -1,0 +1,103 @@
+"""A model of the library's: making, training, running, saving and pickling it."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from ctypes import byref, c_char_p
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minnow._columns import Kind
+from minnow._data import Data, Inputs
+from minnow._library import Handle, each, lib, text
+from minnow._watch import OBSERVER, Watch
+
+Settings = Mapping[str, Any]  # by the options' own names; None is the default
+Path = str | os.PathLike[str]
+
+
+def spell_option(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
+
+
+def make_options(settings: Settings) -> Handle:
+    options = Handle(lib.minnow_options_free, lib.minnow_options_create)
+    for name, value in settings.items():
+        if value is not None:
+            lib.minnow_options_set(options, text(name), text(spell_option(value)))
+    lib.minnow_options_observe(options, OBSERVER, None)
+    return options
+
+
+class Model:
+    def __init__(self, create: Callable[..., int], *arguments: Any):
+        self._handle = Handle(lib.minnow_model_free, create, *arguments)
+        self._options = lib.minnow_model_options(self._handle)
+        self._settings: dict[str, Any] = {}
+        self._can_go_on = False  # from a checkpoint, which opens with the last weights
+        lib.minnow_options_observe(self._options, OBSERVER, None)
+        self.classes = [name.decode() for name in each(lib.minnow_model_class, self._handle)]
+        self.outputs: int = lib.minnow_model_outputs(self._handle)
+        self.is_ensemble = bool(lib.minnow_model_member(self._handle, 0))
+        kinds = [
+            Kind(None if column[0].name is None else column[0].name.decode(), column[0].categorical)
+            for column in each(lib.minnow_model_input, self._handle)
+        ]
+        shape = self.option("shape")
+        self.inputs = Inputs(
+            len(kinds) or lib.minnow_model_features(self._handle),
+            kinds,
+            tuple(map(int, shape.split("x"))) if shape else (),
+        )
+
+    def option(self, name: str) -> str | None:
+        value = lib.minnow_options_get(self._options, text(name))
+        return None if value is None else str(value.decode())
+
+    def metadata(self) -> dict[str, Any]:
+        found = c_char_p()
+        lib.minnow_model_metadata(self._handle, byref(found))
+        return dict(json.loads(found.value or b""))
+
+    def steer(self, settings: Settings) -> None:
+        """Sets only what has changed, so threads that predict together only read the model."""
+        for name, value in settings.items():
+            spelled = None if value is None else text(spell_option(value))
+            if name not in self._settings or self._settings[name] != spelled:
+                lib.minnow_options_set(self._options, text(name), spelled)
+                self._settings[name] = spelled
+
+    def train(self, data: Data, watch: Watch) -> None:
+        try:
+            watch.run(lambda: lib.minnow_train(self._handle, data.handle, None))
+        finally:
+            if watch.device:
+                self._can_go_on = watch.best_epoch is None
+
+    def predict(self, data: Data) -> NDArray[np.float32]:
+        outputs = np.empty((data.rows, self.outputs), np.float32)
+        Watch().run(
+            lambda: lib.minnow_predict(self._handle, data.handle, 0, data.rows, outputs.ctypes.data)
+        )
+        return outputs
+
+    def save(self, path: Path) -> None:
+        lib.minnow_model_save(self._handle, os.fsencode(path))
+
+    def export(self, path: Path) -> None:
+        Watch().run(lambda: lib.minnow_model_export(self._handle, os.fsencode(path)))
+
+    def __getstate__(self) -> tuple[bytes, bool]:
+        """A checkpoint, so that the optimiser goes on where it was."""
+        save = lib.minnow_model_save_checkpoint if self._can_go_on else lib.minnow_model_save
+        with tempfile.TemporaryFile() as file:
+            save(self._handle, b"/proc/self/fd/%d" % file.fileno())
+            return file.read(), self._can_go_on
+
+    def __setstate__(self, state: tuple[bytes, bool]) -> None:
+        content, can_go_on = state
+        Model.__init__(self, lib.minnow_model_load_bytes, content, len(content))
+        self._can_go_on = can_go_on

@@ -1,0 +1,106 @@
+"""The estimators' parameters, and the library's options that they stand for."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, fields
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from minnow._library import GROUP_CHECKPOINT, GROUP_NET, GROUP_SWEEP, GROUP_TRAINING, OPTIONS
+
+_USABLE = GROUP_NET | GROUP_TRAINING | GROUP_CHECKPOINT | GROUP_SWEEP
+_EARLY_STOPPING = ("validation", "patience", "min-gain", "folds", "fold")
+
+
+@dataclass(eq=False, repr=False)
+class Parameters:
+    """
+    Each means what the option of that name does in `minnow train --help`, and None is its default.
+
+    layers : such as "dense(64) relu dense". A last dense with no number is sized by y.
+    epochs : exactly that many. Without it, rows are held out, and training stops when their loss
+        stops falling.
+    seed, random_state : decide the starting weights, the shuffles and dropout. The second, which is
+        scikit-learn's name, counts unless it is None.
+    threads : defaults to OMP_NUM_THREADS, which joblib sets for its workers, or else to all cores.
+    verbose : print the device and each epoch's scores to stderr.
+    options : any others, by name: {"no-bias": True}.
+    """
+
+    layers: str | None = None
+    _: KW_ONLY
+    loss: Literal["cross-entropy", "binary-cross-entropy", "mse"] | None = None
+    scale: Literal["auto", "none", "standard"] | None = None
+    shape: str | tuple[int, ...] | None = None
+    init: str | os.PathLike[str] | None = None
+    optimizer: Literal["adam", "adamw", "sgd"] | None = None
+    lr: float | None = None
+    momentum: float | None = None
+    weight_decay: float | None = None
+    schedule: Literal["constant", "cosine"] | None = None
+    batch: int | Literal["all"] | None = None
+    epochs: int | None = None
+    validation: float | None = None
+    patience: int | None = None
+    seed: int | None = None
+    random_state: int | np.random.RandomState | None = None
+    device: str | None = None
+    threads: int | None = None
+    verbose: bool = False
+    options: Mapping[str, Any] | None = None
+
+    def _placement(self) -> dict[str, Any]:
+        allowed = os.environ.get("OMP_NUM_THREADS", "")
+        threads = int(allowed) or None if allowed.isdecimal() else None
+        return {"device": self.device, "threads": threads if self.threads is None else self.threads}
+
+    def _settings(self) -> dict[str, Any]:
+        named = {option_name(field.name): getattr(self, field.name) for field in fields(Parameters)}
+        settings = {name: value for name, value in named.items() if name in OPTIONS}
+        if isinstance(self.random_state, Integral):
+            settings["seed"] = self.random_state
+        elif self.random_state is not None:
+            settings["seed"] = check_random_state(self.random_state).randint(2**31)
+        for name, value in (self.options or {}).items():
+            if option_name(name) in settings or option_name(name) == "class-weight":
+                raise ValueError(f"{name} is a parameter of its own; take it out of options")
+            if not OPTIONS.get(option_name(name), _USABLE) & _USABLE:
+                raise ValueError(f"the option {name} has no use on arrays and data frames")
+            settings[option_name(name)] = value
+        if isinstance(settings["shape"], tuple | list):
+            settings["shape"] = "x".join(map(str, settings["shape"]))
+        return settings | self._placement()
+
+
+def option_name(parameter: str) -> str:
+    return parameter.replace("_", "-")
+
+
+def parameter_name(option: str) -> str:
+    return option.replace("-", "_")
+
+
+def for_one_pass(settings: dict[str, Any]) -> dict[str, Any]:
+    return settings | dict.fromkeys(_EARLY_STOPPING) | {"epochs": 1}
+
+
+def changeable(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those that a model takes once it exists."""
+    return {name: value for name, value in settings.items() if OPTIONS.get(name) != GROUP_NET}
+
+
+def parameters_from(metadata: dict[str, Any]) -> dict[str, Any]:
+    """Those that a saved net was trained with, but for what tied it to a file or to one fold."""
+    stored = metadata["options"] | {"layers": metadata["layers"], "loss": metadata["loss"]}
+    stored["no-bias"] = not metadata["bias"]
+    for name in "init", "folds", "fold", "class-weight":
+        stored.pop(name, None)
+    own = {option_name(field.name) for field in fields(Parameters)}
+    others = {
+        name: value for name, value in stored.items() if name not in own and value is not False
+    }
+    chosen = {parameter_name(name): value for name, value in stored.items() if name in own}
+    return chosen | {"options": others or None}

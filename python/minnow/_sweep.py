@@ -1,0 +1,111 @@
+"""Many nets at once, ranked."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minnow._estimators import MinnowClassifier, MinnowRegressor, parameters_of
+from minnow._library import OPTIONS, Handle, each, lib
+from minnow._model import Model, make_options, spell_option
+from minnow._parameters import option_name, parameter_name
+from minnow._watch import Watch, figures
+
+_MOST_CLASSES = 20  # whole numbers, as for a table's column
+
+
+class SweepResult(NamedTuple):
+    leaderboard: list[dict[str, Any]]  # the candidates, from the best; pandas.DataFrame takes it
+    model: MinnowClassifier | MinnowRegressor  # the best `top`, with all their folds
+
+
+def _holds_classes(y: ArrayLike) -> bool:
+    values = np.asarray(y)
+    if values.dtype.kind not in "iuf":
+        return True
+    found = np.unique(values)
+    return values.size == len(values) and len(found) <= _MOST_CLASSES and not np.any(found % 1)
+
+
+def _axes(axes: Mapping[str, Iterable[Any]] | None, joint: str) -> str | None:
+    parts = []
+    for name, values in (axes or {}).items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise TypeError(f"the values of {name} must be a list, not {values!r}")
+        option = option_name(name) if option_name(name) in OPTIONS else name
+        parts.append(f"{option}={joint.join(map(spell_option, values))}")
+    return ";".join(parts) or None
+
+
+def _typed(value: str) -> Any:
+    try:
+        return json.loads(value)
+    except ValueError:
+        return value
+
+
+def _leaderboard(handle: Handle) -> list[dict[str, Any]]:
+    names = [name.decode() for name in each(lib.minnow_sweep_name, handle)]
+    keys = [parameter_name(name) if name in OPTIONS else name for name in names]
+    return [
+        {
+            "id": found[0].id,
+            **{key: _typed(found[0].values[index].decode()) for index, key in enumerate(keys)},
+            "seed": found[0].seed,
+            "mean": found[0].mean,
+            "spread": found[0].spread,
+            "diverged": found[0].diverged,
+            **figures(found[0]),
+        }
+        for found in each(lib.minnow_sweep_candidate, handle)
+    ]
+
+
+def sweep(
+    X: Any,
+    y: ArrayLike,
+    *,
+    task: Literal["auto", "classification", "regression"] = "auto",
+    grid: Mapping[str, Iterable[Any]] | None = None,
+    ranges: Mapping[str, Sequence[float | str]] | None = None,
+    random: int | None = None,
+    seeds: int | None = None,
+    folds: int | None = None,
+    top: int | None = None,
+    sample_weight: ArrayLike | None = None,
+    **parameters: Any,
+) -> SweepResult:
+    """Trains many nets at once, as `minnow sweep` does, and ranks them by their validation loss.
+
+    task : "auto" takes text, and at most 20 different whole numbers, for classes.
+    grid : the values to try for a parameter, or for a {name} in the layers: {"lr": [0.01, 0.1]}.
+    ranges, random : what to draw from, and how often: {"lr": (1e-4, 1e-1, "log")}.
+    seeds, folds : train each configuration from that many seeds, and on that many folds.
+    top : how many of the best candidates the model averages.
+    parameters : those of MinnowClassifier or MinnowRegressor.
+    """
+    if task not in ("auto", "classification", "regression"):
+        raise ValueError(f'task is "auto", "classification" or "regression", not {task!r}')
+    loss = parameters.get("loss")
+    guess = task == "auto" and (_holds_classes(y) if loss is None else loss != "mse")
+    kind = MinnowClassifier if guess or task == "classification" else MinnowRegressor
+    estimator = kind(**parameters)
+    data, settings = estimator._prepare(X, y, sample_weight)
+    space = {"grid": _axes(grid, ","), "range": _axes(ranges, ":"), "random": random}
+    options = make_options(settings | space | {"seeds": seeds, "folds": folds, "top": top})
+
+    def run() -> tuple[list[dict[str, Any]], Model] | None:
+        handle = Handle(lib.minnow_sweep_free, lib.minnow_sweep_create, options, data.handle, None)
+        stopped = lib.minnow_sweep_run(handle)
+        return None if stopped else (_leaderboard(handle), Model(lib.minnow_sweep_model, handle))
+
+    watch = Watch(estimator.verbose)
+    outcome = watch.run(run)
+    assert outcome  # a stop has raised
+    leaderboard, model = outcome
+    estimator.set_params(**parameters_of(model), random_state=None)
+    estimator._adopt(model)
+    estimator.device_ = watch.device
+    return SweepResult(leaderboard, estimator)

@@ -1,0 +1,101 @@
+"""A data frame is the table that the command would read from its CSV file."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from numpy.testing import assert_array_equal
+
+import minnow
+from common import BIN, Case
+from minnow import MinnowClassifier, MinnowRegressor
+
+OPTIONS = {"layers": "dense(8) relu dense", "epochs": 10, "lr": 0.03, "device": "cpu"}
+FLAGS = [word for name, value in OPTIONS.items() for word in (f"--{name}", value)]
+
+
+def draw(rows=200):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "size": random.integers(99, size=rows) / 8,
+            "town": random.choice(["Åre", "Bern", "Cork"], rows),
+            "count": pd.array(random.integers(9, size=rows), "Int64"),
+            "grade": pd.Categorical(random.choice(["b", "a"], rows), ["c", "b", "a"]),
+            "member": pd.array(random.random(rows) < 0.5, "boolean"),
+            "paid": random.random(rows) < 0.5,
+        }
+    )
+    y = pd.Series(np.where((frame["size"] > 6) & (frame["town"] != "Cork"), "yes", "no"), name="y")
+    for step, name in enumerate(frame.columns[:-1], 7):
+        frame.loc[::step, name] = None
+    return frame, y
+
+
+X, Y = draw()
+
+
+class Frames(Case):
+    def setUp(self):
+        super().setUp()
+        X.assign(y=Y).to_csv("table.csv", index=False)
+
+    def test_pandas_and_polars_train_the_commands_model(self):
+        self.run_program(BIN / "minnow", "train", "table.csv", *FLAGS, "-o", "theirs")
+        read = pd.read_csv("table.csv").drop(columns="y")
+        polars = pl.read_csv("table.csv", schema_overrides={"grade": pl.Categorical})
+        for x, y in (X, Y), (read, Y), (X.astype(object), Y), (polars.drop("y"), polars["y"]):
+            MinnowClassifier(**OPTIONS).fit(x, y).save("ours")
+            self.assertEqual(Path("ours").read_bytes(), Path("theirs").read_bytes())
+
+    def test_columns_go_by_name_or_else_by_position(self):
+        model = MinnowClassifier(**OPTIONS).fit(X, Y)
+        assert_array_equal(model.feature_names_in_, X.columns)
+        wanted = model.predict_proba(X)
+        assert_array_equal(model.predict_proba(X[X.columns[::-1]].assign(id=1)), wanted)
+        plain = X.astype(object).where(X.notna(), None)
+        assert_array_equal(model.predict_proba(plain.to_numpy().tolist()), wanted)
+        assert_array_equal(model.predict_proba(X.to_numpy()), wanted)
+        model.save("model")
+        said = self.run_program(BIN / "minnow", "predict", "model", "table.csv").stdout
+        assert_array_equal(pd.read_csv(io.StringIO(said))["prediction"], model.predict(X))
+
+    def test_unnamed_targets_and_arrays_with_gaps(self):
+        numbers = X[["size", "count"]].astype(float)
+        y = numbers.fillna(0).to_numpy() @ [[1, 2], [3, -1]]
+        from_frame = MinnowRegressor(**OPTIONS).fit(numbers, y)
+        from_array = MinnowRegressor(**OPTIONS).fit(numbers.to_numpy(), y)
+        assert_array_equal(from_array.predict(numbers), from_frame.predict(numbers.to_numpy()))
+        from_frame.save("model")
+        self.run_program(BIN / "minnow", "predict", "model", "table.csv", "-o", "out.npy")
+        assert_array_equal(np.load("out.npy"), from_frame.predict(numbers))
+
+    def test_numbers_as_categories_survive_a_missing_cell(self):
+        codes = pd.DataFrame({"code": pd.Categorical([10, 20, 30] * 20)})
+        model = MinnowClassifier(**OPTIONS).fit(codes, ["a", "b", "a"] * 20)
+        assert_array_equal(model.predict(pd.DataFrame({"code": [20, 30, np.nan]}))[:2], ["b", "a"])
+
+    def test_an_unseen_category_is_a_warning_at_the_callers_line(self):
+        model = MinnowClassifier(**OPTIONS).fit(X, Y)
+        with self.assertWarnsRegex(minnow.MinnowWarning, '"Oslo" in column "town"') as caught:
+            model.predict(X.assign(town="Oslo"))
+        self.assertEqual(caught.filename, __file__)
+
+    def test_what_is_refused(self):
+        model = MinnowClassifier(**OPTIONS).fit(X, Y)
+        for frame, message in (
+            (X.drop(columns="town"), "lacks columns .*'town'"),
+            (X.assign(size="big"), "'size' held numbers in training"),
+            (X.assign(size=np.inf), 'column "size", row 1 .* infinite'),
+            (pd.concat([X, X["size"]], axis=1), "2 columns named 'size'"),
+            (X.assign(town="a\0b"), "null character"),
+            (X[:0], "no rows"),
+        ):
+            with self.subTest(message), self.assertRaisesRegex(ValueError, message):
+                model.predict(frame)
+        with self.assertRaisesRegex(TypeError, "'day' holds datetime64"):
+            model.fit(X.assign(day=pd.Timestamp("2024-01-01")), Y)
+        with self.assertRaisesRegex(ValueError, "X has 200 rows, but y has 9"):
+            model.fit(X, Y[:9])
