@@ -21,7 +21,7 @@ NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 DEB_PACKAGES = dpkg-dev file
 EXPORT_PACKAGES = g++ gcc-arm-none-eabi libnewlib-dev
 INSTALL_TEST_PACKAGES = pkgconf man-db zsh
-WHEEL_TEST_PEERS = scikit-learn==1.9.1 pandas==3.1.2 polars==2.2.0 onnx==1.24.0 onnxruntime==1.32.0
+WHEEL_PEERS = scikit-learn==1.9.1 pandas==3.1.2 polars==2.2.0 onnx==1.24.0 onnxruntime==1.32.0
 
 DEMO_DATA = $(or $(DATA),/usr/share/datasets/fashion-mnist)
 NEED = @scripts/install-packages
@@ -33,7 +33,7 @@ SELF_CONTAINED = -LE "installed|pytorch"
 
 .PHONY: all demo test test-gpu test-sanitize test-neon deps mnist bench lint format clean help
 .PHONY: test-programs bench-steps bench-data bench-search bench-ranks bench-backends
-.PHONY: configure-sanitize fuzz install deb wheel test-install test-pytorch
+.PHONY: configure-sanitize fuzz install deb wheel wheel-environment test-install test-pytorch bench-embed
 .NOTPARALLEL:
 
 all: ## build the library and build/minnow
@@ -68,10 +68,12 @@ test-programs:
 test: test-programs ## run the tests
 	cd $(BUILD) && $(CTEST) $(JOBS) $(SELF_CONTAINED)
 
-test-install: test-programs wheel ## test the wheel in a fresh environment, ONNX, and an installed tree
-	$(NEED) $(INSTALL_TEST_PACKAGES)
+wheel-environment: wheel
 	rm -rf $(BUILD)/for-installed
-	scripts/pip-install $(BUILD)/for-installed --no-compile $(BUILD)/wheel/*.whl $(WHEEL_TEST_PEERS)
+	scripts/pip-install $(BUILD)/for-installed --no-compile $(BUILD)/wheel/*.whl $(WHEEL_PEERS)
+
+test-install: test-programs wheel-environment ## test the wheel, ONNX and an installed tree
+	$(NEED) $(INSTALL_TEST_PACKAGES)
 	cd $(BUILD) && $(CTEST) $(JOBS) -L installed
 
 test-pytorch: test-programs ## pass weights to and from PyTorch itself, which it installs
@@ -122,7 +124,7 @@ mnist: ## download MNIST to data/mnist (from MNIST_URL, if set) and check it
 	$(NEED) $(MNIST_PACKAGES)
 	scripts/fetch-mnist data/mnist
 
-bench: bench-steps bench-data bench-search ## run all three of these benchmarks (PYTHON=interpreter)
+bench: bench-steps bench-data bench-search bench-embed ## run all four of these benchmarks (PYTHON=interpreter)
 
 bench-steps: all ## time training beside JAX and PyTorch (DATA=folder, BENCH_FLAGS=...)
 	scripts/bench run --minnow $(BUILD)/minnow --data "$(or $(DATA),data/mnist)" $(BENCH_FLAGS)
@@ -132,6 +134,9 @@ bench-data: all ## time large tables beside pandas, and a large array (BENCH_DAT
 
 bench-search: all ## time 1,600 nets from a CSV file to an ensemble, on a GPU (BENCH_SEARCH_FLAGS=...)
 	scripts/bench search --minnow $(BUILD)/minnow $(BENCH_SEARCH_FLAGS)
+
+bench-embed: all wheel-environment ## time fit beside scikit-learn, and one row beside ONNX Runtime
+	$(BUILD)/for-installed/bin/python bench/embed.py --build $(BUILD)
 
 bench-backends: all ## time the exercises on each of minnow's own backends (DATA=folder)
 	scripts/bench backends --minnow $(BUILD)/minnow --data "$(or $(DATA),data/mnist)"

@@ -1,14 +1,8 @@
 /* Reads a file for training, and prints the seconds that this alone took and the rows. */
+#include "clock.h"
+
 #include <minnow/minnow.h>
-
 #include <stdio.h>
-#include <time.h>
-
-static double seconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 int main(int count, char **words) {
   minnow_data *data;
