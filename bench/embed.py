@@ -1,4 +1,4 @@
-"""Times minnow inside other programs: `fit` beside scikit-learn, and one row beside ONNX Runtime."""
+"""Times minnow in other programs: `fit` beside scikit-learn, and one row beside ONNX Runtime."""
 
 import argparse
 import io

@@ -3,6 +3,13 @@
 
 #include <string.h>
 
+static bool has_text(const minnow_model *model) {
+  size_t i = 0;
+  while (minnow_model_input(model, i) && !minnow_model_input(model, i)->categorical)
+    i++;
+  return minnow_model_input(model, i);
+}
+
 static minnow_status export(Job *job) {
   const char *path = job->output_path;
   if (!path)
@@ -14,7 +21,10 @@ static minnow_status export(Job *job) {
   signals_defer();
   CALL(minnow_model_export(job->model, path));
   if (strcmp(extension_of(path), ".c"))
-    say(stderr, "Saved:  %s", path);
+    say(stderr, "Saved:  %s%s", path,
+        has_text(job->model)
+            ? ", which takes text as the numbers of the \"categories\" in its metadata"
+            : "");
   else
     say(stderr, "Saved:  %s, and %.*sh, which says how to call it", path, (int)strlen(path) - 1,
         path);

@@ -1,6 +1,6 @@
 """minnow in a scikit-learn pipeline: principal components of handwritten digits, then a net.
 
-Needs `pip install minnow-nn`. The digits are by Alpaydin and Kaynak, and come with scikit-learn.
+The digits are by Alpaydin and Kaynak, and come with scikit-learn.
 """
 
 from sklearn.datasets import load_digits

@@ -44,7 +44,7 @@ static minnow_model *learn(void) {
   check(minnow_options_set(options, "lr", "0.01"));
   check(minnow_options_set(options, "schedule", "cosine"));
   check(minnow_data_wrap(states, MINNOW_FLOAT32, SIDE * SIDE, STATE, &data));
-  check(minnow_data_set_targets(data, targets, 1));
+  check(minnow_data_set_targets(data, targets, MINNOW_FLOAT32, 1));
   check(minnow_model_create(options, data, &model));
   check(minnow_train(model, data, NULL));
   minnow_data_free(data);

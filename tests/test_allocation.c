@@ -59,9 +59,9 @@ static Status load_data(void) {
 static Status wrap(void) {
   static const float numbers[] = {1, 2, 3, 5};
   TRY(minnow_data_wrap(numbers, MINNOW_FLOAT32, 4, 1, &held.data));
-  TRY(minnow_data_set_targets(held.data, numbers, 1));
+  TRY(minnow_data_set_targets(held.data, numbers, MINNOW_FLOAT32, 1));
   TRY(minnow_data_set_labels(held.data, (const int32_t[]){7, -1, 7, 3}));
-  return minnow_data_set_weights(held.data, numbers);
+  return minnow_data_set_row_weights(held.data, numbers);
 }
 
 static Status wrap_doubles(void) {

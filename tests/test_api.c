@@ -227,7 +227,7 @@ static void derivatives_agree_with_finite_differences(void **state) {
   }
   minnow_data *numbers;
   MUST(minnow_data_wrap(inputs, MINNOW_FLOAT32, ROWS, FEATURES, &numbers));
-  MUST(minnow_data_set_targets(numbers, targets[0], 2));
+  MUST(minnow_data_set_targets(numbers, targets[0], MINNOW_FLOAT32, 2));
   const struct {
     const minnow_data *rows;
     const char *loss, *layers;

@@ -124,7 +124,7 @@ static void a_model_that_could_not_be_saved_is_not_made(void **state) {
   assert_ok(minnow_options_set(options, "layers", "dense"));
   assert_ok(minnow_options_set(options, "init", "zeros"));
   assert_ok(minnow_data_wrap(row, MINNOW_FLOAT32, 1, FEATURES, &data));
-  assert_ok(minnow_data_set_targets(data, row, 1));
+  assert_ok(minnow_data_set_targets(data, row, MINNOW_FLOAT32, 1));
   assert_fails(minnow_model_create(options, data, &model), MINNOW_BAD_DATA, "100.0 MB");
   minnow_options_free(options);
   free(row);

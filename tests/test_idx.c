@@ -263,13 +263,16 @@ static void targets_and_labels_replace_each_other(void **state) {
   float targets[] = {1, 2, 3, NAN};
   assert_ok(minnow_data_wrap(pixels, MINNOW_UINT8, 2, 1, &set));
   assert_ok(minnow_data_set_labels(set, (int32_t[]){7, 3}));
-  assert_fails(minnow_data_set_targets(set, targets, 2), MINNOW_BAD_DATA, "row 2, column 2");
-  assert_fails(minnow_data_set_targets(set, targets, 0), MINNOW_BAD_DATA, "0 columns");
-  assert_fails(minnow_data_set_targets(set, targets, SIZE_MAX), MINNOW_BAD_DATA, "limit");
-  assert_fails(minnow_data_set_targets(set, NULL, 1), MINNOW_BAD_USAGE, "NULL");
+  assert_fails(minnow_data_set_targets(set, targets, MINNOW_FLOAT32, 2), MINNOW_BAD_DATA,
+               "row 2, column 2");
+  assert_fails(minnow_data_set_targets(set, targets, MINNOW_FLOAT32, 0), MINNOW_BAD_DATA,
+               "0 columns");
+  assert_fails(minnow_data_set_targets(set, targets, MINNOW_FLOAT32, SIZE_MAX), MINNOW_BAD_DATA,
+               "limit");
+  assert_fails(minnow_data_set_targets(set, NULL, MINNOW_FLOAT32, 1), MINNOW_BAD_USAGE, "NULL");
   assert_true(set->labels && !set->targets);
 
-  assert_ok(minnow_data_set_targets(set, targets, 1));
+  assert_ok(minnow_data_set_targets(set, targets, MINNOW_FLOAT32, 1));
   targets[1] = 9;
   assert_true(!set->labels && !set->classes.count && set->target_count == 1);
   assert_true(set->targets[1] == 2);
@@ -284,7 +287,7 @@ static void whole_targets_can_be_classes(void **state) {
   int32_t *labels;
   Names classes;
   assert_ok(minnow_data_wrap(pixels, MINNOW_UINT8, 3, 1, &set));
-  assert_ok(minnow_data_set_targets(set, (float[]){10, -2, 10}, 1));
+  assert_ok(minnow_data_set_targets(set, (float[]){10, -2, 10}, MINNOW_FLOAT32, 1));
   assert_ok(mn_data_classify(set, &labels, &classes));
   assert_memory_equal(labels, ((int32_t[]){1, 0, 1}), 3 * sizeof *labels);
   assert_int_equal(classes.count, 2);
@@ -292,11 +295,11 @@ static void whole_targets_can_be_classes(void **state) {
   free(labels);
   mn_names_release(&classes);
 
-  assert_ok(minnow_data_set_targets(set, (float[]){1, 0.5f, 0}, 1));
+  assert_ok(minnow_data_set_targets(set, (float[]){1, 0.5f, 0}, MINNOW_FLOAT32, 1));
   assert_fails(mn_data_classify(set, &labels, &classes), MINNOW_BAD_DATA, "row 2");
-  assert_ok(minnow_data_set_targets(set, (float[]){1, 0, 16777216}, 1));
+  assert_ok(minnow_data_set_targets(set, (float[]){1, 0, 16777216}, MINNOW_FLOAT32, 1));
   assert_fails(mn_data_classify(set, &labels, &classes), MINNOW_BAD_DATA, "row 3");
-  assert_ok(minnow_data_set_targets(set, (float[]){1, 0, 0, 1, 1, 0}, 2));
+  assert_ok(minnow_data_set_targets(set, (float[]){1, 0, 0, 1, 1, 0}, MINNOW_FLOAT32, 2));
   assert_fails(mn_data_classify(set, &labels, &classes), MINNOW_BAD_DATA, "one-hot");
   assert_true(!labels && !classes.count);
   minnow_data_free(set);
@@ -306,12 +309,12 @@ static void weights_are_checked(void **state) {
   (void)state;
   minnow_data *set;
   assert_ok(minnow_data_wrap(pixels, MINNOW_UINT8, 2, 1, &set));
-  assert_ok(minnow_data_set_weights(set, (float[]){0, 2}));
-  assert_fails(minnow_data_set_weights(set, (float[]){1, -1}), MINNOW_BAD_DATA, "negative");
-  assert_fails(minnow_data_set_weights(set, (float[]){1, NAN}), MINNOW_BAD_DATA, "row 2");
-  assert_fails(minnow_data_set_weights(set, (float[]){0, 0}), MINNOW_BAD_DATA, "all zero");
+  assert_ok(minnow_data_set_row_weights(set, (float[]){0, 2}));
+  assert_fails(minnow_data_set_row_weights(set, (float[]){1, -1}), MINNOW_BAD_DATA, "negative");
+  assert_fails(minnow_data_set_row_weights(set, (float[]){1, NAN}), MINNOW_BAD_DATA, "row 2");
+  assert_fails(minnow_data_set_row_weights(set, (float[]){0, 0}), MINNOW_BAD_DATA, "all zero");
   assert_memory_equal(set->weights, ((float[]){0, 1}), 2 * sizeof(float));
-  assert_ok(minnow_data_set_weights(set, NULL));
+  assert_ok(minnow_data_set_row_weights(set, NULL));
   assert_null(set->weights);
   minnow_data_free(set);
 }

@@ -22,8 +22,8 @@ static minnow_data *make_data(bool classes, bool weighted) {
   minnow_data *data;
   assert_ok(minnow_data_wrap(inputs, MINNOW_FLOAT32, ROWS, FEATURES, &data));
   assert_ok(classes ? minnow_data_set_labels(data, labels)
-                    : minnow_data_set_targets(data, targets, 1));
-  assert_ok(minnow_data_set_weights(data, weighted ? weights : NULL));
+                    : minnow_data_set_targets(data, targets, MINNOW_FLOAT32, 1));
+  assert_ok(minnow_data_set_row_weights(data, weighted ? weights : NULL));
   return data;
 }
 
@@ -138,12 +138,28 @@ static void held_out_rows_touch_neither_scaling_nor_weights(void **state) {
     assert_int_equal(holdout.held_out, 72);
     for (size_t i = holdout.training; i < ROWS; i++)
       inputs[holdout.rows[i]][3] = targets[holdout.rows[i]] = 50;
-    assert_ok(minnow_data_set_targets(data, targets, 1));
+    assert_ok(minnow_data_set_targets(data, targets, MINNOW_FLOAT32, 1));
     free(holdout.rows);
     minnow_model_free(model);
   }
   assert_same_file("first", "changed");
   minnow_data_free(data);
+}
+
+static void rows_of_weight_0_touch_neither_scaling_nor_weights(void **state) {
+  (void)state;
+  for (int wild = 0; wild < 2; wild++) {
+    minnow_data *data = make_data(false, true);
+    for (int row = 0; wild && row < ROWS; row += 3)
+      inputs[row][0] = targets[row] = -9999;
+    assert_ok(minnow_data_set_targets(data, targets, MINNOW_FLOAT32, 1));
+    minnow_model *model = create(data, SETTINGS("layers", "dense(4) tanh dense", "epochs", "2"));
+    assert_ok(minnow_train(model, data, NULL));
+    assert_ok(minnow_model_save(model, wild ? "wild" : "tame"));
+    minnow_model_free(model);
+    minnow_data_free(data);
+  }
+  assert_same_file("wild", "tame");
 }
 
 static void it_stops_after_its_patience_and_keeps_the_best(void **state) {
@@ -198,7 +214,7 @@ static void a_run_with_no_end_in_sight_stops_at_the_limit(void **state) {
   minnow_data *data;
   const float column[] = {0, 1, 2};
   assert_ok(minnow_data_wrap(column, MINNOW_FLOAT32, 3, 1, &data));
-  assert_ok(minnow_data_set_targets(data, (float[]){0, 1, 0}, 1));
+  assert_ok(minnow_data_set_targets(data, (float[]){0, 1, 0}, MINNOW_FLOAT32, 1));
   minnow_model *model = create(data, SETTINGS("layers", "dense", "patience", "20000"));
   assert_ok(train(model, data, &watch, 0));
   assert_int_equal(watch.epochs, 10000);
@@ -219,7 +235,7 @@ static void weights_count_in_the_loss_that_steers(void **state) {
     minnow_model_free(model);
     for (int row = 0; row < ROWS; row += 3)
       targets[row] = -100;
-    assert_ok(minnow_data_set_targets(data, targets, 1));
+    assert_ok(minnow_data_set_targets(data, targets, MINNOW_FLOAT32, 1));
   }
   assert_same_file("first", "changed");
   minnow_data_free(data);
@@ -358,6 +374,7 @@ int main(void) {
       cmocka_unit_test(a_wild_held_out_row_is_blamed_on_the_data),
       scratch_test(the_default_rule_can_be_stated),
       scratch_test(held_out_rows_touch_neither_scaling_nor_weights),
+      scratch_test(rows_of_weight_0_touch_neither_scaling_nor_weights),
       cmocka_unit_test(it_stops_after_its_patience_and_keeps_the_best),
       cmocka_unit_test(epochs_alone_are_exact_and_with_patience_the_most),
       cmocka_unit_test(a_run_with_no_end_in_sight_stops_at_the_limit),

@@ -194,16 +194,17 @@ MINNOW_API minnow_status minnow_data_set_labels(minnow_data *data, const int32_t
  * no row has, and sorts them: see minnow_model_class. */
 MINNOW_API minnow_status minnow_data_set_classes(minnow_data *data, const int32_t *labels,
                                                  const char *const *classes, size_t count);
-/* Copies targets[rows][columns], the finite numbers to regress on, in place of any labels. */
-MINNOW_API minnow_status minnow_data_set_targets(minnow_data *data, const float *targets,
-                                                 size_t columns);
+/* Copies targets[rows][columns], the finite numbers to regress on, in place of any labels. They are
+ * kept as float32, and minnow_model_create gives a note if that blurs them. */
+MINNOW_API minnow_status minnow_data_set_targets(minnow_data *data, const void *targets,
+                                                 minnow_element element, size_t columns);
 /* Once a created table has labels or targets: names them as its last columns, so that a model finds
  * them in a file. A name may be NULL. */
 MINNOW_API minnow_status minnow_data_name_targets(minnow_data *data, const char *const *names,
                                                   size_t count);
-/* Copies each row's weight in the training loss: finite, not negative and not all zero. NULL
- * weighs the rows alike again. */
-MINNOW_API minnow_status minnow_data_set_weights(minnow_data *data, const float *weights);
+/* Copies each row's weight in the training loss: finite, not negative and not all zero. A row of
+ * weight 0 has no say in the preprocessing either. NULL weighs the rows alike again. */
+MINNOW_API minnow_status minnow_data_set_row_weights(minnow_data *data, const float *weights);
 MINNOW_API size_t minnow_data_rows(const minnow_data *data);
 /* The numbers in a row; of a table, its input columns. */
 MINNOW_API size_t minnow_data_features(const minnow_data *data);

@@ -1,11 +1,12 @@
 """Reads the columns of a pandas or Polars data frame, or of an array, as numbers or as text."""
 
-import math
 import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Number, Real
+from decimal import Decimal
+from enum import Enum
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,9 @@ def is_frame(X: Any) -> bool:
 
 
 def names_of(frame: Any) -> list[str | None]:
-    return [name if isinstance(name, str) else None for name in frame.columns]
+    """Columns that pandas has only numbered have no names."""
+    names = list(frame.columns)
+    return [None] * len(names) if names == list(range(len(names))) else list(map(str, names))
 
 
 def spelled(value: Any) -> str:
@@ -39,8 +42,14 @@ def spelled(value: Any) -> str:
     return str(int(value) if whole else value)
 
 
+def gaps_in(values: NDArray[Any]) -> NDArray[np.bool_]:
+    if pandas := sys.modules.get("pandas"):  # it has missing values of its own
+        return np.asarray(pandas.isna(values))
+    return np.asarray((values != values) | (values == None))  # noqa: E711
+
+
 def _is_missing(value: Any) -> bool:
-    return value is None or value == "" or (isinstance(value, Real) and math.isnan(value))
+    return value is None or value == "" or value != value
 
 
 def _as_text(values: NDArray[Any]) -> Cells:
@@ -54,11 +63,17 @@ def _as_text(values: NDArray[Any]) -> Cells:
     return Cells(np.array(places, np.float64)[codes], list(categories))
 
 
-def _holds_text(values: NDArray[Any], dtype: Any) -> bool:
-    if values.dtype == object and not any(word in str(dtype) for word in ("ategor", "Enum")):
-        kinds = set(map(type, values.tolist())) - {type(None)}
-        return bool in kinds or not all(issubclass(kind, Number) for kind in kinds)
-    return values.dtype.kind not in "iuf" or "ategor" in str(dtype)
+def _holds_text(values: NDArray[Any], dtype: Any, title: str) -> bool:
+    """Refuses what is neither text nor numbers, such as dates."""
+    if type(dtype).__name__ in ("CategoricalDtype", "Categorical", "Enum"):
+        return True
+    kinds = {values.dtype.type} if values.dtype != object else set(map(type, values.tolist()))
+    kinds -= {type(None)}
+    words = str | bytes | bool | np.bool_ | Enum
+    for kind in kinds:
+        if not issubclass(kind, words | Real | Decimal) or issubclass(kind, np.timedelta64):
+            raise TypeError(f"{title} holds {kind.__name__}; turn it into numbers, or leave it out")
+    return any(issubclass(kind, words) for kind in kinds)
 
 
 def read_column(X: Any, place: int, name: str | None, categorical: bool | None) -> Cells:
@@ -66,11 +81,12 @@ def read_column(X: Any, place: int, name: str | None, categorical: bool | None) 
     column = X.iloc[:, place] if hasattr(X, "iloc") else X[:, place]
     values = np.asarray(column)
     title = f"column {place + 1}" if name is None else f"column {name!r}"
-    if values.ndim != 1 or values.dtype.kind in "mMcV" or "date" in str(column.dtype).lower():
-        raise TypeError(f"{title} holds {column.dtype}; turn it into numbers, or leave it out")
-    if values.dtype == object and (pandas := sys.modules.get("pandas")):  # it has its own NA
-        values = np.where(pandas.isna(values), None, values)  # type: ignore[call-overload]
-    if _holds_text(values, column.dtype) if categorical is None else categorical:
+    if values.ndim != 1:
+        raise TypeError(f"{title} holds {column.dtype}; give each number a column of its own")
+    if values.dtype == object:
+        values = np.where(gaps_in(values), None, values)  # type: ignore[call-overload]
+    holds_text = _holds_text(values, column.dtype, title)
+    if holds_text if categorical is None else categorical:
         return _as_text(values)
     try:
         return Cells(np.ascontiguousarray(values, np.float64))

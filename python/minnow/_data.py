@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from minnow._columns import Kind, find_by_name, is_frame, names_of, read_column, refuse_repeats
-from minnow._library import Handle, lib, text, texts
+from minnow._library import FLOAT32, FLOAT64, UINT8, Handle, lib, text, texts
 
-# minnow_element. An array of any other type becomes the first.
-_ELEMENTS: dict[Any, int] = {np.float64: 2, np.float32: 0, np.uint8: 1}
+# An array of any other type becomes the first.
+_ELEMENTS: dict[Any, int] = {np.float64: FLOAT64, np.float32: FLOAT32, np.uint8: UINT8}
 
 
 class Inputs(NamedTuple):
@@ -46,6 +46,8 @@ class Data:
         self.shape: tuple[int, ...] = ()  # of a row, if it is an image
         self.is_table = False
         kinds = inputs.kinds if inputs else ()
+        if hasattr(type(X), "collect") and not hasattr(type(X), "shape"):
+            raise TypeError(f"X is a {type(X).__name__}; collect() it first")
         names = names_of(X) if is_frame(X) else []
         if any(names) and kinds and all(kind.name is not None for kind in kinds):
             self._take_table(X, find_by_name(names, kinds), kinds)
@@ -67,15 +69,20 @@ class Data:
 
     def _as_array(self, X: Any, owner: str, inputs: Inputs | None) -> NDArray[Any]:
         has_text = inputs and any(kind.categorical for kind in inputs.kinds)
-        array: NDArray[Any] = check_array(
-            X,
-            dtype=object if has_text else list(_ELEMENTS),
-            order="C",
-            ensure_all_finite=False,
-            allow_nd=True,
-            estimator=owner,
-            input_name="X",
-        )
+        try:
+            array: NDArray[Any] = check_array(
+                X,
+                dtype=object if has_text else list(_ELEMENTS),
+                order="C",
+                ensure_all_finite=False,
+                allow_nd=True,
+                estimator=owner,
+                input_name="X",
+            )
+        except ValueError as error:
+            if inputs or "string to float" not in str(error):
+                raise
+            raise ValueError(f"{error}; to train on text columns, pass a data frame") from None
         if array.ndim > 2:
             self.shape = array.shape[1:]
             _check_images(self.shape, inputs)
@@ -113,8 +120,8 @@ class Data:
         lib.minnow_data_set_classes(self.handle, labels.ctypes.data, texts(classes), len(classes))
 
     def set_targets(self, targets: NDArray[Any]) -> None:
-        targets = self._for_each_row("y", targets, np.float32)
-        lib.minnow_data_set_targets(self.handle, targets.ctypes.data, targets[0].size)
+        targets = self._for_each_row("y", targets, np.float64)
+        lib.minnow_data_set_targets(self.handle, targets.ctypes.data, FLOAT64, targets[0].size)
 
     def name_targets(self, y: Any) -> None:
         """So that the command finds them in a file."""
@@ -126,4 +133,4 @@ class Data:
         weights = self._for_each_row("sample_weight", weights, np.float32)
         if weights.ndim != 1:
             raise ValueError("sample_weight must have one number for each row")
-        lib.minnow_data_set_weights(self.handle, weights.ctypes.data)
+        lib.minnow_data_set_row_weights(self.handle, weights.ctypes.data)

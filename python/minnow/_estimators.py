@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from minnow._columns import spelled
+from minnow._columns import gaps_in, spelled
 from minnow._data import Data
 from minnow._library import lib
 from minnow._model import Model, Path, make_options
@@ -174,13 +174,16 @@ class MinnowClassifier(ClassifierMixin, Estimator):
         outputs = self._outputs(X)
         if outputs.shape[1] == 1:
             outputs = np.hstack([1 - outputs, outputs])
-        return outputs[:, self._order]
+        outputs += np.finfo(float).tiny  # sigmoids can all be 0
+        return np.asarray(outputs[:, self._order] / outputs.sum(axis=1, keepdims=True))
 
     def predict(self, X: Any) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def _take_truth(self, data: Data, y: Any, weights: Any, classes: Any) -> dict[str, Any]:
+        if (gaps := np.flatnonzero(gaps_in(np.asarray(y)))).size:
+            raise ValueError(f"y has NaN or a missing label at position {gaps[0]}; drop such rows")
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
         found, labels = np.unique(y, return_inverse=True)
@@ -188,7 +191,10 @@ class MinnowClassifier(ClassifierMixin, Estimator):
         if strangers := set(found.tolist()) - set(known.tolist()):
             raise ValueError(f"y has {strangers.pop()!r}, which is not among the classes {known}")
         if len(known) < 2:
-            raise ValueError(f"y has only one class, {known[0]}, and a classifier needs two")
+            raise ValueError(
+                f"y has only one class, {known[0]}, and a classifier needs two; "
+                "partial_fit takes any that come later as classes="
+            )
         labels = np.searchsorted(known, found)[labels]
         fitted = self.__sklearn_is_fitted__()
         names = [self._model.classes[i] for i in self._order] if fitted else map(spelled, known)

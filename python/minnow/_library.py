@@ -63,6 +63,8 @@ class Candidate(ctypes.Structure):
 
 Observer = ctypes.CFUNCTYPE(c_int, POINTER(Event), c_void_p)
 STOPPED = 1
+FLOAT32, UINT8, FLOAT64 = 0, 1, 2
+EVENT_NOTE, EVENT_START, EVENT_EPOCH, EVENT_PAST_EPOCH, EVENT_BEST = 0, 1, 3, 8, 9
 GROUP_NET, GROUP_TRAINING, GROUP_CHECKPOINT, GROUP_SWEEP = 4, 8, 32, 64
 _STATUS = c_int
 
@@ -80,9 +82,9 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "data_create_table": (_STATUS, c_size_t, c_size_t, Out),
     "data_set_column": (_STATUS, c_void_p, c_size_t, c_char_p, c_void_p, Texts, c_size_t),
     "data_set_classes": (_STATUS, c_void_p, c_void_p, Texts, c_size_t),
-    "data_set_targets": (_STATUS, c_void_p, c_void_p, c_size_t),
+    "data_set_targets": (_STATUS, c_void_p, c_void_p, c_int, c_size_t),
     "data_name_targets": (_STATUS, c_void_p, Texts, c_size_t),
-    "data_set_weights": (_STATUS, c_void_p, c_void_p),
+    "data_set_row_weights": (_STATUS, c_void_p, c_void_p),
     "data_free": (None, c_void_p),
     "model_create": (_STATUS, c_void_p, c_void_p, Out),
     "model_load": (_STATUS, c_char_p, Out),

@@ -58,6 +58,8 @@ class Parameters:
         return {"device": self.device, "threads": threads if self.threads is None else self.threads}
 
     def _settings(self) -> dict[str, Any]:
+        if not isinstance(self.layers, str | None):
+            raise TypeError(f'layers is text, as in "dense(64) relu dense", not {self.layers!r}')
         named = {option_name(field.name): getattr(self, field.name) for field in fields(Parameters)}
         settings = {name: value for name, value in named.items() if name in OPTIONS}
         if isinstance(self.random_state, Integral):

@@ -34,6 +34,10 @@ def _axes(axes: Mapping[str, Iterable[Any]] | None, joint: str) -> str | None:
     for name, values in (axes or {}).items():
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise TypeError(f"the values of {name} must be a list, not {values!r}")
+        if name == "random_state":
+            raise ValueError("to try several seeds, pass seeds=N")
+        if None in (values := list(values)):
+            raise ValueError(f"the values of {name} include None; write its default out")
         option = option_name(name) if option_name(name) in OPTIONS else name
         parts.append(f"{option}={joint.join(map(spell_option, values))}")
     return ";".join(parts) or None
@@ -48,7 +52,7 @@ def _typed(value: str) -> Any:
 
 def _leaderboard(handle: Handle) -> list[dict[str, Any]]:
     names = [name.decode() for name in each(lib.minnow_sweep_name, handle)]
-    keys = [parameter_name(name) if name in OPTIONS else name for name in names]
+    keys = [f"param_{parameter_name(name) if name in OPTIONS else name}" for name in names]
     return [
         {
             "id": found[0].id,

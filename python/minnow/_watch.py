@@ -13,10 +13,18 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from minnow._errors import MinnowWarning
-from minnow._library import Event, Observer, message
+from minnow._library import (
+    EVENT_BEST,
+    EVENT_EPOCH,
+    EVENT_NOTE,
+    EVENT_PAST_EPOCH,
+    EVENT_START,
+    Event,
+    Observer,
+    message,
+)
 
 T = TypeVar("T")
-_NOTE, _START, _EPOCH, _PAST_EPOCH, _BEST = 0, 1, 3, 8, 9  # of minnow_event_kind
 _here = threading.local()
 
 
@@ -42,16 +50,16 @@ class Watch:
     _stop: bool = False
 
     def see(self, event: Event) -> bool:
-        if event.kind == _NOTE and not (event.topic and event.topic == self.unwanted):
+        if event.kind == EVENT_NOTE and not (event.topic and event.topic == self.unwanted):
             self._notes.append(message(event.message))
-        elif event.kind == _START:
+        elif event.kind == EVENT_START:
             self.device = event.device_id.decode()
             self._say(f"{self.device}: {message(event.message)}")
-        elif event.kind in (_EPOCH, _PAST_EPOCH):
+        elif event.kind in (EVENT_EPOCH, EVENT_PAST_EPOCH):
             scores = figures(event)
             self.epochs.append({"epoch": event.epoch, **scores})
             self._say(f"epoch {event.epoch}", *(f"{key} {x:.5f}" for key, x in scores.items()))
-        elif event.kind == _BEST:
+        elif event.kind == EVENT_BEST:
             self.best_epoch = event.epoch
             self._say(message(event.message))
         return self._stop

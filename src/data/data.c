@@ -17,6 +17,12 @@ static Status check_finite(const char *what, const float *values, size_t rows, s
   return MINNOW_OK;
 }
 
+static Status check_element(minnow_element element) {
+  return element == MINNOW_FLOAT32 || element == MINNOW_UINT8 || element == MINNOW_FLOAT64
+             ? MINNOW_OK
+             : FAIL(MINNOW_BAD_USAGE, "%d is not a minnow_element", (int)element);
+}
+
 Status mn_data_create(size_t rows, size_t features, size_t most_features, minnow_data **data) {
   *data = NULL;
   if (!rows || !features)
@@ -70,8 +76,7 @@ static Status take_inputs(minnow_data *data, const void *inputs, minnow_element 
 minnow_status minnow_data_wrap(const void *inputs, minnow_element element, size_t rows,
                                size_t features, minnow_data **data) {
   *data = NULL;
-  if (element != MINNOW_FLOAT32 && element != MINNOW_UINT8 && element != MINNOW_FLOAT64)
-    return FAIL(MINNOW_BAD_USAGE, "%d is not a minnow_element", (int)element);
+  TRY(check_element(element));
   if (!inputs && rows && features)
     return FAIL(MINNOW_BAD_USAGE, "the inputs are NULL");
   TRY(mn_data_create(rows, features, MAX_FEATURES, data));
@@ -134,7 +139,7 @@ static void drop_labels_and_targets(minnow_data *data) {
   free(data->targets);
   data->labels = NULL;
   data->targets = NULL;
-  data->target_count = 0;
+  data->target_count = data->coarse_target = 0;
   Schema unnamed = {0};
   if (data->cells && !data->files[0])
     mn_schema_take_targets(&data->schema, &unnamed);
@@ -197,17 +202,43 @@ Status mn_data_classify(const minnow_data *data, int32_t **labels, Names *classe
   return mn_blame(status, "%s", name);
 }
 
-minnow_status minnow_data_set_targets(minnow_data *data, const float *targets, size_t columns) {
+size_t mn_round_targets(const double *from, size_t stride, size_t rows, size_t columns, float *to) {
+  size_t coarse = 0;
+  for (size_t i = columns; i-- > 0;) {
+    double reach = 0, error = 0;
+    for (size_t row = 0; row < rows; row++) {
+      double value = from[row * stride + i];
+      to[row * columns + i] = (float)value;
+      reach = fmax(reach, fabs(value - from[i]));
+      error = fmax(error, fabs(value - (float)value));
+    }
+    coarse = is_coarse(error, reach) ? i + 1 : coarse;
+  }
+  return coarse;
+}
+
+minnow_status minnow_data_set_targets(minnow_data *data, const void *targets,
+                                      minnow_element element, size_t columns) {
+  TRY(check_element(element));
   if (!data || !targets)
     return FAIL(MINNOW_BAD_USAGE, "the %s NULL", data ? "targets are" : "data is");
   if (!columns || columns > MAX_FEATURES)
     return FAIL(MINNOW_BAD_DATA, "the targets have %zu columns; the limits are 1 and %zu", columns,
                 MAX_FEATURES);
-  TRY(check_finite("targets", targets, data->rows, columns));
   float *copy;
   TRY(ALLOCATE(copy, data->rows * columns));
-  memcpy(copy, targets, data->rows * columns * sizeof *copy);
+  size_t coarse = 0;
+  if (element == MINNOW_FLOAT64)
+    coarse = mn_round_targets(targets, columns, data->rows, columns, copy);
+  for (size_t i = 0; element != MINNOW_FLOAT64 && i < data->rows * columns; i++)
+    copy[i] = element_at(targets, element, i);
+  Status status = check_finite("targets", copy, data->rows, columns);
+  if (status) {
+    free(copy);
+    return status;
+  }
   drop_labels_and_targets(data);
+  data->coarse_target = coarse;
   data->targets = copy;
   data->target_count = columns;
   return MINNOW_OK;
@@ -227,7 +258,7 @@ static Status check_weights(const float *weights, size_t rows) {
   return MINNOW_OK;
 }
 
-minnow_status minnow_data_set_weights(minnow_data *data, const float *weights) {
+minnow_status minnow_data_set_row_weights(minnow_data *data, const float *weights) {
   if (!data)
     return FAIL(MINNOW_BAD_USAGE, "the data is NULL");
   float *copy = NULL;

@@ -56,6 +56,10 @@ static inline bool is_coarse(double error, double reach) {
   return reach > 0 && error > 0.01 * reach;
 }
 
+/* Fills to[rows][columns] from rows that lie `stride` apart. Returns the first column that
+ * is_coarse, from 1, or else 0. */
+size_t mn_round_targets(const double *from, size_t stride, size_t rows, size_t columns, float *to);
+
 /* Whether a number can be a label. */
 static inline bool is_int32(double value) {
   return value >= INT32_MIN && value <= INT32_MAX && value == (int32_t)value;

@@ -173,7 +173,7 @@ Status mn_read_weights(Array *weights, const char *inputs, minnow_data *data) {
   float *values;
   TRY(ALLOCATE(values, weights->rows));
   Status status = mn_array_read(weights, weights->rows, MINNOW_FLOAT32, values, NULL);
-  if (!status && (status = minnow_data_set_weights(data, values)))
+  if (!status && (status = minnow_data_set_row_weights(data, values)))
     mn_blame(status, "%s", weights->file.path);
   free(values);
   return status;

@@ -206,19 +206,20 @@ static Status read_truth(Source *source, double beside) {
 
 /* Gives a part its rows of the truth, and the classes of all rows. */
 static Status share_truth(minnow_data *truth, size_t first, minnow_data *data) {
-  data->coarse_target = truth->coarse_target;
+  size_t coarse_target = truth->coarse_target;
   if (data->rows == truth->rows) {
     data->labels = truth->labels, data->classes = truth->classes, data->weights = truth->weights;
     data->targets = truth->targets, data->target_count = truth->target_count;
     *truth = (minnow_data){0};
   } else if (truth->targets) {
     size_t columns = truth->target_count;
-    TRY(minnow_data_set_targets(data, truth->targets + first * columns, columns));
+    TRY(minnow_data_set_targets(data, truth->targets + first * columns, MINNOW_FLOAT32, columns));
   } else if (truth->labels) {
     TRY(ALLOCATE(data->labels, data->rows));
     memcpy(data->labels, truth->labels + first, data->rows * sizeof *data->labels);
     TRY(mn_names_copy(&data->classes, &truth->classes));
   }
+  data->coarse_target = coarse_target;
   return MINNOW_OK;
 }
 

@@ -13,7 +13,8 @@ static bool is_letter(char c) {
 static Status find_name(const char *path, CName *name) {
   const char *file = basename(path);
   int length = (int)strlen(file) - (int)strlen(".c");
-  bool includable = length > 0 && length <= NAME_MAX && !strpbrk(file, "\"\\?");
+  bool includable = length > 0 && length <= NAME_MAX && !strpbrk(file, "\"\\?") &&
+                    strcmp(file, "math.c") != 0; /* its header would hide libm's */
   for (int i = 0; i < length; i++)
     includable &= (unsigned char)file[i] >= ' ';
   if (!includable)
@@ -72,7 +73,7 @@ Status mn_export_c(const Export *export, const char *path) {
   minnow_writer_free(texts[1].writer);
   free(paths[1]);
   if (!status && export->coarse_input)
-    mn_note(outer_options(export->model), "%s, so call %s_predict_with, which takes doubles",
+    mn_note(outer_options(export->model), "%s, so call %s_predict_doubles",
             mn_coarse_text(export).text, name.lower);
   return status;
 }

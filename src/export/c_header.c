@@ -76,13 +76,14 @@ void mn_put_header(CText *text, const Export *export, const CName *name) {
          " * takes %s of the stack. */\n"
          "void %s_predict(const float *in, float *out);\n",
          mn_bytes_text((double)(work * sizeof(float))).text, lower);
-  mn_put(text, "/* The same, in the caller's work[%s_WORK].", upper);
+  mn_put(text,
+         "/* The same, in the caller's work[%s_WORK]. */\n"
+         "void %s_predict_with(const float *in, float *out, float *work);\n",
+         upper, lower);
   if (export->coarse_input)
     mn_put(text,
-           " Prefer it: it takes doubles, and a float is\n * too coarse for the large numbers "
-           "of in[%zu].",
-           export->coarse_input - 1);
-  mn_put(text, " */\nvoid %s_predict_with(const %s *in, float *out, float *work);\n\n", lower,
-         cell_type(export));
-  mn_put(text, "#ifdef __cplusplus\n}\n#endif\n#endif\n");
+           "/* Prefer this one: a float is too coarse for the large numbers of in[%zu]. */\n"
+           "void %s_predict_doubles(const double *in, float *out, float *work);\n",
+           export->coarse_input - 1, lower);
+  mn_put(text, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n");
 }

@@ -271,27 +271,29 @@ static void put_classes(CText *text, const Names *classes, const CName *name) {
 
 static void put_entries(CText *text, const Export *export, const CName *name) {
   const char *lower = name->lower, *upper = name->upper;
-  mn_put(text, "\nvoid %s_predict_with(const %s *in, float *out, float *work) {\n", lower,
-         cell_type(export));
+  mn_put(text, "\nvoid %s_predict_%s(const %s *in, float *out, float *work) {\n", lower,
+         export->coarse_input ? "doubles" : "with", cell_type(export));
   if (export->model->members) {
     mn_put(text, "  static Net *const nets[] = {");
     for (size_t i = 0; i < export->net_count; i++)
       mn_put(text, "%snet%zu,", i % IN_A_LINE ? " " : "\n    ", i);
-    mn_put(text, "\n  };\n  average(nets, %zu, %s_OUTPUTS, in, out, work);\n", export->net_count,
+    mn_put(text, "\n  };\n  average(nets, %zu, %s_OUTPUTS, in, out, work);\n}\n", export->net_count,
            upper);
   } else {
-    mn_put(text, "  net0(in, out, work);\n");
+    mn_put(text, "  net0(in, out, work);\n}\n");
   }
-  mn_put(text, "}\n\nvoid %s_predict(const float *in, float *out) {\n  float work[%s_WORK];\n",
-         lower, upper);
   if (export->coarse_input)
     mn_put(text,
+           "\nvoid %s_predict_with(const float *in, float *out, float *work) {\n"
            "  double row[%s_INPUTS];\n"
            "  for (size_t i = 0; i < %s_INPUTS; i++)\n"
-           "    row[i] = (double)in[i];\n",
-           upper, upper);
-  mn_put(text, "  %s_predict_with(%s, out, work);\n}\n", lower,
-         export->coarse_input ? "row" : "in");
+           "    row[i] = (double)in[i];\n"
+           "  %s_predict_doubles(row, out, work);\n}\n",
+           lower, upper, upper, lower);
+  mn_put(text,
+         "\nvoid %s_predict(const float *in, float *out) {\n  float work[%s_WORK];\n"
+         "  %s_predict_with(in, out, work);\n}\n",
+         lower, upper, lower);
 }
 
 void mn_put_source(CText *text, const Export *export, const CName *name) {

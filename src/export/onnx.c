@@ -344,8 +344,5 @@ Status mn_export_onnx(const Export *export, const char *path) {
   free(builder.graph.bytes);
   if (!status && export->coarse_input)
     mn_note(outer_options(model), "%s, so the input is float64", mn_coarse_text(export).text);
-  if (!status && export->has_text)
-    mn_note(outer_options(model), "a text column enters as the number of its category, from 0; the "
-                                  "metadata lists them under \"categories\"");
   return status;
 }

@@ -77,15 +77,18 @@ Status mn_model_start_weights(minnow_model *model, const Origin *origin) {
   return MINNOW_OK;
 }
 
-/* All that is fitted sees the training rows alone. */
-static Status build(minnow_model *model, const Origin *origin, Holdout *holdout) {
+/* All that is fitted sees only the training rows, and of those only the ones that have weight. */
+static Status build(minnow_model *model, const Origin *origin, Holdout *holdout, Holdout *weighed) {
   const minnow_options *options = &model->options;
   const minnow_data *data = origin->data;
   const minnow_model *parent = origin->parent;
   TRY(mn_hold_out(options, data, holdout));
+  if (data->weights)
+    TRY(mn_holdout_weighed(holdout, data->weights, weighed));
+  const Holdout *counted = data->weights ? weighed : holdout;
   if (parent || data->cells)
     TRY(parent ? mn_schema_copy(&model->schema, &parent->schema)
-               : mn_columns_fit(model, data, holdout));
+               : mn_columns_fit(model, data, counted));
   TRY(shape_net(model, origin));
   if (holdout->scarce && model->classes.count)
     mn_note(options, "%zu class%s fewer rows than the %s folds, so some folds hold out none of %s",
@@ -97,15 +100,16 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout)
             "between its rows; subtract its offset first",
             data->coarse_target, mn_truth_name(data));
   TRY(parent ? mn_scaling_inherit(model, parent)
-             : mn_scaling_fit(model, data, holdout, origin->file != NULL));
+             : mn_scaling_fit(model, data, counted, origin->file != NULL));
   model->fitted_split = parent ? 0 : mn_holdout_hash(holdout);
   return mn_metadata_check_size(model);
 }
 
 Status mn_model_fit(const minnow_options *options, const Origin *origin, minnow_model **model) {
-  Holdout holdout = {0};
+  Holdout holdout = {0}, weighed = {0};
   TRY(begin(options, model));
-  Status status = build(*model, origin, &holdout);
+  Status status = build(*model, origin, &holdout, &weighed);
+  free(weighed.rows);
   free(holdout.rows);
   return status;
 }

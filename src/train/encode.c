@@ -12,16 +12,17 @@
 #define FAR_DEVIATIONS 1024
 
 static Status check_columns(const Schema *schema, const minnow_data *data) {
-  bool same = !schema || schema->input_count == data->features;
-  for (size_t i = 0; same && i < data->features; i++) {
+  const char *cure = data->files[0] ? "read it with minnow_model_options, which matches them"
+                                    : "give it the order, names and kinds of minnow_model_input";
+  if (schema && schema->input_count != data->features)
+    return FAIL(MINNOW_BAD_USAGE, "the columns of %s are not the model's %zu; %s",
+                mn_data_name(data), schema->input_count, cure);
+  for (size_t i = 0; i < data->features; i++) {
     const minnow_column *found = &data->schema.inputs[i].about;
-    same = schema ? mn_same_column(found, &schema->inputs[i].about) : !found->categorical;
+    if (schema ? !mn_same_column(found, &schema->inputs[i].about) : found->categorical)
+      return FAIL(MINNOW_BAD_USAGE, "the columns of %s are not the model's, from %s on; %s",
+                  mn_data_name(data), mn_column_text(found).text, cure);
   }
-  if (!same)
-    return FAIL(MINNOW_BAD_USAGE,
-                "the columns of %s are not the model's; read it with minnow_model_options, which "
-                "matches them",
-                mn_data_name(data));
   return MINNOW_OK;
 }
 

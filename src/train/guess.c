@@ -42,6 +42,10 @@ static double surprise(double share, double probability) {
 Status mn_beats_a_guess(const Engine *engine, const Dataset *data, const minnow_score *score,
                         bool *better) {
   const Walk *walk = &engine->walk;
+  *better = true; /* the score counts rows that the net was not asked to learn */
+  for (size_t i = 0; data->weights && i < engine->member.training; i++)
+    if (data->weights[training_row(&engine->holdout, i)] == 0)
+      return MINNOW_OK;
   Column *columns;
   TRY(ALLOCATE(columns, walk->outputs));
   double total = gather(engine, data, columns), rows = (double)score->rows,

@@ -131,6 +131,18 @@ Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdo
   return status;
 }
 
+Status mn_holdout_weighed(const Holdout *holdout, const float *weights, Holdout *counted) {
+  bool any = false;
+  for (size_t i = 0; i < holdout->training; i++)
+    any |= weights[training_row(holdout, i)] > 0;
+  *counted = (Holdout){0};
+  TRY(ALLOCATE(counted->rows, holdout->training));
+  for (size_t i = 0; i < holdout->training; i++)
+    if (!any || weights[training_row(holdout, i)] > 0)
+      counted->rows[counted->training++] = (uint32_t)training_row(holdout, i);
+  return MINNOW_OK;
+}
+
 uint64_t mn_holdout_hash(const Holdout *holdout) {
   Key hash = 0;
   for (size_t i = 0; i < holdout->held_out; i++)

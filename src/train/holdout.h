@@ -15,6 +15,10 @@ typedef struct {
  * a failure. */
 Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdout *holdout);
 
+/* Fills `counted` with the training rows whose weight is above 0, or with all if none is. Its
+ * `rows` is for free(). */
+Status mn_holdout_weighed(const Holdout *holdout, const float *weights, Holdout *counted);
+
 /* Tells splits apart. Never 0. */
 uint64_t mn_holdout_hash(const Holdout *holdout);
 

@@ -22,7 +22,7 @@ STRICT = [
 CORTEX = ["arm-none-eabi-gcc", "-std=c99", "-Os", "-mthumb", "-mcpu=cortex-m4", "-mfloat-abi=hard"]
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
-# Outputs for the rows on stdin: from net_predict, or with DOUBLES from net_predict_with.
+# Outputs for the rows on stdin: from net_predict, or with DOUBLES from net_predict_doubles.
 MAIN = """
 #include "net.h"
 #include <stdio.h>
@@ -62,7 +62,9 @@ def documented_columns():
 class Export(Case):
     def run_export(self, rows):
         doubles = "const double *in" in Path("net.h").read_text(encoding="utf-8")
-        call = "net_predict_with(in, out, work)" if doubles else "net_predict(in, out), (void)work"
+        call = (
+            "net_predict_doubles(in, out, work)" if doubles else "net_predict(in, out), (void)work"
+        )
         kind = "double" if doubles else "float"
         Path("main.c").write_text(MAIN.replace("DOUBLES", kind).replace("CALL", call))
         more = SANITIZE if os.environ.get("MINNOW_SANITIZED") else ["-O2"]

@@ -180,9 +180,27 @@ class Training(Case):
         near, far = (classifier().fit(X + shift, Y).predict_proba(X + shift) for shift in (0, 1e9))
         assert_allclose(far, near, atol=1e-4)
 
+    def test_probabilities_sum_to_one_in_float64(self):
+        for loss in "cross-entropy", "binary-cross-entropy":
+            sums = classifier(loss=loss).fit(X, Y).predict_proba(X).sum(axis=1)
+            assert_allclose(sums, 1, rtol=1e-14)
+
+    def test_targets_that_float32_blurs_are_a_warning(self):
+        with self.assertWarnsRegex(minnow.MinnowWarning, "more digits than float32 keeps"):
+            MinnowRegressor(NET, epochs=1).fit(X, 1.7e9 + X[:, 0])
+
+    def test_rows_of_weight_0_are_left_out(self):
+        kept = np.arange(len(X)) % 10 > 0
+        model = MinnowRegressor(NET, epochs=100, lr=0.01)
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            model.fit(X, np.where(kept, X[:, 0], -9999), kept)
+        self.assertGreater(model.score(X[kept], X[kept, 0]), 0.99)
+
     def test_failures_are_pythons_own(self):
         for more, kind, message in (
             ({"layers": "dense(4) rleu dense"}, ValueError, 'did you mean "relu"'),
+            ({"layers": (64, 32)}, TypeError, "layers is text"),
             ({"weight_decay": -1}, ValueError, "^weight_decay "),
             ({"options": {"no_shufle": True}}, ValueError, "did you mean"),
             ({"options": {"lr": 1}}, ValueError, "a parameter of its own"),
@@ -222,10 +240,10 @@ class Sweeps(Case):
         )
         means = [row["mean"] for row in board]
         self.assertEqual((len(board), means), (12, sorted(means)))
-        self.assertEqual((board[0]["width"], board[0]["validation_loss"]), (32, means[0]))
-        self.assertEqual({row["weight_decay"] for row in board}, {0, 0.001})
+        self.assertEqual((board[0]["param_width"], board[0]["validation_loss"]), (32, means[0]))
+        self.assertEqual({row["param_weight_decay"] for row in board}, {0, 0.001})
         self.assertEqual((model.layers_, model.layers), ("ensemble(6)", "dense(32) relu dense(3)"))
-        self.assertAlmostEqual(model.lr, board[0]["lr"])
+        self.assertAlmostEqual(model.lr, board[0]["param_lr"])
         self.assertGreater(pickle.loads(pickle.dumps(model)).score(X, Y), 0.95)
         self.assertGreater(clone(model).fit(X, Y).score(X, Y), 0.9)
         with self.assertRaisesRegex(ValueError, "ensemble cannot be trained further"):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import minnow
 from common import BIN, Case
@@ -83,6 +83,20 @@ class Frames(Case):
             model.predict(X.assign(town="Oslo"))
         self.assertEqual(caught.filename, __file__)
 
+    def test_names_need_not_be_text(self):
+        numbers = X[["size", "count", "town"]].rename(columns={"count": 2020})
+        model = MinnowClassifier(**OPTIONS).fit(numbers, Y)
+        assert_array_equal(model.predict_proba(numbers.iloc[:, ::-1]), model.predict_proba(numbers))
+
+    def test_a_category_that_reads_as_missing_reaches_the_command(self):
+        for kind in pl.String, pl.Enum(["EU", "NA", "updated"]):
+            frame = pl.DataFrame({"land": pl.Series(["NA", "EU", None] * 30, dtype=kind)})
+            model = MinnowClassifier(**OPTIONS).fit(frame, ["a", "b", "b"] * 30)
+            model.save("model")
+            Path("new.csv").write_text("id,land\n1,NA\n2,EU\n3,null\n")
+            self.run_program(BIN / "minnow", "predict", "model", "new.csv", "-o", "out.npy")
+            assert_allclose(np.load("out.npy"), model.predict_proba(frame[:3]), atol=1e-6)
+
     def test_what_is_refused(self):
         model = MinnowClassifier(**OPTIONS).fit(X, Y)
         for frame, message in (
@@ -95,7 +109,16 @@ class Frames(Case):
         ):
             with self.subTest(message), self.assertRaisesRegex(ValueError, message):
                 model.predict(frame)
-        with self.assertRaisesRegex(TypeError, "'day' holds datetime64"):
-            model.fit(X.assign(day=pd.Timestamp("2024-01-01")), Y)
+        day = pd.Timestamp("2024-01-01")
+        for cell in day, day.date(), day - day, day.to_period("D"), day.tz_localize("UTC"), [1, 2]:
+            with self.subTest(cell), self.assertRaisesRegex(TypeError, "'odd' holds"):
+                model.fit(X.assign(odd=[cell] * len(X)), Y)
+        with self.assertRaisesRegex(TypeError, "collect"):
+            model.fit(pl.LazyFrame({"size": [1]}), Y)
+        with self.assertRaisesRegex(ValueError, "pass a data frame"):
+            model.fit(X[["town"]].dropna().to_numpy(), Y)
+        for gap in None, np.nan, pd.NA:
+            with self.subTest(gap), self.assertRaisesRegex(ValueError, "label at position 1"):
+                model.fit(X[:3], np.array(["a", gap, "b"], object))
         with self.assertRaisesRegex(ValueError, "X has 200 rows, but y has 9"):
             model.fit(X, Y[:9])

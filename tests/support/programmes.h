@@ -69,7 +69,7 @@ static inline minnow_data *make_arrays(size_t rows, bool classes) {
   minnow_data *data;
   assert_ok(minnow_data_wrap(inputs, MINNOW_FLOAT32, rows, FEATURES, &data));
   assert_ok(classes ? minnow_data_set_labels(data, labels)
-                    : minnow_data_set_targets(data, targets, 1));
+                    : minnow_data_set_targets(data, targets, MINNOW_FLOAT32, 1));
   return data;
 }
 

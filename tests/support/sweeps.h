@@ -69,7 +69,7 @@ static inline void open_sweep_with(Watched *watched, minnow_observer observer,
       assert_ok(minnow_options_set(options, words[0], words[1]));
   minnow_options_observe(options, observer, watched);
   assert_ok(minnow_data_wrap(watched->inputs, MINNOW_FLOAT32, SWEEP_ROWS, 2, &watched->data));
-  assert_ok(minnow_data_set_targets(watched->data, watched->targets, 1));
+  assert_ok(minnow_data_set_targets(watched->data, watched->targets, MINNOW_FLOAT32, 1));
   assert_ok(minnow_sweep_create(options, watched->data, NULL, &watched->sweep));
   minnow_options_free(options);
 }

@@ -119,17 +119,7 @@ static Status fill_targets(const Table *table, minnow_data *data) {
   size_t count = table->targets.count, stride = count + table->weight.count;
   TRY(ALLOCATE(data->targets, table->rows * count));
   data->target_count = count;
-  for (size_t i = count; i-- > 0;) {
-    double reach = 0, error = 0;
-    for (size_t row = 0; row < table->rows; row++) {
-      double value = table->truth[row * stride + i];
-      data->targets[row * count + i] = (float)value;
-      reach = fmax(reach, fabs(value - table->truth[i]));
-      error = fmax(error, fabs(value - (float)value));
-    }
-    if (is_coarse(error, reach))
-      data->coarse_target = i + 1;
-  }
+  data->coarse_target = mn_round_targets(table->truth, stride, table->rows, count, data->targets);
   return MINNOW_OK;
 }
 
@@ -155,7 +145,7 @@ static Status fill_weights(const Table *table, minnow_data *data) {
   TRY(ALLOCATE(weights, table->rows));
   for (size_t row = 0, targets = table->targets.count; row < table->rows; row++)
     weights[row] = (float)table->truth[row * (targets + 1) + targets];
-  Status status = minnow_data_set_weights(data, weights);
+  Status status = minnow_data_set_row_weights(data, weights);
   free(weights);
   return status ? mn_blame(status, "%s, %s", table->file->path,
                            NAME_OF(column_at(table, &table->weight, 0)))

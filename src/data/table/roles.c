@@ -122,6 +122,10 @@ static Status fix_kinds(Table *table) {
       column->about.categorical = table->schema && table->schema->inputs[i].about.categorical;
     }
     column->spelled = column->about.categorical;
+    const Names *known = table->schema ? &table->schema->inputs[i].categories : &(Names){0};
+    for (size_t k = 0; k < known->count; k++)
+      if (*known->names[k] && mn_cell_is_missing(cell_of(known->names[k])))
+        column->known = known;
   }
   bool values = guide
                     ? !guide->classes

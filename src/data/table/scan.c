@@ -28,12 +28,20 @@ static bool is_drawn(Cell cell) {
   return hash <= UINT64_MAX / THINNING;
 }
 
+/* A model that was not trained on a file may have a category such as "NA". */
+static bool is_known(const Column *column, Cell cell) {
+  for (size_t i = 0; column->known && i < column->known->count; i++)
+    if (has_text(cell, column->known->names[i]))
+      return true;
+  return false;
+}
+
 /* A cell that is no number under the table's decimal mark. */
 static Status read_other(const Table *table, Column *column, Cell cell, double *value) {
   Tally *tally = &column->tally;
   Number number;
   *value = NAN;
-  if (mn_cell_is_missing(cell))
+  if (mn_cell_is_missing(cell) && !is_known(column, cell))
     return MINNOW_OK;
   mark_first(&tally->stray, table);
   if (!mn_cell_number(cell, !table->records.mark, &number)) {

@@ -27,10 +27,11 @@ typedef struct {
 typedef struct {
   minnow_column about; /* its name is borrowed from the table's */
   Role role;
-  bool fixed;   /* an option or the guide has said whether it is text */
-  bool spelled; /* its values are indices into its spellings, and not numbers */
-  bool many;    /* as a target, it has numbers that make no classes */
-  bool thinned; /* it seems to hold ids, so only one in THINNING of its words is spelled */
+  bool fixed;         /* an option or the guide has said whether it is text */
+  bool spelled;       /* its values are indices into its spellings, and not numbers */
+  bool many;          /* as a target, it has numbers that make no classes */
+  bool thinned;       /* it seems to hold ids, so only one in THINNING of its words is spelled */
+  const Names *known; /* the schema's categories, if one of them reads as a missing cell */
   Tally tally;
 } Column;
 
