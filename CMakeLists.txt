@@ -23,11 +23,15 @@ set(CMAKE_BUILD_RPATH $ORIGIN $ORIGIN/..) # where a program finds libminnow-open
 # Results are the same bits everywhere only if the compiler fuses no multiply-add by itself.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno)
 add_compile_definitions(_GNU_SOURCE)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # GCC 12 crashes as it vectorises a loop that takes the largest of floats in double precision.
+  add_compile_options(-fno-builtin-fmax -fno-builtin-fmin)
+endif()
 if(MINNOW_WERROR)
   add_compile_options(-Werror)
 endif()
 if(MINNOW_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g -O1)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -O1)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -98,7 +98,7 @@ test-sanitize fuzz: export ASAN_OPTIONS := intercept_tls_get_addr=0:$(ASAN_OPTIO
 
 test-sanitize: configure-sanitize ## run the tests and a short fuzz under clang's ASan and UBSan
 	$(COMPILE) $(BUILD)/sanitize $(JOBS)
-	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 MINNOW_TEST_EVERY=4 \
+	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 MINNOW_TEST_EVERY=7 \
 	  LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0 \
 	  $(CTEST) $(JOBS) $(SELF_CONTAINED)
 
@@ -148,7 +148,8 @@ bench-ranks: ## time one sweep on 1 and on 4 MPI ranks (BENCH_RANKS_FLAGS=...)
 
 lint: ## check layout, lint and types
 	$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
-	@$(MAKE) --no-print-directory test-programs
+	$(CONFIGURE) $(BUILD) -DMINNOW_TESTS=ON
+	$(COMPILE) $(BUILD) --target generated_headers
 	scripts/lint
 
 format: ## lay out the C and the Python

@@ -30,14 +30,15 @@ static void run_peer(void) {
 }
 
 static double time_turn(void (*run)(void)) {
-  double start = seconds(), elapsed, calls = 0;
+  double start = seconds(), elapsed;
+  size_t calls = 0;
   do {
     for (int i = 0; i < ROWS; i++, calls++) {
       memcpy(input, rows[i], features * sizeof *input);
       run();
     }
   } while ((elapsed = seconds() - start) < turn_seconds);
-  return elapsed / calls;
+  return elapsed / (double)calls;
 }
 
 int main(int count, char **words) {

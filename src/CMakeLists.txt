@@ -26,6 +26,7 @@ else()
   find_program(PROTOC_C protoc-c REQUIRED)
   add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h DEPENDS export/onnx.proto VERBATIM
     COMMAND ${PROTOC_C} --c_out=. -I${CMAKE_CURRENT_SOURCE_DIR}/export onnx.proto)
+  add_custom_target(generated_headers DEPENDS onnx.pb-c.h) # for the linter
   embed(mn_routine export/routines.h)
   file(GLOB formats CONFIGURE_DEPENDS data/*.c data/*/*.c export/*.c)
   list(APPEND sources ${formats} onnx.pb-c.c)

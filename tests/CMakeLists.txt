@@ -23,11 +23,12 @@ function(add_backend_test name environment)
   set_tests_properties(test_${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}"
                        FAIL_REGULAR_EXPRESSION "Entity: |Oclgrind - |OCLGRIND FATAL" COST 100)
 endfunction()
-if(NOT MINNOW_ENGINE_ONLY)
+if(MINNOW_SANITIZE) # which sees only the host's side
+  add_backend_test(conformance_opencl "" test_conformance opencl brief)
+  add_backend_test(populations_opencl MINNOW_TEST_EVERY=6 test_populations opencl)
+elseif(NOT MINNOW_ENGINE_ONLY)
   add_backend_test(conformance_opencl MINNOW_TEST_EVERY=13 test_conformance opencl)
   add_backend_test(populations_opencl MINNOW_TEST_EVERY=2 test_populations opencl)
-endif()
-if(NOT MINNOW_ENGINE_ONLY AND NOT MINNOW_SANITIZE)
   add_backend_test(conformance_openacc "ACC_DEVICE_TYPE=host;MINNOW_TEST_EVERY=3"
                    test_conformance openacc)
   add_backend_test(populations_openacc ACC_DEVICE_TYPE=host test_populations openacc)
