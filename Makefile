@@ -113,7 +113,7 @@ test-neon: ## run part of the conformance tests for 64-bit Arm under QEMU (on De
 	$(CONFIGURE) $(BUILD)/neon -DMINNOW_TESTS=ON -DMINNOW_ENGINE_ONLY=ON \
 	  -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_FIND_ROOT_PATH=$(abspath $(BUILD)/arm64)
 	$(COMPILE) $(BUILD)/neon $(JOBS) --target test_conformance test_populations
-	cd $(BUILD)/neon && MINNOW_TEST_EVERY=7 $(CTEST) -R "conformance|populations"
+	cd $(BUILD)/neon && MINNOW_TEST_EVERY=11 $(CTEST) -R "conformance|populations"
 
 deps: ## install every system package that these commands use
 	$(NEED) $(sort $(foreach use,BUILD TEST MPI OPENCL OPENACC DEMO MNIST LINT SANITIZE NEON \

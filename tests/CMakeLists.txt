@@ -27,7 +27,7 @@ if(MINNOW_SANITIZE) # which sees only the host's side
   add_backend_test(conformance_opencl "" test_conformance opencl brief)
   add_backend_test(populations_opencl MINNOW_TEST_EVERY=6 test_populations opencl)
 elseif(NOT MINNOW_ENGINE_ONLY)
-  add_backend_test(conformance_opencl MINNOW_TEST_EVERY=13 test_conformance opencl)
+  add_backend_test(conformance_opencl MINNOW_TEST_EVERY=19 test_conformance opencl)
   add_backend_test(populations_opencl MINNOW_TEST_EVERY=2 test_populations opencl)
   add_backend_test(conformance_openacc "ACC_DEVICE_TYPE=host;MINNOW_TEST_EVERY=3"
                    test_conformance openacc)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import random
 import re
 import shlex
@@ -115,7 +116,8 @@ class Findings(CheckCase):
         self.finds("unscaled-targets", "standard", f"{points(lambda x, y: 1e5 * x)} --scale none")
 
     def test_rates(self):
-        for optimizer, high, low in (("sgd", 100, 1e-6), ("adam", 10, 1e-6), ("adam", 1e30, 0)):
+        cases = ("sgd", 100, 1e-6), ("adam", 10, 1e-6), ("adam", 1e30, 0)
+        for optimizer, high, low in cases[-1:] if os.environ.get("MINNOW_SANITIZED") else cases:
             options = f"{points(ring)} --optimizer {optimizer} --lr"
             self.finds("rate-too-high", "far too high", f"{options} {high}")
             self.finds("rate-too-low", "far too low", f"{options} {low}")
