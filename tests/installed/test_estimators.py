@@ -77,6 +77,9 @@ class Conformance(Case):
     def test_training_leaves_python_running_and_stops_on_ctrl_c(self):
         model = classifier(epochs=2**30, options={"eval_every": 0})
         ticks = []
+        # A shell starts a background job with SIGINT ignored, and this fit would never end.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        self.addCleanup(signal.signal, signal.SIGINT, before)
 
         def interrupt():
             while len(ticks) < 20 or not hasattr(model, "layers_"):
