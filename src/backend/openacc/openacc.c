@@ -23,9 +23,9 @@ static bool on_card;
 
 static Status load(void) {
   if (!OPENACC_GENERATION)
-    return FAIL(MINNOW_NO_DEVICE, "it was not built, as the compiler could not offload; install "
-                                  "Debian's gcc-12-offload-nvptx, or the one for your GCC, and "
-                                  "build again");
+    return FAIL(MINNOW_NO_DEVICE, "it was not built: the Python package leaves it out, and a build "
+                                  "from source needs a compiler that can offload; install Debian's "
+                                  "gcc-12-offload-nvptx, or the one for your GCC, and run make");
   void *library = dlopen("libminnow-openacc.so", RTLD_NOW | RTLD_LOCAL);
   if (!library)
     return FAIL(MINNOW_NO_DEVICE,
