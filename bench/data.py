@@ -2,6 +2,7 @@
 
 import gzip
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,10 @@ class Data:
 
     def inputs(self) -> Floats:
         """Scaled as minnow scales them."""
-        divisor = 255 if self.raw.dtype == np.uint8 else 1
-        return np.asarray(self.raw / np.float32(divisor), np.float32)
+        return np.asarray(self.raw / np.float32(255) if self.raw.dtype == np.uint8 else self.raw)
 
 
+@cache
 def read_idx(folder: Path, pattern: str) -> NDArray[np.uint8]:
     """The bytes of an IDX file in `folder` or one level down, as [rows, features]."""
     path = min([*folder.glob(pattern), *folder.glob(f"*/{pattern}")], default=None)
@@ -65,3 +66,11 @@ def make_curves(rows: int, features: int, outputs: int) -> Data:
     inputs = random.standard_normal((rows, features), np.float32)
     phases = inputs @ random.normal(0, features**-0.5, (features, outputs))
     return Data(inputs, random.normal(np.cos(phases + 1), 0.1).astype(np.float32))
+
+
+def make_classes(rows: int, features: int, classes: int) -> Data:
+    """A row's class is that of its highest wave."""
+    curves = make_curves(rows, features, classes)
+    labels = curves.targets.argmax(1)
+    labels[:classes] = range(classes)  # each must occur
+    return Data(curves.raw, labels)

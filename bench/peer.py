@@ -1,21 +1,44 @@
-"""The main program of every peer: times its variants on each workload, a JSON line for each."""
+"""The main program of every peer: builds all its variants, and then times them one at a time.
 
-import argparse
+run.py hands it a pickled Order. It answers with a line of JSON as it begins each case, and with one
+for each result or failure.
+"""
+
 import json
-import statistics
+import os
+import pickle
+import sys
 import time
+import traceback
 from collections.abc import Callable
+from concurrent import futures
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
-from data import Data
-from workloads import Workload, find_workload
+from case import Case
+from results import Result
+
+# A variant that can stop early is first sampled, and dropped if it is this many times too slow.
+PLAINLY_SLOWER, SAMPLES, SAMPLE_SECONDS, LEAST_SAMPLE_STEPS = 1.5, 3, 0.04, 5
+
+
+@dataclass(frozen=True)
+class Order:
+    cases: list[Case]
+    to_beat: dict[str, float]  # for each, the fastest float32 peer's step so far, or infinity
+    compile_limit: float | None  # the seconds after which no more variants begin to compile
 
 
 @dataclass(frozen=True)
 class Trainer:
-    epoch: Callable[[], None]  # returns once the device is done; the first call may compile
+    epoch: Callable[[], None]  # returns once the device is done
     loss: Callable[[], float]  # the mean over all rows, without dropout; of many nets, the median
+    compile_seconds: float = 0  # spent before the first epoch
+    take_steps: Callable[[int], None] | None = None  # only the first so many of an epoch
+
+
+Start = Callable[[], Trainer]  # puts the first weights and the data on the device
 
 
 @dataclass(frozen=True)
@@ -23,49 +46,69 @@ class Variant:
     """One way to run a peer."""
 
     name: str
-    prepare: Callable[[Workload, Data], Trainer]
+    build: Callable[[], Start]  # runs beside the others, in any thread, and runs nothing itself
     float32: bool = True
 
 
-@dataclass(frozen=True)
-class Result:
-    program: str
-    version: str
-    workload: str
-    float32: bool
-    steps: int  # in an epoch
-    seconds: list[float]  # of each epoch
-    loss: float  # over the whole training set, after the last epoch
-
-    @property
-    def step_us(self) -> float:
-        return statistics.median(self.seconds[1:]) / self.steps * 1e6
+def at_once(start: Start) -> Callable[[], Start]:
+    """The build of a variant that has nothing to compile ahead."""
+    return lambda: start
 
 
-def timed(work: Callable[[], None]) -> float:
+def timed(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
 
 
-def main(version: str, variants: Callable[[str, Workload, bool], list[Variant]]) -> None:
-    """`variants` takes the device, the work, and whether slow-to-compile variants are wanted."""
-    parser = argparse.ArgumentParser(description="A peer of minnow, started by run.py.")
-    parser.add_argument("data", type=Path)
-    parser.add_argument("device")
-    parser.add_argument("workloads", nargs="+")
-    parser.add_argument("--epochs", type=int)
-    parser.add_argument("--compile", action="store_true")
-    args = parser.parse_args()
+def measure(case: Case, start: Start, to_beat: float, result: Callable[..., Result]) -> Result:
+    trainer = start()
+    if trainer.take_steps and case.steps > 2 * SAMPLES * LEAST_SAMPLE_STEPS:
+        steps = LEAST_SAMPLE_STEPS
+        first, warm = (timed(partial(trainer.take_steps, steps)) for _ in range(2))
+        steps = min(max(steps, int(steps * SAMPLE_SECONDS / warm)), case.steps)
+        seconds = [timed(partial(trainer.take_steps, steps)) for _ in range(SAMPLES)]
+        if min(seconds) / steps > PLAINLY_SLOWER * to_beat:
+            return result(steps, seconds, first + min(seconds) / steps * case.steps)
+        trainer = start()
+    first, *seconds = (timed(trainer.epoch) for _ in range(case.epochs))
+    return result(case.steps, seconds, trainer.compile_seconds + first, trainer.loss())
 
-    # NumPy's threads spin for a while after a product, so all data is made before any timing.
-    workloads = {name: find_workload(name) for name in args.workloads}
-    data = {name: workload.data(args.data, args.device) for name, workload in workloads.items()}
-    for name, workload in workloads.items():
-        steps = workload.steps(len(data[name].targets), args.device)
-        for variant in variants(args.device, workload, args.compile):
-            trainer = variant.prepare(workload, data[name])
-            seconds = [timed(trainer.epoch) for _ in range(args.epochs or workload.epochs)]
-            loss = trainer.loss()
-            result = Result(variant.name, version, name, variant.float32, steps, seconds, loss)
-            print(json.dumps(asdict(result)), flush=True)
+
+def say(case: Case, **news: object) -> None:
+    print(json.dumps({"case": case.name, **news}), flush=True)
+
+
+def main(
+    program: str,
+    version: str,
+    variants: Callable[[Case], list[Variant]],
+    ends_on_failure: bool = False,
+) -> None:
+    """If it ends early, run.py starts it again on the cases that it has not begun."""
+    order: Order = pickle.loads(Path(sys.argv[1]).read_bytes())
+    with futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        builds = {c: [(v, pool.submit(v.build)) for v in variants(c)] for c in order.cases}
+        futures.wait([b for pairs in builds.values() for _, b in pairs], order.compile_limit)
+        pool.shutdown(cancel_futures=True)
+    for case, pairs in builds.items():
+        say(case)
+        to_beat, failed = order.to_beat[case.name], False
+        for variant, build in pairs:
+            what = f"{program}, {variant.name}"
+            if build.cancelled():
+                say(case, failures={what: "not compiled within --compile-limit"})
+                continue
+            try:
+                named = partial(Result, program, version, variant.name, float32=variant.float32)
+                result = measure(case, build.result(), to_beat, named)
+            except (Exception, SystemExit) as error:
+                traceback.print_exc()
+                say(case, failures={what: repr(error)[:300]})
+                failed = True
+                continue
+            say(case, result=asdict(result))
+            if variant.float32:
+                to_beat = min(to_beat, result.step_seconds)
+        if failed and ends_on_failure:
+            sys.exit(1)

@@ -1,20 +1,40 @@
-"""PyTorch as a peer: eager, and on a GPU with a whole epoch as one CUDA graph."""
+"""PyTorch as a peer: eager, and on a GPU with many steps as one CUDA graph."""
 
+import os
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import torch
 from torch.nn import functional
 
 import peer
-from data import Data
+from case import Case
 from layers import Conv, Dense, Dropout, Pool
-from workloads import Workload
+from workload import Workload
 
 Batch = tuple[torch.Tensor, torch.Tensor]
 Parameters = dict[str, torch.Tensor]
 
-ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh, "gelu": functional.gelu}
+ACTIVATIONS = {
+    "relu": torch.relu,
+    "tanh": torch.tanh,
+    "sigmoid": torch.sigmoid,
+    "gelu": functional.gelu,
+    "silu": functional.silu,
+    "leaky_relu": functional.leaky_relu,
+}
+# Recording a step takes as long as running it eagerly, so a graph is reused along the epoch.
+GRAPH_STEPS = 25
+SCORED_ROWS = 2048  # at a time
+
+
+@dataclass(frozen=True)
+class Way:
+    graphed: bool = False
+    compiled: bool = False
+    planar: bool = False  # images have their channels first
+    float32: bool = True
 
 
 def capture(warm_up: Callable[[], None], work: Callable[[], None]) -> Callable[[], None]:
@@ -29,12 +49,8 @@ def capture(warm_up: Callable[[], None], work: Callable[[], None]) -> Callable[[
     return lambda: graph.replay()
 
 
-def batch_loss(
-    workload: Workload,
-    named: Parameters,
-    training: bool,
-    values: torch.Tensor,
-    targets: torch.Tensor,
+def forward(
+    workload: Workload, named: Parameters, training: bool, values: torch.Tensor
 ) -> torch.Tensor:
     for number, layer in enumerate(workload.layers):
         if isinstance(layer, str):
@@ -50,100 +66,168 @@ def batch_loss(
                 values = functional.linear(values.flatten(1), *tensors)
             else:
                 values = functional.conv2d(values, *tensors, padding=layer.pad)
+    return values
+
+
+def batch_loss(workload: Workload, named: Parameters, training: bool, batch: Batch) -> torch.Tensor:
     loss = functional.mse_loss if workload.loss == "mse" else functional.cross_entropy
-    return loss(values, targets)
+    return loss(forward(workload, named, training, batch[0]), batch[1])
 
 
 def make_optimizer(
     workload: Workload, parameters: list[torch.Tensor], graphed: bool
 ) -> torch.optim.Optimizer | None:
     """None for plain SGD, which is quicker as one call than through an optimiser."""
-    if workload.optimizer == "adam":
-        return torch.optim.Adam(parameters, workload.rate, fused=True, capturable=graphed)
+    if workload.optimizer != "sgd":
+        kind = torch.optim.AdamW if workload.optimizer == "adamw" else torch.optim.Adam
+        return kind(
+            parameters, workload.rate, weight_decay=workload.decay(), fused=True, capturable=graphed
+        )
     if workload.momentum:
         return torch.optim.SGD(parameters, workload.rate, workload.momentum, fused=True)
     return None
 
 
-def prepare(
-    device: str,
-    workload: Workload,
-    data: Data,
-    graphed: bool = False,
-    compiled: bool = False,
-    layout: torch.memory_format = torch.channels_last,
-) -> peer.Trainer:
-    def place(array: object) -> torch.Tensor:
-        tensor = torch.tensor(array, device=device)
-        return tensor.to(memory_format=layout) if tensor.dim() == 4 else tensor
+def split(rows: Batch, size: int) -> list[Batch]:
+    return list(zip(rows[0].split(size), rows[1].split(size), strict=True))
 
-    start = workload.start()
-    named = {name: place(tensor).requires_grad_() for name, tensor in start.items()}
+
+def lay_out(tensor: torch.Tensor, planar: bool) -> torch.Tensor:
+    return tensor if planar or tensor.dim() != 4 else tensor.to(memory_format=torch.channels_last)
+
+
+@lru_cache(maxsize=1)
+def place_rows(case: Case) -> Batch:
+    data = case.data()
+    inputs, targets = (torch.tensor(a, device=case.device) for a in (data.raw, data.targets))
+    return inputs / 255 if inputs.dtype == torch.uint8 else inputs, targets
+
+
+def wait(case: Case) -> None:
+    if case.device == "cuda":
+        torch.cuda.synchronize()
+
+
+def set_precision(float32: bool) -> None:
+    torch.set_float32_matmul_precision("highest" if float32 else "high")
+    torch.backends.cudnn.allow_tf32 = not float32  # convolutions have a switch of their own
+
+
+def start_training(case: Case, way: Way) -> peer.Trainer:
+    set_precision(way.float32)
+    torch.backends.cudnn.benchmark = True
+    torch.manual_seed(0)
+    workload = case.workload
+    first = {name: torch.tensor(a, device=case.device) for name, a in workload.start().items()}
+    named = {name: lay_out(t.clone(), way.planar).requires_grad_() for name, t in first.items()}
     parameters = list(named.values())
-    optimizer = make_optimizer(workload, parameters, graphed)
-    inputs, targets = place(data.inputs()), place(data.targets)
-    batches = list(zip(inputs.split(workload.batch), targets.split(workload.batch), strict=True))
+    optimizer = make_optimizer(workload, parameters, way.graphed)
+    inputs, targets = place_rows(case)
+    rows = lay_out(inputs, way.planar), targets
 
-    def loss(values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        return batch_loss(workload, named, True, values, targets)
+    def plain_loss(batch: Batch) -> torch.Tensor:
+        return batch_loss(workload, named, True, batch)
 
-    if compiled:
+    if way.compiled:
         torch.compiler.reset()  # or the workloads share one limit on recompilations
-    forward = torch.compile(loss, dynamic=False) if compiled else loss
+    loss = torch.compile(plain_loss, dynamic=False) if way.compiled else plain_loss
 
-    def train(some: list[Batch]) -> None:
-        for batch in some:
+    def train(batches: list[Batch]) -> None:
+        for batch in batches:
             if optimizer:
-                forward(*batch).backward()
+                loss(batch).backward()
                 optimizer.step()
                 optimizer.zero_grad()
             else:
-                gradients = torch.autograd.grad(forward(*batch), parameters)
+                gradients = torch.autograd.grad(loss(batch), parameters)
                 with torch.no_grad():
                     torch._foreach_add_(parameters, gradients, alpha=-workload.rate)
 
-    def warm_up() -> None:
-        """Takes a step with each size of batch, and undoes them."""
+    def rehearse(batches: list[Batch]) -> None:
+        """Takes a step with each size of batch, and returns to the first weights."""
         train([batches[0], batches[-1]])
         for name, parameter in named.items():
-            parameter.detach().copy_(place(start[name]))
+            parameter.detach().copy_(first[name])
             for kept in optimizer.state[parameter].values() if optimizer else ():
                 kept.zero_()
 
-    run: Callable[[], None] = partial(train, batches)
+    def mean_loss() -> float:
+        set_precision(True)
+        torch.backends.cudnn.benchmark = False
+        with torch.no_grad():
+            parts = split(rows, SCORED_ROWS)
+            total = sum(batch_loss(workload, named, False, part) * len(part[0]) for part in parts)
+        return float(total) / case.rows
+
+    if way.graphed:
+        return peer.Trainer(graphed_epoch(rows, workload.batch, rehearse, train), mean_loss)
+    batches = split(rows, workload.batch)
+
+    def take_steps(count: int) -> None:
+        train(batches[:count])
+        wait(case)
+
+    return peer.Trainer(
+        partial(take_steps, len(batches)),
+        mean_loss,
+        take_steps=None if way.compiled else take_steps,
+    )
+
+
+def graphed_epoch(
+    rows: Batch,
+    batch: int,
+    rehearse: Callable[[list[Batch]], None],
+    train: Callable[[list[Batch]], None],
+) -> Callable[[], None]:
+    """There is a graph for each length of stretch, which reads a copy of the stretch's rows."""
+    stretches = split(rows, GRAPH_STEPS * batch)
+    copies = {
+        len(part[0]): (part[0].clone(), part[1].clone()) for part in (stretches[0], stretches[-1])
+    }
+    graphs: dict[int, Callable[[], None]] = {}
 
     def epoch() -> None:
-        nonlocal run, graphed
-        if graphed:
-            run, graphed = capture(warm_up, run), False
-        run()
-        if device == "cuda":
-            torch.cuda.synchronize()
+        if not graphs:  # all before the first step, which a rehearsal would undo
+            for length, copy in copies.items():
+                batches = split(copy, batch)
+                graphs[length] = capture(partial(rehearse, batches), partial(train, batches))
+        for stretch in stretches:
+            if len(stretches) > len(copies):
+                for tensor, given in zip(copies[len(stretch[0])], stretch, strict=True):
+                    tensor.copy_(given)
+            graphs[len(stretch[0])]()
+        torch.cuda.synchronize()
 
-    def mean_loss() -> float:
-        with torch.no_grad():
-            total = sum(batch_loss(workload, named, False, *b) * len(b[0]) for b in batches)
-        return float(total) / len(targets)
-
-    return peer.Trainer(epoch, mean_loss)
+    return epoch
 
 
-def variants(device: str, workload: Workload, with_compile: bool) -> list[peer.Variant]:
-    torch.set_float32_matmul_precision("highest")
-    torch.backends.cudnn.allow_tf32 = False  # convolutions have a switch of their own
-    torch.backends.cudnn.benchmark = True
-    torch.manual_seed(0)
-    tuned = partial(prepare, device, graphed=device == "cuda")
-    found = [peer.Variant("PyTorch eager", partial(prepare, device))]
-    if device == "cuda":
-        found.append(peer.Variant("PyTorch graphed", tuned))
-    if device == "cuda" and workload.has(Conv):  # without TF32, either layout may win
-        planar = partial(tuned, layout=torch.contiguous_format)
-        found.append(peer.Variant("PyTorch graphed, channels first", planar))
-    if with_compile:
-        found.append(peer.Variant("PyTorch compiled", partial(tuned, compiled=True)))
+def ways(case: Case) -> dict[str, Way]:
+    """Eager comes last, so that it is cut short where another is plainly faster."""
+    gpu, found = case.device == "cuda", {}
+    if gpu:
+        found["graphed"] = Way(graphed=True)
+    if gpu and case.workload.has(Conv):  # without TF32, either layout may win
+        found["graphed, channels first"] = Way(graphed=True, planar=True)
+    if gpu and case.large:
+        found["graphed, TF32"] = Way(graphed=True, float32=False)
+    if case.compiled or (gpu and case.large):
+        found["compiled"] = Way(graphed=gpu, compiled=True)
+    if not (gpu and case.drawn):
+        found["eager"] = Way()
     return found
 
 
+def variants(case: Case) -> list[peer.Variant]:
+    if case.workload.nets:
+        return []
+    return [
+        peer.Variant(name, peer.at_once(partial(start_training, case, way)), way.float32)
+        for name, way in ways(case).items()
+    ]
+
+
 if __name__ == "__main__":
-    peer.main(f"PyTorch {torch.__version__}", variants)
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # no workers beside the timing
+    # A failed capture can spoil all that follows it in the process.
+    peer.main("PyTorch", torch.__version__, variants, ends_on_failure=True)

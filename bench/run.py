@@ -1,148 +1,151 @@
-"""Times minnow and its peers on the same training, one after another, and prints a table."""
+"""Times minnow and its peers on the same work, one after another, and reports the results."""
 
 import argparse
 import json
 import math
 import os
-import platform
-import statistics
+import pickle
+import signal
+import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-from safetensors.numpy import save_file
-
-from command import events_of, output_of, usable_devices
+import report
+import subject
+from case import Case
+from command import events_of, usable_devices
 from layers import Dropout
-from peer import Result
-from workloads import NEIGHBOURS, USUAL, Workload, find_workload
+from peer import Order
+from results import MINNOW, Result, Row, fastest, save
+from workload import Workload
+from workloads import NEIGHBOURS, USUAL, find_workloads
 
-PEERS = ["jax", "torch"]  # each is a peer_NAME.py, as is "vmap", the peer of every sweep
-# Rounding differences grow through ReLU, so that two sound runs end a little apart.
-LOSS_TOLERANCE = 0.05
-# With dropout, each program also draws masks of its own.
-DROPOUT_LOSS_TOLERANCE = 0.2
+PEERS = ["jax", "torch"]  # each is a peer_NAME.py
+CORES = len(os.sched_getaffinity(0))
+BEGUN = time.perf_counter()
+
+
+def tolerance(workload: Workload) -> float:
+    """Rounding differences grow through ReLU, so that two sound runs end a little apart. With
+    dropout, each program also draws masks of its own."""
+    return 0.2 if workload.has(Dropout) else 0.05
+
+
+def log(text: str) -> None:
+    print(f"[{time.perf_counter() - BEGUN:4.0f} s] {text}", file=sys.stderr, flush=True)
 
 
 @dataclass(frozen=True)
-class Row:
-    """One workload on one device."""
+class Record:
+    """The rows of one device, which are saved whenever one changes."""
 
-    device: str
-    device_name: str
-    plan: str
-    minnow: Result
-    peers: list[Result]
+    rows: dict[str, Row]
+    save: Callable[[], None]
 
-    def float32_peers(self) -> list[Result]:
-        return [peer for peer in self.peers if peer.float32]
-
-    def speed(self, result: Result) -> float:
-        """As a multiple of the fastest float32 peer's."""
-        return min(peer.step_us for peer in self.float32_peers()) / result.step_us
-
-    def same_loss(self) -> bool:
-        drops = find_workload(self.minnow.workload).has(Dropout)
-        tolerance = DROPOUT_LOSS_TOLERANCE if drops else LOSS_TOLERANCE
-        return any(
-            math.isclose(self.minnow.loss, peer.loss, rel_tol=tolerance)
-            for peer in self.float32_peers()
+    def add(self, name: str, result: Result) -> None:
+        self.rows[name].results.append(result)
+        precision = "" if result.float32 else " (TF32)"
+        log(
+            f"{name}: {result.program}, {result.variant}{precision}: "
+            f"{report.figure(result.step_seconds * 1e6)} µs, first {result.first_seconds:.1f} s"
         )
+        self.save()
+
+    def fail(self, name: str, what: str, why: str) -> None:
+        self.rows[name].failures[what] = why
+        log(f"{name}: {what} failed: {why}")
+        self.save()
+
+    def step_to_beat(self, name: str) -> float:
+        best = fastest(self.rows[name].peers())
+        return best.step_seconds if best else math.inf
 
 
-def sweep_words(workload: Workload, device: str) -> list[object]:
-    rates = workload.rates(device)
-    if workload.top_rate:
-        return ["sweep", "--validation", 0, "--grid", f"lr={','.join(map(str, rates))}"]
-    return ["sweep", "--validation", 0, "--lr", workload.rate, "--seeds", len(rates)]
+def time_minnow(minnow: Path, cases: list[Case], record: Record) -> None:
+    def fill_cache(case: Case) -> float | None:
+        with suppress(SystemExit):  # the timed run will say why
+            return subject.fill_cache(minnow, case) if case.device != "cpu" else None
+        return None
+
+    with ThreadPoolExecutor(CORES) as pool:
+        firsts = list(pool.map(fill_cache, cases))
+    for case, first in zip(cases, firsts, strict=True):
+        try:
+            record.add(case.name, subject.time_minnow(minnow, case, first))
+        except (SystemExit, LookupError, ValueError) as error:
+            record.fail(case.name, MINNOW, str(error))
 
 
-def time_minnow(args: argparse.Namespace, device: str, name: str) -> Row:
-    print(f"minnow on {device}: {name}", file=sys.stderr)
-    workload = find_workload(name)
-    data = workload.data(args.data, device)
-    epochs = args.epochs or workload.epochs
-    words = sweep_words(workload, device) if workload.nets else ["train", "--lr", workload.rate]
-    with tempfile.TemporaryDirectory() as folder:
-        inputs, targets, weights = (Path(folder, file) for file in ("x.npy", "y.npy", "start"))
-        np.save(inputs, data.raw)
-        np.save(targets, data.targets)
-        save_file(workload.start(), weights)
-        begun = time.perf_counter()
-        events = events_of(
-            *(args.minnow, *words, inputs, "--labels", targets, "--device", device),
-            *("--layers", " ".join(map(str, workload.layers))),
-            *(["--scale", "none"] if workload.own_weights else ["--init", weights]),
-            *([] if workload.bias else ["--no-bias"]),
-            *("--loss", workload.loss, "--optimizer", workload.optimizer),
-            *(["--momentum", workload.momentum] if workload.momentum else []),
-            *("--batch", workload.batch, "--epochs", epochs * workload.passes(device)),
-            *([] if workload.shuffle else ["--no-shuffle"]),
-            *("--eval-every", 0),
-        )
-        whole = time.perf_counter() - begun
-    (start,) = events["start"]
-    if workload.nets:
-        each = events["done"][0]["train_seconds"] / epochs
-        seconds = [whole - each * (epochs - 1)] + [each] * (epochs - 1)
-        loss = statistics.median(net.get("train_loss") or math.inf for net in events["member"])
-    else:
-        seconds = [epoch["seconds"] for epoch in events["epoch"]]
-        loss = events["epoch"][-1]["train_loss"]
-    result = Result(
-        program="minnow",
-        version=output_of(args.minnow, "--version").strip(),
-        workload=name,
-        float32=True,
-        steps=workload.steps(len(data.targets), device),
-        seconds=seconds,
-        loss=loss,
-    )
-    return Row(device, start["device_name"], start["plan"], result, peers=[])
+def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], record: Record) -> None:
+    """If the peer's process dies, another takes the cases after the one that it was on."""
+    while cases:
+        log(f"starting {peer}")
+        file, names, begun = cases[0].folder / "order", [case.name for case in cases], 0
+        to_beat = {name: record.step_to_beat(name) for name in names}
+        file.write_bytes(pickle.dumps(Order(cases, to_beat, args.compile_limit)))
+        command = [sys.executable, str(Path(__file__).with_name(f"peer_{peer}.py")), str(file)]
+        # JAX would otherwise fall back on the CPU, or take a GPU that was not asked for.
+        environment = os.environ | {"JAX_PLATFORMS": cases[0].device}
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as child:
+            try:
+                for line in child.stdout or ():
+                    if not line.startswith('{"case"'):
+                        continue
+                    news = json.loads(line)
+                    begun = names.index(news["case"]) + 1
+                    if "result" in news:
+                        record.add(news["case"], Result(**news["result"]))
+                    for what, why in news.get("failures", {}).items():
+                        record.fail(news["case"], what, why)
+            except BaseException:
+                child.kill()
+                raise
+        if not child.returncode:
+            return
+        for name in [names[begun - 1]] if begun else names:
+            record.fail(name, peer, f"its process ended with status {child.returncode}")
+        cases = cases[begun:] if begun else []
 
 
-def time_device(args: argparse.Namespace, device: str) -> list[Row]:
-    rows = {name: time_minnow(args, device, name) for name in args.workloads}
-    for peer in [*args.peers, "vmap"]:
-        names = [name for name in rows if bool(find_workload(name).nets) == (peer == "vmap")]
-        if not names:
+def machine_name(minnow: Path, device: str) -> str:
+    devices = events_of(minnow, "devices")["device"]
+    for found in devices:
+        if found.get("usable") and found["device_id"].startswith(device):
+            return f"{found['device_name']}" + (f", {CORES} cores" if device == "cpu" else "")
+    raise SystemExit(f"{device} is not usable; see `minnow devices`")
+
+
+def make_cases(args: argparse.Namespace, device: str, folder: Path) -> list[Case]:
+    cases = []
+    for name, workload in find_workloads(args.workloads, args.seed).items():
+        images = {"mnist": args.data, "fashion": args.fashion}.get(workload.source)
+        if workload.source == "fashion" and not args.fashion.is_dir():
+            log(f"{name} is skipped: there is no {args.fashion} (--fashion)")
             continue
-        print(f"{peer} on {device}: {' '.join(names)}", file=sys.stderr)
-        program = Path(__file__).with_name(f"peer_{peer}.py")
-        flags = ["--compile"] if args.compile else []
-        flags += [f"--epochs={args.epochs}"] if args.epochs else []
-        output = output_of(sys.executable, program, *flags, args.data, device, *names)
-        for line in output.splitlines():
-            result = Result(**json.loads(line))
-            rows[result.workload].peers.append(result)
-    return list(rows.values())
+        epochs = args.epochs or workload.epochs[device != "cpu"]
+        cases.append(Case(name, workload, device, folder / name, images, epochs, args.compile))
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(Case.write_files, cases))
+    return cases
 
 
-def print_table(args: argparse.Namespace, rows: list[Row]) -> None:
-    """The rows of one device."""
-    first = rows[0]
-    versions = dict.fromkeys(result.version for result in [first.minnow, *first.peers])
-    cores = len(os.sched_getaffinity(0))
-    print(f"## {first.device}: {first.device_name}\n")
-    print(f"{cores} {platform.machine()} cores; {', '.join(versions)}; data: {args.data}.")
-    print("A step is the median over all epochs but the first.", end=" ")
-    if any(find_workload(row.minnow.workload).nets for row in rows):
-        print("A sweep's is that of all its nets, and its loss their median;", end=" ")
-        print("minnow's is the mean, and its first epoch has the rest of the process.", end=" ")
-    print("Speed is a multiple of the fastest float32 peer's.\n")
-    print("| Workload | Program | µs a step | First epoch, s | Final loss | Speed |")
-    print("|---|---|--:|--:|--:|--:|")
-    for row in rows:
-        for result in [row.minnow, *row.peers]:
-            program = f"**minnow** ({row.plan})" if result is row.minnow else result.program
-            print(
-                f"| {result.workload} | {program} | {result.step_us:.2f} "
-                f"| {result.seconds[0]:.3f} | {result.loss:#.4g} | {row.speed(result):.2f}× |"
-            )
-    print(flush=True)
+def time_device(args: argparse.Namespace, device: str, folder: Path, rows: list[Row]) -> None:
+    machine = machine_name(args.minnow, device)
+    log(machine)
+    cases = make_cases(args, device, folder)
+    own = {c.name: Row(machine, c.name, str(c.workload), tolerance(c.workload)) for c in cases}
+    rows += own.values()
+    record = Record(own, partial(save, rows, args.json))
+    time_minnow(args.minnow, cases, record)
+    for peer in args.peers:
+        time_peer(args, peer, cases, record)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -150,34 +153,38 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     add = parser.add_argument
-    add("--minnow", type=Path, default="build/minnow", help="the tool to time")
-    add("--data", type=Path, default="data/mnist", help="a folder of IDX files")
+    add("--minnow", type=Path, default="build/minnow", help="the tool to time, or a wrapper of it")
+    add("--data", type=Path, default="data/mnist", help="MNIST's folder")
+    add("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist", help="Fashion-MNIST's")
     add("--device", nargs="+", choices=["cpu", "cuda"], help="if none, each that is usable")
-    others = f"also {', '.join(NEIGHBOURS)}, or any WIDTHS,BATCH"
-    add("--workloads", nargs="+", default=list(USUAL), metavar="NAME", help=others)
-    add("--peers", nargs="+", choices=PEERS, default=PEERS, help="to compare a single net with")
+    names = (
+        f"usual ({', '.join(USUAL)}), neighbours ({', '.join(NEIGHBOURS)}), draw (draw-1 and so "
+        "on), any one of those, or any WIDTHS,BATCH"
+    )
+    add("--workloads", nargs="+", default=["usual", "draw"], metavar="NAME", help=names)
+    add("--seed", type=int, default=0, help="of the draw")
+    add("--peers", nargs="*", choices=PEERS, default=PEERS, help="with no names, minnow runs alone")
     add("--epochs", type=int, help="of each program; if none, the workload's own")
-    add("--compile", action="store_true", help="also time torch.compile, which is slow to start")
-    add("--json", type=Path, metavar="FILE", help="also write every epoch's time to this file")
+    add("--compile", action="store_true", help="time torch.compile on every net; slow to start")
+    add("--compile-limit", type=float, metavar="SECONDS", help="JAX then begins no more programs")
+    add("--json", type=Path, default="build/bench/results.json", metavar="FILE", help="the results")
     args = parser.parse_args()
     if args.epochs is not None and args.epochs < 2:
         parser.error("--epochs must be at least 2, as the first is not warm")
-    for name in args.workloads:
-        find_workload(name)
     return args
 
 
 def main() -> None:
     args = parse_arguments()
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # to clean up
+    args.json.parent.mkdir(parents=True, exist_ok=True)
     rows: list[Row] = []
-    for device in args.device or usable_devices(args.minnow):
-        measured = time_device(args, device)
-        print_table(args, measured)
-        rows += measured
-        if args.json:
-            args.json.write_text(json.dumps([asdict(row) for row in rows], indent=1) + "\n")
-    if wrong := [f"{row.minnow.workload} on {row.device}" for row in rows if not row.same_loss()]:
-        sys.exit(f"minnow's loss is not that of the peers: {', '.join(wrong)}")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.setdefault("MINNOW_CACHE", f"{folder}/kernels")  # so that a first run is one
+        for device in args.device or usable_devices(args.minnow):
+            time_device(args, device, Path(folder, device), rows)
+    print(report.tables(rows))
+    report.judge(rows)
 
 
 if __name__ == "__main__":

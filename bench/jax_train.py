@@ -1,0 +1,236 @@
+"""Training in JAX: a whole epoch is one jitted scan. Images are [rows, height, width, channels]."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import lax
+from jax import numpy as jnp
+
+import peer
+from case import Case
+from data import Floats
+from jax_compile import compile_scorer, compile_timed, floats, precisions, trainer
+from layers import Conv, Dense, Dropout, Pool, shape_after
+from workload import Tensors, Workload
+
+Parameters = dict[str, jax.Array]
+Masks = dict[int, jax.Array]  # what each dropout layer keeps
+State = tuple[Parameters, ...]  # the parameters, and then each moment that the optimiser keeps
+Slide = Callable[[Conv | Pool, jax.Array, jax.Array], jax.Array]
+Product = Callable[[jax.Array, jax.Array], jax.Array]
+
+ACTIVATIONS = {
+    "relu": jax.nn.relu,
+    "leaky_relu": jax.nn.leaky_relu,
+    "silu": jax.nn.silu,
+    "tanh": jnp.tanh,
+    "sigmoid": jax.nn.sigmoid,
+    "gelu": partial(jax.nn.gelu, approximate=False),
+}
+
+
+class Batch(NamedTuple):
+    """A short batch is padded with rows that have no share, and so needs no code of its own."""
+
+    inputs: Any
+    targets: Any  # classes are one-hot, times the row's share
+    shares: Any  # [rows, 1]: each row's part in the batch's mean
+
+
+def batch_shapes(case: Case) -> Batch:
+    """Every array has a first axis that counts steps."""
+    first = case.batches, min(case.workload.batch, case.rows)
+    (channels, *sides), *_, outputs = case.workload.shapes()
+    return Batch(floats(*first, *sides, channels), floats(*first, *outputs), floats(*first, 1))
+
+
+@lru_cache(maxsize=1)
+def place_batches(case: Case) -> Batch:
+    workload, data, rows = case.workload, case.data(), case.rows
+    steps, batch, _ = batch_shapes(case).shares.shape
+
+    def cut(array: Floats) -> Floats:
+        if short := steps * batch - rows:
+            array = np.concatenate([array, np.zeros((short, *array.shape[1:]), np.float32)])
+        return np.ascontiguousarray(array).reshape(steps, batch, *array.shape[1:])
+
+    shares = cut(np.ones((rows, 1), np.float32))
+    shares /= shares.sum(axis=1, keepdims=True)
+    inputs = cut(np.moveaxis(data.inputs(), 1, -1))
+    if workload.loss == "mse":
+        targets = cut(data.targets)
+    else:
+        targets = cut(np.eye(workload.shapes()[-1][0], dtype=np.float32)[data.targets]) * shares
+    return Batch(*jax.device_put((inputs, targets, shares)))
+
+
+def arrange(workload: Workload) -> Tensors:
+    """The starting weights, with units last and channels before them."""
+    tensors = workload.start()
+    for number, (layer, shape) in enumerate(zip(workload.layers, workload.shapes(), strict=False)):
+        name = f"{number}.weight"
+        if isinstance(layer, Conv):
+            tensors[name] = tensors[name].transpose(2, 3, 1, 0).copy()
+        elif isinstance(layer, Dense):
+            by_channel = tensors[name].reshape(layer.units, shape[0], -1)
+            tensors[name] = by_channel.T.reshape(-1, layer.units).copy()
+    return tensors
+
+
+def slide_natively(layer: Conv | Pool, images: jax.Array, weights: jax.Array) -> jax.Array:
+    if isinstance(layer, Conv):
+        padding, order = [(layer.pad, layer.pad)] * 2, ("NHWC", "HWIO", "NHWC")
+        return lax.conv_general_dilated(images, weights, (1, 1), padding, dimension_numbers=order)
+    window = (1, layer.size, layer.size, 1)
+    if layer.average:
+        return lax.reduce_window(images, 0.0, lax.add, window, window, "VALID") / layer.size**2
+    return lax.reduce_window(images, -np.inf, lax.max, window, window, "VALID")
+
+
+def slide_unfolded(layer: Conv | Pool, images: jax.Array, weights: jax.Array) -> jax.Array:
+    """A convolution as one product with the windows, and a pool as a reduction over two axes."""
+    (rows, height, width, channels), size = images.shape, layer.size
+    _, height, width = shape_after(layer, (channels, height, width))
+    if isinstance(layer, Conv):
+        images = jnp.pad(images, [(0, 0), *[(layer.pad, layer.pad)] * 2, (0, 0)])
+        taps = [images[:, y : y + height, x : x + width] for y, x in np.ndindex(size, size)]
+        return jnp.concatenate(taps, axis=-1) @ weights.reshape(-1, layer.units)
+    tiles = images[:, : height * size, : width * size].reshape(rows, height, size, width, size, -1)
+    return tiles.mean((2, 4)) if layer.average else tiles.max((2, 4))
+
+
+def forward(
+    workload: Workload,
+    slide: Slide,
+    parameters: Parameters,
+    values: jax.Array,
+    masks: Masks,
+    product: Product,
+) -> jax.Array:
+    for number, layer in enumerate(workload.layers):
+        weights = parameters.get(f"{number}.weight")
+        match layer:
+            case Dense():
+                values = product(values.reshape(len(values), -1), weights)
+            case Conv() | Pool():
+                values = slide(layer, values, weights)
+            case Dropout(share) if masks:
+                values = jnp.where(masks[number].reshape(values.shape), values / (1 - share), 0)
+            case str():
+                values = ACTIVATIONS[layer](values)
+        if f"{number}.bias" in parameters:
+            values += parameters[f"{number}.bias"]
+    return values
+
+
+def batch_loss(
+    workload: Workload,
+    slide: Slide,
+    parameters: Parameters,
+    batch: Batch,
+    masks: Masks,
+    product: Product = jnp.matmul,
+) -> jax.Array:
+    outputs = forward(workload, slide, parameters, batch.inputs, masks, product)
+    if workload.loss == "mse":
+        return (jnp.square(outputs - batch.targets) * batch.shares).sum() / outputs.shape[1]
+    return -(jax.nn.log_softmax(outputs) * batch.targets).sum()
+
+
+def update(workload: Workload, state: State, gradients: Parameters, count: jax.Array) -> State:
+    """`count` numbers the steps from 1."""
+    each, (parameters, *moments), direction = jax.tree.map, state, gradients
+    if workload.decay():
+        parameters = each(lambda old: old * (1 - workload.rate * workload.decay()), parameters)
+    if workload.optimizer != "sgd":
+        first = each(lambda old, new: 0.9 * old + 0.1 * new, moments[0], gradients)
+        second = each(lambda old, new: 0.999 * old + 0.001 * new * new, moments[1], gradients)
+        first_gain, second_gain = 1 / (1 - 0.9**count), 1 / (1 - 0.999**count)
+        direction = each(
+            lambda mean, square: mean * first_gain / (jnp.sqrt(square * second_gain) + 1e-8),
+            first,
+            second,
+        )
+        moments = [first, second]
+    elif workload.momentum:
+        direction = each(lambda old, new: workload.momentum * old + new, moments[0], gradients)
+        moments = [direction]
+    return each(lambda old, step: old - workload.rate * step, parameters, direction), *moments
+
+
+def train_epoch(
+    workload: Workload, slide: Slide, unroll: int, state: State, batches: Batch, epoch: jax.Array
+) -> State:
+    steps, rows = batches.shares.shape[:2]
+    # One large draw is cheaper than one in each step.
+    key, shapes = jax.random.key(epoch), workload.shapes()
+    masks = {
+        number: jax.random.bernoulli(
+            jax.random.fold_in(key, number), 1 - layer.share, (steps, rows, np.prod(shapes[number]))
+        )
+        for number, layer in enumerate(workload.layers)
+        if isinstance(layer, Dropout)
+    }
+
+    def step(state: State, given: tuple[Batch, Masks, jax.Array]) -> tuple[State, None]:
+        batch, masks, count = given
+        gradients = jax.grad(partial(batch_loss, workload, slide))(state[0], batch, masks)
+        return update(workload, state, gradients, count), None
+
+    counts = epoch * steps + 1 + jnp.arange(steps, dtype=jnp.float32)
+    state, _ = lax.scan(step, state, (batches, masks, counts), unroll=unroll)
+    return state
+
+
+def mean_loss(
+    loss: Callable[[Parameters, Batch], jax.Array], parameters: Parameters, batches: Batch
+) -> jax.Array:
+    """Over all the rows, from `loss`, which is over a batch."""
+    means = lax.map(partial(loss, parameters), batches)
+    return jnp.average(means, axis=0, weights=(batches.shares > 0).sum((1, 2)))
+
+
+def first_state(workload: Workload, start: Tensors) -> State:
+    return (start, *[jax.tree.map(np.zeros_like, start)] * workload.moments())
+
+
+@cache
+def scorer(case: Case) -> Any:
+    loss = partial(batch_loss, case.workload, slide_unfolded, masks={})
+    return compile_scorer(partial(mean_loss, loss), arrange(case.workload), batch_shapes(case))
+
+
+def build(case: Case, precision: str, unroll: int, slide: Slide) -> peer.Start:
+    state = first_state(case.workload, arrange(case.workload))
+    epoch = partial(train_epoch, case.workload, slide, unroll)
+    train, score = compile_timed(epoch, precision, state, batch_shapes(case)), scorer(case)
+
+    def start() -> peer.Trainer:
+        batches = place_batches(case)
+        return trainer(train, state, batches, lambda state: float(score(state[0], batches)))
+
+    return start
+
+
+def variants(case: Case) -> list[peer.Variant]:
+    workload, gpu = case.workload, case.device == "cuda"
+    # On an H100, unrolling by 32 gains nothing over 8 and takes far longer to compile.
+    unrolls = [1] if case.large else [8] if gpu else [1] if case.drawn else [1, 8]
+    forms: dict[str, Slide] = {"scan": slide_natively}
+    if workload.has(Conv) and gpu:
+        forms["unfolded"] = slide_unfolded
+    elif workload.has(Conv):  # on a CPU, XLA's own convolutions make a step ten times as long
+        forms, unrolls = {"unfolded": slide_unfolded}, [1]
+    return [
+        peer.Variant(
+            f"{form}, unroll {unroll}",
+            partial(build, case, precision, unroll, slide),
+            float32=precision == "highest",
+        )
+        for form, slide in forms.items()
+        for unroll in unrolls
+        for precision in precisions(case)
+    ]

@@ -1,0 +1,69 @@
+"""Times minnow, through the commands that its users run."""
+
+import math
+import statistics
+import time
+from functools import cache
+from pathlib import Path
+
+from case import Case
+from command import events_of, output_of
+from results import MINNOW, Result
+
+
+@cache
+def version(minnow: Path) -> str:
+    return output_of(minnow, "--version").split()[1]
+
+
+def net_words(case: Case) -> list[object]:
+    bias = [] if case.workload.bias else ["--no-bias"]
+    return ["--layers", case.workload.net(), *bias, "--device", case.device]
+
+
+def training_words(case: Case, epochs: int) -> list[object]:
+    workload = case.workload
+    return [
+        *net_words(case),
+        *(["--scale", "none"] if workload.own_weights else ["--init", case.weights_file]),
+        *("--loss", workload.loss, "--optimizer", workload.optimizer),
+        *(["--momentum", workload.momentum] if workload.momentum else []),
+        *(["--weight-decay", workload.decay()] if workload.decay() else []),
+        *(
+            ["--grid", f"lr={','.join(map(str, case.rates))}"]
+            if workload.top_rate
+            else ["--lr", workload.rate]
+        ),
+        *(["--seeds", len(case.rates)] if workload.nets and not workload.top_rate else []),
+        *("--batch", workload.batch, "--epochs", epochs * case.pick(workload.passes)),
+        *([] if workload.shuffle else ["--no-shuffle"]),
+    ]
+
+
+def command(minnow: Path, case: Case, epochs: int) -> list[object]:
+    verb: list[object] = ["sweep", "--validation", 0] if case.workload.nets else ["train"]
+    data: list[object] = [case.inputs_file, "--labels", case.targets_file]
+    return [minnow, *verb, *data, *training_words(case, epochs), "--eval-every", 0]
+
+
+def fill_cache(minnow: Path, case: Case) -> float:
+    """The seconds of a process that compiles the kernels and runs one epoch."""
+    begun = time.perf_counter()
+    output_of(*command(minnow, case, 1))
+    return time.perf_counter() - begun
+
+
+def time_minnow(minnow: Path, case: Case, first_seconds: float | None) -> Result:
+    """Without `first_seconds`, the first run is this process less its warm epochs."""
+    begun = time.perf_counter()
+    events = events_of(*command(minnow, case, case.epochs))
+    whole = time.perf_counter() - begun
+    if case.workload.nets:
+        seconds = [events["done"][0]["train_seconds"] / case.epochs] * (case.epochs - 1)
+        losses = [net.get("train_loss") for net in events["member"]]
+    else:
+        seconds = [epoch["seconds"] for epoch in events["epoch"][1:]]
+        losses = [events["epoch"][-1].get("train_loss")]
+    loss = statistics.median(math.inf if each is None else each for each in losses)
+    first, plan = first_seconds or whole - sum(seconds), events["start"][0]["plan"]
+    return Result(MINNOW, version(minnow), plan, case.steps, seconds, first, loss)

@@ -1,0 +1,86 @@
+"""What describes a piece of work: the net, its training and its first weights."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from data import Floats
+from layers import Conv, Dense, Layer, Shape, shape_after, weight_shape
+
+FLAT, DIGIT = (784,), (1, 28, 28)
+
+Tensors = dict[str, Floats]  # named and shaped as in a model file
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Rows are taken in file order, unless it says otherwise. A pair is for a CPU and a GPU."""
+
+    shape: Shape
+    layers: tuple[Layer, ...]
+    batch: int
+    optimizer: str = "sgd"  # or "adam" or "adamw"
+    rate: float = 0.05
+    momentum: float = 0
+    bias: bool = True
+    loss: str = "cross-entropy"  # or "mse"
+    source: str = "mnist"  # or "fashion", "generated" or "xor"
+    rows: tuple[int, int] = (60_000, 60_000)  # a source that has fewer is repeated
+    epochs: tuple[int, int] = (4, 6)
+    task: str = "train"  # or "predict", or "job" for a whole process
+    # Of a sweep.
+    nets: tuple[int, int] | None = None
+    top_rate: float = 0  # their rates rise evenly in the logarithm to this; else their seeds differ
+    own_weights: bool = False  # each starts from its seed's
+    shuffle: bool = False  # each in its seed's order
+    passes: tuple[int, int] = (1, 1)  # over the rows, which are timed as one epoch
+
+    def shapes(self) -> list[Shape]:
+        """Of each layer's inputs, and then of the outputs."""
+        shapes = itertools.accumulate(
+            self.layers, lambda shape, layer: shape_after(layer, shape), initial=self.shape
+        )
+        return list(shapes)
+
+    def has(self, kind: type) -> bool:
+        return any(isinstance(layer, kind) for layer in self.layers)
+
+    def weights(self) -> int:
+        return sum(tensor.size for tensor in self.start().values())
+
+    def multiply_adds(self) -> int:
+        """Of one row's way forward."""
+        shapes = self.shapes()
+        return sum(
+            math.prod(weight_shape(layer, inputs)) * math.prod(outputs[1:])
+            for layer, inputs, outputs in zip(self.layers, shapes, shapes[1:], strict=False)
+            if isinstance(layer, Dense | Conv)
+        )
+
+    def moments(self) -> int:
+        return 2 if self.optimizer != "sgd" else 1 if self.momentum else 0
+
+    def decay(self) -> float:
+        return 0.01 if self.optimizer == "adamw" else 0
+
+    def net(self) -> str:
+        return " ".join(map(str, self.layers))
+
+    def __str__(self) -> str:
+        words = [f"{'×'.join(map(str, self.shape))} `{self.net()}`", f"batch {self.batch}"]
+        if self.task != "predict":
+            words += ["momentum" if self.momentum else self.optimizer, self.loss, self.source]
+        return ", ".join(words if self.bias else [*words, "no biases"])
+
+    def start(self) -> Tensors:
+        random, tensors = np.random.default_rng(0), {}
+        for number, (layer, inputs) in enumerate(zip(self.layers, self.shapes(), strict=False)):
+            if isinstance(layer, Dense | Conv):
+                shape = weight_shape(layer, inputs)
+                weights = random.normal(0, math.prod(shape[1:]) ** -0.5, shape)
+                tensors[f"{number}.weight"] = weights.astype(np.float32)
+                if self.bias:
+                    tensors[f"{number}.bias"] = np.zeros(layer.units, np.float32)
+        return tensors
