@@ -21,6 +21,7 @@ NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 DEB_PACKAGES = dpkg-dev file
 EXPORT_PACKAGES = g++ gcc-arm-none-eabi libnewlib-dev
 INSTALL_TEST_PACKAGES = pkgconf man-db zsh
+BENCH_PACKAGES = libfann-dev
 WHEEL_PEERS = scikit-learn==1.9.1 pandas==3.1.2 polars==2.2.0 onnx==1.24.0 onnxruntime==1.32.0
 
 DEMO_DATA = $(or $(DATA),/usr/share/datasets/fashion-mnist)
@@ -32,7 +33,7 @@ CTEST = ctest --output-on-failure --no-tests=error
 SELF_CONTAINED = -LE "installed|pytorch"
 
 .PHONY: all demo test test-gpu test-sanitize test-neon deps mnist bench lint format clean help
-.PHONY: test-programs bench-steps bench-data bench-search bench-ranks bench-backends
+.PHONY: test-programs bench-data bench-search bench-ranks bench-backends
 .PHONY: configure-sanitize fuzz install deb wheel wheel-environment test-install test-pytorch bench-embed
 .NOTPARALLEL:
 
@@ -117,17 +118,19 @@ test-neon: ## run part of the conformance tests for 64-bit Arm under QEMU (on De
 
 deps: ## install every system package that these commands use
 	$(NEED) $(sort $(foreach use,BUILD TEST MPI OPENCL OPENACC DEMO MNIST LINT SANITIZE NEON \
-	  DEB EXPORT INSTALL_TEST,\
+	  DEB EXPORT INSTALL_TEST BENCH,\
 	  $($(use)_PACKAGES)))
 
 mnist: ## download MNIST to data/mnist (from MNIST_URL, if set) and check it
 	$(NEED) $(MNIST_PACKAGES)
 	scripts/fetch-mnist data/mnist
 
-bench: bench-steps bench-data bench-search bench-embed ## run all four of these benchmarks (PYTHON=interpreter)
-
-bench-steps: all ## time training beside JAX and PyTorch (DATA=folder, BENCH_FLAGS=...)
-	scripts/bench run --minnow $(BUILD)/minnow --data "$(or $(DATA),data/mnist)" $(BENCH_FLAGS)
+# Without FANN or Fashion-MNIST, the benchmark leaves them out and says so.
+bench: $(if $(DATA),,mnist) ## time every workload beside the peers, into build/bench (DATA=folder, BENCH_FLAGS=...)
+	-$(NEED) $(BENCH_PACKAGES) $(DEMO_PACKAGES)
+	@$(MAKE) --no-print-directory all
+	scripts/bench run --minnow $(BUILD)/minnow --build $(BUILD) --data "$(or $(DATA),data/mnist)" \
+	  --json $(BUILD)/bench/results.json $(BENCH_FLAGS)
 
 bench-data: all ## time large tables beside pandas, and a large array (BENCH_DATA_FLAGS=...)
 	scripts/bench scale --build $(BUILD) $(BENCH_DATA_FLAGS)

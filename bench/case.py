@@ -66,6 +66,15 @@ class Case:
     def weights_file(self) -> Path:
         return self.folder / "start.safetensors"
 
+    @property
+    def outputs_file(self) -> Path:
+        """What minnow predicts for the inputs."""
+        return self.folder / "outputs.npy"
+
+    @property
+    def onnx_file(self) -> Path:
+        return self.folder / "model.onnx"
+
     def data(self) -> Data:
         return Data(np.load(self.inputs_file, "r"), np.load(self.targets_file, "r"))
 
@@ -83,8 +92,9 @@ class Case:
         return make(self.rows, shape[0], outputs)
 
     def write_files(self) -> None:
-        data = self.make_data()
         self.folder.mkdir(parents=True)
-        np.save(self.inputs_file, data.raw)
-        np.save(self.targets_file, data.targets)
         save_file(self.workload.start(), self.weights_file)
+        if self.workload.task != "job":
+            data = self.make_data()
+            np.save(self.inputs_file, data.raw)
+            np.save(self.targets_file, data.targets)

@@ -35,9 +35,9 @@ def read_idx(folder: Path, pattern: str) -> NDArray[np.uint8]:
     return np.frombuffer(raw, np.uint8, offset=4 + 4 * rank).reshape(rows, -1)
 
 
-def read_images(folder: Path, shape: Shape) -> Data:
-    pixels = read_idx(folder, "train-images[-.]idx3-ubyte*")
-    labels = read_idx(folder, "train-labels[-.]idx1-ubyte*")
+def read_images(folder: Path, shape: Shape, part: str = "train") -> Data:
+    pixels = read_idx(folder, f"{part}-images[-.]idx3-ubyte*")
+    labels = read_idx(folder, f"{part}-labels[-.]idx1-ubyte*")
     if pixels.shape[1] != np.prod(shape):
         raise SystemExit(f"the net takes {np.prod(shape)} pixels; {folder} has {pixels.shape[1]}")
     classes = np.unique(labels.ravel(), return_inverse=True)[1]

@@ -52,11 +52,11 @@ def compile_scorer(function: Callable[..., Any], *arguments: Any) -> Any:
         return lower(function, "highest", *arguments).compile()
 
 
-def trainer(program: Program, state: Any, given: Any, loss: Callable[[Any], float]) -> peer.Trainer:
+def runner(program: Program, state: Any, given: Any, loss: Callable[[Any], float]) -> peer.Runner:
     state, given, number = jax.block_until_ready(jax.device_put((state, given, np.int32(0))))
 
     def epoch() -> None:
         nonlocal state, number
         state, number = jax.block_until_ready(program.run(state, given, number))
 
-    return peer.Trainer(epoch, lambda: loss(state), program.compile_seconds)
+    return peer.Runner(epoch, lambda: loss(state), compile_seconds=program.compile_seconds)

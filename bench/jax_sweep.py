@@ -11,11 +11,10 @@ from jax import numpy as jnp
 
 import peer
 from case import Case
-from jax_compile import compile_scorer, compile_timed, precisions, trainer
+from jax_compile import compile_scorer, compile_timed, precisions, runner
 from jax_train import (
     Batch,
     State,
-    arrange,
     batch_loss,
     batch_shapes,
     first_state,
@@ -24,22 +23,11 @@ from jax_train import (
     slide_natively,
     update,
 )
-from workload import Tensors, Workload
 
 
 def multiply_out(values: jax.Array, weights: jax.Array) -> jax.Array:
     """For tiny nets this is much faster than a batch of matrix products."""
     return (values[:, :, None] * weights).sum(1)
-
-
-def starts(workload: Workload, nets: int) -> Tensors:
-    """With nets first. A net's own weights are drawn as minnow draws them before tanh."""
-    random, tensors = np.random.default_rng(0), {}
-    for name, tensor in arrange(workload).items():
-        tensors[name] = np.repeat(tensor[None], nets, 0)
-        if workload.own_weights and tensor.ndim > 1:
-            tensors[name][:] = random.uniform(-1, 1, tensors[name].shape) * (3 / len(tensor)) ** 0.5
-    return tensors
 
 
 def orders(stacked: Batch, nets: int) -> Any:
@@ -52,7 +40,8 @@ def orders(stacked: Batch, nets: int) -> Any:
 def build(case: Case, precision: str, axis: int) -> peer.Start:
     """`axis` is where the nets lie in each array of weights. Innermost, products are spelt out."""
     workload, shapes, rates = case.workload, batch_shapes(case), np.array(case.rates, np.float32)
-    first = starts(workload, len(rates))
+    first = workload.starts(len(rates))
+    first = {name: np.moveaxis(array, 1, -1) for name, array in first.items()}  # units last
     axes = {name: axis % array.ndim if axis else 0 for name, array in first.items()}
     first = {name: np.moveaxis(array, 0, axes[name]).copy() for name, array in first.items()}
     state = first_state(workload, first)
@@ -87,13 +76,13 @@ def build(case: Case, precision: str, axis: int) -> peer.Start:
     train = compile_timed(train_epoch, precision, state, (shapes, order))
     score = compile_scorer(partial(mean_loss, jax.vmap(loss, (axes, None))), first, shapes)
 
-    def start() -> peer.Trainer:
+    def start() -> peer.Runner:
         batches = place_batches(case)
 
         def median_loss(state: State) -> float:
             return float(np.median(np.asarray(score(state[0], batches))))
 
-        return trainer(train, state, (batches, order), median_loss)
+        return runner(train, state, (batches, order), median_loss)
 
     return start
 

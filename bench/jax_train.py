@@ -1,5 +1,6 @@
 """Training in JAX: a whole epoch is one jitted scan. Images are [rows, height, width, channels]."""
 
+import math
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
@@ -11,8 +12,8 @@ from jax import numpy as jnp
 
 import peer
 from case import Case
-from data import Floats
-from jax_compile import compile_scorer, compile_timed, floats, precisions, trainer
+from data import Data, Floats
+from jax_compile import compile_scorer, compile_timed, floats, precisions, runner
 from layers import Conv, Dense, Dropout, Pool, shape_after
 from workload import Tensors, Workload
 
@@ -47,10 +48,9 @@ def batch_shapes(case: Case) -> Batch:
     return Batch(floats(*first, *sides, channels), floats(*first, *outputs), floats(*first, 1))
 
 
-@lru_cache(maxsize=1)
-def place_batches(case: Case) -> Batch:
-    workload, data, rows = case.workload, case.data(), case.rows
-    steps, batch, _ = batch_shapes(case).shares.shape
+def stack_batches(workload: Workload, data: Data) -> Batch:
+    rows = len(data.targets)
+    steps, batch = -(-rows // workload.batch), min(workload.batch, rows)
 
     def cut(array: Floats) -> Floats:
         if short := steps * batch - rows:
@@ -65,6 +65,11 @@ def place_batches(case: Case) -> Batch:
     else:
         targets = cut(np.eye(workload.shapes()[-1][0], dtype=np.float32)[data.targets]) * shares
     return Batch(*jax.device_put((inputs, targets, shares)))
+
+
+@lru_cache(maxsize=1)
+def place_batches(case: Case) -> Batch:
+    return stack_batches(case.workload, case.data())
 
 
 def arrange(workload: Workload) -> Tensors:
@@ -161,6 +166,13 @@ def update(workload: Workload, state: State, gradients: Parameters, count: jax.A
     return each(lambda old, step: old - workload.rate * step, parameters, direction), *moments
 
 
+def draw_mask(key: jax.Array, layer: Dropout, steps: int, count: int) -> jax.Array:
+    """[steps, count]. Each word of random bits serves two units, which halves their cost."""
+    words = jax.random.bits(key, (steps, -(-count // 2)), jnp.uint32)
+    halves = lax.bitcast_convert_type(lax.optimization_barrier(words), jnp.uint16)
+    return halves.reshape(steps, -1)[:, :count] >= np.uint16(layer.share * 2**16)
+
+
 def train_epoch(
     workload: Workload, slide: Slide, unroll: int, state: State, batches: Batch, epoch: jax.Array
 ) -> State:
@@ -168,8 +180,8 @@ def train_epoch(
     # One large draw is cheaper than one in each step.
     key, shapes = jax.random.key(epoch), workload.shapes()
     masks = {
-        number: jax.random.bernoulli(
-            jax.random.fold_in(key, number), 1 - layer.share, (steps, rows, np.prod(shapes[number]))
+        number: draw_mask(
+            jax.random.fold_in(key, number), layer, steps, rows * math.prod(shapes[number])
         )
         for number, layer in enumerate(workload.layers)
         if isinstance(layer, Dropout)
@@ -208,9 +220,9 @@ def build(case: Case, precision: str, unroll: int, slide: Slide) -> peer.Start:
     epoch = partial(train_epoch, case.workload, slide, unroll)
     train, score = compile_timed(epoch, precision, state, batch_shapes(case)), scorer(case)
 
-    def start() -> peer.Trainer:
+    def start() -> peer.Runner:
         batches = place_batches(case)
-        return trainer(train, state, batches, lambda state: float(score(state[0], batches)))
+        return runner(train, state, batches, lambda state: float(score(state[0], batches)))
 
     return start
 

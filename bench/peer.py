@@ -16,7 +16,10 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from case import Case
+from data import Floats
 from results import Result
 
 # A variant that can stop early is first sampled, and dropped if it is this many times too slow.
@@ -31,14 +34,16 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Trainer:
+class Runner:
     epoch: Callable[[], None]  # returns once the device is done
-    loss: Callable[[], float]  # the mean over all rows, without dropout; of many nets, the median
+    # The mean over all rows, without dropout; of many nets, the median.
+    loss: Callable[[], float] | None = None
+    outputs: Callable[[], Floats] | None = None  # of a prediction
     compile_seconds: float = 0  # spent before the first epoch
     take_steps: Callable[[int], None] | None = None  # only the first so many of an epoch
 
 
-Start = Callable[[], Trainer]  # puts the first weights and the data on the device
+Start = Callable[[], Runner]  # puts the first weights and the data on the device
 
 
 @dataclass(frozen=True)
@@ -62,17 +67,28 @@ def timed(work: Callable[[], object]) -> float:
 
 
 def measure(case: Case, start: Start, to_beat: float, result: Callable[..., Result]) -> Result:
-    trainer = start()
-    if trainer.take_steps and case.steps > 2 * SAMPLES * LEAST_SAMPLE_STEPS:
+    runner = start()
+    if runner.take_steps and case.steps > 2 * SAMPLES * LEAST_SAMPLE_STEPS:
         steps = LEAST_SAMPLE_STEPS
-        first, warm = (timed(partial(trainer.take_steps, steps)) for _ in range(2))
+        first, warm = (timed(partial(runner.take_steps, steps)) for _ in range(2))
         steps = min(max(steps, int(steps * SAMPLE_SECONDS / warm)), case.steps)
-        seconds = [timed(partial(trainer.take_steps, steps)) for _ in range(SAMPLES)]
+        seconds = [timed(partial(runner.take_steps, steps)) for _ in range(SAMPLES)]
         if min(seconds) / steps > PLAINLY_SLOWER * to_beat:
             return result(steps, seconds, first + min(seconds) / steps * case.steps)
-        trainer = start()
-    first, *seconds = (timed(trainer.epoch) for _ in range(case.epochs))
-    return result(case.steps, seconds, trainer.compile_seconds + first, trainer.loss())
+        runner = start()
+    first, *seconds = (timed(runner.epoch) for _ in range(case.epochs))
+    loss, gap = runner.loss() if runner.loss else None, None
+    if runner.outputs and case.outputs_file.exists():
+        gap = float(np.abs(runner.outputs() - np.load(case.outputs_file)).max())
+    return result(case.steps, seconds, runner.compile_seconds + first, loss, output_gap=gap)
+
+
+def repeated(work: Callable[[], object], times: int) -> Callable[[], None]:
+    def run() -> None:
+        for _ in range(times):
+            work()
+
+    return run
 
 
 def say(case: Case, **news: object) -> None:

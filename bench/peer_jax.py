@@ -2,6 +2,7 @@
 
 import jax
 
+import jax_predict
 import jax_sweep
 import jax_train
 import peer
@@ -9,6 +10,8 @@ from case import Case
 
 
 def variants(case: Case) -> list[peer.Variant]:
+    if case.workload.task == "predict":
+        return jax_predict.variants(case)
     return jax_sweep.variants(case) if case.workload.nets else jax_train.variants(case)
 
 

@@ -113,7 +113,7 @@ def set_precision(float32: bool) -> None:
     torch.backends.cudnn.allow_tf32 = not float32  # convolutions have a switch of their own
 
 
-def start_training(case: Case, way: Way) -> peer.Trainer:
+def start_training(case: Case, way: Way) -> peer.Runner:
     set_precision(way.float32)
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
@@ -160,14 +160,14 @@ def start_training(case: Case, way: Way) -> peer.Trainer:
         return float(total) / case.rows
 
     if way.graphed:
-        return peer.Trainer(graphed_epoch(rows, workload.batch, rehearse, train), mean_loss)
+        return peer.Runner(graphed_epoch(rows, workload.batch, rehearse, train), mean_loss)
     batches = split(rows, workload.batch)
 
     def take_steps(count: int) -> None:
         train(batches[:count])
         wait(case)
 
-    return peer.Trainer(
+    return peer.Runner(
         partial(take_steps, len(batches)),
         mean_loss,
         take_steps=None if way.compiled else take_steps,
@@ -202,6 +202,26 @@ def graphed_epoch(
     return epoch
 
 
+def start_predicting(case: Case, way: Way) -> peer.Runner:
+    set_precision(way.float32)
+    named = {name: torch.tensor(a, device=case.device) for name, a in case.workload.start().items()}
+    predict = partial(forward, case.workload, named, False, place_rows(case)[0])
+    if way.compiled:
+        torch.compiler.reset()
+        predict = partial(torch.compile(forward, dynamic=False), *predict.args)
+    run, recorded = peer.repeated(predict, case.steps), not way.graphed
+
+    def epoch() -> None:
+        nonlocal run, recorded
+        with torch.no_grad():
+            if not recorded:
+                run, recorded = capture(predict, run), True
+            run()
+        wait(case)
+
+    return peer.Runner(epoch, outputs=lambda: predict().cpu().numpy())
+
+
 def ways(case: Case) -> dict[str, Way]:
     """Eager comes last, so that it is cut short where another is plainly faster."""
     gpu, found = case.device == "cuda", {}
@@ -209,7 +229,7 @@ def ways(case: Case) -> dict[str, Way]:
         found["graphed"] = Way(graphed=True)
     if gpu and case.workload.has(Conv):  # without TF32, either layout may win
         found["graphed, channels first"] = Way(graphed=True, planar=True)
-    if gpu and case.large:
+    if gpu and (case.large or case.workload.task == "predict"):
         found["graphed, TF32"] = Way(graphed=True, float32=False)
     if case.compiled or (gpu and case.large):
         found["compiled"] = Way(graphed=gpu, compiled=True)
@@ -221,8 +241,9 @@ def ways(case: Case) -> dict[str, Way]:
 def variants(case: Case) -> list[peer.Variant]:
     if case.workload.nets:
         return []
+    start = start_predicting if case.workload.task == "predict" else start_training
     return [
-        peer.Variant(name, peer.at_once(partial(start_training, case, way)), way.float32)
+        peer.Variant(name, peer.at_once(partial(start, case, way)), way.float32)
         for name, way in ways(case).items()
     ]
 

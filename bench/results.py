@@ -6,6 +6,8 @@ import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from draw import is_drawn
+
 MINNOW = "minnow"
 
 
@@ -41,6 +43,7 @@ class Row:
     workload: str
     description: str
     tolerance: float  # of the loss, as a share of it, or of a predicted output
+    task: str = "train"
     results: list[Result] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)  # why, by what failed
 
@@ -71,6 +74,19 @@ class Row:
         return math.isfinite(ours.loss) and math.isclose(
             ours.loss, theirs.loss, rel_tol=self.tolerance
         )
+
+
+def by_machine(rows: list[Row]) -> dict[str, list[Row]]:
+    return {row.machine: [r for r in rows if r.machine == row.machine] for row in rows}
+
+
+def draw_ratios(rows: list[Row]) -> dict[str, float]:
+    return {row.workload: r for row in rows if is_drawn(row.workload) and (r := row.ratio())}
+
+
+def figure(number: float) -> str:
+    """With three digits, or all of those before the point."""
+    return f"{number:,.0f}" if number >= 99.95 else f"{number:#.3g}"
 
 
 def save(rows: list[Row], path: Path) -> None:

@@ -15,19 +15,23 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
+import job
 import report
 import subject
 from case import Case
 from command import events_of, usable_devices
 from layers import Dropout
 from peer import Order
-from results import MINNOW, Result, Row, fastest, save
+from results import MINNOW, Result, Row, fastest, figure, save
 from workload import Workload
 from workloads import NEIGHBOURS, USUAL, find_workloads
 
-PEERS = ["jax", "torch"]  # each is a peer_NAME.py
+# Each is a peer_NAME.py. Those that may be cut short come after those that they must beat.
+PEERS = {"jax": "JAX", "torch": "PyTorch", "onnx": "ONNX Runtime", "fann": "FANN"}
+CPU_PEERS, FANN_LIBRARY = ["onnx", "fann"], "bench/libbench_fann.so"
 CORES = len(os.sched_getaffinity(0))
 BEGUN = time.perf_counter()
 
@@ -35,6 +39,8 @@ BEGUN = time.perf_counter()
 def tolerance(workload: Workload) -> float:
     """Rounding differences grow through ReLU, so that two sound runs end a little apart. With
     dropout, each program also draws masks of its own."""
+    if workload.task == "predict":
+        return 1e-5
     return 0.2 if workload.has(Dropout) else 0.05
 
 
@@ -54,7 +60,7 @@ class Record:
         precision = "" if result.float32 else " (TF32)"
         log(
             f"{name}: {result.program}, {result.variant}{precision}: "
-            f"{report.figure(result.step_seconds * 1e6)} µs, first {result.first_seconds:.1f} s"
+            f"{figure(result.step_seconds * 1e6)} µs, first {result.first_seconds:.1f} s"
         )
         self.save()
 
@@ -62,6 +68,12 @@ class Record:
         self.rows[name].failures[what] = why
         log(f"{name}: {what} failed: {why}")
         self.save()
+
+    def attempt(self, name: str, program: str, measure: Callable[[], Result]) -> None:
+        try:
+            self.add(name, measure())
+        except (SystemExit, LookupError, ValueError) as error:
+            self.fail(name, program, str(error))
 
     def step_to_beat(self, name: str) -> float:
         best = fastest(self.rows[name].peers())
@@ -71,16 +83,24 @@ class Record:
 def time_minnow(minnow: Path, cases: list[Case], record: Record) -> None:
     def fill_cache(case: Case) -> float | None:
         with suppress(SystemExit):  # the timed run will say why
-            return subject.fill_cache(minnow, case) if case.device != "cpu" else None
+            return subject.first_run(minnow, case) if case.device != "cpu" else None
         return None
 
     with ThreadPoolExecutor(CORES) as pool:
         firsts = list(pool.map(fill_cache, cases))
     for case, first in zip(cases, firsts, strict=True):
-        try:
-            record.add(case.name, subject.time_minnow(minnow, case, first))
-        except (SystemExit, LookupError, ValueError) as error:
-            record.fail(case.name, MINNOW, str(error))
+        predicts = case.workload.task == "predict"
+        measure = subject.time_prediction if predicts else subject.time_training
+        record.attempt(case.name, MINNOW, partial(measure, minnow, case, first))
+
+
+def absence(args: argparse.Namespace, peer: str) -> str | None:
+    """Why an optional peer cannot run."""
+    if peer == "onnx" and not find_spec("onnxruntime"):
+        return "this Python has no onnxruntime"
+    if peer == "fann" and not (library := args.build / FANN_LIBRARY).exists():
+        return f"there is no {library}, which is built if libfann-dev is installed"
+    return None
 
 
 def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], record: Record) -> None:
@@ -91,6 +111,7 @@ def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], record: Re
         to_beat = {name: record.step_to_beat(name) for name in names}
         file.write_bytes(pickle.dumps(Order(cases, to_beat, args.compile_limit)))
         command = [sys.executable, str(Path(__file__).with_name(f"peer_{peer}.py")), str(file)]
+        command += [str((args.build / FANN_LIBRARY).resolve())] if peer == "fann" else []
         # JAX would otherwise fall back on the CPU, or take a GPU that was not asked for.
         environment = os.environ | {"JAX_PLATFORMS": cases[0].device}
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as child:
@@ -110,7 +131,7 @@ def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], record: Re
         if not child.returncode:
             return
         for name in [names[begun - 1]] if begun else names:
-            record.fail(name, peer, f"its process ended with status {child.returncode}")
+            record.fail(name, PEERS[peer], f"its process ended with status {child.returncode}")
         cases = cases[begun:] if begun else []
 
 
@@ -140,12 +161,26 @@ def time_device(args: argparse.Namespace, device: str, folder: Path, rows: list[
     machine = machine_name(args.minnow, device)
     log(machine)
     cases = make_cases(args, device, folder)
-    own = {c.name: Row(machine, c.name, str(c.workload), tolerance(c.workload)) for c in cases}
+    own = {
+        c.name: Row(machine, c.name, str(c.workload), tolerance(c.workload), c.workload.task)
+        for c in cases
+    }
     rows += own.values()
     record = Record(own, partial(save, rows, args.json))
+    jobs = [case for case in cases if case.workload.task == "job"]
+    cases = [case for case in cases if case not in jobs]
     time_minnow(args.minnow, cases, record)
+    for case in jobs:
+        record.attempt(case.name, MINNOW, partial(job.time_minnow, args.minnow, args.build, case))
     for peer in args.peers:
-        time_peer(args, peer, cases, record)
+        if device != "cpu" and peer in CPU_PEERS:
+            continue
+        if why := absence(args, peer):
+            log(f"{PEERS[peer]} is skipped: {why}")
+        else:
+            time_peer(args, peer, cases, record)
+    for case in jobs if "jax" in args.peers else ():
+        record.attempt(case.name, PEERS["jax"], partial(job.time_jax, args.build, case))
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -154,6 +189,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--minnow", type=Path, default="build/minnow", help="the tool to time, or a wrapper of it")
+    add("--build", type=Path, default="build", help="the build that has bench/'s C programs")
     add("--data", type=Path, default="data/mnist", help="MNIST's folder")
     add("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist", help="Fashion-MNIST's")
     add("--device", nargs="+", choices=["cpu", "cuda"], help="if none, each that is usable")
@@ -163,11 +199,18 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--workloads", nargs="+", default=["usual", "draw"], metavar="NAME", help=names)
     add("--seed", type=int, default=0, help="of the draw")
-    add("--peers", nargs="*", choices=PEERS, default=PEERS, help="with no names, minnow runs alone")
+    add(
+        "--peers",
+        nargs="*",
+        choices=PEERS,
+        default=[*PEERS],
+        help="with no names, minnow runs alone",
+    )
     add("--epochs", type=int, help="of each program; if none, the workload's own")
     add("--compile", action="store_true", help="time torch.compile on every net; slow to start")
     add("--compile-limit", type=float, metavar="SECONDS", help="JAX then begins no more programs")
-    add("--json", type=Path, default="build/bench/results.json", metavar="FILE", help="the results")
+    kept = "for the results; the table and the chart go beside it, as .md and .svg"
+    add("--json", type=Path, default="build/bench/results.json", metavar="FILE", help=kept)
     args = parser.parse_args()
     if args.epochs is not None and args.epochs < 2:
         parser.error("--epochs must be at least 2, as the first is not warm")
@@ -183,8 +226,7 @@ def main() -> None:
         os.environ.setdefault("MINNOW_CACHE", f"{folder}/kernels")  # so that a first run is one
         for device in args.device or usable_devices(args.minnow):
             time_device(args, device, Path(folder, device), rows)
-    print(report.tables(rows))
-    report.judge(rows)
+    report.publish(rows, args.json.with_suffix(".md"), args.json.with_suffix(".svg"))
 
 
 if __name__ == "__main__":

@@ -46,14 +46,41 @@ def command(minnow: Path, case: Case, epochs: int) -> list[object]:
     return [minnow, *verb, *data, *training_words(case, epochs), "--eval-every", 0]
 
 
-def fill_cache(minnow: Path, case: Case) -> float:
-    """The seconds of a process that compiles the kernels and runs one epoch."""
+def prediction_command(minnow: Path, case: Case) -> list[object]:
+    shape = ["--shape", *case.workload.shape, "--batch", case.workload.batch]
+    return [minnow, "bench", "--mode", "predict", *net_words(case), *shape]
+
+
+def first_run(minnow: Path, case: Case) -> float:
+    """The seconds of a process that compiles the kernels and runs one epoch or prediction."""
     begun = time.perf_counter()
-    output_of(*command(minnow, case, 1))
+    if case.workload.task == "predict":
+        output_of(*prediction_command(minnow, case), "--steps", 1, "--runs", 1)
+    else:
+        output_of(*command(minnow, case, 1))
     return time.perf_counter() - begun
 
 
-def time_minnow(minnow: Path, case: Case, first_seconds: float | None) -> Result:
+def write_predictions(minnow: Path, case: Case) -> None:
+    """For the peers: the outputs that they must match, and the net as ONNX."""
+    bare = [*net_words(case), "--loss", case.workload.loss, "--scale", "none"]
+    output_of(
+        minnow, "predict", case.weights_file, case.inputs_file, *bare, "-o", case.outputs_file
+    )
+    if case.device == "cpu":
+        model = case.folder / "model"
+        output_of(*command(minnow, case, 0), "--scale", "none", "-o", model)
+        output_of(minnow, "export", model, "-o", case.onnx_file)
+
+
+def time_prediction(minnow: Path, case: Case, first_seconds: float | None) -> Result:
+    first = first_seconds or first_run(minnow, case)
+    (timing,) = events_of(*prediction_command(minnow, case), "--runs", case.epochs - 1)["timing"]
+    write_predictions(minnow, case)
+    return Result(MINNOW, version(minnow), timing["plan"], 1, [timing["seconds"]], first)
+
+
+def time_training(minnow: Path, case: Case, first_seconds: float | None) -> Result:
     """Without `first_seconds`, the first run is this process less its warm epochs."""
     begun = time.perf_counter()
     events = events_of(*command(minnow, case, case.epochs))

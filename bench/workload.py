@@ -84,3 +84,13 @@ class Workload:
                 if self.bias:
                     tensors[f"{number}.bias"] = np.zeros(layer.units, np.float32)
         return tensors
+
+    def starts(self, nets: int) -> Tensors:
+        """With nets first. A net's own weights are drawn as minnow draws them before tanh."""
+        random, tensors = np.random.default_rng(0), {}
+        for name, tensor in self.start().items():
+            tensors[name] = np.repeat(tensor[None], nets, 0)
+            if self.own_weights and tensor.ndim > 1:
+                bound = math.sqrt(3 / tensor.shape[1])
+                tensors[name][:] = random.uniform(-bound, bound, tensors[name].shape)
+        return tensors

@@ -10,6 +10,22 @@ from workload import DIGIT, FLAT, Workload
 MLP400 = Workload(FLAT, stack("relu", 400, 10), batch=100, bias=False, rate=0.2)
 SWEEP = Workload(FLAT, stack("relu", 32, 10), batch=100, rate=0.003, top_rate=0.3, nets=(16, 256))
 
+
+def perceptron(rows: int) -> Workload:
+    return Workload(
+        (64,),
+        (*stack("sigmoid", 256, 32), "sigmoid"),
+        batch=rows,
+        bias=False,
+        loss="mse",
+        source="generated",
+        rows=(rows, rows),
+        epochs=(6, 6),
+        task="predict",
+        passes=(max(5000 // rows, 3), 300),
+    )
+
+
 USUAL = {
     "softmax": Workload(FLAT, (Dense(10),), batch=100, bias=False, rate=0.2),
     "mlp400": MLP400,
@@ -57,6 +73,18 @@ USUAL = {
         rows=(4, 4),
         passes=(1000, 20_000),
     ),
+    # Training that FANN can do too.
+    "sigmoid": Workload(
+        (64,),
+        stack("sigmoid", 128, 8),
+        batch=32,
+        loss="mse",
+        source="generated",
+        rows=(32_000, 32_000),
+    ),
+    "perceptron-1": perceptron(1),
+    "perceptron-65536": perceptron(65536),
+    "job": replace(MLP400, task="job", epochs=(20, 20)),
 }
 
 # Run only when named. They show whether the speed holds away from the usual shapes.
@@ -125,11 +153,13 @@ def find_workloads(names: list[str], seed: int) -> dict[str, Workload]:
             found |= groups[name]
         elif name in known:
             found[name] = known[name]
+        elif match := re.fullmatch(r"perceptron-([1-9]\d*)", name):
+            found[name] = perceptron(int(match[1]))
         elif match := re.fullmatch(r"([1-9]\d*(?:-[1-9]\d*)+),([1-9]\d*)", name):
             features, *widths = map(int, match[1].split("-"))
             found[name] = Workload((features,), stack("relu", *widths), int(match[2]))
         else:
-            choices = ", ".join([*groups, *USUAL, *NEIGHBOURS, "draw-N"])
+            choices = ", ".join([*groups, *USUAL, *NEIGHBOURS, "draw-N", "perceptron-N"])
             raise SystemExit(
                 f'no workload "{name}": give {choices}, or WIDTHS,BATCH as in 784-64-10,32'
             )

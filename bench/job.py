@@ -1,0 +1,62 @@
+"""Times a whole process, from gzipped files to its last score: with an empty cache, then warm."""
+
+import json
+import pickle
+import sys
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import subject
+from case import Case
+from command import output_of
+from results import MINNOW, Result
+
+WARM_RUNS, ENOUGH_SECONDS = 3, 4  # there are fewer runs if they take that long together
+
+
+class Runs(NamedTuple):
+    warm_seconds: list[float]
+    cold_seconds: float
+    peak_bytes: int | None  # of a warm run; none without bench_watch
+    events: list[dict[str, Any]]  # the lines of JSON that the last printed
+
+    def result(self, program: str, release: str, variant: str) -> Result:
+        loss = [event for event in self.events if "train_loss" in event][-1]["train_loss"]
+        times = self.warm_seconds, self.cold_seconds
+        return Result(program, release, variant, 1, *times, loss, peak_bytes=self.peak_bytes)
+
+
+def time_runs(build: Path, environment: dict[str, object], *command: object) -> Runs:
+    watcher = [path for path in [build / "bench/bench_watch"] if path.exists()]
+    settings = [f"{name}={value}" for name, value in environment.items()]
+    seconds: list[float] = []
+    while len(seconds) <= WARM_RUNS and sum(seconds[1:]) < ENOUGH_SECONDS:
+        begun = time.perf_counter()
+        lines = output_of("env", *settings, *watcher, *command).splitlines()
+        seconds.append(time.perf_counter() - begun)
+    peak = int(lines.pop()) if watcher else None
+    return Runs(seconds[1:], seconds[0], peak, [json.loads(line) for line in lines])
+
+
+def time_minnow(minnow: Path, build: Path, case: Case) -> Result:
+    words = subject.training_words(case, case.epochs)
+    cache: dict[str, object] = {"MINNOW_CACHE": case.folder / "kernels"}
+    runs = time_runs(build, cache, minnow, "train", case.images, *words, "--json")
+    plan = next(event["plan"] for event in runs.events if event["event"] == "start")
+    return runs.result(MINNOW, subject.version(minnow), plan)
+
+
+def time_jax(build: Path, case: Case) -> Result:
+    file = case.folder / "case"
+    file.write_bytes(pickle.dumps(case))
+    environment = {
+        "JAX_PLATFORMS": case.device,
+        "JAX_COMPILATION_CACHE_DIR": case.folder / "programs",
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0,
+    }
+    runs = time_runs(
+        build, environment, sys.executable, Path(__file__).with_name("jax_job.py"), file
+    )
+    return runs.result("JAX", version("jax"), "scan")
