@@ -9,7 +9,7 @@ from results import Row, by_machine, draw_ratios, figure
 
 # All of middling lightness, to show on a light page and on a dark one.
 INK, COLOURS = "#7d8590", ["#2f81f7", "#e8710a", "#1aa77a", "#c65fb0", "#b39b00", "#8c7ae6"]
-WIDTH, LEFT, RIGHT, LINE, BAR, GAP = 720, 130, 50, 18, 12, 9  # in pixels
+WIDTH, LEFT, RIGHT, LINE, BAR, GAP = 720, 140, 50, 18, 12, 9  # in pixels
 
 
 def ratios(rows: list[Row]) -> dict[str, float]:

@@ -81,9 +81,9 @@ def section(machine: str, rows: list[Row]) -> list[str]:
 
 def tables(rows: list[Row]) -> str:
     parts = [
-        "Microseconds for a step or a prediction, by each program's fastest variant. The ratio is\n"
-        "to the fastest float32 peer. Of two first runs or losses, the second is that peer's,\n"
-        "or for a loss the fastest such peer's that has one. A job is in seconds."
+        "Microseconds for a step or a prediction, or seconds for a job, by each program's fastest\n"
+        "variant. The ratio is to the fastest float32 peer. First runs and losses are minnow's and\n"
+        "then that peer's."
     ]
     for machine, own in by_machine(rows).items():
         parts += section(machine, own)
