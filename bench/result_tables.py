@@ -82,7 +82,7 @@ def section(machine: str, rows: list[Row]) -> list[str]:
 def tables(rows: list[Row]) -> str:
     parts = [
         "Microseconds for a step or a prediction, or seconds for a job, by each program's fastest\n"
-        "variant. The ratio is to the fastest float32 peer. First runs and losses are minnow's and\n"
+        "variant. The ratio is to the fastest float32 peer. First runs and losses are minnow's,\n"
         "then that peer's."
     ]
     for machine, own in by_machine(rows).items():
