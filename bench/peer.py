@@ -1,7 +1,7 @@
 """The main program of every peer: builds all its variants, and then times them one at a time.
 
 run.py hands it a pickled Order. It answers with a line of JSON as it begins each case, and with one
-for each result or failure.
+for each result or failure. After each it waits for a line back, as minnow may be taking a turn.
 """
 
 import json
@@ -93,6 +93,7 @@ def repeated(work: Callable[[], object], times: int) -> Callable[[], None]:
 
 def say(case: Case, **news: object) -> None:
     print(json.dumps({"case": case.name, **news}), flush=True)
+    sys.stdin.readline()
 
 
 def main(

@@ -94,3 +94,8 @@ def time_training(minnow: Path, case: Case, first_seconds: float | None) -> Resu
     loss = statistics.median(math.inf if each is None else each for each in losses)
     first, plan = first_seconds or whole - sum(seconds), events["start"][0]["plan"]
     return Result(MINNOW, version(minnow), plan, case.steps, seconds, first, loss)
+
+
+def time_case(minnow: Path, case: Case, first_seconds: float | None) -> Result:
+    measure = time_prediction if case.workload.task == "predict" else time_training
+    return measure(minnow, case, first_seconds)
