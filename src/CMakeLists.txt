@@ -61,7 +61,9 @@ macro(add_kernels isa)
   target_include_directories(kernels_${isa} PRIVATE . ../include)
   target_compile_definitions(kernels_${isa} PRIVATE KERNELS=mn_kernels_${isa}
                                                     LANE_KERNELS=mn_lanes_${isa})
-  target_compile_options(kernels_${isa} PRIVATE ${ARGN})
+  # GCC interleaves independent chains of instructions only when asked.
+  target_compile_options(kernels_${isa} PRIVATE ${ARGN}
+                         "$<$<C_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
   list(APPEND objects $<TARGET_OBJECTS:kernels_${isa}>)
 endmacro()
 add_kernels(baseline)

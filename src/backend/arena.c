@@ -41,6 +41,7 @@ Status mn_arena_allocate(const Arena *arena, unsigned char **block) {
   *block = aligned_alloc(ALIGNMENT, size);
   if (!*block)
     return mn_out_of_memory(arena->bytes);
+  mn_ask_for_huge_pages(*block);
   memset(*block, 0, size);
   for (size_t i = 0; i < arena->guard_count; i++)
     memset(*block + arena->guards[i], GUARD_BYTE, GUARD_SIZE);

@@ -151,7 +151,7 @@ static Range company_at(const Cpu *cpu, size_t first, size_t most, bool shuffle)
 
 static void take_step(Worker worker, const Call *call, Range members, size_t step) {
   const CpuLayout *layout = &call->cpu->layout;
-  Pass pass = {call->cpu->base.job, &layout->space, worker, .gathered = false};
+  Pass pass = {call->cpu->base.job, &layout->space, worker, .stepping = true};
   if (!worker.thread && (step - call->first) % STEPS_TO_A_TIMED_ONE == 0)
     pass.stopwatch = call->stopwatch;
   for (size_t member = members.first; member < members.end; member++) {

@@ -14,41 +14,68 @@ typedef struct {
   size_t index, index_stride; /* of the first sum among the batch's values, for dropout */
 } Sums;
 
-INLINE void finish_as(const int activation, Finish how, Key key, Sums sums) {
-  how.activation = activation;
+/* `count` vectors, `apart` and `gates_apart` floats from each other. */
+INLINE void activate_some(const int activation, float leak, Sums sums, size_t row, size_t at,
+                          const size_t count, size_t apart, size_t gates_apart) {
+  float *values = sums.values + row * sums.stride + at;
+  Activated are[ABREAST];
+  UNROLL
+  for (size_t i = 0; i < count; i++)
+    are[i] = activate(activation, leak, load(values + i * apart));
+  UNROLL
+  for (size_t i = 0; i < count; i++)
+    store(values + i * apart, are[i].value);
+  if (!sums.gates)
+    return;
+  float *gates = sums.gates + row * sums.gate_stride + at;
+  UNROLL
+  for (size_t i = 0; i < count; i++)
+    store(gates + i * gates_apart,
+          sums.chained ? load(gates + i * gates_apart) * are[i].gate : are[i].gate);
+}
+
+INLINE void activate_as(const int activation, float leak, Sums sums) {
+  size_t row = 0;
+  for (; row + ABREAST <= sums.rows; row += ABREAST)
+    for (size_t at = 0; at < sums.width; at += LANES)
+      activate_some(activation, leak, sums, row, at, ABREAST, sums.stride, sums.gate_stride);
+  for (; row < sums.rows; row++) {
+    size_t at = 0;
+    for (; at + (ABREAST - 1) * LANES < sums.width; at += ABREAST * LANES)
+      activate_some(activation, leak, sums, row, at, ABREAST, LANES, LANES);
+    for (; at < sums.width; at += LANES)
+      activate_some(activation, leak, sums, row, at, 1, 0, 0);
+  }
+}
+
+static void drop_out(Finish how, Key key, Sums sums) {
   for (size_t row = 0; row < sums.rows; row++) {
     float *values = sums.values + row * sums.stride;
+    float *gates = sums.gates ? sums.gates + row * sums.gate_stride : NULL;
     Words index = (Words)lane_numbers() + (uint32_t)(sums.index + row * sums.index_stride);
     for (size_t at = 0; at < sums.width; at += LANES, index += (uint32_t)LANES) {
-      Activated is = finish_sum(how, key, index, load(values + at));
-      store(values + at, is.value);
-      if (!sums.gates)
-        continue;
-      float *gate = sums.gates + row * sums.gate_stride + at;
-      store(gate, sums.chained ? load(gate) * is.gate : is.gate);
+      const real factor = dropout_factor(how, key, index);
+      store(values + at, load(values + at) * factor);
+      if (gates)
+        store(gates + at, load(gates + at) * factor);
     }
   }
 }
 
 static void finish(Finish how, const Pass *pass, Sums sums) {
-  bool dropping = how.dropout > 0;
-  if (dropping)
-    how = with_own_dropout(how, pass->batch.pace.dropouts);
-  if (!how.activation && !dropping && (!sums.gates || sums.chained))
-    return;
-  switch (how.activation) {
+  if (how.activation || (sums.gates && !sums.chained))
+    switch (how.activation) {
 #define X(id, ...)                                                                                 \
   case ACTIVATION_##id:                                                                            \
-    if (dropping)                                                                                  \
-      finish_as(ACTIVATION_##id, how, pass->batch.pace.dropout_key, sums);                         \
-    else                                                                                           \
-      finish_as(ACTIVATION_##id, (Finish){.leak = how.leak}, 0, sums);                             \
+    activate_as(ACTIVATION_##id, how.leak, sums);                                                  \
     break;
-    ACTIVATIONS(X)
+      ACTIVATIONS(X)
 #undef X
-  default:
-    break;
-  }
+    default:
+      break;
+    }
+  if (how.dropout > 0)
+    drop_out(with_own_dropout(how, pass->batch.pace.dropouts), pass->batch.pace.dropout_key, sums);
 }
 
 /* A part of an operation's own value. */

@@ -2,8 +2,7 @@
 #ifndef MN_GATHER_H
 #define MN_GATHER_H
 
-#include "backend/cpu/pass.h"
-#include "backend/cpu/vector.h"
+#include "backend/cpu/sharing.h"
 
 INLINE real load_raw(const void *from, minnow_element element, size_t first, size_t count) {
   if (element != MINNOW_UINT8)
@@ -94,14 +93,15 @@ static void note_row(const Op *op, const Pass *pass, size_t row, size_t source) 
     deltas_at(pass, 0, row)[i] = member->shifts ? member->gains[i] : member->gain;
 }
 
-/* A thread takes the features of its pieces if the first layer is in pieces, and else some rows. */
+/* A thread takes the features of its pieces if those of the first layer are shared, and else some
+ * rows. */
 static void gather(const Op *op, const Pass *pass) {
   enum { ROWS_AHEAD = 8, BYTES_AHEAD = 1024 };
   const Dataset *data = pass->batch.data;
   size_t size = element_size(data->element), pieces = pass->space->stages[1].pieces;
   Range noted = own_rows(pass), rows = noted;
   Range features = {0, op->outputs};
-  if (pieces) {
+  if (!made_by_rows(pass, 0)) {
     rows = (Range){0, pass->batch.rows};
     features = inputs_in(share_of(pass->worker, pieces), pieces, op->outputs);
   }

@@ -2,6 +2,8 @@
  * with KERNELS as the name of the result. */
 #include "backend/cpu/conv_back.h"
 #include "backend/cpu/dense.h"
+#include "backend/cpu/dense_back.h"
+#include "backend/cpu/dense_update.h"
 #include "backend/cpu/endings.h"
 #include "backend/cpu/gather.h"
 
@@ -38,7 +40,6 @@ static void update(const OpList *list, const Pass *pass) {
 /* The updates need every thread's rows, and nothing else needs them, so they all come last. */
 static void run(const OpList *list, const Pass *pass) {
   const Op *first = list->ops + pass->gathered, *end = list->ops + list->count;
-  const bool stepping = is_update(end - 1);
   bool own = false; /* each thread wrote only its own rows last */
   for (const Op *op = first; op < end; op++) {
     if (is_update(op) || (op->joined && !op->units))
@@ -46,14 +47,14 @@ static void run(const OpList *list, const Pass *pass) {
     bool keeps = by_rows(op, pass);
     if (op > first && !(own && keeps))
       mn_team_wait(pass->worker);
-    if (op == first + 1 && !pass->gathered && stepping && pass->space->sparse)
+    if (op == first + 1 && !pass->gathered && pass->stepping && pass->space->sparse)
       list_by_feature(list->ops, pass);
     time_op(pass, list, op);
     kernels[op->kind](op, pass);
     own = keeps || (op->kind == OP_DENSE && pass->space->stages[op->out].pieces);
   }
   mn_team_wait(pass->worker);
-  if (stepping)
+  if (pass->stepping)
     update(list, pass);
   time_op(pass, list, NULL);
 }

@@ -12,8 +12,12 @@ enum {
   CONV_GRADIENTS = 1 << 22, /* floats in all of a layer's pieces, unless one is more */
   CHUNK_PLACES = 96,        /* their sums stay in L1; a multiple of the tile's height */
   LEAST_PIECE = 96,         /* inputs */
-  PASS_ROWS = 240,          /* a multiple of the tile's height for most teams */
-  PASS_FLOATS = 1 << 22,    /* fewer rows than that, if they would take more memory than this */
+  MOST_DOT_ROWS = 16,
+  TURNED_ROWS = 64,
+  COPIED_ROWS = 384,
+  COPIED_FLOATS = 1 << 19,
+  PASS_ROWS = 144,       /* for each thread; a multiple of the tile's height */
+  PASS_FLOATS = 1 << 22, /* fewer rows than that, if they would take more memory than this */
 };
 
 /* A thread pays when its share of an operation takes well over the barrier that follows it. */
@@ -23,15 +27,10 @@ static size_t threads_that_pay(const Job *job, const OpList *list, size_t rows) 
   return job->every_thread ? (size_t)job->threads : (size_t)fmin(fmax(threads, 1), job->threads);
 }
 
-/* An odd number of lines, so that a column is spread over all the sets of a cache. */
-static size_t spread(size_t count, size_t per_line) {
-  return (divide_up(count, per_line) | 1) * per_line;
-}
-
 static Panels cut_panels(size_t vectors, size_t widest, size_t threads) {
   size_t fewest = divide_up(vectors, widest), even = round_up(fewest, threads);
   /* Whole panels for each thread are worth narrower ones, but not much narrower. */
-  return (Panels){vectors, even <= vectors && 2 * even <= 3 * fewest ? even : fewest};
+  return make_panels(vectors, even <= vectors && 2 * even <= 3 * fewest ? even : fewest);
 }
 
 static void *add(CpuLayout *layout, unsigned char *block, size_t rows, size_t columns,
@@ -77,7 +76,17 @@ static void add_weights(CpuLayout *layout, const Op *op, size_t widest, size_t t
   layout->space.packed_count += round_up(vectors * layout->kernels->lanes * (op->fan_in + 1), LINE);
 }
 
-static void add_dense(CpuLayout *layout, const Job *job, const Op *op) {
+/* For the panels of a product's right side, as take_share copies them. */
+static void need_copies(CpuLayout *layout, size_t width, size_t depth, size_t height) {
+  size_t panel = layout->kernels->tile_width * layout->kernels->lanes;
+  size_t room = round_up(depth, LINE) * panel;
+  size_t panels = divide_up(width, panel) + layout->step_threads;
+  need(&layout->space.sums, height > block_height(depth)
+                                ? max_size(min_size(panels * room, COPIED_FLOATS), room)
+                                : room);
+}
+
+static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {
   const Kernels *kernels = layout->kernels;
   Stage *stage = &layout->stages[op->out];
   bool sparse = layout->space.sparse && !op->in;
@@ -87,9 +96,19 @@ static void add_dense(CpuLayout *layout, const Job *job, const Op *op) {
   if (vectors <= kernels->tile_width && !sparse)
     for (size_t pieces = 2; pieces <= min_size(op->inputs / LEAST_PIECE, MOST_PIECES); pieces *= 2)
       stage->pieces = pieces;
-  layout->partial_width = max_size(layout->partial_width, stage->pieces * vectors * kernels->lanes);
-  if (delta_rows(layout, job, op->in)) /* a panel of the weights turned round, for the way back */
-    need(&layout->space.sums, stage->stride * kernels->tile_width * kernels->lanes);
+  if (stage->pieces)
+    stage->partials = add(layout, block, value_rows(layout, job),
+                          stage->pieces * vectors * kernels->lanes, sizeof(float));
+  stage->dots = job->batch && job->batch <= MOST_DOT_ROWS && op->outputs >= 2 * job->batch;
+  stage->turns_values = !sparse && job->batch >= TURNED_ROWS;
+  stage->copies_deltas = !sparse && job->batch >= COPIED_ROWS;
+  if (delta_rows(layout, job, op->in) && !stage->dots)
+    need_copies(layout, op->inputs, op->outputs, delta_rows(layout, job, op->in));
+  if (stage->copies_deltas)
+    need_copies(layout, op->outputs, job->batch, op->inputs);
+  if (stage->turns_values)
+    need(&layout->space.frames,
+         round_up(min_size(block_height(job->batch), op->inputs), LINE) * spread(job->batch, LINE));
 }
 
 static size_t frame_side(int side, int pad, int out_side, int stride, int size) {
@@ -193,7 +212,7 @@ static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned 
         add(layout, block, delta_rows(layout, job, value), stage->stride, sizeof(float));
   }
   if (op->kind == OP_DENSE)
-    add_dense(layout, job, op);
+    add_dense(layout, job, op, block);
   if (op->kind == OP_CONV)
     add_conv(layout, job, op, block);
   if (op->kind == OP_POOL && !op->joined)
@@ -205,9 +224,11 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   const Walk *walk = job->walk;
   Workspace *space = &layout->space;
   layout->kernels = kernels;
-  layout->pass_rows = min_size(mn_rows_per_pass(job, PASS_FLOATS), PASS_ROWS);
+  size_t most = mn_rows_per_pass(job, PASS_FLOATS);
   layout->step_threads = threads_that_pay(job, &walk->step, job->batch);
-  layout->pass_threads = threads_that_pay(job, &walk->predict, layout->pass_rows);
+  layout->pass_threads =
+      threads_that_pay(job, &walk->predict, min_size(most, PASS_ROWS * (size_t)job->threads));
+  layout->pass_rows = min_size(most, PASS_ROWS * layout->pass_threads);
   space->stages = layout->stages;
   space->sparse = sparse;
   for (size_t value = 0; value < walk->values; value++)
@@ -219,7 +240,6 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   layout->kept =
       add(layout, block, job->keeps ? job->member_count : 0, space->packed_count, sizeof(float));
   layout->active = add(layout, block, job->member_count, 1, sizeof(bool));
-  space->partials = add(layout, block, rows, layout->partial_width, sizeof(float));
   space->sources = add(layout, block, rows, 1, sizeof(uint32_t));
   space->labels = add(layout, block, rows, 1, sizeof(int32_t));
   space->verdicts = add(layout, block, layout->pass_rows, 1, sizeof(Verdict));

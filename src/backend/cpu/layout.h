@@ -9,7 +9,6 @@ typedef struct {
   const Kernels *kernels;
   size_t step_threads, pass_threads; /* as many as pay */
   size_t pass_rows;                  /* evaluated or predicted at a time */
-  size_t partial_width;              /* floats of partial sums for each row */
   float *states;                     /* [member][1 + rule][packed_count] */
   float *kept;                       /* [member][packed_count], if the job keeps any */
   bool *active;                      /* [member] */

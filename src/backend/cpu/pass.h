@@ -20,13 +20,29 @@
 
 enum { LINE = 16 }; /* floats in a cache line */
 
+/* An odd number of lines, so that a column is spread over all the sets of a cache. */
+static inline size_t spread(size_t count, size_t per_line) {
+  return (divide_up(count, per_line) | 1) * per_line;
+}
+
+/* How many rows of a product's left side stay in the L2 cache while every panel passes over them:
+ * a whole number of tiles. */
+static inline size_t block_height(size_t depth) {
+  return max_size(2048 / depth, 1) * 24;
+}
+
 typedef struct {
   size_t vectors, count;
+  uint64_t each; /* vectors / count, times 2^32 */
 } Panels;
+
+static inline Panels make_panels(size_t vectors, size_t count) {
+  return (Panels){vectors, count, divide_up(vectors << 32, count)};
+}
 
 /* The first vector of a panel. Their widths differ by one at most. */
 static inline size_t panel_start(Panels panels, size_t panel) {
-  return panel * panels.vectors / panels.count;
+  return panel * panels.each >> 32;
 }
 
 static inline size_t panel_width(Panels panels, size_t panel) {
@@ -34,7 +50,7 @@ static inline size_t panel_width(Panels panels, size_t panel) {
 }
 
 static inline Panels fewest_panels(size_t vectors, size_t widest) {
-  return (Panels){vectors, divide_up(vectors, widest)};
+  return make_panels(vectors, divide_up(vectors, widest));
 }
 
 /* How a convolution finds its numbers. It reads a frame: the image with its padding round it, which
@@ -60,10 +76,13 @@ typedef struct {
 /* A value, with its delta and the weights that make it. */
 typedef struct {
   float *values, *deltas;
-  size_t stride;  /* floats from row to row */
-  Panels panels;  /* of the weights */
-  size_t weights; /* offset among a member's packed parameters */
-  size_t pieces;  /* that its sums are cut into; 0 if they are whole */
+  size_t stride;                    /* floats from row to row */
+  Panels panels;                    /* of the weights */
+  size_t weights;                   /* offset among a member's packed parameters */
+  size_t pieces;                    /* that its sums are cut into; 0 if they are whole */
+  float *partials;                  /* [pieces][rows][the width of its one panel] */
+  bool dots;                        /* see dense_back.h */
+  bool turns_values, copies_deltas; /* see dense_update.h */
   Conv conv;
 } Stage;
 
@@ -95,7 +114,6 @@ typedef struct {
 typedef struct {
   Stage *stages;       /* [value] */
   size_t packed_count; /* floats in a member's packed parameters, and in each of their moments */
-  float *partials;     /* [piece][rows][the width of one panel] */
   uint32_t *sources;   /* [rows]: their numbers in the dataset */
   int32_t *labels;     /* [rows] */
   Verdict *verdicts;   /* [rows] */
@@ -120,6 +138,7 @@ typedef struct {
   float *state;         /* the member's, packed */
   float *outputs;       /* [rows][outputs], or [rows][features] derivatives */
   size_t derived;       /* the output that OP_SEED picks */
+  bool stepping;        /* the list is the step's */
   bool gathered;        /* the last pass took the same batch, and has left it in the workspace */
   Stopwatch *stopwatch; /* or NULL */
 } Pass;

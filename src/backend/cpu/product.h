@@ -21,6 +21,7 @@ typedef struct {
   const Lists *lists;
   size_t left_row, left_step;             /* floats from row to row, and from k to k; or else */
   const uint32_t *left_rows, *left_steps; /* where each row begins, and each k from there */
+  size_t first_left;                      /* the row that `left` begins with */
   const float *right;
   size_t right_step, depth;
   size_t width; /* in vectors */
@@ -94,7 +95,8 @@ INLINE void dense_tile(const Product *product, size_t row, const bool tabled, co
   const float *starts[TILE_HEIGHT];
   const size_t left_row = product->left_row, left_step = product->left_step;
   const size_t right_step = product->right_step;
-  const float *left = product->left + row * left_row, *right = product->right;
+  const float *left = product->left + (row - product->first_left) * left_row,
+              *right = product->right;
   UNROLL
   for (size_t r = 0; r < height; r++) {
     starts[r] = tabled ? left + product->left_rows[row + r] : NULL;

@@ -25,6 +25,9 @@ enum { LANES = 8, TILE_WIDTH = 2, SPARSE_WIDTH = 9 };
 enum { LANES = 4, TILE_WIDTH = 2, SPARSE_WIDTH = 9 };
 #endif
 enum { TILE_HEIGHT = 6 };
+/* An exponential is one long chain, and a processor sees too few of them at once to stay busy. So
+ * this many are taken together, for the compiler to interleave. */
+enum { ABREAST = 4 };
 
 /* With a sanitizer's checks in every copy of every tile, compiling would take minutes. */
 #ifndef __has_feature
@@ -128,7 +131,62 @@ INLINE real load_some(const float *from, size_t count) {
 }
 
 INLINE real real_select(Integers condition, real then, real otherwise) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  return _mm256_blendv_ps(otherwise, then, (real)condition);
+#else
   return (real)((condition & (Integers)then) | (~condition & (Integers)otherwise));
+#endif
+}
+
+/* x86 has an instruction for each of these, but compilers do not find it. NaN is passed on. */
+#if defined(__AVX512F__)
+#define X86(name) _mm512_##name##_ps
+#elif defined(__AVX2__)
+#define X86(name) _mm256_##name##_ps
+#elif defined(__SSE2__)
+#define X86(name) _mm_##name##_ps
+#endif
+
+INLINE real at_most(real x, float most) {
+#ifdef X86
+  return X86(min)(real_of(most), x);
+#else
+  return real_select(x > most, real_of(most), x);
+#endif
+}
+
+INLINE real at_least(real x, float least) {
+#ifdef X86
+  return X86(max)(real_of(least), x);
+#else
+  return real_select(x < least, real_of(least), x);
+#endif
+}
+
+/* Within each group of four lanes, takes turns at the first two of each, or at the last two. */
+INLINE real zip(real a, real b, const int last) {
+#ifdef X86
+  return last ? X86(unpackhi)(a, b) : X86(unpacklo)(a, b);
+#else
+  return last ? (real){a[2], b[2], a[3], b[3]} : (real){a[0], b[0], a[1], b[1]};
+#endif
+}
+
+/* Transposes each square of four lanes by four vectors. */
+INLINE void turn_squares(real four[4]) {
+  real zipped[4];
+  UNROLL
+  for (int i = 0; i < 4; i++)
+    zipped[i] = zip(four[i / 2], four[i / 2 + 2], i % 2);
+  UNROLL
+  for (int i = 0; i < 4; i++)
+    four[i] = zip(zipped[i / 2], zipped[i / 2 + 2], i % 2);
+}
+
+typedef float Quad __attribute__((vector_size(4 * sizeof(float))));
+
+INLINE Quad quad_of(real x, const int square) {
+  return (Quad){x[4 * square], x[4 * square + 1], x[4 * square + 2], x[4 * square + 3]};
 }
 
 /* Fused where the processor can; the baseline rounds twice. */
@@ -153,12 +211,8 @@ INLINE real real_divide(real a, real b) {
 }
 
 INLINE real real_sqrt(real x) {
-#if defined(__AVX512F__)
-  return _mm512_sqrt_ps(x);
-#elif defined(__AVX2__)
-  return _mm256_sqrt_ps(x);
-#elif defined(__SSE2__)
-  return _mm_sqrt_ps(x);
+#ifdef X86
+  return X86(sqrt)(x);
 #elif defined(__aarch64__)
   return vsqrtq_f32(x);
 #else
@@ -171,32 +225,30 @@ typedef struct {
   real power, rest, series;
 } Exponential;
 
-/* |rest| <= ln(2) / 2 leaves the Taylor series' next term under 1e-8. */
+/* |rest| <= ln(2) / 2, over which the series is the closest of its degree: to 1.4e-8. */
 INLINE Exponential exponential(real x) {
   const real rounder = real_of(0x1.8p23F + 127); /* a sum with it has an exponent in its low bits */
   real rounded = real_fma(x, real_of(1.44269504F), rounder), n = rounded - rounder;
   real rest = real_fma(n, real_of(-0.693359375F), x); /* ln(2) in two parts, the first exact */
   rest = real_fma(n, real_of(2.12194440e-4F), rest);
-  const float terms[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2};
-  real series = real_of(1.0F / 5040);
+  const float terms[] = {0.00836658012F, 0.0416672006F, 0.166665435F, 0.49999997F};
+  real series = real_of(0.00138825097F);
   UNROLL
-  for (int i = 0; i < 5; i++)
+  for (int i = 0; i < 4; i++)
     series = real_fma(series, rest, real_of(terms[i]));
   return (Exponential){(real)((Words)rounded << 23), rest, series};
 }
 
-/* Results that would be subnormal are 0, and NaN is passed on. */
+/* At the two limits the power's bits are those of 0 and of infinity. NaN is passed on. */
 INLINE real real_exp(real x) {
-  Exponential e = exponential(x);
-  real result = real_fma(real_fma(e.series, e.rest, real_of(1)), e.rest, real_of(1)) * e.power;
-  result = real_select(x < real_of(-87.3F), real_of(0), result);
-  return real_select(x > real_of(88.3F), real_of(INFINITY), result);
+  Exponential e = exponential(at_least(at_most(x, 89), -88));
+  return real_fma(real_fma(e.series, e.rest, real_of(1)), e.rest, real_of(1)) * e.power;
 }
 
 /* From e^2|x| - 1, taken so that nothing cancels near zero. Past 10 it rounds to 1. */
 INLINE real real_tanh(real x) {
-  real size = real_abs(x);
-  Exponential e = exponential(real_select(size > real_of(10), real_of(20), size + size));
+  real size = at_most(real_abs(x), 10);
+  Exponential e = exponential(size + size);
   real rise = real_fma(real_fma(e.series, e.rest * e.rest, e.rest), e.power, e.power - real_of(1));
   return (real)((Integers)(rise / (rise + real_of(2))) | ((Integers)x & INT32_MIN));
 }

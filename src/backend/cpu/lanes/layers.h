@@ -95,17 +95,27 @@ static void drop_out(const Op *op, const Pack *pack, size_t first_row, size_t ro
   }
 }
 
+INLINE void activate_some(const int activation, float leak, const size_t count, const real *sums,
+                          real *values, real *gates) {
+  Activated are[ABREAST];
+  UNROLL
+  for (size_t i = 0; i < count; i++)
+    are[i] = activate(activation, leak, sums[i]);
+  UNROLL
+  for (size_t i = 0; i < count; i++) {
+    values[i] = are[i].value;
+    gates[i] = are[i].gate;
+  }
+}
+
 INLINE void activate_as(const int activation, float leak, size_t count, Seats *sums, Seats *values,
                         Seats *gates) {
-  for (size_t at = 0; at < count; at++) {
-    Activated is[PACK_VECTORS];
-    EACH_VECTOR (v)
-      is[v] = activate(activation, leak, sums[at][v]);
-    EACH_VECTOR (v) {
-      values[at][v] = is[v].value;
-      gates[at][v] = is[v].gate;
-    }
-  }
+  enum { EACH = ABREAST / PACK_VECTORS };
+  size_t at = 0;
+  for (; at + EACH <= count; at += EACH)
+    activate_some(activation, leak, ABREAST, sums[at], values[at], gates[at]);
+  for (; at < count; at++)
+    activate_some(activation, leak, PACK_VECTORS, sums[at], values[at], gates[at]);
 }
 
 /* OP_DENSE and OP_ACTIVATE. */
