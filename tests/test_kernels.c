@@ -1,9 +1,7 @@
 /* What can be tried of the CUDA backend without a card: its kernels compile for several generations
  * and shapes, and the cache survives damage. Skipped where there is no NVRTC. */
-#include "backend/cuda/compiler.h"
-#include "backend/cuda/resident.h"
+#include "backend/cuda/modules.h"
 #include "backend/gpu/cache.h"
-#include "backend/gpu/convs.h"
 #include "support/trial.h"
 
 #include <ftw.h>
@@ -33,24 +31,29 @@ static void try_kernel(int generation, const char *source) {
     assert_compiles(generation, source);
 }
 
+static const Device cards[] = {
+    {.generation = 90, .multiprocessors = 132, .block_memory = 232448, .group = {256, 232448}},
+    {.generation = 75, .multiprocessors = 100, .block_memory = 65536, .group = {256, 0}}};
+
 static void the_walk_compiles(void **state) {
   (void)state;
-  try_kernel(75, WALK_SOURCE);
-  try_kernel(90, WALK_SOURCE);
-}
-
-static void the_convolutions_compile(void **state) {
-  (void)state;
   Trial trial;
-  char *source = NULL;
   trial_make(&trial, (Recipe){"conv(32,3) relu maxpool(2) conv(5,2x3,pad=same) relu maxpool(2) "
                               "conv(4,1) gelu avgpool(2) "
                               "conv(3,2,stride=2) dense(2)",
                               .image = {3, 20, 21}, .rows = 9, .batch = 9});
-  MUST(mn_conv_source(&trial.walk, LARGEST_GROUP, &trial.walk.step, &source));
-  try_kernel(75, source);
-  try_kernel(90, source);
-  free(source);
+  for (const Device *card = cards; card < cards + COUNT(cards); card++) {
+    bool used[ALL_KERNELS] = {false};
+    for (size_t i = 0; i < KERNEL_COUNT; i++)
+      used[i] = card->group.tensor_memory || !strstr(mn_gpu_kernel_name(i), "_128");
+    mn_gpu_mark_kernels(&trial.job, card->group, &trial.walk.step, used);
+    for (size_t i = 0; i < ALL_KERNELS; i++)
+      if (used[i]) {
+        Source source = mn_walk_source(&trial.job, card->group, i);
+        assert_true(source.shared_bytes <= card->block_memory);
+        try_kernel(card->generation, source.text);
+      }
+  }
   trial_release(&trial);
 }
 
@@ -82,17 +85,18 @@ static void the_resident_kernels_compile(void **state) {
       {mn_fit_per_block,
        {"dense(32) relu dropout(0.2) dense(10)", .features = 784, .rows = 300, .batch = 300,
         .rule = RULE_ADAM}},
+      {mn_fit_predictor,
+       {"dense(256) sigmoid dense(32)", .features = 64, .rows = 1, .batch = 1, .floats = true}},
   };
-  static const Device cards[] = {{.generation = 90, .multiprocessors = 132, .block_memory = 232448},
-                                 {.generation = 75, .multiprocessors = 100, .block_memory = 65536}};
   for (size_t i = 0; i < COUNT(cases) * COUNT(cards); i++) {
     const Device *card = &cards[i % COUNT(cards)];
     Trial trial;
     Resident resident;
-    if (cases[i / COUNT(cards)].fit == mn_fit_per_block && card->generation < 80)
+    Fit *fit = cases[i / COUNT(cards)].fit;
+    if ((fit == mn_fit_per_block || fit == mn_fit_predictor) && !card->group.tensor_memory)
       continue;
     trial_make(&trial, cases[i / COUNT(cards)].recipe);
-    const char *misfit = cases[i / COUNT(cards)].fit(card, &trial.job, &resident);
+    const char *misfit = fit(card, &trial.job, &resident);
     if (misfit)
       fail_msg("%s on sm_%d: %s", trial.recipe.layers, card->generation, misfit);
     assert_true(resident.blocks <= (size_t)card->multiprocessors);
@@ -139,7 +143,6 @@ int main(void) {
   setenv("MINNOW_CACHE", folder, 1);
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_walk_compiles),
-      cmocka_unit_test(the_convolutions_compile),
       cmocka_unit_test(the_resident_kernels_compile),
       cmocka_unit_test(a_fault_in_a_kernel_shows_the_log),
       cmocka_unit_test(a_damaged_or_unwritable_cache_is_only_a_miss),

@@ -15,6 +15,12 @@
 
 typedef struct Backend Backend;
 
+/* What the groups of a GPU's walk have. */
+typedef struct {
+  size_t threads;
+  size_t tensor_memory; /* the most local memory, if they multiply on tensor cores; else 0 */
+} GpuGroup;
+
 typedef struct {
   const Backend *backend;
   int index;
@@ -25,9 +31,9 @@ typedef struct {
   minnow_profile *profile; /* see profiled.h */
   int generation;          /* the backend's own number for the instruction set */
   /* Of a GPU, for planning: */
-  int multiprocessors;     /* 0 if a launch cannot be sure of having them all at once */
-  size_t block_memory;     /* the most shared memory that a block can have */
-  size_t group_size;       /* threads in a group of the walk */
+  int multiprocessors; /* 0 if a launch cannot be sure of having them all at once */
+  size_t block_memory; /* the most shared memory that a block can have */
+  GpuGroup group;
   uint64_t largest_buffer; /* for a dataset, or a population; 0 if that is all of the memory */
 } Device;
 
@@ -158,7 +164,8 @@ struct Backend {
   Status (*evaluate)(Population *population, const Dataset *data, RowPart part, size_t first,
                      size_t count, Tally *tallies, int32_t *answers);
   /* Fills outputs[member_count][count][outputs] for the rows from `first` on. Not in a sweep. A
-   * backend that uploads takes NULL, and then leaves them on the device. */
+   * backend that uploads takes NULL, and then leaves them on the device, and need not wait for them
+   * until it is asked for no rows. */
   Status (*predict)(Population *population, const Dataset *data, size_t first, size_t count,
                     float *outputs);
   /* Fills derivatives[member_count][count][features] with those of one of the last value's numbers

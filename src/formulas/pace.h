@@ -101,9 +101,11 @@ FORMULA Odds odds_of(float dropout) {
 }
 
 FORMULA Finish with_own_dropout(Finish finish, Dropouts own) {
-  for (unsigned mask = 0; mask < OWN_DROPOUTS; mask++)
-    if (finish.dropout > 0 && finish.mask == mask && own.shares[mask] > 0)
-      finish.dropout = own.shares[mask];
+  float share = 0;
+  for (unsigned mask = 0; mask < OWN_DROPOUTS; mask++) /* a variable index would leave registers */
+    share += finish.mask == mask ? own.shares[mask] : 0;
+  if (finish.dropout > 0 && share > 0)
+    finish.dropout = share;
   return finish;
 }
 

@@ -21,19 +21,27 @@ typedef unsigned Words;
 #define real_select(condition, then, otherwise) ((condition) ? (then) : (otherwise))
 #define real_fma REAL_CALL(fma)
 #define real_abs REAL_CALL(fabs)
-#define real_exp REAL_CALL(exp)
 #define real_log REAL_CALL(log)
 #define real_tanh REAL_CALL(tanh)
 
 #ifdef __CUDACC__
-/* Good to two units in the last place. The exact ones branch to slow code for tiny numbers, which
- * is what Adam's moments become. */
-#define real_divide __fdividef
+/* Good to two units in the last place, beside what rounding x does to e^x anyway. The exact ones
+ * branch to slow code for tiny numbers, which is what Adam's moments become. */
+FORMULA float real_divide(float a, float b) {
+  asm("div.approx.ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
 FORMULA float real_sqrt(float x) {
   asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
+FORMULA float real_exp(float x) {
+  x *= 1.44269504f;
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 #else
+#define real_exp REAL_CALL(exp)
 #define real_divide(a, b) ((a) / (b))
 #define real_sqrt REAL_CALL(sqrt)
 #endif

@@ -16,14 +16,18 @@ FORMULA int place_read(Window window, unsigned out_place, unsigned tap) {
   return y < height && x < width ? (int)(y * width + x) : -1;
 }
 
-/* The place in the result that reads the image's place with that tap, or -1 if none does. */
-FORMULA int place_reading(Window window, unsigned place, unsigned tap) {
+/* The place in the result that reads the image at a row and column with that tap, or -1. */
+FORMULA int reader_at(Window window, unsigned row, unsigned column, unsigned tap) {
   const unsigned height = window.out_height, width = window.out_width;
-  const unsigned y = place / window.width + window.pad_y - tap / window.size_x;
-  const unsigned x = place % window.width + window.pad_x - tap % window.size_x;
+  const unsigned y = row + window.pad_y - tap / window.size_x;
+  const unsigned x = column + window.pad_x - tap % window.size_x;
   const unsigned out_y = y / window.stride_y, out_x = x / window.stride_x;
   const int hit = y == out_y * window.stride_y && x == out_x * window.stride_x;
   return hit && out_y < height && out_x < width ? (int)(out_y * width + out_x) : -1;
+}
+
+FORMULA int place_reading(Window window, unsigned place, unsigned tap) {
+  return reader_at(window, place / window.width, place % window.width, tap);
 }
 
 /* Where number `at` of a matrix [down][across] lies once that is transposed. */

@@ -39,7 +39,7 @@ static Status predict(const Laps *laps, size_t steps) {
       TRY(backend->upload(&laps->choice.device, &course->walk, &course->data));
     TRY(backend->predict(laps->population, &course->data, 0, course->data.rows, outputs));
   }
-  return MINNOW_OK;
+  return outputs ? MINNOW_OK : backend->predict(laps->population, &course->data, 0, 0, NULL);
 }
 
 /* Takes the steps, `stride` at a time with a word to the observer between, and sets *each. */

@@ -59,6 +59,10 @@ static const Recipe special[] = {
     {"conv(16,2) sigmoid conv(8,2x3,stride=3x2,pad=0x3) relu maxpool(2x3) dense(3)",
      .image = {1, 21, 14}, .rows = 900, .batch = 800},
     {"conv(3,2) tanh maxpool(17x18) dense(2)", .image = {1, 40, 37}, .rows = 200, .batch = 150},
+    {"dense(1290) tanh dense(1301) dense(2)", .features = 36, .rows = 20, .batch = 20,
+     .floats = true, .rule = RULE_MOMENTUM},
+    {"dense(1540) tanh dropout(0.1) dense(9) dense(2)", .features = 7, .rows = 1000, .batch = 901},
+    {"dense(701) relu dense(3)", .features = 131, .rows = 190, .batch = 170, .weighted = true},
 };
 
 enum { DENSE_RECIPES = COUNT(edges) + 20, IMAGE_RECIPES = 30 };

@@ -46,13 +46,17 @@ static void lay_out(Replica *shape, const Job *job, Resident *resident) {
 
 /* Measured on an H100. */
 static double estimate(const Replica *shape, const Job *job, size_t blocks) {
-  const double head = 3.2e-6, copy = 1e-11, layer = 0.45e-6, tile = 0.8e-9, round = 0.4e-6,
+  const double head = 2.2e-6, copy = 1e-11, layer = 0.45e-6, tile = 0.4e-9, round = 0.4e-6,
                row = 1.2e-9;
   double passes = (double)divide_up(job->batch, PASS_ROWS * blocks);
   double rounds = (double)divide_up(shape->tiles, WARPS * blocks);
-  const double input = 7e-9;
+  const double input = 7e-9, unit = 12e-9;
+  size_t units = 0;
+  for (size_t value = 1; value <= shape->net.layers; value++)
+    units += shape->net.width[value];
   size_t fetched = shape->net.width[0] + shape->net.width[shape->net.layers];
-  return head + (double)shape->copy_bytes * copy + passes * (double)fetched * input +
+  return head + (double)shape->copy_bytes * copy +
+         passes * ((double)fetched * input + (double)units * unit) +
          passes * ((double)shape->net.layers * layer + (double)shape->tiles * tile) +
          (passes - 1) * 3 * layer + rounds * (round + (double)job->batch * row);
 }

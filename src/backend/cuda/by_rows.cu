@@ -9,6 +9,7 @@
 // The next step's rows are looked up and fetched while the barriers are awaited.
 #include "backend/gpu/dialect.h"
 
+#include "backend/cuda/exchange.cuh"
 #include "backend/cuda/losses.cuh"
 
 // Offsets in the copy of the weights, which begins shared memory and follows the barrier's counter

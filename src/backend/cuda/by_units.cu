@@ -6,15 +6,17 @@
 // copies, which take the same step in the same order and stay equal. Only activations cross:
 //
 // - Between hidden layers, all blocks write their columns of a value or delta to global memory, and
-//   wait at a grid barrier before reading the whole of it.
+//   wait at a grid barrier before reading the whole of it. A small one is posted instead.
 // - Each producer, a block that owns some of the last hidden units, posts its part of every row's
 //   logits to the producer that has that row.
 // - That one adds the parts up, finds the loss and posts the row's deltas to all producers.
 //
-// The last two need no barrier. A letter is never overwritten unread, because its writer cannot get
-// to the next tile's without an answer that depends on it.
+// What is posted needs no barrier. A letter is never overwritten unread, because its writer cannot
+// get to the next tile's without an answer that depends on it.
 #include "backend/gpu/dialect.h"
 
+#include "backend/cuda/byte_slices.cuh"
+#include "backend/cuda/exchange.cuh"
 #include "backend/cuda/feed.cuh"
 #include "backend/cuda/losses.cuh"
 
@@ -24,6 +26,7 @@ constexpr int NARROW = 32; // a layer this narrow cannot keep the lanes of a war
 template <int VALUE> struct Part {
   static constexpr int COUNT = UNITS<VALUE>, BEFORE = WIDTH<VALUE - (VALUE > 0)>;
   static constexpr int AFTER = WIDTH<VALUE + 1>; // the widths on either side
+  static constexpr bool FROM_BYTES = VALUE == 1 && BYTES;
   typedef Floats<packed_units(COUNT)> Pack;
 
   static __device__ bool owned() {
@@ -89,25 +92,43 @@ template <bool LOADING, int VALUE = FIRST> FORMULA void move_parameters(float *p
 struct Tile {
   unsigned number;
   char *exchange;
-  Feed &feed;
+  const Feed &feed;
   GridBarrier &barrier;
   Lesson lesson;
 
   // Tiles take turns with two copies, since a slow block may still be reading the last one's.
-  template <int VALUE> __device__ Matrix<WIDTH<VALUE>> whole(int offset) const {
+  template <int VALUE, int POSTED_AT> __device__ Matrix<WIDTH<VALUE>> whole(int offset) const {
+    if constexpr (POSTED_AT)
+      return {(Quad *)(shared + POSTED_AT)};
     return {(Quad *)(exchange + offset) + number % 2 * TILE * divide_up(WIDTH<VALUE>, 4)};
   }
   template <int VALUE> __device__ auto all_values() const {
     if constexpr (VALUE == 0)
       return feed.staged(number);
     else
-      return whole<VALUE>(ALL_VALUES_AT<VALUE>);
+      return whole<VALUE, POSTED_VALUES_AT<VALUE>>(ALL_VALUES_AT<VALUE>);
   }
   template <int VALUE> __device__ auto all_deltas() const {
-    if constexpr (VALUE == LAYERS)
-      return Matrix<OUTPUTS>{(Quad *)(shared + ERRORS_AT)};
-    else
-      return whole<VALUE>(ALL_DELTAS_AT<VALUE>);
+    return whole<VALUE, POSTED_DELTAS_AT<VALUE>>(ALL_DELTAS_AT<VALUE>);
+  }
+
+  // Hands a number of a value or a delta on, and returns it as the others will get it.
+  template <int VALUE, int POSTED_AT>
+  __device__ float send(int offset, unsigned row, unsigned unit, float is) const {
+    if constexpr (!POSTED_AT)
+      return whole<VALUE, 0>(offset)(row, unit) = is;
+    post((Letter *)(exchange + offset) + row * 4 * divide_up(WIDTH<VALUE>, 4) + unit,
+         letter_of(is, number));
+    return number_in(letter_of(is, number));
+  }
+  template <int VALUE, int POSTED_AT> __device__ void receive(int offset, bool wanted) const {
+    constexpr int QUADS = TILE * divide_up(WIDTH<VALUE>, 4);
+    if constexpr (!POSTED_AT)
+      barrier.wait();
+    else if (wanted)
+      collect<QUADS, WIDTH<VALUE>>(
+          number, QUADS, [&](unsigned i) { return (Letters *)(exchange + offset) + i; },
+          (Quad *)(shared + POSTED_AT));
   }
 
   template <int VALUE> __device__ Activated finish(int row, int unit, float sum) const {
@@ -131,65 +152,88 @@ struct Tile {
 
   template <int VALUE> __device__ void forward() const {
     typedef Part<VALUE> My;
-    if (My::owned())
-      multiply(all_values<VALUE - 1>(), My::weights_in(), [&](int row, int unit, float sum) {
-        if (!My::exists(unit))
-          return;
-        const Activated is =
-            finish<VALUE>(row, My::number(unit), BIASED ? sum + biases<VALUE>()[unit] : sum);
-        My::values()(row, unit) = is.value;
-        My::deltas()(row, unit) = is.gate;
-        if constexpr (VALUE < LAST)
-          all_values<VALUE>()(row, My::number(unit)) = is.value;
-      });
+    const auto settle = [&](int row, int unit, float sum) {
+      if (!My::exists(unit))
+        return;
+      const Activated is =
+          finish<VALUE>(row, My::number(unit), BIASED ? sum + biases<VALUE>()[unit] : sum);
+      My::deltas()(row, unit) = is.gate;
+      My::values()(row, unit) =
+          VALUE == LAST ? is.value
+                        : send<VALUE, POSTED_VALUES_AT<VALUE>>(ALL_VALUES_AT<VALUE>, row,
+                                                               My::number(unit), is.value);
+    };
+    if (My::owned()) {
+      if constexpr (My::FROM_BYTES)
+        multiply_bytes(feed.buffer(number), feed.run.is.member.gain, My::weights_in(), settle);
+      else
+        multiply(all_values<VALUE - 1>(), My::weights_in(), settle);
+    }
     if constexpr (VALUE < LAST) {
-      barrier.arrive();
-      barrier.wait();
+      if constexpr (!POSTED_VALUES_AT<VALUE>)
+        barrier.arrive();
+      receive<VALUE, POSTED_VALUES_AT<VALUE>>(ALL_VALUES_AT<VALUE>, Part<VALUE + 1>::owned());
       forward<VALUE + 1>();
     }
   }
 
+  // Quads of a row's logits, and of all the parts of them.
+  static constexpr int LOGITS = divide_up(OUTPUTS, 4), PARTS = PRODUCERS * LOGITS;
+
   __device__ void post_partial_logits() const {
     typedef Part<LAST> My;
-    deal<TILE * OUTPUTS, THREADS, 2>(THREAD, [&](unsigned i) {
-      const unsigned row = i / OUTPUTS, c = i % OUTPUTS;
-      float sum = 0;
+    constexpr int ROWS = My::COUNT > 4 ? 2 : 1; // that share a thread's loads of weights
+    deal<TILE / ROWS * LOGITS, THREADS, 2>(THREAD, [&](unsigned i) {
+      const unsigned first = i / LOGITS * ROWS, quad = i % LOGITS;
+      float sums[ROWS][4] = {};
 #pragma unroll 4
-      for (int group = 0; group < Own<My::COUNT>::GROUPS; group++) {
-        const My::Pack values = My::values().pack(row, group);
-        const My::Pack weights = My::weights_out().pack(c / 4, c % 4, group);
-        for (int unit = 0; unit < packed_units(My::COUNT); unit++)
-          sum = fmaf(values.at[unit], weights.at[unit], sum);
-      }
-      post((Letter *)(exchange + PARTIALS_AT) + (row * PRODUCERS + BLOCK) * OUTPUTS + c, sum,
-           number + 1);
+      for (int group = 0; group < Own<My::COUNT>::GROUPS; group++)
+        unrolled<4 * ROWS>([&](int k) {
+          const My::Pack values = My::values().pack(first + k / 4, group);
+          const My::Pack weights = My::weights_out().pack(quad, k % 4, group);
+          for (int unit = 0; unit < packed_units(My::COUNT); unit++)
+            sums[k / 4][k % 4] = fmaf(values.at[unit], weights.at[unit], sums[k / 4][k % 4]);
+        });
+      unrolled<ROWS>([&](int r) {
+        Letters letters;
+        unrolled<4>([&](int c) { letters.at[c] = letter_of(sums[r][c], number); });
+        post((Letters *)(exchange + PARTIALS_AT) + (first + r) * PARTS + BLOCK * LOGITS + quad,
+             letters);
+      });
     });
   }
 
-  static constexpr int PARTS = PRODUCERS * OUTPUTS;
+  __device__ void collect_partial_logits() const {
+    collect<OWN_ROWS * PARTS, 4>(
+        number, divide_up(TILE - BLOCK, PRODUCERS) * PARTS,
+        [&](unsigned i) {
+          return (Letters *)(exchange + PARTIALS_AT) + own_row(i / PARTS) * PARTS + i % PARTS;
+        },
+        (Quad *)(shared + GATHERED_AT));
+  }
 
-  __device__ void collect_logits() const {
-    float *gathered = (float *)(shared + GATHERED_AT), *logits = (float *)(shared + LOGITS_AT);
-    deal<OWN_ROWS * PARTS, THREADS, 2>(THREAD, [&](unsigned i) {
-      if (const unsigned row = own_row(i / PARTS); row < TILE)
-        gathered[i] =
-            collect((Letter *)(exchange + PARTIALS_AT) + row * PARTS + i % PARTS, number + 1);
-    });
-    __syncthreads();
-    deal<OWN_ROWS * OUTPUTS, WARPS, 2>(WARP, [&](unsigned i) {
-      const unsigned mine = i / OUTPUTS, c = i % OUTPUTS;
-      float sum = 0;
-      deal<PRODUCERS, 32, 5>(
-          LANE, [&](int producer) { sum += gathered[mine * PARTS + producer * OUTPUTS + c]; });
-      sum = warp_sum<PRODUCERS>(sum);
-      if (LANE)
+  // By one warp, whose lanes take the outputs, and where those are few, the producers too.
+  __device__ void add_up_logits(unsigned mine, float *logits, float *gates) const {
+    constexpr int ABREAST = LOGITS > 4 ? 32 : LOGITS > 2 ? 16 : 4 * LOGITS, SHARERS = 32 / ABREAST;
+    deal<divide_up(OUTPUTS, ABREAST) * ABREAST, ABREAST, 1>(LANE % ABREAST, [&](unsigned c) {
+      const float *parts =
+          (float *)(shared + GATHERED_AT) + 4 * mine * PARTS + min(c, OUTPUTS - 1u);
+      float sums[4] = {};
+      unrolled<divide_up(PRODUCERS, SHARERS)>([&](int i) {
+        if (const int producer = i * SHARERS + LANE / ABREAST; producer < PRODUCERS)
+          sums[i % 4] += parts[4 * LOGITS * producer];
+      });
+      float sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+      for (int distance = ABREAST; distance < 32; distance *= 2)
+        sum += from_lane_across(sum, distance);
+      if (LANE >= ABREAST || c >= OUTPUTS)
         return;
       const Activated is =
           finish<LAYERS>(own_row(mine), c, BIASED ? sum + biases<LAYERS>()[c] : sum);
-      logits[i] = is.value;
-      logits[OWN_ROWS * OUTPUTS + i] = is.gate;
+      logits[c] = is.value;
+      gates[c] = is.gate;
     });
-    __syncthreads();
+    __syncwarp();
   }
 
   __device__ void post_loss_deltas() const {
@@ -197,24 +241,16 @@ struct Tile {
       const unsigned row = own_row(mine);
       if (row >= TILE)
         return;
-      const float *logits = (float *)(shared + LOGITS_AT) + mine * OUTPUTS;
-      const float *gates = logits + OWN_ROWS * OUTPUTS,
-                  *targets = feed.targets(number) + mine * OUTPUTS;
-      LastRow<32>(logits).find_deltas(feed.run, feed.labels(number)[row], targets,
-                                      feed.run.share(number / TILES, feed.weights(number)[row]),
-                                      [&](int o, float delta) {
-                                        post((Letter *)(exchange + POSTED_AT) + row * OUTPUTS + o,
-                                             delta * gates[o], number + 1);
-                                      });
+      float *logits = (float *)(shared + LOGITS_AT) + mine * OUTPUTS,
+            *gates = logits + OWN_ROWS * OUTPUTS;
+      const float *targets = feed.targets(number) + mine * OUTPUTS;
+      add_up_logits(mine, logits, gates);
+      LastRow<32>(logits).find_deltas(
+          feed.run, feed.labels(number)[row], targets,
+          feed.run.share(number / TILES, feed.weights(number)[row]), [&](int o, float delta) {
+            send<LAYERS, POSTED_DELTAS_AT<LAYERS>>(ALL_DELTAS_AT<LAYERS>, row, o, delta * gates[o]);
+          });
     });
-  }
-
-  __device__ void collect_loss_deltas() const {
-    deal<TILE * OUTPUTS, THREADS, 2>(THREAD, [&](unsigned i) {
-      all_deltas<LAYERS>()(i / OUTPUTS, i % OUTPUTS) =
-          collect((Letter *)(exchange + POSTED_AT) + i, number + 1);
-    });
-    __syncthreads();
   }
 
   template <int VALUE> __device__ void find_deltas() const {
@@ -222,9 +258,13 @@ struct Tile {
     const auto pass_gate = [&](int row, int unit, float sum) {
       if (!My::exists(unit))
         return;
-      const float delta = My::deltas()(row, unit) *= sum;
+      float delta = My::deltas()(row, unit) * sum;
       if constexpr (VALUE > 1)
-        all_deltas<VALUE>()(row, My::number(unit)) = delta;
+        delta = send<VALUE, POSTED_DELTAS_AT<VALUE>>(ALL_DELTAS_AT<VALUE>, row, My::number(unit),
+                                                     delta);
+      My::deltas()(row, unit) = delta;
+      if constexpr (My::FROM_BYTES)
+        split_delta(row, unit, delta);
     };
     if constexpr (My::AFTER > NARROW) {
       multiply(all_deltas<VALUE + 1>(), My::weights_out(), pass_gate);
@@ -250,12 +290,15 @@ struct Tile {
     if constexpr (VALUE > 0) {
       if (My::owned())
         find_deltas<VALUE>();
-      VALUE > 1 ? barrier.arrive() : __syncthreads();
+      VALUE > 1 && !POSTED_DELTAS_AT<VALUE> ? barrier.arrive() : __syncthreads();
     }
     if (My::owned()) {
       int busy = 0;
       if constexpr (VALUE > 0) {
-        learn(all_values<VALUE - 1>(), My::deltas(), My::weights_in(), lesson, 0);
+        if constexpr (My::FROM_BYTES)
+          learn_bytes(feed.buffer(number), feed.run.is.member.gain, My::weights_in(), lesson);
+        else
+          learn(all_values<VALUE - 1>(), My::deltas(), My::weights_in(), lesson, 0);
         learn_biases<My::COUNT>(My::deltas(), biases<VALUE>(), lesson);
         busy = divide_up(My::BEFORE, 32) * Own<My::COUNT>::GROUPS % WARPS;
       }
@@ -267,7 +310,7 @@ struct Tile {
         learn_biases<OUTPUTS>(all_deltas<LAYERS>(), biases<LAYERS>(), lesson);
     }
     if constexpr (VALUE > 1) {
-      barrier.wait();
+      receive<VALUE, POSTED_DELTAS_AT<VALUE>>(ALL_DELTAS_AT<VALUE>, Part<VALUE - 1>::owned());
       backward<VALUE - 1>();
     }
   }
@@ -278,14 +321,14 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
   const Run run{memory, data, launch};
   char *exchange = memory + launch.exchange;
   __builtin_assume(THREAD < THREADS && BLOCK < BLOCKS);
-  Feed feed{run};
+  const Feed feed{run};
   GridBarrier barrier{(unsigned *)exchange, 0};
   const bool fed = Part<FIRST>::owned(), producer = Part<LAST>::owned();
   const auto begin_copies = [&](unsigned tile) {
-    if (fed)
+    if (fed && feed.exists(tile))
       feed.copy_rows(tile);
-    if (producer)
-      feed.copy_targets(tile);
+    if (feed.exists(tile) && (producer || WEIGHTED))
+      feed.copy_truth(tile);
   };
 
   for (int i = THREAD; i < SHARED_BYTES / 4; i += THREADS)
@@ -323,9 +366,9 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
       tile.post_partial_logits();
     feed.look_up(number + 2);
     if (producer) {
-      tile.collect_logits();
+      tile.collect_partial_logits();
       tile.post_loss_deltas();
-      tile.collect_loss_deltas();
+      tile.receive<LAYERS, POSTED_DELTAS_AT<LAYERS>>(ALL_DELTAS_AT<LAYERS>, true);
     }
     tile.backward<LAST>();
   }

@@ -1,14 +1,14 @@
 /* CUDA as a GpuRuntime, with steps replayed from graphs; and the launches of a resident kernel. */
 #include "backend/cuda/card.h"
 
+#include "backend/cuda/modules.h"
 #include "backend/cuda/resident_launch.h"
-#include "backend/gpu/convs.h"
-#include "base/profile.h"
 #include "formulas/random.h"
 
 #include <stdlib.h>
 
-enum { GRAPH_LAUNCHES = 256 }; /* about as many as the longer graph holds */
+enum { GRAPH_LAUNCHES = 256 };         /* about as many as the longer graph holds */
+enum { EARLY_LAUNCH_GENERATION = 90 }; /* see entry.cuh */
 
 static Status fill(Gpu *gpu, Offset offset, unsigned char byte, size_t size) {
   Card *card = (Card *)gpu;
@@ -47,9 +47,19 @@ static Status start_kernel(Card *card, size_t kernel, size_t members, DevicePoin
     card->forked = true;
     TRY(follow(card, card->side_stream, card->stream));
   }
-  return CUDA(cuLaunchKernel, card->kernels[kernel], op->groups, (unsigned)members, 1,
-              LARGEST_GROUP, 1, 1, 0, op->aside ? card->side_stream : card->stream, arguments,
-              NULL);
+  const Loaded *loaded = &card->kernels[kernel];
+  void *stream = op->aside ? card->side_stream : card->stream;
+  if (card->compiler.target < EARLY_LAUNCH_GENERATION || !mn_driver.cuLaunchKernelEx)
+    return CUDA(cuLaunchKernel, loaded->function, op->groups, (unsigned)members, 1, loaded->threads,
+                1, 1, loaded->shared_bytes, stream, arguments, NULL);
+  const LaunchAttribute early = {CU_LAUNCH_PROGRAMMATIC_SERIALIZATION, .value = {true}};
+  const LaunchConfig config = {{op->groups, (unsigned)members, 1},
+                               {loaded->threads, 1, 1},
+                               loaded->shared_bytes,
+                               stream,
+                               &early,
+                               1};
+  return CUDA(cuLaunchKernelEx, &config, loaded->function, arguments, NULL);
 }
 
 static Status time_kernel(Card *card, size_t kernel, size_t members, DevicePointer rows, Launch op,
@@ -111,53 +121,19 @@ static Status record(Card *card, size_t steps, Graph *graph) {
   return status;
 }
 
-static Status load_module(const Compiler *compiler, const char *source, void **module) {
-  void *cubin;
-  TRY(TIMED(NULL, PHASE_COMPILING, mn_compile(compiler, source, &cubin)));
-  Status status = CUDA(cuModuleLoadData, module, cubin);
-  free(cubin);
-  return status;
-}
-
-static Status load_convs(Card *card, const Compiler *compiler) {
-  const Job *job = card->gpu.base.job;
-  const OpList *list = job->training ? &job->walk->step : &job->walk->predict;
-  char *source;
-  TRY(mn_conv_source(job->walk, LARGEST_GROUP, list, &source));
-  Status status = source ? load_module(compiler, source, &card->conv_module) : MINNOW_OK;
-  free(source);
-  for (const Op *op = list->ops; !status && op < list->ops + list->count; op++)
-    if (is_conv(op))
-      status = CUDA(cuModuleGetFunction, &card->kernels[KERNEL_COUNT + mn_conv_number(op)],
-                    card->conv_module, mn_conv_name(op).text);
-  return status;
-}
-
-Status mn_card_load(Card *card, Program *program) {
-  if (program->kernel)
-    return MINNOW_OK;
-  if (program->misfit)
-    return FAIL(MINNOW_BAD_USAGE, "the plan cannot take rows of that type: %s", program->misfit);
-  TRY(load_module(&card->compiler, program->resident.source, &program->module));
-  TRY(CUDA(cuModuleGetFunction, &program->kernel, program->module, program->resident.name));
-  return CUDA(cuFuncSetAttribute, program->kernel, CU_FUNCTION_MAX_DYNAMIC_SHARED,
-              (int)program->resident.shared_bytes);
-}
-
-static Status set_up(Card *card, const Compiler *compiler) {
+static Status set_up(Card *card) {
   const Job *job = card->gpu.base.job;
   TRY(CUDA(cuStreamCreate, &card->stream, CU_STREAM_NON_BLOCKING));
   TRY(mn_cuda_allocate(card->gpu.layout.arena.bytes, &card->memory));
   TRY(mn_gpu_prepare(&card->gpu));
-  if (has_teams(card))
-    return mn_card_load(card, card->programs);
-  TRY(load_module(compiler, WALK_SOURCE, &card->walk_module));
-  for (Kernel i = 0; i < KERNEL_COUNT; i++)
-    TRY(CUDA(cuModuleGetFunction, &card->kernels[i], card->walk_module, mn_gpu_kernel_name(i)));
-  TRY(load_convs(card, compiler));
-  if (card->programs->resident.blocks)
-    return mn_card_load(card, card->programs);
   if (!job->training)
+    return MINNOW_OK;
+  bool walks = !card->programs->resident.blocks;
+  TRY(mn_card_load(card, (Wanted){.program = walks ? NULL : card->programs,
+                                  .lists = {has_teams(card) ? NULL : &job->walk->score,
+                                            walks ? &job->walk->step : NULL},
+                                  .keep = job->keeps && !has_teams(card)}));
+  if (!walks)
     return MINNOW_OK;
   TRY(CUDA(cuStreamCreate, &card->side_stream, CU_STREAM_NON_BLOCKING));
   TRY(CUDA(cuEventCreate, &card->event, CU_EVENT_DISABLE_TIMING));
@@ -188,7 +164,7 @@ Status mn_card_create(const Device *device, const Compiler *compiler, const Job 
   TRY(mn_gpu_lay_out(
       &card->gpu, device,
       (GpuNeeds){extra * (has_teams(card) ? job->member_count : 1), has_teams(card)}));
-  return ON_CARD(card->device.index, set_up(card, compiler));
+  return ON_CARD(card->device.index, set_up(card));
 }
 
 static Status tear_down(Card *card) {
@@ -197,11 +173,7 @@ static Status tear_down(Card *card) {
       mn_driver.cuGraphExecDestroy(card->graphs[i].executable);
   if (card->memory)
     mn_driver.cuMemFree(card->memory);
-  void *modules[] = {card->walk_module, card->conv_module, card->programs[0].module,
-                     card->programs[1].module};
-  for (size_t i = 0; i < COUNT(modules); i++)
-    if (modules[i])
-      mn_driver.cuModuleUnload(modules[i]);
+  mn_card_unload(card);
   void *events[] = {card->event, card->stopwatch[0], card->stopwatch[1]};
   for (size_t i = 0; i < COUNT(events); i++)
     if (events[i])
@@ -241,9 +213,9 @@ static Status launch_resident(Card *card, uint64_t epoch, size_t first, size_t c
     DevicePointer rows = data->memory;
     void *arguments[] = {&card->memory, &rows, &run};
     TRY(fill(&card->gpu, layout->extra, 0, resident->exchange_bytes));
-    TRY(CUDA(cuLaunchCooperativeKernel, card->programs->kernel, (unsigned)resident->blocks, 1, 1,
-             (unsigned)resident->threads, 1, 1, (unsigned)resident->shared_bytes, card->stream,
-             arguments));
+    TRY(CUDA(cuLaunchCooperativeKernel, card->programs->kernel.function, (unsigned)resident->blocks,
+             1, 1, (unsigned)resident->threads, 1, 1, (unsigned)resident->shared_bytes,
+             card->stream, arguments));
   }
   return MINNOW_OK;
 }

@@ -12,11 +12,17 @@ typedef struct {
   size_t steps;
 } Graph;
 
+/* A kernel on the card, as a module of its own. */
+typedef struct {
+  void *module, *function;
+  unsigned threads, shared_bytes;
+} Loaded;
+
 /* A resident kernel, which is compiled and loaded when it is first needed. */
 typedef struct {
   Resident resident;
   const char *misfit;
-  void *module, *kernel;
+  Loaded kernel;
 } Program;
 
 typedef struct {
@@ -27,10 +33,11 @@ typedef struct {
   void *stopwatch[2]; /* events before and after a kernel, once one has been timed */
   bool forked;        /* its step uses the side stream */
   DevicePointer memory;
-  void *walk_module, *conv_module, *kernels[KERNEL_COUNT + PRODUCTS * MAX_VALUES];
-  Graph graphs[2]; /* of many steps, and of one */
+  Loaded kernels[ALL_KERNELS]; /* those of the walk that have been needed */
+  Graph graphs[2];             /* of many steps, and of one */
   /* For the training rows; and under a population plan, to evaluate rows of the other element. */
   Program programs[2];
+  Program predictors[2]; /* for floats and for bytes; fitted when first needed */
 } Card;
 
 /* Whether its plan is a population plan, which has no use for the walk. */
@@ -42,8 +49,6 @@ static inline bool has_teams(const Card *card) {
 Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job, Fit *fit,
                       Population **population);
 void mn_card_destroy(Population *population);
-/* In the card's context. */
-Status mn_card_load(Card *card, Program *program);
 /* Under a plan that gives one member the whole card. */
 Status mn_card_take_turns(Card *card, uint64_t epoch, size_t first, size_t count);
 

@@ -5,6 +5,8 @@
 #include "base/host.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -155,5 +157,36 @@ Status mn_compile(const Compiler *compiler, const char *source, void **cubin) {
     return MINNOW_OK;
   TRY(compile(compiler, source, options, COUNT(options), cubin, &size));
   mn_cache_write(key, *cubin, size);
+  return MINNOW_OK;
+}
+
+typedef struct {
+  const Compiler *compiler;
+  size_t count;
+  const char *const *sources;
+  void **cubins;
+  atomic_size_t next;
+} Orders;
+
+static void *take_orders(void *argument) {
+  Orders *orders = argument;
+  for (size_t i; (i = orders->next++) < orders->count;)
+    (void)mn_compile(orders->compiler, orders->sources[i], &orders->cubins[i]);
+  return NULL;
+}
+
+Status mn_compile_all(const Compiler *compiler, size_t count, const char *const *sources,
+                      void **cubins) {
+  Orders orders = {compiler, count, sources, cubins, 0};
+  pthread_t helpers[15];
+  size_t started = 0, most = min_size(min_size(count, (size_t)mn_host_cores()), COUNT(helpers) + 1);
+  while (started + 1 < most && !pthread_create(&helpers[started], NULL, take_orders, &orders))
+    started++;
+  take_orders(&orders);
+  while (started)
+    pthread_join(helpers[--started], NULL);
+  for (size_t i = 0; i < count; i++)
+    if (!cubins[i]) /* again, for the message, which each thread has its own of */
+      TRY(mn_compile(compiler, sources[i], &cubins[i]));
   return MINNOW_OK;
 }

@@ -22,4 +22,8 @@ Status mn_compiler_find(int driver_major, int generation, Compiler *compiler);
 /* The machine code of `source`, which may include the embedded files, for free(). */
 Status mn_compile(const Compiler *compiler, const char *source, void **cubin);
 
+/* The same for several, side by side on the host's cores. Free the cubins even after a failure. */
+Status mn_compile_all(const Compiler *compiler, size_t count, const char *const *sources,
+                      void **cubins);
+
 #endif

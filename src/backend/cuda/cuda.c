@@ -1,4 +1,6 @@
 /* The cuda backend: describes the cards, and chooses between the walk and the resident plans. */
+#include "backend/cuda/modules.h"
+#include "backend/cuda/predict.h"
 #include "backend/cuda/rows.h"
 #include "backend/cuda/teams.h"
 
@@ -33,7 +35,8 @@ static Status describe(int index, Device *device) {
   device->generation = 10 * major + minor;
   device->multiprocessors = cooperative ? multiprocessors : 0;
   device->block_memory = (size_t)shared;
-  device->group_size = LARGEST_GROUP;
+  device->group =
+      (GpuGroup){LARGEST_GROUP, device->generation >= TENSOR_GENERATION ? (size_t)shared : 0};
   Compiler compiler;
   TRY(find_compiler(device, &compiler));
   snprintf(device->detail, sizeof device->detail,
@@ -133,16 +136,19 @@ static Status keep(Population *population, const bool *which, bool back) {
 
 static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {
   Card *card = (Card *)population;
-  return has_teams(card)          ? mn_teams_run(card, epoch, first, count)
-         : card->programs->kernel ? mn_card_take_turns(card, epoch, first, count)
-                                  : mn_gpu_run(population, epoch, first, count);
+  return has_teams(card)                   ? mn_teams_run(card, epoch, first, count)
+         : card->programs->kernel.function ? mn_card_take_turns(card, epoch, first, count)
+                                           : mn_gpu_run(population, epoch, first, count);
 }
 
 static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
                        size_t count, Tally *tallies, int32_t *answers) {
   Card *card = (Card *)population;
-  return has_teams(card) ? mn_teams_evaluate(card, data, part, first, count, tallies)
-                         : mn_gpu_evaluate(population, data, part, first, count, tallies, answers);
+  if (has_teams(card))
+    return mn_teams_evaluate(card, data, part, first, count, tallies);
+  TRY(ON_CARD(card->device.index,
+              mn_card_load(card, (Wanted){.lists = {&population->job->walk->score}})));
+  return mn_gpu_evaluate(population, data, part, first, count, tallies, answers);
 }
 
 const Backend mn_cuda_backend = {
@@ -162,6 +168,6 @@ const Backend mn_cuda_backend = {
     .run = run,
     .run_epochs = mn_teams_run_epochs,
     .evaluate = evaluate,
-    .predict = mn_gpu_predict,
+    .predict = mn_cuda_predict,
     .check_guards = mn_gpu_check_guards,
 };

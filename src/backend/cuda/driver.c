@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { API_VERSION = 11040, MAX_CARDS = 64, OUT_OF_MEMORY = 2, NO_CARD = 100 };
+enum { API_VERSION = 11040, EARLY_LAUNCH_VERSION = 12030 };
+enum { MAX_CARDS = 64, OUT_OF_MEMORY = 2, NO_CARD = 100 };
 
 Driver mn_driver;
 
@@ -38,6 +39,10 @@ static Status load(void) {
     if (!resolve || resolve(calls[i].name, calls[i].slot, API_VERSION, 0) || !*calls[i].slot)
       return FAIL(MINNOW_NO_DEVICE,
                   "the NVIDIA driver has no %s; install one for CUDA 11.4 or later", calls[i].name);
+  int version = 0;
+  mn_driver.cuDriverGetVersion(&version);
+  if (version >= EARLY_LAUNCH_VERSION)
+    resolve("cuLaunchKernelEx", (void **)&mn_driver.cuLaunchKernelEx, EARLY_LAUNCH_VERSION, 0);
   int result = mn_driver.cuInit(0);
   if (result == NO_CARD)
     return FAIL(MINNOW_NO_DEVICE, "the NVIDIA driver finds no card%s",

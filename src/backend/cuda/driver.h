@@ -20,7 +20,19 @@ typedef struct {
   size_t width, height;
 } Copy2D;
 
+/* The driver's CUlaunchAttribute and CUlaunchConfig. */
+typedef struct {
+  int id, padding, value[16];
+} LaunchAttribute;
+typedef struct {
+  unsigned grid[3], block[3], shared_bytes;
+  void *stream;
+  const LaunchAttribute *attributes;
+  unsigned attribute_count;
+} LaunchConfig;
+
 enum {
+  CU_LAUNCH_PROGRAMMATIC_SERIALIZATION = 6,
   CU_MEMORY_HOST = 1,
   CU_MEMORY_DEVICE = 2,
   CU_STREAM_NON_BLOCKING = 1,
@@ -80,6 +92,8 @@ typedef struct {
 #define X(name, ...) int (*name)(__VA_ARGS__);
   DRIVER_CALLS(X)
 #undef X
+  /* NULL before CUDA 12.3, whose graphs first kept the early launches that this is wanted for. */
+  int (*cuLaunchKernelEx)(const LaunchConfig *, void *, void **, void **);
 } Driver;
 
 /* Filled in once mn_cuda_start has succeeded. */

@@ -1,5 +1,5 @@
 // Feeds by_units.cu its rows. While a block works on one tile, the next is being copied raw
-// into its shared memory, and the row numbers and labels of the one after are being looked up.
+// into its shared memory, and the row numbers of the one after are being looked up.
 #pragma once
 
 #include "backend/cuda/slices.cuh"
@@ -43,8 +43,6 @@ struct Staged {
 // Tiles are counted from the start of the launch.
 struct Feed {
   const Run &run;
-  int label; // these two are on their way from global memory, for the tile last looked up
-  float weight;
 
   static __device__ int *sources(unsigned tile) {
     return (int *)(shared + RING_AT) + tile % RING * TILE;
@@ -65,21 +63,28 @@ struct Feed {
     return shared + STAGED_AT + tile % 2 * TILE * STAGED_STRIDE;
   }
 
-  // Also files the labels and weights of the tile before.
-  __device__ void look_up(unsigned tile) {
+  __device__ bool exists(unsigned tile) const {
+    return tile < run.is.count * TILES;
+  }
+
+  // A block's loads return in order, so one that went as far as the card's memory would hold up the
+  // letters. So the blocks share out asking the rows into the L2 cache first.
+  __device__ void look_up(unsigned tile) const {
     const int row = THREADS - 1 - THREAD;
-    if (row >= TILE)
+    if (row >= TILE || !exists(tile))
       return;
-    labels(tile - 1)[row] = label;
-    weights(tile - 1)[row] = weight;
-    if (tile >= run.is.count * TILES)
+    const unsigned source = sources(tile)[row] =
+        run.source(tile / TILES, tile % TILES * TILE + row);
+    if (row % OWNERS<FIRST> == BLOCK)
+      run.prefetch(source);
+    if (row % PRODUCERS != BLOCK)
       return;
-    const unsigned in_batch = tile % TILES * TILE + row;
-    const unsigned source = sources(tile)[row] = run.source(tile / TILES, in_batch);
-    label = run.label(source);
-    weight = 0;
-    if (in_batch < run.batch_rows(tile / TILES))
-      weight = run.weight(source);
+    if constexpr (LOSS == LOSS_CROSS_ENTROPY)
+      prefetch_line(run.label_at(source));
+    else
+      prefetch_line(run.targets(source));
+    if constexpr (WEIGHTED)
+      prefetch_line(run.weight_at(source));
   }
 
   // A pace takes a thread longer than a small step can spare, so a warp finds many at once.
@@ -88,33 +93,40 @@ struct Feed {
       pace(first_step + THREAD) = run.pace(first_step + THREAD);
   }
 
-  __device__ void copy_targets(unsigned tile) const {
+  __device__ void copy_truth(unsigned tile) const {
+    const int turn = THREADS - 1 - THREAD;
+    if (turn < TILE) {
+      const unsigned source = sources(tile)[turn];
+      const bool there = tile % TILES * TILE + turn < run.batch_rows(tile / TILES);
+      if (LOSS == LOSS_CROSS_ENTROPY && turn % PRODUCERS == BLOCK)
+        begin_copy<4>(labels(tile) + turn, run.label_at(source));
+      if constexpr (WEIGHTED)
+        begin_copy<4>(weights(tile) + turn, run.weight_at(source), there);
+      else
+        weights(tile)[turn] = there;
+    }
     if constexpr (LOSS != LOSS_CROSS_ENTROPY)
-      deal<OWN_ROWS * OUTPUTS, THREADS, 1>(THREADS - 1 - THREAD, [&](unsigned i) {
-        if (const unsigned row = own_row(i / OUTPUTS); row < TILE && tile < run.is.count * TILES)
+      deal<OWN_ROWS * OUTPUTS, THREADS, 1>(turn, [&](unsigned i) {
+        if (const unsigned row = own_row(i / OUTPUTS); row < TILE)
           begin_copy<4>(targets(tile) + i, run.targets(sources(tile)[row]) + i % OUTPUTS);
       });
   }
 
-  // A block with hidden units takes whole rows, using the warps that `multiply` leaves idle. With
-  // no hidden layer it takes just the inputs that it owns.
+  // A block with hidden units takes whole rows.
+  // With no hidden layer it takes just the inputs that it owns.
   __device__ void copy_rows(unsigned tile) const {
     constexpr int ROW_PIECES = divide_up(WIDTH<0> * ELEMENT, 16);
     constexpr int PIECES = LAST ? ROW_PIECES : STAGED_STRIDE / 16;
-    constexpr int COPIERS = 32 * (WARPS - MULTIPLYING_WARPS < 4 ? 4 : WARPS - MULTIPLYING_WARPS);
     const int first = LAST ? 0 : BLOCK * PIECES, copier = THREADS - 1 - THREAD;
-    if (tile >= run.is.count * TILES || copier >= COPIERS)
-      return;
     const auto copy = [&](int row, int piece) {
       if (first + piece < ROW_PIECES)
-        begin_copy<16>(
-            buffer(tile) + row * STAGED_STRIDE + piece * 16,
-            run.data + ((Offset)(unsigned)sources(tile)[row] * ROW_PIECES + first + piece) * 16);
+        begin_copy<16>(buffer(tile) + row * STAGED_STRIDE + piece * 16,
+                       run.raw(sources(tile)[row]) + (first + piece) * 16);
     };
     if constexpr (PIECES < 32)
-      deal<TILE * PIECES, COPIERS>(copier, [&](unsigned i) { copy(i / PIECES, i % PIECES); });
+      deal<TILE * PIECES, THREADS>(copier, [&](unsigned i) { copy(i / PIECES, i % PIECES); });
     else
-      deal<TILE, COPIERS / 32>(copier / 32, [&](int row) {
+      deal<TILE, WARPS, 8>(copier / 32, [&](int row) {
         deal<PIECES, 32>(LANE, [&](int piece) { copy(row, piece); });
       });
   }

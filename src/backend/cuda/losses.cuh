@@ -31,10 +31,8 @@ template <int LANES> struct LastRow {
     total = SOFTMAX ? sum([&](int o) { return softmax_term(values[o], top); }) : 1;
   }
 
-  // Dividing a number near the least float takes a slow path, which a confident net would often
-  // meet.
   __device__ __forceinline__ float output(int o) const {
-    return SOFTMAX ? fmaxf(softmax_term(values[o], top), 1e-25f) / total : values[o];
+    return SOFTMAX ? real_divide(softmax_term(values[o], top), total) : values[o];
   }
 
   // Calls emit(output, d loss / d value). `targets` are raw.

@@ -1,12 +1,10 @@
 /* Lays out the memory of per_block.cu, and picks the tile that it estimates to be quickest. */
-#include "backend/cuda/resident.h"
-
+#include "backend/cuda/block_net.h"
 #include "backend/cuda/team_launch.h"
 
 #include <math.h>
 
 enum {
-  FIRST_GENERATION = 80, /* whose tensor cores take TF32 */
   MOST_THREADS = 512, /* at 128 registers each they fill a multiprocessor, in one block or more */
   FEWEST_THREADS = 128,
   MOST_TILE = 256,
@@ -15,48 +13,22 @@ enum {
 
 /* The names are those of the constants in per_block.cu, which says what they mean. */
 typedef struct {
-  DenseNet net;
-  size_t raw;
-  EachValue weights_at, biases_at, fan_in_pitch, pitch;
-  size_t array_floats;
-  /* What follows depends on the tile and the number of blocks to a multiprocessor. */
-  size_t blocks, tile, arrays, arrays_on_chip, spill_floats;
-  EachValue values_at, deltas_at;
+  BlockNet block;
+  size_t blocks, arrays, spill_floats;
   size_t targets_at, verdicts_at, sources_at, bytes;
   double cycles; /* of a step, with the multiprocessor's other blocks at work too */
 } Tiling;
 
-/* A pitch that is an odd multiple of what four lanes load at once keeps their rows' banks apart. */
-static size_t odd_multiple(size_t count, size_t unit) {
-  return round_up(count, unit) | unit;
-}
-
-static void pad(Tiling *shape, const Job *job) {
-  const DenseNet *net = &shape->net;
-  shape->raw = job->training->element == MINNOW_UINT8 && !job->members->shifts && net->dense[1] &&
-               !net->input_dropout;
-  for (size_t value = 0; value <= net->layers; value++) {
-    size_t width = net->width[value], units = net->dense[value] ? round_up(width, 8) : 0;
-    shape->pitch[value] = value == net->layers && width <= 16
-                              ? round_up(width, 8)
-                              : odd_multiple(width, !value && shape->raw ? 16 : 8);
-    shape->fan_in_pitch[value] = value ? shape->pitch[value - 1] : 0;
-    shape->weights_at[value] = shape->array_floats;
-    shape->biases_at[value] = shape->array_floats + units * shape->fan_in_pitch[value];
-    shape->array_floats = shape->biases_at[value] + units;
-  }
-}
-
 static void lay_out_rows(Tiling *shape, const Job *job) {
-  const DenseNet *net = &shape->net;
+  const DenseNet *net = &shape->block.net;
   const Finish last = maker_of(job->walk, job->walk->values - 1)->finish;
-  size_t *used = &shape->bytes, tile = shape->tile;
-  *used = shape->arrays_on_chip * shape->array_floats * sizeof(float);
+  size_t *used = &shape->bytes, tile = shape->block.tile;
+  *used = shape->block.arrays_on_chip * shape->block.array_floats * sizeof(float);
   for (size_t value = 0; value <= net->layers; value++) {
-    size_t size = tile * shape->pitch[value] * (!value && shape->raw ? 1 : sizeof(float));
+    size_t size = tile_bytes(&shape->block, value);
     bool gates = value && (value < net->layers || last.activation || last.dropout > 0);
-    shape->values_at[value] = take_bytes(used, size);
-    shape->deltas_at[value] = gates ? take_bytes(used, size) : shape->values_at[value];
+    shape->block.values_at[value] = take_bytes(used, size);
+    shape->block.deltas_at[value] = gates ? take_bytes(used, size) : shape->block.values_at[value];
   }
   size_t targets = job->walk->loss == LOSS_CROSS_ENTROPY ? 0 : job->walk->outputs;
   shape->targets_at = take_bytes(used, tile * targets * sizeof(float));
@@ -67,19 +39,21 @@ static void lay_out_rows(Tiling *shape, const Job *job) {
 /* Measured on an H100. The blocks of a multiprocessor share its work, but wait side by side. */
 static double estimate(const Tiling *shape, const Job *job) {
   const double product = 1 / 450.0, number = 0.2, phase = 600;
-  const double spilt = shape->arrays_on_chip ? 0.1 : 0.22; /* products wait for spilt weights */
-  const DenseNet *net = &shape->net;
-  size_t tiles = divide_up(job->batch, shape->tile), rows = tiles * round_up(shape->tile, 16);
-  double work = 0, floats = (double)shape->array_floats;
+  const double spilt =
+      shape->block.arrays_on_chip ? 0.1 : 0.22; /* products wait for spilt weights */
+  const DenseNet *net = &shape->block.net;
+  size_t tiles = divide_up(job->batch, shape->block.tile),
+         rows = tiles * round_up(shape->block.tile, 16);
+  double work = 0, floats = (double)shape->block.array_floats;
   for (size_t value = 1; value <= net->layers; value++) {
     size_t weights =
         net->dense[value] * round_up(net->width[value], 8) * round_up(net->width[value - 1], 8);
-    size_t products = value > 1 ? 9 : shape->raw ? 4 : 6;
+    size_t products = value > 1 ? 9 : shape->block.raw ? 4 : 6;
     work += (double)rows *
             ((double)(weights * products) * product + (double)net->width[value] * number);
   }
   work += floats * (0.05 * (double)tiles + (job->rule == RULE_ADAM ? 0.15 : 0));
-  for (size_t array = shape->arrays_on_chip; array < shape->arrays; array++)
+  for (size_t array = shape->block.arrays_on_chip; array < shape->arrays; array++)
     work += floats * spilt *
             (!array                    ? (double)(tiles + 2)
              : tiles > 1 && array == 1 ? 2.0 * (double)(tiles - 1)
@@ -91,13 +65,13 @@ static double estimate(const Tiling *shape, const Job *job) {
 static bool fill(Tiling *shape, const Device *device, const Job *job) {
   size_t room =
       (device->block_memory + BLOCK_OVERHEAD) / shape->blocks - BLOCK_OVERHEAD - sizeof(TeamAgenda);
-  shape->arrays = 1 + (shape->tile < job->batch) + (size_t)job->rule;
+  shape->arrays = 1 + (shape->block.tile < job->batch) + (size_t)job->rule;
   lay_out_rows(shape, job);
   if (shape->bytes > room)
     return false;
-  shape->arrays_on_chip =
-      min_size((room - shape->bytes) / (shape->array_floats * sizeof(float)), shape->arrays);
-  shape->spill_floats = (shape->arrays - shape->arrays_on_chip) * shape->array_floats;
+  shape->block.arrays_on_chip =
+      min_size((room - shape->bytes) / (shape->block.array_floats * sizeof(float)), shape->arrays);
+  shape->spill_floats = (shape->arrays - shape->block.arrays_on_chip) * shape->block.array_floats;
   lay_out_rows(shape, job);
   shape->cycles = estimate(shape, job);
   return true;
@@ -111,7 +85,7 @@ static Tiling choose(const Tiling *padded, const Device *device, const Job *job)
     for (size_t most = min_size(MOST_THREADS / blocks, MOST_TILE); most; most -= 8) {
       Tiling shape = *padded;
       shape.blocks = blocks;
-      shape.tile = round_up(divide_up(job->batch, divide_up(job->batch, most)), 8);
+      shape.block.tile = round_up(divide_up(job->batch, divide_up(job->batch, most)), 8);
       if (!fill(&shape, device, job))
         continue;
       double rounds = (double)job->cohort_size / (double)(blocks * (size_t)device->multiprocessors);
@@ -126,12 +100,9 @@ static Tiling choose(const Tiling *padded, const Device *device, const Job *job)
 const char *mn_fit_per_block(const Device *device, const Job *job, Resident *resident) {
   const double cycle = 0.65e-9;
   Tiling padded = {0};
-  const char *misfit = mn_resident_begin(device, job, &padded.net, resident);
+  const char *misfit = mn_block_net_begin(device, job, &padded.block, resident);
   if (misfit)
     return misfit;
-  if (device->generation < FIRST_GENERATION)
-    return "the card's tensor cores are too old";
-  pad(&padded, job);
   Tiling shape = choose(&padded, device, job);
   if (!shape.blocks || shape.spill_floats > INT32_MAX / sizeof(float))
     return "the net is too wide for one block";
@@ -143,13 +114,9 @@ const char *mn_fit_per_block(const Device *device, const Job *job, Resident *res
   resident->step_seconds = shape.cycles * cycle;
   resident->member_seconds =
       resident->step_seconds / (double)shape.blocks / device->multiprocessors;
-#define ONE(field) DEFINE_ONE(resident, &shape, field)
-#define EACH(field) DEFINE_EACH(resident, &shape, field)
-  ONE(tile), ONE(raw), EACH(weights_at), EACH(biases_at), EACH(fan_in_pitch), ONE(array_floats);
-  ONE(arrays_on_chip), ONE(spill_floats), EACH(pitch), EACH(values_at), EACH(deltas_at);
-  ONE(targets_at), ONE(verdicts_at), ONE(sources_at);
-#undef ONE
-#undef EACH
+  mn_block_net_define(&shape.block, resident);
+  DEFINE_ONE(resident, &shape, spill_floats), DEFINE_ONE(resident, &shape, targets_at);
+  DEFINE_ONE(resident, &shape, verdicts_at), DEFINE_ONE(resident, &shape, sources_at);
   mn_resident_end(resident, "net_per_block", "per_block.cu");
   return NULL;
 }

@@ -8,102 +8,45 @@
 // spill into global memory, where the caches hold them.
 #include "backend/gpu/dialect.h"
 
-#include "backend/cuda/losses.cuh"
-#include "backend/cuda/products.cuh"
+#include "backend/cuda/block_net.cuh"
 #include "backend/cuda/team_launch.h"
 
-constexpr int TILE = SHAPE_tile, TILES = divide_up(BATCH, TILE);
-constexpr bool RAW = SHAPE_raw; // value 0 stays bytes, and the gain is left to the sums
-
-// An array of parameters, in floats. Weights are [units][FAN_IN_PITCH].
-FOR_EACH_VALUE(WEIGHTS_AT, SHAPE_weights_at);
-FOR_EACH_VALUE(BIASES_AT, SHAPE_biases_at);
-FOR_EACH_VALUE(FAN_IN_PITCH, SHAPE_fan_in_pitch);
-constexpr int ARRAY_FLOATS = SHAPE_array_floats, ARRAYS_ON_CHIP = SHAPE_arrays_on_chip;
+constexpr int TILES = divide_up(BATCH, TILE);
 constexpr long SPILL_FLOATS = SHAPE_spill_floats;
 constexpr int GRADIENTS = 1; // the array after the parameters, if there is need of it
 constexpr int array_of_state(int index) {
   return index + (index && TILES > 1);
 }
 
-// In shared memory after those arrays, in bytes.
-FOR_EACH_VALUE(PITCH, SHAPE_pitch);          // in numbers; it keeps neighbouring rows' banks apart
-FOR_EACH_VALUE(VALUES_AT, SHAPE_values_at);  // [TILE][PITCH]
-FOR_EACH_VALUE(DELTAS_AT, SHAPE_deltas_at);  // the same place if a last value has no gates
-constexpr int TARGETS_AT = SHAPE_targets_at; // [TILE][OUTPUTS], raw
+// In shared memory after the values, in bytes.
+constexpr int TARGETS_AT = SHAPE_targets_at;   // [TILE][OUTPUTS], raw
 constexpr int VERDICTS_AT = SHAPE_verdicts_at; // [TILE]
 constexpr int SOURCES_AT = SHAPE_sources_at;   // [TILE], and then as many labels and weights
 
 __shared__ TeamAgenda agenda;
 
-template <int VALUE> FORMULA float *values() {
-  return (float *)(shared + VALUES_AT<VALUE>);
-}
-template <int VALUE> FORMULA float *deltas() {
-  return (float *)(shared + DELTAS_AT<VALUE>);
-}
-template <int VALUE> constexpr bool HAS_GATES = VALUES_AT<VALUE> != DELTAS_AT<VALUE>;
 #define SOURCES ((unsigned *)(shared + SOURCES_AT))
 #define LABELS ((int *)SOURCES + TILE)
 #define ROW_WEIGHTS ((float *)SOURCES + 2 * TILE)
 #define TARGETS ((float *)(shared + TARGETS_AT))
 #define VERDICTS ((Verdict *)(shared + VERDICTS_AT))
 
-// A value's rows, or TURNED its columns, as a side of a product.
-template <int VALUE, bool TURNED> FORMULA auto side_of(const float *numbers) {
-  constexpr int LINES = TURNED ? WIDTH<VALUE> : TILE;
-  if constexpr (RAW && VALUE == 0)
-    return Side<unsigned char, LINES, PITCH<0>, TURNED>{(const unsigned char *)numbers};
-  else
-    return Side<float, LINES, PITCH<VALUE>, TURNED>{numbers};
-}
-
-// Finishes each pair of some numbers, as a product does its sums.
-template <int VALUE, class Fetch, class Finish>
-FORMULA void for_each_pair(const float *numbers, int pitch, Fetch fetch, Finish finish) {
-  constexpr int PAIRS = divide_up(WIDTH<VALUE>, 2);
-  deal<TILE * PAIRS, THREADS>(THREAD, [&](unsigned i) {
-    const unsigned row = i / PAIRS, column = i % PAIRS * 2;
-    finish(row, column, *(const Pair *)(numbers + row * pitch + column), fetch(row, column));
-  });
-}
-
-// Calls work(row, the last value's row) with four lanes for each.
-template <class Work> FORMULA void for_each_last_row(Work work) {
-  deal<TILE * 4, THREADS, 1>(THREAD, [&](unsigned i) {
-    work(i / 4, LastRow<4>(values<LAYERS>() + i / 4 * PITCH<LAYERS>));
-  });
-}
-
-struct Arrays {
-  float *spill;
-
-  __device__ __forceinline__ float *operator[](int array) const {
-    return array < ARRAYS_ON_CHIP ? (float *)shared + array * ARRAY_FLOATS
-                                  : spill + (array - ARRAYS_ON_CHIP) * ARRAY_FLOATS;
-  }
-
-  __device__ __forceinline__ Pair &pair(int array, unsigned at) const {
-    return *(Pair *)((*this)[array] + at);
-  }
-
-  // Calls work(a number of the first ARRAYS of a state as backend.h has it, its padded copy).
-  template <int ARRAYS, int VALUE = 1, class Work>
-  __device__ __forceinline__ void for_each(float *state, Work work) const {
-    constexpr unsigned INPUTS = WIDTH<VALUE - 1>, COUNT = DENSE<VALUE> * WIDTH<VALUE> * INPUTS;
-    unrolled<DENSE<VALUE> * ARRAYS>([&](int array) {
-      float *plain = state + array * PARAMETER_COUNT, *padded = (*this)[array_of_state(array)];
+// Calls work(a number of the first ARRAYS of a state as backend.h has it, its padded copy).
+template <int ARRAYS, int VALUE = 1, class Work>
+FORMULA void for_each_parameter(Arrays arrays, float *state, Work work) {
+  constexpr unsigned INPUTS = WIDTH<VALUE - 1>, COUNT = DENSE<VALUE> * WIDTH<VALUE> * INPUTS;
+  unrolled<DENSE<VALUE> * ARRAYS>([&](int array) {
+    float *plain = state + array * PARAMETER_COUNT, *padded = arrays[array_of_state(array)];
 #pragma unroll 4
-      for (unsigned i = THREAD; i < COUNT; i += THREADS)
-        work(plain[WEIGHTS<VALUE> + i],
-             padded[WEIGHTS_AT<VALUE> + i / INPUTS * FAN_IN_PITCH<VALUE> + i % INPUTS]);
-      deal<BIASED * WIDTH<VALUE>, THREADS, 1>(
-          THREAD, [&](unsigned i) { work(plain[BIAS<VALUE> + i], padded[BIASES_AT<VALUE> + i]); });
-    });
-    if constexpr (VALUE < LAYERS)
-      for_each<ARRAYS, VALUE + 1>(state, work);
-  }
-};
+    for (unsigned i = THREAD; i < COUNT; i += THREADS)
+      work(plain[WEIGHTS<VALUE> + i],
+           padded[WEIGHTS_AT<VALUE> + i / INPUTS * FAN_IN_PITCH<VALUE> + i % INPUTS]);
+    deal<BIASED * WIDTH<VALUE>, THREADS, 1>(
+        THREAD, [&](unsigned i) { work(plain[BIAS<VALUE> + i], padded[BIASES_AT<VALUE> + i]); });
+  });
+  if constexpr (VALUE < LAYERS)
+    for_each_parameter<ARRAYS, VALUE + 1>(arrays, state, work);
+}
 
 // Two neighbouring parameters, with their moments and their gradients from the batch's earlier
 // tiles.
@@ -112,22 +55,13 @@ struct Learners {
 };
 
 // A tile of rows on its way through the net. Those past the end of the batch repeat its first.
-template <bool TRAINING> struct Pass {
-  const Run &run;
-  Arrays arrays;
-  Pace pace;
-  unsigned first_row, rows; // in the batch
-  float total_weight;       // of the batch so far
+template <bool TRAINING> struct Pass : Forward<TRAINING> {
+  using Forward<TRAINING>::run, Forward<TRAINING>::arrays;
+  using Forward<TRAINING>::pace, Forward<TRAINING>::first_row;
+  unsigned rows;      // in the batch
+  float total_weight; // of the batch so far
 
   __device__ __forceinline__ void gather() const {
-    if constexpr (RAW) {
-      constexpr int PIECES = divide_up(WIDTH<0>, 16);
-      deal<TILE * PIECES, THREADS, 16>(THREAD, [&](unsigned i) {
-        const unsigned row = i / PIECES, piece = i % PIECES;
-        begin_copy<16>(shared + VALUES_AT<0> + row * PITCH<0> + piece * 16,
-                       run.raw(SOURCES[row]) + piece * 16);
-      });
-    }
     if constexpr (LOSS != LOSS_CROSS_ENTROPY)
       deal<TILE * OUTPUTS, THREADS>(THREAD, [&](unsigned i) {
         begin_copy<4>(TARGETS + i, run.targets(SOURCES[i / OUTPUTS]) + i % OUTPUTS);
@@ -139,27 +73,7 @@ template <bool TRAINING> struct Pass {
       label = TRAINING ? run.label(source) : run.any_label(source);
       weight = TRAINING ? run.weight(source) : run.any_weight(source);
     }
-    if constexpr (!RAW) { // a few loads are on their way before the first is stored
-      constexpr int QUADS = divide_up(WIDTH<0>, 4), COUNT = TILE * QUADS;
-      constexpr int AT_ONCE = COUNT > 4 * THREADS ? 4 : divide_up(COUNT, THREADS);
-#pragma unroll 1
-      for (unsigned first = THREAD; first < COUNT; first += AT_ONCE * THREADS) {
-        Quad inputs[AT_ONCE];
-        unrolled<AT_ONCE>([&](int k) {
-          const unsigned i = min(first + k * THREADS, COUNT - 1);
-          inputs[k] = run.inputs(SOURCES[i / QUADS], i % QUADS);
-        });
-        unrolled<AT_ONCE>([&](int k) {
-          const unsigned i = first + k * THREADS, row = i / QUADS, column = i % QUADS * 4;
-          unrolled<4>([&](int j) {
-            float &input = inputs[k].at[j];
-            input = finish_unit<0, TRAINING>(pace, first_row + row, column + j, input).value;
-          });
-          if (i < COUNT)
-            *(Quad *)(values<0>() + row * PITCH<0> + column) = inputs[k];
-        });
-      }
-    }
+    Forward<TRAINING>::gather([](unsigned row) { return SOURCES[row]; });
     if (THREAD < TILE) {
       LABELS[THREAD] = label;
       ROW_WEIGHTS[THREAD] = first_row + THREAD < rows ? weight : 0;
@@ -169,32 +83,7 @@ template <bool TRAINING> struct Pass {
   }
 
   template <int VALUE = 1> __device__ __forceinline__ void forward() const {
-    constexpr bool FROM_RAW = RAW && VALUE == 1;
-    const float gain = FROM_RAW ? run.is.member.gain : 1;
-    const auto fetch = [&](unsigned, unsigned unit) {
-      return DENSE<VALUE> && BIASED ? arrays.pair(0, BIASES_AT<VALUE> + unit) : Pair{};
-    };
-    const auto finish = [&](unsigned row, unsigned unit, Pair sums, Pair biases) {
-      Pair gates;
-      unrolled<2>([&](int i) {
-        const Activated is = finish_unit<VALUE, TRAINING>(pace, first_row + row, unit + i,
-                                                          fmaf(sums.at[i], gain, biases.at[i]));
-        const bool padding = WIDTH<VALUE> % 2 && unit + i == WIDTH<VALUE>;
-        sums.at[i] = padding ? 0 : is.value;
-        gates.at[i] = padding ? 0 : is.gate;
-      });
-      *(Pair *)(values<VALUE>() + row * PITCH<VALUE> + unit) = sums;
-      if constexpr (TRAINING && HAS_GATES<VALUE>)
-        *(Pair *)(deltas<VALUE>() + row * PITCH<VALUE> + unit) = gates;
-    };
-    if constexpr (DENSE<VALUE>)
-      multiply<WIDTH<VALUE - 1>, FROM_RAW ? 4 : 2>(
-          WARP, side_of<VALUE - 1, false>(values<VALUE - 1>()),
-          Side<float, WIDTH<VALUE>, FAN_IN_PITCH<VALUE>, false, !ARRAYS_ON_CHIP>{arrays[0] +
-                                                                                 WEIGHTS_AT<VALUE>},
-          fetch, finish);
-    else
-      for_each_pair<VALUE>(values<VALUE - 1>(), PITCH<VALUE - 1>, fetch, finish);
+    this->template make<VALUE>();
     __syncthreads();
     if constexpr (VALUE < LAYERS)
       forward<VALUE + 1>();
@@ -250,18 +139,24 @@ template <bool TRAINING> struct Pass {
   template <int VALUE> __device__ __forceinline__ void learn(int turn) const {
     if constexpr (DENSE<VALUE>) {
       constexpr int INPUTS = WIDTH<VALUE - 1>, UNITS = WIDTH<VALUE>;
-      const float gain = RAW && VALUE == 1 ? run.is.member.gain : 1;
+      constexpr bool FROM_RAW = RAW && VALUE == 1;
+      const float gain = FROM_RAW ? BYTE_GAIN * run.is.member.gain : 1;
       const auto at = [](unsigned unit, unsigned input) {
         return WEIGHTS_AT<VALUE> + unit * FAN_IN_PITCH<VALUE> + input;
       };
-      multiply<TILE, 1>(
-          turn, side_of<VALUE, true>(deltas<VALUE>()),
-          side_of<VALUE - 1, true>(values<VALUE - 1>()),
-          [&](unsigned unit, unsigned input) { return fetch_learners(at(unit, input)); },
-          [&](unsigned unit, unsigned input, Pair sums, Learners are) {
-            learn_pair(at(unit, input), are, {sums.at[0] * gain, sums.at[1] * gain},
-                       INPUTS % 2 == 0 || input + 1 < INPUTS);
-          });
+      const auto fetch = [&](unsigned unit, unsigned input) {
+        return fetch_learners(at(unit, input));
+      };
+      const auto finish = [&](unsigned unit, unsigned input, Pair sums, Learners are) {
+        learn_pair(at(unit, input), are, {sums.at[0] * gain, sums.at[1] * gain},
+                   INPUTS % 2 == 0 || input + 1 < INPUTS);
+      };
+      const auto by_unit = side_of<VALUE, true>(deltas<VALUE>());
+      const auto by_input = side_of<VALUE - 1, true>(values<VALUE - 1>());
+      if constexpr (FROM_RAW)
+        multiply<TILE, 2>(turn, by_input, by_unit, fetch, finish);
+      else
+        multiply<TILE, 1>(turn, by_unit, by_input, fetch, finish);
       // A warp takes eight biases, with eight lanes for each pair.
       deal<BIASED * divide_up(UNITS, 8), WARPS, 1>(WARPS - 1 - turn, [&](unsigned task) {
         const unsigned unit = task * 8 + LANE % 4 * 2;
@@ -292,11 +187,10 @@ template <bool TRAINING> struct Pass {
     if constexpr (VALUE == first_dense())
       learn<VALUE>(WARP);
     else if constexpr (DENSE<VALUE>)
-      multiply<WIDTH<VALUE>, 2>(
-          WARP, side_of<VALUE, false>(deltas<VALUE>()),
-          Side<float, WIDTH<VALUE - 1>, FAN_IN_PITCH<VALUE>, true, !ARRAYS_ON_CHIP>{
-              arrays[0] + WEIGHTS_AT<VALUE>},
-          gates, pass_gates);
+      multiply<WIDTH<VALUE>, 2>(WARP, side_of<VALUE, false>(deltas<VALUE>()),
+                                Side<WIDTH<VALUE - 1>, FAN_IN_PITCH<VALUE>, true, !ARRAYS_ON_CHIP>{
+                                    arrays[0] + WEIGHTS_AT<VALUE>},
+                                gates, pass_gates);
     else
       for_each_pair<VALUE>(deltas<VALUE>(), PITCH<VALUE>, gates, pass_gates);
     if constexpr (VALUE < LAYERS)
@@ -322,12 +216,13 @@ struct Team {
     for (int i = THREAD; i < SPILL_FLOATS / 4; i += THREADS)
       ((Quad *)arrays.spill)[i] = {};
     __syncthreads();
-    arrays.for_each<1 + RULE>(run.state(), [](float plain, float &padded) { padded = plain; });
+    for_each_parameter<1 + RULE>(arrays, run.state(),
+                                 [](float plain, float &padded) { padded = plain; });
   }
 
   template <int ARRAYS> __device__ __forceinline__ void store(float *to, long) const {
     __syncthreads();
-    arrays.for_each<ARRAYS>(to, [](float &plain, float padded) { plain = padded; });
+    for_each_parameter<ARRAYS>(arrays, to, [](float &plain, float padded) { plain = padded; });
   }
 
   // The last threads look the next tile's rows up, and call for them, while this one goes forward.
@@ -345,7 +240,7 @@ struct Team {
           agenda.paces[THREAD] = run.pace(step + THREAD);
         __syncthreads();
       }
-      Pass<true> pass{run, arrays, agenda.paces[step % PACES], 0, run.batch_rows(step), 0};
+      Pass<true> pass{{run, arrays, agenda.paces[step % PACES], 0}, run.batch_rows(step), 0};
       do {
         pass.gather();
         const bool last = pass.ends_batch();
@@ -373,7 +268,7 @@ struct Team {
       if (const unsigned at = first + done + (THREAD < rows ? THREAD : 0); THREAD < TILE)
         SOURCES[THREAD] = list ? list[at] : at;
       __syncthreads();
-      const Pass<false> pass{run, arrays, {}, 0, rows};
+      const Pass<false> pass{{run, arrays}, rows};
       pass.gather();
       pass.forward();
       for_each_last_row([&](unsigned row, const LastRow<4> &last) {

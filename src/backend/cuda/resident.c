@@ -28,8 +28,11 @@ const char *mn_resident_begin(const Device *device, const Job *job, DenseNet *ne
     return "the card has no cooperative launch";
   const Op *first = maker_of(walk, 1);
   *resident = (Resident){0};
-  *net = (DenseNet){.input_dropout = first->kind == OP_ACTIVATE && !first->finish.activation};
+  *net = (DenseNet){.input_dropout = walk->values > 1 && first->kind == OP_ACTIVATE &&
+                                     !first->finish.activation};
   net->layers = walk->values - 1 - net->input_dropout;
+  if (!net->layers)
+    return "there is no layer";
   if (net->layers > RESIDENT_LAYERS)
     return "the net is too deep";
   struct {

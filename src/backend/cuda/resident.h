@@ -7,6 +7,7 @@
 
 #include "backend/backend.h"
 
+enum { TENSOR_GENERATION = 80 }; /* the first whose tensor cores take TF32 and bfloat16 */
 enum { RESIDENT_LAYERS = 16, RESIDENT_SOURCE_SIZE = 8192 };
 
 /* A kernel that is fitted to a job. */
@@ -25,6 +26,7 @@ typedef struct {
 /* Returns NULL, or the reason that the job does not fit. */
 typedef const char *Fit(const Device *device, const Job *job, Resident *resident);
 Fit mn_fit_by_units, mn_fit_by_rows, mn_fit_per_thread, mn_fit_per_block;
+Fit mn_fit_predictor; /* which needs only the element of the job's training rows */
 
 /* ---- What they have in common ---- */
 
@@ -40,6 +42,11 @@ typedef struct {
 /* Fills in the net, and begins the source with it. Returns NULL, or why no resident plan fits. */
 const char *mn_resident_begin(const Device *device, const Job *job, DenseNet *net,
                               Resident *resident);
+/* Whether the first layer can read the dataset's bytes as they are, and scale its sums. */
+static inline bool takes_raw_bytes(const Job *job, const DenseNet *net) {
+  return job->training->element == MINNOW_UINT8 && !job->members->shifts && net->dense[1] &&
+         !net->input_dropout;
+}
 /* Adds a list of constants to the source. */
 void mn_resident_define(Resident *resident, const char *name, const size_t *numbers, size_t count);
 #define DEFINE_ONE(resident, shape, field) mn_resident_define(resident, #field, &(shape)->field, 1)

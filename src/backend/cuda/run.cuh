@@ -1,12 +1,8 @@
 // What the resident kernels ask of a member's run: its batches and their rows.
 #pragma once
 
-#include "backend/cuda/exchange.cuh"
-
-// Through 2^23, whose low bits it becomes: that is faster than a conversion.
-FORMULA float byte_of(unsigned word, int index) {
-  return __uint_as_float(__byte_perm(word, 0x4b000000, 0x7440 + index)) - 0x1p23f;
-}
+#include "backend/cuda/copies.cuh"
+#include "backend/cuda/shape.cuh"
 
 // From memory that the kernel does not write.
 FORMULA Quad load_quad(const char *quads, unsigned index) {
@@ -38,11 +34,17 @@ struct Run {
       position = shuffled(is.shuffle_key, is.member.training, position);
     return is.member.rows ? ((const unsigned *)(memory + is.member.rows))[position] : position;
   }
+  __device__ const int *label_at(unsigned source) const {
+    return (const int *)(data + is.data.labels) + source;
+  }
+  __device__ const float *weight_at(unsigned source) const {
+    return (const float *)(data + is.data.weights) + source;
+  }
   __device__ int label(unsigned source) const {
-    return LOSS == LOSS_CROSS_ENTROPY ? ((const int *)(data + is.data.labels))[source] : 0;
+    return LOSS == LOSS_CROSS_ENTROPY ? *label_at(source) : 0;
   }
   __device__ float weight(unsigned source) const {
-    return WEIGHTED ? ((const float *)(data + is.data.weights))[source] : 1;
+    return WEIGHTED ? *weight_at(source) : 1;
   }
   __device__ const float *targets(unsigned source) const {
     return (const float *)(data + is.data.targets) + (Offset)source * OUTPUTS;
@@ -59,10 +61,10 @@ struct Run {
 
   // Rows that are scored need not have what the training rows have. Each is 0 if they lack it.
   __device__ int any_label(unsigned source) const {
-    return is.data.labels ? __ldg((const int *)(data + is.data.labels) + source) : 0;
+    return is.data.labels ? __ldg(label_at(source)) : 0;
   }
   __device__ float any_weight(unsigned source) const {
-    return is.data.weights ? __ldg((const float *)(data + is.data.weights) + source) : 0;
+    return is.data.weights ? __ldg(weight_at(source)) : 0;
   }
 
   static constexpr int ROW_BYTES = divide_up(WIDTH<0> * ELEMENT, 16) * 16;
@@ -89,13 +91,15 @@ struct Run {
   // Asks for a row to be brought as far as the L2 cache.
   __device__ void prefetch(unsigned source) const {
     for (int at = 0; at < ROW_BYTES + 112; at += 128)
-      asm volatile("prefetch.global.L2 [%0];" : : "l"(raw(source) + min(at, ROW_BYTES - 1)));
+      prefetch_line(raw(source) + min(at, ROW_BYTES - 1));
   }
 
   // A batch's total weight is known only once all its rows are in. So a weighted row's share is
   // its weight, and the gradients are divided by the total.
   __device__ float share(unsigned step, float weight) const {
-    return WEIGHTED ? weight : row_share(weight, (float)batch_rows(step));
+    if (WEIGHTED)
+      return weight;
+    return weight * (batch_rows(step) == BATCH ? 1.0f / BATCH : 1.0f / batch_rows(step));
   }
 };
 

@@ -3,9 +3,11 @@
 #pragma once
 
 #include "backend/cuda/resident_launch.h"
+#include "backend/cuda/warp.cuh"
 #include "formulas/scalar.h"
 
 constexpr int BLOCKS = SHAPE_blocks, THREADS = SHAPE_threads, SHARED_BYTES = SHAPE_shared_bytes;
+constexpr int WARPS = THREADS / 32;
 constexpr int LAYERS = SHAPE_layers, LOSS = SHAPE_loss, RULE = SHAPE_rule;
 constexpr long PARAMETER_COUNT = SHAPE_parameter_count;
 constexpr unsigned BATCH = SHAPE_batch;
@@ -34,12 +36,6 @@ constexpr int first_dense(int value = 0) {
 constexpr bool has_dropout(int value = 0) {
   return DROPOUT_LIST[value] || (value < LAYERS && has_dropout(value + 1));
 }
-
-extern __shared__ __align__(16) char shared[];
-
-template <int COUNT> struct alignas(4 * COUNT) Floats { float at[COUNT]; };
-typedef Floats<2> Pair;
-typedef Floats<4> Quad;
 
 // `row` is counted from the start of the batch.
 template <int VALUE, bool TRAINING = true>

@@ -64,17 +64,36 @@ struct Lesson {
   bool last;    // of its batch's tiles
   float weight; // of the batch's rows so far, if they have weights
 
-  // `distance` is the size of the array that the parameter is in.
+  // For each i below COUNT that is there(i), the parameter at(i) gets gradient(i). `distance` is
+  // the size of their array. All are read before any is written, so that their steps can overlap.
+  template <int COUNT, class There, class At, class Gradient>
+  __device__ void apply_all(int distance, There there, At at, Gradient gradient) const {
+    Parameter are[COUNT] = {};
+    float sums[COUNT];
+    unrolled<COUNT>([&](int i) {
+      sums[i] = gradient(i) + (TILES > 1 && there(i) ? at(i)[(1 + RULE) * distance] : -0.0f);
+      if (there(i) && (TILES == 1 || last))
+        are[i] = read_parameter(at(i), distance);
+    });
+    unrolled<COUNT *(TILES > 1)>([&](int i) {
+      if (there(i))
+        at(i)[(1 + RULE) * distance] = last ? 0 : sums[i];
+    });
+    if (TILES > 1 && !last)
+      return;
+    unrolled<COUNT>([&](int i) {
+      are[i] = take_step(RULE, pace, are[i], WEIGHTED ? sums[i] * row_share(1, weight) : sums[i]);
+    });
+    unrolled<COUNT>([&](int i) {
+      if (there(i))
+        write_parameter(at(i), distance, are[i]);
+    });
+  }
+
   __device__ void apply(float &parameter, int distance, float gradient) const {
-    if constexpr (TILES > 1) {
-      float &so_far = (&parameter)[(1 + RULE) * distance];
-      gradient += so_far;
-      so_far = last ? 0 : gradient;
-    }
-    if (TILES == 1 || last)
-      write_parameter(&parameter, distance,
-                      take_step(RULE, pace, read_parameter(&parameter, distance),
-                                WEIGHTED ? gradient * row_share(1, weight) : gradient));
+    apply_all<1>(
+        distance, [](int) { return true; }, [&](int) { return &parameter; },
+        [&](int) { return gradient; });
   }
 };
 
@@ -85,7 +104,11 @@ constexpr int MULTIPLYING_WARPS = divide_up(TILE, ROWS_PER_WARP);
 template <class Whole, int K, int UNITS, class Finish>
 FORMULA void multiply(Whole whole, Slice<K, UNITS> slice, Finish finish) {
   typedef Slice<K, UNITS> Shape;
-  constexpr int PACK = Shape::PACK, ROWS = ROWS_PER_WARP, SUMS = (ROWS == 3 ? 4 : ROWS) * PACK;
+  constexpr int PACK = Shape::PACK, ROWS = ROWS_PER_WARP,
+                SUMS = (ROWS > 4    ? 8
+                        : ROWS == 3 ? 4
+                                    : ROWS) *
+                       PACK;
   deal<MULTIPLYING_WARPS * Shape::GROUPS, WARPS, 1>(WARP, [&](unsigned task) {
     const int first_row = task % MULTIPLYING_WARPS * ROWS, group = task / MULTIPLYING_WARPS;
     float sums[SUMS] = {};
@@ -132,10 +155,10 @@ FORMULA void learn(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, Lesson le
     halve<2 * PACK>(sums, 16);
     halve<PACK>(sums, 8);
     if (quad < Shape::QUADS)
-#pragma unroll
-      for (int unit = 0; unit < PACK; unit++)
-        lesson.apply(slice.pack(quad, quarter, group).at[unit], Shape::FLOATS,
-                     whole.scale(sums[unit]));
+      lesson.apply_all<PACK>(
+          Shape::FLOATS, [](int) { return true; },
+          [&](int unit) { return &slice.pack(quad, quarter, group).at[unit]; },
+          [&](int unit) { return whole.scale(sums[unit]); });
   });
 }
 

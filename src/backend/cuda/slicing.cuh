@@ -16,6 +16,8 @@ FORMULA unsigned own_row(unsigned mine) {
   return BLOCK + mine * PRODUCERS;
 }
 
+constexpr bool BYTES = SHAPE_bytes; // the first layer is that of byte_slices.cuh
+
 // Offsets in shared memory. An array of parameters is followed by one for each moment, and where a
 // batch is several tiles, by one of the gradients so far.
 constexpr int STAGED_AT = SHAPE_staged_at; // [2][TILE] raw rows
@@ -25,15 +27,19 @@ constexpr int PACES_AT = SHAPE_paces_at;     // [2 * PACES]
 constexpr int TARGETS_AT = SHAPE_targets_at; // [2][own row][output], raw
 constexpr int GATHERED_AT = SHAPE_gathered_at; // [own row][producer][output] parts of logits
 constexpr int LOGITS_AT = SHAPE_logits_at;     // [own row][output], and then their gates
-constexpr int ERRORS_AT = SHAPE_errors_at;     // [TILE][output] the logits' deltas
-FOR_EACH_VALUE(VALUES_AT, SHAPE_values_at);    // the block's own units of it
-FOR_EACH_VALUE(DELTAS_AT, SHAPE_deltas_at);    // and of its delta
-FOR_EACH_VALUE(FORWARD_AT, SHAPE_forward_at);  // the weights into those units
-FOR_EACH_VALUE(BACK_AT, SHAPE_back_at);        // the weights out of them
+constexpr int PARTS_AT = SHAPE_parts_at, THIRDS_AT = SHAPE_thirds_at; // for byte_slices.cuh
+FOR_EACH_VALUE(VALUES_AT, SHAPE_values_at);                           // the block's own units of it
+FOR_EACH_VALUE(DELTAS_AT, SHAPE_deltas_at);                           // and of its delta
+FOR_EACH_VALUE(FORWARD_AT, SHAPE_forward_at); // the weights into those units
+FOR_EACH_VALUE(BACK_AT, SHAPE_back_at);       // the weights out of them
 FOR_EACH_VALUE(BIASES_AT, SHAPE_biases_at);
 
+// If these are not 0, all of the value or delta comes in letters, to be put here as [TILE][width].
+FOR_EACH_VALUE(POSTED_VALUES_AT, SHAPE_posted_values_at);
+FOR_EACH_VALUE(POSTED_DELTAS_AT, SHAPE_posted_deltas_at);
+
 // Offsets in the exchange.
-constexpr int PARTIALS_AT = SHAPE_partials_at;      // [TILE][producer][output] letters
-constexpr int POSTED_AT = SHAPE_posted_at;          // [TILE][output] letters
-FOR_EACH_VALUE(ALL_VALUES_AT, SHAPE_all_values_at); // [2][TILE][width]
+constexpr int PARTIALS_AT = SHAPE_partials_at; // [TILE][producer][output] letters
+FOR_EACH_VALUE(ALL_VALUES_AT,
+               SHAPE_all_values_at); // [2][TILE][width] floats, or letters in the first
 FOR_EACH_VALUE(ALL_DELTAS_AT, SHAPE_all_deltas_at);

@@ -1,6 +1,7 @@
 /* Launches the kernel of team.cuh. */
 #include "backend/cuda/teams.h"
 
+#include "backend/cuda/modules.h"
 #include "backend/cuda/team_launch.h"
 
 static Status start(Card *card, const Dataset *data, TeamRun run) {
@@ -9,7 +10,7 @@ static Status start(Card *card, const Dataset *data, TeamRun run) {
   const GpuData *uploaded = data->uploaded;
   Program *program = &card->programs[data->element != job->training->element];
   const Resident *resident = &program->resident;
-  TRY(mn_card_load(card, program));
+  TRY(mn_card_load(card, (Wanted){.program = program}));
   run.data = uploaded->rows;
   run.members = layout->members.start;
   run.state = layout->state.start;
@@ -19,7 +20,7 @@ static Status start(Card *card, const Dataset *data, TeamRun run) {
   run.reports = layout->reports.start;
   run.member_count = (unsigned)job->member_count;
   DevicePointer rows = uploaded->memory;
-  TRY(CUDA(cuLaunchKernel, program->kernel,
+  TRY(CUDA(cuLaunchKernel, program->kernel.function,
            (unsigned)divide_up(job->member_count, resident->members_each), 1, 1,
            (unsigned)resident->threads, 1, 1, (unsigned)resident->shared_bytes, card->stream,
            (void *[]){&card->memory, &rows, &run}, NULL));

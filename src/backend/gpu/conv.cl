@@ -41,14 +41,10 @@ FORMULA void read_block(const Conv conv, const int side, LOCAL const Quad *from,
   }
 }
 
-FORMULA int slices_of(const Conv conv) {
-  return CONV_SUMS / (conv.tall * conv.wide);
-}
-
 /* Leaves the tile's sums over depth `first` to `end` in `stage`, as [slice][tall][wide]. */
 FORMULA void find_sums(PARAMETERS, const Conv conv, unsigned rows, unsigned top, unsigned left,
                        unsigned first, unsigned end, LOCAL float *stage) {
-  const unsigned downs = conv.tall / 8, rights = conv.wide / 4, slices = slices_of(conv);
+  const unsigned downs = conv.tall / 8, rights = conv.wide / 4, slices = conv.slices;
   /* Lanes 1 apart share their tall lines and lanes 2 apart their wide ones, which lets local memory
    * serve twice as many at once. */
   const unsigned thread = THREAD, square = thread / 4;
@@ -92,52 +88,7 @@ FORMULA void find_sums(PARAMETERS, const Conv conv, unsigned rows, unsigned top,
   BARRIER();
 }
 
-FORMULA float sum_at(const Conv conv, LOCAL const float *stage, unsigned line, unsigned column) {
-  LOCAL const float *sums = stage + line * conv.wide + column;
-  float sum = sums[0];
-#pragma unroll 8
-  for (int slice = 1; slice < slices_of(conv); slice++)
-    sum += sums[slice * conv.tall * conv.wide];
-  return sum;
-}
-
 /* ---- What becomes of them ---- */
-
-/* One filter at one of the pool's windows, which is line `line` of the tile and those after it. */
-FORMULA void finish_window(PARAMETERS, const Conv conv, LOCAL const float *stage, unsigned line,
-                           unsigned column, unsigned window, unsigned filter, float bias) {
-  const unsigned filters = conv.window.out_channels, at = window * filters + filter;
-  Finish finish = conv.pooling ? op.pool_finish : op.finish;
-  finish.activation = conv.pooling ? conv.pool_activation : conv.activation;
-  if (!conv.pooling) {
-    settle(ARGUMENTS, finish, at, sum_at(conv, stage, line, column) + bias, 1);
-    return;
-  }
-  const unsigned area = taps_of(conv.pool), windows = results_of(conv.pool);
-  Activated best = {0, 0};
-  float total = 0, winner = 0;
-#pragma unroll 4
-  for (unsigned tap = 0; tap < area; tap++) {
-    const Activated is =
-        activate(conv.activation, op.finish.leak, sum_at(conv, stage, line + tap, column) + bias);
-    total += is.value;
-    if (!tap || BEATS(is.value, best.value)) {
-      best = is;
-      winner = tap;
-    }
-    if (conv.pooling == MEAN_POOLED && op.gated)
-      MINE(float, choices)
-    [locate_delta(conv, window / windows, place_read(conv.pool, window % windows, tap), filter)
-            .choice] = is.gate;
-  }
-  if (conv.pooling == MEAN_POOLED) {
-    settle(ARGUMENTS, finish, at, total / area, 1.0f / area);
-    return;
-  }
-  settle(ARGUMENTS, finish, at, best.value, best.gate);
-  if (op.gated)
-    MINE(float, choices)[at] = winner;
-}
 
 FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL float *stage) {
   const Window window = conv.window;
@@ -168,7 +119,8 @@ FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL float *stage) {
     if (line >= windows * area || down >= height || right >= width)
       continue;
     if (product == FORWARD)
-      finish_window(ARGUMENTS, conv, stage, line, column, down / area, right, bias);
+      finish_window(ARGUMENTS, conv, last_finisher(ARGUMENTS, conv), stage, line, column,
+                    down / area, right, bias);
     else if (product == BACK)
       MINE(float, in_deltas)[down * width + right] *= sum_at(conv, stage, line, column);
     else
@@ -182,7 +134,7 @@ FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL float *stage) {
   KERNEL void name(PARAMETERS) {                                                                   \
     LOCAL_ARRAY float stage[CONV_SUMS];                                                            \
     const Conv conv = name##_shape;                                                                \
-    if (conv.from_winners)                                                                         \
+    if (conv.method == FROM_WINNERS)                                                               \
       back_from_winners(ARGUMENTS, conv, stage);                                                   \
     else                                                                                           \
       convolve(ARGUMENTS, conv, stage);                                                            \

@@ -7,7 +7,6 @@
 enum {
   LARGEST_JOINED = 64, /* taps in a pool's window; a tile holds whole windows */
   USUAL_ROWS = 128,
-  LINE_SIZE = 512, /* of a kernel's source */
 };
 
 bool mn_conv_joined(const Walk *walk, const Op *op) {
@@ -43,7 +42,7 @@ static size_t lines_used(const Conv *conv) {
 static size_t tiles_of(const Conv *conv, size_t group, Sums sums) {
   const Window *window = &conv->window;
   size_t square = group / TEAM_LANES;
-  if (conv->from_winners)
+  if (conv->method == FROM_WINNERS)
     return sums.height / ((size_t)window->height * (size_t)window->width) *
            divide_up((size_t)window->height, square) * divide_up((size_t)window->width, square) *
            divide_up(sums.width, TEAM_LANES);
@@ -84,7 +83,7 @@ static bool suits_winners(const Conv *conv) {
          window->channels >= TEAM_LANES / 4;
 }
 
-static Conv fit(const Walk *walk, size_t group, const Op *op) {
+static Conv shape_of(const Walk *walk, const Op *op) {
   Window window = op->window;
   Conv conv = {window,
                NOT_POOLED,
@@ -98,16 +97,19 @@ static Conv fit(const Walk *walk, size_t group, const Op *op) {
     conv.pool = pool->window;
     conv.pool_activation = pool->finish.activation;
   }
-  conv.from_winners = suits_winners(&conv);
-  if (conv.from_winners)
-    return conv;
+  return conv;
+}
+
+static Conv fit_chunks(Conv conv, size_t group, const Op *op) {
   Sums sums = sums_of(op, USUAL_ROWS);
   Conv best = conv;
   int all = (int)group * CONV_SUMS_EACH;
   double least = INFINITY;
   for (conv.wide = 8; conv.wide <= 64; conv.wide *= 2)
     for (conv.tall = 16; conv.tall * conv.wide <= all; conv.tall *= 2) {
-      int step = 4 * all / (conv.tall * conv.wide); /* a quad for each slice */
+      conv.pitch = conv.wide;
+      conv.slices = all / (conv.tall * conv.wide);
+      int step = 4 * conv.slices; /* a quad for each */
       /* A thread holds four quads of a side at most, and both sides share the sums' memory. */
       for (conv.deep = step;
            conv.deep <= 4 * step && lines_used(&conv) &&
@@ -122,14 +124,29 @@ static Conv fit(const Walk *walk, size_t group, const Op *op) {
   return best;
 }
 
-size_t mn_conv_pieces(const Walk *walk, size_t group, const Op *op, size_t rows, size_t nets) {
-  Conv conv = fit(walk, group, op);
-  return pieces_of(&conv, group, sums_of(op, rows), nets);
+static Framing fit(const Job *job, GpuGroup group, const Op *op) {
+  Framing way = {.conv = shape_of(job->walk, op)};
+  mn_fit_frame(job, group, &way);
+  if (way.conv.method == FROM_FRAME)
+    return way;
+  if (suits_winners(&way.conv))
+    way.conv.method = FROM_WINNERS;
+  else
+    way.conv = fit_chunks(way.conv, group.threads, op);
+  way.pieces =
+      pieces_of(&way.conv, group.threads, sums_of(op, job->batch), divide_up(cohort_of(job), 4));
+  return way;
 }
 
-size_t mn_conv_tiles(const Walk *walk, size_t group, const Op *op, size_t rows) {
-  Conv conv = fit(walk, group, op);
-  return tiles_of(&conv, group, sums_of(op, rows));
+size_t mn_conv_pieces(const Job *job, GpuGroup group, const Op *op) {
+  return fit(job, group, op).pieces;
+}
+
+size_t mn_conv_tiles(const Job *job, GpuGroup group, const Op *op, size_t rows) {
+  Framing way = fit(job, group, op);
+  if (way.conv.method != FROM_FRAME)
+    return tiles_of(&way.conv, group.threads, sums_of(op, rows));
+  return way.tiles * (op->kind == OP_CONV_UPDATE ? 1 : rows);
 }
 
 Phrase mn_conv_name(const Op *op) {
@@ -143,28 +160,53 @@ size_t mn_conv_number(const Op *op) {
   return PRODUCTS * op->out + (size_t)product_of(op);
 }
 
+Op mn_conv_numbered(const Walk *walk, size_t number) {
+  Op op = *maker_of(walk, number / PRODUCTS);
+  op.kind = (OpKind[]){OP_CONV, OP_CONV_BACK, OP_CONV_UPDATE}[number % PRODUCTS];
+  return op;
+}
+
 static char *write_window(char *end, Window w) {
   return end + sprintf(end, "{%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d}, ", w.channels, w.height,
                        w.width, w.out_channels, w.out_height, w.out_width, w.size_y, w.size_x,
                        w.stride_y, w.stride_x, w.pad_y, w.pad_x);
 }
 
-Status mn_conv_source(const Walk *walk, size_t group, const OpList *list, char **source) {
-  char *end = *source = NULL;
+static char *write_conv(char *end, const Conv *conv) {
+  end = write_window(end + sprintf(end, "{"), conv->window);
+  end = write_window(end + sprintf(end, "%d, ", conv->pooling), conv->pool);
+  return end + sprintf(end, "%d, %d, %d, %d, %d, %d, %d, %d, %d}\n", conv->activation,
+                       conv->pool_activation, conv->product, conv->method, conv->tall, conv->wide,
+                       conv->slices, conv->pitch, conv->deep);
+}
+
+size_t mn_conv_kernel(const Job *job, GpuGroup group, const Op *op, char source[CONV_SOURCE_SIZE]) {
+  const Framing way = fit(job, group, op);
+  const Frame f = way.frame;
+  const Phrase name = mn_conv_name(op);
+  char *end = write_conv(source + sprintf(source, "#define %s_shape ", name.text), &way.conv);
+  if (way.conv.method != FROM_FRAME) {
+    sprintf(end, "#include \"backend/gpu/conv.cl\"\nCONVOLUTION(%s)\n", name.text);
+    return 0;
+  }
+  end += sprintf(end, "#define FRAME_SHAPE {%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d}\n", f.down, f.across,
+                 f.band, f.step_y, f.step_x, f.height, f.width, f.deep, f.folded, f.patch_tall,
+                 f.patch_wide);
+  sprintf(
+      end,
+      "#define CONV_NAME %s\n#define CONV_SHAPE %s_shape\n#include \"backend/cuda/frames.cuh\"\n",
+      name.text, name.text);
+  return way.bytes;
+}
+
+Status mn_conv_source(const Job *job, GpuGroup group, const OpList *list, char **source) {
+  *source = NULL;
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
     if (!is_conv(op))
       continue;
-    if (!end) {
-      TRY(ALLOCATE(*source, (list->count + 1) * LINE_SIZE));
-      end = *source + sprintf(*source, "#include \"backend/gpu/conv.cl\"\n");
-    }
-    Conv conv = fit(walk, group, op);
-    Phrase name = mn_conv_name(op);
-    end = write_window(end + sprintf(end, "#define %s_shape {", name.text), conv.window);
-    end = write_window(end + sprintf(end, "%d, ", conv.pooling), conv.pool);
-    end += sprintf(end, "%d, %d, %d, %d, %d, %d, %d}\n", conv.activation, conv.pool_activation,
-                   conv.product, conv.from_winners, conv.tall, conv.wide, conv.deep);
-    end += sprintf(end, "CONVOLUTION(%s)\n", name.text);
+    if (!*source)
+      TRY(ALLOCATE(*source, list->count * CONV_SOURCE_SIZE));
+    mn_conv_kernel(job, group, op, strchr(*source, '\0'));
   }
   return MINNOW_OK;
 }

@@ -5,13 +5,11 @@
 #ifdef __CUDACC__
 
 #define GROUP_SIZE 256 /* LARGEST_GROUP */
-/* Two groups fit in a multiprocessor, so that one can work while the other waits. */
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE, 2)
 #define FORMULA static __device__ __forceinline__
+#define KERNEL FORMULA /* see cuda/entry.cuh */
 #define GLOBAL
 #define LOCAL
-#define ALIGNED_16 __align__(16)
-#define LOCAL_ARRAY __shared__ ALIGNED_16
+#define LOCAL_ARRAY __shared__ __align__(16)
 #define BARRIER() __syncthreads()
 #define REJOIN()
 #define SET_BITS(word, bits) atomicOr(word, bits)
@@ -19,6 +17,10 @@
 #define THREAD ((int)threadIdx.x)
 #define GROUP blockIdx.x
 #define GROUP_ROW blockIdx.y
+
+template <int COUNT> struct alignas(4 * COUNT) Floats { float at[COUNT]; };
+typedef Floats<2> Pair;
+typedef Floats<4> Quad;
 
 #else /* The host defines GROUP_SIZE. */
 
@@ -38,6 +40,10 @@
 #define THREAD ((int)get_local_id(0))
 #define GROUP ((unsigned)get_group_id(0))
 #define GROUP_ROW ((unsigned)get_group_id(1))
+
+typedef struct ALIGNED_16 {
+  float at[4];
+} Quad;
 
 #define fmaf fma
 #define fabsf fabs

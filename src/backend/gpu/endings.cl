@@ -67,41 +67,57 @@ FORMULA float output_of(int loss, Last my, int o) {
 #define MEMBERS_OWN(array) ((GLOBAL const float *)(memory + MINE(GpuMember, members)->array))
 
 FORMULA float raw_target(PARAMETERS, long source, int o) {
-  return ((GLOBAL const float *)(data + op.data.targets))[source * op.inputs + o];
+  return ((GLOBAL const float *)(data + op.data.targets))[source * op.outputs + o];
+}
+
+/* What one output of a row should be, and the row's part in the batch's loss. */
+typedef struct {
+  float target, share;
+} Aim;
+
+FORMULA Aim aim_of(PARAMETERS, long row, int o) {
+  const long source = MINE(unsigned, sources)[row];
+  const float weight =
+      op.data.weights ? ((GLOBAL const float *)(data + op.data.weights))[source] : 1;
+  const Aim aim = {op.loss == LOSS_CROSS_ENTROPY
+                       ? o == ((GLOBAL const int *)(data + op.data.labels))[source]
+                       : scale_input(raw_target(ARGUMENTS, source, o),
+                                     MEMBERS_OWN(target_shifts)[o], MEMBERS_OWN(target_gains)[o]),
+                   row_share(weight, TAKEN->weight)};
+  return aim;
 }
 
 /* d loss / d output, or for the cross-entropies d loss / d logit. */
-FORMULA float output_delta(PARAMETERS, Last my, int o) {
-  const long source = MINE(unsigned, sources)[my.row];
-  const float weight =
-      op.data.weights ? ((GLOBAL const float *)(data + op.data.weights))[source] : 1;
-  const float share = row_share(weight, TAKEN->weight), output = output_of(op.loss, my, o);
-  if (op.loss == LOSS_CROSS_ENTROPY)
-    return cross_entropy_back(output, o == ((GLOBAL const int *)(data + op.data.labels))[source],
-                              share);
-  const float target = scale_input(raw_target(ARGUMENTS, source, o), MEMBERS_OWN(target_shifts)[o],
-                                   MEMBERS_OWN(target_gains)[o]);
-  return output_loss_back(op.loss, output, target, share / op.inputs);
+FORMULA float output_delta(PARAMETERS, float output, Aim aim) {
+  return op.loss == LOSS_CROSS_ENTROPY
+             ? cross_entropy_back(output, aim.target, aim.share)
+             : output_loss_back(op.loss, output, aim.target, aim.share / op.outputs);
 }
 
-/* Only `gather` reads the cursor, so this kernel can move it on. */
+/* Only `gather` reads the cursor, so the kernel that finds the loss can move it on. */
+FORMULA void count_step(PARAMETERS) {
+  if (MEMBER == 0 && GROUP == 0 && THREAD == 0)
+    ((GLOBAL Cursor *)(memory + op.cursor))->step++;
+}
+
 KERNEL void loss_back(PARAMETERS) {
   BEGIN_ROW(my, has_softmax(op.loss));
   float mean = 0;
   if (op.loss == LOSS_MSE_OF_SOFTMAX) {
-    for (int o = my.lane; o < my.width; o += ENDING_LANES)
-      mean += output_of(op.loss, my, o) * output_delta(ARGUMENTS, my, o);
+    for (int o = my.lane; o < my.width; o += ENDING_LANES) {
+      const float output = output_of(op.loss, my, o);
+      mean += output * output_delta(ARGUMENTS, output, aim_of(ARGUMENTS, my.row, o));
+    }
     mean = row_total(numbers, mean);
   }
   for (int o = my.lane; o < my.width; o += ENDING_LANES) {
-    const float delta = output_delta(ARGUMENTS, my, o);
+    const float output = output_of(op.loss, my, o);
+    const float delta = output_delta(ARGUMENTS, output, aim_of(ARGUMENTS, my.row, o));
     MINE(float, in_deltas)
-    [my.row * op.inputs + o] *= op.loss == LOSS_MSE_OF_SOFTMAX
-                                    ? softmax_back(output_of(op.loss, my, o), delta, mean)
-                                    : delta;
+    [my.row * op.inputs + o] *=
+        op.loss == LOSS_MSE_OF_SOFTMAX ? softmax_back(output, delta, mean) : delta;
   }
-  if (MEMBER == 0 && GROUP == 0 && THREAD == 0)
-    ((GLOBAL Cursor *)(memory + op.cursor))->step++;
+  count_step(ARGUMENTS);
 }
 
 /* out = the verdicts. */

@@ -65,13 +65,13 @@ static void lay_out(GpuLayout *layout, const Job *job, GpuNeeds needs, size_t lo
 }
 
 double mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs) {
-  GpuLayout layout = {.group = device->group_size};
+  GpuLayout layout = {.group = device->group};
   lay_out(&layout, job, needs, 0);
   return layout.arena.bytes;
 }
 
 Status mn_gpu_lay_out(Gpu *gpu, const Device *device, GpuNeeds needs) {
-  gpu->layout.group = device->group_size;
+  gpu->layout.group = device->group;
   TRY(mn_gpu_members_make(&gpu->members, gpu->base.job, mn_arena_add(&(Arena){0}, 0, 0, 1)));
   lay_out(&gpu->layout, gpu->base.job, needs, gpu->members.bytes);
   return MINNOW_OK;
@@ -163,21 +163,29 @@ Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part
   return MINNOW_OK;
 }
 
+static Status walk_forward(Gpu *gpu, const Dataset *data, size_t first, size_t rows) {
+  return mn_gpu_launch_pass(gpu, &gpu->base.job->walk->predict, data, ROWS_ALL, first, rows);
+}
+
 Status mn_gpu_predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs) {
-  Gpu *gpu = (Gpu *)population;
-  const Job *job = population->job;
+  return mn_gpu_predict_by(walk_forward, (Gpu *)population, data, first, count, outputs);
+}
+
+Status mn_gpu_predict_by(Predicting *launch, Gpu *gpu, const Dataset *data, size_t first,
+                         size_t count, float *outputs) {
+  const Job *job = gpu->base.job;
   size_t width = job->walk->outputs;
   for (size_t done = 0; done < count; done += gpu->layout.pass_rows) {
     size_t rows = min_size(gpu->layout.pass_rows, count - done);
-    TRY(mn_gpu_launch_pass(gpu, &job->walk->predict, data, ROWS_ALL, first + done, rows));
+    TRY(launch(gpu, data, first + done, rows));
     for (size_t member = 0; outputs && member < job->member_count; member++)
       TRY(TIMED(NULL, PHASE_TRANSFERS,
                 gpu->runtime->read(gpu, part_of(gpu->layout.outputs, member),
                                    outputs + (member * count + done) * width,
                                    rows * width * sizeof(float))));
   }
-  return outputs ? MINNOW_OK : gpu->runtime->repeat_step(gpu, 0);
+  return count ? MINNOW_OK : gpu->runtime->repeat_step(gpu, 0);
 }
 
 Status mn_gpu_check_guards(Population *population) {

@@ -9,7 +9,7 @@
 #include "backend/gpu/members.h"
 #include "backend/gpu/rows.h"
 
-enum { GPU_PASS_ROWS = 16384 }; /* the most that are evaluated at a time */
+enum { GPU_PASS_ROWS = 65536 }; /* the most that are evaluated at a time */
 
 typedef enum {
 #define X(name) KERNEL_##name,
@@ -18,11 +18,17 @@ typedef enum {
       KERNEL_COUNT
 } Kernel;
 
+enum { ALL_KERNELS = KERNEL_COUNT + PRODUCTS * MAX_VALUES }; /* with the convolutions' */
+
 const char *mn_gpu_kernel_name(Kernel kernel);
+
+static inline bool on_tensor_cores(GpuGroup group, size_t tile) {
+  return group.tensor_memory && tile >= SMALLEST_TENSOR_TILE;
+}
 
 typedef struct {
   Arena arena;
-  size_t group; /* the kernels' GROUP_SIZE */
+  GpuGroup group;
   size_t pass_rows;
   Offset lookups; /* what a GpuMember's offsets point into */
   Buffer state, kept, members, active, chosen;
@@ -69,7 +75,10 @@ double mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs);
 /* How many rows the walk evaluates at a time. */
 size_t mn_gpu_pass_rows(const Job *job);
 /* How many floats of sums in pieces a step leaves for the operation that makes a value. */
-size_t mn_gpu_partials(const Job *job, size_t group, const Op *maker);
+size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker);
+/* Marks the kernels that a list launches, by the numbers that a runtime is given. */
+void mn_gpu_mark_kernels(const Job *job, GpuGroup group, const OpList *list,
+                         bool used[ALL_KERNELS]);
 /* The walk as a plan. */
 Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan);
 
@@ -102,6 +111,10 @@ Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part
                        size_t count, Tally *tallies, int32_t *answers);
 Status mn_gpu_predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs);
+/* The same, where `launch` leaves the outputs of a pass in layout.outputs. */
+typedef Status Predicting(Gpu *gpu, const Dataset *data, size_t first, size_t rows);
+Status mn_gpu_predict_by(Predicting *launch, Gpu *gpu, const Dataset *data, size_t first,
+                         size_t count, float *outputs);
 Status mn_gpu_check_guards(Population *population);
 
 #endif

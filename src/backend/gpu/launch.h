@@ -20,11 +20,12 @@ enum {
    * these to the second that the device has the threads and the local memory for. */
   SMALLEST_GROUP = 64,
   LARGEST_GROUP = 256,
-  GATHER_SPAN = 256, /* inputs of a row that are gathered together, */
-  GATHER_LANES = 64, /* and the threads that do it */
-  ENDING_LANES = 16, /* threads that share a row of the last value */
-  LOADS = 8,         /* numbers of one side of a dense product that a thread loads at a time */
-  PIECES_EACH = 8,   /* of a sum, that a thread adds where there are threads enough */
+  GATHER_SPAN = 256,   /* inputs of a row that are gathered together, */
+  GATHER_LANES = 64,   /* and the threads that do it */
+  ENDING_LANES = 16,   /* threads that share a row of the last value */
+  NARROW_OUTPUTS = 16, /* the most of a last layer that is one kernel with its loss */
+  LOADS = 8,           /* numbers of one side of a dense product that a thread loads at a time */
+  PIECES_EACH = 8,     /* of a sum, that a thread adds where there are threads enough */
 };
 
 /* How many threads share the pieces of one sum. */
@@ -35,9 +36,11 @@ FORMULA int piece_lanes(int pieces) {
   return lanes;
 }
 
-/* The kernels of walk.cl, in the order that the host numbers them. A product has one for each side
- * of its square tile; a tile of 64 needs the largest group. */
-#define PRODUCT_KERNELS(X, name) X(name##_16) X(name##_32) X(name##_64)
+/* The kernels of walk.cl, in the order that the host numbers them. The products come first, with
+ * one for each side of its square tile; a tile of 64 needs the largest group, and one of 128 tensor
+ * cores. */
+enum { PRODUCT_TILES = 4 };
+#define PRODUCT_KERNELS(X, name) X(name##_16) X(name##_32) X(name##_64) X(name##_128)
 #define WALK_KERNELS(X)                                                                            \
   PRODUCT_KERNELS(X, dense)                                                                        \
   PRODUCT_KERNELS(X, dense_back)                                                                   \
@@ -46,22 +49,46 @@ FORMULA int piece_lanes(int pieces) {
   X(weigh)                                                                                         \
   X(turn)                                                                                          \
   X(turn_back)                                                                                     \
-  X(pool) X(pool_back) X(dense_finish) X(conv_learn) X(loss_back) X(score) X(output) X(keep)
+  X(pool)                                                                                          \
+  X(pool_back) X(dense_finish) X(conv_learn) X(loss_back) X(last_layer) X(score) X(output) X(keep)
 
 /* A layer's three products. */
 enum { FORWARD, BACK, UPDATE, PRODUCTS };
 
+/* For cuda/tensor_product.cuh. */
+enum {
+  SMALLEST_TENSOR_TILE = 32,
+  TENSOR_CHUNK = 4096,                         /* numbers of one side that are loaded at a time, */
+  TENSOR_CHUNK_ROOM = TENSOR_CHUNK / 4 * 5,    /* and with their padding */
+  TENSOR_BYTES = 2 * 2 * TENSOR_CHUNK_ROOM * 4 /* for both sides of two chunks */
+};
+
 /* A convolution's kernels are compiled for its shape. */
 enum { NOT_POOLED, MAX_POOLED, MEAN_POOLED };
+enum { IN_CHUNKS, FROM_WINNERS, FROM_FRAME }; /* by conv.cl, winners.cl and cuda/frames.cuh */
 typedef struct {
   Window window;
   int pooling; /* how the pool that is joined to it works */
   Window pool; /* with no pooling, 1 by 1 */
   int activation, pool_activation;
-  int product;
-  int from_winners;     /* the kernel is that of winners.cl, and has no tile */
-  int tall, wide, deep; /* a group's tile of sums, and how many of their terms it loads at a time */
+  int product, method;
+  int tall, wide; /* a group's tile of sums */
+  int slices;     /* of its threads, which share out the terms */
+  int pitch;      /* floats from line to line of the finished sums */
+  int deep;       /* IN_CHUNKS: how many terms it loads at a time */
 } Conv;
+
+/* How a kernel that works FROM_FRAME lays out its part of an image. */
+enum { FRAME_THREADS = 512 };
+typedef struct {
+  int down, across;   /* the places that the window takes in all of the image, */
+  int band;           /* and the rows of those in a part */
+  int step_y, step_x; /* of the window over the frame */
+  int height, width;  /* of the frame */
+  int deep;           /* numbers at each of its places */
+  int folded;
+  int patch_tall, patch_wide; /* a warp's tiles of 16 by 8 sums */
+} Frame;
 
 /* Of a thread. Where that covers the tile several times, the threads form slices. The sums end in
  * local memory, and no kernel needs more of it. */

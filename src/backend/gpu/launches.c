@@ -3,7 +3,8 @@
 #include "backend/gpu/gpu.h"
 #include "base/profile.h"
 
-enum { MOST_GROUP_ROWS = 65535 };
+enum { MOST_GROUP_ROWS = 65535, USUAL_PASS_ROWS = 16384 };
+enum { ENOUGH_GROUPS = 96, LONGEST_LAST_LAYER = 16384 /* inputs */ };
 
 typedef struct {
   size_t kernel;
@@ -17,25 +18,27 @@ const char *mn_gpu_kernel_name(Kernel kernel) {
   return names[kernel];
 }
 
-/* The largest tile that still gives a large card a group for each multiprocessor. It depends on
+/* The largest tile that still gives a large card a group for most multiprocessors. It depends on
  * the usual height and the whole cohort, not on those at hand: it decides the order of the sums,
- * and a row's bits must not depend on its company. */
-static Grid product_grid(const Job *job, size_t group, Kernel smallest, size_t height,
-                         size_t usual_height, size_t width) {
-  for (unsigned size = group == LARGEST_GROUP ? 2 : 1;; size--) {
-    size_t tile = (size_t)16 << size, across = divide_up(width, tile);
-    if (!size || (divide_up(usual_height, tile) * across * cohort_of(job) >= 128 &&
+ * and a row's bits must not depend on its company. The `ones` that make an update's last column
+ * take no room on tensor cores. */
+static Grid product_grid(const Job *job, GpuGroup group, Kernel smallest, size_t height,
+                         size_t usual_height, size_t width, bool ones) {
+  for (unsigned size = group.tensor_memory ? 3 : group.threads == LARGEST_GROUP ? 2 : 1;; size--) {
+    size_t tile = (size_t)16 << size;
+    size_t across = divide_up(width + (ones && !on_tensor_cores(group, tile)), tile);
+    if (!size || (divide_up(usual_height, tile) * across * cohort_of(job) >= ENOUGH_GROUPS &&
                   2 * min_size(usual_height, width) > tile))
       return (Grid){smallest + size, divide_up(height, tile) * across};
   }
 }
 
 /* Like the tile, this depends on the usual rows alone. */
-static size_t pieces_of(const Job *job, size_t group, const Op *op, size_t usual_rows) {
+static size_t pieces_of(const Job *job, GpuGroup group, const Op *op, size_t usual_rows) {
   if (op->kind == OP_CONV_UPDATE)
-    return mn_conv_pieces(job->walk, group, op, usual_rows, divide_up(cohort_of(job), 4));
+    return mn_conv_pieces(job, group, op);
   size_t tiles = divide_up(usual_rows, 16) * divide_up(op->outputs, 16) * cohort_of(job);
-  size_t chunks = divide_up(op->inputs, group * LOADS / 16),
+  size_t chunks = divide_up(op->inputs, group.threads * LOADS / 16),
          most = 2 * USUAL_MULTIPROCESSORS / tiles;
   return op->kind == OP_DENSE && chunks >= 5 && most >= 3
              ? divide_up(chunks, divide_up(chunks, most))
@@ -51,36 +54,37 @@ static bool leaves_pieces(const Op *op, size_t pieces) {
   return op->kind == OP_CONV_UPDATE || pieces > 1;
 }
 
-size_t mn_gpu_partials(const Job *job, size_t group, const Op *maker) {
+size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker) {
   Op op = *maker;
   op.kind = op.kind == OP_CONV ? OP_CONV_UPDATE : op.kind;
   size_t pieces = job->batch ? pieces_of(job, group, &op, job->batch) : 0;
   return leaves_pieces(&op, pieces) ? pieces * sums_in_pieces(&op, job->batch) : 0;
 }
 
-static Grid grid_of(const Job *job, size_t group, const Op *op, size_t rows, size_t usual_rows) {
-  size_t inputs = divide_up(rows * op->inputs, group);
-  size_t endings = divide_up(rows, group / ENDING_LANES);
+static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, size_t usual_rows) {
+  size_t inputs = divide_up(rows * op->inputs, group.threads);
+  size_t endings = divide_up(rows, group.threads / ENDING_LANES);
   switch (op->kind) {
   case OP_GATHER:
-    return (Grid){KERNEL_gather,
-                  divide_up(rows * divide_up(op->inputs, GATHER_SPAN), group / GATHER_LANES) + 1};
+    return (Grid){
+        KERNEL_gather,
+        divide_up(rows * divide_up(op->inputs, GATHER_SPAN), group.threads / GATHER_LANES) + 1};
   case OP_DENSE: {
-    Grid grid = product_grid(job, group, KERNEL_dense_16, rows, usual_rows, op->outputs);
+    Grid grid = product_grid(job, group, KERNEL_dense_16, rows, usual_rows, op->outputs, false);
     return (Grid){grid.kernel, grid.groups * pieces_of(job, group, op, usual_rows)};
   }
   case OP_DENSE_BACK:
-    return product_grid(job, group, KERNEL_dense_back_16, rows, usual_rows, op->inputs);
+    return product_grid(job, group, KERNEL_dense_back_16, rows, usual_rows, op->inputs, false);
   case OP_DENSE_UPDATE:
-    return product_grid(job, group, KERNEL_dense_update_16, op->outputs, op->outputs,
-                        op->inputs + (op->bias != NO_TENSOR));
+    return product_grid(job, group, KERNEL_dense_update_16, op->outputs, op->outputs, op->inputs,
+                        op->bias != NO_TENSOR);
   case OP_CONV:
   case OP_CONV_BACK:
   case OP_CONV_UPDATE:
-    return (Grid){KERNEL_COUNT + mn_conv_number(op), mn_conv_tiles(job->walk, group, op, rows) *
-                                                         pieces_of(job, group, op, usual_rows)};
+    return (Grid){KERNEL_COUNT + mn_conv_number(op),
+                  mn_conv_tiles(job, group, op, rows) * pieces_of(job, group, op, usual_rows)};
   case OP_POOL:
-    return (Grid){KERNEL_pool, divide_up(rows * op->outputs, group)};
+    return (Grid){KERNEL_pool, divide_up(rows * op->outputs, group.threads)};
   case OP_POOL_BACK:
     return (Grid){KERNEL_pool_back, inputs};
   case OP_ACTIVATE:
@@ -95,6 +99,59 @@ static Grid grid_of(const Job *job, size_t group, const Op *op, size_t rows, siz
     return (Grid){KERNEL_score, endings};
   default:
     return (Grid){KERNEL_output, endings};
+  }
+}
+
+/* A joined pool is done by its convolution's kernels. */
+static bool has_kernel(const Walk *walk, const Op *op) {
+  return op->units || !mn_conv_joined(walk, op);
+}
+
+/* Whether a step's operation is one of those that last_layer.cl does together. That reads all the
+ * layer's weights for each row, which pays while it saves more in launches. */
+static bool in_last_layer(const Job *job, const Op *op) {
+  const Op *last = maker_of(job->walk, job->walk->values - 1);
+  const double most_read = 12e6, each_row = 8192; /* weights, and as many as a group costs */
+  double rows = (double)job->batch * (double)cohort_of(job);
+  return op->out == last->out && op->kind != OP_DENSE_UPDATE && last->kind == OP_DENSE &&
+         last->outputs <= NARROW_OUTPUTS && last->inputs <= LONGEST_LAST_LAYER &&
+         rows * ((double)(last->inputs * last->outputs) + each_row) < most_read;
+}
+
+/* An operation's kernels, in order. */
+typedef struct {
+  Grid grids[2];
+  size_t count, pieces;
+} Kernels;
+
+static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, const Op *op,
+                          size_t rows) {
+  size_t usual_rows = list == &job->walk->step ? job->batch : USUAL_PASS_ROWS;
+  Kernels all = {.count = 0};
+  bool together = list == &job->walk->step && in_last_layer(job, op);
+  if (together ? op->kind != OP_DENSE : !has_kernel(job->walk, op))
+    return all;
+  if ((together || op->kind == OP_LOSS_BACK) && job->training->weights)
+    all.grids[all.count++] = (Grid){KERNEL_weigh, 1};
+  if (together) {
+    all.grids[all.count++] = (Grid){KERNEL_last_layer, rows};
+    return all;
+  }
+  all.pieces = pieces_of(job, group, op, usual_rows);
+  all.grids[all.count++] = grid_of(job, group, op, rows, usual_rows);
+  if (leaves_pieces(op, all.pieces))
+    all.grids[all.count++] = (Grid){
+        op->kind == OP_DENSE ? KERNEL_dense_finish : KERNEL_conv_learn,
+        divide_up(sums_in_pieces(op, rows), group.threads / (size_t)piece_lanes((int)all.pieces))};
+  return all;
+}
+
+void mn_gpu_mark_kernels(const Job *job, GpuGroup group, const OpList *list,
+                         bool used[ALL_KERNELS]) {
+  for (const Op *op = list->ops; op < list->ops + list->count; op++) {
+    Kernels all = kernels_of(job, group, list, op, 1);
+    for (size_t i = 0; i < all.count; i++)
+      used[all.grids[i].kernel] = true;
   }
 }
 
@@ -139,16 +196,10 @@ static Status start(Gpu *gpu, Grid grid, const Dataset *data, Launch *launch, do
   return MINNOW_OK;
 }
 
-/* A joined pool is done by its convolution's kernels. */
-static bool has_kernel(const Walk *walk, const Op *op) {
-  return op->units || !mn_conv_joined(walk, op);
-}
-
-static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, size_t usual_rows,
-                          Launch launch, double *operations) {
+static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, Launch launch,
+                          double *operations) {
   const GpuLayout *layout = &gpu->layout;
   const Job *job = gpu->base.job;
-  size_t group = layout->group;
   launch.state = layout->state;
   launch.members = layout->members;
   launch.active = list == &job->walk->predict ? (Buffer){0} : layout->active;
@@ -160,19 +211,13 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, siz
   launch.loss = job->walk->loss;
   launch.rule = job->rule;
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
-    if (!has_kernel(job->walk, op))
-      continue;
-    double *seconds = operations ? operations + (op - list->ops) : NULL;
-    describe(&launch, gpu, list, op);
-    launch.pieces = (int)pieces_of(job, group, op, usual_rows);
-    if (op->kind == OP_LOSS_BACK && data->weights)
-      TRY(start(gpu, (Grid){KERNEL_weigh, 1}, data, &launch, seconds));
-    TRY(start(gpu, grid_of(job, group, op, launch.most, usual_rows), data, &launch, seconds));
-    Grid ending = {
-        op->kind == OP_DENSE ? KERNEL_dense_finish : KERNEL_conv_learn,
-        divide_up(sums_in_pieces(op, launch.most), group / (size_t)piece_lanes(launch.pieces))};
-    if (leaves_pieces(op, (size_t)launch.pieces))
-      TRY(start(gpu, ending, data, &launch, seconds));
+    Kernels all = kernels_of(job, layout->group, list, op, launch.most);
+    if (all.count)
+      describe(&launch, gpu, list, op);
+    launch.pieces = (int)all.pieces;
+    for (size_t i = 0; i < all.count; i++)
+      TRY(start(gpu, all.grids[i], data, &launch,
+                operations ? operations + (op - list->ops) : NULL));
   }
   return MINNOW_OK;
 }
@@ -180,7 +225,7 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, siz
 Status mn_gpu_launch_step(Gpu *gpu, double *operations) {
   const Job *job = gpu->base.job;
   return launch_list(
-      gpu, &job->walk->step, job->training, job->batch,
+      gpu, &job->walk->step, job->training,
       (Launch){.take = job->shuffle ? TAKE_SHUFFLED_STEP : TAKE_STEP, .most = (unsigned)job->batch},
       operations);
 }
@@ -188,7 +233,7 @@ Status mn_gpu_launch_step(Gpu *gpu, double *operations) {
 Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
                           size_t first, size_t most) {
   return launch_list(
-      gpu, list, data, GPU_PASS_ROWS,
+      gpu, list, data,
       (Launch){.take = take_of(part), .first = (unsigned)first, .most = (unsigned)most},
       mn_span_operations());
 }
@@ -198,7 +243,7 @@ Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
   size_t count = job->walk->parameter_count;
   Launch launch = {
       .in = from, .out = to, .active = gpu->layout.chosen, .parameter_count = (long)count};
-  return start(gpu, (Grid){KERNEL_keep, divide_up(count, gpu->layout.group)}, job->training,
+  return start(gpu, (Grid){KERNEL_keep, divide_up(count, gpu->layout.group.threads)}, job->training,
                &launch, NULL);
 }
 
@@ -210,7 +255,9 @@ Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
                                     "convolution on a GPU can take; try a smaller --batch");
   /* Measured on an H100. A group works through its sums' depth by itself. One member's
    * groups and traffic hide in the time of a launch, but those of further ones do not. */
-  const double launch = 2.5e-6, multiply_add = 1 / 8e12, depth = 6e-9;
+  const bool tensor = device->group.tensor_memory;
+  const double launch = tensor ? 1.2e-6 : 2.5e-6, multiply_add = tensor ? 1 / 27e12 : 1 / 8e12;
+  const double depth = tensor ? 12e-9 : 6e-9;
   const double groups = 17e-9, number = 3.2e-12;
   double members = (double)job->member_count;
   *plan = (Plan){.name = "walk",

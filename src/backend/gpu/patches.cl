@@ -1,20 +1,9 @@
 /* The two sides of a convolution's product: where their numbers are, and how a chunk of them gets
  * from global to local memory. Part of conv.cl. */
-#include "backend/gpu/common.cl"
+#include "backend/gpu/pooled.cl"
 
 enum { TALL, WIDE };
 enum { MOST_QUADS = 4 }; /* of one side's chunk, for each thread */
-
-typedef struct ALIGNED_16 {
-  float at[4];
-} Quad;
-
-FORMULA unsigned taps_of(Window window) {
-  return window.size_y * window.size_x;
-}
-FORMULA unsigned results_of(Window window) {
-  return window.out_height * window.out_width;
-}
 
 /* ---- Where the numbers are ---- */
 
@@ -26,29 +15,8 @@ FORMULA bool is_deltas(const Conv conv, const int side) {
   return conv.product == (side == TALL ? BACK : UPDATE);
 }
 
-enum { NOWHERE = -1, ALWAYS_ONE = -2 };
-
-typedef struct {
-  int at;     /* among the side's numbers, or one of the above */
-  int choice; /* for the deltas under a pool: among the choices */
-  int tap;    /* and which of the pool's taps they are */
-} Address;
-
 FORMULA Address just(int at) {
   Address address = {at, 0, 0};
-  return address;
-}
-
-FORMULA Address locate_delta(const Conv conv, unsigned row, unsigned place, unsigned filter) {
-  const Window pool = conv.pool;
-  const unsigned y = place / pool.width, x = place % pool.width;
-  const unsigned pooled = y / pool.size_y * pool.out_width + x / pool.size_x;
-  Address address;
-  address.at = (row * results_of(pool) + pooled) * pool.channels + filter;
-  address.choice = conv.pooling == MAX_POOLED
-                       ? address.at
-                       : (row * results_of(conv.window) + place) * pool.channels + filter;
-  address.tap = y % pool.size_y * pool.size_x + x % pool.size_x;
   return address;
 }
 
@@ -183,12 +151,9 @@ FORMULA void put(const Conv conv, const int side, const Held *held, LOCAL Quad *
       continue;
     Quad quad;
 #pragma unroll
-    for (int j = 0; j < 4; j++) {
-      const int pooling = is_deltas(conv, side) ? conv.pooling : NOT_POOLED;
-      const bool lost = pooling == MAX_POOLED && held[i].choices[j] != held[i].taps[j];
-      quad.at[j] =
-          lost ? 0 : held[i].numbers[j] * (pooling == MEAN_POOLED ? held[i].choices[j] : 1);
-    }
+    for (int j = 0; j < 4; j++)
+      quad.at[j] = unpooled(is_deltas(conv, side) ? conv.pooling : NOT_POOLED, held[i].numbers[j],
+                            held[i].choices[j], held[i].taps[j]);
     const unsigned first = bundle_start(chunk, i);
     to[first / chunk.quads * chunk.pitch + first % chunk.quads + i % chunk.bundle * chunk.apart] =
         quad;

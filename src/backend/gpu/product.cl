@@ -49,7 +49,7 @@ FORMULA void put(Side side, const int tile, const float *held, LOCAL float *chun
  *   UPDATE   the weights              from `out_deltas` and `in` */
 FORMULA void finish(PARAMETERS, const int kind, long down, long right, float sum) {
   if (kind == FORWARD)
-    settle(ARGUMENTS, op.finish, down * op.outputs + right, sum + bias_of(ARGUMENTS, right), 1);
+    settle(ARGUMENTS, FINISHER, down * op.outputs + right, sum + bias_of(ARGUMENTS, right), 1);
   else if (kind == BACK)
     MINE(float, in_deltas)[down * op.inputs + right] *= sum;
   else

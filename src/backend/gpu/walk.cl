@@ -3,6 +3,7 @@
 #include "backend/gpu/common.cl"
 
 #include "backend/gpu/endings.cl"
+#include "backend/gpu/last_layer.cl"
 #include "backend/gpu/product.cl"
 
 /* out = the scaled rows. Also decides `taken` and `sources` for the kernels that follow. */
@@ -89,7 +90,7 @@ KERNEL void weigh(PARAMETERS) {
 KERNEL void turn(PARAMETERS) {
   BEGIN_NUMBER(op.inputs);
   const int from = transposed(in_row, op.inputs / op.turned, op.turned);
-  settle(ARGUMENTS, op.finish, at, MINE(float, in)[row * op.inputs + from], 1);
+  settle(ARGUMENTS, FINISHER, at, MINE(float, in)[row * op.inputs + from], 1);
 }
 
 KERNEL void turn_back(PARAMETERS) {
@@ -112,7 +113,7 @@ KERNEL void pool(PARAMETERS) {
       winner = tap;
     }
   }
-  settle(ARGUMENTS, op.finish, at, op.average ? sum / taps : best, 1);
+  settle(ARGUMENTS, FINISHER, at, op.average ? sum / taps : best, 1);
   if (op.gated && !op.average)
     MINE(float, choices)[at] = winner;
 }
@@ -159,7 +160,7 @@ KERNEL void dense_finish(PARAMETERS) {
   const unsigned wanted = TAKEN->rows * op.outputs;
   const float sum = add_pieces(ARGUMENTS, sums, op.most * op.outputs, &at);
   if (at < wanted)
-    settle(ARGUMENTS, op.finish, at, sum + bias_of(ARGUMENTS, at % op.outputs), 1);
+    settle(ARGUMENTS, FINISHER, at, sum + bias_of(ARGUMENTS, at % op.outputs), 1);
 }
 
 /* Ends a convolution's update. */

@@ -70,7 +70,7 @@ static Status probe(int index, Device *device) {
                      .memory = mn_opencl_number(unit, CL_DEVICE_GLOBAL_MEM_SIZE),
                      .largest_buffer = mn_opencl_number(unit, CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
   Status status = check_language(unit);
-  if (status || (status = choose_group(unit, &device->group_size)))
+  if (status || (status = choose_group(unit, &device->group.threads)))
     return mn_blame(status, "%s", device->name.text);
   bool gpu = unit->type & CL_DEVICE_TYPE_GPU, host = !gpu && unit->type & CL_DEVICE_TYPE_CPU;
   if (host)
@@ -81,7 +81,7 @@ static Status probe(int index, Device *device) {
            gpu    ? "a GPU"
            : host ? "the processor"
                   : "an accelerator",
-           mn_opencl_text(unit, CL_PLATFORM_NAME).text, units, plural(units), device->group_size,
+           mn_opencl_text(unit, CL_PLATFORM_NAME).text, units, plural(units), device->group.threads,
            mn_bytes_text((double)device->largest_buffer).text);
   return MINNOW_OK;
 }

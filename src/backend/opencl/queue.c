@@ -20,8 +20,8 @@ typedef struct {
   const Unit *unit;
   void *queue, *memory;
   void *walk_program, *conv_program;
-  void *kernels[KERNEL_COUNT + PRODUCTS * MAX_VALUES]; /* each made when it is first launched */
-  bool recording; /* launches go into `step`, not into the queue */
+  void *kernels[ALL_KERNELS]; /* each made when it is first launched */
+  bool recording;             /* launches go into `step`, not into the queue */
   Command *step;
   size_t step_count, step_room;
 } Queue;
@@ -46,17 +46,11 @@ static Status read_memory(Gpu *gpu, Offset offset, void *to, size_t size) {
               : MINNOW_OK;
 }
 
-static const OpList *longest_list(const Job *job) {
-  return job->training ? &job->walk->step : &job->walk->predict;
-}
-
 static Status make_kernel(const Queue *queue, size_t number, void **kernel) {
   if (number < KERNEL_COUNT)
     return CL_CREATE(*kernel, clCreateKernel, queue->walk_program, mn_gpu_kernel_name(number));
-  const Op *op = longest_list(queue->gpu.base.job)->ops;
-  while (!is_conv(op) || KERNEL_COUNT + mn_conv_number(op) != number)
-    op++;
-  return CL_CREATE(*kernel, clCreateKernel, queue->conv_program, mn_conv_name(op).text);
+  Op op = mn_conv_numbered(queue->gpu.base.job->walk, number - KERNEL_COUNT);
+  return CL_CREATE(*kernel, clCreateKernel, queue->conv_program, mn_conv_name(&op).text);
 }
 
 static Status set_arguments(const Queue *queue, void *kernel, const GpuData *data,
@@ -67,7 +61,7 @@ static Status set_arguments(const Queue *queue, void *kernel, const GpuData *dat
 }
 
 static Status enqueue(const Queue *queue, const Command *command, void **event) {
-  const size_t group[] = {queue->gpu.layout.group, 1};
+  const size_t group[] = {queue->gpu.layout.group.threads, 1};
   return CL(clEnqueueNDRangeKernel, queue->queue, command->kernel, 2, NULL, command->threads, group,
             0, NULL, event);
 }
@@ -99,7 +93,7 @@ static Status record(Queue *queue, size_t number, Command command, const GpuData
 static Status launch(Gpu *gpu, size_t kernel, size_t members, const GpuData *data, Launch *op,
                      double *seconds) {
   Queue *queue = (Queue *)gpu;
-  Command command = {NULL, {op->groups * gpu->layout.group, members}};
+  Command command = {NULL, {op->groups * gpu->layout.group.threads, members}};
   if (queue->recording)
     return record(queue, kernel, command, data, op);
   if (!queue->kernels[kernel])
@@ -129,12 +123,12 @@ static const GpuRuntime runtime = {fill, write_memory, read_memory, launch, repe
 
 static Status build_programs(Queue *queue) {
   const Job *job = queue->gpu.base.job;
-  size_t group = queue->gpu.layout.group;
+  GpuGroup group = queue->gpu.layout.group;
   char *source;
-  TRY(mn_opencl_build(queue->unit, group, WALK_SOURCE, &queue->walk_program));
-  TRY(mn_conv_source(job->walk, group, longest_list(job), &source));
-  Status status =
-      source ? mn_opencl_build(queue->unit, group, source, &queue->conv_program) : MINNOW_OK;
+  TRY(mn_opencl_build(queue->unit, group.threads, WALK_SOURCE, &queue->walk_program));
+  TRY(mn_conv_source(job, group, job->training ? &job->walk->step : &job->walk->predict, &source));
+  Status status = source ? mn_opencl_build(queue->unit, group.threads, source, &queue->conv_program)
+                         : MINNOW_OK;
   free(source);
   return status;
 }

@@ -1,0 +1,115 @@
+/* Each kernel is a module of its own, so that nets share those that they have in common through
+ * the cache, and the rest are compiled side by side. */
+#include "backend/cuda/modules.h"
+
+#include "base/profile.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define ENTRY "#include \"backend/cuda/entry.cuh\"\nENTRY"
+
+Source mn_walk_source(const Job *job, GpuGroup group, size_t kernel) {
+  Source source = {.threads = LARGEST_GROUP};
+  char *text = source.text;
+  if (kernel >= KERNEL_COUNT) {
+    Op op = mn_conv_numbered(job->walk, kernel - KERNEL_COUNT);
+    source.name = mn_conv_name(&op);
+    source.shared_bytes = mn_conv_kernel(job, group, &op, text);
+    source.threads = source.shared_bytes ? FRAME_THREADS : LARGEST_GROUP;
+    sprintf(strchr(text, '\0'), ENTRY "(%s, %zu, %d, %s)\n", source.name.text, source.threads,
+            source.shared_bytes ? 1 : 2, source.name.text);
+    return source;
+  }
+  const char *name = mn_gpu_kernel_name(kernel);
+  size_t product = kernel / PRODUCT_TILES, tile = (size_t)16 << kernel % PRODUCT_TILES;
+  snprintf(source.name.text, sizeof source.name.text, "%s", name);
+  if (product >= PRODUCTS || !on_tensor_cores(group, tile)) {
+    sprintf(text, WALK_SOURCE ENTRY "(%s, GROUP_SIZE, 2, %s)\n", name, name);
+    return source;
+  }
+  source.shared_bytes = TENSOR_BYTES;
+  sprintf(text,
+          "#include \"backend/cuda/tensor_product.cuh\"\n" ENTRY
+          "(%s, GROUP_SIZE, %d, tensor_product<%zu, %zu>)\n",
+          name, tile > 64 ? 1 : 2, product, tile);
+  return source;
+}
+
+static Status load(const void *cubin, const char *name, size_t threads, size_t shared_bytes,
+                   Loaded *kernel) {
+  kernel->threads = (unsigned)threads;
+  kernel->shared_bytes = (unsigned)shared_bytes;
+  TRY(CUDA(cuModuleLoadData, &kernel->module, cubin));
+  TRY(CUDA(cuModuleGetFunction, &kernel->function, kernel->module, name));
+  return CUDA(cuFuncSetAttribute, kernel->function, CU_FUNCTION_MAX_DYNAMIC_SHARED,
+              (int)shared_bytes);
+}
+
+/* The program, which takes longest, and then the kernels from the last, for the same reason. */
+typedef struct {
+  Source *sources;
+  const char **texts;
+  void **cubins;
+  size_t count;
+} Batch;
+
+static Status load_batch(Card *card, Program *program, const bool *missing, Batch *batch) {
+  TRY(ALLOCATE(batch->sources, batch->count));
+  TRY(ALLOCATE(batch->texts, batch->count));
+  TRY(ALLOCATE(batch->cubins, batch->count));
+  size_t at = 0;
+  if (program)
+    batch->texts[at++] = program->resident.source;
+  for (size_t kernel = ALL_KERNELS; kernel--;)
+    if (missing[kernel]) {
+      batch->sources[at] = mn_walk_source(card->gpu.base.job, card->device.group, kernel);
+      batch->texts[at] = batch->sources[at].text;
+      at++;
+    }
+  TRY(TIMED(NULL, PHASE_COMPILING,
+            mn_compile_all(&card->compiler, batch->count, batch->texts, batch->cubins)));
+  for (size_t kernel = 0; kernel < ALL_KERNELS; kernel++)
+    if (missing[kernel]) {
+      const Source *source = &batch->sources[--at];
+      TRY(load(batch->cubins[at], source->name.text, source->threads, source->shared_bytes,
+               &card->kernels[kernel]));
+    }
+  return program ? load(*batch->cubins, program->resident.name, program->resident.threads,
+                        program->resident.shared_bytes, &program->kernel)
+                 : MINNOW_OK;
+}
+
+Status mn_card_load(Card *card, Wanted wanted) {
+  Program *program = wanted.program && !wanted.program->kernel.function ? wanted.program : NULL;
+  if (program && program->misfit)
+    return FAIL(MINNOW_BAD_USAGE, "the plan cannot take rows of that type: %s", program->misfit);
+  bool missing[ALL_KERNELS] = {[KERNEL_keep] = wanted.keep};
+  for (size_t i = 0; i < COUNT(wanted.lists); i++)
+    if (wanted.lists[i])
+      mn_gpu_mark_kernels(card->gpu.base.job, card->device.group, wanted.lists[i], missing);
+  Batch batch = {.count = program != NULL};
+  for (size_t kernel = 0; kernel < ALL_KERNELS; kernel++)
+    batch.count += missing[kernel] = missing[kernel] && !card->kernels[kernel].function;
+  Status status = batch.count ? load_batch(card, program, missing, &batch) : MINNOW_OK;
+  for (size_t i = 0; batch.cubins && i < batch.count; i++)
+    free(batch.cubins[i]);
+  free(batch.sources);
+  free((void *)batch.texts);
+  free((void *)batch.cubins);
+  return status;
+}
+
+static void unload(const Loaded *kernel) {
+  if (kernel->module)
+    mn_driver.cuModuleUnload(kernel->module);
+}
+
+void mn_card_unload(Card *card) {
+  for (size_t i = 0; i < ALL_KERNELS; i++)
+    unload(&card->kernels[i]);
+  for (size_t i = 0; i < COUNT(card->programs); i++) {
+    unload(&card->programs[i].kernel);
+    unload(&card->predictors[i].kernel);
+  }
+}

@@ -1,0 +1,88 @@
+// How the threads of a block share work out, and add up what they find.
+#pragma once
+
+#include "backend/gpu/dialect.h"
+
+extern __shared__ __align__(16) char shared[];
+
+#define LANE ((int)(threadIdx.x % 32))
+#define WARP ((int)(threadIdx.x / 32))
+#define BLOCK ((int)blockIdx.x)
+
+constexpr int divide_up(int a, int b) {
+  return (a + b - 1) / b;
+}
+
+// Through 2^23, whose low bits it becomes: that is faster than a conversion.
+FORMULA float byte_of(unsigned word, int index) {
+  return __uint_as_float(__byte_perm(word, 0x4b000000, 0x7440 + index)) - 0x1p23f;
+}
+
+// Calls work(0), work(1) and so on, each with a constant, which can index registers.
+template <int COUNT, class Work> FORMULA void unrolled(Work work) {
+#pragma unroll
+  for (int i = 0; i < COUNT; i++)
+    work(i);
+}
+
+// Deals COUNT items out among WORKERS, and calls work(item) for those of `worker`. A constant
+// number of rounds keeps the code short: a step is too brief to wait for instructions from L2.
+template <int COUNT, int WORKERS, int UNROLLED = 4, class Work>
+FORMULA void deal(int worker, Work work) {
+  constexpr int ROUNDS = divide_up(COUNT, WORKERS);
+  __builtin_assume(worker >= 0 && worker < WORKERS);
+#pragma unroll(ROUNDS <= UNROLLED ? ROUNDS : 1)
+  for (int round = 0; round < ROUNDS; round++)
+    if (const unsigned item = round * WORKERS + worker; item < COUNT)
+      work(item);
+}
+
+// ---- Within a warp ----
+
+FORMULA float from_lane_across(float value, int distance) {
+  return __shfl_xor_sync(~0u, value, distance);
+}
+
+// Over the first COUNT lanes, which all get the result; the next ones must hold a neutral value.
+template <int COUNT = 32> FORMULA float warp_sum(float value) {
+#pragma unroll
+  for (int distance = 1; distance < COUNT && distance < 32; distance *= 2)
+    value += from_lane_across(value, distance);
+  return value;
+}
+
+template <int COUNT> FORMULA float warp_max(float value) {
+#pragma unroll
+  for (int distance = 1; distance < COUNT && distance < 32; distance *= 2)
+    value = fmaxf(value, from_lane_across(value, distance));
+  return value;
+}
+
+// Two lanes `distance` apart each hold 2 * HALF partial sums. The lower is left with the totals of
+// the first half and the upper with those of the second, for half the shuffles of adding them all.
+template <int HALF> FORMULA void halve(float *sums, int distance) {
+  const bool upper = LANE & distance;
+#pragma unroll
+  for (int i = 0; i < HALF; i++) {
+    const float kept = upper ? sums[HALF + i] : sums[i], sent = upper ? sums[i] : sums[HALF + i];
+    sums[i] = kept + from_lane_across(sent, distance);
+  }
+}
+
+// Each of LANES neighbouring lanes holds COUNT partial sums, and is left with its COUNT / LANES of
+// the totals, in order. Both are powers of two.
+template <int COUNT, int LANES> FORMULA void share_totals(float *sums) {
+  if constexpr (LANES > 1) {
+    halve<COUNT / 2>(sums, LANES / 2);
+    share_totals<COUNT / 2, LANES / 2>(sums);
+  }
+}
+
+// The warp's total of sums[LANE % COUNT].
+template <int COUNT> FORMULA float fold(float *sums) {
+  share_totals<COUNT, COUNT>(sums);
+#pragma unroll
+  for (int distance = COUNT; distance < 32; distance *= 2)
+    sums[0] += from_lane_across(sums[0], distance);
+  return sums[0];
+}

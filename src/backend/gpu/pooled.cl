@@ -1,0 +1,93 @@
+/* A convolution's result, as its kernels store it and find its deltas: through the pool that is
+ * joined to it, if there is one. */
+#ifndef MN_POOLED_CL
+#define MN_POOLED_CL
+
+#include "backend/gpu/common.cl"
+
+FORMULA unsigned taps_of(Window window) {
+  return window.size_y * window.size_x;
+}
+FORMULA unsigned results_of(Window window) {
+  return window.out_height * window.out_width;
+}
+
+enum { NOWHERE = -1, ALWAYS_ONE = -2 };
+
+typedef struct {
+  int at;     /* among the side's numbers, or one of the above */
+  int choice; /* for the deltas under a pool: among the choices */
+  int tap;    /* and which of the pool's taps they are */
+} Address;
+
+FORMULA Address locate_delta(const Conv conv, unsigned row, unsigned place, unsigned filter) {
+  const Window pool = conv.pool;
+  const unsigned y = place / pool.width, x = place % pool.width;
+  const unsigned pooled = y / pool.size_y * pool.out_width + x / pool.size_x;
+  Address address;
+  address.at = (row * results_of(pool) + pooled) * pool.channels + filter;
+  address.choice = conv.pooling == MAX_POOLED
+                       ? address.at
+                       : (row * results_of(conv.window) + place) * pool.channels + filter;
+  address.tap = y % pool.size_y * pool.size_x + x % pool.size_x;
+  return address;
+}
+
+/* The convolution's delta at one tap of a pool's window, from what an Address finds. */
+FORMULA float unpooled(const int pooling, float delta, float choice, float tap) {
+  return pooling == MAX_POOLED && choice != tap ? 0 : delta * (pooling == MEAN_POOLED ? choice : 1);
+}
+
+/* A tile's sums end in `stage`, as [slices][tall][pitch]. */
+FORMULA float sum_at(const Conv conv, LOCAL const float *stage, unsigned line, unsigned column) {
+  LOCAL const float *sums = stage + line * conv.pitch + column;
+  float sum = sums[0];
+#pragma unroll 8
+  for (int slice = 1; slice < conv.slices; slice++)
+    sum += sums[slice * conv.tall * conv.pitch];
+  return sum;
+}
+
+/* Of what the kernel stores. */
+FORMULA Finisher last_finisher(PARAMETERS, const Conv conv) {
+  Finish finish = conv.pooling ? op.pool_finish : op.finish;
+  finish.activation = conv.pooling ? conv.pool_activation : conv.activation;
+  return finisher_of(ARGUMENTS, finish);
+}
+
+/* One filter at one of the pool's windows, which is line `line` of the tile and those after it. */
+FORMULA void finish_window(PARAMETERS, const Conv conv, Finisher finish, LOCAL const float *stage,
+                           unsigned line, unsigned column, unsigned window, unsigned filter,
+                           float bias) {
+  const unsigned filters = conv.window.out_channels, at = window * filters + filter;
+  if (!conv.pooling) {
+    settle(ARGUMENTS, finish, at, sum_at(conv, stage, line, column) + bias, 1);
+    return;
+  }
+  const unsigned area = taps_of(conv.pool), windows = results_of(conv.pool);
+  Activated best = {0, 0};
+  float total = 0, winner = 0;
+#pragma unroll 4
+  for (unsigned tap = 0; tap < area; tap++) {
+    const Activated is =
+        activate(conv.activation, op.finish.leak, sum_at(conv, stage, line + tap, column) + bias);
+    total += is.value;
+    if (!tap || BEATS(is.value, best.value)) {
+      best = is;
+      winner = tap;
+    }
+    if (conv.pooling == MEAN_POOLED && op.gated)
+      MINE(float, choices)
+    [locate_delta(conv, window / windows, place_read(conv.pool, window % windows, tap), filter)
+            .choice] = is.gate;
+  }
+  if (conv.pooling == MEAN_POOLED) {
+    settle(ARGUMENTS, finish, at, total / area, 1.0f / area);
+    return;
+  }
+  settle(ARGUMENTS, finish, at, best.value, best.gate);
+  if (op.gated)
+    MINE(float, choices)[at] = winner;
+}
+
+#endif
