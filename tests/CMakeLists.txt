@@ -63,7 +63,7 @@ if(NOT MINNOW_ENGINE_ONLY)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${programs}" LABELS ${label}
                          SKIP_REGULAR_EXPRESSION "\nOK \\(skipped=")
   endforeach()
-  set_tests_properties(test_answers test_bench test_filters test_profile
+  set_tests_properties(test_accuracy test_answers test_bench test_filters test_profile
                        test_check test_check_cli test_commands test_curves
                        test_ensemble test_ensembles test_exercises test_faults test_gates
                        test_images test_pytorch test_resume test_sweep_cli test_sweep_hints

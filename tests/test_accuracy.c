@@ -1,0 +1,142 @@
+/* Holds each fast plan's rounding error, against the plain loops in double precision, to twice that
+ * of the same loops in float32. It is started as test_conformance is. */
+#define REAL_IS_DOUBLE
+#include "backend/plain/loops.h"
+
+#include "support/devices.h"
+
+enum { PIXELS, BITS }; /* what the bytes are */
+
+static const struct {
+  Recipe recipe;
+  int bytes;
+} cases[] = {
+    {{"dense(40) tanh dense(10)", .features = 784, .batch = 100}, PIXELS},
+    {{"dense(40) tanh dense(10)", .features = 200, .batch = 50}, BITS},
+    {{"dense(64) sigmoid dense(30) silu dense(4)", .features = 32, .batch = 64, .floats = true,
+      .loss = LOSS_MSE},
+     PIXELS},
+    {{"dense(330) tanh dense(340) gelu dense(20)", .features = 90, .batch = 300, .floats = true},
+     PIXELS},
+    {{"dense(150) tanh dense(200) tanh dense(8)", .features = 40, .batch = 4, .floats = true},
+     PIXELS},
+    {{"conv(16,3) tanh avgpool(2) conv(24,3) tanh avgpool(2) dense(10)", .image = {1, 20, 20},
+      .batch = 16},
+     PIXELS},
+};
+
+/* The outputs before a step, and then its gradients. */
+static size_t count_of(const Trial *trial) {
+  return trial->data.rows * trial->walk.outputs + trial->walk.parameter_count;
+}
+
+/* With no momentum, one step leaves its gradients as the moments. */
+static void make(Trial *trial, size_t number) {
+  Recipe recipe = cases[number].recipe;
+  recipe.rows = recipe.batch;
+  recipe.rule = RULE_MOMENTUM;
+  recipe.seed = number;
+  trial_make(trial, recipe);
+  trial->members->optimizer.momentum = 0;
+  if (cases[number].bytes == BITS) {
+    trial->members->gain = 1;
+    for (size_t i = 0; i < trial->data.rows * trial->data.features; i++)
+      ((uint8_t *)trial->data.inputs)[i] %= 2;
+  }
+}
+
+static double *exact_results(Trial *trial) {
+  const Walk *walk = &trial->walk;
+  size_t rows = trial->data.rows, count = walk->parameter_count;
+  double *values[MAX_VALUES], *deltas[MAX_VALUES];
+  for (size_t i = 0; i < walk->values; i++) {
+    values[i] = trial_allocate(trial, rows * maker_of(walk, i)->outputs, sizeof(double));
+    deltas[i] = trial_allocate(trial, rows * maker_of(walk, i)->outputs, sizeof(double));
+  }
+  Pass pass = pass_over(&trial->job, mn_batch_of_step(&trial->job, trial->members, FIRST_EPOCH, 0));
+  pass.state = trial_allocate(trial, 2 * count, sizeof(double));
+  pass.outputs = trial_allocate(trial, count_of(trial), sizeof(double));
+  pass.values = values;
+  pass.deltas = deltas;
+  for (size_t i = 0; i < count; i++)
+    pass.state[i] = trial->start[i];
+  run_ops(&walk->predict, &pass);
+  run_ops(&walk->step, &pass);
+  memcpy(pass.outputs + rows * walk->outputs, pass.state + count, count * sizeof(double));
+  return pass.outputs;
+}
+
+/* NULL if the plan does not take the job. */
+static float *results_of(const Backend *backend, const char *name, Trial *trial) {
+  Dataset data = trial->data;
+  Job job = trial->job;
+  bool sweep = name && starts_with(name, "net-per");
+  job.training = &data;
+  job.plan = name;
+  job.cohort_size = sweep;
+  Device device;
+  Plan plan;
+  Population *population = NULL;
+  MUST(backend->probe(0, &device));
+  if (backend->plan(&device, &job, &plan))
+    return NULL;
+  size_t count = trial->walk.parameter_count;
+  float *results = trial_allocate(trial, count_of(trial), sizeof(float));
+  float *state = trial_allocate(trial, 2 * count, sizeof(float));
+  if (backend->upload)
+    MUST(backend->upload(&device, job.walk, &data));
+  MUST(backend->create(&device, &job, &plan, &population));
+  MUST(backend->set_state(population, 0, 1, trial->start));
+  results[0] = NAN; /* a sweep does not predict */
+  if (!sweep)
+    MUST(backend->predict(population, &data, 0, data.rows, results));
+  MUST(backend->run(population, FIRST_EPOCH, 0, 1));
+  MUST(backend->get_state(population, 0, 1, state));
+  memcpy(results + count_of(trial) - count, state + count, count * sizeof(float));
+  backend->destroy(population);
+  if (backend->discard)
+    backend->discard(&data);
+  return results;
+}
+
+static double distance(const float *found, const double *exact, size_t first, size_t end) {
+  double squares = 0;
+  for (size_t i = first; i < end; i++)
+    squares += (found[i] - exact[i]) * (found[i] - exact[i]);
+  return sqrt(squares);
+}
+
+static void errors_are_those_of_float32(void **state) {
+  static const char *const plans[] = {"loops",          "dense",         "sparse",       "walk",
+                                      "resident-units", "resident-rows", "net-per-block"};
+  const Backend *backend = *state;
+  size_t tried = 0, failed = 0;
+  for (size_t number = 0; number < COUNT(cases); number++) {
+    Trial trial;
+    make(&trial, number);
+    const double *exact = exact_results(&trial);
+    const float *plain = results_of(&mn_plain_backend, NULL, &trial);
+    size_t all = count_of(&trial), outputs = all - trial.walk.parameter_count;
+    for (size_t i = 0; i < COUNT(plans); i++) {
+      const float *found = results_of(backend, plans[i], &trial);
+      if (!found)
+        continue;
+      double forward = distance(found, exact, 0, outputs) / distance(plain, exact, 0, outputs);
+      double back = distance(found, exact, outputs, all) / distance(plain, exact, outputs, all);
+      print_message("%s, %s: outputs %.2f and gradients %.2f times plain's error\n",
+                    trial.recipe.layers, plans[i], forward, back);
+      failed += !((forward <= 2 || starts_with(plans[i], "net-per")) && back <= 2);
+      tried++;
+    }
+    trial_release(&trial);
+  }
+  assert_int_equal(failed, 0);
+  assert_true(tried >= COUNT(cases));
+}
+
+int main(int count, char **arguments) {
+  (void)count;
+  const struct CMUnitTest tests[] = {cmocka_unit_test_prestate(
+      errors_are_those_of_float32, (void *)backend_under_test(arguments))};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
