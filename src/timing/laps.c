@@ -106,13 +106,14 @@ static Status measure(Laps *laps, const char *id, minnow_timing *timing) {
       course->trains ? choice->plan.step_seconds : batch * choice->plan.row_seconds;
   timing->flop_count =
       batch * mn_walk_flops(course->trains ? &course->walk.step : &course->walk.predict);
+  minnow_timing with_transfers = *timing; /* which are slower, and so may need fewer steps */
   TRY(take_runs(laps, timing, &timing->seconds));
   timing->fastest_seconds = laps->runs[0];
   timing->slowest_seconds = laps->runs[timing->runs - 1];
   timing->round_trip_seconds = course->trains ? NAN : timing->seconds;
   laps->transfers = !course->trains && choice->device.backend->upload;
   if (laps->transfers)
-    TRY(take_runs(laps, timing, &timing->round_trip_seconds));
+    TRY(take_runs(laps, &with_transfers, &timing->round_trip_seconds));
   return mn_emit_device(
       course->options, &choice->device,
       (minnow_event){MINNOW_EVENT_TIMING, .timing = timing, .plan = choice->plan.name});
