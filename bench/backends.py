@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from command import events_of, output_of
+from command import events_of, output_of, warm_runs
 from data import read_images
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
@@ -58,15 +58,14 @@ def print_steps(args: argparse.Namespace, devices: list[str]) -> None:
 
 
 def job_seconds(command: list[object], device: str) -> float:
-    """The median of three runs after one that fills the cache, unless that one is long."""
-
     def run() -> float:
         begun = time.perf_counter()
         output_of(*command, "--device", device)
         return time.perf_counter() - begun
 
-    first = run()
-    return first if first > 15 else statistics.median(run() for _ in range(3))
+    if device != "cpu":
+        run()  # fills the cache
+    return statistics.median(warm_runs(run))
 
 
 def print_jobs(args: argparse.Namespace, devices: list[str]) -> None:

@@ -3,8 +3,11 @@
 import json
 import subprocess
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+WARM_RUNS, ENOUGH_SECONDS = 3, 4  # there are fewer runs if they take that long together
 
 
 def output_of(*command: object) -> str:
@@ -24,6 +27,14 @@ def events_of(*command: object) -> dict[str, list[dict[str, Any]]]:
     for event in map(json.loads, output_of(*command, "--json").splitlines()):
         events[event["event"]].append(event)
     return events
+
+
+def warm_runs(run: Callable[[], float]) -> list[float]:
+    """The seconds of a few runs of a whole process."""
+    seconds: list[float] = []
+    while len(seconds) < WARM_RUNS and sum(seconds) < ENOUGH_SECONDS:
+        seconds.append(run())
+    return seconds
 
 
 def usable_devices(minnow: Path) -> list[str]:

@@ -10,10 +10,8 @@ from typing import Any, NamedTuple
 
 import subject
 from case import Case
-from command import output_of
+from command import output_of, warm_runs
 from results import MINNOW, Result
-
-WARM_RUNS, ENOUGH_SECONDS = 3, 4  # there are fewer runs if they take that long together
 
 
 class Runs(NamedTuple):
@@ -31,13 +29,16 @@ class Runs(NamedTuple):
 def time_runs(build: Path, environment: dict[str, object], *command: object) -> Runs:
     watcher = [path for path in [build / "bench/bench_watch"] if path.exists()]
     settings = [f"{name}={value}" for name, value in environment.items()]
-    seconds: list[float] = []
-    while len(seconds) <= WARM_RUNS and sum(seconds[1:]) < ENOUGH_SECONDS:
+    lines: list[str] = []
+
+    def run() -> float:
         begun = time.perf_counter()
-        lines = output_of("env", *settings, *watcher, *command).splitlines()
-        seconds.append(time.perf_counter() - begun)
+        lines[:] = output_of("env", *settings, *watcher, *command).splitlines()
+        return time.perf_counter() - begun
+
+    cold, warm = run(), warm_runs(run)
     peak = int(lines.pop()) if watcher else None
-    return Runs(seconds[1:], seconds[0], peak, [json.loads(line) for line in lines])
+    return Runs(warm, cold, peak, [json.loads(line) for line in lines])
 
 
 def time_minnow(minnow: Path, build: Path, case: Case) -> Result:
