@@ -5,9 +5,11 @@
 #include "backend/cpu/lanes/lanes.h"
 #include "backend/cpu/layout.h"
 #include "backend/cpu/plan.h"
+#include "backend/cpu/throttle.h"
 #include "base/host.h"
 #include "base/profile.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +19,7 @@ typedef struct {
   CpuLayout layout;
   unsigned char *block;
   Leader *leader;
+  Throttle throttle;
   size_t company; /* the most that take turns in a step */
   Lanes *lanes;   /* if there are any, they take every call */
 } Cpu;
@@ -53,6 +56,7 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
   memset(&cpu->layout, 0, sizeof cpu->layout);
   mn_cpu_lay_out(&cpu->layout, job, kernels, sparse, cpu->block);
   memset(cpu->layout.active, true, job->member_count);
+  cpu->throttle.most = cpu->layout.step_threads;
   size_t most = max_size(cpu->layout.step_threads, cpu->layout.pass_threads);
   return most == 1 ? MINNOW_OK : mn_leader_start(most, &cpu->leader);
 }
@@ -125,6 +129,7 @@ typedef struct {
   int32_t *answers;
   float *outputs;
   size_t width, derived; /* of a row of the outputs, and what OP_SEED picks */
+  atomic_size_t *passes; /* that threads have claimed, if each takes whole ones by itself */
   Stopwatch *stopwatch;  /* for thread 0, if the operations are to be timed */
 } Call;
 
@@ -176,17 +181,14 @@ static void take_steps(Worker worker, void *context) {
   }
 }
 
-/* Of the call's rows from number `done` on. Deriving spends the gathered gates. */
-static void take_pass(Worker worker, const Call *call, Range members, size_t done) {
+/* Of up to `rows` of the call's rows, from number `done` on. Deriving spends the gathered gates. */
+static void take_pass(Pass pass, const Call *call, Range members, size_t done, size_t rows) {
   const CpuLayout *layout = &call->cpu->layout;
-  Pass pass = {call->cpu->base.job, &layout->space, worker, .derived = call->derived,
-               .stopwatch = worker.thread ? NULL : call->stopwatch};
   for (size_t member = members.first; member < members.end; member++) {
     if (call->tallies && !layout->active[member])
       continue;
-    pass.batch =
-        mn_batch_in_order(call->data, &pass.job->members[member], call->part, call->first + done,
-                          min_size(layout->pass_rows, call->count - done));
+    pass.batch = mn_batch_in_order(call->data, &pass.job->members[member], call->part,
+                                   call->first + done, min_size(rows, call->count - done));
     if (!pass.batch.rows)
       return;
     size_t at = member * call->count + done;
@@ -196,27 +198,49 @@ static void take_pass(Worker worker, const Call *call, Range members, size_t don
     pass.gathered = !call->list->ops->gated;
     if (!call->tallies)
       continue;
-    if (worker.thread == 0)
+    if (pass.worker.thread == 0)
       mn_tally(&call->tallies[member], &pass.batch, layout->space.verdicts,
                call->answers ? call->answers + at : NULL);
-    mn_team_wait(worker);
+    mn_team_wait(pass.worker);
   }
 }
 
 static void go_through(Worker worker, void *context) {
   const Call *call = context;
-  for (Range members = {0, 0}; members.end < call->cpu->base.job->member_count;) {
+  const CpuLayout *layout = &call->cpu->layout;
+  Pass pass = {call->cpu->base.job, &layout->space, worker, .derived = call->derived,
+               .stopwatch = worker.thread ? NULL : call->stopwatch};
+  size_t rows = layout->pass_rows, claimed = 0, number = 0;
+  Corner corner;
+  if (call->passes) {
+    rows = mn_cpu_find_corner(layout, pass.job->walk, worker.thread, &corner);
+    pass.space = &corner.space;
+    pass.worker = (Worker){.threads = 1};
+  }
+  for (Range members = {0, 0}; members.end < pass.job->member_count;) {
     members = company_at(call->cpu, members.end, LARGEST_COMPANY, false);
-    for (size_t done = 0; done < call->count; done += call->cpu->layout.pass_rows)
-      take_pass(worker, call, members, done);
+    for (size_t done = 0; done < call->count; done += rows, number++) {
+      if (call->passes && claimed <= number)
+        claimed = atomic_fetch_add(call->passes, 1) + 1;
+      if (!call->passes || claimed == number + 1)
+        take_pass(pass, call, members, done, rows);
+    }
   }
 }
 
 static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {
   if (lanes_of(population))
     return mn_lanes_run(lanes_of(population), epoch, first, count);
-  Call call = {(Cpu *)population, first, count, .epoch = epoch};
-  return set_to_work(call, call.cpu->layout.step_threads, take_steps);
+  Cpu *cpu = (Cpu *)population;
+  for (size_t done = 0; done < count;) {
+    Stint next = mn_throttle_next(&cpu->throttle, count - done);
+    double begun = mn_seconds();
+    TRY(set_to_work((Call){cpu, first + done, next.steps, .epoch = epoch}, next.threads,
+                    take_steps));
+    mn_throttle_note(&cpu->throttle, next, mn_seconds() - begun);
+    done += next.steps;
+  }
+  return MINNOW_OK;
 }
 
 static Status run_epochs(Population *population, size_t count, Standing *standings) {
@@ -238,8 +262,12 @@ static Status evaluate(Population *population, const Dataset *data, RowPart part
 static Status predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs) {
   const Walk *walk = population->job->walk;
+  const CpuLayout *layout = &((Cpu *)population)->layout;
+  atomic_size_t passes = 0;
+  bool apart = layout->corners && count > layout->pass_rows; /* so none waits for a slow core */
   return pass_over((Call){(Cpu *)population, first, count, .list = &walk->predict, .data = data,
-                          .outputs = outputs, .width = walk->outputs});
+                          .outputs = outputs, .width = walk->outputs,
+                          .passes = apart ? &passes : NULL});
 }
 
 static Status derive(Population *population, const Dataset *data, size_t first, size_t count,

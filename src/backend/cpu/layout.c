@@ -229,6 +229,8 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   layout->pass_threads =
       threads_that_pay(job, &walk->predict, min_size(most, PASS_ROWS * (size_t)job->threads));
   layout->pass_rows = min_size(most, PASS_ROWS * layout->pass_threads);
+  layout->corners =
+      layout->pass_threads > 1 && layout->pass_rows >= layout->pass_threads * PASS_ROWS / 3;
   space->stages = layout->stages;
   space->sparse = sparse;
   for (size_t value = 0; value < walk->values; value++)
@@ -251,6 +253,32 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
     space->by_row = add_lists(layout, block, rows, walk->features);
     space->by_feature = add_lists(layout, block, walk->features, job->batch);
   }
+}
+
+size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thread,
+                          Corner *corner) {
+  const size_t rows = layout->pass_rows / layout->pass_threads, first = thread * rows;
+  Workspace *space = &corner->space;
+  *space = layout->space;
+  space->stages = corner->stages;
+  for (size_t value = 0; value < walk->values; value++) {
+    Stage *stage = &corner->stages[value];
+    *stage = layout->stages[value];
+    if (stage->values && (value || !space->sparse))
+      stage->values += first * stage->stride;
+    if (stage->pieces)
+      stage->partials += first * stage->pieces * stage->panels.vectors * layout->kernels->lanes;
+  }
+  space->sources += first;
+  space->labels += first;
+  Scratch *scratches[] = {&space->frames, &space->sums, &space->lists};
+  for (size_t i = 0; i < COUNT(scratches); i++)
+    scratches[i]->start += thread * scratches[i]->stride;
+  if (space->sparse) {
+    space->by_row.entries += first * space->by_row.stride;
+    space->by_row.lengths += first;
+  }
+  return rows;
 }
 
 static void copy(const CpuLayout *layout, const Walk *walk, const float *from, float *to,

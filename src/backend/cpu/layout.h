@@ -9,6 +9,7 @@ typedef struct {
   const Kernels *kernels;
   size_t step_threads, pass_threads; /* as many as pay */
   size_t pass_rows;                  /* evaluated or predicted at a time */
+  bool corners;                      /* a thread's share of those is worth a pass of its own */
   float *states;                     /* [member][1 + rule][packed_count] */
   float *kept;                       /* [member][packed_count], if the job keeps any */
   bool *active;                      /* [member] */
@@ -21,6 +22,15 @@ typedef struct {
  * arena.bytes is the size of the block to call it again with. */
 void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, bool sparse,
                     unsigned char *block);
+
+/* The part of the workspace in which one thread can predict by itself. */
+typedef struct {
+  Workspace space;
+  Stage stages[MAX_VALUES];
+} Corner;
+
+/* Returns how many rows it has room for. */
+size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thread, Corner *corner);
 
 /* Copy one member's parameters, or one moment of each, from the walk's order into panels, and back.
  */

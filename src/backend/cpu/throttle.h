@@ -1,0 +1,31 @@
+/* Finds how many threads take a short step fastest, by trying other numbers as training goes on.
+ *
+ * No estimate can tell. A cache line takes several times as long between two cores that share no
+ * cache, and a virtual machine's cores move from one second to the next. The number of threads
+ * changes no bit of a result, so it is free to follow the clock. */
+#ifndef MN_THROTTLE_H
+#define MN_THROTTLE_H
+
+#include "base/base.h"
+
+/* Zeroed but for `most`, it begins with that many threads. */
+typedef struct {
+  size_t most;
+  int halvings;        /* of `most`, as settled */
+  int trial;           /* what is being added to those: -1, 0 or 1 */
+  int last_trial;      /* the two directions take turns */
+  double step_seconds; /* as settled, or 0 if that is not known yet */
+  double length;       /* of the spell in hand, in seconds */
+  double seconds;      /* of that spell so far, and its steps */
+  size_t steps;
+} Throttle;
+
+typedef struct {
+  size_t threads, steps;
+} Stint;
+
+/* What to take next of `left` steps. */
+Stint mn_throttle_next(const Throttle *throttle, size_t left);
+void mn_throttle_note(Throttle *throttle, Stint taken, double seconds);
+
+#endif
