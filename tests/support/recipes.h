@@ -63,6 +63,8 @@ static const Recipe special[] = {
      .floats = true, .rule = RULE_MOMENTUM},
     {"dense(1540) tanh dropout(0.1) dense(9) dense(2)", .features = 7, .rows = 1000, .batch = 901},
     {"dense(701) relu dense(3)", .features = 131, .rows = 190, .batch = 170, .weighted = true},
+    {"dense(410) tanh dense(18) tanh dense(3)", .features = 9, .rows = 230, .batch = 100,
+     .rule = RULE_ADAM},
 };
 
 enum { DENSE_RECIPES = COUNT(edges) + 20, IMAGE_RECIPES = 30 };

@@ -233,7 +233,8 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
     return mn_lanes_run(lanes_of(population), epoch, first, count);
   Cpu *cpu = (Cpu *)population;
   for (size_t done = 0; done < count;) {
-    Stint next = mn_throttle_next(&cpu->throttle, count - done);
+    Stint next = population->job->every_thread ? (Stint){cpu->layout.step_threads, count}
+                                               : mn_throttle_next(&cpu->throttle, count - done);
     double begun = mn_seconds();
     TRY(set_to_work((Call){cpu, first + done, next.steps, .epoch = epoch}, next.threads,
                     take_steps));

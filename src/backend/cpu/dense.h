@@ -2,8 +2,8 @@
 #ifndef MN_DENSE_H
 #define MN_DENSE_H
 
+#include "backend/cpu/dots.h"
 #include "backend/cpu/finish.h"
-#include "backend/cpu/sharing.h"
 
 static void forward_panel(const Op *op, Product *product, Panel panel, Range rows) {
   aim_at_weights(product, op, panel.number);
@@ -85,7 +85,7 @@ static void forward_few(const Op *op, const Pass *pass) {
 static void forward_in_pieces(const Op *op, Product whole, const Stage *out) {
   const Pass *pass = whole.pass;
   aim_at_weights(&whole, op, 0);
-  size_t rows = pass->batch.rows, width = whole.right_step, pieces = out->pieces;
+  size_t rows = pass->batch.rows, width = whole.width * LANES, pieces = out->pieces;
   float *partials = out->partials;
   const bool by_rows = made_by_rows(pass, op->out);
   Range mine = by_rows ? (Range){0, pieces} : share_of(pass->worker, pieces);
@@ -93,12 +93,16 @@ static void forward_in_pieces(const Op *op, Product whole, const Stage *out) {
     Range inputs = inputs_in((Range){piece, piece + 1}, pieces, whole.depth);
     Product part = whole;
     part.left += inputs.first;
-    part.right += inputs.first * width;
+    part.right += inputs.first * (out->line ? 1 : width);
     part.depth = inputs.end - inputs.first;
     part.out = partials + piece * rows * width;
     part.out_row = width;
     part.biases = no_biases;
-    multiply(&part, by_rows ? own_rows(pass) : (Range){0, rows});
+    const Range taken = by_rows ? own_rows(pass) : (Range){0, rows};
+    if (out->line)
+      multiply_flipped(&part, op->outputs, taken);
+    else
+      multiply(&part, taken);
   }
   if (!by_rows)
     mn_team_wait(pass->worker);
@@ -111,6 +115,13 @@ static void forward_in_pieces(const Op *op, Product whole, const Stage *out) {
       store(values_at(pass, op->out, row) + at, sum + load(whole.biases + at));
     }
   finish_rows(op, pass, mine);
+}
+
+static void forward_flipped(const Op *op, Product product, const Stage *out) {
+  aim_at_weights(&product, op, 0);
+  product.out = out->values;
+  multiply_flipped(&product, op->outputs, own_rows(product.pass));
+  finish_rows(op, product.pass, own_rows(product.pass));
 }
 
 static void dense(const Op *op, const Pass *pass) {
@@ -127,6 +138,8 @@ static void dense(const Op *op, const Pass *pass) {
   size_t rows = pass->batch.rows;
   if (out->pieces)
     forward_in_pieces(op, product, out);
+  else if (out->line)
+    forward_flipped(op, product, out);
   else if (rows <= FEW_ROWS && !sparse && out->panels.count > 1)
     forward_few(op, pass);
   else

@@ -1,9 +1,10 @@
 /* A dense layer going back. Its panels lie the wrong way round for that, so they are turned as they
- * are needed; or for a batch too small to repay the turning, each sum is a dot product. */
+ * are needed; or for a batch too small to repay the turning, each sum is a dot product. A flipped
+ * layer's weights are used as they lie. */
 #ifndef MN_DENSE_BACK_H
 #define MN_DENSE_BACK_H
 
-#include "backend/cpu/sharing.h"
+#include "backend/cpu/dots.h"
 
 /* Copies the weights of a panel of inputs as [outputs][its width]. */
 static void turn_weights(const Op *op, const Product *product, Panel to) {
@@ -25,46 +26,32 @@ static void back_panel(const Op *op, Product *product, Panel panel, Range rows) 
   multiply(product, rows);
 }
 
-enum { DOT_HEIGHT = 3 };
+static void back_flipped(const Op *op, Product *product, Panel panel, Range rows) {
+  const Stage *out = &product->pass->space->stages[op->out];
+  product->right = product->pass->state + out->weights + panel.first;
+  product->right_step = out->line;
+  product->out = deltas_at(product->pass, op->in, 0) + panel.first;
+  multiply(product, rows);
+}
 
 /* Four inputs of `height` rows. */
 INLINE void dot_tile(const Op *op, const Pass *pass, size_t input, size_t row,
                      const size_t height) {
   const Stage *out = &pass->space->stages[op->out];
   const float *deltas = deltas_at(pass, op->out, row), *weights = panel_weights(op, pass, 0);
-  const float *last = deltas + op->outputs / LANES * LANES; /* if it is not whole */
-  real sums[DOT_HEIGHT][4] = {{{0}}};
-  for (size_t panel = 0; panel < out->panels.count; panel++) {
+  Dots dots = {{{{0}}}};
+  for (size_t panel = 0, done = 0; panel < out->panels.count; panel++) {
     const size_t width = panel_width(out->panels, panel) * LANES;
-    const float *rows[4];
-    find_four(weights, width, input, op->inputs, rows);
-    weights += width * (op->inputs + 1);
-    for (size_t at = 0; at < width; at += LANES, deltas += LANES) {
-      real factors[DOT_HEIGHT];
-      UNROLL
-      for (size_t r = 0; r < height; r++)
-        factors[r] = deltas == last ? load_some(deltas + r * out->stride, op->outputs % LANES)
-                                    : load(deltas + r * out->stride);
-      UNROLL
-      for (size_t i = 0; i < 4; i++) {
-        const real four = in_register(load(rows[i] + at));
-        UNROLL
-        for (size_t r = 0; r < height; r++)
-          sums[r][i] = real_fma(factors[r], four, sums[r][i]);
-      }
-    }
+    const float *lines[4];
+    find_four(weights + done * (op->inputs + 1), width, input, op->inputs, lines);
+    add_dots(&dots, deltas + done, out->stride, lines, min_size(width, op->outputs - done), height,
+             4);
+    done += width;
   }
   UNROLL
   for (size_t r = 0; r < height; r++) {
-    turn_squares(sums[r]);
-    const real all = (sums[r][0] + sums[r][1]) + (sums[r][2] + sums[r][3]);
-    Quad total = quad_of(all, 0), gates;
-    UNROLL
-    for (int square = 1; square < LANES / 4; square++)
-      total += quad_of(all, square);
-    float *at = deltas_at(pass, op->in, row + r) + input;
-    memcpy(&gates, at, sizeof gates);
-    memcpy(at, (Quad[]){gates * total}, sizeof gates);
+    float *gates = deltas_at(pass, op->in, row + r) + input;
+    store_quad(gates, load_quad(gates) * total_of(dots.at[r]));
   }
 }
 
@@ -90,7 +77,9 @@ static void dense_back(const Op *op, const Pass *pass) {
                      .out_row = in->stride};
   Share share = share_batch(pass, fewest_panels(divide_up(op->inputs, LANES), TILE_WIDTH),
                             back_by_rows(op, pass));
-  if (out->dots)
+  if (out->line)
+    take_share(op, &product, share, (Method){.work = back_flipped, .block = share.height});
+  else if (out->dots)
     take_share(op, &product, share, (Method){.work = dot_panel, .block = share.height});
   else
     take_share(op, &product, share,

@@ -1,5 +1,8 @@
 /* The updates of a step's dense layers. Their sums run down the batch, across both sides' rows, so
- * those of a large batch are first copied to lie along the sums. */
+ * those of a large batch are first copied to lie along the sums.
+ *
+ * A net whose weights are few beside a batch's values has its batch cut into pieces. Threads then
+ * hand each other the pieces' gradients, and not their rows. */
 #ifndef MN_DENSE_UPDATE_H
 #define MN_DENSE_UPDATE_H
 
@@ -8,7 +11,7 @@
 enum { FEWEST_TURNING = 8 }; /* panels that repay turning the values */
 
 static void copy_deltas(const Op *op, const Product *product, Panel panel) {
-  const float *deltas = deltas_at(product->pass, op->out, 0) + panel.first;
+  const float *deltas = deltas_at(product->pass, op->out, product->first_term) + panel.first;
   const size_t stride = product->pass->space->stages[op->out].stride;
   for (size_t row = 0; row < product->depth; row++)
     for (size_t at = 0; at < panel.width; at += LANES)
@@ -25,72 +28,151 @@ static void turn_values(const Op *op, Product *product, Range inputs) {
   product->first_left = inputs.first;
   for (size_t row = 0; row < product->depth; row += 4) {
     const float *rows[4];
-    find_four(values_at(pass, op->in, 0) + inputs.first, pass->space->stages[op->in].stride, row,
-              product->depth, rows);
+    find_four(values_at(pass, op->in, product->first_term) + inputs.first,
+              pass->space->stages[op->in].stride, row, product->depth, rows);
     turn_four(rows, inputs.end - inputs.first, turned + row, product->left_row);
   }
 }
 
-/* Whoever has a panel's last row of weights has its biases too. */
-static void update_panel(const Op *op, Product *product, Panel panel, Range rows) {
-  product->right = panel.copy ? panel.copy : deltas_at(product->pass, op->out, 0) + panel.first;
-  product->right_step = panel.copy ? panel.width : product->pass->space->stages[op->out].stride;
-  product->out = panel_weights(op, product->pass, panel.number);
-  product->out_row = product->width * LANES;
-  multiply(product, rows);
-  if (rows.end < op->inputs || op->bias == NO_TENSOR)
-    return;
-  real gradients[SPARSE_WIDTH];
-  for (size_t v = 0; v < product->width; v++)
-    gradients[v] = column_sum(product->right + v * LANES, product->right_step, product->depth);
-  learn(product->pass, product->out + op->inputs * product->out_row, gradients, product->width);
+/* Where the product leaves what it has for these parameters. */
+static float *target_of(const Product *product, float *parameters) {
+  return product->gradients ? product->gradients + (parameters - product->pass->state) : parameters;
 }
 
-static void dense_update(const Op *op, const Pass *pass, Range part) {
-  const Stage *in = &pass->space->stages[op->in], *out = &pass->space->stages[op->out];
-  bool sparse = pass->space->sparse && op->in == 0;
+static void update_biases(const Product *product, float *biases, const float *deltas, size_t stride,
+                          size_t vectors) {
+  real gradients[SPARSE_WIDTH];
+  for (size_t v = 0; v < vectors; v++)
+    gradients[v] = column_sum(deltas + v * LANES, stride, product->depth);
+  if (product->gradients)
+    memcpy(biases, gradients, vectors * sizeof(real));
+  else
+    learn(product->pass, biases, gradients, vectors);
+}
+
+/* Whoever has a panel's last row of weights has its biases too. */
+static void update_panel(const Op *op, Product *product, Panel panel, Range rows) {
+  const Pass *pass = product->pass;
+  product->right =
+      panel.copy ? panel.copy : deltas_at(pass, op->out, product->first_term) + panel.first;
+  product->right_step = panel.copy ? panel.width : pass->space->stages[op->out].stride;
+  product->out = target_of(product, panel_weights(op, pass, panel.number));
+  product->out_row = panel.width;
+  multiply(product, rows);
+  if (rows.end == op->inputs && op->bias != NO_TENSOR)
+    update_biases(product, product->out + op->inputs * panel.width, product->right,
+                  product->right_step, product->width);
+}
+
+/* The two sides change places. Whoever has the last input has the biases. */
+static void update_flipped(const Op *op, Product product, Range vectors) {
+  const Pass *pass = product.pass;
+  const Stage *out = &pass->space->stages[op->out];
+  const Panels panels = fewest_panels(vectors.end - vectors.first, TILE_WIDTH);
+  float *weights = target_of(&product, pass->state + out->weights);
+  product.right_step = product.left_step;
+  product.left_step = out->stride;
+  product.left = deltas_at(pass, op->out, product.first_term);
+  product.out_row = out->line;
+  for (size_t panel = 0; panel < panels.count; panel++) {
+    const size_t first = (vectors.first + panel_start(panels, panel)) * LANES;
+    product.width = panel_width(panels, panel);
+    product.right = values_at(pass, op->in, product.first_term) + first;
+    product.out = weights + first;
+    multiply(&product, (Range){0, op->outputs});
+  }
+  if (vectors.end * LANES >= op->inputs && op->bias != NO_TENSOR)
+    update_biases(&product, weights + op->outputs * out->line, product.left, out->stride,
+                  out->panels.vectors);
+}
+
+/* An update is shared out in parts: the rows of all panels, or a flipped layer's vectors of inputs.
+ */
+static size_t parts_of(const Op *op, const Stage *out) {
+  return out->line ? divide_up(op->inputs, LANES) : out->panels.count * op->inputs;
+}
+
+/* A thread keeps the weights that it had going forward. */
+static Range own_parts(const Op *op, const Stage *out, Worker worker) {
+  if (!out->line || !out->pieces)
+    return share_of(worker, parts_of(op, out));
+  const Range inputs = inputs_in(share_of(worker, out->pieces), out->pieces, op->inputs);
+  return (Range){divide_up(inputs.first, LANES), divide_up(inputs.end, LANES)};
+}
+
+static void dense_update(const Op *op, const Pass *pass, Range part, size_t piece) {
+  const Workspace *space = pass->space;
+  const Stage *in = &space->stages[op->in], *out = &space->stages[op->out];
+  const Range rows = share_of((Worker){NULL, piece, space->pieces}, pass->batch.rows);
+  const bool sparse = space->sparse && op->in == 0, cut = space->pieces > 1;
   Product product = {.pass = pass,
-                     .left = in->values,
-                     .lists = sparse ? &pass->space->by_feature : NULL,
+                     .left = sparse ? NULL : values_at(pass, op->in, rows.first),
+                     .lists = sparse ? &space->by_feature : NULL,
                      .left_row = 1,
                      .left_step = in->stride,
-                     .depth = pass->batch.rows,
-                     .ending = END_LEARN};
+                     .first_term = rows.first,
+                     .depth = rows.end - rows.first,
+                     .ending = cut ? END_STORE : END_LEARN,
+                     .biases = no_biases,
+                     .gradients = cut ? space->gradients + piece * space->packed_count : NULL};
   const Share share = {out->panels, op->inputs, part, false};
   const size_t panels = panels_of(share).end - panels_of(share).first;
-  if (part.first < part.end)
+  if (out->line)
+    update_flipped(op, product, part);
+  else
     take_share(op, &product, share,
                (Method){out->copies_deltas ? copy_deltas : NULL,
                         out->turns_values && panels >= FEWEST_TURNING ? turn_values : NULL,
-                        update_panel, sparse ? op->inputs : block_height(product.depth)});
+                        update_panel,
+                        sparse ? op->inputs : block_height(max_size(product.depth, 1))});
 }
 
 /* The vectors that an operation updates, if every thread reads them all anyway. */
 static size_t common_vectors(const Op *op, const Pass *pass) {
-  bool common = op->kind == OP_DENSE_UPDATE && made_by_rows(pass, op->out);
-  return common ? op->inputs * pass->space->stages[op->out].panels.vectors : 0;
+  if (op->kind != OP_DENSE_UPDATE || !(pass->space->pieces > 1 || made_by_rows(pass, op->out)))
+    return 0;
+  const Stage *out = &pass->space->stages[op->out];
+  return out->line ? op->outputs * parts_of(op, out) : op->inputs * out->panels.vectors;
 }
 
-/* Layers that go by rows are laid end to end and shared as one, so that a thread fetches the
- * others' rows for as few of them as it can. */
+/* The pieces of layers that go by rows are laid end to end and shared as one, so that a thread
+ * fetches the others' rows for as few of them as it can. */
 static void dense_updates(const OpList *list, const Pass *pass) {
   const Op *end = list->ops + list->count;
   size_t total = 0, done = 0;
   for (const Op *op = list->ops; op < end; op++)
     total += common_vectors(op, pass);
-  Range mine = share_of(pass->worker, total);
-  for (const Op *op = list->ops; op < end; op++) {
-    if (op->kind != OP_DENSE_UPDATE)
-      continue;
-    Panels panels = pass->space->stages[op->out].panels;
-    size_t vectors = common_vectors(op, pass);
-    Range part = part_of(mine, done, vectors);
-    done += vectors;
-    time_op(pass, list, op);
-    dense_update(op, pass,
-                 vectors ? (Range){part.first * panels.count / panels.vectors,
-                                   part.end * panels.count / panels.vectors}
-                         : share_of(pass->worker, panels.count * op->inputs));
+  const Range mine = share_of(pass->worker, pass->space->pieces * total);
+  for (size_t piece = 0; piece < pass->space->pieces; piece++)
+    for (const Op *op = list->ops; op < end; op++) {
+      if (op->kind != OP_DENSE_UPDATE)
+        continue;
+      const Stage *out = &pass->space->stages[op->out];
+      const size_t vectors = common_vectors(op, pass), parts = parts_of(op, out);
+      Range part = part_of(mine, done, vectors);
+      done += vectors;
+      part = vectors ? (Range){part.first * parts / vectors, part.end * parts / vectors}
+                     : own_parts(op, out, pass->worker);
+      time_op(pass, list, op);
+      if (part.first < part.end)
+        dense_update(op, pass, part, piece);
+    }
+}
+
+/* Steps a thread's share of the parameters against the sum of the pieces' gradients. Those that no
+ * layer has are zero, as are their gradients, and they stay so. */
+static void learn_from_pieces(const Pass *pass) {
+  enum { AT_A_TIME = 32 };
+  const Workspace *space = pass->space;
+  const Range lines = share_of(pass->worker, space->packed_count / LINE);
+  const size_t end = lines.end * LINE;
+  for (size_t first = lines.first * LINE; first < end; first += AT_A_TIME * LANES) {
+    const size_t vectors = min_size((end - first) / LANES, AT_A_TIME);
+    real gradients[AT_A_TIME];
+    for (size_t v = 0; v < vectors; v++)
+      gradients[v] =
+          column_sum(space->gradients + first + v * LANES, space->packed_count, space->pieces);
+    learn(pass, pass->state + first, gradients, vectors);
   }
 }
 

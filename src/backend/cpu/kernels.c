@@ -35,12 +35,17 @@ static void update(const OpList *list, const Pass *pass) {
     }
   dense_updates(list, pass);
   mn_team_wait(pass->worker);
+  if (pass->space->pieces == 1)
+    return;
+  learn_from_pieces(pass);
+  mn_team_wait(pass->worker);
 }
 
 /* The updates need every thread's rows, and nothing else needs them, so they all come last. */
 static void run(const OpList *list, const Pass *pass) {
   const Op *first = list->ops + pass->gathered, *end = list->ops + list->count;
-  bool own = false; /* each thread wrote only its own rows last */
+  bool own = false;   /* each thread wrote only its own rows last, */
+  bool always = true; /* or in every operation */
   for (const Op *op = first; op < end; op++) {
     if (is_update(op) || (op->joined && !op->units))
       continue;
@@ -51,9 +56,12 @@ static void run(const OpList *list, const Pass *pass) {
       list_by_feature(list->ops, pass);
     time_op(pass, list, op);
     kernels[op->kind](op, pass);
+    always &= keeps;
     own = keeps || (op->kind == OP_DENSE && pass->space->stages[op->out].pieces);
   }
-  mn_team_wait(pass->worker);
+  const size_t pieces = pass->stepping ? pass->space->pieces : 1;
+  if (!always || pieces % pass->worker.threads) /* else a thread's pieces are its own rows */
+    mn_team_wait(pass->worker);
   if (pass->stepping)
     update(list, pass);
   time_op(pass, list, NULL);

@@ -12,6 +12,8 @@ enum {
   CONV_GRADIENTS = 1 << 22, /* floats in all of a layer's pieces, unless one is more */
   CHUNK_PLACES = 96,        /* their sums stay in L1; a multiple of the tile's height */
   LEAST_PIECE = 96,         /* inputs */
+  LEAST_FLIPPED_PIECE = 192,
+  LEAST_BATCH_PIECE = 48, /* rows */
   MOST_DOT_ROWS = 16,
   TURNED_ROWS = 64,
   COPIED_ROWS = 384,
@@ -73,7 +75,9 @@ static void add_weights(CpuLayout *layout, const Op *op, size_t widest, size_t t
   size_t vectors = divide_up(op->units, layout->kernels->lanes);
   stage->panels = cut_panels(vectors, widest, threads);
   stage->weights = layout->space.packed_count;
-  layout->space.packed_count += round_up(vectors * layout->kernels->lanes * (op->fan_in + 1), LINE);
+  size_t row = vectors * layout->kernels->lanes;
+  layout->space.packed_count +=
+      round_up(row + (stage->line ? op->units * stage->line : op->fan_in * row), LINE);
 }
 
 /* For the panels of a product's right side, as take_share copies them. */
@@ -86,19 +90,31 @@ static void need_copies(CpuLayout *layout, size_t width, size_t depth, size_t he
                                 : room);
 }
 
+/* A dot product takes about four operations to add its lanes up. */
+static bool flips(const Op *op, size_t lanes) {
+  size_t vectors = divide_up(op->outputs, lanes);
+  size_t flipped = round_up(op->outputs, 2) * (divide_up(op->inputs, lanes) + 4);
+  return vectors <= 2 && flipped < op->inputs * vectors;
+}
+
 static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {
   const Kernels *kernels = layout->kernels;
   Stage *stage = &layout->stages[op->out];
   bool sparse = layout->space.sparse && !op->in;
+  stage->line = !sparse && flips(op, kernels->lanes) ? spread(op->inputs, LINE) : 0;
   add_weights(layout, op, sparse ? kernels->sparse_width : kernels->tile_width,
-              layout->step_threads);
+              stage->line ? 1 : layout->step_threads);
   size_t vectors = stage->panels.vectors;
-  if (vectors <= kernels->tile_width && !sparse)
-    for (size_t pieces = 2; pieces <= min_size(op->inputs / LEAST_PIECE, MOST_PIECES); pieces *= 2)
+  size_t most = op->inputs / (stage->line ? LEAST_FLIPPED_PIECE : LEAST_PIECE);
+  /* A flipped first layer does best by rows, which no other thread's prefetches reach into. */
+  if (vectors <= kernels->tile_width && !sparse && (op->in || !stage->line))
+    for (size_t pieces = 2; pieces <= min_size(most, MOST_PIECES); pieces *= 2)
       stage->pieces = pieces;
   if (stage->pieces)
     stage->partials = add(layout, block, value_rows(layout, job),
                           stage->pieces * vectors * kernels->lanes, sizeof(float));
+  if (stage->line)
+    return;
   stage->dots = job->batch && job->batch <= MOST_DOT_ROWS && op->outputs >= 2 * job->batch;
   stage->turns_values = !sparse && job->batch >= TURNED_ROWS;
   stage->copies_deltas = !sparse && job->batch >= COPIED_ROWS;
@@ -219,6 +235,24 @@ static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned 
     need(&layout->space.frames, op->inputs + LINE);
 }
 
+/* Pieces pay while their gradients are few beside the rows that they stand for, in a net whose
+ * layers all go by rows. */
+static size_t batch_pieces(const CpuLayout *layout, const Job *job) {
+  size_t widths = 0, pieces = 1;
+  for (size_t value = 1; value < job->walk->values; value++) {
+    const Op *op = maker_of(job->walk, value);
+    if (op->units && (op->kind != OP_DENSE || op->outputs > job->batch))
+      return 1;
+    widths += op->units ? op->inputs + op->outputs : 0;
+  }
+  if (layout->space.sparse || !widths || layout->stages[1].pieces)
+    return 1;
+  while (pieces < MOST_PIECES && 2 * pieces * LEAST_BATCH_PIECE <= job->batch &&
+         8 * pieces * job->walk->parameter_count <= job->batch * widths)
+    pieces *= 2;
+  return pieces;
+}
+
 void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, bool sparse,
                     unsigned char *block) {
   const Walk *walk = job->walk;
@@ -239,6 +273,9 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   size_t rows = value_rows(layout, job);
   layout->states = add(layout, block, job->member_count,
                        (size_t)(1 + job->rule) * space->packed_count, sizeof(float));
+  space->pieces = batch_pieces(layout, job);
+  space->gradients =
+      add(layout, block, space->pieces > 1 ? space->pieces : 0, space->packed_count, sizeof(float));
   layout->kept =
       add(layout, block, job->keeps ? job->member_count : 0, space->packed_count, sizeof(float));
   layout->active = add(layout, block, job->member_count, 1, sizeof(bool));
@@ -293,7 +330,10 @@ static void copy(const CpuLayout *layout, const Walk *walk, const float *from, f
       for (size_t o = start; o < min_size(end, op->units); o++)
         for (size_t i = 0; i < op->fan_in + (op->bias != NO_TENSOR); i++) {
           size_t flat = i < op->fan_in ? op->weights + o * op->fan_in + i : op->bias + o;
-          size_t packed = stage->weights + start * (op->fan_in + 1) + i * (end - start) + o - start;
+          size_t packed = stage->weights +
+                          (!stage->line ? start * (op->fan_in + 1) + i * (end - start) + o - start
+                           : i < op->fan_in ? o * stage->line + i
+                                            : op->units * stage->line + o);
           to[packing ? packed : flat] = from[packing ? flat : packed];
         }
     }

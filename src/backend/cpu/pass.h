@@ -1,7 +1,10 @@
 /* How the cpu backend lays a net out in memory, and what its kernels are handed.
  *
  * A layer's weights are transposed and cut into panels a few vectors wide: a panel is
- * [fan_in + 1][its width], with the biases as its last row. Each moment is a copy of that layout.
+ * [fan_in + 1][its width], with the biases as its last row. A dense layer with too few outputs to
+ * fill its vectors is flipped instead: [outputs][line], and then the biases. Each moment is a copy
+ * of that layout.
+ *
  * Values and deltas are [rows][stride]. The lanes past a row's or a panel's last number may hold
  * anything, and never reach a lane that counts.
  *
@@ -9,8 +12,8 @@
  * layer with more outputs than the batch has rows is shared out by panels instead: a thread gets
  * the same ones going forward and in the update, so they stay in its core's cache. One that is
  * narrow and has many inputs is shared out by those: its sums are cut into pieces, as are a
- * convolution's gradients. The number of pieces follows from the shape alone, and no other sum is
- * split, so neither the panels nor the threads change a bit of the result. */
+ * convolution's gradients and a small net's. The number of pieces follows from the shape alone, and
+ * no other sum is split, so neither the panels nor the threads change a bit of the result. */
 #ifndef MN_PASS_H
 #define MN_PASS_H
 
@@ -79,6 +82,7 @@ typedef struct {
   size_t stride;                    /* floats from row to row */
   Panels panels;                    /* of the weights */
   size_t weights;                   /* offset among a member's packed parameters */
+  size_t line;                      /* floats from one output's weights to the next, if flipped */
   size_t pieces;                    /* that its sums are cut into; 0 if they are whole */
   float *partials;                  /* [pieces][rows][the width of its one panel] */
   bool dots;                        /* see dense_back.h */
@@ -114,6 +118,8 @@ typedef struct {
 typedef struct {
   Stage *stages;       /* [value] */
   size_t packed_count; /* floats in a member's packed parameters, and in each of their moments */
+  size_t pieces;       /* of the batch, in the dense layers' updates */
+  float *gradients;    /* [pieces][packed_count], if there are several */
   uint32_t *sources;   /* [rows]: their numbers in the dataset */
   int32_t *labels;     /* [rows] */
   Verdict *verdicts;   /* [rows] */

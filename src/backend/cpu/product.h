@@ -9,7 +9,7 @@ typedef enum {
   END_STORE, /* out = sum + bias */
   END_GATE,  /* out *= sum */
   END_ADD,   /* out += sum */
-  END_LEARN, /* out is weights with no gap between rows, and the sum is their gradient */
+  END_LEARN, /* out is weights, and the sum is their gradient */
 } Ending;
 
 /* For one panel, out[row][width] = ending(the sum over k of left[row][k] * right[k][width]).
@@ -31,6 +31,9 @@ typedef struct {
   size_t out_row;           /* floats from row to row; or else, for END_ADD */
   const uint32_t *out_rows; /* where each begins */
   const float *biases;
+
+  size_t first_term; /* in an update: the batch's row that k = 0 is, */
+  float *gradients;  /* and those of its piece, if they are kept */
 } Product;
 
 static const float no_biases[TILE_WIDTH * LANES];
@@ -43,10 +46,11 @@ static float *panel_weights(const Op *op, const Pass *pass, size_t panel) {
 
 /* Makes a panel of a layer's weights the right side. */
 static void aim_at_weights(Product *product, const Op *op, size_t panel) {
-  product->width = panel_width(product->pass->space->stages[op->out].panels, panel);
+  const Stage *stage = &product->pass->space->stages[op->out];
+  product->width = panel_width(stage->panels, panel);
   product->right = panel_weights(op, product->pass, panel);
-  product->right_step = product->width * LANES;
-  product->biases = product->right + op->fan_in * product->right_step;
+  product->right_step = stage->line ? stage->line : product->width * LANES;
+  product->biases = product->right + (stage->line ? op->units : op->fan_in) * product->right_step;
 }
 
 /* Its loops have constant bounds and unroll, which keeps the sums in registers. */
@@ -79,13 +83,15 @@ INLINE void end_tile(const Product *product, size_t row, const real *sums, const
     const Pace pace = product->pass->batch.pace;
     UNROLL
     for (size_t i = 0; i < height * width; i++)
-      learn_vector(RULE_SGD, pace, out + i * LANES, 0, sums[i]);
+      learn_vector(RULE_SGD, pace, out + i / width * out_row + i % width * LANES, 0, sums[i]);
   } else {
     real gradients[TILE_HEIGHT * TILE_WIDTH];
     UNROLL
     for (size_t i = 0; i < height * width; i++)
       gradients[i] = sums[i];
-    learn(product->pass, out, gradients, height * width);
+    const size_t together = out_row == width * LANES ? height : 1;
+    for (size_t r = 0; r < height; r += together)
+      learn(product->pass, out + r * out_row, gradients + r * width, together * width);
   }
 }
 

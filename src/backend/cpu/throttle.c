@@ -6,10 +6,10 @@
 #define TRIAL_SECONDS 2e-3
 #define LEAST_SECONDS 16e-3 /* between trials */
 #define MOST_SECONDS 0.5
-#define LONGEST_STEP 2e-3 /* beside a longer one, what threads send each other is little */
-#define TRIALS_SHARE 0.01 /* of the time, that lost trials may waste */
-#define CLEAR_GAIN 0.9    /* which fewer threads must show, as more are slow to wake */
-#define NEARLY 0.75       /* of a spell, so that no call is made for a scrap of one */
+#define LONGEST_STEP 2e-3  /* beside a longer one, what threads send each other is little */
+#define TRIALS_SHARE 0.01  /* of the time, that lost trials may waste */
+#define CLEAR_GAIN 0.9     /* which fewer threads must show, as more are slow to wake */
+#define SCRAP_SECONDS 5e-4 /* what is left of a spell is then not worth a call */
 enum { FIRST_STEPS = 16 };
 
 static size_t threads_at(const Throttle *throttle, int halvings) {
@@ -41,7 +41,7 @@ void mn_throttle_note(Throttle *throttle, Stint taken, double seconds) {
   throttle->seconds += seconds;
   throttle->steps += taken.steps;
   const double settled = throttle->step_seconds, step = throttle->seconds / (double)throttle->steps;
-  if (settled && throttle->seconds < throttle->length * NEARLY)
+  if (settled && throttle->seconds + SCRAP_SECONDS < throttle->length)
     return;
   if (!throttle->trial) {
     throttle->step_seconds = step;

@@ -1,0 +1,91 @@
+/* Products in which both sides lie along the sums, so that each is a dot product: its terms are
+ * added lane by lane, and then across the lanes. */
+#ifndef MN_DOTS_H
+#define MN_DOTS_H
+
+#include "backend/cpu/sharing.h"
+
+enum { DOT_HEIGHT = 3 };
+
+/* Of up to DOT_HEIGHT rows with up to four lines of weights. */
+typedef struct {
+  real at[DOT_HEIGHT][4];
+} Dots;
+
+/* One vector of terms, or `count` if that is fewer. */
+INLINE void add_dot_terms(Dots *dots, const float *left, size_t stride, const float *const lines[4],
+                          size_t at, size_t count, const size_t height, const size_t width) {
+  real factors[DOT_HEIGHT];
+  UNROLL
+  for (size_t r = 0; r < height; r++)
+    factors[r] = in_register(load_some(left + r * stride + at, count));
+  UNROLL
+  for (size_t i = 0; i < width; i++) {
+    const real weights = in_register(load_some(lines[i] + at, count));
+    UNROLL
+    for (size_t r = 0; r < height; r++)
+      dots->at[r][i] = real_fma(factors[r], weights, dots->at[r][i]);
+  }
+}
+
+INLINE void add_dots(Dots *dots, const float *left, size_t stride, const float *const lines[4],
+                     size_t count, const size_t height, const size_t width) {
+  size_t at = 0;
+  for (; at + LANES <= count; at += LANES)
+    add_dot_terms(dots, left, stride, lines, at, LANES, height, width);
+  if (at < count)
+    add_dot_terms(dots, left, stride, lines, at, count % LANES, height, width);
+}
+
+INLINE Quad total_of(real four[4]) {
+  turn_squares(four);
+  const real all = (four[0] + four[1]) + (four[2] + four[3]);
+  Quad total = quad_of(all, 0);
+  UNROLL
+  for (int square = 1; square < LANES / 4; square++)
+    total += quad_of(all, square);
+  return total;
+}
+
+INLINE Quad load_quad(const float *from) {
+  Quad quad;
+  memcpy(&quad, from, sizeof quad);
+  return quad;
+}
+
+INLINE void store_quad(float *to, Quad quad) {
+  memcpy(to, &quad, sizeof quad);
+}
+
+/* A flipped layer's outputs from `first` on, for `height` rows. */
+INLINE void flipped_tile(const Product *product, size_t outputs, size_t first, size_t row,
+                         const size_t height, const size_t width) {
+  const float *lines[4];
+  Dots dots = {{{{0}}}};
+  find_four(product->right, product->right_step, first, outputs, lines);
+  add_dots(&dots, product->left + row * product->left_row, product->left_row, lines, product->depth,
+           height, width);
+  UNROLL
+  for (size_t r = 0; r < height; r++)
+    store_quad(product->out + (row + r) * product->out_row + first,
+               total_of(dots.at[r]) + load_quad(product->biases + first));
+}
+
+INLINE void flipped_rows(const Product *product, size_t outputs, size_t row, const size_t height) {
+  for (size_t first = 0; first < outputs; first += 4)
+    if (outputs - first > 2)
+      flipped_tile(product, outputs, first, row, height, 4);
+    else
+      flipped_tile(product, outputs, first, row, height, 2);
+}
+
+/* As multiply with END_STORE, but the right side is [outputs][depth]. */
+static void multiply_flipped(const Product *product, size_t outputs, Range rows) {
+  size_t row = rows.first;
+  for (; row + DOT_HEIGHT <= rows.end; row += DOT_HEIGHT)
+    flipped_rows(product, outputs, row, DOT_HEIGHT);
+  for (; row < rows.end; row++)
+    flipped_rows(product, outputs, row, 1);
+}
+
+#endif
