@@ -31,8 +31,9 @@ class Profile(Case):
         self.assertEqual(phases["training"]["flop_count"], 3 * 200 * STEP)
         self.assertEqual(phases["evaluation"]["flop_count"], 3 * 250 * FORWARD)
         forward = ["gather", "dense 36 to 16", "dense 16 to 3"]
-        back = ["loss", "dense back 16 to 3", "dense update 16 to 3", "dense update 36 to 16"]
-        self.assertEqual(operations["training"], forward + back)
+        back = [] if DEVICE.startswith(("cuda", "opencl")) else ["loss", "dense back 16 to 3"]
+        updates = ["dense update 16 to 3", "dense update 36 to 16"]
+        self.assertEqual(operations["training"], forward + back + updates)
         self.assertEqual(operations["evaluation"], [*forward, "score"])
         self.minnow(*TRAIN, "-o", "unprofiled", env=APART)
         self.assertEqual(Path("profiled").read_bytes(), Path("unprofiled").read_bytes())
