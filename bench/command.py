@@ -29,6 +29,11 @@ def events_of(*command: object) -> dict[str, list[dict[str, Any]]]:
     return events
 
 
+def empty_caches(folder: Path) -> dict[str, str]:
+    """The environment that moves minnow's cache there, and the driver's, which NVRTC uses too."""
+    return {"MINNOW_CACHE": f"{folder}/kernels", "CUDA_CACHE_PATH": f"{folder}/driver"}
+
+
 def warm_runs(run: Callable[[], float]) -> list[float]:
     """The seconds of a few runs of a whole process."""
     seconds: list[float] = []

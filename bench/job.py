@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import subject
 from case import Case
-from command import output_of, warm_runs
+from command import empty_caches, output_of, warm_runs
 from results import MINNOW, Result
 
 
@@ -43,8 +43,9 @@ def time_runs(build: Path, environment: dict[str, object], *command: object) -> 
 
 def time_minnow(minnow: Path, build: Path, case: Case) -> Result:
     words = subject.training_words(case, case.epochs)
-    cache: dict[str, object] = {"MINNOW_CACHE": case.folder / "kernels"}
-    runs = time_runs(build, cache, minnow, "train", case.images, *words, "--json")
+    runs = time_runs(
+        build, {**empty_caches(case.folder)}, minnow, "train", case.images, *words, "--json"
+    )
     plan = next(event["plan"] for event in runs.events if event["event"] == "start")
     return runs.result(MINNOW, subject.version(minnow), plan)
 
@@ -53,6 +54,7 @@ def time_jax(build: Path, case: Case) -> Result:
     file = case.folder / "case"
     file.write_bytes(pickle.dumps(case))
     environment = {
+        **empty_caches(case.folder / "jax"),
         "JAX_PLATFORMS": case.device,
         "JAX_COMPILATION_CACHE_DIR": case.folder / "programs",
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0,

@@ -23,7 +23,7 @@ import job
 import report
 import subject
 from case import Case
-from command import events_of, usable_devices
+from command import empty_caches, events_of, usable_devices
 from layers import Dropout
 from peer import Order
 from results import MINNOW, Result, Row, fastest, figure, save
@@ -238,7 +238,7 @@ def main() -> None:
     args.json.parent.mkdir(parents=True, exist_ok=True)
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.setdefault("MINNOW_CACHE", f"{folder}/kernels")  # so that a first run is one
+        os.environ.update(empty_caches(Path(folder)))  # so that a first run is one
         for device in args.device or usable_devices(args.minnow):
             time_device(args, device, Path(folder, device), rows)
     report.publish(rows, args.json.with_suffix(".md"), args.json.with_suffix(".svg"))
