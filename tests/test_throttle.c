@@ -37,6 +37,12 @@ static void it_follows_the_fastest_number_as_that_changes(void **state) {
   assert_true(waste(&throttle, near, 8) < 1.15); /* it was in no hurry to try again */
 }
 
+static void it_looks_past_a_slower_number(void **state) {
+  (void)state;
+  const double uneven[MOST + 1] = {[1] = 50, [2] = 30, [3] = 70, [6] = 60};
+  assert_true(waste(&(Throttle){.most = 6}, uneven, 2) < 1.03);
+}
+
 static void long_steps_keep_every_thread(void **state) {
   (void)state;
   const double slow[MOST + 1] = {[1] = 30000, [2] = 15000, [3] = 10000};
@@ -51,6 +57,7 @@ static void one_thread_takes_a_call_whole(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(it_follows_the_fastest_number_as_that_changes),
+      cmocka_unit_test(it_looks_past_a_slower_number),
       cmocka_unit_test(long_steps_keep_every_thread),
       cmocka_unit_test(one_thread_takes_a_call_whole),
   };

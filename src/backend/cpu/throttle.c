@@ -1,58 +1,94 @@
-/* Spells at the settled number of threads take turns with short trials of half or twice as many. */
+/* Spells at the settled number of threads take turns with short trials. Those go round all the
+ * other numbers, since a net may share out well among two threads and six, but not three. */
 #include "backend/cpu/throttle.h"
 
 #include <math.h>
 
 #define TRIAL_SECONDS 2e-3
 #define LEAST_SECONDS 16e-3 /* between trials */
-#define MOST_SECONDS 0.5
+#define MOST_SECONDS 1.0
+#define SCRAP_SECONDS 5e-4 /* what is left of a spell is then not worth a call */
 #define LONGEST_STEP 2e-3  /* beside a longer one, what threads send each other is little */
 #define TRIALS_SHARE 0.01  /* of the time, that lost trials may waste */
-#define CLEAR_GAIN 0.9     /* which fewer threads must show, as more are slow to wake */
-#define SCRAP_SECONDS 5e-4 /* what is left of a spell is then not worth a call */
-enum { FIRST_STEPS = 16 };
+#define CLEAR_GAIN 0.85    /* which fewer threads must show, lest one hitch decide */
+#define SLOWED 1.5         /* a spell ends when its steps take this many times as long */
+enum { WARMING_STEPS = 3 };
 
 static size_t threads_at(const Throttle *throttle, int halvings) {
   return divide_up(throttle->most, (size_t)1 << halvings);
 }
 
 Stint mn_throttle_next(const Throttle *throttle, size_t left) {
-  const double step = throttle->step_seconds;
-  double steps = step ? ceil((throttle->length - throttle->seconds) / step) : FIRST_STEPS;
-  return (Stint){threads_at(throttle, throttle->halvings + throttle->trial),
+  const double seconds = throttle->length - throttle->seconds;
+  const double steps = throttle->warm ? ceil(seconds / throttle->step_seconds) : WARMING_STEPS;
+  return (Stint){threads_at(throttle, throttle->trying ? throttle->tried : throttle->settled),
                  throttle->most == 1 ? left : (size_t)fmin(steps, (double)left)};
 }
 
-static void begin_spell(Throttle *throttle, int trial, double length) {
-  throttle->trial = trial;
-  throttle->last_trial = trial ? trial : throttle->last_trial;
-  throttle->length = length;
+static void begin_spell(Throttle *throttle, double length) {
+  throttle->length = fmin(length, MOST_SECONDS);
   throttle->seconds = 0;
   throttle->steps = 0;
 }
 
-static int next_trial(const Throttle *throttle) {
-  if (!throttle->halvings)
-    return throttle->step_seconds < LONGEST_STEP;
-  return threads_at(throttle, throttle->halvings) == 1 ? -1 : -throttle->last_trial;
+static int after(const Throttle *throttle, int halvings) {
+  return threads_at(throttle, halvings) == 1 ? 0 : halvings + 1;
+}
+
+static void begin_trial(Throttle *throttle) {
+  if (throttle->tried == throttle->settled)
+    throttle->tried = after(throttle, throttle->tried);
+  throttle->trying = true;
+  throttle->warm = false;
+  begin_spell(throttle, TRIAL_SECONDS);
+}
+
+static void end_trial(Throttle *throttle, double step) {
+  const double loss = step - throttle->step_seconds;
+  const double wasted = loss * (double)(throttle->steps + WARMING_STEPS);
+  const bool fewer = throttle->tried > throttle->settled;
+  const bool won = step < throttle->step_seconds * (fewer ? CLEAR_GAIN : 1);
+  if (won) {
+    throttle->settled = throttle->tried;
+    throttle->step_seconds = step;
+  }
+  throttle->tried = won && !fewer ? 0 : after(throttle, throttle->tried);
+  throttle->trying = false;
+  throttle->warm = won;
+  begin_spell(throttle, fmax(wasted / TRIALS_SHARE, LEAST_SECONDS));
 }
 
 void mn_throttle_note(Throttle *throttle, Stint taken, double seconds) {
+  if (throttle->most == 1)
+    return;
+  if (!throttle->length) { /* the very first steps size the first spell */
+    throttle->step_seconds = seconds / (double)taken.steps;
+    begin_spell(throttle, LEAST_SECONDS);
+  }
+  if (!throttle->warm) {
+    const double step = seconds / (double)taken.steps;
+    throttle->warm = true;
+    if (throttle->trying && step > throttle->step_seconds * 2 + TRIAL_SECONDS / WARMING_STEPS)
+      end_trial(throttle, step); /* no waking explains that */
+    return;
+  }
+  if (!throttle->trying &&
+      seconds > LEAST_SECONDS + SLOWED * throttle->step_seconds * (double)taken.steps) {
+    throttle->tried = throttle->settled; /* so that fewer threads are tried next */
+    begin_spell(throttle, seconds);
+  }
   throttle->seconds += seconds;
   throttle->steps += taken.steps;
-  const double settled = throttle->step_seconds, step = throttle->seconds / (double)throttle->steps;
-  if (settled && throttle->seconds + SCRAP_SECONDS < throttle->length)
+  if (throttle->seconds + SCRAP_SECONDS < throttle->length)
     return;
-  if (!throttle->trial) {
-    throttle->step_seconds = step;
-    int trial = settled ? next_trial(throttle) : 0; /* the first steps find the caches cold */
-    begin_spell(throttle, trial, trial || !settled ? TRIAL_SECONDS : MOST_SECONDS);
-  } else if (step < settled * (throttle->trial > 0 ? CLEAR_GAIN : 1)) {
-    throttle->halvings += throttle->trial;
-    throttle->step_seconds = step;
-    begin_spell(throttle, 0, LEAST_SECONDS);
-  } else {
-    double wasted = (step - settled) * (double)throttle->steps;
-    begin_spell(throttle, 0, fmin(fmax(wasted / TRIALS_SHARE, LEAST_SECONDS), MOST_SECONDS));
+  const double step = throttle->seconds / (double)throttle->steps;
+  if (throttle->trying) {
+    end_trial(throttle, step);
+    return;
   }
+  throttle->step_seconds = step;
+  if (throttle->settled || step < LONGEST_STEP)
+    begin_trial(throttle);
+  else
+    begin_spell(throttle, MOST_SECONDS);
 }

@@ -8,13 +8,14 @@
 
 #include "base/base.h"
 
-/* Zeroed but for `most`, it begins with that many threads. */
+/* Zeroed but for `most`, it begins with that many threads. Other numbers are given as how many
+ * times that is halved. */
 typedef struct {
   size_t most;
-  int halvings;        /* of `most`, as settled */
-  int trial;           /* what is being added to those: -1, 0 or 1 */
-  int last_trial;      /* the two directions take turns */
-  double step_seconds; /* as settled, or 0 if that is not known yet */
+  int settled, tried; /* the second now, or next */
+  bool trying;
+  bool warm;           /* the threads in use are awake, and have the net in their caches */
+  double step_seconds; /* as settled */
   double length;       /* of the spell in hand, in seconds */
   double seconds;      /* of that spell so far, and its steps */
   size_t steps;
