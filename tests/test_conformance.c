@@ -246,6 +246,32 @@ static void conform(void **state) {
   assert_true(sample.every > 1 || 3 * taken > tried);
 }
 
+/* Sizes that plain is too slow for, at which the cpu's kernels copy and cut their products. A last
+ * batch has any number of rows. */
+static void cut_large_products(void **state) {
+  static const size_t known[][4] = {/* inputs, units, batch and rows */
+                                    {200, 401, 777, 778},
+                                    {784, 1024, 128, 224},
+                                    {100, 90, 1000, 1001}};
+  const Sample sample = sample_asked();
+  for (size_t number = sample.first; number < 6; number += sample.every) {
+    Dice dice = {random_bits(7, number), 0};
+    size_t sizes[4] = {1 + pick(&dice, 600), 1 + pick(&dice, 600), 48 + pick(&dice, 900)};
+    sizes[3] = sizes[2] + 1 + pick(&dice, sizes[2]);
+    if (number < COUNT(known))
+      memcpy(sizes, known[number], sizeof sizes);
+    Recipe recipe = {
+        .features = sizes[0], .batch = sizes[2], .rows = sizes[3], .floats = true, .seed = number};
+    sprintf(recipe.layers, "dense(%zu) tanh dense(%zu)", sizes[1], 2 + pick(&dice, 30));
+    Trial trial;
+    trial_make(&trial, recipe);
+    Result result = result_of(*state, &trial, (Manner){0});
+    compare_manners(*state, &trial, &result);
+    release(&result);
+    trial_release(&trial);
+  }
+}
+
 /* Most kinds of operation in as little work as may be, for a simulator. */
 static void conform_briefly(void **state) {
   Trial trial;
@@ -458,6 +484,8 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
   tests[test_count++] = (struct CMUnitTest){"apart", stand_apart, .initial_state = target};
   if (!strstr(plan, "resident") && strcmp(plan, "loops") != 0) /* which takes one at a time */
     tests[test_count++] = (struct CMUnitTest){"crowd", crowd, .initial_state = target};
+  if (!strcmp(plan, "dense"))
+    tests[test_count++] = (struct CMUnitTest){"large", cut_large_products, .initial_state = target};
   if (!strcmp(plan, "walk"))
     tests[test_count++] = (struct CMUnitTest){"brief", conform_briefly, .initial_state = target};
   tests[test_count++] =

@@ -93,13 +93,13 @@ static void forward_in_pieces(const Op *op, Product whole, const Stage *out) {
     Range inputs = inputs_in((Range){piece, piece + 1}, pieces, whole.depth);
     Product part = whole;
     part.left += inputs.first;
-    part.right += inputs.first * (out->line ? 1 : width);
+    part.right += inputs.first * (out->flipped ? 1 : width);
     part.depth = inputs.end - inputs.first;
     part.out = partials + piece * rows * width;
     part.out_row = width;
     part.biases = no_biases;
     const Range taken = by_rows ? own_rows(pass) : (Range){0, rows};
-    if (out->line)
+    if (out->flipped)
       multiply_flipped(&part, op->outputs, taken);
     else
       multiply(&part, taken);
@@ -138,7 +138,7 @@ static void dense(const Op *op, const Pass *pass) {
   size_t rows = pass->batch.rows;
   if (out->pieces)
     forward_in_pieces(op, product, out);
-  else if (out->line)
+  else if (out->flipped)
     forward_flipped(op, product, out);
   else if (rows <= FEW_ROWS && !sparse && out->panels.count > 1)
     forward_few(op, pass);

@@ -29,7 +29,7 @@ static void back_panel(const Op *op, Product *product, Panel panel, Range rows) 
 static void back_flipped(const Op *op, Product *product, Panel panel, Range rows) {
   const Stage *out = &product->pass->space->stages[op->out];
   product->right = product->pass->state + out->weights + panel.first;
-  product->right_step = out->line;
+  product->right_step = out->pitch;
   product->out = deltas_at(product->pass, op->in, 0) + panel.first;
   multiply(product, rows);
 }
@@ -77,7 +77,7 @@ static void dense_back(const Op *op, const Pass *pass) {
                      .out_row = in->stride};
   Share share = share_batch(pass, fewest_panels(divide_up(op->inputs, LANES), TILE_WIDTH),
                             back_by_rows(op, pass));
-  if (out->line)
+  if (out->flipped)
     take_share(op, &product, share, (Method){.work = back_flipped, .block = share.height});
   else if (out->dots)
     take_share(op, &product, share, (Method){.work = dot_panel, .block = share.height});

@@ -1,8 +1,9 @@
 /* The updates of a step's dense layers. Their sums run down the batch, across both sides' rows, so
  * those of a large batch are first copied to lie along the sums.
  *
- * A net whose weights are few beside a batch's values has its batch cut into pieces. Threads then
- * hand each other the pieces' gradients, and not their rows. */
+ * A net whose weights are few beside a batch's values has its batch cut into pieces, whose
+ * gradients are stored and then added up. Threads that have whole pieces hand each other those, and
+ * not their rows. */
 #ifndef MN_DENSE_UPDATE_H
 #define MN_DENSE_UPDATE_H
 
@@ -39,6 +40,28 @@ static float *target_of(const Product *product, float *parameters) {
   return product->gradients ? product->gradients + (parameters - product->pass->state) : parameters;
 }
 
+/* Steps some whole vectors of the parameters against the sum of the pieces' gradients. */
+static void learn_from_pieces(const Pass *pass, Range floats) {
+  enum { AT_A_TIME = 32 };
+  const Workspace *space = pass->space;
+  for (size_t first = floats.first; first < floats.end; first += AT_A_TIME * LANES) {
+    const size_t vectors = min_size((floats.end - first) / LANES, AT_A_TIME);
+    real gradients[AT_A_TIME];
+    for (size_t v = 0; v < vectors; v++)
+      gradients[v] = column_sum(space->gradients + first + v * LANES, space->packed_count,
+                                space->batch_pieces);
+    learn(pass, pass->state + first, gradients, vectors);
+  }
+}
+
+/* For floats that the product has just left. */
+static void settle(const Product *product, const float *left, size_t count) {
+  if (!product->settles)
+    return;
+  const size_t first = (size_t)(left - product->gradients);
+  learn_from_pieces(product->pass, (Range){first, first + count});
+}
+
 static void update_biases(const Product *product, float *biases, const float *deltas, size_t stride,
                           size_t vectors) {
   real gradients[SPARSE_WIDTH];
@@ -48,6 +71,7 @@ static void update_biases(const Product *product, float *biases, const float *de
     memcpy(biases, gradients, vectors * sizeof(real));
   else
     learn(product->pass, biases, gradients, vectors);
+  settle(product, biases, vectors * LANES);
 }
 
 /* Whoever has a panel's last row of weights has its biases too. */
@@ -59,6 +83,7 @@ static void update_panel(const Op *op, Product *product, Panel panel, Range rows
   product->out = target_of(product, panel_weights(op, pass, panel.number));
   product->out_row = panel.width;
   multiply(product, rows);
+  settle(product, product->out + rows.first * panel.width, (rows.end - rows.first) * panel.width);
   if (rows.end == op->inputs && op->bias != NO_TENSOR)
     update_biases(product, product->out + op->inputs * panel.width, product->right,
                   product->right_step, product->width);
@@ -73,7 +98,7 @@ static void update_flipped(const Op *op, Product product, Range vectors) {
   product.right_step = product.left_step;
   product.left_step = out->stride;
   product.left = deltas_at(pass, op->out, product.first_term);
-  product.out_row = out->line;
+  product.out_row = out->pitch;
   for (size_t panel = 0; panel < panels.count; panel++) {
     const size_t first = (vectors.first + panel_start(panels, panel)) * LANES;
     product.width = panel_width(panels, panel);
@@ -81,30 +106,40 @@ static void update_flipped(const Op *op, Product product, Range vectors) {
     product.out = weights + first;
     multiply(&product, (Range){0, op->outputs});
   }
+  for (size_t output = 0; output < op->outputs; output++)
+    settle(&product, weights + output * out->pitch + vectors.first * LANES,
+           (vectors.end - vectors.first) * LANES);
   if (vectors.end * LANES >= op->inputs && op->bias != NO_TENSOR)
-    update_biases(&product, weights + op->outputs * out->line, product.left, out->stride,
+    update_biases(&product, weights + op->outputs * out->pitch, product.left, out->stride,
                   out->panels.vectors);
 }
 
 /* An update is shared out in parts: the rows of all panels, or a flipped layer's vectors of inputs.
  */
 static size_t parts_of(const Op *op, const Stage *out) {
-  return out->line ? divide_up(op->inputs, LANES) : out->panels.count * op->inputs;
+  return out->flipped ? divide_up(op->inputs, LANES) : out->panels.count * op->inputs;
 }
 
 /* A thread keeps the weights that it had going forward. */
 static Range own_parts(const Op *op, const Stage *out, Worker worker) {
-  if (!out->line || !out->pieces)
+  if (!out->flipped || !out->pieces)
     return share_of(worker, parts_of(op, out));
   const Range inputs = inputs_in(share_of(worker, out->pieces), out->pieces, op->inputs);
   return (Range){divide_up(inputs.first, LANES), divide_up(inputs.end, LANES)};
 }
 
+/* Whether each thread takes whole pieces of the batch. Those are then its own rows, since share_of
+ * cuts both. Otherwise it takes some of the weights through all the pieces. */
+static bool has_own_pieces(const Pass *pass) {
+  const size_t pieces = pass->space->batch_pieces;
+  return pass->stepping && pieces > 1 && pieces % pass->worker.threads == 0;
+}
+
 static void dense_update(const Op *op, const Pass *pass, Range part, size_t piece) {
   const Workspace *space = pass->space;
   const Stage *in = &space->stages[op->in], *out = &space->stages[op->out];
-  const Range rows = share_of((Worker){NULL, piece, space->pieces}, pass->batch.rows);
-  const bool sparse = space->sparse && op->in == 0, cut = space->pieces > 1;
+  const Range rows = share_of((Worker){NULL, piece, space->batch_pieces}, pass->batch.rows);
+  const bool sparse = space->sparse && op->in == 0, cut = space->batch_pieces > 1;
   Product product = {.pass = pass,
                      .left = sparse ? NULL : values_at(pass, op->in, rows.first),
                      .lists = sparse ? &space->by_feature : NULL,
@@ -114,66 +149,62 @@ static void dense_update(const Op *op, const Pass *pass, Range part, size_t piec
                      .depth = rows.end - rows.first,
                      .ending = cut ? END_STORE : END_LEARN,
                      .biases = no_biases,
-                     .gradients = cut ? space->gradients + piece * space->packed_count : NULL};
+                     .gradients = cut ? space->gradients + piece * space->packed_count : NULL,
+                     .settles = cut && piece + 1 == space->batch_pieces && !has_own_pieces(pass)};
   const Share share = {out->panels, op->inputs, part, false};
   const size_t panels = panels_of(share).end - panels_of(share).first;
-  if (out->line)
+  if (out->flipped)
     update_flipped(op, product, part);
   else
     take_share(op, &product, share,
                (Method){out->copies_deltas ? copy_deltas : NULL,
                         out->turns_values && panels >= FEWEST_TURNING ? turn_values : NULL,
-                        update_panel,
-                        sparse ? op->inputs : block_height(max_size(product.depth, 1))});
+                        update_panel, out->update_block});
 }
 
 /* The vectors that an operation updates, if every thread reads them all anyway. */
 static size_t common_vectors(const Op *op, const Pass *pass) {
-  if (op->kind != OP_DENSE_UPDATE || !(pass->space->pieces > 1 || made_by_rows(pass, op->out)))
+  if (op->kind != OP_DENSE_UPDATE || !made_by_rows(pass, op->out))
     return 0;
   const Stage *out = &pass->space->stages[op->out];
-  return out->line ? op->outputs * parts_of(op, out) : op->inputs * out->panels.vectors;
+  return out->flipped ? op->outputs * parts_of(op, out) : op->inputs * out->panels.vectors;
 }
 
-/* The pieces of layers that go by rows are laid end to end and shared as one, so that a thread
- * fetches the others' rows for as few of them as it can. */
-static void dense_updates(const OpList *list, const Pass *pass) {
+/* Layers that go by rows are laid end to end and shared as one, so that a thread fetches the
+ * others' rows for as few of them as it can. */
+static void update_own_weights(const OpList *list, const Pass *pass) {
   const Op *end = list->ops + list->count;
   size_t total = 0, done = 0;
   for (const Op *op = list->ops; op < end; op++)
     total += common_vectors(op, pass);
-  const Range mine = share_of(pass->worker, pass->space->pieces * total);
-  for (size_t piece = 0; piece < pass->space->pieces; piece++)
-    for (const Op *op = list->ops; op < end; op++) {
-      if (op->kind != OP_DENSE_UPDATE)
-        continue;
-      const Stage *out = &pass->space->stages[op->out];
-      const size_t vectors = common_vectors(op, pass), parts = parts_of(op, out);
-      Range part = part_of(mine, done, vectors);
-      done += vectors;
-      part = vectors ? (Range){part.first * parts / vectors, part.end * parts / vectors}
-                     : own_parts(op, out, pass->worker);
-      time_op(pass, list, op);
-      if (part.first < part.end)
-        dense_update(op, pass, part, piece);
-    }
+  const Range mine = share_of(pass->worker, total);
+  for (const Op *op = list->ops; op < end; op++) {
+    if (op->kind != OP_DENSE_UPDATE)
+      continue;
+    const Stage *out = &pass->space->stages[op->out];
+    const size_t vectors = common_vectors(op, pass), parts = parts_of(op, out);
+    Range part = part_of(mine, done, vectors);
+    done += vectors;
+    part = vectors ? (Range){part.first * parts / vectors, part.end * parts / vectors}
+                   : own_parts(op, out, pass->worker);
+    time_op(pass, list, op);
+    for (size_t piece = 0; part.first < part.end && piece < pass->space->batch_pieces; piece++)
+      dense_update(op, pass, part, piece);
+  }
 }
 
-/* Steps a thread's share of the parameters against the sum of the pieces' gradients. Those that no
- * layer has are zero, as are their gradients, and they stay so. */
-static void learn_from_pieces(const Pass *pass) {
-  enum { AT_A_TIME = 32 };
+/* Absent biases step too, but they and their gradients stay zero. */
+static void update_by_pieces(const OpList *list, const Pass *pass) {
   const Workspace *space = pass->space;
+  const Range pieces = share_of(pass->worker, space->batch_pieces);
+  for (const Op *op = list->ops; op < list->ops + list->count; op++)
+    for (size_t piece = pieces.first; op->kind == OP_DENSE_UPDATE && piece < pieces.end; piece++) {
+      time_op(pass, list, op);
+      dense_update(op, pass, (Range){0, parts_of(op, &space->stages[op->out])}, piece);
+    }
+  mn_team_wait(pass->worker);
   const Range lines = share_of(pass->worker, space->packed_count / LINE);
-  const size_t end = lines.end * LINE;
-  for (size_t first = lines.first * LINE; first < end; first += AT_A_TIME * LANES) {
-    const size_t vectors = min_size((end - first) / LANES, AT_A_TIME);
-    real gradients[AT_A_TIME];
-    for (size_t v = 0; v < vectors; v++)
-      gradients[v] =
-          column_sum(space->gradients + first + v * LANES, space->packed_count, space->pieces);
-    learn(pass, pass->state + first, gradients, vectors);
-  }
+  learn_from_pieces(pass, (Range){lines.first * LINE, lines.end * LINE});
 }
 
 #endif

@@ -33,11 +33,7 @@ static void update(const OpList *list, const Pass *pass) {
       time_op(pass, list, op);
       conv_update(op, pass);
     }
-  dense_updates(list, pass);
-  mn_team_wait(pass->worker);
-  if (pass->space->pieces == 1)
-    return;
-  learn_from_pieces(pass);
+  (has_own_pieces(pass) ? update_by_pieces : update_own_weights)(list, pass);
   mn_team_wait(pass->worker);
 }
 
@@ -59,8 +55,7 @@ static void run(const OpList *list, const Pass *pass) {
     always &= keeps;
     own = keeps || (op->kind == OP_DENSE && pass->space->stages[op->out].pieces);
   }
-  const size_t pieces = pass->stepping ? pass->space->pieces : 1;
-  if (!always || pieces % pass->worker.threads) /* else a thread's pieces are its own rows */
+  if (!(always && has_own_pieces(pass)))
     mn_team_wait(pass->worker);
   if (pass->stepping)
     update(list, pass);

@@ -77,7 +77,7 @@ static void add_weights(CpuLayout *layout, const Op *op, size_t widest, size_t t
   stage->weights = layout->space.packed_count;
   size_t row = vectors * layout->kernels->lanes;
   layout->space.packed_count +=
-      round_up(row + (stage->line ? op->units * stage->line : op->fan_in * row), LINE);
+      round_up(row + (stage->flipped ? op->units * stage->pitch : op->fan_in * row), LINE);
 }
 
 /* For the panels of a product's right side, as take_share copies them. */
@@ -101,21 +101,23 @@ static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned 
   const Kernels *kernels = layout->kernels;
   Stage *stage = &layout->stages[op->out];
   bool sparse = layout->space.sparse && !op->in;
-  stage->line = !sparse && flips(op, kernels->lanes) ? spread(op->inputs, LINE) : 0;
+  stage->flipped = !sparse && flips(op, kernels->lanes);
+  stage->pitch = spread(op->inputs, LINE);
   add_weights(layout, op, sparse ? kernels->sparse_width : kernels->tile_width,
-              stage->line ? 1 : layout->step_threads);
+              stage->flipped ? 1 : layout->step_threads);
   size_t vectors = stage->panels.vectors;
-  size_t most = op->inputs / (stage->line ? LEAST_FLIPPED_PIECE : LEAST_PIECE);
+  size_t most = op->inputs / (stage->flipped ? LEAST_FLIPPED_PIECE : LEAST_PIECE);
   /* A flipped first layer does best by rows, which no other thread's prefetches reach into. */
-  if (vectors <= kernels->tile_width && !sparse && (op->in || !stage->line))
+  if (vectors <= kernels->tile_width && !sparse && (op->in || !stage->flipped))
     for (size_t pieces = 2; pieces <= min_size(most, MOST_PIECES); pieces *= 2)
       stage->pieces = pieces;
   if (stage->pieces)
     stage->partials = add(layout, block, value_rows(layout, job),
                           stage->pieces * vectors * kernels->lanes, sizeof(float));
-  if (stage->line)
+  if (stage->flipped)
     return;
   stage->dots = job->batch && job->batch <= MOST_DOT_ROWS && op->outputs >= 2 * job->batch;
+  stage->update_block = sparse || !job->batch ? op->inputs : block_height(job->batch);
   stage->turns_values = !sparse && job->batch >= TURNED_ROWS;
   stage->copies_deltas = !sparse && job->batch >= COPIED_ROWS;
   if (delta_rows(layout, job, op->in) && !stage->dots)
@@ -124,7 +126,7 @@ static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned 
     need_copies(layout, op->outputs, job->batch, op->inputs);
   if (stage->turns_values)
     need(&layout->space.frames,
-         round_up(min_size(block_height(job->batch), op->inputs), LINE) * spread(job->batch, LINE));
+         round_up(min_size(stage->update_block, op->inputs), LINE) * spread(job->batch, LINE));
 }
 
 static size_t frame_side(int side, int pad, int out_side, int stride, int size) {
@@ -273,9 +275,9 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   size_t rows = value_rows(layout, job);
   layout->states = add(layout, block, job->member_count,
                        (size_t)(1 + job->rule) * space->packed_count, sizeof(float));
-  space->pieces = batch_pieces(layout, job);
-  space->gradients =
-      add(layout, block, space->pieces > 1 ? space->pieces : 0, space->packed_count, sizeof(float));
+  space->batch_pieces = batch_pieces(layout, job);
+  space->gradients = add(layout, block, space->batch_pieces > 1 ? space->batch_pieces : 0,
+                         space->packed_count, sizeof(float));
   layout->kept =
       add(layout, block, job->keeps ? job->member_count : 0, space->packed_count, sizeof(float));
   layout->active = add(layout, block, job->member_count, 1, sizeof(bool));
@@ -301,11 +303,13 @@ size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thre
   for (size_t value = 0; value < walk->values; value++) {
     Stage *stage = &corner->stages[value];
     *stage = layout->stages[value];
+    stage->deltas = stage->conv.winners = NULL; /* a prediction has none of these, nor verdicts */
     if (stage->values && (value || !space->sparse))
       stage->values += first * stage->stride;
     if (stage->pieces)
       stage->partials += first * stage->pieces * stage->panels.vectors * layout->kernels->lanes;
   }
+  space->verdicts = NULL;
   space->sources += first;
   space->labels += first;
   Scratch *scratches[] = {&space->frames, &space->sums, &space->lists};
@@ -316,6 +320,13 @@ size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thre
     space->by_row.lengths += first;
   }
   return rows;
+}
+
+/* Among a layer's packed parameters. A unit's bias follows its last input. */
+static size_t place_of(const Op *op, const Stage *stage, Range panel, size_t unit, size_t input) {
+  if (stage->flipped)
+    return input < op->fan_in ? unit * stage->pitch + input : op->units * stage->pitch + unit;
+  return panel.first * (op->fan_in + 1) + input * (panel.end - panel.first) + unit - panel.first;
 }
 
 static void copy(const CpuLayout *layout, const Walk *walk, const float *from, float *to,
@@ -330,10 +341,7 @@ static void copy(const CpuLayout *layout, const Walk *walk, const float *from, f
       for (size_t o = start; o < min_size(end, op->units); o++)
         for (size_t i = 0; i < op->fan_in + (op->bias != NO_TENSOR); i++) {
           size_t flat = i < op->fan_in ? op->weights + o * op->fan_in + i : op->bias + o;
-          size_t packed = stage->weights +
-                          (!stage->line ? start * (op->fan_in + 1) + i * (end - start) + o - start
-                           : i < op->fan_in ? o * stage->line + i
-                                            : op->units * stage->line + o);
+          size_t packed = stage->weights + place_of(op, stage, (Range){start, end}, o, i);
           to[packing ? packed : flat] = from[packing ? flat : packed];
         }
     }

@@ -1,19 +1,17 @@
 /* How the cpu backend lays a net out in memory, and what its kernels are handed.
  *
  * A layer's weights are transposed and cut into panels a few vectors wide: a panel is
- * [fan_in + 1][its width], with the biases as its last row. A dense layer with too few outputs to
- * fill its vectors is flipped instead: [outputs][line], and then the biases. Each moment is a copy
- * of that layout.
- *
- * Values and deltas are [rows][stride]. The lanes past a row's or a panel's last number may hold
- * anything, and never reach a lane that counts.
+ * [fan_in + 1][its width], with the biases as its last row. A dense layer that would leave many
+ * lanes idle is flipped instead: [outputs][pitch], and then the biases. Each moment is a copy of
+ * that layout. Values and deltas are [rows][stride]. The lanes past a row's or a panel's last
+ * number may hold anything, and never reach a lane that counts.
  *
  * A thread takes its own rows through most operations, and waits for nobody between those. A dense
  * layer with more outputs than the batch has rows is shared out by panels instead: a thread gets
  * the same ones going forward and in the update, so they stay in its core's cache. One that is
  * narrow and has many inputs is shared out by those: its sums are cut into pieces, as are a
  * convolution's gradients and a small net's. The number of pieces follows from the shape alone, and
- * no other sum is split, so neither the panels nor the threads change a bit of the result. */
+ * threads share no other sum, so neither they nor the panels change a bit of the result. */
 #ifndef MN_PASS_H
 #define MN_PASS_H
 
@@ -79,14 +77,16 @@ typedef struct {
 /* A value, with its delta and the weights that make it. */
 typedef struct {
   float *values, *deltas;
-  size_t stride;                    /* floats from row to row */
-  Panels panels;                    /* of the weights */
-  size_t weights;                   /* offset among a member's packed parameters */
-  size_t line;                      /* floats from one output's weights to the next, if flipped */
+  size_t stride;  /* floats from row to row */
+  Panels panels;  /* of the weights */
+  size_t weights; /* offset among a member's packed parameters */
+  bool flipped;
+  size_t pitch;                     /* floats from one output's weights to the next, if it is */
   size_t pieces;                    /* that its sums are cut into; 0 if they are whole */
   float *partials;                  /* [pieces][rows][the width of its one panel] */
   bool dots;                        /* see dense_back.h */
   bool turns_values, copies_deltas; /* see dense_update.h */
+  size_t update_block;              /* inputs that its update takes at a time */
   Conv conv;
 } Stage;
 
@@ -118,8 +118,8 @@ typedef struct {
 typedef struct {
   Stage *stages;       /* [value] */
   size_t packed_count; /* floats in a member's packed parameters, and in each of their moments */
-  size_t pieces;       /* of the batch, in the dense layers' updates */
-  float *gradients;    /* [pieces][packed_count], if there are several */
+  size_t batch_pieces; /* in the dense layers' updates; at least 1 */
+  float *gradients;    /* [batch_pieces][packed_count], if there are several */
   uint32_t *sources;   /* [rows]: their numbers in the dataset */
   int32_t *labels;     /* [rows] */
   Verdict *verdicts;   /* [rows] */

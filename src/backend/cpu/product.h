@@ -33,7 +33,8 @@ typedef struct {
   const float *biases;
 
   size_t first_term; /* in an update: the batch's row that k = 0 is, */
-  float *gradients;  /* and those of its piece, if they are kept */
+  float *gradients;  /* and those of its piece, if they are kept; */
+  bool settles;      /* this thread has then made all the pieces', and steps at once */
 } Product;
 
 static const float no_biases[TILE_WIDTH * LANES];
@@ -49,8 +50,9 @@ static void aim_at_weights(Product *product, const Op *op, size_t panel) {
   const Stage *stage = &product->pass->space->stages[op->out];
   product->width = panel_width(stage->panels, panel);
   product->right = panel_weights(op, product->pass, panel);
-  product->right_step = stage->line ? stage->line : product->width * LANES;
-  product->biases = product->right + (stage->line ? op->units : op->fan_in) * product->right_step;
+  product->right_step = stage->flipped ? stage->pitch : product->width * LANES;
+  product->biases =
+      product->right + (stage->flipped ? op->units : op->fan_in) * product->right_step;
 }
 
 /* Its loops have constant bounds and unroll, which keeps the sums in registers. */

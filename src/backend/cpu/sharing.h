@@ -98,7 +98,7 @@ typedef struct {
 INLINE void take_share(const Op *op, Product *product, Share share, const Method method) {
   const Range all = panels_of(share), rows = share.by_rows ? share.part : (Range){0, share.height};
   const bool kept = method.copy_panel && rows.end - rows.first > method.block;
-  const size_t room = kept ? round_up(product->depth, LANES) * TILE_WIDTH * LANES : 0;
+  const size_t room = kept ? round_up(max_size(product->depth, 1), LANES) * TILE_WIDTH * LANES : 0;
   const size_t group = kept ? product->pass->space->sums.stride / room : SIZE_MAX / 2;
   float *copies = own_scratch(product->pass, product->pass->space->sums);
   for (size_t done = 0; done < all.end - all.first; done += group)
