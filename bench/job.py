@@ -4,6 +4,7 @@ import json
 import pickle
 import sys
 import time
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ class Runs(NamedTuple):
         return Result(program, release, variant, 1, *times, loss, peak_bytes=self.peak_bytes)
 
 
-def time_runs(build: Path, environment: dict[str, object], *command: object) -> Runs:
+def time_runs(build: Path, environment: Mapping[str, object], *command: object) -> Runs:
     watcher = [path for path in [build / "bench/bench_watch"] if path.exists()]
     settings = [f"{name}={value}" for name, value in environment.items()]
     lines: list[str] = []
@@ -44,7 +45,7 @@ def time_runs(build: Path, environment: dict[str, object], *command: object) -> 
 def time_minnow(minnow: Path, build: Path, case: Case) -> Result:
     words = subject.training_words(case, case.epochs)
     runs = time_runs(
-        build, {**empty_caches(case.folder)}, minnow, "train", case.images, *words, "--json"
+        build, empty_caches(case.folder), minnow, "train", case.images, *words, "--json"
     )
     plan = next(event["plan"] for event in runs.events if event["event"] == "start")
     return runs.result(MINNOW, subject.version(minnow), plan)

@@ -47,16 +47,6 @@ INLINE Quad total_of(real four[4]) {
   return total;
 }
 
-INLINE Quad load_quad(const float *from) {
-  Quad quad;
-  memcpy(&quad, from, sizeof quad);
-  return quad;
-}
-
-INLINE void store_quad(float *to, Quad quad) {
-  memcpy(to, &quad, sizeof quad);
-}
-
 /* A flipped layer's outputs from `first` on, for `height` rows. */
 INLINE void flipped_tile(const Product *product, size_t outputs, size_t first, size_t row,
                          const size_t height, const size_t width) {

@@ -284,7 +284,7 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   space->sources = add(layout, block, rows, 1, sizeof(uint32_t));
   space->labels = add(layout, block, rows, 1, sizeof(int32_t));
   space->verdicts = add(layout, block, layout->pass_rows, 1, sizeof(Verdict));
-  Scratch *scratches[] = {&space->frames, &space->sums, &space->lists};
+  Scratch *scratches[] = {SCRATCHES_OF(space)};
   for (size_t i = 0; i < COUNT(scratches); i++)
     scratches[i]->start = add(layout, block, max_size(layout->step_threads, layout->pass_threads),
                               scratches[i]->stride, sizeof(float));
@@ -312,7 +312,7 @@ size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thre
   space->verdicts = NULL;
   space->sources += first;
   space->labels += first;
-  Scratch *scratches[] = {&space->frames, &space->sums, &space->lists};
+  Scratch *scratches[] = {SCRATCHES_OF(space)};
   for (size_t i = 0; i < COUNT(scratches); i++)
     scratches[i]->start += thread * scratches[i]->stride;
   if (space->sparse) {

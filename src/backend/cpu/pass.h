@@ -128,6 +128,8 @@ typedef struct {
   Lists by_row, by_feature;
 } Workspace;
 
+#define SCRATCHES_OF(space) &(space)->frames, &(space)->sums, &(space)->lists
+
 /* Times a list's operations, each with the wait for the other threads that follows it. */
 typedef struct {
   double *seconds; /* [the list's count] */

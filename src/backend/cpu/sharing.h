@@ -29,7 +29,7 @@ INLINE void turn_four(const float *const rows[4], size_t columns, float *to, siz
     turn_squares(four);
     UNROLL
     for (int i = 0; i < LANES; i++)
-      memcpy(to + (at + (size_t)i) * stride, (Quad[]){quad_of(four[i % 4], i / 4)}, sizeof(Quad));
+      store_quad(to + (at + (size_t)i) * stride, quad_of(four[i % 4], i / 4));
   }
 }
 

@@ -1,5 +1,5 @@
 /* Spells at the settled number of threads take turns with short trials. Those go round all the
- * other numbers, since a net may share out well among two threads and six, but not three. */
+ * other halvings, since a net may share out well among two threads and six, but not three. */
 #include "backend/cpu/throttle.h"
 
 #include <math.h>

@@ -185,6 +185,16 @@ INLINE void turn_squares(real four[4]) {
 
 typedef float Quad __attribute__((vector_size(4 * sizeof(float))));
 
+INLINE Quad load_quad(const float *from) {
+  Quad quad;
+  memcpy(&quad, from, sizeof quad);
+  return quad;
+}
+
+INLINE void store_quad(float *to, Quad quad) {
+  memcpy(to, &quad, sizeof quad);
+}
+
 INLINE Quad quad_of(real x, const int square) {
   return (Quad){x[4 * square], x[4 * square + 1], x[4 * square + 2], x[4 * square + 3]};
 }
