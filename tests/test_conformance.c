@@ -5,6 +5,7 @@
  * or to share the shapes among processes. A second argument names the only test to run. */
 #include "backend/cpu/isa.h"
 #include "support/devices.h"
+#include "support/manners.h"
 #include "support/recipes.h"
 
 #include <float.h>
@@ -14,118 +15,7 @@
 
 #define TOLERANCE 2e-5 /* of a probability, a loss, or a weight; weights are about 0.1 to 1 */
 
-typedef struct {
-  const Backend *backend;
-  const char *plan, *isa;
-  bool derives;
-  char name[48];
-} Target;
-
-/* How to take the same steps. None of this may change a bit. */
-typedef struct {
-  int threads;
-  size_t stride; /* steps to a call; 0 for all */
-  bool alone;    /* only the last member, as a population of one, a few rows a pass */
-  bool resting;  /* all but the last member are inactive */
-} Manner;
-
-typedef struct {
-  float *state, *outputs;
-  float *derivatives; /* of the last output; NULL if the backend has none */
-  int32_t *answers;
-  Tally tallies[3][MOST_MEMBERS]; /* by RowPart */
-} Result;
-
 static const Target plain = {&mn_plain_backend, NULL, NULL, true, "plain"};
-
-static void exercise(const Backend *backend, Population *population, const Trial *trial,
-                     Manner manner, Result *result) {
-  const Job *job = population->job;
-  size_t members = job->member_count, rows = trial->data.rows;
-  size_t steps = divide_up(rows, job->batch), stride = manner.stride ? manner.stride : steps;
-  MUST(backend->set_state(population, 0, members,
-                          trial->start + (trial->job.member_count - members) * state_size(job)));
-  bool active[MOST_MEMBERS] = {false};
-  active[members - 1] = true;
-  if (manner.resting)
-    MUST(backend->set_active(population, active));
-  for (uint64_t epoch = FIRST_EPOCH; epoch < FIRST_EPOCH + 2; epoch++)
-    for (size_t first = 0; first < steps; first += stride)
-      MUST(backend->run(population, epoch, first, min_size(stride, steps - first)));
-  MUST(backend->get_state(population, 0, members, result->state));
-  for (RowPart part = ROWS_ALL; part <= ROWS_HELD_OUT; part++)
-    MUST(backend->evaluate(population, job->training, part, 0, rows, result->tallies[part],
-                           part == ROWS_ALL ? result->answers : NULL));
-  MUST(backend->predict(population, job->training, 0, rows, result->outputs));
-  if (job->derives && backend->derive)
-    MUST(backend->derive(population, job->training, 0, rows, trial->net.outputs - 1,
-                         result->derivatives));
-}
-
-static void release(Result *result) {
-  free(result->state);
-  free(result->outputs);
-  free(result->derivatives);
-  free(result->answers);
-}
-
-/* False if the plan does not take that job. */
-static bool begin(const Target *target, const Job *job, Dataset *data, Population **population) {
-  const Backend *backend = target->backend;
-  Device device;
-  Plan plan;
-  setenv("MINNOW_ISA", target->isa ? target->isa : "", 1);
-  MUST(backend->probe(0, &device));
-  if (backend->plan(&device, job, &plan))
-    return false;
-  assert_true(!job->plan || strstr(plan.name, job->plan));
-  assert_true(!target->isa || strstr(plan.name, target->isa));
-  if (backend->upload)
-    MUST(backend->upload(&device, job->walk, data));
-  MUST(backend->create(&device, job, &plan, population));
-  return true;
-}
-
-static void end(const Backend *backend, Dataset *data, Population *population) {
-  MUST(backend->check_guards(population));
-  backend->destroy(population);
-  if (backend->discard)
-    backend->discard(data);
-}
-
-static bool attempt(const Target *target, const Trial *trial, Manner manner, Result *result) {
-  const Backend *backend = target->backend;
-  Dataset data = trial->data;
-  Job job = trial->job;
-  job.training = &data;
-  job.threads = manner.threads ? manner.threads : 1;
-  job.plan = target->plan;
-  job.derives = backend->derive && target->derives;
-  if (manner.alone) {
-    job.pass_rows = 7;
-    job.members += job.member_count - 1;
-    job.member_count = 1;
-  }
-  Population *population = NULL;
-  if (!begin(target, &job, &data, &population))
-    return false;
-
-  *result = (Result){0};
-  MUST(ALLOCATE(result->state, job.member_count * state_size(&job)));
-  if (job.derives)
-    MUST(ALLOCATE(result->derivatives, job.member_count * data.rows * data.features));
-  MUST(ALLOCATE(result->outputs, job.member_count * data.rows * trial->net.outputs));
-  MUST(ALLOCATE(result->answers, job.member_count * data.rows));
-  exercise(backend, population, trial, manner, result);
-  end(backend, &data, population);
-  return true;
-}
-
-static Result result_of(const Target *target, const Trial *trial, Manner manner) {
-  Result result;
-  MUST(!attempt(target, trial, manner, &result));
-  return result;
-}
 
 static void expect(bool holds, const Trial *trial, const char *what, double found, double wanted) {
   const Recipe *r = &trial->recipe;
