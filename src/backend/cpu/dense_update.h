@@ -114,8 +114,7 @@ static void update_flipped(const Op *op, Product product, Range vectors) {
                   out->panels.vectors);
 }
 
-/* An update is shared out in parts: the rows of all panels, or a flipped layer's vectors of inputs.
- */
+/* An update's parts are the rows of all panels, or a flipped layer's vectors of inputs. */
 static size_t parts_of(const Op *op, const Stage *out) {
   return out->flipped ? divide_up(op->inputs, LANES) : out->panels.count * op->inputs;
 }
