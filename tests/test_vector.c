@@ -1,4 +1,4 @@
-/* The cpu backend's own exp and tanh, against the C library's in double precision. */
+/* The cpu backend's own exp, sigmoid and tanh, against the C library's in double precision. */
 #include "backend/cpu/vector.h"
 
 #include <float.h>
@@ -31,6 +31,14 @@ static real tanh_of(real x) {
   return real_tanh(x);
 }
 
+static real sigmoid_of(real x) {
+  return real_sigmoid(x);
+}
+
+static double exact_sigmoid(double x) {
+  return 1 / (1 + exp(-x));
+}
+
 static void exp_is_accurate(void **state) {
   (void)state;
   assert_true(worst_error(exp_of, exp, 87) < 1.5);
@@ -47,8 +55,20 @@ static void tanh_is_accurate(void **state) {
   assert_true(isnan(tanh_of(real_of(NAN))[0]));
 }
 
+/* Far below zero, it is as far out as rounding x itself would put it. */
+static void sigmoid_is_accurate(void **state) {
+  (void)state;
+  assert_true(worst_error(sigmoid_of, exact_sigmoid, 2) < 3);
+  assert_true(worst_error(sigmoid_of, exact_sigmoid, 87) < 87);
+  assert_true(sigmoid_of(real_of(0))[0] == 0.5F);
+  assert_true(sigmoid_of(real_of(-INFINITY))[0] == 0);
+  assert_true(sigmoid_of(real_of(INFINITY))[0] == 1);
+  assert_true(isnan(sigmoid_of(real_of(NAN))[0]));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(exp_is_accurate),
+                                     cmocka_unit_test(sigmoid_is_accurate),
                                      cmocka_unit_test(tanh_is_accurate)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

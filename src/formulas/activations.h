@@ -9,11 +9,6 @@ typedef struct {
   real value, gate;
 } Activated;
 
-FORMULA real sigmoid(real x) {
-  const real tail = real_exp(-real_abs(x));
-  return real_divide(real_select(x < real_of(0), tail, real_of(1)), real_of(1) + tail);
-}
-
 /* The normal distribution function, given e^(-x^2 / 2). The series is formula 7.1.26 of Abramowitz
  * and Stegun, good to 1e-7. */
 FORMULA real normal_below(real x, real bell) {
@@ -39,7 +34,7 @@ FORMULA Activated activate(int activation, float leak, real sum) {
     is.value = sum * is.gate;
     break;
   case ACTIVATION_SIGMOID:
-    is.value = sigmoid(sum);
+    is.value = real_sigmoid(sum);
     is.gate = is.value * (one - is.value);
     break;
   case ACTIVATION_TANH:
@@ -53,7 +48,7 @@ FORMULA Activated activate(int activation, float leak, real sum) {
     break;
   }
   case ACTIVATION_SILU: {
-    const real open = sigmoid(sum);
+    const real open = real_sigmoid(sum);
     is.value = sum * open;
     is.gate = real_fma(is.value, one - open, open);
     break;

@@ -42,7 +42,7 @@ FORMULA real output_loss(int loss, real output, real target) {
 FORMULA real output_loss_back(int loss, real output, real target, real share) {
   if (loss != LOSS_BINARY_CROSS_ENTROPY)
     return (output - target) * (share + share);
-  return cross_entropy_back(sigmoid(output), target, share);
+  return cross_entropy_back(real_sigmoid(output), target, share);
 }
 
 #endif

@@ -46,6 +46,11 @@ FORMULA float real_exp(float x) {
 #define real_sqrt REAL_CALL(sqrt)
 #endif
 
+FORMULA real real_sigmoid(real x) {
+  const real tail = real_exp(-real_abs(x));
+  return real_divide(x < 0 ? tail : 1, 1 + tail);
+}
+
 #include "formulas/formulas.h"
 
 #endif

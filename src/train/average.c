@@ -138,7 +138,7 @@ static void add_outputs(const Engine *engine, float *outputs, size_t rows, doubl
   bool lone = own < all, complements = all < width;
   for (size_t row = 0; (lone || complements) && row < rows; row++)
     for (size_t o = 0; o < own; o++) {
-      double complement = sigmoid(-outputs[row * own + o]);
+      double complement = real_sigmoid(-outputs[row * own + o]);
       if (complements)
         sums[row * width + all - own + o] += complement;
       if (lone)

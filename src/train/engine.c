@@ -252,7 +252,7 @@ void mn_engine_finish(const Engine *engine, float *outputs, size_t rows) {
   size_t width = engine->walk.outputs;
   if (engine->walk.loss == LOSS_BINARY_CROSS_ENTROPY)
     for (size_t i = 0; i < rows * width; i++)
-      outputs[i] = sigmoid(outputs[i]);
+      outputs[i] = real_sigmoid(outputs[i]);
   else if (member->target_gains)
     for (float *row = outputs; row < outputs + rows * width; row += width)
       for (size_t o = 0; o < width; o++)

@@ -230,37 +230,60 @@ INLINE real real_sqrt(real x) {
 #endif
 }
 
-/* e^x = power * (1 + rest + rest^2 * series), where `power` is a power of two. */
+/* The nearest whole number, and two to that power. At -127 and 128 that is 0 and infinity. */
 typedef struct {
-  real power, rest, series;
-} Exponential;
+  real count, power;
+} Doublings;
+
+INLINE Doublings doublings_in(real x, const float per_unit) {
+  const real rounder = real_of(0x1.8p23F + 127); /* a sum with it has an exponent in its low bits */
+  const real rounded = real_fma(x, real_of(per_unit), rounder);
+  return (Doublings){rounded - rounder, (real)((Words)rounded << 23)};
+}
+
+#define LN_2 0.693147181F
 
 /* |rest| <= ln(2) / 2, over which the series is the closest of its degree: to 1.4e-8. */
-INLINE Exponential exponential(real x) {
-  const real rounder = real_of(0x1.8p23F + 127); /* a sum with it has an exponent in its low bits */
-  real rounded = real_fma(x, real_of(1.44269504F), rounder), n = rounded - rounder;
-  real rest = real_fma(n, real_of(-0.693359375F), x); /* ln(2) in two parts, the first exact */
-  rest = real_fma(n, real_of(2.12194440e-4F), rest);
-  const float terms[] = {0.00836658012F, 0.0416672006F, 0.166665435F, 0.49999997F};
+INLINE real real_exp(real x) {
+  x = at_least(at_most(x, 89), -88);
+  const Doublings whole = doublings_in(x, 1 / LN_2);
+  real rest = real_fma(whole.count, real_of(-0.693359375F), x); /* ln(2) in two parts, one exact */
+  rest = real_fma(whole.count, real_of(2.12194440e-4F), rest);
+  const float terms[] = {0.00836658012F, 0.0416672006F, 0.166665435F, 0.49999997F, 1, 1};
   real series = real_of(0.00138825097F);
   UNROLL
-  for (int i = 0; i < 4; i++)
+  for (int i = 0; i < 6; i++)
     series = real_fma(series, rest, real_of(terms[i]));
-  return (Exponential){(real)((Words)rounded << 23), rest, series};
+  return series * whole.power;
 }
 
-/* At the two limits the power's bits are those of 0 and of infinity. NaN is passed on. */
-INLINE real real_exp(real x) {
-  Exponential e = exponential(at_least(at_most(x, 89), -88));
-  return real_fma(real_fma(e.series, e.rest, real_of(1)), e.rest, real_of(1)) * e.power;
+/* e^(2 scale x) = power * (1 + scale * rest) / (1 - scale * rest), where scale * rest is the tanh
+ * of at most ln(2) / 4. Sigmoid and tanh divide anyway, so the ratio costs them nothing, and two
+ * terms of its series are good to 6e-8. */
+typedef struct {
+  real power, rest;
+} Ratio;
+
+INLINE Ratio exponential_ratio(real x, const float scale) {
+  const float squared = scale * scale;
+  const Doublings whole = doublings_in(x, 2 * scale / LN_2);
+  const real left = real_fma(whole.count, real_of(-LN_2 / (2 * scale)), x), square = left * left;
+  const real series =
+      real_fma(square, real_of(0.131107837F * squared * squared), real_of(-0.33331275F * squared));
+  return (Ratio){whole.power, real_fma(square * left, series, left)};
 }
 
-/* From e^2|x| - 1, taken so that nothing cancels near zero. Past 10 it rounds to 1. */
+INLINE real real_sigmoid(real x) {
+  const Ratio e = exponential_ratio(at_least(at_most(x, 88), -89), -0.5F);
+  const real below = real_of(2) + e.rest;
+  return below / real_fma(e.power, real_of(2) - e.rest, below);
+}
+
+/* (e^2x - 1) / (e^2x + 1), taken so that nothing cancels near zero. Past 10 it rounds to 1. */
 INLINE real real_tanh(real x) {
-  real size = at_most(real_abs(x), 10);
-  Exponential e = exponential(size + size);
-  real rise = real_fma(real_fma(e.series, e.rest * e.rest, e.rest), e.power, e.power - real_of(1));
-  return (real)((Integers)(rise / (rise + real_of(2))) | ((Integers)x & INT32_MIN));
+  const Ratio e = exponential_ratio(at_least(at_most(x, 10), -10), 1);
+  const real less = e.power - real_of(1), more = e.power + real_of(1);
+  return real_fma(more, e.rest, less) / real_fma(less, e.rest, more);
 }
 
 INLINE real real_log(real x) {
