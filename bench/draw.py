@@ -16,7 +16,7 @@ NETS = 30
 WIDTHS, FILTERS, BATCHES, MOST_OUTPUTS = (3, 700), (3, 64), (1, 512), 20
 ACTIVATIONS = ["relu", "leaky_relu", "sigmoid", "tanh", "gelu", "silu"]
 # The optimiser, the momentum, and a rate so low that rounding errors do not grow.
-RULES = [("sgd", 0, 0.01), ("sgd", 0.9, 0.001), ("adam", 0, 0.0002), ("adamw", 0, 0.0002)]
+RULES = [("sgd", 0, 0.01), ("sgd", 0.9, 0.001), ("adam", 0, 0.00005), ("adamw", 0, 0.00005)]
 KINDS = ["convolutional", "mnist", "mnist", "mse", "cross-entropy"]  # the last two on floats
 CPU_EPOCH_SECONDS = 0.15
 
