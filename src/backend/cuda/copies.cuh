@@ -29,29 +29,12 @@ FORMULA void finish_copies() {
 #endif
 }
 
-// Where a number is, counted from the start of its array; or that it is a zero of the padding.
-struct Source {
-  long at;
-  bool there;
-};
-
-// A block begins to fill to[HEIGHT][WIDTH], whose rows are PITCH apart, from find(row, column).
-// `whole` says that each quad of a row lies together, a multiple of four from the array's start.
-template <int HEIGHT, int WIDTH, int PITCH, int THREADS, class Find>
-FORMULA void copy_matrix(float *to, const float *from, bool whole, Find find) {
-  const auto copy = [&](auto piece) {
-    constexpr int BYTES = sizeof piece, EACH = BYTES / 4, PIECES = WIDTH / EACH;
-    deal<HEIGHT * PIECES, THREADS>(THREAD, [&](unsigned i) {
-      const unsigned row = i / PIECES, column = i % PIECES * EACH;
-      const Source source = find(row, column);
-      begin_copy<BYTES>(to + row * PITCH + column, from + (source.there ? source.at : 0),
-                        source.there);
-    });
-  };
-  if constexpr (WIDTH % 4 == 0 && PITCH % 4 == 0)
-    if (whole && (unsigned long)from % 16 == 0)
-      return copy(Quad{});
-  copy(Floats<1>{});
+// Calls copy(a piece of a row): a quad if every row's are aligned, and else a float.
+template <class Copy> FORMULA void in_pieces(const float *from, int width, Copy copy) {
+  if (width % 4 == 0 && (unsigned long)from % 16 == 0)
+    copy(Quad{});
+  else
+    copy(Floats<1>{});
 }
 
 // Asks for the line at an address to be brought as far as the L2 cache.

@@ -8,11 +8,17 @@
 template <int VALUE = 1> FORMULA void copy_parameters(const float *parameters, Arrays arrays) {
   if constexpr (DENSE<VALUE>) {
     constexpr int INPUTS = WIDTH<VALUE - 1>;
-    const auto in_order = [](int row, int column) { return Source{row * INPUTS + column, true}; };
-    copy_matrix<WIDTH<VALUE>, INPUTS, FAN_IN_PITCH<VALUE>, THREADS>(
-        arrays[0] + WEIGHTS_AT<VALUE>, parameters + WEIGHTS<VALUE>, true, in_order);
-    copy_matrix<BIASED, WIDTH<VALUE>, 1, THREADS>(arrays[0] + BIASES_AT<VALUE>,
-                                                  parameters + BIAS<VALUE>, false, in_order);
+    const float *weights = parameters + WEIGHTS<VALUE>;
+    in_pieces(weights, INPUTS, [&](auto piece) {
+      constexpr int EACH = sizeof piece / 4;
+      deal<WIDTH<VALUE> * INPUTS / EACH, THREADS>(THREAD, [&](unsigned i) {
+        const unsigned at = i * EACH, padded = at / INPUTS * FAN_IN_PITCH<VALUE> + at % INPUTS;
+        begin_copy<sizeof piece>(arrays[0] + WEIGHTS_AT<VALUE> + padded, weights + at);
+      });
+    });
+    deal<BIASED * WIDTH<VALUE>, THREADS>(THREAD, [&](unsigned i) {
+      begin_copy<4>(arrays[0] + BIASES_AT<VALUE> + i, parameters + BIAS<VALUE> + i);
+    });
   }
   if constexpr (VALUE < LAYERS)
     copy_parameters<VALUE + 1>(parameters, arrays);

@@ -20,11 +20,17 @@ template <int TILE, bool TURNED> struct Factor {
   __device__ __forceinline__ void copy(float *to, int first_term) const {
     const int height = TURNED ? depth : count, width = TURNED ? count : depth;
     const int top = TURNED ? first_term : first_line, left = TURNED ? first_line : first_term;
-    copy_matrix<TURNED ? DEEP : TILE, TURNED ? TILE : DEEP, PITCH, GROUP_SIZE>(
-        to, from, width % 4 == 0, [&](int row, int column) {
-          return Source{(long)(top + row) * width + left + column,
-                        row < height - top && column < width - left};
-        });
+    in_pieces(from, width, [&](auto piece) { // a thread keeps to one column
+      constexpr int EACH = sizeof piece / 4, ABREAST = (TURNED ? TILE : DEEP) / EACH;
+      constexpr int APART = GROUP_SIZE / ABREAST;
+      const int row = (unsigned)THREAD / ABREAST, column = (unsigned)THREAD % ABREAST * EACH;
+      const int rows = column < width - left ? height - top - row : 0;
+      const float *next = from + (long)(top + row) * width + left + column;
+      unrolled<TENSOR_CHUNK / EACH / GROUP_SIZE>([&](int i) {
+        begin_copy<sizeof piece>(to + (row + i * APART) * PITCH + column, next, i * APART < rows);
+        next += (long)APART * width;
+      });
+    });
   }
 };
 
