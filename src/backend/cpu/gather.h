@@ -122,10 +122,12 @@ static void gather(const Op *op, const Pass *pass) {
   }
 }
 
-/* The update needs the lists turned round. Each thread makes those of some of the features. */
+/* The update needs the lists turned round. Each thread makes those of some of the features, whose
+ * lengths fill whole cache lines. */
 static void list_by_feature(const Op *op, const Pass *pass) {
   const Lists rows = pass->space->by_row, columns = pass->space->by_feature;
-  Range features = share_of(pass->worker, op->outputs);
+  const size_t thread = pass->worker.thread;
+  const Range features = inputs_in((Range){thread, thread + 1}, pass->worker.threads, op->outputs);
   memset(columns.lengths + features.first, 0, (features.end - features.first) * sizeof(uint32_t));
   for (size_t row = 0; row < pass->batch.rows; row++) {
     const Entry *entry = rows.entries + row * rows.stride, *end = entry + rows.lengths[row];
