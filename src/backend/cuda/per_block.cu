@@ -160,7 +160,8 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
       // A warp takes eight biases, with eight lanes for each pair.
       deal<BIASED * divide_up(UNITS, 8), WARPS, 1>(WARPS - 1 - turn, [&](unsigned task) {
         const unsigned unit = task * 8 + LANE % 4 * 2;
-        const Learners are = fetch_learners(BIASES_AT<VALUE> + unit);
+        const bool learning = LANE < 4 && unit < UNITS;
+        const Learners are = learning ? fetch_learners(BIASES_AT<VALUE> + unit) : Learners{};
         Pair sums = {};
 #pragma unroll 8
         for (int row = 0; row < TILE; row += 8) {
@@ -169,7 +170,7 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
           unrolled<2>([&](int i) { sums.at[i] += more.at[i]; });
         }
         unrolled<6>([&](int k) { sums.at[k % 2] += from_lane_across(sums.at[k % 2], 4 << k / 2); });
-        if (LANE < 4 && unit < UNITS)
+        if (learning)
           learn_pair(BIASES_AT<VALUE> + unit, are, sums, unit + 1 < UNITS);
       });
     }
