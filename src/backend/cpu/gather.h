@@ -94,15 +94,16 @@ static void note_row(const Op *op, const Pass *pass, size_t row, size_t source) 
 }
 
 /* A thread takes the features of its pieces if those of the first layer are shared, and else some
- * rows. */
+ * rows, or all into its own copy. */
 static void gather(const Op *op, const Pass *pass) {
   enum { ROWS_AHEAD = 8, BYTES_AHEAD = 1024 };
   const Dataset *data = pass->batch.data;
   size_t size = element_size(data->element), pieces = pass->space->stages[1].pieces;
-  Range noted = own_rows(pass), rows = noted;
+  const Range noted = own_rows(pass), all = {0, pass->batch.rows};
+  Range rows = pass->space->own_batch ? all : noted;
   Range features = {0, op->outputs};
   if (!made_by_rows(pass, 0)) {
-    rows = (Range){0, pass->batch.rows};
+    rows = all;
     features = inputs_in(share_of(pass->worker, pieces), pieces, op->outputs);
   }
   size_t ahead = min_size((features.end - features.first) * size, BYTES_AHEAD);
