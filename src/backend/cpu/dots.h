@@ -25,6 +25,7 @@ INLINE void add_dot_terms(Dots *dots, const float *left, size_t stride, const fl
     UNROLL
     for (size_t r = 0; r < height; r++)
       dots->at[r][i] = real_fma(factors[r], weights, dots->at[r][i]);
+    __asm__ volatile(""); /* AVX2 has no register to load the next weights into any sooner */
   }
 }
 
