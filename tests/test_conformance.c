@@ -162,29 +162,6 @@ static void cut_large_products(void **state) {
   }
 }
 
-/* With many threads each gathers the batch for itself, and skips no zeros as one alone would. */
-static void gather_apart(void **state) {
-  static const Recipe recipes[] = {
-      {"dense(400) relu dense(10)", .features = 784, .rows = 130, .batch = 100, .shuffle = true},
-      {"dense(131) relu dropout(0.2) dense(10)", .features = 301, .rows = 67, .batch = 32,
-       .rule = RULE_ADAM, .weighted = true, .members = 2, .together = true},
-      {"dense(90) tanh dense(9) dense(3)", .features = 77, .rows = 5, .batch = 3, .floats = true,
-       .standardised = true, .loss = LOSS_MSE, .rule = RULE_MOMENTUM}};
-  Target any = *(Target *)*state;
-  any.plan = NULL;
-  for (size_t i = 0; i < COUNT(recipes); i++) {
-    Trial trial;
-    trial_make(&trial, recipes[i]);
-    Result one = result_of(&any, &trial, (Manner){0});
-    Result many = result_of(&any, &trial, (Manner){.threads = 32});
-    expect_close(&trial, "the bits of a parameter", many.state, one.state,
-                 trial.job.member_count * state_size(&trial.job), 0);
-    release(&one);
-    release(&many);
-    trial_release(&trial);
-  }
-}
-
 /* Most kinds of operation in as little work as may be, for a simulator. */
 static void conform_briefly(void **state) {
   Trial trial;
@@ -399,8 +376,6 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
     tests[test_count++] = (struct CMUnitTest){"crowd", crowd, .initial_state = target};
   if (!strcmp(plan, "dense"))
     tests[test_count++] = (struct CMUnitTest){"large", cut_large_products, .initial_state = target};
-  if (!strcmp(plan, "sparse"))
-    tests[test_count++] = (struct CMUnitTest){"gather", gather_apart, .initial_state = target};
   if (!strcmp(plan, "walk"))
     tests[test_count++] = (struct CMUnitTest){"brief", conform_briefly, .initial_state = target};
   tests[test_count++] =

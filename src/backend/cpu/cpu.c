@@ -154,9 +154,10 @@ static Range company_at(const Cpu *cpu, size_t first, size_t most, bool shuffle)
   return (Range){first, end};
 }
 
-static void take_step(Pass pass, const Call *call, Range members, size_t step) {
+static void take_step(Worker worker, const Call *call, Range members, size_t step) {
   const CpuLayout *layout = &call->cpu->layout;
-  if (!pass.worker.thread && (step - call->first) % STEPS_TO_A_TIMED_ONE == 0)
+  Pass pass = {call->cpu->base.job, &layout->space, worker, .stepping = true};
+  if (!worker.thread && (step - call->first) % STEPS_TO_A_TIMED_ONE == 0)
     pass.stopwatch = call->stopwatch;
   for (size_t member = members.first; member < members.end; member++) {
     if (!layout->active[member])
@@ -172,18 +173,11 @@ static void take_step(Pass pass, const Call *call, Range members, size_t step) {
 
 static void take_steps(Worker worker, void *context) {
   const Call *call = context;
-  const CpuLayout *layout = &call->cpu->layout;
   const Job *job = call->cpu->base.job;
-  Pass pass = {job, &layout->space, worker, .stepping = true};
-  Corner corner;
-  if (layout->batches.stride) {
-    mn_cpu_find_batch(layout, job->walk, worker.thread, &corner);
-    pass.space = &corner.space;
-  }
   for (Range members = {0, 0}; members.end < job->member_count;) {
     members = company_at(call->cpu, members.end, call->cpu->company, job->shuffle);
     for (size_t step = call->first; step < call->first + call->count; step++)
-      take_step(pass, call, members, step);
+      take_step(worker, call, members, step);
   }
 }
 

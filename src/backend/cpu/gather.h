@@ -94,16 +94,15 @@ static void note_row(const Op *op, const Pass *pass, size_t row, size_t source) 
 }
 
 /* A thread takes the features of its pieces if those of the first layer are shared, and else some
- * rows, or all into its own copy. */
+ * rows. */
 static void gather(const Op *op, const Pass *pass) {
   enum { ROWS_AHEAD = 8, BYTES_AHEAD = 1024 };
   const Dataset *data = pass->batch.data;
   size_t size = element_size(data->element), pieces = pass->space->stages[1].pieces;
-  const Range noted = own_rows(pass), all = {0, pass->batch.rows};
-  Range rows = pass->space->own_batch ? all : noted;
+  Range noted = own_rows(pass), rows = noted;
   Range features = {0, op->outputs};
   if (!made_by_rows(pass, 0)) {
-    rows = all;
+    rows = (Range){0, pass->batch.rows};
     features = inputs_in(share_of(pass->worker, pieces), pieces, op->outputs);
   }
   size_t ahead = min_size((features.end - features.first) * size, BYTES_AHEAD);

@@ -4,7 +4,6 @@
 #include "formulas/window.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
   MOST_PIECES = 8,
@@ -15,8 +14,6 @@ enum {
   LEAST_PIECE = 96,         /* inputs */
   LEAST_FLIPPED_PIECE = 192,
   LEAST_BATCH_PIECE = 48, /* rows */
-  FEWEST_GATHERERS = 8,
-  OWN_BATCH_FLOATS = 1 << 17, /* they stay in L2 beside the weights */
   MOST_DOT_ROWS = 16,
   TURNED_ROWS = 64,
   COPIED_ROWS = 384,
@@ -32,27 +29,10 @@ static size_t threads_that_pay(const Job *job, const OpList *list, size_t rows) 
   return job->every_thread ? (size_t)job->threads : (size_t)fmin(fmax(threads, 1), job->threads);
 }
 
-size_t mn_cpu_gatherers(const Job *job, const Kernels *kernels) {
-  const Walk *walk = job->walk;
-  const Op *first = maker_of(walk, 1);
-  if (job->cohort_size) /* a sweep's threads have members of their own */
-    return 0;
-  if (walk->values < 2 || first->kind != OP_DENSE || !job->batch || first->outputs <= job->batch ||
-      2 * first->inputs * first->outputs < walk->parameter_count ||
-      job->batch * first->inputs > OWN_BATCH_FLOATS)
-    return 0;
-  const size_t vectors = divide_up(first->outputs, kernels->lanes);
-  const size_t most = threads_that_pay(job, &walk->step, job->batch);
-  if (most < FEWEST_GATHERERS || vectors <= kernels->tile_width)
-    return 0;
-  return divide_up(vectors, divide_up(vectors, most)); /* more would end no sooner */
-}
-
-/* Whole panels for each thread are worth narrower ones: much narrower only if they are `alone` in
- * crossing between cores. */
-static Panels cut_panels(size_t vectors, size_t widest, size_t threads, bool alone) {
+static Panels cut_panels(size_t vectors, size_t widest, size_t threads) {
   size_t fewest = divide_up(vectors, widest), even = round_up(fewest, threads);
-  return make_panels(vectors, even <= vectors && (alone || 2 * even <= 3 * fewest) ? even : fewest);
+  /* Whole panels for each thread are worth narrower ones, but not much narrower. */
+  return make_panels(vectors, even <= vectors && 2 * even <= 3 * fewest ? even : fewest);
 }
 
 static void *add(CpuLayout *layout, unsigned char *block, size_t rows, size_t columns,
@@ -93,7 +73,7 @@ static size_t delta_rows(const CpuLayout *layout, const Job *job, size_t value) 
 static void add_weights(CpuLayout *layout, const Op *op, size_t widest, size_t threads) {
   Stage *stage = &layout->stages[op->out];
   size_t vectors = divide_up(op->units, layout->kernels->lanes);
-  stage->panels = cut_panels(vectors, widest, threads, !op->in && layout->batches.stride);
+  stage->panels = cut_panels(vectors, widest, threads);
   stage->weights = layout->space.packed_count;
   size_t row = vectors * layout->kernels->lanes;
   layout->space.packed_count +=
@@ -281,9 +261,7 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   Workspace *space = &layout->space;
   layout->kernels = kernels;
   size_t most = mn_rows_per_pass(job, PASS_FLOATS);
-  const size_t gatherers = sparse ? 0 : mn_cpu_gatherers(job, kernels);
-  layout->step_threads = gatherers ? gatherers : threads_that_pay(job, &walk->step, job->batch);
-  layout->batches.stride = gatherers ? job->batch * stride_of(walk, 0) : 0;
+  layout->step_threads = threads_that_pay(job, &walk->step, job->batch);
   layout->pass_threads =
       threads_that_pay(job, &walk->predict, min_size(most, PASS_ROWS * (size_t)job->threads));
   layout->pass_rows = min_size(most, PASS_ROWS * layout->pass_threads);
@@ -310,30 +288,21 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   for (size_t i = 0; i < COUNT(scratches); i++)
     scratches[i]->start = add(layout, block, max_size(layout->step_threads, layout->pass_threads),
                               scratches[i]->stride, sizeof(float));
-  layout->batches.start = add(layout, block, gatherers, layout->batches.stride, sizeof(float));
   if (sparse) {
     space->by_row = add_lists(layout, block, rows, walk->features);
     space->by_feature = add_lists(layout, block, walk->features, job->batch);
   }
 }
 
-static Workspace *copy_space(const CpuLayout *layout, const Walk *walk, Corner *corner) {
-  corner->space = layout->space;
-  corner->space.stages = memcpy(corner->stages, layout->stages, walk->values * sizeof(Stage));
-  return &corner->space;
-}
-
-void mn_cpu_find_batch(const CpuLayout *layout, const Walk *walk, size_t thread, Corner *corner) {
-  copy_space(layout, walk, corner)->own_batch = true;
-  corner->stages->values = layout->batches.start + thread * layout->batches.stride;
-}
-
 size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thread,
                           Corner *corner) {
   const size_t rows = layout->pass_rows / layout->pass_threads, first = thread * rows;
-  Workspace *space = copy_space(layout, walk, corner);
+  Workspace *space = &corner->space;
+  *space = layout->space;
+  space->stages = corner->stages;
   for (size_t value = 0; value < walk->values; value++) {
     Stage *stage = &corner->stages[value];
+    *stage = layout->stages[value];
     stage->deltas = stage->conv.winners = NULL; /* a prediction has none of these, nor verdicts */
     if (stage->values && (value || !space->sparse))
       stage->values += first * stage->stride;

@@ -10,7 +10,6 @@ typedef struct {
   size_t step_threads, pass_threads; /* as many as pay */
   size_t pass_rows;                  /* evaluated or predicted at a time */
   bool corners;                      /* a thread's share of those is worth a pass of its own */
-  Scratch batches;                   /* each thread's copy of a step's inputs, if it has one */
   float *states;                     /* [member][1 + rule][packed_count] */
   float *kept;                       /* [member][packed_count], if the job keeps any */
   bool *active;                      /* [member] */
@@ -19,24 +18,18 @@ typedef struct {
   Arena arena;
 } CpuLayout;
 
-/* How many threads would each gather a step's whole batch, in the dense plan; or 0. */
-size_t mn_cpu_gatherers(const Job *job, const Kernels *kernels);
-
 /* Fills a zeroed layout. With a NULL block it only measures: its pointers are NULL, and
  * arena.bytes is the size of the block to call it again with. */
 void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, bool sparse,
                     unsigned char *block);
 
-/* A workspace as one thread sees it. */
+/* The part of the workspace in which one thread can predict by itself. */
 typedef struct {
   Workspace space;
   Stage stages[MAX_VALUES];
 } Corner;
 
-/* The whole of it, with the thread's own copy of the batch. */
-void mn_cpu_find_batch(const CpuLayout *layout, const Walk *walk, size_t thread, Corner *corner);
-
-/* The part in which it can predict by itself. Returns how many rows that has room for. */
+/* Returns how many rows it has room for. */
 size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thread, Corner *corner);
 
 /* Copy one member's parameters, or one moment of each, from the walk's order into panels, and back.

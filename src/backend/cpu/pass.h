@@ -11,10 +11,7 @@
  * the same ones going forward and in the update, so they stay in its core's cache. One that is
  * narrow and has many inputs is shared out by those: its sums are cut into pieces, as are a
  * convolution's gradients and a small net's. The number of pieces follows from the shape alone, and
- * threads share no other sum, so neither they nor the panels change a bit of the result.
- *
- * Among many cores, passing a batch round takes longer than gathering it. So where the first layer
- * is most of a step, each thread may gather all the rows for itself. */
+ * threads share no other sum, so neither they nor the panels change a bit of the result. */
 #ifndef MN_PASS_H
 #define MN_PASS_H
 
@@ -127,8 +124,7 @@ typedef struct {
   int32_t *labels;     /* [rows] */
   Verdict *verdicts;   /* [rows] */
   Scratch frames, sums, lists;
-  bool own_batch; /* value 0 is this thread's own copy, of all the rows */
-  bool sparse;    /* value 0 is held only as these lists: */
+  bool sparse; /* value 0 is held only as these lists: */
   Lists by_row, by_feature;
 } Workspace;
 

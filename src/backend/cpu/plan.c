@@ -22,13 +22,13 @@ static double share_of_zeros(const Dataset *data) {
 
 /* The sparse first layer's time over the dense one's. Listing an input costs about 16 vectors'
  * multiply-adds, and each of those loads its own weights. A huge batch's lists leave the caches. In
- * a sweep, a few members as a rule share the lists. Each of `readers` threads goes through them. */
-static double sparse_cost(const Job *job, const Kernels *kernels, size_t readers) {
+ * a sweep, a few members as a rule share the lists. */
+static double sparse_cost(const Job *job, const Kernels *kernels) {
   if (!job->training || job->batch * job->walk->features > (size_t)1 << 22)
     return 2;
   double vectors = (double)divide_up(maker_of(job->walk, 1)->outputs, kernels->lanes);
   double sharers = fmin(fmax((double)job->cohort_size, 1), 4);
-  return (1 - share_of_zeros(job->training)) * (1.75 + 16 * (double)readers / (vectors * sharers));
+  return (1 - share_of_zeros(job->training)) * (1.75 + 16 / (vectors * sharers));
 }
 
 /* The multiply-adds that a list spends on one row, with a convolution's idle lanes, and without the
@@ -69,15 +69,11 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
   if (!dense && !possible)
     return FAIL(MINNOW_BAD_USAGE, "the sparse plan needs a dense first layer and inputs that are "
                                   "not standardised");
-  double cost = possible ? sparse_cost(job, isa->kernels, 1) : 2;
+  double cost = possible ? sparse_cost(job, isa->kernels) : 2;
   sparse = sparse && (!dense || cost < 1);
 
-  /* A layer that has gatherers gives the same bits either way, so here the threads may decide. */
-  const size_t gatherers = dense && sparse ? mn_cpu_gatherers(job, isa->kernels) : 0;
-  const bool listed = sparse && (!gatherers || sparse_cost(job, isa->kernels, gatherers) < 1);
-
   CpuLayout layout = {0};
-  mn_cpu_lay_out(&layout, job, isa->kernels, listed, NULL);
+  mn_cpu_lay_out(&layout, job, isa->kernels, sparse, NULL);
   /* For a few cores of a recent processor, whatever there really are. */
   const double multiply_add = 1 / 80e9, input = 0.5e-9, moment = 0.15e-9, operation = 0.5e-6;
   double members = (double)job->member_count, inputs = (double)job->walk->features * input;
@@ -85,9 +81,9 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
   double row_work = work_of(&layout, &job->walk->step) - 2 * saved;
   double step_row = row_work * multiply_add + inputs;
   double moments = (double)job->rule * (double)job->walk->parameter_count * moment;
-  *plan = (Plan){.name = listed ? isa->sparse_plan : isa->dense_plan,
-                 .variant = listed ? SPARSE_VARIANT : DENSE_VARIANT,
-                 .company = company_of(job, listed, row_work),
+  *plan = (Plan){.name = sparse ? isa->sparse_plan : isa->dense_plan,
+                 .variant = sparse ? SPARSE_VARIANT : DENSE_VARIANT,
+                 .company = company_of(job, sparse, row_work),
                  .bytes = layout.arena.bytes,
                  .step_seconds = members * ((double)(job->batch + 4) * step_row + moments +
                                             (double)job->walk->step.count * operation),
