@@ -7,7 +7,7 @@
 int main(int count, char **words) {
   minnow_data *data;
   double start = seconds();
-  if (minnow_data_read(count == 2 ? words[1] : NULL, MINNOW_FOR_TRAINING, NULL, &data)) {
+  if (minnow_data_read(count == 2 ? words[1] : NULL, MINNOW_FOR_TRAINING, NULL, NULL, &data)) {
     fprintf(stderr, "%s\n", minnow_error());
     return 1;
   }

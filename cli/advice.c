@@ -113,7 +113,7 @@ static void put_option(FILE *stream, const Sweep *sweep, const minnow_candidate 
 }
 
 static void put_command(FILE *stream, const Sweep *sweep) {
-  const minnow_candidate *best = minnow_sweep_candidate(sweep->handle, 0);
+  const minnow_candidate *best = minnow_cursor_candidate(sweep->cursor, 0);
   const char *data = sweep->job->data_path;
   fprintf(stream, "minnow train %s", data[0] == '-' && data[1] ? "./" : "");
   put_word(stream, data, sweep, NULL);

@@ -152,7 +152,7 @@ static void emit_start(const Job *job, const minnow_event *start) {
 
 void announce(const Job *job, const minnow_event *start) {
   const minnow_data *test = minnow_data_test(job->data);
-  const char *target = minnow_data_target(job->data);
+  const char *target = minnow_data_target_source(job->data);
   announce_data(job);
   if (test && job->command != &check_command)
     say(stderr, "Test:   %s: %zu row%s", minnow_data_file(test, 0), minnow_data_rows(test),

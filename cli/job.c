@@ -6,7 +6,7 @@
 #include <strings.h>
 
 static minnow_status read_whole(Job *job, minnow_purpose purpose, const minnow_options *options) {
-  CALL(minnow_data_read(job->data_path, purpose, options, &job->data));
+  CALL(minnow_data_read(job->data_path, purpose, job->model, options, &job->data));
   job->rows = minnow_data_rows(job->data);
   return MINNOW_OK;
 }
@@ -30,7 +30,7 @@ minnow_status job_next_part(Job *job) {
 static minnow_status read_rows(Job *job, minnow_purpose purpose, const minnow_options *options) {
   if (purpose != MINNOW_FOR_PREDICTION)
     return read_whole(job, purpose, options);
-  CALL(minnow_reader_open(job->data_path, options, &job->reader));
+  CALL(minnow_reader_open(job->data_path, job->model, options, &job->reader));
   TRY(read_part(job, &job->data));
   if (!job->data)
     return fail(MINNOW_BAD_DATA, "%s has no rows", job->data_path);

@@ -56,7 +56,7 @@ static Label title_of(const Sweep *sweep, const Column *column) {
 }
 
 static Label cell_of(const Sweep *sweep, const Column *column, size_t rank) {
-  const minnow_candidate *candidate = minnow_sweep_candidate(sweep->handle, rank);
+  const minnow_candidate *candidate = minnow_cursor_candidate(sweep->cursor, rank);
   Members members = members_of(sweep, candidate);
   double figure = figure_of(score_of(SCORES(candidate), column->set), column->figure);
   switch (column->kind) {

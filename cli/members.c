@@ -71,7 +71,7 @@ void emit_candidates(const Sweep *sweep) {
   progress_clear();
   for (size_t rank = 0; rank < sweep->candidates && (rank < BOARD_ROWS || rank < sweep->top);
        rank++) {
-    const minnow_candidate *candidate = minnow_sweep_candidate(sweep->handle, rank);
+    const minnow_candidate *candidate = minnow_cursor_candidate(sweep->cursor, rank);
     Members members = members_of(sweep, candidate);
     printf("{\"event\": \"candidate\", \"rank\": %zu, \"id\": %zu, \"member_ids\": [", rank + 1,
            candidate->id);
@@ -140,7 +140,7 @@ static void log_epoch(FILE *stream, const Sweep *sweep, const minnow_member *mem
 
 static void log_member(FILE *stream, const Sweep *sweep, const minnow_member *member) {
   const minnow_event *event;
-  for (size_t i = 0; (event = minnow_sweep_epoch(sweep->handle, member->id, i)); i++)
+  for (size_t i = 0; (event = minnow_cursor_epoch(sweep->cursor, member->id, i)); i++)
     log_epoch(stream, sweep, member, event);
 }
 
@@ -150,7 +150,7 @@ minnow_status write_members(FILE *stream, const void *context) {
   log_header(stream, sweep);
   for (size_t id = 0; id < info->configurations * info->seeds * info->folds && !ferror(stream);
        id++) {
-    const minnow_member *member = minnow_sweep_member(sweep->handle, id);
+    const minnow_member *member = minnow_cursor_member(sweep->cursor, id);
     if (signal_received())
       return MINNOW_STOPPED;
     if (member)

@@ -31,10 +31,11 @@ static Dot dot_at(const void *context, size_t strip, size_t index) {
   const Sweep *sweep = scores->sweep;
   Across across = scores->across[strip];
   if (across == BY_FOLD) {
-    const minnow_member *member = minnow_sweep_member(sweep->handle, scores->members.first + index);
+    const minnow_member *member =
+        minnow_cursor_member(sweep->cursor, scores->members.first + index);
     return (Dot){(double)member->fold, member->measure, NAN};
   }
-  const minnow_candidate *candidate = minnow_sweep_candidate(sweep->handle, index);
+  const minnow_candidate *candidate = minnow_cursor_candidate(sweep->cursor, index);
   double x = across == BY_NUMBER ? number_in(candidate->values[strip])
              : across == BY_WORD
                  ? (double)word_place(&scores->values[strip], candidate->values[strip])
@@ -138,7 +139,7 @@ minnow_status draw_scores(FILE *stream, const void *context) {
   if (!scores)
     return out_of_memory();
   scores->sweep = sweep;
-  scores->members = members_of(sweep, minnow_sweep_candidate(sweep->handle, 0));
+  scores->members = members_of(sweep, minnow_cursor_candidate(sweep->cursor, 0));
   bool by_fold = !sweep->names && sweep->candidates == 1;
   size_t panels = sweep->names < MOST_PANELS ? sweep->names : MOST_PANELS;
   size_t dots = by_fold ? scores->members.count : sweep->candidates;

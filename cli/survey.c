@@ -13,7 +13,7 @@ double number_in(const char *text) {
 
 bool count_candidates(Sweep *sweep) {
   const minnow_candidate *candidate;
-  for (; (candidate = minnow_sweep_candidate(sweep->handle, sweep->candidates));
+  for (; (candidate = minnow_cursor_candidate(sweep->cursor, sweep->candidates));
        sweep->candidates++) {
     if (signal_received())
       return false;
@@ -31,14 +31,14 @@ size_t top_asked(const Sweep *sweep) {
 }
 
 double mean_at(const Sweep *sweep, size_t rank) {
-  return minnow_sweep_candidate(sweep->handle, rank)->mean;
+  return minnow_cursor_candidate(sweep->cursor, rank)->mean;
 }
 
 Members members_of(const Sweep *sweep, const minnow_candidate *candidate) {
   Members members = {0};
   for (size_t fold = 0; fold < sweep->info->folds; fold++) {
     const minnow_member *member =
-        minnow_sweep_member(sweep->handle, candidate->id * sweep->info->folds + fold);
+        minnow_cursor_member(sweep->cursor, candidate->id * sweep->info->folds + fold);
     if (!member)
       continue;
     members.first = members.count++ ? members.first : member->id;
@@ -61,7 +61,7 @@ void survey_values(const Sweep *sweep, size_t name, Values *values) {
   *values = (Values){true, true, INFINITY, -INFINITY, .least_positive = INFINITY};
   size_t positive = 0;
   for (size_t rank = 0; rank < sweep->candidates && !signal_received(); rank++) {
-    const char *text = minnow_sweep_candidate(sweep->handle, rank)->values[name];
+    const char *text = minnow_cursor_candidate(sweep->cursor, rank)->values[name];
     double number = number_in(text);
     values->numeric &= !isnan(number);
     values->whole &= number == floor(number);

@@ -49,6 +49,7 @@ static minnow_status create(Sweep *sweep) {
   TRY(prepare_training(job));
   CALL(minnow_sweep_create(job->options, job->data, minnow_data_test(job->data), &job->sweep));
   sweep->handle = job->sweep;
+  CALL(minnow_cursor_create(job->sweep, &sweep->cursor));
   sweep->info = minnow_sweep_describe(job->sweep);
   TRY(check_model_size(sweep));
   while (minnow_sweep_name(job->sweep, sweep->names))
@@ -88,24 +89,31 @@ static minnow_status conclude(Sweep *sweep, minnow_status ran) {
   return status ? status : log ? log : plot;
 }
 
-static minnow_status run_sweep(Job *job) {
-  Sweep sweep = {.job = job};
+static minnow_status run(Sweep *sweep) {
+  Job *job = sweep->job;
   __fsetlocking(stdout, FSETLOCKING_BYCALLER);
-  minnow_options_observe(job->options, observe_sweep, &sweep);
-  TRY(create(&sweep));
+  minnow_options_observe(job->options, observe_sweep, sweep);
+  TRY(create(sweep));
   minnow_status ran = minnow_sweep_run(job->sweep);
   watchdog_hold();
   watchdog_release(true);
   signals_defer();
   if (!job->announced)
     return reported(ran);
-  bool finished = sweep.info->finished == sweep.info->members;
+  bool finished = sweep->info->finished == sweep->info->members;
   if (ran && !(finished && (ran == MINNOW_DIVERGED || ran == MINNOW_WRITE_FAILED)))
     return save_model(job, reported(ran));
-  TRY(conclude(&sweep, ran));
-  job->train_seconds = sweep.info->train_seconds;
+  TRY(conclude(sweep, ran));
+  job->train_seconds = sweep->info->train_seconds;
   job_done(job);
   return MINNOW_OK;
+}
+
+static minnow_status run_sweep(Job *job) {
+  Sweep sweep = {.job = job};
+  minnow_status status = run(&sweep);
+  minnow_cursor_free(sweep.cursor);
+  return status;
 }
 
 const Command sweep_command = {

@@ -10,6 +10,7 @@ enum { BOARD_ROWS = 20 };
 typedef struct {
   Job *job;
   minnow_sweep *handle;
+  minnow_cursor *cursor;
   const minnow_sweep_info *info;
   size_t names;    /* that are swept */
   History columns; /* which sets and figures the members have; it holds no epochs */

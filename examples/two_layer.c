@@ -97,7 +97,7 @@ int main(int argc, char **argv) {
 
   minnow_data *data;
   minnow_model *model;
-  check(minnow_data_read(argv[1], MINNOW_FOR_TRAINING, options, &data));
+  check(minnow_data_read(argv[1], MINNOW_FOR_TRAINING, NULL, options, &data));
   check(minnow_model_create(options, data, &model));
   draw_weights(model, "0.weight", INPUTS, HIDDEN);
   draw_weights(model, "2.weight", HIDDEN, CLASSES);

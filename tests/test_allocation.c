@@ -53,7 +53,7 @@ static Status set_options(void) {
 
 static Status load_data(void) {
   TRY(set_options());
-  return minnow_data_read(scenario->path, MINNOW_FOR_TRAINING, held.options, &held.data);
+  return minnow_data_read(scenario->path, MINNOW_FOR_TRAINING, NULL, held.options, &held.data);
 }
 
 static Status wrap(void) {
@@ -130,8 +130,7 @@ static Status start_from_saved(void) {
 
 static Status evaluate(void) {
   minnow_data_free(held.data);
-  TRY(minnow_data_read(scenario->path, MINNOW_FOR_EVALUATION, minnow_model_options(held.model),
-                       &held.data));
+  TRY(minnow_data_read(scenario->path, MINNOW_FOR_EVALUATION, held.model, NULL, &held.data));
   TRY(minnow_evaluate(held.model, held.data, &held.evaluation));
   held.outputs[0] = (float)minnow_evaluation_score(held.evaluation)->loss;
   held.outputs[1] = (float)minnow_evaluation_score(held.evaluation)->error;
@@ -143,7 +142,7 @@ static Status predict(void) {
 }
 
 static Status stream(void) {
-  TRY(minnow_reader_open(scenario->path, minnow_model_options(held.model), &held.reader));
+  TRY(minnow_reader_open(scenario->path, held.model, NULL, &held.reader));
   for (;;) {
     minnow_data *part;
     TRY(minnow_reader_next(held.reader, &part));
@@ -185,6 +184,9 @@ static Status sweep_again(void) {
   TRY(minnow_options_set(held.options, "checkpoint", NULL));
   TRY(minnow_options_set(held.options, "resume", "out"));
   TRY(sweep());
+  minnow_cursor *cursor;
+  TRY(minnow_cursor_create(held.sweep, &cursor));
+  minnow_cursor_free(cursor);
   return minnow_sweep_model(held.sweep, &held.model);
 }
 

@@ -42,7 +42,7 @@ static void fit(const char *option, const char *value) {
 static void read_for_model(const char *text, minnow_purpose purpose) {
   write_text("new.csv", text);
   minnow_data_free(data);
-  assert_ok(minnow_data_read("new.csv", purpose, minnow_model_options(model), &data));
+  assert_ok(minnow_data_read("new.csv", purpose, model, NULL, &data));
 }
 
 #define PETS "age,coat,kind\n1,red,cat\n2,blue,dog\nNA,red,cat\n6,red,dog\n3,,cat\n"
@@ -77,8 +77,7 @@ static void cells_become_inputs(void **state) {
 
   write_text("new.csv", "coat,age\nred,1\nred,2\nblue,3\n");
   assert_ok(read_into(&data, "new.csv", MINNOW_FOR_PREDICTION, NULL));
-  assert_fails(minnow_predict(model, data, 0, 1, direct[0]), MINNOW_BAD_USAGE,
-               "minnow_model_options");
+  assert_fails(minnow_predict(model, data, 0, 1, direct[0]), MINNOW_BAD_USAGE, "pass the model");
 }
 
 static void classes_match_in_any_case_unless_that_is_ambiguous(void **state) {

@@ -57,7 +57,7 @@ static void add_listed(const char *path, const char *const *settings) {
   for (; *settings; settings += 2)
     assert_ok(minnow_options_set(options, settings[0], settings[1]));
   minnow_data *rows;
-  assert_ok(minnow_data_read(path, MINNOW_FOR_TRAINING, options, &rows));
+  assert_ok(minnow_data_read(path, MINNOW_FOR_TRAINING, NULL, options, &rows));
   assert_ok(minnow_model_create(options, rows, &nets[net_count]));
   assert_ok(minnow_train(nets[net_count++], rows, NULL));
   minnow_data_free(rows);
@@ -76,7 +76,7 @@ static void combine(const char *path) {
   assert_ok(minnow_model_load("ensemble", &ensemble));
   minnow_options *options = minnow_model_options(ensemble);
   assert_ok(minnow_options_set(options, "device", device));
-  assert_ok(minnow_data_read(path, MINNOW_FOR_EVALUATION, options, &data));
+  assert_ok(minnow_data_read(path, MINNOW_FOR_EVALUATION, ensemble, NULL, &data));
   minnow_options_observe(options, watch, NULL);
   starts = unseen_notes = unseen = other_notes = 0;
 }

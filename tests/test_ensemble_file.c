@@ -36,7 +36,7 @@ static void it_means_what_it_says(void **state) {
   write_safetensors("model", sample, "", "", stored, 5);
   write_text("new.csv", "town,price\na,1\nb,1\nc,1\nd,1\nNA,1\n");
   assert_ok(minnow_model_load("model", &model));
-  assert_ok(minnow_data_read("new.csv", MINNOW_FOR_PREDICTION, minnow_model_options(model), &data));
+  assert_ok(minnow_data_read("new.csv", MINNOW_FOR_PREDICTION, model, NULL, &data));
   assert_ok(minnow_predict(model, data, 0, 5, outputs));
   assert_memory_equal(outputs, wanted, sizeof wanted);
   assert_int_equal(minnow_model_features(model), 3);

@@ -89,7 +89,7 @@ static void every_kind_of_zip_is_read(void **state) {
       assert_is_the_sample();
       assert_null(minnow_data_test(data));
     }
-    assert_string_equal(minnow_data_target(data), "array \"y\" of a.npz");
+    assert_string_equal(minnow_data_target_source(data), "array \"y\" of a.npz");
   }
 }
 

@@ -87,7 +87,7 @@ static minnow_model *model_of(const char *path, const char *labels, const char *
   assert_ok(minnow_options_create(&options));
   assert_ok(minnow_options_set(options, "layers", layers));
   assert_ok(minnow_options_set(options, "labels", labels));
-  assert_ok(read_with(path, MINNOW_FOR_TRAINING, options));
+  assert_ok(read_with(path, MINNOW_FOR_TRAINING, NULL, options));
   assert_ok(minnow_model_create(options, data, &model));
   minnow_options_free(options);
   return model;
@@ -103,7 +103,7 @@ static void a_model_or_a_training_set_gives_the_shape(void **state) {
   assert_noted("resized to the 1x1 that the training set has");
 
   minnow_model *model = model_of("set", NULL, "dense");
-  assert_ok(read_with("new", MINNOW_FOR_PREDICTION, minnow_model_options(model)));
+  assert_ok(read_with("new", MINNOW_FOR_PREDICTION, model, minnow_model_options(model)));
   assert_holds(data->shape, size_t, 1, 1, 1);
   assert_noted("made grey");
   assert_ok(minnow_model_save(model, "model"));
@@ -114,7 +114,7 @@ static void a_model_or_a_training_set_gives_the_shape(void **state) {
   write_npy("x", "|u1", "2, 1, 2", BYTES("\1\2\3\4"));
   model = model_of("x", "x", "conv(1,1)");
   assert_ok(minnow_options_set(minnow_model_options(model), "labels", NULL));
-  assert_ok(read_with("new", MINNOW_FOR_PREDICTION, minnow_model_options(model)));
+  assert_ok(read_with("new", MINNOW_FOR_PREDICTION, model, minnow_model_options(model)));
   assert_holds(data->shape, size_t, 1, 16, 16);
   minnow_model_free(model);
 }

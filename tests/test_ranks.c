@@ -114,7 +114,7 @@ static void ranks_change_nothing(void **state) {
   for (size_t i = 1; i < RANKS; i++) {
     assert_true(ranks[i].sent > 1);
     assert_int_equal(ranks[i].watched.told, 0);
-    assert_null(minnow_sweep_candidate(ranks[i].watched.sweep, 0));
+    assert_null(minnow_cursor_candidate(ranks[i].watched.cursor, 0));
   }
 }
 

@@ -79,7 +79,7 @@ static void assert_parts_make_the_whole(const char *path, const char *labels, co
   assert_ok(minnow_options_create(&options));
   assert_ok(minnow_options_set(options, "labels", labels));
   assert_ok(minnow_options_set(options, "channels-last", last));
-  assert_ok(read_with(path, MINNOW_FOR_PREDICTION, options));
+  assert_ok(read_with(path, MINNOW_FOR_PREDICTION, NULL, options));
   Source source = {0};
   assert_ok(mn_source_open(
       &source, &(Request){path, MINNOW_FOR_PREDICTION, .labels = labels, .options = options}));
@@ -126,7 +126,7 @@ static void a_reader_counts_rows_over_the_whole_file(void **state) {
   write_npy("x", "=f4", "600000,", values, sizeof values);
   minnow_reader *reader;
   minnow_data *part;
-  assert_ok(minnow_reader_open("x", NULL, &reader));
+  assert_ok(minnow_reader_open("x", NULL, NULL, &reader));
   assert_int_equal(minnow_reader_rows(reader), ROWS);
   assert_ok(minnow_reader_next(reader, &part));
   minnow_data_free(part);
@@ -135,7 +135,7 @@ static void a_reader_counts_rows_over_the_whole_file(void **state) {
   minnow_reader_free(reader);
 
   write_ordered("x", "=f4", true, "599999, 1", values, sizeof values - sizeof *values);
-  assert_ok(minnow_reader_open("x", NULL, &reader));
+  assert_ok(minnow_reader_open("x", NULL, NULL, &reader));
   assert_ok(minnow_reader_next(reader, &part));
   assert_int_equal(minnow_data_rows(part), ROWS - 1);
   minnow_data_free(part);
@@ -158,7 +158,7 @@ static void a_table_comes_in_parts_for_a_model(void **state) {
   minnow_reader *reader;
   minnow_data *part;
   size_t done = 0, first = 0;
-  assert_ok(minnow_reader_open("b", minnow_model_options(model), &reader));
+  assert_ok(minnow_reader_open("b", model, NULL, &reader));
   for (; !minnow_reader_next(reader, &part) && part; minnow_data_free(part)) {
     first = first ? first : part->rows;
     assert_true(part->first_row == done && part->expected_rows == first);

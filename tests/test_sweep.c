@@ -21,13 +21,13 @@ static void candidates_are_ranked_by_the_mean_of_their_folds(void **state) {
   assert_true(info->train_seconds > 0);
   minnow_candidate last = {0};
   for (size_t rank = 0; rank < CANDIDATES; rank++) {
-    minnow_candidate candidate = *minnow_sweep_candidate(whole.sweep, rank);
+    minnow_candidate candidate = *minnow_cursor_candidate(whole.cursor, rank);
     bool sound = rank < CANDIDATES * 2 / 3;
     assert_int_equal(!strcmp(candidate.values[0], "1e30"), !sound);
     assert_int_equal(candidate.diverged, !sound);
     double sum = 0, squares = 0;
     for (size_t fold = 0; fold < FOLDS; fold++) {
-      const minnow_member *member = minnow_sweep_member(whole.sweep, candidate.id * FOLDS + fold);
+      const minnow_member *member = minnow_cursor_member(whole.cursor, candidate.id * FOLDS + fold);
       assert_int_equal(member->seed, candidate.seed);
       assert_int_equal(member->validation->rows, SWEEP_ROWS / FOLDS);
       assert_null(member->test);
@@ -42,12 +42,25 @@ static void candidates_are_ranked_by_the_mean_of_their_folds(void **state) {
     }
     last = candidate;
   }
-  assert_null(minnow_sweep_candidate(whole.sweep, CANDIDATES));
-  assert_null(minnow_sweep_member(whole.sweep, MEMBERS));
-  assert_int_equal(minnow_sweep_epoch(whole.sweep, 0, 3)->epoch, 3);
-  assert_true(minnow_sweep_epoch(whole.sweep, 0, 3)->train->loss ==
-              minnow_sweep_member(whole.sweep, 0)->train->loss);
-  assert_null(minnow_sweep_epoch(whole.sweep, 0, 4));
+  assert_null(minnow_cursor_candidate(whole.cursor, CANDIDATES));
+  assert_null(minnow_cursor_member(whole.cursor, MEMBERS));
+  assert_int_equal(minnow_cursor_epoch(whole.cursor, 0, 3)->epoch, 3);
+  assert_true(minnow_cursor_epoch(whole.cursor, 0, 3)->train->loss ==
+              minnow_cursor_member(whole.cursor, 0)->train->loss);
+  assert_null(minnow_cursor_epoch(whole.cursor, 0, 4));
+}
+
+static void two_cursors_hold_two_results(void **state) {
+  (void)state;
+  minnow_cursor *second;
+  assert_ok(minnow_cursor_create(whole.sweep, &second));
+  const minnow_candidate *best = minnow_cursor_candidate(whole.cursor, 0);
+  const minnow_candidate *worst = minnow_cursor_candidate(second, CANDIDATES - 1);
+  assert_string_equal(minnow_cursor_member(whole.cursor, worst->id * FOLDS)->values[0], "1e30");
+  assert_string_equal(worst->values[0], "1e30");
+  assert_string_not_equal(best->values[0], "1e30");
+  assert_true(worst->diverged && !best->diverged && isfinite(best->validation->loss));
+  minnow_cursor_free(second);
 }
 
 static void only_the_leaders_keep_their_weights(void **state) {
@@ -64,7 +77,7 @@ static void equals_are_ranked_by_id(void **state) {
   open_sweep(&other, "init", "zeros", "epochs", "0");
   assert_ok(minnow_sweep_run(other.sweep));
   for (size_t rank = 0; rank < CANDIDATES; rank++)
-    assert_int_equal(minnow_sweep_candidate(other.sweep, rank)->id, rank);
+    assert_int_equal(minnow_cursor_candidate(other.cursor, rank)->id, rank);
 }
 
 static void too_few_sound_candidates_are_reported(void **state) {
@@ -92,16 +105,16 @@ static void threads_and_waves_change_nothing(void **state) {
 
 static void a_member_alone_is_the_same(void **state) {
   (void)state;
-  size_t id = minnow_sweep_candidate(whole.sweep, 0)->id * FOLDS + 1;
+  size_t id = minnow_cursor_candidate(whole.cursor, 0)->id * FOLDS + 1;
   Phrase text;
   snprintf(text.text, sizeof text.text, "%zu", id);
   open_sweep(&other, "only", text.text, "top", NULL, "checkpoint", "one");
   assert_ok(minnow_sweep_run(other.sweep));
   assert_int_equal(other.told, 1);
-  assert_null(minnow_sweep_member(other.sweep, id - 1));
-  const minnow_candidate *candidate = minnow_sweep_candidate(other.sweep, 0);
+  assert_null(minnow_cursor_member(other.cursor, id - 1));
+  const minnow_candidate *candidate = minnow_cursor_candidate(other.cursor, 0);
   assert_true(candidate->id == id / FOLDS && candidate->members == 1 && isnan(candidate->spread));
-  assert_true(candidate->mean == minnow_sweep_member(whole.sweep, id)->validation->loss);
+  assert_true(candidate->mean == minnow_cursor_member(whole.cursor, id)->validation->loss);
   minnow_model *ensemble;
   assert_ok(minnow_sweep_model(whole.sweep, &ensemble));
   assert_ok(minnow_model_save(minnow_model_member(ensemble, 1), "in-the-whole"));
@@ -316,6 +329,7 @@ static void a_small_sweep_leaves_no_worker_idle(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(candidates_are_ranked_by_the_mean_of_their_folds),
+      cmocka_unit_test(two_cursors_hold_two_results),
       cmocka_unit_test(only_the_leaders_keep_their_weights),
       cmocka_unit_test(equals_are_ranked_by_id),
       cmocka_unit_test(too_few_sound_candidates_are_reported),

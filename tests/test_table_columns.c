@@ -44,7 +44,7 @@ static void options_choose_the_columns(void **state) {
   check_refusals(refusals, COUNT(refusals));
   assert_ok(read_table("w,a,y\n2,1,p\n9,1,\n8,2,q\n", "sample-weight=w"));
   assert_memory_equal(data->weights, ((float[]){0.25F, 1}), 2 * sizeof(float));
-  assert_string_equal(minnow_data_target(data), "column \"y\" (the last)");
+  assert_string_equal(minnow_data_target_source(data), "column \"y\" (the last)");
   assert_int_equal(data->schema.columns, 3);
   assert_int_equal(data->schema.inputs[0].about.position, 2);
 }
@@ -277,7 +277,7 @@ static void prediction_comes_in_parts(void **state) {
   write_rows("a,b,c\n", ROWS, format, "NA,,\n");
   minnow_reader *reader;
   minnow_options_observe(minnow_model_options(model), keep_note, NULL);
-  assert_ok(minnow_reader_open("t", minnow_model_options(model), &reader));
+  assert_ok(minnow_reader_open("t", model, NULL, &reader));
   size_t rows = 0, parts = 0;
   for (*notes = 0;; parts++) {
     minnow_data_free(data);

@@ -44,7 +44,7 @@ static char *read_table(const char *threads, size_t *size, Status *status) {
   assert_ok(minnow_options_set(options, "threads", threads));
   assert_ok(minnow_options_set(options, "sample-weight", "w"));
   minnow_options_observe(options, write_note, stream);
-  if ((*status = minnow_data_read("t.csv", MINNOW_FOR_TRAINING, options, &data))) {
+  if ((*status = minnow_data_read("t.csv", MINNOW_FOR_TRAINING, NULL, options, &data))) {
     fputs(minnow_error(), stream);
   } else {
     fwrite(data->cells, sizeof *data->cells, data->rows * data->features, stream);

@@ -3,10 +3,13 @@
  * Rules that hold for every call:
  * - A call that can fail returns a minnow_status, and minnow_error() then says why. A handle that
  *   it was to create is set to NULL.
- * - A pointer argument may be NULL only where that is said, and in each *_free. A const pointer
- *   that a call returns belongs to the handle that it came from.
- * - Structs are only ever handed out by the library, and later releases add fields at their ends.
- *   Enums gain values too: take an unknown status for a failure, and skip an unknown event.
+ * - A pointer argument may be NULL only where that is said, and in each *_free. A call that returns
+ *   a status refuses any other NULL with MINNOW_BAD_USAGE; the other calls do not check.
+ * - Arguments are not kept after the call, and a const pointer that it returns belongs to the
+ *   handle that it came from and lasts until that is changed or freed, unless its comment differs.
+ * - Structs are only ever handed out by the library, one at a time, and later releases add fields
+ *   at their ends. Enums gain values too: take an unknown status for a failure, and skip an unknown
+ *   event. The words of messages may change.
  * - Text is UTF-8, and arrays are row-major. A handle may be read by many threads at once, or
  *   changed by one.
  * - The library never prints, exits or installs a signal handler. */
@@ -35,6 +38,7 @@ typedef struct minnow_data minnow_data;
 typedef struct minnow_reader minnow_reader;
 typedef struct minnow_model minnow_model;
 typedef struct minnow_sweep minnow_sweep;
+typedef struct minnow_cursor minnow_cursor;
 typedef struct minnow_member minnow_member;
 typedef struct minnow_evaluation minnow_evaluation;
 typedef struct minnow_predictor minnow_predictor;
@@ -56,7 +60,7 @@ typedef enum minnow_status {
   MINNOW_DEVICE_FAILED = 8, /* the device or its compiler failed in mid-run */
 } minnow_status;
 
-/* The message of this thread's last failure. */
+/* The message of this thread's last failure. Valid until the thread's next call of the library. */
 MINNOW_API const char *minnow_error(void);
 /* The version of the library that is running, in the form of MINNOW_VERSION. */
 MINNOW_API const char *minnow_version(void);
@@ -65,7 +69,8 @@ MINNOW_API const char *minnow_suggest(const char *typed, const char *const *word
 
 /* ---- Options ---- */
 
-/* What an option bears on. A set of groups is their bitwise or. */
+/* What an option bears on. A set of groups is their bitwise or. No group will ever take a bit
+ * from 1 << 16 up, so a program may use those for options of its own. */
 typedef enum minnow_option_group {
   MINNOW_GROUP_DATA = 1,        /* how a data file is read */
   MINNOW_GROUP_TEST = 2,        /* what goes with a training set: its test set and weights */
@@ -108,44 +113,48 @@ typedef struct minnow_score {
   double rmse;  /* over all of the targets, in their own units; not for classes */
 } minnow_score;
 
+/* Beside each kind are the fields that it sets. */
 typedef enum minnow_event_kind {
-  MINNOW_EVENT_NOTE = 0,      /* message: something that the user should know; maybe topic, count */
-  MINNOW_EVENT_START = 1,     /* device to plan, held_out, patience; message says why there */
-  MINNOW_EVENT_PROGRESS = 2,  /* epoch, fraction; comes several times a second */
-  MINNOW_EVENT_EPOCH = 3,     /* epoch, seconds, the scores; the model holds the new weights */
-  MINNOW_EVENT_FINDING = 4,   /* topic, finding; message says what is wrong, and the cure */
-  MINNOW_EVENT_PASSED = 5,    /* topic; message says what minnow_check saw */
-  MINNOW_EVENT_UNDECIDED = 6, /* topic; message says why minnow_check cannot tell */
-  MINNOW_EVENT_GRADIENT = 7,  /* topic, tensor, gap */
-  MINNOW_EVENT_PAST_EPOCH = 8, /* epoch, the scores: one from before the checkpoint resumed */
-  MINNOW_EVENT_BEST = 9, /* epoch, the scores: the one whose weights are kept; message says why */
-  MINNOW_EVENT_MEMBER = 10, /* member: one of a sweep's has finished */
-  MINNOW_EVENT_TIMING = 11, /* timing, and device to plan: from minnow_bench */
+  MINNOW_EVENT_NOTE = 0,     /* message: something that the user should know; maybe topic, count */
+  MINNOW_EVENT_START = 1,    /* device to plan, held_out, patience; message says why there */
+  MINNOW_EVENT_PROGRESS = 2, /* epoch, fraction; comes several times a second */
+  MINNOW_EVENT_EPOCH = 3,    /* epoch, seconds, the scores; the model holds the new weights */
+  MINNOW_EVENT_PAST_EPOCH = 4, /* epoch, the scores: one from before the checkpoint resumed */
+  MINNOW_EVENT_BEST = 5,       /* epoch, the scores: its weights are kept; message says why */
+  MINNOW_EVENT_MEMBER = 6,     /* member: one of a sweep's has finished */
+  MINNOW_EVENT_FINDING = 7,    /* topic, finding; message says what is wrong, and the cure */
+  MINNOW_EVENT_PASSED = 8,     /* topic; message says what minnow_check saw */
+  MINNOW_EVENT_UNDECIDED = 9,  /* topic; message says why minnow_check cannot tell */
+  MINNOW_EVENT_GRADIENT = 10,  /* topic, tensor, gap */
+  MINNOW_EVENT_TIMING = 11,    /* timing, and device to plan: from minnow_bench */
 } minnow_event_kind;
 
-/* Valid during the call. The kind says which fields are set. */
+/* It and all that it points to are valid until the observer returns. */
 typedef struct minnow_event {
   minnow_event_kind kind;
   const char *message;
-  const char *device;        /* "cpu", "cuda", "opencl", "openacc", "plain" */
-  const char *device_id;     /* as minnow_devices lists it: "cpu", "cuda:0" */
-  const char *device_name;   /* the processor or card */
-  bool on_host;              /* as in minnow_device */
-  const char *plan;          /* the code path in use */
-  int64_t epoch;             /* counted from 0 over the life of the model */
-  double fraction;           /* done, 0 to 1: of the call, or of the epoch if its end is open */
-  double seconds;            /* of this epoch's steps, without evaluation */
-  const minnow_score *train; /* NULL after an epoch that is not evaluated */
-  const minnow_score *test;  /* the same, and NULL without a test set */
-  const char *topic;         /* "gradients", "rate"; of a note, "unseen-categories" */
-  const char *finding;       /* the fault's stable name: "dead-relus", "rate-too-high" */
-  const char *tensor;        /* "0.weight" */
-  double gap;                /* the worst between its gradient and finite differences, relative */
-  const minnow_score *validation; /* as `train`, and NULL if no rows are held out */
-  size_t held_out;                /* how many of the rows are for validation */
-  int64_t patience;               /* in epochs; 0 if it will not stop early */
-  size_t count;                   /* of "unseen-categories": the cells that it is about */
+  const char *topic; /* "gradients", "rate"; of a note, "unseen-categories" */
+  size_t count;      /* of "unseen-categories": the cells that it is about */
+
+  const char *device;      /* "cpu", "cuda", "opencl", "openacc", "plain" */
+  const char *device_id;   /* as minnow_devices lists it: "cpu", "cuda:0" */
+  const char *device_name; /* the processor or card */
+  bool on_host;            /* as in minnow_device */
+  const char *plan;        /* the code path in use */
+  size_t held_out;         /* how many of the rows are for validation */
+  int64_t patience;        /* in epochs; 0 if it will not stop early */
+
+  int64_t epoch;   /* counted from 0 over the life of the model */
+  double fraction; /* done, 0 to 1: of the call, or of the epoch if its end is open */
+  double seconds;  /* of this epoch's steps, without evaluation */
+  /* NULL for a set that the run lacks, and after an epoch that is not evaluated. */
+  const minnow_score *train, *validation, *test;
   const minnow_member *member;
+
+  const char *finding; /* the fault's stable name: "dead-relus", "rate-too-high" */
+  const char *tensor;  /* "0.weight" */
+  double gap;          /* the worst between its gradient and finite differences, relative */
+
   const minnow_timing *timing;
 } minnow_event;
 
@@ -153,6 +162,8 @@ typedef struct minnow_event {
  * the call with MINNOW_STOPPED. It may read or save a model in training, but not change it. */
 typedef int (*minnow_observer)(const minnow_event *event, void *context);
 
+/* `observer` may be NULL, for none. `context`, here and elsewhere, is only passed on, and may be
+ * NULL. */
 MINNOW_API void minnow_options_observe(minnow_options *options, minnow_observer observer,
                                        void *context);
 
@@ -170,11 +181,12 @@ typedef enum minnow_purpose {
   MINNOW_FOR_PREDICTION = 2, /* the test pair too, but needs only inputs */
 } minnow_purpose;
 
-/* Reads a table, array, image or folder; "-" is the standard input. `options` may be NULL. To read
- * rows for a model that exists, pass minnow_model_options: a table's columns are then matched to
- * the model's, and images are brought to its shape. */
+/* Reads a table, array, image or folder; "-" is the standard input. `model` is the one that the
+ * rows are for, or NULL if it is yet to be made: a table's columns are matched to the model's, and
+ * images are brought to its shape. NULL `options` stand for the model's own, or the defaults. */
 MINNOW_API minnow_status minnow_data_read(const char *path, minnow_purpose purpose,
-                                          const minnow_options *options, minnow_data **data);
+                                          const minnow_model *model, const minnow_options *options,
+                                          minnow_data **data);
 /* Borrows inputs[rows][features], which must be finite, outlive the handle and stay unchanged.
  * Those of MINNOW_FLOAT64 are copied. */
 MINNOW_API minnow_status minnow_data_wrap(const void *inputs, minnow_element element, size_t rows,
@@ -213,7 +225,7 @@ MINNOW_API const minnow_data *minnow_data_test(const minnow_data *data);
 /* The files that were read: the inputs, then any labels and weights. NULL past the last. */
 MINNOW_API const char *minnow_data_file(const minnow_data *data, size_t index);
 /* Where its labels or targets were read from, in words: `column "species"`. Else NULL. */
-MINNOW_API const char *minnow_data_target(const minnow_data *data);
+MINNOW_API const char *minnow_data_target_source(const minnow_data *data);
 /* The text that goes with each row of data for prediction: a table's "keep" columns, or an image's
  * "file". Both are NULL past the last. */
 MINNOW_API const char *minnow_data_kept_name(const minnow_data *data, size_t column);
@@ -221,11 +233,12 @@ MINNOW_API const char *minnow_data_kept(const minnow_data *data, size_t row, siz
 MINNOW_API void minnow_data_free(minnow_data *data);
 
 /* Reads for prediction as minnow_data_read does, but a part at a time, so that a file need not fit
- * in memory. `options` must outlive the reader. */
-MINNOW_API minnow_status minnow_reader_open(const char *path, const minnow_options *options,
-                                            minnow_reader **reader);
+ * in memory. `model` and `options` must outlive the reader. */
+MINNOW_API minnow_status minnow_reader_open(const char *path, const minnow_model *model,
+                                            const minnow_options *options, minnow_reader **reader);
 /* Sets *data to the next rows, some tens of megabytes of them, which the caller frees; or to NULL
- * at the end. A Fortran-order array comes whole, and so does a table that is read for no model. */
+ * at the end. A Fortran-order array comes whole, and so does a table that is read for no model.
+ * After a failure the reader gives no more. */
 MINNOW_API minnow_status minnow_reader_next(minnow_reader *reader, minnow_data **data);
 /* How many rows there are in all; 0 for a table, which does not say. */
 MINNOW_API size_t minnow_reader_rows(const minnow_reader *reader);
@@ -295,9 +308,8 @@ MINNOW_API minnow_status minnow_model_combine(const minnow_model *const *models,
 MINNOW_API const minnow_model *minnow_model_member(const minnow_model *model, size_t index);
 MINNOW_API void minnow_model_free(minnow_model *model);
 
-/* The model's own options, which steer minnow_train, minnow_evaluate and minnow_predict. Do not
- * free them. Those of MINNOW_GROUP_NET can be read but not set, and those about data files act only
- * if you pass them on to minnow_data_read. */
+/* The model's own options, which steer minnow_train, minnow_evaluate, minnow_predict and the
+ * reading of files for it. They are freed with it. Those of MINNOW_GROUP_NET cannot be set. */
 MINNOW_API minnow_options *minnow_model_options(minnow_model *model);
 /* The JSON text that the model file holds as its metadata. Valid until the model changes or this is
  * called again. */
@@ -359,7 +371,7 @@ typedef struct minnow_class_score {
 MINNOW_API minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data,
                                          minnow_evaluation **evaluation);
 MINNOW_API const minnow_score *minnow_evaluation_score(const minnow_evaluation *evaluation);
-/* How many rows of class `actual` were taken for class `predicted`. */
+/* How many rows of class `actual` were taken for class `predicted`; 0 past the last class. */
 MINNOW_API size_t minnow_evaluation_confusion(const minnow_evaluation *evaluation, size_t actual,
                                               size_t predicted);
 /* NULL past the last class. */
@@ -426,7 +438,7 @@ typedef struct minnow_sweep_info {
 } minnow_sweep_info;
 
 /* Checks the options, of which it keeps a copy with their observer, and fits each fold's
- * preprocessing. `test` may be NULL. Both sets must outlive the sweep. */
+ * preprocessing. `test` may be NULL. Both sets must outlive the sweep and stay unchanged. */
 MINNOW_API minnow_status minnow_sweep_create(const minnow_options *options, const minnow_data *data,
                                              const minnow_data *test, minnow_sweep **sweep);
 /* Trains the members that are not yet finished. The observer gets MINNOW_EVENT_START, progress, and
@@ -439,22 +451,29 @@ MINNOW_API minnow_status minnow_sweep_run(minnow_sweep *sweep);
 MINNOW_API minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path);
 MINNOW_API void minnow_sweep_free(minnow_sweep *sweep);
 
+/* Lasts as long as the sweep, and follows it as it runs. */
 MINNOW_API const minnow_sweep_info *minnow_sweep_describe(const minnow_sweep *sweep);
 /* What is swept: "lr". NULL past the last. */
 MINNOW_API const char *minnow_sweep_name(const minnow_sweep *sweep, size_t index);
-/* What each of these three returns is valid only until the same one is called again, so copy what
- * you need of one result before asking for the next. The first is NULL for an unfinished member. */
-MINNOW_API const minnow_member *minnow_sweep_member(minnow_sweep *sweep, size_t id);
-/* Under the option "curves", or after resuming from a checkpoint made under it, a member's scored
- * epochs, as MINNOW_EVENT_EPOCH with no seconds. Its figures are NaN once it has diverged. NULL
- * past the last. */
-MINNOW_API const minnow_event *minnow_sweep_epoch(minnow_sweep *sweep, size_t id, size_t index);
-/* After minnow_sweep_run: the finished candidates, from the best at 0. Among equals the lower id
- * comes first, and those that diverged come last. NULL past the last. */
-MINNOW_API const minnow_candidate *minnow_sweep_candidate(minnow_sweep *sweep, size_t index);
 /* The "top" best of those that did not diverge, with all their folds: an ensemble, unless that is
  * one net. */
 MINNOW_API minnow_status minnow_sweep_model(minnow_sweep *sweep, minnow_model **model);
+
+/* A sweep may have millions of results, so it keeps them packed, and a cursor unpacks them. It has
+ * room for one member, one epoch and one candidate, each valid until it is asked for the next of
+ * that kind. To hold two of a kind, or to read on two threads, make two cursors. The sweep must
+ * outlive them, and while it runs only its observer may use them. */
+MINNOW_API minnow_status minnow_cursor_create(minnow_sweep *sweep, minnow_cursor **cursor);
+/* NULL for an unfinished member, and past the last. */
+MINNOW_API const minnow_member *minnow_cursor_member(minnow_cursor *cursor, size_t id);
+/* Under the option "curves", or after resuming from a checkpoint made under it, a member's scored
+ * epochs, as MINNOW_EVENT_EPOCH with no seconds. Its figures are NaN once it has diverged. NULL
+ * past the last. */
+MINNOW_API const minnow_event *minnow_cursor_epoch(minnow_cursor *cursor, size_t id, size_t index);
+/* The finished candidates, from the best at 0. Among equals the lower id comes first, and those
+ * that diverged come last. NULL past the last. */
+MINNOW_API const minnow_candidate *minnow_cursor_candidate(minnow_cursor *cursor, size_t index);
+MINNOW_API void minnow_cursor_free(minnow_cursor *cursor);
 
 /* How processes that share a sweep reach each other. Both are called on the thread that called
  * minnow_sweep_run, return 0 unless they fail, and keep one sender's messages in order. Sending
@@ -518,9 +537,10 @@ struct minnow_timing {
 };
 
 /* Times the net of the options on random inputs with no zeros, on each of `devices`, which are
- * values for the option "device"; with a `count` of 0, on every usable one. It does so for each
- * point of the "grid", and the observer gets a MINNOW_EVENT_TIMING for each. All nets and devices
- * are checked before the first is timed. Without "layers" or "shape" it takes a 784-400-10 net. */
+ * values for the option "device"; with NULL and a `count` of 0, on every usable one. It does so
+ * for each point of the "grid", and the observer gets a MINNOW_EVENT_TIMING for each. All nets and
+ * devices are checked before the first is timed. Without "layers" or "shape" it takes a 784-400-10
+ * net. */
 MINNOW_API minnow_status minnow_bench(const minnow_options *options, const char *const *devices,
                                       size_t count);
 

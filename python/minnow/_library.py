@@ -33,17 +33,18 @@ class Score(ctypes.Structure):
 class Event(ctypes.Structure):
     _fields_ = [
         ("kind", c_int),
-        *[(name, c_char_p) for name in ("message", "device", "device_id", "device_name")],
+        ("message", c_char_p),
+        ("topic", c_char_p),
+        ("count", c_size_t),
+        *[(name, c_char_p) for name in ("device", "device_id", "device_name")],
         ("on_host", c_bool),
         ("plan", c_char_p),
+        ("held_out", c_size_t),
+        ("patience", c_int64),
         ("epoch", c_int64),
         ("fraction", c_double),
         ("seconds", c_double),
-        ("train", POINTER(Score)),
-        ("test", POINTER(Score)),
-        *[(name, c_char_p) for name in ("topic", "finding", "tensor")],
-        ("gap", c_double),
-        ("validation", POINTER(Score)),
+        *[(name, POINTER(Score)) for name in ("train", "validation", "test")],
     ]
 
 
@@ -64,7 +65,7 @@ class Candidate(ctypes.Structure):
 Observer = ctypes.CFUNCTYPE(c_int, POINTER(Event), c_void_p)
 STOPPED = 1
 FLOAT32, UINT8, FLOAT64 = 0, 1, 2
-EVENT_NOTE, EVENT_START, EVENT_EPOCH, EVENT_PAST_EPOCH, EVENT_BEST = 0, 1, 3, 8, 9
+EVENT_NOTE, EVENT_START, EVENT_EPOCH, EVENT_PAST_EPOCH, EVENT_BEST = 0, 1, 3, 4, 5
 GROUP_NET, GROUP_TRAINING, GROUP_CHECKPOINT, GROUP_SWEEP = 4, 8, 32, 64
 _STATUS = c_int
 
@@ -105,9 +106,11 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "sweep_create": (_STATUS, c_void_p, c_void_p, c_void_p, Out),
     "sweep_run": (_STATUS, c_void_p),
     "sweep_name": (c_char_p, c_void_p, c_size_t),
-    "sweep_candidate": (POINTER(Candidate), c_void_p, c_size_t),
     "sweep_model": (_STATUS, c_void_p, Out),
     "sweep_free": (None, c_void_p),
+    "cursor_create": (_STATUS, c_void_p, Out),
+    "cursor_candidate": (POINTER(Candidate), c_void_p, c_size_t),
+    "cursor_free": (None, c_void_p),
 }
 
 

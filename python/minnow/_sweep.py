@@ -53,6 +53,7 @@ def _typed(value: str) -> Any:
 def _leaderboard(handle: Handle) -> list[dict[str, Any]]:
     names = [name.decode() for name in each(lib.minnow_sweep_name, handle)]
     keys = [f"param_{parameter_name(name) if name in OPTIONS else name}" for name in names]
+    cursor = Handle(lib.minnow_cursor_free, lib.minnow_cursor_create, handle)
     return [
         {
             "id": found[0].id,
@@ -63,7 +64,7 @@ def _leaderboard(handle: Handle) -> list[dict[str, Any]]:
             "diverged": found[0].diverged,
             **figures(found[0]),
         }
-        for found in each(lib.minnow_sweep_candidate, handle)
+        for found in each(lib.minnow_cursor_candidate, cursor)
     ]
 
 

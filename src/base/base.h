@@ -42,6 +42,19 @@ Status mn_blame(Status status, const char *format, ...) PRINTF_LIKE(2, 3);
       return try_status;                                                                           \
   } while (0)
 
+/* These open a public call. The first refuses an argument that is NULL, and the second also clears
+ * the place for a handle, which a failure must leave NULL. */
+#define NEED(argument)                                                                             \
+  do {                                                                                             \
+    if (!(argument))                                                                               \
+      return FAIL(MINNOW_BAD_USAGE, "%s was given NULL for `%s`", __func__, #argument);            \
+  } while (0)
+#define NEED_OUT(argument)                                                                         \
+  do {                                                                                             \
+    NEED(argument);                                                                                \
+    *(argument) = NULL;                                                                            \
+  } while (0)
+
 /* Sets the message for an allocation that failed. */
 Status mn_out_of_memory(double bytes);
 /* Zeroed memory for free(), or NULL with the message set. Never NULL for a count of 0. */

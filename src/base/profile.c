@@ -42,6 +42,7 @@ struct minnow_profile {
 static _Thread_local Span *innermost;
 
 minnow_status minnow_profile_create(minnow_profile **profile) {
+  NEED_OUT(profile);
   TRY(ALLOCATE(*profile, 1));
   pthread_mutex_init(&(*profile)->lock, NULL);
   (*profile)->settled_at = mn_seconds();

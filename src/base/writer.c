@@ -122,6 +122,7 @@ minnow_status minnow_writer_check(const char *path) {
 }
 
 minnow_status minnow_writer_open(const char *path, minnow_writer **writer) {
+  NEED_OUT(writer);
   TRY(ALLOCATE(*writer, 1));
   Status status = inspect(*writer, path);
   if (!status)
@@ -146,6 +147,9 @@ static Status abandon(minnow_writer *writer) {
 }
 
 minnow_status minnow_writer_write(minnow_writer *writer, const void *bytes, size_t size) {
+  NEED(writer);
+  if (size)
+    NEED(bytes);
   TRY(check_open(writer));
   return !size || fwrite(bytes, 1, size, writer->stream) == size ? MINNOW_OK : abandon(writer);
 }
@@ -162,6 +166,7 @@ static void sync_folder(const char *path) {
 }
 
 minnow_status minnow_writer_commit(minnow_writer *writer) {
+  NEED(writer);
   TRY(check_open(writer));
   if (fflush(writer->stream) || (!writer->direct && fsync(fileno(writer->stream))))
     return abandon(writer);

@@ -58,6 +58,10 @@ static Status run_parts(Check *check) {
 }
 
 minnow_status minnow_check(const minnow_model *model, const minnow_data *data, size_t *faults) {
+  NEED(faults);
+  *faults = 0;
+  NEED(model);
+  NEED(data);
   Check check = {0};
   Status status = mn_check_open(&check, model, data);
   if (!status)

@@ -21,6 +21,7 @@ static Status make_table(minnow_data *data) {
 }
 
 minnow_status minnow_data_create_table(size_t rows, size_t columns, minnow_data **data) {
+  NEED_OUT(data);
   TRY(mn_data_create(rows, columns, MAX_COLUMNS, data));
   return mn_data_or_none(make_table(*data), data);
 }
@@ -79,6 +80,8 @@ static Status check_table(const minnow_data *data) {
 minnow_status minnow_data_set_column(minnow_data *data, size_t column, const char *name,
                                      const double *cells, const char *const *categories,
                                      size_t count) {
+  NEED(data);
+  NEED(cells);
   TRY(check_table(data));
   if (column >= data->features)
     return FAIL(MINNOW_BAD_USAGE, "there is no column %zu; the table's count from 0 to %zu", column,
@@ -104,6 +107,9 @@ minnow_status minnow_data_set_column(minnow_data *data, size_t column, const cha
 
 minnow_status minnow_data_set_classes(minnow_data *data, const int32_t *labels,
                                       const char *const *classes, size_t count) {
+  NEED(data);
+  NEED(labels);
+  NEED(classes);
   if (count > MAX_CLASSES)
     return FAIL(MINNOW_BAD_DATA, "there are %zu classes; the limit is %zu", count, MAX_CLASSES);
   for (size_t row = 0; row < data->rows; row++)
@@ -139,6 +145,8 @@ static Status fill_targets(Schema *named, size_t inputs, const char *const *name
 }
 
 minnow_status minnow_data_name_targets(minnow_data *data, const char *const *names, size_t count) {
+  NEED(data);
+  NEED(names);
   TRY(check_table(data));
   size_t width = data->labels ? 1 : data->target_count;
   if (count != width)

@@ -75,10 +75,10 @@ static Status take_inputs(minnow_data *data, const void *inputs, minnow_element 
 
 minnow_status minnow_data_wrap(const void *inputs, minnow_element element, size_t rows,
                                size_t features, minnow_data **data) {
-  *data = NULL;
+  NEED_OUT(data);
   TRY(check_element(element));
-  if (!inputs && rows && features)
-    return FAIL(MINNOW_BAD_USAGE, "the inputs are NULL");
+  if (rows && features)
+    NEED(inputs);
   TRY(mn_data_create(rows, features, MAX_FEATURES, data));
   return mn_data_or_none(take_inputs(*data, inputs, element), data);
 }
@@ -153,8 +153,8 @@ void mn_data_take_labels(minnow_data *data, int32_t *labels, Names classes) {
 }
 
 minnow_status minnow_data_set_labels(minnow_data *data, const int32_t *labels) {
-  if (!data || !labels)
-    return FAIL(MINNOW_BAD_USAGE, "the %s NULL", data ? "labels are" : "data is");
+  NEED(data);
+  NEED(labels);
   int32_t *indices;
   Names classes = {0};
   TRY(ALLOCATE(indices, data->rows));
@@ -219,9 +219,9 @@ size_t mn_round_targets(const double *from, size_t stride, size_t rows, size_t c
 
 minnow_status minnow_data_set_targets(minnow_data *data, const void *targets,
                                       minnow_element element, size_t columns) {
+  NEED(data);
+  NEED(targets);
   TRY(check_element(element));
-  if (!data || !targets)
-    return FAIL(MINNOW_BAD_USAGE, "the %s NULL", data ? "targets are" : "data is");
   if (!columns || columns > MAX_FEATURES)
     return FAIL(MINNOW_BAD_DATA, "the targets have %zu columns; the limits are 1 and %zu", columns,
                 MAX_FEATURES);
@@ -259,8 +259,7 @@ static Status check_weights(const float *weights, size_t rows) {
 }
 
 minnow_status minnow_data_set_row_weights(minnow_data *data, const float *weights) {
-  if (!data)
-    return FAIL(MINNOW_BAD_USAGE, "the data is NULL");
+  NEED(data);
   float *copy = NULL;
   if (weights) {
     TRY(check_weights(weights, data->rows));
@@ -293,7 +292,7 @@ const char *minnow_data_file(const minnow_data *data, size_t index) {
   return index < COUNT(data->files) ? data->files[index] : NULL;
 }
 
-const char *minnow_data_target(const minnow_data *data) {
+const char *minnow_data_target_source(const minnow_data *data) {
   return data->truth_name ? data->truth_name : data->files[1];
 }
 

@@ -26,7 +26,7 @@ struct minnow_data {
   float *targets;       /* [rows][target_count], as written and all finite; or NULL */
   size_t target_count;  /* 0 without `targets` */
   size_t coarse_target; /* from 1: the first whose spread float32 is too coarse for; else 0 */
-  char *truth_name;     /* for minnow_data_target; NULL if files[1] says it all */
+  char *truth_name;     /* for minnow_data_target_source; NULL if files[1] says it all */
   float *weights;       /* [rows], not negative, the largest from 1 to 2; or NULL */
 
   Names kept_names; /* of the columns that are passed through to predictions */

@@ -53,7 +53,7 @@ static Status check_one_stdin(const Request *request) {
 
 /* `reader` starts zeroed, and is to be closed even after a failure. */
 static Status open_reader(minnow_reader *reader, const char *path, minnow_purpose purpose,
-                          const minnow_options *options) {
+                          const minnow_model *model, const minnow_options *options) {
   if (!path || !*path)
     return FAIL(MINNOW_BAD_USAGE, "the data to read has no name");
   TRY(mn_format(&reader->path, "%s", path));
@@ -64,7 +64,6 @@ static Status open_reader(minnow_reader *reader, const char *path, minnow_purpos
   if (purpose == MINNOW_FOR_TRAINING)
     request.weights = mn_option_text(options, OPTION_SAMPLE_WEIGHT);
   TRY(check_one_stdin(&request));
-  const minnow_model *model = options ? options->owner : NULL;
   if (!model) {
     TRY(load_parent(options, &reader->parent));
     model = reader->parent;
@@ -130,9 +129,8 @@ static Status read_test(const Source *training, minnow_data *train) {
   return status || !train->test ? status : check_alike(train, train->test);
 }
 
-static Status read_whole(const char *path, minnow_purpose purpose, const minnow_options *options,
-                         minnow_data **data) {
-  *data = NULL;
+static Status read_whole(const char *path, minnow_purpose purpose, const minnow_model *model,
+                         const minnow_options *options, minnow_data **data) {
   if ((unsigned)purpose > MINNOW_FOR_PREDICTION)
     return FAIL(MINNOW_BAD_USAGE, "%d is not a minnow_purpose", (int)purpose);
   bool training = purpose == MINNOW_FOR_TRAINING;
@@ -141,7 +139,7 @@ static Status read_whole(const char *path, minnow_purpose purpose, const minnow_
     return FAIL(MINNOW_BAD_USAGE,
                 "--test-labels needs --test, to name the inputs that they go with");
   minnow_reader reader = {0};
-  Status status = open_reader(&reader, path, purpose, options);
+  Status status = open_reader(&reader, path, purpose, model, options);
   if (!status)
     status = mn_source_read(&reader.source, WHOLE, data);
   if (!status && training)
@@ -150,18 +148,26 @@ static Status read_whole(const char *path, minnow_purpose purpose, const minnow_
   return status;
 }
 
-/* ---- Part by part ---- */
-
-minnow_status minnow_data_read(const char *path, minnow_purpose purpose,
-                               const minnow_options *options, minnow_data **data) {
-  return TIMED(profile_of(options), PHASE_LOADING, read_whole(path, purpose, options, data));
+static const minnow_options *options_for(const minnow_model *model, const minnow_options *given) {
+  return given || !model ? given : outer_options(model);
 }
 
-minnow_status minnow_reader_open(const char *path, const minnow_options *options,
-                                 minnow_reader **reader) {
+minnow_status minnow_data_read(const char *path, minnow_purpose purpose, const minnow_model *model,
+                               const minnow_options *options, minnow_data **data) {
+  NEED_OUT(data);
+  options = options_for(model, options);
+  return TIMED(profile_of(options), PHASE_LOADING, read_whole(path, purpose, model, options, data));
+}
+
+/* ---- Part by part ---- */
+
+minnow_status minnow_reader_open(const char *path, const minnow_model *model,
+                                 const minnow_options *options, minnow_reader **reader) {
+  NEED_OUT(reader);
+  options = options_for(model, options);
   TRY(ALLOCATE(*reader, 1));
   Status status = TIMED(profile_of(options), PHASE_LOADING,
-                        open_reader(*reader, path, MINNOW_FOR_PREDICTION, options));
+                        open_reader(*reader, path, MINNOW_FOR_PREDICTION, model, options));
   if (status) {
     minnow_reader_free(*reader);
     *reader = NULL;
@@ -170,6 +176,8 @@ minnow_status minnow_reader_open(const char *path, const minnow_options *options
 }
 
 minnow_status minnow_reader_next(minnow_reader *reader, minnow_data **data) {
+  NEED_OUT(data);
+  NEED(reader);
   return TIMED(profile_of(reader->source.request.options), PHASE_LOADING,
                mn_source_read(&reader->source, PART_BYTES, data));
 }

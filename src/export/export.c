@@ -4,6 +4,7 @@
 #include <strings.h>
 
 minnow_status minnow_model_export(const minnow_model *model, const char *path) {
+  NEED(model);
   const char *extension = path ? strrchr(path, '.') : NULL;
   bool onnx = extension && !strcasecmp(extension, ".onnx");
   if (!onnx && !(extension && !strcmp(extension, ".c")))

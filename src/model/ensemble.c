@@ -228,9 +228,12 @@ static Status combine(const minnow_model *const *models, size_t count, minnow_mo
 
 minnow_status minnow_model_combine(const minnow_model *const *models, size_t count,
                                    minnow_model **ensemble) {
-  *ensemble = NULL;
+  NEED_OUT(ensemble);
   if (!count)
     return FAIL(MINNOW_BAD_USAGE, "there are no models to combine");
+  NEED(models);
+  for (size_t i = 0; i < count; i++)
+    NEED(models[i]);
   TRY(ALLOCATE(*ensemble, 1));
   Status status = combine(models, count, *ensemble);
   if (!status)

@@ -138,7 +138,7 @@ Status mn_model_load_if_ours(const char *path, minnow_model **model) {
 }
 
 minnow_status minnow_model_load(const char *path, minnow_model **model) {
-  *model = NULL;
+  NEED_OUT(model);
   if (!path || !*path)
     return FAIL(MINNOW_BAD_USAGE, "the model to load has no name");
   Safetensors file = {0};
@@ -147,10 +147,10 @@ minnow_status minnow_model_load(const char *path, minnow_model **model) {
 }
 
 minnow_status minnow_model_load_bytes(const void *bytes, size_t size, minnow_model **model) {
+  NEED_OUT(model);
   static const char name[] = "the model's bytes";
-  *model = NULL;
-  if (!bytes && size)
-    return FAIL(MINNOW_BAD_USAGE, "%s are NULL", name);
+  if (size)
+    NEED(bytes);
   Safetensors file = {0};
   TRY(load(&file, mn_safetensors_open_bytes(&file, bytes, size), name, model));
   return *model ? MINNOW_OK : refuse_bare_weights(name);
@@ -226,10 +226,12 @@ static Status save(const minnow_model *model, const char *path, bool checkpoint)
 }
 
 minnow_status minnow_model_save(const minnow_model *model, const char *path) {
+  NEED(model);
   return save(model, path, false);
 }
 
 minnow_status minnow_model_save_checkpoint(const minnow_model *model, const char *path) {
+  NEED(model);
   pthread_mutex_t *lock = (pthread_mutex_t *)&model->run_lock;
   pthread_mutex_lock(lock);
   Status status =
@@ -241,6 +243,8 @@ minnow_status minnow_model_save_checkpoint(const minnow_model *model, const char
 }
 
 minnow_status minnow_model_metadata(minnow_model *model, const char **json) {
+  NEED_OUT(json);
+  NEED(model);
   free(model->metadata);
   Status status = mn_metadata_write(model, model->run.loaded, &model->metadata);
   *json = model->metadata;

@@ -68,7 +68,7 @@ Status mn_model_settle(minnow_model *model) {
   TRY(mn_option_set(&model->options, OPTION_LOSS, loss_names[net->loss]));
   if (net->input.height)
     TRY(mn_option_set(&model->options, OPTION_SHAPE, mn_shape_text(net->input).text));
-  model->options.owner = model;
+  model->options.of_model = true;
   return MINNOW_OK;
 }
 
@@ -185,6 +185,9 @@ static Status locate(const minnow_model *model, const char *name, size_t count, 
 
 minnow_status minnow_model_get_weights(const minnow_model *model, const char *tensor, float *values,
                                        size_t count) {
+  NEED(model);
+  NEED(tensor);
+  NEED(values);
   float *stored;
   TRY(locate(model, tensor, count, &stored));
   memcpy(values, stored, count * sizeof *values);
@@ -193,6 +196,9 @@ minnow_status minnow_model_get_weights(const minnow_model *model, const char *te
 
 minnow_status minnow_model_set_weights(minnow_model *model, const char *tensor, const float *values,
                                        size_t count) {
+  NEED(model);
+  NEED(tensor);
+  NEED(values);
   float *stored;
   TRY(mn_options_idle(&model->options));
   TRY(locate(model, tensor, count, &stored));

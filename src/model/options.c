@@ -131,7 +131,7 @@ Status mn_options_idle(const minnow_options *options) {
 
 Status mn_option_set(minnow_options *options, OptionId id, const char *value) {
   TRY(mn_options_idle(options));
-  if (options->owner && table[id].about.group == MINNOW_GROUP_NET)
+  if (options->of_model && table[id].about.group == MINNOW_GROUP_NET)
     return FAIL(MINNOW_BAD_USAGE, "--%s cannot change once the model exists", table[id].about.name);
   char *copy = NULL;
   if (value) {
@@ -149,6 +149,8 @@ void mn_option_forget(minnow_options *options, OptionId id) {
 }
 
 minnow_status minnow_options_set(minnow_options *options, const char *name, const char *value) {
+  NEED(options);
+  NEED(name);
   OptionId id = mn_option_find(name);
   if (id < OPTION_COUNT)
     return mn_option_set(options, id, value);
@@ -219,6 +221,7 @@ Shape mn_option_shape(const minnow_options *options, OptionId id) {
 }
 
 minnow_status minnow_options_create(minnow_options **options) {
+  NEED_OUT(options);
   return ALLOCATE(*options, 1);
 }
 
@@ -238,8 +241,9 @@ void mn_options_release(minnow_options *options) {
 }
 
 void minnow_options_free(minnow_options *options) {
-  if (options)
-    mn_options_release(options);
+  if (!options || options->of_model)
+    return;
+  mn_options_release(options);
   free(options);
 }
 

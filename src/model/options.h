@@ -14,8 +14,8 @@ typedef enum {
 
 struct minnow_options {
   char *given[OPTION_COUNT]; /* NULL where the default holds */
-  const minnow_model *owner; /* the model that they belong to, or NULL */
-  bool in_training;          /* it is inside minnow_train */
+  bool of_model;             /* they are a part of one */
+  bool in_training;          /* which is inside minnow_train */
   minnow_observer observer;
   void *context;
   minnow_profile *profile; /* or NULL */

@@ -103,6 +103,7 @@ static Status gather(const Results *results, Contents *contents) {
 }
 
 minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path) {
+  NEED(sweep);
   if (!path || !*path)
     return FAIL(MINNOW_BAD_USAGE, "the checkpoint to save has no name");
   Contents contents = {0};

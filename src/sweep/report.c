@@ -4,6 +4,47 @@
 #include <math.h>
 #include <stdlib.h>
 
+struct minnow_cursor {
+  minnow_sweep *sweep;
+  Shown for_member, for_epoch, for_candidate;
+  minnow_member member;
+  minnow_event epoch;
+  minnow_candidate candidate;
+};
+
+Status mn_shown_open(Shown *shown, size_t names) {
+  TRY(ALLOCATE(shown->values, names + 1));
+  return ALLOCATE(shown->draws, names);
+}
+
+void mn_shown_release(Shown *shown) {
+  free(shown->values);
+  free(shown->draws);
+}
+
+minnow_status minnow_cursor_create(minnow_sweep *sweep, minnow_cursor **cursor) {
+  NEED_OUT(cursor);
+  NEED(sweep);
+  TRY(ALLOCATE(*cursor, 1));
+  (*cursor)->sweep = sweep;
+  Status status = mn_shown_open(&(*cursor)->for_member, sweep->name_count);
+  if (!status)
+    status = mn_shown_open(&(*cursor)->for_candidate, sweep->name_count);
+  if (status) {
+    minnow_cursor_free(*cursor);
+    *cursor = NULL;
+  }
+  return status;
+}
+
+void minnow_cursor_free(minnow_cursor *cursor) {
+  if (!cursor)
+    return;
+  mn_shown_release(&cursor->for_member);
+  mn_shown_release(&cursor->for_candidate);
+  free(cursor);
+}
+
 static const char *const *values_of(const minnow_sweep *sweep, size_t member, Shown *shown) {
   size_t configuration = member / sweep->info.folds / sweep->info.seeds;
   if (!shown->values[0] || shown->configuration != configuration)
@@ -49,28 +90,30 @@ Status mn_emit_member(minnow_sweep *sweep, size_t id) {
                  &(minnow_event){.kind = MINNOW_EVENT_MEMBER, .member = &member});
 }
 
-const minnow_member *minnow_sweep_member(minnow_sweep *sweep, size_t id) {
+const minnow_member *minnow_cursor_member(minnow_cursor *cursor, size_t id) {
+  minnow_sweep *sweep = cursor->sweep;
   if (!is_finished(&sweep->results, id))
     return NULL;
-  sweep->member = member_of(sweep, id, &sweep->for_member);
-  return &sweep->member;
+  cursor->member = member_of(sweep, id, &cursor->for_member);
+  return &cursor->member;
 }
 
-const minnow_event *minnow_sweep_epoch(minnow_sweep *sweep, size_t id, size_t index) {
+const minnow_event *minnow_cursor_epoch(minnow_cursor *cursor, size_t id, size_t index) {
+  minnow_sweep *sweep = cursor->sweep;
   const Results *results = &sweep->results;
   size_t slot = id - results->first_member;
   if (!is_finished(results, id) || index >= (size_t)results->outcomes[slot].point_count)
     return NULL;
   const Point *point = &results->curves[slot][index];
-  Shown *shown = &sweep->for_epoch;
+  Shown *shown = &cursor->for_epoch;
   for (int set = 0; set < SCORE_COUNT; set++)
     shown->scores[set] = score_of(sweep, id, &point->scores, set);
-  sweep->epoch = (minnow_event){.kind = MINNOW_EVENT_EPOCH,
-                                .epoch = point->epoch,
-                                .train = if_any(shown, SCORE_TRAIN),
-                                .validation = if_any(shown, SCORE_VALIDATION),
-                                .test = if_any(shown, SCORE_TEST)};
-  return &sweep->epoch;
+  cursor->epoch = (minnow_event){.kind = MINNOW_EVENT_EPOCH,
+                                 .epoch = point->epoch,
+                                 .train = if_any(shown, SCORE_TRAIN),
+                                 .validation = if_any(shown, SCORE_VALIDATION),
+                                 .test = if_any(shown, SCORE_TEST)};
+  return &cursor->epoch;
 }
 
 static minnow_score mean_score(const minnow_sweep *sweep, size_t first_slot, int set) {
@@ -89,7 +132,8 @@ static minnow_score mean_score(const minnow_sweep *sweep, size_t first_slot, int
                         sum.rmse / folds};
 }
 
-const minnow_candidate *minnow_sweep_candidate(minnow_sweep *sweep, size_t index) {
+const minnow_candidate *minnow_cursor_candidate(minnow_cursor *cursor, size_t index) {
+  minnow_sweep *sweep = cursor->sweep;
   Results *results = &sweep->results;
   const Placing *placing = mn_results_placing(results, index);
   if (!placing)
@@ -100,10 +144,10 @@ const minnow_candidate *minnow_sweep_candidate(minnow_sweep *sweep, size_t index
     const Outcome *outcome = &results->outcomes[placing->first + fold];
     squares += (outcome->ranked - placing->mean) * (outcome->ranked - placing->mean);
   }
-  Shown *shown = &sweep->for_candidate;
+  Shown *shown = &cursor->for_candidate;
   for (int set = 0; set < SCORE_COUNT; set++)
     shown->scores[set] = mean_score(sweep, placing->first, set);
-  sweep->candidate =
+  cursor->candidate =
       (minnow_candidate){.id = member / sweep->info.folds,
                          .configuration = member / sweep->info.folds / sweep->info.seeds,
                          .seed = mn_member_seed(sweep->programme, member),
@@ -115,7 +159,7 @@ const minnow_candidate *minnow_sweep_candidate(minnow_sweep *sweep, size_t index
                          .train = if_any(shown, SCORE_TRAIN),
                          .validation = if_any(shown, SCORE_VALIDATION),
                          .test = if_any(shown, SCORE_TEST)};
-  return &sweep->candidate;
+  return &cursor->candidate;
 }
 
 /* Fills nets[top * folds], from the best candidate on. */
@@ -130,8 +174,9 @@ static Status make_nets(Results *results, size_t top, minnow_model **nets) {
 }
 
 minnow_status minnow_sweep_model(minnow_sweep *sweep, minnow_model **model) {
+  NEED_OUT(model);
+  NEED(sweep);
   Results *results = &sweep->results;
-  *model = NULL;
   if (!results->placed)
     return FAIL(MINNOW_BAD_USAGE, "there is no model, as %s",
                 sweep->post.rank ? "only rank 0 has results" : "no candidate is finished yet");

@@ -87,9 +87,10 @@ static int by_merit(const void *first, const void *second) {
 }
 
 const Placing *mn_results_placing(Results *results, size_t rank) {
-  if (results->sorted < results->placed)
+  if (results->sorted < results->placed) {
     qsort(results->placings, results->placed, sizeof(Placing), by_merit);
-  results->sorted = results->placed;
+    results->sorted = results->placed;
+  }
   return rank < results->placed ? &results->placings[rank] : NULL;
 }
 

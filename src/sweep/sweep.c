@@ -5,16 +5,6 @@
 
 #include <stdlib.h>
 
-static Status make_room(Shown *shown, size_t names) {
-  TRY(ALLOCATE(shown->values, names + 1));
-  return ALLOCATE(shown->draws, names);
-}
-
-static void release(Shown *shown) {
-  free(shown->values);
-  free(shown->draws);
-}
-
 static Status fill(minnow_sweep *sweep, const minnow_options *options, const minnow_data *data,
                    const minnow_data *test) {
   pthread_mutex_init(&sweep->lock, NULL);
@@ -30,13 +20,14 @@ static Status fill(minnow_sweep *sweep, const minnow_options *options, const min
                                     .first_model = outline->first_model};
   while (mn_swept_name(sweep->programme, sweep->name_count))
     sweep->name_count++;
-  TRY(make_room(&sweep->for_event, sweep->name_count));
-  TRY(make_room(&sweep->for_member, sweep->name_count));
-  return make_room(&sweep->for_candidate, sweep->name_count);
+  return mn_shown_open(&sweep->for_event, sweep->name_count);
 }
 
 minnow_status minnow_sweep_create(const minnow_options *options, const minnow_data *data,
                                   const minnow_data *test, minnow_sweep **sweep) {
+  NEED_OUT(sweep);
+  NEED(options);
+  NEED(data);
   TRY(ALLOCATE(*sweep, 1));
   Status status = fill(*sweep, options, data, test);
   if (status) {
@@ -49,9 +40,7 @@ minnow_status minnow_sweep_create(const minnow_options *options, const minnow_da
 void minnow_sweep_free(minnow_sweep *sweep) {
   if (!sweep)
     return;
-  release(&sweep->for_event);
-  release(&sweep->for_member);
-  release(&sweep->for_candidate);
+  mn_shown_release(&sweep->for_event);
   mn_results_release(&sweep->results);
   mn_programme_free(sweep->programme);
   pthread_mutex_destroy(&sweep->lock);
@@ -69,6 +58,7 @@ const char *minnow_sweep_name(const minnow_sweep *sweep, size_t index) {
 minnow_status minnow_sweep_share(minnow_sweep *sweep, size_t rank, size_t ranks, size_t place,
                                  size_t places, minnow_sender send, minnow_receiver receive,
                                  void *context) {
+  NEED(sweep);
   if (sweep->post.run)
     return FAIL(MINNOW_BAD_USAGE, "a sweep must be shared before it first runs");
   if (rank >= ranks || place >= places || places > ranks)
@@ -92,6 +82,7 @@ Status mn_sweep_start(minnow_sweep *sweep) {
 }
 
 minnow_status minnow_sweep_run(minnow_sweep *sweep) {
+  NEED(sweep);
   if (sweep->running)
     return FAIL(MINNOW_BAD_USAGE, "the sweep is running already; its observer cannot run it");
   sweep->running = true;
@@ -99,6 +90,7 @@ minnow_status minnow_sweep_run(minnow_sweep *sweep) {
   Status status = sweep->post.rank ? mn_follow(sweep) : mn_lead(sweep);
   if (!status && !sweep->post.rank)
     mn_note_doubts(&sweep->results);
+  mn_results_placing(&sweep->results, 0); /* sorts them now, so that cursors only read */
   sweep->running = false;
   return status;
 }

@@ -28,11 +28,7 @@ struct minnow_sweep {
   Results results;
   pthread_mutex_t lock; /* held while it does, and while they are copied to be saved */
   size_t told;          /* places in the order of work whose members the observer has had */
-
-  Shown for_event, for_member, for_epoch, for_candidate;
-  minnow_member member;
-  minnow_event epoch;
-  minnow_candidate candidate;
+  Shown for_event;
 };
 
 /* lead.c and follow.c: one call of minnow_sweep_run on rank 0, and on any other. */
@@ -44,6 +40,9 @@ Status mn_follow(minnow_sweep *sweep);
 Status mn_sweep_start(minnow_sweep *sweep);
 
 /* report.c */
+/* Fills zeroed `shown`. Release it even after a failure. */
+Status mn_shown_open(Shown *shown, size_t names);
+void mn_shown_release(Shown *shown);
 Status mn_emit_member(minnow_sweep *sweep, size_t id);
 
 /* checkpoint.c */

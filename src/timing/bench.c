@@ -126,6 +126,11 @@ static Status run(Grid *grid, const minnow_options *options, const char *const *
 
 minnow_status minnow_bench(const minnow_options *options, const char *const *devices,
                            size_t count) {
+  NEED(options);
+  if (count)
+    NEED(devices);
+  for (size_t i = 0; i < count; i++)
+    NEED(devices[i]);
   Grid grid = {.space.objection_to = objection_to};
   Status status = run(&grid, options, devices, count);
   mn_space_release(&grid.space);

@@ -127,9 +127,10 @@ Status mn_model_fit_like(const minnow_options *options, const Origin *origin,
 
 minnow_status minnow_model_create(const minnow_options *options, const minnow_data *data,
                                   minnow_model **model) {
+  NEED_OUT(model);
+  NEED(data);
   const char *file = mn_option_init_file(options);
   minnow_model *parent;
-  *model = NULL;
   TRY(mn_origin_load(file, &parent));
   const Origin origin = {data, file, parent};
   Status status = mn_model_fit(options, &origin, model);

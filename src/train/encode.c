@@ -12,7 +12,7 @@
 #define FAR_DEVIATIONS 1024
 
 static Status check_columns(const Schema *schema, const minnow_data *data) {
-  const char *cure = data->files[0] ? "read it with minnow_model_options, which matches them"
+  const char *cure = data->files[0] ? "pass the model to minnow_data_read, which matches them"
                                     : "give it the order, names and kinds of minnow_model_input";
   if (schema && schema->input_count != data->features)
     return FAIL(MINNOW_BAD_USAGE, "the columns of %s are not the model's %zu; %s",
@@ -213,6 +213,9 @@ Status mn_data_part(const minnow_data *data, size_t first, size_t rows, minnow_d
 
 minnow_status minnow_model_encode(const minnow_model *model, const minnow_data *data, size_t first,
                                   size_t rows, float *inputs) {
+  NEED(model);
+  NEED(data);
+  NEED(inputs);
   minnow_data part;
   TRY(mn_check_fit(data, &model->schema, model->net.input, "the model takes"));
   TRY(mn_data_part(data, first, rows, &part));

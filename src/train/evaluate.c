@@ -104,6 +104,9 @@ static Status evaluate(Engine *engine, const minnow_model *model, const minnow_d
 
 minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data,
                               minnow_evaluation **evaluation) {
+  NEED_OUT(evaluation);
+  NEED(model);
+  NEED(data);
   TRY(ALLOCATE(*evaluation, 1));
   Engine engine = {0};
   Details details = {0};

@@ -52,6 +52,9 @@ static Status predict_together(const minnow_model *ensemble, const minnow_data *
 
 minnow_status minnow_predict(const minnow_model *model, const minnow_data *data, size_t first,
                              size_t rows, float *outputs) {
+  NEED(model);
+  NEED(data);
+  NEED(outputs);
   if (model->members)
     return predict_together(model, data, first, rows, outputs);
   Engine engine = {0};
@@ -64,6 +67,9 @@ minnow_status minnow_predict(const minnow_model *model, const minnow_data *data,
 
 minnow_status minnow_predict_layer(const minnow_model *model, const minnow_data *data, size_t layer,
                                    size_t first, size_t rows, float *outputs) {
+  NEED(model);
+  NEED(data);
+  NEED(outputs);
   if (model->members)
     return FAIL(MINNOW_BAD_USAGE, "each of an ensemble's nets has its own layers; ask one of them, "
                                   "from minnow_model_member");

@@ -49,6 +49,8 @@ static Status set_up(minnow_predictor *predictor, const minnow_model *model) {
 }
 
 minnow_status minnow_predictor_create(const minnow_model *model, minnow_predictor **predictor) {
+  NEED_OUT(predictor);
+  NEED(model);
   TRY(ALLOCATE(*predictor, 1));
   Status status = set_up(*predictor, model);
   if (status) {
@@ -99,6 +101,9 @@ static Status average_span(minnow_predictor *predictor, const float *inputs, siz
 
 minnow_status minnow_predictor_run(minnow_predictor *predictor, const float *inputs, size_t rows,
                                    float *outputs) {
+  NEED(predictor);
+  NEED(inputs);
+  NEED(outputs);
   const Net *net = &predictor->model->net;
   if (!predictor->model->members) {
     Dataset data = rows_for(predictor, predictor->parts, inputs, rows);
@@ -158,6 +163,10 @@ static Status derive_part(minnow_predictor *predictor, const Part *part, const f
 
 minnow_status minnow_predictor_derive(minnow_predictor *predictor, const float *inputs, size_t rows,
                                       float *outputs, float *derivatives) {
+  NEED(predictor);
+  NEED(inputs);
+  NEED(outputs);
+  NEED(derivatives);
   const Net *net = &predictor->model->net;
   size_t size = net->outputs * net->features;
   TRY(minnow_predictor_run(predictor, inputs, rows, outputs));

@@ -69,7 +69,7 @@ static Status classify(minnow_model *model, const Origin *origin, const char *la
     return FAIL(MINNOW_BAD_DATA,
                 "every row of %s has the label %s%s%s; a classifier needs two classes%s",
                 mn_data_name(data), mn_excerpt(found->names[0]).text, data->cells ? " in " : "",
-                data->cells ? minnow_data_target(data) : "",
+                data->cells ? minnow_data_target_source(data) : "",
                 data->cells ? ", so name another column with --target" : "");
   double number;
   if (!origin->file && found->count > 2 && found->count * FEWEST_IN_A_CLASS > data->rows &&

@@ -287,6 +287,8 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
 }
 
 minnow_status minnow_train(minnow_model *model, const minnow_data *data, const minnow_data *test) {
+  NEED(model);
+  NEED(data);
   minnow_options *options = &model->options;
   Training training = {.model = model,
                        .checkpoint = mn_option_text(options, OPTION_CHECKPOINT),

@@ -21,7 +21,10 @@ static void resume_sweep(minnow_options *options, const minnow_data *data) {
     return;
   Status status = minnow_sweep_run(sweep);
   if (status != MINNOW_DIVERGED && accepted(status)) {
-    REQUIRE(minnow_sweep_candidate(sweep, 1) && !minnow_sweep_model(sweep, &model));
+    minnow_cursor *cursor;
+    REQUIRE(!minnow_cursor_create(sweep, &cursor) && minnow_cursor_candidate(cursor, 1));
+    minnow_cursor_free(cursor);
+    REQUIRE(!minnow_sweep_model(sweep, &model));
     check_model(model);
   }
   minnow_model_free(model);

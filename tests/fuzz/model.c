@@ -10,8 +10,8 @@ void fuzz(Bytes input) {
   if (!model)
     return;
   check_model(model);
-  if (model->schema.input_count && accepted(minnow_data_read(table, MINNOW_FOR_PREDICTION,
-                                                             minnow_model_options(model), &data))) {
+  if (model->schema.input_count &&
+      accepted(minnow_data_read(table, MINNOW_FOR_PREDICTION, model, NULL, &data))) {
     check_data(data);
     free(encoded(model, data));
     minnow_data_free(data);

@@ -107,7 +107,7 @@ void check_model(const minnow_model *model) {
 
 minnow_model *model_of(const char *path, minnow_options *options, minnow_data **data) {
   minnow_model *model = NULL;
-  REQUIRE(accepted(minnow_data_read(path, MINNOW_FOR_TRAINING, options, data)) == !!*data);
+  REQUIRE(accepted(minnow_data_read(path, MINNOW_FOR_TRAINING, NULL, options, data)) == !!*data);
   if (!*data)
     return NULL;
   check_data(*data);
@@ -133,7 +133,7 @@ static void check_streamed(minnow_model *model, const minnow_data *data, const c
   minnow_reader *reader;
   minnow_data *part, *end;
   REQUIRE(!minnow_options_set(minnow_model_options(model), "labels", NULL));
-  REQUIRE(!minnow_reader_open(path, minnow_model_options(model), &reader));
+  REQUIRE(!minnow_reader_open(path, model, NULL, &reader));
   REQUIRE(!minnow_reader_next(reader, &part) && part && part->rows == data->rows);
   REQUIRE(!minnow_reader_next(reader, &end) && !end);
   check_data(part);

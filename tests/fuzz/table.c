@@ -38,7 +38,7 @@ static void check_streamed(minnow_model *model, const minnow_data *whole, const 
 
 static void read_for(minnow_model *model, const char *path, minnow_purpose purpose) {
   minnow_data *data;
-  if (!accepted(minnow_data_read(path, purpose, minnow_model_options(model), &data)))
+  if (!accepted(minnow_data_read(path, purpose, model, NULL, &data)))
     return;
   check_data(data);
   if (purpose == MINNOW_FOR_PREDICTION && data->cells)

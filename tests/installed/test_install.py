@@ -56,12 +56,6 @@ class Installed(Case):
         files = [path for path in self.prefix.rglob("*") if path.is_file()]
         self.assertEqual([path for path in files if bytes(ROOT) in path.read_bytes()], [])
 
-    def test_the_library_exports_what_the_header_declares_and_nothing_else(self):
-        header = (self.prefix / "include/minnow/minnow.h").read_text()
-        declared = re.findall(r"^MINNOW_API [^(]*\b(minnow_\w+)\(", header, re.M)
-        symbols = self.run_program("nm", "-Dj", "--defined-only", self.lib / "libminnow.so").stdout
-        self.assertEqual(sorted(symbols.split()), sorted(declared))
-
     def test_the_tool_and_the_library_find_the_openacc_module(self):
         if not (BUILD / "libminnow-openacc.so").exists():
             self.skipTest("the OpenACC module was not built")

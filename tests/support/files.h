@@ -136,7 +136,7 @@ static inline minnow_status read_into(minnow_data **data, const char *path, int 
     assert_ok(minnow_options_set(options, name, va_arg(arguments, const char *)));
   va_end(arguments);
   minnow_data_free(*data);
-  minnow_status status = minnow_data_read(path, (minnow_purpose)purpose, options, data);
+  minnow_status status = minnow_data_read(path, (minnow_purpose)purpose, NULL, options, data);
   minnow_options_free(options);
   assert_true(!status == !!*data);
   return status;

@@ -24,11 +24,12 @@ static inline int keep_note(const minnow_event *event, void *context) {
   return 0;
 }
 
-static inline Status read_with(const char *path, minnow_purpose purpose, minnow_options *options) {
+static inline Status read_with(const char *path, minnow_purpose purpose, const minnow_model *model,
+                               minnow_options *options) {
   minnow_options_observe(options, keep_note, NULL);
   *notes = '\0';
   minnow_data_free(data);
-  Status status = minnow_data_read(path, purpose, options, &data);
+  Status status = minnow_data_read(path, purpose, model, options, &data);
   assert_true(!status == !!data);
   return status;
 }
@@ -38,7 +39,7 @@ static inline Status read_listed(const char *path, int purpose, const char *cons
   assert_ok(minnow_options_create(&options));
   for (; *settings; settings += 2)
     assert_ok(minnow_options_set(options, settings[0], settings[1]));
-  Status status = read_with(path, (minnow_purpose)purpose, options);
+  Status status = read_with(path, (minnow_purpose)purpose, NULL, options);
   minnow_options_free(options);
   return status;
 }

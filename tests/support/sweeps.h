@@ -14,6 +14,7 @@ typedef struct {
   float inputs[SWEEP_ROWS][2], targets[SWEEP_ROWS];
   minnow_data *data;
   minnow_sweep *sweep;
+  minnow_cursor *cursor;
   size_t stop_after; /* that many members; 0 for never */
   size_t told, resumed;
   size_t order[MEMBERS];
@@ -33,6 +34,7 @@ static inline int watch(const minnow_event *event, void *context) {
 }
 
 static inline void close_sweep(Watched *watched) {
+  minnow_cursor_free(watched->cursor);
   minnow_sweep_free(watched->sweep);
   minnow_data_free(watched->data);
   memset(watched, 0, sizeof *watched);
@@ -71,6 +73,7 @@ static inline void open_sweep_with(Watched *watched, minnow_observer observer,
   assert_ok(minnow_data_wrap(watched->inputs, MINNOW_FLOAT32, SWEEP_ROWS, 2, &watched->data));
   assert_ok(minnow_data_set_targets(watched->data, watched->targets, MINNOW_FLOAT32, 1));
   assert_ok(minnow_sweep_create(options, watched->data, NULL, &watched->sweep));
+  assert_ok(minnow_cursor_create(watched->sweep, &watched->cursor));
   minnow_options_free(options);
 }
 

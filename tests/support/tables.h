@@ -40,7 +40,7 @@ static inline Status read_again(const char *settings) {
   minnow_options_observe(options, keep_note, NULL);
   minnow_data_free(data);
   *notes = 0;
-  Status status = minnow_data_read("t", purpose, options, &data);
+  Status status = minnow_data_read("t", purpose, model, options, &data);
   set_options(options, settings, false);
   minnow_options_free(own);
   return status;

@@ -78,7 +78,9 @@ static Status choose_shape(const Request *request, const Survey *survey, Shape *
   const char *name = mn_stream_name(request->path);
   const char *who = request->for_test ? "the training set has" : "the model takes";
   /* A model's options hold its shape, whether or not anyone asked for it. */
-  Shape asked = options && options->owner ? (Shape){0} : mn_option_shape(options, OPTION_SHAPE);
+  Shape asked = request->guide && options && options->of_model
+                    ? (Shape){0}
+                    : mn_option_shape(options, OPTION_SHAPE);
   size_t channels = request->channels ? request->channels : survey->colour ? 3 : 1;
   *shape = asked.height ? asked : guide ? guide->input : (Shape){channels, 0, 0};
   if (shape->channels != 1 && shape->channels != 3)
