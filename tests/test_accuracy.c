@@ -4,6 +4,7 @@
 #include "backend/plain/loops.h"
 
 #include "support/devices.h"
+#include "support/setup.h"
 
 enum { PIXELS, BITS }; /* what the bytes are */
 
@@ -74,18 +75,13 @@ static float *results_of(const Backend *backend, const char *name, Trial *trial)
   job.training = &data;
   job.plan = name;
   job.cohort_size = sweep;
-  Device device;
-  Plan plan;
-  Population *population = NULL;
-  MUST(backend->probe(0, &device));
-  if (backend->plan(&device, &job, &plan))
+  Setup setup = {backend, .job = &job, .data = {&data}};
+  if (set_up(&setup))
     return NULL;
   size_t count = trial->walk.parameter_count;
   float *results = trial_allocate(trial, count_of(trial), sizeof(float));
   float *state = trial_allocate(trial, 2 * count, sizeof(float));
-  if (backend->upload)
-    MUST(backend->upload(&device, job.walk, &data));
-  MUST(backend->create(&device, &job, &plan, &population));
+  Population *population = setup.population;
   MUST(backend->set_state(population, 0, 1, trial->start));
   results[0] = NAN; /* a sweep does not predict */
   if (!sweep)
@@ -93,9 +89,7 @@ static float *results_of(const Backend *backend, const char *name, Trial *trial)
   MUST(backend->run(population, FIRST_EPOCH, 0, 1));
   MUST(backend->get_state(population, 0, 1, state));
   memcpy(results + count_of(trial) - count, state + count, count * sizeof(float));
-  backend->destroy(population);
-  if (backend->discard)
-    backend->discard(&data);
+  take_down(&setup);
   return results;
 }
 

@@ -229,8 +229,9 @@ static void keep_and_restore(void **state) {
     Job job = trial.job;
     job.plan = pair[i]->plan;
     job.keeps = true;
-    Population *population = NULL;
-    MUST(!begin(pair[i], &job, &trial.data, &population));
+    Setup setup = {backend, pair[i]->isa, &job, .data = {&trial.data}};
+    MUST(set_up(&setup));
+    Population *population = setup.population;
     MUST(backend->set_state(population, 0, 3, trial.start));
     for (size_t epoch = 0; epoch < 2; epoch++) {
       MUST(backend->run(population, FIRST_EPOCH + epoch, 0, 2));
@@ -239,7 +240,7 @@ static void keep_and_restore(void **state) {
     }
     MUST(backend->keep(population, (bool[]){true, false, true}, true));
     MUST(backend->get_state(population, 0, 3, *states[2]));
-    end(backend, &trial.data, population);
+    take_down(&setup);
     assert_memory_not_equal(states[0][0], states[1][0], PARAMETERS * sizeof(float));
     memcpy(states[1][0], states[0][0], PARAMETERS * sizeof(float));
     expect_close(&trial, "a kept state", *states[2], *states[1], 3 * (size_t)SIZE, 0);
@@ -314,13 +315,14 @@ static void crowd(void **state) {
   job.members = members;
   job.member_count = MEMBERS;
   job.plan = target->plan;
-  Population *population = NULL;
-  MUST(!begin(target, &job, &trial.data, &population));
+  Setup setup = {target->backend, target->isa, &job, .data = {&trial.data}};
+  MUST(set_up(&setup));
+  Population *population = setup.population;
   MUST(target->backend->set_state(population, 0, MEMBERS, *states));
   for (uint64_t epoch = FIRST_EPOCH; epoch < FIRST_EPOCH + 2; epoch++)
     MUST(target->backend->run(population, epoch, 0, 2));
   MUST(target->backend->get_state(population, 0, MEMBERS, *states));
-  end(target->backend, &trial.data, population);
+  take_down(&setup);
   Result alone = result_of(target, &trial, (Manner){0});
   for (size_t i = 0; i < MEMBERS; i++)
     expect_close(&trial, "the bits of a parameter", states[i], alone.state, SIZE, 0);
@@ -345,11 +347,11 @@ static void stop_at_each_layer(void **state) {
       const Backend *backend = pair[i]->backend;
       Job job = {&walk, trial.members, 1, .pass_rows = 4, .threads = 2, .every_thread = true};
       Dataset data = trial.data;
-      Population *population = NULL;
-      MUST(!begin(pair[i], &job, &data, &population));
-      MUST(backend->set_state(population, 0, 1, trial.start));
-      MUST(backend->predict(population, &data, 0, data.rows, outputs[i]));
-      end(backend, &data, population);
+      Setup setup = {backend, pair[i]->isa, &job, .data = {&data}};
+      MUST(set_up(&setup));
+      MUST(backend->set_state(setup.population, 0, 1, trial.start));
+      MUST(backend->predict(setup.population, &data, 0, data.rows, outputs[i]));
+      take_down(&setup);
     }
     expect_close(&trial, "a layer's output", outputs[0], outputs[1], trial.data.rows * walk.outputs,
                  TOLERANCE);

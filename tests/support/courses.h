@@ -3,6 +3,7 @@
 #define MN_COURSES_H
 
 #include "support/cohorts.h"
+#include "support/setup.h"
 
 #define TOLERANCE 2e-5 /* of a mean loss or a weight; weights are about 0.1 to 1 */
 
@@ -181,29 +182,15 @@ static Status take_course(const Target *target, Cohort *cohort, Manner manner, R
     course.job.members += course.job.member_count - 1;
     course.job.member_count = 1;
   }
-  Device device;
-  Plan plan;
-  setenv("MINNOW_ISA", target->isa ? target->isa : "", 1);
-  MUST(backend->probe(0, &device));
-  TRY(backend->plan(&device, &course.job, &plan));
-  assert_non_null(strstr(plan.name, target->plan));
-  assert_true(!target->isa || strstr(plan.name, target->isa));
+  Setup setup = {backend, target->isa, &course.job, .data = {&course.data, &course.other}};
+  TRY(set_up(&setup));
+  course.population = setup.population;
   prepare(&course, cohort);
-  if (backend->upload) {
-    MUST(backend->upload(&device, course.job.walk, &course.data));
-    MUST(backend->upload(&device, course.job.walk, &course.other));
-  }
-  MUST(backend->create(&device, &course.job, &plan, &course.population));
   take_steps(&course);
-  course.record.whole_epochs = plan.whole_epochs;
-  if (plan.whole_epochs || backend == &mn_plain_backend)
+  course.record.whole_epochs = setup.plan.whole_epochs;
+  if (setup.plan.whole_epochs || backend == &mn_plain_backend)
     take_epochs(&course);
-  MUST(backend->check_guards(course.population));
-  backend->destroy(course.population);
-  if (backend->discard) {
-    backend->discard(&course.data);
-    backend->discard(&course.other);
-  }
+  take_down(&setup);
   *record = course.record;
   return MINNOW_OK;
 }

@@ -3,7 +3,7 @@
 #ifndef MN_MANNERS_H
 #define MN_MANNERS_H
 
-#include "support/trial.h"
+#include "support/setup.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,30 +61,7 @@ static void release(Result *result) {
   free(result->answers);
 }
 
-/* False if the plan does not take that job. */
-static bool begin(const Target *target, const Job *job, Dataset *data, Population **population) {
-  const Backend *backend = target->backend;
-  Device device;
-  Plan plan;
-  setenv("MINNOW_ISA", target->isa ? target->isa : "", 1);
-  MUST(backend->probe(0, &device));
-  if (backend->plan(&device, job, &plan))
-    return false;
-  assert_true(!job->plan || strstr(plan.name, job->plan));
-  assert_true(!target->isa || strstr(plan.name, target->isa));
-  if (backend->upload)
-    MUST(backend->upload(&device, job->walk, data));
-  MUST(backend->create(&device, job, &plan, population));
-  return true;
-}
-
-static void end(const Backend *backend, Dataset *data, Population *population) {
-  MUST(backend->check_guards(population));
-  backend->destroy(population);
-  if (backend->discard)
-    backend->discard(data);
-}
-
+/* False if the plan does not take the job. */
 static bool attempt(const Target *target, const Trial *trial, Manner manner, Result *result) {
   const Backend *backend = target->backend;
   Dataset data = trial->data;
@@ -98,8 +75,8 @@ static bool attempt(const Target *target, const Trial *trial, Manner manner, Res
     job.members += job.member_count - 1;
     job.member_count = 1;
   }
-  Population *population = NULL;
-  if (!begin(target, &job, &data, &population))
+  Setup setup = {backend, target->isa, &job, .data = {&data}};
+  if (set_up(&setup))
     return false;
 
   *result = (Result){0};
@@ -108,8 +85,8 @@ static bool attempt(const Target *target, const Trial *trial, Manner manner, Res
     MUST(ALLOCATE(result->derivatives, job.member_count * data.rows * data.features));
   MUST(ALLOCATE(result->outputs, job.member_count * data.rows * trial->net.outputs));
   MUST(ALLOCATE(result->answers, job.member_count * data.rows));
-  exercise(backend, population, trial, manner, result);
-  end(backend, &data, population);
+  exercise(backend, setup.population, trial, manner, result);
+  take_down(&setup);
   return true;
 }
 
