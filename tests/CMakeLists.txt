@@ -3,6 +3,23 @@
 
 import_library(cmocka cmocka.h)
 
+# These try the device that MINNOW_TEST_DEVICE names. On a GPU most of their time goes into
+# compiling kernels, one after another, so each is run as so many parts, side by side.
+set(test_conformance_parts 10)
+set(test_populations_parts 4)
+set(test_accuracy_parts 3)
+
+function(add_parts name count)
+  if(CMAKE_CROSSCOMPILING) # an emulator would translate the code again for each
+    set(count 1)
+  endif()
+  foreach(part RANGE 1 ${count})
+    add_test(NAME ${name}_${part} COMMAND ${name})
+    set_tests_properties(${name}_${part} PROPERTIES SKIP_RETURN_CODE 77 LABELS gpu COST 90
+                         ENVIRONMENT "MINNOW_TEST_PART=${part};MINNOW_TEST_PARTS=${count}")
+  endforeach()
+endfunction()
+
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 if(MINNOW_ENGINE_ONLY)
   set(programs test_conformance.c test_populations.c)
@@ -12,10 +29,13 @@ foreach(source ${programs})
   add_executable(${name} ${source})
   target_include_directories(${name} PRIVATE . ../src)
   target_link_libraries(${name} PRIVATE minnow_static jansson cmocka m)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  if(${name}_parts)
+    add_parts(${name} ${${name}_parts})
+  else()
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
 endforeach()
-set_tests_properties(test_conformance test_populations PROPERTIES LABELS gpu)
 
 # The other backends, on whatever stands in for a GPU. PoCL takes seconds to compile each net.
 function(add_backend_test name environment)
@@ -36,6 +56,15 @@ elseif(NOT MINNOW_ENGINE_ONLY)
     "command -v oclgrind || exit 77\nexec oclgrind --data-races --check-api \"$0\" opencl brief"
     $<TARGET_FILE:test_conformance>)
 endif()
+
+# From the top down, as in docs/architecture.md: no folder includes a file of one above it.
+add_test(NAME test_includes WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src COMMAND sh -c [[
+  above=cli
+  for folder in export timing sweep check train backend data model formulas base; do
+    grep -rnE "include \"($above)/" $folder
+    [ $? = 1 ] || exit 1
+    above="$above|$folder"
+  done]])
 
 if(MINNOW_SANITIZE)
   add_compile_definitions(MINNOW_SANITIZED)
@@ -63,7 +92,7 @@ if(NOT MINNOW_ENGINE_ONLY)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${programs}" LABELS ${label}
                          SKIP_REGULAR_EXPRESSION "\nOK \\(skipped=")
   endforeach()
-  set_tests_properties(test_accuracy test_answers test_bench test_filters test_profile
+  set_tests_properties(test_answers test_bench test_filters test_profile
                        test_check test_check_cli test_commands test_curves
                        test_ensemble test_ensembles test_exercises test_faults test_gates
                        test_images test_pytorch test_resume test_sweep_cli test_sweep_hints
@@ -71,8 +100,8 @@ if(NOT MINNOW_ENGINE_ONLY)
   # These take up to millions of tiny steps, and OpenACC waits 40 us for each operation of each.
   set_property(TEST test_check_cli test_gates test_images test_resume test_sweep_cli
                test_sweep_reports APPEND PROPERTY LABELS not-openacc)
-  # They send signals to a running child, or fill every core, and so want the machine to themselves.
+  # They send signals to a running child, or fill every core, and so want two cores to themselves.
   set_tests_properties(test_commands test_curves test_exercises test_faults test_mpi test_resume
-                       test_sweep_cli PROPERTIES RUN_SERIAL ON)
+                       test_sweep_cli PROPERTIES PROCESSORS 2 COST 80)
   add_subdirectory(fuzz)
 endif()

@@ -67,11 +67,15 @@ static double *exact_results(Trial *trial) {
   return pass.outputs;
 }
 
+static bool is_for_sweeps(const char *plan) {
+  return plan && (!strcmp(plan, "lanes") || !strcmp(plan, "net-per-block"));
+}
+
 /* NULL if the plan does not take the job. */
 static float *results_of(const Backend *backend, const char *name, Trial *trial) {
   Dataset data = trial->data;
   Job job = trial->job;
-  bool sweep = name && starts_with(name, "net-per");
+  bool sweep = is_for_sweeps(name);
   job.training = &data;
   job.plan = name;
   job.cohort_size = sweep;
@@ -101,16 +105,17 @@ static double distance(const float *found, const double *exact, size_t first, si
 }
 
 static void errors_are_those_of_float32(void **state) {
-  static const char *const plans[] = {"loops",          "dense",         "sparse",       "walk",
-                                      "resident-units", "resident-rows", "net-per-block"};
+  static const char *const plans[] = {"loops", "dense",          "sparse",        "lanes",
+                                      "walk",  "resident-units", "resident-rows", "net-per-block"};
   const Backend *backend = *state;
-  size_t tried = 0, failed = 0;
-  for (size_t number = 0; number < COUNT(cases); number++) {
+  const Sample part = part_asked();
+  size_t failed = 0;
+  for (size_t number = part.first; number < COUNT(cases); number += part.every) {
     Trial trial;
     make(&trial, number);
     const double *exact = exact_results(&trial);
     const float *plain = results_of(&mn_plain_backend, NULL, &trial);
-    size_t all = count_of(&trial), outputs = all - trial.walk.parameter_count;
+    size_t all = count_of(&trial), outputs = all - trial.walk.parameter_count, tried = 0;
     for (size_t i = 0; i < COUNT(plans); i++) {
       const float *found = results_of(backend, plans[i], &trial);
       if (!found)
@@ -119,13 +124,13 @@ static void errors_are_those_of_float32(void **state) {
       double back = distance(found, exact, outputs, all) / distance(plain, exact, outputs, all);
       print_message("%s, %s: outputs %.2f and gradients %.2f times plain's error\n",
                     trial.recipe.layers, plans[i], forward, back);
-      failed += !((forward <= 2 || starts_with(plans[i], "net-per")) && back <= 2);
+      failed += !((forward <= 2 || is_for_sweeps(plans[i])) && back <= 2);
       tried++;
     }
+    assert_true(tried > 0);
     trial_release(&trial);
   }
   assert_int_equal(failed, 0);
-  assert_true(tried >= COUNT(cases));
 }
 
 int main(int count, char **arguments) {

@@ -1,8 +1,9 @@
 /* Runs each plan and instruction set of a backend against `plain`, over tile edges and seeded
  * random shapes, and holds each to the promises of backend.h. support/devices.h says which backend.
  *
- * MINNOW_TEST_EVERY=N takes only every Nth shape, from number MINNOW_TEST_FIRST on, for slow tools
- * or to share the shapes among processes. A second argument names the only test to run. */
+ * MINNOW_TEST_EVERY=N takes only every Nth shape, from number MINNOW_TEST_FIRST on, for slow tools.
+ * MINNOW_TEST_PART=K with MINNOW_TEST_PARTS=N takes the Kth of N parts of those shapes and of the
+ * other tests. A second argument names the only test to run. */
 #include "backend/cpu/isa.h"
 #include "support/devices.h"
 #include "support/manners.h"
@@ -133,7 +134,6 @@ static void conform(void **state) {
     trial_release(&trial);
   }
   print_message("%s took %zu of %zu shapes\n", target->name, taken, tried);
-  assert_true(sample.every > 1 || 3 * taken > tried);
 }
 
 /* Sizes that plain is too slow for, at which the cpu's kernels copy and cut their products. A last
@@ -361,27 +361,58 @@ static void stop_at_each_layer(void **state) {
 }
 
 static Target targets[16];
-static struct CMUnitTest tests[9 * COUNT(targets)];
+static struct CMUnitTest tests[9 * COUNT(targets) + 1];
 static size_t target_count, test_count;
+
+/* Or `conform` could pass on next to nothing. It only plans, so one part can ask of every shape. */
+static void take_a_third(void **state) {
+  (void)state;
+  size_t taken[COUNT(targets)] = {0};
+  for (size_t number = 0; number < RECIPES; number++) {
+    Trial trial;
+    trial_make(&trial, recipe_of(number));
+    for (size_t i = 0; i < target_count; i++) {
+      Device device;
+      Job job = job_for(&targets[i], &trial, (Manner){0});
+      taken[i] += !choose_plan(&(Setup){targets[i].backend, targets[i].isa, .job = &job}, &device);
+    }
+    trial_release(&trial);
+  }
+  for (size_t i = 0; i < target_count; i++)
+    if (3 * taken[i] <= RECIPES)
+      fail_msg("%s takes only %zu of %d shapes", targets[i].name, taken[i], RECIPES);
+}
+
+/* For a test that takes its own part of some shapes. */
+static void add_to_all(const char *name, CMUnitTestFunction test, Target *target) {
+  tests[test_count++] = (struct CMUnitTest){name, test, .initial_state = target};
+}
+
+/* The others are dealt out among the parts. */
+static void deal(const char *name, CMUnitTestFunction test, Target *target) {
+  static size_t dealt;
+  const Sample part = part_asked();
+  if (dealt++ % part.every == part.first)
+    add_to_all(name, test, target);
+}
 
 static void add(const Backend *backend, const char *isa, const char *plan) {
   Target *target = &targets[target_count++];
   *target = (Target){backend, plan, isa, !strcmp(plan, "dense"), ""};
   snprintf(target->name, sizeof target->name, "%s %s", isa ? isa : backend->name, plan);
-  tests[test_count++] = (struct CMUnitTest){target->name, conform, .initial_state = target};
-  tests[test_count++] = (struct CMUnitTest){"diverge", diverge, .initial_state = target};
-  tests[test_count++] = (struct CMUnitTest){"fade", fade, .initial_state = target};
-  tests[test_count++] = (struct CMUnitTest){"keep", keep_and_restore, .initial_state = target};
-  tests[test_count++] = (struct CMUnitTest){"own dropout", drop_its_own, .initial_state = target};
-  tests[test_count++] = (struct CMUnitTest){"apart", stand_apart, .initial_state = target};
+  add_to_all(target->name, conform, target);
+  deal("diverge", diverge, target);
+  deal("fade", fade, target);
+  deal("keep", keep_and_restore, target);
+  deal("own dropout", drop_its_own, target);
+  deal("apart", stand_apart, target);
   if (!strstr(plan, "resident") && strcmp(plan, "loops") != 0) /* which takes one at a time */
-    tests[test_count++] = (struct CMUnitTest){"crowd", crowd, .initial_state = target};
+    deal("crowd", crowd, target);
   if (!strcmp(plan, "dense"))
-    tests[test_count++] = (struct CMUnitTest){"large", cut_large_products, .initial_state = target};
+    add_to_all("large", cut_large_products, target);
   if (!strcmp(plan, "walk"))
-    tests[test_count++] = (struct CMUnitTest){"brief", conform_briefly, .initial_state = target};
-  tests[test_count++] =
-      (struct CMUnitTest){"each layer", stop_at_each_layer, .initial_state = target};
+    deal("brief", conform_briefly, target);
+  deal("each layer", stop_at_each_layer, target);
 }
 
 int main(int count, char **arguments) {
@@ -403,6 +434,8 @@ int main(int count, char **arguments) {
     add(backend, NULL, "resident-units");
     add(backend, NULL, "resident-rows");
   }
+  if (number_asked("MINNOW_TEST_EVERY", 1) == 1)
+    deal("a third", take_a_third, NULL);
   int failed = _cmocka_run_group_tests("conformance", tests, test_count, NULL, NULL);
   for (size_t i = 0; i < RECIPES; i++)
     release(&references[i]);

@@ -198,7 +198,8 @@ int main(int argument_count, char **arguments) {
   (void)argument_count;
   const Backend *backend = backend_under_test(arguments);
   if (backend == &mn_cpu_backend) {
-    tests[count++] = (struct CMUnitTest)cmocka_unit_test(lanes_are_for_many_tiny_nets);
+    if (!part_asked().first)
+      tests[count++] = (struct CMUnitTest)cmocka_unit_test(lanes_are_for_many_tiny_nets);
     add(backend, NULL, "dense", FITS_CARD);
   }
   for (const Isa *isa = mn_isas; backend == &mn_cpu_backend && isa->name; isa++) {

@@ -61,20 +61,25 @@ static void release(Result *result) {
   free(result->answers);
 }
 
-/* False if the plan does not take the job. */
-static bool attempt(const Target *target, const Trial *trial, Manner manner, Result *result) {
-  const Backend *backend = target->backend;
-  Dataset data = trial->data;
+static Job job_for(const Target *target, const Trial *trial, Manner manner) {
   Job job = trial->job;
-  job.training = &data;
   job.threads = manner.threads ? manner.threads : 1;
   job.plan = target->plan;
-  job.derives = backend->derive && target->derives;
+  job.derives = target->backend->derive && target->derives;
   if (manner.alone) {
     job.pass_rows = 7;
     job.members += job.member_count - 1;
     job.member_count = 1;
   }
+  return job;
+}
+
+/* False if the plan does not take the job. */
+static bool attempt(const Target *target, const Trial *trial, Manner manner, Result *result) {
+  const Backend *backend = target->backend;
+  Dataset data = trial->data;
+  Job job = job_for(target, trial, manner);
+  job.training = &data;
   Setup setup = {backend, target->isa, &job, .data = {&data}};
   if (set_up(&setup))
     return false;

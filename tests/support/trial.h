@@ -22,15 +22,26 @@
 
 enum { MOST_MEMBERS = 3, FIRST_EPOCH = 4, SKIPPED = 77 };
 
-/* Slow tools take only some of a test's cases: one in `every`, from number `first` on. */
+/* Some of a test's cases: one in `every`, from number `first` on. */
 typedef struct {
   size_t first, every;
 } Sample;
 
+static inline size_t number_asked(const char *variable, size_t otherwise) {
+  const char *text = mn_environment(variable);
+  return text ? strtoul(text, NULL, 10) : otherwise;
+}
+
+/* This process's, where several share a program's work out. */
+static inline Sample part_asked(void) {
+  return (Sample){number_asked("MINNOW_TEST_PART", 1) - 1, number_asked("MINNOW_TEST_PARTS", 1)};
+}
+
+/* Slow tools take only some shapes. These are this process's part of them. */
 static inline Sample sample_asked(void) {
-  const char *first = mn_environment("MINNOW_TEST_FIRST"),
-             *every = mn_environment("MINNOW_TEST_EVERY");
-  return (Sample){first ? strtoul(first, NULL, 10) : 0, every ? strtoul(every, NULL, 10) : 1};
+  const Sample part = part_asked();
+  const size_t every = number_asked("MINNOW_TEST_EVERY", 1);
+  return (Sample){number_asked("MINNOW_TEST_FIRST", 0) + part.first * every, part.every * every};
 }
 
 typedef struct {
