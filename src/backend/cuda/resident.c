@@ -41,7 +41,7 @@ const char *mn_resident_begin(const Device *device, const Job *job, DenseNet *ne
   bool biased = false;
   for (size_t value = 0; value <= net->layers; value++) {
     const Op *op = maker_of(walk, value + net->input_dropout);
-    if (op->window.size_y || op->kind == OP_TURN)
+    if (op->kind != OP_GATHER && op->kind != OP_DENSE && op->kind != OP_ACTIVATE)
       return "the net has a convolution or a pool";
     net->width[value] = op->outputs;
     net->dense[value] = op->kind == OP_DENSE;
