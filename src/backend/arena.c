@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { ALIGNMENT = 64 };
+_Static_assert(FIRST_BUFFER % ALIGNMENT == 0, "it follows one guard, with no padding");
 
 static double aligned(double bytes) {
   return ceil(bytes / ALIGNMENT) * ALIGNMENT;
@@ -27,6 +28,12 @@ size_t mn_arena_add(Arena *arena, size_t rows, size_t columns, size_t element) {
   arena->bytes += (double)rows * (double)columns * (double)element;
   add_guard(arena);
   return offset;
+}
+
+void *mn_arena_place(Arena *arena, unsigned char *block, size_t rows, size_t columns,
+                     size_t element) {
+  size_t offset = mn_arena_add(arena, rows, columns, element);
+  return block ? block + offset : NULL;
 }
 
 Status mn_arena_check_band(const unsigned char *band, size_t index) {

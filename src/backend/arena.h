@@ -6,6 +6,7 @@
 #include "backend/walk.h"
 
 enum { GUARD_SIZE = 256, GUARD_BYTE = 0xff, MAX_BUFFERS = 6 * MAX_VALUES + 32 };
+enum { FIRST_BUFFER = GUARD_SIZE }; /* its offset */
 
 typedef struct {
   double bytes; /* the whole block; too large to allocate long before it is inexact */
@@ -16,6 +17,9 @@ typedef struct {
 /* Makes room in a zeroed or growing arena for rows * columns elements. Returns their offset, which
  * is a multiple of 64. */
 size_t mn_arena_add(Arena *arena, size_t rows, size_t columns, size_t element);
+/* The same, but returns where they are in a block on the host, or NULL if there is none yet. */
+void *mn_arena_place(Arena *arena, unsigned char *block, size_t rows, size_t columns,
+                     size_t element);
 /* Fails unless `band`, a copy of guard number `index`, is as it was filled. */
 Status mn_arena_check_band(const unsigned char *band, size_t index);
 

@@ -80,7 +80,7 @@ typedef struct {
   size_t pass_rows;        /* the most rows that it will evaluate or predict in one call */
   int rule;                /* a RULE_ value; RULE_SGD without training */
   bool shuffle;
-  bool own_dropouts; /* some members' optimisers have them */
+  bool own_dropouts; /* some members have Dropouts of their own */
   bool keeps;        /* it will be asked to keep parameters */
   bool derives;      /* it will be asked for derivatives */
   int threads;       /* at most */
@@ -99,7 +99,7 @@ static inline size_t state_size(const Job *job) {
 }
 
 typedef struct {
-  const char *name;    /* "walk", "resident", "avx2-sparse" */
+  const char *name;    /* "walk", "resident-rows", "avx2-sparse" */
   int variant;         /* the backend's own number for it */
   double bytes;        /* of the device's memory, without the data */
   double step_seconds; /* fixed estimates for the whole population, whatever the threads */
@@ -159,8 +159,8 @@ struct Backend {
    * are not yet done have finished equally many. */
   Status (*run_epochs)(Population *population, size_t count, Standing *standings);
   /* Adds to tallies[member_count] for the `count` rows of a part from `first` on, or as many as a
-   * member has. Fills answers[member_count][count] with the verdicts' unless it is NULL, as it must
-   * be in a sweep. */
+   * member has. Fills answers[member_count][count] with each Verdict's answer, unless it is NULL,
+   * as it must be in a sweep. */
   Status (*evaluate)(Population *population, const Dataset *data, RowPart part, size_t first,
                      size_t count, Tally *tallies, int32_t *answers);
   /* Fills outputs[member_count][count][outputs] for the rows from `first` on. Not in a sweep. A

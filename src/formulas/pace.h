@@ -13,8 +13,8 @@
 #define ADAM_SECOND_TAKES 0.001f
 #define ADAM_EPSILON 1e-8f
 
-/* What a net's first few dropout layers drop, if not what their Finish says; else 0. It lets nets
- * that differ in nothing else be one population. */
+/* A net's own shares for its first few dropout layers, in place of their Finish's; 0 leaves that as
+ * it is. So nets that differ only in their dropout can be one population. */
 enum { OWN_DROPOUTS = 4 };
 typedef struct {
   float shares[OWN_DROPOUTS];
@@ -52,7 +52,7 @@ FORMULA float kept_share(Optimizer optimizer, float rate) {
   return 1 - rate * optimizer.decoupled_decay;
 }
 
-/* That the moments have seen when an epoch begins. `steps` is the number in one. */
+/* How many steps the moments have seen when an epoch begins. `steps` is the number in one. */
 FORMULA Key steps_seen(Optimizer optimizer, Key epoch, Key steps) {
   return optimizer.steps_before + (epoch - optimizer.first_epoch) * steps;
 }

@@ -23,8 +23,9 @@ FORMULA Key random_bits(Key key, Key index) {
   return bits ^ bits >> 31;
 }
 
-FORMULA Key random_key(Key seed, Key purpose, Key step, Key layer) {
-  return random_bits(random_bits(random_bits(seed, purpose), step), layer);
+/* `major` and `minor` tell a purpose's uses apart: for dropout, they are the epoch and the step. */
+FORMULA Key random_key(Key seed, Key purpose, Key major, Key minor) {
+  return random_bits(random_bits(random_bits(seed, purpose), major), minor);
 }
 
 /* From 0 up to, but not including, 1. */

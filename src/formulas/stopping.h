@@ -30,7 +30,7 @@ FORMULA Standing judge_epoch(Stopping stopping, Standing is, double loss) {
     const int gain = !is.epochs || loss < goal;
     is.patience_used = gain ? 0 : is.patience_used + 1;
     is.patience_loss = gain ? loss : is.patience_loss;
-    is.diverged = !(loss <= 3.4028234663852886e38);
+    is.diverged = !(loss <= 3.4028234663852886e38); /* FLT_MAX */
     if (!is.epochs || loss < is.best_loss) {
       is.best_loss = loss;
       is.best_epoch = is.epochs;

@@ -1,6 +1,6 @@
-/* The cpu backend: sets a team of threads to one member after another. Members
- * side by side that take the same batches are a company: they take turns at each, which is gathered
- * once. A sweep of tiny nets is handed over to the plan in lanes/. */
+/* The cpu backend: sets a team of threads to one member after another. Neighbouring members that
+ * take the same batches are a company: each batch is gathered once, and they take turns at it. A
+ * sweep of tiny nets is handed over to the plan in lanes/. */
 #include "backend/cpu/isa.h"
 #include "backend/cpu/lanes/lanes.h"
 #include "backend/cpu/layout.h"

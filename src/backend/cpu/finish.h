@@ -63,7 +63,7 @@ static void drop_out(Finish how, Key key, Sums sums) {
 }
 
 static void finish(Finish how, const Pass *pass, Sums sums) {
-  if (how.activation || (sums.gates && !sums.chained))
+  if (how.activation || (sums.gates && !sums.chained)) /* the identity only sets gates to 1 */
     switch (how.activation) {
 #define X(id, ...)                                                                                 \
   case ACTIVATION_##id:                                                                            \

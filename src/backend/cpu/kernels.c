@@ -53,6 +53,7 @@ static void run(const OpList *list, const Pass *pass) {
     time_op(pass, list, op);
     kernels[op->kind](op, pass);
     always &= keeps;
+    /* A layer in pieces ends by adding them up for its own rows. */
     own = keeps || (op->kind == OP_DENSE && pass->space->stages[op->out].pieces);
   }
   if (!(always && has_own_pieces(pass)))

@@ -6,20 +6,20 @@
 #include <math.h>
 
 enum {
-  MOST_PIECES = 8,
+  MOST_PIECES = 8, /* of a dense layer's sums, or of a batch */
   MOST_CONV_PIECES = 16,
-  LEAST_CONV_PIECE = 4,     /* rows */
-  CONV_GRADIENTS = 1 << 22, /* floats in all of a layer's pieces, unless one is more */
-  CHUNK_PLACES = 96,        /* their sums stay in L1; a multiple of the tile's height */
-  LEAST_PIECE = 96,         /* inputs */
-  LEAST_FLIPPED_PIECE = 192,
-  LEAST_BATCH_PIECE = 48, /* rows */
-  MOST_DOT_ROWS = 16,
-  TURNED_ROWS = 64,
-  COPIED_ROWS = 384,
-  COPIED_FLOATS = 1 << 19,
-  PASS_ROWS = 144,       /* for each thread; a multiple of the tile's height */
-  PASS_FLOATS = 1 << 22, /* fewer rows than that, if they would take more memory than this */
+  LEAST_CONV_PIECE = 4,      /* rows */
+  CONV_GRADIENTS = 1 << 22,  /* floats in all of a layer's pieces, unless one is more */
+  CHUNK_PLACES = 96,         /* their sums stay in L1; a multiple of the tile's height */
+  LEAST_PIECE = 96,          /* inputs, */
+  LEAST_FLIPPED_PIECE = 192, /* and of a flipped layer */
+  LEAST_BATCH_PIECE = 48,    /* rows */
+  MOST_DOT_ROWS = 16,        /* in a batch that goes back by dot products */
+  TURNED_ROWS = 64,          /* in a batch, from which an update turns the values, */
+  COPIED_ROWS = 384,         /* and from which it copies the deltas */
+  COPIED_FLOATS = 1 << 19,   /* in the panels that a thread keeps copies of, unless one is more */
+  PASS_ROWS = 144,           /* for each thread; a multiple of the tile's height */
+  PASS_FLOATS = 1 << 22,     /* fewer rows than that, if they would take more memory than this */
 };
 
 /* A thread pays when its share of an operation takes well over the barrier that follows it. */
@@ -37,8 +37,7 @@ static Panels cut_panels(size_t vectors, size_t widest, size_t threads) {
 
 static void *add(CpuLayout *layout, unsigned char *block, size_t rows, size_t columns,
                  size_t element) {
-  size_t offset = mn_arena_add(&layout->arena, rows, columns, element);
-  return block ? block + offset : NULL;
+  return mn_arena_place(&layout->arena, block, rows, columns, element);
 }
 
 static Lists add_lists(CpuLayout *layout, unsigned char *block, size_t count, size_t longest) {

@@ -123,8 +123,10 @@ typedef struct {
   uint32_t *sources;   /* [rows]: their numbers in the dataset */
   int32_t *labels;     /* [rows] */
   Verdict *verdicts;   /* [rows] */
-  Scratch frames, sums, lists;
-  bool sparse; /* value 0 is held only as these lists: */
+  Scratch frames;      /* a convolution's frame, a pool's deltas, or an update's turned values */
+  Scratch sums;        /* a convolution's chunk or patches, or the copies of a product's panels */
+  Scratch lists;       /* a convolution's deltas that are not zero */
+  bool sparse;         /* value 0 is held only as these lists: */
   Lists by_row, by_feature;
 } Workspace;
 

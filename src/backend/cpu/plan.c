@@ -20,12 +20,14 @@ static double share_of_zeros(const Dataset *data) {
   return (double)zeros / (double)(rows * data->features);
 }
 
+#define NEVER_PAYS 2.0 /* as any cost over 1 */
+
 /* The sparse first layer's time over the dense one's. Listing an input costs about 16 vectors'
  * multiply-adds, and each of those loads its own weights. A huge batch's lists leave the caches. In
  * a sweep, a few members as a rule share the lists. */
 static double sparse_cost(const Job *job, const Kernels *kernels) {
   if (!job->training || job->batch * job->walk->features > (size_t)1 << 22)
-    return 2;
+    return NEVER_PAYS;
   double vectors = (double)divide_up(maker_of(job->walk, 1)->outputs, kernels->lanes);
   double sharers = fmin(fmax((double)job->cohort_size, 1), 4);
   return (1 - share_of_zeros(job->training)) * (1.75 + 16 / (vectors * sharers));
@@ -69,7 +71,7 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
   if (!dense && !possible)
     return FAIL(MINNOW_BAD_USAGE, "the sparse plan needs a dense first layer and inputs that are "
                                   "not standardised");
-  double cost = possible ? sparse_cost(job, isa->kernels) : 2;
+  double cost = possible ? sparse_cost(job, isa->kernels) : NEVER_PAYS;
   sparse = sparse && (!dense || cost < 1);
 
   CpuLayout layout = {0};

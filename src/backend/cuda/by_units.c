@@ -5,9 +5,9 @@
 
 enum {
   THREADS = 512,
-  MOST_POSTED = 4096,
-  MAX_TILE = 128 /* rows */,
-  FEWEST_BYTES = 64 /* for byte_slices.cuh */
+  MOST_POSTED = 4096, /* numbers */
+  MAX_TILE = 128,     /* rows */
+  FEWEST_BYTES = 64,  /* inputs, for byte_slices.cuh */
 };
 
 /* The names are those of the constants in by_units.cu, which says what they mean. */
@@ -142,8 +142,10 @@ const char *mn_fit_by_units(const Device *device, const Job *job, Resident *resi
     shape.tile = round_up(divide_up(job->batch, shape.tiles), 4);
     shape.most_posted = MOST_POSTED;
     lay_out(&shape, job, resident);
-    shape.most_posted *= resident->shared_bytes <= device->block_memory;
-    lay_out(&shape, job, resident);
+    if (resident->shared_bytes > device->block_memory) { /* letters need room to land in */
+      shape.most_posted = 0;
+      lay_out(&shape, job, resident);
+    }
     if (resident->shared_bytes <= device->block_memory) {
       resident->step_seconds = estimate(&shape, job);
       write_source(&shape, resident);

@@ -100,7 +100,7 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   for (size_t i = 1; i < COUNT(plans); i++) {
     if (!mn_plan_allowed(job, plans[i].name) && !mn_plan_allowed(job, plans[i].family))
       continue;
-    if (!job->training) /* prediction always walks */
+    if (!job->training) /* the other plans only train */
       return MINNOW_OK;
     Resident resident;
     misfit = plans[i].for_sweeps && !job->cohort_size ? "it is for the members of a sweep"

@@ -104,7 +104,8 @@ extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void KERNEL_NAME(char *
     return;
   if (task >= TASK_KEEP)
     share.keep(task == TASK_KEEP_BACK);
-  else if (Team::SIZE == 1 && task == TASK_RUN_EPOCHS) // a thread's steps are too short for tests
+  // A thread's steps are too short to branch on the task, so it gets a copy of the code for each.
+  else if (Team::SIZE == 1 && task == TASK_RUN_EPOCHS)
     share.work(TASK_RUN_EPOCHS);
   else
     share.work(Team::SIZE > 1 ? task : task == TASK_RUN ? TASK_RUN : TASK_EVALUATE);

@@ -1,8 +1,8 @@
 // A warp's matrix products on tensor cores, as accurate as float32.
 //
 // A tensor core reads 11 bits of each number. So a float is split into a high and a low part, and
-// three of their four products are added. Tensor cores also round toward
-// zero, so they only ever add 16 terms, and the running sums are kept outside them.
+// three of their four products are added. Tensor cores also round toward zero, so they only ever
+// add 16 terms, and the running sums are kept outside them.
 #pragma once
 
 #include "backend/cuda/warp.cuh"

@@ -49,9 +49,8 @@ static void lay_out_walk(GpuLayout *layout, const Job *job) {
   layout->cursor = mn_arena_add(&layout->arena, 1, 1, sizeof(Cursor));
 }
 
-/* The lookups come first, so that their place is known before their size. */
 static void lay_out(GpuLayout *layout, const Job *job, GpuNeeds needs, size_t lookup_bytes) {
-  layout->lookups = mn_arena_add(&layout->arena, 1, lookup_bytes, 1);
+  mn_arena_add(&layout->arena, 1, lookup_bytes, 1); /* first: see members.h */
   layout->state = add(layout, job, 1, state_size(job), sizeof(float));
   layout->kept = add(layout, job, job->keeps, job->walk->parameter_count, sizeof(float));
   layout->members = add(layout, job, 1, 1, sizeof(GpuMember));
@@ -72,7 +71,7 @@ double mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs) {
 
 Status mn_gpu_lay_out(Gpu *gpu, const Device *device, GpuNeeds needs) {
   gpu->layout.group = device->group;
-  TRY(mn_gpu_members_make(&gpu->members, gpu->base.job, mn_arena_add(&(Arena){0}, 0, 0, 1)));
+  TRY(mn_gpu_members_make(&gpu->members, gpu->base.job));
   lay_out(&gpu->layout, gpu->base.job, needs, gpu->members.bytes);
   return MINNOW_OK;
 }

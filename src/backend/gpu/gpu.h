@@ -30,7 +30,6 @@ typedef struct {
   Arena arena;
   GpuGroup group;
   size_t pass_rows;
-  Offset lookups; /* what a GpuMember's offsets point into */
   Buffer state, kept, members, active, chosen;
   Buffer reports; /* a Tally or a Standing, for a plan that does without the walk */
   Buffer sources, taken, verdicts, outputs;

@@ -81,17 +81,17 @@ typedef struct {
 /* How a kernel that works FROM_FRAME lays out its part of an image. */
 enum { FRAME_THREADS = 512 };
 typedef struct {
-  int down, across;   /* the places that the window takes in all of the image, */
-  int band;           /* and the rows of those in a part */
-  int step_y, step_x; /* of the window over the frame */
-  int height, width;  /* of the frame */
-  int deep;           /* numbers at each of its places */
-  int folded;
+  int down, across;           /* the places that the window takes in all of the image, */
+  int band;                   /* and the rows of those in a part */
+  int step_y, step_x;         /* of the window over the frame */
+  int height, width;          /* of the frame */
+  int deep;                   /* numbers at each of its places */
+  int folded;                 /* each place has all that a row of the window reads */
   int patch_tall, patch_wide; /* a warp's tiles of 16 by 8 sums */
 } Frame;
 
-/* Of a thread. Where that covers the tile several times, the threads form slices. The sums end in
- * local memory, and no kernel needs more of it. */
+/* The sums that a thread of conv.cl has. Where the group's cover the tile several times, its
+ * threads form slices. They all end in local memory, and no kernel needs more of that. */
 enum { CONV_SUMS_EACH = 8 * 4 };
 
 /* For winners.cl. */

@@ -1,11 +1,12 @@
 /* Describes members to the kernels, and finds the arrays that they have in common. */
 #include "backend/gpu/members.h"
 
+#include "backend/arena.h"
+
 #include <stdlib.h>
 
 /* There are about as many as folds, and a member's are most likely the latest. */
-static Status place(GpuMembers *members, Offset start, const void *from, size_t size,
-                    Offset *offset) {
+static Status place(GpuMembers *members, const void *from, size_t size, Offset *offset) {
   if (!from)
     return MINNOW_OK;
   for (size_t i = members->lookup_count; i--;)
@@ -21,13 +22,13 @@ static Status place(GpuMembers *members, Offset start, const void *from, size_t 
     members->lookups = more;
     members->lookup_room = room;
   }
-  *offset = start + members->bytes;
+  *offset = FIRST_BUFFER + members->bytes;
   members->lookups[members->lookup_count++] = (Lookup){from, size, *offset};
   members->bytes += round_up(size, 16);
   return MINNOW_OK;
 }
 
-Status mn_gpu_members_make(GpuMembers *members, const Job *job, Offset start) {
+Status mn_gpu_members_make(GpuMembers *members, const Job *job) {
   size_t inputs = job->walk->features * sizeof(float), outputs = job->walk->outputs * sizeof(float);
   TRY(ALLOCATE(members->table, job->member_count));
   for (size_t i = 0; i < job->member_count; i++) {
@@ -42,11 +43,11 @@ Status mn_gpu_members_make(GpuMembers *members, const Job *job, Offset start) {
                         .training = (unsigned)member->training,
                         .held_out = (unsigned)member->held_out};
     size_t list = (member->training + member->held_out) * sizeof *member->rows;
-    TRY(place(members, start, member->rows, list, &seen->rows));
-    TRY(place(members, start, member->shifts, inputs, &seen->shifts));
-    TRY(place(members, start, member->gains, inputs, &seen->gains));
-    TRY(place(members, start, member->target_shifts, outputs, &seen->target_shifts));
-    TRY(place(members, start, member->target_gains, outputs, &seen->target_gains));
+    TRY(place(members, member->rows, list, &seen->rows));
+    TRY(place(members, member->shifts, inputs, &seen->shifts));
+    TRY(place(members, member->gains, inputs, &seen->gains));
+    TRY(place(members, member->target_shifts, outputs, &seen->target_shifts));
+    TRY(place(members, member->target_gains, outputs, &seen->target_gains));
   }
   return MINNOW_OK;
 }

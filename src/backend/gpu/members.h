@@ -1,4 +1,5 @@
-/* A population's members as its kernels see them, with one copy of each array that some share. */
+/* A population's members as a device sees them, with one copy of each array that some share. The
+ * plain loops use it too, since under OpenACC they cannot read the host's arrays either. */
 #ifndef MN_GPU_MEMBERS_H
 #define MN_GPU_MEMBERS_H
 
@@ -19,9 +20,9 @@ typedef struct {
   size_t bytes; /* that the lookups take, each padded to a multiple of 16 */
 } GpuMembers;
 
-/* Fills a zeroed `members`, for lookups that will lie at `start`. Release it even after a failure.
- */
-Status mn_gpu_members_make(GpuMembers *members, const Job *job, Offset start);
+/* Fills a zeroed `members`; release it even after a failure. The lookups are to be an arena's first
+ * buffer, so that their place is known before their size. */
+Status mn_gpu_members_make(GpuMembers *members, const Job *job);
 void mn_gpu_members_release(GpuMembers *members);
 
 #endif

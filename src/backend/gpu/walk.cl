@@ -21,8 +21,8 @@ KERNEL void gather(PARAMETERS) {
   const unsigned spans = (op.outputs + GATHER_SPAN - 1) / GATHER_SPAN;
   const unsigned task = GROUP * (GROUP_SIZE / GATHER_LANES) + THREAD / GATHER_LANES;
   const unsigned row = task / spans, start = task % spans * GATHER_SPAN + THREAD % GATHER_LANES;
-  if (GROUP == op.groups - 1 &&
-      THREAD == 0) { /* a group with no rows, so that none waits for this */
+  /* The last group has no rows, so that none waits for this. */
+  if (GROUP == op.groups - 1 && THREAD == 0) {
     TAKEN->rows = (int)rows;
     TAKEN->weight = (float)rows;
     if (stepping)

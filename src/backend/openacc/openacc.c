@@ -25,7 +25,7 @@ static Status load(void) {
   if (!OPENACC_GENERATION)
     return FAIL(MINNOW_NO_DEVICE, "it was not built: the Python package leaves it out, and a build "
                                   "from source needs a compiler that can offload; install Debian's "
-                                  "gcc-12-offload-nvptx, or the one for your GCC, and run make");
+                                  "gcc-offload-nvptx, or the one for your GCC, and run make");
   void *library = dlopen("libminnow-openacc.so", RTLD_NOW | RTLD_LOCAL);
   if (!library)
     return FAIL(MINNOW_NO_DEVICE,

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
   Arena arena;
   size_t pass_rows;
-  size_t lookups, state, kept, verdicts, outputs, values[MAX_VALUES], deltas[MAX_VALUES];
+  size_t state, kept, verdicts, outputs, values[MAX_VALUES], deltas[MAX_VALUES];
   size_t pointers; /* to the values, and then to the deltas */
   size_t parcel, ops;
 } Layout;
@@ -37,14 +37,13 @@ typedef struct {
   Verdict *verdicts; /* the host's copy of one pass's */
 } Loops;
 
-/* The lookups come first, so that their place is known before their size. */
 static void lay_out(Layout *layout, const Machine *machine, const Job *job, size_t lookup_bytes) {
   const Walk *walk = job->walk;
   Arena *arena = &layout->arena;
   size_t pass = layout->pass_rows =
       min_size(mn_rows_per_pass(job, PASS_FLOATS), machine->pass_rows);
   size_t rows = max_size(job->batch, pass), members = job->member_count;
-  layout->lookups = mn_arena_add(arena, 1, lookup_bytes, 1);
+  mn_arena_add(arena, 1, lookup_bytes, 1); /* first: see members.h */
   layout->state = mn_arena_add(arena, members, state_size(job), sizeof(float));
   layout->kept = mn_arena_add(arena, members * job->keeps, walk->parameter_count, sizeof(float));
   layout->verdicts = mn_arena_add(arena, pass, 1, sizeof(Verdict));
@@ -103,7 +102,7 @@ Status mn_loops_create(const Machine *machine, const Job *job, Population **popu
   *population = &loops->base;
   loops->base.job = job;
   loops->machine = machine;
-  TRY(mn_gpu_members_make(&loops->members, job, mn_arena_add(&(Arena){0}, 0, 0, 1)));
+  TRY(mn_gpu_members_make(&loops->members, job));
   lay_out(&loops->layout, machine, job, loops->members.bytes);
   TRY(ALLOCATE(loops->verdicts, loops->layout.pass_rows));
   TRY(ALLOCATE(loops->active, job->member_count));

@@ -29,15 +29,10 @@ static void lay_out(Lanes *lanes, const Job *job, const LaneKernels *kernels,
   arena->bytes = 0;
   arena->guard_count = 0;
   mn_seating_lay_out(&lanes->seating, job, kernels, arena, block);
-  size_t states = mn_arena_add(arena, count, state_size(job), sizeof(float));
-  size_t kept =
-      mn_arena_add(arena, job->keeps ? count : 0, job->walk->parameter_count, sizeof(float));
-  size_t active = mn_arena_add(arena, count, 1, sizeof(bool));
-  if (!block)
-    return;
-  lanes->states = (float *)(block + states);
-  lanes->kept = (float *)(block + kept);
-  lanes->active = memset(block + active, true, count);
+  lanes->states = mn_arena_place(arena, block, count, state_size(job), sizeof(float));
+  lanes->kept = mn_arena_place(arena, block, job->keeps ? count : 0, job->walk->parameter_count,
+                               sizeof(float));
+  lanes->active = mn_arena_place(arena, block, count, 1, sizeof(bool));
 }
 
 double mn_lanes_bytes(const Job *job, const LaneKernels *kernels) {
@@ -52,6 +47,7 @@ Status mn_lanes_create(const Job *job, const LaneKernels *kernels, Lanes **lanes
   lay_out(*lanes, job, kernels, NULL);
   TRY(mn_arena_allocate(&(*lanes)->arena, &(*lanes)->block));
   lay_out(*lanes, job, kernels, (*lanes)->block);
+  memset((*lanes)->active, true, job->member_count);
   return MINNOW_OK;
 }
 

@@ -1,12 +1,6 @@
 /* The part of the lanes plan that is done seat by seat. */
 #include "backend/cpu/lanes/seating.h"
 
-static void *place(Arena *arena, unsigned char *block, size_t rows, size_t columns,
-                   size_t element) {
-  size_t offset = mn_arena_add(arena, rows, columns, element);
-  return block ? block + offset : NULL;
-}
-
 static void place_parameters(const Op *op, size_t first, uint32_t *places) {
   for (size_t unit = 0, at = first; unit < op->units; unit++) {
     if (op->bias != NO_TENSOR)
@@ -24,26 +18,26 @@ void mn_seating_lay_out(Seating *seating, const Job *job, const LaneKernels *ker
   Pack *pack = &seating->pack;
   seating->kernels = kernels;
   seating->window = window / job->batch * job->batch;
-  seating->places = place(arena, block, walk->parameter_count, 1, sizeof(uint32_t));
+  seating->places = mn_arena_place(arena, block, walk->parameter_count, 1, sizeof(uint32_t));
   pack->job = job;
-  pack->tiers = place(arena, block, walk->values, 1, sizeof(Tier));
-  pack->state = place(arena, block, state_size(job), 1, each);
-  pack->gradients = place(arena, block, walk->parameter_count, 1, each);
-  pack->best = place(arena, block, walk->parameter_count, 1, each);
-  pack->scaling = place(arena, block, walk->features + walk->outputs, 2, each);
-  pack->sources = place(arena, block, window, 1, each);
-  pack->strays = place(arena, block, window, 1, sizeof(uint32_t));
-  pack->targets = place(arena, block, walk->outputs, tile, each);
-  pack->labels = place(arena, block, 1, tile, each);
-  pack->shares = place(arena, block, 1, tile, each);
-  pack->weights = place(arena, block, 1, tile, each);
+  pack->tiers = mn_arena_place(arena, block, walk->values, 1, sizeof(Tier));
+  pack->state = mn_arena_place(arena, block, state_size(job), 1, each);
+  pack->gradients = mn_arena_place(arena, block, walk->parameter_count, 1, each);
+  pack->best = mn_arena_place(arena, block, walk->parameter_count, 1, each);
+  pack->scaling = mn_arena_place(arena, block, walk->features + walk->outputs, 2, each);
+  pack->sources = mn_arena_place(arena, block, window, 1, each);
+  pack->strays = mn_arena_place(arena, block, window, 1, sizeof(uint32_t));
+  pack->targets = mn_arena_place(arena, block, walk->outputs, tile, each);
+  pack->labels = mn_arena_place(arena, block, 1, tile, each);
+  pack->shares = mn_arena_place(arena, block, 1, tile, each);
+  pack->weights = mn_arena_place(arena, block, 1, tile, each);
   for (size_t value = 0, weights = 0; value < walk->values; value++) {
     const Op *op = maker_of(walk, value);
-    float *ones = place(arena, block, 1 + op->outputs, tile, each);
+    float *ones = mn_arena_place(arena, block, 1 + op->outputs, tile, each);
     Tier tier = {.weights = weights};
-    tier.deltas = place(arena, block, value ? op->outputs : 0, tile, each);
-    tier.thresholds = place(arena, block, 1, 1, each);
-    tier.factors = place(arena, block, 1, 1, each);
+    tier.deltas = mn_arena_place(arena, block, value ? op->outputs : 0, tile, each);
+    tier.thresholds = mn_arena_place(arena, block, 1, 1, each);
+    tier.factors = mn_arena_place(arena, block, 1, 1, each);
     seating->dropping |= op->finish.dropout > 0;
     weights += op->units * (op->inputs + (op->bias != NO_TENSOR));
     if (!block)
