@@ -1,7 +1,8 @@
 """The main program of every peer: builds all its variants, and then times them one at a time.
 
-run.py hands it a pickled Order. It answers with a line of JSON as it begins each case, and with one
-for each result or failure. After each it waits for a line back, as minnow may be taking a turn.
+peer_driver.py hands it a pickled Order. It answers with a line of JSON as it begins each case, and
+with one for each result or failure. After each it waits for a line back, as minnow may be taking a
+turn.
 """
 
 import json
@@ -102,7 +103,7 @@ def main(
     variants: Callable[[Case], list[Variant]],
     ends_on_failure: bool = False,
 ) -> None:
-    """If it ends early, run.py starts it again on the cases that it has not begun."""
+    """If it ends early, it is started again on the cases that it has not begun."""
     order: Order = pickle.loads(Path(sys.argv[1]).read_bytes())
     with futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         builds = {c: [(v, pool.submit(v.build)) for v in variants(c)] for c in order.cases}

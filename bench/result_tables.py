@@ -68,8 +68,8 @@ def section(machine: str, rows: list[Row]) -> list[str]:
     if ratios := draw_ratios(rows):
         worst = min(ratios, key=ratios.__getitem__)
         parts.append(
-            f"Of {len(ratios)} nets, the worst ratio is **{figure(ratios[worst])}×** ({worst}) and "
-            f"the median **{figure(statistics.median(ratios.values()))}×**."
+            f"Of the {len(ratios)} drawn, the worst ratio is **{figure(ratios[worst])}×** "
+            f"({worst}) and the median **{figure(statistics.median(ratios.values()))}×**."
         )
     failures = [
         f"- {row.workload}: {what} failed: {' '.join(why.split())}"

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from command import output_of
+from csv_files import TABLES, write_table
 from data import make_curves
-from tables import TABLES, write_table
 
 FEATURES = 32
 MB = 1e6

@@ -1,0 +1,81 @@
+"""Starts each peer as a process, and takes its results. peer.py is the other side."""
+
+import argparse
+import json
+import os
+import pickle
+import subprocess
+import sys
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import subject
+from case import Case
+from ledger import Ledger, log
+from peer import Order
+from results import MINNOW, Result, fastest
+
+# Each is a peer_NAME.py. Those that may be cut short come after those that they must beat.
+PEERS = {"jax": "JAX", "torch": "PyTorch", "onnx": "ONNX Runtime", "fann": "FANN"}
+CPU_PEERS, FANN_LIBRARY = ["onnx", "fann"], "bench/libbench_fann.so"
+
+
+def take_news(minnow: Path, case: Case, news: dict[str, Any], ledger: Ledger) -> None:
+    """The speed of a shared processor drifts by a third within a minute. So on one, whenever a
+    peer is the fastest of the peers so far, minnow runs again at once, and that run counts, be it
+    faster or slower."""
+    for what, why in news.get("failures", {}).items():
+        ledger.fail(case.name, what, why)
+    if "result" not in news:
+        return
+    row, result = ledger.rows[case.name], Result(**news["result"])
+    ledger.add(case.name, result)
+    if case.device == "cpu" and result is fastest(row.peers()) and (earlier := row.minnow()):
+        log(f"{case.name}: minnow again, beside the fastest peer so far")
+        row.results.remove(earlier)
+        again = partial(subject.time_case, minnow, case, earlier.first_seconds)
+        ledger.attempt(case.name, MINNOW, again)
+
+
+def absence(args: argparse.Namespace, peer: str) -> str | None:
+    """Why an optional peer cannot run."""
+    if peer == "onnx" and not find_spec("onnxruntime"):
+        return "this Python has no onnxruntime"
+    if peer == "fann" and not (library := args.build / FANN_LIBRARY).exists():
+        return f"there is no {library}, which is built if libfann-dev is installed"
+    return None
+
+
+def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], ledger: Ledger) -> None:
+    """If the peer's process dies, another takes the cases after the one that it was on."""
+    while cases:
+        log(f"starting {PEERS[peer]}")
+        file, names, begun = cases[0].folder / "order", [case.name for case in cases], 0
+        to_beat = {name: ledger.step_to_beat(name) for name in names}
+        file.write_bytes(pickle.dumps(Order(cases, to_beat, args.compile_limit)))
+        command = [sys.executable, str(Path(__file__).with_name(f"peer_{peer}.py")), str(file)]
+        command += [str((args.build / FANN_LIBRARY).resolve())] if peer == "fann" else []
+        # JAX would otherwise fall back on the CPU, or take a GPU that was not asked for.
+        environment = os.environ | {"JAX_PLATFORMS": cases[0].device}
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, text=True, env=environment
+        ) as child:
+            try:
+                for line in child.stdout or ():
+                    if not line.startswith('{"case"'):
+                        continue
+                    news = json.loads(line)
+                    begun = names.index(news["case"]) + 1
+                    take_news(args.minnow, cases[begun - 1], news, ledger)
+                    print(file=child.stdin, flush=True)
+            except BaseException:
+                child.kill()
+                raise
+        if not child.returncode:
+            return
+        for name in [names[begun - 1]] if begun else names:
+            ledger.fail(name, PEERS[peer], f"its process ended with status {child.returncode}")
+        cases = cases[begun:] if begun else []
