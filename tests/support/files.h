@@ -2,10 +2,9 @@
 #ifndef MN_TESTS_FILES_H
 #define MN_TESTS_FILES_H
 
-#include <minnow/minnow.h>
+#include "support/status.h"
 
 #include <ftw.h>
-#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,22 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
-
-#include <cmocka.h>
-
-/* Asserts that a call gives this status, with these words in its message. */
-#define assert_fails(call, status, words)                                                          \
-  do {                                                                                             \
-    minnow_status given = (call);                                                                  \
-    if (given != (status) || !strstr(minnow_error(), words))                                       \
-      fail_msg("wanted %d and \"%s\", got %d: %s", status, words, given, minnow_error());          \
-  } while (0)
-
-#define assert_ok(call)                                                                            \
-  do {                                                                                             \
-    if ((call) != MINNOW_OK)                                                                       \
-      fail_msg("%s", minnow_error());                                                              \
-  } while (0)
 
 /* A test whose working folder is new, and is removed afterwards. */
 #define scratch_test(test) cmocka_unit_test_setup_teardown(test, enter_scratch, leave_scratch)

@@ -12,7 +12,11 @@
   assert_memory_equal(pointer, ((type[]){__VA_ARGS__}), sizeof((type[]){__VA_ARGS__}))
 /* After the path and the purpose come names and values of options, up to a NULL. */
 #define read_for(path, purpose, ...) read_listed(path, purpose, (const char *[]){__VA_ARGS__})
-#define assert_noted(words) assert_non_null(strstr(notes, words))
+#define assert_noted(words)                                                                        \
+  do {                                                                                             \
+    if (!strstr(notes, words))                                                                     \
+      fail_msg("wanted a note with \"%s\", got: %s", words, notes);                                \
+  } while (0)
 
 static minnow_data *data;            /* what was last read */
 static char notes[4 * MESSAGE_SIZE]; /* what that said */

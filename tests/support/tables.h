@@ -2,23 +2,12 @@
 #ifndef MN_TESTS_TABLES_H
 #define MN_TESTS_TABLES_H
 
-#include "support/files.h"
-
-#include "data/data.h"
+#include "support/reading.h"
 
 #include <math.h>
 
-static minnow_data *data;   /* what was last read */
 static minnow_model *model; /* what tables are read for, if it is set */
 static minnow_purpose purpose;
-static char notes[8192];
-
-static inline int keep_note(const minnow_event *event, void *context) {
-  (void)context;
-  size_t used = strlen(notes);
-  snprintf(notes + used, sizeof notes - used, "%s\n", event->message);
-  return 0;
-}
 
 /* `settings` is like "target=a drop=b,c", with _ for a space. */
 static inline void set_options(minnow_options *options, const char *settings, bool set) {
@@ -37,10 +26,7 @@ static inline Status read_again(const char *settings) {
   assert_ok(minnow_options_create(&own));
   minnow_options *options = model ? minnow_model_options(model) : own;
   set_options(options, settings, true);
-  minnow_options_observe(options, keep_note, NULL);
-  minnow_data_free(data);
-  *notes = 0;
-  Status status = minnow_data_read("t", purpose, model, options, &data);
+  Status status = read_with("t", purpose, model, options);
   set_options(options, settings, false);
   minnow_options_free(own);
   return status;
@@ -89,12 +75,6 @@ static inline const char *shown(void) {
   fclose(out);
   return text;
 }
-
-#define assert_noted(words)                                                                        \
-  do {                                                                                             \
-    if (!strstr(notes, words))                                                                     \
-      fail_msg("wanted a note with \"%s\", got: %s", words, notes);                                \
-  } while (0)
 
 /* `note` is part of one, or NULL if there must be none. */
 typedef struct {
