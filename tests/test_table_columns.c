@@ -186,6 +186,33 @@ static void a_model_finds_its_columns(void **state) {
   assert_fails(read_table("zip,age\nA,1\n", NULL), 3, "lacks column \"kind\", which is a target");
 }
 
+static void true_and_false_are_a_models_one_and_zero(void **state) {
+  (void)state;
+  make_model("a,b,y\n1,5,0.5\n0,6,1\n", NULL);
+  static const Reading cases[] = {
+      {"a,b\nTrue,5\nFALSE,6\n", NULL, "a b | 1 5 | 0 6", NULL},
+      {"true,5\nNA,6\n", NULL, "a b | 1 5 | ? 6", "1 input cell"},
+  };
+  check_readings(cases, COUNT(cases));
+  assert_fails(read_table("a,b\n1,5\n0,True\n", NULL), 3, "line 3, column \"b\": \"True\" is not");
+  purpose = MINNOW_FOR_EVALUATION;
+  assert_ok(read_table("a,b,y\n1,5,False\n", NULL));
+  assert_string_equal(shown(), "a b > y | 1 5 > 0");
+}
+
+static void names_match_however_they_are_spelled(void **state) {
+  (void)state;
+  Names known = {(char *[]){"False", "True", "007", "New York"}, 4};
+  Names found = {(char *[]){"0", "1.0", " TRUE", "7", "new\u00a0 york ", "NewYork", "2"}, 7};
+  int32_t places[7];
+  assert_ok(mn_classes_match(&known, &found, places));
+  assert_holds(places, int32_t, 0, 1, 1, 2, 3, NAME_UNKNOWN, NAME_UNKNOWN);
+  assert_ok(mn_names_match(&known, &found, places));
+  assert_holds(places, int32_t, NAME_UNKNOWN, NAME_UNKNOWN, 1, NAME_UNKNOWN, 3);
+  assert_ok(mn_classes_match(&found, &known, places));
+  assert_holds(places, int32_t, 0, NAME_AMBIGUOUS, 3, 4);
+}
+
 static void prediction_drops_no_row_in_silence(void **state) {
   (void)state;
   make_model("c,x,y\n#f01,1,p\n#f02,2,q\n", NULL);
@@ -306,6 +333,8 @@ int main(void) {
       table_test(addresses_and_versions_are_text),
       table_test(prediction_drops_no_row_in_silence),
       table_test(a_model_finds_its_columns),
+      table_test(true_and_false_are_a_models_one_and_zero),
+      table_test(names_match_however_they_are_spelled),
       table_test(doubtful_matches_name_the_way_out),
       table_test(small_and_nameless_models_find_theirs),
       table_test(a_model_of_arrays_takes_numbers_by_position),

@@ -133,31 +133,38 @@ Status mn_names_sort(Names *names, int32_t *moved) {
 
 typedef enum { SAME_BYTES, SAME_LETTERS, SAME_VALUE } Likeness;
 
-/* What is left of a name without its padding and case, or of a whole number without its spelling,
- * for free(). The thread's locale reads it. */
+/* iswspace leaves out the no-break ones. */
+static bool is_blank(wchar_t letter) {
+  return iswspace((wint_t)letter) || letter == 0xa0 || letter == 0x2007 || letter == 0x202f;
+}
+
+static bool is_whole(const char *lowered, double *value) {
+  *value = !strcmp(lowered, "true");
+  return *value || !strcmp(lowered, "false") ||
+         (is_decimal(lowered, value) && fabs(*value) < 0x1p53 && *value == floor(*value));
+}
+
+/* For free(): a name in small letters, with no padding and one space between its words; or a whole
+ * number without its spelling. The thread's locale reads it. */
 static Status loosen(const char *name, Likeness likeness, char **key) {
-  name += strspn(name, " \t");
   size_t length = strlen(name);
-  while (length && strchr(" \t", name[length - 1]))
-    length--;
   TRY(ALLOCATE(*key, 2 * length + 32)); /* a small letter can be half as long again */
-  memcpy(*key, name, length);
-  double value;
-  if (likeness == SAME_VALUE && is_decimal(*key, &value) && fabs(value) < 0x1p53 &&
-      value == floor(value)) {
-    snprintf(*key, 32, "%a", value + 0);
-    return MINNOW_OK;
-  }
   char *end = *key;
   for (size_t at = 0, size; at < length; at += size) {
     wchar_t letter;
     size = mbrtowc(&letter, name + at, length - at, &(mbstate_t){0});
     if (size > length - at)
       *end++ = name[at], size = 1;
-    else
+    else if (!is_blank(letter))
       end += wcrtomb(end, (wchar_t)towlower((wint_t)letter), &(mbstate_t){0});
+    else if (end > *key && end[-1] != ' ')
+      *end++ = ' ';
   }
+  end -= end > *key && end[-1] == ' ';
   *end = 0;
+  double value;
+  if (likeness == SAME_VALUE && is_whole(*key, &value))
+    snprintf(*key, 32, "%a", value + 0);
   return MINNOW_OK;
 }
 

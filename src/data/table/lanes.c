@@ -139,6 +139,7 @@ static bool add_counts(Tally *total, const Tally *part) {
   total->numbers += part->numbers;
   total->words += part->words;
   total->addresses += part->addresses;
+  total->flags += part->flags;
   for (Mark mark = POINT; mark <= COMMA; mark++) {
     total->proofs[mark] += part->proofs[mark];
     total->doubts[mark] += part->doubts[mark];
@@ -146,6 +147,7 @@ static bool add_counts(Tally *total, const Tally *part) {
   keep_first(&total->stray, part->stray);
   keep_first(&total->dressed, part->dressed);
   keep_first(&total->doubt, part->doubt);
+  keep_first(&total->flag, part->flag);
   total->unit = total->unit ? total->unit : part->unit;
   return !part->unit || part->unit == total->unit;
 }

@@ -43,6 +43,11 @@ static Status read_other(const Table *table, Column *column, Cell cell, double *
   *value = NAN;
   if (mn_cell_is_missing(cell) && !is_known(column, cell))
     return MINNOW_OK;
+  bool yes = is_spelled(cell, "true");
+  if (table->guide && !column->spelled && (yes || is_spelled(cell, "false"))) {
+    mark_first(&tally->flag, table);
+    return tally->numbers++, tally->flags++, *value = yes, MINNOW_OK;
+  }
   mark_first(&tally->stray, table);
   if (!mn_cell_number(cell, !table->records.mark, &number)) {
     tally->words++;

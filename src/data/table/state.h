@@ -18,10 +18,11 @@ typedef struct {
   NameSet spellings; /* of its words, and if the column is `spelled` of its numbers too */
   uint32_t numbers, words, distinct_words;
   uint32_t addresses;            /* numbers that are IP addresses too */
+  uint32_t flags;                /* numbers that are written True or False */
   uint32_t proofs[2], doubts[2]; /* for each Mark */
   uint8_t unit;
   Place stray; /* the first cell that a column of numbers could not hold */
-  Place dressed, doubt;
+  Place dressed, doubt, flag;
 } Tally;
 
 typedef struct {

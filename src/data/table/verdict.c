@@ -36,10 +36,17 @@ static const char *cure_for_word(const Table *table, const Column *column) {
                        : "correct it or write NA, or name the column in --text for classes";
 }
 
+/* True and False stand for a model's 1 and 0, but among other numbers they are slips. */
+static Place first_stray(const Tally *tally) {
+  bool slip = tally->flags && tally->flags < tally->numbers;
+  return slip && !tally->stray.line ? tally->flag : tally->stray;
+}
+
 static Status refuse_stray(Table *table, const Column *column) {
+  Place stray = first_stray(&column->tally);
   Cell cell;
   Number number;
-  TRY(cell_at(table, column, column->tally.stray, &cell));
+  TRY(cell_at(table, column, stray, &cell));
   const char *cause = "is not a number", *cure = cure_for_word(table, column);
   if (mn_cell_is_missing(cell)) {
     cause = "is a missing weight", cure = "use 0 to leave a row out";
@@ -57,7 +64,7 @@ static Status refuse_stray(Table *table, const Column *column) {
   } else {
     cause = "has another unit than the cells above it", cure = "give them all in one unit";
   }
-  return BAD(table->file, ", line %zu, %s: %s %s; %s", column->tally.stray.line, NAME_OF(column),
+  return BAD(table->file, ", line %zu, %s: %s %s; %s", stray.line, NAME_OF(column),
              mn_cell_text(cell).text, cause, cure);
 }
 
@@ -96,7 +103,8 @@ static Status judge_numbers(Table *table) {
     const Tally *tally = &column->tally;
     if (column->about.categorical)
       continue;
-    if (tally->stray.line && (!first || tally->stray.line < first->tally.stray.line))
+    size_t line = first_stray(tally).line;
+    if (line && (!first || line < first_stray(&first->tally).line))
       first = column;
     if (tally->dressed.line && !dressed)
       dressed = column;
