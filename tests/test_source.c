@@ -46,6 +46,30 @@ static void a_header_is_no_signature(void **state) {
                "--target");
 }
 
+static void an_option_serves_either_set_or_is_refused(void **state) {
+  (void)state;
+  write_npy("x", "|u1", "2,", BYTES("\7\11"));
+  write_npy("y", "|u1", "2,", BYTES("\0\1"));
+  write_text("a", "kind,size\n1,8\n");
+  assert_ok(read_for("x", MINNOW_FOR_TRAINING, "labels", "y", "test", "a", "target", "kind", NULL));
+  assert_holds(data->test->cells, double, 8);
+  assert_fails(read_for("x", MINNOW_FOR_TRAINING, "labels", "y", "test", "x", "test-labels", "y",
+                        "target", "kind", NULL),
+               MINNOW_BAD_USAGE, "--target goes with a table");
+  assert_fails(read_for("x", MINNOW_FOR_TRAINING, "labels", "y", "sample-weight", "kind", NULL),
+               MINNOW_BAD_DATA, "--sample-weight names an array here");
+  write_text("b", "id,size,kind\n5,7,0\n3,9,1\n");
+  assert_ok(read_for("b", MINNOW_FOR_TRAINING, "test", "a", "drop", "id,1", NULL));
+  assert_string_equal(notes, "");
+
+  minnow_model *model;
+  assert_ok(minnow_model_create(NULL, data, &model));
+  assert_ok(minnow_options_set(minnow_model_options(model), "labels", "y"));
+  assert_ok(read_with("x", MINNOW_FOR_PREDICTION, model, minnow_model_options(model)));
+  assert_noted("--labels y is not read");
+  minnow_model_free(model);
+}
+
 static void pipe_in(const char *path) {
   size_t size;
   uint8_t *bytes = read_file(path, &size);
@@ -173,6 +197,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(other_formats_are_named),
       scratch_test(a_header_is_no_signature),
+      scratch_test(an_option_serves_either_set_or_is_refused),
       scratch_test(a_dash_is_the_standard_input),
       scratch_test(parts_make_the_whole),
       scratch_test(a_table_comes_in_parts_for_a_model),

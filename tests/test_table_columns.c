@@ -29,6 +29,7 @@ static void options_choose_the_columns(void **state) {
       {"1,5\n3,4\n", "target=y", 2, "it has no header"},
       {"ab,AB,y\n1,2,3\n", "target=Ab", 2, "several columns like \"Ab\""},
       {ABC, "target=a drop=a", 2, "cannot be both left out and a target"},
+      {ABC, "text=a sample-weight=a", 2, "but a weight is a number"},
       {ABC, "target=a,1", 2, "named twice"},
       {ABC, "target=a,b", 3, "several targets must all be numbers"},
       {ABC, "target=b loss=mse", 3, "--loss mse needs numbers"},
@@ -156,6 +157,9 @@ static void a_model_finds_its_columns(void **state) {
       {"1,30,007\n2,41,AB1\n", NULL, FOUND, "without the target"},
       {"30,007\n41,AB1\n", NULL, FOUND, NULL},
       {"30,007,x\n41,AB1,y\n", "drop=3", FOUND, NULL},
+      {"x,30,007\ny,41,AB1\n", "target=1", FOUND, "without the target"},
+      {"age,zip\n30,007\n41,AB1\n", "target=kind text=zip", FOUND, NULL},
+      {"age,zip\n30,007\n41,AB1\n", "target=sort", FOUND, "no column \"sort\", so --target"},
       {"30,AB1\n41,007\n", NULL, "age zip | 30 <AB1> | 41 <007>", NULL},
       {"NA,XY9\n", NULL, "age zip | ? <XY9>", "1 input cell"},
       {"30,\n", NULL, "age zip | 30 ?", "1 input cell"},
@@ -171,6 +175,10 @@ static void a_model_finds_its_columns(void **state) {
       {"age,zip\nold,A\n", NULL, 3, "line 2, column \"age\": \"old\" is not a number"},
       {"1,2,3,4,9\n", NULL, 3, "has 5 columns, but it has no header"},
       {"age,zip\n1,A\n", "keep=id", 2, "no column \"id\" for --keep"},
+      {"age,zip\n1,A\n", "drop=age", 2, "an input of the model, so --drop cannot"},
+      {"age,zip\n1,A\n", "keep=age,1", 2, "named twice in --keep"},
+      {"age,zip\n1,A\n", "text=age", 2, "but the model takes numbers there"},
+      {"age,zip\n1,A\n", "target=age", 2, "both an input and a target"},
   };
   check_refusals(refusals, COUNT(refusals));
 
@@ -180,9 +188,11 @@ static void a_model_finds_its_columns(void **state) {
        "1 row has no target"},
       {"kind,zip,age\ncat,A,1\n", "target=2", "age zip > kind | 1 <A> > <cat>", NULL},
       {"zip,age,truth\nA,1,cat\n", "target=truth", "age zip > kind | 1 <A> > <cat>", NULL},
-      {"9,cat,1,AB1\n", "target=kind drop=id", "age zip > kind | 1 <AB1> > <cat>", NULL},
+      {"9,cat,1,AB1\n", "target=kind drop=id", "age zip > kind | 1 <AB1> > <cat>",
+       "no column \"id\", so --drop does nothing"},
   };
   check_readings(evaluated, COUNT(evaluated));
+  assert_fails(read_table("zip,age,kind\nA,1,cat\n", "drop=kind"), 2, "is a target, so --drop");
   assert_fails(read_table("zip,age\nA,1\n", NULL), 3, "lacks column \"kind\", which is a target");
 }
 
@@ -270,6 +280,8 @@ static void small_and_nameless_models_find_theirs(void **state) {
   assert_fails(read_table("9,5,6\n", "keep=1"), 2, "name it in --drop too");
   assert_ok(read_again("keep=1 drop=1"));
   assert_string_equal(shown(), "#1 #2 | 5 6 column 1=9");
+  assert_ok(read_again("keep=1 drop=3"));
+  assert_string_equal(shown(), "#1 #2 | 9 5 column 1=9");
 }
 
 static void a_model_of_arrays_takes_numbers_by_position(void **state) {

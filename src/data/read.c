@@ -61,8 +61,10 @@ static Status open_reader(minnow_reader *reader, const char *path, minnow_purpos
                      .purpose = purpose,
                      .labels = mn_option_text(options, OPTION_LABELS),
                      .options = options};
-  if (purpose == MINNOW_FOR_TRAINING)
+  if (purpose == MINNOW_FOR_TRAINING) {
     request.weights = mn_option_text(options, OPTION_SAMPLE_WEIGHT);
+    request.table_beside = mn_option_text(options, OPTION_TEST) != NULL;
+  }
   TRY(check_one_stdin(&request));
   if (!model) {
     TRY(load_parent(options, &reader->parent));
@@ -73,6 +75,13 @@ static Status open_reader(minnow_reader *reader, const char *path, minnow_purpos
     request.guide = &reader->guide;
   } else if (mn_option_init_file(options)) {
     request.channels = mn_weights_channels(mn_option_init_file(options));
+  }
+  if (request.labels && !wants_labels(&request)) {
+    mn_note(
+        options,
+        "--labels %s is not read, as a model predicts without them; eval scores it against them",
+        request.labels);
+    request.labels = NULL;
   }
   return mn_source_open(&reader->source, &request);
 }
@@ -118,6 +127,7 @@ static Status read_test(const Source *training, minnow_data *train) {
                      .purpose = MINNOW_FOR_EVALUATION,
                      .for_test = true,
                      .optional = !path,
+                     .table_beside = training->table != NULL,
                      .labels = mn_option_text(options, OPTION_TEST_LABELS),
                      .options = options,
                      .guide = &guide};

@@ -12,6 +12,7 @@ typedef struct {
   minnow_purpose purpose;
   bool for_test;                 /* it is the test set of a training set */
   bool optional;                 /* and is looked for, unasked, where that came from */
+  bool table_beside;             /* the other of those two sets is a table, or may be */
   const char *labels, *weights;  /* as their options give them, or NULL */
   const minnow_options *options; /* may be NULL */
   const Guide *guide;            /* may be NULL */

@@ -12,12 +12,11 @@
 
 /* ---- Options that do not apply ---- */
 
-/* The options of a training set serve its test set too, as far as they apply there. */
 static Status forbid(const Source *source, OptionId id, const char *goes_with, const char *what) {
   const Request *request = &source->request;
   const minnow_option *option = minnow_option_at(id);
   const char *value = mn_option_text(request->options, id);
-  if (request->for_test || !value || (option->initial && !strcmp(value, option->initial)))
+  if (!value || (option->initial && !strcmp(value, option->initial)))
     return MINNOW_OK;
   return FAIL(MINNOW_BAD_USAGE, "--%s goes with %s, but %s is %s; leave it out", option->name,
               goes_with, mn_stream_name(request->path), what);
@@ -27,13 +26,15 @@ static Status forbid_table_options(const Source *source, const char *what) {
   static const OptionId ids[] = {OPTION_TARGET,  OPTION_DROP,    OPTION_TEXT_COLUMNS,
                                  OPTION_KEEP,    OPTION_HEADER,  OPTION_SEPARATOR,
                                  OPTION_DECIMAL, OPTION_ENCODING};
-  for (size_t i = 0; i < COUNT(ids); i++)
+  for (size_t i = 0; i < COUNT(ids) && !source->request.table_beside; i++)
     TRY(forbid(source, ids[i], "a table", what));
   return MINNOW_OK;
 }
 
+/* What serves a training set serves its test set as far as it applies there. */
 static Status forbid_channels_last(const Source *source, const char *what) {
-  return forbid(source, OPTION_CHANNELS_LAST, "a 4-D array", what);
+  return source->request.for_test ? MINNOW_OK
+                                  : forbid(source, OPTION_CHANNELS_LAST, "a 4-D array", what);
 }
 
 static Status forbid_labels(const Source *source, const char *what, const char *cure) {
@@ -68,7 +69,11 @@ static Status open_weights(Source *source) {
   if (!source->request.weights)
     return MINNOW_OK;
   TRY(mn_format(&source->files[WEIGHTS], "%s", source->request.weights));
-  return open_array(source, WEIGHTS);
+  Status status = open_array(source, WEIGHTS);
+  return status == MINNOW_BAD_DATA
+             ? mn_blame(status, "--sample-weight names an array here, as %s is not a table",
+                        mn_stream_name(source->request.path))
+             : status;
 }
 
 static Status open_arrays(Source *source) {
@@ -113,12 +118,9 @@ static Status open_album(Source *source, Stream *file, const char *what) {
 }
 
 static Status open_table(Source *source) {
-  const Request *request = &source->request;
   TRY(forbid_labels(source, "a table", "name its column with --target"));
   TRY(forbid_channels_last(source, "a table"));
-  source->table_request = (TableRequest){&source->file, request->purpose, request->options,
-                                         request->guide, request->weights};
-  return mn_table_open(&source->table_request, &source->table);
+  return mn_table_open(&source->request, &source->file, &source->table);
 }
 
 static Status open_folder(Source *source) {

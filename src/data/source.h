@@ -17,7 +17,6 @@ typedef struct {
   bool may_hold_test;
 
   /* The inputs come from a table, an album or else arrays[0]. */
-  TableRequest table_request;
   Table *table;
   Album album;
   Archive archives[3]; /* that `arrays` lie in */

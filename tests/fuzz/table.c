@@ -11,9 +11,10 @@ static void check_streamed(minnow_model *model, const minnow_data *whole, const 
                  .targets = model->classes.count ? 1 : model->net.outputs,
                  .classes = model->classes.count};
   Stream file = {0};
-  TableRequest request = {&file, MINNOW_FOR_PREDICTION, minnow_model_options(model), &guide, NULL};
+  Request request = {path, MINNOW_FOR_PREDICTION, .options = minnow_model_options(model),
+                     .guide = &guide};
   Table *table;
-  REQUIRE(!mn_stream_open(&file, path) && !mn_table_open(&request, &table));
+  REQUIRE(!mn_stream_open(&file, path) && !mn_table_open(&request, &file, &table));
   float *wanted = encoded(model, whole);
   for (size_t rows = 1; wanted && rows; done += rows) {
     minnow_data *part;

@@ -203,6 +203,27 @@ static void note_other_layout(const Table *table, const Selection *open) {
        open->count, open->at[place] + 1, schema->target_count > 1 ? " with the other targets" : "");
 }
 
+/* A kept column that is laid out as an input may be an extra one, if the rest fit a layout too. */
+static Status check_kept(Table *table, const Selection *dropped, Selection *closed,
+                         Selection *open) {
+  const Column *kept = shared_input(table, &table->kept);
+  if (!kept)
+    return MINNOW_OK;
+  for (size_t i = 0; i < table->kept.count; i++)
+    TRY(mn_selection_add(closed, table->kept.at[i]));
+  TRY(open_columns(table, table->width, closed, open));
+  Layout other = layout_of(table, open->count, false);
+  if (other == NO_LAYOUT)
+    return MINNOW_OK;
+  TRY(lay_out(table, open, other));
+  if (shared_input(table, dropped))
+    return MINNOW_OK;
+  return MISUSED(table,
+                 ": by position, %s of --keep may or may not be an input; if it is not, name it "
+                 "in --drop too, and if it is, --drop the columns that are not",
+                 NAME_OF(kept));
+}
+
 /* Tries all the columns, then those that are not dropped, then those that no option names. */
 static Status find_placed(Table *table, const Selection *dropped, Selection *closed,
                           Selection *open) {
@@ -224,12 +245,11 @@ static Status find_placed(Table *table, const Selection *dropped, Selection *clo
   }
   if (layout == NO_LAYOUT)
     return refuse_width(table);
-  const Column *kept = shared_input(table, &table->kept);
-  if (kept && layout_of(table, open->count - table->kept.count, false) != NO_LAYOUT)
-    return MISUSED(table,
-                   ": by position, %s of --keep may or may not be an input; if it is not, name it "
-                   "in --drop too, and if it is, --drop the target",
-                   NAME_OF(kept));
+  Selection rest = {0};
+  Status status = check_kept(table, dropped, closed, &rest);
+  free(rest.at);
+  TRY(status);
+  TRY(lay_out(table, open, layout));
   if (layout == NO_TARGETS && open->count == schema->input_count + schema->target_count)
     note_other_layout(table, open);
   for (size_t i = 0; !table->predicting && !other_target && i < schema->target_count; i++) {
@@ -262,8 +282,8 @@ Status mn_table_match(Table *table, const Selection *dropped) {
   bool named = false;
   for (size_t i = 0; i < schema->input_count; i++)
     named |= table->header && schema->inputs[i].about.name;
-  if (!table->predicting && list && !names_own_targets(schema, list))
-    TRY(mn_table_select(table, "target", list, false, &table->targets));
+  if (list && !names_own_targets(schema, list))
+    TRY(mn_table_select(table, "target", list, table->predicting, &table->targets));
   if (!table->predicting && !table->targets.count && !schema->target_count)
     return MISUSED(table, ": the model names no target; name one with --target");
   if (named) {

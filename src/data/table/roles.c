@@ -107,9 +107,15 @@ static Status assign_freely(Table *table, const Selection *dropped) {
                table->width > 1 ? "" : ": it has just one; if it has more, name their --separator");
   if (count)
     note_default_target(table);
-  if (table->predicting)
-    table->targets.count = 0;
   return give_role(table, &table->inputs, ROLE_INPUT);
+}
+
+/* Overrules --text, which only a test set takes in silence. */
+static Status fix_as_numbers(const Table *table, Column *column, const char *reason) {
+  if (column->fixed && !table->for_test)
+    return MISUSED(table, ": --text makes text of %s, but %s", NAME_OF(column), reason);
+  column->fixed = true, column->about.categorical = false;
+  return MINNOW_OK;
 }
 
 /* Whatever is not fixed here is settled by what the rows hold. */
@@ -117,10 +123,10 @@ static Status fix_kinds(Table *table) {
   const Guide *guide = table->guide;
   for (size_t i = 0; i < table->inputs.count; i++) {
     Column *column = column_at(table, &table->inputs, i);
-    if (guide) {
-      column->fixed = true;
-      column->about.categorical = table->schema && table->schema->inputs[i].about.categorical;
-    }
+    if (table->schema && table->schema->inputs[i].about.categorical)
+      column->fixed = column->about.categorical = true;
+    else if (guide)
+      TRY(fix_as_numbers(table, column, "the model takes numbers there"));
     column->spelled = column->about.categorical;
     const Names *known = table->schema ? &table->schema->inputs[i].categories : &(Names){0};
     for (size_t k = 0; k < known->count; k++)
@@ -132,18 +138,38 @@ static Status fix_kinds(Table *table) {
                     : table->targets.count > 1 || mn_option_is(table->options, OPTION_LOSS, "mse");
   for (size_t i = 0; i < table->targets.count; i++) {
     Column *column = column_at(table, &table->targets, i);
-    if (values && column->fixed && !guide)
-      return MISUSED(table, ": --text makes classes of %s, but %s", NAME_OF(column),
-                     table->targets.count > 1 ? "several targets must be numbers"
-                                              : "--loss mse needs numbers");
     if (values)
-      column->fixed = true, column->about.categorical = false;
+      TRY(fix_as_numbers(table, column,
+                         guide                      ? "the model predicts numbers"
+                         : table->targets.count > 1 ? "several targets must be numbers"
+                                                    : "--loss mse needs numbers"));
     column->spelled = !values;
   }
-  if (table->weight.count) {
-    Column *column = column_at(table, &table->weight, 0);
-    column->fixed = true, column->about.categorical = false;
+  if (table->weight.count)
+    TRY(fix_as_numbers(table, column_at(table, &table->weight, 0), "a weight is a number"));
+  return MINNOW_OK;
+}
+
+/* With a model, only columns that it has no use for can be left out. */
+static Status check_dropped(const Table *table, const Selection *dropped) {
+  for (size_t i = 0; !table->for_test && i < dropped->count; i++) {
+    const Column *column = column_at(table, dropped, i);
+    if (column->role == ROLE_INPUT || (column->role && !table->predicting))
+      return MISUSED(table, ": %s is %s, so --drop cannot leave it out; take it off --drop",
+                     NAME_OF(column),
+                     column->role == ROLE_INPUT    ? "an input of the model"
+                     : column->role == ROLE_TARGET ? "a target"
+                                                   : "the weight");
   }
+  return MINNOW_OK;
+}
+
+static Status check_kept_once(const Table *table) {
+  for (size_t i = 0; i < table->kept.count; i++)
+    for (size_t j = 0; j < i; j++)
+      if (table->kept.at[j] == table->kept.at[i])
+        return MISUSED(table, ": %s is named twice in --keep",
+                       NAME_OF(column_at(table, &table->kept, i)));
   return MINNOW_OK;
 }
 
@@ -157,6 +183,7 @@ static Status assign(Table *table, const char *weights, Selection *dropped, Sele
     TRY(select_option(table, OPTION_KEEP, false, &table->kept));
   else
     TRY(mn_table_select(table, "sample-weight", weights, false, &table->weight));
+  TRY(check_kept_once(table));
   if (table->weight.count > 1)
     return MISUSED(table, ": --sample-weight takes one column, not %zu", table->weight.count);
   if (matched) {
@@ -164,9 +191,12 @@ static Status assign(Table *table, const char *weights, Selection *dropped, Sele
     TRY(give_role(table, &table->inputs, ROLE_INPUT));
     TRY(give_role(table, &table->targets, ROLE_TARGET));
     TRY(give_role(table, &table->weight, ROLE_WEIGHT));
+    TRY(check_dropped(table, dropped));
   } else {
     TRY(assign_freely(table, dropped));
   }
+  if (table->predicting)
+    table->targets.count = 0;
   size_t wanted = table->guide ? table->guide->targets : 0, found = table->targets.count;
   if (!table->predicting && wanted && found != wanted)
     return MISUSED(table, ": the model has %zu target%s, but --target names %zu", wanted,

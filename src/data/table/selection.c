@@ -72,6 +72,9 @@ static Status select_from(Table *table, const char *option, char *list, bool len
       TRY(mn_selection_add(selection, (size_t)column));
     else if (!lenient)
       return refuse(table, option, name, column);
+    else if (!table->for_test)
+      NOTE(table, " has no column %s, so --%s does nothing with it",
+           mn_cell_text(cell_of(name)).text, option);
   }
   return MINNOW_OK;
 }

@@ -54,6 +54,7 @@ struct Table {
   const Guide *guide;
   const Schema *schema; /* the guide's, or NULL */
   bool predicting;
+  bool for_test; /* the options were meant for its training set, and so need not fit it */
   Records records;
 
   size_t width;       /* without the empty columns at the end, */
@@ -134,7 +135,7 @@ Status mn_table_fill(Table *table, minnow_data *data);
 /* selection.c */
 Status mn_selection_add(Selection *selection, size_t column);
 /* Adds the columns that `list`, the value of --`option`, names. It may be NULL. If `lenient`, those
- * that the table lacks are passed over. */
+ * that the table lacks are passed over, with a note. */
 Status mn_table_select(Table *table, const char *option, const char *list, bool lenient,
                        Selection *selection);
 /* match.c: fills the inputs, and unless predicting the targets, with the schema's. */

@@ -10,15 +10,16 @@ enum {
   TRIAL_BYTES = 1 << 18,    /* that the first guesses are made from */
 };
 
-Status mn_table_open(const TableRequest *request, Table **opened) {
+Status mn_table_open(const Request *request, Stream *file, Table **opened) {
   TRY(ALLOCATE(*opened, 1));
   Table *table = *opened;
   const minnow_options *options = request->options;
-  *table = (Table){.file = request->file,
+  *table = (Table){.file = file,
                    .options = options,
                    .guide = request->guide,
                    .schema = request->guide ? request->guide->schema : NULL,
                    .predicting = request->purpose == MINNOW_FOR_PREDICTION,
+                   .for_test = request->for_test,
                    .padding = SIZE_MAX,
                    .records.mark = mn_option_is(options, OPTION_DECIMAL, "comma") ? COMMA : POINT,
                    .mark_settled = !mn_option_is(options, OPTION_DECIMAL, "auto")};
