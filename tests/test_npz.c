@@ -100,6 +100,7 @@ static void the_purpose_picks_the_pair(void **state) {
   assert_ok(read_for("a.npz", TRAIN, NULL));
   assert_is_the_sample();
   assert_holds(minnow_data_test(data)->inputs, float, 7, 8);
+  assert_string_equal(notes, "");
   for (int purpose = EVALUATE; purpose <= PREDICT; purpose++) {
     assert_ok(read_for("a.npz", purpose, NULL));
     assert_holds(data->inputs, float, 7, 8);
@@ -111,6 +112,9 @@ static void the_purpose_picks_the_pair(void **state) {
   assert_ok(read_for("a.npz", PREDICT, NULL));
   assert_fails(read_for("a.npz", TRAIN, "labels", "y", NULL), MINNOW_BAD_USAGE, "its own labels");
   assert_fails(read_for("a.npz", TRAIN, "target", "y", NULL), MINNOW_BAD_USAGE, "--target");
+  write_zip(0, "x_train.npy", "x", "y_train.npy", "y", "x_val.npy", "tx", "y_val.npy", "ty");
+  assert_ok(read_for("a.npz", TRAIN, NULL));
+  assert_noted("\"y_val\", of which 2 are not read");
   write_zip(0, "arr_0.npy", "x");
   assert_ok(read_for("a.npz", PREDICT, NULL));
   assert_ok(read_for("a.npz", TRAIN, "labels", "y", NULL));

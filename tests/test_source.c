@@ -18,6 +18,7 @@ static void other_formats_are_named(void **state) {
                {BYTES("\x80\4\x95\0"), "pickle"},
                {BYTES("\xEF\xBB\xBF <HTML>"), "web page"},
                {BYTES("[{\"a\": 1}]"), "JSON"},
+               {BYTES("a,y\n1,2\n3,\0\n"), "line 3 holds a zero byte"},
                {BYTES("BM\x3A\0\0\0"), "BMP"},
                {BYTES("\xFF\xFE"
                       "a\0,\0b\0"),

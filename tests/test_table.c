@@ -157,6 +157,7 @@ static void broken_tables_are_refused_with_their_place(void **state) {
       {"a,y\np,1\ncaf\xe9,2\n", NULL, 3,
        "line 3: the text is not UTF-8; name its encoding with --encoding"},
       {"a,y\n\xed\xa0\x80,1\n", NULL, 3, "not UTF-8"},
+      {"\ufeffa,y\n1,2\n", "encoding=latin1", 2, "starts with the mark of UTF-8"},
       {"a,y\n\xc0\xaf,1\n", NULL, 3, "not UTF-8"},
       {"a,y\n1,\xe2\x82", NULL, 3, "not UTF-8"},
       {"a,y\n\x81,1\n", "encoding=windows-1252", 3, "line 2: the text is not windows-1252"},

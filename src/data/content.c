@@ -99,7 +99,8 @@ Content mn_content(const Stream *file) {
   for (size_t i = 0; i < COUNT(openings); i++)
     if (mn_opens_with(text + strspn(text, "\xEF\xBB\xBF \t\r\n"), openings[i].text))
       return openings[i].content;
-  if (strlen(text) == file->head_size)
+  bool first_line_is_text = strcspn(text, "\n") > 1 && strchr(text, '\n');
+  if (strlen(text) == file->head_size || first_line_is_text) /* its reader finds the zero byte */
     return (Content){CONTENT_TEXT, "a table", NULL};
   return (Content){CONTENT_UNKNOWN, "not in a known format",
                    "minnow reads tables, .npy, .npz and IDX files, and PNG and JPEG images; for a "

@@ -14,7 +14,7 @@ typedef enum {
   /* What minnow does not read: */
   CONTENT_OTHER_IMAGE,
   CONTENT_OTHER,
-  CONTENT_UNKNOWN, /* it holds zero bytes, as text does only in a wide encoding */
+  CONTENT_UNKNOWN, /* its first line holds zero bytes, as text does only in a wide encoding */
 } ContentKind;
 
 typedef struct {

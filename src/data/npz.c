@@ -100,6 +100,20 @@ static Status choose(const Index *index, const Stream *file, const Request *requ
   return MINNOW_OK;
 }
 
+/* A validation set, say, whose author would expect it to be used. */
+static void note_unread(const Index *index, const Stream *file, const Request *request,
+                        const zip_int64_t chosen[2]) {
+  const zip_int64_t *test = index->usual[SPLIT_TEST];
+  size_t known = 1 + (chosen[LABELS] != ABSENT);
+  known += test[INPUTS] == ABSENT ? 0 : 1 + (test[LABELS] != ABSENT);
+  if (request->purpose == MINNOW_FOR_TRAINING && index->arrays > known)
+    mn_note(request->options,
+            "%s holds %s, of which %zu %s not read: only one pair is trained on, and only x_test "
+            "and y_test are reported",
+            file->path, index->list, index->arrays - known,
+            index->arrays - known == 1 ? "is" : "are");
+}
+
 static Status open_member(zip_t *zip, const Stream *file, zip_int64_t index, char **name,
                           Stream *member) {
   const char *stored_name = member_name(zip, index);
@@ -147,6 +161,7 @@ Status mn_archive_open(Archive *archive, Stream *file, const Request *request, S
   TRY(open_zip(file, request->path, &archive->zip));
   TRY(make_index(archive->zip, file, &index));
   TRY(choose(&index, file, request, chosen));
+  note_unread(&index, file, request, chosen);
   for (size_t role = 0; role < COUNT(chosen) && chosen[role] != ABSENT; role++)
     TRY(open_member(archive->zip, file, chosen[role], &archive->names[role], members[role]));
   return MINNOW_OK;

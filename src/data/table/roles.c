@@ -103,8 +103,11 @@ static Status assign_freely(Table *table, const Selection *dropped) {
     TRY(mn_selection_add(&table->targets, table->inputs.at[i]));
   }
   if (!table->inputs.count)
-    return BAD(table->file, " has no column left for an input%s",
-               table->width > 1 ? "" : ": it has just one; if it has more, name their --separator");
+    return BAD(
+        table->file, " has no column left for an input%s",
+        table->width > 1
+            ? ""
+            : ": it has just one; if it has more, give the right --separator and --encoding");
   if (count)
     note_default_target(table);
   return give_role(table, &table->inputs, ROLE_INPUT);

@@ -51,6 +51,11 @@ static Status refuse_byte(const Text *text, size_t offset) {
   size_t line = text->first.line;
   for (size_t i = 0; i < offset; i++)
     line += ends_line(text->bytes + i);
+  if (offset < text->size && !text->bytes[offset])
+    return BAD(text->file,
+               ", line %zu holds a zero byte; remove it, or if the text is not %s, name its "
+               "encoding with --encoding, such as UTF-16",
+               line, text->encoding ? text->encoding : "UTF-8");
   return BAD(text->file,
              ", line %zu: the text is not %s; name its encoding with --encoding, such as "
              "windows-1252 or UTF-16, or save it as UTF-8",
@@ -146,6 +151,10 @@ Status mn_text_open(Text *text, Stream *file, const char *encoding) {
   text->file = file;
   text->first.line = 1;
   if (strcasecmp(encoding, "UTF-8") && strcasecmp(encoding, "UTF8")) {
+    if (starts_with((const char *)file->head, "\ufeff"))
+      return FAIL(MINNOW_BAD_USAGE,
+                  "%s starts with the mark of UTF-8, so it is not %s; leave --encoding out",
+                  file->path, encoding);
     TRY(ALLOCATE(text->raw, CHUNK));
     text->converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)text->converter == -1)
