@@ -18,7 +18,7 @@ Status mn_stream_out_of_memory(const Stream *file) {
   return FAIL(MINNOW_NO_MEMORY, "out of memory while reading %s", file->path);
 }
 
-Status mn_stream_cut_off(const Stream *file) {
+static Status cut_off(const Stream *file) {
   return BAD(file, " is cut off: it ends too early; " AGAIN);
 }
 
@@ -48,7 +48,7 @@ static Status fetch(Stream *file, void *bytes, size_t size, size_t *got) {
   case Z_OK:
     return MINNOW_OK;
   case Z_BUF_ERROR:
-    return mn_stream_cut_off(file);
+    return cut_off(file);
   case Z_MEM_ERROR:
     return mn_stream_out_of_memory(file);
   case Z_ERRNO:
@@ -103,7 +103,7 @@ Status mn_stream_read_some(Stream *file, void *bytes, size_t size, size_t *got) 
 Status mn_stream_read(Stream *file, void *bytes, size_t size) {
   size_t got;
   TRY(mn_stream_read_some(file, bytes, size, &got));
-  return got == size ? MINNOW_OK : mn_stream_cut_off(file);
+  return got == size ? MINNOW_OK : cut_off(file);
 }
 
 Status mn_stream_read_rest(Stream *file, uint8_t **bytes, size_t *size) {

@@ -46,8 +46,6 @@ bool mn_stream_is_plain_file(const Stream *file);
 Status mn_stream_has_more(Stream *file, bool *more);
 /* Fails if the rest of the file could not hold `size` bytes, which its header calls `claim`. */
 Status mn_stream_check_claim(Stream *file, double size, const char *claim);
-/* The failure for a file that ends too early. */
-Status mn_stream_cut_off(const Stream *file);
 Status mn_stream_out_of_memory(const Stream *file);
 /* The failure that libzip reports. */
 struct zip_error;

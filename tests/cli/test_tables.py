@@ -88,6 +88,16 @@ class Tables(Case):
                 Path("other").write_bytes(text.encode())
                 self.assertEqual(self.predictions("m", "other", "--probabilities"), wanted)
 
+    def test_true_and_false_are_one_and_zero(self):
+        def write(name, no, yes):
+            rows = ([mass, (no, yes)[int(n) % 2], (no, yes)[k == "cat"]] for mass, _, n, k in ROWS)
+            Path(name).write_text(spelled([["mass", "tame", "cat"], *rows]))
+
+        write("digits", "0", "1")
+        write("words", "False", "True")
+        self.tensors("digits")
+        self.assertEqual(*(self.minnow("eval", "m", name).stdout for name in ("digits", "words")))
+
     def test_a_long_file_is_read_twice_and_a_pipe_once_to_the_same_end(self):
         text = "".join(f"{row % 977};{row % 3}\n" for row in range(60000)) + "1,5;0,5\n"
         Path("long").write_text(text)
