@@ -15,7 +15,7 @@ typedef struct {
 
 static Range range_of(const Layer *layer) {
   static const Range ranges[] = {
-#define X(id, name, variance, low, high) {low, high},
+#define X(id, name, variance, low, high, definition) {low, high},
       ACTIVATIONS(X)
 #undef X
   };

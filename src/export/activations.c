@@ -1,4 +1,4 @@
-/* The activations of formulas/activations.h, in C and in ONNX. */
+/* The activations of formulas/kinds.h, in C and in ONNX. */
 #include "export/activations.h"
 
 #include <math.h>
@@ -22,18 +22,18 @@ static Value silu(Graph *graph, const char *x, float slope) {
   return NODE(graph, "Mul", x, NODE(graph, "Sigmoid", x).text);
 }
 
-#define SPELLING_IDENTITY "x", .operation = "Identity"
-#define SPELLING_RELU "x <= 0 ? 0 : x", .operation = "Relu"
-#define SPELLING_LEAKY_RELU "x <= 0 ? slope * x : x", .build = leaky_relu
-#define SPELLING_SIGMOID "1 / (1 + expf(-x))", .operation = "Sigmoid"
-#define SPELLING_TANH "tanhf(x)", .operation = "Tanh"
-#define SPELLING_GELU "0.5f * x * erfcf(-0.70710678f * x)", .build = gelu
-#define SPELLING_SILU "x / (1 + expf(-x))", .build = silu
+#define ONNX_IDENTITY .operation = "Identity"
+#define ONNX_RELU .operation = "Relu"
+#define ONNX_LEAKY_RELU .build = leaky_relu
+#define ONNX_SIGMOID .operation = "Sigmoid"
+#define ONNX_TANH .operation = "Tanh"
+#define ONNX_GELU .build = gelu
+#define ONNX_SILU .build = silu
 
-/* An activation with no spelling does not compile. */
+/* An activation with no line above does not compile. */
 const Spelling *mn_activation_spelling(int activation) {
   static const Spelling spellings[] = {
-#define X(id, ...) {SPELLING_##id},
+#define X(id, name, variance, least, greatest, definition) {#definition, ONNX_##id},
       ACTIVATIONS(X)
 #undef X
   };

@@ -9,18 +9,19 @@
 #endif
 
 /* X(id, name, the variance of the starting weights before it times their fan-in, the least output,
- *   the greatest) */
+ *   the greatest, its definition in plain C over the floats x and slope)
+ * A C export copies the definition, and test_activations holds activate() to it. */
 #define ACTIVATIONS(X)                                                                             \
-  X(IDENTITY, "identity", 1, -INFINITY, INFINITY)                                                  \
-  X(RELU, "relu", 2, 0, INFINITY)                                                                  \
-  X(LEAKY_RELU, "leaky_relu", 2, -INFINITY, INFINITY)                                              \
-  X(SIGMOID, "sigmoid", 1, 0, 1)                                                                   \
-  X(TANH, "tanh", 1, -1, 1)                                                                        \
-  X(GELU, "gelu", 2, -0.17, INFINITY)                                                              \
-  X(SILU, "silu", 2, -0.2785, INFINITY)
+  X(IDENTITY, "identity", 1, -INFINITY, INFINITY, x)                                               \
+  X(RELU, "relu", 2, 0, INFINITY, x <= 0 ? 0 : x)                                                  \
+  X(LEAKY_RELU, "leaky_relu", 2, -INFINITY, INFINITY, x <= 0 ? slope * x : x)                      \
+  X(SIGMOID, "sigmoid", 1, 0, 1, 1 / (1 + expf(-x)))                                               \
+  X(TANH, "tanh", 1, -1, 1, tanhf(x))                                                              \
+  X(GELU, "gelu", 2, -0.17, INFINITY, 0.5f * x * erfcf(-0.70710678f * x))                          \
+  X(SILU, "silu", 2, -0.2785, INFINITY, x / (1 + expf(-x)))
 
 enum {
-#define X(id, name, variance, least, greatest) ACTIVATION_##id,
+#define X(id, name, variance, least, greatest, definition) ACTIVATION_##id,
   ACTIVATIONS(X)
 #undef X
 };

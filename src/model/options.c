@@ -30,6 +30,7 @@ typedef struct {
 #define ADAM_RATE "0.001"
 #define SGD_RATE "0.1"
 #define ADAMW_DECAY "0.01"
+#define LISTED(id, name, ...) name ", "
 
 static const Option table[OPTION_COUNT] = {
 #define OPTION(id, name_, group_, type_, initial_, stored_, help_)                                 \

@@ -1,0 +1,42 @@
+/* Holds each activation's formula to its line of kinds.h, and its gate to its slope. */
+#define REAL_IS_DOUBLE
+#include "formulas/scalar.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+static const float slope = 0.3F;
+
+static void check(int activation, const char *name, float x, double least, double greatest,
+                  double defined) {
+  const double nudge = 1e-6;
+  Activated is = activate(activation, slope, x);
+  double rise =
+      activate(activation, slope, x + nudge).value - activate(activation, slope, x - nudge).value;
+  if (!(fabs(is.value - defined) <= 1e-6 * fmax(fabs(defined), 1)))
+    fail_msg("%s(%g) is %.9g, but is defined as %.9g", name, x, is.value, defined);
+  if (is.value < least || is.value > greatest)
+    fail_msg("%s(%g) is %.9g, which is out of its range", name, x, is.value);
+  if (!(fabs(is.gate - rise / (2 * nudge)) < 1e-5))
+    fail_msg("%s(%g) has a gate of %.9g and a slope of %.9g", name, x, is.gate, rise / (2 * nudge));
+  assert_true(isnan(activate(activation, slope, NAN).value));
+}
+
+static void each_is_as_defined(void **state) {
+  (void)state;
+  for (int i = -500; i < 500; i++) {
+    const float x = sinhf(((float)i + 0.5F) / 90); /* up to 128, and never on the kink at 0 */
+#define X(id, name, variance, least, greatest, definition)                                         \
+  check(ACTIVATION_##id, name, x, least, greatest, definition);
+    ACTIVATIONS(X)
+#undef X
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(each_is_as_defined)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
