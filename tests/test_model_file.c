@@ -118,6 +118,36 @@ static void only_a_default_rate_follows_the_optimiser(void **state) {
   }
 }
 
+static int keep_note(const minnow_event *event, void *note) {
+  if (event->kind == MINNOW_EVENT_NOTE)
+    snprintf(note, MESSAGE_SIZE, "%s", event->message);
+  return 0;
+}
+
+static void a_later_releases_options_are_kept_until_it_is_trained(void **state) {
+  (void)state;
+  minnow_model *copy,
+      *model = load_sample(
+          "`options`:{}", "`options`:{`smoothing`:0.5,`optimizer`:`lion`,`init`:`eye`,`epochs`:0}");
+  assert_ok(minnow_model_combine((const minnow_model *[]){model}, 1, &copy));
+  minnow_model_free(model);
+  const char *json;
+  assert_ok(minnow_model_metadata(copy, &json));
+  assert_true(strstr(json, "\"init\":\"eye\",\"optimizer\":\"lion\"") &&
+              strstr(json, "\"smoothing\":0.5"));
+  minnow_data *data;
+  char note[MESSAGE_SIZE] = "";
+  assert_ok(minnow_data_wrap(parameters, MINNOW_FLOAT32, 2, 2, &data));
+  assert_ok(minnow_data_set_classes(data, (int32_t[]){0, 1}, (const char *[]){"no", "yes"}, 2));
+  minnow_options_observe(&copy->options, keep_note, note);
+  assert_ok(minnow_train(copy, data, NULL));
+  assert_non_null(strstr(note, "trained with --smoothing 0.5"));
+  assert_ok(minnow_model_metadata(copy, &json));
+  assert_true(strstr(json, "\"optimizer\":\"adam\"") && !strstr(json, "smoothing"));
+  minnow_data_free(data);
+  minnow_model_free(copy);
+}
+
 static void headers_that_do_not_add_up_are_refused(void **state) {
   (void)state;
   static const char *const cases[][3] = {
@@ -134,10 +164,10 @@ static void headers_that_do_not_add_up_are_refused(void **state) {
       {"F32", "BF16", "BF16"},
       {"`format`:1", "`format`:2", "newer"},
       {"`format`:1,", "", "format"},
-      {"dense(2)", "dunce(2)", "dunce"},
+      {"dense(2)", "dunce(2)", "a later release may: layer 0: \"dunce\""},
       {"dense(2)", "dense(3)", "2 classes"},
       {"dense(2)", "dense(9000) dense(200000) dense(2)", "0.weight"},
-      {"cross-entropy", "hinge", "hinge"},
+      {"cross-entropy", "hinge", "a later release may: --loss"},
       {"`yes`", "`no`", "twice"},
       {"`yes`", "1", "class 1 is not"},
       {"`shape`:[2]", "`shape`:[0]", "0 inputs"},
@@ -163,7 +193,8 @@ static void headers_that_do_not_add_up_are_refused(void **state) {
       {"standard", "robust", "robust"},
       {"`epochs_done`:7", "`epochs_done`:-1", "epochs_done"},
       {"`epochs_done`:7,", "", "epochs_done"},
-      {"`options`:{}", "`options`:{`lr`:`fast`}", "lr"},
+      {"`options`:{}", "`options`:{`lr`:[1]}", "\"lr\" is not a string"},
+      {"`options`:{}", "`options`:{`checkpoint`:`run`}", "not an option that a model stores"},
       {"'minnow'", "'other'", "--layers"},
   };
   for (size_t i = 0; i < COUNT(cases); i++) {
@@ -281,6 +312,7 @@ int main(void) {
       scratch_test(the_metadata_is_as_documented),
       scratch_test(a_regression_model_means_what_it_says),
       scratch_test(only_a_default_rate_follows_the_optimiser),
+      scratch_test(a_later_releases_options_are_kept_until_it_is_trained),
       scratch_test(headers_that_do_not_add_up_are_refused),
       scratch_test(other_files_are_named),
       scratch_test(weights_must_be_finite),

@@ -91,12 +91,13 @@ static Status fill_ensemble(Safetensors *file, json_t *root, Net *draft, minnow_
   return in_metadata(mn_ensemble_unite(ensemble));
 }
 
-static Status fill_model(Safetensors *file, minnow_model *model) {
+/* The format comes before a failure to open it, since a later one may have other tensors. */
+static Status fill_model(Safetensors *file, Status opened, minnow_model *model) {
   json_t *root;
   TRY(mn_json_parse(file->metadata, strlen(file->metadata), "the metadata", &root));
   Net draft = {0};
   Status status = in_metadata(mn_metadata_check_format(root));
-  if (!status)
+  if (!status && !(status = opened))
     status =
         (json_object_get(root, "members") ? fill_ensemble : fill_net)(file, root, &draft, model);
   mn_net_release(&draft);
@@ -107,8 +108,8 @@ static Status fill_model(Safetensors *file, minnow_model *model) {
 /* Takes the model, if there is one, out of a file whose opening gave `status`, and closes it. */
 static Status load(Safetensors *file, Status status, const char *name, minnow_model **model) {
   *model = NULL;
-  if (!status && file->metadata && !(status = ALLOCATE(*model, 1)))
-    status = fill_model(file, *model);
+  if (file->metadata)
+    status = ALLOCATE(*model, 1) ? MINNOW_NO_MEMORY : fill_model(file, status, *model);
   mn_safetensors_close(file);
   if (!status)
     return MINNOW_OK;

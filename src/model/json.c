@@ -99,6 +99,12 @@ Phrase mn_real_text(double value, int digits) {
   return phrase;
 }
 
+Phrase mn_exact_real_text(double value) {
+  Phrase phrase = mn_real_text(value, 15);
+  double read;
+  return !mn_parse_real(phrase.text, &read) || read == value ? phrase : mn_real_text(value, 17);
+}
+
 json_t *mn_reals_to_json(const double *values, size_t count) {
   json_t *array = json_array();
   for (size_t i = 0; array && i < count; i++)

@@ -40,6 +40,15 @@ static json_t *targets_json(const minnow_model *model) {
                    (double)levels.low, (double)levels.high);
 }
 
+static json_t *options_json(const minnow_model *model) {
+  json_t *object = mn_options_to_json(&model->options), *value;
+  const char *name;
+  json_object_foreach(model->foreign_options, name, value) {
+    object = mn_json_set(object, name, json_deep_copy(value));
+  }
+  return object;
+}
+
 json_t *mn_metadata_to_json(const minnow_model *model, bool checkpoint) {
   const Net *net = &model->net;
   const Run *run = &model->run;
@@ -52,7 +61,7 @@ json_t *mn_metadata_to_json(const minnow_model *model, bool checkpoint) {
                 "inputs", inputs, classes ? "classes" : "targets",
                 classes ? mn_names_to_json(&model->classes) : targets_json(model), "epochs_done",
                 (json_int_t)(checkpoint ? run->first_epoch + run->epochs : model->epochs_done),
-                "options", mn_options_to_json(&model->options));
+                "options", options_json(model));
   if (model->schema.input_count)
     root = mn_json_set(root, "table", mn_schema_to_json(&model->schema));
   return checkpoint ? mn_json_set(root, "checkpoint", mn_run_to_json(run)) : root;
@@ -203,6 +212,14 @@ Status mn_metadata_check_format(json_t *root) {
   return format == MODEL_FORMAT ? MINNOW_OK : UNSOUND("there is no sound \"format\" version");
 }
 
+/* A later release may have more layers and losses. */
+static Status of_another_release(Status status) {
+  if (status != MINNOW_BAD_USAGE)
+    return status;
+  return mn_blame(status,
+                  "minnow " MINNOW_VERSION " cannot run this net, though a later release may");
+}
+
 Status mn_metadata_read(Description description, minnow_model *model, Net *net, bool *best) {
   const char *layers, *loss;
   int bias;
@@ -221,12 +238,12 @@ Status mn_metadata_read(Description description, minnow_model *model, Net *net, 
     return UNSOUND("\"options\" is not an object");
 
   model->epochs_done = epochs_done;
-  TRY(mn_options_from_json(&model->options, options));
-  TRY(mn_option_set(&model->options, OPTION_LOSS, loss));
+  TRY(mn_options_from_json(&model->options, options, &model->foreign_options));
+  TRY(of_another_release(mn_option_set(&model->options, OPTION_LOSS, loss)));
   NetSpec spec = {.loss = mn_option_loss(&model->options), .bias = bias};
   TRY(read_shape(shape, &spec.input));
   TRY(read_scaling(scaling, spec.input, &model->scaling));
-  TRY(mn_net_parse(net, layers, spec));
+  TRY(of_another_release(mn_net_parse(net, layers, spec)));
   model->target_scaling.divisor = 1;
   TRY(classes ? read_classes(classes, net, &model->classes) : read_targets(targets, net, model));
   json_t *table = json_object_get(description.preprocessing, "table"),

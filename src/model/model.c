@@ -82,6 +82,8 @@ Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec) {
 Status mn_model_copy(minnow_model *copy, const minnow_model *model) {
   const Net *net = &model->net;
   TRY(mn_options_copy(&copy->options, &model->options));
+  if (model->foreign_options && !(copy->foreign_options = json_deep_copy(model->foreign_options)))
+    return FAIL(MINNOW_NO_MEMORY, "out of memory");
   TRY(mn_model_shape(copy, net->text, (NetSpec){net->input, net->outputs, net->loss, net->bias}));
   memcpy(copy->parameters, model->parameters, net->parameter_count * sizeof *copy->parameters);
   copy->levels = model->levels;
@@ -104,6 +106,7 @@ static void release(minnow_model *model) {
     release(&model->members[i]);
   free(model->members);
   mn_options_release(&model->options);
+  json_decref(model->foreign_options);
   mn_net_release(&model->net);
   mn_schema_release(&model->schema);
   mn_names_release(&model->classes);

@@ -39,7 +39,8 @@ static inline float levels_middle(Levels levels) {
 }
 
 struct minnow_model {
-  minnow_options options; /* "layers", "no-bias", "shape" and "loss" always say what the net is */
+  minnow_options options;  /* "layers", "no-bias", "shape" and "loss" always say what the net is */
+  json_t *foreign_options; /* those of a later release that its weights came about by, or NULL */
   Net net;
   float *parameters; /* [net.parameter_count] */
   Scaling scaling, target_scaling;

@@ -11,22 +11,23 @@
 typedef struct {
   minnow_option about;
   const char *words; /* "a|b[:N]": values that stand for themselves; NULL if there are none */
-  enum { ONLY_WORDS, ANY_TEXT, A_FLAG, AN_INTEGER, A_REAL, A_SHAPE } type; /* of the other values */
-  uint64_t least, most;                                                    /* of an integer */
-  double low, high;                                                        /* of a real */
+  enum { ONLY_WORDS, ANY_TEXT, A_FILE, A_FLAG, AN_INTEGER, A_REAL, A_SHAPE } type; /* of the rest */
+  uint64_t least, most; /* of an integer */
+  double low, high;     /* of a real */
   bool stored;
 } Option;
 
 #define TEXT(shown) .about.argument = (shown), .type = ANY_TEXT
 #define FLAG .words = "true|false", .type = A_FLAG
 #define CHOICE(list) .about.argument = (list), .words = (list)
-#define CHOICE_OR_FILE(list) .about.argument = list "|FILE", .words = (list), .type = ANY_TEXT
+#define CHOICE_OR_FILE(list) .about.argument = list "|FILE", .words = (list), .type = A_FILE
 #define INTEGER(from, to) .about.argument = "N", .type = AN_INTEGER, .least = (from), .most = (to)
 #define INTEGER_OR(word, from, to)                                                                 \
   .about.argument = "N|" word, .words = (word), .type = AN_INTEGER, .least = (from), .most = (to)
 #define REAL(shown, from, to) .about.argument = (shown), .type = A_REAL, .low = (from), .high = (to)
 #define SHAPE .about.argument = "CxHxW", .type = A_SHAPE
 
+#define STORED_FILE "file" /* what a model records in place of a path */
 #define ADAM_RATE "0.001"
 #define SGD_RATE "0.1"
 #define ADAMW_DECAY "0.01"
@@ -97,6 +98,7 @@ Status mn_option_check(OptionId id, const char *value) {
     return MINNOW_OK;
   switch (option->type) {
   case ANY_TEXT:
+  case A_FILE:
     return *value ? MINNOW_OK : FAIL(MINNOW_BAD_USAGE, "--%s is empty", name);
   case AN_INTEGER:
     if (mn_parse_count(value, &count) && count >= option->least && count <= option->most)
@@ -264,11 +266,13 @@ bool mn_options_agree(const minnow_options *one, const minnow_options *other, Op
   const char *text = mn_option_text(one, id), *other_text = mn_option_text(other, id);
   if (!text || !other_text)
     return text == other_text;
-  if (is_word(&table[id], text) || is_word(&table[id], other_text) || !table[id].stored)
+  if (is_word(&table[id], text) || is_word(&table[id], other_text))
     return !strcmp(text, other_text);
   if (table[id].type == AN_INTEGER)
     return mn_option_count(one, id) == mn_option_count(other, id);
-  return table[id].type != A_REAL || mn_option_real(one, id) == mn_option_real(other, id);
+  if (table[id].type == A_REAL)
+    return mn_option_real(one, id) == mn_option_real(other, id);
+  return table[id].type == A_FILE || !strcmp(text, other_text);
 }
 
 bool mn_option_at_default(const minnow_options *options, OptionId id) {
@@ -278,7 +282,7 @@ bool mn_option_at_default(const minnow_options *options, OptionId id) {
 }
 
 Phrase mn_option_shown(const minnow_options *options, OptionId id) {
-  return table[id].type == A_REAL ? mn_real_text(mn_option_real(options, id), 15)
+  return table[id].type == A_REAL ? mn_exact_real_text(mn_option_real(options, id))
                                   : mn_excerpt(mn_option_text(options, id));
 }
 
@@ -291,7 +295,9 @@ static json_t *value_to_json(const minnow_options *options, OptionId id) {
     return json_string(text);
   if (table[id].type == AN_INTEGER)
     return json_integer((json_int_t)mn_option_count(options, id));
-  return table[id].type == A_REAL ? json_real(mn_option_real(options, id)) : json_string("file");
+  if (table[id].type == A_REAL)
+    return json_real(mn_option_real(options, id));
+  return json_string(table[id].type == A_FILE ? STORED_FILE : text);
 }
 
 json_t *mn_options_to_json(const minnow_options *options) {
@@ -310,19 +316,55 @@ static Status unpin(minnow_options *options, OptionId id) {
   return MINNOW_OK;
 }
 
-Status mn_options_from_json(minnow_options *options, json_t *object) {
+/* A stored value as it would be typed. NULL if it is no such thing, and empty if out of memory. */
+static const char *text_of(const json_t *value, Phrase *room) {
+  if (json_is_boolean(value))
+    return json_is_true(value) ? "true" : "false";
+  if (json_is_integer(value))
+    snprintf(room->text, sizeof room->text, "%lld", (long long)json_integer_value(value));
+  else if (json_is_real(value))
+    *room = mn_exact_real_text(json_real_value(value));
+  return json_is_number(value) ? room->text : json_string_value(value);
+}
+
+static bool is_known(OptionId id, const char *text) {
+  if (id < OPTION_COUNT && table[id].type == A_FILE)
+    return is_word(&table[id], text) || !strcmp(text, STORED_FILE);
+  return id < OPTION_COUNT && !mn_option_check(id, text);
+}
+
+static Status read_option(minnow_options *options, const char *name, json_t *value,
+                          json_t **foreign) {
+  OptionId id = mn_option_find(name);
+  Phrase room;
+  const char *text = text_of(value, &room);
+  if (id < OPTION_COUNT && !table[id].stored)
+    return UNSOUND("\"%s\" is not an option that a model stores", name);
+  if (!text)
+    return UNSOUND("the option \"%s\" is not a string, a number or a boolean", name);
+  if (json_is_real(value) && !*text)
+    return FAIL(MINNOW_NO_MEMORY, "out of memory");
+  if (is_known(id, text))
+    return mn_option_set(options, id, text);
+  *foreign = mn_json_set(*foreign ? *foreign : json_object(), name, json_incref(value));
+  return *foreign ? MINNOW_OK : FAIL(MINNOW_NO_MEMORY, "out of memory");
+}
+
+Phrase mn_foreign_text(json_t *foreign) {
+  void *first = json_object_iter(foreign);
+  Phrase room;
+  const char *value = text_of(json_object_iter_value(first), &room);
+  char text[2 * sizeof room + 4];
+  snprintf(text, sizeof text, "--%s %s", mn_excerpt(json_object_iter_key(first)).text,
+           mn_excerpt(value).text);
+  return mn_excerpt(text);
+}
+
+Status mn_options_from_json(minnow_options *options, json_t *object, json_t **foreign) {
   const char *name;
   json_t *value;
   json_object_foreach(object, name, value) {
-    OptionId id = mn_option_find(name);
-    if (id == OPTION_COUNT) /* a later release's: it tells how the weights came about, no more */
-      continue;
-    if (!table[id].stored)
-      return FAIL(MINNOW_BAD_DATA, "\"%s\" is not an option that a model stores", name);
-    char literal[64] = "";
-    if (!json_is_string(value) && !json_dumpb(value, literal, sizeof literal - 1, JSON_ENCODE_ANY))
-      return FAIL(MINNOW_NO_MEMORY, "out of memory");
-    TRY(mn_option_set(options, id, json_is_string(value) ? json_string_value(value) : literal));
+    TRY(read_option(options, name, value, foreign));
   }
   TRY(unpin(options, OPTION_LR));
   return unpin(options, OPTION_WEIGHT_DECAY);

@@ -63,7 +63,11 @@ void mn_options_release(minnow_options *options);
 
 /* The options that shape a result, as an object for the model file. NULL if out of memory. */
 json_t *mn_options_to_json(const minnow_options *options);
-Status mn_options_from_json(minnow_options *options, json_t *object);
+/* Those whose name or value only a later release knows go into a new object in *foreign, which
+ * stays NULL if there are none, and is to be released even after a failure. */
+Status mn_options_from_json(minnow_options *options, json_t *object, json_t **foreign);
+/* The first of those, for a message: "--optimizer lion". */
+Phrase mn_foreign_text(json_t *foreign);
 
 static inline minnow_profile *profile_of(const minnow_options *options) {
   return options ? options->profile : NULL;

@@ -134,6 +134,11 @@ static Status check_saved(const minnow_model *saved, const Engine *engine, const
   if (!run->state)
     return FAIL(MINNOW_BAD_DATA,
                 "%s is a model, not a checkpoint; --init starts a new run from its weights", path);
+  if (saved->foreign_options)
+    return FAIL(MINNOW_BAD_USAGE,
+                "%s cannot be resumed: it was made with %s, which minnow " MINNOW_VERSION
+                " lacks; upgrade minnow, or start a new run from its weights with --init",
+                path, mn_foreign_text(saved->foreign_options).text);
   if (compare(saved, engine->model, fresh, data))
     return FAIL(MINNOW_BAD_USAGE,
                 "%s cannot be resumed: %s; give the same data and options, or start a new run from "
@@ -228,6 +233,13 @@ Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data
     mn_note(options, "these are not the rows that were held out when the model was made, so its "
                      "scaling may have seen them; give the same data and options to both calls");
   model->fitted_split = 0;
+  if (model->foreign_options)
+    mn_note(options,
+            "the model was trained with %s, which minnow " MINNOW_VERSION
+            " lacks, so training goes on without it",
+            mn_foreign_text(model->foreign_options).text);
+  json_decref(model->foreign_options);
+  model->foreign_options = NULL;
   engine->resumed = model->run.state;
   engine->member.optimizer.steps_before = (Key)model->run.steps_before;
   engine->member.optimizer.first_epoch = (Key)model->run.first_epoch;
