@@ -1,5 +1,8 @@
-/* Parses, prints and builds JSON, and moves lists of numbers and names in and out of it. */
+/* Parses, prints and builds JSON, and moves lists of numbers and names in and out of it. Jansson
+ * aborts in a locale whose decimal point is not one byte, so it reads and writes in none. */
 #include "model/json.h"
+
+#include "model/neutral.h"
 
 #include <errno.h>
 #include <float.h>
@@ -37,9 +40,11 @@ Status mn_json_parse(const char *text, size_t size, const char *what, json_t **v
     filler *= 2;
   Feed feed = {.parts = {{"[\"", 2}, {NULL, filler}, {"\",", 2}, {text, size}, {"]", 1}}};
   json_error_t error = {0};
+  Neutral neutral = neutral_begin();
   errno = 0;
   json_t *both = json_load_callback(feed_some, &feed, JSON_REJECT_DUPLICATES, &error);
   bool starved = !both && errno == ENOMEM; /* which Jansson may report as bad syntax */
+  neutral_end(neutral);
   *value = json_array_size(both) == 2 ? json_incref(json_array_get(both, 1)) : NULL;
   json_decref(both);
   if (*value)
@@ -62,12 +67,19 @@ Status mn_json_unpack(json_t *value, const char *format, ...) {
   return failed ? UNSOUND("a field is missing or of the wrong type: %s", error.text) : MINNOW_OK;
 }
 
+static size_t dump(const json_t *value, char *text, size_t room, size_t flags) {
+  Neutral neutral = neutral_begin();
+  size_t length = json_dumpb(value, text, room, flags);
+  neutral_end(neutral);
+  return length;
+}
+
 /* Measures first, since json_dumps can drop a key in silence when its buffer fails to grow. */
 Status mn_json_print(json_t *value, char **text) {
   const size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(17);
-  size_t length = json_dumpb(value, NULL, 0, flags);
+  size_t length = dump(value, NULL, 0, flags);
   *text = length ? mn_allocate(length + 1, 1) : NULL;
-  bool whole = *text && json_dumpb(value, *text, length, flags) == length;
+  bool whole = *text && dump(value, *text, length, flags) == length;
   json_decref(value);
   if (whole)
     return MINNOW_OK;
@@ -93,8 +105,7 @@ json_t *mn_json_set(json_t *object, const char *key, json_t *value) {
 Phrase mn_real_text(double value, int digits) {
   Phrase phrase = {""};
   json_t *number = json_real(value);
-  json_dumpb(number, phrase.text, sizeof phrase.text - 1,
-             JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
+  dump(number, phrase.text, sizeof phrase.text - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
   json_decref(number);
   return phrase;
 }

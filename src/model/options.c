@@ -2,6 +2,7 @@
 #include "model/options.h"
 
 #include "base/host.h"
+#include "model/neutral.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,7 +14,8 @@ typedef struct {
   const char *words; /* "a|b[:N]": values that stand for themselves; NULL if there are none */
   enum { ONLY_WORDS, ANY_TEXT, A_FILE, A_FLAG, AN_INTEGER, A_REAL, A_SHAPE } type; /* of the rest */
   uint64_t least, most; /* of an integer */
-  double low, high;     /* of a real */
+  double low, high;     /* of a real, */
+  const char *range;    /* and in words */
   bool stored;
 } Option;
 
@@ -24,7 +26,8 @@ typedef struct {
 #define INTEGER(from, to) .about.argument = "N", .type = AN_INTEGER, .least = (from), .most = (to)
 #define INTEGER_OR(word, from, to)                                                                 \
   .about.argument = "N|" word, .words = (word), .type = AN_INTEGER, .least = (from), .most = (to)
-#define REAL(shown, from, to) .about.argument = (shown), .type = A_REAL, .low = (from), .high = (to)
+#define REAL(shown, from, to)                                                                      \
+  .about.argument = (shown), .type = A_REAL, .low = (from), .high = (to), .range = #from " to " #to
 #define SHAPE .about.argument = "CxHxW", .type = A_SHAPE
 
 #define STORED_FILE "file" /* what a model records in place of a path */
@@ -110,10 +113,9 @@ Status mn_option_check(OptionId id, const char *value) {
   case A_REAL:
     if (mn_parse_real(value, &number) && number >= option->low && number <= option->high)
       return MINNOW_OK;
-    return FAIL(MINNOW_BAD_USAGE, "--%s takes a number from %g to %g, not \"%s\"%s", name,
-                option->low, option->high, value,
-                strchr(value, ',') && !strchr(value, '.') ? "; write a decimal point, not a comma"
-                                                          : "");
+    return FAIL(
+        MINNOW_BAD_USAGE, "--%s takes a number from %s, not \"%s\"%s", name, option->range, value,
+        strchr(value, ',') && !strchr(value, '.') ? "; write a decimal point, not a comma" : "");
   case A_SHAPE:
     if (parse_shape(value, &(Shape){0}))
       return MINNOW_OK;
@@ -389,7 +391,9 @@ void mn_note(const minnow_options *options, const char *format, ...) {
   char message[MESSAGE_SIZE];
   va_list arguments;
   va_start(arguments, format);
+  Neutral neutral = neutral_begin();
   vsnprintf(message, sizeof message, format, arguments);
+  neutral_end(neutral);
   va_end(arguments);
   mn_emit(options, &(minnow_event){.kind = MINNOW_EVENT_NOTE, .message = message});
 }

@@ -1,6 +1,8 @@
 /* Reads layers as they are typed, and spells them in the standard way. */
 #include "model/syntax.h"
 
+#include "model/neutral.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -204,7 +206,10 @@ Status mn_layers_read(Net *net, const char *text) {
   for (text += strspn(text, SEPARATORS); *text; net->layer_count++) {
     if (net->layer_count == MAX_LAYERS)
       return FAIL(MINNOW_BAD_USAGE, "the net has more than the limit of %zu layers", MAX_LAYERS);
-    if (read_layer(&text, &net->layers[net->layer_count]))
+    Neutral neutral = neutral_begin(); /* in Turkish, I is not the capital of i */
+    Status status = read_layer(&text, &net->layers[net->layer_count]);
+    neutral_end(neutral);
+    if (status)
       return mn_blame(MINNOW_BAD_USAGE, "layer %zu", net->layer_count);
   }
   return MINNOW_OK;
