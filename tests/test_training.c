@@ -332,6 +332,24 @@ static void a_checkpoint_is_for_one_job_that_may_go_farther(void **state) {
   minnow_data_free(data);
 }
 
+static void a_checkpoint_knows_the_file_of_its_starting_weights(void **state) {
+  (void)state;
+  minnow_data *data = make_data(true, false);
+  static const char *const files[][2] = {{"one", "1"}, {"same", "1"}, {"other", "2"}};
+  for (size_t i = 0; i < COUNT(files); i++) {
+    minnow_model *model = create(data, SETTINGS("epochs", "1", "seed", files[i][1]));
+    assert_ok(minnow_model_save(model, files[i][0]));
+    minnow_model_free(model);
+  }
+  minnow_model *model = create(data, SETTINGS("epochs", "1", "init", "one", "checkpoint", "run"));
+  assert_ok(minnow_train(model, data, NULL));
+  minnow_model_free(model);
+  assert_ok(resume(data, "run", SETTINGS("epochs", "2", "init", "same")));
+  assert_fails(resume(data, "run", SETTINGS("epochs", "2", "init", "other")), MINNOW_BAD_USAGE,
+               "other weights than those of --init other");
+  minnow_data_free(data);
+}
+
 /* 30 rows are held out, and an epoch has 4 steps. */
 static void the_default_rule_can_be_stated(void **state) {
   (void)state;
@@ -381,6 +399,7 @@ int main(void) {
       scratch_test(weights_count_in_the_loss_that_steers),
       scratch_test(a_resumed_run_has_the_bytes_of_an_unbroken_one),
       scratch_test(a_checkpoint_is_for_one_job_that_may_go_farther),
+      scratch_test(a_checkpoint_knows_the_file_of_its_starting_weights),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

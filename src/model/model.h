@@ -51,6 +51,7 @@ struct minnow_model {
   Levels levels;
   uint64_t fitted_split; /* a hash of the rows that were held out when it was made; 0 once it is
                             trained, or if it is loaded */
+  uint64_t init_hash;    /* of the weights that it took from a file when it was made; else 0 */
   Run run;
   pthread_mutex_t run_lock; /* held while training changes the run, and while it is saved */
   int64_t epochs_done;

@@ -21,14 +21,20 @@ static const char *rule_name(int rule, bool decoupled) {
                                  : "adam";
 }
 
+static json_t *hash_json(uint64_t hash) {
+  char text[17];
+  snprintf(text, sizeof text, "%016" PRIx64, hash);
+  return json_string(text);
+}
+
 json_t *mn_run_to_json(const Run *run) {
-  char hash[17];
-  snprintf(hash, sizeof hash, "%016" PRIx64, run->data_hash);
   json_t *object =
-      json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:s}", "rule", rule_name(run->rule, run->decoupled),
+      json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:o}", "rule", rule_name(run->rule, run->decoupled),
                 "first_epoch", (json_int_t)run->first_epoch, "step", (json_int_t)run->step,
                 "steps_before", (json_int_t)run->steps_before, "steps", (json_int_t)run->steps,
-                "rows", (json_int_t)run->rows, "data_hash", hash);
+                "rows", (json_int_t)run->rows, "data_hash", hash_json(run->data_hash));
+  if (run->init_hash)
+    object = mn_json_set(object, "init_hash", hash_json(run->init_hash));
   object = mn_json_set(object, "held_out", json_integer((json_int_t)run->held_out));
   object = mn_json_set(object, "patience", json_integer(run->patience));
   object = mn_json_set(object, "min_gain", json_real(run->min_gain));
@@ -49,23 +55,28 @@ static bool read_rule(const char *name, Run *run) {
   return false;
 }
 
+static bool read_hash(const char *text, uint64_t *hash) {
+  *hash = strtoull(text, NULL, 16);
+  return strlen(text) == 16 && !text[strspn(text, "0123456789abcdef")];
+}
+
 Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *best) {
-  const char *rule, *hash;
+  const char *rule, *hash, *init_hash = NULL;
   json_int_t first, step, before, steps, rows, held_out, patience, used = 0, best_epoch = -1;
   *best = json_object_get(object, "best_loss");
   Status status = mn_json_unpack(
-      object, "{s:s, s:I, s:I, s:I, s:I, s:I, s:s, s:I, s:I, s:F, s?F, s?I, s?F, s?I}", "rule",
+      object, "{s:s, s:I, s:I, s:I, s:I, s:I, s:s, s:I, s:I, s:F, s?F, s?I, s?F, s?I, s?s}", "rule",
       &rule, "first_epoch", &first, "step", &step, "steps_before", &before, "steps", &steps, "rows",
       &rows, "data_hash", &hash, "held_out", &held_out, "patience", &patience, "min_gain",
       &run->min_gain, "best_loss", &run->best_loss, "best_epoch", &best_epoch, "patience_loss",
-      &run->patience_loss, "patience_used", &used);
+      &run->patience_loss, "patience_used", &used, "init_hash", &init_hash);
   if (status)
     return mn_blame(status, "in \"checkpoint\"");
   if (!read_rule(rule, run) || first < 0 || first > epochs_done || step < 0 || steps < step ||
       steps > MOST_STEPS || before < 0 || before > MOST_STEPS || held_out < 0 || rows <= held_out ||
       patience < 0 || used < 0 || used > epochs_done - first ||
-      (*best && (best_epoch < first || best_epoch >= epochs_done)) || strlen(hash) != 16 ||
-      hash[strspn(hash, "0123456789abcdef")])
+      (*best && (best_epoch < first || best_epoch >= epochs_done)) ||
+      !read_hash(hash, &run->data_hash) || (init_hash && !read_hash(init_hash, &run->init_hash)))
     return FAIL(MINNOW_BAD_DATA, "the fields of \"checkpoint\" do not add up");
   run->first_epoch = first;
   run->epochs = epochs_done - first;
@@ -77,7 +88,6 @@ Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *bes
   run->rows = (size_t)rows;
   run->held_out = (size_t)held_out;
   run->patience = patience;
-  run->data_hash = strtoull(hash, NULL, 16);
   run->loaded = true;
   return MINNOW_OK;
 }

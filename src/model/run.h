@@ -32,8 +32,8 @@ typedef struct {
   size_t rows, held_out;
   int64_t patience;
   double min_gain;
-  uint64_t data_hash;
-  bool loaded; /* from a file, and not trained since */
+  uint64_t data_hash, init_hash; /* the second is the model's */
+  bool loaded;                   /* from a file, and not trained since */
 } Run;
 
 void mn_run_release(Run *run);

@@ -4,6 +4,7 @@
 #include "model/file.h"
 #include "model/metadata.h"
 #include "train/columns.h"
+#include "train/resume.h"
 #include "train/scaling.h"
 #include "train/settings.h"
 #include "train/shape.h"
@@ -136,6 +137,9 @@ minnow_status minnow_model_create(const minnow_options *options, const minnow_da
   Status status = mn_model_fit(options, &origin, model);
   if (!status)
     status = mn_model_start_weights(*model, &origin);
+  if (!status && file)
+    (*model)->init_hash =
+        mn_hash_bytes(0, (*model)->parameters, (*model)->net.parameter_count * sizeof(float)) | 1;
   minnow_model_free(parent);
   if (status) {
     minnow_model_free(*model);

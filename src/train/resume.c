@@ -120,6 +120,9 @@ static Status compare(const minnow_model *saved, const minnow_model *model, cons
                 saved->net.features, data, model->net.features);
   for (size_t i = 0; i < COUNT(net); i++)
     TRY(compare_option(saved, model, net[i]));
+  if (saved->run.init_hash && fresh->init_hash && saved->run.init_hash != fresh->init_hash)
+    return FAIL(MINNOW_BAD_USAGE, "it began from other weights than those of --init %s",
+                mn_option_text(&model->options, OPTION_INIT));
   if (saved->run.data_hash != fresh->data_hash)
     return FAIL(MINNOW_BAD_USAGE,
                 "it was made from other data: the values, order, targets or weights of the rows of "
@@ -224,7 +227,8 @@ Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data
                .held_out = engine->holdout.held_out,
                .patience = engine->stopping.patience,
                .min_gain = engine->stopping.min_gain,
-               .data_hash = hash_data(engine)};
+               .data_hash = hash_data(engine),
+               .init_hash = model->init_hash};
   const char *path = mn_checkpoint_to_resume(options, model->run.state);
   TRY(path ? take_up(model, engine, &fresh, path, mn_data_name(data))
            : start_afresh(model, engine, fresh));
