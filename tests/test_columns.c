@@ -77,7 +77,7 @@ static void cells_become_inputs(void **state) {
 
   write_text("new.csv", "coat,age\nred,1\nred,2\nblue,3\n");
   assert_ok(read_into(&data, "new.csv", MINNOW_FOR_PREDICTION, NULL));
-  assert_fails(minnow_predict(model, data, 0, 1, direct[0]), MINNOW_BAD_USAGE, "pass the model");
+  assert_fails(minnow_predict(model, data, 0, 1, direct[0]), MINNOW_BAD_USAGE, "--drop and --text");
 }
 
 static void classes_match_in_any_case_unless_that_is_ambiguous(void **state) {
@@ -104,12 +104,12 @@ static void a_comma_before_an_exponent_is_the_decimal_mark(void **state) {
   assert_true(data->cells[0] == 1234);
 }
 
-static void categories_do_not_match_as_numbers(void **state) {
+static void only_whole_categories_match_by_value(void **state) {
   (void)state;
   write_text("train.csv", "version,y\n1.1,0\nbeta,1\nalpha,0\nbeta,1\n7,0\nalpha,1\n");
   fit("epochs", "0");
   read_for_model("version\n1.10\n007\n", MINNOW_FOR_PREDICTION);
-  float found[2][4], wanted[2][4] = {{0}};
+  float found[2][4], wanted[2][4] = {{0}, {0, 1}};
   assert_ok(minnow_model_encode(model, data, 0, 2, found[0]));
   assert_memory_equal(found, wanted, sizeof wanted);
 }
@@ -212,7 +212,7 @@ int main(void) {
       TEST(cells_become_inputs),
       TEST(classes_match_in_any_case_unless_that_is_ambiguous),
       TEST(a_comma_before_an_exponent_is_the_decimal_mark),
-      TEST(categories_do_not_match_as_numbers),
+      TEST(only_whole_categories_match_by_value),
       TEST(a_model_that_could_not_be_saved_is_not_made),
       TEST(held_out_rows_add_no_category_and_move_no_mean),
       TEST(the_rarest_categories_are_pooled),

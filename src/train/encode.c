@@ -12,7 +12,8 @@
 #define FAR_DEVIATIONS 1024
 
 static Status check_columns(const Schema *schema, const minnow_data *data) {
-  const char *cure = data->files[0] ? "pass the model to minnow_data_read, which matches them"
+  const char *cure = data->files[0] ? "give the --target, --drop and --text that the model was "
+                                      "made with, or pass it to minnow_data_read"
                                     : "give it the order, names and kinds of minnow_model_input";
   if (schema && schema->input_count != data->features)
     return FAIL(MINNOW_BAD_USAGE, "the columns of %s are not the model's %zu; %s",
@@ -34,7 +35,7 @@ Status mn_place_categories(const Field *field, const Names *found, int32_t **pla
   TRY(ALLOCATE(known.names, known.count));
   for (size_t i = 0; i < known.count; i++)
     known.names[i] = i < own ? field->categories.names[i] : field->pooled.names[i - own];
-  Status status = mn_names_match(&known, found, *places);
+  Status status = mn_classes_match(&known, found, *places);
   for (size_t i = 0; i < found->count; i++)
     (*places)[i] = (*places)[i] > (int32_t)own ? (int32_t)own : (*places)[i];
   free(known.names);
