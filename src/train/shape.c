@@ -19,6 +19,14 @@ bool mn_same_axes(Shape one, Shape other) {
   return one.channels == other.channels && one.height == other.height && one.width == other.width;
 }
 
+static const char *cure_for_axes(Shape found, Shape wanted) {
+  if (found.width == wanted.channels && found.channels == wanted.height)
+    return "if the array is N,H,W,C, add --channels-last";
+  if (found.height == wanted.channels && found.width == wanted.height)
+    return "if the array is N,C,H,W, leave --channels-last out";
+  return "put the axes in that order, or save flat rows";
+}
+
 Status mn_check_fit(const minnow_data *data, const Schema *schema, Shape wanted, const char *who) {
   Shape found = mn_data_shape(data, schema);
   if (shape_size(found) != shape_size(wanted))
@@ -26,9 +34,8 @@ Status mn_check_fit(const minnow_data *data, const Schema *schema, Shape wanted,
                 shape_size(found), plural(shape_size(found)), who, shape_size(wanted),
                 wanted.height ? ", as " : "", wanted.height ? mn_shape_text(wanted).text : "");
   if (found.height && wanted.height && !mn_same_axes(found, wanted))
-    return FAIL(MINNOW_BAD_DATA,
-                "%s has images of %s, but %s %s (channels, height, width); put the axes in that "
-                "order, or save flat rows",
-                mn_data_name(data), mn_shape_text(found).text, who, mn_shape_text(wanted).text);
+    return FAIL(MINNOW_BAD_DATA, "%s has images of %s, but %s %s (channels, height, width); %s",
+                mn_data_name(data), mn_shape_text(found).text, who, mn_shape_text(wanted).text,
+                cure_for_axes(found, wanted));
   return MINNOW_OK;
 }

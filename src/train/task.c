@@ -3,11 +3,13 @@
 
 #include "train/truth.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
   SMALLEST_IMAGE = 16,   /* that gets convolutions unasked */
   FEWEST_IN_A_CLASS = 5, /* rows, on average, for numbers to look like classes */
+  MOST_LIKELY_CLASSES = 20,
   /* On fewer rows than these, a second layer fits the noise before the classes or targets. */
   FEW_ROWS_OF_CLASSES = 1000,
   FEW_ROWS = 5000,
@@ -104,8 +106,33 @@ static Status classify_targets(minnow_model *model, const Origin *origin, const 
   return status;
 }
 
+/* How many values a lone target takes, if they are a few whole numbers. Else 0. */
+static size_t count_whole_targets(const minnow_data *data) {
+  float seen[MOST_LIKELY_CLASSES];
+  size_t count = 0;
+  for (size_t row = 0; data->targets && data->target_count == 1 && row < data->rows; row++) {
+    float target = data->targets[row];
+    size_t i = 0;
+    while (i < count && seen[i] != target)
+      i++;
+    if (i == COUNT(seen) || target != floorf(target))
+      return 0;
+    seen[i] = target;
+    count += i == count;
+  }
+  return count;
+}
+
 static Status regress(minnow_model *model, const minnow_data *data, const char *layers,
                       NetSpec spec) {
+  size_t values = data->files[0] && !mn_option_given(&model->options, OPTION_LOSS)
+                      ? count_whole_targets(data)
+                      : 0;
+  if (values > 2 && values * FEWEST_IN_A_CLASS <= data->rows)
+    mn_note(&model->options,
+            "%zu whole numbers in %zu rows are taken for amounts; if they are classes, use --loss "
+            "cross-entropy",
+            values, data->rows);
   spec.outputs = target_columns(data);
   TRY(mn_model_shape(model, layers, spec));
   if (!spec.outputs || spec.outputs == model->net.outputs)

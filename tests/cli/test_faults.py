@@ -18,6 +18,7 @@ from support import (
     idx,
     read_model,
     write_model,
+    write_npy,
     write_pair,
 )
 
@@ -54,6 +55,14 @@ class BadData(Case):
         write_pair("images", "labels", 10, side=5)
         self.refused(3, "25.*36|36.*25", "predict", "model", "images", "-o", "out.csv")
         self.assertFalse(Path("out.csv").exists())
+
+    def test_the_channels_lie_elsewhere_than_in_training(self):
+        write_npy("first", [0.5] * 120, (2, 3, 4, 5))
+        write_npy("last", [0.5] * 120, (2, 4, 5, 3))
+        write_npy("y", [0, 1])
+        self.minnow("train", "first", "--labels", "y", "--epochs", 0, "-o", "model")
+        self.refused(3, "--channels-last", "predict", "model", "last")
+        self.refused(3, "--channels-last", "predict", "model", "first", "--channels-last")
 
     def test_damaged_model(self):
         self.minnow(*TRAIN, "-o", "model")

@@ -129,6 +129,17 @@ class Regression(Task):
             cells = self.run_of_train.stdout.splitlines()[-1].replace("|", "").split()
             self.assertEqual(cells[1:3], cells[3:])
 
+    def test_a_few_whole_targets_might_be_classes(self):
+        for targets, more, noted in [
+            ([[row % 20] for row in range(ROWS)], (), True),
+            ([[row % 21] for row in range(ROWS)], (), False),
+            ([row % 3 / 2 for row in range(ROWS)], (), False),
+            ([[row % 3] for row in range(ROWS)], ("--loss", "mse"), False),
+        ]:
+            said = self.minnow(*self.words(targets, *more)).stderr
+            self.assertEqual("20 whole numbers" in said, noted)
+            self.assertEqual("--loss cross-entropy" in said, noted)
+
     def test_a_run_that_learns_nothing_says_so(self):
         self.assertIn("minnow check", self.minnow(*self.words(self.targets, "--lr", "0")).stderr)
         self.assertNotIn("Note", self.minnow(*self.words(self.targets)).stderr)
