@@ -20,6 +20,7 @@ static void choose_an_odd_locale(void) {
   setenv("LOCPATH", here, 1);
   free(here);
   assert_true(setlocale(LC_NUMERIC, "odd") && setlocale(LC_CTYPE, "odd"));
+  unsetenv("LOCPATH");
   assert_string_equal(localeconv()->decimal_point, "\xd9\xab");
 }
 
