@@ -1,4 +1,4 @@
-/* Checks, keeps and stores the values of the options in options.def. */
+/* Checks and keeps the values of the options in options.def. */
 #include "model/options.h"
 
 #include "base/host.h"
@@ -12,7 +12,7 @@
 typedef struct {
   minnow_option about;
   const char *words; /* "a|b[:N]": values that stand for themselves; NULL if there are none */
-  enum { ONLY_WORDS, ANY_TEXT, A_FILE, A_FLAG, AN_INTEGER, A_REAL, A_SHAPE } type; /* of the rest */
+  OptionType type;
   uint64_t least, most; /* of an integer */
   double low, high;     /* of a real, */
   const char *range;    /* and in words */
@@ -30,7 +30,6 @@ typedef struct {
   .about.argument = (shown), .type = A_REAL, .low = (from), .high = (to), .range = #from " to " #to
 #define SHAPE .about.argument = "CxHxW", .type = A_SHAPE
 
-#define STORED_FILE "file" /* what a model records in place of a path */
 #define ADAM_RATE "0.001"
 #define SGD_RATE "0.1"
 #define ADAMW_DECAY "0.01"
@@ -59,8 +58,8 @@ OptionId mn_option_find(const char *name) {
   return id;
 }
 
-static bool is_word(const Option *option, const char *value) {
-  for (const char *word = option->words; word; word = strchr(word, '|')) {
+bool mn_option_is_word(OptionId id, const char *value) {
+  for (const char *word = table[id].words; word; word = strchr(word, '|')) {
     word += *word == '|';
     size_t length = strcspn(word, "|[");
     if (strncmp(word, value, length) != 0)
@@ -97,7 +96,7 @@ Status mn_option_check(OptionId id, const char *value) {
   const char *name = option->about.name;
   uint64_t count;
   double number;
-  if (is_word(option, value))
+  if (mn_option_is_word(id, value))
     return MINNOW_OK;
   switch (option->type) {
   case ANY_TEXT:
@@ -210,7 +209,7 @@ double mn_option_real(const minnow_options *options, OptionId id) {
 
 const char *mn_option_init_file(const minnow_options *options) {
   const char *text = mn_option_text(options, OPTION_INIT);
-  return is_word(&table[OPTION_INIT], text) ? NULL : text;
+  return mn_option_is_word(OPTION_INIT, text) ? NULL : text;
 }
 
 size_t mn_option_threads(const minnow_options *options) {
@@ -252,12 +251,8 @@ void minnow_options_free(minnow_options *options) {
   free(options);
 }
 
-bool mn_option_takes_integers(OptionId id) {
-  return table[id].type == AN_INTEGER;
-}
-
-bool mn_option_takes_reals(OptionId id) {
-  return table[id].type == A_REAL;
+OptionType mn_option_type(OptionId id) {
+  return table[id].type;
 }
 
 bool mn_option_stored(OptionId id) {
@@ -268,7 +263,7 @@ bool mn_options_agree(const minnow_options *one, const minnow_options *other, Op
   const char *text = mn_option_text(one, id), *other_text = mn_option_text(other, id);
   if (!text || !other_text)
     return text == other_text;
-  if (is_word(&table[id], text) || is_word(&table[id], other_text))
+  if (mn_option_is_word(id, text) || mn_option_is_word(id, other_text))
     return !strcmp(text, other_text);
   if (table[id].type == AN_INTEGER)
     return mn_option_count(one, id) == mn_option_count(other, id);
@@ -286,90 +281,6 @@ bool mn_option_at_default(const minnow_options *options, OptionId id) {
 Phrase mn_option_shown(const minnow_options *options, OptionId id) {
   return table[id].type == A_REAL ? mn_exact_real_text(mn_option_real(options, id))
                                   : mn_excerpt(mn_option_text(options, id));
-}
-
-/* By meaning, not spelling, so that "0.20" and "2e-1" give the same file. No path is stored. */
-static json_t *value_to_json(const minnow_options *options, OptionId id) {
-  const char *text = mn_option_text(options, id);
-  if (table[id].type == A_FLAG)
-    return json_boolean(mn_option_flag(options, id));
-  if (is_word(&table[id], text))
-    return json_string(text);
-  if (table[id].type == AN_INTEGER)
-    return json_integer((json_int_t)mn_option_count(options, id));
-  if (table[id].type == A_REAL)
-    return json_real(mn_option_real(options, id));
-  return json_string(table[id].type == A_FILE ? STORED_FILE : text);
-}
-
-json_t *mn_options_to_json(const minnow_options *options) {
-  json_t *object = json_object();
-  for (OptionId id = 0; object && id < OPTION_COUNT; id++)
-    if (table[id].stored && mn_option_text(options, id))
-      object = mn_json_set(object, table[id].about.name, value_to_json(options, id));
-  return object;
-}
-
-/* Lets a stored value that is only its optimiser's default follow a change of optimiser. */
-static Status unpin(minnow_options *options, OptionId id) {
-  double usual;
-  if (mn_parse_real(default_of(options, id), &usual) && usual == mn_option_real(options, id))
-    return mn_option_set(options, id, NULL);
-  return MINNOW_OK;
-}
-
-/* A stored value as it would be typed. NULL if it is no such thing, and empty if out of memory. */
-static const char *text_of(const json_t *value, Phrase *room) {
-  if (json_is_boolean(value))
-    return json_is_true(value) ? "true" : "false";
-  if (json_is_integer(value))
-    snprintf(room->text, sizeof room->text, "%lld", (long long)json_integer_value(value));
-  else if (json_is_real(value))
-    *room = mn_exact_real_text(json_real_value(value));
-  return json_is_number(value) ? room->text : json_string_value(value);
-}
-
-static bool is_known(OptionId id, const char *text) {
-  if (id < OPTION_COUNT && table[id].type == A_FILE)
-    return is_word(&table[id], text) || !strcmp(text, STORED_FILE);
-  return id < OPTION_COUNT && !mn_option_check(id, text);
-}
-
-static Status read_option(minnow_options *options, const char *name, json_t *value,
-                          json_t **foreign) {
-  OptionId id = mn_option_find(name);
-  Phrase room;
-  const char *text = text_of(value, &room);
-  if (id < OPTION_COUNT && !table[id].stored)
-    return UNSOUND("\"%s\" is not an option that a model stores", name);
-  if (!text)
-    return UNSOUND("the option \"%s\" is not a string, a number or a boolean", name);
-  if (json_is_real(value) && !*text)
-    return FAIL(MINNOW_NO_MEMORY, "out of memory");
-  if (is_known(id, text))
-    return mn_option_set(options, id, text);
-  *foreign = mn_json_set(*foreign ? *foreign : json_object(), name, json_incref(value));
-  return *foreign ? MINNOW_OK : FAIL(MINNOW_NO_MEMORY, "out of memory");
-}
-
-Phrase mn_foreign_text(json_t *foreign) {
-  void *first = json_object_iter(foreign);
-  Phrase room;
-  const char *value = text_of(json_object_iter_value(first), &room);
-  char text[2 * sizeof room + 4];
-  snprintf(text, sizeof text, "--%s %s", mn_excerpt(json_object_iter_key(first)).text,
-           mn_excerpt(value).text);
-  return mn_excerpt(text);
-}
-
-Status mn_options_from_json(minnow_options *options, json_t *object, json_t **foreign) {
-  const char *name;
-  json_t *value;
-  json_object_foreach(object, name, value) {
-    TRY(read_option(options, name, value, foreign));
-  }
-  TRY(unpin(options, OPTION_LR));
-  return unpin(options, OPTION_WEIGHT_DECAY);
 }
 
 void minnow_options_observe(minnow_options *options, minnow_observer observer, void *context) {

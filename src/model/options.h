@@ -12,6 +12,9 @@ typedef enum {
   OPTION_COUNT
 } OptionId;
 
+/* Of an option's values other than its words. */
+typedef enum { ONLY_WORDS, ANY_TEXT, A_FILE, A_FLAG, AN_INTEGER, A_REAL, A_SHAPE } OptionType;
+
 struct minnow_options {
   char *given[OPTION_COUNT]; /* NULL where the default holds */
   bool of_model;             /* they are a part of one */
@@ -41,8 +44,15 @@ bool mn_option_given(const minnow_options *options, OptionId id);
 OptionId mn_option_find(const char *name);
 /* Whether it could be set to that. */
 Status mn_option_check(OptionId id, const char *value);
-bool mn_option_takes_integers(OptionId id);
-bool mn_option_takes_reals(OptionId id);
+/* Whether the value stands for itself, as "all" does. */
+bool mn_option_is_word(OptionId id, const char *value);
+OptionType mn_option_type(OptionId id);
+static inline bool mn_option_takes_integers(OptionId id) {
+  return mn_option_type(id) == AN_INTEGER;
+}
+static inline bool mn_option_takes_reals(OptionId id) {
+  return mn_option_type(id) == A_REAL;
+}
 /* Whether a model file records it. */
 bool mn_option_stored(OptionId id);
 /* By meaning, as a model file would record them. */
