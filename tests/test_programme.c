@@ -239,10 +239,10 @@ static void the_order_of_work_has_each_member_once(void **state) {
   }
 }
 
-static void the_identity_goes_by_meaning(void **state) {
+static void the_terms_go_by_meaning(void **state) {
   (void)state;
   assert_ok(MAKE("grid", "weight_decay = 0, 1", "lr", "0.10"));
-  json_t *first = mn_programme_identity(programme);
+  json_t *first = mn_sweep_terms(programme, (Keeping){0});
   const char *const *others[] = {SETTINGS("threads", "2", "top", "2"),
                                  SETTINGS("grid", "weight-decay=0,2"),
                                  SETTINGS("seeds", "2"),
@@ -253,7 +253,7 @@ static void the_identity_goes_by_meaning(void **state) {
   for (size_t i = 0; i < COUNT(others); i++) {
     assert_ok(
         remake(&programme, data, SETTINGS("grid", "weight-decay=0,1", "lr", "0.1"), others[i]));
-    json_t *other = mn_programme_identity(programme);
+    json_t *other = mn_sweep_terms(programme, (Keeping){0});
     assert_int_equal(json_equal(first, other), !i);
     json_decref(other);
   }
@@ -295,7 +295,7 @@ int main(void) {
                                      TEST(a_sweep_holds_rows_out_unless_told),
                                      TEST(only_what_a_population_must_share_splits_a_cohort),
                                      TEST(the_order_of_work_has_each_member_once),
-                                     TEST(the_identity_goes_by_meaning),
+                                     TEST(the_terms_go_by_meaning),
                                      TEST(a_member_that_cannot_fit_is_refused_at_the_start)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

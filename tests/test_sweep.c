@@ -168,9 +168,10 @@ static void defaults_that_vary_are_not_taken_for_given_values(void **state) {
 #define VARYING "grid", "optimizer=adam,adamw,sgd", "optimizer", NULL, "layers", NULL
   open_sweep(&other, VARYING, "checkpoint", "varying");
   assert_ok(minnow_sweep_run(other.sweep));
-  static const char *const cases[][3] = {{"lr", "0.001", "made without --lr"},
-                                         {"weight-decay", "0", "made without --weight-decay"},
-                                         {"layers", "dense", "made with --layers dense("}};
+  static const char *const cases[][3] = {
+      {"lr", "0.001", "with --lr 0.001 and 0.1, not 0.001"},
+      {"weight-decay", "0", "--weight-decay 0.0 and 0.01, not 0.0"},
+      {"layers", "dense", "made with --layers dense("}};
   for (size_t i = 0; i < COUNT(cases); i++) {
     open_sweep(&other, VARYING, "resume", "varying", cases[i][0], cases[i][1]);
     assert_fails(minnow_sweep_run(other.sweep), MINNOW_BAD_USAGE, cases[i][2]);

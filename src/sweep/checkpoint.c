@@ -1,4 +1,4 @@
-/* Saves a sweep's finished members, and takes them up again: see docs/model-format.md. */
+/* Saves a sweep's finished members, and takes them up again: see docs/sweeps.md. */
 #include "sweep/sweep.h"
 
 #include <stdio.h>

@@ -10,7 +10,7 @@
 
 typedef struct {
   Programme *programme;
-  char *key; /* room for a variant's */
+  char *key; /* room for what write_key writes */
   NameSet variants, families, cohorts;
   size_t *founders; /* [families]: the first variant of each */
   size_t link_count;
@@ -69,7 +69,8 @@ static Status add_cohort(Programme *programme, const Net *net, const Mould *moul
   return mn_format(&programme->moulds[index].layers, "%s", net->text);
 }
 
-static Status link_cohort(Sorting *sorting, const minnow_model *model, const Supply *supply) {
+static Status link_cohort(Sorting *sorting, const minnow_model *model, const Stock *stock,
+                          const Supply *supply) {
   Programme *programme = sorting->programme;
   const Net *net = &model->net;
   const Engine *owner = supply->owner;
@@ -79,6 +80,9 @@ static Status link_cohort(Sorting *sorting, const minnow_model *model, const Sup
                          .pass_rows = owner->job.pass_rows,
                          .keeps = owner->stopping.patience}};
   TRY(mn_read_settings(&model->options, &mould.job, &(Member){.training = supply->most_training}));
+  for (const uint32_t *fold = supply->folds; fold < supply->folds + supply->fold_count; fold++)
+    TRY(mn_terms_settle(programme, model,
+                        mn_fit_stopping(&stock->fits[*fold], &model->options, mould.job.batch)));
   char *layers = NULL, *key;
   Status status = take_dropouts(net->text, &mould.dropouts, &layers);
   if (!status)
@@ -104,29 +108,57 @@ static Status found_family(Sorting *sorting, Configuration *configuration, Varia
     minnow_model *model = NULL;
     status = mn_stock_model(store, variant->stock, *supply->folds, &configuration->options, &model);
     if (!status)
-      status = link_cohort(sorting, model, supply);
+      status = link_cohort(sorting, model, variant->stock, supply);
     minnow_model_free(model);
   }
   return status;
 }
 
+/* Configurations that differ only in these are one variant. */
+static bool is_a_mere_number(OptionId option) {
+  return option == OPTION_LR || option == OPTION_WEIGHT_DECAY || option == OPTION_MIN_GAIN ||
+         option == OPTION_SEED;
+}
+
+/* Variants that differ only in these are one family, if their nets are alike. Any other option, and
+ * so a new one, has each of its values fitted and planned for. */
+static bool stays_in_the_family(OptionId option) {
+  return is_a_mere_number(option) || option == OPTION_EPOCHS || option == OPTION_PATIENCE ||
+         option == OPTION_LAYERS || option == IN_LAYERS;
+}
+
+/* Of a configuration's values, less those that are `left_out`. Returns its length. */
+static size_t write_key(const Space *space, size_t number, bool (*left_out)(OptionId), char *key) {
+  char *end = stpcpy(key, "");
+  for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++) {
+    Phrase room;
+    double momentum;
+    if (left_out(axis->option))
+      continue;
+    const char *value = mn_axis_value(space, axis, number, &room);
+    if (axis->option == OPTION_MOMENTUM && mn_parse_real(value, &momentum))
+      value = (float)momentum > 0 ? "1" : "0";
+    end = stpcpy(stpcpy(end, value), ";");
+  }
+  return (size_t)(end - key);
+}
+
 /* Also checks that the options go together. */
-static Status family_key(const minnow_options *options, Dropouts *dropouts, char **key) {
+static Status family_key(Sorting *sorting, size_t number, const minnow_options *options,
+                         Dropouts *dropouts, char **key) {
   const char *written = mn_option_text(options, OPTION_LAYERS);
   char *layers = NULL;
-  Job job;
-  TRY(mn_read_settings(options, &job, &(Member){.training = MAX_ROWS}));
+  TRY(mn_read_settings(options, &(Job){0}, &(Member){.training = MAX_ROWS}));
+  write_key(&sorting->programme->space, number, stays_in_the_family, sorting->key);
   Status status = take_dropouts(written ? written : "", dropouts, &layers);
   if (!status)
-    status = mn_format(
-        key, "%s%d %zu %d %s %s %s %s", layers, job.rule, job.batch, job.shuffle,
-        mn_option_text(options, OPTION_NO_BIAS), mn_option_text(options, OPTION_SCALE),
-        mn_option_text(options, OPTION_CLASS_WEIGHT), mn_option_text(options, OPTION_INIT));
+    status = mn_format(key, "%s%s", layers, sorting->key);
   free(layers);
   return status;
 }
 
-static Status add_variant(Sorting *sorting, Configuration *configuration, size_t index) {
+static Status add_variant(Sorting *sorting, size_t number, Configuration *configuration,
+                          size_t index) {
   Programme *programme = sorting->programme;
   TRY(MAKE_ROOM(programme->variants, index));
   Variant *variant = &programme->variants[index];
@@ -134,7 +166,7 @@ static Status add_variant(Sorting *sorting, Configuration *configuration, size_t
   char *key;
   size_t family;
   bool fresh;
-  TRY(family_key(&configuration->options, &dropouts, &key));
+  TRY(family_key(sorting, number, &configuration->options, &dropouts, &key));
   TRY(look_up(&sorting->families, key, &family, &fresh));
   if (fresh) {
     TRY(MAKE_ROOM(sorting->founders, family));
@@ -155,28 +187,7 @@ static Status add_variant(Sorting *sorting, Configuration *configuration, size_t
   return MINNOW_OK;
 }
 
-static bool is_a_mere_number(OptionId option) {
-  return option == OPTION_LR || option == OPTION_WEIGHT_DECAY || option == OPTION_MIN_GAIN ||
-         option == OPTION_SEED;
-}
-
-/* Returns its length. */
-static size_t write_variant_key(const Space *space, size_t number, char *key) {
-  char *end = key;
-  for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++) {
-    Phrase room;
-    double momentum;
-    if (is_a_mere_number(axis->option))
-      continue;
-    const char *value = mn_axis_value(space, axis, number, &room);
-    if (axis->option == OPTION_MOMENTUM && mn_parse_real(value, &momentum))
-      value = (float)momentum > 0 ? "1" : "0";
-    end = stpcpy(stpcpy(end, value), ";");
-  }
-  return (size_t)(end - key);
-}
-
-static size_t variant_key_size(const Space *space) {
+static size_t key_size(const Space *space) {
   size_t size = 1;
   for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++) {
     size_t longest = sizeof(Phrase);
@@ -193,7 +204,7 @@ static Status sort_configuration(Sorting *sorting, size_t number) {
   size_t before = sorting->variants.list.count;
   int32_t index;
   TRY(mn_name_set_add(&sorting->variants, sorting->key,
-                      write_variant_key(space, number, sorting->key), &index));
+                      write_key(space, number, is_a_mere_number, sorting->key), &index));
   programme->variant_of[number] = (uint32_t)index;
   if ((size_t)index < before)
     return MINNOW_OK;
@@ -201,7 +212,7 @@ static Status sort_configuration(Sorting *sorting, size_t number) {
   mn_configure(space, number, &configuration);
   Status status = mn_configure_layers(space, number, &configuration);
   if (!status)
-    status = add_variant(sorting, &configuration, (size_t)index);
+    status = add_variant(sorting, number, &configuration, (size_t)index);
   free(configuration.layers);
   return status ? mn_blame_configuration(status, space, number) : MINNOW_OK;
 }
@@ -244,7 +255,7 @@ Status mn_cohorts_sort(Programme *programme) {
   const Space *space = &programme->space;
   Sorting sorting = {.programme = programme};
   TRY(ALLOCATE(programme->variant_of, space->configurations));
-  Status status = ALLOCATE(sorting.key, variant_key_size(space));
+  Status status = ALLOCATE(sorting.key, key_size(space));
   for (size_t number = 0; !status && number < space->configurations; number++)
     status = sort_configuration(&sorting, number);
   free(sorting.key);

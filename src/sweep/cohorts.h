@@ -49,6 +49,7 @@ struct Programme {
   Key notes[256]; /* the hashes of those that have been told */
   size_t note_count;
   Phrase measure;
+  json_t *settled; /* for some options, a list of the values that they have among the members */
 };
 
 /* A member's number, taken apart. */
@@ -78,6 +79,9 @@ static inline size_t whole_cohort_of(const Programme *programme, size_t member) 
 /* Checks every configuration, stocks the store, and fills the fields from `variants` to `sorted`.
  */
 Status mn_cohorts_sort(Programme *programme);
+
+/* Adds the values of the members that are made like `model` and stop like that to `settled`. */
+Status mn_terms_settle(Programme *programme, const minnow_model *model, Stopping stopping);
 
 /* Member number `place` of a cohort, in the order of work. */
 size_t mn_cohort_member(const Programme *programme, size_t cohort, size_t place);

@@ -39,12 +39,8 @@ static Status too_few_rows(const minnow_data *data) {
       mn_data_name(data), data->rows < FEWEST_TO_SPLIT ? "" : " of each class");
 }
 
-/* In the fewest digits that read back as the same number. */
 static Status set_share(minnow_options *options, double share) {
-  Phrase text = mn_real_text(share, 15);
-  double read;
-  if (*text.text && !(mn_parse_real(text.text, &read) && read == share))
-    text = mn_real_text(share, 17);
+  Phrase text = mn_exact_text(share);
   return *text.text ? mn_option_set(options, OPTION_VALIDATION, text.text)
                     : FAIL(MINNOW_NO_MEMORY, "out of memory");
 }
@@ -199,6 +195,7 @@ void mn_programme_free(Programme *programme) {
   free(programme->links);
   free(programme->variants);
   free(programme->variant_of);
+  json_decref(programme->settled);
   mn_store_release(&programme->store);
   mn_space_release(&programme->space);
   mn_options_release(&programme->options);

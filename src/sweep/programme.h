@@ -113,10 +113,9 @@ const char *mn_swept_value(const Programme *programme, size_t configuration, siz
                            Phrase *room);
 uint64_t mn_member_seed(const Programme *programme, size_t member);
 
-/* All that decides the results but the device, as an object of plain values for a checkpoint or
- * another rank to compare, key by key: the options by their names, and "data". NULL if out of
- * memory. */
-json_t *mn_programme_identity(const Programme *programme);
+/* All that decides the results but the device, for a checkpoint or another rank to compare. NULL if
+ * out of memory. */
+json_t *mn_sweep_terms(const Programme *programme, Keeping keeping);
 
 /* Trains its members to their ends. MINNOW_STOPPED, with no results, if `stop` is set first. It
  * never calls the observer. */

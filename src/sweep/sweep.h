@@ -51,8 +51,6 @@ Status mn_emit_member(minnow_sweep *sweep, size_t id);
 Status mn_sweep_resume(Results *results, const Programme *programme, const char *path);
 
 /* identity.c */
-/* What must be the same wherever members come from. NULL if out of memory. */
-json_t *mn_sweep_terms(const Programme *programme, Keeping keeping);
 /* Fails unless the members that were made on `terms` will do for this sweep, with a message that
  * speaks of where they come from as "it". MINNOW_BAD_DATA if they are no terms at all.
  * Sets *keeping to theirs, which is at least what this sweep asks for. */
