@@ -1,7 +1,6 @@
 /* What a user may do after a sweep: widen a grid, and train the best candidate on all rows. */
 #include "sweep.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -30,40 +29,17 @@ static void note_edge(const Sweep *sweep, size_t index) {
         text, best == values.high ? "highest" : "lowest", best == values.high ? "higher" : "lower");
 }
 
-/* NULL unless the first `length` bytes of `name`, less any blanks around them, are swept. */
-static const char *swept_value(const Sweep *sweep, const minnow_candidate *best, const char *name,
-                               size_t length) {
-  for (; length && isspace((unsigned char)*name); length--)
-    name++;
-  while (length && isspace((unsigned char)name[length - 1]))
-    length--;
-  for (size_t i = 0; i < sweep->names; i++) {
-    const char *swept = minnow_sweep_name(sweep->handle, i);
-    if (strlen(swept) == length && !strncmp(swept, name, length))
-      return best->values[i];
-  }
-  return NULL;
-}
-
-/* One word for a shell. With `best`, its values fill in any {NAME}. */
-static void put_word(FILE *stream, const char *text, const Sweep *sweep,
-                     const minnow_candidate *best) {
+/* One word for a shell. */
+static void put_word(FILE *stream, const char *text) {
   static const char plain[] =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-=.,:/";
   const char *quote = text[strspn(text, plain)] ? "'" : "";
   fputs(quote, stream);
-  for (; *text; text++) {
-    size_t length = best && *text == '{' ? strcspn(text, "}") : 0;
-    const char *value =
-        length && text[length] ? swept_value(sweep, best, text + 1, length - 1) : NULL;
-    if (value)
-      fputs(value, stream);
-    else if (*text == '\'')
+  for (; *text; text++)
+    if (*text == '\'')
       fputs("'\\''", stream);
     else
       fputc(*text, stream);
-    text += value ? length : 0;
-  }
   fputs(quote, stream);
 }
 
@@ -81,45 +57,40 @@ static bool carries_over(const minnow_option *option) {
                                     "patience", "min-gain", "seed", NULL});
 }
 
+/* For a hint, before there is a sweep to ask. test_sweep_hints holds it to the library. */
 bool can_be_swept(const minnow_option *option) {
   return option->group & (MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING) &&
          !is_among(option->name, (const char *[]){"loss", "shape", "eval-every", "validation",
                                                   "folds", "fold", "split-seed", NULL});
 }
 
-static bool uses_momentum(const Sweep *sweep, const minnow_candidate *best) {
-  const char *optimizer = swept_value(sweep, best, "optimizer", strlen("optimizer"));
-  return !optimizer || !strcmp(optimizer, "sgd");
-}
-
-static void put_option(FILE *stream, const Sweep *sweep, const minnow_candidate *best,
+/* The layers are always stated, since the default net follows the number of rows. */
+static void put_option(FILE *stream, const Job *job, const minnow_options *best,
                        const minnow_option *option) {
-  const Job *job = sweep->job;
   const char *name = option->name;
-  const char *value = can_be_swept(option) ? swept_value(sweep, best, name, strlen(name)) : NULL;
-  bool layers = !strcmp(name, "layers");
-  if (!value && layers) /* stated, since the default net follows the number of rows */
-    value = setting(job, name);
-  else if (!value && json_object_get(job->typed, name))
-    value = minnow_options_get(job->options, name);
-  if (!value || (!option->argument && strcmp(value, "true")) ||
-      (!strcmp(name, "momentum") && !uses_momentum(sweep, best)))
+  bool own = option->group & (MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING);
+  const char *value = minnow_options_get(own ? best : job->options, name);
+  bool chosen = !strcmp(name, "layers") || json_object_get(job->typed, name) || is_swept(job, name);
+  if (!value || !(option->argument ? chosen : !strcmp(value, "true")))
     return;
-  fprintf(stream, " --%s", option->name);
+  fprintf(stream, " --%s", name);
   if (option->argument) {
     fputc(' ', stream);
-    put_word(stream, value, sweep, layers ? best : NULL);
+    put_word(stream, value);
   }
 }
 
 static void put_command(FILE *stream, const Sweep *sweep) {
+  const Job *job = sweep->job;
   const minnow_candidate *best = minnow_cursor_candidate(sweep->cursor, 0);
-  const char *data = sweep->job->data_path;
+  const minnow_model *net = minnow_model_member(job->model, 0);
+  const minnow_options *options = minnow_model_options(net ? (minnow_model *)net : job->model);
+  const char *data = job->data_path;
   fprintf(stream, "minnow train %s", data[0] == '-' && data[1] ? "./" : "");
-  put_word(stream, data, sweep, NULL);
+  put_word(stream, data);
   for (size_t i = 0; minnow_option_at(i); i++)
     if (carries_over(minnow_option_at(i)))
-      put_option(stream, sweep, best, minnow_option_at(i));
+      put_option(stream, job, options, minnow_option_at(i));
   fprintf(stream, " --seed %" PRIu64 " --epochs %.0f", best->seed,
           members_of(sweep, best).kept_epochs);
 }
@@ -129,6 +100,8 @@ void advise(const Sweep *sweep) {
     return; /* nothing was compared */
   for (size_t i = 0; i < grid_count(sweep); i++)
     note_edge(sweep, i);
+  if (!sweep->job->model && minnow_sweep_model(sweep->handle, &sweep->job->model))
+    return; /* no -o asked for it */
   char *command = NULL;
   size_t size;
   FILE *stream = open_memstream(&command, &size);

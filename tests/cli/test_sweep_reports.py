@@ -127,8 +127,13 @@ class Reports(SweepCase):
         notes = self.minnow(
             *SWEEP, *words, "--grid", "optimizer=adam,sgd", "--momentum", 0.1
         ).stderr
+        wanted = "data --layers 'dropout(0.25) dense(3)' --optimizer adam --lr 0.01 --momentum 0 "
+        self.assertIn(wanted, notes)
+
+    def test_advice_states_what_came_from_the_starting_model(self):
+        self.minnow("train", *SWEEP[1:], "--layers", "dense", "--no-bias", "-o", "start")
         self.assertIn(
-            "data --layers 'dropout(0.25) dense' --optimizer adam --lr 0.01 --batch", notes
+            "'dense(3)' --no-bias --init start", self.minnow(*SWEEP, "--init", "start").stderr
         )
 
     def test_log(self):
