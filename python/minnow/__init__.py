@@ -7,8 +7,9 @@ model.predict(X)
 """
 
 from minnow._errors import DeviceError, DivergedError, MinnowWarning
-from minnow._estimators import MinnowClassifier, MinnowRegressor, load
+from minnow._estimators import MinnowClassifier, MinnowRegressor
 from minnow._library import version as _version
+from minnow._loading import load
 from minnow._sweep import SweepResult, sweep
 
 __version__ = _version()

@@ -14,10 +14,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from minnow._columns import gaps_in, spelled
-from minnow._data import Data
+from minnow._data import Data, Inputs
 from minnow._library import lib
 from minnow._model import Model, Path, make_options
-from minnow._parameters import Parameters, changeable, for_one_pass, parameters_from
+from minnow._parameters import Parameters, changeable, for_one_pass
 from minnow._watch import Watch
 
 Self = TypeVar("Self", bound="Estimator")
@@ -43,16 +43,6 @@ class Estimator(Parameters, BaseEstimator):
         check_is_fitted(self)
         self._model.export(path)
 
-    @classmethod
-    def load(cls: type[Self], path: Path) -> Self:
-        """Opens a model file, whatever trained it."""
-        found = load(path)
-        if not isinstance(found, cls):
-            raise ValueError(
-                f"{path} holds a {type(found).__name__}; minnow.load opens either kind"
-            )
-        return found
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
@@ -65,6 +55,16 @@ class Estimator(Parameters, BaseEstimator):
         """Gives the data its labels or targets and its weights. Returns any settings they need."""
         raise NotImplementedError
 
+    def _inputs_of_init(self) -> Inputs | None:
+        """A model of a table keeps its columns. What is wrong with a file is for _create to say."""
+        if self.init in (None, "auto", "zeros"):
+            return None
+        try:
+            inputs = Model(lib.minnow_model_load, os.fsencode(str(self.init))).inputs
+        except ValueError:
+            return None
+        return inputs if inputs.kinds else None
+
     def _prepare(
         self, X: Any, y: Any, weights: Any, classes: Any = None, *, anew: bool = True
     ) -> tuple[Data, dict[str, Any]]:
@@ -75,7 +75,7 @@ class Estimator(Parameters, BaseEstimator):
         if y is None:
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
         settings = self._settings()
-        data = Data(X, name, None if anew else self._model.inputs)
+        data = Data(X, name, self._inputs_of_init() if anew else self._model.inputs)
         settings |= self._take_truth(data, y, weights, classes)
         data.name_targets(y)
         if data.shape and settings["shape"] is None:
@@ -251,22 +251,3 @@ class MinnowRegressor(RegressorMixin, Estimator):
 for _public in MinnowClassifier, MinnowRegressor:
     _public.__module__ = "minnow"
     _public.__doc__ = f"{_public.__doc__}{Parameters.__doc__}"
-
-
-def parameters_of(model: Model) -> dict[str, Any]:
-    """Those that would train its net again; of an ensemble, its first."""
-    metadata = model.metadata()
-    net = metadata["members"][0] if model.is_ensemble else metadata
-    parameters = parameters_from(net) | {"shape": model.inputs.shape or None}
-    if model.classes and net["options"].get("class-weight") == "balanced":
-        parameters["class_weight"] = "balanced"
-    return parameters
-
-
-def load(path: Path) -> MinnowClassifier | MinnowRegressor:
-    """Opens a model file, whatever trained it, as the estimator that suits it."""
-    os.stat(path)  # raises FileNotFoundError, as open does
-    model = Model(lib.minnow_model_load, os.fsencode(path))
-    estimator = (MinnowClassifier if model.classes else MinnowRegressor)(**parameters_of(model))
-    estimator._adopt(model)
-    return estimator

@@ -114,11 +114,19 @@ _CALLS: dict[str, tuple[Any, ...]] = {
 }
 
 
+def option_name(parameter: str) -> str:
+    return "seed" if parameter == "random_state" else parameter.replace("_", "-")
+
+
+def parameter_name(option: str) -> str:
+    return "random_state" if option == "seed" else option.replace("-", "_")
+
+
 def message(raw: bytes) -> str:
-    """With options spelled as parameters, not as the command line's flags."""
+    """With options spelled as parameters, unless they are part of a command."""
     return re.sub(
-        r"(?<![\w\"-])--([a-z-]*[a-z])",
-        lambda flag: flag[1].replace("-", "_") if flag[1] in OPTIONS else flag[0],
+        r"(?<![\w\"-])(?<!minnow sweep )(?<!minnow train )--([a-z-]*[a-z])",
+        lambda flag: parameter_name(flag[1]) if flag[1] in OPTIONS else flag[0],
         raw.decode(errors="replace"),
     )
 

@@ -9,9 +9,17 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.utils import check_random_state
 
-from minnow._library import GROUP_CHECKPOINT, GROUP_NET, GROUP_SWEEP, GROUP_TRAINING, OPTIONS
+from minnow._library import (
+    GROUP_CHECKPOINT,
+    GROUP_NET,
+    GROUP_SWEEP,
+    GROUP_TRAINING,
+    OPTIONS,
+    option_name,
+    parameter_name,
+)
 
-_USABLE = GROUP_NET | GROUP_TRAINING | GROUP_CHECKPOINT | GROUP_SWEEP
+_USABLE = GROUP_NET | GROUP_TRAINING | GROUP_CHECKPOINT
 _EARLY_STOPPING = ("validation", "patience", "min-gain", "folds", "fold")
 
 
@@ -23,8 +31,8 @@ class Parameters:
     layers : such as "dense(64) relu dense". A last dense with no number is sized by y.
     epochs : exactly that many. Without it, rows are held out, and training stops when their loss
         stops falling.
-    seed, random_state : decide the starting weights, the shuffles and dropout. The second, which is
-        scikit-learn's name, counts unless it is None.
+    random_state : the command's seed, which decides the starting weights, the shuffles and dropout.
+        None is 0, so every fit is the same.
     threads : defaults to OMP_NUM_THREADS, which joblib sets for its workers, or else to all cores.
     verbose : print the device and each epoch's scores to stderr.
     options : any others, by name: {"no-bias": True}.
@@ -45,7 +53,6 @@ class Parameters:
     epochs: int | None = None
     validation: float | None = None
     patience: int | None = None
-    seed: int | None = None
     random_state: int | np.random.RandomState | None = None
     device: str | None = None
     threads: int | None = None
@@ -62,27 +69,20 @@ class Parameters:
             raise TypeError(f'layers is text, as in "dense(64) relu dense", not {self.layers!r}')
         named = {option_name(field.name): getattr(self, field.name) for field in fields(Parameters)}
         settings = {name: value for name, value in named.items() if name in OPTIONS}
-        if isinstance(self.random_state, Integral):
-            settings["seed"] = self.random_state
-        elif self.random_state is not None:
+        if not isinstance(self.random_state, Integral | None):
             settings["seed"] = check_random_state(self.random_state).randint(2**31)
         for name, value in (self.options or {}).items():
             if option_name(name) in settings or option_name(name) == "class-weight":
-                raise ValueError(f"{name} is a parameter of its own; take it out of options")
+                own = parameter_name(option_name(name))
+                raise ValueError(f"{own} is a parameter of its own; take {name} out of options")
+            if OPTIONS.get(option_name(name)) == GROUP_SWEEP:
+                raise ValueError(f"{name} is no option of an estimator; see minnow.sweep")
             if not OPTIONS.get(option_name(name), _USABLE) & _USABLE:
                 raise ValueError(f"the option {name} has no use on arrays and data frames")
             settings[option_name(name)] = value
         if isinstance(settings["shape"], tuple | list):
             settings["shape"] = "x".join(map(str, settings["shape"]))
         return settings | self._placement()
-
-
-def option_name(parameter: str) -> str:
-    return parameter.replace("_", "-")
-
-
-def parameter_name(option: str) -> str:
-    return option.replace("-", "_")
 
 
 def for_one_pass(settings: dict[str, Any]) -> dict[str, Any]:
@@ -92,17 +92,3 @@ def for_one_pass(settings: dict[str, Any]) -> dict[str, Any]:
 def changeable(settings: dict[str, Any]) -> dict[str, Any]:
     """Those that a model takes once it exists."""
     return {name: value for name, value in settings.items() if OPTIONS.get(name) != GROUP_NET}
-
-
-def parameters_from(metadata: dict[str, Any]) -> dict[str, Any]:
-    """Those that a saved net was trained with, but for what tied it to a file or to one fold."""
-    stored = metadata["options"] | {"layers": metadata["layers"], "loss": metadata["loss"]}
-    stored["no-bias"] = not metadata["bias"]
-    for name in "init", "folds", "fold", "class-weight":
-        stored.pop(name, None)
-    own = {option_name(field.name) for field in fields(Parameters)}
-    others = {
-        name: value for name, value in stored.items() if name not in own and value is not False
-    }
-    chosen = {parameter_name(name): value for name, value in stored.items() if name in own}
-    return chosen | {"options": others or None}

@@ -2,18 +2,16 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
-from minnow._estimators import MinnowClassifier, MinnowRegressor, parameters_of
-from minnow._library import OPTIONS, Handle, each, lib
+from minnow._estimators import MinnowClassifier, MinnowRegressor
+from minnow._library import OPTIONS, Handle, each, lib, option_name, parameter_name
+from minnow._loading import parameters_of
 from minnow._model import Model, make_options, spell_option
-from minnow._parameters import option_name, parameter_name
 from minnow._watch import Watch, figures
-
-_MOST_CLASSES = 20  # whole numbers, as for a table's column
 
 
 class SweepResult(NamedTuple):
@@ -21,21 +19,13 @@ class SweepResult(NamedTuple):
     model: MinnowClassifier | MinnowRegressor  # the best `top`, with all their folds
 
 
-def _holds_classes(y: ArrayLike) -> bool:
-    values = np.asarray(y)
-    if values.dtype.kind not in "iuf":
-        return True
-    found = np.unique(values)
-    return values.size == len(values) and len(found) <= _MOST_CLASSES and not np.any(found % 1)
-
-
 def _axes(axes: Mapping[str, Iterable[Any]] | None, joint: str) -> str | None:
+    if not isinstance(axes, Mapping | None):
+        raise TypeError(f"grid and ranges are each one dict of names and values, not {axes!r}")
     parts = []
     for name, values in (axes or {}).items():
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise TypeError(f"the values of {name} must be a list, not {values!r}")
-        if name == "random_state":
-            raise ValueError("to try several seeds, pass seeds=N")
         if None in (values := list(values)):
             raise ValueError(f"the values of {name} include None; write its default out")
         option = option_name(name) if option_name(name) in OPTIONS else name
@@ -69,10 +59,10 @@ def _leaderboard(handle: Handle) -> list[dict[str, Any]]:
 
 
 def sweep(
+    estimator: MinnowClassifier | MinnowRegressor,
     X: Any,
     y: ArrayLike,
     *,
-    task: Literal["auto", "classification", "regression"] = "auto",
     grid: Mapping[str, Iterable[Any]] | None = None,
     ranges: Mapping[str, Sequence[float | str]] | None = None,
     random: int | None = None,
@@ -80,24 +70,27 @@ def sweep(
     folds: int | None = None,
     top: int | None = None,
     sample_weight: ArrayLike | None = None,
-    **parameters: Any,
 ) -> SweepResult:
     """Trains many nets at once, as `minnow sweep` does, and ranks them by their validation loss.
 
-    task : "auto" takes text, and at most 20 different whole numbers, for classes.
+    estimator : has the parameters that all the nets share. It is left as it is.
     grid : the values to try for a parameter, or for a {name} in the layers: {"lr": [0.01, 0.1]}.
     ranges, random : what to draw from, and how often: {"lr": (1e-4, 1e-1, "log")}.
     seeds, folds : train each configuration from that many seeds, and on that many folds.
     top : how many of the best candidates the model averages.
-    parameters : those of MinnowClassifier or MinnowRegressor.
     """
-    if task not in ("auto", "classification", "regression"):
-        raise ValueError(f'task is "auto", "classification" or "regression", not {task!r}')
-    loss = parameters.get("loss")
-    guess = task == "auto" and (_holds_classes(y) if loss is None else loss != "mse")
-    kind = MinnowClassifier if guess or task == "classification" else MinnowRegressor
-    estimator = kind(**parameters)
+    if not isinstance(estimator, MinnowClassifier | MinnowRegressor):
+        raise TypeError(
+            f"estimator is a MinnowClassifier or a MinnowRegressor, not {type(estimator).__name__}"
+        )
+    estimator = clone(estimator)
     data, settings = estimator._prepare(X, y, sample_weight)
+    if "folds" in settings:
+        raise ValueError("folds is an argument of sweep; take it out of options")
+    if settings.get("eval-every"):
+        raise ValueError(
+            "a sweep evaluates each net only at its end; take eval_every out of options"
+        )
     space = {"grid": _axes(grid, ","), "range": _axes(ranges, ":"), "random": random}
     options = make_options(settings | space | {"seeds": seeds, "folds": folds, "top": top})
 
@@ -110,7 +103,7 @@ def sweep(
     outcome = watch.run(run)
     assert outcome  # a stop has raised
     leaderboard, model = outcome
-    estimator.set_params(**parameters_of(model), random_state=None)
+    estimator.set_params(**parameters_of(model))
     estimator._adopt(model)
     estimator.device_ = watch.device
     return SweepResult(leaderboard, estimator)

@@ -99,11 +99,11 @@ class Training(Case):
         np.savez("iris.npz", x=X, y=Y)
         options = "--layers", NET, "--lr", 0.02, "--epochs", 20, "--seed", 3, "--device", DEVICE
         self.run_program(BIN / "minnow", "train", "iris.npz", *options, "-o", "theirs")
-        for seed in {"seed": 3}, {"random_state": 3}:
-            model = classifier(**seed).fit(X, Y)
-            model.save("ours")
-            with open("ours", "rb") as ours, open("theirs", "rb") as theirs:
-                self.assertEqual(ours.read(), theirs.read())
+        model = classifier(random_state=3).fit(X, Y)
+        model.save("ours")
+        with open("ours", "rb") as ours, open("theirs", "rb") as theirs:
+            self.assertEqual(ours.read(), theirs.read())
+        self.assertEqual(minnow.load("theirs").random_state, 3)
         self.assertEqual((model.n_iter_, model.layers_), (20, "dense(16) tanh dense(3)"))
         self.assertEqual(model.device_.split(":")[0], DEVICE)
         self.assertAlmostEqual(1 - model.history_[-1]["train_error"], model.score(X, Y))
@@ -153,12 +153,10 @@ class Training(Case):
     def test_a_loaded_model_knows_how_it_was_trained(self):
         model = MinnowRegressor(NET, epochs=5, optimizer="sgd", options={"no-bias": True})
         model.fit(X[:, :2], X[:, 2:]).save("model")
-        loaded = MinnowRegressor.load("model")
+        loaded = minnow.load("model")
         assert_array_equal(loaded.predict(X[:, :2]), model.predict(X[:, :2]))
         again = clone(loaded).fit(X[:, :2], X[:, 2:])
         assert_array_equal(again.predict(X[:, :2]), model.predict(X[:, :2]))
-        with self.assertRaisesRegex(ValueError, "holds a MinnowRegressor"):
-            MinnowClassifier.load("model")
         with self.assertRaises(FileNotFoundError):
             minnow.load("absent")
 
@@ -207,6 +205,10 @@ class Training(Case):
             ({"weight_decay": -1}, ValueError, "^weight_decay "),
             ({"options": {"no_shufle": True}}, ValueError, "did you mean"),
             ({"options": {"lr": 1}}, ValueError, "a parameter of its own"),
+            ({"options": {"seed": 1}}, ValueError, "^random_state is a parameter"),
+            ({"random_state": -1}, ValueError, "^random_state takes"),
+            ({"options": {"seeds": 2}}, ValueError, "see minnow.sweep"),
+            ({"init": "absent"}, ValueError, "absent"),
             ({"options": {"target": "y"}}, ValueError, "has no use"),
             ({"loss": "mse"}, ValueError, "does not suit a MinnowClassifier"),
             ({"device": "cuda:99"}, minnow.DeviceError, "cuda"),
@@ -230,16 +232,14 @@ class Training(Case):
 class Sweeps(Case):
     def test_the_leaderboard_and_the_best_model(self):
         board, model = minnow.sweep(
+            MinnowClassifier("dense({width}) relu dense", epochs=30, device=DEVICE),
             X,
             Y,
-            layers="dense({width}) relu dense",
             grid={"width": [2, 32], "weight_decay": [0, 0.001]},
             ranges={"lr": (1e-3, 1e-1, "log")},
             random=3,
             folds=3,
             top=2,
-            epochs=30,
-            device=DEVICE,
         )
         means = [row["mean"] for row in board]
         self.assertEqual((len(board), means), (12, sorted(means)))
@@ -252,11 +252,20 @@ class Sweeps(Case):
         with self.assertRaisesRegex(ValueError, "ensemble cannot be trained further"):
             model.partial_fit(X, Y)
 
-    def test_the_task_follows_y(self):
-        for y, task, kind in (
-            (X[:, 0], "auto", MinnowRegressor),
-            (Y, "auto", MinnowClassifier),
-            (Y, "regression", MinnowRegressor),
-        ):
-            result = minnow.sweep(X, y, task=task, seeds=2, epochs=20, lr=0.01)
-            self.assertIsInstance(result.model, kind)
+    def test_the_estimator_sets_the_task_and_is_left_alone(self):
+        for kind in MinnowClassifier, MinnowRegressor:
+            estimator = kind(epochs=20, lr=0.01)
+            board, model = minnow.sweep(estimator, X, Y, grid={"random_state": [4, 7]})
+            self.assertIsInstance(model, kind)
+            self.assertEqual({row["param_random_state"] for row in board}, {4, 7})
+            self.assertEqual(model.random_state, board[0]["seed"])
+            self.assertEqual(vars(estimator), vars(kind(epochs=20, lr=0.01)))
+
+    def test_no_option_is_passed_over(self):
+        for name in "folds", "top", "eval_every":
+            with self.assertRaisesRegex(ValueError, name):
+                minnow.sweep(classifier(options={name: 2}), X, Y)
+        with self.assertRaisesRegex(TypeError, "one dict"):
+            minnow.sweep(classifier(), X, Y, grid=[{"batch": [8, 16]}])
+        with self.assertRaisesRegex(TypeError, "not ndarray"):
+            minnow.sweep(X, X, Y)

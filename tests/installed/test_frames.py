@@ -62,6 +62,14 @@ class Frames(Case):
         said = self.run_program(BIN / "minnow", "predict", "model", "table.csv").stdout
         assert_array_equal(pd.read_csv(io.StringIO(said))["prediction"], model.predict(X))
 
+    def test_a_starting_model_finds_its_columns_too(self):
+        MinnowClassifier(**OPTIONS).fit(X, Y).save("start")
+        one, other = (
+            MinnowClassifier(**OPTIONS, init="start").fit(x, Y).predict_proba(X)
+            for x in (X, X[X.columns[::-1]].assign(id=1))
+        )
+        assert_array_equal(one, other)
+
     def test_unnamed_targets_and_arrays_with_gaps(self):
         numbers = X[["size", "count"]].astype(float)
         y = numbers.fillna(0).to_numpy() @ [[1, 2], [3, -1]]
