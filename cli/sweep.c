@@ -60,8 +60,13 @@ static minnow_status create(Sweep *sweep) {
                             ranks->send, ranks->receive, ranks->context));
   if (ranks->get_ready)
     TRY(ranks->get_ready());
-  if (!ranks->rank)
-    note_missing_output(job);
+  if (ranks->rank)
+    return MINNOW_OK;
+  note_missing_output(job);
+  if (!job->log_path && json_object_get(job->typed, "eval-every") &&
+      number_in(minnow_options_get(job->options, "eval-every")) > 0)
+    say(stderr, "Note:   --eval-every is for the curves of --log; without it, each member is "
+                "evaluated only at its end");
   return MINNOW_OK;
 }
 

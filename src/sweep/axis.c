@@ -45,8 +45,18 @@ Status mn_axis_split(Axis *axis, char *entry, OptionId list) {
   return MINNOW_OK;
 }
 
+const char *mn_axis_setting(const Axis *axis, const char *value, Phrase *room) {
+  if (axis->option != OPTION_SHAPE || !mn_parse_count(value, &(uint64_t){0}))
+    return value;
+  snprintf(room->text, sizeof room->text, "1x%s", value);
+  return room->text;
+}
+
 static Status check_value(const Axis *axis, const char *value) {
-  return axis->option == IN_LAYERS ? MINNOW_OK : mn_option_check(axis->option, value);
+  Phrase room;
+  return axis->option == IN_LAYERS
+             ? MINNOW_OK
+             : mn_option_check(axis->option, mn_axis_setting(axis, value, &room));
 }
 
 /* Numbers are the same however they are spelt. */

@@ -1,5 +1,5 @@
 /* From a configuration's number to its values, and to the options that they make. */
-#include "sweep/space.h"
+#include "sweep/axis.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -54,9 +54,11 @@ void mn_configure(const Space *space, size_t number, Configuration *configuratio
   *options = space->base;
   configuration->layers = NULL;
   for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++)
-    if (axis->option != IN_LAYERS)
+    if (axis->option != IN_LAYERS) {
+      Phrase *room = &configuration->rooms[axis->option];
       options->given[axis->option] =
-          (char *)mn_axis_value(space, axis, number, &configuration->rooms[axis->option]);
+          (char *)mn_axis_setting(axis, mn_axis_value(space, axis, number, room), room);
+    }
   if (space->spares_momentum && !mn_option_is(options, OPTION_OPTIMIZER, "sgd"))
     options->given[OPTION_MOMENTUM] = NULL;
 }

@@ -1,5 +1,6 @@
 """The hints that a sweep gives for common slips, and its notes on a doubtful model."""
 
+import re
 from pathlib import Path
 
 from test_sweep import NET, SWEEP, SweepCase
@@ -12,6 +13,27 @@ class Slips(SweepCase):
         self.refused(2, "not a comma$", *SWEEP, "--lr", "0,001")
         self.refused(2, '"2,3"$', *SWEEP, "--folds", "2,3")
         self.refused(2, '"0.1,0.2"$', "train", "data", "--lr", "0.1,0.2")
+
+    def test_that_hint_is_for_just_what_can_be_swept(self):
+        usage = self.minnow("sweep", "--help").stdout
+        names = re.findall(
+            r"^  --([a-z-]+) \S", usage[usage.index("Net:") : usage.index("Checkpoints:")], re.M
+        )
+        self.assertIn("min-gain", names)
+        for name in sorted(set(names) - {"layers", "init"}):  # these take any text
+            hint = self.minnow("sweep", "data", f"--{name}", "x,y", status=2).stderr
+            refusal = self.minnow("sweep", "data", "--grid", f"{name}=x,y", status=2).stderr
+            self.assertEqual("--grid" in hint, "cannot be swept" not in refusal, name)
+
+    def test_evaluations_that_nothing_would_show(self):
+        for count, words in (1, [2]), (0, [0]), (0, [2, "--log", "log.csv"]):
+            notes = self.minnow(*SWEEP, *NET, "--eval-every", *words).stderr
+            self.assertEqual(notes.count("--eval-every is for"), count)
+
+    def test_a_shape_for_bench_may_be_a_number(self):
+        words = ("bench", "--layers", "dense(2)", "--device", "plain", "--steps", 1, "--runs", 1)
+        timings = self.of_kind("timing", *words, "--grid", "shape=10,2x3")
+        self.assertEqual([timing["features"] for timing in timings], [10, 6])
 
     def test_two_names_in_one_grid(self):
         words = ("--grid", "lr=1,2", "batch=8,16")
