@@ -13,12 +13,6 @@ from command import events_of
 ROWS, COLUMNS = 20_000, 20
 SWEEP = ["--layers", "dense(64) relu dense(64) relu dense", "--range", "lr=1e-4:1e-2:log"]
 SWEEP += ["--folds", "4", "--epochs", "10", "--batch", "128"]
-# Open MPI's settings for a container, which other launchers pass over.
-OPEN_MPI = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-}
 
 
 def write_table(path: Path) -> None:
@@ -47,7 +41,6 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=40, help="configurations, of 4 folds each")
     parser.add_argument("--runs", type=int, default=3, help="of which the median is shown")
     given = parser.parse_args()
-    os.environ.update(OPEN_MPI)
     cores = len(os.sched_getaffinity(0))
     if cores < given.ranks:
         print(f"There are only {cores} cores for {given.ranks} ranks.")

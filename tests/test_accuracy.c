@@ -86,12 +86,12 @@ static float *results_of(const Backend *backend, const char *name, Trial *trial)
   float *results = trial_allocate(trial, count_of(trial), sizeof(float));
   float *state = trial_allocate(trial, 2 * count, sizeof(float));
   Population *population = setup.population;
-  MUST(backend->set_state(population, 0, 1, trial->start));
+  assert_ok(backend->set_state(population, 0, 1, trial->start));
   results[0] = NAN; /* a sweep does not predict */
   if (!sweep)
-    MUST(backend->predict(population, &data, 0, data.rows, results));
-  MUST(backend->run(population, FIRST_EPOCH, 0, 1));
-  MUST(backend->get_state(population, 0, 1, state));
+    assert_ok(backend->predict(population, &data, 0, data.rows, results));
+  assert_ok(backend->run(population, FIRST_EPOCH, 0, 1));
+  assert_ok(backend->get_state(population, 0, 1, state));
   memcpy(results + count_of(trial) - count, state + count, count * sizeof(float));
   take_down(&setup);
   return results;

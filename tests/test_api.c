@@ -34,10 +34,10 @@ static int free_data(void **state) {
 
 static Status create(const minnow_data *rows, minnow_model **model, const char *const *settings) {
   minnow_options *options;
-  MUST(minnow_options_create(&options));
-  MUST(minnow_options_set(options, "device", "cpu"));
+  assert_ok(minnow_options_create(&options));
+  assert_ok(minnow_options_set(options, "device", "cpu"));
   for (; *settings; settings += 2)
-    MUST(minnow_options_set(options, settings[0], settings[1]));
+    assert_ok(minnow_options_set(options, settings[0], settings[1]));
   Status status = minnow_model_create(options, rows, model);
   minnow_options_free(options);
   return status;
@@ -72,19 +72,19 @@ static void bad_options_are_explained(void **state) {
       {"momentum", "9", "from 0 to 1"},
   };
   minnow_options *options;
-  MUST(minnow_options_create(&options));
+  assert_ok(minnow_options_create(&options));
   for (size_t i = 0; i < COUNT(cases); i++)
     assert_refused(minnow_options_set(options, cases[i][0], cases[i][1]), MINNOW_BAD_USAGE,
                    cases[i][2]);
   for (size_t i = 0; minnow_option_at(i); i++)
-    MUST(minnow_options_set(options, minnow_option_at(i)->name, minnow_option_at(i)->initial));
+    assert_ok(minnow_options_set(options, minnow_option_at(i)->name, minnow_option_at(i)->initial));
   minnow_options_free(options);
 }
 
 static void a_model_records_its_net_in_its_options(void **state) {
   (void)state;
   minnow_model *model;
-  MUST(CREATE(&model, "layers", "Conv(2,3) dense", "shape", "5X8"));
+  assert_ok(CREATE(&model, "layers", "Conv(2,3) dense", "shape", "5X8"));
   minnow_options *options = minnow_model_options(model);
   assert_string_equal(minnow_options_get(options, "layers"), "conv(2,3) dense(3)");
   assert_string_equal(minnow_options_get(options, "shape"), "1x5x8");
@@ -102,15 +102,15 @@ static void it_learns_and_every_way_of_asking_agrees(void **state) {
   minnow_evaluation *evaluation;
   minnow_predictor *predictor;
   static float whole[ROWS][CLASSES], by_row[ROWS][CLASSES];
-  MUST(CREATE(&model, "epochs", "20"));
-  MUST(minnow_train(model, data, NULL));
-  MUST(minnow_evaluate(model, data, &evaluation));
-  MUST(minnow_predict(model, data, 0, 100, whole[0]));
-  MUST(minnow_predict(model, data, 100, ROWS - 100, whole[100]));
-  MUST(minnow_predictor_create(model, &predictor));
+  assert_ok(CREATE(&model, "epochs", "20"));
+  assert_ok(minnow_train(model, data, NULL));
+  assert_ok(minnow_evaluate(model, data, &evaluation));
+  assert_ok(minnow_predict(model, data, 0, 100, whole[0]));
+  assert_ok(minnow_predict(model, data, 100, ROWS - 100, whole[100]));
+  assert_ok(minnow_predictor_create(model, &predictor));
   double loss = 0;
   for (int row = 0; row < ROWS; row++) {
-    MUST(minnow_predictor_run(predictor, inputs[row], 1, by_row[row]));
+    assert_ok(minnow_predictor_run(predictor, inputs[row], 1, by_row[row]));
     const char *class = minnow_model_class(model, minnow_model_decide(model, by_row[row]));
     assert_int_equal(strtol(class, NULL, 10), labels[row]);
     loss -= logf(by_row[row][row % CLASSES]) / ROWS;
@@ -134,10 +134,10 @@ enum { HIDDEN_WEIGHTS = 128 * FEATURES };
 
 static void train_in_calls(int calls, const char *epochs, const char *seed, float *weights) {
   minnow_model *model;
-  MUST(CREATE(&model, "epochs", epochs, "seed", seed, "batch", "200"));
+  assert_ok(CREATE(&model, "epochs", epochs, "seed", seed, "batch", "200"));
   while (calls--)
-    MUST(minnow_train(model, data, NULL));
-  MUST(minnow_model_get_weights(model, "0.weight", weights, HIDDEN_WEIGHTS));
+    assert_ok(minnow_train(model, data, NULL));
+  assert_ok(minnow_model_get_weights(model, "0.weight", weights, HIDDEN_WEIGHTS));
   minnow_model_free(model);
 }
 
@@ -154,9 +154,9 @@ static void training_goes_on_where_it_left_off(void **state) {
 enum { LAST_WEIGHTS = CLASSES * 128 };
 
 static void train_by(minnow_model *model, const char *optimizer, float *weights) {
-  MUST(minnow_options_set(minnow_model_options(model), "optimizer", optimizer));
-  MUST(minnow_train(model, data, NULL));
-  MUST(minnow_model_get_weights(model, "2.weight", weights, LAST_WEIGHTS));
+  assert_ok(minnow_options_set(minnow_model_options(model), "optimizer", optimizer));
+  assert_ok(minnow_train(model, data, NULL));
+  assert_ok(minnow_model_get_weights(model, "2.weight", weights, LAST_WEIGHTS));
 }
 
 /* Adam's first step moves each weight by the whole rate, whatever its gradient; later ones do not.
@@ -172,8 +172,8 @@ static void a_change_of_optimiser_starts_afresh_at_its_own_rate(void **state) {
   (void)state;
   float weights[5][LAST_WEIGHTS];
   minnow_model *model;
-  MUST(CREATE(&model, "epochs", "1", "batch", "all", "weight-decay", "0"));
-  MUST(minnow_model_get_weights(model, "2.weight", weights[0], LAST_WEIGHTS));
+  assert_ok(CREATE(&model, "epochs", "1", "batch", "all", "weight-decay", "0"));
+  assert_ok(minnow_model_get_weights(model, "2.weight", weights[0], LAST_WEIGHTS));
   train_by(model, "adam", weights[1]);
   train_by(model, "adam", weights[2]);
   train_by(model, "adamw", weights[3]);
@@ -195,16 +195,16 @@ static void compare_with_differences(minnow_model *model) {
   minnow_predictor *predictor;
   memcpy(rows[0], inputs, sizeof inputs);
   memcpy(rows[1], inputs, sizeof inputs);
-  MUST(minnow_predictor_create(model, &predictor));
-  MUST(minnow_predictor_derive(predictor, rows[0][0], 2 * ROWS, outputs, derivatives));
+  assert_ok(minnow_predictor_create(model, &predictor));
+  assert_ok(minnow_predictor_derive(predictor, rows[0][0], 2 * ROWS, outputs, derivatives));
   double largest = 0, worst = 0;
   for (size_t row = ROWS - PROBED; row < ROWS; row++)
     for (size_t i = 0; i < FEATURES; i++) {
       float above[MOST_OUTPUTS], below[MOST_OUTPUTS], *probe = rows[0][row];
       probe[i] = inputs[row][i] + step;
-      MUST(minnow_predictor_run(predictor, probe, 1, above));
+      assert_ok(minnow_predictor_run(predictor, probe, 1, above));
       probe[i] = inputs[row][i] - step;
-      MUST(minnow_predictor_run(predictor, probe, 1, below));
+      assert_ok(minnow_predictor_run(predictor, probe, 1, below));
       probe[i] = inputs[row][i];
       for (size_t o = 0; o < width; o++) {
         double slope = (above[o] - below[o]) / (2 * step);
@@ -226,8 +226,8 @@ static void derivatives_agree_with_finite_differences(void **state) {
     targets[row][1] = -20 * (inputs[row][1] - 1000);
   }
   minnow_data *numbers;
-  MUST(minnow_data_wrap(inputs, MINNOW_FLOAT32, ROWS, FEATURES, &numbers));
-  MUST(minnow_data_set_targets(numbers, targets[0], MINNOW_FLOAT32, 2));
+  assert_ok(minnow_data_wrap(inputs, MINNOW_FLOAT32, ROWS, FEATURES, &numbers));
+  assert_ok(minnow_data_set_targets(numbers, targets[0], MINNOW_FLOAT32, 2));
   const struct {
     const minnow_data *rows;
     const char *loss, *layers;
@@ -239,15 +239,16 @@ static void derivatives_agree_with_finite_differences(void **state) {
   };
   for (size_t i = 0; i < COUNT(cases); i++) {
     minnow_model *model;
-    MUST(create(cases[i].rows, &model,
-                (const char *[]){"loss", cases[i].loss, "layers", cases[i].layers, NULL}));
+    assert_ok(create(cases[i].rows, &model,
+                     (const char *[]){"loss", cases[i].loss, "layers", cases[i].layers, NULL}));
     compare_with_differences(model);
     minnow_model_free(model);
   }
   minnow_model *model;
-  MUST(create(numbers, &model,
-              (const char *[]){"shape", "4x5x2", "layers",
-                               "avgpool(2x1,stride=1) conv(3,2,pad=same) sigmoid dense", NULL}));
+  assert_ok(
+      create(numbers, &model,
+             (const char *[]){"shape", "4x5x2", "layers",
+                              "avgpool(2x1,stride=1) conv(3,2,pad=same) sigmoid dense", NULL}));
   compare_with_differences(model);
   minnow_model_free(model);
   minnow_data_free(numbers);
@@ -300,19 +301,19 @@ static void an_observer_stops_it_and_divergence_keeps_sound_weights(void **state
   static float stopped[HIDDEN_WEIGHTS], wanted[HIDDEN_WEIGHTS];
   minnow_model *model;
   int epochs = 0;
-  MUST(CREATE(&model, "batch", "200", "epochs", "10"));
+  assert_ok(CREATE(&model, "batch", "200", "epochs", "10"));
   minnow_options_observe(minnow_model_options(model), stop_after_epoch_1, &epochs);
   assert_int_equal(minnow_train(model, data, NULL), MINNOW_STOPPED);
   assert_int_equal(epochs, 2);
-  MUST(minnow_options_set(minnow_model_options(model), "lr", "1e30"));
+  assert_ok(minnow_options_set(minnow_model_options(model), "lr", "1e30"));
   assert_refused(minnow_train(model, data, NULL), MINNOW_DIVERGED, "epoch 2");
-  MUST(minnow_model_get_weights(model, "0.weight", stopped, HIDDEN_WEIGHTS));
+  assert_ok(minnow_model_get_weights(model, "0.weight", stopped, HIDDEN_WEIGHTS));
   train_in_calls(1, "2", "0", wanted);
   assert_memory_equal(stopped, wanted, sizeof wanted);
   /* The moments are those of the same epoch. */
-  MUST(minnow_options_set(minnow_model_options(model), "lr", NULL));
-  MUST(minnow_train(model, data, NULL));
-  MUST(minnow_model_get_weights(model, "0.weight", stopped, HIDDEN_WEIGHTS));
+  assert_ok(minnow_options_set(minnow_model_options(model), "lr", NULL));
+  assert_ok(minnow_train(model, data, NULL));
+  assert_ok(minnow_model_get_weights(model, "0.weight", stopped, HIDDEN_WEIGHTS));
   train_in_calls(1, "12", "0", wanted);
   assert_memory_equal(stopped, wanted, sizeof wanted);
   minnow_model_free(model);
@@ -332,10 +333,10 @@ static int meddle(const minnow_event *event, void *model) {
 static void an_observer_cannot_change_the_model(void **state) {
   (void)state;
   minnow_model *model;
-  MUST(CREATE(&model, "epochs", "1"));
+  assert_ok(CREATE(&model, "epochs", "1"));
   minnow_options_observe(minnow_model_options(model), meddle, model);
   assert_int_equal(minnow_train(model, data, NULL), MINNOW_STOPPED);
-  MUST(minnow_options_set(minnow_model_options(model), "lr", "0"));
+  assert_ok(minnow_options_set(minnow_model_options(model), "lr", "0"));
   minnow_model_free(model);
 }
 

@@ -230,16 +230,16 @@ static void keep_and_restore(void **state) {
     job.plan = pair[i]->plan;
     job.keeps = true;
     Setup setup = {backend, pair[i]->isa, &job, .data = {&trial.data}};
-    MUST(set_up(&setup));
+    assert_ok(set_up(&setup));
     Population *population = setup.population;
-    MUST(backend->set_state(population, 0, 3, trial.start));
+    assert_ok(backend->set_state(population, 0, 3, trial.start));
     for (size_t epoch = 0; epoch < 2; epoch++) {
-      MUST(backend->run(population, FIRST_EPOCH + epoch, 0, 2));
-      MUST(backend->get_state(population, 0, 3, *states[epoch]));
-      MUST(backend->keep(population, (bool[]){!epoch, !epoch, true}, false));
+      assert_ok(backend->run(population, FIRST_EPOCH + epoch, 0, 2));
+      assert_ok(backend->get_state(population, 0, 3, *states[epoch]));
+      assert_ok(backend->keep(population, (bool[]){!epoch, !epoch, true}, false));
     }
-    MUST(backend->keep(population, (bool[]){true, false, true}, true));
-    MUST(backend->get_state(population, 0, 3, *states[2]));
+    assert_ok(backend->keep(population, (bool[]){true, false, true}, true));
+    assert_ok(backend->get_state(population, 0, 3, *states[2]));
     take_down(&setup);
     assert_memory_not_equal(states[0][0], states[1][0], PARAMETERS * sizeof(float));
     memcpy(states[1][0], states[0][0], PARAMETERS * sizeof(float));
@@ -316,12 +316,12 @@ static void crowd(void **state) {
   job.member_count = MEMBERS;
   job.plan = target->plan;
   Setup setup = {target->backend, target->isa, &job, .data = {&trial.data}};
-  MUST(set_up(&setup));
+  assert_ok(set_up(&setup));
   Population *population = setup.population;
-  MUST(target->backend->set_state(population, 0, MEMBERS, *states));
+  assert_ok(target->backend->set_state(population, 0, MEMBERS, *states));
   for (uint64_t epoch = FIRST_EPOCH; epoch < FIRST_EPOCH + 2; epoch++)
-    MUST(target->backend->run(population, epoch, 0, 2));
-  MUST(target->backend->get_state(population, 0, MEMBERS, *states));
+    assert_ok(target->backend->run(population, epoch, 0, 2));
+  assert_ok(target->backend->get_state(population, 0, MEMBERS, *states));
   take_down(&setup);
   Result alone = result_of(target, &trial, (Manner){0});
   for (size_t i = 0; i < MEMBERS; i++)
@@ -341,16 +341,16 @@ static void stop_at_each_layer(void **state) {
     float outputs[2][MOST];
     const Target *pair[] = {*state, &plain};
     Walk walk = {0};
-    MUST(mn_walk_build_part(&walk, &trial.net, layers));
+    assert_ok(mn_walk_build_part(&walk, &trial.net, layers));
     assert_int_equal(walk.outputs, trial.net.layers[layers - 1].about.outputs);
     for (size_t i = 0; i < COUNT(pair); i++) {
       const Backend *backend = pair[i]->backend;
       Job job = {&walk, trial.members, 1, .pass_rows = 4, .threads = 2, .every_thread = true};
       Dataset data = trial.data;
       Setup setup = {backend, pair[i]->isa, &job, .data = {&data}};
-      MUST(set_up(&setup));
-      MUST(backend->set_state(setup.population, 0, 1, trial.start));
-      MUST(backend->predict(setup.population, &data, 0, data.rows, outputs[i]));
+      assert_ok(set_up(&setup));
+      assert_ok(backend->set_state(setup.population, 0, 1, trial.start));
+      assert_ok(backend->predict(setup.population, &data, 0, data.rows, outputs[i]));
       take_down(&setup);
     }
     expect_close(&trial, "a layer's output", outputs[0], outputs[1], trial.data.rows * walk.outputs,

@@ -17,8 +17,8 @@ static char folder[] = "/tmp/minnow-cache-XXXXXX";
 static void assert_compiles(int generation, const char *source) {
   Compiler compiler;
   void *cubin = NULL;
-  MUST(mn_compiler_find(NEWEST_DRIVER, generation, &compiler));
-  MUST(mn_compile(&compiler, source, &cubin));
+  assert_ok(mn_compiler_find(NEWEST_DRIVER, generation, &compiler));
+  assert_ok(mn_compile(&compiler, source, &cubin));
   assert_memory_equal(cubin, "\177ELF", 4);
   free(cubin);
 }
@@ -109,7 +109,7 @@ static void a_fault_in_a_kernel_shows_the_log(void **state) {
   (void)state;
   Compiler compiler;
   void *cubin;
-  MUST(mn_compiler_find(NEWEST_DRIVER, 90, &compiler));
+  assert_ok(mn_compiler_find(NEWEST_DRIVER, 90, &compiler));
   assert_int_equal(mn_compile(&compiler, "int x = nonsense;", &cubin), MINNOW_DEVICE_FAILED);
   assert_non_null(strstr(minnow_error(), "nonsense"));
 }

@@ -121,13 +121,13 @@ static bool conforms(const Target *target, size_t number, const Record *usual) {
                                    {"beside inactive members", .resting = true}};
   Cohort *cohort = &cohorts[number];
   if (!references[number].standings)
-    MUST(take_course(&plain, cohort, (Manner){0}, &references[number]));
+    assert_ok(take_course(&plain, cohort, (Manner){0}, &references[number]));
   bool same = records_agree(
       (Comparison){cohort, .found = usual, .wanted = &references[number], .tolerance = TOLERANCE},
       (Manner){.name = "against plain"});
   for (size_t i = 0; same && i < COUNT(manners); i++) {
     Record other;
-    MUST(take_course(target, cohort, manners[i], &other));
+    assert_ok(take_course(target, cohort, manners[i], &other));
     same = records_agree((Comparison){cohort, .found = &other, .wanted = usual}, manners[i]);
   }
   return same;
@@ -166,8 +166,8 @@ static bool takes_lanes(Recipe recipe, size_t cohort_size) {
   Plan plan;
   trial_make(&trial, recipe);
   trial.job.cohort_size = cohort_size;
-  MUST(mn_cpu_backend.probe(0, &device));
-  MUST(mn_cpu_backend.plan(&device, &trial.job, &plan));
+  assert_ok(mn_cpu_backend.probe(0, &device));
+  assert_ok(mn_cpu_backend.plan(&device, &trial.job, &plan));
   trial_release(&trial);
   return strstr(plan.name, "lanes");
 }

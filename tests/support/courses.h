@@ -58,54 +58,54 @@ static void note_state(Course *course, int moment) {
   size_t count = course->job.member_count, half = count / 2;
   float *state = course->record.states[moment];
   if (half)
-    MUST(course->backend->get_state(course->population, 0, half, state));
-  MUST(course->backend->get_state(course->population, half, count - half,
-                                  state + half * state_size(&course->job)));
+    assert_ok(course->backend->get_state(course->population, 0, half, state));
+  assert_ok(course->backend->get_state(course->population, half, count - half,
+                                       state + half * state_size(&course->job)));
 }
 
 static void start_over(Course *course) {
   size_t count = course->job.member_count, third = count / 3;
-  MUST(course->backend->set_state(course->population, third, count - third,
-                                  course->start + third * state_size(&course->job)));
+  assert_ok(course->backend->set_state(course->population, third, count - third,
+                                       course->start + third * state_size(&course->job)));
   if (third)
-    MUST(course->backend->set_state(course->population, 0, third, course->start));
+    assert_ok(course->backend->set_state(course->population, 0, third, course->start));
 }
 
 static void take_epoch(Course *course, uint64_t epoch) {
   size_t steps = divide_up(course->data.rows, course->job.batch);
   size_t first = course->manner.cut ? steps / 2 : 0;
   if (first)
-    MUST(course->backend->run(course->population, epoch, 0, first));
-  MUST(course->backend->run(course->population, epoch, first, steps - first));
+    assert_ok(course->backend->run(course->population, epoch, 0, first));
+  assert_ok(course->backend->run(course->population, epoch, first, steps - first));
 }
 
 static void score_part(Course *course, int part, Tally *tallies) {
   const Dataset *data = part == OTHER_DATA ? &course->other : &course->data;
   size_t most = course->manner.cut ? TALLY_PIECE : data->rows;
   for (size_t first = 0; first < data->rows; first += most)
-    MUST(course->backend->evaluate(course->population, data,
-                                   part == OTHER_DATA ? ROWS_ALL : (RowPart)part, first,
-                                   min_size(most, data->rows - first), tallies, NULL));
+    assert_ok(course->backend->evaluate(course->population, data,
+                                        part == OTHER_DATA ? ROWS_ALL : (RowPart)part, first,
+                                        min_size(most, data->rows - first), tallies, NULL));
 }
 
 static void take_steps(Course *course) {
   const Backend *backend = course->backend;
   start_over(course);
   choose(course, 1, 0);
-  MUST(backend->keep(course->population, course->which, false));
+  assert_ok(backend->keep(course->population, course->which, false));
   for (size_t i = 0; i < course->job.member_count; i++)
     course->which[i] = !is_set_apart(i);
   if (course->manner.resting)
-    MUST(backend->set_active(course->population, course->which));
+    assert_ok(backend->set_active(course->population, course->which));
   take_epoch(course, 1);
   choose(course, 3, 1);
-  MUST(backend->keep(course->population, course->which, false));
+  assert_ok(backend->keep(course->population, course->which, false));
   take_epoch(course, 2);
   for (int part = 0; part < PARTS; part++)
     score_part(course, part, course->record.tallies[part]);
   note_state(course, STEPPED);
   choose(course, 4, 1);
-  MUST(backend->keep(course->population, course->which, true));
+  assert_ok(backend->keep(course->population, course->which, true));
   note_state(course, PUT_BACK);
 }
 
@@ -117,9 +117,9 @@ static void judge_epochs(Course *course) {
   for (uint64_t epoch = 0; epoch < MOST_EPOCHS; epoch++) {
     for (size_t i = 0; i < count; i++)
       course->which[i] = !is_over(course->job.members[i].stopping, standings[i]);
-    MUST(course->backend->set_active(course->population, course->which));
+    assert_ok(course->backend->set_active(course->population, course->which));
     take_epoch(course, epoch);
-    MUST(ALLOCATE(tallies, count));
+    assert_ok(ALLOCATE(tallies, count));
     score_part(course, course->job.members->held_out ? ROWS_HELD_OUT : ROWS_TRAINING, tallies);
     for (size_t i = 0; i < count; i++) {
       if (!course->which[i])
@@ -134,7 +134,7 @@ static void judge_epochs(Course *course) {
       course->which[i] = is_at_its_best(stopping, standings[i]);
     }
     free(tallies);
-    MUST(course->backend->keep(course->population, course->which, false));
+    assert_ok(course->backend->keep(course->population, course->which, false));
   }
 }
 
@@ -146,11 +146,11 @@ static void take_epochs(Course *course) {
     judge_epochs(course);
   else
     for (size_t done = 0; done < MOST_EPOCHS; done += most)
-      MUST(backend->run_epochs(course->population, most, course->record.standings));
+      assert_ok(backend->run_epochs(course->population, most, course->record.standings));
   note_state(course, STOPPED);
   for (size_t i = 0; i < course->job.member_count; i++)
     course->which[i] = course->job.members[i].stopping.patience;
-  MUST(backend->keep(course->population, course->which, true));
+  assert_ok(backend->keep(course->population, course->which, true));
   note_state(course, BEST);
 }
 

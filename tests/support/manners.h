@@ -35,23 +35,24 @@ static void exercise(const Backend *backend, Population *population, const Trial
   const Job *job = population->job;
   size_t members = job->member_count, rows = trial->data.rows;
   size_t steps = divide_up(rows, job->batch), stride = manner.stride ? manner.stride : steps;
-  MUST(backend->set_state(population, 0, members,
-                          trial->start + (trial->job.member_count - members) * state_size(job)));
+  assert_ok(
+      backend->set_state(population, 0, members,
+                         trial->start + (trial->job.member_count - members) * state_size(job)));
   bool active[MOST_MEMBERS] = {false};
   active[members - 1] = true;
   if (manner.resting)
-    MUST(backend->set_active(population, active));
+    assert_ok(backend->set_active(population, active));
   for (uint64_t epoch = FIRST_EPOCH; epoch < FIRST_EPOCH + 2; epoch++)
     for (size_t first = 0; first < steps; first += stride)
-      MUST(backend->run(population, epoch, first, min_size(stride, steps - first)));
-  MUST(backend->get_state(population, 0, members, result->state));
+      assert_ok(backend->run(population, epoch, first, min_size(stride, steps - first)));
+  assert_ok(backend->get_state(population, 0, members, result->state));
   for (RowPart part = ROWS_ALL; part <= ROWS_HELD_OUT; part++)
-    MUST(backend->evaluate(population, job->training, part, 0, rows, result->tallies[part],
-                           part == ROWS_ALL ? result->answers : NULL));
-  MUST(backend->predict(population, job->training, 0, rows, result->outputs));
+    assert_ok(backend->evaluate(population, job->training, part, 0, rows, result->tallies[part],
+                                part == ROWS_ALL ? result->answers : NULL));
+  assert_ok(backend->predict(population, job->training, 0, rows, result->outputs));
   if (job->derives && backend->derive)
-    MUST(backend->derive(population, job->training, 0, rows, trial->net.outputs - 1,
-                         result->derivatives));
+    assert_ok(backend->derive(population, job->training, 0, rows, trial->net.outputs - 1,
+                              result->derivatives));
 }
 
 static void release(Result *result) {
@@ -85,11 +86,11 @@ static bool attempt(const Target *target, const Trial *trial, Manner manner, Res
     return false;
 
   *result = (Result){0};
-  MUST(ALLOCATE(result->state, job.member_count * state_size(&job)));
+  assert_ok(ALLOCATE(result->state, job.member_count * state_size(&job)));
   if (job.derives)
-    MUST(ALLOCATE(result->derivatives, job.member_count * data.rows * data.features));
-  MUST(ALLOCATE(result->outputs, job.member_count * data.rows * trial->net.outputs));
-  MUST(ALLOCATE(result->answers, job.member_count * data.rows));
+    assert_ok(ALLOCATE(result->derivatives, job.member_count * data.rows * data.features));
+  assert_ok(ALLOCATE(result->outputs, job.member_count * data.rows * trial->net.outputs));
+  assert_ok(ALLOCATE(result->answers, job.member_count * data.rows));
   exercise(backend, setup.population, trial, manner, result);
   take_down(&setup);
   return true;
@@ -97,7 +98,7 @@ static bool attempt(const Target *target, const Trial *trial, Manner manner, Res
 
 static Result result_of(const Target *target, const Trial *trial, Manner manner) {
   Result result;
-  MUST(!attempt(target, trial, manner, &result));
+  assert_ok(!attempt(target, trial, manner, &result));
   return result;
 }
 

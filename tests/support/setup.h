@@ -20,7 +20,7 @@ typedef struct {
 static inline Status choose_plan(Setup *setup, Device *device) {
   if (setup->isa)
     setenv("MINNOW_ISA", setup->isa, 1);
-  MUST(setup->backend->probe(0, device));
+  assert_ok(setup->backend->probe(0, device));
   TRY(setup->backend->plan(device, setup->job, &setup->plan));
   assert_true(!setup->job->plan || strstr(setup->plan.name, setup->job->plan));
   assert_true(!setup->isa || strstr(setup->plan.name, setup->isa));
@@ -33,14 +33,14 @@ static inline Status set_up(Setup *setup) {
   Device device;
   TRY(choose_plan(setup, &device));
   for (size_t i = 0; backend->upload && i < COUNT(setup->data) && setup->data[i]; i++)
-    MUST(backend->upload(&device, setup->job->walk, setup->data[i]));
-  MUST(backend->create(&device, setup->job, &setup->plan, &setup->population));
+    assert_ok(backend->upload(&device, setup->job->walk, setup->data[i]));
+  assert_ok(backend->create(&device, setup->job, &setup->plan, &setup->population));
   return MINNOW_OK;
 }
 
 static inline void take_down(const Setup *setup) {
   const Backend *backend = setup->backend;
-  MUST(backend->check_guards(setup->population));
+  assert_ok(backend->check_guards(setup->population));
   backend->destroy(setup->population);
   for (size_t i = 0; backend->discard && i < COUNT(setup->data) && setup->data[i]; i++)
     backend->discard(setup->data[i]);

@@ -5,20 +5,7 @@
 #include "backend/backend.h"
 #include "base/host.h"
 #include "formulas/random.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdlib.h>
-
-#include <cmocka.h>
-
-#define MUST(call)                                                                                 \
-  do {                                                                                             \
-    if (call) {                                                                                    \
-      fail_msg("%s: %s", #call, minnow_error());                                                   \
-      abort(); /* not reached, which cmocka does not tell the analyser */                          \
-    }                                                                                              \
-  } while (0)
+#include "support/status.h"
 
 enum { MOST_MEMBERS = 3, FIRST_EPOCH = 4, SKIPPED = 77 };
 
@@ -82,7 +69,7 @@ static inline float draw(Trial *trial) {
 
 static inline void *trial_allocate(Trial *trial, size_t count, size_t size) {
   Owned *owned = calloc(1, sizeof *owned + count * size);
-  MUST(!owned);
+  assert_ok(!owned);
   owned->next = trial->owned;
   trial->owned = owned;
   return owned->memory;
@@ -193,8 +180,9 @@ static inline void trial_make(Trial *trial, Recipe recipe) {
   Shape input = recipe.image.height ? recipe.image : (Shape){recipe.features, 0, 0};
   recipe.features = shape_size(input);
   *trial = (Trial){.recipe = recipe, .key = random_bits(recipe.seed, 0)};
-  MUST(mn_net_parse(&trial->net, recipe.layers, (NetSpec){input, 0, recipe.loss, !recipe.no_bias}));
-  MUST(mn_walk_build(&trial->walk, &trial->net));
+  assert_ok(
+      mn_net_parse(&trial->net, recipe.layers, (NetSpec){input, 0, recipe.loss, !recipe.no_bias}));
+  assert_ok(mn_walk_build(&trial->walk, &trial->net));
   trial_make_rows(trial);
   trial->job = (Job){.walk = &trial->walk,
                      .members = trial->members,
