@@ -10,13 +10,12 @@ BUILD_PACKAGES = gcc libc6-dev cmake libjansson-dev zlib1g-dev libzip-dev libpng
   libprotobuf-c-dev protobuf-c-compiler
 TEST_PACKAGES = libcmocka-dev python3
 MPI_PACKAGES = libopenmpi-dev openmpi-bin
-OPENCL_PACKAGES = pocl-opencl-icd oclgrind
-GCC_RELEASE = $(firstword $(subst ., ,$(shell gcc -dumpversion 2>/dev/null || echo 12)))
-OPENACC_PACKAGES = $(if $(filter x86_64,$(shell uname -m)),gcc-$(GCC_RELEASE)-offload-nvptx)
+OPENCL_PACKAGES = ocl-icd-libopencl1 pocl-opencl-icd oclgrind
+OPENACC_PACKAGES = $(if $(filter x86_64,$(shell uname -m)),gcc-offload-nvptx)
 DEMO_PACKAGES = dataset-fashion-mnist
 MNIST_PACKAGES = curl ca-certificates
 LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv
-SANITIZE_PACKAGES = clang libomp-dev libclang-rt-dev
+SANITIZE_PACKAGES = clang libomp-dev libclang-rt-dev llvm
 NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 DEB_PACKAGES = dpkg-dev file
 EXPORT_PACKAGES = g++ gcc-arm-none-eabi libnewlib-dev
@@ -30,7 +29,7 @@ CONFIGURE = cmake -S . --log-level=WARNING $(CMAKE_FLAGS) -B
 COMPILE = MAKEFLAGS=-s cmake --build
 JOBS = --parallel $(shell getconf _NPROCESSORS_ONLN)
 CTEST = ctest --output-on-failure --no-tests=error
-SELF_CONTAINED = -LE "installed|pytorch"
+NEEDS_PACKAGES = installed|pytorch
 
 .PHONY: all demo test test-gpu test-sanitize test-neon deps mnist bench lint format clean help
 .PHONY: test-programs bench-data bench-search bench-ranks bench-backends
@@ -47,7 +46,8 @@ demo: ## train on Fashion-MNIST (or DATA=folder), save the model and predict wit
 	@$(MAKE) --no-print-directory all
 	$(BUILD)/minnow train "$(DEMO_DATA)" --epochs 5 -o $(BUILD)/demo.safetensors
 	$(BUILD)/minnow predict $(BUILD)/demo.safetensors "$(DEMO_DATA)" -o $(BUILD)/demo.csv
-	head -n 6 $(BUILD)/demo.csv
+	@echo "The classes that it predicts for the first five test images:"
+	@head -n 6 $(BUILD)/demo.csv
 
 install: all ## install the tool, the library and the manual (PREFIX=/usr/local, DESTDIR=)
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
@@ -67,7 +67,8 @@ test-programs:
 	$(COMPILE) $(BUILD) $(JOBS)
 
 test: test-programs ## run the tests
-	cd $(BUILD) && $(CTEST) $(JOBS) $(SELF_CONTAINED)
+	cd $(BUILD) && $(CTEST) $(JOBS) -LE "$(NEEDS_PACKAGES)"
+	@echo "A test marked Skipped lacked an optional tool or data set, and may have run in part: see CONTRIBUTING.md"
 
 wheel-environment: wheel
 	rm -rf $(BUILD)/for-installed
@@ -85,7 +86,7 @@ test-gpu: test-programs ## run the tests on a GPU, and fail if there is none (DE
 	cd $(BUILD) && for device in $(or $(DEVICES),cuda opencl openacc); do \
 	  ./minnow devices | grep -m 1 "^$$device" | grep -v -e "host: " -e "not usable" || \
 	    { echo "$$device has no GPU; see minnow devices"; exit 1; }; \
-	  MINNOW_TEST_DEVICE=$$device $(CTEST) -L gpu -LE "not-$$device" || exit; \
+	  MINNOW_TEST_DEVICE=$$device $(CTEST) $(JOBS) -L gpu -LE "not-$$device" || exit; \
 	done
 
 configure-sanitize:
@@ -101,7 +102,7 @@ test-sanitize: configure-sanitize ## run the tests and a short fuzz under clang'
 	$(COMPILE) $(BUILD)/sanitize $(JOBS)
 	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 MINNOW_TEST_EVERY=7 \
 	  LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0 \
-	  $(CTEST) $(JOBS) $(SELF_CONTAINED)
+	  $(CTEST) $(JOBS) -LE "$(NEEDS_PACKAGES)|docs|setup"
 
 fuzz: configure-sanitize ## fuzz the parsers (SECONDS=600 for each, TARGET=table for only one)
 	$(COMPILE) $(BUILD)/sanitize $(JOBS) --target fuzzers

@@ -47,6 +47,10 @@ class InstallPackages(unittest.TestCase):
         self.assertIn(": cmake libjansson-dev\n", said)
         self.assertEqual(calls, [UPDATE, f"{INSTALL} cmake libjansson-dev"])
 
+    def test_finds_open_mpi_whose_wrapper_wants_a_word_that_is_no_option(self):
+        self.mock("mpicc", 'for word; do [ "$word" = "${word#-}" ] && exit 0; done; exit 1')
+        self.assertEqual(self.install("libopenmpi-dev"), ("", []))
+
     def test_uses_sudo_when_not_root(self):
         self.mock("id", "echo 1000")
         self.mock("sudo", 'echo sudo >>"$LOG"; "$@"')
