@@ -1,0 +1,215 @@
+"""The manual's `minnow` commands run, its flags and make targets exist, and its links resolve.
+
+A page's commands run in order in one folder. A file that they read and that is not there is made up
+from its name, except for the README, whose reader has only the checkout. A sweep is cut to
+two epochs, and a timing to one run.
+"""
+
+import os
+import random
+import re
+import shlex
+import struct
+import sys
+import zipfile
+import zlib
+from pathlib import Path
+
+from pages import PAGES, ROOT, anchors, links, snippets
+
+sys.path.append(str(ROOT / "tests/cli"))
+
+from support import MINNOW, Case, idx, read_model, write_model, write_npy  # noqa: E402
+
+# The other programs that the manual shows, and why they are not run. Their flags are not checked.
+# Nor are its pieces of C and Python run, which are not whole programs or need packages.
+NOT_RUN = {
+    "make": "it builds, installs or takes minutes; its targets and variables are checked",
+    "sudo|apt|pip|git|export": "it installs; tests/installed has the installed tree and the wheel",
+    "cc|cmake|ctest|pkg-config|arm-none-eabi-gcc": "test_install and test_export compile the same",
+    "mpirun|srun|sbatch": "it needs MPI or Slurm; plain minnow runs its sweep instead",
+    "nsys|ncu|compute-sanitizer": "it needs a GPU; so does --device cuda, for which cpu stands in",
+    "python3|[.]ci/run|scripts/[a-z-]+": "it installs, or takes minutes",
+}
+OTHER_PROGRAM = re.compile(rf"(\w+=\S+ )*({'|'.join(NOT_RUN)}) ")
+MINNOW_COMMAND = re.compile(r"(?:^| )(?:\S*build/)?minnow(?:-mpi)? (?!import )([a-z]+(?: .*)?)$")
+FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
+PLACEHOLDER = re.compile(r"(?<!\w)(DATA|MODEL|FILE|COMMAND)\b|…|\.\.\.")
+ROWS = 40
+
+
+def command_in(snippet):
+    """The words after `minnow`, whatever launches it, up to any pipe or redirection."""
+    found = MINNOW_COMMAND.search(snippet.text)
+    return shlex.split(re.split(r" 2?[|>&]", found[1])[0], comments=True) if found else []
+
+
+def operands(words):
+    return words[1 : next((i for i, word in enumerate(words) if word[0] == "-"), None)]
+
+
+def values(words, *flags):
+    return [value for flag, value in zip(words, words[1:], strict=False) if flag in flags]
+
+
+def whole_commands(page):
+    """Without the synopses, and the sentences that only name a command."""
+    for snippet in snippets(page):
+        words = command_in(snippet)
+        mention = words and snippet.inline and not operands(words)
+        if words and not mention and not PLACEHOLDER.search(snippet.text):
+            yield words
+
+
+def write_table(path, columns):
+    """The named columns and the last hold 1, 2 or 3, which serve as numbers and as classes."""
+    noise, header = random.Random(0), ["first", *columns, "last"]
+    rows = [[noise.random(), *noise.choices((1, 2, 3), k=len(header) - 1)] for _ in range(ROWS)]
+    path.write_text("".join(",".join(map(str, row)) + "\n" for row in [header, *rows]))
+
+
+def write_mnist(folder):
+    folder.mkdir(parents=True)
+    pixels, labels = random.Random(0).randbytes(ROWS * 784), [row % 10 for row in range(ROWS)]
+    for part in "train", "t10k":
+        (folder / f"{part}-images-idx3-ubyte").write_bytes(idx((ROWS, 28, 28), pixels))
+        (folder / f"{part}-labels-idx1-ubyte").write_bytes(idx((ROWS,), labels))
+
+
+def write_array(path, labels):
+    noise = random.Random(0)
+    inputs = [[noise.random() for _ in range(4)] for _ in range(ROWS)]
+    write_npy(path, [row % 2 for row in range(ROWS)] if labels else inputs)
+
+
+def write_picture(path):
+    """A grey PNG under any name, since minnow goes by the content."""
+    head = b"IHDR" + struct.pack(">2I5B", 8, 8, 8, 0, 0, 0, 0)
+    body = b"IDAT" + zlib.compress((b"\0" + random.Random(str(path)).randbytes(8)) * 8)
+    chunks = (
+        struct.pack(f">I{len(chunk)}sI", len(chunk) - 4, chunk, zlib.crc32(chunk))
+        for chunk in (head, body, b"IEND")
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+
+
+def make_up_data(name, columns, labels=False):
+    file, _, array = name.partition(":")
+    path = Path(file)
+    if path.exists() and not array:
+        return
+    if path.suffix == ".npz":
+        with zipfile.ZipFile(path, "a") as archive:
+            for member, is_labels in ({array: labels} if array else {"x": 0, "y": 1}).items():
+                write_array("array", is_labels)
+                if f"{member}.npy" not in archive.namelist():
+                    archive.write("array", f"{member}.npy")
+    elif path.suffix == ".npy":
+        write_array(path, labels)
+    elif path.suffix in (".png", ".jpg"):
+        write_picture(path)
+    elif path.suffix:
+        write_table(path, columns)
+    elif "mnist" in path.name:
+        write_mnist(path)
+    else:
+        for number in range(4):
+            write_picture(path / f"class{number % 2}/{number}.png")
+
+
+class Manual(Case):
+    def make_up_inputs(self, words, columns):
+        data, models = operands(words), values(words, "--init")
+        if words[0] in ("eval", "predict", "show", "export"):
+            models.append(data.pop(0))
+        elif words[0] not in ("train", "sweep", "check"):
+            return
+        data = data or ["table.csv"]
+        for name in data + values(words, "--test"):
+            make_up_data(name, columns)
+        for name in values(words, "--labels", "--test-labels"):
+            make_up_data(name, columns, labels=True)
+        for name in models:
+            if name not in ("auto", "zeros") and not os.path.exists(name):
+                self.make_up_model(name, data[0], words)
+
+    def make_up_model(self, name, data, words):
+        """Bare weights if the command describes their net."""
+        net = [f"--layers={layers}" for layers in values(words, "--layers")]
+        net += {"--no-bias"}.intersection(words)
+        self.minnow("train", data, *net, "--epochs", 1, "-o", name)
+        if net:
+            header, body = read_model(name)
+            del header["__metadata__"]
+            write_model(name, header, body)
+
+    def run_briefly(self, words):
+        words = [re.sub(r"(cpu,)?(cuda|opencl|openacc)\S*", "cpu", word) for word in words]
+        brief = {"sweep": ["--epochs", "2"], "bench": ["--runs", "1"]}.get(words[0], [])
+        if words[0] == "check":  # whose status is 1 if it finds a fault
+            self.run_program("sh", "-c", '"$@" >report || grep FAULT report', "-", MINNOW, *words)
+        else:
+            self.minnow(*words, *brief, input="")
+
+    def test_commands_run(self):
+        top, count = Path.cwd(), 0
+        for page in PAGES:
+            (top / page.name).mkdir()
+            os.chdir(top / page.name)
+            os.symlink(ROOT / "examples", "examples")
+            commands = list(whole_commands(page))
+            named = values(sum(commands, []), "--target", "--drop", "--keep", "--text")
+            columns = sorted({column for names in named for column in names.split(",")})
+            for words in commands:
+                count += 1
+                with self.subTest(page=page.name, command=shlex.join(words)):
+                    if page.name != "README.md":
+                        self.make_up_inputs(words, columns)
+                    self.run_briefly(words)
+        self.assertGreater(count, 20)
+
+    def test_flags_exist(self):
+        commands = re.findall(r"^  ([a-z]+) .*  [A-Z]", self.minnow("help").stdout, re.M)
+        flags = {name: FLAG.findall(self.minnow("help", name).stdout) for name in commands}
+        flags["help"] = []
+        sources = "".join(path.read_text("utf-8") for path in ROOT.glob("bench/*.py"))
+        of_tool = sum(flags.values(), ["--version", "--name"])  # the last stands for any
+        of_benchmarks = re.findall(r'"(--[a-z-]+)"', sources)
+        for page in PAGES:
+            for snippet in snippets(page):
+                with self.subTest(page=page.name, code=snippet.text):
+                    if words := command_in(snippet):
+                        self.assertIn(words[0], list(flags))
+                        text, known = " ".join(words), flags[words[0]]
+                    elif re.search("BENCH_|bench/|scripts/bench", snippet.text):
+                        text, known = snippet.text, [*of_benchmarks, "--help"]
+                    elif OTHER_PROGRAM.match(snippet.text):
+                        continue
+                    else:
+                        text = snippet.text
+                        known = of_tool + of_benchmarks * (page.name == "performance.md")
+                    self.assertEqual([flag for flag in FLAG.findall(text) if flag not in known], [])
+
+    def test_make_has_the_targets_and_variables(self):
+        files = ROOT / "Makefile", *ROOT.glob("scripts/*")
+        source = "".join(path.read_text("utf-8") for path in files)
+        known = re.findall(r"^([a-z-]+):", source, re.M) + re.findall(r"\$[({](\w+)", source)
+        for page in PAGES:
+            for snippet in snippets(page):
+                if found := re.match(r"(?:sudo )?make ([^&|;]*)", snippet.text):
+                    names = [word.split("=")[0] for word in shlex.split(found[1], comments=True)]
+                    with self.subTest(page=page.name, code=snippet.text):
+                        self.assertEqual([n for n in names if n not in known and n[0] != "-"], [])
+
+    def test_links_resolve(self):
+        for page in PAGES:
+            for path, anchor in links(page):
+                with self.subTest(page=page.name, link=path.name):
+                    self.assertTrue(path.exists(), f"there is no {path}")
+                    if anchor:
+                        self.assertIn(anchor, anchors(path))
+
+    def test_the_readme_lists_every_page(self):
+        listed = {path for path, _ in links(ROOT / "README.md")} | {ROOT / "README.md"}
+        self.assertEqual([page.name for page in PAGES if page not in listed], [])
