@@ -24,7 +24,8 @@ def snippets(page):
             yield Snippet(" ".join(inline.split()), True)
         elif language in ("", "sh", "bash", "console"):
             for line in (fenced or indented).replace("\\\n", " ").splitlines():
-                yield Snippet(" ".join(line.split()).removeprefix("$ "), False)
+                bare = re.sub(r"^\s*\$ |(^|\s)#\s.*", "", line)  # of its prompt and its comment
+                yield Snippet(" ".join(bare.split()), False)
 
 
 def links(page):

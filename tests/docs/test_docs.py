@@ -25,11 +25,12 @@ from support import MINNOW, Case, idx, read_model, write_model, write_npy  # noq
 # Nor are its pieces of C and Python run, which are not whole programs or need packages.
 NOT_RUN = {
     "make": "it builds, installs or takes minutes; its targets and variables are checked",
-    "sudo|apt|pip|git|export": "it installs; tests/installed has the installed tree and the wheel",
+    "sudo|apt|pip|python3|[.]|export": "it installs; tests/installed tries what is installed",
     "cc|cmake|ctest|pkg-config|arm-none-eabi-gcc": "test_install and test_export compile the same",
     "mpirun|srun|sbatch": "it needs MPI or Slurm; plain minnow runs its sweep instead",
     "nsys|ncu|compute-sanitizer": "it needs a GPU; so does --device cuda, for which cpu stands in",
-    "python3|[.]ci/run|scripts/[a-z-]+": "it installs, or takes minutes",
+    "[.]ci/run|scripts/[a-z-]+": "it takes minutes",
+    "printf": "the file that it writes is made up instead",
 }
 OTHER_PROGRAM = re.compile(rf"(\w+=\S+ )*({'|'.join(NOT_RUN)}) ")
 MINNOW_COMMAND = re.compile(r"(?:^| )(?:\S*build/)?minnow(?:-mpi)? (?!import )([a-z]+(?: .*)?)$")
@@ -41,7 +42,7 @@ ROWS = 40
 def command_in(snippet):
     """The words after `minnow`, whatever launches it, up to any pipe or redirection."""
     found = MINNOW_COMMAND.search(snippet.text)
-    return shlex.split(re.split(r" 2?[|>&]", found[1])[0], comments=True) if found else []
+    return shlex.split(re.split(r" 2?[|>&]", found[1])[0]) if found else []
 
 
 def operands(words):
@@ -198,7 +199,7 @@ class Manual(Case):
         for page in PAGES:
             for snippet in snippets(page):
                 if found := re.match(r"(?:sudo )?make ([^&|;]*)", snippet.text):
-                    names = [word.split("=")[0] for word in shlex.split(found[1], comments=True)]
+                    names = [word.split("=")[0] for word in shlex.split(found[1])]
                     with self.subTest(page=page.name, code=snippet.text):
                         self.assertEqual([n for n in names if n not in known and n[0] != "-"], [])
 
