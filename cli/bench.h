@@ -3,6 +3,7 @@
 #define MINNOW_BENCH_H
 
 #include "chart.h"
+#include "cli.h"
 
 typedef struct {
   Job *job;

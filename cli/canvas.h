@@ -3,6 +3,7 @@
 #define MINNOW_CANVAS_H
 
 #include "chart.h"
+#include "signals.h" /* which cut a chart of millions of dots short */
 
 /* In pixels. A character of the usual size is taken to be CHARACTER wide. */
 enum { MARGIN = 24, PANEL_WIDTH = 468, PLOT_HEIGHT = 290, CHARACTER = 7 };

@@ -2,7 +2,7 @@
 #ifndef MINNOW_CHART_H
 #define MINNOW_CHART_H
 
-#include "cli.h"
+#include "text.h"
 
 typedef struct {
   double x, y;

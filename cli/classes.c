@@ -1,5 +1,5 @@
-/* How a classifier does on each class, and which it confuses: as text and as JSON. */
-#include "cli.h"
+/* Lays out each class's figures and the confusion matrix, as text and as JSON. */
+#include "classes.h"
 
 #include <math.h>
 

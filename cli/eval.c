@@ -1,4 +1,5 @@
 /* minnow eval: a model's scores, in all and for each class or target. */
+#include "classes.h"
 #include "cli.h"
 
 #include <math.h>

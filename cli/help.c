@@ -1,5 +1,5 @@
 /* The help texts, laid out from the tables of commands and options. */
-#include "cli.h"
+#include "help.h"
 
 #include <string.h>
 

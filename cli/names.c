@@ -1,5 +1,5 @@
-/* Counts and names a model's classes, input columns and targets. */
-#include "cli.h"
+/* Walks the lists that a model gives out an item at a time. */
+#include "names.h"
 
 size_t class_count(const minnow_model *model) {
   size_t count = 0;

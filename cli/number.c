@@ -1,5 +1,5 @@
 /* Spells float32 numbers, several times as fast as printf and in the style of its %g. */
-#include "cli.h"
+#include "text.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The progress bar: one line on stderr, if that is a terminal, wiped before any other output. */
-#include "cli.h"
+#include "report.h"
 
 #include <stdlib.h>
 #include <string.h>

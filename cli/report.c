@@ -1,5 +1,5 @@
 /* Writes results, notes and errors, as lines of text or of JSON. */
-#include "cli.h"
+#include "report.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-/* What train and sweep leave on disk: the model, a log and a plot, or else a checkpoint. */
+/* What train and sweep leave on disk: the model, or else a checkpoint. */
 #include "cli.h"
 
 #include <signal.h>
@@ -83,17 +83,4 @@ minnow_status save_unfinished(Job *job) {
   const char *checkpoint = minnow_options_get(job->options, "checkpoint");
   bool lost = checkpoint && save_checkpoint(job, checkpoint);
   return save_model(job, lost ? MINNOW_WRITE_FAILED : MINNOW_STOPPED);
-}
-
-minnow_status save_file(const char *path, minnow_status (*write)(FILE *stream, const void *context),
-                        const void *context) {
-  if (!path)
-    return MINNOW_OK;
-  Sink sink = {0};
-  minnow_status status = sink_open(&sink, path);
-  if (!status)
-    status = write(sink.stream, context);
-  TRY(sink_close(&sink, status));
-  say(stderr, "Saved:  %s", path);
-  return MINNOW_OK;
 }

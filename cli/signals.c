@@ -1,6 +1,5 @@
-/* SIGINT, SIGTERM, SIGHUP: an immediate exit while there is nothing to lose, an orderly stop after.
- */
-#include "cli.h"
+/* SIGINT, SIGTERM, SIGHUP: an exit while there is nothing to lose, and an orderly stop after. */
+#include "signals.h"
 
 #include <semaphore.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
-/* A stdio stream onto a file that appears whole or not at all. */
-#include "cli.h"
+/* Puts a stdio stream in front of the library's writer. */
+#include "sink.h"
 
 #include <stdio_ext.h>
 
@@ -28,4 +28,17 @@ minnow_status sink_close(Sink *sink, minnow_status status) {
     status = sink->status ? sink->status : reported(minnow_writer_commit(sink->file));
   minnow_writer_free(sink->file);
   return status;
+}
+
+minnow_status save_file(const char *path, minnow_status (*write)(FILE *stream, const void *context),
+                        const void *context) {
+  if (!path)
+    return MINNOW_OK;
+  Sink sink = {0};
+  minnow_status status = sink_open(&sink, path);
+  if (!status)
+    status = write(sink.stream, context);
+  TRY(sink_close(&sink, status));
+  say(stderr, "Saved:  %s", path);
+  return MINNOW_OK;
 }

@@ -1,5 +1,5 @@
 /* Users' text, whatever bytes it holds, made safe for a terminal, a picture, CSV or JSON. */
-#include "cli.h"
+#include "text.h"
 
 #include <locale.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* Picks the command, runs it, and turns its outcome into an exit status. */
-#include "cli.h"
+#include "help.h"
 
 #include <fcntl.h>
 #include <string.h>

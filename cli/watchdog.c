@@ -1,5 +1,5 @@
 /* Stops a run promptly when a signal comes in the middle of a step that takes seconds. */
-#include "cli.h"
+#include "signals.h"
 
 #include <pthread.h>
 #include <time.h>

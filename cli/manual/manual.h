@@ -2,7 +2,7 @@
 #ifndef MINNOW_MANUAL_H
 #define MINNOW_MANUAL_H
 
-#include "../cli.h"
+#include "../help.h"
 
 void print_man_page(void);
 void print_bash_completion(void);
