@@ -1,12 +1,20 @@
 /* minnow bench: times any net on any device, with no data. */
-#include "bench.h"
 #include "sweep.h"
+#include "timings.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MOST_DEVICES = 64 };
+
+typedef struct {
+  Job *job;
+  size_t points;        /* of the grid, whose tables are begun */
+  double first_seconds; /* in the last of those */
+  Timings timings;      /* under --plot */
+  minnow_status kept;   /* how adding to them went */
+} Bench;
 
 static json_t *value_json(const char *text) {
   double number = number_in(text);
@@ -38,23 +46,9 @@ static json_t *timing_json(const minnow_event *event) {
       json_integer((json_int_t)is->flop_count));
 }
 
-Label point_label(const json_t *timing, const char *without) {
-  Label all = label("", 0);
-  const char *name;
-  json_t *value;
-  json_object_foreach(json_object_get(timing, "options"), name, value) {
-    Label text = json_is_string(value)    ? label_of("%s", json_string_value(value))
-                 : json_is_boolean(value) ? label_of("%s", json_is_true(value) ? "true" : "false")
-                                          : label_of("%.15g", json_number_value(value));
-    if (!without || strcmp(name, without) != 0)
-      all = label_of("%s%s%s=%s", all.text, all.width ? " " : "", name, text.text);
-  }
-  return all;
-}
-
 /* Each point of the grid has a table of its own, with a row for each device. */
-static void print_heading(const Bench *bench, const minnow_timing *is) {
-  Label point = point_label(bench->first, "layers");
+static void print_heading(const minnow_timing *is) {
+  Label point = point_label(is->names, is->values, "layers");
   if (is->configuration)
     say(stdout, "%s", "");
   say(stdout, "%s%s%s: %zu inputs, %zu parameters, batch %zu", point.text, point.width ? ": " : "",
@@ -65,28 +59,26 @@ static void print_heading(const Bench *bench, const minnow_timing *is) {
       "Speed-up", "On");
 }
 
-static void print_row(const Bench *bench, const minnow_event *event) {
+static void print_row(Bench *bench, const minnow_event *event) {
   const minnow_timing *is = event->timing;
+  if (is->configuration == bench->points) {
+    bench->points++;
+    bench->first_seconds = is->seconds;
+    print_heading(is);
+  }
   say(stdout, "  %-9s %-15s %13.2f %6.0f%%%s %9.2f %8.3gx  %s", event->device_id, event->plan,
       1e6 * is->seconds, 100 * (is->slowest_seconds - is->fastest_seconds) / is->seconds,
       isnan(is->round_trip_seconds) ? "" : label_of(" %14.2f", 1e6 * is->round_trip_seconds).text,
-      1e-9 * is->flop_count / is->seconds, number_at(bench->first, "seconds") / is->seconds,
-      event->device_name);
+      1e-9 * is->flop_count / is->seconds, bench->first_seconds / is->seconds, event->device_name);
 }
 
 static void report(Bench *bench, const minnow_event *event) {
-  json_t *timing = timing_json(event);
-  if (!(bench->timings = with_item(bench->timings, timing)))
-    return;
-  if (!bench->first || !strcmp(text_at(bench->first, "device_id"), text_at(timing, "device_id")))
-    bench->first = timing;
-  if (bench->job->json) {
-    emit(json_incref(timing));
-    return;
-  }
-  if (bench->first == timing)
-    print_heading(bench, event->timing);
-  print_row(bench, event);
+  if (bench->job->json)
+    emit(timing_json(event));
+  else
+    print_row(bench, event);
+  if (bench->job->plot_path)
+    bench->kept = timings_add(&bench->timings, event);
 }
 
 static int observe(const minnow_event *event, void *context) {
@@ -97,7 +89,7 @@ static int observe(const minnow_event *event, void *context) {
     progress_draw("timing", event->fraction);
   else
     job_observe(event, bench->job);
-  return !bench->timings;
+  return bench->kept != MINNOW_OK;
 }
 
 static minnow_status time_all(Bench *bench, char *list) {
@@ -111,18 +103,18 @@ static minnow_status time_all(Bench *bench, char *list) {
   if (bench->job->devices && !count)
     return fail(MINNOW_BAD_USAGE, "--device needs a value: --device A,B,...");
   minnow_status status = minnow_bench(bench->job->options, devices, count);
-  TRY(bench->timings ? reported(status) : out_of_memory());
+  TRY(bench->kept ? bench->kept : reported(status));
   signals_defer();
-  return save_file(bench->job->plot_path, draw_timings, bench);
+  return save_file(bench->job->plot_path, draw_timings, &bench->timings);
 }
 
 static minnow_status run_bench(Job *job) {
   TRY(check_outputs(job));
-  Bench bench = {job, .timings = json_array()};
+  Bench bench = {job, .timings.layers = minnow_options_get(job->options, "layers")};
   char *list = strdup(job->devices ? job->devices : "");
   minnow_options_observe(job->options, observe, &bench);
-  minnow_status status = list && bench.timings ? time_all(&bench, list) : out_of_memory();
-  json_decref(bench.timings);
+  minnow_status status = list ? time_all(&bench, list) : out_of_memory();
+  timings_release(&bench.timings);
   free(list);
   if (!status)
     job_done(job);

@@ -1,46 +1,131 @@
 /* The picture of minnow bench: lines against a name of the grid that has numbers, or else bars. */
-#include "bench.h"
+#include "timings.h"
 
+#include "sweep.h"
+
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define MICROSECONDS 1e6
+enum { PANELS = 2 }; /* for a prediction; a step has only the first */
 
-/* The first name whose values are all numbers, and differ. NULL if there is none. */
-static const char *find_x(const json_t *timings) {
-  const char *name;
-  json_t *first, *timing;
-  json_object_foreach(json_object_get(json_array_get(timings, 0), "options"), name, first) {
+struct Timing {
+  char device[48];
+  char **values;               /* of the grid, up to a NULL */
+  double microseconds[PANELS]; /* without the transfers, and with them or NaN */
+};
+
+Label point_label(const char *const *names, const char *const *values, const char *without) {
+  Label all = label("", 0);
+  for (size_t i = 0; names[i]; i++)
+    if (!without || strcmp(names[i], without) != 0)
+      all = label_of("%s%s%s=%s", all.text, all.width ? " " : "", names[i], values[i]);
+  return all;
+}
+
+/* One allocation, for free(), with a NULL after the last. */
+static char **copy_words(const char *const *words, size_t count) {
+  size_t bytes = (count + 1) * sizeof(char *);
+  for (size_t i = 0; i < count; i++)
+    bytes += strlen(words[i]) + 1;
+  char **copy = (char **)calloc(1, bytes);
+  for (size_t i = 0; copy && i < count; i++) {
+    copy[i] = i ? strchr(copy[i - 1], '\0') + 1 : (char *)(copy + count + 1);
+    memcpy(copy[i], words[i], strlen(words[i]));
+  }
+  return copy;
+}
+
+static bool in_grid(const minnow_timing *timing, const char *name) {
+  for (size_t i = 0; timing->names[i]; i++)
+    if (!strcmp(timing->names[i], name))
+      return true;
+  return false;
+}
+
+static void take_titles(Timings *timings, const minnow_timing *first) {
+  const char *net = in_grid(first, "layers") ? "minnow bench" : first->layers;
+  timings->title = label_of("%s", timings->layers ? timings->layers : net);
+  timings->subtitle =
+      label_of("%sthe median of %zu run%s",
+               in_grid(first, "batch") ? "" : label_of("batch %zu, ", first->batch).text,
+               first->runs, plural(first->runs));
+}
+
+minnow_status timings_add(Timings *timings, const minnow_event *event) {
+  const minnow_timing *is = event->timing;
+  size_t names = 0;
+  while (is->names[names])
+    names++;
+  if (!timings->count) {
+    take_titles(timings, is);
+    timings->names = copy_words(is->names, names);
+  }
+  Timing *all = reallocarray(timings->all, timings->count + 1, sizeof *all);
+  if (!all)
+    return out_of_memory();
+  timings->all = all;
+  timings->devices += !is->configuration;
+  Timing *added = &all[timings->count++];
+  *added = (Timing){.values = copy_words(is->values, names),
+                    .microseconds = {1e6 * is->seconds, 1e6 * is->round_trip_seconds}};
+  bool stands_in = event->on_host && !strncmp(event->device, "open", strlen("open"));
+  snprintf(added->device, sizeof added->device, "%s%s", event->device_id,
+           stands_in ? " (host)" : "");
+  return timings->names && added->values ? MINNOW_OK : out_of_memory();
+}
+
+void timings_release(Timings *timings) {
+  for (size_t i = 0; i < timings->count; i++)
+    free((void *)timings->all[i].values);
+  free(timings->all);
+  free((void *)timings->names);
+}
+
+typedef struct {
+  const Timings *timings;
+  size_t x; /* the place of the name that runs across, or of the NULL after them all */
+  bool whole_x;
+  char **names; /* of the lines so far */
+  size_t line_count;
+  size_t *line_of; /* [timings] */
+  Line *lines;     /* [PANELS][timings] */
+  Point *points;   /* the same */
+} Drawing;
+
+/* The first name whose values are all numbers, and differ. */
+static void choose_x(Drawing *drawing) {
+  const Timings *timings = drawing->timings;
+  for (; timings->names[drawing->x]; drawing->x++) {
     bool numbers = true, differ = false;
-    size_t i;
-    json_array_foreach(timings, i, timing) {
-      const json_t *value = json_object_get(json_object_get(timing, "options"), name);
-      numbers &= json_is_number(value);
-      differ |= !json_equal(value, first);
+    drawing->whole_x = true;
+    for (size_t i = 0; i < timings->count; i++) {
+      double number = number_in(timings->all[i].values[drawing->x]);
+      numbers &= !isnan(number);
+      differ |= number != number_in(timings->all->values[drawing->x]);
+      drawing->whole_x &= number == floor(number);
     }
     if (numbers && differ)
-      return name;
+      return;
   }
-  return NULL;
 }
 
-/* A processor that stands in for a GPU says so here too. */
-static Label series_label(const json_t *timing, const char *x_name) {
-  Label point = point_label(timing, x_name);
-  bool host = json_is_true(json_object_get(timing, "on_host")) &&
-              !strncmp(text_at(timing, "device"), "open", strlen("open"));
-  return label_of("%s%s%s%s", text_at(timing, "device_id"), host ? " (host)" : "",
-                  point.width ? ", " : "", point.text);
-}
-
-/* Each point has them all, in one order. */
-static size_t count_devices(const json_t *timings) {
-  const char *first = text_at(json_array_get(timings, 0), "device_id");
-  size_t count = 1;
-  while (count < json_array_size(timings) &&
-         strcmp(text_at(json_array_get(timings, count), "device_id"), first) != 0)
-    count++;
-  return count;
+/* A line for each device and each value of the other names. False if memory runs out. */
+static bool name_lines(Drawing *drawing) {
+  const Timings *timings = drawing->timings;
+  for (size_t i = 0; i < timings->count; i++) {
+    Label point =
+        point_label((const char *const *)timings->names,
+                    (const char *const *)timings->all[i].values, timings->names[drawing->x]);
+    Label name = label_of("%s%s%s", timings->all[i].device, point.width ? ", " : "", point.text);
+    size_t line = 0;
+    while (line < drawing->line_count && strcmp(drawing->names[line], name.text) != 0)
+      line++;
+    drawing->line_of[i] = line;
+    if (line == drawing->line_count && !(drawing->names[drawing->line_count++] = strdup(name.text)))
+      return false;
+  }
+  return true;
 }
 
 static int by_x(const void *one, const void *other) {
@@ -48,96 +133,59 @@ static int by_x(const void *one, const void *other) {
   return (a > b) - (a < b);
 }
 
-/* Each array has room for a line, or a point in each panel, for every timing. */
-typedef struct {
-  const json_t *timings;
-  const char *title, *x_name;
-  json_t *series; /* an object: for each line's name, a list of its timings */
-  const char **names;
-  Line *lines;
-  Point *points;
-} Drawing;
-
-static bool sort_into_series(const Drawing *drawing) {
-  json_t *timing;
-  size_t i;
-  json_array_foreach(drawing->timings, i, timing) {
-    Label name = series_label(timing, drawing->x_name);
-    if (!json_object_get(drawing->series, name.text))
-      json_object_set_new_nocheck(drawing->series, name.text, json_array());
-    if (json_array_append(json_object_get(drawing->series, name.text), timing))
-      return false;
-  }
-  return true;
-}
-
-static void fill_panel(const Drawing *drawing, const char *key, Line *lines, Point *points) {
-  const char *name, **names = drawing->names;
-  json_t *list, *timing;
-  json_object_foreach(drawing->series, name, list) {
-    size_t i;
-    json_array_foreach(list, i, timing) {
-      const json_t *options = json_object_get(timing, "options");
-      points[i] = (Point){drawing->x_name ? number_at(options, drawing->x_name) : 0,
-                          MICROSECONDS * number_at(timing, key)};
+static const Line *trace_lines(const Drawing *drawing, size_t panel) {
+  const Timings *timings = drawing->timings;
+  Line *lines = drawing->lines + panel * timings->count;
+  Point *points = drawing->points + panel * timings->count;
+  for (size_t line = 0; line < drawing->line_count; line++) {
+    size_t count = 0;
+    for (size_t i = 0; i < timings->count; i++) {
+      const char *x = timings->all[i].values[drawing->x];
+      if (drawing->line_of[i] == line)
+        points[count++] = (Point){x ? number_in(x) : 0, timings->all[i].microseconds[panel]};
     }
-    qsort(points, i, sizeof *points, by_x);
-    *names++ = name;
-    *lines++ = (Line){points, i};
-    points += i;
+    qsort(points, count, sizeof *points, by_x);
+    lines[line] = (Line){points, count};
+    points += count;
   }
+  return lines;
 }
 
 static void draw(FILE *stream, const Drawing *drawing) {
-  const json_t *first = json_array_get(drawing->timings, 0);
-  size_t count = json_array_size(drawing->timings);
-  bool predicts = json_object_get(first, "round_trip_seconds");
-  const Panel panels[] = {{predicts ? "Microseconds for a prediction" : "Microseconds for a step",
-                           .lines = drawing->lines},
-                          {"With the transfers", .lines = drawing->lines + count}};
-  fill_panel(drawing, "seconds", drawing->lines, drawing->points);
-  fill_panel(drawing, "round_trip_seconds", drawing->lines + count, drawing->points + count);
-  bool batches = json_object_get(json_object_get(first, "options"), "batch");
-  size_t runs = (size_t)number_at(first, "runs");
-  Label subtitle = label_of("%sthe median of %zu run%s",
-                            batches ? "" : label_of("batch %.0f, ", number_at(first, "batch")).text,
-                            runs, plural(runs));
-  Chart chart = {drawing->title,
-                 subtitle.text,
-                 drawing->x_name,
-                 .whole_x = drawing->x_name &&
-                            json_is_integer(json_object_get(json_object_get(first, "options"),
-                                                            drawing->x_name)),
+  const Timings *timings = drawing->timings;
+  bool predicts = !isnan(timings->all->microseconds[1]);
+  const Panel panels[PANELS] = {
+      {predicts ? "Microseconds for a prediction" : "Microseconds for a step",
+       .lines = trace_lines(drawing, 0)},
+      {"With the transfers", .lines = trace_lines(drawing, 1)}};
+  Chart chart = {.title = timings->title.text,
+                 .subtitle = timings->subtitle.text,
+                 .x_title = timings->names[drawing->x],
+                 .whole_x = drawing->whole_x,
                  .spread_x = true,
-                 .names = drawing->names,
-                 .line_count = json_object_size(drawing->series),
-                 .round = count_devices(drawing->timings),
+                 .names = (const char *const *)drawing->names,
+                 .line_count = drawing->line_count,
+                 .round = timings->devices,
                  .panels = panels,
                  .panel_count = 1 + predicts};
-  (drawing->x_name ? chart_write : bars_write)(stream, &chart);
+  (chart.x_title ? chart_write : bars_write)(stream, &chart);
 }
 
 minnow_status draw_timings(FILE *stream, const void *context) {
-  const Bench *bench = context;
-  const json_t *timings = bench->timings;
-  const char *layers = minnow_options_get(bench->job->options, "layers");
-  const char *shared = json_object_get(json_object_get(bench->first, "options"), "layers")
-                           ? "minnow bench"
-                           : text_at(bench->first, "layers");
-  size_t count = json_array_size(timings);
-  Drawing drawing = {timings,
-                     layers ? layers : shared,
-                     find_x(timings),
-                     json_object(),
-                     calloc(count, sizeof(char *)),
-                     calloc(2 * count, sizeof(Line)),
-                     calloc(2 * count, sizeof(Point))};
-  bool room = drawing.series && drawing.names && drawing.lines && drawing.points &&
-              sort_into_series(&drawing);
+  const Timings *timings = context;
+  Drawing drawing = {timings, .names = (char **)calloc(timings->count, sizeof(char *)),
+                     .line_of = calloc(timings->count, sizeof(size_t)),
+                     .lines = calloc(PANELS * timings->count, sizeof(Line)),
+                     .points = calloc(PANELS * timings->count, sizeof(Point))};
+  choose_x(&drawing);
+  bool room =
+      drawing.names && drawing.line_of && drawing.lines && drawing.points && name_lines(&drawing);
   if (room)
     draw(stream, &drawing);
-  json_decref(drawing.series);
+  for (size_t i = 0; i < drawing.line_count; i++)
+    free(drawing.names[i]);
   free((void *)drawing.names);
+  free(drawing.line_of);
   free(drawing.lines);
   free(drawing.points);
   return room ? MINNOW_OK : out_of_memory();
