@@ -1,4 +1,5 @@
-/* Spells float32 numbers, several times as fast as printf and in the style of its %g. */
+/* Spells float32 numbers in the style of %g. Most of what predict does for a small net is this, and
+ * printf takes three times the instructions for nine digits, or ten times to find the fewest. */
 #include "text.h"
 
 #include <math.h>
@@ -17,6 +18,12 @@ static double times_ten_to(double value, int power) {
   return power < 0 ? value / tens[-power] : value * tens[power];
 }
 
+/* With a margin for the rounding here, which could move it across a tie between two floats. */
+static bool rounds_to(double value, float size) {
+  const double margin = 1e-15;
+  return (float)(value * (1 - margin)) == size && (float)(value * (1 + margin)) == size;
+}
+
 /* Returns whole digits with no zero at their end, such that size = digits * 10^*power. */
 static uint32_t shortest(float size, int *power) {
   int leading = (int)floor(log10((double)size));
@@ -24,7 +31,7 @@ static uint32_t shortest(float size, int *power) {
   for (int count = FEWEST_DIGITS; count <= MOST_DIGITS; count++) {
     *power = leading + 1 - count;
     digits = (uint32_t)lrint(times_ten_to(size, -*power));
-    if ((float)times_ten_to(digits, *power) == size)
+    if (rounds_to(times_ten_to(digits, *power), size))
       break;
   }
   for (; digits % 10 == 0; digits /= 10)

@@ -2,9 +2,12 @@
 
 import csv
 import os
+import random
+import struct
+from fractions import Fraction
 from pathlib import Path
 
-from support import DEVICE, Case, read_npy
+from support import DEVICE, Case, floats, read_npy, write_npy, write_weights
 
 NAMES = ["=cmd", "größer", "日本語"]
 FIT = ("--epochs", "30", "--lr", "0.05", "--layers", "dense", "--device", DEVICE, "-o", "model")
@@ -106,6 +109,27 @@ class Regression(Case):
         self.assertEqual(self.events("eval", "model", "train.csv")[1]["targets"], ["price", "=tax"])
         self.assertRegex(self.minnow("eval", "model", "train.csv").stdout, r"\| price .*\n\| =tax ")
         self.assertIn("2 (price, =tax)", self.minnow("show", "model").stdout)
+
+
+class Numbers(Case):
+    def spelled(self, values):
+        write_npy("x.npy", [[value] for value in values])
+        write_weights("one", {"0.weight": ([1, 1], [1.0])})
+        rows = self.predictions("one", "x.npy", "--layers", "dense(1)", "--no-bias")
+        return [text for (text,) in rows[1:]]
+
+    def test_they_are_short(self):
+        texts = ["0", "0.1", "-2.5", "100", "0.0001", "1e-05", "16777216", "1e+09", "3.1415927"]
+        self.assertEqual(self.spelled(map(float, texts)), texts)
+
+    def test_each_is_nearest_to_its_own_float(self):
+        """Seven digits of the first lie all but halfway to its neighbour."""
+        draws = random.Random(0)
+        bits = [0x15AE43FE, *(draws.randrange(0x01000000, 0x7E000000) for _ in range(2000))]
+        around = [floats(struct.pack("<3I", at - 1, at, at + 1)) for at in bits]
+        for text, near in zip(self.spelled(near[1] for near in around), around, strict=True):
+            below, own, above = (abs(Fraction(text) - Fraction(value)) for value in near)
+            self.assertLess(own, min(below, above), text)
 
 
 class Streaming(Case):
