@@ -82,8 +82,7 @@ static void announce_columns(const minnow_model *model) {
 }
 
 static void announce_steps(const Job *job) {
-  bool own_rates =
-      is_swept(job, "optimizer") && !is_swept(job, "lr") && !json_object_get(job->typed, "lr");
+  bool own_rates = is_swept(job, "optimizer") && !is_swept(job, "lr") && !was_typed(job, "lr");
   say(stderr, "Steps:  %s at %s%s, in batches of %s", setting(job, "optimizer"),
       own_rates ? "its default rate" : "a rate of ", own_rates ? "" : setting(job, "lr"),
       setting(job, "batch"));
@@ -117,7 +116,7 @@ static void announce_end(const Job *job, const minnow_event *start) {
       label_of("%" PRId64 " epoch%s", start->patience, plural((size_t)start->patience));
   if (is_swept(job, "patience"))
     patience = label_of("{patience} epochs");
-  else if (is_swept(job, "batch") && !json_object_get(job->typed, "patience"))
+  else if (is_swept(job, "batch") && !was_typed(job, "patience"))
     patience = label_of("some epochs, more for a larger batch,");
   if (start->patience)
     say(stderr, "Stop:   after %s with no gain in the %s loss%s%s%s", patience.text,
@@ -174,6 +173,8 @@ void announce(const Job *job, const minnow_event *start) {
     announce_split(job, start);
     announce_end(job, start);
   }
+  if (was_typed(job, "split-seed") && !start->held_out)
+    say(stderr, "Note:   --split-seed does nothing, as no rows are held out; see --validation");
   say(stderr, "Device: %s (%s), plan %s: %s", start->device_id, start->device_name, start->plan,
       start->message);
   if (job->json)

@@ -165,7 +165,7 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
   else if (value && job->command == &bench_command && is(option, "shape") &&
            !value[strspn(value, "0123456789")])
     TRY(set_in_library(job, option, label_of("1x%s", value).text));
-  else if (value && joint(option) && json_object_get(job->typed, option->name))
+  else if (value && joint(option) && was_typed(job, option->name))
     TRY(add_to_list(job->options, option, value));
   else
     TRY(set_in_library(job, option, value ? value : "true"));

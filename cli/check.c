@@ -104,6 +104,6 @@ const Command check_command = {
     .takes_data = true,
     .groups = GROUP_PROFILE | MINNOW_GROUP_DATA | MINNOW_GROUP_TEST | MINNOW_GROUP_NET |
               MINNOW_GROUP_TRAINING | MINNOW_GROUP_DEVICE,
-    .without = (const char *const[]){"test", "test-labels", "eval-every", "keep", NULL},
+    .without = (const char *const[]){"test", "test-labels", "eval-every", "min-gain", "keep", NULL},
     .run = check,
 };

@@ -81,6 +81,10 @@ static inline bool trains(const Job *job) {
   return job->command == &train_command || job->command == &sweep_command;
 }
 
+static inline bool was_typed(const Job *job, const char *option) {
+  return json_object_get(job->typed, option);
+}
+
 /* tool.c */
 enum { COMMAND_COUNT = 9 };
 extern const Command *const commands[COMMAND_COUNT];

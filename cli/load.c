@@ -94,7 +94,7 @@ minnow_status job_load(Job *job, minnow_purpose purpose) {
   minnow_options_profile(options, job->profile);
   const minnow_option *option;
   for (size_t i = 0; (option = minnow_option_at(i)); i++)
-    if (option->group != MINNOW_GROUP_NET && json_object_get(job->typed, option->name))
+    if (option->group != MINNOW_GROUP_NET && was_typed(job, option->name))
       CALL(minnow_options_set(options, option->name,
                               minnow_options_get(job->options, option->name)));
   return read_rows(job, purpose, options);

@@ -110,17 +110,20 @@ static minnow_status write_rows(Prediction *run) {
   return run->spool ? unspool(run) : MINNOW_OK;
 }
 
+static bool is_text(const Rows *rows) {
+  return rows->form == FORM_CSV || rows->form == FORM_JSON;
+}
+
 static minnow_status choose_form(const Job *job, Rows *rows) {
   const char *path = job->output_path, *kind = extension_of(path);
   rows->form = !strcasecmp(kind, ".npy")   ? FORM_NPY
                : !strcasecmp(kind, ".png") ? FORM_PNG
                : job->json && !path        ? FORM_JSON
                                            : FORM_CSV;
-  bool text = rows->form == FORM_CSV || rows->form == FORM_JSON;
-  if (text && *kind && strcasecmp(kind, ".csv"))
+  if (is_text(rows) && *kind && strcasecmp(kind, ".csv"))
     return fail(MINNOW_BAD_USAGE,
                 "-o %s: %s files are not supported; name a .csv, .npy or .png file", path, kind);
-  if (!text && minnow_options_get(job->options, "keep"))
+  if (!is_text(rows) && minnow_options_get(job->options, "keep"))
     return fail(MINNOW_BAD_USAGE, "-o %s has no place for the columns of --keep; name a .csv file",
                 path);
   return MINNOW_OK;
@@ -160,7 +163,7 @@ static minnow_status check_drawable(const Job *job, size_t layer) {
               job->output_path, layer, minnow_model_layer(job->model, layer)->text, cure);
 }
 
-static minnow_status check_probabilities(const Job *job) {
+static minnow_status check_probabilities(const Job *job, const Rows *rows) {
   const char *loss = minnow_options_get(minnow_model_options(job->model), "loss");
   if (job->probabilities && job->layer)
     return fail(MINNOW_BAD_USAGE, "--probabilities go with the answers, which --layer replaces; "
@@ -169,6 +172,8 @@ static minnow_status check_probabilities(const Job *job) {
     return fail(MINNOW_BAD_USAGE,
                 "--probabilities needs a classifier, but %s does regression; leave it out",
                 job->model_path);
+  if (job->probabilities && (!is_text(rows) || !class_count(job->model)))
+    say(stderr, "Note:   --probabilities adds nothing here, as the outputs are probabilities");
   return MINNOW_OK;
 }
 
@@ -180,7 +185,7 @@ static minnow_status prepare(Prediction *run) {
   TRY(job_load(job, MINNOW_FOR_PREDICTION));
   TRY(check_outputs(job));
   TRY(choose_layer(job, &run->layer));
-  TRY(check_probabilities(job));
+  TRY(check_probabilities(job, rows));
   if (rows->form == FORM_PNG)
     TRY(check_drawable(job, run->layer));
   rows->model = job->model;

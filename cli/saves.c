@@ -3,13 +3,26 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
+
+static minnow_status check_saves(const Job *job) {
+  const char *kind = extension_of(job->output_path);
+  if (!strcasecmp(kind, ".onnx") || !strcasecmp(kind, ".c"))
+    return fail(MINNOW_BAD_USAGE,
+                "-o %s: %s saves safetensors; choose another name, and then run minnow export "
+                "MODEL -o %s",
+                job->output_path, job->command->name, job->output_path);
+  if (was_typed(job, "checkpoint-every") && !was_typed(job, "checkpoint"))
+    return fail(MINNOW_BAD_USAGE, "--checkpoint-every needs --checkpoint FILE, to say where");
+  return check_outputs(job);
+}
 
 minnow_status prepare_training(Job *job) {
   signal(SIGPIPE, SIG_IGN); /* a reader that leaves must not cost the model */
   if (job->ranks.rank)
     return job_read_for_training(job);
-  TRY(check_outputs(job));
+  TRY(check_saves(job));
   TRY(job_read_for_training(job));
   return check_outputs(job);
 }

@@ -21,6 +21,9 @@ static minnow_status find_command(const char *name, const Command **command) {
   const char *meant = minnow_suggest(name, names, COUNT(names));
   if (meant)
     return fail(MINNOW_BAD_USAGE, "there is no command \"%s\"; did you mean %s?", name, meant);
+  if (*name == '-')
+    return fail(MINNOW_BAD_USAGE, "a command comes before options such as %s; see minnow help",
+                name);
   return fail(MINNOW_BAD_USAGE, "there is no command \"%s\"; see minnow help", name);
 }
 

@@ -63,10 +63,15 @@ class Arguments(Case):
             ("did you mean --layers", "train", "data", "--layer", "dense"),
             ("add --optimizer sgd", "train", "data", "--momentum", "0.9"),
             ("needs --epochs", "train", "data", "--schedule", "cosine"),
+            ("command comes before", "--json", "devices"),
+            ("needs --checkpoint FILE", "train", "data", "--checkpoint-every", "5"),
+            ("needs --checkpoint FILE", "sweep", "data", "--checkpoint-every", "5"),
+            ("minnow export MODEL -o net.onnx", "train", "data", "-o", "net.onnx"),
+            ("minnow export MODEL -o net.c", "sweep", "data", "-o", "net.c"),
             ("name a .svg file", "train", "data", "--plot", "curves.png"),
             *(
                 (f"{option} does not apply to check", "check", "data", option, "file")
-                for option in ("--checkpoint", "--resume", "--log", "--plot")
+                for option in ("--checkpoint", "--resume", "--log", "--plot", "--min-gain")
             ),
             ("needs --layers", "predict", "model", "data", "--no-bias"),
         ]:

@@ -15,6 +15,14 @@ class Notes(Case):
     def test_a_sound_run_has_none(self):
         self.assertNotIn("Note:", self.minnow(*TRAIN, "-o", "model").stderr)
 
+    def test_options_that_have_nothing_to_do(self):
+        words = (*TRAIN, "--split-seed", 1, "-o", "model")
+        self.assertIn("--split-seed does nothing", self.minnow(*words).stderr)
+        self.assertNotIn("Note:", self.minnow(*words, "--validation", 0.2).stderr)
+        words = ("predict", "model", "data", "--probabilities", "-o")
+        self.assertIn("--probabilities adds nothing", self.minnow(*words, "out.npy").stderr)
+        self.assertNotIn("Note:", self.minnow(*words, "out.csv").stderr)
+
     def test_a_net_that_learnt_nothing(self):
         self.assertIn("cannot learn from", self.minnow(*TRAIN, "--init", "zeros").stderr)
         slow = ("--layers", "dense", "--init", "zeros", "--lr", "1e-5", "--optimizer", "sgd")
