@@ -71,15 +71,36 @@ static minnow_status spare(Output output, const char *input) {
               output.option, output.path, input);
 }
 
+static minnow_status spare_weights(Output output, const char *init) {
+  return strcmp(init, "auto") && strcmp(init, "zeros") ? spare(output, init) : MINNOW_OK;
+}
+
+/* Those of "init=A,B", among the parts of a grid. */
+static minnow_status spare_swept_weights(Output output, const char *grid) {
+  bool of_init = false;
+  for (const char *at = grid; at && *at; at += *at != '\0') {
+    char word[PATH_MAX];
+    at += strspn(at, " ");
+    int length = (int)strcspn(at, of_init ? ",;" : "=;"), end = length;
+    while (end && at[end - 1] == ' ')
+      end--;
+    snprintf(word, sizeof word, "%.*s", end, at);
+    if (of_init)
+      TRY(spare_weights(output, word));
+    at += length;
+    of_init = *at == '=' ? !strcmp(word, "init") : *at == ',';
+  }
+  return MINNOW_OK;
+}
+
 static minnow_status spare_inputs(const Job *job, Output output) {
-  const char *init = minnow_options_get(job->options, "init");
   TRY(spare(output, job->model_path));
   TRY(spare(output, job->data_path));
   TRY(spare(output, minnow_options_get(job->options, "labels")));
   TRY(spare(output, minnow_options_get(job->options, "test")));
   TRY(spare(output, minnow_options_get(job->options, "test-labels")));
-  if (strcmp(init, "auto") && strcmp(init, "zeros"))
-    TRY(spare(output, init));
+  TRY(spare_weights(output, minnow_options_get(job->options, "init")));
+  TRY(spare_swept_weights(output, minnow_options_get(job->options, "grid")));
   if (strcmp(output.option, "--checkpoint"))
     TRY(spare(output, minnow_options_get(job->options, "resume")));
   for (const minnow_data *data = job->data; data; data = minnow_data_test(data))

@@ -115,6 +115,13 @@ class Curves(Case):
         self.assertEqual(len(read_log()), len(table_rows(table)))
         self.assertGreater(len(lines(read_plot().find(SVG + "g"))[0]), 2)
 
+        for name in CURVES[1::2]:
+            Path(name).write_text("earlier")
+        said = self.minnow("train", "x", "--labels", "y", *net, *CURVES, status=1).stderr
+        for name in CURVES[1::2]:
+            self.assertEqual(Path(name).read_text(), "earlier")
+            self.assertIn(f"{name} is left as it was", said)
+
     def test_a_resumed_run_has_the_curves_of_an_unbroken_one(self):
         words = (*TRAIN, "--epochs", "1000000", "--batch", "all", *CURVES, "-o", "model")
         with subprocess.Popen(

@@ -95,5 +95,12 @@ class Notes(Case):
         self.assertIn("where the table goes", result.stderr)
         self.refused(2, "not -", *TRAIN, "-o", "-")
 
+    def test_swept_starting_weights_are_not_overwritten(self):
+        self.minnow(*TRAIN, "-o", "adam")
+        words = ("sweep", *TRAIN[1:], "-o", "adam", "--grid")
+        for grid in "init=adam,auto", "optimizer=sgd,adamw; init = auto , adam ;seed=1,2":
+            self.refused(2, "overwrite the input adam", *words, grid)
+        self.minnow(*words, "init=auto;optimizer=sgd,adam")
+
     def test_a_slip_in_init(self):
         self.refused(3, 'did you mean "zeros"', *TRAIN, "--init", "zero")
