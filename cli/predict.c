@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -58,8 +59,23 @@ static minnow_status draw_maps(Prediction *run) {
 }
 
 static minnow_status spool_failed(const Prediction *run) {
-  return fail(MINNOW_WRITE_FAILED, "cannot keep the rows of %s in a temporary file in %s: %s",
-              run->job->output_path, P_tmpdir, strerror(errno));
+  return fail(MINNOW_WRITE_FAILED, "cannot keep the rows of %s in a temporary file beside it: %s",
+              run->job->output_path, strerror(errno));
+}
+
+/* Beside the output, which has to have room for the rows anyway, whereas /tmp may be memory. */
+static minnow_status open_spool(Prediction *run) {
+  const char *path = run->job->output_path, *slash = strrchr(path, '/');
+  char name[PATH_MAX];
+  snprintf(name, sizeof name, "%.*s.minnow-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
+  int descriptor = mkstemp(name);
+  if (descriptor < 0)
+    return spool_failed(run);
+  unlink(name);
+  if ((run->rows.stream = run->spool = fdopen(descriptor, "w+")))
+    return MINNOW_OK;
+  close(descriptor);
+  return out_of_memory();
 }
 
 static minnow_status unspool(Prediction *run) {
@@ -85,7 +101,7 @@ static minnow_status begin(Prediction *run) {
   rows->terminal = !run->sink.file && isatty(STDOUT_FILENO);
   rows->part = run->job->data;
   if (rows->form == FORM_NPY && !run->job->rows)
-    return (rows->stream = run->spool = tmpfile()) ? MINNOW_OK : spool_failed(run);
+    return open_spool(run);
   rows->stream = run->sink.stream;
   write_header(rows, run->job->rows);
   return MINNOW_OK;

@@ -37,14 +37,16 @@ static bool is_kept(const Rows *rows, const char *name) {
   return false;
 }
 
+static void write_column_name(const Rows *rows, const char *name) {
+  write_cell(rows, name, is_kept(rows, name) ? "_predicted" : "");
+}
+
 static void write_output_name(const Rows *rows, size_t index) {
-  const char *name = rows->inner ? NULL : target_name(rows->model, index);
-  if (name)
-    write_cell(rows, name, is_kept(rows, name) ? "_predicted" : "");
-  else if (rows->inner || rows->layer->outputs > 1)
-    fprintf(rows->stream, "%s_%zu", rows->inner ? "output" : "prediction", index);
-  else
-    fputs("prediction", rows->stream);
+  const char *name = rows->inner || rows->classes ? NULL : target_name(rows->model, index);
+  char usual[48] = "prediction";
+  if (rows->inner || (!rows->classes && rows->layer->outputs > 1))
+    snprintf(usual, sizeof usual, "%s_%zu", rows->inner ? "output" : "prediction", index);
+  write_column_name(rows, name ? name : usual);
 }
 
 static void write_csv_header(const Rows *rows) {
@@ -52,15 +54,13 @@ static void write_csv_header(const Rows *rows) {
     write_cell(rows, minnow_data_kept_name(rows->part, i), "");
     fputc(',', rows->stream);
   }
-  if (rows->classes)
-    fputs("prediction", rows->stream);
-  for (size_t i = 0; !rows->classes && i < rows->layer->outputs; i++) {
+  for (size_t i = 0; i < (rows->classes ? 1 : rows->layer->outputs); i++) {
     fputs(i ? "," : "", rows->stream);
     write_output_name(rows, i);
   }
   for (size_t i = 0; rows->probabilities && i < rows->classes; i++) {
     fputc(',', rows->stream);
-    write_cell(rows, minnow_model_class(rows->model, i), "");
+    write_column_name(rows, minnow_model_class(rows->model, i));
   }
   fputc('\n', rows->stream);
 }

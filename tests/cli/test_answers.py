@@ -53,6 +53,14 @@ class Classifier(Case):
         for command in ("eval", "model"), ("train",), ("check",):
             self.refused(2, "--keep does not apply", *command, "train.csv", "--keep", "noise")
 
+    def test_kept_columns_keep_their_names_to_themselves(self):
+        self.train(["a", "b"])
+        write_table("new.csv", ["size", "noise", "prediction", "b"], ["k0", 1, "a", 0.5])
+        header, _ = self.predictions(
+            "model", "new.csv", "--keep", "prediction,b", "--probabilities"
+        )
+        self.assertEqual(header, ["prediction", "b", "prediction_predicted", "a", "b_predicted"])
+
     def test_figures_by_class(self):
         self.train(NAMES)
         cases = [(0, 0)] * 3 + [(0, 1)] + [(1, 1)] * 2
@@ -146,6 +154,7 @@ class Streaming(Case):
         with open("long.csv") as stdin:
             self.minnow("predict", "model", "-", "-o", "long.npy", stdin=stdin)
         self.assertEqual(read_npy("long.npy"), ((rows, 1), wanted))
+        self.assertEqual([name for name in os.listdir() if name.startswith(".")], [])
         start, *answers, _ = self.events("predict", "model", "long.csv", "--keep", "id")
         self.assertNotIn("rows", start)
         self.assertEqual(
