@@ -144,7 +144,7 @@ static void emit_start(const Job *job, const minnow_event *start) {
     event = with_key(event, "members", count_json(sweep->members));
     event = with_key(event, "candidates", count_json(candidates));
     event = with_key(event, "folds", count_json(sweep->folds));
-    event = with_key(event, "measure", json_string(sweep->measure));
+    event = with_key(event, "measure_name", json_string(sweep->measure));
   }
   emit(event);
 }
@@ -160,9 +160,10 @@ void announce(const Job *job, const minnow_event *start) {
     say(stderr, "Target: %s", label(target, TARGET_WIDTH).text);
   announce_task(job_model(job), setting(job, "loss"));
   announce_columns(job_model(job));
+  size_t parameters = minnow_model_parameters(job_model(job));
   if (has_one_net(job))
-    say(stderr, "Net:    %s: %zu parameters", setting(job, "layers"),
-        minnow_model_parameters(job_model(job)));
+    say(stderr, "Net:    %s: %zu parameter%s", setting(job, "layers"), parameters,
+        plural(parameters));
   else
     say(stderr, "Net:    %s", setting(job, "layers"));
   if (job->command->groups & MINNOW_GROUP_TRAINING)

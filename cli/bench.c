@@ -51,8 +51,9 @@ static void print_heading(const minnow_timing *is) {
   Label point = point_label(is->names, is->values, "layers");
   if (is->configuration)
     say(stdout, "%s", "");
-  say(stdout, "%s%s%s: %zu inputs, %zu parameters, batch %zu", point.text, point.width ? ": " : "",
-      is->layers, is->features, is->parameters, is->batch);
+  say(stdout, "%s%s%s: %zu input%s, %zu parameter%s, batch %zu", point.text,
+      point.width ? ": " : "", is->layers, is->features, plural(is->features), is->parameters,
+      plural(is->parameters), is->batch);
   bool trains = isnan(is->round_trip_seconds);
   say(stdout, "  %-9s %-15s %13s %7s%s %9s %9s  %s", "Device", "Plan",
       trains ? "Step (us)" : "Predict (us)", "Spread", trains ? "" : " With transfers", "GFLOP/s",

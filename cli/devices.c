@@ -1,13 +1,16 @@
 /* minnow devices: what is usable, and why the rest is not. */
 #include "cli.h"
 
+#include <string.h>
+
 static void emit_device(const minnow_device *device, void *context) {
   (void)context;
   bool sized = device->usable && device->memory;
-  emit(json_pack("{ss ss sb so* so* so* so*}", "event", "device", "device_id", device->id, "usable",
-                 device->usable, "device_name", device->usable ? text_json(device->name) : NULL,
-                 "on_host", device->usable ? json_boolean(device->on_host) : NULL, "detail",
-                 text_json(device->detail), "memory",
+  emit(json_pack("{ss ss% ss sb so* so* so* so*}", "event", "device", "device", device->id,
+                 strcspn(device->id, ":"), "device_id", device->id, "usable", device->usable,
+                 "device_name", device->usable ? text_json(device->name) : NULL, "on_host",
+                 device->usable ? json_boolean(device->on_host) : NULL, "detail",
+                 text_json(device->detail), "memory_bytes",
                  sized ? json_integer((json_int_t)device->memory) : NULL));
 }
 

@@ -20,7 +20,7 @@ static ShapeText shape_text(const size_t *shape, size_t rank) {
 static json_t *shape_json(const size_t *shape, size_t rank) {
   json_t *sizes = json_array();
   for (size_t axis = 0; axis < rank; axis++)
-    json_array_append_new(sizes, json_integer((json_int_t)shape[axis]));
+    sizes = with_item(sizes, json_integer((json_int_t)shape[axis]));
   return sizes;
 }
 
@@ -28,7 +28,7 @@ static json_t *layer_shapes_json(const minnow_model *model) {
   json_t *shapes = json_array();
   const minnow_layer *layer;
   for (size_t i = 0; (layer = minnow_model_layer(model, i)); i++)
-    json_array_append_new(shapes, shape_json(layer->shape, layer->rank));
+    shapes = with_item(shapes, shape_json(layer->shape, layer->rank));
   return shapes;
 }
 
@@ -36,7 +36,7 @@ static json_t *tensors_json(const minnow_model *model) {
   json_t *tensors = json_object();
   const minnow_tensor *tensor;
   for (size_t i = 0; (tensor = minnow_model_tensor(model, i)); i++)
-    json_object_set_new(tensors, tensor->name, shape_json(tensor->shape, tensor->rank));
+    tensors = with_key(tensors, tensor->name, shape_json(tensor->shape, tensor->rank));
   return tensors;
 }
 

@@ -14,6 +14,7 @@ typedef struct {
   int32_t code;  /* -1 for a byte that is not UTF-8 */
 } Character;
 
+/* Not mbrtowc, since JSON must be right even where no UTF-8 locale is installed. */
 static Character character(const char *text) {
   const unsigned char *bytes = (const unsigned char *)text;
   unsigned char lead = bytes[0];

@@ -32,7 +32,7 @@ class Arguments(Case):
     def test_version_and_help(self):
         self.assertRegex(self.minnow("--version").stdout, r"^minnow \d+\.\d+\.\d+\n$")
         self.assertEqual(self.minnow(status=2).stderr, self.minnow("help").stdout)
-        for command in "train", "eval", "predict", "show", "devices":
+        for command in "train sweep predict eval check show export devices bench".split():
             text = self.minnow(command, "--help").stdout
             self.assertEqual(text, self.minnow("help", command).stdout)
             self.assertIn(f"Example:\n  minnow {command}", text)
@@ -268,10 +268,17 @@ class TrainedModel(Case):
 
 class Others(Case):
     def test_devices(self):
-        usable = {device["device_id"] for device in self.events("devices") if device["usable"]}
-        self.assertLessEqual({"cpu", "plain"}, usable)
+        devices = {device["device_id"]: device for device in self.events("devices")}
+        for name, device in devices.items():
+            self.assertEqual(device["device"], name.partition(":")[0])
+        self.assertTrue(devices["cpu"]["usable"] and devices["plain"]["usable"])
+        self.assertGreater(devices["cpu"]["memory_bytes"], 1e6)
         hidden = self.minnow("devices", env={"CUDA_VISIBLE_DEVICES": "-1"})
         self.assertRegex(hidden.stdout, r"cuda +not usable: \S")
+
+    def test_a_sweep_names_its_measure(self):
+        start = self.events("sweep", *TRAIN[1:], "--seeds", 2)[0]
+        self.assertEqual((start["measure_name"], start["members"]), ("validation loss", 2))
 
     def test_arrays_example(self):
         self.assertEqual(
