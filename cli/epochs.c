@@ -36,9 +36,9 @@ static char *add_cell(char *end, const char *set, const char *what, double figur
   int width = (int)(strlen(set) + 1 + strlen(what));
   if (title)
     return end + sprintf(end, " %s %s |", set, what);
-  if (figure >= 1000 || (figure > 0 && figure < 1e-4 && strcmp(what, "Err")))
+  if (figure >= 999999 || (figure > 0 && figure < 1e-4 && strcmp(what, "Err")))
     return end + sprintf(end, " %*.*e |", width, width < 10 ? width - 6 : 4, figure);
-  return end + sprintf(end, " %*.5f |", width, figure);
+  return end + sprintf(end, " %*.*f |", width, figure >= 999 ? 2 : 5, figure);
 }
 
 void print_epoch(const minnow_event *event, bool titles) {

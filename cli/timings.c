@@ -182,7 +182,7 @@ minnow_status draw_timings(FILE *stream, const void *context) {
       drawing.names && drawing.line_of && drawing.lines && drawing.points && name_lines(&drawing);
   if (room)
     draw(stream, &drawing);
-  for (size_t i = 0; i < drawing.line_count; i++)
+  for (size_t i = 0; drawing.names && i < drawing.line_count; i++)
     free(drawing.names[i]);
   free((void *)drawing.names);
   free(drawing.line_of);

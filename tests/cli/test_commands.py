@@ -25,6 +25,7 @@ from support import (
     write_pair,
 )
 
+COMMANDS = ["train", "sweep", "predict", "eval", "check", "show", "export", "devices", "bench"]
 SCORES = ["train_loss", "train_error", "test_loss", "test_error"]
 
 
@@ -32,7 +33,7 @@ class Arguments(Case):
     def test_version_and_help(self):
         self.assertRegex(self.minnow("--version").stdout, r"^minnow \d+\.\d+\.\d+\n$")
         self.assertEqual(self.minnow(status=2).stderr, self.minnow("help").stdout)
-        for command in "train sweep predict eval check show export devices bench".split():
+        for command in COMMANDS:
             text = self.minnow(command, "--help").stdout
             self.assertEqual(text, self.minnow("help", command).stdout)
             self.assertIn(f"Example:\n  minnow {command}", text)
@@ -91,6 +92,14 @@ class Train(Case):
         for fact in IMAGES, LABELS, "36 inputs", "3 classes", "dense(3)", DEVICE, "no -o":
             self.assertIn(fact, result.stderr)
         self.assertNotIn("\033", result.stderr)
+
+    def test_large_figures_keep_to_their_columns(self):
+        still = ("--layers", "dense", "--init", "zeros", "--lr", 0, "--epochs", 1, "--loss", "mse")
+        for size, shown in (2781, " 2781.00 |"), (2781000, " 2.7810e+06 |"):
+            Path("t.csv").write_text(f"x,y\n1,{size}\n2,{-size}\n3,{size * 1.000001}\n")
+            words = ("train", "t.csv", *still, "--scale", "none", "--device", "cpu")
+            titles, row = self.minnow(*words).stdout.splitlines()
+            self.assertEqual((len(row), row[-len(shown) :]), (len(titles), shown))
 
     def test_no_test_set_means_no_test_columns(self):
         words = ("train", IMAGES, "--labels", LABELS, "--epochs", "1")
