@@ -90,6 +90,8 @@ Status mn_check_linear_fit(Check *check) {
   const Net *net = check->net;
   size_t index = last_weighted(net);
   bool pattern = false;
+  if (check->best_gain >= WORKING_GAIN)
+    return mn_passed(check, "the net is linear, and that is enough to fit the rows");
   if (check->best_gain < REAL_GAIN)
     TRY(find_pattern(check, &pattern));
   if (!pattern)

@@ -91,6 +91,12 @@ class Findings(CheckCase):
                 "unreachable-targets", "Layer 1.*the softmax", f'data --layers "dense {last}"'
             )
 
+    def test_a_linear_net_is_cleared_only_where_it_fits(self):
+        for bend, last in (0, "passed"), (1, "undecided"):
+            data = points(lambda x, y, bend=bend: x + bend * y * y)
+            overfit = self.check(f"{data} --layers dense --lr 0.01", 0)[-2]
+            self.assertEqual((overfit["topic"], overfit["event"]), ("overfit", last))
+
     def test_a_linear_net_on_a_curved_problem(self):
         for data in (points(ring), arrays("xor", GATE, [0, 1, 1, 0])):
             self.finds("no-nonlinearity", "Layer 0", f"{data} --layers dense")
