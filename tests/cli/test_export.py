@@ -132,7 +132,8 @@ class Export(Case):
         self.assertEqual(list(Path().glob(".minnow*")), [])
 
     def test_wrong_usage(self):
-        self.minnow(*TRAIN, "-o", "model.onnx")
+        self.minnow(*TRAIN, "-o", "model")
+        os.rename("model", "model.onnx")
         self.refused(2, "needs -o FILE", "export", "model.onnx")
         self.refused(2, "name a .onnx file, or a .c", "export", "model.onnx", "-o", "net.pt")
         self.refused(2, "would overwrite the input", "export", "model.onnx", "-o", "model.onnx")
