@@ -41,6 +41,8 @@ static Status choose_by_estimate(Errand errand, Choice *choice) {
   Device card;
   if (on_cpu.seconds <= mn_cuda_backend.start_seconds) {
     snprintf(reason, MESSAGE_SIZE, "the job should be over before a GPU has started");
+  } else if (!mn_cuda_backend.count(false)) {
+    snprintf(reason, MESSAGE_SIZE, "no NVIDIA GPU was found; minnow devices says why");
   } else if (consider(&mn_cuda_backend, errand, &card, &on_card)) {
     snprintf(reason, MESSAGE_SIZE, "%s", minnow_error());
   } else if (on_card.bytes > (double)card.memory) {
