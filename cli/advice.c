@@ -70,7 +70,7 @@ static void put_option(FILE *stream, const Job *job, const minnow_options *best,
   const char *name = option->name;
   bool own = option->group & (MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING);
   const char *value = minnow_options_get(own ? best : job->options, name);
-  bool chosen = !strcmp(name, "layers") || json_object_get(job->typed, name) || is_swept(job, name);
+  bool chosen = !strcmp(name, "layers") || was_typed(job, name) || is_swept(job, name);
   if (!value || !(option->argument ? chosen : !strcmp(value, "true")))
     return;
   fprintf(stream, " --%s", name);

@@ -129,10 +129,12 @@ const char *setting(const Job *job, const char *name);
 bool can_be_swept(const minnow_option *option);
 
 /* saves.c: for train and sweep */
+#define INTERRUPTED ".interrupted" /* after the name of -o, for unfinished work */
 /* Reads the data, and checks the outputs before and after that. */
 minnow_status prepare_training(Job *job);
 void note_missing_output(const Job *job);
-/* Takes the status of the training, and returns that of the run so far. */
+/* Takes the status of the training, and returns that of the run so far. After a divergence, it
+ * takes from the job the path of a log or a plot that is there already. */
 minnow_status save_model(Job *job, minnow_status trained);
 /* For a stop that the library has not made itself. Returns MINNOW_STOPPED. */
 minnow_status save_unfinished(Job *job);

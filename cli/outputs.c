@@ -13,6 +13,7 @@ enum { MOST_LINKS = 40 };
 
 typedef struct {
   const char *option, *path;
+  bool resumable; /* it may replace the checkpoint that the run goes on from */
 } Output;
 
 /* A regular file, or the folder and name that one would get. All zero for anything else. */
@@ -101,7 +102,7 @@ static minnow_status spare_inputs(const Job *job, Output output) {
   TRY(spare(output, minnow_options_get(job->options, "test-labels")));
   TRY(spare_weights(output, minnow_options_get(job->options, "init")));
   TRY(spare_swept_weights(output, minnow_options_get(job->options, "grid")));
-  if (strcmp(output.option, "--checkpoint"))
+  if (!output.resumable)
     TRY(spare(output, minnow_options_get(job->options, "resume")));
   for (const minnow_data *data = job->data; data; data = minnow_data_test(data))
     for (size_t i = 0; minnow_data_file(data, i); i++)
@@ -130,12 +131,16 @@ minnow_status check_outputs(const Job *job) {
   if (*kind && strcasecmp(kind, ".svg"))
     return fail(MINNOW_BAD_USAGE, "--plot %s: the picture is SVG; name a .svg file",
                 job->plot_path);
-  const Output outputs[] = {{"-o", job->output_path},
-                            {"--checkpoint", minnow_options_get(job->options, "checkpoint")},
-                            {"--log", job->log_path},
-                            {"--plot", job->plot_path}};
+  const Output outputs[] = {{"-o", job->output_path, false},
+                            {"--checkpoint", minnow_options_get(job->options, "checkpoint"), true},
+                            {"--log", job->log_path, false},
+                            {"--plot", job->plot_path, false}};
   for (size_t i = 0; i < COUNT(outputs); i++)
     if (outputs[i].path)
       TRY(check_output(job, outputs, i));
-  return MINNOW_OK;
+  if (!trains(job) || !job->output_path)
+    return MINNOW_OK;
+  char unfinished[PATH_MAX];
+  snprintf(unfinished, sizeof unfinished, "%s" INTERRUPTED, job->output_path);
+  return spare_inputs(job, (Output){"if it were stopped, -o's checkpoint", unfinished, true});
 }

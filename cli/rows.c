@@ -59,8 +59,12 @@ static void write_csv_header(const Rows *rows) {
     write_output_name(rows, i);
   }
   for (size_t i = 0; rows->probabilities && i < rows->classes; i++) {
+    const char *name = minnow_model_class(rows->model, i);
     fputc(',', rows->stream);
-    write_column_name(rows, minnow_model_class(rows->model, i));
+    if (strcmp(name, "prediction") != 0)
+      write_column_name(rows, name);
+    else
+      write_cell(rows, name, "_probability");
   }
   fputc('\n', rows->stream);
 }

@@ -47,7 +47,7 @@ static void save_interrupted(const Job *job) {
   char *path;
   if (!job->output_path || (!stat(job->output_path, &output) && !S_ISREG(output.st_mode))) {
     say(stderr, "Interrupted. With no -o FILE, nothing is saved");
-  } else if (asprintf(&path, "%s.interrupted", job->output_path) < 0) {
+  } else if (asprintf(&path, "%s" INTERRUPTED, job->output_path) < 0) {
     out_of_memory();
   } else {
     if (!save_checkpoint(job, path))
@@ -74,6 +74,15 @@ static bool has_work_to_lose(const Job *job) {
   return info && info->finished > info->diverged;
 }
 
+/* `path`, or NULL if it holds an earlier run's file, which a run that diverged must not replace. */
+static const char *unless_taken(const char *path) {
+  struct stat file;
+  if (!path || stat(path, &file) || !S_ISREG(file.st_mode) || !file.st_size)
+    return path;
+  say(stderr, "Note:   %s is left as it was; for this run's curves, name a new file", path);
+  return NULL;
+}
+
 minnow_status save_model(Job *job, minnow_status trained) {
   const char *checkpoint = minnow_options_get(job->options, "checkpoint");
   bool lost_checkpoint = trained == MINNOW_WRITE_FAILED;
@@ -83,6 +92,10 @@ minnow_status save_model(Job *job, minnow_status trained) {
     else
       save_interrupted(job);
     return MINNOW_STOPPED;
+  }
+  if (trained == MINNOW_DIVERGED) {
+    job->log_path = unless_taken(job->log_path);
+    job->plot_path = unless_taken(job->plot_path);
   }
   if (!job->output_path || trained == MINNOW_DIVERGED)
     return trained;

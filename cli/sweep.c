@@ -63,7 +63,7 @@ static minnow_status create(Sweep *sweep) {
   if (ranks->rank)
     return MINNOW_OK;
   note_missing_output(job);
-  if (!job->log_path && json_object_get(job->typed, "eval-every") &&
+  if (!job->log_path && was_typed(job, "eval-every") &&
       number_in(minnow_options_get(job->options, "eval-every")) > 0)
     say(stderr, "Note:   --eval-every is for the curves of --log; without it, each member is "
                 "evaluated only at its end");

@@ -2,7 +2,6 @@
 #include "epochs.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 typedef struct {
   Job *job;
@@ -69,15 +68,6 @@ static int observe_training(const minnow_event *event, void *context) {
   return stop;
 }
 
-/* `path`, or NULL if it holds an earlier run's file, which a run that diverged must not replace. */
-static const char *unless_taken(const char *path) {
-  struct stat file;
-  if (!path || stat(path, &file) || !S_ISREG(file.st_mode) || !file.st_size)
-    return path;
-  say(stderr, "Note:   %s is left as it was; for this run's curves, name a new file", path);
-  return NULL;
-}
-
 static minnow_status train_and_save(Run *run) {
   Job *job = run->job;
   minnow_status trained = minnow_train(job->model, job->data, minnow_data_test(job->data));
@@ -86,10 +76,6 @@ static minnow_status train_and_save(Run *run) {
   signals_defer();
   if (!job->announced)
     return reported(trained);
-  if (trained == MINNOW_DIVERGED) {
-    job->log_path = unless_taken(job->log_path);
-    job->plot_path = unless_taken(job->plot_path);
-  }
   minnow_status status = save_model(job, reported(trained));
   if (trained && trained != MINNOW_DIVERGED && status != MINNOW_STOPPED && !run->history.count)
     return status;

@@ -60,6 +60,9 @@ class Classifier(Case):
             "model", "new.csv", "--keep", "prediction,b", "--probabilities"
         )
         self.assertEqual(header, ["prediction", "b", "prediction_predicted", "a", "b_predicted"])
+        self.train(["a", "prediction"])
+        header, _ = self.predictions("model", "new.csv", "--probabilities")
+        self.assertEqual(header, ["prediction", "a", "prediction_probability"])
 
     def test_figures_by_class(self):
         self.train(NAMES)
