@@ -85,6 +85,8 @@ class Model:
         return outputs
 
     def save(self, path: Path) -> None:
+        if os.fsdecode(path).lower().endswith((".onnx", ".c")):
+            raise ValueError(f"save writes safetensors; for {os.fsdecode(path)}, call export")
         lib.minnow_model_save(self._handle, os.fsencode(path))
 
     def export(self, path: Path) -> None:

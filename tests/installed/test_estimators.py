@@ -9,6 +9,7 @@ import time
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
@@ -159,6 +160,16 @@ class Training(Case):
         assert_array_equal(again.predict(X[:, :2]), model.predict(X[:, :2]))
         with self.assertRaises(FileNotFoundError):
             minnow.load("absent")
+        with self.assertRaisesRegex(ValueError, "call export"):
+            model.save("model.onnx")
+
+    def test_a_later_releases_options_are_left_behind(self):
+        classifier().fit(X, Y).save("model")
+        saved = Path("model").read_bytes()
+        Path("model").write_bytes(saved.replace(b"adam", b"lion").replace(b"momentum", b"patterns"))
+        with self.assertWarnsRegex(minnow.MinnowWarning, "optimizer='lion'"):
+            loaded = minnow.load("model")
+        self.assertGreater(loaded.partial_fit(X, Y).score(X, Y), 0.8)
 
     def test_images(self):
         digits = load_digits()
