@@ -204,7 +204,8 @@ static void true_and_false_are_a_models_one_and_zero(void **state) {
       {"true,5\nNA,6\n", NULL, "a b | 1 5 | ? 6", "1 input cell"},
   };
   check_readings(cases, COUNT(cases));
-  assert_fails(read_table("a,b\n1,5\n0,True\n", NULL), 3, "line 3, column \"b\": \"True\" is not");
+  assert_fails(read_table("a,b\n1,5\n0,True\n", NULL), 3,
+               "line 3, column \"b\": \"True\" is among");
   purpose = MINNOW_FOR_EVALUATION;
   assert_ok(read_table("a,b,y\n1,5,False\n", NULL));
   assert_string_equal(shown(), "a b > y | 1 5 > 0");

@@ -50,6 +50,8 @@ static Status refuse_stray(Table *table, const Column *column) {
   const char *cause = "is not a number", *cure = cure_for_word(table, column);
   if (mn_cell_is_missing(cell)) {
     cause = "is a missing weight", cure = "use 0 to leave a row out";
+  } else if (!column->tally.stray.line) {
+    cause = "is among numbers", cure = "write the whole column as True and False, or as numbers";
   } else if (!mn_cell_number(cell, table->records.mark, &number)) {
     if (mn_cell_is_number(cell)) {
       cause = table->records.mark == POINT ? "is not a number where the decimal mark is a point"
