@@ -20,7 +20,7 @@ static minnow_predictor *predictor;
 /* `call` is to set `made`, a handle of that type. */
 #define assert_none_made(type, call)                                                               \
   do {                                                                                             \
-    type *made = (type *)&made;                                                                    \
+    __typeof__(type) *made = (void *)&made;                                                        \
     assert_misuse(call, "");                                                                       \
     assert_null(made);                                                                             \
   } while (0)

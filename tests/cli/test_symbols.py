@@ -17,4 +17,5 @@ class Symbols(Case):
     def test_the_library_exports_them_and_nothing_else(self):
         library = Path(MINNOW).with_name("libminnow.so")
         exported = self.run_program("nm", "-Dj", "--defined-only", library).stdout
-        self.assertEqual(sorted(exported.split()), PROMISED)
+        own = [name for name in exported.split() if "___sancov_" not in name]  # a fuzzing build's
+        self.assertEqual(sorted(own), PROMISED)
