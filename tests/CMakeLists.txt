@@ -101,7 +101,11 @@ if(NOT MINNOW_ENGINE_ONLY)
   set_property(TEST test_check_cli test_gates test_images test_resume test_sweep_cli
                test_sweep_reports APPEND PROPERTY LABELS not-openacc)
   # They send signals to a running child, or fill every core, and so want two cores to themselves.
+  # They start first, since two seldom come free together.
   set_tests_properties(test_commands test_curves test_exercises test_faults test_mpi test_resume
-                       test_sweep_cli PROPERTIES PROCESSORS 2 COST 80)
+                       test_sweep_cli PROPERTIES PROCESSORS 2 COST 110)
+  # On a GPU these are the longest of the rest.
+  set_tests_properties(test_check_cli test_sweep_hints test_sweep_reports test_tasks
+                       PROPERTIES COST 95)
   add_subdirectory(fuzz)
 endif()
