@@ -13,8 +13,6 @@ static minnow_status check_saves(const Job *job) {
                 "-o %s: %s saves safetensors; choose another name, and then run minnow export "
                 "MODEL -o %s",
                 job->output_path, job->command->name, job->output_path);
-  if (was_typed(job, "checkpoint-every") && !was_typed(job, "checkpoint"))
-    return fail(MINNOW_BAD_USAGE, "--checkpoint-every needs --checkpoint FILE, to say where");
   return check_outputs(job);
 }
 

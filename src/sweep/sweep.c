@@ -2,6 +2,7 @@
 #include "sweep/sweep.h"
 
 #include "sweep/doubts.h"
+#include "train/settings.h"
 
 #include <stdlib.h>
 
@@ -28,6 +29,7 @@ minnow_status minnow_sweep_create(const minnow_options *options, const minnow_da
   NEED_OUT(sweep);
   NEED(options);
   NEED(data);
+  TRY(mn_check_saving(options));
   TRY(ALLOCATE(*sweep, 1));
   Status status = fill(*sweep, options, data, test);
   if (status) {

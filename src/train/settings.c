@@ -16,6 +16,13 @@ Status mn_check_room_to_train(const minnow_options *options, size_t parameters) 
   return MINNOW_OK;
 }
 
+Status mn_check_saving(const minnow_options *options) {
+  if (mn_option_given(options, OPTION_CHECKPOINT_EVERY) &&
+      !mn_option_given(options, OPTION_CHECKPOINT))
+    return FAIL(MINNOW_BAD_USAGE, "--checkpoint-every needs --checkpoint FILE, to say where");
+  return MINNOW_OK;
+}
+
 Status mn_read_settings(const minnow_options *options, Job *job, Member *member) {
   bool sgd = mn_option_is(options, OPTION_OPTIMIZER, "sgd");
   bool decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw");
@@ -35,6 +42,7 @@ Status mn_read_settings(const minnow_options *options, Job *job, Member *member)
       !mn_option_given(options, OPTION_PATIENCE))
     return FAIL(MINNOW_BAD_USAGE, "--min-gain is for stopping early, which --epochs alone does not "
                                   "do; add --patience N");
+  TRY(mn_check_saving(options));
   job->batch = batch ? min_size(batch, member->training) : member->training;
   job->shuffle = !mn_option_flag(options, OPTION_NO_SHUFFLE);
   job->rule = rule_of(options);
