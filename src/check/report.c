@@ -1,20 +1,19 @@
 /* Puts what the parts of the check have to say into events. */
 #include "check/check.h"
 
-#include <locale.h>
+#include "model/neutral.h"
+
 #include <stdio.h>
 #include <string.h>
 
 /* A cure may hold a rate to type, so its decimal point must not follow the locale. */
 static Status tell(const Check *check, minnow_event event, const char *format, va_list arguments) {
   char message[MESSAGE_SIZE];
-  locale_t neutral = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-  if (!neutral)
+  Neutral neutral = neutral_begin();
+  if (!neutral.own)
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
-  locale_t former = uselocale(neutral);
   vsnprintf(message, sizeof message, format, arguments);
-  uselocale(former);
-  freelocale(neutral);
+  neutral_end(neutral);
   event.message = message;
   return mn_emit(check->options, &event);
 }

@@ -5,6 +5,8 @@
 #include "base/element.h"
 #include "model/model.h"
 
+enum { FEW_CLASSES = 20 }; /* more distinct integers than this are values to regress on */
+
 /* At most one of `labels` and `targets` is set. It owns all that it points to, but for `inputs`. */
 struct minnow_data {
   size_t rows, features; /* both at least 1, and within the limits */

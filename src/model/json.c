@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <float.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -114,6 +115,12 @@ Phrase mn_exact_real_text(double value) {
   Phrase phrase = mn_real_text(value, 15);
   double read;
   return !mn_parse_real(phrase.text, &read) || read == value ? phrase : mn_real_text(value, 17);
+}
+
+json_t *mn_hash_to_json(uint64_t hash) {
+  char text[17];
+  snprintf(text, sizeof text, "%016" PRIx64, hash);
+  return json_string(text);
 }
 
 json_t *mn_reals_to_json(const double *values, size_t count) {

@@ -21,8 +21,10 @@ json_t *mn_json_set(json_t *object, const char *key, json_t *value);
 
 /* With at most that many digits, and a point whatever the locale. Empty if out of memory. */
 Phrase mn_real_text(double value, int digits);
-/* With 15 digits if those read back as the same number, and else 17. */
+/* With 15 digits if those read back as the same number, and else 17. Empty if out of memory. */
 Phrase mn_exact_real_text(double value);
+/* A string of 16 hexadecimal digits. */
+json_t *mn_hash_to_json(uint64_t hash);
 json_t *mn_reals_to_json(const double *values, size_t count);
 /* Allocates *values for an array of just `count` numbers that float32 can hold. */
 Status mn_reals_from_json(json_t *array, const char *what, size_t count, bool positive,

@@ -71,6 +71,8 @@ void mn_option_forget(minnow_options *options, OptionId id);
 Status mn_options_copy(minnow_options *copy, const minnow_options *options);
 void mn_options_release(minnow_options *options);
 
+/* Of an option that has a value. NULL if out of memory. */
+json_t *mn_option_to_json(const minnow_options *options, OptionId id);
 /* The options that shape a result, as an object for the model file. NULL if out of memory. */
 json_t *mn_options_to_json(const minnow_options *options);
 /* Those whose name or value only a later release knows go into a new object in *foreign, which

@@ -6,7 +6,7 @@
 #define STORED_FILE "file" /* in place of a path */
 
 /* By meaning, not spelling, so that "0.20" and "2e-1" give the same file. */
-static json_t *value_to_json(const minnow_options *options, OptionId id) {
+json_t *mn_option_to_json(const minnow_options *options, OptionId id) {
   const char *text = mn_option_text(options, id);
   if (mn_option_type(id) == A_FLAG)
     return json_boolean(mn_option_flag(options, id));
@@ -23,7 +23,7 @@ json_t *mn_options_to_json(const minnow_options *options) {
   json_t *object = json_object();
   for (OptionId id = 0; object && id < OPTION_COUNT; id++)
     if (mn_option_stored(id) && mn_option_text(options, id))
-      object = mn_json_set(object, minnow_option_at(id)->name, value_to_json(options, id));
+      object = mn_json_set(object, minnow_option_at(id)->name, mn_option_to_json(options, id));
   return object;
 }
 

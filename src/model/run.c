@@ -1,7 +1,6 @@
 /* A run's place in a checkpoint: see docs/model-format.md. */
 #include "model/run.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,20 +20,14 @@ static const char *rule_name(int rule, bool decoupled) {
                                  : "adam";
 }
 
-static json_t *hash_json(uint64_t hash) {
-  char text[17];
-  snprintf(text, sizeof text, "%016" PRIx64, hash);
-  return json_string(text);
-}
-
 json_t *mn_run_to_json(const Run *run) {
   json_t *object =
       json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:o}", "rule", rule_name(run->rule, run->decoupled),
                 "first_epoch", (json_int_t)run->first_epoch, "step", (json_int_t)run->step,
                 "steps_before", (json_int_t)run->steps_before, "steps", (json_int_t)run->steps,
-                "rows", (json_int_t)run->rows, "data_hash", hash_json(run->data_hash));
+                "rows", (json_int_t)run->rows, "data_hash", mn_hash_to_json(run->data_hash));
   if (run->init_hash)
-    object = mn_json_set(object, "init_hash", hash_json(run->init_hash));
+    object = mn_json_set(object, "init_hash", mn_hash_to_json(run->init_hash));
   object = mn_json_set(object, "held_out", json_integer((json_int_t)run->held_out));
   object = mn_json_set(object, "patience", json_integer(run->patience));
   object = mn_json_set(object, "min_gain", json_real(run->min_gain));

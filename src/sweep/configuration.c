@@ -34,13 +34,6 @@ static const char *draw_real(const Axis *axis, Key bits, locale_t neutral, Phras
                                 : room->text;
 }
 
-Phrase mn_exact_text(double number) {
-  Phrase text = mn_real_text(number, 15);
-  double read;
-  bool exact = !*text.text || (mn_parse_real(text.text, &read) && read == number);
-  return exact ? text : mn_real_text(number, 17);
-}
-
 const char *mn_axis_value(const Space *space, const Axis *axis, size_t configuration,
                           Phrase *room) {
   if (axis->stride)

@@ -1,5 +1,4 @@
 /* Whether members from elsewhere, a checkpoint or another rank, belong to this very sweep. */
-#include "sweep/space.h"
 #include "sweep/sweep.h"
 
 #include <stdio.h>
@@ -23,7 +22,7 @@ static Spelling spell(const json_t *value) {
     Phrase number = {""};
     size_t used = strlen(all.text);
     if (json_is_real(item))
-      number = mn_exact_text(json_real_value(item));
+      number = mn_exact_real_text(json_real_value(item));
     else if (json_is_integer(item))
       snprintf(number.text, sizeof number.text, "%lld", (long long)json_integer_value(item));
     snprintf(all.text + used, sizeof all.text - used, "%s%s", i ? " and " : "",

@@ -40,7 +40,7 @@ static Status too_few_rows(const minnow_data *data) {
 }
 
 static Status set_share(minnow_options *options, double share) {
-  Phrase text = mn_exact_text(share);
+  Phrase text = mn_exact_real_text(share);
   return *text.text ? mn_option_set(options, OPTION_VALIDATION, text.text)
                     : FAIL(MINNOW_NO_MEMORY, "out of memory");
 }

@@ -54,8 +54,6 @@ Gap mn_next_gap(const char *text);
 /* NULL if it is not swept. */
 const Axis *mn_gap_axis(const Space *space, Gap gap);
 
-/* In no more digits than read back as the same number. Empty if out of memory. */
-Phrase mn_exact_text(double number);
 /* The grid's own text, or a draw written into `room`. */
 const char *mn_axis_value(const Space *space, const Axis *axis, size_t configuration, Phrase *room);
 

@@ -1,7 +1,6 @@
 /* Writes down all that decides a sweep's results but the device: see docs/sweeps.md, "The file". */
 #include "sweep/cohorts.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,13 +9,6 @@
 static const OptionId settled[] = {OPTION_LOSS,         OPTION_SHAPE,      OPTION_LAYERS,
                                    OPTION_VALIDATION,   OPTION_SPLIT_SEED, OPTION_LR,
                                    OPTION_WEIGHT_DECAY, OPTION_PATIENCE,   OPTION_MIN_GAIN};
-
-static json_t *option_to_json(const minnow_options *options, OptionId id) {
-  if (mn_option_takes_integers(id))
-    return json_integer((json_int_t)mn_option_count(options, id));
-  return mn_option_takes_reals(id) ? json_real(mn_option_real(options, id))
-                                   : json_string_nocheck(mn_option_text(options, id));
-}
 
 /* Null if it does not apply, or is swept. */
 static json_t *settled_value(const Space *space, const minnow_model *model, Stopping stopping,
@@ -28,7 +20,7 @@ static json_t *settled_value(const Space *space, const minnow_model *model, Stop
     return json_string_nocheck(layers);
   if (stopping.patience && (id == OPTION_PATIENCE || id == OPTION_MIN_GAIN))
     return id == OPTION_PATIENCE ? json_integer(stopping.patience) : json_real(stopping.min_gain);
-  return mn_option_text(&model->options, id) ? option_to_json(&model->options, id) : json_null();
+  return mn_option_text(&model->options, id) ? mn_option_to_json(&model->options, id) : json_null();
 }
 
 /* Takes over `value`. False if out of memory. */
@@ -86,7 +78,7 @@ static json_t *options_to_json(const Programme *programme) {
                                json_boolean(mn_option_flag(options, OPTION_NO_BIAS)));
   for (const OptionId *id = unstored; id < unstored + COUNT(unstored); id++)
     if (mn_option_text(options, *id))
-      object = mn_json_set(object, minnow_option_at(*id)->name, option_to_json(options, *id));
+      object = mn_json_set(object, minnow_option_at(*id)->name, mn_option_to_json(options, *id));
   for (const OptionId *id = settled; id < settled + COUNT(settled); id++)
     json_object_del(object, minnow_option_at(*id)->name);
   for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++)
@@ -100,14 +92,12 @@ static json_t *options_to_json(const Programme *programme) {
 }
 
 json_t *mn_sweep_terms(const Programme *programme, Keeping keeping) {
-  char hash[17];
-  snprintf(hash, sizeof hash, "%016" PRIx64, mn_store_hash(&programme->store));
   json_t *terms = mn_json_set(json_object(), "sweep", options_to_json(programme));
   terms = mn_json_set(terms, "settled", json_deep_copy(programme->settled));
   terms = mn_json_set(terms, "rows", json_integer((json_int_t)programme->store.data->rows));
   terms = mn_json_set(terms, "test_rows",
                       json_integer((json_int_t)programme->outline.rows[SCORE_TEST]));
-  terms = mn_json_set(terms, "data_hash", json_string(hash));
+  terms = mn_json_set(terms, "data_hash", mn_hash_to_json(mn_store_hash(&programme->store)));
   terms = mn_json_set(terms, "measure", json_string(programme->measure.text));
   terms = mn_json_set(terms, "top", json_integer((json_int_t)keeping.top));
   return mn_json_set(terms, "curves",

@@ -9,7 +9,6 @@
 enum {
   SMALLEST_IMAGE = 16,   /* that gets convolutions unasked */
   FEWEST_IN_A_CLASS = 5, /* rows, on average, for numbers to look like classes */
-  MOST_LIKELY_CLASSES = 20,
   /* On fewer rows than these, a second layer fits the noise before the classes or targets. */
   FEW_ROWS_OF_CLASSES = 1000,
   FEW_ROWS = 5000,
@@ -108,7 +107,7 @@ static Status classify_targets(minnow_model *model, const Origin *origin, const 
 
 /* How many values a lone target takes, if they are a few whole numbers. Else 0. */
 static size_t count_whole_targets(const minnow_data *data) {
-  float seen[MOST_LIKELY_CLASSES];
+  float seen[FEW_CLASSES];
   size_t count = 0;
   for (size_t row = 0; data->targets && data->target_count == 1 && row < data->rows; row++) {
     float target = data->targets[row];

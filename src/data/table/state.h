@@ -7,7 +7,6 @@
 
 enum {
   SAMPLE_ROWS = 1000, /* the most that a guess is made from */
-  FEW_CLASSES = 20,   /* more distinct integers than this are values to regress on */
   THINNING = 64,
 };
 
