@@ -8,6 +8,17 @@
 // spill into global memory, where the caches hold them.
 #include "backend/gpu/dialect.h"
 
+// The compiler must take this for a new number at each use. Otherwise it works out every address
+// before the first step, runs out of registers, and fetches them back from memory in each phase.
+FORMULA unsigned fresh_thread_number() {
+  unsigned number = THREAD_NUMBER;
+  asm volatile("" : "+r"(number));
+  __builtin_assume(number < SHAPE_threads);
+  return number;
+}
+#undef THREAD_NUMBER
+#define THREAD_NUMBER fresh_thread_number()
+
 #include "backend/cuda/block_net.cuh"
 #include "backend/cuda/team_launch.h"
 

@@ -5,8 +5,8 @@
 
 extern __shared__ __align__(16) char shared[];
 
-#define LANE ((int)(threadIdx.x % 32))
-#define WARP ((int)(threadIdx.x / 32))
+#define LANE ((int)(THREAD_NUMBER % 32))
+#define WARP ((int)(THREAD_NUMBER / 32))
 #define BLOCK ((int)blockIdx.x)
 
 constexpr int divide_up(int a, int b) {

@@ -14,7 +14,8 @@
 #define REJOIN()
 #define SET_BITS(word, bits) atomicOr(word, bits)
 #define LEADING_ZEROS(word) __clz(word)
-#define THREAD ((int)threadIdx.x)
+#define THREAD_NUMBER threadIdx.x
+#define THREAD ((int)THREAD_NUMBER)
 #define GROUP blockIdx.x
 #define GROUP_ROW blockIdx.y
 
