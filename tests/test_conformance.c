@@ -142,9 +142,10 @@ static void cut_large_products(void **state) {
   static const size_t known[][4] = {/* inputs, units, batch and rows */
                                     {200, 401, 777, 778},
                                     {784, 1024, 128, 224},
-                                    {100, 90, 1000, 1001}};
+                                    {100, 90, 1000, 1001},
+                                    {900, 9, 150, 153}};
   const Sample sample = sample_asked();
-  for (size_t number = sample.first; number < 6; number += sample.every) {
+  for (size_t number = sample.first; number < 7; number += sample.every) {
     Dice dice = {random_bits(7, number), 0};
     size_t sizes[4] = {1 + pick(&dice, 600), 1 + pick(&dice, 600), 48 + pick(&dice, 900)};
     sizes[3] = sizes[2] + 1 + pick(&dice, sizes[2]);
@@ -158,6 +159,28 @@ static void cut_large_products(void **state) {
     Result result = result_of(*state, &trial, (Manner){0});
     compare_manners(*state, &trial, &result);
     release(&result);
+    trial_release(&trial);
+  }
+}
+
+/* One thread scatters these sparse layers' updates, and two go by lists. Both must pass over an
+ * input that is always zero, or they would flush its subnormal weight. */
+static void scatter_as_listed(void **state) {
+  for (int number = 0; number < 12; number++) {
+    Recipe recipe = {.features = 70, .rows = 25, .batch = 20, .rule = number % 3};
+    sprintf(recipe.layers, "dense(%d) relu dense(3)", 6 + number / 3 * 8);
+    Trial trial;
+    trial_make(&trial, recipe);
+    for (size_t row = 0; row < trial.data.rows; row++)
+      ((uint8_t *)trial.data.inputs)[row * trial.data.features] = 0;
+    trial.members->optimizer.decay = 0;
+    trial.start[0] = FLT_MIN / 4;
+    Result scattered = result_of(*state, &trial, (Manner){0});
+    Result listed = result_of(*state, &trial, (Manner){.threads = 2});
+    expect_close(&trial, "the bits of a parameter", scattered.state, listed.state,
+                 state_size(&trial.job), 0);
+    release(&scattered);
+    release(&listed);
     trial_release(&trial);
   }
 }
@@ -410,6 +433,8 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
     deal("crowd", crowd, target);
   if (!strcmp(plan, "dense"))
     add_to_all("large", cut_large_products, target);
+  if (!strcmp(plan, "sparse"))
+    deal("scatter", scatter_as_listed, target);
   if (!strcmp(plan, "walk"))
     deal("brief", conform_briefly, target);
   deal("each layer", stop_at_each_layer, target);

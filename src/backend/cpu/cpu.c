@@ -157,6 +157,8 @@ static Range company_at(const Cpu *cpu, size_t first, size_t most, bool shuffle)
 static void take_step(Worker worker, const Call *call, Range members, size_t step) {
   const CpuLayout *layout = &call->cpu->layout;
   Pass pass = {call->cpu->base.job, &layout->space, worker, .stepping = true};
+  /* A company shares the cost of turning its lists round. */
+  pass.scatters = layout->space.scattered.stride && members.end - members.first == 1;
   if (!worker.thread && (step - call->first) % STEPS_TO_A_TIMED_ONE == 0)
     pass.stopwatch = call->stopwatch;
   for (size_t member = members.first; member < members.end; member++) {

@@ -7,6 +7,7 @@
 #ifndef MN_DENSE_UPDATE_H
 #define MN_DENSE_UPDATE_H
 
+#include "backend/cpu/scatter.h"
 #include "backend/cpu/sharing.h"
 
 enum { FEWEST_TURNING = 8 }; /* panels that repay turning the values */
@@ -82,7 +83,10 @@ static void update_panel(const Op *op, Product *product, Panel panel, Range rows
   product->right_step = panel.copy ? panel.width : pass->space->stages[op->out].stride;
   product->out = target_of(product, panel_weights(op, pass, panel.number));
   product->out_row = panel.width;
-  multiply(product, rows);
+  if (product->lists && pass->scatters) /* then `rows` are all of them */
+    scatter(product, op->inputs);
+  else
+    multiply(product, rows);
   settle(product, product->out + rows.first * panel.width, (rows.end - rows.first) * panel.width);
   if (rows.end == op->inputs && op->bias != NO_TENSOR)
     update_biases(product, product->out + op->inputs * panel.width, product->right,

@@ -48,7 +48,8 @@ static void run(const OpList *list, const Pass *pass) {
     bool keeps = by_rows(op, pass);
     if (op > first && !(own && keeps))
       mn_team_wait(pass->worker);
-    if (op == first + 1 && !pass->gathered && pass->stepping && pass->space->sparse)
+    if (op == first + 1 && !pass->gathered && pass->stepping && pass->space->sparse &&
+        !pass->scatters)
       list_by_feature(list->ops, pass);
     time_op(pass, list, op);
     kernels[op->kind](op, pass);

@@ -8,24 +8,31 @@
 enum {
   MOST_PIECES = 8, /* of a dense layer's sums, or of a batch */
   MOST_CONV_PIECES = 16,
-  LEAST_CONV_PIECE = 4,      /* rows */
-  CONV_GRADIENTS = 1 << 22,  /* floats in all of a layer's pieces, unless one is more */
-  CHUNK_PLACES = 96,         /* their sums stay in L1; a multiple of the tile's height */
-  LEAST_PIECE = 96,          /* inputs, */
-  LEAST_FLIPPED_PIECE = 192, /* and of a flipped layer */
-  LEAST_BATCH_PIECE = 48,    /* rows */
-  MOST_DOT_ROWS = 16,        /* in a batch that goes back by dot products */
-  TURNED_ROWS = 64,          /* in a batch, from which an update turns the values, */
-  COPIED_ROWS = 384,         /* and from which it copies the deltas */
-  COPIED_FLOATS = 1 << 19,   /* in the panels that a thread keeps copies of, unless one is more */
-  PASS_ROWS = 144,           /* for each thread; a multiple of the tile's height */
-  PASS_FLOATS = 1 << 22,     /* fewer rows than that, if they would take more memory than this */
+  LEAST_CONV_PIECE = 4,       /* rows */
+  CONV_GRADIENTS = 1 << 22,   /* floats in all of a layer's pieces, unless one is more */
+  CHUNK_PLACES = 96,          /* their sums stay in L1; a multiple of the tile's height */
+  LEAST_PIECE = 96,           /* inputs, */
+  LEAST_FLIPPED_PIECE = 192,  /* and of a flipped layer */
+  LEAST_BATCH_PIECE = 48,     /* rows */
+  DEAR_ROW = 4,               /* counts as this many, in cutting a batch */
+  MOST_DOT_ROWS = 16,         /* in a batch that goes back by dot products */
+  TURNED_ROWS = 64,           /* in a batch, from which an update turns the values, */
+  COPIED_ROWS = 384,          /* and from which it copies the deltas */
+  COPIED_FLOATS = 1 << 19,    /* in the panels that a thread keeps copies of, unless one is more */
+  SCATTERED_UNITS = 32,       /* in a layer that scatter.h takes, */
+  SCATTERED_FLOATS = 1 << 16, /* and in its weights, which stay in L2 */
+  PASS_ROWS = 144,            /* for each thread; a multiple of the tile's height */
+  PASS_FLOATS = 1 << 22,      /* fewer rows than that, if they would take more memory than this */
 };
 
 /* A thread pays when its share of an operation takes well over the barrier that follows it. */
-static size_t threads_that_pay(const Job *job, const OpList *list, size_t rows) {
+static double shares_in(const OpList *list, size_t rows) {
   const double least_work = 60000;
-  double threads = mn_walk_work(list) * (double)rows / (least_work * (double)list->count);
+  return mn_walk_work(list) * (double)rows / (least_work * (double)list->count);
+}
+
+static size_t threads_that_pay(const Job *job, const OpList *list, size_t rows) {
+  double threads = shares_in(list, rows);
   return job->every_thread ? (size_t)job->threads : (size_t)fmin(fmax(threads, 1), job->threads);
 }
 
@@ -96,6 +103,15 @@ static bool flips(const Op *op, size_t lanes) {
   return vectors <= 2 && flipped < op->inputs * vectors;
 }
 
+/* Only for a team of one. A larger team is as fast with lists by feature, even if each of its
+ * threads is given a narrow panel of its own. */
+static void try_scattering(CpuLayout *layout, const Op *op) {
+  size_t vectors = layout->stages[op->out].panels.vectors, units = vectors * layout->kernels->lanes;
+  if (layout->step_threads == 1 && vectors <= SCATTER_WIDTH && units <= SCATTERED_UNITS &&
+      units * op->inputs <= SCATTERED_FLOATS)
+    need(&layout->space.scattered, units * op->inputs + divide_up(op->inputs, sizeof(float)));
+}
+
 static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {
   const Kernels *kernels = layout->kernels;
   Stage *stage = &layout->stages[op->out];
@@ -104,6 +120,8 @@ static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned 
   stage->pitch = spread(op->inputs, LINE);
   add_weights(layout, op, sparse ? kernels->sparse_width : kernels->tile_width,
               stage->flipped ? 1 : layout->step_threads);
+  if (sparse && job->batch)
+    try_scattering(layout, op);
   size_t vectors = stage->panels.vectors;
   size_t most = op->inputs / (stage->flipped ? LEAST_FLIPPED_PIECE : LEAST_PIECE);
   /* A flipped first layer does best by rows, which no other thread's prefetches reach into. */
@@ -236,6 +254,15 @@ static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned 
     need(&layout->space.frames, op->inputs + LINE);
 }
 
+/* Whether a team would spend its step on handing rows round. They feed a narrow layer, which the
+ * widest vectors soon get through, and there is work for about as many threads as there may be
+ * pieces. A sweep's members have a core each as a rule, which more pieces would only slow. */
+static bool rows_are_dear(const CpuLayout *layout, const Job *job) {
+  double shares = shares_in(&job->walk->step, job->batch);
+  return layout->stages[1].flipped && layout->kernels->lanes == LINE && !job->cohort_size &&
+         2 * shares >= MOST_PIECES && shares < 2 * MOST_PIECES;
+}
+
 /* Pieces pay while their gradients are few beside the rows that they stand for, in a net whose
  * layers all go by rows. */
 static size_t batch_pieces(const CpuLayout *layout, const Job *job) {
@@ -248,10 +275,20 @@ static size_t batch_pieces(const CpuLayout *layout, const Job *job) {
   }
   if (layout->space.sparse || !widths || layout->stages[1].pieces)
     return 1;
-  while (pieces < MOST_PIECES && 2 * pieces * LEAST_BATCH_PIECE <= job->batch &&
-         8 * pieces * job->walk->parameter_count <= job->batch * widths)
+  size_t rows = job->batch * (rows_are_dear(layout, job) ? DEAR_ROW : 1);
+  while (pieces < MOST_PIECES && 2 * pieces * LEAST_BATCH_PIECE <= rows &&
+         8 * pieces * job->walk->parameter_count <= rows * widths)
     pieces *= 2;
   return pieces;
+}
+
+/* A power of two, so that the team or one of its halves has whole pieces. The stages, which were
+ * laid out for the former team, serve any. */
+static size_t team_for_pieces(const CpuLayout *layout, const Job *job) {
+  size_t wanted = max_size(layout->step_threads, layout->space.batch_pieces), threads = 1;
+  while (2 * threads <= min_size(wanted, (size_t)job->threads))
+    threads *= 2;
+  return threads;
 }
 
 void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, bool sparse,
@@ -275,6 +312,8 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   layout->states = add(layout, block, job->member_count,
                        (size_t)(1 + job->rule) * space->packed_count, sizeof(float));
   space->batch_pieces = batch_pieces(layout, job);
+  if (space->batch_pieces > 1 && rows_are_dear(layout, job) && !job->every_thread)
+    layout->step_threads = team_for_pieces(layout, job);
   space->gradients = add(layout, block, space->batch_pieces > 1 ? space->batch_pieces : 0,
                          space->packed_count, sizeof(float));
   layout->kept =

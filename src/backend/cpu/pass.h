@@ -19,7 +19,8 @@
 #include "backend/cpu/team.h"
 #include "base/host.h"
 
-enum { LINE = 16 }; /* floats in a cache line */
+enum { LINE = 16 };         /* floats in a cache line */
+enum { SCATTER_WIDTH = 4 }; /* the most vectors in a layer that scatter.h takes */
 
 /* An odd number of lines, so that a column is spread over all the sets of a cache. */
 static inline size_t spread(size_t count, size_t per_line) {
@@ -126,11 +127,12 @@ typedef struct {
   Scratch frames;      /* a convolution's frame, a pool's deltas, or an update's turned values */
   Scratch sums;        /* a convolution's chunk or patches, or the copies of a product's panels */
   Scratch lists;       /* a convolution's deltas that are not zero */
+  Scratch scattered;   /* see scatter.h; there is none unless the first layer suits that */
   bool sparse;         /* value 0 is held only as these lists: */
   Lists by_row, by_feature;
 } Workspace;
 
-#define SCRATCHES_OF(space) &(space)->frames, &(space)->sums, &(space)->lists
+#define SCRATCHES_OF(space) &(space)->frames, &(space)->sums, &(space)->lists, &(space)->scattered
 
 /* Times a list's operations, each with the wait for the other threads that follows it. */
 typedef struct {
@@ -150,6 +152,7 @@ typedef struct {
   size_t derived;       /* the output that OP_SEED picks */
   bool stepping;        /* the list is the step's */
   bool gathered;        /* the last pass took the same batch, and has left it in the workspace */
+  bool scatters;        /* the sparse layer's update needs no lists by feature */
   Stopwatch *stopwatch; /* or NULL */
 } Pass;
 
