@@ -47,6 +47,8 @@ function(import_library name header)
   target_link_libraries(${name} INTERFACE ${${name}_LIBRARY})
 endfunction()
 import_library(jansson jansson.h)
+import_library(utf8proc utf8proc.h)
+find_package(ZLIB REQUIRED)
 
 add_subdirectory(src)
 if(NOT MINNOW_ENGINE_ONLY)

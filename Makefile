@@ -7,7 +7,7 @@ PREFIX ?= $(or $(prefix),/usr/local)
 export BUILD PYTHON
 
 BUILD_PACKAGES = gcc libc6-dev cmake libjansson-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev \
-  libprotobuf-c-dev protobuf-c-compiler
+  libexif-dev libutf8proc-dev libprotobuf-c-dev protobuf-c-compiler
 TEST_PACKAGES = libcmocka-dev python3
 MPI_PACKAGES = libopenmpi-dev openmpi-bin
 OPENCL_PACKAGES = ocl-icd-libopencl1 pocl-opencl-icd oclgrind
@@ -111,7 +111,8 @@ fuzz: configure-sanitize ## fuzz the parsers (SECONDS=600 for each, TARGET=table
 
 test-neon: ## run part of the conformance tests for 64-bit Arm under QEMU (on Debian)
 	$(NEED) cmake $(NEON_PACKAGES)
-	scripts/unpack-arm64 $(BUILD)/arm64 libjansson4 libjansson-dev libcmocka0 libcmocka-dev
+	scripts/unpack-arm64 $(BUILD)/arm64 libjansson4 libjansson-dev libutf8proc2 libutf8proc-dev \
+	  zlib1g zlib1g-dev libcmocka0 libcmocka-dev
 	$(CONFIGURE) $(BUILD)/neon -DMINNOW_TESTS=ON -DMINNOW_ENGINE_ONLY=ON \
 	  -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_FIND_ROOT_PATH=$(abspath $(BUILD)/arm64)
 	$(COMPILE) $(BUILD)/neon $(JOBS) --target test_conformance test_populations

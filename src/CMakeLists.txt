@@ -3,7 +3,7 @@
 file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c sweep/*.c check/*.c
      timing/*.c backend/*.c backend/*/*.c backend/cpu/lanes/*.c)
 list(FILTER sources EXCLUDE REGEX "cpu/(lanes/)?kernels.c|openacc/module.c")
-set(libraries jansson OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
+set(libraries jansson utf8proc ZLIB::ZLIB OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
 
 # Puts the text of some files inside the library.
 function(embed name)
@@ -18,10 +18,10 @@ endfunction()
 if(MINNOW_ENGINE_ONLY)
   list(APPEND sources data/data.c)
 else()
-  find_package(ZLIB REQUIRED)
   find_package(PNG REQUIRED)
   find_package(JPEG REQUIRED)
   import_library(zip zip.h)
+  import_library(exif libexif/exif-data.h)
   import_library(protobuf-c protobuf-c/protobuf-c.h)
   find_program(PROTOC_C protoc-c REQUIRED)
   add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h DEPENDS export/onnx.proto VERBATIM
@@ -30,7 +30,7 @@ else()
   embed(mn_routine export/routines.h)
   file(GLOB formats CONFIGURE_DEPENDS data/*.c data/*/*.c export/*.c)
   list(APPEND sources ${formats} onnx.pb-c.c)
-  list(APPEND libraries zip protobuf-c PNG::PNG JPEG::JPEG ZLIB::ZLIB)
+  list(APPEND libraries zip exif protobuf-c PNG::PNG JPEG::JPEG)
 endif()
 
 # GPU kernels are compiled at run time, from source that travels inside the library.

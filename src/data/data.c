@@ -321,6 +321,8 @@ void minnow_data_free(minnow_data *data) {
     free(data->files[i]);
   drop_labels_and_targets(data);
   free(data->weights);
+  free(data->groups);
+  free(data->times);
   free(data->owned);
   free(data->residuals);
   mn_schema_release(&data->schema);

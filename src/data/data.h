@@ -31,6 +31,10 @@ struct minnow_data {
   char *truth_name;     /* for minnow_data_target_source; NULL if files[1] says it all */
   float *weights;       /* [rows], not negative, the largest from 1 to 2; or NULL */
 
+  /* What a split must respect. Each is [rows], or NULL. */
+  int32_t *groups; /* equal for the rows of one group, and from 0 to rows - 1 */
+  double *times;   /* finite, and larger for later rows */
+
   Names kept_names; /* of the columns that are passed through to predictions */
   Names kept;       /* [rows][kept_names.count], which need not be distinct */
 
