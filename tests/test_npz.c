@@ -1,5 +1,5 @@
 /* Reading .npz archives, whose bytes are laid out here by PKWARE's description of zip. */
-#include "support/reading.h"
+#include "support/requests.h"
 
 enum { DEFLATED = 1, ZIP64 = 2, BOASTFUL = 4 };
 enum { TRAIN = MINNOW_FOR_TRAINING, EVALUATE, PREDICT };
@@ -112,13 +112,40 @@ static void the_purpose_picks_the_pair(void **state) {
   assert_ok(read_for("a.npz", PREDICT, NULL));
   assert_fails(read_for("a.npz", TRAIN, "labels", "y", NULL), MINNOW_BAD_USAGE, "its own labels");
   assert_fails(read_for("a.npz", TRAIN, "target", "y", NULL), MINNOW_BAD_USAGE, "--target");
-  write_zip(0, "x_train.npy", "x", "y_train.npy", "y", "x_val.npy", "tx", "y_val.npy", "ty");
+  write_zip(0, "x_train.npy", "x", "y_train.npy", "y", "x_more.npy", "tx", "y_more.npy", "ty");
   assert_ok(read_for("a.npz", TRAIN, NULL));
-  assert_noted("\"y_val\", of which 2 are not read");
+  assert_noted("\"y_more\", of which 2 are not read");
   write_zip(0, "arr_0.npy", "x");
   assert_ok(read_for("a.npz", PREDICT, NULL));
   assert_ok(read_for("a.npz", TRAIN, "labels", "y", NULL));
   assert_is_the_sample();
+}
+
+static void a_validation_pair_is_found_by_name(void **state) {
+  (void)state;
+  static const char *const names[][2] = {{"x_val.npy", "y_val.npy"},
+                                         {"X_valid.npy", "Y_valid.npy"},
+                                         {"x_validation.npy", "y_val.npy"}};
+  write_arrays();
+  for (size_t i = 0; i < COUNT(names); i++) {
+    write_zip(0, "x_train.npy", "x", "y_train.npy", "y", names[i][0], "tx", names[i][1], "ty");
+    assert_ok(read_for("a.npz", TRAIN, NULL));
+    assert_null(strstr(notes, "not read"));
+    assert_ok(read_validation_set("a.npz", UNASKED));
+    assert_holds(data->inputs, float, 7, 8);
+    assert_string_equal(data->classes.names[0], "cat");
+  }
+  write_zip(0, "x.npy", "x", "y.npy", "y", "x_val.npy", "tx");
+  assert_ok(read_validation_set("a.npz", UNASKED));
+  assert_null(data);
+  assert_noted("no y_val, so there is no validation set");
+  write_zip(0, "x.npy", "x", "y.npy", "y", "x_test.npy", "tx", "y_test.npy", "ty");
+  assert_ok(read_validation_set("a.npz", UNASKED));
+  assert_null(data);
+  assert_ok(read_validation_set("a.npz", NAMED));
+  assert_is_the_sample();
+  write_zip(0, "x_test.npy", "tx", "y_test.npy", "ty");
+  assert_fails(read_validation_set("a.npz", NAMED), MINNOW_BAD_DATA, "--validation-labels");
 }
 
 static void other_arrays_are_listed_and_can_be_named(void **state) {
@@ -177,6 +204,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(every_kind_of_zip_is_read),
       scratch_test(the_purpose_picks_the_pair),
+      scratch_test(a_validation_pair_is_found_by_name),
       scratch_test(other_arrays_are_listed_and_can_be_named),
       scratch_test(claims_are_checked),
       scratch_test(cuts_and_mutations_are_never_misread),

@@ -1,6 +1,6 @@
 /* Reading image files: their values, their shapes, and the folders that hold them. */
 #include "support/pictures.h"
-#include "support/reading.h"
+#include "support/requests.h"
 
 enum { TRAIN = MINNOW_FOR_TRAINING, EVALUATE, PREDICT };
 
@@ -162,10 +162,10 @@ static void train_and_test_are_no_classes(void **state) {
   assert_string_equal(data->classes.names[1], "dog");
   assert_fails(read_for("set", EVALUATE, NULL), MINNOW_BAD_DATA, "no test folder");
   write_dot("set/test/dog/a.png", 3);
-  write_dot("set/val/dog/a.png", 4);
+  write_dot("set/extra/dog/a.png", 4);
   assert_ok(read_for("set", TRAIN, NULL));
   assert_holds(minnow_data_test(data)->inputs, uint8_t, 3);
-  assert_noted("set/val");
+  assert_noted("set/extra");
   assert_ok(read_for("set", PREDICT, NULL));
   assert_string_equal(minnow_data_kept(data, 0, 0), "test/dog/a.png");
   assert_fails(read_for(".", TRAIN, NULL), MINNOW_BAD_DATA, "./set holds no image itself");
@@ -174,6 +174,34 @@ static void train_and_test_are_no_classes(void **state) {
   write_dot("vehicles/train/a.png", 2);
   assert_ok(read_for("vehicles", TRAIN, NULL));
   assert_string_equal(data->classes.names[1], "train");
+}
+
+static void a_validation_folder_is_found_by_name(void **state) {
+  (void)state;
+  static const char *const names[] = {"set/val", "set/Valid", "set/VALIDATION"};
+  write_dot("set/train/cat/a.png", 1);
+  write_dot("set/train/dog/a.png", 2);
+  write_dot("set/test/dog/a.png", 3);
+  write_dot("spare/dog/a.png", 4);
+  assert_ok(read_validation_set("set", UNASKED));
+  assert_null(data);
+  assert_fails(read_validation_set("set", NAMED), MINNOW_BAD_DATA, "no validation folder");
+  assert_ok(read_validation_set("spare", UNASKED));
+  assert_null(data);
+  assert_ok(read_validation_set("spare", NAMED));
+  assert_holds(data->inputs, uint8_t, 4);
+  for (size_t i = 0; i < COUNT(names); i++) {
+    assert_int_equal(rename(i ? names[i - 1] : "spare", names[i]), 0);
+    assert_ok(read_for("set", TRAIN, NULL));
+    assert_null(strstr(notes, "skipped"));
+    assert_ok(read_validation_set("set", UNASKED));
+    assert_holds(data->inputs, uint8_t, 4);
+    assert_string_equal(data->classes.names[0], "dog");
+  }
+  assert_int_equal(rename("set/VALIDATION/dog", "set/VALIDATION/images"), 0);
+  assert_ok(read_validation_set("set", UNASKED));
+  assert_null(data);
+  assert_noted("so there is no validation set");
 }
 
 static void broken_images_are_refused(void **state) {
@@ -236,6 +264,7 @@ int main(void) {
       scratch_test(a_model_or_a_training_set_gives_the_shape),
       scratch_test(subfolders_are_classes),
       scratch_test(train_and_test_are_no_classes),
+      scratch_test(a_validation_folder_is_found_by_name),
       scratch_test(broken_images_are_refused),
       scratch_test(sizes_are_refused_from_the_header),
   };

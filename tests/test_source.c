@@ -1,6 +1,6 @@
 /* What all formats share: being told by content, the standard input, and coming in parts. */
 #include "support/pictures.h"
-#include "support/reading.h"
+#include "support/requests.h"
 
 #include "data/content.h"
 #include "data/source.h"
@@ -69,6 +69,15 @@ static void an_option_serves_either_set_or_is_refused(void **state) {
   assert_ok(read_with("x", MINNOW_FOR_PREDICTION, model, minnow_model_options(model)));
   assert_noted("--labels y is not read");
   minnow_model_free(model);
+}
+
+static void a_folder_of_idx_files_has_no_validation_set(void **state) {
+  (void)state;
+  write_idx("set/train-images-idx3-ubyte", 0x08, 3, (uint32_t[]){2, 1, 1}, "ab", 2, 1);
+  write_idx("set/train-labels-idx1-ubyte", 0x08, 1, (uint32_t[]){2}, "ab", 2, 1);
+  assert_ok(read_validation_set("set", UNASKED));
+  assert_null(data);
+  assert_fails(read_validation_set("set", NAMED), MINNOW_BAD_DATA, "--validation-labels");
 }
 
 static void pipe_in(const char *path) {
@@ -199,6 +208,7 @@ int main(void) {
       scratch_test(other_formats_are_named),
       scratch_test(a_header_is_no_signature),
       scratch_test(an_option_serves_either_set_or_is_refused),
+      scratch_test(a_folder_of_idx_files_has_no_validation_set),
       scratch_test(a_dash_is_the_standard_input),
       scratch_test(parts_make_the_whole),
       scratch_test(a_table_comes_in_parts_for_a_model),

@@ -1,6 +1,8 @@
 /* Finds the IDX files of a data set by their names, in a folder or one level down. */
 #include "data/folder.h"
 
+#include "data/stream.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -9,7 +11,8 @@
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-enum { SLOTS = 2 * SPLIT_COUNT }; /* a slot is 2 * split + role */
+/* A slot is 2 * split + role. No IDX file is named for validation. */
+enum { SLOTS = 2 * SPLIT_VALIDATION };
 
 static const char *const usual_names[SLOTS] = {"train-images-idx3-ubyte", "train-labels-idx1-ubyte",
                                                "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"};
@@ -197,6 +200,12 @@ static Status check_one_set(const Search *search, const char *folder, Split spli
 static Status choose(const Search *search, const Request *request, char *files[2]) {
   const char *folder = request->path;
   Split split = request_split(request);
+  if (split == SPLIT_VALIDATION)
+    return request->optional ? MINNOW_OK
+                             : BAD(request,
+                                   " is a folder of IDX files, which has no validation pair; name "
+                                   "the images and give %s FILE",
+                                   labels_option(request));
   const char *images = best(search, 2 * split + INPUTS)->path;
   const char *labels = best(search, 2 * split + LABELS)->path;
   const char *const *names = &usual_names[2 * split];
@@ -207,7 +216,7 @@ static Status choose(const Search *search, const Request *request, char *files[2
         MINNOW_BAD_DATA,
         "%s has no %s pair: minnow looks there and one level down for "
         "%s and %s, gzipped or not; for other files, name the images and give --labels FILE",
-        folder, split == SPLIT_TRAIN ? "training" : "test", names[INPUTS], names[LABELS]);
+        folder, split_name(request), names[INPUTS], names[LABELS]);
   TRY(check_one_set(search, folder, split));
   if (!images || (!labels && needs_labels(request)))
     return FAIL(MINNOW_BAD_DATA, "%s has no %s to go with it; put %s beside it",

@@ -15,8 +15,16 @@
 enum { ABSENT = -1, MOST_LISTED = 8 };
 enum { UNSPLIT = SPLIT_COUNT, PAIRS };
 
-static const char *const usual_names[PAIRS][2] = {
-    {"x_train", "y_train"}, {"x_test", "y_test"}, {"x", "y"}};
+/* The names of inputs and labels. The first row for each pair is the spelling that messages use. */
+static const struct {
+  int pair;
+  const char *names[2];
+} usual_names[] = {[SPLIT_TRAIN] = {SPLIT_TRAIN, {"x_train", "y_train"}},
+                   [SPLIT_TEST] = {SPLIT_TEST, {"x_test", "y_test"}},
+                   [SPLIT_VALIDATION] = {SPLIT_VALIDATION, {"x_val", "y_val"}},
+                   [UNSPLIT] = {UNSPLIT, {"x", "y"}},
+                   {SPLIT_VALIDATION, {"x_valid", "y_valid"}},
+                   {SPLIT_VALIDATION, {"x_validation", "y_validation"}}};
 
 typedef struct {
   zip_int64_t usual[PAIRS][2], last; /* members' indices */
@@ -56,9 +64,9 @@ static Status make_index(zip_t *zip, const Stream *file, Index *index) {
       continue;
     index->arrays++;
     index->last = member;
-    for (int slot = 0; slot < 2 * PAIRS; slot++) {
-      zip_int64_t *held = &index->usual[slot / 2][slot % 2];
-      if (!is_called(name, usual_names[slot / 2][slot % 2]))
+    for (size_t slot = 0; slot < 2 * COUNT(usual_names); slot++) {
+      zip_int64_t *held = &index->usual[usual_names[slot / 2].pair][slot % 2];
+      if (!is_called(name, usual_names[slot / 2].names[slot % 2]))
         continue;
       if (*held != ABSENT)
         return BAD(file, " holds both %s and %s; save it with only one of them",
@@ -76,16 +84,16 @@ static Status choose(const Index *index, const Stream *file, const Request *requ
                      zip_int64_t chosen[2]) {
   int split = (int)request_split(request);
   const zip_int64_t *pair = index->usual[split];
+  const char *const *names = usual_names[split].names;
   if (pair[INPUTS] == ABSENT && !request->optional)
     pair = index->usual[UNSPLIT];
   bool alone = !needs_labels(request) || request->labels; /* inputs are enough */
   if (pair[INPUTS] != ABSENT && (pair[LABELS] != ABSENT || alone)) {
     chosen[INPUTS] = pair[INPUTS];
     chosen[LABELS] = wants_labels(request) ? pair[LABELS] : ABSENT;
-  } else if (alone && index->arrays == 1) {
+  } else if (alone && index->arrays == 1 && !request->optional) {
     chosen[INPUTS] = index->last;
   } else if (!request->optional) {
-    const char *const *names = usual_names[split];
     if (alone)
       return BAD(file, " holds %s, but neither x nor %s; name the array to read, as in %s:NAME",
                  index->list, names[INPUTS], file->path);
@@ -95,21 +103,24 @@ static Status choose(const Index *index, const Stream *file, const Request *requ
                index->list, names[INPUTS], names[LABELS], file->path, labels_option(request),
                file->path);
   } else if (pair[INPUTS] != ABSENT) {
-    mn_note(request->options, "%s has x_test but no y_test, so there is no test set", file->path);
+    mn_note(request->options, "%s has %s but no %s, so there is no %s set", file->path,
+            names[INPUTS], names[LABELS], split_name(request));
   }
   return MINNOW_OK;
 }
 
-/* A validation set, say, whose author would expect it to be used. */
+/* Notes any other arrays, whose author may expect them to be used. */
 static void note_unread(const Index *index, const Stream *file, const Request *request,
                         const zip_int64_t chosen[2]) {
-  const zip_int64_t *test = index->usual[SPLIT_TEST];
   size_t known = 1 + (chosen[LABELS] != ABSENT);
-  known += test[INPUTS] == ABSENT ? 0 : 1 + (test[LABELS] != ABSENT);
+  for (Split split = SPLIT_TEST; split < SPLIT_COUNT; split++) {
+    const zip_int64_t *pair = index->usual[split];
+    known += pair[INPUTS] == ABSENT ? 0 : 1 + (pair[LABELS] != ABSENT);
+  }
   if (request->purpose == MINNOW_FOR_TRAINING && index->arrays > known)
     mn_note(request->options,
-            "%s holds %s, of which %zu %s not read: only one pair is trained on, and only x_test "
-            "and y_test are reported",
+            "%s holds %s, of which %zu %s not read: only one pair is trained on, x_val and "
+            "y_val steer, and x_test and y_test are reported",
             file->path, index->list, index->arrays - known,
             index->arrays - known == 1 ? "is" : "are");
 }

@@ -4,13 +4,14 @@
 
 #include "data/guide.h"
 
-typedef enum { SPLIT_TRAIN, SPLIT_TEST, SPLIT_COUNT } Split;
+typedef enum { SPLIT_TRAIN, SPLIT_TEST, SPLIT_VALIDATION, SPLIT_COUNT } Split;
 enum { INPUTS, LABELS, WEIGHTS }; /* the roles of files, in the order of minnow_data's */
 
 typedef struct {
   const char *path;
   minnow_purpose purpose;
   bool for_test;                 /* it is the test set of a training set */
+  bool for_validation;           /* or its validation set, whatever `for_test` says */
   bool optional;                 /* and is looked for, unasked, where that came from */
   bool table_beside;             /* the other of those two sets is a table, or may be */
   const char *labels, *weights;  /* as their options give them, or NULL */
@@ -21,7 +22,21 @@ typedef struct {
 
 /* Which part of a folder or an archive is meant. */
 static inline Split request_split(const Request *request) {
+  if (request->for_validation)
+    return SPLIT_VALIDATION;
   return request->purpose == MINNOW_FOR_TRAINING ? SPLIT_TRAIN : SPLIT_TEST;
+}
+
+/* What messages call that part: "training", as in "no training folder". */
+static inline const char *split_name(const Request *request) {
+  static const char *const names[SPLIT_COUNT] = {
+      [SPLIT_TRAIN] = "training", [SPLIT_TEST] = "test", [SPLIT_VALIDATION] = "validation"};
+  return names[request_split(request)];
+}
+
+/* Whether the rows are the test set or the validation set of a training set. */
+static inline bool follows_training_set(const Request *request) {
+  return request->for_test || request->for_validation;
 }
 
 static inline bool needs_labels(const Request *request) {
@@ -35,6 +50,8 @@ static inline bool wants_labels(const Request *request) {
 }
 
 static inline const char *labels_option(const Request *request) {
+  if (request->for_validation)
+    return "--validation-labels";
   return request->for_test ? "--test-labels" : "--labels";
 }
 

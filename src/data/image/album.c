@@ -76,7 +76,7 @@ static Status choose_shape(const Request *request, const Survey *survey, Shape *
   const minnow_options *options = request->options;
   const Guide *guide = request->guide && request->guide->input.height ? request->guide : NULL;
   const char *name = mn_stream_name(request->path);
-  const char *who = request->for_test ? "the training set has" : "the model takes";
+  const char *who = follows_training_set(request) ? "the training set has" : "the model takes";
   /* A model's options hold its shape, whether or not anyone asked for it. */
   Shape asked = request->guide && options && options->of_model
                     ? (Shape){0}
@@ -97,7 +97,7 @@ static Status choose_shape(const Request *request, const Survey *survey, Shape *
             who);
   if (survey->colour && shape->channels == 1 && !asked.height)
     mn_note(options, "%s is made grey, as %s one channel", name, who);
-  else if (survey->colour && shape->channels == 1 && !request->for_test)
+  else if (survey->colour && shape->channels == 1 && !follows_training_set(request))
     mn_note(options, "%s is made grey, as --shape has one channel; --shape 3x%zux%zu keeps colour",
             name, shape->height, shape->width);
   return MINNOW_OK;

@@ -1,4 +1,5 @@
-/* Walks a folder of images: through train/ or test/, into the classes, and past the strays. */
+/* Walks a folder of images: through train/, val/ or test/, into the classes, and past the strays.
+ */
 #include "data/image/listing.h"
 
 #include "data/classes.h"
@@ -6,6 +7,7 @@
 #include "data/folder.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -30,7 +32,7 @@ static const char *const reasons[REASONS] = {
     [FOREIGN] = "images in a format that minnow does not read (convert them to PNG or JPEG)",
     [LOOSE] = "images outside the subfolders, and so of no class",
     [EMPTY] = "subfolders with no image",
-    [UNUSED] = "folders beside the training and test folders"};
+    [UNUSED] = "folders beside the training, validation and test folders"};
 
 typedef struct {
   const Request *request;
@@ -60,45 +62,72 @@ static void note_skipped(const Walk *walk) {
 
 /* ---- Splits ---- */
 
-static Status has_subfolder(const char *folder, bool *found) {
-  Names paths = {0};
-  Status status = mn_folder_list(folder, &paths);
-  for (size_t i = 0; !status && !*found && i < paths.count; i++)
-    *found = mn_is_folder(paths.names[i]);
-  mn_names_release(&paths);
+/* The split that a folder is named for, or SPLIT_COUNT. */
+static Split split_of(const char *path) {
+  const char *name = strrchr(path, '/') + 1;
+  if (is_one_of(name, WORDS("train", "training")))
+    return SPLIT_TRAIN;
+  if (is_one_of(name, WORDS("test", "testing")))
+    return SPLIT_TEST;
+  return is_one_of(name, WORDS("val", "valid", "validation")) ? SPLIT_VALIDATION : SPLIT_COUNT;
+}
+
+/* As mn_folder_list, but only the folders. */
+static Status list_subfolders(const char *folder, Names *paths) {
+  TRY(mn_folder_list(folder, paths));
+  size_t kept = 0;
+  for (size_t i = 0; i < paths->count; i++)
+    if (mn_is_folder(paths->names[i]))
+      paths->names[kept++] = paths->names[i];
+    else
+      free(paths->names[i]);
+  paths->count = kept;
+  return MINNOW_OK;
+}
+
+/* Sets *root to NULL if all that it holds is one subfolder that is none of the training `classes`,
+ * as in val/images/: those images have no classes. */
+static Status drop_unlabelled(const Request *request, const Names *classes, const char **root) {
+  Names own = {0};
+  Status status = list_subfolders(*root, &own);
+  bool labelled = status || own.count != 1;
+  for (size_t i = 0; !labelled && i < classes->count; i++)
+    labelled = !strcasecmp(strrchr(own.names[0], '/'), strrchr(classes->names[i], '/'));
+  if (!labelled) {
+    mn_note(request->options,
+            "%s is no class of the training set, and stands alone, so there is no %s set",
+            own.names[0], split_name(request));
+    *root = NULL;
+  }
+  mn_names_release(&own);
   return status;
 }
 
-/* Points *root to the folder of the classes: the one that was named, or one of its `entries`; or to
- * NULL. A "train" that has only images, and no "test" beside it, is a class of vehicles. */
-static Status find_root(Walk *walk, const Names *entries, const char **root) {
+/* Points *root to the folder of the classes: the one that was named, or one of its `folders`; or to
+ * NULL. Fills the zeroed `classes` with the subfolders of "train". */
+static Status find_root(Walk *walk, const Names *folders, Names *classes, const char **root) {
   const Request *request = walk->request;
-  const char *splits[SPLIT_COUNT] = {0};
-  bool split = false;
-  for (size_t i = 0; i < entries->count; i++) {
-    const char *path = entries->names[i], *name = strrchr(path, '/') + 1;
-    if (is_one_of(name, WORDS("train", "training")) && mn_is_folder(path))
-      splits[SPLIT_TRAIN] = path;
-    if (is_one_of(name, WORDS("test", "testing")) && mn_is_folder(path))
-      splits[SPLIT_TEST] = path;
-    split |= is_one_of(name, WORDS("test", "testing", "val", "valid", "validation")) &&
-             mn_is_folder(path);
-  }
-  if (splits[SPLIT_TRAIN] && !split)
-    TRY(has_subfolder(splits[SPLIT_TRAIN], &split));
-  if (!splits[SPLIT_TRAIN] || !split) {
+  const char *splits[SPLIT_COUNT + 1] = {0};
+  for (size_t i = 0; i < folders->count; i++)
+    splits[split_of(folders->names[i])] = folders->names[i];
+  if (splits[SPLIT_TRAIN])
+    TRY(list_subfolders(splits[SPLIT_TRAIN], classes));
+  /* A "train" with no classes in it and no other split beside it is a class of vehicles. */
+  bool has_classes = classes->count > (folders->count > 1);
+  if (!splits[SPLIT_TRAIN] || !(has_classes || splits[SPLIT_TEST] || splits[SPLIT_VALIDATION])) {
     *root = request->optional ? NULL : request->path;
     return MINNOW_OK;
   }
   *root = splits[request_split(request)];
   if (!*root && !request->optional)
-    return BAD(request, " has a training folder but no test folder; name the folder to read");
-  for (size_t i = 0; request->purpose == MINNOW_FOR_TRAINING && i < entries->count; i++) {
-    const char *path = entries->names[i];
-    if (path != splits[SPLIT_TRAIN] && path != splits[SPLIT_TEST] && mn_is_folder(path))
-      skip(walk, UNUSED, path);
+    return BAD(request, " has a training folder but no %s folder; name the folder to read",
+               split_name(request));
+  for (size_t i = 0; request->purpose == MINNOW_FOR_TRAINING && i < folders->count; i++) {
+    Split split = split_of(folders->names[i]);
+    if (split == SPLIT_COUNT || splits[split] != folders->names[i])
+      skip(walk, UNUSED, folders->names[i]);
   }
-  return MINNOW_OK;
+  return *root && request->optional ? drop_unlabelled(request, classes, root) : MINNOW_OK;
 }
 
 /* ---- Files ---- */
@@ -184,11 +213,11 @@ static Status check_any(const Walk *walk, const char *root) {
 
 Status mn_listing_make(Listing *listing, const Request *request) {
   Walk walk = {.request = request};
-  Names entries = {0};
+  Names folders = {0}, classes = {0};
   const char *root = NULL;
-  Status status = mn_folder_list(request->path, &entries);
+  Status status = list_subfolders(request->path, &folders);
   if (!status)
-    status = find_root(&walk, &entries, &root);
+    status = find_root(&walk, &folders, &classes, &root);
   if (!status && root && !(status = visit(&walk, root, NULL, 0, &(size_t){0}))) {
     status = check_any(&walk, root);
     listing->name_at = length_with_slash(request->path);
@@ -198,7 +227,8 @@ Status mn_listing_make(Listing *listing, const Request *request) {
     note_skipped(&walk);
   listing->paths = mn_name_set_take(&walk.images);
   listing->classed = wants_labels(request) && listing->paths.count && !walk.loose;
-  mn_names_release(&entries);
+  mn_names_release(&folders);
+  mn_names_release(&classes);
   return status;
 }
 
