@@ -152,7 +152,7 @@ static void cuts_and_mutations_are_never_misread(void **state) {
   }
 }
 
-/* Large reads bypass zlib's buffer, and end with the last element rather than the trailer. */
+/* A large read ends with the last element rather than the trailer. */
 static void the_trailer_of_a_large_gzip_is_checked(void **state) {
   (void)state;
   static const uint8_t zeros[3 << 19];

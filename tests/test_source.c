@@ -33,16 +33,147 @@ static void other_formats_are_named(void **state) {
   assert_fails(read_for("a", MINNOW_FOR_TRAINING, NULL), MINNOW_BAD_DATA, "gzipped twice");
 }
 
+static Content content_of(const char *text) {
+  Stream file = {0};
+  write_text("a", text);
+  assert_ok(mn_stream_open(&file, "a"));
+  Content content = mn_content(&file);
+  mn_stream_close(&file);
+  return content;
+}
+
+static void other_tools_text_is_named(void **state) {
+  (void)state;
+  static const char *const cases[][2] = {
+      {"1 1:5 2:2 3:2\n0 1:4 2:8 3:1\n", "libsvm"},
+      {"1 1:15 2:22\n0 1:34 2:48", "libsvm"},
+      {"+1 3:1 11:1 14:1 \r\n-1 5:1 7:1\r\n-1\r\n", "libsvm"},
+      {"# Column indices are zero-based\n#\n0.5\t0:-1e-3\t7:nan # doc 12\n", "libsvm"},
+      {"3 qid:1 12:30\n2 qid:1 14:45\n", "libsvm"},
+      {"1,4 9:0.5 2:0.25\n 3:1\n", "libsvm"},
+      {"1 1:5\n0 1:7\n", "libsvm"},
+      {"1 9:0.5\n0 4:0.7\n", "libsvm"},
+      {"\xEF\xBB\xBF% Iris\n\n@RELATION iris\n@ATTRIBUTE a NUMERIC\n@DATA\n1,a\n", "ARFF"},
+      {"2 2 1\n-1 -1\n-1\n\n-1 1\n1\n", "FANN"},
+      {"2 1 1 \r\n0.1\r\n0.2\r\n0.3\r\n0.4\r\n", "FANN"},
+      {"1 3 3\n1 2 3\n4 5 6\n", "FANN"}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    write_text("a", cases[i][0]);
+    assert_fails(read_for("a", MINNOW_FOR_TRAINING, NULL), MINNOW_BAD_DATA, cases[i][1]);
+  }
+}
+
+/* The head ends at every place in a line, and a long comment hides nothing. */
+static void a_long_file_is_named_by_its_head(void **state) {
+  (void)state;
+  static const char *const cases[][4] = {/* the start, what repeats, the end, and the name */
+                                         {"", "1 qid:2 1:0.5 # a\n", "", "libsvm"},
+                                         {"1", " 1:0.5", "\n", "libsvm"},
+                                         {"99999 2 1\n", "0.5 -1\n1\n", "", "FANN"},
+                                         {"", "% words\n", "@relation r\n", "ARFF"}};
+  static char text[HEAD_SIZE + 64];
+  for (size_t i = 0; i < COUNT(cases); i++)
+    for (int blanks = 0; blanks < 20; blanks++) {
+      char *end = text + sprintf(text, "%*s%s", blanks, "", cases[i][0]);
+      while (end < text + (*cases[i][2] == '@' ? HEAD_SIZE / 2 : HEAD_SIZE))
+        end = stpcpy(end, cases[i][1]);
+      stpcpy(end, cases[i][2]);
+      assert_non_null(strstr(content_of(text).what, cases[i][3]));
+    }
+}
+
+static void times_and_ratios_are_tables(void **state) {
+  (void)state;
+  static const char *const tables[] = {"1 16:31\n0 9:05\n",
+                                       "1 08:15 16:31\n0\t9:00\n",
+                                       "1 1:23.456\n2 1:22.9\n",
+                                       "2020-01-01 0:00\n2020-01-01 0:05\n",
+                                       "1 16:31:05\n",
+                                       "1,16:31\n0,1:5\n",
+                                       "1 16:9\n0 4:3\n",
+                                       "1 2:1 0:3\n0 1:1 4:2\n",
+                                       "1:2\n1:4\n",
+                                       "y a b\n1 1:5 2:2\n",
+                                       "1 1:5 2:2 cat\n",
+                                       "% share,y\n1,2\n",
+                                       "@relations y\n1 2\n",
+                                       "4 3 3\n1 2 3\n4 5 6\n",
+                                       "1 2 1\n3 4 5\n6 7 8\n",
+                                       "1 2 1\n"};
+  for (size_t i = 0; i < COUNT(tables); i++)
+    if (content_of(tables[i]).kind != CONTENT_TEXT)
+      fail_msg("this is a table: %s", tables[i]);
+}
+
+static void append(const char *path, const void *bytes, size_t size) {
+  FILE *file = fopen(path, "ab");
+  assert_int_equal(fwrite(bytes, 1, size, file), size);
+  assert_int_equal(fclose(file), 0);
+}
+
+static void append_member(const char *path, const void *bytes, size_t size) {
+  gzFile file = gzopen(path, "ab");
+  gzwrite(file, bytes, (unsigned)size);
+  assert_int_equal(gzclose(file), Z_OK);
+}
+
+/* `path` holds `rows` rows, whose second half starts a line if it is a table. */
+static void assert_gzip_loses_no_row(const char *path, size_t rows) {
+  static const uint8_t zeros[3 * HEAD_SIZE];
+  size_t size, packed_size;
+  uint8_t *bytes = read_file(path, &size);
+  size_t half = size / 2;
+  for (size_t padding = 0; padding <= sizeof zeros; padding = 50 * padding + 1) {
+    write_text("gz", "");
+    for (size_t i = 0; i < 3; i++) { /* bgzip ends with an empty member */
+      append_member("gz", bytes + i * half, i == 2 ? 0 : i ? size - half : half);
+      append("gz", zeros, padding);
+    }
+    assert_ok(read_for("gz", MINNOW_FOR_PREDICTION, NULL));
+    assert_int_equal(data->rows, rows);
+    append("gz", BYTES("7,8\n"));
+    assert_fails(read_for("gz", MINNOW_FOR_PREDICTION, NULL), MINNOW_BAD_DATA, "not gzip");
+  }
+  write_text("gz", "");
+  append_member("gz", bytes, half);
+  free(read_file("gz", &packed_size));
+  size_t second = packed_size;
+  append_member("gz", bytes + half, size - half);
+  uint8_t *packed = read_file("gz", &packed_size);
+  for (size_t i = 0; i < 3; i++) { /* the second member's signature and method */
+    write_file("gz", packed, second + i + 1);
+    assert_fails(read_for("gz", MINNOW_FOR_PREDICTION, NULL), MINNOW_BAD_DATA, "cut off");
+    packed[second + i] ^= 1;
+    write_file("gz", packed, packed_size);
+    assert_fails(read_for("gz", MINNOW_FOR_PREDICTION, NULL), MINNOW_BAD_DATA, "damaged");
+    packed[second + i] ^= 1;
+  }
+  free(packed);
+  free(bytes);
+}
+
+static void every_byte_of_a_gzip_is_accounted_for(void **state) {
+  (void)state;
+  enum { MOST = 150000 }; /* rows, so that even packed they are larger than the head */
+  static char text[4 * MOST];
+  unsigned seed = 0;
+  for (size_t i = 0; i < sizeof text; i++)
+    text[i] = i % 2 ? ",\n"[i / 2 % 2] : (char)('0' + rand_r(&seed) % 10);
+  for (uint32_t rows = 6; rows <= MOST; rows += MOST - 6) {
+    write_file("table", text, 4 * rows);
+    assert_gzip_loses_no_row("table", rows);
+    write_idx("idx", 0x08, 2, (uint32_t[]){rows, 4}, text, 4 * rows, 1);
+    assert_gzip_loses_no_row("idx", rows);
+    write_npy("npy", "|u1", rows == MOST ? "150000, 4" : "6, 4", text, 4 * rows);
+    assert_gzip_loses_no_row("npy", rows);
+  }
+}
+
 static void a_header_is_no_signature(void **state) {
   (void)state;
   static const char *const tables[] = {"BMI,y\n", "PAR1\ty\n", "<DATE>,<OPEN>\n", "<b>,y\n", "1"};
-  for (size_t i = 0; i < COUNT(tables); i++) {
-    Stream file = {0};
-    write_text("a", tables[i]);
-    assert_ok(mn_stream_open(&file, "a"));
-    assert_int_equal(mn_content(&file).kind, CONTENT_TEXT);
-    mn_stream_close(&file);
-  }
+  for (size_t i = 0; i < COUNT(tables); i++)
+    assert_int_equal(content_of(tables[i]).kind, CONTENT_TEXT);
   assert_fails(read_for("a", MINNOW_FOR_TRAINING, "labels", "y", NULL), MINNOW_BAD_USAGE,
                "--target");
 }
@@ -206,6 +337,10 @@ static void a_table_comes_in_parts_for_a_model(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(other_formats_are_named),
+      scratch_test(other_tools_text_is_named),
+      scratch_test(a_long_file_is_named_by_its_head),
+      scratch_test(times_and_ratios_are_tables),
+      scratch_test(every_byte_of_a_gzip_is_accounted_for),
       scratch_test(a_header_is_no_signature),
       scratch_test(an_option_serves_either_set_or_is_refused),
       scratch_test(a_folder_of_idx_files_has_no_validation_set),

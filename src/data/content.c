@@ -2,8 +2,11 @@
 #include "data/content.h"
 
 #include "data/idx.h"
+#include "data/lookalikes.h"
 
 #include <string.h>
+
+enum { SNIFFED = 512 }; /* the bytes that tell text from binary data */
 
 #define AT(offset, bytes) offset, bytes, sizeof(bytes) - 1
 #define UNPACK "unpack it first"
@@ -68,6 +71,17 @@ static const struct {
     {"version https://git-lfs", {CONTENT_OTHER, "a Git LFS pointer, not data", "run git lfs pull"}},
 };
 
+#define NOT_A_TABLE "convert it to CSV or .npy; or if it is a table, give it a header line"
+
+static const struct {
+  bool (*matches)(const Stream *file);
+  Content content;
+} lookalikes[] = {
+    {mn_is_arff, {CONTENT_OTHER, "in Weka's ARFF format", EXPORT}},
+    {mn_is_fann, {CONTENT_OTHER, "in FANN's format for training data", NOT_A_TABLE}},
+    {mn_is_libsvm, {CONTENT_OTHER, "in the libsvm (svmlight) format", NOT_A_TABLE}},
+};
+
 bool mn_opens_with(const char *text, const char *opening) {
   while (*opening && (*text >= 'A' && *text <= 'Z' ? *text | ' ' : *text) == *opening)
     text++, opening++;
@@ -76,7 +90,7 @@ bool mn_opens_with(const char *text, const char *opening) {
 
 /* Some signatures are words too, as in a column called "BMI". */
 static bool has_control_bytes(const Stream *file) {
-  for (size_t i = 0; i < file->head_size; i++)
+  for (size_t i = 0; i < min_size(file->head_size, SNIFFED); i++)
     if (file->head[i] < '\t')
       return true;
   return false;
@@ -99,8 +113,12 @@ Content mn_content(const Stream *file) {
   for (size_t i = 0; i < COUNT(openings); i++)
     if (mn_opens_with(text + strspn(text, "\xEF\xBB\xBF \t\r\n"), openings[i].text))
       return openings[i].content;
+  for (size_t i = 0; i < COUNT(lookalikes); i++)
+    if (lookalikes[i].matches(file))
+      return lookalikes[i].content;
   bool first_line_is_text = strcspn(text, "\n") > 1 && strchr(text, '\n');
-  if (strlen(text) == file->head_size || first_line_is_text) /* its reader finds the zero byte */
+  if (strlen(text) >= min_size(file->head_size, SNIFFED) ||
+      first_line_is_text) /* its reader finds the zero byte */
     return (Content){CONTENT_TEXT, "a table", NULL};
   return (Content){CONTENT_UNKNOWN, "not in a known format",
                    "minnow reads tables, .npy, .npz and IDX files, and PNG and JPEG images; for a "

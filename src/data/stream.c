@@ -1,5 +1,7 @@
-/* Reads a file through zlib, which passes plain bytes on as they are, or through libzip. */
+/* Reads a file through stdio, inflating it if it is gzipped, or a member through libzip. */
 #include "data/stream.h"
+
+#include "data/gzip.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,10 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 #include <zip.h>
+#include <zlib.h>
 
-enum { GZIP_BUFFER = 1 << 17 }; /* zlib inflates reads of twice this straight into their buffer */
+enum { STDIO_BUFFER = 1 << 16 }; /* bytes, which lie after the head and its closing zero */
 
-static Status unreadable(const Stream *file) {
+Status mn_stream_unreadable(const Stream *file) {
   return BAD(file, " cannot be read: %s", strerror(errno));
 }
 
@@ -18,7 +21,7 @@ Status mn_stream_out_of_memory(const Stream *file) {
   return FAIL(MINNOW_NO_MEMORY, "out of memory while reading %s", file->path);
 }
 
-static Status cut_off(const Stream *file) {
+Status mn_stream_cut_off(const Stream *file) {
   return BAD(file, " is cut off: it ends too early; " AGAIN);
 }
 
@@ -41,21 +44,15 @@ static Status fetch_member(Stream *file, uint8_t *bytes, size_t size, size_t *go
 static Status fetch(Stream *file, void *bytes, size_t size, size_t *got) {
   if (file->member)
     return fetch_member(file, bytes, size, got);
-  *got = gzfread(bytes, 1, size, file->handle);
-  int code;
-  gzerror(file->handle, &code);
-  switch (code) {
-  case Z_OK:
-    return MINNOW_OK;
-  case Z_BUF_ERROR:
-    return cut_off(file);
-  case Z_MEM_ERROR:
-    return mn_stream_out_of_memory(file);
-  case Z_ERRNO:
-    return unreadable(file);
-  default:
-    return BAD(file, " is damaged: its gzip data does not add up; " AGAIN);
-  }
+  if (file->gzip)
+    return mn_gzip_read(file, bytes, size, got);
+  *got = fread(bytes, 1, size, file->handle);
+  return ferror(file->handle) ? mn_stream_unreadable(file) : MINNOW_OK;
+}
+
+static Status fetch_head(Stream *file) {
+  memset(file->head, 0, HEAD_SIZE + 1);
+  return fetch(file, file->head, HEAD_SIZE, &file->head_size);
 }
 
 const char *mn_stream_name(const char *path) {
@@ -67,26 +64,36 @@ Status mn_stream_open(Stream *file, const char *path) {
   int descriptor = file->path == path ? open(path, O_RDONLY | O_CLOEXEC)
                                       : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
   if (descriptor < 0)
-    return unreadable(file);
+    return mn_stream_unreadable(file);
   fstat(descriptor, &file->facts);
-  if (!(file->handle = gzdopen(descriptor, "rb"))) {
+  file->start = lseek(descriptor, 0, SEEK_CUR);
+  if (!(file->head = malloc(HEAD_SIZE + 1 + STDIO_BUFFER)) ||
+      !(file->handle = fdopen(descriptor, "rb"))) {
+    Status status = errno == ENOMEM ? mn_stream_out_of_memory(file) : mn_stream_unreadable(file);
     close(descriptor);
-    return mn_stream_out_of_memory(file);
+    return status;
   }
-  gzbuffer(file->handle, GZIP_BUFFER);
-  return fetch(file, file->head, HEAD_SIZE, &file->head_size);
+  setvbuf(file->handle, (char *)file->head + HEAD_SIZE + 1, _IOFBF, STDIO_BUFFER);
+  TRY(fetch_head(file));
+  if (!mn_is_gzip(file))
+    return MINNOW_OK;
+  TRY(mn_gzip_open(file));
+  return fetch_head(file);
 }
 
 Status mn_stream_open_member(Stream *file, const char *name, zip_file_t *member, size_t size) {
-  *file = (Stream){.path = name, .facts.st_size = (off_t)size, .member = member};
-  return fetch(file, file->head, HEAD_SIZE, &file->head_size);
+  *file = (Stream){
+      .path = name, .facts.st_size = (off_t)size, .member = member, .head = malloc(HEAD_SIZE + 1)};
+  return file->head ? fetch_head(file) : mn_stream_out_of_memory(file);
 }
 
 void mn_stream_close(Stream *file) {
   if (file->member)
     zip_fclose(file->member);
   if (file->handle)
-    gzclose(file->handle);
+    fclose(file->handle);
+  mn_gzip_free(file->gzip);
+  free(file->head);
   *file = (Stream){0};
 }
 
@@ -103,12 +110,12 @@ Status mn_stream_read_some(Stream *file, void *bytes, size_t size, size_t *got) 
 Status mn_stream_read(Stream *file, void *bytes, size_t size) {
   size_t got;
   TRY(mn_stream_read_some(file, bytes, size, &got));
-  return got == size ? MINNOW_OK : cut_off(file);
+  return got == size ? MINNOW_OK : mn_stream_cut_off(file);
 }
 
 Status mn_stream_read_rest(Stream *file, uint8_t **bytes, size_t *size) {
   *size = 0;
-  for (size_t room = max_size((size_t)file->facts.st_size + 1, HEAD_SIZE), got;; room *= 2) {
+  for (size_t room = max_size((size_t)file->facts.st_size, file->head_size) + 1, got;; room *= 2) {
     uint8_t *grown = realloc(*bytes, room);
     if (!grown)
       return mn_stream_out_of_memory(file);
@@ -120,22 +127,26 @@ Status mn_stream_read_rest(Stream *file, uint8_t **bytes, size_t *size) {
 }
 
 Status mn_stream_seek(Stream *file, size_t offset) {
-  if (gzseek(file->handle, (z_off_t)max_size(offset, file->head_size), SEEK_SET) <
-      0) /* the head is held */
+  size_t goal = max_size(offset, file->head_size); /* the head is held */
+  if (fseeko(file->handle, file->start + (file->gzip ? 0 : (off_t)goal), SEEK_SET))
     return BAD(file, " cannot be read again: %s", strerror(errno));
   file->offset = offset;
+  if (!file->gzip)
+    return MINNOW_OK;
+  mn_gzip_restart(file->gzip);
+  uint8_t skipped[1024];
+  for (size_t got = 1; goal && got; goal -= got)
+    TRY(fetch(file, skipped, min_size(goal, sizeof skipped), &got));
   return MINNOW_OK;
 }
 
 bool mn_stream_is_plain_file(const Stream *file) {
-  return file->handle && S_ISREG(file->facts.st_mode) && gzdirect(file->handle);
+  return file->handle && S_ISREG(file->facts.st_mode) && !file->gzip;
 }
 
 Status mn_stream_has_more(Stream *file, bool *more) {
   uint8_t byte;
   size_t got;
-  if (file->handle) /* once zlib has seen the end, it would miss a cut in the trailer */
-    gzclearerr(file->handle);
   TRY(mn_stream_read_some(file, &byte, 1, &got));
   *more = got > 0;
   return MINNOW_OK;
@@ -144,7 +155,7 @@ Status mn_stream_has_more(Stream *file, bool *more) {
 Status mn_stream_check_claim(Stream *file, double size, const char *claim) {
   if (file->handle && !S_ISREG(file->facts.st_mode)) /* a pipe has no size to go by */
     return MINNOW_OK;
-  bool packed = file->handle && !gzdirect(file->handle);
+  bool packed = file->gzip != NULL;
   double claimed = (double)file->offset + size, held = (double)file->facts.st_size;
   if (claimed <= held * (packed ? DEFLATE_RATIO : 1))
     return MINNOW_OK;

@@ -4,21 +4,23 @@
 
 #include "base/base.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 enum {
-  HEAD_SIZE = 512,
+  HEAD_SIZE = 1 << 16,  /* enough to see past the comments that open some text formats */
   DEFLATE_RATIO = 1032, /* the most bytes that one deflated byte can stand for */
 };
 
 typedef struct {
   const char *path;  /* as messages name it */
-  gzFile handle;     /* of a file or pipe */
+  FILE *handle;      /* of a file or pipe */
+  off_t start;       /* where that stood when it was opened */
+  struct Gzip *gzip; /* NULL unless it is gzipped */
   struct stat facts; /* of a member, only its size */
   struct zip_file *member;
   /* The first bytes, to peek at, and zeroes after them. Reading still starts with them. */
-  uint8_t head[HEAD_SIZE + 1];
+  uint8_t *head; /* [HEAD_SIZE + 1] */
   size_t head_size;
   size_t offset; /* how many bytes have been read */
 } Stream;
@@ -46,6 +48,9 @@ bool mn_stream_is_plain_file(const Stream *file);
 Status mn_stream_has_more(Stream *file, bool *more);
 /* Fails if the rest of the file could not hold `size` bytes, which its header calls `claim`. */
 Status mn_stream_check_claim(Stream *file, double size, const char *claim);
+Status mn_stream_cut_off(const Stream *file);
+/* The failure that errno tells. */
+Status mn_stream_unreadable(const Stream *file);
 Status mn_stream_out_of_memory(const Stream *file);
 /* The failure that libzip reports. */
 struct zip_error;
