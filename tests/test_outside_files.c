@@ -2,7 +2,8 @@
 #include "support/reading.h"
 
 /* The CRC-32 of the values as float32, in C,H,W order, as NumPy's load and Pillow's convert("L") or
- * convert("RGB") gave them; 16-bit grey is divided by 257. */
+ * convert("RGB") gave them; 16-bit grey is divided by 257. What is transparent was first laid over
+ * grey by Pillow's alpha_composite, or at 16 bits by that formula on PyPNG's values. */
 static const struct {
   const char *path;
   size_t count;
@@ -35,7 +36,7 @@ static const struct {
     {"png/basi0g08.png", 1024, 0x4b594632},
     {"png/basi2c08.png", 3072, 0xdcc5c837},
     {"png/basi3p04.png", 3072, 0x161ceeaf},
-    {"png/basi6a16.png", 3072, 0xc59062e9},
+    {"png/basi6a16.png", 3072, 0x72d7e006},
     {"png/basn0g01.png", 1024, 0x49759e40},
     {"png/basn0g08.png", 1024, 0x4b594632},
     {"png/basn0g16.png", 1024, 0xc33296fd},
@@ -43,11 +44,11 @@ static const struct {
     {"png/basn2c16.png", 3072, 0xac9a9575},
     {"png/basn3p04.png", 3072, 0x161ceeaf},
     {"png/basn3p08.png", 3072, 0x74fd648b},
-    {"png/basn4a08.png", 1024, 0x648a78fc},
-    {"png/basn6a08.png", 3072, 0xfedad6ab},
+    {"png/basn4a08.png", 1024, 0xf709627a},
+    {"png/basn6a08.png", 3072, 0x69f6cf69},
     {"png/s09i3p02.png", 243, 0x41da3103},
-    {"png/tbbn3p08.png", 3072, 0x05767dcb},
-    {"png/tbrn2c08.png", 3072, 0x960406d8},
+    {"png/tbbn3p08.png", 3072, 0xa157098d},
+    {"png/tbrn2c08.png", 3072, 0xb5348efc},
 };
 
 static void values_are_those_of_numpy_and_pillow(void **state) {

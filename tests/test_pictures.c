@@ -21,10 +21,10 @@ static void every_kind_of_png_gives_its_values(void **state) {
       {PNG_COLOR_TYPE_GRAY, 1, {1, 0}, 1, {255, 0}},
       {PNG_COLOR_TYPE_GRAY, 2, {1, 2}, 1, {85, 170}},
       {PNG_COLOR_TYPE_GRAY, 4, {1, 15}, 1, {17, 255}},
-      {PNG_COLOR_TYPE_GA, 8, {9, 0, 99, 128}, 1, {9, 99}},
-      {PNG_COLOR_TYPE_GA, 16, {9, 255, 0, 0, 99, 255, 1, 1}, 1, {9, 99}},
-      {PNG_COLOR_TYPE_PALETTE, 2, {3, 1}, 3, {3, 1, 6, 2, 9, 3}},
-      {PNG_COLOR_TYPE_RGBA, 8, {1, 2, 3, 0, 4, 5, 6, 9}, 3, {1, 4, 2, 5, 3, 6}},
+      {PNG_COLOR_TYPE_GA, 8, {9, 255, 99, 255}, 1, {9, 99}},
+      {PNG_COLOR_TYPE_GA, 16, {9, 255, 255, 255, 99, 255, 255, 255}, 1, {9, 99}},
+      {PNG_COLOR_TYPE_PALETTE, 2, {3, 2}, 3, {3, 2, 6, 4, 9, 6}},
+      {PNG_COLOR_TYPE_RGBA, 8, {1, 2, 3, 255, 4, 5, 6, 255}, 3, {1, 4, 2, 5, 3, 6}},
       {PNG_COLOR_TYPE_RGB, 16, {1, 255, 2, 255, 3, 255, 4, 0, 5, 0, 6, 0}, 3, {1, 4, 2, 5, 3, 6}}};
   for (size_t i = 0; i < COUNT(cases); i++)
     for (int interlace = 0; interlace < 2; interlace++) {
@@ -35,6 +35,134 @@ static void every_kind_of_png_gives_its_values(void **state) {
     }
   assert_string_equal(minnow_data_kept(data, 0, 0), "a");
   assert_fails(read_for("a", TRAIN, NULL), MINNOW_BAD_DATA, "has no class");
+}
+
+/* Each image has a clear pixel, one whose alpha is a fifth or which is opaque, and an opaque one.
+ * Over grey, a value becomes alpha * value + (1 - alpha) * 128. */
+static void what_is_transparent_lies_over_grey(void **state) {
+  (void)state;
+  static const struct {
+    int type, depth;
+    uint8_t written[24], planes[9];
+    png_color_16 clear;
+  } cases[] = {
+      {PNG_COLOR_TYPE_GA, 8, {7, 0, 0, 51, 255, 255}, {128, 102, 255}, {0}},
+      {PNG_COLOR_TYPE_GA, 16, {7, 7, 0, 0, 0, 0, 51, 51, 255, 255, 255, 255}, {128, 102, 255}, {0}},
+      {PNG_COLOR_TYPE_RGBA,
+       8,
+       {255, 9, 0, 0, 0, 255, 128, 51, 0, 0, 0, 255},
+       {128, 102, 0, 128, 153, 0, 128, 128, 0},
+       {0}},
+      {PNG_COLOR_TYPE_RGBA,
+       16,
+       {255, 255, 9, 9, [14] = 51, 51, [22] = 255, 255},
+       {128, 102, 0, 128, 102, 0, 128, 102, 0},
+       {0}},
+      {PNG_COLOR_TYPE_PALETTE, 2, {0, 1, 2}, {128, 103, 2, 128, 103, 4, 128, 103, 6}, {0}},
+      {PNG_COLOR_TYPE_GRAY, 1, {1, 0, 0}, {128, 0, 0}, {.gray = 1}},
+      {PNG_COLOR_TYPE_GRAY, 4, {3, 0, 15}, {128, 0, 255}, {.gray = 3}},
+      {PNG_COLOR_TYPE_GRAY, 8, {3, 0, 255}, {128, 0, 255}, {.gray = 3}},
+      {PNG_COLOR_TYPE_GRAY, 16, {0, 3, 0, 0, 255, 255}, {128, 0, 255}, {.gray = 3}},
+      {PNG_COLOR_TYPE_RGB,
+       8,
+       {3, 0, 0, 3, 0, 1, 4, 5, 6},
+       {128, 3, 4, 128, 0, 5, 128, 1, 6},
+       {.red = 3}},
+      {PNG_COLOR_TYPE_RGB,
+       16,
+       {0, 3, [7] = 4, [12] = 9},
+       {128, 0, 9, 128, 0, 0, 128, 0, 0},
+       {.red = 3}}};
+  for (size_t i = 0; i < 2 * COUNT(cases); i++) {
+    png_color_16 clear = cases[i / 2].clear;
+    write_keyed_png("a", (PngKind){1, 3, cases[i / 2].type, cases[i / 2].depth, i % 2},
+                    cases[i / 2].written, clear.gray || clear.red ? &clear : NULL);
+    assert_ok(read_for("a", PREDICT, NULL));
+    for (size_t place = 0; place < data->features; place++)
+      if (element_at(data->inputs, data->element, place) != cases[i / 2].planes[place])
+        fail_msg("case %zu has %g at %zu", i / 2, element_at(data->inputs, data->element, place),
+                 place);
+  }
+  write_png("a", (PngKind){1, 2, PNG_COLOR_TYPE_GA, 8, 0}, (uint8_t[]){255, 0, 0, 255});
+  assert_ok(read_for("a", PREDICT, "shape", "1x1", NULL));
+  assert_holds(data->inputs, uint8_t, 64); /* resizing mixes in no hidden colour */
+}
+
+/* What is stored for the upright image "abc" over "def", by the EXIF standard's table of where the
+ * first row and column belong. From 5 on it has three rows. */
+static const char *const stored[] = {"abcdef", "abcdef", "cbafed", "fedcba", "defabc",
+                                     "adbecf", "cfbead", "fcebda", "daebfc", "abcdef"};
+
+static void every_orientation_is_turned_upright(void **state) {
+  (void)state;
+  for (int tag = 0; tag < (int)COUNT(stored); tag++) {
+    unsigned height = tag >= 5 && tag <= 8 ? 3 : 2, width = 6 / height;
+    uint8_t tripled[6 * 3], doubled[6 * 2];
+    for (size_t i = 0; i < sizeof tripled; i++)
+      tripled[i] = doubled[i / 3 * 2 + i % 2] = (uint8_t)stored[tag][i / 3];
+    write_grey("png/0", 2, 3, *stored);
+    write_grey("png/1", height, width, stored[tag]);
+    write_png("png/2", (PngKind){height, width, PNG_COLOR_TYPE_RGB, 8, 0}, tripled);
+    write_png("png/3", (PngKind){height, width, PNG_COLOR_TYPE_GRAY, 16, 0}, doubled);
+    for (char path[] = "png/1"; path[4] <= '3'; path[4]++)
+      orient_png(path, tag, path[4] == '2');
+    assert_ok(read_for("png", PREDICT, NULL));
+    assert_holds(data->shape, size_t, 3, 2, 3);
+    for (size_t place = 0; place < data->rows * data->features; place++)
+      assert_true(element_at(data->inputs, data->element, place) == 'a' + place % 6);
+
+    for (char path[] = "jpeg/0"; path[5] <= '1'; path[5]++) {
+      write_jpeg_blocks(path, height, width, 1, (const uint8_t *)stored[tag], false);
+      orient_jpeg(path, tag, path[5] == '1');
+    }
+    assert_ok(read_for("jpeg", PREDICT, NULL));
+    assert_holds(data->shape, size_t, 1, 16, 24);
+    for (size_t place = 0; place < data->rows * data->features; place++)
+      assert_int_equal(((const uint8_t *)data->inputs)[place],
+                       'a' + place / (8 * 24) % 2 * 3 + place % 24 / 8);
+  }
+}
+
+static void images_can_be_read_as_stored(void **state) {
+  (void)state;
+  write_png("set/a", (PngKind){1, 2, PNG_COLOR_TYPE_GA, 8, 0}, (uint8_t[]){9, 0, 99, 128});
+  orient_png("set/a", 6, false);
+  write_jpeg_blocks("b", 1, 2, 1, (uint8_t[]){9, 99}, false);
+  orient_jpeg("b", 6, false);
+  Request request = {.path = "set", .purpose = MINNOW_FOR_PREDICTION, .images_as_stored = true};
+  assert_ok(read_request(request));
+  assert_holds(data->shape, size_t, 1, 1, 2);
+  assert_holds(data->inputs, uint8_t, 9, 99);
+  request.path = "b";
+  assert_ok(read_request(request));
+  assert_holds(data->shape, size_t, 1, 8, 16);
+}
+
+static void spare_bytes_in_a_jpeg_are_no_damage(void **state) {
+  (void)state;
+  static const long places[] = {20, -2}; /* after the JFIF segment, and before the end marker */
+  static const uint8_t fillers[] = {0, ' ', 0xFF};
+  uint8_t spare[5000];
+  for (size_t i = 0; i < 2 * COUNT(places) * COUNT(fillers); i++)
+    for (size_t size = 1; size <= sizeof spare; size *= 8) {
+      memset(spare, fillers[i / 4], size);
+      write_jpeg("a", 1, (uint8_t[]){77}, i % 2);
+      insert_bytes("a", places[i / 2 % 2], spare, size);
+      assert_ok(read_for("a", PREDICT, NULL));
+      for (size_t place = 0; place < data->features; place++)
+        assert_int_equal(((const uint8_t *)data->inputs)[place], 77);
+    }
+
+  size_t size; /* a cut in the pixels is not mended by an end marker, or by zeros */
+  write_jpeg_blocks("a", 2, 3, 1, (uint8_t[]){0, 255, 0, 255, 0, 255}, false);
+  uint8_t *bytes = read_file("a", &size);
+  bytes[size - 10] = 0xFF, bytes[size - 9] = JPEG_EOI;
+  write_file("a", bytes, size - 8);
+  assert_fails(read_for("a", PREDICT, NULL), MINNOW_BAD_DATA, "cut off");
+  memset(bytes + size - 10, 0, 10);
+  write_file("a", bytes, size);
+  assert_fails(read_for("a", PREDICT, NULL), MINNOW_BAD_DATA, "cut off");
+  free(bytes);
 }
 
 static void deep_grey_keeps_its_precision(void **state) {
@@ -176,6 +304,50 @@ static void train_and_test_are_no_classes(void **state) {
   assert_string_equal(data->classes.names[1], "train");
 }
 
+static void a_class_takes_the_images_below_it(void **state) {
+  (void)state;
+  write_dot("set/car/images/a.png", 1);
+  write_dot("set/train/images/a.png", 2);
+  write_dot("set/van/deep/down/a.png", 3);
+  assert_ok(read_for("set", TRAIN, NULL));
+  assert_holds(data->labels, int32_t, 0, 1, 2);
+  assert_string_equal(data->classes.names[1], "train");
+  assert_string_equal(notes, "");
+
+  static const char *const batches[] = {"clips/cat/part1/a.png",     "clips/cat/part2/a.png",
+                                        "clips/dog/part1/a.png",     "clips/dog/part2/a.png",
+                                        "split/train/cat/day/a.png", "split/train/cat/night/a.png",
+                                        "split/train/dog/day/a.png", "split/train/dog/night/a.png"};
+  for (size_t i = 0; i < COUNT(batches); i++)
+    write_dot(batches[i], 1);
+  for (size_t i = 0; i < 2; i++) {
+    assert_ok(read_for(i ? "split" : "clips", TRAIN, NULL));
+    assert_holds(data->labels, int32_t, 0, 0, 1, 1);
+    assert_string_equal(data->classes.names[1], "dog");
+    assert_noted("takes every image below it");
+  }
+  assert_ok(read_for("split/train/", TRAIN, NULL));
+}
+
+static void a_set_of_classes_is_no_class(void **state) {
+  (void)state;
+  static const char *const cases[][4] = {
+      {"a/pets/cat", "a/pets/dog"},
+      {"b/train/train/cat", "b/train/train/dog"},
+      {"c/first/cat", "c/first/dog", "c/second/cat", "c/second/dog"},
+      {"d/seg_train/0", "d/seg_train/1", "d/seg_pred/all"},
+      {"e/cat/images", "e/cat/masks", "e/dog/images", "e/dog/masks"}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    char path[32];
+    for (size_t folder = 0; folder < 4 && cases[i][folder]; folder++) {
+      snprintf(path, sizeof path, "%s/a.png", cases[i][folder]);
+      write_dot(path, 1);
+    }
+    path[1] = '\0';
+    assert_fails(read_for(path, TRAIN, NULL), MINNOW_BAD_DATA, "holds no image itself");
+  }
+}
+
 static void a_validation_folder_is_found_by_name(void **state) {
   (void)state;
   static const char *const names[] = {"set/val", "set/Valid", "set/VALIDATION"};
@@ -213,6 +385,8 @@ static void broken_images_are_refused(void **state) {
   write_colour_dot("0");
   write_jpeg("1", 3, (uint8_t[]){200, 100, 50}, false);
   write_jpeg("2", 3, (uint8_t[]){200, 100, 50}, true);
+  orient_png("0", 6, false);
+  orient_jpeg("2", 6, false);
   for (char name[] = "0"; *name <= '2'; ++*name) {
     size_t size;
     uint8_t *bytes = read_file(name, &size), damaged[1024];
@@ -258,12 +432,18 @@ static void sizes_are_refused_from_the_header(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(every_kind_of_png_gives_its_values),
+      scratch_test(what_is_transparent_lies_over_grey),
+      scratch_test(every_orientation_is_turned_upright),
+      scratch_test(images_can_be_read_as_stored),
+      scratch_test(spare_bytes_in_a_jpeg_are_no_damage),
       scratch_test(deep_grey_keeps_its_precision),
       scratch_test(every_kind_of_jpeg_gives_its_values),
       scratch_test(shape_resizes_and_converts),
       scratch_test(a_model_or_a_training_set_gives_the_shape),
       scratch_test(subfolders_are_classes),
       scratch_test(train_and_test_are_no_classes),
+      scratch_test(a_class_takes_the_images_below_it),
+      scratch_test(a_set_of_classes_is_no_class),
       scratch_test(a_validation_folder_is_found_by_name),
       scratch_test(broken_images_are_refused),
       scratch_test(sizes_are_refused_from_the_header),

@@ -17,7 +17,8 @@ typedef struct {
   const char *labels, *weights;  /* as their options give them, or NULL */
   const minnow_options *options; /* may be NULL */
   const Guide *guide;            /* may be NULL */
-  size_t channels; /* that bare weights read; 0 if there are none, or they do not say */
+  size_t channels;       /* that bare weights read; 0 if there are none, or they do not say */
+  bool images_as_stored; /* with EXIF and transparency ignored, as a model of format 1 saw them */
 } Request;
 
 /* Which part of a folder or an archive is meant. */

@@ -28,10 +28,11 @@ static bool same_size(Shape one, Shape other) {
 }
 
 static void survey_picture(Survey *survey, const Picture *picture) {
+  Example example = {.path = picture->path, .shape = mn_picture_upright_shape(picture)};
   if (!survey->first.path)
-    survey->first = (Example){picture->path, picture->shape};
-  if (!survey->other.path && !same_size(picture->shape, survey->first.shape))
-    survey->other = (Example){picture->path, picture->shape};
+    survey->first = example;
+  if (!survey->other.path && !same_size(example.shape, survey->first.shape))
+    survey->other = example;
   survey->colour |= picture->shape.channels == 3;
   survey->deep |= picture->deep;
 }
@@ -40,7 +41,7 @@ static Status survey_folder(Album *album, Survey *survey) {
   const Names *paths = &album->listing.paths;
   Status status = mn_listing_make(&album->listing, album->request);
   for (size_t i = 0; i < paths->count && !status; i++) {
-    Picture picture = {0};
+    Picture picture = {.as_stored = album->request->images_as_stored};
     if (!(status = open_picture(paths->names[i], &picture)))
       survey_picture(survey, &picture);
     mn_picture_release(&picture);
@@ -106,6 +107,7 @@ static Status choose_shape(const Request *request, const Survey *survey, Shape *
 Status mn_album_open(Album *album, const Request *request, Stream *file) {
   Survey survey = {0};
   album->request = request;
+  album->lone.as_stored = request->images_as_stored;
   TRY(file ? survey_file(album, file, &survey) : survey_folder(album, &survey));
   album->element = survey.deep ? MINNOW_FLOAT32 : MINNOW_UINT8;
   return survey.first.path ? choose_shape(request, &survey, &album->shape) : MINNOW_OK;
@@ -119,7 +121,8 @@ void mn_album_close(Album *album) {
 /* ---- The rows ---- */
 
 static Status read_row(Album *album, size_t row, void *planes) {
-  Picture listed = {0}, *picture = album->lone.bytes ? &album->lone : &listed;
+  Picture listed = {.as_stored = album->request->images_as_stored};
+  Picture *picture = album->lone.bytes ? &album->lone : &listed;
   Status status =
       album->lone.bytes ? MINNOW_OK : open_picture(album->listing.paths.names[row], picture);
   if (!status)

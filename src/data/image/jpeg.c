@@ -1,4 +1,4 @@
-/* Decodes JPEG through libjpeg, to the values that Pillow gives. EXIF is not looked at. */
+/* Decodes JPEG through libjpeg, to the values that Pillow gives. */
 #include "data/image/picture.h"
 
 #include <setjmp.h>
@@ -9,7 +9,7 @@
 #include <jerror.h>
 
 enum {
-  MOST_PADDING = 16,           /* bytes that cameras leave between the pixels and a marker */
+  EXIF_MARKER = JPEG_APP0 + 1, /* which XMP shares */
   MOST_PIXELS_A_BYTE = 8 * 128 /* Huffman codes take a bit at least for each block of 64 */
 };
 
@@ -37,10 +37,8 @@ static void on_error(j_common_ptr jpeg) {
 /* libjpeg only warns where pixels are lost, and makes up the rest. Levels from 0 up are traces. */
 static void on_message(j_common_ptr jpeg, int level) {
   int code = jpeg->err->msg_code;
-  bool in_header = !((j_decompress_ptr)jpeg)->input_scan_number;
-  bool harmless =
-      code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
-      (code == JWRN_EXTRANEOUS_DATA && (in_header || jpeg->err->msg_parm.i[0] <= MOST_PADDING));
+  bool harmless = code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
+                  code == JWRN_NOT_SEQUENTIAL || code == JWRN_EXTRANEOUS_DATA;
   if (level < 0 && !harmless)
     on_error(jpeg);
 }
@@ -54,9 +52,18 @@ static void cmyk_to_rgb(uint8_t *values, size_t pixels) {
   }
 }
 
+static Status read_orientation(j_decompress_ptr jpeg, Picture *picture) {
+  for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next)
+    if (is_exif(marker->data, marker->data_length))
+      return mn_picture_read_exif(picture, marker->data, marker->data_length);
+  return MINNOW_OK;
+}
+
 static Status read_image(j_decompress_ptr jpeg, Picture *picture, bool decode) {
   jpeg_create_decompress(jpeg);
   jpeg_mem_src(jpeg, picture->bytes, picture->size);
+  if (!decode && !picture->as_stored)
+    jpeg_save_markers(jpeg, EXIF_MARKER, UINT16_MAX);
   jpeg_read_header(jpeg, TRUE);
   size_t components = (size_t)jpeg->num_components;
   if (jpeg->out_color_space == JCS_UNKNOWN)
@@ -65,7 +72,7 @@ static Status read_image(j_decompress_ptr jpeg, Picture *picture, bool decode) {
   size_t pixels = shape_places(picture->shape);
   TRY(mn_picture_check(picture, jpeg->arith_code ? 0 : (double)pixels / MOST_PIXELS_A_BYTE));
   if (!decode)
-    return MINNOW_OK;
+    return read_orientation(jpeg, picture);
   TRY(mn_picture_allocate(picture, components));
   jpeg_start_decompress(jpeg);
   while (jpeg->output_scanline < jpeg->output_height) {

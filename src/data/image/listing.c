@@ -5,7 +5,9 @@
 #include "data/classes.h"
 #include "data/content.h"
 #include "data/folder.h"
+#include "data/image/nesting.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,12 +66,18 @@ static void note_skipped(const Walk *walk) {
 
 /* The split that a folder is named for, or SPLIT_COUNT. */
 static Split split_of(const char *path) {
-  const char *name = strrchr(path, '/') + 1;
+  const char *name = basename(path);
   if (is_one_of(name, WORDS("train", "training")))
     return SPLIT_TRAIN;
   if (is_one_of(name, WORDS("test", "testing")))
     return SPLIT_TEST;
   return is_one_of(name, WORDS("val", "valid", "validation")) ? SPLIT_VALIDATION : SPLIT_COUNT;
+}
+
+static bool is_split_folder(const char *path) {
+  char trimmed[PATH_MAX];
+  snprintf(trimmed, sizeof trimmed, "%.*s", (int)length_with_slash(path) - 1, path);
+  return split_of(trimmed) != SPLIT_COUNT;
 }
 
 /* As mn_folder_list, but only the folders. */
@@ -164,34 +172,25 @@ typedef struct Trail {
 } Trail;
 
 /* `depth` is 0 for the root and 1 for a class. */
-static Status visit(Walk *walk, const char *path, const Trail *above, size_t depth,
-                    size_t *files_taken) {
+static Status visit(Walk *walk, const char *path, const Trail *above, size_t depth) {
   Trail here = {.above = above};
   bool found = !stat(path, &here.facts);
-  size_t before = walk->images.list.count, own = 0;
+  size_t before = walk->images.list.count;
   if (found && !S_ISDIR(here.facts.st_mode) && !S_ISREG(here.facts.st_mode))
     return skip(walk, STRAY, path);
-  if (!found || S_ISREG(here.facts.st_mode)) {
-    TRY(visit_file(walk, path, found, depth == 1));
-    *files_taken += walk->images.list.count - before;
-    return MINNOW_OK;
-  }
+  if (!found || S_ISREG(here.facts.st_mode))
+    return visit_file(walk, path, found, depth == 1);
   for (; above; above = above->above)
     if (above->facts.st_dev == here.facts.st_dev && above->facts.st_ino == here.facts.st_ino)
       return MINNOW_OK;
   Names paths = {0};
   Status status = mn_folder_list(path, &paths);
   for (size_t i = 0; !status && i < paths.count; i++)
-    status = visit(walk, paths.names[i], &here, depth + 1, &own);
+    status = visit(walk, paths.names[i], &here, depth + 1);
   mn_names_release(&paths);
-  if (status || depth != 1 || own || !needs_labels(walk->request))
-    return status;
-  if (walk->images.list.count == before)
+  if (!status && depth == 1 && walk->images.list.count == before && needs_labels(walk->request))
     return skip(walk, EMPTY, path);
-  return FAIL(MINNOW_BAD_DATA,
-              "%s holds no image itself, so it is no class, but there is %s; name the folder whose "
-              "subfolders are the classes",
-              path, walk->images.list.names[before]);
+  return status;
 }
 
 static Status check_any(const Walk *walk, const char *root) {
@@ -218,14 +217,16 @@ Status mn_listing_make(Listing *listing, const Request *request) {
   Status status = list_subfolders(request->path, &folders);
   if (!status)
     status = find_root(&walk, &folders, &classes, &root);
-  if (!status && root && !(status = visit(&walk, root, NULL, 0, &(size_t){0}))) {
+  if (!status && root && !(status = visit(&walk, root, NULL, 0))) {
     status = check_any(&walk, root);
     listing->name_at = length_with_slash(request->path);
     listing->class_at = length_with_slash(root);
   }
+  listing->paths = mn_name_set_take(&walk.images);
+  if (!status && needs_labels(request))
+    status = mn_check_nesting(listing, request, root && is_split_folder(root));
   if (!status)
     note_skipped(&walk);
-  listing->paths = mn_name_set_take(&walk.images);
   listing->classed = wants_labels(request) && listing->paths.count && !walk.loose;
   mn_names_release(&folders);
   mn_names_release(&classes);

@@ -45,7 +45,8 @@ Status mn_picture_open(Picture *picture, Stream *file) {
 }
 
 Status mn_picture_decode(Picture *picture) {
-  return (picture->jpeg ? mn_jpeg_read : mn_png_read)(picture, true);
+  TRY((picture->jpeg ? mn_jpeg_read : mn_png_read)(picture, true));
+  return mn_picture_turn_upright(picture);
 }
 
 void mn_picture_release(Picture *picture) {

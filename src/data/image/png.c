@@ -1,9 +1,13 @@
-/* Decodes PNG through libpng, to the values that Pillow gives: no gamma, and no alpha. */
+/* Decodes PNG through libpng, to the values that Pillow gives: no gamma, and what is transparent
+ * composited over grey. */
 #include "data/image/picture.h"
 
 #include <png.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
+
+enum { BACKGROUND = 128 }; /* of 255: both black and white strokes stand out from it */
 
 typedef struct {
   Picture *picture;
@@ -47,11 +51,34 @@ static Status read_header(png_structp png, png_infop info, Picture *picture) {
   return mn_picture_check(picture, bits / 8 / DEFLATE_RATIO);
 }
 
+/* An eXIf chunk may follow the pixels, and libpng would have to inflate them all to reach it. A
+ * chunk is its data's length, its type, the data, and a CRC of those two. */
+static Status read_orientation(Picture *picture) {
+  enum { SIGNATURE = 8, FIELD = 4, FRAME = 3 * FIELD };
+  for (size_t at = SIGNATURE, length; at + FRAME <= picture->size; at += FRAME + length) {
+    const uint8_t *type = picture->bytes + at + FIELD;
+    length = png_get_uint_32(type - FIELD);
+    if (length > picture->size - at - FRAME || !memcmp(type, "IEND", FIELD))
+      break;
+    if (memcmp(type, "eXIf", FIELD) != 0)
+      continue;
+    if (crc32_z(0, type, FIELD + length) != png_get_uint_32(type + FIELD + length))
+      return mn_picture_damaged(picture, "eXIf: CRC error");
+    return mn_picture_read_exif(picture, type + FIELD, length);
+  }
+  return MINNOW_OK;
+}
+
 static Status read_values(png_structp png, png_infop info, Picture *picture) {
-  size_t pixel_bytes = picture->deep ? 2 : picture->shape.channels;
+  size_t pixel_bytes = picture_pixel_bytes(picture);
   TRY(mn_picture_allocate(picture, pixel_bytes));
   png_set_expand(png);
-  png_set_strip_alpha(png);
+  png_uint_16 level = picture->deep ? BACKGROUND * 257 : BACKGROUND;
+  png_color_16 background = {.red = level, .green = level, .blue = level, .gray = level};
+  if (picture->as_stored)
+    png_set_strip_alpha(png);
+  else
+    png_set_background_fixed(png, &background, PNG_BACKGROUND_GAMMA_SCREEN, 0, PNG_FP_1);
   if (!picture->deep)
     png_set_strip_16(png);
   int passes = png_set_interlace_handling(png);
@@ -67,7 +94,9 @@ static Status run(png_structp png, png_infop info, Picture *picture, bool decode
   if (setjmp(png_jmpbuf(png)))
     return MINNOW_BAD_DATA;
   TRY(read_header(png, info, picture));
-  return decode ? read_values(png, info, picture) : MINNOW_OK;
+  if (decode)
+    return read_values(png, info, picture);
+  return picture->as_stored ? MINNOW_OK : read_orientation(picture);
 }
 
 Status mn_png_read(Picture *picture, bool decode) {
