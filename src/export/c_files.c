@@ -14,7 +14,8 @@ static Status find_name(const char *path, CName *name) {
   const char *file = basename(path);
   int length = (int)strlen(file) - (int)strlen(".c");
   bool includable = length > 0 && length <= NAME_MAX && !strpbrk(file, "\"\\?") &&
-                    strcmp(file, "math.c") != 0; /* its header would hide libm's */
+                    strcmp(file, "math.c") != 0 &&
+                    strcmp(file, "stdlib.c") != 0; /* they hide libc's */
   for (int i = 0; i < length; i++)
     includable &= (unsigned char)file[i] >= ' ';
   if (!includable)

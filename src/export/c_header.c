@@ -73,11 +73,18 @@ void mn_put_header(CText *text, const Export *export, const CName *name) {
            upper, classes, lower, upper);
   mn_put(text,
          "/* Any number of threads may call it at once. `in` and `out` must not overlap. Its work\n"
-         " * takes %s of the stack. */\n"
-         "void %s_predict(const float *in, float *out);\n",
-         mn_bytes_text((double)(work * sizeof(float))).text, lower);
+         " * takes %s of the ",
+         mn_bytes_text((double)(work * sizeof(float))).text);
+  if (works_on_stack(export))
+    mn_put(text, "stack");
+  else
+    mn_put(text,
+           "heap, and if that is refused every output is NAN. Compiled with\n"
+           " * -D%s_NO_HEAP it works in a static array instead, and serves one thread at a time",
+           upper);
+  mn_put(text, ". */\nvoid %s_predict(const float *in, float *out);\n", lower);
   mn_put(text,
-         "/* The same, in the caller's work[%s_WORK]. */\n"
+         "/* The same, in the caller's work[%s_WORK]. Each thread needs its own. */\n"
          "void %s_predict_with(const float *in, float *out, float *work);\n",
          upper, lower);
   if (export->coarse_input)

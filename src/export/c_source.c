@@ -92,7 +92,8 @@ static void put_routines(CText *text, const Export *export) {
   const struct {
     bool used;
     const char *words;
-  } routines[] = {{true, "float scaled("},
+  } routines[] = {{export->coarse_input, "} Row;"},
+                  {true, "float scaled("},
                   {true, export->has_text ? "void encode_row(" : "void scale_row("},
                   {kinds[LAYER_DENSE], "void dense("},
                   {kinds[LAYER_CONV] || pools, "} Window;"},
@@ -202,8 +203,7 @@ static void put_function(CText *text, const char *name, const Export *export,
                          const minnow_model *model, size_t input_groups, size_t target_groups) {
   const Net *net = &model->net;
   Turns turns = find_turns(net);
-  mn_put(text, "\nstatic void %s(const Cell *in, float *out, float *work) {\n  float *a = work",
-         name);
+  mn_put(text, "\nstatic void %s(Row in, float *out, float *work) {\n  float *a = work", name);
   if (turns.sizes[1])
     mn_put(text, ", *b = work + %zu", turns.sizes[0]);
   if (export->has_text)
@@ -269,43 +269,75 @@ static void put_classes(CText *text, const Names *classes, const CName *name) {
   mn_put(text, "};\n");
 }
 
-static void put_entries(CText *text, const Export *export, const CName *name) {
-  const char *lower = name->lower, *upper = name->upper;
-  mn_put(text, "\nvoid %s_predict_%s(const %s *in, float *out, float *work) {\n", lower,
-         export->coarse_input ? "doubles" : "with", cell_type(export));
-  if (export->model->members) {
-    mn_put(text, "  static Net *const nets[] = {");
-    for (size_t i = 0; i < export->net_count; i++)
-      mn_put(text, "%snet%zu,", i % IN_A_LINE ? " " : "\n    ", i);
-    mn_put(text, "\n  };\n  average(nets, %zu, %s_OUTPUTS, in, out, work);\n}\n", export->net_count,
-           upper);
-  } else {
+/* The body of a function that puts the row through the net, or through each and takes their mean.
+ */
+static void put_body(CText *text, const Export *export, const CName *name) {
+  if (!export->model->members) {
     mn_put(text, "  net0(in, out, work);\n}\n");
+    return;
   }
+  mn_put(text, "  static Net *const nets[] = {");
+  for (size_t i = 0; i < export->net_count; i++)
+    mn_put(text, "%snet%zu,", i % IN_A_LINE ? " " : "\n    ", i);
+  mn_put(text, "\n  };\n  average(nets, %zu, %s_OUTPUTS, in, out, work);\n}\n", export->net_count,
+         name->upper);
+}
+
+/* The calls that work in the caller's memory. */
+static void put_entries(CText *text, const Export *export, const CName *name) {
+  static const char *const entries[][3] = {{"with", "float", "in, NULL"},
+                                           {"doubles", "double", "NULL, in"}};
   if (export->coarse_input)
+    mn_put(text, "\nstatic void run(Row in, float *out, float *work) {\n");
+  else
+    mn_put(text, "\nvoid %s_predict_with(const float *in, float *out, float *work) {\n",
+           name->lower);
+  put_body(text, export, name);
+  for (size_t i = 0; export->coarse_input && i < COUNT(entries); i++)
     mn_put(text,
-           "\nvoid %s_predict_with(const float *in, float *out, float *work) {\n"
-           "  double row[%s_INPUTS];\n"
-           "  for (size_t i = 0; i < %s_INPUTS; i++)\n"
-           "    row[i] = (double)in[i];\n"
-           "  %s_predict_doubles(row, out, work);\n}\n",
-           lower, upper, upper, lower);
-  mn_put(text,
-         "\nvoid %s_predict(const float *in, float *out) {\n  float work[%s_WORK];\n"
-         "  %s_predict_with(in, out, work);\n}\n",
-         lower, upper, lower);
+           "\nvoid %s_predict_%s(const %s *in, float *out, float *work) {\n"
+           "  Row row = {%s};\n"
+           "  run(row, out, work);\n}\n",
+           name->lower, entries[i][0], entries[i][1], entries[i][2]);
+}
+
+/* The call that finds its own memory to work in. */
+static void put_predict(CText *text, const Export *export, const CName *name) {
+  const char *lower = name->lower, *upper = name->upper;
+  mn_put(text, "\nvoid %s_predict(const float *in, float *out) {\n", lower);
+  if (works_on_stack(export))
+    mn_put(text, "  float work[%s_WORK];\n  %s_predict_with(in, out, work);\n}\n", upper, lower);
+  else
+    mn_put(text,
+           "#ifdef %s_NO_HEAP\n"
+           "  static float work[%s_WORK];\n"
+           "  %s_predict_with(in, out, work);\n"
+           "#else\n"
+           "  float *work = (float *)malloc(%s_WORK * sizeof(float));\n"
+           "  if (work)\n"
+           "    %s_predict_with(in, out, work);\n"
+           "  for (size_t i = 0; !work && i < %s_OUTPUTS; i++)\n"
+           "    out[i] = NAN;\n"
+           "  free(work);\n"
+           "#endif\n}\n",
+           upper, upper, lower, upper, lower, upper);
 }
 
 void mn_put_source(CText *text, const Export *export, const CName *name) {
   mn_put(text,
          C_MARK ". Its header says how to call it. */\n#include \"%s.h\"\n\n"
-                "#include <math.h>\n#include <stddef.h>\n\n"
+                "#include <math.h>\n#include <stddef.h>\n%s\n"
                 "typedef %s Cell; /* a number of the row */\n",
-         name->stem, cell_type(export));
+         name->stem, works_on_stack(export) ? "" : "#include <stdlib.h>\n",
+         export->coarse_input ? "double" : "float");
+  if (!export->coarse_input)
+    mn_put(text, "typedef const Cell *Row;\n"
+                 "static Cell cell_at(Row row, size_t i) {\n  return row[i];\n}\n");
   put_routines(text, export);
   for (size_t i = 0; i < export->net_count; i++)
     put_net(text, export, i);
   if (export->model->classes.count)
     put_classes(text, &export->model->classes, name);
   put_entries(text, export, name);
+  put_predict(text, export, name);
 }

@@ -28,10 +28,6 @@ void mn_put_quoted(CText *text, const char *words);
 /* A literal that reads back the same: a double if `wide`, and else a float. */
 void mn_put_real(CText *text, double value, bool wide);
 
-static inline const char *cell_type(const Export *export) {
-  return export->coarse_input ? "double" : "float";
-}
-
 /* c_header.c */
 void mn_put_header(CText *text, const Export *export, const CName *name);
 
@@ -39,5 +35,11 @@ void mn_put_header(CText *text, const Export *export, const CName *name);
 void mn_put_source(CText *text, const Export *export, const CName *name);
 /* The floats that a prediction works in. */
 size_t mn_work_size(const Export *export);
+
+/* Whether NAME_predict keeps those on the stack: up to half of the 128 kB that musl gives a thread.
+ */
+static inline bool works_on_stack(const Export *export) {
+  return mn_work_size(export) * sizeof(float) <= 64000;
+}
 
 #endif

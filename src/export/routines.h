@@ -5,6 +5,15 @@
 
 typedef float Cell; /* a number of the row; an export defines its own */
 
+/* The row, as either floats or doubles. The other pointer is NULL. */
+typedef struct {
+  const float *floats;
+  const double *doubles;
+} Row;
+static Cell cell_at(Row row, size_t i) {
+  return row.floats ? (Cell)row.floats[i] : (Cell)row.doubles[i];
+}
+
 /* Brings a number to the scale that the net was trained on. `fill` is for a missing one. */
 typedef struct {
   Cell origin;
@@ -15,9 +24,9 @@ static float scaled(Cell cell, const Scale *scale) {
 }
 
 /* Each scale serves `run` numbers in a row. */
-static void scale_row(const Cell *in, float *out, size_t count, size_t run, const Scale *scales) {
+static void scale_row(Row in, float *out, size_t count, size_t run, const Scale *scales) {
   for (size_t i = 0; i < count; i++)
-    out[i] = scaled(in[i], &scales[i / run]);
+    out[i] = scaled(cell_at(in, i), &scales[i / run]);
 }
 
 /* A column of numbers fills one input. One of text fills several, of which its category sets the
@@ -25,11 +34,11 @@ static void scale_row(const Cell *in, float *out, size_t count, size_t run, cons
 typedef struct {
   size_t inputs, categories;
 } Column;
-static void encode_row(const Cell *in, float *out, size_t count, const Column *columns,
-                       const long *places, const Scale *scales) {
+static void encode_row(Row in, float *out, size_t count, const Column *columns, const long *places,
+                       const Scale *scales) {
   size_t input = 0;
   for (size_t c = 0; c < count; places += columns[c++].categories) {
-    Cell cell = in[c];
+    Cell cell = cell_at(in, c);
     int known = cell >= 0 && cell < (Cell)columns[c].categories && cell == (Cell)(size_t)cell;
     long place = known ? places[(size_t)cell] : -1;
     int as_it_is = !columns[c].categories || isnan(cell);
@@ -116,8 +125,8 @@ static void unscale(float *values, size_t count, size_t run, const float *spread
 }
 
 /* The mean of the nets' outputs. What each addition rounds off goes into the next. */
-typedef void Net(const Cell *in, float *out, float *work);
-static void average(Net *const *nets, size_t count, size_t outputs, const Cell *in, float *out,
+typedef void Net(Row in, float *out, float *work);
+static void average(Net *const *nets, size_t count, size_t outputs, Row in, float *out,
                     float *work) {
   float *own = work, *lost = work + outputs;
   for (size_t i = 0; i < outputs; i++)

@@ -1,14 +1,16 @@
 """minnow export to C: the files compile cleanly, and give what `predict` gives."""
 
 import ast
+import math
 import os
+import random
 import re
 import shutil
 import struct
 from pathlib import Path
 
 import exported
-from support import TRAIN, Case, floats
+from support import TRAIN, Case, floats, read_npy, write_npy
 
 STRICT = [
     "-Wall",
@@ -37,6 +39,33 @@ int main(void) {
   for (int i = 0; i < NET_CLASSES; i++)
     fprintf(stderr, "%s|", net_classes[i]);
 #endif
+}
+"""
+
+# Outputs for the one row on stdin, from threads that run at once on stacks of 128 kB.
+THREADS = """
+#include "net.h"
+#include <pthread.h>
+#include <stdio.h>
+static float in[NET_INPUTS], out[COUNT][NET_OUTPUTS];
+static void *predict(void *own) {
+  net_predict(in, own);
+  return NULL;
+}
+int main(void) {
+  pthread_t threads[COUNT];
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 128 << 10);
+  int failed = !fread(in, sizeof in, 1, stdin);
+  for (int i = 0; i < COUNT; i++)
+    failed |= pthread_create(&threads[i], &small, predict, out[i]);
+  for (int i = 0; i < COUNT; i++)
+    pthread_join(threads[i], NULL);
+  return failed || !fwrite(out, sizeof out, 1, stdout);
+}
+void *__wrap_malloc(size_t size) {
+  return (void)size, NULL;
 }
 """
 
@@ -88,6 +117,34 @@ class Export(Case):
                 self.assert_close(found, wanted.values)
                 if name == "activations":
                     self.assertEqual(classes, sorted(exported.ODD_NAMES))
+
+    def in_threads(self, count, *flags):
+        Path("main.c").write_text(THREADS)
+        flags = (*STRICT, "-Wstack-usage=2000", "-O1", "-pthread", f"-DCOUNT={count}", *flags)
+        self.run_program("gcc", *flags, "main.c", "net.c", "-lm", "-o", "run")
+        with open("row", "rb") as given, open("outputs", "wb") as taken:
+            self.run_program("./run", stdin=given, stdout=taken)
+        return floats(Path("outputs").read_bytes())
+
+    def test_a_large_net_needs_no_large_stack(self):
+        draw = random.Random(0)
+        write_npy("y", [0, 1])
+        layers = ("--layers", "conv(16,3) relu maxpool(32) dense", "--scale", "standard")
+        image = [draw.randrange(4) for _ in range(384 * 384)]
+        for mean in 0.0, 1e5:  # beside the second a float is coarse, so the export takes doubles
+            values = [mean + sign * value for sign in (1, -1) for value in image]
+            write_npy("x", values, (2, 384, 384))
+            Path("row").write_bytes(struct.pack(f"{len(values)}f", *values))
+            self.minnow("train", "x", "--labels", "y", *layers, "--epochs", 0, "-o", "model")
+            self.minnow("predict", "model", "x", "--device", "cpu", "-o", "wanted.npy")
+            wanted = read_npy("wanted.npy")[1][:2]
+            said = self.minnow("export", "model", "-o", "net.c").stderr
+            self.assertEqual("net_predict_doubles" in said, mean > 0)
+            self.assert_close(self.in_threads(3), wanted * 3)
+        no_heap = "-Wl,--wrap=malloc"
+        self.assertTrue(all(map(math.isnan, self.in_threads(1, no_heap))))
+        self.assert_close(self.in_threads(1, no_heap, "-DNET_NO_HEAP"), wanted)
+        self.run_program("c++", "-x", "c++", *STRICT, "-c", "net.c")
 
     def compile_all(self, *compiler):
         if not shutil.which(compiler[0]):
