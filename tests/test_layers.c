@@ -1,7 +1,10 @@
-/* The text of layers: its standard spelling, the shapes that it gives, and what is refused. */
+/* The text of layers: its standard spelling, the shapes that it gives, and what is refused; and the
+ * weights that they start from. */
 #include "support/files.h"
 
 #include "model/net.h"
+
+#include <math.h>
 
 static const Shape image = {3, 12, 9}, flat = {.channels = 40};
 
@@ -140,6 +143,47 @@ static void a_net_needs_weights_and_has_a_limit(void **state) {
   mn_net_release(&net);
 }
 
+static void only_narrow_rectifiers_change_the_starting_weights(void **state) {
+  (void)state;
+  static const struct {
+    const char *text;
+    size_t layer;
+    double variance; /* times the fan-in */
+    int loss;
+    bool centred;
+  } cases[] = {{"dense(128) relu dense(20)", 0, 2, LOSS_MSE, false},
+               {"dense(128) relu dense(20)", 2, 1, LOSS_MSE, false},
+               {"dense(128) relu dense(200)", 2, 0.01, LOSS_MSE, false},
+               {"dense(128) gelu dense(200) sigmoid", 2, 0.01, LOSS_BINARY_CROSS_ENTROPY, false},
+               {"dense(128) relu dense(200)", 2, 1, LOSS_CROSS_ENTROPY, false},
+               {"dense(128) tanh dense(200)", 2, 1, LOSS_MSE, false},
+               {"dense(16) relu dense(512) relu dense(1)", 4, 0.01, LOSS_MSE, false},
+               {"dense(16) relu dense(512) relu dense(1)", 4, 1, LOSS_BINARY_CROSS_ENTROPY, false},
+               {"dense(512) relu dense(1) relu", 2, 0.01, LOSS_MSE, true},
+               {"dense(512) relu dense(2) relu dense", 2, 2, LOSS_CROSS_ENTROPY, true},
+               {"conv(64,3) relu maxpool(2) conv(2,3) relu dense", 3, 2, LOSS_CROSS_ENTROPY, true},
+               {"dense(512) tanh dense(2) relu dense", 2, 2, LOSS_CROSS_ENTROPY, false},
+               {"dense(512) relu dense(9) relu dense", 2, 2, LOSS_CROSS_ENTROPY, false}};
+  Net net = {0};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    assert_ok(parse(&net, cases[i].text, image, cases[i].loss));
+    float *parameters = calloc(net.parameter_count, sizeof *parameters);
+    mn_net_randomize(&net, i, parameters);
+    const Layer *layer = &net.layers[cases[i].layer];
+    size_t fan_in = mn_layer_fan_in(layer), units = layer->out.channels;
+    double squares = 0, first_sum = 0;
+    for (size_t place = 0; place < units * fan_in; place++) {
+      double weight = parameters[layer->weights + place];
+      squares += weight * weight;
+      first_sum += place < fan_in ? weight : 0;
+    }
+    assert_float_equal(squares / (double)units / cases[i].variance, 1, 0.15);
+    assert_int_equal(fabs(first_sum) < 1e-5, cases[i].centred);
+    free(parameters);
+  }
+  mn_net_release(&net);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_standard_spelling_reads_back_the_same),
@@ -147,6 +191,7 @@ int main(void) {
       cmocka_unit_test(tensors_are_named_and_shaped_as_in_pytorch),
       cmocka_unit_test(a_refusal_names_the_layer),
       cmocka_unit_test(a_net_needs_weights_and_has_a_limit),
+      cmocka_unit_test(only_narrow_rectifiers_change_the_starting_weights),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -118,6 +118,25 @@ class Layers(Case):
             self.refused(2, "from 0 to 4", "predict", "model", "data", "--layer", layer)
         self.refused(2, "--layer", "predict", "model", "data", "--layer", "0", "--probabilities")
 
+    def test_an_autoencoder_keeps_its_bottleneck_alive(self):
+        draw, side, rows, code = random.Random(0), 20, 500, 16
+        values = []
+        for _ in range(rows):  # a cross at a random place
+            top, left = draw.randrange(side - 2), draw.randrange(side - 2)
+            values += [
+                float(0 <= y - top < 3 or 0 <= x - left < 3)
+                for y in range(side)
+                for x in range(side)
+            ]
+        write_npy("x", values, (rows, side * side))
+        layers = f"dense(64) relu dense({code}) relu dense(64) relu dense"
+        words = ("train", "x", "--labels", "x", "--layers", layers, "--scale", "none")
+        for seed in range(3):
+            self.minnow(*words, "--epochs", 10, "--seed", seed, "--device", DEVICE, "-o", "model")
+            _, codes = self.outputs("model", "x", "--layer", "3")
+            alive = sum(any(codes[unit::code]) for unit in range(code))
+            self.assertGreaterEqual(alive, code * 3 // 4)
+
     def test_text_keeps_every_bit_of_a_number(self):
         noise = random.Random(0)
         values = [noise.uniform(-1, 1) * 10 ** noise.uniform(-30, 38) for _ in range(5000)]
