@@ -75,11 +75,12 @@ static void what_is_transparent_lies_over_grey(void **state) {
        {.red = 3}}};
   for (size_t i = 0; i < 2 * COUNT(cases); i++) {
     png_color_16 clear = cases[i / 2].clear;
+    const uint8_t *planes = cases[i / 2].planes;
     write_keyed_png("a", (PngKind){1, 3, cases[i / 2].type, cases[i / 2].depth, i % 2},
                     cases[i / 2].written, clear.gray || clear.red ? &clear : NULL);
     assert_ok(read_for("a", PREDICT, NULL));
     for (size_t place = 0; place < data->features; place++)
-      if (element_at(data->inputs, data->element, place) != cases[i / 2].planes[place])
+      if (element_at(data->inputs, data->element, place) != planes[place])
         fail_msg("case %zu has %g at %zu", i / 2, element_at(data->inputs, data->element, place),
                  place);
   }
