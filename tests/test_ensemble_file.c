@@ -1,7 +1,7 @@
 /* An ensemble's file: what it means, what is written, and that nothing unsound is loaded. */
 #include "support/files.h"
 
-#include "base/base.h"
+#include "model/safetensors.h"
 
 #include <math.h>
 
@@ -49,17 +49,21 @@ static void it_means_what_it_says(void **state) {
   minnow_model_free(model);
 }
 
+static void assert_has(const char *text, char *part) {
+  for (char *quote; (quote = strchr(part, '`'));)
+    *quote = '"';
+  assert_non_null(strstr(text, part));
+}
+
 static void it_is_written_as_documented(void **state) {
   (void)state;
   char start[] = START "{`layers`:`dense(1)`,`bias`:false,`loss`:`mse`,`epochs_done`:7,`options`:{";
-  for (char *quote; (quote = strchr(start, '`'));)
-    *quote = '"';
   minnow_model *model;
   const char *json;
   write_safetensors("model", sample, "", "", stored, 5);
   assert_ok(minnow_model_load("model", &model));
   assert_ok(minnow_model_metadata(model, &json));
-  assert_memory_equal(json, start, strlen(start));
+  assert_has(json, start);
   assert_non_null(strstr(json, "},\"preprocessing\":0}]}"));
   assert_ok(minnow_model_save(model, "saved"));
   size_t size;
@@ -69,10 +73,53 @@ static void it_is_written_as_documented(void **state) {
   minnow_model_free(model);
 }
 
+/* A text column of two inputs, and a column of numbers, in format 2. */
+#define ENTRY(scaling, town, size, price)                                                          \
+  "{`inputs`:{`shape`:[3],`scaling`:" scaling "},`targets`:{`count`:1,`scaling`:{`kind`:`none`}}," \
+  "`table`:{`columns`:3,`inputs`:[{" town "},{" size "}],`targets`:[{" price "}]}}"
+#define MEAN(of_size) "{`kind`:`standard`,`mean`:[0.0,0.0," of_size "],`deviation`:[1.0,1.0,2.0]}"
+#define TOWN "`name`:`town`,`position`:1,`categories`:[`a`],`pooled`:[`b`],`shares`:"
+#define UNPOOLED "`name`:`town`,`position`:1,`categories`:[`a`,`b`],`shares`:[0.5,0.5]"
+#define SIZE "`name`:`size`,`position`:2,`mean`:"
+#define PRICE "`name`:`price`,`position`:3"
+#define WHOLE ENTRY(MEAN("4.0"), TOWN "[0.5,0.5]", SIZE "4.0", PRICE)
+#define SHORT ENTRY(MEAN("5.0"), "`shares`:[0.25,0.75]", "", "")
+#define SHORT_IN_FULL ENTRY(MEAN("5.0"), TOWN "[0.25,0.75]", SIZE "5.0", PRICE)
+#define UNSCALED ENTRY("{`kind`:`none`}", UNPOOLED, "`mean`:4.0", "")
+#define UNSCALED_IN_FULL ENTRY("{`kind`:`none`}", UNPOOLED, SIZE "4.0", PRICE)
+#define ABRIDGED WHOLE "," SHORT "," UNSCALED
+#define IN_FULL WHOLE "," SHORT_IN_FULL "," UNSCALED_IN_FULL
+#define ONE_EACH MEMBER("0") "," MEMBER("1") "," MEMBER("2")
+
+static void later_entries_leave_out_what_is_said_already(void **state) {
+  (void)state;
+  static const char header[] =
+      "{'__metadata__':{'minnow':'{`format`:2,`preprocessing`:[" ABRIDGED "],`members`:[" ONE_EACH
+      "]}'},"
+      "'members.0.0.weight':{'dtype':'F32','shape':[1,3],'data_offsets':[0,12]},"
+      "'members.1.0.weight':{'dtype':'F32','shape':[1,3],'data_offsets':[12,24]},"
+      "'members.2.0.weight':{'dtype':'F32','shape':[1,3],'data_offsets':[24,36]}}";
+  minnow_model *model;
+  const char *json;
+  write_safetensors("model", header, "", "", (float[9]){0}, 9);
+  assert_ok(minnow_model_load("model", &model));
+  assert_ok(minnow_model_metadata(model, &json));
+  assert_has(json, (char[]){"[" IN_FULL "]"});
+  assert_ok(minnow_model_save(model, "saved"));
+  minnow_model_free(model);
+  Safetensors file = {0};
+  assert_ok(mn_safetensors_open(&file, "saved"));
+  assert_has(file.metadata, (char[]){"{`format`:2,`preprocessing`:[" ABRIDGED "]"});
+  mn_safetensors_close(&file);
+
+  write_safetensors("model", header, "{`mean`:4.0}", "{}", (float[9]){0}, 9);
+  assert_fails(minnow_model_load("model", &model), MINNOW_BAD_DATA, "member 2: in \"table\"");
+}
+
 static void headers_that_do_not_add_up_are_refused(void **state) {
   (void)state;
   static const char *const cases[][3] = {
-      {"`format`:1", "`format`:2", "newer"},
+      {"`format`:1", "`format`:3", "newer"},
       {MEMBERS, MEMBER("0"), "lists 1"},
       {MEMBERS, MEMBER("0") "," MEMBER("1"), "\"members.2.0.weight\" is extra"},
       {MEMBERS, MEMBERS "," MEMBER("1"), "\"members.3.0.weight\" is missing"},
@@ -120,6 +167,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(it_means_what_it_says),
       scratch_test(it_is_written_as_documented),
+      scratch_test(later_entries_leave_out_what_is_said_already),
       scratch_test(headers_that_do_not_add_up_are_refused),
       scratch_test(mutations_are_survived),
   };

@@ -1,5 +1,5 @@
 /* The model file: what is written, and that nothing unsound is loaded. */
-#include "support/files.h"
+#include "support/checksum.h"
 
 #include "model/file.h"
 
@@ -59,6 +59,7 @@ static void a_model_survives_a_round_trip(void **state) {
   assert_ok(minnow_model_load_bytes(first, size, &again));
   assert_memory_equal(again->scaling.mean, model->scaling.mean, 2 * sizeof(double));
   assert_memory_equal(again->scaling.deviation, model->scaling.deviation, 2 * sizeof(double));
+  assert_true(model->format == 1 && again->format == 2);
   assert_true(mn_option_real(&again->options, OPTION_LR) == 0.025);
   assert_ok(minnow_model_save(again, "second"));
   uint8_t *second = read_file("second", &second_size);
@@ -162,7 +163,7 @@ static void headers_that_do_not_add_up_are_refused(void **state) {
       {"[8,24]", "[12,28]", "gap"},
       {"[8,24]", "[24,8]", "data_offsets"},
       {"F32", "BF16", "BF16"},
-      {"`format`:1", "`format`:2", "newer"},
+      {"`format`:1", "`format`:3", "newer"},
       {"`format`:1,", "", "format"},
       {"dense(2)", "dunce(2)", "a later release may: layer 0: \"dunce\""},
       {"dense(2)", "dense(3)", "2 classes"},
@@ -259,6 +260,7 @@ static void cut_and_mutate(const char *task) {
   uint8_t *bytes = read_file("model", &size), *damaged = malloc(size);
   for (size_t kept = 1; kept < size; kept++)
     assert_fails(minnow_model_load_bytes(bytes, kept, &model), MINNOW_BAD_DATA, "cut off");
+  drop_checksum(bytes, size);
   for (unsigned seed = 0; seed < 5000; seed++) {
     mutate(bytes, size, seed, damaged);
     Status status = minnow_model_load_bytes(damaged, size, &model);
@@ -274,6 +276,32 @@ static void cuts_and_mutations_are_survived(void **state) {
   (void)state;
   cut_and_mutate(TASK);
   cut_and_mutate(REGRESSION);
+}
+
+/* A flip in the checksum's key or in the padding may pass, and changes nothing. */
+static void no_flipped_bit_gives_another_model(void **state) {
+  (void)state;
+  minnow_model *model = load_sample(TASK, REGRESSION), *other;
+  const char *json, *other_json;
+  assert_ok(minnow_model_save(model, "model"));
+  minnow_model_free(model);
+  assert_ok(minnow_model_load("model", &model));
+  assert_ok(minnow_model_metadata(model, &json));
+  size_t size;
+  uint8_t *bytes = read_file("model", &size);
+  for (size_t bit = 0; bit < 8 * size; bit++) {
+    bytes[bit / 8] ^= 1 << bit % 8;
+    Status status = minnow_model_load_bytes(bytes, size, &other);
+    bytes[bit / 8] ^= 1 << bit % 8;
+    if (status == MINNOW_BAD_DATA)
+      continue;
+    assert_ok(status || minnow_model_metadata(other, &other_json));
+    assert_string_equal(other_json, json);
+    assert_memory_equal(other->parameters, parameters, sizeof parameters);
+    minnow_model_free(other);
+  }
+  free(bytes);
+  minnow_model_free(model);
 }
 
 static long allocations_left; /* the one that finds this at 0 fails */
@@ -319,6 +347,7 @@ int main(void) {
       scratch_test(bare_weights_can_start_a_net),
       scratch_test(a_save_that_runs_out_of_memory_spoils_nothing),
       scratch_test(cuts_and_mutations_are_survived),
+      scratch_test(no_flipped_bit_gives_another_model),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -66,7 +66,7 @@ static Status fill_net(Safetensors *file, json_t *root, Net *draft, minnow_model
 
 static Status fill_member(Safetensors *file, json_t *root, size_t index, Net *draft,
                           minnow_model *member) {
-  Status status = mn_metadata_read(mn_member_description(root, index), member, draft, NULL);
+  Status status = mn_member_read(root, index, member, draft);
   if (status)
     return in_metadata(mn_blame(status, "member %zu", index));
   Phrase prefix = mn_member_prefix(index);
@@ -78,6 +78,7 @@ static Status fill_member(Safetensors *file, json_t *root, size_t index, Net *dr
 static Status fill_ensemble(Safetensors *file, json_t *root, Net *draft, minnow_model *ensemble) {
   TRY(in_metadata(mn_ensemble_from_json(root, ensemble)));
   for (size_t i = 0; i < ensemble->member_count; i++) {
+    ensemble->members[i].format = ensemble->format;
     TRY(fill_member(file, root, i, draft, &ensemble->members[i]));
     mn_net_release(draft);
   }
@@ -96,7 +97,7 @@ static Status fill_model(Safetensors *file, Status opened, minnow_model *model) 
   json_t *root;
   TRY(mn_json_parse(file->metadata, strlen(file->metadata), "the metadata", &root));
   Net draft = {0};
-  Status status = in_metadata(mn_metadata_check_format(root));
+  Status status = in_metadata(mn_metadata_read_format(root, &model->format));
   if (!status && !(status = opened))
     status =
         (json_object_get(root, "members") ? fill_ensemble : fill_net)(file, root, &draft, model);
@@ -192,7 +193,9 @@ static Status write_model(const minnow_model *model, const char *path, bool chec
     if (check_finite(&groups[i], MINNOW_DIVERGED))
       return mn_blame(MINNOW_DIVERGED, "%s was not written", path);
   char *metadata;
-  TRY(mn_metadata_write(model, checkpoint, &metadata));
+  TRY(mn_json_print(model->members ? mn_ensemble_to_json(model, true)
+                                   : mn_metadata_to_json(model, checkpoint),
+                    &metadata));
   Status status = mn_safetensors_write(path, groups, count, metadata);
   free(metadata);
   return status;
@@ -247,7 +250,11 @@ minnow_status minnow_model_metadata(minnow_model *model, const char **json) {
   NEED_OUT(json);
   NEED(model);
   free(model->metadata);
-  Status status = mn_metadata_write(model, model->run.loaded, &model->metadata);
+  json_t *root = model->members ? mn_ensemble_to_json(model, false)
+                                : mn_metadata_to_json(model, model->run.loaded);
+  if (model->format)
+    root = mn_json_set(root, "format", json_integer(model->format));
+  Status status = mn_json_print(root, &model->metadata);
   *json = model->metadata;
   return status;
 }

@@ -68,25 +68,57 @@ Status mn_json_unpack(json_t *value, const char *format, ...) {
   return failed ? UNSOUND("a field is missing or of the wrong type: %s", error.text) : MINNOW_OK;
 }
 
-static size_t dump(const json_t *value, char *text, size_t room, size_t flags) {
-  Neutral neutral = neutral_begin();
-  size_t length = json_dumpb(value, text, room, flags);
-  neutral_end(neutral);
-  return length;
+typedef struct {
+  char *bytes;
+  size_t length, room;
+  bool failed;
+} Buffer;
+
+/* Remembers a failure, since Jansson passes over one in a key, and json_dumps then drops the key.
+ */
+static int append(const char *bytes, size_t size, void *context) {
+  Buffer *buffer = context;
+  if (!buffer->failed && buffer->length + size >= buffer->room) {
+    char *larger = realloc(buffer->bytes, buffer->room = 2 * (buffer->length + size) + 1024);
+    buffer->failed = !larger;
+    buffer->bytes = larger ? larger : buffer->bytes;
+  }
+  if (buffer->failed)
+    return -1;
+  memcpy(buffer->bytes + buffer->length, bytes, size);
+  buffer->bytes[buffer->length += size] = '\0';
+  return 0;
 }
 
-/* Measures first, since json_dumps can drop a key in silence when its buffer fails to grow. */
 Status mn_json_print(json_t *value, char **text) {
-  const size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(17);
-  size_t length = dump(value, NULL, 0, flags);
-  *text = length ? mn_allocate(length + 1, 1) : NULL;
-  bool whole = *text && dump(value, *text, length, flags) == length;
+  Buffer buffer = {0};
+  Neutral neutral = neutral_begin();
+  int failed = json_dump_callback(value, append, &buffer, JSON_COMPACT | JSON_REAL_PRECISION(17));
+  neutral_end(neutral);
   json_decref(value);
-  if (whole)
+  *text = failed || buffer.failed ? NULL : buffer.bytes;
+  if (*text)
     return MINNOW_OK;
-  free(*text);
-  *text = NULL;
+  free(buffer.bytes);
   return FAIL(MINNOW_NO_MEMORY, "out of memory");
+}
+
+Status mn_json_add_quoted_size(json_t *value, size_t *size) {
+  char *text;
+  TRY(mn_json_print(value, &text));
+  for (const char *at = text; *at; at++)
+    *size += 1 + (*at == '"' || *at == '\\');
+  free(text);
+  return MINNOW_OK;
+}
+
+double mn_json_model_bytes(json_t *value) {
+  double bytes = json_is_string(value) ? 32. + (double)json_string_length(value) : sizeof(double);
+  for (size_t i = 0; i < json_array_size(value); i++)
+    bytes += mn_json_model_bytes(json_array_get(value, i));
+  for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+    bytes += mn_json_model_bytes(json_object_iter_value(at));
+  return bytes;
 }
 
 json_t *mn_json_append(json_t *array, json_t *item) {
@@ -106,7 +138,10 @@ json_t *mn_json_set(json_t *object, const char *key, json_t *value) {
 Phrase mn_real_text(double value, int digits) {
   Phrase phrase = {""};
   json_t *number = json_real(value);
-  dump(number, phrase.text, sizeof phrase.text - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
+  Neutral neutral = neutral_begin();
+  json_dumpb(number, phrase.text, sizeof phrase.text - 1,
+             JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
+  neutral_end(neutral);
   json_decref(number);
   return phrase;
 }

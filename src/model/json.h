@@ -15,6 +15,10 @@ Status mn_json_parse(const char *text, size_t size, const char *what, json_t **v
 Status mn_json_unpack(json_t *value, const char *format, ...);
 /* Compact text for free(). Takes over `value`. */
 Status mn_json_print(json_t *value, char **text);
+/* Adds the bytes that its compact text takes inside a JSON string. Takes over `value`. */
+Status mn_json_add_quoted_size(json_t *value, size_t *size);
+/* About the memory that a value takes once it is read into a model. */
+double mn_json_model_bytes(json_t *value);
 /* Both take over both values, and return the first. */
 json_t *mn_json_append(json_t *array, json_t *item);
 json_t *mn_json_set(json_t *object, const char *key, json_t *value);

@@ -3,7 +3,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MAX_EPOCHS_DONE ((json_int_t)1 << 53) /* exact in every JSON reader */
@@ -67,11 +66,6 @@ json_t *mn_metadata_to_json(const minnow_model *model, bool checkpoint) {
   return checkpoint ? mn_json_set(root, "checkpoint", mn_run_to_json(run)) : root;
 }
 
-Status mn_metadata_write(const minnow_model *model, bool checkpoint, char **text) {
-  return mn_json_print(
-      model->members ? mn_ensemble_to_json(model) : mn_metadata_to_json(model, checkpoint), text);
-}
-
 /* No byte of a name takes more than 7 in the header, where its escape is escaped again. */
 static size_t most_bytes_of(const Names *names) {
   size_t bytes = 0;
@@ -98,12 +92,8 @@ Status mn_metadata_check_size(const minnow_model *model) {
                 most_bytes_of_fields(schema->inputs, schema->input_count) +
                 most_bytes_of_fields(schema->targets, schema->target_count);
   if (size > room && LEAST_REAL * reals <= room) { /* the bounds do not settle it */
-    char *text;
-    TRY(mn_metadata_write(model, false, &text));
     size = 0;
-    for (const char *at = text; *at; at++)
-      size += 1 + (*at == '"' || *at == '\\');
-    free(text);
+    TRY(mn_json_add_quoted_size(mn_metadata_to_json(model, false), &size));
   }
   if (size <= room)
     return MINNOW_OK;
@@ -203,13 +193,16 @@ static Status read_table(json_t *object, const Net *net, minnow_model *model) {
   return MINNOW_OK;
 }
 
-Status mn_metadata_check_format(json_t *root) {
-  json_int_t format = json_integer_value(json_object_get(root, "format"));
-  if (format > MODEL_FORMAT)
+Status mn_metadata_read_format(json_t *root, int *format) {
+  json_int_t found = json_integer_value(json_object_get(root, "format"));
+  if (found > MODEL_FORMAT)
     return UNSOUND("format %lld is newer than the %d that minnow " MINNOW_VERSION
                    " reads; upgrade minnow",
-                   (long long)format, MODEL_FORMAT);
-  return format == MODEL_FORMAT ? MINNOW_OK : UNSOUND("there is no sound \"format\" version");
+                   (long long)found, MODEL_FORMAT);
+  if (found < 1)
+    return UNSOUND("there is no sound \"format\" version");
+  *format = (int)found;
+  return MINNOW_OK;
 }
 
 /* A later release may have more layers and losses. */

@@ -4,13 +4,13 @@
 
 #include "model/model.h"
 
-enum { MODEL_FORMAT = 1 };
+/* That of every file that is written, a sweep's checkpoint too. The earlier ones are read. */
+enum { MODEL_FORMAT = 2 };
 
-/* Of one net, and of an ensemble. NULL if out of memory. */
+/* Of one net, and of an ensemble, whose file is `abridged`. Equal models give equal JSON. NULL if
+ * out of memory. */
 json_t *mn_metadata_to_json(const minnow_model *model, bool checkpoint);
-json_t *mn_ensemble_to_json(const minnow_model *ensemble);
-/* Of either: a new string for free(). Equal models give equal text. */
-Status mn_metadata_write(const minnow_model *model, bool checkpoint, char **text);
+json_t *mn_ensemble_to_json(const minnow_model *ensemble, bool abridged);
 
 /* Fails if a net's model, or a checkpoint of it, could not be saved for the size of its header. */
 Status mn_metadata_check_size(const minnow_model *model);
@@ -23,15 +23,15 @@ typedef struct {
 } Description;
 
 /* Fails unless the metadata is of a format that this release reads. */
-Status mn_metadata_check_format(json_t *root);
+Status mn_metadata_read_format(json_t *root, int *format);
 /* Fills a zeroed model but for its net and its tensors, and a zeroed `net` with the layers that it
  * is to have. *best is set if it is a checkpoint with best weights. Allocates in proportion to the
  * text. Release both even after a failure. */
 Status mn_metadata_read(Description description, minnow_model *model, Net *net, bool *best);
 
-/* Gives a zeroed model the zeroed members that the metadata lists, each of which has a
- * description. */
+/* Gives a zeroed model the zeroed members that the metadata lists. */
 Status mn_ensemble_from_json(json_t *root, minnow_model *ensemble);
-Description mn_member_description(json_t *root, size_t index);
+/* Then reads one of them, as mn_metadata_read does. */
+Status mn_member_read(json_t *root, size_t index, minnow_model *member, Net *net);
 
 #endif

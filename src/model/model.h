@@ -55,6 +55,7 @@ struct minnow_model {
   Run run;
   pthread_mutex_t run_lock; /* held while training changes the run, and while it is saved */
   int64_t epochs_done;
+  int format;     /* of the file that it was loaded from; 0 if it was made or copied here */
   char *metadata; /* what minnow_model_metadata last handed out */
   /* See ensemble.h. */
   minnow_model *members; /* [member_count]; NULL for one net */

@@ -2,6 +2,8 @@
  * tensor, and the tensors' bytes with no gaps between them. All of it is little-endian. */
 #include "model/safetensors.h"
 
+#include "model/checksum.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,16 +20,15 @@ static const char *dtype_of(const char *name) {
 
 /* ---- Reading ---- */
 
-/* The bytes of one tensor, counted from the end of the header. */
-typedef struct {
-  const char *name;
-  uint64_t begin, end;
-} Span;
-
 static Status read_at(Safetensors *file, uint64_t offset, void *bytes, size_t size) {
   if (!fseeko(file->stream, (off_t)offset, SEEK_SET) && fread(bytes, 1, size, file->stream) == size)
     return MINNOW_OK;
   return UNSOUND("%s", feof(file->stream) ? CUT_OFF "; " AGAIN : strerror(errno));
+}
+
+static Status read_data(void *context, uint64_t offset, void *bytes, size_t size) {
+  Safetensors *file = context;
+  return read_at(file, file->data_start + offset, bytes, size);
 }
 
 /* Checks one entry of the header. */
@@ -49,7 +50,7 @@ static Status read_span(const char *name, json_t *entry, Span *span) {
         __builtin_mul_overflow(bytes, (uint64_t)json_integer_value(size), &bytes))
       return UNSOUND("tensor \"%s\" has an impossible shape", name);
   }
-  *span = (Span){name, (uint64_t)begin, (uint64_t)end};
+  *span = (Span){.name = name, .begin = (uint64_t)begin, .end = (uint64_t)end};
   if (span->end - span->begin != bytes)
     return UNSOUND("tensor \"%s\" has a shape of %" PRIu64 " bytes, but its offsets span %" PRIu64,
                    name, bytes, span->end - span->begin);
@@ -63,7 +64,7 @@ static int by_place(const void *first, const void *second) {
   return (a->end > b->end) - (a->end < b->end);
 }
 
-/* The tensors must cover the `size` bytes after the header exactly. `spans` is room to work in. */
+/* The tensors must cover the `size` bytes after the header exactly. Fills a span for each. */
 static Status check_layout(json_t *header, uint64_t size, Span *spans) {
   size_t count = 0;
   const char *name;
@@ -85,6 +86,21 @@ static Status check_layout(json_t *header, uint64_t size, Span *spans) {
   if (covered < size)
     return UNSOUND("there are %" PRIu64 " trailing bytes after the last tensor", size - covered);
   return MINNOW_OK;
+}
+
+/* A file may have no checksum. */
+static Status verify_checksum(Safetensors *file, Span *spans) {
+  json_t *stored = json_object_get(json_object_get(file->header, METADATA), CHECKSUM_KEY);
+  if (!stored)
+    return MINNOW_OK;
+  Phrase found;
+  TRY(mn_checksum(file->metadata ? file->metadata : "", spans, json_object_size(file->header) - 1,
+                  read_data, file, &found));
+  if (json_is_string(stored) && !strcmp(json_string_value(stored), found.text))
+    return MINNOW_OK;
+  return UNSOUND("the file is damaged: its checksum does not match; " AGAIN
+                 ", or if you edited it, "
+                 "save it without the key \"" CHECKSUM_KEY "\" of its metadata");
 }
 
 /* Says what a file is instead, given its start as a string of at least 4 bytes. */
@@ -111,14 +127,21 @@ static Status read_header_length(Safetensors *file, uint64_t size, uint64_t *len
   return file->data_start <= size ? MINNOW_OK : UNSOUND(CUT_OFF " inside its header; " AGAIN);
 }
 
-static Status read_header(Safetensors *file, uint64_t size) {
+/* Free *text even after a failure. A zero byte follows it. */
+static Status read_header_text(Safetensors *file, uint64_t size, char **text) {
   uint64_t length;
+  if (!size)
+    return UNSOUND("the file is empty; " AGAIN);
   TRY(read_header_length(file, size, &length));
-  char *text;
-  TRY(ALLOCATE(text, length));
-  Status status = read_at(file, sizeof length, text, length);
+  TRY(ALLOCATE(*text, length + 1));
+  return read_at(file, sizeof length, *text, length);
+}
+
+static Status read_header(Safetensors *file, uint64_t size) {
+  char *text = NULL;
+  Status status = read_header_text(file, size, &text);
   if (!status)
-    status = mn_json_parse(text, length, "the header", &file->header);
+    status = mn_json_parse(text, file->data_start - sizeof(uint64_t), "the header", &file->header);
   free(text);
   TRY(status);
 
@@ -133,30 +156,52 @@ static Status read_header(Safetensors *file, uint64_t size) {
   Span *spans;
   TRY(ALLOCATE(spans, json_object_size(file->header)));
   status = check_layout(file->header, size - file->data_start, spans);
+  if (!status)
+    status = verify_checksum(file, spans);
   free(spans);
   return status;
 }
 
 /* `stream` is straight from the call that opened it. */
-static Status start(Safetensors *file, FILE *stream, uint64_t size) {
+static Status take_stream(Safetensors *file, FILE *stream) {
   if ((file->stream = stream))
-    return size ? read_header(file, size) : UNSOUND("the file is empty; " AGAIN);
+    return MINNOW_OK;
   Status status = errno == ENOMEM ? MINNOW_NO_MEMORY : MINNOW_BAD_DATA;
   return FAIL(status, "%s", strerror(errno));
 }
 
-Status mn_safetensors_open(Safetensors *file, const char *path) {
+static Status open_file(Safetensors *file, const char *path, uint64_t *size) {
   struct stat facts;
   if (stat(path, &facts))
     return UNSOUND("%s", strerror(errno));
   if (!S_ISREG(facts.st_mode))
     return UNSOUND("this is a %s, not a model file",
                    S_ISDIR(facts.st_mode) ? "folder" : "pipe or device");
-  return start(file, fopen(path, "rbe"), (uint64_t)facts.st_size);
+  *size = (uint64_t)facts.st_size;
+  return take_stream(file, fopen(path, "rbe"));
+}
+
+Status mn_safetensors_open(Safetensors *file, const char *path) {
+  uint64_t size;
+  TRY(open_file(file, path, &size));
+  return read_header(file, size);
 }
 
 Status mn_safetensors_open_bytes(Safetensors *file, const void *bytes, size_t size) {
-  return size ? start(file, fmemopen((void *)bytes, size, "r"), size) : UNSOUND("they are empty");
+  if (!size)
+    return UNSOUND("they are empty");
+  TRY(take_stream(file, fmemopen((void *)bytes, size, "r")));
+  return read_header(file, size);
+}
+
+Status mn_safetensors_header_text(const char *path, char **text) {
+  Safetensors file = {0};
+  uint64_t size;
+  Status status = open_file(&file, path, &size);
+  if (!status)
+    status = read_header_text(&file, size, text);
+  mn_safetensors_close(&file);
+  return status;
 }
 
 void mn_safetensors_close(Safetensors *file) {
@@ -249,27 +294,67 @@ Status mn_safetensors_read(Safetensors *file, const Group *group) {
     Phrase name = name_of(group, tensor);
     Span span;
     TRY(read_span(name.text, json_object_get(file->header, name.text), &span));
-    TRY(read_at(file, file->data_start + span.begin, group->values + tensor->offset,
-                tensor->shape.count * sizeof(float)));
+    TRY(read_data(file, span.begin, group->values + tensor->offset,
+                  tensor->shape.count * sizeof(float)));
   }
   return MINNOW_OK;
 }
 
 /* ---- Writing ---- */
 
-static json_t *header_of(const Group *groups, size_t count, const char *metadata) {
+static json_t *entry_of(const Group *group, const Tensor *tensor, const Span *span) {
+  return json_pack("{s:s, s:o, s:[II]}", "dtype", dtype_of(group->prefix), "shape",
+                   shape_of(tensor), "data_offsets", (json_int_t)span->begin,
+                   (json_int_t)span->end);
+}
+
+size_t mn_safetensors_entry_bytes(const Group *group, uint64_t data_size) {
+  size_t bytes = 0;
+  for (const Tensor *tensor = group->tensors; tensor < group->tensors + group->tensor_count;
+       tensor++) {
+    bytes += (size_t)snprintf(NULL, 0,
+                              "\"%s\":{\"dtype\":\"F32\",\"shape\":[],\"data_offsets\":[%" PRIu64
+                              ",%" PRIu64 "]}",
+                              name_of(group, tensor).text, data_size, data_size);
+    for (size_t axis = 0; axis < tensor->shape.rank; axis++)
+      bytes += (size_t)snprintf(NULL, 0, "%zu,", tensor->shape.shape[axis]);
+  }
+  return bytes;
+}
+
+/* Fills a span for each tensor, whose name belongs to the header. NULL if out of memory. */
+static json_t *header_of(const Group *groups, size_t count, const char *metadata, Span *span) {
   json_t *header = json_pack("{s:{s:s}}", METADATA, "minnow", metadata);
-  json_int_t end = 0;
+  uint64_t end = 0;
   for (const Group *group = groups; group < groups + count; group++)
-    for (size_t i = 0; header && i < group->tensor_count; i++) {
+    for (size_t i = 0; header && i < group->tensor_count; i++, end = span++->end) {
       const Tensor *tensor = &group->tensors[i];
-      json_int_t begin = end;
-      end += (json_int_t)(tensor->shape.count * sizeof(float));
-      header = mn_json_set(header, name_of(group, tensor).text,
-                           json_pack("{s:s, s:o, s:[II]}", "dtype", dtype_of(group->prefix),
-                                     "shape", shape_of(tensor), "data_offsets", begin, end));
+      Phrase name = name_of(group, tensor);
+      *span = (Span){.begin = end,
+                     .end = end + tensor->shape.count * sizeof(float),
+                     .bytes = tensor->shape.count ? group->values + tensor->offset : NULL};
+      header = mn_json_set(header, name.text, entry_of(group, tensor, span));
+      span->name = json_object_iter_key(json_object_iter_at(header, name.text));
     }
   return header;
+}
+
+static Status print_header(const Group *groups, size_t count, const char *metadata, char **text) {
+  size_t tensors = 0;
+  for (const Group *group = groups; group < groups + count; group++)
+    tensors += group->tensor_count;
+  Span *spans;
+  TRY(ALLOCATE(spans, tensors));
+  json_t *header = header_of(groups, count, metadata, spans);
+  Phrase checksum;
+  if (header && (mn_checksum(metadata, spans, tensors, NULL, NULL, &checksum) ||
+                 json_object_set_new(json_object_get(header, METADATA), CHECKSUM_KEY,
+                                     json_string(checksum.text)))) {
+    json_decref(header);
+    header = NULL;
+  }
+  free(spans);
+  return mn_json_print(header, text);
 }
 
 static Status write_parts(const char *path, minnow_writer **output, const char *header,
@@ -297,7 +382,7 @@ static Status write_parts(const char *path, minnow_writer **output, const char *
 Status mn_safetensors_write(const char *path, const Group *groups, size_t count,
                             const char *metadata) {
   char *header;
-  TRY(mn_json_print(header_of(groups, count, metadata), &header));
+  TRY(print_header(groups, count, metadata, &header));
   minnow_writer *output = NULL;
   Status status = write_parts(path, &output, header, groups, count);
   minnow_writer_free(output);

@@ -22,10 +22,13 @@ typedef struct {
 #define SWEEP_INTEGERS "sweep.int."
 #define SWEEP_FLOATS "sweep.float."
 
-/* Each fills a zeroed `file` and checks that its header adds up. Close it even after a failure. */
+/* Each fills a zeroed `file` and checks that its header and any checksum add up. Close it even
+ * after a failure. */
 Status mn_safetensors_open(Safetensors *file, const char *path);
 Status mn_safetensors_open_bytes(Safetensors *file, const void *bytes, size_t size);
 void mn_safetensors_close(Safetensors *file);
+/* Sets *text to the header as it lies, unparsed and unchecked. Free it even after a failure. */
+Status mn_safetensors_header_text(const char *path, char **text);
 
 /* Tensors whose names share a prefix, and whose values lie in one array. */
 typedef struct {
@@ -51,6 +54,8 @@ Status mn_safetensors_match(const Safetensors *file, const Net *net, const Group
 /* Fills the values of a group that the file matches. */
 Status mn_safetensors_read(Safetensors *file, const Group *group);
 
+/* The most bytes that the group's entries take in the header of `data_size` bytes of tensors. */
+size_t mn_safetensors_entry_bytes(const Group *group, uint64_t data_size);
 Status mn_safetensors_write(const char *path, const Group *groups, size_t count,
                             const char *metadata);
 

@@ -1,10 +1,11 @@
 /* Saves a sweep's finished members, and takes them up again: see docs/sweeps.md. */
 #include "sweep/sweep.h"
 
+#include "model/metadata.h"
+#include "sweep/checkpoint.h"
+
 #include <stdio.h>
 #include <stdlib.h>
-
-enum { FORMAT = 1 };
 
 /* The file's tensors are tables, with these for rows. */
 typedef struct {
@@ -102,6 +103,28 @@ static Status gather(const Results *results, Contents *contents) {
   return MINNOW_OK;
 }
 
+/* NULL if out of memory. */
+static json_t *metadata_of(const Programme *programme, Keeping keeping, const char *route,
+                           bool finished) {
+  json_t *terms = mn_sweep_terms(programme, keeping);
+  terms = mn_json_set(terms, "route", json_string_nocheck(route));
+  terms = mn_json_set(terms, "finished", json_boolean(finished));
+  return mn_json_set(terms, "format", json_integer(MODEL_FORMAT));
+}
+
+Status mn_sweep_check_checkpoint_size(const Programme *programme) {
+  enum { FOR_THE_REST = 4096 }; /* bytes: the route, and the entries of the five tensors */
+  size_t size = FOR_THE_REST;
+  TRY(mn_json_add_quoted_size(
+      metadata_of(programme, mn_programme_outline(programme)->asked, "", false), &size));
+  if (size <= MAX_MODEL_HEADER)
+    return MINNOW_OK;
+  return FAIL(MINNOW_BAD_USAGE,
+              "the checkpoint could not be saved: its options would take %s of header, past the "
+              "limit of %s; list fewer values in --grid, or draw them with --range",
+              mn_bytes_text((double)size).text, mn_bytes_text(MAX_MODEL_HEADER).text);
+}
+
 minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path) {
   NEED(sweep);
   if (!path || !*path)
@@ -115,12 +138,10 @@ minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path
                                                                : "minnow_sweep_run has not begun");
   Keeping keeping = sweep->results.keeping;
   Route route = sweep->results.route;
+  bool finished = sweep->results.finished == sweep->results.slots;
   pthread_mutex_unlock(&sweep->lock);
-  if (!status) {
-    json_t *terms = mn_sweep_terms(sweep->programme, keeping);
-    terms = mn_json_set(terms, "route", json_string_nocheck(route.text));
-    status = mn_json_print(mn_json_set(terms, "format", json_integer(FORMAT)), &metadata);
-  }
+  if (!status)
+    status = mn_json_print(metadata_of(sweep->programme, keeping, route.text, finished), &metadata);
   if (!status)
     status = mn_safetensors_write(path, contents.groups, TABLES, metadata);
   free(metadata);
@@ -131,18 +152,13 @@ minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path
 /* ---- Reading. The messages leave it to mn_sweep_resume to name the file. ---- */
 
 static Status check_metadata(json_t *root, const Programme *programme, Keeping *keeping) {
-  json_int_t format = json_integer_value(json_object_get(root, "format"));
+  int format;
   if (json_object_get(root, "checkpoint"))
     return UNSOUND("this is the checkpoint of one net, not of a sweep; minnow train --resume goes "
                    "on from it");
   if (!json_object_get(root, "sweep"))
     return UNSOUND("this is a model, not the checkpoint of a sweep, which --checkpoint writes");
-  if (format > FORMAT)
-    return UNSOUND("format %lld is newer than the %d that minnow " MINNOW_VERSION
-                   " reads; upgrade minnow",
-                   (long long)format, FORMAT);
-  if (format != FORMAT)
-    return UNSOUND("there is no sound \"format\" version");
+  TRY(mn_metadata_read_format(root, &format));
   return mn_compare_terms(root, programme, keeping);
 }
 

@@ -1,6 +1,7 @@
 /* A sweep's life: it is made, perhaps shared among ranks, run and freed. */
 #include "sweep/sweep.h"
 
+#include "sweep/checkpoint.h"
 #include "sweep/doubts.h"
 #include "train/settings.h"
 
@@ -11,6 +12,8 @@ static Status fill(minnow_sweep *sweep, const minnow_options *options, const min
   pthread_mutex_init(&sweep->lock, NULL);
   sweep->post.ranks = sweep->places = 1;
   TRY(mn_programme_make(options, data, test, &sweep->programme));
+  if (mn_option_given(options, OPTION_CHECKPOINT))
+    TRY(mn_sweep_check_checkpoint_size(sweep->programme));
   const Outline *outline = sweep->outline = mn_programme_outline(sweep->programme);
   sweep->info = (minnow_sweep_info){.configurations = outline->configurations,
                                     .seeds = outline->seeds,

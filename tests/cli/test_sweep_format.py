@@ -17,11 +17,11 @@ SWEEP += ("--folds", "2", "--epochs", "2", "--batch", "4", "--top", "2", "--log"
 
 
 def rewrite(path, change):
-    """Saves the checkpoint as "other", with what `change` does to its metadata."""
+    """Saves the checkpoint as "other", with what `change` does to its metadata and no checksum."""
     header, body = read_model(path)
     terms = json.loads(header["__metadata__"]["minnow"])
     change(terms)
-    header["__metadata__"]["minnow"] = json.dumps(terms)
+    header["__metadata__"] = {"minnow": json.dumps(terms)}
     write_model("other", header, body)
 
 

@@ -50,10 +50,12 @@ def npy(kind: str, letter: str, shape: tuple[int, ...], values: list[int], by: s
 
 
 def from_header(path: str) -> bytes:
-    """A model file in the same way."""
+    """A model file in the same way, without the checksum that would stop every mutation."""
     content = Path(path).read_bytes()
     end = 8 + int.from_bytes(content[:8], "little")
-    return content[8:end].rstrip() + b"\n" + content[end:]
+    header, count = re.subn(rb',"minnow_crc32":"\w+"', b"", content[8:end].rstrip())
+    assert count == 1
+    return header + b"\n" + content[end:]
 
 
 def table_seeds() -> Seeds:
