@@ -28,17 +28,9 @@ static int observe_sweep(const minnow_event *event, void *context) {
   return stop;
 }
 
-/* The library would say so only once they were trained. */
-static minnow_status check_model_size(const Sweep *sweep) {
-  size_t folds = sweep->info->folds, nets = top_asked(sweep) * folds;
-  if (!sweep->job->output_path || nets <= MINNOW_MAX_ENSEMBLE ||
-      sweep->info->members <= MINNOW_MAX_ENSEMBLE)
-    return MINNOW_OK;
-  return fail(
-      MINNOW_BAD_USAGE,
-      "--top %zu x %zu fold%s is past the limit of %d nets in a model; lower %s, or leave -o out",
-      top_asked(sweep), folds, folds > 1 ? "s" : "", MINNOW_MAX_ENSEMBLE,
-      folds > MINNOW_MAX_ENSEMBLE ? "--folds" : "--top");
+static minnow_status check_model_size(const Job *job) {
+  minnow_status status = job->output_path ? minnow_sweep_check_model(job->sweep) : MINNOW_OK;
+  return status ? fail(status, "%s, or leave -o out", minnow_error()) : MINNOW_OK;
 }
 
 static minnow_status create(Sweep *sweep) {
@@ -51,7 +43,7 @@ static minnow_status create(Sweep *sweep) {
   sweep->handle = job->sweep;
   CALL(minnow_cursor_create(job->sweep, &sweep->cursor));
   sweep->info = minnow_sweep_describe(job->sweep);
-  TRY(check_model_size(sweep));
+  TRY(check_model_size(job));
   while (minnow_sweep_name(job->sweep, sweep->names))
     sweep->names++;
   TRY(check_log_names(sweep));

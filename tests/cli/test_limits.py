@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 import os
+import random
 import resource
 import struct
 import zipfile
@@ -157,6 +158,13 @@ class Limits(Capped):
         write_sparse("model", struct.pack("<Q", 10**8 + 1) + b"{", 10**8)
         self.refused(3, f"model.*({limit('100.0 MB')})", "show", "model")
 
+    def test_the_header_of_a_sweeps_model_from_its_tensors(self):
+        """Only the deep nets are too many, and there is no knowing that they will lose."""
+        layers = f"layers=dense,{'dense(1) ' * 10}dense"
+        words = ("sweep", "data", "--grid", layers, "--seeds", 60_000, "--top", 60_000)
+        message = "could not be saved: --top 60000 .* limit of 100.0 MB; lower --top"
+        self.refused(2, message, *words, "-o", "model")
+
     def test_npy_header(self):
         write_npy("y.npy", [0, 1])
         words = ("train", "x.npy", "--labels", "y.npy", "--epochs", "0")
@@ -171,6 +179,28 @@ class Limits(Capped):
 
 
 if not SANITIZED:
+
+    class WideSweeps(Case):
+        def write_table(self, columns):
+            noise = random.Random(1)
+            lines = [",".join([*(f"gene_{i}" for i in range(columns)), "kind"])]
+            for row in range(40):
+                lines.append(",".join([*map(str, noise.randbytes(columns)), "ab"[row % 2]]))
+            Path("wide.csv").write_text("\n".join(lines))
+
+        def test_20_folds_of_50000_columns_are_saved(self):
+            self.write_table(50_000)
+            words = ("sweep", "wide.csv", "--layers", "dense", "--epochs", 1, "--folds", 20)
+            self.minnow(*words, "--device", "cpu", "-o", "model")
+            self.assertEqual(len(self.predictions("model", "wide.csv", "--device", "cpu")), 41)
+
+        def test_more_scaling_than_a_header_holds(self):
+            noise = random.Random(1)
+            Path("x").write_bytes(idx((14, 250_000), noise.randbytes(14 * 250_000)))
+            Path("y").write_bytes(idx((14,), [0, 1] * 7))
+            words = ("sweep", "x", "--labels", "y", "--layers", "dense", "--scale", "standard")
+            message = "could not be saved: --top 1 x 14 folds .* 100.0 MB; lower --folds"
+            self.refused(2, message, *words, "--folds", 14, "-o", "model")
 
     class TooLargeForMemory(Capped):
         def too_large(self, needed, *words):
@@ -192,6 +222,13 @@ if not SANITIZED:
         def test_images(self):
             write_images(png(2**12, 2**12, rows=2**12), ".png", count=150)
             self.too_large(r"2\.5", "train", "images")
+
+        def test_the_nets_of_an_ensemble(self):
+            """Each has its own copy of the columns' names."""
+            names = ",".join(f"c{i}" + "x" * 1000 for i in range(100))
+            Path("named.csv").write_text(f"{names}\n" + f"{'1.5,' * 99}2.5\n{'3.5,' * 99}0.5\n")
+            words = ("sweep", "named.csv", "--layers", "dense", "--validation", 0)
+            self.too_large(r"[\d.]+", *words, "--seeds", 20_000, "--top", 20_000)
 
         def test_weights(self):
             self.too_large(r"[\d.]+", *TRAIN, "--layers", "dense(30000) dense(20000) dense")
