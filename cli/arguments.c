@@ -71,6 +71,8 @@ unsigned option_group(const Command *command, const minnow_option *option) {
   for (const char *const *name = command->borrows; name && *name; name++)
     if (is(option, *name))
       return groups;
+  if (is(option, "overwrite"))
+    groups = GROUPS_WITH_OUTPUTS;
   if (option->group == MINNOW_GROUP_NET && !is(option, "init"))
     groups |= GROUP_BARE;
   return groups & (command->groups | GROUP_EVERY);

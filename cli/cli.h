@@ -8,6 +8,8 @@
 #include "signals.h"
 #include "sink.h"
 
+#include <limits.h>
+
 typedef struct Job Job;
 
 /* The processes that share a sweep, as minnow_sweep_share takes them. All zero for one alone. */
@@ -31,6 +33,8 @@ enum {
   GROUP_PROFILE = 1 << 21,
   GROUP_BENCH = 1 << 22,
   GROUP_EXPORT = 1 << 23,
+  GROUPS_WITH_OUTPUTS =
+      GROUP_TRAINING_OUTPUT | GROUP_PREDICTION | GROUP_SWEEP_OUTPUT | GROUP_BENCH | GROUP_EXPORT,
 };
 
 typedef struct {
@@ -129,7 +133,6 @@ const char *setting(const Job *job, const char *name);
 bool can_be_swept(const minnow_option *option);
 
 /* saves.c: for train and sweep */
-#define INTERRUPTED ".interrupted" /* after the name of -o, for unfinished work */
 /* Reads the data, and checks the outputs before and after that. */
 minnow_status prepare_training(Job *job);
 void note_missing_output(const Job *job);
@@ -140,10 +143,31 @@ minnow_status save_model(Job *job, minnow_status trained);
 minnow_status save_unfinished(Job *job);
 
 /* outputs.c */
-/* Refuses an output that cannot be written, is another output, or is an input. Call it again once
- * there is job->data, since only reading shows which files of a folder are inputs. */
+/* Refuses an output that cannot be written, is another output or an input, or would replace what it
+ * should not; predict judges its own -o for the last. Call it again once there is job->data, since
+ * only reading shows which files of a folder are inputs. */
 minnow_status check_outputs(const Job *job);
 /* With its dot; empty if there is none, or no path. */
 const char *extension_of(const char *path);
+/* Whether both lead to one regular file, or would once it was there. */
+bool same_file(const char *path, const char *other_path);
+
+/* recognise.c: whether a file is one that --log, or --plot, of any command wrote. */
+bool is_log(const char *path);
+bool is_plot(const char *path);
+
+/* rescue.c */
+typedef struct {
+  const Job *job;
+  minnow_status (*save)(const Job *job, const char *path); /* which says nothing of a failure */
+  const char *suffix;                                      /* after the output's name */
+  const char *own;                                         /* a file that it may replace, or NULL */
+  char path[PATH_MAX];                                     /* where the work went */
+} Rescue;
+/* Saves under a free name, such as OUTPUT.interrupted.2, in the first folder that takes the file:
+ * the output's, the current one, the home folder or a temporary one. False if none does. */
+bool save_anywhere(const char *output, Rescue *rescue);
+/* Whether it is a device or a pipe. */
+bool is_stream(const char *path);
 
 #endif

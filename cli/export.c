@@ -18,6 +18,8 @@ static minnow_status export(Job *job) {
   TRY(check_outputs(job));
   CALL(minnow_model_load(job->model_path, &job->model));
   minnow_options_observe(minnow_model_options(job->model), job_observe, job);
+  CALL(minnow_options_set(minnow_model_options(job->model), "overwrite",
+                          minnow_options_get(job->options, "overwrite")));
   signals_defer();
   CALL(minnow_model_export(job->model, path));
   if (strcmp(extension_of(path), ".c"))

@@ -2,7 +2,6 @@
 #include "cli.h"
 
 #include <libgen.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -13,7 +12,8 @@ enum { MOST_LINKS = 40 };
 
 typedef struct {
   const char *option, *path;
-  bool resumable; /* it may replace the checkpoint that the run goes on from */
+  minnow_output kind;
+  bool (*is_own)(const char *path); /* for a kind that only the tool knows; or NULL */
 } Output;
 
 /* A regular file, or the folder and name that one would get. All zero for anything else. */
@@ -44,7 +44,7 @@ static bool same_node(const struct stat *one, const struct stat *other) {
   return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
-static bool same_file(const char *path, const char *other_path) {
+bool same_file(const char *path, const char *other_path) {
   Place one = locate(path), other = locate(other_path);
   return one.facts.st_mode && same_node(&one.facts, &other.facts) && !strcmp(one.name, other.name);
 }
@@ -55,12 +55,16 @@ static bool is_open_as(const char *path, int descriptor) {
          same_node(&file, &open);
 }
 
+static bool is_in(const char *path, const char *folder) {
+  char file[PATH_MAX], above[PATH_MAX];
+  return realpath(path, file) && realpath(folder, above) && !strncmp(file, above, strlen(above)) &&
+         file[strlen(above)] == '/';
+}
+
 static bool is_image_in(const char *path, const char *folder) {
   const char *kind = extension_of(path);
-  char file[PATH_MAX], above[PATH_MAX];
   return (!strcasecmp(kind, ".png") || !strcasecmp(kind, ".jpg") || !strcasecmp(kind, ".jpeg")) &&
-         realpath(path, file) && realpath(folder, above) && !strncmp(file, above, strlen(above)) &&
-         file[strlen(above)] == '/';
+         is_in(path, folder);
 }
 
 static minnow_status spare(Output output, const char *input) {
@@ -95,19 +99,31 @@ static minnow_status spare_swept_weights(Output output, const char *grid) {
 }
 
 static minnow_status spare_inputs(const Job *job, Output output) {
+  static const char *const files[] = {"labels", "test", "test-labels", "validation-data",
+                                      "validation-labels"};
   TRY(spare(output, job->model_path));
   TRY(spare(output, job->data_path));
-  TRY(spare(output, minnow_options_get(job->options, "labels")));
-  TRY(spare(output, minnow_options_get(job->options, "test")));
-  TRY(spare(output, minnow_options_get(job->options, "test-labels")));
+  for (size_t i = 0; i < COUNT(files); i++)
+    TRY(spare(output, minnow_options_get(job->options, files[i])));
   TRY(spare_weights(output, minnow_options_get(job->options, "init")));
   TRY(spare_swept_weights(output, minnow_options_get(job->options, "grid")));
-  if (!output.resumable)
+  if (output.kind != MINNOW_OUTPUT_CHECKPOINT)
     TRY(spare(output, minnow_options_get(job->options, "resume")));
   for (const minnow_data *data = job->data; data; data = minnow_data_test(data))
     for (size_t i = 0; minnow_data_file(data, i); i++)
       TRY(spare(output, minnow_data_file(data, i)));
   return MINNOW_OK;
+}
+
+/* --overwrite is no cure for an input, so a file that may be one is judged once the data is read.
+ */
+static minnow_status spare_contents(const Job *job, Output output) {
+  bool may_be_input = job->data_path && (is_in(output.path, job->data_path) ||
+                                         locate(output.path).facts.st_nlink > 1);
+  if (job->command == &predict_command || may_be_input != (job->data != NULL) ||
+      (output.is_own && output.is_own(output.path)))
+    return MINNOW_OK;
+  return reported(minnow_output_check(output.path, output.kind, job->options));
 }
 
 static minnow_status check_output(const Job *job, const Output *outputs, size_t index) {
@@ -123,7 +139,8 @@ static minnow_status check_output(const Job *job, const Output *outputs, size_t 
       return fail(MINNOW_BAD_USAGE, "%s %s and %s %s are the same file; choose another name",
                   other->option, other->path, output.option, output.path);
   TRY(spare_inputs(job, output));
-  return reported(minnow_writer_check(output.path));
+  CALL(minnow_writer_check(output.path));
+  return spare_contents(job, output);
 }
 
 minnow_status check_outputs(const Job *job) {
@@ -131,16 +148,18 @@ minnow_status check_outputs(const Job *job) {
   if (*kind && strcasecmp(kind, ".svg"))
     return fail(MINNOW_BAD_USAGE, "--plot %s: the picture is SVG; name a .svg file",
                 job->plot_path);
-  const Output outputs[] = {{"-o", job->output_path, false},
-                            {"--checkpoint", minnow_options_get(job->options, "checkpoint"), true},
-                            {"--log", job->log_path, false},
-                            {"--plot", job->plot_path, false}};
+  const Output outputs[] = {{.option = "-o",
+                             .path = job->output_path,
+                             .kind = trains(job)                       ? MINNOW_OUTPUT_MODEL
+                                     : job->command == &export_command ? MINNOW_OUTPUT_EXPORT
+                                                                       : MINNOW_OUTPUT_OTHER},
+                            {.option = "--checkpoint",
+                             .path = minnow_options_get(job->options, "checkpoint"),
+                             .kind = MINNOW_OUTPUT_CHECKPOINT},
+                            {.option = "--log", .path = job->log_path, .is_own = is_log},
+                            {.option = "--plot", .path = job->plot_path, .is_own = is_plot}};
   for (size_t i = 0; i < COUNT(outputs); i++)
     if (outputs[i].path)
       TRY(check_output(job, outputs, i));
-  if (!trains(job) || !job->output_path)
-    return MINNOW_OK;
-  char unfinished[PATH_MAX];
-  snprintf(unfinished, sizeof unfinished, "%s" INTERRUPTED, job->output_path);
-  return spare_inputs(job, (Output){"if it were stopped, -o's checkpoint", unfinished, true});
+  return MINNOW_OK;
 }

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -209,6 +208,9 @@ static minnow_status prepare(Prediction *run) {
   rows->inner = job->layer != NULL;
   rows->classes = job->layer ? 0 : class_count(job->model);
   rows->probabilities = job->probabilities;
+  rows->part = job->data;
+  if (job->output_path && !is_predictions(job->output_path, rows))
+    CALL(minnow_output_check(job->output_path, MINNOW_OUTPUT_OTHER, job->options));
   size_t row_bytes = rows->layer->outputs * sizeof(float);
   run->chunk = rows->form == FORM_PNG ? maps_capacity(rows->layer) : CHUNK_BYTES / row_bytes + 1;
   if (job->rows && job->rows < run->chunk)

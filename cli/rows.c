@@ -30,7 +30,7 @@ static void write_cell(const Rows *rows, const char *text, const char *suffix) {
   put_cell(rows->stream, text, suffix, rows->terminal);
 }
 
-static bool is_kept(const Rows *rows, const char *name) {
+bool is_kept(const Rows *rows, const char *name) {
   for (size_t i = 0; minnow_data_kept_name(rows->part, i); i++)
     if (!strcmp(minnow_data_kept_name(rows->part, i), name))
       return true;
@@ -123,7 +123,7 @@ static void write_json_row(const Rows *rows, size_t row, size_t index, const flo
 
 /* ---- .npy, format 1.0 ---- */
 
-enum { NPY_PREAMBLE = 10, NPY_HEADER = 128 }; /* the limits on sizes keep the text within that */
+enum { NPY_HEADER = 128 }; /* the limits on sizes keep the text within that */
 
 static void write_npy_header(const Rows *rows, size_t count) {
   const size_t *image = rows->layer->shape;
@@ -132,8 +132,8 @@ static void write_npy_header(const Rows *rows, size_t count) {
     snprintf(shape, sizeof shape, "%zu, %zu, %zu", image[0], image[1], image[2]);
   else
     snprintf(shape, sizeof shape, "%zu", rows->layer->outputs);
-  snprintf(text, sizeof text, "{'descr': '<f4', 'fortran_order': False, 'shape': (%zu, %s), }",
-           count, shape);
+  snprintf(text, sizeof text,
+           "{'descr': '<f4', 'fortran_order': False, 'shape': (%zu, %s" NPY_ENDING, count, shape);
   int length = NPY_HEADER - NPY_PREAMBLE;
   fprintf(rows->stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, length, 0, length - 1, text);
 }

@@ -2,7 +2,6 @@
 #include "cli.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
 
@@ -34,30 +33,51 @@ static void say_how_to_resume(const char *path) {
   say(stderr, "Interrupted. To go on, repeat the command with --resume %s", path);
 }
 
-static minnow_status save_checkpoint(const Job *job, const char *path) {
-  return reported(job->sweep ? minnow_sweep_save_checkpoint(job->sweep, path)
-                             : minnow_model_save_checkpoint(job->model, path));
+static minnow_status write_checkpoint(const Job *job, const char *path) {
+  return job->sweep ? minnow_sweep_save_checkpoint(job->sweep, path)
+                    : minnow_model_save_checkpoint(job->model, path);
 }
 
-/* Keeps unfinished work apart from whatever finished model the output already holds. */
+static minnow_status write_model(const Job *job, const char *path) {
+  return minnow_model_save(job->model, path);
+}
+
+/* Keeps unfinished work apart from whatever the outputs already hold. */
 static void save_interrupted(const Job *job) {
-  struct stat output;
-  char *path;
-  if (!job->output_path || (!stat(job->output_path, &output) && !S_ISREG(output.st_mode))) {
+  const char *output = job->output_path && !is_stream(job->output_path)
+                           ? job->output_path
+                           : minnow_options_get(job->options, "checkpoint");
+  Rescue rescue = {.job = job,
+                   .save = write_checkpoint,
+                   .suffix = ".interrupted",
+                   .own = minnow_options_get(job->options, "resume")};
+  if (!output)
     say(stderr, "Interrupted. With no -o FILE, nothing is saved");
-  } else if (asprintf(&path, "%s" INTERRUPTED, job->output_path) < 0) {
-    out_of_memory();
-  } else {
-    if (!save_checkpoint(job, path))
-      say_how_to_resume(path);
-    free(path);
-  }
+  else if (save_anywhere(output, &rescue))
+    say_how_to_resume(rescue.path);
+  else
+    fail(MINNOW_WRITE_FAILED, "no folder could take the checkpoint: %s", minnow_error());
 }
 
-static minnow_status save_finished(Job *job) {
+/* Takes the status of the save that failed, whose message is the library's last, and returns it. */
+static minnow_status save_elsewhere(const Job *job, minnow_status status, bool *kept) {
+  Label cause = label_of("%s", minnow_error());
+  Rescue rescue = {.job = job, .save = write_model, .suffix = ".rescued"};
+  if (!save_anywhere(job->output_path, &rescue))
+    return fail(status, "%s; no other folder could take the model either", cause.text);
+  *kept = true;
+  return fail(status, "%s; the model is saved as %s instead", cause.text, rescue.path);
+}
+
+/* Sets *kept to true once the model is on disk, under whatever name. */
+static minnow_status save_finished(Job *job, bool *kept) {
   if (job->sweep)
     CALL(minnow_sweep_model(job->sweep, &job->model));
-  CALL(minnow_model_save(job->model, job->output_path));
+  /* Another file may have taken the name since the run began. */
+  minnow_status status = minnow_output_check(job->output_path, MINNOW_OUTPUT_MODEL, job->options);
+  if (status || (status = write_model(job, job->output_path)))
+    return save_elsewhere(job, status, kept);
+  *kept = true;
   size_t nets = 0;
   while (minnow_model_member(job->model, nets))
     nets++;
@@ -66,10 +86,10 @@ static minnow_status save_finished(Job *job) {
   return MINNOW_OK;
 }
 
-/* Whether a sweep has finished members that are worth having after a failure. */
-static bool has_work_to_lose(const Job *job) {
+/* Whether a failure has left a finished net, or finished members, that are worth having. */
+static bool has_work_to_lose(const Job *job, bool finished) {
   const minnow_sweep_info *info = job->sweep ? minnow_sweep_describe(job->sweep) : NULL;
-  return info && info->finished > info->diverged;
+  return info ? info->finished > info->diverged : finished;
 }
 
 /* `path`, or NULL if it holds an earlier run's file, which a run that diverged must not replace. */
@@ -94,17 +114,17 @@ minnow_status save_model(Job *job, minnow_status trained) {
   if (trained == MINNOW_DIVERGED) {
     job->log_path = unless_taken(job->log_path);
     job->plot_path = unless_taken(job->plot_path);
-  }
-  if (!job->output_path || trained == MINNOW_DIVERGED)
     return trained;
-  minnow_status status = !trained || lost_checkpoint ? save_finished(job) : trained;
-  if (status && (!checkpoint || lost_checkpoint) && has_work_to_lose(job))
+  }
+  bool finished = !trained || lost_checkpoint, kept = checkpoint && !lost_checkpoint;
+  minnow_status status = finished && job->output_path ? save_finished(job, &kept) : trained;
+  if (!kept && (checkpoint || job->output_path) && has_work_to_lose(job, finished))
     save_interrupted(job);
   return status ? status : trained;
 }
 
 minnow_status save_unfinished(Job *job) {
   const char *checkpoint = minnow_options_get(job->options, "checkpoint");
-  bool lost = checkpoint && save_checkpoint(job, checkpoint);
+  bool lost = checkpoint && reported(write_checkpoint(job, checkpoint));
   return save_model(job, lost ? MINNOW_WRITE_FAILED : MINNOW_STOPPED);
 }

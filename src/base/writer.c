@@ -1,5 +1,5 @@
 /* Files that appear whole or not at all: a temporary file beside the target, fsync, rename. */
-#include "base/base.h"
+#include "base/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -117,6 +117,16 @@ minnow_status minnow_writer_check(const char *path) {
   Status status = inspect(writer, path);
   if (!status && !writer->direct) /* opening a pipe would block, and closing it end its reader */
     status = open_stream(writer);
+  minnow_writer_free(writer);
+  return status;
+}
+
+Status mn_writer_would_replace(const char *path, bool *replaces) {
+  minnow_writer *writer;
+  TRY(ALLOCATE(writer, 1));
+  struct stat facts;
+  Status status = inspect(writer, path);
+  *replaces = !status && !writer->direct && !stat(path, &facts) && facts.st_size;
   minnow_writer_free(writer);
   return status;
 }

@@ -118,16 +118,11 @@ class Curves(Case):
         for name in CURVES[1::2]:
             Path(name).write_text("earlier")
         for command in ["train"], ["sweep", "--seeds", "2", "--validation", "0"]:
-            said = self.minnow(*command, "x", "--labels", "y", *net, *CURVES, status=1).stderr
+            words = (*command, "x", "--labels", "y", *net, *CURVES, "--overwrite")
+            said = self.minnow(*words, status=1).stderr
             for name in CURVES[1::2]:
                 self.assertEqual(Path(name).read_text(), "earlier")
                 self.assertIn(f"{name} is left as it was", said)
-
-    def test_an_interruption_would_not_cost_the_starting_weights(self):
-        self.minnow(*TRAIN, "-o", "model.interrupted")
-        again = (*TRAIN, "--init", "model.interrupted", "-o")
-        self.refused(2, "would overwrite the input model.interrupted", *again, "model")
-        self.minnow(*again, "other")
 
     def test_a_resumed_run_has_the_curves_of_an_unbroken_one(self):
         words = (*TRAIN, "--epochs", "1000000", "--batch", "all", *CURVES, "-o", "model")

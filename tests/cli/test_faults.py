@@ -67,6 +67,7 @@ class BadData(Case):
     def test_damaged_model(self):
         self.minnow(*TRAIN, "-o", "model")
         header, body = read_model("model")
+        del header["__metadata__"]["minnow_crc32"]
         misshapen = {**header, "0.weight": {**header["0.weight"], "shape": [36, 16]}}
         for cause, *parts in [
             ("", header, body[:-4]),
@@ -81,7 +82,8 @@ class BadData(Case):
 class BadRun(Case):
     def test_divergence_leaves_the_old_model(self):
         Path("model").write_text("old")
-        result = self.minnow(*TRAIN, "--lr", "1e30", "--scale", "none", "-o", "model", status=1)
+        words = (*TRAIN, "--lr", "1e30", "--scale", "none", "-o", "model", "--overwrite")
+        result = self.minnow(*words, status=1)
         self.assertRegex(result.stderr, "minnow: .*epoch.*lr.*minnow check")
         self.assertEqual(Path("model").read_text(), "old")
         self.assertEqual(sorted(os.listdir()), ["data", "model"])
@@ -133,6 +135,7 @@ class BadRun(Case):
                 *words,
                 "-o",
                 "out",
+                "--overwrite",
                 status=1,
                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
             )
@@ -161,7 +164,7 @@ class Signals(Case):
     def test_while_training(self):
         Path("model").write_text("old")
         for number, status in (signal.SIGINT, 130), (signal.SIGTERM, 143):
-            child = self.start(*TRAIN, "--epochs", "1000000000", "-o", "model")
+            child = self.start(*TRAIN, "--epochs", "1000000000", "-o", "model", "--overwrite")
             child.stdout.readline()
             child.send_signal(number)
             self.assertIn(b"model.interrupted", child.communicate(timeout=60)[1])
