@@ -14,7 +14,7 @@ enum { MOST_PIXELS = 1 << 25, FEWEST_ACROSS = 8 };
 typedef struct {
   unsigned char red, green, blue;
 } Pixel;
-static const Pixel BACKGROUND = {0xc6, 0xdb, 0xef}; /* not a grey, so that every map has an edge */
+static const Pixel BACKGROUND = {MAPS_BACKGROUND};
 
 typedef struct {
   size_t channels, height, width;

@@ -19,6 +19,8 @@ static void enums_keep_their_values(void **state) {
               MINNOW_EVENT_TIMING == 11);
   assert_true(MINNOW_FLOAT32 == 0 && MINNOW_UINT8 == 1 && MINNOW_FLOAT64 == 2);
   assert_true(MINNOW_FOR_TRAINING == 0 && MINNOW_FOR_EVALUATION == 1 && MINNOW_FOR_PREDICTION == 2);
+  assert_true(MINNOW_OUTPUT_OTHER == 0 && MINNOW_OUTPUT_MODEL == 1 &&
+              MINNOW_OUTPUT_CHECKPOINT == 2 && MINNOW_OUTPUT_EXPORT == 3);
 }
 
 static void fields_keep_their_places(void **state) {

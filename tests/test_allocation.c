@@ -108,6 +108,10 @@ static Status save(void) {
   return minnow_model_save(held.model, "out");
 }
 
+static Status check_output(void) {
+  return minnow_output_check("out", MINNOW_OUTPUT_CHECKPOINT, NULL);
+}
+
 static Status export_onnx(void) {
   TRY(minnow_model_export(held.model, "out.onnx"));
   return rename("out.onnx", "out") ? MINNOW_BAD_USAGE : MINNOW_OK;
@@ -177,6 +181,7 @@ static Status sweep(void) {
   minnow_model_free(held.model);
   held.model = NULL;
   TRY(minnow_sweep_create(held.options, held.data, NULL, &held.sweep));
+  TRY(minnow_sweep_check_model(held.sweep));
   return minnow_sweep_run(held.sweep);
 }
 
@@ -238,6 +243,11 @@ static const Scenario scenarios[] = {
      sweep_again,
      {load_data, sweep}},
     {"save", "table.csv", {NET}, save, {load_data, create}},
+    {"check an output",
+     "table.csv",
+     {STEERED, "checkpoint", "out"},
+     check_output,
+     {load_data, create, train}},
     {"load", "table.csv", {NET}, load, {load_data, create, save}},
     {"evaluate", "table.csv", {NET}, evaluate, {load_data, create}},
     {"predict", ARRAYS, predict, {load_data, create}},

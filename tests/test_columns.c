@@ -1,4 +1,5 @@
 /* What a model learns of a table's columns, and the inputs that it makes of other tables. */
+#include "support/checksum.h"
 #include "support/files.h"
 #include "train/holdout.h"
 
@@ -196,6 +197,7 @@ static void columns_that_do_not_add_up_are_refused(void **state) {
   for (size_t i = 0; i < COUNT(cases); i++) {
     size_t size;
     uint8_t *bytes = read_file("model", &size);
+    drop_checksum(bytes, size);
     void *place = memmem(bytes, size, cases[i][0], strlen(cases[i][0]));
     assert_non_null(place);
     memcpy(place, cases[i][1], strlen(cases[i][0]));

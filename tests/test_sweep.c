@@ -1,4 +1,5 @@
 /* The public calls of a sweep: ranking, and the same results however the work is cut up. */
+#include "support/checksum.h"
 #include "support/sweeps.h"
 #include "sweep/rota.h"
 #include "sweep/sweep.h"
@@ -254,6 +255,7 @@ static void a_damaged_checkpoint_is_refused(void **state) {
                                             {1, 2},       {-1, 99}, {1, INT32_MAX}};
   size_t size;
   uint8_t *bytes = read_file("whole", &size);
+  drop_checksum(bytes, size);
   int32_t *first_row = (int32_t *)(bytes + 8 + *(uint64_t *)bytes);
   open_sweep(&other, "resume", "damaged");
   for (size_t column = 0; column < COLUMNS; column++)

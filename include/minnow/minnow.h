@@ -275,13 +275,15 @@ MINNOW_API minnow_status minnow_model_load(const char *path, minnow_model **mode
 /* The same, from the bytes of a model file. They are not kept. */
 MINNOW_API minnow_status minnow_model_load_bytes(const void *bytes, size_t size,
                                                  minnow_model **model);
+/* It replaces any file, as the next call does: minnow_output_check says beforehand if it should. */
 MINNOW_API minnow_status minnow_model_save(const minnow_model *model, const char *path);
 /* Saves the last call of minnow_train as far as it got, for the option "resume". The file opens as
  * a model too. The option "checkpoint" does this unasked. From MINNOW_EVENT_START on, any thread
  * may call it while the model trains, and gets the run as it was a second or a step ago. */
 MINNOW_API minnow_status minnow_model_save_checkpoint(const minnow_model *model, const char *path);
 /* Writes the model with its preprocessing, as ONNX if `path` ends in .onnx, or as C99 if it ends in
- * .c, with a header beside it. C replaces only the files of an earlier export. */
+ * .c, with a header beside it. Unless the model has the option "overwrite", C replaces only the
+ * files of an earlier export. */
 MINNOW_API minnow_status minnow_model_export(const minnow_model *model, const char *path);
 /* An ensemble of copies of `models`, up to MINNOW_MAX_ENSEMBLE in all; an ensemble among them gives
  * its members, and one net alone is simply copied, without its optimiser's state. They must have
@@ -311,8 +313,9 @@ MINNOW_API void minnow_model_free(minnow_model *model);
 /* The model's own options, which steer minnow_train, minnow_evaluate, minnow_predict and the
  * reading of files for it. They are freed with it. Those of MINNOW_GROUP_NET cannot be set. */
 MINNOW_API minnow_options *minnow_model_options(minnow_model *model);
-/* The JSON text that the model file holds as its metadata. Valid until the model changes or this is
- * called again. */
+/* The JSON text that the model file holds as its metadata, with all of an ensemble's columns in
+ * full, and the "format" of any file that it was loaded from. Valid until the model changes or this
+ * is called again. */
 MINNOW_API minnow_status minnow_model_metadata(minnow_model *model, const char **json);
 
 MINNOW_API size_t minnow_model_features(const minnow_model *model);
@@ -441,6 +444,9 @@ typedef struct minnow_sweep_info {
  * preprocessing. `test` may be NULL. Both sets must outlive the sweep and stay unchanged. */
 MINNOW_API minnow_status minnow_sweep_create(const minnow_options *options, const minnow_data *data,
                                              const minnow_data *test, minnow_sweep **sweep);
+/* Fails if minnow_sweep_model or the saving of its model could pass a limit, whichever candidates
+ * win. Call it before minnow_sweep_run. */
+MINNOW_API minnow_status minnow_sweep_check_model(const minnow_sweep *sweep);
 /* Trains the members that are not yet finished. The observer gets MINNOW_EVENT_START, progress, and
  * every member in an order that threads, waves and ranks do not change. A member that diverges is
  * no failure, but MINNOW_DIVERGED says that every candidate has one. After MINNOW_STOPPED the
@@ -571,6 +577,19 @@ MINNOW_API void minnow_profile_free(minnow_profile *profile);
 
 /* ---- Files that appear whole or not at all, as models do ---- */
 
+/* What is to be written, and what that may replace besides an empty file. */
+typedef enum minnow_output {
+  MINNOW_OUTPUT_OTHER = 0,      /* nothing */
+  MINNOW_OUTPUT_MODEL = 1,      /* a model */
+  MINNOW_OUTPUT_CHECKPOINT = 2, /* that of a finished run, or the one that "resume" names */
+  MINNOW_OUTPUT_EXPORT = 3,     /* an export of that format; a .c file's header is checked too */
+} minnow_output;
+
+/* MINNOW_BAD_USAGE if `path` holds what that output may not replace, going by its contents, unless
+ * `options`, which may be NULL, have "overwrite". Changes nothing. minnow_train and
+ * minnow_sweep_run ask this of their "checkpoint". */
+MINNOW_API minnow_status minnow_output_check(const char *path, minnow_output output,
+                                             const minnow_options *options);
 /* Fails if `path` could not be written, and changes nothing. */
 MINNOW_API minnow_status minnow_writer_check(const char *path);
 /* Writes go to a temporary file beside `path`; a device or pipe is written directly. */

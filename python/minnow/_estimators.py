@@ -33,15 +33,15 @@ class Estimator(Parameters, BaseEstimator):
         data, settings = self._prepare(X, y, sample_weight)
         return self._train(self._create(data, settings), data, Watch(self.verbose))
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
         """Writes the model file that the command and the C library read too."""
         check_is_fitted(self)
-        self._model.save(path)
+        self._model.save(path, overwrite)
 
-    def export(self, path: Path) -> None:
+    def export(self, path: Path, *, overwrite: bool = False) -> None:
         """Writes a .onnx file, or a .c file with its header, as `minnow export` does."""
         check_is_fitted(self)
-        self._model.export(path)
+        self._model.export(path, overwrite)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

@@ -67,6 +67,7 @@ STOPPED = 1
 FLOAT32, UINT8, FLOAT64 = 0, 1, 2
 EVENT_NOTE, EVENT_START, EVENT_EPOCH, EVENT_PAST_EPOCH, EVENT_BEST = 0, 1, 3, 4, 5
 GROUP_NET, GROUP_TRAINING, GROUP_CHECKPOINT, GROUP_SWEEP = 4, 8, 32, 64
+OUTPUT_MODEL, OUTPUT_EXPORT = 1, 3
 _STATUS = c_int
 
 # Each call's result, and then its arguments.
@@ -104,6 +105,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "train": (_STATUS, c_void_p, c_void_p, c_void_p),
     "predict": (_STATUS, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p),
     "sweep_create": (_STATUS, c_void_p, c_void_p, c_void_p, Out),
+    "sweep_check_model": (_STATUS, c_void_p),
     "sweep_run": (_STATUS, c_void_p),
     "sweep_name": (c_char_p, c_void_p, c_size_t),
     "sweep_model": (_STATUS, c_void_p, Out),
@@ -111,6 +113,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "cursor_create": (_STATUS, c_void_p, Out),
     "cursor_candidate": (POINTER(Candidate), c_void_p, c_size_t),
     "cursor_free": (None, c_void_p),
+    "output_check": (_STATUS, c_char_p, c_int, c_void_p),
 }
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from minnow._columns import Kind
 from minnow._data import Data, Inputs
-from minnow._library import Handle, each, lib, text
+from minnow._library import OUTPUT_EXPORT, OUTPUT_MODEL, Handle, each, lib, text
 from minnow._watch import OBSERVER, Watch
 
 Settings = Mapping[str, Any]  # by the options' own names; None is the default
@@ -84,13 +84,26 @@ class Model:
         )
         return outputs
 
-    def save(self, path: Path) -> None:
+    def _write(self, write: Callable[..., int], path: Path, output: int, overwrite: bool) -> None:
+        name, former = os.fsencode(path), self.option("overwrite")
+        try:
+            if name and not overwrite:
+                lib.minnow_output_check(name, output, self._options)
+        except ValueError as refusal:
+            raise FileExistsError(str(refusal)) from None
+        try:
+            self.steer({"overwrite": True} if overwrite else {})
+            Watch().run(lambda: write(self._handle, name))
+        finally:
+            self.steer({"overwrite": former} if overwrite else {})
+
+    def save(self, path: Path, overwrite: bool) -> None:
         if os.fsdecode(path).lower().endswith((".onnx", ".c")):
             raise ValueError(f"save writes safetensors; for {os.fsdecode(path)}, call export")
-        lib.minnow_model_save(self._handle, os.fsencode(path))
+        self._write(lib.minnow_model_save, path, OUTPUT_MODEL, overwrite)
 
-    def export(self, path: Path) -> None:
-        Watch().run(lambda: lib.minnow_model_export(self._handle, os.fsencode(path)))
+    def export(self, path: Path, overwrite: bool) -> None:
+        self._write(lib.minnow_model_export, path, OUTPUT_EXPORT, overwrite)
 
     def __getstate__(self) -> tuple[bytes, bool]:
         """A checkpoint, so that the optimiser goes on where it was."""

@@ -96,6 +96,7 @@ def sweep(
 
     def run() -> tuple[list[dict[str, Any]], Model] | None:
         handle = Handle(lib.minnow_sweep_free, lib.minnow_sweep_create, options, data.handle, None)
+        lib.minnow_sweep_check_model(handle)
         stopped = lib.minnow_sweep_run(handle)
         return None if stopped else (_leaderboard(handle), Model(lib.minnow_sweep_model, handle))
 

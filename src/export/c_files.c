@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 static bool is_letter(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
@@ -33,28 +32,9 @@ static Status find_name(const char *path, CName *name) {
   return MINNOW_OK;
 }
 
-/* The header is not named by the user, and either could be a program's own source. */
-static Status check_replaceable(const char *path) {
-  struct stat facts;
-  if (stat(path, &facts) || !S_ISREG(facts.st_mode) || !facts.st_size)
-    return MINNOW_OK;
-  char start[sizeof C_MARK] = "";
-  FILE *file = fopen(path, "re");
-  bool ours = file && fgets(start, sizeof start, file) && !strcmp(start, C_MARK);
-  if (file)
-    fclose(file);
-  return ours
-             ? MINNOW_OK
-             : FAIL(MINNOW_WRITE_FAILED,
-                    "%s is there already, and is no earlier export; choose another name, or remove "
-                    "it first",
-                    path);
-}
-
 static Status write_both(const Export *export, const CName *name, char *const paths[2],
                          CText texts[2]) {
   for (int i = 0; i < 2; i++) {
-    TRY(check_replaceable(paths[i]));
     TRY(minnow_writer_open(paths[i], &texts[i].writer));
     (i ? mn_put_header : mn_put_source)(&texts[i], export, name);
     TRY(texts[i].status);
@@ -68,8 +48,11 @@ Status mn_export_c(const Export *export, const char *path) {
   char *paths[2] = {(char *)path};
   CText texts[2] = {0};
   TRY(find_name(path, &name));
+  /* The header is not named by the user, and either could be a program's own source. */
+  Status status = minnow_output_check(path, MINNOW_OUTPUT_EXPORT, outer_options(export->model));
+  TRY(status == MINNOW_BAD_USAGE ? MINNOW_WRITE_FAILED : status);
   TRY(mn_format(&paths[1], "%.*sh", (int)strlen(path) - 1, path));
-  Status status = write_both(export, &name, paths, texts);
+  status = write_both(export, &name, paths, texts);
   minnow_writer_free(texts[0].writer);
   minnow_writer_free(texts[1].writer);
   free(paths[1]);

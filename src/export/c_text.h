@@ -6,9 +6,6 @@
 
 #include <limits.h>
 
-/* The start of both. Only a file that has it is replaced. */
-#define C_MARK "/* Written by " PRODUCER " export"
-
 /* After a failure each call does nothing. */
 typedef struct {
   minnow_writer *writer;

@@ -7,8 +7,7 @@
 #define MN_EXPORT_H
 
 #include "model/model.h"
-
-#define PRODUCER "minnow"
+#include "model/producer.h"
 
 /* One net's inputs: scaled = isnan(raw) ? fill : (raw - origin - shift) * gain. */
 typedef struct {

@@ -3,6 +3,7 @@
 #include "base/host.h"
 #include "sweep/rota.h"
 #include "sweep/sweep.h"
+#include "train/overwrite.h"
 #include "train/resume.h"
 
 #include <stdlib.h>
@@ -203,10 +204,12 @@ static void save_if_due(Lead *lead) {
 
 static Status begin(Lead *lead) {
   minnow_sweep *sweep = lead->sweep;
-  if (lead->checkpoint)
-    TRY(minnow_writer_check(lead->checkpoint));
-  if (!sweep->results.slots)
+  if (!sweep->results.slots) {
+    TRY(mn_check_checkpoint(lead->options, NULL));
     TRY(open_results(lead));
+  } else if (lead->checkpoint) {
+    TRY(minnow_writer_check(lead->checkpoint));
+  }
   return mn_sweep_start(sweep);
 }
 

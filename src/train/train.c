@@ -2,6 +2,7 @@
 #include "base/host.h"
 #include "train/guess.h"
 #include "train/history.h"
+#include "train/overwrite.h"
 #include "train/resume.h"
 #include "train/score.h"
 
@@ -273,8 +274,7 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
         !mn_option_at_default(&model->options, id))
       return FAIL(MINNOW_BAD_USAGE, "--%s is for a sweep; unset it, or call minnow_sweep_create",
                   minnow_option_at(id)->name);
-  if (training->checkpoint)
-    TRY(minnow_writer_check(training->checkpoint));
+  TRY(mn_check_checkpoint(&model->options, &model->run));
   TRY(mn_engine_open(engine, model));
   TRY(mn_engine_add_set(engine, data, SET_TRAINING));
   if (test)

@@ -183,7 +183,7 @@ class Export(Case):
             self.assertEqual(self.events("export", "model", "-o", "net.c")[0]["event"], "done")
         for own in "main.c", "main.h":
             Path(own).write_text("int mine;\n")
-            self.refused(1, f"{own} is there already", "export", "model", "-o", "main.c")
+            self.refused(2, f"{own} is there already", "export", "model", "-o", "main.c")
             self.assertEqual([path.read_text() for path in Path().glob("main.*")], ["int mine;\n"])
             os.remove(own)
         self.assertEqual(list(Path().glob(".minnow*")), [])

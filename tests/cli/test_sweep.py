@@ -120,6 +120,7 @@ class Members(SweepCase):
     def test_when_all_diverge(self):
         Path("model").write_text("earlier")
         words = (*SWEEP, *NET, "--optimizer", "sgd", "--grid", "lr=1e30,1e35", "-o", "model")
+        words += ("--overwrite",)
         result = self.minnow(*words, "--log", "l.csv", "--plot", "p.svg", status=1)
         self.assertRegex(result.stderr.splitlines()[-1], "every candidate diverged.*lower --lr")
         self.assertEqual(result.stdout.count("diverged"), 2)

@@ -163,9 +163,24 @@ class Training(Case):
         with self.assertRaisesRegex(ValueError, "call export"):
             model.save("model.onnx")
 
+    def test_a_file_of_another_kind_is_replaced_only_on_request(self):
+        model = classifier().fit(X, Y)
+        for write, name in (model.save, "out"), (model.export, "out.onnx"), (model.export, "out.c"):
+            Path(name).write_text("a,b\n1,2\n")
+            with self.assertRaisesRegex(FileExistsError, f"{name} is there already.*overwrite"):
+                write(name)
+            self.assertEqual(Path(name).read_text(), "a,b\n1,2\n")
+            write(name, overwrite=True)
+            write(name)
+
+    def test_a_sweep_whose_model_could_not_be_saved_is_refused(self):
+        deep = classifier(layers="dense(1) " * 10 + "dense")
+        with self.assertRaisesRegex(ValueError, "could not be saved"):
+            minnow.sweep(deep, X, Y, seeds=100_000, top=100_000)
+
     def test_a_later_releases_options_are_left_behind(self):
         classifier().fit(X, Y).save("model")
-        saved = Path("model").read_bytes()
+        saved = Path("model").read_bytes().replace(b"minnow_crc32", b"no_checksum_")
         Path("model").write_bytes(saved.replace(b"adam", b"lion").replace(b"momentum", b"patterns"))
         with self.assertWarnsRegex(minnow.MinnowWarning, "optimizer='lion'"):
             loaded = minnow.load("model")

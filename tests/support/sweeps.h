@@ -113,6 +113,7 @@ static inline int run_whole(void **state) {
 /* Leaves a checkpoint of the usual sweep, stopped after its first members. */
 static inline void save_part(const char *path) {
   static Watched part;
+  remove(path);
   setenv("MINNOW_WAVE", "2", 1);
   open_sweep(&part, "threads", "1", "checkpoint", path);
   part.stop_after = 1;
