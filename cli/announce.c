@@ -46,8 +46,9 @@ static void announce_data(const Job *job) {
   const char *shape = setting(job, "shape"), *file = minnow_data_file(job->data, 0);
   size_t features = minnow_model_features(job_model(job));
   char rows[48] = "rows";
+  size_t own = job->rows - minnow_data_validation_rows(job->data);
   if (job->rows)
-    snprintf(rows, sizeof rows, "%zu row%s", job->rows, plural(job->rows));
+    snprintf(rows, sizeof rows, "%zu row%s", own, plural(own));
   if (minnow_model_input(job_model(job), 0))
     say(stderr, "Data:   %s: a table%s%s", file, job->rows ? " of " : "", job->rows ? rows : "");
   else
@@ -101,9 +102,17 @@ static void announce_members(const Job *job) {
 
 static void announce_split(const Job *job, const minnow_event *start) {
   bool folded = job->sweep && minnow_sweep_describe(job->sweep)->folds > 1;
-  if (start->held_out)
-    say(stderr, "Split:  %s%zu rows to train on, %zu held out for validation",
-        folded ? "in each fold about " : "", job->rows - start->held_out, start->held_out);
+  const char *time = minnow_options_get(job->options, "time");
+  const char *way = minnow_options_get(job->options, "group") ? ", in whole groups" : "";
+  if (minnow_data_validation_rows(job->data))
+    say(stderr, "Split:  %zu rows to train on, and a validation set of %zu", start->trained_on,
+        start->held_out);
+  else if (start->held_out)
+    say(stderr, "Split:  %s%zu rows to train on, %zu %sheld out for validation%s",
+        !folded ? ""
+        : time  ? "in the first fold "
+                : "in each fold about ",
+        start->trained_on, start->held_out, time ? "later ones " : "", way);
   else if (job->sweep)
     say(stderr, "Split:  no rows are held out, so the ranking is by the training loss");
   else if (start->patience && !setting(job, "validation"))

@@ -58,7 +58,10 @@ void print_epoch(const minnow_event *event, bool titles) {
 }
 
 void announce_best(const minnow_event *event) {
-  say(stderr, "Kept:   the weights of epoch %" PRId64 ": %s", event->epoch, event->message);
+  if (event->epoch < 0)
+    say(stderr, "Kept:   the starting weights: %s", event->message);
+  else
+    say(stderr, "Kept:   the weights of epoch %" PRId64 ": %s", event->epoch, event->message);
   for (int set = 0; set < SET_COUNT; set++) {
     const minnow_score *score = score_of(event, set);
     if (score)

@@ -31,7 +31,7 @@ static void draw(FILE *stream, const Job *job, Chart chart) {
   snprintf(best, sizeof best, "Best epoch: %" PRId64, job->best_epoch);
   chart.title = title.text;
   chart.subtitle = subtitle;
-  chart.mark = job->kept_best ? best : NULL;
+  chart.mark = job->kept_best && job->best_epoch >= 0 ? best : NULL;
   chart.mark_x = (double)job->best_epoch;
   chart_write(stream, &chart);
 }

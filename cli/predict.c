@@ -15,6 +15,7 @@ typedef struct {
   Rows rows;
   size_t layer;
   float *outputs; /* [chunk][the layer's outputs] */
+  double *exact;  /* the same, for targets that need more digits than float32 has; else NULL */
   size_t chunk;
   size_t next; /* the first row of job->data that is still to do */
   Sink sink;
@@ -35,7 +36,9 @@ static minnow_status compute(Prediction *run, size_t most, float *outputs) {
     run->next = 0;
   }
   size_t count = job->rows_in_hand = rows_left(run) < most ? rows_left(run) : most;
-  if (count)
+  if (count && run->exact)
+    CALL(minnow_predict_double(job->model, job->data, run->next, count, run->exact));
+  else if (count)
     CALL(run->rows.inner
              ? minnow_predict_layer(job->model, job->data, run->layer, run->next, count, outputs)
              : minnow_predict(job->model, job->data, run->next, count, outputs));
@@ -114,8 +117,10 @@ static minnow_status write_rows(Prediction *run) {
   TRY(begin(run));
   while (job->rows_in_hand) {
     rows->part = job->data;
-    for (size_t i = 0; i < job->rows_in_hand && !signal_received(); i++)
+    for (size_t i = 0; i < job->rows_in_hand && !signal_received(); i++) {
+      rows->exact = run->exact ? run->exact + i * rows->layer->outputs : NULL;
       write_row(rows, run->next + i, job->rows_done + i, run->outputs + i * rows->layer->outputs);
+    }
     if (signal_received())
       return MINNOW_STOPPED;
     if (ferror(rows->stream))
@@ -216,7 +221,14 @@ static minnow_status prepare(Prediction *run) {
   if (job->rows && job->rows < run->chunk)
     run->chunk = job->rows;
   run->outputs = malloc(run->chunk * row_bytes);
-  return run->outputs ? MINNOW_OK : out_of_memory();
+  bool exact = !rows->inner && rows->form != FORM_PNG &&
+               minnow_model_output_element(job->model) == MINNOW_FLOAT64;
+  rows->exact = run->exact = exact ? malloc(2 * run->chunk * row_bytes) : NULL;
+  if (run->outputs && (run->exact || !exact))
+    return MINNOW_OK;
+  free(run->outputs);
+  free(run->exact);
+  return out_of_memory();
 }
 
 static minnow_status predict(Job *job) {
@@ -227,6 +239,7 @@ static minnow_status predict(Job *job) {
   if (run.spool)
     fclose(run.spool);
   free(run.outputs);
+  free(run.exact);
   TRY(status);
   if (job->unseen > job->unseen_said)
     say(stderr, "Note:   that count was of the first rows; in all, %zu cells hold such a category",

@@ -15,6 +15,7 @@ typedef struct {
   bool inner;                /* it was asked for, in place of the model's answers */
   size_t classes;            /* that the rows choose among; 0 if they are plain numbers */
   bool probabilities;
+  const double *exact;     /* the next row's targets, if they are written in double precision */
   const minnow_data *part; /* the rows in hand, with their kept columns */
 } Rows;
 /* What ends the header of a .npy file. NumPy has a blank before the brace, so the lack of one tells

@@ -11,7 +11,10 @@ static void write_number(const Rows *rows, const char *before, float value) {
 
 static void write_numbers(const Rows *rows, const char *separator, const float *outputs) {
   for (size_t i = 0; i < rows->layer->outputs; i++)
-    write_number(rows, i ? separator : "", outputs[i]);
+    if (rows->exact)
+      fprintf(rows->stream, "%s%.17g", i ? separator : "", rows->exact[i]);
+    else
+      write_number(rows, i ? separator : "", outputs[i]);
 }
 
 static float probability(const Rows *rows, const float *outputs, size_t class) {
@@ -106,7 +109,7 @@ static void write_json_row(const Rows *rows, size_t row, size_t index, const flo
   if (rows->classes) {
     put_json_string(stream, answer(rows, outputs));
   } else if (!rows->inner && rows->layer->outputs == 1) {
-    write_number(rows, "", outputs[0]);
+    write_numbers(rows, "", outputs);
   } else {
     fputc('[', stream);
     write_numbers(rows, ", ", outputs);
@@ -133,7 +136,8 @@ static void write_npy_header(const Rows *rows, size_t count) {
   else
     snprintf(shape, sizeof shape, "%zu", rows->layer->outputs);
   snprintf(text, sizeof text,
-           "{'descr': '<f4', 'fortran_order': False, 'shape': (%zu, %s" NPY_ENDING, count, shape);
+           "{'descr': '<f%d', 'fortran_order': False, 'shape': (%zu, %s" NPY_ENDING,
+           rows->exact ? 8 : 4, count, shape);
   int length = NPY_HEADER - NPY_PREAMBLE;
   fprintf(rows->stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, length, 0, length - 1, text);
 }
@@ -150,6 +154,8 @@ void write_row(const Rows *rows, size_t row, size_t index, const float *outputs)
     write_csv_row(rows, row, outputs);
   else if (rows->form == FORM_JSON)
     write_json_row(rows, row, index, outputs);
+  else if (rows->exact)
+    fwrite(rows->exact, sizeof *rows->exact, rows->layer->outputs, rows->stream);
   else
     fwrite(outputs, sizeof *outputs, rows->layer->outputs, rows->stream);
 }

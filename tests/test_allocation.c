@@ -78,6 +78,21 @@ static Status make_table(void) {
   return minnow_data_name_targets(held.data, words, 1);
 }
 
+static Status interpret(void) {
+  static const char *const words[] = {"1%", "2%", "-"};
+  minnow_data *table = held.data;
+  TRY(set_options());
+  TRY(minnow_data_set_column(table, 1, "share", (const double[]){0, 1, 2}, words, 3));
+  TRY(minnow_data_set_groups(table, (const int64_t[]){5, 6, 5}));
+  TRY(minnow_data_set_times(table, (const double[]){3, 2, 1}));
+  Status status = minnow_data_interpret(table, NULL, held.options, &held.data);
+  if (!status && !(status = minnow_data_set_groups(held.data, NULL)) &&
+      !(status = minnow_data_set_times(held.data, NULL)))
+    status = minnow_data_set_validation(held.data, table);
+  minnow_data_free(table);
+  return status;
+}
+
 static Status create(void) {
   minnow_model_free(held.model);
   return minnow_model_create(held.options, held.data, &held.model);
@@ -224,6 +239,24 @@ static const Scenario scenarios[] = {
     {"wrap arrays", NULL, {0}, wrap, {0}},
     {"wrap doubles", NULL, {0}, wrap_doubles, {0}},
     {"make a table", NULL, {0}, make_table, {0}},
+    {"interpret a table", NULL, {"missing", "-"}, interpret, {make_table}},
+    {"read a messy table",
+     "messy.csv",
+     {"missing", "-9", "group", "who", "time", "day"},
+     load_data,
+     {0}},
+    {"read a validation set", "table.csv", {"validation-data", "table.csv"}, load_data, {0}},
+    {"read groups and times",
+     "x.npy",
+     {"labels", "y.npy", "group", "y.npy", "time", "y.npy"},
+     load_data,
+     {0}},
+    {"split copies",
+     "messy.csv",
+     {"missing", "-9", "drop", "who", "folds", "2", "fold", "0"},
+     create,
+     {load_data}},
+    {"split by time", "messy.csv", {"group", "who", "time", "day"}, create, {load_data}},
     {"create with the defaults", "table.csv", {0}, create, {load_data}},
     {"create a regression", "table.csv", {NET, "target", "size"}, create, {load_data}},
     {"create from a model", "table.csv", {NET}, start_from_saved, {load_data, create, save}},

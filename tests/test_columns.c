@@ -30,7 +30,8 @@ static void fit(const char *option, const char *value) {
   assert_ok(minnow_options_create(&options));
   assert_ok(minnow_options_set(options, option, value));
   minnow_options_observe(options, take_note, NULL);
-  assert_ok(read_into(&data, "train.csv", MINNOW_FOR_TRAINING, NULL));
+  minnow_data_free(data);
+  assert_ok(minnow_data_read("train.csv", MINNOW_FOR_TRAINING, NULL, options, &data));
   minnow_model_free(model);
   assert_ok(minnow_model_create(options, data, &model));
   assert_ok(minnow_model_save(model, "model"));
@@ -85,7 +86,7 @@ static void classes_match_in_any_case_unless_that_is_ambiguous(void **state) {
   (void)state;
   minnow_evaluation *evaluation;
   write_text("train.csv", "x,y\n1,école\n2,Cat\n3,cat\n4,école\n5,Cat\n6,cat\n");
-  fit("epochs", "0");
+  fit("text", "y");
   read_for_model("x,y\n1,ÉCOLE\n2,cat\n3,bird\n", MINNOW_FOR_EVALUATION);
   assert_ok(minnow_evaluate(model, data, &evaluation));
   for (size_t i = 0; i < 3; i++) /* Cat, cat, école */
@@ -156,7 +157,7 @@ static void the_rarest_categories_are_pooled(void **state) {
   FILE *file = fopen("train.csv", "w");
   fputs("town,y\n", file);
   for (int town = 0; town < 1002; town++)
-    for (int i = 0; i < (town == 5 || town == 7 ? 2 : 5); i++)
+    for (int i = 0; i < (town == 5 || town == 7 ? 3 : 5); i++)
       fprintf(file, "t%04d,%d\n", town, i % 2);
   fclose(file);
   fit("epochs", "0");

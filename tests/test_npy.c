@@ -126,7 +126,7 @@ static void bad_values_are_placed(void **state) {
   assert_ok(read_inputs());
   assert_holds(data->residuals, float, 0, 1, 1, -12);
   assert_ok(read_for("x", MINNOW_FOR_TRAINING, "labels", "x", NULL));
-  assert_int_equal(data->coarse_target, 2);
+  assert_true(exact_target(data, 1) == 1700000001 && exact_target(data, 3) == 1700000500);
   write_ordered("x", "=f8", true, "2, 2", VALUES(double, 1, 2, 1 + 0x1p-40, 0.5));
   assert_ok(read_inputs());
   assert_holds(data->residuals, float, 0, 0x1p-40f, 0, 0);

@@ -64,7 +64,8 @@ static void cells_keep_what_they_hold(void **state) {
       {"a,a,a.1,y\n1,2,3,4\n", NULL, "a a.1 a.1.1 > y | 1 2 3 > <4>", "is called \"a.1\""},
       {"a,y\n1,0\nna,0\nNaN,0\nn/A,0\nNULL,0\n?,0\n#N/A,0\n\"\",0\n1,NA\n", NULL,
        "a > y | 1 > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0>",
-       "7 input cells are missing, and take the training mean\nt: 1 row has no target"},
+       "7 input cells are missing, and take the training mean: 7 in column \"a\"\nt: 1 row has no "
+       "target"},
       {"a,b,y\n\",1,2\np,3,4\n\",5,6\nq,7,8\n", NULL,
        "a b > y | <,1,2\np,3,4\n> 5 > <6> | <q> 7 > <8>",
        "line 2, column \"a\": quotes make one row of lines 2 to 4"},
@@ -73,9 +74,8 @@ static void cells_keep_what_they_hold(void **state) {
       {"a b y\n1 p 2\n3 \"q  4\n 5 r\" 6\n", NULL, "a b > y | 1 <p> > <2> | 3 <q  4\n 5 r> > <6>",
        "lines 3 to 4"},
       {"a,y\n\"High St\nLeeds, UK\",1\n", NULL, "a > y | <High St\nLeeds, UK> > <1>", NULL},
-      {"a,y\np,1\nTOTAL:,1\n,\n", NULL, "a > y | <p> > <1> | <TOTAL:> > <1>",
-       "line 3: the last row looks like a total"},
-      {",a,y\n0,p,1\n1,Sum,1\n", NULL, "a > y | <p> > <1> | <Sum> > <1>", "looks like a total"},
+      {"a,y\np,1\nTOTAL:,1\n,\n", NULL, "a > y | <p> > <1>", "line 3 sums up other rows"},
+      {",a,y\n0,p,1\n1,Sum,1\n", NULL, "a > y | <p> > <1>", "line 3 sums up other rows"},
       {"a,y\nTotal,1\np,1\n", NULL, "a > y | <Total> > <1> | <p> > <1>", NULL},
       {"a,y\ncaf\xe9,1\n", "encoding=windows-1252", "a > y | <café> > <1>", NULL},
   };

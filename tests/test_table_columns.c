@@ -62,7 +62,7 @@ static void targets_are_classes_or_values(void **state) {
   assert_ok(read_table("a,y\n1,9007199254740992\n2,9007199254740993\n", NULL));
   assert_int_equal(data->classes.count, 2);
   assert_ok(read_table("a,y\n1,1700000000.5\n2,1700000001.5\n", NULL));
-  assert_int_equal(data->coarse_target, 1);
+  assert_true(exact_target(data, 1) == 1700000001.5);
 
   write_rows("y,a\n", 20, "%zu,%zu\n", "");
   assert_ok(read_again("target=y"));
@@ -91,7 +91,8 @@ static void inputs_of_no_use_are_left_out(void **state) {
       {30, "NA,%zu.5,%zu\n", NULL, 1, "column \"a\" is left out, as it has no values"},
       {9, "2024-05-1%zu 10:00,%zu,%zu\n", NULL, 1, "it holds dates"},
       {9, "\"May 1%zu, 2024\",%zu,%zu\n", NULL, 1, "it holds dates"},
-      {30, "%zu,%zu,%zu\n", NULL, 2, "column \"a\" looks like a row number"},
+      {30, "%zu,%zu,%zu\n", NULL, 1, "column \"a\" is left out, as it holds ids"},
+      {30, "%zu,%zu,%zu\n", "numbers=a", 2, ""},
       {30, "PC %zu,%zu,%zu\n7,0,0\n8,1,1\n", NULL, 2, "column \"a\" mixes numbers with words"},
       {9, "%zu kg,%zu,%zu\n", NULL, 2, "write them without their units"},
       {30, "1%2$zu.03.20%1$02zu,%2$zu,%3$zu\n", NULL, 1, "it holds dates"},
@@ -99,7 +100,7 @@ static void inputs_of_no_use_are_left_out(void **state) {
       {30, "%1$zu kg,1,%2$zu\n%1$zu kg,2,%3$zu\n", NULL, 2, "looks like numbers with a unit"},
       {9, "-%zu m2,%zu,%zu\n", NULL, 2, "looks like numbers with a unit"},
       {9, "1 20%zu kg,%zu,%zu\n", NULL, 2, "looks like numbers with a unit"},
-      {1, "Red,%zu,%zu\nred,1,1\n", NULL, 2, "has both \"Red\" and \"red\""},
+      {1, "red.,%zu,%zu\nred,1,1\n", NULL, 2, "has both \"red.\" and \"red\""},
   };
   for (size_t i = 0; i < COUNT(cases); i++) {
     write_rows("a,b,y\n", cases[i].rows, cases[i].format, "");
@@ -221,7 +222,7 @@ static void names_match_however_they_are_spelled(void **state) {
   assert_ok(mn_names_match(&known, &found, places));
   assert_holds(places, int32_t, NAME_UNKNOWN, NAME_UNKNOWN, 1, NAME_UNKNOWN, 3);
   assert_ok(mn_classes_match(&found, &known, places));
-  assert_holds(places, int32_t, 0, NAME_AMBIGUOUS, 3, 4);
+  assert_holds(places, int32_t, 0, 2, 3, 4); /* the closer likeness wins */
 }
 
 static void prediction_drops_no_row_in_silence(void **state) {
@@ -333,7 +334,8 @@ static void prediction_comes_in_parts(void **state) {
   }
   minnow_reader_free(reader);
   assert_true(rows == ROWS + 1 && parts > 1);
-  assert_string_equal(notes, "t: 2 input cells are missing, and take the training mean\n");
+  assert_string_equal(notes, "t: 2 input cells are missing, and take the training mean: 1 in "
+                             "column \"a\", 1 in column \"b\"\n");
   assert_ok(read_again(NULL));
   assert_int_equal(data->rows, ROWS + 1);
 }

@@ -172,7 +172,7 @@ static void members_of_a_table_are_as_they_are_alone(void **state) {
                "class-weight", "balanced", "eval-every", "3");
   assert_int_equal(check_sweep(read_table((Quirks){0}, "kind"), settings), 1);
   assert_int_equal(check_sweep(read_table((Quirks){.rare = 1}, "kind"), settings), 2);
-  assert_int_equal(times_noted("of train.csv"), 1);
+  assert_int_equal(times_noted("of train.csv"), 0);
   assert_int_equal(times_noted("of test.csv"), 1);
   check_sweep(read_table((Quirks){.rare = 4, .offset = 1e9}, "amount"),
               SETTINGS("grid", "scale=auto,standard;epochs=0,3", "layers", "dense(4) silu dense",

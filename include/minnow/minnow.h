@@ -156,6 +156,8 @@ typedef struct minnow_event {
   double gap;          /* the worst between its gradient and finite differences, relative */
 
   const minnow_timing *timing;
+
+  size_t trained_on; /* of MINNOW_EVENT_START: the rows that take steps; 0 without training */
 } minnow_event;
 
 /* Runs on the calling thread. Returns 0 to go on. Anything else, after any event but a note, ends
@@ -171,7 +173,7 @@ MINNOW_API void minnow_options_observe(minnow_options *options, minnow_observer 
 
 typedef enum minnow_element {
   MINNOW_FLOAT32 = 0,
-  MINNOW_UINT8 = 1, /* taken for pixels: "scale" = "auto" divides them by 255 */
+  MINNOW_UINT8 = 1, /* "scale" = "auto" divides pixels by 255, and standardises small codes */
   MINNOW_FLOAT64 = 2,
 } minnow_element;
 
@@ -180,6 +182,13 @@ typedef enum minnow_purpose {
   MINNOW_FOR_EVALUATION = 1, /* the same, but a folder gives its test pair */
   MINNOW_FOR_PREDICTION = 2, /* the test pair too, but needs only inputs */
 } minnow_purpose;
+
+/* A column of a table, or of the one that a model was made from. */
+typedef struct minnow_column {
+  const char *name; /* NULL if the table had no header, or the header no name for it */
+  size_t position;  /* in that table, counted from 1 */
+  bool categorical; /* it holds categories, or as a target classes */
+} minnow_column;
 
 /* Reads a table, array, image or folder; "-" is the standard input. `model` is the one that the
  * rows are for, or NULL if it is yet to be made: a table's columns are matched to the model's, and
@@ -206,8 +215,7 @@ MINNOW_API minnow_status minnow_data_set_labels(minnow_data *data, const int32_t
  * no row has, and sorts them: see minnow_model_class. */
 MINNOW_API minnow_status minnow_data_set_classes(minnow_data *data, const int32_t *labels,
                                                  const char *const *classes, size_t count);
-/* Copies targets[rows][columns], the finite numbers to regress on, in place of any labels. They are
- * kept as float32, and minnow_model_create gives a note if that blurs them. */
+/* Copies targets[rows][columns], the finite numbers to regress on, in place of any labels. */
 MINNOW_API minnow_status minnow_data_set_targets(minnow_data *data, const void *targets,
                                                  minnow_element element, size_t columns);
 /* Once a created table has labels or targets: names them as its last columns, so that a model finds
@@ -217,7 +225,27 @@ MINNOW_API minnow_status minnow_data_name_targets(minnow_data *data, const char 
 /* Copies each row's weight in the training loss: finite, not negative and not all zero. A row of
  * weight 0 has no say in the preprocessing either. NULL weighs the rows alike again. */
 MINNOW_API minnow_status minnow_data_set_row_weights(minnow_data *data, const float *weights);
+/* Copies each row's group, which is any integer: no split or fold parts a group. NULL ends that. */
+MINNOW_API minnow_status minnow_data_set_groups(minnow_data *data, const int64_t *groups);
+/* Copies each row's time, in any unit: the rows that are held out are then later than all that are
+ * trained on. NULL ends that. */
+MINNOW_API minnow_status minnow_data_set_times(minnow_data *data, const double *times);
+/* Appends copies of the rows of `validation`, to be held out in place of any of the data's own. Do
+ * this last. A created table has the columns of minnow_data_input, and is interpreted by them. */
+MINNOW_API minnow_status minnow_data_set_validation(minnow_data *data,
+                                                    const minnow_data *validation);
+/* Makes a new table of a created one, by the rules and the options that a file's columns get: ids,
+ * dates and summary rows are left out, text such as "12%" becomes numbers, and the spellings of a
+ * category merge. Labels, targets, weights, groups and times go with their rows. For a `model`,
+ * `table` starts with the columns of minnow_model_input, where numbers may be text. `model` and
+ * `options` may be NULL, as for minnow_data_read. */
+MINNOW_API minnow_status minnow_data_interpret(const minnow_data *table, const minnow_model *model,
+                                               const minnow_options *options, minnow_data **data);
+/* An input column of a table. NULL past the last, and at once for other data. */
+MINNOW_API const minnow_column *minnow_data_input(const minnow_data *data, size_t index);
+/* With those of any validation set, which come last. */
 MINNOW_API size_t minnow_data_rows(const minnow_data *data);
+MINNOW_API size_t minnow_data_validation_rows(const minnow_data *data);
 /* The numbers in a row; of a table, its input columns. */
 MINNOW_API size_t minnow_data_features(const minnow_data *data);
 /* The test set that was read with a training set, from its folder or the option "test"; or NULL. */
@@ -259,13 +287,6 @@ typedef struct minnow_tensor {
   size_t shape[4]; /* weights are [outputs, inputs], or [filters, channels, rows, columns] */
   size_t count;    /* the product of the shape */
 } minnow_tensor;
-
-/* A column of the table that a model was made from. */
-typedef struct minnow_column {
-  const char *name; /* NULL if the table had no header, or the header no name for it */
-  size_t position;  /* in that table, counted from 1 */
-  bool categorical; /* it holds categories, or as a target classes */
-} minnow_column;
 
 /* An untrained model that fits `data`: its inputs, task, classes and scaling come from there. It
  * keeps a copy of `options` (NULL for the defaults), with their observer. */
@@ -331,6 +352,8 @@ MINNOW_API const minnow_tensor *minnow_model_tensor(const minnow_model *model, s
 MINNOW_API const minnow_column *minnow_model_input(const minnow_model *model, size_t index);
 MINNOW_API const minnow_column *minnow_model_target(const minnow_model *model, size_t index);
 MINNOW_API const char *minnow_model_category(const minnow_model *model, size_t input, size_t index);
+/* How many columns that table had, with the targets and those that were left out; or 0. */
+MINNOW_API size_t minnow_model_columns(const minnow_model *model);
 /* Fills inputs[rows][minnow_model_features] with rows of `data`, from row `first` on, as
  * minnow_predictor_run takes them: not scaled, but with categories one-hot and nothing missing. As
  * float32 they lose the last digits of a large offset, which minnow_predict keeps. */
@@ -392,8 +415,13 @@ MINNOW_API void minnow_evaluation_free(minnow_evaluation *evaluation);
  */
 MINNOW_API minnow_status minnow_predict(const minnow_model *model, const minnow_data *data,
                                         size_t first, size_t rows, float *outputs);
-/* The same, with the outputs of the layer of that index: [rows][its shape], before any target
- * scaling is undone. */
+/* The same in double precision, which keeps the last digits of a target with a large offset. */
+MINNOW_API minnow_status minnow_predict_double(const minnow_model *model, const minnow_data *data,
+                                               size_t first, size_t rows, double *outputs);
+/* MINNOW_FLOAT64 if the model has such a target, and MINNOW_FLOAT32 if that loses nothing. */
+MINNOW_API minnow_element minnow_model_output_element(const minnow_model *model);
+/* As minnow_predict, with the outputs of the layer of that index: [rows][its shape], before any
+ * target scaling is undone. */
 MINNOW_API minnow_status minnow_predict_layer(const minnow_model *model, const minnow_data *data,
                                               size_t layer, size_t first, size_t rows,
                                               float *outputs);

@@ -17,12 +17,10 @@ bool mn_same_names(const Names *one, const Names *other);
 /* As numbers if they all are, else by their bytes. Fills moved[count] with where each one went. */
 Status mn_names_sort(Names *names, int32_t *moved);
 
+/* Whether a name is a finite number in decimal digits. */
+bool mn_parse_decimal(const char *text, double *value);
+
 enum { NAME_UNKNOWN = -1, NAME_AMBIGUOUS = -2 };
-/* Fills indices[found->count] with each found name's place among the known ones: that of the same
- * text, or else of the only one that differs in letter case or spacing. */
-Status mn_names_match(const Names *known, const Names *found, int32_t *indices);
-/* The same, but whole numbers go by their value: "1" is "01", "1.0" and "True". */
-Status mn_classes_match(const Names *known, const Names *found, int32_t *indices);
 
 /* Names numbered in the order that they came, with a hash table over them. Start from zeroes. */
 typedef struct {

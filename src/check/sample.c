@@ -142,7 +142,8 @@ Status mn_sample_draw(Sample *sample, const Engine *engine) {
   Key key = random_key(engine->member.seed, RANDOM_CHECK, 0, 0);
   for (size_t position = 0; position < source->rows && count < wanted; position++) {
     rows[count] = shuffled(key, (unsigned)source->rows, (unsigned)position);
-    count += weight_of(source, rows[count]) > 0;
+    count +=
+        weight_of(source, rows[count]) > 0 && !(source->labels && source->labels[rows[count]] < 0);
   }
   double work = mn_walk_work(&engine->walk.predict);
   double judged = fmin(fmax(JUDGING_WORK / work, FEWEST_JUDGED), MOST_JUDGING_WORK / work);

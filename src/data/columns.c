@@ -71,9 +71,9 @@ static Status check_cells(const minnow_data *data, const minnow_column *column, 
   return MINNOW_OK;
 }
 
-static Status check_table(const minnow_data *data) {
+Status mn_data_check_own_table(const minnow_data *data) {
   return data->cells && !data->files[0]
-             ? MINNOW_OK
+             ? mn_data_unjoined(data)
              : FAIL(MINNOW_BAD_USAGE, "the data is not from minnow_data_create_table");
 }
 
@@ -82,7 +82,7 @@ minnow_status minnow_data_set_column(minnow_data *data, size_t column, const cha
                                      size_t count) {
   NEED(data);
   NEED(cells);
-  TRY(check_table(data));
+  TRY(mn_data_check_own_table(data));
   if (column >= data->features)
     return FAIL(MINNOW_BAD_USAGE, "there is no column %zu; the table's count from 0 to %zu", column,
                 data->features - 1);
@@ -99,10 +99,13 @@ minnow_status minnow_data_set_column(minnow_data *data, size_t column, const cha
     data->cells[row * data->features + column] =
         moved && !isnan(cells[row]) ? moved[(size_t)cells[row]] : cells[row];
   free(moved);
+  free(data->copies);
+  data->copies = NULL;
   mn_field_release(status ? &field : &data->schema.inputs[column]);
-  if (!status)
-    data->schema.inputs[column] = field;
-  return status;
+  TRY(status);
+  data->schema.inputs[column] = field;
+  mn_data_note_fractions(data, cells, data->rows);
+  return MINNOW_OK;
 }
 
 minnow_status minnow_data_set_classes(minnow_data *data, const int32_t *labels,
@@ -110,6 +113,7 @@ minnow_status minnow_data_set_classes(minnow_data *data, const int32_t *labels,
   NEED(data);
   NEED(labels);
   NEED(classes);
+  TRY(mn_data_unjoined(data));
   if (count > MAX_CLASSES)
     return FAIL(MINNOW_BAD_DATA, "there are %zu classes; the limit is %zu", count, MAX_CLASSES);
   for (size_t row = 0; row < data->rows; row++)
@@ -147,7 +151,7 @@ static Status fill_targets(Schema *named, size_t inputs, const char *const *name
 minnow_status minnow_data_name_targets(minnow_data *data, const char *const *names, size_t count) {
   NEED(data);
   NEED(names);
-  TRY(check_table(data));
+  TRY(mn_data_check_own_table(data));
   size_t width = data->labels ? 1 : data->target_count;
   if (count != width)
     return FAIL(MINNOW_BAD_USAGE, "the data has %zu target%s in a row, not %zu", width,

@@ -45,32 +45,75 @@ Status mn_data_or_none(Status status, minnow_data **data) {
   return status;
 }
 
-/* One that is too large becomes infinite. */
-static Status round_doubles(minnow_data *data, const double *numbers) {
-  size_t count = data->rows * data->features;
-  float *values;
+/* Sets *values to the nearest floats, and *residuals to what is left if anything is. Both are for
+ * free() even after a failure. A number that is too large becomes infinite. */
+static Status split_doubles(const double *numbers, size_t count, float **values,
+                            float **residuals) {
   TRY(mn_host_fits(2.0 * sizeof(float) * (double)count, "the data"));
-  TRY(ALLOCATE(values, count));
-  data->inputs = data->owned = values;
+  TRY(ALLOCATE(*values, count));
   size_t exact = 0;
   for (size_t i = 0; i < count; i++) {
-    values[i] = (float)numbers[i];
-    exact += values[i] == numbers[i];
+    (*values)[i] = (float)numbers[i];
+    exact += (*values)[i] == numbers[i];
   }
   if (exact < count)
-    TRY(ALLOCATE(data->residuals, count));
+    TRY(ALLOCATE(*residuals, count));
   for (size_t i = 0; exact < count && i < count; i++)
-    data->residuals[i] = (float)(numbers[i] - values[i]);
+    (*residuals)[i] = (float)(numbers[i] - (*values)[i]);
   return MINNOW_OK;
+}
+
+/* Most of a picture's places are bright in some row, and one that never is is all but blank. */
+bool mn_are_pixels(const uint8_t *bytes, size_t rows, size_t width, bool image) {
+  enum { BRIGHT = 32, SAMPLE = 512, SPAN = 256, OFTEN = 10 };
+  size_t sample = min_size(rows, SAMPLE), bright = 0, dim = 0, dim_and_often_set = 0;
+  for (size_t first = 0; first < width; first += SPAN) {
+    uint8_t largest[SPAN] = {0};
+    uint16_t set[SPAN] = {0};
+    size_t span = min_size(SPAN, width - first);
+    for (size_t i = 0; i < sample; i++) {
+      const uint8_t *row = bytes + i * rows / sample * width + first;
+      for (size_t at = 0; at < span; at++) {
+        largest[at] = row[at] > largest[at] ? row[at] : largest[at];
+        set[at] += row[at] != 0;
+      }
+    }
+    for (size_t at = 0; at < span; at++) {
+      bright += largest[at] >= BRIGHT;
+      dim += largest[at] && largest[at] < BRIGHT;
+      dim_and_often_set += largest[at] < BRIGHT && set[at] >= max_size(sample / OFTEN, OFTEN);
+    }
+  }
+  return image ? bright || !dim : bright >= dim && !dim_and_often_set;
 }
 
 static Status take_inputs(minnow_data *data, const void *inputs, minnow_element element) {
   data->inputs = inputs;
   data->element = element == MINNOW_UINT8 ? element : MINNOW_FLOAT32;
-  if (element == MINNOW_FLOAT64)
-    TRY(round_doubles(data, inputs));
-  return element == MINNOW_UINT8 ? MINNOW_OK
-                                 : check_finite("data", data->inputs, data->rows, data->features);
+  if (element == MINNOW_UINT8) {
+    data->small_bytes = !mn_are_pixels(inputs, data->rows, data->features, false);
+    return MINNOW_OK;
+  }
+  if (element == MINNOW_FLOAT64) {
+    float *values = NULL;
+    Status status = split_doubles(inputs, data->rows * data->features, &values, &data->residuals);
+    data->inputs = data->owned = values;
+    TRY(status);
+  }
+  return check_finite("data", data->inputs, data->rows, data->features);
+}
+
+void mn_data_note_fractions(minnow_data *data, const double *values, size_t count) {
+  for (size_t i = 0; data->cells && !data->schema.decimal && i < count; i++)
+    if (islessgreater(values[i], rint(values[i])))
+      data->schema.decimal = DECIMAL_POINT;
+}
+
+Status mn_data_unjoined(const minnow_data *data) {
+  return data->validation_rows
+             ? FAIL(MINNOW_BAD_USAGE, "%s has its validation rows already; add those last",
+                    mn_data_name(data))
+             : MINNOW_OK;
 }
 
 minnow_status minnow_data_wrap(const void *inputs, minnow_element element, size_t rows,
@@ -137,9 +180,11 @@ static void drop_labels_and_targets(minnow_data *data) {
   mn_names_release(&data->classes);
   free(data->labels);
   free(data->targets);
+  free(data->target_residuals);
   data->labels = NULL;
-  data->targets = NULL;
-  data->target_count = data->coarse_target = 0;
+  data->targets = data->target_residuals = NULL;
+  data->target_count = data->validation_classes = 0;
+  data->target_pixels = false;
   Schema unnamed = {0};
   if (data->cells && !data->files[0])
     mn_schema_take_targets(&data->schema, &unnamed);
@@ -155,6 +200,7 @@ void mn_data_take_labels(minnow_data *data, int32_t *labels, Names classes) {
 minnow_status minnow_data_set_labels(minnow_data *data, const int32_t *labels) {
   NEED(data);
   NEED(labels);
+  TRY(mn_data_unjoined(data));
   int32_t *indices;
   Names classes = {0};
   TRY(ALLOCATE(indices, data->rows));
@@ -202,43 +248,32 @@ Status mn_data_classify(const minnow_data *data, int32_t **labels, Names *classe
   return mn_blame(status, "%s", name);
 }
 
-size_t mn_round_targets(const double *from, size_t stride, size_t rows, size_t columns, float *to) {
-  size_t coarse = 0;
-  for (size_t i = columns; i-- > 0;) {
-    double reach = 0, error = 0;
-    for (size_t row = 0; row < rows; row++) {
-      double value = from[row * stride + i];
-      to[row * columns + i] = (float)value;
-      reach = fmax(reach, fabs(value - from[i]));
-      error = fmax(error, fabs(value - (float)value));
-    }
-    coarse = is_coarse(error, reach) ? i + 1 : coarse;
-  }
-  return coarse;
-}
-
 minnow_status minnow_data_set_targets(minnow_data *data, const void *targets,
                                       minnow_element element, size_t columns) {
   NEED(data);
   NEED(targets);
+  TRY(mn_data_unjoined(data));
   TRY(check_element(element));
   if (!columns || columns > MAX_FEATURES)
     return FAIL(MINNOW_BAD_DATA, "the targets have %zu columns; the limits are 1 and %zu", columns,
                 MAX_FEATURES);
-  float *copy;
-  TRY(ALLOCATE(copy, data->rows * columns));
-  size_t coarse = 0;
-  if (element == MINNOW_FLOAT64)
-    coarse = mn_round_targets(targets, columns, data->rows, columns, copy);
-  for (size_t i = 0; element != MINNOW_FLOAT64 && i < data->rows * columns; i++)
+  size_t count = data->rows * columns;
+  float *copy = NULL, *residuals = NULL;
+  Status status = element == MINNOW_FLOAT64 ? split_doubles(targets, count, &copy, &residuals)
+                                            : ALLOCATE(copy, count);
+  for (size_t i = 0; !status && element != MINNOW_FLOAT64 && i < count; i++)
     copy[i] = element_at(targets, element, i);
-  Status status = check_finite("targets", copy, data->rows, columns);
-  if (status) {
+  if (status || (status = check_finite("targets", copy, data->rows, columns))) {
     free(copy);
+    free(residuals);
     return status;
   }
   drop_labels_and_targets(data);
-  data->coarse_target = coarse;
+  if (element == MINNOW_FLOAT64)
+    mn_data_note_fractions(data, targets, count);
+  data->target_residuals = residuals;
+  data->target_pixels =
+      element == MINNOW_UINT8 && columns > 1 && mn_are_pixels(targets, data->rows, columns, false);
   data->targets = copy;
   data->target_count = columns;
   return MINNOW_OK;
@@ -276,8 +311,74 @@ minnow_status minnow_data_set_row_weights(minnow_data *data, const float *weight
   return MINNOW_OK;
 }
 
+static int compare_integers(const void *first, const void *second) {
+  int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
+  return (a > b) - (a < b);
+}
+
+/* Numbers the groups in the order that they first come, so that their names change no split. */
+static Status number_groups(const int64_t *groups, size_t rows, int32_t *numbered) {
+  struct {
+    int64_t group;
+    int32_t number; /* counted from 1 */
+  } * sorted, *found;
+  TRY(ALLOCATE(sorted, rows));
+  for (size_t row = 0; row < rows; row++)
+    sorted[row].group = groups[row];
+  qsort(sorted, rows, sizeof *sorted, compare_integers);
+  size_t distinct = 0;
+  for (size_t i = 0; i < rows; i++)
+    if (!distinct || sorted[i].group != sorted[distinct - 1].group)
+      sorted[distinct++] = sorted[i];
+  int32_t count = 0;
+  for (size_t row = 0; row < rows; row++) {
+    found = bsearch(&groups[row], sorted, distinct, sizeof *sorted, compare_integers);
+    found->number = found->number ? found->number : ++count;
+    numbered[row] = found->number - 1;
+  }
+  free(sorted);
+  return MINNOW_OK;
+}
+
+minnow_status minnow_data_set_groups(minnow_data *data, const int64_t *groups) {
+  NEED(data);
+  TRY(mn_data_unjoined(data));
+  int32_t *numbered = NULL;
+  if (groups)
+    TRY(ALLOCATE(numbered, data->rows));
+  Status status = groups ? number_groups(groups, data->rows, numbered) : MINNOW_OK;
+  free(status ? numbered : data->groups);
+  data->groups = status ? data->groups : numbered;
+  return status;
+}
+
+minnow_status minnow_data_set_times(minnow_data *data, const double *times) {
+  NEED(data);
+  TRY(mn_data_unjoined(data));
+  double *copy = NULL;
+  for (size_t row = 0; times && row < data->rows; row++)
+    if (!isfinite(times[row]))
+      return FAIL(MINNOW_BAD_DATA, "the time of row %zu (counted from 1) is missing or infinite",
+                  row + 1);
+  if (times) {
+    TRY(ALLOCATE(copy, data->rows));
+    memcpy(copy, times, data->rows * sizeof *copy);
+  }
+  free(data->times);
+  data->times = copy;
+  return MINNOW_OK;
+}
+
+const minnow_column *minnow_data_input(const minnow_data *data, size_t index) {
+  return index < data->schema.input_count ? &data->schema.inputs[index].about : NULL;
+}
+
 size_t minnow_data_rows(const minnow_data *data) {
   return data->rows;
+}
+
+size_t minnow_data_validation_rows(const minnow_data *data) {
+  return data->validation_rows;
 }
 
 size_t minnow_data_features(const minnow_data *data) {
@@ -323,6 +424,7 @@ void minnow_data_free(minnow_data *data) {
   free(data->weights);
   free(data->groups);
   free(data->times);
+  free(data->copies);
   free(data->owned);
   free(data->residuals);
   mn_schema_release(&data->schema);

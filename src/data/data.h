@@ -15,6 +15,7 @@ struct minnow_data {
   /* The inputs of arrays and images: */
   minnow_element element;
   bool pixels;        /* they run from 0 to 255, though they are float32 */
+  bool small_bytes;   /* they are bytes, but no pixels: see mn_are_pixels */
   const void *inputs; /* [rows][features], all finite */
   void *owned;        /* what to free for `inputs`; NULL if they are borrowed */
   float *residuals;   /* [rows][features]: what rounding to float32 took off; NULL if nothing */
@@ -23,17 +24,22 @@ struct minnow_data {
   Schema schema;
   double *cells; /* [rows][features]: a number, an index into the categories, or NaN if missing */
 
-  int32_t *labels;      /* [rows], indices into `classes`; or NULL */
-  Names classes;        /* those that occur or were declared, sorted by mn_names_sort */
-  float *targets;       /* [rows][target_count], as written and all finite; or NULL */
-  size_t target_count;  /* 0 without `targets` */
-  size_t coarse_target; /* from 1: the first whose spread float32 is too coarse for; else 0 */
-  char *truth_name;     /* for minnow_data_target_source; NULL if files[1] says it all */
-  float *weights;       /* [rows], not negative, the largest from 1 to 2; or NULL */
+  int32_t *labels;         /* [rows], indices into `classes`; or NULL */
+  Names classes;           /* those that occur or were declared, sorted by mn_names_sort */
+  float *targets;          /* [rows][target_count], as written and all finite; or NULL */
+  float *target_residuals; /* as `residuals`, for the targets */
+  size_t target_count;     /* 0 without `targets` */
+  bool target_pixels;      /* the targets were bytes that pass for pixels */
+  bool from_folders;       /* the classes are the names of folders */
+  char *truth_name;        /* for minnow_data_target_source; NULL if files[1] says it all */
+  float *weights;          /* [rows], not negative, the largest from 1 to 2; or NULL */
 
   /* What a split must respect. Each is [rows], or NULL. */
   int32_t *groups; /* equal for the rows of one group, and from 0 to rows - 1 */
   double *times;   /* finite, and larger for later rows */
+  /* The last rows and the last classes, which came with the caller's own validation set: */
+  size_t validation_rows, validation_classes;
+  _Atomic(int32_t *) copies; /* a cache for mn_find_copies */
 
   Names kept_names; /* of the columns that are passed through to predictions */
   Names kept;       /* [rows][kept_names.count], which need not be distinct */
@@ -56,15 +62,37 @@ void mn_data_take_labels(minnow_data *data, int32_t *labels, Names classes);
  * the fields; after a failure they are empty. */
 Status mn_data_classify(const minnow_data *data, int32_t **labels, Names *classes);
 
-/* Whether float32 blurs a column that it rounds by up to `error`, and whose values lie up to
- * `reach` from its first. */
-static inline bool is_coarse(double error, double reach) {
-  return reach > 0 && error > 0.01 * reach;
+/* Whether bytes[rows][width] are brightnesses, and not flags, counts or codes. */
+bool mn_are_pixels(const uint8_t *bytes, size_t rows, size_t width, bool image);
+
+/* 0 if it has neither labels nor targets. */
+static inline size_t target_columns(const minnow_data *data) {
+  return data->labels ? 1 : data->target_count;
 }
 
-/* Fills to[rows][columns] from rows that lie `stride` apart. Returns the first column that
- * is_coarse, from 1, or else 0. */
-size_t mn_round_targets(const double *from, size_t stride, size_t rows, size_t columns, float *to);
+/* A table's cell, or an array's number as float32 has it. */
+static inline double raw_input(const minnow_data *data, size_t row, size_t column) {
+  size_t at = row * data->features + column;
+  return data->cells ? data->cells[at] : element_at(data->inputs, data->element, at);
+}
+
+/* With all the digits that it was given with. `at` indexes [rows][target_count]. */
+static inline double exact_target(const minnow_data *data, size_t at) {
+  return (double)data->targets[at] + (data->target_residuals ? data->target_residuals[at] : 0);
+}
+
+/* The classes that a new model gets. They are borrowed. */
+static inline Names training_classes(const minnow_data *data) {
+  return (Names){.names = data->classes.names,
+                 .count = data->classes.count - data->validation_classes};
+}
+
+/* Fractions in a program's own table count as written with a point, as they would be in a file. */
+void mn_data_note_fractions(minnow_data *data, const double *values, size_t count);
+/* Fails if the caller may no longer change the rows, as they have a validation set. */
+Status mn_data_unjoined(const minnow_data *data);
+/* Also fails unless it is from minnow_data_create_table. */
+Status mn_data_check_own_table(const minnow_data *data);
 
 /* Whether a number can be a label. */
 static inline bool is_int32(double value) {

@@ -2,14 +2,18 @@
 #ifndef MN_GUIDE_H
 #define MN_GUIDE_H
 
-#include "model/model.h"
+#include "data/data.h"
 
 typedef struct {
   const Schema *schema; /* the columns to find; NULL unless it was made from a table */
   Shape input;          /* of one row, with text columns spread out if it is a model's */
   bool any_size;        /* only the channels of `input` are fixed */
   size_t targets;       /* in a row; 1 for classes */
-  bool classes;
+  const Names *classes; /* NULL unless the rows are classified */
+  bool format_1;        /* a model of that format does not say which columns had percentages */
 } Guide;
+
+Guide mn_model_guide(const minnow_model *model);
+Guide mn_training_guide(const minnow_data *train);
 
 #endif

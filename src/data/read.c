@@ -1,6 +1,8 @@
-/* The public ways to read: a set with its test set at once, or rows to predict part by part. */
+/* The public ways to read: a set with its validation and test sets at once, or rows to predict part
+ * by part. */
 #include "base/profile.h"
 #include "data/source.h"
+#include "data/validation.h"
 #include "model/file.h"
 
 #include <stdlib.h>
@@ -13,22 +15,6 @@ struct minnow_reader {
   minnow_model *parent; /* the model that the option "init" names, if the guide is made from it */
 };
 
-static Guide model_guide(const minnow_model *model) {
-  return (Guide){.schema = model->schema.input_count ? &model->schema : NULL,
-                 .input = model->net.input,
-                 .any_size = mn_model_takes_any_size(model),
-                 .targets = model->classes.count ? 1 : model->net.outputs,
-                 .classes = model->classes.count > 0};
-}
-
-static Guide training_guide(const minnow_data *train) {
-  const size_t *shape = train->shape;
-  return (Guide){.schema = train->cells ? &train->schema : NULL,
-                 .input = {shape[0] ? shape[0] : train->features, shape[1], shape[2]},
-                 .targets = train->labels ? 1 : train->target_count,
-                 .classes = train->labels != NULL};
-}
-
 /* What is wrong with the file that "init" names is for minnow_model_create to say. */
 static Status load_parent(const minnow_options *options, minnow_model **parent) {
   const char *file = mn_option_init_file(options);
@@ -38,13 +24,12 @@ static Status load_parent(const minnow_options *options, minnow_model **parent) 
 
 static Status check_one_stdin(const Request *request) {
   const minnow_options *options = request->options;
-  bool training = request->purpose == MINNOW_FOR_TRAINING;
-  const char *paths[] = {request->path, request->labels, request->weights,
-                         training ? mn_option_text(options, OPTION_TEST) : NULL,
-                         training ? mn_option_text(options, OPTION_TEST_LABELS) : NULL};
+  const char *paths[] = {request->path, request->labels};
   int uses = 0;
   for (size_t i = 0; i < COUNT(paths); i++)
     uses += paths[i] && !strcmp(paths[i], "-");
+  for (OptionId id = 0; request->purpose == MINNOW_FOR_TRAINING && id < OPTION_COUNT; id++)
+    uses += minnow_option_at(id)->group == MINNOW_GROUP_TEST && mn_option_is(options, id, "-");
   if (uses > 1)
     return FAIL(MINNOW_BAD_USAGE, "- is the standard input, which can be read only once; name "
                                   "files for the rest");
@@ -71,11 +56,13 @@ static Status open_reader(minnow_reader *reader, const char *path, minnow_purpos
     model = reader->parent;
   }
   if (model) {
-    reader->guide = model_guide(model);
+    reader->guide = mn_model_guide(model);
     request.guide = &reader->guide;
   } else if (mn_option_init_file(options)) {
     request.channels = mn_weights_channels(mn_option_init_file(options));
   }
+  request.images_as_stored =
+      follows_format_1(options) || (model && model->format == 1 && purpose != MINNOW_FOR_TRAINING);
   if (request.labels && !wants_labels(&request)) {
     mn_note(
         options,
@@ -94,49 +81,67 @@ static void close_reader(minnow_reader *reader) {
 
 /* ---- All at once ---- */
 
-static Status check_alike(const minnow_data *train, const minnow_data *test) {
-  const char *train_name = mn_data_name(train), *test_name = mn_data_name(test);
-  if (!train->cells == !test->cells && test->features != train->features)
-    return FAIL(MINNOW_BAD_DATA,
-                "%s has %zu values in a row but %s has %zu; use a test set of the same shape",
-                test_name, test->features, train_name, train->features);
-  if (test->shape[0] && train->shape[0] &&
-      memcmp(test->shape, train->shape, sizeof test->shape) != 0)
-    return FAIL(MINNOW_BAD_DATA,
-                "%s has images of %zux%zux%zu but %s has %zux%zux%zu; use a test set of the same "
-                "shape",
-                test_name, test->shape[0], test->shape[1], test->shape[2], train_name,
-                train->shape[0], train->shape[1], train->shape[2]);
-  size_t train_columns = train->labels ? 1 : train->target_count;
-  size_t test_columns = test->labels ? 1 : test->target_count;
-  if (test_columns != train_columns)
-    return FAIL(MINNOW_BAD_DATA,
-                "%s has %zu targets in a row but %s has %zu; use a test set with the same targets",
-                mn_truth_name(test), test_columns, mn_truth_name(train), train_columns);
+/* The options that name a set that goes with the training set. */
+typedef struct {
+  const char *name;
+  OptionId data, labels;
+} Companion;
+
+static const Companion TEST_SET = {"test", OPTION_TEST, OPTION_TEST_LABELS};
+static const Companion VALIDATION_SET = {"validation", OPTION_VALIDATION_DATA,
+                                         OPTION_VALIDATION_LABELS};
+
+static Status check_labels_option(const minnow_options *options, const Companion *set) {
+  if (mn_option_given(options, set->labels) && !mn_option_given(options, set->data))
+    return FAIL(MINNOW_BAD_USAGE, "--%s needs --%s, to name the inputs that they go with",
+                minnow_option_at(set->labels)->name, minnow_option_at(set->data)->name);
   return MINNOW_OK;
 }
 
-/* Reads the set that the option "test" names, or else any that came with the training set. */
-static Status read_test(const Source *training, minnow_data *train) {
+/* Reads the set that its option names, or else any that came with the training set. */
+static Status read_companion(const Source *training, const minnow_data *train, const Companion *set,
+                             minnow_data **data) {
   const minnow_options *options = training->request.options;
-  const char *path = mn_option_text(options, OPTION_TEST);
+  const char *path = mn_option_text(options, set->data);
   if (!path && !training->may_hold_test)
     return MINNOW_OK;
-  Guide guide = training_guide(train);
+  Guide guide = mn_training_guide(train);
   Request request = {.path = path ? path : training->request.path,
                      .purpose = MINNOW_FOR_EVALUATION,
                      .for_test = true,
+                     .for_validation = set == &VALIDATION_SET,
                      .optional = !path,
                      .table_beside = training->table != NULL,
-                     .labels = mn_option_text(options, OPTION_TEST_LABELS),
+                     .labels = mn_option_text(options, set->labels),
                      .options = options,
-                     .guide = &guide};
+                     .guide = &guide,
+                     .images_as_stored = training->request.images_as_stored};
   Source source = {0};
   Status status = mn_source_open(&source, &request);
   if (!status)
-    status = mn_source_read(&source, WHOLE, &train->test);
+    status = mn_source_read(&source, WHOLE, data);
   mn_source_close(&source);
-  return status || !train->test ? status : check_alike(train, train->test);
+  return status || !*data ? status : mn_check_alike(train, *data, set->name);
+}
+
+/* A validation set that merely lies beside the training set gives way to any other split. */
+static Status read_validation(const Source *training, minnow_data *train) {
+  static const OptionId splits[] = {OPTION_VALIDATION, OPTION_FOLDS, OPTION_GROUP, OPTION_TIME};
+  const minnow_options *options = training->request.options;
+  bool other_split = follows_format_1(options);
+  for (size_t i = 0; i < COUNT(splits); i++)
+    other_split |= mn_option_given(options, splits[i]);
+  if (other_split && !mn_option_given(options, OPTION_VALIDATION_DATA))
+    return MINNOW_OK;
+  minnow_data *validation = NULL;
+  Status status = read_companion(training, train, &VALIDATION_SET, &validation);
+  if (!status && validation)
+    status = mn_append_validation(train, validation);
+  if (!status && validation && !mn_option_given(options, OPTION_VALIDATION_DATA))
+    mn_note(options, "%s has a validation set of %zu row%s, which steers the training",
+            mn_data_name(train), validation->rows, plural(validation->rows));
+  minnow_data_free(validation);
+  return status;
 }
 
 static Status read_whole(const char *path, minnow_purpose purpose, const minnow_model *model,
@@ -144,18 +149,22 @@ static Status read_whole(const char *path, minnow_purpose purpose, const minnow_
   if ((unsigned)purpose > MINNOW_FOR_PREDICTION)
     return FAIL(MINNOW_BAD_USAGE, "%d is not a minnow_purpose", (int)purpose);
   bool training = purpose == MINNOW_FOR_TRAINING;
-  if (training && mn_option_text(options, OPTION_TEST_LABELS) &&
-      !mn_option_text(options, OPTION_TEST))
-    return FAIL(MINNOW_BAD_USAGE,
-                "--test-labels needs --test, to name the inputs that they go with");
+  if (training) {
+    TRY(check_labels_option(options, &TEST_SET));
+    TRY(check_labels_option(options, &VALIDATION_SET));
+  }
   minnow_reader reader = {0};
   Status status = open_reader(&reader, path, purpose, model, options);
   if (!status)
     status = mn_source_read(&reader.source, WHOLE, data);
   if (!status && training)
-    status = mn_data_or_none(read_test(&reader.source, *data), data);
+    status = mn_source_read_keys(&reader.source, *data);
+  if (!status && training)
+    status = read_companion(&reader.source, *data, &TEST_SET, &(*data)->test);
+  if (!status && training)
+    status = read_validation(&reader.source, *data);
   close_reader(&reader);
-  return status;
+  return mn_data_or_none(status, data);
 }
 
 static const minnow_options *options_for(const minnow_model *model, const minnow_options *given) {

@@ -53,7 +53,10 @@ Status mn_read_inputs(Array *inputs, minnow_data *data) {
   data->owned = mn_allocate(data->rows * data->features, element_size(data->element));
   if (!(data->inputs = data->owned))
     return mn_blame(MINNOW_NO_MEMORY, "%s", inputs->file.path);
-  return mn_array_read(inputs, data->rows, data->element, data->owned, &data->residuals);
+  TRY(mn_array_read(inputs, data->rows, data->element, data->owned, &data->residuals));
+  data->small_bytes = data->element == MINNOW_UINT8 &&
+                      !mn_are_pixels(data->owned, data->rows, data->features, data->shape[0]);
+  return MINNOW_OK;
 }
 
 /* ---- Labels and targets ---- */
@@ -94,28 +97,9 @@ static Status check_labels(const Array *inputs, const Array *labels) {
   return MINNOW_OK;
 }
 
-static double unrounded(const minnow_data *data, const float *residuals, size_t place) {
-  return (double)data->targets[place] + (residuals ? residuals[place] : 0);
-}
-
-/* From 1: the first column that is_coarse; else 0. */
-static size_t find_coarse_target(const minnow_data *data, const float *residuals) {
-  size_t columns = data->target_count;
-  for (size_t column = 0; residuals && column < columns; column++) {
-    double origin = unrounded(data, residuals, column), reach = 0, error = 0;
-    for (size_t place = column; place < data->rows * columns; place += columns) {
-      reach = fmax(reach, fabs(unrounded(data, residuals, place) - origin));
-      error = fmax(error, fabsf(residuals[place]));
-    }
-    if (is_coarse(error, reach))
-      return column + 1;
-  }
-  return 0;
-}
-
-static Status round_to_labels(const float *residuals, int32_t *integers, minnow_data *data) {
+static Status round_to_labels(int32_t *integers, minnow_data *data) {
   for (size_t row = 0; row < data->rows; row++) {
-    double value = unrounded(data, residuals, row);
+    double value = exact_target(data, row);
     if (!is_int32(value))
       return FAIL(
           MINNOW_BAD_DATA,
@@ -127,11 +111,10 @@ static Status round_to_labels(const float *residuals, int32_t *integers, minnow_
 }
 
 /* Replaces the targets by classes, if they can be classes. */
-static Status take_classes(const Array *labels, const float *residuals,
-                           const minnow_options *options, minnow_data *data) {
+static Status take_classes(const Array *labels, const minnow_options *options, minnow_data *data) {
   int32_t *integers;
   TRY(ALLOCATE(integers, data->rows));
-  Status status = round_to_labels(residuals, integers, data);
+  Status status = round_to_labels(integers, data);
   free(integers);
   if (status == MINNOW_BAD_DATA && !labels->no_targets) {
     mn_note(options, "%s is taken for regression targets, since %s", labels->file.path,
@@ -146,19 +129,59 @@ size_t mn_label_bytes(const Array *labels) {
   return holds_classes(labels) ? 3 * sizeof(int32_t) : labels->columns * sizeof(float);
 }
 
+static Status read_targets(Array *array, minnow_data *data) {
+  TRY(ALLOCATE(data->targets, array->rows * array->columns));
+  data->target_count = array->columns;
+  return mn_array_read(array, array->rows, MINNOW_FLOAT32, data->targets, &data->target_residuals);
+}
+
+static Status read_byte_targets(Array *array, minnow_data *data) {
+  uint8_t *bytes;
+  TRY(ALLOCATE(bytes, array->rows * array->columns));
+  Status status = mn_array_read(array, array->rows, MINNOW_UINT8, bytes, NULL);
+  if (!status)
+    status = minnow_data_set_targets(data, bytes, MINNOW_UINT8, array->columns);
+  if (!status && array->rank > 2)
+    data->target_pixels = mn_are_pixels(bytes, array->rows, array->columns, true);
+  free(bytes);
+  return status;
+}
+
 Status mn_read_labels(Array *labels, const minnow_options *options, minnow_data *data) {
   if (labels->encoding)
     return mn_classes_read(labels, data);
-  TRY(ALLOCATE(data->targets, labels->rows * labels->columns));
-  data->target_count = labels->columns;
-  float *residuals = NULL;
-  Status status = mn_array_read(labels, labels->rows, MINNOW_FLOAT32, data->targets, &residuals);
-  if (!status && holds_classes(labels))
-    status = take_classes(labels, residuals, options, data);
-  if (!status)
-    data->coarse_target = find_coarse_target(data, residuals);
-  free(residuals);
+  TRY((array_element(labels) == MINNOW_UINT8 ? read_byte_targets : read_targets)(labels, data));
+  return holds_classes(labels) ? take_classes(labels, options, data) : MINNOW_OK;
+}
+
+/* ---- Groups and times ---- */
+
+/* Sets *values, for free() even after a failure, to an array's numbers, or its texts' indices. */
+static Status read_keys(Array *array, double **values) {
+  minnow_data *keys;
+  TRY(ALLOCATE(*values, array->rows));
+  TRY(mn_data_create(array->rows, 1, 1, &keys));
+  Status status = (array->encoding ? mn_classes_read : read_targets)(array, keys);
+  for (size_t row = 0; !status && row < array->rows; row++)
+    (*values)[row] = keys->labels ? keys->labels[row] : exact_target(keys, row) + 0;
+  minnow_data_free(keys);
   return status;
+}
+
+Status mn_read_groups(Array *groups, minnow_data *data) {
+  double *values = NULL;
+  int64_t *bits = NULL;
+  Status status = read_keys(groups, &values);
+  if (!status && !(status = ALLOCATE(bits, data->rows)))
+    status = minnow_data_set_groups(data, memcpy(bits, values, data->rows * sizeof *bits));
+  free(bits);
+  free(values);
+  return status;
+}
+
+Status mn_read_times(Array *times, minnow_data *data) {
+  TRY(check_numbers(times));
+  return read_keys(times, &data->times);
 }
 
 /* ---- Weights ---- */

@@ -1,4 +1,5 @@
-/* What arrays mean as the inputs, the labels or targets, and the weights of a set of rows. */
+/* What arrays mean as the inputs, the labels or targets, and the weights, groups and times of a set
+ * of rows. */
 #ifndef MN_ROLES_H
 #define MN_ROLES_H
 
@@ -16,5 +17,7 @@ size_t mn_label_bytes(const Array *labels);
 Status mn_read_inputs(Array *inputs, minnow_data *data);
 Status mn_read_labels(Array *labels, const minnow_options *options, minnow_data *data);
 Status mn_read_weights(Array *weights, const char *inputs, minnow_data *data);
+Status mn_read_groups(Array *groups, minnow_data *data);
+Status mn_read_times(Array *times, minnow_data *data);
 
 #endif

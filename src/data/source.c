@@ -208,20 +208,20 @@ static Status read_truth(Source *source, double beside) {
 
 /* Gives a part its rows of the truth, and the classes of all rows. */
 static Status share_truth(minnow_data *truth, size_t first, minnow_data *data) {
-  size_t coarse_target = truth->coarse_target;
   if (data->rows == truth->rows) {
     data->labels = truth->labels, data->classes = truth->classes, data->weights = truth->weights;
     data->targets = truth->targets, data->target_count = truth->target_count;
+    data->target_residuals = truth->target_residuals, data->target_pixels = truth->target_pixels;
     *truth = (minnow_data){0};
   } else if (truth->targets) {
     size_t columns = truth->target_count;
     TRY(minnow_data_set_targets(data, truth->targets + first * columns, MINNOW_FLOAT32, columns));
+    data->target_pixels = truth->target_pixels;
   } else if (truth->labels) {
     TRY(ALLOCATE(data->labels, data->rows));
     memcpy(data->labels, truth->labels + first, data->rows * sizeof *data->labels);
     TRY(mn_names_copy(&data->classes, &truth->classes));
   }
-  data->coarse_target = coarse_target;
   return MINNOW_OK;
 }
 
@@ -243,7 +243,7 @@ static Status read_part(Source *source, size_t bytes, minnow_data *data) {
   TRY(share_truth(source->truth, source->done, data));
   if (source->arrays[LABELS].file.member)
     TRY(mn_format(&data->truth_name, "%s", source->arrays[LABELS].file.path));
-  if (album->listing.classed)
+  if ((data->from_folders = album->listing.classed))
     TRY(mn_format(&data->truth_name, "the names of the subfolders"));
   return inputs->rows ? mn_read_inputs(inputs, data) : mn_album_read(album, source->done, data);
 }
@@ -268,5 +268,37 @@ Status mn_source_read(Source *source, size_t bytes, minnow_data **data) {
   part->expected_rows = source->table ? source->first_part : source->rows;
   source->done += part->rows;
   *data = part;
+  return MINNOW_OK;
+}
+
+/* ---- Groups and times ---- */
+
+static Status read_keys(Source *side, OptionId id, minnow_data *data) {
+  const char *name = minnow_option_at(id)->name;
+  Array *array = &side->arrays[INPUTS];
+  TRY(mn_format(&side->files[INPUTS], "%s", mn_option_text(side->request.options, id)));
+  Status status = open_array(side, INPUTS);
+  if (status)
+    return mn_blame(status, "--%s names an array here%s, as %s is not a table", name,
+                    id == OPTION_TIME ? ", or is rows" : "", mn_data_name(data));
+  if (array->rows != data->rows || array->columns != 1)
+    return BAD(&array->file,
+               " has %zu rows of %zu values; --%s needs one for each of the %zu rows of %s",
+               array->rows, array->columns, name, data->rows, mn_data_name(data));
+  return (id == OPTION_TIME ? mn_read_times : mn_read_groups)(array, data);
+}
+
+Status mn_source_read_keys(const Source *source, minnow_data *data) {
+  static const OptionId ids[] = {OPTION_GROUP, OPTION_TIME};
+  const minnow_options *options = source->request.options;
+  for (const OptionId *id = ids; !source->table && id < ids + COUNT(ids); id++) {
+    if (!mn_option_given(options, *id) ||
+        (*id == OPTION_TIME && mn_option_is(options, *id, "rows")))
+      continue;
+    Source side = {.request.options = options};
+    Status status = read_keys(&side, *id, data);
+    mn_source_close(&side);
+    TRY(status);
+  }
   return MINNOW_OK;
 }

@@ -32,6 +32,8 @@ typedef struct {
 Status mn_source_open(Source *source, const Request *request);
 /* Sets *data to the next rows, of about `bytes` if the format allows; or to NULL at the end. */
 Status mn_source_read(Source *source, size_t bytes, minnow_data **data);
+/* Gives all the rows of a training set their groups and times, unless a table has them already. */
+Status mn_source_read_keys(const Source *source, minnow_data *data);
 void mn_source_close(Source *source);
 
 #endif

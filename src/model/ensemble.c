@@ -182,6 +182,8 @@ Status mn_ensemble_unite(minnow_model *ensemble) {
                   "on the same columns, for the same classes or targets",
                   i, other);
     ensemble->members[i].ensemble = ensemble;
+    ensemble->format =
+        !i || ensemble->format == ensemble->members[i].format ? ensemble->members[i].format : 0;
   }
   ensemble->scaling.divisor = ensemble->target_scaling.divisor = 1;
   TRY(mn_names_copy(&ensemble->classes, &ensemble->members->classes));

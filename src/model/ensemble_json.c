@@ -16,7 +16,7 @@ static Status add_member(json_t *root, json_t *member, PreprocessingList *list) 
 }
 
 json_t *mn_ensemble_to_json(const minnow_model *ensemble, bool abridged) {
-  json_t *root = json_pack("{s:i}", "format", MODEL_FORMAT);
+  json_t *root = json_pack("{s:i}", "format", format_to_write(ensemble));
   if (ensemble->classes.count)
     root = mn_json_set(root, "classes", mn_names_to_json(&ensemble->classes));
   root = mn_json_set(mn_json_set(root, "preprocessing", json_array()), "members", json_array());

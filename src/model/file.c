@@ -6,6 +6,7 @@
 #include "model/safetensors.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* `status` is what a weight that is not finite amounts to. */
 static Status check_finite(const Group *group, Status status) {
@@ -126,6 +127,23 @@ static Status refuse_bare_weights(const char *name) {
               name);
 }
 
+Status mn_file_format(const char *path, int *format) {
+  struct stat facts;
+  *format = 0;
+  if (stat(path, &facts) || !S_ISREG(facts.st_mode)) /* a pipe can be read only once */
+    return MINNOW_OK;
+  Safetensors file = {.of_sweep = true};
+  json_t *root = NULL;
+  Status status = mn_safetensors_open(&file, path);
+  if (!status && file.metadata)
+    status = mn_json_parse(file.metadata, strlen(file.metadata), "the metadata", &root);
+  if (root)
+    status = mn_metadata_read_format(root, format);
+  json_decref(root);
+  mn_safetensors_close(&file);
+  return status == MINNOW_NO_MEMORY ? status : MINNOW_OK;
+}
+
 Status mn_model_load_if_ours(const char *path, minnow_model **model) {
   Safetensors file = {0};
   TRY(load(&file, mn_safetensors_open(&file, path), path, model));
@@ -193,7 +211,7 @@ static Status write_model(const minnow_model *model, const char *path, bool chec
     if (check_finite(&groups[i], MINNOW_DIVERGED))
       return mn_blame(MINNOW_DIVERGED, "%s was not written", path);
   char *metadata;
-  TRY(mn_json_print(model->members ? mn_ensemble_to_json(model, true)
+  TRY(mn_json_print(model->members ? mn_ensemble_to_json(model, model->format != 1)
                                    : mn_metadata_to_json(model, checkpoint),
                     &metadata));
   Status status = mn_safetensors_write(path, groups, count, metadata);
@@ -252,8 +270,6 @@ minnow_status minnow_model_metadata(minnow_model *model, const char **json) {
   free(model->metadata);
   json_t *root = model->members ? mn_ensemble_to_json(model, false)
                                 : mn_metadata_to_json(model, model->run.loaded);
-  if (model->format)
-    root = mn_json_set(root, "format", json_integer(model->format));
   Status status = mn_json_print(root, &model->metadata);
   *json = model->metadata;
   return status;

@@ -14,5 +14,7 @@ Status mn_weights_load(const char *path, const Net *net, float *parameters);
 /* How many channels its first weights read, if they are a convolution's. Else 0, also for a file
  * that is not sound. */
 size_t mn_weights_channels(const char *path);
+/* Sets *format to that of a model or of either kind of checkpoint; to 0 for any other file. */
+Status mn_file_format(const char *path, int *format);
 
 #endif

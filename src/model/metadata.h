@@ -4,8 +4,12 @@
 
 #include "model/model.h"
 
-/* That of every file that is written, a sweep's checkpoint too. The earlier ones are read. */
+/* That of every new model and sweep. The earlier ones are read. */
 enum { MODEL_FORMAT = 2 };
+
+static inline int format_to_write(const minnow_model *model) {
+  return model->format ? model->format : MODEL_FORMAT;
+}
 
 /* Of one net, and of an ensemble, whose file is `abridged`. Equal models give equal JSON. NULL if
  * out of memory. */

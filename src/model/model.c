@@ -87,6 +87,7 @@ Status mn_model_copy(minnow_model *copy, const minnow_model *model) {
   TRY(mn_model_shape(copy, net->text, (NetSpec){net->input, net->outputs, net->loss, net->bias}));
   memcpy(copy->parameters, model->parameters, net->parameter_count * sizeof *copy->parameters);
   copy->levels = model->levels;
+  copy->format = model->format;
   copy->fitted_split = model->fitted_split;
   copy->epochs_done = model->epochs_done;
   TRY(mn_scaling_copy(copy, model));

@@ -55,7 +55,9 @@ struct minnow_model {
   Run run;
   pthread_mutex_t run_lock; /* held while training changes the run, and while it is saved */
   int64_t epochs_done;
-  int format;     /* of the file that it was loaded from; 0 if it was made or copied here */
+  /* 1 if it was loaded from a file of that format, or goes on from such a checkpoint, and has not
+   * begun a new run since. It then reads its inputs as that format did, and is saved in it. */
+  int format;
   char *metadata; /* what minnow_model_metadata last handed out */
   /* See ensemble.h. */
   minnow_model *members; /* [member_count]; NULL for one net */

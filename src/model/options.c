@@ -2,6 +2,7 @@
 #include "model/options.h"
 
 #include "base/host.h"
+#include "model/file.h"
 #include "model/neutral.h"
 
 #include <inttypes.h>
@@ -152,10 +153,22 @@ void mn_option_forget(minnow_options *options, OptionId id) {
   options->given[id] = NULL;
 }
 
+/* What is wrong with the file is for the run to say. */
+static Status set_resume(minnow_options *options, const char *path) {
+  int format = 0;
+  if (path)
+    TRY(mn_file_format(path, &format));
+  TRY(mn_option_set(options, OPTION_RESUME, path));
+  options->resumes_format_1 = format == 1;
+  return MINNOW_OK;
+}
+
 minnow_status minnow_options_set(minnow_options *options, const char *name, const char *value) {
   NEED(options);
   NEED(name);
   OptionId id = mn_option_find(name);
+  if (id == OPTION_RESUME)
+    return set_resume(options, value);
   if (id < OPTION_COUNT)
     return mn_option_set(options, id, value);
   const char *names[OPTION_COUNT];
@@ -236,6 +249,7 @@ Status mn_options_copy(minnow_options *copy, const minnow_options *options) {
   minnow_options_profile(copy, options->profile);
   for (OptionId id = 0; id < OPTION_COUNT; id++)
     TRY(mn_option_set(copy, id, options->given[id]));
+  copy->resumes_format_1 = options->resumes_format_1;
   return MINNOW_OK;
 }
 

@@ -19,6 +19,7 @@ struct minnow_options {
   char *given[OPTION_COUNT]; /* NULL where the default holds */
   bool of_model;             /* they are a part of one */
   bool in_training;          /* which is inside minnow_train */
+  bool resumes_format_1;     /* "resume" was last set to a checkpoint of that format */
   minnow_observer observer;
   void *context;
   minnow_profile *profile; /* or NULL */
@@ -80,6 +81,12 @@ json_t *mn_options_to_json(const minnow_options *options);
 Status mn_options_from_json(minnow_options *options, json_t *object, json_t **foreign);
 /* The first of those, for a message: "--optimizer lion". */
 Phrase mn_foreign_text(json_t *foreign);
+
+/* A checkpoint holds a hash of its rows as a step read them, so its run can only go on if they are
+ * read, split and scaled as when it began. The rules that format 2 added are then off. */
+static inline bool follows_format_1(const minnow_options *options) {
+  return options && options->resumes_format_1;
+}
 
 static inline minnow_profile *profile_of(const minnow_options *options) {
   return options ? options->profile : NULL;

@@ -26,6 +26,20 @@ Phrase mn_column_text(const minnow_column *column) {
   return phrase;
 }
 
+void mn_count_in_column(ColumnCounts *counts, const minnow_column *column, size_t count) {
+  enum { SHOWN = 6 };
+  if (!count)
+    return;
+  char *end = counts->text + counts->shown_end;
+  size_t room = sizeof counts->text - counts->shown_end;
+  counts->total += count;
+  if (++counts->columns <= SHOWN)
+    counts->shown_end += (size_t)snprintf(end, room, "%s%zu in %s", counts->shown_end ? ", " : "",
+                                          count, mn_column_text(column).text);
+  else
+    snprintf(end, room, " and the rest in %zu more", counts->columns - SHOWN);
+}
+
 bool mn_same_column(const minnow_column *one, const minnow_column *other) {
   return one->categorical == other->categorical &&
          (one->name && other->name ? !strcmp(one->name, other->name) : !one->name == !other->name);
@@ -43,13 +57,17 @@ Status mn_column_copy(minnow_column *copy, const minnow_column *column) {
 static Status copy_columns(Field **copies, size_t *copied, const Field *fields, size_t count) {
   TRY(ALLOCATE(*copies, count));
   *copied = count;
-  for (size_t i = 0; i < count; i++)
+  for (size_t i = 0; i < count; i++) {
     TRY(mn_column_copy(&(*copies)[i].about, &fields[i].about));
+    (*copies)[i].percent = fields[i].percent;
+  }
   return MINNOW_OK;
 }
 
 Status mn_schema_copy_columns(Schema *copy, const Schema *schema) {
   copy->columns = schema->columns;
+  copy->decimal = schema->decimal;
+  TRY(mn_names_copy(&copy->missing, &schema->missing));
   TRY(copy_columns(&copy->inputs, &copy->input_count, schema->inputs, schema->input_count));
   return copy_columns(&copy->targets, &copy->target_count, schema->targets, schema->target_count);
 }
@@ -93,7 +111,12 @@ static void release_fields(Field *fields, size_t count) {
 void mn_schema_release(Schema *schema) {
   release_fields(schema->inputs, schema->input_count);
   release_fields(schema->targets, schema->target_count);
+  mn_names_release(&schema->missing);
   *schema = (Schema){0};
+}
+
+size_t minnow_model_columns(const minnow_model *model) {
+  return model->schema.columns;
 }
 
 const minnow_column *minnow_model_input(const minnow_model *model, size_t index) {

@@ -2,22 +2,30 @@
 #ifndef MN_SCHEMA_H
 #define MN_SCHEMA_H
 
+#include "base/spelling.h"
 #include "model/json.h"
 
 typedef struct {
   minnow_column about; /* its name is allocated */
   /* Of a text input, sorted. In data, all that occur; in a model, those with an input each. */
   Names categories;
+  bool percent; /* its numbers were written as percentages */
+  bool as_text; /* in data: "text" names it, so a model keeps even its rarest categories */
   /* Of a model's inputs only: */
   Names pooled;  /* the rarest categories, which share one more input */
   double *means; /* [field_width]: what a missing cell stands for */
 } Field;
+
+/* The decimal mark of a table, if any of its numbers showed one. */
+typedef enum { DECIMAL_UNKNOWN, DECIMAL_POINT, DECIMAL_COMMA } Decimal;
 
 /* All zero where there is no table. */
 typedef struct {
   size_t columns; /* in the table that was trained on, the unused ones too */
   Field *inputs, *targets;
   size_t input_count, target_count;
+  Decimal decimal;
+  Names missing; /* the words of the option "missing" */
 } Schema;
 
 /* How many of a net's inputs a model's field fills. */
@@ -31,6 +39,13 @@ bool mn_same_categories(const Schema *one, const Schema *other);
 
 /* `column "age"`, or `column 3` if it has no name. */
 Phrase mn_column_text(const minnow_column *column);
+/* Names a few columns in a message, each with a count of cells. Start from zeroes. */
+typedef struct {
+  char text[800];
+  size_t columns, total, shown_end;
+} ColumnCounts;
+/* Makes the text read: 3 in column "a", 1 in column "b". A count of 0 adds nothing. */
+void mn_count_in_column(ColumnCounts *counts, const minnow_column *column, size_t count);
 /* By its name and its kind. */
 bool mn_same_column(const minnow_column *one, const minnow_column *other);
 /* Gives `copy` a name of its own. */

@@ -8,6 +8,8 @@
 static json_t *field_to_json(const Field *field) {
   json_t *object = json_pack("{s:s?, s:I}", "name", field->about.name, "position",
                              (json_int_t)field->about.position);
+  if (field->percent)
+    object = mn_json_set(object, "percent", json_true());
   if (!field->means)
     return object;
   if (!field->about.categorical)
@@ -25,10 +27,17 @@ static json_t *fields_to_json(const Field *fields, size_t count) {
   return array;
 }
 
+static const char *const decimal_names[] = {[DECIMAL_POINT] = "point", [DECIMAL_COMMA] = "comma"};
+
 json_t *mn_schema_to_json(const Schema *schema) {
-  return json_pack("{s:I, s:o, s:o}", "columns", (json_int_t)schema->columns, "inputs",
-                   fields_to_json(schema->inputs, schema->input_count), "targets",
-                   fields_to_json(schema->targets, schema->target_count));
+  json_t *object = json_pack("{s:I, s:o, s:o}", "columns", (json_int_t)schema->columns, "inputs",
+                             fields_to_json(schema->inputs, schema->input_count), "targets",
+                             fields_to_json(schema->targets, schema->target_count));
+  if (schema->decimal)
+    object = mn_json_set(object, "decimal", json_string(decimal_names[schema->decimal]));
+  if (schema->missing.count)
+    object = mn_json_set(object, "missing", mn_names_to_json(&schema->missing));
+  return object;
 }
 
 static Status read_pool(json_t *array, Field *field) {
@@ -62,7 +71,9 @@ static Status read_input(json_t *object, Field *field) {
 }
 
 /* taken[columns] marks the positions that have a field. */
-static Status read_column(json_t *object, size_t columns, bool *taken, minnow_column *column) {
+static Status read_column(json_t *object, size_t columns, bool *taken, Field *field) {
+  minnow_column *column = &field->about;
+  field->percent = json_is_true(json_object_get(object, "percent"));
   json_t *name = json_object_get(object, "name");
   json_int_t position = json_integer_value(json_object_get(object, "position"));
   if (position < 1 || position > (json_int_t)columns || taken[position - 1])
@@ -84,12 +95,24 @@ static Status read_fields(json_t *inputs, json_t *targets, bool *taken, Schema *
   schema->input_count = json_array_size(inputs);
   schema->target_count = json_array_size(targets);
   for (size_t i = 0; i < schema->input_count; i++) {
-    TRY(read_column(json_array_get(inputs, i), schema->columns, taken, &schema->inputs[i].about));
+    TRY(read_column(json_array_get(inputs, i), schema->columns, taken, &schema->inputs[i]));
     TRY(read_input(json_array_get(inputs, i), &schema->inputs[i]));
   }
   for (size_t i = 0; i < schema->target_count; i++)
-    TRY(read_column(json_array_get(targets, i), schema->columns, taken, &schema->targets[i].about));
+    TRY(read_column(json_array_get(targets, i), schema->columns, taken, &schema->targets[i]));
   return MINNOW_OK;
+}
+
+static Status read_dialect(json_t *object, Schema *schema) {
+  json_t *decimal = json_object_get(object, "decimal");
+  json_t *missing = json_object_get(object, "missing");
+  for (Decimal mark = DECIMAL_POINT; json_is_string(decimal) && mark <= DECIMAL_COMMA; mark++)
+    if (!strcmp(json_string_value(decimal), decimal_names[mark]))
+      schema->decimal = mark;
+  if (decimal && !schema->decimal)
+    return UNSOUND("\"decimal\" is neither \"point\" nor \"comma\"");
+  return missing ? mn_names_from_json(missing, "word for a missing cell", &schema->missing)
+                 : MINNOW_OK;
 }
 
 Status mn_schema_from_json(json_t *object, Schema *schema) {
@@ -101,6 +124,7 @@ Status mn_schema_from_json(json_t *object, Schema *schema) {
   if (!json_array_size(inputs) || !json_is_array(targets))
     return UNSOUND("\"inputs\" or \"targets\" is not a list of columns");
   schema->columns = (size_t)columns;
+  TRY(read_dialect(object, schema));
   bool *taken;
   TRY(ALLOCATE(taken, schema->columns));
   Status status = read_fields(inputs, targets, taken, schema);

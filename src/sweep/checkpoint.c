@@ -109,7 +109,8 @@ static json_t *metadata_of(const Programme *programme, Keeping keeping, const ch
   json_t *terms = mn_sweep_terms(programme, keeping);
   terms = mn_json_set(terms, "route", json_string_nocheck(route));
   terms = mn_json_set(terms, "finished", json_boolean(finished));
-  return mn_json_set(terms, "format", json_integer(MODEL_FORMAT));
+  return mn_json_set(terms, "format",
+                     json_integer(format_to_write(mn_programme_outline(programme)->first_model)));
 }
 
 Status mn_sweep_check_checkpoint_size(const Programme *programme) {

@@ -2,6 +2,7 @@
 #include "sweep/doubts.h"
 
 #include "sweep/cohorts.h"
+#include "train/evaluate.h"
 #include "train/guess.h"
 
 static bool learnt_nothing(const Results *results, size_t slot) {
@@ -76,9 +77,26 @@ static void note_twins(Results *results, size_t top) {
   }
 }
 
+/* The best candidate's first fold speaks for all. */
+static void note_unpredicted(Results *results) {
+  const Programme *programme = results->programme;
+  size_t slot = mn_results_placing(results, 0)->first;
+  const Outcome *outcome = &results->outcomes[slot];
+  const Record *scores = &outcome->scores;
+  const float *weights = results->weights[slot];
+  minnow_model *model = NULL;
+  if (weights && outcome->epochs && mn_programme_outline(programme)->first_model->classes.count &&
+      !mn_member_model(programme, results->first_member + slot, outcome, weights, &model))
+    mn_note_unpredicted(
+        model, &programme->options, "auto", programme->store.data,
+        fmaxf(scores->sets[SCORE_TRAIN].error, scores->sets[SCORE_VALIDATION].error));
+  minnow_model_free(model);
+}
+
 void mn_note_doubts(Results *results) {
   size_t top = model_top(results);
   note_guess(results);
+  note_unpredicted(results);
   note_straggler(results, top);
   note_twins(results, top);
 }

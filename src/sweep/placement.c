@@ -224,6 +224,7 @@ Status mn_programme_start(Programme *programme, size_t place, size_t places) {
                                     .message = choice->reason,
                                     .plan = plans,
                                     .held_out = first.held_out,
+                                    .trained_on = first.training,
                                     .patience = first.stopping.patience}));
   return mn_store_upload(&programme->store, &choice->device);
 }

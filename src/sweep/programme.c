@@ -3,6 +3,7 @@
 
 #include "model/ensemble.h"
 #include "train/create.h"
+#include "train/leaks.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -50,6 +51,12 @@ static Status settle_split(Space *space, const minnow_data *data) {
   minnow_options *base = &space->base;
   if (!target_columns(data))
     return FAIL(MINNOW_BAD_USAGE, "%s has no labels or targets to train on", mn_data_name(data));
+  Holdout holdout;
+  if (data->validation_rows) {
+    Status status = mn_hold_out(base, data, &holdout);
+    free(holdout.rows);
+    return status;
+  }
   if (space->folds == 1 && !mn_option_given(base, OPTION_VALIDATION))
     TRY(data->rows < FEWEST_TO_SPLIT ? too_few_rows(data)
                                      : set_share(base, mn_ranking_share(data->rows)));
@@ -58,10 +65,10 @@ static Status settle_split(Space *space, const minnow_data *data) {
   TRY(mn_option_set(base, OPTION_SPLIT_SEED, mn_option_text(base, split_seed_option(base))));
   if (space->folds > 1)
     TRY(mn_option_set(base, OPTION_FOLD, "0"));
-  Holdout holdout;
   Status status = mn_hold_out(base, data, &holdout);
   free(holdout.rows);
-  return status == MINNOW_BAD_USAGE && space->folds == 1 ? too_few_rows(data) : status;
+  bool by_rows = !data->groups && !goes_by_time(base, data) && !mn_option_given(base, OPTION_GROUP);
+  return status == MINNOW_BAD_USAGE && space->folds == 1 && by_rows ? too_few_rows(data) : status;
 }
 
 static bool scale_targets_alike(const Engine *one, const Engine *other) {
@@ -180,6 +187,7 @@ Status mn_programme_make(const minnow_options *options, const minnow_data *data,
   programme->store = (Store){data, test, .folds = space->folds};
   TRY(mn_cohorts_sort(programme));
   TRY(choose_measure(programme));
+  TRY(mn_note_leaks(programme->store.stocks->fits->model, data));
   return draw_outline(programme);
 }
 

@@ -30,6 +30,7 @@ static Status take_rows(const Store *store, Stock *stock, size_t fold) {
   Engine *engine = &fit->engine;
   Member *member = &engine->member;
   TRY(mn_engine_centre(engine, data));
+  TRY(mn_engine_centre_targets(engine, data));
   Supply *supply = supply_for(stock, engine, data);
   fit->supply = (size_t)(supply - stock->supplies);
   if (supply->owner) {
@@ -128,7 +129,8 @@ static ScalingKind kind_of(const Store *store, const minnow_model *model) {
 static bool take_rows_alike(const Store *store, const minnow_model *one,
                             const minnow_model *other) {
   ScalingKind kind = kind_of(store, one), other_kind = kind_of(store, other);
-  return kind.pixels == other_kind.pixels && kind.input_groups == other_kind.input_groups &&
+  return kind.pixels == other_kind.pixels && kind.target_pixels == other_kind.target_pixels &&
+         kind.input_groups == other_kind.input_groups &&
          kind.target_groups == other_kind.target_groups && one->net.loss == other->net.loss &&
          one->net.outputs == other->net.outputs &&
          mn_options_agree(&one->options, &other->options, OPTION_CLASS_WEIGHT);

@@ -52,8 +52,8 @@ static Status add_versions(Supply *supply, Engine *fold, Encoder *encoder) {
   const minnow_data *data = encoder->data;
   Dataset *set = supply->owner->sets;
   bool alike = encode_alike(supply->owner, fold);
-  size_t width = set->features;
-  for (uint32_t *row = fold->holdout.rows; row < fold->holdout.rows + data->rows; row++) {
+  size_t width = set->features, used = fold->holdout.training + fold->holdout.held_out;
+  for (uint32_t *row = fold->holdout.rows; row < fold->holdout.rows + used; row++) {
     if (alike && !lacks_a_cell(data, *row))
       continue;
     TRY(make_room(supply, data));

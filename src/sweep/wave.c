@@ -85,12 +85,34 @@ static Status set_starting_weights(Squad *squad, float *states) {
   return squad->backend->set_state(squad->population, 0, wave->count, states);
 }
 
-static Status go_back_to_the_best(Squad *squad) {
-  if (!squad->cast.job.keeps)
+/* Fills losses[count] with what would steer each member whose weights come from a file. It leaves
+ * infinity for the others, whose start is no candidate for the best. */
+static Status judge_starts(Squad *squad, double *losses) {
+  const Programme *programme = squad->programme;
+  bool any = false, counts = squad->cast.job.keeps && !follows_format_1(&programme->options);
+  for (size_t i = 0; i < squad->wave->count; i++)
+    any |= squad->chosen[i] = counts && variant_of(programme, squad->wave->members[i])->weights;
+  if (any)
+    TRY(mn_squad_tally(squad, squad->rows[SCORE_VALIDATION] ? SCORE_VALIDATION : SCORE_TRAIN));
+  for (size_t i = 0; i < squad->wave->count; i++)
+    losses[i] = squad->chosen[i] ? steering_loss(squad->tallies[i]) : INFINITY;
+  return MINNOW_OK;
+}
+
+/* `starts` are the states that the members began with. */
+static Status go_back_to_the_best(Squad *squad, const float *starts, const double *start_losses) {
+  const Job *job = &squad->cast.job;
+  if (!job->keeps)
     return MINNOW_OK;
   for (size_t i = 0; i < squad->wave->count; i++)
     squad->chosen[i] = squad->standings[i].epochs > 0;
-  return squad->backend->keep(squad->population, squad->chosen, true);
+  TRY(squad->backend->keep(squad->population, squad->chosen, true));
+  for (size_t i = 0; i < squad->wave->count; i++)
+    if (squad->chosen[i] && start_losses[i] <= squad->standings[i].best_loss) {
+      squad->standings[i].best_epoch = -1;
+      TRY(squad->backend->set_state(squad->population, i, 1, starts + i * state_size(job)));
+    }
+  return MINNOW_OK;
 }
 
 static void conclude(Squad *squad, size_t index, const float *state) {
@@ -146,11 +168,12 @@ static Status sort_points(Squad *squad) {
   return MINNOW_OK;
 }
 
-static Status train(Squad *squad, float *states) {
+static Status train(Squad *squad, float *states, double *start_losses) {
   size_t count = squad->wave->count;
   TRY(set_starting_weights(squad, states));
+  TRY(judge_starts(squad, start_losses));
   TRY(mn_squad_train(squad));
-  TRY(go_back_to_the_best(squad));
+  TRY(go_back_to_the_best(squad, states, start_losses));
   memset(squad->chosen, true, count);
   TRY(mn_squad_score(squad));
   TRY(squad->backend->get_state(squad->population, 0, count, states));
@@ -164,15 +187,18 @@ Status mn_wave_train(const Programme *programme, Wave *wave) {
   const Mould *mould = &programme->moulds[whole_cohort_of(programme, *wave->members)];
   Squad squad = {programme, wave, &mould->plan, .backend = programme->choice.device.backend};
   float *states = NULL;
+  double *start_losses = NULL;
   wave->outcomes = NULL;
   wave->weights = NULL;
   wave->points = NULL;
   Status status = muster(&squad, mould);
-  if (!status && !(status = ALLOCATE(states, wave->count * state_size(&squad.cast.job))))
-    status = train(&squad, states);
+  if (!status && !(status = ALLOCATE(states, wave->count * state_size(&squad.cast.job))) &&
+      !(status = ALLOCATE(start_losses, wave->count)))
+    status = train(&squad, states, start_losses);
   if (squad.population)
     squad.backend->destroy(squad.population);
   free(states);
+  free(start_losses);
   free(squad.members);
   free(squad.fits);
   free(squad.standings);

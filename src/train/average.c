@@ -128,11 +128,13 @@ typedef struct {
   Job job;
   Population *population;
   float *state, *outputs;
+  double *exact; /* one member's outputs */
 } Band;
 
 /* outputs[rows][the member's] are as its backend gave them. A lone one among two is the later
  * class's, and its complement the earlier's. */
-static void add_outputs(const Engine *engine, float *outputs, size_t rows, double *sums) {
+static void add_outputs(const Engine *engine, float *outputs, size_t rows, double *exact,
+                        double *sums) {
   const minnow_model *ensemble = engine->model->ensemble;
   size_t own = engine->walk.outputs, all = ensemble->net.outputs, width = mean_width(ensemble);
   bool lone = own < all, complements = all < width;
@@ -144,10 +146,10 @@ static void add_outputs(const Engine *engine, float *outputs, size_t rows, doubl
       if (lone)
         sums[row * width + width - all] += complement;
     }
-  mn_engine_finish(engine, outputs, rows);
+  mn_engine_finish_double(engine, outputs, rows, exact);
   for (size_t row = 0; row < rows; row++) {
     for (size_t o = 0; o < own; o++)
-      sums[row * width + width - own + o] += outputs[row * own + o];
+      sums[row * width + width - own + o] += exact[row * own + o];
     if (lone && complements)
       sums[row * width] += outputs[row];
   }
@@ -178,6 +180,7 @@ static Status run_band(Average *average, Band *band, const minnow_model *first) 
   size_t stride = min_size(min_size(mn_engine_stride(plan.row_seconds), rows),
                            divide_up(OUTPUT_FLOATS, count * width));
   TRY(ALLOCATE(band->outputs, count * stride * width));
+  TRY(ALLOCATE(band->exact, stride * width));
   for (size_t done = 0; done < rows; done += stride) {
     size_t some = min_size(stride, rows - done);
     TRY(mn_emit(&average->ensemble->options,
@@ -185,7 +188,7 @@ static Status run_band(Average *average, Band *band, const minnow_model *first) 
     TRY(average->device.backend->predict(band->population, average->feed.sets, done, some,
                                          band->outputs));
     for (size_t i = 0; i < count; i++)
-      add_outputs(&band->engines[i], band->outputs + i * some * width, some,
+      add_outputs(&band->engines[i], band->outputs + i * some * width, some, band->exact,
                   average->sums + done * mean_width(average->ensemble));
     average->fraction += average->share * (double)(count * some);
   }
@@ -210,6 +213,7 @@ static Status add_members(Average *average, const minnow_model *first, size_t co
   free(band.engines);
   free(band.state);
   free(band.outputs);
+  free(band.exact);
   return status;
 }
 

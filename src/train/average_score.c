@@ -10,6 +10,7 @@
 typedef struct {
   const minnow_model *ensemble;
   const Truth *truth;
+  const double *origins; /* that the truth's targets lack, or NULL */
   Details details;
   float *outputs; /* of one row, as minnow_predict gives them */
   Member scale;   /* has the levels' middle, and a miss_gain of 1 */
@@ -54,10 +55,11 @@ static void score_targets(Scoring *scoring, size_t row, const double *means) {
   float middle = scoring->scale.middle;
   bool wrong = false;
   for (size_t o = 0; o < outputs; o++) {
-    double square = pow((double)scoring->outputs[o] - targets[o], 2);
+    double target = targets[o] + (scoring->origins ? scoring->origins[o] : 0);
+    double square = pow(means[mean_width(scoring->ensemble) - outputs + o] - target, 2);
     scoring->details.squares[o] += square;
     scoring->tally.squares += square;
-    scoring->tally.loss += term_of(scoring->ensemble, means, o, targets[o]) / (double)outputs;
+    scoring->tally.loss += term_of(scoring->ensemble, means, o, target) / (double)outputs;
     wrong |= (scoring->outputs[o] > middle) != (targets[o] > middle);
   }
   scoring->tally.wrong += wrong;
@@ -73,8 +75,12 @@ static void score_rows(const double *means, size_t first, size_t rows, void *con
 }
 
 Status mn_average_score(const minnow_model *ensemble, const minnow_data *data, const Truth *truth,
-                        minnow_score *score, Details details) {
-  Scoring scoring = {ensemble, truth, details, .tally.rows = data->rows,
+                        const double *origins, minnow_score *score, Details details) {
+  Scoring scoring = {.ensemble = ensemble,
+                     .truth = truth,
+                     .origins = origins,
+                     .details = details,
+                     .tally.rows = data->rows,
                      .scale = {.middle = levels_middle(ensemble->levels), .miss_gain = 1}};
   TRY(ALLOCATE(scoring.outputs, ensemble->net.outputs));
   Status status = mn_average(ensemble, data, data->rows, score_rows, &scoring);

@@ -7,6 +7,6 @@
 /* Fills the details' answers for classes, and else their squares. The loss mse is on the scale of
  * the first member's targets. */
 Status mn_average_score(const minnow_model *ensemble, const minnow_data *data, const Truth *truth,
-                        minnow_score *score, Details details);
+                        const double *origins, minnow_score *score, Details details);
 
 #endif

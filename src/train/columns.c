@@ -4,6 +4,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum {
+  FEWEST_ROWS_TO_NAME = 3, /* a category, */
+  LARGE_TABLE = 100,       /* in a table of so many rows */
+};
+
 typedef struct {
   size_t filled;      /* cells that are not missing */
   double origin, sum; /* of numbers: the first, and all their offsets from it */
@@ -46,6 +51,17 @@ static Status find_lowest_rank(const Census *census, size_t count, uint64_t *low
   return MINNOW_OK;
 }
 
+/* A category of one or two rows teaches nothing, and its name would point to the people in them.
+ * Its rows set no input, and so show the net what to do with a category that it has never seen.
+ * Returns how many it forgets. */
+static size_t forget_rare(Census *census, size_t count) {
+  size_t forgotten = 0;
+  for (size_t i = 0; i < count; i++)
+    if (census->counts[i] && census->counts[i] < FEWEST_ROWS_TO_NAME)
+      census->counts[i] = 0, forgotten++;
+  return forgotten;
+}
+
 static Status fit_text(Field *field, const Names *found, const Census *census) {
   size_t present = 0;
   for (size_t i = 0; i < found->count; i++)
@@ -76,9 +92,14 @@ static Status fit(minnow_model *model, const minnow_data *data, const Holdout *h
       TRY(ALLOCATE(censuses[i].counts, found->inputs[i].categories.count));
   for (size_t i = 0; i < holdout->training; i++)
     count_row(found, data->cells + training_row(holdout, i) * data->features, censuses);
+  ColumnCounts rare = {0};
+  bool large = data->rows >= LARGE_TABLE && !follows_format_1(&model->options);
   for (size_t i = 0; i < found->input_count; i++) {
     Field *field = &model->schema.inputs[i];
-    const Census *census = &censuses[i];
+    Census *census = &censuses[i];
+    if (census->counts && large && !found->inputs[i].as_text)
+      mn_count_in_column(&rare, &field->about,
+                         forget_rare(census, found->inputs[i].categories.count));
     TRY(census->counts ? fit_text(field, &found->inputs[i].categories, census)
                        : ALLOCATE(field->means, 1));
     if (!census->counts && census->filled)
@@ -89,6 +110,12 @@ static Status fit(minnow_model *model, const minnow_data *data, const Holdout *h
               mn_column_text(&field->about).text, field->categories.count + field->pooled.count,
               MAX_CATEGORIES, field->pooled.count);
   }
+  if (rare.total)
+    mn_note(
+        &model->options,
+        "categories with only one or two training rows get no input, and stay out of the model: "
+        "%s; --text keeps them",
+        rare.text);
   size_t width = mn_schema_width(&model->schema);
   if (!width || width > MAX_FEATURES)
     return FAIL(MINNOW_BAD_DATA,

@@ -3,7 +3,9 @@
 
 #include "model/file.h"
 #include "model/metadata.h"
+#include "train/class_order.h"
 #include "train/columns.h"
+#include "train/leaks.h"
 #include "train/resume.h"
 #include "train/scaling.h"
 #include "train/settings.h"
@@ -64,6 +66,7 @@ Status mn_origin_load(const char *file, minnow_model **parent) {
 static Status begin(const minnow_options *options, minnow_model **model) {
   TRY(ALLOCATE(*model, 1));
   (*model)->scaling.divisor = (*model)->target_scaling.divisor = 1;
+  (*model)->format = follows_format_1(options);
   return mn_options_copy(&(*model)->options, options);
 }
 
@@ -90,18 +93,18 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout,
   if (parent || data->cells)
     TRY(parent ? mn_schema_copy(&model->schema, &parent->schema)
                : mn_columns_fit(model, data, counted));
+  if (parent && parent->schema.input_count && data->schema.missing.count) {
+    mn_names_release(&model->schema.missing); /* the data has those, and any more */
+    TRY(mn_names_copy(&model->schema.missing, &data->schema.missing));
+  }
   TRY(shape_net(model, origin));
   if (holdout->scarce && model->classes.count)
     mn_note(options, "%zu class%s fewer rows than the %s folds, so some folds hold out none of %s",
             holdout->scarce, holdout->scarce == 1 ? " has" : "es have",
             mn_option_text(options, OPTION_FOLDS), holdout->scarce == 1 ? "it" : "them");
-  if (data->coarse_target)
-    mn_note(options,
-            "target %zu of %s has more digits than float32 keeps, which blurs the differences "
-            "between its rows; subtract its offset first",
-            data->coarse_target, mn_truth_name(data));
   TRY(parent ? mn_scaling_inherit(model, parent)
              : mn_scaling_fit(model, data, counted, origin->file != NULL));
+  TRY(mn_settle_class_order(model, origin));
   model->fitted_split = parent ? 0 : mn_holdout_hash(holdout);
   return mn_metadata_check_size(model);
 }
@@ -122,6 +125,10 @@ Status mn_model_fit_like(const minnow_options *options, const Origin *origin,
     TRY(mn_schema_copy(&(*model)->schema, &fitted->schema));
   TRY(shape_net(*model, origin));
   (*model)->levels = fitted->levels;
+  if (origin->file && fitted->classes.count == (*model)->classes.count) { /* for their order */
+    mn_names_release(&(*model)->classes);
+    TRY(mn_names_copy(&(*model)->classes, &fitted->classes));
+  }
   return origin->parent ? mn_scaling_inherit(*model, origin->parent)
                         : mn_scaling_copy(*model, fitted);
 }
@@ -137,6 +144,8 @@ minnow_status minnow_model_create(const minnow_options *options, const minnow_da
   Status status = mn_model_fit(options, &origin, model);
   if (!status)
     status = mn_model_start_weights(*model, &origin);
+  if (!status && !file)
+    status = mn_note_leaks(*model, data);
   if (!status && file)
     (*model)->init_hash =
         mn_hash_bytes(0, (*model)->parameters, (*model)->net.parameter_count * sizeof(float)) | 1;

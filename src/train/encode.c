@@ -101,11 +101,19 @@ bool mn_is_far(const Scaling *scaling, size_t group) {
   return fabs(scaling->mean[group]) > FAR_DEVIATIONS * scaling->deviation[group];
 }
 
-bool mn_has_origins(const minnow_model *model, const minnow_data *data) {
-  for (size_t i = 0; (data->cells || data->residuals) && i < model->scaling.groups; i++)
-    if (mn_is_far(&model->scaling, i))
+static bool has_far_group(const Scaling *scaling) {
+  for (size_t i = 0; i < scaling->groups; i++)
+    if (mn_is_far(scaling, i))
       return true;
   return false;
+}
+
+bool mn_has_far_targets(const minnow_model *model) {
+  return centres_targets(model) && has_far_group(&model->target_scaling);
+}
+
+bool mn_has_origins(const minnow_model *model, const minnow_data *data) {
+  return (data->cells || data->residuals) && has_far_group(&model->scaling);
 }
 
 Status mn_find_origins(const minnow_model *model, const minnow_data *data, double **origins) {
@@ -150,35 +158,42 @@ static Status encode_rows(Encoder *encoder, const minnow_model *model, const dou
 }
 
 /* Counts the cells whose category has no input, and sets *first to the place of the first. */
-static size_t count_unseen(const Encoder *encoder, size_t *first) {
+static ColumnCounts count_unseen(const Encoder *encoder, size_t *first) {
   const minnow_data *data = encoder->data;
-  size_t count = 0;
+  ColumnCounts counts = {0};
   *first = SIZE_MAX;
   for (size_t i = 0; encoder->places && i < data->features; i++) {
     const int32_t *places = encoder->places[i];
     bool any = false;
+    size_t count = 0;
     for (size_t found = 0; places && found < data->schema.inputs[i].categories.count; found++)
       any |= places[found] < 0;
     for (size_t at = i; any && at < data->rows * data->features; at += data->features)
       if (!isnan(data->cells[at]) && places[(size_t)data->cells[at]] < 0)
         count++, *first = min_size(*first, at);
+    mn_count_in_column(&counts, &data->schema.inputs[i].about, count);
   }
-  return count;
+  return counts;
 }
 
 static void note_unseen(const Encoder *encoder, const minnow_options *options) {
   const minnow_data *data = encoder->data;
-  size_t first, count = options ? count_unseen(encoder, &first) : 0;
+  size_t first;
+  ColumnCounts counts = count_unseen(encoder, &first);
+  size_t count = counts.total;
   if (!count)
     return;
   const Field *field = &data->schema.inputs[first % data->features];
   char message[MESSAGE_SIZE];
-  snprintf(message, sizeof message,
-           "%zu cell%s of %s %s a category that matches none in the rows trained on, or more than "
-           "one, such as \"%s\" in %s; such a cell sets none of its column's inputs",
-           count, plural(count), mn_data_name(data), count == 1 ? "holds" : "hold",
-           mn_excerpt(field->categories.names[(size_t)data->cells[first]]).text,
-           mn_column_text(&field->about).text);
+  snprintf(
+      message, sizeof message,
+      "%zu cell%s of %s%s %s a category that matches none of the model's, or more than one, such "
+      "as \"%s\" in %s; such a cell sets none of its column's inputs%s%s",
+      count, plural(count), mn_data_name(data),
+      data->validation_rows ? " or its validation set" : "", count == 1 ? "holds" : "hold",
+      mn_excerpt(field->categories.names[(size_t)data->cells[first]]).text,
+      mn_column_text(&field->about).text, counts.columns > 1 ? ": " : "",
+      counts.columns > 1 ? counts.text : "");
   mn_emit(options, &(minnow_event){MINNOW_EVENT_NOTE, message, .topic = "unseen-categories",
                                    .count = count});
 }
@@ -189,7 +204,7 @@ Status mn_encode(const minnow_model *model, const minnow_data *data, const doubl
   Status status = mn_encoder_open(&encoder, &model->schema, data);
   if (!status && inputs)
     status = encode_rows(&encoder, model, origins, inputs);
-  if (!status)
+  if (!status && options)
     note_unseen(&encoder, options);
   mn_encoder_close(&encoder);
   return status;

@@ -25,6 +25,13 @@ void mn_encoder_close(Encoder *encoder);
 
 /* Whether a group's mean is so large beside its deviation that it comes off in double precision. */
 bool mn_is_far(const Scaling *scaling, size_t group);
+/* Whether one net's targets are centred in double precision where they have a large offset. */
+static inline bool centres_targets(const minnow_model *model) {
+  return model->target_scaling.mean && model->levels.low == model->levels.high &&
+         model->format != 1;
+}
+/* Whether it does that, and some target has such an offset. */
+bool mn_has_far_targets(const minnow_model *model);
 /* Sets *origins to what to subtract from each input before it is rounded to float32, for free(); or
  * to NULL if the data has no digits that rounding would lose. */
 Status mn_find_origins(const minnow_model *model, const minnow_data *data, double **origins);

@@ -69,15 +69,21 @@ static Status add_weights(Engine *engine, const minnow_data *data, Truth *truth,
   if (!classes)
     return FAIL(MINNOW_BAD_USAGE, "--class-weight needs classes, but this model predicts targets; "
                                   "leave it out, or weigh the rows with --sample-weight");
-  TRY(mn_truth_balance(truth, data, &engine->holdout, classes));
+  TRY(mn_truth_balance(truth, data, &engine->holdout, classes, !follows_format_1(engine->options)));
   set->weights = truth->weights;
   return MINNOW_OK;
 }
 
 static Status train_on(Engine *engine, const minnow_data *data, Truth *truth, Dataset *set) {
-  if (truth->unknown)
-    return FAIL(MINNOW_BAD_DATA, "%s has the class \"%s\", which the model has no output for",
-                mn_data_name(data), truth->stranger.text);
+  for (size_t row = 0; truth->unknown && row < data->rows - data->validation_rows; row++)
+    if (truth->labels[row] < 0)
+      return FAIL(MINNOW_BAD_DATA, "%s has the class \"%s\", which the model has no output for",
+                  mn_data_name(data), truth->stranger.text);
+  if (truth->unknown && truth->unknown == data->validation_rows)
+    return FAIL(MINNOW_BAD_DATA,
+                "no class of the validation set, such as \"%s\", is one of the training rows'",
+                truth->stranger.text);
+  mn_note_strangers(engine->options, data, truth);
   engine->job.training = set;
   TRY(mn_hold_out(engine->options, data, &engine->holdout));
   engine->member.rows = engine->holdout.rows;
@@ -93,6 +99,20 @@ static Status train_on(Engine *engine, const minnow_data *data, Truth *truth, Da
   return MINNOW_OK;
 }
 
+Status mn_engine_centre_targets(Engine *engine, const minnow_data *data) {
+  const minnow_model *model = engine->model;
+  size_t outputs = model->net.outputs;
+  engine->targets_centred = true;
+  if (!centres_targets(model) || target_columns(data) != outputs)
+    return MINNOW_OK;
+  TRY(mn_find_target_origins(data, &engine->target_origins));
+  const Scaling *scaling = &model->target_scaling;
+  for (size_t o = 0; engine->target_origins && o < outputs; o++)
+    engine->target_factors[o] =
+        (float)(scaling->mean[scaling_group(scaling, o, outputs)] - engine->target_origins[o]);
+  return MINNOW_OK;
+}
+
 Status mn_engine_centre(Engine *engine, const minnow_data *data) {
   engine->centred = true;
   TRY(mn_find_origins(engine->model, data, &engine->origins));
@@ -102,7 +122,7 @@ Status mn_engine_centre(Engine *engine, const minnow_data *data) {
   return MINNOW_OK;
 }
 
-static Status take_inputs(Engine *engine, const minnow_data *data, Dataset *set) {
+static Status take_inputs(Engine *engine, const minnow_data *data, SetRole role, Dataset *set) {
   const minnow_model *model = engine->model;
   size_t features = model->net.features;
   float **encoded = &engine->encoded[set - engine->sets];
@@ -116,19 +136,23 @@ static Status take_inputs(Engine *engine, const minnow_data *data, Dataset *set)
   TRY(ALLOCATE(*encoded, data->rows * features));
   set->element = MINNOW_FLOAT32;
   set->inputs = *encoded;
-  return mn_encode(model, data, engine->origins, engine->options, *encoded);
+  /* A model that was just fitted to these rows has said which categories it left out. */
+  bool noted = role == SET_TRAINING && model->fitted_split && !data->validation_rows;
+  return mn_encode(model, data, engine->origins, noted ? NULL : engine->options, *encoded);
 }
 
 Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role) {
   TRY(mn_check_fit(data, &engine->model->schema, engine->model->net.input, "the model takes"));
   Truth *truth = &engine->truths[engine->set_count];
   Dataset *set = &engine->sets[engine->set_count++];
-  TRY(TIMED(profile_of(engine->options), PHASE_LOADING, take_inputs(engine, data, set)));
+  TRY(TIMED(profile_of(engine->options), PHASE_LOADING, take_inputs(engine, data, role, set)));
   mn_warn_of_other_scales(engine, data, set);
   engine->job.pass_rows = max_size(engine->job.pass_rows, data->rows);
   if (role == SET_PREDICTED)
     return MINNOW_OK;
-  TRY(mn_truth_take(truth, engine->model, data));
+  if (!engine->targets_centred)
+    TRY(mn_engine_centre_targets(engine, data));
+  TRY(mn_truth_take(truth, engine->model, data, engine->target_origins));
   if (engine->walk.loss != LOSS_CROSS_ENTROPY && !truth->targets)
     TRY(mn_truth_spell_out(truth, data->rows, engine->walk.outputs));
   set->labels = truth->labels;
@@ -144,7 +168,8 @@ void mn_note_strangers(const minnow_options *options, const minnow_data *data, c
     mn_note(options,
             "%zu of the rows of %s have a class that the model does not know, such as \"%s\"; they "
             "count as wrong and are left out of the loss",
-            truth->unknown, mn_data_name(data), truth->stranger.text);
+            truth->unknown, data->validation_rows ? "the validation set" : mn_data_name(data),
+            truth->stranger.text);
 }
 
 double mn_dataset_bytes(const Dataset *set, size_t outputs) {
@@ -212,6 +237,7 @@ Status mn_engine_choose(Engine *engine, Workload workload) {
                                        .message = choice->reason,
                                        .plan = choice->plan.name,
                                        .held_out = engine->member.held_out,
+                                       .trained_on = engine->member.training,
                                        .patience = engine->stopping.patience});
 }
 
@@ -237,6 +263,7 @@ void mn_engine_close(Engine *engine) {
     free(engine->encoded[i]);
   }
   free(engine->origins);
+  free(engine->target_origins);
   free(engine->holdout.rows);
   free(engine->input_factors);
   free(engine->target_factors);
@@ -257,6 +284,19 @@ void mn_engine_finish(const Engine *engine, float *outputs, size_t rows) {
     for (float *row = outputs; row < outputs + rows * width; row += width)
       for (size_t o = 0; o < width; o++)
         row[o] = row[o] / member->target_gains[o] + member->target_shifts[o];
+}
+
+void mn_engine_finish_double(const Engine *engine, float *outputs, size_t rows, double *exact) {
+  const Scaling *scaling = &engine->model->target_scaling;
+  size_t width = engine->walk.outputs;
+  bool far = engine->member.target_gains && mn_has_far_targets(engine->model);
+  if (!far)
+    mn_engine_finish(engine, outputs, rows);
+  for (size_t at = 0; at < rows * width; at++) {
+    size_t group = far ? scaling_group(scaling, at % width, width) : 0;
+    exact[at] = far ? outputs[at] * scaling->deviation[group] + scaling->mean[group] : outputs[at];
+    outputs[at] = (float)exact[at];
+  }
 }
 
 Status mn_check_outputs(const float *outputs, size_t rows, size_t width, size_t first) {

@@ -28,7 +28,10 @@ typedef struct {
   float *encoded[MAX_SETS]; /* a set's inputs, unless the data's own will do */
   double *origins;          /* taken off all sets' inputs, as the first one needs; or NULL */
   bool centred;             /* those have been looked for */
-  Holdout holdout;          /* of the training set */
+  double
+      *target_origins; /* likewise for the targets of scored sets; a finished output lacks them */
+  bool targets_centred;
+  Holdout holdout; /* of the training set */
   Stopping stopping;
   size_t set_count;
   Choice choice;
@@ -41,8 +44,9 @@ typedef struct {
 Status mn_engine_open(Engine *engine, const minnow_model *model);
 /* Only to predict that layer's outputs. */
 Status mn_engine_open_layer(Engine *engine, const minnow_model *model, size_t layer);
-/* Finds the origins from other data than the first set. */
+/* These find the origins from other data than the first set. */
 Status mn_engine_centre(Engine *engine, const minnow_data *data);
+Status mn_engine_centre_targets(Engine *engine, const minnow_data *data);
 Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role);
 /* Then choose the device, tell the observer, and put the rows and the model's weights there. */
 Status mn_engine_start(Engine *engine, Workload workload);
@@ -67,6 +71,8 @@ Workload mn_engine_training_workload(const Engine *engine);
 size_t mn_engine_stride(double seconds_each);
 /* Turns what the backend predicted into probabilities, or into the targets' own units. */
 void mn_engine_finish(const Engine *engine, float *outputs, size_t rows);
+/* The same, and fills exact[rows][outputs] with the digits that a large offset costs float32. */
+void mn_engine_finish_double(const Engine *engine, float *outputs, size_t rows, double *exact);
 /* Finite inputs and weights can still overflow, and such a row has no answer. `first` is the number
  * of the first row. */
 Status mn_check_outputs(const float *outputs, size_t rows, size_t width, size_t first);

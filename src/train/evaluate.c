@@ -1,8 +1,12 @@
 /* Scores a model on a set of rows, with its confusion of classes or its fit to each target. */
+#include "train/evaluate.h"
+
 #include "train/average_score.h"
+#include "train/encode.h"
 #include "train/scaling.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 struct minnow_evaluation {
@@ -64,10 +68,10 @@ static Status measure_fits(const float *targets, const double *squares,
 }
 
 /* Both leave the right answers in the engine's first truth. */
-static Status score_net(Engine *engine, const minnow_model *model, const minnow_data *data,
-                        Details details, minnow_score *score) {
+static Status score_net(Engine *engine, const minnow_model *model, const minnow_options *options,
+                        const minnow_data *data, Details details, minnow_score *score) {
   TRY(mn_engine_open(engine, model));
-  engine->options = outer_options(model);
+  engine->options = options;
   TRY(mn_engine_add_set(engine, data, SET_SCORED));
   TRY(mn_engine_start(engine, (Workload){.evaluated_rows = (double)data->rows}));
   return mn_engine_score(engine, 0, &(minnow_event){.kind = MINNOW_EVENT_PROGRESS}, 1, score,
@@ -77,19 +81,21 @@ static Status score_net(Engine *engine, const minnow_model *model, const minnow_
 static Status score_ensemble(Engine *engine, const minnow_model *model, const minnow_data *data,
                              Details details, minnow_score *score) {
   Truth *truth = &engine->truths[engine->set_count++];
-  TRY(mn_truth_take(truth, model, data));
+  if (centres_targets(model->members) && model->levels.low == model->levels.high)
+    TRY(mn_find_target_origins(data, &engine->target_origins));
+  TRY(mn_truth_take(truth, model, data, engine->target_origins));
   mn_note_strangers(&model->options, data, truth);
-  return mn_average_score(model, data, truth, score, details);
+  return mn_average_score(model, data, truth, engine->target_origins, score, details);
 }
 
-static Status evaluate(Engine *engine, const minnow_model *model, const minnow_data *data,
-                       Details *details, minnow_evaluation *evaluation) {
+static Status evaluate(Engine *engine, const minnow_model *model, const minnow_options *options,
+                       const minnow_data *data, Details *details, minnow_evaluation *evaluation) {
   evaluation->classes = model->classes.count;
   evaluation->targets = evaluation->classes ? 0 : model->net.outputs;
   TRY(evaluation->classes ? ALLOCATE(details->answers, data->rows)
                           : ALLOCATE(details->squares, evaluation->targets));
-  TRY((model->members ? score_ensemble : score_net)(engine, model, data, *details,
-                                                    &evaluation->score));
+  TRY(model->members ? score_ensemble(engine, model, data, *details, &evaluation->score)
+                     : score_net(engine, model, options, data, *details, &evaluation->score));
   const Truth *truth = &engine->truths[0];
   if (truth->unknown < data->rows &&
       (!isfinite(evaluation->score.loss) || isinf(evaluation->score.rmse)))
@@ -102,15 +108,12 @@ static Status evaluate(Engine *engine, const minnow_model *model, const minnow_d
                           : measure_fits(truth->targets, details->squares, evaluation);
 }
 
-minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data,
-                              minnow_evaluation **evaluation) {
-  NEED_OUT(evaluation);
-  NEED(model);
-  NEED(data);
+static Status make_evaluation(const minnow_model *model, const minnow_options *options,
+                              const minnow_data *data, minnow_evaluation **evaluation) {
   TRY(ALLOCATE(*evaluation, 1));
   Engine engine = {0};
   Details details = {0};
-  Status status = evaluate(&engine, model, data, &details, *evaluation);
+  Status status = evaluate(&engine, model, options, data, &details, *evaluation);
   mn_engine_close(&engine);
   free(details.answers);
   free(details.squares);
@@ -119,6 +122,65 @@ minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data
     *evaluation = NULL;
   }
   return status;
+}
+
+static void note_unpredicted(const minnow_model *model, const minnow_options *options,
+                             const minnow_data *data, const minnow_evaluation *evaluation) {
+  enum { FEWEST_ROWS = 3 }; /* of a class, for that to be more than bad luck */
+  const minnow_class_score *scores = evaluation->class_scores;
+  size_t count = 0, largest = 0;
+  for (size_t i = 0; i < evaluation->classes; i++)
+    if (!scores[i].predicted && scores[i].rows >= FEWEST_ROWS &&
+        (!count++ || scores[i].rows > scores[largest].rows))
+      largest = i;
+  if (!count)
+    return;
+  char message[MESSAGE_SIZE], others[48] = "";
+  if (count > 1)
+    snprintf(others, sizeof others, ", nor %s %zu more", count > 2 ? "are" : "is", count - 1);
+  snprintf(message, sizeof message,
+           "the class \"%s\" is never predicted, though %s has %zu rows of it%s; to train for rare "
+           "classes, give --class-weight balanced",
+           mn_excerpt(model->classes.names[largest]).text, mn_data_name(data), scores[largest].rows,
+           others);
+  mn_emit(options, &(minnow_event){
+                       .kind = MINNOW_EVENT_NOTE, .message = message, .topic = "never-predicted"});
+}
+
+minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data,
+                              minnow_evaluation **evaluation) {
+  NEED_OUT(evaluation);
+  NEED(model);
+  NEED(data);
+  TRY(make_evaluation(model, outer_options(model), data, evaluation));
+  note_unpredicted(model, outer_options(model), data, *evaluation);
+  return MINNOW_OK;
+}
+
+/* A net that misses fewer rows than its rarest class has must predict every class. */
+static Status may_ignore_a_class(const minnow_data *data, double error, bool *may) {
+  uint32_t *counts;
+  TRY(ALLOCATE(counts, data->classes.count));
+  for (size_t row = 0; data->labels && row < data->rows; row++)
+    counts[data->labels[row]]++;
+  *may = !data->labels;
+  for (size_t i = 0; i < data->classes.count; i++)
+    *may |= counts[i] && counts[i] <= 1.5 * error * (double)data->rows;
+  free(counts);
+  return MINNOW_OK;
+}
+
+void mn_note_unpredicted(const minnow_model *model, const minnow_options *options,
+                         const char *device, const minnow_data *data, double error) {
+  minnow_options quiet = {.profile = options->profile};
+  quiet.given[OPTION_DEVICE] = (char *)device;
+  quiet.given[OPTION_THREADS] = options->given[OPTION_THREADS];
+  minnow_evaluation *evaluation = NULL;
+  bool may;
+  if (model->classes.count && options->observer && !may_ignore_a_class(data, error, &may) && may &&
+      !make_evaluation(model, &quiet, data, &evaluation))
+    note_unpredicted(model, options, data, evaluation);
+  minnow_evaluation_free(evaluation);
 }
 
 const minnow_score *minnow_evaluation_score(const minnow_evaluation *evaluation) {

@@ -1,94 +1,128 @@
-/* Draws the validation rows, as a share or as a fold: seeded, and from each class in proportion. */
+/* Picks the kind of split that the options and the data ask for, and lists its rows. */
 #include "train/holdout.h"
 
-#include "formulas/random.h"
+#include "train/copies.h"
+#include "train/split.h"
 #include "train/stopping.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-typedef struct {
-  uint32_t rows, held; /* that are still to come, and to be held out */
-  uint32_t place;      /* of its next row, with all rows sorted by class */
-} Stratum;
-
-/* Rounds the running total, so that many small classes still give their share. No class gives a
- * whole row more than its own share, and each keeps a row to train on. Returns how many are held
- * out. */
-static size_t set_quotas(Stratum *strata, size_t count, size_t rows, double fraction) {
-  double wanted = fmax(round(fraction * (double)rows), 1);
-  size_t seen = 0, held = 0;
-  for (Stratum *stratum = strata; stratum < strata + count; stratum++) {
-    seen += stratum->rows;
-    size_t due = (size_t)round(wanted * (double)seen / (double)rows) - held;
-    size_t most = min_size((size_t)ceil(fraction * stratum->rows), max_size(stratum->rows, 1) - 1);
-    stratum->held = (uint32_t)min_size(due, most);
-    held += stratum->held;
+static Status list_rows(const uint8_t *sides, size_t rows, Holdout *holdout) {
+  holdout->training = 0;
+  for (size_t row = 0; row < rows; row++) {
+    holdout->training += sides[row] == SIDE_TRAINING;
+    holdout->held_out += sides[row] == SIDE_HELD_OUT;
   }
-  return held;
-}
-
-/* Selection sampling: in one pass, every subset of a class is as likely as any other. */
-static void draw(Stratum *strata, const int32_t *labels, Key key, Holdout *holdout) {
-  uint32_t *training = holdout->rows, *held = holdout->rows + holdout->training;
-  for (uint32_t row = 0; row < holdout->training + holdout->held_out; row++) {
-    Stratum *stratum = &strata[labels ? labels[row] : 0];
-    bool hold = (random_bits(key, row) >> 32) * stratum->rows-- >> 32 < stratum->held;
-    stratum->held -= hold;
-    *(hold ? held++ : training++) = row;
-  }
-}
-
-static Status take_share(const minnow_options *options, Stratum *strata, size_t classes,
-                         const int32_t *labels, Key key, Holdout *holdout) {
-  size_t rows = holdout->training;
-  holdout->held_out = set_quotas(strata, classes, rows, mn_validation_share(options, rows));
-  holdout->training -= holdout->held_out;
-  if (!holdout->held_out && mn_option_given(options, OPTION_VALIDATION))
-    return FAIL(MINNOW_BAD_USAGE,
-                "there are too few rows%s to hold any out; leave --validation out",
-                labels ? " of each class" : "");
-  if (holdout->held_out) {
-    TRY(ALLOCATE(holdout->rows, rows));
-    draw(strata, labels, key, holdout);
-  }
-  return MINNOW_OK;
-}
-
-/* Deals the rows out to the folds like cards: class after class, each of them shuffled. */
-static Status take_fold(const minnow_options *options, Stratum *strata, size_t classes,
-                        const int32_t *labels, Key key, Holdout *holdout) {
-  size_t rows = holdout->training, folds = mn_option_count(options, OPTION_FOLDS);
-  size_t dealt = mn_option_count(options, OPTION_FOLD);
-  bool *held;
+  if (!holdout->held_out)
+    return MINNOW_OK;
   TRY(ALLOCATE(holdout->rows, rows));
-  TRY(ALLOCATE(held, rows));
-  for (uint32_t i = 0, start = 0; i < classes; start += strata[i++].rows) {
-    strata[i].place = start;
-    holdout->scarce += labels && strata[i].rows < folds;
-    for (; dealt < start + strata[i].rows; dealt += folds, holdout->held_out++)
-      held[start + shuffled(random_bits(key, i), strata[i].rows, (unsigned)dealt - start)] = true;
-  }
-  holdout->training -= holdout->held_out;
-  holdout->is_fold = true;
-  uint32_t *next[] = {holdout->rows, holdout->rows + holdout->training};
+  uint32_t *next[] = {[SIDE_TRAINING] = holdout->rows,
+                      [SIDE_HELD_OUT] = holdout->rows + holdout->training,
+                      [SIDE_UNUSED] = holdout->rows + holdout->training + holdout->held_out};
   for (uint32_t row = 0; row < rows; row++)
-    *next[held[strata[labels ? labels[row] : 0].place++]]++ = row;
-  free(held);
+    *next[sides[row]]++ = row;
   return MINNOW_OK;
 }
 
-static Status split(const minnow_options *options, const int32_t *labels, size_t classes,
-                    Holdout *holdout) {
-  Stratum *strata;
-  TRY(ALLOCATE(strata, classes));
-  for (size_t row = 0; row < holdout->training; row++)
-    strata[labels ? labels[row] : 0].rows++;
-  Key key = random_key(mn_option_count(options, split_seed_option(options)), RANDOM_SPLIT, 0, 0);
-  Status status = (mn_option_given(options, OPTION_FOLDS) ? take_fold : take_share)(
-      options, strata, classes, labels, key, holdout);
-  free(strata);
-  return status;
+static Status count_scarce_classes(const SplitRequest *split, size_t *scarce) {
+  uint32_t *counts;
+  TRY(ALLOCATE(counts, split->classes));
+  for (size_t row = 0; row < split->rows; row++)
+    counts[split->labels[row]]++;
+  for (size_t i = 0; i < split->classes; i++)
+    *scarce += counts[i] < split->folds;
+  free(counts);
+  return MINNOW_OK;
+}
+
+/* Copies stay together unless they are too few to fill the split. */
+static Status choose_sides(const minnow_options *options, const minnow_data *data,
+                           SplitRequest split, uint8_t *sides) {
+  if (goes_by_time(options, data))
+    return mn_split_by_time(&split, sides);
+  if (!split.groups && !follows_format_1(options))
+    TRY(mn_find_copies(data, &split.groups));
+  if (split.groups)
+    TRY(mn_split_groups(&split, sides));
+  return data->groups || memchr(sides, SIDE_HELD_OUT, data->rows) ? MINNOW_OK
+                                                                  : mn_split_rows(&split, sides);
+}
+
+static Status check_sides(const minnow_options *options, const minnow_data *data, bool classes,
+                          const Holdout *holdout) {
+  bool timed = goes_by_time(options, data);
+  if (!holdout->training)
+    return FAIL(MINNOW_BAD_USAGE,
+                "every group of %s has rows among the latest, so none is left to train on; leave "
+                "--group or --time out",
+                mn_data_name(data));
+  if (holdout->held_out)
+    return MINNOW_OK;
+  if (timed || data->groups)
+    return FAIL(MINNOW_BAD_USAGE, "%s has too few different %s for --%s to %s", mn_data_name(data),
+                timed ? "times" : "groups", timed ? "time" : "group",
+                holdout->is_fold ? "fill that many --folds" : "hold any out");
+  return mn_option_given(options, OPTION_VALIDATION)
+             ? FAIL(MINNOW_BAD_USAGE,
+                    "there are too few rows%s to hold any out; leave --validation out",
+                    classes ? " of each class" : "")
+             : MINNOW_OK;
+}
+
+static Status split(const minnow_options *options, const minnow_data *data, const int32_t *labels,
+                    size_t classes, Holdout *holdout) {
+  const SplitRequest split = {
+      .rows = data->rows,
+      .labels = labels,
+      .classes = max_size(classes, 1),
+      .groups = data->groups,
+      .times = data->times,
+      .share = mn_validation_share(options, data),
+      .folds = mn_option_count(options, OPTION_FOLDS),
+      .fold = mn_option_count(options, OPTION_FOLD),
+      .key = random_key(mn_option_count(options, split_seed_option(options)), RANDOM_SPLIT, 0, 0)};
+  holdout->is_fold = split.folds;
+  if (labels && split.folds)
+    TRY(count_scarce_classes(&split, &holdout->scarce));
+  uint8_t *sides;
+  TRY(ALLOCATE(sides, data->rows));
+  Status status = choose_sides(options, data, split, sides);
+  if (!status)
+    status = list_rows(sides, data->rows, holdout);
+  free(sides);
+  return status ? status : check_sides(options, data, labels, holdout);
+}
+
+static Status hold_out_validation_set(const minnow_options *options, const minnow_data *data,
+                                      Holdout *holdout) {
+  static const OptionId others[] = {OPTION_VALIDATION, OPTION_FOLDS, OPTION_FOLD, OPTION_TIME};
+  for (size_t i = 0; i < COUNT(others); i++)
+    if (mn_option_given(options, others[i]))
+      return FAIL(
+          MINNOW_BAD_USAGE,
+          "--%s and a validation set both say which rows to hold out; leave one of them out",
+          minnow_option_at(others[i])->name);
+  TRY(ALLOCATE(holdout->rows, data->rows));
+  for (uint32_t row = 0; row < data->rows; row++)
+    holdout->rows[row] = row;
+  holdout->held_out = data->validation_rows;
+  holdout->training -= holdout->held_out;
+  return MINNOW_OK;
+}
+
+/* The options that name columns and files act as the rows are read. */
+static Status check_read_with(const minnow_options *options, const minnow_data *data) {
+  OptionId lost = mn_option_given(options, OPTION_GROUP) && !data->groups ? OPTION_GROUP
+                  : mn_option_given(options, OPTION_TIME) && !goes_by_time(options, data)
+                      ? OPTION_TIME
+                  : mn_option_given(options, OPTION_VALIDATION_DATA) && !data->validation_rows
+                      ? OPTION_VALIDATION_DATA
+                      : OPTION_COUNT;
+  if (lost == OPTION_COUNT)
+    return MINNOW_OK;
+  return FAIL(MINNOW_BAD_USAGE, "--%s %s names a column or a file, but %s was not read with it",
+              minnow_option_at(lost)->name, mn_option_shown(options, lost).text,
+              mn_data_name(data));
 }
 
 static Status check_folds(const minnow_options *options, const minnow_data *data) {
@@ -116,16 +150,19 @@ Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdo
   *holdout = (Holdout){.training = data->rows};
   if (!data->labels && !data->targets)
     return MINNOW_OK;
+  TRY(check_read_with(options, data));
+  if (data->validation_rows)
+    return hold_out_validation_set(options, data, holdout);
   if (mn_option_given(options, OPTION_FOLDS) || mn_option_given(options, OPTION_FOLD))
     TRY(check_folds(options, data));
-  else if (mn_validation_share(options, data->rows) == 0)
+  else if (mn_validation_share(options, data) == 0)
     return MINNOW_OK;
   if (data->labels || mn_option_loss(options) != LOSS_CROSS_ENTROPY)
-    return split(options, data->labels, max_size(data->classes.count, 1), holdout);
+    return split(options, data, data->labels, data->classes.count, holdout);
   int32_t *labels;
   Names classes;
   TRY(mn_data_classify(data, &labels, &classes));
-  Status status = split(options, labels, classes.count, holdout);
+  Status status = split(options, data, labels, classes.count, holdout);
   free(labels);
   mn_names_release(&classes);
   return status;

@@ -5,14 +5,16 @@
 #include "data/data.h"
 
 typedef struct {
-  uint32_t *rows; /* the training rows, then the held-out ones, each rising; NULL if none is held */
+  /* The training rows, the held-out ones and then any that a split by time leaves unused, each
+   * rising. NULL if none is held out. */
+  uint32_t *rows;
   size_t training, held_out;
   bool is_fold;
   size_t scarce; /* classes with fewer rows than there are folds */
 } Holdout;
 
-/* Follows from the options, the number of rows and their classes. `rows` is for free(), even after
- * a failure. */
+/* Follows from the options, the rows and their classes, groups and times. `rows` is for free(),
+ * even after a failure. */
 Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdout *holdout);
 
 /* Fills `counted` with the training rows whose weight is above 0, or with all if none is. Its

@@ -133,20 +133,35 @@ static void warn_of_a_wild_target(const minnow_model *model, const minnow_data *
     }
 }
 
+/* Targets with a large offset are measured from their origins, and have no levels. */
+static Status measure_targets(minnow_model *model, const minnow_data *data, const Holdout *holdout,
+                              size_t groups, const Truth *truth, const double *origins) {
+  Scaling *scaling = &model->target_scaling;
+  if (!origins)
+    model->levels = find_levels(truth->targets, model->net.outputs, holdout);
+  if (!groups)
+    return MINNOW_OK;
+  TRY(mn_measure_spread(scaling, truth->targets, model->net.outputs, holdout, groups));
+  leave_constants_alone(scaling);
+  warn_of_a_wild_target(model, data, truth->targets, holdout);
+  for (size_t i = 0; origins && i < groups; i++)
+    scaling->mean[i] += origins[i * model->net.outputs / groups];
+  return MINNOW_OK;
+}
+
 static Status fit_targets(minnow_model *model, const minnow_data *data, const Holdout *holdout,
                           size_t groups) {
   Truth truth = {0};
-  Status status = mn_truth_take(&truth, model, data);
+  double *origins = NULL;
+  if (groups && target_columns(data) == model->net.outputs && !follows_format_1(&model->options))
+    TRY(mn_find_target_origins(data, &origins));
+  for (size_t i = 0; origins && groups < model->net.outputs && i < model->net.outputs; i++)
+    origins[i] = origins[i - i % (model->net.outputs / groups)]; /* one for each channel */
+  Status status = mn_truth_take(&truth, model, data, origins);
   if (!status)
-    model->levels = find_levels(truth.targets, model->net.outputs, holdout);
-  if (!status && groups)
-    status = mn_measure_spread(&model->target_scaling, truth.targets, model->net.outputs, holdout,
-                               groups);
-  if (!status)
-    leave_constants_alone(&model->target_scaling);
-  if (!status && groups)
-    warn_of_a_wild_target(model, data, truth.targets, holdout);
+    status = measure_targets(model, data, holdout, groups, &truth, origins);
   mn_truth_release(&truth);
+  free(origins);
   return status;
 }
 
@@ -168,10 +183,18 @@ ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data,
   const minnow_options *options = &model->options;
   const Net *net = &model->net;
   bool automatic = mn_option_is(options, OPTION_SCALE, "auto");
-  bool pixels = automatic && (data->element == MINNOW_UINT8 || data->pixels);
+  bool all_bytes = foreign_weights || follows_format_1(options); /* count as pixels */
+  bool pixels = automatic && (data->pixels ||
+                              (data->element == MINNOW_UINT8 && (all_bytes || !data->small_bytes)));
+  bool target_pixels =
+      automatic && data->target_pixels && !follows_format_1(options) && net->loss == LOSS_MSE;
   bool standard = automatic ? !foreign_weights : mn_option_is(options, OPTION_SCALE, "standard");
-  return (ScalingKind){pixels, standard && !pixels ? input_groups(net) : 0,
-                       standard && ends_linear(net) ? output_shape(net).channels : 0};
+  return (ScalingKind){.pixels = pixels,
+                       .target_pixels = target_pixels,
+                       .input_groups = standard && !pixels ? input_groups(net) : 0,
+                       .target_groups = standard && ends_linear(net) && !target_pixels
+                                            ? output_shape(net).channels
+                                            : 0};
 }
 
 Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
@@ -183,6 +206,8 @@ Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdou
                              "standardised; --scale standard asks for it");
   if (kind.pixels)
     model->scaling.divisor = 255;
+  if (kind.target_pixels)
+    model->target_scaling.divisor = 255;
   if (kind.input_groups)
     TRY(standardise_inputs(model, data, holdout, kind.input_groups));
   if (model->classes.count || !target_columns(data))

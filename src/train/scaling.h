@@ -11,7 +11,7 @@ Status mn_measure_spread(Scaling *spread, const float *values, size_t width, con
 
 /* Nets for which this is the same get the same scaling from the same rows. */
 typedef struct {
-  bool pixels;                        /* the inputs are divided by 255 */
+  bool pixels, target_pixels;         /* the inputs, or the targets, are divided by 255 */
   size_t input_groups, target_groups; /* that are standardised, or 0 */
 } ScalingKind;
 

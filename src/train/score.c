@@ -64,7 +64,7 @@ Status mn_engine_score(Engine *engine, size_t set, minnow_event *progress, doubl
   const Dataset *data = &engine->sets[set];
   const Member *member = &engine->member;
   size_t held_out = details.held_out ? member->held_out : 0;
-  const size_t sizes[] = {data->rows - held_out, held_out};
+  const size_t sizes[] = {held_out ? member->training : data->rows, held_out};
   const RowPart parts[] = {held_out ? ROWS_TRAINING : ROWS_ALL, ROWS_HELD_OUT};
   minnow_score *const scores[] = {score, details.held_out};
   size_t stride = mn_engine_stride(engine->choice.plan.row_seconds);

@@ -31,10 +31,12 @@ double mn_ranking_share(size_t rows) {
   return fmin(wanted_share(rows), MOST_SHARE);
 }
 
-double mn_validation_share(const minnow_options *options, size_t rows) {
+double mn_validation_share(const minnow_options *options, const minnow_data *data) {
   if (mn_option_given(options, OPTION_VALIDATION))
     return mn_option_real(options, OPTION_VALIDATION);
-  double share = wanted_share(rows);
+  if (data->groups || goes_by_time(options, data))
+    return mn_ranking_share(data->rows);
+  double share = wanted_share(data->rows);
   return stops_early(options) && share <= MOST_SHARE ? share : 0;
 }
 

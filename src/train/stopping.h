@@ -2,11 +2,16 @@
 #ifndef MN_STOPPING_H
 #define MN_STOPPING_H
 
+#include "data/data.h"
 #include "formulas/stopping.h"
-#include "model/model.h"
 
-/* The share of `rows` to hold out. */
-double mn_validation_share(const minnow_options *options, size_t rows);
+static inline bool goes_by_time(const minnow_options *options, const minnow_data *data) {
+  return data->times || mn_option_is(options, OPTION_TIME, "rows");
+}
+
+/* The share of the rows to hold out. Groups and times ask for some, however few the rows or the
+ * epochs are. */
+double mn_validation_share(const minnow_options *options, const minnow_data *data);
 /* The same for a sweep, which needs some to rank by however few there are. */
 double mn_ranking_share(size_t rows);
 /* For epochs of that many steps. */

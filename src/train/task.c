@@ -7,8 +7,9 @@
 #include <stdlib.h>
 
 enum {
-  SMALLEST_IMAGE = 16,   /* that gets convolutions unasked */
-  FEWEST_IN_A_CLASS = 5, /* rows, on average, for numbers to look like classes */
+  SMALLEST_IMAGE = 16,     /* that gets convolutions unasked */
+  FEWEST_IN_A_CLASS = 5,   /* rows, on average, for numbers to look like classes */
+  MOST_LIKE_CLASSES = 200, /* whole numbers, likewise */
   /* On fewer rows than these, a second layer fits the noise before the classes or targets. */
   FEW_ROWS_OF_CLASSES = 1000,
   FEW_ROWS = 5000,
@@ -63,6 +64,22 @@ static Status name_outputs(minnow_model *model, const minnow_data *data, const N
   return MINNOW_OK;
 }
 
+static const char *target_source(const minnow_data *data) {
+  return minnow_data_target_source(data) ? minnow_data_target_source(data) : "the labels";
+}
+
+/* A table's column could be either, whereas an array of integers is as a rule meant for labels. */
+static bool may_be_amounts(const minnow_data *data, const Names *found) {
+  double number;
+  bool numbers = found->count > 2;
+  for (size_t i = 0; numbers && i < found->count; i++)
+    numbers = mn_parse_decimal(found->names[i], &number) &&
+              (*found->names[i] != '0' || !found->names[i][1]);
+  return numbers &&
+         ((found->count > 3 && data->cells && data->files[0] && !data->schema.targets->as_text) ||
+          found->count * FEWEST_IN_A_CLASS > data->rows);
+}
+
 static Status classify(minnow_model *model, const Origin *origin, const char *layers, NetSpec spec,
                        const Names *found) {
   const minnow_data *data = origin->data;
@@ -72,13 +89,13 @@ static Status classify(minnow_model *model, const Origin *origin, const char *la
                 mn_data_name(data), mn_excerpt(found->names[0]).text, data->cells ? " in " : "",
                 data->cells ? minnow_data_target_source(data) : "",
                 data->cells ? ", so name another column with --target" : "");
-  double number;
-  if (!origin->file && found->count > 2 && found->count * FEWEST_IN_A_CLASS > data->rows &&
-      !mn_option_given(&model->options, OPTION_LOSS) && mn_parse_real(found->names[0], &number))
+  if (!origin->file && !mn_option_given(&model->options, OPTION_LOSS) &&
+      may_be_amounts(data, found))
     mn_note(
         &model->options,
-        "%zu whole numbers in %zu rows are taken for classes; if they are amounts, use --loss mse",
-        found->count, data->rows);
+        "the %zu whole numbers in %zu rows of %s are taken for classes; if they are amounts, use "
+        "--loss mse",
+        found->count, data->rows, target_source(data));
   spec.outputs = spec.loss == LOSS_BINARY_CROSS_ENTROPY && found->count == 2 ? 1 : found->count;
   TRY(mn_model_shape(model, layers, spec));
   if (!found->count && spec.loss == LOSS_BINARY_CROSS_ENTROPY && model->net.outputs > 1)
@@ -107,14 +124,14 @@ static Status classify_targets(minnow_model *model, const Origin *origin, const 
 
 /* How many values a lone target takes, if they are a few whole numbers. Else 0. */
 static size_t count_whole_targets(const minnow_data *data) {
-  float seen[FEW_CLASSES];
+  double seen[MOST_LIKE_CLASSES];
   size_t count = 0;
   for (size_t row = 0; data->targets && data->target_count == 1 && row < data->rows; row++) {
-    float target = data->targets[row];
+    double target = exact_target(data, row);
     size_t i = 0;
     while (i < count && seen[i] != target)
       i++;
-    if (i == COUNT(seen) || target != floorf(target))
+    if (i == COUNT(seen) || target != floor(target))
       return 0;
     seen[i] = target;
     count += i == count;
@@ -129,9 +146,9 @@ static Status regress(minnow_model *model, const minnow_data *data, const char *
                       : 0;
   if (values > 2 && values * FEWEST_IN_A_CLASS <= data->rows)
     mn_note(&model->options,
-            "%zu whole numbers in %zu rows are taken for amounts; if they are classes, use --loss "
-            "cross-entropy",
-            values, data->rows);
+            "the %zu whole numbers in %zu rows of %s are taken for amounts; if they are classes, "
+            "use --loss cross-entropy",
+            values, data->rows, target_source(data));
   spec.outputs = target_columns(data);
   TRY(mn_model_shape(model, layers, spec));
   if (!spec.outputs || spec.outputs == model->net.outputs)
@@ -144,16 +161,16 @@ static Status regress(minnow_model *model, const minnow_data *data, const char *
               spec.outputs == 1 ? "; or take them for classes with --loss cross-entropy" : "");
 }
 
-/* Without labels or targets, as for bare weights that predict, only the net can tell. One that ends
- * in an activation of its own then gets no softmax after it. */
+/* Without labels or targets, as for bare weights that predict, the net's outputs are its answers,
+ * as in PyTorch. Only a softmax of its own makes it a classifier. */
 static int loss_for(const Net *net, const minnow_data *data) {
   const Layer *last = mn_net_last_activation(net);
   if (last && last->kind == LAYER_SOFTMAX)
     return LOSS_CROSS_ENTROPY;
   if (data->labels)
-    return net->outputs == 1 && data->classes.count <= 2 ? LOSS_BINARY_CROSS_ENTROPY
-                                                         : LOSS_CROSS_ENTROPY;
-  return last || net->outputs == 1 || output_shape(net).height ? LOSS_MSE : LOSS_CROSS_ENTROPY;
+    return net->outputs == 1 && training_classes(data).count <= 2 ? LOSS_BINARY_CROSS_ENTROPY
+                                                                  : LOSS_CROSS_ENTROPY;
+  return LOSS_MSE;
 }
 
 static Status guess_loss(const minnow_data *data, const char *layers, NetSpec *spec) {
@@ -161,7 +178,7 @@ static Status guess_loss(const minnow_data *data, const char *layers, NetSpec *s
   if (data->targets || !layers)
     return MINNOW_OK;
   Net draft = {0};
-  spec->outputs = data->classes.count;
+  spec->outputs = training_classes(data).count;
   Status status = mn_net_parse(&draft, layers, *spec);
   const Layer *last = status ? NULL : mn_net_last_activation(&draft);
   if (last && last->finish.activation == ACTIVATION_SIGMOID && spec->outputs == 2) {
@@ -184,12 +201,13 @@ Status mn_task_choose(minnow_model *model, const Origin *origin, const char *lay
   if (spec.loss == NO_LOSS)
     TRY(guess_loss(data, layers, &spec));
   if (!layers)
-    layers = default_layers(spec, data->rows);
+    layers = default_layers(spec, data->rows - data->validation_rows);
   if (spec.loss == LOSS_CROSS_ENTROPY && data->targets)
     return classify_targets(model, origin, layers, spec);
   if (spec.loss == LOSS_MSE || data->targets)
     return regress(model, data, layers, spec);
-  return classify(model, origin, layers, spec, &data->classes);
+  const Names found = training_classes(data);
+  return classify(model, origin, layers, spec, &found);
 }
 
 Status mn_task_inherit(minnow_model *model, const Origin *origin, const char *layers,

@@ -1,5 +1,6 @@
 /* The epochs of a training run: steps, a check that the net is still finite, scores, a report. */
 #include "base/host.h"
+#include "train/evaluate.h"
 #include "train/guess.h"
 #include "train/history.h"
 #include "train/overwrite.h"
@@ -20,11 +21,13 @@ typedef struct {
   Engine engine;
   minnow_model *model;
   float *fetched; /* the device's state, until it is known to be sound */
+  float *start;   /* the weights that it began with, if they are trained and may be the best */
   size_t step;    /* of the epoch in hand */
   size_t history_room;
   const char *checkpoint;               /* or NULL */
   double saved_at, save_every, keep_at; /* seconds */
   minnow_event progress;
+  double error; /* of the weights that are kept, on the training and held-out rows; or NaN */
 } Training;
 
 static Status diverged(const Training *training, const char *what) {
@@ -225,32 +228,73 @@ static void warn_if_nothing_was_learnt(const Training *training, const minnow_sc
   mn_emit(options, &(minnow_event){MINNOW_EVENT_NOTE, message, .topic = "no-better-than-a-guess"});
 }
 
-/* The run is complete by now, so a request to stop has nothing left to stop. */
-static void keep_the_best(Training *training) {
+/* Sets *best if no epoch did better than the weights that the run began with, and scores those. */
+static Status score_start(Training *training, Scores *scores, bool *best) {
+  Engine *engine = &training->engine;
+  double loss;
+  mn_walk_arrange(&engine->walk, training->start, training->fetched);
+  TRY(backend_of(engine)->set_state(engine->population, 0, 1, training->fetched));
+  TRY(mn_engine_score(
+      engine, 0, &training->progress, 0, &scores->sets[SCORE_TRAIN],
+      (Details){.held_out = &scores->sets[SCORE_VALIDATION], .steering_loss = &loss}));
+  *best = loss <= training->model->run.best_loss;
+  return *best && engine->set_count > 1 ? mn_engine_score(engine, 1, &training->progress, 0,
+                                                          &scores->sets[SCORE_TEST], (Details){0})
+                                        : MINNOW_OK;
+}
+
+static void go_back(Training *training, const float *weights, int64_t index, const Scores *scores) {
   minnow_model *model = training->model;
   const Engine *engine = &training->engine;
   const Run *run = &model->run;
+  char why[128];
+  snprintf(why, sizeof why, "the %s%s loss %s", engine->job.training->weights ? "weighted " : "",
+           engine->member.held_out ? "validation" : "training",
+           index < 0                                  ? "was lowest before the first step"
+           : !out_of_patience(engine->stopping, run)  ? "was lowest there when the epochs ran out"
+           : run->epochs - index > run->patience_used ? "stopped falling"
+                                                      : "all but stopped falling");
+  memcpy(model->parameters, weights, model->net.parameter_count * sizeof *weights);
+  model->epochs_done = run->first_epoch + index + 1;
+  /* The run is complete by now, so a request to stop has nothing left to stop. */
+  mn_emit_scores(
+      &model->options,
+      (minnow_event){.kind = MINNOW_EVENT_BEST, .epoch = model->epochs_done - 1, .message = why},
+      scores);
+}
+
+static Status keep_the_best(Training *training) {
+  const Run *run = &training->model->run;
   if (!run->epochs)
-    return;
+    return MINNOW_OK;
   int64_t index = run->best ? run->best_epoch : run->epochs - 1;
-  Scores scores = mn_history_recall(engine, index);
-  if (run->best) {
-    char why[128];
-    snprintf(why, sizeof why, "the %s%s loss %s", engine->job.training->weights ? "weighted " : "",
-             engine->member.held_out ? "validation" : "training",
-             !out_of_patience(engine->stopping, run)    ? "was lowest there when the epochs ran out"
-             : run->epochs - index > run->patience_used ? "stopped falling"
-                                                        : "all but stopped falling");
-    memcpy(model->parameters, run->best, model->net.parameter_count * sizeof *run->best);
-    model->epochs_done = run->first_epoch + index + 1;
-    mn_emit_scores(
-        &model->options,
-        (minnow_event){.kind = MINNOW_EVENT_BEST, .epoch = model->epochs_done - 1, .message = why},
-        &scores);
-  }
-  const minnow_score *train = &scores.sets[SCORE_TRAIN];
-  if (train->rows)
-    warn_if_nothing_was_learnt(training, train);
+  Scores scores = mn_history_recall(&training->engine, index), at_start = {0};
+  bool start_is_best = false;
+  if (training->start)
+    TRY(score_start(training, &at_start, &start_is_best));
+  if (start_is_best)
+    scores = at_start;
+  if (run->best)
+    go_back(training, start_is_best ? training->start : run->best, start_is_best ? -1 : index,
+            &scores);
+  const minnow_score *train = &scores.sets[SCORE_TRAIN], *held = &scores.sets[SCORE_VALIDATION];
+  if (!train->rows)
+    return MINNOW_OK;
+  warn_if_nothing_was_learnt(training, train);
+  training->error = fmax(train->error, held->rows ? held->error : 0);
+  return MINNOW_OK;
+}
+
+/* A model that is itself the checkpoint to resume no longer has the weights of its run's start. */
+static Status remember_start(Training *training) {
+  const minnow_model *model = training->model;
+  const minnow_options *options = &model->options;
+  bool trained = model->epochs_done ? !mn_option_given(options, OPTION_RESUME) : model->init_hash;
+  if (!trained || !training->engine.stopping.patience || follows_format_1(options))
+    return MINNOW_OK;
+  TRY(ALLOCATE(training->start, model->net.parameter_count));
+  memcpy(training->start, model->parameters, model->net.parameter_count * sizeof(float));
+  return MINNOW_OK;
 }
 
 static Status run_epochs(Training *training) {
@@ -262,8 +306,7 @@ static Status run_epochs(Training *training) {
   training->step = (size_t)training->model->run.step;
   while (!mn_run_is_over(engine->stopping, &training->model->run))
     TRY(run_epoch(training));
-  keep_the_best(training);
-  return MINNOW_OK;
+  return keep_the_best(training);
 }
 
 static Status train(Training *training, const minnow_data *data, const minnow_data *test) {
@@ -275,10 +318,13 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
       return FAIL(MINNOW_BAD_USAGE, "--%s is for a sweep; unset it, or call minnow_sweep_create",
                   minnow_option_at(id)->name);
   TRY(mn_check_checkpoint(&model->options, &model->run));
+  if (!model->members)
+    model->format = follows_format_1(&model->options);
   TRY(mn_engine_open(engine, model));
   TRY(mn_engine_add_set(engine, data, SET_TRAINING));
   if (test)
     TRY(mn_engine_add_set(engine, test, SET_SCORED));
+  TRY(remember_start(training));
   TRY(mn_begin_run(model, engine, data));
   Status status = run_epochs(training);
   if (training->checkpoint && (!status || status == MINNOW_STOPPED))
@@ -294,12 +340,19 @@ minnow_status minnow_train(minnow_model *model, const minnow_data *data, const m
                        .checkpoint = mn_option_text(options, OPTION_CHECKPOINT),
                        .saved_at = mn_seconds(),
                        .save_every = mn_option_real(options, OPTION_CHECKPOINT_EVERY),
-                       .progress.kind = MINNOW_EVENT_PROGRESS};
+                       .progress.kind = MINNOW_EVENT_PROGRESS,
+                       .error = NAN};
   TRY(mn_options_idle(options));
   options->in_training = true;
   Status status = train(&training, data, test);
-  options->in_training = false;
   mn_engine_close(&training.engine);
   free(training.fetched);
+  free(training.start);
+  const Device *device = &training.engine.choice.device;
+  if (!status && !isnan(training.error))
+    mn_note_unpredicted(model, options, mn_device_id(device->backend, device->index).text, data,
+                        training.error);
+  options->in_training = false;
+  options->resumes_format_1 &= mn_option_given(options, OPTION_RESUME);
   return status;
 }

@@ -3,6 +3,7 @@
 
 #include "base/host.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Fills the truth's labels from labels[rows], which are indices into `found`. */
@@ -38,7 +39,7 @@ static Status take_labels(Truth *truth, const Names *known, const minnow_data *d
   return status;
 }
 
-static Status labels_as_written(Truth *truth, const minnow_data *data) {
+static Status labels_as_written(Truth *truth, const minnow_data *data, const double *origins) {
   double *values;
   TRY(ALLOCATE(truth->made_targets, data->rows));
   TRY(ALLOCATE(values, data->classes.count));
@@ -48,20 +49,74 @@ static Status labels_as_written(Truth *truth, const minnow_data *data) {
       status = FAIL(MINNOW_BAD_DATA, "%s has the label \"%s\", but the model needs numbers",
                     mn_truth_name(data), data->classes.names[i]);
   for (size_t row = 0; row < data->rows; row++)
-    truth->made_targets[row] = (float)values[data->labels[row]];
+    truth->made_targets[row] = (float)(values[data->labels[row]] - (origins ? *origins : 0));
   truth->targets = truth->made_targets;
   free(values);
   return status;
 }
 
-static Status take_targets(Truth *truth, const Net *net, const minnow_data *data) {
+static Status centre_targets(Truth *truth, const minnow_data *data, const double *origins) {
+  size_t width = data->target_count;
+  TRY(ALLOCATE(truth->made_targets, data->rows * width));
+  for (size_t at = 0; at < data->rows * width; at++)
+    truth->made_targets[at] = (float)(exact_target(data, at) - origins[at % width]);
+  truth->targets = truth->made_targets;
+  return MINNOW_OK;
+}
+
+/* NaN for a label that is no number. */
+static double target_value(const minnow_data *data, size_t row, size_t column) {
+  double value;
+  if (data->targets)
+    return exact_target(data, row * data->target_count + column);
+  return mn_parse_real(data->classes.names[data->labels[row]], &value) ? value : NAN;
+}
+
+/* Two values that float32 holds exactly are levels, which are compared as they are. */
+static bool has_two_levels(const minnow_data *data) {
+  if (!data->targets)
+    return data->classes.count == 2;
+  float first = *data->targets, second = first;
+  for (size_t at = 0; at < data->rows * data->target_count; at++)
+    if (second == first)
+      second = data->targets[at];
+    else if (data->targets[at] != first && data->targets[at] != second)
+      return false;
+  return first != second && !data->target_residuals;
+}
+
+Status mn_find_target_origins(const minnow_data *data, double **origins) {
+  enum { FAR_REACHES = 64 }; /* from zero, in the farthest that any row lies from the first */
+  size_t width = target_columns(data);
+  *origins = NULL;
+  if (has_two_levels(data))
+    return MINNOW_OK;
+  for (size_t column = 0; column < width; column++) {
+    double first = target_value(data, 0, column);
+    size_t row = 0;
+    while (row < data->rows &&
+           FAR_REACHES * fabs(target_value(data, row, column) - first) < fabs(first))
+      row++;
+    if (row < data->rows)
+      continue;
+    if (!*origins)
+      TRY(ALLOCATE(*origins, width));
+    (*origins)[column] = first;
+  }
+  return MINNOW_OK;
+}
+
+static Status take_targets(Truth *truth, const Net *net, const minnow_data *data,
+                           const double *origins) {
   size_t width = target_columns(data);
   if (width != net->outputs)
     return FAIL(MINNOW_BAD_DATA, "%s has %zu targets in a row, but the model has %zu outputs",
                 mn_truth_name(data), width, net->outputs);
   truth->targets = data->targets;
   if (!data->targets)
-    TRY(labels_as_written(truth, data));
+    TRY(labels_as_written(truth, data, origins));
+  else if (origins)
+    TRY(centre_targets(truth, data, origins));
   for (size_t i = 0; net->loss == LOSS_BINARY_CROSS_ENTROPY && i < data->rows * width; i++)
     if (truth->targets[i] < 0 || truth->targets[i] > 1)
       return FAIL(MINNOW_BAD_DATA,
@@ -71,11 +126,12 @@ static Status take_targets(Truth *truth, const Net *net, const minnow_data *data
   return MINNOW_OK;
 }
 
-Status mn_truth_take(Truth *truth, const minnow_model *model, const minnow_data *data) {
+Status mn_truth_take(Truth *truth, const minnow_model *model, const minnow_data *data,
+                     const double *origins) {
   if (!target_columns(data))
     return FAIL(MINNOW_BAD_USAGE, "%s has no labels or targets", mn_data_name(data));
   return model->classes.count ? take_labels(truth, &model->classes, data)
-                              : take_targets(truth, &model->net, data);
+                              : take_targets(truth, &model->net, data, origins);
 }
 
 Status mn_truth_spell_out(Truth *truth, size_t rows, size_t outputs) {
@@ -89,21 +145,26 @@ Status mn_truth_spell_out(Truth *truth, size_t rows, size_t outputs) {
 }
 
 Status mn_truth_balance(Truth *truth, const minnow_data *data, const Holdout *holdout,
-                        size_t classes) {
+                        size_t classes, bool by_weight) {
   const Holdout all = {.training = data->rows};
-  size_t *counts, present = 0;
+  const float *weights = data->weights;
+  double *totals, total = 0, present = 0;
   if (holdout->is_fold)
     holdout = &all;
   TRY(ALLOCATE(truth->weights, data->rows));
-  TRY(ALLOCATE(counts, classes));
-  for (size_t i = 0; i < holdout->training; i++)
-    present += !counts[truth->labels[training_row(holdout, i)]]++;
-  for (size_t row = 0; row < data->rows; row++) {
-    double weight =
-        (double)holdout->training / (double)(present * max_size(counts[truth->labels[row]], 1));
-    truth->weights[row] = (float)(data->weights ? weight * data->weights[row] : weight);
+  TRY(ALLOCATE(totals, classes));
+  for (size_t i = 0; i < holdout->training; i++) {
+    size_t row = training_row(holdout, i);
+    totals[truth->labels[row]] += weights && by_weight ? weights[row] : 1;
   }
-  free(counts);
+  for (size_t i = 0; i < classes; i++)
+    total += totals[i], present += totals[i] > 0;
+  for (size_t row = 0; row < data->rows; row++) {
+    double own = truth->labels[row] < 0 ? 0 : totals[truth->labels[row]];
+    double weight = own > 0 ? total / (present * own) : 1;
+    truth->weights[row] = (float)(weights ? weight * weights[row] : weight);
+  }
+  free(totals);
   return MINNOW_OK;
 }
 

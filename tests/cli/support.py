@@ -72,13 +72,14 @@ def floats(content):
 
 
 def read_npy(path):
-    """Returns the shape of a float32 array, and its values as a flat list."""
+    """Returns the shape of a float32 or float64 array, and its values as a flat list."""
     content = Path(path).read_bytes()
     end = 10 + struct.unpack_from("<H", content, 8)[0]
     header = ast.literal_eval(content[10:end].decode())
     assert content[:8] == b"\x93NUMPY\1\0" and end % 64 == 0
-    assert (header["descr"], header["fortran_order"]) == ("<f4", False)
-    return header["shape"], floats(content[end:])
+    assert not header["fortran_order"]
+    letter = {"<f4": "f", "<f8": "d"}[header["descr"]]
+    return header["shape"], [value for (value,) in struct.iter_unpack(f"<{letter}", content[end:])]
 
 
 def write_weights(path, tensors):

@@ -34,7 +34,7 @@ class Notes(Case):
         self.assertIn("from 0 to 255", self.minnow("predict", "model", "scaled").stderr)
 
     def test_inputs_in_other_units(self):
-        rows = [f"{i % 7},{i % 10}%,{i % 7 + i % 10}.5" for i in range(60)]
+        rows = [f"{i % 7},0.0{i % 10},{i % 7 + i % 10}.5" for i in range(60)]
         Path("train.csv").write_text("\n".join(["a,share,y", *rows]))
         self.minnow("train", "train.csv", "--epochs", "1", "-o", "model")
         for share, noted in (("12%", False), ("12", True)):
@@ -68,17 +68,6 @@ class Notes(Case):
     def test_a_checkpoint_that_is_about_to_be_replaced(self):
         self.assertNotIn("replaced", self.minnow(*TRAIN, "--checkpoint", "run").stderr)
         self.assertIn("add --resume run", self.minnow(*TRAIN, "--checkpoint", "run").stderr)
-
-    def test_digits_that_float32_drops(self):
-        pixels = Path(IMAGES).read_bytes()[16:]
-        write_reals("times", 0x0E, "d", [b + 1.7e9 * (i % 36 == 4) for i, b in enumerate(pixels)])
-        as_inputs = self.minnow("train", "times", "--labels", LABELS, "--epochs", "1").stderr
-        self.assertNotIn("more digits", as_inputs)
-        write_npy("late", [0] * 200)
-        header = Path("late").read_bytes()[:-1600].replace(b"<i8", b"<f8")
-        Path("late").write_bytes(header + struct.pack("<200d", *(1.7e9 + i for i in range(200))))
-        as_targets = self.minnow("train", IMAGES, "--labels", "late", "--epochs", "1").stderr
-        self.assertIn("target 1 of late has more digits", as_targets)
 
     def test_bare_weights_are_not_standardised_by_the_rows_to_predict(self):
         self.minnow(*TRAIN, "-o", "model")

@@ -132,7 +132,7 @@ class Regression(Task):
     def test_a_few_whole_targets_might_be_classes(self):
         for targets, more, noted in [
             ([[row % 20] for row in range(ROWS)], (), True),
-            ([[row % 21] for row in range(ROWS)], (), False),
+            ([[row % (ROWS // 4)] for row in range(ROWS)], (), False),
             ([row % 3 / 2 for row in range(ROWS)], (), False),
             ([[row % 3] for row in range(ROWS)], ("--loss", "mse"), False),
         ]:

@@ -141,3 +141,23 @@ class Later(Files):
             self.assertEqual(self.events("show", "edited")[0]["options"][name], value)
             self.minnow(*TRAIN, "--init", "edited")
             self.refused(2, f"with --{name} {value}, which.*upgrade", *TRAIN, "--resume", "edited")
+
+
+class Untidy(Files):
+    """Format 2 reads orders.csv otherwise: it has copies, codes, a rare town, two spellings of
+    another, a row headed Total and a target with a large offset."""
+
+    WORDS = HERE / "orders.csv", "--sample-weight", "w", "--layers", "dense", "--validation", 0.2
+    WORDS += "--lr", 0.05, "--device", DEVICE
+
+    def test_a_run_goes_on_by_the_rules_that_it_began_with_however_often_it_stops(self):
+        first = HERE / "untidy-checkpoint-1.safetensors"
+        self.minnow("train", *self.WORDS, "--epochs", 4, "--resume", first, "--checkpoint", "next")
+        last = self.events("train", *self.WORDS, "--epochs", 6, "--resume", "next")[-2]
+        self.assert_close([last["train_loss"], last["validation_loss"]], [0.615693413, 0.657462908])
+
+    def test_so_does_a_sweep(self):
+        words = "sweep", *self.WORDS, "--epochs", 2, "--seeds", 2, "--top", 1, "--resume"
+        self.minnow(*words, HERE / "untidy-sweep-checkpoint-1.safetensors", "--checkpoint", "next")
+        self.minnow(*words, "next", "-o", "model")
+        self.assertEqual(opened("model")[0]["format"], 1)

@@ -6,10 +6,7 @@
 static void check_streamed(minnow_model *model, const minnow_data *whole, const char *path,
                            size_t most_rows) {
   size_t features = model->net.features, kept = whole->kept_names.count, done = 0;
-  Guide guide = {.schema = &model->schema,
-                 .input = model->net.input,
-                 .targets = model->classes.count ? 1 : model->net.outputs,
-                 .classes = model->classes.count};
+  Guide guide = mn_model_guide(model);
   Stream file = {0};
   Request request = {path, MINNOW_FOR_PREDICTION, .options = minnow_model_options(model),
                      .guide = &guide};

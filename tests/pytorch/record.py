@@ -31,7 +31,7 @@ def row_weights(run: Run, problem: Problem) -> torch.Tensor:
     weights = torch.tensor(problem.sample_weights or [1.0] * run.rows)
     if run.class_weight:
         labels = torch.tensor(problem.labels)
-        weights /= labels.bincount()[labels]
+        weights /= labels.bincount(weights)[labels]
     return weights
 
 

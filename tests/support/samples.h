@@ -12,6 +12,8 @@ static inline void write_sample_tables(void) {
                           "r1,1.5,Oslo,30,a\nr2,-2,\"Lake, North\",41,b\nr3,3e2,Oslo,NA,a\n"
                           "r4,4,Rome,25,b\nr5,0.5,,33,a\nr6,7,Oslo,60,b\nr7,8,Rome,18,a\n"
                           "r8,0.12345678901234567890123,Rome,52,b\n");
+  write_text("messy.csv", "who,day,size,kind\np,01/02/2024,1.5,Yes\nq,01/03/2024,1.5,yes\n"
+                          "r,01/04/2024,-9,no\ns,01/05/2024,2,no\nTotal,,4,no\n");
   write_text("latin.csv.gz",
              "A title\r\nsize;age;town;kind\r\n1,5;3;Troms\xf8;a\r\n2;4;Oslo;b\r\n");
   gzip_in_place("latin.csv.gz");
@@ -44,6 +46,8 @@ static inline void write_sample_images(void) {
             values);
   write_jpeg("images/dog/1.jpg", 1, (const uint8_t[]){90}, false);
   write_jpeg("images/dog/2.jpg", 3, (const uint8_t[]){200, 100, 50}, true);
+  orient_png("images/cat/1.png", 6, true);
+  orient_jpeg("images/dog/1.jpg", 6, true);
   write_text("images/dog/notes.txt", "a stray");
 }
 

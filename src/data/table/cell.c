@@ -1,14 +1,12 @@
 /* Reads a cell as a number, however it is dressed, or as a missing value. */
 #include "data/table/digits.h"
+#include "model/json.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-  DECIDING_DIGITS = 800, /* no tie between two doubles has more */
-  PERCENT = 1,
-};
+enum { DECIDING_DIGITS = 800 }; /* no tie between two doubles has more */
 
 /* As scale, for all the digits from `at` to `end`. With no mark among them, no locale matters. */
 static double scale_slowly(const char *at, const char *end, long exponent) {
@@ -109,7 +107,7 @@ static inline bool is_word(Rest rest, const char *word) {
 bool mn_cell_number(Cell cell, Mark mark, Number *number) {
   Rest rest = {cell.text, cell.text + cell.length};
   *number = (Number){0};
-  if (!cell.length)
+  if (!cell.length || cell.missing)
     return false;
   bool negative = *rest.at == '-', bracket = false;
   rest.at += negative;
@@ -179,12 +177,37 @@ bool mn_cell_is_number(Cell cell) {
   return mn_cell_number(cell, POINT, &number) || mn_cell_number(cell, COMMA, &number);
 }
 
+bool mn_cell_is_error(Cell cell) {
+  enum { SHORTEST = 5, LONGEST = 16 };
+  Rest rest = {cell.text, cell.text + cell.length};
+  uint64_t code = 0;
+  if (cell.length && *cell.text == 'E')
+    return take(&rest, "Err:") && take_digits(&rest, &code) == 3 && rest.at == rest.end;
+  if (!cell.length || *cell.text != '#')
+    return false;
+  if (is_word(rest, "#n/a") || is_word(rest, "#nv") || is_word(rest, "#n/d"))
+    return true;
+  for (; rest.at < rest.end; rest.at++)
+    if (*rest.at >= 'a' && *rest.at <= 'z')
+      return false;
+  return cell.length >= SHORTEST && cell.length <= LONGEST && strchr("!?", rest.end[-1]);
+}
+
 bool mn_cell_is_missing(Cell cell) {
   Rest rest = {cell.text, cell.text + cell.length};
-  return cell.length <= 4 &&
-         (!cell.length || is_word(rest, "?") || is_word(rest, "na") || is_word(rest, "nan") ||
-          is_word(rest, "n/a") || is_word(rest, "null") || is_word(rest, "#n/a") ||
-          is_word(rest, "<na>") || is_word(rest, "-nan"));
+  if (!cell.length || cell.missing || mn_cell_is_error(cell))
+    return true;
+  return cell.length <= 4 && (is_word(rest, "?") || is_word(rest, "na") || is_word(rest, "nan") ||
+                              is_word(rest, "n/a") || is_word(rest, "null") ||
+                              is_word(rest, "<na>") || is_word(rest, "-nan"));
+}
+
+Phrase mn_spell_number(double value) {
+  Phrase text = {""};
+  if (value != rint(value) || fabs(value) >= 0x1p63)
+    return mn_exact_real_text(value);
+  snprintf(text.text, sizeof text.text, "%lld", (long long)value);
+  return text;
 }
 
 Phrase mn_cell_text(Cell cell) {

@@ -25,10 +25,13 @@ typedef struct {
   uint32_t length;
   bool quoted;
   bool escaped; /* only while its record is being split */
+  bool missing; /* it is one of the user's own words for that */
   bool plain;   /* splitting it showed a number like -12.5, which has: */
   uint8_t proof;
   double value;
 } Cell;
+
+enum { PERCENT = 1 }; /* as a unit */
 
 typedef struct {
   double value; /* as strtod rounds it; may be infinite */
@@ -41,6 +44,10 @@ bool mn_cell_number(Cell cell, Mark mark, Number *number);
 /* Under either mark. */
 bool mn_cell_is_number(Cell cell);
 bool mn_cell_is_missing(Cell cell);
+/* A spreadsheet's, such as #DIV/0! in any language. It is missing too. */
+bool mn_cell_is_error(Cell cell);
+/* With a point, or none if it is whole, so that it reads back the same. Empty if out of memory. */
+Phrase mn_spell_number(double value);
 /* In quotes, and cut short, for a message. */
 Phrase mn_cell_text(Cell cell);
 
@@ -55,12 +62,17 @@ static inline bool has_text(Cell cell, const char *text) {
   return !text[cell.length];
 }
 
+/* tolower would follow the locale. */
+static inline char ascii_lower(char letter) {
+  return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+}
+
 /* Whether it is the lower-case `word`, in any letter case. */
 static inline bool is_spelled(Cell cell, const char *word) {
   if (cell.length != strlen(word))
     return false;
-  for (size_t i = 0; i < cell.length; i++) /* strncasecmp would follow the locale */
-    if (cell.text[i] + (cell.text[i] >= 'A' && cell.text[i] <= 'Z' ? 'a' - 'A' : 0) != word[i])
+  for (size_t i = 0; i < cell.length; i++)
+    if (ascii_lower(cell.text[i]) != word[i])
       return false;
   return true;
 }

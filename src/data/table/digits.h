@@ -82,6 +82,7 @@ static inline Cell read_plain_number(const char *text, char mark) {
   size_t whole = read_digits(first, &digits);
   Cell cell = {text, (uint32_t)(negative + whole), .plain = whole && whole < WORD_DIGITS};
   if (first[whole] != mark) {
+    cell.plain &= (*first != '0') | (whole == 1); /* 007 may be a code */
     cell.value = (double)(int64_t)digits;
   } else if (cell.plain) {
     size_t fraction = read_digits(first + whole + 1, &digits);

@@ -4,50 +4,62 @@
 #include <math.h>
 #include <stdlib.h>
 
+static Status add_field(Field *field, const Column *column, bool categorical) {
+  field->percent = !categorical && column->tally.unit == PERCENT;
+  field->as_text = categorical && column->named;
+  return mn_column_copy(&field->about, &(minnow_column){.name = column->about.name,
+                                                        .position = column->about.position,
+                                                        .categorical = categorical});
+}
+
+/* A frame's fractions count as written with a point, as they are once it is saved as a file. */
+static Decimal shown_decimal(const Table *table) {
+  bool shown = !mn_option_is(table->options, OPTION_DECIMAL, "auto");
+  for (const Column *column = table->columns; column < table->columns + table->width; column++)
+    shown |= (column->role == ROLE_INPUT || column->role == ROLE_TARGET) &&
+             !column->about.categorical &&
+             (column->tally.fractional ||
+              (column->tally.dressed.line && marked_numbers(&column->tally)));
+  return !shown ? DECIMAL_UNKNOWN : table->records.mark == COMMA ? DECIMAL_COMMA : DECIMAL_POINT;
+}
+
 static Status fill_schema(const Table *table, Schema *schema) {
-  if (table->schema)
-    return mn_schema_copy_columns(schema, table->schema);
+  if (table->schema) {
+    TRY(mn_schema_copy_columns(schema, table->schema));
+    mn_names_release(&schema->missing);
+    return mn_names_copy(&schema->missing, &table->missing.words.list);
+  }
   schema->columns = table->width;
+  schema->decimal = shown_decimal(table);
+  TRY(mn_names_copy(&schema->missing, &table->missing.words.list));
   TRY(ALLOCATE(schema->inputs, table->inputs.count));
   TRY(ALLOCATE(schema->targets, table->targets.count));
   for (size_t i = 0; i < table->inputs.count; i++) {
     const Column *column = column_at(table, &table->inputs, i);
     if (column->role == ROLE_INPUT)
-      TRY(mn_column_copy(&schema->inputs[schema->input_count++].about, &column->about));
+      TRY(add_field(&schema->inputs[schema->input_count++], column, column->spelled));
   }
   for (size_t i = 0; i < table->targets.count; i++) {
     const Column *column = column_at(table, &table->targets, i);
-    minnow_column about = {column->about.name, column->about.position, column->spelled};
-    TRY(mn_column_copy(&schema->targets[schema->target_count++].about, &about));
+    TRY(add_field(&schema->targets[schema->target_count++], column, column->spelled));
   }
   return MINNOW_OK;
 }
 
-/* Two names that only their case, spaces or a full stop tell apart are likely meant as one. */
-static Status note_case(const Table *table, const Column *column, const Names *names) {
-  NameSet lowered = {0};
-  char *key = NULL;
-  Status status = MINNOW_OK;
-  for (size_t i = 0; !status && !table->guide && i < min_size(names->count, MAX_CATEGORIES); i++) {
-    int32_t index;
-    if ((status = mn_format(&key, "%s", names->names[i])))
-      break;
-    char *end = key;
-    for (const char *at = key; *at; at += max_size(space_size(at), 1))
-      if (!space_size(at) && (*at != '.' || at[1]))
-        *end++ = (char)(*at >= 'A' && *at <= 'Z' ? *at | ' ' : *at);
-    status = mn_name_set_add(&lowered, key, (size_t)(end - key), &index);
-    free(key);
-    if (!status && (size_t)index < i) {
-      NOTE(table,
-           ": %s has both %s and %s, which are kept apart; if they are one, spell them alike",
-           NAME_OF(column), mn_cell_text(cell_of(names->names[index])).text,
-           mn_cell_text(cell_of(names->names[i])).text);
-      break;
-    }
-  }
-  mn_name_set_release(&lowered);
-  return status;
+/* Fills zeroed `names` with a spelled column's categories or classes, sorted, and sets *places, for
+ * free() even after a failure, to each spelling's place among them. */
+static Status name_values(const Table *table, Column *column, const double *cells, size_t stride,
+                          Names *names, int32_t **places) {
+  size_t spellings = column->tally.spellings.list.count;
+  TRY(ALLOCATE(*places, 2 * spellings));
+  int32_t *moved = *places + spellings;
+  TRY(column->about.categorical
+          ? mn_table_merge_spellings(table, column, cells, stride, names, *places)
+          : mn_table_merge_numbers(table, column, names, *places, &(bool){0}));
+  TRY(mn_names_sort(names, moved));
+  for (size_t i = 0; i < spellings; i++)
+    (*places)[i] = moved[(*places)[i]];
+  return MINNOW_OK;
 }
 
 /* ---- Inputs ---- */
@@ -69,13 +81,11 @@ static Status fill_inputs(Table *table, int32_t **moved, minnow_data *data) {
     Column *column = column_at(table, &table->inputs, i);
     if (column->role != ROLE_INPUT)
       continue;
-    table->missing += table->rows - column->tally.numbers - column->tally.words;
+    column->missing += table->rows - column->tally.numbers - column->tally.words;
     if (column->spelled) {
       as_they_are = false;
-      field->categories = mn_name_set_take(&column->tally.spellings);
-      TRY(ALLOCATE(moved[i], field->categories.count));
-      TRY(mn_names_sort(&field->categories, moved[i]));
-      TRY(note_case(table, column, &field->categories));
+      TRY(name_values(table, column, table->cells + i, table->inputs.count, &field->categories,
+                      &moved[i]));
     }
     field++;
   }
@@ -93,34 +103,26 @@ static Status fill_inputs(Table *table, int32_t **moved, minnow_data *data) {
 
 /* ---- Targets and weights ---- */
 
-/* places[2 * spellings] is room to work in. */
-static Status fill_labels(Table *table, Column *column, int32_t *places, minnow_data *data) {
-  size_t spellings = column->tally.spellings.list.count, stride = 1 + table->weight.count;
-  int32_t *moved = places + spellings;
-  if (column->about.categorical) {
-    data->classes = mn_name_set_take(&column->tally.spellings);
-    for (size_t i = 0; i < spellings; i++)
-      places[i] = (int32_t)i;
-  } else {
-    TRY(mn_table_merge_numbers(table, column, &data->classes, places, &(bool){0}));
-  }
+static Status fill_labels(Table *table, Column *column, int32_t **places, minnow_data *data) {
+  size_t stride = truth_width(table);
+  TRY(name_values(table, column, table->truth, stride, &data->classes, places));
   if (data->classes.count > MAX_CLASSES)
     return BAD(table->file,
                ": %s has %zu classes, past the limit of %zu; is it the right --target?",
                NAME_OF(column), data->classes.count, MAX_CLASSES);
-  TRY(mn_names_sort(&data->classes, moved));
   TRY(ALLOCATE(data->labels, table->rows));
   for (size_t row = 0; row < table->rows; row++)
-    data->labels[row] = moved[places[(size_t)table->truth[row * stride]]];
-  return note_case(table, column, &data->classes);
+    data->labels[row] = (*places)[(size_t)table->truth[row * stride]];
+  return MINNOW_OK;
 }
 
-static Status fill_targets(const Table *table, minnow_data *data) {
-  size_t count = table->targets.count, stride = count + table->weight.count;
-  TRY(ALLOCATE(data->targets, table->rows * count));
-  data->target_count = count;
-  data->coarse_target = mn_round_targets(table->truth, stride, table->rows, count, data->targets);
-  return MINNOW_OK;
+/* It closes the gaps that the weights leave among the table's truths. */
+static Status fill_targets(Table *table, minnow_data *data) {
+  size_t count = table->targets.count;
+  for (size_t row = 1; table->weight.count && row < table->rows; row++)
+    memmove(table->truth + row * count, table->truth + row * truth_width(table),
+            count * sizeof *table->truth);
+  return minnow_data_set_targets(data, table->truth, MINNOW_FLOAT64, count);
 }
 
 static Status name_truth(const Table *table, char **name) {
@@ -155,13 +157,10 @@ static Status fill_weights(const Table *table, minnow_data *data) {
 static Status fill_truth(Table *table, minnow_data *data) {
   Column *column = column_at(table, &table->targets, 0);
   TRY(name_truth(table, &data->truth_name));
-  if (table->weight.count)
-    TRY(fill_weights(table, data));
   if (!column->spelled)
     return fill_targets(table, data);
-  int32_t *places;
-  TRY(ALLOCATE(places, 2 * column->tally.spellings.list.count));
-  Status status = fill_labels(table, column, places, data);
+  int32_t *places = NULL;
+  Status status = fill_labels(table, column, &places, data);
   free(places);
   return status;
 }
@@ -181,10 +180,14 @@ static Status fill_kept(Table *table, minnow_data *data) {
 Status mn_table_fill(Table *table, minnow_data *data) {
   data->rows = table->rows;
   TRY(fill_schema(table, &data->schema));
+  if (table->weight.count)
+    TRY(fill_weights(table, data));
   if (table->targets.count)
     TRY(fill_truth(table, data));
   if (table->kept.count)
-    TRY(fill_kept(table, data));
+    TRY(table->predicting ? fill_kept(table, data) : mn_table_fill_keys(table, data));
+  if (table->frame)
+    TRY(mn_frame_fill_rest(table, data));
   int32_t **moved;
   TRY(ALLOCATE(moved, table->inputs.count));
   Status status = fill_inputs(table, moved, data);

@@ -22,6 +22,7 @@ typedef struct {
 } Below;
 
 typedef struct {
+  const Table *table;
   const Names *first; /* the table's */
   Below *below;       /* [width] */
   size_t rows;        /* below the first */
@@ -32,6 +33,11 @@ typedef struct {
   size_t categories;      /* that are words */
   bool all_numerals;      /* each input has a number for a name, and is there */
 } Evidence;
+
+static Cell first_cell(const Evidence *evidence, size_t column) {
+  return mn_missing_flag(&evidence->table->missing, cell_of(evidence->first->names[column]),
+                         evidence->table->records.mark);
+}
 
 static Status copy_first_row(Table *table, Names *first) {
   TRY(mn_records_next(&table->records));
@@ -121,7 +127,7 @@ static Findings weigh(const Evidence *evidence) {
   Findings found = {.counting = true, .rising = true};
   double previous = 0;
   for (size_t i = 0; i < evidence->first->count; i++) {
-    Cell cell = cell_of(evidence->first->names[i]);
+    Cell cell = first_cell(evidence, i);
     const Below *below = &evidence->below[i];
     bool numeric = is_numeric(below);
     Number number;
@@ -200,13 +206,13 @@ static bool mixture_is_names(const Evidence *evidence, Findings found) {
 
 static Status refuse_mixture(const Table *table, const Evidence *evidence) {
   for (size_t i = 0;; i++) {
-    Cell cell = cell_of(evidence->first->names[i]);
+    Cell cell = first_cell(evidence, i);
     if (!mn_cell_is_number(cell) && !mn_cell_is_missing(cell) && is_numeric(&evidence->below[i]))
-      return BAD(
-          table->file,
-          ", line %zu, column %zu: %s is not a number, though others in its row and column "
-          "are; correct it, or say whether the line names the columns with --header yes or no",
-          evidence->line, i + 1, mn_cell_text(cell).text);
+      return BAD(table->file,
+                 ", line %zu, column %zu: %s is not a number, though others in its row and column "
+                 "are; correct it or name it in --missing, or say whether the line names the "
+                 "columns with --header yes or no",
+                 evidence->line, i + 1, mn_cell_text(cell).text);
   }
 }
 
@@ -237,7 +243,8 @@ static Status guess_header(Table *table, Evidence *evidence) {
 }
 
 /* A name that comes again gets a number, as in pandas: "a", "a.1", "a.2". */
-static Status name_columns(Table *table, const Names *first) {
+Status mn_table_name_columns(Table *table) {
+  const Names *first = &table->first;
   uint32_t *repeats;
   TRY(ALLOCATE(table->named, first->count));
   TRY(ALLOCATE(repeats, first->count));
@@ -277,14 +284,19 @@ static Status read_header(Table *table, Evidence *evidence) {
   if (!table->header && mn_option_is(table->options, OPTION_HEADER, "auto"))
     TRY(guess_header(table, evidence));
   table->records.next = table->header ? second : table->top;
-  return table->header ? name_columns(table, evidence->first) : MINNOW_OK;
+  return table->header ? mn_table_name_columns(table) : MINNOW_OK;
 }
 
-Status mn_table_read_header(Table *table) {
+Status mn_table_make_columns(Table *table) {
   TRY(ALLOCATE(table->columns, table->width + table->spare));
   for (size_t i = 0; i < table->width + table->spare; i++)
     table->columns[i].about.position = i + 1;
-  Evidence evidence = {.first = &table->first};
+  return MINNOW_OK;
+}
+
+Status mn_table_read_header(Table *table) {
+  TRY(mn_table_make_columns(table));
+  Evidence evidence = {.table = table, .first = &table->first};
   Status status = read_header(table, &evidence);
   free(evidence.below);
   return status;

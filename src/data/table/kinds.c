@@ -1,4 +1,5 @@
 /* Decides from the tallies which columns hold text or classes, and what the decimal mark is. */
+#include "data/table/naming.h"
 #include "data/table/state.h"
 
 #include <math.h>
@@ -9,14 +10,34 @@
  * But codes seldom have fractions, and a word or two among those stand for missing values. */
 static bool holds_text(const Tally *tally) {
   enum { MANY = 10, OFTEN = 20 };
-  size_t fractions = (size_t)tally->proofs[POINT] + tally->proofs[COMMA] + tally->doubts[POINT] +
-                     tally->doubts[COMMA];
-  bool measured = 2 * fractions > tally->numbers;
+  bool measured = 2 * marked_numbers(tally) > tally->numbers;
   if (tally->addresses && tally->addresses == tally->numbers)
     return true;
   if (tally->words > tally->numbers)
     return !(measured && tally->numbers >= MANY && tally->distinct_words <= 2);
   return !measured && tally->distinct_words >= MANY && tally->words >= tally->numbers / OFTEN;
+}
+
+/* Integers of which some are zero-padded, such as postcodes. */
+static bool holds_codes(const Table *table, const Tally *tally) {
+  return tally->padded && !tally->negative && !tally->dressed.line && !marked_numbers(tally) &&
+         !follows_format_1(table->options);
+}
+
+/* Sets the column's `code`, and returns whether that changed. R quotes all text but a missing NA.
+ */
+static bool revise_code(const Table *table, Column *column) {
+  const Tally *tally = &column->tally;
+  char code[sizeof column->code] = "";
+  const char *na = *column->code ? column->code : tally->na;
+  if (*na && column->about.categorical && !table->guide && !table->frame &&
+      !follows_format_1(table->options) &&
+      (*column->code || tally->quoted_na || tally->unquoted_words) &&
+      mn_is_among_codes(na, &tally->spellings.list))
+    memcpy(code, na, sizeof code);
+  bool changed = strcmp(code, column->code) != 0;
+  memcpy(column->code, code, sizeof code);
+  return changed;
 }
 
 /* As written, but with a point, and without any dress. */
@@ -64,20 +85,25 @@ static Status count_classes(const Table *table, Column *column) {
   enum { MOST_SPELLINGS = 50 }; /* of one number */
   size_t spellings = column->tally.spellings.list.count;
   bool asked = mn_option_is(table->options, OPTION_LOSS, "cross-entropy"), whole;
-  if (!asked && spellings - column->tally.distinct_words > FEW_CLASSES * MOST_SPELLINGS)
+  bool labels =
+      mn_name_means(column->about.name, NAMES_A_CLASS) && !follows_format_1(table->options);
+  size_t most = asked ? SIZE_MAX / MOST_SPELLINGS : FEW_CLASSES;
+  if (labels) /* which come again, in all the rows if not in the first */
+    most = max_size(most, table->ended ? min_size(table->rows / 2, MAX_CLASSES) : MAX_CLASSES);
+  if (spellings - column->tally.distinct_words > most * MOST_SPELLINGS)
     return column->many = true, MINNOW_OK;
   Names classes = {0};
   int32_t *places;
   TRY(ALLOCATE(places, spellings));
   Status status = mn_table_merge_numbers(table, column, &classes, places, &whole);
-  column->many = !status && (!whole || (!asked && classes.count > FEW_CLASSES));
+  column->many = !status && (!whole || classes.count > most);
   mn_names_release(&classes);
   free(places);
   return status;
 }
 
-/* Where no number proves it, 1,234 has a decimal comma between semicolons and else groups digits.
- */
+/* Where no number proves it, the mark is the training table's. Failing that, 1,234 has a decimal
+ * comma between semicolons and else groups digits. */
 static Mark likelier_mark(const Table *table) {
   size_t proofs[2] = {0}, commas = 0;
   for (const Column *column = table->columns; column < table->columns + table->width; column++)
@@ -88,6 +114,8 @@ static Mark likelier_mark(const Table *table) {
     }
   if (proofs[POINT] || proofs[COMMA])
     return proofs[COMMA] > proofs[POINT] ? COMMA : POINT;
+  if (table->schema && table->schema->decimal && !table->frame)
+    return table->schema->decimal == DECIMAL_COMMA ? COMMA : POINT;
   return commas && table->records.separator.one == ';' ? COMMA : POINT;
 }
 
@@ -109,12 +137,18 @@ Status mn_table_revise(Table *table, bool *changed) {
   for (Column *column = table->columns; column < end; column++)
     if (!column->fixed) /* a model's classes may be words, however many of them are numbers */
       column->about.categorical =
-          table->guide ? column->tally.words > 0 : holds_text(&column->tally);
+          holds_codes(table, &column->tally) ||
+          (table->guide ? column->tally.words > 0 : holds_text(&column->tally));
   Mark mark = table->mark_settled ? table->records.mark : likelier_mark(table);
   bool remarked = *changed = mark != table->records.mark;
   table->records.mark = mark;
   for (Column *column = table->columns; column < end; column++) {
-    if (column->fixed || (column->role != ROLE_INPUT && column->role != ROLE_TARGET))
+    if (column->role != ROLE_INPUT && column->role != ROLE_TARGET)
+      continue;
+    bool care = !column->about.categorical && column->tally.unit == PERCENT;
+    *changed |= revise_code(table, column) || (care && !column->care);
+    column->care |= care;
+    if (column->fixed)
       continue;
     if (remarked)
       column->many = false;

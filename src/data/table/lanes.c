@@ -18,7 +18,8 @@ enum {
 };
 
 typedef struct {
-  Table table; /* borrows all but its file, records and columns */
+  Table table;            /* borrows all but its file, records and columns */
+  minnow_options options; /* with no observer, so that it makes no note */
   Stream file;
   char block[BLOCK];
   Place start, end;
@@ -93,19 +94,20 @@ static bool cut(const Table *table, Lane *lanes, size_t count, size_t *rows) {
 
 /* ---- Scanning ---- */
 
-static size_t truth_width(const Table *table) {
-  return table->targets.count + table->weight.count;
-}
-
 /* Its rows go straight into the table's arrays, from `row` on. */
 static bool prepare(Lane *lane, const Table *table, size_t row) {
   Table *copy = &lane->table;
   *copy = *table;
   copy->file = &lane->file;
-  copy->options = NULL; /* so that it makes no note */
+  copy->options = &lane->options;
+  lane->options.resumes_format_1 = follows_format_1(table->options);
+  copy->headed = NULL;
+  copy->headed_room = 0;
   copy->start = lane->start;
-  copy->records = (Records){
-      .separator = table->records.separator, .mark = table->records.mark, .sliding = true};
+  copy->records = (Records){.separator = table->records.separator,
+                            .mark = table->records.mark,
+                            .missing = &table->missing,
+                            .sliding = true};
   copy->cells += row * table->inputs.count;
   copy->truth += row * truth_width(table);
   copy->cells_room = copy->truth_room = SIZE_MAX;
@@ -144,6 +146,15 @@ static bool add_counts(Tally *total, const Tally *part) {
     total->proofs[mark] += part->proofs[mark];
     total->doubts[mark] += part->doubts[mark];
   }
+  total->padded |= part->padded;
+  total->negative |= part->negative;
+  total->fractional |= part->fractional;
+  total->unquoted_words |= part->unquoted_words;
+  if (!*total->na) {
+    memcpy(total->na, part->na, sizeof total->na);
+    total->quoted_na = part->quoted_na;
+  }
+  keep_first(&total->bare, part->bare);
   keep_first(&total->stray, part->stray);
   keep_first(&total->dressed, part->dressed);
   keep_first(&total->doubt, part->doubt);
@@ -188,6 +199,12 @@ static bool join(Table *table, const Table *lane) {
   double *cells = table->cells + table->rows * inputs, *truth = table->truth + table->rows * truths;
   memmove(cells, lane->cells, lane->rows * inputs * sizeof *cells);
   memmove(truth, lane->truth, lane->rows * truths * sizeof *truth);
+  for (size_t i = 0; i < lane->headed_count; i++) {
+    Headed headed = lane->headed[i];
+    headed.row += table->rows;
+    if (mn_table_add_headed(table, headed))
+      return false;
+  }
   table->rows += lane->rows;
   table->skipped += lane->skipped;
   table->last_row = lane->rows ? lane->last_row : table->last_row;
@@ -214,7 +231,8 @@ static bool scan_lanes(Table *table, Lane *lanes, size_t count) {
 }
 
 bool mn_table_scan_in_lanes(Table *table) {
-  if (table->predicting || !table->records.text.seekable)
+  if (table->predicting || table->kept.count || table->summaries.count ||
+      !table->records.text.seekable)
     return false;
   size_t size = (size_t)table->file->facts.st_size;
   size_t bytes = size - min_size(size, table->start.offset);
@@ -228,6 +246,7 @@ bool mn_table_scan_in_lanes(Table *table) {
     for (size_t i = 0; lane->table.columns && i < table->width; i++)
       mn_name_set_release(&lane->table.columns[i].tally.spellings);
     free(lane->table.columns);
+    free(lane->table.headed);
     mn_records_close(&lane->table.records);
     mn_stream_close(&lane->file);
   }

@@ -231,7 +231,8 @@ static Status find_placed(Table *table, const Selection *dropped, Selection *clo
   bool other_target = table->targets.count > 0;
   take_spare_columns(table);
   const Selection index = {(size_t[]){0}, table->header && !table->columns->about.name, 1};
-  const Selection *steps[] = {&index, dropped, &table->kept, &table->weight, &table->targets};
+  const Selection *steps[] = {&index,        dropped,      &table->kept,   &table->weight,
+                              &table->group, &table->time, &table->targets};
   Layout layout = NO_LAYOUT;
   size_t step = 0;
   for (; layout == NO_LAYOUT && step < COUNT(steps); step++) {

@@ -180,9 +180,12 @@ Status mn_records_next(Records *records) {
   for (bool whole = false;;) {
     TRY(split(records, &whole));
     if (whole)
-      return MINNOW_OK;
+      break;
     TRY(widen(records));
   }
+  for (size_t i = 0; records->missing->words.list.count && i < records->count; i++)
+    records->cells[i] = mn_missing_flag(records->missing, records->cells[i], records->mark);
+  return MINNOW_OK;
 }
 
 Status mn_records_skip_line(Records *records) {

@@ -2,7 +2,7 @@
 #ifndef MN_TABLE_RECORDS_H
 #define MN_TABLE_RECORDS_H
 
-#include "data/table/cell.h"
+#include "data/table/missing.h"
 #include "data/table/text.h"
 
 typedef struct {
@@ -19,7 +19,8 @@ typedef enum { FLAW_NONE, FLAW_QUOTE, FLAW_LONG_CELL, FLAW_TOO_WIDE } Flaw;
 typedef struct {
   Text text;
   Separator separator;
-  Mark mark;    /* that plain cells are read with */
+  Mark mark;              /* that plain cells are read with */
+  const Missing *missing; /* whose words are flagged in the cells */
   Place next;   /* may be set to where any earlier record starts that the text can go back to */
   bool sliding; /* the window lets go of the records that have been read */
 

@@ -1,4 +1,4 @@
-/* Says what each column is for: an input, a target, the weight, or nothing. */
+/* Says what each column is for: an input, a target, the weight, the group, or nothing. */
 #include "data/table/state.h"
 
 #include <stdlib.h>
@@ -8,18 +8,20 @@ static Status select_option(Table *table, OptionId id, bool lenient, Selection *
                          lenient, selection);
 }
 
+static const char *const role_words[] = {[ROLE_LEFT_OUT] = "left out",
+                                         [ROLE_INPUT] = "an input",
+                                         [ROLE_TARGET] = "a target",
+                                         [ROLE_WEIGHT] = "the weight",
+                                         [ROLE_GROUP] = "the group"};
+
 static Status give_role(Table *table, const Selection *selection, Role role) {
-  static const char *const words[] = {[ROLE_LEFT_OUT] = "left out",
-                                      [ROLE_INPUT] = "an input",
-                                      [ROLE_TARGET] = "a target",
-                                      [ROLE_WEIGHT] = "the weight"};
   for (size_t i = 0; i < selection->count; i++) {
     Column *column = column_at(table, selection, i);
     if (column->role == role && role != ROLE_LEFT_OUT)
-      return MISUSED(table, ": %s is named twice as %s", NAME_OF(column), words[role]);
+      return MISUSED(table, ": %s is named twice as %s", NAME_OF(column), role_words[role]);
     if (column->role && column->role != role)
-      return MISUSED(table, ": %s cannot be both %s and %s", NAME_OF(column), words[column->role],
-                     words[role]);
+      return MISUSED(table, ": %s cannot be both %s and %s", NAME_OF(column),
+                     role_words[column->role], role_words[role]);
     column->role = role;
   }
   return MINNOW_OK;
@@ -34,19 +36,20 @@ static void leave_out_if_free(Table *table, const Selection *selection) {
 /* pandas and R write the rows' own names first, under no name. */
 static void leave_out_index(Table *table) {
   Column *first = table->columns;
-  if (!table->header || first->about.name || first->role || first->fixed || table->width == 1)
+  if (!table->header || first->about.name || first->role || first->named || table->width == 1)
     return;
   first->role = ROLE_LEFT_OUT;
   NOTE(table,
-       ": column 1 has no name, so it is taken for an index and left out; name it to use it");
+       ": column 1 has no name, so it is taken for an index and left out; --numbers 1 keeps it");
 }
 
 /* How many of the last free columns are targets, when --target names none. */
 static Status count_default_targets(const Table *table, size_t free_columns, size_t *count) {
   const Guide *guide = table->guide;
   size_t usual = guide ? max_size(guide->targets, 1) : 1;
-  *count = table->predicting || table->targets.count ? 0 : min_size(usual, free_columns);
-  if (!guide || guide->any_size)
+  *count =
+      table->predicting || table->frame || table->targets.count ? 0 : min_size(usual, free_columns);
+  if (!guide || guide->any_size || table->frame)
     return MINNOW_OK;
   size_t inputs = shape_size(guide->input);
   if (!table->targets.count && free_columns == inputs + usual)
@@ -80,12 +83,15 @@ static void note_default_target(const Table *table) {
 }
 
 static Status assign_freely(Table *table, const Selection *dropped) {
-  TRY(select_option(table, OPTION_TARGET, false, &table->targets));
+  if (!table->frame)
+    TRY(select_option(table, OPTION_TARGET, false, &table->targets));
   if (!table->predicting)
     TRY(give_role(table, dropped, ROLE_LEFT_OUT));
   TRY(give_role(table, &table->targets, ROLE_TARGET));
   TRY(give_role(table, &table->weight, ROLE_WEIGHT));
   leave_out_if_free(table, dropped);
+  if (table->group.count && column_at(table, &table->group, 0)->role != ROLE_LEFT_OUT)
+    TRY(give_role(table, &table->group, ROLE_GROUP));
   leave_out_if_free(table, &table->kept);
   leave_out_index(table);
   for (size_t i = 0; i < table->width; i++)
@@ -97,6 +103,13 @@ static Status assign_freely(Table *table, const Selection *dropped) {
   if (count && table->spare && !table->header)
     NOTE(table, ": column %zu is empty, so column %zu is taken for the last", table->width + 1,
          table->width);
+  size_t *last = free_columns ? table->inputs.at + free_columns - 1 : NULL;
+  if (count && free_columns > count && table->time.count && *last == *table->time.at) {
+    /* a time that comes last is not the default target */
+    size_t time = *last;
+    memmove(last - count + 1, last - count, count * sizeof *last);
+    *(last - count) = time;
+  }
   table->inputs.count -= count;
   for (size_t i = table->inputs.count; i < free_columns; i++) {
     column_at(table, &table->inputs, i)->role = ROLE_TARGET;
@@ -115,30 +128,45 @@ static Status assign_freely(Table *table, const Selection *dropped) {
 
 /* Overrules --text, which only a test set takes in silence. */
 static Status fix_as_numbers(const Table *table, Column *column, const char *reason) {
-  if (column->fixed && !table->for_test)
+  if (column->named && column->about.categorical && !table->for_test)
     return MISUSED(table, ": --text makes text of %s, but %s", NAME_OF(column), reason);
   column->fixed = true, column->about.categorical = false;
+  return MINNOW_OK;
+}
+
+static void know_missing_words(Column *column, const Names *known) {
+  for (size_t i = 0; known && i < known->count; i++)
+    if (*known->names[i] && mn_cell_is_missing(cell_of(known->names[i])))
+      column->known = known;
+}
+
+static Status fix_input(const Table *table, Column *column, const Field *field) {
+  if (field && field->about.categorical) {
+    if (column->named && !column->about.categorical && !table->for_test)
+      return MISUSED(table, ": --numbers makes numbers of %s, but the model takes categories there",
+                     NAME_OF(column));
+    column->fixed = column->about.categorical = true;
+    know_missing_words(column, &field->categories);
+  } else if (table->guide) {
+    TRY(fix_as_numbers(table, column, "the model takes numbers there"));
+    column->care = field && field->percent;
+  } else if (column->surely_text && !column->named) {
+    column->fixed = column->about.categorical = true;
+  }
+  column->spelled = column->about.categorical;
   return MINNOW_OK;
 }
 
 /* Whatever is not fixed here is settled by what the rows hold. */
 static Status fix_kinds(Table *table) {
   const Guide *guide = table->guide;
-  for (size_t i = 0; i < table->inputs.count; i++) {
-    Column *column = column_at(table, &table->inputs, i);
-    if (table->schema && table->schema->inputs[i].about.categorical)
-      column->fixed = column->about.categorical = true;
-    else if (guide)
-      TRY(fix_as_numbers(table, column, "the model takes numbers there"));
-    column->spelled = column->about.categorical;
-    const Names *known = table->schema ? &table->schema->inputs[i].categories : &(Names){0};
-    for (size_t k = 0; k < known->count; k++)
-      if (*known->names[k] && mn_cell_is_missing(cell_of(known->names[k])))
-        column->known = known;
-  }
+  for (size_t i = 0; i < table->inputs.count; i++)
+    TRY(fix_input(table, column_at(table, &table->inputs, i),
+                  table->schema ? &table->schema->inputs[i] : NULL));
   bool values = guide
                     ? !guide->classes
                     : table->targets.count > 1 || mn_option_is(table->options, OPTION_LOSS, "mse");
+  values |= table->frame != NULL;
   for (size_t i = 0; i < table->targets.count; i++) {
     Column *column = column_at(table, &table->targets, i);
     if (values)
@@ -146,7 +174,11 @@ static Status fix_kinds(Table *table) {
                          guide                      ? "the model predicts numbers"
                          : table->targets.count > 1 ? "several targets must be numbers"
                                                     : "--loss mse needs numbers"));
-    column->spelled = !values;
+    column->spelled = !values && (guide || !column->fixed || column->about.categorical);
+    column->fixed &= !(column->spelled && !column->about.categorical);
+    column->care =
+        table->schema && i < table->schema->target_count && table->schema->targets[i].percent;
+    know_missing_words(column, guide ? guide->classes : NULL);
   }
   if (table->weight.count)
     TRY(fix_as_numbers(table, column_at(table, &table->weight, 0), "a weight is a number"));
@@ -158,11 +190,9 @@ static Status check_dropped(const Table *table, const Selection *dropped) {
   for (size_t i = 0; !table->for_test && i < dropped->count; i++) {
     const Column *column = column_at(table, dropped, i);
     if (column->role == ROLE_INPUT || (column->role && !table->predicting))
-      return MISUSED(table, ": %s is %s, so --drop cannot leave it out; take it off --drop",
-                     NAME_OF(column),
-                     column->role == ROLE_INPUT    ? "an input of the model"
-                     : column->role == ROLE_TARGET ? "a target"
-                                                   : "the weight");
+      return MISUSED(
+          table, ": %s is %s, so --drop cannot leave it out; take it off --drop", NAME_OF(column),
+          column->role == ROLE_INPUT ? "an input of the model" : role_words[column->role]);
   }
   return MINNOW_OK;
 }
@@ -176,21 +206,57 @@ static Status check_kept_once(const Table *table) {
   return MINNOW_OK;
 }
 
-static Status assign(Table *table, const char *weights, Selection *dropped, Selection *text) {
+/* Of --text or --numbers. */
+static Status name_kinds(Table *table, OptionId id) {
+  Selection named = {0};
+  bool text = id == OPTION_TEXT_COLUMNS;
+  Status status = select_option(table, id, table->schema, &named);
+  for (size_t i = 0; !status && i < named.count; i++) {
+    Column *column = column_at(table, &named, i);
+    if (column->named && column->about.categorical != text)
+      status = MISUSED(table, ": %s is in both --text and --numbers", NAME_OF(column));
+    column->named = column->fixed = true;
+    column->about.categorical = text;
+  }
+  free(named.at);
+  return status;
+}
+
+static Status select_one(Table *table, OptionId id, Selection *selection) {
+  TRY(select_option(table, id, false, selection));
+  return selection->count > 1 ? MISUSED(table, ": --%s takes one column, not %zu",
+                                        minnow_option_at(id)->name, selection->count)
+                              : MINNOW_OK;
+}
+
+/* A frame for a model has that one's inputs first, and its other columns are the program's. */
+static Status match_frame(Table *table) {
+  size_t count = table->schema->input_count;
+  if (table->frame->features < count)
+    return MISUSED(table,
+                   " has %zu columns, not the model's %zu; give it those of minnow_model_input",
+                   table->frame->features, count);
+  for (size_t i = 0; i < count; i++)
+    TRY(mn_selection_add(&table->inputs, i));
+  return MINNOW_OK;
+}
+
+static Status assign(Table *table, bool training, Selection *dropped) {
   bool matched = table->schema; /* then the options may be those of another file */
   TRY(select_option(table, OPTION_DROP, matched, dropped));
-  TRY(select_option(table, OPTION_TEXT_COLUMNS, matched, text));
-  for (size_t i = 0; i < text->count; i++)
-    column_at(table, text, i)->fixed = column_at(table, text, i)->about.categorical = true;
+  TRY(name_kinds(table, OPTION_TEXT_COLUMNS));
+  TRY(name_kinds(table, OPTION_NUMBERS));
   if (table->predicting)
     TRY(select_option(table, OPTION_KEEP, false, &table->kept));
-  else
-    TRY(mn_table_select(table, "sample-weight", weights, false, &table->weight));
   TRY(check_kept_once(table));
-  if (table->weight.count > 1)
-    return MISUSED(table, ": --sample-weight takes one column, not %zu", table->weight.count);
+  if (training) {
+    TRY(select_one(table, OPTION_SAMPLE_WEIGHT, &table->weight));
+    TRY(select_one(table, OPTION_GROUP, &table->group));
+    if (!mn_option_is(table->options, OPTION_TIME, "rows"))
+      TRY(select_one(table, OPTION_TIME, &table->time));
+  }
   if (matched) {
-    TRY(mn_table_match(table, dropped));
+    TRY(table->frame ? match_frame(table) : mn_table_match(table, dropped));
     TRY(give_role(table, &table->inputs, ROLE_INPUT));
     TRY(give_role(table, &table->targets, ROLE_TARGET));
     TRY(give_role(table, &table->weight, ROLE_WEIGHT));
@@ -200,17 +266,20 @@ static Status assign(Table *table, const char *weights, Selection *dropped, Sele
   }
   if (table->predicting)
     table->targets.count = 0;
+  if (table->group.count)
+    TRY(mn_selection_add(&table->kept, *table->group.at));
+  if (table->time.count)
+    TRY(mn_selection_add(&table->kept, *table->time.at));
   size_t wanted = table->guide ? table->guide->targets : 0, found = table->targets.count;
-  if (!table->predicting && wanted && found != wanted)
+  if (!table->predicting && !table->frame && wanted && found != wanted)
     return MISUSED(table, ": the model has %zu target%s, but --target names %zu", wanted,
                    plural(wanted), found);
   return fix_kinds(table);
 }
 
-Status mn_table_assign_roles(Table *table, const char *weights) {
-  Selection dropped = {0}, text = {0};
-  Status status = assign(table, weights, &dropped, &text);
+Status mn_table_assign_roles(Table *table, bool training) {
+  Selection dropped = {0};
+  Status status = assign(table, training, &dropped);
   free(dropped.at);
-  free(text.at);
   return status;
 }

@@ -125,6 +125,10 @@ static void note_swallowed_rows(Table *table) {
 
 Status mn_table_next_row(Table *table) {
   Records *records = &table->records;
+  if (table->frame) {
+    table->ended = records->next.offset == table->frame->rows;
+    return table->ended ? MINNOW_OK : mn_frame_read_row(table, records->next.offset, false);
+  }
   for (Kind kind = BLANK; kind != ROW;) {
     TRY(mn_records_next(records));
     if ((table->ended = !records->count))

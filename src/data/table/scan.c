@@ -1,7 +1,6 @@
 /* One pass over a table's rows: stores each cell as its column is thought to be, and tallies what
  * it really is. */
 #include "data/table/state.h"
-#include "data/table/words.h"
 
 #include <math.h>
 
@@ -16,7 +15,8 @@ static Status spell(Column *column, Cell cell, bool word, double *value) {
   int32_t index;
   TRY(mn_name_set_add(&tally->spellings, cell.text, cell.length, &index));
   tally->distinct_words += word && tally->spellings.list.count > before;
-  *value = index;
+  if (column->spelled)
+    *value = index;
   return MINNOW_OK;
 }
 
@@ -28,7 +28,6 @@ static bool is_drawn(Cell cell) {
   return hash <= UINT64_MAX / THINNING;
 }
 
-/* A model that was not trained on a file may have a category such as "NA". */
 static bool is_known(const Column *column, Cell cell) {
   for (size_t i = 0; column->known && i < column->known->count; i++)
     if (has_text(cell, column->known->names[i]))
@@ -36,12 +35,28 @@ static bool is_known(const Column *column, Cell cell) {
   return false;
 }
 
+/* A word such as NA is a value where it is a code, where the guide knows it, and in a frame's text,
+ * whose reader has decided what is missing. */
+static bool is_absent(const Table *table, Column *column, Cell cell) {
+  if (!cell.length || cell.missing)
+    return true;
+  if (!mn_cell_is_missing(cell) || has_text(cell, column->code) || is_known(column, cell))
+    return false;
+  if (mn_cell_is_error(cell)) /* format 1 knew only #N/A */
+    return !follows_format_1(table->options) || (!table->frame && is_spelled(cell, "#n/a"));
+  if (is_spelled(cell, "na") && !*column->tally.na) {
+    memcpy(column->tally.na, cell.text, cell.length);
+    column->tally.quoted_na = cell.quoted;
+  }
+  return !table->frame || !column->spelled;
+}
+
 /* A cell that is no number under the table's decimal mark. */
 static Status read_other(const Table *table, Column *column, Cell cell, double *value) {
   Tally *tally = &column->tally;
   Number number;
   *value = NAN;
-  if (mn_cell_is_missing(cell) && !is_known(column, cell))
+  if (is_absent(table, column, cell))
     return MINNOW_OK;
   bool yes = is_spelled(cell, "true");
   if (table->guide && !column->spelled && (yes || is_spelled(cell, "false"))) {
@@ -51,6 +66,7 @@ static Status read_other(const Table *table, Column *column, Cell cell, double *
   mark_first(&tally->stray, table);
   if (!mn_cell_number(cell, !table->records.mark, &number)) {
     tally->words++;
+    tally->unquoted_words |= !cell.quoted;
     return column->thinned && !is_drawn(cell) ? MINNOW_OK : spell(column, cell, true, value);
   }
   tally->numbers++;
@@ -59,8 +75,11 @@ static Status read_other(const Table *table, Column *column, Cell cell, double *
   return column->spelled ? spell(column, cell, false, value) : MINNOW_OK;
 }
 
-static inline void count_number(const Table *table, Tally *tally, Proof proof) {
+static inline void count_number(const Table *table, Tally *tally, double value, Proof proof) {
   tally->numbers++;
+  tally->negative |= value < 0;
+  if (!tally->fractional)
+    tally->fractional = value != rint(value);
   if (proof == PROVES_NOTHING)
     return;
   tally->proofs[table->records.mark] += proof == PROVES_MARK;
@@ -70,19 +89,31 @@ static inline void count_number(const Table *table, Tally *tally, Proof proof) {
     tally->doubt = table->records.start;
 }
 
+static bool is_padded(Cell cell) {
+  bool padded = cell.length > 1 && *cell.text == '0';
+  for (size_t i = 1; padded && i < cell.length; i++)
+    padded = is_digit(cell.text[i]);
+  return padded;
+}
+
 static Status read_cell(const Table *table, Column *column, Cell cell, double *value) {
   Tally *tally = &column->tally;
   Number number;
   if (cell.quoted)
     cell = trimmed(cell);
-  if (!tally->numbers && !column->thinned) { /* all that it has spelled are words */
+  if (column->spelled && !tally->numbers && !column->thinned) { /* it has spelled only words */
     int32_t index = mn_name_set_find(&tally->spellings, cell.text, cell.length);
     if (index != NAME_UNKNOWN)
-      return tally->words++, *value = index, MINNOW_OK;
+      return tally->words++, tally->unquoted_words |= !cell.quoted, *value = index, MINNOW_OK;
   }
-  if (!mn_cell_number(cell, table->records.mark, &number))
+  if (cell.plain)
+    number = (Number){.value = cell.value, .proof = cell.proof};
+  else if (!mn_cell_number(cell, table->records.mark, &number))
     return read_other(table, column, cell, value);
-  count_number(table, tally, number.proof);
+  count_number(table, tally, number.value, number.proof);
+  tally->padded |= is_padded(cell);
+  if (!number.unit && number.value != 0)
+    mark_first(&tally->bare, table);
   if (number.dressed) {
     mark_first(&tally->dressed, table);
     tally->addresses += mn_is_address(cell);
@@ -100,8 +131,8 @@ static Status read_cells(const Table *table, const Selection *selection, double 
   for (const size_t *at = selection->at, *end = at + selection->count; at < end; at++, values++) {
     const Cell *cell = &cells[*at];
     Column *column = &columns[*at];
-    if (cell->plain && !column->spelled) {
-      count_number(table, &column->tally, cell->proof);
+    if (cell->plain && !(column->spelled | column->care)) {
+      count_number(table, &column->tally, cell->value, cell->proof);
       *values = cell->value;
     } else {
       TRY(read_cell(table, column, *cell, values));
@@ -121,19 +152,41 @@ static Status keep_cells(Table *table) {
   return MINNOW_OK;
 }
 
+Status mn_table_add_headed(Table *table, Headed headed) {
+  TRY(RESERVE(table->headed, table->headed_room, table->headed_count + 1));
+  table->headed[table->headed_count++] = headed;
+  return MINNOW_OK;
+}
+
+/* A row's heading is its first word, which an index or empty cells may come before. */
+static Status note_heading(Table *table) {
+  enum { REACH = 3 };
+  const Cell *cell = table->records.cells, *end = cell + min_size(table->width, REACH);
+  while (cell < end && (cell->plain || !cell->length || is_digit(*cell->text)))
+    cell++;
+  Heading heading = cell < end ? mn_heading_of(trimmed(*cell)) : HEADING_NONE;
+  return heading ? mn_table_add_headed(table, (Headed){.row = table->rows,
+                                                       .line = table->records.start.line,
+                                                       .heading = heading})
+                 : MINNOW_OK;
+}
+
 static Status read_row(Table *table) {
   const Cell *cells = table->records.cells;
   size_t inputs = table->inputs.count, targets = table->targets.count;
-  size_t truths = targets + table->weight.count, row = table->rows;
+  size_t truths = truth_width(table), row = table->rows;
+  if (table->summaries_passed < table->summaries.count &&
+      table->summaries.at[table->summaries_passed] == table->records.start.line)
+    return table->summaries_passed++, MINNOW_OK;
   for (size_t i = 0; i < targets; i++)
-    if (!cells[table->targets.at[i]].plain &&
-        mn_cell_is_missing(trimmed(cells[table->targets.at[i]])))
+    if (!cells[table->targets.at[i]].plain && is_absent(table, column_at(table, &table->targets, i),
+                                                        trimmed(cells[table->targets.at[i]])))
       return table->skipped++, MINNOW_OK;
   if (table->rows_before + row == MAX_ROWS)
     return BAD(table->file, " is past the limit of %zu rows; split it", MAX_ROWS);
   TRY(RESERVE(table->cells, table->cells_room, (row + 1) * inputs));
   TRY(read_cells(table, &table->inputs, table->cells + row * inputs));
-  if (targets) {
+  if (truths) {
     TRY(RESERVE(table->truth, table->truth_room, (row + 1) * truths));
     double *truth = table->truth + row * truths;
     TRY(read_cells(table, &table->targets, truth));
@@ -143,6 +196,10 @@ static Status read_row(Table *table) {
         mark_first(&column_at(table, &table->weight, 0)->tally.stray, table);
     }
   }
+  if (!table->predicting)
+    TRY(note_heading(table));
+  if (table->frame)
+    TRY(mn_selection_add(&table->frame_rows, table->records.start.offset));
   table->rows++;
   table->last_row = table->records.start;
   return table->kept.count ? keep_cells(table) : MINNOW_OK;
@@ -155,6 +212,7 @@ static void rewind_part(Table *table) {
   }
   mn_names_release(&table->kept_cells);
   table->kept_room = table->rows = table->skipped = 0;
+  table->summaries_passed = table->headed_count = table->frame_rows.count = 0;
   table->passed = table->passed_before;
   table->records.next = table->start;
 }

@@ -4,13 +4,14 @@
 
 #include "data/table/records.h"
 #include "data/table/table.h"
+#include "data/table/words.h"
 
 enum {
   SAMPLE_ROWS = 1000, /* the most that a guess is made from */
   THINNING = 64,
 };
 
-typedef enum { ROLE_FREE, ROLE_LEFT_OUT, ROLE_INPUT, ROLE_TARGET, ROLE_WEIGHT } Role;
+typedef enum { ROLE_FREE, ROLE_LEFT_OUT, ROLE_INPUT, ROLE_TARGET, ROLE_WEIGHT, ROLE_GROUP } Role;
 
 /* What one pass over the rows saw in a column. A place is a record's, and has line 0 if unset. */
 typedef struct {
@@ -20,18 +21,28 @@ typedef struct {
   uint32_t flags;                /* numbers that are written True or False */
   uint32_t proofs[2], doubts[2]; /* for each Mark */
   uint8_t unit;
-  Place stray; /* the first cell that a column of numbers could not hold */
+  bool padded, negative, fractional; /* some number is like 007; below zero; not whole */
+  bool unquoted_words;
+  char na[3];     /* how a missing cell spelled NA, which may be a code */
+  bool quoted_na; /* as R writes a code, and never a missing cell */
+  Place stray;    /* the first cell that a column of numbers could not hold */
   Place dressed, doubt, flag;
+  Place bare; /* a number other than 0 with no unit, if the column is read with `care` */
 } Tally;
 
 typedef struct {
   minnow_column about; /* its name is borrowed from the table's */
   Role role;
-  bool fixed;         /* an option or the guide has said whether it is text */
+  bool named;         /* by --text or --numbers, which spares it the rules for unnamed columns */
+  bool fixed;         /* an option, the guide or a frame has said whether it is text */
+  bool surely_text;   /* by its type in a frame */
+  bool care;          /* it has percentages, or had them in training, so no cell is skimmed */
   bool spelled;       /* its values are indices into its spellings, and not numbers */
   bool many;          /* as a target, it has numbers that make no classes */
   bool thinned;       /* it seems to hold ids, so only one in THINNING of its words is spelled */
-  const Names *known; /* the schema's categories, if one of them reads as a missing cell */
+  char code[3];       /* the NA that is one of its values, or empty */
+  const Names *known; /* the guide's categories or classes, if one of them reads as missing */
+  size_t missing;     /* cells, in the parts so far */
   Tally tally;
 } Column;
 
@@ -47,14 +58,23 @@ typedef struct {
   size_t *at, count, room;
 } Selection;
 
+/* A row whose first word could head a summary. */
+typedef struct {
+  size_t row, line;
+  Heading heading;
+} Headed;
+
 struct Table {
-  Stream *file;
+  Stream *file;             /* of a frame, only a name for messages */
+  const minnow_data *frame; /* that the rows come from in place of the file's text, or NULL */
   const minnow_options *options;
   const Guide *guide;
   const Schema *schema; /* the guide's, or NULL */
   bool predicting;
   bool for_test; /* the options were meant for its training set, and so need not fit it */
+  Missing missing;
   Records records;
+  Phrase *spelled_numbers; /* [width]: the text of a frame's last row */
 
   size_t width;       /* without the empty columns at the end, */
   size_t spare;       /* of which there are this many */
@@ -65,10 +85,12 @@ struct Table {
   NameSet names;
   size_t *named;   /* [names.list.count]: each one's column */
   Column *columns; /* [width + spare] */
-  Selection inputs, targets, weight, kept;
+  Selection inputs, targets, weight, group, time;
+  Selection kept; /* whose text is copied: for prediction --keep's, else the group and the time */
   bool default_target;
 
-  bool mark_settled; /* the records' decimal mark is no longer a guess */
+  bool mark_settled;   /* the records' decimal mark is no longer a guess */
+  Selection summaries; /* the lines, in order, of rows that are passed over as summaries */
 
   /* The part that is being read: */
   Place start;
@@ -77,15 +99,18 @@ struct Table {
   double *truth; /* [rows][targets.count + weight.count] */
   Names kept_cells;
   size_t skipped; /* rows with no target */
+  size_t summaries_passed;
+  Headed *headed;
+  size_t headed_count, headed_room;
+  Selection frame_rows; /* [rows]: where each is in the frame */
   Place last_row;
   Passed passed; /* in the parts before it too */
   bool ended;
 
   /* The parts before it: */
-  size_t rows_before, missing;
+  size_t rows_before;
   Passed passed_before;
   bool dress_noted, quote_noted;
-  size_t total_line; /* of the last row, if that is headed as a total */
 
   /* What looking ahead has shown, as offsets in the text: */
   size_t row_ahead; /* a row starts here */
@@ -97,6 +122,33 @@ struct Table {
 #define MISUSED(table, format, ...)                                                                \
   FAIL(MINNOW_BAD_USAGE, "%s" format, (table)->file->path, ##__VA_ARGS__)
 #define NAME_OF(column) mn_column_text(&(column)->about).text
+
+/* What messages call a record. */
+static inline const char *line_word(const Table *table) {
+  return table->frame ? "row" : "line";
+}
+
+static inline size_t truth_width(const Table *table) {
+  return table->targets.count + table->weight.count;
+}
+
+/* Whether that column gives the rows their groups or their times. */
+static inline bool is_key(const Table *table, size_t column) {
+  return (table->group.count && *table->group.at == column) ||
+         (table->time.count && *table->time.at == column);
+}
+
+/* Numbers whose spelling depends on the decimal mark. */
+static inline size_t marked_numbers(const Tally *tally) {
+  return (size_t)tally->proofs[POINT] + tally->proofs[COMMA] + tally->doubts[POINT] +
+         tally->doubts[COMMA];
+}
+
+/* In a small table, even true categories seldom come twice. */
+static inline bool is_nearly_unique(const Tally *tally) {
+  size_t distinct = tally->spellings.list.count, filled = (size_t)tally->numbers + tally->words;
+  return distinct > FEW_CLASSES ? 2 * distinct > filled : distinct >= 10 && distinct == filled;
+}
 
 static inline Column *column_at(const Table *table, const Selection *selection, size_t index) {
   return &table->columns[selection->at[index]];
@@ -116,8 +168,10 @@ static inline bool repeats_first_row(const Table *table) {
 Status mn_table_find_dialect(Table *table);
 /* header.c: makes the columns, and leaves the records at the first row of data. */
 Status mn_table_read_header(Table *table);
+/* frame.c: does both of those for a frame. */
+Status mn_frame_read_header(Table *table);
 /* roles.c: fills the selections. */
-Status mn_table_assign_roles(Table *table, const char *weights);
+Status mn_table_assign_roles(Table *table, bool training);
 /* scan.c: reads rows from `start`, with the present guesses at the decimal mark and the kinds. */
 Status mn_table_scan(Table *table, size_t most_rows, size_t most_bytes);
 /* lanes.c: does the same for all the rows on several threads, or returns false. */
@@ -126,11 +180,31 @@ bool mn_table_scan_in_lanes(Table *table);
 Status mn_table_revise(Table *table, bool *changed);
 /* kinds.c: spares the next scan from keeping every word of what the last took for ids. */
 void mn_table_thin_ids(Table *table);
-/* verdict.c: refuses what a scan could not read, and leaves out the inputs that are of no use. */
+/* summaries.c: fills `summaries`, once all rows have been scanned. */
+Status mn_table_find_summaries(Table *table);
+/* verdict.c: refuses what a scan could not read. */
 Status mn_table_judge(Table *table);
+/* inputs.c: leaves out the inputs that are of no use to a new model. */
+Status mn_table_choose_inputs(Table *table);
 /* fill.c: hands the part over. */
 Status mn_table_fill(Table *table, minnow_data *data);
+/* keys.c: gives it groups and times. */
+Status mn_table_fill_keys(const Table *table, minnow_data *data);
+/* frame.c: gives it what a frame has beside its columns. */
+Status mn_frame_fill_rest(const Table *table, minnow_data *data);
 
+/* header.c: allocates the columns; gives them the names in `first`. */
+Status mn_table_make_columns(Table *table);
+Status mn_table_name_columns(Table *table);
+/* frame.c: makes that row the last record. A number's cell has its text if it is `as_text`, or if
+ * a scan needs it. */
+Status mn_frame_read_row(Table *table, size_t row, bool as_text);
+/* scan.c */
+Status mn_table_add_headed(Table *table, Headed headed);
+/* categories.c: the names that a text column's spellings stand for, given its cells[rows * stride].
+ * Fills zeroed `names`, and places[spellings] with each spelling's name. */
+Status mn_table_merge_spellings(const Table *table, Column *column, const double *cells,
+                                size_t stride, Names *names, int32_t *places);
 /* selection.c */
 Status mn_selection_add(Selection *selection, size_t column);
 /* Adds the columns that `list`, the value of --`option`, names. It may be NULL. If `lenient`, those

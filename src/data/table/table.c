@@ -10,7 +10,7 @@ enum {
   TRIAL_BYTES = 1 << 18,    /* that the first guesses are made from */
 };
 
-Status mn_table_open(const Request *request, Stream *file, Table **opened) {
+static Status create(const Request *request, Stream *file, Table **opened) {
   TRY(ALLOCATE(*opened, 1));
   Table *table = *opened;
   const minnow_options *options = request->options;
@@ -23,11 +23,29 @@ Status mn_table_open(const Request *request, Stream *file, Table **opened) {
                    .padding = SIZE_MAX,
                    .records.mark = mn_option_is(options, OPTION_DECIMAL, "comma") ? COMMA : POINT,
                    .mark_settled = !mn_option_is(options, OPTION_DECIMAL, "auto")};
-  TRY(mn_text_open(&table->records.text, table->file, mn_option_text(options, OPTION_ENCODING)));
+  table->records.missing = &table->missing;
+  return mn_missing_open(&table->missing, table->schema ? &table->schema->missing : NULL,
+                         mn_option_text(options, OPTION_MISSING));
+}
+
+Status mn_table_open(const Request *request, Stream *file, Table **opened) {
+  TRY(create(request, file, opened));
+  Table *table = *opened;
+  TRY(mn_text_open(&table->records.text, file, mn_option_text(table->options, OPTION_ENCODING)));
   table->records.next = table->records.text.first;
   TRY(mn_table_find_dialect(table));
   TRY(mn_table_read_header(table));
-  return mn_table_assign_roles(table, request->weights);
+  return mn_table_assign_roles(table, request->purpose == MINNOW_FOR_TRAINING);
+}
+
+Status mn_table_open_frame(const Request *request, const minnow_data *frame, Stream *name,
+                           Table **opened) {
+  TRY(create(request, name, opened));
+  Table *table = *opened;
+  table->frame = frame;
+  table->records.separator = (Separator){.one = ',', .other = ','};
+  TRY(mn_frame_read_header(table));
+  return mn_table_assign_roles(table, request->purpose == MINNOW_FOR_TRAINING);
 }
 
 /* Scans until the rows bear out the guesses that they were read with. */
@@ -48,43 +66,73 @@ static void note_passed(const Table *table, size_t count, const char *what, cons
 }
 
 static void note_totals(const Table *table) {
-  if (table->missing)
-    NOTE(table, ": %zu input cell%s missing, and take%s the training mean", table->missing,
-         table->missing == 1 ? " is" : "s are", table->missing == 1 ? "s" : "");
+  ColumnCounts missing = {0};
+  for (size_t i = 0; !table->frame && i < table->inputs.count; i++)
+    mn_count_in_column(&missing, &column_at(table, &table->inputs, i)->about,
+                       column_at(table, &table->inputs, i)->missing);
+  if (missing.total)
+    NOTE(table, ": %zu input cell%s missing, and take%s the training mean: %s", missing.total,
+         missing.total == 1 ? " is" : "s are", missing.total == 1 ? "s" : "", missing.text);
   if (table->skipped)
-    NOTE(table, ": %zu row%s no target, and %s skipped", table->skipped,
-         table->skipped == 1 ? " has" : "s have", table->skipped == 1 ? "is" : "are");
+    NOTE(table, ": %zu row%s no target, and %s skipped: %s%s", table->skipped,
+         table->skipped == 1 ? " has" : "s have", table->skipped == 1 ? "is" : "are",
+         NAME_OF(column_at(table, &table->targets, 0)),
+         table->targets.count > 1 ? " or another is missing" : " is missing");
+  const Selection *summaries = &table->summaries;
+  if (summaries->count == 1)
+    NOTE(table, ", %s %zu sums up other rows, as a total or an average does, and is left out",
+         line_word(table), *summaries->at);
+  else if (summaries->count)
+    NOTE(table,
+         ", %s %zu and %zu more sum up other rows, as totals or averages do, and are left out",
+         line_word(table), *summaries->at, summaries->count - 1);
   note_passed(table, table->passed.padding, "line", " of only separators at the end",
               "write NA in a row to predict from no values");
   note_passed(table, table->passed.blank, "blank line", " among the rows",
               "write NA in a row to predict from no values");
   note_passed(table, table->passed.comments, "comment line", " among the rows",
               "a row that starts with # needs all its cells");
-  if (table->total_line)
-    NOTE(table,
-         ", line %zu: the last row looks like a total, but is read as a row; if it is a "
-         "total, remove it",
-         table->total_line);
+}
+
+static Status settle_all_rows(Table *table) {
+  TRY(settle(table, SAMPLE_ROWS, TRIAL_BYTES));
+  if (table->ended)
+    return MINNOW_OK;
+  mn_table_thin_ids(table);
+  table->records.sliding = S_ISREG(table->file->facts.st_mode);
+  return settle(table, SIZE_MAX, SIZE_MAX);
+}
+
+/* A summary's numbers have swayed the guesses, so the rows are read afresh without it. */
+static Status leave_out_summaries(Table *table) {
+  TRY(mn_table_find_summaries(table));
+  if (!table->summaries.count)
+    return MINNOW_OK;
+  for (Column *column = table->columns; column < table->columns + table->width; column++) {
+    column->thinned = column->many = false;
+    column->spelled |= column->role == ROLE_TARGET && !column->fixed;
+  }
+  return settle_all_rows(table);
 }
 
 Status mn_table_read(Table *table, size_t most_rows, minnow_data *data) {
   if (table->ended)
     return MINNOW_OK;
   table->start = table->records.next;
-  TRY(mn_text_move(&table->records.text, table->start));
+  if (!table->frame)
+    TRY(mn_text_move(&table->records.text, table->start));
   if (table->guide && table->predicting && most_rows != SIZE_MAX) {
     size_t row_bytes = table->inputs.count * sizeof *table->cells + table->kept.count * 32;
     TRY(settle(table, min_size(most_rows, divide_up(STREAMED_BYTES, row_bytes)), STREAMED_BYTES));
   } else {
-    TRY(settle(table, SAMPLE_ROWS, TRIAL_BYTES));
-    if (!table->ended) {
-      mn_table_thin_ids(table);
-      table->records.sliding = S_ISREG(table->file->facts.st_mode);
-      TRY(settle(table, SIZE_MAX, SIZE_MAX));
-    }
+    TRY(settle_all_rows(table));
+    if (!table->predicting && !follows_format_1(table->options))
+      TRY(leave_out_summaries(table));
   }
   if (table->rows || !table->rows_before) {
     TRY(mn_table_judge(table));
+    if (!table->guide)
+      TRY(mn_table_choose_inputs(table));
     TRY(mn_table_fill(table, data));
   }
   table->rows_before += table->rows;
@@ -108,7 +156,14 @@ void mn_table_close(Table *table) {
   free(table->inputs.at);
   free(table->targets.at);
   free(table->weight.at);
+  free(table->group.at);
+  free(table->time.at);
   free(table->kept.at);
+  free(table->summaries.at);
+  free(table->frame_rows.at);
+  free(table->headed);
+  free(table->spelled_numbers);
+  mn_missing_release(&table->missing);
   free(table->cells);
   free(table->truth);
   free(table);

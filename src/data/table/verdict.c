@@ -1,17 +1,16 @@
-/* Judges the columns of a part that has been read: refuses cells that would be misread, leaves out
- * inputs that nothing can be learnt from, and notes what was guessed. */
+/* Judges the columns of a part that has been read: refuses cells that would be misread, and notes
+ * what was guessed. */
+#include "data/table/sentinel.h"
 #include "data/table/state.h"
-#include "data/table/words.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_NOTES = 20 }; /* about single columns */
-
 static Status read_again(Table *table, Place place) {
   Place next = table->records.next;
   table->records.next = place;
-  TRY(mn_records_next(&table->records));
+  TRY(table->frame ? mn_frame_read_row(table, place.offset, true)
+                   : mn_records_next(&table->records));
   table->records.next = next;
   return MINNOW_OK;
 }
@@ -25,15 +24,19 @@ static Status cell_at(Table *table, const Column *column, Place place, Cell *cel
 
 /* ---- Numbers ---- */
 
+#define IF_MISSING "correct it, or if it stands for a missing cell, name it in --missing"
+
 static const char *cure_for_word(const Table *table, const Column *column) {
-  if (column->role == ROLE_WEIGHT || table->guide)
+  if (column->role == ROLE_WEIGHT)
     return "correct it";
+  if (table->guide || column->named)
+    return IF_MISSING;
   if (column->role == ROLE_INPUT)
-    return "correct it, write NA or remove the line, or name the column in --text or --drop";
+    return IF_MISSING "; or name the column in --text or --drop";
   if (table->targets.count > 1)
-    return "several targets must all be numbers, so correct it or change --target";
-  return column->fixed ? "--loss mse needs numbers, so correct it or leave that out"
-                       : "correct it or write NA, or name the column in --text for classes";
+    return "several targets must all be numbers, so change --target or " IF_MISSING;
+  return column->fixed ? "--loss mse needs numbers, so leave that out or " IF_MISSING
+                       : IF_MISSING "; or name the column in --text for classes";
 }
 
 /* True and False stand for a model's 1 and 0, but among other numbers they are slips. */
@@ -48,7 +51,7 @@ static Status refuse_stray(Table *table, const Column *column) {
   Number number;
   TRY(cell_at(table, column, stray, &cell));
   const char *cause = "is not a number", *cure = cure_for_word(table, column);
-  if (mn_cell_is_missing(cell)) {
+  if (column->role == ROLE_WEIGHT && mn_cell_is_missing(cell)) {
     cause = "is a missing weight", cure = "use 0 to leave a row out";
   } else if (!column->tally.stray.line) {
     cause = "is among numbers", cure = "write the whole column as True and False, or as numbers";
@@ -66,7 +69,7 @@ static Status refuse_stray(Table *table, const Column *column) {
   } else {
     cause = "has another unit than the cells above it", cure = "give them all in one unit";
   }
-  return BAD(table->file, ", line %zu, %s: %s %s; %s", stray.line, NAME_OF(column),
+  return BAD(table->file, ", %s %zu, %s: %s %s; %s", line_word(table), stray.line, NAME_OF(column),
              mn_cell_text(cell).text, cause, cure);
 }
 
@@ -83,20 +86,53 @@ static Status judge_mark(Table *table) {
     return MINNOW_OK;
   table->mark_settled = true;
   char separator = table->records.separator.one;
-  if (!doubter[COMMA] && separator != ';')
+  bool as_trained = table->schema && table->schema->decimal && !table->frame;
+  bool thousands = doubter[!table->records.mark];
+  if (as_trained ? !thousands : !doubter[COMMA] && separator != ';')
     return MINNOW_OK;
+  if (as_trained)
+    column = doubter[!table->records.mark];
   Cell cell;
   TRY(cell_at(table, column, column->tally.doubt, &cell));
-  if (doubter[COMMA] && (doubter[POINT] || (separator != ';' && separator != ',')))
+  if (!as_trained && doubter[COMMA] && (doubter[POINT] || (separator != ';' && separator != ',')))
     return BAD(table->file,
-               ", line %zu, %s: %s may have decimals or thousands; say which with --decimal comma "
+               ", %s %zu, %s: %s may have decimals or thousands; say which with --decimal comma "
                "or --decimal point",
-               column->tally.doubt.line, NAME_OF(column), mn_cell_text(cell).text);
-  NOTE(table, ", line %zu, %s: %s is taken to have %s; if not, use --decimal %s",
+               line_word(table), column->tally.doubt.line, NAME_OF(column),
+               mn_cell_text(cell).text);
+  NOTE(table, ", %s %zu, %s: %s is taken to have %s%s; if not, use --decimal %s", line_word(table),
        column->tally.doubt.line, NAME_OF(column), mn_cell_text(cell).text,
-       separator == ';' ? "decimals" : "thousands",
+       thousands ? "thousands" : "decimals", as_trained ? ", as in training" : "",
        table->records.mark == POINT ? "comma" : "point");
   return MINNOW_OK;
+}
+
+/* 58% and 58 would be read a hundred times apart. `field` is the guide's, or NULL. */
+static Status judge_percentages(Table *table, const Column *column, const Field *field,
+                                const double *values, size_t stride) {
+  const Tally *tally = &column->tally;
+  bool percent = tally->unit == PERCENT;
+  if (column->spelled && !percent)
+    return MINNOW_OK;
+  Place place = percent ? tally->dressed : tally->bare;
+  const char *rival = NULL;
+  if (percent && tally->bare.line) {
+    rival = place.line < tally->bare.line ? "has no % sign, but cells above it have"
+                                          : "has a % sign, but cells above it have none";
+    place = place.line < tally->bare.line ? tally->bare : place;
+  } else if (field && field->percent && !percent) {
+    for (size_t row = 0; !rival && row < table->rows; row++)
+      rival = fabs(values[row * stride]) > 1 ? "has no % sign, but the training rows had" : NULL;
+  } else if (field && !field->percent && percent && !table->guide->format_1 && field->means &&
+             fabs(*field->means) > 1) {
+    rival = "has a % sign, but the training rows had none";
+  }
+  if (!rival || column->about.categorical || follows_format_1(table->options))
+    return MINNOW_OK;
+  Cell cell;
+  TRY(cell_at(table, column, place, &cell));
+  return BAD(table->file, ", %s %zu, %s: %s %s, and 58%% is read as 0.58; write them all alike",
+             line_word(table), place.line, NAME_OF(column), mn_cell_text(cell).text, rival);
 }
 
 static Status judge_numbers(Table *table) {
@@ -113,11 +149,20 @@ static Status judge_numbers(Table *table) {
   }
   if (first)
     return refuse_stray(table, first);
+  const Schema *schema = table->schema;
+  for (size_t i = 0; i < table->inputs.count; i++)
+    TRY(judge_percentages(table, column_at(table, &table->inputs, i),
+                          schema ? &schema->inputs[i] : NULL, table->cells + i,
+                          table->inputs.count));
+  for (size_t i = 0; i < table->targets.count; i++)
+    TRY(judge_percentages(table, column_at(table, &table->targets, i),
+                          schema && i < schema->target_count ? &schema->targets[i] : NULL,
+                          table->truth + i, truth_width(table)));
   TRY(judge_mark(table));
   if (dressed && !table->dress_noted) {
     Cell cell;
     TRY(cell_at(table, dressed, dressed->tally.dressed, &cell));
-    NOTE(table, ", line %zu, %s: %s and its like are read as numbers%s",
+    NOTE(table, ", %s %zu, %s: %s and its like are read as numbers%s", line_word(table),
          dressed->tally.dressed.line, NAME_OF(dressed), mn_cell_text(cell).text,
          memchr(cell.text, '%', cell.length) ? ", with 100% as 1" : "");
     table->dress_noted = true;
@@ -127,93 +172,18 @@ static Status judge_numbers(Table *table) {
 
 /* ---- Text ---- */
 
-/* In a small table, even true categories seldom come twice. */
-static bool is_nearly_unique(const Tally *tally) {
-  size_t distinct = tally->spellings.list.count, filled = (size_t)tally->numbers + tally->words;
-  return distinct > FEW_CLASSES ? 2 * distinct > filled : distinct >= 10 && distinct == filled;
-}
-
-static bool most_are(const Names *names, bool (*test)(const char *)) {
-  size_t count = min_size(names->count, SAMPLE_ROWS), passed = 0;
-  for (size_t i = 0; i < count; i++)
-    passed += test(names->names[i]);
-  return 4 * passed > 3 * count;
-}
-
-/* Of the likes of "Zone 1", a handful are ordinary categories. */
-static bool may_have_units(const Names *spellings) {
-  enum { HANDFUL = 5 };
-  return spellings->count && most_are(spellings, mn_is_measure) &&
-         (spellings->count > HANDFUL || strspn(*spellings->names, "+-0123456789"));
-}
-
 /* Numbers with units that minnow does not know would pass for categories or ids. */
 static Status judge_units(Table *table) {
   for (const Column *column = table->columns; column < table->columns + table->width; column++) {
     const Names *spellings = &column->tally.spellings.list;
     if (column->about.categorical && !column->fixed && spellings->count > FEW_CLASSES &&
-        most_are(spellings, mn_is_fine_measure))
+        mn_most_are(spellings, mn_is_fine_measure))
       return refuse_stray(table, column);
   }
   return MINNOW_OK;
 }
 
-static bool counts_rows(const Table *table, size_t input) {
-  size_t rows = min_size(table->rows, SAMPLE_ROWS), width = table->inputs.count, steps = 0;
-  const double *cells = table->cells + input;
-  for (size_t row = 1; row < rows; row++)
-    steps += cells[row * width] == cells[(row - 1) * width] + 1 &&
-             cells[row * width] == rint(cells[row * width]);
-  return rows >= 10 && steps >= (rows - 1) - rows / 10;
-}
-
-/* Returns what there is to say of an input, or NULL. */
-static const char *judge_input(Table *table, size_t input) {
-  Column *column = column_at(table, &table->inputs, input);
-  const Tally *tally = &column->tally;
-  const Names *spellings = &tally->spellings.list;
-  const char *fault = NULL;
-  if (!tally->numbers && !tally->words)
-    fault = "is left out, as it has no values";
-  else if (column->fixed)
-    return NULL;
-  else if (!column->about.categorical)
-    return counts_rows(table, input) ? "looks like a row number; if it is one, --drop it" : NULL;
-  else if (most_are(spellings, mn_is_date))
-    fault = "is left out, as it holds dates; write them as numbers, or use --text for categories";
-  else if (column->thinned || is_nearly_unique(tally))
-    fault = most_are(spellings, mn_is_measure)
-                ? "is left out, as nearly all its text differs; if it holds numbers, write them "
-                  "without their units"
-                : "is left out, as nearly all its text differs, like names or ids; --text keeps it";
-  if (fault)
-    return column->role = ROLE_LEFT_OUT, fault;
-  if (tally->numbers - tally->addresses > tally->words / 10)
-    return "mixes numbers with words, so all are taken for categories; if the words stand for "
-           "missing values, write NA";
-  if (may_have_units(spellings))
-    return "looks like numbers with a unit, but is taken for categories; to use the numbers, "
-           "write them without their units";
-  return NULL;
-}
-
-static Status judge_inputs(Table *table) {
-  size_t notes = 0, left = 0;
-  for (size_t i = 0; i < table->inputs.count; i++) {
-    const char *remark = judge_input(table, i);
-    const Column *column = column_at(table, &table->inputs, i);
-    if (remark && notes++ < MOST_NOTES)
-      NOTE(table, ": %s %s", NAME_OF(column), remark);
-    left += column->role == ROLE_INPUT;
-  }
-  if (notes > MOST_NOTES)
-    NOTE(table, ": there are such notes on %zu more columns; %zu of %zu inputs are left",
-         notes - MOST_NOTES, left, table->inputs.count);
-  if (!left)
-    return BAD(table->file, " has no column left for an input: each is empty, or holds dates or "
-                            "nearly unique text, which --text would keep");
-  return MINNOW_OK;
-}
+/* ---- Targets ---- */
 
 static Status judge_target(const Table *table) {
   const Column *column = column_at(table, &table->targets, 0);
@@ -227,22 +197,54 @@ static Status judge_target(const Table *table) {
   if (!table->rows)
     return BAD(table->file, " has no row with a value in %s%s", NAME_OF(column),
                table->targets.count > 1 ? " and the other targets" : "");
-  if (column->about.categorical && !table->guide && !column->fixed &&
-      (column->tally.numbers > column->tally.addresses ||
-       may_have_units(&column->tally.spellings.list)))
-    NOTE(table, ": %s has words with its numbers, so it is taken for classes", NAME_OF(column));
+  if (!column->about.categorical || table->guide || column->fixed)
+    return MINNOW_OK;
+  const Tally *tally = &column->tally;
+  if (!tally->words && tally->padded)
+    NOTE(table,
+         ": %s has zero-padded numbers, so it is taken for classes; --numbers takes it for "
+         "amounts",
+         NAME_OF(column));
+  else if (tally->numbers > tally->addresses || mn_may_have_units(&tally->spellings.list))
+    NOTE(table,
+         ": %s has words with its numbers, so it is taken for classes; if they stand for "
+         "missing values, name them in --missing",
+         NAME_OF(column));
   return MINNOW_OK;
 }
 
-/* A row's heading is in its first cell, unless that is empty or an index. */
-static Status look_for_total(Table *table) {
-  const Records *records = &table->records;
-  TRY(read_again(table, table->last_row));
-  bool index = table->header && !table->columns->about.name;
-  size_t heading = records->used > 1 && (index || !records->cells->length);
-  bool total = records->used && mn_is_total(records->cells[heading]);
-  table->total_line = total ? table->last_row.line : 0;
-  return MINNOW_OK;
+/* values[rows] is room to work in. Among classes, only the likes of -999 are sentinels. */
+static Status judge_sentinel(const Table *table, size_t target, double *values) {
+  const Column *column = column_at(table, &table->targets, target);
+  const Names *spellings = &column->tally.spellings.list;
+  if (column->named || column->about.categorical)
+    return MINNOW_OK;
+  for (size_t row = 0; row < table->rows; row++) {
+    Number number = {.value = table->truth[row * truth_width(table) + target]};
+    if (column->spelled)
+      mn_cell_number(cell_of(spellings->names[(size_t)number.value]), table->records.mark, &number);
+    values[row] = number.value;
+  }
+  Sentinel found;
+  if (!mn_find_sentinel(values, 1, table->rows, &found) ||
+      (column->spelled && !found.repeats_a_digit))
+    return MINNOW_OK;
+  Phrase value = mn_spell_number(found.value);
+  return BAD(table->file,
+             ": %s has %s in %zu row%s, far from its other values, as if to mark a missing cell; "
+             "give --missing %s to leave %s out, or if it is real, name the column in --%s",
+             NAME_OF(column), value.text, found.count, plural(found.count), value.text,
+             found.count == 1 ? "that row" : "those rows", column->spelled ? "text" : "numbers");
+}
+
+static Status judge_sentinels(const Table *table) {
+  double *values;
+  TRY(ALLOCATE(values, table->rows));
+  Status status = MINNOW_OK;
+  for (size_t i = 0; !status && i < table->targets.count; i++)
+    status = judge_sentinel(table, i, values);
+  free(values);
+  return status;
 }
 
 Status mn_table_judge(Table *table) {
@@ -250,10 +252,8 @@ Status mn_table_judge(Table *table) {
     return BAD(table->file, " has no rows%s", table->header ? " below its header" : "");
   if (table->targets.count)
     TRY(judge_target(table));
-  TRY(look_for_total(table));
   TRY(judge_numbers(table));
-  if (table->guide)
-    return MINNOW_OK;
-  TRY(judge_units(table));
-  return judge_inputs(table);
+  if (table->targets.count && !follows_format_1(table->options))
+    TRY(judge_sentinels(table));
+  return table->guide ? MINNOW_OK : judge_units(table);
 }

@@ -1,0 +1,19 @@
+/* Makes a guide of a model or of a training set. It borrows from them. */
+#include "data/guide.h"
+
+Guide mn_model_guide(const minnow_model *model) {
+  return (Guide){.schema = model->schema.input_count ? &model->schema : NULL,
+                 .input = model->net.input,
+                 .any_size = mn_model_takes_any_size(model),
+                 .targets = model->classes.count ? 1 : model->net.outputs,
+                 .classes = model->classes.count ? &model->classes : NULL,
+                 .format_1 = model->format == 1};
+}
+
+Guide mn_training_guide(const minnow_data *train) {
+  const size_t *shape = train->shape;
+  return (Guide){.schema = train->cells ? &train->schema : NULL,
+                 .input = {shape[0] ? shape[0] : train->features, shape[1], shape[2]},
+                 .targets = train->labels ? 1 : train->target_count,
+                 .classes = train->labels ? &train->classes : NULL};
+}

@@ -1,0 +1,122 @@
+"""Defaults that once gave a wrong answer with no word: offsets, bytes, weights and bare weights."""
+
+import math
+import random
+import struct
+import zlib
+from pathlib import Path
+from statistics import fmean, pvariance
+
+from support import DEVICE, Case, idx, read_npy, read_tensors, write_npy, write_weights
+from test_validation import write_table
+
+ON = "--device", DEVICE
+
+
+def png(pixels):
+    """One row of grey."""
+    head = struct.pack(">2I5B", len(pixels), 1, 8, 0, 0, 0, 0)
+    chunks = b"IHDR" + head, b"IDAT" + zlib.compress(bytes([0, *pixels])), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
+
+
+class Answers(Case):
+    def scores(self, *words):
+        return next(event for event in self.events("eval", *words, *ON) if event["event"] == "eval")
+
+    def test_targets_with_a_large_offset_keep_their_digits(self):
+        noise = random.Random(0)
+        inputs = [noise.gauss(0, 1) for _ in range(400)]
+        targets = [1700000000 + round(30 * x, 2) for x in inputs]
+        write_table("t.csv", "x,t", zip(inputs, targets, strict=True))
+        for words in ("train",), ("sweep", "--folds", 3, "--epochs", 100):
+            self.minnow(
+                words[0], "t.csv", *words[1:], "--layers", "dense", "--lr", 0.05, *ON, "-o", "m"
+            )
+            found = [float(cell) for (cell,) in self.predictions("m", "t.csv", *ON)[1:]]
+            square = fmean((a - b) ** 2 for a, b in zip(found, targets, strict=True))
+            self.assertLess(square / pvariance(targets), 1e-4)
+            self.assertAlmostEqual(self.scores("m", "t.csv")["rmse"], math.sqrt(square), delta=1e-4)
+            self.minnow("predict", "m", "t.csv", *ON, "-o", "out.npy")
+            self.assertEqual(read_npy("out.npy")[1], found)
+
+    def test_bytes_that_are_flags_train_as_integers_do(self):
+        noise = random.Random(0)
+        for last in 2, 200:  # an age beside the flags
+            rows = [
+                [*(noise.randrange(2) for _ in range(5)), noise.randrange(last)] for _ in range(200)
+            ]
+            Path("bytes").write_bytes(idx((200, 6), [value for row in rows for value in row]))
+            write_npy("integers", rows)
+            write_npy("y", [row[0] ^ row[1] for row in rows])
+            for name in "bytes", "integers":
+                self.minnow("train", name, "--labels", "y", "--epochs", 3, *ON, "-o", f"{name}.m")
+            self.assertAlmostEqual(
+                *(
+                    self.scores(f"{name}.m", name, "--labels", "y")["loss"]
+                    for name in ("bytes", "integers")
+                ),
+                4,
+            )
+
+    def test_an_autoencoder_scales_its_targets_as_its_inputs(self):
+        noise = random.Random(0)
+        pixels = [noise.choice([20, 230]) for _ in range(300) for _ in range(4)]
+        write_bytes_npy("x.npy", (300, 4), pixels)
+        for ending in "", "sigmoid":
+            words = "x.npy", "--labels", "x.npy", *ON
+            layers = f"dense(16) tanh dense {ending}"
+            self.minnow(
+                "train", *words, "--layers", layers, "--lr", 0.02, "--epochs", 60, "-o", "m"
+            )
+            self.minnow("predict", "m", "x.npy", *ON, "-o", "out.npy")
+            self.assertLess(math.dist(read_npy("out.npy")[1], pixels) / math.sqrt(1200), 3)
+            self.assertIn(b'\\"by\\":255}', Path("m").read_bytes().split(b"targets")[1])
+
+    def test_balanced_classes_go_by_weight(self):
+        rows = [(1, 1, "a")] * 10 + [(1, 0, "a")] * 90 + [(1, 1, "b")] * 10
+        write_table("t.csv", "x,w,y", rows)
+        weighted = "--sample-weight", "w", "--class-weight", "balanced", "--batch", "all"
+        self.minnow("train", "t.csv", *weighted, "--epochs", 300, "--lr", 0.05, *ON, "-o", "m")
+        first = self.predictions("m", "t.csv", "--probabilities", *ON)[1]
+        self.assertAlmostEqual(float(first[1]), 0.5, delta=0.01)
+
+    def test_starting_weights_that_are_the_best_are_kept(self):
+        write_table("t.csv", "x,y", ((row / 200, row / 100 + 0.5) for row in range(200)))
+        fine = "--layers", "dense", "--epochs", 300, "--lr", 0.05, "--schedule", "cosine"
+        self.minnow("train", "t.csv", *fine, *ON, "-o", "start")
+        for command in "train", "sweep":
+            words = "t.csv", "--init", "start", "--lr", 0.3, "--patience", 2, *ON
+            said = self.minnow(command, *words, "-o", "again").stderr
+            self.assertEqual(read_tensors("again"), read_tensors("start"))
+            self.assertEqual("Kept:   the starting weights" in said, command == "train")
+
+    def test_bare_weights_give_their_own_outputs(self):
+        write_weights("w", {"0.weight": ([2, 2], [1, 2, 3, 4]), "0.bias": ([2], [0.5, -1])})
+        write_npy("x", [[1.0, 1.0]])
+        words = "w", "x", "--layers", "dense(2)", *ON
+        self.assertEqual(self.predictions(*words)[1], ["3.5", "6"])
+        self.assertEqual(self.predictions(*words, "--loss", "cross-entropy")[1], ["1"])
+
+    def test_bare_weights_meet_numbered_folders_in_either_order(self):
+        names = [str(number) for number in range(12)]
+        for number in range(12):
+            Path(f"photos/{number}").mkdir(parents=True)
+            pixels = [255 * (place == number) for place in range(12)]
+            Path(f"photos/{number}/a.png").write_bytes(png(pixels))
+        for order in names, sorted(names):
+            weights = [float(place == int(name)) for name in order for place in range(12)]
+            write_weights("w", {"0.weight": ([12, 12], weights), "0.bias": ([12], [0] * 12)})
+            words = "w", "photos", "--layers", "dense(12)"
+            self.assertEqual(self.scores(*words)["error"], 0)
+            self.assertIn("12 of 12 sampled rows", self.minnow("eval", *words).stderr)
+
+
+def write_bytes_npy(path, shape, values):
+    text = repr({"descr": "|u1", "fortran_order": False, "shape": shape}).ljust(117) + "\n"
+    Path(path).write_bytes(
+        b"\x93NUMPY\1\0" + struct.pack("<H", len(text)) + text.encode() + bytes(values)
+    )
