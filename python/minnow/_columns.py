@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date, time
 from decimal import Decimal
 from enum import Enum
 from numbers import Real
@@ -18,6 +19,7 @@ class Kind(NamedTuple):
 
     name: str | None
     categorical: bool
+    place: int = 0  # among the training table's columns but for its targets, counted from 0
 
 
 @dataclass
@@ -48,6 +50,10 @@ def gaps_in(values: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray((values != values) | (values == None))  # noqa: E711
 
 
+def has_gaps(X: Any) -> bool:
+    return is_frame(X) or bool(gaps_in(np.asarray(X)).any())
+
+
 def _is_missing(value: Any) -> bool:
     return value is None or value == "" or value != value
 
@@ -63,35 +69,63 @@ def _as_text(values: NDArray[Any]) -> Cells:
     return Cells(np.array(places, np.float64)[codes], list(categories))
 
 
-def _holds_text(values: NDArray[Any], dtype: Any, title: str) -> bool:
-    """Refuses what is neither text nor numbers, such as dates."""
-    if type(dtype).__name__ in ("CategoricalDtype", "Categorical", "Enum"):
-        return True
+def _is_categorical(dtype: Any) -> bool:
+    return type(dtype).__name__ in ("CategoricalDtype", "Categorical", "Enum")
+
+
+def _holds_text(values: NDArray[Any], title: str) -> bool:
+    """Dates count as text, as they are in a file. Refuses what is neither that nor numbers."""
     kinds = {values.dtype.type} if values.dtype != object else set(map(type, values.tolist()))
     kinds -= {type(None)}
-    words = str | bytes | bool | np.bool_ | Enum
-    for kind in kinds:
-        if not issubclass(kind, words | Real | Decimal) or issubclass(kind, np.timedelta64):
+    words = str | bytes | bool | np.bool_ | Enum | date | time
+    texts = {kind for kind in kinds if issubclass(kind, words) or kind.__name__ == "Period"}
+    for kind in kinds - texts:
+        if not issubclass(kind, Real | Decimal) or issubclass(kind, np.timedelta64):
             raise TypeError(f"{title} holds {kind.__name__}; turn it into numbers, or leave it out")
-    return any(issubclass(kind, words) for kind in kinds)
+    return bool(texts)
 
 
-def read_column(X: Any, place: int, name: str | None, categorical: bool | None) -> Cells:
-    """`categorical` is what a model takes there, or None to go by the column itself."""
-    column = X.iloc[:, place] if hasattr(X, "iloc") else X[:, place]
+def values_of(column: Any, exact: bool) -> NDArray[Any]:
+    """None is a missing object. Unless `exact`, one missing cell may round large integers."""
     values = np.asarray(column)
+    if exact and values.dtype.kind == "f" and np.isnan(values).any() and hasattr(column, "to_list"):
+        values = np.array(column.to_list(), object)
+    if values.dtype.kind == "M":
+        values = np.where(np.isnat(values), "", np.datetime_as_string(values))
+    if values.dtype == object:
+        values = np.where(gaps_in(values), None, values)  # type: ignore[call-overload]
+    return values
+
+
+def read_column(X: Any, place: int, name: str | None, as_text: bool) -> Cells:
+    """Numbers become text only `as_text`. The library decides whether text is numbers."""
+    column = X.iloc[:, place] if hasattr(X, "iloc") else X[:, place]
+    as_text |= _is_categorical(column.dtype)
+    values = values_of(column, exact=as_text)
     title = f"column {place + 1}" if name is None else f"column {name!r}"
     if values.ndim != 1:
         raise TypeError(f"{title} holds {column.dtype}; give each number a column of its own")
-    if values.dtype == object:
-        values = np.where(gaps_in(values), None, values)  # type: ignore[call-overload]
-    holds_text = _holds_text(values, column.dtype, title)
-    if holds_text if categorical is None else categorical:
+    if _holds_text(values, title) or as_text:
         return _as_text(values)
-    try:
-        return Cells(np.ascontiguousarray(values, np.float64))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{title} held numbers in training: {error}") from None
+    return Cells(np.ascontiguousarray(values, np.float64))
+
+
+def group_numbers(groups: Any) -> NDArray[np.float64]:
+    """Equal numbers for equal groups, of any type. The missing ones are one group."""
+    values = values_of(groups, exact=True)
+    if values.ndim != 1:
+        raise ValueError("groups must have one value for each row, or be a column's name")
+    return np.nan_to_num(_as_text(values).values, nan=-1)
+
+
+def time_numbers(times: Any) -> NDArray[np.float64]:
+    """Numbers in the order of the times, which are numbers or dates."""
+    values = np.asarray(times)
+    if values.ndim != 1 or any(isinstance(value, str) for value in values[:1].tolist()):
+        raise ValueError('time must be a number or a date for each row, a column\'s name or "rows"')
+    if (gaps := np.flatnonzero(gaps_in(values))).size:
+        raise ValueError(f"time is missing at position {gaps[0]}; drop such rows")
+    return np.unique(values, return_inverse=True)[1].astype(np.float64)
 
 
 def refuse_repeats(names: Sequence[str | None], used: Sequence[str | None]) -> None:

@@ -1,15 +1,24 @@
-"""Hands arrays and data frames to the library, with their classes, targets and weights."""
+"""Hands arrays and data frames to the library, with their classes, targets, weights and groups."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from minnow._columns import Kind, find_by_name, is_frame, names_of, read_column, refuse_repeats
-from minnow._library import FLOAT32, FLOAT64, UINT8, Handle, lib, text, texts
+from minnow._columns import (
+    Kind,
+    find_by_name,
+    group_numbers,
+    is_frame,
+    names_of,
+    read_column,
+    refuse_repeats,
+    time_numbers,
+)
+from minnow._library import FLOAT32, FLOAT64, UINT8, Handle, each, lib, text, texts
 
 # An array of any other type becomes the first.
 _ELEMENTS: dict[Any, int] = {np.float64: FLOAT64, np.float32: FLOAT32, np.uint8: UINT8}
@@ -21,6 +30,19 @@ class Inputs(NamedTuple):
     width: int  # of a table's columns, or of an array's numbers in a row
     kinds: Sequence[Kind]  # of those columns; none for an array
     shape: tuple[int, ...]  # of an image: channels, height and width
+    full_width: int = 0  # of the training table, with the columns that were left out
+
+
+def kinds_of(getter: Callable[..., Any], owner: Handle, targets: Sequence[int] = ()) -> list[Kind]:
+    """The input columns of a model or a table. `targets` are the positions of its other ones."""
+    return [
+        Kind(
+            None if column[0].name is None else column[0].name.decode(),
+            column[0].categorical,
+            column[0].position - 1 - sum(target < column[0].position for target in targets),
+        )
+        for column in each(getter, owner)
+    ]
 
 
 def _squeezed(shape: Sequence[int]) -> list[int]:
@@ -40,32 +62,50 @@ def _check_images(shape: tuple[int, ...], inputs: Inputs | None) -> None:
 
 
 class Data:
-    """The rows of X: for a new model, or for one that takes `inputs`. `owner` is for messages."""
+    """The rows of X: for a new model, or for one that takes `inputs`. `owner` is for messages.
 
-    def __init__(self, X: Any, owner: str, inputs: Inputs | None = None):
+    `as_table` makes a table of an array too. `keys` name columns of a frame that are wanted beside
+    the model's. Those in `exact` keep every digit of their integers.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        owner: str,
+        inputs: Inputs | None = None,
+        *,
+        as_table: bool = False,
+        keys: Sequence[str] = (),
+        exact: Sequence[str] = (),
+    ):
         self.shape: tuple[int, ...] = ()  # of a row, if it is an image
         self.is_table = False
         kinds = inputs.kinds if inputs else ()
         if hasattr(type(X), "collect") and not hasattr(type(X), "shape"):
             raise TypeError(f"X is a {type(X).__name__}; collect() it first")
-        names = names_of(X) if is_frame(X) else []
-        if any(names) and kinds and all(kind.name is not None for kind in kinds):
-            self._take_table(X, find_by_name(names, kinds), kinds)
-            return
+        self.names = names = names_of(X) if is_frame(X) else []
         if not names:
             X = self._as_array(X, owner, inputs)
-        count = X.shape[1]
-        if inputs and count != inputs.width:
-            raise ValueError(
-                f"X has {count} features, but {owner} is expecting {inputs.width} features as input"
-            )
-        if not names and X.dtype != object and not np.isnan(X.min()):
+        self.width = count = X.shape[1]
+        if any(names) and kinds and all(kind.name is not None for kind in kinds):
+            known = {kind.name for kind in kinds}
+            kinds = [*kinds, *(Kind(key, key in exact) for key in keys if key not in known)]
+            self._take_table(X, find_by_name(names, kinds), kinds)
+        elif inputs and count != inputs.width:
+            if count != inputs.full_width:
+                wanted = inputs.full_width or inputs.width
+                raise ValueError(
+                    f"X has {count} features, but {owner} is expecting {wanted} features as input"
+                )
+            self._take_table(X, [kind.place for kind in kinds], kinds)
+        elif not (names or kinds or as_table or X.dtype == object or np.isnan(X.min())):
             self._borrow(X)
         elif inputs:
             self._take_table(X, range(count), kinds or [Kind(None, False)] * count)
         else:
             refuse_repeats(names, names)
-            self._take_table(X, range(count), [(name, None) for name in names or [None] * count])
+            kinds = [Kind(name, name in exact) for name in names or [None] * count]
+            self._take_table(X, range(count), kinds)
 
     def _as_array(self, X: Any, owner: str, inputs: Inputs | None) -> NDArray[Any]:
         has_text = inputs and any(kind.categorical for kind in inputs.kinds)
@@ -96,12 +136,10 @@ class Data:
             lib.minnow_data_free, lib.minnow_data_wrap, array.ctypes.data, element, *array.shape
         )
 
-    def _take_table(
-        self, X: Any, places: Sequence[int], kinds: Sequence[tuple[str | None, bool | None]]
-    ) -> None:
+    def _take_table(self, X: Any, places: Sequence[int], kinds: Sequence[Kind]) -> None:
         self.rows, self.is_table = len(X), True
         self.handle = Handle(lib.minnow_data_free, lib.minnow_data_create_table, len(X), len(kinds))
-        for index, (place, (name, categorical)) in enumerate(zip(places, kinds, strict=True)):
+        for index, (place, (name, categorical, _)) in enumerate(zip(places, kinds, strict=True)):
             cells = read_column(X, place, name, categorical)
             categories = None if cells.categories is None else texts(cells.categories)
             count = len(cells.categories or ())
@@ -120,8 +158,9 @@ class Data:
         lib.minnow_data_set_classes(self.handle, labels.ctypes.data, texts(classes), len(classes))
 
     def set_targets(self, targets: NDArray[Any]) -> None:
-        targets = self._for_each_row("y", targets, np.float64)
-        lib.minnow_data_set_targets(self.handle, targets.ctypes.data, FLOAT64, targets[0].size)
+        targets = self._for_each_row("y", targets, targets.dtype.type)
+        element = _ELEMENTS[targets.dtype.type]
+        lib.minnow_data_set_targets(self.handle, targets.ctypes.data, element, targets[0].size)
 
     def name_targets(self, y: Any) -> None:
         """So that the command finds them in a file."""
@@ -134,3 +173,22 @@ class Data:
         if weights.ndim != 1:
             raise ValueError("sample_weight must have one number for each row")
         lib.minnow_data_set_row_weights(self.handle, weights.ctypes.data)
+
+    def set_groups(self, groups: Any) -> None:
+        numbers = self._for_each_row("groups", group_numbers(groups), np.int64)
+        lib.minnow_data_set_groups(self.handle, numbers.ctypes.data)
+
+    def set_times(self, times: Any) -> None:
+        numbers = self._for_each_row("time", time_numbers(times), np.float64)
+        lib.minnow_data_set_times(self.handle, numbers.ctypes.data)
+
+    def interpret(self, model: Handle | None, options: Handle) -> None:
+        """Applies the rules for a file's columns, which may leave out columns and rows."""
+        self.handle = Handle(
+            lib.minnow_data_free, lib.minnow_data_interpret, self.handle, model, options
+        )
+
+    def inputs(self) -> Inputs:
+        """What a validation set must have."""
+        kinds = kinds_of(lib.minnow_data_input, self.handle)
+        return Inputs(len(kinds) or self.width, kinds, self.shape, self.width)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,14 +13,33 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from minnow._columns import gaps_in, spelled
-from minnow._data import Data, Inputs
-from minnow._library import lib
+from minnow._columns import gaps_in, has_gaps, is_frame, spelled
+from minnow._data import Data
+from minnow._library import COLUMN_OPTIONS, lib
 from minnow._model import Model, Path, make_options
 from minnow._parameters import Parameters, changeable, for_one_pass
+from minnow._streaming import Batch, FirstCalls, cosine_rate
 from minnow._watch import Watch
 
 Self = TypeVar("Self", bound="Estimator")
+
+
+class Split(NamedTuple):
+    """Which rows to hold out: the arguments of fit of those names."""
+
+    groups: Any = None
+    time: Any = None
+    eval_set: Any = None
+
+    def validation(self) -> tuple[Any, Any] | None:
+        pair = self.eval_set
+        if pair is None:
+            return None
+        if isinstance(pair, list) and len(pair) == 1:
+            pair = pair[0]
+        if not isinstance(pair, tuple | list) or len(pair) != 2 or isinstance(pair[1], tuple):
+            raise TypeError("eval_set is one pair (X, y), or a list of just that pair")
+        return pair[0], pair[1]
 
 
 class Estimator(Parameters, BaseEstimator):
@@ -28,9 +47,23 @@ class Estimator(Parameters, BaseEstimator):
 
     _model: Model
 
-    def fit(self: Self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Trains a new net. After Ctrl-C it holds the weights that it had reached."""
-        data, settings = self._prepare(X, y, sample_weight)
+    def fit(
+        self: Self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | str | None = None,
+        time: ArrayLike | str | None = None,
+        eval_set: tuple[Any, ArrayLike] | list[tuple[Any, ArrayLike]] | None = None,
+    ) -> Self:
+        """Trains a new net. After Ctrl-C it holds the weights that it had reached.
+
+        groups : each row's group, or a column's name. A group stays on one side of the split.
+        time : each row's time, a column's name or "rows". The latest rows are held out.
+        eval_set : (X, y) to steer by, in place of holding rows out.
+        """
+        data, settings = self._prepare(Batch(X, y, sample_weight), Split(groups, time, eval_set))
         return self._train(self._create(data, settings), data, Watch(self.verbose))
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
@@ -55,53 +88,106 @@ class Estimator(Parameters, BaseEstimator):
         """Gives the data its labels or targets and its weights. Returns any settings they need."""
         raise NotImplementedError
 
-    def _inputs_of_init(self) -> Inputs | None:
+    def _validation_truth(self, data: Data, y: Any) -> None:
+        """Gives a validation set its labels or targets."""
+        self._take_truth(data, y, None, None)
+
+    @property
+    def _init_is_file(self) -> bool:
+        return self.init not in (None, "auto", "zeros")
+
+    def _model_of_init(self) -> Model | None:
         """A model of a table keeps its columns. What is wrong with a file is for _create to say."""
-        if self.init in (None, "auto", "zeros"):
+        if not self._init_is_file:
             return None
         try:
-            inputs = Model(lib.minnow_model_load, os.fsencode(str(self.init))).inputs
+            model = Model(lib.minnow_model_load, os.fsencode(str(self.init)))
         except ValueError:
             return None
-        return inputs if inputs.kinds else None
+        return model if model.inputs.kinds else None
+
+    def _forget(self) -> None:
+        for key in list(vars(self)):
+            if key.endswith("_") or key in ("_model", "_first_calls"):
+                delattr(self, key)
 
     def _prepare(
-        self, X: Any, y: Any, weights: Any, classes: Any = None, *, anew: bool = True
+        self, batch: Batch, split: Split | None = None, classes: Any = None, *, anew: bool = True
     ) -> tuple[Data, dict[str, Any]]:
         name = type(self).__name__
         if anew:
-            for fitted in [key for key in vars(self) if key.endswith("_") or key == "_model"]:
-                delattr(self, fitted)
-        if y is None:
+            self._forget()
+        if batch.y is None:
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
-        settings = self._settings()
-        data = Data(X, name, self._inputs_of_init() if anew else self._model.inputs)
-        settings |= self._take_truth(data, y, weights, classes)
-        data.name_targets(y)
+        settings = self._settings() if split else for_one_pass(self._settings())
+        groups, time, _ = split = split or Split()
+        named = {"group": groups, "time": time}
+        settings |= {option: key for option, key in named.items() if isinstance(key, str)}
+        columns = {key: settings[key] for key in COLUMN_OPTIONS if settings.get(key) is not None}
+        if columns.get("time") == "rows" and not is_frame(batch.X):
+            del columns["time"]
+        model = self._model_of_init() if anew else self._model
+        validation = split.validation()
+        data = Data(
+            batch.X,
+            name,
+            model.inputs if model else None,
+            as_table=bool(columns) or (validation is not None and has_gaps(validation[0])),
+            keys=[columns[key] for key in named if columns.get(key, "rows") != "rows"],
+            exact=[
+                name
+                for key in ("group", "text")
+                if key in columns
+                for name in str(columns[key]).split(",")
+            ],
+        )
+        settings |= self._take_truth(data, batch.y, batch.weights, classes)
+        data.name_targets(batch.y)
+        if groups is not None and not isinstance(groups, str):
+            data.set_groups(groups)
+        if time is not None and not isinstance(time, str):
+            data.set_times(time)
         if data.shape and settings["shape"] is None:
             settings["shape"] = "x".join(map(str, data.shape))
+        self._interpret(data, model, columns, settings)
+        if validation:
+            rows = Data(validation[0], name, data.inputs())
+            self._validation_truth(rows, validation[1])
+            lib.minnow_data_set_validation(data.handle, rows.handle)
         return data, settings
+
+    def _interpret(
+        self, data: Data, model: Model | None, columns: dict[str, Any], settings: dict[str, Any]
+    ) -> None:
+        """An array's columns are all inputs, unless an option asks for the rules of a table."""
+        if model:
+            kept = {key: columns[key] for key in ("missing", "group", "time") if key in columns}
+            Watch().run(lambda: model.interpret(data, kept))
+        elif data.names or columns:
+            options = make_options(columns | {"resume": settings.get("resume")})
+            Watch().run(lambda: data.interpret(None, options))
 
     def _create(self, data: Data, settings: dict[str, Any]) -> Model:
         options = make_options(settings)
         return Watch().run(lambda: Model(lib.minnow_model_create, options, data.handle))
 
-    def _adopt(self, model: Model) -> None:
+    def _adopt(self, model: Model, data: Data | None = None) -> None:
+        """`data` is what it was just made from, whose columns scikit-learn wants to see."""
         if bool(model.classes) != isinstance(self, MinnowClassifier):
             loss = model.option("loss")
             raise ValueError(f"the loss {loss} does not suit a {type(self).__name__}")
         self._model = model
-        self.n_features_in_ = model.inputs.width
+        self.n_features_in_ = data.width if data else model.inputs.width
         self.layers_ = model.option("layers")
         self.history_: list[dict[str, float]] = []
-        names = [kind.name for kind in model.inputs.kinds]
+        names = data.names if data else [kind.name for kind in model.inputs.kinds]
         if names and None not in names:
             self.feature_names_in_ = np.array(names, object)
 
     def _train(self: Self, model: Model, data: Data, watch: Watch) -> Self:
         anew = not self.__sklearn_is_fitted__()
         if anew:
-            self._adopt(model)
+            self._adopt(model, data)
         try:
             model.train(data, watch)
         except Exception:
@@ -115,21 +201,58 @@ class Estimator(Parameters, BaseEstimator):
             self.n_iter_ = len(self.history_)
         return self
 
-    def _take_one_pass(self: Self, X: Any, y: Any, weights: Any, classes: Any = None) -> Self:
+    def _one_pass(self, data: Data, settings: dict[str, Any], model: Model) -> None:
+        if settings["schedule"] == "cosine" and self.epochs:
+            options = make_options(settings)
+            peak = float(lib.minnow_options_get(options, b"lr"))
+            rate = cosine_rate(peak, self.epochs, model.metadata()["epochs_done"])
+            settings = settings | {"schedule": None, "lr": rate}
+        model.steer(changeable(settings))
+        unwanted = b"no-better-than-a-guess", b"never-predicted"
+        self._train(model, data, Watch(self.verbose, unwanted))
+
+    def _take_one_pass(self: Self, batch: Batch, classes: Any = None) -> Self:
         anew = not self.__sklearn_is_fitted__()
         if not anew and self._model.is_ensemble:
             raise ValueError("an ensemble cannot be trained further; fit trains one new net")
-        data, settings = self._prepare(X, y, weights, classes, anew=anew)
-        settings = for_one_pass(settings)
-        model = self._create(data, settings) if anew else self._model
-        model.steer(changeable(settings))
-        return self._train(model, data, Watch(self.verbose, unwanted=b"no-better-than-a-guess"))
+        data, settings = self._prepare(batch, None, classes, anew=anew)
+        first = (
+            FirstCalls() if anew and not self._init_is_file else getattr(self, "_first_calls", None)
+        )
+        first = first if first and first.accepts(batch) else None
+        sample = first.add(batch) if first else None
+        if anew or not (first and sample):
+            self._one_pass(data, settings, self._create(data, settings) if anew else self._model)
+        else:
+            data, settings = self._prepare(sample, None, classes)
+            self._adopt(self._create(data, settings), data)
+            for call in first.calls:
+                self._one_pass(*self._prepare(call, None, classes, anew=False), self._model)
+        self._first_calls = first
+        return self
 
     def _outputs(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self)
         self._model.steer(self._placement())
         data = Data(X, type(self).__name__, self._model.inputs)
-        return self._model.predict(data).astype(np.float64)
+        return self._model.predict(data)
+
+
+def _integers(values: list[int]) -> NDArray[Any]:
+    """NumPy would round a mixture of int64 and uint64 to floats."""
+    for dtype in np.int64, np.uint64:
+        if np.iinfo(dtype).min <= min(values) and max(values) <= np.iinfo(dtype).max:
+            return np.array(values, dtype)
+    return np.array(values, object)
+
+
+def _labels_of(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The classes that occur, and each row's index among them."""
+    if (gaps := np.flatnonzero(gaps_in(np.asarray(y)))).size:
+        raise ValueError(f"y has NaN or a missing label at position {gaps[0]}; drop such rows")
+    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+    check_classification_targets(y)
+    return np.unique(y, return_inverse=True)
 
 
 def _parse_classes(names: Sequence[str]) -> NDArray[Any]:
@@ -141,7 +264,7 @@ def _parse_classes(names: Sequence[str]) -> NDArray[Any]:
         except (ValueError, KeyError):
             continue
         if list(map(str, values)) == list(names) and np.isfinite(np.array(values, float)).all():
-            return np.array(values)
+            return _integers(values) if kind is int else np.array(values)
     return np.array(names, object)
 
 
@@ -162,12 +285,13 @@ class MinnowClassifier(ClassifierMixin, Estimator):
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> "MinnowClassifier":
-        """One pass over these rows. The first call fixes the scaling, categories and classes."""
+        """One pass over these rows. The first call fixes the classes, and the first 1,000 rows
+        the scaling and the categories."""
         if self.__sklearn_is_fitted__():
             if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
                 raise ValueError(f"classes is not {self.classes_}, as it was in the first call")
             classes = self.classes_
-        return self._take_one_pass(X, y, sample_weight, classes)
+        return self._take_one_pass(Batch(X, y, sample_weight), classes)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A column for each of classes_."""
@@ -182,11 +306,7 @@ class MinnowClassifier(ClassifierMixin, Estimator):
         return np.asarray(self.classes_[best])
 
     def _take_truth(self, data: Data, y: Any, weights: Any, classes: Any) -> dict[str, Any]:
-        if (gaps := np.flatnonzero(gaps_in(np.asarray(y)))).size:
-            raise ValueError(f"y has NaN or a missing label at position {gaps[0]}; drop such rows")
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-        check_classification_targets(y)
-        found, labels = np.unique(y, return_inverse=True)
+        found, labels = _labels_of(y)
         known = found if classes is None else np.unique(classes)
         if strangers := set(found.tolist()) - set(known.tolist()):
             raise ValueError(f"y has {strangers.pop()!r}, which is not among the classes {known}")
@@ -204,13 +324,23 @@ class MinnowClassifier(ClassifierMixin, Estimator):
             data.set_weights(weights)
         if not isinstance(self.class_weight, Mapping):
             return {"class-weight": self.class_weight}
-        shares = compute_class_weight(dict(self.class_weight), classes=known, y=y)[labels]
+        shares = compute_class_weight(dict(self.class_weight), classes=known, y=known[labels])[
+            labels
+        ]
         data.set_weights(shares if weights is None else shares * np.asarray(weights))
         return {"class-weight": None}
 
-    def _adopt(self, model: Model) -> None:
+    def _validation_truth(self, data: Data, y: Any) -> None:
+        found, labels = _labels_of(y)
+        data.set_classes(labels, list(map(spelled, found)))
+        if isinstance(self.class_weight, Mapping):
+            data.set_weights(
+                np.array([self.class_weight.get(c, 1) for c in found.tolist()])[labels]
+            )
+
+    def _adopt(self, model: Model, data: Data | None = None) -> None:
         """The model has its own order, and may have more classes than y: see dense(N) and init."""
-        super()._adopt(model)
+        super()._adopt(model, data)
         names = [spelled(name) for name in getattr(self, "classes_", ())]
         if set(names) == set(model.classes):
             places = {name: place for place, name in enumerate(model.classes)}
@@ -226,8 +356,8 @@ class MinnowRegressor(RegressorMixin, Estimator):
     def partial_fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "MinnowRegressor":
-        """One pass over these rows. The first call fixes the scaling and the categories."""
-        return self._take_one_pass(X, y, sample_weight)
+        """One pass over these rows. The first 1,000 rows fix the scaling and the categories."""
+        return self._take_one_pass(Batch(X, y, sample_weight))
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """A column for each target, or a flat array if there is one."""
@@ -241,7 +371,9 @@ class MinnowRegressor(RegressorMixin, Estimator):
 
     def _take_truth(self, data: Data, y: Any, weights: Any, classes: Any) -> dict[str, Any]:
         data.set_targets(
-            check_array(y, ensure_2d=False, allow_nd=True, dtype=float, input_name="y")
+            check_array(
+                y, ensure_2d=False, allow_nd=True, dtype=[np.float64, np.uint8], input_name="y"
+            )
         )
         if weights is not None:
             data.set_weights(weights)

@@ -69,6 +69,8 @@ EVENT_NOTE, EVENT_START, EVENT_EPOCH, EVENT_PAST_EPOCH, EVENT_BEST = 0, 1, 3, 4,
 GROUP_NET, GROUP_TRAINING, GROUP_CHECKPOINT, GROUP_SWEEP = 4, 8, 32, 64
 OUTPUT_MODEL, OUTPUT_EXPORT = 1, 3
 _STATUS = c_int
+# The options about a file's columns that apply to a data frame too.
+COLUMN_OPTIONS = ("drop", "text", "numbers", "missing", "decimal", "group", "time")
 
 # Each call's result, and then its arguments.
 _CALLS: dict[str, tuple[Any, ...]] = {
@@ -87,6 +89,11 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "data_set_targets": (_STATUS, c_void_p, c_void_p, c_int, c_size_t),
     "data_name_targets": (_STATUS, c_void_p, Texts, c_size_t),
     "data_set_row_weights": (_STATUS, c_void_p, c_void_p),
+    "data_set_groups": (_STATUS, c_void_p, c_void_p),
+    "data_set_times": (_STATUS, c_void_p, c_void_p),
+    "data_set_validation": (_STATUS, c_void_p, c_void_p),
+    "data_interpret": (_STATUS, c_void_p, c_void_p, c_void_p, Out),
+    "data_input": (POINTER(Column), c_void_p, c_size_t),
     "data_free": (None, c_void_p),
     "model_create": (_STATUS, c_void_p, c_void_p, Out),
     "model_load": (_STATUS, c_char_p, Out),
@@ -101,9 +108,11 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "model_outputs": (c_size_t, c_void_p),
     "model_class": (c_char_p, c_void_p, c_size_t),
     "model_input": (POINTER(Column), c_void_p, c_size_t),
+    "model_target": (POINTER(Column), c_void_p, c_size_t),
+    "model_columns": (c_size_t, c_void_p),
     "model_free": (None, c_void_p),
     "train": (_STATUS, c_void_p, c_void_p, c_void_p),
-    "predict": (_STATUS, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p),
+    "predict_double": (_STATUS, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p),
     "sweep_create": (_STATUS, c_void_p, c_void_p, c_void_p, Out),
     "sweep_check_model": (_STATUS, c_void_p),
     "sweep_run": (_STATUS, c_void_p),
@@ -125,11 +134,20 @@ def parameter_name(option: str) -> str:
     return "random_state" if option == "seed" else option.replace("-", "_")
 
 
+def _spelled_for_python(flag: re.Match[str]) -> str:
+    arguments = {"group": "groups=", "time": "time=", "validation-data": "eval_set="}
+    if flag[1] in arguments:
+        return arguments[flag[1]]
+    if flag[1] in COLUMN_OPTIONS:
+        return f'options["{flag[1]}"]'
+    return parameter_name(flag[1]) if flag[1] in OPTIONS else flag[0]
+
+
 def message(raw: bytes) -> str:
     """With options spelled as parameters, unless they are part of a command."""
     return re.sub(
         r"(?<![\w\"-])(?<!minnow sweep )(?<!minnow train )--([a-z-]*[a-z])",
-        lambda flag: parameter_name(flag[1]) if flag[1] in OPTIONS else flag[0],
+        _spelled_for_python,
         raw.decode(errors="replace"),
     )
 

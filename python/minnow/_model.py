@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minnow._columns import Kind
-from minnow._data import Data, Inputs
+from minnow._data import Data, Inputs, kinds_of
 from minnow._library import OUTPUT_EXPORT, OUTPUT_MODEL, Handle, each, lib, text
 from minnow._watch import OBSERVER, Watch
 
@@ -42,15 +41,14 @@ class Model:
         self.classes = [name.decode() for name in each(lib.minnow_model_class, self._handle)]
         self.outputs: int = lib.minnow_model_outputs(self._handle)
         self.is_ensemble = bool(lib.minnow_model_member(self._handle, 0))
-        kinds = [
-            Kind(None if column[0].name is None else column[0].name.decode(), column[0].categorical)
-            for column in each(lib.minnow_model_input, self._handle)
-        ]
+        targets = [column[0].position for column in each(lib.minnow_model_target, self._handle)]
+        kinds = kinds_of(lib.minnow_model_input, self._handle, targets)
         shape = self.option("shape")
         self.inputs = Inputs(
             len(kinds) or lib.minnow_model_features(self._handle),
             kinds,
             tuple(map(int, shape.split("x"))) if shape else (),
+            lib.minnow_model_columns(self._handle) - len(targets),
         )
 
     def option(self, name: str) -> str | None:
@@ -77,11 +75,19 @@ class Model:
             if watch.device:
                 self._can_go_on = watch.best_epoch is None
 
-    def predict(self, data: Data) -> NDArray[np.float32]:
-        outputs = np.empty((data.rows, self.outputs), np.float32)
-        Watch().run(
-            lambda: lib.minnow_predict(self._handle, data.handle, 0, data.rows, outputs.ctypes.data)
-        )
+    def interpret(self, data: Data, settings: Settings) -> None:
+        """Reads a table's text and missing cells as the training table's were read."""
+        if self.inputs.kinds:
+            data.interpret(self._handle, make_options(settings))
+
+    def predict(self, data: Data) -> NDArray[np.float64]:
+        outputs = np.empty((data.rows, self.outputs), np.float64)
+
+        def work() -> None:
+            self.interpret(data, {})
+            lib.minnow_predict_double(self._handle, data.handle, 0, data.rows, outputs.ctypes.data)
+
+        Watch().run(work)
         return outputs
 
     def _write(self, write: Callable[..., int], path: Path, output: int, overwrite: bool) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from minnow._library import (
+    COLUMN_OPTIONS,
     GROUP_CHECKPOINT,
     GROUP_NET,
     GROUP_SWEEP,
@@ -20,7 +21,7 @@ from minnow._library import (
 )
 
 _USABLE = GROUP_NET | GROUP_TRAINING | GROUP_CHECKPOINT
-_EARLY_STOPPING = ("validation", "patience", "min-gain", "folds", "fold")
+_EARLY_STOPPING = ("validation", "patience", "min-gain", "folds", "fold", "group", "time")
 
 
 @dataclass(eq=False, repr=False)
@@ -35,7 +36,8 @@ class Parameters:
         None is 0, so every fit is the same.
     threads : defaults to OMP_NUM_THREADS, which joblib sets for its workers, or else to all cores.
     verbose : print the device and each epoch's scores to stderr.
-    options : any others, by name: {"no-bias": True}.
+    options : any others, by name: {"no-bias": True}; for a data frame also "drop", "text",
+        "numbers" and "missing", each with one value or a list.
     """
 
     layers: str | None = None
@@ -77,7 +79,9 @@ class Parameters:
                 raise ValueError(f"{own} is a parameter of its own; take {name} out of options")
             if OPTIONS.get(option_name(name)) == GROUP_SWEEP:
                 raise ValueError(f"{name} is no option of an estimator; see minnow.sweep")
-            if not OPTIONS.get(option_name(name), _USABLE) & _USABLE:
+            if name in COLUMN_OPTIONS:
+                value = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+            elif not OPTIONS.get(option_name(name), _USABLE) & _USABLE:
                 raise ValueError(f"the option {name} has no use on arrays and data frames")
             settings[option_name(name)] = value
         if isinstance(settings["shape"], tuple | list):

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from minnow._estimators import MinnowClassifier, MinnowRegressor
-from minnow._library import OPTIONS, Handle, each, lib, option_name, parameter_name
+from minnow._estimators import MinnowClassifier, MinnowRegressor, Split
+from minnow._library import COLUMN_OPTIONS, OPTIONS, Handle, each, lib, option_name, parameter_name
 from minnow._loading import parameters_of
 from minnow._model import Model, make_options, spell_option
+from minnow._streaming import Batch
 from minnow._watch import Watch, figures
 
 
@@ -70,6 +71,9 @@ def sweep(
     folds: int | None = None,
     top: int | None = None,
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | str | None = None,
+    time: ArrayLike | str | None = None,
+    eval_set: tuple[Any, ArrayLike] | list[tuple[Any, ArrayLike]] | None = None,
 ) -> SweepResult:
     """Trains many nets at once, as `minnow sweep` does, and ranks them by their validation loss.
 
@@ -78,13 +82,14 @@ def sweep(
     ranges, random : what to draw from, and how often: {"lr": (1e-4, 1e-1, "log")}.
     seeds, folds : train each configuration from that many seeds, and on that many folds.
     top : how many of the best candidates the model averages.
+    sample_weight, groups, time, eval_set : as in fit.
     """
     if not isinstance(estimator, MinnowClassifier | MinnowRegressor):
         raise TypeError(
             f"estimator is a MinnowClassifier or a MinnowRegressor, not {type(estimator).__name__}"
         )
     estimator = clone(estimator)
-    data, settings = estimator._prepare(X, y, sample_weight)
+    data, settings = estimator._prepare(Batch(X, y, sample_weight), Split(groups, time, eval_set))
     if "folds" in settings:
         raise ValueError("folds is an argument of sweep; take it out of options")
     if settings.get("eval-every"):
@@ -104,7 +109,11 @@ def sweep(
     outcome = watch.run(run)
     assert outcome  # a stop has raised
     leaderboard, model = outcome
-    estimator.set_params(**parameters_of(model))
-    estimator._adopt(model)
+    chosen = parameters_of(model)
+    columns = {
+        key: value for key, value in (estimator.options or {}).items() if key in COLUMN_OPTIONS
+    }
+    estimator.set_params(**chosen | {"options": (chosen["options"] or {}) | columns or None})
+    estimator._adopt(model, data)
     estimator.device_ = watch.device
     return SweepResult(leaderboard, estimator)

@@ -42,7 +42,7 @@ def figures(scored: Any) -> dict[str, float]:
 @dataclass
 class Watch:
     verbose: bool = False
-    unwanted: bytes | None = None  # the topic of notes that are not passed on
+    unwanted: tuple[bytes, ...] = ()  # the topics of notes that are not passed on
     device: str = ""
     epochs: list[dict[str, float]] = field(default_factory=list)
     best_epoch: int | None = None  # if the weights went back to those of an epoch
@@ -50,7 +50,7 @@ class Watch:
     _stop: bool = False
 
     def see(self, event: Event) -> bool:
-        if event.kind == EVENT_NOTE and not (event.topic and event.topic == self.unwanted):
+        if event.kind == EVENT_NOTE and event.topic not in self.unwanted:
             self._notes.append(message(event.message))
         elif event.kind == EVENT_START:
             self.device = event.device_id.decode()

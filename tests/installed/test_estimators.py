@@ -212,10 +212,6 @@ class Training(Case):
             sums = classifier(loss=loss).fit(X, Y).predict_proba(X).sum(axis=1)
             assert_allclose(sums, 1, rtol=1e-14)
 
-    def test_targets_that_float32_blurs_are_a_warning(self):
-        with self.assertWarnsRegex(minnow.MinnowWarning, "more digits than float32 keeps"):
-            MinnowRegressor(NET, epochs=1).fit(X, 1.7e9 + X[:, 0])
-
     def test_rows_of_weight_0_are_left_out(self):
         kept = np.arange(len(X)) % 10 > 0
         model = MinnowRegressor(NET, epochs=100, lr=0.01)

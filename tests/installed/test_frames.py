@@ -1,6 +1,7 @@
 """A data frame is the table that the command would read from its CSV file."""
 
 import io
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -109,7 +110,10 @@ class Frames(Case):
         model = MinnowClassifier(**OPTIONS).fit(X, Y)
         for frame, message in (
             (X.drop(columns="town"), "lacks columns .*'town'"),
-            (X.assign(size="big"), "'size' held numbers in training"),
+            (
+                X.assign(size="big"),
+                r'row 1, column "size": "big" is not a number.*options\["missing"\]',
+            ),
             (X.assign(size=np.inf), 'column "size", row 1 .* infinite'),
             (pd.concat([X, X["size"]], axis=1), "2 columns named 'size'"),
             (X.assign(town="a\0b"), "null character"),
@@ -118,7 +122,7 @@ class Frames(Case):
             with self.subTest(message), self.assertRaisesRegex(ValueError, message):
                 model.predict(frame)
         day = pd.Timestamp("2024-01-01")
-        for cell in day, day.date(), day - day, day.to_period("D"), day.tz_localize("UTC"), [1, 2]:
+        for cell in day - day, [1, 2]:
             with self.subTest(cell), self.assertRaisesRegex(TypeError, "'odd' holds"):
                 model.fit(X.assign(odd=[cell] * len(X)), Y)
         with self.assertRaisesRegex(TypeError, "collect"):
@@ -130,3 +134,80 @@ class Frames(Case):
                 model.fit(X[:3], np.array(["a", gap, "b"], object))
         with self.assertRaisesRegex(ValueError, "X has 200 rows, but y has 9"):
             model.fit(X, Y[:9])
+
+
+class Rules(Case):
+    """A frame's columns get the rules of a file's."""
+
+    def setUp(self):
+        super().setUp()
+        self.addCleanup(warnings.resetwarnings)
+        warnings.simplefilter("ignore", minnow.MinnowWarning)
+        random, rows = np.random.default_rng(0), 200
+        self.frame = pd.DataFrame(
+            {
+                "name": [f"Person {row}" for row in range(rows)],
+                "id": np.arange(rows) * 3 + 1000,
+                "day": pd.date_range("2024-01-01", periods=rows),
+                "email": [f"p{row % 30}@example.org" for row in range(rows)],
+                "town": random.choice(["Oslo", "oslo", "Oslo", "Rome"], rows),
+                "rate": [f"{number}%" for number in random.integers(99, size=rows)],
+                "paid": [
+                    *(f"{x / 4}" for x in random.integers(999, size=rows - 2)),
+                    " ",
+                    "#DIV/0!",
+                ],
+                "x": random.integers(999, size=rows) / 8,
+            }
+        )
+        self.y = pd.Series(np.where(self.frame["x"] > 60, "hi", "lo"), name="y")
+
+    def test_the_model_is_the_commands(self):
+        self.frame.assign(y=self.y).to_csv("t.csv", index=False)
+        self.run_program(BIN / "minnow", "train", "t.csv", *FLAGS, "-o", "theirs")
+        day = self.frame["day"]
+        for days in day, day.dt.date, day.dt.tz_localize("UTC"), day.dt.to_period("D"):
+            frame = self.frame.assign(day=days)
+            model = MinnowClassifier(**OPTIONS).fit(frame, self.y)
+            model.save("ours")
+            self.assertEqual(Path("ours").read_bytes(), Path("theirs").read_bytes())
+        self.assertNotIn(b"Person", Path("ours").read_bytes())
+        assert_array_equal(model.feature_names_in_, frame.columns)
+        wanted = model.predict_proba(frame)
+        for x in frame[["x", "paid", "rate", "town"]], frame.to_numpy():
+            assert_array_equal(minnow.load("ours").predict_proba(x), wanted)
+        polars = pl.read_csv("t.csv", try_parse_dates=True, infer_schema_length=None)
+        MinnowClassifier(**OPTIONS).fit(polars.drop("y"), polars["y"]).save("ours")
+        self.assertEqual(Path("ours").read_bytes(), Path("theirs").read_bytes())
+
+    def test_the_options_about_columns(self):
+        options = {"numbers": "id", "text": ["email"], "drop": ["town", "rate", "paid"]}
+        MinnowClassifier(**OPTIONS, options=options).fit(self.frame, self.y).save("model")
+        self.assertEqual(list(minnow.load("model").feature_names_in_), ["id", "email", "x"])
+        x, y = self.frame[["x"]], self.frame["x"].where(self.frame.index % 20 > 0, -9999)
+        with self.assertRaisesRegex(ValueError, r'options\["missing"\] -9999'):
+            MinnowRegressor().fit(x, y)
+        model = MinnowRegressor("dense", lr=0.05, options={"missing": -9999}).fit(x, y)
+        assert_allclose(model.predict(x), x["x"], atol=0.5)
+        assert_array_equal(model.predict([[-9999]]), model.predict([[np.nan]]))
+
+    def test_a_total_goes_with_its_label_and_weight(self):
+        frame = self.frame[["town", "x"]]
+        total = pd.concat([frame, pd.DataFrame({"town": ["Total"], "x": [frame["x"].sum()]})])
+        weights = np.arange(201) % 3 + 1
+        one = MinnowClassifier(**OPTIONS).fit(frame, self.y, weights[:-1])
+        other = MinnowClassifier(**OPTIONS).fit(total, [*self.y, "hi"], weights)
+        assert_array_equal(one.predict_proba(total), other.predict_proba(total))
+
+    def test_large_ids_stay_apart_beside_a_missing_one(self):
+        ids = [2**62 + 1, 2**62 + 2, None] * 30
+        for frame, options in (
+            (pd.DataFrame({"a": pd.Categorical(pd.array(ids, "Int64"))}), None),
+            (pd.DataFrame({"a": pd.array(ids, "Int64")}), {"text": "a"}),
+            (pl.DataFrame({"a": ids}), {"text": "a"}),
+        ):
+            model = MinnowClassifier(**OPTIONS, options=options).fit(frame, ["p", "q", "q"] * 30)
+            assert_array_equal(model.predict(frame)[:2], ["p", "q"])
+            assert_array_equal(
+                model.predict(pd.DataFrame({"a": pd.array(ids, "Int64")}))[:2], ["p", "q"]
+            )
