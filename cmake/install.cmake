@@ -13,7 +13,7 @@ install(TARGETS minnow_cli)
 install(TARGETS minnow_shared EXPORT minnow INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/minnow TYPE INCLUDE)
 if(TARGET minnow_openacc)
-  install(TARGETS minnow_openacc DESTINATION ${libdir})
+  install(FILES ${PROJECT_BINARY_DIR}/libminnow-openacc.so DESTINATION ${libdir} OPTIONAL)
 endif()
 if(TARGET minnow_mpi)
   set_target_properties(minnow_mpi PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib}
