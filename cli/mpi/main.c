@@ -1,5 +1,5 @@
 /* minnow-mpi: the tool's sweep, run by every rank. Rank 0 alone speaks, and all end as it does. */
-#include "../cli.h"
+#include "../launcher.h"
 #include "link.h"
 
 #include <mpi.h>
@@ -12,6 +12,7 @@
 enum { GOING_ON = -1, SIGNALLED = 128 };
 
 static int rank, ranks;
+static Launch launch;        /* read before MPI can add to the environment */
 static int threads;          /* this rank's share of the cores that it may use */
 static char complaint[4096]; /* the last error that a rank but 0 would have printed */
 static bool met;
@@ -64,6 +65,11 @@ static minnow_status admit(Job *job) {
   if (job->command != &sweep_command)
     return fail(MINNOW_BAD_USAGE, "minnow-mpi only sweeps; run minnow %s instead",
                 job->command->name);
+  if (ranks == 1 && launch.ranks > 1)
+    return fail(MINNOW_BAD_USAGE,
+                "the launcher started several ranks, but the MPI that minnow-mpi was built with "
+                "sees only this one, so each would run the whole sweep; use that MPI's own mpirun, "
+                "or srun with the --mpi that it needs, such as --mpi=pmix");
   if (is_stdin(job->data_path) || is_stdin(minnow_options_get(job->options, "test")))
     return fail(MINNOW_BAD_USAGE, "minnow-mpi cannot read stdin, which reaches only one rank; name "
                                   "a file that every rank can read");
@@ -97,6 +103,7 @@ static minnow_status get_ready(void) {
 
 int main(int argc, char **argv) {
   int level;
+  launch = launch_from_environment();
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &level);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);

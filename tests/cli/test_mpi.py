@@ -89,6 +89,18 @@ class Ranks(Case):
             (complaint,) = complaints(result.stderr)
             self.assertIn(message, complaint)
 
+    def test_it_is_refused_under_a_launcher_that_its_mpi_does_not_know(self):
+        words = (MINNOW_MPI, *SWEEP, "--epochs", "1", "-o", "model")
+        for foreign in {"MV2_COMM_WORLD_SIZE": "2"}, {"SLURM_STEP_NUM_TASKS": "2"}:
+            refusal = self.run_program(*words, status=2, env=OPEN_MPI | foreign)
+            self.assertIn("sees only this one", refusal.stderr)
+        self.assertFalse(os.path.exists("model"))
+        self.run_program(*words, env=OPEN_MPI | {"SLURM_NTASKS": "2", "SLURM_PROCID": "0"})
+
+    def test_the_plain_tool_is_refused_under_mpirun(self):
+        words = ("mpirun", "-n", "2", MINNOW, *SWEEP, "-o", "model")
+        self.assertIn("run minnow-mpi", self.run_program(*words, status=2, env=IMPATIENT).stderr)
+
     def test_it_is_one_rank_without_mpirun_and_only_sweeps(self):
         words = (*SWEEP, "--epochs", "1")
         alone = self.run_program(MINNOW_MPI, *words, env=OPEN_MPI)
