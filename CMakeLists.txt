@@ -35,7 +35,6 @@ if(MINNOW_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 
 # Makes a target of a library that CMake has no module for.

@@ -14,14 +14,15 @@ OPENCL_PACKAGES = ocl-icd-libopencl1 pocl-opencl-icd oclgrind
 OPENACC_PACKAGES = $(if $(filter x86_64,$(shell uname -m)),gcc-offload-nvptx)
 DEMO_PACKAGES = dataset-fashion-mnist
 MNIST_PACKAGES = curl ca-certificates
-LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv
-SANITIZE_PACKAGES = clang libomp-dev libclang-rt-dev llvm
+LINT_PACKAGES = git clang-format clang-tidy python3-venv
+SANITIZE_PACKAGES = clang libclang-rt-dev llvm
 NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 DEB_PACKAGES = dpkg-dev file
 EXPORT_PACKAGES = g++ gcc-arm-none-eabi libnewlib-dev
 INSTALL_TEST_PACKAGES = pkgconf man-db zsh
 BENCH_PACKAGES = libfann-dev
-WHEEL_PEERS = scikit-learn==1.9.1 pandas==3.1.2 polars==2.2.0 onnx==1.24.0 onnxruntime==1.32.0
+WHEEL_PEERS = scikit-learn==1.9.1 pandas==3.1.2 polars==2.2.0 onnx==1.24.0 onnxruntime==1.32.0 \
+  nvidia-cuda-nvrtc==13.0.88
 
 DEMO_DATA = $(or $(DATA),/usr/share/datasets/fashion-mnist)
 NEED = @scripts/install-packages
@@ -101,7 +102,6 @@ test-sanitize fuzz: export ASAN_OPTIONS := intercept_tls_get_addr=0:$(ASAN_OPTIO
 test-sanitize: configure-sanitize ## run the tests and a short fuzz under clang's ASan and UBSan
 	$(COMPILE) $(BUILD)/sanitize $(JOBS)
 	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 MINNOW_TEST_EVERY=7 \
-	  LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0 \
 	  $(CTEST) $(JOBS) -LE "$(NEEDS_PACKAGES)|docs|setup"
 
 fuzz: configure-sanitize ## fuzz the parsers (SECONDS=600 for each, TARGET=table for only one)

@@ -1,7 +1,7 @@
 # What the Python package holds beside its own source: the library and the tool.
 
-# A wheel has no links, so the library goes under its plain name. As an RPATH, unlike a RUNPATH, the
-# folders of NVIDIA's packages also serve NVRTC when it looks for its own second library.
+# A wheel has no links, so the library goes under its plain name. The folders of NVIDIA's packages are
+# an RPATH, which unlike a RUNPATH comes before any other NVRTC on LD_LIBRARY_PATH.
 set_property(TARGET minnow_shared PROPERTY VERSION)
 set_property(TARGET minnow_shared PROPERTY SOVERSION)
 set_target_properties(minnow_shared minnow_cli PROPERTIES

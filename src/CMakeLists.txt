@@ -3,7 +3,12 @@
 file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c sweep/*.c check/*.c
      timing/*.c backend/*.c backend/*/*.c backend/cpu/lanes/*.c)
 list(FILTER sources EXCLUDE REGEX "cpu/(lanes/)?kernels.c|openacc/module.c")
-set(libraries jansson utf8proc ZLIB::ZLIB OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
+set(libraries jansson utf8proc ZLIB::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
+
+# A call must fit on a thread's stack of 128 kB, as test_threads checks. Only optimised code does.
+if(NOT MINNOW_SANITIZE)
+  add_compile_options($<$<NOT:$<CONFIG:Debug>>:-Wframe-larger-than=32768>)
+endif()
 
 # Puts the text of some files inside the library.
 function(embed name)

@@ -71,6 +71,18 @@ if(MINNOW_SANITIZE)
 endif()
 
 if(NOT MINNOW_ENGINE_ONLY)
+  target_link_options(test_threads PRIVATE -Wl,--wrap=pthread_create)
+  set_tests_properties(test_threads PROPERTIES LABELS "gpu;not-openacc")
+
+  # mock/libcuda.so.1, which is NVML too. An RPATH puts it before any driver on LD_LIBRARY_PATH.
+  add_library(mock_nvidia SHARED mock/nvidia.c)
+  set_target_properties(mock_nvidia PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY mock)
+  add_custom_command(TARGET mock_nvidia POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 mock/libnvidia-ml.so.1)
+  target_link_libraries(test_auto PRIVATE mock_nvidia)
+  target_link_options(test_auto PRIVATE -Wl,--disable-new-dtags)
+
   find_package(Python3 REQUIRED COMPONENTS Interpreter)
   file(GLOB modules CONFIGURE_DEPENDS */test_*.py)
   set(programs MINNOW=$<TARGET_FILE:minnow_cli> MINNOW_EXAMPLES=${PROJECT_BINARY_DIR}/examples)

@@ -43,11 +43,32 @@ static void a_container_has_its_own_group_at_the_root(void **state) {
   assert_allowed(2, 4096);
 }
 
+static void controllers_come_in_any_order_and_company(void **state) {
+  (void)state;
+  static const char *const lists[] = {"cpuacct,cpu", "cpu,cpuacct", "cpuset,cpu,cpuacct,memory"};
+  write_text(GROUPS "cpuset/cpu.cfs_quota_us", "100000\n");
+  write_text(GROUPS "cpuset/cpu.cfs_period_us", "100000\n");
+  write_text(GROUPS "mount/job/cpu.cfs_quota_us", "300000\n");
+  write_text(GROUPS "mount/job/cpu.cfs_period_us", "100000\n");
+  write_text(GROUPS "mount/job/memory.limit_in_bytes", "4096\n");
+  for (size_t i = 0; i < COUNT(lists) * COUNT(lists); i++) {
+    const char *listed = lists[i / COUNT(lists)], *mounted = lists[i % COUNT(lists)];
+    char text[128];
+    snprintf(text, sizeof text, "5:name=systemd:/a:cpu:/b\n4:%s:/job\n", listed);
+    write_text("proc/self/cgroup", text);
+    snprintf(text, sizeof text, GROUPS "%s", mounted);
+    assert_int_equal(rename(GROUPS "mount", text), 0);
+    assert_allowed(3, strstr(listed, "memory") && strstr(mounted, "memory") ? 4096 : 1000000);
+    assert_int_equal(rename(text, GROUPS "mount"), 0);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       scratch_test(version_2_gives_the_tightest_group),
       scratch_test(version_1_has_a_group_for_each_controller),
       scratch_test(a_container_has_its_own_group_at_the_root),
+      scratch_test(controllers_come_in_any_order_and_company),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

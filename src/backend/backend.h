@@ -21,6 +21,17 @@ typedef struct {
   size_t tensor_memory; /* the most local memory, if they multiply on tensor cores; else 0 */
 } GpuGroup;
 
+#define H100_BANDWIDTH 3.35e12 /* bytes a second */
+
+/* How many times as long a GPU takes as the H100 on which the estimates were measured. */
+typedef struct {
+  double launch;          /* to start a kernel */
+  double cycle;           /* for a cycle of its clock */
+  double matmul;          /* in cycles, for one multiprocessor's multiply-adds */
+  double multiprocessors; /* for work that is spread over them all, as it has fewer */
+  double memory;          /* to move a byte to or from its memory */
+} Slowdown;
+
 typedef struct {
   const Backend *backend;
   int index;
@@ -28,12 +39,15 @@ typedef struct {
   char detail[256];
   uint64_t memory;
   bool on_host;
+  bool second_choice;      /* `auto` wanted a GPU, which was busy or full */
   minnow_profile *profile; /* see profiled.h */
   int generation;          /* the backend's own number for the instruction set */
   /* Of a GPU, for planning: */
   int multiprocessors; /* 0 if a launch cannot be sure of having them all at once */
   size_t block_memory; /* the most shared memory that a block can have */
   GpuGroup group;
+  Slowdown slowdown;
+  bool integrated;         /* its memory is the host's */
   uint64_t largest_buffer; /* for a dataset, or a population; 0 if that is all of the memory */
 } Device;
 
@@ -128,7 +142,13 @@ struct Backend {
   int (*count)(bool peers);
   /* Describes a device, or says why there is none with MINNOW_NO_DEVICE. */
   Status (*probe)(int index, Device *device);
-  /* Picks a way to do the job, or refuses. Changes and allocates nothing. */
+  /* These two are NULL where a backend cannot tell. The first fails, saying why, if other work
+   * keeps the device busy, and may take a second to be sure. */
+  Status (*check_idle)(const Device *device);
+  /* Opens the device, and sets *available to the bytes of its memory that are free. If it will not
+   * open, or they are too few for `bytes`, this fails and leaves it as it was. */
+  Status (*claim)(const Device *device, double bytes, double *available);
+  /* Picks a way to do the job, or refuses. Changes and keeps nothing. */
   Status (*plan)(const Device *device, const Job *job, Plan *plan);
 
   /* Any number of populations can share uploaded rows. Uploading them again copies them over the

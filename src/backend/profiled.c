@@ -199,6 +199,8 @@ static void make_tables(void) {
                           own->start_seconds,
                           own->count,
                           own->probe,
+                          own->check_idle,
+                          own->claim,
                           own->plan,
                           own->upload ? upload : NULL,
                           own->discard,

@@ -1,8 +1,10 @@
 /* The cores, memory and processor that the process has, as Linux reports them. */
 #include "base/host.h"
 
+#include "base/affinity.h"
+
+#include <dirent.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,10 +30,9 @@ static void find_line(const char *path, const char *key, char *rest, size_t size
 
 /* Where a cgroup's limit is written. "max" and -1 mean that there is none. */
 typedef struct {
-  const char *key;    /* what stands before the group's name in /proc/self/cgroup */
-  const char *mount;  /* under /sys/fs/cgroup */
-  const char *amount; /* a file; if it holds two numbers, as cpu.max does, their quotient */
-  const char *period; /* a file with the number to divide by, or NULL */
+  const char *controller; /* of version 1; "" for version 2 */
+  const char *amount;     /* a file; if it holds two numbers, as cpu.max does, their quotient */
+  const char *period;     /* a file with the number to divide by, or NULL */
 } Control;
 
 static uint64_t read_control(const char *folder, const char *file) {
@@ -42,15 +43,60 @@ static uint64_t read_control(const char *folder, const char *file) {
   return amount <= 0 ? 0 : divide_up((size_t)amount, period > 0 ? (size_t)period : 1);
 }
 
+/* Whether a list such as "cpuacct,cpu", of `length` bytes, has that controller. Only the empty list
+ * has the empty one. */
+static bool has_controller(const char *list, size_t length, const char *controller) {
+  for (size_t at = 0, name; at <= length; at += name + 1) {
+    name = min_size(strcspn(list + at, ","), length - at);
+    if (name == strlen(controller) && starts_with(list + at, controller))
+      return true;
+  }
+  return false;
+}
+
+/* The process's group, from the controller's line "ID:CONTROLLERS:GROUP"; empty if it has none. */
+static void find_group(const char *root, const char *controller, char *group, size_t size) {
+  char line[PATH_MAX];
+  *group = '\0';
+  snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
+  FILE *file = fopen(line, "re");
+  if (!file)
+    return;
+  while (!*group && fgets(line, sizeof line, file)) {
+    const char *list = strchr(line, ':'), *name = list ? strchr(++list, ':') : NULL;
+    if (name && has_controller(list, (size_t)(name - list), controller))
+      snprintf(group, size, "%.*s", (int)strcspn(name + 1, "\n"), name + 1);
+  }
+  fclose(file);
+}
+
+/* The controller's folder under /sys/fs/cgroup. In version 1 it is named after all the controllers
+ * that share it, though not always in the order of /proc/self/cgroup. */
+static Phrase find_mount(const char *root, const char *controller) {
+  Phrase mount = {""};
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/sys/fs/cgroup", root);
+  DIR *folder = *controller ? opendir(path) : NULL;
+  if (!folder)
+    return mount;
+  for (const struct dirent *entry; !*mount.text && (entry = readdir(folder));)
+    if (has_controller(entry->d_name, strlen(entry->d_name), controller))
+      snprintf(mount.text, sizeof mount.text, "%.95s", entry->d_name);
+  closedir(folder);
+  return mount;
+}
+
 /* The tightest of `limit` and the control's values, from the process's group up to the root, which
  * is all that a container sees. */
 static uint64_t cgroup_limit(const char *root, Control control, uint64_t limit) {
   char path[PATH_MAX], group[512];
-  snprintf(path, sizeof path, "%s/proc/self/cgroup", root);
-  find_line(path, control.key, group, sizeof group);
+  find_group(root, control.controller, group, sizeof group);
+  if (!*group)
+    return limit;
+  Phrase mount = find_mount(root, control.controller);
   for (char *slash = strchr(group, 0); slash && *group; slash = strrchr(group, '/')) {
     *slash = '\0';
-    snprintf(path, sizeof path, "%s/sys/fs/cgroup/%s%s", root, control.mount, group);
+    snprintf(path, sizeof path, "%s/sys/fs/cgroup/%s%s", root, mount.text, group);
     uint64_t amount = read_control(path, control.amount);
     uint64_t period = amount && control.period ? read_control(path, control.period) : 1;
     if (amount && period)
@@ -60,24 +106,22 @@ static uint64_t cgroup_limit(const char *root, Control control, uint64_t limit) 
 }
 
 uint64_t mn_cgroup_cores(const char *root, uint64_t cores) {
-  static const Control controls[] = {
-      {"0::", "", "cpu.max", NULL},
-      {":cpu:", "cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"},
-      {":cpu,cpuacct:", "cpu,cpuacct", "cpu.cfs_quota_us", "cpu.cfs_period_us"}};
-  for (size_t i = 0; i < COUNT(controls); i++)
-    cores = cgroup_limit(root, controls[i], cores);
-  return cores;
+  const Control version_1 = {
+      .controller = "cpu", .amount = "cpu.cfs_quota_us", .period = "cpu.cfs_period_us"};
+  const Control version_2 = {.controller = "", .amount = "cpu.max"};
+  return cgroup_limit(root, version_1, cgroup_limit(root, version_2, cores));
 }
 
 uint64_t mn_cgroup_memory(const char *root, uint64_t bytes) {
-  bytes = cgroup_limit(root, (Control){"0::", "", "memory.max", NULL}, bytes);
-  return cgroup_limit(root, (Control){":memory:", "memory", "memory.limit_in_bytes", NULL}, bytes);
+  const Control version_1 = {.controller = "memory", .amount = "memory.limit_in_bytes"};
+  const Control version_2 = {.controller = "", .amount = "memory.max"};
+  return cgroup_limit(root, version_1, cgroup_limit(root, version_2, bytes));
 }
 
 int mn_host_cores(void) {
-  cpu_set_t allowed;
-  long cores = sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN)
-                                                              : CPU_COUNT(&allowed);
+  Affinity affinity = mn_affinity();
+  long allowed = CPU_COUNT(&affinity.cores);
+  long cores = allowed ? allowed : sysconf(_SC_NPROCESSORS_ONLN);
   return (int)mn_cgroup_cores("", cores > 0 ? (uint64_t)cores : 1);
 }
 

@@ -146,25 +146,25 @@ void mn_profile_add_operation(minnow_profile *profile, Phase phase, const char *
 
 void minnow_profile_report(minnow_profile *profile, void (*visit)(const minnow_cost *, void *),
                            void *context) {
-  Account accounts[PHASE_COUNT];
+  double seconds[PHASE_COUNT], total = 0;
   pthread_mutex_lock(&profile->lock);
   settle(profile);
-  memcpy(accounts, profile->accounts, sizeof accounts);
-  pthread_mutex_unlock(&profile->lock);
-  double total = 0;
   for (Phase phase = 0; phase < PHASE_COUNT; phase++)
-    total += accounts[phase].seconds;
+    total += seconds[phase] = profile->accounts[phase].seconds;
+  pthread_mutex_unlock(&profile->lock);
   for (Phase phase = 0; phase < PHASE_COUNT; phase++) {
-    const Account *account = &accounts[phase];
-    if (!account->seconds)
+    if (!seconds[phase])
       continue;
-    visit(&(minnow_cost){phase_names[phase], NULL, account->seconds, account->seconds / total,
-                         account->flops},
+    pthread_mutex_lock(&profile->lock);
+    const Account account = profile->accounts[phase];
+    pthread_mutex_unlock(&profile->lock);
+    visit(&(minnow_cost){phase_names[phase], NULL, seconds[phase], seconds[phase] / total,
+                         account.flops},
           context);
-    for (size_t i = 0; i < account->operation_count; i++) {
-      double share = account->operations[i].seconds / account->thread_seconds;
-      visit(&(minnow_cost){phase_names[phase], account->operations[i].name.text,
-                           share * account->seconds, share, 0},
+    for (size_t i = 0; i < account.operation_count; i++) {
+      double share = account.operations[i].seconds / account.thread_seconds;
+      visit(&(minnow_cost){phase_names[phase], account.operations[i].name.text,
+                           share * seconds[phase], share, 0},
             context);
     }
   }

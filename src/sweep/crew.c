@@ -1,10 +1,11 @@
-/* Plain threads, begun as they are needed and gone when a run ends, so that a fork finds none. */
+/* Plain threads, begun as they are needed and gone when a run ends, so that a fork finds none.
+ * Those that start do all the work; if none does, the calling thread trains while it would wait. */
 #include "sweep/crew.h"
 
 #include "base/host.h"
+#include "base/thread.h"
 
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -60,48 +61,35 @@ static void time_steps(bool begins, void *context) {
   pthread_mutex_unlock(&crew->lock);
 }
 
+/* Trains the first parcel that is waiting, if there is one. The lock is held before and after. */
+static bool train_next(Crew *crew) {
+  Parcel *parcel = *find(crew, WAITING);
+  if (!parcel)
+    return false;
+  parcel->state = TRAINING;
+  pthread_mutex_unlock(&crew->lock);
+  Status status = mn_wave_train(crew->programme, &parcel->wave);
+  pthread_mutex_lock(&crew->lock);
+  crew->busy--;
+  if (!status) {
+    parcel->state = TRAINED;
+  } else if (!crew->stop) {
+    crew->stop = true;
+    crew->failure = status;
+    memcpy(crew->message, minnow_error(), strlen(minnow_error()) + 1);
+  }
+  pthread_cond_signal(&crew->news);
+  return true;
+}
+
 static void *work(void *context) {
   Crew *crew = context;
   pthread_mutex_lock(&crew->lock);
-  while (!crew->stop) {
-    Parcel *parcel = *find(crew, WAITING);
-    if (!parcel) {
+  while (!crew->stop)
+    if (!train_next(crew))
       pthread_cond_wait(&crew->work, &crew->lock);
-      continue;
-    }
-    parcel->state = TRAINING;
-    pthread_mutex_unlock(&crew->lock);
-    Status status = mn_wave_train(crew->programme, &parcel->wave);
-    pthread_mutex_lock(&crew->lock);
-    crew->busy--;
-    if (!status) {
-      parcel->state = TRAINED;
-    } else if (!crew->stop) {
-      crew->stop = true;
-      crew->failure = status;
-      memcpy(crew->message, minnow_error(), strlen(minnow_error()) + 1);
-    }
-    pthread_cond_signal(&crew->news);
-  }
   pthread_mutex_unlock(&crew->lock);
   return NULL;
-}
-
-/* It takes no signals but those of its own faults. */
-static Status begin_thread(Crew *crew) {
-  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-  sigset_t blocked, before;
-  sigfillset(&blocked);
-  for (size_t i = 0; i < COUNT(faults); i++)
-    sigdelset(&blocked, faults[i]);
-  pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  int failed = pthread_create(&crew->threads[crew->begun], NULL, work, crew);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  if (failed)
-    return FAIL(MINNOW_NO_MEMORY, "cannot start a thread, for want of memory or for a limit on "
-                                  "processes; try fewer --threads");
-  crew->begun++;
-  return MINNOW_OK;
 }
 
 Status mn_crew_create(const Programme *programme, Crew **crew) {
@@ -153,7 +141,9 @@ Status mn_crew_give(Crew *crew, Parcel *parcel) {
   bool short_handed = crew->begun < min_size(++crew->busy, crew->workers);
   pthread_cond_signal(&crew->work);
   pthread_mutex_unlock(&crew->lock);
-  return short_handed ? begin_thread(crew) : MINNOW_OK;
+  if (short_handed && mn_thread_start(&crew->threads[crew->begun], work, crew))
+    crew->begun++;
+  return MINNOW_OK;
 }
 
 Status mn_crew_take(Crew *crew, Parcel **parcel) {
@@ -174,6 +164,8 @@ void mn_crew_wait(Crew *crew, double seconds) {
   double whole, part = modf(mn_seconds() + seconds, &whole);
   struct timespec until = {(time_t)whole, (long)(part * 1e9)};
   pthread_mutex_lock(&crew->lock);
+  if (!crew->begun && !crew->stop)
+    train_next(crew);
   if (!crew->failure && !*find(crew, TRAINED))
     pthread_cond_timedwait(&crew->news, &crew->lock, &until);
   pthread_mutex_unlock(&crew->lock);

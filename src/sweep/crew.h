@@ -29,12 +29,13 @@ Status mn_crew_create(const Programme *programme, Crew **crew);
 /* Waits for the waves in training to stop. Returns the seconds in which any wave took steps. */
 double mn_crew_free(Crew *crew);
 
-/* Takes the parcel over, even if it fails. */
+/* Takes the parcel over. */
 Status mn_crew_give(Crew *crew, Parcel *parcel);
 /* Sets *parcel to one that is trained, or to NULL. If none is, and a wave has failed, so does this,
  * with that wave's message. */
 Status mn_crew_take(Crew *crew, Parcel **parcel);
-/* Sleeps until mn_crew_take has something to say, or for that long. */
+/* Sleeps until mn_crew_take has something to say, or for that long. If no thread could be started,
+ * it trains a wave instead. */
 void mn_crew_wait(Crew *crew, double seconds);
 /* Tells the waves in training to stop, and begins no others. */
 void mn_crew_halt(Crew *crew);

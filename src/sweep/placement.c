@@ -3,6 +3,7 @@
 #include "sweep/cohorts.h"
 
 #include "base/host.h"
+#include "base/profile.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -159,6 +160,8 @@ static Status share_memory(Programme *programme, size_t places, Memory *share) {
   double data = mn_store_bytes(&programme->store);
   Memory one = {0}, there = {(double)device->memory / (double)sharers,
                              (double)mn_host_memory() / (double)places};
+  if (backend->claim && sharers == 1) /* ranks would count each other's memory twice */
+    TRY(TIMED(device->profile, PHASE_SETUP, backend->claim(device, 0, &there.device)));
   TRY(measure_members(programme, &one));
   outline->on_host = !backend->upload;
   TRY(check_room(one.host + data, there.host, "this process", places));
@@ -210,8 +213,10 @@ Status mn_programme_start(Programme *programme, size_t place, size_t places) {
   programme->threads = mn_option_threads(options);
   for (size_t i = 0; i < programme->cohort_count; i++)
     programme->moulds[i].job.plan = mn_environment("MINNOW_PLAN");
-  TRY(mn_choose_device(mn_option_text(options, OPTION_DEVICE), profile_of(options),
-                       (Errand){estimate, programme, place}, &programme->choice));
+  TRY(mn_choose_device(
+      mn_option_text(options, OPTION_DEVICE), profile_of(options),
+      (Errand){.estimate = estimate, .context = programme, .turn = place, .shared = places > 1},
+      &programme->choice));
   Memory share;
   TRY(share_memory(programme, places, &share));
   char *route = programme->outline.route.text;

@@ -1,5 +1,5 @@
-/* Resolves the option "device". What `auto` picks follows from the job and the hardware alone,
- * never from a timing, the thread count or a cache, so that it too is repeatable. */
+/* Resolves the option "device". What `auto` picks follows from the job and the hardware, never from
+ * a timing, the thread count or a cache. So it is repeatable, for as long as the card is free. */
 #include "train/choice.h"
 
 #include "backend/profiled.h"
@@ -34,6 +34,12 @@ static Phrase about(double seconds) {
   return phrase;
 }
 
+static Status take_if_free(const Device *card, double bytes) {
+  double available;
+  TRY(card->backend->check_idle(card));
+  return card->backend->claim(card, bytes, &available);
+}
+
 static Status choose_by_estimate(Errand errand, Choice *choice) {
   Cost on_cpu, on_card;
   TRY(consider(&mn_cpu_backend, errand, &choice->device, &on_cpu));
@@ -47,6 +53,10 @@ static Status choose_by_estimate(Errand errand, Choice *choice) {
     snprintf(reason, MESSAGE_SIZE, "%s", minnow_error());
   } else if (on_card.bytes > (double)card.memory) {
     snprintf(reason, MESSAGE_SIZE, "the job does not fit in the GPU's memory");
+  } else if (on_card.seconds < on_cpu.seconds && !errand.shared &&
+             take_if_free(&card, on_card.bytes)) {
+    choice->device.second_choice = true;
+    snprintf(reason, MESSAGE_SIZE, "%s", minnow_error());
   } else {
     if (on_card.seconds < on_cpu.seconds)
       choice->device = card;
@@ -78,6 +88,8 @@ Status mn_emit_device(const minnow_options *options, const Device *device, minno
   if (device->on_host && !strcmp(device->backend->name, mn_opencl_backend.name) &&
       mn_option_given(options, OPTION_THREADS))
     mn_note(options, "--threads does not reach OpenCL, whose driver has threads of its own");
+  if (device->second_choice)
+    mn_note(options, "the GPU is busy or full, so this runs on cpu, which will take longer");
   event.device = device->backend->name;
   event.device_id = id.text;
   event.device_name = device->name.text;
@@ -109,7 +121,8 @@ static Status estimate_job(const Device *device, const void *context, Cost *cost
 
 Status mn_choose(const char *asked, minnow_profile *profile, const Job *job, Workload workload,
                  Choice *choice) {
-  TRY(mn_choose_device(asked, profile, (Errand){estimate_job, &(OneJob){job, workload}, 0},
+  TRY(mn_choose_device(asked, profile,
+                       (Errand){.estimate = estimate_job, .context = &(OneJob){job, workload}},
                        choice));
   return choice->device.backend->plan(&choice->device, job, &choice->plan);
 }

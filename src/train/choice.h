@@ -39,6 +39,7 @@ typedef struct {
   Status (*estimate)(const Device *device, const void *context, Cost *cost);
   const void *context;
   size_t turn; /* which card to take, going round them, unless one is named */
+  bool shared; /* with other ranks, which must all choose alike, however busy their own cards are */
 } Errand;
 
 /* As mn_choose, but it picks no plan. */

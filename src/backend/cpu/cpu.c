@@ -18,7 +18,7 @@ typedef struct {
   Population base;
   CpuLayout layout;
   unsigned char *block;
-  Leader *leader;
+  ThreadPool *pool;
   Throttle throttle;
   size_t company; /* the most that take turns in a step */
   Lanes *lanes;   /* if there are any, they take every call */
@@ -56,14 +56,16 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
   memset(&cpu->layout, 0, sizeof cpu->layout);
   mn_cpu_lay_out(&cpu->layout, job, kernels, sparse, cpu->block);
   memset(cpu->layout.active, true, job->member_count);
-  cpu->throttle.most = cpu->layout.step_threads;
   size_t most = max_size(cpu->layout.step_threads, cpu->layout.pass_threads);
-  return most == 1 ? MINNOW_OK : mn_leader_start(most, &cpu->leader);
+  if (most > 1)
+    TRY(mn_thread_pool_start(most, &cpu->pool));
+  cpu->throttle.most = min_size(cpu->layout.step_threads, mn_thread_pool_size(cpu->pool));
+  return MINNOW_OK;
 }
 
 static void destroy(Population *population) {
   mn_lanes_destroy(lanes_of(population));
-  mn_leader_stop(((Cpu *)population)->leader);
+  mn_thread_pool_stop(((Cpu *)population)->pool);
   free(((Cpu *)population)->block);
   free(population);
 }
@@ -139,7 +141,7 @@ enum { STEPS_TO_A_TIMED_ONE = 16 };
 static Status set_to_work(Call call, size_t threads, void (*work)(Worker, void *)) {
   Stopwatch stopwatch = {.seconds = mn_span_operations()};
   call.stopwatch = stopwatch.seconds ? &stopwatch : NULL;
-  mn_team_run(call.cpu->leader, threads, work, &call);
+  mn_team_run(call.cpu->pool, threads, work, &call);
   return MINNOW_OK;
 }
 
@@ -213,10 +215,10 @@ static void go_through(Worker worker, void *context) {
   Pass pass = {call->cpu->base.job, &layout->space, worker, .derived = call->derived,
                .stopwatch = worker.thread ? NULL : call->stopwatch};
   size_t rows = layout->pass_rows, claimed = 0, number = 0;
-  Corner corner;
+  Workspace corner;
   if (call->passes) {
     rows = mn_cpu_find_corner(layout, pass.job->walk, worker.thread, &corner);
-    pass.space = &corner.space;
+    pass.space = &corner;
     pass.worker = (Worker){.threads = 1};
   }
   for (Range members = {0, 0}; members.end < pass.job->member_count;) {

@@ -319,6 +319,8 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   layout->kept =
       add(layout, block, job->keeps ? job->member_count : 0, space->packed_count, sizeof(float));
   layout->active = add(layout, block, job->member_count, 1, sizeof(bool));
+  layout->corner_stages =
+      add(layout, block, layout->corners ? layout->pass_threads : 0, walk->values, sizeof(Stage));
   space->sources = add(layout, block, rows, 1, sizeof(uint32_t));
   space->labels = add(layout, block, rows, 1, sizeof(int32_t));
   space->verdicts = add(layout, block, layout->pass_rows, 1, sizeof(Verdict));
@@ -333,13 +335,12 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
 }
 
 size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thread,
-                          Corner *corner) {
+                          Workspace *space) {
   const size_t rows = layout->pass_rows / layout->pass_threads, first = thread * rows;
-  Workspace *space = &corner->space;
   *space = layout->space;
-  space->stages = corner->stages;
+  space->stages = layout->corner_stages + thread * walk->values;
   for (size_t value = 0; value < walk->values; value++) {
-    Stage *stage = &corner->stages[value];
+    Stage *stage = &space->stages[value];
     *stage = layout->stages[value];
     stage->deltas = stage->conv.winners = NULL; /* a prediction has none of these, nor verdicts */
     if (stage->values && (value || !space->sparse))

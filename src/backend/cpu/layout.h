@@ -13,6 +13,7 @@ typedef struct {
   float *states;                     /* [member][1 + rule][packed_count] */
   float *kept;                       /* [member][packed_count], if the job keeps any */
   bool *active;                      /* [member] */
+  Stage *corner_stages;              /* [pass_threads][value], if there are corners */
   Workspace space;
   Stage stages[MAX_VALUES];
   Arena arena;
@@ -23,14 +24,10 @@ typedef struct {
 void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, bool sparse,
                     unsigned char *block);
 
-/* The part of the workspace in which one thread can predict by itself. */
-typedef struct {
-  Workspace space;
-  Stage stages[MAX_VALUES];
-} Corner;
-
-/* Returns how many rows it has room for. */
-size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thread, Corner *corner);
+/* Makes *space the part of the workspace in which one thread can predict by itself. Returns how
+ * many rows that has room for. */
+size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thread,
+                          Workspace *space);
 
 /* Copy one member's parameters, or one moment of each, from the walk's order into panels, and back.
  */

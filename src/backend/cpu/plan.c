@@ -6,6 +6,7 @@
 #include "backend/cpu/layout.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* From rows spread evenly through the data. Rows that are yet to be made have none. */
 static double share_of_zeros(const Dataset *data) {
@@ -74,23 +75,27 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
   double cost = possible ? sparse_cost(job, isa->kernels) : NEVER_PAYS;
   sparse = sparse && (!dense || cost < 1);
 
-  CpuLayout layout = {0};
-  mn_cpu_lay_out(&layout, job, isa->kernels, sparse, NULL);
-  /* For a few cores of a recent processor, whatever there really are. */
-  const double multiply_add = 1 / 80e9, input = 0.5e-9, moment = 0.15e-9, operation = 0.5e-6;
+  CpuLayout *layout;
+  TRY(ALLOCATE(layout, 1));
+  mn_cpu_lay_out(layout, job, isa->kernels, sparse, NULL);
+  /* For a few cores of a recent processor, whatever there really are. Narrow vectors, as in a
+   * Jetson's Arm cores, do half as much. */
+  const double multiply_add = isa->kernels->lanes < 8 ? 1 / 40e9 : 1 / 80e9;
+  const double input = 0.5e-9, moment = 0.15e-9, operation = 0.5e-6;
   double members = (double)job->member_count, inputs = (double)job->walk->features * input;
   double saved = sparse && cost < 1 ? (1 - cost) * (double)(first->inputs * first->outputs) : 0;
-  double row_work = work_of(&layout, &job->walk->step) - 2 * saved;
+  double row_work = work_of(layout, &job->walk->step) - 2 * saved;
   double step_row = row_work * multiply_add + inputs;
   double moments = (double)job->rule * (double)job->walk->parameter_count * moment;
   *plan = (Plan){.name = sparse ? isa->sparse_plan : isa->dense_plan,
                  .variant = sparse ? SPARSE_VARIANT : DENSE_VARIANT,
                  .company = company_of(job, sparse, row_work),
-                 .bytes = layout.arena.bytes,
+                 .bytes = layout->arena.bytes,
                  .step_seconds = members * ((double)(job->batch + 4) * step_row + moments +
                                             (double)job->walk->step.count * operation),
                  .row_seconds =
                      members *
-                     ((work_of(&layout, &job->walk->predict) - saved) * multiply_add + inputs)};
+                     ((work_of(layout, &job->walk->predict) - saved) * multiply_add + inputs)};
+  free(layout);
   return MINNOW_OK;
 }

@@ -1,19 +1,16 @@
-/* One OpenMP region for a population's life, with a barrier of our own: OpenMP's either spins for
- * milliseconds, which collapses when cores are short, or sleeps at once, which costs a whole step.
- */
+/* A pool of threads for a population's life, with a barrier that spins briefly and then sleeps. To
+ * spin for milliseconds collapses when cores are short, and to sleep at once costs a whole step. */
 #include "backend/cpu/team.h"
 
 #include "base/host.h"
+#include "base/thread.h"
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <omp.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -109,12 +106,14 @@ static void join(Worker worker, void (*work)(Worker, void *), void *context) {
   set_mode(mode);
 }
 
-struct Leader {
-  pthread_t thread;
-  sem_t begun, ended;
-  size_t most, threads;         /* in the region, and for the work in hand */
-  void (*work)(Worker, void *); /* NULL to go home */
+struct ThreadPool {
+  Team all, working; /* the barriers of every thread, and of those that have the work in hand */
+  sem_t counted, begun, ended;
+  atomic_size_t numbered;
+  size_t size, threads;         /* that started, and for the work in hand */
+  void (*work)(Worker, void *); /* NULL to end the threads */
   void *context;
+  pthread_t ids[];
 };
 
 static void take(sem_t *semaphore) {
@@ -122,61 +121,66 @@ static void take(sem_t *semaphore) {
     continue;
 }
 
-/* Between calls thread 0 waits for the caller, and the others for thread 0. */
-static void serve(Leader *leader, Worker all, Team *team) {
+/* Between calls thread 0 waits for the caller, and the others for thread 0. The caller takes no
+ * share of the work, since the host program may have bound it to a busy core. */
+static void *serve(void *argument) {
+  ThreadPool *pool = argument;
+  take(&pool->counted);
+  const Worker all = {.team = &pool->all, .thread = pool->numbered++, .threads = pool->size};
   for (;;) {
     if (all.thread == 0)
-      take(&leader->begun);
+      take(&pool->begun);
     mn_team_wait(all);
-    if (!leader->work)
-      return;
-    size_t threads = min_size(leader->threads, all.threads);
-    if (all.thread < threads)
-      join((Worker){team, all.thread, threads}, leader->work, leader->context);
+    if (!pool->work)
+      return NULL;
+    if (all.thread < pool->threads)
+      join((Worker){.team = &pool->working, .thread = all.thread, .threads = pool->threads},
+           pool->work, pool->context);
     mn_team_wait(all);
     if (all.thread == 0)
-      sem_post(&leader->ended);
+      sem_post(&pool->ended);
   }
 }
 
-static void *lead(void *argument) {
-  Leader *leader = argument;
-  Team all = {0}, team = {0};
-#pragma omp parallel num_threads((int)leader->most)
-  serve(leader, (Worker){&all, (size_t)omp_get_thread_num(), (size_t)omp_get_num_threads()}, &team);
-  return NULL;
+Status mn_thread_pool_start(size_t most, ThreadPool **made) {
+  size_t bytes = round_up(sizeof(ThreadPool) + most * sizeof(pthread_t), alignof(ThreadPool));
+  ThreadPool *pool = *made = aligned_alloc(alignof(ThreadPool), bytes);
+  if (!pool)
+    return mn_out_of_memory((double)bytes);
+  memset(pool, 0, bytes);
+  sem_init(&pool->counted, 0, 0);
+  sem_init(&pool->begun, 0, 0);
+  sem_init(&pool->ended, 0, 0);
+  while (pool->size < most && mn_thread_start(&pool->ids[pool->size], serve, pool))
+    pool->size++;
+  for (size_t i = 0; i < pool->size; i++)
+    sem_post(&pool->counted);
+  return MINNOW_OK;
 }
 
-Status mn_leader_start(size_t most, Leader **leader) {
-  TRY(ALLOCATE(*leader, 1));
-  (*leader)->most = most;
-  sem_init(&(*leader)->begun, 0, 0);
-  sem_init(&(*leader)->ended, 0, 0);
-  int failure = pthread_create(&(*leader)->thread, NULL, lead, *leader);
-  if (!failure)
-    return MINNOW_OK;
-  free(*leader);
-  *leader = NULL;
-  return FAIL(MINNOW_NO_MEMORY, "cannot start a thread: %s; try --threads 1", strerror(failure));
+size_t mn_thread_pool_size(const ThreadPool *pool) {
+  return pool && pool->size ? pool->size : 1;
 }
 
-void mn_leader_stop(Leader *leader) {
-  if (!leader)
+void mn_thread_pool_stop(ThreadPool *pool) {
+  if (!pool)
     return;
-  leader->work = NULL;
-  sem_post(&leader->begun);
-  pthread_join(leader->thread, NULL);
-  free(leader);
+  pool->work = NULL;
+  sem_post(&pool->begun);
+  for (size_t i = 0; i < pool->size; i++)
+    pthread_join(pool->ids[i], NULL);
+  free(pool);
 }
 
-void mn_team_run(Leader *leader, size_t threads, void (*work)(Worker, void *), void *context) {
+void mn_team_run(ThreadPool *pool, size_t threads, void (*work)(Worker, void *), void *context) {
+  threads = min_size(threads, mn_thread_pool_size(pool));
   if (threads == 1) {
-    join((Worker){NULL, 0, 1}, work, context);
+    join((Worker){.threads = 1}, work, context);
     return;
   }
-  leader->threads = threads;
-  leader->work = work;
-  leader->context = context;
-  sem_post(&leader->begun);
-  take(&leader->ended);
+  pool->threads = threads;
+  pool->work = work;
+  pool->context = context;
+  sem_post(&pool->begun);
+  take(&pool->ended);
 }

@@ -15,16 +15,16 @@ typedef struct {
   size_t first, end;
 } Range;
 
-/* A thread of our own that opens the OpenMP regions. libgomp keeps a pool for each thread that
- * does, and after a fork the caller's pool has lost its threads, so a region opened from there
- * hangs. */
-typedef struct Leader Leader;
-Status mn_leader_start(size_t most, Leader **leader);
-void mn_leader_stop(Leader *leader);
+/* Starts as many of `most` threads as the system allows, which may be none. */
+typedef struct ThreadPool ThreadPool;
+Status mn_thread_pool_start(size_t most, ThreadPool **pool);
+/* The most threads that a team can have: 1 for no pool, or an empty one. */
+size_t mn_thread_pool_size(const ThreadPool *pool);
+void mn_thread_pool_stop(ThreadPool *pool);
 
-/* Runs `work` on up to `threads` threads with subnormals flushed to zero, and waits for them. One
- * thread is the caller, and needs no leader. */
-void mn_team_run(Leader *leader, size_t threads, void (*work)(Worker worker, void *context),
+/* Runs `work` on up to `threads` threads with subnormals flushed to zero, and waits for them. A
+ * team of one is the caller, and needs no pool. */
+void mn_team_run(ThreadPool *pool, size_t threads, void (*work)(Worker worker, void *context),
                  void *context);
 void mn_team_wait(Worker worker);
 

@@ -1,4 +1,5 @@
 /* The cuda backend: describes the cards, and chooses between the walk and the resident plans. */
+#include "backend/cuda/claim.h"
 #include "backend/cuda/modules.h"
 #include "backend/cuda/predict.h"
 #include "backend/cuda/rows.h"
@@ -19,8 +20,43 @@ static Status find_compiler(const Device *device, Compiler *compiler) {
   return mn_compiler_find(version / 1000, device->generation, compiler);
 }
 
+/* The cycles that a multiprocessor takes for a matmul, against an H100's. By NVIDIA's figures for
+ * TF32 on tensor cores, or without those for the number of float32 lanes. */
+static double matmul_slowdown(int generation) {
+  if (generation < TENSOR_GENERATION)
+    return generation == 60 || generation >= 70 ? 2 : 1;
+  return generation == 80 ? 1.5 : generation >= 90 && generation < 110 ? 1 : 2.5;
+}
+
+/* In hertz, and in bytes a second. */
+typedef struct {
+  double clock, bandwidth;
+} Speeds;
+
+/* A Jetson's driver may give a tiny figure for either, or none. */
+static Speeds speeds_of(int card) {
+  const double least_clock = 0.6e9, least_bandwidth = 25e9;
+  int clock = 0, memory_clock = 0, bus = 0;
+  mn_driver.cuDeviceGetAttribute(&clock, CU_DEVICE_CLOCK_KHZ, card);
+  mn_driver.cuDeviceGetAttribute(&memory_clock, CU_DEVICE_MEMORY_CLOCK_KHZ, card);
+  mn_driver.cuDeviceGetAttribute(&bus, CU_DEVICE_MEMORY_BUS_BITS, card);
+  return (Speeds){.clock = fmax(1e3 * clock, least_clock),
+                  .bandwidth = fmax(2 * 1e3 * memory_clock * bus / 8, least_bandwidth)};
+}
+
+/* No card counts as faster than the H100. An integrated GPU's launches wait for a slow host. */
+static Slowdown slowdown_of(const Device *device, int multiprocessors, Speeds speeds) {
+  const double h100_clock = 1.98e9, h100_multiprocessors = 132;
+  double cycle = fmax(h100_clock / speeds.clock, 1);
+  return (Slowdown){.launch = cycle * (device->integrated ? 2 : 1),
+                    .cycle = cycle,
+                    .matmul = matmul_slowdown(device->generation),
+                    .multiprocessors = fmax(h100_multiprocessors / multiprocessors, 1),
+                    .memory = fmax(H100_BANDWIDTH / speeds.bandwidth, 1)};
+}
+
 static Status describe(int index, Device *device) {
-  int card, major, minor, multiprocessors, cooperative, shared;
+  int card, major, minor, multiprocessors, cooperative, shared, integrated;
   size_t memory;
   *device = (Device){.backend = &mn_cuda_backend, .index = index};
   TRY(CUDA(cuDeviceGet, &card, index));
@@ -31,17 +67,22 @@ static Status describe(int index, Device *device) {
   TRY(CUDA(cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_MULTIPROCESSORS, card));
   TRY(CUDA(cuDeviceGetAttribute, &cooperative, CU_DEVICE_COOPERATIVE_LAUNCH, card));
   TRY(CUDA(cuDeviceGetAttribute, &shared, CU_DEVICE_MAX_SHARED_OPT_IN, card));
+  TRY(CUDA(cuDeviceGetAttribute, &integrated, CU_DEVICE_INTEGRATED, card));
+  device->integrated = integrated;
   device->memory = memory;
   device->generation = 10 * major + minor;
   device->multiprocessors = cooperative ? multiprocessors : 0;
   device->block_memory = (size_t)shared;
   device->group =
       (GpuGroup){LARGEST_GROUP, device->generation >= TENSOR_GENERATION ? (size_t)shared : 0};
+  Speeds speeds = speeds_of(card);
+  device->slowdown = slowdown_of(device, multiprocessors, speeds);
   Compiler compiler;
   TRY(find_compiler(device, &compiler));
   snprintf(device->detail, sizeof device->detail,
-           "compute capability %d.%d, %d multiprocessors, NVRTC %d.%d", major, minor,
-           multiprocessors, compiler.major, compiler.minor);
+           "compute capability %d.%d, %d multiprocessors at %.0f MHz, %.0f GB/s, NVRTC %d.%d",
+           major, minor, multiprocessors, speeds.clock / 1e6, speeds.bandwidth / 1e9,
+           compiler.major, compiler.minor);
   return MINNOW_OK;
 }
 
@@ -51,6 +92,8 @@ static Status probe(int index, Device *device) {
   if (index >= cards)
     return FAIL(MINNOW_NO_DEVICE, "there is no card %d: the driver sees %d, numbered from 0", index,
                 cards);
+  if (index >= MAX_CARDS)
+    return FAIL(MINNOW_NO_DEVICE, "only the first %d cards can be used", MAX_CARDS);
   return describe(index, device) ? MINNOW_NO_DEVICE : MINNOW_OK;
 }
 
@@ -68,23 +111,29 @@ static const struct {
 /* Without a population plan, members take turns at steps and are evaluated by the walk. */
 static Plan describe_plan(size_t variant, const Resident *resident, const Device *device,
                           const Job *job, Plan plan) {
-  double members = (double)job->member_count;
+  const Slowdown slow = device->slowdown; /* a resident plan counts the multiprocessors itself */
+  double members = (double)job->member_count, alone = resident->step_seconds * slow.cycle;
   plan.name = plans[variant].name;
   plan.variant = (int)variant;
   if (!resident->members_each) {
-    plan.bytes += (double)resident->exchange_bytes;
-    plan.step_seconds = members * resident->step_seconds;
+    plan.step_seconds = members * alone;
     plan.company = 1;
     return plan;
   }
   double steps = (double)divide_up(job->members->training, job->batch);
-  plan.bytes =
-      mn_gpu_bytes(device, job, (GpuNeeds){job->member_count * resident->exchange_bytes, true});
-  plan.step_seconds = fmax(resident->step_seconds, members * resident->member_seconds);
+  plan.step_seconds = fmax(alone, members * resident->member_seconds * slow.cycle * slow.matmul);
   plan.row_seconds = plan.step_seconds / (double)job->batch / 2;
   plan.company = (size_t)device->multiprocessors * resident->blocks * resident->members_each;
-  plan.whole_epochs = steps * resident->step_seconds < SHORT_EPOCH_SECONDS;
+  plan.whole_epochs = steps * alone < SHORT_EPOCH_SECONDS;
   return plan;
+}
+
+/* `bytes` are the walk's, until this makes them the resident plan's. */
+static Status measure(const Resident *resident, const Device *device, const Job *job,
+                      double *bytes) {
+  *bytes += (double)resident->exchange_bytes;
+  GpuNeeds needs = {.extra_bytes = job->member_count * resident->exchange_bytes, .no_walk = true};
+  return resident->members_each ? mn_gpu_bytes(device, job, needs, bytes) : MINNOW_OK;
 }
 
 /* Plans are weighed for the whole cohort, so that all of its waves get the same one. */
@@ -111,6 +160,7 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
     if (seconds < least) {
       least = seconds;
       *plan = describe_plan(i, &resident, device, job, walk);
+      TRY(measure(&resident, device, job, &plan->bytes));
     }
   }
   if (least < INFINITY)
@@ -156,6 +206,8 @@ const Backend mn_cuda_backend = {
     .start_seconds = 1,
     .count = count_cards,
     .probe = probe,
+    .check_idle = mn_cuda_check_idle,
+    .claim = mn_cuda_claim,
     .plan = make_plan,
     .upload = mn_cuda_upload,
     .discard = mn_cuda_discard,

@@ -1,20 +1,25 @@
 /* Loads the driver, keeps each card's context, and turns its errors into ours. */
 #include "backend/cuda/driver.h"
 
+#include "base/host.h"
+#include "base/thread.h"
+
 #include <dlfcn.h>
-#include <pthread.h>
+#include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { API_VERSION = 11040, EARLY_LAUNCH_VERSION = 12030 };
-enum { MAX_CARDS = 64, OUT_OF_MEMORY = 2, NO_CARD = 100 };
+enum { OUT_OF_MEMORY = 2, NO_CARD = 100 };
 
 Driver mn_driver;
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static char trouble[512]; /* why the driver could not be started */
 static pid_t starter;
+static _Atomic double used_at[MAX_CARDS];
 
 static const char *describe(int result) {
   const char *text = NULL;
@@ -22,7 +27,8 @@ static const char *describe(int result) {
   return text ? text : "an unknown error";
 }
 
-static Status load(void) {
+static Status load(void *unused) {
+  (void)unused;
   void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library)
     return FAIL(MINNOW_NO_DEVICE, "there is no NVIDIA driver (%s); install one to use a card",
@@ -54,7 +60,7 @@ static Status load(void) {
 
 static void start(void) {
   starter = getpid();
-  if (load())
+  if (mn_call_on_large_stack(load, NULL))
     snprintf(trouble, sizeof trouble, "%s", minnow_error());
 }
 
@@ -75,26 +81,40 @@ Status mn_cuda_check(int result, const char *call) {
               "the GPU failed in %s: %s", call, describe(result));
 }
 
+static Status check_usable(int index, int result) {
+  return result ? FAIL(MINNOW_NO_DEVICE, "cuda:%d cannot be used: %s", index, describe(result))
+                : MINNOW_OK;
+}
+
+Status mn_cuda_retain(int index, int *card, void **context) {
+  TRY(check_usable(index, mn_driver.cuDeviceGet(card, index)));
+  return check_usable(index, mn_driver.cuDevicePrimaryCtxRetain(context, *card));
+}
+
 Status mn_cuda_enter(int index) {
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   static void *contexts[MAX_CARDS];
-  if (index >= MAX_CARDS)
-    return FAIL(MINNOW_NO_DEVICE, "only the first %d cards can be used", MAX_CARDS);
-  int card, result = 0;
+  int card;
   pthread_mutex_lock(&lock);
-  if (!contexts[index] && !(result = mn_driver.cuDeviceGet(&card, index)))
-    result = mn_driver.cuDevicePrimaryCtxRetain(&contexts[index], card);
   void *context = contexts[index];
+  Status status = context ? MINNOW_OK : mn_cuda_retain(index, &card, &context);
+  if (!status)
+    contexts[index] = context;
   pthread_mutex_unlock(&lock);
-  if (result || (result = mn_driver.cuCtxPushCurrent(context)))
-    return FAIL(MINNOW_NO_DEVICE, "cuda:%d cannot be used: %s", index, describe(result));
-  return MINNOW_OK;
+  TRY(status);
+  atomic_store_explicit(&used_at[index], mn_seconds(), memory_order_relaxed);
+  return check_usable(index, mn_driver.cuCtxPushCurrent(context));
 }
 
 Status mn_cuda_leave(Status status) {
   void *context;
   mn_driver.cuCtxPopCurrent(&context);
   return status;
+}
+
+double mn_cuda_unused_seconds(int index) {
+  double then = used_at[index];
+  return then ? mn_seconds() - then : INFINITY;
 }
 
 Status mn_cuda_allocate(double bytes, DevicePointer *memory) {

@@ -4,6 +4,8 @@
 
 #include "base/base.h"
 
+enum { MAX_CARDS = 64 }; /* that can be used */
+
 typedef uint64_t DevicePointer;
 
 /* The driver's CUDA_MEMCPY2D. */
@@ -39,7 +41,11 @@ enum {
   CU_CAPTURE_THREAD_LOCAL = 1,
   CU_EVENT_DISABLE_TIMING = 2,
   CU_FUNCTION_MAX_DYNAMIC_SHARED = 8,
+  CU_DEVICE_CLOCK_KHZ = 13,
   CU_DEVICE_MULTIPROCESSORS = 16,
+  CU_DEVICE_INTEGRATED = 18,
+  CU_DEVICE_MEMORY_CLOCK_KHZ = 36,
+  CU_DEVICE_MEMORY_BUS_BITS = 37,
   CU_DEVICE_MAJOR = 75,
   CU_DEVICE_MINOR = 76,
   CU_DEVICE_COOPERATIVE_LAUNCH = 95,
@@ -56,8 +62,10 @@ enum {
   X(cuDeviceGet, int *, int)                                                                       \
   X(cuDeviceGetName, char *, int, int)                                                             \
   X(cuDeviceGetAttribute, int *, int, int)                                                         \
+  X(cuDeviceGetPCIBusId, char *, int, int)                                                         \
   X(cuDeviceTotalMem, size_t *, int)                                                               \
   X(cuDevicePrimaryCtxRetain, void **, int)                                                        \
+  X(cuDevicePrimaryCtxRelease, int)                                                                \
   X(cuCtxPushCurrent, void *)                                                                      \
   X(cuCtxPopCurrent, void **)                                                                      \
   X(cuMemGetInfo, size_t *, size_t *)                                                              \
@@ -104,12 +112,17 @@ Status mn_cuda_start(void);
 Status mn_cuda_check(int result, const char *call);
 #define CUDA(name, ...) mn_cuda_check(mn_driver.name(__VA_ARGS__), #name)
 
+/* Takes a reference to a card's primary context, or says why the card cannot be used: another
+ * process may have all its memory, or have it in exclusive mode. */
+Status mn_cuda_retain(int index, int *card, void **context);
 /* Makes a card's primary context current, and then puts back the one that the caller's thread had.
  * The context is shared with any other user of CUDA in the process, and is kept until it ends. */
 Status mn_cuda_enter(int index);
 Status mn_cuda_leave(Status status);
 /* Evaluates to the status of `call`, made in that context. */
 #define ON_CARD(index, call) (mn_cuda_enter(index) ? MINNOW_NO_DEVICE : mn_cuda_leave(call))
+/* Since minnow last entered the card's context, in this process; infinite if it never has. */
+double mn_cuda_unused_seconds(int index);
 
 /* In the current context. Says how much is free if that is too little. */
 Status mn_cuda_allocate(double bytes, DevicePointer *memory);

@@ -63,10 +63,14 @@ static void lay_out(GpuLayout *layout, const Job *job, GpuNeeds needs, size_t lo
   layout->extra = mn_arena_add(&layout->arena, 1, needs.extra_bytes, 1);
 }
 
-double mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs) {
-  GpuLayout layout = {.group = device->group};
-  lay_out(&layout, job, needs, 0);
-  return layout.arena.bytes;
+Status mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs, double *bytes) {
+  GpuLayout *layout;
+  TRY(ALLOCATE(layout, 1));
+  layout->group = device->group;
+  lay_out(layout, job, needs, 0);
+  *bytes = layout->arena.bytes;
+  free(layout);
+  return MINNOW_OK;
 }
 
 Status mn_gpu_lay_out(Gpu *gpu, const Device *device, GpuNeeds needs) {

@@ -70,7 +70,7 @@ typedef struct {
 } GpuNeeds;
 
 /* Of the device's memory, but for the members' lists and scalings, which most share. */
-double mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs);
+Status mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs, double *bytes);
 /* How many rows the walk evaluates at a time. */
 size_t mn_gpu_pass_rows(const Job *job);
 /* How many floats of sums in pieces a step leaves for the operation that makes a value. */

@@ -256,16 +256,22 @@ Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
   /* Measured on an H100. A group works through its sums' depth by itself. One member's
    * groups and traffic hide in the time of a launch, but those of further ones do not. */
   const bool tensor = device->group.tensor_memory;
-  const double launch = tensor ? 1.2e-6 : 2.5e-6, multiply_add = tensor ? 1 / 27e12 : 1 / 8e12;
-  const double depth = tensor ? 12e-9 : 6e-9;
-  const double groups = 17e-9, number = 3.2e-12;
+  const Slowdown slow = device->slowdown;
+  const double whole_card = slow.cycle * slow.multiprocessors;
+  const double launch = (tensor ? 1.2e-6 : 2.5e-6) * slow.launch;
+  const double multiply_add = (tensor ? 1 / 27e12 : 1 / 8e12) * whole_card * slow.matmul;
+  const double depth = (tensor ? 12e-9 : 6e-9) * slow.cycle;
+  const double groups = 17e-9 * whole_card, number = 3.2e-12 * slow.memory;
+  /* A step reads and writes the state. On an H100 that hides behind the rest. */
+  const double state_number = 2 * sizeof(float) / H100_BANDWIDTH * (slow.memory - 1);
   double members = (double)job->member_count;
   *plan = (Plan){.name = "walk",
-                 .bytes = mn_gpu_bytes(device, job, (GpuNeeds){0}),
                  .row_seconds =
                      members * mn_walk_work(&job->walk->predict) * multiply_add +
                      (double)job->walk->predict.count * 4 * launch / (double)mn_gpu_pass_rows(job)};
-  plan->step_seconds = members * (double)job->batch * mn_walk_work(&job->walk->step) * multiply_add;
+  plan->step_seconds =
+      members * (double)job->batch * mn_walk_work(&job->walk->step) * multiply_add +
+      members * (double)state_size(job) * state_number;
   for (const Op *op = step->ops; op < step->ops + step->count; op++) {
     size_t deep = op->kind == OP_DENSE          ? op->inputs
                   : op->kind == OP_DENSE_BACK   ? op->outputs
@@ -275,5 +281,5 @@ Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
     plan->step_seconds +=
         launch + (double)deep * depth + (members - 1) * (groups + numbers * number);
   }
-  return MINNOW_OK;
+  return mn_gpu_bytes(device, job, (GpuNeeds){0}, &plan->bytes);
 }

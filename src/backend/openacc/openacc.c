@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -26,10 +27,16 @@ static Status load(void) {
     return FAIL(MINNOW_NO_DEVICE, "it was not built: the Python package leaves it out, and a build "
                                   "from source needs a compiler that can offload; install Debian's "
                                   "gcc-offload-nvptx, or the one for your GCC, and run make");
+  /* Under OMP_PROC_BIND the module's libgomp binds the thread that loads it to one core. */
+  cpu_set_t cores;
+  bool known = !sched_getaffinity(0, sizeof cores, &cores);
   void *library = dlopen("libminnow-openacc.so", RTLD_NOW | RTLD_LOCAL);
+  if (known)
+    sched_setaffinity(0, sizeof cores, &cores);
   if (!library)
     return FAIL(MINNOW_NO_DEVICE,
-                "its module does not load (%s); keep it beside minnow, or on LD_LIBRARY_PATH",
+                "its module does not load (%s); see that make built it, and keep it beside minnow "
+                "or on LD_LIBRARY_PATH",
                 dlerror());
   module = dlsym(library, TEXT_OF(MODULE_SYMBOL));
   if (!module || strcmp(module->version, MINNOW_VERSION) != 0)

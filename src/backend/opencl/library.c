@@ -2,9 +2,9 @@
 #include "backend/opencl/library.h"
 
 #include "base/host.h"
+#include "base/thread.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -89,9 +89,15 @@ static Status find_units(void) {
   return MINNOW_OK;
 }
 
+static Status load_and_find_units(void *unused) {
+  (void)unused;
+  TRY(load());
+  return find_units();
+}
+
 static void start(void) {
   starter = getpid();
-  if (load() || find_units())
+  if (mn_call_on_large_stack(load_and_find_units, NULL))
     snprintf(trouble, sizeof trouble, "%s", minnow_error());
 }
 

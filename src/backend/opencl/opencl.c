@@ -75,6 +75,11 @@ static Status probe(int index, Device *device) {
   bool gpu = unit->type & CL_DEVICE_TYPE_GPU, host = !gpu && unit->type & CL_DEVICE_TYPE_CPU;
   if (host)
     mn_mark_on_host(device);
+  /* The estimates decide how long a call may run without a word. An H100 is within twice them
+   * through OpenCL, but most GPUs are smaller. */
+  double slower = gpu ? 4 : 200;
+  device->slowdown = (Slowdown){
+      .launch = slower, .cycle = slower, .matmul = 1, .multiprocessors = 1, .memory = slower};
   size_t units = mn_opencl_number(unit, CL_DEVICE_MAX_COMPUTE_UNITS);
   snprintf(device->detail, sizeof device->detail,
            "%s through %s, %zu compute unit%s, groups of %zu, buffers of up to %.20s",
@@ -89,14 +94,7 @@ static Status probe(int index, Device *device) {
 static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   if (!mn_plan_allowed(job, "walk"))
     return mn_no_such_plan(job, device->backend, "walk");
-  TRY(mn_gpu_plan(device, job, plan));
-  /* The estimates decide how long a call may run without a word. An H100 is within twice them
-   * through OpenCL, but most GPUs are smaller. */
-  const Unit *unit = mn_opencl_unit(device->index);
-  double slower = unit->type & CL_DEVICE_TYPE_GPU ? 4 : 200;
-  plan->step_seconds *= slower;
-  plan->row_seconds *= slower;
-  return MINNOW_OK;
+  return mn_gpu_plan(device, job, plan);
 }
 
 static Status write_bytes(const Unit *unit, void *buffer, size_t offset, const void *from,

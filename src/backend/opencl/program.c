@@ -3,6 +3,7 @@
 #include "backend/opencl/program.h"
 
 #include "backend/gpu/cache.h"
+#include "base/thread.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,7 +78,17 @@ static Status fail_with_log(const Unit *unit, void *program, int result) {
   return MINNOW_DEVICE_FAILED;
 }
 
-static Status build(const Unit *unit, const char *text, const char *options, void **program) {
+typedef struct {
+  const Unit *unit;
+  const char *text, *options;
+  void **program;
+} Build;
+
+static Status build(void *context) {
+  const Build *job = context;
+  const Unit *unit = job->unit;
+  const char *text = job->text, *options = job->options;
+  void **program = job->program;
   static const unsigned facts[] = {CL_PLATFORM_NAME, CL_PLATFORM_VERSION, CL_DEVICE_NAME,
                                    CL_DRIVER_VERSION};
   uint64_t key = mn_hash_text(mn_hash_text(0, text), options);
@@ -102,7 +113,8 @@ Status mn_opencl_build(const Unit *unit, size_t group, const char *source, void 
   *program = NULL;
   Status status = join(source, &text);
   if (!status)
-    status = build(unit, text, options, program);
+    status = mn_call_on_large_stack(
+        build, &(Build){.unit = unit, .text = text, .options = options, .program = program});
   free(text);
   return status;
 }

@@ -63,17 +63,19 @@ Status mn_loops_plan(const Machine *machine, const Device *device, const Job *jo
                      Plan *plan) {
   if (!mn_plan_allowed(job, "loops"))
     return mn_no_such_plan(job, device->backend, "loops");
-  Layout layout = {0};
-  lay_out(&layout, machine, job, 0);
+  Layout *layout;
+  TRY(ALLOCATE(layout, 1));
+  lay_out(layout, machine, job, 0);
   const OpList *step = &job->walk->step, *predict = &job->walk->predict;
   double members = (double)job->member_count;
   *plan = (Plan){
       .name = "loops",
-      .bytes = layout.arena.bytes,
+      .bytes = layout->arena.bytes,
       .step_seconds = members * (speed.multiply_add * mn_walk_work(step) * (double)job->batch +
                                  speed.launch * (double)step->count),
       .row_seconds = members * (speed.multiply_add * mn_walk_work(predict) +
-                                speed.launch * (double)predict->count / (double)layout.pass_rows)};
+                                speed.launch * (double)predict->count / (double)layout->pass_rows)};
+  free(layout);
   return MINNOW_OK;
 }
 

@@ -40,7 +40,7 @@ Status mn_lanes_plan(const Job *job, const LaneKernels *kernels, Plan *plan) {
     return FAIL(MINNOW_BAD_USAGE,
                 "the lanes plan needs a sweep of dense nets with at most %d parameters",
                 MOST_PARAMETERS);
-  plan->bytes = mn_lanes_bytes(job, kernels);
+  TRY(mn_lanes_bytes(job, kernels, &plan->bytes));
   plan->step_seconds = (double)job->member_count * step_seconds(job);
   plan->row_seconds = (double)job->member_count * row_seconds(job->walk, &job->walk->predict);
   plan->company = kernels->seats;

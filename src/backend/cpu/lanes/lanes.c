@@ -35,10 +35,13 @@ static void lay_out(Lanes *lanes, const Job *job, const LaneKernels *kernels,
   lanes->active = mn_arena_place(arena, block, count, 1, sizeof(bool));
 }
 
-double mn_lanes_bytes(const Job *job, const LaneKernels *kernels) {
-  Lanes lanes = {0};
-  lay_out(&lanes, job, kernels, NULL);
-  return lanes.arena.bytes;
+Status mn_lanes_bytes(const Job *job, const LaneKernels *kernels, double *bytes) {
+  Lanes *lanes;
+  TRY(ALLOCATE(lanes, 1));
+  lay_out(lanes, job, kernels, NULL);
+  *bytes = lanes->arena.bytes;
+  free(lanes);
+  return MINNOW_OK;
 }
 
 Status mn_lanes_create(const Job *job, const LaneKernels *kernels, Lanes **lanes) {

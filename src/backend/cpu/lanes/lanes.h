@@ -12,7 +12,7 @@ bool mn_lanes_pay(const Job *job);
 /* Fills in all but the name and the variant, or refuses. */
 Status mn_lanes_plan(const Job *job, const LaneKernels *kernels, Plan *plan);
 
-double mn_lanes_bytes(const Job *job, const LaneKernels *kernels);
+Status mn_lanes_bytes(const Job *job, const LaneKernels *kernels, double *bytes);
 Status mn_lanes_create(const Job *job, const LaneKernels *kernels, Lanes **lanes);
 void mn_lanes_destroy(Lanes *lanes);
 Status mn_lanes_set_state(Lanes *lanes, size_t first, size_t count, const float *state);
