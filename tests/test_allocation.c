@@ -45,7 +45,7 @@ int fsync(int descriptor) {
 static Status set_options(void) {
   TRY(minnow_options_create(&held.options));
   TRY(minnow_options_set(held.options, "device", "cpu"));
-  TRY(minnow_options_set(held.options, "threads", "1")); /* libgomp exits if it lacks memory */
+  TRY(minnow_options_set(held.options, "threads", "1")); /* so that requests come in one order */
   for (const char *const *word = scenario->options; *word; word += 2)
     TRY(minnow_options_set(held.options, word[0], word[1]));
   return MINNOW_OK;

@@ -272,7 +272,7 @@ static void millions_of_members_take_little_memory(void **state) {
   assert_ok(MAKE("seeds", "5000000", "folds", "2"));
   assert_int_equal(mn_member_at(programme, MAX_MEMBERS - 1), MAX_MEMBERS - 1);
   assert_ok(MAKE("range", "lr=0:1", "random", "1000000"));
-  assert_ok(mn_programme_start(programme, 0, 1));
+  assert_ok(mn_programme_start(programme, 0, 1, 1));
   assert_in_range(OUTLINE->cohorts->most, 1, 999999);
   assert_in_range(peak_megabytes() - before, 0, 30);
 }
@@ -281,7 +281,8 @@ static void a_member_that_cannot_fit_is_refused_at_the_start(void **state) {
   (void)state;
   assert_ok(MAKE("seeds", "2"));
   *plans = '\0';
-  assert_fails(mn_programme_start(programme, 0, 1000000000), MINNOW_NO_MEMORY, "for each rank");
+  assert_fails(mn_programme_start(programme, 0, 1000000000, 1000000000), MINNOW_NO_MEMORY,
+               "for each rank");
   assert_string_equal(plans, "");
 }
 

@@ -35,7 +35,7 @@ static void train_wave(const Programme *programme, const uint32_t *members, size
 
 /* In waves of up to `most`. */
 static void train_all(Programme *programme, size_t most, Result *results) {
-  assert_ok(mn_programme_start(programme, 0, 1));
+  assert_ok(mn_programme_start(programme, 0, 1, 1));
   const Outline *outline = mn_programme_outline(programme);
   uint32_t members[MOST_MEMBERS];
   assert_in_range(outline->configurations * outline->seeds * outline->folds, 1, MOST_MEMBERS);
@@ -300,7 +300,7 @@ static void a_wave_stops_when_told(void **state) {
   minnow_data *data = make_arrays(ROWS, true);
   Programme *programme = NULL;
   assert_ok(remake(&programme, data, SETTINGS("epochs", "2000000000", "seeds", "2"), NULL));
-  assert_ok(mn_programme_start(programme, 0, 1));
+  assert_ok(mn_programme_start(programme, 0, 1, 1));
   atomic_bool stop = false;
   Wave wave = {
       0, 2, (uint32_t[]){0, 1}, 1, .stop = &stop, .stepping = stop_after_steps, .context = &stop};

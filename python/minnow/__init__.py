@@ -6,12 +6,16 @@ model = MinnowClassifier("dense(64) relu dense").fit(X, y)
 model.predict(X)
 """
 
+import minnow_command as _command  # first, before scikit-learn loads OpenMP
+
+# isort: split
 from minnow._errors import DeviceError, DivergedError, MinnowWarning
 from minnow._estimators import MinnowClassifier, MinnowRegressor
 from minnow._library import version as _version
 from minnow._loading import load
 from minnow._sweep import SweepResult, sweep
 
+_command.point_to_nvrtc()
 __version__ = _version()
 __all__ = [
     "DeviceError",

@@ -39,8 +39,9 @@ typedef struct {
   Pass pass;
   double *numbers; /* what the pass points into */
   double *values[MAX_VALUES], *deltas[MAX_VALUES];
-  double loss;                 /* with no nudge */
-  double gaps[2 * MAX_LAYERS]; /* by tensor */
+  double loss;                                         /* with no nudge */
+  double gaps[2 * MAX_LAYERS];                         /* by tensor */
+  double again[2 * MAX_LAYERS], worst[2 * MAX_LAYERS]; /* in one more draw, and in any */
 } Comparison;
 
 /* Makes the values from number `first` on, with the step's own dropout. */
@@ -175,7 +176,7 @@ static const Tensor *last_wrong(const Comparison *comparison) {
 }
 
 static Status measure_gaps(Comparison *comparison) {
-  double again[COUNT(comparison->gaps)] = {0}, worst[COUNT(comparison->gaps)] = {0};
+  double *again = comparison->again, *worst = comparison->worst;
   size_t tensors = comparison->check->net->tensor_count;
   TRY(compare(comparison, 0, comparison->gaps));
   if (!last_wrong(comparison))
@@ -267,9 +268,12 @@ static Status examine(Comparison *comparison) {
 }
 
 Status mn_check_gradients(Check *check) {
-  Comparison comparison = {.check = check};
-  Status status = examine(&comparison);
-  mn_lab_close(&comparison.lab);
-  free(comparison.numbers);
+  Comparison *comparison;
+  TRY(ALLOCATE(comparison, 1));
+  comparison->check = check;
+  Status status = examine(comparison);
+  mn_lab_close(&comparison->lab);
+  free(comparison->numbers);
+  free(comparison);
   return status;
 }

@@ -35,7 +35,28 @@ static size_t feed_some(void *buffer, size_t room, void *context) {
   return 0;
 }
 
+/* Jansson recurses for each level, and its own limit of 2,048 overflows a small thread's stack. */
+enum { MOST_LEVELS = 100 };
+
+static bool is_too_deep(const char *text, size_t size) {
+  bool quoted = false;
+  int levels = 0;
+  for (size_t at = 0; at < size && levels <= MOST_LEVELS; at++)
+    if (text[at] == '"')
+      quoted = !quoted;
+    else if (quoted)
+      at += text[at] == '\\';
+    else if (text[at] == '[' || text[at] == '{')
+      levels++;
+    else if (levels && (text[at] == ']' || text[at] == '}'))
+      levels--;
+  return levels > MOST_LEVELS;
+}
+
 Status mn_json_parse(const char *text, size_t size, const char *what, json_t **value) {
+  *value = NULL;
+  if (is_too_deep(text, size))
+    return UNSOUND("%s is damaged: it nests more than %d levels deep", what, MOST_LEVELS);
   size_t filler = 16; /* the buffer doubles, so it has just grown when the filler ends */
   while (filler < size)
     filler *= 2;

@@ -207,7 +207,7 @@ static Status plan_cohorts(Programme *programme, Memory share, char *plans, size
   return MINNOW_OK;
 }
 
-Status mn_programme_start(Programme *programme, size_t place, size_t places) {
+Status mn_programme_start(Programme *programme, size_t place, size_t places, size_t ranks) {
   const minnow_options *options = &programme->options;
   const Choice *choice = &programme->choice;
   programme->threads = mn_option_threads(options);
@@ -215,7 +215,7 @@ Status mn_programme_start(Programme *programme, size_t place, size_t places) {
     programme->moulds[i].job.plan = mn_environment("MINNOW_PLAN");
   TRY(mn_choose_device(
       mn_option_text(options, OPTION_DEVICE), profile_of(options),
-      (Errand){.estimate = estimate, .context = programme, .turn = place, .shared = places > 1},
+      (Errand){.estimate = estimate, .context = programme, .turn = place, .shared = ranks > 1},
       &programme->choice));
   Memory share;
   TRY(share_memory(programme, places, &share));

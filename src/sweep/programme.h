@@ -96,8 +96,8 @@ Status mn_programme_make(const minnow_options *options, const minnow_data *data,
                          const minnow_data *test, Programme **programme);
 /* Chooses the device and each cohort's plan, emits MINNOW_EVENT_START and uploads the rows. This
  * process is number `place` of the `places` that share its machine: they share out its memory, and
- * take its cards in turn unless one is named. */
-Status mn_programme_start(Programme *programme, size_t place, size_t places);
+ * take its cards in turn unless one is named. There are `ranks` on all machines. */
+Status mn_programme_start(Programme *programme, size_t place, size_t places, size_t ranks);
 void mn_programme_free(Programme *programme);
 
 const Outline *mn_programme_outline(const Programme *programme);

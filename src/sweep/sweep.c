@@ -81,7 +81,7 @@ minnow_status minnow_sweep_share(minnow_sweep *sweep, size_t rank, size_t ranks,
 
 Status mn_sweep_start(minnow_sweep *sweep) {
   if (!sweep->started)
-    TRY(mn_programme_start(sweep->programme, sweep->place, sweep->places));
+    TRY(mn_programme_start(sweep->programme, sweep->place, sweep->places, sweep->post.ranks));
   sweep->started = true;
   return MINNOW_OK;
 }

@@ -4,10 +4,10 @@
  * then bears out. Whatever else happens, a bad row included, leaves the work to one plain scan. So
  * rows, notes and messages never depend on the threads. */
 #include "base/host.h"
+#include "base/thread.h"
 #include "data/table/state.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 enum {
@@ -31,7 +31,7 @@ static void run_all(Lane *lanes, size_t count, void *(*work)(void *lane)) {
   pthread_t threads[MOST_LANES];
   bool started[MOST_LANES] = {false};
   for (size_t i = 1; i < count; i++)
-    started[i] = !pthread_create(&threads[i], NULL, work, &lanes[i]);
+    started[i] = mn_thread_start(&threads[i], work, &lanes[i]);
   for (size_t i = 0; i < count; i++)
     if (started[i])
       pthread_join(threads[i], NULL);
