@@ -59,7 +59,7 @@ static void a_model_survives_a_round_trip(void **state) {
   assert_ok(minnow_model_load_bytes(first, size, &again));
   assert_memory_equal(again->scaling.mean, model->scaling.mean, 2 * sizeof(double));
   assert_memory_equal(again->scaling.deviation, model->scaling.deviation, 2 * sizeof(double));
-  assert_true(model->format == 1 && again->format == 2);
+  assert_true(model->format == 1 && again->format == 1);
   assert_true(mn_option_real(&again->options, OPTION_LR) == 0.025);
   assert_ok(minnow_model_save(again, "second"));
   uint8_t *second = read_file("second", &second_size);

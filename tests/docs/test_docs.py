@@ -160,7 +160,7 @@ class Manual(Case):
             os.chdir(top / page.name)
             os.symlink(ROOT / "examples", "examples")
             commands = list(whole_commands(page))
-            named = values(sum(commands, []), "--target", "--drop", "--keep", "--text")
+            named = values(sum(commands, []), "--target", "--drop", "--group", "--keep", "--text")
             columns = sorted({column for names in named for column in names.split(",")})
             for words in commands:
                 count += 1
