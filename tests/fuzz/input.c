@@ -35,9 +35,10 @@ Bytes next_part(Bytes *input) {
 
 minnow_options *options_from(Bytes words) {
   static const char *const harmless[] = {
-      "target",     "drop",     "text",          "keep",         "header", "separator",
-      "decimal",    "encoding", "shape",         "loss",         "scale",  "seed",
-      "validation", "no-bias",  "channels-last", "sample-weight"};
+      "target",     "drop",     "text",          "keep",          "header",  "separator",
+      "decimal",    "encoding", "shape",         "loss",          "scale",   "seed",
+      "validation", "no-bias",  "channels-last", "sample-weight", "numbers", "missing",
+      "group",      "time",     "folds",         "fold"};
   minnow_options *options;
   REQUIRE(!minnow_options_create(&options));
   REQUIRE(!minnow_options_set(options, "layers", "dense"));
@@ -45,8 +46,10 @@ minnow_options *options_from(Bytes words) {
   char *text = strndup(words.at, words.size), *rest = text;
   for (char *value; (value = strsep(&rest, " "));) {
     const char *name = strsep(&value, "=");
-    /* Unless the data is a table, "sample-weight" names a file. */
-    if (!value || (!strcmp(name, "sample-weight") && strcmp(value, "weight")))
+    /* Unless the data is a table, these name a file. */
+    bool file = !strcmp(name, "sample-weight") || !strcmp(name, "group") || !strcmp(name, "time");
+    if (!value ||
+        (file && strcmp(value, "weight") && strcmp(value, "day") && strcmp(value, "rows")))
       continue;
     for (size_t i = 0; i < COUNT(harmless); i++)
       if (!strcmp(name, harmless[i]))

@@ -68,6 +68,10 @@ def table_seeds() -> Seeds:
     yield "encoding=UTF-16", TABLE.replace("Oslo", "Tromsø").encode("utf-16")
     yield "encoding=windows-1252", TABLE.replace("Oslo", "Tromsø").encode("windows-1252")
     yield "", gzip.compress(TABLE.encode(), mtime=0)
+    days = "".join(f"{i},0{i % 4},1/{i + 1}/2024,{i}%,{'Aa'[i % 2]}b,{i}.5\n" for i in range(14))
+    messy = f"id,weight,day,rate,kind,y\n{days}Total,,1/1/2024,91%,-,98\n"
+    for words in "group=weight time=day", "missing=-,3.5 time=rows folds=2 fold=1", "numbers=1,2":
+        yield words, messy
     yield "header=no shape=1x3", NUMBERS, "1 2 3\n4 5 6"
     yield "target=2 loss=mse validation=0.3", NUMBERS.replace("  ", " ").replace(" ", " , ")
 

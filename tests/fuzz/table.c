@@ -44,6 +44,33 @@ static void read_for(minnow_model *model, const char *path, minnow_purpose purpo
   minnow_data_free(data);
 }
 
+/* The columns that were read, as a program would hand them over. */
+static void check_as_frame(const minnow_data *data, const minnow_model *model,
+                           const minnow_options *options) {
+  minnow_data *frame, *interpreted;
+  double *cells;
+  REQUIRE(!minnow_data_create_table(data->rows, data->features, &frame));
+  REQUIRE(!ALLOCATE(cells, data->rows));
+  for (size_t i = 0; i < data->features; i++) {
+    const Field *field = &data->schema.inputs[i];
+    for (size_t row = 0; row < data->rows; row++)
+      cells[row] = raw_input(data, row, i);
+    accepted(minnow_data_set_column(frame, i, field->about.name, cells,
+                                    (const char *const *)field->categories.names,
+                                    field->categories.count));
+  }
+  REQUIRE(!data->labels || !minnow_data_set_labels(frame, data->labels));
+  for (int guided = 0; guided < 2; guided++)
+    if (accepted(minnow_data_interpret(frame, guided ? model : NULL, options, &interpreted))) {
+      check_data(interpreted);
+      if (accepted(minnow_data_set_validation(interpreted, frame)))
+        REQUIRE(interpreted->validation_rows);
+      minnow_data_free(interpreted);
+    }
+  free(cells);
+  minnow_data_free(frame);
+}
+
 void fuzz(Bytes input) {
   minnow_options *options = options_from(next_part(&input));
   const char *first = as_file(FIRST_FILE, next_part(&input));
@@ -55,6 +82,8 @@ void fuzz(Bytes input) {
     float *inputs = encoded(model, data);
     REQUIRE(inputs);
     free(inputs);
+    if (data->cells)
+      check_as_frame(data, model, options);
     read_for(model, second, MINNOW_FOR_EVALUATION);
     read_for(model, second, MINNOW_FOR_PREDICTION);
   }
