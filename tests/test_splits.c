@@ -90,6 +90,33 @@ static void groups_and_copies_stay_on_one_side(void **state) {
   }
 }
 
+static void few_levels_make_no_truth_table_and_one_hot_columns_do(void **state) {
+  (void)state;
+  enum { KINDS = 60, ROWS = 4 * KINDS };
+  static float wide[ROWS][KINDS];
+  static const size_t places[] = {1, 5, 25, 125};
+  for (int one_hot = 0; one_hot < 2; one_hot++) {
+    for (size_t row = 0; row < ROWS; row++) {
+      size_t kind = row % KINDS;
+      for (size_t i = 0; i < KINDS; i++)
+        wide[row][i] = one_hot ? (float)(i == kind)
+                       : i < 4 ? (float)(kind * 37 / places[i] % 5)
+                               : 7;
+      labels[row] = (int32_t)(kind % 2);
+    }
+    minnow_data *data;
+    int sides[MOST_ROWS];
+    size_t parted = 0;
+    assert_ok(minnow_data_wrap(wide, MINNOW_FLOAT32, ROWS, KINDS, &data));
+    assert_ok(minnow_data_set_labels(data, labels));
+    assert_ok(split(data, 0, 0, sides));
+    for (size_t row = KINDS; row < ROWS; row++)
+      parted += sides[row] != sides[row % KINDS];
+    assert_int_equal(parted > 0, one_hot);
+    minnow_data_free(data);
+  }
+}
+
 static void every_pattern_of_a_truth_table_is_trained_on(void **state) {
   (void)state;
   for (size_t levels = 2; levels <= 12; levels += 5) {
@@ -159,6 +186,7 @@ static void too_few_groups_or_times_are_refused(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(groups_and_copies_stay_on_one_side),
+      cmocka_unit_test(few_levels_make_no_truth_table_and_one_hot_columns_do),
       cmocka_unit_test(every_pattern_of_a_truth_table_is_trained_on),
       cmocka_unit_test(only_earlier_rows_are_trained_on),
       cmocka_unit_test(too_few_groups_or_times_are_refused),

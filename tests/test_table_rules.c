@@ -52,6 +52,14 @@ static void summary_rows_are_left_out(void **state) {
       {"film,x,y\nUp,1,1.5\nJaws,5,2\nTotal Recall,3,7\n", NULL, 3},
       {"name,x,y\nAnn,1,1.5\nBo,5,2\nMax,3,7\n", NULL, 3},
       {SHOPS "n,7,70\n", NULL, 7},
+      {SHOPS "All,3.5,35.083\n", NULL, 6},
+      {SHOPS "mean,3.5,35.08\nSD,1.87,18.6\n", NULL, 6},
+      {SHOPS "count,6,6\nmean,3.5,35.08\nstd,1.9,18.6\nmin,1,10.5\n25%,2.25,22.5\n50%,3.5,35\n"
+             "75%,4.75,47.5\nmax,6,60\n",
+       NULL, 6},
+      {"shop,x,y\nAvg.,2.33,20.17\nn,1,10.5\ns,2,20\nn,4,30\n", NULL, 3},
+      {SHOPS "Average,2,15\nAverage,9,11\n", NULL, 8},
+      {SHOPS "n,4,35\n", NULL, 7},
   };
   for (size_t i = 0; i < COUNT(cases); i++) {
     assert_ok(read_table(cases[i].text, cases[i].settings));
@@ -60,6 +68,11 @@ static void summary_rows_are_left_out(void **state) {
   assert_ok(read_table("a,b,y\np,1,0\nq,2,1\np,4,1\nAverage,2.33,0.67\n", NULL));
   assert_string_equal(shown(), "a b > y | <p> 1 > <0> | <q> 2 > <1> | <p> 4 > <1>");
   assert_noted("line 5 sums up other rows");
+  write_text("t", "a,y\n1,Average\n2,Poor\n4,Average\n");
+  make_model(NULL);
+  purpose = MINNOW_FOR_EVALUATION;
+  assert_ok(read_table("a,y\n1,Poor\n2,Average\n", NULL));
+  assert_int_equal(data->rows, 2);
   write_text("t", SHOPS "Total,21,210.5\n");
   make_model(NULL);
   assert_ok(read_again(NULL));
@@ -119,6 +132,13 @@ static void a_sentinel_target_is_refused(void **state) {
       {"1,%zu.5\n", "1,-8888\n1,-9999\n", "--missing -9999 "},
       {"1,%zu.5\n", "1,-32768\n1,-32768\n1,-32768\n", "--missing -32768 "},
       {"%zu.5,%zu\n", "1,-999\n", "--missing -999 "},
+      {"1,%zu0.5\n", "1,999\n1,999\n1,999\n", "--missing 999 "},
+      {"1,%zu.5\n", "1,-1\n1,-1\n1,-1\n", "--missing -1 "},
+      {"1,0.%zu\n", "1,99\n", "--missing 99 "},
+      {"1,%zu.5\n", "1,9.96921e36\n", "--missing 9.96921e"},
+      {"1,%zu\n", "1,-1\n1,-1\n1,-1\n", NULL},
+      {"1,9.99\n1,29.99\n", "1,99.99\n1,99.99\n1,99.99\n", NULL},
+      {"1,727\n1,737\n", "1,777\n1,777\n1,777\n", NULL},
       {"1,%zu0.5\n", "1,999\n", NULL},
       {"1,100%zu.5\n", "1,0\n1,0\n1,0\n", NULL},
       {"%zu.5,%zu\n", "1,99\n", NULL},
@@ -137,17 +157,26 @@ static void a_sentinel_target_is_refused(void **state) {
   assert_int_equal(data->rows, 42);
   assert_ok(read_again("target=a"));
   assert_noted("column \"y\" has -9999 in 2 rows");
+  write_rows("a,y\n", 40, "1,%zu00.5\n", "");
+  make_model(NULL);
+  purpose = MINNOW_FOR_EVALUATION;
+  write_rows("a,y\n", 40, "1,%zu.5\n", "1,888\n");
+  assert_ok(read_again(NULL));
+  write_rows("a,y\n", 40, "1,%zu.5\n", "1,-9999\n");
+  assert_fails(read_again(NULL), 3, "--missing -9999 ");
 }
 
 static void spellings_of_one_name_merge(void **state) {
   (void)state;
   static const Reading cases[] = {
-      {"a,y\nOslo,Yes\nOSLO,yes\nOSLO,yes\n", NULL,
-       "a > y | <OSLO> > <yes> | <OSLO> > <yes> | <OSLO> > <yes>", "taken for one"},
-      {"a,y\n1,Élevé\n2,élevé\n3,e\u0301leve\u0301\n4,élevé\n", NULL,
-       "a > y | 1 > <élevé> | 2 > <élevé> | 3 > <élevé> | 4 > <élevé>", "taken for one"},
-      {"a,y\n1,New  York\n2,new york\n", NULL, "a > y | 1 > <New  York> | 2 > <New  York>",
+      {"a,y\nOslo,Yes\nOSLO,yes\nOSLO,yes\nRome,no\n", NULL,
+       "a > y | <OSLO> > <yes> | <OSLO> > <yes> | <OSLO> > <yes> | <Rome> > <no>", "taken for one"},
+      {"a,y\n1,Élevé\n2,élevé\n3,e\u0301leve\u0301\n4,élevé\n5,bas\n", NULL,
+       "a > y | 1 > <élevé> | 2 > <élevé> | 3 > <élevé> | 4 > <élevé> | 5 > <bas>",
        "taken for one"},
+      {"a,y\n1,New  York\n2,new york\n3,Rome\n", NULL,
+       "a > y | 1 > <New  York> | 2 > <New  York> | 3 > <Rome>", "taken for one"},
+      {"a,y\nAA,1\nAa,2\naa,1\n", NULL, "a > y | <AA> > <1> | <Aa> > <2> | <aa> > <1>", NULL},
       {"a,y\né,a\nÉ,A\n", "header=yes", "a > y | <é> > <a> | <É> > <A>", NULL},
       {"a,y\n1,AA\n2,Aa\n3,é\n4,e\u0301\n5,é\n", "text=y",
        "a > y | 1 > <AA> | 2 > <Aa> | 3 > <é> | 4 > <é> | 5 > <é>", "taken for one"},
@@ -163,9 +192,9 @@ static void na_is_a_code_among_codes(void **state) {
   (void)state;
   static const Reading cases[] = {
       {"a,y\nUS,EU\nNA,NA\nDE,AS\n", "header=yes",
-       "a > y | <US> > <EU> | <NA> > <NA> | <DE> > <AS>", NULL},
+       "a > y | <US> > <EU> | <NA> > <NA> | <DE> > <AS>", "so it is a value"},
       {"a,y\nFe,EMEA\nNa,NA\nCu,APAC\n", "text=a header=yes",
-       "a > y | <Fe> > <EMEA> | <Na> > <NA> | <Cu> > <APAC>", NULL},
+       "a > y | <Fe> > <EMEA> | <Na> > <NA> | <Cu> > <APAC>", "so it is a value"},
       {"a,y\nMALE,1\nNA,1\nFEMALE,1\n", NULL, "a > y | <MALE> > <1> | ? > <1> | <FEMALE> > <1>",
        "1 input cell"},
       {"a,y\n\"US\",1\nNA,1\n", NULL, "a > y | <US> > <1> | ? > <1>", "1 input cell"},
@@ -215,6 +244,9 @@ static long permuted(long row) {
 static long scattered(long row) {
   return permuted(row) * 7919;
 }
+static long grid(long row) {
+  return 20 + 3 * row;
+}
 static long cycling(long row) {
   return row % 24;
 }
@@ -240,7 +272,13 @@ static void ids_are_left_out_and_coordinates_kept(void **state) {
       {"depth (m)", with_gaps, "", true, NULL},
       {"year", counting, "", true, NULL},
       {"Reynolds number", scattered, ".5", true, NULL},
-      {"thing", counting, ".5", true, "counts up"},
+      {"atomic_number", counting, ".5", true, "may hold row numbers"},
+      {"spend_per_customer", scattered, "", true, NULL},
+      {"lipid", scattered, "", true, NULL},
+      {"dose", grid, "", true, NULL},
+      {"CUSTOMERID", scattered, "", false, "is left out"},
+      {"id_cliente", scattered, "", false, "is left out"},
+      {"EmployeeNumber", scattered, "", false, "is left out"},
       {"patient_id", cycling, "", true, "--group with this column"},
       {"timestamp", scattered, "", true, "--time with this column"},
   };
@@ -259,7 +297,8 @@ static void ids_are_left_out_and_coordinates_kept(void **state) {
 
 static void a_column_called_label_holds_classes(void **state) {
   (void)state;
-  static const char *const names[] = {"label", "Cover_Type", "class_size", "y"};
+  static const char *const names[] = {"label",         "Cover_Type", "class_size",
+                                      "lines_of_code", "n_species",  "y"};
   for (size_t i = 0; i < COUNT(names); i++) {
     FILE *file = fopen("t", "w");
     fprintf(file, "x,%s\n", names[i]);
@@ -326,6 +365,14 @@ static void dates_are_put_in_order(void **state) {
   assert_string_equal(shown(), "x > y | 1 > <p> | 2 > <q>");
   assert_true(data->times[1] - data->times[0] == 2 * 86400);
   assert_fails(read_table("t,x,y\n01/02/2024,1,p\n02/01/2024,2,q\n", "time=t"), 3, "day first");
+  static const char *const doubtful[] = {"23-01-31,1,p\n23-02-01,2,q\n", "23:59,1,p\n00:01,2,q\n",
+                                         "12.2022,1,p\n01.2023,2,q\n"};
+  for (size_t i = 0; i < COUNT(doubtful); i++) {
+    write_rows("t,x,y\n", 0, "", doubtful[i]);
+    assert_fails(read_again("time=t"), 3, "--time rows");
+  }
+  assert_ok(read_table("t,x,y\n31.12.23,1,p\n13.01.24,2,q\n", "time=t"));
+  assert_true(data->times[1] - data->times[0] == 13 * 86400);
   assert_fails(read_table("t,x,y\n2024-01-02,1,p\n,2,q\n", "time=t"), 3, "row 2, column \"t\"");
 }
 

@@ -89,6 +89,12 @@ static inline bool starts_with(const char *text, const char *start) {
   return !strncmp(text, start, strlen(start));
 }
 
+/* For qsort: of doubles, or of structs that start with one. */
+static inline int compare_doubles(const void *first, const void *second) {
+  double a = *(const double *)first, b = *(const double *)second;
+  return (a > b) - (a < b);
+}
+
 static inline size_t min_size(size_t a, size_t b) {
   return a < b ? a : b;
 }

@@ -7,6 +7,7 @@ Guide mn_model_guide(const minnow_model *model) {
                  .any_size = mn_model_takes_any_size(model),
                  .targets = model->classes.count ? 1 : model->net.outputs,
                  .classes = model->classes.count ? &model->classes : NULL,
+                 .target_scaling = &model->target_scaling,
                  .format_1 = model->format == 1};
 }
 

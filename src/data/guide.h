@@ -5,12 +5,13 @@
 #include "data/data.h"
 
 typedef struct {
-  const Schema *schema; /* the columns to find; NULL unless it was made from a table */
-  Shape input;          /* of one row, with text columns spread out if it is a model's */
-  bool any_size;        /* only the channels of `input` are fixed */
-  size_t targets;       /* in a row; 1 for classes */
-  const Names *classes; /* NULL unless the rows are classified */
-  bool format_1;        /* a model of that format does not say which columns had percentages */
+  const Schema *schema;          /* the columns to find; NULL unless it was made from a table */
+  Shape input;                   /* of one row, with text columns spread out if it is a model's */
+  bool any_size;                 /* only the channels of `input` are fixed */
+  size_t targets;                /* in a row; 1 for classes */
+  const Names *classes;          /* NULL unless the rows are classified */
+  const Scaling *target_scaling; /* a model's, or NULL */
+  bool format_1;                 /* it is a model of that format */
 } Guide;
 
 Guide mn_model_guide(const minnow_model *model);

@@ -57,11 +57,6 @@ static Status lap(Laps *laps, size_t steps, size_t stride, double *each) {
   return MINNOW_OK;
 }
 
-static int by_size(const void *one, const void *other) {
-  double a = *(const double *)one, b = *(const double *)other;
-  return (a > b) - (a < b);
-}
-
 /* Warms up, settles timing->steps if that is 0, and leaves the runs in rising order. */
 static Status take_runs(Laps *laps, minnow_timing *timing, double *median) {
   double each = 0, most = timing->steps ? (double)(timing->steps * timing->runs) : INFINITY;
@@ -72,7 +67,7 @@ static Status take_runs(Laps *laps, minnow_timing *timing, double *median) {
     timing->steps = (size_t)ceil(RUN_SECONDS / each);
   for (size_t run = 0; run < timing->runs; run++)
     TRY(lap(laps, timing->steps, 2 * mn_engine_stride(each), &laps->runs[run]));
-  qsort(laps->runs, timing->runs, sizeof *laps->runs, by_size);
+  qsort(laps->runs, timing->runs, sizeof *laps->runs, compare_doubles);
   *median = (laps->runs[(timing->runs - 1) / 2] + laps->runs[timing->runs / 2]) / 2;
   return MINNOW_OK;
 }

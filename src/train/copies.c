@@ -13,7 +13,7 @@ enum {
   COMMON_ONE_IN = 32, /* a row that is so common, */
   COMMON_COPIES = 5,  /* and has so many copies, is a pattern */
   FEW_LEVELS = 20,    /* of a number in a table of patterns */
-  /* Such a table has a row for every so many combinations of its columns' values, */
+  /* Such a table has a distinct row for every so many combinations of its columns' values, */
   COMBINATIONS_PER_ROW = 4,
   PATTERN_COPIES = 10, /* or so many copies of the average row */
 };
@@ -80,12 +80,28 @@ static double count_levels(const minnow_data *data, size_t column) {
   return fmax((double)count, 1);
 }
 
+/* The end of the run of one-hot columns that starts at `first`; they count as one column. */
+static size_t end_of_one_hot(const minnow_data *data, size_t first) {
+  size_t end = data->features;
+  for (size_t row = 0; row < data->rows && end > first + 1; row++) {
+    double ones = 0;
+    for (size_t i = first; i < end; i++) {
+      double value = raw_input(data, row, i);
+      if ((value != 0 && value != 1) || (ones += value) > 1)
+        end = i;
+    }
+  }
+  return max_size(end, first + 1);
+}
+
 static bool holds_patterns(const minnow_data *data, size_t distinct) {
-  double log_combinations = 0, most = log(COMBINATIONS_PER_ROW * (double)data->rows);
+  double log_combinations = 0, most = log(COMBINATIONS_PER_ROW * (double)distinct);
   if (data->rows >= PATTERN_COPIES * distinct)
     most = DBL_MAX;
-  for (size_t i = 0; log_combinations <= most && i < data->features; i++)
-    log_combinations += log(count_levels(data, i));
+  for (size_t i = 0, end; log_combinations <= most && i < data->features; i = end) {
+    end = end_of_one_hot(data, i);
+    log_combinations += log(end > i + 1 ? (double)(end - i + 1) : count_levels(data, i));
+  }
   return log_combinations <= most;
 }
 

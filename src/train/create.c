@@ -66,7 +66,7 @@ Status mn_origin_load(const char *file, minnow_model **parent) {
 static Status begin(const minnow_options *options, minnow_model **model) {
   TRY(ALLOCATE(*model, 1));
   (*model)->scaling.divisor = (*model)->target_scaling.divisor = 1;
-  (*model)->format = follows_format_1(options);
+  (*model)->format = follows_format_1(options) ? 1 : 0;
   return mn_options_copy(&(*model)->options, options);
 }
 

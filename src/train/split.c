@@ -168,11 +168,6 @@ Status mn_split_groups(const SplitRequest *split, uint8_t *sides) {
 
 /* ---- By time ---- */
 
-static int compare_times(const void *first, const void *second) {
-  double a = *(const double *)first, b = *(const double *)second;
-  return (a > b) - (a < b);
-}
-
 static double time_of(const SplitRequest *split, size_t row) {
   return split->times ? split->times[row] : (double)row;
 }
@@ -195,7 +190,7 @@ static Status find_window(const SplitRequest *split, double *sorted, double wind
   TRY(ALLOCATE(steps, rows));
   for (size_t row = 0; row < rows; row++)
     sorted[row] = time_of(split, row);
-  qsort(sorted, rows, sizeof *sorted, compare_times);
+  qsort(sorted, rows, sizeof *sorted, compare_doubles);
   for (uint32_t i = 1; i < rows; i++)
     if (sorted[i] > sorted[i - 1])
       steps[count++] = i;

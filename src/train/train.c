@@ -319,7 +319,7 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
                   minnow_option_at(id)->name);
   TRY(mn_check_checkpoint(&model->options, &model->run));
   if (!model->members)
-    model->format = follows_format_1(&model->options);
+    model->format = follows_format_1(&model->options) ? 1 : 0;
   TRY(mn_engine_open(engine, model));
   TRY(mn_engine_add_set(engine, data, SET_TRAINING));
   if (test)

@@ -35,8 +35,9 @@ static Status find_alike(const Names *spellings, Likeness likeness, int32_t *pla
 
 /* Fills commonest[names] with 1 + the spelling that most cells have; among equals, the first by its
  * bytes. counts[spellings] is room to work in. */
-static void elect(const Table *table, const Names *spellings, const int32_t *places,
-                  const double *cells, size_t stride, uint32_t *counts, uint32_t *commonest) {
+static void find_commonest(const Table *table, const Names *spellings, const int32_t *places,
+                           const double *cells, size_t stride, uint32_t *counts,
+                           uint32_t *commonest) {
   for (size_t row = 0; row < table->rows; row++)
     if (!isnan(cells[row * stride]))
       counts[(size_t)cells[row * stride]]++;
@@ -55,7 +56,7 @@ static Status keep_commonest(const Table *table, const Column *column, const int
   uint32_t *commonest;
   TRY(ALLOCATE(names->names, count));
   TRY(ALLOCATE(commonest, count + spellings->count));
-  elect(table, spellings, places, cells, stride, commonest + count, commonest);
+  find_commonest(table, spellings, places, cells, stride, commonest + count, commonest);
   Status status = MINNOW_OK;
   for (; !status && names->count < count; names->count++)
     status =
@@ -109,6 +110,8 @@ Status mn_table_merge_spellings(const Table *table, Column *column, const double
       places[i] = (int32_t)i;
   else
     TRY(find_alike(spellings, column->named ? SAME_FORM : SAME_LETTERS, places, &count));
+  if (count == 1 && spellings->count > 1) /* case is all that they have, as in AA, Aa and aa */
+    TRY(find_alike(spellings, SAME_FORM, places, &count));
   if (count < spellings->count)
     TRY(keep_commonest(table, column, places, cells, stride, count, names));
   else

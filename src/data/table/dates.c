@@ -19,14 +19,14 @@ static bool take_number(const char **at, Part *part) {
   return part->digits && !is_digit(**at);
 }
 
-static bool starts_clock(const char *at) {
+bool mn_starts_clock(const char *at) {
   return is_digit(*at) && at[1 + is_digit(at[1])] == ':';
 }
 
 static bool take_part(const char **at, Part *part) {
   size_t size = mn_month_size(*at, &part->value);
   if (!size)
-    return !starts_clock(*at) && take_number(at, part);
+    return !mn_starts_clock(*at) && take_number(at, part);
   part->digits = 0;
   *at += size;
   return true;
@@ -49,7 +49,8 @@ static bool take_date(const char **at, DateOrder order, struct tm *date) {
   if (count < 2)
     return false;
   Part year = parts[count - 1], month = parts[0], day = {.value = 1, .digits = 1};
-  if (parts[0].digits == 4) {
+  if (parts[0].digits == 4 ||
+      (order == YEAR_FIRST && count == 3 && parts[2].digits <= 2 && parts[1].digits)) {
     year = parts[0], month = parts[1], day = count == 3 ? parts[2] : day;
   } else if (count == 3) {
     bool month_first = parts[0].digits ? parts[1].digits && order == MONTH_FIRST : true;
@@ -104,7 +105,7 @@ static bool take_zone(const char *at, double *seconds) {
 bool mn_parse_time(const char *text, DateOrder order, double *seconds) {
   struct tm date = {.tm_year = 70, .tm_mday = 1};
   double clock = 0, zone = 0;
-  if (!starts_clock(text) && !take_date(&text, order, &date))
+  if (!mn_starts_clock(text) && !take_date(&text, order, &date))
     return false;
   text += *text == 'T';
   if (*text && (!take_clock(&text, &clock) || !take_zone(text, &zone)))

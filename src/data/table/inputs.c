@@ -11,6 +11,7 @@
 enum {
   MOST_NOTES = 20, /* about single columns */
   FEWEST_IDS = 10, /* in fewer rows, amounts and categories all differ too */
+  WIDEST_GAP = 10, /* on average, between ids that no name points out */
 };
 
 #define USE_GROUP                                                                                  \
@@ -25,18 +26,15 @@ typedef struct {
   size_t filled, distinct;
   double lowest, highest;
   bool rising; /* from each row to the next */
+  bool even;   /* sorted, they lie one step apart */
 } Integers;
 
-static int compare_numbers(const void *first, const void *second) {
-  double a = *(const double *)first, b = *(const double *)second;
-  return (a > b) - (a < b);
-}
-
-/* Unless `counted`, it leaves `distinct` 0 for numbers that cannot all differ. */
+/* Unless `counted`, it gives up on numbers that are too spread out or too alike to be ids. */
 static Status survey_integers(const Table *table, size_t input, bool counted, Integers *found) {
   const double *cells = table->cells + input;
   size_t width = table->inputs.count;
-  Integers seen = {.lowest = INFINITY, .highest = -INFINITY, .rising = true};
+  double rows = (double)table->rows;
+  Integers seen = {.lowest = INFINITY, .highest = -INFINITY, .rising = true, .even = true};
   *found = (Integers){0};
   for (size_t row = 0; row < table->rows; row++) {
     double cell = cells[row * width];
@@ -45,9 +43,9 @@ static Status survey_integers(const Table *table, size_t input, bool counted, In
     seen.rising &= cell > seen.highest;
     seen.lowest = fmin(seen.lowest, cell), seen.highest = fmax(seen.highest, cell);
     seen.filled++;
-    bool numbers_rows = seen.lowest >= 0 && seen.highest <= (double)table->rows &&
-                        seen.highest - seen.lowest + 1 >= (double)seen.filled;
-    if (cell != rint(cell) || !(counted || seen.rising || numbers_rows))
+    double span = seen.highest - seen.lowest + 1;
+    bool may_be_ids = span >= (double)seen.filled && span <= WIDEST_GAP * rows;
+    if (cell != rint(cell) || !(counted || may_be_ids))
       return MINNOW_OK;
   }
   double *sorted;
@@ -55,9 +53,11 @@ static Status survey_integers(const Table *table, size_t input, bool counted, In
   for (size_t row = 0, at = 0; row < table->rows; row++)
     if (!isnan(cells[row * width]))
       sorted[at++] = cells[row * width];
-  qsort(sorted, seen.filled, sizeof *sorted, compare_numbers);
-  for (size_t i = 0; i < seen.filled; i++) /* from 2^53 on, ids that differ may round alike */
+  qsort(sorted, seen.filled, sizeof *sorted, compare_doubles);
+  for (size_t i = 0; i < seen.filled; i++) { /* from 2^53 on, ids that differ may round alike */
     seen.distinct += !i || sorted[i] != sorted[i - 1] || sorted[i] >= 0x1p53;
+    seen.even &= i < 2 || sorted[i] - sorted[i - 1] == sorted[1] - sorted[0];
+  }
   free(sorted);
   *found = seen;
   return MINNOW_OK;
@@ -65,57 +65,63 @@ static Status survey_integers(const Table *table, size_t input, bool counted, In
 
 typedef enum { AMOUNTS, MAYBE_IDS, IDS } IdLikeness;
 
-/* Numbers that nearly all differ are ids if their name says so, or if it hints at that and they lie
- * close together. So are those that number the rows from 0 or 1 in any order, or that count up the
- * first column; but amounts to predict may well depend on such a count. A coordinate, and a lone
- * input, is what the target depends on. */
-static IdLikeness id_likeness(const Table *table, const Column *column, bool hinted,
-                              Integers found) {
-  enum { WIDEST_GAP = 10 }; /* on average */
-  const char *name = column->about.name;
+/* Integers that were handed out, as ids are, count in steps of 1, or never meet where so many
+ * measurements would have tied often. Even steps of more than 1 are a grid. */
+static bool are_handed_out(Integers found, bool first_column) {
+  enum { TIES_IF_SORTED = 5, TIES = 15 };
   double span = found.highest - found.lowest + 1, filled = (double)found.filled;
-  bool close = span <= WIDEST_GAP * filled;
+  if (found.distinct < found.filled || found.even)
+    return found.even && span == filled;
+  return filled * filled / (2 * span) >= (found.rising && first_column ? TIES_IF_SORTED : TIES);
+}
+
+/* A coordinate, and a lone input, is what the target depends on. Amounts to predict may well depend
+ * on any count, such as an atomic number. */
+static IdLikeness id_likeness(const Table *table, const Column *column, Integers found) {
+  const char *name = column->about.name;
   if (found.filled < FEWEST_IDS || 10 * found.distinct <= 9 * found.filled)
     return AMOUNTS;
   if (mn_name_means(name, NAMES_AN_ID))
     return IDS;
-  if (table->inputs.count == 1 || mn_name_means(name, NAMES_A_COORDINATE) || !close)
+  if (table->inputs.count == 1 || mn_name_means(name, NAMES_A_COORDINATE))
     return AMOUNTS;
-  bool counts = (found.rising && column->about.position == 1) ||
-                (found.distinct == found.filled && span == filled && fabs(found.lowest - 0.5) < 1);
+  if (mn_name_means(name, NAMES_A_COUNTER))
+    return IDS;
   bool regression = table->targets.count && !column_at(table, &table->targets, 0)->spelled;
-  return hinted || (counts && !regression) ? IDS : counts ? MAYBE_IDS : AMOUNTS;
+  return !are_handed_out(found, column->about.position == 1) ? AMOUNTS
+         : regression                                        ? MAYBE_IDS
+                                                             : IDS;
 }
 
 /* What becomes of an input, and what there is to say of it. */
 typedef struct {
   bool left_out;
   const char *remark, *advice; /* each may be NULL */
-} Ruling;
+} Decision;
 
 static bool looks_like_groups(size_t distinct, size_t filled) {
   enum { FEWEST_GROUPS = 5 };
   return distinct >= FEWEST_GROUPS && 10 * distinct <= 9 * filled;
 }
 
-static Status rule_on_numbers(const Table *table, size_t input, Ruling *ruling) {
+static Status decide_on_numbers(const Table *table, size_t input, Decision *decision) {
   const Column *column = column_at(table, &table->inputs, input);
   const char *name = column->about.name;
   bool id = mn_name_means(name, NAMES_AN_ID) || mn_name_means(name, NAMES_A_SUBJECT);
-  bool hinted = id || mn_name_means(name, NAMES_A_COUNTER);
   Integers found;
-  TRY(survey_integers(table, input, hinted, &found));
-  IdLikeness likeness = id_likeness(table, column, hinted, found);
+  TRY(survey_integers(table, input, id || mn_name_means(name, NAMES_A_COUNTER), &found));
+  IdLikeness likeness = id_likeness(table, column, found);
   if (likeness == IDS && !follows_format_1(table->options))
-    *ruling = (Ruling){.left_out = true,
-                       .remark = "is left out, as it holds ids or row numbers; --numbers keeps it"};
+    *decision =
+        (Decision){.left_out = true,
+                   .remark = "is left out, as it holds ids or row numbers; --numbers keeps it"};
   else if (likeness == MAYBE_IDS)
-    *ruling =
-        (Ruling){.remark = "counts up, and is an input unless you --drop it", .advice = USE_TIME};
+    *decision = (Decision){.remark = "may hold row numbers, but is an input; --drop leaves it out",
+                           .advice = USE_TIME};
   else if (id && looks_like_groups(found.distinct, found.filled))
-    *ruling = (Ruling){.remark = "holds ids that repeat", .advice = USE_GROUP};
+    *decision = (Decision){.remark = "holds ids that repeat", .advice = USE_GROUP};
   else if (mn_name_means(name, NAMES_A_TIME))
-    *ruling = (Ruling){.remark = "seems to hold times", .advice = USE_TIME};
+    *decision = (Decision){.remark = "seems to hold times", .advice = USE_TIME};
   return MINNOW_OK;
 }
 
@@ -124,7 +130,7 @@ static bool is_month(const char *text) {
   return !strchr(text, ':') && mn_parse_time(text, DAY_FIRST, &(double){0});
 }
 
-static Ruling rule_on_text(const Table *table, const Column *column) {
+static Decision decide_on_text(const Table *table, const Column *column) {
   const Tally *tally = &column->tally;
   const Names *spellings = &tally->spellings.list;
   const char *name = column->about.name;
@@ -132,18 +138,19 @@ static Ruling rule_on_text(const Table *table, const Column *column) {
   bool many = distinct > FEW_CLASSES;
   const char *group = !column->thinned && looks_like_groups(distinct, filled) ? USE_GROUP : NULL;
   if (mn_most_are(spellings, mn_is_date))
-    return (Ruling){.left_out = true,
-                    .remark = "is left out, as it holds dates; write them as numbers, or use "
-                              "--text for categories",
-                    .advice = USE_TIME};
+    return (Decision){.left_out = true,
+                      .remark = "is left out, as it holds dates; write them as numbers, or use "
+                                "--text for categories",
+                      .advice = USE_TIME};
   if (!follows_format_1(table->options) &&
       (mn_some_are(spellings, mn_is_contact) || (many && mn_name_means(name, NAMES_A_CONTACT))))
-    return (Ruling){.left_out = true,
-                    .remark = "is left out, as its addresses identify people; --text keeps it, and "
-                              "writes them into the model",
-                    .advice = group};
+    return (Decision){.left_out = true,
+                      .remark =
+                          "is left out, as its addresses identify people; --text keeps it, and "
+                          "writes them into the model",
+                      .advice = group};
   if (column->thinned || is_nearly_unique(tally))
-    return (Ruling){
+    return (Decision){
         .left_out = true,
         .remark = !tally->words && tally->padded
                       ? "is left out, as its zero-padded codes nearly all differ; --numbers keeps "
@@ -153,44 +160,46 @@ static Ruling rule_on_text(const Table *table, const Column *column) {
                         "them without their units; --text keeps it"
                       : "is left out, as nearly all its text differs, like names or ids; --text "
                         "keeps it",
-        .advice = group};
+        .advice = tally->words ? group : NULL};
   if (mn_most_are(spellings, is_month))
-    return (Ruling){.remark = "seems to hold times", .advice = USE_TIME};
+    return (Decision){.remark = "seems to hold times", .advice = USE_TIME};
   if (group && (mn_name_means(name, NAMES_AN_ID) || mn_name_means(name, NAMES_A_SUBJECT) ||
                 (many && tally->words && mn_most_are(spellings, mn_is_serial))))
-    return (Ruling){.remark = "holds ids that repeat", .advice = group};
+    return (Decision){.remark = "holds ids that repeat", .advice = group};
   if (column->fixed)
-    return (Ruling){0};
+    return (Decision){0};
   if (!tally->words && tally->padded)
-    return (Ruling){.remark = "has zero-padded numbers, so it is taken for codes; --numbers takes "
-                              "it for amounts"};
+    return (Decision){.remark =
+                          "has zero-padded numbers, so it is taken for codes; --numbers takes "
+                          "it for amounts"};
   if (tally->numbers - tally->addresses > tally->words / 10)
-    return (Ruling){.remark = "mixes numbers with words, so all are taken for categories; if the "
-                              "words stand for missing values, name them in --missing"};
+    return (Decision){.remark = "mixes numbers with words, so all are taken for categories; if the "
+                                "words stand for missing values, name them in --missing"};
   if (mn_may_have_units(spellings))
-    return (Ruling){.remark = "looks like numbers with a unit, but is taken for categories; to use "
-                              "the numbers, write them without their units"};
-  return (Ruling){0};
+    return (Decision){.remark =
+                          "looks like numbers with a unit, but is taken for categories; to use "
+                          "the numbers, write them without their units"};
+  return (Decision){0};
 }
 
-static Status rule_on(const Table *table, size_t input, Ruling *ruling) {
+static Status decide_on(const Table *table, size_t input, Decision *decision) {
   const Column *column = column_at(table, &table->inputs, input);
-  *ruling = (Ruling){0};
+  *decision = (Decision){0};
   if (!column->tally.numbers && !column->tally.words)
-    *ruling = (Ruling){.left_out = true, .remark = "is left out, as it has no values"};
+    *decision = (Decision){.left_out = true, .remark = "is left out, as it has no values"};
   else if (column->named)
     return MINNOW_OK;
   else if (column->about.categorical)
-    *ruling = rule_on_text(table, column);
+    *decision = decide_on_text(table, column);
   else
-    TRY(rule_on_numbers(table, input, ruling));
+    TRY(decide_on_numbers(table, input, decision));
   bool split_is_given = mn_option_given(table->options, OPTION_GROUP) ||
                         mn_option_given(table->options, OPTION_TIME) ||
                         mn_option_given(table->options, OPTION_VALIDATION_DATA) ||
                         (table->frame && (table->frame->groups || table->frame->times));
-  if (split_is_given && ruling->advice)
-    *ruling =
-        (Ruling){.left_out = ruling->left_out, .remark = ruling->left_out ? ruling->remark : NULL};
+  if (split_is_given && decision->advice)
+    *decision = (Decision){.left_out = decision->left_out,
+                           .remark = decision->left_out ? decision->remark : NULL};
   return MINNOW_OK;
 }
 
@@ -207,16 +216,16 @@ Status mn_table_choose_inputs(Table *table) {
   size_t notes = 0, left = 0;
   for (size_t i = 0; i < table->inputs.count; i++) {
     Column *column = column_at(table, &table->inputs, i);
-    Ruling ruling;
+    Decision decision;
     Sentinel sentinel;
-    TRY(rule_on(table, i, &ruling));
-    column->role = ruling.left_out ? ROLE_LEFT_OUT : ROLE_INPUT;
-    left += !ruling.left_out;
-    if (ruling.left_out && table->time.count && *table->time.at == table->inputs.at[i])
+    TRY(decide_on(table, i, &decision));
+    column->role = decision.left_out ? ROLE_LEFT_OUT : ROLE_INPUT;
+    left += !decision.left_out;
+    if (decision.left_out && table->time.count && *table->time.at == table->inputs.at[i])
       continue;
-    if (ruling.remark && notes++ < MOST_NOTES)
-      NOTE(table, ": %s %s%s%s", NAME_OF(column), ruling.remark, ruling.advice ? "; " : "",
-           ruling.advice ? ruling.advice : "");
+    if (decision.remark && notes++ < MOST_NOTES)
+      NOTE(table, ": %s %s%s%s", NAME_OF(column), decision.remark, decision.advice ? "; " : "",
+           decision.advice ? decision.advice : "");
     if (has_sentinel(table, i, &sentinel) && notes++ < MOST_NOTES)
       NOTE(table,
            ": %s has %s in %zu rows, far from its other values; if that marks a missing cell, "

@@ -47,18 +47,13 @@ static size_t parse_times(const Table *table, bool numbers, DateOrder order, dou
   return table->rows;
 }
 
-static int compare_pairs(const void *first, const void *second) {
-  double a = *(const double *)first, b = *(const double *)second;
-  return (a > b) - (a < b);
-}
-
 /* Whether one[rows] and other[rows] put the rows in the same order. */
 static Status agree_in_order(const double *one, const double *other, size_t rows, bool *agree) {
   double(*pairs)[2];
   TRY(ALLOCATE(pairs, rows));
   for (size_t row = 0; row < rows; row++)
     pairs[row][0] = one[row], pairs[row][1] = other[row];
-  qsort(pairs, rows, sizeof *pairs, compare_pairs);
+  qsort(pairs, rows, sizeof *pairs, compare_doubles);
   *agree = true;
   for (size_t i = 1; i < rows; i++)
     *agree &= pairs[i - 1][1] <= pairs[i][1];
@@ -66,30 +61,57 @@ static Status agree_in_order(const double *one, const double *other, size_t rows
   return MINNOW_OK;
 }
 
-/* other[rows] is room to work in. */
+static double span_of(const double *times, size_t rows) {
+  double first = INFINITY, last = -INFINITY;
+  for (size_t row = 0; row < rows; row++)
+    first = fmin(first, times[row]), last = fmax(last, times[row]);
+  return last - first;
+}
+
+/* A time of day alone may pass midnight, and a zero-padded number may be a date such as 01.2023 or
+ * 09012023. Either is taken as it stands only if the rows are in its order. */
+static Status check_doubtful(const Table *table, const double *times, bool numbers) {
+  bool sorted = true, doubtful = false;
+  for (size_t row = 0; row < table->rows; row++) {
+    const char *text = key_cell(table, row, table->group.count).text;
+    sorted &= !row || times[row - 1] <= times[row];
+    doubtful |= numbers ? *text == '0' && is_digit(text[1]) : mn_starts_clock(text);
+  }
+  return sorted || !doubtful
+             ? MINNOW_OK
+             : BAD(table->file,
+                   ": %s has %s, so --time cannot be sure of their order; write them as 2024-12-31 "
+                   "23:59, or sort the table and give --time rows",
+                   NAME_OF(column_at(table, &table->time, 0)),
+                   numbers ? "zero-padded numbers that may be dates" : "times with no date");
+}
+
+/* other[rows] is room to work in. Days misread as years spread over decades, so the year is taken
+ * to come first only if that brings the dates closer together. */
 static Status find_times(const Table *table, double *times, double *other) {
   const Column *column = column_at(table, &table->time, 0);
   size_t rows = table->rows, reached = parse_times(table, true, DAY_FIRST, times);
   if (reached == rows)
-    return MINNOW_OK;
-  size_t day_first = parse_times(table, false, DAY_FIRST, times);
-  size_t month_first = parse_times(table, false, MONTH_FIRST, other);
-  reached = max_size(reached, max_size(day_first, month_first));
-  if (reached < rows)
+    return check_doubtful(table, times, true);
+  bool found = false, agree = true;
+  for (DateOrder order = DAY_FIRST; agree && order <= YEAR_FIRST; order++) {
+    size_t parsed = parse_times(table, false, order, found ? other : times);
+    reached = max_size(reached, parsed);
+    if (parsed == rows && found &&
+        (order != YEAR_FIRST || span_of(other, rows) < span_of(times, rows)))
+      TRY(agree_in_order(times, other, rows, &agree));
+    found |= parsed == rows;
+  }
+  if (!found)
     return BAD(table->file,
                ", row %zu, %s: %s is not a date or a number like those above it, so --time cannot "
                "place the row; correct it, or sort the table and give --time rows",
                reached + 1, NAME_OF(column),
                mn_cell_text(key_cell(table, reached, table->group.count)).text);
-  bool agree = true;
-  if (day_first < rows)
-    memcpy(times, other, rows * sizeof *times);
-  else if (month_first == rows)
-    TRY(agree_in_order(times, other, rows, &agree));
-  return agree ? MINNOW_OK
+  return agree ? check_doubtful(table, times, false)
                : BAD(table->file,
-                     ": the dates in %s may have the day first or the month; write them as "
-                     "2024-12-31, or sort the table and give --time rows",
+                     ": the dates in %s may have the day first, the month or the year; write them "
+                     "as 2024-12-31, or sort the table and give --time rows",
                      NAME_OF(column));
 }
 

@@ -205,9 +205,11 @@ static bool join(Table *table, const Table *lane) {
     if (mn_table_add_headed(table, headed))
       return false;
   }
+  for (size_t row = lane->rows - min_size(lane->rows, LONGEST_FOOTER); row < lane->rows; row++)
+    table->last_lines[(table->rows + row) % LONGEST_FOOTER] =
+        lane->last_lines[row % LONGEST_FOOTER];
   table->rows += lane->rows;
   table->skipped += lane->skipped;
-  table->last_row = lane->rows ? lane->last_row : table->last_row;
   return lane->quote_noted == table->quote_noted &&
          join_columns(table, lane, &table->inputs, cells, inputs) &&
          join_columns(table, lane, &table->targets, truth, truths) &&

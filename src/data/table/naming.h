@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 typedef enum {
-  NAMES_AN_ID,        /* "PassengerId", "Unnamed: 0" */
-  NAMES_A_COUNTER,    /* "order_no", "index", but also "Reynolds number" */
+  NAMES_AN_ID,        /* "PassengerId", "id_cliente" */
+  NAMES_A_COUNTER,    /* "index", "order_no", "Unnamed: 0", but not "Reynolds number" */
   NAMES_A_SUBJECT,    /* "patient", "user" */
   NAMES_A_CONTACT,    /* "email", "home_address" */
   NAMES_A_COORDINATE, /* "x", "t", "depth (m)", "year" */

@@ -82,6 +82,15 @@ static void note_default_target(const Table *table) {
          rival ? NAME_OF(rival) : "another");
 }
 
+/* Moves a time that is the last free column to before the `count` default targets. */
+static void keep_time_from_targets(Table *table, size_t count) {
+  size_t *last = table->inputs.at + table->inputs.count - 1;
+  if (!table->time.count || *last != *table->time.at)
+    return;
+  memmove(last - count + 1, last - count, count * sizeof *last);
+  *(last - count) = *table->time.at;
+}
+
 static Status assign_freely(Table *table, const Selection *dropped) {
   if (!table->frame)
     TRY(select_option(table, OPTION_TARGET, false, &table->targets));
@@ -103,13 +112,8 @@ static Status assign_freely(Table *table, const Selection *dropped) {
   if (count && table->spare && !table->header)
     NOTE(table, ": column %zu is empty, so column %zu is taken for the last", table->width + 1,
          table->width);
-  size_t *last = free_columns ? table->inputs.at + free_columns - 1 : NULL;
-  if (count && free_columns > count && table->time.count && *last == *table->time.at) {
-    /* a time that comes last is not the default target */
-    size_t time = *last;
-    memmove(last - count + 1, last - count, count * sizeof *last);
-    *(last - count) = time;
-  }
+  if (count && free_columns > count)
+    keep_time_from_targets(table, count);
   table->inputs.count -= count;
   for (size_t i = table->inputs.count; i < free_columns; i++) {
     column_at(table, &table->inputs, i)->role = ROLE_TARGET;
@@ -134,9 +138,10 @@ static Status fix_as_numbers(const Table *table, Column *column, const char *rea
   return MINNOW_OK;
 }
 
-static void know_missing_words(Column *column, const Names *known) {
+static void know_special_words(Column *column, const Names *known) {
   for (size_t i = 0; known && i < known->count; i++)
-    if (*known->names[i] && mn_cell_is_missing(cell_of(known->names[i])))
+    if (*known->names[i] &&
+        (mn_cell_is_missing(cell_of(known->names[i])) || mn_heading_of(cell_of(known->names[i]))))
       column->known = known;
 }
 
@@ -146,7 +151,7 @@ static Status fix_input(const Table *table, Column *column, const Field *field) 
       return MISUSED(table, ": --numbers makes numbers of %s, but the model takes categories there",
                      NAME_OF(column));
     column->fixed = column->about.categorical = true;
-    know_missing_words(column, &field->categories);
+    know_special_words(column, &field->categories);
   } else if (table->guide) {
     TRY(fix_as_numbers(table, column, "the model takes numbers there"));
     column->care = field && field->percent;
@@ -178,7 +183,7 @@ static Status fix_kinds(Table *table) {
     column->fixed &= !(column->spelled && !column->about.categorical);
     column->care =
         table->schema && i < table->schema->target_count && table->schema->targets[i].percent;
-    know_missing_words(column, guide ? guide->classes : NULL);
+    know_special_words(column, guide ? guide->classes : NULL);
   }
   if (table->weight.count)
     TRY(fix_as_numbers(table, column_at(table, &table->weight, 0), "a weight is a number"));

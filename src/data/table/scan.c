@@ -20,12 +20,16 @@ static Status spell(Column *column, Cell cell, bool word, double *value) {
   return MINNOW_OK;
 }
 
-/* True for one in THINNING of all words. */
-static bool is_drawn(Cell cell) {
+static uint64_t hash_of(Cell cell) {
   uint64_t hash = 0;
   for (size_t i = 0; i < cell.length; i++)
     hash = (hash ^ hash >> 32 ^ (uint8_t)cell.text[i]) * 0x9e3779b97f4a7c15;
-  return hash <= UINT64_MAX / THINNING;
+  return hash;
+}
+
+/* True for one in THINNING of all words. */
+static bool is_drawn(Cell cell) {
+  return hash_of(cell) <= UINT64_MAX / THINNING;
 }
 
 static bool is_known(const Column *column, Cell cell) {
@@ -165,10 +169,12 @@ static Status note_heading(Table *table) {
   while (cell < end && (cell->plain || !cell->length || is_digit(*cell->text)))
     cell++;
   Heading heading = cell < end ? mn_heading_of(trimmed(*cell)) : HEADING_NONE;
-  return heading ? mn_table_add_headed(table, (Headed){.row = table->rows,
-                                                       .line = table->records.start.line,
-                                                       .heading = heading})
-                 : MINNOW_OK;
+  if (!heading || is_known(&table->columns[cell - table->records.cells], trimmed(*cell)))
+    return MINNOW_OK;
+  return mn_table_add_headed(table, (Headed){.row = table->rows,
+                                             .line = table->records.start.line,
+                                             .heading = heading,
+                                             .word = hash_of(trimmed(*cell))});
 }
 
 static Status read_row(Table *table) {
@@ -200,8 +206,7 @@ static Status read_row(Table *table) {
     TRY(note_heading(table));
   if (table->frame)
     TRY(mn_selection_add(&table->frame_rows, table->records.start.offset));
-  table->rows++;
-  table->last_row = table->records.start;
+  table->last_lines[table->rows++ % LONGEST_FOOTER] = table->records.start.line;
   return table->kept.count ? keep_cells(table) : MINNOW_OK;
 }
 

@@ -6,14 +6,12 @@
 enum {
   FEWEST_OTHERS = 10,
   FEWEST_REPEATS = 3, /* of one that could be any number */
-  /* How far it lies from the other values, in their range: */
-  GAP_OF_DIGITS = 2,
-  GAP_OF_ANY = 20,
 };
+#define ABSURD_GAP 1e6 /* in ranges of the other values, as of netCDF's 9.97e36 */
 
-/* Three or more sevens, eights or nines, with up to two of them after the point; or -99. */
+/* From 99 on, only sevens, eights or nines, with up to two of them after the point. */
 static bool repeats_a_digit(double value) {
-  if (fabs(value) < 99 || fabs(value) > 1e12 || value == 99)
+  if (fabs(value) < 99 || fabs(value) > 1e12)
     return false;
   long long cents = llround(fabs(value) * 100);
   if (fabs(fabs(value) * 100 - (double)cents) > 1e-3)
@@ -31,6 +29,7 @@ typedef struct {
   double lowest, highest;
   size_t count;
   bool varied; /* they are not just a few levels */
+  bool fractions;
 } Others;
 
 static Others find_others(const double *values, size_t stride, size_t count, Sentinel *suspect) {
@@ -42,7 +41,7 @@ static Others find_others(const double *values, size_t stride, size_t count, Sen
     if (isnan(*at) || *at == suspect->value || repeats_a_digit(*at))
       continue;
     others.lowest = fmin(others.lowest, *at), others.highest = fmax(others.highest, *at);
-    others.count++;
+    others.count++, others.fractions |= *at != rint(*at);
     size_t level = others.varied ? 0 : distinct;
     while (level && levels[level - 1] != *at)
       level--;
@@ -60,9 +59,16 @@ static bool is_sentinel(const double *values, size_t stride, size_t count, Senti
   double gap = fmax(others.lowest - suspect->value, suspect->value - others.highest);
   if (others.count < FEWEST_OTHERS || suspect->value == 0)
     return false;
+  bool repeated = suspect->count >= FEWEST_REPEATS;
+  bool lone_negative = suspect->value < 0 && others.lowest >= 0;
+  if (!others.varied) /* one of a few levels, such as prices or classes, is seldom a sentinel */
+    return suspect->repeats_a_digit &&
+           (lone_negative || (range > 0 && gap > 10 * range && suspect->value > 99));
   if (suspect->repeats_a_digit)
-    return gap > GAP_OF_DIGITS * range || (suspect->value < 0 && others.lowest >= 0);
-  return others.varied && suspect->count >= FEWEST_REPEATS && gap > GAP_OF_ANY * range;
+    return lone_negative || gap > (repeated ? 0.25 : 2) * range;
+  return repeated ? gap > 5 * range || (lone_negative && (others.fractions || gap > 1) &&
+                                        suspect->value == rint(suspect->value))
+                  : gap > ABSURD_GAP * range;
 }
 
 bool mn_find_sentinel(const double *values, size_t stride, size_t count, Sentinel *sentinel) {

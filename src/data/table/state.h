@@ -9,6 +9,7 @@
 enum {
   SAMPLE_ROWS = 1000, /* the most that a guess is made from */
   THINNING = 64,
+  LONGEST_FOOTER = 10, /* rows of summaries, below the others */
 };
 
 typedef enum { ROLE_FREE, ROLE_LEFT_OUT, ROLE_INPUT, ROLE_TARGET, ROLE_WEIGHT, ROLE_GROUP } Role;
@@ -41,7 +42,7 @@ typedef struct {
   bool many;          /* as a target, it has numbers that make no classes */
   bool thinned;       /* it seems to hold ids, so only one in THINNING of its words is spelled */
   char code[3];       /* the NA that is one of its values, or empty */
-  const Names *known; /* the guide's categories or classes, if one of them reads as missing */
+  const Names *known; /* the guide's categories or classes, if one reads as missing or a heading */
   size_t missing;     /* cells, in the parts so far */
   Tally tally;
 } Column;
@@ -62,6 +63,7 @@ typedef struct {
 typedef struct {
   size_t row, line;
   Heading heading;
+  uint64_t word; /* a hash of it */
 } Headed;
 
 struct Table {
@@ -102,9 +104,9 @@ struct Table {
   size_t summaries_passed;
   Headed *headed;
   size_t headed_count, headed_room;
-  Selection frame_rows; /* [rows]: where each is in the frame */
-  Place last_row;
-  Passed passed; /* in the parts before it too */
+  Selection frame_rows;              /* [rows]: where each is in the frame */
+  size_t last_lines[LONGEST_FOOTER]; /* of the last rows, each at its row modulo their count */
+  Passed passed;                     /* in the parts before it too */
   bool ended;
 
   /* The parts before it: */

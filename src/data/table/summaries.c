@@ -3,45 +3,76 @@
 
 #include <math.h>
 
-enum {
-  LONGEST_FOOTER = 8, /* rows */
-  FEWEST_SUMMED = 5,  /* rows above a total that has no heading */
-};
-#define ROUNDING 2e-3 /* of a sum, when a spreadsheet saves only the digits that it shows */
+enum { FEWEST_SUMMED = 5 }; /* rows above a summary that has no heading */
+#define ROUNDING 2e-3       /* of a sum, when a spreadsheet saves only the digits that it shows */
+#define COINCIDENCE 1e-4    /* the most chance that a real row has of being taken for the means */
 
+/* How a row's numbers compare with those of the rows that it might sum up. */
 typedef struct {
-  size_t filled; /* of a row's numbers */
-  size_t sums;   /* those that are the sum of two or more above them */
-  size_t large;  /* those that are twice as large as any above them */
-  size_t far;    /* those that are both */
-} Sums;
+  size_t filled;
+  size_t sums;   /* of two or more */
+  size_t far;    /* sums that are twice as large as any of their terms */
+  size_t means;  /* as far as their digits go */
+  double chance; /* that a real row lies so near those means */
+} Match;
 
-static void check_column(const double *values, size_t stride, size_t first, size_t end, size_t row,
-                         Sums *sums) {
-  double sum = 0, largest = 0, value = values[row * stride];
-  size_t terms = 0;
-  for (size_t above = first; above < end; above++) {
-    double term = values[above * stride];
-    if (fabs(term) > 0)
-      sum += term, largest = fmax(largest, fabs(term)), terms++;
-  }
-  bool adds_up = terms > 1 && fabs(value - sum) < ROUNDING * fabs(sum);
-  sums->filled += !isnan(value);
-  sums->sums += adds_up;
-  sums->large += fabs(value) >= 2 * largest;
-  sums->far += adds_up && fabs(value) >= 2 * largest;
+/* Half of a number's last decimal place. */
+static double rounding_of(double value) {
+  double scale = 1;
+  while (scale < 1e9 && fabs(value * scale - rint(value * scale)) > 1e-6)
+    scale *= 10;
+  return 0.501 / scale;
 }
 
-/* Compares the numbers of `row` with the sums over the rows from `first` up to `end`. */
-static Sums sums_in(const Table *table, size_t first, size_t end, size_t row) {
-  Sums sums = {0};
-  for (size_t i = 0; i < table->inputs.count; i++)
-    if (!column_at(table, &table->inputs, i)->spelled)
-      check_column(table->cells + i, table->inputs.count, first, end, row, &sums);
-  for (size_t i = 0; i < table->targets.count; i++)
-    if (!column_at(table, &table->targets, i)->spelled)
-      check_column(table->truth + i, truth_width(table), first, end, row, &sums);
-  return sums;
+static void match_column(const double *values, size_t stride, size_t first, size_t end, size_t row,
+                         Match *match) {
+  double sum = 0, lowest = INFINITY, highest = -INFINITY, value = values[row * stride];
+  size_t count = 0, terms = 0;
+  for (size_t above = first; above < end && !isnan(value); above++) {
+    double term = values[above * stride];
+    if (!isnan(term))
+      sum += term, lowest = fmin(lowest, term), highest = fmax(highest, term);
+    count += !isnan(term), terms += fabs(term) > 0;
+  }
+  bool adds_up = terms > 1 && fabs(value - sum) < ROUNDING * fabs(sum);
+  match->filled += !isnan(value);
+  match->sums += adds_up;
+  match->far += adds_up && fabs(value) >= 2 * fmax(-lowest, highest);
+  if (count > 1 && fabs(value - sum / (double)count) <= rounding_of(value))
+    match->means++, match->chance *= fmin(1, 4 * rounding_of(value) / (highest - lowest));
+}
+
+/* Compares `row` with the rows from `first` up to `end`. Unless it is `thorough`, it stops once
+ * too many numbers are neither a sum nor a mean, which spares most tables a pass over their cells.
+ */
+static Match match_row(const Table *table, size_t first, size_t end, size_t row, bool thorough) {
+  enum { MOST_MISSES = 3 };
+  Match match = {.chance = 1};
+  size_t inputs = table->inputs.count;
+  for (size_t i = 0; i < inputs + table->targets.count; i++) {
+    if (!thorough && match.filled >= match.sums + match.means + MOST_MISSES && !match.far)
+      break;
+    if (i < inputs && !column_at(table, &table->inputs, i)->spelled)
+      match_column(table->cells + i, inputs, first, end, row, &match);
+    else if (i >= inputs && !column_at(table, &table->targets, i - inputs)->spelled)
+      match_column(table->truth + i - inputs, truth_width(table), first, end, row, &match);
+  }
+  return match;
+}
+
+/* A row at the centre of a designed experiment has the means for its inputs, but has a class. */
+static bool sums_up_unheaded(const Table *table, size_t first, size_t end, size_t row) {
+  if (end - first < FEWEST_SUMMED)
+    return false;
+  Match match = match_row(table, first, end, row, false);
+  bool has_class = table->targets.count && column_at(table, &table->targets, 0)->spelled;
+  return (match.far && 2 * match.far >= match.filled) ||
+         (match.means == match.filled && match.chance < COINCIDENCE && !has_class);
+}
+
+static bool sums_up_headed(const Table *table, size_t first, size_t end, size_t row) {
+  Match match = match_row(table, first, end, row, true);
+  return match.sums || (match.means && 2 * match.means > match.filled && match.chance < 0.01);
 }
 
 /* Whether nearly all of the first `count` headed rows add up the rows since the one before. */
@@ -50,37 +81,57 @@ static bool are_subtotals(const Table *table, size_t count) {
   for (size_t i = 0, first = 0; i < count; first = table->headed[i++].row + 1) {
     size_t row = table->headed[i].row;
     tried += row > first + 1;
-    right += sums_in(table, first, row, row).sums > 0;
+    right += match_row(table, first, row, row, true).sums > 0;
   }
   return right && 10 * right >= 9 * tried;
+}
+
+/* A word that heads several rows is a category, as the grade Average is. */
+static bool is_sole_summary_word(const Table *table, const Headed *headed) {
+  size_t count = 0;
+  for (size_t i = 0; i < table->headed_count; i++)
+    count += table->headed[i].word == headed->word;
+  return headed->heading == HEADING_SUMMARY && count == 1;
+}
+
+/* Returns the first headed row of the footer, or their count if there is none. A footer's first and
+ * last rows are headed, and one of them shows by its word or its numbers that it is a summary. */
+static size_t find_footer(const Table *table) {
+  enum { LONGEST_GAP = 3 }; /* of rows with no heading, as the quartiles of pandas' describe() */
+  const Headed *headed = table->headed;
+  size_t count = table->headed_count, first = count;
+  for (size_t end = table->rows; first && headed[first - 1].row; end = headed[--first].row) {
+    const Headed *above = &headed[first - 1];
+    bool quartiles = first < count && above->row + 1 + LONGEST_GAP == end &&
+                     above->heading == HEADING_HINT && headed[first].heading == HEADING_HINT;
+    if ((above->row + 1 != end && !quartiles) || above->row + LONGEST_FOOTER < table->rows)
+      break;
+  }
+  for (size_t start = first; start < count; start++)
+    for (size_t i = start; i < count; i++)
+      if (sums_up_headed(table, 0, headed[start].row, headed[i].row))
+        return start;
+  while (first < count && !is_sole_summary_word(table, &headed[first]))
+    first++;
+  return first;
 }
 
 Status mn_table_find_summaries(Table *table) {
   const Headed *headed = table->headed;
   size_t count = table->headed_count, body = count, end = table->rows;
-  while (body && headed[body - 1].row + 1 == end && count - body < LONGEST_FOOTER && end > 1)
+  while (body && headed[body - 1].row + 1 == end && end + LONGEST_FOOTER > table->rows && end > 1)
     body--, end--;
-  bool subtotals = are_subtotals(table, body), also_a_category = false, footer = false;
-  for (size_t i = 0; i < count; i++)
-    if (headed[i].heading == HEADING_SUMMARY)
-      *(i >= body ? &footer : &also_a_category) |= headed[i].row > 0;
-  for (size_t i = 0; i < count; i++) {
-    size_t row = headed[i].row;
-    bool summary = subtotals;
-    if (i >= body)
-      summary |= (footer && !also_a_category) || sums_in(table, 0, end, row).sums;
-    else if (!row)
-      summary |= sums_in(table, 1, end, row).sums > 0;
-    if (summary)
-      TRY(mn_selection_add(&table->summaries, headed[i].line));
+  bool subtotals = are_subtotals(table, body);
+  if (!subtotals) {
+    body = find_footer(table);
+    end = body < count ? headed[body].row : table->rows;
   }
-  if (end < table->rows || table->rows <= FEWEST_SUMMED)
-    return MINNOW_OK;
-  Sums last = sums_in(table, end - 1 - FEWEST_SUMMED, end - 1, end - 1);
-  if (2 * last.large < last.filled) /* which spares nearly every table a pass over its cells */
-    return MINNOW_OK;
-  last = sums_in(table, 0, end - 1, end - 1);
-  return last.far && 2 * last.far >= last.filled
-             ? mn_selection_add(&table->summaries, table->last_row.line)
-             : MINNOW_OK;
+  if (end && end == table->rows && sums_up_unheaded(table, 0, end - 1, end - 1))
+    end--;
+  for (size_t i = 0; i < body && headed[i].row < end; i++)
+    if (subtotals || (!headed[i].row && sums_up_headed(table, 1, end, 0)))
+      TRY(mn_selection_add(&table->summaries, headed[i].line));
+  for (size_t row = end; row < table->rows; row++)
+    TRY(mn_selection_add(&table->summaries, table->last_lines[row % LONGEST_FOOTER]));
+  return MINNOW_OK;
 }

@@ -73,6 +73,11 @@ static void note_totals(const Table *table) {
   if (missing.total)
     NOTE(table, ": %zu input cell%s missing, and take%s the training mean: %s", missing.total,
          missing.total == 1 ? " is" : "s are", missing.total == 1 ? "s" : "", missing.text);
+  for (const Column *column = table->columns; column < table->columns + table->width; column++)
+    if (*column->code && column->role != ROLE_LEFT_OUT)
+      NOTE(table,
+           ": %s has %s among codes like it, so it is a value; --missing %s takes it for missing",
+           NAME_OF(column), column->code, column->code);
   if (table->skipped)
     NOTE(table, ": %zu row%s no target, and %s skipped: %s%s", table->skipped,
          table->skipped == 1 ? " has" : "s have", table->skipped == 1 ? "is" : "are",

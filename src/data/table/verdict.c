@@ -22,6 +22,11 @@ static Status cell_at(Table *table, const Column *column, Place place, Cell *cel
   return whole ? MINNOW_OK : mn_text_changed(&table->records.text);
 }
 
+/* What a model or a checkpoint of format 1 could read is not refused. */
+static bool serves_format_1(const Table *table) {
+  return follows_format_1(table->options) || (table->guide && table->guide->format_1);
+}
+
 /* ---- Numbers ---- */
 
 #define IF_MISSING "correct it, or if it stands for a missing cell, name it in --missing"
@@ -123,11 +128,10 @@ static Status judge_percentages(Table *table, const Column *column, const Field 
   } else if (field && field->percent && !percent) {
     for (size_t row = 0; !rival && row < table->rows; row++)
       rival = fabs(values[row * stride]) > 1 ? "has no % sign, but the training rows had" : NULL;
-  } else if (field && !field->percent && percent && !table->guide->format_1 && field->means &&
-             fabs(*field->means) > 1) {
+  } else if (field && !field->percent && percent && field->means && fabs(*field->means) > 1) {
     rival = "has a % sign, but the training rows had none";
   }
-  if (!rival || column->about.categorical || follows_format_1(table->options))
+  if (!rival || column->about.categorical || serves_format_1(table))
     return MINNOW_OK;
   Cell cell;
   TRY(cell_at(table, column, place, &cell));
@@ -213,6 +217,20 @@ static Status judge_target(const Table *table) {
   return MINNOW_OK;
 }
 
+/* Whether a model has been trained on such values, or on that class. */
+static bool is_usual(const Guide *guide, size_t target, double value) {
+  enum { DEVIATIONS = 5 };
+  Number number;
+  for (size_t i = 0; guide->classes && i < guide->classes->count; i++)
+    if (mn_cell_number(cell_of(guide->classes->names[i]), POINT, &number) && number.value == value)
+      return true;
+  const Scaling *scale = guide->target_scaling;
+  if (!scale || !scale->mean || target >= guide->targets)
+    return false;
+  size_t group = scaling_group(scale, target, guide->targets);
+  return fabs(value - scale->mean[group]) < DEVIATIONS * scale->deviation[group];
+}
+
 /* values[rows] is room to work in. Among classes, only the likes of -999 are sentinels. */
 static Status judge_sentinel(const Table *table, size_t target, double *values) {
   const Column *column = column_at(table, &table->targets, target);
@@ -227,7 +245,8 @@ static Status judge_sentinel(const Table *table, size_t target, double *values) 
   }
   Sentinel found;
   if (!mn_find_sentinel(values, 1, table->rows, &found) ||
-      (column->spelled && !found.repeats_a_digit))
+      (column->spelled && !found.repeats_a_digit) ||
+      (table->guide && is_usual(table->guide, target, found.value)))
     return MINNOW_OK;
   Phrase value = mn_spell_number(found.value);
   return BAD(table->file,
@@ -253,7 +272,7 @@ Status mn_table_judge(Table *table) {
   if (table->targets.count)
     TRY(judge_target(table));
   TRY(judge_numbers(table));
-  if (table->targets.count && !follows_format_1(table->options))
+  if (table->targets.count && !serves_format_1(table))
     TRY(judge_sentinels(table));
   return table->guide ? MINNOW_OK : judge_units(table);
 }

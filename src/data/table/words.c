@@ -64,7 +64,7 @@ static Figure find_figure(const char *text) {
 
 bool mn_is_measure(const char *text) {
   Figure figure = find_figure(text);
-  if (!figure.sound)
+  if (!figure.sound || (figure.leads && *figure.end == '-' && figure.alone)) /* as 7590-VHVEG */
     return false;
   if (figure.leads) /* a unit that starts with a letter may have digits, as in 1h 30m */
     return figure.alone || (uint8_t)figure.end[*figure.end == ' '] >= 'A';
@@ -100,7 +100,7 @@ bool mn_is_contact(const char *text) {
   for (const char *at = text; *at; at++)
     digits += is_digit(*at), gaps += *at == '-' || *at == ' ';
   return !text[strspn(text, DIGITS "+()- ")] && digits >= FEWEST_DIGITS && digits <= MOST_DIGITS &&
-         (*text == '+' || *text == '(' || gaps > 1);
+         (*text == '+' || *text == '(' || gaps > 1) && !strstr(text, " - "); /* a range has that */
 }
 
 bool mn_is_serial(const char *text) {
@@ -153,8 +153,8 @@ bool mn_is_among_codes(const char *na, const Names *spellings) {
 #define TOTALS "total totals subtotal sum"
 
 Heading mn_heading_of(Cell cell) {
-  enum { SHORTEST = 3, LONGEST = 64 };
-  cell.length -= cell.length && cell.text[cell.length - 1] == ':';
+  enum { SHORTEST = 2, LONGEST = 64 };
+  cell.length -= cell.length && strchr(":.", cell.text[cell.length - 1]);
   if (cell.length < SHORTEST || cell.length > LONGEST)
     return HEADING_NONE;
   const char *space = memchr(cell.text, ' ', cell.length), *end = cell.text + cell.length;
@@ -162,8 +162,9 @@ Heading mn_heading_of(Cell cell) {
     return mn_is_among(cell, TOTALS " average avg mean median summe gesamt mittelwert durchschnitt "
                                     "somme moyenne totale totaal promedio")
                ? HEADING_SUMMARY
-           : mn_is_among(cell, "min max minimum maximum count std stdev") ? HEADING_HINT
-                                                                          : HEADING_NONE;
+           : mn_is_among(cell, "min max minimum maximum count std stdev sd se sem variance")
+               ? HEADING_HINT
+               : HEADING_NONE;
   const char *after = (const char *)memrchr(cell.text, ' ', cell.length) + 1;
   Cell first = {.text = cell.text, .length = (uint32_t)(space - cell.text)};
   Cell last = {.text = after, .length = (uint32_t)(end - after)};
