@@ -56,8 +56,11 @@ Status mn_export_c(const Export *export, const char *path) {
   minnow_writer_free(texts[0].writer);
   minnow_writer_free(texts[1].writer);
   free(paths[1]);
-  if (!status && export->coarse_input)
-    mn_note(outer_options(export->model), "%s, so call %s_predict_doubles",
-            mn_coarse_text(export).text, name.lower);
-  return status;
+  TRY(status);
+  char cure[sizeof name.lower + 32];
+  snprintf(cure, sizeof cure, "call %s_predict_%s", name.lower,
+           export->coarse_output ? "precise" : "doubles");
+  mn_note_coarse(export, false, cure);
+  mn_note_coarse(export, true, cure);
+  return MINNOW_OK;
 }

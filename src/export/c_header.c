@@ -20,13 +20,22 @@ static void put_inputs(CText *text, const Export *export) {
   put_shape(text, "in", export->input);
   mn_put(text, " is one row, in the units of the training data%s.\n",
          export->nets->scaling.divisor == 255 ? ": 0 to 255" : "");
-  if (schema->input_count)
-    mn_put(text, " * NAN stands for a missing cell.\n");
+  if (schema->input_count) {
+    mn_put(text, " * NAN");
+    for (size_t i = 0; i < export->sentinel_count; i++) {
+      mn_put(text, " or ");
+      mn_put_real(text, export->sentinels[i], true);
+    }
+    mn_put(text, " stands for a missing cell.\n");
+  }
   if (export->has_text)
-    mn_put(text, " * Text is given as the number of its category, and any other text as -1.\n");
+    mn_put(text, " * Text is given as the number of its category, and any other text as -1%s.\n",
+           export->sentinel_count ? ";\n * in a column of text, neither is ever missing" : "");
   for (size_t i = 0; i < schema->input_count; i++) {
     const Field *field = &schema->inputs[i];
     put_column(text, "in", i, &field->about);
+    if (field->about.categorical && !numbered(field))
+      mn_put(text, " is text with no category, and is ignored");
     for (size_t number = 0; number < numbered(field); number++) {
       mn_put(text, "\n *     %6zu  ", number);
       mn_put_quoted(text, category_of(field, number));
@@ -89,8 +98,14 @@ void mn_put_header(CText *text, const Export *export, const CName *name) {
          upper, lower);
   if (export->coarse_input)
     mn_put(text,
-           "/* Prefer this one: a float is too coarse for the large numbers of in[%zu]. */\n"
+           "/* %s: a float is too coarse for the large numbers of in[%zu]. */\n"
            "void %s_predict_doubles(const double *in, float *out, float *work);\n",
+           export->coarse_output ? "The same from doubles" : "Prefer this one",
            export->coarse_input - 1, lower);
+  if (export->coarse_output)
+    mn_put(text,
+           "/* Prefer this one: a float is too coarse for the large numbers of out[%zu]. */\n"
+           "void %s_predict_precise(const double *in, double *out, float *work);\n",
+           export->coarse_output - 1, lower);
   mn_put(text, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n");
 }

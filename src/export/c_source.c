@@ -9,8 +9,6 @@
 
 extern const char *const mn_routine_texts[]; /* routines.h */
 
-enum { IN_A_LINE = 6 };
-
 static const char *const activation_names[] = {
 #define X(id, name, ...) name,
     ACTIVATIONS(X)
@@ -48,7 +46,9 @@ size_t mn_work_size(const Export *export) {
     Turns turns = find_turns(&export->nets[i].net);
     most = max_size(most, turns.sizes[0] + turns.sizes[1]);
   }
-  return most + (export->model->members ? 2 * export->model->net.outputs : 0);
+  /* An ensemble keeps two more sets of outputs, and NAME_predict_precise one. */
+  size_t sets = (export->model->members ? 2 : 0) + (export->coarse_output ? 1 : 0);
+  return most + sets * export->model->net.outputs;
 }
 
 /* ---- The routines ---- */
@@ -77,6 +77,44 @@ static void put_activation(CText *text, int activation) {
          mn_activation_spelling(activation)->c);
 }
 
+static void put_sentinels(CText *text, const Export *export, bool wide) {
+  mn_put(text, "\nstatic const %s_sentinels[%zu] = {", wide ? "double double" : "float float",
+         export->sentinel_count);
+  for (size_t i = 0; i < export->sentinel_count; i++)
+    mn_put_entry(text, i, wide ? export->sentinels[i] : float_sentinel(export->sentinels[i]), wide);
+  mn_put(text, "\n};\n");
+}
+
+/* The types of the row, and the functions that read it. A sentinel is compared in the type that the
+ * row came in, since -999.9f is not -999.9. */
+static void put_row(CText *text, const Export *export) {
+  bool wide = takes_doubles(export);
+  mn_put(text, "typedef %s Cell; /* a number of the row */\n", wide ? "double" : "float");
+  if (wide)
+    put_routine(text, "} Row;");
+  else
+    mn_put(text, "typedef const Cell *Row;\n"
+                 "static Cell cell_at(Row row, size_t i) {\n  return row[i];\n}\n");
+  if (!export->sentinel_count) {
+    put_routine(text, "int is_missing(");
+    return;
+  }
+  put_sentinels(text, export, false);
+  if (wide)
+    put_sentinels(text, export, true);
+  mn_put(text,
+         "\nstatic int is_missing(Row row, size_t i) {\n"
+         "  for (size_t k = 0; k < %zu; k++)\n"
+         "    if (%s)\n"
+         "      return 1;\n"
+         "  return isnan(cell_at(row, i));\n"
+         "}\n",
+         export->sentinel_count,
+         wide ? "row.floats ? row.floats[i] == float_sentinels[k] : "
+                "row.doubles[i] == double_sentinels[k]"
+              : "row[i] == float_sentinels[k]");
+}
+
 static void put_routines(CText *text, const Export *export) {
   bool kinds[LAYER_SOFTMAX + 1] = {0}, activations[COUNT(activation_names)] = {0}, unscales = false;
   for (const minnow_model *net = export->nets; net < export->nets + export->net_count; net++) {
@@ -92,8 +130,7 @@ static void put_routines(CText *text, const Export *export) {
   const struct {
     bool used;
     const char *words;
-  } routines[] = {{export->coarse_input, "} Row;"},
-                  {true, "float scaled("},
+  } routines[] = {{true, "float scaled("},
                   {true, export->has_text ? "void encode_row(" : "void scale_row("},
                   {kinds[LAYER_DENSE], "void dense("},
                   {kinds[LAYER_CONV] || pools, "} Window;"},
@@ -115,11 +152,8 @@ static void put_routines(CText *text, const Export *export) {
 static void put_floats(CText *text, const char *net, const char *name, const float *values,
                        size_t count) {
   mn_put(text, "\nstatic const float %s_%s[%zu] = {", net, name, count);
-  for (size_t i = 0; i < count && !text->status; i++) {
-    mn_put(text, i % IN_A_LINE ? " " : "\n  ");
-    mn_put_real(text, values[i], false);
-    mn_put(text, ",");
-  }
+  for (size_t i = 0; i < count && !text->status; i++)
+    mn_put_entry(text, i, values[i], false);
   mn_put(text, "\n};\n");
 }
 
@@ -200,7 +234,8 @@ static void put_call(CText *text, const char *net, size_t index, const Layer *la
 }
 
 static void put_function(CText *text, const char *name, const Export *export,
-                         const minnow_model *model, size_t input_groups, size_t target_groups) {
+                         const minnow_model *model, size_t input_groups,
+                         const Unscaling *unscaling) {
   const Net *net = &model->net;
   Turns turns = find_turns(net);
   mn_put(text, "\nstatic void %s(Row in, float *out, float *work) {\n  float *a = work", name);
@@ -220,9 +255,10 @@ static void put_function(CText *text, const char *name, const Export *export,
       here = layer == turns.last ? "out" : *from == 'a' ? "b" : "a";
     put_call(text, name, i, layer, from, here);
   }
-  if (target_groups)
-    mn_put(text, "  unscale(out, %zu, %zu, %s_spreads, %s_means);\n", net->outputs,
-           net->outputs / target_groups, name, name);
+  if (unscaling->groups)
+    mn_put(text, "  unscale(out, %zu, %zu, %s_spreads, %s%s);\n", net->outputs,
+           net->outputs / unscaling->groups, name, unscaling->means ? name : "",
+           unscaling->means ? "_means" : "NULL");
   if (net->loss != LOSS_MSE)
     mn_put(text, "  %s(out, %zu);\n", has_softmax(net->loss) ? "softmax" : "apply_sigmoid",
            net->outputs);
@@ -238,106 +274,33 @@ static void put_net(CText *text, const Export *export, size_t index) {
   char name[32];
   sprintf(name, "net%zu", index);
   if (!text->status)
-    text->status = mn_intake_find(&intake, export, model, export->coarse_input);
+    text->status = mn_intake_find(&intake, export, model, takes_doubles(export));
   if (!text->status && scales_targets(model))
-    text->status = mn_unscaling_find(&unscaling, model);
+    text->status = mn_unscaling_find(&unscaling, export, model);
   if (!text->status) {
-    put_scales(text, name, &intake, export->coarse_input);
+    put_scales(text, name, &intake, takes_doubles(export));
     if (export->has_text)
       put_columns(text, name, export, &model->schema, &intake);
     for (size_t i = 0; i < model->net.body_count; i++)
       put_layer_constants(text, name, model, i);
-    if (unscaling.groups) {
+    if (unscaling.groups)
       put_floats(text, name, "spreads", unscaling.spreads, unscaling.groups);
+    if (unscaling.means)
       put_floats(text, name, "means", unscaling.means, unscaling.groups);
-    }
-    put_function(text, name, export, model, intake.groups, unscaling.groups);
+    put_function(text, name, export, model, intake.groups, &unscaling);
   }
   mn_intake_release(&intake);
   free(unscaling.spreads);
 }
 
-/* ---- What the header declares ---- */
-
-static void put_classes(CText *text, const Names *classes, const CName *name) {
-  mn_put(text, "\nconst char *const %s_classes[%s_CLASSES] = {\n", name->lower, name->upper);
-  for (size_t i = 0; i < classes->count; i++) {
-    mn_put(text, "  ");
-    mn_put_quoted(text, classes->names[i]);
-    mn_put(text, ",\n");
-  }
-  mn_put(text, "};\n");
-}
-
-/* The body of a function that puts the row through the net, or through each and takes their mean.
- */
-static void put_body(CText *text, const Export *export, const CName *name) {
-  if (!export->model->members) {
-    mn_put(text, "  net0(in, out, work);\n}\n");
-    return;
-  }
-  mn_put(text, "  static Net *const nets[] = {");
-  for (size_t i = 0; i < export->net_count; i++)
-    mn_put(text, "%snet%zu,", i % IN_A_LINE ? " " : "\n    ", i);
-  mn_put(text, "\n  };\n  average(nets, %zu, %s_OUTPUTS, in, out, work);\n}\n", export->net_count,
-         name->upper);
-}
-
-/* The calls that work in the caller's memory. */
-static void put_entries(CText *text, const Export *export, const CName *name) {
-  static const char *const entries[][3] = {{"with", "float", "in, NULL"},
-                                           {"doubles", "double", "NULL, in"}};
-  if (export->coarse_input)
-    mn_put(text, "\nstatic void run(Row in, float *out, float *work) {\n");
-  else
-    mn_put(text, "\nvoid %s_predict_with(const float *in, float *out, float *work) {\n",
-           name->lower);
-  put_body(text, export, name);
-  for (size_t i = 0; export->coarse_input && i < COUNT(entries); i++)
-    mn_put(text,
-           "\nvoid %s_predict_%s(const %s *in, float *out, float *work) {\n"
-           "  Row row = {%s};\n"
-           "  run(row, out, work);\n}\n",
-           name->lower, entries[i][0], entries[i][1], entries[i][2]);
-}
-
-/* The call that finds its own memory to work in. */
-static void put_predict(CText *text, const Export *export, const CName *name) {
-  const char *lower = name->lower, *upper = name->upper;
-  mn_put(text, "\nvoid %s_predict(const float *in, float *out) {\n", lower);
-  if (works_on_stack(export))
-    mn_put(text, "  float work[%s_WORK];\n  %s_predict_with(in, out, work);\n}\n", upper, lower);
-  else
-    mn_put(text,
-           "#ifdef %s_NO_HEAP\n"
-           "  static float work[%s_WORK];\n"
-           "  %s_predict_with(in, out, work);\n"
-           "#else\n"
-           "  float *work = (float *)malloc(%s_WORK * sizeof(float));\n"
-           "  if (work)\n"
-           "    %s_predict_with(in, out, work);\n"
-           "  for (size_t i = 0; !work && i < %s_OUTPUTS; i++)\n"
-           "    out[i] = NAN;\n"
-           "  free(work);\n"
-           "#endif\n}\n",
-           upper, upper, lower, upper, lower, upper);
-}
-
 void mn_put_source(CText *text, const Export *export, const CName *name) {
   mn_put(text,
          C_MARK ". Its header says how to call it. */\n#include \"%s.h\"\n\n"
-                "#include <math.h>\n#include <stddef.h>\n%s\n"
-                "typedef %s Cell; /* a number of the row */\n",
-         name->stem, works_on_stack(export) ? "" : "#include <stdlib.h>\n",
-         export->coarse_input ? "double" : "float");
-  if (!export->coarse_input)
-    mn_put(text, "typedef const Cell *Row;\n"
-                 "static Cell cell_at(Row row, size_t i) {\n  return row[i];\n}\n");
+                "#include <math.h>\n#include <stddef.h>\n%s\n",
+         name->stem, works_on_stack(export) ? "" : "#include <stdlib.h>\n");
+  put_row(text, export);
   put_routines(text, export);
   for (size_t i = 0; i < export->net_count; i++)
     put_net(text, export, i);
-  if (export->model->classes.count)
-    put_classes(text, &export->model->classes, name);
-  put_entries(text, export, name);
-  put_predict(text, export, name);
+  mn_put_calls(text, export, name);
 }

@@ -46,12 +46,19 @@ void mn_put_quoted(CText *text, const char *words) {
 }
 
 void mn_put_real(CText *text, double value, bool wide) {
-  if (isnan(value)) {
-    mn_put(text, "NAN");
+  if (!isfinite(value)) {
+    mn_put(text, "%s%s%s", value < 0 ? "-" : "", wide ? "(double)" : "",
+           isnan(value) ? "NAN" : "INFINITY");
     return;
   }
-  Phrase digits = mn_real_text(value, wide ? 17 : 9);
+  Phrase digits = wide ? mn_exact_real_text(value) : mn_real_text(value, 9);
   if (!*digits.text && !text->status)
     text->status = FAIL(MINNOW_NO_MEMORY, "out of memory");
   mn_put(text, "%s%s", digits.text, wide ? "" : "f");
+}
+
+void mn_put_entry(CText *text, size_t index, double value, bool wide) {
+  mn_put(text, index % IN_A_LINE ? " " : "\n  ");
+  mn_put_real(text, value, wide);
+  mn_put(text, ",");
 }

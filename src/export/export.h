@@ -2,12 +2,14 @@
  * to each net's inputs.
  *
  * That row has one number for each of a table's columns, or else the net's own inputs. A text
- * column holds the number of its category, and NaN is a missing cell. */
+ * column holds the number of its category, and NaN or a sentinel is a missing cell. */
 #ifndef MN_EXPORT_H
 #define MN_EXPORT_H
 
 #include "model/model.h"
 #include "model/producer.h"
+
+#include <math.h>
 
 /* One net's inputs: scaled = isnan(raw) ? fill : (raw - origin - shift) * gain. */
 typedef struct {
@@ -20,10 +22,11 @@ typedef struct {
   int32_t *places;  /* the input that each category sets, or -1; column after column */
 } Intake;
 
-/* target = output * spread + mean, by group. Free `spreads`, which holds both. */
+/* One net's targets: output * spread + mean, by group. Free `spreads`, which holds both. */
 typedef struct {
   size_t groups;
-  float *spreads, *means;
+  float *spreads;
+  float *means; /* NULL if it has none, or if the export's `offsets` stand for them */
 } Unscaling;
 
 typedef struct {
@@ -32,8 +35,14 @@ typedef struct {
   size_t net_count;
   Shape input, output; /* of a row */
   bool has_text;
-  size_t category_count; /* of all columns */
-  size_t coarse_input;   /* from 1: the first that float32 would blur; else 0 */
+  size_t category_count;              /* of all columns */
+  size_t coarse_input, coarse_output; /* from 1: the first that float32 would blur; else 0 */
+  /* With a coarse output: the mean of the nets' target means, by group. The nets run and are
+   * averaged in float32 without them, and these are added last, in double precision. */
+  double *offsets;
+  size_t offset_groups;
+  double *sentinels; /* the numbers among the words of the option "missing" */
+  size_t sentinel_count;
 } Export;
 
 /* How many categories a column of the exported row has numbers for, and the one of a number. */
@@ -49,18 +58,24 @@ static inline bool scales_targets(const minnow_model *net) {
   return net->target_scaling.mean || net->target_scaling.divisor != 1;
 }
 
+/* What a sentinel is in a row of floats; NaN, which equals no cell, if it would pass for 0. */
+static inline float float_sentinel(double sentinel) {
+  return (float)sentinel != 0 || sentinel == 0 ? (float)sentinel : NAN;
+}
+
+/* describe.c */
+/* Fills an export, which is to be released even after a failure. */
+Status mn_export_describe(Export *export, const minnow_model *model);
+void mn_export_release(Export *export);
+/* Notes that float32 is too coarse for the coarse input or output, if there is one, "so `cure`". */
+void mn_note_coarse(const Export *export, bool output, const char *cure);
+
 /* intake.c */
-Export mn_export_describe(const minnow_model *model);
 /* Fills a zeroed intake, which is to be released even after a failure. `wide` says that the row
  * comes as doubles. */
 Status mn_intake_find(Intake *intake, const Export *export, const minnow_model *net, bool wide);
 void mn_intake_release(Intake *intake);
-Status mn_unscaling_find(Unscaling *unscaling, const minnow_model *net);
-typedef struct {
-  char text[2 * sizeof(Phrase)];
-} Reason;
-/* Of the coarse input, for a note. */
-Reason mn_coarse_text(const Export *export);
+Status mn_unscaling_find(Unscaling *unscaling, const Export *export, const minnow_model *net);
 
 /* onnx.c and c_files.c */
 Status mn_export_onnx(const Export *export, const char *path);

@@ -2,54 +2,7 @@
 #include "export/export.h"
 #include "train/encode.h"
 
-#include <float.h>
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-/* The share of an input's deviation that may lie between two float32 numbers near its mean. */
-#define MOST_BLUR 1e-3
-
-/* The number, from 1, of the first in the exported row that float32 is too coarse for; or 0. */
-static size_t find_coarse(const minnow_model *net) {
-  const Scaling *scaling = &net->scaling;
-  const Schema *schema = &net->schema;
-  size_t features = net->net.features, count = schema->input_count ? schema->input_count : features;
-  for (size_t i = 0, input = 0; scaling->mean && i < count && input < features; i++) {
-    size_t group = scaling_group(scaling, input, features);
-    if (fabs(scaling->mean[group]) * FLT_EPSILON > MOST_BLUR * scaling->deviation[group])
-      return i + 1;
-    input += schema->input_count ? field_width(&schema->inputs[i]) : 1;
-  }
-  return 0;
-}
-
-Export mn_export_describe(const minnow_model *model) {
-  const Schema *schema = &model->schema;
-  Export export = {model, model->members ? model->members : model, max_size(model->member_count, 1),
-                   .input = schema->input_count ? (Shape){.channels = schema->input_count}
-                                                : model->net.input,
-                   .output = model->classes.count ? (Shape){.channels = model->net.outputs}
-                                                  : output_shape(&model->net)};
-  for (size_t i = 0; i < schema->input_count; i++) {
-    export.has_text |= schema->inputs[i].about.categorical;
-    export.category_count += numbered(&schema->inputs[i]);
-  }
-  for (size_t i = 0; i < export.net_count && !export.coarse_input; i++)
-    export.coarse_input = find_coarse(&export.nets[i]);
-  return export;
-}
-
-Reason mn_coarse_text(const Export *export) {
-  const Schema *schema = &export->model->schema;
-  minnow_column column = {.position = export->coarse_input};
-  if (schema->input_count)
-    column = schema->inputs[export->coarse_input - 1].about;
-  Reason reason;
-  snprintf(reason.text, sizeof reason.text, "float32 is too coarse for the large numbers of %s",
-           mn_column_text(&column).text);
-  return reason;
-}
 
 /* Fills places[numbered(outer)] for a net whose `own` field starts at its input `first`. */
 static Status place_column(const Field *outer, const Field *own, size_t first, int32_t *places) {
@@ -125,14 +78,15 @@ void mn_intake_release(Intake *intake) {
   free(intake->places);
 }
 
-Status mn_unscaling_find(Unscaling *unscaling, const minnow_model *net) {
+Status mn_unscaling_find(Unscaling *unscaling, const Export *export, const minnow_model *net) {
   const Scaling *scaling = &net->target_scaling;
   size_t groups = unscaling->groups = scaling->mean ? scaling->groups : 1;
   TRY(ALLOCATE(unscaling->spreads, 2 * groups));
-  unscaling->means = unscaling->spreads + groups;
+  unscaling->means = scaling->mean && !export->offsets ? unscaling->spreads + groups : NULL;
   for (size_t i = 0; i < groups; i++) {
     unscaling->spreads[i] = (float)scaling_spread(scaling, i);
-    unscaling->means[i] = scaling->mean ? (float)scaling->mean[i] : 0;
+    if (unscaling->means)
+      unscaling->means[i] = (float)scaling->mean[i];
   }
   return MINNOW_OK;
 }

@@ -12,6 +12,7 @@
 typedef struct {
   Graph graph;
   const Export *export;
+  Value cells;   /* the input, with NaN in place of each sentinel */
   Value numbers; /* [batch][columns]: where each cell is in a net's table of places */
 } Builder;
 
@@ -48,7 +49,57 @@ static Value by_group(Graph *graph, const char *name, OnnxElement element, Shape
   return mn_graph_constant(graph, name, element, row.height ? 3 : 1, axes, values);
 }
 
+/* The same from doubles, which are rounded to floats unless it is `wide`. */
+static Value reals_by_group(Graph *graph, const char *name, bool wide, Shape row, size_t groups,
+                            const double *values) {
+  if (wide)
+    return by_group(graph, name, ONNX_DOUBLE, row, groups, values);
+  float *narrow = NULL;
+  if (!graph->status)
+    graph->status = ALLOCATE(narrow, groups);
+  for (size_t i = 0; narrow && i < groups; i++)
+    narrow[i] = (float)values[i];
+  Value result = by_group(graph, name, ONNX_FLOAT, row, groups, narrow);
+  free(narrow);
+  return result;
+}
+
 /* ---- From the row to a net's inputs ---- */
+
+/* In a text column, a category's number and -1 keep their meanings. */
+static bool is_sentinel_of(const Field *field, double number) {
+  return !field->about.categorical || number != floor(number) || number < -1 ||
+         number >= (double)numbered(field);
+}
+
+/* Sets the builder's cells. Each sentinel becomes a row, with NaN where it does not apply. */
+static Status blank_sentinels(Builder *builder) {
+  Graph *graph = &builder->graph;
+  const Export *export = builder->export;
+  const Schema *schema = &export->model->schema;
+  bool wide = export->coarse_input;
+  builder->cells = (Value){INPUT};
+  if (!export->sentinel_count)
+    return MINNOW_OK;
+  Value blank = mn_graph_scalar(graph, NAN);
+  if (wide)
+    blank = cast(graph, blank, ONNX_DOUBLE);
+  double *row;
+  TRY(ALLOCATE(row, schema->input_count));
+  for (size_t k = 0; k < export->sentinel_count; k++) {
+    double sentinel = wide ? export->sentinels[k] : float_sentinel(export->sentinels[k]);
+    for (size_t i = 0; i < schema->input_count; i++)
+      row[i] = is_sentinel_of(&schema->inputs[i], sentinel) ? sentinel : NAN;
+    char name[32];
+    snprintf(name, sizeof name, "sentinel_%zu", k);
+    Value found =
+        NODE(graph, "Equal", INPUT,
+             reals_by_group(graph, name, wide, export->input, schema->input_count, row).text);
+    builder->cells = NODE(graph, "Where", found.text, blank.text, builder->cells.text);
+  }
+  free(row);
+  return MINNOW_OK;
+}
 
 /* Entry 0 of a table of places is for any cell that is not one of its column's numbers. */
 static Status number_cells(Builder *builder) {
@@ -63,7 +114,7 @@ static Status number_cells(Builder *builder) {
     starts[i] = (int32_t)start;
   }
   if (!status) {
-    Value cells = {INPUT}, zero = mn_graph_scalar(graph, 0);
+    Value cells = builder->cells, zero = mn_graph_scalar(graph, 0);
     if (builder->export->coarse_input)
       cells = cast(graph, cells, ONNX_FLOAT);
     Value whole = NODE(graph, "Floor", NODE(graph, "Abs", cells.text).text);
@@ -111,32 +162,21 @@ static Status spread_categories(Builder *builder, const minnow_model *net, const
   return status;
 }
 
-static Status take_origins(Graph *graph, const Intake *intake, Shape row, bool wide,
-                           Value *inputs) {
-  float *narrow;
-  TRY(ALLOCATE(narrow, intake->groups));
-  for (size_t i = 0; i < intake->groups; i++)
-    narrow[i] = (float)intake->origins[i];
-  Value origins = by_group(graph, "origins", wide ? ONNX_DOUBLE : ONNX_FLOAT, row, intake->groups,
-                           wide ? (void *)intake->origins : narrow);
-  *inputs = NODE(graph, "Sub", inputs->text, origins.text);
-  free(narrow);
-  return MINNOW_OK;
-}
-
 static Status add_intake(Builder *builder, const minnow_model *net, const Intake *intake,
                          Value *inputs) {
   Graph *graph = &builder->graph;
   bool wide = builder->export->coarse_input;
   Shape row = net->schema.input_count ? (Shape){.channels = net->net.features} : net->net.input;
   Value columns = {""}, missing = {""};
-  *inputs = (Value){INPUT};
+  *inputs = builder->cells;
   if (intake->columns) {
     columns = list_of(graph, "columns", ONNX_INT32, net->net.features, intake->columns);
     *inputs = pick_columns(graph, *inputs, columns);
   }
   if (intake->origins)
-    TRY(take_origins(graph, intake, row, wide, inputs));
+    *inputs =
+        NODE(graph, "Sub", inputs->text,
+             reals_by_group(graph, "origins", wide, row, intake->groups, intake->origins).text);
   if (wide)
     *inputs = cast(graph, *inputs, ONNX_FLOAT);
   if (intake->fills)
@@ -218,17 +258,17 @@ static Value add_layer(Graph *graph, const minnow_model *net, const Layer *layer
 
 /* ---- From a net's last values to the outputs ---- */
 
-static Status unscale(Graph *graph, const minnow_model *net, Shape row, Value *outputs) {
-  Unscaling to = {0};
-  Status status = mn_unscaling_find(&to, net);
-  if (!status) {
-    Value spreads = by_group(graph, "target_spreads", ONNX_FLOAT, row, to.groups, to.spreads);
-    Value spread = NODE(graph, "Mul", outputs->text, spreads.text);
-    *outputs = NODE(graph, "Add", spread.text,
+static Status unscale(Builder *builder, const minnow_model *net, Shape row, Value *outputs) {
+  Graph *graph = &builder->graph;
+  Unscaling to;
+  TRY(mn_unscaling_find(&to, builder->export, net));
+  *outputs = NODE(graph, "Mul", outputs->text,
+                  by_group(graph, "target_spreads", ONNX_FLOAT, row, to.groups, to.spreads).text);
+  if (to.means)
+    *outputs = NODE(graph, "Add", outputs->text,
                     by_group(graph, "target_means", ONNX_FLOAT, row, to.groups, to.means).text);
-  }
   free(to.spreads);
-  return status;
+  return MINNOW_OK;
 }
 
 /* Leaves them in the shape of the whole model's outputs. */
@@ -236,7 +276,7 @@ static Status add_ending(Builder *builder, const minnow_model *net, Value *outpu
   Graph *graph = &builder->graph;
   Shape row = net->net.layers[net->net.body_count - 1].out, flat = {.channels = net->net.outputs};
   if (scales_targets(net))
-    TRY(unscale(graph, net, row, outputs));
+    TRY(unscale(builder, net, row, outputs));
   if (net->classes.count || has_softmax(net->net.loss)) {
     *outputs = reshape(graph, *outputs, row, flat);
     row = flat;
@@ -286,13 +326,20 @@ static Status build(Builder *builder) {
   const Export *export = builder->export;
   Value outputs;
   mn_graph_port(graph, true, INPUT, export->coarse_input ? ONNX_DOUBLE : ONNX_FLOAT, export->input);
-  mn_graph_port(graph, false, OUTPUT, ONNX_FLOAT, export->output);
+  mn_graph_port(graph, false, OUTPUT, export->coarse_output ? ONNX_DOUBLE : ONNX_FLOAT,
+                export->output);
+  TRY(blank_sentinels(builder));
   if (export->has_text)
     TRY(number_cells(builder));
   TRY(add_nets(builder, 0, export->net_count, &outputs));
   if (export->net_count > 1)
     outputs =
         NODE(graph, "Div", outputs.text, mn_graph_scalar(graph, (float)export->net_count).text);
+  if (export->offsets) {
+    Value offsets = by_group(graph, "target_offsets", ONNX_DOUBLE, export->output,
+                             export->offset_groups, export->offsets);
+    outputs = NODE(graph, "Add", cast(graph, outputs, ONNX_DOUBLE).text, offsets.text);
+  }
   mn_graph_node(graph, (Node){"Identity", {outputs.text}, .output = OUTPUT});
   return MINNOW_OK;
 }
@@ -342,7 +389,8 @@ Status mn_export_onnx(const Export *export, const char *path) {
   for (size_t i = 0; i < COUNT(properties); i++)
     free(properties[i].text);
   free(builder.graph.bytes);
-  if (!status && export->coarse_input)
-    mn_note(outer_options(model), "%s, so the input is float64", mn_coarse_text(export).text);
-  return status;
+  TRY(status);
+  mn_note_coarse(export, false, "the input is float64");
+  mn_note_coarse(export, true, "the output is float64");
+  return MINNOW_OK;
 }

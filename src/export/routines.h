@@ -14,23 +14,28 @@ static Cell cell_at(Row row, size_t i) {
   return row.floats ? (Cell)row.floats[i] : (Cell)row.doubles[i];
 }
 
+static int is_missing(Row row, size_t i) {
+  return isnan(cell_at(row, i));
+}
+
 /* Brings a number to the scale that the net was trained on. `fill` is for a missing one. */
 typedef struct {
   Cell origin;
   float shift, gain, fill;
 } Scale;
 static float scaled(Cell cell, const Scale *scale) {
-  return isnan(cell) ? scale->fill : ((float)(cell - scale->origin) - scale->shift) * scale->gain;
+  return ((float)(cell - scale->origin) - scale->shift) * scale->gain;
 }
 
 /* Each scale serves `run` numbers in a row. */
 static void scale_row(Row in, float *out, size_t count, size_t run, const Scale *scales) {
   for (size_t i = 0; i < count; i++)
-    out[i] = scaled(cell_at(in, i), &scales[i / run]);
+    out[i] = is_missing(in, i) ? scales[i / run].fill : scaled(cell_at(in, i), &scales[i / run]);
 }
 
 /* A column of numbers fills one input. One of text fills several, of which its category sets the
- * one that `places` names to 1, and any other number sets none. */
+ * one that `places` names to 1, and any other number sets none. Neither a category's number nor -1
+ * is missing there. */
 typedef struct {
   size_t inputs, categories;
 } Column;
@@ -41,9 +46,11 @@ static void encode_row(Row in, float *out, size_t count, const Column *columns, 
     Cell cell = cell_at(in, c);
     int known = cell >= 0 && cell < (Cell)columns[c].categories && cell == (Cell)(size_t)cell;
     long place = known ? places[(size_t)cell] : -1;
-    int as_it_is = !columns[c].categories || isnan(cell);
+    int text = columns[c].categories > 0;
+    int missing = !known && !(text && cell == -1) && is_missing(in, c);
     for (size_t end = input + columns[c].inputs; input < end; input++)
-      out[input] = scaled(as_it_is ? cell : (Cell)((long)input == place), &scales[input]);
+      out[input] = missing ? scales[input].fill
+                           : scaled(text ? (Cell)((long)input == place) : cell, &scales[input]);
   }
 }
 
@@ -117,11 +124,12 @@ static void softmax(float *values, size_t count) {
     values[i] /= sum;
 }
 
-/* Back to the targets' own units. Each spread and mean serves `run` values in a row. */
+/* Back to the targets' own units. Each spread, and each mean if there are any, serves `run` values
+ * in a row. */
 static void unscale(float *values, size_t count, size_t run, const float *spreads,
                     const float *means) {
   for (size_t i = 0; i < count; i++)
-    values[i] = values[i] * spreads[i / run] + means[i / run];
+    values[i] = values[i] * spreads[i / run] + (means ? means[i / run] : 0);
 }
 
 /* The mean of the nets' outputs. What each addition rounds off goes into the next. */

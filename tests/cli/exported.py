@@ -3,10 +3,12 @@
 import csv
 import math
 import random
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from support import TEST_IMAGES, read_npy, write_npy
+from test_right_answers import write_bytes_npy
 
 ODD_NAMES = ["a*/b", '/*"q"', "back\\", "why??/", "\u202eturn", "line\nbreak", "é"]
 ACTIVATIONS = [
@@ -26,6 +28,10 @@ WINDOWS = (
 )
 TABLE = ("table.csv", "--drop", "stamp,many")
 CLASSES, AMOUNT = ("--target", "kind", "--drop", "x,y,even"), ("--drop", "kind,even")
+GAUGES = ("gauges.csv", "--missing", "-9999,-999.9,none")
+LEVEL, DUE = ("--target", "level", "--drop", "due"), ("--target", "due", "--drop", "level")
+FOLDS = ("--folds", "4", "--layers", "dense(4) tanh dense")
+PIXELS = ("train", "pixels.npy", "--labels", "pixels.npy", "--layers")
 
 # The command, and the rows to try. A sweep gives an ensemble.
 CASES = {
@@ -93,6 +99,52 @@ CASES = {
         ),
         "flat.npy",
     ),
+    "autoencoder": ((*PIXELS, "dense(5) relu dense"), TEST_IMAGES),
+    "autoencoder with a sigmoid": ((*PIXELS, "dense(5) relu dense sigmoid"), TEST_IMAGES),
+    "convolutional autoencoder": ((*PIXELS, "conv(3,3,pad=same) relu conv(1,1)"), TEST_IMAGES),
+    "convolutional autoencoder with a sigmoid": (
+        (*PIXELS, "conv(3,3,pad=same) relu conv(1,1) sigmoid"),
+        TEST_IMAGES,
+    ),
+    "gauges": (("train", *GAUGES, *LEVEL, "--drop", "stamp"), "readings.csv"),
+    "gauges with timestamps": (("train", *GAUGES, *LEVEL), "readings.csv"),
+    "gauges with no text": (
+        ("train", *GAUGES, *LEVEL, "--drop", "stamp,remark,site,fault"),
+        "readings.csv",
+    ),
+    "gauges with no category": (
+        ("train", *GAUGES, *LEVEL, "--drop", "stamp,site,fault"),
+        "readings.csv",
+    ),
+    "folds of gauges": (("sweep", *GAUGES, *LEVEL, "--drop", "stamp", *FOLDS), "readings.csv"),
+    "folds with no category": (
+        ("sweep", *GAUGES, *LEVEL, "--drop", "stamp,site,fault", *FOLDS),
+        "readings.csv",
+    ),
+    "far target": (("train", *GAUGES, *DUE, "--drop", "stamp"), "readings.csv"),
+    "far target among others": (("train", *GAUGES, "--target", "level,due"), "readings.csv"),
+    "folds of a far target": (("sweep", *GAUGES, *DUE, *FOLDS), "readings.csv"),
+    "far target in some nets": (
+        ("sweep", *GAUGES, *DUE, "--drop", "stamp", "--layers", "dense {last}", "--top", "2")
+        + ("--grid", "last=identity,tanh"),
+        "readings.csv",
+    ),
+    "far image": (
+        ("train", "in.npy", "--labels", "far.npy", "--layers", "conv(2,3,pad=same)"),
+        "in.npy",
+    ),
+}
+
+# The cases in which float32 is too coarse, and for which column.
+COARSE_INPUTS = dict.fromkeys(
+    ["timestamps", "folds of targets", "gauges with timestamps"]
+    + ["far target among others", "folds of a far target"],
+    'column "stamp"',
+)
+COARSE_OUTPUTS = {
+    name: "target column 21" if name == "far image" else 'target column "due"'
+    for name in CASES
+    if "far" in name.split()
 }
 
 
@@ -117,7 +169,29 @@ def _write_table(path, rows, new):
             )
 
 
+def _write_gauges(path, rows):
+    """No remark has three rows, and the one fault has just three, so that most folds lose it."""
+    draw = random.Random(rows)
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(["remark", "stamp", "rain", "site", "fault", "wind", "level", "due"])
+        for row in range(rows):
+            rain, wind = draw.randrange(80) / 8, draw.randrange(-40, 40) / 4
+            site = draw.choice(["north", "south", "east"]) if row % 40 else f"camp {row}"
+            inputs = [1.7e9 + draw.random() * 900, rain, site]
+            stamp, *inputs = [
+                draw.choice(["-9999", "-999.9", ""]) if draw.random() < 0.2 else cell
+                for cell in inputs
+            ]
+            remark = ["wet", "dry", "icy"][row // 2] if row < 6 else ""
+            fault = "leak" if row in (3, 4, 5) else ""
+            targets = [rain - wind / 2, 1.7e9 + 3 * rain + wind]
+            table.writerow([remark, stamp, *inputs, fault, wind, *targets])
+
+
 def write_files():
+    _write_gauges("gauges.csv", 200)
+    _write_gauges("readings.csv", 50)
     _write_table("table.csv", 1300, False)
     _write_table("new.csv", 60, True)
     draw = random.Random(0)
@@ -128,6 +202,9 @@ def write_files():
         ("shares", (30, 3), 0, 1),
     ):
         write_npy(f"{name}.npy", [draw.uniform(low, high) for _ in range(math.prod(shape))], shape)
+    far = [1e6 * (at // 20 % 2) + draw.uniform(-9, 9) for at in range(800)]  # in one channel
+    write_npy("far.npy", far, (20, 2, 4, 5))
+    write_bytes_npy("pixels.npy", (20, 1, 6, 6), draw.randbytes(720))
 
 
 class Wanted(NamedTuple):
@@ -143,6 +220,18 @@ def train(case, name):
     return rows, Wanted(*read_npy("wanted.npy"))
 
 
+def check(case, name, said, found, wanted):
+    """Holds an export's notes to the case, and its outputs to those of `predict`."""
+    coarse = [columns[name] for columns in (COARSE_INPUTS, COARSE_OUTPUTS) if name in columns]
+    case.assertEqual(re.findall("too coarse for the large numbers of (.*), so", said), coarse)
+    if name in COARSE_OUTPUTS or "autoencoder" in name:
+        spread = 10 if name in COARSE_OUTPUTS else 255  # of the targets, whatever their offset
+        errors = [(one - other) / spread for one, other in zip(found, wanted.values, strict=True)]
+        case.assert_close(errors, [0] * len(errors))
+    else:
+        case.assert_close(found, wanted.values)
+
+
 def rows_of(path, columns, categories):
     """As one flat list, given the names of a table's columns and each one's categories or None."""
     if path.endswith(".npy"):
@@ -153,7 +242,9 @@ def rows_of(path, columns, categories):
     def number(cell, known):
         if not cell:
             return math.nan
-        return float(cell) if known is None else known.index(cell) if cell in known else -1
+        if known is None or cell.startswith("-99"):
+            return float(cell)
+        return known.index(cell) if cell in known else -1
 
     with open(path, newline="", encoding="utf-8") as file:
         return [
@@ -161,3 +252,17 @@ def rows_of(path, columns, categories):
             for row in csv.DictReader(file)
             for name, known in zip(columns, categories, strict=True)
         ]
+
+
+def train_with_odd_sentinels(case):
+    """Leaves in "model" one whose sentinels clash with category numbers, or do not fit float32.
+    Returns its rows as an export takes them, and what `predict` gives for those."""
+    lines = [f"{1 + row % 7},{'ab'[row % 2]},{row % 7 + 3 * (row % 2)}.5" for row in range(40)]
+    Path("odd.csv").write_text("\n".join(["x,side,y", *lines]))
+    words = "--missing", "-1,1,1e-60,-1e300,inf", "--layers", "dense", "--epochs", 0
+    case.minnow("train", "odd.csv", *words, "-o", "model")
+    rows = {"2,a": (2, 0), "2,b": (2, 1), "2,c": (2, -1), "2,-1e300": (2, -math.inf)}
+    rows |= {f"{x},a": (float(x), 0) for x in ("-1", "1", "0", "inf", "-inf")}
+    Path("odd.csv").write_text("\n".join(["x,side", *rows]))
+    case.minnow("predict", "model", "odd.csv", "--device", "cpu", "-o", "wanted.npy")
+    return list(rows.values()), read_npy("wanted.npy")[1]

@@ -1,5 +1,6 @@
 """minnow export to C: the files compile cleanly, and give what `predict` gives."""
 
+import array
 import ast
 import math
 import os
@@ -24,13 +25,20 @@ STRICT = [
 CORTEX = ["arm-none-eabi-gcc", "-std=c99", "-Os", "-mthumb", "-mcpu=cortex-m4", "-mfloat-abi=hard"]
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
-# Outputs for the rows on stdin: from net_predict, or with DOUBLES from net_predict_doubles.
+FLOAT_ONLY = "activations", "lone outputs among pairs", "windows", "folds of gauges", "autoencoder"
+
+# The struct letters of each call's row and outputs.
+CALLS = {"predict": "ff", "predict_with": "ff", "predict_doubles": "df", "predict_precise": "dd"}
+
+# Outputs for the rows on stdin, from CALL.
 MAIN = """
 #include "net.h"
 #include <stdio.h>
 int main(void) {
-  static float out[NET_OUTPUTS], work[NET_WORK];
-  static DOUBLES in[NET_INPUTS];
+  static IN in[NET_INPUTS];
+  static OUT out[NET_OUTPUTS];
+  static float work[NET_WORK];
+  (void)work;
   while (fread(in, sizeof in, 1, stdin)) {
     CALL;
     fwrite(out, sizeof out, 1, stdout);
@@ -74,14 +82,14 @@ def documented_columns():
     """The names and categories that net.h lists."""
     names, categories = [], []
     for line in Path("net.h").read_text(encoding="utf-8").split("\n"):
-        if found := re.fullmatch(r' \*   (?:in\[\d+\]| +(\d+))  (".*")', line):
+        if found := re.fullmatch(r' \*   (?:in\[\d+\]| +(\d+))  (".*")( is text .*)?', line):
             literal = re.sub(
                 r"[^ -~]", lambda c: "".join(f"\\{b:o}" for b in c[0].encode()), found[2]
             )
             text = ast.literal_eval("b" + literal.replace("?\\?", "??")).decode()
             if found[1] is None:
                 names.append(text)
-                categories.append(None)
+                categories.append([] if found[3] else None)
             else:
                 categories[-1] = [*(categories[-1] or []), text]
                 assert len(categories[-1]) == int(found[1]) + 1
@@ -89,34 +97,72 @@ def documented_columns():
 
 
 class Export(Case):
-    def run_export(self, rows):
-        doubles = "const double *in" in Path("net.h").read_text(encoding="utf-8")
-        call = (
-            "net_predict_doubles(in, out, work)" if doubles else "net_predict(in, out), (void)work"
-        )
-        kind = "double" if doubles else "float"
-        Path("main.c").write_text(MAIN.replace("DOUBLES", kind).replace("CALL", call))
-        more = SANITIZE if os.environ.get("MINNOW_SANITIZED") else ["-O2"]
-        self.run_program("cc", "-std=c99", *more, *STRICT, "main.c", "net.c", "-lm", "-o", "run")
-        Path("rows").write_bytes(struct.pack(f"{len(rows)}{kind[0]}", *rows))
-        with open("rows", "rb") as given, open("outputs", "wb") as taken:
-            classes = self.run_program("./run", stdin=given, stdout=taken).stderr
-        return floats(Path("outputs").read_bytes()), classes.split("|")[:-1]
+    def run_export(self, rows, call=None):
+        """Through the call that the header prefers, unless one is named."""
+        header = Path("net.h").read_text(encoding="utf-8")
+        preferred = re.findall(r"Prefer this one.*\nvoid net_(\w+)", header)
+        (call,) = [call] if call else preferred or ["predict"]
+        given, taken = CALLS[call]
+        types = {"f": "float", "d": "double"}
+        flags = [f"-DIN={types[given]}", f"-DOUT={types[taken]}"]
+        flags += [f"-DCALL=net_{call}(in, out{'' if call == 'predict' else ', work'})"]
+        flags += SANITIZE if os.environ.get("MINNOW_SANITIZED") else ["-O2"]
+        Path("main.c").write_text(MAIN)
+        self.run_program("cc", "-std=c99", *flags, *STRICT, "main.c", "net.c", "-lm", "-o", "run")
+        Path("rows").write_bytes(struct.pack(f"{len(rows)}{given}", *rows))
+        with open("rows", "rb") as source, open("outputs", "wb") as sink:
+            classes = self.run_program("./run", stdin=source, stdout=sink).stderr
+        return list(array.array(taken, Path("outputs").read_bytes())), classes.split("|")[:-1]
+
+    def export(self, name):
+        """Returns the notes, the rows as the export takes them, and what `predict` gives."""
+        path, wanted = exported.train(self, name)
+        said = self.minnow("export", "model", "-o", "net.c").stderr
+        return said, exported.rows_of(path, *documented_columns()), wanted
 
     def test_every_kind_of_model_gives_what_predict_gives(self):
         exported.write_files()
         for name in exported.CASES:
             with self.subTest(name):
-                path, wanted = exported.train(self, name)
-                said = self.minnow("export", "model", "-o", "net.c").stderr
-                self.assertEqual(
-                    'too coarse for the large numbers of column "stamp"' in said,
-                    name in ("timestamps", "folds of targets"),
-                )
-                found, classes = self.run_export(exported.rows_of(path, *documented_columns()))
-                self.assert_close(found, wanted.values)
+                said, rows, wanted = self.export(name)
+                found, classes = self.run_export(rows)
+                exported.check(self, name, said, found, wanted)
                 if name == "activations":
                     self.assertEqual(classes, sorted(exported.ODD_NAMES))
+                if "autoencoder" in name:
+                    self.assertIn("net0_spreads[1] = {\n  255.0f,", Path("net.c").read_text())
+                if name == "folds of gauges":
+                    kept = [None, ["east", "north", "south"], ["leak"], None]
+                    self.assertEqual(documented_columns()[1], [[], *kept])
+                    self.assertRegex(Path("net.c").read_text(), r"\{3, 3\}, \{0, 1\}")  # no leak
+
+    def test_a_far_target_keeps_its_digits(self):
+        lines = [f"{x},{1_700_000_000 + 3 * x}" for x in range(-10, 11)] * 10
+        Path("line.csv").write_text("\n".join(["x,due", *lines]))
+        words = "line.csv", "--layers", "dense", "--lr", 0.05, "--epochs", 100, "--device", "cpu"
+        for command in ("train",), ("sweep", "--folds", 3):
+            self.minnow(*command, *words, "-o", "model")
+            self.assertIn(
+                "so call net_predict_precise", self.minnow("export", "model", "-o", "net.c").stderr
+            )
+            found = [due - 1_700_000_000 for due in self.run_export([-7, 2.5])[0]]
+            self.assert_close(found, [-21, 7.5], 0.001)
+
+    def test_the_calls_with_floats_round_what_the_precise_one_gives(self):
+        exported.write_files()
+        for name, call in (
+            ("far target", "predict"),  # which must know -999.9 as a float
+            ("far image", "predict_with"),
+            ("folds of a far target", "predict_doubles"),
+        ):
+            _, rows, _ = self.export(name)
+            rounded = list(array.array("f", self.run_export(rows)[0]))
+            self.assertEqual(self.run_export(rows, call)[0], rounded)
+
+    def test_a_sentinel_never_hides_a_category_or_a_zero(self):
+        rows, wanted = exported.train_with_odd_sentinels(self)
+        self.minnow("export", "model", "-o", "net.c")
+        self.assert_close(self.run_export([cell for row in rows for cell in row])[0], wanted)
 
     def in_threads(self, count, *flags):
         Path("main.c").write_text(THREADS)
@@ -150,8 +196,7 @@ class Export(Case):
         if not shutil.which(compiler[0]):
             self.skipTest(f"there is no {compiler[0]}")
         exported.write_files()
-        names = "activations", "folds of targets", "lone outputs among pairs", "windows"
-        for number, name in enumerate(names):
+        for number, name in enumerate(FLOAT_ONLY + ("folds of targets", "folds of a far target")):
             exported.train(self, name)
             self.minnow("export", "model", "-o", f"net{number}.c")
         self.run_program(*compiler, *STRICT, "-c", *Path().glob("net?.c"))
@@ -169,6 +214,9 @@ class Export(Case):
         self.assertEqual({kind for kind, _ in symbols} - set("tTrRU"), set())  # nothing writable
         needed = {name for kind, name in symbols if kind == "U" and "__aeabi" not in name}
         self.assertLessEqual(needed, {"expf", "erfcf", "tanhf", "memset"})
+        for number in range(len(FLOAT_ONLY)):  # the chip has no doubles, so each would be a call
+            listed = self.run_program("arm-none-eabi-nm", f"net{number}.o").stdout
+            self.assertNotRegex(listed, r"__aeabi_(d|\w+2d)")
 
     def test_the_function_is_named_after_the_file(self):
         self.minnow(*TRAIN, "-o", "model")

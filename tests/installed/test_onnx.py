@@ -10,11 +10,14 @@ from common import Case, exported
 
 
 class Onnx(Case):
-    def export(self, name):
-        path, wanted = exported.train(self, name)
-        self.minnow("export", "model", "-o", "net.onnx")
+    def open_export(self):
+        self.said = self.minnow("export", "model", "-o", "net.onnx").stderr
         onnx.checker.check_model("net.onnx", full_check=True)
         self.session = onnxruntime.InferenceSession("net.onnx")
+
+    def export(self, name):
+        path, wanted = exported.train(self, name)
+        self.open_export()
         found = self.session.get_modelmeta().custom_metadata_map
         self.about = {key: json.loads(value) for key, value in found.items()}
         (port,) = self.session.get_inputs()
@@ -31,13 +34,17 @@ class Onnx(Case):
         for name in exported.CASES:
             with self.subTest(name):
                 rows, wanted = self.export(name)
-                self.assertEqual(
-                    rows.dtype == np.float64, name in ("timestamps", "folds of targets")
-                )
                 found = self.outputs(rows)
+                self.assertEqual(rows.dtype == np.float64, name in exported.COARSE_INPUTS)
+                self.assertEqual(found.dtype == np.float64, name in exported.COARSE_OUTPUTS)
                 self.assertEqual(found.shape, wanted.shape)
-                self.assert_close(found.ravel(), wanted.values)
+                exported.check(self, name, self.said, found.ravel().tolist(), wanted)
                 self.assert_close(self.outputs(rows[:1]).ravel(), found[0].ravel())
+
+    def test_a_sentinel_never_hides_a_category_or_a_zero(self):
+        rows, wanted = exported.train_with_odd_sentinels(self)
+        self.open_export()
+        self.assert_close(self.outputs(np.array(rows, np.float32)).ravel(), wanted)
 
     def test_the_metadata_names_things_and_any_other_number_is_an_unseen_category(self):
         exported.write_files()
