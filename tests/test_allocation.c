@@ -221,6 +221,7 @@ static Status time_nets(void) {
 }
 
 #define NET "layers", "dense(3) leaky_relu(0.25) dropout(0.5) dense", "lr", "0.05"
+#define SENTINEL "layers", "dense", "missing", "-99"
 #define LINEAR "layers", "dense", "drop", "id,size,age"
 #define STEERED NET, "validation", "0.25", "patience", "1", "epochs", "3"
 #define SWEPT LINEAR, "epochs", "1", "curves", "true", "checkpoint", "out"
@@ -294,6 +295,8 @@ static const Scenario scenarios[] = {
     {"evaluate an ensemble", "table.csv", {LINEAR}, evaluate, {load_data, create, combine}},
     {"export as ONNX", "table.csv", {LINEAR}, export_onnx, {load_data, create, combine}},
     {"export as C", "table.csv", {LINEAR}, export_c, {load_data, create, combine}},
+    {"export a far target as ONNX", "far.csv", {SENTINEL}, export_onnx, {load_data, create}},
+    {"export a far target as C", "far.csv", {SENTINEL}, export_c, {load_data, create}},
     {"derive an ensemble", "table.csv", {LINEAR}, run_predictor, {load_data, create, combine}},
 };
 
@@ -458,6 +461,7 @@ int main(void) {
   if (enter_scratch(&folder))
     return 1;
   write_sample_tables();
+  write_text("far.csv", "x,y\n1,1700000000.5\n-99,1700000002\n4,1700000007\n");
   write_sample_arrays();
   write_sample_images();
   int failed = cmocka_run_group_tests(tests, NULL, NULL);

@@ -208,6 +208,30 @@ static void columns_that_do_not_add_up_are_refused(void **state) {
   }
 }
 
+static void a_predictor_keeps_the_digits_of_a_far_target(void **state) {
+  (void)state;
+  enum { ROWS = 100 }; /* more than a predictor takes at a time */
+  write_text("train.csv",
+             "x,y\n-7,1699999979.5\n-1,1699999997.5\n1,1700000003.5\n7,1700000021.5\n");
+  fit("layers", "dense");
+  model->parameters[0] = 1, model->parameters[1] = 0; /* standardised, y is x */
+  minnow_model *pair;
+  assert_ok(minnow_model_combine((const minnow_model *[]){model, model}, 2, &pair));
+  float inputs[ROWS];
+  for (size_t row = 0; row < ROWS; row++)
+    inputs[row] = (float)row / 8;
+  for (int combined = 0; combined < 2; combined++) {
+    double outputs[ROWS];
+    minnow_predictor *predictor;
+    assert_ok(minnow_predictor_create(combined ? pair : model, &predictor));
+    assert_ok(minnow_predictor_run_double(predictor, inputs, ROWS, outputs));
+    minnow_predictor_free(predictor);
+    for (size_t row = 0; row < ROWS; row++)
+      assert_true(fabs(outputs[row] - (1700000000.5 + 3. * inputs[row])) < 1e-4);
+  }
+  minnow_model_free(pair);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, enter_scratch, release)
 
 int main(void) {
@@ -220,6 +244,7 @@ int main(void) {
       TEST(held_out_rows_add_no_category_and_move_no_mean),
       TEST(the_rarest_categories_are_pooled),
       TEST(large_offsets_are_taken_off_in_double_precision),
+      TEST(a_predictor_keeps_the_digits_of_a_far_target),
       TEST(columns_that_do_not_add_up_are_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

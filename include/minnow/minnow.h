@@ -532,7 +532,11 @@ MINNOW_API minnow_status minnow_predictor_create(const minnow_model *model,
 /* inputs[rows][features] are in the units of the training data: 0 to 255 for pixels. */
 MINNOW_API minnow_status minnow_predictor_run(minnow_predictor *predictor, const float *inputs,
                                               size_t rows, float *outputs);
-/* Does the same, and fills derivatives[rows][outputs][features] with d output / d input, both in
+/* The same, with outputs that keep the last digits of a target with a large offset. */
+MINNOW_API minnow_status minnow_predictor_run_double(minnow_predictor *predictor,
+                                                     const float *inputs, size_t rows,
+                                                     double *outputs);
+/* Runs it too, and fills derivatives[rows][outputs][features] with d output / d input, both in
  * those units. It costs a pass forward and back for each output. */
 MINNOW_API minnow_status minnow_predictor_derive(minnow_predictor *predictor, const float *inputs,
                                                  size_t rows, float *outputs, float *derivatives);

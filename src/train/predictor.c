@@ -21,7 +21,8 @@ struct minnow_predictor {
   /* Of the part in hand, [span][its features] each: */
   float *inputs, *slopes, *mean_slopes;
   float *outputs; /* [span][its outputs] */
-  double *sums;   /* [span][outputs] */
+  double *exact;  /* the same, in double precision */
+  double *means;  /* [span][outputs], over the parts */
 };
 
 static Status set_up(minnow_predictor *predictor, const minnow_model *model) {
@@ -33,7 +34,8 @@ static Status set_up(minnow_predictor *predictor, const minnow_model *model) {
   TRY(ALLOCATE(predictor->slopes, span * net->features));
   TRY(ALLOCATE(predictor->mean_slopes, span * net->features));
   TRY(ALLOCATE(predictor->outputs, span * net->outputs));
-  TRY(ALLOCATE(predictor->sums, span * net->outputs));
+  TRY(ALLOCATE(predictor->exact, span * net->outputs));
+  TRY(ALLOCATE(predictor->means, span * net->outputs));
   TRY(ALLOCATE(predictor->parts, max_size(model->member_count, 1)));
   do {
     size_t index = predictor->part_count++;
@@ -80,22 +82,27 @@ static Status run_part(const Part *part, const Dataset *data, float *outputs) {
   return MINNOW_OK;
 }
 
-/* A lone output among two stands for the later, and the earlier gets the rest. */
+/* Fills the predictor's means, and `outputs` with them rounded. A lone output among two stands for
+ * the later, and the earlier gets the rest. */
 static Status average_span(minnow_predictor *predictor, const float *inputs, size_t rows,
                            float *outputs) {
   size_t width = predictor->model->net.outputs;
-  double *sums = memset(predictor->sums, 0, rows * width * sizeof *sums);
+  double *sums = memset(predictor->means, 0, rows * width * sizeof *sums);
   for (const Part *part = predictor->parts; part < predictor->parts + predictor->part_count;
        part++) {
     Dataset data = rows_for(predictor, part, inputs, rows);
-    const float *own = predictor->outputs;
-    TRY(run_part(part, &data, predictor->outputs));
-    bool lone = part->engine.walk.outputs < width;
+    const Engine *engine = &part->engine;
+    const double *own = predictor->exact;
+    TRY(backend_of(engine)->predict(engine->population, &data, 0, rows, predictor->outputs));
+    mn_engine_finish_double(engine, predictor->outputs, rows, predictor->exact);
+    bool lone = engine->walk.outputs < width;
     for (size_t i = 0; i < rows * width; i++)
       sums[i] += !lone ? own[i] : i % 2 ? own[i / 2] : 1. - own[i / 2];
   }
-  for (size_t i = 0; i < rows * width; i++)
-    outputs[i] = (float)(sums[i] / (double)predictor->part_count);
+  for (size_t i = 0; i < rows * width; i++) {
+    sums[i] /= (double)predictor->part_count;
+    outputs[i] = (float)sums[i];
+  }
   return MINNOW_OK;
 }
 
@@ -113,6 +120,22 @@ minnow_status minnow_predictor_run(minnow_predictor *predictor, const float *inp
     TRY(average_span(predictor, inputs + first * net->features,
                      min_size(predictor->span, rows - first), outputs + first * net->outputs));
   return mn_check_outputs(outputs, rows, net->outputs, 0);
+}
+
+minnow_status minnow_predictor_run_double(minnow_predictor *predictor, const float *inputs,
+                                          size_t rows, double *outputs) {
+  NEED(predictor);
+  NEED(inputs);
+  NEED(outputs);
+  const Net *net = &predictor->model->net;
+  for (size_t first = 0; first < rows; first += predictor->span) {
+    size_t count = min_size(predictor->span, rows - first);
+    TRY(average_span(predictor, inputs + first * net->features, count, predictor->outputs));
+    TRY(mn_check_outputs(predictor->outputs, count, net->outputs, first));
+    memcpy(outputs + first * net->outputs, predictor->means,
+           count * net->outputs * sizeof *outputs);
+  }
+  return MINNOW_OK;
 }
 
 /* Adds a multiple of one row's slopes by a part's inputs to its derivatives by the model's. */
@@ -192,6 +215,7 @@ void minnow_predictor_free(minnow_predictor *predictor) {
   free(predictor->slopes);
   free(predictor->mean_slopes);
   free(predictor->outputs);
-  free(predictor->sums);
+  free(predictor->exact);
+  free(predictor->means);
   free(predictor);
 }
