@@ -28,7 +28,7 @@ if(IS_ABSOLUTE "${mkoffload}" AND NOT MINNOW_SANITIZE AND NOT SKBUILD)
   endif()
   get_directory_property(common COMPILE_OPTIONS)
   separate_arguments(given UNIX_COMMAND "${CMAKE_C_FLAGS} ${CMAKE_MODULE_LINKER_FLAGS}")
-  file(GLOB headers CONFIGURE_DEPENDS ../include/*/*.h base/*.h formulas/*.h model/*.h model/*.def
+  file(GLOB headers CONFIGURE_DEPENDS ../include/*/*.h base/*.h math/*.h model/*.h model/*.def
        backend/*.h backend/plain/*.h backend/openacc/*.h)
   set(module ${PROJECT_BINARY_DIR}/libminnow-openacc.so)
   # -fcf-protection and -fstack-protector are some distributions' defaults, which the card's compiler

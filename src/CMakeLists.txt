@@ -1,7 +1,7 @@
 # libminnow, compiled once and linked both ways.
 
 file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c train/*.c sweep/*.c check/*.c
-     timing/*.c backend/*.c backend/*/*.c backend/cpu/lanes/*.c)
+     bench/*.c graph/*.c backend/*.c backend/*/*.c backend/cpu/lanes/*.c)
 list(FILTER sources EXCLUDE REGEX "cpu/(lanes/)?kernels.c|openacc/module.c")
 set(libraries jansson utf8proc ZLIB::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
 
@@ -39,8 +39,8 @@ else()
 endif()
 
 # GPU kernels are compiled at run time, from source that travels inside the library.
-file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} formulas/*.h
-     backend/tally.h backend/verdict.h backend/gpu/dialect.h backend/*/*launch.h
+file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} math/*.h
+     backend/metric_sums.h backend/row_metrics.h backend/gpu/dialect.h backend/*/*launch.h
      backend/*/*.cl backend/*/*.cu*)
 embed(mn_kernel ${kernel_files})
 

@@ -60,7 +60,7 @@ endif()
 # From the top down, as in docs/architecture.md: no folder includes a file of one above it.
 add_test(NAME test_includes WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src COMMAND sh -c [[
   above=cli
-  for folder in export timing sweep check train backend data model formulas base; do
+  for folder in export bench sweep check train backend graph data model math base; do
     grep -rnE "include \"($above)/" $folder
     [ $? = 1 ] || exit 1
     above="$above|$folder"

@@ -28,31 +28,31 @@ static const struct {
 
 /* The outputs before a step, and then its gradients. */
 static size_t count_of(const Trial *trial) {
-  return trial->data.rows * trial->walk.outputs + trial->walk.parameter_count;
+  return trial->data.rows * trial->graph.outputs + trial->graph.parameter_count;
 }
 
 /* With no momentum, one step leaves its gradients as the moments. */
 static void make(Trial *trial, size_t number) {
   Recipe recipe = cases[number].recipe;
   recipe.rows = recipe.batch;
-  recipe.rule = RULE_MOMENTUM;
+  recipe.optimizer = OPTIMIZER_MOMENTUM;
   recipe.seed = number;
   trial_make(trial, recipe);
-  trial->members->optimizer.momentum = 0;
+  trial->members->hyperparameters.momentum = 0;
   if (cases[number].bytes == BITS) {
-    trial->members->gain = 1;
+    trial->members->scale = 1;
     for (size_t i = 0; i < trial->data.rows * trial->data.features; i++)
       ((uint8_t *)trial->data.inputs)[i] %= 2;
   }
 }
 
 static double *exact_results(Trial *trial) {
-  const Walk *walk = &trial->walk;
-  size_t rows = trial->data.rows, count = walk->parameter_count;
+  const Graph *graph = &trial->graph;
+  size_t rows = trial->data.rows, count = graph->parameter_count;
   double *values[MAX_VALUES], *deltas[MAX_VALUES];
-  for (size_t i = 0; i < walk->values; i++) {
-    values[i] = trial_allocate(trial, rows * maker_of(walk, i)->outputs, sizeof(double));
-    deltas[i] = trial_allocate(trial, rows * maker_of(walk, i)->outputs, sizeof(double));
+  for (size_t i = 0; i < graph->values; i++) {
+    values[i] = trial_allocate(trial, rows * producer_of(graph, i)->outputs, sizeof(double));
+    deltas[i] = trial_allocate(trial, rows * producer_of(graph, i)->outputs, sizeof(double));
   }
   Pass pass = pass_over(&trial->job, mn_batch_of_step(&trial->job, trial->members, FIRST_EPOCH, 0));
   pass.state = trial_allocate(trial, 2 * count, sizeof(double));
@@ -61,9 +61,9 @@ static double *exact_results(Trial *trial) {
   pass.deltas = deltas;
   for (size_t i = 0; i < count; i++)
     pass.state[i] = trial->start[i];
-  run_ops(&walk->predict, &pass);
-  run_ops(&walk->step, &pass);
-  memcpy(pass.outputs + rows * walk->outputs, pass.state + count, count * sizeof(double));
+  run_ops(&graph->predict, &pass);
+  run_ops(&graph->step, &pass);
+  memcpy(pass.outputs + rows * graph->outputs, pass.state + count, count * sizeof(double));
   return pass.outputs;
 }
 
@@ -82,7 +82,7 @@ static float *results_of(const Backend *backend, const char *name, Trial *trial)
   Setup setup = {backend, .job = &job, .data = {&data}};
   if (set_up(&setup))
     return NULL;
-  size_t count = trial->walk.parameter_count;
+  size_t count = trial->graph.parameter_count;
   float *results = trial_allocate(trial, count_of(trial), sizeof(float));
   float *state = trial_allocate(trial, 2 * count, sizeof(float));
   Population *population = setup.population;
@@ -115,7 +115,7 @@ static void errors_are_those_of_float32(void **state) {
     make(&trial, number);
     const double *exact = exact_results(&trial);
     const float *plain = results_of(&mn_plain_backend, NULL, &trial);
-    size_t all = count_of(&trial), outputs = all - trial.walk.parameter_count, tried = 0;
+    size_t all = count_of(&trial), outputs = all - trial.graph.parameter_count, tried = 0;
     for (size_t i = 0; i < COUNT(plans); i++) {
       const float *found = results_of(backend, plans[i], &trial);
       if (!found)

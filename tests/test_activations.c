@@ -1,6 +1,6 @@
 /* Holds each activation's formula to its line of kinds.h, and its gate to its slope. */
 #define REAL_IS_DOUBLE
-#include "formulas/scalar.h"
+#include "math/scalar.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -20,8 +20,9 @@ static void check(int activation, const char *name, float x, double least, doubl
     fail_msg("%s(%g) is %.9g, but is defined as %.9g", name, x, is.value, defined);
   if (is.value < least || is.value > greatest)
     fail_msg("%s(%g) is %.9g, which is out of its range", name, x, is.value);
-  if (!(fabs(is.gate - rise / (2 * nudge)) < 1e-5))
-    fail_msg("%s(%g) has a gate of %.9g and a slope of %.9g", name, x, is.gate, rise / (2 * nudge));
+  if (!(fabs(is.derivative - rise / (2 * nudge)) < 1e-5))
+    fail_msg("%s(%g) has a gate of %.9g and a slope of %.9g", name, x, is.derivative,
+             rise / (2 * nudge));
   assert_true(isnan(activate(activation, slope, NAN).value));
 }
 

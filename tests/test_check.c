@@ -74,7 +74,7 @@ static struct {
 
 static Status get_spoiled_state(Population *population, size_t first, size_t count, float *state) {
   TRY(spoil.sound->get_state(population, first, count, state));
-  float *gradients = state + population->job->walk->parameter_count + spoil.first;
+  float *gradients = state + population->job->graph->parameter_count + spoil.first;
   for (size_t i = 0; i < spoil.count; i++)
     gradients[i] = gradients[i] * spoil.factor + spoil.offset;
   return MINNOW_OK;

@@ -25,7 +25,7 @@ static void expect(bool holds, const Trial *trial, const char *what, double foun
              "members, bias %d, shuffle %d, subsets %d, weighted %d, loss %d, rule %d",
              what, found, wanted, (unsigned long long)r->seed, r->layers, r->rows, r->features,
              r->standardised ? "standardised " : "", r->floats ? "floats" : "bytes", r->batch,
-             r->members, !r->no_bias, r->shuffle, r->subsets, r->weighted, r->loss, r->rule);
+             r->members, !r->no_bias, r->shuffle, r->subsets, r->weighted, r->loss, r->optimizer);
 }
 
 static void expect_close(const Trial *trial, const char *what, const float *found,
@@ -37,13 +37,13 @@ static void expect_close(const Trial *trial, const char *what, const float *foun
 /* Whether rounding may decide a row with these outputs either way. */
 static bool is_a_tie(const Trial *trial, const Member *member, const float *outputs, int32_t one,
                      int32_t other) {
-  bool binary = trial->walk.loss == LOSS_BINARY_CROSS_ENTROPY;
+  bool binary = trial->graph.loss == LOSS_BINARY_CROSS_ENTROPY;
   if (trial->data.labels)
     return fabsf(binary && trial->net.outputs == 1 ? *outputs : outputs[one] - outputs[other]) <=
            TOLERANCE;
   for (size_t o = 0; o < trial->net.outputs; o++) {
     float edge = binary ? logf(member->middle / (1 - member->middle))
-                        : (member->middle - member->target_shifts[o]) * member->target_gains[o];
+                        : (member->middle - member->target_shifts[o]) * member->target_scales[o];
     if (fabsf(outputs[o] - edge) <= TOLERANCE)
       return true;
   }
@@ -51,7 +51,8 @@ static bool is_a_tie(const Trial *trial, const Member *member, const float *outp
 }
 
 /* `tolerance` is for each row, and `ties` how many rows may be judged differently. */
-static void compare_tallies(const Trial *trial, Tally a, Tally b, double tolerance, size_t ties) {
+static void compare_tallies(const Trial *trial, MetricSums a, MetricSums b, double tolerance,
+                            size_t ties) {
   double slack = tolerance * (double)b.rows;
   expect(a.rows == b.rows && a.known == b.known, trial, "rows", (double)a.rows, (double)b.rows);
   expect(fabs(a.loss - b.loss) <= slack, trial, "loss", a.loss, b.loss);
@@ -83,8 +84,8 @@ static void compare_with_plain(const Trial *trial, const Result *found, const Re
              trial, "an answer", one, other);
     }
     for (RowPart part = ROWS_ALL; part <= ROWS_HELD_OUT; part++)
-      compare_tallies(trial, found->tallies[part][member], wanted->tallies[part][member], TOLERANCE,
-                      ties);
+      compare_tallies(trial, found->metric_sums[part][member], wanted->metric_sums[part][member],
+                      TOLERANCE, ties);
   }
 }
 
@@ -103,10 +104,10 @@ static void compare_manners(const Target *target, const Trial *trial, const Resu
     expect_close(trial, "the bits of an output", other.outputs + mine * outputs,
                  usual->outputs + last * outputs, outputs, 0);
     for (RowPart part = ROWS_ALL; part <= ROWS_HELD_OUT; part++)
-      compare_tallies(trial, other.tallies[part][mine], usual->tallies[part][last], 0, 0);
+      compare_tallies(trial, other.metric_sums[part][mine], usual->metric_sums[part][last], 0, 0);
     if (manner->resting) {
       expect_close(trial, "an inactive parameter", other.state, trial->start, last * count, 0);
-      compare_tallies(trial, other.tallies[ROWS_ALL][0], (Tally){0}, 0, 0);
+      compare_tallies(trial, other.metric_sums[ROWS_ALL][0], (MetricSums){0}, 0, 0);
     }
     release(&other);
   }
@@ -167,13 +168,13 @@ static void cut_large_products(void **state) {
  * input that is always zero, or they would flush its subnormal weight. */
 static void scatter_as_listed(void **state) {
   for (int number = 0; number < 12; number++) {
-    Recipe recipe = {.features = 70, .rows = 25, .batch = 20, .rule = number % 3};
+    Recipe recipe = {.features = 70, .rows = 25, .batch = 20, .optimizer = number % 3};
     sprintf(recipe.layers, "dense(%d) relu dense(3)", 6 + number / 3 * 8);
     Trial trial;
     trial_make(&trial, recipe);
     for (size_t row = 0; row < trial.data.rows; row++)
       ((uint8_t *)trial.data.inputs)[row * trial.data.features] = 0;
-    trial.members->optimizer.decay = 0;
+    trial.members->hyperparameters.decay = 0;
     trial.start[0] = FLT_MIN / 4;
     Result scattered = result_of(*state, &trial, (Manner){0});
     Result listed = result_of(*state, &trial, (Manner){.threads = 2});
@@ -190,8 +191,8 @@ static void conform_briefly(void **state) {
   Trial trial;
   trial_make(&trial, (Recipe){"conv(2,2) relu maxpool(2) conv(3,2) tanh avgpool(2,stride=1) "
                               "dropout(0.2) dense(5) relu tanh dense(2)",
-                              .image = {2, 7, 7}, .rows = 3, .batch = 3, .rule = RULE_ADAM,
-                              .weighted = true, .shuffle = true});
+                              .image = {2, 7, 7}, .rows = 3, .batch = 3,
+                              .optimizer = OPTIMIZER_ADAM, .weighted = true, .shuffle = true});
   Result found = result_of(*state, &trial, (Manner){0});
   Result wanted = result_of(&plain, &trial, (Manner){0});
   compare_with_plain(&trial, &found, &wanted);
@@ -206,10 +207,10 @@ static void diverge(void **state) {
   trial_make(&trial, (Recipe){"dense(9) relu dense(9) relu dense(4)", .features = 20, .rows = 40,
                               .batch = 8, .members = 2});
   Result wanted = result_of(*state, &trial, (Manner){0});
-  trial.members[0].optimizer.rate = 1e30F;
+  trial.members[0].hyperparameters.rate = 1e30F;
   Result found = result_of(*state, &trial, (Manner){0});
   size_t count = trial.net.parameter_count;
-  assert_false(isfinite(found.tallies[ROWS_ALL][0].loss));
+  assert_false(isfinite(found.metric_sums[ROWS_ALL][0].loss));
   expect_close(&trial, "a neighbour", found.state + count, wanted.state + count, count, 0);
   release(&wanted);
   release(&found);
@@ -221,8 +222,8 @@ static void diverge(void **state) {
 static void fade(void **state) {
   const Target *pair[] = {*state, &plain};
   Trial trial;
-  trial_make(&trial,
-             (Recipe){"dense(3)", .features = 5, .rows = 600, .batch = 1, .rule = RULE_ADAM});
+  trial_make(&trial, (Recipe){"dense(3)", .features = 5, .rows = 600, .batch = 1,
+                              .optimizer = OPTIMIZER_ADAM});
   size_t count = trial.net.parameter_count;
   memset((void *)trial.data.inputs, 0, trial.data.rows * trial.data.features);
   trial.start[count] = 1e-19F;
@@ -245,7 +246,7 @@ static void keep_and_restore(void **state) {
   const Target *pair[] = {*state, &plain};
   Trial trial;
   trial_make(&trial, (Recipe){"dense(9) tanh dense(3)", .features = 5, .rows = 8, .batch = 4,
-                              .members = 3, .rule = RULE_MOMENTUM});
+                              .members = 3, .optimizer = OPTIMIZER_MOMENTUM});
   for (size_t i = 0; i < COUNT(pair); i++) {
     const Backend *backend = pair[i]->backend;
     float states[3][3][SIZE]; /* after each of two epochs, and at the end */
@@ -278,7 +279,7 @@ static void drop_its_own(void **state) {
                    .rows = 8, .batch = 4};
   trial_make(&own, recipe);
   own.job.own_dropouts = true;
-  own.members->optimizer.dropouts.shares[1] = 0.6F;
+  own.members->hyperparameters.dropouts.rates[1] = 0.6F;
   strstr(recipe.layers, "0.2")[2] = '6';
   trial_make(&written, recipe);
   Result found = result_of(*state, &own, (Manner){0});
@@ -307,9 +308,9 @@ static void stand_apart(void **state) {
     odd->rows = way == ROWS ? backwards : NULL;
     odd->training -= way == TRAINING;
     odd->held_out -= way == HELD_OUT;
-    odd->gain *= way == GAIN ? 2 : 1;
+    odd->scale *= way == GAIN ? 2 : 1;
     odd->shifts = way == SHIFTS ? others : odd->shifts;
-    odd->gains = way == GAINS ? others : odd->gains;
+    odd->scales = way == GAINS ? others : odd->scales;
     Result found, wanted = result_of(&plain, &trial, (Manner){0});
     if (attempt(*state, &trial, (Manner){0}, &found)) {
       compare_with_plain(&trial, &found, &wanted);
@@ -363,12 +364,12 @@ static void stop_at_each_layer(void **state) {
     enum { MOST = 11 * 3 * 9 * 20 };
     float outputs[2][MOST];
     const Target *pair[] = {*state, &plain};
-    Walk walk = {0};
-    assert_ok(mn_walk_build_part(&walk, &trial.net, layers));
-    assert_int_equal(walk.outputs, trial.net.layers[layers - 1].about.outputs);
+    Graph graph = {0};
+    assert_ok(mn_graph_build_part(&graph, &trial.net, layers));
+    assert_int_equal(graph.outputs, trial.net.layers[layers - 1].about.outputs);
     for (size_t i = 0; i < COUNT(pair); i++) {
       const Backend *backend = pair[i]->backend;
-      Job job = {&walk, trial.members, 1, .pass_rows = 4, .threads = 2, .every_thread = true};
+      Job job = {&graph, trial.members, 1, .pass_rows = 4, .threads = 2, .every_thread = true};
       Dataset data = trial.data;
       Setup setup = {backend, pair[i]->isa, &job, .data = {&data}};
       assert_ok(set_up(&setup));
@@ -376,9 +377,9 @@ static void stop_at_each_layer(void **state) {
       assert_ok(backend->predict(setup.population, &data, 0, data.rows, outputs[i]));
       take_down(&setup);
     }
-    expect_close(&trial, "a layer's output", outputs[0], outputs[1], trial.data.rows * walk.outputs,
-                 TOLERANCE);
-    mn_walk_release(&walk);
+    expect_close(&trial, "a layer's output", outputs[0], outputs[1],
+                 trial.data.rows * graph.outputs, TOLERANCE);
+    mn_graph_release(&graph);
   }
   trial_release(&trial);
 }

@@ -19,7 +19,7 @@ static Cut cut_softmax(const Isa *isa, size_t batch, int threads) {
   CpuLayout layout = {0};
   mn_cpu_lay_out(&layout, &trial.job, isa->kernels, false, NULL);
   trial_release(&trial);
-  return (Cut){layout.space.batch_pieces, layout.step_threads};
+  return (Cut){layout.space.batch_splits, layout.step_threads};
 }
 
 /* Or the bits would follow the threads. */

@@ -12,50 +12,50 @@ enum { MOST_VALUES = 12, MOST_NUMBERS = 4096 };
 
 static double values[MOST_VALUES][MOST_NUMBERS], deltas[MOST_VALUES][MOST_NUMBERS];
 static double parameters[MOST_NUMBERS], outputs[MOST_NUMBERS];
-static Verdict verdicts[MOST_NUMBERS];
+static RowMetrics row_metrics[MOST_NUMBERS];
 
-static double row_loss(const Walk *walk, const Batch *batch, size_t row) {
-  const double *mine = outputs + row * walk->outputs;
+static double row_loss(const Graph *graph, const Batch *batch, size_t row) {
+  const double *mine = outputs + row * graph->outputs;
   size_t source = batch_row(batch, row);
-  if (walk->loss == LOSS_CROSS_ENTROPY)
+  if (graph->loss == LOSS_CROSS_ENTROPY)
     return -log(mine[batch->data->labels[source]]);
   double total = 0;
-  for (size_t o = 0; o < walk->outputs; o++) {
-    double raw = batch->data->targets[source * walk->outputs + o], p = 1 / (1 + exp(-mine[o]));
-    double target = (raw - batch->member->target_shifts[o]) * batch->member->target_gains[o];
-    double term = walk->loss == LOSS_BINARY_CROSS_ENTROPY
+  for (size_t o = 0; o < graph->outputs; o++) {
+    double raw = batch->data->targets[source * graph->outputs + o], p = 1 / (1 + exp(-mine[o]));
+    double target = (raw - batch->member->target_shifts[o]) * batch->member->target_scales[o];
+    double term = graph->loss == LOSS_BINARY_CROSS_ENTROPY
                       ? -target * log(p) - (1 - target) * log(1 - p)
                       : pow(mine[o] - target, 2);
-    assert_true(fabs(term - output_loss(walk->loss, mine[o], target)) < 1e-9);
+    assert_true(fabs(term - pointwise_loss(graph->loss, mine[o], target)) < 1e-9);
     total += term;
   }
-  return total / (double)walk->outputs;
+  return total / (double)graph->outputs;
 }
 
 /* With the step's own dropout. */
-static double mean_loss(const Walk *walk, const Pass *pass) {
-  run_ops(&(OpList){walk->step.ops, walk->values}, pass);
-  run_ops(&(OpList){walk->predict.ops + walk->values, 1}, pass);
+static double mean_loss(const Graph *graph, const Pass *pass) {
+  run_ops(&(OpList){graph->step.ops, graph->values}, pass);
+  run_ops(&(OpList){graph->predict.ops + graph->values, 1}, pass);
   const float *weights = pass->batch.data->weights;
   double total = 0, weight = 0;
   for (size_t row = 0; row < pass->batch.rows; row++) {
     double mine = weights ? weights[batch_row(&pass->batch, row)] : 1;
-    total += mine * row_loss(walk, &pass->batch, row);
+    total += mine * row_loss(graph, &pass->batch, row);
     weight += mine;
   }
   return total / weight;
 }
 
 static void check_gradients(const Trial *trial, const Pass *pass) {
-  const Walk *walk = &trial->walk;
+  const Graph *graph = &trial->graph;
   const double nudge = 1e-6;
   double slopes[MOST_NUMBERS];
-  size_t count = walk->parameter_count, moving = 0;
+  size_t count = graph->parameter_count, moving = 0;
   for (size_t i = 0; i < count; i++) {
     parameters[i] = trial->start[i] + nudge;
-    slopes[i] = mean_loss(walk, pass);
+    slopes[i] = mean_loss(graph, pass);
     parameters[i] = trial->start[i] - nudge;
-    slopes[i] = (slopes[i] - mean_loss(walk, pass)) / (2 * nudge);
+    slopes[i] = (slopes[i] - mean_loss(graph, pass)) / (2 * nudge);
     parameters[i] = trial->start[i];
     moving += fabs(slopes[i]) > 1e-5;
   }
@@ -63,47 +63,47 @@ static void check_gradients(const Trial *trial, const Pass *pass) {
 
   /* gelu's value comes from a series and its gate from the exact curve, so they differ a little. */
   const double tolerance = strstr(trial->net.text, "gelu") ? 1e-6 : 1e-8;
-  run_ops(&walk->step, pass);
+  run_ops(&graph->step, pass);
   for (size_t i = 0; i < count; i++) {
-    double gradient = (trial->start[i] - parameters[i]) / trial->members->optimizer.rate;
+    double gradient = (trial->start[i] - parameters[i]) / trial->members->hyperparameters.rate;
     if (!(fabs(gradient - slopes[i]) < tolerance))
       fail_msg("\"%s\", parameter %zu: the gradient is %.12g, and the slope %.12g",
                trial->recipe.layers, i, gradient, slopes[i]);
   }
 }
 
-static void check_scores(const Walk *walk, const Pass *pass) {
-  run_ops(&walk->score, pass);
-  run_ops(&walk->predict, pass);
+static void check_scores(const Graph *graph, const Pass *pass) {
+  run_ops(&graph->score, pass);
+  run_ops(&graph->predict, pass);
   for (size_t row = 0; row < pass->batch.rows; row++)
-    assert_true(fabs(verdicts[row].loss - row_loss(walk, &pass->batch, row)) < 1e-6);
+    assert_true(fabs(row_metrics[row].loss - row_loss(graph, &pass->batch, row)) < 1e-6);
 }
 
 /* Of the last value's first number, in the batch's first row. */
-static void check_derivatives(const Walk *walk, const Pass *pass) {
-  float *raw = (float *)pass->batch.data->inputs + batch_row(&pass->batch, 0) * walk->features;
-  run_ops(&walk->derive, pass);
-  for (size_t i = 0; i < walk->features; i++) {
+static void check_derivatives(const Graph *graph, const Pass *pass) {
+  float *raw = (float *)pass->batch.data->inputs + batch_row(&pass->batch, 0) * graph->features;
+  run_ops(&graph->derive, pass);
+  for (size_t i = 0; i < graph->features; i++) {
     const float nudge = 1.0F / 1024, kept = raw[i], above = kept + nudge, below = kept - nudge;
-    OpList forward = {walk->predict.ops, walk->values};
+    OpList forward = {graph->predict.ops, graph->values};
     raw[i] = above;
     run_ops(&forward, pass);
-    double rise = values[walk->values - 1][0];
+    double rise = values[graph->values - 1][0];
     raw[i] = below;
     run_ops(&forward, pass);
-    rise -= values[walk->values - 1][0];
+    rise -= values[graph->values - 1][0];
     raw[i] = kept;
     assert_true(fabs(outputs[i] - rise / ((double)above - below)) < 1e-8);
   }
 }
 
 static void check_net(const Trial *trial) {
-  const Walk *walk = &trial->walk;
+  const Graph *graph = &trial->graph;
   double *value_rows[MOST_VALUES], *delta_rows[MOST_VALUES];
   for (size_t i = 0; i < MOST_VALUES; i++)
     value_rows[i] = values[i], delta_rows[i] = deltas[i];
-  assert_true(walk->values <= MOST_VALUES && walk->parameter_count <= MOST_NUMBERS);
-  for (size_t i = 0; i < walk->parameter_count; i++)
+  assert_true(graph->values <= MOST_VALUES && graph->parameter_count <= MOST_NUMBERS);
+  for (size_t i = 0; i < graph->parameter_count; i++)
     parameters[i] = trial->start[i];
   /* The short last batch. */
   Batch batch = mn_batch_of_step(&trial->job, trial->members, FIRST_EPOCH, 1);
@@ -111,12 +111,12 @@ static void check_net(const Trial *trial) {
   pass.state = parameters;
   pass.values = value_rows;
   pass.deltas = delta_rows;
-  pass.verdicts = verdicts;
+  pass.row_metrics = row_metrics;
   pass.outputs = outputs;
   assert_int_equal(batch.rows, trial->recipe.rows - trial->recipe.batch);
-  check_scores(walk, &pass);
+  check_scores(graph, &pass);
   if (trial->recipe.floats)
-    check_derivatives(walk, &pass);
+    check_derivatives(graph, &pass);
   check_gradients(trial, &pass);
 }
 

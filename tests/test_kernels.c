@@ -46,10 +46,10 @@ static void the_walk_compiles(void **state) {
     bool used[ALL_KERNELS] = {false};
     for (size_t i = 0; i < KERNEL_COUNT; i++)
       used[i] = card->group.tensor_memory || !strstr(mn_gpu_kernel_name(i), "_128");
-    mn_gpu_mark_kernels(&trial.job, card->group, &trial.walk.step, used);
+    mn_gpu_mark_kernels(&trial.job, card->group, &trial.graph.step, used);
     for (size_t i = 0; i < ALL_KERNELS; i++)
       if (used[i]) {
-        Source source = mn_walk_source(&trial.job, card->group, i);
+        Source source = mn_graph_kernel_source(&trial.job, card->group, i);
         assert_true(source.shared_bytes <= card->block_memory);
         try_kernel(card->generation, source.text);
       }
@@ -68,14 +68,14 @@ static void the_resident_kernels_compile(void **state) {
        {"dense(400) relu dense(10)", .features = 784, .rows = 100, .batch = 100, .no_bias = true}},
       {mn_fit_by_units,
        {"dropout(0.1) dense(200) gelu dropout(0.2) dense(100) relu dense(10)", .features = 784,
-        .rows = 77, .batch = 77, .rule = RULE_MOMENTUM}},
+        .rows = 77, .batch = 77, .optimizer = OPTIMIZER_MOMENTUM}},
       {mn_fit_by_units,
        {"dense(5) dense(200) tanh dense(3) dense(40) softmax", .features = 301, .rows = 300,
         .batch = 300, .floats = true, .standardised = true, .weighted = true, .loss = LOSS_MSE,
-        .rule = RULE_ADAM}},
+        .optimizer = OPTIMIZER_ADAM}},
       {mn_fit_by_rows,
        {"dense(64) tanh dense(64) tanh dense(4)", .features = 32, .rows = 256, .batch = 256,
-        .floats = true, .standardised = true, .loss = LOSS_MSE, .rule = RULE_ADAM}},
+        .floats = true, .standardised = true, .loss = LOSS_MSE, .optimizer = OPTIMIZER_ADAM}},
       {mn_fit_by_rows,
        {"relu dense(9) dropout(0.5) silu dense(3)", .features = 5, .rows = 999, .batch = 999,
         .weighted = true}},
@@ -84,7 +84,7 @@ static void the_resident_kernels_compile(void **state) {
         .standardised = true, .loss = LOSS_MSE}},
       {mn_fit_per_block,
        {"dense(32) relu dropout(0.2) dense(10)", .features = 784, .rows = 300, .batch = 300,
-        .rule = RULE_ADAM}},
+        .optimizer = OPTIMIZER_ADAM}},
       {mn_fit_predictor,
        {"dense(256) sigmoid dense(32)", .features = 64, .rows = 1, .batch = 1, .floats = true}},
   };

@@ -56,7 +56,8 @@ static bool states_agree(const Comparison *c, int moment) {
 static bool tallies_agree(const Comparison *c, int part) {
   static const char *const names[] = {"all rows", "training rows", "held-out rows", "other data"};
   const char *when = names[part];
-  Tally found = c->found->tallies[part][c->at], wanted = c->wanted->tallies[part][c->member];
+  MetricSums found = c->found->metric_sums[part][c->at],
+             wanted = c->wanted->metric_sums[part][c->member];
   double sum = c->tolerance * (double)wanted.rows;
   double ties = c->tolerance ? (double)wanted.rows / 100 : 0; /* which rounding decides */
   return FIELD_AGREES(rows, 0) && FIELD_AGREES(known, 0) && FIELD_AGREES(loss, sum) &&
@@ -67,7 +68,7 @@ static bool tallies_agree(const Comparison *c, int part) {
 
 static bool epochs_agree(const Comparison *c) {
   const char *when = "after run_epochs";
-  Standing found = c->found->standings[c->at], wanted = c->wanted->standings[c->member];
+  EarlyStopState found = c->found->stop_states[c->at], wanted = c->wanted->stop_states[c->member];
   return FIELD_AGREES(epochs, 0) && FIELD_AGREES(diverged, 0) && FIELD_AGREES(best_epoch, 0) &&
          FIELD_AGREES(patience_used, 0) && FIELD_AGREES(best_loss, c->tolerance) &&
          FIELD_AGREES(patience_loss, c->tolerance) && states_agree(c, STOPPED) &&
@@ -85,15 +86,15 @@ static bool has_rested(const Comparison *c) {
   size_t start = c->member * state_size(&c->cohort->job);
   return numbers_agree(c, "inactive", c->found->states[STEPPED] + start,
                        c->cohort->start + start) &&
-         agree(c, "inactive", "rows", (double)c->found->tallies[ROWS_ALL][c->at].rows, 0, 0);
+         agree(c, "inactive", "rows", (double)c->found->metric_sums[ROWS_ALL][c->at].rows, 0, 0);
 }
 
 static bool has_diverged(const Comparison *c) {
   bool judged = c->found->whole_epochs && c->cohort->members[c->member].stopping.patience;
-  Standing standing = c->found->standings[c->at];
-  return agree(c, "NaN", "finite", isfinite(c->found->tallies[ROWS_ALL][c->at].loss), 0, 0) &&
-         agree(c, "NaN", "diverged", standing.diverged != 0, judged, 0) &&
-         (!judged || agree(c, "NaN", "epochs", standing.epochs, 1, 0));
+  EarlyStopState stop_state = c->found->stop_states[c->at];
+  return agree(c, "NaN", "finite", isfinite(c->found->metric_sums[ROWS_ALL][c->at].loss), 0, 0) &&
+         agree(c, "NaN", "diverged", stop_state.diverged != 0, judged, 0) &&
+         (!judged || agree(c, "NaN", "epochs", stop_state.epochs, 1, 0));
 }
 
 static bool records_agree(Comparison c, Manner manner) {
@@ -120,7 +121,7 @@ static bool conforms(const Target *target, size_t number, const Record *usual) {
                                    {"alone", .alone = true},
                                    {"beside inactive members", .resting = true}};
   Cohort *cohort = &cohorts[number];
-  if (!references[number].standings)
+  if (!references[number].stop_states)
     assert_ok(take_course(&plain, cohort, (Manner){0}, &references[number]));
   bool same = records_agree(
       (Comparison){cohort, .found = usual, .wanted = &references[number], .tolerance = TOLERANCE},

@@ -2,7 +2,7 @@
 #include "support/status.h"
 #include "train/holdout.h"
 
-#include "formulas/random.h"
+#include "math/random.h"
 
 #include <math.h>
 #include <stdio.h>

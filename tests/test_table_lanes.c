@@ -1,7 +1,7 @@
 /* A large table gives the same rows, notes and messages on one thread as on several. */
 #include "base/host.h"
 #include "data/data.h"
-#include "formulas/random.h"
+#include "math/random.h"
 #include "support/files.h"
 
 enum { ROWS = 80000 }; /* of 27 bytes or more on average, which makes two lanes */

@@ -61,8 +61,9 @@ static void a_team_has_the_same_bits_with_whichever_threads_start(void **state) 
   (void)state;
   enum { THREADS = 5, ROWS = 600, OUTPUTS = 3 };
   Trial trial;
-  trial_make(&trial, (Recipe){"conv(4,3) relu maxpool(2) dense(70) tanh dense(3)",
-                              .image = {1, 8, 8}, .rows = ROWS, .batch = 100, .rule = RULE_ADAM});
+  trial_make(&trial,
+             (Recipe){"conv(4,3) relu maxpool(2) dense(70) tanh dense(3)", .image = {1, 8, 8},
+                      .rows = ROWS, .batch = 100, .optimizer = OPTIMIZER_ADAM});
   trial.job.threads = THREADS;
   const size_t size = state_size(&trial.job), predicted = trial.job.pass_rows;
   const size_t count = size + predicted * OUTPUTS;

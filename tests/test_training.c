@@ -1,5 +1,5 @@
 /* Held-out rows, early stopping, and resuming from wherever a run can be stopped. */
-#include "formulas/random.h"
+#include "math/random.h"
 #include "support/files.h"
 #include "train/holdout.h"
 
@@ -358,13 +358,13 @@ static void the_default_rule_can_be_stated(void **state) {
   minnow_model *model = create(data, SETTINGS("checkpoint", "run"));
   assert_ok(train(model, data, &usual, 0));
   minnow_model_free(model);
-  const char *const *rule =
+  const char *const *optimizer =
       SETTINGS("validation", "0.125", "patience", "100", "min-gain", "0.0033333333333333335");
-  model = create(data, rule);
+  model = create(data, optimizer);
   assert_ok(train(model, data, &stated, 0));
   minnow_model_free(model);
   assert_true(usual.epochs == stated.epochs && usual.best == stated.best);
-  assert_ok(resume(data, "run", rule));
+  assert_ok(resume(data, "run", optimizer));
   assert_fails(resume(data, "run", SETTINGS("patience", "100")), MINNOW_BAD_USAGE,
                "--min-gain was");
   assert_fails(resume(data, "typo/new", SETTINGS("checkpoint", "new")), MINNOW_BAD_DATA,

@@ -3,7 +3,7 @@
 #ifndef MN_ARENA_H
 #define MN_ARENA_H
 
-#include "backend/walk.h"
+#include "graph/graph.h"
 
 enum { GUARD_SIZE = 256, GUARD_BYTE = 0xff, MAX_BUFFERS = 6 * MAX_VALUES + 32 };
 enum { FIRST_BUFFER = GUARD_SIZE }; /* its offset */

@@ -36,8 +36,8 @@ Phrase mn_device_id(const Backend *backend, int index) {
 
 size_t mn_rows_per_pass(const Job *job, size_t floats) {
   size_t widths = 0;
-  for (size_t value = 0; value < job->walk->values; value++)
-    widths += maker_of(job->walk, value)->outputs;
+  for (size_t value = 0; value < job->graph->values; value++)
+    widths += producer_of(job->graph, value)->outputs;
   return max_size(min_size(floats / max_size(widths, 1), job->pass_rows), 1);
 }
 

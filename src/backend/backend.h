@@ -7,11 +7,11 @@
 #ifndef MN_BACKEND_H
 #define MN_BACKEND_H
 
-#include "backend/tally.h"
-#include "backend/walk.h"
+#include "backend/metric_sums.h"
 #include "base/element.h"
-#include "formulas/pace.h"
-#include "formulas/stopping.h"
+#include "graph/graph.h"
+#include "math/early_stopping.h"
+#include "math/step.h"
 
 typedef struct Backend Backend;
 
@@ -67,22 +67,23 @@ typedef struct {
 /* What one net of a population does not share with the others. It is data, never compiled in. */
 typedef struct {
   uint64_t seed;
-  Optimizer optimizer;
-  float gain;          /* input = raw * gain, if `shifts` is NULL */
+  Hyperparameters hyperparameters;
+  float scale;         /* input = raw * gain, if `shifts` is NULL */
   const float *shifts; /* else input = (raw - shifts[feature]) * gains[feature] */
-  const float *gains;  /* all members of a population have these two, or none has */
-  /* target = (raw - target_shifts[output]) * target_gains[output], wherever it trains on targets */
-  const float *target_shifts, *target_gains;
-  float middle, miss_gain; /* for output_miss, wherever it trains on targets */
+  const float *scales; /* all members of a population have these two, or none has */
+  /* target = (raw - target_shifts[output]) * target_scales[output], wherever it trains on targets
+   */
+  const float *target_shifts, *target_scales;
+  float middle, error_scale; /* for output_error, wherever it trains on targets */
   /* Its training rows, then its held-out ones; NULL for 0, 1, 2... Members often share a list. */
   const uint32_t *rows;
   size_t training, held_out;
-  Stopping stopping; /* for run_epochs */
+  EarlyStopping stopping; /* for run_epochs */
 } Member;
 
 /* What a population is for. It, and all that it points to, outlives the population. */
 typedef struct {
-  const Walk *walk;
+  const Graph *graph;
   const Member *members;
   size_t member_count;
   /* How many there are in the whole sweep, of which these are a wave; 0 for a net on its own. The
@@ -92,7 +93,7 @@ typedef struct {
   const Dataset *training; /* NULL if it only evaluates and predicts */
   size_t batch;            /* rows in a step; 0 without training */
   size_t pass_rows;        /* the most rows that it will evaluate or predict in one call */
-  int rule;                /* a RULE_ value; RULE_SGD without training */
+  int optimizer;           /* a OPTIMIZER_ value; OPTIMIZER_SGD without training */
   bool shuffle;
   bool own_dropouts; /* some members have Dropouts of their own */
   bool keeps;        /* it will be asked to keep parameters */
@@ -109,7 +110,7 @@ static inline size_t cohort_of(const Job *job) {
 /* A member's state is [1 + rule][parameter_count], in the walk's order: its parameters, and then
  * each of their moments. */
 static inline size_t state_size(const Job *job) {
-  return (size_t)(1 + job->rule) * job->walk->parameter_count;
+  return (size_t)(1 + job->optimizer) * job->graph->parameter_count;
 }
 
 typedef struct {
@@ -118,7 +119,7 @@ typedef struct {
   double bytes;        /* of the device's memory, without the data */
   double step_seconds; /* fixed estimates for the whole population, whatever the threads */
   double row_seconds;  /* to evaluate one row */
-  size_t company;      /* how many members it takes to fill the device, or a core; 0 is as 1 */
+  size_t group_size;   /* how many members it takes to fill the device, or a core; 0 is as 1 */
   bool whole_epochs;   /* they are short, so it offers run_epochs */
 } Plan;
 
@@ -153,7 +154,7 @@ struct Backend {
 
   /* Any number of populations can share uploaded rows. Uploading them again copies them over the
    * old ones. Both are NULL where the host's will do. */
-  Status (*upload)(const Device *device, const Walk *walk, Dataset *data);
+  Status (*upload)(const Device *device, const Graph *graph, Dataset *data);
   void (*discard)(Dataset *data);
 
   /* Allocates all that the other calls will need. Every member is active, with no state yet.
@@ -173,16 +174,16 @@ struct Backend {
    * have run out sits the rest out. */
   Status (*run)(Population *population, uint64_t epoch, size_t first, size_t count);
   /* Only in a plan with whole_epochs. Each member, active or not, takes up to `count` more epochs,
-   * until is_over() says that it is done; standings[member_count] are read and brought up to date.
-   * If it has patience, each epoch is judged by the steering_loss() of its held-out rows, or with
-   * none its training rows, and the best parameters are set aside as by `keep`. All members that
-   * are not yet done have finished equally many. */
-  Status (*run_epochs)(Population *population, size_t count, Standing *standings);
+   * until should_stop() says that it is done; standings[member_count] are read and brought up to
+   * date. If it has patience, each epoch is judged by the steering_loss() of its held-out rows, or
+   * with none its training rows, and the best parameters are set aside as by `keep`. All members
+   * that are not yet done have finished equally many. */
+  Status (*run_epochs)(Population *population, size_t count, EarlyStopState *stop_states);
   /* Adds to tallies[member_count] for the `count` rows of a part from `first` on, or as many as a
-   * member has. Fills answers[member_count][count] with each Verdict's answer, unless it is NULL,
-   * as it must be in a sweep. */
+   * member has. Fills answers[member_count][count] with each RowMetrics's answer, unless it is
+   * NULL, as it must be in a sweep. */
   Status (*evaluate)(Population *population, const Dataset *data, RowPart part, size_t first,
-                     size_t count, Tally *tallies, int32_t *answers);
+                     size_t count, MetricSums *metric_sums, int32_t *answers);
   /* Fills outputs[member_count][count][outputs] for the rows from `first` on. Not in a sweep. A
    * backend that uploads takes NULL, and then leaves them on the device, and need not wait for them
    * until it is asked for no rows. */

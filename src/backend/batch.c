@@ -19,15 +19,15 @@ Batch mn_batch_of_step(const Job *job, const Member *member, uint64_t epoch, siz
       mn_batch_in_order(job->training, member, ROWS_TRAINING, step * job->batch, job->batch);
   batch.shuffled = job->shuffle ? member->training : 0;
   batch.key = shuffle_key(member->seed, epoch);
-  batch.pace = pace_of(job->rule, member->optimizer, member->seed, epoch,
-                       divide_up(member->training, job->batch), step);
+  batch.params = make_step_params(job->optimizer, member->hyperparameters, member->seed, epoch,
+                                  divide_up(member->training, job->batch), step);
   return batch;
 }
 
 bool mn_same_batches(const Member *one, const Member *other, bool shuffle) {
   return (!shuffle || one->seed == other->seed) && one->rows == other->rows &&
          one->training == other->training && one->held_out == other->held_out &&
-         one->shifts == other->shifts && one->gains == other->gains && one->gain == other->gain;
+         one->shifts == other->shifts && one->scales == other->scales && one->scale == other->scale;
 }
 
 double mn_batch_weight(const Batch *batch) {
@@ -39,13 +39,14 @@ double mn_batch_weight(const Batch *batch) {
   return total;
 }
 
-void mn_tally(Tally *tally, const Batch *batch, const Verdict *verdicts, int32_t *answers) {
+void mn_sum_metrics(MetricSums *metrics, const Batch *batch, const RowMetrics *row_metrics,
+                    int32_t *answers) {
   const float *weights = batch->data->weights;
-  Tally sum = *tally;
+  MetricSums sum = *metrics;
   for (size_t row = 0; row < batch->rows; row++) {
-    sum = add_verdict(sum, verdicts[row], weights ? weights[batch_row(batch, row)] : 0);
+    sum = add_row_metrics(sum, row_metrics[row], weights ? weights[batch_row(batch, row)] : 0);
     if (answers)
-      answers[row] = verdicts[row].answer;
+      answers[row] = row_metrics[row].answer;
   }
-  *tally = sum;
+  *metrics = sum;
 }

@@ -3,8 +3,8 @@
 #define MN_BATCH_H
 
 #include "backend/backend.h"
-#include "backend/verdict.h"
-#include "formulas/random.h"
+#include "backend/row_metrics.h"
+#include "math/random.h"
 
 typedef struct {
   const Dataset *data;
@@ -13,7 +13,7 @@ typedef struct {
   size_t first, rows;   /* positions; no rows once the member has run out */
   size_t shuffled;      /* how many positions `key` permutes; 0 to keep their order */
   Key key;
-  Pace pace; /* in a step */
+  StepParams params; /* in a step */
 } Batch;
 
 /* Up to `most` rows of a part, in order, from its row `first` on. */
@@ -37,6 +37,7 @@ FORMULA size_t batch_row(const Batch *batch, size_t row) {
 double mn_batch_weight(const Batch *batch);
 
 /* Adds a batch's verdicts up in order, and copies their answers unless `answers` is NULL. */
-void mn_tally(Tally *tally, const Batch *batch, const Verdict *verdicts, int32_t *answers);
+void mn_sum_metrics(MetricSums *metrics, const Batch *batch, const RowMetrics *row_metrics,
+                    int32_t *answers);
 
 #endif

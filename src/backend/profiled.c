@@ -25,13 +25,13 @@ static const char *kind_of(const Op *op) {
                                       [OP_CONV] = "conv",
                                       [OP_POOL] = "pool",
                                       [OP_ACTIVATE] = "activation",
-                                      [OP_TURN] = "reorder",
-                                      [OP_LOSS_BACK] = "loss",
-                                      [OP_DENSE_BACK] = "dense back",
-                                      [OP_CONV_BACK] = "conv back",
-                                      [OP_POOL_BACK] = "pool back",
-                                      [OP_ACTIVATE_BACK] = "activation back",
-                                      [OP_TURN_BACK] = "reorder back",
+                                      [OP_TRANSPOSE] = "reorder",
+                                      [OP_LOSS_BACKWARD] = "loss",
+                                      [OP_DENSE_BACKWARD] = "dense back",
+                                      [OP_CONV_BACKWARD] = "conv back",
+                                      [OP_POOL_BACKWARD] = "pool back",
+                                      [OP_ACTIVATE_BACKWARD] = "activation back",
+                                      [OP_TRANSPOSE_BACKWARD] = "reorder back",
                                       [OP_DENSE_UPDATE] = "dense update",
                                       [OP_CONV_UPDATE] = "conv update",
                                       [OP_SCORE] = "score",
@@ -50,7 +50,7 @@ static Phrase name_of(const Op *op) {
 }
 
 static void begin(Profiled *profiled, Span *span, Phase phase) {
-  memset(profiled->operations, 0, most_ops(profiled->base.job->walk) * sizeof(double));
+  memset(profiled->operations, 0, most_ops(profiled->base.job->graph) * sizeof(double));
   *span = (Span){profiled->profile, phase, .operations = profiled->operations};
   mn_span_begin(span);
 }
@@ -65,15 +65,15 @@ static Status end(const Span *span, const OpList *list, double rows, Status stat
     if (span->operations[i] > 0)
       mn_profile_add_operation(span->profile, span->phase, name_of(&list->ops[i]).text,
                                kind_of(&list->ops[i]), span->seconds * span->operations[i] / timed);
-  mn_profile_add_flops(span->profile, span->phase, rows * mn_walk_flops(list));
+  mn_profile_add_flops(span->profile, span->phase, rows * mn_graph_flops(list));
   return status;
 }
 
 /* ---- The calls ---- */
 
-static Status upload(const Device *device, const Walk *walk, Dataset *data) {
+static Status upload(const Device *device, const Graph *graph, Dataset *data) {
   const Backend *backend = mn_backend_named(device->backend->name);
-  return TIMED(device->profile, PHASE_TRANSFERS, backend->upload(device, walk, data));
+  return TIMED(device->profile, PHASE_TRANSFERS, backend->upload(device, graph, data));
 }
 
 static Status create(const Device *device, const Job *job, const Plan *plan,
@@ -83,7 +83,7 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
   *population = &profiled->base;
   *profiled =
       (Profiled){{job}, mn_backend_named(device->backend->name), .profile = device->profile};
-  TRY(ALLOCATE(profiled->operations, most_ops(job->walk)));
+  TRY(ALLOCATE(profiled->operations, most_ops(job->graph)));
   TRY(ALLOCATE(profiled->active, job->member_count));
   memset(profiled->active, true, job->member_count);
   return TIMED(device->profile, PHASE_SETUP,
@@ -132,28 +132,29 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
   }
   Span span;
   begin(profiled, &span, PHASE_TRAINING);
-  return end(&span, &job->walk->step, rows,
+  return end(&span, &job->graph->step, rows,
              profiled->backend->run(profiled->inner, epoch, first, count));
 }
 
-static double rows_trained(const Job *job, const Standing *standings) {
+static double rows_trained(const Job *job, const EarlyStopState *stop_states) {
   double rows = 0;
   for (size_t i = 0; i < job->member_count; i++)
-    rows += (double)standings[i].epochs * (double)job->members[i].training;
+    rows += (double)stop_states[i].epochs * (double)job->members[i].training;
   return rows;
 }
 
-static Status run_epochs(Population *population, size_t count, Standing *standings) {
+static Status run_epochs(Population *population, size_t count, EarlyStopState *stop_states) {
   const Job *job = population->job;
-  double before = rows_trained(job, standings);
-  TRY(PASS_ON(PHASE_TRAINING, run_epochs, count, standings));
+  double before = rows_trained(job, stop_states);
+  TRY(PASS_ON(PHASE_TRAINING, run_epochs, count, stop_states));
   mn_profile_add_flops(((Profiled *)population)->profile, PHASE_TRAINING,
-                       (rows_trained(job, standings) - before) * mn_walk_flops(&job->walk->step));
+                       (rows_trained(job, stop_states) - before) *
+                           mn_graph_flops(&job->graph->step));
   return MINNOW_OK;
 }
 
 static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
-                       size_t count, Tally *tallies, int32_t *answers) {
+                       size_t count, MetricSums *metric_sums, int32_t *answers) {
   Profiled *profiled = (Profiled *)population;
   const Job *job = population->job;
   double rows = 0;
@@ -163,8 +164,8 @@ static Status evaluate(Population *population, const Dataset *data, RowPart part
   Span span;
   begin(profiled, &span, PHASE_EVALUATION);
   return end(
-      &span, &job->walk->score, rows,
-      profiled->backend->evaluate(profiled->inner, data, part, first, count, tallies, answers));
+      &span, &job->graph->score, rows,
+      profiled->backend->evaluate(profiled->inner, data, part, first, count, metric_sums, answers));
 }
 
 static Status predict(Population *population, const Dataset *data, size_t first, size_t count,
@@ -173,7 +174,7 @@ static Status predict(Population *population, const Dataset *data, size_t first,
   const Job *job = population->job;
   Span span;
   begin(profiled, &span, PHASE_PREDICTION);
-  return end(&span, &job->walk->predict, (double)job->member_count * (double)count,
+  return end(&span, &job->graph->predict, (double)job->member_count * (double)count,
              profiled->backend->predict(profiled->inner, data, first, count, outputs));
 }
 

@@ -5,7 +5,7 @@
 
 static Status measure_start(Check *check) {
   Lab lab = {0};
-  mn_lab_open_on_host(&lab, check, &check->engine.walk);
+  mn_lab_open_on_host(&lab, check, &check->engine.graph);
   Status status = mn_lab_start(&lab);
   if (!status)
     status = mn_lab_gains(&lab, &check->start_gain);

@@ -46,19 +46,19 @@ typedef struct {
 
 /* Makes the values from number `first` on, with the step's own dropout. */
 static double loss_from(const Pass *pass, size_t first) {
-  const Walk *walk = pass->walk;
+  const Graph *graph = pass->graph;
   const Dataset *data = pass->batch.data;
-  run_ops(&(OpList){walk->step.ops + first, walk->values - first}, pass);
+  run_ops(&(OpList){graph->step.ops + first, graph->values - first}, pass);
   double total = 0;
   for (size_t row = 0; row < pass->batch.rows; row++) {
-    Last last = last_row(&walk->predict.ops[walk->values], pass, row);
+    OutputRow last = last_row(&graph->predict.ops[graph->values], pass, row);
     size_t source = batch_row(&pass->batch, row);
     double loss = 0;
-    if (walk->loss == LOSS_CROSS_ENTROPY)
+    if (graph->loss == LOSS_CROSS_ENTROPY)
       loss = cross_entropy(last.values[data->labels[source]], last.values[last.answer], last.total);
-    for (size_t o = 0; walk->loss != LOSS_CROSS_ENTROPY && o < walk->outputs; o++)
-      loss += output_loss(walk->loss, output_of(last, o), target_of(pass, source, o)) /
-              (double)walk->outputs;
+    for (size_t o = 0; graph->loss != LOSS_CROSS_ENTROPY && o < graph->outputs; o++)
+      loss += pointwise_loss(graph->loss, output_of(last, o), target_of(pass, source, o)) /
+              (double)graph->outputs;
     total += data->weights ? data->weights[source] * loss : loss;
   }
   return total / pass->weight;
@@ -72,8 +72,8 @@ static double largest_input(const Pass *pass, const Op *op) {
   return largest;
 }
 
-static const Op *owner_of(const Walk *walk, const Tensor *tensor) {
-  const Op *op = walk->step.ops;
+static const Op *owner_of(const Graph *graph, const Tensor *tensor) {
+  const Op *op = graph->step.ops;
   while (op->weights != tensor->offset && op->bias != tensor->offset)
     op++;
   return op;
@@ -87,9 +87,9 @@ static Key key_of(const Comparison *comparison, Key use, Key index) {
  * as a share of `scale`. A kink lies on one side only, so the better side counts. */
 static double probe(Comparison *comparison, const Tensor *tensor, size_t index, double scale) {
   const Pass *pass = &comparison->pass;
-  const Walk *walk = pass->walk;
-  const Op *op = owner_of(walk, tensor);
-  const float *start = comparison->lab.state, *gradients = start + walk->parameter_count;
+  const Graph *graph = pass->graph;
+  const Op *op = owner_of(graph, tensor);
+  const float *start = comparison->lab.state, *gradients = start + graph->parameter_count;
   bool whole = index == WHOLE_TENSOR;
   size_t first = tensor->offset + (whole ? 0 : index);
   size_t end = first + (whole ? tensor->shape.count : 1);
@@ -136,15 +136,15 @@ static Status compare_tensor(Comparison *comparison, const Tensor *tensor, doubl
 static void draw_parameters(Comparison *comparison, size_t draw) {
   const Net *net = comparison->check->net;
   const Pass *pass = &comparison->pass;
-  const Op *ops = pass->walk->step.ops, *first = owner_of(pass->walk, net->tensors);
+  const Op *ops = pass->graph->step.ops, *first = owner_of(pass->graph, net->tensors);
   float *parameters = comparison->lab.state;
   Key key = key_of(comparison, 2, draw);
   mn_net_randomize(net, key, parameters);
-  run_ops(&(OpList){pass->walk->step.ops, first->out}, pass);
+  run_ops(&(OpList){pass->graph->step.ops, first->out}, pass);
   float shrink = (float)(1 / largest_input(pass, first));
   for (size_t i = 0; i < net->tensors->shape.count; i++)
     parameters[first->weights + i] *= shrink;
-  for (const Op *op = ops; op < ops + pass->walk->values; op++)
+  for (const Op *op = ops; op < ops + pass->graph->values; op++)
     for (size_t unit = 0; op->bias != NO_TENSOR && unit < op->units; unit++)
       parameters[op->bias + unit] = (2 * random_fraction(key, op->bias + unit) - 1) * BIAS_BOUND;
   for (size_t i = 0; i < net->parameter_count; i++)
@@ -218,25 +218,25 @@ static Status report(const Comparison *comparison) {
 }
 
 /* The multiply-adds for one probe of every tensor on one row. */
-static double probing_work(const Net *net, const Walk *walk) {
+static double probing_work(const Net *net, const Graph *graph) {
   double work = 0;
   for (const Tensor *tensor = net->tensors; tensor < net->tensors + net->tensor_count; tensor++) {
-    size_t first = owner_of(walk, tensor)->out;
-    work += mn_walk_work(&(OpList){walk->step.ops + first, walk->values - first});
+    size_t first = owner_of(graph, tensor)->out;
+    work += mn_graph_work(&(OpList){graph->step.ops + first, graph->values - first});
   }
   return work;
 }
 
 static Status lay_out_pass(Comparison *comparison) {
   const Job *job = &comparison->lab.job;
-  const Walk *walk = job->walk;
-  size_t numbers = walk->parameter_count;
-  for (size_t value = 0; value < walk->values; value++)
-    numbers += 2 * job->batch * maker_of(walk, value)->outputs;
+  const Graph *graph = job->graph;
+  size_t numbers = graph->parameter_count;
+  for (size_t value = 0; value < graph->values; value++)
+    numbers += 2 * job->batch * producer_of(graph, value)->outputs;
   TRY(ALLOCATE(comparison->numbers, numbers));
-  double *next = comparison->numbers + walk->parameter_count;
-  for (size_t value = 0; value < walk->values; value++) {
-    size_t size = job->batch * maker_of(walk, value)->outputs;
+  double *next = comparison->numbers + graph->parameter_count;
+  for (size_t value = 0; value < graph->values; value++) {
+    size_t size = job->batch * producer_of(graph, value)->outputs;
     comparison->values[value] = next;
     comparison->deltas[value] = next + size;
     next += 2 * size;
@@ -252,11 +252,11 @@ static Status examine(Comparison *comparison) {
   Check *check = comparison->check;
   Lab *lab = &comparison->lab;
   mn_lab_open(lab, check, &check->sample, 1);
-  double work = probing_work(check->net, lab->job.walk);
+  double work = probing_work(check->net, lab->job.graph);
   size_t affordable = (size_t)(USUAL_WORK / work), steps; /* rows times probes */
   lab->job.batch = min_size(lab->job.batch, max_size(affordable / MOST_PROBES, FEWEST_ROWS));
-  lab->job.rule = RULE_MOMENTUM;
-  lab->members->optimizer = (Optimizer){0};
+  lab->job.optimizer = OPTIMIZER_MOMENTUM;
+  lab->members->hyperparameters = (Hyperparameters){0};
   comparison->probes = min_size(max_size(affordable / lab->job.batch, FEWEST_PROBES), MOST_PROBES);
   TRY(mn_lab_afford(lab, 1, 1, &steps));
   if (!steps || work * FEWEST_ROWS * FEWEST_PROBES > MOST_WORK)

@@ -32,11 +32,11 @@ void mn_lab_open(Lab *lab, const Check *check, const Sample *sample, size_t memb
   }
 }
 
-void mn_lab_open_on_host(Lab *lab, const Check *check, const Walk *walk) {
+void mn_lab_open_on_host(Lab *lab, const Check *check, const Graph *graph) {
   mn_lab_open(lab, check, &check->sample, 1);
   lab->device = (Device){.backend = &mn_cpu_backend};
   lab->job =
-      (Job){walk, lab->members, 1, .pass_rows = check->sample.judged, .threads = lab->job.threads};
+      (Job){graph, lab->members, 1, .pass_rows = check->sample.judged, .threads = lab->job.threads};
 }
 
 static Status make_plan(Lab *lab) {
@@ -57,7 +57,7 @@ Status mn_lab_afford(Lab *lab, size_t fewest, size_t most, size_t *steps) {
 }
 
 Status mn_lab_set(Lab *lab, size_t member) {
-  size_t parameters = lab->job.walk->parameter_count;
+  size_t parameters = lab->job.graph->parameter_count;
   memset(lab->state + parameters, 0, (state_size(&lab->job) - parameters) * sizeof(float));
   return lab->device.backend->set_state(lab->population, member, 1, lab->state);
 }
@@ -67,10 +67,10 @@ Status mn_lab_start(Lab *lab) {
   const Job *job = &lab->job;
   TRY(make_plan(lab));
   if (backend->upload)
-    TRY(backend->upload(&lab->device, job->walk, &lab->data));
+    TRY(backend->upload(&lab->device, job->graph, &lab->data));
   TRY(backend->create(&lab->device, job, &lab->plan, &lab->population));
   TRY(ALLOCATE(lab->state, state_size(job)));
-  mn_walk_arrange(job->walk, lab->check->engine.model->parameters, lab->state);
+  mn_graph_arrange(job->graph, lab->check->engine.model->parameters, lab->state);
   for (size_t member = 0; member < job->member_count; member++)
     TRY(mn_lab_set(lab, member));
   return MINNOW_OK;
@@ -99,7 +99,7 @@ Status mn_lab_run(Lab *lab, size_t first, size_t end) {
 }
 
 Status mn_lab_gains(Lab *lab, double *gains) {
-  size_t rows = lab->sample->judged, each = rows * lab->job.walk->outputs;
+  size_t rows = lab->sample->judged, each = rows * lab->job.graph->outputs;
   float *outputs;
   TRY(ALLOCATE(outputs, lab->job.member_count * each));
   Status status = lab->device.backend->predict(lab->population, &lab->data, 0, rows, outputs);

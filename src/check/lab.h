@@ -23,7 +23,7 @@ typedef struct {
  * check's device, with the user's own settings. */
 void mn_lab_open(Lab *lab, const Check *check, const Sample *sample, size_t members);
 /* This one only predicts the judged rows, on the cpu, where a new walk costs no compilation. */
-void mn_lab_open_on_host(Lab *lab, const Check *check, const Walk *walk);
+void mn_lab_open_on_host(Lab *lab, const Check *check, const Graph *graph);
 /* How many steps each member gets: as many as the plan's fixed estimate fits into a moment, within
  * the bounds. 0 if even the fewest would take too long or too much memory. */
 Status mn_lab_afford(Lab *lab, size_t fewest, size_t most, size_t *steps);

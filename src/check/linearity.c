@@ -12,7 +12,7 @@ enum {
 #define ALIKE_SHARE 0.5
 
 static bool bends(const Layer *layer) {
-  return layer->finish.activation != ACTIVATION_IDENTITY || layer->kind == LAYER_MAXPOOL;
+  return layer->epilogue.activation != ACTIVATION_IDENTITY || layer->kind == LAYER_MAXPOOL;
 }
 
 static bool bends_between(const Net *net, size_t first, size_t end) {

@@ -23,7 +23,7 @@ enum {
 typedef struct {
   Check *check;
   Sample few;
-  Walk walk;
+  Graph graph;
   Lab lab;
   size_t steps; /* the most for a start, and then those that the last one took */
   double gain;  /* the best so far */
@@ -48,16 +48,16 @@ static Status pick_rows(Attempt *attempt) {
 
 static Status describe(Attempt *attempt) {
   Lab *lab = &attempt->lab;
-  Walk *walk = &attempt->walk;
-  TRY(mn_walk_build(walk, attempt->check->net));
-  for (size_t i = 0; i < walk->step.count; i++)
-    walk->step.ops[i].finish.dropout = 0;
+  Graph *graph = &attempt->graph;
+  TRY(mn_graph_build(graph, attempt->check->net));
+  for (size_t i = 0; i < graph->step.count; i++)
+    graph->step.ops[i].epilogue.dropout = 0;
   mn_lab_open(lab, attempt->check, &attempt->few, COUNT(RATES));
-  lab->job.walk = walk;
-  lab->job.rule = RULE_ADAM;
+  lab->job.graph = graph;
+  lab->job.optimizer = OPTIMIZER_ADAM;
   lab->job.batch = attempt->few.data.rows;
   for (size_t i = 0; i < COUNT(RATES); i++)
-    lab->members[i].optimizer = (Optimizer){.rate = RATES[i]};
+    lab->members[i].hyperparameters = (Hyperparameters){.rate = RATES[i]};
   return mn_lab_afford(lab, FEWEST_STEPS, MOST_STEPS, &attempt->steps);
 }
 
@@ -133,7 +133,7 @@ Status mn_check_overfit(Check *check) {
   Attempt attempt = {.check = check, .gain = -INFINITY};
   Status status = examine(&attempt);
   mn_lab_close(&attempt.lab);
-  mn_walk_release(&attempt.walk);
+  mn_graph_release(&attempt.graph);
   mn_sample_release(&attempt.few);
   return status;
 }

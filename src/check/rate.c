@@ -52,7 +52,7 @@ typedef struct {
 } Trials;
 
 static double rate_of(const Trials *trials, size_t member) {
-  return trials->lab.members[member].optimizer.rate;
+  return trials->lab.members[member].hyperparameters.rate;
 }
 
 static double loss_of(const Trials *trials, size_t member) {
@@ -60,7 +60,7 @@ static double loss_of(const Trials *trials, size_t member) {
 }
 
 static bool decays(const Trials *trials) {
-  const Optimizer *own = &trials->lab.members[OWN].optimizer;
+  const Hyperparameters *own = &trials->lab.members[OWN].hyperparameters;
   return own->decay > 0 || own->decoupled_decay > 0;
 }
 
@@ -69,16 +69,16 @@ static void set_members(Trials *trials) {
   minnow_options defaults = {0};
   defaults.given[OPTION_OPTIMIZER] = trials->check->options->given[OPTION_OPTIMIZER];
   for (size_t i = FIRST_RIVAL; i < MEMBERS; i++)
-    members[i].optimizer.rate =
+    members[i].hyperparameters.rate =
         (float)(mn_option_real(&defaults, OPTION_LR) * RIVAL_FACTORS[i - FIRST_RIVAL]);
   /* More haste for a run that is so much longer that HASTE times the steps are a small part. */
   double longer = trials->check->planned_steps / (double)trials->steps;
-  members[HASTENED].optimizer.rate *= (float)fmax(HASTE, longer / HASTE);
-  members[UNDECAYED].optimizer.decay = members[UNDECAYED].optimizer.decoupled_decay = 0;
+  members[HASTENED].hyperparameters.rate *= (float)fmax(HASTE, longer / HASTE);
+  members[UNDECAYED].hyperparameters.decay = members[UNDECAYED].hyperparameters.decoupled_decay = 0;
   size_t epochs = divide_up(trials->steps, divide_up(members->training, trials->lab.job.batch));
   for (size_t i = 0; i < MEMBERS; i++)
-    if (members[i].optimizer.cosine_epochs)
-      members[i].optimizer.cosine_epochs = (unsigned)epochs;
+    if (members[i].hyperparameters.cosine_epochs)
+      members[i].hyperparameters.cosine_epochs = (unsigned)epochs;
 }
 
 static Status run_own(Trials *trials) {

@@ -2,7 +2,7 @@
 #include "check/sample.h"
 
 #define REAL_IS_DOUBLE
-#include "formulas/scalar.h"
+#include "math/scalar.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -26,21 +26,21 @@ double mn_sample_input(const Sample *sample, size_t row, size_t feature) {
   const Member *member = &sample->engine->member;
   const Dataset *data = &sample->data;
   double raw = element_at(data->inputs, data->element, row * data->features + feature);
-  return member->shifts ? scale_input(raw, member->shifts[feature], member->gains[feature])
-                        : scale_input(raw, 0, member->gain);
+  return member->shifts ? scale_input(raw, member->shifts[feature], member->scales[feature])
+                        : scale_input(raw, 0, member->scale);
 }
 
 double mn_sample_target(const Sample *sample, size_t row, size_t output) {
   const Member *member = &sample->engine->member;
-  if (sample->engine->walk.loss == LOSS_CROSS_ENTROPY)
+  if (sample->engine->graph.loss == LOSS_CROSS_ENTROPY)
     return (size_t)sample->data.labels[row] == output;
-  return scale_input(sample->data.targets[row * sample->engine->walk.outputs + output],
-                     member->target_shifts[output], member->target_gains[output]);
+  return scale_input(sample->data.targets[row * sample->engine->graph.outputs + output],
+                     member->target_shifts[output], member->target_scales[output]);
 }
 
 double mn_sample_target_gap(const Sample *sample, size_t row, size_t other) {
   double gap = 0;
-  for (size_t o = 0; o < sample->engine->walk.outputs; o++)
+  for (size_t o = 0; o < sample->engine->graph.outputs; o++)
     gap += pow(mn_sample_target(sample, row, o) - mn_sample_target(sample, other, o), 2);
   return gap;
 }
@@ -50,18 +50,18 @@ static double weight_of(const Dataset *data, size_t row) {
 }
 
 /* One output's part in a row's loss, where `output` is as a backend predicts it. */
-static double term(const Walk *walk, double output, double target) {
-  if (walk->loss != LOSS_CROSS_ENTROPY)
-    return output_loss(walk->loss, output, target) / (double)walk->outputs;
+static double term(const Graph *graph, double output, double target) {
+  if (graph->loss != LOSS_CROSS_ENTROPY)
+    return pointwise_loss(graph->loss, output, target) / (double)graph->outputs;
   return target > 0 ? -log(output + FLT_MIN) : 0;
 }
 
 /* The loss if each row is answered with the mean target of its group. groups[judged] holds the
  * first row of each row's group, and sums[2][judged] is for work. */
 static double loss_of_means(const Sample *sample, const size_t *groups, double *sums) {
-  const Walk *walk = &sample->engine->walk;
+  const Graph *graph = &sample->engine->graph;
   double *weights = sums + sample->judged, loss = 0, total = 0;
-  for (size_t o = 0; o < walk->outputs; o++) {
+  for (size_t o = 0; o < graph->outputs; o++) {
     memset(sums, 0, 2 * sample->judged * sizeof *sums);
     total = 0;
     for (size_t row = 0; row < sample->judged; row++) {
@@ -72,9 +72,9 @@ static double loss_of_means(const Sample *sample, const size_t *groups, double *
     }
     for (size_t row = 0; row < sample->judged; row++) {
       double answer = sums[groups[row]] / weights[groups[row]];
-      if (walk->loss == LOSS_BINARY_CROSS_ENTROPY)
+      if (graph->loss == LOSS_BINARY_CROSS_ENTROPY)
         answer = log(answer + FLT_MIN) - log(1 - answer + FLT_MIN);
-      loss += weight_of(&sample->data, row) * term(walk, answer, mn_sample_target(sample, row, o));
+      loss += weight_of(&sample->data, row) * term(graph, answer, mn_sample_target(sample, row, o));
     }
   }
   return loss / total;
@@ -119,7 +119,7 @@ static void *copy_rows(const void *array, size_t bytes, const size_t *rows, size
 static Status fill(Sample *sample, const Dataset *source, const size_t *rows, size_t count) {
   Dataset *data = &sample->data;
   size_t input_bytes = source->features * element_size(source->element);
-  size_t target_bytes = sample->engine->walk.outputs * sizeof(float);
+  size_t target_bytes = sample->engine->graph.outputs * sizeof(float);
   *data = (Dataset){count,
                     source->features,
                     source->element,
@@ -127,7 +127,7 @@ static Status fill(Sample *sample, const Dataset *source, const size_t *rows, si
                     .labels = copy_rows(source->labels, sizeof(int32_t), rows, count),
                     .targets = copy_rows(source->targets, target_bytes, rows, count),
                     .weights = copy_rows(source->weights, sizeof(float), rows, count)};
-  bool by_label = sample->engine->walk.loss == LOSS_CROSS_ENTROPY;
+  bool by_label = sample->engine->graph.loss == LOSS_CROSS_ENTROPY;
   if (!data->inputs || (by_label ? !data->labels : !data->targets) ||
       (source->weights && !data->weights))
     return MINNOW_NO_MEMORY;
@@ -136,7 +136,7 @@ static Status fill(Sample *sample, const Dataset *source, const size_t *rows, si
 
 Status mn_sample_draw(Sample *sample, const Engine *engine) {
   const Dataset *source = engine->job.training;
-  size_t room = MOST_NUMBERS / (source->features + engine->walk.outputs);
+  size_t room = MOST_NUMBERS / (source->features + engine->graph.outputs);
   size_t wanted = min_size(max_size(room, FEWEST_ROWS), MOST_ROWS), *rows, count = 0;
   TRY(ALLOCATE(rows, wanted));
   Key key = random_key(engine->member.seed, RANDOM_CHECK, 0, 0);
@@ -145,7 +145,7 @@ Status mn_sample_draw(Sample *sample, const Engine *engine) {
     count +=
         weight_of(source, rows[count]) > 0 && !(source->labels && source->labels[rows[count]] < 0);
   }
-  double work = mn_walk_work(&engine->walk.predict);
+  double work = mn_graph_work(&engine->graph.predict);
   double judged = fmin(fmax(JUDGING_WORK / work, FEWEST_JUDGED), MOST_JUDGING_WORK / work);
   sample->engine = engine;
   sample->partial = count == wanted && count < source->rows;
@@ -173,12 +173,12 @@ bool mn_sample_learnable(const Sample *sample) {
 }
 
 double mn_sample_gain(const Sample *sample, const float *predictions) {
-  const Walk *walk = &sample->engine->walk;
+  const Graph *graph = &sample->engine->graph;
   double loss = 0, total = 0;
   for (size_t row = 0; row < sample->judged; row++) {
     double weight = weight_of(&sample->data, row);
-    for (size_t o = 0; o < walk->outputs; o++)
-      loss += weight * term(walk, *predictions++, mn_sample_target(sample, row, o));
+    for (size_t o = 0; o < graph->outputs; o++)
+      loss += weight * term(graph, *predictions++, mn_sample_target(sample, row, o));
     total += weight;
   }
   if (!isfinite(loss))

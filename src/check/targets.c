@@ -19,7 +19,7 @@ static Range range_of(const Layer *layer) {
       ACTIVATIONS(X)
 #undef X
   };
-  return layer->kind == LAYER_SOFTMAX ? (Range){0, 1} : ranges[layer->finish.activation];
+  return layer->kind == LAYER_SOFTMAX ? (Range){0, 1} : ranges[layer->epilogue.activation];
 }
 
 /* The last layer before `end` that bounds the outputs, or NULL if they are free. */

@@ -20,7 +20,7 @@ enum { CHUNK_FLOATS = 1 << 20 };
 #define MOST_WORK 5e10
 
 typedef struct {
-  Walk walk;
+  Graph graph;
   Lab lab;
   float *values; /* [a chunk of rows][units][places] */
   bool *alive;   /* [units]: it was above zero for some row */
@@ -34,9 +34,9 @@ static Status survey_layer(Survey *survey, const Check *check, size_t index) {
   size_t rows = check->sample.judged, width = layer->about.outputs;
   size_t units = layer->out.channels, places = shape_places(layer->out), flat = 0;
   size_t chunk = min_size(divide_up(CHUNK_FLOATS, width), rows);
-  double low = layer->finish.activation == ACTIVATION_TANH ? -1 : 0, end = FLAT_END * (1 - low);
-  TRY(mn_walk_build_part(&survey->walk, check->net, index + 1));
-  mn_lab_open_on_host(lab, check, &survey->walk);
+  double low = layer->epilogue.activation == ACTIVATION_TANH ? -1 : 0, end = FLAT_END * (1 - low);
+  TRY(mn_graph_build_part(&survey->graph, check->net, index + 1));
+  mn_lab_open_on_host(lab, check, &survey->graph);
   lab->job.pass_rows = chunk;
   TRY(mn_lab_start(lab));
   TRY(ALLOCATE(survey->values, chunk * width));
@@ -62,7 +62,7 @@ static Status survey_layer(Survey *survey, const Check *check, size_t index) {
 static Status judge_layer(Check *check, size_t index, const Survey *survey) {
   const Layer *layer = &check->net->layers[index];
   bool loaded = check->loaded;
-  if (layer->finish.activation != ACTIVATION_RELU) {
+  if (layer->epilogue.activation != ACTIVATION_RELU) {
     if (survey->saturated < SATURATED_SHARE)
       return MINNOW_OK;
     return mn_found(check, "saturated-units",
@@ -88,7 +88,7 @@ static Status judge_layer(Check *check, size_t index, const Survey *survey) {
 }
 
 static bool can_go_flat(const Check *check, size_t index) {
-  int activation = check->net->layers[index].finish.activation;
+  int activation = check->net->layers[index].epilogue.activation;
   /* Outputs belong at the ends of their range, unless they are at the wrong ones. */
   return (activation == ACTIVATION_RELU || activation == ACTIVATION_SIGMOID ||
           activation == ACTIVATION_TANH) &&
@@ -110,9 +110,9 @@ Status mn_check_units(Check *check) {
     Status status = survey_layer(&survey, check, index);
     if (!status)
       status = judge_layer(check, index, &survey);
-    work += mn_walk_work(&survey.walk.predict) * (double)check->sample.judged;
+    work += mn_graph_work(&survey.graph.predict) * (double)check->sample.judged;
     mn_lab_close(&survey.lab);
-    mn_walk_release(&survey.walk);
+    mn_graph_release(&survey.graph);
     free(survey.values);
     free(survey.alive);
     if (status || check->faults)

@@ -1,23 +1,23 @@
-/* The activations of formulas/kinds.h, in C and in ONNX. */
+/* The activations of math/kinds.h, in C and in ONNX. */
 #include "export/activations.h"
 
 #include <math.h>
 
-static Value leaky_relu(Graph *graph, const char *x, float slope) {
-  return mn_graph_node(graph, (Node){"LeakyRelu", {x}, .real_name = "alpha", .real = slope});
+static Value leaky_relu(OnnxGraph *graph, const char *x, float slope) {
+  return mn_onnx_node(graph, (Node){"LeakyRelu", {x}, .real_name = "alpha", .real = slope});
 }
 
 /* In the order that runtimes know, and fuse. */
-static Value gelu(Graph *graph, const char *x, float slope) {
+static Value gelu(OnnxGraph *graph, const char *x, float slope) {
   (void)slope;
-  Value scaled = NODE(graph, "Div", x, mn_graph_scalar(graph, (float)M_SQRT2).text);
+  Value scaled = NODE(graph, "Div", x, mn_onnx_scalar(graph, (float)M_SQRT2).text);
   Value error = NODE(graph, "Erf", scaled.text);
-  Value sum = NODE(graph, "Add", error.text, mn_graph_scalar(graph, 1).text);
+  Value sum = NODE(graph, "Add", error.text, mn_onnx_scalar(graph, 1).text);
   Value twice = NODE(graph, "Mul", x, sum.text);
-  return NODE(graph, "Mul", twice.text, mn_graph_scalar(graph, 0.5F).text);
+  return NODE(graph, "Mul", twice.text, mn_onnx_scalar(graph, 0.5F).text);
 }
 
-static Value silu(Graph *graph, const char *x, float slope) {
+static Value silu(OnnxGraph *graph, const char *x, float slope) {
   (void)slope;
   return NODE(graph, "Mul", x, NODE(graph, "Sigmoid", x).text);
 }

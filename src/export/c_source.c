@@ -120,7 +120,7 @@ static void put_routines(CText *text, const Export *export) {
   for (const minnow_model *net = export->nets; net < export->nets + export->net_count; net++) {
     for (size_t i = 0; i < net->net.body_count; i++) {
       kinds[net->net.layers[i].kind] = true;
-      activations[net->net.layers[i].finish.activation] = true;
+      activations[net->net.layers[i].epilogue.activation] = true;
     }
     kinds[LAYER_SOFTMAX] |= has_softmax(net->net.loss);
     activations[ACTIVATION_SIGMOID] |= net->net.loss == LOSS_BINARY_CROSS_ENTROPY;
@@ -208,7 +208,7 @@ static void put_layer_constants(CText *text, const char *net, const minnow_model
 
 static void put_call(CText *text, const char *net, size_t index, const Layer *layer,
                      const char *from, const char *to) {
-  int activation = layer->finish.activation;
+  int activation = layer->epilogue.activation;
   if (layer->kind == LAYER_DENSE)
     mn_put(text, "  dense(%s, %s, %zu, %zu", from, to, shape_size(layer->in), layer->out.channels);
   else if (layer->window.size_y)
@@ -220,7 +220,7 @@ static void put_call(CText *text, const char *net, size_t index, const Layer *la
     return;
   if (has_slope(activation)) {
     mn_put(text, ", ");
-    mn_put_real(text, layer->finish.leak, false);
+    mn_put_real(text, layer->epilogue.slope, false);
   }
   if (layer->weights != NO_TENSOR)
     mn_put(text, ", %s_weights%zu, ", net, index);

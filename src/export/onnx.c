@@ -10,27 +10,27 @@
 #define OUTPUT "output"
 
 typedef struct {
-  Graph graph;
+  OnnxGraph graph;
   const Export *export;
   Value cells;   /* the input, with NaN in place of each sentinel */
   Value numbers; /* [batch][columns]: where each cell is in a net's table of places */
 } Builder;
 
-static Value list_of(Graph *graph, const char *name, OnnxElement element, size_t count,
+static Value list_of(OnnxGraph *graph, const char *name, OnnxElement element, size_t count,
                      const void *values) {
-  return mn_graph_constant(graph, name, element, 1, &count, values);
+  return mn_onnx_constant(graph, name, element, 1, &count, values);
 }
 
-static Value cast(Graph *graph, Value value, OnnxElement element) {
-  return mn_graph_node(graph, (Node){"Cast", {value.text}, .attributes = {{"to", 0, {element}}}});
+static Value cast(OnnxGraph *graph, Value value, OnnxElement element) {
+  return mn_onnx_node(graph, (Node){"Cast", {value.text}, .attributes = {{"to", 0, {element}}}});
 }
 
-static Value pick_columns(Graph *graph, Value rows, Value columns) {
-  return mn_graph_node(
+static Value pick_columns(OnnxGraph *graph, Value rows, Value columns) {
+  return mn_onnx_node(
       graph, (Node){"Gather", {rows.text, columns.text}, .attributes = {{"axis", 0, {1}}}});
 }
 
-static Value reshape(Graph *graph, Value rows, Shape from, Shape to) {
+static Value reshape(OnnxGraph *graph, Value rows, Shape from, Shape to) {
   if (!from.height == !to.height)
     return rows;
   if (!to.height)
@@ -42,15 +42,15 @@ static Value reshape(Graph *graph, Value rows, Shape from, Shape to) {
 }
 
 /* One value for each of a row's `groups`, which are its numbers or its channels, or all of it. */
-static Value by_group(Graph *graph, const char *name, OnnxElement element, Shape row, size_t groups,
-                      const void *values) {
+static Value by_group(OnnxGraph *graph, const char *name, OnnxElement element, Shape row,
+                      size_t groups, const void *values) {
   bool each = groups == shape_size(row);
   const size_t axes[] = {each ? row.channels : groups, each ? row.height : 1, each ? row.width : 1};
-  return mn_graph_constant(graph, name, element, row.height ? 3 : 1, axes, values);
+  return mn_onnx_constant(graph, name, element, row.height ? 3 : 1, axes, values);
 }
 
 /* The same from doubles, which are rounded to floats unless it is `wide`. */
-static Value reals_by_group(Graph *graph, const char *name, bool wide, Shape row, size_t groups,
+static Value reals_by_group(OnnxGraph *graph, const char *name, bool wide, Shape row, size_t groups,
                             const double *values) {
   if (wide)
     return by_group(graph, name, ONNX_DOUBLE, row, groups, values);
@@ -74,14 +74,14 @@ static bool is_sentinel_of(const Field *field, double number) {
 
 /* Sets the builder's cells. Each sentinel becomes a row, with NaN where it does not apply. */
 static Status blank_sentinels(Builder *builder) {
-  Graph *graph = &builder->graph;
+  OnnxGraph *graph = &builder->graph;
   const Export *export = builder->export;
   const Schema *schema = &export->model->schema;
   bool wide = export->coarse_input;
   builder->cells = (Value){INPUT};
   if (!export->sentinel_count)
     return MINNOW_OK;
-  Value blank = mn_graph_scalar(graph, NAN);
+  Value blank = mn_onnx_scalar(graph, NAN);
   if (wide)
     blank = cast(graph, blank, ONNX_DOUBLE);
   double *row;
@@ -103,7 +103,7 @@ static Status blank_sentinels(Builder *builder) {
 
 /* Entry 0 of a table of places is for any cell that is not one of its column's numbers. */
 static Status number_cells(Builder *builder) {
-  Graph *graph = &builder->graph;
+  OnnxGraph *graph = &builder->graph;
   const Schema *schema = &builder->export->model->schema;
   size_t count = schema->input_count;
   float *limits;
@@ -114,7 +114,7 @@ static Status number_cells(Builder *builder) {
     starts[i] = (int32_t)start;
   }
   if (!status) {
-    Value cells = builder->cells, zero = mn_graph_scalar(graph, 0);
+    Value cells = builder->cells, zero = mn_onnx_scalar(graph, 0);
     if (builder->export->coarse_input)
       cells = cast(graph, cells, ONNX_FLOAT);
     Value whole = NODE(graph, "Floor", NODE(graph, "Abs", cells.text).text);
@@ -136,7 +136,7 @@ static Status number_cells(Builder *builder) {
 /* Puts 1 or 0 in place of the cell, at each input that stands for a category. */
 static Status spread_categories(Builder *builder, const minnow_model *net, const Intake *intake,
                                 Value columns, Value *inputs) {
-  Graph *graph = &builder->graph;
+  OnnxGraph *graph = &builder->graph;
   size_t features = net->net.features, count = builder->export->category_count;
   int32_t *numbers;
   bool *text = NULL;
@@ -164,7 +164,7 @@ static Status spread_categories(Builder *builder, const minnow_model *net, const
 
 static Status add_intake(Builder *builder, const minnow_model *net, const Intake *intake,
                          Value *inputs) {
-  Graph *graph = &builder->graph;
+  OnnxGraph *graph = &builder->graph;
   bool wide = builder->export->coarse_input;
   Shape row = net->schema.input_count ? (Shape){.channels = net->net.features} : net->net.input;
   Value columns = {""}, missing = {""};
@@ -199,12 +199,12 @@ static Status add_intake(Builder *builder, const minnow_model *net, const Intake
 
 /* ---- The layers ---- */
 
-static Value add_tensor(Graph *graph, const minnow_model *net, size_t offset) {
+static Value add_tensor(OnnxGraph *graph, const minnow_model *net, size_t offset) {
   const Tensor *tensor = net->net.tensors;
   while (tensor->offset != offset)
     tensor++;
-  return mn_graph_constant(graph, tensor->name, ONNX_FLOAT, tensor->shape.rank, tensor->shape.shape,
-                           net->parameters + offset);
+  return mn_onnx_constant(graph, tensor->name, ONNX_FLOAT, tensor->shape.rank, tensor->shape.shape,
+                          net->parameters + offset);
 }
 
 static Node sliding(const char *operation, const Layer *layer) {
@@ -216,8 +216,8 @@ static Node sliding(const char *operation, const Layer *layer) {
                                           {"pads", 4, {window.pad_y, window.pad_x, below, right}}}};
 }
 
-static Value add_layer(Graph *graph, const minnow_model *net, const Layer *layer, Value in) {
-  const Spelling *spelling = mn_activation_spelling(layer->finish.activation);
+static Value add_layer(OnnxGraph *graph, const minnow_model *net, const Layer *layer, Value in) {
+  const Spelling *spelling = mn_activation_spelling(layer->epilogue.activation);
   Node node = {0};
   Value weights, bias;
   in = reshape(graph, in, layer->in, layer->out);
@@ -236,7 +236,7 @@ static Value add_layer(Graph *graph, const minnow_model *net, const Layer *layer
     break;
   case LAYER_ACTIVATION:
     if (spelling->build)
-      return spelling->build(graph, in.text, layer->finish.leak);
+      return spelling->build(graph, in.text, layer->epilogue.slope);
     node.operation = spelling->operation;
     break;
   case LAYER_DROPOUT:
@@ -253,13 +253,13 @@ static Value add_layer(Graph *graph, const minnow_model *net, const Layer *layer
     bias = add_tensor(graph, net, layer->bias);
     node.inputs[2] = bias.text;
   }
-  return mn_graph_node(graph, node);
+  return mn_onnx_node(graph, node);
 }
 
 /* ---- From a net's last values to the outputs ---- */
 
 static Status unscale(Builder *builder, const minnow_model *net, Shape row, Value *outputs) {
-  Graph *graph = &builder->graph;
+  OnnxGraph *graph = &builder->graph;
   Unscaling to;
   TRY(mn_unscaling_find(&to, builder->export, net));
   *outputs = NODE(graph, "Mul", outputs->text,
@@ -273,7 +273,7 @@ static Status unscale(Builder *builder, const minnow_model *net, Shape row, Valu
 
 /* Leaves them in the shape of the whole model's outputs. */
 static Status add_ending(Builder *builder, const minnow_model *net, Value *outputs) {
-  Graph *graph = &builder->graph;
+  OnnxGraph *graph = &builder->graph;
   Shape row = net->net.layers[net->net.body_count - 1].out, flat = {.channels = net->net.outputs};
   if (scales_targets(net))
     TRY(unscale(builder, net, row, outputs));
@@ -284,8 +284,8 @@ static Status add_ending(Builder *builder, const minnow_model *net, Value *outpu
   if (net->net.loss != LOSS_MSE)
     *outputs = NODE(graph, has_softmax(net->net.loss) ? "Softmax" : "Sigmoid", outputs->text);
   if (net->net.outputs < shape_size(builder->export->output)) {
-    Value rest = NODE(graph, "Sub", mn_graph_scalar(graph, 1).text, outputs->text);
-    *outputs = mn_graph_node(
+    Value rest = NODE(graph, "Sub", mn_onnx_scalar(graph, 1).text, outputs->text);
+    *outputs = mn_onnx_node(
         graph, (Node){"Concat", {rest.text, outputs->text}, .attributes = {{"axis", 0, {1}}}});
   }
   *outputs = reshape(graph, *outputs, row, builder->export->output);
@@ -322,25 +322,25 @@ static Status add_nets(Builder *builder, size_t first, size_t count, Value *sum)
 }
 
 static Status build(Builder *builder) {
-  Graph *graph = &builder->graph;
+  OnnxGraph *graph = &builder->graph;
   const Export *export = builder->export;
   Value outputs;
-  mn_graph_port(graph, true, INPUT, export->coarse_input ? ONNX_DOUBLE : ONNX_FLOAT, export->input);
-  mn_graph_port(graph, false, OUTPUT, export->coarse_output ? ONNX_DOUBLE : ONNX_FLOAT,
-                export->output);
+  mn_onnx_port(graph, true, INPUT, export->coarse_input ? ONNX_DOUBLE : ONNX_FLOAT, export->input);
+  mn_onnx_port(graph, false, OUTPUT, export->coarse_output ? ONNX_DOUBLE : ONNX_FLOAT,
+               export->output);
   TRY(blank_sentinels(builder));
   if (export->has_text)
     TRY(number_cells(builder));
   TRY(add_nets(builder, 0, export->net_count, &outputs));
   if (export->net_count > 1)
     outputs =
-        NODE(graph, "Div", outputs.text, mn_graph_scalar(graph, (float)export->net_count).text);
+        NODE(graph, "Div", outputs.text, mn_onnx_scalar(graph, (float)export->net_count).text);
   if (export->offsets) {
     Value offsets = by_group(graph, "target_offsets", ONNX_DOUBLE, export->output,
                              export->offset_groups, export->offsets);
     outputs = NODE(graph, "Add", cast(graph, outputs, ONNX_DOUBLE).text, offsets.text);
   }
-  mn_graph_node(graph, (Node){"Identity", {outputs.text}, .output = OUTPUT});
+  mn_onnx_node(graph, (Node){"Identity", {outputs.text}, .output = OUTPUT});
   return MINNOW_OK;
 }
 
@@ -385,7 +385,7 @@ Status mn_export_onnx(const Export *export, const char *path) {
   if (!status)
     status = describe(model, properties);
   if (!status)
-    status = mn_graph_write(&builder.graph, path, model->net.text, properties, COUNT(properties));
+    status = mn_onnx_write(&builder.graph, path, model->net.text, properties, COUNT(properties));
   for (size_t i = 0; i < COUNT(properties); i++)
     free(properties[i].text);
   free(builder.graph.bytes);

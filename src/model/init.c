@@ -2,7 +2,7 @@
  * or LeCun), and two exceptions that keep a narrow layer of rectifiers alive. */
 #include "model/net.h"
 
-#include "formulas/random.h"
+#include "math/random.h"
 
 #include <math.h>
 #include <string.h>
@@ -24,8 +24,8 @@ static float variance_before(const Net *net, size_t index) {
 #undef X
   };
   for (index++; index < net->layer_count && net->layers[index].weights == NO_TENSOR; index++)
-    if (net->layers[index].finish.activation != ACTIVATION_IDENTITY)
-      return variances[net->layers[index].finish.activation];
+    if (net->layers[index].epilogue.activation != ACTIVATION_IDENTITY)
+      return variances[net->layers[index].epilogue.activation];
   return variances[ACTIVATION_IDENTITY];
 }
 

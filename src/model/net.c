@@ -154,7 +154,7 @@ static Status shape_layers(Net *net, size_t outputs) {
 
 static bool does_nothing(const Layer *layer) {
   return layer->kind == LAYER_FLATTEN ||
-         (layer->kind == LAYER_ACTIVATION && layer->finish.activation == ACTIVATION_IDENTITY);
+         (layer->kind == LAYER_ACTIVATION && layer->epilogue.activation == ACTIVATION_IDENTITY);
 }
 
 static Status join_loss(Net *net) {
@@ -175,7 +175,8 @@ static Status join_loss(Net *net) {
                 last);
   if (softmax && net->loss == LOSS_MSE)
     net->loss = LOSS_MSE_OF_SOFTMAX;
-  bool included = softmax || (binary && net->layers[last].finish.activation == ACTIVATION_SIGMOID);
+  bool included =
+      softmax || (binary && net->layers[last].epilogue.activation == ACTIVATION_SIGMOID);
   net->body_count = included ? last : net->layer_count;
   return MINNOW_OK;
 }
@@ -204,7 +205,7 @@ void mn_net_release(Net *net) {
 
 const Layer *mn_net_last_activation(const Net *net) {
   for (const Layer *layer = net->layers + net->layer_count - 1; !has_weights(layer); layer--)
-    if (layer->finish.activation || layer->kind == LAYER_SOFTMAX)
+    if (layer->epilogue.activation || layer->kind == LAYER_SOFTMAX)
       return layer;
   return NULL;
 }

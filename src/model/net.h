@@ -3,7 +3,7 @@
 #define MN_NET_H
 
 #include "base/base.h"
-#include "formulas/kinds.h"
+#include "math/kinds.h"
 
 typedef enum {
   LAYER_DENSE,
@@ -34,7 +34,7 @@ typedef struct {
   minnow_layer about;
   LayerKind kind;
   Shape in, out;
-  Finish finish;        /* of an activation or a dropout; else all zero */
+  Epilogue epilogue;      /* of an activation or a dropout; else all zero */
   Window window;        /* of a convolution or a pool */
   bool same;            /* its padding keeps the image's size */
   size_t weights, bias; /* offsets among the parameters, or NO_TENSOR */

@@ -13,24 +13,24 @@ void mn_run_release(Run *run) {
   *run = (Run){0};
 }
 
-static const char *rule_name(int rule, bool decoupled) {
-  return rule == RULE_SGD        ? "sgd"
-         : rule == RULE_MOMENTUM ? "momentum"
-         : decoupled             ? "adamw"
-                                 : "adam";
+static const char *optimizer_name(int optimizer, bool decoupled) {
+  return optimizer == OPTIMIZER_SGD        ? "sgd"
+         : optimizer == OPTIMIZER_MOMENTUM ? "momentum"
+         : decoupled                       ? "adamw"
+                                           : "adam";
 }
 
 json_t *mn_run_to_json(const Run *run) {
-  json_t *object =
-      json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:o}", "rule", rule_name(run->rule, run->decoupled),
-                "first_epoch", (json_int_t)run->first_epoch, "step", (json_int_t)run->step,
-                "steps_before", (json_int_t)run->steps_before, "steps", (json_int_t)run->steps,
-                "rows", (json_int_t)run->rows, "data_hash", mn_hash_to_json(run->data_hash));
+  json_t *object = json_pack(
+      "{s:s, s:I, s:I, s:I, s:I, s:I, s:o}", "rule", optimizer_name(run->optimizer, run->decoupled),
+      "first_epoch", (json_int_t)run->first_epoch, "step", (json_int_t)run->step, "steps_before",
+      (json_int_t)run->steps_before, "steps", (json_int_t)run->steps, "rows", (json_int_t)run->rows,
+      "data_hash", mn_hash_to_json(run->data_hash));
   if (run->init_hash)
     object = mn_json_set(object, "init_hash", mn_hash_to_json(run->init_hash));
   object = mn_json_set(object, "held_out", json_integer((json_int_t)run->held_out));
   object = mn_json_set(object, "patience", json_integer(run->patience));
-  object = mn_json_set(object, "min_gain", json_real(run->min_gain));
+  object = mn_json_set(object, "min_gain", json_real(run->min_delta));
   if (run->best) {
     object = mn_json_set(object, "best_loss", json_real(run->best_loss));
     object = mn_json_set(object, "best_epoch", json_integer(run->first_epoch + run->best_epoch));
@@ -40,10 +40,10 @@ json_t *mn_run_to_json(const Run *run) {
   return object;
 }
 
-static bool read_rule(const char *name, Run *run) {
+static bool read_optimizer(const char *name, Run *run) {
   run->decoupled = !strcmp(name, "adamw");
-  for (run->rule = RULE_SGD; run->rule <= RULE_ADAM; run->rule++)
-    if (!strcmp(name, rule_name(run->rule, run->decoupled)))
+  for (run->optimizer = OPTIMIZER_SGD; run->optimizer <= OPTIMIZER_ADAM; run->optimizer++)
+    if (!strcmp(name, optimizer_name(run->optimizer, run->decoupled)))
       return true;
   return false;
 }
@@ -54,20 +54,20 @@ static bool read_hash(const char *text, uint64_t *hash) {
 }
 
 Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *best) {
-  const char *rule, *hash, *init_hash = NULL;
+  const char *optimizer, *hash, *init_hash = NULL;
   json_int_t first, step, before, steps, rows, held_out, patience, used = 0, best_epoch = -1;
   *best = json_object_get(object, "best_loss");
   Status status = mn_json_unpack(
       object, "{s:s, s:I, s:I, s:I, s:I, s:I, s:s, s:I, s:I, s:F, s?F, s?I, s?F, s?I, s?s}", "rule",
-      &rule, "first_epoch", &first, "step", &step, "steps_before", &before, "steps", &steps, "rows",
-      &rows, "data_hash", &hash, "held_out", &held_out, "patience", &patience, "min_gain",
-      &run->min_gain, "best_loss", &run->best_loss, "best_epoch", &best_epoch, "patience_loss",
+      &optimizer, "first_epoch", &first, "step", &step, "steps_before", &before, "steps", &steps,
+      "rows", &rows, "data_hash", &hash, "held_out", &held_out, "patience", &patience, "min_gain",
+      &run->min_delta, "best_loss", &run->best_loss, "best_epoch", &best_epoch, "patience_loss",
       &run->patience_loss, "patience_used", &used, "init_hash", &init_hash);
   if (status)
     return mn_blame(status, "in \"checkpoint\"");
-  if (!read_rule(rule, run) || first < 0 || first > epochs_done || step < 0 || steps < step ||
-      steps > MOST_STEPS || before < 0 || before > MOST_STEPS || held_out < 0 || rows <= held_out ||
-      patience < 0 || used < 0 || used > epochs_done - first ||
+  if (!read_optimizer(optimizer, run) || first < 0 || first > epochs_done || step < 0 ||
+      steps < step || steps > MOST_STEPS || before < 0 || before > MOST_STEPS || held_out < 0 ||
+      rows <= held_out || patience < 0 || used < 0 || used > epochs_done - first ||
       (*best && (best_epoch < first || best_epoch >= epochs_done)) ||
       !read_hash(hash, &run->data_hash) || (init_hash && !read_hash(init_hash, &run->init_hash)))
     return FAIL(MINNOW_BAD_DATA, "the fields of \"checkpoint\" do not add up");
@@ -91,7 +91,7 @@ void mn_run_tensors(const Run *run, bool best, const Net *net, RunTensors *tenso
   enum { FIGURES = sizeof(Record) / SCORE_COUNT / sizeof(float) };
   size_t epochs = (size_t)run->epochs;
   Group *group = tensors->groups;
-  for (size_t i = 0; i < COUNT(prefixes) && i <= (size_t)run->rule; i++)
+  for (size_t i = 0; i < COUNT(prefixes) && i <= (size_t)run->optimizer; i++)
     *group++ =
         net_group(net, prefixes[i], run->state ? run->state + i * net->parameter_count : NULL);
   if (best)

@@ -16,7 +16,7 @@ typedef struct {
 /* All zero before any training. Weights are in the net's own order. */
 typedef struct {
   float *state; /* [1 + rule][parameter_count]: the latest weights, and then their moments */
-  int rule;
+  int optimizer;
   bool decoupled;
   int64_t first_epoch;  /* the model's epochs when the run began */
   int64_t epochs, step; /* that it has finished, and of the next one */
@@ -31,7 +31,7 @@ typedef struct {
   /* What a run that goes on from it must have too: */
   size_t rows, held_out;
   int64_t patience;
-  double min_gain;
+  double min_delta;
   uint64_t data_hash, init_hash; /* the second is the model's */
   bool loaded;                   /* from a file, and not trained since */
 } Run;

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define DEFAULT_LEAK 0.01F
+#define DEFAULT_SLOPE 0.01F
 #define BLANKS " \t\r\n"
 #define SEPARATORS BLANKS ","
 
@@ -175,13 +175,13 @@ static Status read_arguments(const Word *word, Layer *layer) {
     return read_window(word, 0, layer);
   case LAYER_DROPOUT:
     TRY(expect_arguments(word, 1, 1));
-    return read_fraction(word, "the share to drop, such as 0.2", &layer->finish.dropout);
+    return read_fraction(word, "the share to drop, such as 0.2", &layer->epilogue.dropout);
   default:
-    if (layer->finish.activation != ACTIVATION_LEAKY_RELU)
+    if (layer->epilogue.activation != ACTIVATION_LEAKY_RELU)
       return expect_arguments(word, 0, 0);
     TRY(expect_arguments(word, 0, 1));
-    layer->finish.leak = DEFAULT_LEAK;
-    return word->count ? read_fraction(word, "a slope, such as 0.1", &layer->finish.leak)
+    layer->epilogue.slope = DEFAULT_SLOPE;
+    return word->count ? read_fraction(word, "a slope, such as 0.1", &layer->epilogue.slope)
                        : MINNOW_OK;
   }
 }
@@ -194,7 +194,7 @@ static Status read_layer(const char **text, Layer *layer) {
     i++;
   if (i == COUNT(known))
     return unknown_layer(word.name);
-  *layer = (Layer){.kind = known[i].kind, .finish.activation = known[i].activation};
+  *layer = (Layer){.kind = known[i].kind, .epilogue.activation = known[i].activation};
   word.form = known[i].form;
   if (layer->kind == LAYER_SOFTMAX && **text)
     return FAIL(MINNOW_BAD_USAGE, "softmax can only be the last layer");
@@ -233,7 +233,7 @@ static char *spell_fraction(char *end, float fraction) {
 void mn_layer_spell(Layer *layer) {
   const Window *window = &layer->window;
   size_t i = 0;
-  while (known[i].kind != layer->kind || known[i].activation != layer->finish.activation)
+  while (known[i].kind != layer->kind || known[i].activation != layer->epilogue.activation)
     i++;
   char *bare = stpcpy(layer->text, known[i].name), *end = bare;
   bool conv = layer->kind == LAYER_CONV;
@@ -250,8 +250,8 @@ void mn_layer_spell(Layer *layer) {
       end = spell_pair(end, ",pad=", window->pad_y, window->pad_x);
   }
   if (layer->kind == LAYER_DROPOUT)
-    end = spell_fraction(end, layer->finish.dropout);
-  if (layer->finish.activation == ACTIVATION_LEAKY_RELU && layer->finish.leak != DEFAULT_LEAK)
-    end = spell_fraction(end, layer->finish.leak);
+    end = spell_fraction(end, layer->epilogue.dropout);
+  if (layer->epilogue.activation == ACTIVATION_LEAKY_RELU && layer->epilogue.slope != DEFAULT_SLOPE)
+    end = spell_fraction(end, layer->epilogue.slope);
   stpcpy(end, end > bare ? ")" : "");
 }

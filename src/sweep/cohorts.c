@@ -48,9 +48,9 @@ static Status take_dropouts(const char *layers, Dropouts *dropouts, char **text)
   char *end = *text;
   for (size_t i = 0, masks = 0; !status && i < net.layer_count; i++) {
     Layer *layer = &net.layers[i];
-    bool own = layer->finish.dropout > 0 && masks < OWN_DROPOUTS;
+    bool own = layer->epilogue.dropout > 0 && masks < OWN_DROPOUTS;
     if (own)
-      dropouts->shares[masks++] = layer->finish.dropout;
+      dropouts->rates[masks++] = layer->epilogue.dropout;
     else
       mn_layer_spell(layer);
     end = stpcpy(stpcpy(end, own ? "dropout" : layer->text), " ");
@@ -87,7 +87,7 @@ static Status link_cohort(Sorting *sorting, const minnow_model *model, const Sto
   Status status = take_dropouts(net->text, &mould.dropouts, &layers);
   if (!status)
     status = mn_format(&key, "%s%d %p %d %zu %d", layers, net->bias, (const void *)supply,
-                       mould.job.rule, mould.job.batch, mould.job.shuffle);
+                       mould.job.optimizer, mould.job.batch, mould.job.shuffle);
   free(layers);
   TRY(status);
   size_t cohort;
@@ -180,7 +180,7 @@ static Status add_variant(Sorting *sorting, size_t number, Configuration *config
     Mould *mould = &programme->moulds[links[i]];
     for (size_t mask = 0; mask < OWN_DROPOUTS; mask++)
       mould->job.own_dropouts |=
-          dropouts.shares[mask] > 0 && dropouts.shares[mask] != mould->dropouts.shares[mask];
+          dropouts.rates[mask] > 0 && dropouts.rates[mask] != mould->dropouts.rates[mask];
   }
   variant->epochs = (double)mn_expected_epochs(mn_fit_stopping(
       variant->stock->fits, &configuration->options, programme->moulds[*links].job.batch));
@@ -268,12 +268,12 @@ Status mn_cohorts_sort(Programme *programme) {
 
 Status mn_cast(const Mould *mould, Cast *cast) {
   cast->job = mould->job;
-  cast->job.walk = &cast->walk;
+  cast->job.graph = &cast->graph;
   TRY(mn_net_parse(&cast->net, mould->layers, mould->spec));
-  return mn_walk_build(&cast->walk, &cast->net);
+  return mn_graph_build(&cast->graph, &cast->net);
 }
 
 void mn_cast_release(Cast *cast) {
-  mn_walk_release(&cast->walk);
+  mn_graph_release(&cast->graph);
   mn_net_release(&cast->net);
 }

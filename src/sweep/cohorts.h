@@ -81,7 +81,7 @@ static inline size_t whole_cohort_of(const Programme *programme, size_t member) 
 Status mn_cohorts_sort(Programme *programme);
 
 /* Adds the values of the members that are made like `model` and stop like that to `settled`. */
-Status mn_terms_settle(Programme *programme, const minnow_model *model, Stopping stopping);
+Status mn_terms_settle(Programme *programme, const minnow_model *model, EarlyStopping stopping);
 
 /* Member number `place` of a cohort, in the order of work. */
 size_t mn_cohort_member(const Programme *programme, size_t cohort, size_t place);
@@ -93,7 +93,7 @@ Status mn_member_describe(const Programme *programme, size_t member, Member *des
 /* A cohort's net, and a job for it that lacks only members and threads. */
 typedef struct {
   Net net;
-  Walk walk;
+  Graph graph;
   Job job;
 } Cast;
 

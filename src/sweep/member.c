@@ -27,7 +27,7 @@ Status mn_member_describe(const Programme *programme, size_t member, Member *des
   described->seed += key.seed;
   described->stopping = mn_fit_stopping(fit, &configuration.options, job->batch);
   if (job->own_dropouts)
-    described->optimizer.dropouts = variant_of(programme, member)->dropouts;
+    described->hyperparameters.dropouts = variant_of(programme, member)->dropouts;
   return MINNOW_OK;
 }
 

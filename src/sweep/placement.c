@@ -84,8 +84,9 @@ static Memory memory_of(const Trial *trial, const Plan *plan) {
   const Job *job = &trial->cast.job;
   size_t every = trial->programme->outline.asked.curves.every;
   size_t points = every ? (size_t)mn_expected_epochs(trial->first.stopping) / every : 0;
-  size_t each = (state_size(job) + job->walk->parameter_count) * sizeof(float) + sizeof(Member) +
-                sizeof(Standing) + sizeof(Tally) + sizeof(Outcome) + 3 * points * sizeof(Point);
+  size_t each = (state_size(job) + job->graph->parameter_count) * sizeof(float) + sizeof(Member) +
+                sizeof(EarlyStopState) + sizeof(MetricSums) + sizeof(Outcome) +
+                3 * points * sizeof(Point);
   double host = (double)job->member_count * (double)each;
   return trial->device->backend->upload ? (Memory){plan->bytes, host}
                                         : (Memory){0, plan->bytes + host};
@@ -96,7 +97,7 @@ static double longest_call(const Trial *trial, const Plan *plan) {
   const Member *first = &trial->first;
   size_t steps = plan->whole_epochs ? divide_up(first->training, trial->cast.job.batch) : 1;
   return fmax((double)steps * plan->step_seconds,
-              (double)min_size(first->training, TALLY_PIECE) * plan->row_seconds);
+              (double)min_size(first->training, METRIC_BLOCK) * plan->row_seconds);
 }
 
 static Status size_waves(Trial *trial, Memory share, Cohort *cohort, Plan *plan) {
@@ -109,8 +110,8 @@ static Status size_waves(Trial *trial, Memory share, Cohort *cohort, Plan *plan)
     *(fits ? &fitting : &too_many) = count;
   }
   TRY(plan_for(trial, fitting, plan));
-  cohort->company = max_size(min_size(plan->company, fitting), 1);
-  cohort->most = fitting == cohort->count ? fitting : fitting - fitting % cohort->company;
+  cohort->group_size = max_size(min_size(plan->group_size, fitting), 1);
+  cohort->most = fitting == cohort->count ? fitting : fitting - fitting % cohort->group_size;
   cohort->seconds = seconds_for(plan, trial->workload) / (double)fitting;
   return MINNOW_OK;
 }
@@ -200,7 +201,7 @@ static Status plan_cohorts(Programme *programme, Memory share, char *plans, size
     TRY(status);
     list_once(plans, size, plan->name);
     if (programme->outline.cohorts == &programme->alone && is_wanted(programme, i)) {
-      programme->alone.company = programme->alone.most = 1;
+      programme->alone.group_size = programme->alone.most = 1;
       programme->alone.seconds = programme->cohorts[i].seconds;
     }
   }

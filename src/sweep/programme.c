@@ -73,7 +73,7 @@ static Status settle_split(Space *space, const minnow_data *data) {
 
 static bool scale_targets_alike(const Engine *one, const Engine *other) {
   bool alike = true;
-  for (size_t i = 0; one->target_factors && i < 2 * one->walk.outputs; i++)
+  for (size_t i = 0; one->target_factors && i < 2 * one->graph.outputs; i++)
     alike &= one->target_factors[i] == other->target_factors[i];
   return alike;
 }

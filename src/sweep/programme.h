@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
   size_t first, count;    /* places in the order of work */
   size_t parameter_count; /* of each member */
-  size_t company;         /* a wave is best a multiple of this many */
+  size_t group_size;      /* a wave is best a multiple of this many */
   size_t most;            /* in a wave whose calls stay short, and fit a worker's share of memory */
   double seconds;         /* a fixed estimate, for each member of a full wave */
 } Cohort;

@@ -36,7 +36,7 @@ Status mn_rota_open(Rota *rota, const Results *results, size_t ranks) {
     double bytes = mn_outcome_bytes(results) + (double)(cohort->parameter_count * sizeof(float));
     pile->most = max_size(1, min_size(min_size(cohort->most, cap), (size_t)(MOST_BYTES / bytes)));
     if (outline->on_host)
-      pile->most = min_size(pile->most, max_size(MOST_ON_HOST, cohort->company));
+      pile->most = min_size(pile->most, max_size(MOST_ON_HOST, cohort->group_size));
     pile->members = cohort->count;
     for (size_t at = 0; results->finished && at < cohort->count; at++)
       pile->members -= is_finished(results, mn_member_at(results->programme, cohort->first + at));
@@ -52,7 +52,7 @@ void mn_rota_release(Rota *rota) {
 }
 
 static size_t company_of(const Rota *rota, size_t cohort) {
-  return max_size(1, min_size(rota->outline->cohorts[cohort].company, rota->piles[cohort].most));
+  return max_size(1, min_size(rota->outline->cohorts[cohort].group_size, rota->piles[cohort].most));
 }
 
 /* No wave is more than one core's or card's share of the sweep, lest a few members leave some idle.
@@ -76,11 +76,11 @@ void mn_rota_join(Rota *rota, size_t rank, size_t workers, size_t threads) {
 static size_t next_size(const Rota *rota) {
   const Outline *outline = rota->outline;
   const Pile *pile = &rota->piles[rota->cohort];
-  size_t company = company_of(rota, rota->cohort), most = pile->most / company;
+  size_t group_size = company_of(rota, rota->cohort), most = pile->most / group_size;
   double seconds = rota->workers > 1 ? SHARE * rota->seconds / (double)rota->workers : INFINITY;
   seconds = fmin(fmax(seconds, LEAST_SECONDS(outline)), MOST_SECONDS(outline));
-  double companies = seconds / (outline->cohorts[rota->cohort].seconds * (double)company);
-  return min_size(pile->members, company * (size_t)fmax(1, fmin(companies, (double)most)));
+  double companies = seconds / (outline->cohorts[rota->cohort].seconds * (double)group_size);
+  return min_size(pile->members, group_size * (size_t)fmax(1, fmin(companies, (double)most)));
 }
 
 /* The next rank in turn that holds fewer than `depth` waves for each worker, or `ranks`. */

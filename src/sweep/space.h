@@ -5,7 +5,7 @@
 #ifndef MN_SPACE_H
 #define MN_SPACE_H
 
-#include "formulas/random.h"
+#include "math/random.h"
 #include "model/options.h"
 
 #include <locale.h>

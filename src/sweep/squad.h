@@ -21,8 +21,8 @@ typedef struct {
   /* [count] each: */
   Member *members;
   const Fit **fits;
-  Standing *standings;
-  Tally *tallies;
+  EarlyStopState *stop_states;
+  MetricSums *metric_sums;
   bool *active;         /* as the backend has it */
   bool *chosen, *spare; /* for any step to use */
   /* If curves are kept, in the order that they came: */

@@ -22,8 +22,8 @@ static bool take_stock(Course *course) {
   size_t count = squad->wave->count, going = 0;
   double done = 0, rate = 0;
   for (size_t i = 0; i < count; i++) {
-    Stopping stopping = squad->members[i].stopping;
-    squad->chosen[i] = !is_over(stopping, squad->standings[i]);
+    EarlyStopping stopping = squad->members[i].stopping;
+    squad->chosen[i] = !should_stop(stopping, squad->stop_states[i]);
     if (!squad->chosen[i])
       continue;
     double each = 1 / (double)mn_expected_epochs(stopping), share = (double)course->epochs * each;
@@ -59,7 +59,7 @@ static Status run_epochs(Course *course, size_t most) {
   course->epochs += count;
   begin_call(course);
   return end_call(course, count * course->steps,
-                  squad->backend->run_epochs(squad->population, count, squad->standings));
+                  squad->backend->run_epochs(squad->population, count, squad->stop_states));
 }
 
 static Status judge(Squad *squad) {
@@ -67,11 +67,12 @@ static Status judge(Squad *squad) {
   if (keeps)
     TRY(mn_squad_tally(squad, squad->rows[SCORE_VALIDATION] ? SCORE_VALIDATION : SCORE_TRAIN));
   for (size_t i = 0; i < squad->wave->count; i++) {
-    Stopping stopping = squad->members[i].stopping;
-    Standing *standing = &squad->standings[i];
+    EarlyStopping stopping = squad->members[i].stopping;
+    EarlyStopState *stop_state = &squad->stop_states[i];
     if (squad->active[i])
-      *standing = judge_epoch(stopping, *standing, keeps ? steering_loss(squad->tallies[i]) : 0);
-    any_best |= squad->spare[i] = squad->active[i] && is_at_its_best(stopping, *standing);
+      *stop_state = early_stopping_update(stopping, *stop_state,
+                                          keeps ? steering_loss(squad->metric_sums[i]) : 0);
+    any_best |= squad->spare[i] = squad->active[i] && is_best_epoch(stopping, *stop_state);
   }
   return any_best ? squad->backend->keep(squad->population, squad->spare, false) : MINNOW_OK;
 }
@@ -104,12 +105,12 @@ static Status plot(Squad *squad, size_t since) {
     squad->mark_room = room;
   }
   for (size_t i = 0; i < wave->count; i++)
-    squad->chosen[i] = (size_t)squad->standings[i].epochs > since;
+    squad->chosen[i] = (size_t)squad->stop_states[i].epochs > since;
   TRY(mn_squad_score(squad));
   for (uint32_t i = 0; i < wave->count; i++)
-    if ((size_t)squad->standings[i].epochs > since) {
+    if ((size_t)squad->stop_states[i].epochs > since) {
       squad->marks[squad->mark_count++] =
-          (Mark){i, {squad->standings[i].epochs - 1, wave->outcomes[i].scores}};
+          (Mark){i, {squad->stop_states[i].epochs - 1, wave->outcomes[i].scores}};
       wave->outcomes[i].point_count++;
     }
   return MINNOW_OK;

@@ -12,14 +12,14 @@ Status mn_squad_activate(Squad *squad, const bool *which) {
 }
 
 /* The clock says where to cut the rows into calls, which changes no bit. */
-static Status tally(Squad *squad, const Dataset *data, RowPart part, size_t rows) {
+static Status metrics(Squad *squad, const Dataset *data, RowPart part, size_t rows) {
   double seconds_each = squad->plan->row_seconds;
-  memset(squad->tallies, 0, squad->wave->count * sizeof *squad->tallies);
+  memset(squad->metric_sums, 0, squad->wave->count * sizeof *squad->metric_sums);
   for (size_t first = 0, count; first < rows; first += count) {
     TRY(heed(squad));
-    count = min_size(round_up(mn_engine_stride(seconds_each), TALLY_PIECE), rows - first);
+    count = min_size(round_up(mn_engine_stride(seconds_each), METRIC_BLOCK), rows - first);
     double start = mn_seconds();
-    TRY(squad->backend->evaluate(squad->population, data, part, first, count, squad->tallies,
+    TRY(squad->backend->evaluate(squad->population, data, part, first, count, squad->metric_sums,
                                  NULL));
     seconds_each = (mn_seconds() - start) / (double)count;
   }
@@ -27,8 +27,8 @@ static Status tally(Squad *squad, const Dataset *data, RowPart part, size_t rows
 }
 
 Status mn_squad_tally(Squad *squad, int set) {
-  return tally(squad, squad->cast.job.training, set == SCORE_TRAIN ? ROWS_TRAINING : ROWS_HELD_OUT,
-               squad->rows[set]);
+  return metrics(squad, squad->cast.job.training,
+                 set == SCORE_TRAIN ? ROWS_TRAINING : ROWS_HELD_OUT, squad->rows[set]);
 }
 
 /* Of the active members. The held-out rows come after the training rows, and so rank in their
@@ -41,7 +41,7 @@ static void record(Squad *squad, int set) {
     const Fit *fit = squad->fits[i];
     Outcome *outcome = &squad->wave->outcomes[i];
     minnow_score score =
-        mn_score_of(fit->model, &squad->members[i], squad->tallies[i], fit->on_levels[set]);
+        mn_score_of(fit->model, &squad->members[i], squad->metric_sums[i], fit->on_levels[set]);
     outcome->scores.sets[set].loss = (float)score.loss;
     outcome->scores.sets[set].error = (float)score.error;
     outcome->scores.sets[set].rmse = (float)score.rmse;
@@ -49,7 +49,7 @@ static void record(Squad *squad, int set) {
       outcome->ranked =
           (float)(squad->programme->ranking == BY_RMSE   ? score.rmse
                   : squad->programme->ranking == BY_LOSS ? score.loss
-                                                         : steering_loss(squad->tallies[i]));
+                                                         : steering_loss(squad->metric_sums[i]));
   }
 }
 
@@ -65,7 +65,7 @@ static Status score_tests(Squad *squad) {
       squad->chosen[i] &= !squad->spare[i];
     }
     TRY(mn_squad_activate(squad, squad->spare));
-    TRY(tally(squad, test, ROWS_ALL, test->rows));
+    TRY(metrics(squad, test, ROWS_ALL, test->rows));
     record(squad, SCORE_TEST);
   }
   return MINNOW_OK;

@@ -18,7 +18,7 @@ static Origin origin_of(const Store *store, const Stock *stock, const minnow_opt
 static Supply *supply_for(Stock *stock, const Engine *engine, const minnow_data *data) {
   Supply *supply = stock->supplies;
   while (supply < stock->supplies + stock->supply_count &&
-         (supply->owner->walk.features != engine->walk.features ||
+         (supply->owner->graph.features != engine->graph.features ||
           (!data->cells && !supply->owner->origins != !engine->origins)))
     supply++;
   return supply;
@@ -116,7 +116,7 @@ Status mn_stock_model(const Store *store, const Stock *stock, size_t fold,
   return mn_model_fit_like(options, &origin, stock->fits[fold].model, model);
 }
 
-Stopping mn_fit_stopping(const Fit *fit, const minnow_options *options, size_t batch) {
+EarlyStopping mn_fit_stopping(const Fit *fit, const minnow_options *options, size_t batch) {
   const Member *member = &fit->engine.member;
   return mn_stopping(options, divide_up(member->training, batch), member->held_out,
                      mn_option_loss(&fit->model->options) == LOSS_MSE);
@@ -204,7 +204,7 @@ Status mn_store_serve(Store *store, Configuration *configuration, const Stock **
 
 static Key hash_engine(Key hash, const Engine *engine) {
   const Member *member = &engine->member;
-  size_t outputs = engine->walk.outputs;
+  size_t outputs = engine->graph.outputs;
   for (const Dataset *set = engine->sets; set < engine->sets + engine->set_count; set++) {
     hash = mn_hash_bytes(hash, set->inputs, input_bytes(set));
     hash = mn_hash_bytes(hash, set->labels, set->rows * sizeof *set->labels);
@@ -212,8 +212,8 @@ static Key hash_engine(Key hash, const Engine *engine) {
     hash = mn_hash_bytes(hash, set->weights, set->rows * sizeof *set->weights);
   }
   hash = random_bits(hash, mn_holdout_hash(&engine->holdout));
-  hash = mn_hash_bytes(hash, &member->gain, sizeof member->gain);
-  hash = mn_hash_bytes(hash, engine->input_factors, 2 * engine->walk.features * sizeof(float));
+  hash = mn_hash_bytes(hash, &member->scale, sizeof member->scale);
+  hash = mn_hash_bytes(hash, engine->input_factors, 2 * engine->graph.features * sizeof(float));
   return mn_hash_bytes(hash, engine->target_factors, 2 * outputs * sizeof(float));
 }
 
@@ -232,7 +232,7 @@ double mn_store_bytes(const Store *store) {
   for (const Stock *stock = store->stocks; stock; stock = stock->next)
     for (const Fit *fit = stock->fits; fit < stock->fits + store->folds; fit++)
       for (size_t i = 0; i < fit->engine.set_count; i++)
-        bytes += mn_dataset_bytes(&fit->engine.sets[i], fit->engine.walk.outputs);
+        bytes += mn_dataset_bytes(&fit->engine.sets[i], fit->engine.graph.outputs);
   return bytes;
 }
 
@@ -242,7 +242,7 @@ static Status upload(Engine *engine, const Device *device) {
       backend_of(engine)->discard(set);
   engine->choice.device = *device;
   for (size_t i = 0; device->backend->upload && i < engine->set_count; i++)
-    TRY(device->backend->upload(device, &engine->walk, &engine->sets[i]));
+    TRY(device->backend->upload(device, &engine->graph, &engine->sets[i]));
   return MINNOW_OK;
 }
 

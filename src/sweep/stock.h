@@ -63,7 +63,7 @@ Status mn_store_serve(Store *store, Configuration *configuration, const Stock **
 Status mn_stock_model(const Store *store, const Stock *stock, size_t fold,
                       const minnow_options *options, minnow_model **model);
 /* For a member of that fold. */
-Stopping mn_fit_stopping(const Fit *fit, const minnow_options *options, size_t batch);
+EarlyStopping mn_fit_stopping(const Fit *fit, const minnow_options *options, size_t batch);
 /* Of all that training and scoring read. */
 Key mn_store_hash(const Store *store);
 double mn_store_bytes(const Store *store);

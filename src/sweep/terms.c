@@ -11,7 +11,7 @@ static const OptionId settled[] = {OPTION_LOSS,         OPTION_SHAPE,      OPTIO
                                    OPTION_WEIGHT_DECAY, OPTION_PATIENCE,   OPTION_MIN_GAIN};
 
 /* Null if it does not apply, or is swept. */
-static json_t *settled_value(const Space *space, const minnow_model *model, Stopping stopping,
+static json_t *settled_value(const Space *space, const minnow_model *model, EarlyStopping stopping,
                              OptionId id) {
   const char *layers = mn_option_text(&space->base, OPTION_LAYERS);
   if (mn_space_axis(space, id))
@@ -19,7 +19,7 @@ static json_t *settled_value(const Space *space, const minnow_model *model, Stop
   if (id == OPTION_LAYERS && layers && mn_next_gap(layers).start)
     return json_string_nocheck(layers);
   if (stopping.patience && (id == OPTION_PATIENCE || id == OPTION_MIN_GAIN))
-    return id == OPTION_PATIENCE ? json_integer(stopping.patience) : json_real(stopping.min_gain);
+    return id == OPTION_PATIENCE ? json_integer(stopping.patience) : json_real(stopping.min_delta);
   return mn_option_text(&model->options, id) ? mn_option_to_json(&model->options, id) : json_null();
 }
 
@@ -34,7 +34,7 @@ static bool add_once(json_t *list, json_t *value) {
   return true;
 }
 
-Status mn_terms_settle(Programme *programme, const minnow_model *model, Stopping stopping) {
+Status mn_terms_settle(Programme *programme, const minnow_model *model, EarlyStopping stopping) {
   if (!programme->settled) {
     programme->settled = json_object();
     for (const OptionId *id = settled; id < settled + COUNT(settled); id++)

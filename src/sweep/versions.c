@@ -101,7 +101,7 @@ Status mn_supply_complete(Supply *supply, const minnow_data *data) {
   void **extended = supply->extended;
   if (set->rows == data->rows)
     return MINNOW_OK;
-  size_t outputs = supply->owner->walk.outputs;
+  size_t outputs = supply->owner->graph.outputs;
   TRY(extend(supply, set->labels, data->rows, sizeof *set->labels, &extended[0]));
   TRY(extend(supply, set->targets, data->rows, outputs * sizeof *set->targets, &extended[1]));
   TRY(extend(supply, set->weights, data->rows, sizeof *set->weights, &extended[2]));

@@ -49,11 +49,11 @@ static Status muster(Squad *squad, const Mould *mould) {
   size_t count = wave->count;
   TRY(mn_cast(mould, &squad->cast));
   TRY(ALLOCATE(wave->outcomes, count));
-  TRY(ALLOCATE(wave->weights, count * job->walk->parameter_count));
+  TRY(ALLOCATE(wave->weights, count * job->graph->parameter_count));
   TRY(ALLOCATE(squad->members, count));
   TRY(ALLOCATE(squad->fits, count));
-  TRY(ALLOCATE(squad->standings, count));
-  TRY(ALLOCATE(squad->tallies, count));
+  TRY(ALLOCATE(squad->stop_states, count));
+  TRY(ALLOCATE(squad->metric_sums, count));
   TRY(ALLOCATE(squad->active, 3 * count));
   squad->chosen = squad->active + count;
   squad->spare = squad->chosen + count;
@@ -79,8 +79,8 @@ static Status set_starting_weights(Squad *squad, float *states) {
       continue;
     if (!variant->weights)
       mn_net_randomize(&cast->net, squad->members[i].seed, wave->weights);
-    mn_walk_arrange(&cast->walk, variant->weights ? variant->weights : wave->weights,
-                    states + i * state_size(&cast->job));
+    mn_graph_arrange(&cast->graph, variant->weights ? variant->weights : wave->weights,
+                     states + i * state_size(&cast->job));
   }
   return squad->backend->set_state(squad->population, 0, wave->count, states);
 }
@@ -95,7 +95,7 @@ static Status judge_starts(Squad *squad, double *losses) {
   if (any)
     TRY(mn_squad_tally(squad, squad->rows[SCORE_VALIDATION] ? SCORE_VALIDATION : SCORE_TRAIN));
   for (size_t i = 0; i < squad->wave->count; i++)
-    losses[i] = squad->chosen[i] ? steering_loss(squad->tallies[i]) : INFINITY;
+    losses[i] = squad->chosen[i] ? steering_loss(squad->metric_sums[i]) : INFINITY;
   return MINNOW_OK;
 }
 
@@ -105,11 +105,11 @@ static Status go_back_to_the_best(Squad *squad, const float *starts, const doubl
   if (!job->keeps)
     return MINNOW_OK;
   for (size_t i = 0; i < squad->wave->count; i++)
-    squad->chosen[i] = squad->standings[i].epochs > 0;
+    squad->chosen[i] = squad->stop_states[i].epochs > 0;
   TRY(squad->backend->keep(squad->population, squad->chosen, true));
   for (size_t i = 0; i < squad->wave->count; i++)
-    if (squad->chosen[i] && start_losses[i] <= squad->standings[i].best_loss) {
-      squad->standings[i].best_epoch = -1;
+    if (squad->chosen[i] && start_losses[i] <= squad->stop_states[i].best_loss) {
+      squad->stop_states[i].best_epoch = -1;
       TRY(squad->backend->set_state(squad->population, i, 1, starts + i * state_size(job)));
     }
   return MINNOW_OK;
@@ -117,17 +117,17 @@ static Status go_back_to_the_best(Squad *squad, const float *starts, const doubl
 
 static void conclude(Squad *squad, size_t index, const float *state) {
   const Cast *cast = &squad->cast;
-  Standing standing = squad->standings[index];
+  EarlyStopState stop_state = squad->stop_states[index];
   Outcome *outcome = &squad->wave->outcomes[index];
   size_t size = state_size(&cast->job);
-  mn_walk_restore(&cast->walk, state, squad->wave->weights + index * cast->walk.parameter_count);
-  outcome->diverged = standing.diverged || mn_first_not_finite(state, size) < size ||
+  mn_graph_restore(&cast->graph, state, squad->wave->weights + index * cast->graph.parameter_count);
+  outcome->diverged = stop_state.diverged || mn_first_not_finite(state, size) < size ||
                       !isfinite(outcome->scores.sets[SCORE_TRAIN].loss) ||
                       !isfinite(outcome->ranked);
-  outcome->epochs = standing.epochs;
-  outcome->kept_epoch = cast->job.keeps && standing.epochs && !outcome->diverged
-                            ? standing.best_epoch
-                            : standing.epochs - 1;
+  outcome->epochs = stop_state.epochs;
+  outcome->kept_epoch = cast->job.keeps && stop_state.epochs && !outcome->diverged
+                            ? stop_state.best_epoch
+                            : stop_state.epochs - 1;
   if (outcome->diverged)
     forget_scores(outcome);
 }
@@ -201,8 +201,8 @@ Status mn_wave_train(const Programme *programme, Wave *wave) {
   free(start_losses);
   free(squad.members);
   free(squad.fits);
-  free(squad.standings);
-  free(squad.tallies);
+  free(squad.stop_states);
+  free(squad.metric_sums);
   free(squad.active);
   free(squad.marks);
   mn_cast_release(&squad.cast);

@@ -3,7 +3,7 @@
 #include "train/average.h"
 
 #include "base/host.h"
-#include "formulas/scalar.h"
+#include "math/scalar.h"
 #include "train/encode.h"
 #include "train/engine.h"
 #include "train/narrow.h"
@@ -93,7 +93,7 @@ static Status narrow_block(Average *average, const minnow_model *member, minnow_
 static Status choose_device(Average *average) {
   Engine *feed = &average->feed;
   const minnow_model *ensemble = average->ensemble;
-  double nets = (double)ensemble->net.parameter_count / (double)feed->walk.parameter_count;
+  double nets = (double)ensemble->net.parameter_count / (double)feed->graph.parameter_count;
   feed->options = &ensemble->options;
   mn_warn_of_other_scales(feed, &average->block, feed->sets);
   TRY(mn_engine_choose(feed, (Workload){.evaluated_rows = nets * (double)average->whole}));
@@ -116,7 +116,7 @@ static Status feed_for(Average *average, const minnow_model *member) {
     TRY(choose_device(average));
   feed->choice.device = average->device;
   const Backend *backend = average->device.backend;
-  return backend->upload ? backend->upload(&average->device, &feed->walk, feed->sets) : MINNOW_OK;
+  return backend->upload ? backend->upload(&average->device, &feed->graph, feed->sets) : MINNOW_OK;
 }
 
 /* ---- The nets ---- */
@@ -136,7 +136,7 @@ typedef struct {
 static void add_outputs(const Engine *engine, float *outputs, size_t rows, double *exact,
                         double *sums) {
   const minnow_model *ensemble = engine->model->ensemble;
-  size_t own = engine->walk.outputs, all = ensemble->net.outputs, width = mean_width(ensemble);
+  size_t own = engine->graph.outputs, all = ensemble->net.outputs, width = mean_width(ensemble);
   bool lone = own < all, complements = all < width;
   for (size_t row = 0; (lone || complements) && row < rows; row++)
     for (size_t o = 0; o < own; o++) {
@@ -169,7 +169,7 @@ static Status start_band(Average *average, Band *band, const minnow_model *first
   TRY(backend->create(&average->device, job, plan, &band->population));
   TRY(ALLOCATE(band->state, job->member_count * state_size(job)));
   for (size_t i = 0; i < job->member_count; i++)
-    mn_walk_arrange(job->walk, first[i].parameters, band->state + i * state_size(job));
+    mn_graph_arrange(job->graph, first[i].parameters, band->state + i * state_size(job));
   return backend->set_state(band->population, 0, job->member_count, band->state);
 }
 
@@ -199,7 +199,7 @@ static Status add_members(Average *average, const minnow_model *first, size_t co
   Band band = {0};
   TRY(feed_for(average, first));
   TRY(ALLOCATE(band.engines, count));
-  band.job = (Job){&band.engines->walk,
+  band.job = (Job){&band.engines->graph,
                    band.members,
                    count,
                    .pass_rows = average->block.rows,

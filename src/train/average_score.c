@@ -13,8 +13,8 @@ typedef struct {
   const double *origins; /* that the truth's targets lack, or NULL */
   Details details;
   float *outputs; /* of one row, as minnow_predict gives them */
-  Member scale;   /* has the levels' middle, and a miss_gain of 1 */
-  Tally tally;
+  Member scale;   /* has the levels' middle, and a error_scale of 1 */
+  MetricSums metrics;
 } Scoring;
 
 static double surprise(double probability) {
@@ -38,15 +38,15 @@ static void score_class(Scoring *scoring, size_t row, const double *means) {
   int32_t label = scoring->truth->labels[row];
   int32_t answer = (int32_t)minnow_model_decide(ensemble, scoring->outputs);
   scoring->details.answers[row] = answer;
-  scoring->tally.wrong += answer != label;
+  scoring->metrics.wrong += answer != label;
   if (label < 0)
     return;
-  scoring->tally.known++;
+  scoring->metrics.known++;
   bool choice = ensemble->net.loss == LOSS_CROSS_ENTROPY;
   double sum = 0; /* of a choice, 1 unless some member has a sigmoid for each class */
   for (size_t o = 0; o < outputs; o++)
     sum += choice ? means[o] : term_of(ensemble, means, o, class_target(label, o, outputs));
-  scoring->tally.loss += choice ? surprise(means[label] / sum) : sum / (double)outputs;
+  scoring->metrics.loss += choice ? surprise(means[label] / sum) : sum / (double)outputs;
 }
 
 static void score_targets(Scoring *scoring, size_t row, const double *means) {
@@ -58,12 +58,12 @@ static void score_targets(Scoring *scoring, size_t row, const double *means) {
     double target = targets[o] + (scoring->origins ? scoring->origins[o] : 0);
     double square = pow(means[mean_width(scoring->ensemble) - outputs + o] - target, 2);
     scoring->details.squares[o] += square;
-    scoring->tally.squares += square;
-    scoring->tally.loss += term_of(scoring->ensemble, means, o, target) / (double)outputs;
+    scoring->metrics.squares += square;
+    scoring->metrics.loss += term_of(scoring->ensemble, means, o, target) / (double)outputs;
     wrong |= (scoring->outputs[o] > middle) != (targets[o] > middle);
   }
-  scoring->tally.wrong += wrong;
-  scoring->tally.known++;
+  scoring->metrics.wrong += wrong;
+  scoring->metrics.known++;
 }
 
 static void score_rows(const double *means, size_t first, size_t rows, void *context) {
@@ -80,13 +80,13 @@ Status mn_average_score(const minnow_model *ensemble, const minnow_data *data, c
                      .truth = truth,
                      .origins = origins,
                      .details = details,
-                     .tally.rows = data->rows,
-                     .scale = {.middle = levels_middle(ensemble->levels), .miss_gain = 1}};
+                     .metrics.rows = data->rows,
+                     .scale = {.middle = levels_middle(ensemble->levels), .error_scale = 1}};
   TRY(ALLOCATE(scoring.outputs, ensemble->net.outputs));
   Status status = mn_average(ensemble, data, data->rows, score_rows, &scoring);
   free(scoring.outputs);
   const Dataset set = {data->rows, .targets = truth->targets};
-  *score = mn_score_of(ensemble, &scoring.scale, scoring.tally,
+  *score = mn_score_of(ensemble, &scoring.scale, scoring.metrics,
                        mn_on_levels(ensemble, &set, &scoring.scale, ROWS_ALL));
   return status;
 }

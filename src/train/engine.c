@@ -3,7 +3,7 @@
 
 #include "base/host.h"
 #include "base/profile.h"
-#include "formulas/scalar.h"
+#include "math/scalar.h"
 #include "train/encode.h"
 #include "train/range.h"
 #include "train/score.h"
@@ -28,12 +28,12 @@ static Status spread_out(const Scaling *scaling, size_t width, float **factors) 
 static Status describe_inputs(Engine *engine, const minnow_model *model) {
   engine->model = model;
   engine->options = &model->options;
-  engine->job = (Job){.walk = &engine->walk, .members = &engine->member, .member_count = 1};
-  engine->member.gain = (float)(1 / model->scaling.divisor);
+  engine->job = (Job){.graph = &engine->graph, .members = &engine->member, .member_count = 1};
+  engine->member.scale = (float)(1 / model->scaling.divisor);
   if (model->scaling.mean) {
     TRY(spread_out(&model->scaling, model->net.features, &engine->input_factors));
     engine->member.shifts = engine->input_factors;
-    engine->member.gains = engine->input_factors + model->net.features;
+    engine->member.scales = engine->input_factors + model->net.features;
   }
   return MINNOW_OK;
 }
@@ -48,17 +48,17 @@ Status mn_engine_open(Engine *engine, const minnow_model *model) {
   if (model->net.loss != LOSS_CROSS_ENTROPY) {
     TRY(spread_out(&model->target_scaling, model->net.outputs, &engine->target_factors));
     engine->member.target_shifts = engine->target_factors;
-    engine->member.target_gains = engine->target_factors + model->net.outputs;
+    engine->member.target_scales = engine->target_factors + model->net.outputs;
     mn_score_prepare(&engine->member, model);
   }
-  return mn_walk_build(&engine->walk, &model->net);
+  return mn_graph_build(&engine->graph, &model->net);
 }
 
 Status mn_engine_open_layer(Engine *engine, const minnow_model *model, size_t layer) {
   if (layer >= model->net.body_count)
     return mn_engine_open(engine, model);
   TRY(describe_inputs(engine, model));
-  return mn_walk_build_part(&engine->walk, &model->net, layer + 1);
+  return mn_graph_build_part(&engine->graph, &model->net, layer + 1);
 }
 
 static Status add_weights(Engine *engine, const minnow_data *data, Truth *truth, Dataset *set) {
@@ -153,8 +153,8 @@ Status mn_engine_add_set(Engine *engine, const minnow_data *data, SetRole role) 
   if (!engine->targets_centred)
     TRY(mn_engine_centre_targets(engine, data));
   TRY(mn_truth_take(truth, engine->model, data, engine->target_origins));
-  if (engine->walk.loss != LOSS_CROSS_ENTROPY && !truth->targets)
-    TRY(mn_truth_spell_out(truth, data->rows, engine->walk.outputs));
+  if (engine->graph.loss != LOSS_CROSS_ENTROPY && !truth->targets)
+    TRY(mn_truth_spell_out(truth, data->rows, engine->graph.outputs));
   set->labels = truth->labels;
   set->targets = truth->targets;
   if (role == SET_TRAINING)
@@ -183,7 +183,7 @@ static Status check_memory(const Engine *engine, double data_bytes) {
   const Job *job = &engine->job;
   /* The model's own weights, the state as it crosses, and in training the last sound one and the
    * best weights. */
-  size_t floats = engine->walk.parameter_count * (engine->stopping.patience ? 2 : 1) +
+  size_t floats = engine->graph.parameter_count * (engine->stopping.patience ? 2 : 1) +
                   state_size(job) * (job->training ? 2 : 1);
   double bytes = engine->choice.plan.bytes + data_bytes;
   if (device->backend->upload)
@@ -197,14 +197,14 @@ static Status load(Engine *engine) {
   const Choice *choice = &engine->choice;
   const Backend *backend = choice->device.backend;
   for (size_t i = 0; backend->upload && i < engine->set_count; i++)
-    TRY(backend->upload(&choice->device, &engine->walk, &engine->sets[i]));
+    TRY(backend->upload(&choice->device, &engine->graph, &engine->sets[i]));
   TRY(backend->create(&choice->device, &engine->job, &choice->plan, &engine->population));
   float *state;
   TRY(ALLOCATE(state, state_size(&engine->job)));
-  size_t count = engine->walk.parameter_count;
-  mn_walk_arrange(&engine->walk, engine->model->parameters, state);
+  size_t count = engine->graph.parameter_count;
+  mn_graph_arrange(&engine->graph, engine->model->parameters, state);
   for (size_t at = count; engine->resumed && at < state_size(&engine->job); at += count)
-    mn_walk_arrange(&engine->walk, engine->resumed + at, state + at);
+    mn_graph_arrange(&engine->graph, engine->resumed + at, state + at);
   Status status = backend->set_state(engine->population, 0, 1, state);
   free(state);
   return status;
@@ -228,7 +228,7 @@ Status mn_engine_choose(Engine *engine, Workload workload) {
   engine->job.threads = (int)mn_option_threads(options);
   engine->job.plan = mn_environment("MINNOW_PLAN");
   for (const Dataset *set = engine->sets; set < engine->sets + engine->set_count; set++)
-    workload.data_bytes += mn_dataset_bytes(set, engine->walk.outputs);
+    workload.data_bytes += mn_dataset_bytes(set, engine->graph.outputs);
   TRY(mn_choose(mn_option_text(options, OPTION_DEVICE), profile_of(options), &engine->job, workload,
                 &engine->choice));
   TRY(check_memory(engine, workload.data_bytes));
@@ -267,7 +267,7 @@ void mn_engine_close(Engine *engine) {
   free(engine->holdout.rows);
   free(engine->input_factors);
   free(engine->target_factors);
-  mn_walk_release(&engine->walk);
+  mn_graph_release(&engine->graph);
 }
 
 size_t mn_engine_stride(double seconds_each) {
@@ -276,20 +276,20 @@ size_t mn_engine_stride(double seconds_each) {
 
 void mn_engine_finish(const Engine *engine, float *outputs, size_t rows) {
   const Member *member = &engine->member;
-  size_t width = engine->walk.outputs;
-  if (engine->walk.loss == LOSS_BINARY_CROSS_ENTROPY)
+  size_t width = engine->graph.outputs;
+  if (engine->graph.loss == LOSS_BINARY_CROSS_ENTROPY)
     for (size_t i = 0; i < rows * width; i++)
       outputs[i] = real_sigmoid(outputs[i]);
-  else if (member->target_gains)
+  else if (member->target_scales)
     for (float *row = outputs; row < outputs + rows * width; row += width)
       for (size_t o = 0; o < width; o++)
-        row[o] = row[o] / member->target_gains[o] + member->target_shifts[o];
+        row[o] = row[o] / member->target_scales[o] + member->target_shifts[o];
 }
 
 void mn_engine_finish_double(const Engine *engine, float *outputs, size_t rows, double *exact) {
   const Scaling *scaling = &engine->model->target_scaling;
-  size_t width = engine->walk.outputs;
-  bool far = engine->member.target_gains && mn_has_far_targets(engine->model);
+  size_t width = engine->graph.outputs;
+  bool far = engine->member.target_scales && mn_has_far_targets(engine->model);
   if (!far)
     mn_engine_finish(engine, outputs, rows);
   for (size_t at = 0; at < rows * width; at++) {

@@ -20,7 +20,7 @@ typedef struct {
   const minnow_model *model;
   const minnow_options *options; /* the settings, device and observer: at first the model's */
   const float *resumed;          /* a Run's state to start from; NULL for zero moments */
-  Walk walk;
+  Graph graph;
   Member member;
   Job job;
   Dataset sets[MAX_SETS];
@@ -32,7 +32,7 @@ typedef struct {
       *target_origins; /* likewise for the targets of scored sets; a finished output lacks them */
   bool targets_centred;
   Holdout holdout; /* of the training set */
-  Stopping stopping;
+  EarlyStopping stopping;
   size_t set_count;
   Choice choice;
   Population *population;

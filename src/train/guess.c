@@ -18,7 +18,7 @@ static void add(Column *column, double target, double weight) {
 /* Returns the rows' total weight. */
 static double gather(const Engine *engine, const Dataset *data, Column *columns) {
   const Member *member = &engine->member;
-  size_t width = engine->walk.outputs;
+  size_t width = engine->graph.outputs;
   double total = 0;
   for (size_t i = 0; i < member->training; i++) {
     size_t row = training_row(&engine->holdout, i);
@@ -29,7 +29,7 @@ static double gather(const Engine *engine, const Dataset *data, Column *columns)
     for (size_t o = 0; data->targets && o < width; o++)
       add(&columns[o],
           ((double)data->targets[row * width + o] - member->target_shifts[o]) *
-              member->target_gains[o],
+              member->target_scales[o],
           weight);
   }
   return total;
@@ -41,25 +41,25 @@ static double surprise(double share, double probability) {
 
 Status mn_beats_a_guess(const Engine *engine, const Dataset *data, const minnow_score *score,
                         bool *better) {
-  const Walk *walk = &engine->walk;
+  const Graph *graph = &engine->graph;
   *better = true; /* the score counts rows that the net was not asked to learn */
   for (size_t i = 0; data->weights && i < engine->member.training; i++)
     if (data->weights[training_row(&engine->holdout, i)] == 0)
       return MINNOW_OK;
   Column *columns;
-  TRY(ALLOCATE(columns, walk->outputs));
+  TRY(ALLOCATE(columns, graph->outputs));
   double total = gather(engine, data, columns), rows = (double)score->rows,
-         width = (double)walk->outputs;
+         width = (double)graph->outputs;
   double loss = 0, commonest = 0;
-  for (const Column *column = columns; column < columns + walk->outputs; column++) {
+  for (const Column *column = columns; column < columns + graph->outputs; column++) {
     double mean = column->sum / rows, guess = column->weighted / total;
-    if (walk->loss == LOSS_CROSS_ENTROPY)
+    if (graph->loss == LOSS_CROSS_ENTROPY)
       loss += surprise(mean, guess);
-    else if (walk->loss == LOSS_BINARY_CROSS_ENTROPY)
+    else if (graph->loss == LOSS_BINARY_CROSS_ENTROPY)
       loss += (surprise(mean, guess) + surprise(1 - mean, 1 - guess)) / width;
     else
       loss += (column->squares / rows - 2 * guess * mean + guess * guess) / width;
-    commonest = fmax(commonest, walk->outputs == 1 ? fmax(mean, 1 - mean) : mean);
+    commonest = fmax(commonest, graph->outputs == 1 ? fmax(mean, 1 - mean) : mean);
   }
   free(columns);
   /* Where the guess is perfect there is nothing to learn. */

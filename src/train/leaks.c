@@ -2,7 +2,7 @@
  * finds any smooth or one-to-one relation, and needs no fit. */
 #include "train/leaks.h"
 
-#include "formulas/random.h"
+#include "math/random.h"
 
 #include <math.h>
 #include <stdlib.h>

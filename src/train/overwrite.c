@@ -42,7 +42,7 @@ static Status judge_net(const char *path, const Run *run, FileKind *kind) {
   Status status = minnow_model_load(path, &saved);
   if (status)
     return unless_unsound(status);
-  Stopping stopping = mn_stopping(&saved->options, 1, saved->run.held_out, false);
+  EarlyStopping stopping = mn_stopping(&saved->options, 1, saved->run.held_out, false);
   stopping.patience = saved->run.patience;
   *kind = mn_run_is_over(stopping, &saved->run) || leads_to(&saved->run, run) ? FILE_FINISHED
                                                                               : FILE_UNFINISHED;

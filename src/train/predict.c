@@ -26,13 +26,13 @@ static Status predict(Engine *engine, const minnow_data *data, size_t first, siz
                                                  .fraction = (double)done / (double)rows}));
     TRY(backend_of(engine)->predict(engine->population, &engine->sets[0], done,
                                     min_size(stride, rows - done),
-                                    outputs + done * engine->walk.outputs));
+                                    outputs + done * engine->graph.outputs));
   }
   if (exact)
     mn_engine_finish_double(engine, outputs, rows, exact);
   else
     mn_engine_finish(engine, outputs, rows);
-  return mn_check_outputs(outputs, rows, engine->walk.outputs, part.first_row);
+  return mn_check_outputs(outputs, rows, engine->graph.outputs, part.first_row);
 }
 
 typedef struct {

@@ -95,7 +95,7 @@ static Status average_span(minnow_predictor *predictor, const float *inputs, siz
     const double *own = predictor->exact;
     TRY(backend_of(engine)->predict(engine->population, &data, 0, rows, predictor->outputs));
     mn_engine_finish_double(engine, predictor->outputs, rows, predictor->exact);
-    bool lone = engine->walk.outputs < width;
+    bool lone = engine->graph.outputs < width;
     for (size_t i = 0; i < rows * width; i++)
       sums[i] += !lone ? own[i] : i % 2 ? own[i / 2] : 1. - own[i / 2];
   }
@@ -148,9 +148,10 @@ static void add_slopes(const Narrowing *narrowing, const float *inputs, const fl
 
 /* d output / d last value, but for what a softmax takes off all its outputs. */
 static float last_slope(const Engine *engine, size_t o, float output) {
-  if (has_softmax(engine->walk.loss))
+  if (has_softmax(engine->graph.loss))
     return output;
-  return engine->walk.loss == LOSS_MSE ? 1 / engine->member.target_gains[o] : output * (1 - output);
+  return engine->graph.loss == LOSS_MSE ? 1 / engine->member.target_scales[o]
+                                        : output * (1 - output);
 }
 
 /* Adds a part's share to derivatives[rows][outputs][features], for at most a span. */
@@ -158,10 +159,10 @@ static Status derive_part(minnow_predictor *predictor, const Part *part, const f
                           size_t rows, float *derivatives) {
   const Engine *engine = &part->engine;
   const Narrowing *narrowing = &part->narrowing;
-  size_t own = engine->walk.outputs, width = predictor->model->net.outputs;
+  size_t own = engine->graph.outputs, width = predictor->model->net.outputs;
   size_t wide = narrowing->wide, narrow = narrowing->narrow;
   float share = 1 / (float)predictor->part_count;
-  bool softmax = has_softmax(engine->walk.loss);
+  bool softmax = has_softmax(engine->graph.loss);
   Dataset data = rows_for(predictor, part, inputs, rows);
   TRY(run_part(part, &data, predictor->outputs));
   float *means = memset(predictor->mean_slopes, 0, rows * narrow * sizeof *means);

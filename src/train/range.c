@@ -31,7 +31,7 @@ static bool is_far(const Member *member, const Dataset *set, size_t input) {
   size_t rows = min_size(set->rows, SAMPLE_ROWS), far = 0;
   for (size_t i = 0; i < rows; i++) {
     float raw = element_at(set->inputs, set->element, i * set->rows / rows * set->features + input);
-    far += fabsf(raw - member->shifts[input]) * member->gains[input] > FAR_DEVIATIONS;
+    far += fabsf(raw - member->shifts[input]) * member->scales[input] > FAR_DEVIATIONS;
   }
   return 2 * far > rows;
 }

@@ -1,7 +1,7 @@
 /* Makes sure that a checkpoint is of this very job before it takes it up. */
 #include "train/resume.h"
 
-#include "formulas/random.h"
+#include "math/random.h"
 #include "train/settings.h"
 
 #include <errno.h>
@@ -35,13 +35,13 @@ Key mn_hash_bytes(Key hash, const void *bytes, size_t size) {
 /* Of all that a step reads, so the same table saved another way has the same hash. */
 static Key hash_data(const Engine *engine) {
   const Dataset *set = engine->job.training;
-  size_t rows = set->rows, outputs = engine->walk.outputs;
+  size_t rows = set->rows, outputs = engine->graph.outputs;
   Key hash = mn_hash_bytes(mn_holdout_hash(&engine->holdout), set->inputs,
                            rows * set->features * element_size(set->element));
   hash = mn_hash_bytes(hash, set->targets ? NULL : set->labels, rows * sizeof *set->labels);
   hash = mn_hash_bytes(hash, set->targets, rows * outputs * sizeof *set->targets);
   hash = mn_hash_bytes(hash, set->weights, rows * sizeof *set->weights);
-  hash = mn_hash_bytes(hash, &engine->member.gain, sizeof(float));
+  hash = mn_hash_bytes(hash, &engine->member.scale, sizeof(float));
   hash = mn_hash_bytes(hash, engine->input_factors, 2 * set->features * sizeof(float));
   return mn_hash_bytes(hash, engine->target_factors, 2 * outputs * sizeof(float));
 }
@@ -86,9 +86,9 @@ static Status compare_stopping(const Run *then, const Run *now) {
   if (then->patience != now->patience)
     return FAIL(MINNOW_BAD_USAGE, "its --patience was %" PRId64 ", not %" PRId64, then->patience,
                 now->patience);
-  if (then->min_gain != now->min_gain)
+  if (then->min_delta != now->min_delta)
     return FAIL(MINNOW_BAD_USAGE, "its --min-gain was %s, not %s",
-                mn_real_text(then->min_gain, 17).text, mn_real_text(now->min_gain, 17).text);
+                mn_real_text(then->min_delta, 17).text, mn_real_text(now->min_delta, 17).text);
   return MINNOW_OK;
 }
 
@@ -147,7 +147,7 @@ static Status check_saved(const minnow_model *saved, const Engine *engine, const
                 "%s cannot be resumed: %s; give the same data and options, or start a new run from "
                 "its weights with --init",
                 path, minnow_error());
-  if (run->rule != fresh->rule || (size_t)run->step > mn_engine_steps(engine) ||
+  if (run->optimizer != fresh->optimizer || (size_t)run->step > mn_engine_steps(engine) ||
       !run->best != !(engine->stopping.patience && run->epochs))
     return FAIL(MINNOW_BAD_DATA, "%s is damaged: its checkpoint does not fit its options", path);
   return MINNOW_OK;
@@ -175,7 +175,7 @@ static Status take_up(minnow_model *model, const Engine *engine, const Run *fres
 /* Keeps the moments that the last call left, if the optimiser is the same. */
 static Status start_afresh(minnow_model *model, const Engine *engine, Run fresh) {
   Run *last = &model->run;
-  if (last->state && last->rule == fresh.rule && last->decoupled == fresh.decoupled) {
+  if (last->state && last->optimizer == fresh.optimizer && last->decoupled == fresh.decoupled) {
     fresh.state = last->state;
     fresh.steps_before = last->steps_before + last->steps;
     last->state = NULL;
@@ -220,13 +220,13 @@ const char *mn_checkpoint_to_resume(const minnow_options *options, bool begun) {
 Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data) {
   const minnow_options *options = &model->options;
   TRY(mn_check_room_to_train(options, model->net.parameter_count));
-  Run fresh = {.rule = engine->job.rule,
+  Run fresh = {.optimizer = engine->job.optimizer,
                .decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw"),
                .first_epoch = model->epochs_done,
                .rows = data->rows,
                .held_out = engine->holdout.held_out,
                .patience = engine->stopping.patience,
-               .min_gain = engine->stopping.min_gain,
+               .min_delta = engine->stopping.min_delta,
                .data_hash = hash_data(engine),
                .init_hash = model->init_hash};
   const char *path = mn_checkpoint_to_resume(options, model->run.state);
@@ -245,7 +245,7 @@ Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data
   json_decref(model->foreign_options);
   model->foreign_options = NULL;
   engine->resumed = model->run.state;
-  engine->member.optimizer.steps_before = (Key)model->run.steps_before;
-  engine->member.optimizer.first_epoch = (Key)model->run.first_epoch;
+  engine->member.hyperparameters.steps_before = (Key)model->run.steps_before;
+  engine->member.hyperparameters.first_epoch = (Key)model->run.first_epoch;
   return MINNOW_OK;
 }

@@ -10,9 +10,9 @@ enum { CHUNK_FLOATS = 1 << 20 };
 
 void mn_score_prepare(Member *member, const minnow_model *model) {
   member->middle = levels_middle(model->levels);
-  member->miss_gain = INFINITY;
+  member->error_scale = INFINITY;
   for (size_t o = 0; o < model->net.outputs; o++)
-    member->miss_gain = fminf(member->miss_gain, member->target_gains[o]);
+    member->error_scale = fminf(member->error_scale, member->target_scales[o]);
 }
 
 bool mn_on_levels(const minnow_model *model, const Dataset *data, const Member *member,
@@ -30,22 +30,22 @@ bool mn_on_levels(const minnow_model *model, const Dataset *data, const Member *
   return true;
 }
 
-minnow_score mn_score_of(const minnow_model *model, const Member *member, Tally tally,
+minnow_score mn_score_of(const minnow_model *model, const Member *member, MetricSums metrics,
                          bool on_levels) {
-  double rows = (double)tally.rows, squares = isnan(tally.squares) ? INFINITY : tally.squares;
+  double rows = (double)metrics.rows, squares = isnan(metrics.squares) ? INFINITY : metrics.squares;
   bool classes = model->classes.count;
-  return (minnow_score){.rows = tally.rows,
-                        .loss = tally.known ? tally.loss / (double)tally.known : NAN,
-                        .error = classes || on_levels ? (double)tally.wrong / rows : NAN,
+  return (minnow_score){.rows = metrics.rows,
+                        .loss = metrics.known ? metrics.loss / (double)metrics.known : NAN,
+                        .error = classes || on_levels ? (double)metrics.wrong / rows : NAN,
                         .rmse = classes ? NAN
                                         : sqrt(squares / (rows * (double)model->net.outputs)) /
-                                              member->miss_gain};
+                                              member->error_scale};
 }
 
 /* A backend adds a row's misses up, so each target's own come from predictions. */
 static Status add_squares(const Engine *engine, const Dataset *data, size_t first, size_t count,
                           double *squares) {
-  size_t width = engine->walk.outputs;
+  size_t width = engine->graph.outputs;
   float *outputs;
   TRY(ALLOCATE(outputs, count * width));
   Status status = backend_of(engine)->predict(engine->population, data, first, count, outputs);
@@ -69,23 +69,23 @@ Status mn_engine_score(Engine *engine, size_t set, minnow_event *progress, doubl
   minnow_score *const scores[] = {score, details.held_out};
   size_t stride = mn_engine_stride(engine->choice.plan.row_seconds);
   if (details.squares)
-    stride = min_size(stride, divide_up(CHUNK_FLOATS, engine->walk.outputs));
+    stride = min_size(stride, divide_up(CHUNK_FLOATS, engine->graph.outputs));
   for (size_t i = 0; i < COUNT(parts) && scores[i]; i++) {
-    Tally tally = {0};
+    MetricSums metrics = {0};
     for (size_t first = 0; first < sizes[i]; first += stride) {
       size_t count = min_size(stride, sizes[i] - first);
       if (first)
         TRY(mn_emit(engine->options, progress));
-      TRY(backend_of(engine)->evaluate(engine->population, data, parts[i], first, count, &tally,
+      TRY(backend_of(engine)->evaluate(engine->population, data, parts[i], first, count, &metrics,
                                        details.answers ? details.answers + first : NULL));
       if (details.squares)
         TRY(add_squares(engine, data, first, count, details.squares));
       progress->fraction += share * (double)count / (double)data->rows;
     }
-    *scores[i] = mn_score_of(engine->model, member, tally,
+    *scores[i] = mn_score_of(engine->model, member, metrics,
                              mn_on_levels(engine->model, data, member, parts[i]));
     if (details.steering_loss && sizes[i])
-      *details.steering_loss = steering_loss(tally);
+      *details.steering_loss = steering_loss(metrics);
   }
   return MINNOW_OK;
 }

@@ -4,15 +4,15 @@
 
 #include "train/engine.h"
 
-/* Sets the `middle` and `miss_gain` of a member that has its target gains. The least of those keeps
- * the square of a miss within a float, however large or small the targets are. */
+/* Sets the `middle` and `error_scale` of a member that has its target gains. The least of those
+ * keeps the square of a miss within a float, however large or small the targets are. */
 void mn_score_prepare(Member *member, const minnow_model *model);
 /* Whether the model has two levels, and every target in a part of the member's rows is one of them.
  * Only then has a model with no classes an error. */
 bool mn_on_levels(const minnow_model *model, const Dataset *data, const Member *member,
                   RowPart part);
 /* What a backend's totals for a member come to. */
-minnow_score mn_score_of(const minnow_model *model, const Member *member, Tally tally,
+minnow_score mn_score_of(const minnow_model *model, const Member *member, MetricSums metrics,
                          bool on_levels);
 
 /* What else to gather. Each may be NULL. */

@@ -3,14 +3,15 @@
 
 #include "base/host.h"
 
-static int rule_of(const minnow_options *options) {
+static int optimizer_of(const minnow_options *options) {
   if (!mn_option_is(options, OPTION_OPTIMIZER, "sgd"))
-    return RULE_ADAM;
-  return (float)mn_option_real(options, OPTION_MOMENTUM) > 0 ? RULE_MOMENTUM : RULE_SGD;
+    return OPTIMIZER_ADAM;
+  return (float)mn_option_real(options, OPTION_MOMENTUM) > 0 ? OPTIMIZER_MOMENTUM : OPTIMIZER_SGD;
 }
 
 Status mn_check_room_to_train(const minnow_options *options, size_t parameters) {
-  int copies = 1 + 2 * (1 + rule_of(options)); /* the model's, and two states with their moments */
+  int copies =
+      1 + 2 * (1 + optimizer_of(options)); /* the model's, and two states with their moments */
   if (mn_host_fits((double)parameters * copies * sizeof(float), "training the net"))
     return FAIL(MINNOW_NO_MEMORY, "%s; try a smaller net", minnow_error());
   return MINNOW_OK;
@@ -45,13 +46,13 @@ Status mn_read_settings(const minnow_options *options, Job *job, Member *member)
   TRY(mn_check_saving(options));
   job->batch = batch ? min_size(batch, member->training) : member->training;
   job->shuffle = !mn_option_flag(options, OPTION_NO_SHUFFLE);
-  job->rule = rule_of(options);
+  job->optimizer = optimizer_of(options);
   member->seed = mn_option_count(options, OPTION_SEED);
-  member->optimizer =
-      (Optimizer){.rate = (float)mn_option_real(options, OPTION_LR),
-                  .momentum = momentum,
-                  .decay = decoupled ? 0 : decay,
-                  .decoupled_decay = decoupled ? decay : 0,
-                  .cosine_epochs = cosine ? (unsigned)mn_option_count(options, OPTION_EPOCHS) : 0};
+  member->hyperparameters = (Hyperparameters){
+      .rate = (float)mn_option_real(options, OPTION_LR),
+      .momentum = momentum,
+      .decay = decoupled ? 0 : decay,
+      .decoupled_decay = decoupled ? decay : 0,
+      .cosine_epochs = cosine ? (unsigned)mn_option_count(options, OPTION_EPOCHS) : 0};
   return MINNOW_OK;
 }

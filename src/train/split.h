@@ -3,7 +3,7 @@
 #define MN_SPLIT_H
 
 #include "base/base.h"
-#include "formulas/random.h"
+#include "math/random.h"
 
 typedef enum { SIDE_TRAINING, SIDE_HELD_OUT, SIDE_UNUSED } Side;
 

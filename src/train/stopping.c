@@ -40,42 +40,43 @@ double mn_validation_share(const minnow_options *options, const minnow_data *dat
   return stops_early(options) && share <= MOST_SHARE ? share : 0;
 }
 
-Stopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, bool squared) {
-  Stopping stopping = {.epochs = mn_option_given(options, OPTION_EPOCHS)
-                                     ? (int64_t)mn_option_count(options, OPTION_EPOCHS)
-                                     : MAX_EPOCHS,
-                       .patience = (int64_t)mn_option_count(options, OPTION_PATIENCE),
-                       .squared = squared};
+EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out,
+                          bool squared) {
+  EarlyStopping stopping = {.epochs = mn_option_given(options, OPTION_EPOCHS)
+                                          ? (int64_t)mn_option_count(options, OPTION_EPOCHS)
+                                          : MAX_EPOCHS,
+                            .patience = (int64_t)mn_option_count(options, OPTION_PATIENCE),
+                            .squared = squared};
   if (!stopping.patience && stops_early(options)) {
     stopping.patience =
         (int64_t)min_size(max_size(divide_up(PATIENT_STEPS, steps), LEAST_PATIENCE), MOST_PATIENCE);
     /* Under Gaussian errors a row's log-likelihood is minus half the logarithm of the loss. */
-    stopping.min_gain =
+    stopping.min_delta =
         (squared ? 2 : 1) * (held_out ? LEAST_EVIDENCE / (double)held_out : LEAST_TRAINING_GAIN);
   }
   if (stopping.patience && mn_option_given(options, OPTION_MIN_GAIN))
-    stopping.min_gain = mn_option_real(options, OPTION_MIN_GAIN);
+    stopping.min_delta = mn_option_real(options, OPTION_MIN_GAIN);
   return stopping;
 }
 
-int64_t mn_expected_epochs(Stopping stopping) {
+int64_t mn_expected_epochs(EarlyStopping stopping) {
   int64_t usual = 3 * stopping.patience;
   return usual && usual < stopping.epochs ? usual : stopping.epochs;
 }
 
-static Standing standing_of(const Run *run) {
-  return (Standing){run->best_loss, run->patience_loss, (int)run->patience_used, (int)run->epochs,
-                    .best_epoch = (int)run->best_epoch};
+static EarlyStopState standing_of(const Run *run) {
+  return (EarlyStopState){run->best_loss, run->patience_loss, (int)run->patience_used,
+                          (int)run->epochs, .best_epoch = (int)run->best_epoch};
 }
 
-void mn_judge_epoch(Stopping stopping, Run *run, double loss) {
-  Standing after = judge_epoch(stopping, standing_of(run), loss);
+void mn_judge_epoch(EarlyStopping stopping, Run *run, double loss) {
+  EarlyStopState after = early_stopping_update(stopping, standing_of(run), loss);
   run->best_loss = after.best_loss;
   run->best_epoch = after.best_epoch;
   run->patience_loss = after.patience_loss;
   run->patience_used = after.patience_used;
 }
 
-bool mn_run_is_over(Stopping stopping, const Run *run) {
-  return is_over(stopping, standing_of(run));
+bool mn_run_is_over(EarlyStopping stopping, const Run *run) {
+  return should_stop(stopping, standing_of(run));
 }

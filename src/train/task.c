@@ -102,7 +102,7 @@ static Status classify(minnow_model *model, const Origin *origin, const char *la
     return MINNOW_OK; /* with no labels to say otherwise, each output is a target of its own */
   TRY(name_outputs(model, data, found));
   const Layer *last = mn_net_last_activation(&model->net);
-  if (spec.loss == LOSS_CROSS_ENTROPY && last && last->finish.activation == ACTIVATION_SIGMOID)
+  if (spec.loss == LOSS_CROSS_ENTROPY && last && last->epilogue.activation == ACTIVATION_SIGMOID)
     mn_note(&model->options, "cross-entropy puts a softmax after the last sigmoid; leave the "
                              "sigmoid out, or use --loss binary-cross-entropy");
   if (origin->file && !are_indices(&model->classes, model->classes.count))
@@ -181,7 +181,7 @@ static Status guess_loss(const minnow_data *data, const char *layers, NetSpec *s
   spec->outputs = training_classes(data).count;
   Status status = mn_net_parse(&draft, layers, *spec);
   const Layer *last = status ? NULL : mn_net_last_activation(&draft);
-  if (last && last->finish.activation == ACTIVATION_SIGMOID && spec->outputs == 2) {
+  if (last && last->epilogue.activation == ACTIVATION_SIGMOID && spec->outputs == 2) {
     mn_net_release(&draft); /* a last dense with no number is meant to have one output */
     spec->outputs = 1;
     status = mn_net_parse(&draft, layers, *spec);

@@ -46,7 +46,7 @@ static Status fetch(Training *training) {
   TRY(backend_of(engine)->get_state(engine->population, 0, 1, training->fetched));
   size_t bad = mn_first_not_finite(training->fetched, size);
   if (bad < size)
-    return diverged(training, bad < engine->walk.parameter_count ? "weights" : "gradients");
+    return diverged(training, bad < engine->graph.parameter_count ? "weights" : "gradients");
   return MINNOW_OK;
 }
 
@@ -55,7 +55,7 @@ static void keep_fetched(Training *training) {
   Run *run = &model->run;
   size_t count = model->net.parameter_count;
   for (size_t at = 0; at < state_size(&training->engine.job); at += count)
-    mn_walk_restore(&training->engine.walk, training->fetched + at, run->state + at);
+    mn_graph_restore(&training->engine.graph, training->fetched + at, run->state + at);
   memcpy(model->parameters, run->state, count * sizeof *run->state);
   run->steps += (int64_t)training->step - run->step;
   run->step = (int64_t)training->step;
@@ -118,7 +118,7 @@ static bool is_reported(const Training *training, int64_t index) {
  */
 static Status judge(Training *training, Run *after, Scores *scores, bool *reported) {
   Engine *engine = &training->engine;
-  Stopping stopping = engine->stopping;
+  EarlyStopping stopping = engine->stopping;
   double loss = 0;
   *reported = is_reported(training, after->epochs) || after->epochs + 1 == stopping.epochs;
   if (*reported || stopping.patience)
@@ -232,7 +232,7 @@ static void warn_if_nothing_was_learnt(const Training *training, const minnow_sc
 static Status score_start(Training *training, Scores *scores, bool *best) {
   Engine *engine = &training->engine;
   double loss;
-  mn_walk_arrange(&engine->walk, training->start, training->fetched);
+  mn_graph_arrange(&engine->graph, training->start, training->fetched);
   TRY(backend_of(engine)->set_state(engine->population, 0, 1, training->fetched));
   TRY(mn_engine_score(
       engine, 0, &training->progress, 0, &scores->sets[SCORE_TRAIN],

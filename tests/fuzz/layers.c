@@ -28,8 +28,9 @@ static void check_spelling(const Net *net, NetSpec spec) {
     const Layer *one = &net->layers[i], *other = &again.layers[i];
     REQUIRE(one->kind == other->kind && !memcmp(&one->out, &other->out, sizeof one->out));
     REQUIRE(!memcmp(&one->window, &other->window, sizeof one->window));
-    REQUIRE(one->finish.activation == other->finish.activation);
-    REQUIRE(one->finish.leak == other->finish.leak && one->finish.dropout == other->finish.dropout);
+    REQUIRE(one->epilogue.activation == other->epilogue.activation);
+    REQUIRE(one->epilogue.slope == other->epilogue.slope &&
+            one->epilogue.dropout == other->epilogue.dropout);
   }
   mn_net_release(&again);
 }

@@ -1,4 +1,4 @@
-"""minnow's dropout masks, restated from src/formulas/random.h and activations.h."""
+"""minnow's dropout masks, restated from src/math/random.h and activations.h."""
 
 import struct
 

@@ -31,7 +31,7 @@ class Build(unittest.TestCase):
         (self.source / "CMakeLists.txt").write_text(PROJECT)
         (self.source / "empty.c").write_text("int nothing;\n")
         (self.top / "include").symlink_to(ROOT / "include")
-        for folder in "backend", "base", "formulas", "model":
+        for folder in "backend", "base", "graph", "math", "model":
             (self.source / folder).symlink_to(ROOT / "src" / folder)
 
     def build(self, *flags):

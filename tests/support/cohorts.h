@@ -29,18 +29,18 @@ static const Kind kinds[] = {
     {FITS_THREAD, {"dense(4) tanh dense(1) sigmoid", 2, 4, 4, 131, .floats = true,
                    .loss = LOSS_MSE}, .sharing = 70},
     {FITS_THREAD, {"dense(4) tanh dense(1) sigmoid", 2, 4, 4, 37, .loss = LOSS_MSE,
-                   .shuffle = true, .rule = RULE_ADAM, .cosine = true}, .sharing = 37},
+                   .shuffle = true, .optimizer = OPTIMIZER_ADAM, .cosine = true}, .sharing = 37},
     {FITS_THREAD, {"dense(3) sigmoid dense(1) sigmoid", 2, 4, 1, 67, .loss = LOSS_MSE,
-                   .shuffle = true, .rule = RULE_MOMENTUM, .decaying = true}, .sharing = 40},
+                   .shuffle = true, .optimizer = OPTIMIZER_MOMENTUM, .decaying = true}, .sharing = 40},
     {FITS_THREAD, {"dense(1)", 1, 1, 1, 1, .loss = LOSS_MSE}, .sharing = 1},
     {FITS_THREAD, {"dense(5) relu dense(3)", 4, 43, 8, 41, TABLE, .shuffle = true, .subsets = true,
-                   .rule = RULE_ADAM, .decaying = true}, .sharing = 1},
+                   .optimizer = OPTIMIZER_ADAM, .decaying = true}, .sharing = 1},
     {FITS_THREAD, {"dense(4) gelu dense(1) sigmoid", 5, 37, 5, 35, TABLE, .loss = BCE,
                    .subsets = true, .weighted = true}, .sharing = 17, .classes = true},
     {FITS_THREAD, {"dense(3) silu dense(3) sigmoid", 3, 20, 20, 19, .loss = BCE, .shuffle = true,
                    .subsets = true, .cosine = true}, .classes = true, .unlisted = true},
     {FITS_THREAD, {"dense(3) leaky_relu(0.2) dense(2) sigmoid", 6, 33, 7, 21, .loss = BCE,
-                   .no_bias = true, .rule = RULE_MOMENTUM}, .sharing = 3},
+                   .no_bias = true, .optimizer = OPTIMIZER_MOMENTUM}, .sharing = 3},
     {FITS_THREAD, {"dense(3) tanh dense(4) softmax", 3, 29, 3, 23, TABLE, .loss = LOSS_MSE,
                    .weighted = true, .shuffle = true}, .sharing = 23},
     {FITS_THREAD, {"dropout(0.2) dense(4) relu dropout(0.3) dense(2)", 5, 12, 12, 33,
@@ -48,15 +48,15 @@ static const Kind kinds[] = {
     {FITS_THREAD, {"tanh dense(2) dropout(0.4) sigmoid silu dense(2) dense(2) tanh dropout(0.1)", 3,
                    18, 4, 13, TABLE, .loss = LOSS_MSE, .subsets = true}, .sharing = 2},
     {FITS_THREAD, {"dense(3)", 9, 700, 290, 11, .subsets = true, .shuffle = true, .weighted = true,
-                   .rule = RULE_ADAM, .cosine = true}, .sharing = 4},
+                   .optimizer = OPTIMIZER_ADAM, .cosine = true}, .sharing = 4},
     {FITS_THREAD, {"dense(3) relu dense(2)", 3, 101, 21, 39, .subsets = true, .shuffle = true},
                   .sharing = 18, .one_seed = true},
     {FITS_THREAD, {"dense(2) tanh dense(2)", 2, 19, 12, 29, .subsets = true, .shuffle = true,
-                   .rule = RULE_MOMENTUM}, .sharing = 1},
+                   .optimizer = OPTIMIZER_MOMENTUM}, .sharing = 1},
     {FITS_LANE, {"dense(8) relu dense(3)", 4, 150, 32, 19, TABLE, .shuffle = true, .subsets = true,
-                 .rule = RULE_ADAM, .cosine = true, .decaying = true}, .sharing = 5},
+                 .optimizer = OPTIMIZER_ADAM, .cosine = true, .decaying = true}, .sharing = 5},
     {FITS_LANE, {"dense(17) tanh dropout(0.2) dense(7) gelu dense(2)", 13, 50, 15, 9, TABLE,
-                 .loss = LOSS_MSE, .rule = RULE_MOMENTUM, .weighted = true}, .own_dropouts = true},
+                 .loss = LOSS_MSE, .optimizer = OPTIMIZER_MOMENTUM, .weighted = true}, .own_dropouts = true},
     {FITS_LANE, {"dense(33) silu dense(1)", 8, 40, 17, 7, .loss = LOSS_MSE, .no_bias = true,
                  .subsets = true, .decaying = true}, .sharing = 7, .unlisted = true},
     {FITS_LANE, {"dropout(0.1) dense(9) dropout(0.1) sigmoid dropout(0.2) dropout(0.1) dense(15) "
@@ -65,27 +65,27 @@ static const Kind kinds[] = {
                  .floats = true}, .sharing = 1},
     {FITS_BLOCK, {"dense(32) relu dense(10)", 784, 250, 100, 3, .shuffle = true}, .sharing = 3},
     {FITS_BLOCK, {"dense(32) relu dense(10)", 784, 400, 128, 3, .shuffle = true, .subsets = true,
-                  .rule = RULE_MOMENTUM}, .sharing = 1},
+                  .optimizer = OPTIMIZER_MOMENTUM}, .sharing = 1},
     {FITS_BLOCK, {"dense(64) relu dense(64) relu dense(3)", 50, 400, 128, 5, TABLE, .shuffle = true,
-                  .subsets = true, .rule = RULE_ADAM, .decaying = true}, .sharing = 1},
+                  .subsets = true, .optimizer = OPTIMIZER_ADAM, .decaying = true}, .sharing = 1},
     {FITS_BLOCK, {"dense(128) relu dropout(0.2) dense(10)", 784, 70, 32, 2, .shuffle = true,
-                  .rule = RULE_ADAM}, .own_dropouts = true},
+                  .optimizer = OPTIMIZER_ADAM}, .own_dropouts = true},
     {FITS_BLOCK, {"dense(63) tanh dense(65) gelu dense(31) softmax", 33, 700, 333, 3, TABLE,
                   .loss = LOSS_MSE, .weighted = true, .subsets = true}, .sharing = 2},
     {FITS_BLOCK, {"dropout(0.1) dense(129) silu dense(24) sigmoid", 127, 150, 65, 3, .loss = BCE,
-                  .no_bias = true, .rule = RULE_MOMENTUM, .cosine = true}, .classes = true},
+                  .no_bias = true, .optimizer = OPTIMIZER_MOMENTUM, .cosine = true}, .classes = true},
     {FITS_BLOCK, {"dense(47) leaky_relu(0.1) dense(48) tanh dense(49) sigmoid dense(1)", 64, 9, 1,
-                  7, TABLE, .loss = LOSS_MSE, .rule = RULE_ADAM}, .sharing = 1},
+                  7, TABLE, .loss = LOSS_MSE, .optimizer = OPTIMIZER_ADAM}, .sharing = 1},
     {FITS_BLOCK, {"dense(25) tanh dense(130)", 15, 130, 63, 3, .standardised = true,
                   .weighted = true, .shuffle = true}, .sharing = 1},
     {FITS_BLOCK, {"dense(300) sigmoid dense(16) tanh dense(8)", 257, 30, 7, 2, .floats = true,
                   .loss = LOSS_MSE, .decaying = true}, .sharing = 1},
     {FITS_CARD, {"conv(5,3) relu maxpool(2) dropout(0.2) dense(3)", 0, 20, 7, 5, .shuffle = true,
-                 .image = {2, 8, 7}, .subsets = true, .rule = RULE_ADAM}, .own_dropouts = true},
+                 .image = {2, 8, 7}, .subsets = true, .optimizer = OPTIMIZER_ADAM}, .own_dropouts = true},
 };
 /* clang-format on */
 
-enum { OTHER_ROWS = TALLY_PIECE + 19, MOST_EPOCHS = 5 };
+enum { OTHER_ROWS = METRIC_BLOCK + 19, MOST_EPOCHS = 5 };
 
 typedef struct {
   const Kind *kind;
@@ -122,28 +122,28 @@ static void make_cohort_member(Cohort *cohort, size_t index) {
   Member own = trial->members[slot], *member = &cohort->members[index];
   *member = kind->sharing && index % kind->sharing ? member[-1] : own;
   member->seed = kind->one_seed ? member->seed : own.seed;
-  member->optimizer = own.optimizer;
-  member->optimizer.first_epoch = 0;
+  member->hyperparameters = own.hyperparameters;
+  member->hyperparameters.first_epoch = 0;
   member->rows = kind->unlisted ? NULL : member->rows;
-  member->stopping = (Stopping){.epochs = MOST_EPOCHS - (long)(index % 7) % MOST_EPOCHS,
-                                .patience = (long)(index + 1) % 4 % 3,
-                                .min_gain = 0.004 * (double)(index % 5),
-                                .squared = trial->net.loss >= LOSS_MSE};
+  member->stopping = (EarlyStopping){.epochs = MOST_EPOCHS - (long)(index % 7) % MOST_EPOCHS,
+                                     .patience = (long)(index + 1) % 4 % 3,
+                                     .min_delta = 0.004 * (double)(index % 5),
+                                     .squared = trial->net.loss >= LOSS_MSE};
   if (kind->recipe.cosine) /* but for a few */
-    member->optimizer.cosine_epochs = index % 11 == 10 ? 0 : MOST_EPOCHS + index / 20 % 2;
+    member->hyperparameters.cosine_epochs = index % 11 == 10 ? 0 : MOST_EPOCHS + index / 20 % 2;
   if (index > 20) /* as in a new sweep, all have taken equally many */
-    member->optimizer.steps_before = 7;
+    member->hyperparameters.steps_before = 7;
   for (size_t mask = 0; kind->own_dropouts && mask < OWN_DROPOUTS; mask++)
-    member->optimizer.dropouts.shares[mask] = fmaxf(0.7F * draw(trial) - 0.2F, 0);
+    member->hyperparameters.dropouts.rates[mask] = fmaxf(0.7F * draw(trial) - 0.2F, 0);
   bool chances = trial->net.loss == BCE; /* then the answer is not scaled back */
   member->middle = chances ? 0.5F : 3 + draw(trial);
-  member->miss_gain = 0.2F + 0.2F * draw(trial);
+  member->error_scale = 0.2F + 0.2F * draw(trial);
   if (kind->classes) {
     float *scaling = trial_allocate(trial, 2 * trial->net.outputs, sizeof(float));
     for (size_t i = 0; i < trial->net.outputs; i++)
       scaling[trial->net.outputs + i] = 1;
     member->target_shifts = scaling;
-    member->target_gains = scaling + trial->net.outputs;
+    member->target_scales = scaling + trial->net.outputs;
   }
 }
 
@@ -189,7 +189,7 @@ static void cohort_describe(const Cohort *cohort) {
          "subsets %d, weighted %d, loss %d, rule %d\n",
          cohort->kind - kinds, r->members, r->layers, r->rows, cohort->trial.data.features,
          r->standardised ? "standardised " : "", r->floats ? "floats" : "bytes", r->batch,
-         !r->no_bias, r->shuffle, r->subsets, r->weighted, cohort->trial.net.loss, r->rule);
+         !r->no_bias, r->shuffle, r->subsets, r->weighted, cohort->trial.net.loss, r->optimizer);
 }
 
 #endif

@@ -32,8 +32,8 @@ enum { STEPPED, PUT_BACK, STOPPED, BEST, STATES };
 
 typedef struct {
   float *states[STATES]; /* [members][state_size] */
-  Tally *tallies[PARTS];
-  Standing *standings;
+  MetricSums *metric_sums[PARTS];
+  EarlyStopState *stop_states;
   bool *doubtful; /* rounding might have judged one of its epochs otherwise */
   bool whole_epochs;
 } Record;
@@ -79,13 +79,13 @@ static void take_epoch(Course *course, uint64_t epoch) {
   assert_ok(course->backend->run(course->population, epoch, first, steps - first));
 }
 
-static void score_part(Course *course, int part, Tally *tallies) {
+static void score_part(Course *course, int part, MetricSums *metric_sums) {
   const Dataset *data = part == OTHER_DATA ? &course->other : &course->data;
-  size_t most = course->manner.cut ? TALLY_PIECE : data->rows;
+  size_t most = course->manner.cut ? METRIC_BLOCK : data->rows;
   for (size_t first = 0; first < data->rows; first += most)
     assert_ok(course->backend->evaluate(course->population, data,
                                         part == OTHER_DATA ? ROWS_ALL : (RowPart)part, first,
-                                        min_size(most, data->rows - first), tallies, NULL));
+                                        min_size(most, data->rows - first), metric_sums, NULL));
 }
 
 static void take_steps(Course *course) {
@@ -102,7 +102,7 @@ static void take_steps(Course *course) {
   assert_ok(backend->keep(course->population, course->which, false));
   take_epoch(course, 2);
   for (int part = 0; part < PARTS; part++)
-    score_part(course, part, course->record.tallies[part]);
+    score_part(course, part, course->record.metric_sums[part]);
   note_state(course, STEPPED);
   choose(course, 4, 1);
   assert_ok(backend->keep(course->population, course->which, true));
@@ -112,28 +112,28 @@ static void take_steps(Course *course) {
 /* What run_epochs must come to, from the other calls. */
 static void judge_epochs(Course *course) {
   size_t count = course->job.member_count;
-  Standing *standings = course->record.standings;
-  Tally *tallies;
+  EarlyStopState *stop_states = course->record.stop_states;
+  MetricSums *metric_sums;
   for (uint64_t epoch = 0; epoch < MOST_EPOCHS; epoch++) {
     for (size_t i = 0; i < count; i++)
-      course->which[i] = !is_over(course->job.members[i].stopping, standings[i]);
+      course->which[i] = !should_stop(course->job.members[i].stopping, stop_states[i]);
     assert_ok(course->backend->set_active(course->population, course->which));
     take_epoch(course, epoch);
-    assert_ok(ALLOCATE(tallies, count));
-    score_part(course, course->job.members->held_out ? ROWS_HELD_OUT : ROWS_TRAINING, tallies);
+    assert_ok(ALLOCATE(metric_sums, count));
+    score_part(course, course->job.members->held_out ? ROWS_HELD_OUT : ROWS_TRAINING, metric_sums);
     for (size_t i = 0; i < count; i++) {
       if (!course->which[i])
         continue;
-      Stopping stopping = course->job.members[i].stopping;
-      double loss = steering_loss(tallies[i]);
-      Standing low = judge_epoch(stopping, standings[i], loss - TOLERANCE / 10),
-               high = judge_epoch(stopping, standings[i], loss + TOLERANCE / 10);
+      EarlyStopping stopping = course->job.members[i].stopping;
+      double loss = steering_loss(metric_sums[i]);
+      EarlyStopState low = early_stopping_update(stopping, stop_states[i], loss - TOLERANCE / 10),
+                     high = early_stopping_update(stopping, stop_states[i], loss + TOLERANCE / 10);
       course->record.doubtful[i] |=
           low.patience_used != high.patience_used || low.best_epoch != high.best_epoch;
-      standings[i] = judge_epoch(stopping, standings[i], loss);
-      course->which[i] = is_at_its_best(stopping, standings[i]);
+      stop_states[i] = early_stopping_update(stopping, stop_states[i], loss);
+      course->which[i] = is_best_epoch(stopping, stop_states[i]);
     }
-    free(tallies);
+    free(metric_sums);
     assert_ok(course->backend->keep(course->population, course->which, false));
   }
 }
@@ -146,7 +146,7 @@ static void take_epochs(Course *course) {
     judge_epochs(course);
   else
     for (size_t done = 0; done < MOST_EPOCHS; done += most)
-      assert_ok(backend->run_epochs(course->population, most, course->record.standings));
+      assert_ok(backend->run_epochs(course->population, most, course->record.stop_states));
   note_state(course, STOPPED);
   for (size_t i = 0; i < course->job.member_count; i++)
     course->which[i] = course->job.members[i].stopping.patience;
@@ -166,8 +166,8 @@ static void prepare(Course *course, Cohort *cohort) {
   for (int moment = 0; moment < STATES; moment++)
     course->record.states[moment] = trial_allocate(owner, count * size, sizeof(float));
   for (int part = 0; part < PARTS; part++)
-    course->record.tallies[part] = trial_allocate(owner, count, sizeof(Tally));
-  course->record.standings = trial_allocate(owner, count, sizeof(Standing));
+    course->record.metric_sums[part] = trial_allocate(owner, count, sizeof(MetricSums));
+  course->record.stop_states = trial_allocate(owner, count, sizeof(EarlyStopState));
   course->record.doubtful = trial_allocate(owner, count, sizeof(bool));
 }
 

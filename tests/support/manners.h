@@ -27,7 +27,7 @@ typedef struct {
   float *state, *outputs;
   float *derivatives; /* of the last output; NULL if the backend has none */
   int32_t *answers;
-  Tally tallies[3][MOST_MEMBERS]; /* by RowPart */
+  MetricSums metric_sums[3][MOST_MEMBERS]; /* by RowPart */
 } Result;
 
 static void exercise(const Backend *backend, Population *population, const Trial *trial,
@@ -47,7 +47,7 @@ static void exercise(const Backend *backend, Population *population, const Trial
       assert_ok(backend->run(population, epoch, first, min_size(stride, steps - first)));
   assert_ok(backend->get_state(population, 0, members, result->state));
   for (RowPart part = ROWS_ALL; part <= ROWS_HELD_OUT; part++)
-    assert_ok(backend->evaluate(population, job->training, part, 0, rows, result->tallies[part],
+    assert_ok(backend->evaluate(population, job->training, part, 0, rows, result->metric_sums[part],
                                 part == ROWS_ALL ? result->answers : NULL));
   assert_ok(backend->predict(population, job->training, 0, rows, result->outputs));
   if (job->derives && backend->derive)

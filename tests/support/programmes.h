@@ -2,7 +2,7 @@
 #ifndef MN_TESTS_PROGRAMMES_H
 #define MN_TESTS_PROGRAMMES_H
 
-#include "formulas/random.h"
+#include "math/random.h"
 #include "support/files.h"
 #include "sweep/programme.h"
 

@@ -28,11 +28,12 @@ static const Recipe special[] = {
     {"dense(760) dense(730) dense(2)", .features = 3, .rows = 9, .batch = 5},
     {"dense(2) dense(5)", .features = 257, .rows = 700, .batch = 700, .standardised = true},
     {"dense(128) relu dropout(0.2) dense(10)", .features = 784, .rows = 70, .batch = 32,
-     .rule = RULE_ADAM, .shuffle = true},
+     .optimizer = OPTIMIZER_ADAM, .shuffle = true},
     {"dense(64) tanh dense(64) tanh dense(64) tanh dense(4)", .features = 32, .rows = 600,
-     .batch = 256, .floats = true, .standardised = true, .loss = LOSS_MSE, .rule = RULE_ADAM},
+     .batch = 256, .floats = true, .standardised = true, .loss = LOSS_MSE,
+     .optimizer = OPTIMIZER_ADAM},
     {"dropout(0.3) dense(21) dropout(0.1) leaky_relu(0.2) dense(37) softmax", .features = 45,
-     .rows = 330, .batch = 300, .loss = LOSS_MSE, .rule = RULE_MOMENTUM, .weighted = true,
+     .rows = 330, .batch = 300, .loss = LOSS_MSE, .optimizer = OPTIMIZER_MOMENTUM, .weighted = true,
      .members = 2, .own_dropouts = true, .together = true},
     {"dense(9) dropout(0.5) sigmoid dropout(0.2) dropout(0.1) dense(1) sigmoid", .features = 5,
      .rows = 9, .batch = 1, .loss = LOSS_BINARY_CROSS_ENTROPY, .weighted = true, .classes = true,
@@ -40,7 +41,7 @@ static const Recipe special[] = {
     {"dropout(0.1) dense(3) tanh dropout(0.2)", .features = 70, .rows = 50, .batch = 21,
      .loss = LOSS_MSE, .standardised = true},
     {"conv(32,3) relu maxpool(2) conv(64,3) relu maxpool(2) dropout(0.5) dense(10)",
-     .image = {1, 28, 28}, .rows = 11, .batch = 6, .rule = RULE_ADAM},
+     .image = {1, 28, 28}, .rows = 11, .batch = 6, .optimizer = OPTIMIZER_ADAM},
     {"conv(6,5,pad=same) tanh avgpool(2) conv(16,5) tanh avgpool(2) flatten dense(20) dense(10)",
      .image = {1, 18, 21}, .rows = 50, .batch = 33, .members = 2, .subsets = true},
     {"conv(5,4x2,pad=same) gelu maxpool(3,stride=2) conv(70,2,stride=2,pad=1) maxpool(2) silu "
@@ -60,11 +61,11 @@ static const Recipe special[] = {
      .image = {1, 21, 14}, .rows = 900, .batch = 800},
     {"conv(3,2) tanh maxpool(17x18) dense(2)", .image = {1, 40, 37}, .rows = 200, .batch = 150},
     {"dense(1290) tanh dense(1301) dense(2)", .features = 36, .rows = 20, .batch = 20,
-     .floats = true, .rule = RULE_MOMENTUM},
+     .floats = true, .optimizer = OPTIMIZER_MOMENTUM},
     {"dense(1540) tanh dropout(0.1) dense(9) dense(2)", .features = 7, .rows = 1000, .batch = 901},
     {"dense(701) relu dense(3)", .features = 131, .rows = 190, .batch = 170, .weighted = true},
     {"dense(410) tanh dense(18) tanh dense(3)", .features = 9, .rows = 230, .batch = 100,
-     .rule = RULE_ADAM},
+     .optimizer = OPTIMIZER_ADAM},
 };
 
 enum { DENSE_RECIPES = COUNT(edges) + 20, IMAGE_RECIPES = 30 };
@@ -159,7 +160,7 @@ static Recipe recipe_of(size_t number) {
   recipe.members = pick(&dice, 4) ? 1 : 2 + pick(&dice, 2);
   recipe.weighted = !pick(&dice, 4);
   recipe.loss = pick(&dice, 3) ? (int)pick(&dice, 4) : LOSS_CROSS_ENTROPY;
-  recipe.rule = (int)pick(&dice, 3);
+  recipe.optimizer = (int)pick(&dice, 3);
   recipe.decaying = !pick(&dice, 3);
   recipe.cosine = !pick(&dice, 3);
   recipe.classes = pick(&dice, 2);

@@ -33,7 +33,7 @@ static inline Status set_up(Setup *setup) {
   Device device;
   TRY(choose_plan(setup, &device));
   for (size_t i = 0; backend->upload && i < COUNT(setup->data) && setup->data[i]; i++)
-    assert_ok(backend->upload(&device, setup->job->walk, setup->data[i]));
+    assert_ok(backend->upload(&device, setup->job->graph, setup->data[i]));
   assert_ok(backend->create(&device, setup->job, &setup->plan, &setup->population));
   return MINNOW_OK;
 }

@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 #include "base/host.h"
-#include "formulas/random.h"
+#include "math/random.h"
 #include "support/status.h"
 
 enum { MOST_MEMBERS = 3, FIRST_EPOCH = 4, SKIPPED = 77 };
@@ -40,7 +40,7 @@ typedef struct {
   bool classes;      /* under binary cross-entropy, it has labels beside its targets */
   bool own_dropouts; /* each member has its own for the first and third dropout layers */
   bool together;     /* all members have the first one's seed, rows and scaling of inputs */
-  int loss, rule;
+  int loss, optimizer;
   bool decaying, cosine;
   Shape image; /* in place of `features` */
   uint64_t seed;
@@ -54,7 +54,7 @@ typedef struct Owned {
 typedef struct {
   Recipe recipe;
   Net net;
-  Walk walk;
+  Graph graph;
   Dataset data;
   Member members[MOST_MEMBERS];
   Job job;
@@ -113,18 +113,19 @@ static inline void trial_make_rows(Trial *trial) {
  * So a trial joins a run that is under way. */
 static inline void trial_make_optimizer(Trial *trial, Member *member, float *moments) {
   const Recipe *recipe = &trial->recipe;
-  bool adam = recipe->rule == RULE_ADAM, decoupled = adam && draw(trial) < 0.5F;
-  member->optimizer = (Optimizer){.rate = (0.02F + 0.03F * draw(trial)) / (adam ? 4 : 1),
-                                  .momentum = recipe->rule == RULE_MOMENTUM ? draw(trial) : 0,
-                                  .decay = recipe->decaying && !decoupled ? 0.1F : 0,
-                                  .decoupled_decay = recipe->decaying && decoupled ? 0.3F : 0,
-                                  .cosine_epochs = recipe->cosine ? 3 : 0,
-                                  .first_epoch = FIRST_EPOCH,
-                                  .steps_before = 5 + member->seed % 40};
+  bool adam = recipe->optimizer == OPTIMIZER_ADAM, decoupled = adam && draw(trial) < 0.5F;
+  member->hyperparameters =
+      (Hyperparameters){.rate = (0.02F + 0.03F * draw(trial)) / (adam ? 4 : 1),
+                        .momentum = recipe->optimizer == OPTIMIZER_MOMENTUM ? draw(trial) : 0,
+                        .decay = recipe->decaying && !decoupled ? 0.1F : 0,
+                        .decoupled_decay = recipe->decaying && decoupled ? 0.3F : 0,
+                        .cosine_epochs = recipe->cosine ? 3 : 0,
+                        .first_epoch = FIRST_EPOCH,
+                        .steps_before = 5 + member->seed % 40};
   for (size_t mask = 0; recipe->own_dropouts && mask < OWN_DROPOUTS; mask += 2)
-    member->optimizer.dropouts.shares[mask] = 0.05F + 0.4F * draw(trial);
+    member->hyperparameters.dropouts.rates[mask] = 0.05F + 0.4F * draw(trial);
   size_t count = trial->net.parameter_count;
-  for (size_t i = 0; i < (size_t)recipe->rule * count; i++)
+  for (size_t i = 0; i < (size_t)recipe->optimizer * count; i++)
     moments[i] = i < count ? 0.02F * draw(trial) - 0.01F : 1e-4F * (1 + draw(trial));
 }
 
@@ -132,7 +133,7 @@ static inline void trial_make_member(Trial *trial, size_t index) {
   const Recipe *recipe = &trial->recipe;
   Member *member = &trial->members[index];
   *member = (Member){
-      .seed = recipe->seed + index, .gain = 1 / (255.0F + (float)index), .training = recipe->rows};
+      .seed = recipe->seed + index, .scale = 1 / (255.0F + (float)index), .training = recipe->rows};
   if (recipe->standardised) {
     float *scaling = trial_allocate(trial, 2 * recipe->features, sizeof(float));
     for (size_t i = 0; i < recipe->features; i++) {
@@ -140,7 +141,7 @@ static inline void trial_make_member(Trial *trial, size_t index) {
       scaling[recipe->features + i] = (1 + draw(trial)) / 400;
     }
     member->shifts = scaling;
-    member->gains = scaling + recipe->features;
+    member->scales = scaling + recipe->features;
   }
   if (trial->data.targets) { /* they stay between 0 and 1 */
     size_t outputs = trial->net.outputs;
@@ -150,9 +151,9 @@ static inline void trial_make_member(Trial *trial, size_t index) {
       scaling[outputs + i] = (1 + draw(trial)) / 8;
     }
     member->target_shifts = scaling;
-    member->target_gains = scaling + outputs;
+    member->target_scales = scaling + outputs;
     member->middle = 1 + 3 * draw(trial);
-    member->miss_gain = (1 + draw(trial)) / 8;
+    member->error_scale = (1 + draw(trial)) / 8;
   }
   if (recipe->subsets) {
     uint32_t *rows = trial_allocate(trial, recipe->rows, sizeof *rows);
@@ -166,7 +167,7 @@ static inline void trial_make_member(Trial *trial, size_t index) {
     Member own = *member;
     *member = trial->members[0];
     member->target_shifts = own.target_shifts;
-    member->target_gains = own.target_gains;
+    member->target_scales = own.target_scales;
   }
   float *start = trial->start + index * state_size(&trial->job);
   mn_net_randomize(&trial->net, recipe->seed + index, start);
@@ -182,15 +183,15 @@ static inline void trial_make(Trial *trial, Recipe recipe) {
   *trial = (Trial){.recipe = recipe, .key = random_bits(recipe.seed, 0)};
   assert_ok(
       mn_net_parse(&trial->net, recipe.layers, (NetSpec){input, 0, recipe.loss, !recipe.no_bias}));
-  assert_ok(mn_walk_build(&trial->walk, &trial->net));
+  assert_ok(mn_graph_build(&trial->graph, &trial->net));
   trial_make_rows(trial);
-  trial->job = (Job){.walk = &trial->walk,
+  trial->job = (Job){.graph = &trial->graph,
                      .members = trial->members,
                      .member_count = recipe.members,
                      .training = &trial->data,
                      .batch = min_size(recipe.batch, recipe.rows),
                      .pass_rows = recipe.rows / 2 + 1,
-                     .rule = recipe.rule,
+                     .optimizer = recipe.optimizer,
                      .shuffle = recipe.shuffle,
                      .own_dropouts = recipe.own_dropouts,
                      .threads = 1,
@@ -205,7 +206,7 @@ static inline void trial_release(Trial *trial) {
     next = owned->next;
     free(owned);
   }
-  mn_walk_release(&trial->walk);
+  mn_graph_release(&trial->graph);
   mn_net_release(&trial->net);
 }
 

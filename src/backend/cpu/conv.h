@@ -8,8 +8,8 @@
 #ifndef MN_CONV_H
 #define MN_CONV_H
 
+#include "backend/cpu/matmul.h"
 #include "backend/cpu/pool.h"
-#include "backend/cpu/product.h"
 
 enum { USUAL_SPOT = 4 }; /* places, for which the loops over a spot are unrolled */
 
@@ -25,31 +25,31 @@ INLINE void prefetch_spots(const Op *op, const float *panel, Range spots) {
       __builtin_prefetch(panel + spot * op->units + at);
 }
 
-static float *winners_at(const Op *op, const Pass *pass, size_t row) {
+static float *argmaxes_at(const Op *op, const Pass *pass, size_t row) {
   const Stage *stage = &pass->space->stages[op->out];
-  return stage->conv.winners + row * stage[1].stride;
+  return stage->conv.argmaxes + row * stage[1].stride;
 }
 
 /* Floats from a frame's first to its image's. */
-static size_t frame_margin(const Op *op, const Conv *conv) {
+static size_t halo_margin(const Op *op, const Conv *conv) {
   return (size_t)op->window.pad_y * conv->line + place_at(op->window, 0, op->window.pad_x);
 }
 
-static const float *frame_of(const Op *op, const Pass *pass, size_t row) {
+static const float *halo_of(const Op *op, const Pass *pass, size_t row) {
   const Conv *conv = &pass->space->stages[op->out].conv;
   const float *image = values_at(pass, op->in, row);
-  if (conv->frame == op->inputs)
+  if (conv->halo == op->inputs)
     return image;
-  float *frame = own_scratch(pass, pass->space->frames);
+  float *halo = own_scratch(pass, pass->space->halos);
   size_t line = place_at(op->window, 1, 0);
-  memset(frame, 0, conv->frame * sizeof *frame);
+  memset(halo, 0, conv->halo * sizeof *halo);
   for (size_t y = 0; y < (size_t)op->window.height; y++)
-    memcpy(frame + frame_margin(op, conv) + y * conv->line, image + y * line, line * sizeof *frame);
-  return frame;
+    memcpy(halo + halo_margin(op, conv) + y * conv->line, image + y * line, line * sizeof *halo);
+  return halo;
 }
 
 /* Whether the largest sum gives the largest value, so that only it need be activated. */
-static bool keeps_order(Finish how) {
+static bool keeps_order(Epilogue how) {
   return how.activation == ACTIVATION_IDENTITY || how.activation == ACTIVATION_RELU ||
          how.activation == ACTIVATION_SIGMOID || how.activation == ACTIVATION_TANH ||
          how.activation == ACTIVATION_LEAKY_RELU;
@@ -68,30 +68,30 @@ INLINE void take_largest(const Op *op, const Pass *pass, Chunk chunk, const floa
                          const size_t places) {
   const size_t units = op->units;
   float *values = values_at(pass, op->out + 1, chunk.row) + chunk.filter;
-  float *winners = op->gated ? winners_at(op, pass, chunk.row) + chunk.filter : NULL;
+  float *argmaxes = op->keeps_derivatives ? argmaxes_at(op, pass, chunk.row) + chunk.filter : NULL;
   for (size_t spot = chunk.spots.first, first = 0; spot < chunk.spots.end;
        spot++, first += places * chunk.width)
     for (size_t at = 0; at < chunk.width; at += LANES) {
-      Contest contest = {load(judged + first + at), real_of(0)};
+      RunningMax running = {load(judged + first + at), real_of(0)};
       for (size_t place = 1; place < places; place++)
-        contest = challenge(contest, load(judged + first + place * chunk.width + at),
-                            real_of((float)(int)place));
+        running = update_max(running, load(judged + first + place * chunk.width + at),
+                             real_of((float)(int)place));
       for (size_t place = 0; judged != chunk.sums && place < places; place++)
-        contest.best =
-            real_select(contest.winner == real_of((float)(int)place),
-                        load(chunk.sums + first + place * chunk.width + at), contest.best);
-      store(values + spot * units + at, contest.best);
-      if (winners)
-        store(winners + spot * units + at, contest.winner);
+        running.best =
+            real_select(running.argmax == real_of((float)(int)place),
+                        load(chunk.sums + first + place * chunk.width + at), running.best);
+      store(values + spot * units + at, running.best);
+      if (argmaxes)
+        store(argmaxes + spot * units + at, running.argmax);
     }
 }
 
 static void max_pool_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t places) {
   float *judged = chunk.sums;
-  if (!keeps_order(op->finish)) {
+  if (!keeps_order(op->epilogue)) {
     size_t count = (chunk.spots.end - chunk.spots.first) * places * chunk.width;
     judged = memcpy(chunk.sums + count, chunk.sums, count * sizeof *judged);
-    finish(op->finish, pass, (Sums){1, count, .values = judged});
+    epilogue(op->epilogue, pass, (Sums){1, count, .values = judged});
   }
   if (places == USUAL_SPOT && judged == chunk.sums)
     take_largest(op, pass, chunk, chunk.sums, USUAL_SPOT);
@@ -101,14 +101,16 @@ static void max_pool_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t p
 
 static void average_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t places) {
   size_t filters = pass->space->stages[op->out].panels.vectors * LANES;
-  size_t first_gate = chunk.spots.first * places * filters + chunk.filter;
-  finish(op->finish, pass,
-         (Sums){.rows = (chunk.spots.end - chunk.spots.first) * places,
-                .width = chunk.width,
-                .values = chunk.sums,
-                .gates = op->gated ? deltas_at(pass, op->out, chunk.row) + first_gate : NULL,
-                .stride = chunk.width,
-                .gate_stride = filters});
+  size_t first_derivative = chunk.spots.first * places * filters + chunk.filter;
+  epilogue(op->epilogue, pass,
+           (Sums){.rows = (chunk.spots.end - chunk.spots.first) * places,
+                  .width = chunk.width,
+                  .values = chunk.sums,
+                  .derivatives = op->keeps_derivatives
+                                     ? deltas_at(pass, op->out, chunk.row) + first_derivative
+                                     : NULL,
+                  .stride = chunk.width,
+                  .derivative_stride = filters});
   float *means = values_at(pass, op->out + 1, chunk.row) + chunk.filter;
   const float *values = chunk.sums;
   for (size_t spot = chunk.spots.first; spot < chunk.spots.end;
@@ -118,20 +120,20 @@ static void average_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t pl
             column_sum(values + at, chunk.width, places) / real_of((float)places));
 }
 
-static void pooled_panel(const Op *op, Product product, size_t row, size_t filter) {
-  const Pass *pass = product.pass;
+static void pooled_panel(const Op *op, Matmul matmul, size_t row, size_t filter) {
+  const Pass *pass = matmul.pass;
   const Conv *conv = &pass->space->stages[op->out].conv;
-  product.out = own_scratch(pass, pass->space->sums);
-  product.out_row = product.right_step;
+  matmul.out = own_scratch(pass, pass->space->sums);
+  matmul.out_row = matmul.right_step;
   for (size_t first = 0; first < conv->spots; first += conv->chunk) {
-    Chunk chunk = {row, filter, chunk_from(conv, first), product.out, product.out_row};
+    Chunk chunk = {row, filter, chunk_from(conv, first), matmul.out, matmul.out_row};
     prefetch_spots(op, values_at(pass, op->out + 1, row) + filter, chunk.spots);
-    if (op->gated)
+    if (op->keeps_derivatives)
       prefetch_spots(op, deltas_at(pass, op->out + 1, row) + filter, chunk.spots);
-    if (op->gated && conv->maximum)
-      prefetch_spots(op, winners_at(op, pass, row) + filter, chunk.spots);
-    product.left_rows = conv->places + first * conv->spot_places;
-    multiply(&product, (Range){0, (chunk.spots.end - first) * conv->spot_places});
+    if (op->keeps_derivatives && conv->maximum)
+      prefetch_spots(op, argmaxes_at(op, pass, row) + filter, chunk.spots);
+    matmul.left_rows = conv->places + first * conv->spot_places;
+    multiply(&matmul, (Range){0, (chunk.spots.end - first) * conv->spot_places});
     if (conv->maximum)
       max_pool_chunk(op, pass, chunk, conv->spot_places);
     else
@@ -140,38 +142,38 @@ static void pooled_panel(const Op *op, Product product, size_t row, size_t filte
 }
 
 /* After a max-pool, the gates are those of both finishes together. */
-static void finish_image(const Op *op, const Pass *pass, size_t row) {
+static void image_epilogue(const Op *op, const Pass *pass, size_t row) {
   const Op *last = op->joined ? op + 1 : op;
   Sums sums = sums_of(last, pass, (Range){row, row + 1}, (Range){0, last->outputs});
   if (pass->space->stages[op->out].conv.maximum) {
-    finish(op->finish, pass, sums);
+    epilogue(op->epilogue, pass, sums);
     sums.chained = true;
   }
-  finish(last->finish, pass, sums);
+  epilogue(last->epilogue, pass, sums);
 }
 
 static void convolve(const Op *op, const Pass *pass) {
   const Stage *stage = &pass->space->stages[op->out];
-  Product product = {.pass = pass,
-                     .left_rows = stage->conv.places,
-                     .left_steps = stage->conv.taps,
-                     .depth = op->fan_in,
-                     .ending = END_STORE,
-                     .out_row = op->units};
+  Matmul matmul = {.pass = pass,
+                   .left_rows = stage->conv.places,
+                   .left_steps = stage->conv.taps,
+                   .depth = op->fan_in,
+                   .ending = END_STORE,
+                   .out_row = op->units};
   Range rows = own_rows(pass);
   for (size_t row = rows.first; row < rows.end; row++) {
-    product.left = frame_of(op, pass, row);
+    matmul.left = halo_of(op, pass, row);
     for (size_t panel = stage->panels.count; panel--;) {
       size_t filter = panel_start(stage->panels, panel) * LANES;
-      aim_at_weights(&product, op, panel);
+      aim_at_weights(&matmul, op, panel);
       if (op->joined) {
-        pooled_panel(op, product, row, filter);
+        pooled_panel(op, matmul, row, filter);
       } else {
-        product.out = values_at(pass, op->out, row) + filter;
-        multiply(&product, (Range){0, stage->conv.spots});
+        matmul.out = values_at(pass, op->out, row) + filter;
+        multiply(&matmul, (Range){0, stage->conv.spots});
       }
     }
-    finish_image(op, pass, row);
+    image_epilogue(op, pass, row);
   }
 }
 

@@ -20,8 +20,8 @@ typedef struct {
   unsigned char *block;
   ThreadPool *pool;
   Throttle throttle;
-  size_t company; /* the most that take turns in a step */
-  Lanes *lanes;   /* if there are any, they take every call */
+  size_t group_size; /* the most that take turns in a step */
+  Lanes *lanes;      /* if there are any, they take every call */
 } Cpu;
 
 static Lanes *lanes_of(Population *population) {
@@ -50,7 +50,7 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
   if (plan->variant == LANES_VARIANT)
     return mn_lanes_create(job, mn_isas[device->generation].lane_kernels, &cpu->lanes);
   bool sparse = plan->variant == SPARSE_VARIANT;
-  cpu->company = 2 * plan->company - 1; /* so that a few more are not left on their own */
+  cpu->group_size = 2 * plan->group_size - 1; /* so that a few more are not left on their own */
   mn_cpu_lay_out(&cpu->layout, job, kernels, sparse, NULL);
   TRY(mn_arena_allocate(&cpu->layout.arena, &cpu->block));
   memset(&cpu->layout, 0, sizeof cpu->layout);
@@ -72,7 +72,7 @@ static void destroy(Population *population) {
 
 /* How many arrays like the parameters a member's state has. */
 static size_t arrays_of(const Cpu *cpu) {
-  return 1 + (size_t)cpu->base.job->rule;
+  return 1 + (size_t)cpu->base.job->optimizer;
 }
 
 static float *packed(const Cpu *cpu, size_t member, size_t array) {
@@ -83,9 +83,9 @@ static Status set_state(Population *population, size_t first, size_t count, cons
   if (lanes_of(population))
     return mn_lanes_set_state(lanes_of(population), first, count, state);
   const Cpu *cpu = (Cpu *)population;
-  const Walk *walk = population->job->walk;
+  const Graph *graph = population->job->graph;
   for (size_t i = 0; i < count * arrays_of(cpu); i++)
-    mn_cpu_pack(&cpu->layout, walk, state + i * walk->parameter_count, packed(cpu, first, i));
+    mn_cpu_pack(&cpu->layout, graph, state + i * graph->parameter_count, packed(cpu, first, i));
   return MINNOW_OK;
 }
 
@@ -93,9 +93,9 @@ static Status get_state(Population *population, size_t first, size_t count, floa
   if (lanes_of(population))
     return mn_lanes_get_state(lanes_of(population), first, count, state);
   const Cpu *cpu = (Cpu *)population;
-  const Walk *walk = population->job->walk;
+  const Graph *graph = population->job->graph;
   for (size_t i = 0; i < count * arrays_of(cpu); i++)
-    mn_cpu_unpack(&cpu->layout, walk, packed(cpu, first, i), state + i * walk->parameter_count);
+    mn_cpu_unpack(&cpu->layout, graph, packed(cpu, first, i), state + i * graph->parameter_count);
   return MINNOW_OK;
 }
 
@@ -127,7 +127,7 @@ typedef struct {
   const OpList *list;
   const Dataset *data;
   RowPart part;
-  Tally *tallies;
+  MetricSums *metric_sums;
   int32_t *answers;
   float *outputs;
   size_t width, derived; /* of a row of the outputs, and what OP_SEED picks */
@@ -146,7 +146,7 @@ static Status set_to_work(Call call, size_t threads, void (*work)(Worker, void *
 }
 
 /* The company that begins at `first`, with up to `most` active members. */
-static Range company_at(const Cpu *cpu, size_t first, size_t most, bool shuffle) {
+static Range group_at(const Cpu *cpu, size_t first, size_t most, bool shuffle) {
   const Job *job = cpu->base.job;
   size_t end = first;
   for (size_t active = 0; end < job->member_count && active < most &&
@@ -156,7 +156,7 @@ static Range company_at(const Cpu *cpu, size_t first, size_t most, bool shuffle)
   return (Range){first, end};
 }
 
-static void take_step(Worker worker, const Call *call, Range members, size_t step) {
+static void optimizer_update(Worker worker, const Call *call, Range members, size_t step) {
   const CpuLayout *layout = &call->cpu->layout;
   Pass pass = {call->cpu->base.job, &layout->space, worker, .stepping = true};
   /* A company shares the cost of turning its lists round. */
@@ -170,7 +170,7 @@ static void take_step(Worker worker, const Call *call, Range members, size_t ste
     if (!pass.batch.rows)
       return;
     pass.state = packed(call->cpu, member, 0);
-    layout->kernels->run(&pass.job->walk->step, &pass);
+    layout->kernels->run(&pass.job->graph->step, &pass);
     pass.gathered = true;
   }
 }
@@ -179,9 +179,9 @@ static void take_steps(Worker worker, void *context) {
   const Call *call = context;
   const Job *job = call->cpu->base.job;
   for (Range members = {0, 0}; members.end < job->member_count;) {
-    members = company_at(call->cpu, members.end, call->cpu->company, job->shuffle);
+    members = group_at(call->cpu, members.end, call->cpu->group_size, job->shuffle);
     for (size_t step = call->first; step < call->first + call->count; step++)
-      take_step(worker, call, members, step);
+      optimizer_update(worker, call, members, step);
   }
 }
 
@@ -189,7 +189,7 @@ static void take_steps(Worker worker, void *context) {
 static void take_pass(Pass pass, const Call *call, Range members, size_t done, size_t rows) {
   const CpuLayout *layout = &call->cpu->layout;
   for (size_t member = members.first; member < members.end; member++) {
-    if (call->tallies && !layout->active[member])
+    if (call->metric_sums && !layout->active[member])
       continue;
     pass.batch = mn_batch_in_order(call->data, &pass.job->members[member], call->part,
                                    call->first + done, min_size(rows, call->count - done));
@@ -199,12 +199,12 @@ static void take_pass(Pass pass, const Call *call, Range members, size_t done, s
     pass.state = packed(call->cpu, member, 0);
     pass.outputs = call->outputs ? call->outputs + at * call->width : NULL;
     layout->kernels->run(call->list, &pass);
-    pass.gathered = !call->list->ops->gated;
-    if (!call->tallies)
+    pass.gathered = !call->list->ops->keeps_derivatives;
+    if (!call->metric_sums)
       continue;
     if (pass.worker.thread == 0)
-      mn_tally(&call->tallies[member], &pass.batch, layout->space.verdicts,
-               call->answers ? call->answers + at : NULL);
+      mn_sum_metrics(&call->metric_sums[member], &pass.batch, layout->space.row_metrics,
+                     call->answers ? call->answers + at : NULL);
     mn_team_wait(pass.worker);
   }
 }
@@ -217,12 +217,12 @@ static void go_through(Worker worker, void *context) {
   size_t rows = layout->pass_rows, claimed = 0, number = 0;
   Workspace corner;
   if (call->passes) {
-    rows = mn_cpu_find_corner(layout, pass.job->walk, worker.thread, &corner);
+    rows = mn_cpu_thread_slice(layout, pass.job->graph, worker.thread, &corner);
     pass.space = &corner;
     pass.worker = (Worker){.threads = 1};
   }
   for (Range members = {0, 0}; members.end < pass.job->member_count;) {
-    members = company_at(call->cpu, members.end, LARGEST_COMPANY, false);
+    members = group_at(call->cpu, members.end, LARGEST_MEMBER_GROUP, false);
     for (size_t done = 0; done < call->count; done += rows, number++) {
       if (call->passes && claimed <= number)
         claimed = atomic_fetch_add(call->passes, 1) + 1;
@@ -237,8 +237,9 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
     return mn_lanes_run(lanes_of(population), epoch, first, count);
   Cpu *cpu = (Cpu *)population;
   for (size_t done = 0; done < count;) {
-    Stint next = population->job->every_thread ? (Stint){cpu->layout.step_threads, count}
-                                               : mn_throttle_next(&cpu->throttle, count - done);
+    ThreadTrial next = population->job->every_thread
+                           ? (ThreadTrial){cpu->layout.step_threads, count}
+                           : mn_throttle_next(&cpu->throttle, count - done);
     double begun = mn_seconds();
     TRY(set_to_work((Call){cpu, first + done, next.steps, .epoch = epoch}, next.threads,
                     take_steps));
@@ -248,8 +249,8 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
   return MINNOW_OK;
 }
 
-static Status run_epochs(Population *population, size_t count, Standing *standings) {
-  return mn_lanes_run_epochs(lanes_of(population), count, standings);
+static Status run_epochs(Population *population, size_t count, EarlyStopState *stop_states) {
+  return mn_lanes_run_epochs(lanes_of(population), count, stop_states);
 }
 
 static Status pass_over(Call call) {
@@ -257,29 +258,31 @@ static Status pass_over(Call call) {
 }
 
 static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
-                       size_t count, Tally *tallies, int32_t *answers) {
+                       size_t count, MetricSums *metric_sums, int32_t *answers) {
   if (lanes_of(population))
-    return mn_lanes_evaluate(lanes_of(population), data, part, first, count, tallies);
-  return pass_over((Call){(Cpu *)population, first, count, .list = &population->job->walk->score,
-                          .data = data, .part = part, .tallies = tallies, .answers = answers});
+    return mn_lanes_evaluate(lanes_of(population), data, part, first, count, metric_sums);
+  return pass_over((Call){(Cpu *)population, first, count, .list = &population->job->graph->score,
+                          .data = data, .part = part, .metric_sums = metric_sums,
+                          .answers = answers});
 }
 
 static Status predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs) {
-  const Walk *walk = population->job->walk;
+  const Graph *graph = population->job->graph;
   const CpuLayout *layout = &((Cpu *)population)->layout;
   atomic_size_t passes = 0;
-  bool apart = layout->corners && count > layout->pass_rows; /* so none waits for a slow core */
-  return pass_over((Call){(Cpu *)population, first, count, .list = &walk->predict, .data = data,
-                          .outputs = outputs, .width = walk->outputs,
+  bool apart =
+      layout->thread_slices && count > layout->pass_rows; /* so none waits for a slow core */
+  return pass_over((Call){(Cpu *)population, first, count, .list = &graph->predict, .data = data,
+                          .outputs = outputs, .width = graph->outputs,
                           .passes = apart ? &passes : NULL});
 }
 
 static Status derive(Population *population, const Dataset *data, size_t first, size_t count,
                      size_t derived, float *outputs) {
-  const Walk *walk = population->job->walk;
-  return pass_over((Call){(Cpu *)population, first, count, .list = &walk->derive, .data = data,
-                          .outputs = outputs, .width = walk->features, .derived = derived});
+  const Graph *graph = population->job->graph;
+  return pass_over((Call){(Cpu *)population, first, count, .list = &graph->derive, .data = data,
+                          .outputs = outputs, .width = graph->features, .derived = derived});
 }
 
 static Status check_guards(Population *population) {

@@ -3,14 +3,14 @@
 #define MN_DENSE_H
 
 #include "backend/cpu/dots.h"
-#include "backend/cpu/finish.h"
+#include "backend/cpu/epilogue.h"
 
-static void forward_panel(const Op *op, Product *product, Panel panel, Range rows) {
-  aim_at_weights(product, op, panel.number);
-  product->out = values_at(product->pass, op->out, 0) + panel.first;
-  multiply(product, rows);
-  finish(op->finish, product->pass,
-         sums_of(op, product->pass, rows, (Range){panel.first, panel.first + panel.width}));
+static void forward_panel(const Op *op, Matmul *matmul, Panel panel, Range rows) {
+  aim_at_weights(matmul, op, panel.number);
+  matmul->out = values_at(matmul->pass, op->out, 0) + panel.first;
+  multiply(matmul, rows);
+  epilogue(op->epilogue, matmul->pass,
+           sums_of(op, matmul->pass, rows, (Range){panel.first, panel.first + panel.width}));
 }
 
 enum { FEW_ROWS = 3, CHAINS = 8 };
@@ -77,32 +77,32 @@ static void forward_few(const Op *op, const Pass *pass) {
     else
       add_strands(op, pass, strands, vectors, FEW_ROWS, CHAINS / 2);
   }
-  finish(op->finish, pass,
-         sums_of(op, pass, (Range){0, rows}, (Range){all.first * LANES, all.end * LANES}));
+  epilogue(op->epilogue, pass,
+           sums_of(op, pass, (Range){0, rows}, (Range){all.first * LANES, all.end * LANES}));
 }
 
 /* Threads share the pieces of the sums or their rows, and then the rows as they add them up. */
-static void forward_in_pieces(const Op *op, Product whole, const Stage *out) {
+static void forward_split_k(const Op *op, Matmul whole, const Stage *out) {
   const Pass *pass = whole.pass;
   aim_at_weights(&whole, op, 0);
-  size_t rows = pass->batch.rows, width = whole.width * LANES, pieces = out->pieces;
+  size_t rows = pass->batch.rows, width = whole.width * LANES, splits = out->splits;
   float *partials = out->partials;
   const bool by_rows = made_by_rows(pass, op->out);
-  Range mine = by_rows ? (Range){0, pieces} : share_of(pass->worker, pieces);
-  for (size_t piece = mine.first; piece < mine.end; piece++) {
-    Range inputs = inputs_in((Range){piece, piece + 1}, pieces, whole.depth);
-    Product part = whole;
+  Range mine = by_rows ? (Range){0, splits} : share_of(pass->worker, splits);
+  for (size_t split = mine.first; split < mine.end; split++) {
+    Range inputs = inputs_in((Range){split, split + 1}, splits, whole.depth);
+    Matmul part = whole;
     part.left += inputs.first;
-    part.right += inputs.first * (out->flipped ? 1 : width);
+    part.right += inputs.first * (out->weights_transposed ? 1 : width);
     part.depth = inputs.end - inputs.first;
-    part.out = partials + piece * rows * width;
+    part.out = partials + split * rows * width;
     part.out_row = width;
     part.biases = no_biases;
-    const Range taken = by_rows ? own_rows(pass) : (Range){0, rows};
-    if (out->flipped)
-      multiply_flipped(&part, op->outputs, taken);
+    const Range batch_info = by_rows ? own_rows(pass) : (Range){0, rows};
+    if (out->weights_transposed)
+      multiply_transposed(&part, op->outputs, batch_info);
     else
-      multiply(&part, taken);
+      multiply(&part, batch_info);
   }
   if (!by_rows)
     mn_team_wait(pass->worker);
@@ -110,40 +110,40 @@ static void forward_in_pieces(const Op *op, Product whole, const Stage *out) {
   for (size_t row = mine.first; row < mine.end; row++)
     for (size_t at = 0; at < width; at += LANES) {
       real sum = real_of(0);
-      for (size_t piece = 0; piece < pieces; piece++)
-        sum += load(partials + (piece * rows + row) * width + at);
+      for (size_t split = 0; split < splits; split++)
+        sum += load(partials + (split * rows + row) * width + at);
       store(values_at(pass, op->out, row) + at, sum + load(whole.biases + at));
     }
-  finish_rows(op, pass, mine);
+  rows_epilogue(op, pass, mine);
 }
 
-static void forward_flipped(const Op *op, Product product, const Stage *out) {
-  aim_at_weights(&product, op, 0);
-  product.out = out->values;
-  multiply_flipped(&product, op->outputs, own_rows(product.pass));
-  finish_rows(op, product.pass, own_rows(product.pass));
+static void forward_transposed(const Op *op, Matmul matmul, const Stage *out) {
+  aim_at_weights(&matmul, op, 0);
+  matmul.out = out->values;
+  multiply_transposed(&matmul, op->outputs, own_rows(matmul.pass));
+  rows_epilogue(op, matmul.pass, own_rows(matmul.pass));
 }
 
 static void dense(const Op *op, const Pass *pass) {
   const Stage *in = &pass->space->stages[op->in], *out = &pass->space->stages[op->out];
   bool sparse = pass->space->sparse && op->in == 0;
-  Product product = {.pass = pass,
-                     .left = in->values,
-                     .lists = sparse ? &pass->space->by_row : NULL,
-                     .left_row = in->stride,
-                     .left_step = 1,
-                     .depth = op->inputs,
-                     .ending = END_STORE,
-                     .out_row = out->stride};
+  Matmul matmul = {.pass = pass,
+                   .left = in->values,
+                   .lists = sparse ? &pass->space->by_row : NULL,
+                   .left_row = in->stride,
+                   .left_step = 1,
+                   .depth = op->inputs,
+                   .ending = END_STORE,
+                   .out_row = out->stride};
   size_t rows = pass->batch.rows;
-  if (out->pieces)
-    forward_in_pieces(op, product, out);
-  else if (out->flipped)
-    forward_flipped(op, product, out);
+  if (out->splits)
+    forward_split_k(op, matmul, out);
+  else if (out->weights_transposed)
+    forward_transposed(op, matmul, out);
   else if (rows <= FEW_ROWS && !sparse && out->panels.count > 1)
     forward_few(op, pass);
   else
-    take_share(op, &product, share_batch(pass, out->panels, made_by_rows(pass, op->out)),
+    take_share(op, &matmul, share_batch(pass, out->panels, made_by_rows(pass, op->out)),
                (Method){.work = forward_panel, .block = sparse ? rows : block_height(op->inputs)});
 }
 

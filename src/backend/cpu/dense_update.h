@@ -12,37 +12,37 @@
 
 enum { FEWEST_TURNING = 8 }; /* panels that repay turning the values */
 
-static void copy_deltas(const Op *op, const Product *product, Panel panel) {
-  const float *deltas = deltas_at(product->pass, op->out, product->first_term) + panel.first;
-  const size_t stride = product->pass->space->stages[op->out].stride;
-  for (size_t row = 0; row < product->depth; row++)
+static void copy_deltas(const Op *op, const Matmul *matmul, Panel panel) {
+  const float *deltas = deltas_at(matmul->pass, op->out, matmul->first_term) + panel.first;
+  const size_t stride = matmul->pass->space->stages[op->out].stride;
+  for (size_t row = 0; row < matmul->depth; row++)
     for (size_t at = 0; at < panel.width; at += LANES)
       store(panel.copy + row * panel.width + at, load(deltas + row * stride + at));
 }
 
 /* Makes the left side a copy of some inputs, as [input][row]. */
-static void turn_values(const Op *op, Product *product, Range inputs) {
-  const Pass *pass = product->pass;
-  float *turned = own_scratch(pass, pass->space->frames);
-  product->left_row = spread(product->depth, LINE);
-  product->left_step = 1;
-  product->left = turned;
-  product->first_left = inputs.first;
-  for (size_t row = 0; row < product->depth; row += 4) {
+static void transpose_values(const Op *op, Matmul *matmul, Range inputs) {
+  const Pass *pass = matmul->pass;
+  float *transposed = own_scratch(pass, pass->space->halos);
+  matmul->left_row = spread(matmul->depth, LINE);
+  matmul->left_step = 1;
+  matmul->left = transposed;
+  matmul->first_left = inputs.first;
+  for (size_t row = 0; row < matmul->depth; row += 4) {
     const float *rows[4];
-    find_four(values_at(pass, op->in, product->first_term) + inputs.first,
-              pass->space->stages[op->in].stride, row, product->depth, rows);
-    turn_four(rows, inputs.end - inputs.first, turned + row, product->left_row);
+    find_four(values_at(pass, op->in, matmul->first_term) + inputs.first,
+              pass->space->stages[op->in].stride, row, matmul->depth, rows);
+    transpose_four(rows, inputs.end - inputs.first, transposed + row, matmul->left_row);
   }
 }
 
 /* Where the product leaves what it has for these parameters. */
-static float *target_of(const Product *product, float *parameters) {
-  return product->gradients ? product->gradients + (parameters - product->pass->state) : parameters;
+static float *target_of(const Matmul *matmul, float *parameters) {
+  return matmul->gradients ? matmul->gradients + (parameters - matmul->pass->state) : parameters;
 }
 
 /* Steps some whole vectors of the parameters against the sum of the pieces' gradients. */
-static void learn_from_pieces(const Pass *pass, Range floats) {
+static void update_from_splits(const Pass *pass, Range floats) {
   enum { AT_A_TIME = 32 };
   const Workspace *space = pass->space;
   for (size_t first = floats.first; first < floats.end; first += AT_A_TIME * LANES) {
@@ -50,119 +50,121 @@ static void learn_from_pieces(const Pass *pass, Range floats) {
     real gradients[AT_A_TIME];
     for (size_t v = 0; v < vectors; v++)
       gradients[v] = column_sum(space->gradients + first + v * LANES, space->packed_count,
-                                space->batch_pieces);
-    learn(pass, pass->state + first, gradients, vectors);
+                                space->batch_splits);
+    apply_update(pass, pass->state + first, gradients, vectors);
   }
 }
 
 /* For floats that the product has just left. */
-static void settle(const Product *product, const float *left, size_t count) {
-  if (!product->settles)
+static void store_epilogue(const Matmul *matmul, const float *left, size_t count) {
+  if (!matmul->settles)
     return;
-  const size_t first = (size_t)(left - product->gradients);
-  learn_from_pieces(product->pass, (Range){first, first + count});
+  const size_t first = (size_t)(left - matmul->gradients);
+  update_from_splits(matmul->pass, (Range){first, first + count});
 }
 
-static void update_biases(const Product *product, float *biases, const float *deltas, size_t stride,
+static void update_biases(const Matmul *matmul, float *biases, const float *deltas, size_t stride,
                           size_t vectors) {
   real gradients[SPARSE_WIDTH];
   for (size_t v = 0; v < vectors; v++)
-    gradients[v] = column_sum(deltas + v * LANES, stride, product->depth);
-  if (product->gradients)
+    gradients[v] = column_sum(deltas + v * LANES, stride, matmul->depth);
+  if (matmul->gradients)
     memcpy(biases, gradients, vectors * sizeof(real));
   else
-    learn(product->pass, biases, gradients, vectors);
-  settle(product, biases, vectors * LANES);
+    apply_update(matmul->pass, biases, gradients, vectors);
+  store_epilogue(matmul, biases, vectors * LANES);
 }
 
 /* Whoever has a panel's last row of weights has its biases too. */
-static void update_panel(const Op *op, Product *product, Panel panel, Range rows) {
-  const Pass *pass = product->pass;
-  product->right =
-      panel.copy ? panel.copy : deltas_at(pass, op->out, product->first_term) + panel.first;
-  product->right_step = panel.copy ? panel.width : pass->space->stages[op->out].stride;
-  product->out = target_of(product, panel_weights(op, pass, panel.number));
-  product->out_row = panel.width;
-  if (product->lists && pass->scatters) /* then `rows` are all of them */
-    scatter(product, op->inputs);
+static void update_panel(const Op *op, Matmul *matmul, Panel panel, Range rows) {
+  const Pass *pass = matmul->pass;
+  matmul->right =
+      panel.copy ? panel.copy : deltas_at(pass, op->out, matmul->first_term) + panel.first;
+  matmul->right_step = panel.copy ? panel.width : pass->space->stages[op->out].stride;
+  matmul->out = target_of(matmul, panel_weights(op, pass, panel.number));
+  matmul->out_row = panel.width;
+  if (matmul->lists && pass->scatters) /* then `rows` are all of them */
+    scatter(matmul, op->inputs);
   else
-    multiply(product, rows);
-  settle(product, product->out + rows.first * panel.width, (rows.end - rows.first) * panel.width);
+    multiply(matmul, rows);
+  store_epilogue(matmul, matmul->out + rows.first * panel.width,
+                 (rows.end - rows.first) * panel.width);
   if (rows.end == op->inputs && op->bias != NO_TENSOR)
-    update_biases(product, product->out + op->inputs * panel.width, product->right,
-                  product->right_step, product->width);
+    update_biases(matmul, matmul->out + op->inputs * panel.width, matmul->right, matmul->right_step,
+                  matmul->width);
 }
 
 /* The two sides change places. Whoever has the last input has the biases. */
-static void update_flipped(const Op *op, Product product, Range vectors) {
-  const Pass *pass = product.pass;
+static void update_transposed(const Op *op, Matmul matmul, Range vectors) {
+  const Pass *pass = matmul.pass;
   const Stage *out = &pass->space->stages[op->out];
   const Panels panels = fewest_panels(vectors.end - vectors.first, TILE_WIDTH);
-  float *weights = target_of(&product, pass->state + out->weights);
-  product.right_step = product.left_step;
-  product.left_step = out->stride;
-  product.left = deltas_at(pass, op->out, product.first_term);
-  product.out_row = out->pitch;
+  float *weights = target_of(&matmul, pass->state + out->weights);
+  matmul.right_step = matmul.left_step;
+  matmul.left_step = out->stride;
+  matmul.left = deltas_at(pass, op->out, matmul.first_term);
+  matmul.out_row = out->pitch;
   for (size_t panel = 0; panel < panels.count; panel++) {
     const size_t first = (vectors.first + panel_start(panels, panel)) * LANES;
-    product.width = panel_width(panels, panel);
-    product.right = values_at(pass, op->in, product.first_term) + first;
-    product.out = weights + first;
-    multiply(&product, (Range){0, op->outputs});
+    matmul.width = panel_width(panels, panel);
+    matmul.right = values_at(pass, op->in, matmul.first_term) + first;
+    matmul.out = weights + first;
+    multiply(&matmul, (Range){0, op->outputs});
   }
   for (size_t output = 0; output < op->outputs; output++)
-    settle(&product, weights + output * out->pitch + vectors.first * LANES,
-           (vectors.end - vectors.first) * LANES);
+    store_epilogue(&matmul, weights + output * out->pitch + vectors.first * LANES,
+                   (vectors.end - vectors.first) * LANES);
   if (vectors.end * LANES >= op->inputs && op->bias != NO_TENSOR)
-    update_biases(&product, weights + op->outputs * out->pitch, product.left, out->stride,
+    update_biases(&matmul, weights + op->outputs * out->pitch, matmul.left, out->stride,
                   out->panels.vectors);
 }
 
 /* An update's parts are the rows of all panels, or a flipped layer's vectors of inputs. */
 static size_t parts_of(const Op *op, const Stage *out) {
-  return out->flipped ? divide_up(op->inputs, LANES) : out->panels.count * op->inputs;
+  return out->weights_transposed ? divide_up(op->inputs, LANES) : out->panels.count * op->inputs;
 }
 
 /* A thread keeps the weights that it had going forward. */
 static Range own_parts(const Op *op, const Stage *out, Worker worker) {
-  if (!out->flipped || !out->pieces)
+  if (!out->weights_transposed || !out->splits)
     return share_of(worker, parts_of(op, out));
-  const Range inputs = inputs_in(share_of(worker, out->pieces), out->pieces, op->inputs);
+  const Range inputs = inputs_in(share_of(worker, out->splits), out->splits, op->inputs);
   return (Range){divide_up(inputs.first, LANES), divide_up(inputs.end, LANES)};
 }
 
 /* Whether each thread takes whole pieces of the batch. Those are then its own rows, since share_of
  * cuts both. Otherwise it takes some of the weights through all the pieces. */
-static bool has_own_pieces(const Pass *pass) {
-  const size_t pieces = pass->space->batch_pieces;
-  return pass->stepping && pieces > 1 && pieces % pass->worker.threads == 0;
+static bool has_own_splits(const Pass *pass) {
+  const size_t splits = pass->space->batch_splits;
+  return pass->stepping && splits > 1 && splits % pass->worker.threads == 0;
 }
 
-static void dense_update(const Op *op, const Pass *pass, Range part, size_t piece) {
+static void dense_update(const Op *op, const Pass *pass, Range part, size_t split) {
   const Workspace *space = pass->space;
   const Stage *in = &space->stages[op->in], *out = &space->stages[op->out];
-  const Range rows = share_of((Worker){NULL, piece, space->batch_pieces}, pass->batch.rows);
-  const bool sparse = space->sparse && op->in == 0, cut = space->batch_pieces > 1;
-  Product product = {.pass = pass,
-                     .left = sparse ? NULL : values_at(pass, op->in, rows.first),
-                     .lists = sparse ? &space->by_feature : NULL,
-                     .left_row = 1,
-                     .left_step = in->stride,
-                     .first_term = rows.first,
-                     .depth = rows.end - rows.first,
-                     .ending = cut ? END_STORE : END_LEARN,
-                     .biases = no_biases,
-                     .gradients = cut ? space->gradients + piece * space->packed_count : NULL,
-                     .settles = cut && piece + 1 == space->batch_pieces && !has_own_pieces(pass)};
+  const Range rows = share_of((Worker){NULL, split, space->batch_splits}, pass->batch.rows);
+  const bool sparse = space->sparse && op->in == 0, cut = space->batch_splits > 1;
+  Matmul matmul = {.pass = pass,
+                   .left = sparse ? NULL : values_at(pass, op->in, rows.first),
+                   .lists = sparse ? &space->by_feature : NULL,
+                   .left_row = 1,
+                   .left_step = in->stride,
+                   .first_term = rows.first,
+                   .depth = rows.end - rows.first,
+                   .ending = cut ? END_STORE : END_LEARN,
+                   .biases = no_biases,
+                   .gradients = cut ? space->gradients + split * space->packed_count : NULL,
+                   .settles = cut && split + 1 == space->batch_splits && !has_own_splits(pass)};
   const Share share = {out->panels, op->inputs, part, false};
   const size_t panels = panels_of(share).end - panels_of(share).first;
-  if (out->flipped)
-    update_flipped(op, product, part);
+  if (out->weights_transposed)
+    update_transposed(op, matmul, part);
   else
-    take_share(op, &product, share,
-               (Method){out->copies_deltas ? copy_deltas : NULL,
-                        out->turns_values && panels >= FEWEST_TURNING ? turn_values : NULL,
-                        update_panel, out->update_block});
+    take_share(
+        op, &matmul, share,
+        (Method){out->copies_deltas ? copy_deltas : NULL,
+                 out->transposes_values && panels >= FEWEST_TURNING ? transpose_values : NULL,
+                 update_panel, out->update_block});
 }
 
 /* The vectors that an operation updates, if every thread reads them all anyway. */
@@ -170,7 +172,8 @@ static size_t common_vectors(const Op *op, const Pass *pass) {
   if (op->kind != OP_DENSE_UPDATE || !made_by_rows(pass, op->out))
     return 0;
   const Stage *out = &pass->space->stages[op->out];
-  return out->flipped ? op->outputs * parts_of(op, out) : op->inputs * out->panels.vectors;
+  return out->weights_transposed ? op->outputs * parts_of(op, out)
+                                 : op->inputs * out->panels.vectors;
 }
 
 /* Layers that go by rows are laid end to end and shared as one, so that a thread fetches the
@@ -191,23 +194,23 @@ static void update_own_weights(const OpList *list, const Pass *pass) {
     part = vectors ? (Range){part.first * parts / vectors, part.end * parts / vectors}
                    : own_parts(op, out, pass->worker);
     time_op(pass, list, op);
-    for (size_t piece = 0; part.first < part.end && piece < pass->space->batch_pieces; piece++)
-      dense_update(op, pass, part, piece);
+    for (size_t split = 0; part.first < part.end && split < pass->space->batch_splits; split++)
+      dense_update(op, pass, part, split);
   }
 }
 
 /* Absent biases step too, but they and their gradients stay zero. */
-static void update_by_pieces(const OpList *list, const Pass *pass) {
+static void update_by_splits(const OpList *list, const Pass *pass) {
   const Workspace *space = pass->space;
-  const Range pieces = share_of(pass->worker, space->batch_pieces);
+  const Range splits = share_of(pass->worker, space->batch_splits);
   for (const Op *op = list->ops; op < list->ops + list->count; op++)
-    for (size_t piece = pieces.first; op->kind == OP_DENSE_UPDATE && piece < pieces.end; piece++) {
+    for (size_t split = splits.first; op->kind == OP_DENSE_UPDATE && split < splits.end; split++) {
       time_op(pass, list, op);
-      dense_update(op, pass, (Range){0, parts_of(op, &space->stages[op->out])}, piece);
+      dense_update(op, pass, (Range){0, parts_of(op, &space->stages[op->out])}, split);
     }
   mn_team_wait(pass->worker);
   const Range lines = share_of(pass->worker, space->packed_count / LINE);
-  learn_from_pieces(pass, (Range){lines.first * LINE, lines.end * LINE});
+  update_from_splits(pass, (Range){lines.first * LINE, lines.end * LINE});
 }
 
 #endif

@@ -39,7 +39,7 @@ INLINE void add_dots(Dots *dots, const float *left, size_t stride, const float *
 }
 
 INLINE Quad total_of(real four[4]) {
-  turn_squares(four);
+  transpose_squares(four);
   const real all = (four[0] + four[1]) + (four[2] + four[3]);
   Quad total = quad_of(all, 0);
   UNROLL
@@ -49,34 +49,34 @@ INLINE Quad total_of(real four[4]) {
 }
 
 /* A flipped layer's outputs from `first` on, for `height` rows. */
-INLINE void flipped_tile(const Product *product, size_t outputs, size_t first, size_t row,
-                         const size_t height, const size_t width) {
+INLINE void transposed_tile(const Matmul *matmul, size_t outputs, size_t first, size_t row,
+                            const size_t height, const size_t width) {
   const float *lines[4];
   Dots dots = {{{{0}}}};
-  find_four(product->right, product->right_step, first, outputs, lines);
-  add_dots(&dots, product->left + row * product->left_row, product->left_row, lines, product->depth,
+  find_four(matmul->right, matmul->right_step, first, outputs, lines);
+  add_dots(&dots, matmul->left + row * matmul->left_row, matmul->left_row, lines, matmul->depth,
            height, width);
   UNROLL
   for (size_t r = 0; r < height; r++)
-    store_quad(product->out + (row + r) * product->out_row + first,
-               total_of(dots.at[r]) + load_quad(product->biases + first));
+    store_quad(matmul->out + (row + r) * matmul->out_row + first,
+               total_of(dots.at[r]) + load_quad(matmul->biases + first));
 }
 
-INLINE void flipped_rows(const Product *product, size_t outputs, size_t row, const size_t height) {
+INLINE void transposed_rows(const Matmul *matmul, size_t outputs, size_t row, const size_t height) {
   for (size_t first = 0; first < outputs; first += 4)
     if (outputs - first > 2)
-      flipped_tile(product, outputs, first, row, height, 4);
+      transposed_tile(matmul, outputs, first, row, height, 4);
     else
-      flipped_tile(product, outputs, first, row, height, 2);
+      transposed_tile(matmul, outputs, first, row, height, 2);
 }
 
 /* As multiply with END_STORE, but the right side is [outputs][depth]. */
-static void multiply_flipped(const Product *product, size_t outputs, Range rows) {
+static void multiply_transposed(const Matmul *matmul, size_t outputs, Range rows) {
   size_t row = rows.first;
   for (; row + DOT_HEIGHT <= rows.end; row += DOT_HEIGHT)
-    flipped_rows(product, outputs, row, DOT_HEIGHT);
+    transposed_rows(matmul, outputs, row, DOT_HEIGHT);
   for (; row < rows.end; row++)
-    flipped_rows(product, outputs, row, 1);
+    transposed_rows(matmul, outputs, row, 1);
 }
 
 #endif

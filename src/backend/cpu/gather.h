@@ -16,9 +16,9 @@ INLINE real scale_some(const void *raw, minnow_element element, Member member, s
                        size_t count) {
   real inputs = load_raw(raw, element, first, count);
   if (!member.shifts)
-    return scale_input(inputs, real_of(0), real_of(member.gain));
+    return scale_input(inputs, real_of(0), real_of(member.scale));
   return scale_input(inputs, load_some(member.shifts + first, count),
-                     load_some(member.gains + first, count));
+                     load_some(member.scales + first, count));
 }
 
 INLINE void scale_row(const void *raw, minnow_element element, Member member, Range features,
@@ -42,23 +42,23 @@ INLINE uint64_t nonzero_in(const uint8_t *raw, size_t count) {
 }
 
 /* With no shift, scaling is the product with the gain. Returns the list's length. */
-static uint32_t list_bytes(const uint8_t *raw, size_t features, float gain, Entry *list) {
+static uint32_t list_bytes(const uint8_t *raw, size_t features, float scale, Entry *list) {
   Entry *end = list;
   for (size_t first = 0; first < features; first += 64) {
     uint64_t nonzero = first + 64 <= features ? nonzero_in(raw + first, 64)
                                               : nonzero_in(raw + first, features - first);
     for (; nonzero; nonzero &= nonzero - 1) {
       size_t feature = first + (size_t)__builtin_ctzll(nonzero);
-      *end++ = (Entry){(uint32_t)feature, (float)raw[feature] * gain};
+      *end++ = (Entry){(uint32_t)feature, (float)raw[feature] * scale};
     }
   }
   return (uint32_t)(end - list);
 }
 
-static uint32_t list_floats(const float *raw, size_t features, float gain, Entry *list) {
+static uint32_t list_floats(const float *raw, size_t features, float scale, Entry *list) {
   uint32_t length = 0;
   for (size_t feature = 0; feature < features; feature++) {
-    list[length] = (Entry){(uint32_t)feature, raw[feature] * gain};
+    list[length] = (Entry){(uint32_t)feature, raw[feature] * scale};
     length += raw[feature] != 0;
   }
   return length;
@@ -70,8 +70,8 @@ static void gather_row(const Pass *pass, size_t row, const void *raw, Range feat
   bool bytes = pass->batch.data->element == MINNOW_UINT8;
   if (space->sparse) {
     Entry *list = space->by_row.entries + row * space->by_row.stride;
-    space->by_row.lengths[row] = bytes ? list_bytes(raw, features.end, member->gain, list)
-                                       : list_floats(raw, features.end, member->gain, list);
+    space->by_row.lengths[row] = bytes ? list_bytes(raw, features.end, member->scale, list)
+                                       : list_floats(raw, features.end, member->scale, list);
     return;
   }
   float *out = values_at(pass, 0, row);
@@ -88,9 +88,9 @@ static void note_row(const Op *op, const Pass *pass, size_t row, size_t source) 
   pass->space->sources[row] = (uint32_t)source;
   pass->space->labels[row] = data->labels ? data->labels[source] : -1;
   if (data->targets)
-    __builtin_prefetch(data->targets + source * pass->job->walk->outputs);
-  for (size_t i = 0; op->gated && i < op->outputs; i++)
-    deltas_at(pass, 0, row)[i] = member->shifts ? member->gains[i] : member->gain;
+    __builtin_prefetch(data->targets + source * pass->job->graph->outputs);
+  for (size_t i = 0; op->keeps_derivatives && i < op->outputs; i++)
+    deltas_at(pass, 0, row)[i] = member->shifts ? member->scales[i] : member->scale;
 }
 
 /* A thread takes the features of its pieces if those of the first layer are shared, and else some
@@ -98,12 +98,12 @@ static void note_row(const Op *op, const Pass *pass, size_t row, size_t source) 
 static void gather(const Op *op, const Pass *pass) {
   enum { ROWS_AHEAD = 8, BYTES_AHEAD = 1024 };
   const Dataset *data = pass->batch.data;
-  size_t size = element_size(data->element), pieces = pass->space->stages[1].pieces;
+  size_t size = element_size(data->element), splits = pass->space->stages[1].splits;
   Range noted = own_rows(pass), rows = noted;
   Range features = {0, op->outputs};
   if (!made_by_rows(pass, 0)) {
     rows = (Range){0, pass->batch.rows};
-    features = inputs_in(share_of(pass->worker, pieces), pieces, op->outputs);
+    features = inputs_in(share_of(pass->worker, splits), splits, op->outputs);
   }
   size_t ahead = min_size((features.end - features.first) * size, BYTES_AHEAD);
   const char *coming[ROWS_AHEAD] = {0};

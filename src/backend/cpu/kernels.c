@@ -1,19 +1,29 @@
 /* Runs a list of operations on a team. The build compiles this file once for each instruction set,
  * with KERNELS as the name of the result. */
-#include "backend/cpu/conv_back.h"
+#include "backend/cpu/conv_backward.h"
 #include "backend/cpu/dense.h"
-#include "backend/cpu/dense_back.h"
+#include "backend/cpu/dense_backward.h"
 #include "backend/cpu/dense_update.h"
-#include "backend/cpu/endings.h"
 #include "backend/cpu/gather.h"
+#include "backend/cpu/loss.h"
 
 static void (*const kernels[])(const Op *, const Pass *) = {
-    [OP_GATHER] = gather,       [OP_DENSE] = dense,         [OP_CONV] = convolve,
-    [OP_POOL] = pool,           [OP_ACTIVATE] = turn,       [OP_TURN] = turn,
-    [OP_LOSS_BACK] = loss_back, [OP_SEED] = seed,           [OP_DENSE_BACK] = dense_back,
-    [OP_CONV_BACK] = conv_back, [OP_POOL_BACK] = pool_back, [OP_ACTIVATE_BACK] = turn_back,
-    [OP_TURN_BACK] = turn_back, [OP_SCORE] = score,         [OP_OUTPUT] = output,
-    [OP_DERIVATIVES] = output,
+    [OP_GATHER] = gather,
+    [OP_DENSE] = dense,
+    [OP_CONV] = convolve,
+    [OP_POOL] = pool,
+    [OP_ACTIVATE] = transpose,
+    [OP_TRANSPOSE] = transpose,
+    [OP_LOSS_BACKWARD] = loss_backward,
+    [OP_SEED] = seed,
+    [OP_DENSE_BACKWARD] = dense_backward,
+    [OP_CONV_BACKWARD] = conv_backward,
+    [OP_POOL_BACKWARD] = pool_backward,
+    [OP_ACTIVATE_BACKWARD] = transpose_backward,
+    [OP_TRANSPOSE_BACKWARD] = transpose_backward,
+    [OP_SCORE] = score,
+    [OP_OUTPUT] = output,
+    [OP_INPUT_GRADIENT] = output,
 };
 
 static bool is_update(const Op *op) {
@@ -24,7 +34,7 @@ static bool is_update(const Op *op) {
 static bool by_rows(const Op *op, const Pass *pass) {
   if (op->kind == OP_GATHER || op->kind == OP_DENSE)
     return made_by_rows(pass, op->out);
-  return op->kind != OP_DENSE_BACK || back_by_rows(op, pass);
+  return op->kind != OP_DENSE_BACKWARD || backward_by_rows(op, pass);
 }
 
 static void update(const OpList *list, const Pass *pass) {
@@ -33,7 +43,7 @@ static void update(const OpList *list, const Pass *pass) {
       time_op(pass, list, op);
       conv_update(op, pass);
     }
-  (has_own_pieces(pass) ? update_by_pieces : update_own_weights)(list, pass);
+  (has_own_splits(pass) ? update_by_splits : update_own_weights)(list, pass);
   mn_team_wait(pass->worker);
 }
 
@@ -55,9 +65,9 @@ static void run(const OpList *list, const Pass *pass) {
     kernels[op->kind](op, pass);
     always &= keeps;
     /* A layer in pieces ends by adding them up for its own rows. */
-    own = keeps || (op->kind == OP_DENSE && pass->space->stages[op->out].pieces);
+    own = keeps || (op->kind == OP_DENSE && pass->space->stages[op->out].splits);
   }
-  if (!(always && has_own_pieces(pass)))
+  if (!(always && has_own_splits(pass)))
     mn_team_wait(pass->worker);
   if (pass->stepping)
     update(list, pass);

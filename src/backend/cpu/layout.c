@@ -1,23 +1,23 @@
 /* Sizes the cpu backend's team, buffers and panels, and packs weights into them. */
 #include "backend/cpu/layout.h"
 
-#include "formulas/window.h"
+#include "math/window.h"
 
 #include <math.h>
 
 enum {
-  MOST_PIECES = 8, /* of a dense layer's sums, or of a batch */
-  MOST_CONV_PIECES = 16,
-  LEAST_CONV_PIECE = 4,       /* rows */
-  CONV_GRADIENTS = 1 << 22,   /* floats in all of a layer's pieces, unless one is more */
-  CHUNK_PLACES = 96,          /* their sums stay in L1; a multiple of the tile's height */
-  LEAST_PIECE = 96,           /* inputs, */
-  LEAST_FLIPPED_PIECE = 192,  /* and of a flipped layer */
-  LEAST_BATCH_PIECE = 48,     /* rows */
-  DEAR_ROW = 4,               /* counts as this many, in cutting a batch */
-  MOST_DOT_ROWS = 16,         /* in a batch that goes back by dot products */
-  TURNED_ROWS = 64,           /* in a batch, from which an update turns the values, */
-  COPIED_ROWS = 384,          /* and from which it copies the deltas */
+  MOST_SPLITS = 8, /* of a dense layer's sums, or of a batch */
+  MOST_CONV_SPLITS = 16,
+  LEAST_CONV_SPLIT = 4,         /* rows */
+  CONV_GRADIENTS = 1 << 22,     /* floats in all of a layer's pieces, unless one is more */
+  CHUNK_PLACES = 96,            /* their sums stay in L1; a multiple of the tile's height */
+  LEAST_SPLIT = 96,             /* inputs, */
+  LEAST_TRANSPOSED_SPLIT = 192, /* and of a flipped layer */
+  LEAST_BATCH_SPLIT = 48,       /* rows */
+  DEAR_ROW = 4,                 /* counts as this many, in cutting a batch */
+  MOST_DOT_ROWS = 16,           /* in a batch that goes back by dot products */
+  TRANSPOSED_ROWS = 64,         /* in a batch, from which an update turns the values, */
+  COPIED_ROWS = 384,            /* and from which it copies the deltas */
   COPIED_FLOATS = 1 << 19,    /* in the panels that a thread keeps copies of, unless one is more */
   SCATTERED_UNITS = 32,       /* in a layer that scatter.h takes, */
   SCATTERED_FLOATS = 1 << 16, /* and in its weights, which stay in L2 */
@@ -28,7 +28,7 @@ enum {
 /* A thread pays when its share of an operation takes well over the barrier that follows it. */
 static double shares_in(const OpList *list, size_t rows) {
   const double least_work = 60000;
-  return mn_walk_work(list) * (double)rows / (least_work * (double)list->count);
+  return mn_graph_work(list) * (double)rows / (least_work * (double)list->count);
 }
 
 static size_t threads_that_pay(const Job *job, const OpList *list, size_t rows) {
@@ -58,14 +58,14 @@ static void need(Scratch *scratch, size_t floats) {
   scratch->stride = max_size(scratch->stride, round_up(floats, LINE));
 }
 
-static bool slides(const Walk *walk, size_t value) {
-  return value < walk->values && maker_of(walk, value)->window.size_y;
+static bool slides(const Graph *graph, size_t value) {
+  return value < graph->values && producer_of(graph, value)->window.size_y;
 }
 
 /* A window's vectors may reach past the end of a row. */
-static size_t stride_of(const Walk *walk, size_t value) {
-  bool slack = slides(walk, value) || slides(walk, value + 1);
-  return spread(maker_of(walk, value)->outputs + (slack ? LINE : 0), LINE);
+static size_t stride_of(const Graph *graph, size_t value) {
+  bool slack = slides(graph, value) || slides(graph, value + 1);
+  return spread(producer_of(graph, value)->outputs + (slack ? LINE : 0), LINE);
 }
 
 /* How many rows a value and its delta need. */
@@ -82,8 +82,8 @@ static void add_weights(CpuLayout *layout, const Op *op, size_t widest, size_t t
   stage->panels = cut_panels(vectors, widest, threads);
   stage->weights = layout->space.packed_count;
   size_t row = vectors * layout->kernels->lanes;
-  layout->space.packed_count +=
-      round_up(row + (stage->flipped ? op->units * stage->pitch : op->fan_in * row), LINE);
+  layout->space.packed_count += round_up(
+      row + (stage->weights_transposed ? op->units * stage->pitch : op->fan_in * row), LINE);
 }
 
 /* For the panels of a product's right side, as take_share copies them. */
@@ -97,10 +97,10 @@ static void need_copies(CpuLayout *layout, size_t width, size_t depth, size_t he
 }
 
 /* A dot product takes about four operations to add its lanes up. */
-static bool flips(const Op *op, size_t lanes) {
+static bool transposes_weights(const Op *op, size_t lanes) {
   size_t vectors = divide_up(op->outputs, lanes);
-  size_t flipped = round_up(op->outputs, 2) * (divide_up(op->inputs, lanes) + 4);
-  return vectors <= 2 && flipped < op->inputs * vectors;
+  size_t weights_transposed = round_up(op->outputs, 2) * (divide_up(op->inputs, lanes) + 4);
+  return vectors <= 2 && weights_transposed < op->inputs * vectors;
 }
 
 /* Only for a team of one. A larger team is as fast with lists by feature, even if each of its
@@ -116,37 +116,37 @@ static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned 
   const Kernels *kernels = layout->kernels;
   Stage *stage = &layout->stages[op->out];
   bool sparse = layout->space.sparse && !op->in;
-  stage->flipped = !sparse && flips(op, kernels->lanes);
+  stage->weights_transposed = !sparse && transposes_weights(op, kernels->lanes);
   stage->pitch = spread(op->inputs, LINE);
   add_weights(layout, op, sparse ? kernels->sparse_width : kernels->tile_width,
-              stage->flipped ? 1 : layout->step_threads);
+              stage->weights_transposed ? 1 : layout->step_threads);
   if (sparse && job->batch)
     try_scattering(layout, op);
   size_t vectors = stage->panels.vectors;
-  size_t most = op->inputs / (stage->flipped ? LEAST_FLIPPED_PIECE : LEAST_PIECE);
+  size_t most = op->inputs / (stage->weights_transposed ? LEAST_TRANSPOSED_SPLIT : LEAST_SPLIT);
   /* A flipped first layer does best by rows, which no other thread's prefetches reach into. */
-  if (vectors <= kernels->tile_width && !sparse && (op->in || !stage->flipped))
-    for (size_t pieces = 2; pieces <= min_size(most, MOST_PIECES); pieces *= 2)
-      stage->pieces = pieces;
-  if (stage->pieces)
+  if (vectors <= kernels->tile_width && !sparse && (op->in || !stage->weights_transposed))
+    for (size_t splits = 2; splits <= min_size(most, MOST_SPLITS); splits *= 2)
+      stage->splits = splits;
+  if (stage->splits)
     stage->partials = add(layout, block, value_rows(layout, job),
-                          stage->pieces * vectors * kernels->lanes, sizeof(float));
-  if (stage->flipped)
+                          stage->splits * vectors * kernels->lanes, sizeof(float));
+  if (stage->weights_transposed)
     return;
   stage->dots = job->batch && job->batch <= MOST_DOT_ROWS && op->outputs >= 2 * job->batch;
   stage->update_block = sparse || !job->batch ? op->inputs : block_height(job->batch);
-  stage->turns_values = !sparse && job->batch >= TURNED_ROWS;
+  stage->transposes_values = !sparse && job->batch >= TRANSPOSED_ROWS;
   stage->copies_deltas = !sparse && job->batch >= COPIED_ROWS;
   if (delta_rows(layout, job, op->in) && !stage->dots)
     need_copies(layout, op->inputs, op->outputs, delta_rows(layout, job, op->in));
   if (stage->copies_deltas)
     need_copies(layout, op->outputs, job->batch, op->inputs);
-  if (stage->turns_values)
-    need(&layout->space.frames,
+  if (stage->transposes_values)
+    need(&layout->space.halos,
          round_up(min_size(stage->update_block, op->inputs), LINE) * spread(job->batch, LINE));
 }
 
-static size_t frame_side(int side, int pad, int out_side, int stride, int size) {
+static size_t halo_side(int side, int pad, int out_side, int stride, int size) {
   return max_size((size_t)pad + (size_t)side,
                   (size_t)(out_side - 1) * (size_t)stride + (size_t)size);
 }
@@ -154,8 +154,8 @@ static size_t frame_side(int side, int pad, int out_side, int stride, int size) 
 /* The time of going through lists over that of dense tiles, from the cycles for each delta. A
  * max-pool leaves one in each window, and a little over half of those are not zero. Each takes
  * about 8 to list and to end, and 4 or more for each panel of its patch. */
-static double listing_cost(const Kernels *kernels, const Walk *walk, const Op *op, size_t run) {
-  if (!slides(walk, op->out + 1) || op[1].kind != OP_POOL || op[1].average)
+static double listing_cost(const Kernels *kernels, const Graph *graph, const Op *op, size_t run) {
+  if (!slides(graph, op->out + 1) || op[1].kind != OP_POOL || op[1].average)
     return 1;
   size_t vectors = run / kernels->lanes;
   size_t cycles = max_size(4 * divide_up(vectors, kernels->sparse_width), vectors);
@@ -164,20 +164,20 @@ static double listing_cost(const Kernels *kernels, const Walk *walk, const Op *o
   return listed / ((double)op->outputs * (double)op->fan_in / (2 * filled));
 }
 
-static Conv shape_conv(const Kernels *kernels, const Walk *walk, const Op *op, Window spot) {
+static Conv shape_conv(const Kernels *kernels, const Graph *graph, const Op *op, Window spot) {
   Window window = op->window;
   size_t channels = (size_t)window.channels;
-  Conv conv = {.line = channels * frame_side(window.width, window.pad_x, window.out_width,
-                                             window.stride_x, window.size_x),
+  Conv conv = {.line = channels * halo_side(window.width, window.pad_x, window.out_width,
+                                            window.stride_x, window.size_x),
                .run = round_up((size_t)window.size_x * channels, kernels->lanes),
                .spots = (size_t)spot.out_height * (size_t)spot.out_width,
                .spot_places = (size_t)spot.size_y * (size_t)spot.size_x,
                .maximum = op->joined && !op[1].average};
-  conv.frame = conv.line * frame_side(window.height, window.pad_y, window.out_height,
-                                      window.stride_y, window.size_y);
+  conv.halo = conv.line * halo_side(window.height, window.pad_y, window.out_height, window.stride_y,
+                                    window.size_y);
   conv.patch = spread((size_t)window.size_y * conv.run, LINE);
   conv.chunk = max_size(CHUNK_PLACES / conv.spot_places, 1);
-  conv.effort = fmin(listing_cost(kernels, walk, op, conv.run), 1);
+  conv.effort = fmin(listing_cost(kernels, graph, op, conv.run), 1);
   conv.sparse = conv.effort < 1;
   return conv;
 }
@@ -203,7 +203,7 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
   int height = op->window.out_height, width = op->window.out_width;
   Window spot =
       op->joined ? op[1].window : (Window){1, height, width, 1, height, width, 1, 1, 1, 1, 0, 0};
-  *conv = shape_conv(kernels, job->walk, op, spot);
+  *conv = shape_conv(kernels, job->graph, op, spot);
   add_weights(layout, op, kernels->tile_width, 1);
   size_t places = conv->spots * conv->spot_places, rows = delta_rows(layout, job, op->out);
   size_t filters = stage->panels.vectors * kernels->lanes, size = filters * (op->fan_in + 1);
@@ -214,12 +214,12 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
     conv->taps = conv->places + places;
     fill_tables(conv, op, spot);
   }
-  conv->pieces = min_size(min_size(divide_up(job->batch, LEAST_CONV_PIECE), MOST_CONV_PIECES),
+  conv->splits = min_size(min_size(divide_up(job->batch, LEAST_CONV_SPLIT), MOST_CONV_SPLITS),
                           divide_up(CONV_GRADIENTS, size));
-  conv->gradients = add(layout, block, conv->pieces, size, sizeof(float));
-  conv->turned = add(layout, block, delta_rows(layout, job, op->in) ? op->units : 0, conv->patch,
-                     sizeof(float));
-  need(&space->frames, conv->frame + LINE);
+  conv->gradients = add(layout, block, conv->splits, size, sizeof(float));
+  conv->transposed = add(layout, block, delta_rows(layout, job, op->in) ? op->units : 0,
+                         conv->patch, sizeof(float));
+  need(&space->halos, conv->halo + LINE);
   size_t chunk = conv->chunk * conv->spot_places;
   if (rows && conv->sparse) { /* entries and lengths, by place or by filter */
     need(&space->lists, 2 * max_size(chunk * (op->units + 1), panel * (conv->spots + 1)));
@@ -229,7 +229,7 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
     return;
   need(&space->sums, chunk * max_size(2 * panel, filters));
   if (conv->maximum) {
-    conv->winners = add(layout, block, rows, stride_of(job->walk, op->out + 1), sizeof(float));
+    conv->argmaxes = add(layout, block, rows, stride_of(job->graph, op->out + 1), sizeof(float));
   } else { /* the gates, as [places][filters] */
     stage->stride = spread(places * filters, LINE);
     stage->deltas = add(layout, block, rows, stage->stride, sizeof(float));
@@ -237,11 +237,11 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
 }
 
 static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned char *block) {
-  const Op *op = maker_of(job->walk, value);
+  const Op *op = producer_of(job->graph, value);
   Stage *stage = &layout->stages[value];
   if (op->kind != OP_CONV || !op->joined) {
     size_t rows = layout->space.sparse && !value ? 0 : value_rows(layout, job);
-    stage->stride = stride_of(job->walk, value);
+    stage->stride = stride_of(job->graph, value);
     stage->values = add(layout, block, rows, stage->stride, sizeof(float));
     stage->deltas =
         add(layout, block, delta_rows(layout, job, value), stage->stride, sizeof(float));
@@ -251,41 +251,41 @@ static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned 
   if (op->kind == OP_CONV)
     add_conv(layout, job, op, block);
   if (op->kind == OP_POOL && !op->joined)
-    need(&layout->space.frames, op->inputs + LINE);
+    need(&layout->space.halos, op->inputs + LINE);
 }
 
 /* Whether a team would spend its step on handing rows round. They feed a narrow layer, which the
  * widest vectors soon get through, and there is work for about as many threads as there may be
  * pieces. A sweep's members have a core each as a rule, which more pieces would only slow. */
 static bool rows_are_dear(const CpuLayout *layout, const Job *job) {
-  double shares = shares_in(&job->walk->step, job->batch);
-  return layout->stages[1].flipped && layout->kernels->lanes == LINE && !job->cohort_size &&
-         2 * shares >= MOST_PIECES && shares < 2 * MOST_PIECES;
+  double shares = shares_in(&job->graph->step, job->batch);
+  return layout->stages[1].weights_transposed && layout->kernels->lanes == LINE &&
+         !job->cohort_size && 2 * shares >= MOST_SPLITS && shares < 2 * MOST_SPLITS;
 }
 
 /* Pieces pay while their gradients are few beside the rows that they stand for, in a net whose
  * layers all go by rows. */
-static size_t batch_pieces(const CpuLayout *layout, const Job *job) {
-  size_t widths = 0, pieces = 1;
-  for (size_t value = 1; value < job->walk->values; value++) {
-    const Op *op = maker_of(job->walk, value);
+static size_t batch_splits(const CpuLayout *layout, const Job *job) {
+  size_t widths = 0, splits = 1;
+  for (size_t value = 1; value < job->graph->values; value++) {
+    const Op *op = producer_of(job->graph, value);
     if (op->units && (op->kind != OP_DENSE || op->outputs > job->batch))
       return 1;
     widths += op->units ? op->inputs + op->outputs : 0;
   }
-  if (layout->space.sparse || !widths || layout->stages[1].pieces)
+  if (layout->space.sparse || !widths || layout->stages[1].splits)
     return 1;
   size_t rows = job->batch * (rows_are_dear(layout, job) ? DEAR_ROW : 1);
-  while (pieces < MOST_PIECES && 2 * pieces * LEAST_BATCH_PIECE <= rows &&
-         8 * pieces * job->walk->parameter_count <= rows * widths)
-    pieces *= 2;
-  return pieces;
+  while (splits < MOST_SPLITS && 2 * splits * LEAST_BATCH_SPLIT <= rows &&
+         8 * splits * job->graph->parameter_count <= rows * widths)
+    splits *= 2;
+  return splits;
 }
 
 /* A power of two, so that the team or one of its halves has whole pieces. The stages, which were
  * laid out for the former team, serve any. */
-static size_t team_for_pieces(const CpuLayout *layout, const Job *job) {
-  size_t wanted = max_size(layout->step_threads, layout->space.batch_pieces), threads = 1;
+static size_t team_for_splits(const CpuLayout *layout, const Job *job) {
+  size_t wanted = max_size(layout->step_threads, layout->space.batch_splits), threads = 1;
   while (2 * threads <= min_size(wanted, (size_t)job->threads))
     threads *= 2;
   return threads;
@@ -293,62 +293,62 @@ static size_t team_for_pieces(const CpuLayout *layout, const Job *job) {
 
 void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, bool sparse,
                     unsigned char *block) {
-  const Walk *walk = job->walk;
+  const Graph *graph = job->graph;
   Workspace *space = &layout->space;
   layout->kernels = kernels;
   size_t most = mn_rows_per_pass(job, PASS_FLOATS);
-  layout->step_threads = threads_that_pay(job, &walk->step, job->batch);
+  layout->step_threads = threads_that_pay(job, &graph->step, job->batch);
   layout->pass_threads =
-      threads_that_pay(job, &walk->predict, min_size(most, PASS_ROWS * (size_t)job->threads));
+      threads_that_pay(job, &graph->predict, min_size(most, PASS_ROWS * (size_t)job->threads));
   layout->pass_rows = min_size(most, PASS_ROWS * layout->pass_threads);
-  layout->corners =
+  layout->thread_slices =
       layout->pass_threads > 1 && layout->pass_rows >= layout->pass_threads * PASS_ROWS / 3;
   space->stages = layout->stages;
   space->sparse = sparse;
-  for (size_t value = 0; value < walk->values; value++)
+  for (size_t value = 0; value < graph->values; value++)
     add_stage(layout, job, value, block);
 
   size_t rows = value_rows(layout, job);
   layout->states = add(layout, block, job->member_count,
-                       (size_t)(1 + job->rule) * space->packed_count, sizeof(float));
-  space->batch_pieces = batch_pieces(layout, job);
-  if (space->batch_pieces > 1 && rows_are_dear(layout, job) && !job->every_thread)
-    layout->step_threads = team_for_pieces(layout, job);
-  space->gradients = add(layout, block, space->batch_pieces > 1 ? space->batch_pieces : 0,
+                       (size_t)(1 + job->optimizer) * space->packed_count, sizeof(float));
+  space->batch_splits = batch_splits(layout, job);
+  if (space->batch_splits > 1 && rows_are_dear(layout, job) && !job->every_thread)
+    layout->step_threads = team_for_splits(layout, job);
+  space->gradients = add(layout, block, space->batch_splits > 1 ? space->batch_splits : 0,
                          space->packed_count, sizeof(float));
   layout->kept =
       add(layout, block, job->keeps ? job->member_count : 0, space->packed_count, sizeof(float));
   layout->active = add(layout, block, job->member_count, 1, sizeof(bool));
-  layout->corner_stages =
-      add(layout, block, layout->corners ? layout->pass_threads : 0, walk->values, sizeof(Stage));
+  layout->slice_stages = add(layout, block, layout->thread_slices ? layout->pass_threads : 0,
+                             graph->values, sizeof(Stage));
   space->sources = add(layout, block, rows, 1, sizeof(uint32_t));
   space->labels = add(layout, block, rows, 1, sizeof(int32_t));
-  space->verdicts = add(layout, block, layout->pass_rows, 1, sizeof(Verdict));
+  space->row_metrics = add(layout, block, layout->pass_rows, 1, sizeof(RowMetrics));
   Scratch *scratches[] = {SCRATCHES_OF(space)};
   for (size_t i = 0; i < COUNT(scratches); i++)
     scratches[i]->start = add(layout, block, max_size(layout->step_threads, layout->pass_threads),
                               scratches[i]->stride, sizeof(float));
   if (sparse) {
-    space->by_row = add_lists(layout, block, rows, walk->features);
-    space->by_feature = add_lists(layout, block, walk->features, job->batch);
+    space->by_row = add_lists(layout, block, rows, graph->features);
+    space->by_feature = add_lists(layout, block, graph->features, job->batch);
   }
 }
 
-size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thread,
-                          Workspace *space) {
+size_t mn_cpu_thread_slice(const CpuLayout *layout, const Graph *graph, size_t thread,
+                           Workspace *space) {
   const size_t rows = layout->pass_rows / layout->pass_threads, first = thread * rows;
   *space = layout->space;
-  space->stages = layout->corner_stages + thread * walk->values;
-  for (size_t value = 0; value < walk->values; value++) {
+  space->stages = layout->slice_stages + thread * graph->values;
+  for (size_t value = 0; value < graph->values; value++) {
     Stage *stage = &space->stages[value];
     *stage = layout->stages[value];
-    stage->deltas = stage->conv.winners = NULL; /* a prediction has none of these, nor verdicts */
+    stage->deltas = stage->conv.argmaxes = NULL; /* a prediction has none of these, nor verdicts */
     if (stage->values && (value || !space->sparse))
       stage->values += first * stage->stride;
-    if (stage->pieces)
-      stage->partials += first * stage->pieces * stage->panels.vectors * layout->kernels->lanes;
+    if (stage->splits)
+      stage->partials += first * stage->splits * stage->panels.vectors * layout->kernels->lanes;
   }
-  space->verdicts = NULL;
+  space->row_metrics = NULL;
   space->sources += first;
   space->labels += first;
   Scratch *scratches[] = {SCRATCHES_OF(space)};
@@ -363,16 +363,16 @@ size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thre
 
 /* Among a layer's packed parameters. A unit's bias follows its last input. */
 static size_t place_of(const Op *op, const Stage *stage, Range panel, size_t unit, size_t input) {
-  if (stage->flipped)
+  if (stage->weights_transposed)
     return input < op->fan_in ? unit * stage->pitch + input : op->units * stage->pitch + unit;
   return panel.first * (op->fan_in + 1) + input * (panel.end - panel.first) + unit - panel.first;
 }
 
-static void copy(const CpuLayout *layout, const Walk *walk, const float *from, float *to,
+static void copy(const CpuLayout *layout, const Graph *graph, const float *from, float *to,
                  bool packing) {
   size_t lanes = layout->kernels->lanes;
-  for (size_t value = 0; value < walk->values; value++) {
-    const Op *op = maker_of(walk, value);
+  for (size_t value = 0; value < graph->values; value++) {
+    const Op *op = producer_of(graph, value);
     const Stage *stage = &layout->stages[value];
     for (size_t panel = 0; panel < stage->panels.count; panel++) {
       size_t start = panel_start(stage->panels, panel) * lanes;
@@ -387,10 +387,10 @@ static void copy(const CpuLayout *layout, const Walk *walk, const float *from, f
   }
 }
 
-void mn_cpu_pack(const CpuLayout *layout, const Walk *walk, const float *flat, float *packed) {
-  copy(layout, walk, flat, packed, true);
+void mn_cpu_pack(const CpuLayout *layout, const Graph *graph, const float *flat, float *packed) {
+  copy(layout, graph, flat, packed, true);
 }
 
-void mn_cpu_unpack(const CpuLayout *layout, const Walk *walk, const float *packed, float *flat) {
-  copy(layout, walk, packed, flat, false);
+void mn_cpu_unpack(const CpuLayout *layout, const Graph *graph, const float *packed, float *flat) {
+  copy(layout, graph, packed, flat, false);
 }

@@ -9,11 +9,11 @@ typedef struct {
   const Kernels *kernels;
   size_t step_threads, pass_threads; /* as many as pay */
   size_t pass_rows;                  /* evaluated or predicted at a time */
-  bool corners;                      /* a thread's share of those is worth a pass of its own */
+  bool thread_slices;                /* a thread's share of those is worth a pass of its own */
   float *states;                     /* [member][1 + rule][packed_count] */
   float *kept;                       /* [member][packed_count], if the job keeps any */
   bool *active;                      /* [member] */
-  Stage *corner_stages;              /* [pass_threads][value], if there are corners */
+  Stage *slice_stages;               /* [pass_threads][value], if there are corners */
   Workspace space;
   Stage stages[MAX_VALUES];
   Arena arena;
@@ -26,12 +26,12 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
 
 /* Makes *space the part of the workspace in which one thread can predict by itself. Returns how
  * many rows that has room for. */
-size_t mn_cpu_find_corner(const CpuLayout *layout, const Walk *walk, size_t thread,
-                          Workspace *space);
+size_t mn_cpu_thread_slice(const CpuLayout *layout, const Graph *graph, size_t thread,
+                           Workspace *space);
 
 /* Copy one member's parameters, or one moment of each, from the walk's order into panels, and back.
  */
-void mn_cpu_pack(const CpuLayout *layout, const Walk *walk, const float *flat, float *packed);
-void mn_cpu_unpack(const CpuLayout *layout, const Walk *walk, const float *packed, float *flat);
+void mn_cpu_pack(const CpuLayout *layout, const Graph *graph, const float *flat, float *packed);
+void mn_cpu_unpack(const CpuLayout *layout, const Graph *graph, const float *packed, float *flat);
 
 #endif

@@ -60,19 +60,19 @@ static inline Panels fewest_panels(size_t vectors, size_t widest) {
  * numbers that lie together. Its result's places are listed spot by spot, where a spot is a window
  * of the pool that is joined to it, or else one place. */
 typedef struct {
-  size_t line, frame; /* floats in a row of the frame, and in all of it */
-  size_t run, patch;  /* floats from run to run and from patch to patch, where they are copied */
+  size_t line, halo; /* floats in a row of the frame, and in all of it */
+  size_t run, patch; /* floats from run to run and from patch to patch, where they are copied */
   size_t spots, spot_places;
-  size_t chunk;     /* spots that are taken at a time */
-  uint32_t *places; /* [spots][spot_places]: where in the frame each patch begins */
-  uint32_t *taps;   /* [fan_in]: where each number of a patch is, from there */
-  bool maximum;     /* a max-pool is joined to it; then its deltas are the pool's, at: */
-  float *winners;   /* [rows][spots][units], with the pool's stride: a place in the spot */
-  bool sparse;      /* the way back and the update list the deltas that are not zero */
-  double effort;    /* what that leaves of their time, as an estimate; 1 if they do not */
-  size_t pieces;    /* of the batch's rows */
-  float *gradients; /* [pieces][its panels] */
-  float *turned;    /* [units][patch]: the weights, for the way back */
+  size_t chunk;      /* spots that are taken at a time */
+  uint32_t *places;  /* [spots][spot_places]: where in the frame each patch begins */
+  uint32_t *taps;    /* [fan_in]: where each number of a patch is, from there */
+  bool maximum;      /* a max-pool is joined to it; then its deltas are the pool's, at: */
+  float *argmaxes;   /* [rows][spots][units], with the pool's stride: a place in the spot */
+  bool sparse;       /* the way back and the update list the deltas that are not zero */
+  double effort;     /* what that leaves of their time, as an estimate; 1 if they do not */
+  size_t splits;     /* of the batch's rows */
+  float *gradients;  /* [pieces][its panels] */
+  float *transposed; /* [units][patch]: the weights, for the way back */
 } Conv;
 
 /* A value, with its delta and the weights that make it. */
@@ -81,21 +81,21 @@ typedef struct {
   size_t stride;  /* floats from row to row */
   Panels panels;  /* of the weights */
   size_t weights; /* offset among a member's packed parameters */
-  bool flipped;
-  size_t pitch;                     /* floats from one output's weights to the next, if it is */
-  size_t pieces;                    /* that its sums are cut into; 0 if they are whole */
-  float *partials;                  /* [pieces][rows][the width of its one panel] */
-  bool dots;                        /* see dense_back.h */
-  bool turns_values, copies_deltas; /* see dense_update.h */
-  size_t update_block;              /* inputs that its update takes at a time */
+  bool weights_transposed;
+  size_t pitch;    /* floats from one output's weights to the next, if it is */
+  size_t splits;   /* that its sums are cut into; 0 if they are whole */
+  float *partials; /* [pieces][rows][the width of its one panel] */
+  bool dots;       /* see dense_backward.h */
+  bool transposes_values, copies_deltas; /* see dense_update.h */
+  size_t update_block;                   /* inputs that its update takes at a time */
   Conv conv;
 } Stage;
 
 /* The inputs in some of a layer's pieces. They begin on cache lines. */
-static inline Range inputs_in(Range pieces, size_t piece_count, size_t inputs) {
+static inline Range inputs_in(Range splits, size_t split_count, size_t inputs) {
   size_t lines = divide_up(inputs, LINE);
-  return (Range){pieces.first * lines / piece_count * LINE,
-                 min_size(pieces.end * lines / piece_count * LINE, inputs)};
+  return (Range){splits.first * lines / split_count * LINE,
+                 min_size(splits.end * lines / split_count * LINE, inputs)};
 }
 
 /* An input that is not zero, with its feature in a row's list, or its row in a feature's. */
@@ -119,20 +119,20 @@ typedef struct {
 typedef struct {
   Stage *stages;       /* [value] */
   size_t packed_count; /* floats in a member's packed parameters, and in each of their moments */
-  size_t batch_pieces; /* in the dense layers' updates; at least 1 */
-  float *gradients;    /* [batch_pieces][packed_count], if there are several */
+  size_t batch_splits; /* in the dense layers' updates; at least 1 */
+  float *gradients;    /* [batch_splits][packed_count], if there are several */
   uint32_t *sources;   /* [rows]: their numbers in the dataset */
   int32_t *labels;     /* [rows] */
-  Verdict *verdicts;   /* [rows] */
-  Scratch frames;      /* a convolution's frame, a pool's deltas, or an update's turned values */
-  Scratch sums;        /* a convolution's chunk or patches, or the copies of a product's panels */
-  Scratch lists;       /* a convolution's deltas that are not zero */
-  Scratch scattered;   /* see scatter.h; there is none unless the first layer suits that */
-  bool sparse;         /* value 0 is held only as these lists: */
+  RowMetrics *row_metrics; /* [rows] */
+  Scratch halos;     /* a convolution's frame, a pool's deltas, or an update's turned values */
+  Scratch sums;      /* a convolution's chunk or patches, or the copies of a product's panels */
+  Scratch lists;     /* a convolution's deltas that are not zero */
+  Scratch scattered; /* see scatter.h; there is none unless the first layer suits that */
+  bool sparse;       /* value 0 is held only as these lists: */
   Lists by_row, by_feature;
 } Workspace;
 
-#define SCRATCHES_OF(space) &(space)->frames, &(space)->sums, &(space)->lists, &(space)->scattered
+#define SCRATCHES_OF(space) &(space)->halos, &(space)->sums, &(space)->lists, &(space)->scattered
 
 /* Times a list's operations, each with the wait for the other threads that follows it. */
 typedef struct {

@@ -27,9 +27,9 @@ static double share_of_zeros(const Dataset *data) {
  * multiply-adds, and each of those loads its own weights. A huge batch's lists leave the caches. In
  * a sweep, a few members as a rule share the lists. */
 static double sparse_cost(const Job *job, const Kernels *kernels) {
-  if (!job->training || job->batch * job->walk->features > (size_t)1 << 22)
+  if (!job->training || job->batch * job->graph->features > (size_t)1 << 22)
     return NEVER_PAYS;
-  double vectors = (double)divide_up(maker_of(job->walk, 1)->outputs, kernels->lanes);
+  double vectors = (double)divide_up(producer_of(job->graph, 1)->outputs, kernels->lanes);
   double sharers = fmin(fmax((double)job->cohort_size, 1), 4);
   return (1 - share_of_zeros(job->training)) * (1.75 + 16 / (vectors * sharers));
 }
@@ -37,7 +37,7 @@ static double sparse_cost(const Job *job, const Kernels *kernels) {
 /* The multiply-adds that a list spends on one row, with a convolution's idle lanes, and without the
  * deltas that it skips. */
 static double work_of(const CpuLayout *layout, const OpList *list) {
-  double work = mn_walk_work(list);
+  double work = mn_graph_work(list);
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
     const Conv *conv = &layout->stages[op->out].conv;
     if (!op->units || !conv->spots)
@@ -51,11 +51,11 @@ static double work_of(const CpuLayout *layout, const OpList *list) {
 
 /* Enough members that gathering is a small part of their step. Taking turns, each must fetch its
  * state again. All costs are in multiply-adds. */
-static size_t company_of(const Job *job, bool sparse, double row_work) {
+static size_t group_size_of(const Job *job, bool sparse, double row_work) {
   const double least_share = 1.0 / 32, number = 4, input = sparse ? 24 : 8, shuffle = 4000;
-  double gather = (double)job->walk->features * input + (job->shuffle ? shuffle : 0);
+  double gather = (double)job->graph->features * input + (job->shuffle ? shuffle : 0);
   double rest = row_work + (double)state_size(job) * number / (double)max_size(job->batch, 1);
-  return (size_t)fmin(fmax(gather / (least_share * rest), 1), LARGEST_COMPANY);
+  return (size_t)fmin(fmax(gather / (least_share * rest), 1), LARGEST_MEMBER_GROUP);
 }
 
 Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
@@ -64,8 +64,8 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
     *plan = (Plan){.name = isa->lanes_plan, .variant = LANES_VARIANT};
     return mn_lanes_plan(job, isa->lane_kernels, plan);
   }
-  const Op *first = maker_of(job->walk, 1);
-  bool possible = job->walk->values > 1 && first->kind == OP_DENSE && !job->members->shifts;
+  const Op *first = producer_of(job->graph, 1);
+  bool possible = job->graph->values > 1 && first->kind == OP_DENSE && !job->members->shifts;
   bool dense = mn_plan_allowed(job, "dense"), sparse = mn_plan_allowed(job, "sparse");
   if (!dense && !sparse)
     return mn_no_such_plan(job, device->backend, "dense, sparse, lanes");
@@ -82,20 +82,20 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
    * Jetson's Arm cores, do half as much. */
   const double multiply_add = isa->kernels->lanes < 8 ? 1 / 40e9 : 1 / 80e9;
   const double input = 0.5e-9, moment = 0.15e-9, operation = 0.5e-6;
-  double members = (double)job->member_count, inputs = (double)job->walk->features * input;
+  double members = (double)job->member_count, inputs = (double)job->graph->features * input;
   double saved = sparse && cost < 1 ? (1 - cost) * (double)(first->inputs * first->outputs) : 0;
-  double row_work = work_of(layout, &job->walk->step) - 2 * saved;
+  double row_work = work_of(layout, &job->graph->step) - 2 * saved;
   double step_row = row_work * multiply_add + inputs;
-  double moments = (double)job->rule * (double)job->walk->parameter_count * moment;
+  double moments = (double)job->optimizer * (double)job->graph->parameter_count * moment;
   *plan = (Plan){.name = sparse ? isa->sparse_plan : isa->dense_plan,
                  .variant = sparse ? SPARSE_VARIANT : DENSE_VARIANT,
-                 .company = company_of(job, sparse, row_work),
+                 .group_size = group_size_of(job, sparse, row_work),
                  .bytes = layout->arena.bytes,
                  .step_seconds = members * ((double)(job->batch + 4) * step_row + moments +
-                                            (double)job->walk->step.count * operation),
+                                            (double)job->graph->step.count * operation),
                  .row_seconds =
                      members *
-                     ((work_of(layout, &job->walk->predict) - saved) * multiply_add + inputs)};
+                     ((work_of(layout, &job->graph->predict) - saved) * multiply_add + inputs)};
   free(layout);
   return MINNOW_OK;
 }

@@ -4,17 +4,17 @@
 #ifndef MN_POOL_H
 #define MN_POOL_H
 
-#include "backend/cpu/rows.h"
+#include "backend/cpu/transpose.h"
 
 /* The largest of each lane so far, and which tap it came from. */
 typedef struct {
-  real best, winner;
-} Contest;
+  real best, argmax;
+} RunningMax;
 
-INLINE Contest challenge(Contest contest, real candidate, real tap) {
-  Integers beats = BEATS(candidate, contest.best);
-  return (Contest){real_select(beats, candidate, contest.best),
-                   real_select(beats, tap, contest.winner)};
+INLINE RunningMax update_max(RunningMax running, real candidate, real tap) {
+  Integers beats = BEATS(candidate, running.best);
+  return (RunningMax){real_select(beats, candidate, running.best),
+                      real_select(beats, tap, running.argmax)};
 }
 
 /* Floats from an image's first to a place's. */
@@ -22,20 +22,20 @@ INLINE size_t place_at(Window window, int y, int x) {
   return ((size_t)y * (size_t)window.width + (size_t)x) * (size_t)window.channels;
 }
 
-INLINE Contest pool_window(Window window, bool average, const float *corner) {
-  Contest contest = {average ? real_of(0) : load(corner), real_of(0)};
+INLINE RunningMax pool_window(Window window, bool average, const float *corner) {
+  RunningMax running = {average ? real_of(0) : load(corner), real_of(0)};
   real tap = real_of(0);
   for (int y = 0; y < window.size_y; y++)
     for (int x = 0; x < window.size_x; x++, tap += real_of(1)) {
       real seen = load(corner + place_at(window, y, x));
       if (average)
-        contest.best += seen;
+        running.best += seen;
       else
-        contest = challenge(contest, seen, tap);
+        running = update_max(running, seen, tap);
     }
   if (average)
-    contest.best /= tap;
-  return contest;
+    running.best /= tap;
+  return running;
 }
 
 static void pool(const Op *op, const Pass *pass) {
@@ -50,27 +50,27 @@ static void pool(const Op *op, const Pass *pass) {
         for (int c = 0; c < window.channels; c += LANES)
           store(out + c, pool_window(window, op->average, corner + c).best);
       }
-    finish_rows(op, pass, (Range){row, row + 1});
+    rows_epilogue(op, pass, (Range){row, row + 1});
   }
 }
 
 /* Adds a vector of deltas to the sums of the places in its window that it came from. */
 INLINE void unpool_window(Window window, bool average, const float *corner, real delta,
                           float *sums) {
-  real winner = average ? real_of(0) : pool_window(window, false, corner).winner, tap = real_of(0);
+  real argmax = average ? real_of(0) : pool_window(window, false, corner).argmax, tap = real_of(0);
   if (average)
     delta /= real_of((float)(window.size_y * window.size_x));
   for (int y = 0; y < window.size_y; y++)
     for (int x = 0; x < window.size_x; x++, tap += real_of(1)) {
       float *at = sums + place_at(window, y, x);
-      store(at, load(at) + (average ? delta : real_select(winner == tap, delta, real_of(0))));
+      store(at, load(at) + (average ? delta : real_select(argmax == tap, delta, real_of(0))));
     }
 }
 
-static void pool_back(const Op *op, const Pass *pass) {
+static void pool_backward(const Op *op, const Pass *pass) {
   const Window window = op->window;
   const size_t channels = (size_t)window.channels;
-  float *sums = own_scratch(pass, pass->space->frames);
+  float *sums = own_scratch(pass, pass->space->halos);
   Range rows = own_rows(pass);
   for (size_t row = rows.first; row < rows.end; row++) {
     const float *image = values_at(pass, op->in, row), *deltas = deltas_at(pass, op->out, row);
@@ -82,7 +82,7 @@ static void pool_back(const Op *op, const Pass *pass) {
           unpool_window(window, op->average, image + corner + c,
                         load_some(deltas + c, channels - c), sums + corner + c);
       }
-    pass_gates(deltas_at(pass, op->in, row), sums, op->inputs);
+    chain_derivatives(deltas_at(pass, op->in, row), sums, op->inputs);
   }
 }
 

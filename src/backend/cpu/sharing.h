@@ -2,7 +2,7 @@
 #ifndef MN_SHARING_H
 #define MN_SHARING_H
 
-#include "backend/cpu/product.h"
+#include "backend/cpu/matmul.h"
 
 /* What a share has of the `count` things from `start` on, counted from there. */
 static Range part_of(Range share, size_t start, size_t count) {
@@ -23,10 +23,10 @@ INLINE void find_four(const float *matrix, size_t stride, size_t first, size_t c
 }
 
 /* Copies whole vectors of them, as to[column][4]. */
-INLINE void turn_four(const float *const rows[4], size_t columns, float *to, size_t stride) {
+INLINE void transpose_four(const float *const rows[4], size_t columns, float *to, size_t stride) {
   for (size_t at = 0; at < columns; at += LANES) {
     real four[4] = {load(rows[0] + at), load(rows[1] + at), load(rows[2] + at), load(rows[3] + at)};
-    turn_squares(four);
+    transpose_squares(four);
     UNROLL
     for (int i = 0; i < LANES; i++)
       store_quad(to + (at + (size_t)i) * stride, quad_of(four[i % 4], i / 4));
@@ -37,22 +37,22 @@ INLINE void turn_four(const float *const rows[4], size_t columns, float *to, siz
  * layer stay with the threads that update them, and so do the pieces of a narrow one, unless they
  * are too few or its inputs are by rows. */
 static bool made_by_rows(const Pass *pass, size_t value) {
-  const Op *op = maker_of(pass->job->walk, value);
+  const Op *op = producer_of(pass->job->graph, value);
   const size_t rows = pass->batch.rows, threads = pass->worker.threads;
-  const size_t pieces = pass->space->stages[value].pieces;
+  const size_t splits = pass->space->stages[value].splits;
   if (op->kind == OP_GATHER)
-    return !pass->space->stages[1].pieces || made_by_rows(pass, 1);
+    return !pass->space->stages[1].splits || made_by_rows(pass, 1);
   if (op->kind != OP_DENSE)
     return true;
   if (rows < 4 * threads || (pass->space->sparse && !op->in))
     return false;
-  if (pieces)
-    return !pass->stepping || threads > pieces || (op->in && made_by_rows(pass, op->in));
+  if (splits)
+    return !pass->stepping || threads > splits || (op->in && made_by_rows(pass, op->in));
   return op->outputs <= rows * (pass->stepping ? 1 : 4);
 }
 
 /* Going back, a thread takes the gates that it made. */
-static bool back_by_rows(const Op *op, const Pass *pass) {
+static bool backward_by_rows(const Op *op, const Pass *pass) {
   return made_by_rows(pass, op->in) && op->outputs <= pass->batch.rows;
 }
 
@@ -86,39 +86,39 @@ typedef struct {
 
 /* How to take a share. The first two may be NULL. */
 typedef struct {
-  void (*copy_panel)(const Op *op, const Product *product, Panel panel);
-  void (*begin_block)(const Op *op, Product *product, Range rows);
-  void (*work)(const Op *op, Product *product, Panel panel, Range rows);
+  void (*copy_panel)(const Op *op, const Matmul *matmul, Panel panel);
+  void (*begin_block)(const Op *op, Matmul *matmul, Range rows);
+  void (*work)(const Op *op, Matmul *matmul, Panel panel, Range rows);
   size_t block; /* rows */
 } Method;
 
 /* A block of rows meets all of a group of panels before the next does. A group is as many as have
  * room to be copied, which a lone block does as it goes. An update takes its panels in reverse, so
  * that each pass begins with the weights that are still in the cache. */
-INLINE void take_share(const Op *op, Product *product, Share share, const Method method) {
+INLINE void take_share(const Op *op, Matmul *matmul, Share share, const Method method) {
   const Range all = panels_of(share), rows = share.by_rows ? share.part : (Range){0, share.height};
   const bool kept = method.copy_panel && rows.end - rows.first > method.block;
-  const size_t room = kept ? round_up(max_size(product->depth, 1), LANES) * TILE_WIDTH * LANES : 0;
-  const size_t group = kept ? product->pass->space->sums.stride / room : SIZE_MAX / 2;
-  float *copies = own_scratch(product->pass, product->pass->space->sums);
+  const size_t room = kept ? round_up(max_size(matmul->depth, 1), LANES) * TILE_WIDTH * LANES : 0;
+  const size_t group = kept ? matmul->pass->space->sums.stride / room : SIZE_MAX / 2;
+  float *copies = own_scratch(matmul->pass, matmul->pass->space->sums);
   for (size_t done = 0; done < all.end - all.first; done += group)
     for (size_t first = rows.first; first < rows.end; first += method.block) {
       const Range block = {first, min_size(first + method.block, rows.end)};
       if (method.begin_block)
-        method.begin_block(op, product, block);
+        method.begin_block(op, matmul, block);
       for (size_t i = done; i < min_size(done + group, all.end - all.first); i++) {
         size_t number = op->kind == OP_DENSE_UPDATE ? all.end - 1 - i : all.first + i;
         size_t start = panel_start(share.panels, number);
-        product->width = panel_width(share.panels, number);
-        Panel panel = {number, start * LANES, product->width * LANES,
+        matmul->width = panel_width(share.panels, number);
+        Panel panel = {number, start * LANES, matmul->width * LANES,
                        method.copy_panel ? copies + (i - done) * room : NULL};
         if (method.copy_panel && first == rows.first)
-          method.copy_panel(op, product, panel);
+          method.copy_panel(op, matmul, panel);
         Range mine = share.by_rows
                          ? block
                          : overlap(part_of(share.part, number * share.height, share.height), block);
         if (mine.first < mine.end)
-          method.work(op, product, panel, mine);
+          method.work(op, matmul, panel, mine);
       }
     }
 }

@@ -18,11 +18,11 @@ static size_t threads_at(const Throttle *throttle, int halvings) {
   return divide_up(throttle->most, (size_t)1 << halvings);
 }
 
-Stint mn_throttle_next(const Throttle *throttle, size_t left) {
+ThreadTrial mn_throttle_next(const Throttle *throttle, size_t left) {
   const double seconds = throttle->length - throttle->seconds;
   const double steps = throttle->warm ? ceil(seconds / throttle->step_seconds) : WARMING_STEPS;
-  return (Stint){threads_at(throttle, throttle->trying ? throttle->tried : throttle->settled),
-                 throttle->most == 1 ? left : (size_t)fmin(steps, (double)left)};
+  return (ThreadTrial){threads_at(throttle, throttle->trying ? throttle->tried : throttle->settled),
+                       throttle->most == 1 ? left : (size_t)fmin(steps, (double)left)};
 }
 
 static void begin_spell(Throttle *throttle, double length) {
@@ -58,27 +58,27 @@ static void end_trial(Throttle *throttle, double step) {
   begin_spell(throttle, fmax(wasted / TRIALS_SHARE, LEAST_SECONDS));
 }
 
-void mn_throttle_note(Throttle *throttle, Stint taken, double seconds) {
+void mn_throttle_note(Throttle *throttle, ThreadTrial batch_info, double seconds) {
   if (throttle->most == 1)
     return;
   if (!throttle->length) { /* the very first steps size the first spell */
-    throttle->step_seconds = seconds / (double)taken.steps;
+    throttle->step_seconds = seconds / (double)batch_info.steps;
     begin_spell(throttle, LEAST_SECONDS);
   }
   if (!throttle->warm) {
-    const double step = seconds / (double)taken.steps;
+    const double step = seconds / (double)batch_info.steps;
     throttle->warm = true;
     if (throttle->trying && step > throttle->step_seconds * 2 + TRIAL_SECONDS / WARMING_STEPS)
       end_trial(throttle, step); /* no waking explains that */
     return;
   }
   if (!throttle->trying &&
-      seconds > LEAST_SECONDS + SLOWED * throttle->step_seconds * (double)taken.steps) {
+      seconds > LEAST_SECONDS + SLOWED * throttle->step_seconds * (double)batch_info.steps) {
     throttle->tried = throttle->settled; /* so that fewer threads are tried next */
     begin_spell(throttle, seconds);
   }
   throttle->seconds += seconds;
-  throttle->steps += taken.steps;
+  throttle->steps += batch_info.steps;
   if (throttle->seconds + SCRAP_SECONDS < throttle->length)
     return;
   const double step = throttle->seconds / (double)throttle->steps;

@@ -23,10 +23,10 @@ typedef struct {
 
 typedef struct {
   size_t threads, steps;
-} Stint;
+} ThreadTrial;
 
 /* What to take next of `left` steps. */
-Stint mn_throttle_next(const Throttle *throttle, size_t left);
-void mn_throttle_note(Throttle *throttle, Stint taken, double seconds);
+ThreadTrial mn_throttle_next(const Throttle *throttle, size_t left);
+void mn_throttle_note(Throttle *throttle, ThreadTrial batch_info, double seconds);
 
 #endif

@@ -173,7 +173,7 @@ INLINE real zip(real a, real b, const int last) {
 }
 
 /* Transposes each square of four lanes by four vectors. */
-INLINE void turn_squares(real four[4]) {
+INLINE void transpose_squares(real four[4]) {
   real zipped[4];
   UNROLL
   for (int i = 0; i < 4; i++)
@@ -292,6 +292,6 @@ INLINE real real_log(real x) {
   return x;
 }
 
-#include "formulas/formulas.h"
+#include "math/formulas.h"
 
 #endif

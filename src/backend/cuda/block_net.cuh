@@ -1,9 +1,9 @@
 // A dense net that one block takes forward by itself, a tile of rows at a time. The values stay in
-// shared memory, and every product is the whole block's (products.cuh).
+// shared memory, and every product is the whole block's (block_matmul.cuh).
 #pragma once
 
+#include "backend/cuda/block_matmul.cuh"
 #include "backend/cuda/losses.cuh"
-#include "backend/cuda/products.cuh"
 
 constexpr int TILE = SHAPE_tile;
 constexpr bool RAW = SHAPE_raw; // value 0 stays bytes, and the gain is left to the sums
@@ -25,24 +25,24 @@ template <int VALUE> FORMULA float *values() {
 template <int VALUE> FORMULA float *deltas() {
   return (float *)(shared + DELTAS_AT<VALUE>);
 }
-template <int VALUE> constexpr bool HAS_GATES = VALUES_AT<VALUE> != DELTAS_AT<VALUE>;
+template <int VALUE> constexpr bool HAS_DERIVATIVES = VALUES_AT<VALUE> != DELTAS_AT<VALUE>;
 
-// A value's rows, or TURNED its columns, as a side of a product.
-template <int VALUE, bool TURNED> FORMULA auto side_of(const float *numbers) {
-  constexpr int LINES = TURNED ? WIDTH<VALUE> : TILE;
+// A value's rows, or TRANSPOSED its columns, as a side of a product.
+template <int VALUE, bool TRANSPOSED> FORMULA auto operand_of(const float *numbers) {
+  constexpr int LINES = TRANSPOSED ? WIDTH<VALUE> : TILE;
   if constexpr (RAW && VALUE == 0)
-    return ByteSide<TILE, WIDTH<0>, PITCH<0>, TURNED>{(const char *)numbers};
+    return ByteOperand<TILE, WIDTH<0>, PITCH<0>, TRANSPOSED>{(const char *)numbers};
   else
-    return Side<LINES, PITCH<VALUE>, TURNED>{numbers};
+    return Operand<LINES, PITCH<VALUE>, TRANSPOSED>{numbers};
 }
 
 // Finishes each pair of some numbers, as a product does its sums.
-template <int VALUE, class Fetch, class Finish>
-FORMULA void for_each_pair(const float *numbers, int pitch, Fetch fetch, Finish finish) {
+template <int VALUE, class Fetch, class Epilogue>
+FORMULA void for_each_pair(const float *numbers, int pitch, Fetch fetch, Epilogue epilogue) {
   constexpr int PAIRS = divide_up(WIDTH<VALUE>, 2);
   deal<TILE * PAIRS, THREADS>(THREAD, [&](unsigned i) {
     const unsigned row = i / PAIRS, column = i % PAIRS * 2;
-    finish(row, column, *(const Pair *)(numbers + row * pitch + column), fetch(row, column));
+    epilogue(row, column, *(const Pair *)(numbers + row * pitch + column), fetch(row, column));
   });
 }
 
@@ -70,7 +70,7 @@ struct Arrays {
 template <bool TRAINING> struct Forward {
   const Run &run;
   Arrays arrays;
-  Pace pace;
+  StepParams params;
   unsigned first_row; // in the batch
 
   // Makes value 0 from the dataset's rows source(0), source(1) and so on, or begins to copy it.
@@ -96,7 +96,7 @@ template <bool TRAINING> struct Forward {
           const unsigned i = first + k * THREADS, row = i / QUADS, column = i % QUADS * 4;
           unrolled<4>([&](int j) {
             float &input = inputs[k].at[j];
-            input = finish_unit<0, TRAINING>(pace, first_row + row, column + j, input).value;
+            input = unit_epilogue<0, TRAINING>(params, first_row + row, column + j, input).value;
           });
           if (i < COUNT)
             *(Quad *)(values<0>() + row * PITCH<0> + column) = inputs[k];
@@ -114,30 +114,30 @@ template <bool TRAINING> struct Forward {
   // Calls put(row, an even unit, its value and the next one's).
   template <int VALUE, class Put> __device__ __forceinline__ void make(Put put) const {
     constexpr bool FROM_RAW = RAW && VALUE == 1;
-    const float gain = FROM_RAW ? BYTE_GAIN * run.is.member.gain : 1;
+    const float scale = FROM_RAW ? BYTE_SCALE * run.is.member.scale : 1;
     const auto fetch = [&](unsigned, unsigned unit) {
       return DENSE<VALUE> && BIASED ? arrays.pair(0, BIASES_AT<VALUE> + unit) : Pair{};
     };
-    const auto finish = [&](unsigned row, unsigned unit, Pair sums, Pair biases) {
-      Pair gates;
+    const auto epilogue = [&](unsigned row, unsigned unit, Pair sums, Pair biases) {
+      Pair derivatives;
       unrolled<2>([&](int i) {
-        const Activated is = finish_unit<VALUE, TRAINING>(pace, first_row + row, unit + i,
-                                                          fmaf(sums.at[i], gain, biases.at[i]));
+        const Activated is = unit_epilogue<VALUE, TRAINING>(params, first_row + row, unit + i,
+                                                            fmaf(sums.at[i], scale, biases.at[i]));
         const bool padding = WIDTH<VALUE> % 2 && unit + i == WIDTH<VALUE>;
         sums.at[i] = padding ? 0 : is.value;
-        gates.at[i] = padding ? 0 : is.gate;
+        derivatives.at[i] = padding ? 0 : is.derivative;
       });
       put(row, unit, sums);
-      if constexpr (TRAINING && HAS_GATES<VALUE>)
-        *(Pair *)(deltas<VALUE>() + row * PITCH<VALUE> + unit) = gates;
+      if constexpr (TRAINING && HAS_DERIVATIVES<VALUE>)
+        *(Pair *)(deltas<VALUE>() + row * PITCH<VALUE> + unit) = derivatives;
     };
     if constexpr (DENSE<VALUE>)
       multiply<WIDTH<VALUE - 1>, FROM_RAW ? 4 : 2>(
-          WARP, side_of<VALUE - 1, false>(values<VALUE - 1>()),
-          Side<WIDTH<VALUE>, FAN_IN_PITCH<VALUE>, false, !ARRAYS_ON_CHIP>{arrays[0] +
-                                                                          WEIGHTS_AT<VALUE>},
-          fetch, finish);
+          WARP, operand_of<VALUE - 1, false>(values<VALUE - 1>()),
+          Operand<WIDTH<VALUE>, FAN_IN_PITCH<VALUE>, false, !ARRAYS_ON_CHIP>{arrays[0] +
+                                                                             WEIGHTS_AT<VALUE>},
+          fetch, epilogue);
     else
-      for_each_pair<VALUE>(values<VALUE - 1>(), PITCH<VALUE - 1>, fetch, finish);
+      for_each_pair<VALUE>(values<VALUE - 1>(), PITCH<VALUE - 1>, fetch, epilogue);
   }
 };

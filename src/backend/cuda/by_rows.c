@@ -67,7 +67,7 @@ const char *mn_fit_by_rows(const Device *device, const Job *job, Resident *resid
   if (misfit)
     return misfit;
   lay_out(&shape, job, resident);
-  if (resident->shared_bytes + sizeof(Agenda) > device->block_memory)
+  if (resident->shared_bytes + sizeof(BlockState) > device->block_memory)
     return "the net does not fit in one block's shared memory";
   if (resident->exchange_bytes > INT32_MAX)
     return "the batch is too large";

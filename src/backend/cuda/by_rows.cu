@@ -26,7 +26,7 @@ FOR_EACH_VALUE(ALL_VALUES_AT, SHAPE_all_values_at); // [quad][ROWS]
 FOR_EACH_VALUE(ALL_DELTAS_AT, SHAPE_all_deltas_at);
 constexpr int ROW_WEIGHTS_AT = SHAPE_row_weights_at; // [ROWS]
 
-__shared__ Agenda agenda;
+__shared__ BlockState block_state;
 
 constexpr int PASSES = divide_up(BATCH, PASS_ROWS), ROWS = PASSES * PASS_ROWS;
 template <int VALUE> constexpr int QUADS = divide_up(WIDTH<VALUE>, 4);
@@ -61,7 +61,7 @@ constexpr int lanes_for(int terms, int results, int lanes = 16) {
 
 // Takes the rows through a layer's weights, forward from its inputs or back from its deltas, and
 // calls finish(row, column, sum). A few lanes share each quad of the result's columns.
-template <int VALUE, bool FORWARDS, class Finish> FORMULA void multiply(Finish finish) {
+template <int VALUE, bool FORWARDS, class Epilogue> FORMULA void multiply(Epilogue epilogue) {
   constexpr int FROM = VALUE - FORWARDS, TO = VALUE - !FORWARDS;
   constexpr int LANES = lanes_for(QUADS<FROM>, QUADS<TO>);
   deal<divide_up(QUADS<TO> * LANES, 32) * 32, THREADS, 1>(THREAD, [&](unsigned task) {
@@ -88,7 +88,7 @@ template <int VALUE, bool FORWARDS, class Finish> FORMULA void multiply(Finish f
     for (int i = 0; i < EACH; i++)
       if (const unsigned at = lane * EACH + i, column = task / LANES * 4 + at % 4;
           column < WIDTH<TO>)
-        finish(at / 4, column, sums[i]);
+        epilogue(at / 4, column, sums[i]);
   });
 }
 
@@ -104,8 +104,8 @@ struct Pass {
   char *exchange;
   unsigned step, first_row;
 
-  __device__ const Pace &pace() const {
-    return agenda.paces[step % 2];
+  __device__ const StepParams &params() const {
+    return block_state.step_params[step % 2];
   }
   __device__ void publish(int matrix_at, unsigned row, unsigned column, float number) const {
     ((Quad *)(exchange + matrix_at))[column / 4 * ROWS + first_row + row].at[column % 4] = number;
@@ -114,55 +114,56 @@ struct Pass {
   // Neither of these two is for the thread that watches the barrier.
   __device__ void look_up() const {
     if (const unsigned row = THREAD - 32; row < PASS_ROWS)
-      agenda.sources[row] = run.source(step, first_row + row);
+      block_state.sources[row] = run.source(step, first_row + row);
   }
   __device__ void fetch() const {
     const GpuMember &member = run.is.member;
     const unsigned turn = THREADS - 1 - THREAD;
     deal<PASS_ROWS *(WIDTH<0> + OUTPUTS), THREADS>(turn, [&](unsigned i) {
-      const unsigned row = i % PASS_ROWS, column = i / PASS_ROWS, source = agenda.sources[row];
+      const unsigned row = i % PASS_ROWS, column = i / PASS_ROWS, source = block_state.sources[row];
       if (column < WIDTH<0>) {
         const char *raw = run.raw(source);
         const float input =
             ELEMENT == 1 ? ((const unsigned char *)raw)[column] : ((const float *)raw)[column];
         const float scaled =
             SHIFTED ? scale_input(input, ((const float *)(run.memory + member.shifts))[column],
-                                  ((const float *)(run.memory + member.gains))[column])
-                    : input * member.gain;
-        values<0>(row)[column] = finish_unit<0>(pace(), first_row + row, column, scaled).value;
+                                  ((const float *)(run.memory + member.scales))[column])
+                    : input * member.scale;
+        values<0>(row)[column] = unit_epilogue<0>(params(), first_row + row, column, scaled).value;
         return;
       }
       const unsigned output = column - WIDTH<0>;
       if constexpr (LOSS != LOSS_CROSS_ENTROPY)
         ((float *)(shared + TARGETS_AT))[row * OUTPUTS + output] = run.targets(source)[output];
       if (output == 0) {
-        agenda.labels[row] = run.label(source);
-        agenda.weights[row] = first_row + row < run.batch_rows(step) ? run.weight(source) : 0;
+        block_state.labels[row] = run.label(source);
+        block_state.weights[row] = first_row + row < run.batch_rows(step) ? run.weight(source) : 0;
       }
     });
   }
 
   template <int VALUE> __device__ void forward() const {
-    const auto finish = [&](unsigned row, unsigned unit, float sum) {
+    const auto epilogue = [&](unsigned row, unsigned unit, float sum) {
       const Activated is =
-          finish_unit<VALUE>(pace(), first_row + row, unit,
-                             DENSE<VALUE> && BIASED ? sum + biases<VALUE>(shared)[unit] : sum);
+          unit_epilogue<VALUE>(params(), first_row + row, unit,
+                               DENSE<VALUE> && BIASED ? sum + biases<VALUE>(shared)[unit] : sum);
       values<VALUE>(row)[unit] = is.value;
-      deltas<VALUE>(row)[unit] = is.gate;
+      deltas<VALUE>(row)[unit] = is.derivative;
       if constexpr (VALUE < LAYERS)
         publish(ALL_VALUES_AT<VALUE>, row, unit, is.value);
     };
     if constexpr (DENSE<VALUE>)
-      multiply<VALUE, true>(finish);
+      multiply<VALUE, true>(epilogue);
     else
       for_each_number<VALUE>(
-          [&](unsigned row, unsigned unit) { finish(row, unit, values<VALUE - 1>(row)[unit]); });
+          [&](unsigned row, unsigned unit) { epilogue(row, unit, values<VALUE - 1>(row)[unit]); });
     __syncthreads();
     if constexpr (VALUE < LAYERS)
       forward<VALUE + 1>();
   }
 
-  template <int VALUE> __device__ void pass_gate(unsigned row, unsigned unit, float delta) const {
+  template <int VALUE>
+  __device__ void chain_derivative(unsigned row, unsigned unit, float delta) const {
     publish(ALL_DELTAS_AT<VALUE>, row, unit, deltas<VALUE>(row)[unit] *= delta);
   }
 
@@ -171,11 +172,12 @@ struct Pass {
     if constexpr (VALUE > first_dense()) {
       __syncthreads();
       if constexpr (DENSE<VALUE>)
-        multiply<VALUE, false>(
-            [&](unsigned row, unsigned unit, float sum) { pass_gate<VALUE - 1>(row, unit, sum); });
+        multiply<VALUE, false>([&](unsigned row, unsigned unit, float sum) {
+          chain_derivative<VALUE - 1>(row, unit, sum);
+        });
       else
         for_each_number<VALUE>([&](unsigned row, unsigned unit) {
-          pass_gate<VALUE - 1>(row, unit, deltas<VALUE>(row)[unit]);
+          chain_derivative<VALUE - 1>(row, unit, deltas<VALUE>(row)[unit]);
         });
       backward<VALUE - 1>();
     }
@@ -191,10 +193,11 @@ struct Pass {
     if (const int row = WARP; row < PASS_ROWS) {
       const float *targets = (float *)(shared + TARGETS_AT) + row * OUTPUTS;
       LastRow<32>(values<LAYERS>(row))
-          .find_deltas(run, agenda.labels[row], targets, run.share(step, agenda.weights[row]),
-                       [&](int o, float delta) { pass_gate<LAYERS>(row, o, delta); });
+          .find_deltas(run, block_state.labels[row], targets,
+                       run.loss_weight(step, block_state.weights[row]),
+                       [&](int o, float delta) { chain_derivative<LAYERS>(row, o, delta); });
       if (WEIGHTED && LANE == 0)
-        ((float *)(exchange + ROW_WEIGHTS_AT))[first_row + row] = agenda.weights[row];
+        ((float *)(exchange + ROW_WEIGHTS_AT))[first_row + row] = block_state.weights[row];
     }
     backward<LAYERS>();
   }
@@ -230,7 +233,7 @@ struct Tile {
     return tile;
   }
 
-  __device__ void learn(const Pace &pace, const float *row_weights) const {
+  __device__ void apply_update(const StepParams &params, const float *row_weights) const {
     const Parameter before = parameter ? read_parameter(parameter, PARAMETER_COUNT) : Parameter{};
     float sums[16] = {}, bias_sums[4] = {}, total = 0;
 #pragma unroll 8
@@ -250,10 +253,10 @@ struct Tile {
     float gradient = LANE < 16 ? weight_sum : bias_sum;
     if constexpr (WEIGHTED) {
       total = warp_sum(total);
-      gradient = row_share(gradient, total);
+      gradient = normalized_weight(gradient, total);
     }
     if (parameter) {
-      const Parameter after = take_step(RULE, pace, before, gradient);
+      const Parameter after = optimizer_update(OPTIMIZER, params, before, gradient);
       *copied = after.value;
       write_parameter(parameter, PARAMETER_COUNT, after);
     }
@@ -287,11 +290,12 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
     if (busy)
       pass.look_up();
     if (THREAD == THREADS - 1)
-      agenda.paces[step % 2] = run.pace(step);
+      block_state.step_params[step % 2] = run.params(step);
     barrier.wait();
     for_each_tile([&](Tile tile) {
       if (step)
-        tile.learn(agenda.paces[(step - 1) % 2], (float *)(exchange + ROW_WEIGHTS_AT));
+        tile.apply_update(block_state.step_params[(step - 1) % 2],
+                          (float *)(exchange + ROW_WEIGHTS_AT));
       else if (tile.parameter)
         *tile.copied = *tile.parameter;
     });

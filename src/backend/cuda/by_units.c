@@ -5,7 +5,7 @@
 
 enum {
   THREADS = 512,
-  MOST_POSTED = 4096, /* numbers */
+  MOST_TAGGED = 4096, /* numbers */
   MAX_TILE = 128,     /* rows */
   FEWEST_BYTES = 64,  /* inputs, for byte_slices.cuh */
 };
@@ -16,9 +16,9 @@ typedef struct {
   size_t tile, tiles;
   EachValue units;
   size_t bytes, parts_at, thirds_at;
-  size_t staged_at, staged_stride, ring_at, paces_at, targets_at, gathered_at, logits_at;
-  size_t most_posted; /* numbers of a value that may cross as letters */
-  EachValue posted_values_at, posted_deltas_at;
+  size_t staged_at, staged_stride, ring_at, step_params_at, targets_at, gathered_at, logits_at;
+  size_t most_tagged; /* numbers of a value that may cross as letters */
+  EachValue tagged_values_at, tagged_deltas_at;
   EachValue values_at, deltas_at, forward_at, back_at, biases_at;
   size_t partials_at;
   EachValue all_values_at, all_deltas_at;
@@ -50,7 +50,7 @@ static void lay_out(Slicing *shape, const Job *job, Resident *resident) {
   size_t element = element_size(job->training->element),
          own_outputs = rows_each * outputs * sizeof(float);
   size_t logit_bytes = round_up(outputs, 4) * sizeof(float); /* of a padded row */
-  size_t parameter = sizeof(float) * (size_t)(1 + job->rule + (shape->tiles > 1));
+  size_t parameter = sizeof(float) * (size_t)(1 + job->optimizer + (shape->tiles > 1));
   size_t *shared = &resident->shared_bytes, *exchange = &resident->exchange_bytes;
   *shared = 0;
   *exchange = BARRIER_BYTES;
@@ -63,11 +63,11 @@ static void lay_out(Slicing *shape, const Job *job, Resident *resident) {
   shape->thirds_at = take_bytes(shared, round_up(tile, 16) * byte_units * 2 * sizeof(float));
   shape->staged_at = take_bytes(shared, 2 * tile * shape->staged_stride);
   shape->ring_at = take_bytes(shared, tile * 3 * RING * sizeof(int));
-  shape->paces_at = take_bytes(shared, 2 * sizeof(Pace) * PACES);
+  shape->step_params_at = take_bytes(shared, 2 * sizeof(StepParams) * CACHED_STEPS);
   shape->targets_at = take_bytes(shared, job->training->targets ? 2 * own_outputs : 0);
   shape->gathered_at = take_bytes(shared, producers * rows_each * logit_bytes);
   shape->logits_at = take_bytes(shared, 2 * own_outputs);
-  shape->posted_deltas_at[last + 1] = take_bytes(shared, tile * logit_bytes);
+  shape->tagged_deltas_at[last + 1] = take_bytes(shared, tile * logit_bytes);
   shape->biases_at[last + 1] = take_bytes(shared, outputs * parameter);
   shape->partials_at = take_bytes(exchange, tile * producers * logit_bytes);
   shape->all_deltas_at[last + 1] = take_bytes(exchange, tile * logit_bytes);
@@ -81,10 +81,10 @@ static void lay_out(Slicing *shape, const Job *job, Resident *resident) {
       shape->biases_at[value] = take_bytes(shared, units * parameter);
     }
     shape->back_at[value] = take_bytes(shared, round_up(width[value + 1], 4) * units * parameter);
-    bool posted = tile * width[value] <= shape->most_posted;
-    shape->posted_values_at[value] =
-        posted && value && value < last ? take_bytes(shared, all / 2) : 0;
-    shape->posted_deltas_at[value] = posted && value > 1 ? take_bytes(shared, all / 2) : 0;
+    bool tagged = tile * width[value] <= shape->most_tagged;
+    shape->tagged_values_at[value] =
+        tagged && value && value < last ? take_bytes(shared, all / 2) : 0;
+    shape->tagged_deltas_at[value] = tagged && value > 1 ? take_bytes(shared, all / 2) : 0;
     shape->all_values_at[value] = take_bytes(exchange, value < last ? all : 0);
     shape->all_deltas_at[value] = take_bytes(exchange, value > 1 ? all : 0);
   }
@@ -108,7 +108,7 @@ static double estimate(const Slicing *shape, const Job *job) {
   }
   double crossings = last > 1 ? 2 * (double)(last - 1) : 0;
   return (double)shape->tiles * (head + crossings * crossing + (double)shape->tile * row) +
-         (double)(own * ((size_t)job->rule + 2 * shape->tiles - 1)) * parameter;
+         (double)(own * ((size_t)job->optimizer + 2 * shape->tiles - 1)) * parameter;
 }
 
 static void write_source(const Slicing *shape, Resident *resident) {
@@ -116,9 +116,9 @@ static void write_source(const Slicing *shape, Resident *resident) {
 #define EACH(field) DEFINE_EACH(resident, shape, field)
   ONE(bytes), ONE(parts_at), ONE(thirds_at);
   ONE(tile), ONE(tiles), EACH(units), ONE(staged_at), ONE(staged_stride), ONE(ring_at);
-  ONE(paces_at), ONE(targets_at), ONE(gathered_at), ONE(logits_at);
+  ONE(step_params_at), ONE(targets_at), ONE(gathered_at), ONE(logits_at);
   EACH(values_at), EACH(deltas_at), EACH(forward_at), EACH(back_at), EACH(biases_at);
-  ONE(partials_at), EACH(posted_values_at), EACH(posted_deltas_at), EACH(all_values_at),
+  ONE(partials_at), EACH(tagged_values_at), EACH(tagged_deltas_at), EACH(all_values_at),
       EACH(all_deltas_at);
 #undef ONE
 #undef EACH
@@ -140,10 +140,10 @@ const char *mn_fit_by_units(const Device *device, const Job *job, Resident *resi
   for (size_t most = MAX_TILE; most; most -= 4) {
     shape.tiles = divide_up(job->batch, most);
     shape.tile = round_up(divide_up(job->batch, shape.tiles), 4);
-    shape.most_posted = MOST_POSTED;
+    shape.most_tagged = MOST_TAGGED;
     lay_out(&shape, job, resident);
     if (resident->shared_bytes > device->block_memory) { /* letters need room to land in */
-      shape.most_posted = 0;
+      shape.most_tagged = 0;
       lay_out(&shape, job, resident);
     }
     if (resident->shared_bytes <= device->block_memory) {

@@ -94,45 +94,45 @@ struct Tile {
   char *exchange;
   const Feed &feed;
   GridBarrier &barrier;
-  Lesson lesson;
+  WeightUpdate lesson;
 
   // Tiles take turns with two copies, since a slow block may still be reading the last one's.
-  template <int VALUE, int POSTED_AT> __device__ Matrix<WIDTH<VALUE>> whole(int offset) const {
-    if constexpr (POSTED_AT)
-      return {(Quad *)(shared + POSTED_AT)};
+  template <int VALUE, int TAGGED_AT> __device__ Matrix<WIDTH<VALUE>> whole(int offset) const {
+    if constexpr (TAGGED_AT)
+      return {(Quad *)(shared + TAGGED_AT)};
     return {(Quad *)(exchange + offset) + number % 2 * TILE * divide_up(WIDTH<VALUE>, 4)};
   }
   template <int VALUE> __device__ auto all_values() const {
     if constexpr (VALUE == 0)
       return feed.staged(number);
     else
-      return whole<VALUE, POSTED_VALUES_AT<VALUE>>(ALL_VALUES_AT<VALUE>);
+      return whole<VALUE, TAGGED_VALUES_AT<VALUE>>(ALL_VALUES_AT<VALUE>);
   }
   template <int VALUE> __device__ auto all_deltas() const {
-    return whole<VALUE, POSTED_DELTAS_AT<VALUE>>(ALL_DELTAS_AT<VALUE>);
+    return whole<VALUE, TAGGED_DELTAS_AT<VALUE>>(ALL_DELTAS_AT<VALUE>);
   }
 
   // Hands a number of a value or a delta on, and returns it as the others will get it.
-  template <int VALUE, int POSTED_AT>
+  template <int VALUE, int TAGGED_AT>
   __device__ float send(int offset, unsigned row, unsigned unit, float is) const {
-    if constexpr (!POSTED_AT)
+    if constexpr (!TAGGED_AT)
       return whole<VALUE, 0>(offset)(row, unit) = is;
-    post((Letter *)(exchange + offset) + row * 4 * divide_up(WIDTH<VALUE>, 4) + unit,
-         letter_of(is, number));
-    return number_in(letter_of(is, number));
+    send_tagged((TaggedWord *)(exchange + offset) + row * 4 * divide_up(WIDTH<VALUE>, 4) + unit,
+                tagged_word_of(is, number));
+    return number_in(tagged_word_of(is, number));
   }
-  template <int VALUE, int POSTED_AT> __device__ void receive(int offset, bool wanted) const {
+  template <int VALUE, int TAGGED_AT> __device__ void receive(int offset, bool wanted) const {
     constexpr int QUADS = TILE * divide_up(WIDTH<VALUE>, 4);
-    if constexpr (!POSTED_AT)
+    if constexpr (!TAGGED_AT)
       barrier.wait();
     else if (wanted)
       collect<QUADS, WIDTH<VALUE>>(
           number, QUADS, [&](unsigned i) { return (Letters *)(exchange + offset) + i; },
-          (Quad *)(shared + POSTED_AT));
+          (Quad *)(shared + TAGGED_AT));
   }
 
-  template <int VALUE> __device__ Activated finish(int row, int unit, float sum) const {
-    return finish_unit<VALUE>(lesson.pace, number % TILES * TILE + row, unit, sum);
+  template <int VALUE> __device__ Activated epilogue(int row, int unit, float sum) const {
+    return unit_epilogue<VALUE>(lesson.params, number % TILES * TILE + row, unit, sum);
   }
 
   // With no hidden layer, a block's own values are its scaled inputs.
@@ -145,34 +145,35 @@ struct Tile {
         return;
       Quad inputs = staged.quad(row, quad, BLOCK * QUADS);
       for (float &input : inputs.at)
-        input = staged.scale(input);
+        input = staged.scale_sum(input);
       ((Quad *)(shared + VALUES_AT<0>))[quad * TILE + row] = inputs;
     });
   }
 
   template <int VALUE> __device__ void forward() const {
     typedef Part<VALUE> My;
-    const auto settle = [&](int row, int unit, float sum) {
+    const auto store_epilogue = [&](int row, int unit, float sum) {
       if (!My::exists(unit))
         return;
       const Activated is =
-          finish<VALUE>(row, My::number(unit), BIASED ? sum + biases<VALUE>()[unit] : sum);
-      My::deltas()(row, unit) = is.gate;
+          epilogue<VALUE>(row, My::number(unit), BIASED ? sum + biases<VALUE>()[unit] : sum);
+      My::deltas()(row, unit) = is.derivative;
       My::values()(row, unit) =
           VALUE == LAST ? is.value
-                        : send<VALUE, POSTED_VALUES_AT<VALUE>>(ALL_VALUES_AT<VALUE>, row,
+                        : send<VALUE, TAGGED_VALUES_AT<VALUE>>(ALL_VALUES_AT<VALUE>, row,
                                                                My::number(unit), is.value);
     };
     if (My::owned()) {
       if constexpr (My::FROM_BYTES)
-        multiply_bytes(feed.buffer(number), feed.run.is.member.gain, My::weights_in(), settle);
+        multiply_bytes(feed.buffer(number), feed.run.is.member.scale, My::weights_in(),
+                       store_epilogue);
       else
-        multiply(all_values<VALUE - 1>(), My::weights_in(), settle);
+        multiply(all_values<VALUE - 1>(), My::weights_in(), store_epilogue);
     }
     if constexpr (VALUE < LAST) {
-      if constexpr (!POSTED_VALUES_AT<VALUE>)
+      if constexpr (!TAGGED_VALUES_AT<VALUE>)
         barrier.arrive();
-      receive<VALUE, POSTED_VALUES_AT<VALUE>>(ALL_VALUES_AT<VALUE>, Part<VALUE + 1>::owned());
+      receive<VALUE, TAGGED_VALUES_AT<VALUE>>(ALL_VALUES_AT<VALUE>, Part<VALUE + 1>::owned());
       forward<VALUE + 1>();
     }
   }
@@ -180,7 +181,7 @@ struct Tile {
   // Quads of a row's logits, and of all the parts of them.
   static constexpr int LOGITS = divide_up(OUTPUTS, 4), PARTS = PRODUCERS * LOGITS;
 
-  __device__ void post_partial_logits() const {
+  __device__ void send_partial_logits() const {
     typedef Part<LAST> My;
     constexpr int ROWS = My::COUNT > 4 ? 2 : 1; // that share a thread's loads of weights
     deal<TILE / ROWS * LOGITS, THREADS, 2>(THREAD, [&](unsigned i) {
@@ -195,10 +196,11 @@ struct Tile {
             sums[k / 4][k % 4] = fmaf(values.at[unit], weights.at[unit], sums[k / 4][k % 4]);
         });
       unrolled<ROWS>([&](int r) {
-        Letters letters;
-        unrolled<4>([&](int c) { letters.at[c] = letter_of(sums[r][c], number); });
-        post((Letters *)(exchange + PARTIALS_AT) + (first + r) * PARTS + BLOCK * LOGITS + quad,
-             letters);
+        Letters tagged_words;
+        unrolled<4>([&](int c) { tagged_words.at[c] = tagged_word_of(sums[r][c], number); });
+        send_tagged((Letters *)(exchange + PARTIALS_AT) + (first + r) * PARTS + BLOCK * LOGITS +
+                        quad,
+                    tagged_words);
       });
     });
   }
@@ -213,7 +215,7 @@ struct Tile {
   }
 
   // By one warp, whose lanes take the outputs, and where those are few, the producers too.
-  __device__ void add_up_logits(unsigned mine, float *logits, float *gates) const {
+  __device__ void add_up_logits(unsigned mine, float *logits, float *derivatives) const {
     constexpr int ABREAST = LOGITS > 4 ? 32 : LOGITS > 2 ? 16 : 4 * LOGITS, SHARERS = 32 / ABREAST;
     deal<divide_up(OUTPUTS, ABREAST) * ABREAST, ABREAST, 1>(LANE % ABREAST, [&](unsigned c) {
       const float *parts =
@@ -229,45 +231,46 @@ struct Tile {
       if (LANE >= ABREAST || c >= OUTPUTS)
         return;
       const Activated is =
-          finish<LAYERS>(own_row(mine), c, BIASED ? sum + biases<LAYERS>()[c] : sum);
+          epilogue<LAYERS>(own_row(mine), c, BIASED ? sum + biases<LAYERS>()[c] : sum);
       logits[c] = is.value;
-      gates[c] = is.gate;
+      derivatives[c] = is.derivative;
     });
     __syncwarp();
   }
 
-  __device__ void post_loss_deltas() const {
+  __device__ void send_loss_deltas() const {
     deal<OWN_ROWS, WARPS, 1>(WARP, [&](unsigned mine) {
       const unsigned row = own_row(mine);
       if (row >= TILE)
         return;
       float *logits = (float *)(shared + LOGITS_AT) + mine * OUTPUTS,
-            *gates = logits + OWN_ROWS * OUTPUTS;
+            *derivatives = logits + OWN_ROWS * OUTPUTS;
       const float *targets = feed.targets(number) + mine * OUTPUTS;
-      add_up_logits(mine, logits, gates);
+      add_up_logits(mine, logits, derivatives);
       LastRow<32>(logits).find_deltas(
           feed.run, feed.labels(number)[row], targets,
-          feed.run.share(number / TILES, feed.weights(number)[row]), [&](int o, float delta) {
-            send<LAYERS, POSTED_DELTAS_AT<LAYERS>>(ALL_DELTAS_AT<LAYERS>, row, o, delta * gates[o]);
+          feed.run.loss_weight(number / TILES, feed.weights(number)[row]), [&](int o, float delta) {
+            send<LAYERS, TAGGED_DELTAS_AT<LAYERS>>(ALL_DELTAS_AT<LAYERS>, row, o,
+                                                   delta * derivatives[o]);
           });
     });
   }
 
   template <int VALUE> __device__ void find_deltas() const {
     typedef Part<VALUE> My;
-    const auto pass_gate = [&](int row, int unit, float sum) {
+    const auto chain_derivative = [&](int row, int unit, float sum) {
       if (!My::exists(unit))
         return;
       float delta = My::deltas()(row, unit) * sum;
       if constexpr (VALUE > 1)
-        delta = send<VALUE, POSTED_DELTAS_AT<VALUE>>(ALL_DELTAS_AT<VALUE>, row, My::number(unit),
+        delta = send<VALUE, TAGGED_DELTAS_AT<VALUE>>(ALL_DELTAS_AT<VALUE>, row, My::number(unit),
                                                      delta);
       My::deltas()(row, unit) = delta;
       if constexpr (My::FROM_BYTES)
         split_delta(row, unit, delta);
     };
     if constexpr (My::AFTER > NARROW) {
-      multiply(all_deltas<VALUE + 1>(), My::weights_out(), pass_gate);
+      multiply(all_deltas<VALUE + 1>(), My::weights_out(), chain_derivative);
     } else {
       deal<TILE * My::COUNT, THREADS, 1>(THREAD, [&](unsigned i) {
         const int row = i / My::COUNT, unit = i % My::COUNT;
@@ -279,7 +282,7 @@ struct Tile {
           for (int k = quad * 4; k < quad * 4 + 4 && k < My::AFTER; k++)
             sum = fmaf(deltas.at[k % 4], My::weights_out()(k, unit), sum);
         }
-        pass_gate(row, unit, sum);
+        chain_derivative(row, unit, sum);
       });
     }
   }
@@ -290,27 +293,28 @@ struct Tile {
     if constexpr (VALUE > 0) {
       if (My::owned())
         find_deltas<VALUE>();
-      VALUE > 1 && !POSTED_DELTAS_AT<VALUE> ? barrier.arrive() : __syncthreads();
+      VALUE > 1 && !TAGGED_DELTAS_AT<VALUE> ? barrier.arrive() : __syncthreads();
     }
     if (My::owned()) {
       int busy = 0;
       if constexpr (VALUE > 0) {
         if constexpr (My::FROM_BYTES)
-          learn_bytes(feed.buffer(number), feed.run.is.member.gain, My::weights_in(), lesson);
+          update_from_bytes(feed.buffer(number), feed.run.is.member.scale, My::weights_in(),
+                            lesson);
         else
-          learn(all_values<VALUE - 1>(), My::deltas(), My::weights_in(), lesson, 0);
-        learn_biases<My::COUNT>(My::deltas(), biases<VALUE>(), lesson);
+          apply_update(all_values<VALUE - 1>(), My::deltas(), My::weights_in(), lesson, 0);
+        update_biases<My::COUNT>(My::deltas(), biases<VALUE>(), lesson);
         busy = divide_up(My::BEFORE, 32) * Own<My::COUNT>::GROUPS % WARPS;
       }
       if constexpr (VALUE == LAST && OUTPUTS <= NARROW)
-        learn_narrow(all_deltas<LAYERS>(), My::values(), My::weights_out(), lesson);
+        update_narrow(all_deltas<LAYERS>(), My::values(), My::weights_out(), lesson);
       else
-        learn(all_deltas<VALUE + 1>(), My::values(), My::weights_out(), lesson, busy);
+        apply_update(all_deltas<VALUE + 1>(), My::values(), My::weights_out(), lesson, busy);
       if constexpr (VALUE == LAST)
-        learn_biases<OUTPUTS>(all_deltas<LAYERS>(), biases<LAYERS>(), lesson);
+        update_biases<OUTPUTS>(all_deltas<LAYERS>(), biases<LAYERS>(), lesson);
     }
     if constexpr (VALUE > 1) {
-      receive<VALUE, POSTED_DELTAS_AT<VALUE>>(ALL_DELTAS_AT<VALUE>, Part<VALUE - 1>::owned());
+      receive<VALUE, TAGGED_DELTAS_AT<VALUE>>(ALL_DELTAS_AT<VALUE>, Part<VALUE - 1>::owned());
       backward<VALUE - 1>();
     }
   }
@@ -342,8 +346,8 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
 
   float weight = 0;
   for (unsigned number = 0; number < launch.count * TILES; number++) {
-    if (number % (PACES * TILES) == 0)
-      feed.find_paces(number / TILES);
+    if (number % (CACHED_STEPS * TILES) == 0)
+      feed.find_step_params(number / TILES);
     finish_copies();
     __syncthreads();
     begin_copies(number + 1);
@@ -356,19 +360,19 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
                     exchange,
                     feed,
                     barrier,
-                    {feed.pace(number / TILES), number % TILES == TILES - 1, weight}};
+                    {feed.params(number / TILES), number % TILES == TILES - 1, weight}};
     if constexpr (LAST)
       tile.forward<FIRST>();
     else
       tile.scale_own_inputs();
     __syncthreads();
     if (producer)
-      tile.post_partial_logits();
+      tile.send_partial_logits();
     feed.look_up(number + 2);
     if (producer) {
       tile.collect_partial_logits();
-      tile.post_loss_deltas();
-      tile.receive<LAYERS, POSTED_DELTAS_AT<LAYERS>>(ALL_DELTAS_AT<LAYERS>, true);
+      tile.send_loss_deltas();
+      tile.receive<LAYERS, TAGGED_DELTAS_AT<LAYERS>>(ALL_DELTAS_AT<LAYERS>, true);
     }
     tile.backward<LAST>();
   }

@@ -10,7 +10,8 @@
 
 constexpr int BYTE_CHUNKS = divide_up(WIDTH<0>, 16), ROW_CHUNKS = divide_up(TILE, 16);
 
-template <bool TURNED> using StagedBytes = ByteSide<TILE, WIDTH<0>, STAGED_STRIDE, TURNED>;
+template <bool TRANSPOSED>
+using StagedBytes = ByteOperand<TILE, WIDTH<0>, STAGED_STRIDE, TRANSPOSED>;
 
 // A lane's four terms of its column, for each turn.
 struct alignas(16) Thirds {
@@ -24,8 +25,8 @@ FORMULA Pair thirds_of(float number, bool rest) {
 }
 
 // All the tiles take one turn before the next, which waits for it.
-template <int COUNT, bool TURNED>
-FORMULA void add_tiles(float (&sums)[COUNT][4], const ByteTile<TURNED> (&tiles)[COUNT],
+template <int COUNT, bool TRANSPOSED>
+FORMULA void add_tiles(float (&sums)[COUNT][4], const ByteTile<TRANSPOSED> (&tiles)[COUNT],
                        Thirds thirds) {
   unrolled<2 * COUNT>([&](int i) {
     tiles[i % COUNT].add_to(sums[i % COUNT], thirds.pairs[i / COUNT][0],
@@ -34,9 +35,9 @@ FORMULA void add_tiles(float (&sums)[COUNT][4], const ByteTile<TURNED> (&tiles)[
 }
 
 // A warp takes a part of the inputs for all the rows, and the parts are added up after a barrier.
-template <int UNITS, class Finish>
-FORMULA void multiply_bytes(const char *rows, float gain, Slice<WIDTH<0>, UNITS> slice,
-                            Finish finish) {
+template <int UNITS, class Epilogue>
+FORMULA void multiply_bytes(const char *rows, float scale, Slice<WIDTH<0>, UNITS> slice,
+                            Epilogue epilogue) {
   constexpr int GROUPS = UNITS / 4, TALL = ROW_CHUNKS;
   float *parts = (float *)(shared + PARTS_AT); // [warp][group][TILE][4]
   deal<GROUPS, 1, 1>(0, [&](unsigned group) {
@@ -68,11 +69,11 @@ FORMULA void multiply_bytes(const char *rows, float gain, Slice<WIDTH<0>, UNITS>
   deal<TILE * UNITS, THREADS, 1>(THREAD, [&](unsigned i) {
     float sum = parts[i];
     unrolled<WARPS - 1>([&](int part) { sum += parts[(part + 1) * TILE * UNITS + i]; });
-    finish(i / 4 % TILE, i / (4 * TILE) * 4 + i % 4, sum * (BYTE_GAIN * gain));
+    epilogue(i / 4 % TILE, i / (4 * TILE) * 4 + i % 4, sum * (BYTE_SCALE * scale));
   });
 }
 
-// Every warp of `learn_bytes` needs all the deltas, so each is split as it is found.
+// Every warp of `update_from_bytes` needs all the deltas, so each is split as it is found.
 FORMULA Thirds *split_deltas(unsigned group, unsigned row_chunk) {
   return (Thirds *)(shared + THIRDS_AT) + (group * ROW_CHUNKS + row_chunk) * 32;
 }
@@ -88,8 +89,8 @@ FORMULA void split_delta(unsigned row, unsigned unit, float delta) {
 
 // A warp takes a few chunks of the inputs through all the rows.
 template <int UNITS>
-FORMULA void learn_bytes(const char *rows, float gain, Slice<WIDTH<0>, UNITS> slice,
-                         Lesson lesson) {
+FORMULA void update_from_bytes(const char *rows, float scale, Slice<WIDTH<0>, UNITS> slice,
+                               WeightUpdate lesson) {
   constexpr int EACH = divide_up(BYTE_CHUNKS, WARPS) < 4 ? divide_up(BYTE_CHUNKS, WARPS) : 4,
                 STRIPS = divide_up(BYTE_CHUNKS, EACH);
   deal<STRIPS * UNITS / 4, WARPS, 1>(WARP, [&](unsigned task) {
@@ -114,7 +115,7 @@ FORMULA void learn_bytes(const char *rows, float gain, Slice<WIDTH<0>, UNITS> sl
         slice.FLOATS, [&](int i) { return input(i) < WIDTH<0>; },
         [&](int i) { return &slice.pack(input(i) / 4, input(i) % 4, group).at[LANE % 4]; },
         [&](int i) {
-          return (sums[i / 2][i % 2 * 2] + sums[i / 2][i % 2 * 2 + 1]) * (BYTE_GAIN * gain);
+          return (sums[i / 2][i % 2 * 2] + sums[i / 2][i % 2 * 2 + 1]) * (BYTE_SCALE * scale);
         });
   });
 }

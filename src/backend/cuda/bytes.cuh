@@ -8,17 +8,17 @@
 
 #include "backend/cuda/tensor.cuh"
 
-constexpr float BYTE_LIFT = 0x1p80f, BYTE_GAIN = 0x1p53f; // of the floats, and then of the sums
+constexpr float BYTE_LIFT = 0x1p80f, BYTE_SCALE = 0x1p53f; // of the floats, and then of the sums
 
 // Sixteen rows of sixteen bytes. Their lines are the rows, of which a lane has terms 0 and 2
-// of a quad and then 1 and 3; or if TURNED they are the even columns and then the odd ones.
-template <bool TURNED> struct ByteTile {
+// of a quad and then 1 and 3; or if TRANSPOSED they are the even columns and then the odd ones.
+template <bool TRANSPOSED> struct ByteTile {
   unsigned words[2];
 
   // Lane i points to row i % 16.
   __device__ __forceinline__ void load(const char *row) {
     const unsigned at = __cvta_generic_to_shared(row);
-    if constexpr (TURNED)
+    if constexpr (TRANSPOSED)
       asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0,%1}, [%2];"
                    : "=r"(words[0]), "=r"(words[1])
                    : "r"(at));
@@ -31,8 +31,8 @@ template <bool TURNED> struct ByteTile {
   __device__ __forceinline__ void add_to(float *sums, unsigned first, unsigned second) const {
     unsigned pairs[4];
     unrolled<2>([&](int i) {
-      pairs[TURNED ? 2 * i : i] = words[i] & 0x00ff00ff;
-      pairs[TURNED ? 2 * i + 1 : i + 2] = __byte_perm(words[i], 0, 0x4341);
+      pairs[TRANSPOSED ? 2 * i : i] = words[i] & 0x00ff00ff;
+      pairs[TRANSPOSED ? 2 * i + 1 : i + 2] = __byte_perm(words[i], 0, 0x4341);
     });
     asm volatile(
         "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, "
@@ -52,48 +52,49 @@ FORMULA float without_bits(float x, unsigned mask = 0xffff0000) {
 }
 
 // A side of a product that is bytes[ROWS][PITCH], with COLUMNS in use.
-template <int ROWS, int COLUMNS, int PITCH, bool TURNED_> struct ByteSide {
-  static constexpr bool BYTES = true, TURNED = TURNED_;
-  static constexpr int LINES = TURNED ? COLUMNS : ROWS, MOST_TILES = TURNED ? 7 : 4;
+template <int ROWS, int COLUMNS, int PITCH, bool TURNED_> struct ByteOperand {
+  static constexpr bool BYTES = true, TRANSPOSED = TURNED_;
+  static constexpr int LINES = TRANSPOSED ? COLUMNS : ROWS, MOST_TILES = TRANSPOSED ? 7 : 4;
   const char *bytes;
 
   // Those past the end repeat the last.
-  __device__ __forceinline__ ByteTile<TURNED> tile(int first_line, int first_term) const {
-    const int row = (TURNED ? first_term : first_line) + LANE % 16;
-    const int column = TURNED ? min(first_line, (COLUMNS - 1) / 16 * 16) : first_term;
-    ByteTile<TURNED> tile;
+  __device__ __forceinline__ ByteTile<TRANSPOSED> tile(int first_line, int first_term) const {
+    const int row = (TRANSPOSED ? first_term : first_line) + LANE % 16;
+    const int column = TRANSPOSED ? min(first_line, (COLUMNS - 1) / 16 * 16) : first_term;
+    ByteTile<TRANSPOSED> tile;
     tile.load(bytes + min(row, ROWS - 1) * PITCH + column);
     return tile;
   }
 };
 
-// The Sums of tensor.cuh with bytes down the side, but for BYTE_GAIN. If those are turned, so is
+// The Sums of tensor.cuh with bytes down the side, but for BYTE_SCALE. If those are turned, so is
 // the result.
-template <int TALL, int WIDE, int RUN, int ROWS, int COLUMNS, int PITCH, bool TURNED, class Across>
-struct Sums<TALL, WIDE, RUN, ByteSide<ROWS, COLUMNS, PITCH, TURNED>, Across>
+template <int TALL, int WIDE, int RUN, int ROWS, int COLUMNS, int PITCH, bool TRANSPOSED,
+          class Across>
+struct Sums<TALL, WIDE, RUN, ByteOperand<ROWS, COLUMNS, PITCH, TRANSPOSED>, Across>
     : SumsAcross<WIDE, RUN, Across> {
-  typedef ByteSide<ROWS, COLUMNS, PITCH, TURNED> Down;
+  typedef ByteOperand<ROWS, COLUMNS, PITCH, TRANSPOSED> Down;
   typedef typename SumsAcross<WIDE, RUN, Across>::Chunk Chunk;
-  static_assert(RUN == (TURNED ? 2 : 4), "the order of a ByteTile's terms");
+  static_assert(RUN == (TRANSPOSED ? 2 : 4), "the order of a ByteTile's terms");
   static constexpr int PAIRS = 2 * TALL * WIDE;
-  static constexpr int HEIGHT = TURNED ? Across::LINES : ROWS,
-                       WIDTH = TURNED ? COLUMNS : Across::LINES;
+  static constexpr int HEIGHT = TRANSPOSED ? Across::LINES : ROWS,
+                       WIDTH = TRANSPOSED ? COLUMNS : Across::LINES;
   Down down;
   int top;
   // Short sums of high products have little to round, so they too stay in the tensor cores a while.
   float highs[TALL][WIDE][4] = {}, rests[TALL][WIDE][4] = {}, sums[TALL][WIDE][4] = {};
 
   __device__ __forceinline__ Sums(Down down_, Across across, int top_, int left)
-      : SumsAcross<WIDE, RUN, Across>(across, left, TURNED), down(down_), top(top_) {}
+      : SumsAcross<WIDE, RUN, Across>(across, left, TRANSPOSED), down(down_), top(top_) {}
 
   template <int SLOTS = 4> __device__ __forceinline__ void add(int first, const Chunk &chunk) {
-    ByteTile<TURNED> tiles[TALL];
+    ByteTile<TRANSPOSED> tiles[TALL];
     unrolled<TALL>([&](int i) { tiles[i] = down.tile(top + 16 * i, first); });
     unsigned thirds[3][WIDE][2] = {};
     unrolled<WIDE * SLOTS / 2>([&](int k) {
       const int j = k % WIDE, half = k / WIDE;
-      float x = chunk.wholes[j].at[TURNED ? 2 * half : half] * BYTE_LIFT;
-      float y = chunk.wholes[j].at[TURNED ? 2 * half + 1 : half + 2] * BYTE_LIFT;
+      float x = chunk.wholes[j].at[TRANSPOSED ? 2 * half : half] * BYTE_LIFT;
+      float y = chunk.wholes[j].at[TRANSPOSED ? 2 * half + 1 : half + 2] * BYTE_LIFT;
       unrolled<3>([&](int third) {
         thirds[third][j][half] = high_halves(x, y);
         x = without_bits(x), y = without_bits(y);
@@ -111,7 +112,7 @@ struct Sums<TALL, WIDE, RUN, ByteSide<ROWS, COLUMNS, PITCH, TURNED>, Across>
     take(0, SURE);
     if (SURE < TALL && top + 16 * SURE < Down::LINES)
       take(SURE, TALL);
-    if (!TURNED && first % 128 == 112)
+    if (!TRANSPOSED && first % 128 == 112)
       unrolled<4 * TALL * WIDE>([&](int k) {
         float &high = highs[k / 4 / WIDE][k / 4 % WIDE][k % 4];
         sums[k / 4 / WIDE][k / 4 % WIDE][k % 4] += high;
@@ -124,9 +125,9 @@ struct Sums<TALL, WIDE, RUN, ByteSide<ROWS, COLUMNS, PITCH, TURNED>, Across>
               column = this->left + 8 * j;
     float tile[4];
     unrolled<4>([&](int k) {
-      tile[k] = (TURNED ? -0.0f : sums[i][j][k]) + (highs[i][j][k] + rests[i][j][k]);
+      tile[k] = (TRANSPOSED ? -0.0f : sums[i][j][k]) + (highs[i][j][k] + rests[i][j][k]);
     });
-    if constexpr (TURNED)
+    if constexpr (TRANSPOSED)
       work(column - LANE % 4 + 4 * half, top + 16 * i + LANE / 4 * 2,
            Pair{tile[half], tile[half + 2]});
     else

@@ -3,7 +3,7 @@
 
 #include "backend/cuda/modules.h"
 #include "backend/cuda/resident_launch.h"
-#include "formulas/random.h"
+#include "math/random.h"
 
 #include <stdlib.h>
 
@@ -86,9 +86,9 @@ static Status launch(Gpu *gpu, size_t kernel, size_t members, const GpuData *dat
 }
 
 static Status replay(Card *card, size_t count) {
-  for (const Graph *graph = card->graphs; count; graph++)
-    for (; count >= graph->steps; count -= graph->steps)
-      TRY(CUDA(cuGraphLaunch, graph->executable, card->stream));
+  for (const CudaGraph *cuda_graph = card->graphs; count; cuda_graph++)
+    for (; count >= cuda_graph->steps; count -= cuda_graph->steps)
+      TRY(CUDA(cuGraphLaunch, cuda_graph->executable, card->stream));
   return MINNOW_OK;
 }
 
@@ -104,8 +104,8 @@ static Status launch_step(Card *card) {
   return card->forked ? follow(card, card->stream, card->side_stream) : MINNOW_OK;
 }
 
-static Status record(Card *card, size_t steps, Graph *graph) {
-  graph->steps = steps;
+static Status record(Card *card, size_t steps, CudaGraph *cuda_graph) {
+  cuda_graph->steps = steps;
   TRY(CUDA(cuStreamBeginCapture, card->stream, CU_CAPTURE_THREAD_LOCAL));
   Status status = MINNOW_OK;
   for (size_t step = 0; !status && step < steps; step++)
@@ -115,7 +115,7 @@ static Status record(Card *card, size_t steps, Graph *graph) {
   if (!status)
     status = mn_cuda_check(ended, "cuStreamEndCapture");
   if (!status)
-    status = CUDA(cuGraphInstantiateWithFlags, &graph->executable, recording, 0);
+    status = CUDA(cuGraphInstantiateWithFlags, &cuda_graph->executable, recording, 0);
   if (recording)
     mn_driver.cuGraphDestroy(recording);
   return status;
@@ -130,14 +130,14 @@ static Status set_up(Card *card) {
     return MINNOW_OK;
   bool walks = !card->programs->resident.blocks;
   TRY(mn_card_load(card, (Wanted){.program = walks ? NULL : card->programs,
-                                  .lists = {has_teams(card) ? NULL : &job->walk->score,
-                                            walks ? &job->walk->step : NULL},
+                                  .lists = {has_teams(card) ? NULL : &job->graph->score,
+                                            walks ? &job->graph->step : NULL},
                                   .keep = job->keeps && !has_teams(card)}));
   if (!walks)
     return MINNOW_OK;
   TRY(CUDA(cuStreamCreate, &card->side_stream, CU_STREAM_NON_BLOCKING));
   TRY(CUDA(cuEventCreate, &card->event, CU_EVENT_DISABLE_TIMING));
-  TRY(record(card, divide_up(GRAPH_LAUNCHES, job->walk->step.count), &card->graphs[0]));
+  TRY(record(card, divide_up(GRAPH_LAUNCHES, job->graph->step.count), &card->graphs[0]));
   return record(card, 1, &card->graphs[1]);
 }
 

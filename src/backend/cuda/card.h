@@ -10,7 +10,7 @@
 typedef struct {
   void *executable;
   size_t steps;
-} Graph;
+} CudaGraph;
 
 /* A kernel on the card, as a module of its own. */
 typedef struct {
@@ -34,7 +34,7 @@ typedef struct {
   bool forked;        /* its step uses the side stream */
   DevicePointer memory;
   Loaded kernels[ALL_KERNELS]; /* those of the walk that have been needed */
-  Graph graphs[2];             /* of many steps, and of one */
+  CudaGraph graphs[2];         /* of many steps, and of one */
   /* For the training rows; and under a population plan, to evaluate rows of the other element. */
   Program programs[2];
   Program predictors[2]; /* for floats and for bytes; fitted when first needed */

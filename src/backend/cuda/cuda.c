@@ -117,13 +117,13 @@ static Plan describe_plan(size_t variant, const Resident *resident, const Device
   plan.variant = (int)variant;
   if (!resident->members_each) {
     plan.step_seconds = members * alone;
-    plan.company = 1;
+    plan.group_size = 1;
     return plan;
   }
   double steps = (double)divide_up(job->members->training, job->batch);
   plan.step_seconds = fmax(alone, members * resident->member_seconds * slow.cycle * slow.matmul);
   plan.row_seconds = plan.step_seconds / (double)job->batch / 2;
-  plan.company = (size_t)device->multiprocessors * resident->blocks * resident->members_each;
+  plan.group_size = (size_t)device->multiprocessors * resident->blocks * resident->members_each;
   plan.whole_epochs = steps * alone < SHORT_EPOCH_SECONDS;
   return plan;
 }
@@ -132,7 +132,7 @@ static Plan describe_plan(size_t variant, const Resident *resident, const Device
 static Status measure(const Resident *resident, const Device *device, const Job *job,
                       double *bytes) {
   *bytes += (double)resident->exchange_bytes;
-  GpuNeeds needs = {.extra_bytes = job->member_count * resident->exchange_bytes, .no_walk = true};
+  GpuNeeds needs = {.extra_bytes = job->member_count * resident->exchange_bytes, .no_graph = true};
   return resident->members_each ? mn_gpu_bytes(device, job, needs, bytes) : MINNOW_OK;
 }
 
@@ -140,11 +140,11 @@ static Status measure(const Resident *resident, const Device *device, const Job 
 static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   Job cohort = *job;
   cohort.member_count = cohort_of(job);
-  Plan walk, whole_walk;
-  TRY(mn_gpu_plan(device, job, &walk));
-  TRY(mn_gpu_plan(device, &cohort, &whole_walk));
-  *plan = walk;
-  double least = mn_plan_allowed(job, "walk") ? whole_walk.step_seconds : INFINITY;
+  Plan graph, whole_graph;
+  TRY(mn_gpu_plan(device, job, &graph));
+  TRY(mn_gpu_plan(device, &cohort, &whole_graph));
+  *plan = graph;
+  double least = mn_plan_allowed(job, "walk") ? whole_graph.step_seconds : INFINITY;
   const char *misfit = NULL;
   for (size_t i = 1; i < COUNT(plans); i++) {
     if (!mn_plan_allowed(job, plans[i].name) && !mn_plan_allowed(job, plans[i].family))
@@ -156,10 +156,10 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
                                                       : plans[i].fit(device, job, &resident);
     if (misfit)
       continue;
-    double seconds = describe_plan(i, &resident, device, &cohort, whole_walk).step_seconds;
+    double seconds = describe_plan(i, &resident, device, &cohort, whole_graph).step_seconds;
     if (seconds < least) {
       least = seconds;
-      *plan = describe_plan(i, &resident, device, job, walk);
+      *plan = describe_plan(i, &resident, device, job, graph);
       TRY(measure(&resident, device, job, &plan->bytes));
     }
   }
@@ -192,13 +192,13 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
 }
 
 static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
-                       size_t count, Tally *tallies, int32_t *answers) {
+                       size_t count, MetricSums *metric_sums, int32_t *answers) {
   Card *card = (Card *)population;
   if (has_teams(card))
-    return mn_teams_evaluate(card, data, part, first, count, tallies);
+    return mn_teams_evaluate(card, data, part, first, count, metric_sums);
   TRY(ON_CARD(card->device.index,
-              mn_card_load(card, (Wanted){.lists = {&population->job->walk->score}})));
-  return mn_gpu_evaluate(population, data, part, first, count, tallies, answers);
+              mn_card_load(card, (Wanted){.lists = {&population->job->graph->score}})));
+  return mn_gpu_evaluate(population, data, part, first, count, metric_sums, answers);
 }
 
 const Backend mn_cuda_backend = {

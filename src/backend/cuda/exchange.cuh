@@ -9,22 +9,22 @@
 // needs no barrier. That bit is the top one of the exponent, which leaves the number all of its
 // digits from 2^-62 to 2^64. Anything larger arrives as NaN. Boxes begin as zeros, and tile 0 sets
 // the bit.
-typedef unsigned Letter;
-constexpr Letter TAG = 1u << 30, NO_NUMBER = TAG - 1;
+typedef unsigned TaggedWord;
+constexpr TaggedWord TAG = 1u << 30, NO_NUMBER = TAG - 1;
 
-FORMULA Letter tag_of(unsigned tile) {
+FORMULA TaggedWord tag_of(unsigned tile) {
   return tile % 2 ? 0 : TAG;
 }
-FORMULA Letter letter_of(float number, unsigned tile) {
+FORMULA TaggedWord tagged_word_of(float number, unsigned tile) {
   return (fabsf(number) < 0x1p64f ? __float_as_uint(number * 0x1p-64f) : NO_NUMBER) | tag_of(tile);
 }
-FORMULA float number_in(Letter letter) {
-  letter &= ~TAG;
-  return __uint_as_float(letter == NO_NUMBER ? letter | TAG : letter) * 0x1p64f;
+FORMULA float number_in(TaggedWord tagged_word) {
+  tagged_word &= ~TAG;
+  return __uint_as_float(tagged_word == NO_NUMBER ? tagged_word | TAG : tagged_word) * 0x1p64f;
 }
 
 struct alignas(16) Letters {
-  Letter at[4];
+  TaggedWord at[4];
 };
 
 #if __CUDA_ARCH__ >= 700
@@ -33,11 +33,11 @@ struct alignas(16) Letters {
 #define UNCACHED "volatile"
 #endif
 
-FORMULA void post(Letter *box, Letter letter) {
-  asm volatile("st." UNCACHED ".global.u32 [%0], %1;" : : "l"(box), "r"(letter) : "memory");
+FORMULA void send_tagged(TaggedWord *box, TaggedWord tagged_word) {
+  asm volatile("st." UNCACHED ".global.u32 [%0], %1;" : : "l"(box), "r"(tagged_word) : "memory");
 }
 
-FORMULA void post(Letters *boxes, Letters are) {
+FORMULA void send_tagged(Letters *boxes, Letters are) {
   asm volatile("st." UNCACHED ".global.v4.u32 [%0], {%1,%2,%3,%4};"
                :
                : "l"(boxes), "r"(are.at[0]), "r"(are.at[1]), "r"(are.at[2]), "r"(are.at[3])
@@ -61,14 +61,14 @@ FORMULA void collect(unsigned tile, unsigned count, Boxes boxes, Quad *to) {
   constexpr int QUADS = divide_up(WIDTH, 4);
 #pragma unroll 1
   for (unsigned first = THREAD; first < count; first += EACH * THREADS) {
-    Letters letters[EACH];
+    Letters tagged_words[EACH];
     const auto for_each = [&](auto work) {
       unrolled<EACH>([&](int i) {
         if (!i || first + i * THREADS < count)
-          work(first + i * THREADS, letters[i]);
+          work(first + i * THREADS, tagged_words[i]);
       });
     };
-    for (Letter missing = TAG; missing & TAG;) {
+    for (TaggedWord missing = TAG; missing & TAG;) {
       missing = 0;
       for_each([&](unsigned quad, Letters &are) { are = look_in(boxes(quad)); });
       for_each([&](unsigned quad, Letters &are) {

@@ -8,9 +8,9 @@
 // sums.
 struct Staged {
   const char *rows;
-  const Quad *shifts, *gains;
-  float gain;
-  const Pace &pace;
+  const Quad *shifts, *scales;
+  float scale;
+  const StepParams &params;
   unsigned first_row; // in its batch
 
   __device__ Quad quad(int row, int index, int first_quad = 0) const {
@@ -24,19 +24,20 @@ struct Staged {
       inputs = ((const Quad *)(rows + row * STAGED_STRIDE))[index];
     }
     if constexpr (SHIFTED) {
-      const Quad shift = shifts[first_quad + index], each_gain = gains[first_quad + index];
+      const Quad shift = shifts[first_quad + index], each_scale = scales[first_quad + index];
 #pragma unroll
       for (int i = 0; i < 4; i++)
-        inputs.at[i] = scale_input(inputs.at[i], shift.at[i], each_gain.at[i]);
+        inputs.at[i] = scale_input(inputs.at[i], shift.at[i], each_scale.at[i]);
     }
 #pragma unroll
     for (int i = 0; i < 4; i++)
       inputs.at[i] =
-          finish_unit<0>(pace, first_row + row, (first_quad + index) * 4 + i, inputs.at[i]).value;
+          unit_epilogue<0>(params, first_row + row, (first_quad + index) * 4 + i, inputs.at[i])
+              .value;
     return inputs;
   }
-  __device__ float scale(float sum) const {
-    return SHIFTED ? sum : sum * gain;
+  __device__ float scale_sum(float sum) const {
+    return SHIFTED ? sum : sum * scale;
   }
 };
 
@@ -56,8 +57,8 @@ struct Feed {
   static __device__ float *targets(unsigned tile) {
     return (float *)(shared + TARGETS_AT) + tile % 2 * OWN_ROWS * OUTPUTS;
   }
-  static __device__ Pace &pace(unsigned step) {
-    return ((Pace *)(shared + PACES_AT))[step % (2 * PACES)];
+  static __device__ StepParams &params(unsigned step) {
+    return ((StepParams *)(shared + STEP_PARAMS_AT))[step % (2 * CACHED_STEPS)];
   }
   static __device__ char *buffer(unsigned tile) {
     return shared + STAGED_AT + tile % 2 * TILE * STAGED_STRIDE;
@@ -88,9 +89,9 @@ struct Feed {
   }
 
   // A pace takes a thread longer than a small step can spare, so a warp finds many at once.
-  __device__ void find_paces(unsigned first_step) const {
-    if (THREAD < PACES)
-      pace(first_step + THREAD) = run.pace(first_step + THREAD);
+  __device__ void find_step_params(unsigned first_step) const {
+    if (THREAD < CACHED_STEPS)
+      params(first_step + THREAD) = run.params(first_step + THREAD);
   }
 
   __device__ void copy_truth(unsigned tile) const {
@@ -135,9 +136,9 @@ struct Feed {
     const GpuMember &member = run.is.member;
     return {buffer(tile),
             (const Quad *)(run.memory + member.shifts),
-            (const Quad *)(run.memory + member.gains),
-            member.gain,
-            pace(tile / TILES),
+            (const Quad *)(run.memory + member.scales),
+            member.scale,
+            params(tile / TILES),
             tile % TILES * TILE};
   }
 };

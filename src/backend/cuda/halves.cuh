@@ -85,10 +85,10 @@ template <int ROWS, int OCTETS, int THREADS> struct Splitter {
 };
 
 // Four squares of 8 by 8 halves, whose rows are at the lanes' `octet`s in shared memory.
-template <bool TURNED> FORMULA Halves load_squares(unsigned octet) {
+template <bool TRANSPOSED> FORMULA Halves load_squares(unsigned octet) {
   const unsigned at = __cvta_generic_to_shared((Halves *)shared + octet);
   Halves is;
-  if constexpr (TURNED)
+  if constexpr (TRANSPOSED)
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
                  : "=r"(is.pairs[0]), "=r"(is.pairs[1]), "=r"(is.pairs[2]), "=r"(is.pairs[3])
                  : "r"(at));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backend/cuda/run.cuh"
-#include "backend/verdict.h"
+#include "backend/row_metrics.h"
 
 template <int LANES> struct LastRow {
   static constexpr bool SOFTMAX = LOSS == LOSS_CROSS_ENTROPY || LOSS == LOSS_MSE_OF_SOFTMAX;
@@ -38,36 +38,36 @@ template <int LANES> struct LastRow {
   // Calls emit(output, d loss / d value). `targets` are raw.
   template <class Emit>
   __device__ __forceinline__ void find_deltas(const Run &run, int label, const float *targets,
-                                              float share, Emit emit) const {
+                                              float loss_weight, Emit emit) const {
     const auto delta = [&](int o) {
       if constexpr (LOSS == LOSS_CROSS_ENTROPY)
-        return cross_entropy_back(output(o), o == label, share);
+        return cross_entropy_backward(output(o), o == label, loss_weight);
       else
-        return output_loss_back(LOSS, output(o), run.scale_target(targets[o], o),
-                                share * (1.0f / OUTPUTS));
+        return pointwise_loss_backward(LOSS, output(o), run.scale_target(targets[o], o),
+                                       loss_weight * (1.0f / OUTPUTS));
     };
     const float mean =
         LOSS == LOSS_MSE_OF_SOFTMAX ? sum([&](int o) { return output(o) * delta(o); }) : 0;
     for_each_output([&](int o) {
-      emit(o, LOSS == LOSS_MSE_OF_SOFTMAX ? softmax_back(output(o), delta(o), mean) : delta(o));
+      emit(o, LOSS == LOSS_MSE_OF_SOFTMAX ? softmax_backward(output(o), delta(o), mean) : delta(o));
     });
   }
 
   // For the first of the lanes. `label` is 0 if the rows have none.
-  __device__ __forceinline__ Verdict verdict(const Run &run, int label,
-                                             const float *targets) const {
-    Verdict is = {0, 0, 0, label};
+  __device__ __forceinline__ RowMetrics scored(const Run &run, int label,
+                                               const float *targets) const {
+    RowMetrics is = {0, 0, 0, label};
     float wrong = 0;
     if constexpr (LOSS == LOSS_CROSS_ENTROPY) {
       is.loss = cross_entropy(sum([&](int o) { return o == label ? values[o] : 0; }), top, total);
     } else {
-      const auto miss = [&](int o) {
-        return output_miss(LOSS, output(o), targets[o], run.target_shift(o), run.target_gain(o),
-                           run.is.member.middle, run.is.member.miss_gain);
+      const auto error = [&](int o) {
+        return output_error(LOSS, output(o), targets[o], run.target_shift(o), run.target_scale(o),
+                            run.is.member.middle, run.is.member.error_scale);
       };
-      is.loss = sum([&](int o) { return miss(o).loss; }) / OUTPUTS;
-      is.squares = run.is.data.labels ? 0 : sum([&](int o) { return miss(o).square; });
-      wrong = sum([&](int o) { return miss(o).wrong; });
+      is.loss = sum([&](int o) { return error(o).loss; }) / OUTPUTS;
+      is.squares = run.is.data.labels ? 0 : sum([&](int o) { return error(o).square; });
+      wrong = sum([&](int o) { return error(o).wrong; });
     }
     const float first_top = -largest([&](int o) { return values[o] < top ? -OUTPUTS : -o; });
     is.answer = !run.is.data.labels        ? wrong > 0

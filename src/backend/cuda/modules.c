@@ -9,30 +9,30 @@
 
 #define ENTRY "#include \"backend/cuda/entry.cuh\"\nENTRY"
 
-Source mn_walk_source(const Job *job, GpuGroup group, size_t kernel) {
+Source mn_graph_kernel_source(const Job *job, GpuGroup group, size_t kernel) {
   Source source = {.threads = LARGEST_GROUP};
   char *text = source.text;
   if (kernel >= KERNEL_COUNT) {
-    Op op = mn_conv_numbered(job->walk, kernel - KERNEL_COUNT);
+    Op op = mn_conv_numbered(job->graph, kernel - KERNEL_COUNT);
     source.name = mn_conv_name(&op);
     source.shared_bytes = mn_conv_kernel(job, group, &op, text);
-    source.threads = source.shared_bytes ? FRAME_THREADS : LARGEST_GROUP;
+    source.threads = source.shared_bytes ? HALO_THREADS : LARGEST_GROUP;
     sprintf(strchr(text, '\0'), ENTRY "(%s, %zu, %d, %s)\n", source.name.text, source.threads,
             source.shared_bytes ? 1 : 2, source.name.text);
     return source;
   }
   const char *name = mn_gpu_kernel_name(kernel);
-  size_t product = kernel / PRODUCT_TILES, tile = (size_t)16 << kernel % PRODUCT_TILES;
+  size_t matmul = kernel / MATMUL_TILES, tile = (size_t)16 << kernel % MATMUL_TILES;
   snprintf(source.name.text, sizeof source.name.text, "%s", name);
-  if (product >= PRODUCTS || !on_tensor_cores(group, tile)) {
-    sprintf(text, WALK_SOURCE ENTRY "(%s, GROUP_SIZE, 2, %s)\n", name, name);
+  if (matmul >= MATMULS || !on_tensor_cores(group, tile)) {
+    sprintf(text, GRAPH_SOURCE ENTRY "(%s, GROUP_SIZE, 2, %s)\n", name, name);
     return source;
   }
   source.shared_bytes = TENSOR_BYTES;
   sprintf(text,
-          "#include \"backend/cuda/tensor_product.cuh\"\n" ENTRY
-          "(%s, GROUP_SIZE, %d, tensor_product<%zu, %zu>)\n",
-          name, tile > 64 ? 1 : 2, product, tile);
+          "#include \"backend/cuda/tensor_matmul.cuh\"\n" ENTRY
+          "(%s, GROUP_SIZE, %d, tensor_matmul<%zu, %zu>)\n",
+          name, tile > 64 ? 1 : 2, matmul, tile);
   return source;
 }
 
@@ -63,7 +63,7 @@ static Status load_batch(Card *card, Program *program, const bool *missing, Batc
     batch->texts[at++] = program->resident.source;
   for (size_t kernel = ALL_KERNELS; kernel--;)
     if (missing[kernel]) {
-      batch->sources[at] = mn_walk_source(card->gpu.base.job, card->device.group, kernel);
+      batch->sources[at] = mn_graph_kernel_source(card->gpu.base.job, card->device.group, kernel);
       batch->texts[at] = batch->sources[at].text;
       at++;
     }

@@ -23,6 +23,6 @@ typedef struct {
   char text[2 * CONV_SOURCE_SIZE];
 } Source;
 
-Source mn_walk_source(const Job *job, GpuGroup group, size_t kernel);
+Source mn_graph_kernel_source(const Job *job, GpuGroup group, size_t kernel);
 
 #endif

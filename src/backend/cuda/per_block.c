@@ -15,30 +15,31 @@ enum {
 typedef struct {
   BlockNet block;
   size_t blocks, arrays, spill_floats;
-  size_t targets_at, verdicts_at, sources_at, bytes;
+  size_t targets_at, row_metrics_at, sources_at, bytes;
   double cycles; /* of a step, with the multiprocessor's other blocks at work too */
 } Tiling;
 
 static void lay_out_rows(Tiling *shape, const Job *job) {
   const DenseNet *net = &shape->block.net;
-  const Finish last = maker_of(job->walk, job->walk->values - 1)->finish;
+  const Epilogue last = producer_of(job->graph, job->graph->values - 1)->epilogue;
   size_t *used = &shape->bytes, tile = shape->block.tile;
   *used = shape->block.arrays_on_chip * shape->block.array_floats * sizeof(float);
   for (size_t value = 0; value <= net->layers; value++) {
     size_t size = tile_bytes(&shape->block, value);
-    bool gates = value && (value < net->layers || last.activation || last.dropout > 0);
+    bool derivatives = value && (value < net->layers || last.activation || last.dropout > 0);
     shape->block.values_at[value] = take_bytes(used, size);
-    shape->block.deltas_at[value] = gates ? take_bytes(used, size) : shape->block.values_at[value];
+    shape->block.deltas_at[value] =
+        derivatives ? take_bytes(used, size) : shape->block.values_at[value];
   }
-  size_t targets = job->walk->loss == LOSS_CROSS_ENTROPY ? 0 : job->walk->outputs;
+  size_t targets = job->graph->loss == LOSS_CROSS_ENTROPY ? 0 : job->graph->outputs;
   shape->targets_at = take_bytes(used, tile * targets * sizeof(float));
-  shape->verdicts_at = take_bytes(used, tile * sizeof(Verdict));
+  shape->row_metrics_at = take_bytes(used, tile * sizeof(RowMetrics));
   shape->sources_at = take_bytes(used, tile * 3 * sizeof(float));
 }
 
 /* Measured on an H100. The blocks of a multiprocessor share its work, but wait side by side. */
 static double estimate(const Tiling *shape, const Job *job) {
-  const double product = 1 / 450.0, number = 0.2, phase = 600;
+  const double matmul = 1 / 450.0, number = 0.2, phase = 600;
   const double spilt =
       shape->block.arrays_on_chip ? 0.1 : 0.22; /* products wait for spilt weights */
   const DenseNet *net = &shape->block.net;
@@ -48,11 +49,11 @@ static double estimate(const Tiling *shape, const Job *job) {
   for (size_t value = 1; value <= net->layers; value++) {
     size_t weights =
         net->dense[value] * round_up(net->width[value], 8) * round_up(net->width[value - 1], 8);
-    size_t products = value > 1 ? 9 : shape->block.raw ? 4 : 6;
-    work += (double)rows *
-            ((double)(weights * products) * product + (double)net->width[value] * number);
+    size_t matmuls = value > 1 ? 9 : shape->block.raw ? 4 : 6;
+    work +=
+        (double)rows * ((double)(weights * matmuls) * matmul + (double)net->width[value] * number);
   }
-  work += floats * (0.05 * (double)tiles + (job->rule == RULE_ADAM ? 0.15 : 0));
+  work += floats * (0.05 * (double)tiles + (job->optimizer == OPTIMIZER_ADAM ? 0.15 : 0));
   for (size_t array = shape->block.arrays_on_chip; array < shape->arrays; array++)
     work += floats * spilt *
             (!array                    ? (double)(tiles + 2)
@@ -64,8 +65,8 @@ static double estimate(const Tiling *shape, const Job *job) {
 /* Whether the rows fit at all. */
 static bool fill(Tiling *shape, const Device *device, const Job *job) {
   size_t room =
-      (device->block_memory + BLOCK_OVERHEAD) / shape->blocks - BLOCK_OVERHEAD - sizeof(TeamAgenda);
-  shape->arrays = 1 + (shape->block.tile < job->batch) + (size_t)job->rule;
+      (device->block_memory + BLOCK_OVERHEAD) / shape->blocks - BLOCK_OVERHEAD - sizeof(TeamState);
+  shape->arrays = 1 + (shape->block.tile < job->batch) + (size_t)job->optimizer;
   lay_out_rows(shape, job);
   if (shape->bytes > room)
     return false;
@@ -116,7 +117,7 @@ const char *mn_fit_per_block(const Device *device, const Job *job, Resident *res
       resident->step_seconds / (double)shape.blocks / device->multiprocessors;
   mn_block_net_define(&shape.block, resident);
   DEFINE_ONE(resident, &shape, spill_floats), DEFINE_ONE(resident, &shape, targets_at);
-  DEFINE_ONE(resident, &shape, verdicts_at), DEFINE_ONE(resident, &shape, sources_at);
+  DEFINE_ONE(resident, &shape, row_metrics_at), DEFINE_ONE(resident, &shape, sources_at);
   mn_resident_end(resident, "net_per_block", "per_block.cu");
   return NULL;
 }

@@ -1,6 +1,6 @@
 // The population plan for dense nets of any size: a net to a block. A batch goes through in tiles
 // of rows, whose values and deltas stay in shared memory, with one barrier for each layer each way.
-// Every product is the whole block's (products.cuh), and a layer learns while the deltas pass
+// Every product is the whole block's (block_matmul.cuh), and a layer learns while the deltas pass
 // through the one below it.
 //
 // The block works on padded copies of the parameters, their moments and, if a batch has several
@@ -30,17 +30,17 @@ constexpr int array_of_state(int index) {
 }
 
 // In shared memory after the values, in bytes.
-constexpr int TARGETS_AT = SHAPE_targets_at;   // [TILE][OUTPUTS], raw
-constexpr int VERDICTS_AT = SHAPE_verdicts_at; // [TILE]
-constexpr int SOURCES_AT = SHAPE_sources_at;   // [TILE], and then as many labels and weights
+constexpr int TARGETS_AT = SHAPE_targets_at;         // [TILE][OUTPUTS], raw
+constexpr int ROW_METRICS_AT = SHAPE_row_metrics_at; // [TILE]
+constexpr int SOURCES_AT = SHAPE_sources_at;         // [TILE], and then as many labels and weights
 
-__shared__ TeamAgenda agenda;
+__shared__ TeamState block_state;
 
 #define SOURCES ((unsigned *)(shared + SOURCES_AT))
 #define LABELS ((int *)SOURCES + TILE)
 #define ROW_WEIGHTS ((float *)SOURCES + 2 * TILE)
 #define TARGETS ((float *)(shared + TARGETS_AT))
-#define VERDICTS ((Verdict *)(shared + VERDICTS_AT))
+#define ROW_METRICS ((RowMetrics *)(shared + ROW_METRICS_AT))
 
 // Calls work(a number of the first ARRAYS of a state as backend.h has it, its padded copy).
 template <int ARRAYS, int VALUE = 1, class Work>
@@ -61,14 +61,14 @@ FORMULA void for_each_parameter(Arrays arrays, float *state, Work work) {
 
 // Two neighbouring parameters, with their moments and their gradients from the batch's earlier
 // tiles.
-struct Learners {
-  Pair state[1 + RULE + (TILES > 1)]; // the gradients come last
+struct ParameterPair {
+  Pair state[1 + OPTIMIZER + (TILES > 1)]; // the gradients come last
 };
 
 // A tile of rows on its way through the net. Those past the end of the batch repeat its first.
 template <bool TRAINING> struct Pass : Forward<TRAINING> {
   using Forward<TRAINING>::run, Forward<TRAINING>::arrays;
-  using Forward<TRAINING>::pace, Forward<TRAINING>::first_row;
+  using Forward<TRAINING>::params, Forward<TRAINING>::first_row;
   unsigned rows;      // in the batch
   float total_weight; // of the batch so far
 
@@ -111,7 +111,7 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
       float *to = deltas<LAYERS>() + row * PITCH<LAYERS>;
       last.find_deltas(
           run, LABELS[row], TARGETS + row * OUTPUTS, ROW_WEIGHTS[row] * each,
-          [&](int o, float delta) { to[o] = HAS_GATES<LAYERS> ? to[o] * delta : delta; });
+          [&](int o, float delta) { to[o] = HAS_DERIVATIVES<LAYERS> ? to[o] * delta : delta; });
     });
     __syncthreads();
   }
@@ -120,59 +120,58 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
     return TILES == 1 || first_row + TILE >= rows;
   }
 
-  __device__ __forceinline__ Learners fetch_learners(unsigned at) const {
-    Learners are = {};
+  __device__ __forceinline__ ParameterPair fetch_pair(unsigned at) const {
+    ParameterPair are = {};
     if (TILES > 1 && first_row)
-      are.state[1 + RULE] = arrays.pair(GRADIENTS, at);
+      are.state[1 + OPTIMIZER] = arrays.pair(GRADIENTS, at);
     if (ends_batch())
-      unrolled<1 + RULE>([&](int i) { are.state[i] = arrays.pair(array_of_state(i), at); });
+      unrolled<1 + OPTIMIZER>([&](int i) { are.state[i] = arrays.pair(array_of_state(i), at); });
     return are;
   }
 
   // They take this tile's part of their gradients, and after the batch's last tile their step. The
   // second is padding, and stays zero, unless `both`.
-  __device__ __forceinline__ void learn_pair(unsigned at, Learners are, Pair sums,
-                                             bool both) const {
-    unrolled<2 * (TILES > 1)>([&](int i) { sums.at[i] += are.state[1 + RULE].at[i]; });
+  __device__ __forceinline__ void update_pair(unsigned at, ParameterPair are, Pair sums,
+                                              bool both) const {
+    unrolled<2 * (TILES > 1)>([&](int i) { sums.at[i] += are.state[1 + OPTIMIZER].at[i]; });
     if (!ends_batch()) {
       arrays.pair(GRADIENTS, at) = sums;
       return;
     }
     unrolled<2>([&](int i) {
-      const Parameter is = take_step(RULE, pace, read_parameter(are.state[0].at + i, 2),
-                                     WEIGHTED ? row_share(sums.at[i], total_weight) : sums.at[i]);
+      const Parameter is =
+          optimizer_update(OPTIMIZER, params, read_parameter(are.state[0].at + i, 2),
+                           WEIGHTED ? normalized_weight(sums.at[i], total_weight) : sums.at[i]);
       if (!i || both)
         write_parameter(are.state[0].at + i, 2, is);
     });
-    unrolled<1 + RULE>([&](int i) { arrays.pair(array_of_state(i), at) = are.state[i]; });
+    unrolled<1 + OPTIMIZER>([&](int i) { arrays.pair(array_of_state(i), at) = are.state[i]; });
   }
 
-  template <int VALUE> __device__ __forceinline__ void learn(int turn) const {
+  template <int VALUE> __device__ __forceinline__ void apply_update(int turn) const {
     if constexpr (DENSE<VALUE>) {
       constexpr int INPUTS = WIDTH<VALUE - 1>, UNITS = WIDTH<VALUE>;
       constexpr bool FROM_RAW = RAW && VALUE == 1;
-      const float gain = FROM_RAW ? BYTE_GAIN * run.is.member.gain : 1;
+      const float scale = FROM_RAW ? BYTE_SCALE * run.is.member.scale : 1;
       const auto at = [](unsigned unit, unsigned input) {
         return WEIGHTS_AT<VALUE> + unit * FAN_IN_PITCH<VALUE> + input;
       };
-      const auto fetch = [&](unsigned unit, unsigned input) {
-        return fetch_learners(at(unit, input));
+      const auto fetch = [&](unsigned unit, unsigned input) { return fetch_pair(at(unit, input)); };
+      const auto epilogue = [&](unsigned unit, unsigned input, Pair sums, ParameterPair are) {
+        update_pair(at(unit, input), are, {sums.at[0] * scale, sums.at[1] * scale},
+                    INPUTS % 2 == 0 || input + 1 < INPUTS);
       };
-      const auto finish = [&](unsigned unit, unsigned input, Pair sums, Learners are) {
-        learn_pair(at(unit, input), are, {sums.at[0] * gain, sums.at[1] * gain},
-                   INPUTS % 2 == 0 || input + 1 < INPUTS);
-      };
-      const auto by_unit = side_of<VALUE, true>(deltas<VALUE>());
-      const auto by_input = side_of<VALUE - 1, true>(values<VALUE - 1>());
+      const auto by_unit = operand_of<VALUE, true>(deltas<VALUE>());
+      const auto by_input = operand_of<VALUE - 1, true>(values<VALUE - 1>());
       if constexpr (FROM_RAW)
-        multiply<TILE, 2>(turn, by_input, by_unit, fetch, finish);
+        multiply<TILE, 2>(turn, by_input, by_unit, fetch, epilogue);
       else
-        multiply<TILE, 1>(turn, by_unit, by_input, fetch, finish);
+        multiply<TILE, 1>(turn, by_unit, by_input, fetch, epilogue);
       // A warp takes eight biases, with eight lanes for each pair.
       deal<BIASED * divide_up(UNITS, 8), WARPS, 1>(WARPS - 1 - turn, [&](unsigned task) {
         const unsigned unit = task * 8 + LANE % 4 * 2;
-        const bool learning = LANE < 4 && unit < UNITS;
-        const Learners are = learning ? fetch_learners(BIASES_AT<VALUE> + unit) : Learners{};
+        const bool updating = LANE < 4 && unit < UNITS;
+        const ParameterPair are = updating ? fetch_pair(BIASES_AT<VALUE> + unit) : ParameterPair{};
         Pair sums = {};
 #pragma unroll 8
         for (int row = 0; row < TILE; row += 8) {
@@ -181,32 +180,33 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
           unrolled<2>([&](int i) { sums.at[i] += more.at[i]; });
         }
         unrolled<6>([&](int k) { sums.at[k % 2] += from_lane_across(sums.at[k % 2], 4 << k / 2); });
-        if (learning)
-          learn_pair(BIASES_AT<VALUE> + unit, are, sums, unit + 1 < UNITS);
+        if (updating)
+          update_pair(BIASES_AT<VALUE> + unit, are, sums, unit + 1 < UNITS);
       });
     }
   }
 
   // The deltas of VALUE are ready. Its weights must not learn until those have passed through them.
   template <int VALUE = LAYERS> __device__ __forceinline__ void backward() const {
-    const auto gates = [](unsigned row, unsigned unit) {
+    const auto derivatives = [](unsigned row, unsigned unit) {
       return *(const Pair *)(deltas<VALUE - 1>() + row * PITCH<VALUE - 1> + unit);
     };
-    const auto pass_gates = [](unsigned row, unsigned unit, Pair sums, Pair gates) {
-      *(Pair *)(deltas<VALUE - 1>() + row * PITCH<VALUE - 1> + unit) = {gates.at[0] * sums.at[0],
-                                                                        gates.at[1] * sums.at[1]};
+    const auto chain_derivatives = [](unsigned row, unsigned unit, Pair sums, Pair derivatives) {
+      *(Pair *)(deltas<VALUE - 1>() + row * PITCH<VALUE - 1> +
+                unit) = {derivatives.at[0] * sums.at[0], derivatives.at[1] * sums.at[1]};
     };
     if constexpr (VALUE == first_dense())
-      learn<VALUE>(WARP);
+      apply_update<VALUE>(WARP);
     else if constexpr (DENSE<VALUE>)
-      multiply<WIDTH<VALUE>, 2>(WARP, side_of<VALUE, false>(deltas<VALUE>()),
-                                Side<WIDTH<VALUE - 1>, FAN_IN_PITCH<VALUE>, true, !ARRAYS_ON_CHIP>{
-                                    arrays[0] + WEIGHTS_AT<VALUE>},
-                                gates, pass_gates);
+      multiply<WIDTH<VALUE>, 2>(
+          WARP, operand_of<VALUE, false>(deltas<VALUE>()),
+          Operand<WIDTH<VALUE - 1>, FAN_IN_PITCH<VALUE>, true, !ARRAYS_ON_CHIP>{arrays[0] +
+                                                                                WEIGHTS_AT<VALUE>},
+          derivatives, chain_derivatives);
     else
-      for_each_pair<VALUE>(deltas<VALUE>(), PITCH<VALUE>, gates, pass_gates);
+      for_each_pair<VALUE>(deltas<VALUE>(), PITCH<VALUE>, derivatives, chain_derivatives);
     if constexpr (VALUE < LAYERS)
-      learn<VALUE + 1>(WARPS - 1 - WARP);
+      apply_update<VALUE + 1>(WARPS - 1 - WARP);
     __syncthreads();
     if constexpr (VALUE > first_dense())
       backward<VALUE - 1>();
@@ -220,16 +220,17 @@ struct Team {
 
   __device__ __forceinline__ Team(char *memory, const char *data, const ResidentRun &is,
                                   Offset spill, unsigned index)
-      : run{memory, data, agenda.run}, arrays{(float *)(memory + spill) + index * SPILL_FLOATS} {
+      : run{memory, data, block_state.run}, arrays{(float *)(memory + spill) +
+                                                   index * SPILL_FLOATS} {
     if (THREAD == 0)
-      agenda.run = is;
+      block_state.run = is;
     for (int i = THREAD; i < SHARED_BYTES / 16; i += THREADS)
       ((Quad *)shared)[i] = {}; // all padding stays zero
     for (int i = THREAD; i < SPILL_FLOATS / 4; i += THREADS)
       ((Quad *)arrays.spill)[i] = {};
     __syncthreads();
-    for_each_parameter<1 + RULE>(arrays, run.state(),
-                                 [](float plain, float &padded) { padded = plain; });
+    for_each_parameter<1 + OPTIMIZER>(arrays, run.state(),
+                                      [](float plain, float &padded) { padded = plain; });
   }
 
   template <int ARRAYS> __device__ __forceinline__ void store(float *to, long) const {
@@ -241,18 +242,19 @@ struct Team {
   __device__ __forceinline__ void take_steps(Key epoch, unsigned first, unsigned count) const {
     const unsigned row = THREADS - 1 - THREAD;
     if (THREAD == 0)
-      begin_epoch(agenda.run, epoch, first);
+      begin_epoch(block_state.run, epoch, first);
     __syncthreads();
     if (row < TILE && count)
       SOURCES[row] = run.source(0, row);
 #pragma unroll 1
     for (unsigned step = 0; step < count; step++) {
-      if (step % PACES == 0) { // a pace takes a thread longer than a small step can spare
-        if (THREAD < PACES)
-          agenda.paces[THREAD] = run.pace(step + THREAD);
+      if (step % CACHED_STEPS == 0) { // a pace takes a thread longer than a small step can spare
+        if (THREAD < CACHED_STEPS)
+          block_state.step_params[THREAD] = run.params(step + THREAD);
         __syncthreads();
       }
-      Pass<true> pass{{run, arrays, agenda.paces[step % PACES], 0}, run.batch_rows(step), 0};
+      Pass<true> pass{
+          {run, arrays, block_state.step_params[step % CACHED_STEPS], 0}, run.batch_rows(step), 0};
       do {
         pass.gather();
         const bool last = pass.ends_batch();
@@ -269,14 +271,14 @@ struct Team {
   }
 
   // No tile spans two pieces, so that a call may begin at any piece.
-  __device__ __forceinline__ Tally score(const unsigned *list, unsigned first, unsigned count,
-                                         Tally before) const {
+  __device__ __forceinline__ MetricSums score(const unsigned *list, unsigned first, unsigned count,
+                                              MetricSums before) const {
     __syncthreads();
     if (THREAD == 0)
-      agenda.tally = before;
+      block_state.metrics = before;
 #pragma unroll 1
     for (unsigned done = 0, rows; done < count; done += rows) {
-      rows = min(min(TILE, TALLY_PIECE - done % TALLY_PIECE), count - done);
+      rows = min(min(TILE, METRIC_BLOCK - done % METRIC_BLOCK), count - done);
       if (const unsigned at = first + done + (THREAD < rows ? THREAD : 0); THREAD < TILE)
         SOURCES[THREAD] = list ? list[at] : at;
       __syncthreads();
@@ -284,28 +286,28 @@ struct Team {
       pass.gather();
       pass.forward();
       for_each_last_row([&](unsigned row, const LastRow<4> &last) {
-        const Verdict verdict = last.verdict(run, LABELS[row], TARGETS + row * OUTPUTS);
+        const RowMetrics scored = last.scored(run, LABELS[row], TARGETS + row * OUTPUTS);
         if (LANE % 4 == 0)
-          VERDICTS[row] = verdict;
+          ROW_METRICS[row] = scored;
       });
       __syncthreads();
       if (WARP == WARPS - 1)
-        add_verdicts(rows);
+        add_rows_metrics(rows);
     }
     __syncthreads();
-    return agenda.tally;
+    return block_state.metrics;
   }
 
-  static __device__ __forceinline__ void add_verdicts(unsigned rows) {
-    Tally mine = {};
+  static __device__ __forceinline__ void add_rows_metrics(unsigned rows) {
+    MetricSums mine = {};
     for (unsigned row = LANE; row < rows; row += 32)
-      mine = add_verdict(mine, VERDICTS[row], ROW_WEIGHTS[row]);
+      mine = add_row_metrics(mine, ROW_METRICS[row], ROW_WEIGHTS[row]);
     const auto add = [](auto &total, auto part) {
       unrolled<5>([&](int k) { part += __shfl_xor_sync(~0u, part, 1 << k); });
       if (LANE == 0)
         total += part;
     };
-    Tally &all = agenda.tally;
+    MetricSums &all = block_state.metrics;
     add(all.loss, mine.loss), add(all.weighted_loss, mine.weighted_loss);
     add(all.weight, mine.weight), add(all.squares, mine.squares);
     add(all.rows, (unsigned)mine.rows), add(all.known, (unsigned)mine.known);

@@ -8,10 +8,10 @@ const char *mn_fit_per_thread(const Device *device, const Job *job, Resident *re
   const char *misfit = mn_resident_begin(device, job, &net, resident);
   if (misfit)
     return misfit;
-  size_t parameters = job->walk->parameter_count, units = 0;
+  size_t parameters = job->graph->parameter_count, units = 0;
   for (size_t value = 1; value <= net.layers; value++)
     units += net.width[value];
-  size_t registers = parameters * (size_t)(2 + job->rule) + net.width[0] + 2 * units;
+  size_t registers = parameters * (size_t)(2 + job->optimizer) + net.width[0] + 2 * units;
   if (registers + SPARE_REGISTERS > MOST_REGISTERS + MOST_REGISTERS / 8) /* a few may spill */
     return "the net does not fit in a thread's registers";
   resident->threads = resident->members_each = THREADS;
@@ -23,7 +23,7 @@ const char *mn_fit_per_thread(const Device *device, const Job *job, Resident *re
   bool shuffled = job->shuffle && job->batch < job->members->training;
   double rows = (double)job->batch;
   double instructions = rows * (double)(3 * parameters + 18 * units + (shuffled ? 150 : 30)) +
-                        (double)(parameters * (job->rule == RULE_ADAM ? 12 : 2) + 50);
+                        (double)(parameters * (job->optimizer == OPTIMIZER_ADAM ? 12 : 2) + 50);
   resident->step_seconds = alone * instructions * instruction + shuffled * rows * fetch;
   resident->member_seconds = instructions * instruction / (128.0 * device->multiprocessors);
   mn_resident_end(resident, "net_per_thread", "per_thread.cu");

@@ -14,14 +14,14 @@ template <int VALUE> constexpr int START = count_numbers(VALUE);
 // One row on its way through the net.
 template <bool TRAINING> struct Row {
   const float *parameters;
-  const Pace &pace;
+  const StepParams &params;
   unsigned place; // in its batch
   float values[START<LAYERS + 1>], deltas[START<LAYERS + 1>];
 
-  template <int VALUE> __device__ __forceinline__ void settle(int unit, float sum) {
-    const Activated is = finish_unit<VALUE, TRAINING>(pace, place, unit, sum);
+  template <int VALUE> __device__ __forceinline__ void store_epilogue(int unit, float sum) {
+    const Activated is = unit_epilogue<VALUE, TRAINING>(params, place, unit, sum);
     values[START<VALUE> + unit] = is.value;
-    deltas[START<VALUE> + unit] = is.gate;
+    deltas[START<VALUE> + unit] = is.derivative;
   }
 
   template <int VALUE = 1> __device__ __forceinline__ void forward() {
@@ -31,7 +31,7 @@ template <bool TRAINING> struct Row {
       unrolled<DENSE<VALUE> * WIDTH<VALUE - 1>>([&](int i) {
         sum = fmaf(parameters[WEIGHTS<VALUE> + unit * WIDTH<VALUE - 1> + i], inputs[i], sum);
       });
-      settle<VALUE>(unit, sum);
+      store_epilogue<VALUE>(unit, sum);
     });
     if constexpr (VALUE < LAYERS)
       forward<VALUE + 1>();
@@ -42,7 +42,7 @@ template <bool TRAINING> struct Row {
       const Quad inputs = run.inputs(source, quad);
       unrolled<4>([&](int i) {
         if (quad * 4 + i < WIDTH<0>)
-          settle<0>(quad * 4 + i, inputs.at[i]);
+          store_epilogue<0>(quad * 4 + i, inputs.at[i]);
       });
     });
     forward();
@@ -71,39 +71,39 @@ struct Team {
   static constexpr int SIZE = 1;
   ResidentRun &is;
   const Run run;
-  float state[(1 + RULE) * PARAMETER_COUNT];
+  float state[(1 + OPTIMIZER) * PARAMETER_COUNT];
 
   __device__ __forceinline__ Team(char *memory, const char *data, ResidentRun &mine, Offset,
                                   unsigned)
       : is(mine), run{memory, data, mine} {
-    unrolled<(1 + RULE) * PARAMETER_COUNT>([&](int i) { state[i] = run.state()[i]; });
+    unrolled<(1 + OPTIMIZER) * PARAMETER_COUNT>([&](int i) { state[i] = run.state()[i]; });
   }
 
   template <int ARRAYS> __device__ __forceinline__ void store(float *to, long stride) const {
     unrolled<ARRAYS * PARAMETER_COUNT>([&](int i) { to[i * stride] = state[i]; });
   }
 
-  __device__ __forceinline__ void take_step(unsigned step) {
-    const Pace pace = run.pace(step);
+  __device__ __forceinline__ void optimizer_update(unsigned step) {
+    const StepParams params = run.params(step);
     const unsigned rows = run.batch_rows(step);
     float gradients[PARAMETER_COUNT] = {}, total = 0;
-    const float even_share = run.share(step, 1);
+    const float even_weight = run.loss_weight(step, 1);
 #pragma unroll 1
     for (unsigned place = 0; place < rows; place++) {
       const unsigned source = run.source(step, place);
       const float weight = run.weight(source);
-      Row<true> row{state, pace, place};
+      Row<true> row{state, params, place};
       row.go_forward(run, source)
-          .find_deltas(run, run.label(source), run.targets(source), WEIGHTED ? weight : even_share,
+          .find_deltas(run, run.label(source), run.targets(source), WEIGHTED ? weight : even_weight,
                        [&](int o, float delta) { row.deltas[START<LAYERS> + o] *= delta; });
       row.backward(gradients);
       total += weight;
     }
     unrolled<PARAMETER_COUNT>([&](int i) {
-      const float gradient = WEIGHTED ? row_share(gradients[i], total) : gradients[i];
-      write_parameter(
-          state + i, PARAMETER_COUNT,
-          ::take_step(RULE, pace, read_parameter(state + i, PARAMETER_COUNT), gradient));
+      const float gradient = WEIGHTED ? normalized_weight(gradients[i], total) : gradients[i];
+      write_parameter(state + i, PARAMETER_COUNT,
+                      ::optimizer_update(OPTIMIZER, params,
+                                         read_parameter(state + i, PARAMETER_COUNT), gradient));
     });
   }
 
@@ -111,21 +111,21 @@ struct Team {
     begin_epoch(is, epoch, first);
 #pragma unroll 1
     for (unsigned step = 0; step < count; step++)
-      take_step(step);
+      optimizer_update(step);
   }
 
-  __device__ __forceinline__ Tally score(const unsigned *list, unsigned first, unsigned count,
-                                         Tally tally) const {
-    const Pace unused = {};
+  __device__ __forceinline__ MetricSums score(const unsigned *list, unsigned first, unsigned count,
+                                              MetricSums metrics) const {
+    const StepParams unused = {};
 #pragma unroll 1
     for (unsigned at = first; at < first + count; at++) {
       const unsigned source = list ? list[at] : at;
       Row<false> row{state, unused};
-      const Verdict verdict =
-          row.go_forward(run, source).verdict(run, run.any_label(source), run.targets(source));
-      tally = add_verdict(tally, verdict, run.any_weight(source));
+      const RowMetrics scored =
+          row.go_forward(run, source).scored(run, run.any_label(source), run.targets(source));
+      metrics = add_row_metrics(metrics, scored, run.any_weight(source));
     }
-    return tally;
+    return metrics;
   }
 };
 

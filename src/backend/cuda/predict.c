@@ -64,13 +64,13 @@ Status mn_cuda_predict(Population *population, const Dataset *data, size_t first
   Card *card = (Card *)population;
   Program *program = program_for(card, data);
   if (!program->misfit && !program->resident.blocks) {
-    Job job = {population->job->walk, population->job->members, 1, .batch = 1,
+    Job job = {population->job->graph, population->job->members, 1, .batch = 1,
                .training = &(Dataset){.element = data->element}};
     program->misfit = population->job->plan && mn_plan_allowed(population->job, "walk")
                           ? "the walk is asked for"
                           : mn_fit_predictor(&card->device, &job, &program->resident);
   }
-  Wanted wanted = program->misfit ? (Wanted){.lists = {&population->job->walk->predict}}
+  Wanted wanted = program->misfit ? (Wanted){.lists = {&population->job->graph->predict}}
                                   : (Wanted){.program = program};
   TRY(ON_CARD(card->device.index, mn_card_load(card, wanted)));
   return program->misfit ? mn_gpu_predict(population, data, first, count, outputs)

@@ -23,47 +23,47 @@ static size_t bits_of(float number) {
 
 const char *mn_resident_begin(const Device *device, const Job *job, DenseNet *net,
                               Resident *resident) {
-  const Walk *walk = job->walk;
+  const Graph *graph = job->graph;
   if (!device->multiprocessors)
     return "the card has no cooperative launch";
-  const Op *first = maker_of(walk, 1);
+  const Op *first = producer_of(graph, 1);
   *resident = (Resident){0};
-  *net = (DenseNet){.input_dropout = walk->values > 1 && first->kind == OP_ACTIVATE &&
-                                     !first->finish.activation};
-  net->layers = walk->values - 1 - net->input_dropout;
+  *net = (DenseNet){.input_dropout = graph->values > 1 && first->kind == OP_ACTIVATE &&
+                                     !first->epilogue.activation};
+  net->layers = graph->values - 1 - net->input_dropout;
   if (!net->layers)
     return "there is no layer";
   if (net->layers > RESIDENT_LAYERS)
     return "the net is too deep";
   struct {
-    EachValue activation, leak, dropout, mask, weights, bias;
+    EachValue activation, slope, dropout, mask, weights, bias;
   } each = {0};
   bool biased = false;
   for (size_t value = 0; value <= net->layers; value++) {
-    const Op *op = maker_of(walk, value + net->input_dropout);
+    const Op *op = producer_of(graph, value + net->input_dropout);
     if (op->kind != OP_GATHER && op->kind != OP_DENSE && op->kind != OP_ACTIVATE)
       return "the net has a convolution or a pool";
     net->width[value] = op->outputs;
     net->dense[value] = op->kind == OP_DENSE;
-    each.activation[value] = (size_t)op->finish.activation;
-    each.leak[value] = bits_of(op->finish.leak);
-    each.dropout[value] = bits_of(op->finish.dropout);
-    each.mask[value] = op->finish.mask;
+    each.activation[value] = (size_t)op->epilogue.activation;
+    each.slope[value] = bits_of(op->epilogue.slope);
+    each.dropout[value] = bits_of(op->epilogue.dropout);
+    each.mask[value] = op->epilogue.mask;
     each.weights[value] = op->weights == NO_TENSOR ? 0 : op->weights;
     each.bias[value] = op->bias == NO_TENSOR ? 0 : op->bias;
     biased |= op->bias != NO_TENSOR;
   }
   DEFINE_ONE(resident, net, layers), DEFINE_EACH(resident, net, width),
       DEFINE_EACH(resident, net, dense);
-  DEFINE_EACH(resident, &each, activation), DEFINE_EACH(resident, &each, leak);
+  DEFINE_EACH(resident, &each, activation), DEFINE_EACH(resident, &each, slope);
   DEFINE_EACH(resident, &each, dropout), DEFINE_EACH(resident, &each, mask);
   DEFINE_EACH(resident, &each, weights), DEFINE_EACH(resident, &each, bias);
   define(resident, "biased", biased);
-  define(resident, "parameter_count", walk->parameter_count);
+  define(resident, "parameter_count", graph->parameter_count);
   define(resident, "own_dropouts", job->own_dropouts);
   define(resident, "shuffle", job->shuffle);
-  define(resident, "loss", (size_t)walk->loss);
-  define(resident, "rule", (size_t)job->rule);
+  define(resident, "loss", (size_t)graph->loss);
+  define(resident, "optimizer", (size_t)job->optimizer);
   define(resident, "batch", job->batch);
   define(resident, "element", element_size(job->training->element));
   define(resident, "shifted", job->members->shifts != NULL);

@@ -7,7 +7,7 @@
 enum {
   BARRIER_BYTES = 128, /* the exchange begins with the barrier's counter, on a line of its own */
   RING = 4,            /* by units: tiles whose row numbers, labels and weights a block holds */
-  PACES = 32,          /* steps whose paces are worked out together */
+  CACHED_STEPS = 32,   /* steps whose paces are worked out together */
   PASS_ROWS = 4,       /* by rows: how many a block takes through the net together */
 };
 
@@ -24,10 +24,10 @@ typedef struct {
 
 /* By rows: what a block knows of the rows and the step in hand. */
 typedef struct {
-  Pace paces[2]; /* for even and odd steps */
+  StepParams step_params[2]; /* for even and odd steps */
   unsigned sources[PASS_ROWS];
   int labels[PASS_ROWS];
   float weights[PASS_ROWS]; /* 0 for a row past the end of the batch */
-} Agenda;
+} BlockState;
 
 #endif

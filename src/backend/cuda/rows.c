@@ -32,13 +32,13 @@ static Status copy(const Dataset *data, size_t outputs, GpuData *uploaded) {
   return CUDA(cuStreamSynchronize, THREAD_STREAM);
 }
 
-Status mn_cuda_upload(const Device *device, const Walk *walk, Dataset *data) {
+Status mn_cuda_upload(const Device *device, const Graph *graph, Dataset *data) {
   GpuData *uploaded = data->uploaded;
   if (!uploaded)
     TRY(ALLOCATE(uploaded, 1));
   data->uploaded = uploaded;
   uploaded->device = device->index;
-  return ON_CARD(device->index, copy(data, walk->outputs, uploaded));
+  return ON_CARD(device->index, copy(data, graph->outputs, uploaded));
 }
 
 void mn_cuda_discard(Dataset *data) {

@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 
-Status mn_cuda_upload(const Device *device, const Walk *walk, Dataset *data);
+Status mn_cuda_upload(const Device *device, const Graph *graph, Dataset *data);
 void mn_cuda_discard(Dataset *data);
 
 #endif

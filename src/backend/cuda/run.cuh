@@ -22,9 +22,9 @@ struct Run {
   __device__ unsigned batch_rows(unsigned step) const {
     return min(BATCH, is.member.training - (is.first + step) * BATCH);
   }
-  __device__ Pace pace(unsigned step) const {
-    return pace_of(RULE, is.member.optimizer, is.member.seed, is.epoch,
-                   (is.member.training + BATCH - 1) / BATCH, is.first + step);
+  __device__ StepParams params(unsigned step) const {
+    return make_step_params(OPTIMIZER, is.member.hyperparameters, is.member.seed, is.epoch,
+                            (is.member.training + BATCH - 1) / BATCH, is.first + step);
   }
 
   // The number in the dataset of a batch's row. One past the end repeats the batch's first.
@@ -52,11 +52,11 @@ struct Run {
   __device__ float target_shift(int output) const {
     return __ldg((const float *)(memory + is.member.target_shifts) + output);
   }
-  __device__ float target_gain(int output) const {
-    return __ldg((const float *)(memory + is.member.target_gains) + output);
+  __device__ float target_scale(int output) const {
+    return __ldg((const float *)(memory + is.member.target_scales) + output);
   }
   __device__ float scale_target(float raw, int output) const {
-    return scale_input(raw, target_shift(output), target_gain(output));
+    return scale_input(raw, target_shift(output), target_scale(output));
   }
 
   // Rows that are scored need not have what the training rows have. Each is 0 if they lack it.
@@ -81,10 +81,10 @@ struct Run {
       four = load_quad(raw(source), quad);
     }
     const Quad shifts = SHIFTED ? load_quad(memory + is.member.shifts, quad) : Quad{},
-               gains = SHIFTED ? load_quad(memory + is.member.gains, quad) : Quad{};
+               scales = SHIFTED ? load_quad(memory + is.member.scales, quad) : Quad{};
     unrolled<4>([&](int i) {
-      four.at[i] = SHIFTED ? scale_input(four.at[i], shifts.at[i], gains.at[i])
-                           : four.at[i] * is.member.gain;
+      four.at[i] = SHIFTED ? scale_input(four.at[i], shifts.at[i], scales.at[i])
+                           : four.at[i] * is.member.scale;
     });
     return four;
   }
@@ -96,7 +96,7 @@ struct Run {
 
   // A batch's total weight is known only once all its rows are in. So a weighted row's share is
   // its weight, and the gradients are divided by the total.
-  __device__ float share(unsigned step, float weight) const {
+  __device__ float loss_weight(unsigned step, float weight) const {
     if (WEIGHTED)
       return weight;
     return weight * (batch_rows(step) == BATCH ? 1.0f / BATCH : 1.0f / batch_rows(step));

@@ -1,14 +1,14 @@
 // The job as constants, from the definitions that resident.c puts before a kernel's source. Values
-// are numbered as in walk.h, except that dropout on the inputs belongs to value 0.
+// are numbered as in graph.h, except that dropout on the inputs belongs to value 0.
 #pragma once
 
 #include "backend/cuda/resident_launch.h"
 #include "backend/cuda/warp.cuh"
-#include "formulas/scalar.h"
+#include "math/scalar.h"
 
 constexpr int BLOCKS = SHAPE_blocks, THREADS = SHAPE_threads, SHARED_BYTES = SHAPE_shared_bytes;
 constexpr int WARPS = THREADS / 32;
-constexpr int LAYERS = SHAPE_layers, LOSS = SHAPE_loss, RULE = SHAPE_rule;
+constexpr int LAYERS = SHAPE_layers, LOSS = SHAPE_loss, OPTIMIZER = SHAPE_optimizer;
 constexpr long PARAMETER_COUNT = SHAPE_parameter_count;
 constexpr unsigned BATCH = SHAPE_batch;
 constexpr int ELEMENT = SHAPE_element; // bytes in a raw input
@@ -22,8 +22,8 @@ FOR_EACH_VALUE(WIDTH, SHAPE_width);
 FOR_EACH_VALUE(DENSE, SHAPE_dense);     // a dense layer makes it, not a lone activation
 FOR_EACH_VALUE(WEIGHTS, SHAPE_weights); // where, among the parameters, those that make it are
 FOR_EACH_VALUE(BIAS, SHAPE_bias);
-FOR_EACH_VALUE(ACTIVATION, SHAPE_activation); // its Finish, with floats as their bits
-FOR_EACH_VALUE(LEAK, SHAPE_leak);
+FOR_EACH_VALUE(ACTIVATION, SHAPE_activation); // its Epilogue, with floats as their bits
+FOR_EACH_VALUE(SLOPE, SHAPE_slope);
 FOR_EACH_VALUE(DROPOUT, SHAPE_dropout);
 FOR_EACH_VALUE(MASK, SHAPE_mask);
 
@@ -39,23 +39,23 @@ constexpr bool has_dropout(int value = 0) {
 
 // `row` is counted from the start of the batch.
 template <int VALUE, bool TRAINING = true>
-FORMULA Activated finish_unit(const Pace &pace, unsigned row, unsigned unit, float sum) {
-  Finish finish = {ACTIVATION<VALUE>, __int_as_float(LEAK<VALUE>),
-                   TRAINING ? __int_as_float(DROPOUT<VALUE>) : 0, MASK<VALUE>};
+FORMULA Activated unit_epilogue(const StepParams &params, unsigned row, unsigned unit, float sum) {
+  Epilogue epilogue = {ACTIVATION<VALUE>, __int_as_float(SLOPE<VALUE>),
+                       TRAINING ? __int_as_float(DROPOUT<VALUE>) : 0, MASK<VALUE>};
   if constexpr (SHAPE_own_dropouts)
-    finish = with_own_dropout(finish, pace.dropouts);
-  return finish_sum(finish, pace.dropout_key, row * WIDTH<VALUE> + unit, sum);
+    epilogue = with_own_dropout(epilogue, params.dropouts);
+  return apply_epilogue(epilogue, params.dropout_key, row * WIDTH<VALUE> + unit, sum);
 }
 
 // A parameter's moments follow it, `distance` floats apart.
 FORMULA Parameter read_parameter(const float *at, long distance) {
-  return {at[0], RULE > 0 ? at[distance] : 0, RULE > 1 ? at[2 * distance] : 0};
+  return {at[0], OPTIMIZER > 0 ? at[distance] : 0, OPTIMIZER > 1 ? at[2 * distance] : 0};
 }
 
 FORMULA void write_parameter(float *at, long distance, Parameter is) {
   at[0] = is.value;
-  if constexpr (RULE > 0)
+  if constexpr (OPTIMIZER > 0)
     at[distance] = is.first;
-  if constexpr (RULE > 1)
+  if constexpr (OPTIMIZER > 1)
     at[2 * distance] = is.second;
 }

@@ -53,14 +53,14 @@ template <int K> struct Matrix {
   __device__ float &operator()(unsigned row, unsigned k) const {
     return ((float *)quads)[row * 4 * QUADS + k];
   }
-  __device__ float scale(float sum) const {
+  __device__ float scale_sum(float sum) const {
     return sum;
   }
 };
 
 // What a tile does with the gradients that it finds.
-struct Lesson {
-  const Pace &pace;
+struct WeightUpdate {
+  const StepParams &params;
   bool last;    // of its batch's tiles
   float weight; // of the batch's rows so far, if they have weights
 
@@ -71,18 +71,19 @@ struct Lesson {
     Parameter are[COUNT] = {};
     float sums[COUNT];
     unrolled<COUNT>([&](int i) {
-      sums[i] = gradient(i) + (TILES > 1 && there(i) ? at(i)[(1 + RULE) * distance] : -0.0f);
+      sums[i] = gradient(i) + (TILES > 1 && there(i) ? at(i)[(1 + OPTIMIZER) * distance] : -0.0f);
       if (there(i) && (TILES == 1 || last))
         are[i] = read_parameter(at(i), distance);
     });
     unrolled<COUNT *(TILES > 1)>([&](int i) {
       if (there(i))
-        at(i)[(1 + RULE) * distance] = last ? 0 : sums[i];
+        at(i)[(1 + OPTIMIZER) * distance] = last ? 0 : sums[i];
     });
     if (TILES > 1 && !last)
       return;
     unrolled<COUNT>([&](int i) {
-      are[i] = take_step(RULE, pace, are[i], WEIGHTED ? sums[i] * row_share(1, weight) : sums[i]);
+      are[i] = optimizer_update(OPTIMIZER, params, are[i],
+                                WEIGHTED ? sums[i] * normalized_weight(1, weight) : sums[i]);
     });
     unrolled<COUNT>([&](int i) {
       if (there(i))
@@ -101,8 +102,8 @@ constexpr int ROWS_PER_WARP = divide_up(TILE, WARPS);
 constexpr int MULTIPLYING_WARPS = divide_up(TILE, ROWS_PER_WARP);
 
 // A warp takes a few rows and its lanes share out the quads. Calls finish(row, unit, sum).
-template <class Whole, int K, int UNITS, class Finish>
-FORMULA void multiply(Whole whole, Slice<K, UNITS> slice, Finish finish) {
+template <class Whole, int K, int UNITS, class Epilogue>
+FORMULA void multiply(Whole whole, Slice<K, UNITS> slice, Epilogue epilogue) {
   typedef Slice<K, UNITS> Shape;
   constexpr int PACK = Shape::PACK, ROWS = ROWS_PER_WARP,
                 SUMS = (ROWS > 4    ? 8
@@ -127,11 +128,11 @@ FORMULA void multiply(Whole whole, Slice<K, UNITS> slice, Finish finish) {
     });
     const float sum = fold<SUMS>(sums);
     if (LANE < ROWS * PACK && first_row + LANE / PACK < TILE)
-      finish(first_row + LANE / PACK, group * PACK + LANE % PACK, whole.scale(sum));
+      epilogue(first_row + LANE / PACK, group * PACK + LANE % PACK, whole.scale_sum(sum));
   });
 }
 
-template <int PACK> FORMULA void add_products(float *sums, Quad inputs, Floats<PACK> factors) {
+template <int PACK> FORMULA void add_matmuls(float *sums, Quad inputs, Floats<PACK> factors) {
 #pragma unroll
   for (int i = 0; i < 4 * PACK; i++)
     sums[i] = fmaf(inputs.at[i / PACK], factors.at[i % PACK], sums[i]);
@@ -141,8 +142,8 @@ template <int PACK> FORMULA void add_products(float *sums, Quad inputs, Floats<P
 // `first_warp` on, so that a second job can go to the warps that the first leaves idle.
 // The order of a sum does not depend on which side of the product is the whole one.
 template <class Whole, int K, int UNITS>
-FORMULA void learn(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, Lesson lesson,
-                   int first_warp) {
+FORMULA void apply_update(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, WeightUpdate lesson,
+                          int first_warp) {
   typedef Slice<K, UNITS> Shape;
   constexpr int PACK = Shape::PACK, STRIPS = divide_up(Shape::QUADS, 8);
   deal<STRIPS * Shape::GROUPS, WARPS, 1>((WARP + WARPS - first_warp) % WARPS, [&](unsigned task) {
@@ -151,28 +152,29 @@ FORMULA void learn(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, Lesson le
     float sums[4 * PACK] = {};
 #pragma unroll(TILE % 20 ? 4 : 5)
     for (int row = 0; row < TILE; row += 4)
-      add_products(sums, whole.quad(row + quarter, read_quad), own.pack(row + quarter, group));
+      add_matmuls(sums, whole.quad(row + quarter, read_quad), own.pack(row + quarter, group));
     halve<2 * PACK>(sums, 16);
     halve<PACK>(sums, 8);
     if (quad < Shape::QUADS)
       lesson.apply_all<PACK>(
           Shape::FLOATS, [](int) { return true; },
           [&](int unit) { return &slice.pack(quad, quarter, group).at[unit]; },
-          [&](int unit) { return whole.scale(sums[unit]); });
+          [&](int unit) { return whole.scale_sum(sums[unit]); });
   });
 }
 
 // The same where there are only a few quads: a warp takes one, from the last warp down, and its
 // lanes share out the rows. The order differs, so it is not for weights that have two copies.
 template <int K, int UNITS>
-FORMULA void learn_narrow(Matrix<K> whole, Own<UNITS> own, Slice<K, UNITS> slice, Lesson lesson) {
+FORMULA void update_narrow(Matrix<K> whole, Own<UNITS> own, Slice<K, UNITS> slice,
+                           WeightUpdate lesson) {
   typedef Slice<K, UNITS> Shape;
   constexpr int PACK = Shape::PACK;
   deal<Shape::QUADS * Shape::GROUPS, WARPS, 1>(WARPS - 1 - WARP, [&](unsigned task) {
     const int quad = task % Shape::QUADS, group = task / Shape::QUADS;
     float sums[4 * PACK] = {};
     deal<TILE, 32>(
-        LANE, [&](int row) { add_products(sums, whole.quad(row, quad), own.pack(row, group)); });
+        LANE, [&](int row) { add_matmuls(sums, whole.quad(row, quad), own.pack(row, group)); });
     const float sum = fold<4 * PACK>(sums);
     if (LANE < 4 * PACK)
       lesson.apply(slice.pack(quad, LANE / PACK, group).at[LANE % PACK], Shape::FLOATS, sum);
@@ -181,7 +183,7 @@ FORMULA void learn_narrow(Matrix<K> whole, Own<UNITS> own, Slice<K, UNITS> slice
 
 // A warp for each bias, from the last warp down.
 template <int COUNT, class Deltas>
-FORMULA void learn_biases(Deltas deltas, float *biases, Lesson lesson) {
+FORMULA void update_biases(Deltas deltas, float *biases, WeightUpdate lesson) {
   deal<BIASED ? COUNT : 0, WARPS, 1>(WARPS - 1 - WARP, [&](int unit) {
     float sum = 0;
     deal<TILE, 32>(LANE, [&](int row) { sum += deltas(row, unit); });

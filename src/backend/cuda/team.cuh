@@ -8,7 +8,8 @@
 //   store<ARRAYS>(to, stride)             writes out the parameters, and then any moments
 #pragma once
 
-FORMULA Tally score_part(Team &team, int take, unsigned first, unsigned most, Tally tally) {
+FORMULA MetricSums score_part(Team &team, int take, unsigned first, unsigned most,
+                              MetricSums metrics) {
   const ResidentRun &is = team.run.is;
   const unsigned rows = take == TAKE_ALL        ? is.data.rows
                         : take == TAKE_HELD_OUT ? is.member.held_out
@@ -17,7 +18,7 @@ FORMULA Tally score_part(Team &team, int take, unsigned first, unsigned most, Ta
                              ? (const unsigned *)(team.run.memory + is.member.rows)
                              : nullptr;
   return team.score(list, (take == TAKE_HELD_OUT ? is.member.training : 0) + first,
-                    first < rows ? min(most, rows - first) : 0, tally);
+                    first < rows ? min(most, rows - first) : 0, metrics);
 }
 
 // A member's part in a launch.
@@ -28,7 +29,7 @@ struct Share {
   unsigned index;
 
   __device__ float *state() const {
-    return (float *)(memory + launch.state) + index * (1 + RULE) * PARAMETER_COUNT;
+    return (float *)(memory + launch.state) + index * (1 + OPTIMIZER) * PARAMETER_COUNT;
   }
   // Threads keep their parameters side by side, as they may do so after each short epoch.
   __device__ long kept_stride() const {
@@ -52,9 +53,9 @@ struct Share {
   __device__ __forceinline__ void work(int task) const {
     const GpuMember &member = ((const GpuMember *)(memory + launch.members))[index];
     const bool epochs = task == TASK_RUN_EPOCHS, leads = THREAD % Team::SIZE == 0;
-    const Stopping stopping = member.stopping;
-    Standing standing = epochs ? report<Standing>() : Standing{};
-    if (epochs && is_over(stopping, standing))
+    const EarlyStopping stopping = member.stopping;
+    EarlyStopState stop_state = epochs ? report<EarlyStopState>() : EarlyStopState{};
+    if (epochs && should_stop(stopping, stop_state))
       return;
     ResidentRun is = {member, launch.data, (Offset)((char *)state() - memory)};
     // Only rounding and dropout could tell the order of a batch that holds all the rows.
@@ -65,30 +66,30 @@ struct Share {
     const int steering = is.member.held_out ? TAKE_HELD_OUT : TAKE_TRAINING;
     for (unsigned left = launch.count;;) {
       if (task != TASK_EVALUATE)
-        team.take_steps(epochs ? standing.epochs : launch.epoch, first,
+        team.take_steps(epochs ? stop_state.epochs : launch.epoch, first,
                         epochs ? steps : min(launch.count, steps - min(first, steps)));
       if (task == TASK_RUN)
         break;
       double loss = 0;
       if (!epochs || stopping.patience) {
-        const Tally tally =
+        const MetricSums metrics =
             score_part(team, epochs ? steering : launch.take, first, epochs ? ~0u : launch.count,
-                       epochs ? Tally{} : report<Tally>());
+                       epochs ? MetricSums{} : report<MetricSums>());
         if (!epochs && leads)
-          report<Tally>() = tally;
+          report<MetricSums>() = metrics;
         if (!epochs)
           return;
-        loss = steering_loss(tally);
+        loss = steering_loss(metrics);
       }
-      standing = judge_epoch(stopping, standing, loss);
-      if (is_at_its_best(stopping, standing))
+      stop_state = early_stopping_update(stopping, stop_state, loss);
+      if (is_best_epoch(stopping, stop_state))
         team.template store<1>(kept(), kept_stride());
-      if (!--left || is_over(stopping, standing))
+      if (!--left || should_stop(stopping, stop_state))
         break;
     }
-    team.template store<1 + RULE>(state(), 1);
+    team.template store<1 + OPTIMIZER>(state(), 1);
     if (epochs && leads)
-      report<Standing>() = standing;
+      report<EarlyStopState>() = stop_state;
   }
 };
 

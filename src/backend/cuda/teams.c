@@ -48,20 +48,20 @@ Status mn_teams_run(Card *card, uint64_t epoch, size_t first, size_t count) {
           .task = TASK_RUN, .epoch = epoch, .first = (unsigned)first, .count = (unsigned)count});
 }
 
-Status mn_teams_run_epochs(Population *population, size_t count, Standing *standings) {
+Status mn_teams_run_epochs(Population *population, size_t count, EarlyStopState *stop_states) {
   TeamRun run = {.task = TASK_RUN_EPOCHS, .count = (unsigned)min_size(count, UINT32_MAX)};
-  return count ? launch_with((Card *)population, population->job->training, run, standings,
-                             sizeof *standings)
+  return count ? launch_with((Card *)population, population->job->training, run, stop_states,
+                             sizeof *stop_states)
                : MINNOW_OK;
 }
 
 Status mn_teams_evaluate(Card *card, const Dataset *data, RowPart part, size_t first, size_t count,
-                         Tally *tallies) {
+                         MetricSums *metric_sums) {
   TeamRun run = {.task = TASK_EVALUATE,
                  .take = take_of(part),
                  .first = (unsigned)first,
                  .count = (unsigned)count};
-  return launch_with(card, data, run, tallies, sizeof *tallies);
+  return launch_with(card, data, run, metric_sums, sizeof *metric_sums);
 }
 
 Status mn_teams_keep(Card *card, const bool *which, bool back) {

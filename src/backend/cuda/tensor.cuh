@@ -18,9 +18,9 @@ struct Terms {
   unsigned high[4], low[4];
 };
 
-// One side of a product: LINES lines of terms, which are a matrix's rows, or if it is TURNED its
-// columns. Its padding, up to a multiple of 8 terms or of 16 for a RUN of 4, is zero.
-template <int LINES_, int PITCH, bool TURNED, bool FAR_ = false> struct Side {
+// One side of a product: LINES lines of terms, which are a matrix's rows, or if it is TRANSPOSED
+// its columns. Its padding, up to a multiple of 8 terms or of 16 for a RUN of 4, is zero.
+template <int LINES_, int PITCH, bool TRANSPOSED, bool FAR_ = false> struct Operand {
   static constexpr bool BYTES = false, FAR = FAR_;     // in global memory
   static constexpr int LINES = LINES_, MOST_TILES = 8; // that a warp has registers for
   const float *numbers;
@@ -28,7 +28,7 @@ template <int LINES_, int PITCH, bool TURNED, bool FAR_ = false> struct Side {
   // A line past the end repeats the last.
   template <int RUN> __device__ __forceinline__ const float *start(int line) const {
     line = min(line, LINES - 1);
-    return numbers + (TURNED ? term_of<RUN>(0) * PITCH + line : line * PITCH + term_of<RUN>(0));
+    return numbers + (TRANSPOSED ? term_of<RUN>(0) * PITCH + line : line * PITCH + term_of<RUN>(0));
   }
 
   template <int RUN, int SLOTS>
@@ -36,7 +36,7 @@ template <int LINES_, int PITCH, bool TURNED, bool FAR_ = false> struct Side {
     Quad terms;
     unrolled<SLOTS>([&](int slot) {
       const int run = first + slot / RUN * 4 * RUN, within = slot % RUN;
-      if constexpr (TURNED) {
+      if constexpr (TRANSPOSED) {
         terms.at[slot] = start[(run + within) * PITCH];
       } else {
         const Floats<RUN> together = *(const Floats<RUN> *)(start + run);

@@ -6,37 +6,38 @@
 
 #include "backend/gpu/dialect.h"
 #include "backend/gpu/launch.h"
-#include "formulas/scalar.h"
-#include "formulas/window.h"
+#include "math/scalar.h"
+#include "math/window.h"
 
 #define PARAMETERS GLOBAL char *memory, GLOBAL const char *data, const Launch op
 #define ARGUMENTS memory, data, op
 #define MEMBER (op.first_member + GROUP_ROW)
 #define MINE(type, buffer) ((GLOBAL type *)(memory + op.buffer.start + MEMBER * op.buffer.stride))
-#define TAKEN MINE(Taken, taken)
+#define BATCH_INFO MINE(BatchInfo, batch_info)
 
-/* A Finish with what its dropout needs of the member and the step. */
+/* A Epilogue with what its dropout needs of the member and the step. */
 typedef struct {
-  Finish how;
+  Epilogue how;
   Key key;
-} Finisher;
+} KeyedEpilogue;
 
-FORMULA Finisher finisher_of(PARAMETERS, Finish finish) {
-  Finisher is = {finish, 0};
-  if (finish.dropout > 0) {
-    is.how = with_own_dropout(finish, TAKEN->pace.dropouts);
-    is.key = TAKEN->pace.dropout_key;
+FORMULA KeyedEpilogue keyed_epilogue(PARAMETERS, Epilogue epilogue) {
+  KeyedEpilogue is = {epilogue, 0};
+  if (epilogue.dropout > 0) {
+    is.how = with_own_dropout(epilogue, BATCH_INFO->params.dropouts);
+    is.key = BATCH_INFO->params.dropout_key;
   }
   return is;
 }
-#define FINISHER finisher_of(ARGUMENTS, op.finish)
+#define KEYED_EPILOGUE keyed_epilogue(ARGUMENTS, op.epilogue)
 
-/* Makes number `at` of the value from its sum, where `gate` is d sum / d what came before it. */
-FORMULA void settle(PARAMETERS, Finisher finisher, long at, float sum, float gate) {
-  const Activated is = finish_sum(finisher.how, finisher.key, (Words)at, sum);
+/* Makes number `at` of the value from its sum, where `derivative` is d sum / d what came before it.
+ */
+FORMULA void store_epilogue(PARAMETERS, KeyedEpilogue keyed, long at, float sum, float derivative) {
+  const Activated is = apply_epilogue(keyed.how, keyed.key, (Words)at, sum);
   MINE(float, out)[at] = is.value;
-  if (op.gated)
-    MINE(float, out_deltas)[at] = is.gate * gate;
+  if (op.keeps_derivatives)
+    MINE(float, out_deltas)[at] = is.derivative * derivative;
 }
 
 FORMULA float bias_of(PARAMETERS, long unit) {
@@ -51,21 +52,24 @@ FORMULA GLOBAL float *parameter_at(PARAMETERS, long unit, long input) {
 
 FORMULA Parameter read_state(PARAMETERS, GLOBAL const float *at) {
   const long count = op.parameter_count;
-  const Parameter is = {at[0], op.rule > 0 ? at[count] : 0, op.rule > 1 ? at[2 * count] : 0};
+  const Parameter is = {at[0], op.optimizer > 0 ? at[count] : 0,
+                        op.optimizer > 1 ? at[2 * count] : 0};
   return is;
 }
 
 FORMULA void write_state(PARAMETERS, GLOBAL float *at, Parameter is) {
   at[0] = is.value;
-  if (op.rule > 0)
+  if (op.optimizer > 0)
     at[op.parameter_count] = is.first;
-  if (op.rule > 1)
+  if (op.optimizer > 1)
     at[2 * op.parameter_count] = is.second;
 }
 
-FORMULA void learn(PARAMETERS, long unit, long input, float gradient) {
+FORMULA void apply_update(PARAMETERS, long unit, long input, float gradient) {
   GLOBAL float *at = parameter_at(ARGUMENTS, unit, input);
-  write_state(ARGUMENTS, at, take_step(op.rule, TAKEN->pace, read_state(ARGUMENTS, at), gradient));
+  write_state(
+      ARGUMENTS, at,
+      optimizer_update(op.optimizer, BATCH_INFO->params, read_state(ARGUMENTS, at), gradient));
 }
 
 #endif

@@ -3,7 +3,7 @@
  *
  *             tall side                     wide side   summed over
  *   FORWARD   the result's places           filters     taps and channels
- *   BACK      the image's places            channels    taps and filters
+ *   BACKWARD      the image's places            channels    taps and filters
  *   UPDATE    taps and channels, and a 1    filters     a piece of the result's places
  *
  * Places run through all of the batch's rows. A group owns a tile of sums and each thread 8 by 4 of
@@ -12,9 +12,9 @@
  *
  * With a joined pool, FORWARD takes its places window by window and stores only what the pool makes
  * of them, and the other two work out the convolution's deltas from the pool's as they fetch. */
-#include "backend/gpu/patches.cl"
+#include "backend/gpu/im2col.cl"
 
-#include "backend/gpu/winners.cl"
+#include "backend/gpu/argmax.cl"
 
 /* ---- The sums ---- */
 
@@ -92,40 +92,40 @@ FORMULA void find_sums(PARAMETERS, const Conv conv, unsigned rows, unsigned top,
 
 FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL float *stage) {
   const Window window = conv.window;
-  const int product = conv.product;
-  const unsigned rows = TAKEN->rows, fan_in = taps_of(window) * window.channels;
-  const unsigned width = product == BACK ? window.channels : window.out_channels;
-  const unsigned height = product == FORWARD ? rows * results_of(window)
-                          : product == BACK  ? rows * window.height * window.width
-                                             : fan_in + (op.bias >= 0);
-  const unsigned depth = product == FORWARD ? fan_in
-                         : product == BACK  ? taps_of(window) * window.out_channels
-                                            : rows * results_of(window);
-  const unsigned area = product == FORWARD ? taps_of(conv.pool) : 1, windows = conv.tall / area;
-  const unsigned pieces = product == UPDATE ? op.pieces : 1, piece = GROUP % pieces,
-                 tile = GROUP / pieces;
+  const int matmul = conv.matmul;
+  const unsigned rows = BATCH_INFO->rows, fan_in = taps_of(window) * window.channels;
+  const unsigned width = matmul == BACKWARD ? window.channels : window.out_channels;
+  const unsigned height = matmul == FORWARD    ? rows * results_of(window)
+                          : matmul == BACKWARD ? rows * window.height * window.width
+                                               : fan_in + (op.bias >= 0);
+  const unsigned depth = matmul == FORWARD    ? fan_in
+                         : matmul == BACKWARD ? taps_of(window) * window.out_channels
+                                              : rows * results_of(window);
+  const unsigned area = matmul == FORWARD ? taps_of(conv.pool) : 1, windows = conv.tall / area;
+  const unsigned splits = matmul == UPDATE ? op.splits : 1, split = GROUP % splits,
+                 tile = GROUP / splits;
   const unsigned across = (width + conv.wide - 1) / conv.wide;
   const unsigned top = tile / across * windows * area, left = tile % across * conv.wide;
   if (!rows || top >= height)
     return;
-  const unsigned each = ((depth + conv.deep - 1) / conv.deep + pieces - 1) / pieces * conv.deep;
+  const unsigned each = ((depth + conv.deep - 1) / conv.deep + splits - 1) / splits * conv.deep;
   const unsigned column = (unsigned)THREAD % conv.wide, right = left + column;
-  const float bias = product == FORWARD && right < width ? bias_of(ARGUMENTS, right) : 0;
-  find_sums(ARGUMENTS, conv, rows, top, left, piece * each, min((piece + 1) * each, depth), stage);
+  const float bias = matmul == FORWARD && right < width ? bias_of(ARGUMENTS, right) : 0;
+  find_sums(ARGUMENTS, conv, rows, top, left, split * each, min((split + 1) * each, depth), stage);
 
 #pragma unroll 4
   for (unsigned first = 0; first < windows; first += GROUP_SIZE / conv.wide) {
     const unsigned line = (first + (unsigned)THREAD / conv.wide) * area, down = top + line;
     if (line >= windows * area || down >= height || right >= width)
       continue;
-    if (product == FORWARD)
-      finish_window(ARGUMENTS, conv, last_finisher(ARGUMENTS, conv), stage, line, column,
-                    down / area, right, bias);
-    else if (product == BACK)
+    if (matmul == FORWARD)
+      window_epilogue(ARGUMENTS, conv, last_epilogue(ARGUMENTS, conv), stage, line, column,
+                      down / area, right, bias);
+    else if (matmul == BACKWARD)
       MINE(float, in_deltas)[down * width + right] *= sum_at(conv, stage, line, column);
     else
       MINE(float, partials)
-    [((long)piece * height + down) * width + right] = sum_at(conv, stage, line, column);
+    [((long)split * height + down) * width + right] = sum_at(conv, stage, line, column);
   }
   REJOIN();
 }
@@ -134,8 +134,8 @@ FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL float *stage) {
   KERNEL void name(PARAMETERS) {                                                                   \
     LOCAL_ARRAY float stage[CONV_SUMS];                                                            \
     const Conv conv = name##_shape;                                                                \
-    if (conv.method == FROM_WINNERS)                                                               \
-      back_from_winners(ARGUMENTS, conv, stage);                                                   \
+    if (conv.method == FROM_ARGMAX)                                                                \
+      backward_from_argmax(ARGUMENTS, conv, stage);                                                \
     else                                                                                           \
       convolve(ARGUMENTS, conv, stage);                                                            \
   }

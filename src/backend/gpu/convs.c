@@ -9,15 +9,15 @@ enum {
   USUAL_ROWS = 128,
 };
 
-bool mn_conv_joined(const Walk *walk, const Op *op) {
+bool mn_conv_joined(const Graph *graph, const Op *op) {
   if (!op->joined)
     return false;
-  const Window *pool = &maker_of(walk, op->out + (op->units > 0))->window;
+  const Window *pool = &producer_of(graph, op->out + (op->units > 0))->window;
   return (size_t)pool->size_y * (size_t)pool->size_x <= LARGEST_JOINED;
 }
 
-static int product_of(const Op *op) {
-  return op->kind == OP_CONV ? FORWARD : op->kind == OP_CONV_BACK ? BACK : UPDATE;
+static int matmul_of(const Op *op) {
+  return op->kind == OP_CONV ? FORWARD : op->kind == OP_CONV_BACKWARD ? BACKWARD : UPDATE;
 }
 
 /* The sums of a product, and their terms. */
@@ -29,20 +29,20 @@ static Sums sums_of(const Op *op, size_t rows) {
   size_t channels = (size_t)op->window.channels, results = rows * (op->outputs / op->units);
   if (op->kind == OP_CONV)
     return (Sums){results, op->units, op->fan_in};
-  if (op->kind == OP_CONV_BACK)
+  if (op->kind == OP_CONV_BACKWARD)
     return (Sums){rows * (op->inputs / channels), channels, op->fan_in / channels * op->units};
   return (Sums){op->fan_in + (op->bias != NO_TENSOR), op->units, results};
 }
 
 static size_t lines_used(const Conv *conv) {
-  int area = conv->product == FORWARD ? conv->pool.size_y * conv->pool.size_x : 1;
+  int area = conv->matmul == FORWARD ? conv->pool.size_y * conv->pool.size_x : 1;
   return (size_t)(conv->tall / area) * (size_t)area;
 }
 
 static size_t tiles_of(const Conv *conv, size_t group, Sums sums) {
   const Window *window = &conv->window;
   size_t square = group / TEAM_LANES;
-  if (conv->method == FROM_WINNERS)
+  if (conv->method == FROM_ARGMAX)
     return sums.height / ((size_t)window->height * (size_t)window->width) *
            divide_up((size_t)window->height, square) * divide_up((size_t)window->width, square) *
            divide_up(sums.width, TEAM_LANES);
@@ -50,8 +50,8 @@ static size_t tiles_of(const Conv *conv, size_t group, Sums sums) {
 }
 
 /* An update has few sums and many terms, so it is cut into enough pieces to fill the card twice. */
-static size_t pieces_of(const Conv *conv, size_t group, Sums sums, size_t nets) {
-  if (conv->product != UPDATE)
+static size_t splits_of(const Conv *conv, size_t group, Sums sums, size_t nets) {
+  if (conv->matmul != UPDATE)
     return 1;
   size_t chunks = divide_up(sums.depth, (size_t)conv->deep);
   size_t most = max_size(2 * (size_t)USUAL_MULTIPROCESSORS / tiles_of(conv, group, sums) / nets, 1);
@@ -61,41 +61,41 @@ static size_t pieces_of(const Conv *conv, size_t group, Sums sums, size_t nets) 
 /* In instructions of one thread on the busiest multiprocessor. A lone group hides no waiting. */
 static double cost_of(const Conv *conv, size_t group, Sums sums) {
   const double fetching = 14, waiting = 60, ending = 300;
-  size_t pieces = pieces_of(conv, group, sums, 1);
-  double rounds = (double)divide_up(tiles_of(conv, group, sums) * pieces, USUAL_MULTIPROCESSORS);
+  size_t splits = splits_of(conv, group, sums, 1);
+  double rounds = (double)divide_up(tiles_of(conv, group, sums) * splits, USUAL_MULTIPROCESSORS);
   double chunk =
       (conv->tall * conv->wide + fetching * (conv->tall + conv->wide)) * conv->deep / (double)group;
   return (rounds + 0.3) *
-         ((double)divide_up(sums.depth, pieces * (size_t)conv->deep) * (chunk + waiting) + ending);
+         ((double)divide_up(sums.depth, splits * (size_t)conv->deep) * (chunk + waiting) + ending);
 }
 
 /* Visiting only the winners pays where a ReLU silences many of them, and where a team's lanes have
  * channels to take. An update gains nothing by it, as its reads are then scattered. */
-static bool suits_winners(const Conv *conv) {
+static bool suits_argmax(const Conv *conv) {
   const Window *window = &conv->window, *pool = &conv->pool;
   bool relu = conv->activation == ACTIVATION_RELU || conv->pool_activation == ACTIVATION_RELU;
-  if (!relu || conv->pooling != MAX_POOLED || conv->product != BACK)
+  if (!relu || conv->pooling != MAX_POOLED || conv->matmul != BACKWARD)
     return false;
   int area = pool->size_y * pool->size_x;
   long patch = ((pool->size_y - 1L) * window->stride_y + window->size_y) *
                ((pool->size_x - 1L) * window->stride_x + window->size_x);
-  return area > 1 && area <= MOST_WINNERS && patch <= MOST_PATCH &&
+  return area > 1 && area <= MOST_POOL_TAPS && patch <= MOST_PATCH &&
          window->channels >= TEAM_LANES / 4;
 }
 
-static Conv shape_of(const Walk *walk, const Op *op) {
+static Conv shape_of(const Graph *graph, const Op *op) {
   Window window = op->window;
   Conv conv = {window,
                NOT_POOLED,
                {window.out_channels, window.out_height, window.out_width, window.out_channels,
                 window.out_height, window.out_width, 1, 1, 1, 1, 0, 0},
-               op->finish.activation,
-               .product = product_of(op)};
-  if (mn_conv_joined(walk, op)) {
-    const Op *pool = maker_of(walk, op->out + 1);
+               op->epilogue.activation,
+               .matmul = matmul_of(op)};
+  if (mn_conv_joined(graph, op)) {
+    const Op *pool = producer_of(graph, op->out + 1);
     conv.pooling = pool->average ? MEAN_POOLED : MAX_POOLED;
     conv.pool = pool->window;
-    conv.pool_activation = pool->finish.activation;
+    conv.pool_activation = pool->epilogue.activation;
   }
   return conv;
 }
@@ -124,45 +124,45 @@ static Conv fit_chunks(Conv conv, size_t group, const Op *op) {
   return best;
 }
 
-static Framing fit(const Job *job, GpuGroup group, const Op *op) {
-  Framing way = {.conv = shape_of(job->walk, op)};
-  mn_fit_frame(job, group, &way);
-  if (way.conv.method == FROM_FRAME)
+static HaloTiling fit(const Job *job, GpuGroup group, const Op *op) {
+  HaloTiling way = {.conv = shape_of(job->graph, op)};
+  mn_fit_halo(job, group, &way);
+  if (way.conv.method == FROM_HALO)
     return way;
-  if (suits_winners(&way.conv))
-    way.conv.method = FROM_WINNERS;
+  if (suits_argmax(&way.conv))
+    way.conv.method = FROM_ARGMAX;
   else
     way.conv = fit_chunks(way.conv, group.threads, op);
-  way.pieces =
-      pieces_of(&way.conv, group.threads, sums_of(op, job->batch), divide_up(cohort_of(job), 4));
+  way.splits =
+      splits_of(&way.conv, group.threads, sums_of(op, job->batch), divide_up(cohort_of(job), 4));
   return way;
 }
 
-size_t mn_conv_pieces(const Job *job, GpuGroup group, const Op *op) {
-  return fit(job, group, op).pieces;
+size_t mn_conv_splits(const Job *job, GpuGroup group, const Op *op) {
+  return fit(job, group, op).splits;
 }
 
 size_t mn_conv_tiles(const Job *job, GpuGroup group, const Op *op, size_t rows) {
-  Framing way = fit(job, group, op);
-  if (way.conv.method != FROM_FRAME)
+  HaloTiling way = fit(job, group, op);
+  if (way.conv.method != FROM_HALO)
     return tiles_of(&way.conv, group.threads, sums_of(op, rows));
   return way.tiles * (op->kind == OP_CONV_UPDATE ? 1 : rows);
 }
 
 Phrase mn_conv_name(const Op *op) {
-  static const char *const names[] = {"conv", "conv_back", "conv_update"};
+  static const char *const names[] = {"conv", "conv_backward", "conv_update"};
   Phrase name;
-  snprintf(name.text, sizeof name.text, "%s_%zu", names[product_of(op)], op->out);
+  snprintf(name.text, sizeof name.text, "%s_%zu", names[matmul_of(op)], op->out);
   return name;
 }
 
 size_t mn_conv_number(const Op *op) {
-  return PRODUCTS * op->out + (size_t)product_of(op);
+  return MATMULS * op->out + (size_t)matmul_of(op);
 }
 
-Op mn_conv_numbered(const Walk *walk, size_t number) {
-  Op op = *maker_of(walk, number / PRODUCTS);
-  op.kind = (OpKind[]){OP_CONV, OP_CONV_BACK, OP_CONV_UPDATE}[number % PRODUCTS];
+Op mn_conv_numbered(const Graph *graph, size_t number) {
+  Op op = *producer_of(graph, number / MATMULS);
+  op.kind = (OpKind[]){OP_CONV, OP_CONV_BACKWARD, OP_CONV_UPDATE}[number % MATMULS];
   return op;
 }
 
@@ -176,26 +176,25 @@ static char *write_conv(char *end, const Conv *conv) {
   end = write_window(end + sprintf(end, "{"), conv->window);
   end = write_window(end + sprintf(end, "%d, ", conv->pooling), conv->pool);
   return end + sprintf(end, "%d, %d, %d, %d, %d, %d, %d, %d, %d}\n", conv->activation,
-                       conv->pool_activation, conv->product, conv->method, conv->tall, conv->wide,
+                       conv->pool_activation, conv->matmul, conv->method, conv->tall, conv->wide,
                        conv->slices, conv->pitch, conv->deep);
 }
 
 size_t mn_conv_kernel(const Job *job, GpuGroup group, const Op *op, char source[CONV_SOURCE_SIZE]) {
-  const Framing way = fit(job, group, op);
-  const Frame f = way.frame;
+  const HaloTiling way = fit(job, group, op);
+  const Halo f = way.halo;
   const Phrase name = mn_conv_name(op);
   char *end = write_conv(source + sprintf(source, "#define %s_shape ", name.text), &way.conv);
-  if (way.conv.method != FROM_FRAME) {
+  if (way.conv.method != FROM_HALO) {
     sprintf(end, "#include \"backend/gpu/conv.cl\"\nCONVOLUTION(%s)\n", name.text);
     return 0;
   }
-  end += sprintf(end, "#define FRAME_SHAPE {%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d}\n", f.down, f.across,
+  end += sprintf(end, "#define HALO_SHAPE {%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d}\n", f.down, f.across,
                  f.band, f.step_y, f.step_x, f.height, f.width, f.deep, f.folded, f.patch_tall,
                  f.patch_wide);
-  sprintf(
-      end,
-      "#define CONV_NAME %s\n#define CONV_SHAPE %s_shape\n#include \"backend/cuda/frames.cuh\"\n",
-      name.text, name.text);
+  sprintf(end,
+          "#define CONV_NAME %s\n#define CONV_SHAPE %s_shape\n#include \"backend/cuda/halo.cuh\"\n",
+          name.text, name.text);
   return way.bytes;
 }
 

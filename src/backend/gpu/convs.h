@@ -2,28 +2,28 @@
 #ifndef MN_CONVS_H
 #define MN_CONVS_H
 
-#include "backend/gpu/frames.h"
+#include "backend/gpu/halo.h"
 
 /* Whether a convolution, or a pool, is one of a pair that a single kernel does. */
-bool mn_conv_joined(const Walk *walk, const Op *op);
+bool mn_conv_joined(const Graph *graph, const Op *op);
 
 /* For an operation of any of a convolution's three kinds: how many pieces its sums are cut into,
  * and how many tiles each piece has on `rows` rows. */
-size_t mn_conv_pieces(const Job *job, GpuGroup group, const Op *op);
+size_t mn_conv_splits(const Job *job, GpuGroup group, const Op *op);
 size_t mn_conv_tiles(const Job *job, GpuGroup group, const Op *op, size_t rows);
 
-/* Its kernel's name, and number among the walk's PRODUCTS * walk->values. */
+/* Its kernel's name, and number among the walk's MATMULS * walk->values. */
 Phrase mn_conv_name(const Op *op);
 size_t mn_conv_number(const Op *op);
-Op mn_conv_numbered(const Walk *walk, size_t number);
+Op mn_conv_numbered(const Graph *graph, size_t number);
 
 static inline bool is_conv(const Op *op) {
-  return op->kind == OP_CONV || op->kind == OP_CONV_BACK || op->kind == OP_CONV_UPDATE;
+  return op->kind == OP_CONV || op->kind == OP_CONV_BACKWARD || op->kind == OP_CONV_UPDATE;
 }
 
 enum { CONV_SOURCE_SIZE = 1024 };
 /* Writes the source of its kernel, and returns the bytes of dynamic shared memory that it needs:
- * none, unless it works FROM_FRAME. */
+ * none, unless it works FROM_HALO. */
 size_t mn_conv_kernel(const Job *job, GpuGroup group, const Op *op, char source[CONV_SOURCE_SIZE]);
 /* The same for all of a list's convolutions, for free(). NULL if it has none. */
 Status mn_conv_source(const Job *job, GpuGroup group, const OpList *list, char **source);

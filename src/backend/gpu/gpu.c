@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(sizeof(Stopping) == 4 * sizeof(long), "launch.h says so to OpenCL");
+_Static_assert(sizeof(EarlyStopping) == 4 * sizeof(long), "launch.h says so to OpenCL");
 
 /* In the values of a pass: of all members together, and of each. */
 enum { PASS_FLOATS = 1 << 25, FEWEST_PASS_FLOATS = 1 << 16 };
@@ -19,17 +19,17 @@ static Buffer add(GpuLayout *layout, const Job *job, size_t rows, size_t columns
 }
 
 static void add_value(GpuLayout *layout, const Job *job, const Op *op, size_t rows) {
-  bool joined = mn_conv_joined(job->walk, op);
+  bool joined = mn_conv_joined(job->graph, op);
   size_t width = op->kind == OP_CONV && joined ? 0 : op->outputs,
-         gated = op->gated ? job->batch : 0;
+         keeps_derivatives = op->keeps_derivatives ? job->batch : 0;
   size_t choices = op->kind != OP_POOL ? 0 : !op->average ? op->outputs : joined ? op->inputs : 0;
   layout->values[op->out] = add(layout, job, rows, width, sizeof(float));
-  layout->deltas[op->out] = add(layout, job, gated, width, sizeof(float));
+  layout->deltas[op->out] = add(layout, job, keeps_derivatives, width, sizeof(float));
   if (op->units)
     layout->partials[op->out] =
         add(layout, job, 1, mn_gpu_partials(job, layout->group, op), sizeof(float));
   if (choices)
-    layout->choices[op->out] = add(layout, job, gated, choices, sizeof(float));
+    layout->choices[op->out] = add(layout, job, keeps_derivatives, choices, sizeof(float));
 }
 
 size_t mn_gpu_pass_rows(const Job *job) {
@@ -37,29 +37,29 @@ size_t mn_gpu_pass_rows(const Job *job) {
   return min_size(mn_rows_per_pass(job, floats), GPU_PASS_ROWS);
 }
 
-static void lay_out_walk(GpuLayout *layout, const Job *job) {
-  const Walk *walk = job->walk;
+static void lay_out_graph(GpuLayout *layout, const Job *job) {
+  const Graph *graph = job->graph;
   size_t pass = layout->pass_rows = mn_gpu_pass_rows(job), rows = max_size(job->batch, pass);
-  layout->taken = add(layout, job, 1, 1, sizeof(Taken));
+  layout->batch_info = add(layout, job, 1, 1, sizeof(BatchInfo));
   layout->sources = add(layout, job, rows, 1, sizeof(unsigned));
-  layout->verdicts = add(layout, job, pass, 1, sizeof(Verdict));
-  layout->outputs = add(layout, job, pass, walk->outputs, sizeof(float));
-  for (size_t value = 0; value < walk->values; value++)
-    add_value(layout, job, maker_of(walk, value), rows);
+  layout->row_metrics = add(layout, job, pass, 1, sizeof(RowMetrics));
+  layout->outputs = add(layout, job, pass, graph->outputs, sizeof(float));
+  for (size_t value = 0; value < graph->values; value++)
+    add_value(layout, job, producer_of(graph, value), rows);
   layout->cursor = mn_arena_add(&layout->arena, 1, 1, sizeof(Cursor));
 }
 
 static void lay_out(GpuLayout *layout, const Job *job, GpuNeeds needs, size_t lookup_bytes) {
   mn_arena_add(&layout->arena, 1, lookup_bytes, 1); /* first: see members.h */
   layout->state = add(layout, job, 1, state_size(job), sizeof(float));
-  layout->kept = add(layout, job, job->keeps, job->walk->parameter_count, sizeof(float));
+  layout->kept = add(layout, job, job->keeps, job->graph->parameter_count, sizeof(float));
   layout->members = add(layout, job, 1, 1, sizeof(GpuMember));
   layout->active = add(layout, job, 1, 1, sizeof(bool));
   layout->chosen = add(layout, job, 1, 1, sizeof(bool));
-  if (needs.no_walk)
-    layout->reports = add(layout, job, 1, 1, max_size(sizeof(Tally), sizeof(Standing)));
+  if (needs.no_graph)
+    layout->reports = add(layout, job, 1, 1, max_size(sizeof(MetricSums), sizeof(EarlyStopState)));
   else
-    lay_out_walk(layout, job);
+    lay_out_graph(layout, job);
   layout->extra = mn_arena_add(&layout->arena, 1, needs.extra_bytes, 1);
 }
 
@@ -87,7 +87,7 @@ static Offset part_of(Buffer buffer, size_t member) {
 Status mn_gpu_prepare(Gpu *gpu) {
   const Arena *arena = &gpu->layout.arena;
   size_t members = gpu->base.job->member_count;
-  TRY(ALLOCATE(gpu->verdicts, members * gpu->layout.pass_rows));
+  TRY(ALLOCATE(gpu->row_metrics, members * gpu->layout.pass_rows));
   TRY(ALLOCATE(gpu->active, members));
   TRY(gpu->runtime->fill(gpu, 0, 0, (size_t)arena->bytes));
   for (size_t i = 0; i < arena->guard_count; i++)
@@ -104,7 +104,7 @@ Status mn_gpu_prepare(Gpu *gpu) {
 
 void mn_gpu_release(Gpu *gpu) {
   mn_gpu_members_release(&gpu->members);
-  free(gpu->verdicts);
+  free(gpu->row_metrics);
   free(gpu->active);
 }
 
@@ -147,38 +147,38 @@ Status mn_gpu_run(Population *population, uint64_t epoch, size_t first, size_t c
 }
 
 Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
-                       size_t count, Tally *tallies, int32_t *answers) {
+                       size_t count, MetricSums *metric_sums, int32_t *answers) {
   Gpu *gpu = (Gpu *)population;
   const Job *job = population->job;
   const GpuLayout *layout = &gpu->layout;
   for (size_t done = 0; done < count; done += layout->pass_rows) {
     size_t most = min_size(layout->pass_rows, count - done);
-    TRY(mn_gpu_launch_pass(gpu, &job->walk->score, data, part, first + done, most));
-    TRY(gpu->runtime->read(gpu, layout->verdicts.start, gpu->verdicts,
-                           job->member_count * layout->verdicts.stride));
+    TRY(mn_gpu_launch_pass(gpu, &job->graph->score, data, part, first + done, most));
+    TRY(gpu->runtime->read(gpu, layout->row_metrics.start, gpu->row_metrics,
+                           job->member_count * layout->row_metrics.stride));
     for (size_t member = 0; member < job->member_count; member++) {
       Batch batch = mn_batch_in_order(data, &job->members[member], part, first + done, most);
       if (gpu->active[member])
-        mn_tally(&tallies[member], &batch, gpu->verdicts + member * layout->pass_rows,
-                 answers ? answers + member * count + done : NULL);
+        mn_sum_metrics(&metric_sums[member], &batch, gpu->row_metrics + member * layout->pass_rows,
+                       answers ? answers + member * count + done : NULL);
     }
   }
   return MINNOW_OK;
 }
 
-static Status walk_forward(Gpu *gpu, const Dataset *data, size_t first, size_t rows) {
-  return mn_gpu_launch_pass(gpu, &gpu->base.job->walk->predict, data, ROWS_ALL, first, rows);
+static Status graph_forward(Gpu *gpu, const Dataset *data, size_t first, size_t rows) {
+  return mn_gpu_launch_pass(gpu, &gpu->base.job->graph->predict, data, ROWS_ALL, first, rows);
 }
 
 Status mn_gpu_predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs) {
-  return mn_gpu_predict_by(walk_forward, (Gpu *)population, data, first, count, outputs);
+  return mn_gpu_predict_by(graph_forward, (Gpu *)population, data, first, count, outputs);
 }
 
 Status mn_gpu_predict_by(Predicting *launch, Gpu *gpu, const Dataset *data, size_t first,
                          size_t count, float *outputs) {
   const Job *job = gpu->base.job;
-  size_t width = job->walk->outputs;
+  size_t width = job->graph->outputs;
   for (size_t done = 0; done < count; done += gpu->layout.pass_rows) {
     size_t rows = min_size(gpu->layout.pass_rows, count - done);
     TRY(launch(gpu, data, first + done, rows));

@@ -13,12 +13,12 @@ enum { GPU_PASS_ROWS = 65536 }; /* the most that are evaluated at a time */
 
 typedef enum {
 #define X(name) KERNEL_##name,
-  WALK_KERNELS(X)
+  GRAPH_KERNELS(X)
 #undef X
       KERNEL_COUNT
 } Kernel;
 
-enum { ALL_KERNELS = KERNEL_COUNT + PRODUCTS * MAX_VALUES }; /* with the convolutions' */
+enum { ALL_KERNELS = KERNEL_COUNT + MATMULS * MAX_VALUES }; /* with the convolutions' */
 
 const char *mn_gpu_kernel_name(Kernel kernel);
 
@@ -31,8 +31,8 @@ typedef struct {
   GpuGroup group;
   size_t pass_rows;
   Buffer state, kept, members, active, chosen;
-  Buffer reports; /* a Tally or a Standing, for a plan that does without the walk */
-  Buffer sources, taken, verdicts, outputs;
+  Buffer reports; /* a MetricSums or a EarlyStopState, for a plan that does without the walk */
+  Buffer sources, batch_info, row_metrics, outputs;
   Buffer values[MAX_VALUES], deltas[MAX_VALUES], choices[MAX_VALUES], partials[MAX_VALUES];
   Offset cursor;
   Offset extra; /* for the backend's own plan */
@@ -59,14 +59,14 @@ struct Gpu {
   const GpuRuntime *runtime;
   GpuLayout layout;
   GpuMembers members;
-  Verdict *verdicts; /* the host's copy of one pass's */
-  bool *active;      /* and of these */
+  RowMetrics *row_metrics; /* the host's copy of one pass's */
+  bool *active;            /* and of these */
 };
 
 /* What a backend's own plan asks of the layout. */
 typedef struct {
   size_t extra_bytes;
-  bool no_walk;
+  bool no_graph;
 } GpuNeeds;
 
 /* Of the device's memory, but for the members' lists and scalings, which most share. */
@@ -107,7 +107,7 @@ Status mn_gpu_set_active(Population *population, const bool *active);
 Status mn_gpu_keep(Population *population, const bool *which, bool back);
 Status mn_gpu_run(Population *population, uint64_t epoch, size_t first, size_t count);
 Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
-                       size_t count, Tally *tallies, int32_t *answers);
+                       size_t count, MetricSums *metric_sums, int32_t *answers);
 Status mn_gpu_predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs);
 /* The same, where `launch` leaves the outputs of a pass in layout.outputs. */

@@ -1,5 +1,5 @@
 /* A step's narrow last layer in one kernel: forward, the loss, and back to the layer before. Each
- * of those is too small to be worth a launch. A group has one row. Part of walk.cl. */
+ * of those is too small to be worth a launch. A group has one row. Part of kernels.cl. */
 
 enum {
   SHARERS = GROUP_SIZE / NARROW_OUTPUTS, /* threads that add up one output's parts */
@@ -46,7 +46,7 @@ FORMULA float total_of(const float *all) {
 }
 
 /* d loss / d value, for the first threads. */
-FORMULA float last_delta(PARAMETERS, LOCAL float *rooms, float value, Aim aim) {
+FORMULA float last_delta(PARAMETERS, LOCAL float *rooms, float value, OutputTarget wanted) {
   float all[NARROW_OUTPUTS];
   share_outputs(ARGUMENTS, rooms, value, -3e38f, all);
   float top = all[0];
@@ -56,9 +56,9 @@ FORMULA float last_delta(PARAMETERS, LOCAL float *rooms, float value, Aim aim) {
   const float term = softmax_term(value, top);
   share_outputs(ARGUMENTS, rooms + NARROW_OUTPUTS, term, 0, all);
   const float output = has_softmax(op.loss) ? term / total_of(all) : value;
-  const float delta = output_delta(ARGUMENTS, output, aim);
+  const float delta = output_delta(ARGUMENTS, output, wanted);
   share_outputs(ARGUMENTS, rooms + 2 * NARROW_OUTPUTS, output * delta, 0, all);
-  return op.loss == LOSS_MSE_OF_SOFTMAX ? softmax_back(output, delta, total_of(all)) : delta;
+  return op.loss == LOSS_MSE_OF_SOFTMAX ? softmax_backward(output, delta, total_of(all)) : delta;
 }
 
 /* Loads a thread's next few inputs of a row and their weights. Those past the end are zero. */
@@ -80,11 +80,11 @@ KERNEL void last_layer(PARAMETERS) {
   LOCAL_ARRAY float rooms[4 * NARROW_OUTPUTS];
   count_step(ARGUMENTS);
   const long row = GROUP;
-  if (row >= TAKEN->rows)
+  if (row >= BATCH_INFO->rows)
     return;
   const int mine = min(THREAD, op.outputs - 1);
-  const Aim aim = aim_of(ARGUMENTS, row, mine);
-  const Finisher finisher = FINISHER;
+  const OutputTarget wanted = output_target(ARGUMENTS, row, mine);
+  const KeyedEpilogue keyed = KEYED_EPILOGUE;
   const float bias = bias_of(ARGUMENTS, mine);
   float sums[NARROW_OUTPUTS] = {0}, numbers[AT_ONCE], weights[AT_ONCE][NARROW_OUTPUTS];
   for (int first = THREAD; first < op.inputs; first += AT_ONCE * GROUP_SIZE) {
@@ -97,16 +97,16 @@ KERNEL void last_layer(PARAMETERS) {
   }
   const long at = row * op.outputs + mine;
   const Activated is =
-      finish_sum(finisher.how, finisher.key, (Words)at, add_outputs(sums, parts) + bias);
-  const float delta = last_delta(ARGUMENTS, rooms, is.value, aim) * is.gate;
+      apply_epilogue(keyed.how, keyed.key, (Words)at, add_outputs(sums, parts) + bias);
+  const float delta = last_delta(ARGUMENTS, rooms, is.value, wanted) * is.derivative;
   if (THREAD < op.outputs)
     MINE(float, out_deltas)[at] = delta;
   share_outputs(ARGUMENTS, rooms + 3 * NARROW_OUTPUTS, delta, 0, sums);
 
-  GLOBAL float *gates = MINE(float, in_deltas) + row * op.inputs;
+  GLOBAL float *derivatives = MINE(float, in_deltas) + row * op.inputs;
   for (int first = THREAD; op.in_deltas.stride && first < op.inputs;
        first += AT_ONCE * GROUP_SIZE) {
-    load_inputs(ARGUMENTS, gates, first, numbers, weights);
+    load_inputs(ARGUMENTS, derivatives, first, numbers, weights);
 #pragma unroll
     for (int i = 0; i < AT_ONCE; i++) {
       float sum = 0;
@@ -114,7 +114,7 @@ KERNEL void last_layer(PARAMETERS) {
       for (int o = 0; o < NARROW_OUTPUTS; o++)
         sum = real_fma(sums[o], weights[i][o], sum);
       if (first + i * GROUP_SIZE < op.inputs)
-        gates[first + i * GROUP_SIZE] = numbers[i] * sum;
+        derivatives[first + i * GROUP_SIZE] = numbers[i] * sum;
     }
   }
   REJOIN();

@@ -3,14 +3,14 @@
 #ifndef MN_LAUNCH_H
 #define MN_LAUNCH_H
 
-#include "formulas/pace.h"
+#include "math/step.h"
 
 #ifdef __OPENCL_C_VERSION__ /* Not every device has doubles, and the walk only passes it by. */
 typedef struct {
   long unread[4];
-} Stopping;
+} EarlyStopping;
 #else
-#include "formulas/stopping.h"
+#include "math/early_stopping.h"
 #endif
 
 typedef unsigned long Offset; /* in bytes */
@@ -22,40 +22,41 @@ enum {
   LARGEST_GROUP = 256,
   GATHER_SPAN = 256,   /* inputs of a row that are gathered together, */
   GATHER_LANES = 64,   /* and the threads that do it */
-  ENDING_LANES = 16,   /* threads that share a row of the last value */
+  LOSS_LANES = 16,     /* threads that share a row of the last value */
   NARROW_OUTPUTS = 16, /* the most of a last layer that is one kernel with its loss */
   LOADS = 8,           /* numbers of one side of a dense product that a thread loads at a time */
-  PIECES_EACH = 8,     /* of a sum, that a thread adds where there are threads enough */
+  SPLITS_EACH = 8,     /* of a sum, that a thread adds where there are threads enough */
 };
 
 /* How many threads share the pieces of one sum. */
-FORMULA int piece_lanes(int pieces) {
+FORMULA int split_lanes(int splits) {
   int lanes = 1;
-  while (lanes < 32 && lanes * PIECES_EACH < pieces)
+  while (lanes < 32 && lanes * SPLITS_EACH < splits)
     lanes *= 2;
   return lanes;
 }
 
-/* The kernels of walk.cl, in the order that the host numbers them. The products come first, with
+/* The kernels of kernels.cl, in the order that the host numbers them. The products come first, with
  * one for each side of its square tile; a tile of 64 needs the largest group, and one of 128 tensor
  * cores. */
-enum { PRODUCT_TILES = 4 };
-#define PRODUCT_KERNELS(X, name) X(name##_16) X(name##_32) X(name##_64) X(name##_128)
-#define WALK_KERNELS(X)                                                                            \
-  PRODUCT_KERNELS(X, dense)                                                                        \
-  PRODUCT_KERNELS(X, dense_back)                                                                   \
-  PRODUCT_KERNELS(X, dense_update)                                                                 \
+enum { MATMUL_TILES = 4 };
+#define MATMUL_KERNELS(X, name) X(name##_16) X(name##_32) X(name##_64) X(name##_128)
+#define GRAPH_KERNELS(X)                                                                           \
+  MATMUL_KERNELS(X, dense)                                                                         \
+  MATMUL_KERNELS(X, dense_backward)                                                                \
+  MATMUL_KERNELS(X, dense_update)                                                                  \
   X(gather)                                                                                        \
   X(weigh)                                                                                         \
-  X(turn)                                                                                          \
-  X(turn_back)                                                                                     \
+  X(transpose)                                                                                     \
+  X(transpose_backward)                                                                            \
   X(pool)                                                                                          \
-  X(pool_back) X(dense_finish) X(conv_learn) X(loss_back) X(last_layer) X(score) X(output) X(keep)
+  X(pool_backward)                                                                                 \
+  X(dense_reduce_splits) X(apply_gradient) X(loss_backward) X(last_layer) X(score) X(output) X(keep)
 
 /* A layer's three products. */
-enum { FORWARD, BACK, UPDATE, PRODUCTS };
+enum { FORWARD, BACKWARD, UPDATE, MATMULS };
 
-/* For cuda/tensor_product.cuh. */
+/* For cuda/tensor_matmul.cuh. */
 enum {
   SMALLEST_TENSOR_TILE = 32,
   TENSOR_CHUNK = 4096,                         /* numbers of one side that are loaded at a time, */
@@ -65,21 +66,21 @@ enum {
 
 /* A convolution's kernels are compiled for its shape. */
 enum { NOT_POOLED, MAX_POOLED, MEAN_POOLED };
-enum { IN_CHUNKS, FROM_WINNERS, FROM_FRAME }; /* by conv.cl, winners.cl and cuda/frames.cuh */
+enum { IM2COL, FROM_ARGMAX, FROM_HALO }; /* by conv.cl, argmax.cl and cuda/frames.cuh */
 typedef struct {
   Window window;
   int pooling; /* how the pool that is joined to it works */
   Window pool; /* with no pooling, 1 by 1 */
   int activation, pool_activation;
-  int product, method;
+  int matmul, method;
   int tall, wide; /* a group's tile of sums */
   int slices;     /* of its threads, which share out the terms */
   int pitch;      /* floats from line to line of the finished sums */
-  int deep;       /* IN_CHUNKS: how many terms it loads at a time */
+  int deep;       /* IM2COL: how many terms it loads at a time */
 } Conv;
 
-/* How a kernel that works FROM_FRAME lays out its part of an image. */
-enum { FRAME_THREADS = 512 };
+/* How a kernel that works FROM_HALO lays out its part of an image. */
+enum { HALO_THREADS = 512 };
 typedef struct {
   int down, across;           /* the places that the window takes in all of the image, */
   int band;                   /* and the rows of those in a part */
@@ -88,17 +89,17 @@ typedef struct {
   int deep;                   /* numbers at each of its places */
   int folded;                 /* each place has all that a row of the window reads */
   int patch_tall, patch_wide; /* a warp's tiles of 16 by 8 sums */
-} Frame;
+} Halo;
 
 /* The sums that a thread of conv.cl has. Where the group's cover the tile several times, its
  * threads form slices. They all end in local memory, and no kernel needs more of that. */
 enum { CONV_SUMS_EACH = 8 * 4 };
 
-/* For winners.cl. */
+/* For argmax.cl. */
 enum {
-  TEAM_LANES = 32,  /* threads that go the same way; it is fastest if they are a warp */
-  MOST_PATCH = 64,  /* places that a pool's window reaches through the convolution */
-  MOST_WINNERS = 9, /* taps of a pool's window */
+  TEAM_LANES = 32,    /* threads that go the same way; it is fastest if they are a warp */
+  MOST_PATCH = 64,    /* places that a pool's window reaches through the convolution */
+  MOST_POOL_TAPS = 9, /* taps of a pool's window */
 };
 
 /* A buffer of which each member has its own. */
@@ -109,11 +110,11 @@ typedef struct {
 /* A Member of backend.h. An offset of 0 stands for its NULL. */
 typedef struct {
   unsigned long seed;
-  Optimizer optimizer;
-  Stopping stopping;
-  Offset rows, shifts, gains; /* the last two are padded with zeros to a multiple of 4 */
-  Offset target_shifts, target_gains;
-  float gain, middle, miss_gain;
+  Hyperparameters hyperparameters;
+  EarlyStopping stopping;
+  Offset rows, shifts, scales; /* the last two are padded with zeros to a multiple of 4 */
+  Offset target_shifts, target_scales;
+  float scale, middle, error_scale;
   unsigned training, held_out;
 } GpuMember;
 
@@ -136,14 +137,14 @@ enum { TAKE_ALL, TAKE_TRAINING, TAKE_HELD_OUT, TAKE_STEP, TAKE_SHUFFLED_STEP };
 typedef struct {
   int rows;
   float weight; /* of them all */
-  Pace pace;
-} Taken;
+  StepParams params;
+} BatchInfo;
 
 /* One operation of the walk. A convolution with a joined pool makes the pool's value. */
 typedef struct {
   Buffer in, in_deltas, out, out_deltas;
   Buffer choices; /* a max-pool's winning taps; for a joined mean, the convolution's gates */
-  Buffer state, members, taken;
+  Buffer state, members, batch_info;
   Buffer active;   /* flags of the members that take part; all do if its stride is 0 */
   Buffer sources;  /* the batch's row numbers */
   Buffer partials; /* [pieces][most][outputs] of a dense layer, or [pieces][fan_in + 1][units] of a
@@ -152,10 +153,10 @@ typedef struct {
   GpuRows data;
   long weights, bias; /* among the parameters; -1 for none */
   long parameter_count;
-  int inputs, outputs, units, fan_in, turned, pieces;
-  Finish finish, pool_finish;
+  int inputs, outputs, units, fan_in, transposed, splits;
+  Epilogue epilogue, pool_epilogue;
   Window window;
-  int gated, average, loss, rule;
+  int keeps_derivatives, average, loss, optimizer;
   int aside; /* nothing later in the step needs it, so it may run beside what follows */
   unsigned first_member;
   unsigned groups;      /* for each member */

@@ -13,7 +13,7 @@ typedef struct {
 
 const char *mn_gpu_kernel_name(Kernel kernel) {
 #define X(name) #name,
-  static const char *const names[] = {WALK_KERNELS(X)};
+  static const char *const names[] = {GRAPH_KERNELS(X)};
 #undef X
   return names[kernel];
 }
@@ -22,8 +22,8 @@ const char *mn_gpu_kernel_name(Kernel kernel) {
  * the usual height and the whole cohort, not on those at hand: it decides the order of the sums,
  * and a row's bits must not depend on its company. The `ones` that make an update's last column
  * take no room on tensor cores. */
-static Grid product_grid(const Job *job, GpuGroup group, Kernel smallest, size_t height,
-                         size_t usual_height, size_t width, bool ones) {
+static Grid matmul_grid(const Job *job, GpuGroup group, Kernel smallest, size_t height,
+                        size_t usual_height, size_t width, bool ones) {
   for (unsigned size = group.tensor_memory ? 3 : group.threads == LARGEST_GROUP ? 2 : 1;; size--) {
     size_t tile = (size_t)16 << size;
     size_t across = divide_up(width + (ones && !on_tensor_cores(group, tile)), tile);
@@ -34,9 +34,9 @@ static Grid product_grid(const Job *job, GpuGroup group, Kernel smallest, size_t
 }
 
 /* Like the tile, this depends on the usual rows alone. */
-static size_t pieces_of(const Job *job, GpuGroup group, const Op *op, size_t usual_rows) {
+static size_t splits_of(const Job *job, GpuGroup group, const Op *op, size_t usual_rows) {
   if (op->kind == OP_CONV_UPDATE)
-    return mn_conv_pieces(job, group, op);
+    return mn_conv_splits(job, group, op);
   size_t tiles = divide_up(usual_rows, 16) * divide_up(op->outputs, 16) * cohort_of(job);
   size_t chunks = divide_up(op->inputs, group.threads * LOADS / 16),
          most = 2 * USUAL_MULTIPROCESSORS / tiles;
@@ -46,71 +46,71 @@ static size_t pieces_of(const Job *job, GpuGroup group, const Op *op, size_t usu
 }
 
 /* The sums that each piece has a part of. */
-static size_t sums_in_pieces(const Op *op, size_t rows) {
+static size_t sums_per_split(const Op *op, size_t rows) {
   return op->kind == OP_DENSE ? rows * op->outputs : (op->fan_in + 1) * op->units;
 }
 
-static bool leaves_pieces(const Op *op, size_t pieces) {
-  return op->kind == OP_CONV_UPDATE || pieces > 1;
+static bool leaves_partials(const Op *op, size_t splits) {
+  return op->kind == OP_CONV_UPDATE || splits > 1;
 }
 
 size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker) {
   Op op = *maker;
   op.kind = op.kind == OP_CONV ? OP_CONV_UPDATE : op.kind;
-  size_t pieces = job->batch ? pieces_of(job, group, &op, job->batch) : 0;
-  return leaves_pieces(&op, pieces) ? pieces * sums_in_pieces(&op, job->batch) : 0;
+  size_t splits = job->batch ? splits_of(job, group, &op, job->batch) : 0;
+  return leaves_partials(&op, splits) ? splits * sums_per_split(&op, job->batch) : 0;
 }
 
 static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, size_t usual_rows) {
   size_t inputs = divide_up(rows * op->inputs, group.threads);
-  size_t endings = divide_up(rows, group.threads / ENDING_LANES);
+  size_t loss_groups = divide_up(rows, group.threads / LOSS_LANES);
   switch (op->kind) {
   case OP_GATHER:
     return (Grid){
         KERNEL_gather,
         divide_up(rows * divide_up(op->inputs, GATHER_SPAN), group.threads / GATHER_LANES) + 1};
   case OP_DENSE: {
-    Grid grid = product_grid(job, group, KERNEL_dense_16, rows, usual_rows, op->outputs, false);
-    return (Grid){grid.kernel, grid.groups * pieces_of(job, group, op, usual_rows)};
+    Grid grid = matmul_grid(job, group, KERNEL_dense_16, rows, usual_rows, op->outputs, false);
+    return (Grid){grid.kernel, grid.groups * splits_of(job, group, op, usual_rows)};
   }
-  case OP_DENSE_BACK:
-    return product_grid(job, group, KERNEL_dense_back_16, rows, usual_rows, op->inputs, false);
+  case OP_DENSE_BACKWARD:
+    return matmul_grid(job, group, KERNEL_dense_backward_16, rows, usual_rows, op->inputs, false);
   case OP_DENSE_UPDATE:
-    return product_grid(job, group, KERNEL_dense_update_16, op->outputs, op->outputs, op->inputs,
-                        op->bias != NO_TENSOR);
+    return matmul_grid(job, group, KERNEL_dense_update_16, op->outputs, op->outputs, op->inputs,
+                       op->bias != NO_TENSOR);
   case OP_CONV:
-  case OP_CONV_BACK:
+  case OP_CONV_BACKWARD:
   case OP_CONV_UPDATE:
     return (Grid){KERNEL_COUNT + mn_conv_number(op),
-                  mn_conv_tiles(job, group, op, rows) * pieces_of(job, group, op, usual_rows)};
+                  mn_conv_tiles(job, group, op, rows) * splits_of(job, group, op, usual_rows)};
   case OP_POOL:
     return (Grid){KERNEL_pool, divide_up(rows * op->outputs, group.threads)};
-  case OP_POOL_BACK:
-    return (Grid){KERNEL_pool_back, inputs};
+  case OP_POOL_BACKWARD:
+    return (Grid){KERNEL_pool_backward, inputs};
   case OP_ACTIVATE:
-  case OP_TURN:
-    return (Grid){KERNEL_turn, inputs};
-  case OP_ACTIVATE_BACK:
-  case OP_TURN_BACK:
-    return (Grid){KERNEL_turn_back, inputs};
-  case OP_LOSS_BACK:
-    return (Grid){KERNEL_loss_back, endings};
+  case OP_TRANSPOSE:
+    return (Grid){KERNEL_transpose, inputs};
+  case OP_ACTIVATE_BACKWARD:
+  case OP_TRANSPOSE_BACKWARD:
+    return (Grid){KERNEL_transpose_backward, inputs};
+  case OP_LOSS_BACKWARD:
+    return (Grid){KERNEL_loss_backward, loss_groups};
   case OP_SCORE:
-    return (Grid){KERNEL_score, endings};
+    return (Grid){KERNEL_score, loss_groups};
   default:
-    return (Grid){KERNEL_output, endings};
+    return (Grid){KERNEL_output, loss_groups};
   }
 }
 
 /* A joined pool is done by its convolution's kernels. */
-static bool has_kernel(const Walk *walk, const Op *op) {
-  return op->units || !mn_conv_joined(walk, op);
+static bool has_kernel(const Graph *graph, const Op *op) {
+  return op->units || !mn_conv_joined(graph, op);
 }
 
 /* Whether a step's operation is one of those that last_layer.cl does together. That reads all the
  * layer's weights for each row, which pays while it saves more in launches. */
 static bool in_last_layer(const Job *job, const Op *op) {
-  const Op *last = maker_of(job->walk, job->walk->values - 1);
+  const Op *last = producer_of(job->graph, job->graph->values - 1);
   const double most_read = 12e6, each_row = 8192; /* weights, and as many as a group costs */
   double rows = (double)job->batch * (double)cohort_of(job);
   return op->out == last->out && op->kind != OP_DENSE_UPDATE && last->kind == OP_DENSE &&
@@ -121,28 +121,28 @@ static bool in_last_layer(const Job *job, const Op *op) {
 /* An operation's kernels, in order. */
 typedef struct {
   Grid grids[2];
-  size_t count, pieces;
+  size_t count, splits;
 } Kernels;
 
 static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, const Op *op,
                           size_t rows) {
-  size_t usual_rows = list == &job->walk->step ? job->batch : USUAL_PASS_ROWS;
+  size_t usual_rows = list == &job->graph->step ? job->batch : USUAL_PASS_ROWS;
   Kernels all = {.count = 0};
-  bool together = list == &job->walk->step && in_last_layer(job, op);
-  if (together ? op->kind != OP_DENSE : !has_kernel(job->walk, op))
+  bool together = list == &job->graph->step && in_last_layer(job, op);
+  if (together ? op->kind != OP_DENSE : !has_kernel(job->graph, op))
     return all;
-  if ((together || op->kind == OP_LOSS_BACK) && job->training->weights)
+  if ((together || op->kind == OP_LOSS_BACKWARD) && job->training->weights)
     all.grids[all.count++] = (Grid){KERNEL_weigh, 1};
   if (together) {
     all.grids[all.count++] = (Grid){KERNEL_last_layer, rows};
     return all;
   }
-  all.pieces = pieces_of(job, group, op, usual_rows);
+  all.splits = splits_of(job, group, op, usual_rows);
   all.grids[all.count++] = grid_of(job, group, op, rows, usual_rows);
-  if (leaves_pieces(op, all.pieces))
+  if (leaves_partials(op, all.splits))
     all.grids[all.count++] = (Grid){
-        op->kind == OP_DENSE ? KERNEL_dense_finish : KERNEL_conv_learn,
-        divide_up(sums_in_pieces(op, rows), group.threads / (size_t)piece_lanes((int)all.pieces))};
+        op->kind == OP_DENSE ? KERNEL_dense_reduce_splits : KERNEL_apply_gradient,
+        divide_up(sums_per_split(op, rows), group.threads / (size_t)split_lanes((int)all.splits))};
   return all;
 }
 
@@ -157,11 +157,11 @@ void mn_gpu_mark_kernels(const Job *job, GpuGroup group, const OpList *list,
 
 static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const Op *op) {
   const GpuLayout *layout = &gpu->layout;
-  const Walk *walk = gpu->base.job->walk;
-  const Op *last = &list->ops[op->out + mn_conv_joined(walk, op)]; /* makes what this one stores */
+  const Graph *graph = gpu->base.job->graph;
+  const Op *last = &list->ops[op->out + mn_conv_joined(graph, op)]; /* makes what this one stores */
   launch->in = layout->values[op->in];
   launch->in_deltas = layout->deltas[op->in];
-  launch->out = op->kind == OP_SCORE    ? layout->verdicts
+  launch->out = op->kind == OP_SCORE    ? layout->row_metrics
                 : op->kind == OP_OUTPUT ? layout->outputs
                                         : layout->values[last->out];
   launch->out_deltas = layout->deltas[last->out];
@@ -175,11 +175,11 @@ static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const O
   launch->outputs = (int)op->outputs;
   launch->units = (int)op->units;
   launch->fan_in = (int)op->fan_in;
-  launch->turned = (int)op->turned;
-  launch->finish = op->finish;
-  launch->pool_finish = last->finish;
+  launch->transposed = (int)op->transposed;
+  launch->epilogue = op->epilogue;
+  launch->pool_epilogue = last->epilogue;
   launch->window = op->window;
-  launch->gated = op->gated;
+  launch->keeps_derivatives = op->keeps_derivatives;
   launch->average = op->average;
 }
 
@@ -202,19 +202,19 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, Lau
   const Job *job = gpu->base.job;
   launch.state = layout->state;
   launch.members = layout->members;
-  launch.active = list == &job->walk->predict ? (Buffer){0} : layout->active;
+  launch.active = list == &job->graph->predict ? (Buffer){0} : layout->active;
   launch.sources = layout->sources;
-  launch.taken = layout->taken;
+  launch.batch_info = layout->batch_info;
   launch.cursor = layout->cursor;
   launch.data = ((const GpuData *)data->uploaded)->rows;
-  launch.parameter_count = (long)job->walk->parameter_count;
-  launch.loss = job->walk->loss;
-  launch.rule = job->rule;
+  launch.parameter_count = (long)job->graph->parameter_count;
+  launch.loss = job->graph->loss;
+  launch.optimizer = job->optimizer;
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
     Kernels all = kernels_of(job, layout->group, list, op, launch.most);
     if (all.count)
       describe(&launch, gpu, list, op);
-    launch.pieces = (int)all.pieces;
+    launch.splits = (int)all.splits;
     for (size_t i = 0; i < all.count; i++)
       TRY(start(gpu, all.grids[i], data, &launch,
                 operations ? operations + (op - list->ops) : NULL));
@@ -225,7 +225,7 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, Lau
 Status mn_gpu_launch_step(Gpu *gpu, double *operations) {
   const Job *job = gpu->base.job;
   return launch_list(
-      gpu, &job->walk->step, job->training,
+      gpu, &job->graph->step, job->training,
       (Launch){.take = job->shuffle ? TAKE_SHUFFLED_STEP : TAKE_STEP, .most = (unsigned)job->batch},
       operations);
 }
@@ -240,7 +240,7 @@ Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, Row
 
 Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
   const Job *job = gpu->base.job;
-  size_t count = job->walk->parameter_count;
+  size_t count = job->graph->parameter_count;
   Launch launch = {
       .in = from, .out = to, .active = gpu->layout.chosen, .parameter_count = (long)count};
   return start(gpu, (Grid){KERNEL_keep, divide_up(count, gpu->layout.group.threads)}, job->training,
@@ -248,7 +248,7 @@ Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
 }
 
 Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
-  const OpList *step = &job->walk->step;
+  const OpList *step = &job->graph->step;
   for (const Op *op = step->ops; op < step->ops + step->count; op++)
     if (op->kind == OP_CONV && job->batch * max_size(op->inputs, op->outputs) > INT32_MAX)
       return FAIL(MINNOW_NO_MEMORY, "a batch of images has more than the 2^31 numbers that a "
@@ -266,17 +266,17 @@ Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
   const double state_number = 2 * sizeof(float) / H100_BANDWIDTH * (slow.memory - 1);
   double members = (double)job->member_count;
   *plan = (Plan){.name = "walk",
-                 .row_seconds =
-                     members * mn_walk_work(&job->walk->predict) * multiply_add +
-                     (double)job->walk->predict.count * 4 * launch / (double)mn_gpu_pass_rows(job)};
+                 .row_seconds = members * mn_graph_work(&job->graph->predict) * multiply_add +
+                                (double)job->graph->predict.count * 4 * launch /
+                                    (double)mn_gpu_pass_rows(job)};
   plan->step_seconds =
-      members * (double)job->batch * mn_walk_work(&job->walk->step) * multiply_add +
+      members * (double)job->batch * mn_graph_work(&job->graph->step) * multiply_add +
       members * (double)state_size(job) * state_number;
   for (const Op *op = step->ops; op < step->ops + step->count; op++) {
-    size_t deep = op->kind == OP_DENSE          ? op->inputs
-                  : op->kind == OP_DENSE_BACK   ? op->outputs
-                  : op->kind == OP_DENSE_UPDATE ? job->batch
-                                                : 0;
+    size_t deep = op->kind == OP_DENSE            ? op->inputs
+                  : op->kind == OP_DENSE_BACKWARD ? op->outputs
+                  : op->kind == OP_DENSE_UPDATE   ? job->batch
+                                                  : 0;
     double numbers = (double)job->batch * (double)(op->inputs + op->outputs);
     plan->step_seconds +=
         launch + (double)deep * depth + (members - 1) * (groups + numbers * number);

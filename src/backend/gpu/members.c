@@ -29,25 +29,26 @@ static Status place(GpuMembers *members, const void *from, size_t size, Offset *
 }
 
 Status mn_gpu_members_make(GpuMembers *members, const Job *job) {
-  size_t inputs = job->walk->features * sizeof(float), outputs = job->walk->outputs * sizeof(float);
+  size_t inputs = job->graph->features * sizeof(float),
+         outputs = job->graph->outputs * sizeof(float);
   TRY(ALLOCATE(members->table, job->member_count));
   for (size_t i = 0; i < job->member_count; i++) {
     const Member *member = &job->members[i];
     GpuMember *seen = &members->table[i];
     *seen = (GpuMember){.seed = member->seed,
-                        .optimizer = member->optimizer,
+                        .hyperparameters = member->hyperparameters,
                         .stopping = member->stopping,
-                        .gain = member->gain,
+                        .scale = member->scale,
                         .middle = member->middle,
-                        .miss_gain = member->miss_gain,
+                        .error_scale = member->error_scale,
                         .training = (unsigned)member->training,
                         .held_out = (unsigned)member->held_out};
     size_t list = (member->training + member->held_out) * sizeof *member->rows;
     TRY(place(members, member->rows, list, &seen->rows));
     TRY(place(members, member->shifts, inputs, &seen->shifts));
-    TRY(place(members, member->gains, inputs, &seen->gains));
+    TRY(place(members, member->scales, inputs, &seen->scales));
     TRY(place(members, member->target_shifts, outputs, &seen->target_shifts));
-    TRY(place(members, member->target_gains, outputs, &seen->target_gains));
+    TRY(place(members, member->target_scales, outputs, &seen->target_scales));
   }
   return MINNOW_OK;
 }

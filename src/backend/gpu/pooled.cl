@@ -49,45 +49,45 @@ FORMULA float sum_at(const Conv conv, LOCAL const float *stage, unsigned line, u
 }
 
 /* Of what the kernel stores. */
-FORMULA Finisher last_finisher(PARAMETERS, const Conv conv) {
-  Finish finish = conv.pooling ? op.pool_finish : op.finish;
-  finish.activation = conv.pooling ? conv.pool_activation : conv.activation;
-  return finisher_of(ARGUMENTS, finish);
+FORMULA KeyedEpilogue last_epilogue(PARAMETERS, const Conv conv) {
+  Epilogue epilogue = conv.pooling ? op.pool_epilogue : op.epilogue;
+  epilogue.activation = conv.pooling ? conv.pool_activation : conv.activation;
+  return keyed_epilogue(ARGUMENTS, epilogue);
 }
 
 /* One filter at one of the pool's windows, which is line `line` of the tile and those after it. */
-FORMULA void finish_window(PARAMETERS, const Conv conv, Finisher finish, LOCAL const float *stage,
-                           unsigned line, unsigned column, unsigned window, unsigned filter,
-                           float bias) {
+FORMULA void window_epilogue(PARAMETERS, const Conv conv, KeyedEpilogue epilogue,
+                             LOCAL const float *stage, unsigned line, unsigned column,
+                             unsigned window, unsigned filter, float bias) {
   const unsigned filters = conv.window.out_channels, at = window * filters + filter;
   if (!conv.pooling) {
-    settle(ARGUMENTS, finish, at, sum_at(conv, stage, line, column) + bias, 1);
+    store_epilogue(ARGUMENTS, epilogue, at, sum_at(conv, stage, line, column) + bias, 1);
     return;
   }
   const unsigned area = taps_of(conv.pool), windows = results_of(conv.pool);
   Activated best = {0, 0};
-  float total = 0, winner = 0;
+  float total = 0, argmax = 0;
 #pragma unroll 4
   for (unsigned tap = 0; tap < area; tap++) {
-    const Activated is =
-        activate(conv.activation, op.finish.leak, sum_at(conv, stage, line + tap, column) + bias);
+    const Activated is = activate(conv.activation, op.epilogue.slope,
+                                  sum_at(conv, stage, line + tap, column) + bias);
     total += is.value;
     if (!tap || BEATS(is.value, best.value)) {
       best = is;
-      winner = tap;
+      argmax = tap;
     }
-    if (conv.pooling == MEAN_POOLED && op.gated)
+    if (conv.pooling == MEAN_POOLED && op.keeps_derivatives)
       MINE(float, choices)
     [locate_delta(conv, window / windows, place_read(conv.pool, window % windows, tap), filter)
-            .choice] = is.gate;
+            .choice] = is.derivative;
   }
   if (conv.pooling == MEAN_POOLED) {
-    settle(ARGUMENTS, finish, at, total / area, 1.0f / area);
+    store_epilogue(ARGUMENTS, epilogue, at, total / area, 1.0f / area);
     return;
   }
-  settle(ARGUMENTS, finish, at, best.value, best.gate);
-  if (op.gated)
-    MINE(float, choices)[at] = winner;
+  store_epilogue(ARGUMENTS, epilogue, at, best.value, best.derivative);
+  if (op.keeps_derivatives)
+    MINE(float, choices)[at] = argmax;
 }
 
 #endif

@@ -6,6 +6,6 @@
 extern const char *const mn_kernel_names[], *const mn_kernel_texts[];
 extern const int mn_kernel_file_count;
 
-#define WALK_SOURCE "#include \"backend/gpu/walk.cl\"\n"
+#define GRAPH_SOURCE "#include \"backend/gpu/kernels.cl\"\n"
 
 #endif

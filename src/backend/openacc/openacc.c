@@ -122,9 +122,9 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   return mn_loops_plan(&module->machine, device, job, speed, plan);
 }
 
-static Status upload(const Device *device, const Walk *walk, Dataset *data) {
+static Status upload(const Device *device, const Graph *graph, Dataset *data) {
   (void)device;
-  return mn_loops_upload(&module->machine, walk, data);
+  return mn_loops_upload(&module->machine, graph, data);
 }
 
 static Status create(const Device *device, const Job *job, const Plan *plan,

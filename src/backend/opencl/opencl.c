@@ -120,8 +120,8 @@ static Status write_padded(const Unit *unit, void *buffer, const Dataset *data,
   return status;
 }
 
-static Status upload(const Device *device, const Walk *walk, Dataset *data) {
-  RowLayout layout = mn_gpu_row_layout(data, walk->outputs);
+static Status upload(const Device *device, const Graph *graph, Dataset *data) {
+  RowLayout layout = mn_gpu_row_layout(data, graph->outputs);
   const Unit *unit;
   TRY(TIMED(NULL, PHASE_SETUP, mn_opencl_open(device->index, &unit)));
   GpuData *uploaded = data->uploaded;

@@ -19,7 +19,7 @@ typedef struct {
   Gpu gpu;
   const Unit *unit;
   void *queue, *memory;
-  void *walk_program, *conv_program;
+  void *graph_program, *conv_program;
   void *kernels[ALL_KERNELS]; /* each made when it is first launched */
   bool recording;             /* launches go into `step`, not into the queue */
   Command *step;
@@ -48,8 +48,8 @@ static Status read_memory(Gpu *gpu, Offset offset, void *to, size_t size) {
 
 static Status make_kernel(const Queue *queue, size_t number, void **kernel) {
   if (number < KERNEL_COUNT)
-    return CL_CREATE(*kernel, clCreateKernel, queue->walk_program, mn_gpu_kernel_name(number));
-  Op op = mn_conv_numbered(queue->gpu.base.job->walk, number - KERNEL_COUNT);
+    return CL_CREATE(*kernel, clCreateKernel, queue->graph_program, mn_gpu_kernel_name(number));
+  Op op = mn_conv_numbered(queue->gpu.base.job->graph, number - KERNEL_COUNT);
   return CL_CREATE(*kernel, clCreateKernel, queue->conv_program, mn_conv_name(&op).text);
 }
 
@@ -125,8 +125,9 @@ static Status build_programs(Queue *queue) {
   const Job *job = queue->gpu.base.job;
   GpuGroup group = queue->gpu.layout.group;
   char *source;
-  TRY(mn_opencl_build(queue->unit, group.threads, WALK_SOURCE, &queue->walk_program));
-  TRY(mn_conv_source(job, group, job->training ? &job->walk->step : &job->walk->predict, &source));
+  TRY(mn_opencl_build(queue->unit, group.threads, GRAPH_SOURCE, &queue->graph_program));
+  TRY(mn_conv_source(job, group, job->training ? &job->graph->step : &job->graph->predict,
+                     &source));
   Status status = source ? mn_opencl_build(queue->unit, group.threads, source, &queue->conv_program)
                          : MINNOW_OK;
   free(source);
@@ -168,7 +169,7 @@ void mn_queue_destroy(Population *population) {
     release(mn_opencl.clReleaseKernel, queue->kernels[i]);
   for (size_t i = 0; i < queue->step_count; i++)
     release(mn_opencl.clReleaseKernel, queue->step[i].kernel);
-  release(mn_opencl.clReleaseProgram, queue->walk_program);
+  release(mn_opencl.clReleaseProgram, queue->graph_program);
   release(mn_opencl.clReleaseProgram, queue->conv_program);
   release(mn_opencl.clReleaseMemObject, queue->memory);
   release(mn_opencl.clReleaseCommandQueue, queue->queue);

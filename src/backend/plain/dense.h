@@ -17,7 +17,7 @@ static void update_biases(const Op *op, const Pass *pass) {
 #pragma acc loop vector reduction(+ : gradient)
     for (size_t at = 0; at < pass->batch.rows * op->outputs / op->units; at++)
       gradient += delta[at * op->units + unit];
-    learn(pass, op->bias + unit, gradient);
+    apply_update(pass, op->bias + unit, gradient);
   }
 }
 
@@ -31,11 +31,11 @@ static void dense(const Op *op, const Pass *pass) {
 #pragma acc loop vector reduction(+ : sum)
       for (size_t i = 0; i < op->inputs; i++)
         sum += in[row * op->inputs + i] * weights[o * op->inputs + i];
-      settle(op, pass, row * op->outputs + o, with_bias(op, pass, o, sum));
+      store_epilogue(op, pass, row * op->outputs + o, with_bias(op, pass, o, sum));
     }
 }
 
-static void dense_back(const Op *op, const Pass *pass) {
+static void dense_backward(const Op *op, const Pass *pass) {
 #pragma acc parallel loop collapse(2) BY_LANE
   for (size_t row = 0; row < pass->batch.rows; row++)
     for (size_t i = 0; i < op->inputs; i++) {
@@ -56,7 +56,7 @@ static void dense_update(const Op *op, const Pass *pass) {
       real gradient = 0;
       for (size_t row = 0; row < pass->batch.rows; row++)
         gradient += delta[row * op->outputs + o] * in[row * op->inputs + i];
-      learn(pass, op->weights + o * op->inputs + i, gradient);
+      apply_update(pass, op->weights + o * op->inputs + i, gradient);
     }
 }
 

@@ -3,7 +3,7 @@
 #define MN_PLAIN_IMAGES_H
 
 #include "backend/plain/dense.h"
-#include "formulas/window.h"
+#include "math/window.h"
 
 FORMULA int taps_of(const Op *op) {
   return op->window.size_y * op->window.size_x;
@@ -43,11 +43,11 @@ static void conv(const Op *op, const Pass *pass) {
         sum += pass->values[op->in][read_at(op, out.row, place) + c] *
                pass->state[weight_at(op, out.channel, tap, c)];
     }
-    settle(op, pass, at, with_bias(op, pass, out.channel, sum));
+    store_epilogue(op, pass, at, with_bias(op, pass, out.channel, sum));
   }
 }
 
-static void conv_back(const Op *op, const Pass *pass) {
+static void conv_backward(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++) {
     Spot in = spot_of(at, op->inputs, op->window.channels);
@@ -82,7 +82,7 @@ static void conv_update(const Op *op, const Pass *pass) {
 #pragma acc loop vector reduction(+ : gradient)
         for (int place = 0; place < op->window.out_height * op->window.out_width; place++)
           gradient += gradient_at(op, pass, place, filter, tap, c);
-        learn(pass, weight_at(op, filter, tap, c), gradient);
+        apply_update(pass, weight_at(op, filter, tap, c), gradient);
       }
 }
 
@@ -93,12 +93,12 @@ FORMULA real seen(const Op *op, const Pass *pass, Spot out, int tap) {
 }
 
 FORMULA int winning_tap(const Op *op, const Pass *pass, Spot out) {
-  int winner = 0;
+  int argmax = 0;
   for (int tap = 1; tap < taps_of(op); tap++) {
-    real candidate = seen(op, pass, out, tap), best = seen(op, pass, out, winner);
-    winner = BEATS(candidate, best) ? tap : winner;
+    real candidate = seen(op, pass, out, tap), best = seen(op, pass, out, argmax);
+    argmax = BEATS(candidate, best) ? tap : argmax;
   }
-  return winner;
+  return argmax;
 }
 
 static void pool(const Op *op, const Pass *pass) {
@@ -108,12 +108,13 @@ static void pool(const Op *op, const Pass *pass) {
     real sum = 0;
     for (int tap = 0; op->average && tap < taps_of(op); tap++)
       sum += seen(op, pass, out, tap);
-    settle(op, pass, at,
-           op->average ? sum / (real)taps_of(op) : seen(op, pass, out, winning_tap(op, pass, out)));
+    store_epilogue(op, pass, at,
+                   op->average ? sum / (real)taps_of(op)
+                               : seen(op, pass, out, winning_tap(op, pass, out)));
   }
 }
 
-static void pool_back(const Op *op, const Pass *pass) {
+static void pool_backward(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++) {
     Spot in = spot_of(at, op->inputs, op->window.channels), out = in;

@@ -5,8 +5,8 @@
 #define MN_LOOPS_H
 
 #include "backend/plain/dense.h"
-#include "backend/plain/endings.h"
 #include "backend/plain/images.h"
+#include "backend/plain/loss.h"
 
 static void gather(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_VECTOR
@@ -18,31 +18,32 @@ static void gather(const Op *op, const Pass *pass) {
     for (size_t i = 0; i < op->outputs; i++) {
       real raw = element_at(data->inputs, data->element, source * data->features + i);
       real shift = member->shifts ? member->shifts[i] : 0;
-      real gain = member->shifts ? member->gains[i] : member->gain;
-      pass->values[0][row * op->outputs + i] = scale_input(raw, shift, gain);
-      if (op->gated)
-        pass->deltas[0][row * op->outputs + i] = gain;
+      real scale = member->shifts ? member->scales[i] : member->scale;
+      pass->values[0][row * op->outputs + i] = scale_input(raw, shift, scale);
+      if (op->keeps_derivatives)
+        pass->deltas[0][row * op->outputs + i] = scale;
     }
   }
 }
 
 /* Where number `at` of a value goes when each row is turned. A lone activation turns nothing. */
-FORMULA size_t turned_at(const Op *op, size_t at) {
+FORMULA size_t transposed_at(const Op *op, size_t at) {
   size_t in_row = at % op->inputs;
   return at - in_row +
-         (size_t)transposed((int)in_row, (int)op->turned, (int)(op->inputs / op->turned));
+         (size_t)transposed_index((int)in_row, (int)op->transposed,
+                                  (int)(op->inputs / op->transposed));
 }
 
-static void turn(const Op *op, const Pass *pass) {
+static void transpose(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
-    settle(op, pass, turned_at(op, at), pass->values[op->in][at]);
+    store_epilogue(op, pass, transposed_at(op, at), pass->values[op->in][at]);
 }
 
-static void turn_back(const Op *op, const Pass *pass) {
+static void transpose_backward(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
-    pass->deltas[op->in][at] *= pass->deltas[op->out][turned_at(op, at)];
+    pass->deltas[op->in][at] *= pass->deltas[op->out][transposed_at(op, at)];
 }
 
 /* `op` is the host's, and `there` is the same where the loops run, as `pass` is. */
@@ -52,20 +53,20 @@ static void run_op(const Op *op, const Op *there, const Pass *pass) {
       [OP_DENSE] = dense,
       [OP_CONV] = conv,
       [OP_POOL] = pool,
-      [OP_ACTIVATE] = turn,
-      [OP_TURN] = turn,
-      [OP_LOSS_BACK] = loss_back,
+      [OP_ACTIVATE] = transpose,
+      [OP_TRANSPOSE] = transpose,
+      [OP_LOSS_BACKWARD] = loss_backward,
       [OP_SEED] = seed,
-      [OP_DENSE_BACK] = dense_back,
-      [OP_CONV_BACK] = conv_back,
-      [OP_POOL_BACK] = pool_back,
-      [OP_ACTIVATE_BACK] = turn_back,
-      [OP_TURN_BACK] = turn_back,
+      [OP_DENSE_BACKWARD] = dense_backward,
+      [OP_CONV_BACKWARD] = conv_backward,
+      [OP_POOL_BACKWARD] = pool_backward,
+      [OP_ACTIVATE_BACKWARD] = transpose_backward,
+      [OP_TRANSPOSE_BACKWARD] = transpose_backward,
       [OP_DENSE_UPDATE] = dense_update,
       [OP_CONV_UPDATE] = conv_update,
       [OP_SCORE] = score,
       [OP_OUTPUT] = output,
-      [OP_DERIVATIVES] = derivatives,
+      [OP_INPUT_GRADIENT] = input_gradient,
   };
   loops[op->kind](there, pass);
   if ((op->kind == OP_DENSE_UPDATE || op->kind == OP_CONV_UPDATE) && op->bias != NO_TENSOR)

@@ -4,36 +4,36 @@
 
 #include "backend/batch.h"
 #include "backend/plain/directives.h"
-#include "formulas/scalar.h"
+#include "math/scalar.h"
 
 #include <float.h>
 
 /* All that one pass of one net reads and writes. */
 typedef struct {
-  const Walk *walk;
-  int rule;
+  const Graph *graph;
+  int optimizer;
   Batch batch;
   double weight;                       /* of the batch's rows together */
   real *state;                         /* the member's; its parameters come first */
   real *const *values, *const *deltas; /* [value][rows][width] */
-  Verdict *verdicts;                   /* [rows] */
+  RowMetrics *row_metrics;             /* [rows] */
   real *outputs;                       /* [rows][outputs], or [rows][features] derivatives */
   size_t derived;                      /* the output that OP_SEED picks */
 } Pass;
 
 /* It has no buffers yet. */
 static inline Pass pass_over(const Job *job, Batch batch) {
-  return (Pass){job->walk, job->rule, batch, .weight = mn_batch_weight(&batch)};
+  return (Pass){job->graph, job->optimizer, batch, .weight = mn_batch_weight(&batch)};
 }
 
 /* Makes number `at` of an operation's value from its sum. */
-FORMULA void settle(const Op *op, const Pass *pass, size_t at, real sum) {
-  const Pace *pace = &pass->batch.pace;
-  Activated is =
-      finish_sum(with_own_dropout(op->finish, pace->dropouts), pace->dropout_key, (Words)at, sum);
+FORMULA void store_epilogue(const Op *op, const Pass *pass, size_t at, real sum) {
+  const StepParams *params = &pass->batch.params;
+  Activated is = apply_epilogue(with_own_dropout(op->epilogue, params->dropouts),
+                                params->dropout_key, (Words)at, sum);
   pass->values[op->out][at] = is.value;
-  if (op->gated)
-    pass->deltas[op->out][at] = is.gate;
+  if (op->keeps_derivatives)
+    pass->deltas[op->out][at] = is.derivative;
 }
 
 /* A moment that fades would stay subnormal for ever, which is slow on many processors. */
@@ -41,16 +41,16 @@ FORMULA real unless_faded(real moment) {
   return real_abs(moment) < FLT_MIN ? 0 : moment;
 }
 
-FORMULA void learn(const Pass *pass, size_t index, real gradient) {
-  int rule = pass->rule;
-  size_t count = pass->walk->parameter_count;
+FORMULA void apply_update(const Pass *pass, size_t index, real gradient) {
+  int optimizer = pass->optimizer;
+  size_t count = pass->graph->parameter_count;
   real *state = pass->state + index;
-  Parameter is = {state[0], rule > 0 ? state[count] : 0, rule > 1 ? state[2 * count] : 0};
-  is = take_step(rule, pass->batch.pace, is, gradient);
+  Parameter is = {state[0], optimizer > 0 ? state[count] : 0, optimizer > 1 ? state[2 * count] : 0};
+  is = optimizer_update(optimizer, pass->batch.params, is, gradient);
   state[0] = is.value;
-  if (rule > 0)
+  if (optimizer > 0)
     state[count] = unless_faded(is.first);
-  if (rule > 1)
+  if (optimizer > 1)
     state[2 * count] = unless_faded(is.second);
 }
 

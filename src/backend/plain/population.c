@@ -13,17 +13,17 @@ enum { PASS_FLOATS = 1 << 25 }; /* in the values of the rows that are evaluated 
 /* A pass, with the structures that it points to. */
 typedef struct {
   Pass pass;
-  Walk walk;
+  Graph graph;
   Dataset data;
   Member member;
-} Parcel;
+} DevicePass;
 
 typedef struct {
   Arena arena;
   size_t pass_rows;
-  size_t state, kept, verdicts, outputs, values[MAX_VALUES], deltas[MAX_VALUES];
+  size_t state, kept, row_metrics, outputs, values[MAX_VALUES], deltas[MAX_VALUES];
   size_t pointers; /* to the values, and then to the deltas */
-  size_t parcel, ops;
+  size_t device_pass, ops;
 } Layout;
 
 typedef struct {
@@ -34,29 +34,30 @@ typedef struct {
   GpuMembers members;
   const OpList *written; /* the list that is at layout.ops */
   bool *active;
-  Verdict *verdicts; /* the host's copy of one pass's */
+  RowMetrics *row_metrics; /* the host's copy of one pass's */
 } Loops;
 
 static void lay_out(Layout *layout, const Machine *machine, const Job *job, size_t lookup_bytes) {
-  const Walk *walk = job->walk;
+  const Graph *graph = job->graph;
   Arena *arena = &layout->arena;
   size_t pass = layout->pass_rows =
       min_size(mn_rows_per_pass(job, PASS_FLOATS), machine->pass_rows);
   size_t rows = max_size(job->batch, pass), members = job->member_count;
   mn_arena_add(arena, 1, lookup_bytes, 1); /* first: see members.h */
   layout->state = mn_arena_add(arena, members, state_size(job), sizeof(float));
-  layout->kept = mn_arena_add(arena, members * job->keeps, walk->parameter_count, sizeof(float));
-  layout->verdicts = mn_arena_add(arena, pass, 1, sizeof(Verdict));
+  layout->kept = mn_arena_add(arena, members * job->keeps, graph->parameter_count, sizeof(float));
+  layout->row_metrics = mn_arena_add(arena, pass, 1, sizeof(RowMetrics));
   layout->outputs = mn_arena_add(
-      arena, pass, max_size(walk->outputs, job->derives * walk->features), sizeof(float));
-  for (size_t value = 0; value < walk->values; value++) {
-    size_t width = maker_of(walk, value)->outputs, gated = value ? job->batch : 0;
+      arena, pass, max_size(graph->outputs, job->derives * graph->features), sizeof(float));
+  for (size_t value = 0; value < graph->values; value++) {
+    size_t width = producer_of(graph, value)->outputs, keeps_derivatives = value ? job->batch : 0;
     layout->values[value] = mn_arena_add(arena, rows, width, sizeof(float));
-    layout->deltas[value] = mn_arena_add(arena, job->derives ? rows : gated, width, sizeof(float));
+    layout->deltas[value] =
+        mn_arena_add(arena, job->derives ? rows : keeps_derivatives, width, sizeof(float));
   }
-  layout->pointers = mn_arena_add(arena, 2, walk->values, sizeof(float *));
-  layout->parcel = mn_arena_add(arena, 1, 1, sizeof(Parcel));
-  layout->ops = mn_arena_add(arena, 1, most_ops(walk), sizeof(Op));
+  layout->pointers = mn_arena_add(arena, 2, graph->values, sizeof(float *));
+  layout->device_pass = mn_arena_add(arena, 1, 1, sizeof(DevicePass));
+  layout->ops = mn_arena_add(arena, 1, most_ops(graph), sizeof(Op));
 }
 
 Status mn_loops_plan(const Machine *machine, const Device *device, const Job *job, Speed speed,
@@ -66,14 +67,14 @@ Status mn_loops_plan(const Machine *machine, const Device *device, const Job *jo
   Layout *layout;
   TRY(ALLOCATE(layout, 1));
   lay_out(layout, machine, job, 0);
-  const OpList *step = &job->walk->step, *predict = &job->walk->predict;
+  const OpList *step = &job->graph->step, *predict = &job->graph->predict;
   double members = (double)job->member_count;
   *plan = (Plan){
       .name = "loops",
       .bytes = layout->arena.bytes,
-      .step_seconds = members * (speed.multiply_add * mn_walk_work(step) * (double)job->batch +
+      .step_seconds = members * (speed.multiply_add * mn_graph_work(step) * (double)job->batch +
                                  speed.launch * (double)step->count),
-      .row_seconds = members * (speed.multiply_add * mn_walk_work(predict) +
+      .row_seconds = members * (speed.multiply_add * mn_graph_work(predict) +
                                 speed.launch * (double)predict->count / (double)layout->pass_rows)};
   free(layout);
   return MINNOW_OK;
@@ -82,7 +83,7 @@ Status mn_loops_plan(const Machine *machine, const Device *device, const Job *jo
 static void prepare(const Loops *loops) {
   const Machine *machine = loops->machine;
   const Layout *layout = &loops->layout;
-  size_t values = loops->base.job->walk->values;
+  size_t values = loops->base.job->graph->values;
   machine->fill(loops->block, 0, (size_t)layout->arena.bytes);
   for (size_t i = 0; i < layout->arena.guard_count; i++)
     machine->fill(loops->block + layout->arena.guards[i], GUARD_BYTE, GUARD_SIZE);
@@ -106,7 +107,7 @@ Status mn_loops_create(const Machine *machine, const Job *job, Population **popu
   loops->machine = machine;
   TRY(mn_gpu_members_make(&loops->members, job));
   lay_out(&loops->layout, machine, job, loops->members.bytes);
-  TRY(ALLOCATE(loops->verdicts, loops->layout.pass_rows));
+  TRY(ALLOCATE(loops->row_metrics, loops->layout.pass_rows));
   TRY(ALLOCATE(loops->active, job->member_count));
   memset(loops->active, true, job->member_count);
   double bytes = loops->layout.arena.bytes;
@@ -121,7 +122,7 @@ void mn_loops_destroy(Population *population) {
   if (loops->block)
     loops->machine->release(loops->block);
   mn_gpu_members_release(&loops->members);
-  free(loops->verdicts);
+  free(loops->row_metrics);
   free(loops->active);
   free(loops);
 }
@@ -156,7 +157,7 @@ Status mn_loops_set_active(Population *population, const bool *active) {
 
 Status mn_loops_keep(Population *population, const bool *which, bool back) {
   const Loops *loops = (Loops *)population;
-  size_t count = population->job->walk->parameter_count;
+  size_t count = population->job->graph->parameter_count;
   for (size_t member = 0; member < population->job->member_count; member++) {
     float *own = state_of(loops, member);
     float *kept = (float *)at(loops, loops->layout.kept) + member * count;
@@ -170,25 +171,26 @@ Status mn_loops_keep(Population *population, const bool *which, bool back) {
 static const Pass *send(const Loops *loops, size_t member, Batch batch, size_t derived) {
   const Job *job = loops->base.job;
   const GpuMember *lookups = &loops->members.table[member];
-  Parcel parcel = {pass_over(job, batch), *job->walk, mn_loops_dataset(batch.data), *batch.member};
-  Parcel *there = at(loops, loops->layout.parcel);
-  parcel.member.rows = at(loops, lookups->rows);
-  parcel.member.shifts = at(loops, lookups->shifts);
-  parcel.member.gains = at(loops, lookups->gains);
-  parcel.member.target_shifts = at(loops, lookups->target_shifts);
-  parcel.member.target_gains = at(loops, lookups->target_gains);
-  Pass *pass = &parcel.pass;
-  pass->walk = &there->walk;
+  DevicePass device_pass = {pass_over(job, batch), *job->graph, mn_loops_dataset(batch.data),
+                            *batch.member};
+  DevicePass *there = at(loops, loops->layout.device_pass);
+  device_pass.member.rows = at(loops, lookups->rows);
+  device_pass.member.shifts = at(loops, lookups->shifts);
+  device_pass.member.scales = at(loops, lookups->scales);
+  device_pass.member.target_shifts = at(loops, lookups->target_shifts);
+  device_pass.member.target_scales = at(loops, lookups->target_scales);
+  Pass *pass = &device_pass.pass;
+  pass->graph = &there->graph;
   pass->batch.data = &there->data;
   pass->batch.member = &there->member;
-  pass->batch.list = batch.list ? parcel.member.rows : NULL;
+  pass->batch.list = batch.list ? device_pass.member.rows : NULL;
   pass->state = state_of(loops, member);
   pass->values = at(loops, loops->layout.pointers);
-  pass->deltas = pass->values + job->walk->values;
-  pass->verdicts = at(loops, loops->layout.verdicts);
+  pass->deltas = pass->values + job->graph->values;
+  pass->row_metrics = at(loops, loops->layout.row_metrics);
   pass->outputs = at(loops, loops->layout.outputs);
   pass->derived = derived;
-  loops->machine->write(there, &parcel, sizeof parcel);
+  loops->machine->write(there, &device_pass, sizeof device_pass);
   return &there->pass;
 }
 
@@ -213,7 +215,7 @@ Status mn_loops_run(Population *population, uint64_t epoch, size_t first, size_t
     for (size_t step = first; loops->active[member] && step < first + count; step++) {
       Batch batch = mn_batch_of_step(job, &job->members[member], epoch, step);
       if (batch.rows)
-        run_list(loops, &job->walk->step, send(loops, member, batch, 0));
+        run_list(loops, &job->graph->step, send(loops, member, batch, 0));
     }
   return MINNOW_OK;
 }
@@ -222,7 +224,7 @@ Status mn_loops_run(Population *population, uint64_t epoch, size_t first, size_t
 typedef struct {
   const OpList *list;
   RowPart part;
-  Tally *tallies;
+  MetricSums *metric_sums;
   int32_t *answers;
   float *outputs;
   size_t width, derived;
@@ -231,11 +233,11 @@ typedef struct {
 /* `row` is the batch's first among all that the call returns. */
 static void collect(const Loops *loops, Request request, size_t member, Batch batch, size_t row) {
   const Layout *layout = &loops->layout;
-  if (request.tallies) {
-    loops->machine->read(loops->verdicts, at(loops, layout->verdicts),
-                         batch.rows * sizeof(Verdict));
-    mn_tally(&request.tallies[member], &batch, loops->verdicts,
-             request.answers ? request.answers + row : NULL);
+  if (request.metric_sums) {
+    loops->machine->read(loops->row_metrics, at(loops, layout->row_metrics),
+                         batch.rows * sizeof(RowMetrics));
+    mn_sum_metrics(&request.metric_sums[member], &batch, loops->row_metrics,
+                   request.answers ? request.answers + row : NULL);
   } else if (request.outputs) {
     loops->machine->read(request.outputs + row * request.width, at(loops, layout->outputs),
                          batch.rows * request.width * sizeof(float));
@@ -251,7 +253,7 @@ static Status go_through(Population *population, const Dataset *data, size_t fir
     for (size_t done = 0; done < count; done += most) {
       Batch batch = mn_batch_in_order(data, &job->members[member], request.part, first + done,
                                       min_size(most, count - done));
-      if (!batch.rows || (request.tallies && !loops->active[member]))
+      if (!batch.rows || (request.metric_sums && !loops->active[member]))
         break;
       run_list(loops, request.list, send(loops, member, batch, request.derived));
       collect(loops, request, member, batch, member * count + done);
@@ -260,24 +262,25 @@ static Status go_through(Population *population, const Dataset *data, size_t fir
 }
 
 Status mn_loops_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
-                         size_t count, Tally *tallies, int32_t *answers) {
-  return go_through(population, data, first, count,
-                    (Request){&population->job->walk->score, part, tallies, .answers = answers});
+                         size_t count, MetricSums *metric_sums, int32_t *answers) {
+  return go_through(
+      population, data, first, count,
+      (Request){&population->job->graph->score, part, metric_sums, .answers = answers});
 }
 
 Status mn_loops_predict(Population *population, const Dataset *data, size_t first, size_t count,
                         float *outputs) {
-  const Walk *walk = population->job->walk;
+  const Graph *graph = population->job->graph;
   return go_through(population, data, first, count,
-                    (Request){&walk->predict, .outputs = outputs, .width = walk->outputs});
+                    (Request){&graph->predict, .outputs = outputs, .width = graph->outputs});
 }
 
 Status mn_loops_derive(Population *population, const Dataset *data, size_t first, size_t count,
                        size_t output, float *derivatives) {
-  const Walk *walk = population->job->walk;
-  return go_through(
-      population, data, first, count,
-      (Request){&walk->derive, .outputs = derivatives, .width = walk->features, .derived = output});
+  const Graph *graph = population->job->graph;
+  return go_through(population, data, first, count,
+                    (Request){&graph->derive, .outputs = derivatives, .width = graph->features,
+                              .derived = output});
 }
 
 Status mn_loops_check_guards(Population *population) {

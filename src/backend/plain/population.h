@@ -15,7 +15,7 @@ Status mn_loops_create(const Machine *machine, const Job *job, Population **popu
 void mn_loops_destroy(Population *population);
 
 /* For a machine that cannot read the host's rows. */
-Status mn_loops_upload(const Machine *machine, const Walk *walk, Dataset *data);
+Status mn_loops_upload(const Machine *machine, const Graph *graph, Dataset *data);
 void mn_loops_discard(Dataset *data);
 /* The dataset as the loops are to see it. */
 Dataset mn_loops_dataset(const Dataset *data);
@@ -26,7 +26,7 @@ Status mn_loops_set_active(Population *population, const bool *active);
 Status mn_loops_keep(Population *population, const bool *which, bool back);
 Status mn_loops_run(Population *population, uint64_t epoch, size_t first, size_t count);
 Status mn_loops_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
-                         size_t count, Tally *tallies, int32_t *answers);
+                         size_t count, MetricSums *metric_sums, int32_t *answers);
 Status mn_loops_predict(Population *population, const Dataset *data, size_t first, size_t count,
                         float *outputs);
 Status mn_loops_derive(Population *population, const Dataset *data, size_t first, size_t count,

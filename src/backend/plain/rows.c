@@ -18,9 +18,9 @@ static const void *put(const Machine *machine, char **next, const void *from, si
   return *next - size;
 }
 
-Status mn_loops_upload(const Machine *machine, const Walk *walk, Dataset *data) {
+Status mn_loops_upload(const Machine *machine, const Graph *graph, Dataset *data) {
   size_t inputs = data->rows * data->features * element_size(data->element);
-  size_t column = data->rows * sizeof(float), targets = column * walk->outputs;
+  size_t column = data->rows * sizeof(float), targets = column * graph->outputs;
   size_t size = inputs + column * (!!data->labels + !!data->weights) + targets * !!data->targets;
   if (!data->uploaded && !(data->uploaded = mn_allocate(1, sizeof(Uploaded))))
     return MINNOW_NO_MEMORY;

@@ -4,34 +4,35 @@
 enum { MOST_PARAMETERS = 1 << 14 };
 
 static bool is_possible(const Job *job) {
-  const Walk *walk = job->walk;
-  for (size_t value = 1; value < walk->values; value++)
-    if (maker_of(walk, value)->kind != OP_DENSE && maker_of(walk, value)->kind != OP_ACTIVATE)
+  const Graph *graph = job->graph;
+  for (size_t value = 1; value < graph->values; value++)
+    if (producer_of(graph, value)->kind != OP_DENSE &&
+        producer_of(graph, value)->kind != OP_ACTIVATE)
       return false;
-  return job->cohort_size && job->training && walk->parameter_count <= MOST_PARAMETERS;
+  return job->cohort_size && job->training && graph->parameter_count <= MOST_PARAMETERS;
 }
 
 /* Fixed estimates for one net of a full pack, on a core with AVX2. Lanes share no operand, so a
  * multiply-add costs them more than it does a net that has a core to itself. */
-static double row_seconds(const Walk *walk, const OpList *list) {
-  return 6e-9 + 0.28e-9 * (double)walk->features + 0.036e-9 * mn_walk_work(list);
+static double row_seconds(const Graph *graph, const OpList *list) {
+  return 6e-9 + 0.28e-9 * (double)graph->features + 0.036e-9 * mn_graph_work(list);
 }
 
 static double step_seconds(const Job *job) {
-  return (double)job->batch * row_seconds(job->walk, &job->walk->step) +
+  return (double)job->batch * row_seconds(job->graph, &job->graph->step) +
          0.12e-9 * (double)state_size(job);
 }
 
 static double step_seconds_on_a_core(const Job *job) {
-  double row = 55e-9 + 0.027e-9 * mn_walk_work(&job->walk->step);
+  double row = 55e-9 + 0.027e-9 * mn_graph_work(&job->graph->step);
   return 0.5e-6 + (double)job->batch * row + 0.25e-9 * (double)state_size(job);
 }
 
 /* On a few cores, whatever there really are: a small cohort leaves both lanes and cores idle. */
 bool mn_lanes_pay(const Job *job) {
-  const size_t cores = 4, seats = 16;
+  const size_t cores = 4, pack_lanes = 16;
   size_t turns = divide_up(job->cohort_size, cores);
-  return is_possible(job) && (double)round_up(turns, seats) * step_seconds(job) <
+  return is_possible(job) && (double)round_up(turns, pack_lanes) * step_seconds(job) <
                                  (double)turns * step_seconds_on_a_core(job);
 }
 
@@ -42,8 +43,8 @@ Status mn_lanes_plan(const Job *job, const LaneKernels *kernels, Plan *plan) {
                 MOST_PARAMETERS);
   TRY(mn_lanes_bytes(job, kernels, &plan->bytes));
   plan->step_seconds = (double)job->member_count * step_seconds(job);
-  plan->row_seconds = (double)job->member_count * row_seconds(job->walk, &job->walk->predict);
-  plan->company = kernels->seats;
+  plan->row_seconds = (double)job->member_count * row_seconds(job->graph, &job->graph->predict);
+  plan->group_size = kernels->pack_lanes;
   plan->whole_epochs =
       (double)divide_up(job->training->rows, job->batch) * step_seconds(job) < SHORT_EPOCH_SECONDS;
   return MINNOW_OK;

@@ -2,7 +2,7 @@
 #ifndef MN_LANES_FEED_H
 #define MN_LANES_FEED_H
 
-#include "backend/cpu/lanes/seats.h"
+#include "backend/cpu/lanes/pack_vectors.h"
 
 DEFINE_SHUFFLE_ROUND(shuffle_lanes, Words)
 
@@ -42,7 +42,7 @@ INLINE void shuffle_few(Order order) {
     source =
         select_words(at < order.count, select_words(order.bits == 0, each + at, next[at]), source);
     if (at >= order.first)
-      store_words(order.sources + (at - order.first) * SEATS, source);
+      store_words(order.sources + (at - order.first) * PACK_LANES, source);
   }
 }
 
@@ -60,7 +60,7 @@ static void shuffle_many(Order order, uint32_t *strays) {
       Words now[TOGETHER];
       UNROLL
       for (size_t i = 0; i < TOGETHER; i++)
-        now[i] = load_words(order.sources + strays[min_size(first + i, count - 1)] * SEATS);
+        now[i] = load_words(order.sources + strays[min_size(first + i, count - 1)] * PACK_LANES);
       for (unsigned pair = 0; pair < SHUFFLE_ROUNDS; pair += 2) {
         UNROLL
         for (unsigned i = 0; i < 2 * TOGETHER; i++)
@@ -68,7 +68,7 @@ static void shuffle_many(Order order, uint32_t *strays) {
                                             pair + i / TOGETHER, now[i % TOGETHER]);
       }
       for (size_t i = 0; i < min_size(TOGETHER, count - first); i++) {
-        uint32_t row = strays[first + i], *at = order.sources + row * SEATS;
+        uint32_t row = strays[first + i], *at = order.sources + row * PACK_LANES;
         Words was = load_words(at),
               is = select_words(again ? was >= order.count : moving, now[i], was);
         store_words(at, is);
@@ -85,26 +85,26 @@ INLINE void shuffle_alike(Order order, uint32_t *strays) {
   const size_t rows = order.rows;
   order.rows = divide_up(rows, LANES);
   for (size_t row = 0; row < order.rows; row++)
-    store_words(order.sources + row * SEATS,
+    store_words(order.sources + row * PACK_LANES,
                 within(order, (Words)lane_numbers() + (uint32_t)(order.first + row * LANES)));
   shuffle_many(order, strays);
   for (size_t row = rows; row--;)
-    store_words(order.sources + row * SEATS,
-                (Words){0} + order.sources[row / LANES * SEATS + row % LANES]);
+    store_words(order.sources + row * PACK_LANES,
+                (Words){0} + order.sources[row / LANES * PACK_LANES + row % LANES]);
 }
 
-static Stretch find_rows(const Pack *pack, const Rows *of, size_t first, size_t count) {
-  for (size_t seat = 0; seat < SEATS; seat += LANES) {
-    Order order = {load_words(pack->shuffle.low + seat),
-                   load_words(pack->shuffle.high + seat),
-                   load_words(of->bits + seat),
-                   load_words(of->counts + seat),
-                   pack->sources + seat,
+static RowSpan find_rows(const Pack *pack, const Rows *of, size_t first, size_t count) {
+  for (size_t pack_lane = 0; pack_lane < PACK_LANES; pack_lane += LANES) {
+    Order order = {load_words(pack->shuffle.low + pack_lane),
+                   load_words(pack->shuffle.high + pack_lane),
+                   load_words(of->bits + pack_lane),
+                   load_words(of->counts + pack_lane),
+                   pack->sources + pack_lane,
                    first,
                    count};
     for (size_t row = 0; row < count; row++)
-      store_words(order.sources + row * SEATS,
-                  load_words(of->starts + seat) +
+      store_words(order.sources + row * PACK_LANES,
+                  load_words(of->starts + pack_lane) +
                       within(order, (Words){0} + (uint32_t)(first + row)));
     if (of->most_bits == FEWEST_SHUFFLE_BITS && first + count <= 1 << FEWEST_SHUFFLE_BITS)
       shuffle_few(order);
@@ -113,13 +113,13 @@ static Stretch find_rows(const Pack *pack, const Rows *of, size_t first, size_t 
     else if (of->most_bits)
       shuffle_many(order, pack->strays);
   }
-  for (size_t seat = 0; seat < SEATS; seat++) {
-    const uint32_t *list = of->lists[seat];
-    uint32_t *sources = pack->sources + seat;
+  for (size_t pack_lane = 0; pack_lane < PACK_LANES; pack_lane++) {
+    const uint32_t *list = of->lists[pack_lane];
+    uint32_t *sources = pack->sources + pack_lane;
     for (size_t row = 0; list && row < count; row++)
-      sources[row * SEATS] = list[sources[row * SEATS]];
+      sources[row * PACK_LANES] = list[sources[row * PACK_LANES]];
   }
-  return (Stretch){of, pack->sources, first, count};
+  return (RowSpan){of, pack->sources, first, count};
 }
 
 /* Column `at` of one vector's rows of a matrix. */
@@ -134,7 +134,7 @@ INLINE real gather_column(const void *matrix, const minnow_element element, cons
 
 /* to[width][rows] = the sources' rows of matrix[][width], scaled. */
 INLINE void gather_as(const minnow_element element, const void *matrix, size_t width,
-                      const uint32_t *sources, size_t rows, Seats *scaling, Seats *to) {
+                      const uint32_t *sources, size_t rows, PackVector *scaling, PackVector *to) {
   for (size_t row = 0; row < rows; row++)
     for (size_t v = 0; v < PACK_VECTORS; v++, sources += LANES) {
       const bool agreed = agree(load_words(sources));
@@ -155,7 +155,7 @@ __attribute__((noinline)) static void gather_words(const void *matrix, size_t wi
                                                    const uint32_t *sources, size_t rows, void *to) {
   const unsigned char *bytes = matrix;
   for (size_t at = 0; at < width; at++, bytes += sizeof(float))
-    for (size_t i = 0; i < rows * SEATS; i += LANES) {
+    for (size_t i = 0; i < rows * PACK_LANES; i += LANES) {
       Words column = {0};
       UNROLL
       for (size_t lane = 0; lane < LANES; lane++) {
@@ -163,13 +163,13 @@ __attribute__((noinline)) static void gather_words(const void *matrix, size_t wi
         memcpy(&word, bytes + sources[i + lane] * width * sizeof word, sizeof word);
         column[lane] = word;
       }
-      store_words((uint32_t *)to + at * rows * SEATS + i, column);
+      store_words((uint32_t *)to + at * rows * PACK_LANES + i, column);
     }
 }
 
-static void weigh(const Pack *pack, Stretch tile) {
+static void weigh(const Pack *pack, RowSpan tile) {
   const float *given = tile.of->data->weights;
-  Seats *weights = (Seats *)pack->weights;
+  PackVector *weights = (PackVector *)pack->weights;
   if (given)
     gather_words(given, 1, tile.sources, tile.count, weights);
   for (size_t row = 0; row < tile.count; row++)
@@ -178,9 +178,9 @@ static void weigh(const Pack *pack, Stretch tile) {
           real_select(has_row(tile, row, v), given ? weights[row][v] : real_of(1), real_of(0));
 }
 
-static void gather(const Pack *pack, Stretch tile) {
+static void gather(const Pack *pack, RowSpan tile) {
   const Dataset *data = tile.of->data;
-  Seats *scaling = (Seats *)pack->scaling, *inputs = values_of(pack, 0);
+  PackVector *scaling = (PackVector *)pack->scaling, *inputs = values_of(pack, 0);
   if (data->element == MINNOW_UINT8)
     gather_as(MINNOW_UINT8, data->inputs, data->features, tile.sources, tile.count, scaling,
               inputs);
@@ -189,18 +189,18 @@ static void gather(const Pack *pack, Stretch tile) {
               inputs);
   if (data->labels)
     gather_words(data->labels, 1, tile.sources, tile.count, pack->labels);
-  if (pack->job->walk->loss != LOSS_CROSS_ENTROPY)
-    gather_words(data->targets, pack->job->walk->outputs, tile.sources, tile.count, pack->targets);
+  if (pack->job->graph->loss != LOSS_CROSS_ENTROPY)
+    gather_words(data->targets, pack->job->graph->outputs, tile.sources, tile.count, pack->targets);
   weigh(pack, tile);
 }
 
 /* What each weight of a batch is multiplied by to make it an output's share in the loss. */
-static void find_scales(const Pack *pack, const Stretch *batch, Seats scales) {
-  const Walk *walk = pack->job->walk;
-  const float terms = walk->loss == LOSS_CROSS_ENTROPY ? 1 : (float)walk->outputs;
-  Seats totals = {0}, *weights = (Seats *)pack->weights;
+static void find_scales(const Pack *pack, const RowSpan *batch, PackVector scales) {
+  const Graph *graph = pack->job->graph;
+  const float terms = graph->loss == LOSS_CROSS_ENTROPY ? 1 : (float)graph->outputs;
+  PackVector totals = {0}, *weights = (PackVector *)pack->weights;
   for (size_t done = 0; done < batch->count; done += TILE_ROWS) {
-    Stretch tile = tile_of(batch, done);
+    RowSpan tile = tile_of(batch, done);
     weigh(pack, tile);
     for (size_t row = 0; row < tile.count; row++)
       EACH_VECTOR (v)
@@ -210,11 +210,12 @@ static void find_scales(const Pack *pack, const Stretch *batch, Seats scales) {
     scales[v] = real_select(totals[v] > 0, 1 / (totals[v] * terms), real_of(0));
 }
 
-static void find_shares(const Pack *pack, size_t rows, const Seats scales) {
-  Seats *shares = (Seats *)pack->shares, *weights = (Seats *)pack->weights;
+static void find_loss_weights(const Pack *pack, size_t rows, const PackVector scales) {
+  PackVector *loss_weights = (PackVector *)pack->loss_weights,
+             *weights = (PackVector *)pack->weights;
   for (size_t row = 0; row < rows; row++)
     EACH_VECTOR (v)
-      shares[row][v] = weights[row][v] * scales[v];
+      loss_weights[row][v] = weights[row][v] * scales[v];
 }
 
 #endif

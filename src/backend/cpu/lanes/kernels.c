@@ -1,42 +1,42 @@
 /* Runs a walk over a pack, a tile of rows at a time. The build compiles this file once for each
  * instruction set, with LANE_KERNELS as the name of the result. */
-#include "backend/cpu/lanes/endings.h"
 #include "backend/cpu/lanes/feed.h"
 #include "backend/cpu/lanes/layers.h"
+#include "backend/cpu/lanes/loss.h"
 
-static void step(const Pack *pack, const Stretch *batch) {
-  const Walk *walk = pack->job->walk;
-  const Op *ops = walk->step.ops, *ending = ops + walk->values, *end = ops + walk->step.count;
-  Seats scales = {0};
+static void step(const Pack *pack, const RowSpan *batch) {
+  const Graph *graph = pack->job->graph;
+  const Op *ops = graph->step.ops, *ending = ops + graph->values, *end = ops + graph->step.count;
+  PackVector scales = {0};
   if (batch->sources)
     find_scales(pack, batch, scales);
   for (size_t done = 0; done < batch->count; done += TILE_ROWS) {
-    const Stretch tile = tile_of(batch, done);
+    const RowSpan tile = tile_of(batch, done);
     if (batch->sources) {
       gather(pack, tile);
-      find_shares(pack, tile.count, scales);
+      find_loss_weights(pack, tile.count, scales);
     }
     for (const Op *op = ops + 1; op < ending; op++)
       forward(op, pack, done, tile.count);
-    loss_back(pack, tile.count);
+    loss_backward(pack, tile.count);
     for (const Op *op = ending + 1; op < end; op++)
       if (op->kind == OP_DENSE_UPDATE)
         add_gradients(op, pack, tile.count);
       else
         back(op, pack, tile.count);
   }
-  learn(pack);
+  apply_update(pack);
 }
 
-static void score(const Pack *pack, const Stretch *span, Scores *scores) {
-  const Walk *walk = pack->job->walk;
+static void score(const Pack *pack, const RowSpan *span, Scores *scores) {
+  const Graph *graph = pack->job->graph;
   for (size_t done = 0; done < span->count; done += TILE_ROWS) {
-    const Stretch tile = tile_of(span, done);
+    const RowSpan tile = tile_of(span, done);
     if (span->sources)
       gather(pack, tile);
-    for (size_t value = 1; value < walk->values; value++)
-      forward(&walk->score.ops[value], pack, done, tile.count);
-    if (walk->loss == LOSS_CROSS_ENTROPY)
+    for (size_t value = 1; value < graph->values; value++)
+      forward(&graph->score.ops[value], pack, done, tile.count);
+    if (graph->loss == LOSS_CROSS_ENTROPY)
       score_labels(pack, tile, scores);
     else
       score_targets(pack, tile, scores);
@@ -44,13 +44,13 @@ static void score(const Pack *pack, const Stretch *span, Scores *scores) {
 }
 
 static void remember(const Pack *pack, const uint32_t *which) {
-  Seats *best = (Seats *)pack->best, *own = (Seats *)pack->state;
+  PackVector *best = (PackVector *)pack->best, *own = (PackVector *)pack->state;
   Integers chosen[PACK_VECTORS];
   EACH_VECTOR (v)
     chosen[v] = load_words(which + v * LANES) != 0;
-  for (size_t at = 0, count = pack->job->walk->parameter_count; at < count; at++)
+  for (size_t at = 0, count = pack->job->graph->parameter_count; at < count; at++)
     EACH_VECTOR (v)
       best[at][v] = real_select(chosen[v], own[at][v], best[at][v]);
 }
 
-const LaneKernels LANE_KERNELS = {SEATS, find_rows, step, score, remember};
+const LaneKernels LANE_KERNELS = {PACK_LANES, find_rows, step, score, remember};

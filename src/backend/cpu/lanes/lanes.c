@@ -3,21 +3,21 @@
  * has stopped costs nothing, and the pack stays in the core's cache. */
 #include "backend/cpu/lanes/lanes.h"
 
-#include "backend/cpu/lanes/seating.h"
+#include "backend/cpu/lanes/assignment.h"
 #include "backend/cpu/team.h"
 
 #include <stdlib.h>
 
 /* A pack takes epochs of about this many rows in all before the members that are left are seated
  * anew: enough to pay for the seating. */
-enum { SITTING_ROWS = 1024 };
+enum { ROWS_PER_ASSIGNMENT = 1024 };
 
 struct Lanes {
-  Seating seating;
+  LaneAssignment assignment;
   const Job *job;
   float *states, *kept; /* [member][state_size], and [member][parameters] */
   bool *active;
-  size_t numbers[MOST_SEATS]; /* of the members that are seated */
+  size_t numbers[MOST_PACK_LANES]; /* of the members that are seated */
   unsigned char *block;
   Arena arena;
 };
@@ -28,9 +28,9 @@ static void lay_out(Lanes *lanes, const Job *job, const LaneKernels *kernels,
   size_t count = job->member_count;
   arena->bytes = 0;
   arena->guard_count = 0;
-  mn_seating_lay_out(&lanes->seating, job, kernels, arena, block);
+  mn_assignment_lay_out(&lanes->assignment, job, kernels, arena, block);
   lanes->states = mn_arena_place(arena, block, count, state_size(job), sizeof(float));
-  lanes->kept = mn_arena_place(arena, block, job->keeps ? count : 0, job->walk->parameter_count,
+  lanes->kept = mn_arena_place(arena, block, job->keeps ? count : 0, job->graph->parameter_count,
                                sizeof(float));
   lanes->active = mn_arena_place(arena, block, count, 1, sizeof(bool));
 }
@@ -65,7 +65,7 @@ static float *home_of(const Lanes *lanes, size_t member) {
 }
 
 static float *kept_of(const Lanes *lanes, size_t member) {
-  return lanes->kept + member * lanes->job->walk->parameter_count;
+  return lanes->kept + member * lanes->job->graph->parameter_count;
 }
 
 Status mn_lanes_set_state(Lanes *lanes, size_t first, size_t count, const float *state) {
@@ -88,7 +88,7 @@ Status mn_lanes_keep(Lanes *lanes, const bool *which, bool back) {
     if (!which[member])
       continue;
     float *own = home_of(lanes, member), *kept = kept_of(lanes, member);
-    memcpy(back ? own : kept, back ? kept : own, lanes->job->walk->parameter_count * sizeof *own);
+    memcpy(back ? own : kept, back ? kept : own, lanes->job->graph->parameter_count * sizeof *own);
   }
   return MINNOW_OK;
 }
@@ -98,10 +98,10 @@ typedef struct {
   Lanes *lanes;
   size_t first, count; /* steps, rows or epochs */
   uint64_t epoch;
-  Standing *standings;
+  EarlyStopState *stop_states;
   const Dataset *data;
   RowPart part;
-  Tally *tallies;
+  MetricSums *metric_sums;
 } Call;
 
 static Batch rows_to_score(const Call *call, const Member *member) {
@@ -110,149 +110,153 @@ static Batch rows_to_score(const Call *call, const Member *member) {
 
 static bool has_work(const Call *call, size_t number) {
   const Member *member = &call->lanes->job->members[number];
-  if (call->standings)
-    return !is_over(member->stopping, call->standings[number]);
+  if (call->stop_states)
+    return !should_stop(member->stopping, call->stop_states[number]);
   return call->lanes->active[number] &&
-         (call->tallies ? rows_to_score(call, member).rows > 0
-                        : call->first * call->lanes->job->batch < member->training);
+         (call->metric_sums ? rows_to_score(call, member).rows > 0
+                            : call->first * call->lanes->job->batch < member->training);
 }
 
 /* Seats those that have work, from member *next on. Returns how many: 0 when there are no more. */
-static size_t seat_next(const Call *call, size_t *next) {
+static size_t assign_next(const Call *call, size_t *next) {
   Lanes *lanes = call->lanes;
-  Seating *seating = &lanes->seating;
+  LaneAssignment *assignment = &lanes->assignment;
   size_t count = 0;
-  for (; *next < lanes->job->member_count && count < seating->kernels->seats; ++*next) {
+  for (; *next < lanes->job->member_count && count < assignment->kernels->pack_lanes; ++*next) {
     if (!has_work(call, *next))
       continue;
     lanes->numbers[count] = *next;
-    seating->members[count] = &lanes->job->members[*next];
-    seating->homes[count++] = home_of(lanes, *next);
+    assignment->members[count] = &lanes->job->members[*next];
+    assignment->homes[count++] = home_of(lanes, *next);
   }
   if (count)
-    mn_seating_fill(seating, count);
+    mn_assignment_fill(assignment, count);
   return count;
 }
 
 static void take_steps(Worker worker, void *context) {
   (void)worker;
   const Call *call = context;
-  Seating *seating = &call->lanes->seating;
-  for (size_t next = 0, count; (count = seat_next(call, &next));) {
-    mn_seating_train(seating, call->epoch, call->first, call->first + call->count);
+  LaneAssignment *assignment = &call->lanes->assignment;
+  for (size_t next = 0, count; (count = assign_next(call, &next));) {
+    mn_assignment_train(assignment, call->epoch, call->first, call->first + call->count);
     while (count)
-      mn_seating_save(seating, --count);
+      mn_assignment_save(assignment, --count);
   }
 }
 
-static Tally tally_of(const Scores *scores, size_t seat) {
-  return (Tally){scores->loss[seat],    scores->weighted_loss[seat],  scores->weight[seat],
-                 scores->squares[seat], .known = scores->known[seat], .wrong = scores->wrong[seat]};
+static MetricSums metrics_of(const Scores *scores, size_t pack_lane) {
+  return (MetricSums){scores->loss[pack_lane],           scores->weighted_loss[pack_lane],
+                      scores->weight[pack_lane],         scores->squares[pack_lane],
+                      .known = scores->known[pack_lane], .wrong = scores->wrong[pack_lane]};
 }
 
 static void score_rows(Worker worker, void *context) {
   (void)worker;
   const Call *call = context;
-  Seating *seating = &call->lanes->seating;
-  for (size_t next = 0, count; (count = seat_next(call, &next));) {
+  LaneAssignment *assignment = &call->lanes->assignment;
+  for (size_t next = 0, count; (count = assign_next(call, &next));) {
     Rows rows = {0};
     Scores scores = {0};
-    for (size_t seat = 0; seat < seating->kernels->seats; seat++)
-      mn_rows_set(&rows, seat, rows_to_score(call, seating->members[seat]));
-    for (size_t seat = 0; seat < count; seat++) { /* so that cutting rows in two changes no bit */
-      const Tally *tally = &call->tallies[call->lanes->numbers[seat]];
-      scores.loss[seat] = tally->loss;
-      scores.weighted_loss[seat] = tally->weighted_loss;
-      scores.weight[seat] = tally->weight;
-      scores.squares[seat] = tally->squares;
+    for (size_t pack_lane = 0; pack_lane < assignment->kernels->pack_lanes; pack_lane++)
+      mn_rows_set(&rows, pack_lane, rows_to_score(call, assignment->members[pack_lane]));
+    for (size_t pack_lane = 0; pack_lane < count;
+         pack_lane++) { /* so that cutting rows in two changes no bit */
+      const MetricSums *metrics = &call->metric_sums[call->lanes->numbers[pack_lane]];
+      scores.loss[pack_lane] = metrics->loss;
+      scores.weighted_loss[pack_lane] = metrics->weighted_loss;
+      scores.weight[pack_lane] = metrics->weight;
+      scores.squares[pack_lane] = metrics->squares;
     }
-    mn_seating_score(seating, &rows, &scores);
-    for (size_t seat = 0; seat < count; seat++) {
-      Tally *tally = &call->tallies[call->lanes->numbers[seat]], before = *tally;
-      *tally = tally_of(&scores, seat);
-      tally->rows = before.rows + rows.counts[seat];
-      tally->known += before.known;
-      tally->wrong += before.wrong;
+    mn_assignment_score(assignment, &rows, &scores);
+    for (size_t pack_lane = 0; pack_lane < count; pack_lane++) {
+      MetricSums *metrics = &call->metric_sums[call->lanes->numbers[pack_lane]], before = *metrics;
+      *metrics = metrics_of(&scores, pack_lane);
+      metrics->rows = before.rows + rows.counts[pack_lane];
+      metrics->known += before.known;
+      metrics->wrong += before.wrong;
     }
   }
 }
 
 /* The rows that judge each seat's epochs, made in `own` unless they are just as they are trained
  * on. */
-static const Rows *steering_rows(const Seating *seating, Rows *own) {
-  bool same = !seating->training.most_bits;
-  for (size_t seat = 0; seat < seating->kernels->seats; seat++) {
-    const Member *member = seating->members[seat];
+static const Rows *steering_rows(const LaneAssignment *assignment, Rows *own) {
+  bool same = !assignment->training.most_bits;
+  for (size_t pack_lane = 0; pack_lane < assignment->kernels->pack_lanes; pack_lane++) {
+    const Member *member = assignment->members[pack_lane];
     RowPart part = member->held_out ? ROWS_HELD_OUT : ROWS_TRAINING;
-    mn_rows_set(own, seat, mn_batch_in_order(seating->training.data, member, part, 0, SIZE_MAX));
+    mn_rows_set(own, pack_lane,
+                mn_batch_in_order(assignment->training.data, member, part, 0, SIZE_MAX));
     same &= part == ROWS_TRAINING;
   }
-  return same ? &seating->training : own;
+  return same ? &assignment->training : own;
 }
 
 /* Judges the seated members, who have finished `epochs`, and sends home those that are done. */
 static void judge(const Call *call, const Scores *scores, size_t epochs, bool *improved) {
-  Seating *seating = &call->lanes->seating;
-  uint32_t best[MOST_SEATS] = {0};
-  for (size_t seat = 0; seat < seating->kernels->seats; seat++) {
-    if (!seating->homes[seat])
+  LaneAssignment *assignment = &call->lanes->assignment;
+  uint32_t best[MOST_PACK_LANES] = {0};
+  for (size_t pack_lane = 0; pack_lane < assignment->kernels->pack_lanes; pack_lane++) {
+    if (!assignment->homes[pack_lane])
       continue;
-    Stopping stopping = seating->members[seat]->stopping;
-    Standing *standing = &call->standings[call->lanes->numbers[seat]], is = *standing;
+    EarlyStopping stopping = assignment->members[pack_lane]->stopping;
+    EarlyStopState *stop_state = &call->stop_states[call->lanes->numbers[pack_lane]],
+                   is = *stop_state;
     is.epochs = (int)epochs - 1;
-    *standing = is =
-        judge_epoch(stopping, is, stopping.patience ? steering_loss(tally_of(scores, seat)) : 0);
-    best[seat] = (uint32_t)is_at_its_best(stopping, is);
-    improved[seat] |= best[seat];
-    if (is_over(stopping, is)) {
-      mn_seating_save(seating, seat);
-      seating->homes[seat] = NULL;
+    *stop_state = is = early_stopping_update(
+        stopping, is, stopping.patience ? steering_loss(metrics_of(scores, pack_lane)) : 0);
+    best[pack_lane] = (uint32_t)is_best_epoch(stopping, is);
+    improved[pack_lane] |= best[pack_lane];
+    if (should_stop(stopping, is)) {
+      mn_assignment_save(assignment, pack_lane);
+      assignment->homes[pack_lane] = NULL;
     }
   }
-  seating->kernels->remember(&seating->pack, best);
+  assignment->kernels->remember(&assignment->pack, best);
 }
 
 /* Takes the `count` seated members through up to `epochs`, and sends them home. */
 static void sit(const Call *call, size_t count, size_t epochs) {
   Lanes *lanes = call->lanes;
-  Seating *seating = &lanes->seating;
+  LaneAssignment *assignment = &lanes->assignment;
   Rows own;
-  const Rows *steering = steering_rows(seating, &own);
-  bool improved[MOST_SEATS] = {false};
-  size_t epoch = (size_t)call->standings[lanes->numbers[0]].epochs;
+  const Rows *steering = steering_rows(assignment, &own);
+  bool improved[MOST_PACK_LANES] = {false};
+  size_t epoch = (size_t)call->stop_states[lanes->numbers[0]].epochs;
   for (size_t end = epoch + epochs; epoch < end;) {
     size_t until = SIZE_MAX; /* some member must be judged */
     bool patient = false;
-    for (size_t seat = 0; seat < count && !patient; seat++)
-      if (seating->homes[seat]) {
-        patient = seating->members[seat]->stopping.patience;
-        until =
-            patient ? epoch + 1 : min_size(until, (size_t)seating->members[seat]->stopping.epochs);
+    for (size_t pack_lane = 0; pack_lane < count && !patient; pack_lane++)
+      if (assignment->homes[pack_lane]) {
+        patient = assignment->members[pack_lane]->stopping.patience;
+        until = patient ? epoch + 1
+                        : min_size(until, (size_t)assignment->members[pack_lane]->stopping.epochs);
       }
     if (until == SIZE_MAX)
       break;
     while (epoch < min_size(until, end))
-      mn_seating_train(seating, epoch++, 0, SIZE_MAX);
+      mn_assignment_train(assignment, epoch++, 0, SIZE_MAX);
     Scores scores = {0};
     if (patient)
-      mn_seating_score(seating, steering, &scores);
+      mn_assignment_score(assignment, steering, &scores);
     judge(call, &scores, epoch, improved);
   }
-  for (size_t seat = 0; seat < count; seat++) {
-    mn_seating_save(seating, seat);
-    if (improved[seat])
-      mn_seating_save_best(seating, seat, kept_of(lanes, lanes->numbers[seat]));
+  for (size_t pack_lane = 0; pack_lane < count; pack_lane++) {
+    mn_assignment_save(assignment, pack_lane);
+    if (improved[pack_lane])
+      mn_assignment_save_best(assignment, pack_lane, kept_of(lanes, lanes->numbers[pack_lane]));
   }
 }
 
 static void take_epochs(Worker worker, void *context) {
   (void)worker;
   const Call *call = context;
-  const size_t sitting = divide_up(SITTING_ROWS, call->lanes->job->training->rows);
+  const size_t sitting = divide_up(ROWS_PER_ASSIGNMENT, call->lanes->job->training->rows);
   bool busy = true;
   for (size_t done = 0; busy && done < call->count; done += sitting) {
     busy = false;
-    for (size_t next = 0, count; (count = seat_next(call, &next)); busy = true)
+    for (size_t next = 0, count; (count = assign_next(call, &next)); busy = true)
       sit(call, count, min_size(sitting, call->count - done));
   }
 }
@@ -267,14 +271,14 @@ Status mn_lanes_run(Lanes *lanes, uint64_t epoch, size_t first, size_t count) {
   return answer(take_steps, (Call){lanes, first, count, .epoch = epoch});
 }
 
-Status mn_lanes_run_epochs(Lanes *lanes, size_t count, Standing *standings) {
-  return answer(take_epochs, (Call){lanes, .count = count, .standings = standings});
+Status mn_lanes_run_epochs(Lanes *lanes, size_t count, EarlyStopState *stop_states) {
+  return answer(take_epochs, (Call){lanes, .count = count, .stop_states = stop_states});
 }
 
 Status mn_lanes_evaluate(Lanes *lanes, const Dataset *data, RowPart part, size_t first,
-                         size_t count, Tally *tallies) {
-  return answer(score_rows,
-                (Call){lanes, first, count, .data = data, .part = part, .tallies = tallies});
+                         size_t count, MetricSums *metric_sums) {
+  return answer(score_rows, (Call){lanes, first, count, .data = data, .part = part,
+                                   .metric_sums = metric_sums});
 }
 
 Status mn_lanes_check_guards(const Lanes *lanes) {

@@ -20,9 +20,9 @@ Status mn_lanes_get_state(const Lanes *lanes, size_t first, size_t count, float 
 Status mn_lanes_set_active(Lanes *lanes, const bool *active);
 Status mn_lanes_keep(Lanes *lanes, const bool *which, bool back);
 Status mn_lanes_run(Lanes *lanes, uint64_t epoch, size_t first, size_t count);
-Status mn_lanes_run_epochs(Lanes *lanes, size_t count, Standing *standings);
+Status mn_lanes_run_epochs(Lanes *lanes, size_t count, EarlyStopState *stop_states);
 Status mn_lanes_evaluate(Lanes *lanes, const Dataset *data, RowPart part, size_t first,
-                         size_t count, Tally *tallies);
+                         size_t count, MetricSums *metric_sums);
 Status mn_lanes_check_guards(const Lanes *lanes);
 
 #endif

@@ -2,15 +2,15 @@
 #ifndef MN_LANES_LAYERS_H
 #define MN_LANES_LAYERS_H
 
-#include "backend/cpu/lanes/seats.h"
+#include "backend/cpu/lanes/pack_vectors.h"
 
 typedef struct {
-  Seats *at;
+  PackVector *at;
   size_t down, across; /* from a number to those below it and beside it */
 } Matrix;
 
 /* What becomes of a product's sums. */
-typedef enum { SET, MULTIPLY, ADD } Ending;
+typedef enum { SET, MULTIPLY, ADD } MatmulEpilogue;
 
 enum { BLOCK = 2 }; /* the side of the square of sums that stays in registers */
 
@@ -21,9 +21,9 @@ enum { BLOCK = 2 }; /* the side of the square of sums that stays in registers */
     EACH_OF_BLOCK (x, width)
 
 /* to[height][width] from left[height][depth] and right[depth][width]. */
-INLINE void multiply_block(const Ending ending, const size_t height, const size_t width,
+INLINE void multiply_block(const MatmulEpilogue ending, const size_t height, const size_t width,
                            size_t depth, Matrix left, Matrix right, Matrix to) {
-  Seats sums[BLOCK][BLOCK];
+  PackVector sums[BLOCK][BLOCK];
   EACH_VECTOR (v)
     EACH_SUM (y, x)
       sums[y][x][v] = ending == ADD ? to.at[y * to.down + x][v] : real_of(0);
@@ -46,16 +46,16 @@ INLINE void multiply_block(const Ending ending, const size_t height, const size_
     }
 }
 
-INLINE void multiply_strip(const Ending ending, const size_t height, size_t width, size_t depth,
-                           Matrix left, Matrix right, Matrix to) {
+INLINE void multiply_strip(const MatmulEpilogue ending, const size_t height, size_t width,
+                           size_t depth, Matrix left, Matrix right, Matrix to) {
   for (; width >= BLOCK; width -= BLOCK, right.at += BLOCK * right.across, to.at += BLOCK)
     multiply_block(ending, height, BLOCK, depth, left, right, to);
   if (width)
     multiply_block(ending, height, 1, depth, left, right, to);
 }
 
-INLINE void multiply(const Ending ending, size_t height, size_t width, size_t depth, Matrix left,
-                     Matrix right, Seats *result) {
+INLINE void multiply(const MatmulEpilogue ending, size_t height, size_t width, size_t depth,
+                     Matrix left, Matrix right, PackVector *result) {
   Matrix to = {result, width, 1};
   for (; height >= BLOCK; height -= BLOCK, left.at += BLOCK * left.down, to.at += BLOCK * to.down)
     multiply_strip(ending, BLOCK, width, depth, left, right, to);
@@ -66,70 +66,71 @@ INLINE void multiply(const Ending ending, size_t height, size_t width, size_t de
 /* A dense layer's operands, where a bias is the weight of one more input. */
 typedef struct {
   size_t biases, fan_in;
-  Seats *inputs, *weights;
+  PackVector *inputs, *weights;
 } Dense;
 
 INLINE Dense dense_of(const Op *op, const Pack *pack, size_t rows) {
   size_t biases = op->bias != NO_TENSOR;
   return (Dense){biases, biases + op->inputs, values_of(pack, op->in) - biases * rows,
-                 (Seats *)pack->state + pack->tiers[op->out].weights};
+                 (PackVector *)pack->state + pack->lane_values[op->out].weights};
 }
 
 static void drop_out(const Op *op, const Pack *pack, size_t first_row, size_t rows) {
-  const Tier *tier = &pack->tiers[op->out];
-  const unsigned mask = op->finish.mask, width = (unsigned)op->outputs;
-  Seats *values = values_of(pack, op->out), *gates = deltas_of(pack, op->out);
+  const LaneValue *lane_value = &pack->lane_values[op->out];
+  const unsigned mask = op->epilogue.mask, width = (unsigned)op->outputs;
+  PackVector *values = values_of(pack, op->out), *derivatives = deltas_of(pack, op->out);
   for (size_t v = 0; v < PACK_VECTORS; v++) {
-    const Words threshold = load_words(tier->thresholds + v * LANES),
+    const Words threshold = load_words(lane_value->thresholds + v * LANES),
                 low = load_words(pack->dropout.low + v * LANES),
                 high = load_words(pack->dropout.high + v * LANES);
-    const real kept = load(tier->factors + v * LANES);
+    const real kept = load(lane_value->factors + v * LANES);
     for (size_t unit = 0, at = 0; unit < width; unit++) {
       Words index = (Words){0} + (uint32_t)(first_row * width + unit);
       for (size_t row = 0; row < rows; row++, at++, index += width) {
         real factor = dropout_by(mask, threshold, kept, low, high, index);
         values[at][v] *= factor;
-        gates[at][v] *= factor;
+        derivatives[at][v] *= factor;
       }
     }
   }
 }
 
-INLINE void activate_some(const int activation, float leak, const size_t count, const real *sums,
-                          real *values, real *gates) {
+INLINE void activate_some(const int activation, float slope, const size_t count, const real *sums,
+                          real *values, real *derivatives) {
   Activated are[ABREAST];
   UNROLL
   for (size_t i = 0; i < count; i++)
-    are[i] = activate(activation, leak, sums[i]);
+    are[i] = activate(activation, slope, sums[i]);
   UNROLL
   for (size_t i = 0; i < count; i++) {
     values[i] = are[i].value;
-    gates[i] = are[i].gate;
+    derivatives[i] = are[i].derivative;
   }
 }
 
-INLINE void activate_as(const int activation, float leak, size_t count, Seats *sums, Seats *values,
-                        Seats *gates) {
+INLINE void activate_as(const int activation, float slope, size_t count, PackVector *sums,
+                        PackVector *values, PackVector *derivatives) {
   enum { EACH = ABREAST / PACK_VECTORS };
   size_t at = 0;
   for (; at + EACH <= count; at += EACH)
-    activate_some(activation, leak, ABREAST, sums[at], values[at], gates[at]);
+    activate_some(activation, slope, ABREAST, sums[at], values[at], derivatives[at]);
   for (; at < count; at++)
-    activate_some(activation, leak, PACK_VECTORS, sums[at], values[at], gates[at]);
+    activate_some(activation, slope, PACK_VECTORS, sums[at], values[at], derivatives[at]);
 }
 
 /* OP_DENSE and OP_ACTIVATE. */
 static void forward(const Op *op, const Pack *pack, size_t first_row, size_t rows) {
-  Seats *values = values_of(pack, op->out), *sums = op->units ? values : values_of(pack, op->in);
+  PackVector *values = values_of(pack, op->out),
+             *sums = op->units ? values : values_of(pack, op->in);
   if (op->units) {
     Dense is = dense_of(op, pack, rows);
     multiply(SET, op->units, rows, is.fan_in, (Matrix){is.weights, is.fan_in, 1},
              (Matrix){is.inputs, rows, 1}, sums);
   }
-  switch (op->finish.activation) {
+  switch (op->epilogue.activation) {
 #define X(id, ...)                                                                                 \
   case ACTIVATION_##id:                                                                            \
-    activate_as(ACTIVATION_##id, op->finish.leak, op->outputs *rows, sums, values,                 \
+    activate_as(ACTIVATION_##id, op->epilogue.slope, op->outputs *rows, sums, values,              \
                 deltas_of(pack, op->out));                                                         \
     break;
     ACTIVATIONS(X)
@@ -137,60 +138,62 @@ static void forward(const Op *op, const Pack *pack, size_t first_row, size_t row
   default:
     break;
   }
-  if (op->finish.dropout > 0)
+  if (op->epilogue.dropout > 0)
     drop_out(op, pack, first_row, rows);
 }
 
-/* OP_DENSE_BACK and OP_ACTIVATE_BACK. */
+/* OP_DENSE_BACKWARD and OP_ACTIVATE_BACKWARD. */
 static void back(const Op *op, const Pack *pack, size_t rows) {
-  Seats *deltas = deltas_of(pack, op->out), *gates = deltas_of(pack, op->in);
+  PackVector *deltas = deltas_of(pack, op->out), *derivatives = deltas_of(pack, op->in);
   if (op->units) {
     Dense is = dense_of(op, pack, rows);
     multiply(MULTIPLY, op->inputs, rows, op->units, (Matrix){is.weights + is.biases, 1, is.fan_in},
-             (Matrix){deltas, rows, 1}, gates);
+             (Matrix){deltas, rows, 1}, derivatives);
     return;
   }
   for (size_t at = 0; at < op->inputs * rows; at++)
     EACH_VECTOR (v)
-      gates[at][v] *= deltas[at][v];
+      derivatives[at][v] *= deltas[at][v];
 }
 
 static void add_gradients(const Op *op, const Pack *pack, size_t rows) {
   Dense is = dense_of(op, pack, rows);
   multiply(ADD, op->units, is.fan_in, rows, (Matrix){deltas_of(pack, op->out), rows, 1},
-           (Matrix){is.inputs, 1, rows}, (Seats *)pack->gradients + pack->tiers[op->out].weights);
+           (Matrix){is.inputs, 1, rows},
+           (PackVector *)pack->gradients + pack->lane_values[op->out].weights);
 }
 
 /* It leaves the gradients zero. */
-INLINE void learn_by(const int rule, const Pack *pack) {
-  const size_t count = pack->job->walk->parameter_count;
-  Seats *state = (Seats *)pack->state, *gradients = (Seats *)pack->gradients;
-  Paces paces[PACK_VECTORS];
+INLINE void apply_update_as(const int optimizer, const Pack *pack) {
+  const size_t count = pack->job->graph->parameter_count;
+  PackVector *state = (PackVector *)pack->state, *gradients = (PackVector *)pack->gradients;
+  StepParamLanes step_params[PACK_VECTORS];
   EACH_VECTOR (v)
-    paces[v] = (Paces){load(pack->rate + v * LANES), load(pack->momentum + v * LANES),
-                       load(pack->decay + v * LANES), load(pack->keep + v * LANES),
-                       load(pack->epsilon + v * LANES)};
+    step_params[v] =
+        (StepParamLanes){load(pack->rate + v * LANES), load(pack->momentum + v * LANES),
+                         load(pack->decay + v * LANES), load(pack->keep + v * LANES),
+                         load(pack->epsilon + v * LANES)};
   for (size_t at = 0; at < count; at++)
     EACH_VECTOR (v) {
-      Parameter is = {state[at][v], rule > 0 ? state[count + at][v] : real_of(0),
-                      rule > 1 ? state[2 * count + at][v] : real_of(0)};
-      is = take_step_by(rule, paces[v], is, gradients[at][v]);
+      Parameter is = {state[at][v], optimizer > 0 ? state[count + at][v] : real_of(0),
+                      optimizer > 1 ? state[2 * count + at][v] : real_of(0)};
+      is = optimizer_update_lanes(optimizer, step_params[v], is, gradients[at][v]);
       gradients[at][v] = real_of(0);
       state[at][v] = is.value;
-      if (rule > 0)
+      if (optimizer > 0)
         state[count + at][v] = is.first;
-      if (rule > 1)
+      if (optimizer > 1)
         state[2 * count + at][v] = is.second;
     }
 }
 
-static void learn(const Pack *pack) {
-  if (pack->job->rule == RULE_ADAM)
-    learn_by(RULE_ADAM, pack);
-  else if (pack->job->rule == RULE_MOMENTUM)
-    learn_by(RULE_MOMENTUM, pack);
+static void apply_update(const Pack *pack) {
+  if (pack->job->optimizer == OPTIMIZER_ADAM)
+    apply_update_as(OPTIMIZER_ADAM, pack);
+  else if (pack->job->optimizer == OPTIMIZER_MOMENTUM)
+    apply_update_as(OPTIMIZER_MOMENTUM, pack);
   else
-    learn_by(RULE_SGD, pack);
+    apply_update_as(OPTIMIZER_SGD, pack);
 }
 
 #endif

@@ -10,7 +10,7 @@
 
 #include "backend/batch.h"
 
-enum { PACK_VECTORS = 2, MOST_SEATS = 16 * PACK_VECTORS };
+enum { PACK_VECTORS = 2, MOST_PACK_LANES = 16 * PACK_VECTORS };
 enum { TILE_ROWS = 16 };   /* that go forward and back at a time */
 enum { WINDOW_ROWS = 64 }; /* that are found at a time; or a batch if that is more */
 
@@ -20,28 +20,29 @@ typedef struct {
    * bias is the weight of. */
   float *values, *deltas;
   size_t weights; /* where [units][the bias, if any, and fan_in] begin among a pack's parameters */
-  uint32_t *thresholds; /* the Odds of its dropout */
+  uint32_t *thresholds; /* the DropoutThreshold of its dropout */
   float *factors;
-} Tier;
+} LaneValue;
 
 typedef struct {
-  uint32_t low[MOST_SEATS], high[MOST_SEATS];
+  uint32_t low[MOST_PACK_LANES], high[MOST_PACK_LANES];
 } Keys;
 
 /* The rows of each seat, at positions from 0. */
 typedef struct {
   const Dataset *data;
-  const uint32_t *lists[MOST_SEATS]; /* as in a Batch, */
-  uint32_t starts[MOST_SEATS];       /* with position 0 here */
-  uint32_t counts[MOST_SEATS];       /* at least 1 */
-  uint32_t bits[MOST_SEATS];         /* of its shuffle, if it starts at 0; 0 for none */
+  const uint32_t *lists[MOST_PACK_LANES]; /* as in a Batch, */
+  uint32_t starts[MOST_PACK_LANES];       /* with position 0 here */
+  uint32_t counts[MOST_PACK_LANES];       /* at least 1 */
+  uint32_t bits[MOST_PACK_LANES];         /* of its shuffle, if it starts at 0; 0 for none */
   size_t most, most_bits;
 } Rows;
 
-/* What grows of each seat's Tally. */
+/* What grows of each seat's MetricSums. */
 typedef struct {
-  double loss[MOST_SEATS], weighted_loss[MOST_SEATS], weight[MOST_SEATS], squares[MOST_SEATS];
-  uint32_t known[MOST_SEATS], wrong[MOST_SEATS];
+  double loss[MOST_PACK_LANES], weighted_loss[MOST_PACK_LANES], weight[MOST_PACK_LANES],
+      squares[MOST_PACK_LANES];
+  uint32_t known[MOST_PACK_LANES], wrong[MOST_PACK_LANES];
 } Scores;
 
 /* Some positions of some rows. With no sources they are those that were taken last, which must have
@@ -50,11 +51,11 @@ typedef struct {
   const Rows *of;
   const uint32_t *sources;
   size_t first, count;
-} Stretch;
+} RowSpan;
 
 typedef struct {
   const Job *job;
-  Tier *tiers;             /* [value] */
+  LaneValue *lane_values;  /* [value] */
   float *state;            /* [1 + rule][parameters] */
   float *gradients, *best; /* [parameters] */
   float *scaling;          /* [features, then outputs][the shift, the gain] */
@@ -63,22 +64,22 @@ typedef struct {
   float *targets;          /* [outputs][the tile's rows], raw */
   int32_t *labels;         /* [the tile's rows] */
   float *weights;          /* [the tile's rows]: 0 past a seat's last */
-  float *shares;           /* [the tile's rows]: each output's in the batch's loss */
+  float *loss_weights;     /* [the tile's rows]: each output's in the batch's loss */
 
   Keys shuffle, dropout;
-  float rate[MOST_SEATS], momentum[MOST_SEATS], decay[MOST_SEATS], keep[MOST_SEATS],
-      epsilon[MOST_SEATS];
-  float middle[MOST_SEATS], miss_gain[MOST_SEATS];
+  float rate[MOST_PACK_LANES], momentum[MOST_PACK_LANES], decay[MOST_PACK_LANES],
+      keep[MOST_PACK_LANES], epsilon[MOST_PACK_LANES];
+  float middle[MOST_PACK_LANES], error_scale[MOST_PACK_LANES];
 } Pack;
 
 /* The kernels as compiled for one instruction set. */
 typedef struct {
-  size_t seats;
+  size_t pack_lanes;
   /* Fills the pack's sources for `count` positions from `first` on. */
-  Stretch (*find_rows)(const Pack *pack, const Rows *of, size_t first, size_t count);
-  void (*step)(const Pack *pack, const Stretch *batch);
-  /* Adds rows up as mn_tally does, in order. */
-  void (*score)(const Pack *pack, const Stretch *span, Scores *scores);
+  RowSpan (*find_rows)(const Pack *pack, const Rows *of, size_t first, size_t count);
+  void (*step)(const Pack *pack, const RowSpan *batch);
+  /* Adds rows up as mn_sum_metrics does, in order. */
+  void (*score)(const Pack *pack, const RowSpan *span, Scores *scores);
   /* Makes the parameters the best of the seats whose which[seats] is not 0. */
   void (*remember)(const Pack *pack, const uint32_t *which);
 } LaneKernels;

@@ -1,0 +1,296 @@
+/* A convolution going back and being updated, straight from the deltas of any pool joined to it.
+ *
+ * Going back, threads share the turning of the weights and wait once. Then each takes its own
+ * images, adding every place's patch of deltas into a frame. In the update a thread takes one
+ * panel's gradients over one piece of the batch at a time; all wait, and then share the weights as
+ * they add the pieces up.
+ *
+ * Under a max-pool only each window's winner has a delta, and ReLU and dropout leave fewer still.
+ * Where that pays they are listed, by place going back and by filter for the update, and a vector
+ * runs along the patch instead of across the filters. */
+#ifndef MN_CONV_BACKWARD_H
+#define MN_CONV_BACKWARD_H
+
+#include "backend/cpu/conv.h"
+
+typedef struct {
+  const float *start;
+  size_t stride;
+} Matrix;
+
+/* An image's, as [spots][units]. */
+static const float *spot_deltas(const Op *op, const Pass *pass, size_t row) {
+  return deltas_at(pass, op->out + op->joined, row);
+}
+
+/* Asks for the next image's, while this one is worked on. */
+INLINE void prefetch_deltas(const Op *op, const Pass *pass, size_t row, Range spots,
+                            size_t filter) {
+  if (++row == pass->batch.rows)
+    return;
+  prefetch_spots(op, spot_deltas(op, pass, row) + filter, spots);
+  if (pass->space->stages[op->out].conv.maximum)
+    prefetch_spots(op, argmaxes_at(op, pass, row) + filter, spots);
+}
+
+INLINE void scatter_to_argmax(const float *deltas, const float *argmaxes, size_t width,
+                              const size_t places, float *out) {
+  for (size_t at = 0; at < width; at += LANES) {
+    real delta = load(deltas + at), argmax = load(argmaxes + at);
+    for (size_t place = 0; place < places; place++)
+      store(out + place * width + at,
+            real_select(argmax == real_of((float)(int)place), delta, real_of(0)));
+  }
+}
+
+INLINE void spread_evenly(const float *deltas, Matrix derivatives, size_t width, size_t places,
+                          float *out) {
+  for (size_t at = 0; at < width; at += LANES) {
+    real delta = load(deltas + at) / real_of((float)(int)places);
+    for (size_t place = 0; place < places; place++)
+      store(out + place * width + at,
+            load(derivatives.start + place * derivatives.stride + at) * delta);
+  }
+}
+
+/* The deltas of some of an image's spots as [places][filters], for whole vectors of filters. */
+static Matrix place_deltas(const Op *op, const Pass *pass, size_t row, Range spots, Range filters) {
+  const size_t units = op->units, width = filters.end - filters.first;
+  const float *deltas = spot_deltas(op, pass, row) + filters.first;
+  if (!op->joined)
+    return (Matrix){deltas + spots.first * units, units};
+  const Stage *stage = &pass->space->stages[op->out];
+  const size_t places = stage->conv.spot_places, derivative_stride = stage->panels.vectors * LANES;
+  const bool maximum = stage->conv.maximum;
+  const float *kept =
+      (maximum ? argmaxes_at(op, pass, row) : deltas_at(pass, op->out, row)) + filters.first;
+  float *spread = own_scratch(pass, pass->space->sums), *out = spread;
+  for (size_t spot = spots.first; spot < spots.end; spot++, out += places * width)
+    if (!maximum)
+      spread_evenly(deltas + spot * units,
+                    (Matrix){kept + spot * places * derivative_stride, derivative_stride}, width,
+                    places, out);
+    else if (places == USUAL_SPOT)
+      scatter_to_argmax(deltas + spot * units, kept + spot * units, width, USUAL_SPOT, out);
+    else
+      scatter_to_argmax(deltas + spot * units, kept + spot * units, width, places, out);
+  return (Matrix){spread, width};
+}
+
+/* Bit i says whether number i is not zero, for up to 64 of them. */
+INLINE uint64_t nonzero_floats(const float *from, size_t count) {
+  uint64_t bits = 0;
+  for (size_t at = 0; at < count; at += LANES)
+    bits |= nonzero_lanes(load(from + at)) << at;
+  return bits & UINT64_MAX >> (64 - count);
+}
+
+/* The deltas that are not zero: each place's with their filters, or each filter's with where their
+ * patches begin. */
+INLINE Lists list_deltas(const Op *op, const Pass *pass, size_t row, Range spots, Range filters,
+                         const bool by_place) {
+  const Conv conv = pass->space->stages[op->out].conv;
+  const size_t units = op->units, width = filters.end - filters.first;
+  const size_t count = by_place ? (spots.end - spots.first) * conv.spot_places : width;
+  const size_t longest = by_place ? width : spots.end - spots.first;
+  const float *deltas = spot_deltas(op, pass, row) + filters.first;
+  const float *argmaxes = op->joined ? argmaxes_at(op, pass, row) + filters.first : NULL;
+  Entry *entries = (Entry *)own_scratch(pass, pass->space->lists);
+  uint32_t *lengths = memset(entries + count * longest, 0, count * sizeof *lengths);
+  for (size_t spot = spots.first; spot < spots.end; spot++)
+    for (size_t first = 0; first < width; first += 64)
+      for (uint64_t bits =
+               nonzero_floats(deltas + spot * units + first, min_size(64, width - first));
+           bits; bits &= bits - 1) {
+        size_t filter = first + (size_t)__builtin_ctzll(bits), at = spot * units + filter;
+        size_t place = spot * conv.spot_places + (argmaxes ? (size_t)(int)argmaxes[at] : 0);
+        size_t list = by_place ? place - spots.first * conv.spot_places : filter;
+        entries[list * longest + lengths[list]++] =
+            (Entry){by_place ? (uint32_t)filter : conv.places[place], deltas[at]};
+      }
+  return (Lists){entries, lengths, longest};
+}
+
+/* Runs a product across a whole patch, whose runs are that far apart on the right and in `out`. */
+static void multiply_patches(const Op *op, Matmul matmul, size_t rows, size_t right_run,
+                             size_t out_run) {
+  Panels panels = fewest_panels(matmul.pass->space->stages[op->out].conv.run / LANES,
+                                matmul.lists ? SPARSE_WIDTH : TILE_WIDTH);
+  const float *right = matmul.right;
+  float *out = matmul.out;
+  for (size_t panel = 0; panel < panels.count; panel++) {
+    size_t first = panel_start(panels, panel) * LANES;
+    matmul.width = panel_width(panels, panel);
+    for (size_t y = 0; y < (size_t)op->window.size_y; y++) {
+      matmul.right = right + y * right_run + first;
+      matmul.out = out + y * out_run + first;
+      multiply(&matmul, (Range){0, rows});
+    }
+  }
+}
+
+/* The filters of a panel that exist. */
+static Range panel_filters(const Op *op, Panels panels, size_t panel) {
+  return (Range){panel_start(panels, panel) * LANES,
+                 min_size(panel_start(panels, panel + 1) * LANES, op->units)};
+}
+
+/* Copies between a panel and its filters' patches, [filters][patch], in either direction. */
+INLINE void transpose_panel(const Op *op, const Stage *stage, size_t panel, float *packed,
+                            float *patches, const bool packing) {
+  Range filters = panel_filters(op, stage->panels, panel);
+  const size_t width = panel_width(stage->panels, panel) * LANES, patch = stage->conv.patch;
+  const size_t run = place_at(op->window, 0, op->window.size_x);
+  for (size_t y = 0; y < (size_t)op->window.size_y; y++, patches += stage->conv.run)
+    for (size_t x = 0; x < run; x++, packed += width)
+      for (size_t f = 0; f < filters.end - filters.first; f++)
+        if (packing)
+          packed[f] = patches[f * patch + x];
+        else
+          patches[f * patch + x] = packed[f];
+}
+
+/* Adds what some spots of an image pass back into a frame. */
+static void add_to_halo(const Op *op, const Pass *pass, size_t row, Range spots, float *halo) {
+  const Stage *stage = &pass->space->stages[op->out];
+  const Conv *conv = &stage->conv;
+  Lists lists;
+  Matmul matmul = {.pass = pass,
+                   .right = conv->transposed,
+                   .right_step = conv->patch,
+                   .depth = op->units,
+                   .ending = END_ADD,
+                   .out = halo,
+                   .out_rows = conv->places + spots.first * conv->spot_places};
+  if (conv->sparse) {
+    lists = list_deltas(op, pass, row, spots, (Range){0, op->units}, true);
+    matmul.lists = &lists;
+  } else {
+    Matrix deltas = place_deltas(op, pass, row, spots, (Range){0, stage->panels.vectors * LANES});
+    matmul.left = deltas.start;
+    matmul.left_row = deltas.stride;
+    matmul.left_step = 1;
+  }
+  multiply_patches(op, matmul, (spots.end - spots.first) * conv->spot_places, conv->run,
+                   conv->line);
+}
+
+static void conv_backward(const Op *op, const Pass *pass) {
+  const Stage *stage = &pass->space->stages[op->out];
+  const Conv *conv = &stage->conv;
+  Range mine = share_of(pass->worker, stage->panels.count);
+  for (size_t panel = mine.first; panel < mine.end; panel++)
+    transpose_panel(op, stage, panel, panel_weights(op, pass, panel),
+                    conv->transposed + panel_start(stage->panels, panel) * LANES * conv->patch,
+                    false);
+  mn_team_wait(pass->worker);
+
+  float *halo = own_scratch(pass, pass->space->halos);
+  size_t line = place_at(op->window, 1, 0);
+  Range rows = own_rows(pass);
+  for (size_t row = rows.first; row < rows.end; row++) {
+    memset(halo, 0, conv->halo * sizeof *halo);
+    for (size_t first = 0; first < conv->spots; first += conv->chunk)
+      add_to_halo(op, pass, row, chunk_from(conv, first), halo);
+    for (size_t y = 0; y < (size_t)op->window.height; y++)
+      chain_derivatives(deltas_at(pass, op->in, row) + y * line,
+                        halo + halo_margin(op, conv) + y * conv->line, line);
+  }
+}
+
+static void add_to_biases(float *gradients, size_t width, Matrix deltas, size_t rows) {
+  for (size_t at = 0; at < width; at += LANES)
+    store(gradients + at,
+          load(gradients + at) + column_sum(deltas.start + at, deltas.stride, rows));
+}
+
+/* Adds an image's gradients to patches[filters][patch]. */
+static void add_listed(const Op *op, const Pass *pass, size_t row, Range filters, float *patches) {
+  const Conv *conv = &pass->space->stages[op->out].conv;
+  Lists lists = list_deltas(op, pass, row, (Range){0, conv->spots}, filters, false);
+  Matmul matmul = {.pass = pass,
+                   .lists = &lists,
+                   .right = halo_of(op, pass, row),
+                   .right_step = 1,
+                   .ending = END_ADD,
+                   .out = patches,
+                   .out_row = conv->patch};
+  prefetch_deltas(op, pass, row, (Range){0, conv->spots}, filters.first);
+  multiply_patches(op, matmul, filters.end - filters.first, conv->line, conv->run);
+}
+
+/* Adds an image's gradients to a panel's, for whole vectors of filters. */
+static void add_dense(const Op *op, const Pass *pass, size_t row, Range filters, float *gradients) {
+  const Conv *conv = &pass->space->stages[op->out].conv;
+  const size_t width = filters.end - filters.first;
+  Matmul matmul = {.pass = pass,
+                   .left = halo_of(op, pass, row),
+                   .left_rows = conv->taps,
+                   .width = width / LANES,
+                   .ending = END_ADD,
+                   .out = gradients,
+                   .out_row = width};
+  for (size_t first = 0; first < conv->spots; first += conv->chunk) {
+    Range spots = chunk_from(conv, first);
+    Matrix deltas = place_deltas(op, pass, row, spots, filters);
+    matmul.left_steps = conv->places + first * conv->spot_places;
+    matmul.right = deltas.start;
+    matmul.right_step = deltas.stride;
+    matmul.depth = (spots.end - first) * conv->spot_places;
+    prefetch_deltas(op, pass, row, spots, filters.first);
+    multiply(&matmul, (Range){0, op->fan_in});
+    if (op->bias != NO_TENSOR && !conv->maximum)
+      add_to_biases(gradients + op->fan_in * width, width, deltas, matmul.depth);
+  }
+}
+
+/* Fills gradients[fan_in + 1][the panel's width] with their sums over some images. */
+static void sum_gradients(const Op *op, const Pass *pass, size_t panel, Range rows,
+                          float *gradients) {
+  const Stage *stage = &pass->space->stages[op->out];
+  const Conv *conv = &stage->conv;
+  const Range filters = panel_filters(op, stage->panels, panel);
+  const size_t width = panel_width(stage->panels, panel) * LANES;
+  float *patches = own_scratch(pass, pass->space->sums);
+  memset(gradients, 0, (op->fan_in + 1) * width * sizeof *gradients);
+  if (conv->sparse)
+    memset(patches, 0, width * conv->patch * sizeof *patches);
+  for (size_t row = rows.first; row < rows.end; row++) {
+    if (conv->sparse)
+      add_listed(op, pass, row, filters, patches);
+    else
+      add_dense(op, pass, row, (Range){filters.first, filters.first + width}, gradients);
+    if (op->bias != NO_TENSOR && (conv->sparse || conv->maximum))
+      add_to_biases(gradients + op->fan_in * width, width,
+                    (Matrix){spot_deltas(op, pass, row) + filters.first, op->units}, conv->spots);
+  }
+  if (conv->sparse)
+    transpose_panel(op, stage, panel, gradients, patches, true);
+}
+
+/* With no biases, theirs are zeros with gradients of zero, which no rule moves. */
+static void conv_update(const Op *op, const Pass *pass) {
+  enum { AT_A_TIME = 32 };
+  const Stage *stage = &pass->space->stages[op->out];
+  const size_t splits = stage->conv.splits, rows = pass->batch.rows;
+  const size_t vectors = stage->panels.vectors * (op->fan_in + 1);
+  float *partials = stage->conv.gradients;
+  Range mine = share_of(pass->worker, splits * stage->panels.count);
+  for (size_t task = mine.first; task < mine.end; task++) {
+    size_t split = task / stage->panels.count, panel = task % stage->panels.count;
+    size_t first = split * vectors + panel_start(stage->panels, panel) * (op->fan_in + 1);
+    sum_gradients(op, pass, panel, (Range){rows * split / splits, rows * (split + 1) / splits},
+                  partials + first * LANES);
+  }
+  mn_team_wait(pass->worker);
+  mine = share_of(pass->worker, vectors);
+  for (size_t first = mine.first; first < mine.end; first += AT_A_TIME) {
+    real gradients[AT_A_TIME];
+    size_t count = min_size(AT_A_TIME, mine.end - first);
+    for (size_t v = 0; v < count; v++)
+      gradients[v] = column_sum(partials + (first + v) * LANES, vectors * LANES, splits);
+    apply_update(pass, pass->state + stage->weights + first * LANES, gradients, count);
+  }
+}
+
+#endif

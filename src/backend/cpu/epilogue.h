@@ -1,0 +1,102 @@
+/* Turns sums into values and gates where they lie, just after they are made. */
+#ifndef MN_EPILOGUE_H
+#define MN_EPILOGUE_H
+
+#include "backend/cpu/pass.h"
+#include "backend/cpu/vector.h"
+
+/* Some rows of sums, which are taken in whole vectors. */
+typedef struct {
+  size_t rows, width;
+  float *values, *derivatives; /* no gates are kept if that is NULL */
+  size_t stride, derivative_stride;
+  bool chained;               /* the gates of an earlier finish are there, to be multiplied */
+  size_t index, index_stride; /* of the first sum among the batch's values, for dropout */
+} Sums;
+
+/* `count` vectors, `apart` and `derivatives_apart` floats from each other. */
+INLINE void activate_some(const int activation, float slope, Sums sums, size_t row, size_t at,
+                          const size_t count, size_t apart, size_t derivatives_apart) {
+  float *values = sums.values + row * sums.stride + at;
+  Activated are[ABREAST];
+  UNROLL
+  for (size_t i = 0; i < count; i++)
+    are[i] = activate(activation, slope, load(values + i * apart));
+  UNROLL
+  for (size_t i = 0; i < count; i++)
+    store(values + i * apart, are[i].value);
+  if (!sums.derivatives)
+    return;
+  float *derivatives = sums.derivatives + row * sums.derivative_stride + at;
+  UNROLL
+  for (size_t i = 0; i < count; i++)
+    store(derivatives + i * derivatives_apart,
+          sums.chained ? load(derivatives + i * derivatives_apart) * are[i].derivative
+                       : are[i].derivative);
+}
+
+INLINE void activate_as(const int activation, float slope, Sums sums) {
+  size_t row = 0;
+  for (; row + ABREAST <= sums.rows; row += ABREAST)
+    for (size_t at = 0; at < sums.width; at += LANES)
+      activate_some(activation, slope, sums, row, at, ABREAST, sums.stride, sums.derivative_stride);
+  for (; row < sums.rows; row++) {
+    size_t at = 0;
+    for (; at + (ABREAST - 1) * LANES < sums.width; at += ABREAST * LANES)
+      activate_some(activation, slope, sums, row, at, ABREAST, LANES, LANES);
+    for (; at < sums.width; at += LANES)
+      activate_some(activation, slope, sums, row, at, 1, 0, 0);
+  }
+}
+
+static void drop_out(Epilogue how, Key key, Sums sums) {
+  for (size_t row = 0; row < sums.rows; row++) {
+    float *values = sums.values + row * sums.stride;
+    float *derivatives = sums.derivatives ? sums.derivatives + row * sums.derivative_stride : NULL;
+    Words index = (Words)lane_numbers() + (uint32_t)(sums.index + row * sums.index_stride);
+    for (size_t at = 0; at < sums.width; at += LANES, index += (uint32_t)LANES) {
+      const real factor = dropout_factor(how, key, index);
+      store(values + at, load(values + at) * factor);
+      if (derivatives)
+        store(derivatives + at, load(derivatives + at) * factor);
+    }
+  }
+}
+
+static void epilogue(Epilogue how, const Pass *pass, Sums sums) {
+  if (how.activation || (sums.derivatives && !sums.chained)) /* the identity only sets gates to 1 */
+    switch (how.activation) {
+#define X(id, ...)                                                                                 \
+  case ACTIVATION_##id:                                                                            \
+    activate_as(ACTIVATION_##id, how.slope, sums);                                                 \
+    break;
+      ACTIVATIONS(X)
+#undef X
+    default:
+      break;
+    }
+  if (how.dropout > 0)
+    drop_out(with_own_dropout(how, pass->batch.params.dropouts), pass->batch.params.dropout_key,
+             sums);
+}
+
+/* A part of an operation's own value. */
+static Sums sums_of(const Op *op, const Pass *pass, Range rows, Range columns) {
+  size_t stride = pass->space->stages[op->out].stride;
+  return (Sums){.rows = rows.end - rows.first,
+                .width = columns.end - columns.first,
+                .values = values_at(pass, op->out, rows.first) + columns.first,
+                .derivatives = op->keeps_derivatives
+                                   ? deltas_at(pass, op->out, rows.first) + columns.first
+                                   : NULL,
+                .stride = stride,
+                .derivative_stride = stride,
+                .index = rows.first * op->outputs + columns.first,
+                .index_stride = op->outputs};
+}
+
+static void rows_epilogue(const Op *op, const Pass *pass, Range rows) {
+  epilogue(op->epilogue, pass, sums_of(op, pass, rows, (Range){0, op->outputs}));
+}
+
+#endif

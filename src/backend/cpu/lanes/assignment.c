@@ -1,0 +1,243 @@
+/* The part of the lanes plan that is done seat by seat. */
+#include "backend/cpu/lanes/assignment.h"
+
+static void place_parameters(const Op *op, size_t first, uint32_t *places) {
+  for (size_t unit = 0, at = first; unit < op->units; unit++) {
+    if (op->bias != NO_TENSOR)
+      places[op->bias + unit] = (uint32_t)at++;
+    for (size_t i = 0; i < op->inputs; i++)
+      places[op->weights + unit * op->inputs + i] = (uint32_t)at++;
+  }
+}
+
+void mn_assignment_lay_out(LaneAssignment *assignment, const Job *job, const LaneKernels *kernels,
+                           Arena *arena, unsigned char *block) {
+  const Graph *graph = job->graph;
+  const size_t pack_lanes = kernels->pack_lanes, each = pack_lanes * sizeof(float);
+  const size_t window = max_size(WINDOW_ROWS, job->batch), tile = TILE_ROWS;
+  Pack *pack = &assignment->pack;
+  assignment->kernels = kernels;
+  assignment->window = window / job->batch * job->batch;
+  assignment->places = mn_arena_place(arena, block, graph->parameter_count, 1, sizeof(uint32_t));
+  pack->job = job;
+  pack->lane_values = mn_arena_place(arena, block, graph->values, 1, sizeof(LaneValue));
+  pack->state = mn_arena_place(arena, block, state_size(job), 1, each);
+  pack->gradients = mn_arena_place(arena, block, graph->parameter_count, 1, each);
+  pack->best = mn_arena_place(arena, block, graph->parameter_count, 1, each);
+  pack->scaling = mn_arena_place(arena, block, graph->features + graph->outputs, 2, each);
+  pack->sources = mn_arena_place(arena, block, window, 1, each);
+  pack->strays = mn_arena_place(arena, block, window, 1, sizeof(uint32_t));
+  pack->targets = mn_arena_place(arena, block, graph->outputs, tile, each);
+  pack->labels = mn_arena_place(arena, block, 1, tile, each);
+  pack->loss_weights = mn_arena_place(arena, block, 1, tile, each);
+  pack->weights = mn_arena_place(arena, block, 1, tile, each);
+  for (size_t value = 0, weights = 0; value < graph->values; value++) {
+    const Op *op = producer_of(graph, value);
+    float *ones = mn_arena_place(arena, block, 1 + op->outputs, tile, each);
+    LaneValue lane_value = {.weights = weights};
+    lane_value.deltas = mn_arena_place(arena, block, value ? op->outputs : 0, tile, each);
+    lane_value.thresholds = mn_arena_place(arena, block, 1, 1, each);
+    lane_value.factors = mn_arena_place(arena, block, 1, 1, each);
+    assignment->dropping |= op->epilogue.dropout > 0;
+    weights += op->units * (op->inputs + (op->bias != NO_TENSOR));
+    if (!block)
+      continue;
+    for (lane_value.values = ones; lane_value.values < ones + tile * pack_lanes;
+         lane_value.values++)
+      *lane_value.values = 1;
+    pack->lane_values[value] = lane_value;
+    place_parameters(op, lane_value.weights, assignment->places);
+  }
+}
+
+static void copy_in(const LaneAssignment *assignment, size_t pack_lane, const float *from) {
+  const size_t pack_lanes = assignment->kernels->pack_lanes,
+               count = assignment->pack.job->graph->parameter_count;
+  float *to = assignment->pack.state + pack_lane;
+  for (int array = 0; array <= assignment->pack.job->optimizer;
+       array++, from += count, to += count * pack_lanes)
+    for (size_t i = 0; i < count; i++)
+      to[assignment->places[i] * pack_lanes] = from[i];
+}
+
+static void copy_out(const LaneAssignment *assignment, const float *from, int arrays, float *to) {
+  const size_t pack_lanes = assignment->kernels->pack_lanes,
+               count = assignment->pack.job->graph->parameter_count;
+  for (; arrays; arrays--, to += count, from += count * pack_lanes)
+    for (size_t i = 0; i < count; i++)
+      to[i] = from[assignment->places[i] * pack_lanes];
+}
+
+void mn_assignment_save(const LaneAssignment *assignment, size_t pack_lane) {
+  if (assignment->homes[pack_lane])
+    copy_out(assignment, assignment->pack.state + pack_lane, 1 + assignment->pack.job->optimizer,
+             assignment->homes[pack_lane]);
+}
+
+void mn_assignment_save_best(const LaneAssignment *assignment, size_t pack_lane, float *to) {
+  copy_out(assignment, assignment->pack.best + pack_lane, 1, to);
+}
+
+void mn_rows_set(Rows *rows, size_t pack_lane, Batch batch) {
+  rows->data = batch.data;
+  rows->lists[pack_lane] = batch.list;
+  rows->starts[pack_lane] = (uint32_t)batch.first;
+  rows->counts[pack_lane] = (uint32_t)batch.rows;
+  rows->bits[pack_lane] = batch.shuffled ? shuffle_bits((unsigned)batch.shuffled) : 0;
+  rows->most = max_size(pack_lane ? rows->most : 0, batch.rows);
+  rows->most_bits = max_size(pack_lane ? rows->most_bits : 0, rows->bits[pack_lane]);
+}
+
+static void take_scaling(const Pack *pack, size_t pack_lanes, size_t pack_lane,
+                         const Member *member) {
+  const Graph *graph = pack->job->graph;
+  float *pair = pack->scaling + pack_lane;
+  for (size_t i = 0; i < graph->features; i++, pair += 2 * pack_lanes) {
+    pair[0] = member->shifts ? member->shifts[i] : 0;
+    pair[pack_lanes] = member->shifts ? member->scales[i] : member->scale;
+  }
+  for (size_t o = 0; graph->loss != LOSS_CROSS_ENTROPY && o < graph->outputs;
+       o++, pair += 2 * pack_lanes) {
+    pair[0] = member->target_shifts[o];
+    pair[pack_lanes] = member->target_scales[o];
+  }
+}
+
+static void take_settings(LaneAssignment *assignment, size_t pack_lane, const Member *member) {
+  Pack *pack = &assignment->pack;
+  const Job *job = pack->job;
+  size_t steps = assignment->steps[pack_lane] = divide_up(member->training, job->batch);
+  assignment->fewest_steps = min_size(assignment->fewest_steps, steps);
+  assignment->most_steps = max_size(assignment->most_steps, steps);
+
+  assignment->scheduled |= member->hyperparameters.cosine_epochs > 0;
+  Batch rows = mn_batch_in_order(job->training, member, ROWS_TRAINING, 0, SIZE_MAX);
+  /* The order of a lone batch's rows would change only its rounding. */
+  rows.shuffled = job->shuffle && (steps > 1 || assignment->dropping) ? rows.rows : 0;
+  mn_rows_set(&assignment->training, pack_lane, rows);
+  pack->momentum[pack_lane] = member->hyperparameters.momentum;
+  pack->decay[pack_lane] = member->hyperparameters.decay;
+  pack->middle[pack_lane] = member->middle;
+  pack->error_scale[pack_lane] = member->error_scale;
+  for (size_t value = 0; assignment->dropping && value < job->graph->values; value++) {
+    DropoutThreshold dropping = dropout_threshold(
+        with_own_dropout(producer_of(job->graph, value)->epilogue, member->hyperparameters.dropouts)
+            .dropout);
+    pack->lane_values[value].thresholds[pack_lane] = dropping.threshold;
+    pack->lane_values[value].factors[pack_lane] = dropping.factor;
+  }
+}
+
+static void set_rate(LaneAssignment *assignment, size_t pack_lane, float loss_weight) {
+  const Hyperparameters *hyperparameters = &assignment->members[pack_lane]->hyperparameters;
+  assignment->pack.rate[pack_lane] = assignment->rates[pack_lane] =
+      hyperparameters->rate * loss_weight;
+  assignment->pack.keep[pack_lane] = decay_factor(*hyperparameters, assignment->rates[pack_lane]);
+}
+
+void mn_assignment_fill(LaneAssignment *assignment, size_t count) {
+  assignment->fewest_steps = SIZE_MAX;
+  assignment->most_steps = 0;
+  assignment->scheduled = assignment->fed = false;
+  for (size_t pack_lane = 0; pack_lane < assignment->kernels->pack_lanes; pack_lane++) {
+    if (pack_lane >= count) {
+      assignment->members[pack_lane] = assignment->members[0];
+      assignment->homes[pack_lane] = NULL;
+    }
+    take_settings(assignment, pack_lane, assignment->members[pack_lane]);
+    take_scaling(&assignment->pack, assignment->kernels->pack_lanes, pack_lane,
+                 assignment->members[pack_lane]);
+    set_rate(assignment, pack_lane, 1);
+    copy_in(assignment, pack_lane, assignment->homes[pack_lane < count ? pack_lane : 0]);
+  }
+}
+
+static void set_key(Keys *keys, size_t pack_lane, Key key) {
+  keys->low[pack_lane] = (uint32_t)key;
+  keys->high[pack_lane] = (uint32_t)(key >> 32);
+}
+
+static void begin_epoch(LaneAssignment *assignment, uint64_t epoch) {
+  const size_t pack_lanes = assignment->kernels->pack_lanes;
+  const Member *const *members = assignment->members;
+  float loss_weight = 1;
+  for (size_t pack_lane = 0; assignment->scheduled && pack_lane < pack_lanes; pack_lane++) {
+    const Hyperparameters *own = &members[pack_lane]->hyperparameters,
+                          *before = &members[pack_lane - !!pack_lane]->hyperparameters;
+    if (!pack_lane || own->cosine_epochs != before->cosine_epochs ||
+        own->first_epoch != before->first_epoch)
+      loss_weight = schedule_factor(*own, epoch);
+    set_rate(assignment, pack_lane, loss_weight);
+  }
+  for (size_t pack_lane = 0; assignment->training.most_bits && pack_lane < pack_lanes; pack_lane++)
+    set_key(&assignment->pack.shuffle, pack_lane, shuffle_key(members[pack_lane]->seed, epoch));
+  for (size_t pack_lane = 0;
+       assignment->pack.job->optimizer == OPTIMIZER_ADAM && pack_lane < pack_lanes; pack_lane++)
+    assignment->seen[pack_lane] =
+        steps_seen(members[pack_lane]->hyperparameters, epoch, assignment->steps[pack_lane]);
+}
+
+/* A correction costs more than a tiny net's step, and most seats want the same one. */
+static Correction correction_after(LaneAssignment *assignment, Key seen) {
+  size_t slot = seen % REMEMBERED_CORRECTIONS;
+  if (assignment->corrections[slot].count != seen + 1) {
+    assignment->corrections[slot].count = seen + 1;
+    assignment->corrections[slot].is = adam_correction(seen);
+  }
+  return assignment->corrections[slot].is;
+}
+
+static void begin_step(LaneAssignment *assignment, uint64_t epoch, size_t step) {
+  const size_t pack_lanes = assignment->kernels->pack_lanes;
+  Pack *pack = &assignment->pack;
+  for (size_t pack_lane = 0; assignment->dropping && pack_lane < pack_lanes; pack_lane++)
+    set_key(&pack->dropout, pack_lane,
+            random_key(assignment->members[pack_lane]->seed, RANDOM_DROPOUT, epoch, step));
+  for (size_t pack_lane = 0; pack->job->optimizer == OPTIMIZER_ADAM && pack_lane < pack_lanes;
+       pack_lane++) {
+    Correction correction = correction_after(assignment, assignment->seen[pack_lane] + step);
+    pack->rate[pack_lane] = assignment->rates[pack_lane] * correction.boost;
+    pack->epsilon[pack_lane] = correction.epsilon;
+  }
+}
+
+void mn_assignment_train(LaneAssignment *assignment, uint64_t epoch, size_t first, size_t end) {
+  const LaneKernels *kernels = assignment->kernels;
+  const Pack *pack = &assignment->pack;
+  const Rows *rows = &assignment->training;
+  const size_t batch = pack->job->batch;
+  end = min_size(end, assignment->most_steps);
+  const size_t end_row = min_size(end * batch, rows->most);
+  begin_epoch(assignment, epoch);
+  RowSpan found = {0};
+  for (size_t step = first; step < end; step++) {
+    RowSpan span = {rows, NULL, step * batch, min_size(batch, end_row - step * batch)};
+    if (!assignment->fed) {
+      if (span.first >= found.first + found.count)
+        found = kernels->find_rows(pack, rows, span.first,
+                                   min_size(assignment->window, end_row - span.first));
+      span.sources = found.sources + (span.first - found.first) * kernels->pack_lanes;
+    }
+    for (size_t pack_lane = 0; step >= assignment->fewest_steps && pack_lane < kernels->pack_lanes;
+         pack_lane++)
+      if (assignment->steps[pack_lane] == step) /* its rows have run out, so it waits at home */
+        mn_assignment_save(assignment, pack_lane);
+    begin_step(assignment, epoch, step);
+    kernels->step(pack, &span);
+    assignment->fed = assignment->most_steps == 1 && end_row <= TILE_ROWS && !rows->most_bits;
+  }
+  for (size_t pack_lane = 0; end > assignment->fewest_steps && pack_lane < kernels->pack_lanes;
+       pack_lane++)
+    if (assignment->homes[pack_lane] && assignment->steps[pack_lane] < end)
+      copy_in(assignment, pack_lane, assignment->homes[pack_lane]);
+}
+
+void mn_assignment_score(LaneAssignment *assignment, const Rows *rows, Scores *scores) {
+  assignment->fed &= rows == &assignment->training;
+  for (size_t done = 0; done < rows->most; done += WINDOW_ROWS) {
+    RowSpan span = {rows, NULL, done, min_size(WINDOW_ROWS, rows->most - done)};
+    if (!assignment->fed)
+      span = assignment->kernels->find_rows(&assignment->pack, rows, done, span.count);
+    assignment->kernels->score(&assignment->pack, &span, scores);
+  }
+}

@@ -1,0 +1,226 @@
+/* The inner loops of every matrix product and convolution: a tile of sums held in registers, from a
+ * dense or a sparse left side, and the ending that takes the sums to where they belong. */
+#ifndef MN_MATMUL_H
+#define MN_MATMUL_H
+
+#include "backend/cpu/update.h"
+
+typedef enum {
+  END_STORE,      /* out = sum + bias */
+  END_DERIVATIVE, /* out *= sum */
+  END_ADD,        /* out += sum */
+  END_LEARN,      /* out is weights, and the sum is their gradient */
+} MatmulEpilogue;
+
+/* For one panel, out[row][width] = ending(the sum over k of left[row][k] * right[k][width]).
+ * Each sum starts at zero and takes its terms in order of k, in tiles of any size. Rows end in
+ * rising order, so they may overlap. */
+typedef struct {
+  const Pass *pass;
+  const float *left; /* or, where that is sparse: */
+  const Lists *lists;
+  size_t left_row, left_step;             /* floats from row to row, and from k to k; or else */
+  const uint32_t *left_rows, *left_steps; /* where each row begins, and each k from there */
+  size_t first_left;                      /* the row that `left` begins with */
+  const float *right;
+  size_t right_step, depth;
+  size_t width; /* in vectors */
+
+  MatmulEpilogue ending;
+  float *out;
+  size_t out_row;           /* floats from row to row; or else, for END_ADD */
+  const uint32_t *out_rows; /* where each begins */
+  const float *biases;
+
+  size_t first_term; /* in an update: the batch's row that k = 0 is, */
+  float *gradients;  /* and those of its piece, if they are kept; */
+  bool settles;      /* this thread has then made all the pieces', and steps at once */
+} Matmul;
+
+static const float no_biases[TILE_WIDTH * LANES];
+
+static float *panel_weights(const Op *op, const Pass *pass, size_t panel) {
+  const Stage *stage = &pass->space->stages[op->out];
+  return pass->state + stage->weights +
+         panel_start(stage->panels, panel) * LANES * (op->fan_in + 1);
+}
+
+/* Makes a panel of a layer's weights the right side. */
+static void aim_at_weights(Matmul *matmul, const Op *op, size_t panel) {
+  const Stage *stage = &matmul->pass->space->stages[op->out];
+  matmul->width = panel_width(stage->panels, panel);
+  matmul->right = panel_weights(op, matmul->pass, panel);
+  matmul->right_step = stage->weights_transposed ? stage->pitch : matmul->width * LANES;
+  matmul->biases =
+      matmul->right + (stage->weights_transposed ? op->units : op->fan_in) * matmul->right_step;
+}
+
+/* Its loops have constant bounds and unroll, which keeps the sums in registers. */
+INLINE void end_tile(const Matmul *matmul, size_t row, const real *sums, const size_t height,
+                     const size_t width) {
+  const size_t out_row = matmul->out_row;
+  float *out = matmul->out + row * out_row;
+  if (matmul->ending == END_STORE) {
+    const float *biases = matmul->biases;
+    UNROLL
+    for (size_t i = 0; i < height * width; i++)
+      store(out + i / width * out_row + i % width * LANES,
+            sums[i] + load(biases + i % width * LANES));
+  } else if (matmul->ending == END_DERIVATIVE) {
+    UNROLL
+    for (size_t i = 0; i < height * width; i++) {
+      float *at = out + i / width * out_row + i % width * LANES;
+      store(at, load(at) * sums[i]);
+    }
+  } else if (matmul->ending == END_ADD) {
+    const uint32_t *out_rows = matmul->out_rows;
+    UNROLL
+    for (size_t r = 0; r < height; r++) {
+      float *start = out + (out_rows ? out_rows[row + r] : r * out_row);
+      UNROLL
+      for (size_t v = 0; v < width; v++)
+        store(start + v * LANES, load(start + v * LANES) + sums[r * width + v]);
+    }
+  } else if (matmul->pass->job->optimizer == OPTIMIZER_SGD) { /* too little work for a call */
+    const StepParams params = matmul->pass->batch.params;
+    UNROLL
+    for (size_t i = 0; i < height * width; i++)
+      update_vector(OPTIMIZER_SGD, params, out + i / width * out_row + i % width * LANES, 0,
+                    sums[i]);
+  } else {
+    real gradients[TILE_HEIGHT * TILE_WIDTH];
+    UNROLL
+    for (size_t i = 0; i < height * width; i++)
+      gradients[i] = sums[i];
+    const size_t together = out_row == width * LANES ? height : 1;
+    for (size_t r = 0; r < height; r += together)
+      apply_update(matmul->pass, out + r * out_row, gradients + r * width, together * width);
+  }
+}
+
+INLINE void dense_tile(const Matmul *matmul, size_t row, const bool tabled, const size_t height,
+                       const size_t width) {
+  real sums[TILE_HEIGHT * TILE_WIDTH];
+  const float *starts[TILE_HEIGHT];
+  const size_t left_row = matmul->left_row, left_step = matmul->left_step;
+  const size_t right_step = matmul->right_step;
+  const float *left = matmul->left + (row - matmul->first_left) * left_row, *right = matmul->right;
+  UNROLL
+  for (size_t r = 0; r < height; r++) {
+    starts[r] = tabled ? left + matmul->left_rows[row + r] : NULL;
+    UNROLL
+    for (size_t v = 0; v < width; v++)
+      sums[r * width + v] = real_of(0);
+  }
+  const uint32_t *steps = matmul->left_steps;
+  _Pragma("GCC unroll 2") for (size_t k = matmul->depth; k;
+                               k--, left += left_step, right += right_step) {
+    const size_t step = tabled ? *steps++ : 0;
+    real across[TILE_WIDTH];
+    UNROLL
+    for (size_t v = 0; v < width; v++)
+      across[v] = load(right + v * LANES);
+    UNROLL
+    for (size_t r = 0; r < height; r++) {
+      real factor = real_of(tabled ? starts[r][step] : left[r * left_row]);
+      UNROLL
+      for (size_t v = 0; v < width; v++)
+        sums[r * width + v] = real_fma(factor, across[v], sums[r * width + v]);
+    }
+  }
+  end_tile(matmul, row, sums, height, width);
+}
+
+INLINE void dense_rows(const Matmul *matmul, Range rows, const bool tabled, const size_t width) {
+  for (size_t row = rows.first, height; row < rows.end; row += height) {
+    size_t left = rows.end - row;
+    if (left >= TILE_HEIGHT && left != 7 && left != 8) /* those two are faster in halves */
+      dense_tile(matmul, row, tabled, height = TILE_HEIGHT, width);
+    else if (left >= 4)
+      dense_tile(matmul, row, tabled, height = 4, width);
+    else if (left == 3)
+      dense_tile(matmul, row, tabled, height = 3, width);
+    else if (left == 2)
+      dense_tile(matmul, row, tabled, height = 2, width);
+    else
+      dense_tile(matmul, row, tabled, height = 1, width);
+  }
+}
+
+INLINE void add_entry(real *sums, Entry entry, const float *right, size_t right_step,
+                      const size_t width) {
+  right += entry.index * right_step;
+  UNROLL
+  for (size_t v = 0; v < width; v++)
+    sums[v] = real_fma(real_of(entry.value), load(right + v * LANES), sums[v]);
+}
+
+/* The rows go through their lists in step, as far as all of them reach. */
+INLINE void sparse_tile(const Matmul *matmul, size_t row, const size_t height, const size_t width) {
+  const Lists lists = *matmul->lists;
+  const float *right = matmul->right;
+  const size_t right_step = matmul->right_step;
+  const Entry *entries = lists.entries + row * lists.stride;
+  real sums[SPARSE_WIDTH];
+  size_t common = lists.lengths[row];
+  UNROLL
+  for (size_t r = 0; r < height; r++) {
+    common = min_size(common, lists.lengths[row + r]);
+    __builtin_prefetch(entries + (height + r) * lists.stride);
+    UNROLL
+    for (size_t v = 0; v < width; v++) {
+      sums[r * width + v] = real_of(0);
+      if (v % (LINE / LANES) == 0) /* an update's weights come from far away */
+        __builtin_prefetch(matmul->out + (row + r) * matmul->out_row + v * LANES, 1);
+    }
+  }
+  for (size_t k = 0; k < common; k++) {
+    UNROLL
+    for (size_t r = 0; r < height; r++)
+      add_entry(sums + r * width, entries[r * lists.stride + k], right, right_step, width);
+  }
+  UNROLL
+  for (size_t r = 0; height > 1 && r < height; r++)
+    for (size_t k = common; k < lists.lengths[row + r]; k++)
+      add_entry(sums + r * width, entries[r * lists.stride + k], right, right_step, width);
+  end_tile(matmul, row, sums, height, width);
+}
+
+/* The terms that it skips are zeros, so it gives the bits that the dense tile would. One narrow row
+ * has too few sums to hide the latency of a multiply-add, so it takes two. */
+INLINE void sparse_rows(const Matmul *matmul, Range rows, const size_t width) {
+  const uint32_t *lengths = matmul->lists->lengths;
+  const Pass *pass = matmul->pass;
+  const bool skip_empty =
+      matmul->ending == END_ADD ||
+      (matmul->ending == END_LEARN && zero_is_no_step(pass->job->optimizer, pass->batch.params));
+  for (size_t row = rows.first; row < rows.end; row++) {
+    if (skip_empty && !lengths[row])
+      continue;
+    if (2 * width <= SPARSE_WIDTH && row + 1 < rows.end && lengths[row + 1])
+      sparse_tile(matmul, row++, 2, min_size(width, SPARSE_WIDTH / 2));
+    else
+      sparse_tile(matmul, row, 1, width);
+  }
+}
+
+/* Calls the loops above with a constant width. */
+static void multiply(const Matmul *matmul, Range rows) {
+#define WIDTH(width)                                                                               \
+  case width:                                                                                      \
+    if (matmul->lists)                                                                             \
+      sparse_rows(matmul, rows, min_size(width, SPARSE_WIDTH));                                    \
+    else if ((width) <= TILE_WIDTH && matmul->left_rows)                                           \
+      dense_rows(matmul, rows, true, min_size(width, TILE_WIDTH));                                 \
+    else if ((width) <= TILE_WIDTH)                                                                \
+      dense_rows(matmul, rows, false, min_size(width, TILE_WIDTH));                                \
+    break;
+  _Static_assert(SPARSE_WIDTH <= 9, "every width needs its case");
+  switch (matmul->width) {
+    WIDTH(1)
+    WIDTH(2) WIDTH(3) WIDTH(4) WIDTH(5) WIDTH(6) WIDTH(7) WIDTH(8) WIDTH(9) default : break;
+  }
+#undef WIDTH
+}
+
+#endif

@@ -1,0 +1,87 @@
+// Shares a matrix product out among the warps of a block, in a kernel that is compiled for its net.
+#pragma once
+
+#include "backend/cuda/bytes.cuh"
+#include "backend/cuda/run.cuh"
+
+// How many tiles a warp takes at once. More of them share their loads, and fewer busy more warps.
+struct Patch {
+  int tall, wide;
+};
+
+// By the cycles for a chunk on an H100. A warp alone spends as long again in waiting.
+constexpr Patch best_patch(int down, int across, bool bytes, bool far, int most_tiles) {
+  Patch best = {1, 1};
+  for (int tall = 1, least = 1 << 30; tall <= (bytes ? most_tiles : far ? 4 : 2); tall++)
+    for (int wide = 1; tall * wide <= most_tiles; wide++) {
+      const int tasks = divide_up(down, tall) * divide_up(across, wide), tiles = tall * wide;
+      const int cycles =
+          bytes ? 10 * tall + 40 * wide + 24 * tiles : 28 * tall + 14 * wide + 43 * tiles;
+      const int busy = divide_up(tasks, 4) * cycles + far * 16 * tasks * wide;
+      const int alone = divide_up(tasks, WARPS) * (2 * cycles + 50);
+      if (const int cost = (busy > alone ? busy : alone) + alone / 4; cost < least)
+        least = cost, best = {tall, wide};
+    }
+  return best;
+}
+
+constexpr int AHEAD_QUADS = 4;    // that are on their way from global memory
+constexpr int FETCHED_BYTES = 96; // that a thread's registers hold at the end of a product
+
+constexpr int largest_divisor(int number, int most) {
+  return number % most ? largest_divisor(number, most - 1) : most;
+}
+
+// For each line of `down` and each even line of `across`, calls finish(those two, their sum and the
+// next line's, fetch(those two)). A few fetches are on their way before the first finish. The warps
+// take their turns in the order of `turn`, and nobody waits at the end.
+template <int TERMS, int RUN, class Down, class Across, class Fetch, class Epilogue>
+FORMULA void multiply(int turn, Down down, Across across, Fetch fetch, Epilogue epilogue) {
+  constexpr int TILES_DOWN = divide_up(Down::LINES, 16), TILES_ACROSS = divide_up(Across::LINES, 8);
+  constexpr Patch PATCH =
+      best_patch(TILES_DOWN, TILES_ACROSS, Down::BYTES, Across::FAR, Down::MOST_TILES);
+  constexpr int TALL = PATCH.tall, WIDE = PATCH.wide,
+                PATCHES_ACROSS = divide_up(TILES_ACROSS, WIDE);
+  constexpr int PADDED = RUN == 4 ? divide_up(TERMS, 16) * 16 : divide_up(TERMS, 8) * 8;
+  deal<divide_up(TILES_DOWN, TALL) * PATCHES_ACROSS, WARPS, 1>(turn, [&](unsigned patch) {
+    typedef Sums<TALL, WIDE, RUN, Down, Across> Mine;
+    Mine sums(down, across, patch / PATCHES_ACROSS * TALL * 16, patch % PATCHES_ACROSS * WIDE * 8);
+    constexpr int WHOLE = PADDED / 16 * 16;
+    if constexpr ((Across::FAR || Down::BYTES) && WHOLE > 0) { // that side is loaded ahead
+      constexpr int AHEAD = Across::FAR ? divide_up(AHEAD_QUADS, WIDE) : 1;
+      typename Mine::Chunk ahead[AHEAD];
+      unrolled<AHEAD>([&](int i) { ahead[i] = sums.load_across(min(16 * i, WHOLE - 16)); });
+#pragma unroll 1
+      for (int round = 0; round < WHOLE; round += 16 * AHEAD)
+        unrolled<AHEAD>([&](int i) {
+          const int first = round + 16 * i;
+          if (WHOLE % (16 * AHEAD) && first >= WHOLE)
+            return;
+          const typename Mine::Chunk chunk = ahead[i];
+          ahead[i] = sums.load_across(min(first + 16 * AHEAD, WHOLE - 16));
+          sums.add(first, chunk);
+        });
+    } else {
+#pragma unroll(TALL *WIDE <= 2 ? 4 : TALL * WIDE <= 4 ? 2 : 1)
+      for (int first = 0; first < WHOLE; first += 16)
+        sums.add(first, sums.load_across(first));
+    }
+    if constexpr (PADDED % 16)
+      sums.template add<2>(WHOLE, sums.template load_across<2>(WHOLE));
+
+    constexpr int AT_ONCE = largest_divisor(Mine::PAIRS, FETCHED_BYTES / sizeof fetch(0, 0));
+    unrolled<Mine::PAIRS / AT_ONCE>([&](int group) {
+      decltype(fetch(0, 0)) fetched[AT_ONCE] = {};
+      const auto for_each = [&](auto work) {
+        unrolled<AT_ONCE>([&](int k) {
+          sums.with_pair(group * AT_ONCE + k, [&](int row, int column, Pair pair) {
+            if (row < Mine::HEIGHT && column < Mine::WIDTH)
+              work(row, column, pair, fetched[k]);
+          });
+        });
+      };
+      for_each([&](int row, int column, Pair, auto &its) { its = fetch(row, column); });
+      for_each(epilogue);
+    });
+  });
+}

@@ -1,0 +1,175 @@
+/* Tries the ways to cut a convolution's product into bands and patches, and keeps the quickest. */
+#include "backend/gpu/halo.h"
+
+#include <math.h>
+
+enum {
+  WARPS = HALO_THREADS / 32,
+  MOST_TALL = 5, /* tiles in a warp's patch */
+  MOST_WIDE = 4,
+  MOST_TILES = 12,
+  MOST_HELD = 80, /* floats that a thread has in registers while it takes the sides in */
+};
+
+static int up(int count, int unit) {
+  return (int)divide_up((size_t)count, (size_t)unit);
+}
+
+static int least(int a, int b) {
+  return a < b ? a : b;
+}
+
+/* A product, as far as it is the same however it is cut. */
+typedef struct {
+  HaloTiling start;
+  size_t room;
+  size_t rows, nets;
+  int patch; /* octets under the window */
+  int width; /* lines across */
+  HaloTiling best;
+  double least;
+} Search;
+
+static void begin(Search *search) {
+  const Conv *conv = &search->start.conv;
+  const Window w = conv->window;
+  Halo *halo = &search->start.halo;
+  bool folded =
+      conv->matmul != BACKWARD && w.channels < 8 && up(w.size_x * w.channels, 8) < w.size_x;
+  *halo = (Halo){w.out_height,
+                 w.out_width,
+                 .step_y = w.stride_y,
+                 .step_x = folded ? 1 : w.stride_x,
+                 .deep = w.channels * (folded ? w.size_x : 1),
+                 .folded = folded};
+  if (conv->matmul == BACKWARD)
+    *halo = (Halo){least(w.height, (w.out_height - 1) * w.stride_y + w.size_y - w.pad_y),
+                   least(w.width, (w.out_width - 1) * w.stride_x + w.size_x - w.pad_x), .step_y = 1,
+                   .step_x = 1, .deep = w.out_channels};
+  int size_x = folded ? 1 : w.size_x;
+  halo->width = (halo->across - 1) * halo->step_x + size_x;
+  search->patch = w.size_y * size_x * up(halo->deep, 8);
+  search->width = conv->matmul == BACKWARD ? w.channels : w.out_channels;
+}
+
+static int chunks_of(const Search *search, const HaloTiling *way) {
+  return up(way->conv.matmul == UPDATE ? way->halo.band * way->halo.across : 8 * search->patch, 16);
+}
+
+static int lines_of(const Search *search, const HaloTiling *way) {
+  return way->conv.matmul == UPDATE ? 8 * search->patch + 1 : way->halo.band * way->halo.across;
+}
+
+static size_t bands_of(const Halo *halo) {
+  return (size_t)up(halo->down, halo->band);
+}
+
+/* A Splitter of halves.cuh. */
+typedef struct {
+  size_t bytes, rounds;
+} Side;
+
+static Side operand_of(size_t rows, size_t octets) {
+  return (Side){rows * (2 * octets + 1) * 16, divide_up(rows * octets, HALO_THREADS)};
+}
+
+/* Returns the cycles that taking both sides in keeps a block busy, or 0 if they do not fit. */
+static double lay_out(const Search *search, HaloTiling *way) {
+  Halo *halo = &way->halo;
+  Conv *conv = &way->conv;
+  bool update = conv->matmul == UPDATE;
+  size_t chunks = (size_t)chunks_of(search, way), wide = (size_t)conv->wide;
+  halo->height = (halo->band - 1) * halo->step_y + conv->window.size_y;
+  conv->pitch = (conv->wide / 8 | 1) * 8; /* which keeps the banks of neighbouring lanes apart */
+  Side has_halo =
+      operand_of((size_t)halo->height * (size_t)halo->width, (size_t)up(halo->deep, 8) + update);
+  Side other =
+      conv->matmul == FORWARD ? operand_of(wide, 2 * chunks) : operand_of(16 * chunks, wide / 8);
+  way->bytes = max_size(has_halo.bytes + other.bytes + sizeof(float[WARPS][2]),
+                        sizeof(float) * (size_t)(conv->slices * conv->tall * conv->pitch));
+  way->tiles = (size_t)up(search->width, conv->wide) *
+               (update ? (size_t)up(lines_of(search, way), conv->tall) : bands_of(halo));
+  size_t sums = update ? 4 * (size_t)(halo->patch_tall * halo->patch_wide) : 0;
+  if (way->bytes > search->room || 8 * (has_halo.rounds + other.rounds) + sums > MOST_HELD)
+    return 0;
+  size_t delta_rounds = update ? other.rounds : conv->matmul == BACKWARD ? has_halo.rounds : 0;
+  return (double)(has_halo.rounds + other.rounds) * (conv->window.channels % 4 ? 600 : 400) +
+         (double)delta_rounds * 200;
+}
+
+/* In cycles of an H100, on which one block has a multiprocessor to itself. */
+static double cost_of(const Search *search, const HaloTiling *way, int warps, double taking) {
+  const Halo *halo = &way->halo;
+  const Conv *conv = &way->conv;
+  const double tile = 24, fetch = 1500, start = 2000, partial = 0.004;
+  int loads = 2 * halo->patch_tall + halo->patch_wide;
+  double chunk = fmax(up(warps, 4) * (tile * halo->patch_tall * halo->patch_wide + 2 * loads + 12),
+                      fmax(4.5 * warps * loads, 100));
+  bool update = conv->matmul == UPDATE;
+  double turns = update ? (double)divide_up(search->rows * bands_of(halo), way->splits) : 1;
+  size_t blocks = way->tiles * search->nets * (update ? way->splits : search->rows);
+  double transpose = fetch + taking + up(chunks_of(search, way), conv->slices) * chunk;
+  double ending = conv->tall * conv->wide * (0.1 + 0.06 * conv->slices);
+  return (double)divide_up(blocks, USUAL_MULTIPROCESSORS) * (start + turns * transpose + ending) +
+         update * partial * (double)(way->splits * search->nets) * 8 * search->patch *
+             search->width;
+}
+
+static void consider(Search *search, HaloTiling way, int warps_down, int warps_across) {
+  Conv *conv = &way.conv;
+  int patches = warps_down * warps_across;
+  conv->tall = 16 * way.halo.patch_tall * warps_down;
+  conv->wide = 8 * way.halo.patch_wide * warps_across;
+  /* Whole sums going forward give a row the same bits in any tile. */
+  conv->slices = conv->matmul == FORWARD ? 1 : least(WARPS / patches, chunks_of(search, &way));
+  double taking = lay_out(search, &way);
+  size_t bands = search->rows * bands_of(&way.halo);
+  size_t most = max_size(USUAL_MULTIPROCESSORS / (way.tiles * search->nets), 1);
+  way.splits = conv->matmul == UPDATE ? divide_up(bands, divide_up(bands, most)) : 1;
+  double cost = taking > 0 ? cost_of(search, &way, patches * conv->slices, taking) : INFINITY;
+  if (cost < search->least) {
+    search->least = cost;
+    search->best = way;
+  }
+}
+
+static void try_patches(Search *search, HaloTiling way) {
+  for (int tall = 1; tall <= MOST_TALL; tall++)
+    for (int wide = 1; wide <= MOST_WIDE && tall * wide <= MOST_TILES; wide++) {
+      way.halo.patch_tall = tall;
+      way.halo.patch_wide = wide;
+      int down = up(lines_of(search, &way), 16 * tall), all = up(search->width, 8 * wide);
+      for (int across = 1; across <= least(WARPS, all); across++)
+        if (up(all, up(all, across)) == across && /* they are even */
+            (way.conv.matmul == UPDATE || down * across <= WARPS))
+          consider(search, way, up(down, up(down, WARPS / across)), across);
+    }
+}
+
+void mn_fit_halo(const Job *job, GpuGroup group, HaloTiling *tiling) {
+  enum { FEWEST_ROWS = 8, PASS_ROWS = 1024, MOST_PLACES = WARPS * MOST_TALL * 16 };
+  const Window *window = &tiling->conv.window;
+  bool forward = tiling->conv.matmul == FORWARD; /* whose kernel also evaluates */
+  double filter =
+      (double)window->size_y * window->size_x * fmax(window->channels, window->out_channels);
+  if (filter > (double)group.tensor_memory)
+    return;
+  Search search = {.start = *tiling,
+                   .room = group.tensor_memory,
+                   .rows =
+                       !job->batch ? PASS_ROWS : max_size(job->batch, forward ? FEWEST_ROWS : 1),
+                   .nets = cohort_of(job),
+                   .best = *tiling,
+                   .least = INFINITY};
+  begin(&search);
+  HaloTiling way = search.start;
+  Halo *halo = &way.halo;
+  way.conv.method = FROM_HALO;
+  int unit = forward ? way.conv.pool.size_y : 1;
+  for (halo->band = unit;
+       halo->band <= halo->down && halo->across > 0 && halo->across <= MOST_PLACES / halo->band;
+       halo->band += unit)
+    if (up(halo->down / unit, (int)bands_of(halo)) * unit == halo->band) /* they are even */
+      try_patches(&search, way);
+  *tiling = search.best;
+}

@@ -1,0 +1,137 @@
+/* A dense layer's three products, each with its ending fused in. Part of kernels.cl.
+ *
+ * A group owns a square tile of the result, and each thread 4 by 4 sums of it. Where the tile has
+ * fewer sums than that keeps busy, the threads form slices that share out the depth, and the slices
+ * are added in order at the end. Both sides pass through local memory a chunk of depth at a time,
+ * while the next chunk is on its way into registers.
+ *
+ * Going forward, a deep product with few tiles is cut into pieces of depth, which
+ * dense_reduce_splits adds. */
+
+enum { CHUNK = GROUP_SIZE * LOADS };
+
+/* One side of a product: `count` lines, each `depth` long. */
+typedef struct {
+  GLOBAL const float *from;
+  long count, depth;
+  bool across; /* stored as [depth][count], not [count][depth] */
+  bool ones;   /* there is one more line, of ones */
+} Operand;
+
+/* Where a thread's load number `i` lies in a chunk, so that neighbours read neighbours. */
+FORMULA int line_of(Operand side, const int tile, int i) {
+  return side.across ? (THREAD + i * GROUP_SIZE) % tile
+                     : (THREAD + i * GROUP_SIZE) / (CHUNK / tile);
+}
+FORMULA int depth_of(Operand side, const int tile, int i) {
+  return side.across ? (THREAD + i * GROUP_SIZE) / tile
+                     : (THREAD + i * GROUP_SIZE) % (CHUNK / tile);
+}
+
+FORMULA void fetch(Operand side, const int tile, long first_line, long first_depth, float *held) {
+#pragma unroll
+  for (int i = 0; i < LOADS; i++) {
+    long line = first_line + line_of(side, tile, i), k = first_depth + depth_of(side, tile, i);
+    held[i] = side.ones && line == side.count;
+    if (line < side.count && k < side.depth)
+      held[i] = side.from[side.across ? k * side.count + line : line * side.depth + k];
+  }
+}
+
+FORMULA void put(Operand side, const int tile, const float *held, LOCAL float *chunk) {
+#pragma unroll
+  for (int i = 0; i < LOADS; i++)
+    chunk[depth_of(side, tile, i) * (tile + 4) + line_of(side, tile, i)] = held[i];
+}
+
+/*   FORWARD  out[rows][outputs]       from `in` and the weights
+ *   BACKWARD     in_deltas[rows][inputs]  from `out_deltas` and the weights
+ *   UPDATE   the weights              from `out_deltas` and `in` */
+FORMULA void epilogue(PARAMETERS, const int kind, long down, long right, float sum) {
+  if (kind == FORWARD)
+    store_epilogue(ARGUMENTS, KEYED_EPILOGUE, down * op.outputs + right,
+                   sum + bias_of(ARGUMENTS, right), 1);
+  else if (kind == BACKWARD)
+    MINE(float, in_deltas)[down * op.inputs + right] *= sum;
+  else
+    apply_update(ARGUMENTS, down, right, sum);
+}
+
+FORMULA void matmul(PARAMETERS, const int kind, const int tile, LOCAL float *chunks) {
+  const int rows = BATCH_INFO->rows;
+  const long depth = kind == FORWARD ? op.inputs : kind == BACKWARD ? op.outputs : rows;
+  const Operand a = {kind == FORWARD ? MINE(float, in) : MINE(float, out_deltas),
+                     kind == UPDATE ? op.outputs : rows, depth, kind == UPDATE, false};
+  const Operand b = {kind == UPDATE ? MINE(float, in) : MINE(float, state) + op.weights,
+                     kind == FORWARD ? op.outputs : op.inputs, depth, kind != FORWARD,
+                     kind == UPDATE && op.bias >= 0};
+  const long width = b.count + b.ones;
+  const unsigned tiles_across = (unsigned)((width + tile - 1) / tile);
+  const unsigned splits = kind == FORWARD && tile == 16 ? op.splits : 1;
+  const unsigned split = GROUP % splits, number = GROUP / splits;
+  const long top = (long)(number / tiles_across) * tile,
+             left = (long)(number % tiles_across) * tile;
+  if (!rows || top >= a.count)
+    return;
+
+  const int chunk_depth = CHUNK / tile, quads = tile / 4, slices = GROUP_SIZE / (quads * quads);
+  const int slice = THREAD / (quads * quads);
+  const int down = THREAD / quads % quads * 4, right = THREAD % quads * 4;
+  LOCAL float *chunk_a = chunks, *chunk_b = chunks + chunk_depth * (tile + 4);
+  float sums[4][4] = {{0}}, held_a[LOADS], held_b[LOADS];
+  fetch(a, tile, top, split * chunk_depth, held_a);
+  fetch(b, tile, left, split * chunk_depth, held_b);
+  for (long done = split * chunk_depth; done < depth; done += splits * chunk_depth) {
+    put(a, tile, held_a, chunk_a);
+    put(b, tile, held_b, chunk_b);
+    BARRIER();
+    if (done + splits * chunk_depth < depth) {
+      fetch(a, tile, top, done + splits * chunk_depth, held_a);
+      fetch(b, tile, left, done + splits * chunk_depth, held_b);
+    }
+    for (int first = 0; first < chunk_depth && done + first < depth; first += 8 * slices)
+#pragma unroll
+      for (int k = first; k < first + 8 * slices; k += slices) {
+        const int at = (k + slice) * (tile + 4);
+#pragma unroll
+        for (int i = 0; i < 16; i++)
+          sums[i / 4][i % 4] =
+              real_fma(chunk_a[at + down + i / 4], chunk_b[at + right + i % 4], sums[i / 4][i % 4]);
+      }
+    BARRIER();
+  }
+
+#pragma unroll
+  for (int i = 0; i < 16; i++)
+    chunks[(slice * tile + down + i / 4) * tile + right + i % 4] = sums[i / 4][i % 4];
+  BARRIER();
+#pragma unroll 1
+  for (int at = THREAD; at < tile * tile; at += GROUP_SIZE) {
+    float sum = 0;
+    for (int s = 0; s < slices; s++)
+      sum += chunks[s * tile * tile + at];
+    const long line = top + at / tile, column = left + at % tile;
+    if (line >= a.count || column >= width)
+      continue;
+    if (splits > 1)
+      MINE(float, partials)[((long)split * op.most + line) * width + column] = sum;
+    else
+      epilogue(ARGUMENTS, kind, line, column, sum);
+  }
+  REJOIN();
+}
+
+#define MATMUL(name, kind, tile)                                                                   \
+  KERNEL void name##_##tile(PARAMETERS) {                                                          \
+    LOCAL_ARRAY float chunks[2 * CHUNK / tile * (tile + 4)];                                       \
+    matmul(ARGUMENTS, kind, tile, chunks);                                                         \
+  }
+#if GROUP_SIZE * 16 >= 64 * 64
+#define TILES_OF(name, kind) MATMUL(name, kind, 16) MATMUL(name, kind, 32) MATMUL(name, kind, 64)
+#else
+#define TILES_OF(name, kind) MATMUL(name, kind, 16) MATMUL(name, kind, 32)
+#endif
+
+TILES_OF(dense, FORWARD)
+TILES_OF(dense_backward, BACKWARD)
+TILES_OF(dense_update, UPDATE)

@@ -1,0 +1,120 @@
+/* What becomes of the last value: a verdict, outputs, or the first deltas. Part of loops.h. */
+#ifndef MN_PLAIN_LOSS_H
+#define MN_PLAIN_LOSS_H
+
+#include "backend/plain/pass.h"
+
+/* One row of the last value. */
+typedef struct {
+  const real *values;
+  bool softmax;
+  int answer; /* the largest */
+  real total; /* of the softmax's terms */
+} OutputRow;
+
+FORMULA OutputRow last_row(const Op *op, const Pass *pass, size_t row) {
+  OutputRow last = {pass->values[op->in] + row * op->inputs, has_softmax(pass->graph->loss), 0, 0};
+  for (size_t o = 1; o < op->inputs; o++)
+    if (last.values[o] > last.values[last.answer])
+      last.answer = (int)o;
+  for (size_t o = 0; last.softmax && o < op->inputs; o++)
+    last.total += softmax_term(last.values[o], last.values[last.answer]);
+  return last;
+}
+
+FORMULA real output_of(OutputRow last, size_t o) {
+  return last.softmax ? softmax_term(last.values[o], last.values[last.answer]) / last.total
+                      : last.values[o];
+}
+
+FORMULA real target_of(const Pass *pass, size_t source, size_t o) {
+  const Member *member = pass->batch.member;
+  return scale_input(pass->batch.data->targets[source * pass->graph->outputs + o],
+                     member->target_shifts[o], member->target_scales[o]);
+}
+
+/* The sums over a row's outputs. */
+FORMULA OutputError row_error(const Op *op, const Pass *pass, OutputRow last, size_t source) {
+  const Member *member = pass->batch.member;
+  OutputError sum = {0, 0, 0};
+  for (size_t o = 0; o < op->inputs; o++) {
+    OutputError error = output_error(
+        pass->graph->loss, output_of(last, o), pass->batch.data->targets[source * op->inputs + o],
+        member->target_shifts[o], member->target_scales[o], member->middle, member->error_scale);
+    sum = (OutputError){sum.loss + error.loss, sum.square + error.square, sum.wrong + error.wrong};
+  }
+  return sum;
+}
+
+FORMULA RowMetrics score_row(const Op *op, const Pass *pass, size_t row) {
+  const int32_t *labels = pass->batch.data->labels;
+  OutputRow last = last_row(op, pass, row);
+  size_t source = batch_row(&pass->batch, row);
+  if (pass->graph->loss == LOSS_CROSS_ENTROPY) {
+    real right = last.values[labels[source] < 0 ? 0 : labels[source]];
+    return (RowMetrics){(float)cross_entropy(right, last.values[last.answer], last.total), 0,
+                        last.answer, labels[source]};
+  }
+  OutputError error = row_error(op, pass, last, source);
+  float loss = (float)(error.loss / (real)op->inputs);
+  if (!labels)
+    return (RowMetrics){loss, (float)error.square, error.wrong > 0, 0};
+  return (RowMetrics){loss, 0, op->inputs == 1 ? last.values[0] > 0 : last.answer, labels[source]};
+}
+
+static void score(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
+  for (size_t row = 0; row < pass->batch.rows; row++)
+    pass->row_metrics[row] = score_row(op, pass, row);
+}
+
+static void output(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
+  for (size_t row = 0; row < pass->batch.rows; row++) {
+    OutputRow last = last_row(op, pass, row);
+    for (size_t o = 0; o < op->inputs; o++)
+      pass->outputs[row * op->inputs + o] = output_of(last, o);
+  }
+}
+
+static void loss_backward(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
+  for (size_t row = 0; row < pass->batch.rows; row++) {
+    const Dataset *data = pass->batch.data;
+    int loss = pass->graph->loss;
+    OutputRow last = last_row(op, pass, row);
+    size_t source = batch_row(&pass->batch, row);
+    real *deltas = pass->deltas[op->in] + row * op->inputs, mean = 0;
+    real loss_weight =
+        normalized_weight(data->weights ? data->weights[source] : 1, (real)pass->weight);
+    if (loss == LOSS_CROSS_ENTROPY) {
+      for (size_t o = 0; o < op->inputs; o++)
+        deltas[o] *=
+            cross_entropy_backward(output_of(last, o), (int)o == data->labels[source], loss_weight);
+      continue;
+    }
+    loss_weight /= (real)op->inputs;
+    for (size_t o = 0; last.softmax && o < op->inputs; o++)
+      mean += output_of(last, o) * pointwise_loss_backward(loss, output_of(last, o),
+                                                           target_of(pass, source, o), loss_weight);
+    for (size_t o = 0; o < op->inputs; o++) {
+      real delta = pointwise_loss_backward(loss, output_of(last, o), target_of(pass, source, o),
+                                           loss_weight);
+      deltas[o] *= last.softmax ? softmax_backward(output_of(last, o), delta, mean) : delta;
+    }
+  }
+}
+
+static void seed(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
+  for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
+    pass->deltas[op->in][at] *= at % op->inputs == pass->derived;
+}
+
+static void input_gradient(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
+  for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
+    pass->outputs[at] = pass->deltas[0][at];
+}
+
+#endif

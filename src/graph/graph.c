@@ -1,0 +1,202 @@
+/* Turns a net's layers into the operations of a step, a scoring, a prediction and a derivation. */
+#include "graph/graph.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static Op *last_of(const OpList *list) {
+  return &list->ops[list->count - 1];
+}
+
+static void add(OpList *list, Op op) {
+  list->ops[list->count++] = op;
+}
+
+static Op bare(OpKind kind, size_t in, size_t out, size_t width) {
+  return (Op){kind,           in, out, width, width, .weights = NO_TENSOR, .bias = NO_TENSOR,
+              .transposed = 1};
+}
+
+/* Adds an operation that makes a new value from the last one. */
+static Op *extend(OpList *list, OpKind kind) {
+  add(list, bare(kind, list->count - 1, list->count, last_of(list)->outputs));
+  return last_of(list);
+}
+
+static void add_transpose(OpList *list, size_t transposed) {
+  if (transposed > 1 && transposed < last_of(list)->outputs)
+    extend(list, OP_TRANSPOSE)->transposed = transposed;
+}
+
+/* Dropout scales by a positive number or zero, so it may as well come after these. */
+static bool passes_dropout(int activation) {
+  return activation == ACTIVATION_RELU || activation == ACTIVATION_LEAKY_RELU;
+}
+
+static void add_epilogue(OpList *list, Epilogue epilogue, unsigned *masks) {
+  Op *op = last_of(list);
+  bool dropped = op->epilogue.dropout > 0;
+  bool batch_info = epilogue.activation ? op->epilogue.activation ||
+                                              (dropped && !passes_dropout(epilogue.activation))
+                                        : dropped;
+  if (batch_info || op->kind == OP_GATHER)
+    op = extend(list, OP_ACTIVATE);
+  if (epilogue.activation) {
+    op->epilogue.activation = epilogue.activation;
+    op->epilogue.slope = epilogue.slope;
+  } else {
+    op->epilogue.dropout = epilogue.dropout;
+    op->epilogue.mask = (*masks)++;
+  }
+}
+
+static void join(Op *conv, Op *pool) {
+  Window *made = &conv->window, *read = &pool->window;
+  made->out_height = read->height = (read->out_height - 1) * read->stride_y + read->size_y;
+  made->out_width = read->width = (read->out_width - 1) * read->stride_x + read->size_x;
+  conv->outputs = pool->inputs = (size_t)read->height * (size_t)read->width * conv->units;
+  conv->joined = pool->joined = read->stride_y == read->size_y && read->stride_x == read->size_x;
+}
+
+/* `channels` is that of the last value if it is an image in the walk's order, and else 1. */
+static void add_layer(OpList *list, const Layer *layer, size_t channels) {
+  Op *before = last_of(list), *op = extend(list, layer->kind == LAYER_DENSE  ? OP_DENSE
+                                                 : layer->kind == LAYER_CONV ? OP_CONV
+                                                                             : OP_POOL);
+  op->outputs = layer->about.outputs;
+  op->window = layer->window;
+  if (op->kind == OP_POOL) {
+    op->average = layer->kind == LAYER_AVGPOOL;
+    if (before->kind == OP_CONV && before->epilogue.dropout == 0)
+      join(before, op);
+    return;
+  }
+  op->weights = layer->weights;
+  op->bias = layer->bias;
+  op->units = layer->out.channels;
+  op->fan_in = mn_layer_fan_in(layer);
+  op->transposed = channels;
+}
+
+static void add_forward(OpList *list, const Net *net, size_t layers) {
+  add(list, bare(OP_GATHER, 0, 0, net->features));
+  size_t channels = 0; /* of the last value, if it is an image in the walk's order */
+  unsigned masks = 0;
+  for (const Layer *layer = net->layers; layer < net->layers + layers; layer++) {
+    if (layer->epilogue.activation || layer->epilogue.dropout > 0)
+      add_epilogue(list, layer->epilogue, &masks);
+    if (layer->window.size_y) {
+      add_transpose(list, channels ? 1 : layer->in.channels);
+      add_layer(list, layer, layer->in.channels);
+      channels = layer->out.channels;
+    } else if (layer->kind == LAYER_DENSE) {
+      add_layer(list, layer, max_size(channels, 1));
+      channels = 0;
+    }
+  }
+  if (channels)
+    add_transpose(list, last_of(list)->outputs / channels);
+}
+
+static void add_sink(OpList *list, OpKind kind, size_t value) {
+  add(list, bare(kind, value, value, list->ops[value].outputs));
+}
+
+/* Deltas go back as far as value `first`. They pass through a layer before it is updated. */
+static void add_backward(OpList *list, size_t first, bool updating) {
+  static const OpKind backs[] = {[OP_DENSE] = OP_DENSE_BACKWARD,
+                                 [OP_CONV] = OP_CONV_BACKWARD,
+                                 [OP_POOL] = OP_POOL_BACKWARD,
+                                 [OP_ACTIVATE] = OP_ACTIVATE_BACKWARD,
+                                 [OP_TRANSPOSE] = OP_TRANSPOSE_BACKWARD};
+  size_t values = list->count;
+  add_sink(list, updating ? OP_LOSS_BACKWARD : OP_SEED, values - 1);
+  for (size_t value = values; value-- > first;) {
+    Op op = list->ops[value];
+    OpKind forward = op.kind;
+    list->ops[value].keeps_derivatives = true;
+    op.kind = backs[forward];
+    if (value > first)
+      add(list, op);
+    op.kind = forward == OP_DENSE ? OP_DENSE_UPDATE : OP_CONV_UPDATE;
+    if (updating && op.units)
+      add(list, op);
+  }
+}
+
+static Status begin(OpList *list, const Net *net, size_t layers, bool dropping) {
+  TRY(ALLOCATE(list->ops, 3 * (layers + 3)));
+  add_forward(list, net, layers);
+  for (size_t i = 0; !dropping && i < list->count; i++)
+    list->ops[i].epilogue.dropout = 0;
+  return MINNOW_OK;
+}
+
+Status mn_graph_build_part(Graph *graph, const Net *net, size_t layers) {
+  TRY(begin(&graph->step, net, layers, true));
+  TRY(begin(&graph->predict, net, layers, false));
+  graph->values = graph->step.count;
+  graph->features = net->features;
+  graph->outputs = last_of(&graph->step)->outputs;
+  graph->parameter_count = net->parameter_count;
+  graph->loss = LOSS_MSE;
+  add_sink(&graph->predict, OP_OUTPUT, graph->values - 1);
+  return MINNOW_OK;
+}
+
+Status mn_graph_build(Graph *graph, const Net *net) {
+  TRY(mn_graph_build_part(graph, net, net->body_count));
+  graph->loss = net->loss;
+  size_t first_weights = 0;
+  while (!producer_of(graph, first_weights)->units)
+    first_weights++;
+  add_backward(&graph->step, first_weights, true);
+  TRY(begin(&graph->score, net, net->body_count, false));
+  add_sink(&graph->score, OP_SCORE, graph->values - 1);
+  TRY(begin(&graph->derive, net, net->body_count, false));
+  add_backward(&graph->derive, 0, false);
+  add_sink(&graph->derive, OP_INPUT_GRADIENT, 0);
+  return MINNOW_OK;
+}
+
+void mn_graph_release(Graph *graph) {
+  free(graph->step.ops);
+  free(graph->score.ops);
+  free(graph->predict.ops);
+  free(graph->derive.ops);
+}
+
+static void reorder(const Graph *graph, const float *from, float *to, bool arranging) {
+  memcpy(to, from, graph->parameter_count * sizeof *to);
+  for (const Op *op = graph->step.ops; op < graph->step.ops + graph->values; op++) {
+    size_t down = arranging ? op->transposed : op->fan_in / op->transposed;
+    for (size_t unit = 0; op->transposed > 1 && unit < op->units; unit++) {
+      size_t start = op->weights + unit * op->fan_in, across = op->fan_in / down;
+      for (size_t y = 0; y < down; y++)
+        for (size_t x = 0; x < across; x++)
+          to[start + x * down + y] = from[start + y * across + x];
+    }
+  }
+}
+
+void mn_graph_arrange(const Graph *graph, const float *net_order, float *graph_order) {
+  reorder(graph, net_order, graph_order, true);
+}
+
+void mn_graph_restore(const Graph *graph, const float *graph_order, float *net_order) {
+  reorder(graph, graph_order, net_order, false);
+}
+
+double mn_graph_work(const OpList *list) {
+  double work = 0;
+  for (const Op *op = list->ops; op < list->ops + list->count; op++)
+    work += op->units ? (double)op->outputs * (double)op->fan_in : (double)op->inputs;
+  return work;
+}
+
+double mn_graph_flops(const OpList *list) {
+  double flops = 0;
+  for (const Op *op = list->ops; op < list->ops + list->count; op++)
+    flops += 2 * (double)op->outputs * (double)op->fan_in;
+  return flops;
+}

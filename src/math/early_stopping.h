@@ -1,0 +1,54 @@
+/* When a net has trained enough. The host judges by these rules, and so does a plan whose epochs
+ * are too short to wait for it. */
+#ifndef MN_STOPPING_RULES_H
+#define MN_STOPPING_RULES_H
+
+#include "math/kinds.h"
+
+typedef struct {
+  long epochs;      /* the most */
+  long patience;    /* 0 to run them all and keep the last weights */
+  double min_delta; /* in the loss, for patience to be renewed */
+  int squared;      /* the loss is a squared error, and the gain a share of it */
+} EarlyStopping;
+
+/* How a net's training stands. All zero at its start. */
+typedef struct {
+  double best_loss;
+  double patience_loss; /* the last that was a gain, */
+  int patience_used;    /* and the epochs since */
+  int epochs;           /* that it has finished */
+  int best_epoch;
+  int diverged; /* the loss that steers it was not finite */
+} EarlyStopState;
+
+/* After one more epoch. Without patience `loss` is not looked at. */
+FORMULA EarlyStopState early_stopping_update(EarlyStopping stopping, EarlyStopState is,
+                                             double loss) {
+  if (stopping.patience) {
+    const double goal = stopping.squared ? is.patience_loss * (1 - stopping.min_delta)
+                                         : is.patience_loss - stopping.min_delta;
+    const int scale = !is.epochs || loss < goal;
+    is.patience_used = scale ? 0 : is.patience_used + 1;
+    is.patience_loss = scale ? loss : is.patience_loss;
+    is.diverged = !(loss <= 3.4028234663852886e38); /* FLT_MAX */
+    if (!is.epochs || loss < is.best_loss) {
+      is.best_loss = loss;
+      is.best_epoch = is.epochs;
+    }
+  }
+  is.epochs++;
+  return is;
+}
+
+/* Whether the weights of the epoch that was just judged are to be kept. */
+FORMULA int is_best_epoch(EarlyStopping stopping, EarlyStopState is) {
+  return stopping.patience && is.best_epoch + 1 == is.epochs;
+}
+
+FORMULA int should_stop(EarlyStopping stopping, EarlyStopState is) {
+  return is.diverged || is.epochs >= stopping.epochs ||
+         (stopping.patience && is.patience_used >= stopping.patience);
+}
+
+#endif

@@ -1,0 +1,56 @@
+/* The formulas for one number at a time: a float, or a double if REAL_IS_DOUBLE is defined. */
+#ifndef MN_SCALAR_H
+#define MN_SCALAR_H
+
+#include "math/kinds.h"
+
+#if !defined(__CUDACC__) && !defined(__OPENCL_C_VERSION__)
+#include <math.h>
+#endif
+
+#ifdef REAL_IS_DOUBLE
+typedef double real;
+#define REAL_CALL(name) name
+#else
+typedef float real;
+#define REAL_CALL(name) name##f
+#endif
+typedef unsigned Words;
+
+#define real_of(number) ((real)(number))
+#define real_select(condition, then, otherwise) ((condition) ? (then) : (otherwise))
+#define real_fma REAL_CALL(fma)
+#define real_abs REAL_CALL(fabs)
+#define real_log REAL_CALL(log)
+#define real_tanh REAL_CALL(tanh)
+
+#ifdef __CUDACC__
+/* Good to two units in the last place, beside what rounding x does to e^x anyway. The exact ones
+ * branch to slow code for tiny numbers, which is what Adam's moments become. */
+FORMULA float real_divide(float a, float b) {
+  asm("div.approx.ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+FORMULA float real_sqrt(float x) {
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+FORMULA float real_exp(float x) {
+  x *= 1.44269504f;
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+#else
+#define real_exp REAL_CALL(exp)
+#define real_divide(a, b) ((a) / (b))
+#define real_sqrt REAL_CALL(sqrt)
+#endif
+
+FORMULA real real_sigmoid(real x) {
+  const real tail = real_exp(-real_abs(x));
+  return real_divide(x < 0 ? tail : 1, 1 + tail);
+}
+
+#include "math/formulas.h"
+
+#endif
