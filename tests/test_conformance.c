@@ -190,7 +190,7 @@ static void scatter_as_listed(void **state) {
 static void conform_briefly(void **state) {
   Trial trial;
   trial_make(&trial, (Recipe){"conv(2,2) relu maxpool(2) conv(3,2) tanh avgpool(2,stride=1) "
-                              "dropout(0.2) dense(5) relu tanh dense(2)",
+                              "dropout(0.2) dense(5) residual(layernorm) relu tanh dense(2)",
                               .image = {2, 7, 7}, .rows = 3, .batch = 3,
                               .optimizer = OPTIMIZER_ADAM, .weighted = true, .shuffle = true});
   Result found = result_of(*state, &trial, (Manner){0});

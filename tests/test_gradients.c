@@ -8,10 +8,11 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_VALUES = 12, MOST_NUMBERS = 4096 };
+enum { MOST_VALUES = 16, MOST_NUMBERS = 4096 };
 
 static double values[MOST_VALUES][MOST_NUMBERS], deltas[MOST_VALUES][MOST_NUMBERS];
 static double parameters[MOST_NUMBERS], outputs[MOST_NUMBERS];
+static double gradients[MOST_NUMBERS];
 static RowMetrics row_metrics[MOST_NUMBERS];
 
 static double row_loss(const Graph *graph, const Batch *batch, size_t row) {
@@ -23,10 +24,13 @@ static double row_loss(const Graph *graph, const Batch *batch, size_t row) {
   for (size_t o = 0; o < graph->outputs; o++) {
     double raw = batch->data->targets[source * graph->outputs + o], p = 1 / (1 + exp(-mine[o]));
     double target = (raw - batch->member->target_shifts[o]) * batch->member->target_scales[o];
-    double term = graph->loss == LOSS_BINARY_CROSS_ENTROPY
-                      ? -target * log(p) - (1 - target) * log(1 - p)
-                      : pow(mine[o] - target, 2);
-    assert_true(fabs(term - pointwise_loss(graph->loss, mine[o], target)) < 1e-9);
+    double argument = argument_for(batch->member, o), under = target - mine[o], near = fmin(fabs(under), argument);
+    const double terms[LOSS_COUNT] = {[LOSS_BINARY_CROSS_ENTROPY] = -target * log(p) - (1 - target) * log(1 - p),
+    [LOSS_MSE] = under * under, [LOSS_MSE_OF_SOFTMAX] = under * under, [LOSS_MAE] = fabs(under),
+    [LOSS_HUBER] = near * (fabs(under) - near / 2), [LOSS_POISSON] = exp(mine[o]) - target * mine[o],
+    [LOSS_QUANTILE] = fmax(argument * under, (argument - 1) * under)};
+    double term = terms[graph->loss];
+    assert_true(fabs(term - pointwise_loss(graph->loss, mine[o], target, argument)) < 1e-9);
     total += term;
   }
   return total / (double)graph->outputs;
@@ -113,6 +117,7 @@ static void check_net(const Trial *trial) {
   pass.deltas = delta_rows;
   pass.row_metrics = row_metrics;
   pass.outputs = outputs;
+ pass.gradients = gradients;
   assert_int_equal(batch.rows, trial->recipe.rows - trial->recipe.batch);
   check_scores(graph, &pass);
   if (trial->recipe.floats)
@@ -129,10 +134,12 @@ static void gradients_are_the_slopes_of_the_loss(void **state) {
       "relu flatten dense(8) silu leaky_relu(0.3) identity dense(5) gelu",
       "conv(3,2x3,pad=same) tanh maxpool(3,stride=2) conv(4,2,stride=2,pad=1) dropout(0.2)",
       "avgpool(2,stride=1) conv(3,2) silu avgpool(2) conv(2,1)",
+      "dense(5) residual(layernorm dense(7) elu residual(mish) dense(5)) selu dense(3)",
+      "conv(3,2) layernorm residual(conv(3,1) tanh) flatten layernorm dense(2)",
   };
   for (size_t i = 0; i < 4 * COUNT(nets); i++) {
     Recipe recipe = {.image = {2, 6, 7}, .rows = 19, .batch = 10, .seed = i, .shuffle = true};
-    recipe.loss = (int)((i + i / 4) % 4);
+    recipe.loss = (int)((i + i / 4) % LOSS_COUNT);
     recipe.no_bias = i % 4 == 1;
     recipe.weighted = i % 3 == 1;
     recipe.floats = recipe.standardised = i % 4 >= 2;

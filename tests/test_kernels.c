@@ -85,6 +85,9 @@ static void the_resident_kernels_compile(void **state) {
       {mn_fit_per_block,
        {"dense(32) relu dropout(0.2) dense(10)", .features = 784, .rows = 300, .batch = 300,
         .optimizer = OPTIMIZER_ADAM}},
+      {mn_fit_by_rows, {"dense(9) residual(layernorm sin(2) dense(9)) layernorm", .features = 5, .rows = 40, .batch = 40, .loss = LOSS_HUBER}},
+      {mn_fit_per_block, {"layernorm residual(dense(20) mish dense(7)) dense(3)", .features = 7, .rows = 40, .batch = 40, .loss = LOSS_QUANTILE, .optimizer = OPTIMIZER_NESTEROV}},
+      {mn_fit_predictor, {"dense(9) residual(layernorm dense(9))", .features = 5, .rows = 1, .batch = 1, .loss = LOSS_POISSON}},
       {mn_fit_predictor,
        {"dense(256) sigmoid dense(32)", .features = 64, .rows = 1, .batch = 1, .floats = true}},
   };

@@ -14,7 +14,7 @@ static double waste(Throttle *throttle, const double microseconds[MOST + 1], siz
   double total = 0;
   for (int call = 0; call < CALLS; call++)
     for (size_t left = CALL_STEPS; left;) {
-      Stint next = mn_throttle_next(throttle, left);
+      ThreadTrial next = mn_throttle_next(throttle, left);
       assert_in_range(next.threads, 1, throttle->most);
       assert_in_range(next.steps, 1, left);
       double taken = microseconds[next.threads] * (double)next.steps;

@@ -41,6 +41,22 @@ size_t mn_rows_per_pass(const Job *job, size_t floats) {
   return max_size(min_size(floats / max_size(widths, 1), job->pass_rows), 1);
 }
 
+Status mn_check_support(Support support, const Job *job) {
+  const Graph *graph = job->graph;
+  for (size_t value = 0; value < graph->values; value++)
+    if (!(support.ops & BIT(producer_of(graph, value)->kind)))
+      return FAIL(MINNOW_BAD_USAGE, "it has no kernel for the net's %s operation", mn_op_name(producer_of(graph, value)));
+  if (loss_link(graph->loss) < 0 || !(support.links & BIT(loss_link(graph->loss))))
+    return FAIL(MINNOW_BAD_USAGE, "it has no kernel for the loss");
+  if (moment_count(job->optimizer) < 0 || moment_count(job->optimizer) > support.most_moments)
+    return FAIL(MINNOW_BAD_USAGE, "it has no room for the optimiser's state");
+  return MINNOW_OK;
+}
+
+Status mn_plan_supports(const char *plan, Support support, const Job *job) {
+  return mn_check_support(support, job) ? FAIL(MINNOW_BAD_USAGE, "the %s plan is no use: %s", plan, minnow_error()) : MINNOW_OK;
+}
+
 bool mn_plan_allowed(const Job *job, const char *name) {
   return !job->plan || !strcmp(job->plan, name);
 }

@@ -74,12 +74,19 @@ typedef struct {
   /* target = (raw - target_shifts[output]) * target_scales[output], wherever it trains on targets
    */
   const float *target_shifts, *target_scales;
+  const float *loss_arguments; /* [outputs], if the loss takes an argument */
+  float label_smoothing;       /* for the cross-entropies */
   float middle, error_scale; /* for output_error, wherever it trains on targets */
   /* Its training rows, then its held-out ones; NULL for 0, 1, 2... Members often share a list. */
   const uint32_t *rows;
   size_t training, held_out;
   EarlyStopping stopping; /* for run_epochs */
 } Member;
+
+/* What pointwise_loss takes for one output. */
+FORMULA float argument_for(const Member *member, size_t output) {
+  return member->loss_arguments ? member->loss_arguments[output] : member->label_smoothing;
+}
 
 /* What a population is for. It, and all that it points to, outlives the population. */
 typedef struct {
@@ -107,11 +114,32 @@ static inline size_t cohort_of(const Job *job) {
   return max_size(job->cohort_size, 1);
 }
 
-/* A member's state is [1 + rule][parameter_count], in the walk's order: its parameters, and then
- * each of their moments. */
-static inline size_t state_size(const Job *job) {
-  return (size_t)(1 + job->optimizer) * job->graph->parameter_count;
+/* A member's state is [state_arrays][parameter_count], in the graph's order: its parameters, and
+ * then each of their moments. */
+static inline size_t state_arrays(const Job *job) {
+  return 1 + (size_t)moment_count(job->optimizer);
 }
+static inline size_t state_size(const Job *job) {
+  return state_arrays(job) * job->graph->parameter_count;
+}
+
+/* A plan's allow-list: all that it can compute. Activations, pointwise losses, optimisers and
+ * row-wise formulas come from math/, so it lists only what its own code must provide for them. */
+typedef struct {
+  unsigned ops;     /* a BIT for each forward OpKind, which stands for its backward pass too */
+  unsigned links;   /* and for each link function of a loss */
+  int most_moments; /* of an optimiser */
+} Support;
+
+#define BIT(number) (1U << (number))
+#define DENSE_OPS (BIT(OP_GATHER) | BIT(OP_DENSE) | BIT(OP_ACTIVATE))
+#define IMAGE_OPS (BIT(OP_CONV) | BIT(OP_POOL) | BIT(OP_TRANSPOSE))
+#define USUAL_LINKS (BIT(LINK_IDENTITY) | BIT(LINK_SIGMOID) | BIT(LINK_SOFTMAX) | BIT(LINK_EXP))
+
+/* Fails with MINNOW_BAD_USAGE, naming the first thing in the job that is not on the list. */
+Status mn_check_support(Support support, const Job *job);
+/* The same, with the plan's name in the message. */
+Status mn_plan_supports(const char *plan, Support support, const Job *job);
 
 typedef struct {
   const char *name;    /* "walk", "resident-rows", "avx2-sparse" */

@@ -3,7 +3,7 @@
 #define MN_METRIC_SUMS_H
 
 #include "backend/row_metrics.h"
-#include "math/kinds.h"
+#include "math/tables.h"
 
 /* A member's totals have the same bits however its rows are cut into calls, so long as each call
  * begins at a multiple of this. */

@@ -19,33 +19,13 @@ typedef struct {
 
 /* ---- The accounts ---- */
 
-static const char *kind_of(const Op *op) {
-  static const char *const kinds[] = {[OP_GATHER] = "gather",
-                                      [OP_DENSE] = "dense",
-                                      [OP_CONV] = "conv",
-                                      [OP_POOL] = "pool",
-                                      [OP_ACTIVATE] = "activation",
-                                      [OP_TRANSPOSE] = "reorder",
-                                      [OP_LOSS_BACKWARD] = "loss",
-                                      [OP_DENSE_BACKWARD] = "dense back",
-                                      [OP_CONV_BACKWARD] = "conv back",
-                                      [OP_POOL_BACKWARD] = "pool back",
-                                      [OP_ACTIVATE_BACKWARD] = "activation back",
-                                      [OP_TRANSPOSE_BACKWARD] = "reorder back",
-                                      [OP_DENSE_UPDATE] = "dense update",
-                                      [OP_CONV_UPDATE] = "conv update",
-                                      [OP_SCORE] = "score",
-                                      [OP_OUTPUT] = "output"};
-  return kinds[op->kind];
-}
-
 static Phrase name_of(const Op *op) {
   Phrase name;
-  if (op->units)
-    snprintf(name.text, sizeof name.text, "%s %zu to %zu", kind_of(op),
+  if (op->units && !op->segment)
+    snprintf(name.text, sizeof name.text, "%s %zu to %zu", mn_op_name(op),
              op->window.channels ? (size_t)op->window.channels : op->inputs, op->units);
   else
-    snprintf(name.text, sizeof name.text, "%s", kind_of(op));
+    snprintf(name.text, sizeof name.text, "%s", mn_op_name(op));
   return name;
 }
 
@@ -64,7 +44,7 @@ static Status end(const Span *span, const OpList *list, double rows, Status stat
   for (size_t i = 0; i < list->count; i++)
     if (span->operations[i] > 0)
       mn_profile_add_operation(span->profile, span->phase, name_of(&list->ops[i]).text,
-                               kind_of(&list->ops[i]), span->seconds * span->operations[i] / timed);
+                               mn_op_name(&list->ops[i]), span->seconds * span->operations[i] / timed);
   mn_profile_add_flops(span->profile, span->phase, rows * mn_graph_flops(list));
   return status;
 }

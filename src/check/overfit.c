@@ -57,7 +57,7 @@ static Status describe(Attempt *attempt) {
   lab->job.optimizer = OPTIMIZER_ADAM;
   lab->job.batch = attempt->few.data.rows;
   for (size_t i = 0; i < COUNT(RATES); i++)
-    lab->members[i].hyperparameters = (Hyperparameters){.rate = RATES[i]};
+    lab->members[i].hyperparameters = (Hyperparameters){.rate = RATES[i], DEFAULT_BETAS};
   return mn_lab_afford(lab, FEWEST_STEPS, MOST_STEPS, &attempt->steps);
 }
 

@@ -77,8 +77,8 @@ static void set_members(Trials *trials) {
   members[UNDECAYED].hyperparameters.decay = members[UNDECAYED].hyperparameters.decoupled_decay = 0;
   size_t epochs = divide_up(trials->steps, divide_up(members->training, trials->lab.job.batch));
   for (size_t i = 0; i < MEMBERS; i++)
-    if (members[i].hyperparameters.cosine_epochs)
-      members[i].hyperparameters.cosine_epochs = (unsigned)epochs;
+    if (members[i].hyperparameters.schedule_epochs)
+      members[i].hyperparameters.schedule_epochs = (unsigned)epochs;
 }
 
 static Status run_own(Trials *trials) {

@@ -52,7 +52,7 @@ static double weight_of(const Dataset *data, size_t row) {
 /* One output's part in a row's loss, where `output` is as a backend predicts it. */
 static double term(const Graph *graph, double output, double target) {
   if (graph->loss != LOSS_CROSS_ENTROPY)
-    return pointwise_loss(graph->loss, output, target) / (double)graph->outputs;
+    return pointwise_loss(graph->loss, output, target, 0) / (double)graph->outputs;
   return target > 0 ? -log(output + FLT_MIN) : 0;
 }
 

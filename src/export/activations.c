@@ -1,4 +1,4 @@
-/* The activations of math/kinds.h, in C and in ONNX. */
+/* The activations of math/tables.h, in C and in ONNX. */
 #include "export/activations.h"
 
 #include <math.h>
@@ -22,6 +22,15 @@ static Value silu(OnnxGraph *graph, const char *x, float slope) {
   return NODE(graph, "Mul", x, NODE(graph, "Sigmoid", x).text);
 }
 
+static Value mish(OnnxGraph *graph, const char *x, float slope) {
+  (void)slope;
+  return NODE(graph, "Mul", x, NODE(graph, "Tanh", NODE(graph, "Softplus", x).text).text);
+}
+
+static Value sine(OnnxGraph *graph, const char *x, float frequency) {
+  return NODE(graph, "Sin", NODE(graph, "Mul", x, mn_onnx_scalar(graph, frequency).text).text);
+}
+
 #define ONNX_IDENTITY .operation = "Identity"
 #define ONNX_RELU .operation = "Relu"
 #define ONNX_LEAKY_RELU .build = leaky_relu
@@ -29,6 +38,11 @@ static Value silu(OnnxGraph *graph, const char *x, float slope) {
 #define ONNX_TANH .operation = "Tanh"
 #define ONNX_GELU .build = gelu
 #define ONNX_SILU .build = silu
+#define ONNX_ELU .operation = "Elu"
+#define ONNX_SELU .operation = "Selu"
+#define ONNX_MISH .build = mish
+#define ONNX_SOFTPLUS .operation = "Softplus"
+#define ONNX_SIN .build = sine
 
 /* An activation with no line above does not compile. */
 const Spelling *mn_activation_spelling(int activation) {

@@ -10,6 +10,14 @@ static Status check_weights(const Export *export, const char *path) {
   return MINNOW_OK;
 }
 
+static Status check_layers(const Export *export, const char *path) {
+  for (const minnow_model *net = export->nets; net < export->nets + export->net_count; net++)
+    for (size_t i = 0; i < net->net.layer_count; i++)
+      if (net->net.layers[i].kind > LAYER_SOFTMAX)
+        return FAIL(MINNOW_BAD_USAGE, "%s was not written: layer %s cannot be exported", path, net->net.layers[i].number);
+  return MINNOW_OK;
+}
+
 minnow_status minnow_model_export(const minnow_model *model, const char *path) {
   NEED(model);
   const char *extension = path ? strrchr(path, '.') : NULL;
@@ -20,6 +28,8 @@ minnow_status minnow_model_export(const minnow_model *model, const char *path) {
                 path ? path : "");
   Export export;
   Status status = mn_export_describe(&export, model);
+  if (!status)
+    status = check_layers(&export, path);
   if (!status)
     status = check_weights(&export, path);
   if (!status)

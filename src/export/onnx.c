@@ -239,6 +239,9 @@ static Value add_layer(OnnxGraph *graph, const minnow_model *net, const Layer *l
       return spelling->build(graph, in.text, layer->epilogue.slope);
     node.operation = spelling->operation;
     break;
+  case LAYER_NORM:
+ case LAYER_FORK:
+ case LAYER_RESIDUAL:
   case LAYER_DROPOUT:
   case LAYER_FLATTEN:
   case LAYER_SOFTMAX: /* it is part of the ending */

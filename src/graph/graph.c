@@ -13,7 +13,7 @@ static void add(OpList *list, Op op) {
 }
 
 static Op bare(OpKind kind, size_t in, size_t out, size_t width) {
-  return (Op){kind,           in, out, width, width, .weights = NO_TENSOR, .bias = NO_TENSOR,
+  return (Op){.kind = kind, .in = in, .out = out, .other = in, .inputs = width, .outputs = width, .weights = NO_TENSOR, .bias = NO_TENSOR,
               .transposed = 1};
 }
 
@@ -78,24 +78,77 @@ static void add_layer(OpList *list, const Layer *layer, size_t channels) {
   op->transposed = channels;
 }
 
+/* Brings the last value into the order that a row-wise operation needs for that shape: NHWC for an
+ * image, and else the net's own. *channels is as in add_forward. */
+static void arrange_value(OpList *list, Shape shape, size_t *channels) {
+  if (shape.height && !*channels)
+    add_transpose(list, shape.channels);
+  if (!shape.height && *channels)
+    add_transpose(list, last_of(list)->outputs / *channels);
+  *channels = shape.height ? shape.channels : 0;
+}
+
+static Op *add_rowwise(OpList *list, int formula, size_t segment) {
+  Op *op = extend(list, OP_ROWWISE);
+  op->formula = formula;
+  op->segment = segment;
+  return op;
+}
+
+static void add_norm(OpList *list, const Layer *layer) {
+  add_rowwise(list, layer->formula, layer->in.channels);
+  Op *affine = add_rowwise(list, ROWWISE_AFFINE, layer->in.channels);
+  affine->weights = layer->weights;
+  affine->bias = layer->bias;
+  affine->units = layer->in.channels;
+  affine->fan_in = 1;
+}
+
+static void close_block(OpList *list, Op *fork) {
+  Op *sum = add_rowwise(list, ROWWISE_ADD, fork->segment);
+  sum->other = fork->in;
+  fork->other = sum->out;
+}
+
 static void add_forward(OpList *list, const Net *net, size_t layers) {
   add(list, bare(OP_GATHER, 0, 0, net->features));
-  size_t channels = 0; /* of the last value, if it is an image in the walk's order */
+  size_t channels = 0; /* of the last value, if it is an image in NHWC */
   unsigned masks = 0;
-  for (const Layer *layer = net->layers; layer < net->layers + layers; layer++) {
-    if (layer->epilogue.activation || layer->epilogue.dropout > 0)
-      add_epilogue(list, layer->epilogue, &masks);
-    if (layer->window.size_y) {
-      add_transpose(list, channels ? 1 : layer->in.channels);
-      add_layer(list, layer, layer->in.channels);
+  Op *forks[MAX_NESTING] = {0};
+  for (const Layer *layer = net->layers; layer < net->layers + layers; layer++)
+    switch (layer->kind) {
+    case LAYER_ACTIVATION:
+    case LAYER_DROPOUT:
+      if (layer->epilogue.activation || layer->epilogue.dropout > 0)
+        add_epilogue(list, layer->epilogue, &masks);
+      break;
+    case LAYER_CONV:
+    case LAYER_MAXPOOL:
+    case LAYER_AVGPOOL:
+      arrange_value(list, layer->in, &channels);
+      add_layer(list, layer, channels);
       channels = layer->out.channels;
-    } else if (layer->kind == LAYER_DENSE) {
+      break;
+    case LAYER_DENSE:
       add_layer(list, layer, max_size(channels, 1));
       channels = 0;
+      break;
+    case LAYER_NORM:
+      arrange_value(list, layer->in, &channels);
+      add_norm(list, layer);
+      break;
+    case LAYER_FORK:
+      arrange_value(list, layer->in, &channels);
+      forks[layer->depth] = add_rowwise(list, ROWWISE_FORK, layer->about.inputs);
+      break;
+    case LAYER_RESIDUAL:
+      close_block(list, forks[layer->depth]);
+      break;
+    case LAYER_FLATTEN:
+    case LAYER_SOFTMAX: /* which the loss includes */
+      break;
     }
-  }
-  if (channels)
-    add_transpose(list, last_of(list)->outputs / channels);
+  arrange_value(list, (Shape){0}, &channels);
 }
 
 static void add_sink(OpList *list, OpKind kind, size_t value) {
@@ -104,28 +157,35 @@ static void add_sink(OpList *list, OpKind kind, size_t value) {
 
 /* Deltas go back as far as value `first`. They pass through a layer before it is updated. */
 static void add_backward(OpList *list, size_t first, bool updating) {
-  static const OpKind backs[] = {[OP_DENSE] = OP_DENSE_BACKWARD,
-                                 [OP_CONV] = OP_CONV_BACKWARD,
-                                 [OP_POOL] = OP_POOL_BACKWARD,
-                                 [OP_ACTIVATE] = OP_ACTIVATE_BACKWARD,
-                                 [OP_TRANSPOSE] = OP_TRANSPOSE_BACKWARD};
+  static const struct {
+    OpKind backward, update;
+  } kinds[] = {[OP_DENSE] = {OP_DENSE_BACKWARD, OP_DENSE_UPDATE},
+               [OP_CONV] = {OP_CONV_BACKWARD, OP_CONV_UPDATE},
+               [OP_POOL] = {.backward = OP_POOL_BACKWARD},
+               [OP_ACTIVATE] = {.backward = OP_ACTIVATE_BACKWARD},
+               [OP_TRANSPOSE] = {.backward = OP_TRANSPOSE_BACKWARD},
+               [OP_ROWWISE] = {OP_ROWWISE_BACKWARD, OP_AFFINE_GRADIENT}};
   size_t values = list->count;
   add_sink(list, updating ? OP_LOSS_BACKWARD : OP_SEED, values - 1);
   for (size_t value = values; value-- > first;) {
     Op op = list->ops[value];
     OpKind forward = op.kind;
     list->ops[value].keeps_derivatives = true;
-    op.kind = backs[forward];
+    op.kind = kinds[forward].backward;
     if (value > first)
       add(list, op);
-    op.kind = forward == OP_DENSE ? OP_DENSE_UPDATE : OP_CONV_UPDATE;
-    if (updating && op.units)
+    if (!updating || !op.units)
+      continue;
+    op.kind = kinds[forward].update;
+    add(list, op);
+    op.kind = OP_APPLY_GRADIENT;
+    if (kinds[forward].update == OP_AFFINE_GRADIENT)
       add(list, op);
   }
 }
 
 static Status begin(OpList *list, const Net *net, size_t layers, bool dropping) {
-  TRY(ALLOCATE(list->ops, 3 * (layers + 3)));
+  TRY(ALLOCATE(list->ops, 6 * layers + 9));
   add_forward(list, net, layers);
   for (size_t i = 0; !dropping && i < list->count; i++)
     list->ops[i].epilogue.dropout = 0;
@@ -187,6 +247,17 @@ void mn_graph_restore(const Graph *graph, const float *graph_order, float *net_o
   reorder(graph, graph_order, net_order, false);
 }
 
+const char *mn_op_name(const Op *op) {
+#define X(id, name) name,
+  static const char *const kinds[] = {OP_KINDS(X)};
+#undef X
+#define X(id, name, ...) {name, name " back"},
+  static const char *const formulas[][2] = {ROWWISE_OPERATIONS(X)};
+#undef X
+  bool backward = op->kind == OP_ROWWISE_BACKWARD;
+  return backward || op->kind == OP_ROWWISE ? formulas[op->formula][backward] : kinds[op->kind];
+}
+
 double mn_graph_work(const OpList *list) {
   double work = 0;
   for (const Op *op = list->ops; op < list->ops + list->count; op++)
@@ -197,6 +268,6 @@ double mn_graph_work(const OpList *list) {
 double mn_graph_flops(const OpList *list) {
   double flops = 0;
   for (const Op *op = list->ops; op < list->ops + list->count; op++)
-    flops += 2 * (double)op->outputs * (double)op->fan_in;
+    flops += op->segment ? 0 : 2 * (double)op->outputs * (double)op->fan_in;
   return flops;
 }

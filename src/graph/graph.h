@@ -1,52 +1,76 @@
-/* The walk through a net, forward and back, as lists of operations that every backend runs.
+/* A net as lists of operations, forward and backward, which every backend runs.
  *
- * Operations pass numbered values: value 0 is the scaled inputs, and the last is the logits, or the
- * outputs if the loss includes no activation. Each is a matrix [rows][width], with a delta of the
- * same shape. Going forward, an operation leaves in its value's delta the gates, d value / d sum.
- * Going back, each gate is multiplied by d loss / d value, which makes it d loss / d sum. So the
- * way back knows nothing of activations or dropout.
+ * Operations name their inputs among numbered values: value 0 is the scaled inputs, and the last is
+ * what the loss takes, before its link function. Each is a matrix [rows][width], with a delta of the
+ * same shape. The forward pass leaves in a value's delta the derivatives of its epilogue, d value /
+ * d sum. The backward pass multiplies those by d loss / d value, which makes them d loss / d sum, so
+ * it knows nothing of activations or dropout. Just one operation does that for each value: where a
+ * skip connection reads a value too, its FORK adds the two gradients.
  *
- * Inside the walk an image is [height][width][channels], which keeps a window's numbers together.
+ * In the graph an image is NHWC, [height][width][channels], which keeps a window's numbers together.
  * The weights that read an image are in that order too: see mn_graph_arrange. */
 #ifndef MN_GRAPH_H
 #define MN_GRAPH_H
 
 #include "model/net.h"
 
+/* X(id, its name in a profile or a message) */
+#define OP_KINDS(X) \
+  /* value[out] = the batch's rows, scaled; its derivatives are the scales */ \
+  X(GATHER, "gather") \
+  /* value[out] = epilogue(value[in] * weights^T + bias), of a row or of each place of a window */ \
+  X(DENSE, "dense") \
+  X(CONV, "conv") \
+  /* value[out] = epilogue(the largest or the mean of each channel in each window) */ \
+  X(POOL, "pool") \
+  /* value[out] = epilogue(value[in]), where there is no other operation to fuse it into */ \
+  X(ACTIVATE, "activation") \
+  /* value[out] = epilogue(value[in]), with each row's [transposed][...] transposed */ \
+  X(TRANSPOSE, "reorder") \
+  /* value[out] = epilogue(a formula of math/rowwise.h, of value[in] and value[other]) */ \
+  X(ROWWISE, "row-wise") \
+  /* delta[in] *= d loss / d value[in], from the labels or targets */ \
+  X(LOSS_BACKWARD, "loss") \
+  /* delta[in] *= 1 for the one output that is being derived, and 0 for the others */ \
+  X(SEED, "seed") \
+  /* delta[in] *= what delta[out] makes of d loss / d value[in] */ \
+  X(DENSE_BACKWARD, "dense back") \
+  X(CONV_BACKWARD, "conv back") \
+  X(POOL_BACKWARD, "pool back") \
+  X(ACTIVATE_BACKWARD, "activation back") \
+  X(TRANSPOSE_BACKWARD, "reorder back") \
+  X(ROWWISE_BACKWARD, "row-wise back") \
+  /* The fused update: the optimiser is the epilogue of the matmul delta[out]^T * value[in] */ \
+  X(DENSE_UPDATE, "dense update") \
+  X(CONV_UPDATE, "conv update") \
+  /* The separate update: one operation stores a layer's gradient, and the next applies it */ \
+  X(AFFINE_GRADIENT, "affine gradient") \
+  X(APPLY_GRADIENT, "update") \
+  /* each row's metrics, from value[in] and the labels or targets */ \
+  X(SCORE, "score") \
+  /* each row's value[in], after a softmax if the loss has one */ \
+  X(OUTPUT, "output") \
+  /* each row's delta[0] */ \
+  X(INPUT_GRADIENT, "input gradient")
+
 typedef enum {
-  OP_GATHER,    /* value[out] = the batch's rows, scaled; its gates are the scaling's gains */
-  OP_DENSE,     /* value[out] = finish(value[in] * weights^T + bias) */
-  OP_CONV,      /* the same for each place of the window */
-  OP_POOL,      /* value[out] = finish(the largest or the mean of each channel in each window) */
-  OP_ACTIVATE,  /* value[out] = finish(value[in]), where there is no other operation to join */
-  OP_TRANSPOSE, /* value[out] = finish(value[in]), with each row's [turned][...] transposed */
-
-  OP_LOSS_BACKWARD, /* delta[in] *= d loss / d value[in], from the labels or targets */
-  OP_SEED, /* delta[in] *= 1 for the one output that is being derived, and 0 for the others */
-
-  OP_DENSE_BACKWARD, /* all of these: delta[in] *= what delta[out] makes of d loss / d value[in] */
-  OP_CONV_BACKWARD,
-  OP_POOL_BACKWARD,
-  OP_ACTIVATE_BACKWARD,
-  OP_TRANSPOSE_BACKWARD,
-
-  OP_DENSE_UPDATE, /* weights and bias step against delta[out]^T * value[in] */
-  OP_CONV_UPDATE,  /* the same, summed over the places of the window */
-
-  OP_SCORE,          /* each row's verdict from value[in] and the labels or targets */
-  OP_OUTPUT,         /* each row's value[in], after a softmax if the loss has one */
-  OP_INPUT_GRADIENT, /* each row's delta[0] */
+#define X(id, name) OP_##id,
+  OP_KINDS(X)
+#undef X
 } OpKind;
 
-/* An operation going back, or an update, is a copy of the forward one with another kind. */
+/* A backward operation, or an update, is a copy of the forward one with another kind. */
 typedef struct {
   OpKind kind;
   size_t in, out;         /* numbers of values */
-  size_t inputs, outputs; /* their widths */
+  size_t other;           /* of a row-wise operation's second operand; else the same as `in` */
+  size_t inputs, outputs; /* the widths of `in` and `out` */
   Epilogue epilogue;      /* it has no dropout except in a step */
-  bool keeps_derivatives; /* its gates are wanted */
+  bool keeps_derivatives; /* of its epilogue, for a backward pass */
   size_t weights, bias;   /* offsets among the parameters, or NO_TENSOR */
   size_t units, fan_in;   /* the weights are [units][fan_in]; both are 0 if there are none */
+  int formula;            /* of a row-wise operation: a ROWWISE_ value, */
+  size_t segment;         /* and how many neighbouring numbers of a row it takes together */
   Window window;          /* a convolution's result is cut to what a pool after it will read */
   bool average;           /* the pool takes means */
   /* On a convolution with no dropout and on the pool after it, if that pool's windows lie side by
@@ -62,7 +86,7 @@ typedef struct {
   size_t count;
 } OpList;
 
-enum { MAX_VALUES = MAX_LAYERS + 3 };
+enum { MAX_VALUES = MAX_LAYERS + 3 }; /* with the gather and two transposes */
 
 /* Each list begins with the operations that make values 0, 1, 2 and so on, in that order. */
 typedef struct {
@@ -72,23 +96,32 @@ typedef struct {
   OpList derive;  /* d value[last][one output] / d raw inputs */
   size_t values, features, outputs, parameter_count;
   int loss;
+  bool log_targets; /* the targets are logarithms, and errors are wanted of their exponentials */
 } Graph;
 
-/* Both fill a zeroed walk. Release it even after a failure. */
+/* Both fill a zeroed graph. Release it even after a failure. */
 Status mn_graph_build(Graph *graph, const Net *net);
-/* A walk that is only for prediction, of the first `layers` of net->body_count layers. Its outputs
+/* A graph that is only for prediction, of the first `layers` of net->body_count layers. Its outputs
  * are the last of those layers', with no softmax. */
 Status mn_graph_build_part(Graph *graph, const Net *net, size_t layers);
 void mn_graph_release(Graph *graph);
 
-/* Copy parameters, or one moment of each, from the net's own order into the walk's, and back. */
+/* Copy parameters, or one moment of each, from the net's own order into the graph's, and back. */
 void mn_graph_arrange(const Graph *graph, const float *net_order, float *graph_order);
 void mn_graph_restore(const Graph *graph, const float *graph_order, float *net_order);
 
 /* The multiply-adds that a list spends on one row. */
 double mn_graph_work(const OpList *list);
-/* The multiplications and additions in its products for one row, with none saved for zeros. */
+/* The multiplications and additions in its matmuls for one row, with none saved for zeros. */
 double mn_graph_flops(const OpList *list);
+
+/* "dense back", "normalize" */
+const char *mn_op_name(const Op *op);
+
+static inline bool is_update(const Op *op) {
+  return op->kind == OP_DENSE_UPDATE || op->kind == OP_CONV_UPDATE ||
+         op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT;
+}
 
 /* In any one of its lists. */
 static inline size_t most_ops(const Graph *graph) {

@@ -4,7 +4,7 @@
 
 #include "math/step.h"
 
-/* The gate is d value / d sum: going back, a delta is simply multiplied by it. */
+/* An activation and its derivative, d value / d sum, by which the backward pass multiplies. */
 typedef struct {
   real value, derivative;
 } Activated;
@@ -18,6 +18,41 @@ FORMULA real normal_below(real x, real bell) {
   series = real_fma(t, series, real_of(-0.142248368f));
   const real tail = real_fma(t, series, real_of(0.127414796f)) * t * bell;
   return real_select(x < real_of(0), tail, real_of(1) - tail);
+}
+
+/* log(1 + t) for t from 0 to 1, as 2 atanh(t / (2 + t)); the series is good to 1e-8. */
+FORMULA real log_one_plus(real t) {
+  const real z = real_divide(t, real_of(2) + t), square = z * z;
+  real series = real_fma(square, real_of(2.0f / 13), real_of(2.0f / 11));
+  series = real_fma(square, series, real_of(2.0f / 9));
+  series = real_fma(square, series, real_of(2.0f / 7));
+  series = real_fma(square, series, real_of(2.0f / 5));
+  series = real_fma(square, series, real_of(2.0f / 3));
+  return z * real_fma(square, series, real_of(2));
+}
+
+/* sin x, with cos x as its derivative. Whole multiples of pi come off in three parts (Cody and
+ * Waite), exactly up to |x| = 25,000; past a million the result is bounded but meaningless. */
+FORMULA Activated sine(real x) {
+  const real turns = real_round(x * real_of(0.318309886f));
+  const real odd = real_abs(turns - real_of(2) * real_round(turns * real_of(0.5f)));
+  const real sign = real_select(odd > real_of(0), real_of(-1), real_of(1));
+  real rest = real_fma(turns, real_of(-3.140625f), x);
+  rest = real_fma(turns, real_of(-9.67502594e-4f), rest);
+  rest = real_fma(turns, real_of(-1.50995799e-7f), rest);
+  rest = real_select(real_abs(rest) > real_of(2), real_of(0), rest);
+  const real square = rest * rest;
+  real sines = real_fma(square, real_of(-2.40801904e-8f), real_of(2.75364633e-6f));
+  sines = real_fma(square, sines, real_of(-1.98410866e-4f));
+  sines = real_fma(square, sines, real_of(8.33333284e-3f));
+  sines = real_fma(square, sines, real_of(-0.166666667f));
+  real cosines = real_fma(square, real_of(-2.62975182e-7f), real_of(2.47745811e-5f));
+  cosines = real_fma(square, cosines, real_of(-1.38886516e-3f));
+  cosines = real_fma(square, cosines, real_of(4.16666593e-2f));
+  cosines = real_fma(square, cosines, real_of(-0.5f));
+  const Activated is = {sign * real_fma(square * rest, sines, rest),
+                        sign * real_fma(square, cosines, real_of(1))};
+  return is;
 }
 
 /* Every activation passes a NaN on, so that a diverging run is seen. */
@@ -53,8 +88,37 @@ FORMULA Activated activate(int activation, float slope, real sum) {
     is.derivative = real_fma(is.value, one - open, open);
     break;
   }
-  default:
+  case ACTIVATION_ELU:
+  case ACTIVATION_SELU: {
+    const real above = real_of(activation == ACTIVATION_SELU ? 1.05070099f : 1);
+    const real below = real_of(activation == ACTIVATION_SELU ? 1.75809934f : 1);
+    const real decayed = below * real_exp(-real_abs(sum));
+    is.value = real_select(sum <= zero, decayed - below, above * sum);
+    is.derivative = real_select(sum <= zero, decayed, above);
     break;
+  }
+  case ACTIVATION_MISH: { /* tanh(softplus x) = n / (n + 2), where n = e^x (e^x + 2) */
+    const real grown = real_exp(real_select(sum > real_of(20), real_of(20), sum));
+    const real n = grown * (grown + real_of(2)), inverse = real_divide(one, n + real_of(2));
+    is.value = sum * (n * inverse);
+    is.derivative =
+        real_fma(sum, real_of(4) * (grown * inverse) * ((grown + one) * inverse), n * inverse);
+    break;
+  }
+  case ACTIVATION_SOFTPLUS: {
+    const real tail = real_exp(-real_abs(sum));
+    is.value = real_select(sum <= zero, zero, sum) + log_one_plus(tail);
+    is.derivative = real_divide(real_select(sum <= zero, tail, one), one + tail);
+    break;
+  }
+  case ACTIVATION_SIN:
+    is = sine(real_of(slope) * sum);
+    is.derivative *= real_of(slope);
+    break;
+  case ACTIVATION_IDENTITY:
+    break;
+  default:
+    is.value = real_of(NO_FORMULA);
   }
   return is;
 }

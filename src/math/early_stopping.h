@@ -1,21 +1,21 @@
-/* When a net has trained enough. The host judges by these rules, and so does a plan whose epochs
+/* The early-stopping rule. The host applies it, and so does a plan whose epochs
  * are too short to wait for it. */
-#ifndef MN_STOPPING_RULES_H
-#define MN_STOPPING_RULES_H
+#ifndef MN_EARLY_STOPPING_H
+#define MN_EARLY_STOPPING_H
 
-#include "math/kinds.h"
+#include "math/tables.h"
 
 typedef struct {
   long epochs;      /* the most */
   long patience;    /* 0 to run them all and keep the last weights */
   double min_delta; /* in the loss, for patience to be renewed */
-  int squared;      /* the loss is a squared error, and the gain a share of it */
+  int relative;      /* min_delta is a fraction of the loss, as suits an error that falls to zero */
 } EarlyStopping;
 
 /* How a net's training stands. All zero at its start. */
 typedef struct {
   double best_loss;
-  double patience_loss; /* the last that was a gain, */
+  double patience_loss; /* the last that improved by min_delta, */
   int patience_used;    /* and the epochs since */
   int epochs;           /* that it has finished */
   int best_epoch;
@@ -26,7 +26,7 @@ typedef struct {
 FORMULA EarlyStopState early_stopping_update(EarlyStopping stopping, EarlyStopState is,
                                              double loss) {
   if (stopping.patience) {
-    const double goal = stopping.squared ? is.patience_loss * (1 - stopping.min_delta)
+    const double goal = stopping.relative ? is.patience_loss * (1 - stopping.min_delta)
                                          : is.patience_loss - stopping.min_delta;
     const int scale = !is.epochs || loss < goal;
     is.patience_used = scale ? 0 : is.patience_used + 1;

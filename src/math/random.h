@@ -3,7 +3,7 @@
 #ifndef MN_RANDOM_H
 #define MN_RANDOM_H
 
-#include "math/kinds.h"
+#include "math/tables.h"
 
 typedef unsigned long Key; /* 64 bits in OpenCL, and on every system that minnow builds for */
 

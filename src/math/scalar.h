@@ -2,7 +2,7 @@
 #ifndef MN_SCALAR_H
 #define MN_SCALAR_H
 
-#include "math/kinds.h"
+#include "math/tables.h"
 
 #if !defined(__CUDACC__) && !defined(__OPENCL_C_VERSION__)
 #include <math.h>
@@ -21,6 +21,7 @@ typedef unsigned Words;
 #define real_select(condition, then, otherwise) ((condition) ? (then) : (otherwise))
 #define real_fma REAL_CALL(fma)
 #define real_abs REAL_CALL(fabs)
+#define real_round REAL_CALL(rint)
 #define real_log REAL_CALL(log)
 #define real_tanh REAL_CALL(tanh)
 

@@ -1,6 +1,7 @@
-/* From a net's settings and its place in training, the few numbers that hold for one whole step. */
-#ifndef MN_PACE_H
-#define MN_PACE_H
+/* From a net's hyperparameters and its place in training, the numbers that hold for one step: the
+ * learning-rate schedule, Adam's bias correction and the dropout key. */
+#ifndef MN_STEP_H
+#define MN_STEP_H
 
 #include "math/random.h"
 
@@ -8,23 +9,28 @@
 #include <math.h>
 #endif
 
-/* Adam's constants are PyTorch's: the moments keep 0.9 and 0.999 of themselves at each step. */
-#define ADAM_FIRST_TAKES 0.1f
-#define ADAM_SECOND_TAKES 0.001f
 #define ADAM_EPSILON 1e-8f
+/* PyTorch's betas of 0.9 and 0.999, for an initialiser of Hyperparameters. */
+#define DEFAULT_BETAS .first_rate = 0.1f, .second_rate = 0.001f
 
-/* A net's own shares for its first few dropout layers, in place of their Epilogue's; 0 leaves that
+/* A net's own rates for its first few dropout layers, in place of their Epilogue's; 0 leaves that
  * as it is. So nets that differ only in their dropout can be one population. */
 enum { OWN_DROPOUTS = 4 };
 typedef struct {
   float rates[OWN_DROPOUTS];
 } Dropouts;
 
+/* The cosine moves once an epoch, and the last two at every step. */
+enum { SCHEDULE_CONSTANT, SCHEDULE_COSINE, SCHEDULE_LINEAR, SCHEDULE_ONE_CYCLE };
+
 typedef struct {
   float rate, momentum;
+  float first_rate, second_rate; /* Adam's 1 - beta1 and 1 - beta2 */
   float decay;            /* this much of a weight is added to its gradient */
   float decoupled_decay;  /* or, for AdamW, is taken off it times the rate */
-  unsigned cosine_epochs; /* over which the rate falls to zero; 0 for a constant one */
+  float warmup;           /* the fraction of the schedule's steps in which the rate rises */
+  int schedule;
+  unsigned schedule_epochs; /* that the schedule and the warmup span */
   Key first_epoch;        /* of the schedule, and of counting steps */
   Key steps_before;       /* that the moments had seen when that epoch began */
   Dropouts dropouts;
@@ -32,57 +38,77 @@ typedef struct {
 
 typedef struct {
   Key dropout_key;
-  float rate; /* for Adam, with both moments' corrections in it */
+  float rate; /* for Adam, with both moments' bias corrections in it */
   float momentum, decay;
   float keep;    /* of a weight, after decoupled decay */
-  float epsilon; /* with the second moment's correction in it */
+  float epsilon; /* with the second moment's bias correction in it */
+  float first_rate, second_rate;
   Dropouts dropouts;
 } StepParams;
 
-/* How much of the rate the schedule leaves in an epoch. */
-FORMULA float schedule_factor(Hyperparameters hyperparameters, Key epoch) {
-  if (!hyperparameters.cosine_epochs)
-    return 1;
-  const float left = (float)(hyperparameters.cosine_epochs - (epoch - hyperparameters.first_epoch));
-  const float root = sinf(1.57079633f * left / (float)hyperparameters.cosine_epochs);
-  return root * root; /* (1 + cos a) / 2, in a form that stays exact near the end */
+FORMULA int rate_moves_each_step(Hyperparameters of) {
+  return of.schedule > SCHEDULE_COSINE || of.warmup > 0;
 }
 
-FORMULA float decay_factor(Hyperparameters hyperparameters, float rate) {
-  return 1 - rate * hyperparameters.decoupled_decay;
+/* What the schedule multiplies the learning rate by, at one of an epoch's `steps`. The one-cycle
+ * schedule is PyTorch's OneCycleLR, with the warmup as its pct_start. */
+FORMULA float schedule_factor(Hyperparameters of, Key epoch, Key steps, Key step) {
+  if (of.schedule == SCHEDULE_CONSTANT && !(of.warmup > 0))
+    return 1;
+  const Key epochs_done = epoch - of.first_epoch, done = epochs_done * steps + step;
+  const float total = (float)(of.schedule_epochs * steps), rise = of.warmup * total;
+  const float to_go = (float)(of.schedule_epochs * steps - done), reached = (float)(done + 1);
+  const int rising = reached <= rise && rise > 1;
+  float ramp = rising ? reached / rise : 1;
+  if (of.schedule == SCHEDULE_CONSTANT || of.schedule == SCHEDULE_LINEAR)
+    return of.schedule == SCHEDULE_LINEAR && to_go < total - rise ? to_go / (total - rise) : ramp;
+  /* Half a cosine from `low` to 1, at `part` of its `whole`. */
+  float low = 0, part = (float)(of.schedule_epochs - epochs_done), whole = (float)of.schedule_epochs;
+  if (of.schedule == SCHEDULE_ONE_CYCLE) {
+    ramp = 1;
+    low = rising ? 1 / 25.0f : 1 / 25e4f;
+    part = (rising ? reached : to_go) - 1;
+    whole = rising ? rise - 1 : total - rise;
+  }
+  const float root = sinf(1.57079633f * part / whole);
+  return ramp * (low + (1 - low) * (root * root)); /* (1 + cos a) / 2 would cancel near the end */
+}
+
+FORMULA float decay_factor(Hyperparameters of, float rate) {
+  return 1 - rate * of.decoupled_decay;
 }
 
 /* How many steps the moments have seen when an epoch begins. `steps` is the number in one. */
-FORMULA Key steps_seen(Hyperparameters hyperparameters, Key epoch, Key steps) {
-  return hyperparameters.steps_before + (epoch - hyperparameters.first_epoch) * steps;
+FORMULA Key steps_seen(Hyperparameters of, Key epoch, Key steps) {
+  return of.steps_before + (epoch - of.first_epoch) * steps;
 }
 
-/* For Adam's moments having begun at zero. */
+/* Adam's bias correction, for its moments having begun at zero. */
 typedef struct {
   float boost; /* of the rate */
   float epsilon;
 } Correction;
 
-FORMULA Correction adam_correction(Key seen) {
+FORMULA Correction adam_correction(Hyperparameters of, Key seen) {
   const float count = (float)(seen + 1);
-  const float second = sqrtf(-expm1f(count * log1pf(-ADAM_SECOND_TAKES)));
-  const Correction is = {second / -expm1f(count * log1pf(-ADAM_FIRST_TAKES)),
-                         ADAM_EPSILON * second};
+  const float second = sqrtf(-expm1f(count * log1pf(-of.second_rate)));
+  const Correction is = {second / -expm1f(count * log1pf(-of.first_rate)), ADAM_EPSILON * second};
   return is;
 }
 
-FORMULA StepParams make_step_params(int optimizer, Hyperparameters hyperparameters, Key seed,
-                                    Key epoch, Key steps, Key step) {
+FORMULA StepParams make_step_params(int optimizer, Hyperparameters of, Key seed, Key epoch, Key steps, Key step) {
   StepParams params;
   params.dropout_key = random_key(seed, RANDOM_DROPOUT, epoch, step);
-  params.dropouts = hyperparameters.dropouts;
-  params.rate = hyperparameters.rate * schedule_factor(hyperparameters, epoch);
-  params.momentum = hyperparameters.momentum;
-  params.decay = hyperparameters.decay;
-  params.keep = decay_factor(hyperparameters, params.rate);
+  params.dropouts = of.dropouts;
+  params.rate = of.rate * schedule_factor(of, epoch, steps, step);
+  params.momentum = of.momentum;
+  params.first_rate = of.first_rate;
+  params.second_rate = of.second_rate;
+  params.decay = of.decay;
+  params.keep = decay_factor(of, params.rate);
   params.epsilon = 0;
   if (optimizer == OPTIMIZER_ADAM) {
-    const Correction correction = adam_correction(steps_seen(hyperparameters, epoch, steps) + step);
+    const Correction correction = adam_correction(of, steps_seen(of, epoch, steps) + step);
     params.rate *= correction.boost;
     params.epsilon = correction.epsilon;
   }
@@ -102,11 +128,11 @@ FORMULA DropoutThreshold dropout_threshold(float dropout) {
 }
 
 FORMULA Epilogue with_own_dropout(Epilogue epilogue, Dropouts own) {
-  float share = 0;
+  float rate = 0;
   for (unsigned mask = 0; mask < OWN_DROPOUTS; mask++) /* a variable index would leave registers */
-    share += epilogue.mask == mask ? own.rates[mask] : 0;
-  if (epilogue.dropout > 0 && share > 0)
-    epilogue.dropout = share;
+    rate += epilogue.mask == mask ? own.rates[mask] : 0;
+  if (epilogue.dropout > 0 && rate > 0)
+    epilogue.dropout = rate;
   return epilogue;
 }
 

@@ -4,7 +4,7 @@
 #ifndef MN_WINDOW_H
 #define MN_WINDOW_H
 
-#include "math/kinds.h"
+#include "math/tables.h"
 
 /* The place in the image that a tap of the result's place reads, or -1 in the padding. */
 FORMULA int place_read(Window window, unsigned out_place, unsigned tap) {

@@ -26,7 +26,7 @@ static Status read_weights(Safetensors *file, Group group) {
 }
 
 static Status read_run(Safetensors *file, const Net *net, bool best, Run *run) {
-  TRY(ALLOCATE(run->state, (size_t)(1 + run->optimizer) * net->parameter_count));
+  TRY(ALLOCATE(run->state, (size_t)(1 + moment_count(run->optimizer)) * net->parameter_count));
   TRY(ALLOCATE(run->history, (size_t)run->epochs));
   if (best)
     TRY(ALLOCATE(run->best, net->parameter_count));

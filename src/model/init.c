@@ -1,11 +1,11 @@
 /* Starting weights: uniform, with the variance that keeps a signal's size from layer to layer (He
- * or LeCun), and two exceptions that keep a narrow layer of rectifiers alive. */
+ * or LeCun), and two exceptions that keep a narrow layer of rectifiers alive. Around sines they are
+ * SIREN's (Sitzmann and others, 2020). */
 #include "model/net.h"
 
 #include "math/random.h"
 
 #include <math.h>
-#include <string.h>
 
 _Static_assert(sizeof(Key) == 8, "minnow needs a 64-bit system");
 
@@ -16,6 +16,14 @@ enum {
   LEAST_CENTRED_FAN_IN = 16, /* if they are so many that one degree of freedom is no loss */
 };
 
+/* The first activation between a layer and the next weights; all zero if there is none. */
+static Epilogue activation_after(const Net *net, size_t index) {
+  for (index++; index < net->layer_count && !is_matmul(&net->layers[index]); index++)
+    if (net->layers[index].epilogue.activation != ACTIVATION_IDENTITY)
+      return net->layers[index].epilogue;
+  return (Epilogue){0};
+}
+
 /* Of the weights of a layer, times their fan-in: what the activation after it asks for. */
 static float variance_before(const Net *net, size_t index) {
   static const float variances[] = {
@@ -23,15 +31,12 @@ static float variance_before(const Net *net, size_t index) {
       ACTIVATIONS(X)
 #undef X
   };
-  for (index++; index < net->layer_count && net->layers[index].weights == NO_TENSOR; index++)
-    if (net->layers[index].epilogue.activation != ACTIVATION_IDENTITY)
-      return variances[net->layers[index].epilogue.activation];
-  return variances[ACTIVATION_IDENTITY];
+  return variances[activation_after(net, index).activation];
 }
 
 /* Whether a layer has weights and then ReLU or one of its kin, which cut off half of the signal. */
 static bool is_rectified(const Net *net, size_t index) {
-  return net->layers[index].weights != NO_TENSOR && variance_before(net, index) > 1;
+  return is_matmul(&net->layers[index]) && variance_before(net, index) > 1;
 }
 
 /* A new net's outputs are noise, which adds to the loss. The quickest way to be rid of it is to
@@ -42,7 +47,7 @@ static bool damps_outputs(const Net *net) {
   for (size_t index = 0; !has_softmax(net->loss) && index < net->layer_count; index++) {
     size_t units = net->layers[index].out.channels;
     if (is_rectified(net, index) &&
-        (units < net->outputs || (units <= NARROW && net->loss == LOSS_MSE)))
+        (units < net->outputs || (units <= NARROW && loss_link(net->loss) != LINK_SIGMOID)))
       return true;
   }
   return false;
@@ -60,27 +65,59 @@ static void centre(float *weights, size_t units, size_t fan_in) {
   }
 }
 
+/* Each residual block adds its variance to the signal's, so the last weights of each block share
+ * out one block's worth. Returns what that leaves of a layer's variance. */
+static float residual_factor(const Net *net, size_t index) {
+  const Layer *end = net->layers + net->layer_count, *next = &net->layers[index + 1];
+  while (next < end && !is_matmul(next) && next->kind != LAYER_RESIDUAL)
+    next++;
+  size_t blocks = 0;
+  for (const Layer *layer = net->layers; next < end && !is_matmul(next) && layer < end; layer++)
+    blocks += layer->kind == LAYER_RESIDUAL;
+  return 1 / (float)max_size(blocks, 1);
+}
+
+static void fill_uniform(float *values, size_t count, Key key, float bound) {
+  for (size_t i = 0; i < count; i++)
+    values[i] = (2 * random_fraction(key, i) - 1) * bound;
+}
+
+/* `order` counts the dense layers and convolutions, so that writing out a flatten changes no
+ * weight. `before` is the index of the one before, if there is one. */
+static void randomize_layer(const Net *net, size_t index, size_t order, size_t before, bool last,
+                            uint64_t seed, float *parameters) {
+  const Layer *layer = &net->layers[index];
+  size_t fan_in = mn_layer_fan_in(layer), units = layer->out.channels;
+  float variance = last && damps_outputs(net) ? DAMPED_VARIANCE : variance_before(net, index);
+  float bound = sqrtf(3 * variance * residual_factor(net, index) / (float)fan_in);
+  Epilogue own = activation_after(net, index);
+  Epilogue sine = last && order && !own.activation ? activation_after(net, before) : own;
+  if (sine.activation == ACTIVATION_SIN)
+    bound = order ? sqrtf(6 / (float)fan_in) / sine.slope : 1 / (float)fan_in;
+  float *weights = parameters + layer->weights;
+  fill_uniform(weights, fan_in * units, random_key(seed, RANDOM_WEIGHTS, 0, order), bound);
+  if (own.activation == ACTIVATION_SIN && layer->bias != NO_TENSOR) /* the sines' phases */
+    fill_uniform(parameters + layer->bias, units, random_key(seed, RANDOM_WEIGHTS, 1, order),
+                 1 / sqrtf((float)fan_in));
+  if (is_rectified(net, index) && order && is_rectified(net, before) && units <= VERY_NARROW &&
+      fan_in >= LEAST_CENTRED_FAN_IN)
+    centre(weights, units, fan_in);
+}
+
+static void reset(const Net *net, float *parameters) {
+  for (const Tensor *tensor = net->tensors; tensor < net->tensors + net->tensor_count; tensor++)
+    for (size_t i = 0; i < tensor->shape.count; i++)
+      parameters[tensor->offset + i] = tensor->role == TENSOR_SCALE ? 1 : 0;
+}
+
 void mn_net_randomize(const Net *net, uint64_t seed, float *parameters) {
-  memset(parameters, 0, net->parameter_count * sizeof *parameters);
+  reset(net, parameters);
   size_t last = net->layer_count - 1;
-  while (net->layers[last].weights == NO_TENSOR)
+  while (!is_matmul(&net->layers[last]))
     last--;
-  size_t weighted = 0; /* so that writing out a flatten changes no weight */
-  bool rectified_inputs = false;
-  for (size_t index = 0; index <= last; index++) {
-    const Layer *layer = &net->layers[index];
-    if (layer->weights == NO_TENSOR)
-      continue;
-    Key key = random_key(seed, RANDOM_WEIGHTS, 0, weighted++);
-    size_t fan_in = mn_layer_fan_in(layer), units = layer->out.channels;
-    float variance =
-        index == last && damps_outputs(net) ? DAMPED_VARIANCE : variance_before(net, index);
-    float bound = sqrtf(3 * variance / (float)fan_in), *weights = parameters + layer->weights;
-    for (size_t i = 0; i < fan_in * units; i++)
-      weights[i] = (2 * random_fraction(key, i) - 1) * bound;
-    bool rectified = is_rectified(net, index);
-    if (rectified && rectified_inputs && units <= VERY_NARROW && fan_in >= LEAST_CENTRED_FAN_IN)
-      centre(weights, units, fan_in);
-    rectified_inputs = rectified;
-  }
+  for (size_t index = 0, order = 0, before = 0; index <= last; index++)
+    if (is_matmul(&net->layers[index])) {
+      randomize_layer(net, index, order++, before, index == last, seed, parameters);
+      before = index;
+    }
 }

@@ -16,10 +16,12 @@ Phrase mn_shape_text(Shape shape) {
 size_t mn_layer_fan_in(const Layer *layer) {
   if (layer->kind == LAYER_DENSE)
     return shape_size(layer->in);
+  if (layer->kind == LAYER_NORM)
+    return 1;
   return layer->in.channels * (size_t)layer->window.size_y * (size_t)layer->window.size_x;
 }
 
-static Status add_tensor(Net *net, size_t layer, const char *role, minnow_tensor shape,
+static Status add_tensor(Net *net, size_t layer, TensorRole role, minnow_tensor shape,
                          size_t *offset) {
   double count = 1;
   for (size_t i = 0; i < shape.rank; i++)
@@ -27,7 +29,9 @@ static Status add_tensor(Net *net, size_t layer, const char *role, minnow_tensor
   if (count > (double)(MAX_PARAMETERS - net->parameter_count))
     return FAIL(MINNOW_BAD_USAGE, "takes the net past the limit of %zu parameters", MAX_PARAMETERS);
   Tensor *tensor = &net->tensors[net->tensor_count++];
-  snprintf(tensor->name, sizeof tensor->name, "%zu.%s", layer, role);
+  snprintf(tensor->name, sizeof tensor->name, "%s.%s", net->layers[layer].number, role == TENSOR_BIAS ? "bias" : "weight");
+  tensor->role = role;
+  tensor->layer = layer;
   tensor->shape = shape;
   tensor->shape.name = tensor->name;
   tensor->shape.count = (size_t)count;
@@ -44,9 +48,11 @@ static Status add_tensors(Net *net, size_t index) {
     weights = (minnow_tensor){.rank = 4,
                               .shape = {units, layer->in.channels, (size_t)layer->window.size_y,
                                         (size_t)layer->window.size_x}};
-  TRY(add_tensor(net, index, "weight", weights, &layer->weights));
+  minnow_tensor each_unit = {.rank = 1, .shape = {units}};
+  TRY(is_matmul(layer) ? add_tensor(net, index, TENSOR_WEIGHTS, weights, &layer->weights)
+  : add_tensor(net, index, TENSOR_SCALE, each_unit, &layer->weights));
   if (net->bias)
-    TRY(add_tensor(net, index, "bias", (minnow_tensor){.rank = 1, .shape = {units}}, &layer->bias));
+    TRY(add_tensor(net, index, TENSOR_BIAS, each_unit, &layer->bias));
   layer->about.parameters = net->parameter_count - layer->weights;
   return MINNOW_OK;
 }
@@ -101,8 +107,18 @@ static Status slide(const Net *net, Layer *layer) {
   return MINNOW_OK;
 }
 
-static bool has_weights(const Layer *layer) {
-  return layer->kind == LAYER_DENSE || layer->kind == LAYER_CONV;
+static Status close_block(const Net *net, Layer *layer) {
+  const Layer *fork = &net->layers[layer->partner];
+  if (memcmp(&fork->in, &layer->in, sizeof fork->in) != 0)
+    return FAIL(MINNOW_BAD_USAGE,
+                "adds its input of %s to its layers' result of %s, so the two must agree; end them "
+                "with %s(%zu%s)",
+                mn_shape_text(fork->in).text, mn_shape_text(layer->in).text,
+                fork->in.height ? "conv" : "dense", fork->in.channels,
+                fork->in.height ? ",3,pad=same" : "");
+  for (const Layer *inner = fork; inner < layer; inner++)
+    layer->about.parameters += inner->depth == layer->depth + 1 ? inner->about.parameters : 0;
+  return MINNOW_OK;
 }
 
 /* A failure's message goes on from the layer's text. */
@@ -122,12 +138,16 @@ static Status shape_layer(Net *net, size_t index, Shape in) {
                                 .outputs = shape_size(out),
                                 .rank = out.height ? 3 : 1,
                                 .shape = {out.channels, out.height, out.width}};
-  return has_weights(layer) ? add_tensors(net, index) : MINNOW_OK;
+  if (layer->kind == LAYER_RESIDUAL)
+    return close_block(net, layer);
+  if (layer->kind == LAYER_NORM && in.channels == 1)
+    return FAIL(MINNOW_BAD_USAGE, "has only one %s to normalise, and so would always give its bias; put it after a wider layer", in.height ? "channel" : "number");
+  return is_matmul(layer) || layer->kind == LAYER_NORM ? add_tensors(net, index) : MINNOW_OK;
 }
 
 static Status shape_layers(Net *net, size_t outputs) {
   size_t after_weights = net->layer_count;
-  while (after_weights && !has_weights(&net->layers[after_weights - 1]))
+  while (after_weights && !is_matmul(&net->layers[after_weights - 1]))
     after_weights--;
   if (!after_weights)
     return FAIL(MINNOW_BAD_USAGE, "the net has no dense layer or conv, and so nothing to learn");
@@ -138,14 +158,14 @@ static Status shape_layers(Net *net, size_t outputs) {
     if (layer->kind == LAYER_DENSE && !layer->out.channels) {
       if (i + 1 < after_weights || !outputs)
         return FAIL(MINNOW_BAD_USAGE,
-                    "layer %zu: dense needs a number, as in dense(10); only a last one can go "
+                    "layer %s: dense needs a number, as in dense(10); only a last one can go "
                     "without, and only where there are labels to size it by",
-                    i);
+ layer->number);
       layer->out.channels = outputs;
     }
     mn_layer_spell(layer);
     if (shape_layer(net, i, shape))
-      return FAIL(MINNOW_BAD_USAGE, "layer %zu: %s %s", i, layer->text, minnow_error());
+      return FAIL(MINNOW_BAD_USAGE, "layer %s: %s %s", layer->number, layer->kind == LAYER_RESIDUAL ? "residual" : layer->text, minnow_error());
     shape = layer->out;
   }
   net->outputs = shape_size(shape);
@@ -162,22 +182,37 @@ static Status join_loss(Net *net) {
   while (does_nothing(&net->layers[last]))
     last--;
   bool softmax = net->layers[last].kind == LAYER_SOFTMAX;
-  bool binary = net->loss == LOSS_BINARY_CROSS_ENTROPY;
+  bool binary = loss_link(net->loss) == LINK_SIGMOID;
+ const char *number = net->layers[last].number;
   if (softmax && binary)
     return FAIL(MINNOW_BAD_USAGE,
-                "layer %zu: binary cross-entropy ends the net with a sigmoid, not a softmax; drop "
-                "the softmax, or use --loss cross-entropy with an output for each class",
-                last);
+                "layer %s: binary cross-entropy ends the net with a sigmoid, not a softmax; drop "
+                "the softmax, or use --loss cross-entropy with an output for each class", number);
   if (softmax && net->outputs == 1)
     return FAIL(MINNOW_BAD_USAGE,
-                "layer %zu: the softmax of one output is always 1; use sigmoid, or for a column of "
-                "classes, --loss cross-entropy",
-                last);
+                "layer %s: the softmax of one output is always 1; use sigmoid, or for a column of "
+                "classes, --loss cross-entropy", number);
   if (softmax && net->loss == LOSS_MSE)
     net->loss = LOSS_MSE_OF_SOFTMAX;
+  if (softmax && !has_softmax(net->loss))
+    return FAIL(MINNOW_BAD_USAGE, "layer %s: only cross-entropy and mse can follow a softmax; drop it, or use one of those", number);
   bool included =
       softmax || (binary && net->layers[last].epilogue.activation == ACTIVATION_SIGMOID);
   net->body_count = included ? last : net->layer_count;
+  return MINNOW_OK;
+}
+
+/* The net's text is followed in its allocation by that of each numbered residual block. */
+static Status spell_net(Net *net) {
+  TRY(ALLOCATE(net->text, 2 * net->layer_count * sizeof net->layers->text));
+  char *end = mn_layers_join(net->layers, net->layer_count, net->text);
+  for (size_t i = 0; i < net->layer_count; i++) {
+    Layer *layer = &net->layers[i];
+    if (layer->kind != LAYER_RESIDUAL || layer->depth)
+      continue;
+    layer->about.text = ++end;
+    end = mn_layers_join(&net->layers[layer->partner], i + 1 - layer->partner, end);
+  }
   return MINNOW_OK;
 }
 
@@ -189,11 +224,7 @@ Status mn_net_parse(Net *net, const char *text, NetSpec spec) {
   TRY(mn_layers_read(net, text));
   TRY(shape_layers(net, spec.outputs));
   TRY(join_loss(net));
-  TRY(ALLOCATE(net->text, net->layer_count * sizeof net->layers->text));
-  char *end = net->text;
-  for (size_t i = 0; i < net->layer_count; i++)
-    end = stpcpy(stpcpy(end, i ? " " : ""), net->layers[i].text);
-  return MINNOW_OK;
+  return spell_net(net);
 }
 
 void mn_net_release(Net *net) {
@@ -204,8 +235,15 @@ void mn_net_release(Net *net) {
 }
 
 const Layer *mn_net_last_activation(const Net *net) {
-  for (const Layer *layer = net->layers + net->layer_count - 1; !has_weights(layer); layer--)
+  for (const Layer *layer = net->layers + net->layer_count - 1; layer->weights == NO_TENSOR && layer->kind != LAYER_RESIDUAL; layer--)
     if (layer->epilogue.activation || layer->kind == LAYER_SOFTMAX)
+      return layer;
+  return NULL;
+}
+
+const Layer *mn_net_numbered(const Net *net, size_t number) {
+  for (const Layer *layer = net->layers; layer < net->layers + net->layer_count; layer++)
+    if (!layer->depth && layer->kind != LAYER_FORK && !number--)
       return layer;
   return NULL;
 }

@@ -3,7 +3,7 @@
 #define MN_NET_H
 
 #include "base/base.h"
-#include "math/kinds.h"
+#include "math/tables.h"
 
 typedef enum {
   LAYER_DENSE,
@@ -14,9 +14,13 @@ typedef enum {
   LAYER_DROPOUT,
   LAYER_FLATTEN,
   LAYER_SOFTMAX, /* only last */
+  LAYER_NORM,    /* a row-wise formula over each place's channels, then a scale and a shift */
+  LAYER_FORK,    /* opens a residual block, whose body's layers follow it */
+  LAYER_RESIDUAL, /* closes the block, and describes all of it */
 } LayerKind;
 
 #define NO_TENSOR SIZE_MAX
+enum { MAX_NESTING = 8, NUMBER_SIZE = sizeof "1023.body." * (MAX_NESTING + 1) };
 
 /* Of one row: an image, or with a height and width of 0, `channels` plain numbers. */
 typedef struct {
@@ -38,13 +42,22 @@ typedef struct {
   Window window;        /* of a convolution or a pool */
   bool same;            /* its padding keeps the image's size */
   size_t weights, bias; /* offsets among the parameters, or NO_TENSOR */
-  char text[112];
+  int formula;  /* of a norm: a ROWWISE_ value */
+  size_t depth; /* how many residual blocks are round it; a block's own two ends are outside it */
+  size_t partner; /* of a fork or a residual: the index of the block's other end */
+  char number[NUMBER_SIZE]; /* as PyTorch names it: "3", or "3.body.0" within a block */
+  char text[112]; /* a block's ends are "residual(" and ")" */
 } Layer;
+
+/* What a tensor is for, which decides its starting values. */
+typedef enum { TENSOR_WEIGHTS, TENSOR_BIAS, TENSOR_SCALE } TensorRole;
 
 typedef struct {
   minnow_tensor shape;
   size_t offset; /* among the parameters; tensors follow each other with no gaps */
-  char name[32];
+  char name[NUMBER_SIZE + 32];
+  TensorRole role;
+  size_t layer; /* its index */
 } Tensor;
 
 /* All that decides a net, beside the text of its layers. */
@@ -60,7 +73,7 @@ typedef struct {
   size_t features, outputs, parameter_count;
   int loss;
   bool bias;
-  Layer *layers;
+  Layer *layers; /* in the order that they run, with those inside residual blocks */
   size_t layer_count;
   size_t body_count; /* the layers before a last softmax or sigmoid that the loss includes */
   Tensor *tensors;
@@ -71,12 +84,18 @@ typedef struct {
 /* Fills a zeroed net. Release it even after a failure, which is MINNOW_BAD_USAGE for bad text. */
 Status mn_net_parse(Net *net, const char *text, NetSpec spec);
 void mn_net_release(Net *net);
+/* The layer that users know by that number, as a residual block takes just one; or NULL. */
+const Layer *mn_net_numbered(const Net *net, size_t number);
 /* NULL if there is none of that name. */
 const Tensor *mn_net_tensor(const Net *net, const char *name);
-/* The last activation or softmax after the last weights, or NULL if the net ends linear. */
+/* The last activation or softmax that nothing linear follows, or NULL if the net ends linear. */
 const Layer *mn_net_last_activation(const Net *net);
-/* Random weights that suit each layer's fan-in and activation, and zero biases. */
+/* Starting values that suit each layer's fan-in and activation. */
 void mn_net_randomize(const Net *net, uint64_t seed, float *parameters);
+
+static inline bool is_matmul(const Layer *layer) {
+ return layer->kind == LAYER_DENSE || layer->kind == LAYER_CONV;
+}
 
 /* How many weights each unit of a dense layer, or each filter of a convolution, has. */
 size_t mn_layer_fan_in(const Layer *layer);

@@ -14,10 +14,10 @@ void mn_run_release(Run *run) {
 }
 
 static const char *optimizer_name(int optimizer, bool decoupled) {
-  return optimizer == OPTIMIZER_SGD        ? "sgd"
-         : optimizer == OPTIMIZER_MOMENTUM ? "momentum"
-         : decoupled                       ? "adamw"
-                                           : "adam";
+  #define X(id, name, moments) name,
+  static const char *const names[] = {OPTIMIZERS(X)};
+#undef X
+  return optimizer == OPTIMIZER_ADAM && decoupled ? "adamw" : names[optimizer];
 }
 
 json_t *mn_run_to_json(const Run *run) {
@@ -42,7 +42,7 @@ json_t *mn_run_to_json(const Run *run) {
 
 static bool read_optimizer(const char *name, Run *run) {
   run->decoupled = !strcmp(name, "adamw");
-  for (run->optimizer = OPTIMIZER_SGD; run->optimizer <= OPTIMIZER_ADAM; run->optimizer++)
+  for (run->optimizer = 0; run->optimizer < OPTIMIZER_COUNT; run->optimizer++)
     if (!strcmp(name, optimizer_name(run->optimizer, run->decoupled)))
       return true;
   return false;
@@ -91,7 +91,7 @@ void mn_run_tensors(const Run *run, bool best, const Net *net, RunTensors *tenso
   enum { FIGURES = sizeof(Record) / SCORE_COUNT / sizeof(float) };
   size_t epochs = (size_t)run->epochs;
   Group *group = tensors->groups;
-  for (size_t i = 0; i < COUNT(prefixes) && i <= (size_t)run->optimizer; i++)
+  for (size_t i = 0; i < COUNT(prefixes) && i <= (size_t)moment_count(run->optimizer); i++)
     *group++ =
         net_group(net, prefixes[i], run->state ? run->state + i * net->parameter_count : NULL);
   if (best)

@@ -10,6 +10,7 @@
 #include <strings.h>
 
 #define DEFAULT_SLOPE 0.01F
+#define MOST_FREQUENCY 10000
 #define BLANKS " \t\r\n"
 #define SEPARATORS BLANKS ","
 
@@ -18,17 +19,19 @@ enum { MOST_ARGUMENTS = 4 };
 static const struct {
   const char *name, *form;
   LayerKind kind;
-  int activation;
-} known[] = {{"dense", "dense(N)", LAYER_DENSE, 0},
-             {"conv", "conv(FILTERS,K[,stride=S][,pad=P|same])", LAYER_CONV, 0},
-             {"maxpool", "maxpool(K[,stride=S])", LAYER_MAXPOOL, 0},
-             {"avgpool", "avgpool(K[,stride=S])", LAYER_AVGPOOL, 0},
-             {"dropout", "dropout(P)", LAYER_DROPOUT, 0},
-             {"flatten", "flatten", LAYER_FLATTEN, 0},
-             {"softmax", "softmax", LAYER_SOFTMAX, 0},
+  int activation, formula;
+} known[] = {{"dense", "dense(N)", .kind = LAYER_DENSE},
+             {"conv", "conv(FILTERS,K[,stride=S][,pad=P|same])", .kind = LAYER_CONV},
+             {"maxpool", "maxpool(K[,stride=S])", .kind = LAYER_MAXPOOL},
+             {"avgpool", "avgpool(K[,stride=S])", .kind = LAYER_AVGPOOL},
+             {"dropout", "dropout(P)", .kind = LAYER_DROPOUT},
+             {"flatten", "flatten", .kind = LAYER_FLATTEN},
+             {"softmax", "softmax", .kind = LAYER_SOFTMAX},
+             {"residual", "residual(LAYERS)", .kind = LAYER_FORK},
+             {"layernorm", "layernorm", .kind = LAYER_NORM, .formula = ROWWISE_NORMALIZE},
 #define X(id, name, ...)                                                                           \
-  {name, ACTIVATION_##id == ACTIVATION_LEAKY_RELU ? name "[(SLOPE)]" : name, LAYER_ACTIVATION,     \
-   ACTIVATION_##id},
+  {name, ACTIVATION_##id == ACTIVATION_LEAKY_RELU ? name "[(SLOPE)]" : ACTIVATION_##id == ACTIVATION_SIN ? name "[(W)]" : name, .kind = LAYER_ACTIVATION,     \
+   .activation = ACTIVATION_##id},
              ACTIVATIONS(X)
 #undef X
 };
@@ -57,10 +60,13 @@ static Status read_argument(const char *text, size_t length, Word *word) {
 
 static Status read_word(const char **text, Word *word) {
   const char *at = *text;
-  size_t length = strcspn(at, SEPARATORS "(");
+  size_t length = strcspn(at, SEPARATORS "()");
   snprintf(word->name, sizeof word->name, "%.*s", (int)length, at);
   at += length + strspn(at + length, BLANKS);
-  if (*at == '(') {
+  if (!strcasecmp(word->name, "residual")) { /* whose brackets hold layers */
+    word->count = *at == '(';
+    at += word->count;
+  } else if (*at == '(') {
     if (at[1 + strcspn(at + 1, "()")] != ')')
       return FAIL(MINNOW_BAD_USAGE, "the \"(\" after \"%s\" is never closed", word->name);
     for (; *at != ')'; at += length) {
@@ -77,7 +83,7 @@ static Status read_word(const char **text, Word *word) {
 
 static Status unknown_layer(const char *name) {
   const char *names[COUNT(known)];
-  char list[256] = "";
+  char list[512] = "";
   for (size_t i = 0; i < COUNT(known); i++) {
     names[i] = known[i].name;
     snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? ", " : "", names[i]);
@@ -160,6 +166,29 @@ static Status read_fraction(const Word *word, const char *what, float *fraction)
   return MINNOW_OK;
 }
 
+static Status read_frequency(const Word *word, float *frequency) {
+  double number;
+  if (!mn_parse_real(word->arguments[0], &number) || !((float)number > 0 && number <= MOST_FREQUENCY))
+    return FAIL(MINNOW_BAD_USAGE, "%s takes a frequency such as 30, above 0 and up to %d, not \"%s\"",
+                word->name, MOST_FREQUENCY, word->arguments[0]);
+  *frequency = (float)number;
+  return MINNOW_OK;
+}
+
+/* 0 for an activation that takes no argument. */
+static float default_slope(int activation) {
+  return activation == ACTIVATION_LEAKY_RELU ? DEFAULT_SLOPE : activation == ACTIVATION_SIN ? 1 : 0;
+}
+
+static Status read_slope(const Word *word, Epilogue *epilogue) {
+  epilogue->slope = default_slope(epilogue->activation);
+  TRY(expect_arguments(word, 0, epilogue->slope > 0));
+  if (!word->count)
+    return MINNOW_OK;
+  return epilogue->activation == ACTIVATION_SIN ? read_frequency(word, &epilogue->slope)
+                       : read_fraction(word, "a slope, such as 0.1", &epilogue->slope);
+}
+
 static Status read_arguments(const Word *word, Layer *layer) {
   switch (layer->kind) {
   case LAYER_DENSE:
@@ -176,14 +205,17 @@ static Status read_arguments(const Word *word, Layer *layer) {
   case LAYER_DROPOUT:
     TRY(expect_arguments(word, 1, 1));
     return read_fraction(word, "the share to drop, such as 0.2", &layer->epilogue.dropout);
-  default:
-    if (layer->epilogue.activation != ACTIVATION_LEAKY_RELU)
-      return expect_arguments(word, 0, 0);
-    TRY(expect_arguments(word, 0, 1));
-    layer->epilogue.slope = DEFAULT_SLOPE;
-    return word->count ? read_fraction(word, "a slope, such as 0.1", &layer->epilogue.slope)
-                       : MINNOW_OK;
+  case LAYER_FORK:
+    return expect_arguments(word, 1, 1);
+  case LAYER_ACTIVATION:
+    return read_slope(word, &layer->epilogue);
+  case LAYER_FLATTEN:
+  case LAYER_SOFTMAX:
+  case LAYER_NORM:
+  case LAYER_RESIDUAL:
+    break;
   }
+  return expect_arguments(word, 0, 0);
 }
 
 static Status read_layer(const char **text, Layer *layer) {
@@ -194,25 +226,72 @@ static Status read_layer(const char **text, Layer *layer) {
     i++;
   if (i == COUNT(known))
     return unknown_layer(word.name);
-  *layer = (Layer){.kind = known[i].kind, .epilogue.activation = known[i].activation};
+  layer->kind = known[i].kind;
+ layer->epilogue.activation = known[i].activation;
+ layer->formula = known[i].formula;
   word.form = known[i].form;
   if (layer->kind == LAYER_SOFTMAX && **text)
     return FAIL(MINNOW_BAD_USAGE, "softmax can only be the last layer");
   return read_arguments(&word, layer);
 }
 
-Status mn_layers_read(Net *net, const char *text) {
-  TRY(ALLOCATE(net->layers, min_size(strlen(text), MAX_LAYERS)));
-  for (text += strspn(text, SEPARATORS); *text; net->layer_count++) {
-    if (net->layer_count == MAX_LAYERS)
-      return FAIL(MINNOW_BAD_USAGE, "the net has more than the limit of %zu layers", MAX_LAYERS);
-    Neutral neutral = neutral_begin(); /* in Turkish, I is not the capital of i */
-    Status status = read_layer(&text, &net->layers[net->layer_count]);
-    neutral_end(neutral);
-    if (status)
-      return mn_blame(MINNOW_BAD_USAGE, "layer %zu", net->layer_count);
-  }
+/* The residual blocks that are open, after the net itself. */
+typedef struct {
+  size_t depth;
+  size_t forks[MAX_NESTING + 1];  /* the index of each one's fork */
+  size_t counts[MAX_NESTING + 1]; /* of the layers that each has numbered */
+} Nesting;
+
+static Status open_layer(Net *net, Nesting *open, const char **text) {
+  Layer *layer = &net->layers[net->layer_count];
+  const char *block = open->depth ? net->layers[open->forks[open->depth]].number : "";
+  sprintf(stpcpy(layer->number, block), "%s%zu", open->depth ? ".body." : "", open->counts[open->depth]++);
+  layer->depth = open->depth;
+  if (**text == ')')
+    return FAIL(MINNOW_BAD_USAGE, "a \")\" closes nothing");
+  Neutral neutral = neutral_begin(); /* in Turkish, I is not the capital of i */
+  Status status = read_layer(text, layer);
+  neutral_end(neutral);
+  if (status || layer->kind != LAYER_FORK)
+    return status;
+  if (**text == ')')
+    return FAIL(MINNOW_BAD_USAGE, "residual has no layers in its brackets");
+  if (open->depth == MAX_NESTING)
+    return FAIL(MINNOW_BAD_USAGE, "residual is nested past the limit of %d deep", MAX_NESTING);
+  open->forks[++open->depth] = net->layer_count;
+  open->counts[open->depth] = 0;
   return MINNOW_OK;
+}
+
+static void close_block(Net *net, Nesting *open) {
+  size_t first = open->forks[open->depth--];
+  Layer *fork = &net->layers[first], *end = &net->layers[net->layer_count];
+  *end = *fork;
+  end->kind = LAYER_RESIDUAL;
+  end->partner = first;
+  fork->partner = net->layer_count;
+}
+
+/* A norm is two operations, and so counts twice towards the limit, as a residual block does. */
+Status mn_layers_read(Net *net, const char *text) {
+  Nesting open = {0};
+  size_t norms = 0;
+  TRY(ALLOCATE(net->layers, min_size(strlen(text), MAX_LAYERS + 1)));
+  for (text += strspn(text, SEPARATORS); *text; net->layer_count++) {
+    const Layer *layer = &net->layers[net->layer_count];
+    if (*text == ')' && open.depth) {
+      close_block(net, &open);
+      text += 1 + strspn(text + 1, SEPARATORS);
+    } else if (open_layer(net, &open, &text)) {
+      return mn_blame(MINNOW_BAD_USAGE, "layer %s", layer->number);
+    }
+    norms += layer->kind == LAYER_NORM;
+    if (net->layer_count + norms >= MAX_LAYERS)
+      return FAIL(MINNOW_BAD_USAGE, "the net has more than the limit of %zu layers", MAX_LAYERS);
+  }
+  return open.depth ? FAIL(MINNOW_BAD_USAGE, "layer %s: the \"(\" after \"residual\" is never closed",
+                           net->layers[open.forks[open.depth]].number)
+                    : MINNOW_OK;
 }
 
 static char *spell_pair(char *end, const char *before, int y, int x) {
@@ -221,19 +300,24 @@ static char *spell_pair(char *end, const char *before, int y, int x) {
 }
 
 /* The fewest decimals that read back as the same float, with a point in any locale. */
-static char *spell_fraction(char *end, float fraction) {
-  for (int places = 1;; places++) {
-    double digits = round(fraction * pow(10, places)), read;
-    int length = sprintf(end, "(0.%0*.0f", places, digits);
-    if (places == 60 || (mn_parse_real(end + 1, &read) && (float)read == fraction))
+static char *spell_decimal(char *end, float number) {
+  double whole = floorf(number), read;
+  for (int places = 0;; places++) {
+    double digits = round((number - whole) * pow(10, places));
+    int length = sprintf(end, places ? "(%.0f.%0*.0f" : "(%.0f", whole, places, digits);
+    if (places == 60 || ((places || whole > 0) && mn_parse_real(end + 1, &read) && (float)read == number))
       return end + length;
   }
 }
 
 void mn_layer_spell(Layer *layer) {
   const Window *window = &layer->window;
+  if (layer->kind == LAYER_FORK || layer->kind == LAYER_RESIDUAL) {
+    stpcpy(layer->text, layer->kind == LAYER_FORK ? "residual(" : ")");
+    return;
+  }
   size_t i = 0;
-  while (known[i].kind != layer->kind || known[i].activation != layer->epilogue.activation)
+  while (known[i].kind != layer->kind || known[i].activation != layer->epilogue.activation || known[i].formula != layer->formula)
     i++;
   char *bare = stpcpy(layer->text, known[i].name), *end = bare;
   bool conv = layer->kind == LAYER_CONV;
@@ -250,8 +334,16 @@ void mn_layer_spell(Layer *layer) {
       end = spell_pair(end, ",pad=", window->pad_y, window->pad_x);
   }
   if (layer->kind == LAYER_DROPOUT)
-    end = spell_fraction(end, layer->epilogue.dropout);
-  if (layer->epilogue.activation == ACTIVATION_LEAKY_RELU && layer->epilogue.slope != DEFAULT_SLOPE)
-    end = spell_fraction(end, layer->epilogue.slope);
+    end = spell_decimal(end, layer->epilogue.dropout);
+  if (layer->epilogue.slope != default_slope(layer->epilogue.activation))
+    end = spell_decimal(end, layer->epilogue.slope);
   stpcpy(end, end > bare ? ")" : "");
+}
+
+char *mn_layers_join(const Layer *layers, size_t count, char *text) {
+  for (size_t i = 0; i < count; i++) {
+    bool apart = i && layers[i - 1].kind != LAYER_FORK && layers[i].kind != LAYER_RESIDUAL;
+    text = stpcpy(stpcpy(text, apart ? " " : ""), layers[i].text);
+  }
+  return text;
 }

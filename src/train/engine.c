@@ -55,6 +55,7 @@ Status mn_engine_open(Engine *engine, const minnow_model *model) {
 }
 
 Status mn_engine_open_layer(Engine *engine, const minnow_model *model, size_t layer) {
+  layer = (size_t)(mn_net_numbered(&model->net, layer) - model->net.layers);
   if (layer >= model->net.body_count)
     return mn_engine_open(engine, model);
   TRY(describe_inputs(engine, model));

@@ -106,9 +106,9 @@ minnow_status minnow_predict_layer(const minnow_model *model, const minnow_data 
   if (model->members)
     return FAIL(MINNOW_BAD_USAGE, "each of an ensemble's nets has its own layers; ask one of them, "
                                   "from minnow_model_member");
-  if (layer >= model->net.layer_count)
-    return FAIL(MINNOW_BAD_USAGE, "there is no layer %zu; those of \"%s\" count from 0 to %zu",
-                layer, model->net.text, model->net.layer_count - 1);
+  if (!mn_net_numbered(&model->net, layer))
+    return FAIL(MINNOW_BAD_USAGE, "there is no layer %zu; those of \"%s\" count from 0 to %s",
+ layer, model->net.text, model->net.layers[model->net.layer_count - 1].number);
   Engine engine = {0};
   Status status = mn_engine_open_layer(&engine, model, layer);
   if (!status)

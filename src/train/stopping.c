@@ -46,7 +46,7 @@ EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t he
                                           ? (int64_t)mn_option_count(options, OPTION_EPOCHS)
                                           : MAX_EPOCHS,
                             .patience = (int64_t)mn_option_count(options, OPTION_PATIENCE),
-                            .squared = squared};
+                            .relative = squared};
   if (!stopping.patience && stops_early(options)) {
     stopping.patience =
         (int64_t)min_size(max_size(divide_up(PATIENT_STEPS, steps), LEAST_PATIENCE), MOST_PATIENCE);

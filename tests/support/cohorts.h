@@ -29,7 +29,7 @@ static const Kind kinds[] = {
     {FITS_THREAD, {"dense(4) tanh dense(1) sigmoid", 2, 4, 4, 131, .floats = true,
                    .loss = LOSS_MSE}, .sharing = 70},
     {FITS_THREAD, {"dense(4) tanh dense(1) sigmoid", 2, 4, 4, 37, .loss = LOSS_MSE,
-                   .shuffle = true, .optimizer = OPTIMIZER_ADAM, .cosine = true}, .sharing = 37},
+                   .shuffle = true, .optimizer = OPTIMIZER_ADAM, .schedule = SCHEDULE_COSINE}, .sharing = 37},
     {FITS_THREAD, {"dense(3) sigmoid dense(1) sigmoid", 2, 4, 1, 67, .loss = LOSS_MSE,
                    .shuffle = true, .optimizer = OPTIMIZER_MOMENTUM, .decaying = true}, .sharing = 40},
     {FITS_THREAD, {"dense(1)", 1, 1, 1, 1, .loss = LOSS_MSE}, .sharing = 1},
@@ -38,7 +38,7 @@ static const Kind kinds[] = {
     {FITS_THREAD, {"dense(4) gelu dense(1) sigmoid", 5, 37, 5, 35, TABLE, .loss = BCE,
                    .subsets = true, .weighted = true}, .sharing = 17, .classes = true},
     {FITS_THREAD, {"dense(3) silu dense(3) sigmoid", 3, 20, 20, 19, .loss = BCE, .shuffle = true,
-                   .subsets = true, .cosine = true}, .classes = true, .unlisted = true},
+                   .subsets = true, .schedule = SCHEDULE_COSINE}, .classes = true, .unlisted = true},
     {FITS_THREAD, {"dense(3) leaky_relu(0.2) dense(2) sigmoid", 6, 33, 7, 21, .loss = BCE,
                    .no_bias = true, .optimizer = OPTIMIZER_MOMENTUM}, .sharing = 3},
     {FITS_THREAD, {"dense(3) tanh dense(4) softmax", 3, 29, 3, 23, TABLE, .loss = LOSS_MSE,
@@ -48,13 +48,22 @@ static const Kind kinds[] = {
     {FITS_THREAD, {"tanh dense(2) dropout(0.4) sigmoid silu dense(2) dense(2) tanh dropout(0.1)", 3,
                    18, 4, 13, TABLE, .loss = LOSS_MSE, .subsets = true}, .sharing = 2},
     {FITS_THREAD, {"dense(3)", 9, 700, 290, 11, .subsets = true, .shuffle = true, .weighted = true,
-                   .optimizer = OPTIMIZER_ADAM, .cosine = true}, .sharing = 4},
+                   .optimizer = OPTIMIZER_ADAM, .schedule = SCHEDULE_COSINE}, .sharing = 4},
     {FITS_THREAD, {"dense(3) relu dense(2)", 3, 101, 21, 39, .subsets = true, .shuffle = true},
                   .sharing = 18, .one_seed = true},
     {FITS_THREAD, {"dense(2) tanh dense(2)", 2, 19, 12, 29, .subsets = true, .shuffle = true,
                    .optimizer = OPTIMIZER_MOMENTUM}, .sharing = 1},
+    {FITS_THREAD, {"dense(4) sin(2) dense(3)", 3, 40, 9, 35, TABLE, .loss = LOSS_QUANTILE, .subsets = true,
+                   .optimizer = OPTIMIZER_NESTEROV, .schedule = SCHEDULE_LINEAR, .warming = true},
+                  .sharing = 3},
+    {FITS_THREAD, {"dense(3) mish dense(3)", 4, 30, 7, 25, .smoothed = true, .own_betas = true,
+                   .optimizer = OPTIMIZER_ADAM, .schedule = SCHEDULE_ONE_CYCLE, .warming = true},
+                  .sharing = 1},
+    {FITS_THREAD, {"dense(3) elu dense(2)", 2, 20, 6, 17, .loss = LOSS_POISSON}, .sharing = 1},
+    {FITS_THREAD, {"dense(3) softplus dense(2)", 2, 20, 6, 17, .loss = LOSS_HUBER,
+                   .log_targets = true}, .sharing = 2},
     {FITS_LANE, {"dense(8) relu dense(3)", 4, 150, 32, 19, TABLE, .shuffle = true, .subsets = true,
-                 .optimizer = OPTIMIZER_ADAM, .cosine = true, .decaying = true}, .sharing = 5},
+                 .optimizer = OPTIMIZER_ADAM, .schedule = SCHEDULE_COSINE, .decaying = true}, .sharing = 5},
     {FITS_LANE, {"dense(17) tanh dropout(0.2) dense(7) gelu dense(2)", 13, 50, 15, 9, TABLE,
                  .loss = LOSS_MSE, .optimizer = OPTIMIZER_MOMENTUM, .weighted = true}, .own_dropouts = true},
     {FITS_LANE, {"dense(33) silu dense(1)", 8, 40, 17, 7, .loss = LOSS_MSE, .no_bias = true,
@@ -63,6 +72,13 @@ static const Kind kinds[] = {
                  "dropout(0.3) relu dense(9)", 17, 21, 9, 5, .shuffle = true}, .own_dropouts = true},
     {FITS_LANE, {"relu dense(16) relu relu identity dense(8) dense(17) relu softmax", 7, 11, 1, 3,
                  .floats = true}, .sharing = 1},
+    {FITS_BLOCK, {"dense(33) residual(layernorm dense(40) gelu dropout(0.1) dense(33)) layernorm "
+                  "dense(3)", 12, 400, 300, 3, TABLE, .shuffle = true, .subsets = true,
+                  .optimizer = OPTIMIZER_ADAM}, .sharing = 1},
+    {FITS_BLOCK, {"layernorm residual(selu dense(11) residual(tanh dense(11)))", 11, 50, 13, 4,
+                  .loss = LOSS_MAE, .weighted = true, .no_bias = true}, .sharing = 2},
+    {FITS_BLOCK, {"residual(dense(20) tanh dense(9)) layernorm", 9, 50, 24, 3, .loss = LOSS_MSE,
+                  .optimizer = OPTIMIZER_MOMENTUM}, .sharing = 1},
     {FITS_BLOCK, {"dense(32) relu dense(10)", 784, 250, 100, 3, .shuffle = true}, .sharing = 3},
     {FITS_BLOCK, {"dense(32) relu dense(10)", 784, 400, 128, 3, .shuffle = true, .subsets = true,
                   .optimizer = OPTIMIZER_MOMENTUM}, .sharing = 1},
@@ -73,7 +89,7 @@ static const Kind kinds[] = {
     {FITS_BLOCK, {"dense(63) tanh dense(65) gelu dense(31) softmax", 33, 700, 333, 3, TABLE,
                   .loss = LOSS_MSE, .weighted = true, .subsets = true}, .sharing = 2},
     {FITS_BLOCK, {"dropout(0.1) dense(129) silu dense(24) sigmoid", 127, 150, 65, 3, .loss = BCE,
-                  .no_bias = true, .optimizer = OPTIMIZER_MOMENTUM, .cosine = true}, .classes = true},
+                  .no_bias = true, .optimizer = OPTIMIZER_MOMENTUM, .schedule = SCHEDULE_COSINE}, .classes = true},
     {FITS_BLOCK, {"dense(47) leaky_relu(0.1) dense(48) tanh dense(49) sigmoid dense(1)", 64, 9, 1,
                   7, TABLE, .loss = LOSS_MSE, .optimizer = OPTIMIZER_ADAM}, .sharing = 1},
     {FITS_BLOCK, {"dense(25) tanh dense(130)", 15, 130, 63, 3, .standardised = true,
@@ -128,9 +144,10 @@ static void make_cohort_member(Cohort *cohort, size_t index) {
   member->stopping = (EarlyStopping){.epochs = MOST_EPOCHS - (long)(index % 7) % MOST_EPOCHS,
                                      .patience = (long)(index + 1) % 4 % 3,
                                      .min_delta = 0.004 * (double)(index % 5),
-                                     .squared = trial->net.loss >= LOSS_MSE};
-  if (kind->recipe.cosine) /* but for a few */
-    member->hyperparameters.cosine_epochs = index % 11 == 10 ? 0 : MOST_EPOCHS + index / 20 % 2;
+                                     .relative = trial->net.loss >= LOSS_MSE};
+  if (index % 11 == 10) /* a few have no schedule */
+    member->hyperparameters.schedule = SCHEDULE_CONSTANT;
+  member->hyperparameters.schedule_epochs = MOST_EPOCHS + index / 20 % 2;
   if (index > 20) /* as in a new sweep, all have taken equally many */
     member->hyperparameters.steps_before = 7;
   for (size_t mask = 0; kind->own_dropouts && mask < OWN_DROPOUTS; mask++)

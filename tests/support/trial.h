@@ -41,7 +41,8 @@ typedef struct {
   bool own_dropouts; /* each member has its own for the first and third dropout layers */
   bool together;     /* all members have the first one's seed, rows and scaling of inputs */
   int loss, optimizer;
-  bool decaying, cosine;
+  bool decaying, smoothed, own_betas, warming, log_targets;
+ int schedule;
   Shape image; /* in place of `features` */
   uint64_t seed;
 } Recipe;
@@ -116,16 +117,20 @@ static inline void trial_make_optimizer(Trial *trial, Member *member, float *mom
   bool adam = recipe->optimizer == OPTIMIZER_ADAM, decoupled = adam && draw(trial) < 0.5F;
   member->hyperparameters =
       (Hyperparameters){.rate = (0.02F + 0.03F * draw(trial)) / (adam ? 4 : 1),
-                        .momentum = recipe->optimizer == OPTIMIZER_MOMENTUM ? draw(trial) : 0,
+                        .momentum = moment_count(recipe->optimizer) == 1 ? draw(trial) : 0,
                         .decay = recipe->decaying && !decoupled ? 0.1F : 0,
                         .decoupled_decay = recipe->decaying && decoupled ? 0.3F : 0,
-                        .cosine_epochs = recipe->cosine ? 3 : 0,
+                        DEFAULT_BETAS, .warmup = recipe->warming ? 0.4F : 0, .schedule = recipe->schedule, .schedule_epochs = 3,
                         .first_epoch = FIRST_EPOCH,
                         .steps_before = 5 + member->seed % 40};
+  if (recipe->own_betas) {
+    member->hyperparameters.first_rate = 0.05F + 0.3F * draw(trial);
+    member->hyperparameters.second_rate = 0.05F * draw(trial) + 1e-4F;
+  }
   for (size_t mask = 0; recipe->own_dropouts && mask < OWN_DROPOUTS; mask += 2)
     member->hyperparameters.dropouts.rates[mask] = 0.05F + 0.4F * draw(trial);
   size_t count = trial->net.parameter_count;
-  for (size_t i = 0; i < (size_t)recipe->optimizer * count; i++)
+  for (size_t i = 0; i < (size_t)moment_count(recipe->optimizer) * count; i++)
     moments[i] = i < count ? 0.02F * draw(trial) - 0.01F : 1e-4F * (1 + draw(trial));
 }
 
@@ -149,12 +154,23 @@ static inline void trial_make_member(Trial *trial, size_t index) {
     for (size_t i = 0; i < outputs; i++) {
       scaling[i] = 1 + draw(trial);
       scaling[outputs + i] = (1 + draw(trial)) / 8;
+      if (loss_target(recipe->loss) == TARGET_COUNT)
+        scaling[i] = 0, scaling[outputs + i] = 1;
     }
     member->target_shifts = scaling;
     member->target_scales = scaling + outputs;
     member->middle = 1 + 3 * draw(trial);
     member->error_scale = (1 + draw(trial)) / 8;
+    if (recipe->log_targets) /* for errors of about 1 still */
+      member->error_scale /= 1e4F;
   }
+  if (loss_argument(recipe->loss)) {
+    float *arguments = trial_allocate(trial, trial->net.outputs, sizeof(float));
+    for (size_t i = 0; i < trial->net.outputs; i++)
+      arguments[i] = 0.05F + 0.9F * draw(trial);
+    member->loss_arguments = arguments;
+  }
+  member->label_smoothing = recipe->smoothed ? 0.3F * draw(trial) : 0;
   if (recipe->subsets) {
     uint32_t *rows = trial_allocate(trial, recipe->rows, sizeof *rows);
     for (size_t i = 0; i < recipe->rows; i++)
@@ -168,6 +184,7 @@ static inline void trial_make_member(Trial *trial, size_t index) {
     *member = trial->members[0];
     member->target_shifts = own.target_shifts;
     member->target_scales = own.target_scales;
+    member->loss_arguments = own.loss_arguments;
   }
   float *start = trial->start + index * state_size(&trial->job);
   mn_net_randomize(&trial->net, recipe->seed + index, start);
@@ -184,6 +201,7 @@ static inline void trial_make(Trial *trial, Recipe recipe) {
   assert_ok(
       mn_net_parse(&trial->net, recipe.layers, (NetSpec){input, 0, recipe.loss, !recipe.no_bias}));
   assert_ok(mn_graph_build(&trial->graph, &trial->net));
+  trial->graph.log_targets = recipe.log_targets;
   trial_make_rows(trial);
   trial->job = (Job){.graph = &trial->graph,
                      .members = trial->members,

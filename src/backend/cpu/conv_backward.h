@@ -270,11 +270,10 @@ static void sum_gradients(const Op *op, const Pass *pass, size_t panel, Range ro
 
 /* With no biases, theirs are zeros with gradients of zero, which no rule moves. */
 static void conv_update(const Op *op, const Pass *pass) {
-  enum { AT_A_TIME = 32 };
   const Stage *stage = &pass->space->stages[op->out];
-  const size_t splits = stage->conv.splits, rows = pass->batch.rows;
+  const size_t splits = stage->gradient_splits, rows = pass->batch.rows;
   const size_t vectors = stage->panels.vectors * (op->fan_in + 1);
-  float *partials = stage->conv.gradients;
+  float *partials = stage->gradients;
   Range mine = share_of(pass->worker, splits * stage->panels.count);
   for (size_t task = mine.first; task < mine.end; task++) {
     size_t split = task / stage->panels.count, panel = task % stage->panels.count;
@@ -282,15 +281,7 @@ static void conv_update(const Op *op, const Pass *pass) {
     sum_gradients(op, pass, panel, (Range){rows * split / splits, rows * (split + 1) / splits},
                   partials + first * LANES);
   }
-  mn_team_wait(pass->worker);
-  mine = share_of(pass->worker, vectors);
-  for (size_t first = mine.first; first < mine.end; first += AT_A_TIME) {
-    real gradients[AT_A_TIME];
-    size_t count = min_size(AT_A_TIME, mine.end - first);
-    for (size_t v = 0; v < count; v++)
-      gradients[v] = column_sum(partials + (first + v) * LANES, vectors * LANES, splits);
-    apply_update(pass, pass->state + stage->weights + first * LANES, gradients, count);
-  }
+  apply_gradient(op, pass);
 }
 
 #endif

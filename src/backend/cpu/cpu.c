@@ -72,7 +72,7 @@ static void destroy(Population *population) {
 
 /* How many arrays like the parameters a member's state has. */
 static size_t arrays_of(const Cpu *cpu) {
-  return 1 + (size_t)cpu->base.job->optimizer;
+  return state_arrays(cpu->base.job);
 }
 
 static float *packed(const Cpu *cpu, size_t member, size_t array) {

@@ -5,6 +5,7 @@
 #include "backend/cpu/dense_backward.h"
 #include "backend/cpu/dense_update.h"
 #include "backend/cpu/gather.h"
+#include "backend/cpu/rowwise.h"
 #include "backend/cpu/loss.h"
 
 static void (*const kernels[])(const Op *, const Pass *) = {
@@ -21,14 +22,10 @@ static void (*const kernels[])(const Op *, const Pass *) = {
     [OP_POOL_BACKWARD] = pool_backward,
     [OP_ACTIVATE_BACKWARD] = transpose_backward,
     [OP_TRANSPOSE_BACKWARD] = transpose_backward,
-    [OP_SCORE] = score,
+    [OP_ROWWISE] = rowwise, [OP_ROWWISE_BACKWARD] = rowwise, [OP_CONV_UPDATE] = conv_update, [OP_AFFINE_GRADIENT] = affine_gradient, [OP_APPLY_GRADIENT] = apply_gradient, [OP_SCORE] = score,
     [OP_OUTPUT] = output,
     [OP_INPUT_GRADIENT] = output,
 };
-
-static bool is_update(const Op *op) {
-  return op->kind == OP_DENSE_UPDATE || op->kind == OP_CONV_UPDATE;
-}
 
 /* Whether each thread reads and writes only its own rows. */
 static bool by_rows(const Op *op, const Pass *pass) {
@@ -39,9 +36,9 @@ static bool by_rows(const Op *op, const Pass *pass) {
 
 static void update(const OpList *list, const Pass *pass) {
   for (const Op *op = list->ops; op < list->ops + list->count; op++)
-    if (op->kind == OP_CONV_UPDATE) {
+    if (is_update(op) && op->kind != OP_DENSE_UPDATE) {
       time_op(pass, list, op);
-      conv_update(op, pass);
+      kernels[op->kind](op, pass);
     }
   (has_own_splits(pass) ? update_by_splits : update_own_weights)(list, pass);
   mn_team_wait(pass->worker);

@@ -62,9 +62,14 @@ static bool slides(const Graph *graph, size_t value) {
   return value < graph->values && producer_of(graph, value)->window.size_y;
 }
 
-/* A window's vectors may reach past the end of a row. */
+static bool has_segments(const Graph *graph, size_t value) {
+  const Op *op = producer_of(graph, value);
+  return value < graph->values && op->kind == OP_ROWWISE && op->segment < op->inputs;
+}
+
+/* The vectors of a window, or of a segment, may reach past the end of a row. */
 static size_t stride_of(const Graph *graph, size_t value) {
-  bool slack = slides(graph, value) || slides(graph, value + 1);
+  bool slack = slides(graph, value) || slides(graph, value + 1) || has_segments(graph, value) || has_segments(graph, value + 1);
   return spread(producer_of(graph, value)->outputs + (slack ? LINE : 0), LINE);
 }
 
@@ -195,6 +200,15 @@ static void fill_tables(const Conv *conv, const Op *op, Window spot) {
   }
 }
 
+/* For a separate update, once the layer has its weights. */
+static void add_gradients(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {
+  Stage *stage = &layout->stages[op->out];
+  size_t size = stage->panels.vectors * layout->kernels->lanes * (op->fan_in + 1);
+  stage->gradient_splits = min_size(min_size(divide_up(job->batch, LEAST_CONV_SPLIT), MOST_CONV_SPLITS),
+                          divide_up(CONV_GRADIENTS, size));
+  stage->gradients = add(layout, block, stage->gradient_splits, size, sizeof(float));
+}
+
 static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {
   const Kernels *kernels = layout->kernels;
   Workspace *space = &layout->space;
@@ -206,7 +220,7 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
   *conv = shape_conv(kernels, job->graph, op, spot);
   add_weights(layout, op, kernels->tile_width, 1);
   size_t places = conv->spots * conv->spot_places, rows = delta_rows(layout, job, op->out);
-  size_t filters = stage->panels.vectors * kernels->lanes, size = filters * (op->fan_in + 1);
+  size_t filters = stage->panels.vectors * kernels->lanes;
   size_t panel = kernels->tile_width * kernels->lanes;
 
   conv->places = add(layout, block, places + op->fan_in, 1, sizeof(uint32_t));
@@ -214,9 +228,7 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
     conv->taps = conv->places + places;
     fill_tables(conv, op, spot);
   }
-  conv->splits = min_size(min_size(divide_up(job->batch, LEAST_CONV_SPLIT), MOST_CONV_SPLITS),
-                          divide_up(CONV_GRADIENTS, size));
-  conv->gradients = add(layout, block, conv->splits, size, sizeof(float));
+  add_gradients(layout, job, op, block);
   conv->transposed = add(layout, block, delta_rows(layout, job, op->in) ? op->units : 0,
                          conv->patch, sizeof(float));
   need(&space->halos, conv->halo + LINE);
@@ -250,6 +262,10 @@ static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned 
     add_dense(layout, job, op, block);
   if (op->kind == OP_CONV)
     add_conv(layout, job, op, block);
+  if (op->kind == OP_ROWWISE && op->units) {
+    add_weights(layout, op, op->units, 1);
+    add_gradients(layout, job, op, block);
+  }
   if (op->kind == OP_POOL && !op->joined)
     need(&layout->space.halos, op->inputs + LINE);
 }
@@ -310,7 +326,7 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
 
   size_t rows = value_rows(layout, job);
   layout->states = add(layout, block, job->member_count,
-                       (size_t)(1 + job->optimizer) * space->packed_count, sizeof(float));
+                       state_arrays(job) * space->packed_count, sizeof(float));
   space->batch_splits = batch_splits(layout, job);
   if (space->batch_splits > 1 && rows_are_dear(layout, job) && !job->every_thread)
     layout->step_threads = team_for_splits(layout, job);

@@ -6,14 +6,6 @@
 #include "backend/cpu/pass.h"
 #include "backend/cpu/vector.h"
 
-INLINE float add_lanes(real vector) {
-  float total = 0;
-  UNROLL
-  for (int lane = 0; lane < LANES; lane++)
-    total += vector[lane];
-  return total;
-}
-
 static float total_of_terms(const float *logits, size_t classes, real top) {
   real totals = real_of(0);
   for (size_t c = 0; c < classes; c += LANES)
@@ -88,9 +80,8 @@ static void score_targets(const Op *op, const Pass *pass, size_t first, size_t c
       outputs[lane] = values_at(pass, op->in, row)[o];
       targets[lane] = data->targets[space->sources[row] * op->inputs + o];
     }
-    OutputError error = output_error(
-        pass->job->graph->loss, outputs, targets, real_of(member->target_shifts[o]),
-        real_of(member->target_scales[o]), real_of(member->middle), real_of(member->error_scale));
+    const TargetColumn column = {real_of(member->target_shifts[o]), real_of(member->target_scales[o]), real_of(argument_for(member, o))};
+    OutputError error = output_error(pass->job->graph->loss, pass->job->graph->log_targets, outputs, targets, column, real_of(member->middle), real_of(member->error_scale));
     sum = (OutputError){sum.loss + error.loss, sum.square + error.square, sum.wrong + error.wrong};
   }
   real losses = sum.loss / real_of((float)op->inputs);
@@ -106,7 +97,7 @@ static void score_targets(const Op *op, const Pass *pass, size_t first, size_t c
 }
 
 static void score(const Op *op, const Pass *pass) {
-  bool by_labels = pass->job->graph->loss == LOSS_CROSS_ENTROPY;
+  bool by_labels = takes_labels(pass->job->graph->loss);
   if (!by_labels)
     apply_softmax(op, pass);
   Range rows = own_rows(pass);
@@ -133,24 +124,22 @@ INLINE real output_delta(const Op *op, const Pass *pass, size_t row, size_t firs
   int loss = pass->job->graph->loss;
   size_t count = op->inputs - first;
   real outputs = load(values_at(pass, op->in, row) + first), delta;
-  if (loss == LOSS_CROSS_ENTROPY) {
+  if (takes_labels(loss)) {
     Integers right = lane_numbers() == pass->space->labels[row] - (int32_t)first;
-    delta = cross_entropy_backward(outputs, real_select(right, real_of(1), real_of(0)),
+    delta = cross_entropy_backward(outputs, smoothed(real_select(right, real_of(1), real_of(0)), real_of(member->label_smoothing), 1 / (float)op->inputs),
                                    real_of(loss_weight));
   } else {
     const float *raw = pass->batch.data->targets + pass->space->sources[row] * op->inputs;
-    real targets =
-        scale_input(load_some(raw + first, count), load_some(member->target_shifts + first, count),
-                    load_some(member->target_scales + first, count));
-    delta =
-        pointwise_loss_backward(loss, outputs, targets, real_of(loss_weight / (float)op->inputs));
+    const TargetColumn column = {load_some(member->target_shifts + first, count), load_some(member->target_scales + first, count),
+    member->loss_arguments ? load_some(member->loss_arguments + first, count) : real_of(member->label_smoothing)};
+    delta = target_delta(loss, outputs, load_some(raw + first, count), column, real_of(loss_weight / (float)op->inputs));
   }
   return real_select(lanes_before(op->inputs, first), delta, real_of(0));
 }
 
 static void loss_backward(const Op *op, const Pass *pass) {
   const float *weights = pass->batch.data->weights, total = mn_batch_weight(&pass->batch);
-  const bool through_softmax = pass->job->graph->loss == LOSS_MSE_OF_SOFTMAX;
+  const bool through_softmax = passes_through_softmax(pass->job->graph->loss);
   apply_softmax(op, pass);
   Range rows = own_rows(pass);
   for (size_t row = rows.first; row < rows.end; row++) {

@@ -70,8 +70,6 @@ typedef struct {
   float *argmaxes;   /* [rows][spots][units], with the pool's stride: a place in the spot */
   bool sparse;       /* the way back and the update list the deltas that are not zero */
   double effort;     /* what that leaves of their time, as an estimate; 1 if they do not */
-  size_t splits;     /* of the batch's rows */
-  float *gradients;  /* [pieces][its panels] */
   float *transposed; /* [units][patch]: the weights, for the way back */
 } Conv;
 
@@ -88,6 +86,8 @@ typedef struct {
   bool dots;       /* see dense_backward.h */
   bool transposes_values, copies_deltas; /* see dense_update.h */
   size_t update_block;                   /* inputs that its update takes at a time */
+  size_t gradient_splits; /* of the batch's rows, in a separate update */
+  float *gradients; /* [gradient_splits][its panels] */
   Conv conv;
 } Stage;
 

@@ -64,6 +64,8 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
     *plan = (Plan){.name = isa->lanes_plan, .variant = LANES_VARIANT};
     return mn_lanes_plan(job, isa->lane_kernels, plan);
   }
+  const Support support = {.ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
+  TRY(mn_plan_supports("dense", support, job));
   const Op *first = producer_of(job->graph, 1);
   bool possible = job->graph->values > 1 && first->kind == OP_DENSE && !job->members->shifts;
   bool dense = mn_plan_allowed(job, "dense"), sparse = mn_plan_allowed(job, "sparse");
@@ -86,7 +88,7 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
   double saved = sparse && cost < 1 ? (1 - cost) * (double)(first->inputs * first->outputs) : 0;
   double row_work = work_of(layout, &job->graph->step) - 2 * saved;
   double step_row = row_work * multiply_add + inputs;
-  double moments = (double)job->optimizer * (double)job->graph->parameter_count * moment;
+  double moments = moment_count(job->optimizer) * (double)job->graph->parameter_count * moment;
   *plan = (Plan){.name = sparse ? isa->sparse_plan : isa->dense_plan,
                  .variant = sparse ? SPARSE_VARIANT : DENSE_VARIANT,
                  .group_size = group_size_of(job, sparse, row_work),

@@ -8,13 +8,13 @@
 /* `apart` is the floats from a parameter to its first moment, and from that to its second. */
 INLINE void update_vector(const int optimizer, StepParams params, float *at, size_t apart,
                           real gradient) {
-  Parameter is = {load(at), optimizer > 0 ? load(at + apart) : real_of(0),
-                  optimizer > 1 ? load(at + 2 * apart) : real_of(0)};
+  Parameter is = {load(at), moment_count(optimizer) > 0 ? load(at + apart) : real_of(0),
+                  moment_count(optimizer) > 1 ? load(at + 2 * apart) : real_of(0)};
   is = optimizer_update(optimizer, params, is, gradient);
   store(at, is.value);
-  if (optimizer > 0)
+  if (moment_count(optimizer) > 0)
     store(at + apart, is.first);
-  if (optimizer > 1)
+  if (moment_count(optimizer) > 1)
     store(at + 2 * apart, is.second);
 }
 
@@ -28,12 +28,11 @@ INLINE void apply_update_as(const int optimizer, const Pass *pass, float *parame
 
 __attribute__((noinline)) static void apply_update(const Pass *pass, float *parameters,
                                                    const real *gradients, size_t vectors) {
-  if (pass->job->optimizer == OPTIMIZER_ADAM)
-    apply_update_as(OPTIMIZER_ADAM, pass, parameters, gradients, vectors);
-  else if (pass->job->optimizer == OPTIMIZER_MOMENTUM)
-    apply_update_as(OPTIMIZER_MOMENTUM, pass, parameters, gradients, vectors);
-  else
-    apply_update_as(OPTIMIZER_SGD, pass, parameters, gradients, vectors);
+#define X(id, ...) \
+  if (pass->job->optimizer == OPTIMIZER_##id) \
+    apply_update_as(OPTIMIZER_##id, pass, parameters, gradients, vectors);
+  OPTIMIZERS(X)
+#undef X
 }
 
 /* The gradient of a vector of biases, from their deltas. */
@@ -42,6 +41,23 @@ static real column_sum(const float *column, size_t stride, size_t rows) {
   for (size_t row = 0; row < rows; row++)
     sum += load(column + row * stride);
   return sum;
+}
+
+/* The separate update: the split-K sum of the gradients that a layer has stored, and the optimiser's
+ * step. It first waits for every thread to have stored its own. */
+static void apply_gradient(const Op *op, const Pass *pass) {
+  enum { AT_A_TIME = 32 };
+  const Stage *stage = &pass->space->stages[op->out];
+  const size_t vectors = stage->panels.vectors * (op->fan_in + 1);
+  mn_team_wait(pass->worker);
+  const Range mine = share_of(pass->worker, vectors);
+  for (size_t first = mine.first; first < mine.end; first += AT_A_TIME) {
+    real gradients[AT_A_TIME];
+    size_t count = min_size(AT_A_TIME, mine.end - first);
+    for (size_t v = 0; v < count; v++)
+      gradients[v] = column_sum(stage->gradients + (first + v) * LANES, vectors * LANES, stage->gradient_splits);
+    apply_update(pass, pass->state + stage->weights + first * LANES, gradients, count);
+  }
 }
 
 #endif

@@ -138,6 +138,14 @@ INLINE real real_select(Integers condition, real then, real otherwise) {
 #endif
 }
 
+INLINE float add_lanes(real vector) {
+  float total = 0;
+  UNROLL
+  for (int lane = 0; lane < LANES; lane++)
+    total += vector[lane];
+  return total;
+}
+
 /* x86 has an instruction for each of these, but compilers do not find it. NaN is passed on. */
 #if defined(__AVX512F__)
 #define X86(name) _mm512_##name##_ps
@@ -228,6 +236,11 @@ INLINE real real_sqrt(real x) {
 #else
   return (real){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
 #endif
+}
+
+/* To the nearest whole number, below 2^22. */
+INLINE real real_round(real x) {
+  return x + real_of(0x1.8p23F) - real_of(0x1.8p23F);
 }
 
 /* The nearest whole number, and two to that power. At -127 and 128 that is 0 and infinity. */

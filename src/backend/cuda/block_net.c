@@ -16,15 +16,17 @@ static void pad(BlockNet *shape, const Job *job) {
                               : odd_multiple(width, !value && shape->raw ? 16 : 8);
     shape->fan_in_pitch[value] = value ? shape->pitch[value - 1] : 0;
     shape->weights_at[value] = shape->array_floats;
-    shape->biases_at[value] = shape->array_floats + units * shape->fan_in_pitch[value];
-    shape->array_floats = shape->biases_at[value] + units;
+    size_t scales = net->affine[value] * round_up(width, 8); /* its weights are one row */
+    shape->biases_at[value] = shape->array_floats + units * shape->fan_in_pitch[value] + scales;
+    shape->array_floats = shape->biases_at[value] + units + scales;
   }
 }
 
 const char *mn_block_net_begin(const Device *device, const Job *job, BlockNet *shape,
                                Resident *resident) {
   *shape = (BlockNet){0};
-  const char *misfit = mn_resident_begin(device, job, &shape->net, resident);
+  const Support support = {.ops = DENSE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
+  const char *misfit = mn_resident_begin(device, job, support, &shape->net, resident);
   if (misfit)
     return misfit;
   pad(shape, job);

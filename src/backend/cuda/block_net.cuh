@@ -4,6 +4,7 @@
 
 #include "backend/cuda/block_matmul.cuh"
 #include "backend/cuda/losses.cuh"
+#include "backend/cuda/rowwise.cuh"
 
 constexpr int TILE = SHAPE_tile;
 constexpr bool RAW = SHAPE_raw; // value 0 stays bytes, and the gain is left to the sums
@@ -66,6 +67,19 @@ struct Arrays {
   }
 };
 
+// Takes the tile through a row-wise operation, and calls emit(row, unit, result). Eight lanes to a
+// row read different banks. A value that it reads has the same width, but not always the same pitch.
+template <int VALUE, bool BACKWARDS, class Emit> FORMULA void rowwise(Arrays arrays, Emit emit) {
+  constexpr int SECOND = OTHER<VALUE>;
+  deal<TILE * 8, THREADS, 1>(THREAD, [&](unsigned i) {
+    const unsigned row = i / 8;
+    RowOperands<VALUE>{values<VALUE - 1>() + row * PITCH<VALUE - 1>,
+                       (BACKWARDS ? deltas<SECOND>() : values<SECOND>()) + row * PITCH<SECOND>,
+                       deltas<VALUE>() + row * PITCH<VALUE>, arrays[0] + WEIGHTS_AT<VALUE>, arrays[0] + BIASES_AT<VALUE>}
+        .template compute<8, BACKWARDS>([&](unsigned unit, float result) { emit(row, unit, result); });
+  });
+}
+
 // A tile on its way forward. Nobody waits at the end of a call.
 template <bool TRAINING> struct Forward {
   const Run &run;
@@ -106,12 +120,20 @@ template <bool TRAINING> struct Forward {
   }
 
   template <int VALUE> __device__ __forceinline__ void make() const {
+    if constexpr (ROWWISE<VALUE>)
+      rowwise<VALUE, false>(arrays, [&](unsigned row, unsigned unit, float sum) {
+        const Activated is = unit_epilogue<VALUE, TRAINING>(params, first_row + row, unit, sum);
+        values<VALUE>()[row * PITCH<VALUE> + unit] = is.value;
+        if constexpr (TRAINING && HAS_DERIVATIVES<VALUE>)
+          deltas<VALUE>()[row * PITCH<VALUE> + unit] = is.derivative;
+      });
+    else
     make<VALUE>([](unsigned row, unsigned unit, Pair pair) {
       *(Pair *)(values<VALUE>() + row * PITCH<VALUE> + unit) = pair;
     });
   }
 
-  // Calls put(row, an even unit, its value and the next one's).
+  // Calls put(row, an even unit, its value and the next one's). Not for a row-wise operation.
   template <int VALUE, class Put> __device__ __forceinline__ void make(Put put) const {
     constexpr bool FROM_RAW = RAW && VALUE == 1;
     const float scale = FROM_RAW ? BYTE_SCALE * run.is.member.scale : 1;

@@ -28,8 +28,10 @@ static void lay_out(Replica *shape, const Job *job, Resident *resident) {
     size_t units = net->dense[value] ? quads(net->width[value]) : 0,
            inputs = quads(net->width[value - 1]);
     shape->tiles_at[value] = take_bytes(shared, 4 * units * (inputs | 1) * quad);
-    shape->biases_at[value] = take_bytes(shared, units * quad);
-    shape->tiles += units * inputs;
+    size_t scales = net->affine[value] * inputs;
+    take_bytes(shared, scales * quad); /* an affine operation's weights are one row */
+    shape->biases_at[value] = take_bytes(shared, (units + scales) * quad);
+    shape->tiles += units * inputs + scales;
   }
   shape->copy_bytes = *shared;
   *exchange = BARRIER_BYTES + shape->copy_bytes;
@@ -63,7 +65,8 @@ static double estimate(const Replica *shape, const Job *job, size_t blocks) {
 
 const char *mn_fit_by_rows(const Device *device, const Job *job, Resident *resident) {
   Replica shape = {0};
-  const char *misfit = mn_resident_begin(device, job, &shape.net, resident);
+  const Support support = {.ops = DENSE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
+  const char *misfit = mn_resident_begin(device, job, support, &shape.net, resident);
   if (misfit)
     return misfit;
   lay_out(&shape, job, resident);

@@ -11,6 +11,7 @@
 
 #include "backend/cuda/exchange.cuh"
 #include "backend/cuda/losses.cuh"
+#include "backend/cuda/rowwise.cuh"
 
 // Offsets in the copy of the weights, which begins shared memory and follows the barrier's counter
 // in the exchange.
@@ -39,6 +40,9 @@ FORMULA Quad &weight_quad(char *copy, unsigned unit_quad, unsigned unit, unsigne
   return (
       (Quad *)(copy + TILES_AT<VALUE>))[(unit * QUADS<VALUE> + unit_quad) * (QUADS<VALUE - 1> | 1) +
                                         input_quad];
+}
+template <int VALUE> FORMULA float *affine_weights(char *copy) {
+ return (float *)(copy + TILES_AT<VALUE>);
 }
 template <int VALUE> FORMULA float *biases(char *copy) {
   return (float *)(copy + BIASES_AT<VALUE>);
@@ -98,6 +102,14 @@ template <int VALUE, class Work> FORMULA void for_each_number(Work work) {
       THREAD, [&](unsigned i) { work(i / WIDTH<VALUE>, i % WIDTH<VALUE>); });
 }
 
+// Takes the rows through a row-wise operation, a warp to each, and calls emit(row, unit, result).
+template <int VALUE, bool BACKWARDS, class Emit> FORMULA void rowwise(Emit emit) {
+  if (const unsigned row = WARP; row < PASS_ROWS)
+    RowOperands<VALUE>{values<VALUE - 1>(row), BACKWARDS ? deltas<OTHER<VALUE>>(row) : values<OTHER<VALUE>>(row),
+                       deltas<VALUE>(row), affine_weights<VALUE>(shared), biases<VALUE>(shared)}
+        .template compute<32, BACKWARDS>([&](unsigned unit, float result) { emit(row, unit, result); });
+}
+
 // A few rows on their way through the net.
 struct Pass {
   const Run &run;
@@ -133,7 +145,7 @@ struct Pass {
         return;
       }
       const unsigned output = column - WIDTH<0>;
-      if constexpr (LOSS != LOSS_CROSS_ENTROPY)
+      if constexpr (!takes_labels(LOSS))
         ((float *)(shared + TARGETS_AT))[row * OUTPUTS + output] = run.targets(source)[output];
       if (output == 0) {
         block_state.labels[row] = run.label(source);
@@ -149,11 +161,13 @@ struct Pass {
                                DENSE<VALUE> && BIASED ? sum + biases<VALUE>(shared)[unit] : sum);
       values<VALUE>(row)[unit] = is.value;
       deltas<VALUE>(row)[unit] = is.derivative;
-      if constexpr (VALUE < LAYERS)
-        publish(ALL_VALUES_AT<VALUE>, row, unit, is.value);
+      if constexpr (is_trained(VALUE + 1))
+ publish(ALL_VALUES_AT<VALUE>, row, unit, is.value);
     };
     if constexpr (DENSE<VALUE>)
       multiply<VALUE, true>(epilogue);
+ else if constexpr (ROWWISE<VALUE>)
+ rowwise<VALUE, false>(epilogue);
     else
       for_each_number<VALUE>(
           [&](unsigned row, unsigned unit) { epilogue(row, unit, values<VALUE - 1>(row)[unit]); });
@@ -164,17 +178,20 @@ struct Pass {
 
   template <int VALUE>
   __device__ void chain_derivative(unsigned row, unsigned unit, float delta) const {
-    publish(ALL_DELTAS_AT<VALUE>, row, unit, deltas<VALUE>(row)[unit] *= delta);
+    const float chained = deltas<VALUE>(row)[unit] *= delta;
+ if constexpr (is_trained(VALUE))
+ publish(ALL_DELTAS_AT<VALUE>, row, unit, chained);
   }
 
   // From a value's deltas to those of the one before.
   template <int VALUE> __device__ void backward() const {
-    if constexpr (VALUE > first_dense()) {
+    if constexpr (VALUE > first_trained()) {
       __syncthreads();
+      const auto chain = [&](unsigned row, unsigned unit, float sum) { chain_derivative<VALUE - 1>(row, unit, sum); };
       if constexpr (DENSE<VALUE>)
-        multiply<VALUE, false>([&](unsigned row, unsigned unit, float sum) {
-          chain_derivative<VALUE - 1>(row, unit, sum);
-        });
+        multiply<VALUE, false>(chain);
+      else if constexpr (ROWWISE<VALUE>)
+        rowwise<VALUE, true>(chain);
       else
         for_each_number<VALUE>([&](unsigned row, unsigned unit) {
           chain_derivative<VALUE - 1>(row, unit, deltas<VALUE>(row)[unit]);
@@ -205,6 +222,12 @@ struct Pass {
 
 // ---- The second half ----
 
+// An affine operation's weights are the diagonal of a matrix, and it has just the tiles on that.
+constexpr int tiles_of(int value) {
+  const int units = divide_up(WIDTH_LIST[value], 4), inputs = divide_up(WIDTH_LIST[value - 1], 4);
+  return DENSE_LIST[value] * units * inputs + AFFINE_LIST[value] * units;
+}
+
 // Where a warp's tile is. Lanes 0 to 15 own its weights, and in a layer's first column of tiles,
 // lanes 16 to 19 own its units' biases. All layers then share one copy of the code.
 struct Tile {
@@ -213,20 +236,23 @@ struct Tile {
 
   template <int VALUE = 1>
   static __device__ Tile find(const Run &run, char *exchange, unsigned number) {
-    constexpr int COUNT = DENSE<VALUE> ? QUADS<VALUE> * QUADS<VALUE - 1> : 0;
+    constexpr int COUNT = tiles_of(VALUE);
     if constexpr (VALUE < LAYERS)
       if (number >= COUNT)
         return find<VALUE + 1>(run, exchange, number - COUNT);
-    const unsigned down = number / QUADS<VALUE - 1>, across = number % QUADS<VALUE - 1>;
+    const unsigned across = number % QUADS<VALUE - 1>, down = AFFINE<VALUE> ? across : number / QUADS<VALUE - 1>;
     const unsigned unit = down * 4 + (LANE < 16 ? LANE / 4 : LANE - 16),
                    input = across * 4 + LANE % 4;
     char *copy = exchange + BARRIER_BYTES;
     Tile tile = {(Quad *)(exchange + ALL_VALUES_AT<VALUE - 1>)+across * ROWS,
                  (Quad *)(exchange + ALL_DELTAS_AT<VALUE>)+down * ROWS};
-    if (unit < WIDTH<VALUE> && LANE < 16 && input < WIDTH<VALUE - 1>) {
+    if (AFFINE<VALUE> && unit < WIDTH<VALUE> && LANE < 16 && input == unit) {
+      tile.parameter = run.state() + WEIGHTS<VALUE> + unit;
+      tile.copied = affine_weights<VALUE>(copy) + unit;
+    } else if (DENSE<VALUE> && unit < WIDTH<VALUE> && LANE < 16 && input < WIDTH<VALUE - 1>) {
       tile.parameter = run.state() + WEIGHTS<VALUE> + unit * WIDTH<VALUE - 1> + input;
       tile.copied = &weight_quad<VALUE>(copy, down, unit % 4, across).at[input % 4];
-    } else if (BIASED && unit < WIDTH<VALUE> && LANE / 4 == 4 && across == 0) {
+    } else if (BIASED && unit < WIDTH<VALUE> && LANE / 4 == 4 && (AFFINE<VALUE> || across == 0)) {
       tile.parameter = run.state() + BIAS<VALUE> + unit;
       tile.copied = biases<VALUE>(copy) + unit;
     }
@@ -264,9 +290,7 @@ struct Tile {
 };
 
 constexpr int count_tiles(int value = LAYERS) {
-  return value ? count_tiles(value - 1) + DENSE_LIST[value] * divide_up(WIDTH_LIST[value], 4) *
-                                              divide_up(WIDTH_LIST[value - 1], 4)
-               : 0;
+  return value ? count_tiles(value - 1) + tiles_of(value) : 0;
 }
 
 extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memory, const char *data,

@@ -50,7 +50,7 @@ static void lay_out(Slicing *shape, const Job *job, Resident *resident) {
   size_t element = element_size(job->training->element),
          own_outputs = rows_each * outputs * sizeof(float);
   size_t logit_bytes = round_up(outputs, 4) * sizeof(float); /* of a padded row */
-  size_t parameter = sizeof(float) * (size_t)(1 + job->optimizer + (shape->tiles > 1));
+  size_t parameter = sizeof(float) * (state_arrays(job) + (shape->tiles > 1));
   size_t *shared = &resident->shared_bytes, *exchange = &resident->exchange_bytes;
   *shared = 0;
   *exchange = BARRIER_BYTES;
@@ -108,7 +108,7 @@ static double estimate(const Slicing *shape, const Job *job) {
   }
   double crossings = last > 1 ? 2 * (double)(last - 1) : 0;
   return (double)shape->tiles * (head + crossings * crossing + (double)shape->tile * row) +
-         (double)(own * ((size_t)job->optimizer + 2 * shape->tiles - 1)) * parameter;
+         (double)(own * (state_arrays(job) + 2 * shape->tiles - 2)) * parameter;
 }
 
 static void write_source(const Slicing *shape, Resident *resident) {
@@ -127,7 +127,8 @@ static void write_source(const Slicing *shape, Resident *resident) {
 
 const char *mn_fit_by_units(const Device *device, const Job *job, Resident *resident) {
   Slicing shape = {0};
-  const char *misfit = mn_resident_begin(device, job, &shape.net, resident);
+  const Support support = {.ops = DENSE_OPS, .links = USUAL_LINKS, .most_moments = 2};
+  const char *misfit = mn_resident_begin(device, job, support, &shape.net, resident);
   if (misfit)
     return misfit;
   for (size_t value = 1; value <= shape.net.layers; value++)

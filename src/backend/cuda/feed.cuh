@@ -80,7 +80,7 @@ struct Feed {
       run.prefetch(source);
     if (row % PRODUCERS != BLOCK)
       return;
-    if constexpr (LOSS == LOSS_CROSS_ENTROPY)
+    if constexpr (takes_labels(LOSS))
       prefetch_line(run.label_at(source));
     else
       prefetch_line(run.targets(source));
@@ -99,14 +99,14 @@ struct Feed {
     if (turn < TILE) {
       const unsigned source = sources(tile)[turn];
       const bool there = tile % TILES * TILE + turn < run.batch_rows(tile / TILES);
-      if (LOSS == LOSS_CROSS_ENTROPY && turn % PRODUCERS == BLOCK)
+      if (takes_labels(LOSS) && turn % PRODUCERS == BLOCK)
         begin_copy<4>(labels(tile) + turn, run.label_at(source));
       if constexpr (WEIGHTED)
         begin_copy<4>(weights(tile) + turn, run.weight_at(source), there);
       else
         weights(tile)[turn] = there;
     }
-    if constexpr (LOSS != LOSS_CROSS_ENTROPY)
+    if constexpr (!takes_labels(LOSS))
       deal<OWN_ROWS * OUTPUTS, THREADS, 1>(turn, [&](unsigned i) {
         if (const unsigned row = own_row(i / OUTPUTS); row < TILE)
           begin_copy<4>(targets(tile) + i, run.targets(sources(tile)[row]) + i % OUTPUTS);

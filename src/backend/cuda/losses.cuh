@@ -6,7 +6,7 @@
 #include "backend/row_metrics.h"
 
 template <int LANES> struct LastRow {
-  static constexpr bool SOFTMAX = LOSS == LOSS_CROSS_ENTROPY || LOSS == LOSS_MSE_OF_SOFTMAX;
+  static constexpr bool SOFTMAX = has_softmax(LOSS);
   static constexpr int BUSY = OUTPUTS < LANES ? OUTPUTS : LANES;
   const float *values;
   float top, total;
@@ -40,16 +40,16 @@ template <int LANES> struct LastRow {
   __device__ __forceinline__ void find_deltas(const Run &run, int label, const float *targets,
                                               float loss_weight, Emit emit) const {
     const auto delta = [&](int o) {
-      if constexpr (LOSS == LOSS_CROSS_ENTROPY)
-        return cross_entropy_backward(output(o), o == label, loss_weight);
+      if constexpr (takes_labels(LOSS))
+        return cross_entropy_backward(output(o), smoothed(o == label, run.is.member.label_smoothing, 1.0f / OUTPUTS), loss_weight);
       else
-        return pointwise_loss_backward(LOSS, output(o), run.scale_target(targets[o], o),
+        return target_delta(LOSS, output(o), targets[o], run.target_column(o),
                                        loss_weight * (1.0f / OUTPUTS));
     };
     const float mean =
-        LOSS == LOSS_MSE_OF_SOFTMAX ? sum([&](int o) { return output(o) * delta(o); }) : 0;
+        passes_through_softmax(LOSS) ? sum([&](int o) { return output(o) * delta(o); }) : 0;
     for_each_output([&](int o) {
-      emit(o, LOSS == LOSS_MSE_OF_SOFTMAX ? softmax_backward(output(o), delta(o), mean) : delta(o));
+      emit(o, passes_through_softmax(LOSS) ? softmax_backward(output(o), delta(o), mean) : delta(o));
     });
   }
 
@@ -58,11 +58,11 @@ template <int LANES> struct LastRow {
                                                const float *targets) const {
     RowMetrics is = {0, 0, 0, label};
     float wrong = 0;
-    if constexpr (LOSS == LOSS_CROSS_ENTROPY) {
+    if constexpr (takes_labels(LOSS)) {
       is.loss = cross_entropy(sum([&](int o) { return o == label ? values[o] : 0; }), top, total);
     } else {
       const auto error = [&](int o) {
-        return output_error(LOSS, output(o), targets[o], run.target_shift(o), run.target_scale(o),
+        return output_error(LOSS, SHAPE_log_targets, output(o), targets[o], run.target_column(o),
                             run.is.member.middle, run.is.member.error_scale);
       };
       is.loss = sum([&](int o) { return error(o).loss; }) / OUTPUTS;

@@ -31,7 +31,7 @@ static void lay_out_rows(Tiling *shape, const Job *job) {
     shape->block.deltas_at[value] =
         derivatives ? take_bytes(used, size) : shape->block.values_at[value];
   }
-  size_t targets = job->graph->loss == LOSS_CROSS_ENTROPY ? 0 : job->graph->outputs;
+  size_t targets = takes_labels(job->graph->loss) ? 0 : job->graph->outputs;
   shape->targets_at = take_bytes(used, tile * targets * sizeof(float));
   shape->row_metrics_at = take_bytes(used, tile * sizeof(RowMetrics));
   shape->sources_at = take_bytes(used, tile * 3 * sizeof(float));
@@ -66,7 +66,7 @@ static double estimate(const Tiling *shape, const Job *job) {
 static bool fill(Tiling *shape, const Device *device, const Job *job) {
   size_t room =
       (device->block_memory + BLOCK_OVERHEAD) / shape->blocks - BLOCK_OVERHEAD - sizeof(TeamState);
-  shape->arrays = 1 + (shape->block.tile < job->batch) + (size_t)job->optimizer;
+  shape->arrays = state_arrays(job) + (shape->block.tile < job->batch);
   lay_out_rows(shape, job);
   if (shape->bytes > room)
     return false;

@@ -46,12 +46,14 @@ __shared__ TeamState block_state;
 template <int ARRAYS, int VALUE = 1, class Work>
 FORMULA void for_each_parameter(Arrays arrays, float *state, Work work) {
   constexpr unsigned INPUTS = WIDTH<VALUE - 1>, COUNT = DENSE<VALUE> * WIDTH<VALUE> * INPUTS;
-  unrolled<DENSE<VALUE> * ARRAYS>([&](int array) {
+  unrolled<is_trained(VALUE) * ARRAYS>([&](int array) {
     float *plain = state + array * PARAMETER_COUNT, *padded = arrays[array_of_state(array)];
 #pragma unroll 4
     for (unsigned i = THREAD; i < COUNT; i += THREADS)
       work(plain[WEIGHTS<VALUE> + i],
            padded[WEIGHTS_AT<VALUE> + i / INPUTS * FAN_IN_PITCH<VALUE> + i % INPUTS]);
+    deal<AFFINE<VALUE> * WIDTH<VALUE>, THREADS, 1>(
+        THREAD, [&](unsigned i) { work(plain[WEIGHTS<VALUE> + i], padded[WEIGHTS_AT<VALUE> + i]); });
     deal<BIASED * WIDTH<VALUE>, THREADS, 1>(
         THREAD, [&](unsigned i) { work(plain[BIAS<VALUE> + i], padded[BIASES_AT<VALUE> + i]); });
   });
@@ -62,7 +64,7 @@ FORMULA void for_each_parameter(Arrays arrays, float *state, Work work) {
 // Two neighbouring parameters, with their moments and their gradients from the batch's earlier
 // tiles.
 struct ParameterPair {
-  Pair state[1 + OPTIMIZER + (TILES > 1)]; // the gradients come last
+  Pair state[STATE_ARRAYS + (TILES > 1)]; // the gradients come last
 };
 
 // A tile of rows on its way through the net. Those past the end of the batch repeat its first.
@@ -73,7 +75,7 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
   float total_weight; // of the batch so far
 
   __device__ __forceinline__ void gather() const {
-    if constexpr (LOSS != LOSS_CROSS_ENTROPY)
+    if constexpr (!takes_labels(LOSS))
       deal<TILE * OUTPUTS, THREADS>(THREAD, [&](unsigned i) {
         begin_copy<4>(TARGETS + i, run.targets(SOURCES[i / OUTPUTS]) + i % OUTPUTS);
       });
@@ -123,9 +125,9 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
   __device__ __forceinline__ ParameterPair fetch_pair(unsigned at) const {
     ParameterPair are = {};
     if (TILES > 1 && first_row)
-      are.state[1 + OPTIMIZER] = arrays.pair(GRADIENTS, at);
+      are.state[STATE_ARRAYS] = arrays.pair(GRADIENTS, at);
     if (ends_batch())
-      unrolled<1 + OPTIMIZER>([&](int i) { are.state[i] = arrays.pair(array_of_state(i), at); });
+      unrolled<STATE_ARRAYS>([&](int i) { are.state[i] = arrays.pair(array_of_state(i), at); });
     return are;
   }
 
@@ -133,7 +135,7 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
   // second is padding, and stays zero, unless `both`.
   __device__ __forceinline__ void update_pair(unsigned at, ParameterPair are, Pair sums,
                                               bool both) const {
-    unrolled<2 * (TILES > 1)>([&](int i) { sums.at[i] += are.state[1 + OPTIMIZER].at[i]; });
+    unrolled<2 * (TILES > 1)>([&](int i) { sums.at[i] += are.state[STATE_ARRAYS].at[i]; });
     if (!ends_batch()) {
       arrays.pair(GRADIENTS, at) = sums;
       return;
@@ -145,7 +147,29 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
       if (!i || both)
         write_parameter(are.state[0].at + i, 2, is);
     });
-    unrolled<1 + OPTIMIZER>([&](int i) { arrays.pair(array_of_state(i), at) = are.state[i]; });
+    unrolled<STATE_ARRAYS>([&](int i) { arrays.pair(array_of_state(i), at) = are.state[i]; });
+  }
+
+  // Updates a parameter for each unit, whose gradient is the sum of the unit's deltas, each times its
+  // input if they are SCALES. A warp takes eight of them, with eight lanes for each pair.
+  template <int VALUE, bool SCALES> __device__ __forceinline__ void update_vector(unsigned at, int turn) const {
+    constexpr int UNITS = WIDTH<VALUE>;
+    deal<divide_up(UNITS, 8), WARPS, 1>(turn, [&](unsigned task) {
+      const unsigned unit = task * 8 + LANE % 4 * 2;
+      const bool updating = LANE < 4 && unit < UNITS;
+      const ParameterPair are = updating ? fetch_pair(at + unit) : ParameterPair{};
+      Pair sums = {};
+#pragma unroll 8
+      for (int first = 0; first < TILE; first += 8) {
+        const unsigned row = first + LANE / 4;
+        const Pair more = *(const Pair *)(deltas<VALUE>() + row * PITCH<VALUE> + unit);
+        const Pair inputs = SCALES ? *(const Pair *)(values<VALUE - 1>() + row * PITCH<VALUE - 1> + unit) : Pair{};
+        unrolled<2>([&](int i) { sums.at[i] += SCALES ? more.at[i] * inputs.at[i] : more.at[i]; });
+      }
+      unrolled<6>([&](int k) { sums.at[k % 2] += from_lane_across(sums.at[k % 2], 4 << k / 2); });
+      if (updating)
+        update_pair(at + unit, are, sums, unit + 1 < UNITS);
+    });
   }
 
   template <int VALUE> __device__ __forceinline__ void apply_update(int turn) const {
@@ -167,23 +191,11 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
         multiply<TILE, 2>(turn, by_input, by_unit, fetch, epilogue);
       else
         multiply<TILE, 1>(turn, by_unit, by_input, fetch, epilogue);
-      // A warp takes eight biases, with eight lanes for each pair.
-      deal<BIASED * divide_up(UNITS, 8), WARPS, 1>(WARPS - 1 - turn, [&](unsigned task) {
-        const unsigned unit = task * 8 + LANE % 4 * 2;
-        const bool updating = LANE < 4 && unit < UNITS;
-        const ParameterPair are = updating ? fetch_pair(BIASES_AT<VALUE> + unit) : ParameterPair{};
-        Pair sums = {};
-#pragma unroll 8
-        for (int row = 0; row < TILE; row += 8) {
-          const Pair more =
-              *(const Pair *)(deltas<VALUE>() + (row + LANE / 4) * PITCH<VALUE> + unit);
-          unrolled<2>([&](int i) { sums.at[i] += more.at[i]; });
-        }
-        unrolled<6>([&](int k) { sums.at[k % 2] += from_lane_across(sums.at[k % 2], 4 << k / 2); });
-        if (updating)
-          update_pair(BIASES_AT<VALUE> + unit, are, sums, unit + 1 < UNITS);
-      });
     }
+    if constexpr (AFFINE<VALUE>)
+      update_vector<VALUE, true>(WEIGHTS_AT<VALUE>, turn);
+    if constexpr (is_trained(VALUE) && BIASED)
+      update_vector<VALUE, false>(BIASES_AT<VALUE>, WARPS - 1 - turn);
   }
 
   // The deltas of VALUE are ready. Its weights must not learn until those have passed through them.
@@ -195,7 +207,7 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
       *(Pair *)(deltas<VALUE - 1>() + row * PITCH<VALUE - 1> +
                 unit) = {derivatives.at[0] * sums.at[0], derivatives.at[1] * sums.at[1]};
     };
-    if constexpr (VALUE == first_dense())
+    if constexpr (VALUE == first_trained())
       apply_update<VALUE>(WARP);
     else if constexpr (DENSE<VALUE>)
       multiply<WIDTH<VALUE>, 2>(
@@ -203,12 +215,16 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
           Operand<WIDTH<VALUE - 1>, FAN_IN_PITCH<VALUE>, true, !ARRAYS_ON_CHIP>{arrays[0] +
                                                                                 WEIGHTS_AT<VALUE>},
           derivatives, chain_derivatives);
+    else if constexpr (ROWWISE<VALUE>)
+      rowwise<VALUE, true>(arrays, [](unsigned row, unsigned unit, float delta) {
+        deltas<VALUE - 1>()[row * PITCH<VALUE - 1> + unit] *= delta;
+      });
     else
       for_each_pair<VALUE>(deltas<VALUE>(), PITCH<VALUE>, derivatives, chain_derivatives);
     if constexpr (VALUE < LAYERS)
       apply_update<VALUE + 1>(WARPS - 1 - WARP);
     __syncthreads();
-    if constexpr (VALUE > first_dense())
+    if constexpr (VALUE > first_trained())
       backward<VALUE - 1>();
   }
 };
@@ -229,7 +245,7 @@ struct Team {
     for (int i = THREAD; i < SPILL_FLOATS / 4; i += THREADS)
       ((Quad *)arrays.spill)[i] = {};
     __syncthreads();
-    for_each_parameter<1 + OPTIMIZER>(arrays, run.state(),
+    for_each_parameter<STATE_ARRAYS>(arrays, run.state(),
                                       [](float plain, float &padded) { padded = plain; });
   }
 

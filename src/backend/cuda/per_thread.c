@@ -5,13 +5,14 @@ enum { THREADS = 64, SPARE_REGISTERS = 48, MOST_REGISTERS = 255, REGISTER_FILE =
 
 const char *mn_fit_per_thread(const Device *device, const Job *job, Resident *resident) {
   DenseNet net;
-  const char *misfit = mn_resident_begin(device, job, &net, resident);
+  const Support support = {.ops = DENSE_OPS, .links = USUAL_LINKS, .most_moments = 2};
+  const char *misfit = mn_resident_begin(device, job, support, &net, resident);
   if (misfit)
     return misfit;
   size_t parameters = job->graph->parameter_count, units = 0;
   for (size_t value = 1; value <= net.layers; value++)
     units += net.width[value];
-  size_t registers = parameters * (size_t)(2 + job->optimizer) + net.width[0] + 2 * units;
+  size_t registers = parameters * (1 + state_arrays(job)) + net.width[0] + 2 * units;
   if (registers + SPARE_REGISTERS > MOST_REGISTERS + MOST_REGISTERS / 8) /* a few may spill */
     return "the net does not fit in a thread's registers";
   resident->threads = resident->members_each = THREADS;

@@ -62,7 +62,7 @@ template <bool TRAINING> struct Row {
     });
     unrolled<DENSE<VALUE> * BIASED * WIDTH<VALUE>>(
         [&](int unit) { gradients[BIAS<VALUE> + unit] += from[unit]; });
-    if constexpr (VALUE > first_dense())
+    if constexpr (VALUE > first_trained())
       backward<VALUE - 1>(gradients);
   }
 };
@@ -71,12 +71,12 @@ struct Team {
   static constexpr int SIZE = 1;
   ResidentRun &is;
   const Run run;
-  float state[(1 + OPTIMIZER) * PARAMETER_COUNT];
+  float state[STATE_ARRAYS * PARAMETER_COUNT];
 
   __device__ __forceinline__ Team(char *memory, const char *data, ResidentRun &mine, Offset,
                                   unsigned)
       : is(mine), run{memory, data, mine} {
-    unrolled<(1 + OPTIMIZER) * PARAMETER_COUNT>([&](int i) { state[i] = run.state()[i]; });
+    unrolled<STATE_ARRAYS * PARAMETER_COUNT>([&](int i) { state[i] = run.state()[i]; });
   }
 
   template <int ARRAYS> __device__ __forceinline__ void store(float *to, long stride) const {

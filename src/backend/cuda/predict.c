@@ -12,6 +12,9 @@ const char *mn_fit_predictor(const Device *device, const Job *job, Resident *res
   const char *misfit = mn_block_net_begin(device, job, &shape, resident);
   if (misfit)
     return misfit;
+  for (size_t value = 2; value <= shape.net.layers; value++)
+    if (shape.net.rowwise[value] && !shape.net.other[value])
+      return "a skip connection needs the inputs while the next tile's are coming in";
   for (shape.tile = MOST_TILE; shape.tile >= FEWEST_TILE; shape.tile -= 32) {
     resident->shared_bytes = shape.array_floats * sizeof(float);
     for (size_t value = 0; value <= shape.net.layers; value++)

@@ -16,13 +16,19 @@ template <int VALUE = 1> FORMULA void copy_parameters(const float *parameters, A
         begin_copy<sizeof piece>(arrays[0] + WEIGHTS_AT<VALUE> + padded, weights + at);
       });
     });
-    deal<BIASED * WIDTH<VALUE>, THREADS>(THREAD, [&](unsigned i) {
+  }
+  deal<AFFINE<VALUE> * WIDTH<VALUE>, THREADS>(THREAD, [&](unsigned i) {
+      begin_copy<4>(arrays[0] + WEIGHTS_AT<VALUE> + i, parameters + WEIGHTS<VALUE> + i);
+  });
+    deal<is_trained(VALUE) * BIASED * WIDTH<VALUE>, THREADS>(THREAD, [&](unsigned i) {
       begin_copy<4>(arrays[0] + BIASES_AT<VALUE> + i, parameters + BIAS<VALUE> + i);
     });
-  }
   if constexpr (VALUE < LAYERS)
     copy_parameters<VALUE + 1>(parameters, arrays);
 }
+
+// The last value passes through shared memory, unless its epilogue can write the outputs.
+constexpr bool STAGED_OUTPUTS = has_softmax(LOSS) || ROWWISE<LAYERS>;
 
 // A tile of rows, and where its outputs go.
 struct Tile {
@@ -31,7 +37,7 @@ struct Tile {
   unsigned rows;
 
   template <int VALUE> __device__ __forceinline__ void make() const {
-    if constexpr (VALUE < LAYERS || LastRow<4>::SOFTMAX)
+    if constexpr (VALUE < LAYERS || STAGED_OUTPUTS)
       forward.make<VALUE>();
     else
       forward.make<VALUE>([&](unsigned row, unsigned unit, Pair pair) {
@@ -53,7 +59,7 @@ struct Tile {
       go_on<VALUE + 1>();
   }
 
-  __device__ __forceinline__ void put_probabilities() const {
+  __device__ __forceinline__ void put_outputs() const {
     for_each_last_row([&](unsigned row, const LastRow<4> &last) {
       if (row < rows)
         last.for_each_output([&](int o) { outputs[row * OUTPUTS + o] = last.output(o); });
@@ -95,7 +101,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
     __syncthreads();
     gather(first + BLOCKS * TILE);
     tile.go_on<2>();
-    if constexpr (LastRow<4>::SOFTMAX)
-      tile.put_probabilities();
+    if constexpr (STAGED_OUTPUTS)
+      tile.put_outputs();
   }
 }

@@ -21,11 +21,13 @@ static size_t bits_of(float number) {
   return bits;
 }
 
-const char *mn_resident_begin(const Device *device, const Job *job, DenseNet *net,
+const char *mn_resident_begin(const Device *device, const Job *job, Support support, DenseNet *net,
                               Resident *resident) {
   const Graph *graph = job->graph;
   if (!device->multiprocessors)
     return "the card has no cooperative launch";
+  if (mn_check_support(support, job))
+    return "it has no kernel for one of the net's layers, its loss or its optimiser";
   const Op *first = producer_of(graph, 1);
   *resident = (Resident){0};
   *net = (DenseNet){.input_dropout = graph->values > 1 && first->kind == OP_ACTIVATE &&
@@ -33,16 +35,21 @@ const char *mn_resident_begin(const Device *device, const Job *job, DenseNet *ne
   net->layers = graph->values - 1 - net->input_dropout;
   if (!net->layers)
     return "there is no layer";
-  if (net->layers > RESIDENT_LAYERS)
+  size_t rowwise = 0;
+  for (size_t value = 0; value < graph->values; value++)
+    rowwise += producer_of(graph, value)->kind == OP_ROWWISE;
+  if (net->layers - rowwise > RESIDENT_LAYERS || net->layers > RESIDENT_VALUES)
     return "the net is too deep";
   struct {
-    EachValue activation, slope, dropout, mask, weights, bias;
+    EachValue activation, slope, dropout, mask, weights, bias, formula;
   } each = {0};
   bool biased = false;
   for (size_t value = 0; value <= net->layers; value++) {
     const Op *op = producer_of(graph, value + net->input_dropout);
-    if (op->kind != OP_GATHER && op->kind != OP_DENSE && op->kind != OP_ACTIVATE)
-      return "the net has a convolution or a pool";
+    net->rowwise[value] = op->kind == OP_ROWWISE;
+    net->affine[value] = net->rowwise[value] && op->units;
+    net->other[value] = net->rowwise[value] ? op->other - net->input_dropout : 0;
+    each.formula[value] = (size_t)op->formula;
     net->width[value] = op->outputs;
     net->dense[value] = op->kind == OP_DENSE;
     each.activation[value] = (size_t)op->epilogue.activation;
@@ -58,6 +65,9 @@ const char *mn_resident_begin(const Device *device, const Job *job, DenseNet *ne
   DEFINE_EACH(resident, &each, activation), DEFINE_EACH(resident, &each, slope);
   DEFINE_EACH(resident, &each, dropout), DEFINE_EACH(resident, &each, mask);
   DEFINE_EACH(resident, &each, weights), DEFINE_EACH(resident, &each, bias);
+  DEFINE_EACH(resident, net, rowwise), DEFINE_EACH(resident, net, affine);
+  DEFINE_EACH(resident, net, other), DEFINE_EACH(resident, &each, formula);
+  define(resident, "log_targets", graph->log_targets);
   define(resident, "biased", biased);
   define(resident, "parameter_count", graph->parameter_count);
   define(resident, "own_dropouts", job->own_dropouts);

@@ -8,7 +8,10 @@
 #include "backend/backend.h"
 
 enum { TENSOR_GENERATION = 80 }; /* the first whose tensor cores take TF32 and bfloat16 */
-enum { RESIDENT_LAYERS = 16, RESIDENT_SOURCE_SIZE = 8192 };
+enum {
+ RESIDENT_LAYERS = 16, /* the most dense layers and lone activations, */
+ RESIDENT_VALUES = 48, /* and with the row-wise operations */
+ RESIDENT_SOURCE_SIZE = 12288 };
 
 /* A kernel that is fitted to a job. */
 typedef struct {
@@ -30,18 +33,17 @@ Fit mn_fit_predictor; /* which needs only the element of the job's training rows
 
 /* ---- What they have in common ---- */
 
-typedef size_t EachValue[RESIDENT_LAYERS + 1];
+typedef size_t EachValue[RESIDENT_VALUES + 1];
 
 /* The names are those of the constants in shape.cuh, which says what they mean. */
 typedef struct {
   size_t layers;
-  EachValue width, dense;
+  EachValue width, dense, rowwise, affine, other;
   bool input_dropout;
 } DenseNet;
 
 /* Fills in the net, and begins the source with it. Returns NULL, or why no resident plan fits. */
-const char *mn_resident_begin(const Device *device, const Job *job, DenseNet *net,
-                              Resident *resident);
+const char *mn_resident_begin(const Device *device, const Job *job, Support support, DenseNet *net, Resident *resident);
 /* Whether the first layer can read the dataset's bytes as they are, and scale its sums. */
 static inline bool takes_raw_bytes(const Job *job, const DenseNet *net) {
   return job->training->element == MINNOW_UINT8 && !job->members->shifts && net->dense[1] &&
@@ -51,7 +53,7 @@ static inline bool takes_raw_bytes(const Job *job, const DenseNet *net) {
 void mn_resident_define(Resident *resident, const char *name, const size_t *numbers, size_t count);
 #define DEFINE_ONE(resident, shape, field) mn_resident_define(resident, #field, &(shape)->field, 1)
 #define DEFINE_EACH(resident, shape, field)                                                        \
-  mn_resident_define(resident, #field, (shape)->field, RESIDENT_LAYERS + 1)
+  mn_resident_define(resident, #field, (shape)->field, RESIDENT_VALUES + 1)
 /* Ends the source with the kernel's name and file. */
 void mn_resident_end(Resident *resident, const char *name, const char *file);
 

@@ -41,7 +41,7 @@ struct Run {
     return (const float *)(data + is.data.weights) + source;
   }
   __device__ int label(unsigned source) const {
-    return LOSS == LOSS_CROSS_ENTROPY ? *label_at(source) : 0;
+    return takes_labels(LOSS) ? *label_at(source) : 0;
   }
   __device__ float weight(unsigned source) const {
     return WEIGHTED ? *weight_at(source) : 1;
@@ -49,14 +49,10 @@ struct Run {
   __device__ const float *targets(unsigned source) const {
     return (const float *)(data + is.data.targets) + (Offset)source * OUTPUTS;
   }
-  __device__ float target_shift(int output) const {
-    return __ldg((const float *)(memory + is.member.target_shifts) + output);
-  }
-  __device__ float target_scale(int output) const {
-    return __ldg((const float *)(memory + is.member.target_scales) + output);
-  }
-  __device__ float scale_target(float raw, int output) const {
-    return scale_input(raw, target_shift(output), target_scale(output));
+  __device__ TargetColumn target_column(int output) const {
+    const auto own = [&](Offset array) { return __ldg((const float *)(memory + array) + output); };
+    return {own(is.member.target_shifts), own(is.member.target_scales),
+            loss_argument(LOSS) ? own(is.member.loss_arguments) : is.member.label_smoothing};
   }
 
   // Rows that are scored need not have what the training rows have. Each is 0 if they lack it.

@@ -9,6 +9,7 @@
 constexpr int BLOCKS = SHAPE_blocks, THREADS = SHAPE_threads, SHARED_BYTES = SHAPE_shared_bytes;
 constexpr int WARPS = THREADS / 32;
 constexpr int LAYERS = SHAPE_layers, LOSS = SHAPE_loss, OPTIMIZER = SHAPE_optimizer;
+constexpr int STATE_ARRAYS = 1 + moment_count(OPTIMIZER);
 constexpr long PARAMETER_COUNT = SHAPE_parameter_count;
 constexpr unsigned BATCH = SHAPE_batch;
 constexpr int ELEMENT = SHAPE_element; // bytes in a raw input
@@ -19,7 +20,11 @@ constexpr bool SHIFTED = SHAPE_shifted, BIASED = SHAPE_biased, WEIGHTED = SHAPE_
   template <int VALUE> constexpr int NAME = NAME##_LIST[VALUE]
 
 FOR_EACH_VALUE(WIDTH, SHAPE_width);
-FOR_EACH_VALUE(DENSE, SHAPE_dense);     // a dense layer makes it, not a lone activation
+FOR_EACH_VALUE(DENSE, SHAPE_dense);     // a dense layer makes it,
+FOR_EACH_VALUE(ROWWISE, SHAPE_rowwise); // or a row-wise operation, or else a lone activation
+FOR_EACH_VALUE(ROWWISE_FORMULA, SHAPE_formula);
+FOR_EACH_VALUE(OTHER, SHAPE_other); // the second operand
+FOR_EACH_VALUE(AFFINE, SHAPE_affine); // that operation has a weight and a bias for each unit
 FOR_EACH_VALUE(WEIGHTS, SHAPE_weights); // where, among the parameters, those that make it are
 FOR_EACH_VALUE(BIAS, SHAPE_bias);
 FOR_EACH_VALUE(ACTIVATION, SHAPE_activation); // its Epilogue, with floats as their bits
@@ -29,8 +34,13 @@ FOR_EACH_VALUE(MASK, SHAPE_mask);
 
 constexpr int OUTPUTS = WIDTH<LAYERS>;
 
-constexpr int first_dense(int value = 0) {
-  return DENSE_LIST[value] ? value : first_dense(value + 1);
+// Whether the operation that makes a value has parameters.
+constexpr bool is_trained(int value) {
+  return value <= LAYERS && (DENSE_LIST[value] || AFFINE_LIST[value]);
+}
+
+constexpr int first_trained(int value = 0) {
+  return is_trained(value) ? value : first_trained(value + 1);
 }
 
 constexpr bool has_dropout(int value = 0) {
@@ -49,13 +59,13 @@ FORMULA Activated unit_epilogue(const StepParams &params, unsigned row, unsigned
 
 // A parameter's moments follow it, `distance` floats apart.
 FORMULA Parameter read_parameter(const float *at, long distance) {
-  return {at[0], OPTIMIZER > 0 ? at[distance] : 0, OPTIMIZER > 1 ? at[2 * distance] : 0};
+  return {at[0], STATE_ARRAYS > 1 ? at[distance] : 0, STATE_ARRAYS > 2 ? at[2 * distance] : 0};
 }
 
 FORMULA void write_parameter(float *at, long distance, Parameter is) {
   at[0] = is.value;
-  if constexpr (OPTIMIZER > 0)
+  if constexpr (STATE_ARRAYS > 1)
     at[distance] = is.first;
-  if constexpr (OPTIMIZER > 1)
+  if constexpr (STATE_ARRAYS > 2)
     at[2 * distance] = is.second;
 }

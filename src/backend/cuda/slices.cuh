@@ -71,13 +71,13 @@ struct WeightUpdate {
     Parameter are[COUNT] = {};
     float sums[COUNT];
     unrolled<COUNT>([&](int i) {
-      sums[i] = gradient(i) + (TILES > 1 && there(i) ? at(i)[(1 + OPTIMIZER) * distance] : -0.0f);
+      sums[i] = gradient(i) + (TILES > 1 && there(i) ? at(i)[STATE_ARRAYS * distance] : -0.0f);
       if (there(i) && (TILES == 1 || last))
         are[i] = read_parameter(at(i), distance);
     });
     unrolled<COUNT *(TILES > 1)>([&](int i) {
       if (there(i))
-        at(i)[(1 + OPTIMIZER) * distance] = last ? 0 : sums[i];
+        at(i)[STATE_ARRAYS * distance] = last ? 0 : sums[i];
     });
     if (TILES > 1 && !last)
       return;

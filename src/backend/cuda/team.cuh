@@ -29,7 +29,7 @@ struct Share {
   unsigned index;
 
   __device__ float *state() const {
-    return (float *)(memory + launch.state) + index * (1 + OPTIMIZER) * PARAMETER_COUNT;
+    return (float *)(memory + launch.state) + index * STATE_ARRAYS * PARAMETER_COUNT;
   }
   // Threads keep their parameters side by side, as they may do so after each short epoch.
   __device__ long kept_stride() const {
@@ -87,7 +87,7 @@ struct Share {
       if (!--left || should_stop(stopping, stop_state))
         break;
     }
-    team.template store<1 + OPTIMIZER>(state(), 1);
+    team.template store<STATE_ARRAYS>(state(), 1);
     if (epochs && leads)
       report<EarlyStopState>() = stop_state;
   }

@@ -52,16 +52,16 @@ FORMULA GLOBAL float *parameter_at(PARAMETERS, long unit, long input) {
 
 FORMULA Parameter read_state(PARAMETERS, GLOBAL const float *at) {
   const long count = op.parameter_count;
-  const Parameter is = {at[0], op.optimizer > 0 ? at[count] : 0,
-                        op.optimizer > 1 ? at[2 * count] : 0};
+  const Parameter is = {at[0], moment_count(op.optimizer) > 0 ? at[count] : 0,
+                        moment_count(op.optimizer) > 1 ? at[2 * count] : 0};
   return is;
 }
 
 FORMULA void write_state(PARAMETERS, GLOBAL float *at, Parameter is) {
   at[0] = is.value;
-  if (op.optimizer > 0)
+  if (moment_count(op.optimizer) > 0)
     at[op.parameter_count] = is.first;
-  if (op.optimizer > 1)
+  if (moment_count(op.optimizer) > 1)
     at[2 * op.parameter_count] = is.second;
 }
 

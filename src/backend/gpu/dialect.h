@@ -52,6 +52,7 @@ typedef struct ALIGNED_16 {
 #define expm1f expm1
 #define logf log
 #define log1pf log1p
+#define rintf rint
 #define sinf sin
 #define sqrtf sqrt
 #define tanhf tanh

@@ -6,6 +6,8 @@
 #include "backend/gpu/loss.cl"
 #include "backend/gpu/matmul.cl"
 
+#include "backend/gpu/rowwise.cl"
+
 /* out = the scaled rows. Also decides `batch_info` and `sources` for the kernels that follow. */
 KERNEL void gather(PARAMETERS) {
   const GpuMember member = *MINE(GpuMember, members);

@@ -58,7 +58,7 @@ FORMULA float last_delta(PARAMETERS, LOCAL float *rooms, float value, OutputTarg
   const float output = has_softmax(op.loss) ? term / total_of(all) : value;
   const float delta = output_delta(ARGUMENTS, output, wanted);
   share_outputs(ARGUMENTS, rooms + 2 * NARROW_OUTPUTS, output * delta, 0, all);
-  return op.loss == LOSS_MSE_OF_SOFTMAX ? softmax_backward(output, delta, total_of(all)) : delta;
+  return passes_through_softmax(op.loss) ? softmax_backward(output, delta, total_of(all)) : delta;
 }
 
 /* Loads a thread's next few inputs of a row and their weights. Those past the end are zero. */

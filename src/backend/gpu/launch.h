@@ -50,7 +50,7 @@ enum { MATMUL_TILES = 4 };
   X(transpose)                                                                                     \
   X(transpose_backward)                                                                            \
   X(pool)                                                                                          \
-  X(pool_backward)                                                                                 \
+  X(pool_backward) X(rowwise) X(rowwise_backward_pass) X(affine_gradient)                                                                                 \
   X(dense_reduce_splits) X(apply_gradient) X(loss_backward) X(last_layer) X(score) X(output) X(keep)
 
 /* A layer's three products. */
@@ -113,8 +113,8 @@ typedef struct {
   Hyperparameters hyperparameters;
   EarlyStopping stopping;
   Offset rows, shifts, scales; /* the last two are padded with zeros to a multiple of 4 */
-  Offset target_shifts, target_scales;
-  float scale, middle, error_scale;
+  Offset target_shifts, target_scales, loss_arguments;
+  float scale, middle, error_scale, label_smoothing;
   unsigned training, held_out;
 } GpuMember;
 
@@ -143,6 +143,7 @@ typedef struct {
 /* One operation of the walk. A convolution with a joined pool makes the pool's value. */
 typedef struct {
   Buffer in, in_deltas, out, out_deltas;
+  Buffer other; /* a row-wise operation's second operand: its value, or in the backward pass its delta */
   Buffer choices; /* a max-pool's winning taps; for a joined mean, the convolution's gates */
   Buffer state, members, batch_info;
   Buffer active;   /* flags of the members that take part; all do if its stride is 0 */
@@ -156,7 +157,7 @@ typedef struct {
   int inputs, outputs, units, fan_in, transposed, splits;
   Epilogue epilogue, pool_epilogue;
   Window window;
-  int keeps_derivatives, average, loss, optimizer;
+  int keeps_derivatives, average, loss, log_targets, optimizer, formula, segment;
   int aside; /* nothing later in the step needs it, so it may run beside what follows */
   unsigned first_member;
   unsigned groups;      /* for each member */

@@ -4,6 +4,7 @@
 #include "base/profile.h"
 
 enum { MOST_GROUP_ROWS = 65535, USUAL_PASS_ROWS = 16384 };
+enum { MOST_AFFINE_SPLITS = 512 };
 enum { ENOUGH_GROUPS = 96, LONGEST_LAST_LAYER = 16384 /* inputs */ };
 
 typedef struct {
@@ -37,6 +38,8 @@ static Grid matmul_grid(const Job *job, GpuGroup group, Kernel smallest, size_t 
 static size_t splits_of(const Job *job, GpuGroup group, const Op *op, size_t usual_rows) {
   if (op->kind == OP_CONV_UPDATE)
     return mn_conv_splits(job, group, op);
+  if (op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT)
+    return min_size(divide_up(usual_rows * op->inputs / op->units, SPLITS_EACH), MOST_AFFINE_SPLITS);
   size_t tiles = divide_up(usual_rows, 16) * divide_up(op->outputs, 16) * cohort_of(job);
   size_t chunks = divide_up(op->inputs, group.threads * LOADS / 16),
          most = 2 * USUAL_MULTIPROCESSORS / tiles;
@@ -50,13 +53,14 @@ static size_t sums_per_split(const Op *op, size_t rows) {
   return op->kind == OP_DENSE ? rows * op->outputs : (op->fan_in + 1) * op->units;
 }
 
+/* Whether an operation ends with a kernel that does the split-K sum. */
 static bool leaves_partials(const Op *op, size_t splits) {
-  return op->kind == OP_CONV_UPDATE || splits > 1;
+  return op->kind == OP_CONV_UPDATE || op->kind == OP_APPLY_GRADIENT || (op->kind == OP_DENSE && splits > 1);
 }
 
 size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker) {
   Op op = *maker;
-  op.kind = op.kind == OP_CONV ? OP_CONV_UPDATE : op.kind;
+  op.kind = op.kind == OP_CONV ? OP_CONV_UPDATE : op.kind == OP_ROWWISE ? OP_APPLY_GRADIENT : op.kind;
   size_t splits = job->batch ? splits_of(job, group, &op, job->batch) : 0;
   return leaves_partials(&op, splits) ? splits * sums_per_split(&op, job->batch) : 0;
 }
@@ -97,9 +101,22 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
     return (Grid){KERNEL_loss_backward, loss_groups};
   case OP_SCORE:
     return (Grid){KERNEL_score, loss_groups};
-  default:
+  case OP_OUTPUT:
     return (Grid){KERNEL_output, loss_groups};
+  case OP_ROWWISE:
+  case OP_ROWWISE_BACKWARD: {
+    bool backward = op->kind == OP_ROWWISE_BACKWARD;
+    size_t segments = divide_up(rows * op->inputs / op->segment, group.threads / LOSS_LANES);
+    return (Grid){backward ? KERNEL_rowwise_backward_pass : KERNEL_rowwise, statistic_count(op->formula, backward) ? segments : inputs};
   }
+  case OP_AFFINE_GRADIENT:
+    return (Grid){KERNEL_affine_gradient, divide_up(splits_of(job, group, op, usual_rows) * op->units, group.threads)};
+  case OP_APPLY_GRADIENT: /* which is only the sum of its partials */
+  case OP_SEED: /* a GPU is never asked for derivatives */
+  case OP_INPUT_GRADIENT:
+    break;
+  }
+  return (Grid){0};
 }
 
 /* A joined pool is done by its convolution's kernels. */
@@ -138,7 +155,8 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
     return all;
   }
   all.splits = splits_of(job, group, op, usual_rows);
-  all.grids[all.count++] = grid_of(job, group, op, rows, usual_rows);
+  if (op->kind != OP_APPLY_GRADIENT)
+ all.grids[all.count++] = grid_of(job, group, op, rows, usual_rows);
   if (leaves_partials(op, all.splits))
     all.grids[all.count++] = (Grid){
         op->kind == OP_DENSE ? KERNEL_dense_reduce_splits : KERNEL_apply_gradient,
@@ -165,9 +183,12 @@ static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const O
                 : op->kind == OP_OUTPUT ? layout->outputs
                                         : layout->values[last->out];
   launch->out_deltas = layout->deltas[last->out];
+  launch->other = (op->kind == OP_ROWWISE_BACKWARD ? layout->deltas : layout->values)[op->other];
+ launch->formula = op->formula;
+ launch->segment = (int)op->segment;
   launch->choices = layout->choices[last->out];
   launch->partials = layout->partials[op->out];
-  launch->aside = (op->kind == OP_DENSE_UPDATE || op->kind == OP_CONV_UPDATE) &&
+  launch->aside = is_update(op) &&
                   op + 1 < list->ops + list->count;
   launch->weights = op->weights == NO_TENSOR ? -1 : (long)op->weights;
   launch->bias = op->bias == NO_TENSOR ? -1 : (long)op->bias;
@@ -208,6 +229,7 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, Lau
   launch.cursor = layout->cursor;
   launch.data = ((const GpuData *)data->uploaded)->rows;
   launch.parameter_count = (long)job->graph->parameter_count;
+  launch.log_targets = job->graph->log_targets;
   launch.loss = job->graph->loss;
   launch.optimizer = job->optimizer;
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
@@ -248,6 +270,8 @@ Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
 }
 
 Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
+  const Support support = {.ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
+  TRY(mn_plan_supports("walk", support, job));
   const OpList *step = &job->graph->step;
   for (const Op *op = step->ops; op < step->ops + step->count; op++)
     if (op->kind == OP_CONV && job->batch * max_size(op->inputs, op->outputs) > INT32_MAX)

@@ -70,30 +70,37 @@ FORMULA float raw_target(PARAMETERS, long source, int o) {
   return ((GLOBAL const float *)(data + op.data.targets))[source * op.outputs + o];
 }
 
-/* What one output of a row should be, and the row's part in the batch's loss. */
+FORMULA TargetColumn target_column(PARAMETERS, int o) {
+  const TargetColumn column = {MEMBERS_OWN(target_shifts)[o], MEMBERS_OWN(target_scales)[o],
+  loss_argument(op.loss) ? MEMBERS_OWN(loss_arguments)[o] : MINE(GpuMember, members)->label_smoothing};
+  return column;
+}
+
+/* What one output of a row should be, scaled or smoothed, and its row's factor in the batch's loss. */
 typedef struct {
-  float target, loss_weight;
+  float target, argument, loss_weight;
 } OutputTarget;
 
 FORMULA OutputTarget output_target(PARAMETERS, long row, int o) {
   const long source = MINE(unsigned, sources)[row];
   const float weight =
       op.data.weights ? ((GLOBAL const float *)(data + op.data.weights))[source] : 1;
-  const OutputTarget wanted = {op.loss == LOSS_CROSS_ENTROPY
-                                   ? o == ((GLOBAL const int *)(data + op.data.labels))[source]
-                                   : scale_input(raw_target(ARGUMENTS, source, o),
-                                                 MEMBERS_OWN(target_shifts)[o],
-                                                 MEMBERS_OWN(target_scales)[o]),
-                               normalized_weight(weight, BATCH_INFO->weight)};
+  OutputTarget wanted = {0, 0, normalized_weight(weight, BATCH_INFO->weight)};
+  if (takes_labels(op.loss)) {
+    wanted.target = smoothed(o == ((GLOBAL const int *)(data + op.data.labels))[source], MINE(GpuMember, members)->label_smoothing, real_divide(1.0f, (float)op.outputs));
+  } else {
+    const TargetColumn column = target_column(ARGUMENTS, o);
+    wanted.target = scale_input(raw_target(ARGUMENTS, source, o), column.shift, column.scale);
+    wanted.argument = column.argument;
+  }
   return wanted;
 }
 
 /* d loss / d output, or for the cross-entropies d loss / d logit. */
 FORMULA float output_delta(PARAMETERS, float output, OutputTarget wanted) {
-  return op.loss == LOSS_CROSS_ENTROPY
+  return takes_labels(op.loss)
              ? cross_entropy_backward(output, wanted.target, wanted.loss_weight)
-             : pointwise_loss_backward(op.loss, output, wanted.target,
-                                       wanted.loss_weight / op.outputs);
+             : pointwise_loss_backward(op.loss, output, wanted.target, wanted.argument, wanted.loss_weight / op.outputs);
 }
 
 /* Only `gather` reads the cursor, so the kernel that finds the loss can move it on. */
@@ -105,7 +112,7 @@ FORMULA void count_step(PARAMETERS) {
 KERNEL void loss_backward(PARAMETERS) {
   BEGIN_ROW(my, has_softmax(op.loss));
   float mean = 0;
-  if (op.loss == LOSS_MSE_OF_SOFTMAX) {
+  if (passes_through_softmax(op.loss)) {
     for (int o = my.lane; o < my.width; o += LOSS_LANES) {
       const float output = output_of(op.loss, my, o);
       mean += output * output_delta(ARGUMENTS, output, output_target(ARGUMENTS, my.row, o));
@@ -117,7 +124,7 @@ KERNEL void loss_backward(PARAMETERS) {
     const float delta = output_delta(ARGUMENTS, output, output_target(ARGUMENTS, my.row, o));
     MINE(float, in_deltas)
     [my.row * op.inputs + o] *=
-        op.loss == LOSS_MSE_OF_SOFTMAX ? softmax_backward(output, delta, mean) : delta;
+        passes_through_softmax(op.loss) ? softmax_backward(output, delta, mean) : delta;
   }
   count_step(ARGUMENTS);
 }
@@ -129,13 +136,12 @@ KERNEL void score(PARAMETERS) {
   RowMetrics scored = {0, 0, my.answer, 0};
   if (op.data.labels)
     scored.label = ((GLOBAL const int *)(data + op.data.labels))[source];
-  if (op.loss != LOSS_CROSS_ENTROPY) {
+  if (!takes_labels(op.loss)) {
     GLOBAL const GpuMember *member = MINE(GpuMember, members);
     OutputError sum = {0, 0, 0};
     for (int o = my.lane; o < my.width; o += LOSS_LANES) {
       const OutputError error =
-          output_error(op.loss, output_of(op.loss, my, o), raw_target(ARGUMENTS, source, o),
-                       MEMBERS_OWN(target_shifts)[o], MEMBERS_OWN(target_scales)[o], member->middle,
+          output_error(op.loss, op.log_targets, output_of(op.loss, my, o), raw_target(ARGUMENTS, source, o), target_column(ARGUMENTS, o), member->middle,
                        member->error_scale);
       sum.loss += error.loss;
       sum.square += error.square;

@@ -39,7 +39,7 @@ Status mn_gpu_members_make(GpuMembers *members, const Job *job) {
                         .hyperparameters = member->hyperparameters,
                         .stopping = member->stopping,
                         .scale = member->scale,
-                        .middle = member->middle,
+                        .label_smoothing = member->label_smoothing, .middle = member->middle,
                         .error_scale = member->error_scale,
                         .training = (unsigned)member->training,
                         .held_out = (unsigned)member->held_out};
@@ -47,6 +47,7 @@ Status mn_gpu_members_make(GpuMembers *members, const Job *job) {
     TRY(place(members, member->rows, list, &seen->rows));
     TRY(place(members, member->shifts, inputs, &seen->shifts));
     TRY(place(members, member->scales, inputs, &seen->scales));
+    TRY(place(members, member->loss_arguments, outputs, &seen->loss_arguments));
     TRY(place(members, member->target_shifts, outputs, &seen->target_shifts));
     TRY(place(members, member->target_scales, outputs, &seen->target_scales));
   }

@@ -27,10 +27,13 @@ FORMULA real output_of(OutputRow last, size_t o) {
                       : last.values[o];
 }
 
-FORMULA real target_of(const Pass *pass, size_t source, size_t o) {
+FORMULA real raw_target(const Pass *pass, size_t source, size_t o) {
+  return pass->batch.data->targets[source * pass->graph->outputs + o];
+}
+
+FORMULA TargetColumn target_column(const Pass *pass, size_t o) {
   const Member *member = pass->batch.member;
-  return scale_input(pass->batch.data->targets[source * pass->graph->outputs + o],
-                     member->target_shifts[o], member->target_scales[o]);
+  return (TargetColumn){member->target_shifts[o], member->target_scales[o], argument_for(member, o)};
 }
 
 /* The sums over a row's outputs. */
@@ -38,9 +41,7 @@ FORMULA OutputError row_error(const Op *op, const Pass *pass, OutputRow last, si
   const Member *member = pass->batch.member;
   OutputError sum = {0, 0, 0};
   for (size_t o = 0; o < op->inputs; o++) {
-    OutputError error = output_error(
-        pass->graph->loss, output_of(last, o), pass->batch.data->targets[source * op->inputs + o],
-        member->target_shifts[o], member->target_scales[o], member->middle, member->error_scale);
+    OutputError error = output_error(pass->graph->loss, pass->graph->log_targets, output_of(last, o), raw_target(pass, source, o), target_column(pass, o), member->middle, member->error_scale);
     sum = (OutputError){sum.loss + error.loss, sum.square + error.square, sum.wrong + error.wrong};
   }
   return sum;
@@ -50,7 +51,7 @@ FORMULA RowMetrics score_row(const Op *op, const Pass *pass, size_t row) {
   const int32_t *labels = pass->batch.data->labels;
   OutputRow last = last_row(op, pass, row);
   size_t source = batch_row(&pass->batch, row);
-  if (pass->graph->loss == LOSS_CROSS_ENTROPY) {
+  if (takes_labels(pass->graph->loss)) {
     real right = last.values[labels[source] < 0 ? 0 : labels[source]];
     return (RowMetrics){(float)cross_entropy(right, last.values[last.answer], last.total), 0,
                         last.answer, labels[source]};
@@ -87,18 +88,17 @@ static void loss_backward(const Op *op, const Pass *pass) {
     real *deltas = pass->deltas[op->in] + row * op->inputs, mean = 0;
     real loss_weight =
         normalized_weight(data->weights ? data->weights[source] : 1, (real)pass->weight);
-    if (loss == LOSS_CROSS_ENTROPY) {
+    if (takes_labels(loss)) {
       for (size_t o = 0; o < op->inputs; o++)
         deltas[o] *=
-            cross_entropy_backward(output_of(last, o), (int)o == data->labels[source], loss_weight);
+            cross_entropy_backward(output_of(last, o), smoothed((int)o == data->labels[source], pass->batch.member->label_smoothing, 1 / (float)op->inputs), loss_weight);
       continue;
     }
     loss_weight /= (real)op->inputs;
     for (size_t o = 0; last.softmax && o < op->inputs; o++)
-      mean += output_of(last, o) * pointwise_loss_backward(loss, output_of(last, o),
-                                                           target_of(pass, source, o), loss_weight);
+      mean += output_of(last, o) * target_delta(loss, output_of(last, o), raw_target(pass, source, o), target_column(pass, o), loss_weight);
     for (size_t o = 0; o < op->inputs; o++) {
-      real delta = pointwise_loss_backward(loss, output_of(last, o), target_of(pass, source, o),
+      real delta = target_delta(loss, output_of(last, o), raw_target(pass, source, o), target_column(pass, o),
                                            loss_weight);
       deltas[o] *= last.softmax ? softmax_backward(output_of(last, o), delta, mean) : delta;
     }

@@ -18,6 +18,7 @@ typedef struct {
   real *const *values, *const *deltas; /* [value][rows][width] */
   RowMetrics *row_metrics;             /* [rows] */
   real *outputs;                       /* [rows][outputs], or [rows][features] derivatives */
+  real *gradients; /* [2][units]: from OP_AFFINE_GRADIENT to OP_APPLY_GRADIENT */
   size_t derived;                      /* the output that OP_SEED picks */
 } Pass;
 
@@ -42,15 +43,15 @@ FORMULA real unless_faded(real moment) {
 }
 
 FORMULA void apply_update(const Pass *pass, size_t index, real gradient) {
-  int optimizer = pass->optimizer;
+  int optimizer = pass->optimizer, moments = moment_count(optimizer);
   size_t count = pass->graph->parameter_count;
   real *state = pass->state + index;
-  Parameter is = {state[0], optimizer > 0 ? state[count] : 0, optimizer > 1 ? state[2 * count] : 0};
+  Parameter is = {state[0], moments > 0 ? state[count] : 0, moments > 1 ? state[2 * count] : 0};
   is = optimizer_update(optimizer, pass->batch.params, is, gradient);
   state[0] = is.value;
-  if (optimizer > 0)
+  if (moments > 0)
     state[count] = unless_faded(is.first);
-  if (optimizer > 1)
+  if (moments > 1)
     state[2 * count] = unless_faded(is.second);
 }
 

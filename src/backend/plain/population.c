@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
   Arena arena;
   size_t pass_rows;
-  size_t state, kept, row_metrics, outputs, values[MAX_VALUES], deltas[MAX_VALUES];
+  size_t state, kept, row_metrics, outputs, gradients, values[MAX_VALUES], deltas[MAX_VALUES];
   size_t pointers; /* to the values, and then to the deltas */
   size_t device_pass, ops;
 } Layout;
@@ -36,6 +36,16 @@ typedef struct {
   bool *active;
   RowMetrics *row_metrics; /* the host's copy of one pass's */
 } Loops;
+
+static const Support support = {.ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
+
+static size_t most_affine_units(const Graph *graph) {
+  size_t most = 0;
+  for (size_t value = 0; value < graph->values; value++)
+    if (producer_of(graph, value)->kind == OP_ROWWISE)
+      most = max_size(most, producer_of(graph, value)->units);
+  return most;
+}
 
 static void lay_out(Layout *layout, const Machine *machine, const Job *job, size_t lookup_bytes) {
   const Graph *graph = job->graph;
@@ -55,6 +65,7 @@ static void lay_out(Layout *layout, const Machine *machine, const Job *job, size
     layout->deltas[value] =
         mn_arena_add(arena, job->derives ? rows : keeps_derivatives, width, sizeof(float));
   }
+  layout->gradients = mn_arena_add(arena, 2, most_affine_units(graph), sizeof(float));
   layout->pointers = mn_arena_add(arena, 2, graph->values, sizeof(float *));
   layout->device_pass = mn_arena_add(arena, 1, 1, sizeof(DevicePass));
   layout->ops = mn_arena_add(arena, 1, most_ops(graph), sizeof(Op));
@@ -64,6 +75,7 @@ Status mn_loops_plan(const Machine *machine, const Device *device, const Job *jo
                      Plan *plan) {
   if (!mn_plan_allowed(job, "loops"))
     return mn_no_such_plan(job, device->backend, "loops");
+  TRY(mn_plan_supports("loops", support, job));
   Layout *layout;
   TRY(ALLOCATE(layout, 1));
   lay_out(layout, machine, job, 0);
@@ -179,6 +191,7 @@ static const Pass *send(const Loops *loops, size_t member, Batch batch, size_t d
   device_pass.member.scales = at(loops, lookups->scales);
   device_pass.member.target_shifts = at(loops, lookups->target_shifts);
   device_pass.member.target_scales = at(loops, lookups->target_scales);
+  device_pass.member.loss_arguments = at(loops, lookups->loss_arguments);
   Pass *pass = &device_pass.pass;
   pass->graph = &there->graph;
   pass->batch.data = &there->data;
@@ -189,6 +202,7 @@ static const Pass *send(const Loops *loops, size_t member, Batch batch, size_t d
   pass->deltas = pass->values + job->graph->values;
   pass->row_metrics = at(loops, loops->layout.row_metrics);
   pass->outputs = at(loops, loops->layout.outputs);
+  pass->gradients = at(loops, loops->layout.gradients);
   pass->derived = derived;
   loops->machine->write(there, &device_pass, sizeof device_pass);
   return &there->pass;

@@ -25,6 +25,7 @@ void mn_assignment_lay_out(LaneAssignment *assignment, const Job *job, const Lan
   pack->gradients = mn_arena_place(arena, block, graph->parameter_count, 1, each);
   pack->best = mn_arena_place(arena, block, graph->parameter_count, 1, each);
   pack->scaling = mn_arena_place(arena, block, graph->features + graph->outputs, 2, each);
+  pack->arguments = mn_arena_place(arena, block, graph->outputs, 1, each);
   pack->sources = mn_arena_place(arena, block, window, 1, each);
   pack->strays = mn_arena_place(arena, block, window, 1, sizeof(uint32_t));
   pack->targets = mn_arena_place(arena, block, graph->outputs, tile, each);
@@ -54,7 +55,7 @@ static void copy_in(const LaneAssignment *assignment, size_t pack_lane, const fl
   const size_t pack_lanes = assignment->kernels->pack_lanes,
                count = assignment->pack.job->graph->parameter_count;
   float *to = assignment->pack.state + pack_lane;
-  for (int array = 0; array <= assignment->pack.job->optimizer;
+  for (int array = 0; array <= moment_count(assignment->pack.job->optimizer);
        array++, from += count, to += count * pack_lanes)
     for (size_t i = 0; i < count; i++)
       to[assignment->places[i] * pack_lanes] = from[i];
@@ -70,7 +71,7 @@ static void copy_out(const LaneAssignment *assignment, const float *from, int ar
 
 void mn_assignment_save(const LaneAssignment *assignment, size_t pack_lane) {
   if (assignment->homes[pack_lane])
-    copy_out(assignment, assignment->pack.state + pack_lane, 1 + assignment->pack.job->optimizer,
+    copy_out(assignment, assignment->pack.state + pack_lane, 1 + moment_count(assignment->pack.job->optimizer),
              assignment->homes[pack_lane]);
 }
 
@@ -96,11 +97,13 @@ static void take_scaling(const Pack *pack, size_t pack_lanes, size_t pack_lane,
     pair[0] = member->shifts ? member->shifts[i] : 0;
     pair[pack_lanes] = member->shifts ? member->scales[i] : member->scale;
   }
-  for (size_t o = 0; graph->loss != LOSS_CROSS_ENTROPY && o < graph->outputs;
+  for (size_t o = 0; !takes_labels(graph->loss) && o < graph->outputs;
        o++, pair += 2 * pack_lanes) {
     pair[0] = member->target_shifts[o];
     pair[pack_lanes] = member->target_scales[o];
   }
+  for (size_t o = 0; o < graph->outputs; o++)
+    pack->arguments[o * pack_lanes + pack_lane] = argument_for(member, o);
 }
 
 static void take_settings(LaneAssignment *assignment, size_t pack_lane, const Member *member) {
@@ -110,12 +113,16 @@ static void take_settings(LaneAssignment *assignment, size_t pack_lane, const Me
   assignment->fewest_steps = min_size(assignment->fewest_steps, steps);
   assignment->most_steps = max_size(assignment->most_steps, steps);
 
-  assignment->scheduled |= member->hyperparameters.cosine_epochs > 0;
+  assignment->scheduled |= member->hyperparameters.schedule != SCHEDULE_CONSTANT;
+ assignment->stepwise |= rate_moves_each_step(member->hyperparameters);
+
   Batch rows = mn_batch_in_order(job->training, member, ROWS_TRAINING, 0, SIZE_MAX);
   /* The order of a lone batch's rows would change only its rounding. */
   rows.shuffled = job->shuffle && (steps > 1 || assignment->dropping) ? rows.rows : 0;
   mn_rows_set(&assignment->training, pack_lane, rows);
   pack->momentum[pack_lane] = member->hyperparameters.momentum;
+  pack->first_rate[pack_lane] = member->hyperparameters.first_rate;
+  pack->second_rate[pack_lane] = member->hyperparameters.second_rate;
   pack->decay[pack_lane] = member->hyperparameters.decay;
   pack->middle[pack_lane] = member->middle;
   pack->error_scale[pack_lane] = member->error_scale;
@@ -128,17 +135,17 @@ static void take_settings(LaneAssignment *assignment, size_t pack_lane, const Me
   }
 }
 
-static void set_rate(LaneAssignment *assignment, size_t pack_lane, float loss_weight) {
+static void set_rate(LaneAssignment *assignment, size_t pack_lane, float factor) {
   const Hyperparameters *hyperparameters = &assignment->members[pack_lane]->hyperparameters;
   assignment->pack.rate[pack_lane] = assignment->rates[pack_lane] =
-      hyperparameters->rate * loss_weight;
+      hyperparameters->rate * factor;
   assignment->pack.keep[pack_lane] = decay_factor(*hyperparameters, assignment->rates[pack_lane]);
 }
 
 void mn_assignment_fill(LaneAssignment *assignment, size_t count) {
   assignment->fewest_steps = SIZE_MAX;
   assignment->most_steps = 0;
-  assignment->scheduled = assignment->fed = false;
+  assignment->scheduled = assignment->stepwise = assignment->fed = false;
   for (size_t pack_lane = 0; pack_lane < assignment->kernels->pack_lanes; pack_lane++) {
     if (pack_lane >= count) {
       assignment->members[pack_lane] = assignment->members[0];
@@ -157,18 +164,28 @@ static void set_key(Keys *keys, size_t pack_lane, Key key) {
   keys->high[pack_lane] = (uint32_t)(key >> 32);
 }
 
+static bool same_schedule(const Hyperparameters *one, const Hyperparameters *other) {
+  return one->schedule == other->schedule && one->schedule_epochs == other->schedule_epochs &&
+         one->first_epoch == other->first_epoch && one->warmup == other->warmup;
+}
+
+/* Neighbouring lanes mostly have one schedule, whose factor is then found once. */
+static void follow_schedules(LaneAssignment *assignment, uint64_t epoch, size_t step) {
+  const size_t *steps = assignment->steps;
+  float factor = 1;
+  for (size_t lane = 0; lane < assignment->kernels->pack_lanes; lane++) {
+    const Hyperparameters *own = &assignment->members[lane]->hyperparameters;
+    if (!lane || steps[lane] != steps[lane - 1] || !same_schedule(own, &assignment->members[lane - 1]->hyperparameters))
+      factor = schedule_factor(*own, epoch, steps[lane], step);
+    set_rate(assignment, lane, factor);
+  }
+}
+
 static void begin_epoch(LaneAssignment *assignment, uint64_t epoch) {
   const size_t pack_lanes = assignment->kernels->pack_lanes;
   const Member *const *members = assignment->members;
-  float loss_weight = 1;
-  for (size_t pack_lane = 0; assignment->scheduled && pack_lane < pack_lanes; pack_lane++) {
-    const Hyperparameters *own = &members[pack_lane]->hyperparameters,
-                          *before = &members[pack_lane - !!pack_lane]->hyperparameters;
-    if (!pack_lane || own->cosine_epochs != before->cosine_epochs ||
-        own->first_epoch != before->first_epoch)
-      loss_weight = schedule_factor(*own, epoch);
-    set_rate(assignment, pack_lane, loss_weight);
-  }
+  if (assignment->scheduled && !assignment->stepwise)
+    follow_schedules(assignment, epoch, 0);
   for (size_t pack_lane = 0; assignment->training.most_bits && pack_lane < pack_lanes; pack_lane++)
     set_key(&assignment->pack.shuffle, pack_lane, shuffle_key(members[pack_lane]->seed, epoch));
   for (size_t pack_lane = 0;
@@ -178,24 +195,26 @@ static void begin_epoch(LaneAssignment *assignment, uint64_t epoch) {
 }
 
 /* A correction costs more than a tiny net's step, and most seats want the same one. */
-static Correction correction_after(LaneAssignment *assignment, Key seen) {
-  size_t slot = seen % REMEMBERED_CORRECTIONS;
-  if (assignment->corrections[slot].count != seen + 1) {
-    assignment->corrections[slot].count = seen + 1;
-    assignment->corrections[slot].is = adam_correction(seen);
-  }
-  return assignment->corrections[slot].is;
+static Correction correction_for(LaneAssignment *assignment, size_t lane, size_t step) {
+  const Key seen = assignment->seen[lane] + step;
+  const float first_rate = assignment->pack.first_rate[lane], second_rate = assignment->pack.second_rate[lane];
+  CachedCorrection *cached = &assignment->corrections[seen % REMEMBERED_CORRECTIONS];
+  if (cached->count != seen + 1 || cached->first_rate != first_rate || cached->second_rate != second_rate)
+    *cached = (CachedCorrection){.count = seen + 1, .first_rate = first_rate, .second_rate = second_rate, .is = adam_correction(assignment->members[lane]->hyperparameters, seen)};
+  return cached->is;
 }
 
 static void begin_step(LaneAssignment *assignment, uint64_t epoch, size_t step) {
   const size_t pack_lanes = assignment->kernels->pack_lanes;
   Pack *pack = &assignment->pack;
+  if (assignment->stepwise)
+    follow_schedules(assignment, epoch, step);
   for (size_t pack_lane = 0; assignment->dropping && pack_lane < pack_lanes; pack_lane++)
     set_key(&pack->dropout, pack_lane,
             random_key(assignment->members[pack_lane]->seed, RANDOM_DROPOUT, epoch, step));
   for (size_t pack_lane = 0; pack->job->optimizer == OPTIMIZER_ADAM && pack_lane < pack_lanes;
        pack_lane++) {
-    Correction correction = correction_after(assignment, assignment->seen[pack_lane] + step);
+    Correction correction = correction_for(assignment, pack_lane, step);
     pack->rate[pack_lane] = assignment->rates[pack_lane] * correction.boost;
     pack->epsilon[pack_lane] = correction.epsilon;
   }

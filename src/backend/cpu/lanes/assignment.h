@@ -8,6 +8,12 @@
 enum { REMEMBERED_CORRECTIONS = 64 };
 
 typedef struct {
+  Key count; /* 1 + the steps seen */
+  float first_rate, second_rate;
+  Correction is;
+} CachedCorrection;
+
+typedef struct {
   Pack pack;
   const LaneKernels *kernels;
   uint32_t *places; /* [parameters]: where each of the walk's is in the pack's order */
@@ -21,14 +27,11 @@ typedef struct {
 
   Rows training;
   size_t steps[MOST_PACK_LANES], fewest_steps, most_steps; /* in an epoch */
-  bool scheduled;                                          /* some rate depends on the epoch */
+  bool scheduled, stepwise; /* some rate depends on the epoch; on the step */
   bool fed;                                                /* the only batch is in place */
   float rates[MOST_PACK_LANES];                            /* of the epoch */
   Key seen[MOST_PACK_LANES];                               /* steps, when it began */
-  struct {
-    Key count; /* 1 + the steps seen */
-    Correction is;
-  } corrections[REMEMBERED_CORRECTIONS];
+  CachedCorrection corrections[REMEMBERED_CORRECTIONS];
 } LaneAssignment;
 
 /* Adds its buffers to the arena, and points into `block` unless that is NULL. */

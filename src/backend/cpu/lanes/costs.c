@@ -3,13 +3,11 @@
 
 enum { MOST_PARAMETERS = 1 << 14 };
 
+static const Support support = {.ops = DENSE_OPS, .links = USUAL_LINKS, .most_moments = 2};
+
 static bool is_possible(const Job *job) {
-  const Graph *graph = job->graph;
-  for (size_t value = 1; value < graph->values; value++)
-    if (producer_of(graph, value)->kind != OP_DENSE &&
-        producer_of(graph, value)->kind != OP_ACTIVATE)
-      return false;
-  return job->cohort_size && job->training && graph->parameter_count <= MOST_PARAMETERS;
+  return job->cohort_size && job->training && job->graph->parameter_count <= MOST_PARAMETERS &&
+         !mn_check_support(support, job);
 }
 
 /* Fixed estimates for one net of a full pack, on a core with AVX2. Lanes share no operand, so a

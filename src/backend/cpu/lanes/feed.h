@@ -189,7 +189,7 @@ static void gather(const Pack *pack, RowSpan tile) {
               inputs);
   if (data->labels)
     gather_words(data->labels, 1, tile.sources, tile.count, pack->labels);
-  if (pack->job->graph->loss != LOSS_CROSS_ENTROPY)
+  if (!takes_labels(pack->job->graph->loss))
     gather_words(data->targets, pack->job->graph->outputs, tile.sources, tile.count, pack->targets);
   weigh(pack, tile);
 }
@@ -197,7 +197,7 @@ static void gather(const Pack *pack, RowSpan tile) {
 /* What each weight of a batch is multiplied by to make it an output's share in the loss. */
 static void find_scales(const Pack *pack, const RowSpan *batch, PackVector scales) {
   const Graph *graph = pack->job->graph;
-  const float terms = graph->loss == LOSS_CROSS_ENTROPY ? 1 : (float)graph->outputs;
+  const float terms = takes_labels(graph->loss) ? 1 : (float)graph->outputs;
   PackVector totals = {0}, *weights = (PackVector *)pack->weights;
   for (size_t done = 0; done < batch->count; done += TILE_ROWS) {
     RowSpan tile = tile_of(batch, done);

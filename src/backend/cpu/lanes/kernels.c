@@ -36,7 +36,7 @@ static void score(const Pack *pack, const RowSpan *span, Scores *scores) {
       gather(pack, tile);
     for (size_t value = 1; value < graph->values; value++)
       forward(&graph->score.ops[value], pack, done, tile.count);
-    if (graph->loss == LOSS_CROSS_ENTROPY)
+    if (takes_labels(graph->loss))
       score_labels(pack, tile, scores);
     else
       score_targets(pack, tile, scores);

@@ -172,28 +172,27 @@ INLINE void apply_update_as(const int optimizer, const Pack *pack) {
     step_params[v] =
         (StepParamLanes){load(pack->rate + v * LANES), load(pack->momentum + v * LANES),
                          load(pack->decay + v * LANES), load(pack->keep + v * LANES),
-                         load(pack->epsilon + v * LANES)};
+                         load(pack->epsilon + v * LANES), load(pack->first_rate + v * LANES), load(pack->second_rate + v * LANES)};
   for (size_t at = 0; at < count; at++)
     EACH_VECTOR (v) {
-      Parameter is = {state[at][v], optimizer > 0 ? state[count + at][v] : real_of(0),
-                      optimizer > 1 ? state[2 * count + at][v] : real_of(0)};
+      Parameter is = {state[at][v], moment_count(optimizer) > 0 ? state[count + at][v] : real_of(0),
+                      moment_count(optimizer) > 1 ? state[2 * count + at][v] : real_of(0)};
       is = optimizer_update_lanes(optimizer, step_params[v], is, gradients[at][v]);
       gradients[at][v] = real_of(0);
       state[at][v] = is.value;
-      if (optimizer > 0)
+      if (moment_count(optimizer) > 0)
         state[count + at][v] = is.first;
-      if (optimizer > 1)
+      if (moment_count(optimizer) > 1)
         state[2 * count + at][v] = is.second;
     }
 }
 
 static void apply_update(const Pack *pack) {
-  if (pack->job->optimizer == OPTIMIZER_ADAM)
-    apply_update_as(OPTIMIZER_ADAM, pack);
-  else if (pack->job->optimizer == OPTIMIZER_MOMENTUM)
-    apply_update_as(OPTIMIZER_MOMENTUM, pack);
-  else
-    apply_update_as(OPTIMIZER_SGD, pack);
+#define X(id, ...) \
+  if (pack->job->optimizer == OPTIMIZER_##id) \
+    apply_update_as(OPTIMIZER_##id, pack);
+  OPTIMIZERS(X)
+#undef X
 }
 
 #endif

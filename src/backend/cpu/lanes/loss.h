@@ -7,10 +7,10 @@
 /* The last value, as [outputs][count] vectors; vector `at` is of the seats at % PACK_VECTORS. Each
  * stage goes through all of those, so that one's latency hides behind the next. */
 typedef struct {
-  int loss;
+  int loss, log_targets;
   size_t outputs, count;
   real *values, *derivatives;
-  const real *targets, *scaling;
+  const real *targets, *scaling, *arguments;
   const Integers *labels;
 } OutputRow;
 
@@ -18,22 +18,15 @@ enum { TILE_VECTORS = TILE_ROWS * PACK_VECTORS };
 
 INLINE OutputRow last_of(const Pack *pack, size_t rows) {
   const Graph *graph = pack->job->graph;
-  return (OutputRow){graph->loss,
-                     graph->outputs,
-                     rows * PACK_VECTORS,
-                     *values_of(pack, graph->values - 1),
-                     *deltas_of(pack, graph->values - 1),
-                     (real *)pack->targets,
-                     (real *)pack->scaling + 2 * graph->features * PACK_VECTORS,
-                     (Integers *)pack->labels};
+  return (OutputRow){.loss = graph->loss, .log_targets = graph->log_targets, .outputs = graph->outputs, .count = rows * PACK_VECTORS,
+.values = *values_of(pack, graph->values - 1), .derivatives = *deltas_of(pack, graph->values - 1), .targets = (real *)pack->targets,
+.scaling = (real *)pack->scaling + 2 * graph->features * PACK_VECTORS, .arguments = (real *)pack->arguments, .labels = (Integers *)pack->labels};
 }
 
-INLINE real target_shift(OutputRow last, size_t output, size_t at) {
-  return last.scaling[2 * output * PACK_VECTORS + at % PACK_VECTORS];
-}
-
-INLINE real target_scale(OutputRow last, size_t output, size_t at) {
-  return last.scaling[(2 * output + 1) * PACK_VECTORS + at % PACK_VECTORS];
+INLINE TargetColumn target_column(OutputRow last, size_t output, size_t at) {
+  return (TargetColumn){.shift = last.scaling[2 * output * PACK_VECTORS + at % PACK_VECTORS],
+  .scale = last.scaling[(2 * output + 1) * PACK_VECTORS + at % PACK_VECTORS],
+  .argument = last.arguments[output * PACK_VECTORS + at % PACK_VECTORS]};
 }
 
 /* The largest output of each, and the first that is so large. */
@@ -75,12 +68,11 @@ static void apply_softmax(const OutputRow *given) {
 /* d loss / d output. */
 INLINE real output_delta(const int loss, OutputRow last, size_t o, size_t at, real loss_weight) {
   real output = last.values[o * last.count + at];
-  if (loss == LOSS_CROSS_ENTROPY)
-    return cross_entropy_backward(
-        output, real_select(last.labels[at] == (int32_t)o, real_of(1), real_of(0)), loss_weight);
-  real target = scale_input(last.targets[o * last.count + at], target_shift(last, o, at),
-                            target_scale(last, o, at));
-  return pointwise_loss_backward(loss, output, target, loss_weight);
+  const TargetColumn column = target_column(last, o, at);
+  if (!takes_labels(loss))
+    return target_delta(loss, output, last.targets[o * last.count + at], column, loss_weight);
+  const real right = real_select(last.labels[at] == (int32_t)o, real_of(1), real_of(0));
+  return cross_entropy_backward(output, smoothed(right, column.argument, 1 / (float)last.outputs), loss_weight);
 }
 
 INLINE void loss_backward_as(const int loss, OutputRow last, const real *loss_weights) {
@@ -89,16 +81,16 @@ INLINE void loss_backward_as(const int loss, OutputRow last, const real *loss_we
       last.derivatives[o * last.count + at] *= output_delta(loss, last, o, at, loss_weights[at]);
 }
 
-INLINE void loss_backward_through_softmax(OutputRow last, const real *loss_weights) {
+INLINE void loss_backward_through_softmax(const int loss, OutputRow last, const real *loss_weights) {
   for (size_t at = 0; at < last.count; at++) {
     real mean = real_of(0);
     for (size_t o = 0; o < last.outputs; o++)
       mean +=
-          last.values[o * last.count + at] * output_delta(LOSS_MSE, last, o, at, loss_weights[at]);
+          last.values[o * last.count + at] * output_delta(loss, last, o, at, loss_weights[at]);
     for (size_t o = 0; o < last.outputs; o++)
       last.derivatives[o * last.count + at] *=
           softmax_backward(last.values[o * last.count + at],
-                           output_delta(LOSS_MSE, last, o, at, loss_weights[at]), mean);
+                           output_delta(loss, last, o, at, loss_weights[at]), mean);
   }
 }
 
@@ -107,14 +99,13 @@ static void loss_backward(const Pack *pack, size_t rows) {
   const real *loss_weights = (real *)pack->loss_weights;
   if (has_softmax(last.loss))
     apply_softmax(&last);
-  if (last.loss == LOSS_CROSS_ENTROPY)
-    loss_backward_as(LOSS_CROSS_ENTROPY, last, loss_weights);
-  else if (last.loss == LOSS_BINARY_CROSS_ENTROPY)
-    loss_backward_as(LOSS_BINARY_CROSS_ENTROPY, last, loss_weights);
-  else if (last.loss == LOSS_MSE)
-    loss_backward_as(LOSS_MSE, last, loss_weights);
-  else
-    loss_backward_through_softmax(last, loss_weights);
+#define X(id, ...) \
+  if (last.loss == LOSS_##id && passes_through_softmax(LOSS_##id)) \
+    loss_backward_through_softmax(LOSS_##id, last, loss_weights); \
+  else if (last.loss == LOSS_##id) \
+    loss_backward_as(LOSS_##id, last, loss_weights);
+  LOSSES(X)
+#undef X
 }
 
 /* A RowMetrics for each lane. */
@@ -179,9 +170,8 @@ static void score_targets(const Pack *pack, RowSpan tile, Scores *scores) {
     const size_t pack_lane = at % PACK_VECTORS * LANES;
     OutputError sum = {real_of(0), real_of(0), real_of(0)};
     for (size_t o = 0; o < last.outputs; o++) {
-      OutputError error = output_error(last.loss, last.values[o * last.count + at],
-                                       last.targets[o * last.count + at], target_shift(last, o, at),
-                                       target_scale(last, o, at), load(pack->middle + pack_lane),
+      OutputError error = output_error(last.loss, last.log_targets, last.values[o * last.count + at],
+                                       last.targets[o * last.count + at], target_column(last, o, at), load(pack->middle + pack_lane),
                                        load(pack->error_scale + pack_lane));
       sum =
           (OutputError){sum.loss + error.loss, sum.square + error.square, sum.wrong + error.wrong};
