@@ -11,7 +11,17 @@ static minnow_status read_whole(Job *job, minnow_purpose purpose, const minnow_o
 }
 
 minnow_status job_read_for_training(Job *job) {
-  return read_whole(job, MINNOW_FOR_TRAINING, job->options);
+  TRY(read_whole(job, MINNOW_FOR_TRAINING, job->options));
+  const char *validation = minnow_options_get(job->options, "validation-data");
+  /* A folder or an archive may have a validation set of its own beside its training set. */
+  if (validation && same_file(validation, job->data_path) &&
+      2 * minnow_data_validation_rows(job->data) == job->rows)
+    job_observe(&(minnow_event){.kind = MINNOW_EVENT_NOTE,
+                                .message =
+                                    "--validation-data is the training file, so its scores "
+                                    "say nothing of new rows; leave it out to hold rows out"},
+                job);
+  return MINNOW_OK;
 }
 
 static minnow_status read_part(const Job *job, minnow_data **part) {

@@ -203,6 +203,29 @@ Status mn_array_read(Array *array, size_t rows, minnow_element element, void *va
   return array->rows_done == array->rows ? mn_array_finish(array) : MINNOW_OK;
 }
 
+#define SIGN_BIT ((uint64_t)1 << 63)
+
+static Status read_key(Array *array, size_t row, uint64_t *key) {
+  if (array->type.size == sizeof *key && array->type.kind != NUMBER_FLOAT) {
+    uint8_t bytes[sizeof *key];
+    TRY(mn_stream_read(&array->file, bytes, sizeof bytes));
+    *key = unsigned_from(bytes, sizeof bytes, array->big_endian);
+    *key ^= array->type.kind == NUMBER_SIGNED ? SIGN_BIT : 0;
+    return array->dates && !*key ? refuse_value(array, row, NAN) : MINNOW_OK;
+  }
+  double numbers[CHUNK];
+  TRY(read_numbers(array, 1, numbers));
+  memcpy(key, &(double){*numbers + 0}, sizeof *key); /* -0 is 0 */
+  *key = *key & SIGN_BIT ? ~*key : *key | SIGN_BIT;
+  return isfinite(*numbers) ? MINNOW_OK : refuse_value(array, row, NAN);
+}
+
+Status mn_array_read_keys(Array *array, uint64_t *keys) {
+  for (size_t row = 0; row < array->rows; row++)
+    TRY(read_key(array, row, &keys[row]));
+  return mn_array_finish(array);
+}
+
 Status mn_array_finish(Array *array) {
   bool more;
   TRY(mn_stream_has_more(&array->file, &more));

@@ -19,6 +19,7 @@ typedef struct {
   /* From the header. */
   NumberType type;
   const char *encoding; /* for iconv, if the elements are text; else NULL */
+  bool dates;           /* its integers count days or the like, and the lowest stands for none */
   bool big_endian;
   bool column_major; /* the first axis varies fastest, as in Fortran */
   bool no_targets;   /* the format's labels are always classes */
@@ -52,6 +53,9 @@ static inline bool array_may_round(const Array *array) {
  * `residuals` is NULL it points to a NULL, which is set as minnow_data's field is. */
 Status mn_array_read(Array *array, size_t rows, minnow_element element, void *values,
                      float **residuals);
+/* Reads all of a one-column array of numbers or dates into keys[rows], which are equal and ordered
+ * exactly as those are. */
+Status mn_array_read_keys(Array *array, uint64_t *keys);
 /* Checks the end of the file, once all elements are read. mn_array_read does so by itself. */
 Status mn_array_finish(Array *array);
 

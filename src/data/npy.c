@@ -57,9 +57,12 @@ static bool take_string(Parser *parser, Phrase *string) {
 static Status refuse_type(const Stream *file, const char *code) {
   static const struct {
     const char *letters, *what;
-  } kinds[] = {{"O", "Python objects"},  {"V", "records"},
-               {"c", "complex numbers"}, {"SU", "text of an unusual length"},
-               {"Mm", "dates or times"}, {"f", "floats of an unusual size"}};
+  } kinds[] = {{"O", "Python objects"},
+               {"V", "records"},
+               {"c", "complex numbers"},
+               {"SU", "text of an unusual length"},
+               {"Mm", "dates or times of an unusual size"},
+               {"f", "floats of an unusual size"}};
   const char *what = "elements of an unknown type";
   for (size_t i = 0; i < COUNT(kinds); i++)
     if (*code && strchr(kinds[i].letters, *code))
@@ -92,6 +95,10 @@ static Status parse_type(Parser *parser) {
       array->type = types[i].type;
       return MINNOW_OK;
     }
+  }
+  if ((array->dates = (*code == 'M' || *code == 'm') && code[1] == '8')) {
+    array->type = (NumberType){.kind = NUMBER_SIGNED, .size = 8};
+    return MINNOW_OK;
   }
   uint64_t length;
   if ((*code != 'U' && *code != 'S') || !mn_parse_count(code + 1, &length) || !length ||

@@ -8,11 +8,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+static Status check_no_dates(const Array *array) {
+  if (array->dates)
+    return BAD(&array->file, " holds dates or times, which only --time and --group take; save "
+                             "plain numbers, as with astype(\"float32\")");
+  return MINNOW_OK;
+}
+
 static Status check_numbers(const Array *array) {
   if (array->encoding)
     return BAD(&array->file,
                " holds text, which only labels may be; save plain numbers, or a table");
-  return MINNOW_OK;
+  return check_no_dates(array);
 }
 
 /* ---- Inputs ---- */
@@ -156,32 +163,60 @@ Status mn_read_labels(Array *labels, const minnow_options *options, minnow_data 
 
 /* ---- Groups and times ---- */
 
-/* Sets *values, for free() even after a failure, to an array's numbers, or its texts' indices. */
-static Status read_keys(Array *array, double **values) {
-  minnow_data *keys;
-  TRY(ALLOCATE(*values, array->rows));
-  TRY(mn_data_create(array->rows, 1, 1, &keys));
-  Status status = (array->encoding ? mn_classes_read : read_targets)(array, keys);
+/* Sets *keys, for free() even after a failure, as mn_array_read_keys does, or to texts' indices. */
+static Status read_keys(Array *array, uint64_t **keys) {
+  TRY(ALLOCATE(*keys, array->rows));
+  if (!array->encoding)
+    return mn_array_read_keys(array, *keys);
+  minnow_data *texts;
+  TRY(mn_data_create(array->rows, 1, 1, &texts));
+  Status status = mn_classes_read(array, texts);
   for (size_t row = 0; !status && row < array->rows; row++)
-    (*values)[row] = keys->labels ? keys->labels[row] : exact_target(keys, row) + 0;
-  minnow_data_free(keys);
+    (*keys)[row] = (uint64_t)texts->labels[row];
+  minnow_data_free(texts);
   return status;
 }
 
 Status mn_read_groups(Array *groups, minnow_data *data) {
-  double *values = NULL;
-  int64_t *bits = NULL;
-  Status status = read_keys(groups, &values);
-  if (!status && !(status = ALLOCATE(bits, data->rows)))
-    status = minnow_data_set_groups(data, memcpy(bits, values, data->rows * sizeof *bits));
-  free(bits);
-  free(values);
+  uint64_t *keys = NULL;
+  Status status = read_keys(groups, &keys);
+  if (!status)
+    status = minnow_data_set_groups(data, (const int64_t *)keys);
+  free(keys);
   return status;
 }
 
+static int compare_keys(const void *first, const void *second) {
+  uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
+  return (a > b) - (a < b);
+}
+
+/* Gives each row its rank for a time, since a double would merge nanoseconds. */
+static Status rank_times(const uint64_t *keys, minnow_data *data) {
+  uint64_t(*pairs)[2]; /* a key and its row */
+  TRY(ALLOCATE(data->times, data->rows));
+  TRY(ALLOCATE(pairs, data->rows));
+  for (size_t row = 0; row < data->rows; row++)
+    pairs[row][0] = keys[row], pairs[row][1] = row;
+  qsort(pairs, data->rows, sizeof *pairs, compare_keys);
+  for (size_t i = 0, rank = 0; i < data->rows; i++) {
+    rank += i && pairs[i][0] != pairs[i - 1][0];
+    data->times[pairs[i][1]] = (double)rank;
+  }
+  free(pairs);
+  return MINNOW_OK;
+}
+
 Status mn_read_times(Array *times, minnow_data *data) {
-  TRY(check_numbers(times));
-  return read_keys(times, &data->times);
+  if (times->encoding)
+    return BAD(&times->file, " holds text; for --time, save numbers, or dates with "
+                             "astype(\"datetime64\")");
+  uint64_t *keys = NULL;
+  Status status = read_keys(times, &keys);
+  if (!status)
+    status = rank_times(keys, data);
+  free(keys);
+  return status;
 }
 
 /* ---- Weights ---- */
@@ -206,6 +241,7 @@ Status mn_pair_arrays(Array *inputs, Array *labels, const minnow_options *option
   TRY(check_numbers(inputs));
   inputs->channels_last = mn_option_flag(options, OPTION_CHANNELS_LAST);
   if (labels) {
+    TRY(check_no_dates(labels));
     TRY(check_labels(inputs, labels));
     labels->channels_last = inputs->channels_last && labels->rank == 4;
   }

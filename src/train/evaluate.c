@@ -128,7 +128,9 @@ static void note_unpredicted(const minnow_model *model, const minnow_options *op
                              const minnow_data *data, const minnow_evaluation *evaluation) {
   enum { FEWEST_ROWS = 3 }; /* of a class, for that to be more than bad luck */
   const minnow_class_score *scores = evaluation->class_scores;
-  size_t count = 0, largest = 0;
+  size_t count = 0, largest = 0, most_rows = 0;
+  for (size_t i = 0; i < evaluation->classes; i++)
+    most_rows = max_size(most_rows, scores[i].rows);
   for (size_t i = 0; i < evaluation->classes; i++)
     if (!scores[i].predicted && scores[i].rows >= FEWEST_ROWS &&
         (!count++ || scores[i].rows > scores[largest].rows))
@@ -138,11 +140,13 @@ static void note_unpredicted(const minnow_model *model, const minnow_options *op
   char message[MESSAGE_SIZE], others[48] = "";
   if (count > 1)
     snprintf(others, sizeof others, ", nor %s %zu more", count > 2 ? "are" : "is", count - 1);
+  bool curable = 3 * scores[largest].rows <= 2 * most_rows &&
+                 !mn_option_is(options, OPTION_CLASS_WEIGHT, "balanced") &&
+                 !mn_option_is(&model->options, OPTION_CLASS_WEIGHT, "balanced");
   snprintf(message, sizeof message,
-           "the class \"%s\" is never predicted, though %s has %zu rows of it%s; to train for rare "
-           "classes, give --class-weight balanced",
+           "the class \"%s\" is never predicted, though %s has %zu rows of it%s%s",
            mn_excerpt(model->classes.names[largest]).text, mn_data_name(data), scores[largest].rows,
-           others);
+           others, curable ? "; to train for rare classes, give --class-weight balanced" : "");
   mn_emit(options, &(minnow_event){
                        .kind = MINNOW_EVENT_NOTE, .message = message, .topic = "never-predicted"});
 }

@@ -52,6 +52,28 @@ class Splits(ValidationCase):
             words = "x.npy", "--labels", "y.npy", option, "g.npy", "--folds", 4
             self.assertGreater(self.sweep_error(*words), 0.35)
 
+    def test_keys_keep_every_digit(self):
+        rows = list(windows())
+        write_npy("x.npy", [x for _, x, _ in rows])
+        write_npy("y.npy", [int(y == "a") for *_, y in rows])
+        people = [int(who[1:]) * 7 % 60 - 30 for who, *_ in rows]
+        write_npy("small.npy", people)
+        write_npy("floats.npy", [person / 2 for person in people])
+        write_npy("large.npy", [2**60 + 2**35 + 2**11 + person for person in people])
+        write_npy("gap.npy", [-(2**63), *people[1:]])
+        for name, source in ("dates.npy", "large.npy"), ("gap.npy", "gap.npy"):
+            content = Path(source).read_bytes().replace(b"'<i8'", b"'<M8[ns]'", 1)
+            Path(name).write_bytes(content.replace(b"    \n", b"\n", 1))
+        words = "x.npy", "--labels", "y.npy", "--epochs", 1, "--validation", 0.3
+        for option in "--group", "--time":
+            losses = {
+                self.last_epoch(*words, option, f"{name}.npy")["validation_loss"]
+                for name in ("small", "floats", "large", "dates")
+            }
+            self.assertEqual(len(losses), 1)
+        self.refused(3, "row 1,.*not finite", "train", *words, "--time", "gap.npy")
+        self.refused(3, "holds dates", "train", "x.npy", "--labels", "dates.npy")
+
     def test_the_group_is_no_input_and_repeating_ids_get_a_hint(self):
         write_table("t.csv", f"who,{COLUMNS},y", ([who, *x, y] for who, x, y in windows()))
         self.assertIn("--group with this column", self.minnow("train", "t.csv", *NET).stderr)
@@ -125,6 +147,13 @@ class OwnRows(ValidationCase):
             )
         self.minnow("check", *words[:-2], "--validation-data", "own.csv")
 
+    def test_the_training_file_gets_a_note(self):
+        for name, noted in ("./train.csv", True), ("own.csv", False):
+            said = self.minnow(
+                "train", "train.csv", "--validation-data", name, "--epochs", 1
+            ).stderr
+            self.assertEqual("is the training file" in said, noted)
+
     def test_arrays_and_what_is_refused(self):
         write_npy("x.npy", [[x] for x, _ in self.rows])
         write_npy("y.npy", [int(x > 0) for x, _ in self.rows])
@@ -141,9 +170,9 @@ class OwnRows(ValidationCase):
 
 
 class Hints(ValidationCase):
-    def said(self, header, rows, command="train"):
+    def said(self, header, rows, command="train", *more):
         write_table("t.csv", header, rows)
-        return self.minnow(command, "t.csv", *NET, "--epochs", 3).stderr
+        return self.minnow(command, "t.csv", *NET, "--epochs", 3, *more).stderr
 
     def test_an_input_that_gives_the_target_away(self):
         noise = random.Random(0)
@@ -166,3 +195,11 @@ class Hints(ValidationCase):
             self.assertIn('"rare" is never predicted', self.said("x,y", rows, command))
         apart = [(x + 9 * (y == "rare"), y) for x, y in rows]
         self.assertNotIn("never", self.said("x,y", apart))
+
+    def test_class_weights_are_advised_only_where_they_would_help(self):
+        rare, even = ([(1, "ab"[row % step > 0]) for row in range(400)] for step in (20, 2))
+        balanced = "--class-weight", "balanced", "--batch", "all", "--lr", 1e-9, "--init", "zeros"
+        for rows, more, advised in (rare, (), True), (even, (), False), (rare, balanced, False):
+            said = self.said("x,y", rows, "train", *more)
+            self.assertIn("is never predicted", said)
+            self.assertEqual("--class-weight balanced" in said, advised)
