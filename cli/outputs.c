@@ -61,15 +61,25 @@ static bool is_in(const char *path, const char *folder) {
          file[strlen(above)] == '/';
 }
 
-static bool is_image_in(const char *path, const char *folder) {
-  const char *kind = extension_of(path);
-  return (!strcasecmp(kind, ".png") || !strcasecmp(kind, ".jpg") || !strcasecmp(kind, ".jpeg")) &&
+/* An image, or a file of an IDX set. */
+static bool is_data_in(const char *path, const char *folder) {
+  const char *kind = extension_of(path), *slash = strrchr(path, '/');
+  return (!strcasecmp(kind, ".png") || !strcasecmp(kind, ".jpg") || !strcasecmp(kind, ".jpeg") ||
+          strstr(slash ? slash : path, "-ubyte")) &&
          is_in(path, folder);
+}
+
+/* Whether `input` is that file, or as FILE.npz:NAME one of its arrays. */
+static bool is_read_as(const char *path, const char *input) {
+  const char *member = strcasestr(input, ".npz:");
+  char archive[PATH_MAX];
+  snprintf(archive, sizeof archive, "%.*s", member ? (int)(strchr(member, ':') - input) : 0, input);
+  return same_file(path, input) || (member && same_file(path, archive));
 }
 
 static minnow_status spare(Output output, const char *input) {
   if (!input ||
-      !(strcmp(input, "-") ? same_file(output.path, input) || is_image_in(output.path, input)
+      !(strcmp(input, "-") ? is_read_as(output.path, input) || is_data_in(output.path, input)
                            : is_open_as(output.path, STDIN_FILENO)))
     return MINNOW_OK;
   return fail(MINNOW_BAD_USAGE, "%s %s would overwrite the input %s; choose another name",
@@ -98,6 +108,15 @@ static minnow_status spare_swept_weights(Output output, const char *grid) {
   return MINNOW_OK;
 }
 
+/* These options name columns of a table, and files beside any other data. */
+static minnow_status spare_keys(const Job *job, Output output) {
+  if (!job->data || minnow_data_input(job->data, 0))
+    return MINNOW_OK;
+  const char *time = minnow_options_get(job->options, "time");
+  TRY(spare(output, minnow_options_get(job->options, "group")));
+  return spare(output, time && strcmp(time, "rows") ? time : NULL);
+}
+
 static minnow_status spare_inputs(const Job *job, Output output) {
   static const char *const files[] = {"labels", "test", "test-labels", "validation-data",
                                       "validation-labels"};
@@ -105,6 +124,7 @@ static minnow_status spare_inputs(const Job *job, Output output) {
   TRY(spare(output, job->data_path));
   for (size_t i = 0; i < COUNT(files); i++)
     TRY(spare(output, minnow_options_get(job->options, files[i])));
+  TRY(spare_keys(job, output));
   TRY(spare_weights(output, minnow_options_get(job->options, "init")));
   TRY(spare_swept_weights(output, minnow_options_get(job->options, "grid")));
   if (output.kind != MINNOW_OUTPUT_CHECKPOINT)

@@ -101,7 +101,6 @@ static minnow_status begin(Prediction *run) {
   Rows *rows = &run->rows;
   TRY(sink_open(&run->sink, run->job->output_path));
   rows->terminal = !run->sink.file && isatty(STDOUT_FILENO);
-  rows->part = run->job->data;
   if (rows->form == FORM_NPY && !run->job->rows)
     return open_spool(run);
   rows->stream = run->sink.stream;
@@ -114,6 +113,9 @@ static minnow_status write_rows(Prediction *run) {
   Job *job = run->job;
   Rows *rows = &run->rows;
   TRY(compute(run, run->chunk, run->outputs)); /* first, so that a failure leaves no trace */
+  rows->part = job->data;
+  if (job->output_path && may_hold_truth(job->output_path, rows, run->outputs, job->rows_in_hand))
+    CALL(minnow_output_check(job->output_path, MINNOW_OUTPUT_OTHER, job->options));
   TRY(begin(run));
   while (job->rows_in_hand) {
     rows->part = job->data;

@@ -40,5 +40,8 @@ minnow_status write_maps(FILE *stream, const minnow_layer *layer, const float *o
 /* recognise.c */
 /* Whether the file is one that predict wrote, in the form of these rows. */
 bool is_predictions(const char *path, const Rows *rows);
+/* Of a file that passes for predictions by its columns: whether its numbers may be true values.
+ * outputs[count][layer->outputs] are this run's first. */
+bool may_hold_truth(const char *path, const Rows *rows, const float *outputs, size_t count);
 
 #endif

@@ -84,19 +84,23 @@ static bool is_maps(const char *path) {
   return is;
 }
 
-/* Whatever its length, and whatever its names hold. */
-static bool has_same_header(const char *path, Rows rows) {
-  char *header = NULL;
+/* Whether the file starts with the header and the first `count` rows that this run writes. */
+static bool starts_alike(const char *path, Rows rows, const float *outputs, size_t count) {
+  char *text = NULL;
   size_t size = 0, same = 0;
-  if (!(rows.stream = open_memstream(&header, &size)))
+  if (!(rows.stream = open_memstream(&text, &size)))
     return false;
   write_header(&rows, 0);
+  for (size_t row = 0; row < count; row++) {
+    write_row(&rows, row, row, outputs + row * rows.layer->outputs);
+    rows.exact = rows.exact ? rows.exact + rows.layer->outputs : NULL;
+  }
   FILE *file = fclose(rows.stream) ? NULL : open_file(path);
-  while (file && same < size && getc(file) == (unsigned char)header[same])
+  while (file && same < size && getc(file) == (unsigned char)text[same])
     same++;
   if (file)
     fclose(file);
-  free(header);
+  free(text);
   return file && same == size;
 }
 
@@ -141,6 +145,65 @@ static bool is_other_table(const char *path, const Rows *rows) {
 
 bool is_predictions(const char *path, const Rows *rows) {
   if (rows->form == FORM_CSV)
-    return has_same_header(path, *rows) || is_other_table(path, rows);
+    return starts_alike(path, *rows, NULL, 0) || is_other_table(path, rows);
   return rows->form == FORM_NPY ? is_array(path) : is_maps(path);
+}
+
+/* ---- True values under the header of predictions ---- */
+
+static bool is_input(const minnow_model *model, const char *name) {
+  const minnow_column *input;
+  for (size_t i = 0; (input = minnow_model_input(model, i)); i++)
+    if (input->name && !strcmp(name, input->name))
+      return true;
+  return false;
+}
+
+/* Whether predict spells that number so, in single or in double precision. */
+static bool is_spelled_as_answer(const char *cell) {
+  char text[64] = "";
+  FILE *stream = fmemopen(text, sizeof text, "w");
+  if (!stream)
+    return false;
+  put_number(stream, strtof(cell, NULL));
+  fclose(stream);
+  return !strcmp(cell, text) || !strcmp(cell, label_of("%.17g", strtod(cell, NULL)).text);
+}
+
+static size_t significant_digits(const char *number) {
+  size_t seen = 0, significant = 0;
+  for (const char *at = number + strspn(number, "-0."); *at && *at != 'e'; at++) {
+    seen += *at != '.';
+    significant = *at > '0' ? seen : significant;
+  }
+  return significant;
+}
+
+/* A net's answers mostly fill all the digits of their type. Measured values are rounder. */
+static bool end_in_answers(char *lines) {
+  enum { FLOAT_DIGITS = 7 };
+  size_t count = 0, full = 0;
+  for (char *line; (line = strsep(&lines, "\n")) && lines; count++) {
+    const char *comma = strrchr(line, ','), *cell = comma ? comma + 1 : line;
+    if (!is_spelled_as_answer(cell))
+      return false;
+    full += significant_digits(cell) >= FLOAT_DIGITS;
+  }
+  return 2 * full > count;
+}
+
+bool may_hold_truth(const char *path, const Rows *rows, const float *outputs, size_t count) {
+  enum { COMPARED_ROWS = 1000 };
+  if (rows->form != FORM_CSV || class_count(rows->model) || !target_name(rows->model, 0) ||
+      starts_alike(path, *rows, outputs, count < COMPARED_ROWS ? count : COMPARED_ROWS))
+    return false;
+  char start[START_SIZE], *lines = read_start(path, start), *names = strsep(&lines, "\n");
+  size_t inputs = 0;
+  for (const char *name; (name = strsep(&names, ","));) {
+    if (is_own_name(name) && !is_kept(rows, name) && !is_target(rows, name))
+      return false;
+    inputs += is_input(rows->model, name);
+  }
+  bool has_all_inputs = inputs && !minnow_model_input(rows->model, inputs);
+  return has_all_inputs || !end_in_answers(lines);
 }

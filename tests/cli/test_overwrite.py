@@ -5,6 +5,7 @@ import shutil
 import signal
 import struct
 import subprocess
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -112,6 +113,40 @@ class Kinds(Replacing):
         self.refused(2, "the input", "train", "table.csv", "-o", "table.csv", "--overwrite")
         words = ("--validation-data", "table.csv", "--log", "table.csv", "--overwrite")
         self.refused(2, "the input", *TRAIN, *words)
+
+    def test_nor_is_a_file_beside_the_data(self):
+        write_npy("keys.npy", list(range(200)))
+        for option in "--group", "--time", "--sample-weight":
+            self.refused(
+                2, "the input", *TRAIN, option, "keys.npy", "-o", "keys.npy", "--overwrite"
+            )
+        with zipfile.ZipFile("all.npz", "w") as archive:
+            archive.write("keys.npy")
+        self.refused(
+            2, "the input", *TRAIN, "--group", "all.npz:keys", "-o", "all.npz", "--overwrite"
+        )
+        Path("table.csv").write_text(TABLE)
+        for _ in range(2):  # a column is no file
+            self.minnow("train", "table.csv", "--group", "kind", "--epochs", 1, "-o", "kind")
+
+    def test_true_values_under_the_header_of_predictions(self):
+        Path("table.csv").write_text(TABLE)
+        train = ("train", "table.csv", "--drop", "id", "--epochs", 1, "-o", "model")
+        predict = ("predict", "model", "table.csv")
+        self.minnow(*train)
+        for keep, table in [
+            (("--keep", "id,size,kind"), TABLE),
+            (("--keep", "size,kind"), "size,kind,price\n0.5,ax,1.2345679\n"),
+            (("--keep", "id"), "id,price\nr0,1.5\nr1,250000\n"),
+            ((), "price\n1.25\n19.99\n"),
+        ]:
+            Path("out.csv").write_text(table)
+            self.refused(2, "there already.*--overwrite", *predict, *keep, "-o", "out.csv")
+            self.assertEqual(Path("out.csv").read_text(), table)
+            self.minnow(*predict, *keep, "-o", "out.csv", "--overwrite")
+            self.minnow(*predict, *keep, "-o", "out.csv")
+        self.minnow(*train, "--seed", 1)
+        self.minnow(*predict, "-o", "out.csv")
 
     def test_the_header_of_a_c_export(self):
         self.minnow(*TRAIN, "-o", "model")
