@@ -209,6 +209,9 @@ MINNOW_API minnow_status minnow_data_create_table(size_t rows, size_t columns, m
 MINNOW_API minnow_status minnow_data_set_column(minnow_data *data, size_t column, const char *name,
                                                 const double *cells, const char *const *categories,
                                                 size_t count);
+/* Says that a text column which has been set holds categories, so that minnow_data_interpret makes
+ * no numbers of it, however they are spelled. */
+MINNOW_API minnow_status minnow_data_keep_categories(minnow_data *data, size_t column);
 /* Copies one class label for each row, in place of any targets. Labels may be any integers. */
 MINNOW_API minnow_status minnow_data_set_labels(minnow_data *data, const int32_t *labels);
 /* The same, but a label is an index into classes[count]. A model gets all of those, even one that
@@ -218,6 +221,11 @@ MINNOW_API minnow_status minnow_data_set_classes(minnow_data *data, const int32_
 /* Copies targets[rows][columns], the finite numbers to regress on, in place of any labels. */
 MINNOW_API minnow_status minnow_data_set_targets(minnow_data *data, const void *targets,
                                                  minnow_element element, size_t columns);
+/* Looks among one target's values[count] for one that seems to mark a missing cell, as is done for
+ * a table, and returns how often it comes, or 0. NaN is passed over. `only_digits` finds just the
+ * likes of -9999, as suits classes. `sentinel` may be NULL. */
+MINNOW_API size_t minnow_find_sentinel(const double *values, size_t count, bool only_digits,
+                                       double *sentinel);
 /* Once a created table has labels or targets: names them as its last columns, so that a model finds
  * them in a file. A name may be NULL. */
 MINNOW_API minnow_status minnow_data_name_targets(minnow_data *data, const char *const *names,

@@ -1,9 +1,11 @@
 """Reads the columns of a pandas or Polars data frame, or of an array, as numbers or as text."""
 
+import re
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -26,6 +28,7 @@ class Kind(NamedTuple):
 class Cells:
     values: NDArray[np.float64]  # numbers, or indices into the categories; NaN is missing
     categories: list[str] | None = None
+    declared: bool = False  # the column's type says that it holds categories
 
 
 def is_frame(X: Any) -> bool:
@@ -36,6 +39,10 @@ def names_of(frame: Any) -> list[str | None]:
     """Columns that pandas has only numbered have no names."""
     names = list(frame.columns)
     return [None] * len(names) if names == list(range(len(names))) else list(map(str, names))
+
+
+def target_names(y: Any) -> list[Any]:
+    return names_of(y) if is_frame(y) else [getattr(y, "name", None)]
 
 
 def spelled(value: Any) -> str:
@@ -100,13 +107,14 @@ def values_of(column: Any, exact: bool) -> NDArray[Any]:
 def read_column(X: Any, place: int, name: str | None, as_text: bool) -> Cells:
     """Numbers become text only `as_text`. The library decides whether text is numbers."""
     column = X.iloc[:, place] if hasattr(X, "iloc") else X[:, place]
-    as_text |= _is_categorical(column.dtype)
+    declared = _is_categorical(column.dtype)
+    as_text |= declared
     values = values_of(column, exact=as_text)
     title = f"column {place + 1}" if name is None else f"column {name!r}"
     if values.ndim != 1:
         raise TypeError(f"{title} holds {column.dtype}; give each number a column of its own")
     if _holds_text(values, title) or as_text:
-        return _as_text(values)
+        return replace(_as_text(values), declared=declared)
     return Cells(np.ascontiguousarray(values, np.float64))
 
 
@@ -118,11 +126,26 @@ def group_numbers(groups: Any) -> NDArray[np.float64]:
     return np.nan_to_num(_as_text(values).values, nan=-1)
 
 
+def _dates_of(texts: list[Any]) -> NDArray[Any]:
+    """Only ISO 8601 leaves no doubt which number is the day."""
+    for text in texts:
+        if not (_is_missing(text) or re.match(r"\d{4}-\d\d", str(text))):
+            raise ValueError(
+                f"time has {text!r}; write dates as 2024-12-31, or convert them, as with "
+                "pandas.to_datetime"
+            )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*timezone")  # it converts them to UTC
+        return np.array([str(text or "NaT") for text in texts], "datetime64")
+
+
 def time_numbers(times: Any) -> NDArray[np.float64]:
     """Numbers in the order of the times, which are numbers or dates."""
     values = np.asarray(times)
-    if values.ndim != 1 or any(isinstance(value, str) for value in values[:1].tolist()):
+    if values.ndim != 1:
         raise ValueError('time must be a number or a date for each row, a column\'s name or "rows"')
+    if values.dtype.kind in "OU" and any(isinstance(value, str) for value in values.tolist()):
+        values = _dates_of(values_of(values, exact=False).tolist())
     if (gaps := np.flatnonzero(gaps_in(values))).size:
         raise ValueError(f"time is missing at position {gaps[0]}; drop such rows")
     return np.unique(values, return_inverse=True)[1].astype(np.float64)

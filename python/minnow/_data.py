@@ -16,6 +16,7 @@ from minnow._columns import (
     names_of,
     read_column,
     refuse_repeats,
+    target_names,
     time_numbers,
 )
 from minnow._library import FLOAT32, FLOAT64, UINT8, Handle, each, lib, text, texts
@@ -80,6 +81,8 @@ class Data:
     ):
         self.shape: tuple[int, ...] = ()  # of a row, if it is an image
         self.is_table = False
+        self._columns = 0  # of that table
+        self._targets = 0  # in a row, to regress on
         kinds = inputs.kinds if inputs else ()
         if hasattr(type(X), "collect") and not hasattr(type(X), "shape"):
             raise TypeError(f"X is a {type(X).__name__}; collect() it first")
@@ -137,7 +140,7 @@ class Data:
         )
 
     def _take_table(self, X: Any, places: Sequence[int], kinds: Sequence[Kind]) -> None:
-        self.rows, self.is_table = len(X), True
+        self.rows, self.is_table, self._columns = len(X), True, len(kinds)
         self.handle = Handle(lib.minnow_data_free, lib.minnow_data_create_table, len(X), len(kinds))
         for index, (place, (name, categorical, _)) in enumerate(zip(places, kinds, strict=True)):
             cells = read_column(X, place, name, categorical)
@@ -146,6 +149,8 @@ class Data:
             lib.minnow_data_set_column(
                 self.handle, index, text(name), cells.values.ctypes.data, categories, count
             )
+            if cells.declared:
+                lib.minnow_data_keep_categories(self.handle, index)
 
     def _for_each_row(self, what: str, values: Any, dtype: type) -> NDArray[Any]:
         array: NDArray[Any] = np.ascontiguousarray(values, dtype)
@@ -160,11 +165,18 @@ class Data:
     def set_targets(self, targets: NDArray[Any]) -> None:
         targets = self._for_each_row("y", targets, targets.dtype.type)
         element = _ELEMENTS[targets.dtype.type]
-        lib.minnow_data_set_targets(self.handle, targets.ctypes.data, element, targets[0].size)
+        self._targets = targets[0].size
+        lib.minnow_data_set_targets(self.handle, targets.ctypes.data, element, self._targets)
+
+    def with_targets_as_given(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Spares the targets a second search for sentinels. A leading 0 marks a column's number."""
+        named = [str(options["numbers"])] if options.get("numbers") else []
+        named += [f"0{self._columns + i + 1}" for i in range(self._targets)]
+        return options | {"numbers": ",".join(named) or None}
 
     def name_targets(self, y: Any) -> None:
         """So that the command finds them in a file."""
-        names = names_of(y) if is_frame(y) else [getattr(y, "name", None)]
+        names = target_names(y)
         if self.is_table and all(isinstance(name, str) and name for name in names):
             lib.minnow_data_name_targets(self.handle, texts(names), len(names))
 

@@ -13,13 +13,14 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from minnow._columns import gaps_in, has_gaps, is_frame, spelled
+from minnow._columns import gaps_in, has_gaps, is_frame, names_of, spelled, target_names
 from minnow._data import Data
 from minnow._library import COLUMN_OPTIONS, lib
 from minnow._model import Model, Path, make_options
 from minnow._parameters import Parameters, changeable, for_one_pass
 from minnow._streaming import Batch, FirstCalls, cosine_rate
-from minnow._watch import Watch
+from minnow._truth import are_missing, labelled_rows, listed, note_sentinel_class, refuse_sentinels
+from minnow._watch import Watch, warn
 
 Self = TypeVar("Self", bound="Estimator")
 
@@ -92,6 +93,14 @@ class Estimator(Parameters, BaseEstimator):
         """Gives a validation set its labels or targets."""
         self._take_truth(data, y, None, None)
 
+    def _check_truth(self, y: Any, weights: Any, model: Model | None, whole: bool) -> None:
+        """Looks for sentinels in a y that has been taken. Unless `whole`, it is one batch."""
+        raise NotImplementedError
+
+    def _labelled(self, y: Any, *others: Any) -> list[Any]:
+        """Without any rows that the library could not tell to have no truth."""
+        return [y, *others]
+
     @property
     def _init_is_file(self) -> bool:
         return self.init not in (None, "auto", "zeros")
@@ -119,17 +128,24 @@ class Estimator(Parameters, BaseEstimator):
             self._forget()
         if batch.y is None:
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
-        settings = self._settings() if split else for_one_pass(self._settings())
+        whole = split is not None
+        settings = self._settings() if whole else for_one_pass(self._settings())
         groups, time, _ = split = split or Split()
+        y, X, weights, groups, time = self._labelled(batch.y, batch.X, batch.weights, groups, time)
         named = {"group": groups, "time": time}
         settings |= {option: key for option, key in named.items() if isinstance(key, str)}
         columns = {key: settings[key] for key in COLUMN_OPTIONS if settings.get(key) is not None}
-        if columns.get("time") == "rows" and not is_frame(batch.X):
+        only_in_y = {"y", *target_names(y)} - set(names_of(X) if is_frame(X) else ())
+        if inputs := [
+            name for name in listed(columns.pop("numbers", None)) if name not in only_in_y
+        ]:
+            columns["numbers"] = ",".join(inputs)
+        if columns.get("time") == "rows" and not is_frame(X):
             del columns["time"]
         model = self._model_of_init() if anew else self._model
         validation = split.validation()
         data = Data(
-            batch.X,
+            X,
             name,
             model.inputs if model else None,
             as_table=bool(columns) or (validation is not None and has_gaps(validation[0])),
@@ -141,8 +157,9 @@ class Estimator(Parameters, BaseEstimator):
                 for name in str(columns[key]).split(",")
             ],
         )
-        settings |= self._take_truth(data, batch.y, batch.weights, classes)
-        data.name_targets(batch.y)
+        settings |= self._take_truth(data, y, weights, classes)
+        self._check_truth(y, weights, model, whole)
+        data.name_targets(y)
         if groups is not None and not isinstance(groups, str):
             data.set_groups(groups)
         if time is not None and not isinstance(time, str):
@@ -151,8 +168,12 @@ class Estimator(Parameters, BaseEstimator):
             settings["shape"] = "x".join(map(str, data.shape))
         self._interpret(data, model, columns, settings)
         if validation:
-            rows = Data(validation[0], name, data.inputs())
-            self._validation_truth(rows, validation[1])
+            if validation[0] is batch.X:
+                warn("eval_set is the training set, so its scores say nothing of new rows")
+            y, X = self._labelled(validation[1], validation[0])
+            rows = Data(X, name, data.inputs())
+            self._validation_truth(rows, y)
+            self._check_truth(y, None, model, whole=False)
             lib.minnow_data_set_validation(data.handle, rows.handle)
         return data, settings
 
@@ -161,10 +182,12 @@ class Estimator(Parameters, BaseEstimator):
     ) -> None:
         """An array's columns are all inputs, unless an option asks for the rules of a table."""
         if model:
-            kept = {key: columns[key] for key in ("missing", "group", "time") if key in columns}
+            kept = {key: columns[key] for key in columns if key in ("missing", "group", "time")}
             Watch().run(lambda: model.interpret(data, kept))
         elif data.names or columns:
-            options = make_options(columns | {"resume": settings.get("resume")})
+            options = make_options(
+                data.with_targets_as_given(columns) | {"resume": settings.get("resume")}
+            )
             Watch().run(lambda: data.interpret(None, options))
 
     def _create(self, data: Data, settings: dict[str, Any]) -> Model:
@@ -255,6 +278,11 @@ def _labels_of(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     return np.unique(y, return_inverse=True)
 
 
+def _targets_of(y: Any) -> NDArray[Any]:
+    dtypes = [np.float64, np.uint8]
+    return np.asarray(check_array(y, ensure_2d=False, allow_nd=True, dtype=dtypes, input_name="y"))
+
+
 def _parse_classes(names: Sequence[str]) -> NDArray[Any]:
     """A model file has only their spelling. They are numbers or truths if that gives it back."""
     kinds: list[Callable[[str], Any]] = [int, float, {"False": False, "True": True}.__getitem__]
@@ -287,6 +315,8 @@ class MinnowClassifier(ClassifierMixin, Estimator):
     ) -> "MinnowClassifier":
         """One pass over these rows. The first call fixes the classes, and the first 1,000 rows
         the scaling and the categories."""
+        if classes is not None:
+            classes = np.asarray(classes)[~are_missing(classes, self._settings().get("missing"))]
         if self.__sklearn_is_fitted__():
             if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
                 raise ValueError(f"classes is not {self.classes_}, as it was in the first call")
@@ -304,6 +334,13 @@ class MinnowClassifier(ClassifierMixin, Estimator):
     def predict(self, X: Any) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
+
+    def _labelled(self, y: Any, *others: Any) -> list[Any]:
+        return labelled_rows(y, self._settings().get("missing"), *others)
+
+    def _check_truth(self, y: Any, weights: Any, model: Model | None, whole: bool) -> None:
+        if not self.__sklearn_is_fitted__():
+            note_sentinel_class(np.asarray(y).ravel(), weights)
 
     def _take_truth(self, data: Data, y: Any, weights: Any, classes: Any) -> dict[str, Any]:
         found, labels = _labels_of(y)
@@ -370,14 +407,17 @@ class MinnowRegressor(RegressorMixin, Estimator):
         return tags
 
     def _take_truth(self, data: Data, y: Any, weights: Any, classes: Any) -> dict[str, Any]:
-        data.set_targets(
-            check_array(
-                y, ensure_2d=False, allow_nd=True, dtype=[np.float64, np.uint8], input_name="y"
-            )
-        )
+        data.set_targets(_targets_of(y))
         if weights is not None:
             data.set_weights(weights)
         return {}
+
+    def _check_truth(self, y: Any, weights: Any, model: Model | None, whole: bool) -> None:
+        settings = self._settings()
+        real = {"y", *target_names(y)} & set(listed(settings.get("numbers")))
+        if not (real or settings.get("resume")):
+            missing = listed(settings.get("missing")) + (model.missing if model else [])
+            refuse_sentinels(_targets_of(y), weights, missing, whole)
 
 
 for _public in MinnowClassifier, MinnowRegressor:

@@ -85,6 +85,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "data_wrap": (_STATUS, c_void_p, c_int, c_size_t, c_size_t, Out),
     "data_create_table": (_STATUS, c_size_t, c_size_t, Out),
     "data_set_column": (_STATUS, c_void_p, c_size_t, c_char_p, c_void_p, Texts, c_size_t),
+    "data_keep_categories": (_STATUS, c_void_p, c_size_t),
     "data_set_classes": (_STATUS, c_void_p, c_void_p, Texts, c_size_t),
     "data_set_targets": (_STATUS, c_void_p, c_void_p, c_int, c_size_t),
     "data_name_targets": (_STATUS, c_void_p, Texts, c_size_t),
@@ -95,6 +96,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "data_interpret": (_STATUS, c_void_p, c_void_p, c_void_p, Out),
     "data_input": (POINTER(Column), c_void_p, c_size_t),
     "data_free": (None, c_void_p),
+    "find_sentinel": (c_size_t, c_void_p, c_size_t, c_bool, POINTER(c_double)),
     "model_create": (_STATUS, c_void_p, c_void_p, Out),
     "model_load": (_STATUS, c_char_p, Out),
     "model_load_bytes": (_STATUS, c_char_p, c_size_t, Out),
@@ -134,19 +136,28 @@ def parameter_name(option: str) -> str:
     return "random_state" if option == "seed" else option.replace("-", "_")
 
 
-def _spelled_for_python(flag: re.Match[str]) -> str:
-    arguments = {"group": "groups=", "time": "time=", "validation-data": "eval_set="}
-    if flag[1] in arguments:
-        return arguments[flag[1]]
-    if flag[1] in COLUMN_OPTIONS:
-        return f'options["{flag[1]}"]'
-    return parameter_name(flag[1]) if flag[1] in OPTIONS else flag[0]
+def _spelled_for_python(found: re.Match[str]) -> str:
+    """`found` is an option, and the next word, which is its value if it can be one."""
+    option, word = found[1], found[2]
+    if option not in OPTIONS:
+        return found[0]
+    arguments = {"group": "groups", "time": "time", "validation-data": "eval_set"}
+    name = arguments.get(option, parameter_name(option))
+    in_options = option in COLUMN_OPTIONS and option not in arguments
+    if word and (word.lstrip("-")[:1].isdigit() or word in _CHOICES[option]):
+        value = word if re.fullmatch(r"[-+.e\d]+", word) else f'"{word}"'
+        return f'options={{"{option}": {value}}}' if in_options else f"{name}={value}"
+    if option == "drop" and word in ("it", "the", "columns"):  # it serves as a verb
+        return f"drop {word}"
+    name = f'options["{option}"]' if in_options else f"{name}=" if option in arguments else name
+    return f"{name} {word}" if word else name
 
 
 def message(raw: bytes) -> str:
     """With options spelled as parameters, unless they are part of a command."""
     return re.sub(
-        r"(?<![\w\"-])(?<!minnow sweep )(?<!minnow train )--([a-z-]*[a-z])",
+        r"(?<![\w\"-])(?<!minnow sweep )(?<!minnow train )--([a-z-]*[a-z])"
+        r"(?: (-?\w(?:[\w.+-]*\w)?))?",
         _spelled_for_python,
         raw.decode(errors="replace"),
     )
@@ -200,3 +211,7 @@ def version() -> str:
 
 lib = _open()
 OPTIONS = {option[0].name.decode(): option[0].group for option in each(lib.minnow_option_at)}
+_CHOICES = {
+    option[0].name.decode(): re.findall(r"[a-z][a-z-]+", (option[0].argument or b"").decode())
+    for option in each(lib.minnow_option_at)
+}

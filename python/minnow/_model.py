@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping
 from ctypes import byref, c_char_p
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,11 @@ class Model:
         lib.minnow_model_metadata(self._handle, byref(found))
         return dict(json.loads(found.value or b""))
 
+    @cached_property
+    def missing(self) -> list[str]:
+        """The words of the option "missing" that it was trained with."""
+        return list(self.metadata().get("table", {}).get("missing", ()))
+
     def steer(self, settings: Settings) -> None:
         """Sets only what has changed, so threads that predict together only read the model."""
         for name, value in settings.items():
@@ -78,7 +84,7 @@ class Model:
     def interpret(self, data: Data, settings: Settings) -> None:
         """Reads a table's text and missing cells as the training table's were read."""
         if self.inputs.kinds:
-            data.interpret(self._handle, make_options(settings))
+            data.interpret(self._handle, make_options(data.with_targets_as_given(dict(settings))))
 
     def predict(self, data: Data) -> NDArray[np.float64]:
         outputs = np.empty((data.rows, self.outputs), np.float64)

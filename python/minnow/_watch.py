@@ -91,10 +91,14 @@ class Watch:
             if thread.ident is not None:
                 finished.wait()
         for note in dict.fromkeys(self._notes):
-            warnings.warn(note, MinnowWarning, stacklevel=_depth_of_caller())
+            warn(note)
         if failures:
             raise failures.pop()
         return results[0]
+
+
+def warn(note: str) -> None:
+    warnings.warn(note, MinnowWarning, stacklevel=_depth_of_caller())
 
 
 def _depth_of_caller() -> int:

@@ -185,7 +185,7 @@ class Rules(Case):
         MinnowClassifier(**OPTIONS, options=options).fit(self.frame, self.y).save("model")
         self.assertEqual(list(minnow.load("model").feature_names_in_), ["id", "email", "x"])
         x, y = self.frame[["x"]], self.frame["x"].where(self.frame.index % 20 > 0, -9999)
-        with self.assertRaisesRegex(ValueError, r'options\["missing"\] -9999'):
+        with self.assertRaisesRegex(ValueError, 'options={"missing": -9999}'):
             MinnowRegressor().fit(x, y)
         model = MinnowRegressor("dense", lr=0.05, options={"missing": -9999}).fit(x, y)
         assert_allclose(model.predict(x), x["x"], atol=0.5)

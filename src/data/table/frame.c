@@ -17,6 +17,12 @@ static const Names *categories_of(const minnow_data *frame, size_t column) {
   return text ? &frame->schema.inputs[column].categories : NULL;
 }
 
+/* To a model of format 1, "ok" and " ok" are two categories. */
+static bool keeps_padding(const Table *table, size_t column) {
+  return table->columns[column].about.categorical &&
+         (table->guide ? table->guide->format_1 : follows_format_1(table->options));
+}
+
 Status mn_frame_read_row(Table *table, size_t row, bool as_text) {
   Records *records = &table->records;
   for (size_t i = 0; i < table->width; i++) {
@@ -24,7 +30,8 @@ Status mn_frame_read_row(Table *table, size_t row, bool as_text) {
     double value = number_at(table->frame, row, i);
     Cell cell = cell_of("");
     if (categories && !isnan(value)) {
-      cell = trimmed(cell_of(categories->names[(size_t)value]));
+      cell = cell_of(categories->names[(size_t)value]);
+      cell = keeps_padding(table, i) ? cell : trimmed(cell);
     } else if (!isnan(value)) {
       if (as_text || table->columns[i].spelled || is_key(table, i)) {
         table->spelled_numbers[i] = mn_spell_number(value);
@@ -55,6 +62,32 @@ static bool is_surely_text(const Names *categories) {
   return plain || (word && categories->count <= FEW_CLASSES);
 }
 
+minnow_status minnow_data_keep_categories(minnow_data *data, size_t column) {
+  NEED(data);
+  TRY(mn_data_check_own_table(data));
+  if (!categories_of(data, column))
+    return FAIL(MINNOW_BAD_USAGE, "the table has no column %zu of text, counted from 0", column);
+  data->schema.inputs[column].as_text = true;
+  return MINNOW_OK;
+}
+
+/* For messages only: a number would point past the columns that the program gave. */
+static Status name_unnamed_targets(Table *table) {
+  for (size_t i = 0; i < table->targets.count; i++) {
+    Column *column = column_at(table, &table->targets, i);
+    char **name = &table->first.names[table->targets.at[i]];
+    if (column->about.name)
+      continue;
+    if (!**name) {
+      free(*name);
+      *name = NULL;
+      TRY(table->targets.count > 1 ? mn_format(name, "y[%zu]", i) : mn_format(name, "y"));
+    }
+    column->about.name = *name;
+  }
+  return MINNOW_OK;
+}
+
 Status mn_frame_read_header(Table *table) {
   const minnow_data *frame = table->frame;
   const Schema *schema = &frame->schema;
@@ -71,11 +104,15 @@ Status mn_frame_read_header(Table *table) {
     TRY(mn_format(&table->first.names[table->first.count++], "%s", name ? name : ""));
     table->header |= name && i < frame->features;
     table->columns[i].surely_text =
-        categories_of(frame, i) && is_surely_text(categories_of(frame, i));
+        categories_of(frame, i) &&
+        (schema->inputs[i].as_text || is_surely_text(categories_of(frame, i)));
+    /* A validation set comes with no options, which could say that a far target is real. */
+    table->columns[i].named = i >= frame->features && table->guide && !table->options;
     if (i >= frame->features)
       TRY(mn_selection_add(&table->targets, i));
   }
-  return mn_table_name_columns(table);
+  TRY(mn_table_name_columns(table));
+  return name_unnamed_targets(table);
 }
 
 /* Sets *to, for free(), to the elements of from[frame's rows] that go with the table's rows. */
