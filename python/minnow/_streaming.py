@@ -1,4 +1,4 @@
-"""What partial_fit needs beyond one epoch: a fair sample to scale by, and a place in the schedule."""
+"""What partial_fit needs beyond an epoch: a fair sample to scale by and a place in the schedule."""
 
 import math
 import pickle

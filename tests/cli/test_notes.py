@@ -3,7 +3,7 @@
 import struct
 from pathlib import Path
 
-from support import IMAGES, LABELS, TEST_IMAGES, TRAIN, Case, read_model, write_model, write_npy
+from support import TEST_IMAGES, TRAIN, Case, read_model, write_model
 
 
 def write_reals(path, code, letter, values):
