@@ -28,14 +28,16 @@ if(IS_ABSOLUTE "${mkoffload}" AND NOT MINNOW_SANITIZE AND NOT SKBUILD)
   endif()
   get_directory_property(common COMPILE_OPTIONS)
   separate_arguments(given UNIX_COMMAND "${CMAKE_C_FLAGS} ${CMAKE_MODULE_LINKER_FLAGS}")
-  file(GLOB headers CONFIGURE_DEPENDS ../include/*/*.h base/*.h math/*.h model/*.h model/*.def
+  file(GLOB headers CONFIGURE_DEPENDS ../include/*/*.h base/*.h math/*.h graph/*.h model/*.h model/*.def
        backend/*.h backend/plain/*.h backend/openacc/*.h)
   set(module ${PROJECT_BINARY_DIR}/libminnow-openacc.so)
   # -fcf-protection and -fstack-protector are some distributions' defaults, which the card's compiler
-  # does not have. GCC 12 links in a table of offloaded code that is not position-independent.
+  # does not have, and a switch that GCC makes a table of stays on the host.
+  # GCC 12 links in a table of offloaded code that is not position-independent.
   add_custom_command(OUTPUT ${module} DEPENDS backend/openacc/module.c ${headers} VERBATIM
     COMMAND ${CMAKE_COMMAND} -E rm -f ${module}
     COMMAND ${CMAKE_C_COMPILER} ${given} ${common} -std=c11 -D_GNU_SOURCE -DNDEBUG -O3 -fopenacc
+            -fno-tree-switch-conversion
             ${offload} -fcf-protection=none -fno-stack-protector -fPIC -fvisibility=hidden -shared
             -Wl,-z,notext -I. -I../include backend/openacc/module.c -lm -o ${module} || ${on_failure}
     COMMAND_EXPAND_LISTS WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

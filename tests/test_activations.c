@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-static const float slope = 0.3F;
+static const float slope = 0.25F; /* its product with x is exact in a float too */
 
 static void check(int activation, const char *name, float x, double least, double greatest,
                   double defined) {

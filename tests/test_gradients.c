@@ -24,11 +24,16 @@ static double row_loss(const Graph *graph, const Batch *batch, size_t row) {
   for (size_t o = 0; o < graph->outputs; o++) {
     double raw = batch->data->targets[source * graph->outputs + o], p = 1 / (1 + exp(-mine[o]));
     double target = (raw - batch->member->target_shifts[o]) * batch->member->target_scales[o];
-    double argument = argument_for(batch->member, o), under = target - mine[o], near = fmin(fabs(under), argument);
-    const double terms[LOSS_COUNT] = {[LOSS_BINARY_CROSS_ENTROPY] = -target * log(p) - (1 - target) * log(1 - p),
-    [LOSS_MSE] = under * under, [LOSS_MSE_OF_SOFTMAX] = under * under, [LOSS_MAE] = fabs(under),
-    [LOSS_HUBER] = near * (fabs(under) - near / 2), [LOSS_POISSON] = exp(mine[o]) - target * mine[o],
-    [LOSS_QUANTILE] = fmax(argument * under, (argument - 1) * under)};
+    double argument = argument_for(batch->member, o), under = target - mine[o],
+           near = fmin(fabs(under), argument);
+    const double terms[LOSS_COUNT] = {
+        [LOSS_BINARY_CROSS_ENTROPY] = -target * log(p) - (1 - target) * log(1 - p),
+        [LOSS_MSE] = under * under,
+        [LOSS_MSE_OF_SOFTMAX] = under * under,
+        [LOSS_MAE] = fabs(under),
+        [LOSS_HUBER] = near * (fabs(under) - near / 2),
+        [LOSS_POISSON] = exp(mine[o]) - target * mine[o],
+        [LOSS_QUANTILE] = fmax(argument * under, (argument - 1) * under)};
     double term = terms[graph->loss];
     assert_true(fabs(term - pointwise_loss(graph->loss, mine[o], target, argument)) < 1e-9);
     total += term;
@@ -117,7 +122,7 @@ static void check_net(const Trial *trial) {
   pass.deltas = delta_rows;
   pass.row_metrics = row_metrics;
   pass.outputs = outputs;
- pass.gradients = gradients;
+  pass.gradients = gradients;
   assert_int_equal(batch.rows, trial->recipe.rows - trial->recipe.batch);
   check_scores(graph, &pass);
   if (trial->recipe.floats)

@@ -35,7 +35,7 @@ static bool numbers_agree(const Comparison *c, const char *when, const float *fo
     while (tensor->offset > i % net->parameter_count)
       tensor--;
     char what[96];
-    snprintf(what, sizeof what, "%s[%zu], moment %zu", tensor->name,
+    snprintf(what, sizeof what, "%.40s[%zu], moment %zu", tensor->name,
              i % net->parameter_count - tensor->offset, i / net->parameter_count);
     return agree(c, when, what, found[i], wanted[i], c->tolerance);
   }

@@ -45,7 +45,8 @@ Status mn_check_support(Support support, const Job *job) {
   const Graph *graph = job->graph;
   for (size_t value = 0; value < graph->values; value++)
     if (!(support.ops & BIT(producer_of(graph, value)->kind)))
-      return FAIL(MINNOW_BAD_USAGE, "it has no kernel for the net's %s operation", mn_op_name(producer_of(graph, value)));
+      return FAIL(MINNOW_BAD_USAGE, "it has no kernel for the net's %s operation",
+                  mn_op_name(producer_of(graph, value)));
   if (loss_link(graph->loss) < 0 || !(support.links & BIT(loss_link(graph->loss))))
     return FAIL(MINNOW_BAD_USAGE, "it has no kernel for the loss");
   if (moment_count(job->optimizer) < 0 || moment_count(job->optimizer) > support.most_moments)
@@ -54,7 +55,9 @@ Status mn_check_support(Support support, const Job *job) {
 }
 
 Status mn_plan_supports(const char *plan, Support support, const Job *job) {
-  return mn_check_support(support, job) ? FAIL(MINNOW_BAD_USAGE, "the %s plan is no use: %s", plan, minnow_error()) : MINNOW_OK;
+  return mn_check_support(support, job)
+             ? FAIL(MINNOW_BAD_USAGE, "the %s plan is no use: %s", plan, minnow_error())
+             : MINNOW_OK;
 }
 
 bool mn_plan_allowed(const Job *job, const char *name) {

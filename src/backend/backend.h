@@ -76,7 +76,7 @@ typedef struct {
   const float *target_shifts, *target_scales;
   const float *loss_arguments; /* [outputs], if the loss takes an argument */
   float label_smoothing;       /* for the cross-entropies */
-  float middle, error_scale; /* for output_error, wherever it trains on targets */
+  float middle, error_scale;   /* for output_error, wherever it trains on targets */
   /* Its training rows, then its held-out ones; NULL for 0, 1, 2... Members often share a list. */
   const uint32_t *rows;
   size_t training, held_out;

@@ -44,7 +44,8 @@ static Status end(const Span *span, const OpList *list, double rows, Status stat
   for (size_t i = 0; i < list->count; i++)
     if (span->operations[i] > 0)
       mn_profile_add_operation(span->profile, span->phase, name_of(&list->ops[i]).text,
-                               mn_op_name(&list->ops[i]), span->seconds * span->operations[i] / timed);
+                               mn_op_name(&list->ops[i]),
+                               span->seconds * span->operations[i] / timed);
   mn_profile_add_flops(span->profile, span->phase, rows * mn_graph_flops(list));
   return status;
 }

@@ -57,7 +57,9 @@ static double loss_from(const Pass *pass, size_t first) {
     if (graph->loss == LOSS_CROSS_ENTROPY)
       loss = cross_entropy(last.values[data->labels[source]], last.values[last.answer], last.total);
     for (size_t o = 0; graph->loss != LOSS_CROSS_ENTROPY && o < graph->outputs; o++)
-      loss += output_error(graph->loss, false, output_of(last, o), raw_target(pass, source, o), target_column(pass, o), 0, 0).loss /
+      loss += output_error(graph->loss, false, output_of(last, o), raw_target(pass, source, o),
+                           target_column(pass, o), 0, 0)
+                  .loss /
               (double)graph->outputs;
     total += data->weights ? data->weights[source] * loss : loss;
   }

@@ -14,7 +14,8 @@ static Status check_layers(const Export *export, const char *path) {
   for (const minnow_model *net = export->nets; net < export->nets + export->net_count; net++)
     for (size_t i = 0; i < net->net.layer_count; i++)
       if (net->net.layers[i].kind > LAYER_SOFTMAX)
-        return FAIL(MINNOW_BAD_USAGE, "%s was not written: layer %s cannot be exported", path, net->net.layers[i].number);
+        return FAIL(MINNOW_BAD_USAGE, "%s was not written: layer %s cannot be exported", path,
+                    net->net.layers[i].number);
   return MINNOW_OK;
 }
 

@@ -240,8 +240,8 @@ static Value add_layer(OnnxGraph *graph, const minnow_model *net, const Layer *l
     node.operation = spelling->operation;
     break;
   case LAYER_NORM:
- case LAYER_FORK:
- case LAYER_RESIDUAL:
+  case LAYER_FORK:
+  case LAYER_RESIDUAL:
   case LAYER_DROPOUT:
   case LAYER_FLATTEN:
   case LAYER_SOFTMAX: /* it is part of the ending */

@@ -13,7 +13,14 @@ static void add(OpList *list, Op op) {
 }
 
 static Op bare(OpKind kind, size_t in, size_t out, size_t width) {
-  return (Op){.kind = kind, .in = in, .out = out, .other = in, .inputs = width, .outputs = width, .weights = NO_TENSOR, .bias = NO_TENSOR,
+  return (Op){.kind = kind,
+              .in = in,
+              .out = out,
+              .other = in,
+              .inputs = width,
+              .outputs = width,
+              .weights = NO_TENSOR,
+              .bias = NO_TENSOR,
               .transposed = 1};
 }
 

@@ -1,56 +1,56 @@
 /* A net as lists of operations, forward and backward, which every backend runs.
  *
  * Operations name their inputs among numbered values: value 0 is the scaled inputs, and the last is
- * what the loss takes, before its link function. Each is a matrix [rows][width], with a delta of the
- * same shape. The forward pass leaves in a value's delta the derivatives of its epilogue, d value /
- * d sum. The backward pass multiplies those by d loss / d value, which makes them d loss / d sum, so
- * it knows nothing of activations or dropout. Just one operation does that for each value: where a
- * skip connection reads a value too, its FORK adds the two gradients.
+ * what the loss takes, before its link function. Each is a matrix [rows][width], with a delta of
+ * the same shape. The forward pass leaves in a value's delta the derivatives of its epilogue, d
+ * value / d sum. The backward pass multiplies those by d loss / d value, which makes them d loss /
+ * d sum, so it knows nothing of activations or dropout. Just one operation does that for each
+ * value: where a skip connection reads a value too, its FORK adds the two gradients.
  *
- * In the graph an image is NHWC, [height][width][channels], which keeps a window's numbers together.
- * The weights that read an image are in that order too: see mn_graph_arrange. */
+ * In the graph an image is NHWC, [height][width][channels], which keeps a window's numbers
+ * together. The weights that read an image are in that order too: see mn_graph_arrange. */
 #ifndef MN_GRAPH_H
 #define MN_GRAPH_H
 
 #include "model/net.h"
 
 /* X(id, its name in a profile or a message) */
-#define OP_KINDS(X) \
-  /* value[out] = the batch's rows, scaled; its derivatives are the scales */ \
-  X(GATHER, "gather") \
+#define OP_KINDS(X)                                                                                \
+  /* value[out] = the batch's rows, scaled; its derivatives are the scales */                      \
+  X(GATHER, "gather")                                                                              \
   /* value[out] = epilogue(value[in] * weights^T + bias), of a row or of each place of a window */ \
-  X(DENSE, "dense") \
-  X(CONV, "conv") \
-  /* value[out] = epilogue(the largest or the mean of each channel in each window) */ \
-  X(POOL, "pool") \
-  /* value[out] = epilogue(value[in]), where there is no other operation to fuse it into */ \
-  X(ACTIVATE, "activation") \
-  /* value[out] = epilogue(value[in]), with each row's [transposed][...] transposed */ \
-  X(TRANSPOSE, "reorder") \
-  /* value[out] = epilogue(a formula of math/rowwise.h, of value[in] and value[other]) */ \
-  X(ROWWISE, "row-wise") \
-  /* delta[in] *= d loss / d value[in], from the labels or targets */ \
-  X(LOSS_BACKWARD, "loss") \
-  /* delta[in] *= 1 for the one output that is being derived, and 0 for the others */ \
-  X(SEED, "seed") \
-  /* delta[in] *= what delta[out] makes of d loss / d value[in] */ \
-  X(DENSE_BACKWARD, "dense back") \
-  X(CONV_BACKWARD, "conv back") \
-  X(POOL_BACKWARD, "pool back") \
-  X(ACTIVATE_BACKWARD, "activation back") \
-  X(TRANSPOSE_BACKWARD, "reorder back") \
-  X(ROWWISE_BACKWARD, "row-wise back") \
-  /* The fused update: the optimiser is the epilogue of the matmul delta[out]^T * value[in] */ \
-  X(DENSE_UPDATE, "dense update") \
-  X(CONV_UPDATE, "conv update") \
-  /* The separate update: one operation stores a layer's gradient, and the next applies it */ \
-  X(AFFINE_GRADIENT, "affine gradient") \
-  X(APPLY_GRADIENT, "update") \
-  /* each row's metrics, from value[in] and the labels or targets */ \
-  X(SCORE, "score") \
-  /* each row's value[in], after a softmax if the loss has one */ \
-  X(OUTPUT, "output") \
-  /* each row's delta[0] */ \
+  X(DENSE, "dense")                                                                                \
+  X(CONV, "conv")                                                                                  \
+  /* value[out] = epilogue(the largest or the mean of each channel in each window) */              \
+  X(POOL, "pool")                                                                                  \
+  /* value[out] = epilogue(value[in]), where there is no other operation to fuse it into */        \
+  X(ACTIVATE, "activation")                                                                        \
+  /* value[out] = epilogue(value[in]), with each row's [transposed][...] transposed */             \
+  X(TRANSPOSE, "reorder")                                                                          \
+  /* value[out] = epilogue(a formula of math/rowwise.h, of value[in] and value[other]) */          \
+  X(ROWWISE, "row-wise")                                                                           \
+  /* delta[in] *= d loss / d value[in], from the labels or targets */                              \
+  X(LOSS_BACKWARD, "loss")                                                                         \
+  /* delta[in] *= 1 for the one output that is being derived, and 0 for the others */              \
+  X(SEED, "seed")                                                                                  \
+  /* delta[in] *= what delta[out] makes of d loss / d value[in] */                                 \
+  X(DENSE_BACKWARD, "dense back")                                                                  \
+  X(CONV_BACKWARD, "conv back")                                                                    \
+  X(POOL_BACKWARD, "pool back")                                                                    \
+  X(ACTIVATE_BACKWARD, "activation back")                                                          \
+  X(TRANSPOSE_BACKWARD, "reorder back")                                                            \
+  X(ROWWISE_BACKWARD, "row-wise back")                                                             \
+  /* The fused update: the optimiser is the epilogue of the matmul delta[out]^T * value[in] */     \
+  X(DENSE_UPDATE, "dense update")                                                                  \
+  X(CONV_UPDATE, "conv update")                                                                    \
+  /* The separate update: one operation stores a layer's gradient, and the next applies it */      \
+  X(AFFINE_GRADIENT, "affine gradient")                                                            \
+  X(APPLY_GRADIENT, "update")                                                                      \
+  /* each row's metrics, from value[in] and the labels or targets */                               \
+  X(SCORE, "score")                                                                                \
+  /* each row's value[in], after a softmax if the loss has one */                                  \
+  X(OUTPUT, "output")                                                                              \
+  /* each row's delta[0] */                                                                        \
   X(INPUT_GRADIENT, "input gradient")
 
 typedef enum {

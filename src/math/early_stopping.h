@@ -9,7 +9,7 @@ typedef struct {
   long epochs;      /* the most */
   long patience;    /* 0 to run them all and keep the last weights */
   double min_delta; /* in the loss, for patience to be renewed */
-  int relative;      /* min_delta is a fraction of the loss, as suits an error that falls to zero */
+  int relative;     /* min_delta is a fraction of the loss, as suits an error that falls to zero */
 } EarlyStopping;
 
 /* How a net's training stands. All zero at its start. */
@@ -27,7 +27,7 @@ FORMULA EarlyStopState early_stopping_update(EarlyStopping stopping, EarlyStopSt
                                              double loss) {
   if (stopping.patience) {
     const double goal = stopping.relative ? is.patience_loss * (1 - stopping.min_delta)
-                                         : is.patience_loss - stopping.min_delta;
+                                          : is.patience_loss - stopping.min_delta;
     const int scale = !is.epochs || loss < goal;
     is.patience_used = scale ? 0 : is.patience_used + 1;
     is.patience_loss = scale ? loss : is.patience_loss;

@@ -1,8 +1,8 @@
 /* Scaling, activations, losses and optimisers: branch-free and without pointers, over a type
  * `real` that may be a float, a double or a SIMD vector. The includer supplies that type, `Words`
  * (a 32-bit unsigned number for each of its lanes), and real_of, real_select, real_fma, real_abs,
- * real_round, real_divide, real_sqrt, real_exp, real_log, real_sigmoid and real_tanh. scalar.h does so for one
- * number. */
+ * real_round, real_divide, real_sqrt, real_exp, real_log, real_sigmoid and real_tanh. scalar.h does
+ * so for one number. */
 #ifndef MN_FORMULAS_H
 #define MN_FORMULAS_H
 
@@ -22,7 +22,8 @@ typedef struct {
 } TargetColumn;
 
 /* d loss / d output for a raw target. */
-FORMULA real target_delta(int loss, real output, real target, TargetColumn column, real loss_weight) {
+FORMULA real target_delta(int loss, real output, real target, TargetColumn column,
+                          real loss_weight) {
   return pointwise_loss_backward(loss, output, scale_input(target, column.shift, column.scale),
                                  column.argument, loss_weight);
 }

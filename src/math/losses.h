@@ -74,7 +74,8 @@ FORMULA real pointwise_loss_backward(int loss, real output, real target, real ar
   const real one = real_of(1), error = output - target;
   switch (loss) {
   case LOSS_BINARY_CROSS_ENTROPY:
-    return cross_entropy_backward(real_sigmoid(output), smoothed(target, argument, 0.5f), loss_weight);
+    return cross_entropy_backward(real_sigmoid(output), smoothed(target, argument, 0.5f),
+                                  loss_weight);
   case LOSS_MSE:
   case LOSS_MSE_OF_SOFTMAX:
     return error * (loss_weight + loss_weight);

@@ -42,8 +42,10 @@ FORMULA Parameter optimizer_update_lanes(int optimizer, StepParamLanes params, P
 
 /* The same where every lane is of one net. */
 FORMULA Parameter optimizer_update(int optimizer, StepParams params, Parameter is, real gradient) {
-  const StepParamLanes lanes = {real_of(params.rate), real_of(params.momentum), real_of(params.decay),
-                       real_of(params.keep), real_of(params.epsilon), real_of(params.first_rate), real_of(params.second_rate)};
+  const StepParamLanes lanes = {real_of(params.rate),       real_of(params.momentum),
+                                real_of(params.decay),      real_of(params.keep),
+                                real_of(params.epsilon),    real_of(params.first_rate),
+                                real_of(params.second_rate)};
   return optimizer_update_lanes(optimizer, lanes, is, gradient);
 }
 

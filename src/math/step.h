@@ -26,13 +26,13 @@ enum { SCHEDULE_CONSTANT, SCHEDULE_COSINE, SCHEDULE_LINEAR, SCHEDULE_ONE_CYCLE }
 typedef struct {
   float rate, momentum;
   float first_rate, second_rate; /* Adam's 1 - beta1 and 1 - beta2 */
-  float decay;            /* this much of a weight is added to its gradient */
-  float decoupled_decay;  /* or, for AdamW, is taken off it times the rate */
-  float warmup;           /* the fraction of the schedule's steps in which the rate rises */
+  float decay;                   /* this much of a weight is added to its gradient */
+  float decoupled_decay;         /* or, for AdamW, is taken off it times the rate */
+  float warmup;                  /* the fraction of the schedule's steps in which the rate rises */
   int schedule;
   unsigned schedule_epochs; /* that the schedule and the warmup span */
-  Key first_epoch;        /* of the schedule, and of counting steps */
-  Key steps_before;       /* that the moments had seen when that epoch began */
+  Key first_epoch;          /* of the schedule, and of counting steps */
+  Key steps_before;         /* that the moments had seen when that epoch began */
   Dropouts dropouts;
 } Hyperparameters;
 
@@ -63,7 +63,8 @@ FORMULA float schedule_factor(Hyperparameters of, Key epoch, Key steps, Key step
   if (of.schedule == SCHEDULE_CONSTANT || of.schedule == SCHEDULE_LINEAR)
     return of.schedule == SCHEDULE_LINEAR && to_go < total - rise ? to_go / (total - rise) : ramp;
   /* Half a cosine from `low` to 1, at `part` of its `whole`. */
-  float low = 0, part = (float)(of.schedule_epochs - epochs_done), whole = (float)of.schedule_epochs;
+  float low = 0, part = (float)(of.schedule_epochs - epochs_done),
+        whole = (float)of.schedule_epochs;
   if (of.schedule == SCHEDULE_ONE_CYCLE) {
     ramp = 1;
     low = rising ? 1 / 25.0f : 1 / 25e4f;
@@ -96,7 +97,8 @@ FORMULA Correction adam_correction(Hyperparameters of, Key seen) {
   return is;
 }
 
-FORMULA StepParams make_step_params(int optimizer, Hyperparameters of, Key seed, Key epoch, Key steps, Key step) {
+FORMULA StepParams make_step_params(int optimizer, Hyperparameters of, Key seed, Key epoch,
+                                    Key steps, Key step) {
   StepParams params;
   params.dropout_key = random_key(seed, RANDOM_DROPOUT, epoch, step);
   params.dropouts = of.dropouts;

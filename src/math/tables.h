@@ -26,12 +26,12 @@
   X(SIGMOID, "sigmoid", 1, 0, 1, 1 / (1 + expf(-x)))                                               \
   X(TANH, "tanh", 1, -1, 1, tanhf(x))                                                              \
   X(GELU, "gelu", 2, -0.17, INFINITY, 0.5f * x * erfcf(-0.70710678f * x))                          \
-  X(SILU, "silu", 2, -0.2785, INFINITY, x / (1 + expf(-x))) \
-  X(ELU, "elu", 2, -1, INFINITY, x <= 0 ? expm1f(x) : x) \
-  X(SELU, "selu", 1, -1.7581, INFINITY, x <= 0 ? 1.75809934f * expm1f(x) : 1.05070099f * x) \
-  X(MISH, "mish", 2, -0.3089, INFINITY, x > 20 ? x : x * tanhf(log1pf(expf(x)))) \
-  X(SOFTPLUS, "softplus", 2, 0, INFINITY, x > 20 ? x : log1pf(expf(x))) \
-  X(SIN, "sin", 1, -1, 1, sinf(slope * x))
+  X(SILU, "silu", 2, -0.2785, INFINITY, x / (1 + expf(-x)))                                        \
+  X(ELU, "elu", 2, -1, INFINITY, x <= 0 ? expm1f(x) : x)                                           \
+  X(SELU, "selu", 1, -1.7581, INFINITY, x <= 0 ? 1.75809934f * expm1f(x) : 1.05070099f * x)        \
+  X(MISH, "mish", 2, -0.3089, INFINITY, x > 20 ? x : x * tanhf(log1pf(expf(x))))                   \
+  X(SOFTPLUS, "softplus", 2, 0, INFINITY, x > 20 ? x : log1pf(expf(x)))                            \
+  X(SIN, "sin", 1, -1, 1, sinf(slope *x))
 
 enum {
 #define X(id, ...) ACTIVATION_##id,
@@ -59,21 +59,21 @@ enum {
 };
 
 /* X(id, name, link, target, argument). All but the first are pointwise: see losses.h. */
-#define LOSSES(X) \
-  X(CROSS_ENTROPY, "cross-entropy", LINK_SOFTMAX, TARGET_LABEL, ARGUMENT_NONE) \
+#define LOSSES(X)                                                                                  \
+  X(CROSS_ENTROPY, "cross-entropy", LINK_SOFTMAX, TARGET_LABEL, ARGUMENT_NONE)                     \
   X(BINARY_CROSS_ENTROPY, "binary-cross-entropy", LINK_SIGMOID, TARGET_PROBABILITY, ARGUMENT_NONE) \
-  X(MSE, "mse", LINK_IDENTITY, TARGET_AMOUNT, ARGUMENT_NONE) \
-  X(MSE_OF_SOFTMAX, "mse", LINK_SOFTMAX, TARGET_UNSCALED, ARGUMENT_NONE) \
-  X(MAE, "mae", LINK_IDENTITY, TARGET_AMOUNT, ARGUMENT_NONE) \
-  X(HUBER, "huber", LINK_IDENTITY, TARGET_AMOUNT, ARGUMENT_THRESHOLD) \
-  X(POISSON, "poisson", LINK_EXP, TARGET_COUNT, ARGUMENT_NONE) \
+  X(MSE, "mse", LINK_IDENTITY, TARGET_AMOUNT, ARGUMENT_NONE)                                       \
+  X(MSE_OF_SOFTMAX, "mse", LINK_SOFTMAX, TARGET_UNSCALED, ARGUMENT_NONE)                           \
+  X(MAE, "mae", LINK_IDENTITY, TARGET_AMOUNT, ARGUMENT_NONE)                                       \
+  X(HUBER, "huber", LINK_IDENTITY, TARGET_AMOUNT, ARGUMENT_THRESHOLD)                              \
+  X(POISSON, "poisson", LINK_EXP, TARGET_COUNT, ARGUMENT_NONE)                                     \
   X(QUANTILE, "quantile", LINK_IDENTITY, TARGET_AMOUNT, ARGUMENT_LEVELS)
 
 enum {
 #define X(id, ...) LOSS_##id,
   LOSSES(X)
 #undef X
-  LOSS_COUNT
+      LOSS_COUNT
 };
 
 PROPERTY int loss_link(int loss) {
@@ -108,17 +108,17 @@ PROPERTY int passes_through_softmax(int loss) {
 }
 
 /* X(id, its name in a checkpoint, the moments that it keeps for each parameter) */
-#define OPTIMIZERS(X) \
-  X(SGD, "sgd", 0) \
-  X(MOMENTUM, "momentum", 1) \
-  X(ADAM, "adam", 2) \
+#define OPTIMIZERS(X)                                                                              \
+  X(SGD, "sgd", 0)                                                                                 \
+  X(MOMENTUM, "momentum", 1)                                                                       \
+  X(ADAM, "adam", 2)                                                                               \
   X(NESTEROV, "nesterov", 1)
 
 enum {
 #define X(id, ...) OPTIMIZER_##id,
   OPTIMIZERS(X)
 #undef X
-  OPTIMIZER_COUNT
+      OPTIMIZER_COUNT
 };
 
 PROPERTY int moment_count(int optimizer) {
@@ -129,10 +129,10 @@ PROPERTY int moment_count(int optimizer) {
 
 /* The cheap operations of rowwise.h.
  * X(id, name, the statistics of a segment that its forward pass needs, and its backward pass) */
-#define ROWWISE_OPERATIONS(X) \
-  X(FORK, "fork", 0, 0) \
-  X(ADD, "add", 0, 0) \
-  X(NORMALIZE, "normalize", 2, 4) \
+#define ROWWISE_OPERATIONS(X)                                                                      \
+  X(FORK, "fork", 0, 0)                                                                            \
+  X(ADD, "add", 0, 0)                                                                              \
+  X(NORMALIZE, "normalize", 2, 4)                                                                  \
   X(AFFINE, "affine", 0, 0)
 
 enum {
@@ -142,7 +142,8 @@ enum {
 };
 
 PROPERTY int statistic_count(int formula, int backward_pass) {
-#define X(id, name, forward, backward) formula == ROWWISE_##id ? (backward_pass ? backward : forward):
+#define X(id, name, forward, backward)                                                             \
+  formula == ROWWISE_##id ? (backward_pass ? backward : forward):
   return ROWWISE_OPERATIONS(X) - 1;
 #undef X
 }

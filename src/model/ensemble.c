@@ -126,8 +126,8 @@ static Status list_tensors(minnow_model *ensemble) {
     const Net *own = &ensemble->members[i].net;
     for (const Tensor *tensor = own->tensors; tensor < own->tensors + own->tensor_count; tensor++) {
       Tensor *listed = &net->tensors[net->tensor_count++];
-      snprintf(listed->name, sizeof listed->name, "%.15s%.15s", mn_member_prefix(i).text,
-               tensor->name);
+      snprintf(listed->name, sizeof listed->name, "%.15s%.*s", mn_member_prefix(i).text,
+               (int)(sizeof tensor->name - 16), tensor->name);
       listed->shape = tensor->shape;
       listed->shape.name = listed->name;
     }

@@ -148,7 +148,7 @@ const char *minnow_model_class(const minnow_model *model, size_t index) {
 
 const minnow_layer *minnow_model_layer(const minnow_model *model, size_t index) {
   const Layer *layer = mn_net_numbered(&model->net, index);
- return layer ? &layer->about : NULL;
+  return layer ? &layer->about : NULL;
 }
 
 const minnow_tensor *minnow_model_tensor(const minnow_model *model, size_t index) {

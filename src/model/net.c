@@ -29,7 +29,8 @@ static Status add_tensor(Net *net, size_t layer, TensorRole role, minnow_tensor 
   if (count > (double)(MAX_PARAMETERS - net->parameter_count))
     return FAIL(MINNOW_BAD_USAGE, "takes the net past the limit of %zu parameters", MAX_PARAMETERS);
   Tensor *tensor = &net->tensors[net->tensor_count++];
-  snprintf(tensor->name, sizeof tensor->name, "%s.%s", net->layers[layer].number, role == TENSOR_BIAS ? "bias" : "weight");
+  snprintf(tensor->name, sizeof tensor->name, "%s.%s", net->layers[layer].number,
+           role == TENSOR_BIAS ? "bias" : "weight");
   tensor->role = role;
   tensor->layer = layer;
   tensor->shape = shape;
@@ -50,7 +51,7 @@ static Status add_tensors(Net *net, size_t index) {
                                         (size_t)layer->window.size_x}};
   minnow_tensor each_unit = {.rank = 1, .shape = {units}};
   TRY(is_matmul(layer) ? add_tensor(net, index, TENSOR_WEIGHTS, weights, &layer->weights)
-  : add_tensor(net, index, TENSOR_SCALE, each_unit, &layer->weights));
+                       : add_tensor(net, index, TENSOR_SCALE, each_unit, &layer->weights));
   if (net->bias)
     TRY(add_tensor(net, index, TENSOR_BIAS, each_unit, &layer->bias));
   layer->about.parameters = net->parameter_count - layer->weights;
@@ -141,7 +142,10 @@ static Status shape_layer(Net *net, size_t index, Shape in) {
   if (layer->kind == LAYER_RESIDUAL)
     return close_block(net, layer);
   if (layer->kind == LAYER_NORM && in.channels == 1)
-    return FAIL(MINNOW_BAD_USAGE, "has only one %s to normalise, and so would always give its bias; put it after a wider layer", in.height ? "channel" : "number");
+    return FAIL(MINNOW_BAD_USAGE,
+                "has only one %s to normalise, and so would always give its bias; put it after a "
+                "wider layer",
+                in.height ? "channel" : "number");
   return is_matmul(layer) || layer->kind == LAYER_NORM ? add_tensors(net, index) : MINNOW_OK;
 }
 
@@ -160,12 +164,13 @@ static Status shape_layers(Net *net, size_t outputs) {
         return FAIL(MINNOW_BAD_USAGE,
                     "layer %s: dense needs a number, as in dense(10); only a last one can go "
                     "without, and only where there are labels to size it by",
- layer->number);
+                    layer->number);
       layer->out.channels = outputs;
     }
     mn_layer_spell(layer);
     if (shape_layer(net, i, shape))
-      return FAIL(MINNOW_BAD_USAGE, "layer %s: %s %s", layer->number, layer->kind == LAYER_RESIDUAL ? "residual" : layer->text, minnow_error());
+      return FAIL(MINNOW_BAD_USAGE, "layer %s: %s %s", layer->number,
+                  layer->kind == LAYER_RESIDUAL ? "residual" : layer->text, minnow_error());
     shape = layer->out;
   }
   net->outputs = shape_size(shape);
@@ -183,19 +188,24 @@ static Status join_loss(Net *net) {
     last--;
   bool softmax = net->layers[last].kind == LAYER_SOFTMAX;
   bool binary = loss_link(net->loss) == LINK_SIGMOID;
- const char *number = net->layers[last].number;
+  const char *number = net->layers[last].number;
   if (softmax && binary)
     return FAIL(MINNOW_BAD_USAGE,
                 "layer %s: binary cross-entropy ends the net with a sigmoid, not a softmax; drop "
-                "the softmax, or use --loss cross-entropy with an output for each class", number);
+                "the softmax, or use --loss cross-entropy with an output for each class",
+                number);
   if (softmax && net->outputs == 1)
     return FAIL(MINNOW_BAD_USAGE,
                 "layer %s: the softmax of one output is always 1; use sigmoid, or for a column of "
-                "classes, --loss cross-entropy", number);
+                "classes, --loss cross-entropy",
+                number);
   if (softmax && net->loss == LOSS_MSE)
     net->loss = LOSS_MSE_OF_SOFTMAX;
   if (softmax && !has_softmax(net->loss))
-    return FAIL(MINNOW_BAD_USAGE, "layer %s: only cross-entropy and mse can follow a softmax; drop it, or use one of those", number);
+    return FAIL(
+        MINNOW_BAD_USAGE,
+        "layer %s: only cross-entropy and mse can follow a softmax; drop it, or use one of those",
+        number);
   bool included =
       softmax || (binary && net->layers[last].epilogue.activation == ACTIVATION_SIGMOID);
   net->body_count = included ? last : net->layer_count;
@@ -235,7 +245,8 @@ void mn_net_release(Net *net) {
 }
 
 const Layer *mn_net_last_activation(const Net *net) {
-  for (const Layer *layer = net->layers + net->layer_count - 1; layer->weights == NO_TENSOR && layer->kind != LAYER_RESIDUAL; layer--)
+  for (const Layer *layer = net->layers + net->layer_count - 1;
+       layer->weights == NO_TENSOR && layer->kind != LAYER_RESIDUAL; layer--)
     if (layer->epilogue.activation || layer->kind == LAYER_SOFTMAX)
       return layer;
   return NULL;

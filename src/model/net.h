@@ -13,9 +13,9 @@ typedef enum {
   LAYER_ACTIVATION,
   LAYER_DROPOUT,
   LAYER_FLATTEN,
-  LAYER_SOFTMAX, /* only last */
-  LAYER_NORM,    /* a row-wise formula over each place's channels, then a scale and a shift */
-  LAYER_FORK,    /* opens a residual block, whose body's layers follow it */
+  LAYER_SOFTMAX,  /* only last */
+  LAYER_NORM,     /* a row-wise formula over each place's channels, then a scale and a shift */
+  LAYER_FORK,     /* opens a residual block, whose body's layers follow it */
   LAYER_RESIDUAL, /* closes the block, and describes all of it */
 } LayerKind;
 
@@ -38,15 +38,15 @@ typedef struct {
   minnow_layer about;
   LayerKind kind;
   Shape in, out;
-  Epilogue epilogue;      /* of an activation or a dropout; else all zero */
+  Epilogue epilogue;    /* of an activation or a dropout; else all zero */
   Window window;        /* of a convolution or a pool */
   bool same;            /* its padding keeps the image's size */
   size_t weights, bias; /* offsets among the parameters, or NO_TENSOR */
-  int formula;  /* of a norm: a ROWWISE_ value */
-  size_t depth; /* how many residual blocks are round it; a block's own two ends are outside it */
+  int formula;          /* of a norm: a ROWWISE_ value */
+  size_t depth;   /* how many residual blocks are round it; a block's own two ends are outside it */
   size_t partner; /* of a fork or a residual: the index of the block's other end */
   char number[NUMBER_SIZE]; /* as PyTorch names it: "3", or "3.body.0" within a block */
-  char text[112]; /* a block's ends are "residual(" and ")" */
+  char text[112];           /* a block's ends are "residual(" and ")" */
 } Layer;
 
 /* What a tensor is for, which decides its starting values. */
@@ -94,7 +94,7 @@ const Layer *mn_net_last_activation(const Net *net);
 void mn_net_randomize(const Net *net, uint64_t seed, float *parameters);
 
 static inline bool is_matmul(const Layer *layer) {
- return layer->kind == LAYER_DENSE || layer->kind == LAYER_CONV;
+  return layer->kind == LAYER_DENSE || layer->kind == LAYER_CONV;
 }
 
 /* How many weights each unit of a dense layer, or each filter of a convolution, has. */

@@ -14,7 +14,7 @@ void mn_run_release(Run *run) {
 }
 
 static const char *optimizer_name(int optimizer, bool decoupled) {
-  #define X(id, name, moments) name,
+#define X(id, name, moments) name,
   static const char *const names[] = {OPTIMIZERS(X)};
 #undef X
   return optimizer == OPTIMIZER_ADAM && decoupled ? "adamw" : names[optimizer];

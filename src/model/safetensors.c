@@ -225,8 +225,12 @@ static Phrase shape_text(const json_t *shape) {
   return phrase;
 }
 
-static Phrase name_of(const Group *group, const Tensor *tensor) {
-  Phrase name;
+typedef struct {
+  char text[2 * sizeof(Tensor){0}.name];
+} FullName;
+
+static FullName name_of(const Group *group, const Tensor *tensor) {
+  FullName name;
   snprintf(name.text, sizeof name.text, "%s%s", group->prefix, tensor->name);
   return name;
 }
@@ -291,7 +295,7 @@ Status mn_safetensors_match(const Safetensors *file, const Net *net, const Group
 Status mn_safetensors_read(Safetensors *file, const Group *group) {
   for (size_t i = 0; i < group->tensor_count; i++) {
     const Tensor *tensor = &group->tensors[i];
-    Phrase name = name_of(group, tensor);
+    FullName name = name_of(group, tensor);
     Span span;
     TRY(read_span(name.text, json_object_get(file->header, name.text), &span));
     TRY(read_data(file, span.begin, group->values + tensor->offset,
@@ -329,7 +333,7 @@ static json_t *header_of(const Group *groups, size_t count, const char *metadata
   for (const Group *group = groups; group < groups + count; group++)
     for (size_t i = 0; header && i < group->tensor_count; i++, end = span++->end) {
       const Tensor *tensor = &group->tensors[i];
-      Phrase name = name_of(group, tensor);
+      FullName name = name_of(group, tensor);
       *span = (Span){.begin = end,
                      .end = end + tensor->shape.count * sizeof(float),
                      .bytes = tensor->shape.count ? group->values + tensor->offset : NULL};

@@ -30,8 +30,11 @@ static const struct {
              {"residual", "residual(LAYERS)", .kind = LAYER_FORK},
              {"layernorm", "layernorm", .kind = LAYER_NORM, .formula = ROWWISE_NORMALIZE},
 #define X(id, name, ...)                                                                           \
-  {name, ACTIVATION_##id == ACTIVATION_LEAKY_RELU ? name "[(SLOPE)]" : ACTIVATION_##id == ACTIVATION_SIN ? name "[(W)]" : name, .kind = LAYER_ACTIVATION,     \
-   .activation = ACTIVATION_##id},
+  {name,                                                                                           \
+   ACTIVATION_##id == ACTIVATION_LEAKY_RELU ? name "[(SLOPE)]"                                     \
+   : ACTIVATION_##id == ACTIVATION_SIN      ? name "[(W)]"                                         \
+                                            : name,                                                     \
+   .kind = LAYER_ACTIVATION, .activation = ACTIVATION_##id},
              ACTIVATIONS(X)
 #undef X
 };
@@ -168,9 +171,11 @@ static Status read_fraction(const Word *word, const char *what, float *fraction)
 
 static Status read_frequency(const Word *word, float *frequency) {
   double number;
-  if (!mn_parse_real(word->arguments[0], &number) || !((float)number > 0 && number <= MOST_FREQUENCY))
-    return FAIL(MINNOW_BAD_USAGE, "%s takes a frequency such as 30, above 0 and up to %d, not \"%s\"",
-                word->name, MOST_FREQUENCY, word->arguments[0]);
+  if (!mn_parse_real(word->arguments[0], &number) ||
+      !((float)number > 0 && number <= MOST_FREQUENCY))
+    return FAIL(MINNOW_BAD_USAGE,
+                "%s takes a frequency such as 30, above 0 and up to %d, not \"%s\"", word->name,
+                MOST_FREQUENCY, word->arguments[0]);
   *frequency = (float)number;
   return MINNOW_OK;
 }
@@ -185,8 +190,9 @@ static Status read_slope(const Word *word, Epilogue *epilogue) {
   TRY(expect_arguments(word, 0, epilogue->slope > 0));
   if (!word->count)
     return MINNOW_OK;
-  return epilogue->activation == ACTIVATION_SIN ? read_frequency(word, &epilogue->slope)
-                       : read_fraction(word, "a slope, such as 0.1", &epilogue->slope);
+  return epilogue->activation == ACTIVATION_SIN
+             ? read_frequency(word, &epilogue->slope)
+             : read_fraction(word, "a slope, such as 0.1", &epilogue->slope);
 }
 
 static Status read_arguments(const Word *word, Layer *layer) {
@@ -227,8 +233,8 @@ static Status read_layer(const char **text, Layer *layer) {
   if (i == COUNT(known))
     return unknown_layer(word.name);
   layer->kind = known[i].kind;
- layer->epilogue.activation = known[i].activation;
- layer->formula = known[i].formula;
+  layer->epilogue.activation = known[i].activation;
+  layer->formula = known[i].formula;
   word.form = known[i].form;
   if (layer->kind == LAYER_SOFTMAX && **text)
     return FAIL(MINNOW_BAD_USAGE, "softmax can only be the last layer");
@@ -245,7 +251,8 @@ typedef struct {
 static Status open_layer(Net *net, Nesting *open, const char **text) {
   Layer *layer = &net->layers[net->layer_count];
   const char *block = open->depth ? net->layers[open->forks[open->depth]].number : "";
-  sprintf(stpcpy(layer->number, block), "%s%zu", open->depth ? ".body." : "", open->counts[open->depth]++);
+  sprintf(stpcpy(layer->number, block), "%s%zu", open->depth ? ".body." : "",
+          open->counts[open->depth]++);
   layer->depth = open->depth;
   if (**text == ')')
     return FAIL(MINNOW_BAD_USAGE, "a \")\" closes nothing");
@@ -289,9 +296,10 @@ Status mn_layers_read(Net *net, const char *text) {
     if (net->layer_count + norms >= MAX_LAYERS)
       return FAIL(MINNOW_BAD_USAGE, "the net has more than the limit of %zu layers", MAX_LAYERS);
   }
-  return open.depth ? FAIL(MINNOW_BAD_USAGE, "layer %s: the \"(\" after \"residual\" is never closed",
-                           net->layers[open.forks[open.depth]].number)
-                    : MINNOW_OK;
+  return open.depth
+             ? FAIL(MINNOW_BAD_USAGE, "layer %s: the \"(\" after \"residual\" is never closed",
+                    net->layers[open.forks[open.depth]].number)
+             : MINNOW_OK;
 }
 
 static char *spell_pair(char *end, const char *before, int y, int x) {
@@ -305,7 +313,8 @@ static char *spell_decimal(char *end, float number) {
   for (int places = 0;; places++) {
     double digits = round((number - whole) * pow(10, places));
     int length = sprintf(end, places ? "(%.0f.%0*.0f" : "(%.0f", whole, places, digits);
-    if (places == 60 || ((places || whole > 0) && mn_parse_real(end + 1, &read) && (float)read == number))
+    if (places == 60 ||
+        ((places || whole > 0) && mn_parse_real(end + 1, &read) && (float)read == number))
       return end + length;
   }
 }
@@ -317,7 +326,8 @@ void mn_layer_spell(Layer *layer) {
     return;
   }
   size_t i = 0;
-  while (known[i].kind != layer->kind || known[i].activation != layer->epilogue.activation || known[i].formula != layer->formula)
+  while (known[i].kind != layer->kind || known[i].activation != layer->epilogue.activation ||
+         known[i].formula != layer->formula)
     i++;
   char *bare = stpcpy(layer->text, known[i].name), *end = bare;
   bool conv = layer->kind == LAYER_CONV;

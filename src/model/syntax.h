@@ -9,7 +9,8 @@
 Status mn_layers_read(Net *net, const char *text);
 /* Sets layer->text to the standard spelling, which leaves out what is the default. */
 void mn_layer_spell(Layer *layer);
-/* Writes the layers' texts as one, in at most count * sizeof layers->text bytes. Returns its end. */
+/* Writes the layers' texts as one, in at most count * sizeof layers->text bytes. Returns its end.
+ */
 char *mn_layers_join(const Layer *layers, size_t count, char *text);
 
 #endif

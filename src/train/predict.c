@@ -108,7 +108,7 @@ minnow_status minnow_predict_layer(const minnow_model *model, const minnow_data 
                                   "from minnow_model_member");
   if (!mn_net_numbered(&model->net, layer))
     return FAIL(MINNOW_BAD_USAGE, "there is no layer %zu; those of \"%s\" count from 0 to %s",
- layer, model->net.text, model->net.layers[model->net.layer_count - 1].number);
+                layer, model->net.text, model->net.layers[model->net.layer_count - 1].number);
   Engine engine = {0};
   Status status = mn_engine_open_layer(&engine, model, layer);
   if (!status)

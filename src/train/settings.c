@@ -53,6 +53,8 @@ Status mn_read_settings(const minnow_options *options, Job *job, Member *member)
       .momentum = momentum,
       .decay = decoupled ? 0 : decay,
       .decoupled_decay = decoupled ? decay : 0,
-      DEFAULT_BETAS, .schedule = cosine ? SCHEDULE_COSINE : SCHEDULE_CONSTANT, .schedule_epochs = cosine ? (unsigned)mn_option_count(options, OPTION_EPOCHS) : 0};
+      DEFAULT_BETAS,
+      .schedule = cosine ? SCHEDULE_COSINE : SCHEDULE_CONSTANT,
+      .schedule_epochs = cosine ? (unsigned)mn_option_count(options, OPTION_EPOCHS) : 0};
   return MINNOW_OK;
 }

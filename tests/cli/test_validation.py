@@ -76,6 +76,8 @@ class Splits(ValidationCase):
 
     def test_the_group_is_no_input_and_repeating_ids_get_a_hint(self):
         write_table("t.csv", f"who,{COLUMNS},y", ([who, *x, y] for who, x, y in windows()))
+        for option in "--group", "--time", "--sample-weight":
+            self.refused(2, "names one of its columns", "train", "t.csv", option, "keys.npy")
         self.assertIn("--group with this column", self.minnow("train", "t.csv", *NET).stderr)
         said = self.minnow("train", "t.csv", *NET, "--group", "who", "-o", "model").stderr
         self.assertNotIn("--group with", said)

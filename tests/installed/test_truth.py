@@ -80,7 +80,7 @@ class Truth(Quiet):
 
 class Categories(Quiet):
     def test_a_categorical_column_stays_one(self):
-        for names in [*map(str, range(30)), "other"], ["5%", "10%", "20%"]:
+        for names in [*map(str, range(30)), "other"], ["5%", "10%", "20%"], ["Aa", "aa", "b"]:
             cells = names * 10
             y = np.arange(len(cells)) % len(names) % 2  # which no line through numbers fits
             for x in (

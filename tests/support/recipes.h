@@ -66,14 +66,26 @@ static const Recipe special[] = {
     {"dense(701) relu dense(3)", .features = 131, .rows = 190, .batch = 170, .weighted = true},
     {"dense(410) tanh dense(18) tanh dense(3)", .features = 9, .rows = 230, .batch = 100,
      .optimizer = OPTIMIZER_ADAM},
-    {"dense(64) residual(layernorm dense(128) gelu dropout(0.1) dense(64)) residual(layernorm dense(70) mish dense(64)) layernorm dense(3)",
-     .features = 11, .rows = 300, .batch = 256, .floats = true, .standardised = true, .optimizer = OPTIMIZER_ADAM, .own_betas = true, .smoothed = true, .schedule = SCHEDULE_ONE_CYCLE, .warming = true},
-    {"layernorm residual(relu dense(7) residual(tanh dense(7)) dropout(0.2)) elu layernorm", .features = 7, .rows = 23, .batch = 9, .loss = LOSS_HUBER, .members = 2, .weighted = true},
-    {"dropout(0.1) residual(dense(9) sin(3) dense(5)) selu", .features = 5, .rows = 40, .batch = 17, .loss = LOSS_QUANTILE, .no_bias = true, .optimizer = OPTIMIZER_NESTEROV, .schedule = SCHEDULE_LINEAR},
-    {"dense(301) layernorm softplus dense(2)", .features = 20, .rows = 700, .batch = 650, .loss = LOSS_MAE, .no_bias = true},
-    {"dense(3) tanh dense(2)", .features = 2, .rows = 30, .batch = 8, .loss = LOSS_MSE, .log_targets = true},
-    {"layernorm conv(19,3,pad=same) residual(layernorm conv(19,3,pad=same) relu conv(19,1)) maxpool(2) flatten layernorm dense(4)", .image = {9, 6, 5}, .rows = 14, .batch = 9, .floats = true, .members = 2},
-    {"residual(conv(3,3,pad=1) maxpool(1)) conv(8,2) relu maxpool(2) residual(sigmoid) layernorm", .image = {3, 7, 7}, .rows = 9, .batch = 4, .loss = LOSS_POISSON},
+    {"dense(64) residual(layernorm dense(128) gelu dropout(0.1) dense(64)) residual(layernorm "
+     "dense(70) mish dense(64)) layernorm dense(3)",
+     .features = 11, .rows = 300, .batch = 256, .floats = true, .standardised = true,
+     .optimizer = OPTIMIZER_ADAM, .own_betas = true, .smoothed = true,
+     .schedule = SCHEDULE_ONE_CYCLE, .warming = true},
+    {"layernorm residual(relu dense(7) residual(tanh dense(7)) dropout(0.2)) elu layernorm",
+     .features = 7, .rows = 23, .batch = 9, .loss = LOSS_HUBER, .standardised = true, .members = 2,
+     .weighted = true},
+    {"dropout(0.1) residual(dense(9) sin(3) dense(5)) selu", .features = 5, .rows = 40, .batch = 17,
+     .loss = LOSS_QUANTILE, .no_bias = true, .optimizer = OPTIMIZER_NESTEROV,
+     .schedule = SCHEDULE_LINEAR},
+    {"dense(301) layernorm softplus dense(2)", .features = 20, .rows = 700, .batch = 650,
+     .loss = LOSS_MAE, .no_bias = true},
+    {"dense(3) tanh dense(2)", .features = 2, .rows = 30, .batch = 8, .loss = LOSS_MSE,
+     .log_targets = true},
+    {"layernorm conv(19,3,pad=same) residual(layernorm conv(19,3,pad=same) relu conv(19,1)) "
+     "maxpool(2) flatten layernorm dense(4)",
+     .image = {9, 6, 5}, .rows = 14, .batch = 9, .floats = true, .members = 2},
+    {"residual(conv(3,3,pad=1) maxpool(1)) conv(8,2) relu maxpool(2) residual(sigmoid) layernorm",
+     .image = {3, 7, 7}, .rows = 9, .batch = 4, .loss = LOSS_POISSON},
 };
 
 enum { DENSE_RECIPES = COUNT(edges) + 30, IMAGE_RECIPES = 30 };
@@ -106,8 +118,7 @@ static void make_dense_net(Recipe *recipe, Dice *dice, size_t edge) {
   recipe->batch = sizes[1];
   char *end = recipe->layers;
   size_t hidden = edge < COUNT(edges) ? 1 + pick(dice, 2) : pick(dice, 4);
-  for (size_t i = 0; i < hidden; i++)
-  {
+  for (size_t i = 0; i < hidden; i++) {
     end = add_epilogue(dice, end + sprintf(end, "dense(%zu) ", sizes[3 + i]));
     if (sizes[3 + i] > 8 && !pick(dice, 6))
       end += sprintf(end, "residual(layernorm dense(%zu)) ", sizes[3 + i]);
@@ -178,9 +189,9 @@ static Recipe recipe_of(size_t number) {
   recipe.classes = pick(&dice, 2);
   recipe.own_dropouts = pick(&dice, 2);
   recipe.together = pick(&dice, 2);
- recipe.warming = !pick(&dice, 4);
- recipe.smoothed = pick(&dice, 2);
- recipe.own_betas = pick(&dice, 2);
+  recipe.warming = !pick(&dice, 4);
+  recipe.smoothed = pick(&dice, 2);
+  recipe.own_betas = pick(&dice, 2);
   return recipe;
 }
 

@@ -42,7 +42,7 @@ typedef struct {
   bool together;     /* all members have the first one's seed, rows and scaling of inputs */
   int loss, optimizer;
   bool decaying, smoothed, own_betas, warming, log_targets;
- int schedule;
+  int schedule;
   Shape image; /* in place of `features` */
   uint64_t seed;
 } Recipe;
@@ -120,7 +120,10 @@ static inline void trial_make_optimizer(Trial *trial, Member *member, float *mom
                         .momentum = moment_count(recipe->optimizer) == 1 ? draw(trial) : 0,
                         .decay = recipe->decaying && !decoupled ? 0.1F : 0,
                         .decoupled_decay = recipe->decaying && decoupled ? 0.3F : 0,
-                        DEFAULT_BETAS, .warmup = recipe->warming ? 0.4F : 0, .schedule = recipe->schedule, .schedule_epochs = 3,
+                        DEFAULT_BETAS,
+                        .warmup = recipe->warming ? 0.4F : 0,
+                        .schedule = recipe->schedule,
+                        .schedule_epochs = 3,
                         .first_epoch = FIRST_EPOCH,
                         .steps_before = 5 + member->seed % 40};
   if (recipe->own_betas) {

@@ -5,8 +5,8 @@
 #include "backend/cpu/dense_backward.h"
 #include "backend/cpu/dense_update.h"
 #include "backend/cpu/gather.h"
-#include "backend/cpu/rowwise.h"
 #include "backend/cpu/loss.h"
+#include "backend/cpu/rowwise.h"
 
 static void (*const kernels[])(const Op *, const Pass *) = {
     [OP_GATHER] = gather,
@@ -22,7 +22,12 @@ static void (*const kernels[])(const Op *, const Pass *) = {
     [OP_POOL_BACKWARD] = pool_backward,
     [OP_ACTIVATE_BACKWARD] = transpose_backward,
     [OP_TRANSPOSE_BACKWARD] = transpose_backward,
-    [OP_ROWWISE] = rowwise, [OP_ROWWISE_BACKWARD] = rowwise, [OP_CONV_UPDATE] = conv_update, [OP_AFFINE_GRADIENT] = affine_gradient, [OP_APPLY_GRADIENT] = apply_gradient, [OP_SCORE] = score,
+    [OP_ROWWISE] = rowwise,
+    [OP_ROWWISE_BACKWARD] = rowwise,
+    [OP_CONV_UPDATE] = conv_update,
+    [OP_AFFINE_GRADIENT] = affine_gradient,
+    [OP_APPLY_GRADIENT] = apply_gradient,
+    [OP_SCORE] = score,
     [OP_OUTPUT] = output,
     [OP_INPUT_GRADIENT] = output,
 };

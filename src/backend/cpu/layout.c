@@ -69,7 +69,8 @@ static bool has_segments(const Graph *graph, size_t value) {
 
 /* The vectors of a window, or of a segment, may reach past the end of a row. */
 static size_t stride_of(const Graph *graph, size_t value) {
-  bool slack = slides(graph, value) || slides(graph, value + 1) || has_segments(graph, value) || has_segments(graph, value + 1);
+  bool slack = slides(graph, value) || slides(graph, value + 1) || has_segments(graph, value) ||
+               has_segments(graph, value + 1);
   return spread(producer_of(graph, value)->outputs + (slack ? LINE : 0), LINE);
 }
 
@@ -204,8 +205,9 @@ static void fill_tables(const Conv *conv, const Op *op, Window spot) {
 static void add_gradients(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {
   Stage *stage = &layout->stages[op->out];
   size_t size = stage->panels.vectors * layout->kernels->lanes * (op->fan_in + 1);
-  stage->gradient_splits = min_size(min_size(divide_up(job->batch, LEAST_CONV_SPLIT), MOST_CONV_SPLITS),
-                          divide_up(CONV_GRADIENTS, size));
+  stage->gradient_splits =
+      min_size(min_size(divide_up(job->batch, LEAST_CONV_SPLIT), MOST_CONV_SPLITS),
+               divide_up(CONV_GRADIENTS, size));
   stage->gradients = add(layout, block, stage->gradient_splits, size, sizeof(float));
 }
 
@@ -325,8 +327,8 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
     add_stage(layout, job, value, block);
 
   size_t rows = value_rows(layout, job);
-  layout->states = add(layout, block, job->member_count,
-                       state_arrays(job) * space->packed_count, sizeof(float));
+  layout->states =
+      add(layout, block, job->member_count, state_arrays(job) * space->packed_count, sizeof(float));
   space->batch_splits = batch_splits(layout, job);
   if (space->batch_splits > 1 && rows_are_dear(layout, job) && !job->every_thread)
     layout->step_threads = team_for_splits(layout, job);

@@ -80,8 +80,12 @@ static void score_targets(const Op *op, const Pass *pass, size_t first, size_t c
       outputs[lane] = values_at(pass, op->in, row)[o];
       targets[lane] = data->targets[space->sources[row] * op->inputs + o];
     }
-    const TargetColumn column = {real_of(member->target_shifts[o]), real_of(member->target_scales[o]), real_of(argument_for(member, o))};
-    OutputError error = output_error(pass->job->graph->loss, pass->job->graph->log_targets, outputs, targets, column, real_of(member->middle), real_of(member->error_scale));
+    const TargetColumn column = {real_of(member->target_shifts[o]),
+                                 real_of(member->target_scales[o]),
+                                 real_of(argument_for(member, o))};
+    OutputError error =
+        output_error(pass->job->graph->loss, pass->job->graph->log_targets, outputs, targets,
+                     column, real_of(member->middle), real_of(member->error_scale));
     sum = (OutputError){sum.loss + error.loss, sum.square + error.square, sum.wrong + error.wrong};
   }
   real losses = sum.loss / real_of((float)op->inputs);
@@ -126,13 +130,20 @@ INLINE real output_delta(const Op *op, const Pass *pass, size_t row, size_t firs
   real outputs = load(values_at(pass, op->in, row) + first), delta;
   if (takes_labels(loss)) {
     Integers right = lane_numbers() == pass->space->labels[row] - (int32_t)first;
-    delta = cross_entropy_backward(outputs, smoothed(real_select(right, real_of(1), real_of(0)), real_of(member->label_smoothing), 1 / (float)op->inputs),
-                                   real_of(loss_weight));
+    delta =
+        cross_entropy_backward(outputs,
+                               smoothed(real_select(right, real_of(1), real_of(0)),
+                                        real_of(member->label_smoothing), 1 / (float)op->inputs),
+                               real_of(loss_weight));
   } else {
     const float *raw = pass->batch.data->targets + pass->space->sources[row] * op->inputs;
-    const TargetColumn column = {load_some(member->target_shifts + first, count), load_some(member->target_scales + first, count),
-    member->loss_arguments ? load_some(member->loss_arguments + first, count) : real_of(member->label_smoothing)};
-    delta = target_delta(loss, outputs, load_some(raw + first, count), column, real_of(loss_weight / (float)op->inputs));
+    const TargetColumn column = {load_some(member->target_shifts + first, count),
+                                 load_some(member->target_scales + first, count),
+                                 member->loss_arguments
+                                     ? load_some(member->loss_arguments + first, count)
+                                     : real_of(member->label_smoothing)};
+    delta = target_delta(loss, outputs, load_some(raw + first, count), column,
+                         real_of(loss_weight / (float)op->inputs));
   }
   return real_select(lanes_before(op->inputs, first), delta, real_of(0));
 }

@@ -86,8 +86,8 @@ typedef struct {
   bool dots;       /* see dense_backward.h */
   bool transposes_values, copies_deltas; /* see dense_update.h */
   size_t update_block;                   /* inputs that its update takes at a time */
-  size_t gradient_splits; /* of the batch's rows, in a separate update */
-  float *gradients; /* [gradient_splits][its panels] */
+  size_t gradient_splits;                /* of the batch's rows, in a separate update */
+  float *gradients;                      /* [gradient_splits][its panels] */
   Conv conv;
 } Stage;
 

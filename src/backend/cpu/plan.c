@@ -64,7 +64,8 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
     *plan = (Plan){.name = isa->lanes_plan, .variant = LANES_VARIANT};
     return mn_lanes_plan(job, isa->lane_kernels, plan);
   }
-  const Support support = {.ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
+  const Support support = {
+      .ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
   TRY(mn_plan_supports("dense", support, job));
   const Op *first = producer_of(job->graph, 1);
   bool possible = job->graph->values > 1 && first->kind == OP_DENSE && !job->members->shifts;

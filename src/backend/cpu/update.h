@@ -28,8 +28,8 @@ INLINE void apply_update_as(const int optimizer, const Pass *pass, float *parame
 
 __attribute__((noinline)) static void apply_update(const Pass *pass, float *parameters,
                                                    const real *gradients, size_t vectors) {
-#define X(id, ...) \
-  if (pass->job->optimizer == OPTIMIZER_##id) \
+#define X(id, ...)                                                                                 \
+  if (pass->job->optimizer == OPTIMIZER_##id)                                                      \
     apply_update_as(OPTIMIZER_##id, pass, parameters, gradients, vectors);
   OPTIMIZERS(X)
 #undef X
@@ -43,8 +43,8 @@ static real column_sum(const float *column, size_t stride, size_t rows) {
   return sum;
 }
 
-/* The separate update: the split-K sum of the gradients that a layer has stored, and the optimiser's
- * step. It first waits for every thread to have stored its own. */
+/* The separate update: the split-K sum of the gradients that a layer has stored, and the
+ * optimiser's step. It first waits for every thread to have stored its own. */
 static void apply_gradient(const Op *op, const Pass *pass) {
   enum { AT_A_TIME = 32 };
   const Stage *stage = &pass->space->stages[op->out];
@@ -55,7 +55,8 @@ static void apply_gradient(const Op *op, const Pass *pass) {
     real gradients[AT_A_TIME];
     size_t count = min_size(AT_A_TIME, mine.end - first);
     for (size_t v = 0; v < count; v++)
-      gradients[v] = column_sum(stage->gradients + (first + v) * LANES, vectors * LANES, stage->gradient_splits);
+      gradients[v] = column_sum(stage->gradients + (first + v) * LANES, vectors * LANES,
+                                stage->gradient_splits);
     apply_update(pass, pass->state + stage->weights + first * LANES, gradients, count);
   }
 }

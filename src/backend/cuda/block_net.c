@@ -25,7 +25,8 @@ static void pad(BlockNet *shape, const Job *job) {
 const char *mn_block_net_begin(const Device *device, const Job *job, BlockNet *shape,
                                Resident *resident) {
   *shape = (BlockNet){0};
-  const Support support = {.ops = DENSE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
+  const Support support = {
+      .ops = DENSE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
   const char *misfit = mn_resident_begin(device, job, support, &shape->net, resident);
   if (misfit)
     return misfit;

@@ -68,15 +68,18 @@ struct Arrays {
 };
 
 // Takes the tile through a row-wise operation, and calls emit(row, unit, result). Eight lanes to a
-// row read different banks. A value that it reads has the same width, but not always the same pitch.
+// row read different banks. A value that it reads has the same width, but not always the same
+// pitch.
 template <int VALUE, bool BACKWARDS, class Emit> FORMULA void rowwise(Arrays arrays, Emit emit) {
   constexpr int SECOND = OTHER<VALUE>;
   deal<TILE * 8, THREADS, 1>(THREAD, [&](unsigned i) {
     const unsigned row = i / 8;
     RowOperands<VALUE>{values<VALUE - 1>() + row * PITCH<VALUE - 1>,
                        (BACKWARDS ? deltas<SECOND>() : values<SECOND>()) + row * PITCH<SECOND>,
-                       deltas<VALUE>() + row * PITCH<VALUE>, arrays[0] + WEIGHTS_AT<VALUE>, arrays[0] + BIASES_AT<VALUE>}
-        .template compute<8, BACKWARDS>([&](unsigned unit, float result) { emit(row, unit, result); });
+                       deltas<VALUE>() + row * PITCH<VALUE>, arrays[0] + WEIGHTS_AT<VALUE>,
+                       arrays[0] + BIASES_AT<VALUE>}
+        .template compute<8, BACKWARDS>(
+            [&](unsigned unit, float result) { emit(row, unit, result); });
   });
 }
 
@@ -128,9 +131,9 @@ template <bool TRAINING> struct Forward {
           deltas<VALUE>()[row * PITCH<VALUE> + unit] = is.derivative;
       });
     else
-    make<VALUE>([](unsigned row, unsigned unit, Pair pair) {
-      *(Pair *)(values<VALUE>() + row * PITCH<VALUE> + unit) = pair;
-    });
+      make<VALUE>([](unsigned row, unsigned unit, Pair pair) {
+        *(Pair *)(values<VALUE>() + row * PITCH<VALUE> + unit) = pair;
+      });
   }
 
   // Calls put(row, an even unit, its value and the next one's). Not for a row-wise operation.

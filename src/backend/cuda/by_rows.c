@@ -65,7 +65,8 @@ static double estimate(const Replica *shape, const Job *job, size_t blocks) {
 
 const char *mn_fit_by_rows(const Device *device, const Job *job, Resident *resident) {
   Replica shape = {0};
-  const Support support = {.ops = DENSE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
+  const Support support = {
+      .ops = DENSE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
   const char *misfit = mn_resident_begin(device, job, support, &shape.net, resident);
   if (misfit)
     return misfit;

@@ -42,7 +42,7 @@ FORMULA Quad &weight_quad(char *copy, unsigned unit_quad, unsigned unit, unsigne
                                         input_quad];
 }
 template <int VALUE> FORMULA float *affine_weights(char *copy) {
- return (float *)(copy + TILES_AT<VALUE>);
+  return (float *)(copy + TILES_AT<VALUE>);
 }
 template <int VALUE> FORMULA float *biases(char *copy) {
   return (float *)(copy + BIASES_AT<VALUE>);
@@ -105,9 +105,11 @@ template <int VALUE, class Work> FORMULA void for_each_number(Work work) {
 // Takes the rows through a row-wise operation, a warp to each, and calls emit(row, unit, result).
 template <int VALUE, bool BACKWARDS, class Emit> FORMULA void rowwise(Emit emit) {
   if (const unsigned row = WARP; row < PASS_ROWS)
-    RowOperands<VALUE>{values<VALUE - 1>(row), BACKWARDS ? deltas<OTHER<VALUE>>(row) : values<OTHER<VALUE>>(row),
+    RowOperands<VALUE>{values<VALUE - 1>(row),
+                       BACKWARDS ? deltas<OTHER<VALUE>>(row) : values<OTHER<VALUE>>(row),
                        deltas<VALUE>(row), affine_weights<VALUE>(shared), biases<VALUE>(shared)}
-        .template compute<32, BACKWARDS>([&](unsigned unit, float result) { emit(row, unit, result); });
+        .template compute<32, BACKWARDS>(
+            [&](unsigned unit, float result) { emit(row, unit, result); });
 }
 
 // A few rows on their way through the net.
@@ -162,12 +164,12 @@ struct Pass {
       values<VALUE>(row)[unit] = is.value;
       deltas<VALUE>(row)[unit] = is.derivative;
       if constexpr (is_trained(VALUE + 1))
- publish(ALL_VALUES_AT<VALUE>, row, unit, is.value);
+        publish(ALL_VALUES_AT<VALUE>, row, unit, is.value);
     };
     if constexpr (DENSE<VALUE>)
       multiply<VALUE, true>(epilogue);
- else if constexpr (ROWWISE<VALUE>)
- rowwise<VALUE, false>(epilogue);
+    else if constexpr (ROWWISE<VALUE>)
+      rowwise<VALUE, false>(epilogue);
     else
       for_each_number<VALUE>(
           [&](unsigned row, unsigned unit) { epilogue(row, unit, values<VALUE - 1>(row)[unit]); });
@@ -179,15 +181,17 @@ struct Pass {
   template <int VALUE>
   __device__ void chain_derivative(unsigned row, unsigned unit, float delta) const {
     const float chained = deltas<VALUE>(row)[unit] *= delta;
- if constexpr (is_trained(VALUE))
- publish(ALL_DELTAS_AT<VALUE>, row, unit, chained);
+    if constexpr (is_trained(VALUE))
+      publish(ALL_DELTAS_AT<VALUE>, row, unit, chained);
   }
 
   // From a value's deltas to those of the one before.
   template <int VALUE> __device__ void backward() const {
     if constexpr (VALUE > first_trained()) {
       __syncthreads();
-      const auto chain = [&](unsigned row, unsigned unit, float sum) { chain_derivative<VALUE - 1>(row, unit, sum); };
+      const auto chain = [&](unsigned row, unsigned unit, float sum) {
+        chain_derivative<VALUE - 1>(row, unit, sum);
+      };
       if constexpr (DENSE<VALUE>)
         multiply<VALUE, false>(chain);
       else if constexpr (ROWWISE<VALUE>)
@@ -240,7 +244,8 @@ struct Tile {
     if constexpr (VALUE < LAYERS)
       if (number >= COUNT)
         return find<VALUE + 1>(run, exchange, number - COUNT);
-    const unsigned across = number % QUADS<VALUE - 1>, down = AFFINE<VALUE> ? across : number / QUADS<VALUE - 1>;
+    const unsigned across = number % QUADS<VALUE - 1>,
+                   down = AFFINE<VALUE> ? across : number / QUADS<VALUE - 1>;
     const unsigned unit = down * 4 + (LANE < 16 ? LANE / 4 : LANE - 16),
                    input = across * 4 + LANE % 4;
     char *copy = exchange + BARRIER_BYTES;

@@ -41,15 +41,18 @@ template <int LANES> struct LastRow {
                                               float loss_weight, Emit emit) const {
     const auto delta = [&](int o) {
       if constexpr (takes_labels(LOSS))
-        return cross_entropy_backward(output(o), smoothed(o == label, run.is.member.label_smoothing, 1.0f / OUTPUTS), loss_weight);
+        return cross_entropy_backward(
+            output(o), smoothed(o == label, run.is.member.label_smoothing, 1.0f / OUTPUTS),
+            loss_weight);
       else
         return target_delta(LOSS, output(o), targets[o], run.target_column(o),
-                                       loss_weight * (1.0f / OUTPUTS));
+                            loss_weight * (1.0f / OUTPUTS));
     };
     const float mean =
         passes_through_softmax(LOSS) ? sum([&](int o) { return output(o) * delta(o); }) : 0;
     for_each_output([&](int o) {
-      emit(o, passes_through_softmax(LOSS) ? softmax_backward(output(o), delta(o), mean) : delta(o));
+      emit(o,
+           passes_through_softmax(LOSS) ? softmax_backward(output(o), delta(o), mean) : delta(o));
     });
   }
 

@@ -52,8 +52,9 @@ FORMULA void for_each_parameter(Arrays arrays, float *state, Work work) {
     for (unsigned i = THREAD; i < COUNT; i += THREADS)
       work(plain[WEIGHTS<VALUE> + i],
            padded[WEIGHTS_AT<VALUE> + i / INPUTS * FAN_IN_PITCH<VALUE> + i % INPUTS]);
-    deal<AFFINE<VALUE> * WIDTH<VALUE>, THREADS, 1>(
-        THREAD, [&](unsigned i) { work(plain[WEIGHTS<VALUE> + i], padded[WEIGHTS_AT<VALUE> + i]); });
+    deal<AFFINE<VALUE> * WIDTH<VALUE>, THREADS, 1>(THREAD, [&](unsigned i) {
+      work(plain[WEIGHTS<VALUE> + i], padded[WEIGHTS_AT<VALUE> + i]);
+    });
     deal<BIASED * WIDTH<VALUE>, THREADS, 1>(
         THREAD, [&](unsigned i) { work(plain[BIAS<VALUE> + i], padded[BIASES_AT<VALUE> + i]); });
   });
@@ -150,9 +151,10 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
     unrolled<STATE_ARRAYS>([&](int i) { arrays.pair(array_of_state(i), at) = are.state[i]; });
   }
 
-  // Updates a parameter for each unit, whose gradient is the sum of the unit's deltas, each times its
-  // input if they are SCALES. A warp takes eight of them, with eight lanes for each pair.
-  template <int VALUE, bool SCALES> __device__ __forceinline__ void update_vector(unsigned at, int turn) const {
+  // Updates a parameter for each unit, whose gradient is the sum of the unit's deltas, each times
+  // its input if they are SCALES. A warp takes eight of them, with eight lanes for each pair.
+  template <int VALUE, bool SCALES>
+  __device__ __forceinline__ void update_vector(unsigned at, int turn) const {
     constexpr int UNITS = WIDTH<VALUE>;
     deal<divide_up(UNITS, 8), WARPS, 1>(turn, [&](unsigned task) {
       const unsigned unit = task * 8 + LANE % 4 * 2;
@@ -163,7 +165,8 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
       for (int first = 0; first < TILE; first += 8) {
         const unsigned row = first + LANE / 4;
         const Pair more = *(const Pair *)(deltas<VALUE>() + row * PITCH<VALUE> + unit);
-        const Pair inputs = SCALES ? *(const Pair *)(values<VALUE - 1>() + row * PITCH<VALUE - 1> + unit) : Pair{};
+        const Pair inputs =
+            SCALES ? *(const Pair *)(values<VALUE - 1>() + row * PITCH<VALUE - 1> + unit) : Pair{};
         unrolled<2>([&](int i) { sums.at[i] += SCALES ? more.at[i] * inputs.at[i] : more.at[i]; });
       }
       unrolled<6>([&](int k) { sums.at[k % 2] += from_lane_across(sums.at[k % 2], 4 << k / 2); });
@@ -246,7 +249,7 @@ struct Team {
       ((Quad *)arrays.spill)[i] = {};
     __syncthreads();
     for_each_parameter<STATE_ARRAYS>(arrays, run.state(),
-                                      [](float plain, float &padded) { padded = plain; });
+                                     [](float plain, float &padded) { padded = plain; });
   }
 
   template <int ARRAYS> __device__ __forceinline__ void store(float *to, long) const {

@@ -18,11 +18,11 @@ template <int VALUE = 1> FORMULA void copy_parameters(const float *parameters, A
     });
   }
   deal<AFFINE<VALUE> * WIDTH<VALUE>, THREADS>(THREAD, [&](unsigned i) {
-      begin_copy<4>(arrays[0] + WEIGHTS_AT<VALUE> + i, parameters + WEIGHTS<VALUE> + i);
+    begin_copy<4>(arrays[0] + WEIGHTS_AT<VALUE> + i, parameters + WEIGHTS<VALUE> + i);
   });
-    deal<is_trained(VALUE) * BIASED * WIDTH<VALUE>, THREADS>(THREAD, [&](unsigned i) {
-      begin_copy<4>(arrays[0] + BIASES_AT<VALUE> + i, parameters + BIAS<VALUE> + i);
-    });
+  deal<is_trained(VALUE) * BIASED * WIDTH<VALUE>, THREADS>(THREAD, [&](unsigned i) {
+    begin_copy<4>(arrays[0] + BIASES_AT<VALUE> + i, parameters + BIAS<VALUE> + i);
+  });
   if constexpr (VALUE < LAYERS)
     copy_parameters<VALUE + 1>(parameters, arrays);
 }

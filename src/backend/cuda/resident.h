@@ -9,9 +9,10 @@
 
 enum { TENSOR_GENERATION = 80 }; /* the first whose tensor cores take TF32 and bfloat16 */
 enum {
- RESIDENT_LAYERS = 16, /* the most dense layers and lone activations, */
- RESIDENT_VALUES = 48, /* and with the row-wise operations */
- RESIDENT_SOURCE_SIZE = 12288 };
+  RESIDENT_LAYERS = 16, /* the most dense layers and lone activations, */
+  RESIDENT_VALUES = 48, /* and with the row-wise operations */
+  RESIDENT_SOURCE_SIZE = 12288
+};
 
 /* A kernel that is fitted to a job. */
 typedef struct {
@@ -43,7 +44,8 @@ typedef struct {
 } DenseNet;
 
 /* Fills in the net, and begins the source with it. Returns NULL, or why no resident plan fits. */
-const char *mn_resident_begin(const Device *device, const Job *job, Support support, DenseNet *net, Resident *resident);
+const char *mn_resident_begin(const Device *device, const Job *job, Support support, DenseNet *net,
+                              Resident *resident);
 /* Whether the first layer can read the dataset's bytes as they are, and scale its sums. */
 static inline bool takes_raw_bytes(const Job *job, const DenseNet *net) {
   return job->training->element == MINNOW_UINT8 && !job->members->shifts && net->dense[1] &&

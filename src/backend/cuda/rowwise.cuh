@@ -22,8 +22,10 @@ template <int VALUE> struct RowOperands {
     Statistics found = {};
     unrolled<statistic_count(KIND, BACKWARDS)>([&](int stage) {
       float sum = 0;
-      for_each_unit([&](unsigned, RowwiseOperands x) { sum += rowwise_term(KIND, stage, x, found); });
-      found.at[stage] = rowwise_statistic(KIND, stage, warp_sum<LANES>(sum) * (1.0f / WIDTH<VALUE>));
+      for_each_unit(
+          [&](unsigned, RowwiseOperands x) { sum += rowwise_term(KIND, stage, x, found); });
+      found.at[stage] =
+          rowwise_statistic(KIND, stage, warp_sum<LANES>(sum) * (1.0f / WIDTH<VALUE>));
     });
     for_each_unit([&](unsigned unit, RowwiseOperands x) {
       emit(unit, BACKWARDS ? rowwise_backward(KIND, x, found) : rowwise_forward(KIND, x, found));

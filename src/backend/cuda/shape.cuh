@@ -23,8 +23,8 @@ FOR_EACH_VALUE(WIDTH, SHAPE_width);
 FOR_EACH_VALUE(DENSE, SHAPE_dense);     // a dense layer makes it,
 FOR_EACH_VALUE(ROWWISE, SHAPE_rowwise); // or a row-wise operation, or else a lone activation
 FOR_EACH_VALUE(ROWWISE_FORMULA, SHAPE_formula);
-FOR_EACH_VALUE(OTHER, SHAPE_other); // the second operand
-FOR_EACH_VALUE(AFFINE, SHAPE_affine); // that operation has a weight and a bias for each unit
+FOR_EACH_VALUE(OTHER, SHAPE_other);     // the second operand
+FOR_EACH_VALUE(AFFINE, SHAPE_affine);   // that operation has a weight and a bias for each unit
 FOR_EACH_VALUE(WEIGHTS, SHAPE_weights); // where, among the parameters, those that make it are
 FOR_EACH_VALUE(BIAS, SHAPE_bias);
 FOR_EACH_VALUE(ACTIVATION, SHAPE_activation); // its Epilogue, with floats as their bits

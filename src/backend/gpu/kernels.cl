@@ -2,8 +2,9 @@
  */
 #include "backend/gpu/common.cl"
 
-#include "backend/gpu/last_layer.cl"
 #include "backend/gpu/loss.cl"
+
+#include "backend/gpu/last_layer.cl"
 #include "backend/gpu/matmul.cl"
 
 #include "backend/gpu/rowwise.cl"

@@ -50,7 +50,10 @@ enum { MATMUL_TILES = 4 };
   X(transpose)                                                                                     \
   X(transpose_backward)                                                                            \
   X(pool)                                                                                          \
-  X(pool_backward) X(rowwise) X(rowwise_backward_pass) X(affine_gradient)                                                                                 \
+  X(pool_backward)                                                                                 \
+  X(rowwise)                                                                                       \
+  X(rowwise_backward_pass)                                                                         \
+  X(affine_gradient)                                                                               \
   X(dense_reduce_splits) X(apply_gradient) X(loss_backward) X(last_layer) X(score) X(output) X(keep)
 
 /* A layer's three products. */
@@ -143,7 +146,8 @@ typedef struct {
 /* One operation of the walk. A convolution with a joined pool makes the pool's value. */
 typedef struct {
   Buffer in, in_deltas, out, out_deltas;
-  Buffer other; /* a row-wise operation's second operand: its value, or in the backward pass its delta */
+  Buffer other;   /* a row-wise operation's second operand: its value, or in the backward pass its
+                     delta */
   Buffer choices; /* a max-pool's winning taps; for a joined mean, the convolution's gates */
   Buffer state, members, batch_info;
   Buffer active;   /* flags of the members that take part; all do if its stride is 0 */

@@ -39,7 +39,8 @@ static size_t splits_of(const Job *job, GpuGroup group, const Op *op, size_t usu
   if (op->kind == OP_CONV_UPDATE)
     return mn_conv_splits(job, group, op);
   if (op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT)
-    return min_size(divide_up(usual_rows * op->inputs / op->units, SPLITS_EACH), MOST_AFFINE_SPLITS);
+    return min_size(divide_up(usual_rows * op->inputs / op->units, SPLITS_EACH),
+                    MOST_AFFINE_SPLITS);
   size_t tiles = divide_up(usual_rows, 16) * divide_up(op->outputs, 16) * cohort_of(job);
   size_t chunks = divide_up(op->inputs, group.threads * LOADS / 16),
          most = 2 * USUAL_MULTIPROCESSORS / tiles;
@@ -55,12 +56,15 @@ static size_t sums_per_split(const Op *op, size_t rows) {
 
 /* Whether an operation ends with a kernel that does the split-K sum. */
 static bool leaves_partials(const Op *op, size_t splits) {
-  return op->kind == OP_CONV_UPDATE || op->kind == OP_APPLY_GRADIENT || (op->kind == OP_DENSE && splits > 1);
+  return op->kind == OP_CONV_UPDATE || op->kind == OP_APPLY_GRADIENT ||
+         (op->kind == OP_DENSE && splits > 1);
 }
 
 size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker) {
   Op op = *maker;
-  op.kind = op.kind == OP_CONV ? OP_CONV_UPDATE : op.kind == OP_ROWWISE ? OP_APPLY_GRADIENT : op.kind;
+  op.kind = op.kind == OP_CONV      ? OP_CONV_UPDATE
+            : op.kind == OP_ROWWISE ? OP_APPLY_GRADIENT
+                                    : op.kind;
   size_t splits = job->batch ? splits_of(job, group, &op, job->batch) : 0;
   return leaves_partials(&op, splits) ? splits * sums_per_split(&op, job->batch) : 0;
 }
@@ -107,12 +111,14 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
   case OP_ROWWISE_BACKWARD: {
     bool backward = op->kind == OP_ROWWISE_BACKWARD;
     size_t segments = divide_up(rows * op->inputs / op->segment, group.threads / LOSS_LANES);
-    return (Grid){backward ? KERNEL_rowwise_backward_pass : KERNEL_rowwise, statistic_count(op->formula, backward) ? segments : inputs};
+    return (Grid){backward ? KERNEL_rowwise_backward_pass : KERNEL_rowwise,
+                  statistic_count(op->formula, backward) ? segments : inputs};
   }
   case OP_AFFINE_GRADIENT:
-    return (Grid){KERNEL_affine_gradient, divide_up(splits_of(job, group, op, usual_rows) * op->units, group.threads)};
+    return (Grid){KERNEL_affine_gradient,
+                  divide_up(splits_of(job, group, op, usual_rows) * op->units, group.threads)};
   case OP_APPLY_GRADIENT: /* which is only the sum of its partials */
-  case OP_SEED: /* a GPU is never asked for derivatives */
+  case OP_SEED:           /* a GPU is never asked for derivatives */
   case OP_INPUT_GRADIENT:
     break;
   }
@@ -156,7 +162,7 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
   }
   all.splits = splits_of(job, group, op, usual_rows);
   if (op->kind != OP_APPLY_GRADIENT)
- all.grids[all.count++] = grid_of(job, group, op, rows, usual_rows);
+    all.grids[all.count++] = grid_of(job, group, op, rows, usual_rows);
   if (leaves_partials(op, all.splits))
     all.grids[all.count++] = (Grid){
         op->kind == OP_DENSE ? KERNEL_dense_reduce_splits : KERNEL_apply_gradient,
@@ -184,12 +190,11 @@ static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const O
                                         : layout->values[last->out];
   launch->out_deltas = layout->deltas[last->out];
   launch->other = (op->kind == OP_ROWWISE_BACKWARD ? layout->deltas : layout->values)[op->other];
- launch->formula = op->formula;
- launch->segment = (int)op->segment;
+  launch->formula = op->formula;
+  launch->segment = (int)op->segment;
   launch->choices = layout->choices[last->out];
   launch->partials = layout->partials[op->out];
-  launch->aside = is_update(op) &&
-                  op + 1 < list->ops + list->count;
+  launch->aside = is_update(op) && op + 1 < list->ops + list->count;
   launch->weights = op->weights == NO_TENSOR ? -1 : (long)op->weights;
   launch->bias = op->bias == NO_TENSOR ? -1 : (long)op->bias;
   launch->inputs = (int)op->inputs;
@@ -270,7 +275,8 @@ Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
 }
 
 Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
-  const Support support = {.ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
+  const Support support = {
+      .ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
   TRY(mn_plan_supports("walk", support, job));
   const OpList *step = &job->graph->step;
   for (const Op *op = step->ops; op < step->ops + step->count; op++)

@@ -72,11 +72,13 @@ FORMULA float raw_target(PARAMETERS, long source, int o) {
 
 FORMULA TargetColumn target_column(PARAMETERS, int o) {
   const TargetColumn column = {MEMBERS_OWN(target_shifts)[o], MEMBERS_OWN(target_scales)[o],
-  loss_argument(op.loss) ? MEMBERS_OWN(loss_arguments)[o] : MINE(GpuMember, members)->label_smoothing};
+                               loss_argument(op.loss) ? MEMBERS_OWN(loss_arguments)[o]
+                                                      : MINE(GpuMember, members)->label_smoothing};
   return column;
 }
 
-/* What one output of a row should be, scaled or smoothed, and its row's factor in the batch's loss. */
+/* What one output of a row should be, scaled or smoothed, and its row's factor in the batch's loss.
+ */
 typedef struct {
   float target, argument, loss_weight;
 } OutputTarget;
@@ -87,7 +89,9 @@ FORMULA OutputTarget output_target(PARAMETERS, long row, int o) {
       op.data.weights ? ((GLOBAL const float *)(data + op.data.weights))[source] : 1;
   OutputTarget wanted = {0, 0, normalized_weight(weight, BATCH_INFO->weight)};
   if (takes_labels(op.loss)) {
-    wanted.target = smoothed(o == ((GLOBAL const int *)(data + op.data.labels))[source], MINE(GpuMember, members)->label_smoothing, real_divide(1.0f, (float)op.outputs));
+    wanted.target =
+        smoothed(o == ((GLOBAL const int *)(data + op.data.labels))[source],
+                 MINE(GpuMember, members)->label_smoothing, real_divide(1.0f, (float)op.outputs));
   } else {
     const TargetColumn column = target_column(ARGUMENTS, o);
     wanted.target = scale_input(raw_target(ARGUMENTS, source, o), column.shift, column.scale);
@@ -100,7 +104,8 @@ FORMULA OutputTarget output_target(PARAMETERS, long row, int o) {
 FORMULA float output_delta(PARAMETERS, float output, OutputTarget wanted) {
   return takes_labels(op.loss)
              ? cross_entropy_backward(output, wanted.target, wanted.loss_weight)
-             : pointwise_loss_backward(op.loss, output, wanted.target, wanted.argument, wanted.loss_weight / op.outputs);
+             : pointwise_loss_backward(op.loss, output, wanted.target, wanted.argument,
+                                       wanted.loss_weight / op.outputs);
 }
 
 /* Only `gather` reads the cursor, so the kernel that finds the loss can move it on. */
@@ -140,9 +145,9 @@ KERNEL void score(PARAMETERS) {
     GLOBAL const GpuMember *member = MINE(GpuMember, members);
     OutputError sum = {0, 0, 0};
     for (int o = my.lane; o < my.width; o += LOSS_LANES) {
-      const OutputError error =
-          output_error(op.loss, op.log_targets, output_of(op.loss, my, o), raw_target(ARGUMENTS, source, o), target_column(ARGUMENTS, o), member->middle,
-                       member->error_scale);
+      const OutputError error = output_error(
+          op.loss, op.log_targets, output_of(op.loss, my, o), raw_target(ARGUMENTS, source, o),
+          target_column(ARGUMENTS, o), member->middle, member->error_scale);
       sum.loss += error.loss;
       sum.square += error.square;
       sum.wrong += error.wrong;

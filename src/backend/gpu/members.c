@@ -39,7 +39,8 @@ Status mn_gpu_members_make(GpuMembers *members, const Job *job) {
                         .hyperparameters = member->hyperparameters,
                         .stopping = member->stopping,
                         .scale = member->scale,
-                        .label_smoothing = member->label_smoothing, .middle = member->middle,
+                        .label_smoothing = member->label_smoothing,
+                        .middle = member->middle,
                         .error_scale = member->error_scale,
                         .training = (unsigned)member->training,
                         .held_out = (unsigned)member->held_out};

@@ -6,7 +6,8 @@ FORMULA RowwiseOperands operands_at(PARAMETERS, const bool backward, long at) {
   const int channel = op.units ? (int)(at % op.units) : 0;
   const RowwiseOperands x = {MINE(float, in)[at], MINE(float, other)[at],
                              op.units ? MINE(float, state)[op.weights + channel] : 1,
-                             bias_of(ARGUMENTS, channel), backward ? MINE(float, out_deltas)[at] : 0};
+                             bias_of(ARGUMENTS, channel),
+                             backward ? MINE(float, out_deltas)[at] : 0};
   return x;
 }
 

@@ -6,8 +6,8 @@
 
 #include "backend/plain/dense.h"
 #include "backend/plain/images.h"
-#include "backend/plain/rowwise.h"
 #include "backend/plain/loss.h"
+#include "backend/plain/rowwise.h"
 
 static void gather(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_VECTOR
@@ -65,7 +65,11 @@ static void run_op(const Op *op, const Op *there, const Pass *pass) {
       [OP_TRANSPOSE_BACKWARD] = transpose_backward,
       [OP_DENSE_UPDATE] = dense_update,
       [OP_CONV_UPDATE] = conv_update,
-      [OP_ROWWISE] = rowwise, [OP_ROWWISE_BACKWARD] = rowwise, [OP_AFFINE_GRADIENT] = affine_gradient, [OP_APPLY_GRADIENT] = apply_gradient, [OP_SCORE] = score,
+      [OP_ROWWISE] = rowwise,
+      [OP_ROWWISE_BACKWARD] = rowwise,
+      [OP_AFFINE_GRADIENT] = affine_gradient,
+      [OP_APPLY_GRADIENT] = apply_gradient,
+      [OP_SCORE] = score,
       [OP_OUTPUT] = output,
       [OP_INPUT_GRADIENT] = input_gradient,
   };

@@ -33,7 +33,8 @@ FORMULA real raw_target(const Pass *pass, size_t source, size_t o) {
 
 FORMULA TargetColumn target_column(const Pass *pass, size_t o) {
   const Member *member = pass->batch.member;
-  return (TargetColumn){member->target_shifts[o], member->target_scales[o], argument_for(member, o)};
+  return (TargetColumn){member->target_shifts[o], member->target_scales[o],
+                        argument_for(member, o)};
 }
 
 /* The sums over a row's outputs. */
@@ -41,7 +42,9 @@ FORMULA OutputError row_error(const Op *op, const Pass *pass, OutputRow last, si
   const Member *member = pass->batch.member;
   OutputError sum = {0, 0, 0};
   for (size_t o = 0; o < op->inputs; o++) {
-    OutputError error = output_error(pass->graph->loss, pass->graph->log_targets, output_of(last, o), raw_target(pass, source, o), target_column(pass, o), member->middle, member->error_scale);
+    OutputError error = output_error(pass->graph->loss, pass->graph->log_targets,
+                                     output_of(last, o), raw_target(pass, source, o),
+                                     target_column(pass, o), member->middle, member->error_scale);
     sum = (OutputError){sum.loss + error.loss, sum.square + error.square, sum.wrong + error.wrong};
   }
   return sum;
@@ -90,16 +93,21 @@ static void loss_backward(const Op *op, const Pass *pass) {
         normalized_weight(data->weights ? data->weights[source] : 1, (real)pass->weight);
     if (takes_labels(loss)) {
       for (size_t o = 0; o < op->inputs; o++)
-        deltas[o] *=
-            cross_entropy_backward(output_of(last, o), smoothed((int)o == data->labels[source], pass->batch.member->label_smoothing, 1 / (float)op->inputs), loss_weight);
+        deltas[o] *= cross_entropy_backward(output_of(last, o),
+                                            smoothed((int)o == data->labels[source],
+                                                     pass->batch.member->label_smoothing,
+                                                     1 / (float)op->inputs),
+                                            loss_weight);
       continue;
     }
     loss_weight /= (real)op->inputs;
     for (size_t o = 0; last.softmax && o < op->inputs; o++)
-      mean += output_of(last, o) * target_delta(loss, output_of(last, o), raw_target(pass, source, o), target_column(pass, o), loss_weight);
+      mean +=
+          output_of(last, o) * target_delta(loss, output_of(last, o), raw_target(pass, source, o),
+                                            target_column(pass, o), loss_weight);
     for (size_t o = 0; o < op->inputs; o++) {
-      real delta = target_delta(loss, output_of(last, o), raw_target(pass, source, o), target_column(pass, o),
-                                           loss_weight);
+      real delta = target_delta(loss, output_of(last, o), raw_target(pass, source, o),
+                                target_column(pass, o), loss_weight);
       deltas[o] *= last.softmax ? softmax_backward(output_of(last, o), delta, mean) : delta;
     }
   }

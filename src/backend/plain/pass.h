@@ -19,7 +19,7 @@ typedef struct {
   RowMetrics *row_metrics;             /* [rows] */
   real *outputs;                       /* [rows][outputs], or [rows][features] derivatives */
   real *gradients; /* [2][units]: from OP_AFFINE_GRADIENT to OP_APPLY_GRADIENT */
-  size_t derived;                      /* the output that OP_SEED picks */
+  size_t derived;  /* the output that OP_SEED picks */
 } Pass;
 
 /* It has no buffers yet. */

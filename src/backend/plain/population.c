@@ -37,7 +37,8 @@ typedef struct {
   RowMetrics *row_metrics; /* the host's copy of one pass's */
 } Loops;
 
-static const Support support = {.ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
+static const Support support = {
+    .ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
 
 static size_t most_affine_units(const Graph *graph) {
   size_t most = 0;

@@ -100,6 +100,12 @@ static Status note_near_twins(const Table *table, const Column *column, const Na
   return status;
 }
 
+/* As --text does, so does minnow_data_keep_categories. */
+static bool keeps_case(const Table *table, const Column *column) {
+  return column->named ||
+         (table->frame && table->frame->schema.inputs[column - table->columns].as_text);
+}
+
 /* Rows for a model keep every spelling, which is matched to the model's later. */
 Status mn_table_merge_spellings(const Table *table, Column *column, const double *cells,
                                 size_t stride, Names *names, int32_t *places) {
@@ -109,7 +115,8 @@ Status mn_table_merge_spellings(const Table *table, Column *column, const double
     for (size_t i = 0; i < count; i++)
       places[i] = (int32_t)i;
   else
-    TRY(find_alike(spellings, column->named ? SAME_FORM : SAME_LETTERS, places, &count));
+    TRY(find_alike(spellings, keeps_case(table, column) ? SAME_FORM : SAME_LETTERS, places,
+                   &count));
   if (count == 1 && spellings->count > 1) /* case is all that they have, as in AA, Aa and aa */
     TRY(find_alike(spellings, SAME_FORM, places, &count));
   if (count < spellings->count)

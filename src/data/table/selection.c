@@ -34,6 +34,11 @@ static Status refuse(const Table *table, const char *option, const char *name, i
   if (column == NAME_AMBIGUOUS)
     return MISUSED(table, " has several columns like %s; spell it exactly for --%s, or number it",
                    shown.text, option);
+  if (strstr(name, ".npy") || strstr(name, ".npz"))
+    return MISUSED(table,
+                   " is a table, so --%s names one of its columns, and not a file such as %s; add "
+                   "the values to it as a column",
+                   option, shown.text);
   if (is_digit(*name) || !table->header)
     return MISUSED(table, " has no column %s for --%s; %sits columns are numbered from 1 to %zu",
                    shown.text, option, table->header ? "" : "it has no header, and ", table->width);

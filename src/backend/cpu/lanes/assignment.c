@@ -71,8 +71,8 @@ static void copy_out(const LaneAssignment *assignment, const float *from, int ar
 
 void mn_assignment_save(const LaneAssignment *assignment, size_t pack_lane) {
   if (assignment->homes[pack_lane])
-    copy_out(assignment, assignment->pack.state + pack_lane, 1 + moment_count(assignment->pack.job->optimizer),
-             assignment->homes[pack_lane]);
+    copy_out(assignment, assignment->pack.state + pack_lane,
+             1 + moment_count(assignment->pack.job->optimizer), assignment->homes[pack_lane]);
 }
 
 void mn_assignment_save_best(const LaneAssignment *assignment, size_t pack_lane, float *to) {
@@ -114,7 +114,7 @@ static void take_settings(LaneAssignment *assignment, size_t pack_lane, const Me
   assignment->most_steps = max_size(assignment->most_steps, steps);
 
   assignment->scheduled |= member->hyperparameters.schedule != SCHEDULE_CONSTANT;
- assignment->stepwise |= rate_moves_each_step(member->hyperparameters);
+  assignment->stepwise |= rate_moves_each_step(member->hyperparameters);
 
   Batch rows = mn_batch_in_order(job->training, member, ROWS_TRAINING, 0, SIZE_MAX);
   /* The order of a lone batch's rows would change only its rounding. */
@@ -137,8 +137,7 @@ static void take_settings(LaneAssignment *assignment, size_t pack_lane, const Me
 
 static void set_rate(LaneAssignment *assignment, size_t pack_lane, float factor) {
   const Hyperparameters *hyperparameters = &assignment->members[pack_lane]->hyperparameters;
-  assignment->pack.rate[pack_lane] = assignment->rates[pack_lane] =
-      hyperparameters->rate * factor;
+  assignment->pack.rate[pack_lane] = assignment->rates[pack_lane] = hyperparameters->rate * factor;
   assignment->pack.keep[pack_lane] = decay_factor(*hyperparameters, assignment->rates[pack_lane]);
 }
 
@@ -175,7 +174,8 @@ static void follow_schedules(LaneAssignment *assignment, uint64_t epoch, size_t 
   float factor = 1;
   for (size_t lane = 0; lane < assignment->kernels->pack_lanes; lane++) {
     const Hyperparameters *own = &assignment->members[lane]->hyperparameters;
-    if (!lane || steps[lane] != steps[lane - 1] || !same_schedule(own, &assignment->members[lane - 1]->hyperparameters))
+    if (!lane || steps[lane] != steps[lane - 1] ||
+        !same_schedule(own, &assignment->members[lane - 1]->hyperparameters))
       factor = schedule_factor(*own, epoch, steps[lane], step);
     set_rate(assignment, lane, factor);
   }
@@ -197,10 +197,16 @@ static void begin_epoch(LaneAssignment *assignment, uint64_t epoch) {
 /* A correction costs more than a tiny net's step, and most seats want the same one. */
 static Correction correction_for(LaneAssignment *assignment, size_t lane, size_t step) {
   const Key seen = assignment->seen[lane] + step;
-  const float first_rate = assignment->pack.first_rate[lane], second_rate = assignment->pack.second_rate[lane];
+  const float first_rate = assignment->pack.first_rate[lane],
+              second_rate = assignment->pack.second_rate[lane];
   CachedCorrection *cached = &assignment->corrections[seen % REMEMBERED_CORRECTIONS];
-  if (cached->count != seen + 1 || cached->first_rate != first_rate || cached->second_rate != second_rate)
-    *cached = (CachedCorrection){.count = seen + 1, .first_rate = first_rate, .second_rate = second_rate, .is = adam_correction(assignment->members[lane]->hyperparameters, seen)};
+  if (cached->count != seen + 1 || cached->first_rate != first_rate ||
+      cached->second_rate != second_rate)
+    *cached =
+        (CachedCorrection){.count = seen + 1,
+                           .first_rate = first_rate,
+                           .second_rate = second_rate,
+                           .is = adam_correction(assignment->members[lane]->hyperparameters, seen)};
   return cached->is;
 }
 

@@ -27,10 +27,10 @@ typedef struct {
 
   Rows training;
   size_t steps[MOST_PACK_LANES], fewest_steps, most_steps; /* in an epoch */
-  bool scheduled, stepwise; /* some rate depends on the epoch; on the step */
-  bool fed;                                                /* the only batch is in place */
-  float rates[MOST_PACK_LANES];                            /* of the epoch */
-  Key seen[MOST_PACK_LANES];                               /* steps, when it began */
+  bool scheduled, stepwise;     /* some rate depends on the epoch; on the step */
+  bool fed;                     /* the only batch is in place */
+  float rates[MOST_PACK_LANES]; /* of the epoch */
+  Key seen[MOST_PACK_LANES];    /* steps, when it began */
   CachedCorrection corrections[REMEMBERED_CORRECTIONS];
 } LaneAssignment;
 

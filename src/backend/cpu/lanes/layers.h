@@ -170,9 +170,10 @@ INLINE void apply_update_as(const int optimizer, const Pack *pack) {
   StepParamLanes step_params[PACK_VECTORS];
   EACH_VECTOR (v)
     step_params[v] =
-        (StepParamLanes){load(pack->rate + v * LANES), load(pack->momentum + v * LANES),
-                         load(pack->decay + v * LANES), load(pack->keep + v * LANES),
-                         load(pack->epsilon + v * LANES), load(pack->first_rate + v * LANES), load(pack->second_rate + v * LANES)};
+        (StepParamLanes){load(pack->rate + v * LANES),       load(pack->momentum + v * LANES),
+                         load(pack->decay + v * LANES),      load(pack->keep + v * LANES),
+                         load(pack->epsilon + v * LANES),    load(pack->first_rate + v * LANES),
+                         load(pack->second_rate + v * LANES)};
   for (size_t at = 0; at < count; at++)
     EACH_VECTOR (v) {
       Parameter is = {state[at][v], moment_count(optimizer) > 0 ? state[count + at][v] : real_of(0),
@@ -188,8 +189,8 @@ INLINE void apply_update_as(const int optimizer, const Pack *pack) {
 }
 
 static void apply_update(const Pack *pack) {
-#define X(id, ...) \
-  if (pack->job->optimizer == OPTIMIZER_##id) \
+#define X(id, ...)                                                                                 \
+  if (pack->job->optimizer == OPTIMIZER_##id)                                                      \
     apply_update_as(OPTIMIZER_##id, pack);
   OPTIMIZERS(X)
 #undef X

@@ -18,15 +18,22 @@ enum { TILE_VECTORS = TILE_ROWS * PACK_VECTORS };
 
 INLINE OutputRow last_of(const Pack *pack, size_t rows) {
   const Graph *graph = pack->job->graph;
-  return (OutputRow){.loss = graph->loss, .log_targets = graph->log_targets, .outputs = graph->outputs, .count = rows * PACK_VECTORS,
-.values = *values_of(pack, graph->values - 1), .derivatives = *deltas_of(pack, graph->values - 1), .targets = (real *)pack->targets,
-.scaling = (real *)pack->scaling + 2 * graph->features * PACK_VECTORS, .arguments = (real *)pack->arguments, .labels = (Integers *)pack->labels};
+  return (OutputRow){.loss = graph->loss,
+                     .log_targets = graph->log_targets,
+                     .outputs = graph->outputs,
+                     .count = rows * PACK_VECTORS,
+                     .values = *values_of(pack, graph->values - 1),
+                     .derivatives = *deltas_of(pack, graph->values - 1),
+                     .targets = (real *)pack->targets,
+                     .scaling = (real *)pack->scaling + 2 * graph->features * PACK_VECTORS,
+                     .arguments = (real *)pack->arguments,
+                     .labels = (Integers *)pack->labels};
 }
 
 INLINE TargetColumn target_column(OutputRow last, size_t output, size_t at) {
   return (TargetColumn){.shift = last.scaling[2 * output * PACK_VECTORS + at % PACK_VECTORS],
-  .scale = last.scaling[(2 * output + 1) * PACK_VECTORS + at % PACK_VECTORS],
-  .argument = last.arguments[output * PACK_VECTORS + at % PACK_VECTORS]};
+                        .scale = last.scaling[(2 * output + 1) * PACK_VECTORS + at % PACK_VECTORS],
+                        .argument = last.arguments[output * PACK_VECTORS + at % PACK_VECTORS]};
 }
 
 /* The largest output of each, and the first that is so large. */
@@ -72,7 +79,8 @@ INLINE real output_delta(const int loss, OutputRow last, size_t o, size_t at, re
   if (!takes_labels(loss))
     return target_delta(loss, output, last.targets[o * last.count + at], column, loss_weight);
   const real right = real_select(last.labels[at] == (int32_t)o, real_of(1), real_of(0));
-  return cross_entropy_backward(output, smoothed(right, column.argument, 1 / (float)last.outputs), loss_weight);
+  return cross_entropy_backward(output, smoothed(right, column.argument, 1 / (float)last.outputs),
+                                loss_weight);
 }
 
 INLINE void loss_backward_as(const int loss, OutputRow last, const real *loss_weights) {
@@ -81,12 +89,12 @@ INLINE void loss_backward_as(const int loss, OutputRow last, const real *loss_we
       last.derivatives[o * last.count + at] *= output_delta(loss, last, o, at, loss_weights[at]);
 }
 
-INLINE void loss_backward_through_softmax(const int loss, OutputRow last, const real *loss_weights) {
+INLINE void loss_backward_through_softmax(const int loss, OutputRow last,
+                                          const real *loss_weights) {
   for (size_t at = 0; at < last.count; at++) {
     real mean = real_of(0);
     for (size_t o = 0; o < last.outputs; o++)
-      mean +=
-          last.values[o * last.count + at] * output_delta(loss, last, o, at, loss_weights[at]);
+      mean += last.values[o * last.count + at] * output_delta(loss, last, o, at, loss_weights[at]);
     for (size_t o = 0; o < last.outputs; o++)
       last.derivatives[o * last.count + at] *=
           softmax_backward(last.values[o * last.count + at],
@@ -99,10 +107,10 @@ static void loss_backward(const Pack *pack, size_t rows) {
   const real *loss_weights = (real *)pack->loss_weights;
   if (has_softmax(last.loss))
     apply_softmax(&last);
-#define X(id, ...) \
-  if (last.loss == LOSS_##id && passes_through_softmax(LOSS_##id)) \
-    loss_backward_through_softmax(LOSS_##id, last, loss_weights); \
-  else if (last.loss == LOSS_##id) \
+#define X(id, ...)                                                                                 \
+  if (last.loss == LOSS_##id && passes_through_softmax(LOSS_##id))                                 \
+    loss_backward_through_softmax(LOSS_##id, last, loss_weights);                                  \
+  else if (last.loss == LOSS_##id)                                                                 \
     loss_backward_as(LOSS_##id, last, loss_weights);
   LOSSES(X)
 #undef X
@@ -170,9 +178,10 @@ static void score_targets(const Pack *pack, RowSpan tile, Scores *scores) {
     const size_t pack_lane = at % PACK_VECTORS * LANES;
     OutputError sum = {real_of(0), real_of(0), real_of(0)};
     for (size_t o = 0; o < last.outputs; o++) {
-      OutputError error = output_error(last.loss, last.log_targets, last.values[o * last.count + at],
-                                       last.targets[o * last.count + at], target_column(last, o, at), load(pack->middle + pack_lane),
-                                       load(pack->error_scale + pack_lane));
+      OutputError error =
+          output_error(last.loss, last.log_targets, last.values[o * last.count + at],
+                       last.targets[o * last.count + at], target_column(last, o, at),
+                       load(pack->middle + pack_lane), load(pack->error_scale + pack_lane));
       sum =
           (OutputError){sum.loss + error.loss, sum.square + error.square, sum.wrong + error.wrong};
     }

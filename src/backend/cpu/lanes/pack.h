@@ -59,7 +59,7 @@ typedef struct {
   float *state;            /* [1 + rule][parameters] */
   float *gradients, *best; /* [parameters] */
   float *scaling;          /* [features, then outputs][the shift, the gain] */
-  float *arguments; /* [outputs]: as argument_for gives them */
+  float *arguments;        /* [outputs]: as argument_for gives them */
   uint32_t *sources;       /* [window]: rows' numbers in the dataset */
   uint32_t *strays;        /* [window] places in that, with no [seats] */
   float *targets;          /* [outputs][the tile's rows], raw */
@@ -69,7 +69,8 @@ typedef struct {
 
   Keys shuffle, dropout;
   float rate[MOST_PACK_LANES], momentum[MOST_PACK_LANES], decay[MOST_PACK_LANES],
-      keep[MOST_PACK_LANES], epsilon[MOST_PACK_LANES], first_rate[MOST_PACK_LANES], second_rate[MOST_PACK_LANES];
+      keep[MOST_PACK_LANES], epsilon[MOST_PACK_LANES], first_rate[MOST_PACK_LANES],
+      second_rate[MOST_PACK_LANES];
   float middle[MOST_PACK_LANES], error_scale[MOST_PACK_LANES];
 } Pack;
 
