@@ -194,7 +194,9 @@ static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const O
   launch->segment = (int)op->segment;
   launch->choices = layout->choices[last->out];
   launch->partials = layout->partials[op->out];
-  launch->aside = is_update(op) && op + 1 < list->ops + list->count;
+  /* The last update stays in line, with the gradient that it applies. */
+  const Op *final = &list->ops[list->count - 1];
+  launch->aside = is_update(op) && op->out != final->out;
   launch->weights = op->weights == NO_TENSOR ? -1 : (long)op->weights;
   launch->bias = op->bias == NO_TENSOR ? -1 : (long)op->bias;
   launch->inputs = (int)op->inputs;
