@@ -1,5 +1,4 @@
-/* Names the two files of a C export and what is in them, and replaces only those of an earlier one.
- */
+/* Names and writes the two files of a C export, which replace only those of an earlier one. */
 #include "export/c_text.h"
 
 #include <stdio.h>
@@ -43,7 +42,7 @@ static Status write_both(const Export *export, const CName *name, char *const pa
   return minnow_writer_commit(texts[1].writer);
 }
 
-Status mn_export_c(const Export *export, const char *path) {
+static Status write_c(const Export *export, const char *path) {
   CName name;
   char *paths[2] = {(char *)path};
   CText texts[2] = {0};
@@ -55,6 +54,7 @@ Status mn_export_c(const Export *export, const char *path) {
   status = write_both(export, &name, paths, texts);
   minnow_writer_free(texts[0].writer);
   minnow_writer_free(texts[1].writer);
+  mn_name_set_release(&texts[0].routines);
   free(paths[1]);
   TRY(status);
   char cure[sizeof name.lower + 32];
@@ -64,3 +64,6 @@ Status mn_export_c(const Export *export, const char *path) {
   mn_note_coarse(export, true, cure);
   return MINNOW_OK;
 }
+
+const ExportFormat mn_c_format = {
+    .name = "C", .has_layer = mn_c_has_layer, .has_link = mn_c_has_link, .write = write_c};

@@ -48,12 +48,14 @@ static void put_outputs(CText *text, const Export *export) {
   const minnow_model *model = export->model;
   const Schema *schema = &model->schema;
   size_t outputs = model->net.outputs, classes = model->classes.count;
+  int target = loss_target(model->net.loss);
+  bool amounts = target == TARGET_AMOUNT || target == TARGET_COUNT;
   put_shape(text, "out", export->output);
   mn_put(text, " gets %s.\n",
-         classes > outputs             ? "the probability of the later of two classes"
-         : classes                     ? "the probability of each class"
-         : model->net.loss == LOSS_MSE ? "the targets, in their own units"
-                                       : "a probability for each target");
+         classes > outputs ? "the probability of the later of two classes"
+         : classes         ? "the probability of each class"
+         : amounts         ? "the targets, in their own units"
+                           : "a probability for each target");
   for (size_t i = 0; classes && i < outputs; i++) {
     mn_put(text, " *   out[%zu]  ", i);
     mn_put_quoted(text, model->classes.names[classes - outputs + i]);

@@ -8,21 +8,21 @@
 void mn_put(CText *text, const char *format, ...) {
   if (text->status)
     return;
-  char *piece;
+  char *formatted;
   va_list arguments;
   va_start(arguments, format);
-  int length = vasprintf(&piece, format, arguments);
+  int length = vasprintf(&formatted, format, arguments);
   va_end(arguments);
   if (length < 0) {
     text->status = FAIL(MINNOW_NO_MEMORY, "out of memory");
     return;
   }
-  text->status = minnow_writer_write(text->writer, piece, (size_t)length);
-  free(piece);
+  text->status = minnow_writer_write(text->writer, formatted, (size_t)length);
+  free(formatted);
 }
 
-/* Compilers warn of the characters that turn the direction of text: U+202A to E, U+2066 to 9. */
-static bool turns_text(const unsigned char *at) {
+/* Compilers warn of Unicode's bidirectional controls: U+202A to E, U+2066 to 9. */
+static bool is_bidi_control(const unsigned char *at) {
   return at[0] == 0xe2 && ((at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
                            (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9));
 }
@@ -32,7 +32,7 @@ void mn_put_quoted(CText *text, const char *words) {
   mn_put(text, "\"");
   for (const unsigned char *at = (const unsigned char *)words; *at; before = *at++) {
     bool of_comment = *at == '/' && (before == '*' || at[1] == '*');
-    if (turns_text(at)) {
+    if (is_bidi_control(at)) {
       mn_put(text, "\\%o\\%o\\%o", at[0], at[1], at[2]);
       at += 2;
     } else if (*at < ' ' || *at == 0x7f || of_comment) {
@@ -58,7 +58,7 @@ void mn_put_real(CText *text, double value, bool wide) {
 }
 
 void mn_put_entry(CText *text, size_t index, double value, bool wide) {
-  mn_put(text, index % IN_A_LINE ? " " : "\n  ");
+  mn_put(text, index % ENTRIES_PER_LINE ? " " : "\n  ");
   mn_put_real(text, value, wide);
   mn_put(text, ",");
 }

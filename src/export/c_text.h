@@ -2,14 +2,19 @@
 #ifndef MN_C_TEXT_H
 #define MN_C_TEXT_H
 
+#include "base/names.h"
 #include "export/export.h"
 
 #include <limits.h>
 
-/* After a failure each call does nothing. */
+/* One of the files. After a failure each call does nothing. */
 typedef struct {
   minnow_writer *writer;
   Status status;
+  NameSet routines; /* those that are written already */
+  /* A function's calls are gone through twice: with this set, to write the routines that they need
+   * above the function, and then without it, to write the calls. */
+  bool defining;
 } CText;
 
 typedef struct {
@@ -18,7 +23,7 @@ typedef struct {
   char upper[NAME_MAX + 5]; /* of the macros */
 } CName;
 
-enum { IN_A_LINE = 6 }; /* entries of a table */
+enum { ENTRIES_PER_LINE = 6 }; /* entries of a table */
 
 /* c_text.c */
 void mn_put(CText *text, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -29,19 +34,47 @@ void mn_put_real(CText *text, double value, bool wide);
 /* The entry of that index in a table of numbers, with its comma. */
 void mn_put_entry(CText *text, size_t index, double value, bool wide);
 
+/* c_routines.c */
+/* Whether routines.h has those words. */
+bool mn_has_routine(const char *words);
+/* Writes the paragraph of routines.h that first has those words, unless it is written already. */
+void mn_put_routine(CText *text, const char *words);
+/* A line that calls the routine `name`, with the arguments of `format`. `comment` may be NULL. */
+void mn_put_call(CText *text, const char *name, const char *comment, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+/* A line that replaces each x of values[count] with `expression`, which may use `slope` too. Its
+ * routine is apply_NAME. */
+void mn_put_elementwise(CText *text, const char *name, const char *expression, const char *values,
+                        size_t count, float slope);
+/* The same for an ACTIVATION_ value. */
+void mn_put_activation(CText *text, int activation, const char *values, size_t count, float slope);
+
+/* c_layers.c */
+/* The floats of each part of a net's work, in order. The inputs go to `a`, and the layers that
+ * cannot work in place fill `b` and `a` in turn, but the last of them fills `out`. `skips` is a
+ * stack of the inputs of the open residual blocks. */
+typedef struct {
+  size_t a, b, skips;
+} Buffers;
+Buffers mn_c_buffers(const Net *net);
+bool mn_c_has_layer(const Layer *layer);
+/* The calls that take the net's body from `a` to `out`. `name` starts the names of its constants.
+ */
+void mn_put_layers(CText *text, const char *name, const Net *net);
+
 /* c_header.c */
 void mn_put_header(CText *text, const Export *export, const CName *name);
 
-/* c_calls.c */
-void mn_put_calls(CText *text, const Export *export, const CName *name);
+/* c_api.c */
+void mn_put_api(CText *text, const Export *export, const CName *name);
 
 /* c_source.c */
+bool mn_c_has_link(int link);
 void mn_put_source(CText *text, const Export *export, const CName *name);
 /* The floats that a prediction works in. */
 size_t mn_work_size(const Export *export);
 
-/* Whether NAME_predict keeps those on the stack: up to half of the 128 kB that musl gives a thread.
- */
+/* Whether NAME_predict works on the stack: in up to half of the 128 kB of a musl thread. */
 static inline bool works_on_stack(const Export *export) {
   return mn_work_size(export) * sizeof(float) <= 64000;
 }

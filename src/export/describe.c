@@ -7,8 +7,8 @@
 #include <float.h>
 #include <stdlib.h>
 
-/* The share of an input's deviation that may lie between two float32 numbers near its mean. */
-#define MOST_BLUR 1e-3
+/* The fraction of an input's deviation that may lie between two float32 numbers near its mean. */
+#define MOST_ROUNDING 1e-3
 
 /* The number, from 1, of the first in the exported row that float32 is too coarse for; or 0. */
 static size_t find_coarse_input(const minnow_model *net) {
@@ -18,7 +18,8 @@ static size_t find_coarse_input(const minnow_model *net) {
   for (size_t i = 0, input = 0; scaling->mean && i < count && input < features; i++) {
     size_t group = scaling_group(scaling, input, features);
     size_t width = schema->input_count ? field_width(&schema->inputs[i]) : 1;
-    if (width && fabs(scaling->mean[group]) * FLT_EPSILON > MOST_BLUR * scaling->deviation[group])
+    if (width &&
+        fabs(scaling->mean[group]) * FLT_EPSILON > MOST_ROUNDING * scaling->deviation[group])
       return i + 1;
     input += width;
   }

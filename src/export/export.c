@@ -1,4 +1,4 @@
-/* Picks the format that a file's name asks for. */
+/* Picks the format that a file's name asks for, and refuses a model that the format cannot hold. */
 #include "export/export.h"
 
 #include <strings.h>
@@ -10,12 +10,20 @@ static Status check_weights(const Export *export, const char *path) {
   return MINNOW_OK;
 }
 
-static Status check_layers(const Export *export, const char *path) {
-  for (const minnow_model *net = export->nets; net < export->nets + export->net_count; net++)
-    for (size_t i = 0; i < net->net.layer_count; i++)
-      if (net->net.layers[i].kind > LAYER_SOFTMAX)
-        return FAIL(MINNOW_BAD_USAGE, "%s was not written: layer %s cannot be exported", path,
-                    net->net.layers[i].number);
+static Status check_allow_list(const ExportFormat *format, const Net *net, const char *path) {
+  static const char *const loss_names[] = {
+#define X(id, name, ...) name,
+      LOSSES(X)
+#undef X
+  };
+  for (const Layer *layer = net->layers; layer < net->layers + net->body_count; layer++)
+    if (!format->has_layer(layer))
+      return FAIL(MINNOW_BAD_USAGE, "%s was not written: the %s export has no %.*s (layer %s)",
+                  path, format->name, (int)strcspn(layer->text, "("), layer->text, layer->number);
+  if (!format->has_link(loss_link(net->loss)))
+    return FAIL(MINNOW_BAD_USAGE,
+                "%s was not written: the %s export has no link function for the loss %s", path,
+                format->name, loss_names[net->loss]);
   return MINNOW_OK;
 }
 
@@ -27,14 +35,15 @@ minnow_status minnow_model_export(const minnow_model *model, const char *path) {
     return FAIL(MINNOW_BAD_USAGE,
                 "\"%s\" does not say what to export; name a .onnx file, or a .c file for C and C++",
                 path ? path : "");
+  const ExportFormat *format = onnx ? &mn_onnx_format : &mn_c_format;
   Export export;
   Status status = mn_export_describe(&export, model);
-  if (!status)
-    status = check_layers(&export, path);
+  for (size_t i = 0; !status && i < export.net_count; i++)
+    status = check_allow_list(format, &export.nets[i].net, path);
   if (!status)
     status = check_weights(&export, path);
   if (!status)
-    status = onnx ? mn_export_onnx(&export, path) : mn_export_c(&export, path);
+    status = format->write(&export, path);
   mn_export_release(&export);
   return status;
 }

@@ -1,5 +1,5 @@
-/* What the writers of both formats share: the row that an exported model takes, and the way from it
- * to each net's inputs.
+/* What the writers of both formats share: the row that an exported model takes, and the
+ * preprocessing that turns it into each net's inputs.
  *
  * That row has one number for each of a table's columns, or else the net's own inputs. A text
  * column holds the number of its category, and NaN or a sentinel is a missing cell. */
@@ -11,18 +11,19 @@
 
 #include <math.h>
 
-/* One net's inputs: scaled = isnan(raw) ? fill : (raw - origin - shift) * gain. */
+/* One net's input preprocessing: scaled = isnan(raw) ? fill : (raw - origin - shift) * factor. */
 typedef struct {
   size_t groups;   /* equal parts of the inputs, each with its own entry of the next four */
   double *origins; /* NULL unless some mean is far from 0: it comes off before any rounding */
-  float *shifts, *gains;
+  float *shifts, *factors;
   float *fills; /* NULL if the net has nothing to put in a missing cell's place */
-  /* Where there is a text column: */
-  int32_t *columns; /* [inputs]: the one that each input comes from */
+  /* For one-hot encoding, where there is a text column: */
+  int32_t *columns; /* [inputs]: the column that each input comes from */
   int32_t *places;  /* the input that each category sets, or -1; column after column */
-} Intake;
+} InputTables;
 
-/* One net's targets: output * spread + mean, by group. Free `spreads`, which holds both. */
+/* The inverse of one net's target scaling: output * spread + mean, by group. Free `spreads`, which
+ * holds both. */
 typedef struct {
   size_t groups;
   float *spreads;
@@ -63,6 +64,15 @@ static inline float float_sentinel(double sentinel) {
   return (float)sentinel != 0 || sentinel == 0 ? (float)sentinel : NAN;
 }
 
+/* A kind of file. Its two allow-lists are asked first, so `write` meets only what they have. */
+typedef struct {
+  const char *name;
+  bool (*has_layer)(const Layer *layer); /* by its kind and its row-wise formula */
+  bool (*has_link)(int link);            /* a LINK_ value */
+  Status (*write)(const Export *export, const char *path);
+} ExportFormat;
+extern const ExportFormat mn_onnx_format, mn_c_format;
+
 /* describe.c */
 /* Fills an export, which is to be released even after a failure. */
 Status mn_export_describe(Export *export, const minnow_model *model);
@@ -70,15 +80,12 @@ void mn_export_release(Export *export);
 /* Notes that float32 is too coarse for the coarse input or output, if there is one, "so `cure`". */
 void mn_note_coarse(const Export *export, bool output, const char *cure);
 
-/* intake.c */
-/* Fills a zeroed intake, which is to be released even after a failure. `wide` says that the row
+/* preprocessing.c */
+/* Fills zeroed tables, which are to be released even after a failure. `wide` says that the row
  * comes as doubles. */
-Status mn_intake_find(Intake *intake, const Export *export, const minnow_model *net, bool wide);
-void mn_intake_release(Intake *intake);
+Status mn_input_tables_find(InputTables *tables, const Export *export, const minnow_model *net,
+                            bool wide);
+void mn_input_tables_release(InputTables *tables);
 Status mn_unscaling_find(Unscaling *unscaling, const Export *export, const minnow_model *net);
-
-/* onnx.c and c_files.c */
-Status mn_export_onnx(const Export *export, const char *path);
-Status mn_export_c(const Export *export, const char *path);
 
 #endif

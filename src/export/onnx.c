@@ -1,6 +1,6 @@
-/* A model as an ONNX graph: the intake, the layers and the ending of each net, and their mean. */
-#include "export/activations.h"
+/* A model as an ONNX graph: each net's preprocessing, layers and postprocessing, and their mean. */
 #include "export/export.h"
+#include "export/onnx_graph.h"
 #include "model/ensemble.h"
 
 #include <stdio.h>
@@ -30,18 +30,8 @@ static Value pick_columns(OnnxGraph *graph, Value rows, Value columns) {
       graph, (Node){"Gather", {rows.text, columns.text}, .attributes = {{"axis", 0, {1}}}});
 }
 
-static Value reshape(OnnxGraph *graph, Value rows, Shape from, Shape to) {
-  if (!from.height == !to.height)
-    return rows;
-  if (!to.height)
-    return NODE(graph, "Flatten", rows.text);
-  const int64_t axes[] = {-1, (int64_t)to.channels, (int64_t)to.height, (int64_t)to.width};
-  char name[32];
-  snprintf(name, sizeof name, "shape_%zu", graph->serial++);
-  return NODE(graph, "Reshape", rows.text, list_of(graph, name, ONNX_INT64, 4, axes).text);
-}
-
-/* One value for each of a row's `groups`, which are its numbers or its channels, or all of it. */
+/* A constant that broadcasts over a batch, with a value for each of a row's `groups`: those are its
+ * numbers, its channels, or the whole row. */
 static Value by_group(OnnxGraph *graph, const char *name, OnnxElement element, Shape row,
                       size_t groups, const void *values) {
   bool each = groups == shape_size(row);
@@ -49,7 +39,7 @@ static Value by_group(OnnxGraph *graph, const char *name, OnnxElement element, S
   return mn_onnx_constant(graph, name, element, row.height ? 3 : 1, axes, values);
 }
 
-/* The same from doubles, which are rounded to floats unless it is `wide`. */
+/* As by_group, from doubles, which are rounded to floats unless it is `wide`. */
 static Value reals_by_group(OnnxGraph *graph, const char *name, bool wide, Shape row, size_t groups,
                             const double *values) {
   if (wide)
@@ -64,7 +54,7 @@ static Value reals_by_group(OnnxGraph *graph, const char *name, bool wide, Shape
   return result;
 }
 
-/* ---- From the row to a net's inputs ---- */
+/* ---- Preprocessing: from the row to a net's inputs ---- */
 
 /* In a text column, a category's number and -1 keep their meanings. */
 static bool is_sentinel_of(const Field *field, double number) {
@@ -73,7 +63,7 @@ static bool is_sentinel_of(const Field *field, double number) {
 }
 
 /* Sets the builder's cells. Each sentinel becomes a row, with NaN where it does not apply. */
-static Status blank_sentinels(Builder *builder) {
+static Status replace_sentinels(Builder *builder) {
   OnnxGraph *graph = &builder->graph;
   const Export *export = builder->export;
   const Schema *schema = &export->model->schema;
@@ -101,8 +91,9 @@ static Status blank_sentinels(Builder *builder) {
   return MINNOW_OK;
 }
 
-/* Entry 0 of a table of places is for any cell that is not one of its column's numbers. */
-static Status number_cells(Builder *builder) {
+/* Sets the builder's numbers, which index the categories of all columns from 1. Index 0 is for a
+ * cell that is none of its column's categories. */
+static Status index_categories(Builder *builder) {
   OnnxGraph *graph = &builder->graph;
   const Schema *schema = &builder->export->model->schema;
   size_t count = schema->input_count;
@@ -133,9 +124,9 @@ static Status number_cells(Builder *builder) {
   return status;
 }
 
-/* Puts 1 or 0 in place of the cell, at each input that stands for a category. */
-static Status spread_categories(Builder *builder, const minnow_model *net, const Intake *intake,
-                                Value columns, Value *inputs) {
+/* One-hot encoding: puts 1 or 0 in place of the cell, at each input that stands for a category. */
+static Status one_hot_encode(Builder *builder, const minnow_model *net, const InputTables *tables,
+                             Value columns, Value *inputs) {
   OnnxGraph *graph = &builder->graph;
   size_t features = net->net.features, count = builder->export->category_count;
   int32_t *numbers;
@@ -144,13 +135,13 @@ static Status spread_categories(Builder *builder, const minnow_model *net, const
                                                                    : ALLOCATE(text, features);
   if (!status) {
     numbers[0] = -1;
-    memcpy(numbers + 1, intake->places, count * sizeof *numbers);
+    memcpy(numbers + 1, tables->places, count * sizeof *numbers);
     Value table = list_of(graph, "places", ONNX_INT32, count + 1, numbers);
     Value places = NODE(graph, "Gather", table.text, builder->numbers.text);
     places = pick_columns(graph, places, columns);
     for (size_t i = 0; i < features; i++) {
       numbers[i] = (int32_t)i;
-      text[i] = net->schema.inputs[intake->columns[i]].about.categorical;
+      text[i] = net->schema.inputs[tables->columns[i]].about.categorical;
     }
     Value own = list_of(graph, "own_places", ONNX_INT32, features, numbers);
     Value hot = cast(graph, NODE(graph, "Equal", places.text, own.text), ONNX_FLOAT);
@@ -162,104 +153,53 @@ static Status spread_categories(Builder *builder, const minnow_model *net, const
   return status;
 }
 
-static Status add_intake(Builder *builder, const minnow_model *net, const Intake *intake,
-                         Value *inputs) {
+static Status add_preprocessing(Builder *builder, const minnow_model *net,
+                                const InputTables *tables, Value *inputs) {
   OnnxGraph *graph = &builder->graph;
   bool wide = builder->export->coarse_input;
   Shape row = net->schema.input_count ? (Shape){.channels = net->net.features} : net->net.input;
   Value columns = {""}, missing = {""};
   *inputs = builder->cells;
-  if (intake->columns) {
-    columns = list_of(graph, "columns", ONNX_INT32, net->net.features, intake->columns);
+  if (tables->columns) {
+    columns = list_of(graph, "columns", ONNX_INT32, net->net.features, tables->columns);
     *inputs = pick_columns(graph, *inputs, columns);
   }
-  if (intake->origins)
+  if (tables->origins)
     *inputs =
         NODE(graph, "Sub", inputs->text,
-             reals_by_group(graph, "origins", wide, row, intake->groups, intake->origins).text);
+             reals_by_group(graph, "origins", wide, row, tables->groups, tables->origins).text);
   if (wide)
     *inputs = cast(graph, *inputs, ONNX_FLOAT);
-  if (intake->fills)
+  if (tables->fills)
     missing = NODE(graph, "IsNaN", inputs->text);
-  if (intake->columns)
-    TRY(spread_categories(builder, net, intake, columns, inputs));
+  if (tables->columns)
+    TRY(one_hot_encode(builder, net, tables, columns, inputs));
   if (net->scaling.mean)
     *inputs = NODE(graph, "Sub", inputs->text,
-                   by_group(graph, "shifts", ONNX_FLOAT, row, intake->groups, intake->shifts).text);
+                   by_group(graph, "shifts", ONNX_FLOAT, row, tables->groups, tables->shifts).text);
   if (net->scaling.mean || net->scaling.divisor != 1)
-    *inputs = NODE(graph, "Mul", inputs->text,
-                   by_group(graph, "gains", ONNX_FLOAT, row, intake->groups, intake->gains).text);
-  if (intake->fills)
+    *inputs =
+        NODE(graph, "Mul", inputs->text,
+             by_group(graph, "factors", ONNX_FLOAT, row, tables->groups, tables->factors).text);
+  if (tables->fills)
     *inputs = NODE(graph, "Where", missing.text,
-                   by_group(graph, "fills", ONNX_FLOAT, row, intake->groups, intake->fills).text,
+                   by_group(graph, "fills", ONNX_FLOAT, row, tables->groups, tables->fills).text,
                    inputs->text);
-  *inputs = reshape(graph, *inputs, row, net->net.input);
+  *inputs = mn_onnx_reshape(graph, *inputs, row, net->net.input);
   return MINNOW_OK;
 }
 
-/* ---- The layers ---- */
+/* ---- Postprocessing: from a net's last values to the outputs ---- */
 
-static Value add_tensor(OnnxGraph *graph, const minnow_model *net, size_t offset) {
-  const Tensor *tensor = net->net.tensors;
-  while (tensor->offset != offset)
-    tensor++;
-  return mn_onnx_constant(graph, tensor->name, ONNX_FLOAT, tensor->shape.rank, tensor->shape.shape,
-                          net->parameters + offset);
+/* The allow-list of link functions, with the operator of each. */
+static const char *const link_operators[] = {[LINK_IDENTITY] = "Identity",
+                                             [LINK_SIGMOID] = "Sigmoid",
+                                             [LINK_SOFTMAX] = "Softmax",
+                                             [LINK_EXP] = "Exp"};
+
+static bool has_link(int link) {
+  return (size_t)link < COUNT(link_operators) && link_operators[link];
 }
-
-static Node sliding(const char *operation, const Layer *layer) {
-  Window window = layer->window;
-  int below = layer->same ? window.size_y - 1 - window.pad_y : window.pad_y;
-  int right = layer->same ? window.size_x - 1 - window.pad_x : window.pad_x;
-  return (Node){operation, .attributes = {{"kernel_shape", 2, {window.size_y, window.size_x}},
-                                          {"strides", 2, {window.stride_y, window.stride_x}},
-                                          {"pads", 4, {window.pad_y, window.pad_x, below, right}}}};
-}
-
-static Value add_layer(OnnxGraph *graph, const minnow_model *net, const Layer *layer, Value in) {
-  const Spelling *spelling = mn_activation_spelling(layer->epilogue.activation);
-  Node node = {0};
-  Value weights, bias;
-  in = reshape(graph, in, layer->in, layer->out);
-  switch (layer->kind) {
-  case LAYER_DENSE:
-    node = (Node){"Gemm", .attributes = {{"transB", 0, {1}}}};
-    break;
-  case LAYER_CONV:
-    node = sliding("Conv", layer);
-    break;
-  case LAYER_MAXPOOL:
-    node = sliding("MaxPool", layer);
-    break;
-  case LAYER_AVGPOOL:
-    node = sliding("AveragePool", layer);
-    break;
-  case LAYER_ACTIVATION:
-    if (spelling->build)
-      return spelling->build(graph, in.text, layer->epilogue.slope);
-    node.operation = spelling->operation;
-    break;
-  case LAYER_NORM:
-  case LAYER_FORK:
-  case LAYER_RESIDUAL:
-  case LAYER_DROPOUT:
-  case LAYER_FLATTEN:
-  case LAYER_SOFTMAX: /* it is part of the ending */
-    return in;
-  }
-  node.inputs[0] = in.text;
-  if (layer->weights != NO_TENSOR) {
-    weights = add_tensor(graph, net, layer->weights);
-    node.inputs[1] = weights.text;
-  }
-  if (layer->bias != NO_TENSOR) {
-    bias = add_tensor(graph, net, layer->bias);
-    node.inputs[2] = bias.text;
-  }
-  return mn_onnx_node(graph, node);
-}
-
-/* ---- From a net's last values to the outputs ---- */
 
 static Status unscale(Builder *builder, const minnow_model *net, Shape row, Value *outputs) {
   OnnxGraph *graph = &builder->graph;
@@ -274,46 +214,45 @@ static Status unscale(Builder *builder, const minnow_model *net, Shape row, Valu
   return MINNOW_OK;
 }
 
-/* Leaves them in the shape of the whole model's outputs. */
-static Status add_ending(Builder *builder, const minnow_model *net, Value *outputs) {
+/* Undoes the target scaling, applies the link function, and leaves the outputs in the shape of the
+ * whole model's: a lone probability p becomes 1 - p and p if other nets have two outputs. */
+static Status add_postprocessing(Builder *builder, const minnow_model *net, Value *outputs) {
   OnnxGraph *graph = &builder->graph;
   Shape row = net->net.layers[net->net.body_count - 1].out, flat = {.channels = net->net.outputs};
   if (scales_targets(net))
     TRY(unscale(builder, net, row, outputs));
   if (net->classes.count || has_softmax(net->net.loss)) {
-    *outputs = reshape(graph, *outputs, row, flat);
+    *outputs = mn_onnx_reshape(graph, *outputs, row, flat);
     row = flat;
   }
-  if (net->net.loss != LOSS_MSE)
-    *outputs = NODE(graph, has_softmax(net->net.loss) ? "Softmax" : "Sigmoid", outputs->text);
+  *outputs = NODE(graph, link_operators[loss_link(net->net.loss)], outputs->text);
   if (net->net.outputs < shape_size(builder->export->output)) {
     Value rest = NODE(graph, "Sub", mn_onnx_scalar(graph, 1).text, outputs->text);
     *outputs = mn_onnx_node(
         graph, (Node){"Concat", {rest.text, outputs->text}, .attributes = {{"axis", 0, {1}}}});
   }
-  *outputs = reshape(graph, *outputs, row, builder->export->output);
+  *outputs = mn_onnx_reshape(graph, *outputs, row, builder->export->output);
   return MINNOW_OK;
 }
 
 static Status add_net(Builder *builder, size_t index, Value *values) {
   const Export *export = builder->export;
   const minnow_model *net = &export->nets[index];
-  Intake intake = {0};
+  InputTables tables = {0};
   if (export->model->members)
     builder->graph.scope = mn_member_prefix(index);
-  Status status = mn_intake_find(&intake, export, net, export->coarse_input);
+  Status status = mn_input_tables_find(&tables, export, net, export->coarse_input);
   if (!status)
-    status = add_intake(builder, net, &intake, values);
-  mn_intake_release(&intake);
+    status = add_preprocessing(builder, net, &tables, values);
+  mn_input_tables_release(&tables);
   TRY(status);
-  for (size_t i = 0; i < net->net.body_count; i++)
-    *values = add_layer(&builder->graph, net, &net->net.layers[i], *values);
-  TRY(add_ending(builder, net, values));
+  *values = mn_onnx_layers(&builder->graph, &net->net, net->parameters, *values);
+  TRY(add_postprocessing(builder, net, values));
   builder->graph.scope = (Phrase){""};
   return builder->graph.status;
 }
 
-/* By halves, which keeps float32's error small however many there are. */
+/* Sums the nets' outputs pairwise, which keeps float32's error small however many there are. */
 static Status add_nets(Builder *builder, size_t first, size_t count, Value *sum) {
   if (count == 1)
     return add_net(builder, first, sum);
@@ -331,9 +270,9 @@ static Status build(Builder *builder) {
   mn_onnx_port(graph, true, INPUT, export->coarse_input ? ONNX_DOUBLE : ONNX_FLOAT, export->input);
   mn_onnx_port(graph, false, OUTPUT, export->coarse_output ? ONNX_DOUBLE : ONNX_FLOAT,
                export->output);
-  TRY(blank_sentinels(builder));
+  TRY(replace_sentinels(builder));
   if (export->has_text)
-    TRY(number_cells(builder));
+    TRY(index_categories(builder));
   TRY(add_nets(builder, 0, export->net_count, &outputs));
   if (export->net_count > 1)
     outputs =
@@ -379,7 +318,7 @@ static Status describe(const minnow_model *model, Property properties[MOST_PROPE
   return mn_json_print(categories_json(schema), &properties[3].text);
 }
 
-Status mn_export_onnx(const Export *export, const char *path) {
+static Status write_onnx(const Export *export, const char *path) {
   const minnow_model *model = export->model;
   Builder builder = {.export = export};
   Property properties[MOST_PROPERTIES] = {
@@ -397,3 +336,6 @@ Status mn_export_onnx(const Export *export, const char *path) {
   mn_note_coarse(export, true, "the output is float64");
   return MINNOW_OK;
 }
+
+const ExportFormat mn_onnx_format = {
+    .name = "ONNX", .has_layer = mn_onnx_has_layer, .has_link = has_link, .write = write_onnx};

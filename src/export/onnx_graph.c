@@ -1,4 +1,5 @@
-/* Packs each part of a graph as it comes, and at the end wraps them in a model. */
+/* Serialises each node and constant of a graph as it comes, and at the end wraps them in a model.
+ */
 #include "export/onnx_graph.h"
 
 #include "export/export.h"
@@ -40,7 +41,7 @@ static void add(OnnxGraph *graph, const MnOnnx__Graph *part) {
 
 static Value scoped(const OnnxGraph *graph, const char *name) {
   Value value;
-  snprintf(value.text, sizeof value.text, "%.40s%.40s", graph->scope.text, name);
+  snprintf(value.text, sizeof value.text, "%s%s", graph->scope.text, name);
   return value;
 }
 
@@ -121,6 +122,18 @@ Value mn_onnx_scalar(OnnxGraph *graph, float value) {
   return mn_onnx_constant(graph, name, ONNX_FLOAT, 0, NULL, &value);
 }
 
+Value mn_onnx_reshape(OnnxGraph *graph, Value rows, Shape from, Shape to) {
+  if (!from.height == !to.height)
+    return rows;
+  if (!to.height)
+    return NODE(graph, "Flatten", rows.text);
+  const int64_t axes[] = {-1, (int64_t)to.channels, (int64_t)to.height, (int64_t)to.width};
+  char name[32];
+  snprintf(name, sizeof name, "shape_%zu", graph->serial++);
+  return NODE(graph, "Reshape", rows.text,
+              mn_onnx_constant(graph, name, ONNX_INT64, 1, (size_t[]){4}, axes).text);
+}
+
 void mn_onnx_port(OnnxGraph *graph, bool input, const char *name, OnnxElement element, Shape row) {
   const size_t lengths[] = {0, row.channels, row.height, row.width};
   MnOnnx__Axis axes[COUNT(lengths)], *list[COUNT(lengths)];
@@ -150,22 +163,22 @@ typedef struct {
   ProtobufCBuffer buffer;
   minnow_writer *writer;
   Status status;
-} Outlet;
+} ProtobufSink;
 
 static void write_bytes(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes) {
-  Outlet *outlet = (Outlet *)buffer;
-  if (!outlet->status)
-    outlet->status = minnow_writer_write(outlet->writer, bytes, size);
+  ProtobufSink *sink = (ProtobufSink *)buffer;
+  if (!sink->status)
+    sink->status = minnow_writer_write(sink->writer, bytes, size);
 }
 
 static Status write_model(const MnOnnx__Model *model, const char *path) {
   if (mn_onnx__model__get_packed_size(model) > MOST_BYTES)
     return refuse_size();
-  Outlet outlet = {.buffer.append = write_bytes};
-  TRY(minnow_writer_open(path, &outlet.writer));
-  mn_onnx__model__pack_to_buffer(model, &outlet.buffer);
-  Status status = outlet.status ? outlet.status : minnow_writer_commit(outlet.writer);
-  minnow_writer_free(outlet.writer);
+  ProtobufSink sink = {.buffer.append = write_bytes};
+  TRY(minnow_writer_open(path, &sink.writer));
+  mn_onnx__model__pack_to_buffer(model, &sink.buffer);
+  Status status = sink.status ? sink.status : minnow_writer_commit(sink.writer);
+  minnow_writer_free(sink.writer);
   return status;
 }
 

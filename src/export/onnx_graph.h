@@ -5,10 +5,12 @@
 
 #include "model/net.h"
 
-/* The name of a tensor in the graph. */
-typedef Phrase Value;
+/* The name of a tensor in the graph, with room for a scope and the longest name of a parameter. */
+typedef struct {
+  char text[sizeof(Phrase) + sizeof((Tensor *)0)->name];
+} Value;
 
-/* ONNX's numbers for them. */
+/* The element types of tensors, under ONNX's numbers. */
 typedef enum {
   ONNX_FLOAT = 1,
   ONNX_INT32 = 6,
@@ -49,6 +51,8 @@ Value mn_onnx_node(OnnxGraph *graph, Node node);
 Value mn_onnx_constant(OnnxGraph *graph, const char *name, OnnxElement element, size_t rank,
                        const size_t *axes, const void *values);
 Value mn_onnx_scalar(OnnxGraph *graph, float value);
+/* Rows of one shape as another of the same size. Adds no node if both are flat, or both images. */
+Value mn_onnx_reshape(OnnxGraph *graph, Value rows, Shape from, Shape to);
 /* The graph's input or output: a batch of any number of rows. */
 void mn_onnx_port(OnnxGraph *graph, bool input, const char *name, OnnxElement element, Shape row);
 
@@ -60,5 +64,10 @@ typedef struct {
 
 Status mn_onnx_write(OnnxGraph *graph, const char *path, const char *description,
                      const Property *properties, size_t count);
+
+/* onnx_layers.c */
+bool mn_onnx_has_layer(const Layer *layer);
+/* Adds the nodes of the net's body, and returns its last value. */
+Value mn_onnx_layers(OnnxGraph *graph, const Net *net, const float *parameters, Value inputs);
 
 #endif

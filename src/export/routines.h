@@ -1,5 +1,9 @@
 /* The routines of an exported C file, which gets the paragraphs of this one that it needs. They are
- * both C99 and C++, and none has an empty line in it. */
+ * both C99 and C++, and none has an empty line in it.
+ *
+ * This file is also the C export's allow-list of row-wise formulas: a norm is exported if there is
+ * a routine with the name of its formula (math/tables.h) and the parameters that `normalize` has.
+ */
 #include <math.h>
 #include <stddef.h>
 
@@ -21,10 +25,10 @@ static int is_missing(Row row, size_t i) {
 /* Brings a number to the scale that the net was trained on. `fill` is for a missing one. */
 typedef struct {
   Cell origin;
-  float shift, gain, fill;
+  float shift, factor, fill;
 } Scale;
 static float scaled(Cell cell, const Scale *scale) {
-  return ((float)(cell - scale->origin) - scale->shift) * scale->gain;
+  return ((float)(cell - scale->origin) - scale->shift) * scale->factor;
 }
 
 /* Each scale serves `run` numbers in a row. */
@@ -33,9 +37,9 @@ static void scale_row(Row in, float *out, size_t count, size_t run, const Scale 
     out[i] = is_missing(in, i) ? scales[i / run].fill : scaled(cell_at(in, i), &scales[i / run]);
 }
 
-/* A column of numbers fills one input. One of text fills several, of which its category sets the
- * one that `places` names to 1, and any other number sets none. Neither a category's number nor -1
- * is missing there. */
+/* A column of numbers fills one input. A column of text is one-hot: its category sets the input
+ * that `places` names to 1, and any other number sets none. In a column of text, neither a
+ * category's number nor -1 is missing. */
 typedef struct {
   size_t inputs, categories;
 } Column;
@@ -112,6 +116,43 @@ static void pool(const float *in, float *out, const Window *w, int largest) {
       }
 }
 
+/* Opens a residual block: keeps its input for the skip connection. */
+static void save_skip(const float *values, float *skip, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    skip[i] = values[i];
+}
+
+/* Closes a residual block. */
+static void add_skip(float *values, const float *skip, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    values[i] += skip[i];
+}
+
+/* Layer normalisation of values[channels][places]: a mean of 0 and a variance of 1 at each place.
+ */
+static void normalize(float *values, size_t channels, size_t places) {
+  for (float *at = values; at < values + places; at++) {
+    float sum = 0, squares = 0;
+    for (size_t c = 0; c < channels; c++)
+      sum += at[c * places];
+    for (size_t c = 0; c < channels; c++) {
+      at[c * places] -= sum / (float)channels;
+      squares += at[c * places] * at[c * places];
+    }
+    float factor = 1 / sqrtf(squares / (float)channels + 1e-5f);
+    for (size_t c = 0; c < channels; c++)
+      at[c * places] *= factor;
+  }
+}
+
+/* A norm's scale and shift, for each channel of values[channels][places]. */
+static void affine(float *values, size_t channels, size_t places, const float *weights,
+                   const float *biases) {
+  for (size_t c = 0; c < channels; c++)
+    for (size_t place = 0; place < places; place++, values++)
+      *values = *values * weights[c] + (biases ? biases[c] : 0);
+}
+
 static void softmax(float *values, size_t count) {
   float largest = values[0], sum = 0;
   for (size_t i = 1; i < count; i++)
@@ -132,7 +173,13 @@ static void unscale(float *values, size_t count, size_t run, const float *spread
     values[i] = values[i] * spreads[i / run] + (means ? means[i / run] : 0);
 }
 
-/* The mean of the nets' outputs. What each addition rounds off goes into the next. */
+/* The probabilities of two classes, from that of the later in out[0]. */
+static void to_two_classes(float *out) {
+  out[1] = out[0];
+  out[0] = 1 - out[1];
+}
+
+/* The mean of the nets' outputs, by Kahan summation. */
 typedef void Net(Row in, float *out, float *work);
 static void average(Net *const *nets, size_t count, size_t outputs, Row in, float *out,
                     float *work) {
@@ -142,8 +189,8 @@ static void average(Net *const *nets, size_t count, size_t outputs, Row in, floa
   for (size_t net = 0; net < count; net++) {
     nets[net](in, own, work + 2 * outputs);
     for (size_t i = 0; i < outputs; i++) {
-      float share = own[i] + lost[i], sum = out[i] + share;
-      lost[i] = share - (sum - out[i]);
+      float term = own[i] + lost[i], sum = out[i] + term;
+      lost[i] = term - (sum - out[i]);
       out[i] = sum;
     }
   }

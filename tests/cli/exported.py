@@ -1,4 +1,4 @@
-"""Models with every kind of layer, preprocessing and ending, and what their exports must give."""
+"""Models with every kind of layer, preprocessing and link, and what their exports must give."""
 
 import csv
 import math
@@ -18,6 +18,12 @@ ACTIVATIONS = [
     "tanh",
     "gelu",
     "silu",
+    "elu",
+    "selu",
+    "mish",
+    "softplus",
+    "sin",
+    "sin(2.5)",
     "identity",
     "dropout(0.5)",
 ]
@@ -26,6 +32,16 @@ WINDOWS = (
     "conv(4,2x3,pad=same) gelu maxpool(2,stride=1) conv(3,3,stride=2x1,pad=1x2) tanh avgpool(2x3) "
     "flatten dense(7) relu dense"
 )
+BLOCKS = (
+    "residual(tanh) dense(6) residual(layernorm dense(11) residual(dense(11) mish) dense(6)) "
+    "residual(dropout(0.5) selu) layernorm dense(9) relu dense"
+)
+IMAGE_BLOCKS = (
+    "conv(3,3) residual(layernorm conv(5,3,pad=same) residual(elu conv(5,1)) conv(3,2,pad=1) "
+    "avgpool(2,stride=1)) maxpool(2) layernorm flatten layernorm residual(softplus) dense"
+)
+DEEPEST = "dense(4) " + "residual(dense(4) " * 8 + "tanh dense(4) layernorm" + ")" * 8
+IMAGES = ("in.npy", "--labels", "out.npy", "--layers")
 TABLE = ("table.csv", "--drop", "stamp,many")
 CLASSES, AMOUNT = ("--target", "kind", "--drop", "x,y,even"), ("--drop", "kind,even")
 GAUGES = ("gauges.csv", "--missing", "-9999,-999.9,none")
@@ -36,6 +52,27 @@ PIXELS = ("train", "pixels.npy", "--labels", "pixels.npy", "--layers")
 # The command, and the rows to try. A sweep gives an ensemble.
 CASES = {
     "activations": (("train", *TABLE, *CLASSES, "--layers", f"{DEEP} dense"), "new.csv"),
+    "residual blocks": (("train", *TABLE, *CLASSES, "--layers", BLOCKS), "new.csv"),
+    "blocks with no bias": (("train", *TABLE, *AMOUNT, "--no-bias", "--layers", BLOCKS), "new.csv"),
+    "blocks on images": (("train", "data", "--layers", IMAGE_BLOCKS), TEST_IMAGES),
+    "one block and no more": (
+        ("train", *IMAGES, "residual(conv(7,3,pad=same) layernorm sin(3) conv(2,1))"),
+        "in.npy",
+    ),
+    "a norm first and last": (
+        ("train", "bands.npy", "--labels", "bands.npy", "--no-bias")
+        + ("--layers", "layernorm conv(9,3,pad=same) layernorm"),
+        "bands.npy",
+    ),
+    "a block before a softmax": (
+        ("train", *TABLE, "--target", "even", "--layers", "dense(2) residual(silu dense) softmax"),
+        "new.csv",
+    ),
+    "ensemble of the deepest blocks": (
+        ("sweep", *TABLE, *CLASSES, "--layers", f"{DEEPEST} dense({{n}}) residual(sin) dense")
+        + ("--grid", "n=3,17", "--top", "2"),
+        "new.csv",
+    ),
     "two targets": (("train", *TABLE, *AMOUNT, "--target", "x,y"), "new.csv"),
     "unscaled": (
         ("train", *TABLE, *AMOUNT, "--drop", "year", "--scale", "none", "--layers", "tanh dense"),
@@ -79,7 +116,7 @@ CASES = {
         TEST_IMAGES,
     ),
     "image to image": (
-        ("train", "in.npy", "--labels", "out.npy", "--layers", "conv(3,3,pad=same) silu conv(2,1)"),
+        ("train", *IMAGES, "conv(3,3,pad=same) silu conv(2,1)"),
         "in.npy",
     ),
     "several probabilities": (
@@ -200,6 +237,7 @@ def write_files():
         ("out", (20, 2, 4, 5), -50, 20),
         ("flat", (30, 11), -2, 5),
         ("shares", (30, 3), 0, 1),
+        ("bands", (20, 9, 3, 2), -2, 2),
     ):
         write_npy(f"{name}.npy", [draw.uniform(low, high) for _ in range(math.prod(shape))], shape)
     far = [1e6 * (at // 20 % 2) + draw.uniform(-9, 9) for at in range(800)]  # in one channel

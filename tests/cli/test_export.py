@@ -25,7 +25,15 @@ STRICT = [
 CORTEX = ["arm-none-eabi-gcc", "-std=c99", "-Os", "-mthumb", "-mcpu=cortex-m4", "-mfloat-abi=hard"]
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
-FLOAT_ONLY = "activations", "lone outputs among pairs", "windows", "folds of gauges", "autoencoder"
+FLOAT_ONLY = (
+    "activations",
+    "lone outputs among pairs",
+    "windows",
+    "folds of gauges",
+    "autoencoder",
+    "blocks on images",
+    "one block and no more",
+)
 
 # The struct letters of each call's row and outputs.
 CALLS = {"predict": "ff", "predict_with": "ff", "predict_doubles": "df", "predict_precise": "dd"}
@@ -136,6 +144,25 @@ class Export(Case):
                     self.assertEqual(documented_columns()[1], [[], *kept])
                     self.assertRegex(Path("net.c").read_text(), r"\{3, 3\}, \{0, 1\}")  # no leak
 
+    def test_blocks_in_sequence_share_the_room_for_their_skip_connections(self):
+        write_npy("x", [0.5, 1, 2, 3, 5, 8], (2, 3))
+        write_npy("y", [0, 1])
+        for layers, skips in ("residual(tanh) residual(tanh)", 3), ("residual(residual(tanh))", 6):
+            self.minnow(
+                "train",
+                "x",
+                "--labels",
+                "y",
+                "--layers",
+                f"{layers} dense",
+                "--epochs",
+                0,
+                "-o",
+                "model",
+            )
+            self.minnow("export", "model", "-o", "net.c")
+            self.assertIn(f"#define NET_WORK {3 + skips}\n", Path("net.h").read_text())
+
     def test_a_far_target_keeps_its_digits(self):
         lines = [f"{x},{1_700_000_000 + 3 * x}" for x in range(-10, 11)] * 10
         Path("line.csv").write_text("\n".join(["x,due", *lines]))
@@ -175,7 +202,12 @@ class Export(Case):
     def test_a_large_net_needs_no_large_stack(self):
         draw = random.Random(0)
         write_npy("y", [0, 1])
-        layers = ("--layers", "conv(16,3) relu maxpool(32) dense", "--scale", "standard")
+        layers = (
+            "--layers",
+            "conv(16,3) residual(relu) maxpool(32) layernorm dense",
+            "--scale",
+            "standard",
+        )
         image = [draw.randrange(4) for _ in range(384 * 384)]
         for mean in 0.0, 1e5:  # beside the second a float is coarse, so the export takes doubles
             values = [mean + sign * value for sign in (1, -1) for value in image]
@@ -213,7 +245,8 @@ class Export(Case):
         symbols = re.findall(r" (\w) (\w+)\n", listed)
         self.assertEqual({kind for kind, _ in symbols} - set("tTrRU"), set())  # nothing writable
         needed = {name for kind, name in symbols if kind == "U" and "__aeabi" not in name}
-        self.assertLessEqual(needed, {"expf", "erfcf", "tanhf", "memset"})
+        libm = {"expf", "expm1f", "log1pf", "erfcf", "tanhf", "sinf", "sqrtf"}
+        self.assertLessEqual(needed, libm | {"memset", "memcpy"})  # which GCC makes of loops
         for number in range(len(FLOAT_ONLY)):  # the chip has no doubles, so each would be a call
             listed = self.run_program("arm-none-eabi-nm", f"net{number}.o").stdout
             self.assertNotRegex(listed, r"__aeabi_(d|\w+2d)")

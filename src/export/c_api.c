@@ -11,8 +11,7 @@ static void put_classes(CText *text, const Names *classes, const CName *name) {
   mn_put(text, "};\n");
 }
 
-/* The body of a function that puts the row through the net, or through each and takes their mean.
- */
+/* The body of a function that runs the one net, or averages those of an ensemble. */
 static void put_body(CText *text, const Export *export, const CName *name) {
   if (!export->model->members) {
     mn_put(text, "  net0(in, out, work);\n}\n");
@@ -20,7 +19,7 @@ static void put_body(CText *text, const Export *export, const CName *name) {
   }
   mn_put(text, "  static Net *const nets[] = {");
   for (size_t i = 0; i < export->net_count; i++)
-    mn_put(text, "%snet%zu,", i % IN_A_LINE ? " " : "\n    ", i);
+    mn_put(text, "%snet%zu,", i % ENTRIES_PER_LINE ? " " : "\n    ", i);
   mn_put(text, "\n  };\n  average(nets, %zu, %s_OUTPUTS, in, out, work);\n}\n", export->net_count,
          name->upper);
 }
@@ -98,7 +97,7 @@ static void put_predict(CText *text, const Export *export, const CName *name) {
            upper, upper, lower, upper, lower, upper);
 }
 
-void mn_put_calls(CText *text, const Export *export, const CName *name) {
+void mn_put_api(CText *text, const Export *export, const CName *name) {
   if (export->model->classes.count)
     put_classes(text, &export->model->classes, name);
   put_entries(text, export, name);

@@ -1,0 +1,76 @@
+/* Writes the calls of a C export, and once for each file the routines that they call. */
+#include "export/c_text.h"
+
+#include <stdio.h>
+
+extern const char *const mn_routine_texts[]; /* routines.h */
+
+static bool is_first_use(CText *text, const char *key) {
+  size_t before = text->routines.list.count;
+  if (!text->status)
+    text->status = mn_name_set_add(&text->routines, key, strlen(key), &(int32_t){0});
+  return text->routines.list.count > before;
+}
+
+bool mn_has_routine(const char *words) {
+  return strstr(*mn_routine_texts, words);
+}
+
+void mn_put_routine(CText *text, const char *words) {
+  if (!is_first_use(text, words))
+    return;
+  const char *start = strstr(*mn_routine_texts, words), *end = strstr(start, "\n\n");
+  while (!starts_with(start, "\n\n"))
+    start--;
+  mn_put(text, "%.*s", end ? (int)(end - start) : INT_MAX, start + 1);
+}
+
+void mn_put_call(CText *text, const char *name, const char *comment, const char *format, ...) {
+  char words[256];
+  if (text->defining) {
+    snprintf(words, sizeof words, "void %s(", name);
+    mn_put_routine(text, words);
+    return;
+  }
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(words, sizeof words, format, arguments);
+  va_end(arguments);
+  mn_put(text, "  %s(%s);", name, words);
+  if (comment)
+    mn_put(text, " /* %s */", comment);
+  mn_put(text, "\n");
+}
+
+void mn_put_elementwise(CText *text, const char *name, const char *expression, const char *values,
+                        size_t count, float slope) {
+  bool has_slope = strstr(expression, "slope");
+  if (is_first_use(text, name))
+    mn_put(text,
+           "\nstatic void apply_%s(float *values, size_t count%s) {\n"
+           "  for (size_t i = 0; i < count; i++) {\n"
+           "    float x = values[i];\n"
+           "    values[i] = %s;\n"
+           "  }\n"
+           "}\n",
+           name, has_slope ? ", float slope" : "", expression);
+  if (text->defining)
+    return;
+  mn_put(text, "  apply_%s(%s, %zu%s", name, values, count, has_slope ? ", " : "");
+  if (has_slope)
+    mn_put_real(text, slope, false);
+  mn_put(text, ");\n");
+}
+
+void mn_put_activation(CText *text, int activation, const char *values, size_t count, float slope) {
+  static const struct {
+    const char *name, *definition;
+  } activations[] = {
+#define X(id, name, variance, least, greatest, definition) {name, #definition},
+      ACTIVATIONS(X)
+#undef X
+  };
+  if (activation != ACTIVATION_IDENTITY)
+    mn_put_elementwise(text, activations[activation].name, activations[activation].definition,
+                       values, count, slope);
+}
