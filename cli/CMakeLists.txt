@@ -1,8 +1,10 @@
-# The minnow tool.
+# The minnow tool, which knows the library by its public header alone.
+# tests/cli/test_layout.py has the order in which its folders depend on each other.
 find_package(PNG REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+file(GLOB sources CONFIGURE_DEPENDS */*.c */*/*.c)
+list(FILTER sources EXCLUDE REGEX "/(manual|mpi)/[^/]*$")
 add_library(minnow_tool STATIC ${sources}) # all but main, which minnow-mpi has one of too
+target_include_directories(minnow_tool PUBLIC .)
 target_link_libraries(minnow_tool PUBLIC minnow_static jansson PNG::PNG Threads::Threads m)
 add_executable(minnow_cli main.c)
 target_link_libraries(minnow_cli PRIVATE minnow_tool)

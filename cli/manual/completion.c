@@ -1,7 +1,7 @@
 /* Completion for bash and zsh: commands, their options, an option's choices, and files. */
-#include "manual.h"
-
-#include <string.h>
+#include "arguments/arguments.h"
+#include "commands/commands.h"
+#include "manual/manual.h"
 
 static bool takes_file(const minnow_option *option) {
   const char *form = option->argument;
@@ -66,7 +66,7 @@ void print_bash_completion(void) {
 
 /* ---- zsh ---- */
 
-/* Inside single quotes, and inside one of the fields of _arguments. */
+/* Escapes text for single quotes, and for a field of _arguments. */
 static void put_zsh(const char *text, size_t length) {
   for (const char *at = text; at < text + length; at++)
     if (*at == '\'')
@@ -76,7 +76,8 @@ static void put_zsh(const char *text, size_t length) {
 }
 
 static void print_zsh_form(const minnow_option *option, const char *dashes, const char *name) {
-  printf("    '%s%s%s%s[", joint(option) ? "*" : "", dashes, name, option->argument ? "=" : "");
+  printf("    '%s%s%s%s[", list_separator(option) ? "*" : "", dashes, name,
+         option->argument ? "=" : "");
   const char *aside = strstr(option->help, " (default");
   put_zsh(option->help, aside ? (size_t)(aside - option->help) : strlen(option->help));
   putchar(']');

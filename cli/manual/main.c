@@ -1,7 +1,6 @@
 /* Writes the man page or a shell's completion, whichever the name of the file says. */
-#include "manual.h"
-
-#include <string.h>
+#include "files/files.h"
+#include "manual/manual.h"
 
 int main(int argc, char **argv) {
   if (argc != 2 || !freopen(argv[1], "w", stdout))

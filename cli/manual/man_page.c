@@ -1,9 +1,9 @@
 /* minnow(1), in roff. */
-#include "manual.h"
+#include "arguments/arguments.h"
+#include "commands/commands.h"
+#include "manual/manual.h"
 
-#include <string.h>
-
-/* Dashes stay dashes, so that options can be searched for and pasted. */
+/* Escapes text for roff. Dashes stay dashes, so that options can be searched for and pasted. */
 static void put(const char *text) {
   fputs("\\&", stdout);
   for (; *text; text++)

@@ -2,8 +2,6 @@
 #ifndef MINNOW_MANUAL_H
 #define MINNOW_MANUAL_H
 
-#include "../help.h"
-
 void print_man_page(void);
 void print_bash_completion(void);
 void print_zsh_completion(void);

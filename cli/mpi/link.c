@@ -1,7 +1,7 @@
 /* Non-blocking MPI, all on the main thread. */
-#include "link.h"
-
-#include "../cli.h"
+#include "mpi/link.h"
+#include "output/report.h"
+#include "signals/signals.h"
 
 #include <limits.h>
 #include <mpi.h>
@@ -99,7 +99,7 @@ static bool nap(bool drop_messages) {
          !(give_up_at && seconds_now() > give_up_at);
 }
 
-static bool meet(int *numbers, int count, bool drop_messages) {
+static bool agree_on_status(int *numbers, int count, bool drop_messages) {
   MPI_Request request;
   if (MPI_Iallreduce(MPI_IN_PLACE, numbers, count, MPI_INT, MPI_MAX, MPI_COMM_WORLD, &request))
     return false;
@@ -109,14 +109,14 @@ static bool meet(int *numbers, int count, bool drop_messages) {
   return done;
 }
 
-bool link_largest(int *numbers, int count) {
-  return meet(numbers, count, false);
+bool link_allreduce_max(int *numbers, int count) {
+  return agree_on_status(numbers, count, false);
 }
 
 bool link_close(int *numbers, int count) {
   while (outgoing)
     if (!nap(true))
       return false;
-  return meet(numbers, count, true) &&
+  return agree_on_status(numbers, count, true) &&
          !(incoming && MPI_Wait(&incoming->request, MPI_STATUS_IGNORE));
 }

@@ -1,4 +1,5 @@
-/* Messages and meetings among the ranks of MPI_COMM_WORLD, none of which spins while it waits. */
+/* Messages and collectives among the ranks of MPI_COMM_WORLD, none of which spins while it waits.
+ */
 #ifndef MINNOW_LINK_H
 #define MINNOW_LINK_H
 
@@ -12,7 +13,7 @@ int link_receive(size_t *from_rank, const void **bytes, size_t *size, void *cont
 /* Each waits for every rank to call it. False if MPI fails, or if a signal has come and the others
  * do not, as one of them may be dead. */
 /* Replaces each number with the largest that any rank has there. */
-bool link_largest(int *numbers, int count);
+bool link_allreduce_max(int *numbers, int count);
 /* The same, once all that was sent has been received or dropped. */
 bool link_close(int *numbers, int count);
 

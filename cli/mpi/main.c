@@ -1,11 +1,11 @@
 /* minnow-mpi: the tool's sweep, run by every rank. Rank 0 alone speaks, and all end as it does. */
-#include "../launcher.h"
-#include "link.h"
+#include "arguments/arguments.h"
+#include "commands/commands.h"
+#include "mpi/link.h"
 
 #include <mpi.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define PREFIX "minnow: "
@@ -26,7 +26,7 @@ static ssize_t keep_complaint(void *cookie, const char *line, size_t size) {
   return (ssize_t)size;
 }
 
-/* Each core goes to the one with the fewest so far of the machine's ranks that may use it. */
+/* Shares out the machine's cores: each to the rank with the fewest, of those that may use it. */
 static bool share_machine(Ranks *team) {
   MPI_Comm machine;
   int place, places;
@@ -80,12 +80,12 @@ static minnow_status admit(Job *job) {
   return MINNOW_OK;
 }
 
-/* Every rank comes here once: ready to run, or with its exit status. The lowest that is not ready
- * gives the reason why none will run. */
-static void meet(int status) {
+/* A barrier that every rank reaches once: ready to run, or with its exit status. The lowest that is
+ * not ready gives the reason why none will run. */
+static void agree_on_status(int status) {
   int first = status == GOING_ON ? -ranks : -rank;
   met = true;
-  if (!link_largest(&first, 1))
+  if (!link_allreduce_max(&first, 1))
     _exit(signal_received() ? SIGNALLED + signal_received() : 1);
   if ((first = -first) == ranks)
     return;
@@ -97,7 +97,7 @@ static void meet(int status) {
 }
 
 static minnow_status get_ready(void) {
-  meet(GOING_ON);
+  agree_on_status(GOING_ON);
   return early_exit == GOING_ON ? MINNOW_OK : MINNOW_STOPPED;
 }
 
@@ -124,7 +124,7 @@ int main(int argc, char **argv) {
 
   int status = tool_run(argc, argv, team);
   if (!met)
-    meet(status);
+    agree_on_status(status);
   if (early_exit != GOING_ON)
     status = early_exit;
   int ending[] = {rank ? 0 : status, signal_received()};

@@ -1,0 +1,96 @@
+/* minnow eval: a model's scores, in all and for each class or target. */
+#include "commands/commands.h"
+#include "files/files.h"
+#include "output/names.h"
+
+#include <math.h>
+
+/* The most targets that get a line each. */
+enum { TEXT_TARGETS = 30 };
+
+static json_t *with_fits(json_t *event, const minnow_model *model,
+                         const minnow_evaluation *evaluation) {
+  json_t *rmse = json_array(), *r2 = json_array();
+  const minnow_fit *fit;
+  for (size_t i = 0; (fit = minnow_evaluation_fit(evaluation, i)); i++) {
+    rmse = with_item(rmse, real_json(fit->rmse, SCORE_DIGITS));
+    r2 = with_item(r2, real_json(fit->r2, SCORE_DIGITS));
+  }
+  event = with_key(event, "r2", real_json(minnow_evaluation_r2(evaluation), SCORE_DIGITS));
+  json_t *names = target_names_json(model);
+  if (names)
+    event = with_key(event, "targets", names);
+  return with_key(with_key(event, "rmse_by_target", rmse), "r2_by_target", r2);
+}
+
+static void emit_evaluation(const minnow_model *model, const minnow_evaluation *evaluation) {
+  const minnow_score *score = minnow_evaluation_score(evaluation);
+  json_t *event = json_pack("{ss sI so so* so*}", "event", "eval", "rows", (json_int_t)score->rows,
+                            "loss", real_json(score->loss, SCORE_DIGITS), "error",
+                            metric_json(score->error), "rmse", metric_json(score->rmse));
+  emit((minnow_model_class(model, 0) ? with_classes : with_fits)(event, model, evaluation));
+}
+
+static void print_targets(const minnow_model *model, const minnow_evaluation *evaluation,
+                          size_t targets) {
+  int width = widest(model, targets, target_label, sizeof "Target" - 1);
+  printf("\n| %-*s |        RMSE |        R2 |\n", width, "Target");
+  for (size_t i = 0; i < targets; i++) {
+    const minnow_fit *fit = minnow_evaluation_fit(evaluation, i);
+    Label name = target_label(model, i, width);
+    printf("| %s%*s | %11.6g | ", name.text, width - name.width, "", fit->rmse);
+    if (isnan(fit->r2))
+      say(stdout, " constant |");
+    else
+      say(stdout, fit->r2 > -100 ? "%9.5f |" : "%9.3g |", fit->r2);
+  }
+}
+
+static void print_fits(const minnow_model *model, const minnow_evaluation *evaluation) {
+  size_t targets = minnow_model_outputs(model);
+  say(stdout, "RMSE:  %.6g", minnow_evaluation_score(evaluation)->rmse);
+  if (isnan(minnow_evaluation_r2(evaluation)))
+    say(stdout, "R2:    none, since the targets are constant");
+  else
+    say(stdout, "R2:    %.5f", minnow_evaluation_r2(evaluation));
+  if (targets > TEXT_TARGETS)
+    say(stderr, "Note:   up to %d targets get a line each; --json lists them all", TEXT_TARGETS);
+  else if (targets > 1 || target_name(model, 0))
+    print_targets(model, evaluation, targets);
+}
+
+static void print_evaluation(const minnow_model *model, const minnow_evaluation *evaluation) {
+  const minnow_score *score = minnow_evaluation_score(evaluation);
+  bool classes = minnow_model_class(model, 0);
+  if (classes && unknown_rows(evaluation))
+    say(stdout, "Rows:  %zu, with %zu of a class that the model does not know, counted as wrong",
+        score->rows, unknown_rows(evaluation));
+  else
+    say(stdout, "Rows:  %zu", score->rows);
+  if (!isnan(score->loss))
+    say(stdout, "Loss:  %.5f", score->loss);
+  if (!isnan(score->error))
+    say(stdout, "Error: %.5f", score->error);
+  (classes ? print_classes : print_fits)(model, evaluation);
+}
+
+static minnow_status eval(Job *job) {
+  minnow_evaluation *evaluation;
+  TRY(job_load(job, MINNOW_FOR_EVALUATION));
+  CALL(minnow_evaluate(job->model, job->data, &evaluation));
+  (job->json ? emit_evaluation : print_evaluation)(job->model, evaluation);
+  minnow_evaluation_free(evaluation);
+  job_done(job);
+  return MINNOW_OK;
+}
+
+const Command eval_command = {
+    .name = "eval",
+    .summary = "Score a model, in all and for each class or target",
+    .example = "minnow eval model last-month.csv",
+    .takes_model = true,
+    .takes_data = true,
+    .groups = GROUP_PROFILE | MINNOW_GROUP_DATA | MINNOW_GROUP_DEVICE | GROUP_BARE,
+    .without = (const char *const[]){"keep", NULL},
+    .run = eval,
+};

@@ -1,0 +1,268 @@
+/* minnow predict: each row's answer, or a layer's outputs, read and written a part at a time. */
+#include "commands/commands.h"
+#include "files/files.h"
+#include "output/names.h"
+#include "plots/plots.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum { CHUNK_BYTES = 16 << 20 }; /* of outputs */
+
+typedef struct {
+  Job *job;
+  PredictionWriter rows;
+  size_t layer;
+  float *outputs; /* [chunk][the layer's outputs] */
+  double *exact;  /* the same, for targets that need more digits than float32 has; else NULL */
+  size_t chunk;
+  size_t next; /* the first row of job->data that is still to do */
+  Sink sink;
+  FILE *spool; /* holds the rows of a .npy file until their number, which comes first, is known */
+} Prediction;
+
+static size_t rows_left(const Prediction *run) {
+  return run->job->data ? minnow_data_rows(run->job->data) - run->next : 0;
+}
+
+/* Computes up to `most` more rows, all of one part. Sets job->chunk_rows, to 0 at the end. */
+static minnow_status compute(Prediction *run, size_t most, float *outputs) {
+  Job *job = run->job;
+  job->rows_done += job->chunk_rows;
+  run->next += job->chunk_rows;
+  if (!rows_left(run)) {
+    TRY(job_next_part(job));
+    run->next = 0;
+  }
+  size_t count = job->chunk_rows = rows_left(run) < most ? rows_left(run) : most;
+  if (count && run->exact)
+    CALL(minnow_predict_double(job->model, job->data, run->next, count, run->exact));
+  else if (count)
+    CALL(run->rows.inner
+             ? minnow_predict_layer(job->model, job->data, run->layer, run->next, count, outputs)
+             : minnow_predict(job->model, job->data, run->next, count, outputs));
+  progress_clear();
+  return MINNOW_OK;
+}
+
+static minnow_status draw_maps(Prediction *run) {
+  Job *job = run->job;
+  size_t rows = 0;
+  do {
+    TRY(compute(run, run->chunk - rows, run->outputs + rows * run->rows.layer->outputs));
+    rows += job->chunk_rows;
+  } while (job->chunk_rows && rows < run->chunk);
+  if (rows != job->rows)
+    say(stderr, "Note:   the picture shows only the first %zu row%s; a .npy file holds them all",
+        rows, plural(rows));
+  TRY(sink_open(&run->sink, job->output_path));
+  return write_maps(run->sink.stream, run->rows.layer, run->outputs, rows);
+}
+
+static minnow_status spool_failed(const Prediction *run) {
+  return fail(MINNOW_WRITE_FAILED, "cannot keep the rows of %s in a temporary file beside it: %s",
+              run->job->output_path, strerror(errno));
+}
+
+/* Opens a temporary file beside the output, where the rows must fit anyway; /tmp may be memory. */
+static minnow_status open_spool(Prediction *run) {
+  const char *path = run->job->output_path, *slash = strrchr(path, '/');
+  char name[PATH_MAX];
+  snprintf(name, sizeof name, "%.*s.minnow-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
+  int descriptor = mkstemp(name);
+  if (descriptor < 0)
+    return spool_failed(run);
+  unlink(name);
+  if ((run->rows.stream = run->spool = fdopen(descriptor, "w+")))
+    return MINNOW_OK;
+  close(descriptor);
+  return out_of_memory();
+}
+
+static minnow_status unspool(Prediction *run) {
+  if (ferror(run->spool) || fflush(run->spool) || fseek(run->spool, 0, SEEK_SET))
+    return spool_failed(run);
+  run->rows.stream = run->sink.stream;
+  write_header(&run->rows, run->job->rows_done);
+  char block[1 << 16];
+  while (!feof(run->spool) && !ferror(run->sink.stream)) {
+    size_t size = fread(block, 1, sizeof block, run->spool);
+    if (ferror(run->spool))
+      return spool_failed(run);
+    fwrite(block, 1, size, run->sink.stream);
+    if (signal_received())
+      return MINNOW_STOPPED;
+  }
+  return MINNOW_OK;
+}
+
+static minnow_status begin(Prediction *run) {
+  PredictionWriter *rows = &run->rows;
+  TRY(sink_open(&run->sink, run->job->output_path));
+  rows->terminal = !run->sink.file && isatty(STDOUT_FILENO);
+  if (rows->form == FORM_NPY && !run->job->rows)
+    return open_spool(run);
+  rows->stream = run->sink.stream;
+  write_header(rows, run->job->rows);
+  return MINNOW_OK;
+}
+
+/* A failed write ends the loop, and the owner of the stream reports it. */
+static minnow_status write_rows(Prediction *run) {
+  Job *job = run->job;
+  PredictionWriter *rows = &run->rows;
+  TRY(compute(run, run->chunk, run->outputs)); /* first, so that a failure leaves no trace */
+  rows->part = job->data;
+  if (job->output_path && may_hold_truth(job->output_path, rows, run->outputs, job->chunk_rows))
+    CALL(minnow_output_check(job->output_path, MINNOW_OUTPUT_OTHER, job->options));
+  TRY(begin(run));
+  while (job->chunk_rows) {
+    rows->part = job->data;
+    for (size_t i = 0; i < job->chunk_rows && !signal_received(); i++) {
+      rows->exact = run->exact ? run->exact + i * rows->layer->outputs : NULL;
+      write_row(rows, run->next + i, job->rows_done + i, run->outputs + i * rows->layer->outputs);
+    }
+    if (signal_received())
+      return MINNOW_STOPPED;
+    if (ferror(rows->stream))
+      break;
+    TRY(compute(run, run->chunk, run->outputs));
+  }
+  return run->spool ? unspool(run) : MINNOW_OK;
+}
+
+static bool is_text(const PredictionWriter *rows) {
+  return rows->form == FORM_CSV || rows->form == FORM_JSON;
+}
+
+static minnow_status choose_form(const Job *job, PredictionWriter *rows) {
+  const char *path = job->output_path, *kind = extension_of(path);
+  rows->form = !strcasecmp(kind, ".npy")   ? FORM_NPY
+               : !strcasecmp(kind, ".png") ? FORM_PNG
+               : job->json && !path        ? FORM_JSON
+                                           : FORM_CSV;
+  if (is_text(rows) && *kind && strcasecmp(kind, ".csv"))
+    return fail(MINNOW_BAD_USAGE,
+                "-o %s: %s files are not supported; name a .csv, .npy or .png file", path, kind);
+  if (!is_text(rows) && minnow_options_get(job->options, "keep"))
+    return fail(MINNOW_BAD_USAGE, "-o %s has no place for the columns of --keep; name a .csv file",
+                path);
+  return MINNOW_OK;
+}
+
+/* Sets *layer to the one that --layer names, or to the last. */
+static minnow_status choose_layer(const Job *job, size_t *layer) {
+  size_t last = last_layer(job->model);
+  char *end = NULL;
+  if (job->layer && minnow_model_member(job->model, 0))
+    return fail(MINNOW_BAD_USAGE,
+                "%s is an ensemble, whose nets have their own layers; leave --layer out, or name a "
+                "model of one net, such as sweep --only saves, given an id from its leaderboard",
+                job->model_path);
+  *layer = job->layer ? strtoull(job->layer, &end, 10) : last;
+  if (job->layer && (!isdigit((unsigned char)*job->layer) || *end || *layer > last))
+    return fail(MINNOW_BAD_USAGE, "there is no --layer %s; those of \"%s\" count from 0 to %zu",
+                job->layer, minnow_options_get(minnow_model_options(job->model), "layers"), last);
+  return MINNOW_OK;
+}
+
+static minnow_status check_drawable(const Job *job, size_t layer) {
+  size_t images = 0; /* they come first: no layer makes an image of a flat row */
+  while (images <= layer && minnow_model_layer(job->model, images)->rank == 3)
+    images++;
+  if (images > layer)
+    return MINNOW_OK;
+  char cure[64] = "the net has none, so name a .csv or .npy file";
+  if (minnow_model_member(job->model, 0))
+    return fail(MINNOW_BAD_USAGE,
+                "-o %s draws feature maps, but %s is an ensemble, which shows only its outputs; "
+                "name a .csv or .npy file",
+                job->output_path, job->model_path);
+  if (images)
+    snprintf(cure, sizeof cure, "choose a --layer from 0 to %zu", images - 1);
+  return fail(MINNOW_BAD_USAGE, "-o %s draws feature maps, but layer %zu, %s, is not an image; %s",
+              job->output_path, layer, minnow_model_layer(job->model, layer)->text, cure);
+}
+
+static minnow_status check_probabilities(const Job *job, const PredictionWriter *rows) {
+  const char *loss = minnow_options_get(minnow_model_options(job->model), "loss");
+  if (job->probabilities && job->layer)
+    return fail(MINNOW_BAD_USAGE, "--probabilities go with the answers, which --layer replaces; "
+                                  "leave one of them out");
+  if (job->probabilities && !strcmp(loss, "mse"))
+    return fail(MINNOW_BAD_USAGE,
+                "--probabilities needs a classifier, but %s does regression; leave it out",
+                job->model_path);
+  if (job->probabilities && (!is_text(rows) || !class_count(job->model)))
+    say(stderr, "Note:   --probabilities adds nothing here, as the outputs are probabilities");
+  return MINNOW_OK;
+}
+
+static minnow_status prepare(Prediction *run) {
+  Job *job = run->job;
+  PredictionWriter *rows = &run->rows;
+  TRY(choose_form(job, rows));
+  TRY(check_outputs(job));
+  TRY(job_load(job, MINNOW_FOR_PREDICTION));
+  TRY(check_outputs(job));
+  TRY(choose_layer(job, &run->layer));
+  TRY(check_probabilities(job, rows));
+  if (rows->form == FORM_PNG)
+    TRY(check_drawable(job, run->layer));
+  rows->model = job->model;
+  rows->layer = minnow_model_layer(job->model, run->layer);
+  rows->inner = job->layer != NULL;
+  rows->classes = job->layer ? 0 : class_count(job->model);
+  rows->probabilities = job->probabilities;
+  rows->part = job->data;
+  if (job->output_path && !is_predictions(job->output_path, rows))
+    CALL(minnow_output_check(job->output_path, MINNOW_OUTPUT_OTHER, job->options));
+  size_t row_bytes = rows->layer->outputs * sizeof(float);
+  run->chunk = rows->form == FORM_PNG ? maps_capacity(rows->layer) : CHUNK_BYTES / row_bytes + 1;
+  if (job->rows && job->rows < run->chunk)
+    run->chunk = job->rows;
+  run->outputs = malloc(run->chunk * row_bytes);
+  bool exact = !rows->inner && rows->form != FORM_PNG &&
+               minnow_model_output_element(job->model) == MINNOW_FLOAT64;
+  rows->exact = run->exact = exact ? malloc(2 * run->chunk * row_bytes) : NULL;
+  if (run->outputs && (run->exact || !exact))
+    return MINNOW_OK;
+  free(run->outputs);
+  free(run->exact);
+  return out_of_memory();
+}
+
+static minnow_status predict(Job *job) {
+  Prediction run = {.job = job};
+  TRY(prepare(&run));
+  minnow_status status =
+      sink_close(&run.sink, run.rows.form == FORM_PNG ? draw_maps(&run) : write_rows(&run));
+  if (run.spool)
+    fclose(run.spool);
+  free(run.outputs);
+  free(run.exact);
+  TRY(status);
+  if (job->unseen > job->unseen_said)
+    say(stderr, "Note:   that count was of the first rows; in all, %zu cells hold such a category",
+        job->unseen);
+  if (job->output_path)
+    say(stderr, "Saved:  %s", job->output_path);
+  job_done(job);
+  return MINNOW_OK;
+}
+
+const Command predict_command = {
+    .name = "predict",
+    .summary = "Predict each row's class or targets; draw feature maps",
+    .example = "minnow predict model new.csv",
+    .more_examples = "  minnow predict model new.csv --keep id --probabilities -o answers.csv\n"
+                     "  minnow predict digits seven.png --layer 1 -o maps.png\n",
+    .takes_model = true,
+    .takes_data = true,
+    .groups =
+        GROUP_PROFILE | MINNOW_GROUP_DATA | MINNOW_GROUP_DEVICE | GROUP_BARE | GROUP_PREDICTION,
+    .run = predict,
+};

@@ -1,0 +1,111 @@
+/* Gets a job its model and its rows. */
+#include "files/files.h"
+#include "output/names.h"
+
+#include <strings.h>
+
+static minnow_status read_whole(Job *job, minnow_purpose purpose, const minnow_options *options) {
+  CALL(minnow_data_read(job->data_path, purpose, job->model, options, &job->data));
+  job->rows = minnow_data_rows(job->data);
+  return MINNOW_OK;
+}
+
+minnow_status job_read_for_training(Job *job) {
+  TRY(read_whole(job, MINNOW_FOR_TRAINING, job->options));
+  const char *validation = minnow_options_get(job->options, "validation-data");
+  /* A folder or an archive may have a validation set of its own beside its training set. */
+  if (validation && same_file(validation, job->data_path) &&
+      2 * minnow_data_validation_rows(job->data) == job->rows)
+    job_observe(&(minnow_event){.kind = MINNOW_EVENT_NOTE,
+                                .message =
+                                    "--validation-data is the training file, so its scores "
+                                    "say nothing of new rows; leave it out to hold rows out"},
+                job);
+  return MINNOW_OK;
+}
+
+static minnow_status read_part(const Job *job, minnow_data **part) {
+  minnow_status status = minnow_reader_next(job->reader, part);
+  return signal_received() ? MINNOW_STOPPED : reported(status);
+}
+
+minnow_status job_next_part(Job *job) {
+  minnow_data_free(job->data);
+  job->data = job->ahead;
+  job->ahead = NULL;
+  return job->data || job->read_whole ? MINNOW_OK : read_part(job, &job->data);
+}
+
+static minnow_status read_rows(Job *job, minnow_purpose purpose, const minnow_options *options) {
+  if (purpose != MINNOW_FOR_PREDICTION)
+    return read_whole(job, purpose, options);
+  CALL(minnow_reader_open(job->data_path, job->model, options, &job->reader));
+  TRY(read_part(job, &job->data));
+  if (!job->data)
+    return fail(MINNOW_BAD_DATA, "%s has no rows", job->data_path);
+  if ((job->rows = minnow_reader_rows(job->reader)))
+    return MINNOW_OK;
+  /* A table does not say how long it is, but most end with their first part. */
+  TRY(read_part(job, &job->ahead));
+  job->read_whole = !job->ahead;
+  job->rows = job->read_whole ? minnow_data_rows(job->data) : 0;
+  return MINNOW_OK;
+}
+
+/* Makes a net to fit the rows, and gives it the weights of the model file. */
+static minnow_status load_weights(Job *job, minnow_purpose purpose) {
+  if (!strcmp(minnow_options_get(job->options, "scale"), "standard"))
+    return fail(MINNOW_BAD_USAGE,
+                "--scale standard must be fitted to the training rows, not to these; make a model "
+                "with: minnow train DATA --init FILE --layers ... --scale standard --epochs 0 -o "
+                "MODEL");
+  /* A file may be called "zeros", which "init" would take for its own word. */
+  char local[FILENAME_MAX];
+  const char *path = job->model_path;
+  if (!strpbrk(path, "/.") && snprintf(local, sizeof local, "./%s", path) < (int)sizeof local)
+    path = local;
+  CALL(minnow_options_set(job->options, "init", path));
+  TRY(read_rows(job, purpose, job->options));
+  return reported(minnow_model_create(job->options, job->data, &job->model));
+}
+
+/* A saved model has its own shape and loss, but a script may well repeat them. */
+static minnow_status check_repeated(const Job *job, const char *name) {
+  const char *given = minnow_options_get(job->options, name);
+  const char *own = minnow_options_get(minnow_model_options(job->model), name);
+  if (!given || (own && !strcasecmp(given, own)) ||
+      (own && !strncmp(own, "1x", 2) && !strcasecmp(given, own + 2)))
+    return MINNOW_OK;
+  return fail(MINNOW_BAD_USAGE, "the %s of %s is %s, not %s; leave --%s out", name, job->model_path,
+              own ? own : "flat", given, name);
+}
+
+static bool takes_any_size(const minnow_model *model) {
+  return minnow_model_layer(model, last_layer(model))->rank == 3 && !minnow_model_class(model, 0) &&
+         !minnow_model_input(model, 0) && !minnow_model_member(model, 0);
+}
+
+minnow_status job_load(Job *job, minnow_purpose purpose) {
+  if (minnow_options_get(job->options, "layers"))
+    return load_weights(job, purpose);
+  if (job->bare_option)
+    return fail(MINNOW_BAD_USAGE, "--%s describes bare weights, and so needs --layers",
+                job->bare_option);
+  CALL(minnow_model_load(job->model_path, &job->model));
+  TRY(check_repeated(job, "loss"));
+  if (takes_any_size(job->model)) {
+    minnow_model_free(job->model);
+    job->model = NULL;
+    return load_weights(job, purpose);
+  }
+  TRY(check_repeated(job, "shape"));
+  minnow_options *options = minnow_model_options(job->model);
+  minnow_options_observe(options, job_observe, job);
+  minnow_options_profile(options, job->profile);
+  const minnow_option *option;
+  for (size_t i = 0; (option = minnow_option_at(i)); i++)
+    if (option->group != MINNOW_GROUP_NET && was_typed(job, option->name))
+      CALL(minnow_options_set(options, option->name,
+                              minnow_options_get(job->options, option->name)));
+  return read_rows(job, purpose, options);
+}

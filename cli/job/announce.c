@@ -1,0 +1,192 @@
+/* The opening lines of a run: what it took for its data, target, task, inputs, net and device. */
+#include "job/job.h"
+#include "output/names.h"
+
+#include <inttypes.h>
+
+enum { TARGET_WIDTH = 200 };
+
+const minnow_model *job_model(const Job *job) {
+  return job->sweep ? minnow_sweep_describe(job->sweep)->first_model : job->model;
+}
+
+bool is_swept(const Job *job, const char *name) {
+  for (size_t i = 0; job->sweep && minnow_sweep_name(job->sweep, i); i++)
+    if (!strcmp(minnow_sweep_name(job->sweep, i), name))
+      return true;
+  return false;
+}
+
+static bool has_placeholders(const Job *job) {
+  const char *layers = minnow_options_get(job->options, "layers");
+  return layers && strchr(layers, '{');
+}
+
+const char *setting(const Job *job, const char *name) {
+  static const struct {
+    const char *name, *shown;
+  } placeholders[] = {{"layers", "{layers}"},
+                      {"optimizer", "{optimizer}"},
+                      {"lr", "{lr}"},
+                      {"batch", "{batch}"},
+                      {"epochs", "{epochs}"}};
+  for (size_t i = 0; i < COUNT(placeholders); i++)
+    if (!strcmp(name, placeholders[i].name) && is_swept(job, name))
+      return placeholders[i].shown;
+  if (!strcmp(name, "layers") && has_placeholders(job))
+    return minnow_options_get(job->options, name);
+  return minnow_options_get(minnow_model_options((minnow_model *)job_model(job)), name);
+}
+
+static bool has_one_net(const Job *job) {
+  return !has_placeholders(job) && !is_swept(job, "layers") && !is_swept(job, "no-bias");
+}
+
+static void announce_data(const Job *job) {
+  const char *shape = setting(job, "shape"), *file = minnow_data_file(job->data, 0);
+  size_t features = minnow_model_features(job_model(job));
+  char rows[48] = "rows";
+  size_t own = job->rows - minnow_data_validation_rows(job->data);
+  if (job->rows)
+    snprintf(rows, sizeof rows, "%zu row%s", own, plural(own));
+  if (minnow_model_input(job_model(job), 0))
+    say(stderr, "Data:   %s: a table%s%s", file, job->rows ? " of " : "", job->rows ? rows : "");
+  else
+    say(stderr, "Data:   %s: %s of %zu input%s%s%s", file, rows, features, plural(features),
+        shape ? ", as " : "", shape ? shape : "");
+}
+
+static void announce_task(const minnow_model *model, const char *loss) {
+  size_t classes = class_count(model), outputs = minnow_model_outputs(model);
+  Label names = list_of(model, classes, class_label);
+  if (classes > outputs)
+    say(stderr, "Task:   classification into 2 classes (%s), with %s as the positive one, by %s",
+        names.text, class_label(model, 1, NAME_COLUMN).text, loss);
+  else if (classes)
+    say(stderr, "Task:   classification into %zu classes (%s), by %s", classes, names.text, loss);
+  else
+    say(stderr, "Task:   %s %zu target%s, by %s",
+        strcmp(loss, "mse") ? "probabilities for" : "regression on", outputs, plural(outputs),
+        loss);
+}
+
+static void announce_columns(const minnow_model *model) {
+  size_t columns = input_count(model), texts = 0, features = minnow_model_features(model);
+  for (size_t i = 0; i < columns; i++)
+    texts += minnow_model_input(model, i)->categorical;
+  Label names = list_of(model, columns, input_label);
+  if (texts)
+    say(stderr, "Inputs: %zu column%s, %zu of text, as %zu number%s: %s", columns, plural(columns),
+        texts, features, plural(features), names.text);
+  else if (columns)
+    say(stderr, "Inputs: %zu column%s of numbers: %s", columns, plural(columns), names.text);
+}
+
+static void announce_steps(const Job *job) {
+  bool own_rates = is_swept(job, "optimizer") && !is_swept(job, "lr") && !was_typed(job, "lr");
+  say(stderr, "Steps:  %s at %s%s, in batches of %s", setting(job, "optimizer"),
+      own_rates ? "its default rate" : "a rate of ", own_rates ? "" : setting(job, "lr"),
+      setting(job, "batch"));
+}
+
+static void announce_members(const Job *job) {
+  const minnow_sweep_info *sweep = minnow_sweep_describe(job->sweep);
+  const char *only = minnow_options_get(job->options, "only");
+  size_t members = sweep->configurations * sweep->seeds * sweep->folds;
+  Label rest = only ? label_of("; only member %s is trained", only)
+                    : label_of(", in %zu shape%s", sweep->shapes, plural(sweep->shapes));
+  say(stderr, "Sweep:  %zu configuration%s x %zu seed%s x %zu fold%s = %zu member%s%s",
+      sweep->configurations, plural(sweep->configurations), sweep->seeds, plural(sweep->seeds),
+      sweep->folds, plural(sweep->folds), members, plural(members), rest.text);
+}
+
+static void announce_split(const Job *job, const minnow_event *start) {
+  bool folded = job->sweep && minnow_sweep_describe(job->sweep)->folds > 1;
+  const char *time = minnow_options_get(job->options, "time");
+  const char *way = minnow_options_get(job->options, "group") ? ", in whole groups" : "";
+  if (minnow_data_validation_rows(job->data))
+    say(stderr, "Split:  %zu rows to train on, and a validation set of %zu", start->trained_on,
+        start->held_out);
+  else if (start->held_out)
+    say(stderr, "Split:  %s%zu rows to train on, %zu %sheld out for validation%s",
+        !folded ? ""
+        : time  ? "in the first fold "
+                : "in each fold about ",
+        start->trained_on, start->held_out, time ? "later ones " : "", way);
+  else if (job->sweep)
+    say(stderr, "Split:  no rows are held out, so the ranking is by the training loss");
+  else if (start->patience && !setting(job, "validation"))
+    say(stderr, "Split:  too few rows to hold any out, so the scores will flatter the net");
+}
+
+static void announce_end(const Job *job, const minnow_event *start) {
+  const char *epochs = setting(job, "epochs");
+  Label patience =
+      label_of("%" PRId64 " epoch%s", start->patience, plural((size_t)start->patience));
+  if (is_swept(job, "patience"))
+    patience = label_of("{patience} epochs");
+  else if (is_swept(job, "batch") && !was_typed(job, "patience"))
+    patience = label_of("some epochs, more for a larger batch,");
+  if (start->patience)
+    say(stderr, "Stop:   after %s with no gain in the %s loss%s%s%s", patience.text,
+        start->held_out ? "validation" : "training", epochs ? ", or " : "", epochs ? epochs : "",
+        epochs ? " in all" : "");
+  else if (epochs)
+    say(stderr, "Stop:   after %s epoch%s%s", epochs, strcmp(epochs, "1") ? "s" : "",
+        start->held_out || job->sweep ? "" : "; no rows are held out");
+}
+
+static void emit_start(const Job *job, const minnow_event *start) {
+  const minnow_model *model = job_model(job);
+  json_t *event = json_pack(
+      "{ss ss ss so sb so so* so* sI so* so* ss so*}", "event", "start", "device", start->device,
+      "device_id", start->device_id, "device_name", text_json(start->device_name), "on_host",
+      start->on_host, "plan", text_json(start->plan), "rows", count_json(job->rows),
+      "validation_rows", count_json(start->held_out), "features",
+      (json_int_t)minnow_model_features(model), "parameters",
+      has_one_net(job) ? json_integer((json_int_t)minnow_model_parameters(model)) : NULL, "layers",
+      is_swept(job, "layers") ? NULL : text_json(setting(job, "layers")), "loss",
+      setting(job, "loss"), "targets", target_names_json(model));
+  if (job->sweep) {
+    const minnow_sweep_info *sweep = minnow_sweep_describe(job->sweep);
+    size_t candidates = sweep->members > 1 ? sweep->configurations * sweep->seeds : 1;
+    event = with_key(event, "members", count_json(sweep->members));
+    event = with_key(event, "candidates", count_json(candidates));
+    event = with_key(event, "folds", count_json(sweep->folds));
+    event = with_key(event, "measure_name", json_string(sweep->measure));
+  }
+  emit(event);
+}
+
+void announce(const Job *job, const minnow_event *start) {
+  const minnow_data *test = minnow_data_test(job->data);
+  const char *target = minnow_data_target_source(job->data);
+  announce_data(job);
+  if (test && !is_command(job, "check"))
+    say(stderr, "Test:   %s: %zu row%s", minnow_data_file(test, 0), minnow_data_rows(test),
+        plural(minnow_data_rows(test)));
+  if (target)
+    say(stderr, "Target: %s", label(target, TARGET_WIDTH).text);
+  announce_task(job_model(job), setting(job, "loss"));
+  announce_columns(job_model(job));
+  size_t parameters = minnow_model_parameters(job_model(job));
+  if (has_one_net(job))
+    say(stderr, "Net:    %s: %zu parameter%s", setting(job, "layers"), parameters,
+        plural(parameters));
+  else
+    say(stderr, "Net:    %s", setting(job, "layers"));
+  if (job->command->groups & MINNOW_GROUP_TRAINING)
+    announce_steps(job);
+  if (job->sweep)
+    announce_members(job);
+  if (trains(job)) {
+    announce_split(job, start);
+    announce_end(job, start);
+  }
+  if (was_typed(job, "split-seed") && !start->held_out)
+    say(stderr, "Note:   --split-seed does nothing, as no rows are held out; see --validation");
+  say(stderr, "Device: %s (%s), plan %s: %s", start->device_id, start->device_name, start->plan,
+      start->message);
+  if (job->json)
+    emit_start(job, start);
+}

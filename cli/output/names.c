@@ -1,0 +1,68 @@
+/* Counts and labels a model's classes, columns and layers, which the API gives one by one. */
+#include "output/names.h"
+
+size_t class_count(const minnow_model *model) {
+  size_t count = 0;
+  while (minnow_model_class(model, count))
+    count++;
+  return count;
+}
+
+size_t input_count(const minnow_model *model) {
+  size_t count = 0;
+  while (minnow_model_input(model, count))
+    count++;
+  return count;
+}
+
+size_t last_layer(const minnow_model *model) {
+  size_t last = 0;
+  while (minnow_model_layer(model, last + 1))
+    last++;
+  return last;
+}
+
+const char *target_name(const minnow_model *model, size_t index) {
+  const minnow_column *target = minnow_model_target(model, index);
+  return target ? target->name : NULL;
+}
+
+json_t *target_names_json(const minnow_model *model) {
+  json_t *names = json_array();
+  bool named = false;
+  for (size_t i = 0; minnow_model_target(model, i); i++) {
+    const char *name = target_name(model, i);
+    named |= name != NULL;
+    names = with_item(names, name ? text_json(name) : json_null());
+  }
+  if (named)
+    return names;
+  json_decref(names);
+  return NULL;
+}
+
+static Label column_label(const minnow_column *column, size_t index, int width) {
+  char number[32];
+  snprintf(number, sizeof number, column ? "column %zu" : "%zu", column ? column->position : index);
+  return label(column && column->name ? column->name : number, width);
+}
+
+Label class_label(const void *model, size_t index, int width) {
+  return label(minnow_model_class(model, index), width);
+}
+
+Label input_label(const void *model, size_t index, int width) {
+  return column_label(minnow_model_input(model, index), index, width);
+}
+
+Label target_label(const void *model, size_t index, int width) {
+  return column_label(minnow_model_target(model, index), index, width);
+}
+
+int widest(const minnow_model *model, size_t count, Namer *name, int least) {
+  for (size_t i = 0; i < count; i++) {
+    int width = name(model, i, NAME_COLUMN).width;
+    least = width > least ? width : least;
+  }
+  return least;
+}

@@ -1,0 +1,162 @@
+/* Lays predictions out as CSV, as lines of JSON or as a .npy array. */
+#include "output/names.h"
+#include "results/results.h"
+
+static void write_number(const PredictionWriter *rows, const char *before, float value) {
+  if (*before)
+    fputs(before, rows->stream);
+  put_number(rows->stream, value);
+}
+
+static void write_numbers(const PredictionWriter *rows, const char *separator,
+                          const float *outputs) {
+  for (size_t i = 0; i < rows->layer->outputs; i++)
+    if (rows->exact)
+      fprintf(rows->stream, "%s%.17g", i ? separator : "", rows->exact[i]);
+    else
+      write_number(rows, i ? separator : "", outputs[i]);
+}
+
+static float probability(const PredictionWriter *rows, const float *outputs, size_t class) {
+  if (rows->classes == rows->layer->outputs)
+    return outputs[class];
+  return class ? outputs[0] : 1 - outputs[0];
+}
+
+static const char *answer(const PredictionWriter *rows, const float *outputs) {
+  return minnow_model_class(rows->model, minnow_model_decide(rows->model, outputs));
+}
+
+/* ---- CSV ---- */
+
+static void write_cell(const PredictionWriter *rows, const char *text, const char *suffix) {
+  put_cell(rows->stream, text, suffix, rows->terminal);
+}
+
+bool is_kept(const PredictionWriter *rows, const char *name) {
+  for (size_t i = 0; minnow_data_kept_name(rows->part, i); i++)
+    if (!strcmp(minnow_data_kept_name(rows->part, i), name))
+      return true;
+  return false;
+}
+
+static void write_column_name(const PredictionWriter *rows, const char *name) {
+  write_cell(rows, name, is_kept(rows, name) ? "_predicted" : "");
+}
+
+static void write_output_name(const PredictionWriter *rows, size_t index) {
+  const char *name = rows->inner || rows->classes ? NULL : target_name(rows->model, index);
+  char usual[48] = "prediction";
+  if (rows->inner || (!rows->classes && rows->layer->outputs > 1))
+    snprintf(usual, sizeof usual, "%s_%zu", rows->inner ? "output" : "prediction", index);
+  write_column_name(rows, name ? name : usual);
+}
+
+static void write_csv_header(const PredictionWriter *rows) {
+  for (size_t i = 0; minnow_data_kept_name(rows->part, i); i++) {
+    write_cell(rows, minnow_data_kept_name(rows->part, i), "");
+    fputc(',', rows->stream);
+  }
+  for (size_t i = 0; i < (rows->classes ? 1 : rows->layer->outputs); i++) {
+    fputs(i ? "," : "", rows->stream);
+    write_output_name(rows, i);
+  }
+  for (size_t i = 0; rows->probabilities && i < rows->classes; i++) {
+    const char *name = minnow_model_class(rows->model, i);
+    fputc(',', rows->stream);
+    if (strcmp(name, "prediction") != 0)
+      write_column_name(rows, name);
+    else
+      write_cell(rows, name, "_probability");
+  }
+  fputc('\n', rows->stream);
+}
+
+static void write_csv_row(const PredictionWriter *rows, size_t row, const float *outputs) {
+  const char *kept;
+  for (size_t i = 0; (kept = minnow_data_kept(rows->part, row, i)); i++) {
+    if (*kept)
+      write_cell(rows, kept, "");
+    fputc(',', rows->stream);
+  }
+  if (rows->classes)
+    write_cell(rows, answer(rows, outputs), "");
+  else
+    write_numbers(rows, ",", outputs);
+  for (size_t i = 0; rows->probabilities && i < rows->classes; i++)
+    write_number(rows, ",", probability(rows, outputs, i));
+  fputc('\n', rows->stream);
+}
+
+/* ---- JSON, without building a tree for each of millions of rows ---- */
+
+static void write_json_kept(const PredictionWriter *rows, size_t row) {
+  const char *name;
+  for (size_t i = 0; (name = minnow_data_kept_name(rows->part, i)); i++) {
+    fputs(i ? ", " : ", \"kept\": {", rows->stream);
+    put_json_string(rows->stream, name);
+    fputs(": ", rows->stream);
+    put_json_string(rows->stream, minnow_data_kept(rows->part, row, i));
+  }
+  fputs(minnow_data_kept_name(rows->part, 0) ? "}" : "", rows->stream);
+}
+
+static void write_json_row(const PredictionWriter *rows, size_t row, size_t index,
+                           const float *outputs) {
+  FILE *stream = rows->stream;
+  fprintf(stream, "{\"event\": \"prediction\", \"row\": %zu", index);
+  write_json_kept(rows, row);
+  fputs(rows->inner ? ", \"outputs\": " : ", \"prediction\": ", stream);
+  if (rows->classes) {
+    put_json_string(stream, answer(rows, outputs));
+  } else if (!rows->inner && rows->layer->outputs == 1) {
+    write_numbers(rows, "", outputs);
+  } else {
+    fputc('[', stream);
+    write_numbers(rows, ", ", outputs);
+    fputc(']', stream);
+  }
+  bool probabilities = rows->probabilities && rows->classes;
+  for (size_t i = 0; probabilities && i < rows->classes; i++) {
+    fputs(i ? ", " : ", \"probabilities\": {", stream);
+    put_json_string(stream, minnow_model_class(rows->model, i));
+    write_number(rows, ": ", probability(rows, outputs, i));
+  }
+  fputs(probabilities ? "}}\n" : "}\n", stream);
+}
+
+/* ---- .npy, format 1.0 ---- */
+
+enum { NPY_HEADER = 128 }; /* the limits on sizes keep the text within that */
+
+static void write_npy_header(const PredictionWriter *rows, size_t count) {
+  const size_t *image = rows->layer->shape;
+  char shape[64], text[2 * NPY_HEADER];
+  if (rows->layer->rank == 3 && !rows->classes)
+    snprintf(shape, sizeof shape, "%zu, %zu, %zu", image[0], image[1], image[2]);
+  else
+    snprintf(shape, sizeof shape, "%zu", rows->layer->outputs);
+  snprintf(text, sizeof text,
+           "{'descr': '<f%d', 'fortran_order': False, 'shape': (%zu, %s" NPY_ENDING,
+           rows->exact ? 8 : 4, count, shape);
+  int length = NPY_HEADER - NPY_PREAMBLE;
+  fprintf(rows->stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, length, 0, length - 1, text);
+}
+
+void write_header(const PredictionWriter *rows, size_t count) {
+  if (rows->form == FORM_CSV)
+    write_csv_header(rows);
+  else if (rows->form == FORM_NPY)
+    write_npy_header(rows, count);
+}
+
+void write_row(const PredictionWriter *rows, size_t row, size_t index, const float *outputs) {
+  if (rows->form == FORM_CSV)
+    write_csv_row(rows, row, outputs);
+  else if (rows->form == FORM_JSON)
+    write_json_row(rows, row, index, outputs);
+  else if (rows->exact)
+    fwrite(rows->exact, sizeof *rows->exact, rows->layer->outputs, rows->stream);
+  else
+    fwrite(outputs, sizeof *outputs, rows->layer->outputs, rows->stream);
+}
