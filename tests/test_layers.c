@@ -25,6 +25,12 @@ static void the_standard_spelling_reads_back_the_same(void **state) {
        "dropout(0.5) dropout(0.0) dropout(0.001) dense(5)"},
       {"dense leaky_relu(0.01) leaky_relu(2e-1)", "dense(5) leaky_relu leaky_relu(0.2)"},
       {"identity sigmoid tanh gelu silu dense", "identity sigmoid tanh gelu silu dense(5)"},
+      {"ELU selu mish softplus LayerNorm() dense", "elu selu mish softplus layernorm dense(5)"},
+      {"sin sin(1.0) sin( 3e1 ) sin(.5) dense", "sin sin sin(30) sin(0.5) dense(5)"},
+      {"sin(1e4) sin(6.2831853) sin(1e-7) dense",
+       "sin(10000) sin(6.2831855) sin(0.0000001) dense(5)"},
+      {"dense(5),Residual ( relu, dense , ),tanh", "dense(5) residual(relu dense(5)) tanh"},
+      {"residual(residual(conv(3,1))elu)dense", "residual(residual(conv(3,1)) elu) dense(5)"},
   };
   Net net = {0};
   for (size_t i = 0; i < COUNT(cases); i++)
@@ -115,6 +121,21 @@ static void a_refusal_names_the_layer(void **state) {
       {"dropout(1)", "below 1"},
       {"dropout(nan)", "below 1"},
       {"leaky_relu(-1)", "a slope"},
+      {"sin(0)", "a frequency"},
+      {"sin(1e-60)", "a frequency"},
+      {"sin(10001)", "a frequency"},
+      {"sin(nan)", "a frequency"},
+      {"sin(1,2)", "too many"},
+      {"layernorm(3)", "no argument"},
+      {"residual", "write residual(LAYERS)"},
+      {"residual( )", "no layers"},
+      {"residual(relu", "never closed"},
+      {"residual(residual(relu)", "never closed"},
+      {")", "closes nothing"},
+      {",(relu)", "follows no layer"},
+      {"residual(conv(4,1))", "input of 3x12x9 to its layers' result of 4x12x9"},
+      {"residual(conv(3,3))", "end them with conv(3,3,pad=same)"},
+      {"residual(flatten)", "result of 324"},
   };
   Net net = {0};
   char text[96];
@@ -129,6 +150,113 @@ static void a_refusal_names_the_layer(void **state) {
   assert_fails(parse(&net, "dense softmax", flat, LOSS_BINARY_CROSS_ENTROPY), MINNOW_BAD_USAGE,
                "layer 1: binary cross-entropy");
   mn_net_release(&net);
+}
+
+static void a_block_takes_one_number_and_numbers_its_body(void **state) {
+  (void)state;
+  static const char *const names[] = {"0.weight",
+                                      "0.bias",
+                                      "2.weight",
+                                      "2.bias",
+                                      "3.body.0.weight",
+                                      "3.body.0.bias",
+                                      "3.body.2.body.1.weight",
+                                      "3.body.2.body.1.bias",
+                                      "3.body.3.weight",
+                                      "3.body.3.bias",
+                                      "4.weight",
+                                      "4.bias"};
+  static const char block[] = "residual(dense(7) relu residual(tanh layernorm) dense(6))";
+  char text[128];
+  Net net = {0};
+  snprintf(text, sizeof text, "dense(6) relu layernorm %s dense", block);
+  assert_ok(parse(&net, text, flat, LOSS_MSE));
+  assert_int_equal(net.tensor_count, COUNT(names));
+  for (size_t i = 0; i < COUNT(names); i++)
+    assert_string_equal(net.tensors[i].name, names[i]);
+  const minnow_layer *about = &mn_net_numbered(&net, 3)->about;
+  assert_string_equal(about->text, block);
+  assert_int_equal(about->parameters, 7 * (6 + 1) + 2 * 7 + 6 * (7 + 1));
+  assert_true(about->inputs == 6 && about->outputs == 6);
+  assert_string_equal(mn_net_numbered(&net, 4)->about.text, "dense(5)");
+  assert_null(mn_net_numbered(&net, 5));
+  mn_net_release(&net);
+}
+
+static void a_norm_has_a_scale_and_a_shift_for_each_channel(void **state) {
+  (void)state;
+  for (int bias = 0; bias < 2; bias++) {
+    Net net = {0};
+    NetSpec spec = {.input = image, .outputs = 5, .loss = LOSS_MSE, .bias = bias};
+    assert_ok(mn_net_parse(&net, "layernorm flatten layernorm dense", spec));
+    assert_int_equal(net.layers[0].about.parameters, 3 * (1 + bias));
+    assert_int_equal(net.layers[2].about.parameters, 3 * 12 * 9 * (1 + bias));
+    assert_int_equal(!!mn_net_tensor(&net, "0.bias"), bias);
+    mn_net_release(&net);
+  }
+}
+
+static void a_refusal_inside_a_block_gives_the_whole_number(void **state) {
+  (void)state;
+  static const char *const cases[][2] = {
+      {"dense(4) residual(relu rleu)", "layer 1.body.1: \"rleu\" is not a layer"},
+      {"dense(4) residual(residual(dense(3)) dense(4))", "layer 1.body.0: residual adds its input"},
+      {"dense(4) residual(relu residual(tanh", "layer 1.body.1: the \"(\" after"},
+      {"dense(4) residual(relu))", "layer 2: a \")\" closes nothing"},
+      {"dense(4) residual(softmax)", "layer 1.body.0: softmax can only be the last"},
+      {"residual(dense) dense", "layer 0.body.0: dense needs a number"},
+      {"residual(dense(1) layernorm dense(40))", "layer 0.body.1: layernorm has only one number"},
+      {"residual(layernorm)", "nothing to learn"},
+  };
+  Net net = {0};
+  for (size_t i = 0; i < COUNT(cases); i++)
+    assert_fails(parse(&net, cases[i][0], flat, LOSS_MSE), MINNOW_BAD_USAGE, cases[i][1]);
+  mn_net_release(&net);
+}
+
+/* Parses `before` so many times, a dense layer, and then `after` as many times. */
+static Status parse_repeated(Net *net, const char *before, const char *after, size_t times) {
+  char *text = calloc(times * (strlen(before) + strlen(after)) + sizeof "dense(40) ", 1),
+       *end = text;
+  for (size_t i = 0; i < 2 * times + 1; i++)
+    end = stpcpy(end, i < times ? before : i > times ? after : "dense(40) ");
+  Status status = parse(net, text, flat, LOSS_MSE);
+  free(text);
+  return status;
+}
+
+static void blocks_nest_eight_deep_and_count_twice_like_norms(void **state) {
+  (void)state;
+  Net net = {0};
+  assert_ok(parse_repeated(&net, "residual(", ")", 8));
+  assert_string_equal(net.tensors->name,
+                      "0.body.0.body.0.body.0.body.0.body.0.body.0.body.0.body.0.weight");
+  assert_fails(parse_repeated(&net, "residual(", ")", 9), MINNOW_BAD_USAGE, "limit of 8 deep");
+  static const struct {
+    const char *text;
+    size_t most; /* beside the dense layer */
+  } cases[] = {{"relu ", 1023}, {"layernorm ", 511}, {"residual(elu)", 341}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    assert_ok(parse_repeated(&net, "", cases[i].text, cases[i].most));
+    assert_fails(parse_repeated(&net, "", cases[i].text, cases[i].most + 1), MINNOW_BAD_USAGE,
+                 "limit of 1024 layers");
+  }
+  mn_net_release(&net);
+}
+
+static void any_frequency_reads_back_to_the_bit(void **state) {
+  (void)state;
+  Net net = {0}, again = {0};
+  char text[64];
+  for (int step = 0; step <= 480; step++) {
+    float frequency = (float)pow(10, 4 - step / 10.0); /* down among the subnormal numbers */
+    snprintf(text, sizeof text, "sin(%.9g) dense", (double)frequency);
+    assert_ok(parse(&net, text, flat, LOSS_MSE));
+    assert_ok(parse(&again, net.text, flat, LOSS_MSE));
+    assert_true(again.layers->epilogue.slope == frequency);
+  }
+  mn_net_release(&net);
+  mn_net_release(&again);
 }
 
 static void a_net_needs_weights_and_has_a_limit(void **state) {
@@ -190,6 +318,11 @@ int main(void) {
       cmocka_unit_test(shapes_follow_pytorch),
       cmocka_unit_test(tensors_are_named_and_shaped_as_in_pytorch),
       cmocka_unit_test(a_refusal_names_the_layer),
+      cmocka_unit_test(a_block_takes_one_number_and_numbers_its_body),
+      cmocka_unit_test(a_norm_has_a_scale_and_a_shift_for_each_channel),
+      cmocka_unit_test(a_refusal_inside_a_block_gives_the_whole_number),
+      cmocka_unit_test(blocks_nest_eight_deep_and_count_twice_like_norms),
+      cmocka_unit_test(any_frequency_reads_back_to_the_bit),
       cmocka_unit_test(a_net_needs_weights_and_has_a_limit),
       cmocka_unit_test(only_narrow_rectifiers_change_the_starting_weights),
   };

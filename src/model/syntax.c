@@ -256,6 +256,8 @@ static Status open_layer(Net *net, Nesting *open, const char **text) {
   layer->depth = open->depth;
   if (**text == ')')
     return FAIL(MINNOW_BAD_USAGE, "a \")\" closes nothing");
+  if (**text == '(')
+    return FAIL(MINNOW_BAD_USAGE, "a \"(\" follows no layer's name");
   Neutral neutral = neutral_begin(); /* in Turkish, I is not the capital of i */
   Status status = read_layer(text, layer);
   neutral_end(neutral);
