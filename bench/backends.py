@@ -14,12 +14,12 @@ from data import read_images
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 BACKENDS = ["plain", "cpu", "openacc", "opencl", "cuda"]
-COURSE = ["--no-bias", "--optimizer", "sgd", "--lr", "0.2", "--no-shuffle"]
+PLAIN_SGD = ["--no-bias", "--optimizer", "sgd", "--lr", "0.2", "--no-shuffle"]
 CONVNET = "conv(32,3) relu maxpool(2) conv(64,3) relu maxpool(2) dropout(0.5) dense(10)"
 # The batch, and the other options.
 NETS = {
-    "softmax": (100, ["--layers", "dense(10)", *COURSE]),
-    "mlp400": (100, ["--layers", "dense(400) relu dense(10)", *COURSE]),
+    "softmax": (100, ["--layers", "dense(10)", *PLAIN_SGD]),
+    "mlp400": (100, ["--layers", "dense(400) relu dense(10)", *PLAIN_SGD]),
     "convnet": (128, ["--layers", CONVNET, "--optimizer", "adam"]),
 }
 EPOCHS, EPOCH_SECONDS = 4, 0.5

@@ -7,7 +7,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from data import Data, make_classes, make_curves, make_images, make_xor, read_images
-from draw import is_drawn
+from random_nets import is_drawn
 from workload import Workload
 
 

@@ -4,7 +4,7 @@ import math
 import statistics
 from html import escape
 
-from draw import is_drawn
+from random_nets import is_drawn
 from results import Row, by_machine, draw_ratios, figure
 
 # All of middling lightness, to show on a light page and on a dark one.

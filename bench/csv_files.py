@@ -20,7 +20,7 @@ def whole(draw: random.Random) -> str:
     return str(draw.randrange(100_000))
 
 
-def gappy(draw: random.Random) -> str:
+def with_missing(draw: random.Random) -> str:
     return short(draw) if draw.random() < 0.9 else draw.choice(["", "NA"])
 
 
@@ -35,7 +35,7 @@ def answer(draw: random.Random) -> str:
 TABLES: dict[str, list[Cell]] = {
     "short floats": [short] * 20,
     "full floats": [full] * 20,
-    "mixed with text": [short, whole, town, gappy, answer] * 4,
+    "mixed with text": [short, whole, town, with_missing, answer] * 4,
 }
 
 

@@ -18,7 +18,7 @@ from jax_train import (
     arrange,
     first_state,
     forward,
-    slide_natively,
+    native_windows,
     stack_batches,
     train_epoch,
 )
@@ -28,7 +28,7 @@ from workload import Workload
 def scores(workload: Workload, parameters: Parameters, batches: Batch) -> dict[str, jax.Array]:
     """Over all the rows at once."""
     inputs, targets, shares = (array.reshape(-1, array.shape[-1]) for array in batches)
-    outputs = forward(workload, slide_natively, parameters, inputs, {}, jnp.matmul)
+    outputs = forward(workload, native_windows, parameters, inputs, {}, jnp.matmul)
     wrong = outputs.argmax(1) != targets.argmax(1)
     loss = -(jax.nn.log_softmax(outputs) * targets).sum()
     return {"loss": loss / shares.sum(), "error": jnp.average(wrong, weights=shares[:, 0])}
@@ -44,7 +44,7 @@ def main() -> None:
         for name, part in {"train": "train", "test": "t10k"}.items()
     }
     # Unrolling would cost more in tracing than it saves.
-    train = jax.jit(partial(train_epoch, workload, slide_natively, 1))
+    train = jax.jit(partial(train_epoch, workload, native_windows, 1))
     score = jax.jit(partial(scores, workload))
     state = jax.device_put(first_state(workload, arrange(workload)))
     for epoch in range(case.epochs):

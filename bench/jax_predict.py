@@ -10,12 +10,12 @@ from jax import numpy as jnp
 import peer
 from case import Case
 from jax_compile import floats, lower, precisions
-from jax_train import arrange, forward, slide_natively
+from jax_train import arrange, forward, native_windows
 
 
 def build(case: Case, precision: str) -> peer.Start:
     workload, weights, begun = case.workload, arrange(case.workload), time.perf_counter()
-    net = partial(forward, workload, slide_natively, masks={}, product=jnp.matmul)
+    net = partial(forward, workload, native_windows, masks={}, matmul=jnp.matmul)
     names = list(weights)
 
     def flat(inputs: jax.Array, *arrays: jax.Array) -> jax.Array:

@@ -19,14 +19,14 @@ from jax_train import (
     batch_shapes,
     first_state,
     mean_loss,
+    native_windows,
     place_batches,
-    slide_natively,
     update,
 )
 
 
-def multiply_out(values: jax.Array, weights: jax.Array) -> jax.Array:
-    """For tiny nets this is much faster than a batch of matrix products."""
+def unrolled_matmul(values: jax.Array, weights: jax.Array) -> jax.Array:
+    """For tiny nets this is much faster than a batch of matmuls."""
     return (values[:, :, None] * weights).sum(1)
 
 
@@ -38,7 +38,7 @@ def orders(stacked: Batch, nets: int) -> Any:
 
 
 def build(case: Case, precision: str, axis: int) -> peer.Start:
-    """`axis` is where the nets lie in each array of weights. Innermost, products are spelt out."""
+    """`axis` is where the nets lie in each array of weights. The last unrolls the matmuls."""
     workload, shapes, rates = case.workload, batch_shapes(case), np.array(case.rates, np.float32)
     first = workload.starts(len(rates))
     first = {name: np.moveaxis(array, 1, -1) for name, array in first.items()}  # units last
@@ -46,8 +46,8 @@ def build(case: Case, precision: str, axis: int) -> peer.Start:
     first = {name: np.moveaxis(array, 0, axes[name]).copy() for name, array in first.items()}
     state = first_state(workload, first)
     order = orders(shapes, len(rates)) if workload.shuffle else None
-    product = multiply_out if axis == -1 else jnp.matmul
-    loss = partial(batch_loss, workload, slide_natively, masks={}, product=product)
+    matmul = unrolled_matmul if axis == -1 else jnp.matmul
+    loss = partial(batch_loss, workload, native_windows, masks={}, matmul=matmul)
     state_axes = (axes,) * len(state)
 
     def step_one(state: State, rate: float, batch: Batch, count: jax.Array) -> State:
@@ -96,5 +96,5 @@ def variants(case: Case) -> list[peer.Variant]:
             f"vmap, nets {place}", partial(build, case, precision, axis), precision == "highest"
         )
         for place, axis in places.items()
-        for precision in (["highest"] if tiny else precisions(case))  # no product to round
+        for precision in (["highest"] if tiny else precisions(case))  # no matmul to round
     ]

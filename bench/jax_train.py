@@ -21,7 +21,7 @@ Parameters = dict[str, jax.Array]
 Masks = dict[int, jax.Array]  # what each dropout layer keeps
 State = tuple[Parameters, ...]  # the parameters, and then each moment that the optimiser keeps
 Slide = Callable[[Conv | Pool, jax.Array, jax.Array], jax.Array]
-Product = Callable[[jax.Array, jax.Array], jax.Array]
+Matmul = Callable[[jax.Array, jax.Array], jax.Array]
 
 ACTIVATIONS = {
     "relu": jax.nn.relu,
@@ -85,7 +85,7 @@ def arrange(workload: Workload) -> Tensors:
     return tensors
 
 
-def slide_natively(layer: Conv | Pool, images: jax.Array, weights: jax.Array) -> jax.Array:
+def native_windows(layer: Conv | Pool, images: jax.Array, weights: jax.Array) -> jax.Array:
     if isinstance(layer, Conv):
         padding, order = [(layer.pad, layer.pad)] * 2, ("NHWC", "HWIO", "NHWC")
         return lax.conv_general_dilated(images, weights, (1, 1), padding, dimension_numbers=order)
@@ -95,8 +95,8 @@ def slide_natively(layer: Conv | Pool, images: jax.Array, weights: jax.Array) ->
     return lax.reduce_window(images, -np.inf, lax.max, window, window, "VALID")
 
 
-def slide_unfolded(layer: Conv | Pool, images: jax.Array, weights: jax.Array) -> jax.Array:
-    """A convolution as one product with the windows, and a pool as a reduction over two axes."""
+def im2col_windows(layer: Conv | Pool, images: jax.Array, weights: jax.Array) -> jax.Array:
+    """A convolution as im2col and one matmul, and a pool as a reduction over two axes."""
     (rows, height, width, channels), size = images.shape, layer.size
     _, height, width = shape_after(layer, (channels, height, width))
     if isinstance(layer, Conv):
@@ -113,13 +113,13 @@ def forward(
     parameters: Parameters,
     values: jax.Array,
     masks: Masks,
-    product: Product,
+    matmul: Matmul,
 ) -> jax.Array:
     for number, layer in enumerate(workload.layers):
         weights = parameters.get(f"{number}.weight")
         match layer:
             case Dense():
-                values = product(values.reshape(len(values), -1), weights)
+                values = matmul(values.reshape(len(values), -1), weights)
             case Conv() | Pool():
                 values = slide(layer, values, weights)
             case Dropout(share) if masks:
@@ -137,9 +137,9 @@ def batch_loss(
     parameters: Parameters,
     batch: Batch,
     masks: Masks,
-    product: Product = jnp.matmul,
+    matmul: Matmul = jnp.matmul,
 ) -> jax.Array:
-    outputs = forward(workload, slide, parameters, batch.inputs, masks, product)
+    outputs = forward(workload, slide, parameters, batch.inputs, masks, matmul)
     if workload.loss == "mse":
         return (jnp.square(outputs - batch.targets) * batch.shares).sum() / outputs.shape[1]
     return -(jax.nn.log_softmax(outputs) * batch.targets).sum()
@@ -211,7 +211,7 @@ def first_state(workload: Workload, start: Tensors) -> State:
 
 @cache
 def scorer(case: Case) -> Any:
-    loss = partial(batch_loss, case.workload, slide_unfolded, masks={})
+    loss = partial(batch_loss, case.workload, im2col_windows, masks={})
     return compile_scorer(partial(mean_loss, loss), arrange(case.workload), batch_shapes(case))
 
 
@@ -231,11 +231,11 @@ def variants(case: Case) -> list[peer.Variant]:
     workload, gpu = case.workload, case.device == "cuda"
     # On an H100, unrolling by 32 gains nothing over 8 and takes far longer to compile.
     unrolls = [1] if case.large else [8] if gpu else [1] if case.drawn else [1, 8]
-    forms: dict[str, Slide] = {"scan": slide_natively}
+    forms: dict[str, Slide] = {"scan": native_windows}
     if workload.has(Conv) and gpu:
-        forms["unfolded"] = slide_unfolded
+        forms["unfolded"] = im2col_windows
     elif workload.has(Conv):  # on a CPU, XLA's own convolutions make a step ten times as long
-        forms, unrolls = {"unfolded": slide_unfolded}, [1]
+        forms, unrolls = {"unfolded": im2col_windows}, [1]
     return [
         peer.Variant(
             f"{form}, unroll {unroll}",

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import subject
+import minnow_driver
 from case import Case
 from command import empty_caches, output_of, warm_runs
 from results import MINNOW, Result
@@ -18,7 +18,7 @@ from results import MINNOW, Result
 class Runs(NamedTuple):
     warm_seconds: list[float]
     cold_seconds: float
-    peak_bytes: int | None  # of a warm run; none without bench_watch
+    peak_bytes: int | None  # of a warm run; none without bench_peak_memory
     events: list[dict[str, Any]]  # the lines of JSON that the last printed
 
     def result(self, program: str, release: str, variant: str) -> Result:
@@ -28,27 +28,27 @@ class Runs(NamedTuple):
 
 
 def time_runs(build: Path, environment: Mapping[str, object], *command: object) -> Runs:
-    watcher = [path for path in [build / "bench/bench_watch"] if path.exists()]
+    memory_probe = [path for path in [build / "bench/bench_peak_memory"] if path.exists()]
     settings = [f"{name}={value}" for name, value in environment.items()]
     lines: list[str] = []
 
     def run() -> float:
         begun = time.perf_counter()
-        lines[:] = output_of("env", *settings, *watcher, *command).splitlines()
+        lines[:] = output_of("env", *settings, *memory_probe, *command).splitlines()
         return time.perf_counter() - begun
 
     cold, warm = run(), warm_runs(run)
-    peak = int(lines.pop()) if watcher else None
+    peak = int(lines.pop()) if memory_probe else None
     return Runs(warm, cold, peak, [json.loads(line) for line in lines])
 
 
 def time_minnow(minnow: Path, build: Path, case: Case) -> Result:
-    words = subject.training_words(case, case.epochs)
+    words = minnow_driver.training_words(case, case.epochs)
     runs = time_runs(
         build, empty_caches(case.folder), minnow, "train", case.images, *words, "--json"
     )
     plan = next(event["plan"] for event in runs.events if event["event"] == "start")
-    return runs.result(MINNOW, subject.version(minnow), plan)
+    return runs.result(MINNOW, minnow_driver.version(minnow), plan)
 
 
 def time_jax(build: Path, case: Case) -> Result:

@@ -1,8 +1,8 @@
 """The main program of every peer: builds all its variants, and then times them one at a time.
 
-peer_driver.py hands it a pickled Order. It answers with a line of JSON as it begins each case, and
-with one for each result or failure. After each it waits for a line back, as minnow may be taking a
-turn.
+peer_driver.py hands it a pickled Request. It answers with a line of JSON as it begins each case,
+and with one for each result or failure. After each it waits for a line back, as minnow may be
+taking a turn.
 """
 
 import json
@@ -28,7 +28,7 @@ PLAINLY_SLOWER, SAMPLES, SAMPLE_SECONDS, LEAST_SAMPLE_STEPS = 1.5, 3, 0.04, 5
 
 
 @dataclass(frozen=True)
-class Order:
+class Request:
     cases: list[Case]
     to_beat: dict[str, float]  # for each, the fastest float32 peer's step so far, or infinity
     compile_limit: float | None  # the seconds after which no more variants begin to compile
@@ -92,8 +92,8 @@ def repeated(work: Callable[[], object], times: int) -> Callable[[], None]:
     return run
 
 
-def say(case: Case, **news: object) -> None:
-    print(json.dumps({"case": case.name, **news}), flush=True)
+def say(case: Case, **event: object) -> None:
+    print(json.dumps({"case": case.name, **event}), flush=True)
     sys.stdin.readline()
 
 
@@ -104,14 +104,14 @@ def main(
     ends_on_failure: bool = False,
 ) -> None:
     """If it ends early, it is started again on the cases that it has not begun."""
-    order: Order = pickle.loads(Path(sys.argv[1]).read_bytes())
+    request: Request = pickle.loads(Path(sys.argv[1]).read_bytes())
     with futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        builds = {c: [(v, pool.submit(v.build)) for v in variants(c)] for c in order.cases}
-        futures.wait([b for pairs in builds.values() for _, b in pairs], order.compile_limit)
+        builds = {c: [(v, pool.submit(v.build)) for v in variants(c)] for c in request.cases}
+        futures.wait([b for pairs in builds.values() for _, b in pairs], request.compile_limit)
         pool.shutdown(cancel_futures=True)
     for case, pairs in builds.items():
         say(case)
-        to_beat, failed = order.to_beat[case.name], False
+        to_beat, failed = request.to_beat[case.name], False
         for variant, build in pairs:
             what = f"{program}, {variant.name}"
             if build.cancelled():

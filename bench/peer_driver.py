@@ -11,10 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import subject
+import minnow_driver
 from case import Case
-from ledger import Ledger, log
-from peer import Order
+from peer import Request
+from recorder import Recorder, log
 from results import MINNOW, Result, fastest
 
 # Each is a peer_NAME.py. Those that may be cut short come after those that they must beat.
@@ -22,21 +22,21 @@ PEERS = {"jax": "JAX", "torch": "PyTorch", "onnx": "ONNX Runtime", "fann": "FANN
 CPU_PEERS, FANN_LIBRARY = ["onnx", "fann"], "bench/libbench_fann.so"
 
 
-def take_news(minnow: Path, case: Case, news: dict[str, Any], ledger: Ledger) -> None:
+def record_event(minnow: Path, case: Case, event: dict[str, Any], recorder: Recorder) -> None:
     """The speed of a shared processor drifts by a third within a minute. So on one, whenever a
     peer is the fastest of the peers so far, minnow runs again at once, and that run counts, be it
     faster or slower."""
-    for what, why in news.get("failures", {}).items():
-        ledger.fail(case.name, what, why)
-    if "result" not in news:
+    for what, why in event.get("failures", {}).items():
+        recorder.fail(case.name, what, why)
+    if "result" not in event:
         return
-    row, result = ledger.rows[case.name], Result(**news["result"])
-    ledger.add(case.name, result)
+    row, result = recorder.rows[case.name], Result(**event["result"])
+    recorder.add(case.name, result)
     if case.device == "cpu" and result is fastest(row.peers()) and (earlier := row.minnow()):
         log(f"{case.name}: minnow again, beside the fastest peer so far")
         row.results.remove(earlier)
-        again = partial(subject.time_case, minnow, case, earlier.first_seconds)
-        ledger.attempt(case.name, MINNOW, again)
+        again = partial(minnow_driver.time_case, minnow, case, earlier.first_seconds)
+        recorder.attempt(case.name, MINNOW, again)
 
 
 def absence(args: argparse.Namespace, peer: str) -> str | None:
@@ -48,13 +48,13 @@ def absence(args: argparse.Namespace, peer: str) -> str | None:
     return None
 
 
-def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], ledger: Ledger) -> None:
+def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], recorder: Recorder) -> None:
     """If the peer's process dies, another takes the cases after the one that it was on."""
     while cases:
         log(f"starting {PEERS[peer]}")
-        file, names, begun = cases[0].folder / "order", [case.name for case in cases], 0
-        to_beat = {name: ledger.step_to_beat(name) for name in names}
-        file.write_bytes(pickle.dumps(Order(cases, to_beat, args.compile_limit)))
+        file, names, begun = cases[0].folder / "request", [case.name for case in cases], 0
+        to_beat = {name: recorder.step_to_beat(name) for name in names}
+        file.write_bytes(pickle.dumps(Request(cases, to_beat, args.compile_limit)))
         command = [sys.executable, str(Path(__file__).with_name(f"peer_{peer}.py")), str(file)]
         command += [str((args.build / FANN_LIBRARY).resolve())] if peer == "fann" else []
         # JAX would otherwise fall back on the CPU, or take a GPU that was not asked for.
@@ -67,9 +67,9 @@ def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], ledger: Le
                 for line in child.stdout or ():
                     if not line.startswith('{"case"'):
                         continue
-                    news = json.loads(line)
-                    begun = names.index(news["case"]) + 1
-                    take_news(args.minnow, cases[begun - 1], news, ledger)
+                    event = json.loads(line)
+                    begun = names.index(event["case"]) + 1
+                    record_event(args.minnow, cases[begun - 1], event, recorder)
                     print(file=child.stdin, flush=True)
             except BaseException:
                 child.kill()
@@ -77,5 +77,5 @@ def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], ledger: Le
         if not child.returncode:
             return
         for name in [names[begun - 1]] if begun else names:
-            ledger.fail(name, PEERS[peer], f"its process ended with status {child.returncode}")
+            recorder.fail(name, PEERS[peer], f"its process ended with status {child.returncode}")
         cases = cases[begun:] if begun else []

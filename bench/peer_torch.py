@@ -30,10 +30,10 @@ SCORED_ROWS = 2048  # at a time
 
 
 @dataclass(frozen=True)
-class Way:
+class Mode:
     graphed: bool = False
     compiled: bool = False
-    planar: bool = False  # images have their channels first
+    channels_first: bool = False  # images have their channels first
     float32: bool = True
 
 
@@ -92,8 +92,12 @@ def split(rows: Batch, size: int) -> list[Batch]:
     return list(zip(rows[0].split(size), rows[1].split(size), strict=True))
 
 
-def lay_out(tensor: torch.Tensor, planar: bool) -> torch.Tensor:
-    return tensor if planar or tensor.dim() != 4 else tensor.to(memory_format=torch.channels_last)
+def lay_out(tensor: torch.Tensor, channels_first: bool) -> torch.Tensor:
+    return (
+        tensor
+        if channels_first or tensor.dim() != 4
+        else tensor.to(memory_format=torch.channels_last)
+    )
 
 
 @lru_cache(maxsize=1)
@@ -113,24 +117,26 @@ def set_precision(float32: bool) -> None:
     torch.backends.cudnn.allow_tf32 = not float32  # convolutions have a switch of their own
 
 
-def start_training(case: Case, way: Way) -> peer.Runner:
-    set_precision(way.float32)
+def start_training(case: Case, mode: Mode) -> peer.Runner:
+    set_precision(mode.float32)
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
     workload = case.workload
     first = {name: torch.tensor(a, device=case.device) for name, a in workload.start().items()}
-    named = {name: lay_out(t.clone(), way.planar).requires_grad_() for name, t in first.items()}
+    named = {
+        name: lay_out(t.clone(), mode.channels_first).requires_grad_() for name, t in first.items()
+    }
     parameters = list(named.values())
-    optimizer = make_optimizer(workload, parameters, way.graphed)
+    optimizer = make_optimizer(workload, parameters, mode.graphed)
     inputs, targets = place_rows(case)
-    rows = lay_out(inputs, way.planar), targets
+    rows = lay_out(inputs, mode.channels_first), targets
 
     def plain_loss(batch: Batch) -> torch.Tensor:
         return batch_loss(workload, named, True, batch)
 
-    if way.compiled:
+    if mode.compiled:
         torch.compiler.reset()  # or the workloads share one limit on recompilations
-    loss = torch.compile(plain_loss, dynamic=False) if way.compiled else plain_loss
+    loss = torch.compile(plain_loss, dynamic=False) if mode.compiled else plain_loss
 
     def train(batches: list[Batch]) -> None:
         for batch in batches:
@@ -159,7 +165,7 @@ def start_training(case: Case, way: Way) -> peer.Runner:
             total = sum(batch_loss(workload, named, False, part) * len(part[0]) for part in parts)
         return float(total) / case.rows
 
-    if way.graphed:
+    if mode.graphed:
         return peer.Runner(graphed_epoch(rows, workload.batch, rehearse, train), mean_loss)
     batches = split(rows, workload.batch)
 
@@ -170,7 +176,7 @@ def start_training(case: Case, way: Way) -> peer.Runner:
     return peer.Runner(
         partial(take_steps, len(batches)),
         mean_loss,
-        take_steps=None if way.compiled else take_steps,
+        take_steps=None if mode.compiled else take_steps,
     )
 
 
@@ -202,14 +208,14 @@ def graphed_epoch(
     return epoch
 
 
-def start_predicting(case: Case, way: Way) -> peer.Runner:
-    set_precision(way.float32)
+def start_predicting(case: Case, mode: Mode) -> peer.Runner:
+    set_precision(mode.float32)
     named = {name: torch.tensor(a, device=case.device) for name, a in case.workload.start().items()}
     predict = partial(forward, case.workload, named, False, place_rows(case)[0])
-    if way.compiled:
+    if mode.compiled:
         torch.compiler.reset()
         predict = partial(torch.compile(forward, dynamic=False), *predict.args)
-    run, recorded = peer.repeated(predict, case.steps), not way.graphed
+    run, recorded = peer.repeated(predict, case.steps), not mode.graphed
 
     def epoch() -> None:
         nonlocal run, recorded
@@ -222,19 +228,19 @@ def start_predicting(case: Case, way: Way) -> peer.Runner:
     return peer.Runner(epoch, outputs=lambda: predict().cpu().numpy())
 
 
-def ways(case: Case) -> dict[str, Way]:
+def modes(case: Case) -> dict[str, Mode]:
     """Eager comes last, so that it is cut short where another is plainly faster."""
     gpu, found = case.device == "cuda", {}
     if gpu:
-        found["graphed"] = Way(graphed=True)
+        found["graphed"] = Mode(graphed=True)
     if gpu and case.workload.has(Conv):  # without TF32, either layout may win
-        found["graphed, channels first"] = Way(graphed=True, planar=True)
+        found["graphed, channels first"] = Mode(graphed=True, channels_first=True)
     if gpu and (case.large or case.workload.task == "predict"):
-        found["graphed, TF32"] = Way(graphed=True, float32=False)
+        found["graphed, TF32"] = Mode(graphed=True, float32=False)
     if case.compiled or (gpu and case.large):
-        found["compiled"] = Way(graphed=gpu, compiled=True)
+        found["compiled"] = Mode(graphed=gpu, compiled=True)
     if not (gpu and case.drawn):
-        found["eager"] = Way()
+        found["eager"] = Mode()
     return found
 
 
@@ -243,8 +249,8 @@ def variants(case: Case) -> list[peer.Variant]:
         return []
     start = start_predicting if case.workload.task == "predict" else start_training
     return [
-        peer.Variant(name, peer.at_once(partial(start, case, way)), way.float32)
-        for name, way in ways(case).items()
+        peer.Variant(name, peer.at_once(partial(start, case, mode)), mode.float32)
+        for name, mode in modes(case).items()
     ]
 
 

@@ -2,7 +2,7 @@
 
 import statistics
 
-from draw import is_drawn
+from random_nets import is_drawn
 from results import Result, Row, by_machine, draw_ratios, fastest, figure
 
 NOTHING = "–"
@@ -20,12 +20,12 @@ def step_cell(row: Row, result: Result | None, named: str = "") -> str:
 
 def agreement_cell(row: Row) -> str:
     ours, theirs, agrees = row.minnow(), row.witness(), row.agrees()
-    verdict = "yes" if agrees else "**no**"
+    answer = "yes" if agrees else "**no**"
     if gaps := row.output_gaps():
-        return f"{verdict}: outputs within {max(gaps):.0e}"
+        return f"{answer}: outputs within {max(gaps):.0e}"
     if agrees is None or not ours or not theirs:
         return f"{ours.loss:#.4g}" if ours and ours.loss is not None else NOTHING
-    return f"{verdict}: {ours.loss:#.4g}, {theirs.loss:#.4g}"
+    return f"{answer}: {ours.loss:#.4g}, {theirs.loss:#.4g}"
 
 
 def cells(row: Row, programs: list[str]) -> dict[str, str]:
@@ -53,8 +53,8 @@ def table(rows: list[Row]) -> str:
     programs = list(dict.fromkeys(peer.program for row in rows for peer in row.peers()))
     lines = [cells(row, programs) for row in rows]
     titles = [title for title in lines[0] if any(line[title] != NOTHING for line in lines)]
-    rule = ["---" if t in ("Workload", "Net", "Plan", "Same loss") else "--:" for t in titles]
-    grid = [titles, rule, *([line[title] for title in titles] for line in lines)]
+    alignment = ["---" if t in ("Workload", "Net", "Plan", "Same loss") else "--:" for t in titles]
+    grid = [titles, alignment, *([line[title] for title in titles] for line in lines)]
     return "\n".join(f"| {' | '.join(line)} |" for line in grid)
 
 

@@ -6,7 +6,7 @@ import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from draw import is_drawn
+from random_nets import is_drawn
 
 MINNOW = "minnow"
 

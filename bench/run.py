@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path
 
 import job
+import minnow_driver
 import report
-import subject
 from case import Case
 from command import empty_caches, events_of, usable_devices
 from layers import Dropout
-from ledger import Ledger, log
 from peer_driver import CPU_PEERS, PEERS, absence, time_peer
+from recorder import Recorder, log
 from results import MINNOW, Row, save
 from workload import Workload
 from workloads import NEIGHBOURS, USUAL, find_workloads
@@ -32,16 +32,16 @@ def tolerance(workload: Workload) -> float:
     return 0.2 if workload.has(Dropout) else 0.05
 
 
-def time_minnow(minnow: Path, cases: list[Case], ledger: Ledger) -> None:
+def time_minnow(minnow: Path, cases: list[Case], recorder: Recorder) -> None:
     def fill_cache(case: Case) -> float | None:
         with suppress(SystemExit):  # the timed run will say why
-            return subject.first_run(minnow, case) if case.device != "cpu" else None
+            return minnow_driver.first_run(minnow, case) if case.device != "cpu" else None
         return None
 
     with ThreadPoolExecutor(CORES) as pool:
         firsts = list(pool.map(fill_cache, cases))
     for case, first in zip(cases, firsts, strict=True):
-        ledger.attempt(case.name, MINNOW, partial(subject.time_case, minnow, case, first))
+        recorder.attempt(case.name, MINNOW, partial(minnow_driver.time_case, minnow, case, first))
 
 
 def machine_name(minnow: Path, device: str) -> str:
@@ -75,21 +75,21 @@ def time_device(args: argparse.Namespace, device: str, folder: Path, rows: list[
         for c in cases
     }
     rows += own.values()
-    ledger = Ledger(own, partial(save, rows, args.json))
+    recorder = Recorder(own, partial(save, rows, args.json))
     jobs = [case for case in cases if case.workload.task == "job"]
     cases = [case for case in cases if case not in jobs]
-    time_minnow(args.minnow, cases, ledger)
+    time_minnow(args.minnow, cases, recorder)
     for case in jobs:
-        ledger.attempt(case.name, MINNOW, partial(job.time_minnow, args.minnow, args.build, case))
+        recorder.attempt(case.name, MINNOW, partial(job.time_minnow, args.minnow, args.build, case))
     for peer in args.peers:
         if device != "cpu" and peer in CPU_PEERS:
             continue
         if why := absence(args, peer):
             log(f"{PEERS[peer]} is skipped: {why}")
         else:
-            time_peer(args, peer, cases, ledger)
+            time_peer(args, peer, cases, recorder)
     for case in jobs if "jax" in args.peers else ():
-        ledger.attempt(case.name, PEERS["jax"], partial(job.time_jax, args.build, case))
+        recorder.attempt(case.name, PEERS["jax"], partial(job.time_jax, args.build, case))
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -29,21 +29,21 @@ class Cost:
 Costs = dict[str, Cost]  # by job
 
 
-def watch(args: argparse.Namespace, *command: object) -> tuple[Cost, list[str]]:
+def measure_process(args: argparse.Namespace, *command: object) -> tuple[Cost, list[str]]:
     """What a whole process costs, and the words that it printed."""
     start = time.perf_counter()
-    *words, memory = output_of(args.build / "bench/bench_watch", *command).split()
+    *words, memory = output_of(args.build / "bench/bench_peak_memory", *command).split()
     return Cost(time.perf_counter() - start, float(memory)), words
 
 
 def time_tool(args: argparse.Namespace, *words: object) -> Cost:
     command = (args.build / "minnow", *words, "--device", "cpu")
-    return min(watch(args, *command)[0] for _ in range(args.runs))
+    return min(measure_process(args, *command)[0] for _ in range(args.runs))
 
 
 def time_reader(args: argparse.Namespace, rows: int, *command: object) -> Cost:
     """Of a program that times its own call to read a table of `rows` rows."""
-    process, (seconds, rows_read) = watch(args, *command)
+    process, (seconds, rows_read) = measure_process(args, *command)
     if int(rows_read) != rows:
         raise SystemExit(f"{' '.join(map(str, command))}: read {rows_read} rows of {rows}")
     return Cost(float(seconds), process.memory)

@@ -51,7 +51,7 @@ class Workload:
         return sum(tensor.size for tensor in self.start().values())
 
     def multiply_adds(self) -> int:
-        """Of one row's way forward."""
+        """Of one row's forward pass."""
         shapes = self.shapes()
         return sum(
             math.prod(weight_shape(layer, inputs)) * math.prod(outputs[1:])

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from draw import draw
 from layers import Conv, Dense, Dropout, Pool, stack
+from random_nets import draw
 from workload import DIGIT, FLAT, Workload
 
 MLP400 = Workload(FLAT, stack("relu", 400, 10), batch=100, bias=False, rate=0.2)

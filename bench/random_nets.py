@@ -10,21 +10,21 @@ from typing import TypeVar
 from layers import Conv, Dense, Dropout, Layer, Pool
 from workload import DIGIT, FLAT, Workload
 
-Card = TypeVar("Card")
+Item = TypeVar("Item")
 
 NETS = 30
 WIDTHS, FILTERS, BATCHES, MOST_OUTPUTS = (3, 700), (3, 64), (1, 512), 20
 ACTIVATIONS = ["relu", "leaky_relu", "sigmoid", "tanh", "gelu", "silu"]
 # The optimiser, the momentum, and a rate so low that rounding errors do not grow.
-RULES = [("sgd", 0, 0.01), ("sgd", 0.9, 0.001), ("adam", 0, 0.00005), ("adamw", 0, 0.00005)]
+OPTIMIZERS = [("sgd", 0, 0.01), ("sgd", 0.9, 0.001), ("adam", 0, 0.00005), ("adamw", 0, 0.00005)]
 KINDS = ["convolutional", "mnist", "mnist", "mse", "cross-entropy"]  # the last two on floats
 CPU_EPOCH_SECONDS = 0.15
 
 
-def deal(random: Random, cards: Sequence[Card]) -> Iterator[Card]:
-    """Shuffles the cards again whenever all have been dealt, so that each comes about as often."""
+def shuffled_cycle(random: Random, items: Sequence[Item]) -> Iterator[Item]:
+    """Samples without replacement, over and over, so that each item comes about as often."""
     while True:
-        yield from random.sample(cards, len(cards))
+        yield from random.sample(items, len(items))
 
 
 def log_uniform(random: Random, least: int, most: int) -> int:
@@ -59,8 +59,13 @@ def with_rows(workload: Workload) -> Workload:
 
 def draw(seed: int) -> dict[str, Workload]:
     random, drawn = Random(seed), {}
-    hands = zip(deal(random, KINDS), deal(random, ACTIVATIONS), deal(random, RULES), strict=False)
-    for number, (kind, activation, rule) in enumerate(itertools.islice(hands, NETS), 1):
+    choices = zip(
+        shuffled_cycle(random, KINDS),
+        shuffled_cycle(random, ACTIVATIONS),
+        shuffled_cycle(random, OPTIMIZERS),
+        strict=False,
+    )
+    for number, (kind, activation, optimizer) in enumerate(itertools.islice(choices, NETS), 1):
         generated, convolutional = kind in ("mse", "cross-entropy"), kind == "convolutional"
         convs = random.randint(1, 2) if convolutional else 0
         denses = random.randint(0, 1) if convolutional else random.randint(1, 4)
@@ -70,9 +75,9 @@ def draw(seed: int) -> dict[str, Workload]:
             (log_uniform(random, *WIDTHS),) if generated else DIGIT if convolutional else FLAT,
             (*layers, Dense(outputs)),
             batch=log_uniform(random, *BATCHES),
-            optimizer=rule[0],
-            momentum=rule[1],
-            rate=rule[2],
+            optimizer=optimizer[0],
+            momentum=optimizer[1],
+            rate=optimizer[2],
             bias=random.random() >= 0.2,
             loss="mse" if kind == "mse" else "cross-entropy",
             source="generated" if generated else "mnist",

@@ -16,7 +16,7 @@ def log(text: str) -> None:
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Recorder:
     """The rows of one device, which are saved whenever one changes."""
 
     rows: dict[str, Row]
