@@ -1,5 +1,5 @@
 /* Decodes JPEG through libjpeg, to the values that Pillow gives. */
-#include "data/image/picture.h"
+#include "data/image/image.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -16,7 +16,7 @@ enum {
 typedef struct {
   struct jpeg_decompress_struct jpeg;
   struct jpeg_error_mgr errors;
-  Picture *picture;
+  Image *image;
   Status status;
   jmp_buf escape;
 } Decoder;
@@ -26,11 +26,11 @@ static void on_error(j_common_ptr jpeg) {
   char message[JMSG_LENGTH_MAX];
   jpeg->err->format_message(jpeg, message);
   if (jpeg->err->msg_code == JERR_OUT_OF_MEMORY)
-    decoder->status = mn_picture_out_of_memory(decoder->picture);
+    decoder->status = mn_image_out_of_memory(decoder->image);
   else if (jpeg->err->msg_code == JERR_BAD_PRECISION || jpeg->err->msg_code == JERR_SOF_UNSUPPORTED)
-    decoder->status = BAD(decoder->picture, ": %s; convert it to PNG or to 8-bit JPEG", message);
+    decoder->status = BAD(decoder->image, ": %s; convert it to PNG or to 8-bit JPEG", message);
   else
-    decoder->status = mn_picture_damaged(decoder->picture, message);
+    decoder->status = mn_image_damaged(decoder->image, message);
   longjmp(decoder->escape, 1);
 }
 
@@ -52,46 +52,46 @@ static void cmyk_to_rgb(uint8_t *values, size_t pixels) {
   }
 }
 
-static Status read_orientation(j_decompress_ptr jpeg, Picture *picture) {
+static Status read_orientation(j_decompress_ptr jpeg, Image *image) {
   for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next)
     if (is_exif(marker->data, marker->data_length))
-      return mn_picture_read_exif(picture, marker->data, marker->data_length);
+      return mn_image_read_exif(image, marker->data, marker->data_length);
   return MINNOW_OK;
 }
 
-static Status read_image(j_decompress_ptr jpeg, Picture *picture, bool decode) {
+static Status read_image(j_decompress_ptr jpeg, Image *image, bool decode) {
   jpeg_create_decompress(jpeg);
-  jpeg_mem_src(jpeg, picture->bytes, picture->size);
-  if (!decode && !picture->as_stored)
+  jpeg_mem_src(jpeg, image->bytes, image->size);
+  if (!decode && !image->as_stored)
     jpeg_save_markers(jpeg, EXIF_MARKER, UINT16_MAX);
   jpeg_read_header(jpeg, TRUE);
   size_t components = (size_t)jpeg->num_components;
   if (jpeg->out_color_space == JCS_UNKNOWN)
-    return BAD(picture, " has %zu channels; convert it to grey or RGB", components);
-  picture->shape = (Shape){components == 1 ? 1 : 3, jpeg->image_height, jpeg->image_width};
-  size_t pixels = shape_places(picture->shape);
-  TRY(mn_picture_check(picture, jpeg->arith_code ? 0 : (double)pixels / MOST_PIXELS_A_BYTE));
+    return BAD(image, " has %zu channels; convert it to grey or RGB", components);
+  image->shape = (Shape){components == 1 ? 1 : 3, jpeg->image_height, jpeg->image_width};
+  size_t pixels = shape_places(image->shape);
+  TRY(mn_image_check(image, jpeg->arith_code ? 0 : (double)pixels / MOST_PIXELS_A_BYTE));
   if (!decode)
-    return read_orientation(jpeg, picture);
-  TRY(mn_picture_allocate(picture, components));
+    return read_orientation(jpeg, image);
+  TRY(mn_image_allocate(image, components));
   jpeg_start_decompress(jpeg);
   while (jpeg->output_scanline < jpeg->output_height) {
-    JSAMPROW row = picture->values + jpeg->output_scanline * picture->shape.width * components;
+    JSAMPROW row = image->values + jpeg->output_scanline * image->shape.width * components;
     jpeg_read_scanlines(jpeg, &row, 1);
   }
   jpeg_finish_decompress(jpeg);
   if (jpeg->out_color_space == JCS_CMYK)
-    cmyk_to_rgb(picture->values, pixels);
+    cmyk_to_rgb(image->values, pixels);
   return MINNOW_OK;
 }
 
 static void run(Decoder *decoder, bool decode) {
   if (!setjmp(decoder->escape))
-    decoder->status = read_image(&decoder->jpeg, decoder->picture, decode);
+    decoder->status = read_image(&decoder->jpeg, decoder->image, decode);
 }
 
-Status mn_jpeg_read(Picture *picture, bool decode) {
-  Decoder decoder = {.picture = picture};
+Status mn_jpeg_read(Image *image, bool decode) {
+  Decoder decoder = {.image = image};
   decoder.jpeg.err = jpeg_std_error(&decoder.errors);
   decoder.errors.error_exit = on_error;
   decoder.errors.emit_message = on_message;

@@ -1,5 +1,4 @@
-/* Walks a folder of images: through train/, val/ or test/, into the classes, and past the strays.
- */
+/* Scans a folder of images: finds its train/, val/ or test/ and classes, and skips other files. */
 #include "data/image/listing.h"
 
 #include "data/classes.h"
@@ -44,21 +43,21 @@ typedef struct {
     size_t count;
     char first[512];
   } skipped[REASONS];
-} Walk;
+} Scan;
 
-static Status skip(Walk *walk, Reason reason, const char *path) {
-  char *first = walk->skipped[reason].first;
-  if (!walk->skipped[reason].count++)
-    snprintf(first, sizeof walk->skipped->first, "%s", path);
+static Status skip(Scan *scan, Reason reason, const char *path) {
+  char *first = scan->skipped[reason].first;
+  if (!scan->skipped[reason].count++)
+    snprintf(first, sizeof scan->skipped->first, "%s", path);
   return MINNOW_OK;
 }
 
-static void note_skipped(const Walk *walk) {
+static void note_skipped(const Scan *scan) {
   for (Reason reason = 0; reason < REASONS; reason++) {
-    size_t count = walk->skipped[reason].count;
+    size_t count = scan->skipped[reason].count;
     if (count)
-      mn_note(walk->request->options, "skipped %s: %zu, %s %s", reasons[reason], count,
-              count > 1 ? "such as" : "namely", walk->skipped[reason].first);
+      mn_note(scan->request->options, "skipped %s: %zu, %s %s", reasons[reason], count,
+              count > 1 ? "such as" : "namely", scan->skipped[reason].first);
   }
 }
 
@@ -113,8 +112,8 @@ static Status drop_unlabelled(const Request *request, const Names *classes, cons
 
 /* Points *root to the folder of the classes: the one that was named, or one of its `folders`; or to
  * NULL. Fills the zeroed `classes` with the subfolders of "train". */
-static Status find_root(Walk *walk, const Names *folders, Names *classes, const char **root) {
-  const Request *request = walk->request;
+static Status find_root(Scan *scan, const Names *folders, Names *classes, const char **root) {
+  const Request *request = scan->request;
   const char *splits[SPLIT_COUNT + 1] = {0};
   for (size_t i = 0; i < folders->count; i++)
     splits[split_of(folders->names[i])] = folders->names[i];
@@ -133,7 +132,7 @@ static Status find_root(Walk *walk, const Names *folders, Names *classes, const 
   for (size_t i = 0; request->purpose == MINNOW_FOR_TRAINING && i < folders->count; i++) {
     Split split = split_of(folders->names[i]);
     if (split == SPLIT_COUNT || splits[split] != folders->names[i])
-      skip(walk, UNUSED, folders->names[i]);
+      skip(scan, UNUSED, folders->names[i]);
   }
   return *root && request->optional ? drop_unlabelled(request, classes, root) : MINNOW_OK;
 }
@@ -154,56 +153,56 @@ static Status classify(const char *path, bool regular, ContentKind *kind) {
   return status == MINNOW_NO_MEMORY ? status : MINNOW_OK;
 }
 
-static Status visit_file(Walk *walk, const char *path, bool regular, bool loose) {
+static Status visit_file(Scan *scan, const char *path, bool regular, bool loose) {
   ContentKind kind;
   TRY(classify(path, regular, &kind));
   if (kind != CONTENT_PNG && kind != CONTENT_JPEG)
-    return skip(walk, kind == CONTENT_OTHER_IMAGE ? FOREIGN : STRAY, path);
-  if (loose && needs_labels(walk->request))
-    return skip(walk, LOOSE, path);
-  walk->loose += loose;
-  return mn_name_set_add(&walk->images, path, strlen(path), &(int32_t){0});
+    return skip(scan, kind == CONTENT_OTHER_IMAGE ? FOREIGN : STRAY, path);
+  if (loose && needs_labels(scan->request))
+    return skip(scan, LOOSE, path);
+  scan->loose += loose;
+  return mn_name_set_add(&scan->images, path, strlen(path), &(int32_t){0});
 }
 
-/* The folders on the way down, to which a link may lead back. */
-typedef struct Trail {
-  const struct Trail *above;
+/* A folder above the current one. A symbolic link back to one would be a cycle. */
+typedef struct Ancestor {
+  const struct Ancestor *above;
   struct stat facts;
-} Trail;
+} Ancestor;
 
 /* `depth` is 0 for the root and 1 for a class. */
-static Status visit(Walk *walk, const char *path, const Trail *above, size_t depth) {
-  Trail here = {.above = above};
+static Status visit(Scan *scan, const char *path, const Ancestor *above, size_t depth) {
+  Ancestor here = {.above = above};
   bool found = !stat(path, &here.facts);
-  size_t before = walk->images.list.count;
+  size_t before = scan->images.list.count;
   if (found && !S_ISDIR(here.facts.st_mode) && !S_ISREG(here.facts.st_mode))
-    return skip(walk, STRAY, path);
+    return skip(scan, STRAY, path);
   if (!found || S_ISREG(here.facts.st_mode))
-    return visit_file(walk, path, found, depth == 1);
+    return visit_file(scan, path, found, depth == 1);
   for (; above; above = above->above)
     if (above->facts.st_dev == here.facts.st_dev && above->facts.st_ino == here.facts.st_ino)
       return MINNOW_OK;
   Names paths = {0};
   Status status = mn_folder_list(path, &paths);
   for (size_t i = 0; !status && i < paths.count; i++)
-    status = visit(walk, paths.names[i], &here, depth + 1);
+    status = visit(scan, paths.names[i], &here, depth + 1);
   mn_names_release(&paths);
-  if (!status && depth == 1 && walk->images.list.count == before && needs_labels(walk->request))
-    return skip(walk, EMPTY, path);
+  if (!status && depth == 1 && scan->images.list.count == before && needs_labels(scan->request))
+    return skip(scan, EMPTY, path);
   return status;
 }
 
-static Status check_any(const Walk *walk, const char *root) {
-  const Request *request = walk->request;
-  if (walk->images.list.count || request->optional)
+static Status check_any(const Scan *scan, const char *root) {
+  const Request *request = scan->request;
+  if (scan->images.list.count || request->optional)
     return MINNOW_OK;
-  if (walk->skipped[LOOSE].count)
+  if (scan->skipped[LOOSE].count)
     return FAIL(MINNOW_BAD_DATA,
                 "%s has images but no classes; put those of each class in a subfolder of its name",
                 root);
-  if (walk->skipped[FOREIGN].count)
+  if (scan->skipped[FOREIGN].count)
     return FAIL(MINNOW_BAD_DATA, "%s has only %s, such as %s", root, reasons[FOREIGN],
-                walk->skipped[FOREIGN].first);
+                scan->skipped[FOREIGN].first);
   return FAIL(MINNOW_BAD_DATA,
               "%s holds neither PNG or JPEG images nor IDX files under the usual names, such as "
               "train-images-idx3-ubyte; for other data, name the file itself",
@@ -211,23 +210,23 @@ static Status check_any(const Walk *walk, const char *root) {
 }
 
 Status mn_listing_make(Listing *listing, const Request *request) {
-  Walk walk = {.request = request};
+  Scan scan = {.request = request};
   Names folders = {0}, classes = {0};
   const char *root = NULL;
   Status status = list_subfolders(request->path, &folders);
   if (!status)
-    status = find_root(&walk, &folders, &classes, &root);
-  if (!status && root && !(status = visit(&walk, root, NULL, 0))) {
-    status = check_any(&walk, root);
+    status = find_root(&scan, &folders, &classes, &root);
+  if (!status && root && !(status = visit(&scan, root, NULL, 0))) {
+    status = check_any(&scan, root);
     listing->name_at = length_with_slash(request->path);
     listing->class_at = length_with_slash(root);
   }
-  listing->paths = mn_name_set_take(&walk.images);
+  listing->paths = mn_name_set_take(&scan.images);
   if (!status && needs_labels(request))
     status = mn_check_nesting(listing, request, root && is_split_folder(root));
   if (!status)
-    note_skipped(&walk);
-  listing->classed = wants_labels(request) && listing->paths.count && !walk.loose;
+    note_skipped(&scan);
+  listing->classed = wants_labels(request) && listing->paths.count && !scan.loose;
   mn_names_release(&folders);
   mn_names_release(&classes);
   return status;

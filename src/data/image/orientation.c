@@ -1,5 +1,5 @@
 /* EXIF's orientation: reads it through libexif, and turns the pixels upright. */
-#include "data/image/picture.h"
+#include "data/image/image.h"
 
 #include <errno.h>
 #include <libexif/exif-data.h>
@@ -7,7 +7,7 @@
 
 enum { MOST_EXIF = 1 << 16 }; /* bytes; libexif looks no farther */
 
-/* By the value of the tag. Any other value is taken for upright. */
+/* Indexed by the value of the Orientation tag. Any other value is taken for upright. */
 static const Orientation orientations[] = {
     [2] = {.flip_columns = true},
     [3] = {.flip_columns = true, .flip_rows = true},
@@ -26,7 +26,7 @@ static size_t tag_value(ExifData *exif) {
                        exif_data_get_byte_order(exif) == EXIF_BYTE_ORDER_MOTOROLA);
 }
 
-Status mn_picture_read_exif(Picture *picture, const uint8_t *bytes, size_t size) {
+Status mn_image_read_exif(Image *image, const uint8_t *bytes, size_t size) {
   size = min_size(size, MOST_EXIF);
   size_t added = is_exif(bytes, size) ? 0 : EXIF_MARK_SIZE; /* libexif needs the mark */
   errno = 0;
@@ -37,40 +37,40 @@ Status mn_picture_read_exif(Picture *picture, const uint8_t *bytes, size_t size)
     exif_data_unset_option(exif, EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);
     exif_data_load_data(exif, marked, (unsigned)(added + size));
   }
-  bool starved = !exif || errno == ENOMEM; /* libexif drops the tags that it has no room for */
-  size_t value = starved ? 0 : tag_value(exif);
-  picture->orientation = orientations[value < COUNT(orientations) ? value : 0];
+  bool no_memory = !exif || errno == ENOMEM; /* libexif drops the tags that it has no room for */
+  size_t value = no_memory ? 0 : tag_value(exif);
+  image->orientation = orientations[value < COUNT(orientations) ? value : 0];
   exif_data_unref(exif);
   free(marked);
-  return starved ? mn_picture_out_of_memory(picture) : MINNOW_OK;
+  return no_memory ? mn_image_out_of_memory(image) : MINNOW_OK;
 }
 
-Shape mn_picture_upright_shape(const Picture *picture) {
-  Shape shape = picture->shape;
-  if (picture->orientation.transpose)
-    shape.height = picture->shape.width, shape.width = picture->shape.height;
+Shape mn_image_upright_shape(const Image *image) {
+  Shape shape = image->shape;
+  if (image->orientation.transpose)
+    shape.height = image->shape.width, shape.width = image->shape.height;
   return shape;
 }
 
-Status mn_picture_turn_upright(Picture *picture) {
-  Orientation turn = picture->orientation;
+Status mn_image_apply_orientation(Image *image) {
+  Orientation turn = image->orientation;
   if (!turn.transpose && !turn.flip_rows && !turn.flip_columns)
     return MINNOW_OK;
-  Shape from = picture->shape, to = mn_picture_upright_shape(picture);
-  size_t pixel_bytes = picture_pixel_bytes(picture);
-  uint8_t *stored = picture->values;
-  picture->values = NULL;
-  Status status = mn_picture_allocate(picture, pixel_bytes);
+  Shape from = image->shape, to = mn_image_upright_shape(image);
+  size_t pixel_bytes = image_pixel_bytes(image);
+  uint8_t *stored = image->values;
+  image->values = NULL;
+  Status status = mn_image_allocate(image, pixel_bytes);
   for (size_t row = 0; !status && row < from.height; row++)
     for (size_t column = 0; column < from.width; column++) {
       size_t y = turn.flip_rows ? from.height - 1 - row : row;
       size_t x = turn.flip_columns ? from.width - 1 - column : column;
       size_t place = turn.transpose ? x * to.width + y : y * to.width + x;
-      memcpy(picture->values + place * pixel_bytes,
+      memcpy(image->values + place * pixel_bytes,
              stored + (row * from.width + column) * pixel_bytes, pixel_bytes);
     }
   free(stored);
-  picture->shape = to;
-  picture->orientation = (Orientation){0};
+  image->shape = to;
+  image->orientation = (Orientation){0};
   return status;
 }

@@ -1,6 +1,6 @@
 /* One image file, and the pixels that it holds. */
-#ifndef MN_PICTURE_H
-#define MN_PICTURE_H
+#ifndef MN_IMAGE_H
+#define MN_IMAGE_H
 
 #include "data/stream.h"
 #include "model/net.h"
@@ -24,29 +24,29 @@ typedef struct {
   bool as_stored; /* from the caller: EXIF and transparency are to be ignored */
 
   /* From the header: */
-  Shape shape; /* of the values, with 1 or 3 channels */
-  bool deep;   /* it is 16-bit grey: each value is two bytes, the high one first */
+  Shape shape;      /* of the values, with 1 or 3 channels */
+  bool sixteen_bit; /* it is 16-bit grey: each value is two bytes, the high one first */
   Orientation orientation;
 
   uint8_t *values; /* [height][width][channels] */
-} Picture;
+} Image;
 
-/* Reads the file and its header. `picture` starts zeroed but for `as_stored`, and is to be released
+/* Reads the file and its header. `image` starts zeroed but for `as_stored`, and is to be released
  * even after a failure. */
-Status mn_picture_open(Picture *picture, Stream *file);
+Status mn_image_open(Image *image, Stream *file);
 /* The shape that decoding will leave. */
-Shape mn_picture_upright_shape(const Picture *picture);
+Shape mn_image_upright_shape(const Image *image);
 /* Sets the values, upright and opaque. */
-Status mn_picture_decode(Picture *picture);
-/* Fills planes[shape] with the values, converted to 1 or 3 channels and resized. The picture's own
+Status mn_image_decode(Image *image);
+/* Fills planes[shape] with the values, converted to 1 or 3 channels and resized. The image's own
  * may be left grey. */
-Status mn_picture_fit(Picture *picture, Shape shape, minnow_element element, void *planes);
-void mn_picture_release(Picture *picture);
+Status mn_image_resize(Image *image, Shape shape, minnow_element element, void *planes);
+void mn_image_release(Image *image);
 
-/* ---- Between picture.c and the formats ---- */
+/* ---- Between image.c and the formats ---- */
 
-static inline size_t picture_pixel_bytes(const Picture *picture) {
-  return picture->deep ? 2 : picture->shape.channels;
+static inline size_t image_pixel_bytes(const Image *image) {
+  return image->sixteen_bit ? 2 : image->shape.channels;
 }
 
 static inline bool is_exif(const uint8_t *bytes, size_t size) {
@@ -54,17 +54,17 @@ static inline bool is_exif(const uint8_t *bytes, size_t size) {
 }
 
 /* They read the header, and then the values if `decode`, or else the orientation. */
-Status mn_png_read(Picture *picture, bool decode);
-Status mn_jpeg_read(Picture *picture, bool decode);
+Status mn_png_read(Image *image, bool decode);
+Status mn_jpeg_read(Image *image, bool decode);
 /* Sets the orientation from EXIF data, with or without its mark. What is unclear is upright. */
-Status mn_picture_read_exif(Picture *picture, const uint8_t *bytes, size_t size);
-Status mn_picture_turn_upright(Picture *picture);
+Status mn_image_read_exif(Image *image, const uint8_t *bytes, size_t size);
+Status mn_image_apply_orientation(Image *image);
 /* Fails if the shape is past the limit, or would need a larger file than there is. */
-Status mn_picture_check(const Picture *picture, double least_size);
+Status mn_image_check(const Image *image, double least_size);
 /* Makes room for the values. */
-Status mn_picture_allocate(Picture *picture, size_t pixel_bytes);
+Status mn_image_allocate(Image *image, size_t pixel_bytes);
 /* The failures of a format's library. */
-Status mn_picture_damaged(const Picture *picture, const char *cause);
-Status mn_picture_out_of_memory(const Picture *picture);
+Status mn_image_damaged(const Image *image, const char *cause);
+Status mn_image_out_of_memory(const Image *image);
 
 #endif
