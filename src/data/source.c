@@ -108,11 +108,11 @@ static Status open_archive(Source *source) {
 }
 
 /* `file` is NULL for a folder. */
-static Status open_album(Source *source, Stream *file, const char *what) {
+static Status open_images(Source *source, Stream *file, const char *what) {
   TRY(forbid_channels_last(source, what));
-  TRY(mn_album_open(&source->album, &source->request, file));
-  source->rows = source->album.listing.paths.count;
-  if (source->album.listing.classed)
+  TRY(mn_image_set_open(&source->images, &source->request, file));
+  source->rows = source->images.listing.paths.count;
+  if (source->images.listing.classed)
     TRY(mn_format(&source->files[LABELS], "%s", source->request.path));
   return open_weights(source);
 }
@@ -132,7 +132,7 @@ static Status open_folder(Source *source) {
   if (idx)
     return source->files[INPUTS] ? open_arrays(source) : MINNOW_OK;
   TRY(mn_format(&source->files[INPUTS], "%s", source->request.path));
-  return open_album(source, NULL, "a folder of images");
+  return open_images(source, NULL, "a folder of images");
 }
 
 Status mn_source_open(Source *source, const Request *request) {
@@ -156,7 +156,7 @@ Status mn_source_open(Source *source, const Request *request) {
   TRY(forbid_table_options(source, content.what));
   if (content.kind == CONTENT_PNG || content.kind == CONTENT_JPEG) {
     TRY(forbid_labels(source, content.what, "leave it out"));
-    return open_album(source, &source->file, content.what);
+    return open_images(source, &source->file, content.what);
   }
   source->arrays[INPUTS].file = source->file;
   source->file = (Stream){0};
@@ -166,7 +166,7 @@ Status mn_source_open(Source *source, const Request *request) {
 void mn_source_close(Source *source) {
   if (source->table)
     mn_table_close(source->table);
-  mn_album_close(&source->album);
+  mn_image_set_close(&source->images);
   mn_stream_close(&source->file);
   for (size_t i = COUNT(source->files); i-- > 0;) { /* the labels may lie in the inputs' archive */
     mn_stream_close(&source->arrays[i].file);
@@ -201,8 +201,8 @@ static Status read_truth(Source *source, double beside) {
   source->truth->rows = source->rows;
   if (labels->rows)
     TRY(mn_read_labels(labels, source->request.options, source->truth));
-  if (source->album.listing.classed)
-    TRY(mn_listing_label(&source->album.listing, source->truth));
+  if (source->images.listing.classed)
+    TRY(mn_listing_label(&source->images.listing, source->truth));
   return weights->rows ? mn_read_weights(weights, name, source->truth) : MINNOW_OK;
 }
 
@@ -232,9 +232,9 @@ static Status read_part(Source *source, size_t bytes, minnow_data *data) {
   if (source->table)
     return read_table(source, bytes, data);
   Array *inputs = &source->arrays[INPUTS];
-  Album *album = &source->album;
+  ImageSet *images = &source->images;
   size_t row_bytes = inputs->rows ? inputs->columns * element_size(array_element(inputs))
-                                  : shape_size(album->shape) * element_size(album->element);
+                                  : shape_size(images->shape) * element_size(images->element);
   size_t most = rows_in(inputs->column_major ? WHOLE : bytes,
                         array_may_round(inputs) ? 2 * row_bytes : row_bytes);
   data->rows = min_size(source->rows - source->done, most);
@@ -243,9 +243,10 @@ static Status read_part(Source *source, size_t bytes, minnow_data *data) {
   TRY(share_truth(source->truth, source->done, data));
   if (source->arrays[LABELS].file.member)
     TRY(mn_format(&data->truth_name, "%s", source->arrays[LABELS].file.path));
-  if ((data->from_folders = album->listing.classed))
+  if ((data->from_folders = images->listing.classed))
     TRY(mn_format(&data->truth_name, "the names of the subfolders"));
-  return inputs->rows ? mn_read_inputs(inputs, data) : mn_album_read(album, source->done, data);
+  return inputs->rows ? mn_read_inputs(inputs, data)
+                      : mn_image_set_read(images, source->done, data);
 }
 
 Status mn_source_read(Source *source, size_t bytes, minnow_data **data) {

@@ -2,7 +2,7 @@
 #ifndef MN_SOURCE_H
 #define MN_SOURCE_H
 
-#include "data/image/album.h"
+#include "data/image/image_set.h"
 #include "data/npz.h"
 #include "data/roles.h"
 #include "data/table/table.h"
@@ -16,9 +16,9 @@ typedef struct {
   Stream file;    /* what the path names, unless that is a folder */
   bool may_hold_test;
 
-  /* The inputs come from a table, an album or else arrays[0]. */
+  /* The inputs come from a table, an image set or else arrays[0]. */
   Table *table;
-  Album album;
+  ImageSet images;
   Archive archives[3]; /* that `arrays` lie in */
   Array arrays[3];     /* of `files`; those that are open have rows */
   minnow_data *truth;  /* the labels, targets and weights of all rows, unless it is a table */

@@ -103,6 +103,8 @@ def layers_seeds() -> Seeds:
             yield "shape=1x28x28", layers
     yield "loss=mse no-bias=true", "dense(4), leaky_relu(0.2) gelu silu tanh identity dense softmax"
     yield "shape=3x9x7", "conv(2,3x1,stride=2,pad=1) avgpool(2,stride=1) conv(1,2,pad=same) flatten"
+    yield "loss=mse", "dense(3) residual(layernorm residual(dense(3) sin(30)) mish dense)"
+    yield "shape=2x4x4", "residual(conv(2,3,pad=same) layernorm elu) selu softplus dense"
 
 
 def model_seeds() -> Seeds:
@@ -114,6 +116,7 @@ def model_seeds() -> Seeds:
         (TABLE, ("table.csv", "--layers", "dense(2) tanh dense")),
         (TABLE, ("table.csv", "--layers", "dense", "--target", "size", "--optimizer", "sgd")),
         ("", (*images, "conv(1,2) maxpool(2) dropout(0.5) dense", "--scale", "standard")),
+        ("", (*images, "dense(2) residual(layernorm sin(2)) dense")),
         ("", (*images, "dense sigmoid", "--loss", "mse", "--no-bias")),
     ]:
         minnow("train", *words, "--epochs", "1", "-o", "model", "--checkpoint", "checkpoint")
