@@ -1,6 +1,7 @@
 /* The tables of activations, losses, optimisers and row-wise operations. Code asks a table for a
  * property, and the formulas beside this file give each entry's mathematics. This folder uses only
- * what C, CUDA C and OpenCL C share, and every backend includes it. */
+ * what C, CUDA C and OpenCL C share, and every backend includes it. NVIDIA's OpenCL has no
+ * variadic macros. */
 #ifndef MN_TABLES_H
 #define MN_TABLES_H
 
@@ -34,7 +35,7 @@
   X(SIN, "sin", 1, -1, 1, sinf(slope *x))
 
 enum {
-#define X(id, ...) ACTIVATION_##id,
+#define X(id, name, variance, least, greatest, definition) ACTIVATION_##id,
   ACTIVATIONS(X)
 #undef X
 };
@@ -70,26 +71,26 @@ enum {
   X(QUANTILE, "quantile", LINK_IDENTITY, TARGET_AMOUNT, ARGUMENT_LEVELS)
 
 enum {
-#define X(id, ...) LOSS_##id,
+#define X(id, name, link, target, argument) LOSS_##id,
   LOSSES(X)
 #undef X
       LOSS_COUNT
 };
 
 PROPERTY int loss_link(int loss) {
-#define X(id, name, link, target, argument) loss == LOSS_##id ? link:
+#define X(id, name, link, target, argument) loss == LOSS_##id ? (link):
   return LOSSES(X) - 1;
 #undef X
 }
 
 PROPERTY int loss_target(int loss) {
-#define X(id, name, link, target, argument) loss == LOSS_##id ? target:
+#define X(id, name, link, target, argument) loss == LOSS_##id ? (target):
   return LOSSES(X) - 1;
 #undef X
 }
 
 PROPERTY int loss_argument(int loss) {
-#define X(id, name, link, target, argument) loss == LOSS_##id ? argument:
+#define X(id, name, link, target, argument) loss == LOSS_##id ? (argument):
   return LOSSES(X) - 1;
 #undef X
 }
@@ -115,14 +116,14 @@ PROPERTY int passes_through_softmax(int loss) {
   X(NESTEROV, "nesterov", 1)
 
 enum {
-#define X(id, ...) OPTIMIZER_##id,
+#define X(id, name, moments) OPTIMIZER_##id,
   OPTIMIZERS(X)
 #undef X
       OPTIMIZER_COUNT
 };
 
 PROPERTY int moment_count(int optimizer) {
-#define X(id, name, moments) optimizer == OPTIMIZER_##id ? moments:
+#define X(id, name, moments) optimizer == OPTIMIZER_##id ? (moments):
   return OPTIMIZERS(X) - 1;
 #undef X
 }
@@ -136,15 +137,15 @@ PROPERTY int moment_count(int optimizer) {
   X(AFFINE, "affine", 0, 0)
 
 enum {
-#define X(id, ...) ROWWISE_##id,
+#define X(id, name, forward, backward) ROWWISE_##id,
   ROWWISE_OPERATIONS(X)
 #undef X
 };
 
 PROPERTY int statistic_count(int formula, int backward_pass) {
 #define X(id, name, forward, backward)                                                             \
-  formula == ROWWISE_##id ? (backward_pass ? backward : forward):
-  return ROWWISE_OPERATIONS(X) - 1;
+  (formula == ROWWISE_##id) * ((forward) + backward_pass * ((backward) - (forward))) +
+  return ROWWISE_OPERATIONS(X) 0;
 #undef X
 }
 

@@ -19,7 +19,7 @@ from support import MINNOW, ROOT, Case, read_tensors, write_model
 sys.path.append(str(ROOT / "tests/pytorch"))
 
 import answers  # noqa: E402
-from cases import ODD_PLACES, RUNS, STACKS  # noqa: E402
+from cases import ODD_PLACES, ROW_WISE, RUNS, STACKS  # noqa: E402
 from problem import draw  # noqa: E402
 
 TOLERANCE = 1e-4
@@ -27,11 +27,11 @@ LEAST_MOVE = 50 * TOLERANCE  # of some value in each tensor
 # Each device's plans, with the runs that a plan must take and those that it may refuse.
 PLANS = {
     "plain": {"": (RUNS, {})},
-    "cpu": {"dense": (RUNS, {}), "sparse": ({}, STACKS | ODD_PLACES)},
+    "cpu": {"dense": (RUNS, {}), "sparse": ({}, STACKS | ODD_PLACES | ROW_WISE)},
     "cuda": {
         "walk": (RUNS, {}),
         "resident-units": (STACKS, ODD_PLACES),
-        "resident-rows": (STACKS, ODD_PLACES),
+        "resident-rows": (STACKS | ROW_WISE, ODD_PLACES),
     },
     "opencl": {"walk": (RUNS, {})},
     "openacc": {"loops": (RUNS, {})},
@@ -69,7 +69,8 @@ def write_problem(folder, run, answer, problem):
     if problem.labels:
         labels = write_npy(folder / "y.npy", "i", (run.rows,), problem.labels)
     else:
-        labels = write_npy(folder / "y.npy", "f", (run.rows, answer.outputs), problem.targets)
+        shape = (run.rows, answer.outputs // run.outputs_each)
+        labels = write_npy(folder / "y.npy", "f", shape, problem.targets)
     start = write_start(folder / "start.safetensors", answer.shapes, problem.start)
     options = ["--labels", labels, "--init", start]
     if run.sample_weight:
@@ -83,7 +84,11 @@ def training_options(run):
     for name in ("layers", "loss", "optimizer", "lr", "schedule", "batch", "epochs", "scale"):
         options += [f"--{name}", getattr(run, name)]
     options += ["--weight-decay", run.weight_decay, "--seed", run.seed]
-    options += ["--momentum", run.momentum] if run.momentum else []
+    for name in ("momentum", "warmup", "label_smoothing"):
+        options += [f"--{name.replace('_', '-')}", getattr(run, name)] if getattr(run, name) else []
+    options += ["--target-scale", run.target_scale]
+    options += ["--nesterov"] if run.nesterov else []
+    options += ["--beta1", run.betas[0], "--beta2", run.betas[1]] if run.betas else []
     options += ["--class-weight", "balanced"] if run.class_weight else []
     return options if run.bias else [*options, "--no-bias"]
 

@@ -5,7 +5,7 @@ After changing one, run record.py."""
 from dataclasses import dataclass
 from functools import partial
 
-BINARY, MSE = "binary-cross-entropy", "mse"
+CLASSES, BINARY, MSE = "cross-entropy", "binary-cross-entropy", "mse"
 
 
 @dataclass(frozen=True)
@@ -14,12 +14,17 @@ class Run:
 
     layers: str
     shape: tuple[int, ...] = (5,)  # of a row: features, or channels, height and width
-    loss: str = "cross-entropy"
+    loss: str = CLASSES
     optimizer: str = "sgd"
     lr: float = 0.3
     momentum: float = 0
     weight_decay: float = 0
     schedule: str = "constant"
+    warmup: float = 0
+    nesterov: bool = False
+    betas: tuple[float, float] | None = None
+    label_smoothing: float = 0
+    target_scale: str = "auto"
     rows: int = 10  # two whole batches and a short one
     batch: int = 4
     epochs: int = 2
@@ -32,6 +37,16 @@ class Run:
     class_weight: bool = False
     sample_weight: bool = False
     peek: tuple[int, ...] = ()  # layers whose outputs are compared too
+
+    @property
+    def arguments(self) -> list[float]:
+        """The numbers in the loss's brackets."""
+        return [float(word) for word in self.loss.partition("(")[2].rstrip(")").split(",") if word]
+
+    @property
+    def outputs_each(self) -> int:
+        """For each target."""
+        return len(self.arguments) if self.loss.startswith("quantile") else 1
 
 
 adam = partial(Run, optimizer="adam", lr=0.02)
@@ -47,6 +62,26 @@ STACKS = {
     "sigmoid, written softmax": Run("dense(5) sigmoid dense(3) softmax", peek=(2, 3)),
     "gelu": Run("dense(5) gelu dense(3)", spread=3, lr=0.1),
     "silu": Run("dense(5) silu dense(3)", spread=3, lr=0.1),
+    "elu, selu": Run("dense(5) elu dense(4) selu dense(3)", spread=2, lr=0.1),
+    "mish, softplus": Run("dense(5) mish dense(4) softplus dense(3)", spread=3, lr=0.1),
+    "sin": Run("dense(5) sin(3) dense(4) sin dense(3)", loss=MSE, lr=0.05),
+    "mae": Run(SMALL, loss="mae", scale="standard", spread=5),
+    "huber": Run(SMALL, loss="huber", spread=2),
+    "huber with a delta": Run(SMALL, loss="huber(0.4)", sample_weight=True),
+    "poisson": Run(SMALL, loss="poisson", scale="standard", lr=0.1),
+    "quantiles of two targets": Run(
+        "dense(4) tanh dense(6)", loss="quantile(0.05,0.5,0.9)", scale="standard", spread=3, lr=0.6
+    ),
+    "log targets": Run(SMALL, loss=MSE, scale="standard", target_scale="log"),
+    "label smoothing": Run(SMALL, label_smoothing=0.2),
+    "binary label smoothing": Run(SMALL, loss=BINARY, label_smoothing=0.3, lr=0.6),
+    "nesterov": Run(SMALL, momentum=0.8, nesterov=True, weight_decay=0.1, lr=0.1),
+    "betas": adam(SMALL, betas=(0.7, 0.9)),
+    "linear": Run(SMALL, schedule="linear", epochs=3),
+    "linear after a warmup": adam(SMALL, schedule="linear", warmup=0.25, epochs=4),
+    "warmup alone": Run(SMALL, warmup=0.5, epochs=4),
+    "one-cycle": adam(SMALL, optimizer="adamw", weight_decay=0.5, schedule="one-cycle", epochs=4),
+    "one-cycle, early peak": Run(SMALL, schedule="one-cycle", warmup=0.2, epochs=5),
     "no activation": Run("flatten dense(4) identity dense(3)", shape=(1, 2, 3)),
     "no biases, batch 1": Run(SMALL, bias=False, batch=1, lr=0.1),
     "one batch": Run(SMALL, batch=10, epochs=4),
@@ -98,7 +133,31 @@ ODD_PLACES = {
     "dropout before relu": Run("dense(6) dropout(0.4) relu dense(3)", seed=2**40 + 1),
 }
 
+ROW_WISE = {
+    "layernorm": Run("dense(7) layernorm relu dense(3)", peek=(1,)),
+    "layernorm first, no biases": Run("layernorm dense(6) tanh layernorm dense(3)", bias=False),
+    "pre-norm blocks": adam(
+        "dense(9) residual(layernorm dense(13) gelu dropout(0.2) dense(9)) "
+        "residual(layernorm dense(9)) layernorm dense(3)",
+        peek=(1, 2),
+    ),
+    "nested blocks, first and last": Run(
+        "residual(dense(4) residual(tanh dense(4)) silu dense(5)) tanh residual(dense(5))",
+        loss=MSE,
+        lr=0.1,
+    ),
+}
+
 IMAGES = {
+    "blocks of convolutions": Run(
+        "conv(6,2) residual(conv(6,3,pad=same) layernorm relu conv(6,1)) maxpool(2) dense(3)",
+        COLOUR,
+        lr=0.05,
+        peek=(1,),
+    ),
+    "a block on the inputs, layernorm after flatten": Run(
+        "residual(conv(3,1) tanh) conv(2,3) flatten layernorm dense(3)", COLOUR, lr=0.1
+    ),
     "conv and pool": Run("conv(3,3) relu maxpool(2) dense(3)", GREY, peek=(0, 2)),
     "colour, rectangular kernel": Run("conv(2,2x4) tanh flatten dense(3)", COLOUR, peek=(1, 2)),
     "strides": Run("conv(3,3,stride=2) silu conv(2,1x2,stride=2x1) dense(3)", (2, 8, 9)),
@@ -145,4 +204,4 @@ IMAGES = {
     ),
 }
 
-RUNS = STACKS | ODD_PLACES | IMAGES
+RUNS = STACKS | ODD_PLACES | ROW_WISE | IMAGES

@@ -1,6 +1,8 @@
 """Builds the PyTorch modules that a --layers text stands for."""
 
 import re
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import torch
@@ -14,6 +16,10 @@ PLAIN = {
     "tanh": nn.Tanh,
     "gelu": nn.GELU,
     "silu": nn.SiLU,
+    "elu": nn.ELU,
+    "selu": nn.SELU,
+    "mish": nn.Mish,
+    "softplus": nn.Softplus,
     "identity": nn.Identity,
     "flatten": nn.Flatten,
 }
@@ -22,6 +28,31 @@ PLAIN = {
 class Dense(nn.Linear):
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         return super().forward(values.flatten(1))
+
+
+class Sine(nn.Module):
+    def __init__(self, frequency: float) -> None:
+        super().__init__()
+        self.frequency = frequency
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        return torch.sin(self.frequency * values)
+
+
+class Norm(nn.LayerNorm):
+    """Over a row, or over an image's channels."""
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        return super().forward(values.movedim(1, -1)).movedim(-1, 1)
+
+
+class Residual(nn.Module):
+    def __init__(self, body: nn.Sequential) -> None:
+        super().__init__()
+        self.body = body
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        return values + self.body(values)
 
 
 class Dropout(nn.Module):
@@ -53,9 +84,17 @@ def window(words: list[str]) -> dict[str, Any]:
 
 
 def build(layers: str, shape: tuple[int, ...], bias: bool) -> nn.Sequential:
+    words = re.findall(r"(residual|\))|(\w+)(?:\((.*?)\))?", layers)
+    return chain(((bracket or kind, rest) for bracket, kind, rest in words), shape, bias, count())
+
+
+def chain(
+    layers: Iterator[tuple[str, str]], shape: tuple[int, ...], bias: bool, dropouts: Iterator[int]
+) -> nn.Sequential:
+    """Takes layers up to the end, or to the bracket that closes a residual block."""
     net = nn.Sequential()
     channels = 1  # that minnow interleaves: those of a conv or a pool, until a dense layer
-    for kind, arguments in re.findall(r"(\w+)(?:\((.*?)\))?", layers):
+    for kind, arguments in layers:
         words, row = arguments.split(","), net.eval()(torch.zeros(1, *shape))[0]
         match kind:
             case "dense":
@@ -68,8 +107,15 @@ def build(layers: str, shape: tuple[int, ...], bias: bool) -> nn.Sequential:
                 channels = len(row)
                 net.append((nn.MaxPool2d if kind == "maxpool" else nn.AvgPool2d)(**window(words)))
             case "dropout":
-                earlier = sum(isinstance(module, Dropout) for module in net)
-                net.append(Dropout(float(arguments), earlier, channels))
+                net.append(Dropout(float(arguments), next(dropouts), channels))
+            case "residual":
+                net.append(Residual(chain(layers, tuple(row.shape), bias, dropouts)))
+            case ")":
+                break
+            case "layernorm":
+                net.append(Norm(len(row), bias=bias))
+            case "sin":
+                net.append(Sine(float(arguments or 1)))
             case "leaky_relu":
                 net.append(nn.LeakyReLU(float(arguments)) if arguments else nn.LeakyReLU())
             case "softmax":

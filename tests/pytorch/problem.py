@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import dataclass
 
-from cases import BINARY, MSE, Run
+from cases import BINARY, CLASSES, Run
 
 Shapes = dict[str, list[int]]  # of each tensor, under its name in a model file
 
@@ -33,8 +33,11 @@ def draw(run: Run, shapes: Shapes, outputs: int) -> Problem:
         inputs = [max(0, int(value)) for value in uniform(count, -768, 255)]
 
     labels, targets = [], []
-    if run.loss == MSE:
-        targets = uniform(run.rows * outputs, -run.spread, 2 * run.spread)
+    if run.loss == "poisson":
+        targets = [float(int(value)) for value in uniform(run.rows * outputs, 0, 6)]
+    elif run.loss not in (CLASSES, BINARY):
+        least = 0.1 if run.target_scale == "log" else -run.spread
+        targets = uniform(run.rows * outputs // run.outputs_each, least, 2 * run.spread)
     elif run.loss == BINARY and not run.labelled:
         targets = [min(max(value, 0), 1) for value in uniform(run.rows * outputs, -1, 2)]
     else:  # every class occurs, and the early ones most
@@ -47,5 +50,6 @@ def draw(run: Run, shapes: Shapes, outputs: int) -> Problem:
     start = {}
     for name, shape in shapes.items():
         bound = math.sqrt(2 / math.prod(shape[1:])) if len(shape) > 1 else 0.2
-        start[name] = uniform(math.prod(shape), -bound, bound)
+        middle = 1 if len(shape) == 1 and name.endswith("weight") else 0  # a norm's scale
+        start[name] = uniform(math.prod(shape), middle - bound, middle + bound)
     return Problem(inputs, labels, targets, sample_weights, start)

@@ -2,13 +2,16 @@
 
 usage: python tests/pytorch/record.py"""
 
+import math
+
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.optim import lr_scheduler
 
 import answers
 import masks
-from cases import BINARY, MSE, RUNS, Run
+from cases import BINARY, CLASSES, RUNS, Run
 from net import Dropout, build
 from problem import Problem, draw
 
@@ -35,22 +38,58 @@ def row_weights(run: Run, problem: Problem) -> torch.Tensor:
     return weights
 
 
-def row_losses(run: Run, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    if run.loss == MSE:
-        return functional.mse_loss(outputs, targets, reduction="none").mean(1)
-    if run.loss == BINARY:
-        terms = functional.binary_cross_entropy_with_logits(outputs, targets, reduction="none")
-        return terms.mean(1)
-    return functional.cross_entropy(outputs, targets[:, 0].long(), reduction="none")
+def row_losses(
+    run: Run, outputs: torch.Tensor, targets: torch.Tensor, smoothing: float
+) -> torch.Tensor:
+    match run.loss.partition("(")[0]:
+        case "cross-entropy":
+            labels = targets[:, 0].long()
+            return functional.cross_entropy(
+                outputs, labels, reduction="none", label_smoothing=smoothing
+            )
+        case "binary-cross-entropy":
+            targets = targets * (1 - smoothing) + smoothing / 2
+            terms = nn.BCEWithLogitsLoss(reduction="none")(outputs, targets)
+        case "mse":
+            terms = nn.MSELoss(reduction="none")(outputs, targets)
+        case "mae":
+            terms = nn.L1Loss(reduction="none")(outputs, targets)
+        case "huber":
+            terms = nn.HuberLoss("none", *run.arguments)(outputs, targets)
+        case "poisson":
+            terms = nn.PoissonNLLLoss(reduction="none")(outputs, targets)
+        case "quantile":
+            levels = torch.tensor(run.arguments)
+            under = targets[..., None] - outputs.reshape(len(outputs), -1, len(levels))
+            terms = torch.maximum(levels * under, (levels - 1) * under).flatten(1)
+    return terms.mean(1)
 
 
 def make_optimizer(run: Run, net: nn.Module) -> torch.optim.Optimizer:
+    common = {"lr": run.lr, "weight_decay": run.weight_decay}
     if run.optimizer == "sgd":
         return torch.optim.SGD(
-            net.parameters(), run.lr, momentum=run.momentum, weight_decay=run.weight_decay
+            net.parameters(), momentum=run.momentum, nesterov=run.nesterov, **common
         )
     kind = torch.optim.AdamW if run.optimizer == "adamw" else torch.optim.Adam
-    return kind(net.parameters(), run.lr, weight_decay=run.weight_decay)
+    return kind(net.parameters(), betas=run.betas or (0.9, 0.999), **common)
+
+
+def make_schedule(run: Run, optimizer: torch.optim.Optimizer) -> lr_scheduler.LRScheduler:
+    """The cosine is stepped after each epoch, and the others after each batch."""
+    steps = run.epochs * math.ceil(run.rows / run.batch)
+    if run.schedule == "cosine":
+        return lr_scheduler.CosineAnnealingLR(optimizer, T_max=run.epochs)
+    if run.schedule == "one-cycle":
+        return lr_scheduler.OneCycleLR(
+            optimizer, run.lr, steps, pct_start=run.warmup or 0.3, cycle_momentum=False
+        )
+    rise = round(run.warmup * steps)
+    rest = lr_scheduler.LinearLR(optimizer, 1, int(run.schedule == "constant"), steps - rise)
+    if not rise:
+        return rest
+    warmup = lr_scheduler.LinearLR(optimizer, 1 / rise, 1, rise - 1)
+    return lr_scheduler.SequentialLR(optimizer, [warmup, rest], [rise])
 
 
 def train(run: Run, net: nn.Sequential, problem: Problem) -> dict[str, torch.Tensor]:
@@ -58,38 +97,46 @@ def train(run: Run, net: nn.Sequential, problem: Problem) -> dict[str, torch.Ten
     inputs, weights = scaled_inputs(run, problem), row_weights(run, problem)
     targets = torch.tensor(problem.labels or problem.targets).double().reshape(run.rows, -1)
     mean, deviation = 0, 1
-    if run.scale == "standard" and run.loss == MSE:
+    targets = targets.log() if run.target_scale == "log" else targets
+    if run.scale == "standard" and run.loss not in (CLASSES, BINARY, "poisson"):
         mean, deviation = standard_scaling(targets)
     targets = (targets - mean) / deviation
 
-    ending = {MSE: nn.Identity(), BINARY: nn.Sigmoid()}.get(run.loss, nn.Softmax(1))
+    ending = {CLASSES: nn.Softmax(1), BINARY: nn.Sigmoid()}.get(run.loss, nn.Identity())
     body = net[:-1] if type(net[-1]) is type(ending) else net
 
-    def losses(rows: slice) -> torch.Tensor:
-        return row_losses(run, body(inputs[rows]).flatten(1), targets[rows])
+    def losses(rows: slice, smoothing: float = 0) -> torch.Tensor:
+        return row_losses(run, body(inputs[rows]).flatten(1), targets[rows], smoothing)
 
     optimizer = make_optimizer(run, net)
-    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=run.epochs)
+    schedule = make_schedule(run, optimizer)
     reported = []
     for epoch in range(run.epochs):
         net.train()
         for step, first in enumerate(range(0, run.rows, run.batch)):
-            for module in net:
+            for module in net.modules():
                 if isinstance(module, Dropout):
                     module.key = masks.step_key(run.seed, epoch, step)
             optimizer.zero_grad()
             rows = slice(first, first + run.batch)
-            ((weights[rows] * losses(rows)).sum() / weights[rows].sum()).backward()
+            weighted = weights[rows] * losses(rows, run.label_smoothing)
+            (weighted.sum() / weights[rows].sum()).backward()
             optimizer.step()
+            if run.schedule != "cosine":
+                schedule.step()
         if run.schedule == "cosine":
-            cosine.step()
+            schedule.step()
         net.eval()
-        reported.append(losses(slice(None)).mean())  # weights steer the steps, but not the score
+        reported.append(losses(slice(None)).mean())  # neither weights nor smoothing count here
 
+    ordered = ending(body(inputs).flatten(1)).reshape(run.rows, -1, run.outputs_each).sort().values
+    predictions = ordered.movedim(2, 0) * deviation + mean
+    if run.loss == "poisson" or run.target_scale == "log":
+        predictions = predictions.exp()
     return {
         **net.state_dict(),
         "loss": torch.stack(reported),
-        "predictions": ending(body(inputs).flatten(1)) * deviation + mean,
+        "predictions": predictions.movedim(0, 2),
         **{f"layer {layer}": net[: layer + 1](inputs) for layer in run.peek},
     }
 
