@@ -1,4 +1,5 @@
-/* Holds each activation's formula to its line of kinds.h, and its gate to its slope. */
+/* Holds each activation's formula to its line of tables.h, and its derivative to finite
+ * differences. */
 #define REAL_IS_DOUBLE
 #include "math/scalar.h"
 

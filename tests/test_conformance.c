@@ -50,7 +50,7 @@ static bool is_a_tie(const Trial *trial, const Member *member, const float *outp
   return false;
 }
 
-/* `tolerance` is for each row, and `ties` how many rows may be judged differently. */
+/* `tolerance` is for each row, and `ties` how many rows may get different answers. */
 static void compare_tallies(const Trial *trial, MetricSums a, MetricSums b, double tolerance,
                             size_t ties) {
   double slack = tolerance * (double)b.rows;
@@ -137,8 +137,8 @@ static void conform(void **state) {
   print_message("%s took %zu of %zu shapes\n", target->name, taken, tried);
 }
 
-/* Sizes that plain is too slow for, at which the cpu's kernels copy and cut their products. A last
- * batch has any number of rows. */
+/* Sizes that plain is too slow for, at which the cpu's kernels copy operands and split their
+ * matmuls. A last batch has any number of rows. */
 static void cut_large_products(void **state) {
   static const size_t known[][4] = {/* inputs, units, batch and rows */
                                     {200, 401, 777, 778},
@@ -354,7 +354,7 @@ static void crowd(void **state) {
   trial_release(&trial);
 }
 
-/* A walk that is cut short after any layer gives what plain's does. */
+/* A graph that is cut short after any layer gives what plain's does. */
 static void stop_at_each_layer(void **state) {
   Trial trial;
   trial_make(&trial, (Recipe){"identity tanh maxpool(1x2) conv(5,3) relu maxpool(2) flatten "
@@ -388,7 +388,8 @@ static Target targets[16];
 static struct CMUnitTest tests[9 * COUNT(targets) + 1];
 static size_t target_count, test_count;
 
-/* Or `conform` could pass on next to nothing. It only plans, so one part can ask of every shape. */
+/* Each plan must take a third of the shapes, or `conform` could pass on next to nothing. This only
+ * plans, so one part can ask of every shape. */
 static void take_a_third(void **state) {
   (void)state;
   size_t taken[COUNT(targets)] = {0};
@@ -407,12 +408,12 @@ static void take_a_third(void **state) {
       fail_msg("%s takes only %zu of %d shapes", targets[i].name, taken[i], RECIPES);
 }
 
-/* For a test that takes its own part of some shapes. */
+/* Adds a test that takes its own part of some shapes. */
 static void add_to_all(const char *name, CMUnitTestFunction test, Target *target) {
   tests[test_count++] = (struct CMUnitTest){name, test, .initial_state = target};
 }
 
-/* The others are dealt out among the parts. */
+/* Adds a test to just one of the parts, each in turn. */
 static void deal(const char *name, CMUnitTestFunction test, Target *target) {
   static size_t dealt;
   const Sample part = part_asked();

@@ -1,5 +1,5 @@
-/* How the cpu backend cuts a batch and sizes its team. It runs no kernel, so any processor can try
- * every instruction set. */
+/* How the cpu backend splits a batch and sizes its team. It runs no kernel, so any processor can
+ * try every instruction set. */
 #include "backend/cpu/isa.h"
 #include "backend/cpu/layout.h"
 #include "support/trial.h"
@@ -22,7 +22,7 @@ static Cut cut_softmax(const Isa *isa, size_t batch, int threads) {
   return (Cut){layout.space.batch_splits, layout.step_threads};
 }
 
-/* Or the bits would follow the threads. */
+/* The split-K splits must not depend on the threads, or the bits would. */
 static void pieces_follow_the_shape_alone(void **state) {
   (void)state;
   for (const Isa *isa = mn_isas; isa->name; isa++)

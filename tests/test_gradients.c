@@ -41,7 +41,7 @@ static double row_loss(const Graph *graph, const Batch *batch, size_t row) {
   return total / (double)graph->outputs;
 }
 
-/* With the step's own dropout. */
+/* The batch's loss, with the step's own dropout. */
 static double mean_loss(const Graph *graph, const Pass *pass) {
   run_ops(&(OpList){graph->step.ops, graph->values}, pass);
   run_ops(&(OpList){graph->predict.ops + graph->values, 1}, pass);
@@ -70,7 +70,8 @@ static void check_gradients(const Trial *trial, const Pass *pass) {
   }
   assert_true(moving > count / 8);
 
-  /* gelu's value comes from a series and its gate from the exact curve, so they differ a little. */
+  /* gelu's value comes from a series and its derivative from the exact curve, so they differ a
+   * little. */
   const double tolerance = strstr(trial->net.text, "gelu") ? 1e-6 : 1e-8;
   run_ops(&graph->step, pass);
   for (size_t i = 0; i < count; i++) {
@@ -88,7 +89,7 @@ static void check_scores(const Graph *graph, const Pass *pass) {
     assert_true(fabs(row_metrics[row].loss - row_loss(graph, &pass->batch, row)) < 1e-6);
 }
 
-/* Of the last value's first number, in the batch's first row. */
+/* The input gradient of the last value's first number, in the batch's first row. */
 static void check_derivatives(const Graph *graph, const Pass *pass) {
   float *raw = (float *)pass->batch.data->inputs + batch_row(&pass->batch, 0) * graph->features;
   run_ops(&graph->derive, pass);

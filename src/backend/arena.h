@@ -17,7 +17,8 @@ typedef struct {
 /* Makes room in a zeroed or growing arena for rows * columns elements. Returns their offset, which
  * is a multiple of 64. */
 size_t mn_arena_add(Arena *arena, size_t rows, size_t columns, size_t element);
-/* The same, but returns where they are in a block on the host, or NULL if there is none yet. */
+/* As mn_arena_add, but returns their address in a block on the host, or NULL if there is none
+ * yet. */
 void *mn_arena_place(Arena *arena, unsigned char *block, size_t rows, size_t columns,
                      size_t element);
 /* Fails unless `band`, a copy of guard number `index`, is as it was filled. */

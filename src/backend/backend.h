@@ -15,7 +15,7 @@
 
 typedef struct Backend Backend;
 
-/* What the groups of a GPU's walk have. */
+/* The work-groups (CUDA's blocks) of a GPU's walk plan. */
 typedef struct {
   size_t threads;
   size_t tensor_memory; /* the most local memory, if they multiply on tensor cores; else 0 */
@@ -64,15 +64,15 @@ typedef struct {
   void *uploaded;        /* the backend's copy, if it needs one */
 } Dataset;
 
-/* What one net of a population does not share with the others. It is data, never compiled in. */
+/* A member: what one net of a population does not share with the others. It is data, never compiled
+ * in. */
 typedef struct {
   uint64_t seed;
   Hyperparameters hyperparameters;
-  float scale;         /* input = raw * gain, if `shifts` is NULL */
-  const float *shifts; /* else input = (raw - shifts[feature]) * gains[feature] */
+  float scale;         /* input = raw * scale, if `shifts` is NULL */
+  const float *shifts; /* else input = (raw - shifts[feature]) * scales[feature] */
   const float *scales; /* all members of a population have these two, or none has */
-  /* target = (raw - target_shifts[output]) * target_scales[output], wherever it trains on targets
-   */
+  /* Where it trains on targets, target = (raw - target_shifts[output]) * target_scales[output]. */
   const float *target_shifts, *target_scales;
   const float *loss_arguments; /* [outputs], if the loss takes an argument */
   float label_smoothing;       /* for the cross-entropies */
@@ -88,19 +88,19 @@ FORMULA float argument_for(const Member *member, size_t output) {
   return member->loss_arguments ? member->loss_arguments[output] : member->label_smoothing;
 }
 
-/* What a population is for. It, and all that it points to, outlives the population. */
+/* What a population is to do. The job, and all that it points to, outlives the population. */
 typedef struct {
   const Graph *graph;
   const Member *members;
   size_t member_count;
-  /* How many there are in the whole sweep, of which these are a wave; 0 for a net on its own. The
-   * choice of a plan may depend on this, but never on member_count. While it is made, the first
-   * member stands for all, and may be the only one there. */
+  /* The members of this shape in the whole sweep, of which these are a wave; 0 for a net on its
+   * own. The choice of a plan may depend on this, but never on member_count. While a plan is
+   * chosen, the first member stands for all, and may be the only one there. */
   size_t cohort_size;
   const Dataset *training; /* NULL if it only evaluates and predicts */
   size_t batch;            /* rows in a step; 0 without training */
   size_t pass_rows;        /* the most rows that it will evaluate or predict in one call */
-  int optimizer;           /* a OPTIMIZER_ value; OPTIMIZER_SGD without training */
+  int optimizer;           /* an OPTIMIZER_ value; OPTIMIZER_SGD without training */
   bool shuffle;
   bool own_dropouts; /* some members have Dropouts of their own */
   bool keeps;        /* it will be asked to keep parameters */
@@ -138,7 +138,7 @@ typedef struct {
 
 /* Fails with MINNOW_BAD_USAGE, naming the first thing in the job that is not on the list. */
 Status mn_check_support(Support support, const Job *job);
-/* The same, with the plan's name in the message. */
+/* As mn_check_support, with the plan's name in the message. */
 Status mn_plan_supports(const char *plan, Support support, const Job *job);
 
 typedef struct {
@@ -148,10 +148,10 @@ typedef struct {
   double step_seconds; /* fixed estimates for the whole population, whatever the threads */
   double row_seconds;  /* to evaluate one row */
   size_t group_size;   /* how many members it takes to fill the device, or a core; 0 is as 1 */
-  bool whole_epochs;   /* they are short, so it offers run_epochs */
+  bool whole_epochs;   /* epochs are short, so the plan offers run_epochs */
 } Plan;
 
-/* An epoch that one member is through in this long is not worth a word with the host. */
+/* A member's epoch that is shorter than this is not worth a round trip to the host. */
 #define SHORT_EPOCH_SECONDS 1e-3
 
 typedef enum { ROWS_ALL, ROWS_TRAINING, ROWS_HELD_OUT } RowPart;
@@ -163,11 +163,11 @@ typedef struct {
 
 struct Backend {
   const char *name;
-  /* The fixed estimate of what it costs to begin at all. */
+  /* The fixed estimate of what it costs to start the backend. */
   double start_seconds;
 
-  /* How many numbered devices it sees; or with `peers`, how many from the first on are of a kind,
-   * so that ranks may take turns at them. NULL for a backend whose one device has no number. */
+  /* How many numbered devices it sees; or with `peers`, how many from the first on are alike, so
+   * that ranks may be spread over them. NULL for a backend whose one device has no number. */
   int (*count)(bool peers);
   /* Describes a device, or says why there is none with MINNOW_NO_DEVICE. */
   Status (*probe)(int index, Device *device);
@@ -177,7 +177,7 @@ struct Backend {
   /* Opens the device, and sets *available to the bytes of its memory that are free. If it will not
    * open, or they are too few for `bytes`, this fails and leaves it as it was. */
   Status (*claim)(const Device *device, double bytes, double *available);
-  /* Picks a way to do the job, or refuses. Changes and keeps nothing. */
+  /* Picks a plan for the job, or refuses. Changes and keeps nothing. */
   Status (*plan)(const Device *device, const Job *job, Plan *plan);
 
   /* Any number of populations can share uploaded rows. Uploading them again copies them over the
@@ -195,20 +195,20 @@ struct Backend {
   Status (*get_state)(Population *population, size_t first, size_t count, float *state);
   /* active[member_count]. The others take no steps, and are not evaluated. */
   Status (*set_active)(Population *population, const bool *active);
-  /* Sets the parameters of which[member_count] aside, or with `back` puts those in their place. */
+  /* Saves a copy of the parameters of which[member_count], or with `back` restores that copy. */
   Status (*keep)(Population *population, const bool *which, bool back);
 
   /* Takes `count` steps of an epoch, from step `first` on, and waits for them. A member whose rows
-   * have run out sits the rest out. */
+   * have run out skips the remaining steps. */
   Status (*run)(Population *population, uint64_t epoch, size_t first, size_t count);
-  /* Only in a plan with whole_epochs. Each member, active or not, takes up to `count` more epochs,
-   * until should_stop() says that it is done; standings[member_count] are read and brought up to
-   * date. If it has patience, each epoch is judged by the steering_loss() of its held-out rows, or
-   * with none its training rows, and the best parameters are set aside as by `keep`. All members
-   * that are not yet done have finished equally many. */
+  /* Training with early stopping, only in a plan with whole_epochs. Each member, active or not,
+   * takes up to `count` more epochs, until should_stop(); stop_states[member_count] are read and
+   * updated. With patience, the monitored loss is the steering_loss() of a member's held-out rows,
+   * or with none of its training rows, and its best parameters are saved as by `keep`. All members
+   * that have not stopped have finished equally many epochs. */
   Status (*run_epochs)(Population *population, size_t count, EarlyStopState *stop_states);
-  /* Adds to tallies[member_count] for the `count` rows of a part from `first` on, or as many as a
-   * member has. Fills answers[member_count][count] with each RowMetrics's answer, unless it is
+  /* Adds to metric_sums[member_count] for the `count` rows of a part from `first` on, or as many as
+   * a member has. Fills answers[member_count][count] with each RowMetrics's answer, unless it is
    * NULL, as it must be in a sweep. */
   Status (*evaluate)(Population *population, const Dataset *data, RowPart part, size_t first,
                      size_t count, MetricSums *metric_sums, int32_t *answers);
@@ -217,8 +217,8 @@ struct Backend {
    * until it is asked for no rows. */
   Status (*predict)(Population *population, const Dataset *data, size_t first, size_t count,
                     float *outputs);
-  /* Fills derivatives[member_count][count][features] with those of one of the last value's numbers
-   * by the raw inputs. NULL for a backend that is not on the host. */
+  /* Fills derivatives[member_count][count][features] with the input gradient: d last value[output]
+   * / d raw inputs. NULL for a backend that is not on the host. */
   Status (*derive)(Population *population, const Dataset *data, size_t first, size_t count,
                    size_t output, float *derivatives);
 
@@ -230,12 +230,12 @@ extern const Backend mn_plain_backend, mn_cpu_backend, mn_cuda_backend, mn_openc
     mn_openacc_backend;
 
 enum { BACKEND_COUNT = 5 };
-/* All of them, ended by NULL. */
+/* Every backend, ended by NULL. */
 extern const Backend *const mn_backends[BACKEND_COUNT + 1];
-/* The one of "cuda" or of "cuda:1"; NULL if there is none. */
+/* The backend of "cuda" or of "cuda:1"; NULL if there is none. */
 const Backend *mn_backend_named(const char *device);
 
-/* For a backend that runs on the host. */
+/* The device of a backend that runs on the host. */
 Device mn_host_device(const Backend *backend);
 /* Marks the name of a processor that stands in for a GPU, so that no run seems to be on one. */
 void mn_mark_on_host(Device *device);

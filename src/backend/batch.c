@@ -1,4 +1,4 @@
-/* Cuts a member's rows into batches, and adds up their verdicts. */
+/* Cuts a member's rows into batches, and adds up their row metrics. */
 #include "backend/batch.h"
 
 Batch mn_batch_in_order(const Dataset *data, const Member *member, RowPart part, size_t first,

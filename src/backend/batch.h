@@ -1,4 +1,5 @@
-/* Which rows a member takes in one pass of the walk, and what comes of scoring them. */
+/* A batch: the rows that a member takes through the graph together, and the sum of their
+ * metrics. */
 #ifndef MN_BATCH_H
 #define MN_BATCH_H
 
@@ -33,10 +34,10 @@ FORMULA size_t batch_row(const Batch *batch, size_t row) {
   return batch->list ? batch->list[position] : position;
 }
 
-/* The sum of its rows' weights, which is their number if they have none. */
+/* The sum of a batch's rows' weights, which is their number if they have none. */
 double mn_batch_weight(const Batch *batch);
 
-/* Adds a batch's verdicts up in order, and copies their answers unless `answers` is NULL. */
+/* Adds a batch's row metrics up in order, and copies their answers unless `answers` is NULL. */
 void mn_sum_metrics(MetricSums *metrics, const Batch *batch, const RowMetrics *row_metrics,
                     int32_t *answers);
 

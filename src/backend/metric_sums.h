@@ -1,11 +1,11 @@
-/* Totals over some scored rows, on the host or on a device. */
+/* The sums of row metrics, on the host or on a device. */
 #ifndef MN_METRIC_SUMS_H
 #define MN_METRIC_SUMS_H
 
 #include "backend/row_metrics.h"
 #include "math/tables.h"
 
-/* A member's totals have the same bits however its rows are cut into calls, so long as each call
+/* A member's sums have the same bits however its rows are cut into calls, so long as each call
  * begins at a multiple of this. */
 enum { METRIC_BLOCK = 256 };
 
@@ -17,7 +17,7 @@ typedef struct {
   unsigned long rows, known, wrong;
 } MetricSums;
 
-/* `weight` is 0 if the dataset has none. */
+/* Adds one row to the sums. `weight` is 0 if the dataset has no weights. */
 FORMULA MetricSums add_row_metrics(MetricSums metrics, RowMetrics scored, double weight) {
   metrics.rows++;
   metrics.wrong += scored.answer != scored.label;
@@ -33,7 +33,7 @@ FORMULA MetricSums add_row_metrics(MetricSums metrics, RowMetrics scored, double
   return metrics;
 }
 
-/* The mean loss, by the rows' weights if they have any. */
+/* The loss that early stopping monitors: the rows' mean, weighted if they have weights. */
 FORMULA double steering_loss(MetricSums metrics) {
   return metrics.weight > 0 ? metrics.weighted_loss / metrics.weight
                             : metrics.loss / (double)metrics.known;

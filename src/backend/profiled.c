@@ -17,7 +17,7 @@ typedef struct {
   double *operations; /* [most_ops]: what the backend has timed of the call in hand */
 } Profiled;
 
-/* ---- The accounts ---- */
+/* ---- Timing and counting ---- */
 
 static Phrase name_of(const Op *op) {
   Phrase name;
@@ -169,7 +169,7 @@ static Status check_guards(Population *population) {
   return profiled->backend->check_guards(profiled->inner);
 }
 
-/* ---- A table of them for each backend ---- */
+/* ---- A profiled copy of each backend's table ---- */
 
 static Backend tables[BACKEND_COUNT];
 

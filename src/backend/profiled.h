@@ -1,4 +1,4 @@
-/* A backend that does all its work through another, and keeps a profile's accounts of it. */
+/* A wrapper round a backend, which records each call's time and arithmetic in a profile. */
 #ifndef MN_PROFILED_H
 #define MN_PROFILED_H
 

@@ -1,4 +1,5 @@
-/* Turns a net's layers into the operations of a step, a scoring, a prediction and a derivation. */
+/* Builds the graph: from a net's layers, the operations that train, score, predict and find input
+ * gradients. */
 #include "graph/graph.h"
 
 #include <stdlib.h>
@@ -35,11 +36,12 @@ static void add_transpose(OpList *list, size_t transposed) {
     extend(list, OP_TRANSPOSE)->transposed = transposed;
 }
 
-/* Dropout scales by a positive number or zero, so it may as well come after these. */
+/* Whether an activation commutes with dropout, which scales by a positive number or zero. */
 static bool passes_dropout(int activation) {
   return activation == ACTIVATION_RELU || activation == ACTIVATION_LEAKY_RELU;
 }
 
+/* Fuses an activation or a dropout into the last operation, if its epilogue has room. */
 static void add_epilogue(OpList *list, Epilogue epilogue, unsigned *masks) {
   Op *op = last_of(list);
   bool dropped = op->epilogue.dropout > 0;
@@ -57,6 +59,8 @@ static void add_epilogue(OpList *list, Epilogue epilogue, unsigned *masks) {
   }
 }
 
+/* Crops a convolution to what the pool after it reads, and fuses them if the pool's windows
+ * tile. */
 static void join(Op *conv, Op *pool) {
   Window *made = &conv->window, *read = &pool->window;
   made->out_height = read->height = (read->out_height - 1) * read->stride_y + read->size_y;
@@ -65,7 +69,7 @@ static void join(Op *conv, Op *pool) {
   conv->joined = pool->joined = read->stride_y == read->size_y && read->stride_x == read->size_x;
 }
 
-/* `channels` is that of the last value if it is an image in the walk's order, and else 1. */
+/* `channels` is that of the last value if it is an image in NHWC, and else 1. */
 static void add_layer(OpList *list, const Layer *layer, size_t channels) {
   Op *before = last_of(list), *op = extend(list, layer->kind == LAYER_DENSE  ? OP_DENSE
                                                  : layer->kind == LAYER_CONV ? OP_CONV
@@ -102,6 +106,7 @@ static Op *add_rowwise(OpList *list, int formula, size_t segment) {
   return op;
 }
 
+/* Layer normalisation (layernorm): the normalisation, and then its affine scale and shift. */
 static void add_norm(OpList *list, const Layer *layer) {
   add_rowwise(list, layer->formula, layer->in.channels);
   Op *affine = add_rowwise(list, ROWWISE_AFFINE, layer->in.channels);
@@ -111,6 +116,7 @@ static void add_norm(OpList *list, const Layer *layer) {
   affine->fan_in = 1;
 }
 
+/* Closes a residual block by adding its skip connection. */
 static void close_block(OpList *list, Op *fork) {
   Op *sum = add_rowwise(list, ROWWISE_ADD, fork->segment);
   sum->other = fork->in;
@@ -162,7 +168,8 @@ static void add_sink(OpList *list, OpKind kind, size_t value) {
   add(list, bare(kind, value, value, list->ops[value].outputs));
 }
 
-/* Deltas go back as far as value `first`. They pass through a layer before it is updated. */
+/* Adds the backward pass, down to value `first`. A layer is updated only after the deltas have
+ * passed through it. */
 static void add_backward(OpList *list, size_t first, bool updating) {
   static const struct {
     OpKind backward, update;

@@ -1,11 +1,11 @@
-/* A net as lists of operations, forward and backward, which every backend runs.
+/* The graph: a net as lists of operations, forward and backward, which every backend runs.
  *
  * Operations name their inputs among numbered values: value 0 is the scaled inputs, and the last is
  * what the loss takes, before its link function. Each is a matrix [rows][width], with a delta of
- * the same shape. The forward pass leaves in a value's delta the derivatives of its epilogue, d
- * value / d sum. The backward pass multiplies those by d loss / d value, which makes them d loss /
- * d sum, so it knows nothing of activations or dropout. Just one operation does that for each
- * value: where a skip connection reads a value too, its FORK adds the two gradients.
+ * the same shape. The forward pass leaves in a value's delta the activation derivatives of its
+ * epilogue, d value / d sum. The backward pass multiplies those by d loss / d value, which makes
+ * them d loss / d sum, so it knows nothing of activations or dropout. Just one operation does that
+ * for each value: where a skip connection reads a value too, its FORK adds the two gradients.
  *
  * In the graph an image is NHWC, [height][width][channels], which keeps a window's numbers
  * together. The weights that read an image are in that order too: see mn_graph_arrange. */
@@ -33,7 +33,7 @@
   X(LOSS_BACKWARD, "loss")                                                                         \
   /* delta[in] *= 1 for the one output that is being derived, and 0 for the others */              \
   X(SEED, "seed")                                                                                  \
-  /* delta[in] *= what delta[out] makes of d loss / d value[in] */                                 \
+  /* delta[in] *= d loss / d value[in], by the chain rule from delta[out] */                                 \
   X(DENSE_BACKWARD, "dense back")                                                                  \
   X(CONV_BACKWARD, "conv back")                                                                    \
   X(POOL_BACKWARD, "pool back")                                                                    \
@@ -65,7 +65,7 @@ typedef struct {
   size_t in, out;         /* numbers of values */
   size_t other;           /* of a row-wise operation's second operand; else the same as `in` */
   size_t inputs, outputs; /* the widths of `in` and `out` */
-  Epilogue epilogue;      /* it has no dropout except in a step */
+  Epilogue epilogue;      /* with no dropout except in a step */
   bool keeps_derivatives; /* of its epilogue, for a backward pass */
   size_t weights, bias;   /* offsets among the parameters, or NO_TENSOR */
   size_t units, fan_in;   /* the weights are [units][fan_in]; both are 0 if there are none */
@@ -73,11 +73,11 @@ typedef struct {
   size_t segment;         /* and how many neighbouring numbers of a row it takes together */
   Window window;          /* a convolution's result is cut to what a pool after it will read */
   bool average;           /* the pool takes means */
-  /* On a convolution with no dropout and on the pool after it, if that pool's windows lie side by
-   * side. A backend may then do both at once, and never store the value between them. */
+  /* Set on a convolution with no dropout and on the pool after it, if that pool's stride is its
+   * size. A backend may then fuse the two, and never store the value between them. */
   bool joined;
-  /* In the net's own order, what this reads is [turned][...]: for OP_TRANSPOSE a row, and else each
-   * unit's weights. 1 where that makes no difference. */
+  /* In the net's own order (NCHW), what this operation reads is [transposed][...]: for OP_TRANSPOSE
+   * a row, and else each unit's weights. 1 where the order makes no difference. */
   size_t transposed;
 } Op;
 
@@ -112,10 +112,10 @@ void mn_graph_restore(const Graph *graph, const float *graph_order, float *net_o
 
 /* The multiply-adds that a list spends on one row. */
 double mn_graph_work(const OpList *list);
-/* The multiplications and additions in its matmuls for one row, with none saved for zeros. */
+/* The multiplications and additions in a list's matmuls for one row, counting those by zero. */
 double mn_graph_flops(const OpList *list);
 
-/* "dense back", "normalize" */
+/* An operation's name, such as "dense back" or "normalize". */
 const char *mn_op_name(const Op *op);
 
 static inline bool is_update(const Op *op) {
@@ -123,7 +123,7 @@ static inline bool is_update(const Op *op) {
          op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT;
 }
 
-/* In any one of its lists. */
+/* The most operations in any one of a graph's lists. */
 static inline size_t most_ops(const Graph *graph) {
   return max_size(max_size(graph->step.count, graph->predict.count), graph->derive.count);
 }

@@ -123,8 +123,8 @@ FORMULA Activated activate(int activation, float slope, real sum) {
   return is;
 }
 
-/* 0 for a value that is dropped, and else the odds' factor. The key is the step's, and `index`
- * counts through the batch's values, row after row. */
+/* The dropout mask: 0 for a value that is dropped, and else `factor`. The key is the step's, and
+ * `index` counts through the batch's values, row after row. */
 FORMULA real dropout_by(unsigned mask, Words threshold, real factor, Words key_low, Words key_high,
                         Words index) {
   Words bits = index * 0x9e3779b1U + (key_low + mask * 0x632be5abU);
@@ -133,7 +133,7 @@ FORMULA real dropout_by(unsigned mask, Words threshold, real factor, Words key_l
   return real_select(bits >> 8 < threshold, real_of(0), factor);
 }
 
-/* The same where every lane is of one net. */
+/* dropout_by, where all lanes belong to one net. */
 FORMULA real dropout_factor(Epilogue epilogue, Key key, Words index) {
   const Words each = {0};
   const DropoutThreshold dropping = dropout_threshold(epilogue.dropout);
@@ -141,6 +141,7 @@ FORMULA real dropout_factor(Epilogue epilogue, Key key, Words index) {
                     each + (unsigned)key, each + (unsigned)(key >> 32), index);
 }
 
+/* The epilogue of one sum: its activation and then dropout, with the derivative of both. */
 FORMULA Activated apply_epilogue(Epilogue epilogue, Key key, Words index, real sum) {
   Activated is = activate(epilogue.activation, epilogue.slope, sum);
   if (epilogue.dropout > 0) {

@@ -1,5 +1,5 @@
-/* The early-stopping rule. The host applies it, and so does a plan whose epochs
- * are too short to wait for it. */
+/* Early stopping. The host applies it, and so does a plan whose epochs are too short to wait for
+ * the host. */
 #ifndef MN_EARLY_STOPPING_H
 #define MN_EARLY_STOPPING_H
 
@@ -12,17 +12,18 @@ typedef struct {
   int relative;     /* min_delta is a fraction of the loss, as suits an error that falls to zero */
 } EarlyStopping;
 
-/* How a net's training stands. All zero at its start. */
+/* One net's early-stopping state. All zero when training starts. */
 typedef struct {
   double best_loss;
   double patience_loss; /* the last that improved by min_delta, */
   int patience_used;    /* and the epochs since */
   int epochs;           /* that it has finished */
   int best_epoch;
-  int diverged; /* the loss that steers it was not finite */
+  int diverged; /* the monitored loss was not finite */
 } EarlyStopState;
 
-/* After one more epoch. Without patience `loss` is not looked at. */
+/* The state after one more epoch, whose monitored loss is `loss`. Without patience that is
+ * unused. */
 FORMULA EarlyStopState early_stopping_update(EarlyStopping stopping, EarlyStopState is,
                                              double loss) {
   if (stopping.patience) {
@@ -41,7 +42,7 @@ FORMULA EarlyStopState early_stopping_update(EarlyStopping stopping, EarlyStopSt
   return is;
 }
 
-/* Whether the weights of the epoch that was just judged are to be kept. */
+/* Whether the weights of the epoch that has just ended are to be kept. */
 FORMULA int is_best_epoch(EarlyStopping stopping, EarlyStopState is) {
   return stopping.patience && is.best_epoch + 1 == is.epochs;
 }

@@ -36,7 +36,7 @@ typedef struct {
   real wrong;  /* prediction and target lie on different sides of `middle` */
 } OutputError;
 
-/* `target` is raw, which with `log_targets` is the logarithm of its own value. */
+/* One output's loss and error. `target` is raw: unscaled, but with `log_targets` a logarithm. */
 FORMULA OutputError output_error(int loss, int log_targets, real output, real target,
                                  TargetColumn column, real middle, real error_scale) {
   const real zero = real_of(0), one = real_of(1);

@@ -10,8 +10,8 @@
 /* A row's weight over the `total` of its batch's. With no weights each is 1. */
 #define normalized_weight(weight, total) ((total) > 0 ? (weight) / (total) : 0)
 
-/* A class's probability is its term over the total of its row's terms. `top` is the row's largest
- * logit, which keeps every term at most 1. */
+/* The softmax: a class's probability is its term over the total of its row's terms. `top` is the
+ * row's largest logit, which keeps every term at most 1. */
 FORMULA real softmax_term(real logit, real top) {
   return real_exp(logit - top);
 }
@@ -22,7 +22,7 @@ FORMULA real softmax_backward(real probability, real delta, real mean) {
   return probability * (delta - mean);
 }
 
-/* `logit` is that of the right class. */
+/* The cross-entropy of a row. `logit` is that of the right class. */
 FORMULA real cross_entropy(real logit, real top, real total) {
   return real_log(total) + (top - logit);
 }

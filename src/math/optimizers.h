@@ -40,7 +40,7 @@ FORMULA Parameter optimizer_update_lanes(int optimizer, StepParamLanes params, P
   return is;
 }
 
-/* The same where every lane is of one net. */
+/* optimizer_update_lanes, where all lanes belong to one net. */
 FORMULA Parameter optimizer_update(int optimizer, StepParams params, Parameter is, real gradient) {
   const StepParamLanes lanes = {real_of(params.rate),       real_of(params.momentum),
                                 real_of(params.decay),      real_of(params.keep),

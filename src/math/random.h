@@ -48,7 +48,7 @@ FORMULA unsigned shuffle_bits(unsigned count) {
   return bits;
 }
 
-/* Defines one round of it, for unsigned numbers or for vectors of them. */
+/* Defines one Feistel round, for unsigned numbers or for vectors of them. */
 #define DEFINE_SHUFFLE_ROUND(name, Number)                                                         \
   FORMULA Number name(Number key_low, Number key_high, Number bits, unsigned round,                \
                       Number position) {                                                           \

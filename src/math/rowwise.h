@@ -1,4 +1,5 @@
-/* The cheap operations, each written once for every backend to wrap. Part of formulas.h.
+/* Skip connections and layer normalisation (layernorm), written once for every backend. Part of
+ * formulas.h.
  *
  * A row-wise operation keeps a value's shape. It cuts each row into segments, which are an image's
  * channels at one place, or else the whole row. Each number of its result follows from the numbers
@@ -7,7 +8,7 @@
  * rowwise_statistic. Only AFFINE has parameters, a weight and a bias for each channel.
  *
  *   FORK       opens a residual block: a copy for its body. `other` is the value that closes it
- *   ADD        closes the block: the body's result, plus `other`, the value before the fork
+ *   ADD        closes the block: the body's result, plus the skip connection, `other`
  *   NORMALIZE  layer normalisation, to a mean of 0 and a variance of 1
  *   AFFINE     the scale and shift that follow a normalisation */
 #ifndef MN_ROWWISE_H
@@ -18,7 +19,7 @@
 #define NORM_EPSILON 1e-5f /* added to the variance, as in PyTorch */
 enum { MOST_STATISTICS = 4 };
 
-/* At one position. Those that an operation does not have may hold anything. */
+/* The operands at one position. Those that an operation does not have may hold anything. */
 typedef struct {
   real in;
   real other; /* of its second operand: the value in the forward pass, the delta in the backward */

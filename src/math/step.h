@@ -20,7 +20,7 @@ typedef struct {
   float rates[OWN_DROPOUTS];
 } Dropouts;
 
-/* The cosine moves once an epoch, and the last two at every step. */
+/* Learning-rate schedules. The cosine moves once an epoch, and the last two at every step. */
 enum { SCHEDULE_CONSTANT, SCHEDULE_COSINE, SCHEDULE_LINEAR, SCHEDULE_ONE_CYCLE };
 
 typedef struct {
@@ -117,8 +117,8 @@ FORMULA StepParams make_step_params(int optimizer, Hyperparameters of, Key seed,
   return params;
 }
 
-/* A value is dropped if 24 random bits are below `threshold`, and else multiplied by `factor`,
- * which keeps the mean as it was. */
+/* Inverted dropout: a value is dropped if 24 random bits are below `threshold`, and else multiplied
+ * by `factor`, which keeps the mean as it was. */
 typedef struct {
   unsigned threshold;
   float factor;

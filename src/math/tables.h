@@ -128,7 +128,7 @@ PROPERTY int moment_count(int optimizer) {
 #undef X
 }
 
-/* The cheap operations of rowwise.h.
+/* The row-wise operations of rowwise.h: skip connections and layernorm.
  * X(id, name, the statistics of a segment that its forward pass needs, and its backward pass) */
 #define ROWWISE_OPERATIONS(X)                                                                      \
   X(FORK, "fork", 0, 0)                                                                            \
@@ -149,7 +149,7 @@ PROPERTY int statistic_count(int formula, int backward_pass) {
 #undef X
 }
 
-/* What is fused into the end of an operation: an activation, and then dropout. */
+/* The epilogue, which is fused into the end of an operation: an activation, and then dropout. */
 typedef struct {
   int activation;
   float slope;   /* of leaky_relu below zero, or of sin at zero, which is its frequency */

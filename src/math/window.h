@@ -1,6 +1,6 @@
-/* Where a sliding window is. A place is y * width + x, in the image or in the result, and a tap is
- * the same within the window. Coordinates are unsigned, so one above or to the left of the image
- * wraps round and fails the same test as one beyond it. */
+/* The indexing of a convolution's or a pool's window. A place is y * width + x, in the image or in
+ * the result, and a tap is the same within the window. Coordinates are unsigned, so one above or to
+ * the left of the image wraps round and fails the same test as one beyond it. */
 #ifndef MN_WINDOW_H
 #define MN_WINDOW_H
 

@@ -1,4 +1,5 @@
-/* Puts a cohort through all that a sweep asks of a population, and records what comes of it. */
+/* A scenario: puts a cohort through all that a sweep asks of a population, and records the
+ * results. */
 #ifndef MN_COURSES_H
 #define MN_COURSES_H
 
@@ -14,7 +15,7 @@ typedef struct {
   char name[48];
 } Target;
 
-/* How to take the same course. None of this may change a bit of a member that is not set apart. */
+/* A way to run the same scenario. None may change a bit of a member that is not set apart. */
 typedef struct {
   const char *name;
   bool cut;       /* steps, epochs and rows take several calls */
@@ -34,7 +35,7 @@ typedef struct {
   float *states[STATES]; /* [members][state_size] */
   MetricSums *metric_sums[PARTS];
   EarlyStopState *stop_states;
-  bool *doubtful; /* rounding might have judged one of its epochs otherwise */
+  bool *doubtful; /* rounding might have changed its early stopping */
   bool whole_epochs;
 } Record;
 
@@ -109,7 +110,7 @@ static void take_steps(Course *course) {
   note_state(course, PUT_BACK);
 }
 
-/* What run_epochs must come to, from the other calls. */
+/* Early stopping through the other calls: the reference for run_epochs. */
 static void judge_epochs(Course *course) {
   size_t count = course->job.member_count;
   EarlyStopState *stop_states = course->record.stop_states;

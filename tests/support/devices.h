@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-/* The one that the first argument names, or else MINNOW_TEST_DEVICE, or else cpu. If it has no
+/* The backend that the first argument names, or else MINNOW_TEST_DEVICE, or else cpu. If it has no
  * device the program ends: as a failure if that variable names it, and otherwise as skipped. */
 static const Backend *backend_under_test(char **arguments) {
   const char *needed = mn_environment("MINNOW_TEST_DEVICE");

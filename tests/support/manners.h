@@ -1,5 +1,4 @@
-/* Takes a trial through one plan of a backend, in one of several manners, and keeps what comes
- * back. */
+/* Runs a trial through one plan of a backend, in one of several variants, and keeps the results. */
 #ifndef MN_MANNERS_H
 #define MN_MANNERS_H
 
@@ -15,7 +14,7 @@ typedef struct {
   char name[48];
 } Target;
 
-/* How to take the same steps. None of this may change a bit. */
+/* A way to take the same steps. None may change a bit of the results. */
 typedef struct {
   int threads;
   size_t stride; /* steps to a call; 0 for all */
@@ -75,7 +74,7 @@ static Job job_for(const Target *target, const Trial *trial, Manner manner) {
   return job;
 }
 
-/* False if the plan does not take the job. */
+/* Runs a trial. False if the plan does not take the job. */
 static bool attempt(const Target *target, const Trial *trial, Manner manner, Result *result) {
   const Backend *backend = target->backend;
   Dataset data = trial->data;

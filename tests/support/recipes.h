@@ -126,7 +126,7 @@ static void make_dense_net(Recipe *recipe, Dice *dice, size_t edge) {
   sprintf(end, "dense(%zu)", sizes[2]);
 }
 
-/* A window that fits a side of the image, which it shrinks. */
+/* One axis of a window that fits the image, which it shrinks. */
 typedef struct {
   size_t size, stride, pad;
 } Sweep;

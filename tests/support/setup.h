@@ -27,7 +27,7 @@ static inline Status choose_plan(Setup *setup, Device *device) {
   return MINNOW_OK;
 }
 
-/* So does this, and there is then nothing to take down. */
+/* Fails only if the plan refuses the job, and there is then nothing to take down. */
 static inline Status set_up(Setup *setup) {
   const Backend *backend = setup->backend;
   Device device;

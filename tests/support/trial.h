@@ -19,7 +19,7 @@ static inline size_t number_asked(const char *variable, size_t otherwise) {
   return text ? strtoul(text, NULL, 10) : otherwise;
 }
 
-/* This process's, where several share a program's work out. */
+/* This process's cases, where several share a program's work out. */
 static inline Sample part_asked(void) {
   return (Sample){number_asked("MINNOW_TEST_PART", 1) - 1, number_asked("MINNOW_TEST_PARTS", 1)};
 }

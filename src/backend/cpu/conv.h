@@ -1,7 +1,10 @@
-/* A convolution going forward, with its activation and any pool that is joined to it. Each thread
- * takes its own images and waits for nobody. A tile is a few places by a panel of filters, and
- * reads the frame through the tables of pass.h, so nothing is unfolded. The sums under a pool go no
- * further than a chunk of the thread's scratch.
+/* A convolution's forward pass as an implicit GEMM, with its epilogue and any fused pool:
+ *
+ *   out[place][filter] = the sum over k of halo[places[place] + taps[k]] * weights[k][filter]
+ *
+ * Each thread takes its own images and waits for nobody. A register tile is a few places by a panel
+ * of filters, and reads the halo tile through the tables of pass.h, so no im2col matrix is stored.
+ * The sums under a pool go no further than a chunk of the thread's scratch.
  *
  * A place's last vector spills into the next place. So places are written in rising order and
  * panels in falling order, and what was spilt is written over. */
@@ -11,14 +14,14 @@
 #include "backend/cpu/matmul.h"
 #include "backend/cpu/pool.h"
 
-enum { USUAL_SPOT = 4 }; /* places, for which the loops over a spot are unrolled */
+enum { USUAL_SPOT = 4 }; /* places, for which the loops over a pooling region are unrolled */
 
 static Range chunk_from(const Conv *conv, size_t spot) {
   return (Range){spot, min_size(spot + conv->chunk, conv->spots)};
 }
 
-/* Asks for a panel's part of some spots. A batch of images is too large for a core's caches, and
- * the processor does not foresee short reads with gaps between them. */
+/* Prefetches a panel's part of some regions. A batch of images is too large for a core's caches,
+ * and the processor does not foresee short reads with gaps between them. */
 INLINE void prefetch_spots(const Op *op, const float *panel, Range spots) {
   for (size_t spot = spots.first; spot < spots.end; spot++)
     for (size_t at = 0; at < TILE_WIDTH * LANES; at += LINE)
@@ -30,7 +33,7 @@ static float *argmaxes_at(const Op *op, const Pass *pass, size_t row) {
   return stage->conv.argmaxes + row * stage[1].stride;
 }
 
-/* Floats from a frame's first to its image's. */
+/* The offset of the image in its halo tile, in floats. */
 static size_t halo_margin(const Op *op, const Conv *conv) {
   return (size_t)op->window.pad_y * conv->line + place_at(op->window, 0, op->window.pad_x);
 }
@@ -55,7 +58,7 @@ static bool keeps_order(Epilogue how) {
          how.activation == ACTIVATION_LEAKY_RELU;
 }
 
-/* The sums of some spots of one image, for one panel. */
+/* The sums of some regions of one image, for one panel. */
 typedef struct {
   size_t row, filter; /* the panel's first */
   Range spots;
@@ -63,7 +66,7 @@ typedef struct {
   size_t width;
 } Chunk;
 
-/* Leaves each winner's sum in the pool's value. */
+/* Stores in the pool's value each region's sum at the argmax of `compared`. */
 INLINE void take_largest(const Op *op, const Pass *pass, Chunk chunk, const float *judged,
                          const size_t places) {
   const size_t units = op->units;
@@ -141,7 +144,7 @@ static void pooled_panel(const Op *op, Matmul matmul, size_t row, size_t filter)
   }
 }
 
-/* After a max-pool, the gates are those of both finishes together. */
+/* After a max-pool, the activation derivative is the product of both epilogues'. */
 static void image_epilogue(const Op *op, const Pass *pass, size_t row) {
   const Op *last = op->joined ? op + 1 : op;
   Sums sums = sums_of(last, pass, (Range){row, row + 1}, (Range){0, last->outputs});

@@ -1,13 +1,13 @@
-/* A convolution going back and being updated, straight from the deltas of any pool joined to it.
+/* A convolution's backward pass and update, straight from the deltas of any fused pool.
  *
- * Going back, threads share the turning of the weights and wait once. Then each takes its own
- * images, adding every place's patch of deltas into a frame. In the update a thread takes one
- * panel's gradients over one piece of the batch at a time; all wait, and then share the weights as
- * they add the pieces up.
+ * In the backward pass, threads share out the transpose of the weights and wait once. Then each
+ * takes its own images, and adds every place's patch of deltas into a halo tile (col2im). The
+ * update is split-K: a thread sums one panel's gradients over one split of the batch at a time; all
+ * wait, and then share out the weights as they add the partial sums.
  *
- * Under a max-pool only each window's winner has a delta, and ReLU and dropout leave fewer still.
- * Where that pays they are listed, by place going back and by filter for the update, and a vector
- * runs along the patch instead of across the filters. */
+ * Under a max-pool only each region's argmax has a delta, and ReLU and dropout leave fewer still.
+ * Where it pays, those that are not zero are listed, by place for the backward pass and by filter
+ * for the update, and a vector runs along the patch instead of across the filters. */
 #ifndef MN_CONV_BACKWARD_H
 #define MN_CONV_BACKWARD_H
 
@@ -18,12 +18,12 @@ typedef struct {
   size_t stride;
 } Matrix;
 
-/* An image's, as [spots][units]. */
+/* An image's deltas, as [regions][units]. */
 static const float *spot_deltas(const Op *op, const Pass *pass, size_t row) {
   return deltas_at(pass, op->out + op->joined, row);
 }
 
-/* Asks for the next image's, while this one is worked on. */
+/* Prefetches the next image's deltas, while this one is worked on. */
 INLINE void prefetch_deltas(const Op *op, const Pass *pass, size_t row, Range spots,
                             size_t filter) {
   if (++row == pass->batch.rows)
@@ -53,7 +53,7 @@ INLINE void spread_evenly(const float *deltas, Matrix derivatives, size_t width,
   }
 }
 
-/* The deltas of some of an image's spots as [places][filters], for whole vectors of filters. */
+/* The deltas of some of an image's regions as [places][filters], for whole vectors of filters. */
 static Matrix place_deltas(const Op *op, const Pass *pass, size_t row, Range spots, Range filters) {
   const size_t units = op->units, width = filters.end - filters.first;
   const float *deltas = spot_deltas(op, pass, row) + filters.first;
@@ -111,7 +111,8 @@ INLINE Lists list_deltas(const Op *op, const Pass *pass, size_t row, Range spots
   return (Lists){entries, lengths, longest};
 }
 
-/* Runs a product across a whole patch, whose runs are that far apart on the right and in `out`. */
+/* A matmul across a whole patch, whose runs are `right_run` floats apart in the right operand and
+ * `out_run` in the result. */
 static void multiply_patches(const Op *op, Matmul matmul, size_t rows, size_t right_run,
                              size_t out_run) {
   Panels panels = fewest_panels(matmul.pass->space->stages[op->out].conv.run / LANES,
@@ -150,7 +151,7 @@ INLINE void transpose_panel(const Op *op, const Stage *stage, size_t panel, floa
           patches[f * patch + x] = packed[f];
 }
 
-/* Adds what some spots of an image pass back into a frame. */
+/* Adds the input gradients from some regions of an image into a halo tile. */
 static void add_to_halo(const Op *op, const Pass *pass, size_t row, Range spots, float *halo) {
   const Stage *stage = &pass->space->stages[op->out];
   const Conv *conv = &stage->conv;
@@ -268,7 +269,7 @@ static void sum_gradients(const Op *op, const Pass *pass, size_t panel, Range ro
     transpose_panel(op, stage, panel, gradients, patches, true);
 }
 
-/* With no biases, theirs are zeros with gradients of zero, which no rule moves. */
+/* Absent biases are zeros with gradients of zero, which no optimiser moves. */
 static void conv_update(const Op *op, const Pass *pass) {
   const Stage *stage = &pass->space->stages[op->out];
   const size_t splits = stage->gradient_splits, rows = pass->batch.rows;

@@ -1,5 +1,5 @@
-/* The cpu backend: sets a team of threads to one member after another. Neighbouring members that
- * take the same batches are a company: each batch is gathered once, and they take turns at it. A
+/* The cpu backend: a team of threads trains one member after another. Neighbouring members that
+ * take the same batches form a group: each batch is gathered once, and they step on it in turn. A
  * sweep of tiny nets is handed over to the plan in lanes/. */
 #include "backend/cpu/isa.h"
 #include "backend/cpu/lanes/lanes.h"
@@ -20,8 +20,8 @@ typedef struct {
   unsigned char *block;
   ThreadPool *pool;
   Throttle throttle;
-  size_t group_size; /* the most that take turns in a step */
-  Lanes *lanes;      /* if there are any, they take every call */
+  size_t group_size; /* the most members that share a gathered batch */
+  Lanes *lanes;      /* under the lanes plan, which then takes every call */
 } Cpu;
 
 static Lanes *lanes_of(Population *population) {
@@ -145,7 +145,7 @@ static Status set_to_work(Call call, size_t threads, void (*work)(Worker, void *
   return MINNOW_OK;
 }
 
-/* The company that begins at `first`, with up to `most` active members. */
+/* The group that begins at `first`, with up to `most` active members. */
 static Range group_at(const Cpu *cpu, size_t first, size_t most, bool shuffle) {
   const Job *job = cpu->base.job;
   size_t end = first;
@@ -159,7 +159,7 @@ static Range group_at(const Cpu *cpu, size_t first, size_t most, bool shuffle) {
 static void optimizer_update(Worker worker, const Call *call, Range members, size_t step) {
   const CpuLayout *layout = &call->cpu->layout;
   Pass pass = {call->cpu->base.job, &layout->space, worker, .stepping = true};
-  /* A company shares the cost of turning its lists round. */
+  /* A group of several members shares one transpose of the sparse batch, so it does not scatter. */
   pass.scatters = layout->space.scattered.stride && members.end - members.first == 1;
   if (!worker.thread && (step - call->first) % STEPS_TO_A_TIMED_ONE == 0)
     pass.stopwatch = call->stopwatch;
@@ -185,7 +185,8 @@ static void take_steps(Worker worker, void *context) {
   }
 }
 
-/* Of up to `rows` of the call's rows, from number `done` on. Deriving spends the gathered gates. */
+/* Runs the call's list on up to `rows` of its rows, from number `done` on. An input gradient
+ * overwrites the derivatives that the gather left, so each member then gathers again. */
 static void take_pass(Pass pass, const Call *call, Range members, size_t done, size_t rows) {
   const CpuLayout *layout = &call->cpu->layout;
   for (size_t member = members.first; member < members.end; member++) {

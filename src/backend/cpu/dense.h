@@ -1,4 +1,5 @@
-/* A dense layer going forward. */
+/* A dense layer's forward pass: out[rows][outputs] = epilogue(in[rows][inputs] * weights +
+ * bias). */
 #ifndef MN_DENSE_H
 #define MN_DENSE_H
 
@@ -15,7 +16,7 @@ static void forward_panel(const Op *op, Matmul *matmul, Panel panel, Range rows)
 
 enum { FEW_ROWS = 3, CHAINS = 8 };
 
-/* Where a vector of the outputs has its weights. */
+/* The weights of one vector of outputs, which are `step` floats apart from input to input. */
 typedef struct {
   const float *weights;
   size_t step;
@@ -50,8 +51,8 @@ INLINE void add_strands(const Op *op, const Pass *pass, Strand *strands, Range v
   }
 }
 
-/* A tile of so few rows has too few sums to hide the latency of a multiply-add, so these run across
- * several panels. Their bits are the same. */
+/* The forward pass for up to FEW_ROWS rows. Their tile has too few sums to hide the latency of a
+ * multiply-add, so it spans several panels. The bits are those of the usual tile. */
 static void forward_few(const Op *op, const Pass *pass) {
   const Panels panels = pass->space->stages[op->out].panels;
   const size_t rows = pass->batch.rows, width = rows == 1 ? CHAINS : CHAINS / 2;
@@ -81,7 +82,8 @@ static void forward_few(const Op *op, const Pass *pass) {
            sums_of(op, pass, (Range){0, rows}, (Range){all.first * LANES, all.end * LANES}));
 }
 
-/* Threads share the pieces of the sums or their rows, and then the rows as they add them up. */
+/* The split-K forward pass. Threads share out the splits or the rows, and then the rows as they add
+ * the partial sums. */
 static void forward_split_k(const Op *op, Matmul whole, const Stage *out) {
   const Pass *pass = whole.pass;
   aim_at_weights(&whole, op, 0);

@@ -1,6 +1,6 @@
-/* A dense layer going back. Its panels lie the wrong way round for that, so they are turned as they
- * are needed; or for a batch too small to repay the turning, each sum is a dot product. A flipped
- * layer's weights are used as they lie. */
+/* A dense layer's backward pass: delta[in] *= delta[out] * weights^T. The panels lie the wrong way
+ * round for that, so they are transposed as they are needed; or for a batch too small to repay the
+ * transpose, each sum is a dot product. Weights that are stored transposed are used as they lie. */
 #ifndef MN_DENSE_BACKWARD_H
 #define MN_DENSE_BACKWARD_H
 
@@ -34,7 +34,7 @@ static void backward_transposed(const Op *op, Matmul *matmul, Panel panel, Range
   multiply(matmul, rows);
 }
 
-/* Four inputs of `height` rows. */
+/* The deltas of four inputs in `height` rows, as dot products. */
 INLINE void dot_tile(const Op *op, const Pass *pass, size_t input, size_t row,
                      const size_t height) {
   const Stage *out = &pass->space->stages[op->out];

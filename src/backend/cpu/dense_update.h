@@ -1,16 +1,17 @@
-/* The updates of a step's dense layers. Their sums run down the batch, across both sides' rows, so
- * those of a large batch are first copied to lie along the sums.
+/* The updates of a step's dense layers: the optimiser is the epilogue of the matmul
+ * gradient[inputs][outputs] = in^T * delta[out]. Its sums run down the batch, across both operands'
+ * rows, so the operands of a large batch are first copied to lie along the sums.
  *
- * A net whose weights are few beside a batch's values has its batch cut into pieces, whose
- * gradients are stored and then added up. Threads that have whole pieces hand each other those, and
- * not their rows. */
+ * A net whose weights are few beside a batch's values uses split-K over the batch: each split's
+ * gradients are stored, and then added up. Threads that own whole splits exchange those partial
+ * sums, and not their rows. */
 #ifndef MN_DENSE_UPDATE_H
 #define MN_DENSE_UPDATE_H
 
 #include "backend/cpu/scatter.h"
 #include "backend/cpu/sharing.h"
 
-enum { FEWEST_TURNING = 8 }; /* panels that repay turning the values */
+enum { FEWEST_TURNING = 8 }; /* panels that repay transposing the values */
 
 static void copy_deltas(const Op *op, const Matmul *matmul, Panel panel) {
   const float *deltas = deltas_at(matmul->pass, op->out, matmul->first_term) + panel.first;
@@ -20,7 +21,7 @@ static void copy_deltas(const Op *op, const Matmul *matmul, Panel panel) {
       store(panel.copy + row * panel.width + at, load(deltas + row * stride + at));
 }
 
-/* Makes the left side a copy of some inputs, as [input][row]. */
+/* Makes the left operand a copy of some inputs, as [input][row]. */
 static void transpose_values(const Op *op, Matmul *matmul, Range inputs) {
   const Pass *pass = matmul->pass;
   float *transposed = own_scratch(pass, pass->space->halos);
@@ -36,12 +37,13 @@ static void transpose_values(const Op *op, Matmul *matmul, Range inputs) {
   }
 }
 
-/* Where the product leaves what it has for these parameters. */
+/* Where the matmul writes for these parameters: in their partial sums under split-K, or in
+ * place. */
 static float *target_of(const Matmul *matmul, float *parameters) {
   return matmul->gradients ? matmul->gradients + (parameters - matmul->pass->state) : parameters;
 }
 
-/* Steps some whole vectors of the parameters against the sum of the pieces' gradients. */
+/* Updates some whole vectors of the parameters from the sum of the splits' gradients. */
 static void update_from_splits(const Pass *pass, Range floats) {
   enum { AT_A_TIME = 32 };
   const Workspace *space = pass->space;
@@ -55,7 +57,7 @@ static void update_from_splits(const Pass *pass, Range floats) {
   }
 }
 
-/* For floats that the product has just left. */
+/* Updates the parameters whose partial sums the matmul has just stored, if those were the last. */
 static void store_epilogue(const Matmul *matmul, const float *left, size_t count) {
   if (!matmul->settles)
     return;
@@ -75,7 +77,7 @@ static void update_biases(const Matmul *matmul, float *biases, const float *delt
   store_epilogue(matmul, biases, vectors * LANES);
 }
 
-/* Whoever has a panel's last row of weights has its biases too. */
+/* The thread that has a panel's last row of weights has its biases too. */
 static void update_panel(const Op *op, Matmul *matmul, Panel panel, Range rows) {
   const Pass *pass = matmul->pass;
   matmul->right =
@@ -94,7 +96,7 @@ static void update_panel(const Op *op, Matmul *matmul, Panel panel, Range rows) 
                   matmul->width);
 }
 
-/* The two sides change places. Whoever has the last input has the biases. */
+/* For transposed weights the operands swap. The thread with the last input has the biases. */
 static void update_transposed(const Op *op, Matmul matmul, Range vectors) {
   const Pass *pass = matmul.pass;
   const Stage *out = &pass->space->stages[op->out];
@@ -119,12 +121,12 @@ static void update_transposed(const Op *op, Matmul matmul, Range vectors) {
                   out->panels.vectors);
 }
 
-/* An update's parts are the rows of all panels, or a flipped layer's vectors of inputs. */
+/* An update's parts are the rows of all panels, or for transposed weights the vectors of inputs. */
 static size_t parts_of(const Op *op, const Stage *out) {
   return out->weights_transposed ? divide_up(op->inputs, LANES) : out->panels.count * op->inputs;
 }
 
-/* A thread keeps the weights that it had going forward. */
+/* A thread updates the weights that it read in the forward pass. */
 static Range own_parts(const Op *op, const Stage *out, Worker worker) {
   if (!out->weights_transposed || !out->splits)
     return share_of(worker, parts_of(op, out));
@@ -132,8 +134,8 @@ static Range own_parts(const Op *op, const Stage *out, Worker worker) {
   return (Range){divide_up(inputs.first, LANES), divide_up(inputs.end, LANES)};
 }
 
-/* Whether each thread takes whole pieces of the batch. Those are then its own rows, since share_of
- * cuts both. Otherwise it takes some of the weights through all the pieces. */
+/* Whether each thread takes whole splits of the batch. Those are then its own rows, since
+ * worker_range cuts both. Otherwise it takes some of the weights through all the splits. */
 static bool has_own_splits(const Pass *pass) {
   const size_t splits = pass->space->batch_splits;
   return pass->stepping && splits > 1 && splits % pass->worker.threads == 0;
@@ -176,8 +178,8 @@ static size_t common_vectors(const Op *op, const Pass *pass) {
                                  : op->inputs * out->panels.vectors;
 }
 
-/* Layers that go by rows are laid end to end and shared as one, so that a thread fetches the
- * others' rows for as few of them as it can. */
+/* Layers that are partitioned by rows are laid end to end and partitioned as one, so that a thread
+ * fetches the others' rows for as few of them as it can. */
 static void update_own_weights(const OpList *list, const Pass *pass) {
   const Op *end = list->ops + list->count;
   size_t total = 0, done = 0;
@@ -199,7 +201,7 @@ static void update_own_weights(const OpList *list, const Pass *pass) {
   }
 }
 
-/* Absent biases step too, but they and their gradients stay zero. */
+/* The update where each thread has whole splits. Absent biases and their gradients stay zero. */
 static void update_by_splits(const OpList *list, const Pass *pass) {
   const Workspace *space = pass->space;
   const Range splits = share_of(pass->worker, space->batch_splits);

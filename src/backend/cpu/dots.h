@@ -1,5 +1,5 @@
-/* Products in which both sides lie along the sums, so that each is a dot product: its terms are
- * added lane by lane, and then across the lanes. */
+/* Matmuls in which both operands lie along the sums, so that each sum is a dot product: its terms
+ * are added lane by lane, and then across the lanes. */
 #ifndef MN_DOTS_H
 #define MN_DOTS_H
 
@@ -7,12 +7,12 @@
 
 enum { DOT_HEIGHT = 3 };
 
-/* Of up to DOT_HEIGHT rows with up to four lines of weights. */
+/* The dot products of up to DOT_HEIGHT rows with up to four lines of weights. */
 typedef struct {
   real at[DOT_HEIGHT][4];
 } Dots;
 
-/* One vector of terms, or `count` if that is fewer. */
+/* Adds one vector of terms, or `count` if that is fewer. */
 INLINE void add_dot_terms(Dots *dots, const float *left, size_t stride, const float *const lines[4],
                           size_t at, size_t count, const size_t height, const size_t width) {
   real factors[DOT_HEIGHT];
@@ -48,7 +48,7 @@ INLINE Quad total_of(real four[4]) {
   return total;
 }
 
-/* A flipped layer's outputs from `first` on, for `height` rows. */
+/* With transposed weights, the outputs from `first` on, for `height` rows. */
 INLINE void transposed_tile(const Matmul *matmul, size_t outputs, size_t first, size_t row,
                             const size_t height, const size_t width) {
   const float *lines[4];
@@ -70,7 +70,7 @@ INLINE void transposed_rows(const Matmul *matmul, size_t outputs, size_t row, co
       transposed_tile(matmul, outputs, first, row, height, 2);
 }
 
-/* As multiply with END_STORE, but the right side is [outputs][depth]. */
+/* As multiply with END_STORE, but the right operand is [outputs][depth]. */
 static void multiply_transposed(const Matmul *matmul, size_t outputs, Range rows) {
   size_t row = rows.first;
   for (; row + DOT_HEIGHT <= rows.end; row += DOT_HEIGHT)

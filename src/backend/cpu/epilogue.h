@@ -1,4 +1,5 @@
-/* Turns sums into values and gates where they lie, just after they are made. */
+/* The epilogue on the CPU: turns sums into values and activation derivatives in place, just after
+ * the sums are made. */
 #ifndef MN_EPILOGUE_H
 #define MN_EPILOGUE_H
 
@@ -8,13 +9,13 @@
 /* Some rows of sums, which are taken in whole vectors. */
 typedef struct {
   size_t rows, width;
-  float *values, *derivatives; /* no gates are kept if that is NULL */
+  float *values, *derivatives; /* the second is NULL if none are kept */
   size_t stride, derivative_stride;
-  bool chained;               /* the gates of an earlier finish are there, to be multiplied */
+  bool chained;               /* multiply the derivatives that an earlier epilogue left */
   size_t index, index_stride; /* of the first sum among the batch's values, for dropout */
 } Sums;
 
-/* `count` vectors, `apart` and `derivatives_apart` floats from each other. */
+/* Activates `count` vectors, `apart` and `derivatives_apart` floats from each other. */
 INLINE void activate_some(const int activation, float slope, Sums sums, size_t row, size_t at,
                           const size_t count, size_t apart, size_t derivatives_apart) {
   float *values = sums.values + row * sums.stride + at;
@@ -64,7 +65,7 @@ static void drop_out(Epilogue how, Key key, Sums sums) {
 }
 
 static void epilogue(Epilogue how, const Pass *pass, Sums sums) {
-  if (how.activation || (sums.derivatives && !sums.chained)) /* the identity only sets gates to 1 */
+  if (how.activation || (sums.derivatives && !sums.chained)) /* the identity's derivative is 1 */
     switch (how.activation) {
 #define X(id, ...)                                                                                 \
   case ACTIVATION_##id:                                                                            \
@@ -80,7 +81,7 @@ static void epilogue(Epilogue how, const Pass *pass, Sums sums) {
              sums);
 }
 
-/* A part of an operation's own value. */
+/* Some rows and columns of an operation's output. */
 static Sums sums_of(const Op *op, const Pass *pass, Range rows, Range columns) {
   size_t stride = pass->space->stages[op->out].stride;
   return (Sums){.rows = rows.end - rows.first,

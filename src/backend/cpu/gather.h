@@ -1,4 +1,4 @@
-/* Brings a batch's rows in and scales them: as a matrix, or as lists of what is not zero. */
+/* Gathers a batch's rows and scales them: as a dense matrix, or as sparse lists of non-zeros. */
 #ifndef MN_GATHER_H
 #define MN_GATHER_H
 
@@ -41,7 +41,7 @@ INLINE uint64_t nonzero_in(const uint8_t *raw, size_t count) {
   return nonzero;
 }
 
-/* With no shift, scaling is the product with the gain. Returns the list's length. */
+/* Lists a row's non-zeros, scaled; the sparse plan has no shifts. Returns the list's length. */
 static uint32_t list_bytes(const uint8_t *raw, size_t features, float scale, Entry *list) {
   Entry *end = list;
   for (size_t first = 0; first < features; first += 64) {
@@ -93,8 +93,8 @@ static void note_row(const Op *op, const Pass *pass, size_t row, size_t source) 
     deltas_at(pass, 0, row)[i] = member->shifts ? member->scales[i] : member->scale;
 }
 
-/* A thread takes the features of its pieces if those of the first layer are shared, and else some
- * rows. */
+/* If threads share out the first layer's split-K sums, each gathers the features of its splits, and
+ * else its own rows. */
 static void gather(const Op *op, const Pass *pass) {
   enum { ROWS_AHEAD = 8, BYTES_AHEAD = 1024 };
   const Dataset *data = pass->batch.data;
@@ -122,8 +122,8 @@ static void gather(const Op *op, const Pass *pass) {
   }
 }
 
-/* The update needs the lists turned round. Each thread makes those of some of the features, whose
- * lengths fill whole cache lines. */
+/* Transposes the sparse batch for the update, from lists by row to lists by feature. Each thread
+ * makes those of some features, whose lengths fill whole cache lines. */
 static void list_by_feature(const Op *op, const Pass *pass) {
   const Lists rows = pass->space->by_row, columns = pass->space->by_feature;
   const size_t thread = pass->worker.thread;

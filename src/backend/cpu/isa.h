@@ -12,10 +12,10 @@ typedef struct {
   bool (*present)(void);
 } Isa;
 
-/* The best first; ended by one with no name. */
+/* Every instruction set, the best first; ended by one with no name. */
 extern const Isa mn_isas[];
 
-/* The one that MINNOW_ISA names, or else the best that this processor has. */
+/* The set that MINNOW_ISA names, or else the best that this processor has. */
 Status mn_isa_choose(const Isa **isa);
 
 #endif

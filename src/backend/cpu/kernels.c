@@ -66,7 +66,7 @@ static void run(const OpList *list, const Pass *pass) {
     time_op(pass, list, op);
     kernels[op->kind](op, pass);
     always &= keeps;
-    /* A layer in pieces ends by adding them up for its own rows. */
+    /* A split-K layer ends with each thread adding the partial sums of its own rows. */
     own = keeps || (op->kind == OP_DENSE && pass->space->stages[op->out].splits);
   }
   if (!(always && has_own_splits(pass)))

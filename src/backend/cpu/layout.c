@@ -6,17 +6,17 @@
 #include <math.h>
 
 enum {
-  MOST_SPLITS = 8, /* of a dense layer's sums, or of a batch */
+  MOST_SPLITS = 8, /* split-K: of a dense layer's inputs, or of a batch */
   MOST_CONV_SPLITS = 16,
   LEAST_CONV_SPLIT = 4,         /* rows */
-  CONV_GRADIENTS = 1 << 22,     /* floats in all of a layer's pieces, unless one is more */
+  CONV_GRADIENTS = 1 << 22,     /* floats in all of a layer's splits, unless one is more */
   CHUNK_PLACES = 96,            /* their sums stay in L1; a multiple of the tile's height */
   LEAST_SPLIT = 96,             /* inputs, */
-  LEAST_TRANSPOSED_SPLIT = 192, /* and of a flipped layer */
+  LEAST_TRANSPOSED_SPLIT = 192, /* and with transposed weights */
   LEAST_BATCH_SPLIT = 48,       /* rows */
   DEAR_ROW = 4,                 /* counts as this many, in cutting a batch */
-  MOST_DOT_ROWS = 16,           /* in a batch that goes back by dot products */
-  TRANSPOSED_ROWS = 64,         /* in a batch, from which an update turns the values, */
+  MOST_DOT_ROWS = 16,           /* rows in a backward pass by dot products */
+  TRANSPOSED_ROWS = 64,         /* in a batch, from which an update transposes the values, */
   COPIED_ROWS = 384,            /* and from which it copies the deltas */
   COPIED_FLOATS = 1 << 19,    /* in the panels that a thread keeps copies of, unless one is more */
   SCATTERED_UNITS = 32,       /* in a layer that scatter.h takes, */
@@ -25,7 +25,8 @@ enum {
   PASS_FLOATS = 1 << 22,      /* fewer rows than that, if they would take more memory than this */
 };
 
-/* A thread pays when its share of an operation takes well over the barrier that follows it. */
+/* How many threads a list has work for. A thread pays when its part of an operation takes well over
+ * the barrier that follows it. */
 static double shares_in(const OpList *list, size_t rows) {
   const double least_work = 60000;
   return mn_graph_work(list) * (double)rows / (least_work * (double)list->count);
@@ -92,7 +93,7 @@ static void add_weights(CpuLayout *layout, const Op *op, size_t widest, size_t t
       row + (stage->weights_transposed ? op->units * stage->pitch : op->fan_in * row), LINE);
 }
 
-/* For the panels of a product's right side, as take_share copies them. */
+/* Reserves scratch for the panels of a matmul's right operand, as run_partition copies them. */
 static void need_copies(CpuLayout *layout, size_t width, size_t depth, size_t height) {
   size_t panel = layout->kernels->tile_width * layout->kernels->lanes;
   size_t room = round_up(depth, LINE) * panel;
@@ -102,15 +103,16 @@ static void need_copies(CpuLayout *layout, size_t width, size_t depth, size_t he
                                 : room);
 }
 
-/* A dot product takes about four operations to add its lanes up. */
+/* Whether to store a layer's weights transposed, for dot products. Each of those takes about four
+ * operations to add its lanes up. */
 static bool transposes_weights(const Op *op, size_t lanes) {
   size_t vectors = divide_up(op->outputs, lanes);
   size_t weights_transposed = round_up(op->outputs, 2) * (divide_up(op->inputs, lanes) + 4);
   return vectors <= 2 && weights_transposed < op->inputs * vectors;
 }
 
-/* Only for a team of one. A larger team is as fast with lists by feature, even if each of its
- * threads is given a narrow panel of its own. */
+/* Scattering is only for a team of one. A larger team is as fast with lists by feature, even if
+ * each of its threads is given a narrow panel of its own. */
 static void try_scattering(CpuLayout *layout, const Op *op) {
   size_t vectors = layout->stages[op->out].panels.vectors, units = vectors * layout->kernels->lanes;
   if (layout->step_threads == 1 && vectors <= SCATTER_WIDTH && units <= SCATTERED_UNITS &&
@@ -130,7 +132,7 @@ static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned 
     try_scattering(layout, op);
   size_t vectors = stage->panels.vectors;
   size_t most = op->inputs / (stage->weights_transposed ? LEAST_TRANSPOSED_SPLIT : LEAST_SPLIT);
-  /* A flipped first layer does best by rows, which no other thread's prefetches reach into. */
+  /* A transposed first layer does best by rows, which no other thread's prefetches reach into. */
   if (vectors <= kernels->tile_width && !sparse && (op->in || !stage->weights_transposed))
     for (size_t splits = 2; splits <= min_size(most, MOST_SPLITS); splits *= 2)
       stage->splits = splits;
@@ -157,7 +159,7 @@ static size_t halo_side(int side, int pad, int out_side, int stride, int size) {
                   (size_t)(out_side - 1) * (size_t)stride + (size_t)size);
 }
 
-/* The time of going through lists over that of dense tiles, from the cycles for each delta. A
+/* A sparse backward pass's time over that of dense tiles, from the cycles for each delta. A
  * max-pool leaves one in each window, and a little over half of those are not zero. Each takes
  * about 8 to list and to end, and 4 or more for each panel of its patch. */
 static double listing_cost(const Kernels *kernels, const Graph *graph, const Op *op, size_t run) {
@@ -201,7 +203,7 @@ static void fill_tables(const Conv *conv, const Op *op, Window spot) {
   }
 }
 
-/* For a separate update, once the layer has its weights. */
+/* Adds the split-K partial sums of a separate update, once the layer has its weights. */
 static void add_gradients(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {
   Stage *stage = &layout->stages[op->out];
   size_t size = stage->panels.vectors * layout->kernels->lanes * (op->fan_in + 1);
@@ -244,7 +246,7 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
   need(&space->sums, chunk * max_size(2 * panel, filters));
   if (conv->maximum) {
     conv->argmaxes = add(layout, block, rows, stride_of(job->graph, op->out + 1), sizeof(float));
-  } else { /* the gates, as [places][filters] */
+  } else { /* the activation derivatives, as [places][filters] */
     stage->stride = spread(places * filters, LINE);
     stage->deltas = add(layout, block, rows, stage->stride, sizeof(float));
   }
@@ -272,17 +274,17 @@ static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned 
     need(&layout->space.halos, op->inputs + LINE);
 }
 
-/* Whether a team would spend its step on handing rows round. They feed a narrow layer, which the
+/* Whether a team would spend its step on exchanging rows: they feed a narrow layer, which the
  * widest vectors soon get through, and there is work for about as many threads as there may be
- * pieces. A sweep's members have a core each as a rule, which more pieces would only slow. */
+ * splits. A sweep's members usually have a core each, which more splits would only slow. */
 static bool rows_are_dear(const CpuLayout *layout, const Job *job) {
   double shares = shares_in(&job->graph->step, job->batch);
   return layout->stages[1].weights_transposed && layout->kernels->lanes == LINE &&
          !job->cohort_size && 2 * shares >= MOST_SPLITS && shares < 2 * MOST_SPLITS;
 }
 
-/* Pieces pay while their gradients are few beside the rows that they stand for, in a net whose
- * layers all go by rows. */
+/* How many split-K splits the batch has. They pay while their gradients are few beside the rows
+ * that they stand for, in a net whose layers are all partitioned by rows. */
 static size_t batch_splits(const CpuLayout *layout, const Job *job) {
   size_t widths = 0, splits = 1;
   for (size_t value = 1; value < job->graph->values; value++) {
@@ -300,8 +302,8 @@ static size_t batch_splits(const CpuLayout *layout, const Job *job) {
   return splits;
 }
 
-/* A power of two, so that the team or one of its halves has whole pieces. The stages, which were
- * laid out for the former team, serve any. */
+/* The team's size is a power of two, so that it or one of its halves has whole splits. The stages,
+ * which were laid out for the former team, serve any. */
 static size_t team_for_splits(const CpuLayout *layout, const Job *job) {
   size_t wanted = max_size(layout->step_threads, layout->space.batch_splits), threads = 1;
   while (2 * threads <= min_size(wanted, (size_t)job->threads))
@@ -360,7 +362,7 @@ size_t mn_cpu_thread_slice(const CpuLayout *layout, const Graph *graph, size_t t
   for (size_t value = 0; value < graph->values; value++) {
     Stage *stage = &space->stages[value];
     *stage = layout->stages[value];
-    stage->deltas = stage->conv.argmaxes = NULL; /* a prediction has none of these, nor verdicts */
+    stage->deltas = stage->conv.argmaxes = NULL; /* a prediction needs neither */
     if (stage->values && (value || !space->sparse))
       stage->values += first * stage->stride;
     if (stage->splits)
@@ -379,7 +381,7 @@ size_t mn_cpu_thread_slice(const CpuLayout *layout, const Graph *graph, size_t t
   return rows;
 }
 
-/* Among a layer's packed parameters. A unit's bias follows its last input. */
+/* A weight's offset among its layer's packed parameters. A unit's bias follows its last input. */
 static size_t place_of(const Op *op, const Stage *stage, Range panel, size_t unit, size_t input) {
   if (stage->weights_transposed)
     return input < op->fan_in ? unit * stage->pitch + input : op->units * stage->pitch + unit;

@@ -9,11 +9,11 @@ typedef struct {
   const Kernels *kernels;
   size_t step_threads, pass_threads; /* as many as pay */
   size_t pass_rows;                  /* evaluated or predicted at a time */
-  bool thread_slices;                /* a thread's share of those is worth a pass of its own */
-  float *states;                     /* [member][1 + rule][packed_count] */
+  bool thread_slices;                /* each thread predicts its own slice of those rows */
+  float *states;                     /* [member][1 + moments][packed_count] */
   float *kept;                       /* [member][packed_count], if the job keeps any */
   bool *active;                      /* [member] */
-  Stage *slice_stages;               /* [pass_threads][value], if there are corners */
+  Stage *slice_stages;               /* [pass_threads][value], under thread_slices */
   Workspace space;
   Stage stages[MAX_VALUES];
   Arena arena;
@@ -29,8 +29,8 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
 size_t mn_cpu_thread_slice(const CpuLayout *layout, const Graph *graph, size_t thread,
                            Workspace *space);
 
-/* Copy one member's parameters, or one moment of each, from the walk's order into panels, and back.
- */
+/* Copy one member's parameters, or one moment of each, from the graph's order to panels, and
+ * back. */
 void mn_cpu_pack(const CpuLayout *layout, const Graph *graph, const float *flat, float *packed);
 void mn_cpu_unpack(const CpuLayout *layout, const Graph *graph, const float *packed, float *flat);
 

@@ -1,5 +1,5 @@
-/* What becomes of the last value: a verdict, outputs, or the first deltas. Each thread takes its
- * own rows. */
+/* The loss: from the last value, row metrics, outputs, or the deltas that begin the backward pass.
+ * Each thread takes its own rows. */
 #ifndef MN_CPU_LOSS_H
 #define MN_CPU_LOSS_H
 
@@ -50,7 +50,7 @@ static int first_largest(const float *outputs, size_t count) {
   return answer;
 }
 
-/* Both of these take `count` rows from `first` on, a row to a lane. */
+/* score_labels and score_targets take `count` rows from `first` on, a row to a lane. */
 static void score_labels(const Op *op, const Pass *pass, size_t first, size_t count) {
   RowMetrics *row_metrics = pass->space->row_metrics + first;
   real rights = real_of(0), tops = real_of(0), totals = real_of(1);
@@ -148,6 +148,7 @@ INLINE real output_delta(const Op *op, const Pass *pass, size_t row, size_t firs
   return real_select(lanes_before(op->inputs, first), delta, real_of(0));
 }
 
+/* delta[last] *= d loss / d value, which includes the softmax gradient if the loss has one. */
 static void loss_backward(const Op *op, const Pass *pass) {
   const float *weights = pass->batch.data->weights, total = mn_batch_weight(&pass->batch);
   const bool through_softmax = passes_through_softmax(pass->job->graph->loss);

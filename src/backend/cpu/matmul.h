@@ -1,5 +1,5 @@
-/* The inner loops of every matrix product and convolution: a tile of sums held in registers, from a
- * dense or a sparse left side, and the ending that takes the sums to where they belong. */
+/* The microkernels of every matmul (GEMM) and convolution: a tile of sums held in registers, from a
+ * dense or a sparse left operand, and the epilogue that stores them. */
 #ifndef MN_MATMUL_H
 #define MN_MATMUL_H
 
@@ -12,8 +12,8 @@ typedef enum {
   END_LEARN,      /* out is weights, and the sum is their gradient */
 } MatmulEpilogue;
 
-/* For one panel, out[row][width] = ending(the sum over k of left[row][k] * right[k][width]).
- * Each sum starts at zero and takes its terms in order of k, in tiles of any size. Rows end in
+/* For one panel, out[row][width] = epilogue(the sum over k of left[row][k] * right[k][width]). Each
+ * sum starts at zero and takes its terms in order of k, in tiles of any size. Rows are stored in
  * rising order, so they may overlap. */
 typedef struct {
   const Pass *pass;
@@ -33,8 +33,8 @@ typedef struct {
   const float *biases;
 
   size_t first_term; /* in an update: the batch's row that k = 0 is, */
-  float *gradients;  /* and those of its piece, if they are kept; */
-  bool settles;      /* this thread has then made all the pieces', and steps at once */
+  float *gradients;  /* and under split-K its split's partial sums; */
+  bool settles;      /* this thread makes the last of those, and so updates */
 } Matmul;
 
 static const float no_biases[TILE_WIDTH * LANES];
@@ -45,7 +45,7 @@ static float *panel_weights(const Op *op, const Pass *pass, size_t panel) {
          panel_start(stage->panels, panel) * LANES * (op->fan_in + 1);
 }
 
-/* Makes a panel of a layer's weights the right side. */
+/* Makes a panel of a layer's weights the right operand. */
 static void aim_at_weights(Matmul *matmul, const Op *op, size_t panel) {
   const Stage *stage = &matmul->pass->space->stages[op->out];
   matmul->width = panel_width(stage->panels, panel);
@@ -55,7 +55,8 @@ static void aim_at_weights(Matmul *matmul, const Op *op, size_t panel) {
       matmul->right + (stage->weights_transposed ? op->units : op->fan_in) * matmul->right_step;
 }
 
-/* Its loops have constant bounds and unroll, which keeps the sums in registers. */
+/* A tile's epilogue. Its loops have constant bounds and unroll, which keeps the sums in
+ * registers. */
 INLINE void end_tile(const Matmul *matmul, size_t row, const real *sums, const size_t height,
                      const size_t width) {
   const size_t out_row = matmul->out_row;
@@ -155,7 +156,8 @@ INLINE void add_entry(real *sums, Entry entry, const float *right, size_t right_
     sums[v] = real_fma(real_of(entry.value), load(right + v * LANES), sums[v]);
 }
 
-/* The rows go through their lists in step, as far as all of them reach. */
+/* A tile with a sparse left operand. Its rows go through their lists in step, as far as all
+ * reach. */
 INLINE void sparse_tile(const Matmul *matmul, size_t row, const size_t height, const size_t width) {
   const Lists lists = *matmul->lists;
   const float *right = matmul->right;
@@ -186,7 +188,7 @@ INLINE void sparse_tile(const Matmul *matmul, size_t row, const size_t height, c
   end_tile(matmul, row, sums, height, width);
 }
 
-/* The terms that it skips are zeros, so it gives the bits that the dense tile would. One narrow row
+/* A sparse tile skips only zeros, so it gives the bits that the dense tile would. One narrow row
  * has too few sums to hide the latency of a multiply-add, so it takes two. */
 INLINE void sparse_rows(const Matmul *matmul, Range rows, const size_t width) {
   const uint32_t *lengths = matmul->lists->lengths;

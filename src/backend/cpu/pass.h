@@ -1,16 +1,16 @@
-/* How the cpu backend lays a net out in memory, and what its kernels are handed.
+/* How the cpu backend lays a net out in memory, and the arguments of its kernels.
  *
- * A layer's weights are transposed and cut into panels a few vectors wide: a panel is
- * [fan_in + 1][its width], with the biases as its last row. A dense layer that would leave many
- * lanes idle is flipped instead: [outputs][pitch], and then the biases. Each moment is a copy of
- * that layout. Values and deltas are [rows][stride]. The lanes past a row's or a panel's last
- * number may hold anything, and never reach a lane that counts.
+ * A layer's weights are packed into panels a few vectors wide: a panel is [fan_in + 1][its width],
+ * with the biases as its last row. A dense layer that would leave many lanes idle is stored
+ * transposed instead: [outputs][pitch], and then the biases. Each moment is a copy of that layout.
+ * Values and deltas are [rows][stride]. The lanes past a row's or a panel's last number may hold
+ * anything, and never reach a lane that counts.
  *
  * A thread takes its own rows through most operations, and waits for nobody between those. A dense
- * layer with more outputs than the batch has rows is shared out by panels instead: a thread gets
- * the same ones going forward and in the update, so they stay in its core's cache. One that is
- * narrow and has many inputs is shared out by those: its sums are cut into pieces, as are a
- * convolution's gradients and a small net's. The number of pieces follows from the shape alone, and
+ * layer with more outputs than the batch has rows is partitioned by panels instead: a thread gets
+ * the same ones in the forward pass and in the update, so they stay in its core's cache. A narrow
+ * layer with many inputs is partitioned by those, as split-K partial sums, which a convolution's
+ * gradients and a small net's use too. The number of splits follows from the shape alone, and
  * threads share no other sum, so neither they nor the panels change a bit of the result. */
 #ifndef MN_PASS_H
 #define MN_PASS_H
@@ -22,12 +22,12 @@
 enum { LINE = 16 };         /* floats in a cache line */
 enum { SCATTER_WIDTH = 4 }; /* the most vectors in a layer that scatter.h takes */
 
-/* An odd number of lines, so that a column is spread over all the sets of a cache. */
+/* Pads to an odd number of cache lines, so that a column is spread over all the sets of a cache. */
 static inline size_t spread(size_t count, size_t per_line) {
   return (divide_up(count, per_line) | 1) * per_line;
 }
 
-/* How many rows of a product's left side stay in the L2 cache while every panel passes over them:
+/* How many rows of a matmul's left operand stay in the L2 cache while every panel passes over them:
  * a whole number of tiles. */
 static inline size_t block_height(size_t depth) {
   return max_size(2048 / depth, 1) * 24;
@@ -55,22 +55,22 @@ static inline Panels fewest_panels(size_t vectors, size_t widest) {
   return make_panels(vectors, divide_up(vectors, widest));
 }
 
-/* How a convolution finds its numbers. It reads a frame: the image with its padding round it, which
- * is the image itself if it has none. What the window covers there is a patch, of size_y runs of
- * numbers that lie together. Its result's places are listed spot by spot, where a spot is a window
- * of the pool that is joined to it, or else one place. */
+/* The tables of a convolution's implicit GEMM. It reads a halo tile: the NHWC image with its
+ * padding round it, which is the image itself if it has none. What the window covers there is a
+ * patch, of size_y contiguous runs. The result's places are listed region by region, where a region
+ * is a window of the fused pool, or else one place. */
 typedef struct {
-  size_t line, halo; /* floats in a row of the frame, and in all of it */
+  size_t line, halo; /* floats in a row of the halo tile, and in all of it */
   size_t run, patch; /* floats from run to run and from patch to patch, where they are copied */
   size_t spots, spot_places;
-  size_t chunk;      /* spots that are taken at a time */
-  uint32_t *places;  /* [spots][spot_places]: where in the frame each patch begins */
+  size_t chunk;      /* regions that are taken at a time */
+  uint32_t *places;  /* [regions][region_places]: each patch's offset in the halo tile */
   uint32_t *taps;    /* [fan_in]: where each number of a patch is, from there */
-  bool maximum;      /* a max-pool is joined to it; then its deltas are the pool's, at: */
-  float *argmaxes;   /* [rows][spots][units], with the pool's stride: a place in the spot */
-  bool sparse;       /* the way back and the update list the deltas that are not zero */
+  bool maximum;      /* a max-pool is fused in; the deltas are then the pool's, at: */
+  float *argmaxes;   /* [rows][regions][units], with the pool's stride: each argmax */
+  bool sparse;       /* the backward pass and the update list the non-zero deltas */
   double effort;     /* what that leaves of their time, as an estimate; 1 if they do not */
-  float *transposed; /* [units][patch]: the weights, for the way back */
+  float *transposed; /* [units][patch]: the weights, for the backward pass */
 } Conv;
 
 /* A value, with its delta and the weights that make it. */
@@ -80,9 +80,9 @@ typedef struct {
   Panels panels;  /* of the weights */
   size_t weights; /* offset among a member's packed parameters */
   bool weights_transposed;
-  size_t pitch;    /* floats from one output's weights to the next, if it is */
-  size_t splits;   /* that its sums are cut into; 0 if they are whole */
-  float *partials; /* [pieces][rows][the width of its one panel] */
+  size_t pitch;    /* floats from one output's weights to the next, if transposed */
+  size_t splits;   /* split-K: of its inputs; 0 if its sums are whole */
+  float *partials; /* [splits][rows][the width of its one panel] */
   bool dots;       /* see dense_backward.h */
   bool transposes_values, copies_deltas; /* see dense_update.h */
   size_t update_block;                   /* inputs that its update takes at a time */
@@ -91,7 +91,7 @@ typedef struct {
   Conv conv;
 } Stage;
 
-/* The inputs in some of a layer's pieces. They begin on cache lines. */
+/* The inputs in some of a layer's splits. They begin on cache lines. */
 static inline Range inputs_in(Range splits, size_t split_count, size_t inputs) {
   size_t lines = divide_up(inputs, LINE);
   return (Range){splits.first * lines / split_count * LINE,
@@ -124,8 +124,8 @@ typedef struct {
   uint32_t *sources;   /* [rows]: their numbers in the dataset */
   int32_t *labels;     /* [rows] */
   RowMetrics *row_metrics; /* [rows] */
-  Scratch halos;     /* a convolution's frame, a pool's deltas, or an update's turned values */
-  Scratch sums;      /* a convolution's chunk or patches, or the copies of a product's panels */
+  Scratch halos;     /* a halo tile, a pool's deltas, or an update's transposed values */
+  Scratch sums;      /* a convolution's chunk or patches, or the copies of a matmul's panels */
   Scratch lists;     /* a convolution's deltas that are not zero */
   Scratch scattered; /* see scatter.h; there is none unless the first layer suits that */
   bool sparse;       /* value 0 is held only as these lists: */
@@ -156,7 +156,7 @@ typedef struct {
   Stopwatch *stopwatch; /* or NULL */
 } Pass;
 
-/* What follows counts for `op`, or for nothing if that is NULL. */
+/* The time from now on counts for `op`, or for nothing if that is NULL. */
 static inline void time_op(const Pass *pass, const OpList *list, const Op *op) {
   Stopwatch *watch = pass->stopwatch;
   if (!watch)

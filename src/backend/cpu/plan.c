@@ -8,7 +8,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* From rows spread evenly through the data. Rows that are yet to be made have none. */
+/* The fraction of inputs that are zero, in rows spread evenly through the data. Rows that are yet
+ * to be made have none. */
 static double share_of_zeros(const Dataset *data) {
   if (!data->inputs)
     return 0;
@@ -25,7 +26,7 @@ static double share_of_zeros(const Dataset *data) {
 
 /* The sparse first layer's time over the dense one's. Listing an input costs about 16 vectors'
  * multiply-adds, and each of those loads its own weights. A huge batch's lists leave the caches. In
- * a sweep, a few members as a rule share the lists. */
+ * a sweep, a few members usually share the lists. */
 static double sparse_cost(const Job *job, const Kernels *kernels) {
   if (!job->training || job->batch * job->graph->features > (size_t)1 << 22)
     return NEVER_PAYS;
@@ -49,8 +50,8 @@ static double work_of(const CpuLayout *layout, const OpList *list) {
   return work;
 }
 
-/* Enough members that gathering is a small part of their step. Taking turns, each must fetch its
- * state again. All costs are in multiply-adds. */
+/* The group size: enough members that gathering is a small part of their step. Stepping in turn,
+ * each must fetch its state again. All costs are in multiply-adds. */
 static size_t group_size_of(const Job *job, bool sparse, double row_work) {
   const double least_share = 1.0 / 32, number = 4, input = sparse ? 24 : 8, shuffle = 4000;
   double gather = (double)job->graph->features * input + (job->shuffle ? shuffle : 0);

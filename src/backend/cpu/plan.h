@@ -5,7 +5,7 @@
 #include "backend/backend.h"
 
 enum { DENSE_VARIANT, SPARSE_VARIANT, LANES_VARIANT };
-enum { LARGEST_MEMBER_GROUP = 8 }; /* in the first two */
+enum { LARGEST_MEMBER_GROUP = 8 }; /* in the dense and sparse plans */
 
 Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan);
 

@@ -1,12 +1,12 @@
-/* A pool that is not joined to a convolution, forward and back. Each thread takes its own rows,
- * with a channel to a lane. A place's last vector spills into the next place, which is written
- * later. */
+/* A pool that is not fused with a convolution, forward and backward. Each thread takes its own
+ * rows, with a channel to a lane. A place's last vector spills into the next place, which is
+ * written later. */
 #ifndef MN_POOL_H
 #define MN_POOL_H
 
 #include "backend/cpu/transpose.h"
 
-/* The largest of each lane so far, and which tap it came from. */
+/* The largest of each lane so far, and its argmax: the tap that it came from. */
 typedef struct {
   real best, argmax;
 } RunningMax;
@@ -17,7 +17,7 @@ INLINE RunningMax update_max(RunningMax running, real candidate, real tap) {
                       real_select(beats, tap, running.argmax)};
 }
 
-/* Floats from an image's first to a place's. */
+/* The offset of a place in an NHWC image, in floats. */
 INLINE size_t place_at(Window window, int y, int x) {
   return ((size_t)y * (size_t)window.width + (size_t)x) * (size_t)window.channels;
 }

@@ -1,5 +1,6 @@
-/* The operations of math/rowwise.h, with a segment's numbers across the lanes. Each thread takes
- * its own rows. A segment's last vector spills into the next segment, which is written later. */
+/* Skip connections and layernorm (math/rowwise.h), with a segment's numbers across the lanes. Each
+ * thread takes its own rows. A segment's last vector spills into the next segment, which is written
+ * later. */
 #ifndef MN_CPU_ROWWISE_H
 #define MN_CPU_ROWWISE_H
 

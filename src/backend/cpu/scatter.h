@@ -1,5 +1,5 @@
 /* One thread's update of a narrow sparse layer, straight from the rows' lists: each entry adds its
- * row's deltas to its input's gradients, which costs less than turning the lists round. The terms
+ * row's deltas to its input's gradients, which costs less than transposing the lists. The terms
  * come in the same order, so the bits are the same. */
 #ifndef MN_SCATTER_H
 #define MN_SCATTER_H
@@ -25,8 +25,8 @@ INLINE void scatter_rows(const Matmul *matmul, real *sums, bool *met, const size
   }
 }
 
-/* As multiply with END_LEARN, for all `count` inputs. It finds the scratch zeroed, and leaves it
- * so. */
+/* As multiply with EPILOGUE_UPDATE, for all `count` inputs. It finds the scratch zeroed, and leaves
+ * it so. */
 static void scatter(const Matmul *matmul, size_t count) {
   enum { LONGEST_RUN = 32 }; /* which is still in L1 to be zeroed */
   const Pass *pass = matmul->pass;

@@ -1,10 +1,10 @@
-/* Shares a dense layer's products out among threads, and orders each share to suit the caches. */
+/* Partitions a dense layer's matmuls among threads, and blocks each partition for the caches. */
 #ifndef MN_SHARING_H
 #define MN_SHARING_H
 
 #include "backend/cpu/matmul.h"
 
-/* What a share has of the `count` things from `start` on, counted from there. */
+/* What a range has of the `count` things from `start` on, counted from there. */
 static Range part_of(Range share, size_t start, size_t count) {
   return (Range){min_size(max_size(share.first, start) - start, count),
                  min_size(max_size(share.end, start) - start, count)};
@@ -22,7 +22,7 @@ INLINE void find_four(const float *matrix, size_t stride, size_t first, size_t c
     rows[i] = matrix + min_size(first + i, count - 1) * stride;
 }
 
-/* Copies whole vectors of them, as to[column][4]. */
+/* Transposes whole vectors of four rows, as to[column][4]. */
 INLINE void transpose_four(const float *const rows[4], size_t columns, float *to, size_t stride) {
   for (size_t at = 0; at < columns; at += LANES) {
     real four[4] = {load(rows[0] + at), load(rows[1] + at), load(rows[2] + at), load(rows[3] + at)};
@@ -33,9 +33,9 @@ INLINE void transpose_four(const float *const rows[4], size_t columns, float *to
   }
 }
 
-/* Whether a value is made with each thread keeping to its own rows. In a step, the panels of a wide
- * layer stay with the threads that update them, and so do the pieces of a narrow one, unless they
- * are too few or its inputs are by rows. */
+/* Whether a value is partitioned by rows. In a step, the panels of a wide layer stay with the
+ * threads that update them, and so do the split-K splits of a narrow one, unless those are too few
+ * or its input is partitioned by rows. */
 static bool made_by_rows(const Pass *pass, size_t value) {
   const Op *op = producer_of(pass->job->graph, value);
   const size_t rows = pass->batch.rows, threads = pass->worker.threads;
@@ -51,12 +51,12 @@ static bool made_by_rows(const Pass *pass, size_t value) {
   return op->outputs <= rows * (pass->stepping ? 1 : 4);
 }
 
-/* Going back, a thread takes the gates that it made. */
+/* In the backward pass, a thread takes the rows whose activation derivatives it made. */
 static bool backward_by_rows(const Op *op, const Pass *pass) {
   return made_by_rows(pass, op->in) && op->outputs <= pass->batch.rows;
 }
 
-/* A thread's part of a product of `height` rows: some rows of every panel, or else one stretch of
+/* A thread's part of a matmul of `height` rows: some rows of every panel, or else one stretch of
  * the rows of all panels laid end to end, which is whole panels where there are many. */
 typedef struct {
   Panels panels;
@@ -65,7 +65,7 @@ typedef struct {
   bool by_rows;
 } Share;
 
-/* For a product with the batch's rows. */
+/* The partition of a matmul whose rows are the batch's. */
 static Share share_batch(const Pass *pass, Panels panels, bool by_rows) {
   size_t rows = pass->batch.rows;
   return (Share){panels, rows, share_of(pass->worker, by_rows ? rows : panels.count * rows),
@@ -78,13 +78,14 @@ static Range panels_of(Share share) {
              : (Range){share.part.first / share.height, divide_up(share.part.end, share.height)};
 }
 
-/* A panel's columns of the result, and the copy of its part of the right side if there is one. */
+/* A panel's columns of the result, and the copy of its part of the right operand if there is
+ * one. */
 typedef struct {
   size_t number, first, width; /* the last two in floats */
   float *copy;
 } Panel;
 
-/* How to take a share. The first two may be NULL. */
+/* What run_partition calls for each panel and each block of rows. The first two may be NULL. */
 typedef struct {
   void (*copy_panel)(const Op *op, const Matmul *matmul, Panel panel);
   void (*begin_block)(const Op *op, Matmul *matmul, Range rows);
@@ -92,9 +93,9 @@ typedef struct {
   size_t block; /* rows */
 } Method;
 
-/* A block of rows meets all of a group of panels before the next does. A group is as many as have
- * room to be copied, which a lone block does as it goes. An update takes its panels in reverse, so
- * that each pass begins with the weights that are still in the cache. */
+/* Cache blocking: a block of rows meets all of a group of panels before the next does. A group is
+ * as many as have room to be copied, which a lone block does as it goes. An update takes its panels
+ * in reverse, so that each pass begins with the weights that are still in the cache. */
 INLINE void take_share(const Op *op, Matmul *matmul, Share share, const Method method) {
   const Range all = panels_of(share), rows = share.by_rows ? share.part : (Range){0, share.height};
   const bool kept = method.copy_panel && rows.end - rows.first > method.block;

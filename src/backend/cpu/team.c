@@ -122,7 +122,7 @@ static void take(sem_t *semaphore) {
 }
 
 /* Between calls thread 0 waits for the caller, and the others for thread 0. The caller takes no
- * share of the work, since the host program may have bound it to a busy core. */
+ * part of the work, since the host program may have bound it to a busy core. */
 static void *serve(void *argument) {
   ThreadPool *pool = argument;
   take(&pool->counted);

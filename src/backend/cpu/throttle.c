@@ -1,5 +1,5 @@
-/* Spells at the settled number of threads take turns with short trials. Those go round all the
- * other halvings, since a net may share out well among two threads and six, but not three. */
+/* Periods at the settled number of threads alternate with short trials. Those go round all the
+ * other halvings, since a net may divide well among two threads and six, but not three. */
 #include "backend/cpu/throttle.h"
 
 #include <math.h>
@@ -7,11 +7,11 @@
 #define TRIAL_SECONDS 2e-3
 #define LEAST_SECONDS 16e-3 /* between trials */
 #define MOST_SECONDS 1.0
-#define SCRAP_SECONDS 5e-4 /* what is left of a spell is then not worth a call */
-#define LONGEST_STEP 2e-3  /* beside a longer one, what threads send each other is little */
+#define SCRAP_SECONDS 5e-4 /* what is left of a period is then not worth a call */
+#define LONGEST_STEP 2e-3  /* beside a longer step, the threads' traffic is little */
 #define TRIALS_SHARE 0.01  /* of the time, that lost trials may waste */
 #define CLEAR_GAIN 0.85    /* which fewer threads must show, lest one hitch decide */
-#define SLOWED 1.5         /* a spell ends when its steps take this many times as long */
+#define SLOWED 1.5         /* a period ends when its steps take this many times as long */
 enum { WARMING_STEPS = 3 };
 
 static size_t threads_at(const Throttle *throttle, int halvings) {
@@ -61,7 +61,7 @@ static void end_trial(Throttle *throttle, double step) {
 void mn_throttle_note(Throttle *throttle, ThreadTrial batch_info, double seconds) {
   if (throttle->most == 1)
     return;
-  if (!throttle->length) { /* the very first steps size the first spell */
+  if (!throttle->length) { /* the very first steps size the first period */
     throttle->step_seconds = seconds / (double)batch_info.steps;
     begin_spell(throttle, LEAST_SECONDS);
   }

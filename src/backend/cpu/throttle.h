@@ -12,12 +12,12 @@
  * times that is halved. */
 typedef struct {
   size_t most;
-  int settled, tried; /* the second now, or next */
+  int settled, tried; /* `tried` is on trial now, or next */
   bool trying;
   bool warm;           /* the threads in use are awake, and have the net in their caches */
   double step_seconds; /* as settled */
-  double length;       /* of the spell in hand, in seconds */
-  double seconds;      /* of that spell so far, and its steps */
+  double length;       /* of the current period, in seconds */
+  double seconds;      /* of that period so far, and its steps */
   size_t steps;
 } Throttle;
 
@@ -25,7 +25,7 @@ typedef struct {
   size_t threads, steps;
 } ThreadTrial;
 
-/* What to take next of `left` steps. */
+/* How many of `left` steps to take next, and on how many threads. */
 ThreadTrial mn_throttle_next(const Throttle *throttle, size_t left);
 void mn_throttle_note(Throttle *throttle, ThreadTrial batch_info, double seconds);
 

@@ -1,10 +1,11 @@
-/* A lone activation and a turn, forward and back. Each thread takes its own rows. */
+/* A lone activation and a transpose (NCHW to NHWC or back), forward and backward. Each thread takes
+ * its own rows. */
 #ifndef MN_ROWS_H
 #define MN_ROWS_H
 
 #include "backend/cpu/epilogue.h"
 
-/* Multiplies `count` gates by as many deltas. Both have room for a last whole vector. */
+/* Multiplies `count` activation derivatives by as many deltas. Both are padded to vectors. */
 static void chain_derivatives(float *derivatives, const float *deltas, size_t count) {
   for (size_t at = 0; at < count; at += LANES)
     store(derivatives + at, load(derivatives + at) * real_select(lanes_before(count, at),

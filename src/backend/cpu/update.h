@@ -1,4 +1,4 @@
-/* Steps packed parameters and their moments against gradients that have just been summed. */
+/* The optimiser's update of packed parameters and their moments, from gradients just summed. */
 #ifndef MN_UPDATE_H
 #define MN_UPDATE_H
 

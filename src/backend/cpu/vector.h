@@ -171,7 +171,7 @@ INLINE real at_least(real x, float least) {
 #endif
 }
 
-/* Within each group of four lanes, takes turns at the first two of each, or at the last two. */
+/* Within each group of four lanes, interleaves the first two of each vector, or the last two. */
 INLINE real zip(real a, real b, const int last) {
 #ifdef X86
   return last ? X86(unpackhi)(a, b) : X86(unpacklo)(a, b);

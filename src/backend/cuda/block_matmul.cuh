@@ -1,4 +1,4 @@
-// Shares a matrix product out among the warps of a block, in a kernel that is compiled for its net.
+// Shares a matmul out among the warps of a block, in a kernel that is compiled for its net.
 #pragma once
 
 #include "backend/cuda/bytes.cuh"
@@ -9,7 +9,8 @@ struct Patch {
   int tall, wide;
 };
 
-// By the cycles for a chunk on an H100. A warp alone spends as long again in waiting.
+// The patch with the fewest cycles for a chunk on an H100. A warp alone spends as long again in
+// waiting.
 constexpr Patch best_patch(int down, int across, bool bytes, bool far, int most_tiles) {
   Patch best = {1, 1};
   for (int tall = 1, least = 1 << 30; tall <= (bytes ? most_tiles : far ? 4 : 2); tall++)
@@ -25,16 +26,17 @@ constexpr Patch best_patch(int down, int across, bool bytes, bool far, int most_
   return best;
 }
 
-constexpr int AHEAD_QUADS = 4;    // that are on their way from global memory
-constexpr int FETCHED_BYTES = 96; // that a thread's registers hold at the end of a product
+constexpr int AHEAD_QUADS = 4;    // that are in flight from global memory
+constexpr int FETCHED_BYTES = 96; // that a thread's registers hold for a matmul's epilogue
 
 constexpr int largest_divisor(int number, int most) {
   return number % most ? largest_divisor(number, most - 1) : most;
 }
 
-// For each line of `down` and each even line of `across`, calls finish(those two, their sum and the
-// next line's, fetch(those two)). A few fetches are on their way before the first finish. The warps
-// take their turns in the order of `turn`, and nobody waits at the end.
+// A block's matmul, sum[i][j] = the sum over TERMS of down[i][k] * across[j][k]. For each i and
+// each even j it calls epilogue(i, j, the sums for j and j + 1, fetch(i, j)). A few fetches are in
+// flight before the first epilogue. Patches go to the warps in the order of `worker`, and there is
+// no barrier at the end.
 template <int TERMS, int RUN, class Down, class Across, class Fetch, class Epilogue>
 FORMULA void multiply(int turn, Down down, Across across, Fetch fetch, Epilogue epilogue) {
   constexpr int TILES_DOWN = divide_up(Down::LINES, 16), TILES_ACROSS = divide_up(Across::LINES, 8);
@@ -47,7 +49,7 @@ FORMULA void multiply(int turn, Down down, Across across, Fetch fetch, Epilogue 
     typedef Sums<TALL, WIDE, RUN, Down, Across> Mine;
     Mine sums(down, across, patch / PATCHES_ACROSS * TALL * 16, patch % PATCHES_ACROSS * WIDE * 8);
     constexpr int WHOLE = PADDED / 16 * 16;
-    if constexpr ((Across::FAR || Down::BYTES) && WHOLE > 0) { // that side is loaded ahead
+    if constexpr ((Across::FAR || Down::BYTES) && WHOLE > 0) { // `across` is prefetched
       constexpr int AHEAD = Across::FAR ? divide_up(AHEAD_QUADS, WIDE) : 1;
       typename Mine::Chunk ahead[AHEAD];
       unrolled<AHEAD>([&](int i) { ahead[i] = sums.load_across(min(16 * i, WHOLE - 16)); });

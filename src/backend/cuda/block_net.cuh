@@ -1,5 +1,5 @@
-// A dense net that one block takes forward by itself, a tile of rows at a time. The values stay in
-// shared memory, and every product is the whole block's (block_matmul.cuh).
+// The forward pass of a dense net in one block, a tile of rows at a time. The values stay in shared
+// memory, and every matmul is the whole block's (block_matmul.cuh).
 #pragma once
 
 #include "backend/cuda/block_matmul.cuh"
@@ -7,7 +7,7 @@
 #include "backend/cuda/rowwise.cuh"
 
 constexpr int TILE = SHAPE_tile;
-constexpr bool RAW = SHAPE_raw; // value 0 stays bytes, and the gain is left to the sums
+constexpr bool RAW = SHAPE_raw; // value 0 stays bytes, and the scale is applied to the sums
 
 // A padded array of parameters, in floats. Weights are [units][FAN_IN_PITCH].
 FOR_EACH_VALUE(WEIGHTS_AT, SHAPE_weights_at);
@@ -18,7 +18,7 @@ constexpr int ARRAY_FLOATS = SHAPE_array_floats, ARRAYS_ON_CHIP = SHAPE_arrays_o
 // In shared memory after those arrays, in bytes.
 FOR_EACH_VALUE(PITCH, SHAPE_pitch);         // in numbers; it keeps neighbouring rows' banks apart
 FOR_EACH_VALUE(VALUES_AT, SHAPE_values_at); // [TILE][PITCH]
-FOR_EACH_VALUE(DELTAS_AT, SHAPE_deltas_at); // the same place if it has no gates
+FOR_EACH_VALUE(DELTAS_AT, SHAPE_deltas_at); // the same place if it keeps no derivatives
 
 template <int VALUE> FORMULA float *values() {
   return (float *)(shared + VALUES_AT<VALUE>);
@@ -28,7 +28,7 @@ template <int VALUE> FORMULA float *deltas() {
 }
 template <int VALUE> constexpr bool HAS_DERIVATIVES = VALUES_AT<VALUE> != DELTAS_AT<VALUE>;
 
-// A value's rows, or TRANSPOSED its columns, as a side of a product.
+// A value's rows, or TRANSPOSED its columns, as an operand of a matmul.
 template <int VALUE, bool TRANSPOSED> FORMULA auto operand_of(const float *numbers) {
   constexpr int LINES = TRANSPOSED ? WIDTH<VALUE> : TILE;
   if constexpr (RAW && VALUE == 0)
@@ -37,7 +37,7 @@ template <int VALUE, bool TRANSPOSED> FORMULA auto operand_of(const float *numbe
     return Operand<LINES, PITCH<VALUE>, TRANSPOSED>{numbers};
 }
 
-// Finishes each pair of some numbers, as a product does its sums.
+// Calls the epilogue on each pair of some numbers, as a matmul does on its sums.
 template <int VALUE, class Fetch, class Epilogue>
 FORMULA void for_each_pair(const float *numbers, int pitch, Fetch fetch, Epilogue epilogue) {
   constexpr int PAIRS = divide_up(WIDTH<VALUE>, 2);
@@ -67,9 +67,9 @@ struct Arrays {
   }
 };
 
-// Takes the tile through a row-wise operation, and calls emit(row, unit, result). Eight lanes to a
-// row read different banks. A value that it reads has the same width, but not always the same
-// pitch.
+// Takes the tile through a skip connection or a layernorm, and calls emit(row, unit, result). Eight
+// lanes to a row read different banks. A value that it reads has the same width, but not always the
+// same pitch.
 template <int VALUE, bool BACKWARDS, class Emit> FORMULA void rowwise(Arrays arrays, Emit emit) {
   constexpr int SECOND = OTHER<VALUE>;
   deal<TILE * 8, THREADS, 1>(THREAD, [&](unsigned i) {
@@ -83,7 +83,7 @@ template <int VALUE, bool BACKWARDS, class Emit> FORMULA void rowwise(Arrays arr
   });
 }
 
-// A tile on its way forward. Nobody waits at the end of a call.
+// A tile's forward pass. No call ends with a barrier.
 template <bool TRAINING> struct Forward {
   const Run &run;
   Arrays arrays;

@@ -1,10 +1,10 @@
 // The resident plan for a net that fits in one block's shared memory. A step has two halves, with a
 // grid barrier after each, however deep the net is:
 //
-// - Every block copies all the weights, and takes a few of the batch's rows forward and back by
-//   itself. It leaves their values and deltas in global memory.
+// - Every block copies all the weights, and takes a few of the batch's rows through the forward and
+//   backward passes by itself. It leaves their values and deltas in global memory.
 // - Every warp owns a few tiles of 4 by 4 weights. It sums their gradients over the whole batch,
-//   takes the step, and writes the new weights where the blocks copy them from.
+//   applies the optimiser, and writes the new weights where the blocks copy them from.
 //
 // The next step's rows are looked up and fetched while the barriers are awaited.
 #include "backend/gpu/dialect.h"
@@ -54,7 +54,7 @@ template <int VALUE> FORMULA float *deltas(int row) {
   return (float *)(shared + DELTAS_AT<VALUE>)+row * 4 * QUADS<VALUE>;
 }
 
-// ---- The first half ----
+// ---- The first half: the forward and backward passes ----
 
 // The most lanes, up to 16, that can share a sum of `terms` quads when there are `results` quads.
 constexpr int lanes_for(int terms, int results, int lanes = 16) {
@@ -63,8 +63,8 @@ constexpr int lanes_for(int terms, int results, int lanes = 16) {
              : lanes;
 }
 
-// Takes the rows through a layer's weights, forward from its inputs or back from its deltas, and
-// calls finish(row, column, sum). A few lanes share each quad of the result's columns.
+// A layer's matmul for the block's rows, in * weights^T or in the backward pass delta * weights. It
+// calls epilogue(row, column, sum). A few lanes share each quad of the result's columns.
 template <int VALUE, bool FORWARDS, class Epilogue> FORMULA void multiply(Epilogue epilogue) {
   constexpr int FROM = VALUE - FORWARDS, TO = VALUE - !FORWARDS;
   constexpr int LANES = lanes_for(QUADS<FROM>, QUADS<TO>);
@@ -112,7 +112,7 @@ template <int VALUE, bool BACKWARDS, class Emit> FORMULA void rowwise(Emit emit)
             [&](unsigned unit, float result) { emit(row, unit, result); });
 }
 
-// A few rows on their way through the net.
+// The forward and backward passes of PASS_ROWS rows.
 struct Pass {
   const Run &run;
   char *exchange;
@@ -125,7 +125,7 @@ struct Pass {
     ((Quad *)(exchange + matrix_at))[column / 4 * ROWS + first_row + row].at[column % 4] = number;
   }
 
-  // Neither of these two is for the thread that watches the barrier.
+  // look_up and fetch give no work to the thread that polls the barrier.
   __device__ void look_up() const {
     if (const unsigned row = THREAD - 32; row < PASS_ROWS)
       block_state.sources[row] = run.source(step, first_row + row);
@@ -185,7 +185,7 @@ struct Pass {
       publish(ALL_DELTAS_AT<VALUE>, row, unit, chained);
   }
 
-  // From a value's deltas to those of the one before.
+  // The backward pass, from a value's deltas to those of the one before.
   template <int VALUE> __device__ void backward() const {
     if constexpr (VALUE > first_trained()) {
       __syncthreads();
@@ -224,7 +224,7 @@ struct Pass {
   }
 };
 
-// ---- The second half ----
+// ---- The second half: the update ----
 
 // An affine operation's weights are the diagonal of a matrix, and it has just the tiles on that.
 constexpr int tiles_of(int value) {

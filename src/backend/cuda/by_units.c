@@ -17,7 +17,7 @@ typedef struct {
   EachValue units;
   size_t bytes, parts_at, thirds_at;
   size_t staged_at, staged_stride, ring_at, step_params_at, targets_at, gathered_at, logits_at;
-  size_t most_tagged; /* numbers of a value that may cross as letters */
+  size_t most_tagged; /* numbers of a value that may cross as tagged words */
   EachValue tagged_values_at, tagged_deltas_at;
   EachValue values_at, deltas_at, forward_at, back_at, biases_at;
   size_t partials_at;
@@ -143,7 +143,7 @@ const char *mn_fit_by_units(const Device *device, const Job *job, Resident *resi
     shape.tile = round_up(divide_up(job->batch, shape.tiles), 4);
     shape.most_tagged = MOST_TAGGED;
     lay_out(&shape, job, resident);
-    if (resident->shared_bytes > device->block_memory) { /* letters need room to land in */
+    if (resident->shared_bytes > device->block_memory) { /* tagged words need shared memory */
       shape.most_tagged = 0;
       lay_out(&shape, job, resident);
     }

@@ -3,16 +3,17 @@
 //
 // Each block owns a few units of every hidden layer (of the inputs, if there is none), with both
 // the weights into them and the weights out of them. A weight between two hidden layers so has two
-// copies, which take the same step in the same order and stay equal. Only activations cross:
+// copies, which get the same update in the same order and stay equal. Only activations and deltas
+// cross between blocks:
 //
 // - Between hidden layers, all blocks write their columns of a value or delta to global memory, and
-//   wait at a grid barrier before reading the whole of it. A small one is posted instead.
-// - Each producer, a block that owns some of the last hidden units, posts its part of every row's
-//   logits to the producer that has that row.
-// - That one adds the parts up, finds the loss and posts the row's deltas to all producers.
+//   wait at a grid barrier before reading the whole of it. A small one is sent as tagged words.
+// - Each producer, a block that owns some of the last hidden units, sends its partial sums of every
+//   row's logits to the producer that has that row.
+// - That one adds them up, finds the loss and sends the row's deltas to all producers.
 //
-// What is posted needs no barrier. A letter is never overwritten unread, because its writer cannot
-// get to the next tile's without an answer that depends on it.
+// Tagged words (exchange.cuh) need no barrier. None is overwritten unread, because its writer
+// cannot get to the next tile's without an answer that depends on it.
 #include "backend/gpu/dialect.h"
 
 #include "backend/cuda/byte_slices.cuh"
@@ -88,7 +89,7 @@ template <bool LOADING, int VALUE = FIRST> FORMULA void move_parameters(float *p
   }
 }
 
-// One tile on its way through the net.
+// The forward pass, backward pass and update of one tile of rows.
 struct Tile {
   unsigned number;
   char *exchange;
@@ -96,7 +97,8 @@ struct Tile {
   GridBarrier &barrier;
   WeightUpdate lesson;
 
-  // Tiles take turns with two copies, since a slow block may still be reading the last one's.
+  // A whole value or delta. Tiles alternate between two buffers, since a slow block may still be
+  // reading the last one's.
   template <int VALUE, int TAGGED_AT> __device__ Matrix<WIDTH<VALUE>> whole(int offset) const {
     if constexpr (TAGGED_AT)
       return {(Quad *)(shared + TAGGED_AT)};
@@ -112,7 +114,7 @@ struct Tile {
     return whole<VALUE, TAGGED_DELTAS_AT<VALUE>>(ALL_DELTAS_AT<VALUE>);
   }
 
-  // Hands a number of a value or a delta on, and returns it as the others will get it.
+  // Sends a number of a value or a delta, and returns it as the others will get it.
   template <int VALUE, int TAGGED_AT>
   __device__ float send(int offset, unsigned row, unsigned unit, float is) const {
     if constexpr (!TAGGED_AT)
@@ -178,7 +180,7 @@ struct Tile {
     }
   }
 
-  // Quads of a row's logits, and of all the parts of them.
+  // Quads of a row's logits, and of all their partial sums.
   static constexpr int LOGITS = divide_up(OUTPUTS, 4), PARTS = PRODUCERS * LOGITS;
 
   __device__ void send_partial_logits() const {
@@ -214,7 +216,8 @@ struct Tile {
         (Quad *)(shared + GATHERED_AT));
   }
 
-  // By one warp, whose lanes take the outputs, and where those are few, the producers too.
+  // Adds a row's partial logits in one warp, whose lanes take the outputs, and where those are few,
+  // the producers too.
   __device__ void add_up_logits(unsigned mine, float *logits, float *derivatives) const {
     constexpr int ABREAST = LOGITS > 4 ? 32 : LOGITS > 2 ? 16 : 4 * LOGITS, SHARERS = 32 / ABREAST;
     deal<divide_up(OUTPUTS, ABREAST) * ABREAST, ABREAST, 1>(LANE % ABREAST, [&](unsigned c) {
@@ -287,7 +290,7 @@ struct Tile {
     }
   }
 
-  // The weights on both sides of a value's units learn while its deltas cross to the other blocks.
+  // The weights into and out of a value's units are updated while its deltas cross to other blocks.
   template <int VALUE> __device__ void backward() const {
     typedef Part<VALUE> My;
     if constexpr (VALUE > 0) {

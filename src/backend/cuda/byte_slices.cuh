@@ -1,8 +1,7 @@
-// The two products of slices.cuh on tensor cores (bytes.cuh), for a first layer whose inputs are
-// raw bytes. A block has too few units to fill a tile's eight columns, so each of four units takes
-// two: one adds up the floats' high thirds, and the other, in two turns, the rest. The high
-// products are so short that there is seldom anything to round, so the sums stay in the tensor
-// cores.
+// The two matmuls of slices.cuh on tensor cores (bytes.cuh), for a first layer whose inputs are raw
+// bytes. A block has too few units to fill a tile's eight columns, so each of four units takes two:
+// one adds up the floats' high thirds, and the other, in two rounds, the rest. The high products
+// are so short that there is seldom anything to round, so the sums stay in the tensor cores.
 #pragma once
 
 #include "backend/cuda/bytes.cuh"
@@ -13,18 +12,18 @@ constexpr int BYTE_CHUNKS = divide_up(WIDTH<0>, 16), ROW_CHUNKS = divide_up(TILE
 template <bool TRANSPOSED>
 using StagedBytes = ByteOperand<TILE, WIDTH<0>, STAGED_STRIDE, TRANSPOSED>;
 
-// A lane's four terms of its column, for each turn.
+// A lane's four terms of its column, for each round.
 struct alignas(16) Thirds {
   unsigned pairs[2][2];
 };
 
-// The high halves of these are what a number has in a column, for each turn.
+// The high halves of these are what a number has in a column, for each round.
 FORMULA Pair thirds_of(float number, bool rest) {
   const float first = without_bits(number * BYTE_LIFT, rest ? 0xffff0000 : 0);
   return {first, without_bits(first, rest ? 0xffff0000 : ~0u)};
 }
 
-// All the tiles take one turn before the next, which waits for it.
+// All the tiles take one round before the next, which waits for it.
 template <int COUNT, bool TRANSPOSED>
 FORMULA void add_tiles(float (&sums)[COUNT][4], const ByteTile<TRANSPOSED> (&tiles)[COUNT],
                        Thirds thirds) {
@@ -34,7 +33,8 @@ FORMULA void add_tiles(float (&sums)[COUNT][4], const ByteTile<TRANSPOSED> (&til
   });
 }
 
-// A warp takes a part of the inputs for all the rows, and the parts are added up after a barrier.
+// The forward matmul. A warp takes some of the inputs for all the rows, and the warps' partial sums
+// are added after a barrier.
 template <int UNITS, class Epilogue>
 FORMULA void multiply_bytes(const char *rows, float scale, Slice<WIDTH<0>, UNITS> slice,
                             Epilogue epilogue) {
@@ -87,7 +87,7 @@ FORMULA void split_delta(unsigned row, unsigned unit, float delta) {
   put(high, 0, delta * BYTE_LIFT), put(high + 4, 0, rest.at[0]), put(high + 4, 1, rest.at[1]);
 }
 
-// A warp takes a few chunks of the inputs through all the rows.
+// The update's matmul. A warp takes a few chunks of the inputs through all the rows.
 template <int UNITS>
 FORMULA void update_from_bytes(const char *rows, float scale, Slice<WIDTH<0>, UNITS> slice,
                                WeightUpdate lesson) {

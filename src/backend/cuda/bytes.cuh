@@ -1,4 +1,4 @@
-// A warp's products of raw bytes with floats, on tensor cores.
+// A warp's matmuls of raw bytes with floats, on tensor cores.
 //
 // A byte in the low half of a bfloat16 is exactly that many times 2^-133, and a float is exactly
 // the sum of three bfloat16, so no product is rounded. The floats are lifted, to keep the products
@@ -51,13 +51,13 @@ FORMULA float without_bits(float x, unsigned mask = 0xffff0000) {
   return x - __uint_as_float(__float_as_uint(x) & mask);
 }
 
-// A side of a product that is bytes[ROWS][PITCH], with COLUMNS in use.
+// A matmul operand that is bytes[ROWS][PITCH], with COLUMNS in use.
 template <int ROWS, int COLUMNS, int PITCH, bool TURNED_> struct ByteOperand {
   static constexpr bool BYTES = true, TRANSPOSED = TURNED_;
   static constexpr int LINES = TRANSPOSED ? COLUMNS : ROWS, MOST_TILES = TRANSPOSED ? 7 : 4;
   const char *bytes;
 
-  // Those past the end repeat the last.
+  // Rows past the end repeat the last.
   __device__ __forceinline__ ByteTile<TRANSPOSED> tile(int first_line, int first_term) const {
     const int row = (TRANSPOSED ? first_term : first_line) + LANE % 16;
     const int column = TRANSPOSED ? min(first_line, (COLUMNS - 1) / 16 * 16) : first_term;
@@ -67,8 +67,8 @@ template <int ROWS, int COLUMNS, int PITCH, bool TURNED_> struct ByteOperand {
   }
 };
 
-// The Sums of tensor.cuh with bytes down the side, but for BYTE_SCALE. If those are turned, so is
-// the result.
+// The Sums of tensor.cuh with bytes as the Down operand, still to be multiplied by BYTE_SCALE. If
+// the bytes are transposed, so is the result.
 template <int TALL, int WIDE, int RUN, int ROWS, int COLUMNS, int PITCH, bool TRANSPOSED,
           class Across>
 struct Sums<TALL, WIDE, RUN, ByteOperand<ROWS, COLUMNS, PITCH, TRANSPOSED>, Across>

@@ -1,4 +1,5 @@
-/* CUDA as a GpuRuntime, with steps replayed from graphs; and the launches of a resident kernel. */
+/* CUDA as a GpuRuntime, with steps replayed from CUDA graphs; and the launches of a resident
+ * kernel. */
 #include "backend/cuda/card.h"
 
 #include "backend/cuda/modules.h"
@@ -7,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { GRAPH_LAUNCHES = 256 };         /* about as many as the longer graph holds */
+enum { GRAPH_LAUNCHES = 256 };         /* about as many as the longer CUDA graph holds */
 enum { EARLY_LAUNCH_GENERATION = 90 }; /* see entry.cuh */
 
 static Status fill(Gpu *gpu, Offset offset, unsigned char byte, size_t size) {

@@ -1,4 +1,4 @@
-/* A population on an NVIDIA card: its memory, kernels and graphs. */
+/* A population on an NVIDIA card: its memory, kernels and CUDA graphs. */
 #ifndef MN_CARD_H
 #define MN_CARD_H
 
@@ -33,7 +33,7 @@ typedef struct {
   void *stopwatch[2]; /* events before and after a kernel, once one has been timed */
   bool forked;        /* its step uses the side stream */
   DevicePointer memory;
-  Loaded kernels[ALL_KERNELS]; /* those of the walk that have been needed */
+  Loaded kernels[ALL_KERNELS]; /* the walk's that have been needed */
   CudaGraph graphs[2];         /* of many steps, and of one */
   /* For the training rows; and under a population plan, to evaluate rows of the other element. */
   Program programs[2];
@@ -49,7 +49,7 @@ static inline bool has_teams(const Card *card) {
 Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job, Fit *fit,
                       Population **population);
 void mn_card_destroy(Population *population);
-/* Under a plan that gives one member the whole card. */
+/* Runs the members one after another, under a plan that gives each the whole card. */
 Status mn_card_take_turns(Card *card, uint64_t epoch, size_t first, size_t count);
 
 #endif

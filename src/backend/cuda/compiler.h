@@ -15,14 +15,15 @@ typedef struct {
   int target; /* the compute capability to compile for, times ten */
 } Compiler;
 
-/* Finds the newest one that a driver for CUDA `driver_major` can run the code of. Loading NVRTC
+/* Finds the newest NVRTC that a driver for CUDA `driver_major` can run the code of. Loading NVRTC
  * takes longer than most jobs, so the answer is cached for as long as its file is unchanged. */
 Status mn_compiler_find(int driver_major, int generation, Compiler *compiler);
 
 /* The machine code of `source`, which may include the embedded files, for free(). */
 Status mn_compile(const Compiler *compiler, const char *source, void **cubin);
 
-/* The same for several, side by side on the host's cores. Free the cubins even after a failure. */
+/* mn_compile for several, side by side on the host's cores. Free the cubins even after a
+ * failure. */
 Status mn_compile_all(const Compiler *compiler, size_t count, const char *const *sources,
                       void **cubins);
 

@@ -1,4 +1,4 @@
-// Copies from global to shared memory, which go on in the background where the card can.
+// Copies from global to shared memory, which are asynchronous where the card can.
 #pragma once
 
 #include "backend/cuda/warp.cuh"
@@ -29,7 +29,7 @@ FORMULA void finish_copies() {
 #endif
 }
 
-// Calls copy(a piece of a row): a quad if every row's are aligned, and else a float.
+// Calls copy(the widest unit to copy rows in): a quad if every row's are aligned, and else a float.
 template <class Copy> FORMULA void in_pieces(const float *from, int width, Copy copy) {
   if (width % 4 == 0 && (unsigned long)from % 16 == 0)
     copy(Quad{});
@@ -37,7 +37,7 @@ template <class Copy> FORMULA void in_pieces(const float *from, int width, Copy 
     copy(Floats<1>{});
 }
 
-// Asks for the line at an address to be brought as far as the L2 cache.
+// Prefetches the line at an address into the L2 cache.
 FORMULA void prefetch_line(const void *at) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(at));
 }

@@ -28,7 +28,7 @@ static double matmul_slowdown(int generation) {
   return generation == 80 ? 1.5 : generation >= 90 && generation < 110 ? 1 : 2.5;
 }
 
-/* In hertz, and in bytes a second. */
+/* A card's clock in hertz, and its bandwidth in bytes a second. */
 typedef struct {
   double clock, bandwidth;
 } Speeds;
@@ -108,7 +108,7 @@ static const struct {
              {"net-per-thread", "population", mn_fit_per_thread, true},
              {"net-per-block", "population", mn_fit_per_block, true}};
 
-/* Without a population plan, members take turns at steps and are evaluated by the walk. */
+/* Without a population plan, members train one after another and are evaluated by the walk. */
 static Plan describe_plan(size_t variant, const Resident *resident, const Device *device,
                           const Job *job, Plan plan) {
   const Slowdown slow = device->slowdown; /* a resident plan counts the multiprocessors itself */

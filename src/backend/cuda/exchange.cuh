@@ -1,13 +1,13 @@
-// How the blocks of a resident kernel hand things to each other.
+// How the blocks of a resident kernel exchange numbers: as tagged words, or across a grid barrier.
 #pragma once
 
 #include "backend/cuda/shape.cuh"
 
-// ---- A few numbers ----
+// ---- A few numbers, as tagged words ----
 
-// A number travels in one word with a bit that tells its tile from the last one, so its reader
+// A tagged word carries a number with a bit that tells its tile from the last one, so its reader
 // needs no barrier. That bit is the top one of the exponent, which leaves the number all of its
-// digits from 2^-62 to 2^64. Anything larger arrives as NaN. Boxes begin as zeros, and tile 0 sets
+// digits from 2^-62 to 2^64. Anything larger arrives as NaN. Slots begin as zeros, and tile 0 sets
 // the bit.
 typedef unsigned TaggedWord;
 constexpr TaggedWord TAG = 1u << 30, NO_NUMBER = TAG - 1;
@@ -53,8 +53,8 @@ FORMULA Letters look_in(const Letters *boxes) {
   return are;
 }
 
-// The block fills to[count] from the letters that come to boxes(0), boxes(1) and so on, and then
-// waits. They are MOST quads at most, in rows of WIDTH numbers that are padded with zeros.
+// The block fills to[count] from the tagged words that come to slots(0), slots(1) and so on, and
+// then waits. They are MOST quads at most, in rows of WIDTH numbers that are padded with zeros.
 template <int MOST, int WIDTH, class Boxes>
 FORMULA void collect(unsigned tile, unsigned count, Boxes boxes, Quad *to) {
   constexpr int ROUNDS = divide_up(MOST, THREADS), EACH = divide_up(ROUNDS, divide_up(ROUNDS, 4));

@@ -4,8 +4,8 @@
 
 #include "backend/cuda/slices.cuh"
 
-// A tile's raw rows, as a whole matrix for slices.cuh. One gain for all features is left to the
-// sums.
+// A tile's raw rows, as a whole matrix for slices.cuh. A scale that all features share is applied
+// to the sums.
 struct Staged {
   const char *rows;
   const Quad *shifts, *scales;
@@ -69,7 +69,7 @@ struct Feed {
   }
 
   // A block's loads return in order, so one that went as far as the card's memory would hold up the
-  // letters. So the blocks share out asking the rows into the L2 cache first.
+  // tagged words. So the blocks first share out prefetching the rows into the L2 cache.
   __device__ void look_up(unsigned tile) const {
     const int row = THREADS - 1 - THREAD;
     if (row >= TILE || !exists(tile))
@@ -88,7 +88,7 @@ struct Feed {
       prefetch_line(run.weight_at(source));
   }
 
-  // A pace takes a thread longer than a small step can spare, so a warp finds many at once.
+  // One StepParams takes a thread longer than a small step can spare, so a warp finds many at once.
   __device__ void find_step_params(unsigned first_step) const {
     if (THREAD < CACHED_STEPS)
       params(first_step + THREAD) = run.params(first_step + THREAD);

@@ -1,17 +1,18 @@
-// One of a convolution's three products on tensor cores, compiled for its CONV_NAME, CONV_SHAPE and
-// HALO_SHAPE.
+// One of a convolution's three matmuls as an implicit GEMM on tensor cores, compiled for its
+// CONV_NAME, CONV_SHAPE and HALO_SHAPE.
 //
-// A block takes a band of one image into shared memory as a frame (halves.cuh), with its padding
-// spelt out. An octet of the unfolded image is then at the sum of two offsets, one for the window's
-// place and one for the tap and channels, so the warps read the frame as it lies.
+// A block loads a band of one NHWC image into shared memory as a halo tile (halves.cuh), with its
+// padding written out. An octet of the im2col matrix is then at the sum of two offsets, one for the
+// window's place and one for the tap and channels, so the warps read the halo tile as it lies.
 //
-//             the frame holds       lines down           lines across   summed over
+//             the halo tile holds   lines down           lines across   summed over
 //   FORWARD   the image             the result's places  filters        taps and channels
-//   BACKWARD      the result's deltas   the image's places   channels       taps and filters
+//   BACKWARD  the result's deltas   the image's places   channels       taps and filters
 //   UPDATE    the image, and a 1    taps and channels    filters        the places of a few bands
 //
-// Going back is a convolution too: by the weights turned about, over the deltas spread out by the
-// stride. A frame of few channels is folded: each place has all that a row of the window reads.
+// The backward pass is a convolution too: by the weights rotated 180 degrees, over the deltas
+// dilated by the stride. A halo tile of few channels is folded: each place has all that a row of
+// the window reads.
 #pragma once
 
 #include "backend/gpu/pooled.cl"
@@ -26,9 +27,9 @@ constexpr int SIZE_X = HALO.folded ? 1 : CONV.window.size_x, TAPS = CONV.window.
 constexpr int OCTETS = divide_up(HALO.deep, 8), PATCH = TAPS * OCTETS; // at a place; in a window
 constexpr int PLACES = HALO.band * HALO.across, BANDS = divide_up(HALO.down, HALO.band);
 constexpr int CHUNKS = divide_up(KIND == UPDATE ? PLACES : 8 * PATCH, 16); // of the terms
-constexpr int WIDTH = KIND == BACKWARD ? CHANNELS : FILTERS;               // of the whole product
+constexpr int WIDTH = KIND == BACKWARD ? CHANNELS : FILTERS;               // of the whole matmul
 
-// The frame, and after it the product's other side, which has zeros for the terms past the end.
+// The halo tile, and after it the other operand, which has zeros for the terms past the end.
 typedef Splitter<HALO.height * HALO.width, OCTETS + (KIND == UPDATE), THREADS> Framed;
 typedef Splitter<KIND == FORWARD ? CONV.wide : 16 * CHUNKS,
                  KIND == FORWARD ? 2 * CHUNKS : CONV.wide / 8, THREADS>
@@ -46,7 +47,7 @@ FORMULA unsigned patch_offset(unsigned octet) {
   return (tap / SIZE_X * HALO.width + tap % SIZE_X) * Framed::PITCH + octet % OCTETS;
 }
 
-// ---- What is taken in ----
+// ---- Loading the operands ----
 
 FORMULA Octet image_octet(PARAMETERS, unsigned row, unsigned band, unsigned place, unsigned octet) {
   constexpr int LINE = CONV.window.width * CHANNELS, STEP = HALO.folded ? CONV.window.stride_x : 1;
@@ -61,7 +62,7 @@ FORMULA Octet image_octet(PARAMETERS, unsigned row, unsigned band, unsigned plac
   return is;
 }
 
-// Zeros for a place of -1.
+// The deltas of eight filters at a place; zeros for a place of -1.
 FORMULA Octet delta_octet(PARAMETERS, unsigned row, int place, unsigned filter) {
   const Address is = locate_delta(CONV, row, place, filter);
   const auto there = [&](unsigned i) { return place >= 0 && filter + i < FILTERS; };
@@ -83,7 +84,8 @@ FORMULA Octet weight_octet(PARAMETERS, unsigned filter, unsigned tap, unsigned f
                     [&](unsigned i) { return filter < FILTERS && tap < TAPS && first + i < DEEP; });
 }
 
-// Waits before it writes over the sides, and after. Returns the scale of their products.
+// Loads both operands into shared memory, with a barrier before and after it overwrites them.
+// Returns the scale of their products.
 FORMULA float take_sides(PARAMETERS, unsigned row, unsigned band, unsigned left) {
   Framed halo;
   Other other;
@@ -120,8 +122,8 @@ FORMULA float take_sides(PARAMETERS, unsigned row, unsigned band, unsigned left)
 
 // ---- The sums ----
 
-// A warp's tiles, from lines `top` and `left` of the block's. Lines and terms past the frame's end
-// repeat its last.
+// A warp's tiles, from lines `top` and `left` of the block's. Lines and terms past the halo tile's
+// end repeat its last.
 template <int TALL, int WIDE> struct HaloPatch {
   unsigned top, left;
   float sums[TALL][WIDE][4];
@@ -173,7 +175,8 @@ FORMULA unsigned staged_line(unsigned line) {
          x % CONV.pool.size_x;
 }
 
-// Over the bands from `first` to `end`, counted through the batch. The sums replace the sides.
+// Sums over the bands from `first` to `end`, counted through the batch. The sums replace the
+// operands in shared memory.
 FORMULA void find_sums(PARAMETERS, unsigned first, unsigned end, unsigned top, unsigned left) {
   constexpr int TALL = HALO.patch_tall, WIDE = HALO.patch_wide;
   constexpr int ACROSS = CONV.wide / (8 * WIDE), PATCHES = CONV.tall / (16 * TALL) * ACROSS;
@@ -199,11 +202,11 @@ FORMULA void find_sums(PARAMETERS, unsigned first, unsigned end, unsigned top, u
   __syncthreads();
 }
 
-// ---- What becomes of them ----
+// ---- The epilogues ----
 
 constexpr int COLUMNS = CONV.wide < WIDTH ? CONV.wide : WIDTH; // that a tile may have in use
 
-// A thread keeps to one filter, whose bias is on its way while the sums are found.
+// A thread keeps to one filter, whose bias is in flight while the sums are found.
 FORMULA void go_forward(PARAMETERS, unsigned number, unsigned left) {
   constexpr int AREA = CONV.pool.size_y * CONV.pool.size_x, WINDOWS = divide_up(PLACES, AREA);
   constexpr int ALL = HALO.down * HALO.across / AREA, LINES = THREADS / COLUMNS;
@@ -247,7 +250,8 @@ FORMULA void go_back(PARAMETERS, unsigned number, unsigned left) {
   }
 }
 
-// The lines of the sums are padded to octets, and those of the partial gradients are not.
+// Stores a split's partial gradients. The lines of the sums are padded to octets, and those of the
+// gradients are not.
 FORMULA void update_epilogue(PARAMETERS, unsigned split, unsigned top, unsigned left) {
   constexpr int FAN_IN = TAPS * HALO.deep;
   float *partials =

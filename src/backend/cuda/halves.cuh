@@ -1,5 +1,5 @@
 // Matrices that are split into half-precision floats once, on their way into shared memory, so that
-// a product over them is little but tensor-core instructions, and as accurate as float32.
+// a matmul over them is little but tensor-core instructions, and as accurate as float32.
 //
 // A matrix is scaled by the power of two that brings its largest number near the top of the halves'
 // range. Each number is then a high half plus a low one, to 22 bits or to 2^-39 of that largest.
@@ -59,7 +59,7 @@ template <int ROWS, int OCTETS, int THREADS> struct Splitter {
     });
   }
 
-  // Of the warp's. It passes over NaN, which stays NaN.
+  // The largest magnitude that the warp holds. It passes over NaN, which stays NaN.
   __device__ __forceinline__ float largest() const {
     float most[2] = {};
     unrolled<8 * ROUNDS>(

@@ -1,5 +1,5 @@
-// What becomes of a row of the last value: its deltas in a step, or its verdict. LANES neighbouring
-// threads share the row, and every thread of their warp makes the call.
+// The loss of one row of the last value: its deltas in a step, or its row metrics. LANES
+// neighbouring threads share the row, and every thread of their warp makes the call.
 #pragma once
 
 #include "backend/cuda/run.cuh"
@@ -35,7 +35,7 @@ template <int LANES> struct LastRow {
     return SOFTMAX ? real_divide(softmax_term(values[o], top), total) : values[o];
   }
 
-  // Calls emit(output, d loss / d value). `targets` are raw.
+  // Calls emit(output, d loss / d value), through any softmax gradient. `targets` are raw.
   template <class Emit>
   __device__ __forceinline__ void find_deltas(const Run &run, int label, const float *targets,
                                               float loss_weight, Emit emit) const {
@@ -56,7 +56,7 @@ template <int LANES> struct LastRow {
     });
   }
 
-  // For the first of the lanes. `label` is 0 if the rows have none.
+  // The row's metrics, in its first lane. `label` is 0 if the rows have none.
   __device__ __forceinline__ RowMetrics scored(const Run &run, int label,
                                                const float *targets) const {
     RowMetrics is = {0, 0, 0, label};

@@ -46,7 +46,7 @@ static Status load(const void *cubin, const char *name, size_t threads, size_t s
               (int)shared_bytes);
 }
 
-/* The program, which takes longest, and then the kernels from the last, for the same reason. */
+/* What to compile, slowest first: the program, and then the kernels from the last. */
 typedef struct {
   Source *sources;
   const char **texts;

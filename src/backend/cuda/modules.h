@@ -5,14 +5,14 @@
 #include "backend/cuda/card.h"
 #include "backend/gpu/convs.h"
 
-/* Any of these may be missing. */
+/* The kernels to load. Any field may be empty. */
 typedef struct {
   Program *program;
   const OpList *lists[2];
   bool keep;
 } Wanted;
 
-/* Both in the card's context. */
+/* Call both in the card's context. */
 Status mn_card_load(Card *card, Wanted wanted);
 void mn_card_unload(Card *card);
 

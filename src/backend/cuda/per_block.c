@@ -41,7 +41,7 @@ static void lay_out_rows(Tiling *shape, const Job *job) {
 static double estimate(const Tiling *shape, const Job *job) {
   const double matmul = 1 / 450.0, number = 0.2, phase = 600;
   const double spilt =
-      shape->block.arrays_on_chip ? 0.1 : 0.22; /* products wait for spilt weights */
+      shape->block.arrays_on_chip ? 0.1 : 0.22; /* matmuls wait for spilt weights */
   const DenseNet *net = &shape->block.net;
   size_t tiles = divide_up(job->batch, shape->block.tile),
          rows = tiles * round_up(shape->block.tile, 16);
@@ -62,7 +62,7 @@ static double estimate(const Tiling *shape, const Job *job) {
   return work * (double)shape->blocks + (double)(tiles * (2 * net->layers + 3)) * phase;
 }
 
-/* Whether the rows fit at all. */
+/* Fills shared memory with a tile and as many arrays as fit. False if the tile does not. */
 static bool fill(Tiling *shape, const Device *device, const Job *job) {
   size_t room =
       (device->block_memory + BLOCK_OVERHEAD) / shape->blocks - BLOCK_OVERHEAD - sizeof(TeamState);
@@ -78,7 +78,7 @@ static bool fill(Tiling *shape, const Device *device, const Job *job) {
   return true;
 }
 
-/* Leaves `blocks` at 0 if nothing fits. */
+/* The quickest tiling, with `blocks` at 0 if nothing fits. */
 static Tiling choose(const Tiling *padded, const Device *device, const Job *job) {
   Tiling best = *padded;
   double least = INFINITY;

@@ -1,7 +1,7 @@
 // The population plan for dense nets of any size: a net to a block. A batch goes through in tiles
 // of rows, whose values and deltas stay in shared memory, with one barrier for each layer each way.
-// Every product is the whole block's (block_matmul.cuh), and a layer learns while the deltas pass
-// through the one below it.
+// Every matmul is the whole block's (block_matmul.cuh), and a layer is updated while the deltas
+// pass through the one below it.
 //
 // The block works on padded copies of the parameters, their moments and, if a batch has several
 // tiles, their gradients. As many of those arrays as fit are in shared memory too, and the rest
@@ -68,7 +68,8 @@ struct ParameterPair {
   Pair state[STATE_ARRAYS + (TILES > 1)]; // the gradients come last
 };
 
-// A tile of rows on its way through the net. Those past the end of the batch repeat its first.
+// The forward and backward passes of a tile of rows. Rows past the end of the batch repeat its
+// first.
 template <bool TRAINING> struct Pass : Forward<TRAINING> {
   using Forward<TRAINING>::run, Forward<TRAINING>::arrays;
   using Forward<TRAINING>::params, Forward<TRAINING>::first_row;
@@ -132,8 +133,8 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
     return are;
   }
 
-  // They take this tile's part of their gradients, and after the batch's last tile their step. The
-  // second is padding, and stays zero, unless `both`.
+  // Adds this tile's part to two parameters' gradients, and after the batch's last tile applies the
+  // optimiser. The second is padding, and stays zero, unless `both`.
   __device__ __forceinline__ void update_pair(unsigned at, ParameterPair are, Pair sums,
                                               bool both) const {
     unrolled<2 * (TILES > 1)>([&](int i) { sums.at[i] += are.state[STATE_ARRAYS].at[i]; });
@@ -201,7 +202,8 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
       update_vector<VALUE, false>(BIASES_AT<VALUE>, WARPS - 1 - turn);
   }
 
-  // The deltas of VALUE are ready. Its weights must not learn until those have passed through them.
+  // The backward pass from the deltas of VALUE, whose weights are updated only after the deltas
+  // have passed through them.
   template <int VALUE = LAYERS> __device__ __forceinline__ void backward() const {
     const auto derivatives = [](unsigned row, unsigned unit) {
       return *(const Pair *)(deltas<VALUE - 1>() + row * PITCH<VALUE - 1> + unit);
@@ -257,7 +259,8 @@ struct Team {
     for_each_parameter<ARRAYS>(arrays, to, [](float &plain, float padded) { plain = padded; });
   }
 
-  // The last threads look the next tile's rows up, and call for them, while this one goes forward.
+  // The last threads look the next tile's rows up, and prefetch them, during this one's forward
+  // pass.
   __device__ __forceinline__ void take_steps(Key epoch, unsigned first, unsigned count) const {
     const unsigned row = THREADS - 1 - THREAD;
     if (THREAD == 0)
@@ -267,7 +270,7 @@ struct Team {
       SOURCES[row] = run.source(0, row);
 #pragma unroll 1
     for (unsigned step = 0; step < count; step++) {
-      if (step % CACHED_STEPS == 0) { // a pace takes a thread longer than a small step can spare
+      if (step % CACHED_STEPS == 0) { // StepParams are too slow to find at each small step
         if (THREAD < CACHED_STEPS)
           block_state.step_params[THREAD] = run.params(step + THREAD);
         __syncthreads();
@@ -289,7 +292,7 @@ struct Team {
     }
   }
 
-  // No tile spans two pieces, so that a call may begin at any piece.
+  // No tile spans two METRIC_BLOCKs of rows, so that a call may begin at any of those.
   __device__ __forceinline__ MetricSums score(const unsigned *list, unsigned first, unsigned count,
                                               MetricSums before) const {
     __syncthreads();

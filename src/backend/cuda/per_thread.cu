@@ -11,7 +11,7 @@ constexpr int count_numbers(int values) {
 }
 template <int VALUE> constexpr int START = count_numbers(VALUE);
 
-// One row on its way through the net.
+// The forward and backward passes of one row.
 template <bool TRAINING> struct Row {
   const float *parameters;
   const StepParams &params;

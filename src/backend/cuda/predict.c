@@ -61,7 +61,8 @@ static Status launch(Gpu *gpu, const Dataset *data, size_t first, size_t rows) {
   return ON_CARD(card->device.index, start(card, data, first, rows));
 }
 
-/* The choice follows from the net alone, so that a row's bits do not depend on its company. */
+/* The choice follows from the net alone, so that a row's bits do not depend on the rows beside
+ * it. */
 Status mn_cuda_predict(Population *population, const Dataset *data, size_t first, size_t count,
                        float *outputs) {
   Card *card = (Card *)population;

@@ -1,6 +1,6 @@
 // Prediction for a dense net that fits in one block's shared memory. Every block copies all the
-// weights once, and then takes its share of the rows through in tiles, so nothing but the inputs
-// and the outputs crosses to global memory. The outputs go where a run's exchange would be.
+// weights once, and then takes its part of the rows through in tiles, so nothing but the inputs and
+// the outputs crosses to global memory. The outputs go where a run's exchange would be.
 #include "backend/gpu/dialect.h"
 
 #include "backend/cuda/block_net.cuh"
@@ -48,7 +48,7 @@ struct Tile {
       });
   }
 
-  // From a value on. At the end it waits for copies too.
+  // The forward pass from VALUE on. At the end it waits for copies too.
   template <int VALUE> __device__ __forceinline__ void go_on() const {
     if constexpr (VALUE <= LAYERS)
       make<VALUE>();

@@ -1,5 +1,4 @@
-/* Prediction on a card: in one kernel for a dense net that fits in a block, and else by the walk.
- */
+/* Prediction on a card: in one kernel for a dense net that fits in a block, or by the walk. */
 #ifndef MN_CUDA_PREDICT_H
 #define MN_CUDA_PREDICT_H
 

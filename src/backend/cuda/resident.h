@@ -32,7 +32,7 @@ typedef const char *Fit(const Device *device, const Job *job, Resident *resident
 Fit mn_fit_by_units, mn_fit_by_rows, mn_fit_per_thread, mn_fit_per_block;
 Fit mn_fit_predictor; /* which needs only the element of the job's training rows */
 
-/* ---- What they have in common ---- */
+/* ---- What the resident plans have in common ---- */
 
 typedef size_t EachValue[RESIDENT_VALUES + 1];
 

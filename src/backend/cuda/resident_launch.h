@@ -7,7 +7,7 @@
 enum {
   BARRIER_BYTES = 128, /* the exchange begins with the barrier's counter, on a line of its own */
   RING = 4,            /* by units: tiles whose row numbers, labels and weights a block holds */
-  CACHED_STEPS = 32,   /* steps whose paces are worked out together */
+  CACHED_STEPS = 32,   /* steps whose StepParams are worked out together */
   PASS_ROWS = 4,       /* by rows: how many a block takes through the net together */
 };
 

@@ -1,5 +1,5 @@
-// The operations of math/rowwise.h, for the kernels in which a block holds whole rows. LANES
-// neighbouring threads share a row, and every thread of their warp makes the call.
+// Skip connections and layernorm (math/rowwise.h), for the kernels in which a block holds whole
+// rows. LANES neighbouring threads share a row, and every thread of their warp makes the call.
 #pragma once
 
 #include "backend/cuda/shape.cuh"
@@ -8,7 +8,7 @@
 template <int VALUE> struct RowOperands {
   const float *in, *other, *deltas, *weights, *biases;
 
-  // Calls emit(unit, the sum before the epilogue), or going BACKWARDS emit(unit, d loss / d in).
+  // Calls emit(unit, the sum before the epilogue), or if BACKWARDS emit(unit, d loss / d in).
   template <int LANES, bool BACKWARDS, class Emit>
   __device__ __forceinline__ void compute(Emit emit) const {
     constexpr int KIND = ROWWISE_FORMULA<VALUE>;

@@ -4,13 +4,13 @@
 #include "backend/cuda/copies.cuh"
 #include "backend/cuda/shape.cuh"
 
-// From memory that the kernel does not write.
+// Loads a quad from memory that the kernel does not write.
 FORMULA Quad load_quad(const char *quads, unsigned index) {
   const float4 four = __ldg((const float4 *)quads + index);
   return {four.x, four.y, four.z, four.w};
 }
 
-// Steps are counted from the start of the launch.
+// A member's run of steps, which are counted from the start of the launch.
 struct Run {
   char *memory;
   const char *data;
@@ -84,14 +84,14 @@ struct Run {
     });
     return four;
   }
-  // Asks for a row to be brought as far as the L2 cache.
+  // Prefetches a row into the L2 cache.
   __device__ void prefetch(unsigned source) const {
     for (int at = 0; at < ROW_BYTES + 112; at += 128)
       prefetch_line(raw(source) + min(at, ROW_BYTES - 1));
   }
 
-  // A batch's total weight is known only once all its rows are in. So a weighted row's share is
-  // its weight, and the gradients are divided by the total.
+  // A batch's total weight is known only once all its rows are in. So a weighted row's loss is
+  // scaled by its own weight, and the gradients are divided by the total.
   __device__ float loss_weight(unsigned step, float weight) const {
     if (WEIGHTED)
       return weight;

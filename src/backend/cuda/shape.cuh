@@ -47,7 +47,7 @@ constexpr bool has_dropout(int value = 0) {
   return DROPOUT_LIST[value] || (value < LAYERS && has_dropout(value + 1));
 }
 
-// `row` is counted from the start of the batch.
+// The epilogue of one unit's sum. `row` is counted from the start of the batch.
 template <int VALUE, bool TRAINING = true>
 FORMULA Activated unit_epilogue(const StepParams &params, unsigned row, unsigned unit, float sum) {
   Epilogue epilogue = {ACTIVATION<VALUE>, __int_as_float(SLOPE<VALUE>),

@@ -1,9 +1,9 @@
-// The arithmetic of by_units.cu. A block owns a few units of a layer, and meets the rest of
-// the net only in two ways, each between a whole matrix [TILE][K] and a slice of weights
-// [K][UNITS]:
+// The matmuls of by_units.cu. A block owns a few units of a layer, and meets the rest of the net
+// only in two ways, each between a whole matrix [TILE][K] and a slice of weights [K][UNITS]:
 //
-//   multiply   own[row][unit]  = the sum over k of whole[row][k] * slice[k][unit]
-//   learn      slice[k][unit] steps against the sum over rows of whole[row][k] * own[row][unit]
+//   multiply      own[row][unit] = the sum over k of whole[row][k] * slice[k][unit]
+//   apply_update  the gradient of slice[k][unit] = the sum over rows of
+//                 whole[row][k] * own[row][unit]
 //
 // Both take four columns of the whole matrix, a quad, and up to four units at a time.
 #pragma once
@@ -58,14 +58,14 @@ template <int K> struct Matrix {
   }
 };
 
-// What a tile does with the gradients that it finds.
+// Accumulates a tile's gradients, and after the batch's last tile applies the optimiser.
 struct WeightUpdate {
   const StepParams &params;
   bool last;    // of its batch's tiles
   float weight; // of the batch's rows so far, if they have weights
 
   // For each i below COUNT that is there(i), the parameter at(i) gets gradient(i). `distance` is
-  // the size of their array. All are read before any is written, so that their steps can overlap.
+  // the size of their array. All are read before any is written, so that their updates can overlap.
   template <int COUNT, class There, class At, class Gradient>
   __device__ void apply_all(int distance, There there, At at, Gradient gradient) const {
     Parameter are[COUNT] = {};
@@ -101,7 +101,7 @@ struct WeightUpdate {
 constexpr int ROWS_PER_WARP = divide_up(TILE, WARPS);
 constexpr int MULTIPLYING_WARPS = divide_up(TILE, ROWS_PER_WARP);
 
-// A warp takes a few rows and its lanes share out the quads. Calls finish(row, unit, sum).
+// A warp takes a few rows and its lanes share out the quads. Calls epilogue(row, unit, sum).
 template <class Whole, int K, int UNITS, class Epilogue>
 FORMULA void multiply(Whole whole, Slice<K, UNITS> slice, Epilogue epilogue) {
   typedef Slice<K, UNITS> Shape;
@@ -139,8 +139,8 @@ template <int PACK> FORMULA void add_matmuls(float *sums, Quad inputs, Floats<PA
 }
 
 // A warp takes eight quads, and its four quarters take every fourth row. Tasks are dealt from
-// `first_warp` on, so that a second job can go to the warps that the first leaves idle.
-// The order of a sum does not depend on which side of the product is the whole one.
+// `first_warp` on, so that a second job can go to the warps that the first leaves idle. The order
+// of a sum does not depend on which operand is the whole one.
 template <class Whole, int K, int UNITS>
 FORMULA void apply_update(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, WeightUpdate lesson,
                           int first_warp) {
@@ -163,7 +163,7 @@ FORMULA void apply_update(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, We
   });
 }
 
-// The same where there are only a few quads: a warp takes one, from the last warp down, and its
+// apply_update where there are only a few quads: a warp takes one, from the last warp down, and its
 // lanes share out the rows. The order differs, so it is not for weights that have two copies.
 template <int K, int UNITS>
 FORMULA void update_narrow(Matrix<K> whole, Own<UNITS> own, Slice<K, UNITS> slice,

@@ -25,8 +25,8 @@ constexpr int STAGED_STRIDE = SHAPE_staged_stride;
 constexpr int RING_AT = SHAPE_ring_at; // [RING][TILE] row numbers, then labels, then weights
 constexpr int STEP_PARAMS_AT = SHAPE_step_params_at; // [2 * CACHED_STEPS]
 constexpr int TARGETS_AT = SHAPE_targets_at;         // [2][own row][output], raw
-constexpr int GATHERED_AT = SHAPE_gathered_at;       // [own row][producer][output] parts of logits
-constexpr int LOGITS_AT = SHAPE_logits_at;           // [own row][output], and then their gates
+constexpr int GATHERED_AT = SHAPE_gathered_at;       // [own row][producer][output] partial logits
+constexpr int LOGITS_AT = SHAPE_logits_at;           // [own row][output], and then derivatives
 constexpr int PARTS_AT = SHAPE_parts_at, THIRDS_AT = SHAPE_thirds_at; // for byte_slices.cuh
 FOR_EACH_VALUE(VALUES_AT, SHAPE_values_at);                           // the block's own units of it
 FOR_EACH_VALUE(DELTAS_AT, SHAPE_deltas_at);                           // and of its delta
@@ -34,12 +34,12 @@ FOR_EACH_VALUE(FORWARD_AT, SHAPE_forward_at); // the weights into those units
 FOR_EACH_VALUE(BACK_AT, SHAPE_back_at);       // the weights out of them
 FOR_EACH_VALUE(BIASES_AT, SHAPE_biases_at);
 
-// If these are not 0, all of the value or delta comes in letters, to be put here as [TILE][width].
+// Where a value or a delta that comes as tagged words is put, as [TILE][width]; else 0.
 FOR_EACH_VALUE(TAGGED_VALUES_AT, SHAPE_tagged_values_at);
 FOR_EACH_VALUE(TAGGED_DELTAS_AT, SHAPE_tagged_deltas_at);
 
 // Offsets in the exchange.
-constexpr int PARTIALS_AT = SHAPE_partials_at; // [TILE][producer][output] letters
+constexpr int PARTIALS_AT = SHAPE_partials_at; // [TILE][producer][output] tagged words
 FOR_EACH_VALUE(ALL_VALUES_AT,
-               SHAPE_all_values_at); // [2][TILE][width] floats, or letters in the first
+               SHAPE_all_values_at); // [2][TILE][width] floats, or tagged words in the first
 FOR_EACH_VALUE(ALL_DELTAS_AT, SHAPE_all_deltas_at);

@@ -4,7 +4,7 @@
 //
 //   Team(memory, data, is, spill, index)  takes the member's state in
 //   take_steps(epoch, first, count)
-//   score(list, first, count, tally)      adds the rows list[first...], or first... with no list
+//   score(list, first, count, metrics)    adds the rows list[first...], or first... with no list
 //   store<ARRAYS>(to, stride)             writes out the parameters, and then any moments
 #pragma once
 
@@ -21,7 +21,7 @@ FORMULA MetricSums score_part(Team &team, int take, unsigned first, unsigned mos
                     first < rows ? min(most, rows - first) : 0, metrics);
 }
 
-// A member's part in a launch.
+// One member's task in a launch: steps, epochs with early stopping, scoring or a copy.
 struct Share {
   char *memory;
   const char *data;

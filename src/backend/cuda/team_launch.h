@@ -12,7 +12,7 @@ typedef struct {
   GpuRows data;
   Offset members, state, kept, spill; /* each has an entry for every member, */
   Offset chosen;                      /* as have the flags of those that take part, */
-  Offset reports; /* and the MetricSums or EarlyStopState that the task moves on */
+  Offset reports; /* and the MetricSums or EarlyStopState that the task updates */
   unsigned long epoch;
   unsigned member_count;
   unsigned first, count; /* steps, epochs or rows */

@@ -31,7 +31,7 @@ static Status launch(Card *card, const Dataset *data, TeamRun run) {
   return ON_CARD(card->device.index, start(card, data, run));
 }
 
-/* Takes a report of `size` bytes for each member there and back. */
+/* Launches with a report of `size` bytes for each member, which is uploaded and read back. */
 static Status launch_with(Card *card, const Dataset *data, TeamRun run, void *reports,
                           size_t size) {
   Gpu *gpu = &card->gpu;

@@ -1,4 +1,4 @@
-// A warp's matrix products on tensor cores, as accurate as float32.
+// A warp's matmuls on tensor cores, as accurate as float32.
 //
 // A tensor core reads 11 bits of each number. So a float is split into a high and a low part, and
 // three of their four products are added. Tensor cores also round toward zero, so they only ever
@@ -8,8 +8,7 @@
 #include "backend/cuda/warp.cuh"
 
 // Four neighbouring lanes hold one line's 16 terms. Each has four of them, in runs of RUN. The
-// order does not matter so long as both sides of a product agree, so it is chosen to suit their
-// loads.
+// order does not matter so long as both operands agree, so it is chosen to suit their loads.
 template <int RUN> FORMULA int term_of(int slot) {
   return RUN * (LANE % 4) + slot % RUN + slot / RUN * 4 * RUN;
 }
@@ -18,7 +17,7 @@ struct Terms {
   unsigned high[4], low[4];
 };
 
-// One side of a product: LINES lines of terms, which are a matrix's rows, or if it is TRANSPOSED
+// One operand of a matmul: LINES lines of terms, which are a matrix's rows, or if it is TRANSPOSED
 // its columns. Its padding, up to a multiple of 8 terms or of 16 for a RUN of 4, is zero.
 template <int LINES_, int PITCH, bool TRANSPOSED, bool FAR_ = false> struct Operand {
   static constexpr bool BYTES = false, FAR = FAR_;     // in global memory
@@ -72,7 +71,7 @@ FORMULA void add_terms(float *sums, const unsigned *upper, const unsigned *lower
       : "r"(upper[0]), "r"(lower[0]), "r"(upper[1]), "r"(lower[1]), "r"(column[0]), "r"(column[1]));
 }
 
-// A warp's WIDE times 8 lines of one side, from `left_` on.
+// A warp's WIDE times 8 lines of the Across operand, from `left_` on.
 template <int WIDE, int RUN, class Across> struct SumsAcross {
   int left; // the first of this lane's sums
   const float *columns[WIDE];
@@ -96,8 +95,8 @@ template <int WIDE, int RUN, class Across> struct SumsAcross {
   }
 };
 
-// A warp's patch of a product: TALL by WIDE tiles of 16 by 8 sums, from line `top` of one side and
-// line `left` of the other.
+// A warp's patch of a matmul: TALL by WIDE tiles of 16 by 8 sums, from line `top` of the Down
+// operand and line `left` of the Across one.
 template <int TALL, int WIDE, int RUN, class Down, class Across>
 struct Sums : SumsAcross<WIDE, RUN, Across> {
   using SumsAcross<WIDE, RUN, Across>::left, SumsAcross<WIDE, RUN, Across>::columns;
@@ -112,7 +111,7 @@ struct Sums : SumsAcross<WIDE, RUN, Across> {
     unrolled<2 * TALL>([&](int i) { rows[i] = down.template start<RUN>(top + 8 * i); });
   }
 
-  // For when both sides have moved by so many numbers.
+  // Moves both operands on by `distance` floats.
   __device__ __forceinline__ void move_by(int distance) {
     unrolled<2 * TALL>([&](int i) { rows[i] += distance; });
     unrolled<WIDE>([&](int j) { columns[j] += distance; });

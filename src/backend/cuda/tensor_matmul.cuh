@@ -1,7 +1,7 @@
-// A dense layer's three products on tensor cores, in place of the larger tiles of product.cl.
+// A dense layer's three matmuls on tensor cores, in place of the larger tiles of gpu/matmul.cl.
 //
 // A block owns a square tile of the result, and each warp a patch of it. Where there are fewer
-// patches than warps, the warps form slices that share out the depth. Both sides pass through
+// patches than warps, the warps form slices that share out the depth. Both operands pass through
 // shared memory a chunk of depth at a time, while the next chunk is being copied in beside it.
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "backend/cuda/copies.cuh"
 #include "backend/cuda/tensor.cuh"
 
-// One side of the product: `count` lines, stored as [count][depth], or if TRANSPOSED as
+// One operand in global memory: `count` lines, stored as [count][depth], or if TRANSPOSED as
 // [depth][count].
 template <int TILE, bool TRANSPOSED> struct Factor {
   static constexpr int DEEP = TENSOR_CHUNK / TILE, PITCH = TRANSPOSED ? TILE + 4 : DEEP + 8;
@@ -89,8 +89,8 @@ template <int KIND, int TILE> struct TensorMatmul {
     __syncthreads();
   }
 
-  // Calls finish(line, column, sum, fetch(line, column)) for those of the tile that there are. A
-  // few fetches are on their way before the first finish.
+  // Calls epilogue(line, column, sum, fetch(line, column)) for each sum of the tile that is in
+  // range. A few fetches are in flight before the first epilogue.
   template <class Fetch, class Epilogue>
   __device__ __forceinline__ void for_each_sum(Fetch fetch, Epilogue epilogue) const {
     const int column = across.first_line + (unsigned)THREAD % TILE;

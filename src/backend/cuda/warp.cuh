@@ -13,7 +13,7 @@ constexpr int divide_up(int a, int b) {
   return (a + b - 1) / b;
 }
 
-// Through 2^23, whose low bits it becomes: that is faster than a conversion.
+// A word's byte as a float. Making it the low bits of 2^23 is faster than a conversion.
 FORMULA float byte_of(unsigned word, int index) {
   return __uint_as_float(__byte_perm(word, 0x4b000000, 0x7440 + index)) - 0x1p23f;
 }
@@ -25,8 +25,9 @@ template <int COUNT, class Work> FORMULA void unrolled(Work work) {
     work(i);
 }
 
-// Deals COUNT items out among WORKERS, and calls work(item) for those of `worker`. A constant
-// number of rounds keeps the code short: a step is too brief to wait for instructions from L2.
+// A strided loop: deals COUNT items out among WORKERS, and calls work(item) for those of `worker`.
+// A constant number of rounds keeps the code short: a step is too brief to wait for instructions
+// from L2.
 template <int COUNT, int WORKERS, int UNROLLED = 4, class Work>
 FORMULA void deal(int worker, Work work) {
   constexpr int ROUNDS = divide_up(COUNT, WORKERS);
@@ -43,7 +44,7 @@ FORMULA float from_lane_across(float value, int distance) {
   return __shfl_xor_sync(~0u, value, distance);
 }
 
-// Over the first COUNT lanes, which all get the result; the next ones must hold a neutral value.
+// Reduces the first COUNT lanes, which all get the result; the next ones must hold a neutral value.
 template <int COUNT = 32> FORMULA float warp_sum(float value) {
 #pragma unroll
   for (int distance = 1; distance < COUNT && distance < 32; distance *= 2)

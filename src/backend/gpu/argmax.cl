@@ -1,9 +1,9 @@
-/* A convolution going back under ReLU and a joined max-pool. Part of conv.cl.
+/* A convolution's sparse backward pass under ReLU and a fused max-pool. Part of conv.cl.
  *
- * Only the winner of each window has a delta, and many winners have none. A group has a square of
- * one image, and each of its teams one window at a time. The team marks the deltas that are not
- * zero as bits in local memory, and visits just those, in order. Its lanes take neighbouring
- * channels and all go the same way. */
+ * Only the argmax of each pool window has a delta, and ReLU makes many of those zero. A group owns
+ * a square of one image's input deltas, and each of its teams one window at a time. The team marks
+ * the non-zero deltas as bits in local memory, and visits just those, in order. Its lanes take
+ * neighbouring channels and never diverge. */
 
 enum {
   TEAMS = GROUP_SIZE / TEAM_LANES,
@@ -31,7 +31,7 @@ FORMULA Windows windows_over(int start, int size, int stride, int pad, int pool_
   return windows;
 }
 
-/* Adds to `patch` what some filters of one window send back to a channel. */
+/* Adds to `patch` one channel's input gradients from some filters of one window. */
 FORMULA void send_back(const Conv conv, GLOBAL const float *weights, LOCAL const float *deltas,
                        LOCAL const unsigned *marks, int patch_width, float *patch) {
   const Window window = conv.window;
@@ -74,7 +74,7 @@ FORMULA void backward_from_argmax(PARAMETERS, const Conv conv, LOCAL float *stag
   GLOBAL const float *weights = MINE(float, state) + op.weights + min(channel, channels - 1);
   LOCAL float *sums = stage + lane; /* [SQUARE][SQUARE][TEAM_LANES] */
   LOCAL float *deltas = stage + SQUARE * SQUARE * TEAM_LANES + team * (BACK_FILTERS + TEAM_LANES);
-  LOCAL unsigned *marks = (LOCAL unsigned *)deltas + BACK_FILTERS; /* [winner][BACK_WORDS] */
+  LOCAL unsigned *marks = (LOCAL unsigned *)deltas + BACK_FILTERS; /* [argmax][BACK_WORDS] */
 #pragma unroll
   for (int pixel = 0; pixel < SQUARE * SQUARE; pixel += TEAMS)
     sums[(pixel + team) * TEAM_LANES] = 0;
@@ -107,7 +107,7 @@ FORMULA void backward_from_argmax(PARAMETERS, const Conv conv, LOCAL float *stag
       BARRIER();
     }
 
-    /* Patches overlap, so they are added in turns: those of one turn are far enough apart. */
+    /* Patches overlap, so they are added in phases: those of one phase are far enough apart. */
     const unsigned turns_y = (ys.reach + ys.step - 1) / ys.step,
                    turns_x = (xs.reach + xs.step - 1) / xs.step;
     const int patch_top = y * ys.step - ys.pad - top, patch_left = x * xs.step - xs.pad - left;

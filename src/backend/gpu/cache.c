@@ -12,7 +12,7 @@
 
 enum { LARGEST_ENTRY = 1 << 28 };
 
-/* FNV-1a, with the size mixed in so that it matters where one piece ends. */
+/* FNV-1a, with the size mixed in so that it matters where one input ends. */
 uint64_t mn_hash(uint64_t hash, const void *bytes, size_t size) {
   hash = (hash ^ size ^ 0xcbf29ce484222325U) * 0x100000001b3U;
   for (size_t i = 0; i < size; i++)

@@ -1,5 +1,5 @@
-/* What all of the walk's kernels begin with. A launch has a row of groups for each member. The
- * kernels assume no warp size, and every sum has a fixed order. Values and deltas are
+/* What the kernels of the walk plan have in common. A launch has a row of groups for each member.
+ * The kernels assume no warp size, and every sum has a fixed order. Values and deltas are
  * [rows][width], and a member's state is as backend.h has it. */
 #ifndef MN_COMMON_CL
 #define MN_COMMON_CL
@@ -15,7 +15,7 @@
 #define MINE(type, buffer) ((GLOBAL type *)(memory + op.buffer.start + MEMBER * op.buffer.stride))
 #define BATCH_INFO MINE(BatchInfo, batch_info)
 
-/* A Epilogue with what its dropout needs of the member and the step. */
+/* An Epilogue with what its dropout needs of the member and the step. */
 typedef struct {
   Epilogue how;
   Key key;
@@ -31,8 +31,8 @@ FORMULA KeyedEpilogue keyed_epilogue(PARAMETERS, Epilogue epilogue) {
 }
 #define KEYED_EPILOGUE keyed_epilogue(ARGUMENTS, op.epilogue)
 
-/* Makes number `at` of the value from its sum, where `derivative` is d sum / d what came before it.
- */
+/* Stores number `at` of the value, and its activation derivative, from its sum. `derivative` is d
+ * sum / d what came before it. */
 FORMULA void store_epilogue(PARAMETERS, KeyedEpilogue keyed, long at, float sum, float derivative) {
   const Activated is = apply_epilogue(keyed.how, keyed.key, (Words)at, sum);
   MINE(float, out)[at] = is.value;

@@ -1,17 +1,18 @@
-/* A convolution's three products, compiled for its shape: for each kernel, the host follows this
- * file with its NAME_shape and a CONVOLUTION line. Their matrices exist only as they are fetched.
+/* A convolution's three matmuls as implicit GEMMs, compiled for its shape: for each kernel, the
+ * host follows this file with its NAME_shape and a CONVOLUTION line. Their im2col matrices exist
+ * only as they are fetched from NHWC images.
  *
- *             tall side                     wide side   summed over
- *   FORWARD   the result's places           filters     taps and channels
- *   BACKWARD      the image's places            channels    taps and filters
- *   UPDATE    taps and channels, and a 1    filters     a piece of the result's places
+ *             tall operand                  wide operand   summed over
+ *   FORWARD   the result's places           filters        taps and channels
+ *   BACKWARD  the image's places            channels       taps and filters
+ *   UPDATE    taps and channels, and a 1    filters        a split of the result's places
  *
  * Places run through all of the batch's rows. A group owns a tile of sums and each thread 8 by 4 of
- * them. Both sides pass through local memory a chunk of depth at a time, in the order that they
- * have in global memory, while the next chunk is on its way into registers.
+ * them. Both operands pass through local memory a chunk of depth at a time, in the order that they
+ * have in global memory, while the next chunk is prefetched into registers.
  *
- * With a joined pool, FORWARD takes its places window by window and stores only what the pool makes
- * of them, and the other two work out the convolution's deltas from the pool's as they fetch. */
+ * With a fused pool, FORWARD takes its places window by window and stores only the pool's result,
+ * and the other two work out the convolution's deltas from the pool's as they fetch. */
 #include "backend/gpu/im2col.cl"
 
 #include "backend/gpu/argmax.cl"
@@ -20,7 +21,7 @@
 
 enum { CONV_SUMS = GROUP_SIZE * CONV_SUMS_EACH };
 
-/* Line `i` of one of the `threads` that share a side, so that neighbours read neighbours. */
+/* Line `i` of one of the `threads` that share an operand, so that neighbours read neighbours. */
 FORMULA int line_of(const bool across, int threads, int thread, int i) {
   return across ? (i / 4 * threads + thread) * 4 + i % 4 : i * threads + thread;
 }
@@ -88,7 +89,7 @@ FORMULA void find_sums(PARAMETERS, const Conv conv, unsigned rows, unsigned top,
   BARRIER();
 }
 
-/* ---- What becomes of them ---- */
+/* ---- The epilogues ---- */
 
 FORMULA void convolve(PARAMETERS, const Conv conv, LOCAL float *stage) {
   const Window window = conv.window;

@@ -20,7 +20,7 @@ static int matmul_of(const Op *op) {
   return op->kind == OP_CONV ? FORWARD : op->kind == OP_CONV_BACKWARD ? BACKWARD : UPDATE;
 }
 
-/* The sums of a product, and their terms. */
+/* The sizes of a matmul: height by width sums, each of `depth` terms. */
 typedef struct {
   size_t height, width, depth;
 } Sums;
@@ -49,7 +49,7 @@ static size_t tiles_of(const Conv *conv, size_t group, Sums sums) {
   return divide_up(sums.height, lines_used(conv)) * divide_up(sums.width, (size_t)conv->wide);
 }
 
-/* An update has few sums and many terms, so it is cut into enough pieces to fill the card twice. */
+/* An update has few sums and many terms, so split-K cuts it enough to fill the card twice. */
 static size_t splits_of(const Conv *conv, size_t group, Sums sums, size_t nets) {
   if (conv->matmul != UPDATE)
     return 1;
@@ -58,7 +58,8 @@ static size_t splits_of(const Conv *conv, size_t group, Sums sums, size_t nets) 
   return divide_up(chunks, divide_up(chunks, most));
 }
 
-/* In instructions of one thread on the busiest multiprocessor. A lone group hides no waiting. */
+/* A tiling's cost, in instructions of one thread on the busiest multiprocessor. A lone group hides
+ * no waiting. */
 static double cost_of(const Conv *conv, size_t group, Sums sums) {
   const double fetching = 14, waiting = 60, ending = 300;
   size_t splits = splits_of(conv, group, sums, 1);
@@ -69,8 +70,8 @@ static double cost_of(const Conv *conv, size_t group, Sums sums) {
          ((double)divide_up(sums.depth, splits * (size_t)conv->deep) * (chunk + waiting) + ending);
 }
 
-/* Visiting only the winners pays where a ReLU silences many of them, and where a team's lanes have
- * channels to take. An update gains nothing by it, as its reads are then scattered. */
+/* Visiting only each argmax pays where a ReLU zeroes many of their deltas, and where a team's lanes
+ * have channels to take. An update gains nothing by it, as its reads are then scattered. */
 static bool suits_argmax(const Conv *conv) {
   const Window *window = &conv->window, *pool = &conv->pool;
   bool relu = conv->activation == ACTIVATION_RELU || conv->pool_activation == ACTIVATION_RELU;
@@ -110,7 +111,7 @@ static Conv fit_chunks(Conv conv, size_t group, const Op *op) {
       conv.pitch = conv.wide;
       conv.slices = all / (conv.tall * conv.wide);
       int step = 4 * conv.slices; /* a quad for each */
-      /* A thread holds four quads of a side at most, and both sides share the sums' memory. */
+      /* A thread holds four quads of an operand at most, and both reuse the sums' memory. */
       for (conv.deep = step;
            conv.deep <= 4 * step && lines_used(&conv) &&
            conv.deep * (conv.tall > conv.wide ? conv.tall : conv.wide) <= 16 * (int)group &&

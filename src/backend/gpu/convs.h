@@ -1,4 +1,4 @@
-/* Fits the kernels of conv.cl to a walk's convolutions: their tiles, grids and source. */
+/* Fits the kernels of conv.cl to a graph's convolutions: their tiles, grids and source. */
 #ifndef MN_CONVS_H
 #define MN_CONVS_H
 
@@ -7,12 +7,12 @@
 /* Whether a convolution, or a pool, is one of a pair that a single kernel does. */
 bool mn_conv_joined(const Graph *graph, const Op *op);
 
-/* For an operation of any of a convolution's three kinds: how many pieces its sums are cut into,
- * and how many tiles each piece has on `rows` rows. */
+/* For an operation of any of a convolution's three kinds: its number of split-K splits, and how
+ * many tiles each split has on `rows` rows. */
 size_t mn_conv_splits(const Job *job, GpuGroup group, const Op *op);
 size_t mn_conv_tiles(const Job *job, GpuGroup group, const Op *op, size_t rows);
 
-/* Its kernel's name, and number among the walk's MATMULS * walk->values. */
+/* A convolution kernel's name, and its number among the MATMULS * graph->values. */
 Phrase mn_conv_name(const Op *op);
 size_t mn_conv_number(const Op *op);
 Op mn_conv_numbered(const Graph *graph, size_t number);
@@ -22,10 +22,10 @@ static inline bool is_conv(const Op *op) {
 }
 
 enum { CONV_SOURCE_SIZE = 1024 };
-/* Writes the source of its kernel, and returns the bytes of dynamic shared memory that it needs:
- * none, unless it works FROM_HALO. */
+/* Writes the source of a convolution's kernel, and returns the bytes of dynamic shared memory that
+ * it needs: none, unless it works FROM_HALO. */
 size_t mn_conv_kernel(const Job *job, GpuGroup group, const Op *op, char source[CONV_SOURCE_SIZE]);
-/* The same for all of a list's convolutions, for free(). NULL if it has none. */
+/* The source for all of a list's convolutions, for free(). NULL if it has none. */
 Status mn_conv_source(const Job *job, GpuGroup group, const OpList *list, char **source);
 
 #endif

@@ -1,4 +1,4 @@
-/* The words in which the walk's kernels are written, as CUDA and OpenCL spell them. */
+/* The keywords of the shared GPU kernels, as CUDA and OpenCL spell them. */
 #ifndef MN_DIALECT_H
 #define MN_DIALECT_H
 

@@ -10,7 +10,7 @@
 
 _Static_assert(sizeof(EarlyStopping) == 4 * sizeof(long), "launch.h says so to OpenCL");
 
-/* In the values of a pass: of all members together, and of each. */
+/* Floats in the values of a pass: of all members together, and of each. */
 enum { PASS_FLOATS = 1 << 25, FEWEST_PASS_FLOATS = 1 << 16 };
 
 static Buffer add(GpuLayout *layout, const Job *job, size_t rows, size_t columns, size_t element) {

@@ -1,5 +1,6 @@
-/* The host's side of the layer walk on a GPU, over any runtime that can fill in a GpuRuntime. A
- * backend puts these calls in its table, and may replace `run` with a plan of its own. */
+/* The host's side of the walk: the GPU plan that launches the graph's operations one by one, over
+ * any runtime that can fill in a GpuRuntime. A backend puts these calls in its table, and may
+ * replace `run` with a plan of its own. */
 #ifndef MN_GPU_H
 #define MN_GPU_H
 
@@ -31,7 +32,7 @@ typedef struct {
   GpuGroup group;
   size_t pass_rows;
   Buffer state, kept, members, active, chosen;
-  Buffer reports; /* a MetricSums or a EarlyStopState, for a plan that does without the walk */
+  Buffer reports; /* a MetricSums or an EarlyStopState each, under a population plan */
   Buffer sources, batch_info, row_metrics, outputs;
   Buffer values[MAX_VALUES], deltas[MAX_VALUES], choices[MAX_VALUES], partials[MAX_VALUES];
   Offset cursor;
@@ -69,11 +70,11 @@ typedef struct {
   bool no_graph;
 } GpuNeeds;
 
-/* Of the device's memory, but for the members' lists and scalings, which most share. */
+/* The bytes of device memory, but for the members' lists and scalings, which most share. */
 Status mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs, double *bytes);
 /* How many rows the walk evaluates at a time. */
 size_t mn_gpu_pass_rows(const Job *job);
-/* How many floats of sums in pieces a step leaves for the operation that makes a value. */
+/* How many floats of split-K partial sums a step leaves for the operation that makes a value. */
 size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker);
 /* Marks the kernels that a list launches, by the numbers that a runtime is given. */
 void mn_gpu_mark_kernels(const Job *job, GpuGroup group, const OpList *list,
@@ -110,7 +111,7 @@ Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part
                        size_t count, MetricSums *metric_sums, int32_t *answers);
 Status mn_gpu_predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs);
-/* The same, where `launch` leaves the outputs of a pass in layout.outputs. */
+/* As mn_gpu_predict, where `launch` leaves the outputs of a pass in layout.outputs. */
 typedef Status Predicting(Gpu *gpu, const Dataset *data, size_t first, size_t rows);
 Status mn_gpu_predict_by(Predicting *launch, Gpu *gpu, const Dataset *data, size_t first,
                          size_t count, float *outputs);

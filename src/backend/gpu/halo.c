@@ -1,4 +1,4 @@
-/* Tries the ways to cut a convolution's product into bands and patches, and keeps the quickest. */
+/* Tries the ways to tile a convolution's matmul into bands and patches, and keeps the quickest. */
 #include "backend/gpu/halo.h"
 
 #include <math.h>
@@ -8,7 +8,7 @@ enum {
   MOST_TALL = 5, /* tiles in a warp's patch */
   MOST_WIDE = 4,
   MOST_TILES = 12,
-  MOST_HELD = 80, /* floats that a thread has in registers while it takes the sides in */
+  MOST_HELD = 80, /* floats that a thread has in registers while it loads the operands */
 };
 
 static int up(int count, int unit) {
@@ -19,7 +19,7 @@ static int least(int a, int b) {
   return a < b ? a : b;
 }
 
-/* A product, as far as it is the same however it is cut. */
+/* The search for a tiling: what all candidates for one matmul share, and the best so far. */
 typedef struct {
   HaloTiling start;
   size_t room;
@@ -64,7 +64,7 @@ static size_t bands_of(const Halo *halo) {
   return (size_t)up(halo->down, halo->band);
 }
 
-/* A Splitter of halves.cuh. */
+/* What one operand takes as a Splitter of halves.cuh: shared memory, and rounds of loads. */
 typedef struct {
   size_t bytes, rounds;
 } Side;
@@ -73,7 +73,7 @@ static Side operand_of(size_t rows, size_t octets) {
   return (Side){rows * (2 * octets + 1) * 16, divide_up(rows * octets, HALO_THREADS)};
 }
 
-/* Returns the cycles that taking both sides in keeps a block busy, or 0 if they do not fit. */
+/* Returns the cycles that loading both operands keeps a block busy, or 0 if they do not fit. */
 static double lay_out(const Search *search, HaloTiling *way) {
   Halo *halo = &way->halo;
   Conv *conv = &way->conv;
@@ -97,7 +97,7 @@ static double lay_out(const Search *search, HaloTiling *way) {
          (double)delta_rounds * 200;
 }
 
-/* In cycles of an H100, on which one block has a multiprocessor to itself. */
+/* A tiling's cost, in cycles of an H100, on which one block has a multiprocessor to itself. */
 static double cost_of(const Search *search, const HaloTiling *way, int warps, double taking) {
   const Halo *halo = &way->halo;
   const Conv *conv = &way->conv;
@@ -120,7 +120,7 @@ static void consider(Search *search, HaloTiling way, int warps_down, int warps_a
   int patches = warps_down * warps_across;
   conv->tall = 16 * way.halo.patch_tall * warps_down;
   conv->wide = 8 * way.halo.patch_wide * warps_across;
-  /* Whole sums going forward give a row the same bits in any tile. */
+  /* Unsliced sums in the forward pass give a row the same bits in any tile. */
   conv->slices = conv->matmul == FORWARD ? 1 : least(WARPS / patches, chunks_of(search, &way));
   double taking = lay_out(search, &way);
   size_t bands = search->rows * bands_of(&way.halo);

@@ -1,4 +1,4 @@
-/* Fits the kernel of cuda/frames.cuh to one of a convolution's products. */
+/* Fits the halo-tile kernel of cuda/halo.cuh to one of a convolution's matmuls. */
 #ifndef MN_HALO_H
 #define MN_HALO_H
 
@@ -12,11 +12,11 @@ typedef struct {
   Conv conv;
   Halo halo;
   size_t bytes;  /* of shared memory */
-  size_t tiles;  /* for each image; in an update, for each piece */
-  size_t splits; /* that an update's sums are cut into */
+  size_t tiles;  /* for each image; in an update, for each split */
+  size_t splits; /* of an update's split-K sums */
 } HaloTiling;
 
-/* `tiling` comes with its convolution's shape, and is left as it is if no frame fits. */
+/* `tiling` comes with its convolution's shape, and is left as it is if no halo tile fits. */
 void mn_fit_halo(const Job *job, GpuGroup group, HaloTiling *tiling);
 
 #endif

@@ -1,13 +1,13 @@
-/* The two sides of a convolution's product: where their numbers are, and how a chunk of them gets
- * from global to local memory. Part of conv.cl. */
+/* Implicit im2col for the two operands of a convolution's matmul: where their numbers are, and how
+ * a chunk of them gets from global to local memory. Part of conv.cl. */
 #include "backend/gpu/pooled.cl"
 
 enum { TALL, WIDE };
-enum { MOST_QUADS = 4 }; /* of one side's chunk, for each thread */
+enum { MOST_QUADS = 4 }; /* of one operand's chunk, for each thread */
 
 /* ---- Where the numbers are ---- */
 
-/* A side is stored as [depth][lines] if it is across, and else as [lines][depth]. */
+/* An operand is stored as [depth][lines] if it is across, and else as [lines][depth]. */
 FORMULA bool is_across(const Conv conv, const int side) {
   return side == TALL ? conv.matmul == UPDATE : conv.matmul != FORWARD;
 }
@@ -20,7 +20,7 @@ FORMULA Address just(int at) {
   return address;
 }
 
-/* Element [major][minor] of a side, as it is stored. */
+/* Element [major][minor] of an operand, as it is stored. */
 FORMULA Address locate(const Conv conv, const int side, unsigned rows, unsigned major,
                        unsigned minor) {
   const Window window = conv.window;
@@ -59,7 +59,8 @@ FORMULA Address locate(const Conv conv, const int side, unsigned rows, unsigned 
 
 /* ---- From global to local memory ---- */
 
-/* A side's chunk in local memory is [majors][pitch] quads. An odd pitch spreads lines over banks.
+/* An operand's chunk in local memory is [majors][pitch] quads. An odd pitch spreads lines over
+ * banks.
  *
  * A place's channels, or filters, are neighbours in global memory too. Finding them costs more than
  * loading them, so a thread takes a bundle of quads from one such run, `apart` quads apart. */
@@ -97,7 +98,7 @@ FORMULA bool has_quad(Chunk chunk, unsigned i) {
   return first + GROUP_SIZE <= bundles || (first < bundles && first + THREAD < bundles);
 }
 
-/* A quad on its way. Nothing is computed from it until it is put down. */
+/* A quad prefetched into registers. Nothing is computed from it until it is put in local memory. */
 typedef struct {
   float numbers[4], choices[4], taps[4];
 } Held;

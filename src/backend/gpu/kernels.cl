@@ -1,5 +1,5 @@
-/* The walk's kernels that take their sizes as arguments, so that one compilation serves all nets.
- */
+/* The walk plan's kernels that take their sizes as arguments, so that all nets share one
+ * compilation. */
 #include "backend/gpu/common.cl"
 
 #include "backend/gpu/loss.cl"
@@ -90,7 +90,7 @@ KERNEL void weigh(PARAMETERS) {
   if (row >= BATCH_INFO->rows)                                                                     \
   return
 
-/* A lone activation is a turn that moves nothing. */
+/* A lone activation is a transpose that moves nothing. */
 KERNEL void transpose(PARAMETERS) {
   BEGIN_NUMBER(op.inputs);
   const int from = transposed_index(in_row, op.inputs / op.transposed, op.transposed);
@@ -138,8 +138,8 @@ KERNEL void pool_backward(PARAMETERS) {
   MINE(float, in_deltas)[at] *= op.average ? sum / (window.size_y * window.size_x) : sum;
 }
 
-/* Adds up number `at` of the `count` in each of op.pieces pieces, for the group's first threads.
- * The others get an `at` of `count`. */
+/* The split-K sum: adds number `at` of partials[op.splits][count] over the splits, for the group's
+ * first threads. The others get an `at` of `count`. */
 FORMULA float sum_split_k(PARAMETERS, LOCAL float *sums, unsigned count, unsigned *at) {
   const unsigned lanes = split_lanes(op.splits), each = GROUP_SIZE / lanes, splits = op.splits;
   *at = GROUP * each + THREAD % each;
@@ -157,7 +157,7 @@ FORMULA float sum_split_k(PARAMETERS, LOCAL float *sums, unsigned count, unsigne
   return sum;
 }
 
-/* Ends a dense layer whose sums were cut into pieces. */
+/* out = epilogue(the sum of a dense layer's split-K partial sums + bias) */
 KERNEL void dense_reduce_splits(PARAMETERS) {
   LOCAL_ARRAY float sums[GROUP_SIZE];
   unsigned at;
@@ -167,7 +167,7 @@ KERNEL void dense_reduce_splits(PARAMETERS) {
     store_epilogue(ARGUMENTS, KEYED_EPILOGUE, at, sum + bias_of(ARGUMENTS, at % op.outputs), 1);
 }
 
-/* Ends a convolution's update. */
+/* The separate update: adds a layer's split-K partial gradients, and applies the optimiser. */
 KERNEL void apply_gradient(PARAMETERS) {
   LOCAL_ARRAY float sums[GROUP_SIZE];
   unsigned at;

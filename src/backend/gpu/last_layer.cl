@@ -1,10 +1,11 @@
-/* A step's narrow last layer in one kernel: forward, the loss, and back to the layer before. Each
- * of those is too small to be worth a launch. A group has one row. Part of kernels.cl. */
+/* A step's narrow last layer in one kernel: the forward pass, the loss, and the backward pass to
+ * the layer before. Each of those is too small to be worth a launch. A group has one row. Part of
+ * kernels.cl. */
 
 enum {
   SHARERS = GROUP_SIZE / NARROW_OUTPUTS, /* threads that add up one output's parts */
   PARTS_PITCH = GROUP_SIZE + SHARERS,
-  AT_ONCE = 4, /* inputs that a thread has on their way */
+  AT_ONCE = 4, /* inputs that a thread has in flight */
 };
 
 /* Every thread calls it. The first NARROW_OUTPUTS get the total of all threads' sums[THREAD]. */
@@ -45,7 +46,7 @@ FORMULA float total_of(const float *all) {
   return total;
 }
 
-/* d loss / d value, for the first threads. */
+/* d loss / d value, through any softmax gradient, for the first threads. */
 FORMULA float last_delta(PARAMETERS, LOCAL float *rooms, float value, OutputTarget wanted) {
   float all[NARROW_OUTPUTS];
   share_outputs(ARGUMENTS, rooms, value, -3e38f, all);

@@ -24,11 +24,11 @@ enum {
   GATHER_LANES = 64,   /* and the threads that do it */
   LOSS_LANES = 16,     /* threads that share a row of the last value */
   NARROW_OUTPUTS = 16, /* the most of a last layer that is one kernel with its loss */
-  LOADS = 8,           /* numbers of one side of a dense product that a thread loads at a time */
-  SPLITS_EACH = 8,     /* of a sum, that a thread adds where there are threads enough */
+  LOADS = 8,           /* numbers of one operand of a matmul that a thread loads at a time */
+  SPLITS_EACH = 8,     /* split-K partial sums that a thread adds, given enough threads */
 };
 
-/* How many threads share the pieces of one sum. */
+/* How many threads share the split-K partial sums of one result. */
 FORMULA int split_lanes(int splits) {
   int lanes = 1;
   while (lanes < 32 && lanes * SPLITS_EACH < splits)
@@ -36,9 +36,9 @@ FORMULA int split_lanes(int splits) {
   return lanes;
 }
 
-/* The kernels of kernels.cl, in the order that the host numbers them. The products come first, with
- * one for each side of its square tile; a tile of 64 needs the largest group, and one of 128 tensor
- * cores. */
+/* The kernels of kernels.cl, in the order that the host numbers them. The matmuls come first, with
+ * a kernel for each size of square tile; a tile of 64 needs the largest group, and one of 128
+ * tensor cores. */
 enum { MATMUL_TILES = 4 };
 #define MATMUL_KERNELS(X, name) X(name##_16) X(name##_32) X(name##_64) X(name##_128)
 #define GRAPH_KERNELS(X)                                                                           \
@@ -56,23 +56,23 @@ enum { MATMUL_TILES = 4 };
   X(affine_gradient)                                                                               \
   X(dense_reduce_splits) X(apply_gradient) X(loss_backward) X(last_layer) X(score) X(output) X(keep)
 
-/* A layer's three products. */
+/* A layer's three matmuls. */
 enum { FORWARD, BACKWARD, UPDATE, MATMULS };
 
 /* For cuda/tensor_matmul.cuh. */
 enum {
   SMALLEST_TENSOR_TILE = 32,
-  TENSOR_CHUNK = 4096,                         /* numbers of one side that are loaded at a time, */
+  TENSOR_CHUNK = 4096,                         /* of one operand, loaded at a time, */
   TENSOR_CHUNK_ROOM = TENSOR_CHUNK / 4 * 5,    /* and with their padding */
-  TENSOR_BYTES = 2 * 2 * TENSOR_CHUNK_ROOM * 4 /* for both sides of two chunks */
+  TENSOR_BYTES = 2 * 2 * TENSOR_CHUNK_ROOM * 4 /* for two chunks of both operands */
 };
 
 /* A convolution's kernels are compiled for its shape. */
 enum { NOT_POOLED, MAX_POOLED, MEAN_POOLED };
-enum { IM2COL, FROM_ARGMAX, FROM_HALO }; /* by conv.cl, argmax.cl and cuda/frames.cuh */
+enum { IM2COL, FROM_ARGMAX, FROM_HALO }; /* by conv.cl, argmax.cl and cuda/halo.cuh */
 typedef struct {
   Window window;
-  int pooling; /* how the pool that is joined to it works */
+  int pooling; /* of the fused pool */
   Window pool; /* with no pooling, 1 by 1 */
   int activation, pool_activation;
   int matmul, method;
@@ -82,13 +82,13 @@ typedef struct {
   int deep;       /* IM2COL: how many terms it loads at a time */
 } Conv;
 
-/* How a kernel that works FROM_HALO lays out its part of an image. */
+/* How a kernel that works FROM_HALO lays out its halo tile, which holds a part of an image. */
 enum { HALO_THREADS = 512 };
 typedef struct {
   int down, across;           /* the places that the window takes in all of the image, */
   int band;                   /* and the rows of those in a part */
-  int step_y, step_x;         /* of the window over the frame */
-  int height, width;          /* of the frame */
+  int step_y, step_x;         /* of the window over the halo tile */
+  int height, width;          /* of the halo tile */
   int deep;                   /* numbers at each of its places */
   int folded;                 /* each place has all that a row of the window reads */
   int patch_tall, patch_wide; /* a warp's tiles of 16 by 8 sums */
@@ -100,7 +100,7 @@ enum { CONV_SUMS_EACH = 8 * 4 };
 
 /* For argmax.cl. */
 enum {
-  TEAM_LANES = 32,    /* threads that go the same way; it is fastest if they are a warp */
+  TEAM_LANES = 32,    /* threads that never diverge; it is fastest if they are a warp */
   MOST_PATCH = 64,    /* places that a pool's window reaches through the convolution */
   MOST_POOL_TAPS = 9, /* taps of a pool's window */
 };
@@ -143,17 +143,16 @@ typedef struct {
   StepParams params;
 } BatchInfo;
 
-/* One operation of the walk. A convolution with a joined pool makes the pool's value. */
+/* The arguments of one operation's launch. A convolution with a fused pool makes the pool's
+ * value. */
 typedef struct {
   Buffer in, in_deltas, out, out_deltas;
-  Buffer other;   /* a row-wise operation's second operand: its value, or in the backward pass its
-                     delta */
-  Buffer choices; /* a max-pool's winning taps; for a joined mean, the convolution's gates */
+  Buffer other;   /* a row-wise operation's second operand: its value, or backward its delta */
+  Buffer choices; /* a max-pool's argmax taps; under a fused mean, activation derivatives */
   Buffer state, members, batch_info;
   Buffer active;   /* flags of the members that take part; all do if its stride is 0 */
   Buffer sources;  /* the batch's row numbers */
-  Buffer partials; /* [pieces][most][outputs] of a dense layer, or [pieces][fan_in + 1][units] of a
-                      convolution's gradient */
+  Buffer partials; /* split-K: [splits][most][outputs], or gradients [splits][fan_in + 1][units] */
   Offset cursor;
   GpuRows data;
   long weights, bias; /* among the parameters; -1 for none */
@@ -162,11 +161,11 @@ typedef struct {
   Epilogue epilogue, pool_epilogue;
   Window window;
   int keeps_derivatives, average, loss, log_targets, optimizer, formula, segment;
-  int aside; /* nothing later in the step needs it, so it may run beside what follows */
+  int aside; /* nothing later in the step needs it, so it may overlap what follows */
   unsigned first_member;
   unsigned groups;      /* for each member */
   int take;             /* a TAKE_ value */
-  unsigned first, most; /* the rows to take; `first` is the cursor's business in a step */
+  unsigned first, most; /* the rows to take; in a step the cursor stands in for `first` */
 } Launch;
 
 #endif

@@ -1,4 +1,4 @@
-/* Turns the walk's operations into kernel launches, and estimates what they cost. */
+/* The walk plan: turns the graph's operations into kernel launches, and estimates their cost. */
 #include "backend/gpu/convs.h"
 #include "backend/gpu/gpu.h"
 #include "base/profile.h"
@@ -21,8 +21,8 @@ const char *mn_gpu_kernel_name(Kernel kernel) {
 
 /* The largest tile that still gives a large card a group for most multiprocessors. It depends on
  * the usual height and the whole cohort, not on those at hand: it decides the order of the sums,
- * and a row's bits must not depend on its company. The `ones` that make an update's last column
- * take no room on tensor cores. */
+ * and a row's bits must not depend on the rows or members beside it. The `ones` that make an
+ * update's last column take no room on tensor cores. */
 static Grid matmul_grid(const Job *job, GpuGroup group, Kernel smallest, size_t height,
                         size_t usual_height, size_t width, bool ones) {
   for (unsigned size = group.tensor_memory ? 3 : group.threads == LARGEST_GROUP ? 2 : 1;; size--) {
@@ -34,7 +34,7 @@ static Grid matmul_grid(const Job *job, GpuGroup group, Kernel smallest, size_t 
   }
 }
 
-/* Like the tile, this depends on the usual rows alone. */
+/* The number of split-K splits. Like the tile, it depends on the usual rows alone. */
 static size_t splits_of(const Job *job, GpuGroup group, const Op *op, size_t usual_rows) {
   if (op->kind == OP_CONV_UPDATE)
     return mn_conv_splits(job, group, op);
@@ -49,7 +49,7 @@ static size_t splits_of(const Job *job, GpuGroup group, const Op *op, size_t usu
              : 1;
 }
 
-/* The sums that each piece has a part of. */
+/* How many partial sums each split has. */
 static size_t sums_per_split(const Op *op, size_t rows) {
   return op->kind == OP_DENSE ? rows * op->outputs : (op->fan_in + 1) * op->units;
 }
@@ -125,7 +125,7 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
   return (Grid){0};
 }
 
-/* A joined pool is done by its convolution's kernels. */
+/* A fused pool is done by its convolution's kernels. */
 static bool has_kernel(const Graph *graph, const Op *op) {
   return op->units || !mn_conv_joined(graph, op);
 }

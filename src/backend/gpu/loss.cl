@@ -1,5 +1,5 @@
-/* What becomes of the last value: verdicts, outputs, or the first deltas. A few threads share each
- * row. Part of kernels.cl. */
+/* The loss: from the last value, row metrics, outputs, or the deltas that begin the backward pass.
+ * LOSS_LANES threads share each row. Part of kernels.cl. */
 #include "backend/row_metrics.h"
 
 /* A thread's part in a row of `in`. A row past the end has a width of 0. */
@@ -7,12 +7,12 @@ typedef struct {
   GLOBAL const float *values;
   long row;
   int lane, width;
-  int answer;  /* the first of the largest, */
-  float top;   /* that largest, */
+  int answer;  /* the argmax (the first of equals), */
+  float top;   /* its value, */
   float total; /* and under a softmax the sum of its terms */
 } OutputRow;
 
-/* Every thread of the group calls it. */
+/* The sum of `mine` over the threads that share a row. Every thread of the group calls it. */
 FORMULA float row_total(LOCAL float *numbers, float mine) {
   BARRIER();
   numbers[THREAD] = mine;
@@ -23,7 +23,7 @@ FORMULA float row_total(LOCAL float *numbers, float mine) {
   return total;
 }
 
-/* Without `ranked` it only finds the row. */
+/* Finds a thread's row, and if it is to be `ranked` its argmax and its softmax's total. */
 FORMULA OutputRow begin_row(PARAMETERS, bool ranked, LOCAL float *numbers, LOCAL int *answers) {
   OutputRow my;
   my.row = (long)GROUP * (GROUP_SIZE / LOSS_LANES) + THREAD / LOSS_LANES;
@@ -77,8 +77,7 @@ FORMULA TargetColumn target_column(PARAMETERS, int o) {
   return column;
 }
 
-/* What one output of a row should be, scaled or smoothed, and its row's factor in the batch's loss.
- */
+/* One output's target, scaled or smoothed, and its row's weight in the batch's loss. */
 typedef struct {
   float target, argument, loss_weight;
 } OutputTarget;
@@ -114,6 +113,7 @@ FORMULA void count_step(PARAMETERS) {
     ((GLOBAL Cursor *)(memory + op.cursor))->step++;
 }
 
+/* in_deltas *= d loss / d value, which includes the softmax gradient if the loss has one. */
 KERNEL void loss_backward(PARAMETERS) {
   BEGIN_ROW(my, has_softmax(op.loss));
   float mean = 0;
@@ -134,7 +134,7 @@ KERNEL void loss_backward(PARAMETERS) {
   count_step(ARGUMENTS);
 }
 
-/* out = the verdicts. */
+/* out = the row metrics. */
 KERNEL void score(PARAMETERS) {
   BEGIN_ROW(my, has_softmax(op.loss) || op.data.labels);
   const long source = my.width ? MINE(unsigned, sources)[my.row] : 0;

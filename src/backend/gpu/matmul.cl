@@ -1,16 +1,20 @@
-/* A dense layer's three products, each with its ending fused in. Part of kernels.cl.
+/* A dense layer's three matmuls, each with its epilogue fused in. Part of kernels.cl.
+ *
+ *   FORWARD   out[rows][outputs]        = epilogue(in * weights^T + bias)
+ *   BACKWARD  in_deltas[rows][inputs]  *= out_deltas * weights
+ *   UPDATE    weights[outputs][inputs]  are updated from the gradient out_deltas^T * in
  *
  * A group owns a square tile of the result, and each thread 4 by 4 sums of it. Where the tile has
  * fewer sums than that keeps busy, the threads form slices that share out the depth, and the slices
- * are added in order at the end. Both sides pass through local memory a chunk of depth at a time,
- * while the next chunk is on its way into registers.
+ * are added in order at the end. Both operands pass through local memory a chunk of depth at a
+ * time, while the next chunk is prefetched into registers.
  *
- * Going forward, a deep product with few tiles is cut into pieces of depth, which
- * dense_reduce_splits adds. */
+ * A deep forward matmul with few tiles uses split-K, and dense_reduce_splits adds its partial
+ * sums. */
 
 enum { CHUNK = GROUP_SIZE * LOADS };
 
-/* One side of a product: `count` lines, each `depth` long. */
+/* One operand of a matmul: `count` lines, each `depth` long. */
 typedef struct {
   GLOBAL const float *from;
   long count, depth;
@@ -44,9 +48,7 @@ FORMULA void put(Operand side, const int tile, const float *held, LOCAL float *c
     chunk[depth_of(side, tile, i) * (tile + 4) + line_of(side, tile, i)] = held[i];
 }
 
-/*   FORWARD  out[rows][outputs]       from `in` and the weights
- *   BACKWARD     in_deltas[rows][inputs]  from `out_deltas` and the weights
- *   UPDATE   the weights              from `out_deltas` and `in` */
+/* The epilogue of one sum: an activation, the chain rule or the optimiser. */
 FORMULA void epilogue(PARAMETERS, const int kind, long down, long right, float sum) {
   if (kind == FORWARD)
     store_epilogue(ARGUMENTS, KEYED_EPILOGUE, down * op.outputs + right,

@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-/* There are about as many as folds, and a member's are most likely the latest. */
+/* Finds an array's offset, and adds the array if it is new. There are about as many as folds, and a
+ * member's are most likely the latest. */
 static Status place(GpuMembers *members, const void *from, size_t size, Offset *offset) {
   if (!from)
     return MINNOW_OK;

@@ -6,7 +6,7 @@
 #include "backend/backend.h"
 #include "backend/gpu/launch.h"
 
-/* A list of rows, or some shifts or gains. */
+/* A list of rows, or some shifts or scales. */
 typedef struct {
   const void *from;
   size_t size;

@@ -1,5 +1,5 @@
-/* A convolution's result, as its kernels store it and find its deltas: through the pool that is
- * joined to it, if there is one. */
+/* How a convolution's kernels store its result and find its deltas: through the fused pool, if
+ * there is one. */
 #ifndef MN_POOLED_CL
 #define MN_POOLED_CL
 
@@ -15,7 +15,7 @@ FORMULA unsigned results_of(Window window) {
 enum { NOWHERE = -1, ALWAYS_ONE = -2 };
 
 typedef struct {
-  int at;     /* among the side's numbers, or one of the above */
+  int at;     /* among the operand's numbers, or one of the above */
   int choice; /* for the deltas under a pool: among the choices */
   int tap;    /* and which of the pool's taps they are */
 } Address;
@@ -48,14 +48,15 @@ FORMULA float sum_at(const Conv conv, LOCAL const float *stage, unsigned line, u
   return sum;
 }
 
-/* Of what the kernel stores. */
+/* The epilogue of the value that the kernel stores: the fused pool's, or else its own. */
 FORMULA KeyedEpilogue last_epilogue(PARAMETERS, const Conv conv) {
   Epilogue epilogue = conv.pooling ? op.pool_epilogue : op.epilogue;
   epilogue.activation = conv.pooling ? conv.pool_activation : conv.activation;
   return keyed_epilogue(ARGUMENTS, epilogue);
 }
 
-/* One filter at one of the pool's windows, which is line `line` of the tile and those after it. */
+/* Pools and stores one filter at one pool window, whose sums are the tile's lines from `line`
+ * on. */
 FORMULA void window_epilogue(PARAMETERS, const Conv conv, KeyedEpilogue epilogue,
                              LOCAL const float *stage, unsigned line, unsigned column,
                              unsigned window, unsigned filter, float bias) {

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
   GpuRows rows;
   size_t row_bytes;   /* of a row's inputs, without their padding */
-  size_t input_bytes; /* of all rows', with it */
+  size_t input_bytes; /* of all rows' inputs, with it */
   Column columns[3];
   size_t bytes;
 } RowLayout;

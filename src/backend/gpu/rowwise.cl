@@ -1,7 +1,7 @@
-/* The operations of math/rowwise.h. LOSS_LANES threads share a segment that has statistics; in an
- * operation with none, a thread has one number. Part of kernels.cl. */
+/* Skip connections and layernorm (math/rowwise.h). LOSS_LANES threads share a segment that has
+ * statistics; in an operation with none, a thread has one number. Part of kernels.cl. */
 
-/* At number `at` of the batch. */
+/* The operands at number `at` of the batch. */
 FORMULA RowwiseOperands operands_at(PARAMETERS, const bool backward, long at) {
   const int channel = op.units ? (int)(at % op.units) : 0;
   const RowwiseOperands x = {MINE(float, in)[at], MINE(float, other)[at],

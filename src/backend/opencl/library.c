@@ -142,8 +142,8 @@ Phrase mn_opencl_text(const Unit *unit, unsigned name) {
   return mn_excerpt(text);
 }
 
-/* Of a list, the first. Numbers of 32 bits fill the low half on every system that minnow runs on.
- */
+/* Of a list of numbers this gives the first. One of 32 bits fills the low half on every system that
+ * minnow runs on. */
 uint64_t mn_opencl_number(const Unit *unit, unsigned name) {
   uint64_t numbers[8] = {0};
   mn_opencl.clGetDeviceInfo(unit->id, name, sizeof numbers, numbers, NULL);

@@ -1,5 +1,4 @@
-/* Joins the kernels' files into one text, which every driver takes, and keeps what it is built to.
- */
+/* Joins the kernels' files into one text, which every driver takes, and caches the binary. */
 #include "backend/opencl/program.h"
 
 #include "backend/gpu/cache.h"
@@ -42,7 +41,7 @@ static Status join(const char *source, char **text) {
   return MINNOW_OK;
 }
 
-/* False if there is no entry, or the driver will not have it. */
+/* Loads a cached binary. False if there is none, or the driver will not have it. */
 static bool load(const Unit *unit, uint64_t key, const char *options, void **program) {
   size_t size;
   void *binary = mn_cache_read(key, &size);

@@ -1,4 +1,4 @@
-/* A dense layer going forward, going back and being updated. Part of loops.h. */
+/* A dense layer's forward pass, backward pass and update. Part of loops.h. */
 #ifndef MN_PLAIN_DENSE_H
 #define MN_PLAIN_DENSE_H
 
@@ -8,7 +8,8 @@ FORMULA real with_bias(const Op *op, const Pass *pass, size_t unit, real sum) {
   return op->bias == NO_TENSOR ? sum : sum + pass->state[op->bias + unit];
 }
 
-/* For a convolution too, where a unit has a delta at every place of every row. */
+/* A bias's gradient is the sum of its unit's deltas: in a convolution, at every place of every
+ * row. */
 static void update_biases(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_VECTOR
   for (size_t unit = 0; unit < op->units; unit++) {
@@ -21,6 +22,7 @@ static void update_biases(const Op *op, const Pass *pass) {
   }
 }
 
+/* out = epilogue(in * weights^T + bias) */
 static void dense(const Op *op, const Pass *pass) {
 #pragma acc parallel loop collapse(2) BY_VECTOR
   for (size_t row = 0; row < pass->batch.rows; row++)
@@ -35,6 +37,7 @@ static void dense(const Op *op, const Pass *pass) {
     }
 }
 
+/* delta[in] *= delta[out] * weights */
 static void dense_backward(const Op *op, const Pass *pass) {
 #pragma acc parallel loop collapse(2) BY_LANE
   for (size_t row = 0; row < pass->batch.rows; row++)
@@ -48,6 +51,7 @@ static void dense_backward(const Op *op, const Pass *pass) {
     }
 }
 
+/* The optimiser's update, from the gradient delta[out]^T * in. */
 static void dense_update(const Op *op, const Pass *pass) {
 #pragma acc parallel loop collapse(2) BY_LANE
   for (size_t o = 0; o < op->outputs; o++)

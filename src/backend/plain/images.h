@@ -1,4 +1,4 @@
-/* Convolutions and pools, on images [places][channels]. Part of loops.h. */
+/* Convolutions and pools, on NHWC images [rows][places][channels]. Part of loops.h. */
 #ifndef MN_PLAIN_IMAGES_H
 #define MN_PLAIN_IMAGES_H
 
@@ -9,7 +9,7 @@ FORMULA int taps_of(const Op *op) {
   return op->window.size_y * op->window.size_x;
 }
 
-/* Number `at` of a value, taken apart. */
+/* The coordinates of one number in a batch of images. */
 typedef struct {
   size_t row, channel;
   int place;
@@ -19,7 +19,7 @@ FORMULA Spot spot_of(size_t at, size_t width, int channels) {
   return (Spot){at / width, at % (size_t)channels, (int)(at % width / (size_t)channels)};
 }
 
-/* Where the channels of a place begin, in an operation's value and in the one that it reads. */
+/* Where the channels of a place begin, in an operation's output and in its input. */
 FORMULA size_t made_at(const Op *op, size_t row, int place) {
   return row * op->outputs + (size_t)place * (size_t)op->window.out_channels;
 }

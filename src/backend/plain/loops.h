@@ -1,4 +1,4 @@
-/* Every operation of the walk as sequential loops with no tricks: the definition that the other
+/* Every operation of the graph as sequential loops with no tricks: the definition that the other
  * backends are checked against. It can be included in double precision too, which is how finite
  * differences check it; and compiled with its directives, it is the openacc backend. */
 #ifndef MN_LOOPS_H
@@ -27,7 +27,8 @@ static void gather(const Op *op, const Pass *pass) {
   }
 }
 
-/* Where number `at` of a value goes when each row is turned. A lone activation turns nothing. */
+/* Where number `at` of a value goes when each row is transposed. A lone activation moves
+ * nothing. */
 FORMULA size_t transposed_at(const Op *op, size_t at) {
   size_t in_row = at % op->inputs;
   return at - in_row +
@@ -78,7 +79,7 @@ static void run_op(const Op *op, const Op *there, const Pass *pass) {
     update_biases(there, pass);
 }
 
-/* On the host. */
+/* Runs a list on the host. */
 static inline void run_ops(const OpList *list, const Pass *pass) {
   for (const Op *op = list->ops; op < list->ops + list->count; op++)
     run_op(op, op, pass);

@@ -1,4 +1,5 @@
-/* What becomes of the last value: a verdict, outputs, or the first deltas. Part of loops.h. */
+/* The loss: from the last value, a row's metrics, its outputs, or the deltas that begin the
+ * backward pass. Part of loops.h. */
 #ifndef MN_PLAIN_LOSS_H
 #define MN_PLAIN_LOSS_H
 
@@ -8,7 +9,7 @@
 typedef struct {
   const real *values;
   bool softmax;
-  int answer; /* the largest */
+  int answer; /* the argmax */
   real total; /* of the softmax's terms */
 } OutputRow;
 
@@ -37,7 +38,7 @@ FORMULA TargetColumn target_column(const Pass *pass, size_t o) {
                         argument_for(member, o)};
 }
 
-/* The sums over a row's outputs. */
+/* A row's loss and errors, summed over its outputs. */
 FORMULA OutputError row_error(const Op *op, const Pass *pass, OutputRow last, size_t source) {
   const Member *member = pass->batch.member;
   OutputError sum = {0, 0, 0};
@@ -81,6 +82,7 @@ static void output(const Op *op, const Pass *pass) {
   }
 }
 
+/* delta[last] *= d loss / d value, which includes the softmax gradient if the loss has one. */
 static void loss_backward(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
   for (size_t row = 0; row < pass->batch.rows; row++) {

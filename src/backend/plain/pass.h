@@ -1,4 +1,5 @@
-/* What the plain loops are handed, and the two things that most of them do. */
+/* The arguments of the plain loops, and the two things that most of them end with: the epilogue and
+ * the optimiser's update. */
 #ifndef MN_PLAIN_PASS_H
 #define MN_PLAIN_PASS_H
 
@@ -22,12 +23,12 @@ typedef struct {
   size_t derived;  /* the output that OP_SEED picks */
 } Pass;
 
-/* It has no buffers yet. */
+/* A pass over a batch, with no buffers yet. */
 static inline Pass pass_over(const Job *job, Batch batch) {
   return (Pass){job->graph, job->optimizer, batch, .weight = mn_batch_weight(&batch)};
 }
 
-/* Makes number `at` of an operation's value from its sum. */
+/* Stores number `at` of an operation's value, and its activation derivative, from its sum. */
 FORMULA void store_epilogue(const Op *op, const Pass *pass, size_t at, real sum) {
   const StepParams *params = &pass->batch.params;
   Activated is = apply_epilogue(with_own_dropout(op->epilogue, params->dropouts),

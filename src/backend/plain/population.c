@@ -235,7 +235,7 @@ Status mn_loops_run(Population *population, uint64_t epoch, size_t first, size_t
   return MINNOW_OK;
 }
 
-/* What a call wants of some rows. It has either tallies, or `width` outputs for each row. */
+/* What a call wants of some rows. It has either metric sums, or `width` outputs for each row. */
 typedef struct {
   const OpList *list;
   RowPart part;

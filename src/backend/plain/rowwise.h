@@ -1,10 +1,10 @@
-/* The operations of math/rowwise.h, and the separate update. Part of loops.h. */
+/* Skip connections and layernorm (math/rowwise.h), and the separate update. Part of loops.h. */
 #ifndef MN_PLAIN_ROWWISE_H
 #define MN_PLAIN_ROWWISE_H
 
 #include "backend/plain/pass.h"
 
-/* At number `at` of the batch. */
+/* The operands at number `at` of the batch. */
 FORMULA RowwiseOperands operands_at(const Op *op, const Pass *pass, bool backward, size_t at) {
   size_t channel = at % op->segment;
   return (RowwiseOperands){.in = pass->values[op->in][at],

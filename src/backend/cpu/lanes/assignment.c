@@ -1,4 +1,4 @@
-/* The part of the lanes plan that is done seat by seat. */
+/* Lane assignment: the scalar part of the lanes plan, which is done one lane at a time. */
 #include "backend/cpu/lanes/assignment.h"
 
 static void place_parameters(const Op *op, size_t first, uint32_t *places) {
@@ -194,7 +194,7 @@ static void begin_epoch(LaneAssignment *assignment, uint64_t epoch) {
         steps_seen(members[pack_lane]->hyperparameters, epoch, assignment->steps[pack_lane]);
 }
 
-/* A correction costs more than a tiny net's step, and most seats want the same one. */
+/* Adam's bias correction costs more than a tiny net's step, and most lanes want the same one. */
 static Correction correction_for(LaneAssignment *assignment, size_t lane, size_t step) {
   const Key seen = assignment->seen[lane] + step;
   const float first_rate = assignment->pack.first_rate[lane],
@@ -245,7 +245,7 @@ void mn_assignment_train(LaneAssignment *assignment, uint64_t epoch, size_t firs
     }
     for (size_t pack_lane = 0; step >= assignment->fewest_steps && pack_lane < kernels->pack_lanes;
          pack_lane++)
-      if (assignment->steps[pack_lane] == step) /* its rows have run out, so it waits at home */
+      if (assignment->steps[pack_lane] == step) /* its rows have run out: set it aside */
         mn_assignment_save(assignment, pack_lane);
     begin_step(assignment, epoch, step);
     kernels->step(pack, &span);

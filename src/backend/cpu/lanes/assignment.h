@@ -1,4 +1,4 @@
-/* Seats members in a pack, and takes it through epochs: all that is done seat by seat. */
+/* Lane assignment: puts members into a pack's lanes, and takes the pack through epochs. */
 #ifndef MN_ASSIGNMENT_H
 #define MN_ASSIGNMENT_H
 
@@ -16,19 +16,18 @@ typedef struct {
 typedef struct {
   Pack pack;
   const LaneKernels *kernels;
-  uint32_t *places; /* [parameters]: where each of the walk's is in the pack's order */
+  uint32_t *places; /* [parameters]: where each of the graph's is in the pack's order */
   size_t window;    /* whole batches, in rows */
   bool dropping;
 
-  /* These two are the caller's to fill, from the first seat on. A seat whose home is NULL is
-   * vacant. */
+  /* The caller fills these two, from lane 0 on. A lane whose state is NULL is vacant. */
   const Member *members[MOST_PACK_LANES];
-  float *homes[MOST_PACK_LANES]; /* their states */
+  float *homes[MOST_PACK_LANES]; /* where their states are stored */
 
   Rows training;
   size_t steps[MOST_PACK_LANES], fewest_steps, most_steps; /* in an epoch */
   bool scheduled, stepwise;     /* some rate depends on the epoch; on the step */
-  bool fed;                     /* the only batch is in place */
+  bool fed;                     /* the only batch is gathered already */
   float rates[MOST_PACK_LANES]; /* of the epoch */
   Key seen[MOST_PACK_LANES];    /* steps, when it began */
   CachedCorrection corrections[REMEMBERED_CORRECTIONS];
@@ -38,15 +37,15 @@ typedef struct {
 void mn_assignment_lay_out(LaneAssignment *assignment, const Job *job, const LaneKernels *kernels,
                            Arena *arena, unsigned char *block);
 
-/* Takes in the settings and states of the first `count` members and homes. */
+/* Loads the settings and states of the first `count` members into their lanes. */
 void mn_assignment_fill(LaneAssignment *assignment, size_t count);
-/* Copies out a seat's state, if it has a home. */
+/* Copies a lane's state back to its member, unless the lane is vacant. */
 void mn_assignment_save(const LaneAssignment *assignment, size_t pack_lane);
-/* Copies out the parameters that the kernels remember as a seat's best. */
+/* Copies out the parameters that keep_best last saved for a lane. */
 void mn_assignment_save_best(const LaneAssignment *assignment, size_t pack_lane, float *to);
-/* Steps `first` to `end` of an epoch. Every member that has a home must have the first of them. */
+/* Takes steps `first` to `end` of an epoch. Every assigned member must have the first of them. */
 void mn_assignment_train(LaneAssignment *assignment, uint64_t epoch, size_t first, size_t end);
-/* Gives a seat the rows of a batch that is in order and not empty. Begin with seat 0. */
+/* Gives a lane the rows of a batch that is in order and not empty. Begin with lane 0. */
 void mn_rows_set(Rows *rows, size_t pack_lane, Batch batch);
 void mn_assignment_score(LaneAssignment *assignment, const Rows *rows, Scores *scores);
 

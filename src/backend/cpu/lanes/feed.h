@@ -1,4 +1,4 @@
-/* Finds each seat's rows, and gathers a tile of them. */
+/* Finds each lane's rows, and gathers a tile of them. */
 #ifndef MN_LANES_FEED_H
 #define MN_LANES_FEED_H
 
@@ -6,7 +6,7 @@
 
 DEFINE_SHUFFLE_ROUND(shuffle_lanes, Words)
 
-/* One vector's seats, and the positions of theirs that are wanted. */
+/* The shuffles of one vector's lanes, and the positions that are wanted of them. */
 typedef struct {
   Words key_low, key_high, bits, count;
   uint32_t *sources;
@@ -17,8 +17,9 @@ INLINE Words within(Order order, Words position) {
   return select_words(position < order.count, position, order.count - 1);
 }
 
-/* What shuffled() gives, where the network has so few positions that most would have to go through
- * it again and again. All go through once, and those out of range are cut out of their cycles. */
+/* What shuffled() gives, where the Feistel network has so few positions that most would have to go
+ * through it again and again. All go through once, and those out of range are cut out of their
+ * cycles. */
 INLINE void shuffle_few(Order order) {
   enum { SIZE = 1 << FEWEST_SHUFFLE_BITS };
   const Words each = {0};
@@ -46,8 +47,8 @@ INLINE void shuffle_few(Order order) {
   }
 }
 
-/* What shuffled() gives for any number. A few rows take each round together, since one's rounds
- * wait for each other. */
+/* What shuffled() gives for any count. A few rows take each round together, since one's rounds wait
+ * for each other. */
 static void shuffle_many(Order order, uint32_t *strays) {
   enum { TOGETHER = 4 };
   const Integers moving = order.bits != 0;
@@ -80,7 +81,7 @@ static void shuffle_many(Order order, uint32_t *strays) {
   }
 }
 
-/* The same where the seats all have one order: each lane takes other positions of it. */
+/* shuffle_many, where all lanes have one permutation: each lane finds different positions of it. */
 INLINE void shuffle_alike(Order order, uint32_t *strays) {
   const size_t rows = order.rows;
   order.rows = divide_up(rows, LANES);
@@ -150,7 +151,7 @@ INLINE void gather_as(const minnow_element element, const void *matrix, size_t w
     }
 }
 
-/* The same with no scaling, for labels, targets or weights. */
+/* gather_as with no scaling, for labels, targets or weights. */
 __attribute__((noinline)) static void gather_words(const void *matrix, size_t width,
                                                    const uint32_t *sources, size_t rows, void *to) {
   const unsigned char *bytes = matrix;
@@ -194,7 +195,7 @@ static void gather(const Pack *pack, RowSpan tile) {
   weigh(pack, tile);
 }
 
-/* What each weight of a batch is multiplied by to make it an output's share in the loss. */
+/* Finds the factor that turns a row's weight into the weight of each of its terms in the loss. */
 static void find_scales(const Pack *pack, const RowSpan *batch, PackVector scales) {
   const Graph *graph = pack->job->graph;
   const float terms = takes_labels(graph->loss) ? 1 : (float)graph->outputs;

@@ -1,4 +1,4 @@
-/* Runs a walk over a pack, a tile of rows at a time. The build compiles this file once for each
+/* Runs the graph on a pack, a tile of rows at a time. The build compiles this file once for each
  * instruction set, with LANE_KERNELS as the name of the result. */
 #include "backend/cpu/lanes/feed.h"
 #include "backend/cpu/lanes/layers.h"

@@ -1,6 +1,6 @@
-/* A population for the lanes plan. Its members' states lie at home, one after another. A call seats
- * those that have work to do in the one pack, a packful at a time, so a member that is inactive or
- * has stopped costs nothing, and the pack stays in the core's cache. */
+/* A population for the lanes plan. Its members' states are stored one after another. A call assigns
+ * those that have work to the lanes of one pack, a packful at a time, so a member that is inactive
+ * or has stopped costs nothing, and the pack stays in the core's cache. */
 #include "backend/cpu/lanes/lanes.h"
 
 #include "backend/cpu/lanes/assignment.h"
@@ -8,8 +8,8 @@
 
 #include <stdlib.h>
 
-/* A pack takes epochs of about this many rows in all before the members that are left are seated
- * anew: enough to pay for the seating. */
+/* A pack takes epochs of about this many rows in all before the remaining members are assigned
+ * anew: enough to pay for the lane assignment. */
 enum { ROWS_PER_ASSIGNMENT = 1024 };
 
 struct Lanes {
@@ -17,7 +17,7 @@ struct Lanes {
   const Job *job;
   float *states, *kept; /* [member][state_size], and [member][parameters] */
   bool *active;
-  size_t numbers[MOST_PACK_LANES]; /* of the members that are seated */
+  size_t numbers[MOST_PACK_LANES]; /* of the members that are in the lanes */
   unsigned char *block;
   Arena arena;
 };
@@ -117,7 +117,7 @@ static bool has_work(const Call *call, size_t number) {
                             : call->first * call->lanes->job->batch < member->training);
 }
 
-/* Seats those that have work, from member *next on. Returns how many: 0 when there are no more. */
+/* Assigns lanes to members that have work, from *next on. Returns how many: 0 at the end. */
 static size_t assign_next(const Call *call, size_t *next) {
   Lanes *lanes = call->lanes;
   LaneAssignment *assignment = &lanes->assignment;
@@ -179,8 +179,8 @@ static void score_rows(Worker worker, void *context) {
   }
 }
 
-/* The rows that judge each seat's epochs, made in `own` unless they are just as they are trained
- * on. */
+/* The rows whose loss early stopping monitors in each lane. They are made in `own`, unless they are
+ * the training rows in their training order. */
 static const Rows *steering_rows(const LaneAssignment *assignment, Rows *own) {
   bool same = !assignment->training.most_bits;
   for (size_t pack_lane = 0; pack_lane < assignment->kernels->pack_lanes; pack_lane++) {
@@ -193,7 +193,8 @@ static const Rows *steering_rows(const LaneAssignment *assignment, Rows *own) {
   return same ? &assignment->training : own;
 }
 
-/* Judges the seated members, who have finished `epochs`, and sends home those that are done. */
+/* Applies early stopping to the assigned members, which have finished `epochs`, and vacates the
+ * lanes of those that stop. */
 static void judge(const Call *call, const Scores *scores, size_t epochs, bool *improved) {
   LaneAssignment *assignment = &call->lanes->assignment;
   uint32_t best[MOST_PACK_LANES] = {0};
@@ -216,7 +217,7 @@ static void judge(const Call *call, const Scores *scores, size_t epochs, bool *i
   assignment->kernels->remember(&assignment->pack, best);
 }
 
-/* Takes the `count` seated members through up to `epochs`, and sends them home. */
+/* Trains the `count` assigned members for up to `epochs`, and stores their states. */
 static void sit(const Call *call, size_t count, size_t epochs) {
   Lanes *lanes = call->lanes;
   LaneAssignment *assignment = &lanes->assignment;
@@ -225,7 +226,7 @@ static void sit(const Call *call, size_t count, size_t epochs) {
   bool improved[MOST_PACK_LANES] = {false};
   size_t epoch = (size_t)call->stop_states[lanes->numbers[0]].epochs;
   for (size_t end = epoch + epochs; epoch < end;) {
-    size_t until = SIZE_MAX; /* some member must be judged */
+    size_t until = SIZE_MAX; /* the epoch at which some member may stop */
     bool patient = false;
     for (size_t pack_lane = 0; pack_lane < count && !patient; pack_lane++)
       if (assignment->homes[pack_lane]) {

@@ -7,7 +7,7 @@
 
 typedef struct Lanes Lanes;
 
-/* Whether it can do the job, and should beat a net to a core at it. */
+/* Whether the lanes plan can do the job, and should be faster than a net to a core. */
 bool mn_lanes_pay(const Job *job);
 /* Fills in all but the name and the variant, or refuses. */
 Status mn_lanes_plan(const Job *job, const LaneKernels *kernels, Plan *plan);

@@ -1,4 +1,4 @@
-/* A tile of rows going through a pack's layers, forward and back, and the update. */
+/* A pack's layers on a tile of rows: the forward pass, the backward pass and the update. */
 #ifndef MN_LANES_LAYERS_H
 #define MN_LANES_LAYERS_H
 
@@ -9,12 +9,12 @@ typedef struct {
   size_t down, across; /* from a number to those below it and beside it */
 } Matrix;
 
-/* What becomes of a product's sums. */
+/* A matmul's epilogue: out = sum, out *= sum or out += sum. */
 typedef enum { SET, MULTIPLY, ADD } MatmulEpilogue;
 
 enum { BLOCK = 2 }; /* the side of the square of sums that stays in registers */
 
-/* Its trips are constant even before inlining, or clang leaves the sums in memory. */
+/* The trip count is constant even before inlining, or clang leaves the sums in memory. */
 #define EACH_OF_BLOCK(i, count) UNROLL for (size_t i = 0; (i) < BLOCK; (i)++) if ((i) < (count))
 #define EACH_SUM(y, x)                                                                             \
   EACH_OF_BLOCK (y, height)                                                                        \
@@ -163,7 +163,7 @@ static void add_gradients(const Op *op, const Pack *pack, size_t rows) {
            (PackVector *)pack->gradients + pack->lane_values[op->out].weights);
 }
 
-/* It leaves the gradients zero. */
+/* The optimiser's update of every parameter. It leaves the gradients zero. */
 INLINE void apply_update_as(const int optimizer, const Pack *pack) {
   const size_t count = pack->job->graph->parameter_count;
   PackVector *state = (PackVector *)pack->state, *gradients = (PackVector *)pack->gradients;

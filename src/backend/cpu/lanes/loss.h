@@ -1,11 +1,13 @@
-/* What becomes of a tile's last value: scores, or the first deltas. */
+/* The loss of a tile: from its last value, metric sums or the deltas that begin the backward
+ * pass. */
 #ifndef MN_LANES_LOSS_H
 #define MN_LANES_LOSS_H
 
 #include "backend/cpu/lanes/pack_vectors.h"
 
-/* The last value, as [outputs][count] vectors; vector `at` is of the seats at % PACK_VECTORS. Each
- * stage goes through all of those, so that one's latency hides behind the next. */
+/* The last value, as [outputs][count] vectors; vector `at` is of the pack's vector at %
+ * PACK_VECTORS. Each stage goes through all of those, so that one's latency hides behind the
+ * next. */
 typedef struct {
   int loss, log_targets;
   size_t outputs, count;
@@ -36,7 +38,7 @@ INLINE TargetColumn target_column(OutputRow last, size_t output, size_t at) {
                         .argument = last.arguments[output * PACK_VECTORS + at % PACK_VECTORS]};
 }
 
-/* The largest output of each, and the first that is so large. */
+/* Each row's largest output, and its argmax (the first of equals). */
 INLINE void find_tops(OutputRow last, real *tops, Words *answers) {
   for (size_t at = 0; at < last.count; at++) {
     real top = last.values[at];

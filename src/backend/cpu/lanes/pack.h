@@ -1,17 +1,17 @@
-/* A pack: nets of one shape that train side by side, one in each seat, which is a lane of a few
- * SIMD vectors. So no sum crosses lanes, no width wastes any, and a vector's latency hides behind
- * the others'. Every buffer ends in [seats].
+/* A pack: nets of one shape that train side by side, one in each lane of a few SIMD vectors. So no
+ * sum crosses lanes, no width wastes any, and a vector's latency hides behind the others'. Every
+ * buffer's last dimension is [lanes].
  *
- * No lane is ever masked. A member that has finished is copied out, and its seat goes on computing
- * what nobody reads; a seat with no member repeats the first. A seat with fewer rows than the
- * others repeats its last, with a share of zero in the loss. */
+ * No lane is ever masked. A member that has finished is copied out, and its lane goes on computing
+ * what nobody reads; a lane with no member repeats the first. A lane with fewer rows than the
+ * others repeats its last, with a weight of zero in the loss. */
 #ifndef MN_PACK_H
 #define MN_PACK_H
 
 #include "backend/batch.h"
 
 enum { PACK_VECTORS = 2, MOST_PACK_LANES = 16 * PACK_VECTORS };
-enum { TILE_ROWS = 16 };   /* that go forward and back at a time */
+enum { TILE_ROWS = 16 };   /* in one forward and backward pass */
 enum { WINDOW_ROWS = 64 }; /* that are found at a time; or a batch if that is more */
 
 /* A value, with its delta and the weights that make it. */
@@ -28,7 +28,7 @@ typedef struct {
   uint32_t low[MOST_PACK_LANES], high[MOST_PACK_LANES];
 } Keys;
 
-/* The rows of each seat, at positions from 0. */
+/* The rows of each lane, at positions from 0. */
 typedef struct {
   const Dataset *data;
   const uint32_t *lists[MOST_PACK_LANES]; /* as in a Batch, */
@@ -38,15 +38,15 @@ typedef struct {
   size_t most, most_bits;
 } Rows;
 
-/* What grows of each seat's MetricSums. */
+/* Each lane's MetricSums, but for the count of rows. */
 typedef struct {
   double loss[MOST_PACK_LANES], weighted_loss[MOST_PACK_LANES], weight[MOST_PACK_LANES],
       squares[MOST_PACK_LANES];
   uint32_t known[MOST_PACK_LANES], wrong[MOST_PACK_LANES];
 } Scores;
 
-/* Some positions of some rows. With no sources they are those that were taken last, which must have
- * been one tile, and are not gathered again. */
+/* A span of each lane's rows. With no sources they are the rows that were gathered last, which must
+ * have been one tile, and are not gathered again. */
 typedef struct {
   const Rows *of;
   const uint32_t *sources;
@@ -56,16 +56,16 @@ typedef struct {
 typedef struct {
   const Job *job;
   LaneValue *lane_values;  /* [value] */
-  float *state;            /* [1 + rule][parameters] */
+  float *state;            /* [1 + moments][parameters] */
   float *gradients, *best; /* [parameters] */
-  float *scaling;          /* [features, then outputs][the shift, the gain] */
+  float *scaling;          /* [features, then outputs][the shift, the scale] */
   float *arguments;        /* [outputs]: as argument_for gives them */
   uint32_t *sources;       /* [window]: rows' numbers in the dataset */
-  uint32_t *strays;        /* [window] places in that, with no [seats] */
+  uint32_t *strays;        /* [window] positions still out of range, with no [lanes] */
   float *targets;          /* [outputs][the tile's rows], raw */
   int32_t *labels;         /* [the tile's rows] */
-  float *weights;          /* [the tile's rows]: 0 past a seat's last */
-  float *loss_weights;     /* [the tile's rows]: each output's in the batch's loss */
+  float *weights;          /* [the tile's rows]: 0 past a lane's last */
+  float *loss_weights;     /* [the tile's rows]: of each term in the batch's loss */
 
   Keys shuffle, dropout;
   float rate[MOST_PACK_LANES], momentum[MOST_PACK_LANES], decay[MOST_PACK_LANES],
@@ -82,7 +82,7 @@ typedef struct {
   void (*step)(const Pack *pack, const RowSpan *batch);
   /* Adds rows up as mn_sum_metrics does, in order. */
   void (*score)(const Pack *pack, const RowSpan *span, Scores *scores);
-  /* Makes the parameters the best of the seats whose which[seats] is not 0. */
+  /* Copies the parameters to `best` in each lane where which[lanes] is not 0. */
   void (*remember)(const Pack *pack, const uint32_t *which);
 } LaneKernels;
 

@@ -1,4 +1,4 @@
-/* How the lanes' kernels see a pack's buffers: each [seats] is PACK_VECTORS vectors. */
+/* How the lanes' kernels see a pack's buffers: each [lanes] is PACK_VECTORS vectors. */
 #ifndef MN_PACK_VECTORS_H
 #define MN_PACK_VECTORS_H
 
@@ -38,7 +38,7 @@ INLINE RowSpan tile_of(const RowSpan *span, size_t done) {
                    span->first + done, min_size(TILE_ROWS, span->count - done)};
 }
 
-/* Which seats of vector `v` have that row of a span. */
+/* Which lanes of vector `v` have that row of a span. */
 INLINE Integers has_row(RowSpan span, size_t row, size_t v) {
   return (uint32_t)(span.first + row) < load_words(span.of->counts + v * LANES);
 }
