@@ -14,15 +14,15 @@ static const float slope = 0.25F; /* its product with x is exact in a float too 
 static void check(int activation, const char *name, float x, double least, double greatest,
                   double defined) {
   const double nudge = 1e-6;
-  Activated is = activate(activation, slope, x);
+  Activated activated = activate(activation, slope, x);
   double rise =
       activate(activation, slope, x + nudge).value - activate(activation, slope, x - nudge).value;
-  if (!(fabs(is.value - defined) <= 1e-6 * fmax(fabs(defined), 1)))
-    fail_msg("%s(%g) is %.9g, but is defined as %.9g", name, x, is.value, defined);
-  if (is.value < least || is.value > greatest)
-    fail_msg("%s(%g) is %.9g, which is out of its range", name, x, is.value);
-  if (!(fabs(is.derivative - rise / (2 * nudge)) < 1e-5))
-    fail_msg("%s(%g) has a gate of %.9g and a slope of %.9g", name, x, is.derivative,
+  if (!(fabs(activated.value - defined) <= 1e-6 * fmax(fabs(defined), 1)))
+    fail_msg("%s(%g) is %.9g, but is defined as %.9g", name, x, activated.value, defined);
+  if (activated.value < least || activated.value > greatest)
+    fail_msg("%s(%g) is %.9g, which is out of its range", name, x, activated.value);
+  if (!(fabs(activated.derivative - rise / (2 * nudge)) < 1e-5))
+    fail_msg("%s(%g) has a derivative of %.9g and a slope of %.9g", name, x, activated.derivative,
              rise / (2 * nudge));
   assert_true(isnan(activate(activation, slope, NAN).value));
 }

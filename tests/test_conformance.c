@@ -6,8 +6,8 @@
  * other tests. A second argument names the only test to run. */
 #include "backend/cpu/isa.h"
 #include "support/devices.h"
-#include "support/manners.h"
 #include "support/recipes.h"
+#include "support/variants.h"
 
 #include <float.h>
 #include <math.h>
@@ -22,7 +22,7 @@ static void expect(bool holds, const Trial *trial, const char *what, double foun
   const Recipe *r = &trial->recipe;
   if (!holds)
     fail_msg("%s: %.9g, not %.9g\n  seed %llu: \"%s\" on %zu rows of %zu %s%s, batch %zu, %zu "
-             "members, bias %d, shuffle %d, subsets %d, weighted %d, loss %d, rule %d",
+             "members, bias %d, shuffle %d, subsets %d, weighted %d, loss %d, optimizer %d",
              what, found, wanted, (unsigned long long)r->seed, r->layers, r->rows, r->features,
              r->standardised ? "standardised " : "", r->floats ? "floats" : "bytes", r->batch,
              r->members, !r->no_bias, r->shuffle, r->subsets, r->weighted, r->loss, r->optimizer);
@@ -51,7 +51,7 @@ static bool is_a_tie(const Trial *trial, const Member *member, const float *outp
 }
 
 /* `tolerance` is for each row, and `ties` how many rows may get different answers. */
-static void compare_tallies(const Trial *trial, MetricSums a, MetricSums b, double tolerance,
+static void compare_metrics(const Trial *trial, MetricSums a, MetricSums b, double tolerance,
                             size_t ties) {
   double slack = tolerance * (double)b.rows;
   expect(a.rows == b.rows && a.known == b.known, trial, "rows", (double)a.rows, (double)b.rows);
@@ -84,30 +84,30 @@ static void compare_with_plain(const Trial *trial, const Result *found, const Re
              trial, "an answer", one, other);
     }
     for (RowPart part = ROWS_ALL; part <= ROWS_HELD_OUT; part++)
-      compare_tallies(trial, found->metric_sums[part][member], wanted->metric_sums[part][member],
+      compare_metrics(trial, found->metric_sums[part][member], wanted->metric_sums[part][member],
                       TOLERANCE, ties);
   }
 }
 
-static void compare_manners(const Target *target, const Trial *trial, const Result *usual) {
-  static const Manner manners[] = {
-      {.threads = 2, .stride = 1}, {.threads = 5, .alone = true}, {.threads = 3, .resting = true}};
+static void compare_variants(const Target *target, const Trial *trial, const Result *usual) {
+  static const TestVariant variants[] = {
+      {.threads = 2, .stride = 1}, {.threads = 5, .alone = true}, {.threads = 3, .inactive = true}};
   size_t count = state_size(&trial->job), last = trial->job.member_count - 1;
   size_t outputs = trial->data.rows * trial->net.outputs;
-  for (const Manner *manner = manners; manner < manners + COUNT(manners); manner++) {
-    if (manner->resting && !last)
+  for (const TestVariant *variant = variants; variant < variants + COUNT(variants); variant++) {
+    if (variant->inactive && !last)
       continue;
-    Result other = result_of(target, trial, *manner);
-    size_t mine = manner->alone ? 0 : last;
+    Result other = result_of(target, trial, *variant);
+    size_t mine = variant->alone ? 0 : last;
     expect_close(trial, "the bits of a parameter", other.state + mine * count,
                  usual->state + last * count, count, 0);
     expect_close(trial, "the bits of an output", other.outputs + mine * outputs,
                  usual->outputs + last * outputs, outputs, 0);
     for (RowPart part = ROWS_ALL; part <= ROWS_HELD_OUT; part++)
-      compare_tallies(trial, other.metric_sums[part][mine], usual->metric_sums[part][last], 0, 0);
-    if (manner->resting) {
+      compare_metrics(trial, other.metric_sums[part][mine], usual->metric_sums[part][last], 0, 0);
+    if (variant->inactive) {
       expect_close(trial, "an inactive parameter", other.state, trial->start, last * count, 0);
-      compare_tallies(trial, other.metric_sums[ROWS_ALL][0], (MetricSums){0}, 0, 0);
+      compare_metrics(trial, other.metric_sums[ROWS_ALL][0], (MetricSums){0}, 0, 0);
     }
     release(&other);
   }
@@ -124,12 +124,12 @@ static void conform(void **state) {
     Result result;
     trial_make(&trial, recipe_of(number));
     if (!references[number].state)
-      references[number] = result_of(&plain, &trial, (Manner){0});
+      references[number] = result_of(&plain, &trial, (TestVariant){0});
     tried++;
-    if (attempt(target, &trial, (Manner){0}, &result)) {
+    if (attempt(target, &trial, (TestVariant){0}, &result)) {
       taken++;
       compare_with_plain(&trial, &result, &references[number]);
-      compare_manners(target, &trial, &result);
+      compare_variants(target, &trial, &result);
       release(&result);
     }
     trial_release(&trial);
@@ -139,7 +139,7 @@ static void conform(void **state) {
 
 /* Sizes that plain is too slow for, at which the cpu's kernels copy operands and split their
  * matmuls. A last batch has any number of rows. */
-static void cut_large_products(void **state) {
+static void split_large_matmuls(void **state) {
   static const size_t known[][4] = {/* inputs, units, batch and rows */
                                     {200, 401, 777, 778},
                                     {784, 1024, 128, 224},
@@ -147,18 +147,18 @@ static void cut_large_products(void **state) {
                                     {900, 9, 150, 153}};
   const Sample sample = sample_asked();
   for (size_t number = sample.first; number < 7; number += sample.every) {
-    Dice dice = {random_bits(7, number), 0};
-    size_t sizes[4] = {1 + pick(&dice, 600), 1 + pick(&dice, 600), 48 + pick(&dice, 900)};
-    sizes[3] = sizes[2] + 1 + pick(&dice, sizes[2]);
+    Rng rng = {random_bits(7, number), 0};
+    size_t sizes[4] = {1 + pick(&rng, 600), 1 + pick(&rng, 600), 48 + pick(&rng, 900)};
+    sizes[3] = sizes[2] + 1 + pick(&rng, sizes[2]);
     if (number < COUNT(known))
       memcpy(sizes, known[number], sizeof sizes);
     Recipe recipe = {
         .features = sizes[0], .batch = sizes[2], .rows = sizes[3], .floats = true, .seed = number};
-    sprintf(recipe.layers, "dense(%zu) tanh dense(%zu)", sizes[1], 2 + pick(&dice, 30));
+    sprintf(recipe.layers, "dense(%zu) tanh dense(%zu)", sizes[1], 2 + pick(&rng, 30));
     Trial trial;
     trial_make(&trial, recipe);
-    Result result = result_of(*state, &trial, (Manner){0});
-    compare_manners(*state, &trial, &result);
+    Result result = result_of(*state, &trial, (TestVariant){0});
+    compare_variants(*state, &trial, &result);
     release(&result);
     trial_release(&trial);
   }
@@ -176,8 +176,8 @@ static void scatter_as_listed(void **state) {
       ((uint8_t *)trial.data.inputs)[row * trial.data.features] = 0;
     trial.members->hyperparameters.decay = 0;
     trial.start[0] = FLT_MIN / 4;
-    Result scattered = result_of(*state, &trial, (Manner){0});
-    Result listed = result_of(*state, &trial, (Manner){.threads = 2});
+    Result scattered = result_of(*state, &trial, (TestVariant){0});
+    Result listed = result_of(*state, &trial, (TestVariant){.threads = 2});
     expect_close(&trial, "the bits of a parameter", scattered.state, listed.state,
                  state_size(&trial.job), 0);
     release(&scattered);
@@ -193,8 +193,8 @@ static void conform_briefly(void **state) {
                               "dropout(0.2) dense(5) residual(layernorm) relu tanh dense(2)",
                               .image = {2, 7, 7}, .rows = 3, .batch = 3,
                               .optimizer = OPTIMIZER_ADAM, .weighted = true, .shuffle = true});
-  Result found = result_of(*state, &trial, (Manner){0});
-  Result wanted = result_of(&plain, &trial, (Manner){0});
+  Result found = result_of(*state, &trial, (TestVariant){0});
+  Result wanted = result_of(&plain, &trial, (TestVariant){0});
   compare_with_plain(&trial, &found, &wanted);
   release(&found);
   release(&wanted);
@@ -206,9 +206,9 @@ static void diverge(void **state) {
   Trial trial;
   trial_make(&trial, (Recipe){"dense(9) relu dense(9) relu dense(4)", .features = 20, .rows = 40,
                               .batch = 8, .members = 2});
-  Result wanted = result_of(*state, &trial, (Manner){0});
+  Result wanted = result_of(*state, &trial, (TestVariant){0});
   trial.members[0].hyperparameters.rate = 1e30F;
-  Result found = result_of(*state, &trial, (Manner){0});
+  Result found = result_of(*state, &trial, (TestVariant){0});
   size_t count = trial.net.parameter_count;
   assert_false(isfinite(found.metric_sums[ROWS_ALL][0].loss));
   expect_close(&trial, "a neighbour", found.state + count, wanted.state + count, count, 0);
@@ -229,7 +229,7 @@ static void fade(void **state) {
   trial.start[count] = 1e-19F;
   trial.start[2 * count] = 2 * FLT_MIN;
   for (size_t i = 0; i < COUNT(pair); i++) {
-    Result result = result_of(pair[i], &trial, (Manner){0});
+    Result result = result_of(pair[i], &trial, (TestVariant){0});
     for (size_t at = count; at <= 2 * count; at += count) {
       expect_close(&trial, "a faded moment", result.state + at, (float[]){0}, 1, 1e-30);
       assert_true(pair[i]->backend->upload || fpclassify(result.state[at]) != FP_SUBNORMAL);
@@ -282,8 +282,8 @@ static void drop_its_own(void **state) {
   own.members->hyperparameters.dropouts.rates[1] = 0.6F;
   strstr(recipe.layers, "0.2")[2] = '6';
   trial_make(&written, recipe);
-  Result found = result_of(*state, &own, (Manner){0});
-  Result wanted = result_of(&plain, &written, (Manner){0});
+  Result found = result_of(*state, &own, (TestVariant){0});
+  Result wanted = result_of(&plain, &written, (TestVariant){0});
   compare_with_plain(&own, &found, &wanted);
   release(&found);
   release(&wanted);
@@ -295,7 +295,7 @@ static void drop_its_own(void **state) {
 static void stand_apart(void **state) {
   static const uint32_t backwards[] = {9, 8, 7, 6, 5, 4, 3, 2, 1, 0};
   static const float others[] = {0.001F, 0.002F, 0.003F, 0.004F};
-  enum { SEED, ROWS, TRAINING, HELD_OUT, GAIN, SHIFTS, GAINS, WAYS };
+  enum { SEED, ROWS, TRAINING, HELD_OUT, SCALE, SHIFTS, SCALES, WAYS };
   for (int way = 0; way < WAYS; way++) {
     Trial trial;
     trial_make(&trial, (Recipe){"dense(5) tanh dense(3)", .features = 4, .rows = 10, .batch = 4,
@@ -308,11 +308,11 @@ static void stand_apart(void **state) {
     odd->rows = way == ROWS ? backwards : NULL;
     odd->training -= way == TRAINING;
     odd->held_out -= way == HELD_OUT;
-    odd->scale *= way == GAIN ? 2 : 1;
+    odd->scale *= way == SCALE ? 2 : 1;
     odd->shifts = way == SHIFTS ? others : odd->shifts;
-    odd->scales = way == GAINS ? others : odd->scales;
-    Result found, wanted = result_of(&plain, &trial, (Manner){0});
-    if (attempt(*state, &trial, (Manner){0}, &found)) {
+    odd->scales = way == SCALES ? others : odd->scales;
+    Result found, wanted = result_of(&plain, &trial, (TestVariant){0});
+    if (attempt(*state, &trial, (TestVariant){0}, &found)) {
       compare_with_plain(&trial, &found, &wanted);
       release(&found);
     } else {
@@ -347,7 +347,7 @@ static void crowd(void **state) {
     assert_ok(target->backend->run(population, epoch, 0, 2));
   assert_ok(target->backend->get_state(population, 0, MEMBERS, *states));
   take_down(&setup);
-  Result alone = result_of(target, &trial, (Manner){0});
+  Result alone = result_of(target, &trial, (TestVariant){0});
   for (size_t i = 0; i < MEMBERS; i++)
     expect_close(&trial, "the bits of a parameter", states[i], alone.state, SIZE, 0);
   release(&alone);
@@ -398,7 +398,7 @@ static void take_a_third(void **state) {
     trial_make(&trial, recipe_of(number));
     for (size_t i = 0; i < target_count; i++) {
       Device device;
-      Job job = job_for(&targets[i], &trial, (Manner){0});
+      Job job = job_for(&targets[i], &trial, (TestVariant){0});
       taken[i] += !choose_plan(&(Setup){targets[i].backend, targets[i].isa, .job = &job}, &device);
     }
     trial_release(&trial);
@@ -434,7 +434,7 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
   if (!strstr(plan, "resident") && strcmp(plan, "loops") != 0) /* which takes one at a time */
     deal("crowd", crowd, target);
   if (!strcmp(plan, "dense"))
-    add_to_all("large", cut_large_products, target);
+    add_to_all("large", split_large_matmuls, target);
   if (!strcmp(plan, "sparse"))
     deal("scatter", scatter_as_listed, target);
   if (!strcmp(plan, "walk"))

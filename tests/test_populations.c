@@ -1,15 +1,15 @@
 /* Runs a backend's plans for the populations of a sweep against `plain`, and holds each to the
  * promises of backend.h. It is started as test_conformance is. */
 #include "backend/cpu/isa.h"
-#include "support/courses.h"
 #include "support/devices.h"
+#include "support/scenario.h"
 
 static const Target plain = {&mn_plain_backend, "loops", NULL, FITS_CARD, "plain"};
 
 /* One member's record against another's. Only its first difference is printed. */
 typedef struct {
   const Cohort *cohort;
-  const char *manner;
+  const char *variant;
   const Record *found, *wanted;
   size_t at, member; /* its place in `found`, and in `wanted` and the cohort */
   double tolerance;
@@ -20,7 +20,7 @@ static bool agree(const Comparison *c, const char *when, const char *what, doubl
   if (fabs(found - wanted) <= tolerance)
     return true;
   cohort_describe(c->cohort);
-  printf("  %s, member %zu, %s, %s: %.9g, not %.9g\n", c->manner, c->member, when, what, found,
+  printf("  %s, member %zu, %s, %s: %.9g, not %.9g\n", c->variant, c->member, when, what, found,
          wanted);
   return false;
 }
@@ -42,18 +42,18 @@ static bool numbers_agree(const Comparison *c, const char *when, const float *fo
   return true;
 }
 
-static bool states_agree(const Comparison *c, int moment) {
+static bool states_agree(const Comparison *c, int snapshot) {
   static const char *const names[] = {"after steps", "after keep", "after run_epochs",
                                       "at its best epoch"};
   size_t size = state_size(&c->cohort->job);
-  return numbers_agree(c, names[moment], c->found->states[moment] + c->at * size,
-                       c->wanted->states[moment] + c->member * size);
+  return numbers_agree(c, names[snapshot], c->found->states[snapshot] + c->at * size,
+                       c->wanted->states[snapshot] + c->member * size);
 }
 
 #define FIELD_AGREES(field, tolerance)                                                             \
   agree(c, when, #field, (double)found.field, (double)wanted.field, tolerance)
 
-static bool tallies_agree(const Comparison *c, int part) {
+static bool metrics_agree(const Comparison *c, int part) {
   static const char *const names[] = {"all rows", "training rows", "held-out rows", "other data"};
   const char *when = names[part];
   MetricSums found = c->found->metric_sums[part][c->at],
@@ -78,11 +78,11 @@ static bool epochs_agree(const Comparison *c) {
 static bool steps_agree(const Comparison *c) {
   bool same = states_agree(c, STEPPED) && states_agree(c, PUT_BACK);
   for (int part = 0; same && part < PARTS; part++)
-    same = tallies_agree(c, part);
+    same = metrics_agree(c, part);
   return same;
 }
 
-static bool has_rested(const Comparison *c) {
+static bool is_untouched(const Comparison *c) {
   size_t start = c->member * state_size(&c->cohort->job);
   return numbers_agree(c, "inactive", c->found->states[STEPPED] + start,
                        c->cohort->start + start) &&
@@ -90,22 +90,22 @@ static bool has_rested(const Comparison *c) {
 }
 
 static bool has_diverged(const Comparison *c) {
-  bool judged = c->found->whole_epochs && c->cohort->members[c->member].stopping.patience;
+  bool monitored = c->found->whole_epochs && c->cohort->members[c->member].stopping.patience;
   EarlyStopState stop_state = c->found->stop_states[c->at];
   return agree(c, "NaN", "finite", isfinite(c->found->metric_sums[ROWS_ALL][c->at].loss), 0, 0) &&
-         agree(c, "NaN", "diverged", stop_state.diverged != 0, judged, 0) &&
-         (!judged || agree(c, "NaN", "epochs", stop_state.epochs, 1, 0));
+         agree(c, "NaN", "diverged", stop_state.diverged != 0, monitored, 0) &&
+         (!monitored || agree(c, "NaN", "epochs", stop_state.epochs, 1, 0));
 }
 
-static bool records_agree(Comparison c, Manner manner) {
+static bool records_agree(Comparison c, TestVariant variant) {
   size_t count = c.cohort->job.member_count;
-  c.manner = manner.name;
-  for (c.member = manner.alone ? count - 1 : 0; c.member < count; c.member++, c.at++) {
+  c.variant = variant.name;
+  for (c.member = variant.alone ? count - 1 : 0; c.member < count; c.member++, c.at++) {
     bool apart = is_set_apart(c.member), same;
-    if (apart && manner.diverging)
+    if (apart && variant.diverging)
       same = has_diverged(&c);
     else
-      same = (apart && manner.resting ? has_rested(&c) : steps_agree(&c)) &&
+      same = (apart && variant.inactive ? is_untouched(&c) : steps_agree(&c)) &&
              (!c.found->whole_epochs || c.wanted->doubtful[c.member] || epochs_agree(&c));
     if (!same)
       return false;
@@ -117,19 +117,19 @@ static Cohort cohorts[COUNT(kinds)];
 static Record references[COUNT(kinds)];
 
 static bool conforms(const Target *target, size_t number, const Record *usual) {
-  static const Manner manners[] = {{"cut in two, beside NaN", .cut = true, .diverging = true},
-                                   {"alone", .alone = true},
-                                   {"beside inactive members", .resting = true}};
+  static const TestVariant variants[] = {{"cut in two, beside NaN", .cut = true, .diverging = true},
+                                         {"alone", .alone = true},
+                                         {"beside inactive members", .inactive = true}};
   Cohort *cohort = &cohorts[number];
   if (!references[number].stop_states)
-    assert_ok(take_course(&plain, cohort, (Manner){0}, &references[number]));
+    assert_ok(run_scenario(&plain, cohort, (TestVariant){0}, &references[number]));
   bool same = records_agree(
       (Comparison){cohort, .found = usual, .wanted = &references[number], .tolerance = TOLERANCE},
-      (Manner){.name = "against plain"});
-  for (size_t i = 0; same && i < COUNT(manners); i++) {
+      (TestVariant){.name = "against plain"});
+  for (size_t i = 0; same && i < COUNT(variants); i++) {
     Record other;
-    assert_ok(take_course(target, cohort, manners[i], &other));
-    same = records_agree((Comparison){cohort, .found = &other, .wanted = usual}, manners[i]);
+    assert_ok(run_scenario(target, cohort, variants[i], &other));
+    same = records_agree((Comparison){cohort, .found = &other, .wanted = usual}, variants[i]);
   }
   return same;
 }
@@ -145,7 +145,7 @@ static void conform(void **state) {
       cohort_make(&cohorts[number], number);
     tried++;
     Record usual;
-    Status status = take_course(target, &cohorts[number], (Manner){0}, &usual);
+    Status status = run_scenario(target, &cohorts[number], (TestVariant){0}, &usual);
     if (status == MINNOW_OK) {
       taken++;
       whole += usual.whole_epochs;

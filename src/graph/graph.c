@@ -45,10 +45,10 @@ static bool passes_dropout(int activation) {
 static void add_epilogue(OpList *list, Epilogue epilogue, unsigned *masks) {
   Op *op = last_of(list);
   bool dropped = op->epilogue.dropout > 0;
-  bool batch_info = epilogue.activation ? op->epilogue.activation ||
-                                              (dropped && !passes_dropout(epilogue.activation))
-                                        : dropped;
-  if (batch_info || op->kind == OP_GATHER)
+  bool occupied = epilogue.activation
+                      ? op->epilogue.activation || (dropped && !passes_dropout(epilogue.activation))
+                      : dropped;
+  if (occupied || op->kind == OP_GATHER)
     op = extend(list, OP_ACTIVATE);
   if (epilogue.activation) {
     op->epilogue.activation = epilogue.activation;
@@ -61,12 +61,12 @@ static void add_epilogue(OpList *list, Epilogue epilogue, unsigned *masks) {
 
 /* Crops a convolution to what the pool after it reads, and fuses them if the pool's windows
  * tile. */
-static void join(Op *conv, Op *pool) {
+static void fuse(Op *conv, Op *pool) {
   Window *made = &conv->window, *read = &pool->window;
   made->out_height = read->height = (read->out_height - 1) * read->stride_y + read->size_y;
   made->out_width = read->width = (read->out_width - 1) * read->stride_x + read->size_x;
   conv->outputs = pool->inputs = (size_t)read->height * (size_t)read->width * conv->units;
-  conv->joined = pool->joined = read->stride_y == read->size_y && read->stride_x == read->size_x;
+  conv->fused = pool->fused = read->stride_y == read->size_y && read->stride_x == read->size_x;
 }
 
 /* `channels` is that of the last value if it is an image in NHWC, and else 1. */
@@ -79,7 +79,7 @@ static void add_layer(OpList *list, const Layer *layer, size_t channels) {
   if (op->kind == OP_POOL) {
     op->average = layer->kind == LAYER_AVGPOOL;
     if (before->kind == OP_CONV && before->epilogue.dropout == 0)
-      join(before, op);
+      fuse(before, op);
     return;
   }
   op->weights = layer->weights;
@@ -180,7 +180,7 @@ static void add_backward(OpList *list, size_t first, bool updating) {
                [OP_TRANSPOSE] = {.backward = OP_TRANSPOSE_BACKWARD},
                [OP_ROWWISE] = {OP_ROWWISE_BACKWARD, OP_AFFINE_GRADIENT}};
   size_t values = list->count;
-  add_sink(list, updating ? OP_LOSS_BACKWARD : OP_SEED, values - 1);
+  add_sink(list, updating ? OP_LOSS_BACKWARD : OP_OUTPUT_GRADIENT, values - 1);
   for (size_t value = values; value-- > first;) {
     Op op = list->ops[value];
     OpKind forward = op.kind;

@@ -32,8 +32,8 @@
   /* delta[in] *= d loss / d value[in], from the labels or targets */                              \
   X(LOSS_BACKWARD, "loss")                                                                         \
   /* delta[in] *= 1 for the one output that is being derived, and 0 for the others */              \
-  X(SEED, "seed")                                                                                  \
-  /* delta[in] *= d loss / d value[in], by the chain rule from delta[out] */                                 \
+  X(OUTPUT_GRADIENT, "output gradient")                                                            \
+  /* delta[in] *= d loss / d value[in], by the chain rule from delta[out] */                       \
   X(DENSE_BACKWARD, "dense back")                                                                  \
   X(CONV_BACKWARD, "conv back")                                                                    \
   X(POOL_BACKWARD, "pool back")                                                                    \
@@ -75,7 +75,7 @@ typedef struct {
   bool average;           /* the pool takes means */
   /* Set on a convolution with no dropout and on the pool after it, if that pool's stride is its
    * size. A backend may then fuse the two, and never store the value between them. */
-  bool joined;
+  bool fused;
   /* In the net's own order (NCHW), what this operation reads is [transposed][...]: for OP_TRANSPOSE
    * a row, and else each unit's weights. 1 where the order makes no difference. */
   size_t transposed;

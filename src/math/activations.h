@@ -50,42 +50,42 @@ FORMULA Activated sine(real x) {
   cosines = real_fma(square, cosines, real_of(-1.38886516e-3f));
   cosines = real_fma(square, cosines, real_of(4.16666593e-2f));
   cosines = real_fma(square, cosines, real_of(-0.5f));
-  const Activated is = {sign * real_fma(square * rest, sines, rest),
-                        sign * real_fma(square, cosines, real_of(1))};
-  return is;
+  const Activated activated = {sign * real_fma(square * rest, sines, rest),
+                               sign * real_fma(square, cosines, real_of(1))};
+  return activated;
 }
 
 /* Every activation passes a NaN on, so that a diverging run is seen. */
 FORMULA Activated activate(int activation, float slope, real sum) {
   const real zero = real_of(0), one = real_of(1);
-  Activated is = {sum, one};
+  Activated activated = {sum, one};
   switch (activation) {
   case ACTIVATION_RELU:
-    is.value = real_select(sum <= zero, zero, sum);
-    is.derivative = real_select(sum <= zero, zero, one);
+    activated.value = real_select(sum <= zero, zero, sum);
+    activated.derivative = real_select(sum <= zero, zero, one);
     break;
   case ACTIVATION_LEAKY_RELU:
-    is.derivative = real_select(sum <= zero, real_of(slope), one);
-    is.value = sum * is.derivative;
+    activated.derivative = real_select(sum <= zero, real_of(slope), one);
+    activated.value = sum * activated.derivative;
     break;
   case ACTIVATION_SIGMOID:
-    is.value = real_sigmoid(sum);
-    is.derivative = is.value * (one - is.value);
+    activated.value = real_sigmoid(sum);
+    activated.derivative = activated.value * (one - activated.value);
     break;
   case ACTIVATION_TANH:
-    is.value = real_tanh(sum);
-    is.derivative = real_fma(-is.value, is.value, one);
+    activated.value = real_tanh(sum);
+    activated.derivative = real_fma(-activated.value, activated.value, one);
     break;
   case ACTIVATION_GELU: {
     const real bell = real_exp(real_of(-0.5f) * sum * sum), below = normal_below(sum, bell);
-    is.value = sum * below;
-    is.derivative = real_fma(sum * bell, real_of(0.39894228f), below);
+    activated.value = sum * below;
+    activated.derivative = real_fma(sum * bell, real_of(0.39894228f), below);
     break;
   }
   case ACTIVATION_SILU: {
     const real open = real_sigmoid(sum);
-    is.value = sum * open;
-    is.derivative = real_fma(is.value, one - open, open);
+    activated.value = sum * open;
+    activated.derivative = real_fma(activated.value, one - open, open);
     break;
   }
   case ACTIVATION_ELU:
@@ -93,34 +93,34 @@ FORMULA Activated activate(int activation, float slope, real sum) {
     const real above = real_of(activation == ACTIVATION_SELU ? 1.05070099f : 1);
     const real below = real_of(activation == ACTIVATION_SELU ? 1.75809934f : 1);
     const real decayed = below * real_exp(-real_abs(sum));
-    is.value = real_select(sum <= zero, decayed - below, above * sum);
-    is.derivative = real_select(sum <= zero, decayed, above);
+    activated.value = real_select(sum <= zero, decayed - below, above * sum);
+    activated.derivative = real_select(sum <= zero, decayed, above);
     break;
   }
   case ACTIVATION_MISH: { /* tanh(softplus x) = n / (n + 2), where n = e^x (e^x + 2) */
     const real grown = real_exp(real_select(sum > real_of(20), real_of(20), sum));
     const real n = grown * (grown + real_of(2)), inverse = real_divide(one, n + real_of(2));
-    is.value = sum * (n * inverse);
-    is.derivative =
+    activated.value = sum * (n * inverse);
+    activated.derivative =
         real_fma(sum, real_of(4) * (grown * inverse) * ((grown + one) * inverse), n * inverse);
     break;
   }
   case ACTIVATION_SOFTPLUS: {
     const real tail = real_exp(-real_abs(sum));
-    is.value = real_select(sum <= zero, zero, sum) + log_one_plus(tail);
-    is.derivative = real_divide(real_select(sum <= zero, tail, one), one + tail);
+    activated.value = real_select(sum <= zero, zero, sum) + log_one_plus(tail);
+    activated.derivative = real_divide(real_select(sum <= zero, tail, one), one + tail);
     break;
   }
   case ACTIVATION_SIN:
-    is = sine(real_of(slope) * sum);
-    is.derivative *= real_of(slope);
+    activated = sine(real_of(slope) * sum);
+    activated.derivative *= real_of(slope);
     break;
   case ACTIVATION_IDENTITY:
     break;
   default:
-    is.value = real_of(NO_FORMULA);
+    activated.value = real_of(NO_FORMULA);
   }
-  return is;
+  return activated;
 }
 
 /* The dropout mask: 0 for a value that is dropped, and else `factor`. The key is the step's, and
@@ -143,13 +143,13 @@ FORMULA real dropout_factor(Epilogue epilogue, Key key, Words index) {
 
 /* The epilogue of one sum: its activation and then dropout, with the derivative of both. */
 FORMULA Activated apply_epilogue(Epilogue epilogue, Key key, Words index, real sum) {
-  Activated is = activate(epilogue.activation, epilogue.slope, sum);
+  Activated activated = activate(epilogue.activation, epilogue.slope, sum);
   if (epilogue.dropout > 0) {
     const real factor = dropout_factor(epilogue, key, index);
-    is.value *= factor;
-    is.derivative *= factor;
+    activated.value *= factor;
+    activated.derivative *= factor;
   }
-  return is;
+  return activated;
 }
 
 /* Whether a max-pool's `candidate` replaces the best so far: the first of equals wins, and a NaN

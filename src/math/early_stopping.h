@@ -24,32 +24,32 @@ typedef struct {
 
 /* The state after one more epoch, whose monitored loss is `loss`. Without patience that is
  * unused. */
-FORMULA EarlyStopState early_stopping_update(EarlyStopping stopping, EarlyStopState is,
+FORMULA EarlyStopState early_stopping_update(EarlyStopping stopping, EarlyStopState state,
                                              double loss) {
   if (stopping.patience) {
-    const double goal = stopping.relative ? is.patience_loss * (1 - stopping.min_delta)
-                                          : is.patience_loss - stopping.min_delta;
-    const int scale = !is.epochs || loss < goal;
-    is.patience_used = scale ? 0 : is.patience_used + 1;
-    is.patience_loss = scale ? loss : is.patience_loss;
-    is.diverged = !(loss <= 3.4028234663852886e38); /* FLT_MAX */
-    if (!is.epochs || loss < is.best_loss) {
-      is.best_loss = loss;
-      is.best_epoch = is.epochs;
+    const double goal = stopping.relative ? state.patience_loss * (1 - stopping.min_delta)
+                                          : state.patience_loss - stopping.min_delta;
+    const int improved = !state.epochs || loss < goal;
+    state.patience_used = improved ? 0 : state.patience_used + 1;
+    state.patience_loss = improved ? loss : state.patience_loss;
+    state.diverged = !(loss <= 3.4028234663852886e38); /* FLT_MAX */
+    if (!state.epochs || loss < state.best_loss) {
+      state.best_loss = loss;
+      state.best_epoch = state.epochs;
     }
   }
-  is.epochs++;
-  return is;
+  state.epochs++;
+  return state;
 }
 
 /* Whether the weights of the epoch that has just ended are to be kept. */
-FORMULA int is_best_epoch(EarlyStopping stopping, EarlyStopState is) {
-  return stopping.patience && is.best_epoch + 1 == is.epochs;
+FORMULA int is_best_epoch(EarlyStopping stopping, EarlyStopState state) {
+  return stopping.patience && state.best_epoch + 1 == state.epochs;
 }
 
-FORMULA int should_stop(EarlyStopping stopping, EarlyStopState is) {
-  return is.diverged || is.epochs >= stopping.epochs ||
-         (stopping.patience && is.patience_used >= stopping.patience);
+FORMULA int should_stop(EarlyStopping stopping, EarlyStopState state) {
+  return state.diverged || state.epochs >= stopping.epochs ||
+         (stopping.patience && state.patience_used >= stopping.patience);
 }
 
 #endif

@@ -49,10 +49,10 @@ FORMULA OutputError output_error(int loss, int log_targets, real output, real ta
   if (log_targets)
     target = real_exp(target);
   const real error = (answer - target) * error_scale;
-  const OutputError is = {
+  const OutputError result = {
       term, error * error,
       real_abs(real_select(answer > middle, one, zero) - real_select(target > middle, one, zero))};
-  return is;
+  return result;
 }
 
 #endif

@@ -14,39 +14,41 @@ typedef struct {
   real rate, momentum, decay, keep, epsilon, first_rate, second_rate;
 } StepParamLanes;
 
-FORMULA Parameter optimizer_update_lanes(int optimizer, StepParamLanes params, Parameter is,
+FORMULA Parameter optimizer_update_lanes(int optimizer, StepParamLanes params, Parameter parameter,
                                          real gradient) {
-  real direction = gradient = real_fma(params.decay, is.value, gradient);
+  real direction = gradient = real_fma(params.decay, parameter.value, gradient);
   switch (optimizer) {
   case OPTIMIZER_SGD:
     break;
   case OPTIMIZER_MOMENTUM:
-    direction = is.first = real_fma(params.momentum, is.first, gradient);
+    direction = parameter.first = real_fma(params.momentum, parameter.first, gradient);
     break;
   case OPTIMIZER_NESTEROV:
-    is.first = real_fma(params.momentum, is.first, gradient);
-    direction = real_fma(params.momentum, is.first, gradient);
+    parameter.first = real_fma(params.momentum, parameter.first, gradient);
+    direction = real_fma(params.momentum, parameter.first, gradient);
     break;
   case OPTIMIZER_ADAM:
-    is.first = real_fma(params.first_rate, gradient - is.first, is.first);
-    is.second = real_fma(params.second_rate, gradient * gradient - is.second, is.second);
-    direction = real_divide(is.first, real_sqrt(is.second) + params.epsilon);
-    is.value *= params.keep;
+    parameter.first = real_fma(params.first_rate, gradient - parameter.first, parameter.first);
+    parameter.second =
+        real_fma(params.second_rate, gradient * gradient - parameter.second, parameter.second);
+    direction = real_divide(parameter.first, real_sqrt(parameter.second) + params.epsilon);
+    parameter.value *= params.keep;
     break;
   default:
     direction = real_of(NO_FORMULA);
   }
-  is.value = real_fma(-params.rate, direction, is.value);
-  return is;
+  parameter.value = real_fma(-params.rate, direction, parameter.value);
+  return parameter;
 }
 
 /* optimizer_update_lanes, where all lanes belong to one net. */
-FORMULA Parameter optimizer_update(int optimizer, StepParams params, Parameter is, real gradient) {
+FORMULA Parameter optimizer_update(int optimizer, StepParams params, Parameter parameter,
+                                   real gradient) {
   const StepParamLanes lanes = {real_of(params.rate),       real_of(params.momentum),
                                 real_of(params.decay),      real_of(params.keep),
                                 real_of(params.epsilon),    real_of(params.first_rate),
                                 real_of(params.second_rate)};
-  return optimizer_update_lanes(optimizer, lanes, is, gradient);
+  return optimizer_update_lanes(optimizer, lanes, parameter, gradient);
 }
 
 #endif

@@ -46,26 +46,27 @@ typedef struct {
   Dropouts dropouts;
 } StepParams;
 
-FORMULA int rate_moves_each_step(Hyperparameters of) {
-  return of.schedule > SCHEDULE_COSINE || of.warmup > 0;
+FORMULA int rate_moves_each_step(Hyperparameters hyper) {
+  return hyper.schedule > SCHEDULE_COSINE || hyper.warmup > 0;
 }
 
 /* What the schedule multiplies the learning rate by, at one of an epoch's `steps`. The one-cycle
  * schedule is PyTorch's OneCycleLR, with the warmup as its pct_start. */
-FORMULA float schedule_factor(Hyperparameters of, Key epoch, Key steps, Key step) {
-  if (of.schedule == SCHEDULE_CONSTANT && !(of.warmup > 0))
+FORMULA float schedule_factor(Hyperparameters hyper, Key epoch, Key steps, Key step) {
+  if (hyper.schedule == SCHEDULE_CONSTANT && !(hyper.warmup > 0))
     return 1;
-  const Key epochs_done = epoch - of.first_epoch, done = epochs_done * steps + step;
-  const float total = (float)(of.schedule_epochs * steps), rise = of.warmup * total;
-  const float to_go = (float)(of.schedule_epochs * steps - done), reached = (float)(done + 1);
+  const Key epochs_done = epoch - hyper.first_epoch, done = epochs_done * steps + step;
+  const float total = (float)(hyper.schedule_epochs * steps), rise = hyper.warmup * total;
+  const float to_go = (float)(hyper.schedule_epochs * steps - done), reached = (float)(done + 1);
   const int rising = reached <= rise && rise > 1;
   float ramp = rising ? reached / rise : 1;
-  if (of.schedule == SCHEDULE_CONSTANT || of.schedule == SCHEDULE_LINEAR)
-    return of.schedule == SCHEDULE_LINEAR && to_go < total - rise ? to_go / (total - rise) : ramp;
+  if (hyper.schedule == SCHEDULE_CONSTANT || hyper.schedule == SCHEDULE_LINEAR)
+    return hyper.schedule == SCHEDULE_LINEAR && to_go < total - rise ? to_go / (total - rise)
+                                                                     : ramp;
   /* Half a cosine from `low` to 1, at `part` of its `whole`. */
-  float low = 0, part = (float)(of.schedule_epochs - epochs_done),
-        whole = (float)of.schedule_epochs;
-  if (of.schedule == SCHEDULE_ONE_CYCLE) {
+  float low = 0, part = (float)(hyper.schedule_epochs - epochs_done),
+        whole = (float)hyper.schedule_epochs;
+  if (hyper.schedule == SCHEDULE_ONE_CYCLE) {
     ramp = 1;
     low = rising ? 1 / 25.0f : 1 / 25e4f;
     part = (rising ? reached : to_go) - 1;
@@ -75,13 +76,13 @@ FORMULA float schedule_factor(Hyperparameters of, Key epoch, Key steps, Key step
   return ramp * (low + (1 - low) * (root * root)); /* (1 + cos a) / 2 would cancel near the end */
 }
 
-FORMULA float decay_factor(Hyperparameters of, float rate) {
-  return 1 - rate * of.decoupled_decay;
+FORMULA float decay_factor(Hyperparameters hyper, float rate) {
+  return 1 - rate * hyper.decoupled_decay;
 }
 
 /* How many steps the moments have seen when an epoch begins. `steps` is the number in one. */
-FORMULA Key steps_seen(Hyperparameters of, Key epoch, Key steps) {
-  return of.steps_before + (epoch - of.first_epoch) * steps;
+FORMULA Key steps_seen(Hyperparameters hyper, Key epoch, Key steps) {
+  return hyper.steps_before + (epoch - hyper.first_epoch) * steps;
 }
 
 /* Adam's bias correction, for its moments having begun at zero. */
@@ -90,27 +91,28 @@ typedef struct {
   float epsilon;
 } Correction;
 
-FORMULA Correction adam_correction(Hyperparameters of, Key seen) {
+FORMULA Correction adam_correction(Hyperparameters hyper, Key seen) {
   const float count = (float)(seen + 1);
-  const float second = sqrtf(-expm1f(count * log1pf(-of.second_rate)));
-  const Correction is = {second / -expm1f(count * log1pf(-of.first_rate)), ADAM_EPSILON * second};
-  return is;
+  const float second = sqrtf(-expm1f(count * log1pf(-hyper.second_rate)));
+  const Correction correction = {second / -expm1f(count * log1pf(-hyper.first_rate)),
+                                 ADAM_EPSILON * second};
+  return correction;
 }
 
-FORMULA StepParams make_step_params(int optimizer, Hyperparameters of, Key seed, Key epoch,
+FORMULA StepParams make_step_params(int optimizer, Hyperparameters hyper, Key seed, Key epoch,
                                     Key steps, Key step) {
   StepParams params;
   params.dropout_key = random_key(seed, RANDOM_DROPOUT, epoch, step);
-  params.dropouts = of.dropouts;
-  params.rate = of.rate * schedule_factor(of, epoch, steps, step);
-  params.momentum = of.momentum;
-  params.first_rate = of.first_rate;
-  params.second_rate = of.second_rate;
-  params.decay = of.decay;
-  params.keep = decay_factor(of, params.rate);
+  params.dropouts = hyper.dropouts;
+  params.rate = hyper.rate * schedule_factor(hyper, epoch, steps, step);
+  params.momentum = hyper.momentum;
+  params.first_rate = hyper.first_rate;
+  params.second_rate = hyper.second_rate;
+  params.decay = hyper.decay;
+  params.keep = decay_factor(hyper, params.rate);
   params.epsilon = 0;
   if (optimizer == OPTIMIZER_ADAM) {
-    const Correction correction = adam_correction(of, steps_seen(of, epoch, steps) + step);
+    const Correction correction = adam_correction(hyper, steps_seen(hyper, epoch, steps) + step);
     params.rate *= correction.boost;
     params.epsilon = correction.epsilon;
   }
@@ -125,8 +127,8 @@ typedef struct {
 } DropoutThreshold;
 
 FORMULA DropoutThreshold dropout_threshold(float dropout) {
-  const DropoutThreshold is = {(unsigned)(dropout * 16777216), 1 / (1 - dropout)};
-  return is;
+  const DropoutThreshold result = {(unsigned)(dropout * 16777216), 1 / (1 - dropout)};
+  return result;
 }
 
 FORMULA Epilogue with_own_dropout(Epilogue epilogue, Dropouts own) {

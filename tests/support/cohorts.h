@@ -203,7 +203,7 @@ static void cohort_release(Cohort *cohort) {
 static void cohort_describe(const Cohort *cohort) {
   const Recipe *r = &cohort->kind->recipe;
   printf("cohort %td: %zu of \"%s\" on %zu rows of %zu %s%s, batch %zu, bias %d, shuffle %d, "
-         "subsets %d, weighted %d, loss %d, rule %d\n",
+         "subsets %d, weighted %d, loss %d, optimizer %d\n",
          cohort->kind - kinds, r->members, r->layers, r->rows, cohort->trial.data.features,
          r->standardised ? "standardised " : "", r->floats ? "floats" : "bytes", r->batch,
          !r->no_bias, r->shuffle, r->subsets, r->weighted, cohort->trial.net.loss, r->optimizer);

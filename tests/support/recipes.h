@@ -92,35 +92,35 @@ enum { DENSE_RECIPES = COUNT(edges) + 30, IMAGE_RECIPES = 30 };
 enum { RECIPES = COUNT(special) + DENSE_RECIPES + IMAGE_RECIPES };
 
 typedef struct {
-  Key key, thrown;
-} Dice;
+  Key key, drawn;
+} Rng;
 
-static size_t pick(Dice *dice, size_t count) {
-  return (size_t)(random_bits(dice->key, dice->thrown++) % count);
+static size_t pick(Rng *rng, size_t count) {
+  return (size_t)(random_bits(rng->key, rng->drawn++) % count);
 }
 
-static char *add_epilogue(Dice *dice, char *end) {
+static char *add_epilogue(Rng *rng, char *end) {
   static const char *const names[] = {
 #define X(id, name, ...) name,
       ACTIVATIONS(X)
 #undef X
   };
-  end += sprintf(end, "%s ", names[pick(dice, COUNT(names))]);
-  return pick(dice, 4) ? end : end + sprintf(end, "dropout(0.25) ");
+  end += sprintf(end, "%s ", names[pick(rng, COUNT(names))]);
+  return pick(rng, 4) ? end : end + sprintf(end, "dropout(0.25) ");
 }
 
 /* Each edge as every size in turn, and past the last of them, sizes at random. */
-static void make_dense_net(Recipe *recipe, Dice *dice, size_t edge) {
+static void make_dense_net(Recipe *recipe, Rng *rng, size_t edge) {
   size_t sizes[6];
   for (size_t i = 0; i < COUNT(sizes); i++)
-    sizes[i] = edge < COUNT(edges) ? edges[(edge + 7 * i) % COUNT(edges)] : 1 + pick(dice, 140);
+    sizes[i] = edge < COUNT(edges) ? edges[(edge + 7 * i) % COUNT(edges)] : 1 + pick(rng, 140);
   recipe->features = sizes[0];
   recipe->batch = sizes[1];
   char *end = recipe->layers;
-  size_t hidden = edge < COUNT(edges) ? 1 + pick(dice, 2) : pick(dice, 4);
+  size_t hidden = edge < COUNT(edges) ? 1 + pick(rng, 2) : pick(rng, 4);
   for (size_t i = 0; i < hidden; i++) {
-    end = add_epilogue(dice, end + sprintf(end, "dense(%zu) ", sizes[3 + i]));
-    if (sizes[3 + i] > 8 && !pick(dice, 6))
+    end = add_epilogue(rng, end + sprintf(end, "dense(%zu) ", sizes[3 + i]));
+    if (sizes[3 + i] > 8 && !pick(rng, 6))
       end += sprintf(end, "residual(layernorm dense(%zu)) ", sizes[3 + i]);
   }
   sprintf(end, "dense(%zu)", sizes[2]);
@@ -129,39 +129,40 @@ static void make_dense_net(Recipe *recipe, Dice *dice, size_t edge) {
 /* One axis of a window that fits the image, which it shrinks. */
 typedef struct {
   size_t size, stride, pad;
-} Sweep;
+} WindowAxis;
 
-static Sweep pick_sweep(Dice *dice, size_t *side, bool padded, bool side_by_side) {
-  Sweep sweep = {.pad = padded ? pick(dice, 3) : 0};
-  sweep.size = 1 + pick(dice, min_size(*side + 2 * sweep.pad, side_by_side ? 3 : 5));
-  sweep.stride = side_by_side ? sweep.size : pick(dice, 3) ? 1 : 2 + pick(dice, 2);
-  *side = (*side + 2 * sweep.pad - sweep.size) / sweep.stride + 1;
-  return sweep;
+static WindowAxis pick_window_axis(Rng *rng, size_t *side, bool padded, bool side_by_side) {
+  WindowAxis axis = {.pad = padded ? pick(rng, 3) : 0};
+  axis.size = 1 + pick(rng, min_size(*side + 2 * axis.pad, side_by_side ? 3 : 5));
+  axis.stride = side_by_side ? axis.size : pick(rng, 3) ? 1 : 2 + pick(rng, 2);
+  *side = (*side + 2 * axis.pad - axis.size) / axis.stride + 1;
+  return axis;
 }
 
-static void make_image_net(Recipe *recipe, Dice *dice) {
+static void make_image_net(Recipe *recipe, Rng *rng) {
   static const size_t channels[] = {1, 1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 65};
   Shape *image = &recipe->image;
-  image->channels = channels[pick(dice, 8)];
-  size_t height = image->height = 1 + pick(dice, 14), width = image->width = 1 + pick(dice, 14);
-  recipe->batch = 1 + pick(dice, 9);
+  image->channels = channels[pick(rng, 8)];
+  size_t height = image->height = 1 + pick(rng, 14), width = image->width = 1 + pick(rng, 14);
+  recipe->batch = 1 + pick(rng, 9);
   char *end = recipe->layers;
-  for (size_t left = 1 + pick(dice, 2); left; left--) {
-    bool padded = pick(dice, 2), side_by_side = pick(dice, 3);
-    Sweep y = pick_sweep(dice, &height, padded, false), x = pick_sweep(dice, &width, padded, false);
+  for (size_t left = 1 + pick(rng, 2); left; left--) {
+    bool padded = pick(rng, 2), side_by_side = pick(rng, 3);
+    WindowAxis y = pick_window_axis(rng, &height, padded, false),
+               x = pick_window_axis(rng, &width, padded, false);
     end += sprintf(end, "conv(%zu,%zux%zu,stride=%zux%zu,pad=%zux%zu) ",
-                   channels[pick(dice, COUNT(channels))], y.size, x.size, y.stride, x.stride, y.pad,
+                   channels[pick(rng, COUNT(channels))], y.size, x.size, y.stride, x.stride, y.pad,
                    x.pad);
-    end = add_epilogue(dice, end);
-    if (!pick(dice, 4))
+    end = add_epilogue(rng, end);
+    if (!pick(rng, 4))
       continue;
-    y = pick_sweep(dice, &height, false, side_by_side);
-    x = pick_sweep(dice, &width, false, side_by_side);
-    end += sprintf(end, "%s(%zux%zu,stride=%zux%zu) ", pick(dice, 3) ? "maxpool" : "avgpool",
-                   y.size, x.size, y.stride, x.stride);
-    end = pick(dice, 3) ? end : add_epilogue(dice, end);
+    y = pick_window_axis(rng, &height, false, side_by_side);
+    x = pick_window_axis(rng, &width, false, side_by_side);
+    end += sprintf(end, "%s(%zux%zu,stride=%zux%zu) ", pick(rng, 3) ? "maxpool" : "avgpool", y.size,
+                   x.size, y.stride, x.stride);
+    end = pick(rng, 3) ? end : add_epilogue(rng, end);
   }
-  sprintf(end, "dense(%zu)", 2 + pick(dice, 9));
+  sprintf(end, "dense(%zu)", 2 + pick(rng, 9));
 }
 
 static Recipe recipe_of(size_t number) {
@@ -169,29 +170,29 @@ static Recipe recipe_of(size_t number) {
   recipe.seed = number;
   if (number < COUNT(special))
     return recipe;
-  Dice dice = {random_bits(2026, number), 0};
+  Rng rng = {random_bits(2026, number), 0};
   if (number < COUNT(special) + DENSE_RECIPES)
-    make_dense_net(&recipe, &dice, number - COUNT(special));
+    make_dense_net(&recipe, &rng, number - COUNT(special));
   else
-    make_image_net(&recipe, &dice);
-  recipe.rows = recipe.batch + pick(&dice, 2 * recipe.batch);
-  recipe.floats = !pick(&dice, 3);
-  recipe.standardised = !pick(&dice, 4);
-  recipe.no_bias = !pick(&dice, 3);
-  recipe.shuffle = pick(&dice, 2);
-  recipe.subsets = !pick(&dice, 3);
-  recipe.members = pick(&dice, 4) ? 1 : 2 + pick(&dice, 2);
-  recipe.weighted = !pick(&dice, 4);
-  recipe.loss = pick(&dice, 3) ? (int)pick(&dice, LOSS_COUNT) : LOSS_CROSS_ENTROPY;
-  recipe.optimizer = (int)pick(&dice, OPTIMIZER_COUNT);
-  recipe.decaying = !pick(&dice, 3);
-  recipe.schedule = pick(&dice, 2) ? SCHEDULE_CONSTANT : 1 + (int)pick(&dice, 3);
-  recipe.classes = pick(&dice, 2);
-  recipe.own_dropouts = pick(&dice, 2);
-  recipe.together = pick(&dice, 2);
-  recipe.warming = !pick(&dice, 4);
-  recipe.smoothed = pick(&dice, 2);
-  recipe.own_betas = pick(&dice, 2);
+    make_image_net(&recipe, &rng);
+  recipe.rows = recipe.batch + pick(&rng, 2 * recipe.batch);
+  recipe.floats = !pick(&rng, 3);
+  recipe.standardised = !pick(&rng, 4);
+  recipe.no_bias = !pick(&rng, 3);
+  recipe.shuffle = pick(&rng, 2);
+  recipe.subsets = !pick(&rng, 3);
+  recipe.members = pick(&rng, 4) ? 1 : 2 + pick(&rng, 2);
+  recipe.weighted = !pick(&rng, 4);
+  recipe.loss = pick(&rng, 3) ? (int)pick(&rng, LOSS_COUNT) : LOSS_CROSS_ENTROPY;
+  recipe.optimizer = (int)pick(&rng, OPTIMIZER_COUNT);
+  recipe.decaying = !pick(&rng, 3);
+  recipe.schedule = pick(&rng, 2) ? SCHEDULE_CONSTANT : 1 + (int)pick(&rng, 3);
+  recipe.classes = pick(&rng, 2);
+  recipe.own_dropouts = pick(&rng, 2);
+  recipe.together = pick(&rng, 2);
+  recipe.warming = !pick(&rng, 4);
+  recipe.smoothed = pick(&rng, 2);
+  recipe.own_betas = pick(&rng, 2);
   return recipe;
 }
 

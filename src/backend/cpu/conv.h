@@ -14,23 +14,23 @@
 #include "backend/cpu/matmul.h"
 #include "backend/cpu/pool.h"
 
-enum { USUAL_SPOT = 4 }; /* places, for which the loops over a pooling region are unrolled */
+enum { USUAL_REGION = 4 }; /* places, for which the loops over a pooling region are unrolled */
 
-static Range chunk_from(const Conv *conv, size_t spot) {
-  return (Range){spot, min_size(spot + conv->chunk, conv->spots)};
+static Range chunk_from(const Conv *conv, size_t region) {
+  return (Range){region, min_size(region + conv->chunk, conv->regions)};
 }
 
 /* Prefetches a panel's part of some regions. A batch of images is too large for a core's caches,
  * and the processor does not foresee short reads with gaps between them. */
-INLINE void prefetch_spots(const Op *op, const float *panel, Range spots) {
-  for (size_t spot = spots.first; spot < spots.end; spot++)
+INLINE void prefetch_regions(const Op *op, const float *panel, Range regions) {
+  for (size_t region = regions.first; region < regions.end; region++)
     for (size_t at = 0; at < TILE_WIDTH * LANES; at += LINE)
-      __builtin_prefetch(panel + spot * op->units + at);
+      __builtin_prefetch(panel + region * op->units + at);
 }
 
-static float *argmaxes_at(const Op *op, const Pass *pass, size_t row) {
+static float *max_indices_at(const Op *op, const Pass *pass, size_t row) {
   const Stage *stage = &pass->space->stages[op->out];
-  return stage->conv.argmaxes + row * stage[1].stride;
+  return stage->conv.max_indices + row * stage[1].stride;
 }
 
 /* The offset of the image in its halo tile, in floats. */
@@ -61,52 +61,53 @@ static bool keeps_order(Epilogue how) {
 /* The sums of some regions of one image, for one panel. */
 typedef struct {
   size_t row, filter; /* the panel's first */
-  Range spots;
-  float *sums; /* [spots][spot_places][width] */
+  Range regions;
+  float *sums; /* [regions][region_places][width] */
   size_t width;
 } Chunk;
 
 /* Stores in the pool's value each region's sum at the argmax of `compared`. */
-INLINE void take_largest(const Op *op, const Pass *pass, Chunk chunk, const float *judged,
+INLINE void take_largest(const Op *op, const Pass *pass, Chunk chunk, const float *compared,
                          const size_t places) {
   const size_t units = op->units;
   float *values = values_at(pass, op->out + 1, chunk.row) + chunk.filter;
-  float *argmaxes = op->keeps_derivatives ? argmaxes_at(op, pass, chunk.row) + chunk.filter : NULL;
-  for (size_t spot = chunk.spots.first, first = 0; spot < chunk.spots.end;
-       spot++, first += places * chunk.width)
+  float *max_indices =
+      op->keeps_derivatives ? max_indices_at(op, pass, chunk.row) + chunk.filter : NULL;
+  for (size_t region = chunk.regions.first, first = 0; region < chunk.regions.end;
+       region++, first += places * chunk.width)
     for (size_t at = 0; at < chunk.width; at += LANES) {
-      RunningMax running = {load(judged + first + at), real_of(0)};
+      RunningMax running = {load(compared + first + at), real_of(0)};
       for (size_t place = 1; place < places; place++)
-        running = update_max(running, load(judged + first + place * chunk.width + at),
+        running = update_max(running, load(compared + first + place * chunk.width + at),
                              real_of((float)(int)place));
-      for (size_t place = 0; judged != chunk.sums && place < places; place++)
+      for (size_t place = 0; compared != chunk.sums && place < places; place++)
         running.best =
             real_select(running.argmax == real_of((float)(int)place),
                         load(chunk.sums + first + place * chunk.width + at), running.best);
-      store(values + spot * units + at, running.best);
-      if (argmaxes)
-        store(argmaxes + spot * units + at, running.argmax);
+      store(values + region * units + at, running.best);
+      if (max_indices)
+        store(max_indices + region * units + at, running.argmax);
     }
 }
 
 static void max_pool_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t places) {
-  float *judged = chunk.sums;
+  float *compared = chunk.sums;
   if (!keeps_order(op->epilogue)) {
-    size_t count = (chunk.spots.end - chunk.spots.first) * places * chunk.width;
-    judged = memcpy(chunk.sums + count, chunk.sums, count * sizeof *judged);
-    epilogue(op->epilogue, pass, (Sums){1, count, .values = judged});
+    size_t count = (chunk.regions.end - chunk.regions.first) * places * chunk.width;
+    compared = memcpy(chunk.sums + count, chunk.sums, count * sizeof *compared);
+    epilogue(op->epilogue, pass, (Sums){1, count, .values = compared});
   }
-  if (places == USUAL_SPOT && judged == chunk.sums)
-    take_largest(op, pass, chunk, chunk.sums, USUAL_SPOT);
+  if (places == USUAL_REGION && compared == chunk.sums)
+    take_largest(op, pass, chunk, chunk.sums, USUAL_REGION);
   else
-    take_largest(op, pass, chunk, judged, places);
+    take_largest(op, pass, chunk, compared, places);
 }
 
 static void average_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t places) {
   size_t filters = pass->space->stages[op->out].panels.vectors * LANES;
-  size_t first_derivative = chunk.spots.first * places * filters + chunk.filter;
+  size_t first_derivative = chunk.regions.first * places * filters + chunk.filter;
   epilogue(op->epilogue, pass,
-           (Sums){.rows = (chunk.spots.end - chunk.spots.first) * places,
+           (Sums){.rows = (chunk.regions.end - chunk.regions.first) * places,
                   .width = chunk.width,
                   .values = chunk.sums,
                   .derivatives = op->keeps_derivatives
@@ -116,10 +117,10 @@ static void average_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t pl
                   .derivative_stride = filters});
   float *means = values_at(pass, op->out + 1, chunk.row) + chunk.filter;
   const float *values = chunk.sums;
-  for (size_t spot = chunk.spots.first; spot < chunk.spots.end;
-       spot++, values += places * chunk.width)
+  for (size_t region = chunk.regions.first; region < chunk.regions.end;
+       region++, values += places * chunk.width)
     for (size_t at = 0; at < chunk.width; at += LANES)
-      store(means + spot * op->units + at,
+      store(means + region * op->units + at,
             column_sum(values + at, chunk.width, places) / real_of((float)places));
 }
 
@@ -128,25 +129,25 @@ static void pooled_panel(const Op *op, Matmul matmul, size_t row, size_t filter)
   const Conv *conv = &pass->space->stages[op->out].conv;
   matmul.out = own_scratch(pass, pass->space->sums);
   matmul.out_row = matmul.right_step;
-  for (size_t first = 0; first < conv->spots; first += conv->chunk) {
+  for (size_t first = 0; first < conv->regions; first += conv->chunk) {
     Chunk chunk = {row, filter, chunk_from(conv, first), matmul.out, matmul.out_row};
-    prefetch_spots(op, values_at(pass, op->out + 1, row) + filter, chunk.spots);
+    prefetch_regions(op, values_at(pass, op->out + 1, row) + filter, chunk.regions);
     if (op->keeps_derivatives)
-      prefetch_spots(op, deltas_at(pass, op->out + 1, row) + filter, chunk.spots);
+      prefetch_regions(op, deltas_at(pass, op->out + 1, row) + filter, chunk.regions);
     if (op->keeps_derivatives && conv->maximum)
-      prefetch_spots(op, argmaxes_at(op, pass, row) + filter, chunk.spots);
-    matmul.left_rows = conv->places + first * conv->spot_places;
-    multiply(&matmul, (Range){0, (chunk.spots.end - first) * conv->spot_places});
+      prefetch_regions(op, max_indices_at(op, pass, row) + filter, chunk.regions);
+    matmul.left_rows = conv->places + first * conv->region_places;
+    multiply(&matmul, (Range){0, (chunk.regions.end - first) * conv->region_places});
     if (conv->maximum)
-      max_pool_chunk(op, pass, chunk, conv->spot_places);
+      max_pool_chunk(op, pass, chunk, conv->region_places);
     else
-      average_chunk(op, pass, chunk, conv->spot_places);
+      average_chunk(op, pass, chunk, conv->region_places);
   }
 }
 
 /* After a max-pool, the activation derivative is the product of both epilogues'. */
 static void image_epilogue(const Op *op, const Pass *pass, size_t row) {
-  const Op *last = op->joined ? op + 1 : op;
+  const Op *last = op->fused ? op + 1 : op;
   Sums sums = sums_of(last, pass, (Range){row, row + 1}, (Range){0, last->outputs});
   if (pass->space->stages[op->out].conv.maximum) {
     epilogue(op->epilogue, pass, sums);
@@ -161,7 +162,7 @@ static void convolve(const Op *op, const Pass *pass) {
                    .left_rows = stage->conv.places,
                    .left_steps = stage->conv.taps,
                    .depth = op->fan_in,
-                   .ending = END_STORE,
+                   .epilogue = EPILOGUE_STORE,
                    .out_row = op->units};
   Range rows = own_rows(pass);
   for (size_t row = rows.first; row < rows.end; row++) {
@@ -169,11 +170,11 @@ static void convolve(const Op *op, const Pass *pass) {
     for (size_t panel = stage->panels.count; panel--;) {
       size_t filter = panel_start(stage->panels, panel) * LANES;
       aim_at_weights(&matmul, op, panel);
-      if (op->joined) {
+      if (op->fused) {
         pooled_panel(op, matmul, row, filter);
       } else {
         matmul.out = values_at(pass, op->out, row) + filter;
-        multiply(&matmul, (Range){0, stage->conv.spots});
+        multiply(&matmul, (Range){0, stage->conv.regions});
       }
     }
     image_epilogue(op, pass, row);

@@ -19,24 +19,24 @@ typedef struct {
 } Matrix;
 
 /* An image's deltas, as [regions][units]. */
-static const float *spot_deltas(const Op *op, const Pass *pass, size_t row) {
-  return deltas_at(pass, op->out + op->joined, row);
+static const float *region_deltas(const Op *op, const Pass *pass, size_t row) {
+  return deltas_at(pass, op->out + op->fused, row);
 }
 
 /* Prefetches the next image's deltas, while this one is worked on. */
-INLINE void prefetch_deltas(const Op *op, const Pass *pass, size_t row, Range spots,
+INLINE void prefetch_deltas(const Op *op, const Pass *pass, size_t row, Range regions,
                             size_t filter) {
   if (++row == pass->batch.rows)
     return;
-  prefetch_spots(op, spot_deltas(op, pass, row) + filter, spots);
+  prefetch_regions(op, region_deltas(op, pass, row) + filter, regions);
   if (pass->space->stages[op->out].conv.maximum)
-    prefetch_spots(op, argmaxes_at(op, pass, row) + filter, spots);
+    prefetch_regions(op, max_indices_at(op, pass, row) + filter, regions);
 }
 
-INLINE void scatter_to_argmax(const float *deltas, const float *argmaxes, size_t width,
+INLINE void scatter_to_argmax(const float *deltas, const float *max_indices, size_t width,
                               const size_t places, float *out) {
   for (size_t at = 0; at < width; at += LANES) {
-    real delta = load(deltas + at), argmax = load(argmaxes + at);
+    real delta = load(deltas + at), argmax = load(max_indices + at);
     for (size_t place = 0; place < places; place++)
       store(out + place * width + at,
             real_select(argmax == real_of((float)(int)place), delta, real_of(0)));
@@ -54,26 +54,28 @@ INLINE void spread_evenly(const float *deltas, Matrix derivatives, size_t width,
 }
 
 /* The deltas of some of an image's regions as [places][filters], for whole vectors of filters. */
-static Matrix place_deltas(const Op *op, const Pass *pass, size_t row, Range spots, Range filters) {
+static Matrix place_deltas(const Op *op, const Pass *pass, size_t row, Range regions,
+                           Range filters) {
   const size_t units = op->units, width = filters.end - filters.first;
-  const float *deltas = spot_deltas(op, pass, row) + filters.first;
-  if (!op->joined)
-    return (Matrix){deltas + spots.first * units, units};
+  const float *deltas = region_deltas(op, pass, row) + filters.first;
+  if (!op->fused)
+    return (Matrix){deltas + regions.first * units, units};
   const Stage *stage = &pass->space->stages[op->out];
-  const size_t places = stage->conv.spot_places, derivative_stride = stage->panels.vectors * LANES;
+  const size_t places = stage->conv.region_places,
+               derivative_stride = stage->panels.vectors * LANES;
   const bool maximum = stage->conv.maximum;
   const float *kept =
-      (maximum ? argmaxes_at(op, pass, row) : deltas_at(pass, op->out, row)) + filters.first;
+      (maximum ? max_indices_at(op, pass, row) : deltas_at(pass, op->out, row)) + filters.first;
   float *spread = own_scratch(pass, pass->space->sums), *out = spread;
-  for (size_t spot = spots.first; spot < spots.end; spot++, out += places * width)
+  for (size_t region = regions.first; region < regions.end; region++, out += places * width)
     if (!maximum)
-      spread_evenly(deltas + spot * units,
-                    (Matrix){kept + spot * places * derivative_stride, derivative_stride}, width,
+      spread_evenly(deltas + region * units,
+                    (Matrix){kept + region * places * derivative_stride, derivative_stride}, width,
                     places, out);
-    else if (places == USUAL_SPOT)
-      scatter_to_argmax(deltas + spot * units, kept + spot * units, width, USUAL_SPOT, out);
+    else if (places == USUAL_REGION)
+      scatter_to_argmax(deltas + region * units, kept + region * units, width, USUAL_REGION, out);
     else
-      scatter_to_argmax(deltas + spot * units, kept + spot * units, width, places, out);
+      scatter_to_argmax(deltas + region * units, kept + region * units, width, places, out);
   return (Matrix){spread, width};
 }
 
@@ -87,24 +89,25 @@ INLINE uint64_t nonzero_floats(const float *from, size_t count) {
 
 /* The deltas that are not zero: each place's with their filters, or each filter's with where their
  * patches begin. */
-INLINE Lists list_deltas(const Op *op, const Pass *pass, size_t row, Range spots, Range filters,
+INLINE Lists list_deltas(const Op *op, const Pass *pass, size_t row, Range regions, Range filters,
                          const bool by_place) {
   const Conv conv = pass->space->stages[op->out].conv;
   const size_t units = op->units, width = filters.end - filters.first;
-  const size_t count = by_place ? (spots.end - spots.first) * conv.spot_places : width;
-  const size_t longest = by_place ? width : spots.end - spots.first;
-  const float *deltas = spot_deltas(op, pass, row) + filters.first;
-  const float *argmaxes = op->joined ? argmaxes_at(op, pass, row) + filters.first : NULL;
+  const size_t count = by_place ? (regions.end - regions.first) * conv.region_places : width;
+  const size_t longest = by_place ? width : regions.end - regions.first;
+  const float *deltas = region_deltas(op, pass, row) + filters.first;
+  const float *max_indices = op->fused ? max_indices_at(op, pass, row) + filters.first : NULL;
   Entry *entries = (Entry *)own_scratch(pass, pass->space->lists);
   uint32_t *lengths = memset(entries + count * longest, 0, count * sizeof *lengths);
-  for (size_t spot = spots.first; spot < spots.end; spot++)
+  for (size_t region = regions.first; region < regions.end; region++)
     for (size_t first = 0; first < width; first += 64)
       for (uint64_t bits =
-               nonzero_floats(deltas + spot * units + first, min_size(64, width - first));
+               nonzero_floats(deltas + region * units + first, min_size(64, width - first));
            bits; bits &= bits - 1) {
-        size_t filter = first + (size_t)__builtin_ctzll(bits), at = spot * units + filter;
-        size_t place = spot * conv.spot_places + (argmaxes ? (size_t)(int)argmaxes[at] : 0);
-        size_t list = by_place ? place - spots.first * conv.spot_places : filter;
+        size_t filter = first + (size_t)__builtin_ctzll(bits), at = region * units + filter;
+        size_t place =
+            region * conv.region_places + (max_indices ? (size_t)(int)max_indices[at] : 0);
+        size_t list = by_place ? place - regions.first * conv.region_places : filter;
         entries[list * longest + lengths[list]++] =
             (Entry){by_place ? (uint32_t)filter : conv.places[place], deltas[at]};
       }
@@ -152,7 +155,7 @@ INLINE void transpose_panel(const Op *op, const Stage *stage, size_t panel, floa
 }
 
 /* Adds the input gradients from some regions of an image into a halo tile. */
-static void add_to_halo(const Op *op, const Pass *pass, size_t row, Range spots, float *halo) {
+static void add_to_halo(const Op *op, const Pass *pass, size_t row, Range regions, float *halo) {
   const Stage *stage = &pass->space->stages[op->out];
   const Conv *conv = &stage->conv;
   Lists lists;
@@ -160,26 +163,26 @@ static void add_to_halo(const Op *op, const Pass *pass, size_t row, Range spots,
                    .right = conv->transposed,
                    .right_step = conv->patch,
                    .depth = op->units,
-                   .ending = END_ADD,
+                   .epilogue = EPILOGUE_ADD,
                    .out = halo,
-                   .out_rows = conv->places + spots.first * conv->spot_places};
+                   .out_rows = conv->places + regions.first * conv->region_places};
   if (conv->sparse) {
-    lists = list_deltas(op, pass, row, spots, (Range){0, op->units}, true);
+    lists = list_deltas(op, pass, row, regions, (Range){0, op->units}, true);
     matmul.lists = &lists;
   } else {
-    Matrix deltas = place_deltas(op, pass, row, spots, (Range){0, stage->panels.vectors * LANES});
+    Matrix deltas = place_deltas(op, pass, row, regions, (Range){0, stage->panels.vectors * LANES});
     matmul.left = deltas.start;
     matmul.left_row = deltas.stride;
     matmul.left_step = 1;
   }
-  multiply_patches(op, matmul, (spots.end - spots.first) * conv->spot_places, conv->run,
+  multiply_patches(op, matmul, (regions.end - regions.first) * conv->region_places, conv->run,
                    conv->line);
 }
 
 static void conv_backward(const Op *op, const Pass *pass) {
   const Stage *stage = &pass->space->stages[op->out];
   const Conv *conv = &stage->conv;
-  Range mine = share_of(pass->worker, stage->panels.count);
+  Range mine = worker_range(pass->worker, stage->panels.count);
   for (size_t panel = mine.first; panel < mine.end; panel++)
     transpose_panel(op, stage, panel, panel_weights(op, pass, panel),
                     conv->transposed + panel_start(stage->panels, panel) * LANES * conv->patch,
@@ -191,7 +194,7 @@ static void conv_backward(const Op *op, const Pass *pass) {
   Range rows = own_rows(pass);
   for (size_t row = rows.first; row < rows.end; row++) {
     memset(halo, 0, conv->halo * sizeof *halo);
-    for (size_t first = 0; first < conv->spots; first += conv->chunk)
+    for (size_t first = 0; first < conv->regions; first += conv->chunk)
       add_to_halo(op, pass, row, chunk_from(conv, first), halo);
     for (size_t y = 0; y < (size_t)op->window.height; y++)
       chain_derivatives(deltas_at(pass, op->in, row) + y * line,
@@ -208,15 +211,15 @@ static void add_to_biases(float *gradients, size_t width, Matrix deltas, size_t 
 /* Adds an image's gradients to patches[filters][patch]. */
 static void add_listed(const Op *op, const Pass *pass, size_t row, Range filters, float *patches) {
   const Conv *conv = &pass->space->stages[op->out].conv;
-  Lists lists = list_deltas(op, pass, row, (Range){0, conv->spots}, filters, false);
+  Lists lists = list_deltas(op, pass, row, (Range){0, conv->regions}, filters, false);
   Matmul matmul = {.pass = pass,
                    .lists = &lists,
                    .right = halo_of(op, pass, row),
                    .right_step = 1,
-                   .ending = END_ADD,
+                   .epilogue = EPILOGUE_ADD,
                    .out = patches,
                    .out_row = conv->patch};
-  prefetch_deltas(op, pass, row, (Range){0, conv->spots}, filters.first);
+  prefetch_deltas(op, pass, row, (Range){0, conv->regions}, filters.first);
   multiply_patches(op, matmul, filters.end - filters.first, conv->line, conv->run);
 }
 
@@ -228,17 +231,17 @@ static void add_dense(const Op *op, const Pass *pass, size_t row, Range filters,
                    .left = halo_of(op, pass, row),
                    .left_rows = conv->taps,
                    .width = width / LANES,
-                   .ending = END_ADD,
+                   .epilogue = EPILOGUE_ADD,
                    .out = gradients,
                    .out_row = width};
-  for (size_t first = 0; first < conv->spots; first += conv->chunk) {
-    Range spots = chunk_from(conv, first);
-    Matrix deltas = place_deltas(op, pass, row, spots, filters);
-    matmul.left_steps = conv->places + first * conv->spot_places;
+  for (size_t first = 0; first < conv->regions; first += conv->chunk) {
+    Range regions = chunk_from(conv, first);
+    Matrix deltas = place_deltas(op, pass, row, regions, filters);
+    matmul.left_steps = conv->places + first * conv->region_places;
     matmul.right = deltas.start;
     matmul.right_step = deltas.stride;
-    matmul.depth = (spots.end - first) * conv->spot_places;
-    prefetch_deltas(op, pass, row, spots, filters.first);
+    matmul.depth = (regions.end - first) * conv->region_places;
+    prefetch_deltas(op, pass, row, regions, filters.first);
     multiply(&matmul, (Range){0, op->fan_in});
     if (op->bias != NO_TENSOR && !conv->maximum)
       add_to_biases(gradients + op->fan_in * width, width, deltas, matmul.depth);
@@ -263,7 +266,8 @@ static void sum_gradients(const Op *op, const Pass *pass, size_t panel, Range ro
       add_dense(op, pass, row, (Range){filters.first, filters.first + width}, gradients);
     if (op->bias != NO_TENSOR && (conv->sparse || conv->maximum))
       add_to_biases(gradients + op->fan_in * width, width,
-                    (Matrix){spot_deltas(op, pass, row) + filters.first, op->units}, conv->spots);
+                    (Matrix){region_deltas(op, pass, row) + filters.first, op->units},
+                    conv->regions);
   }
   if (conv->sparse)
     transpose_panel(op, stage, panel, gradients, patches, true);
@@ -275,7 +279,7 @@ static void conv_update(const Op *op, const Pass *pass) {
   const size_t splits = stage->gradient_splits, rows = pass->batch.rows;
   const size_t vectors = stage->panels.vectors * (op->fan_in + 1);
   float *partials = stage->gradients;
-  Range mine = share_of(pass->worker, splits * stage->panels.count);
+  Range mine = worker_range(pass->worker, splits * stage->panels.count);
   for (size_t task = mine.first; task < mine.end; task++) {
     size_t split = task / stage->panels.count, panel = task % stage->panels.count;
     size_t first = split * vectors + panel_start(stage->panels, panel) * (op->fan_in + 1);

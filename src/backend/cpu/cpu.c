@@ -130,7 +130,7 @@ typedef struct {
   MetricSums *metric_sums;
   int32_t *answers;
   float *outputs;
-  size_t width, derived; /* of a row of the outputs, and what OP_SEED picks */
+  size_t width, derived; /* of a row of the outputs, and what OP_OUTPUT_GRADIENT picks */
   atomic_size_t *passes; /* that threads have claimed, if each takes whole ones by itself */
   Stopwatch *stopwatch;  /* for thread 0, if the operations are to be timed */
 } Call;
@@ -138,7 +138,7 @@ typedef struct {
 /* Reading the clock would take much of a tiny net's step. */
 enum { STEPS_TO_A_TIMED_ONE = 16 };
 
-static Status set_to_work(Call call, size_t threads, void (*work)(Worker, void *)) {
+static Status run_on_team(Call call, size_t threads, void (*work)(Worker, void *)) {
   Stopwatch stopwatch = {.seconds = mn_span_operations()};
   call.stopwatch = stopwatch.seconds ? &stopwatch : NULL;
   mn_team_run(call.cpu->pool, threads, work, &call);
@@ -156,7 +156,7 @@ static Range group_at(const Cpu *cpu, size_t first, size_t most, bool shuffle) {
   return (Range){first, end};
 }
 
-static void optimizer_update(Worker worker, const Call *call, Range members, size_t step) {
+static void take_step(Worker worker, const Call *call, Range members, size_t step) {
   const CpuLayout *layout = &call->cpu->layout;
   Pass pass = {call->cpu->base.job, &layout->space, worker, .stepping = true};
   /* A group of several members shares one transpose of the sparse batch, so it does not scatter. */
@@ -181,7 +181,7 @@ static void take_steps(Worker worker, void *context) {
   for (Range members = {0, 0}; members.end < job->member_count;) {
     members = group_at(call->cpu, members.end, call->cpu->group_size, job->shuffle);
     for (size_t step = call->first; step < call->first + call->count; step++)
-      optimizer_update(worker, call, members, step);
+      take_step(worker, call, members, step);
   }
 }
 
@@ -216,10 +216,10 @@ static void go_through(Worker worker, void *context) {
   Pass pass = {call->cpu->base.job, &layout->space, worker, .derived = call->derived,
                .stopwatch = worker.thread ? NULL : call->stopwatch};
   size_t rows = layout->pass_rows, claimed = 0, number = 0;
-  Workspace corner;
+  Workspace slice;
   if (call->passes) {
-    rows = mn_cpu_thread_slice(layout, pass.job->graph, worker.thread, &corner);
-    pass.space = &corner;
+    rows = mn_cpu_thread_slice(layout, pass.job->graph, worker.thread, &slice);
+    pass.space = &slice;
     pass.worker = (Worker){.threads = 1};
   }
   for (Range members = {0, 0}; members.end < pass.job->member_count;) {
@@ -242,7 +242,7 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
                            ? (ThreadTrial){cpu->layout.step_threads, count}
                            : mn_throttle_next(&cpu->throttle, count - done);
     double begun = mn_seconds();
-    TRY(set_to_work((Call){cpu, first + done, next.steps, .epoch = epoch}, next.threads,
+    TRY(run_on_team((Call){cpu, first + done, next.steps, .epoch = epoch}, next.threads,
                     take_steps));
     mn_throttle_note(&cpu->throttle, next, mn_seconds() - begun);
     done += next.steps;
@@ -255,7 +255,7 @@ static Status run_epochs(Population *population, size_t count, EarlyStopState *s
 }
 
 static Status pass_over(Call call) {
-  return set_to_work(call, call.cpu->layout.pass_threads, go_through);
+  return run_on_team(call, call.cpu->layout.pass_threads, go_through);
 }
 
 static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,

@@ -20,9 +20,9 @@ enum { FEW_ROWS = 3, CHAINS = 8 };
 typedef struct {
   const float *weights;
   size_t step;
-} Strand;
+} WeightColumn;
 
-INLINE void add_strands(const Op *op, const Pass *pass, Strand *strands, Range vectors,
+INLINE void add_columns(const Op *op, const Pass *pass, WeightColumn *columns, Range vectors,
                         const size_t height, const size_t width) {
   const float *left = values_at(pass, op->in, 0);
   const size_t stride = pass->space->stages[op->in].stride;
@@ -30,12 +30,12 @@ INLINE void add_strands(const Op *op, const Pass *pass, Strand *strands, Range v
   const float *weights[CHAINS];
   UNROLL
   for (size_t v = 0; v < width; v++)
-    weights[v] = strands[v].weights;
+    weights[v] = columns[v].weights;
   for (const float *end = left + op->inputs; left < end; left++) {
     UNROLL
     for (size_t v = 0; v < width; v++) {
       const real right = load(weights[v]);
-      weights[v] += strands[v].step;
+      weights[v] += columns[v].step;
       UNROLL
       for (size_t r = 0; r < height; r++)
         sums[r][v] = real_fma(real_of(left[r * stride]), right, sums[r][v]);
@@ -56,27 +56,27 @@ INLINE void add_strands(const Op *op, const Pass *pass, Strand *strands, Range v
 static void forward_few(const Op *op, const Pass *pass) {
   const Panels panels = pass->space->stages[op->out].panels;
   const size_t rows = pass->batch.rows, width = rows == 1 ? CHAINS : CHAINS / 2;
-  const Range own = share_of(pass->worker, panels.count);
+  const Range own = worker_range(pass->worker, panels.count);
   const Range all = {panel_start(panels, own.first), panel_start(panels, own.end)};
   size_t panel = own.first;
   for (size_t first = all.first; first < all.end; first += width) {
     const Range vectors = {first, min_size(first + width, all.end)};
-    Strand strands[CHAINS];
+    WeightColumn columns[CHAINS];
     for (size_t v = 0; v < width; v++) {
       const size_t vector = min_size(first + v, vectors.end - 1);
       panel += vector == panel_start(panels, panel + 1);
-      strands[v] =
-          (Strand){panel_weights(op, pass, panel) + (vector - panel_start(panels, panel)) * LANES,
-                   panel_width(panels, panel) * LANES};
+      columns[v] = (WeightColumn){panel_weights(op, pass, panel) +
+                                      (vector - panel_start(panels, panel)) * LANES,
+                                  panel_width(panels, panel) * LANES};
     }
     if (rows == 1 && vectors.end - first > CHAINS / 2)
-      add_strands(op, pass, strands, vectors, 1, CHAINS);
+      add_columns(op, pass, columns, vectors, 1, CHAINS);
     else if (rows == 1)
-      add_strands(op, pass, strands, vectors, 1, CHAINS / 2);
+      add_columns(op, pass, columns, vectors, 1, CHAINS / 2);
     else if (rows == 2)
-      add_strands(op, pass, strands, vectors, 2, CHAINS / 2);
+      add_columns(op, pass, columns, vectors, 2, CHAINS / 2);
     else
-      add_strands(op, pass, strands, vectors, FEW_ROWS, CHAINS / 2);
+      add_columns(op, pass, columns, vectors, FEW_ROWS, CHAINS / 2);
   }
   epilogue(op->epilogue, pass,
            sums_of(op, pass, (Range){0, rows}, (Range){all.first * LANES, all.end * LANES}));
@@ -90,7 +90,7 @@ static void forward_split_k(const Op *op, Matmul whole, const Stage *out) {
   size_t rows = pass->batch.rows, width = whole.width * LANES, splits = out->splits;
   float *partials = out->partials;
   const bool by_rows = made_by_rows(pass, op->out);
-  Range mine = by_rows ? (Range){0, splits} : share_of(pass->worker, splits);
+  Range mine = by_rows ? (Range){0, splits} : worker_range(pass->worker, splits);
   for (size_t split = mine.first; split < mine.end; split++) {
     Range inputs = inputs_in((Range){split, split + 1}, splits, whole.depth);
     Matmul part = whole;
@@ -100,11 +100,11 @@ static void forward_split_k(const Op *op, Matmul whole, const Stage *out) {
     part.out = partials + split * rows * width;
     part.out_row = width;
     part.biases = no_biases;
-    const Range batch_info = by_rows ? own_rows(pass) : (Range){0, rows};
+    const Range part_rows = by_rows ? own_rows(pass) : (Range){0, rows};
     if (out->weights_transposed)
-      multiply_transposed(&part, op->outputs, batch_info);
+      multiply_transposed(&part, op->outputs, part_rows);
     else
-      multiply(&part, batch_info);
+      multiply(&part, part_rows);
   }
   if (!by_rows)
     mn_team_wait(pass->worker);
@@ -135,7 +135,7 @@ static void dense(const Op *op, const Pass *pass) {
                    .left_row = in->stride,
                    .left_step = 1,
                    .depth = op->inputs,
-                   .ending = END_STORE,
+                   .epilogue = EPILOGUE_STORE,
                    .out_row = out->stride};
   size_t rows = pass->batch.rows;
   if (out->splits)
@@ -145,8 +145,9 @@ static void dense(const Op *op, const Pass *pass) {
   else if (rows <= FEW_ROWS && !sparse && out->panels.count > 1)
     forward_few(op, pass);
   else
-    take_share(op, &matmul, share_batch(pass, out->panels, made_by_rows(pass, op->out)),
-               (Method){.work = forward_panel, .block = sparse ? rows : block_height(op->inputs)});
+    run_partition(
+        op, &matmul, partition_batch(pass, out->panels, made_by_rows(pass, op->out)),
+        (PanelCallbacks){.work = forward_panel, .block = sparse ? rows : block_height(op->inputs)});
 }
 
 #endif

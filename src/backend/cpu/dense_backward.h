@@ -19,7 +19,7 @@ static void transpose_weights(const Op *op, const Matmul *matmul, Panel to) {
   }
 }
 
-static void back_panel(const Op *op, Matmul *matmul, Panel panel, Range rows) {
+static void backward_panel(const Op *op, Matmul *matmul, Panel panel, Range rows) {
   matmul->right = panel.copy;
   matmul->right_step = panel.width;
   matmul->out = deltas_at(matmul->pass, op->in, 0) + panel.first;
@@ -73,17 +73,20 @@ static void dense_backward(const Op *op, const Pass *pass) {
                    .left_row = out->stride,
                    .left_step = 1,
                    .depth = op->outputs,
-                   .ending = END_DERIVATIVE,
+                   .epilogue = EPILOGUE_DERIVATIVE,
                    .out_row = in->stride};
-  Share share = share_batch(pass, fewest_panels(divide_up(op->inputs, LANES), TILE_WIDTH),
-                            backward_by_rows(op, pass));
+  Partition partition = partition_batch(
+      pass, fewest_panels(divide_up(op->inputs, LANES), TILE_WIDTH), backward_by_rows(op, pass));
   if (out->weights_transposed)
-    take_share(op, &matmul, share, (Method){.work = backward_transposed, .block = share.height});
+    run_partition(op, &matmul, partition,
+                  (PanelCallbacks){.work = backward_transposed, .block = partition.height});
   else if (out->dots)
-    take_share(op, &matmul, share, (Method){.work = dot_panel, .block = share.height});
+    run_partition(op, &matmul, partition,
+                  (PanelCallbacks){.work = dot_panel, .block = partition.height});
   else
-    take_share(op, &matmul, share,
-               (Method){transpose_weights, NULL, back_panel, block_height(op->outputs)});
+    run_partition(
+        op, &matmul, partition,
+        (PanelCallbacks){transpose_weights, NULL, backward_panel, block_height(op->outputs)});
 }
 
 #endif

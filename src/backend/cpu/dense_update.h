@@ -8,10 +8,10 @@
 #ifndef MN_DENSE_UPDATE_H
 #define MN_DENSE_UPDATE_H
 
+#include "backend/cpu/partition.h"
 #include "backend/cpu/scatter.h"
-#include "backend/cpu/sharing.h"
 
-enum { FEWEST_TURNING = 8 }; /* panels that repay transposing the values */
+enum { FEWEST_TRANSPOSING = 8 }; /* panels that repay transposing the values */
 
 static void copy_deltas(const Op *op, const Matmul *matmul, Panel panel) {
   const float *deltas = deltas_at(matmul->pass, op->out, matmul->first_term) + panel.first;
@@ -25,7 +25,7 @@ static void copy_deltas(const Op *op, const Matmul *matmul, Panel panel) {
 static void transpose_values(const Op *op, Matmul *matmul, Range inputs) {
   const Pass *pass = matmul->pass;
   float *transposed = own_scratch(pass, pass->space->halos);
-  matmul->left_row = spread(matmul->depth, LINE);
+  matmul->left_row = odd_stride(matmul->depth, LINE);
   matmul->left_step = 1;
   matmul->left = transposed;
   matmul->first_left = inputs.first;
@@ -58,8 +58,8 @@ static void update_from_splits(const Pass *pass, Range floats) {
 }
 
 /* Updates the parameters whose partial sums the matmul has just stored, if those were the last. */
-static void store_epilogue(const Matmul *matmul, const float *left, size_t count) {
-  if (!matmul->settles)
+static void update_if_complete(const Matmul *matmul, const float *left, size_t count) {
+  if (!matmul->updates_at_once)
     return;
   const size_t first = (size_t)(left - matmul->gradients);
   update_from_splits(matmul->pass, (Range){first, first + count});
@@ -74,7 +74,7 @@ static void update_biases(const Matmul *matmul, float *biases, const float *delt
     memcpy(biases, gradients, vectors * sizeof(real));
   else
     apply_update(matmul->pass, biases, gradients, vectors);
-  store_epilogue(matmul, biases, vectors * LANES);
+  update_if_complete(matmul, biases, vectors * LANES);
 }
 
 /* The thread that has a panel's last row of weights has its biases too. */
@@ -89,8 +89,8 @@ static void update_panel(const Op *op, Matmul *matmul, Panel panel, Range rows) 
     scatter(matmul, op->inputs);
   else
     multiply(matmul, rows);
-  store_epilogue(matmul, matmul->out + rows.first * panel.width,
-                 (rows.end - rows.first) * panel.width);
+  update_if_complete(matmul, matmul->out + rows.first * panel.width,
+                     (rows.end - rows.first) * panel.width);
   if (rows.end == op->inputs && op->bias != NO_TENSOR)
     update_biases(matmul, matmul->out + op->inputs * panel.width, matmul->right, matmul->right_step,
                   matmul->width);
@@ -114,8 +114,8 @@ static void update_transposed(const Op *op, Matmul matmul, Range vectors) {
     multiply(&matmul, (Range){0, op->outputs});
   }
   for (size_t output = 0; output < op->outputs; output++)
-    store_epilogue(&matmul, weights + output * out->pitch + vectors.first * LANES,
-                   (vectors.end - vectors.first) * LANES);
+    update_if_complete(&matmul, weights + output * out->pitch + vectors.first * LANES,
+                       (vectors.end - vectors.first) * LANES);
   if (vectors.end * LANES >= op->inputs && op->bias != NO_TENSOR)
     update_biases(&matmul, weights + op->outputs * out->pitch, matmul.left, out->stride,
                   out->panels.vectors);
@@ -129,8 +129,8 @@ static size_t parts_of(const Op *op, const Stage *out) {
 /* A thread updates the weights that it read in the forward pass. */
 static Range own_parts(const Op *op, const Stage *out, Worker worker) {
   if (!out->weights_transposed || !out->splits)
-    return share_of(worker, parts_of(op, out));
-  const Range inputs = inputs_in(share_of(worker, out->splits), out->splits, op->inputs);
+    return worker_range(worker, parts_of(op, out));
+  const Range inputs = inputs_in(worker_range(worker, out->splits), out->splits, op->inputs);
   return (Range){divide_up(inputs.first, LANES), divide_up(inputs.end, LANES)};
 }
 
@@ -144,7 +144,7 @@ static bool has_own_splits(const Pass *pass) {
 static void dense_update(const Op *op, const Pass *pass, Range part, size_t split) {
   const Workspace *space = pass->space;
   const Stage *in = &space->stages[op->in], *out = &space->stages[op->out];
-  const Range rows = share_of((Worker){NULL, split, space->batch_splits}, pass->batch.rows);
+  const Range rows = worker_range((Worker){NULL, split, space->batch_splits}, pass->batch.rows);
   const bool sparse = space->sparse && op->in == 0, cut = space->batch_splits > 1;
   Matmul matmul = {.pass = pass,
                    .left = sparse ? NULL : values_at(pass, op->in, rows.first),
@@ -153,20 +153,22 @@ static void dense_update(const Op *op, const Pass *pass, Range part, size_t spli
                    .left_step = in->stride,
                    .first_term = rows.first,
                    .depth = rows.end - rows.first,
-                   .ending = cut ? END_STORE : END_LEARN,
+                   .epilogue = cut ? EPILOGUE_STORE : EPILOGUE_UPDATE,
                    .biases = no_biases,
                    .gradients = cut ? space->gradients + split * space->packed_count : NULL,
-                   .settles = cut && split + 1 == space->batch_splits && !has_own_splits(pass)};
-  const Share share = {out->panels, op->inputs, part, false};
-  const size_t panels = panels_of(share).end - panels_of(share).first;
+                   .updates_at_once =
+                       cut && split + 1 == space->batch_splits && !has_own_splits(pass)};
+  const Partition partition = {out->panels, op->inputs, part, false};
+  const size_t panels = panels_of(partition).end - panels_of(partition).first;
   if (out->weights_transposed)
     update_transposed(op, matmul, part);
   else
-    take_share(
-        op, &matmul, share,
-        (Method){out->copies_deltas ? copy_deltas : NULL,
-                 out->transposes_values && panels >= FEWEST_TURNING ? transpose_values : NULL,
-                 update_panel, out->update_block});
+    run_partition(op, &matmul, partition,
+                  (PanelCallbacks){out->copies_deltas ? copy_deltas : NULL,
+                                   out->transposes_values && panels >= FEWEST_TRANSPOSING
+                                       ? transpose_values
+                                       : NULL,
+                                   update_panel, out->update_block});
 }
 
 /* The vectors that an operation updates, if every thread reads them all anyway. */
@@ -185,7 +187,7 @@ static void update_own_weights(const OpList *list, const Pass *pass) {
   size_t total = 0, done = 0;
   for (const Op *op = list->ops; op < end; op++)
     total += common_vectors(op, pass);
-  const Range mine = share_of(pass->worker, total);
+  const Range mine = worker_range(pass->worker, total);
   for (const Op *op = list->ops; op < end; op++) {
     if (op->kind != OP_DENSE_UPDATE)
       continue;
@@ -204,14 +206,14 @@ static void update_own_weights(const OpList *list, const Pass *pass) {
 /* The update where each thread has whole splits. Absent biases and their gradients stay zero. */
 static void update_by_splits(const OpList *list, const Pass *pass) {
   const Workspace *space = pass->space;
-  const Range splits = share_of(pass->worker, space->batch_splits);
+  const Range splits = worker_range(pass->worker, space->batch_splits);
   for (const Op *op = list->ops; op < list->ops + list->count; op++)
     for (size_t split = splits.first; op->kind == OP_DENSE_UPDATE && split < splits.end; split++) {
       time_op(pass, list, op);
       dense_update(op, pass, (Range){0, parts_of(op, &space->stages[op->out])}, split);
     }
   mn_team_wait(pass->worker);
-  const Range lines = share_of(pass->worker, space->packed_count / LINE);
+  const Range lines = worker_range(pass->worker, space->packed_count / LINE);
   update_from_splits(pass, (Range){lines.first * LINE, lines.end * LINE});
 }
 

@@ -3,7 +3,7 @@
 #ifndef MN_DOTS_H
 #define MN_DOTS_H
 
-#include "backend/cpu/sharing.h"
+#include "backend/cpu/partition.h"
 
 enum { DOT_HEIGHT = 3 };
 
@@ -70,7 +70,7 @@ INLINE void transposed_rows(const Matmul *matmul, size_t outputs, size_t row, co
       transposed_tile(matmul, outputs, first, row, height, 2);
 }
 
-/* As multiply with END_STORE, but the right operand is [outputs][depth]. */
+/* As multiply with EPILOGUE_STORE, but the right operand is [outputs][depth]. */
 static void multiply_transposed(const Matmul *matmul, size_t outputs, Range rows) {
   size_t row = rows.first;
   for (; row + DOT_HEIGHT <= rows.end; row += DOT_HEIGHT)

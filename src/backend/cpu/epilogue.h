@@ -19,21 +19,21 @@ typedef struct {
 INLINE void activate_some(const int activation, float slope, Sums sums, size_t row, size_t at,
                           const size_t count, size_t apart, size_t derivatives_apart) {
   float *values = sums.values + row * sums.stride + at;
-  Activated are[ABREAST];
+  Activated activated[ABREAST];
   UNROLL
   for (size_t i = 0; i < count; i++)
-    are[i] = activate(activation, slope, load(values + i * apart));
+    activated[i] = activate(activation, slope, load(values + i * apart));
   UNROLL
   for (size_t i = 0; i < count; i++)
-    store(values + i * apart, are[i].value);
+    store(values + i * apart, activated[i].value);
   if (!sums.derivatives)
     return;
   float *derivatives = sums.derivatives + row * sums.derivative_stride + at;
   UNROLL
   for (size_t i = 0; i < count; i++)
     store(derivatives + i * derivatives_apart,
-          sums.chained ? load(derivatives + i * derivatives_apart) * are[i].derivative
-                       : are[i].derivative);
+          sums.chained ? load(derivatives + i * derivatives_apart) * activated[i].derivative
+                       : activated[i].derivative);
 }
 
 INLINE void activate_as(const int activation, float slope, Sums sums) {

@@ -2,7 +2,7 @@
 #ifndef MN_GATHER_H
 #define MN_GATHER_H
 
-#include "backend/cpu/sharing.h"
+#include "backend/cpu/partition.h"
 
 INLINE real load_raw(const void *from, minnow_element element, size_t first, size_t count) {
   if (element != MINNOW_UINT8)
@@ -103,7 +103,7 @@ static void gather(const Op *op, const Pass *pass) {
   Range features = {0, op->outputs};
   if (!made_by_rows(pass, 0)) {
     rows = (Range){0, pass->batch.rows};
-    features = inputs_in(share_of(pass->worker, splits), splits, op->outputs);
+    features = inputs_in(worker_range(pass->worker, splits), splits, op->outputs);
   }
   size_t ahead = min_size((features.end - features.first) * size, BYTES_AHEAD);
   const char *coming[ROWS_AHEAD] = {0};

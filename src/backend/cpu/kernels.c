@@ -16,7 +16,7 @@ static void (*const kernels[])(const Op *, const Pass *) = {
     [OP_ACTIVATE] = transpose,
     [OP_TRANSPOSE] = transpose,
     [OP_LOSS_BACKWARD] = loss_backward,
-    [OP_SEED] = seed,
+    [OP_OUTPUT_GRADIENT] = output_gradient,
     [OP_DENSE_BACKWARD] = dense_backward,
     [OP_CONV_BACKWARD] = conv_backward,
     [OP_POOL_BACKWARD] = pool_backward,
@@ -55,7 +55,7 @@ static void run(const OpList *list, const Pass *pass) {
   bool own = false;   /* each thread wrote only its own rows last, */
   bool always = true; /* or in every operation */
   for (const Op *op = first; op < end; op++) {
-    if (is_update(op) || (op->joined && !op->units))
+    if (is_update(op) || (op->fused && !op->units))
       continue;
     bool keeps = by_rows(op, pass);
     if (op > first && !(own && keeps))

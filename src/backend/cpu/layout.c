@@ -14,7 +14,7 @@ enum {
   LEAST_SPLIT = 96,             /* inputs, */
   LEAST_TRANSPOSED_SPLIT = 192, /* and with transposed weights */
   LEAST_BATCH_SPLIT = 48,       /* rows */
-  DEAR_ROW = 4,                 /* counts as this many, in cutting a batch */
+  COSTLY_ROW = 4,               /* counts as this many, in cutting a batch */
   MOST_DOT_ROWS = 16,           /* rows in a backward pass by dot products */
   TRANSPOSED_ROWS = 64,         /* in a batch, from which an update transposes the values, */
   COPIED_ROWS = 384,            /* and from which it copies the deltas */
@@ -27,13 +27,13 @@ enum {
 
 /* How many threads a list has work for. A thread pays when its part of an operation takes well over
  * the barrier that follows it. */
-static double shares_in(const OpList *list, size_t rows) {
+static double threads_worth(const OpList *list, size_t rows) {
   const double least_work = 60000;
   return mn_graph_work(list) * (double)rows / (least_work * (double)list->count);
 }
 
 static size_t threads_that_pay(const Job *job, const OpList *list, size_t rows) {
-  double threads = shares_in(list, rows);
+  double threads = threads_worth(list, rows);
   return job->every_thread ? (size_t)job->threads : (size_t)fmin(fmax(threads, 1), job->threads);
 }
 
@@ -49,7 +49,7 @@ static void *add(CpuLayout *layout, unsigned char *block, size_t rows, size_t co
 }
 
 static Lists add_lists(CpuLayout *layout, unsigned char *block, size_t count, size_t longest) {
-  Lists lists = {.stride = spread(longest, LINE * sizeof(float) / sizeof(Entry))};
+  Lists lists = {.stride = odd_stride(longest, LINE * sizeof(float) / sizeof(Entry))};
   lists.entries = add(layout, block, count, lists.stride, sizeof(Entry));
   lists.lengths = add(layout, block, count, 1, sizeof(uint32_t));
   return lists;
@@ -72,7 +72,7 @@ static bool has_segments(const Graph *graph, size_t value) {
 static size_t stride_of(const Graph *graph, size_t value) {
   bool slack = slides(graph, value) || slides(graph, value + 1) || has_segments(graph, value) ||
                has_segments(graph, value + 1);
-  return spread(producer_of(graph, value)->outputs + (slack ? LINE : 0), LINE);
+  return odd_stride(producer_of(graph, value)->outputs + (slack ? LINE : 0), LINE);
 }
 
 /* How many rows a value and its delta need. */
@@ -107,8 +107,8 @@ static void need_copies(CpuLayout *layout, size_t width, size_t depth, size_t he
  * operations to add its lanes up. */
 static bool transposes_weights(const Op *op, size_t lanes) {
   size_t vectors = divide_up(op->outputs, lanes);
-  size_t weights_transposed = round_up(op->outputs, 2) * (divide_up(op->inputs, lanes) + 4);
-  return vectors <= 2 && weights_transposed < op->inputs * vectors;
+  size_t transposed_cost = round_up(op->outputs, 2) * (divide_up(op->inputs, lanes) + 4);
+  return vectors <= 2 && transposed_cost < op->inputs * vectors;
 }
 
 /* Scattering is only for a team of one. A larger team is as fast with lists by feature, even if
@@ -125,7 +125,7 @@ static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned 
   Stage *stage = &layout->stages[op->out];
   bool sparse = layout->space.sparse && !op->in;
   stage->weights_transposed = !sparse && transposes_weights(op, kernels->lanes);
-  stage->pitch = spread(op->inputs, LINE);
+  stage->pitch = odd_stride(op->inputs, LINE);
   add_weights(layout, op, sparse ? kernels->sparse_width : kernels->tile_width,
               stage->weights_transposed ? 1 : layout->step_threads);
   if (sparse && job->batch)
@@ -151,7 +151,7 @@ static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned 
     need_copies(layout, op->outputs, job->batch, op->inputs);
   if (stage->transposes_values)
     need(&layout->space.halos,
-         round_up(min_size(stage->update_block, op->inputs), LINE) * spread(job->batch, LINE));
+         round_up(min_size(stage->update_block, op->inputs), LINE) * odd_stride(job->batch, LINE));
 }
 
 static size_t halo_side(int side, int pad, int out_side, int stride, int size) {
@@ -172,31 +172,32 @@ static double listing_cost(const Kernels *kernels, const Graph *graph, const Op 
   return listed / ((double)op->outputs * (double)op->fan_in / (2 * filled));
 }
 
-static Conv shape_conv(const Kernels *kernels, const Graph *graph, const Op *op, Window spot) {
+static Conv shape_conv(const Kernels *kernels, const Graph *graph, const Op *op, Window region) {
   Window window = op->window;
   size_t channels = (size_t)window.channels;
   Conv conv = {.line = channels * halo_side(window.width, window.pad_x, window.out_width,
                                             window.stride_x, window.size_x),
                .run = round_up((size_t)window.size_x * channels, kernels->lanes),
-               .spots = (size_t)spot.out_height * (size_t)spot.out_width,
-               .spot_places = (size_t)spot.size_y * (size_t)spot.size_x,
-               .maximum = op->joined && !op[1].average};
+               .regions = (size_t)region.out_height * (size_t)region.out_width,
+               .region_places = (size_t)region.size_y * (size_t)region.size_x,
+               .maximum = op->fused && !op[1].average};
   conv.halo = conv.line * halo_side(window.height, window.pad_y, window.out_height, window.stride_y,
                                     window.size_y);
-  conv.patch = spread((size_t)window.size_y * conv.run, LINE);
-  conv.chunk = max_size(CHUNK_PLACES / conv.spot_places, 1);
+  conv.patch = odd_stride((size_t)window.size_y * conv.run, LINE);
+  conv.chunk = max_size(CHUNK_PLACES / conv.region_places, 1);
   conv.effort = fmin(listing_cost(kernels, graph, op, conv.run), 1);
   conv.sparse = conv.effort < 1;
   return conv;
 }
 
-static void fill_tables(const Conv *conv, const Op *op, Window spot) {
+static void fill_tables(const Conv *conv, const Op *op, Window region) {
   Window window = op->window;
   size_t run = (size_t)window.size_x * (size_t)window.channels;
   for (size_t k = 0; k < op->fan_in; k++)
     conv->taps[k] = (uint32_t)(k / run * conv->line + k % run);
-  for (size_t at = 0; at < conv->spots * conv->spot_places; at++) {
-    int place = place_read(spot, (int)(at / conv->spot_places), (int)(at % conv->spot_places));
+  for (size_t at = 0; at < conv->regions * conv->region_places; at++) {
+    int place =
+        place_read(region, (int)(at / conv->region_places), (int)(at % conv->region_places));
     size_t y = (size_t)(place / window.out_width), x = (size_t)(place % window.out_width);
     conv->places[at] = (uint32_t)(y * (size_t)window.stride_y * conv->line +
                                   x * (size_t)window.stride_x * (size_t)window.channels);
@@ -219,35 +220,35 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
   Stage *stage = &layout->stages[op->out];
   Conv *conv = &stage->conv;
   int height = op->window.out_height, width = op->window.out_width;
-  Window spot =
-      op->joined ? op[1].window : (Window){1, height, width, 1, height, width, 1, 1, 1, 1, 0, 0};
-  *conv = shape_conv(kernels, job->graph, op, spot);
+  Window region =
+      op->fused ? op[1].window : (Window){1, height, width, 1, height, width, 1, 1, 1, 1, 0, 0};
+  *conv = shape_conv(kernels, job->graph, op, region);
   add_weights(layout, op, kernels->tile_width, 1);
-  size_t places = conv->spots * conv->spot_places, rows = delta_rows(layout, job, op->out);
+  size_t places = conv->regions * conv->region_places, rows = delta_rows(layout, job, op->out);
   size_t filters = stage->panels.vectors * kernels->lanes;
   size_t panel = kernels->tile_width * kernels->lanes;
 
   conv->places = add(layout, block, places + op->fan_in, 1, sizeof(uint32_t));
   if (block) {
     conv->taps = conv->places + places;
-    fill_tables(conv, op, spot);
+    fill_tables(conv, op, region);
   }
   add_gradients(layout, job, op, block);
   conv->transposed = add(layout, block, delta_rows(layout, job, op->in) ? op->units : 0,
                          conv->patch, sizeof(float));
   need(&space->halos, conv->halo + LINE);
-  size_t chunk = conv->chunk * conv->spot_places;
+  size_t chunk = conv->chunk * conv->region_places;
   if (rows && conv->sparse) { /* entries and lengths, by place or by filter */
-    need(&space->lists, 2 * max_size(chunk * (op->units + 1), panel * (conv->spots + 1)));
+    need(&space->lists, 2 * max_size(chunk * (op->units + 1), panel * (conv->regions + 1)));
     need(&space->sums, panel * conv->patch);
   }
-  if (!op->joined)
+  if (!op->fused)
     return;
   need(&space->sums, chunk * max_size(2 * panel, filters));
   if (conv->maximum) {
-    conv->argmaxes = add(layout, block, rows, stride_of(job->graph, op->out + 1), sizeof(float));
+    conv->max_indices = add(layout, block, rows, stride_of(job->graph, op->out + 1), sizeof(float));
   } else { /* the activation derivatives, as [places][filters] */
-    stage->stride = spread(places * filters, LINE);
+    stage->stride = odd_stride(places * filters, LINE);
     stage->deltas = add(layout, block, rows, stage->stride, sizeof(float));
   }
 }
@@ -255,7 +256,7 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
 static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned char *block) {
   const Op *op = producer_of(job->graph, value);
   Stage *stage = &layout->stages[value];
-  if (op->kind != OP_CONV || !op->joined) {
+  if (op->kind != OP_CONV || !op->fused) {
     size_t rows = layout->space.sparse && !value ? 0 : value_rows(layout, job);
     stage->stride = stride_of(job->graph, value);
     stage->values = add(layout, block, rows, stage->stride, sizeof(float));
@@ -270,17 +271,17 @@ static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned 
     add_weights(layout, op, op->units, 1);
     add_gradients(layout, job, op, block);
   }
-  if (op->kind == OP_POOL && !op->joined)
+  if (op->kind == OP_POOL && !op->fused)
     need(&layout->space.halos, op->inputs + LINE);
 }
 
 /* Whether a team would spend its step on exchanging rows: they feed a narrow layer, which the
  * widest vectors soon get through, and there is work for about as many threads as there may be
  * splits. A sweep's members usually have a core each, which more splits would only slow. */
-static bool rows_are_dear(const CpuLayout *layout, const Job *job) {
-  double shares = shares_in(&job->graph->step, job->batch);
+static bool rows_are_costly(const CpuLayout *layout, const Job *job) {
+  double worth = threads_worth(&job->graph->step, job->batch);
   return layout->stages[1].weights_transposed && layout->kernels->lanes == LINE &&
-         !job->cohort_size && 2 * shares >= MOST_SPLITS && shares < 2 * MOST_SPLITS;
+         !job->cohort_size && 2 * worth >= MOST_SPLITS && worth < 2 * MOST_SPLITS;
 }
 
 /* How many split-K splits the batch has. They pay while their gradients are few beside the rows
@@ -295,7 +296,7 @@ static size_t batch_splits(const CpuLayout *layout, const Job *job) {
   }
   if (layout->space.sparse || !widths || layout->stages[1].splits)
     return 1;
-  size_t rows = job->batch * (rows_are_dear(layout, job) ? DEAR_ROW : 1);
+  size_t rows = job->batch * (rows_are_costly(layout, job) ? COSTLY_ROW : 1);
   while (splits < MOST_SPLITS && 2 * splits * LEAST_BATCH_SPLIT <= rows &&
          8 * splits * job->graph->parameter_count <= rows * widths)
     splits *= 2;
@@ -332,7 +333,7 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   layout->states =
       add(layout, block, job->member_count, state_arrays(job) * space->packed_count, sizeof(float));
   space->batch_splits = batch_splits(layout, job);
-  if (space->batch_splits > 1 && rows_are_dear(layout, job) && !job->every_thread)
+  if (space->batch_splits > 1 && rows_are_costly(layout, job) && !job->every_thread)
     layout->step_threads = team_for_splits(layout, job);
   space->gradients = add(layout, block, space->batch_splits > 1 ? space->batch_splits : 0,
                          space->packed_count, sizeof(float));
@@ -362,7 +363,7 @@ size_t mn_cpu_thread_slice(const CpuLayout *layout, const Graph *graph, size_t t
   for (size_t value = 0; value < graph->values; value++) {
     Stage *stage = &space->stages[value];
     *stage = layout->stages[value];
-    stage->deltas = stage->conv.argmaxes = NULL; /* a prediction needs neither */
+    stage->deltas = stage->conv.max_indices = NULL; /* a prediction needs neither */
     if (stage->values && (value || !space->sparse))
       stage->values += first * stage->stride;
     if (stage->splits)

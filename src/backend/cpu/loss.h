@@ -171,7 +171,7 @@ static void loss_backward(const Op *op, const Pass *pass) {
   }
 }
 
-static void seed(const Op *op, const Pass *pass) {
+static void output_gradient(const Op *op, const Pass *pass) {
   Range rows = own_rows(pass);
   for (size_t row = rows.first; row < rows.end; row++)
     for (size_t o = 0; o < op->inputs; o++)

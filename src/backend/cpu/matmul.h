@@ -6,10 +6,10 @@
 #include "backend/cpu/update.h"
 
 typedef enum {
-  END_STORE,      /* out = sum + bias */
-  END_DERIVATIVE, /* out *= sum */
-  END_ADD,        /* out += sum */
-  END_LEARN,      /* out is weights, and the sum is their gradient */
+  EPILOGUE_STORE,      /* out = sum + bias */
+  EPILOGUE_DERIVATIVE, /* out *= sum */
+  EPILOGUE_ADD,        /* out += sum */
+  EPILOGUE_UPDATE,     /* out is weights, and the sum is their gradient */
 } MatmulEpilogue;
 
 /* For one panel, out[row][width] = epilogue(the sum over k of left[row][k] * right[k][width]). Each
@@ -26,15 +26,15 @@ typedef struct {
   size_t right_step, depth;
   size_t width; /* in vectors */
 
-  MatmulEpilogue ending;
+  MatmulEpilogue epilogue;
   float *out;
-  size_t out_row;           /* floats from row to row; or else, for END_ADD */
+  size_t out_row;           /* floats from row to row; or else, for EPILOGUE_ADD */
   const uint32_t *out_rows; /* where each begins */
   const float *biases;
 
-  size_t first_term; /* in an update: the batch's row that k = 0 is, */
-  float *gradients;  /* and under split-K its split's partial sums; */
-  bool settles;      /* this thread makes the last of those, and so updates */
+  size_t first_term;    /* in an update: the batch's row that k = 0 is, */
+  float *gradients;     /* and under split-K its split's partial sums; */
+  bool updates_at_once; /* this thread makes the last of those, and so updates */
 } Matmul;
 
 static const float no_biases[TILE_WIDTH * LANES];
@@ -57,23 +57,23 @@ static void aim_at_weights(Matmul *matmul, const Op *op, size_t panel) {
 
 /* A tile's epilogue. Its loops have constant bounds and unroll, which keeps the sums in
  * registers. */
-INLINE void end_tile(const Matmul *matmul, size_t row, const real *sums, const size_t height,
-                     const size_t width) {
+INLINE void tile_epilogue(const Matmul *matmul, size_t row, const real *sums, const size_t height,
+                          const size_t width) {
   const size_t out_row = matmul->out_row;
   float *out = matmul->out + row * out_row;
-  if (matmul->ending == END_STORE) {
+  if (matmul->epilogue == EPILOGUE_STORE) {
     const float *biases = matmul->biases;
     UNROLL
     for (size_t i = 0; i < height * width; i++)
       store(out + i / width * out_row + i % width * LANES,
             sums[i] + load(biases + i % width * LANES));
-  } else if (matmul->ending == END_DERIVATIVE) {
+  } else if (matmul->epilogue == EPILOGUE_DERIVATIVE) {
     UNROLL
     for (size_t i = 0; i < height * width; i++) {
       float *at = out + i / width * out_row + i % width * LANES;
       store(at, load(at) * sums[i]);
     }
-  } else if (matmul->ending == END_ADD) {
+  } else if (matmul->epilogue == EPILOGUE_ADD) {
     const uint32_t *out_rows = matmul->out_rows;
     UNROLL
     for (size_t r = 0; r < height; r++) {
@@ -129,7 +129,7 @@ INLINE void dense_tile(const Matmul *matmul, size_t row, const bool tabled, cons
         sums[r * width + v] = real_fma(factor, across[v], sums[r * width + v]);
     }
   }
-  end_tile(matmul, row, sums, height, width);
+  tile_epilogue(matmul, row, sums, height, width);
 }
 
 INLINE void dense_rows(const Matmul *matmul, Range rows, const bool tabled, const size_t width) {
@@ -185,7 +185,7 @@ INLINE void sparse_tile(const Matmul *matmul, size_t row, const size_t height, c
   for (size_t r = 0; height > 1 && r < height; r++)
     for (size_t k = common; k < lists.lengths[row + r]; k++)
       add_entry(sums + r * width, entries[r * lists.stride + k], right, right_step, width);
-  end_tile(matmul, row, sums, height, width);
+  tile_epilogue(matmul, row, sums, height, width);
 }
 
 /* A sparse tile skips only zeros, so it gives the bits that the dense tile would. One narrow row
@@ -193,9 +193,9 @@ INLINE void sparse_tile(const Matmul *matmul, size_t row, const size_t height, c
 INLINE void sparse_rows(const Matmul *matmul, Range rows, const size_t width) {
   const uint32_t *lengths = matmul->lists->lengths;
   const Pass *pass = matmul->pass;
-  const bool skip_empty =
-      matmul->ending == END_ADD ||
-      (matmul->ending == END_LEARN && zero_is_no_step(pass->job->optimizer, pass->batch.params));
+  const bool skip_empty = matmul->epilogue == EPILOGUE_ADD ||
+                          (matmul->epilogue == EPILOGUE_UPDATE &&
+                           zero_is_no_step(pass->job->optimizer, pass->batch.params));
   for (size_t row = rows.first; row < rows.end; row++) {
     if (skip_empty && !lengths[row])
       continue;

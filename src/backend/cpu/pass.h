@@ -23,7 +23,7 @@ enum { LINE = 16 };         /* floats in a cache line */
 enum { SCATTER_WIDTH = 4 }; /* the most vectors in a layer that scatter.h takes */
 
 /* Pads to an odd number of cache lines, so that a column is spread over all the sets of a cache. */
-static inline size_t spread(size_t count, size_t per_line) {
+static inline size_t odd_stride(size_t count, size_t per_line) {
   return (divide_up(count, per_line) | 1) * per_line;
 }
 
@@ -62,15 +62,15 @@ static inline Panels fewest_panels(size_t vectors, size_t widest) {
 typedef struct {
   size_t line, halo; /* floats in a row of the halo tile, and in all of it */
   size_t run, patch; /* floats from run to run and from patch to patch, where they are copied */
-  size_t spots, spot_places;
-  size_t chunk;      /* regions that are taken at a time */
-  uint32_t *places;  /* [regions][region_places]: each patch's offset in the halo tile */
-  uint32_t *taps;    /* [fan_in]: where each number of a patch is, from there */
-  bool maximum;      /* a max-pool is fused in; the deltas are then the pool's, at: */
-  float *argmaxes;   /* [rows][regions][units], with the pool's stride: each argmax */
-  bool sparse;       /* the backward pass and the update list the non-zero deltas */
-  double effort;     /* what that leaves of their time, as an estimate; 1 if they do not */
-  float *transposed; /* [units][patch]: the weights, for the backward pass */
+  size_t regions, region_places;
+  size_t chunk;       /* regions that are taken at a time */
+  uint32_t *places;   /* [regions][region_places]: each patch's offset in the halo tile */
+  uint32_t *taps;     /* [fan_in]: where each number of a patch is, from there */
+  bool maximum;       /* a max-pool is fused in; the deltas are then the pool's, at: */
+  float *max_indices; /* [rows][regions][units], with the pool's stride: each argmax */
+  bool sparse;        /* the backward pass and the update list the non-zero deltas */
+  double effort;      /* what that leaves of their time, as an estimate; 1 if they do not */
+  float *transposed;  /* [units][patch]: the weights, for the backward pass */
 } Conv;
 
 /* A value, with its delta and the weights that make it. */
@@ -124,7 +124,7 @@ typedef struct {
   uint32_t *sources;   /* [rows]: their numbers in the dataset */
   int32_t *labels;     /* [rows] */
   RowMetrics *row_metrics; /* [rows] */
-  Scratch halos;     /* a halo tile, a pool's deltas, or an update's transposed values */
+  Scratch halos;           /* a halo tile, a pool's deltas, or an update's transposed values */
   Scratch sums;      /* a convolution's chunk or patches, or the copies of a matmul's panels */
   Scratch lists;     /* a convolution's deltas that are not zero */
   Scratch scattered; /* see scatter.h; there is none unless the first layer suits that */
@@ -149,7 +149,7 @@ typedef struct {
   Batch batch;
   float *state;         /* the member's, packed */
   float *outputs;       /* [rows][outputs], or [rows][features] derivatives */
-  size_t derived;       /* the output that OP_SEED picks */
+  size_t derived;       /* the output that OP_OUTPUT_GRADIENT picks */
   bool stepping;        /* the list is the step's */
   bool gathered;        /* the last pass took the same batch, and has left it in the workspace */
   bool scatters;        /* the sparse layer's update needs no lists by feature */
@@ -169,7 +169,7 @@ static inline void time_op(const Pass *pass, const OpList *list, const Op *op) {
 }
 
 static inline Range own_rows(const Pass *pass) {
-  return share_of(pass->worker, pass->batch.rows);
+  return worker_range(pass->worker, pass->batch.rows);
 }
 
 static inline float *own_scratch(const Pass *pass, Scratch scratch) {

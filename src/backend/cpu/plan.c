@@ -10,7 +10,7 @@
 
 /* The fraction of inputs that are zero, in rows spread evenly through the data. Rows that are yet
  * to be made have none. */
-static double share_of_zeros(const Dataset *data) {
+static double zero_fraction(const Dataset *data) {
   if (!data->inputs)
     return 0;
   size_t rows = min_size(data->rows, 64), zeros = 0;
@@ -32,7 +32,7 @@ static double sparse_cost(const Job *job, const Kernels *kernels) {
     return NEVER_PAYS;
   double vectors = (double)divide_up(producer_of(job->graph, 1)->outputs, kernels->lanes);
   double sharers = fmin(fmax((double)job->cohort_size, 1), 4);
-  return (1 - share_of_zeros(job->training)) * (1.75 + 16 / (vectors * sharers));
+  return (1 - zero_fraction(job->training)) * (1.75 + 16 / (vectors * sharers));
 }
 
 /* The multiply-adds that a list spends on one row, with a convolution's idle lanes, and without the
@@ -41,7 +41,7 @@ static double work_of(const CpuLayout *layout, const OpList *list) {
   double work = mn_graph_work(list);
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
     const Conv *conv = &layout->stages[op->out].conv;
-    if (!op->units || !conv->spots)
+    if (!op->units || !conv->regions)
       continue;
     double spent = (double)round_up(op->units, layout->kernels->lanes) *
                    (op->kind == OP_CONV ? 1 : conv->effort);
@@ -53,10 +53,10 @@ static double work_of(const CpuLayout *layout, const OpList *list) {
 /* The group size: enough members that gathering is a small part of their step. Stepping in turn,
  * each must fetch its state again. All costs are in multiply-adds. */
 static size_t group_size_of(const Job *job, bool sparse, double row_work) {
-  const double least_share = 1.0 / 32, number = 4, input = sparse ? 24 : 8, shuffle = 4000;
+  const double gather_fraction = 1.0 / 32, number = 4, input = sparse ? 24 : 8, shuffle = 4000;
   double gather = (double)job->graph->features * input + (job->shuffle ? shuffle : 0);
   double rest = row_work + (double)state_size(job) * number / (double)max_size(job->batch, 1);
-  return (size_t)fmin(fmax(gather / (least_share * rest), 1), LARGEST_MEMBER_GROUP);
+  return (size_t)fmin(fmax(gather / (gather_fraction * rest), 1), LARGEST_MEMBER_GROUP);
 }
 
 Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {

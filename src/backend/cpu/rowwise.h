@@ -105,7 +105,7 @@ static void affine_gradient(const Op *op, const Pass *pass) {
   const Stage *stage = &pass->space->stages[op->out];
   const size_t width = stage->panels.vectors * LANES, splits = stage->gradient_splits;
   const size_t rows = pass->batch.rows;
-  const Range mine = share_of(pass->worker, splits);
+  const Range mine = worker_range(pass->worker, splits);
   for (size_t split = mine.first; split < mine.end; split++)
     for (size_t unit = 0; unit < width; unit += LANES) {
       real weights = real_of(0), biases = real_of(0);

@@ -29,7 +29,7 @@ void mn_team_run(ThreadPool *pool, size_t threads, void (*work)(Worker worker, v
 void mn_team_wait(Worker worker);
 
 /* This worker's even part of `count` things. */
-static inline Range share_of(Worker worker, size_t count) {
+static inline Range worker_range(Worker worker, size_t count) {
   return (Range){count * worker.thread / worker.threads,
                  count * (worker.thread + 1) / worker.threads};
 }

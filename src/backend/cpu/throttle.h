@@ -27,6 +27,6 @@ typedef struct {
 
 /* How many of `left` steps to take next, and on how many threads. */
 ThreadTrial mn_throttle_next(const Throttle *throttle, size_t left);
-void mn_throttle_note(Throttle *throttle, ThreadTrial batch_info, double seconds);
+void mn_throttle_note(Throttle *throttle, ThreadTrial trial, double seconds);
 
 #endif

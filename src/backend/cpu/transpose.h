@@ -1,7 +1,7 @@
 /* A lone activation and a transpose (NCHW to NHWC or back), forward and backward. Each thread takes
  * its own rows. */
-#ifndef MN_ROWS_H
-#define MN_ROWS_H
+#ifndef MN_TRANSPOSE_H
+#define MN_TRANSPOSE_H
 
 #include "backend/cpu/epilogue.h"
 

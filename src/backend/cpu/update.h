@@ -8,14 +8,14 @@
 /* `apart` is the floats from a parameter to its first moment, and from that to its second. */
 INLINE void update_vector(const int optimizer, StepParams params, float *at, size_t apart,
                           real gradient) {
-  Parameter is = {load(at), moment_count(optimizer) > 0 ? load(at + apart) : real_of(0),
-                  moment_count(optimizer) > 1 ? load(at + 2 * apart) : real_of(0)};
-  is = optimizer_update(optimizer, params, is, gradient);
-  store(at, is.value);
+  Parameter parameter = {load(at), moment_count(optimizer) > 0 ? load(at + apart) : real_of(0),
+                         moment_count(optimizer) > 1 ? load(at + 2 * apart) : real_of(0)};
+  parameter = optimizer_update(optimizer, params, parameter, gradient);
+  store(at, parameter.value);
   if (moment_count(optimizer) > 0)
-    store(at + apart, is.first);
+    store(at + apart, parameter.first);
   if (moment_count(optimizer) > 1)
-    store(at + 2 * apart, is.second);
+    store(at + 2 * apart, parameter.second);
 }
 
 INLINE void apply_update_as(const int optimizer, const Pass *pass, float *parameters,
@@ -50,7 +50,7 @@ static void apply_gradient(const Op *op, const Pass *pass) {
   const Stage *stage = &pass->space->stages[op->out];
   const size_t vectors = stage->panels.vectors * (op->fan_in + 1);
   mn_team_wait(pass->worker);
-  const Range mine = share_of(pass->worker, vectors);
+  const Range mine = worker_range(pass->worker, vectors);
   for (size_t first = mine.first; first < mine.end; first += AT_A_TIME) {
     real gradients[AT_A_TIME];
     size_t count = min_size(AT_A_TIME, mine.end - first);

@@ -38,14 +38,14 @@ constexpr int largest_divisor(int number, int most) {
 // flight before the first epilogue. Patches go to the warps in the order of `worker`, and there is
 // no barrier at the end.
 template <int TERMS, int RUN, class Down, class Across, class Fetch, class Epilogue>
-FORMULA void multiply(int turn, Down down, Across across, Fetch fetch, Epilogue epilogue) {
+FORMULA void multiply(int worker, Down down, Across across, Fetch fetch, Epilogue epilogue) {
   constexpr int TILES_DOWN = divide_up(Down::LINES, 16), TILES_ACROSS = divide_up(Across::LINES, 8);
   constexpr Patch PATCH =
       best_patch(TILES_DOWN, TILES_ACROSS, Down::BYTES, Across::FAR, Down::MOST_TILES);
   constexpr int TALL = PATCH.tall, WIDE = PATCH.wide,
                 PATCHES_ACROSS = divide_up(TILES_ACROSS, WIDE);
   constexpr int PADDED = RUN == 4 ? divide_up(TERMS, 16) * 16 : divide_up(TERMS, 8) * 8;
-  deal<divide_up(TILES_DOWN, TALL) * PATCHES_ACROSS, WARPS, 1>(turn, [&](unsigned patch) {
+  deal<divide_up(TILES_DOWN, TALL) * PATCHES_ACROSS, WARPS, 1>(worker, [&](unsigned patch) {
     typedef Sums<TALL, WIDE, RUN, Down, Across> Mine;
     Mine sums(down, across, patch / PATCHES_ACROSS * TALL * 16, patch % PATCHES_ACROSS * WIDE * 8);
     constexpr int WHOLE = PADDED / 16 * 16;

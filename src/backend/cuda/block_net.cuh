@@ -93,11 +93,11 @@ template <bool TRAINING> struct Forward {
   // Makes value 0 from the dataset's rows source(0), source(1) and so on, or begins to copy it.
   template <class Sources> __device__ __forceinline__ void gather(Sources source) const {
     if constexpr (RAW) {
-      constexpr int PIECES = divide_up(WIDTH<0>, 16);
-      deal<TILE * PIECES, THREADS, 16>(THREAD, [&](unsigned i) {
-        const unsigned row = i / PIECES, piece = i % PIECES;
-        begin_copy<16>(shared + VALUES_AT<0> + row * PITCH<0> + piece * 16,
-                       run.raw(source(row)) + piece * 16);
+      constexpr int VECTORS = divide_up(WIDTH<0>, 16);
+      deal<TILE * VECTORS, THREADS, 16>(THREAD, [&](unsigned i) {
+        const unsigned row = i / VECTORS, vector = i % VECTORS;
+        begin_copy<16>(shared + VALUES_AT<0> + row * PITCH<0> + vector * 16,
+                       run.raw(source(row)) + vector * 16);
       });
     } else { // a few loads are on their way before the first is stored
       constexpr int QUADS = divide_up(WIDTH<0>, 4), COUNT = TILE * QUADS;
@@ -125,10 +125,11 @@ template <bool TRAINING> struct Forward {
   template <int VALUE> __device__ __forceinline__ void make() const {
     if constexpr (ROWWISE<VALUE>)
       rowwise<VALUE, false>(arrays, [&](unsigned row, unsigned unit, float sum) {
-        const Activated is = unit_epilogue<VALUE, TRAINING>(params, first_row + row, unit, sum);
-        values<VALUE>()[row * PITCH<VALUE> + unit] = is.value;
+        const Activated activated =
+            unit_epilogue<VALUE, TRAINING>(params, first_row + row, unit, sum);
+        values<VALUE>()[row * PITCH<VALUE> + unit] = activated.value;
         if constexpr (TRAINING && HAS_DERIVATIVES<VALUE>)
-          deltas<VALUE>()[row * PITCH<VALUE> + unit] = is.derivative;
+          deltas<VALUE>()[row * PITCH<VALUE> + unit] = activated.derivative;
       });
     else
       make<VALUE>([](unsigned row, unsigned unit, Pair pair) {
@@ -139,18 +140,18 @@ template <bool TRAINING> struct Forward {
   // Calls put(row, an even unit, its value and the next one's). Not for a row-wise operation.
   template <int VALUE, class Put> __device__ __forceinline__ void make(Put put) const {
     constexpr bool FROM_RAW = RAW && VALUE == 1;
-    const float scale = FROM_RAW ? BYTE_SCALE * run.is.member.scale : 1;
+    const float scale = FROM_RAW ? BYTE_SCALE * run.args.member.scale : 1;
     const auto fetch = [&](unsigned, unsigned unit) {
       return DENSE<VALUE> && BIASED ? arrays.pair(0, BIASES_AT<VALUE> + unit) : Pair{};
     };
     const auto epilogue = [&](unsigned row, unsigned unit, Pair sums, Pair biases) {
       Pair derivatives;
       unrolled<2>([&](int i) {
-        const Activated is = unit_epilogue<VALUE, TRAINING>(params, first_row + row, unit + i,
-                                                            fmaf(sums.at[i], scale, biases.at[i]));
+        const Activated activated = unit_epilogue<VALUE, TRAINING>(
+            params, first_row + row, unit + i, fmaf(sums.at[i], scale, biases.at[i]));
         const bool padding = WIDTH<VALUE> % 2 && unit + i == WIDTH<VALUE>;
-        sums.at[i] = padding ? 0 : is.value;
-        derivatives.at[i] = padding ? 0 : is.derivative;
+        sums.at[i] = padding ? 0 : activated.value;
+        derivatives.at[i] = padding ? 0 : activated.derivative;
       });
       put(row, unit, sums);
       if constexpr (TRAINING && HAS_DERIVATIVES<VALUE>)

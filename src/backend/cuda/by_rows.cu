@@ -131,9 +131,9 @@ struct Pass {
       block_state.sources[row] = run.source(step, first_row + row);
   }
   __device__ void fetch() const {
-    const GpuMember &member = run.is.member;
-    const unsigned turn = THREADS - 1 - THREAD;
-    deal<PASS_ROWS *(WIDTH<0> + OUTPUTS), THREADS>(turn, [&](unsigned i) {
+    const GpuMember &member = run.args.member;
+    const unsigned worker = THREADS - 1 - THREAD;
+    deal<PASS_ROWS *(WIDTH<0> + OUTPUTS), THREADS>(worker, [&](unsigned i) {
       const unsigned row = i % PASS_ROWS, column = i / PASS_ROWS, source = block_state.sources[row];
       if (column < WIDTH<0>) {
         const char *raw = run.raw(source);
@@ -158,13 +158,13 @@ struct Pass {
 
   template <int VALUE> __device__ void forward() const {
     const auto epilogue = [&](unsigned row, unsigned unit, float sum) {
-      const Activated is =
+      const Activated activated =
           unit_epilogue<VALUE>(params(), first_row + row, unit,
                                DENSE<VALUE> && BIASED ? sum + biases<VALUE>(shared)[unit] : sum);
-      values<VALUE>(row)[unit] = is.value;
-      deltas<VALUE>(row)[unit] = is.derivative;
+      values<VALUE>(row)[unit] = activated.value;
+      deltas<VALUE>(row)[unit] = activated.derivative;
       if constexpr (is_trained(VALUE + 1))
-        publish(ALL_VALUES_AT<VALUE>, row, unit, is.value);
+        publish(ALL_VALUES_AT<VALUE>, row, unit, activated.value);
     };
     if constexpr (DENSE<VALUE>)
       multiply<VALUE, true>(epilogue);

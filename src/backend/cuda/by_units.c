@@ -56,9 +56,9 @@ static void lay_out(Slicing *shape, const Job *job, Resident *resident) {
   *exchange = BARRIER_BYTES;
 
   /* An odd multiple of 32 bytes puts four neighbouring rows in different banks, and of 16 eight. */
-  size_t piece = shape->bytes ? 16 : 32, byte_units = shape->bytes ? shape->units[1] : 0;
+  size_t granule = shape->bytes ? 16 : 32, byte_units = shape->bytes ? shape->units[1] : 0;
   shape->staged_stride =
-      last ? (divide_up(width[0] * element, piece) | 1) * piece : shape->units[0] * element;
+      last ? (divide_up(width[0] * element, granule) | 1) * granule : shape->units[0] * element;
   shape->parts_at = take_bytes(shared, THREADS / 32 * tile * byte_units * sizeof(float));
   shape->thirds_at = take_bytes(shared, round_up(tile, 16) * byte_units * 2 * sizeof(float));
   shape->staged_at = take_bytes(shared, 2 * tile * shape->staged_stride);

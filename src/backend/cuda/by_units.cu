@@ -95,7 +95,7 @@ struct Tile {
   char *exchange;
   const Feed &feed;
   GridBarrier &barrier;
-  WeightUpdate lesson;
+  WeightUpdate update;
 
   // A whole value or delta. Tiles alternate between two buffers, since a slow block may still be
   // reading the last one's.
@@ -116,25 +116,25 @@ struct Tile {
 
   // Sends a number of a value or a delta, and returns it as the others will get it.
   template <int VALUE, int TAGGED_AT>
-  __device__ float send(int offset, unsigned row, unsigned unit, float is) const {
+  __device__ float send(int offset, unsigned row, unsigned unit, float sent) const {
     if constexpr (!TAGGED_AT)
-      return whole<VALUE, 0>(offset)(row, unit) = is;
+      return whole<VALUE, 0>(offset)(row, unit) = sent;
     send_tagged((TaggedWord *)(exchange + offset) + row * 4 * divide_up(WIDTH<VALUE>, 4) + unit,
-                tagged_word_of(is, number));
-    return number_in(tagged_word_of(is, number));
+                tagged_word_of(sent, number));
+    return number_in(tagged_word_of(sent, number));
   }
   template <int VALUE, int TAGGED_AT> __device__ void receive(int offset, bool wanted) const {
     constexpr int QUADS = TILE * divide_up(WIDTH<VALUE>, 4);
     if constexpr (!TAGGED_AT)
       barrier.wait();
     else if (wanted)
-      collect<QUADS, WIDTH<VALUE>>(
-          number, QUADS, [&](unsigned i) { return (Letters *)(exchange + offset) + i; },
+      receive_tagged<QUADS, WIDTH<VALUE>>(
+          number, QUADS, [&](unsigned i) { return (TaggedQuad *)(exchange + offset) + i; },
           (Quad *)(shared + TAGGED_AT));
   }
 
   template <int VALUE> __device__ Activated epilogue(int row, int unit, float sum) const {
-    return unit_epilogue<VALUE>(lesson.params, number % TILES * TILE + row, unit, sum);
+    return unit_epilogue<VALUE>(update.params, number % TILES * TILE + row, unit, sum);
   }
 
   // With no hidden layer, a block's own values are its scaled inputs.
@@ -157,17 +157,17 @@ struct Tile {
     const auto store_epilogue = [&](int row, int unit, float sum) {
       if (!My::exists(unit))
         return;
-      const Activated is =
+      const Activated activated =
           epilogue<VALUE>(row, My::number(unit), BIASED ? sum + biases<VALUE>()[unit] : sum);
-      My::deltas()(row, unit) = is.derivative;
+      My::deltas()(row, unit) = activated.derivative;
       My::values()(row, unit) =
-          VALUE == LAST ? is.value
+          VALUE == LAST ? activated.value
                         : send<VALUE, TAGGED_VALUES_AT<VALUE>>(ALL_VALUES_AT<VALUE>, row,
-                                                               My::number(unit), is.value);
+                                                               My::number(unit), activated.value);
     };
     if (My::owned()) {
       if constexpr (My::FROM_BYTES)
-        multiply_bytes(feed.buffer(number), feed.run.is.member.scale, My::weights_in(),
+        multiply_bytes(feed.buffer(number), feed.run.args.member.scale, My::weights_in(),
                        store_epilogue);
       else
         multiply(all_values<VALUE - 1>(), My::weights_in(), store_epilogue);
@@ -198,9 +198,9 @@ struct Tile {
             sums[k / 4][k % 4] = fmaf(values.at[unit], weights.at[unit], sums[k / 4][k % 4]);
         });
       unrolled<ROWS>([&](int r) {
-        Letters tagged_words;
+        TaggedQuad tagged_words;
         unrolled<4>([&](int c) { tagged_words.at[c] = tagged_word_of(sums[r][c], number); });
-        send_tagged((Letters *)(exchange + PARTIALS_AT) + (first + r) * PARTS + BLOCK * LOGITS +
+        send_tagged((TaggedQuad *)(exchange + PARTIALS_AT) + (first + r) * PARTS + BLOCK * LOGITS +
                         quad,
                     tagged_words);
       });
@@ -208,10 +208,10 @@ struct Tile {
   }
 
   __device__ void collect_partial_logits() const {
-    collect<OWN_ROWS * PARTS, 4>(
+    receive_tagged<OWN_ROWS * PARTS, 4>(
         number, divide_up(TILE - BLOCK, PRODUCERS) * PARTS,
         [&](unsigned i) {
-          return (Letters *)(exchange + PARTIALS_AT) + own_row(i / PARTS) * PARTS + i % PARTS;
+          return (TaggedQuad *)(exchange + PARTIALS_AT) + own_row(i / PARTS) * PARTS + i % PARTS;
         },
         (Quad *)(shared + GATHERED_AT));
   }
@@ -233,10 +233,10 @@ struct Tile {
         sum += from_lane_across(sum, distance);
       if (LANE >= ABREAST || c >= OUTPUTS)
         return;
-      const Activated is =
+      const Activated activated =
           epilogue<LAYERS>(own_row(mine), c, BIASED ? sum + biases<LAYERS>()[c] : sum);
-      logits[c] = is.value;
-      derivatives[c] = is.derivative;
+      logits[c] = activated.value;
+      derivatives[c] = activated.derivative;
     });
     __syncwarp();
   }
@@ -302,19 +302,19 @@ struct Tile {
       int busy = 0;
       if constexpr (VALUE > 0) {
         if constexpr (My::FROM_BYTES)
-          update_from_bytes(feed.buffer(number), feed.run.is.member.scale, My::weights_in(),
-                            lesson);
+          update_from_bytes(feed.buffer(number), feed.run.args.member.scale, My::weights_in(),
+                            update);
         else
-          apply_update(all_values<VALUE - 1>(), My::deltas(), My::weights_in(), lesson, 0);
-        update_biases<My::COUNT>(My::deltas(), biases<VALUE>(), lesson);
+          apply_update(all_values<VALUE - 1>(), My::deltas(), My::weights_in(), update, 0);
+        update_biases<My::COUNT>(My::deltas(), biases<VALUE>(), update);
         busy = divide_up(My::BEFORE, 32) * Own<My::COUNT>::GROUPS % WARPS;
       }
       if constexpr (VALUE == LAST && OUTPUTS <= NARROW)
-        update_narrow(all_deltas<LAYERS>(), My::values(), My::weights_out(), lesson);
+        update_narrow(all_deltas<LAYERS>(), My::values(), My::weights_out(), update);
       else
-        apply_update(all_deltas<VALUE + 1>(), My::values(), My::weights_out(), lesson, busy);
+        apply_update(all_deltas<VALUE + 1>(), My::values(), My::weights_out(), update, busy);
       if constexpr (VALUE == LAST)
-        update_biases<OUTPUTS>(all_deltas<LAYERS>(), biases<LAYERS>(), lesson);
+        update_biases<OUTPUTS>(all_deltas<LAYERS>(), biases<LAYERS>(), update);
     }
     if constexpr (VALUE > 1) {
       receive<VALUE, TAGGED_DELTAS_AT<VALUE>>(ALL_DELTAS_AT<VALUE>, Part<VALUE - 1>::owned());
@@ -335,7 +335,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
     if (fed && feed.exists(tile))
       feed.copy_rows(tile);
     if (feed.exists(tile) && (producer || WEIGHTED))
-      feed.copy_truth(tile);
+      feed.copy_targets(tile);
   };
 
   for (int i = THREAD; i < SHARED_BYTES / 4; i += THREADS)

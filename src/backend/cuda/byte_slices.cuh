@@ -80,8 +80,8 @@ FORMULA Thirds *split_deltas(unsigned group, unsigned row_chunk) {
 
 FORMULA void split_delta(unsigned row, unsigned unit, float delta) {
   Thirds *high = split_deltas(unit / 4, row / 16) + unit % 4 * 8 + row % 8 / 2;
-  const auto put = [&](Thirds *to, int turn, float third) {
-    ((unsigned short *)&to->pairs[turn][row / 8 % 2])[row % 2] = __float_as_uint(third) >> 16;
+  const auto put = [&](Thirds *to, int round, float third) {
+    ((unsigned short *)&to->pairs[round][row / 8 % 2])[row % 2] = __float_as_uint(third) >> 16;
   };
   const Pair rest = thirds_of(delta, true);
   put(high, 0, delta * BYTE_LIFT), put(high + 4, 0, rest.at[0]), put(high + 4, 1, rest.at[1]);
@@ -90,7 +90,7 @@ FORMULA void split_delta(unsigned row, unsigned unit, float delta) {
 // The update's matmul. A warp takes a few chunks of the inputs through all the rows.
 template <int UNITS>
 FORMULA void update_from_bytes(const char *rows, float scale, Slice<WIDTH<0>, UNITS> slice,
-                               WeightUpdate lesson) {
+                               WeightUpdate update) {
   constexpr int EACH = divide_up(BYTE_CHUNKS, WARPS) < 4 ? divide_up(BYTE_CHUNKS, WARPS) : 4,
                 STRIPS = divide_up(BYTE_CHUNKS, EACH);
   deal<STRIPS * UNITS / 4, WARPS, 1>(WARP, [&](unsigned task) {
@@ -111,7 +111,7 @@ FORMULA void update_from_bytes(const char *rows, float scale, Slice<WIDTH<0>, UN
     const auto input = [&](int i) -> unsigned {
       return 16 * (first + i / 2) + LANE / 4 * 2 + i % 2;
     };
-    lesson.apply_all<2 * EACH>(
+    update.apply_all<2 * EACH>(
         slice.FLOATS, [&](int i) { return input(i) < WIDTH<0>; },
         [&](int i) { return &slice.pack(input(i) / 4, input(i) % 4, group).at[LANE % 4]; },
         [&](int i) {

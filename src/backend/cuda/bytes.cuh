@@ -52,8 +52,8 @@ FORMULA float without_bits(float x, unsigned mask = 0xffff0000) {
 }
 
 // A matmul operand that is bytes[ROWS][PITCH], with COLUMNS in use.
-template <int ROWS, int COLUMNS, int PITCH, bool TURNED_> struct ByteOperand {
-  static constexpr bool BYTES = true, TRANSPOSED = TURNED_;
+template <int ROWS, int COLUMNS, int PITCH, bool TRANSPOSED_> struct ByteOperand {
+  static constexpr bool BYTES = true, TRANSPOSED = TRANSPOSED_;
   static constexpr int LINES = TRANSPOSED ? COLUMNS : ROWS, MOST_TILES = TRANSPOSED ? 7 : 4;
   const char *bytes;
 

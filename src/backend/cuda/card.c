@@ -44,12 +44,12 @@ static Status follow(Card *card, void *stream, void *leader) {
 static Status start_kernel(Card *card, size_t kernel, size_t members, DevicePointer rows,
                            Launch *op) {
   void *arguments[] = {&card->memory, &rows, op};
-  if (op->aside) {
+  if (op->on_side_stream) {
     card->forked = true;
     TRY(follow(card, card->side_stream, card->stream));
   }
   const Loaded *loaded = &card->kernels[kernel];
-  void *stream = op->aside ? card->side_stream : card->stream;
+  void *stream = op->on_side_stream ? card->side_stream : card->stream;
   if (card->compiler.target < EARLY_LAUNCH_GENERATION || !mn_driver.cuLaunchKernelEx)
     return CUDA(cuLaunchKernel, loaded->function, op->groups, (unsigned)members, 1, loaded->threads,
                 1, 1, loaded->shared_bytes, stream, arguments, NULL);
@@ -68,7 +68,7 @@ static Status time_kernel(Card *card, size_t kernel, size_t members, DevicePoint
   for (size_t i = 0; i < COUNT(card->stopwatch); i++)
     if (!card->stopwatch[i])
       TRY(CUDA(cuEventCreate, &card->stopwatch[i], 0));
-  op.aside = false;
+  op.on_side_stream = false;
   TRY(CUDA(cuEventRecord, card->stopwatch[0], card->stream));
   TRY(start_kernel(card, kernel, members, rows, &op));
   TRY(then_wait(card, CUDA(cuEventRecord, card->stopwatch[1], card->stream)));
@@ -221,6 +221,6 @@ static Status launch_resident(Card *card, uint64_t epoch, size_t first, size_t c
   return MINNOW_OK;
 }
 
-Status mn_card_take_turns(Card *card, uint64_t epoch, size_t first, size_t count) {
+Status mn_card_run_resident(Card *card, uint64_t epoch, size_t first, size_t count) {
   return ON_CARD(card->device.index, then_wait(card, launch_resident(card, epoch, first, count)));
 }

@@ -50,6 +50,6 @@ Status mn_card_create(const Device *device, const Compiler *compiler, const Job 
                       Population **population);
 void mn_card_destroy(Population *population);
 /* Runs the members one after another, under a plan that gives each the whole card. */
-Status mn_card_take_turns(Card *card, uint64_t epoch, size_t first, size_t count);
+Status mn_card_run_resident(Card *card, uint64_t epoch, size_t first, size_t count);
 
 #endif

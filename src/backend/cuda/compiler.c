@@ -181,23 +181,23 @@ typedef struct {
   const char *const *sources;
   void **cubins;
   atomic_size_t next;
-} Orders;
+} CompileQueue;
 
-static void *take_orders(void *argument) {
-  Orders *orders = argument;
-  for (size_t i; (i = orders->next++) < orders->count;)
-    (void)mn_compile(orders->compiler, orders->sources[i], &orders->cubins[i]);
+static void *compile_queued(void *argument) {
+  CompileQueue *queue = argument;
+  for (size_t i; (i = queue->next++) < queue->count;)
+    (void)mn_compile(queue->compiler, queue->sources[i], &queue->cubins[i]);
   return NULL;
 }
 
 Status mn_compile_all(const Compiler *compiler, size_t count, const char *const *sources,
                       void **cubins) {
-  Orders orders = {compiler, count, sources, cubins, 0};
+  CompileQueue queue = {compiler, count, sources, cubins, 0};
   pthread_t helpers[15];
   size_t started = 0, most = min_size(min_size(count, (size_t)mn_host_cores()), COUNT(helpers) + 1);
-  while (started + 1 < most && mn_thread_start(&helpers[started], take_orders, &orders))
+  while (started + 1 < most && mn_thread_start(&helpers[started], compile_queued, &queue))
     started++;
-  take_orders(&orders);
+  compile_queued(&queue);
   while (started)
     pthread_join(helpers[--started], NULL);
   for (size_t i = 0; i < count; i++)

@@ -22,8 +22,7 @@ Status mn_compiler_find(int driver_major, int generation, Compiler *compiler);
 /* The machine code of `source`, which may include the embedded files, for free(). */
 Status mn_compile(const Compiler *compiler, const char *source, void **cubin);
 
-/* mn_compile for several, side by side on the host's cores. Free the cubins even after a
- * failure. */
+/* Compiles several sources in parallel. Free the cubins even after a failure. */
 Status mn_compile_all(const Compiler *compiler, size_t count, const char *const *sources,
                       void **cubins);
 

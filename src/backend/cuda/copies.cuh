@@ -30,7 +30,7 @@ FORMULA void finish_copies() {
 }
 
 // Calls copy(the widest unit to copy rows in): a quad if every row's are aligned, and else a float.
-template <class Copy> FORMULA void in_pieces(const float *from, int width, Copy copy) {
+template <class Copy> FORMULA void with_copy_unit(const float *from, int width, Copy copy) {
   if (width % 4 == 0 && (unsigned long)from % 16 == 0)
     copy(Quad{});
   else

@@ -187,7 +187,7 @@ static Status keep(Population *population, const bool *which, bool back) {
 static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {
   Card *card = (Card *)population;
   return has_teams(card)                   ? mn_teams_run(card, epoch, first, count)
-         : card->programs->kernel.function ? mn_card_take_turns(card, epoch, first, count)
+         : card->programs->kernel.function ? mn_card_run_resident(card, epoch, first, count)
                                            : mn_gpu_run(population, epoch, first, count);
 }
 

@@ -4,7 +4,7 @@
 #include "backend/gpu/common.cl"
 
 // From Hopper on, a kernel may be launched while the one before it is ending, and waits here.
-FORMULA void take_turn() {
+FORMULA void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" : : : "memory");
 #endif
@@ -14,7 +14,7 @@ FORMULA void take_turn() {
 #define ENTRY(name, threads, groups, ...)                                                          \
   namespace entry {                                                                                \
   extern "C" __global__ __launch_bounds__(threads, groups) void name(PARAMETERS) {                 \
-    take_turn();                                                                                   \
+    wait_for_previous_kernel();                                                                    \
     ::__VA_ARGS__(ARGUMENTS);                                                                      \
   }                                                                                                \
   }

@@ -23,7 +23,7 @@ FORMULA float number_in(TaggedWord tagged_word) {
   return __uint_as_float(tagged_word == NO_NUMBER ? tagged_word | TAG : tagged_word) * 0x1p64f;
 }
 
-struct alignas(16) Letters {
+struct alignas(16) TaggedQuad {
   TaggedWord at[4];
 };
 
@@ -33,35 +33,35 @@ struct alignas(16) Letters {
 #define UNCACHED "volatile"
 #endif
 
-FORMULA void send_tagged(TaggedWord *box, TaggedWord tagged_word) {
-  asm volatile("st." UNCACHED ".global.u32 [%0], %1;" : : "l"(box), "r"(tagged_word) : "memory");
+FORMULA void send_tagged(TaggedWord *slot, TaggedWord tagged_word) {
+  asm volatile("st." UNCACHED ".global.u32 [%0], %1;" : : "l"(slot), "r"(tagged_word) : "memory");
 }
 
-FORMULA void send_tagged(Letters *boxes, Letters are) {
+FORMULA void send_tagged(TaggedQuad *slots, TaggedQuad words) {
   asm volatile("st." UNCACHED ".global.v4.u32 [%0], {%1,%2,%3,%4};"
                :
-               : "l"(boxes), "r"(are.at[0]), "r"(are.at[1]), "r"(are.at[2]), "r"(are.at[3])
+               : "l"(slots), "r"(words.at[0]), "r"(words.at[1]), "r"(words.at[2]), "r"(words.at[3])
                : "memory");
 }
 
-FORMULA Letters look_in(const Letters *boxes) {
-  Letters are;
+FORMULA TaggedQuad load_tagged(const TaggedQuad *slots) {
+  TaggedQuad words;
   asm volatile("ld." UNCACHED ".global.v4.u32 {%0,%1,%2,%3}, [%4];"
-               : "=r"(are.at[0]), "=r"(are.at[1]), "=r"(are.at[2]), "=r"(are.at[3])
-               : "l"(boxes)
+               : "=r"(words.at[0]), "=r"(words.at[1]), "=r"(words.at[2]), "=r"(words.at[3])
+               : "l"(slots)
                : "memory");
-  return are;
+  return words;
 }
 
 // The block fills to[count] from the tagged words that come to slots(0), slots(1) and so on, and
 // then waits. They are MOST quads at most, in rows of WIDTH numbers that are padded with zeros.
-template <int MOST, int WIDTH, class Boxes>
-FORMULA void collect(unsigned tile, unsigned count, Boxes boxes, Quad *to) {
+template <int MOST, int WIDTH, class Slots>
+FORMULA void receive_tagged(unsigned tile, unsigned count, Slots slots, Quad *to) {
   constexpr int ROUNDS = divide_up(MOST, THREADS), EACH = divide_up(ROUNDS, divide_up(ROUNDS, 4));
   constexpr int QUADS = divide_up(WIDTH, 4);
 #pragma unroll 1
   for (unsigned first = THREAD; first < count; first += EACH * THREADS) {
-    Letters tagged_words[EACH];
+    TaggedQuad tagged_words[EACH];
     const auto for_each = [&](auto work) {
       unrolled<EACH>([&](int i) {
         if (!i || first + i * THREADS < count)
@@ -70,17 +70,17 @@ FORMULA void collect(unsigned tile, unsigned count, Boxes boxes, Quad *to) {
     };
     for (TaggedWord missing = TAG; missing & TAG;) {
       missing = 0;
-      for_each([&](unsigned quad, Letters &are) { are = look_in(boxes(quad)); });
-      for_each([&](unsigned quad, Letters &are) {
+      for_each([&](unsigned quad, TaggedQuad &words) { words = load_tagged(slots(quad)); });
+      for_each([&](unsigned quad, TaggedQuad &words) {
         unrolled<4>([&](int k) {
           if (k < (WIDTH - 1) % 4 + 1 || quad % QUADS < QUADS - 1)
-            missing |= are.at[k] ^ tag_of(tile);
+            missing |= words.at[k] ^ tag_of(tile);
         });
       });
     }
-    for_each([&](unsigned quad, Letters &are) {
-      to[quad] = {number_in(are.at[0]), number_in(are.at[1]), number_in(are.at[2]),
-                  number_in(are.at[3])};
+    for_each([&](unsigned quad, TaggedQuad &words) {
+      to[quad] = {number_in(words.at[0]), number_in(words.at[1]), number_in(words.at[2]),
+                  number_in(words.at[3])};
     });
     if (ROUNDS == EACH)
       break;

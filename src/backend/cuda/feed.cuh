@@ -65,7 +65,7 @@ struct Feed {
   }
 
   __device__ bool exists(unsigned tile) const {
-    return tile < run.is.count * TILES;
+    return tile < run.args.count * TILES;
   }
 
   // A block's loads return in order, so one that went as far as the card's memory would hold up the
@@ -94,20 +94,20 @@ struct Feed {
       params(first_step + THREAD) = run.params(first_step + THREAD);
   }
 
-  __device__ void copy_truth(unsigned tile) const {
-    const int turn = THREADS - 1 - THREAD;
-    if (turn < TILE) {
-      const unsigned source = sources(tile)[turn];
-      const bool there = tile % TILES * TILE + turn < run.batch_rows(tile / TILES);
-      if (takes_labels(LOSS) && turn % PRODUCERS == BLOCK)
-        begin_copy<4>(labels(tile) + turn, run.label_at(source));
+  __device__ void copy_targets(unsigned tile) const {
+    const int worker = THREADS - 1 - THREAD;
+    if (worker < TILE) {
+      const unsigned source = sources(tile)[worker];
+      const bool there = tile % TILES * TILE + worker < run.batch_rows(tile / TILES);
+      if (takes_labels(LOSS) && worker % PRODUCERS == BLOCK)
+        begin_copy<4>(labels(tile) + worker, run.label_at(source));
       if constexpr (WEIGHTED)
-        begin_copy<4>(weights(tile) + turn, run.weight_at(source), there);
+        begin_copy<4>(weights(tile) + worker, run.weight_at(source), there);
       else
-        weights(tile)[turn] = there;
+        weights(tile)[worker] = there;
     }
     if constexpr (!takes_labels(LOSS))
-      deal<OWN_ROWS * OUTPUTS, THREADS, 1>(turn, [&](unsigned i) {
+      deal<OWN_ROWS * OUTPUTS, THREADS, 1>(worker, [&](unsigned i) {
         if (const unsigned row = own_row(i / OUTPUTS); row < TILE)
           begin_copy<4>(targets(tile) + i, run.targets(sources(tile)[row]) + i % OUTPUTS);
       });
@@ -116,24 +116,24 @@ struct Feed {
   // A block with hidden units takes whole rows.
   // With no hidden layer it takes just the inputs that it owns.
   __device__ void copy_rows(unsigned tile) const {
-    constexpr int ROW_PIECES = divide_up(WIDTH<0> * ELEMENT, 16);
-    constexpr int PIECES = LAST ? ROW_PIECES : STAGED_STRIDE / 16;
-    const int first = LAST ? 0 : BLOCK * PIECES, copier = THREADS - 1 - THREAD;
-    const auto copy = [&](int row, int piece) {
-      if (first + piece < ROW_PIECES)
-        begin_copy<16>(buffer(tile) + row * STAGED_STRIDE + piece * 16,
-                       run.raw(sources(tile)[row]) + (first + piece) * 16);
+    constexpr int ROW_VECTORS = divide_up(WIDTH<0> * ELEMENT, 16);
+    constexpr int VECTORS = LAST ? ROW_VECTORS : STAGED_STRIDE / 16;
+    const int first = LAST ? 0 : BLOCK * VECTORS, copier = THREADS - 1 - THREAD;
+    const auto copy = [&](int row, int vector) {
+      if (first + vector < ROW_VECTORS)
+        begin_copy<16>(buffer(tile) + row * STAGED_STRIDE + vector * 16,
+                       run.raw(sources(tile)[row]) + (first + vector) * 16);
     };
-    if constexpr (PIECES < 32)
-      deal<TILE * PIECES, THREADS>(copier, [&](unsigned i) { copy(i / PIECES, i % PIECES); });
+    if constexpr (VECTORS < 32)
+      deal<TILE * VECTORS, THREADS>(copier, [&](unsigned i) { copy(i / VECTORS, i % VECTORS); });
     else
       deal<TILE, WARPS, 8>(copier / 32, [&](int row) {
-        deal<PIECES, 32>(LANE, [&](int piece) { copy(row, piece); });
+        deal<VECTORS, 32>(LANE, [&](int vector) { copy(row, vector); });
       });
   }
 
   __device__ Staged staged(unsigned tile) const {
-    const GpuMember &member = run.is.member;
+    const GpuMember &member = run.args.member;
     return {buffer(tile),
             (const Quad *)(run.memory + member.shifts),
             (const Quad *)(run.memory + member.scales),

@@ -30,21 +30,21 @@ constexpr int CHUNKS = divide_up(KIND == UPDATE ? PLACES : 8 * PATCH, 16); // of
 constexpr int WIDTH = KIND == BACKWARD ? CHANNELS : FILTERS;               // of the whole matmul
 
 // The halo tile, and after it the other operand, which has zeros for the terms past the end.
-typedef Splitter<HALO.height * HALO.width, OCTETS + (KIND == UPDATE), THREADS> Framed;
+typedef Splitter<HALO.height * HALO.width, OCTETS + (KIND == UPDATE), THREADS> HaloTile;
 typedef Splitter<KIND == FORWARD ? CONV.wide : 16 * CHUNKS,
                  KIND == FORWARD ? 2 * CHUNKS : CONV.wide / 8, THREADS>
     Other;
-constexpr int OTHER_AT = HALO.height * HALO.width * Framed::PITCH;
+constexpr int OTHER_AT = HALO.height * HALO.width * HaloTile::PITCH;
 constexpr int LARGEST_AT = OTHER_AT + (KIND == FORWARD ? CONV.wide : 16 * CHUNKS) * Other::PITCH;
 
 FORMULA unsigned place_offset(unsigned place) {
   return (place / HALO.across * HALO.step_y * HALO.width + place % HALO.across * HALO.step_x) *
-         Framed::PITCH;
+         HaloTile::PITCH;
 }
 
 FORMULA unsigned patch_offset(unsigned octet) {
   const unsigned tap = octet / OCTETS;
-  return (tap / SIZE_X * HALO.width + tap % SIZE_X) * Framed::PITCH + octet % OCTETS;
+  return (tap / SIZE_X * HALO.width + tap % SIZE_X) * HaloTile::PITCH + octet % OCTETS;
 }
 
 // ---- Loading the operands ----
@@ -53,24 +53,25 @@ FORMULA Octet image_octet(PARAMETERS, unsigned row, unsigned band, unsigned plac
   constexpr int LINE = CONV.window.width * CHANNELS, STEP = HALO.folded ? CONV.window.stride_x : 1;
   const unsigned y = band * HALO.band * HALO.step_y + place / HALO.width - CONV.window.pad_y;
   const unsigned at = (place % HALO.width * STEP - CONV.window.pad_x) * CHANNELS + 8 * octet;
-  Octet is = load_octet(
+  Octet pixels = load_octet(
       MINE(float, in) + (long)row * op.inputs, y * LINE + at, CHANNELS % 4 == 0, [&](unsigned i) {
         return y < CONV.window.height && at + i < LINE && 8 * octet + i < HALO.deep;
       });
   if (KIND == UPDATE && octet == OCTETS)
-    is.at[0] = 1;
-  return is;
+    pixels.at[0] = 1;
+  return pixels;
 }
 
 // The deltas of eight filters at a place; zeros for a place of -1.
 FORMULA Octet delta_octet(PARAMETERS, unsigned row, int place, unsigned filter) {
-  const Address is = locate_delta(CONV, row, place, filter);
+  const Address address = locate_delta(CONV, row, place, filter);
   const auto there = [&](unsigned i) { return place >= 0 && filter + i < FILTERS; };
-  Octet deltas = load_octet(MINE(float, out_deltas), is.at, FILTERS % 4 == 0, there);
+  Octet deltas = load_octet(MINE(float, out_deltas), address.at, FILTERS % 4 == 0, there);
   if constexpr (CONV.pooling) {
-    const Octet choices = load_octet(MINE(float, choices), is.choice, FILTERS % 4 == 0, there);
-    unrolled<8>(
-        [&](int i) { deltas.at[i] = unpooled(CONV.pooling, deltas.at[i], choices.at[i], is.tap); });
+    const Octet choices = load_octet(MINE(float, choices), address.choice, FILTERS % 4 == 0, there);
+    unrolled<8>([&](int i) {
+      deltas.at[i] = unpooled(CONV.pooling, deltas.at[i], choices.at[i], address.tap);
+    });
   }
   return deltas;
 }
@@ -86,8 +87,8 @@ FORMULA Octet weight_octet(PARAMETERS, unsigned filter, unsigned tap, unsigned f
 
 // Loads both operands into shared memory, with a barrier before and after it overwrites them.
 // Returns the scale of their products.
-FORMULA float take_sides(PARAMETERS, unsigned row, unsigned band, unsigned left) {
-  Framed halo;
+FORMULA float load_operands(PARAMETERS, unsigned row, unsigned band, unsigned left) {
+  HaloTile halo;
   Other other;
   other.fetch([&](unsigned line, unsigned octet) {
     if (KIND == FORWARD)
@@ -158,7 +159,7 @@ template <int TALL, int WIDE> struct HaloPatch {
       });
       const unsigned term = term_offset(chunk);
       unrolled<TALL>([&](int i) {
-        const Halves low = load_squares<KIND == UPDATE>(lines[i] + term + Framed::PITCH / 2);
+        const Halves low = load_squares<KIND == UPDATE>(lines[i] + term + HaloTile::PITCH / 2);
         add_halves(sums[i], load_squares<KIND == UPDATE>(lines[i] + term), low, across, scale);
       });
     }
@@ -184,7 +185,7 @@ FORMULA void find_sums(PARAMETERS, unsigned first, unsigned end, unsigned top, u
   HaloPatch<TALL, WIDE> patch = {top + down, WARP % ACROSS * 8u * WIDE};
 #pragma unroll 1
   for (unsigned band = first; band < end; band++) {
-    const float scale = take_sides(ARGUMENTS, band / BANDS, band % BANDS, left);
+    const float scale = load_operands(ARGUMENTS, band / BANDS, band % BANDS, left);
     if (slice < CONV.slices)
       patch.add(CONV.slices > 1 ? slice : 0, scale);
     if (KIND != UPDATE)
@@ -207,7 +208,7 @@ FORMULA void find_sums(PARAMETERS, unsigned first, unsigned end, unsigned top, u
 constexpr int COLUMNS = CONV.wide < WIDTH ? CONV.wide : WIDTH; // that a tile may have in use
 
 // A thread keeps to one filter, whose bias is in flight while the sums are found.
-FORMULA void go_forward(PARAMETERS, unsigned number, unsigned left) {
+FORMULA void forward(PARAMETERS, unsigned number, unsigned left) {
   constexpr int AREA = CONV.pool.size_y * CONV.pool.size_x, WINDOWS = divide_up(PLACES, AREA);
   constexpr int ALL = HALO.down * HALO.across / AREA, LINES = THREADS / COLUMNS;
   const unsigned column = (unsigned)THREAD % COLUMNS, filter = left + column;
@@ -223,7 +224,7 @@ FORMULA void go_forward(PARAMETERS, unsigned number, unsigned left) {
 }
 
 // No window reaches the image's last few rows and columns, whose deltas are zero.
-FORMULA void go_back(PARAMETERS, unsigned number, unsigned left) {
+FORMULA void backward(PARAMETERS, unsigned number, unsigned left) {
   constexpr int HEIGHT = CONV.window.height, ACROSS = CONV.window.width, LINES = THREADS / COLUMNS;
   constexpr int BELOW = HEIGHT > BANDS * HALO.band ? HEIGHT - BANDS * HALO.band : 0;
   constexpr int ROUNDS = divide_up((HALO.band + BELOW) * ACROSS, LINES),
@@ -271,9 +272,9 @@ KERNEL void CONV_NAME(PARAMETERS) {
   const unsigned bands = BATCH_INFO->rows * BANDS, left = GROUP % TILES_ACROSS * CONV.wide;
   const unsigned number = GROUP / TILES_ACROSS;
   if (KIND == FORWARD && number < bands) {
-    go_forward(ARGUMENTS, number, left);
+    forward(ARGUMENTS, number, left);
   } else if (KIND == BACKWARD && number < bands) {
-    go_back(ARGUMENTS, number, left);
+    backward(ARGUMENTS, number, left);
   } else if (KIND == UPDATE && bands) {
     const unsigned split = number % op.splits, top = number / op.splits * CONV.tall;
     const unsigned each = divide_up(bands, op.splits);

@@ -50,12 +50,12 @@ FORMULA unsigned pair_of_halves(float first, float second) {
 template <int ROWS, int OCTETS, int THREADS> struct Splitter {
   static constexpr int PITCH = 2 * OCTETS + 1; // odd, so that eight rows are in different banks
   static constexpr int COUNT = ROWS * OCTETS, ROUNDS = divide_up(COUNT, THREADS);
-  Octet held[ROUNDS];
+  Octet prefetched[ROUNDS];
 
   template <class Find> __device__ __forceinline__ void fetch(Find find) {
     unrolled<ROUNDS>([&](int round) {
       const unsigned i = min(round * THREADS + THREAD, COUNT - 1);
-      held[round] = find(i / OCTETS, i % OCTETS);
+      prefetched[round] = find(i / OCTETS, i % OCTETS);
     });
   }
 
@@ -63,7 +63,7 @@ template <int ROWS, int OCTETS, int THREADS> struct Splitter {
   __device__ __forceinline__ float largest() const {
     float most[2] = {};
     unrolled<8 * ROUNDS>(
-        [&](int i) { most[i % 2] = fmaxf(most[i % 2], fabsf(held[i / 8].at[i % 8])); });
+        [&](int i) { most[i % 2] = fmaxf(most[i % 2], fabsf(prefetched[i / 8].at[i % 8])); });
     return warp_max<32>(fmaxf(most[0], most[1]));
   }
 
@@ -74,7 +74,8 @@ template <int ROWS, int OCTETS, int THREADS> struct Splitter {
         return;
       Halves high, low;
       unrolled<4>([&](int pair) {
-        const float x = held[round].at[2 * pair] * scale, y = held[round].at[2 * pair + 1] * scale;
+        const float x = prefetched[round].at[2 * pair] * scale,
+                    y = prefetched[round].at[2 * pair + 1] * scale;
         high.pairs[pair] = pair_of_halves(high_part(x), high_part(y));
         low.pairs[pair] = pair_of_halves(x - high_part(x), y - high_part(y));
       });
@@ -87,16 +88,18 @@ template <int ROWS, int OCTETS, int THREADS> struct Splitter {
 // Four squares of 8 by 8 halves, whose rows are at the lanes' `octet`s in shared memory.
 template <bool TRANSPOSED> FORMULA Halves load_squares(unsigned octet) {
   const unsigned at = __cvta_generic_to_shared((Halves *)shared + octet);
-  Halves is;
+  Halves squares;
   if constexpr (TRANSPOSED)
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(is.pairs[0]), "=r"(is.pairs[1]), "=r"(is.pairs[2]), "=r"(is.pairs[3])
+                 : "=r"(squares.pairs[0]), "=r"(squares.pairs[1]), "=r"(squares.pairs[2]),
+                   "=r"(squares.pairs[3])
                  : "r"(at));
   else
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(is.pairs[0]), "=r"(is.pairs[1]), "=r"(is.pairs[2]), "=r"(is.pairs[3])
+                 : "=r"(squares.pairs[0]), "=r"(squares.pairs[1]), "=r"(squares.pairs[2]),
+                   "=r"(squares.pairs[3])
                  : "r"(at));
-  return is;
+  return squares;
 }
 
 // Adds 16 terms to a row of tiles. Each of `across` is the high halves of its 8 lines and then the

@@ -42,7 +42,7 @@ template <int LANES> struct LastRow {
     const auto delta = [&](int o) {
       if constexpr (takes_labels(LOSS))
         return cross_entropy_backward(
-            output(o), smoothed(o == label, run.is.member.label_smoothing, 1.0f / OUTPUTS),
+            output(o), smoothed(o == label, run.args.member.label_smoothing, 1.0f / OUTPUTS),
             loss_weight);
       else
         return target_delta(LOSS, output(o), targets[o], run.target_column(o),
@@ -59,23 +59,24 @@ template <int LANES> struct LastRow {
   // The row's metrics, in its first lane. `label` is 0 if the rows have none.
   __device__ __forceinline__ RowMetrics scored(const Run &run, int label,
                                                const float *targets) const {
-    RowMetrics is = {0, 0, 0, label};
+    RowMetrics metrics = {0, 0, 0, label};
     float wrong = 0;
     if constexpr (takes_labels(LOSS)) {
-      is.loss = cross_entropy(sum([&](int o) { return o == label ? values[o] : 0; }), top, total);
+      metrics.loss =
+          cross_entropy(sum([&](int o) { return o == label ? values[o] : 0; }), top, total);
     } else {
       const auto error = [&](int o) {
         return output_error(LOSS, SHAPE_log_targets, output(o), targets[o], run.target_column(o),
-                            run.is.member.middle, run.is.member.error_scale);
+                            run.args.member.middle, run.args.member.error_scale);
       };
-      is.loss = sum([&](int o) { return error(o).loss; }) / OUTPUTS;
-      is.squares = run.is.data.labels ? 0 : sum([&](int o) { return error(o).square; });
+      metrics.loss = sum([&](int o) { return error(o).loss; }) / OUTPUTS;
+      metrics.squares = run.args.data.labels ? 0 : sum([&](int o) { return error(o).square; });
       wrong = sum([&](int o) { return error(o).wrong; });
     }
     const float first_top = -largest([&](int o) { return values[o] < top ? -OUTPUTS : -o; });
-    is.answer = !run.is.data.labels        ? wrong > 0
-                : OUTPUTS == 1 && !SOFTMAX ? top > 0
-                                           : (int)first_top;
-    return is;
+    metrics.answer = !run.args.data.labels      ? wrong > 0
+                     : OUTPUTS == 1 && !SOFTMAX ? top > 0
+                                                : (int)first_top;
+    return metrics;
   }
 };

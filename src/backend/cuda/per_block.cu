@@ -125,42 +125,44 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
   }
 
   __device__ __forceinline__ ParameterPair fetch_pair(unsigned at) const {
-    ParameterPair are = {};
+    ParameterPair parameters = {};
     if (TILES > 1 && first_row)
-      are.state[STATE_ARRAYS] = arrays.pair(GRADIENTS, at);
+      parameters.state[STATE_ARRAYS] = arrays.pair(GRADIENTS, at);
     if (ends_batch())
-      unrolled<STATE_ARRAYS>([&](int i) { are.state[i] = arrays.pair(array_of_state(i), at); });
-    return are;
+      unrolled<STATE_ARRAYS>(
+          [&](int i) { parameters.state[i] = arrays.pair(array_of_state(i), at); });
+    return parameters;
   }
 
   // Adds this tile's part to two parameters' gradients, and after the batch's last tile applies the
   // optimiser. The second is padding, and stays zero, unless `both`.
-  __device__ __forceinline__ void update_pair(unsigned at, ParameterPair are, Pair sums,
+  __device__ __forceinline__ void update_pair(unsigned at, ParameterPair parameters, Pair sums,
                                               bool both) const {
-    unrolled<2 * (TILES > 1)>([&](int i) { sums.at[i] += are.state[STATE_ARRAYS].at[i]; });
+    unrolled<2 * (TILES > 1)>([&](int i) { sums.at[i] += parameters.state[STATE_ARRAYS].at[i]; });
     if (!ends_batch()) {
       arrays.pair(GRADIENTS, at) = sums;
       return;
     }
     unrolled<2>([&](int i) {
-      const Parameter is =
-          optimizer_update(OPTIMIZER, params, read_parameter(are.state[0].at + i, 2),
+      const Parameter parameter =
+          optimizer_update(OPTIMIZER, params, read_parameter(parameters.state[0].at + i, 2),
                            WEIGHTED ? normalized_weight(sums.at[i], total_weight) : sums.at[i]);
       if (!i || both)
-        write_parameter(are.state[0].at + i, 2, is);
+        write_parameter(parameters.state[0].at + i, 2, parameter);
     });
-    unrolled<STATE_ARRAYS>([&](int i) { arrays.pair(array_of_state(i), at) = are.state[i]; });
+    unrolled<STATE_ARRAYS>(
+        [&](int i) { arrays.pair(array_of_state(i), at) = parameters.state[i]; });
   }
 
   // Updates a parameter for each unit, whose gradient is the sum of the unit's deltas, each times
   // its input if they are SCALES. A warp takes eight of them, with eight lanes for each pair.
   template <int VALUE, bool SCALES>
-  __device__ __forceinline__ void update_vector(unsigned at, int turn) const {
+  __device__ __forceinline__ void update_vector(unsigned at, int worker) const {
     constexpr int UNITS = WIDTH<VALUE>;
-    deal<divide_up(UNITS, 8), WARPS, 1>(turn, [&](unsigned task) {
+    deal<divide_up(UNITS, 8), WARPS, 1>(worker, [&](unsigned task) {
       const unsigned unit = task * 8 + LANE % 4 * 2;
       const bool updating = LANE < 4 && unit < UNITS;
-      const ParameterPair are = updating ? fetch_pair(at + unit) : ParameterPair{};
+      const ParameterPair parameters = updating ? fetch_pair(at + unit) : ParameterPair{};
       Pair sums = {};
 #pragma unroll 8
       for (int first = 0; first < TILE; first += 8) {
@@ -172,34 +174,35 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
       }
       unrolled<6>([&](int k) { sums.at[k % 2] += from_lane_across(sums.at[k % 2], 4 << k / 2); });
       if (updating)
-        update_pair(at + unit, are, sums, unit + 1 < UNITS);
+        update_pair(at + unit, parameters, sums, unit + 1 < UNITS);
     });
   }
 
-  template <int VALUE> __device__ __forceinline__ void apply_update(int turn) const {
+  template <int VALUE> __device__ __forceinline__ void apply_update(int worker) const {
     if constexpr (DENSE<VALUE>) {
       constexpr int INPUTS = WIDTH<VALUE - 1>, UNITS = WIDTH<VALUE>;
       constexpr bool FROM_RAW = RAW && VALUE == 1;
-      const float scale = FROM_RAW ? BYTE_SCALE * run.is.member.scale : 1;
+      const float scale = FROM_RAW ? BYTE_SCALE * run.args.member.scale : 1;
       const auto at = [](unsigned unit, unsigned input) {
         return WEIGHTS_AT<VALUE> + unit * FAN_IN_PITCH<VALUE> + input;
       };
       const auto fetch = [&](unsigned unit, unsigned input) { return fetch_pair(at(unit, input)); };
-      const auto epilogue = [&](unsigned unit, unsigned input, Pair sums, ParameterPair are) {
-        update_pair(at(unit, input), are, {sums.at[0] * scale, sums.at[1] * scale},
+      const auto epilogue = [&](unsigned unit, unsigned input, Pair sums,
+                                ParameterPair parameters) {
+        update_pair(at(unit, input), parameters, {sums.at[0] * scale, sums.at[1] * scale},
                     INPUTS % 2 == 0 || input + 1 < INPUTS);
       };
       const auto by_unit = operand_of<VALUE, true>(deltas<VALUE>());
       const auto by_input = operand_of<VALUE - 1, true>(values<VALUE - 1>());
       if constexpr (FROM_RAW)
-        multiply<TILE, 2>(turn, by_input, by_unit, fetch, epilogue);
+        multiply<TILE, 2>(worker, by_input, by_unit, fetch, epilogue);
       else
-        multiply<TILE, 1>(turn, by_unit, by_input, fetch, epilogue);
+        multiply<TILE, 1>(worker, by_unit, by_input, fetch, epilogue);
     }
     if constexpr (AFFINE<VALUE>)
-      update_vector<VALUE, true>(WEIGHTS_AT<VALUE>, turn);
+      update_vector<VALUE, true>(WEIGHTS_AT<VALUE>, worker);
     if constexpr (is_trained(VALUE) && BIASED)
-      update_vector<VALUE, false>(BIASES_AT<VALUE>, WARPS - 1 - turn);
+      update_vector<VALUE, false>(BIASES_AT<VALUE>, WARPS - 1 - worker);
   }
 
   // The backward pass from the deltas of VALUE, whose weights are updated only after the deltas
@@ -239,12 +242,12 @@ struct Team {
   const Run run;
   Arrays arrays;
 
-  __device__ __forceinline__ Team(char *memory, const char *data, const ResidentRun &is,
+  __device__ __forceinline__ Team(char *memory, const char *data, const ResidentRun &args,
                                   Offset spill, unsigned index)
       : run{memory, data, block_state.run}, arrays{(float *)(memory + spill) +
                                                    index * SPILL_FLOATS} {
     if (THREAD == 0)
-      block_state.run = is;
+      block_state.run = args;
     for (int i = THREAD; i < SHARED_BYTES / 16; i += THREADS)
       ((Quad *)shared)[i] = {}; // all padding stays zero
     for (int i = THREAD; i < SPILL_FLOATS / 4; i += THREADS)

@@ -19,9 +19,9 @@ template <bool TRAINING> struct Row {
   float values[START<LAYERS + 1>], deltas[START<LAYERS + 1>];
 
   template <int VALUE> __device__ __forceinline__ void store_epilogue(int unit, float sum) {
-    const Activated is = unit_epilogue<VALUE, TRAINING>(params, place, unit, sum);
-    values[START<VALUE> + unit] = is.value;
-    deltas[START<VALUE> + unit] = is.derivative;
+    const Activated activated = unit_epilogue<VALUE, TRAINING>(params, place, unit, sum);
+    values[START<VALUE> + unit] = activated.value;
+    deltas[START<VALUE> + unit] = activated.derivative;
   }
 
   template <int VALUE = 1> __device__ __forceinline__ void forward() {
@@ -69,13 +69,13 @@ template <bool TRAINING> struct Row {
 
 struct Team {
   static constexpr int SIZE = 1;
-  ResidentRun &is;
+  ResidentRun &args;
   const Run run;
   float state[STATE_ARRAYS * PARAMETER_COUNT];
 
   __device__ __forceinline__ Team(char *memory, const char *data, ResidentRun &mine, Offset,
                                   unsigned)
-      : is(mine), run{memory, data, mine} {
+      : args(mine), run{memory, data, mine} {
     unrolled<STATE_ARRAYS * PARAMETER_COUNT>([&](int i) { state[i] = run.state()[i]; });
   }
 
@@ -83,7 +83,7 @@ struct Team {
     unrolled<ARRAYS * PARAMETER_COUNT>([&](int i) { to[i * stride] = state[i]; });
   }
 
-  __device__ __forceinline__ void optimizer_update(unsigned step) {
+  __device__ __forceinline__ void take_step(unsigned step) {
     const StepParams params = run.params(step);
     const unsigned rows = run.batch_rows(step);
     float gradients[PARAMETER_COUNT] = {}, total = 0;
@@ -102,16 +102,16 @@ struct Team {
     unrolled<PARAMETER_COUNT>([&](int i) {
       const float gradient = WEIGHTED ? normalized_weight(gradients[i], total) : gradients[i];
       write_parameter(state + i, PARAMETER_COUNT,
-                      ::optimizer_update(OPTIMIZER, params,
-                                         read_parameter(state + i, PARAMETER_COUNT), gradient));
+                      optimizer_update(OPTIMIZER, params,
+                                       read_parameter(state + i, PARAMETER_COUNT), gradient));
     });
   }
 
   __device__ __forceinline__ void take_steps(Key epoch, unsigned first, unsigned count) {
-    begin_epoch(is, epoch, first);
+    begin_epoch(args, epoch, first);
 #pragma unroll 1
     for (unsigned step = 0; step < count; step++)
-      optimizer_update(step);
+      take_step(step);
   }
 
   __device__ __forceinline__ MetricSums score(const unsigned *list, unsigned first, unsigned count,

@@ -9,11 +9,11 @@ template <int VALUE = 1> FORMULA void copy_parameters(const float *parameters, A
   if constexpr (DENSE<VALUE>) {
     constexpr int INPUTS = WIDTH<VALUE - 1>;
     const float *weights = parameters + WEIGHTS<VALUE>;
-    in_pieces(weights, INPUTS, [&](auto piece) {
-      constexpr int EACH = sizeof piece / 4;
+    with_copy_unit(weights, INPUTS, [&](auto copy_unit) {
+      constexpr int EACH = sizeof copy_unit / 4;
       deal<WIDTH<VALUE> * INPUTS / EACH, THREADS>(THREAD, [&](unsigned i) {
         const unsigned at = i * EACH, padded = at / INPUTS * FAN_IN_PITCH<VALUE> + at % INPUTS;
-        begin_copy<sizeof piece>(arrays[0] + WEIGHTS_AT<VALUE> + padded, weights + at);
+        begin_copy<sizeof copy_unit>(arrays[0] + WEIGHTS_AT<VALUE> + padded, weights + at);
       });
     });
   }

@@ -14,31 +14,31 @@ FORMULA Quad load_quad(const char *quads, unsigned index) {
 struct Run {
   char *memory;
   const char *data;
-  const ResidentRun &is;
+  const ResidentRun &args;
 
   __device__ float *state() const {
-    return (float *)(memory + is.state);
+    return (float *)(memory + args.state);
   }
   __device__ unsigned batch_rows(unsigned step) const {
-    return min(BATCH, is.member.training - (is.first + step) * BATCH);
+    return min(BATCH, args.member.training - (args.first + step) * BATCH);
   }
   __device__ StepParams params(unsigned step) const {
-    return make_step_params(OPTIMIZER, is.member.hyperparameters, is.member.seed, is.epoch,
-                            (is.member.training + BATCH - 1) / BATCH, is.first + step);
+    return make_step_params(OPTIMIZER, args.member.hyperparameters, args.member.seed, args.epoch,
+                            (args.member.training + BATCH - 1) / BATCH, args.first + step);
   }
 
   // The number in the dataset of a batch's row. One past the end repeats the batch's first.
   __device__ unsigned source(unsigned step, unsigned row) const {
-    unsigned position = (is.first + step) * BATCH + (row < batch_rows(step) ? row : 0);
-    if (is.shuffle)
-      position = shuffled(is.shuffle_key, is.member.training, position);
-    return is.member.rows ? ((const unsigned *)(memory + is.member.rows))[position] : position;
+    unsigned position = (args.first + step) * BATCH + (row < batch_rows(step) ? row : 0);
+    if (args.shuffle)
+      position = shuffled(args.shuffle_key, args.member.training, position);
+    return args.member.rows ? ((const unsigned *)(memory + args.member.rows))[position] : position;
   }
   __device__ const int *label_at(unsigned source) const {
-    return (const int *)(data + is.data.labels) + source;
+    return (const int *)(data + args.data.labels) + source;
   }
   __device__ const float *weight_at(unsigned source) const {
-    return (const float *)(data + is.data.weights) + source;
+    return (const float *)(data + args.data.weights) + source;
   }
   __device__ int label(unsigned source) const {
     return takes_labels(LOSS) ? *label_at(source) : 0;
@@ -47,20 +47,20 @@ struct Run {
     return WEIGHTED ? *weight_at(source) : 1;
   }
   __device__ const float *targets(unsigned source) const {
-    return (const float *)(data + is.data.targets) + (Offset)source * OUTPUTS;
+    return (const float *)(data + args.data.targets) + (Offset)source * OUTPUTS;
   }
   __device__ TargetColumn target_column(int output) const {
     const auto own = [&](Offset array) { return __ldg((const float *)(memory + array) + output); };
-    return {own(is.member.target_shifts), own(is.member.target_scales),
-            loss_argument(LOSS) ? own(is.member.loss_arguments) : is.member.label_smoothing};
+    return {own(args.member.target_shifts), own(args.member.target_scales),
+            loss_argument(LOSS) ? own(args.member.loss_arguments) : args.member.label_smoothing};
   }
 
   // Rows that are scored need not have what the training rows have. Each is 0 if they lack it.
   __device__ int any_label(unsigned source) const {
-    return is.data.labels ? __ldg(label_at(source)) : 0;
+    return args.data.labels ? __ldg(label_at(source)) : 0;
   }
   __device__ float any_weight(unsigned source) const {
-    return is.data.weights ? __ldg(weight_at(source)) : 0;
+    return args.data.weights ? __ldg(weight_at(source)) : 0;
   }
 
   static constexpr int ROW_BYTES = divide_up(WIDTH<0> * ELEMENT, 16) * 16;
@@ -76,11 +76,11 @@ struct Run {
     } else {
       four = load_quad(raw(source), quad);
     }
-    const Quad shifts = SHIFTED ? load_quad(memory + is.member.shifts, quad) : Quad{},
-               scales = SHIFTED ? load_quad(memory + is.member.scales, quad) : Quad{};
+    const Quad shifts = SHIFTED ? load_quad(memory + args.member.shifts, quad) : Quad{},
+               scales = SHIFTED ? load_quad(memory + args.member.scales, quad) : Quad{};
     unrolled<4>([&](int i) {
       four.at[i] = SHIFTED ? scale_input(four.at[i], shifts.at[i], scales.at[i])
-                           : four.at[i] * is.member.scale;
+                           : four.at[i] * args.member.scale;
     });
     return four;
   }
@@ -99,9 +99,9 @@ struct Run {
   }
 };
 
-FORMULA void begin_epoch(ResidentRun &is, Key epoch, unsigned first_step) {
-  is.epoch = epoch;
-  is.first = first_step;
-  if (is.shuffle)
-    is.shuffle_key = shuffle_key(is.member.seed, epoch);
+FORMULA void begin_epoch(ResidentRun &args, Key epoch, unsigned first_step) {
+  args.epoch = epoch;
+  args.first = first_step;
+  if (args.shuffle)
+    args.shuffle_key = shuffle_key(args.member.seed, epoch);
 }

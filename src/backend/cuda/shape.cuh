@@ -62,10 +62,10 @@ FORMULA Parameter read_parameter(const float *at, long distance) {
   return {at[0], STATE_ARRAYS > 1 ? at[distance] : 0, STATE_ARRAYS > 2 ? at[2 * distance] : 0};
 }
 
-FORMULA void write_parameter(float *at, long distance, Parameter is) {
-  at[0] = is.value;
+FORMULA void write_parameter(float *at, long distance, Parameter parameter) {
+  at[0] = parameter.value;
   if constexpr (STATE_ARRAYS > 1)
-    at[distance] = is.first;
+    at[distance] = parameter.first;
   if constexpr (STATE_ARRAYS > 2)
-    at[2 * distance] = is.second;
+    at[2 * distance] = parameter.second;
 }

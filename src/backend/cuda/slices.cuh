@@ -68,12 +68,12 @@ struct WeightUpdate {
   // the size of their array. All are read before any is written, so that their updates can overlap.
   template <int COUNT, class There, class At, class Gradient>
   __device__ void apply_all(int distance, There there, At at, Gradient gradient) const {
-    Parameter are[COUNT] = {};
+    Parameter parameters[COUNT] = {};
     float sums[COUNT];
     unrolled<COUNT>([&](int i) {
       sums[i] = gradient(i) + (TILES > 1 && there(i) ? at(i)[STATE_ARRAYS * distance] : -0.0f);
       if (there(i) && (TILES == 1 || last))
-        are[i] = read_parameter(at(i), distance);
+        parameters[i] = read_parameter(at(i), distance);
     });
     unrolled<COUNT *(TILES > 1)>([&](int i) {
       if (there(i))
@@ -82,12 +82,12 @@ struct WeightUpdate {
     if (TILES > 1 && !last)
       return;
     unrolled<COUNT>([&](int i) {
-      are[i] = optimizer_update(OPTIMIZER, params, are[i],
-                                WEIGHTED ? sums[i] * normalized_weight(1, weight) : sums[i]);
+      parameters[i] = optimizer_update(OPTIMIZER, params, parameters[i],
+                                       WEIGHTED ? sums[i] * normalized_weight(1, weight) : sums[i]);
     });
     unrolled<COUNT>([&](int i) {
       if (there(i))
-        write_parameter(at(i), distance, are[i]);
+        write_parameter(at(i), distance, parameters[i]);
     });
   }
 
@@ -132,7 +132,7 @@ FORMULA void multiply(Whole whole, Slice<K, UNITS> slice, Epilogue epilogue) {
   });
 }
 
-template <int PACK> FORMULA void add_matmuls(float *sums, Quad inputs, Floats<PACK> factors) {
+template <int PACK> FORMULA void add_outer_product(float *sums, Quad inputs, Floats<PACK> factors) {
 #pragma unroll
   for (int i = 0; i < 4 * PACK; i++)
     sums[i] = fmaf(inputs.at[i / PACK], factors.at[i % PACK], sums[i]);
@@ -142,7 +142,7 @@ template <int PACK> FORMULA void add_matmuls(float *sums, Quad inputs, Floats<PA
 // `first_warp` on, so that a second job can go to the warps that the first leaves idle. The order
 // of a sum does not depend on which operand is the whole one.
 template <class Whole, int K, int UNITS>
-FORMULA void apply_update(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, WeightUpdate lesson,
+FORMULA void apply_update(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, WeightUpdate update,
                           int first_warp) {
   typedef Slice<K, UNITS> Shape;
   constexpr int PACK = Shape::PACK, STRIPS = divide_up(Shape::QUADS, 8);
@@ -152,11 +152,11 @@ FORMULA void apply_update(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, We
     float sums[4 * PACK] = {};
 #pragma unroll(TILE % 20 ? 4 : 5)
     for (int row = 0; row < TILE; row += 4)
-      add_matmuls(sums, whole.quad(row + quarter, read_quad), own.pack(row + quarter, group));
+      add_outer_product(sums, whole.quad(row + quarter, read_quad), own.pack(row + quarter, group));
     halve<2 * PACK>(sums, 16);
     halve<PACK>(sums, 8);
     if (quad < Shape::QUADS)
-      lesson.apply_all<PACK>(
+      update.apply_all<PACK>(
           Shape::FLOATS, [](int) { return true; },
           [&](int unit) { return &slice.pack(quad, quarter, group).at[unit]; },
           [&](int unit) { return whole.scale_sum(sums[unit]); });
@@ -167,28 +167,29 @@ FORMULA void apply_update(Whole whole, Own<UNITS> own, Slice<K, UNITS> slice, We
 // lanes share out the rows. The order differs, so it is not for weights that have two copies.
 template <int K, int UNITS>
 FORMULA void update_narrow(Matrix<K> whole, Own<UNITS> own, Slice<K, UNITS> slice,
-                           WeightUpdate lesson) {
+                           WeightUpdate update) {
   typedef Slice<K, UNITS> Shape;
   constexpr int PACK = Shape::PACK;
   deal<Shape::QUADS * Shape::GROUPS, WARPS, 1>(WARPS - 1 - WARP, [&](unsigned task) {
     const int quad = task % Shape::QUADS, group = task / Shape::QUADS;
     float sums[4 * PACK] = {};
-    deal<TILE, 32>(
-        LANE, [&](int row) { add_matmuls(sums, whole.quad(row, quad), own.pack(row, group)); });
+    deal<TILE, 32>(LANE, [&](int row) {
+      add_outer_product(sums, whole.quad(row, quad), own.pack(row, group));
+    });
     const float sum = fold<4 * PACK>(sums);
     if (LANE < 4 * PACK)
-      lesson.apply(slice.pack(quad, LANE / PACK, group).at[LANE % PACK], Shape::FLOATS, sum);
+      update.apply(slice.pack(quad, LANE / PACK, group).at[LANE % PACK], Shape::FLOATS, sum);
   });
 }
 
 // A warp for each bias, from the last warp down.
 template <int COUNT, class Deltas>
-FORMULA void update_biases(Deltas deltas, float *biases, WeightUpdate lesson) {
+FORMULA void update_biases(Deltas deltas, float *biases, WeightUpdate update) {
   deal<BIASED ? COUNT : 0, WARPS, 1>(WARPS - 1 - WARP, [&](int unit) {
     float sum = 0;
     deal<TILE, 32>(LANE, [&](int row) { sum += deltas(row, unit); });
     sum = warp_sum(sum);
     if (LANE == 0)
-      lesson.apply(biases[unit], COUNT, sum);
+      update.apply(biases[unit], COUNT, sum);
   });
 }

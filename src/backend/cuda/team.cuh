@@ -2,27 +2,27 @@
 // block, and which waits for nobody else. The includer defines that Team, whose SIZE threads all
 // make the same calls:
 //
-//   Team(memory, data, is, spill, index)  takes the member's state in
+//   Team(memory, data, args, spill, index)  takes the member's state in
 //   take_steps(epoch, first, count)
-//   score(list, first, count, metrics)    adds the rows list[first...], or first... with no list
-//   store<ARRAYS>(to, stride)             writes out the parameters, and then any moments
+//   score(list, first, count, metrics)      adds the rows list[first...], or first... with no list
+//   store<ARRAYS>(to, stride)               writes out the parameters, and then any moments
 #pragma once
 
 FORMULA MetricSums score_part(Team &team, int take, unsigned first, unsigned most,
                               MetricSums metrics) {
-  const ResidentRun &is = team.run.is;
-  const unsigned rows = take == TAKE_ALL        ? is.data.rows
-                        : take == TAKE_HELD_OUT ? is.member.held_out
-                                                : is.member.training;
-  const unsigned *list = take != TAKE_ALL && is.member.rows
-                             ? (const unsigned *)(team.run.memory + is.member.rows)
+  const ResidentRun &args = team.run.args;
+  const unsigned rows = take == TAKE_ALL        ? args.data.rows
+                        : take == TAKE_HELD_OUT ? args.member.held_out
+                                                : args.member.training;
+  const unsigned *list = take != TAKE_ALL && args.member.rows
+                             ? (const unsigned *)(team.run.memory + args.member.rows)
                              : nullptr;
-  return team.score(list, (take == TAKE_HELD_OUT ? is.member.training : 0) + first,
+  return team.score(list, (take == TAKE_HELD_OUT ? args.member.training : 0) + first,
                     first < rows ? min(most, rows - first) : 0, metrics);
 }
 
 // One member's task in a launch: steps, epochs with early stopping, scoring or a copy.
-struct Share {
+struct MemberTask {
   char *memory;
   const char *data;
   const TeamRun &launch;
@@ -57,13 +57,13 @@ struct Share {
     EarlyStopState stop_state = epochs ? report<EarlyStopState>() : EarlyStopState{};
     if (epochs && should_stop(stopping, stop_state))
       return;
-    ResidentRun is = {member, launch.data, (Offset)((char *)state() - memory)};
+    ResidentRun args = {member, launch.data, (Offset)((char *)state() - memory)};
     // Only rounding and dropout could tell the order of a batch that holds all the rows.
-    is.shuffle = SHAPE_shuffle && (BATCH < member.training || has_dropout());
-    Team team(memory, data, is, launch.spill, index);
-    const unsigned steps = (is.member.training + BATCH - 1) / BATCH;
+    args.shuffle = SHAPE_shuffle && (BATCH < member.training || has_dropout());
+    Team team(memory, data, args, launch.spill, index);
+    const unsigned steps = (args.member.training + BATCH - 1) / BATCH;
     const unsigned first = epochs ? 0 : launch.first;
-    const int steering = is.member.held_out ? TAKE_HELD_OUT : TAKE_TRAINING;
+    const int steering = args.member.held_out ? TAKE_HELD_OUT : TAKE_TRAINING;
     for (unsigned left = launch.count;;) {
       if (task != TASK_EVALUATE)
         team.take_steps(epochs ? stop_state.epochs : launch.epoch, first,
@@ -97,17 +97,18 @@ extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void KERNEL_NAME(char *
                                                                           const char *data,
                                                                           const TeamRun launch) {
   __builtin_assume(THREAD < THREADS);
-  const Share share{memory, data, launch,
-                    (unsigned)BLOCK * (THREADS / Team::SIZE) + (unsigned)THREAD / Team::SIZE};
+  const MemberTask member_task{memory, data, launch,
+                               (unsigned)BLOCK * (THREADS / Team::SIZE) +
+                                   (unsigned)THREAD / Team::SIZE};
   const int task = launch.task;
-  if (share.index >= launch.member_count ||
-      (task != TASK_RUN_EPOCHS && !memory[launch.chosen + share.index]))
+  if (member_task.index >= launch.member_count ||
+      (task != TASK_RUN_EPOCHS && !memory[launch.chosen + member_task.index]))
     return;
   if (task >= TASK_KEEP)
-    share.keep(task == TASK_KEEP_BACK);
+    member_task.keep(task == TASK_KEEP_BACK);
   // A thread's steps are too short to branch on the task, so it gets a copy of the code for each.
   else if (Team::SIZE == 1 && task == TASK_RUN_EPOCHS)
-    share.work(TASK_RUN_EPOCHS);
+    member_task.work(TASK_RUN_EPOCHS);
   else
-    share.work(Team::SIZE > 1 ? task : task == TASK_RUN ? TASK_RUN : TASK_EVALUATE);
+    member_task.work(Team::SIZE > 1 ? task : task == TASK_RUN ? TASK_RUN : TASK_EVALUATE);
 }

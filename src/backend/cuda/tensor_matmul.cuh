@@ -12,7 +12,7 @@
 
 // One operand in global memory: `count` lines, stored as [count][depth], or if TRANSPOSED as
 // [depth][count].
-template <int TILE, bool TRANSPOSED> struct Factor {
+template <int TILE, bool TRANSPOSED> struct GlobalOperand {
   static constexpr int DEEP = TENSOR_CHUNK / TILE, PITCH = TRANSPOSED ? TILE + 4 : DEEP + 8;
   typedef Operand<TILE, PITCH, TRANSPOSED> InChunk;
   const float *from;
@@ -22,14 +22,15 @@ template <int TILE, bool TRANSPOSED> struct Factor {
     const int height = TRANSPOSED ? depth : count, width = TRANSPOSED ? count : depth;
     const int top = TRANSPOSED ? first_term : first_line,
               left = TRANSPOSED ? first_line : first_term;
-    in_pieces(from, width, [&](auto split) { // a thread keeps to one column
-      constexpr int EACH = sizeof split / 4, ABREAST = (TRANSPOSED ? TILE : DEEP) / EACH;
+    with_copy_unit(from, width, [&](auto copy_unit) { // a thread keeps to one column
+      constexpr int EACH = sizeof copy_unit / 4, ABREAST = (TRANSPOSED ? TILE : DEEP) / EACH;
       constexpr int APART = GROUP_SIZE / ABREAST;
       const int row = (unsigned)THREAD / ABREAST, column = (unsigned)THREAD % ABREAST * EACH;
       const int rows = column < width - left ? height - top - row : 0;
       const float *next = from + (long)(top + row) * width + left + column;
       unrolled<TENSOR_CHUNK / EACH / GROUP_SIZE>([&](int i) {
-        begin_copy<sizeof split>(to + (row + i * APART) * PITCH + column, next, i * APART < rows);
+        begin_copy<sizeof copy_unit>(to + (row + i * APART) * PITCH + column, next,
+                                     i * APART < rows);
         next += (long)APART * width;
       });
     });
@@ -43,8 +44,8 @@ template <int KIND, int TILE> struct TensorMatmul {
   static constexpr int STAGE = SLICES * TILE * PITCH; // the sums, and then parts of the biases'
   static_assert((STAGE + GROUP_SIZE) * sizeof(float) <= TENSOR_BYTES,
                 "the sums replace the chunks");
-  typedef Factor<TILE, KIND == UPDATE> Down;
-  typedef Factor<TILE, KIND != FORWARD> Across;
+  typedef GlobalOperand<TILE, KIND == UPDATE> Down;
+  typedef GlobalOperand<TILE, KIND != FORWARD> Across;
   Down down;
   Across across;
   bool biases; // it finds their gradients too
@@ -135,9 +136,9 @@ template <int KIND, int TILE> struct TensorMatmul {
           [&](long unit, int input) {
             return read_state(ARGUMENTS, weights + unit * op.inputs + input);
           },
-          [&](long unit, int input, float sum, Parameter is) {
+          [&](long unit, int input, float sum, Parameter parameter) {
             write_state(ARGUMENTS, weights + unit * op.inputs + input,
-                        optimizer_update(op.optimizer, params, is, sum));
+                        optimizer_update(op.optimizer, params, parameter, sum));
           });
       if (!biases || THREAD >= min(TILE, down.count - down.first_line))
         return;

@@ -32,8 +32,9 @@ FORMULA Windows windows_over(int start, int size, int stride, int pad, int pool_
 }
 
 /* Adds to `patch` one channel's input gradients from some filters of one window. */
-FORMULA void send_back(const Conv conv, GLOBAL const float *weights, LOCAL const float *deltas,
-                       LOCAL const unsigned *marks, int patch_width, float *patch) {
+FORMULA void add_input_gradients(const Conv conv, GLOBAL const float *weights,
+                                 LOCAL const float *deltas, LOCAL const unsigned *marks,
+                                 int patch_width, float *patch) {
   const Window window = conv.window;
   const int taps = taps_of(window);
 #pragma unroll
@@ -87,12 +88,12 @@ FORMULA void backward_from_argmax(PARAMETERS, const Conv conv, LOCAL float *stag
     float patch[MOST_PATCH] = {0};
 #pragma unroll 1
     for (unsigned done = 0; done < filters; done += BACK_FILTERS) {
-      float found[BACK_WORDS], argmaxes[BACK_WORDS];
+      float found[BACK_WORDS], max_indices[BACK_WORDS];
 #pragma unroll
       for (int word = 0; word < BACK_WORDS; word++) {
         const unsigned filter = done + word * 32 + lane;
         found[word] = busy && filter < filters ? MINE(float, out_deltas)[start + filter] : 0;
-        argmaxes[word] = busy && filter < filters ? MINE(float, choices)[start + filter] : 0;
+        max_indices[word] = busy && filter < filters ? MINE(float, choices)[start + filter] : 0;
       }
       marks[lane] = 0;
       BARRIER();
@@ -100,20 +101,21 @@ FORMULA void backward_from_argmax(PARAMETERS, const Conv conv, LOCAL float *stag
       for (int word = 0; word < BACK_WORDS; word++) {
         deltas[word * 32 + lane] = found[word];
         if (found[word] != 0)
-          SET_BITS(marks + (int)argmaxes[word] * BACK_WORDS + word, 1U << lane);
+          SET_BITS(marks + (int)max_indices[word] * BACK_WORDS + word, 1U << lane);
       }
       BARRIER();
-      send_back(conv, weights + done * taps_of(window) * channels, deltas, marks, xs.reach, patch);
+      add_input_gradients(conv, weights + done * taps_of(window) * channels, deltas, marks,
+                          xs.reach, patch);
       BARRIER();
     }
 
     /* Patches overlap, so they are added in phases: those of one phase are far enough apart. */
-    const unsigned turns_y = (ys.reach + ys.step - 1) / ys.step,
-                   turns_x = (xs.reach + xs.step - 1) / xs.step;
+    const unsigned phases_y = (ys.reach + ys.step - 1) / ys.step,
+                   phases_x = (xs.reach + xs.step - 1) / xs.step;
     const int patch_top = y * ys.step - ys.pad - top, patch_left = x * xs.step - xs.pad - left;
 #pragma unroll 1
-    for (unsigned transpose = 0; transpose < turns_y * turns_x; transpose++) {
-      if (busy && y % turns_y * turns_x + x % turns_x == transpose)
+    for (unsigned phase = 0; phase < phases_y * phases_x; phase++) {
+      if (busy && y % phases_y * phases_x + x % phases_x == phase)
 #pragma unroll
         for (int i = 0; i < ys.reach * xs.reach; i++)
           if ((unsigned)(patch_top + i / xs.reach) < SQUARE &&

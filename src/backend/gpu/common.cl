@@ -17,27 +17,27 @@
 
 /* An Epilogue with what its dropout needs of the member and the step. */
 typedef struct {
-  Epilogue how;
+  Epilogue epilogue;
   Key key;
 } KeyedEpilogue;
 
 FORMULA KeyedEpilogue keyed_epilogue(PARAMETERS, Epilogue epilogue) {
-  KeyedEpilogue is = {epilogue, 0};
+  KeyedEpilogue keyed = {epilogue, 0};
   if (epilogue.dropout > 0) {
-    is.how = with_own_dropout(epilogue, BATCH_INFO->params.dropouts);
-    is.key = BATCH_INFO->params.dropout_key;
+    keyed.epilogue = with_own_dropout(epilogue, BATCH_INFO->params.dropouts);
+    keyed.key = BATCH_INFO->params.dropout_key;
   }
-  return is;
+  return keyed;
 }
 #define KEYED_EPILOGUE keyed_epilogue(ARGUMENTS, op.epilogue)
 
 /* Stores number `at` of the value, and its activation derivative, from its sum. `derivative` is d
  * sum / d what came before it. */
 FORMULA void store_epilogue(PARAMETERS, KeyedEpilogue keyed, long at, float sum, float derivative) {
-  const Activated is = apply_epilogue(keyed.how, keyed.key, (Words)at, sum);
-  MINE(float, out)[at] = is.value;
+  const Activated activated = apply_epilogue(keyed.epilogue, keyed.key, (Words)at, sum);
+  MINE(float, out)[at] = activated.value;
   if (op.keeps_derivatives)
-    MINE(float, out_deltas)[at] = is.derivative * derivative;
+    MINE(float, out_deltas)[at] = activated.derivative * derivative;
 }
 
 FORMULA float bias_of(PARAMETERS, long unit) {
@@ -52,17 +52,17 @@ FORMULA GLOBAL float *parameter_at(PARAMETERS, long unit, long input) {
 
 FORMULA Parameter read_state(PARAMETERS, GLOBAL const float *at) {
   const long count = op.parameter_count;
-  const Parameter is = {at[0], moment_count(op.optimizer) > 0 ? at[count] : 0,
-                        moment_count(op.optimizer) > 1 ? at[2 * count] : 0};
-  return is;
+  const Parameter parameter = {at[0], moment_count(op.optimizer) > 0 ? at[count] : 0,
+                               moment_count(op.optimizer) > 1 ? at[2 * count] : 0};
+  return parameter;
 }
 
-FORMULA void write_state(PARAMETERS, GLOBAL float *at, Parameter is) {
-  at[0] = is.value;
+FORMULA void write_state(PARAMETERS, GLOBAL float *at, Parameter parameter) {
+  at[0] = parameter.value;
   if (moment_count(op.optimizer) > 0)
-    at[op.parameter_count] = is.first;
+    at[op.parameter_count] = parameter.first;
   if (moment_count(op.optimizer) > 1)
-    at[2 * op.parameter_count] = is.second;
+    at[2 * op.parameter_count] = parameter.second;
 }
 
 FORMULA void apply_update(PARAMETERS, long unit, long input, float gradient) {

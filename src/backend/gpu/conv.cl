@@ -27,11 +27,11 @@ FORMULA int line_of(const bool across, int threads, int thread, int i) {
 }
 
 /* block[line][term] for four of a thread's lines, from line `first` on, and one quad of depth. */
-FORMULA void read_block(const Conv conv, const int side, LOCAL const Quad *from, int thread,
+FORMULA void read_block(const Conv conv, const int operand, LOCAL const Quad *from, int thread,
                         int first, int quad, float block[4][4]) {
-  const int pitch = chunk_of(conv, side).pitch,
-            threads = side == TALL ? conv.tall / 8 : conv.wide / 4;
-  const bool across = is_across(conv, side);
+  const int pitch = chunk_of(conv, operand).pitch,
+            threads = operand == TALL ? conv.tall / 8 : conv.wide / 4;
+  const bool across = is_across(conv, operand);
 #pragma unroll
   for (int i = 0; i < 4; i++) {
     const Quad four = from[across ? (quad * 4 + i) * pitch + first / 4 * threads + thread
@@ -55,17 +55,17 @@ FORMULA void find_sums(PARAMETERS, const Conv conv, unsigned rows, unsigned top,
   LOCAL Quad *talls = (LOCAL Quad *)stage;
   LOCAL Quad *wides = talls + chunk_of(conv, TALL).majors * chunk_of(conv, TALL).pitch;
   float sums[8][4] = {{0}};
-  Held held_tall[MOST_QUADS], held_wide[MOST_QUADS];
-  fetch(ARGUMENTS, conv, TALL, rows, top, first, held_tall);
-  fetch(ARGUMENTS, conv, WIDE, rows, left, first, held_wide);
+  PrefetchedQuad next_tall[MOST_QUADS], next_wide[MOST_QUADS];
+  fetch(ARGUMENTS, conv, TALL, rows, top, first, next_tall);
+  fetch(ARGUMENTS, conv, WIDE, rows, left, first, next_wide);
 #pragma unroll 1
   for (unsigned done = first; done < end; done += conv.deep) {
-    put(conv, TALL, held_tall, talls);
-    put(conv, WIDE, held_wide, wides);
+    put(conv, TALL, next_tall, talls);
+    put(conv, WIDE, next_wide, wides);
     BARRIER();
     if (done + conv.deep < end) {
-      fetch(ARGUMENTS, conv, TALL, rows, top, done + conv.deep, held_tall);
-      fetch(ARGUMENTS, conv, WIDE, rows, left, done + conv.deep, held_wide);
+      fetch(ARGUMENTS, conv, TALL, rows, top, done + conv.deep, next_tall);
+      fetch(ARGUMENTS, conv, WIDE, rows, left, done + conv.deep, next_wide);
     }
 #pragma unroll
     for (int quad = 0; quad < conv.deep / 4; quad += slices) {

@@ -5,15 +5,15 @@
 #include <stdio.h>
 
 enum {
-  LARGEST_JOINED = 64, /* taps in a pool's window; a tile holds whole windows */
+  LARGEST_FUSED = 64, /* taps in a pool's window; a tile holds whole windows */
   USUAL_ROWS = 128,
 };
 
-bool mn_conv_joined(const Graph *graph, const Op *op) {
-  if (!op->joined)
+bool mn_conv_fused(const Graph *graph, const Op *op) {
+  if (!op->fused)
     return false;
   const Window *pool = &producer_of(graph, op->out + (op->units > 0))->window;
-  return (size_t)pool->size_y * (size_t)pool->size_x <= LARGEST_JOINED;
+  return (size_t)pool->size_y * (size_t)pool->size_x <= LARGEST_FUSED;
 }
 
 static int matmul_of(const Op *op) {
@@ -61,13 +61,14 @@ static size_t splits_of(const Conv *conv, size_t group, Sums sums, size_t nets) 
 /* A tiling's cost, in instructions of one thread on the busiest multiprocessor. A lone group hides
  * no waiting. */
 static double cost_of(const Conv *conv, size_t group, Sums sums) {
-  const double fetching = 14, waiting = 60, ending = 300;
+  const double fetching = 14, waiting = 60, epilogue = 300;
   size_t splits = splits_of(conv, group, sums, 1);
   double rounds = (double)divide_up(tiles_of(conv, group, sums) * splits, USUAL_MULTIPROCESSORS);
   double chunk =
       (conv->tall * conv->wide + fetching * (conv->tall + conv->wide)) * conv->deep / (double)group;
   return (rounds + 0.3) *
-         ((double)divide_up(sums.depth, splits * (size_t)conv->deep) * (chunk + waiting) + ending);
+         ((double)divide_up(sums.depth, splits * (size_t)conv->deep) * (chunk + waiting) +
+          epilogue);
 }
 
 /* Visiting only each argmax pays where a ReLU zeroes many of their deltas, and where a team's lanes
@@ -92,7 +93,7 @@ static Conv shape_of(const Graph *graph, const Op *op) {
                 window.out_height, window.out_width, 1, 1, 1, 1, 0, 0},
                op->epilogue.activation,
                .matmul = matmul_of(op)};
-  if (mn_conv_joined(graph, op)) {
+  if (mn_conv_fused(graph, op)) {
     const Op *pool = producer_of(graph, op->out + 1);
     conv.pooling = pool->average ? MEAN_POOLED : MAX_POOLED;
     conv.pool = pool->window;
@@ -126,17 +127,17 @@ static Conv fit_chunks(Conv conv, size_t group, const Op *op) {
 }
 
 static HaloTiling fit(const Job *job, GpuGroup group, const Op *op) {
-  HaloTiling way = {.conv = shape_of(job->graph, op)};
-  mn_fit_halo(job, group, &way);
-  if (way.conv.method == FROM_HALO)
-    return way;
-  if (suits_argmax(&way.conv))
-    way.conv.method = FROM_ARGMAX;
+  HaloTiling tiling = {.conv = shape_of(job->graph, op)};
+  mn_fit_halo(job, group, &tiling);
+  if (tiling.conv.method == FROM_HALO)
+    return tiling;
+  if (suits_argmax(&tiling.conv))
+    tiling.conv.method = FROM_ARGMAX;
   else
-    way.conv = fit_chunks(way.conv, group.threads, op);
-  way.splits =
-      splits_of(&way.conv, group.threads, sums_of(op, job->batch), divide_up(cohort_of(job), 4));
-  return way;
+    tiling.conv = fit_chunks(tiling.conv, group.threads, op);
+  tiling.splits =
+      splits_of(&tiling.conv, group.threads, sums_of(op, job->batch), divide_up(cohort_of(job), 4));
+  return tiling;
 }
 
 size_t mn_conv_splits(const Job *job, GpuGroup group, const Op *op) {
@@ -144,10 +145,10 @@ size_t mn_conv_splits(const Job *job, GpuGroup group, const Op *op) {
 }
 
 size_t mn_conv_tiles(const Job *job, GpuGroup group, const Op *op, size_t rows) {
-  HaloTiling way = fit(job, group, op);
-  if (way.conv.method != FROM_HALO)
-    return tiles_of(&way.conv, group.threads, sums_of(op, rows));
-  return way.tiles * (op->kind == OP_CONV_UPDATE ? 1 : rows);
+  HaloTiling tiling = fit(job, group, op);
+  if (tiling.conv.method != FROM_HALO)
+    return tiles_of(&tiling.conv, group.threads, sums_of(op, rows));
+  return tiling.tiles * (op->kind == OP_CONV_UPDATE ? 1 : rows);
 }
 
 Phrase mn_conv_name(const Op *op) {
@@ -182,11 +183,11 @@ static char *write_conv(char *end, const Conv *conv) {
 }
 
 size_t mn_conv_kernel(const Job *job, GpuGroup group, const Op *op, char source[CONV_SOURCE_SIZE]) {
-  const HaloTiling way = fit(job, group, op);
-  const Halo f = way.halo;
+  const HaloTiling tiling = fit(job, group, op);
+  const Halo f = tiling.halo;
   const Phrase name = mn_conv_name(op);
-  char *end = write_conv(source + sprintf(source, "#define %s_shape ", name.text), &way.conv);
-  if (way.conv.method != FROM_HALO) {
+  char *end = write_conv(source + sprintf(source, "#define %s_shape ", name.text), &tiling.conv);
+  if (tiling.conv.method != FROM_HALO) {
     sprintf(end, "#include \"backend/gpu/conv.cl\"\nCONVOLUTION(%s)\n", name.text);
     return 0;
   }
@@ -196,7 +197,7 @@ size_t mn_conv_kernel(const Job *job, GpuGroup group, const Op *op, char source[
   sprintf(end,
           "#define CONV_NAME %s\n#define CONV_SHAPE %s_shape\n#include \"backend/cuda/halo.cuh\"\n",
           name.text, name.text);
-  return way.bytes;
+  return tiling.bytes;
 }
 
 Status mn_conv_source(const Job *job, GpuGroup group, const OpList *list, char **source) {

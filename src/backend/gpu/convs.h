@@ -5,7 +5,7 @@
 #include "backend/gpu/halo.h"
 
 /* Whether a convolution, or a pool, is one of a pair that a single kernel does. */
-bool mn_conv_joined(const Graph *graph, const Op *op);
+bool mn_conv_fused(const Graph *graph, const Op *op);
 
 /* For an operation of any of a convolution's three kinds: its number of split-K splits, and how
  * many tiles each split has on `rows` rows. */

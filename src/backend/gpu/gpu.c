@@ -19,17 +19,17 @@ static Buffer add(GpuLayout *layout, const Job *job, size_t rows, size_t columns
 }
 
 static void add_value(GpuLayout *layout, const Job *job, const Op *op, size_t rows) {
-  bool joined = mn_conv_joined(job->graph, op);
-  size_t width = op->kind == OP_CONV && joined ? 0 : op->outputs,
-         keeps_derivatives = op->keeps_derivatives ? job->batch : 0;
-  size_t choices = op->kind != OP_POOL ? 0 : !op->average ? op->outputs : joined ? op->inputs : 0;
+  bool fused = mn_conv_fused(job->graph, op);
+  size_t width = op->kind == OP_CONV && fused ? 0 : op->outputs,
+         delta_rows = op->keeps_derivatives ? job->batch : 0;
+  size_t choices = op->kind != OP_POOL ? 0 : !op->average ? op->outputs : fused ? op->inputs : 0;
   layout->values[op->out] = add(layout, job, rows, width, sizeof(float));
-  layout->deltas[op->out] = add(layout, job, keeps_derivatives, width, sizeof(float));
+  layout->deltas[op->out] = add(layout, job, delta_rows, width, sizeof(float));
   if (op->units)
     layout->partials[op->out] =
         add(layout, job, 1, mn_gpu_partials(job, layout->group, op), sizeof(float));
   if (choices)
-    layout->choices[op->out] = add(layout, job, keeps_derivatives, choices, sizeof(float));
+    layout->choices[op->out] = add(layout, job, delta_rows, choices, sizeof(float));
 }
 
 size_t mn_gpu_pass_rows(const Job *job) {

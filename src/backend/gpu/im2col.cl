@@ -8,11 +8,11 @@ enum { MOST_QUADS = 4 }; /* of one operand's chunk, for each thread */
 /* ---- Where the numbers are ---- */
 
 /* An operand is stored as [depth][lines] if it is across, and else as [lines][depth]. */
-FORMULA bool is_across(const Conv conv, const int side) {
-  return side == TALL ? conv.matmul == UPDATE : conv.matmul != FORWARD;
+FORMULA bool is_across(const Conv conv, const int operand) {
+  return operand == TALL ? conv.matmul == UPDATE : conv.matmul != FORWARD;
 }
-FORMULA bool is_deltas(const Conv conv, const int side) {
-  return conv.matmul == (side == TALL ? BACKWARD : UPDATE);
+FORMULA bool is_deltas(const Conv conv, const int operand) {
+  return conv.matmul == (operand == TALL ? BACKWARD : UPDATE);
 }
 
 FORMULA Address just(int at) {
@@ -21,19 +21,19 @@ FORMULA Address just(int at) {
 }
 
 /* Element [major][minor] of an operand, as it is stored. */
-FORMULA Address locate(const Conv conv, const int side, unsigned rows, unsigned major,
+FORMULA Address locate(const Conv conv, const int operand, unsigned rows, unsigned major,
                        unsigned minor) {
   const Window window = conv.window;
   const unsigned channels = window.channels, filters = window.out_channels, taps = taps_of(window);
   const unsigned places = window.height * window.width, results = results_of(window);
-  if (side == WIDE && conv.matmul == FORWARD)
+  if (operand == WIDE && conv.matmul == FORWARD)
     return just(major < filters && minor < taps * channels ? major * taps * channels + minor
                                                            : NOWHERE);
-  if (side == WIDE && conv.matmul == BACKWARD)
+  if (operand == WIDE && conv.matmul == BACKWARD)
     return just(major < taps * filters && minor < channels
                     ? (major % filters * taps + major / filters) * channels + minor
                     : NOWHERE);
-  if (side == WIDE) {
+  if (operand == WIDE) {
     Address address = locate_delta(conv, major / results, major % results, minor);
     address.at = major < rows * results && minor < filters ? address.at : NOWHERE;
     return address;
@@ -70,10 +70,10 @@ typedef struct {
   unsigned bundle, apart;
 } Chunk;
 
-FORMULA Chunk chunk_of(const Conv conv, const int side) {
-  const unsigned lines = side == TALL ? conv.tall : conv.wide;
-  const unsigned run = is_deltas(conv, side) ? conv.window.out_channels : conv.window.channels;
-  const bool across = is_across(conv, side);
+FORMULA Chunk chunk_of(const Conv conv, const int operand) {
+  const unsigned lines = operand == TALL ? conv.tall : conv.wide;
+  const unsigned run = is_deltas(conv, operand) ? conv.window.out_channels : conv.window.channels;
+  const bool across = is_across(conv, operand);
   Chunk chunk;
   chunk.majors = across ? conv.deep : lines;
   chunk.quads = (across ? lines : conv.deep) / 4;
@@ -101,13 +101,13 @@ FORMULA bool has_quad(Chunk chunk, unsigned i) {
 /* A quad prefetched into registers. Nothing is computed from it until it is put in local memory. */
 typedef struct {
   float numbers[4], choices[4], taps[4];
-} Held;
+} PrefetchedQuad;
 
-FORMULA void fetch(PARAMETERS, const Conv conv, const int side, unsigned rows, unsigned first_line,
-                   unsigned first_depth, Held *held) {
-  const Chunk chunk = chunk_of(conv, side);
-  const bool across = is_across(conv, side), deltas = is_deltas(conv, side);
-  const bool weights = side == WIDE && !deltas, pooled = deltas && conv.pooling;
+FORMULA void fetch(PARAMETERS, const Conv conv, const int operand, unsigned rows,
+                   unsigned first_line, unsigned first_depth, PrefetchedQuad *prefetched) {
+  const Chunk chunk = chunk_of(conv, operand);
+  const bool across = is_across(conv, operand), deltas = is_deltas(conv, operand);
+  const bool weights = operand == WIDE && !deltas, pooled = deltas && conv.pooling;
   const bool aligned =
       chunk.whole && (!weights || (MEMBER * op.state.stride / 4 + op.weights) % 4 == 0);
   GLOBAL const float *choices = MINE(float, choices);
@@ -121,7 +121,7 @@ FORMULA void fetch(PARAMETERS, const Conv conv, const int side, unsigned rows, u
     const unsigned first = bundle_start(chunk, i), on = i % chunk.bundle * chunk.apart * 4;
     const unsigned major = (across ? first_depth : first_line) + first / chunk.quads;
     const unsigned minor = (across ? first_line : first_depth) + first % chunk.quads * 4;
-    Address address = locate(conv, side, rows, major, minor);
+    Address address = locate(conv, operand, rows, major, minor);
     Quad numbers = {{address.at == ALWAYS_ONE && !on ? 1.0f : 0.0f}}, chosen = {{0}};
     if (address.at >= 0 && aligned) {
       numbers = *(GLOBAL const Quad *)(from + address.at + on);
@@ -131,21 +131,22 @@ FORMULA void fetch(PARAMETERS, const Conv conv, const int side, unsigned rows, u
 #pragma unroll
     for (unsigned j = 0; j < 4; j++) {
       if (!chunk.whole) {
-        address = locate(conv, side, rows, major, minor + j);
+        address = locate(conv, operand, rows, major, minor + j);
         numbers.at[j] = address.at == ALWAYS_ONE;
         chosen.at[j] = pooled && address.at >= 0 ? choices[address.choice] : 0;
       }
       if (address.at >= 0 && !aligned)
         numbers.at[j] = (from + address.at)[chunk.whole ? on + j : 0];
-      held[i].numbers[j] = numbers.at[j];
-      held[i].choices[j] = chosen.at[j];
-      held[i].taps[j] = (float)address.tap;
+      prefetched[i].numbers[j] = numbers.at[j];
+      prefetched[i].choices[j] = chosen.at[j];
+      prefetched[i].taps[j] = (float)address.tap;
     }
   }
 }
 
-FORMULA void put(const Conv conv, const int side, const Held *held, LOCAL Quad *to) {
-  const Chunk chunk = chunk_of(conv, side);
+FORMULA void put(const Conv conv, const int operand, const PrefetchedQuad *prefetched,
+                 LOCAL Quad *to) {
+  const Chunk chunk = chunk_of(conv, operand);
 #pragma unroll
   for (unsigned i = 0; i < MOST_QUADS; i++) {
     if (!has_quad(chunk, i))
@@ -153,8 +154,9 @@ FORMULA void put(const Conv conv, const int side, const Held *held, LOCAL Quad *
     Quad quad;
 #pragma unroll
     for (int j = 0; j < 4; j++)
-      quad.at[j] = unpooled(is_deltas(conv, side) ? conv.pooling : NOT_POOLED, held[i].numbers[j],
-                            held[i].choices[j], held[i].taps[j]);
+      quad.at[j] =
+          unpooled(is_deltas(conv, operand) ? conv.pooling : NOT_POOLED, prefetched[i].numbers[j],
+                   prefetched[i].choices[j], prefetched[i].taps[j]);
     const unsigned first = bundle_start(chunk, i);
     to[first / chunk.quads * chunk.pitch + first % chunk.quads + i % chunk.bundle * chunk.apart] =
         quad;

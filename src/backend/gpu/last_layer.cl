@@ -97,9 +97,9 @@ KERNEL void last_layer(PARAMETERS) {
                    sums[i % NARROW_OUTPUTS]);
   }
   const long at = row * op.outputs + mine;
-  const Activated is =
-      apply_epilogue(keyed.how, keyed.key, (Words)at, add_outputs(sums, parts) + bias);
-  const float delta = last_delta(ARGUMENTS, rooms, is.value, wanted) * is.derivative;
+  const Activated activated =
+      apply_epilogue(keyed.epilogue, keyed.key, (Words)at, add_outputs(sums, parts) + bias);
+  const float delta = last_delta(ARGUMENTS, rooms, activated.value, wanted) * activated.derivative;
   if (THREAD < op.outputs)
     MINE(float, out_deltas)[at] = delta;
   share_outputs(ARGUMENTS, rooms + 3 * NARROW_OUTPUTS, delta, 0, sums);

@@ -52,7 +52,7 @@ enum { MATMUL_TILES = 4 };
   X(pool)                                                                                          \
   X(pool_backward)                                                                                 \
   X(rowwise)                                                                                       \
-  X(rowwise_backward_pass)                                                                         \
+  X(rowwise_input_gradient)                                                                        \
   X(affine_gradient)                                                                               \
   X(dense_reduce_splits) X(apply_gradient) X(loss_backward) X(last_layer) X(score) X(output) X(keep)
 
@@ -161,7 +161,7 @@ typedef struct {
   Epilogue epilogue, pool_epilogue;
   Window window;
   int keeps_derivatives, average, loss, log_targets, optimizer, formula, segment;
-  int aside; /* nothing later in the step needs it, so it may overlap what follows */
+  int on_side_stream; /* nothing later in the step needs it, so it may overlap what follows */
   unsigned first_member;
   unsigned groups;      /* for each member */
   int take;             /* a TAKE_ value */

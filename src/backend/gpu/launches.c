@@ -111,14 +111,14 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
   case OP_ROWWISE_BACKWARD: {
     bool backward = op->kind == OP_ROWWISE_BACKWARD;
     size_t segments = divide_up(rows * op->inputs / op->segment, group.threads / LOSS_LANES);
-    return (Grid){backward ? KERNEL_rowwise_backward_pass : KERNEL_rowwise,
+    return (Grid){backward ? KERNEL_rowwise_input_gradient : KERNEL_rowwise,
                   statistic_count(op->formula, backward) ? segments : inputs};
   }
   case OP_AFFINE_GRADIENT:
     return (Grid){KERNEL_affine_gradient,
                   divide_up(splits_of(job, group, op, usual_rows) * op->units, group.threads)};
-  case OP_APPLY_GRADIENT: /* which is only the sum of its partials */
-  case OP_SEED:           /* a GPU is never asked for derivatives */
+  case OP_APPLY_GRADIENT:  /* which is only the sum of its partials */
+  case OP_OUTPUT_GRADIENT: /* a GPU is never asked for derivatives */
   case OP_INPUT_GRADIENT:
     break;
   }
@@ -127,7 +127,7 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
 
 /* A fused pool is done by its convolution's kernels. */
 static bool has_kernel(const Graph *graph, const Op *op) {
-  return op->units || !mn_conv_joined(graph, op);
+  return op->units || !mn_conv_fused(graph, op);
 }
 
 /* Whether a step's operation is one of those that last_layer.cl does together. That reads all the
@@ -182,7 +182,7 @@ void mn_gpu_mark_kernels(const Job *job, GpuGroup group, const OpList *list,
 static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const Op *op) {
   const GpuLayout *layout = &gpu->layout;
   const Graph *graph = gpu->base.job->graph;
-  const Op *last = &list->ops[op->out + mn_conv_joined(graph, op)]; /* makes what this one stores */
+  const Op *last = &list->ops[op->out + mn_conv_fused(graph, op)]; /* makes what this one stores */
   launch->in = layout->values[op->in];
   launch->in_deltas = layout->deltas[op->in];
   launch->out = op->kind == OP_SCORE    ? layout->row_metrics
@@ -196,7 +196,7 @@ static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const O
   launch->partials = layout->partials[op->out];
   /* The last update stays in line, with the gradient that it applies. */
   const Op *final = &list->ops[list->count - 1];
-  launch->aside = is_update(op) && op->out != final->out;
+  launch->on_side_stream = is_update(op) && op->out != final->out;
   launch->weights = op->weights == NO_TENSOR ? -1 : (long)op->weights;
   launch->bias = op->bias == NO_TENSOR ? -1 : (long)op->bias;
   launch->inputs = (int)op->inputs;

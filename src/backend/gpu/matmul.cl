@@ -23,29 +23,32 @@ typedef struct {
 } Operand;
 
 /* Where a thread's load number `i` lies in a chunk, so that neighbours read neighbours. */
-FORMULA int line_of(Operand side, const int tile, int i) {
-  return side.across ? (THREAD + i * GROUP_SIZE) % tile
-                     : (THREAD + i * GROUP_SIZE) / (CHUNK / tile);
+FORMULA int line_of(Operand operand, const int tile, int i) {
+  return operand.across ? (THREAD + i * GROUP_SIZE) % tile
+                        : (THREAD + i * GROUP_SIZE) / (CHUNK / tile);
 }
-FORMULA int depth_of(Operand side, const int tile, int i) {
-  return side.across ? (THREAD + i * GROUP_SIZE) / tile
-                     : (THREAD + i * GROUP_SIZE) % (CHUNK / tile);
+FORMULA int depth_of(Operand operand, const int tile, int i) {
+  return operand.across ? (THREAD + i * GROUP_SIZE) / tile
+                        : (THREAD + i * GROUP_SIZE) % (CHUNK / tile);
 }
 
-FORMULA void fetch(Operand side, const int tile, long first_line, long first_depth, float *held) {
+FORMULA void fetch(Operand operand, const int tile, long first_line, long first_depth,
+                   float *prefetched) {
 #pragma unroll
   for (int i = 0; i < LOADS; i++) {
-    long line = first_line + line_of(side, tile, i), k = first_depth + depth_of(side, tile, i);
-    held[i] = side.ones && line == side.count;
-    if (line < side.count && k < side.depth)
-      held[i] = side.from[side.across ? k * side.count + line : line * side.depth + k];
+    long line = first_line + line_of(operand, tile, i),
+         k = first_depth + depth_of(operand, tile, i);
+    prefetched[i] = operand.ones && line == operand.count;
+    if (line < operand.count && k < operand.depth)
+      prefetched[i] =
+          operand.from[operand.across ? k * operand.count + line : line * operand.depth + k];
   }
 }
 
-FORMULA void put(Operand side, const int tile, const float *held, LOCAL float *chunk) {
+FORMULA void put(Operand operand, const int tile, const float *prefetched, LOCAL float *chunk) {
 #pragma unroll
   for (int i = 0; i < LOADS; i++)
-    chunk[depth_of(side, tile, i) * (tile + 4) + line_of(side, tile, i)] = held[i];
+    chunk[depth_of(operand, tile, i) * (tile + 4) + line_of(operand, tile, i)] = prefetched[i];
 }
 
 /* The epilogue of one sum: an activation, the chain rule or the optimiser. */
@@ -80,16 +83,16 @@ FORMULA void matmul(PARAMETERS, const int kind, const int tile, LOCAL float *chu
   const int slice = THREAD / (quads * quads);
   const int down = THREAD / quads % quads * 4, right = THREAD % quads * 4;
   LOCAL float *chunk_a = chunks, *chunk_b = chunks + chunk_depth * (tile + 4);
-  float sums[4][4] = {{0}}, held_a[LOADS], held_b[LOADS];
-  fetch(a, tile, top, split * chunk_depth, held_a);
-  fetch(b, tile, left, split * chunk_depth, held_b);
+  float sums[4][4] = {{0}}, next_a[LOADS], next_b[LOADS];
+  fetch(a, tile, top, split * chunk_depth, next_a);
+  fetch(b, tile, left, split * chunk_depth, next_b);
   for (long done = split * chunk_depth; done < depth; done += splits * chunk_depth) {
-    put(a, tile, held_a, chunk_a);
-    put(b, tile, held_b, chunk_b);
+    put(a, tile, next_a, chunk_a);
+    put(b, tile, next_b, chunk_b);
     BARRIER();
     if (done + splits * chunk_depth < depth) {
-      fetch(a, tile, top, done + splits * chunk_depth, held_a);
-      fetch(b, tile, left, done + splits * chunk_depth, held_b);
+      fetch(a, tile, top, done + splits * chunk_depth, next_a);
+      fetch(b, tile, left, done + splits * chunk_depth, next_b);
     }
     for (int first = 0; first < chunk_depth && done + first < depth; first += 8 * slices)
 #pragma unroll

@@ -70,17 +70,17 @@ FORMULA void window_epilogue(PARAMETERS, const Conv conv, KeyedEpilogue epilogue
   float total = 0, argmax = 0;
 #pragma unroll 4
   for (unsigned tap = 0; tap < area; tap++) {
-    const Activated is = activate(conv.activation, op.epilogue.slope,
-                                  sum_at(conv, stage, line + tap, column) + bias);
-    total += is.value;
-    if (!tap || BEATS(is.value, best.value)) {
-      best = is;
+    const Activated activated = activate(conv.activation, op.epilogue.slope,
+                                         sum_at(conv, stage, line + tap, column) + bias);
+    total += activated.value;
+    if (!tap || BEATS(activated.value, best.value)) {
+      best = activated;
       argmax = tap;
     }
     if (conv.pooling == MEAN_POOLED && op.keeps_derivatives)
       MINE(float, choices)
     [locate_delta(conv, window / windows, place_read(conv.pool, window % windows, tap), filter)
-            .choice] = is.derivative;
+            .choice] = activated.derivative;
   }
   if (conv.pooling == MEAN_POOLED) {
     store_epilogue(ARGUMENTS, epilogue, at, total / area, 1.0f / area);

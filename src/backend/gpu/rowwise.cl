@@ -42,7 +42,7 @@ KERNEL void rowwise(PARAMETERS) {
   rowwise_pass(ARGUMENTS, false, numbers);
 }
 
-KERNEL void rowwise_backward_pass(PARAMETERS) {
+KERNEL void rowwise_input_gradient(PARAMETERS) {
   LOCAL_ARRAY float numbers[GROUP_SIZE];
   rowwise_pass(ARGUMENTS, true, numbers);
 }

@@ -13,17 +13,17 @@ FORMULA int taps_of(const Op *op) {
 typedef struct {
   size_t row, channel;
   int place;
-} Spot;
+} Coordinates;
 
-FORMULA Spot spot_of(size_t at, size_t width, int channels) {
-  return (Spot){at / width, at % (size_t)channels, (int)(at % width / (size_t)channels)};
+FORMULA Coordinates coordinates_of(size_t at, size_t width, int channels) {
+  return (Coordinates){at / width, at % (size_t)channels, (int)(at % width / (size_t)channels)};
 }
 
 /* Where the channels of a place begin, in an operation's output and in its input. */
-FORMULA size_t made_at(const Op *op, size_t row, int place) {
+FORMULA size_t output_offset(const Op *op, size_t row, int place) {
   return row * op->outputs + (size_t)place * (size_t)op->window.out_channels;
 }
-FORMULA size_t read_at(const Op *op, size_t row, int place) {
+FORMULA size_t input_offset(const Op *op, size_t row, int place) {
   return row * op->inputs + (size_t)place * (size_t)op->window.channels;
 }
 
@@ -35,12 +35,12 @@ FORMULA size_t weight_at(const Op *op, size_t filter, int tap, size_t channel) {
 static void conv(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->outputs; at++) {
-    Spot out = spot_of(at, op->outputs, op->window.out_channels);
+    Coordinates out = coordinates_of(at, op->outputs, op->window.out_channels);
     real sum = 0;
     for (int tap = 0; tap < taps_of(op); tap++) {
       int place = place_read(op->window, out.place, tap);
       for (size_t c = 0; place >= 0 && c < (size_t)op->window.channels; c++)
-        sum += pass->values[op->in][read_at(op, out.row, place) + c] *
+        sum += pass->values[op->in][input_offset(op, out.row, place) + c] *
                pass->state[weight_at(op, out.channel, tap, c)];
     }
     store_epilogue(op, pass, at, with_bias(op, pass, out.channel, sum));
@@ -50,12 +50,12 @@ static void conv(const Op *op, const Pass *pass) {
 static void conv_backward(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++) {
-    Spot in = spot_of(at, op->inputs, op->window.channels);
+    Coordinates in = coordinates_of(at, op->inputs, op->window.channels);
     real sum = 0;
     for (int tap = 0; tap < taps_of(op); tap++) {
       int place = place_reading(op->window, in.place, tap);
       for (size_t filter = 0; place >= 0 && filter < op->units; filter++)
-        sum += pass->deltas[op->out][made_at(op, in.row, place) + filter] *
+        sum += pass->deltas[op->out][output_offset(op, in.row, place) + filter] *
                pass->state[weight_at(op, filter, tap, in.channel)];
     }
     pass->deltas[op->in][at] *= sum;
@@ -68,8 +68,8 @@ FORMULA real gradient_at(const Op *op, const Pass *pass, int out_place, size_t f
   int place = place_read(op->window, out_place, tap);
   real sum = 0;
   for (size_t row = 0; place >= 0 && row < pass->batch.rows; row++)
-    sum += pass->deltas[op->out][made_at(op, row, out_place) + filter] *
-           pass->values[op->in][read_at(op, row, place) + channel];
+    sum += pass->deltas[op->out][output_offset(op, row, out_place) + filter] *
+           pass->values[op->in][input_offset(op, row, place) + channel];
   return sum;
 }
 
@@ -87,12 +87,12 @@ static void conv_update(const Op *op, const Pass *pass) {
 }
 
 /* What a pool's window sees at a tap. Pools have no padding. */
-FORMULA real seen(const Op *op, const Pass *pass, Spot out, int tap) {
+FORMULA real seen(const Op *op, const Pass *pass, Coordinates out, int tap) {
   int place = place_read(op->window, out.place, tap);
-  return pass->values[op->in][read_at(op, out.row, place) + out.channel];
+  return pass->values[op->in][input_offset(op, out.row, place) + out.channel];
 }
 
-FORMULA int winning_tap(const Op *op, const Pass *pass, Spot out) {
+FORMULA int argmax_tap(const Op *op, const Pass *pass, Coordinates out) {
   int argmax = 0;
   for (int tap = 1; tap < taps_of(op); tap++) {
     real candidate = seen(op, pass, out, tap), best = seen(op, pass, out, argmax);
@@ -104,25 +104,25 @@ FORMULA int winning_tap(const Op *op, const Pass *pass, Spot out) {
 static void pool(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->outputs; at++) {
-    Spot out = spot_of(at, op->outputs, op->window.channels);
+    Coordinates out = coordinates_of(at, op->outputs, op->window.channels);
     real sum = 0;
     for (int tap = 0; op->average && tap < taps_of(op); tap++)
       sum += seen(op, pass, out, tap);
     store_epilogue(op, pass, at,
                    op->average ? sum / (real)taps_of(op)
-                               : seen(op, pass, out, winning_tap(op, pass, out)));
+                               : seen(op, pass, out, argmax_tap(op, pass, out)));
   }
 }
 
 static void pool_backward(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++) {
-    Spot in = spot_of(at, op->inputs, op->window.channels), out = in;
+    Coordinates in = coordinates_of(at, op->inputs, op->window.channels), out = in;
     real sum = 0;
     for (int tap = 0; tap < taps_of(op); tap++) {
       out.place = place_reading(op->window, in.place, tap);
-      if (out.place >= 0 && (op->average || winning_tap(op, pass, out) == tap))
-        sum += pass->deltas[op->out][made_at(op, in.row, out.place) + in.channel];
+      if (out.place >= 0 && (op->average || argmax_tap(op, pass, out) == tap))
+        sum += pass->deltas[op->out][output_offset(op, in.row, out.place) + in.channel];
     }
     pass->deltas[op->in][at] *= op->average ? sum / (real)taps_of(op) : sum;
   }

@@ -58,7 +58,7 @@ static void run_op(const Op *op, const Op *there, const Pass *pass) {
       [OP_ACTIVATE] = transpose,
       [OP_TRANSPOSE] = transpose,
       [OP_LOSS_BACKWARD] = loss_backward,
-      [OP_SEED] = seed,
+      [OP_OUTPUT_GRADIENT] = output_gradient,
       [OP_DENSE_BACKWARD] = dense_backward,
       [OP_CONV_BACKWARD] = conv_backward,
       [OP_POOL_BACKWARD] = pool_backward,

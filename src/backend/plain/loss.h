@@ -115,7 +115,7 @@ static void loss_backward(const Op *op, const Pass *pass) {
   }
 }
 
-static void seed(const Op *op, const Pass *pass) {
+static void output_gradient(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
     pass->deltas[op->in][at] *= at % op->inputs == pass->derived;

@@ -20,7 +20,7 @@ typedef struct {
   RowMetrics *row_metrics;             /* [rows] */
   real *outputs;                       /* [rows][outputs], or [rows][features] derivatives */
   real *gradients; /* [2][units]: from OP_AFFINE_GRADIENT to OP_APPLY_GRADIENT */
-  size_t derived;  /* the output that OP_SEED picks */
+  size_t derived;  /* the output that OP_OUTPUT_GRADIENT picks */
 } Pass;
 
 /* A pass over a batch, with no buffers yet. */
@@ -31,11 +31,11 @@ static inline Pass pass_over(const Job *job, Batch batch) {
 /* Stores number `at` of an operation's value, and its activation derivative, from its sum. */
 FORMULA void store_epilogue(const Op *op, const Pass *pass, size_t at, real sum) {
   const StepParams *params = &pass->batch.params;
-  Activated is = apply_epilogue(with_own_dropout(op->epilogue, params->dropouts),
-                                params->dropout_key, (Words)at, sum);
-  pass->values[op->out][at] = is.value;
+  Activated activated = apply_epilogue(with_own_dropout(op->epilogue, params->dropouts),
+                                       params->dropout_key, (Words)at, sum);
+  pass->values[op->out][at] = activated.value;
   if (op->keeps_derivatives)
-    pass->deltas[op->out][at] = is.derivative;
+    pass->deltas[op->out][at] = activated.derivative;
 }
 
 /* A moment that fades would stay subnormal for ever, which is slow on many processors. */
@@ -47,13 +47,14 @@ FORMULA void apply_update(const Pass *pass, size_t index, real gradient) {
   int optimizer = pass->optimizer, moments = moment_count(optimizer);
   size_t count = pass->graph->parameter_count;
   real *state = pass->state + index;
-  Parameter is = {state[0], moments > 0 ? state[count] : 0, moments > 1 ? state[2 * count] : 0};
-  is = optimizer_update(optimizer, pass->batch.params, is, gradient);
-  state[0] = is.value;
+  Parameter parameter = {state[0], moments > 0 ? state[count] : 0,
+                         moments > 1 ? state[2 * count] : 0};
+  parameter = optimizer_update(optimizer, pass->batch.params, parameter, gradient);
+  state[0] = parameter.value;
   if (moments > 0)
-    state[count] = unless_faded(is.first);
+    state[count] = unless_faded(parameter.first);
   if (moments > 1)
-    state[2 * count] = unless_faded(is.second);
+    state[2 * count] = unless_faded(parameter.second);
 }
 
 #endif

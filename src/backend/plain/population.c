@@ -61,10 +61,10 @@ static void lay_out(Layout *layout, const Machine *machine, const Job *job, size
   layout->outputs = mn_arena_add(
       arena, pass, max_size(graph->outputs, job->derives * graph->features), sizeof(float));
   for (size_t value = 0; value < graph->values; value++) {
-    size_t width = producer_of(graph, value)->outputs, keeps_derivatives = value ? job->batch : 0;
+    size_t width = producer_of(graph, value)->outputs, delta_rows = value ? job->batch : 0;
     layout->values[value] = mn_arena_add(arena, rows, width, sizeof(float));
     layout->deltas[value] =
-        mn_arena_add(arena, job->derives ? rows : keeps_derivatives, width, sizeof(float));
+        mn_arena_add(arena, job->derives ? rows : delta_rows, width, sizeof(float));
   }
   layout->gradients = mn_arena_add(arena, 2, most_affine_units(graph), sizeof(float));
   layout->pointers = mn_arena_add(arena, 2, graph->values, sizeof(float *));

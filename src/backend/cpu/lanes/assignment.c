@@ -27,7 +27,7 @@ void mn_assignment_lay_out(LaneAssignment *assignment, const Job *job, const Lan
   pack->scaling = mn_arena_place(arena, block, graph->features + graph->outputs, 2, each);
   pack->arguments = mn_arena_place(arena, block, graph->outputs, 1, each);
   pack->sources = mn_arena_place(arena, block, window, 1, each);
-  pack->strays = mn_arena_place(arena, block, window, 1, sizeof(uint32_t));
+  pack->pending = mn_arena_place(arena, block, window, 1, sizeof(uint32_t));
   pack->targets = mn_arena_place(arena, block, graph->outputs, tile, each);
   pack->labels = mn_arena_place(arena, block, 1, tile, each);
   pack->loss_weights = mn_arena_place(arena, block, 1, tile, each);
@@ -51,10 +51,10 @@ void mn_assignment_lay_out(LaneAssignment *assignment, const Job *job, const Lan
   }
 }
 
-static void copy_in(const LaneAssignment *assignment, size_t pack_lane, const float *from) {
+static void copy_in(const LaneAssignment *assignment, size_t lane, const float *from) {
   const size_t pack_lanes = assignment->kernels->pack_lanes,
                count = assignment->pack.job->graph->parameter_count;
-  float *to = assignment->pack.state + pack_lane;
+  float *to = assignment->pack.state + lane;
   for (int array = 0; array <= moment_count(assignment->pack.job->optimizer);
        array++, from += count, to += count * pack_lanes)
     for (size_t i = 0; i < count; i++)
@@ -69,30 +69,29 @@ static void copy_out(const LaneAssignment *assignment, const float *from, int ar
       to[i] = from[assignment->places[i] * pack_lanes];
 }
 
-void mn_assignment_save(const LaneAssignment *assignment, size_t pack_lane) {
-  if (assignment->homes[pack_lane])
-    copy_out(assignment, assignment->pack.state + pack_lane,
-             1 + moment_count(assignment->pack.job->optimizer), assignment->homes[pack_lane]);
+void mn_assignment_save(const LaneAssignment *assignment, size_t lane) {
+  if (assignment->member_states[lane])
+    copy_out(assignment, assignment->pack.state + lane,
+             1 + moment_count(assignment->pack.job->optimizer), assignment->member_states[lane]);
 }
 
-void mn_assignment_save_best(const LaneAssignment *assignment, size_t pack_lane, float *to) {
-  copy_out(assignment, assignment->pack.best + pack_lane, 1, to);
+void mn_assignment_save_best(const LaneAssignment *assignment, size_t lane, float *to) {
+  copy_out(assignment, assignment->pack.best + lane, 1, to);
 }
 
-void mn_rows_set(Rows *rows, size_t pack_lane, Batch batch) {
+void mn_rows_set(LaneRows *rows, size_t lane, Batch batch) {
   rows->data = batch.data;
-  rows->lists[pack_lane] = batch.list;
-  rows->starts[pack_lane] = (uint32_t)batch.first;
-  rows->counts[pack_lane] = (uint32_t)batch.rows;
-  rows->bits[pack_lane] = batch.shuffled ? shuffle_bits((unsigned)batch.shuffled) : 0;
-  rows->most = max_size(pack_lane ? rows->most : 0, batch.rows);
-  rows->most_bits = max_size(pack_lane ? rows->most_bits : 0, rows->bits[pack_lane]);
+  rows->lists[lane] = batch.list;
+  rows->starts[lane] = (uint32_t)batch.first;
+  rows->counts[lane] = (uint32_t)batch.rows;
+  rows->bits[lane] = batch.shuffled ? shuffle_bits((unsigned)batch.shuffled) : 0;
+  rows->most = max_size(lane ? rows->most : 0, batch.rows);
+  rows->most_bits = max_size(lane ? rows->most_bits : 0, rows->bits[lane]);
 }
 
-static void take_scaling(const Pack *pack, size_t pack_lanes, size_t pack_lane,
-                         const Member *member) {
+static void take_scaling(const Pack *pack, size_t pack_lanes, size_t lane, const Member *member) {
   const Graph *graph = pack->job->graph;
-  float *pair = pack->scaling + pack_lane;
+  float *pair = pack->scaling + lane;
   for (size_t i = 0; i < graph->features; i++, pair += 2 * pack_lanes) {
     pair[0] = member->shifts ? member->shifts[i] : 0;
     pair[pack_lanes] = member->shifts ? member->scales[i] : member->scale;
@@ -103,13 +102,13 @@ static void take_scaling(const Pack *pack, size_t pack_lanes, size_t pack_lane,
     pair[pack_lanes] = member->target_scales[o];
   }
   for (size_t o = 0; o < graph->outputs; o++)
-    pack->arguments[o * pack_lanes + pack_lane] = argument_for(member, o);
+    pack->arguments[o * pack_lanes + lane] = argument_for(member, o);
 }
 
-static void take_settings(LaneAssignment *assignment, size_t pack_lane, const Member *member) {
+static void take_settings(LaneAssignment *assignment, size_t lane, const Member *member) {
   Pack *pack = &assignment->pack;
   const Job *job = pack->job;
-  size_t steps = assignment->steps[pack_lane] = divide_up(member->training, job->batch);
+  size_t steps = assignment->steps[lane] = divide_up(member->training, job->batch);
   assignment->fewest_steps = min_size(assignment->fewest_steps, steps);
   assignment->most_steps = max_size(assignment->most_steps, steps);
 
@@ -119,48 +118,48 @@ static void take_settings(LaneAssignment *assignment, size_t pack_lane, const Me
   Batch rows = mn_batch_in_order(job->training, member, ROWS_TRAINING, 0, SIZE_MAX);
   /* The order of a lone batch's rows would change only its rounding. */
   rows.shuffled = job->shuffle && (steps > 1 || assignment->dropping) ? rows.rows : 0;
-  mn_rows_set(&assignment->training, pack_lane, rows);
-  pack->momentum[pack_lane] = member->hyperparameters.momentum;
-  pack->first_rate[pack_lane] = member->hyperparameters.first_rate;
-  pack->second_rate[pack_lane] = member->hyperparameters.second_rate;
-  pack->decay[pack_lane] = member->hyperparameters.decay;
-  pack->middle[pack_lane] = member->middle;
-  pack->error_scale[pack_lane] = member->error_scale;
+  mn_rows_set(&assignment->training, lane, rows);
+  pack->momentum[lane] = member->hyperparameters.momentum;
+  pack->first_rate[lane] = member->hyperparameters.first_rate;
+  pack->second_rate[lane] = member->hyperparameters.second_rate;
+  pack->decay[lane] = member->hyperparameters.decay;
+  pack->middle[lane] = member->middle;
+  pack->error_scale[lane] = member->error_scale;
   for (size_t value = 0; assignment->dropping && value < job->graph->values; value++) {
     DropoutThreshold dropping = dropout_threshold(
         with_own_dropout(producer_of(job->graph, value)->epilogue, member->hyperparameters.dropouts)
             .dropout);
-    pack->lane_values[value].thresholds[pack_lane] = dropping.threshold;
-    pack->lane_values[value].factors[pack_lane] = dropping.factor;
+    pack->lane_values[value].thresholds[lane] = dropping.threshold;
+    pack->lane_values[value].factors[lane] = dropping.factor;
   }
 }
 
-static void set_rate(LaneAssignment *assignment, size_t pack_lane, float factor) {
-  const Hyperparameters *hyperparameters = &assignment->members[pack_lane]->hyperparameters;
-  assignment->pack.rate[pack_lane] = assignment->rates[pack_lane] = hyperparameters->rate * factor;
-  assignment->pack.keep[pack_lane] = decay_factor(*hyperparameters, assignment->rates[pack_lane]);
+static void set_rate(LaneAssignment *assignment, size_t lane, float factor) {
+  const Hyperparameters *hyperparameters = &assignment->members[lane]->hyperparameters;
+  assignment->pack.rate[lane] = assignment->rates[lane] = hyperparameters->rate * factor;
+  assignment->pack.keep[lane] = decay_factor(*hyperparameters, assignment->rates[lane]);
 }
 
 void mn_assignment_fill(LaneAssignment *assignment, size_t count) {
   assignment->fewest_steps = SIZE_MAX;
   assignment->most_steps = 0;
   assignment->scheduled = assignment->stepwise = assignment->fed = false;
-  for (size_t pack_lane = 0; pack_lane < assignment->kernels->pack_lanes; pack_lane++) {
-    if (pack_lane >= count) {
-      assignment->members[pack_lane] = assignment->members[0];
-      assignment->homes[pack_lane] = NULL;
+  for (size_t lane = 0; lane < assignment->kernels->pack_lanes; lane++) {
+    if (lane >= count) {
+      assignment->members[lane] = assignment->members[0];
+      assignment->member_states[lane] = NULL;
     }
-    take_settings(assignment, pack_lane, assignment->members[pack_lane]);
-    take_scaling(&assignment->pack, assignment->kernels->pack_lanes, pack_lane,
-                 assignment->members[pack_lane]);
-    set_rate(assignment, pack_lane, 1);
-    copy_in(assignment, pack_lane, assignment->homes[pack_lane < count ? pack_lane : 0]);
+    take_settings(assignment, lane, assignment->members[lane]);
+    take_scaling(&assignment->pack, assignment->kernels->pack_lanes, lane,
+                 assignment->members[lane]);
+    set_rate(assignment, lane, 1);
+    copy_in(assignment, lane, assignment->member_states[lane < count ? lane : 0]);
   }
 }
 
-static void set_key(Keys *keys, size_t pack_lane, Key key) {
-  keys->low[pack_lane] = (uint32_t)key;
-  keys->high[pack_lane] = (uint32_t)(key >> 32);
+static void set_key(LaneKeys *keys, size_t lane, Key key) {
+  keys->low[lane] = (uint32_t)key;
+  keys->high[lane] = (uint32_t)(key >> 32);
 }
 
 static bool same_schedule(const Hyperparameters *one, const Hyperparameters *other) {
@@ -186,12 +185,12 @@ static void begin_epoch(LaneAssignment *assignment, uint64_t epoch) {
   const Member *const *members = assignment->members;
   if (assignment->scheduled && !assignment->stepwise)
     follow_schedules(assignment, epoch, 0);
-  for (size_t pack_lane = 0; assignment->training.most_bits && pack_lane < pack_lanes; pack_lane++)
-    set_key(&assignment->pack.shuffle, pack_lane, shuffle_key(members[pack_lane]->seed, epoch));
-  for (size_t pack_lane = 0;
-       assignment->pack.job->optimizer == OPTIMIZER_ADAM && pack_lane < pack_lanes; pack_lane++)
-    assignment->seen[pack_lane] =
-        steps_seen(members[pack_lane]->hyperparameters, epoch, assignment->steps[pack_lane]);
+  for (size_t lane = 0; assignment->training.most_bits && lane < pack_lanes; lane++)
+    set_key(&assignment->pack.shuffle, lane, shuffle_key(members[lane]->seed, epoch));
+  for (size_t lane = 0; assignment->pack.job->optimizer == OPTIMIZER_ADAM && lane < pack_lanes;
+       lane++)
+    assignment->seen[lane] =
+        steps_seen(members[lane]->hyperparameters, epoch, assignment->steps[lane]);
 }
 
 /* Adam's bias correction costs more than a tiny net's step, and most lanes want the same one. */
@@ -199,15 +198,15 @@ static Correction correction_for(LaneAssignment *assignment, size_t lane, size_t
   const Key seen = assignment->seen[lane] + step;
   const float first_rate = assignment->pack.first_rate[lane],
               second_rate = assignment->pack.second_rate[lane];
-  CachedCorrection *cached = &assignment->corrections[seen % REMEMBERED_CORRECTIONS];
+  CachedCorrection *cached = &assignment->corrections[seen % CACHED_CORRECTIONS];
   if (cached->count != seen + 1 || cached->first_rate != first_rate ||
       cached->second_rate != second_rate)
-    *cached =
-        (CachedCorrection){.count = seen + 1,
-                           .first_rate = first_rate,
-                           .second_rate = second_rate,
-                           .is = adam_correction(assignment->members[lane]->hyperparameters, seen)};
-  return cached->is;
+    *cached = (CachedCorrection){
+        .count = seen + 1,
+        .first_rate = first_rate,
+        .second_rate = second_rate,
+        .correction = adam_correction(assignment->members[lane]->hyperparameters, seen)};
+  return cached->correction;
 }
 
 static void begin_step(LaneAssignment *assignment, uint64_t epoch, size_t step) {
@@ -215,21 +214,20 @@ static void begin_step(LaneAssignment *assignment, uint64_t epoch, size_t step) 
   Pack *pack = &assignment->pack;
   if (assignment->stepwise)
     follow_schedules(assignment, epoch, step);
-  for (size_t pack_lane = 0; assignment->dropping && pack_lane < pack_lanes; pack_lane++)
-    set_key(&pack->dropout, pack_lane,
-            random_key(assignment->members[pack_lane]->seed, RANDOM_DROPOUT, epoch, step));
-  for (size_t pack_lane = 0; pack->job->optimizer == OPTIMIZER_ADAM && pack_lane < pack_lanes;
-       pack_lane++) {
-    Correction correction = correction_for(assignment, pack_lane, step);
-    pack->rate[pack_lane] = assignment->rates[pack_lane] * correction.boost;
-    pack->epsilon[pack_lane] = correction.epsilon;
+  for (size_t lane = 0; assignment->dropping && lane < pack_lanes; lane++)
+    set_key(&pack->dropout, lane,
+            random_key(assignment->members[lane]->seed, RANDOM_DROPOUT, epoch, step));
+  for (size_t lane = 0; pack->job->optimizer == OPTIMIZER_ADAM && lane < pack_lanes; lane++) {
+    Correction correction = correction_for(assignment, lane, step);
+    pack->rate[lane] = assignment->rates[lane] * correction.boost;
+    pack->epsilon[lane] = correction.epsilon;
   }
 }
 
 void mn_assignment_train(LaneAssignment *assignment, uint64_t epoch, size_t first, size_t end) {
   const LaneKernels *kernels = assignment->kernels;
   const Pack *pack = &assignment->pack;
-  const Rows *rows = &assignment->training;
+  const LaneRows *rows = &assignment->training;
   const size_t batch = pack->job->batch;
   end = min_size(end, assignment->most_steps);
   const size_t end_row = min_size(end * batch, rows->most);
@@ -243,21 +241,19 @@ void mn_assignment_train(LaneAssignment *assignment, uint64_t epoch, size_t firs
                                    min_size(assignment->window, end_row - span.first));
       span.sources = found.sources + (span.first - found.first) * kernels->pack_lanes;
     }
-    for (size_t pack_lane = 0; step >= assignment->fewest_steps && pack_lane < kernels->pack_lanes;
-         pack_lane++)
-      if (assignment->steps[pack_lane] == step) /* its rows have run out: set it aside */
-        mn_assignment_save(assignment, pack_lane);
+    for (size_t lane = 0; step >= assignment->fewest_steps && lane < kernels->pack_lanes; lane++)
+      if (assignment->steps[lane] == step) /* its rows have run out: set it aside */
+        mn_assignment_save(assignment, lane);
     begin_step(assignment, epoch, step);
     kernels->step(pack, &span);
     assignment->fed = assignment->most_steps == 1 && end_row <= TILE_ROWS && !rows->most_bits;
   }
-  for (size_t pack_lane = 0; end > assignment->fewest_steps && pack_lane < kernels->pack_lanes;
-       pack_lane++)
-    if (assignment->homes[pack_lane] && assignment->steps[pack_lane] < end)
-      copy_in(assignment, pack_lane, assignment->homes[pack_lane]);
+  for (size_t lane = 0; end > assignment->fewest_steps && lane < kernels->pack_lanes; lane++)
+    if (assignment->member_states[lane] && assignment->steps[lane] < end)
+      copy_in(assignment, lane, assignment->member_states[lane]);
 }
 
-void mn_assignment_score(LaneAssignment *assignment, const Rows *rows, Scores *scores) {
+void mn_assignment_score(LaneAssignment *assignment, const LaneRows *rows, MetricSumLanes *scores) {
   assignment->fed &= rows == &assignment->training;
   for (size_t done = 0; done < rows->most; done += WINDOW_ROWS) {
     RowSpan span = {rows, NULL, done, min_size(WINDOW_ROWS, rows->most - done)};

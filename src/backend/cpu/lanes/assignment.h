@@ -5,12 +5,12 @@
 #include "backend/arena.h"
 #include "backend/cpu/lanes/pack.h"
 
-enum { REMEMBERED_CORRECTIONS = 64 };
+enum { CACHED_CORRECTIONS = 64 };
 
 typedef struct {
   Key count; /* 1 + the steps seen */
   float first_rate, second_rate;
-  Correction is;
+  Correction correction;
 } CachedCorrection;
 
 typedef struct {
@@ -22,15 +22,15 @@ typedef struct {
 
   /* The caller fills these two, from lane 0 on. A lane whose state is NULL is vacant. */
   const Member *members[MOST_PACK_LANES];
-  float *homes[MOST_PACK_LANES]; /* where their states are stored */
+  float *member_states[MOST_PACK_LANES]; /* where their states are stored */
 
-  Rows training;
+  LaneRows training;
   size_t steps[MOST_PACK_LANES], fewest_steps, most_steps; /* in an epoch */
   bool scheduled, stepwise;     /* some rate depends on the epoch; on the step */
   bool fed;                     /* the only batch is gathered already */
   float rates[MOST_PACK_LANES]; /* of the epoch */
   Key seen[MOST_PACK_LANES];    /* steps, when it began */
-  CachedCorrection corrections[REMEMBERED_CORRECTIONS];
+  CachedCorrection corrections[CACHED_CORRECTIONS];
 } LaneAssignment;
 
 /* Adds its buffers to the arena, and points into `block` unless that is NULL. */
@@ -40,13 +40,13 @@ void mn_assignment_lay_out(LaneAssignment *assignment, const Job *job, const Lan
 /* Loads the settings and states of the first `count` members into their lanes. */
 void mn_assignment_fill(LaneAssignment *assignment, size_t count);
 /* Copies a lane's state back to its member, unless the lane is vacant. */
-void mn_assignment_save(const LaneAssignment *assignment, size_t pack_lane);
+void mn_assignment_save(const LaneAssignment *assignment, size_t lane);
 /* Copies out the parameters that keep_best last saved for a lane. */
-void mn_assignment_save_best(const LaneAssignment *assignment, size_t pack_lane, float *to);
+void mn_assignment_save_best(const LaneAssignment *assignment, size_t lane, float *to);
 /* Takes steps `first` to `end` of an epoch. Every assigned member must have the first of them. */
 void mn_assignment_train(LaneAssignment *assignment, uint64_t epoch, size_t first, size_t end);
 /* Gives a lane the rows of a batch that is in order and not empty. Begin with lane 0. */
-void mn_rows_set(Rows *rows, size_t pack_lane, Batch batch);
-void mn_assignment_score(LaneAssignment *assignment, const Rows *rows, Scores *scores);
+void mn_rows_set(LaneRows *rows, size_t lane, Batch batch);
+void mn_assignment_score(LaneAssignment *assignment, const LaneRows *rows, MetricSumLanes *scores);
 
 #endif

@@ -29,9 +29,9 @@ static double step_seconds_on_a_core(const Job *job) {
 /* On a few cores, whatever there really are: a small cohort leaves both lanes and cores idle. */
 bool mn_lanes_pay(const Job *job) {
   const size_t cores = 4, pack_lanes = 16;
-  size_t turns = divide_up(job->cohort_size, cores);
-  return is_possible(job) && (double)round_up(turns, pack_lanes) * step_seconds(job) <
-                                 (double)turns * step_seconds_on_a_core(job);
+  size_t nets_each = divide_up(job->cohort_size, cores);
+  return is_possible(job) && (double)round_up(nets_each, pack_lanes) * step_seconds(job) <
+                                 (double)nets_each * step_seconds_on_a_core(job);
 }
 
 Status mn_lanes_plan(const Job *job, const LaneKernels *kernels, Plan *plan) {

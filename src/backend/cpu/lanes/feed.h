@@ -11,16 +11,16 @@ typedef struct {
   Words key_low, key_high, bits, count;
   uint32_t *sources;
   size_t first, rows;
-} Order;
+} LaneShuffle;
 
-INLINE Words within(Order order, Words position) {
-  return select_words(position < order.count, position, order.count - 1);
+INLINE Words within(LaneShuffle shuffle, Words position) {
+  return select_words(position < shuffle.count, position, shuffle.count - 1);
 }
 
 /* What shuffled() gives, where the Feistel network has so few positions that most would have to go
  * through it again and again. All go through once, and those out of range are cut out of their
  * cycles. */
-INLINE void shuffle_few(Order order) {
+INLINE void shuffle_few(LaneShuffle shuffle) {
   enum { SIZE = 1 << FEWEST_SHUFFLE_BITS };
   const Words each = {0};
   Words next[SIZE];
@@ -28,53 +28,53 @@ INLINE void shuffle_few(Order order) {
     next[at] = each + at;
   for (unsigned round = 0; round < SHUFFLE_ROUNDS; round++)
     for (size_t at = 0; at < SIZE; at++)
-      next[at] = shuffle_lanes(order.key_low, order.key_high, each + (uint32_t)FEWEST_SHUFFLE_BITS,
-                               round, next[at]);
+      next[at] = shuffle_lanes(shuffle.key_low, shuffle.key_high,
+                               each + (uint32_t)FEWEST_SHUFFLE_BITS, round, next[at]);
   UNROLL
   for (uint32_t cut = SIZE - 1; cut; cut--) {
-    Integers outside = (Integers)order.count <= (int32_t)cut;
+    Integers outside = (Integers)shuffle.count <= (int32_t)cut;
     Words change = (next[cut] ^ cut) & (Words)outside;
     UNROLL
     for (uint32_t at = 0; at < cut; at++)
       next[at] ^= change & (Words)(next[at] == cut);
   }
   Words source = each;
-  for (uint32_t at = 0; at < order.first + order.rows; at++) {
-    source =
-        select_words(at < order.count, select_words(order.bits == 0, each + at, next[at]), source);
-    if (at >= order.first)
-      store_words(order.sources + (at - order.first) * PACK_LANES, source);
+  for (uint32_t at = 0; at < shuffle.first + shuffle.rows; at++) {
+    source = select_words(at < shuffle.count, select_words(shuffle.bits == 0, each + at, next[at]),
+                          source);
+    if (at >= shuffle.first)
+      store_words(shuffle.sources + (at - shuffle.first) * PACK_LANES, source);
   }
 }
 
 /* What shuffled() gives for any count. A few rows take each round together, since one's rounds wait
  * for each other. */
-static void shuffle_many(Order order, uint32_t *strays) {
+static void shuffle_many(LaneShuffle shuffle, uint32_t *pending) {
   enum { TOGETHER = 4 };
-  const Integers moving = order.bits != 0;
-  size_t count = order.rows;
+  const Integers moving = shuffle.bits != 0;
+  size_t count = shuffle.rows;
   for (uint32_t row = 0; row < count; row++)
-    strays[row] = row;
+    pending[row] = row;
   for (bool again = false; count; again = true) {
     size_t left = 0;
     for (size_t first = 0; first < count; first += TOGETHER) {
       Words now[TOGETHER];
       UNROLL
       for (size_t i = 0; i < TOGETHER; i++)
-        now[i] = load_words(order.sources + strays[min_size(first + i, count - 1)] * PACK_LANES);
+        now[i] = load_words(shuffle.sources + pending[min_size(first + i, count - 1)] * PACK_LANES);
       for (unsigned pair = 0; pair < SHUFFLE_ROUNDS; pair += 2) {
         UNROLL
         for (unsigned i = 0; i < 2 * TOGETHER; i++)
-          now[i % TOGETHER] = shuffle_lanes(order.key_low, order.key_high, order.bits,
+          now[i % TOGETHER] = shuffle_lanes(shuffle.key_low, shuffle.key_high, shuffle.bits,
                                             pair + i / TOGETHER, now[i % TOGETHER]);
       }
       for (size_t i = 0; i < min_size(TOGETHER, count - first); i++) {
-        uint32_t row = strays[first + i], *at = order.sources + row * PACK_LANES;
-        Words was = load_words(at),
-              is = select_words(again ? was >= order.count : moving, now[i], was);
-        store_words(at, is);
-        strays[left] = row;
-        left += any_lane(is >= order.count);
+        uint32_t row = pending[first + i], *at = shuffle.sources + row * PACK_LANES;
+        Words before = load_words(at),
+              after = select_words(again ? before >= shuffle.count : moving, now[i], before);
+        store_words(at, after);
+        pending[left] = row;
+        left += any_lane(after >= shuffle.count);
       }
     }
     count = left;
@@ -82,45 +82,46 @@ static void shuffle_many(Order order, uint32_t *strays) {
 }
 
 /* shuffle_many, where all lanes have one permutation: each lane finds different positions of it. */
-INLINE void shuffle_alike(Order order, uint32_t *strays) {
-  const size_t rows = order.rows;
-  order.rows = divide_up(rows, LANES);
-  for (size_t row = 0; row < order.rows; row++)
-    store_words(order.sources + row * PACK_LANES,
-                within(order, (Words)lane_numbers() + (uint32_t)(order.first + row * LANES)));
-  shuffle_many(order, strays);
+INLINE void shuffle_alike(LaneShuffle shuffle, uint32_t *pending) {
+  const size_t rows = shuffle.rows;
+  shuffle.rows = divide_up(rows, LANES);
+  for (size_t row = 0; row < shuffle.rows; row++)
+    store_words(shuffle.sources + row * PACK_LANES,
+                within(shuffle, (Words)lane_numbers() + (uint32_t)(shuffle.first + row * LANES)));
+  shuffle_many(shuffle, pending);
   for (size_t row = rows; row--;)
-    store_words(order.sources + row * PACK_LANES,
-                (Words){0} + order.sources[row / LANES * PACK_LANES + row % LANES]);
+    store_words(shuffle.sources + row * PACK_LANES,
+                (Words){0} + shuffle.sources[row / LANES * PACK_LANES + row % LANES]);
 }
 
-static RowSpan find_rows(const Pack *pack, const Rows *of, size_t first, size_t count) {
-  for (size_t pack_lane = 0; pack_lane < PACK_LANES; pack_lane += LANES) {
-    Order order = {load_words(pack->shuffle.low + pack_lane),
-                   load_words(pack->shuffle.high + pack_lane),
-                   load_words(of->bits + pack_lane),
-                   load_words(of->counts + pack_lane),
-                   pack->sources + pack_lane,
-                   first,
-                   count};
+static RowSpan find_rows(const Pack *pack, const LaneRows *lane_rows, size_t first, size_t count) {
+  for (size_t lane = 0; lane < PACK_LANES; lane += LANES) {
+    LaneShuffle shuffle = {load_words(pack->shuffle.low + lane),
+                           load_words(pack->shuffle.high + lane),
+                           load_words(lane_rows->bits + lane),
+                           load_words(lane_rows->counts + lane),
+                           pack->sources + lane,
+                           first,
+                           count};
     for (size_t row = 0; row < count; row++)
-      store_words(order.sources + row * PACK_LANES,
-                  load_words(of->starts + pack_lane) +
-                      within(order, (Words){0} + (uint32_t)(first + row)));
-    if (of->most_bits == FEWEST_SHUFFLE_BITS && first + count <= 1 << FEWEST_SHUFFLE_BITS)
-      shuffle_few(order);
-    else if (order.bits[0] && agree(order.key_low) && agree(order.key_high) && agree(order.count))
-      shuffle_alike(order, pack->strays);
-    else if (of->most_bits)
-      shuffle_many(order, pack->strays);
+      store_words(shuffle.sources + row * PACK_LANES,
+                  load_words(lane_rows->starts + lane) +
+                      within(shuffle, (Words){0} + (uint32_t)(first + row)));
+    if (lane_rows->most_bits == FEWEST_SHUFFLE_BITS && first + count <= 1 << FEWEST_SHUFFLE_BITS)
+      shuffle_few(shuffle);
+    else if (shuffle.bits[0] && agree(shuffle.key_low) && agree(shuffle.key_high) &&
+             agree(shuffle.count))
+      shuffle_alike(shuffle, pack->pending);
+    else if (lane_rows->most_bits)
+      shuffle_many(shuffle, pack->pending);
   }
-  for (size_t pack_lane = 0; pack_lane < PACK_LANES; pack_lane++) {
-    const uint32_t *list = of->lists[pack_lane];
-    uint32_t *sources = pack->sources + pack_lane;
+  for (size_t lane = 0; lane < PACK_LANES; lane++) {
+    const uint32_t *list = lane_rows->lists[lane];
+    uint32_t *sources = pack->sources + lane;
     for (size_t row = 0; list && row < count; row++)
       sources[row * PACK_LANES] = list[sources[row * PACK_LANES]];
   }
-  return (RowSpan){of, pack->sources, first, count};
+  return (RowSpan){lane_rows, pack->sources, first, count};
 }
 
 /* Column `at` of one vector's rows of a matrix. */
@@ -169,7 +170,7 @@ __attribute__((noinline)) static void gather_words(const void *matrix, size_t wi
 }
 
 static void weigh(const Pack *pack, RowSpan tile) {
-  const float *given = tile.of->data->weights;
+  const float *given = tile.lane_rows->data->weights;
   PackVector *weights = (PackVector *)pack->weights;
   if (given)
     gather_words(given, 1, tile.sources, tile.count, weights);
@@ -180,7 +181,7 @@ static void weigh(const Pack *pack, RowSpan tile) {
 }
 
 static void gather(const Pack *pack, RowSpan tile) {
-  const Dataset *data = tile.of->data;
+  const Dataset *data = tile.lane_rows->data;
   PackVector *scaling = (PackVector *)pack->scaling, *inputs = values_of(pack, 0);
   if (data->element == MINNOW_UINT8)
     gather_as(MINNOW_UINT8, data->inputs, data->features, tile.sources, tile.count, scaling,

@@ -6,7 +6,7 @@
 
 static void step(const Pack *pack, const RowSpan *batch) {
   const Graph *graph = pack->job->graph;
-  const Op *ops = graph->step.ops, *ending = ops + graph->values, *end = ops + graph->step.count;
+  const Op *ops = graph->step.ops, *loss_op = ops + graph->values, *end = ops + graph->step.count;
   PackVector scales = {0};
   if (batch->sources)
     find_scales(pack, batch, scales);
@@ -16,19 +16,19 @@ static void step(const Pack *pack, const RowSpan *batch) {
       gather(pack, tile);
       find_loss_weights(pack, tile.count, scales);
     }
-    for (const Op *op = ops + 1; op < ending; op++)
+    for (const Op *op = ops + 1; op < loss_op; op++)
       forward(op, pack, done, tile.count);
     loss_backward(pack, tile.count);
-    for (const Op *op = ending + 1; op < end; op++)
+    for (const Op *op = loss_op + 1; op < end; op++)
       if (op->kind == OP_DENSE_UPDATE)
         add_gradients(op, pack, tile.count);
       else
-        back(op, pack, tile.count);
+        backward(op, pack, tile.count);
   }
   apply_update(pack);
 }
 
-static void score(const Pack *pack, const RowSpan *span, Scores *scores) {
+static void score(const Pack *pack, const RowSpan *span, MetricSumLanes *scores) {
   const Graph *graph = pack->job->graph;
   for (size_t done = 0; done < span->count; done += TILE_ROWS) {
     const RowSpan tile = tile_of(span, done);
@@ -43,7 +43,7 @@ static void score(const Pack *pack, const RowSpan *span, Scores *scores) {
   }
 }
 
-static void remember(const Pack *pack, const uint32_t *which) {
+static void keep_best(const Pack *pack, const uint32_t *which) {
   PackVector *best = (PackVector *)pack->best, *own = (PackVector *)pack->state;
   Integers chosen[PACK_VECTORS];
   EACH_VECTOR (v)
@@ -53,4 +53,4 @@ static void remember(const Pack *pack, const uint32_t *which) {
       best[at][v] = real_select(chosen[v], own[at][v], best[at][v]);
 }
 
-const LaneKernels LANE_KERNELS = {PACK_LANES, find_rows, step, score, remember};
+const LaneKernels LANE_KERNELS = {PACK_LANES, find_rows, step, score, keep_best};

@@ -60,7 +60,7 @@ void mn_lanes_destroy(Lanes *lanes) {
   free(lanes);
 }
 
-static float *home_of(const Lanes *lanes, size_t member) {
+static float *state_of(const Lanes *lanes, size_t member) {
   return lanes->states + member * state_size(lanes->job);
 }
 
@@ -69,12 +69,12 @@ static float *kept_of(const Lanes *lanes, size_t member) {
 }
 
 Status mn_lanes_set_state(Lanes *lanes, size_t first, size_t count, const float *state) {
-  memcpy(home_of(lanes, first), state, count * state_size(lanes->job) * sizeof *state);
+  memcpy(state_of(lanes, first), state, count * state_size(lanes->job) * sizeof *state);
   return MINNOW_OK;
 }
 
 Status mn_lanes_get_state(const Lanes *lanes, size_t first, size_t count, float *state) {
-  memcpy(state, home_of(lanes, first), count * state_size(lanes->job) * sizeof *state);
+  memcpy(state, state_of(lanes, first), count * state_size(lanes->job) * sizeof *state);
   return MINNOW_OK;
 }
 
@@ -87,7 +87,7 @@ Status mn_lanes_keep(Lanes *lanes, const bool *which, bool back) {
   for (size_t member = 0; member < lanes->job->member_count; member++) {
     if (!which[member])
       continue;
-    float *own = home_of(lanes, member), *kept = kept_of(lanes, member);
+    float *own = state_of(lanes, member), *kept = kept_of(lanes, member);
     memcpy(back ? own : kept, back ? kept : own, lanes->job->graph->parameter_count * sizeof *own);
   }
   return MINNOW_OK;
@@ -127,7 +127,7 @@ static size_t assign_next(const Call *call, size_t *next) {
       continue;
     lanes->numbers[count] = *next;
     assignment->members[count] = &lanes->job->members[*next];
-    assignment->homes[count++] = home_of(lanes, *next);
+    assignment->member_states[count++] = state_of(lanes, *next);
   }
   if (count)
     mn_assignment_fill(assignment, count);
@@ -145,10 +145,10 @@ static void take_steps(Worker worker, void *context) {
   }
 }
 
-static MetricSums metrics_of(const Scores *scores, size_t pack_lane) {
-  return (MetricSums){scores->loss[pack_lane],           scores->weighted_loss[pack_lane],
-                      scores->weight[pack_lane],         scores->squares[pack_lane],
-                      .known = scores->known[pack_lane], .wrong = scores->wrong[pack_lane]};
+static MetricSums metrics_of(const MetricSumLanes *scores, size_t lane) {
+  return (MetricSums){scores->loss[lane],           scores->weighted_loss[lane],
+                      scores->weight[lane],         scores->squares[lane],
+                      .known = scores->known[lane], .wrong = scores->wrong[lane]};
 }
 
 static void score_rows(Worker worker, void *context) {
@@ -156,23 +156,22 @@ static void score_rows(Worker worker, void *context) {
   const Call *call = context;
   LaneAssignment *assignment = &call->lanes->assignment;
   for (size_t next = 0, count; (count = assign_next(call, &next));) {
-    Rows rows = {0};
-    Scores scores = {0};
-    for (size_t pack_lane = 0; pack_lane < assignment->kernels->pack_lanes; pack_lane++)
-      mn_rows_set(&rows, pack_lane, rows_to_score(call, assignment->members[pack_lane]));
-    for (size_t pack_lane = 0; pack_lane < count;
-         pack_lane++) { /* so that cutting rows in two changes no bit */
-      const MetricSums *metrics = &call->metric_sums[call->lanes->numbers[pack_lane]];
-      scores.loss[pack_lane] = metrics->loss;
-      scores.weighted_loss[pack_lane] = metrics->weighted_loss;
-      scores.weight[pack_lane] = metrics->weight;
-      scores.squares[pack_lane] = metrics->squares;
+    LaneRows rows = {0};
+    MetricSumLanes scores = {0};
+    for (size_t lane = 0; lane < assignment->kernels->pack_lanes; lane++)
+      mn_rows_set(&rows, lane, rows_to_score(call, assignment->members[lane]));
+    for (size_t lane = 0; lane < count; lane++) { /* so that cutting rows in two changes no bit */
+      const MetricSums *metrics = &call->metric_sums[call->lanes->numbers[lane]];
+      scores.loss[lane] = metrics->loss;
+      scores.weighted_loss[lane] = metrics->weighted_loss;
+      scores.weight[lane] = metrics->weight;
+      scores.squares[lane] = metrics->squares;
     }
     mn_assignment_score(assignment, &rows, &scores);
-    for (size_t pack_lane = 0; pack_lane < count; pack_lane++) {
-      MetricSums *metrics = &call->metric_sums[call->lanes->numbers[pack_lane]], before = *metrics;
-      *metrics = metrics_of(&scores, pack_lane);
-      metrics->rows = before.rows + rows.counts[pack_lane];
+    for (size_t lane = 0; lane < count; lane++) {
+      MetricSums *metrics = &call->metric_sums[call->lanes->numbers[lane]], before = *metrics;
+      *metrics = metrics_of(&scores, lane);
+      metrics->rows = before.rows + rows.counts[lane];
       metrics->known += before.known;
       metrics->wrong += before.wrong;
     }
@@ -181,13 +180,12 @@ static void score_rows(Worker worker, void *context) {
 
 /* The rows whose loss early stopping monitors in each lane. They are made in `own`, unless they are
  * the training rows in their training order. */
-static const Rows *steering_rows(const LaneAssignment *assignment, Rows *own) {
+static const LaneRows *steering_rows(const LaneAssignment *assignment, LaneRows *own) {
   bool same = !assignment->training.most_bits;
-  for (size_t pack_lane = 0; pack_lane < assignment->kernels->pack_lanes; pack_lane++) {
-    const Member *member = assignment->members[pack_lane];
+  for (size_t lane = 0; lane < assignment->kernels->pack_lanes; lane++) {
+    const Member *member = assignment->members[lane];
     RowPart part = member->held_out ? ROWS_HELD_OUT : ROWS_TRAINING;
-    mn_rows_set(own, pack_lane,
-                mn_batch_in_order(assignment->training.data, member, part, 0, SIZE_MAX));
+    mn_rows_set(own, lane, mn_batch_in_order(assignment->training.data, member, part, 0, SIZE_MAX));
     same &= part == ROWS_TRAINING;
   }
   return same ? &assignment->training : own;
@@ -195,91 +193,92 @@ static const Rows *steering_rows(const LaneAssignment *assignment, Rows *own) {
 
 /* Applies early stopping to the assigned members, which have finished `epochs`, and vacates the
  * lanes of those that stop. */
-static void judge(const Call *call, const Scores *scores, size_t epochs, bool *improved) {
+static void apply_early_stopping(const Call *call, const MetricSumLanes *scores, size_t epochs,
+                                 bool *improved) {
   LaneAssignment *assignment = &call->lanes->assignment;
   uint32_t best[MOST_PACK_LANES] = {0};
-  for (size_t pack_lane = 0; pack_lane < assignment->kernels->pack_lanes; pack_lane++) {
-    if (!assignment->homes[pack_lane])
+  for (size_t lane = 0; lane < assignment->kernels->pack_lanes; lane++) {
+    if (!assignment->member_states[lane])
       continue;
-    EarlyStopping stopping = assignment->members[pack_lane]->stopping;
-    EarlyStopState *stop_state = &call->stop_states[call->lanes->numbers[pack_lane]],
-                   is = *stop_state;
-    is.epochs = (int)epochs - 1;
-    *stop_state = is = early_stopping_update(
-        stopping, is, stopping.patience ? steering_loss(metrics_of(scores, pack_lane)) : 0);
-    best[pack_lane] = (uint32_t)is_best_epoch(stopping, is);
-    improved[pack_lane] |= best[pack_lane];
-    if (should_stop(stopping, is)) {
-      mn_assignment_save(assignment, pack_lane);
-      assignment->homes[pack_lane] = NULL;
+    EarlyStopping stopping = assignment->members[lane]->stopping;
+    EarlyStopState *stop_state = &call->stop_states[call->lanes->numbers[lane]],
+                   state = *stop_state;
+    state.epochs = (int)epochs - 1;
+    *stop_state = state = early_stopping_update(
+        stopping, state, stopping.patience ? steering_loss(metrics_of(scores, lane)) : 0);
+    best[lane] = (uint32_t)is_best_epoch(stopping, state);
+    improved[lane] |= best[lane];
+    if (should_stop(stopping, state)) {
+      mn_assignment_save(assignment, lane);
+      assignment->member_states[lane] = NULL;
     }
   }
-  assignment->kernels->remember(&assignment->pack, best);
+  assignment->kernels->keep_best(&assignment->pack, best);
 }
 
 /* Trains the `count` assigned members for up to `epochs`, and stores their states. */
-static void sit(const Call *call, size_t count, size_t epochs) {
+static void train_assigned(const Call *call, size_t count, size_t epochs) {
   Lanes *lanes = call->lanes;
   LaneAssignment *assignment = &lanes->assignment;
-  Rows own;
-  const Rows *steering = steering_rows(assignment, &own);
+  LaneRows own;
+  const LaneRows *steering = steering_rows(assignment, &own);
   bool improved[MOST_PACK_LANES] = {false};
   size_t epoch = (size_t)call->stop_states[lanes->numbers[0]].epochs;
   for (size_t end = epoch + epochs; epoch < end;) {
     size_t until = SIZE_MAX; /* the epoch at which some member may stop */
     bool patient = false;
-    for (size_t pack_lane = 0; pack_lane < count && !patient; pack_lane++)
-      if (assignment->homes[pack_lane]) {
-        patient = assignment->members[pack_lane]->stopping.patience;
+    for (size_t lane = 0; lane < count && !patient; lane++)
+      if (assignment->member_states[lane]) {
+        patient = assignment->members[lane]->stopping.patience;
         until = patient ? epoch + 1
-                        : min_size(until, (size_t)assignment->members[pack_lane]->stopping.epochs);
+                        : min_size(until, (size_t)assignment->members[lane]->stopping.epochs);
       }
     if (until == SIZE_MAX)
       break;
     while (epoch < min_size(until, end))
       mn_assignment_train(assignment, epoch++, 0, SIZE_MAX);
-    Scores scores = {0};
+    MetricSumLanes scores = {0};
     if (patient)
       mn_assignment_score(assignment, steering, &scores);
-    judge(call, &scores, epoch, improved);
+    apply_early_stopping(call, &scores, epoch, improved);
   }
-  for (size_t pack_lane = 0; pack_lane < count; pack_lane++) {
-    mn_assignment_save(assignment, pack_lane);
-    if (improved[pack_lane])
-      mn_assignment_save_best(assignment, pack_lane, kept_of(lanes, lanes->numbers[pack_lane]));
+  for (size_t lane = 0; lane < count; lane++) {
+    mn_assignment_save(assignment, lane);
+    if (improved[lane])
+      mn_assignment_save_best(assignment, lane, kept_of(lanes, lanes->numbers[lane]));
   }
 }
 
 static void take_epochs(Worker worker, void *context) {
   (void)worker;
   const Call *call = context;
-  const size_t sitting = divide_up(ROWS_PER_ASSIGNMENT, call->lanes->job->training->rows);
+  const size_t epochs_each = divide_up(ROWS_PER_ASSIGNMENT, call->lanes->job->training->rows);
   bool busy = true;
-  for (size_t done = 0; busy && done < call->count; done += sitting) {
+  for (size_t done = 0; busy && done < call->count; done += epochs_each) {
     busy = false;
     for (size_t next = 0, count; (count = assign_next(call, &next)); busy = true)
-      sit(call, count, min_size(sitting, call->count - done));
+      train_assigned(call, count, min_size(epochs_each, call->count - done));
   }
 }
 
 /* A team of one is the caller, with subnormal numbers flushed. */
-static Status answer(void (*work)(Worker, void *), Call call) {
+static Status run_call(void (*work)(Worker, void *), Call call) {
   mn_team_run(NULL, 1, work, &call);
   return MINNOW_OK;
 }
 
 Status mn_lanes_run(Lanes *lanes, uint64_t epoch, size_t first, size_t count) {
-  return answer(take_steps, (Call){lanes, first, count, .epoch = epoch});
+  return run_call(take_steps, (Call){lanes, first, count, .epoch = epoch});
 }
 
 Status mn_lanes_run_epochs(Lanes *lanes, size_t count, EarlyStopState *stop_states) {
-  return answer(take_epochs, (Call){lanes, .count = count, .stop_states = stop_states});
+  return run_call(take_epochs, (Call){lanes, .count = count, .stop_states = stop_states});
 }
 
 Status mn_lanes_evaluate(Lanes *lanes, const Dataset *data, RowPart part, size_t first,
                          size_t count, MetricSums *metric_sums) {
-  return answer(score_rows, (Call){lanes, first, count, .data = data, .part = part,
-                                   .metric_sums = metric_sums});
+  return run_call(score_rows, (Call){lanes, first, count, .data = data, .part = part,
+                                     .metric_sums = metric_sums});
 }
 
 Status mn_lanes_check_guards(const Lanes *lanes) {

@@ -21,12 +21,12 @@ enum { BLOCK = 2 }; /* the side of the square of sums that stays in registers */
     EACH_OF_BLOCK (x, width)
 
 /* to[height][width] from left[height][depth] and right[depth][width]. */
-INLINE void multiply_block(const MatmulEpilogue ending, const size_t height, const size_t width,
+INLINE void multiply_block(const MatmulEpilogue epilogue, const size_t height, const size_t width,
                            size_t depth, Matrix left, Matrix right, Matrix to) {
   PackVector sums[BLOCK][BLOCK];
   EACH_VECTOR (v)
     EACH_SUM (y, x)
-      sums[y][x][v] = ending == ADD ? to.at[y * to.down + x][v] : real_of(0);
+      sums[y][x][v] = epilogue == ADD ? to.at[y * to.down + x][v] : real_of(0);
   do {
     EACH_VECTOR (v) {
       real lefts[BLOCK] = {0}, rights[BLOCK] = {0};
@@ -42,25 +42,25 @@ INLINE void multiply_block(const MatmulEpilogue ending, const size_t height, con
   EACH_SUM (y, x)
     EACH_VECTOR (v) {
       real *out = &to.at[y * to.down + x][v];
-      *out = ending == MULTIPLY ? *out * sums[y][x][v] : sums[y][x][v];
+      *out = epilogue == MULTIPLY ? *out * sums[y][x][v] : sums[y][x][v];
     }
 }
 
-INLINE void multiply_strip(const MatmulEpilogue ending, const size_t height, size_t width,
+INLINE void multiply_strip(const MatmulEpilogue epilogue, const size_t height, size_t width,
                            size_t depth, Matrix left, Matrix right, Matrix to) {
   for (; width >= BLOCK; width -= BLOCK, right.at += BLOCK * right.across, to.at += BLOCK)
-    multiply_block(ending, height, BLOCK, depth, left, right, to);
+    multiply_block(epilogue, height, BLOCK, depth, left, right, to);
   if (width)
-    multiply_block(ending, height, 1, depth, left, right, to);
+    multiply_block(epilogue, height, 1, depth, left, right, to);
 }
 
-INLINE void multiply(const MatmulEpilogue ending, size_t height, size_t width, size_t depth,
+INLINE void multiply(const MatmulEpilogue epilogue, size_t height, size_t width, size_t depth,
                      Matrix left, Matrix right, PackVector *result) {
   Matrix to = {result, width, 1};
   for (; height >= BLOCK; height -= BLOCK, left.at += BLOCK * left.down, to.at += BLOCK * to.down)
-    multiply_strip(ending, BLOCK, width, depth, left, right, to);
+    multiply_strip(epilogue, BLOCK, width, depth, left, right, to);
   if (height)
-    multiply_strip(ending, 1, width, depth, left, right, to);
+    multiply_strip(epilogue, 1, width, depth, left, right, to);
 }
 
 /* A dense layer's operands, where a bias is the weight of one more input. */
@@ -97,14 +97,14 @@ static void drop_out(const Op *op, const Pack *pack, size_t first_row, size_t ro
 
 INLINE void activate_some(const int activation, float slope, const size_t count, const real *sums,
                           real *values, real *derivatives) {
-  Activated are[ABREAST];
+  Activated activated[ABREAST];
   UNROLL
   for (size_t i = 0; i < count; i++)
-    are[i] = activate(activation, slope, sums[i]);
+    activated[i] = activate(activation, slope, sums[i]);
   UNROLL
   for (size_t i = 0; i < count; i++) {
-    values[i] = are[i].value;
-    derivatives[i] = are[i].derivative;
+    values[i] = activated[i].value;
+    derivatives[i] = activated[i].derivative;
   }
 }
 
@@ -123,9 +123,9 @@ static void forward(const Op *op, const Pack *pack, size_t first_row, size_t row
   PackVector *values = values_of(pack, op->out),
              *sums = op->units ? values : values_of(pack, op->in);
   if (op->units) {
-    Dense is = dense_of(op, pack, rows);
-    multiply(SET, op->units, rows, is.fan_in, (Matrix){is.weights, is.fan_in, 1},
-             (Matrix){is.inputs, rows, 1}, sums);
+    Dense dense = dense_of(op, pack, rows);
+    multiply(SET, op->units, rows, dense.fan_in, (Matrix){dense.weights, dense.fan_in, 1},
+             (Matrix){dense.inputs, rows, 1}, sums);
   }
   switch (op->epilogue.activation) {
 #define X(id, ...)                                                                                 \
@@ -143,12 +143,13 @@ static void forward(const Op *op, const Pack *pack, size_t first_row, size_t row
 }
 
 /* OP_DENSE_BACKWARD and OP_ACTIVATE_BACKWARD. */
-static void back(const Op *op, const Pack *pack, size_t rows) {
+static void backward(const Op *op, const Pack *pack, size_t rows) {
   PackVector *deltas = deltas_of(pack, op->out), *derivatives = deltas_of(pack, op->in);
   if (op->units) {
-    Dense is = dense_of(op, pack, rows);
-    multiply(MULTIPLY, op->inputs, rows, op->units, (Matrix){is.weights + is.biases, 1, is.fan_in},
-             (Matrix){deltas, rows, 1}, derivatives);
+    Dense dense = dense_of(op, pack, rows);
+    multiply(MULTIPLY, op->inputs, rows, op->units,
+             (Matrix){dense.weights + dense.biases, 1, dense.fan_in}, (Matrix){deltas, rows, 1},
+             derivatives);
     return;
   }
   for (size_t at = 0; at < op->inputs * rows; at++)
@@ -157,9 +158,9 @@ static void back(const Op *op, const Pack *pack, size_t rows) {
 }
 
 static void add_gradients(const Op *op, const Pack *pack, size_t rows) {
-  Dense is = dense_of(op, pack, rows);
-  multiply(ADD, op->units, is.fan_in, rows, (Matrix){deltas_of(pack, op->out), rows, 1},
-           (Matrix){is.inputs, 1, rows},
+  Dense dense = dense_of(op, pack, rows);
+  multiply(ADD, op->units, dense.fan_in, rows, (Matrix){deltas_of(pack, op->out), rows, 1},
+           (Matrix){dense.inputs, 1, rows},
            (PackVector *)pack->gradients + pack->lane_values[op->out].weights);
 }
 
@@ -176,15 +177,16 @@ INLINE void apply_update_as(const int optimizer, const Pack *pack) {
                          load(pack->second_rate + v * LANES)};
   for (size_t at = 0; at < count; at++)
     EACH_VECTOR (v) {
-      Parameter is = {state[at][v], moment_count(optimizer) > 0 ? state[count + at][v] : real_of(0),
-                      moment_count(optimizer) > 1 ? state[2 * count + at][v] : real_of(0)};
-      is = optimizer_update_lanes(optimizer, step_params[v], is, gradients[at][v]);
+      Parameter parameter = {state[at][v],
+                             moment_count(optimizer) > 0 ? state[count + at][v] : real_of(0),
+                             moment_count(optimizer) > 1 ? state[2 * count + at][v] : real_of(0)};
+      parameter = optimizer_update_lanes(optimizer, step_params[v], parameter, gradients[at][v]);
       gradients[at][v] = real_of(0);
-      state[at][v] = is.value;
+      state[at][v] = parameter.value;
       if (moment_count(optimizer) > 0)
-        state[count + at][v] = is.first;
+        state[count + at][v] = parameter.first;
       if (moment_count(optimizer) > 1)
-        state[2 * count + at][v] = is.second;
+        state[2 * count + at][v] = parameter.second;
     }
 }
 

@@ -130,27 +130,27 @@ INLINE void add_doubles(double *sums, Integers which, real terms) {
   *(Doubles *)sums += __builtin_convertvector(real_select(which, terms, real_of(0)), Doubles);
 }
 
-INLINE void add_rows_metrics(const Pack *pack, RowSpan tile, size_t at, RowMetricLanes is,
-                             Scores *scores) {
-  const size_t pack_lane = at % PACK_VECTORS * LANES;
+INLINE void add_rows_metrics(const Pack *pack, RowSpan tile, size_t at, RowMetricLanes metrics,
+                             MetricSumLanes *scores) {
+  const size_t first_lane = at % PACK_VECTORS * LANES;
   const Integers there = has_row(tile, at / PACK_VECTORS, at % PACK_VECTORS),
-                 known = there & (is.label >= 0);
-  store_words(scores->known + pack_lane, load_words(scores->known + pack_lane) - (Words)known);
-  store_words(scores->wrong + pack_lane,
-              load_words(scores->wrong + pack_lane) - (Words)(there & (is.answer != is.label)));
-  add_doubles(scores->loss + pack_lane, known, is.loss);
-  if (!tile.of->data->labels)
-    add_doubles(scores->squares + pack_lane, known, is.squares);
-  if (!tile.of->data->weights)
+                 known = there & (metrics.label >= 0);
+  store_words(scores->known + first_lane, load_words(scores->known + first_lane) - (Words)known);
+  store_words(scores->wrong + first_lane, load_words(scores->wrong + first_lane) -
+                                              (Words)(there & (metrics.answer != metrics.label)));
+  add_doubles(scores->loss + first_lane, known, metrics.loss);
+  if (!tile.lane_rows->data->labels)
+    add_doubles(scores->squares + first_lane, known, metrics.squares);
+  if (!tile.lane_rows->data->weights)
     return;
   const real weight = real_select(known, ((real *)pack->weights)[at], real_of(0));
-  const real loss = real_select(known, is.loss, real_of(0));
-  add_doubles(scores->weight + pack_lane, known, weight);
+  const real loss = real_select(known, metrics.loss, real_of(0));
+  add_doubles(scores->weight + first_lane, known, weight);
   for (size_t lane = 0; lane < LANES; lane++)
-    scores->weighted_loss[pack_lane + lane] += (double)weight[lane] * loss[lane];
+    scores->weighted_loss[first_lane + lane] += (double)weight[lane] * loss[lane];
 }
 
-static void score_labels(const Pack *pack, RowSpan tile, Scores *scores) {
+static void score_labels(const Pack *pack, RowSpan tile, MetricSumLanes *scores) {
   const OutputRow last = last_of(pack, tile.count);
   real tops[TILE_VECTORS], totals[TILE_VECTORS], rights[TILE_VECTORS];
   Words answers[TILE_VECTORS];
@@ -169,7 +169,7 @@ static void score_labels(const Pack *pack, RowSpan tile, Scores *scores) {
                      scores);
 }
 
-static void score_targets(const Pack *pack, RowSpan tile, Scores *scores) {
+static void score_targets(const Pack *pack, RowSpan tile, MetricSumLanes *scores) {
   const OutputRow last = last_of(pack, tile.count);
   real tops[TILE_VECTORS];
   Words answers[TILE_VECTORS];
@@ -177,22 +177,22 @@ static void score_targets(const Pack *pack, RowSpan tile, Scores *scores) {
   if (has_softmax(last.loss))
     apply_softmax(&last);
   for (size_t at = 0; at < last.count; at++) {
-    const size_t pack_lane = at % PACK_VECTORS * LANES;
+    const size_t first_lane = at % PACK_VECTORS * LANES;
     OutputError sum = {real_of(0), real_of(0), real_of(0)};
     for (size_t o = 0; o < last.outputs; o++) {
       OutputError error =
           output_error(last.loss, last.log_targets, last.values[o * last.count + at],
                        last.targets[o * last.count + at], target_column(last, o, at),
-                       load(pack->middle + pack_lane), load(pack->error_scale + pack_lane));
+                       load(pack->middle + first_lane), load(pack->error_scale + first_lane));
       sum =
           (OutputError){sum.loss + error.loss, sum.square + error.square, sum.wrong + error.wrong};
     }
-    RowMetricLanes is = {sum.loss / (float)last.outputs, sum.square, -(sum.wrong > 0), {0}};
-    if (tile.of->data->labels) {
-      is.answer = last.outputs == 1 ? -(tops[at] > 0) : (Integers)answers[at];
-      is.label = last.labels[at];
+    RowMetricLanes metrics = {sum.loss / (float)last.outputs, sum.square, -(sum.wrong > 0), {0}};
+    if (tile.lane_rows->data->labels) {
+      metrics.answer = last.outputs == 1 ? -(tops[at] > 0) : (Integers)answers[at];
+      metrics.label = last.labels[at];
     }
-    add_rows_metrics(pack, tile, at, is, scores);
+    add_rows_metrics(pack, tile, at, metrics, scores);
   }
 }
 

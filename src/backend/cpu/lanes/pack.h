@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
   uint32_t low[MOST_PACK_LANES], high[MOST_PACK_LANES];
-} Keys;
+} LaneKeys;
 
 /* The rows of each lane, at positions from 0. */
 typedef struct {
@@ -36,19 +36,19 @@ typedef struct {
   uint32_t counts[MOST_PACK_LANES];       /* at least 1 */
   uint32_t bits[MOST_PACK_LANES];         /* of its shuffle, if it starts at 0; 0 for none */
   size_t most, most_bits;
-} Rows;
+} LaneRows;
 
 /* Each lane's MetricSums, but for the count of rows. */
 typedef struct {
   double loss[MOST_PACK_LANES], weighted_loss[MOST_PACK_LANES], weight[MOST_PACK_LANES],
       squares[MOST_PACK_LANES];
   uint32_t known[MOST_PACK_LANES], wrong[MOST_PACK_LANES];
-} Scores;
+} MetricSumLanes;
 
 /* A span of each lane's rows. With no sources they are the rows that were gathered last, which must
  * have been one tile, and are not gathered again. */
 typedef struct {
-  const Rows *of;
+  const LaneRows *lane_rows;
   const uint32_t *sources;
   size_t first, count;
 } RowSpan;
@@ -61,13 +61,13 @@ typedef struct {
   float *scaling;          /* [features, then outputs][the shift, the scale] */
   float *arguments;        /* [outputs]: as argument_for gives them */
   uint32_t *sources;       /* [window]: rows' numbers in the dataset */
-  uint32_t *strays;        /* [window] positions still out of range, with no [lanes] */
+  uint32_t *pending;       /* [window] positions still out of range, with no [lanes] */
   float *targets;          /* [outputs][the tile's rows], raw */
   int32_t *labels;         /* [the tile's rows] */
   float *weights;          /* [the tile's rows]: 0 past a lane's last */
   float *loss_weights;     /* [the tile's rows]: of each term in the batch's loss */
 
-  Keys shuffle, dropout;
+  LaneKeys shuffle, dropout;
   float rate[MOST_PACK_LANES], momentum[MOST_PACK_LANES], decay[MOST_PACK_LANES],
       keep[MOST_PACK_LANES], epsilon[MOST_PACK_LANES], first_rate[MOST_PACK_LANES],
       second_rate[MOST_PACK_LANES];
@@ -78,12 +78,12 @@ typedef struct {
 typedef struct {
   size_t pack_lanes;
   /* Fills the pack's sources for `count` positions from `first` on. */
-  RowSpan (*find_rows)(const Pack *pack, const Rows *of, size_t first, size_t count);
+  RowSpan (*find_rows)(const Pack *pack, const LaneRows *lane_rows, size_t first, size_t count);
   void (*step)(const Pack *pack, const RowSpan *batch);
   /* Adds rows up as mn_sum_metrics does, in order. */
-  void (*score)(const Pack *pack, const RowSpan *span, Scores *scores);
+  void (*score)(const Pack *pack, const RowSpan *span, MetricSumLanes *scores);
   /* Copies the parameters to `best` in each lane where which[lanes] is not 0. */
-  void (*remember)(const Pack *pack, const uint32_t *which);
+  void (*keep_best)(const Pack *pack, const uint32_t *which);
 } LaneKernels;
 
 #endif

@@ -34,13 +34,13 @@ INLINE bool agree(Words lanes) {
 }
 
 INLINE RowSpan tile_of(const RowSpan *span, size_t done) {
-  return (RowSpan){span->of, span->sources ? span->sources + done * PACK_LANES : NULL,
+  return (RowSpan){span->lane_rows, span->sources ? span->sources + done * PACK_LANES : NULL,
                    span->first + done, min_size(TILE_ROWS, span->count - done)};
 }
 
 /* Which lanes of vector `v` have that row of a span. */
 INLINE Integers has_row(RowSpan span, size_t row, size_t v) {
-  return (uint32_t)(span.first + row) < load_words(span.of->counts + v * LANES);
+  return (uint32_t)(span.first + row) < load_words(span.lane_rows->counts + v * LANES);
 }
 
 INLINE PackVector *values_of(const Pack *pack, size_t value) {

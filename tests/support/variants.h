@@ -1,6 +1,6 @@
 /* Runs a trial through one plan of a backend, in one of several variants, and keeps the results. */
-#ifndef MN_MANNERS_H
-#define MN_MANNERS_H
+#ifndef MN_VARIANTS_H
+#define MN_VARIANTS_H
 
 #include "support/setup.h"
 
@@ -19,8 +19,8 @@ typedef struct {
   int threads;
   size_t stride; /* steps to a call; 0 for all */
   bool alone;    /* only the last member, as a population of one, a few rows a pass */
-  bool resting;  /* all but the last member are inactive */
-} Manner;
+  bool inactive; /* all but the last member are inactive */
+} TestVariant;
 
 typedef struct {
   float *state, *outputs;
@@ -30,16 +30,16 @@ typedef struct {
 } Result;
 
 static void exercise(const Backend *backend, Population *population, const Trial *trial,
-                     Manner manner, Result *result) {
+                     TestVariant variant, Result *result) {
   const Job *job = population->job;
   size_t members = job->member_count, rows = trial->data.rows;
-  size_t steps = divide_up(rows, job->batch), stride = manner.stride ? manner.stride : steps;
+  size_t steps = divide_up(rows, job->batch), stride = variant.stride ? variant.stride : steps;
   assert_ok(
       backend->set_state(population, 0, members,
                          trial->start + (trial->job.member_count - members) * state_size(job)));
   bool active[MOST_MEMBERS] = {false};
   active[members - 1] = true;
-  if (manner.resting)
+  if (variant.inactive)
     assert_ok(backend->set_active(population, active));
   for (uint64_t epoch = FIRST_EPOCH; epoch < FIRST_EPOCH + 2; epoch++)
     for (size_t first = 0; first < steps; first += stride)
@@ -61,12 +61,12 @@ static void release(Result *result) {
   free(result->answers);
 }
 
-static Job job_for(const Target *target, const Trial *trial, Manner manner) {
+static Job job_for(const Target *target, const Trial *trial, TestVariant variant) {
   Job job = trial->job;
-  job.threads = manner.threads ? manner.threads : 1;
+  job.threads = variant.threads ? variant.threads : 1;
   job.plan = target->plan;
   job.derives = target->backend->derive && target->derives;
-  if (manner.alone) {
+  if (variant.alone) {
     job.pass_rows = 7;
     job.members += job.member_count - 1;
     job.member_count = 1;
@@ -75,10 +75,10 @@ static Job job_for(const Target *target, const Trial *trial, Manner manner) {
 }
 
 /* Runs a trial. False if the plan does not take the job. */
-static bool attempt(const Target *target, const Trial *trial, Manner manner, Result *result) {
+static bool attempt(const Target *target, const Trial *trial, TestVariant variant, Result *result) {
   const Backend *backend = target->backend;
   Dataset data = trial->data;
-  Job job = job_for(target, trial, manner);
+  Job job = job_for(target, trial, variant);
   job.training = &data;
   Setup setup = {backend, target->isa, &job, .data = {&data}};
   if (set_up(&setup))
@@ -90,14 +90,14 @@ static bool attempt(const Target *target, const Trial *trial, Manner manner, Res
     assert_ok(ALLOCATE(result->derivatives, job.member_count * data.rows * data.features));
   assert_ok(ALLOCATE(result->outputs, job.member_count * data.rows * trial->net.outputs));
   assert_ok(ALLOCATE(result->answers, job.member_count * data.rows));
-  exercise(backend, setup.population, trial, manner, result);
+  exercise(backend, setup.population, trial, variant, result);
   take_down(&setup);
   return true;
 }
 
-static Result result_of(const Target *target, const Trial *trial, Manner manner) {
+static Result result_of(const Target *target, const Trial *trial, TestVariant variant) {
   Result result;
-  assert_ok(!attempt(target, trial, manner, &result));
+  assert_ok(!attempt(target, trial, variant, &result));
   return result;
 }
 

@@ -1,13 +1,13 @@
 /* Partitions a dense layer's matmuls among threads, and blocks each partition for the caches. */
-#ifndef MN_SHARING_H
-#define MN_SHARING_H
+#ifndef MN_PARTITION_H
+#define MN_PARTITION_H
 
 #include "backend/cpu/matmul.h"
 
 /* What a range has of the `count` things from `start` on, counted from there. */
-static Range part_of(Range share, size_t start, size_t count) {
-  return (Range){min_size(max_size(share.first, start) - start, count),
-                 min_size(max_size(share.end, start) - start, count)};
+static Range part_of(Range partition, size_t start, size_t count) {
+  return (Range){min_size(max_size(partition.first, start) - start, count),
+                 min_size(max_size(partition.end, start) - start, count)};
 }
 
 static Range overlap(Range a, Range b) {
@@ -63,19 +63,19 @@ typedef struct {
   size_t height;
   Range part;
   bool by_rows;
-} Share;
+} Partition;
 
 /* The partition of a matmul whose rows are the batch's. */
-static Share share_batch(const Pass *pass, Panels panels, bool by_rows) {
+static Partition partition_batch(const Pass *pass, Panels panels, bool by_rows) {
   size_t rows = pass->batch.rows;
-  return (Share){panels, rows, share_of(pass->worker, by_rows ? rows : panels.count * rows),
-                 by_rows};
+  return (Partition){panels, rows, worker_range(pass->worker, by_rows ? rows : panels.count * rows),
+                     by_rows};
 }
 
-static Range panels_of(Share share) {
-  return share.by_rows
-             ? (Range){0, share.panels.count}
-             : (Range){share.part.first / share.height, divide_up(share.part.end, share.height)};
+static Range panels_of(Partition partition) {
+  return partition.by_rows ? (Range){0, partition.panels.count}
+                           : (Range){partition.part.first / partition.height,
+                                     divide_up(partition.part.end, partition.height)};
 }
 
 /* A panel's columns of the result, and the copy of its part of the right operand if there is
@@ -91,35 +91,39 @@ typedef struct {
   void (*begin_block)(const Op *op, Matmul *matmul, Range rows);
   void (*work)(const Op *op, Matmul *matmul, Panel panel, Range rows);
   size_t block; /* rows */
-} Method;
+} PanelCallbacks;
 
 /* Cache blocking: a block of rows meets all of a group of panels before the next does. A group is
  * as many as have room to be copied, which a lone block does as it goes. An update takes its panels
  * in reverse, so that each pass begins with the weights that are still in the cache. */
-INLINE void take_share(const Op *op, Matmul *matmul, Share share, const Method method) {
-  const Range all = panels_of(share), rows = share.by_rows ? share.part : (Range){0, share.height};
-  const bool kept = method.copy_panel && rows.end - rows.first > method.block;
+INLINE void run_partition(const Op *op, Matmul *matmul, Partition partition,
+                          const PanelCallbacks callbacks) {
+  const Range all = panels_of(partition),
+              rows = partition.by_rows ? partition.part : (Range){0, partition.height};
+  const bool kept = callbacks.copy_panel && rows.end - rows.first > callbacks.block;
   const size_t room = kept ? round_up(max_size(matmul->depth, 1), LANES) * TILE_WIDTH * LANES : 0;
   const size_t group = kept ? matmul->pass->space->sums.stride / room : SIZE_MAX / 2;
   float *copies = own_scratch(matmul->pass, matmul->pass->space->sums);
   for (size_t done = 0; done < all.end - all.first; done += group)
-    for (size_t first = rows.first; first < rows.end; first += method.block) {
-      const Range block = {first, min_size(first + method.block, rows.end)};
-      if (method.begin_block)
-        method.begin_block(op, matmul, block);
+    for (size_t first = rows.first; first < rows.end; first += callbacks.block) {
+      const Range block = {first, min_size(first + callbacks.block, rows.end)};
+      if (callbacks.begin_block)
+        callbacks.begin_block(op, matmul, block);
       for (size_t i = done; i < min_size(done + group, all.end - all.first); i++) {
         size_t number = op->kind == OP_DENSE_UPDATE ? all.end - 1 - i : all.first + i;
-        size_t start = panel_start(share.panels, number);
-        matmul->width = panel_width(share.panels, number);
+        size_t start = panel_start(partition.panels, number);
+        matmul->width = panel_width(partition.panels, number);
         Panel panel = {number, start * LANES, matmul->width * LANES,
-                       method.copy_panel ? copies + (i - done) * room : NULL};
-        if (method.copy_panel && first == rows.first)
-          method.copy_panel(op, matmul, panel);
-        Range mine = share.by_rows
-                         ? block
-                         : overlap(part_of(share.part, number * share.height, share.height), block);
+                       callbacks.copy_panel ? copies + (i - done) * room : NULL};
+        if (callbacks.copy_panel && first == rows.first)
+          callbacks.copy_panel(op, matmul, panel);
+        Range mine =
+            partition.by_rows
+                ? block
+                : overlap(part_of(partition.part, number * partition.height, partition.height),
+                          block);
         if (mine.first < mine.end)
-          method.work(op, matmul, panel, mine);
+          callbacks.work(op, matmul, panel, mine);
       }
     }
 }
