@@ -60,11 +60,17 @@ endif()
 # From the top down, as in docs/architecture.md: no folder includes a file of one above it.
 add_test(NAME test_includes WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src COMMAND sh -c [[
   above=cli
-  for folder in export bench sweep check train backend graph data model math base; do
+  for folder in export bench sweep check train predict runner prepare backend graph data model \
+                math base; do
     grep -rnE "include \"($above)/" $folder
     [ $? = 1 ] || exit 1
     above="$above|$folder"
   done]])
+# Only the runner calls a backend's functions on a population or a dataset.
+add_test(NAME test_one_runner WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src COMMAND sh -c [[
+  grep -rnE 'backend->(create|destroy|[gs]et_|keep|run|evaluate|predict|derive|upload|discard)' \
+    bench sweep check train predict prepare
+  [ $? = 1 ] ]])
 
 if(MINNOW_SANITIZE)
   add_compile_definitions(MINNOW_SANITIZED)
@@ -104,13 +110,13 @@ if(NOT MINNOW_ENGINE_ONLY)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${programs}" LABELS ${label}
                          SKIP_REGULAR_EXPRESSION "\nOK \\(skipped=")
   endforeach()
-  set_tests_properties(test_answers test_bench test_filters test_profile
+  set_tests_properties(test_answers test_bench test_blocks test_filters test_profile
                        test_check test_check_cli test_commands test_curves
                        test_ensemble test_ensembles test_exercises test_faults test_gates
                        test_images test_pytorch test_resume test_sweep_cli test_sweep_hints
                        test_sweep_reports test_tasks PROPERTIES LABELS gpu)
   # These take up to millions of tiny steps, and OpenACC waits 40 us for each operation of each.
-  set_property(TEST test_check_cli test_gates test_images test_resume test_sweep_cli
+  set_property(TEST test_blocks test_check_cli test_gates test_images test_resume test_sweep_cli
                test_sweep_reports APPEND PROPERTY LABELS not-openacc)
   # They send signals to a running child, or fill every core, and so want two cores to themselves.
   # They start first, since two seldom come free together.

@@ -1,8 +1,8 @@
 /* What `auto` picks, on mock cards that are slow, busy or full. A process remembers its work on a
  * card, so each test of a busy one has a card of its own. */
 #include "mock/nvidia.h"
+#include "runner/device.h"
 #include "support/trial.h"
-#include "train/choice.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -118,8 +118,8 @@ static Status favour_cards(const Device *device, const void *context, Cost *cost
 }
 
 static void choose(const char *device, size_t card) {
-  assert_ok(
-      mn_choose_device(device, NULL, (Errand){.estimate = favour_cards, .turn = card}, &choice));
+  assert_ok(mn_choose_device(device, NULL, (DeviceRequest){.estimate = favour_cards, .turn = card},
+                             &choice));
 }
 
 static void a_busy_card_is_left_alone_unless_it_is_named_or_shared(void **state) {
@@ -135,7 +135,7 @@ static void a_busy_card_is_left_alone_unless_it_is_named_or_shared(void **state)
   mock_nvidia.busy_samples = ALWAYS;
   choose("cuda", 1);
   assert_chosen("cuda", "as asked");
-  Errand shared = {.estimate = favour_cards, .turn = 1, .shared = true};
+  DeviceRequest shared = {.estimate = favour_cards, .turn = 1, .shared = true};
   assert_ok(mn_choose_device("auto", NULL, shared, &choice));
   assert_chosen("cuda", "estimated");
   choose("auto", 2);

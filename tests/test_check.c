@@ -13,7 +13,11 @@
 
 enum { ROWS = 40, SIDE = 8 };
 
-static const char LAYERS[] = "conv(4,3) relu maxpool(2) dense(12) tanh dropout(0.2) dense";
+static const char PLAIN[] = "conv(4,3) relu maxpool(2) dense(12) tanh dropout(0.2) dense";
+static const char BLOCKS[] =
+    "conv(4,3) residual(layernorm conv(4,3,pad=same) elu) maxpool(2) "
+    "dense(6) residual(dense(5) mish residual(layernorm sin) dense(6)) dense";
+static const char *layers = PLAIN;
 
 typedef struct {
   uint8_t pixels[ROWS][SIDE * SIDE];
@@ -48,7 +52,7 @@ static void set_up(Fixture *fixture, const char *init, const char *seed) {
   assert_false(minnow_data_wrap(fixture->pixels, MINNOW_UINT8, ROWS, SIDE * SIDE, &fixture->data));
   assert_false(minnow_data_set_labels(fixture->data, labels));
   const char *device = getenv("MINNOW_TEST_DEVICE");
-  const char *settings[][2] = {{"layers", LAYERS}, {"shape", "8x8"},
+  const char *settings[][2] = {{"layers", layers}, {"shape", "8x8"},
                                {"batch", "8"},     {"init", init},
                                {"seed", seed},     {"device", device ? device : "cpu"}};
   minnow_options *options;
@@ -163,12 +167,20 @@ static void the_observer_can_stop_it_anywhere(void **state) {
   tear_down(&fixture);
 }
 
+static int use_blocks(void **state) {
+  (void)state;
+  layers = BLOCKS;
+  return 0;
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_wrong_gradient_is_caught_and_named),
       cmocka_unit_test(kinks_raise_no_alarm),
       cmocka_unit_test(faults_are_counted_and_the_model_is_left_alone),
       cmocka_unit_test(the_observer_can_stop_it_anywhere),
+      cmocka_unit_test_setup(a_wrong_gradient_is_caught_and_named, use_blocks),
+      cmocka_unit_test_setup(kinks_raise_no_alarm, use_blocks),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* What a model learns of a table's columns, and the inputs that it makes of other tables. */
+#include "prepare/holdout.h"
 #include "support/checksum.h"
 #include "support/files.h"
-#include "train/holdout.h"
 
 #include <math.h>
 

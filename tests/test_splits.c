@@ -1,6 +1,6 @@
 /* What every split promises, over seeded random rows: by class, by copies, by group and by time. */
+#include "prepare/holdout.h"
 #include "support/status.h"
-#include "train/holdout.h"
 
 #include "math/random.h"
 

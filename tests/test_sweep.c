@@ -1,8 +1,9 @@
 /* The public calls of a sweep: ranking, and the same results however the work is cut up. */
+#include "sweep/scheduler.h"
+#include "sweep/sweep.h"
+
 #include "support/checksum.h"
 #include "support/sweeps.h"
-#include "sweep/rota.h"
-#include "sweep/sweep.h"
 
 #include <sys/wait.h>
 
@@ -69,7 +70,7 @@ static void only_the_leaders_keep_their_weights(void **state) {
   Results *results = &whole.sweep->results;
   for (size_t rank = 0; rank < CANDIDATES; rank++)
     for (size_t fold = 0; fold < FOLDS; fold++)
-      assert_int_equal(!results->weights[mn_results_placing(results, rank)->first + fold],
+      assert_int_equal(!results->weights[mn_results_ranked(results, rank)->first + fold],
                        rank >= 3);
 }
 
@@ -291,21 +292,21 @@ static void it_runs_after_a_fork(void **state) {
 /* Deals all that it will to `ranks` ranks of four threads, which return nothing. */
 static void assert_dealt(size_t ranks, size_t waves, size_t members, size_t threads) {
   Results results = {0};
-  Rota rota = {0};
+  Scheduler scheduler = {0};
   assert_ok(mn_sweep_start(other.sweep));
-  assert_ok(mn_results_open(&results, other.sweep->programme, other.sweep->outline->asked));
-  assert_ok(mn_rota_open(&rota, &results, ranks));
+  assert_ok(mn_results_open(&results, other.sweep->plan, other.sweep->plan->asked));
+  assert_ok(mn_scheduler_open(&scheduler, &results, ranks));
   for (size_t rank = 0; rank < ranks; rank++)
-    mn_rota_join(&rota, rank, 4, 4);
-  Parcel *parcel;
+    mn_scheduler_join(&scheduler, rank, 4, 4);
+  Wave *wave;
   for (size_t dealt = 0, rank; dealt <= waves; dealt++) {
-    assert_ok(mn_rota_deal(&rota, &rank, &parcel));
-    assert_true(dealt == waves ? !parcel
-                               : rank == dealt % ranks && parcel->wave.count == members &&
-                                     parcel->wave.threads == threads);
-    mn_parcel_free(parcel);
+    assert_ok(mn_scheduler_next(&scheduler, &rank, &wave));
+    assert_true(dealt == waves
+                    ? !wave
+                    : rank == dealt % ranks && wave->count == members && wave->threads == threads);
+    mn_wave_free(wave);
   }
-  mn_rota_release(&rota);
+  mn_scheduler_release(&scheduler);
   mn_results_release(&results);
 }
 

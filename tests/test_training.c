@@ -1,7 +1,7 @@
 /* Held-out rows, early stopping, and resuming from wherever a run can be stopped. */
 #include "math/random.h"
+#include "prepare/holdout.h"
 #include "support/files.h"
-#include "train/holdout.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* A member of a wave: the same as minnow_train makes it, whatever else is in the wave. */
-#include "support/programmes.h"
-#include "sweep/cohorts.h"
+#include "support/sweep_plans.h"
+#include "sweep/wave.h"
 
 #include <math.h>
 
@@ -12,13 +12,15 @@ typedef struct {
   Point points[MOST_POINTS];
 } Result;
 
-static void train_wave(const Programme *programme, const uint32_t *members, size_t count,
-                       Result *results) {
-  Wave wave = {mn_cohort_of(programme, *members), count, members, .threads = 1 + count % 2,
-               .curves = mn_programme_outline(programme)->asked.curves};
-  size_t size = mn_programme_outline(programme)->cohorts[wave.cohort].parameter_count;
+static void train_wave(const SweepPlan *plan, uint32_t *members, size_t count, Result *results) {
+  Wave wave = {.cohort = member_cohort(plan, *members),
+               .count = count,
+               .members = members,
+               .threads = 1 + count % 2,
+               .retention = plan->asked};
+  size_t size = plan->cohorts[wave.cohort].parameter_count;
   assert_in_range(size, 1, MOST_WEIGHTS);
-  assert_ok(mn_wave_train(programme, &wave));
+  assert_ok(mn_wave_train(plan, &wave));
   assert_true(wave.fraction == 1);
   const Point *points = wave.points;
   for (size_t i = 0; i < count; points += wave.outcomes[i++].point_count) {
@@ -34,18 +36,16 @@ static void train_wave(const Programme *programme, const uint32_t *members, size
 }
 
 /* In waves of up to `most`. */
-static void train_all(Programme *programme, size_t most, Result *results) {
-  assert_ok(mn_programme_start(programme, 0, 1, 1));
-  const Outline *outline = mn_programme_outline(programme);
+static void train_all(SweepPlan *plan, size_t most, Result *results) {
+  assert_ok(mn_plan_start(plan, 0, 1, 1));
   uint32_t members[MOST_MEMBERS];
-  assert_in_range(outline->configurations * outline->seeds * outline->folds, 1, MOST_MEMBERS);
-  for (size_t place = 0; place < outline->work; place++)
-    members[place] = (uint32_t)mn_member_at(programme, place);
-  for (const Cohort *cohort = outline->cohorts; cohort < outline->cohorts + outline->cohort_count;
-       cohort++)
-    for (size_t at = 0; at < cohort->count; at += most)
-      train_wave(programme, members + cohort->first + at, min_size(most, cohort->count - at),
-                 results);
+  assert_in_range(plan->space.configurations * plan->space.seeds * plan->space.folds, 1,
+                  MOST_MEMBERS);
+  for (size_t place = 0; place < plan->work; place++)
+    members[place] = (uint32_t)mn_member_at(plan, place);
+  for (const Cohort *cohort = plan->cohorts; cohort < plan->cohorts + plan->cohort_count; cohort++)
+    for (size_t at = 0; at < cohort->work; at += most)
+      train_wave(plan, members + cohort->first + at, min_size(most, cohort->work - at), results);
 }
 
 static void assert_near(double got, double wanted) {
@@ -84,11 +84,11 @@ static int compare_epoch(const minnow_event *event, void *context) {
 }
 
 /* Trains a new model from nothing but the options that the member's own has. */
-static void assert_as_alone(const Programme *programme, size_t member, const Result *result,
+static void assert_as_alone(const SweepPlan *plan, size_t member, const Result *result,
                             const minnow_data *data) {
   minnow_model *model, *alone;
   Watch watch = {.result = result};
-  assert_ok(mn_member_model(programme, member, &result->outcome, result->weights, &model));
+  assert_ok(mn_member_model(plan, member, &result->outcome, result->weights, &model));
   minnow_options_observe(minnow_model_options(model), compare_epoch, &watch);
   assert_ok(minnow_model_create(minnow_model_options(model), data, &alone));
   assert_ok(minnow_train(alone, data, minnow_data_test(data)));
@@ -112,21 +112,21 @@ static void assert_same_result(const Result *one, const Result *other) {
 /* Frees the data, and returns how many cohorts there are. */
 static size_t check_sweep(minnow_data *data, const char *const *settings) {
   static Result whole[MOST_MEMBERS], cut[MOST_MEMBERS];
-  Programme *programme = NULL;
-  assert_ok(remake(&programme, data, settings, SETTINGS("curves", "true")));
-  train_all(programme, MOST_MEMBERS, whole);
-  size_t count = mn_programme_outline(programme)->work;
-  size_t cohorts = mn_programme_outline(programme)->cohort_count;
+  SweepPlan *plan = NULL;
+  assert_ok(remake(&plan, data, settings, SETTINGS("curves", "true")));
+  train_all(plan, MOST_MEMBERS, whole);
+  size_t count = plan->work;
+  size_t cohorts = plan->cohort_count;
   for (size_t member = 0; member < count; member++)
-    assert_as_alone(programme, member, &whole[member], data);
-  assert_ok(remake(&programme, data, settings, NULL));
-  train_all(programme, 5, cut);
+    assert_as_alone(plan, member, &whole[member], data);
+  assert_ok(remake(&plan, data, settings, NULL));
+  train_all(plan, 5, cut);
   for (size_t member = 0; member < count; member++)
     assert_same_result(&whole[member], &cut[member]);
-  assert_ok(remake(&programme, data, settings, SETTINGS("only", "1", "curves", "true")));
-  train_all(programme, 1, cut);
+  assert_ok(remake(&plan, data, settings, SETTINGS("only", "1", "curves", "true")));
+  train_all(plan, 1, cut);
   assert_memory_equal(&whole[1], &cut[1], sizeof *cut);
-  mn_programme_free(programme);
+  mn_plan_free(plan);
   minnow_data_free(data);
   return cohorts;
 }
@@ -196,6 +196,17 @@ static void members_of_arrays_are_as_they_are_alone(void **state) {
                                              "patience", "3", "lr", "0.1", "eval-every", "7"));
 }
 
+static void members_with_residual_blocks_are_as_they_are_alone(void **state) {
+  (void)state;
+  const char *layers =
+      "dense(4) residual(layernorm dense(3) {act} dropout({p}) dense(4)) dropout({q}) dense";
+  assert_int_equal(
+      check_sweep(make_arrays(ROWS, true),
+                  SETTINGS("layers", layers, "grid", "act=elu,mish;p=0.1,0.3;q=0.2,0.4", "epochs",
+                           "4", "patience", "2", "batch", "8")),
+      2);
+}
+
 static void members_start_from_a_file(void **state) {
   (void)state;
   minnow_data *data = read_table((Quirks){.rare = 2}, "amount");
@@ -206,12 +217,12 @@ static void members_start_from_a_file(void **state) {
   assert_ok(minnow_model_save(parent, "parent"));
   minnow_model_free(parent);
   minnow_options_free(options);
-  Programme *programme = NULL;
+  SweepPlan *plan = NULL;
   assert_fails(
-      remake(&programme, data,
+      remake(&plan, data,
              SETTINGS("init", "parent", "grid", "w=3,4", "layers", "dense({w}) tanh dense"), NULL),
       MINNOW_BAD_DATA, "with w=4: ");
-  mn_programme_free(programme);
+  mn_plan_free(plan);
   check_sweep(data, SETTINGS("grid", "init=parent,auto;lr=0.01,0.1", "layers",
                              "dense(3) tanh dense", "folds", "3", "epochs", "2"));
 }
@@ -219,14 +230,14 @@ static void members_start_from_a_file(void **state) {
 static void only_rows_that_differ_get_more_versions(void **state) {
   (void)state;
   minnow_data *data = read_table((Quirks){0}, "kind");
-  Programme *programme = NULL;
-  assert_ok(remake(&programme, data, SETTINGS("folds", "3", "grid", "batch=2,4"), NULL));
+  SweepPlan *plan = NULL;
+  assert_ok(remake(&plan, data, SETTINGS("folds", "3", "grid", "batch=2,4"), NULL));
   size_t incomplete = 0;
   for (size_t row = 0; row < ROWS; row++)
     incomplete += row % 7 == 0 || row % 5 == 2;
-  assert_ptr_equal(programme->moulds[0].job.training, programme->moulds[1].job.training);
-  assert_in_range(programme->moulds->job.training->rows, ROWS + 1, ROWS + 2 * incomplete);
-  mn_programme_free(programme);
+  assert_ptr_equal(plan->cohorts[0].job.training, plan->cohorts[1].job.training);
+  assert_in_range(plan->cohorts->job.training->rows, ROWS + 1, ROWS + 2 * incomplete);
+  mn_plan_free(plan);
   minnow_data_free(data);
 }
 
@@ -236,21 +247,21 @@ static void a_held_out_row_leaks_into_nothing(void **state) {
   static Result results[2][FOLDS];
   for (Key row = 1; row < 12; row += 2) {
     minnow_data *data[2];
-    Programme *programmes[2] = {0};
+    SweepPlan *sweeps[2] = {0};
     for (size_t i = 0; i < 2; i++) {
       data[i] = read_table((Quirks){.offset = row % 3 ? 0 : 1e9, .changed = i * row}, "amount");
-      assert_ok(remake(&programmes[i], data[i],
+      assert_ok(remake(&sweeps[i], data[i],
                        SETTINGS("folds", "4", "epochs", "2", "layers", "dense(20) tanh dense",
                                 "device", "plain"),
                        NULL));
-      train_all(programmes[i], FOLDS, results[i]);
+      train_all(sweeps[i], FOLDS, results[i]);
     }
     int untouched = 0;
     for (size_t fold = 0; fold < FOLDS; fold++) {
       const Outcome *one = &results[0][fold].outcome, *other = &results[1][fold].outcome;
       const char *metadata[2];
       for (size_t i = 0; i < 2; i++)
-        assert_ok(minnow_model_metadata(fit_of(programmes[i], fold)->model, &metadata[i]));
+        assert_ok(minnow_model_metadata(fold_of(sweeps[i], fold)->model, &metadata[i]));
       assert_true(one->ranked != other->ranked);
       if (strcmp(metadata[0], metadata[1]) != 0)
         continue;
@@ -260,7 +271,7 @@ static void a_held_out_row_leaks_into_nothing(void **state) {
     }
     assert_int_equal(untouched, 1);
     for (size_t i = 0; i < 2; i++) {
-      mn_programme_free(programmes[i]);
+      mn_plan_free(sweeps[i]);
       minnow_data_free(data[i]);
     }
   }
@@ -270,15 +281,15 @@ static void a_member_that_diverges_harms_no_other(void **state) {
   (void)state;
   static Result results[2][MOST_MEMBERS];
   minnow_data *data = make_arrays(ROWS, false);
-  Programme *programme = NULL;
+  SweepPlan *plan = NULL;
   for (int patient = 0; patient < 2; patient++) {
     for (int wild = 0; wild < 2; wild++) {
       assert_ok(
-          remake(&programme, data,
+          remake(&plan, data,
                  SETTINGS("grid", wild ? "lr=0.01,1e9" : "lr=0.01,0.02", "optimizer", "sgd",
                           "layers", "dense(3) dense", "epochs", "5", "seeds", "20", "batch", "8"),
                  patient ? SETTINGS("patience", "2") : NULL));
-      train_all(programme, MOST_MEMBERS, results[wild]);
+      train_all(plan, MOST_MEMBERS, results[wild]);
     }
     for (size_t seed = 0; seed < 20; seed++) {
       assert_false(results[1][seed].outcome.diverged);
@@ -287,7 +298,7 @@ static void a_member_that_diverges_harms_no_other(void **state) {
       assert_true(isnan(results[1][20 + seed].outcome.ranked));
     }
   }
-  mn_programme_free(programme);
+  mn_plan_free(plan);
   minnow_data_free(data);
 }
 
@@ -298,27 +309,33 @@ static void stop_after_steps(bool begins, void *stop) {
 static void a_wave_stops_when_told(void **state) {
   (void)state;
   minnow_data *data = make_arrays(ROWS, true);
-  Programme *programme = NULL;
-  assert_ok(remake(&programme, data, SETTINGS("epochs", "2000000000", "seeds", "2"), NULL));
-  assert_ok(mn_programme_start(programme, 0, 1, 1));
+  SweepPlan *plan = NULL;
+  assert_ok(remake(&plan, data, SETTINGS("epochs", "2000000000", "seeds", "2"), NULL));
+  assert_ok(mn_plan_start(plan, 0, 1, 1));
   atomic_bool stop = false;
-  Wave wave = {
-      0, 2, (uint32_t[]){0, 1}, 1, .stop = &stop, .stepping = stop_after_steps, .context = &stop};
-  assert_int_equal(mn_wave_train(programme, &wave), MINNOW_STOPPED);
+  Wave wave = {.count = 2,
+               .members = (uint32_t[]){0, 1},
+               .threads = 1,
+               .stop = &stop,
+               .stepping = stop_after_steps,
+               .context = &stop};
+  assert_int_equal(mn_wave_train(plan, &wave), MINNOW_STOPPED);
   free(wave.outcomes);
   free(wave.weights);
   free(wave.points);
-  mn_programme_free(programme);
+  mn_plan_free(plan);
   minnow_data_free(data);
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {scratch_test(members_of_a_table_are_as_they_are_alone),
-                                     cmocka_unit_test(members_of_arrays_are_as_they_are_alone),
-                                     scratch_test(members_start_from_a_file),
-                                     scratch_test(only_rows_that_differ_get_more_versions),
-                                     scratch_test(a_held_out_row_leaks_into_nothing),
-                                     cmocka_unit_test(a_member_that_diverges_harms_no_other),
-                                     cmocka_unit_test(a_wave_stops_when_told)};
+  const struct CMUnitTest tests[] = {
+      scratch_test(members_of_a_table_are_as_they_are_alone),
+      cmocka_unit_test(members_of_arrays_are_as_they_are_alone),
+      cmocka_unit_test(members_with_residual_blocks_are_as_they_are_alone),
+      scratch_test(members_start_from_a_file),
+      scratch_test(only_rows_that_differ_get_more_versions),
+      scratch_test(a_held_out_row_leaks_into_nothing),
+      cmocka_unit_test(a_member_that_diverges_harms_no_other),
+      cmocka_unit_test(a_wave_stops_when_told)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* minnow_bench: every point of a grid, on every device. */
-#include "bench/course.h"
+#include "bench/case.h"
+
 #include "sweep/space.h"
-#include "train/choice.h"
 
 #include <stdlib.h>
 
@@ -55,13 +55,13 @@ static Status name_devices(Grid *grid, const char *const *devices, size_t count)
                                     "leave --device out for all of them");
     TRY(mn_option_check(OPTION_DEVICE, devices[i]));
     Choice choice;
-    TRY(mn_choose_device(devices[i], NULL, (Errand){0}, &choice));
+    TRY(mn_choose_device(devices[i], NULL, (DeviceRequest){0}, &choice));
     TRY(add_device(grid, mn_device_id(choice.device.backend, choice.device.index).text));
   }
   return grid->listed;
 }
 
-static Status time_everywhere(const Grid *grid, size_t number, Course *course) {
+static Status time_everywhere(const Grid *grid, size_t number, BenchCase *bench) {
   const Space *space = &grid->space;
   const Names *devices = &grid->devices.list;
   const char **values = grid->names + space->axis_count + 1;
@@ -69,12 +69,12 @@ static Status time_everywhere(const Grid *grid, size_t number, Course *course) {
     grid->names[i] = space->axes[i].name;
     values[i] = mn_axis_value(space, &space->axes[i], number, NULL);
   }
-  TRY(mn_course_fill(course));
+  TRY(mn_case_fill(bench));
   minnow_timing timing = {.configuration = number, .names = grid->names, .values = values};
   for (size_t i = 0; i < devices->count; i++)
-    TRY(mn_course_time(course, devices->names[i], timing,
-                       (double)(number * devices->count + i) /
-                           (double)(space->configurations * devices->count)));
+    TRY(mn_case_time(bench, devices->names[i], timing,
+                     (double)(number * devices->count + i) /
+                         (double)(space->configurations * devices->count)));
   return MINNOW_OK;
 }
 
@@ -82,16 +82,16 @@ static Status time_everywhere(const Grid *grid, size_t number, Course *course) {
 static Status go_through(const Grid *grid, bool timed) {
   for (size_t number = 0; number < grid->space.configurations; number++) {
     Configuration configuration;
-    Course course = {0};
+    BenchCase bench = {0};
     mn_configure(&grid->space, number, &configuration);
     Status status = mn_configure_layers(&grid->space, number, &configuration);
     if (!status)
-      status = mn_course_describe(&course, &configuration.options);
+      status = mn_case_describe(&bench, &configuration.options);
     for (size_t i = 0; !status && !timed && i < grid->devices.list.count; i++)
-      status = mn_course_plan(&course, grid->devices.list.names[i], &(Choice){0});
+      status = mn_case_plan(&bench, grid->devices.list.names[i], &(Choice){0});
     if (!status && timed)
-      status = time_everywhere(grid, number, &course);
-    mn_course_release(&course);
+      status = time_everywhere(grid, number, &bench);
+    mn_case_release(&bench);
     free(configuration.layers);
     if (status)
       return status == MINNOW_STOPPED ? status
@@ -100,7 +100,7 @@ static Status go_through(const Grid *grid, bool timed) {
   return MINNOW_OK;
 }
 
-/* Those that shape a step, and not a prediction. */
+/* Refuses the options that shape a step when predictions are timed. */
 static Status refuse_idle_options(const Space *space) {
   static const OptionId idle[] = {OPTION_OPTIMIZER, OPTION_MOMENTUM};
   for (size_t i = 0; mn_option_is(&space->base, OPTION_MODE, "predict") && i < COUNT(idle); i++)

@@ -1,37 +1,38 @@
 /* minnow_check: runs the parts, causes before symptoms. */
-#include "check/lab.h"
+#include "check/check.h"
 
 #include <math.h>
 
 static Status measure_start(Check *check) {
-  Lab lab = {0};
-  mn_lab_open_on_host(&lab, check, &check->engine.graph);
-  Status status = mn_lab_start(&lab);
+  Trial trial = {0};
+  mn_trial_open_on_host(&trial, check, &check->problem.graph);
+  Status status = mn_trial_start(&trial);
   if (!status)
-    status = mn_lab_gains(&lab, &check->start_gain);
-  mn_lab_close(&lab);
+    status = mn_trial_skills(&trial, &check->start_skill);
+  mn_trial_close(&trial);
   return status;
 }
 
 Status mn_check_open(Check *check, const minnow_model *model, const minnow_data *data) {
-  Engine *engine = &check->engine;
+  Problem *problem = &check->problem;
   check->options = &model->options;
   check->net = &model->net;
-  check->best_gain = NAN;
+  check->best_skill = NAN;
   check->loaded = model->epochs_done || mn_option_init_file(check->options);
-  TRY(mn_engine_open(engine, model));
-  TRY(mn_engine_add_set(engine, data, SET_TRAINING));
-  Workload workload = mn_engine_training_workload(engine);
+  TRY(mn_problem_open(problem, model));
+  TRY(mn_problem_add_set(problem, data, SET_TRAINING));
+  Workload workload = mn_problem_training_workload(problem);
   check->planned_steps = workload.steps;
-  TRY(mn_engine_choose(engine, workload));
-  check->device = engine->choice.device;
-  TRY(mn_sample_draw(&check->sample, engine));
+  Choice choice = {0};
+  TRY(mn_problem_choose(problem, workload, &choice));
+  check->device = choice.device;
+  TRY(mn_sample_draw(&check->sample, problem));
   return measure_start(check);
 }
 
 void mn_check_close(Check *check) {
   mn_sample_release(&check->sample);
-  mn_engine_close(&check->engine);
+  mn_problem_close(&check->problem);
 }
 
 static Status run_parts(Check *check) {
@@ -40,18 +41,22 @@ static Status run_parts(Check *check) {
     Status (*run)(Check *check);
     bool symptom; /* any earlier fault could make it fail too */
   } parts[] = {
-      {"gradients", mn_check_gradients, false}, {"targets", mn_check_targets, false},
-      {"inputs", mn_check_inputs, false},       {"order", mn_check_order, false},
-      {"linearity", mn_check_linearity, false}, {"symmetry", mn_check_symmetry, false},
-      {"units", mn_check_units, true},          {"rate", mn_check_rate, true},
-      {"overfit", mn_check_overfit, true},
+      {.topic = "gradients", .run = mn_check_gradients},
+      {.topic = "targets", .run = mn_check_targets},
+      {.topic = "inputs", .run = mn_check_inputs},
+      {.topic = "order", .run = mn_check_order},
+      {.topic = "linearity", .run = mn_check_linearity},
+      {.topic = "symmetry", .run = mn_check_symmetry},
+      {.topic = "units", .run = mn_check_units, .symptom = true},
+      {.topic = "rate", .run = mn_check_rate, .symptom = true},
+      {.topic = "overfit", .run = mn_check_overfit, .symptom = true},
   };
   const size_t count = COUNT(parts);
   for (size_t i = 0; i < count; i++) {
     check->topic = parts[i].topic;
     check->progress = (double)i / (double)count;
     TRY(mn_report_progress(check));
-    TRY(parts[i].symptom && check->faults ? mn_undecided(check, "not tried, as a fault comes first")
+    TRY(parts[i].symptom && check->faults ? UNDECIDED(check, "not tried, as a fault comes first")
                                           : parts[i].run(check));
   }
   return MINNOW_OK;

@@ -7,7 +7,7 @@
 #define REAL_IS_DOUBLE
 #include "backend/plain/loops.h"
 
-#include "check/lab.h"
+#include "check/check.h"
 
 #include <stdlib.h>
 
@@ -22,10 +22,13 @@ enum {
 };
 /* Rounding in float32 leaves gaps of about 1e-6, and a slip in a kernel ones of about 1. */
 #define TOLERANCE 1e-3
-/* Of a sum. Curvature and the rounding of doubles both stay far below the tolerance. */
+/* The finite difference's step, in a unit's sum. Curvature and the rounding of doubles both stay
+ * far below the tolerance. */
 #define NUDGE 1e-6
-/* What rounding may add to a loss in double precision, as a share of it. */
+/* What rounding may add to a loss in double precision, as a fraction of it. */
 #define LOSS_NOISE 1e-14
+/* A norm's scales are drawn within this of 1, as scales of just 1 would hide slips in their use. */
+#define SCALE_SPREAD 0.5F
 #define BIAS_BOUND 0.1F /* off the kinks, and well inside every activation's range */
 /* Multiply-adds of the plain loops: about a third of a second, and the most to wait for. */
 #define USUAL_WORK 3e8
@@ -34,8 +37,9 @@ enum {
 
 typedef struct {
   Check *check;
-  Lab lab;
+  Trial trial;
   size_t probes;
+  double nudge; /* NUDGE, over the highest frequency of a sine */
   Pass pass;
   double *numbers; /* what the pass points into */
   double *values[MAX_VALUES], *deltas[MAX_VALUES];
@@ -44,19 +48,19 @@ typedef struct {
   double again[2 * MAX_LAYERS], worst[2 * MAX_LAYERS]; /* in one more draw, and in any */
 } Comparison;
 
-/* Makes the values from number `first` on, with the step's own dropout. */
+/* The batch's loss, with values from number `first` on computed under the step's own dropout. */
 static double loss_from(const Pass *pass, size_t first) {
   const Graph *graph = pass->graph;
   const Dataset *data = pass->batch.data;
-  run_ops(&(OpList){graph->step.ops + first, graph->values - first}, pass);
+  run_ops(&(OpList){.ops = graph->step.ops + first, .count = graph->values - first}, pass);
   double total = 0;
   for (size_t row = 0; row < pass->batch.rows; row++) {
     OutputRow last = last_row(&graph->predict.ops[graph->values], pass, row);
     size_t source = batch_row(&pass->batch, row);
     double loss = 0;
-    if (graph->loss == LOSS_CROSS_ENTROPY)
+    if (takes_labels(graph->loss))
       loss = cross_entropy(last.values[data->labels[source]], last.values[last.answer], last.total);
-    for (size_t o = 0; graph->loss != LOSS_CROSS_ENTROPY && o < graph->outputs; o++)
+    for (size_t o = 0; !takes_labels(graph->loss) && o < graph->outputs; o++)
       loss += output_error(graph->loss, false, output_of(last, o), raw_target(pass, source, o),
                            target_column(pass, o), 0, 0)
                   .loss /
@@ -66,7 +70,7 @@ static double loss_from(const Pass *pass, size_t first) {
   return total / pass->weight;
 }
 
-/* At least 1. */
+/* The largest magnitude among an operation's inputs, or 1 if that is more. */
 static double largest_input(const Pass *pass, const Op *op) {
   double largest = 1;
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
@@ -82,20 +86,20 @@ static const Op *owner_of(const Graph *graph, const Tensor *tensor) {
 }
 
 static Key key_of(const Comparison *comparison, Key use, Key index) {
-  return random_key(comparison->lab.members->seed, RANDOM_CHECK, 1 + use, index);
+  return random_key(comparison->trial.members->seed, RANDOM_CHECK, 1 + use, index);
 }
 
 /* The gap between the gradient and the slope along one parameter, or along a random sign for each,
- * as a share of `scale`. A kink lies on one side only, so the better side counts. */
+ * as a fraction of `scale`. A kink lies on one side only, so the better side counts. */
 static double probe(Comparison *comparison, const Tensor *tensor, size_t index, double scale) {
   const Pass *pass = &comparison->pass;
   const Graph *graph = pass->graph;
   const Op *op = owner_of(graph, tensor);
-  const float *start = comparison->lab.state, *gradients = start + graph->parameter_count;
+  const float *start = comparison->trial.runner.state, *gradients = start + graph->parameter_count;
   bool whole = index == WHOLE_TENSOR;
   size_t first = tensor->offset + (whole ? 0 : index);
   size_t end = first + (whole ? tensor->shape.count : 1);
-  double nudge = NUDGE, gap = INFINITY;
+  double nudge = comparison->nudge, gap = INFINITY;
   if (tensor->offset == op->weights)
     nudge /= largest_input(pass, op) * (whole ? sqrt((double)op->fan_in) : 1);
   double unresolved = LOSS_NOISE * (1 + comparison->loss) / nudge / TOLERANCE;
@@ -117,7 +121,7 @@ static double probe(Comparison *comparison, const Tensor *tensor, size_t index, 
 
 static Status compare_tensor(Comparison *comparison, const Tensor *tensor, double *gap) {
   const float *gradients =
-      comparison->lab.state + comparison->check->net->parameter_count + tensor->offset;
+      comparison->trial.runner.state + comparison->check->net->parameter_count + tensor->offset;
   size_t count = tensor->shape.count, largest = 0;
   double squares = 0;
   for (size_t i = 0; i < count; i++) {
@@ -134,21 +138,32 @@ static Status compare_tensor(Comparison *comparison, const Tensor *tensor, doubl
   return MINNOW_OK;
 }
 
-/* The first weights are scaled down by the inputs, so that large ones saturate nothing. */
+/* Draws random parameters. Weights that read the raw inputs, first or through a skip connection,
+ * are scaled down by them, so that large inputs saturate nothing. */
 static void draw_parameters(Comparison *comparison, size_t draw) {
   const Net *net = comparison->check->net;
   const Pass *pass = &comparison->pass;
-  const Op *ops = pass->graph->step.ops, *first = owner_of(pass->graph, net->tensors);
-  float *parameters = comparison->lab.state;
+  const Op *first = owner_of(pass->graph, net->tensors);
+  float *parameters = comparison->trial.runner.state;
   Key key = key_of(comparison, 2, draw);
   mn_net_randomize(net, key, parameters);
-  run_ops(&(OpList){pass->graph->step.ops, first->out}, pass);
+  run_ops(&(OpList){.ops = pass->graph->step.ops, .count = first->out}, pass);
   float shrink = (float)(1 / largest_input(pass, first));
-  for (size_t i = 0; i < net->tensors->shape.count; i++)
-    parameters[first->weights + i] *= shrink;
-  for (const Op *op = ops; op < ops + pass->graph->values; op++)
-    for (size_t unit = 0; op->bias != NO_TENSOR && unit < op->units; unit++)
-      parameters[op->bias + unit] = (2 * random_fraction(key, op->bias + unit) - 1) * BIAS_BOUND;
+  bool raw[MAX_NESTING + 1] = {true}; /* by depth: whether the value still holds the raw inputs */
+  for (const Layer *layer = net->layers; layer < net->layers + net->layer_count; layer++) {
+    if (layer->kind == LAYER_FORK)
+      raw[layer->depth + 1] = raw[layer->depth];
+    if (layer->weights == NO_TENSOR)
+      continue;
+    size_t units = layer->out.channels;
+    for (size_t at = layer->weights; at < layer->weights + units * mn_layer_fan_in(layer); at++)
+      parameters[at] *= !is_matmul(layer)   ? 1 + (2 * random_fraction(key, at) - 1) * SCALE_SPREAD
+                        : raw[layer->depth] ? shrink
+                                            : 1;
+    for (size_t at = layer->bias; layer->bias != NO_TENSOR && at < layer->bias + units; at++)
+      parameters[at] = (2 * random_fraction(key, at) - 1) * BIAS_BOUND;
+    raw[layer->depth] = false;
+  }
   for (size_t i = 0; i < net->parameter_count; i++)
     pass->state[i] = parameters[i];
 }
@@ -157,11 +172,11 @@ static void draw_parameters(Comparison *comparison, size_t draw) {
  * after it. */
 static Status compare(Comparison *comparison, size_t draw, double *gaps) {
   const Net *net = comparison->check->net;
-  Lab *lab = &comparison->lab;
+  Trial *trial = &comparison->trial;
   draw_parameters(comparison, draw);
-  TRY(mn_lab_set(lab, 0));
-  TRY(mn_lab_run(lab, 0, 1));
-  TRY(lab->device.backend->get_state(lab->population, 0, 1, lab->state));
+  TRY(mn_trial_restart(trial));
+  TRY(mn_trial_run(trial, 1));
+  TRY(mn_runner_fetch(&trial->runner));
   comparison->loss = loss_from(&comparison->pass, 0);
   for (size_t i = net->tensor_count; i--;)
     TRY(compare_tensor(comparison, &net->tensors[i], &gaps[i]));
@@ -196,8 +211,8 @@ static Status measure_gaps(Comparison *comparison) {
 static Status report(const Comparison *comparison) {
   Check *check = comparison->check;
   const Net *net = check->net;
-  const Lab *lab = &comparison->lab;
-  const Backend *backend = lab->device.backend;
+  const Trial *trial = &comparison->trial;
+  const Backend *backend = trial->runner.device.backend;
   double worst = 0;
   for (size_t i = 0; i < net->tensor_count; i++) {
     TRY(mn_report_gap(check, &net->tensors[i], comparison->gaps[i]));
@@ -205,18 +220,17 @@ static Status report(const Comparison *comparison) {
   }
   const Tensor *wrong = last_wrong(comparison);
   if (!wrong)
-    return mn_passed(check, "those of %s, plan %s, match finite differences to %.0e on %zu row%s",
-                     backend->name, lab->plan.name, worst, lab->job.batch, plural(lab->job.batch));
-  size_t layer = 0;
-  while (net->layers[layer].weights != wrong->offset && net->layers[layer].bias != wrong->offset)
-    layer++;
-  return mn_found(check, "wrong-gradient",
-                  "Layer %zu, %s, gets a wrong gradient on %s, plan %s: that of %s has a relative "
-                  "gap of %.2g from finite differences. The fault is minnow's or the device's, so "
-                  "please report it. Until then: --device %s",
-                  layer, net->layers[layer].text, backend->name, lab->plan.name, wrong->name,
-                  comparison->gaps[wrong - net->tensors],
-                  !strcmp(backend->name, "cpu") ? "plain" : "cpu");
+    return PASSED(check, "those of %s, plan %s, match finite differences to %.0e on %zu row%s",
+                  backend->name, trial->runner.plan.name, worst, trial->runner.job.batch,
+                  plural(trial->runner.job.batch));
+  const Layer *layer = &net->layers[wrong->layer];
+  return FOUND(check, "wrong-gradient",
+               "Layer %s, %s, gets a wrong gradient on %s, plan %s: that of %s has a relative "
+               "gap of %.2g from finite differences. The fault is minnow's or the device's, so "
+               "please report it. Until then: --device %s",
+               layer->number, layer->text, backend->name, trial->runner.plan.name, wrong->name,
+               comparison->gaps[wrong - net->tensors],
+               !strcmp(backend->name, "cpu") ? "plain" : "cpu");
 }
 
 /* The multiply-adds for one probe of every tensor on one row. */
@@ -224,13 +238,14 @@ static double probing_work(const Net *net, const Graph *graph) {
   double work = 0;
   for (const Tensor *tensor = net->tensors; tensor < net->tensors + net->tensor_count; tensor++) {
     size_t first = owner_of(graph, tensor)->out;
-    work += mn_graph_work(&(OpList){graph->step.ops + first, graph->values - first});
+    work +=
+        mn_graph_work(&(OpList){.ops = graph->step.ops + first, .count = graph->values - first});
   }
   return work;
 }
 
 static Status lay_out_pass(Comparison *comparison) {
-  const Job *job = &comparison->lab.job;
+  const Job *job = &comparison->trial.runner.job;
   const Graph *graph = job->graph;
   size_t numbers = graph->parameter_count;
   for (size_t value = 0; value < graph->values; value++)
@@ -250,20 +265,45 @@ static Status lay_out_pass(Comparison *comparison) {
   return MINNOW_OK;
 }
 
+/* A norm over two numbers gives -1 and 1 whatever their size, so the gradient that it passes back
+ * is below float32's rounding. Returns one that weights depend on for theirs, or NULL. */
+static const Layer *find_flat_norm(const Net *net) {
+  for (const Tensor *tensor = net->tensors + 1; tensor < net->tensors + net->tensor_count;
+       tensor++) {
+    const Layer *layer = &net->layers[tensor->layer];
+    if (tensor->role == TENSOR_SCALE && layer->in.channels == 2 &&
+        net->layers[tensor[-1].layer].depth >= layer->depth)
+      return layer;
+  }
+  return NULL;
+}
+
 static Status examine(Comparison *comparison) {
   Check *check = comparison->check;
-  Lab *lab = &comparison->lab;
-  mn_lab_open(lab, check, &check->sample, 1);
-  double work = probing_work(check->net, lab->job.graph);
+  Trial *trial = &comparison->trial;
+  const Layer *flat = find_flat_norm(check->net);
+  if (flat)
+    return UNDECIDED(check,
+                     "layer %s, %s, has only two numbers, and passes back too little gradient "
+                     "to measure; widen the layer before it",
+                     flat->number, flat->text);
+  comparison->nudge = NUDGE;
+  for (const Layer *layer = check->net->layers;
+       layer < check->net->layers + check->net->layer_count; layer++)
+    comparison->nudge = fmin(comparison->nudge, NUDGE / fmax(layer->epilogue.slope, 1));
+  mn_trial_open(trial, check, &check->sample, 1);
+  double work = probing_work(check->net, trial->runner.job.graph);
   size_t affordable = (size_t)(USUAL_WORK / work), steps; /* rows times probes */
-  lab->job.batch = min_size(lab->job.batch, max_size(affordable / MOST_PROBES, FEWEST_ROWS));
-  lab->job.optimizer = OPTIMIZER_MOMENTUM;
-  lab->members->hyperparameters = (Hyperparameters){0};
-  comparison->probes = min_size(max_size(affordable / lab->job.batch, FEWEST_PROBES), MOST_PROBES);
-  TRY(mn_lab_afford(lab, 1, 1, &steps));
+  trial->runner.job.batch =
+      min_size(trial->runner.job.batch, max_size(affordable / MOST_PROBES, FEWEST_ROWS));
+  trial->runner.job.optimizer = OPTIMIZER_MOMENTUM;
+  trial->members->hyperparameters = (Hyperparameters){0};
+  comparison->probes =
+      min_size(max_size(affordable / trial->runner.job.batch, FEWEST_PROBES), MOST_PROBES);
+  TRY(mn_trial_afford(trial, 1, 1, &steps));
   if (!steps || work * FEWEST_ROWS * FEWEST_PROBES > MOST_WORK)
-    return mn_undecided(check, "the net is too large for finite differences");
-  TRY(mn_lab_start(lab));
+    return UNDECIDED(check, "the net is too large for finite differences");
+  TRY(mn_trial_start(trial));
   TRY(lay_out_pass(comparison));
   TRY(measure_gaps(comparison));
   return report(comparison);
@@ -274,7 +314,7 @@ Status mn_check_gradients(Check *check) {
   TRY(ALLOCATE(comparison, 1));
   comparison->check = check;
   Status status = examine(comparison);
-  mn_lab_close(&comparison->lab);
+  mn_trial_close(&comparison->trial);
   free(comparison->numbers);
   free(comparison);
   return status;

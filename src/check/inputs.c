@@ -20,8 +20,8 @@ typedef struct {
 } Column;
 
 static Column measure(const Sample *sample, size_t index) {
-  Column column = {index, INFINITY, -INFINITY, 0, false};
-  size_t rows = sample->judged, zeros = 0;
+  Column column = {.index = index, .low = INFINITY, .high = -INFINITY};
+  size_t rows = sample->scored, zeros = 0;
   for (size_t row = 0; row < rows; row++) {
     double value = mn_sample_input(sample, row, index);
     column.low = value < column.low ? value : column.low;
@@ -39,12 +39,12 @@ static double span_of(Column column) {
 }
 
 Status mn_check_inputs(Check *check) {
-  const Scaling *scaling = &check->engine.model->scaling;
+  const Scaling *scaling = &check->problem.model->scaling;
   const Sample *sample = &check->sample;
   if (scaling->mean)
-    return mn_passed(check, "they are standardised");
-  if (check->start_gain >= WORKING_GAIN)
-    return mn_passed(check, "the weights suit their scale");
+    return PASSED(check, "they are standardised");
+  if (check->start_skill >= WORKING_SKILL)
+    return PASSED(check, "the weights suit their scale");
   Column largest = {0}, widest = {0}, narrowest = {.high = INFINITY};
   for (size_t i = 0; i < sample->data.features; i++) {
     Column column = measure(sample, i);
@@ -58,38 +58,38 @@ Status mn_check_inputs(Check *check) {
   bool pixels = sample->data.element == MINNOW_UINT8, divided = scaling->divisor != 1;
   const char *cure = pixels && !divided ? "--scale auto" : "--scale standard";
   if (largest.size > LARGE_INPUT)
-    return mn_found(check, "unscaled-inputs",
-                    "The inputs are not scaled: input %zu runs from %g to %g, while the net "
-                    "expects numbers of about 1. Scale them: %s%s",
-                    largest.index + 1, largest.low, largest.high, cure, mn_cure_afresh(check));
+    return FOUND(check, "unscaled-inputs",
+                 "The inputs are not scaled: input %zu runs from %g to %g, while the net "
+                 "expects numbers of about 1. Scale them: %s%s",
+                 largest.index + 1, largest.low, largest.high, cure, mn_cure_afresh(check));
   if (span_of(widest) > 0 && span_of(widest) < TINY_SPAN)
-    return mn_found(check, "unscaled-inputs",
-                    "No input varies by more than %.2g%s, while the net expects numbers of about "
-                    "1. Scale them: %s%s",
-                    span_of(widest), divided ? " once it is divided by 255 as a pixel" : "", cure,
-                    mn_cure_afresh(check));
+    return FOUND(check, "unscaled-inputs",
+                 "No input varies by more than %.2g%s, while the net expects numbers of about "
+                 "1. Scale them: %s%s",
+                 span_of(widest), divided ? " once it is divided by 255 as a pixel" : "", cure,
+                 mn_cure_afresh(check));
   if (span_of(widest) > WILD_RATIO * span_of(narrowest))
-    return mn_found(check, "unscaled-inputs",
-                    "The inputs are not scaled alike: input %zu varies by %.2g and input %zu by "
-                    "only %.2g, and no rate suits both. Scale them: %s%s",
-                    widest.index + 1, span_of(widest), narrowest.index + 1, span_of(narrowest),
-                    cure, mn_cure_afresh(check));
-  return mn_passed(check, "they are of a size that the net can take");
+    return FOUND(check, "unscaled-inputs",
+                 "The inputs are not scaled alike: input %zu varies by %.2g and input %zu by "
+                 "only %.2g, and no rate suits both. Scale them: %s%s",
+                 widest.index + 1, span_of(widest), narrowest.index + 1, span_of(narrowest), cure,
+                 mn_cure_afresh(check));
+  return PASSED(check, "they are of a size that the net can take");
 }
 
 Status mn_check_order(Check *check) {
-  const Job *job = &check->engine.job;
-  const int32_t *labels = check->engine.truths->labels;
+  const Job *job = &check->problem.job;
+  const int32_t *labels = check->problem.targets->labels;
   size_t rows = job->training->rows, runs = 1;
   if (job->shuffle || !labels)
     return MINNOW_OK;
   for (size_t row = 1; row < rows; row++)
     runs += labels[row] != labels[row - 1];
   /* A rare class makes long runs too, but more of them than there are classes. */
-  if (runs == 1 || runs > check->engine.model->classes.count ||
+  if (runs == 1 || runs > check->problem.model->classes.count ||
       rows / runs < max_size(LONG_RUN_BATCHES * job->batch, LONG_RUN_ROWS))
-    return mn_passed(check, "the classes are mixed well enough without shuffling");
-  return mn_found(check, "sorted-rows",
-                  "The rows are sorted by class, so the net forgets each class while it sees the "
-                  "next. Leave out --no-shuffle");
+    return PASSED(check, "the classes are mixed well enough without shuffling");
+  return FOUND(check, "sorted-rows",
+               "The rows are sorted by class, so the net forgets each class while it sees the "
+               "next. Leave out --no-shuffle");
 }

@@ -1,4 +1,4 @@
-/* Whether the net can bend, where it has to. */
+/* Whether the net has a non-linearity where it needs one. */
 #include "check/check.h"
 
 #include <math.h>
@@ -8,56 +8,70 @@ enum {
   TRUTH_TABLE_ROWS = 16, /* so few rows are a function to learn exactly, not a noisy sample */
   NEIGHBOUR_ROWS = 256,  /* the search takes the square of this */
 };
-/* In noise, a row's target is as far from its nearest neighbour's as from any other's. */
-#define ALIKE_SHARE 0.5
+/* The ratio of the distances between a row's target and its nearest neighbour's, and any other
+ * row's, below which the targets follow the inputs. In noise it is 1. */
+#define ALIKE_FRACTION 0.5
 
-static bool bends(const Layer *layer) {
-  return layer->epilogue.activation != ACTIVATION_IDENTITY || layer->kind == LAYER_MAXPOOL;
+static bool is_nonlinear(const Layer *layer) {
+  return layer->epilogue.activation != ACTIVATION_IDENTITY || layer->kind == LAYER_MAXPOOL ||
+         layer->kind == LAYER_NORM;
 }
 
-static bool bends_between(const Net *net, size_t first, size_t end) {
-  while (first < end && !bends(&net->layers[first]))
+static bool is_bracket(const Layer *layer) {
+  return layer->kind == LAYER_FORK || layer->kind == LAYER_RESIDUAL;
+}
+
+/* Whether any of the layers from `first` up to `end` passes the test. */
+static bool any_layer(const Layer *first, const Layer *end, bool (*test)(const Layer *)) {
+  while (first < end && !test(first))
     first++;
   return first < end;
 }
 
-static size_t last_weighted(const Net *net) {
-  size_t index = net->layer_count - 1;
-  while (net->layers[index].weights == NO_TENSOR)
-    index--;
-  return index;
+static const Layer *last_matmul(const Net *net) {
+  const Layer *layer = &net->layers[net->layer_count - 1];
+  while (!is_matmul(layer))
+    layer--;
+  return layer;
 }
 
 bool mn_is_linear(const Net *net) {
-  size_t end = net->layer_count - 1;
-  while (net->layers[end].weights == NO_TENSOR && !net->layers[end].window.size_y)
-    end--;
-  return !bends_between(net, next_weighted(net, 0), end + 1);
+  const Layer *first = net->layers, *last = &net->layers[net->layer_count - 1];
+  while (!is_matmul(first) && !is_bracket(first))
+    first++;
+  while (!is_matmul(last) && !is_bracket(last) && !last->window.size_y)
+    last--;
+  return !any_layer(first, last + 1, is_nonlinear);
 }
 
 Status mn_check_linearity(Check *check) {
   const Net *net = check->net;
-  size_t first = next_weighted(net, 0), last = last_weighted(net);
+  size_t index = next_matmul(net, 0);
+  const Layer *first = &net->layers[index], *last = last_matmul(net);
   if (first == last)
-    return mn_passed(check, "a lone layer with weights needs no activation");
+    return PASSED(check, "a lone layer with weights needs no activation");
   if (mn_is_linear(net)) {
-    const Layer *after = &net->layers[first + 1];
-    bool idle = after->kind == LAYER_ACTIVATION;
-    return mn_found(check, "no-nonlinearity",
-                    "The net has no non-linearity between layer %zu, %s, and layer %zu, %s, so "
-                    "together they can do no more than one linear layer. Put an activation such as "
-                    "tanh or relu between them: %s%s",
-                    first, net->layers[first].text, last, net->layers[last].text,
-                    mn_cure_layers(check, first + 1, idle, "tanh").text,
-                    idle ? "" : mn_cure_afresh(check));
+    bool idle = first[1].kind == LAYER_ACTIVATION;
+    return FOUND(check, "no-nonlinearity",
+                 "The net has no non-linearity between layer %s, %s, and layer %s, %s, so "
+                 "together they can do no more than one linear layer. Put an activation such as "
+                 "tanh or relu between them: %s%s",
+                 first->number, first->text, last->number, last->text,
+                 mn_cure_layers(check, index + 1, idle, "tanh").text,
+                 idle ? "" : mn_cure_afresh(check));
   }
-  for (size_t next; first < last; first = next)
-    if (!bends_between(net, first, next = next_weighted(net, first + 1)))
-      return mn_passed(check,
-                       "the net is non-linear, though layers %zu and %zu have no activation "
-                       "between them and act as one",
-                       first, next);
-  return mn_passed(check, "every hidden layer is non-linear");
+  /* Two linear layers act as one, unless a skip connection begins or ends between them. */
+  for (const Layer *next; first < last; first = next) {
+    next = &net->layers[index = next_matmul(net, index + 1)];
+    if (!any_layer(first, next, is_nonlinear) && !any_layer(first, next, is_bracket))
+      return PASSED(check,
+                    "the net is non-linear, though layers %s and %s have no activation "
+                    "between them and act as one",
+                    first->number, next->number);
+  }
+  return PASSED(check, any_layer(net->layers, net->layers + net->layer_count, is_bracket)
+                           ? "the net is non-linear"
+                           : "every hidden layer is non-linear");
 }
 
 static size_t nearest_to(const Sample *sample, size_t row, size_t rows) {
@@ -82,27 +96,28 @@ static Status find_pattern(const Check *check, bool *found) {
     near += mn_sample_target_gap(sample, row, nearest_to(sample, row, rows));
     any += mn_sample_target_gap(sample, row, (row + 1) % rows);
   }
-  *found = rows <= TRUTH_TABLE_ROWS || near < ALIKE_SHARE * any;
+  *found = rows <= TRUTH_TABLE_ROWS || near < ALIKE_FRACTION * any;
   return MINNOW_OK;
 }
 
 Status mn_check_linear_fit(Check *check) {
   const Net *net = check->net;
-  size_t index = last_weighted(net);
+  const Layer *last = last_matmul(net);
   bool pattern = false;
-  if (check->best_gain >= WORKING_GAIN)
-    return mn_passed(check, "the net is linear, and that is enough to fit the rows");
-  if (check->best_gain < REAL_GAIN)
+  if (check->best_skill >= WORKING_SKILL)
+    return PASSED(check, "the net is linear, and that is enough to fit the rows");
+  if (check->best_skill < REAL_SKILL)
     TRY(find_pattern(check, &pattern));
   if (!pattern)
-    return mn_undecided(check, "not tried, as a linear net need not be able to");
-  const char *hidden = net->layers[index].kind == LAYER_DENSE ? "dense(32)" : "conv(32,1)";
+    return UNDECIDED(check, "not tried, as a linear net need not be able to");
+  const char *hidden = last->kind == LAYER_DENSE ? "dense(32)" : "conv(32,1)";
   Phrase added;
   snprintf(added.text, sizeof added.text, "%s tanh", hidden);
-  return mn_found(check, "no-nonlinearity",
-                  "Layer %zu, %s, is a linear model, and at no rate does it do much better than a "
-                  "guess: the targets depend on the inputs in a way that is not linear. Add a "
-                  "hidden layer with a non-linearity: %s%s",
-                  index, net->layers[index].text, mn_cure_layers(check, index, 0, added.text).text,
-                  mn_cure_afresh(check));
+  return FOUND(check, "no-nonlinearity",
+               "Layer %s, %s, is a linear model, and at no rate does it do much better than a "
+               "guess: the targets depend on the inputs in a way that is not linear. Add a "
+               "hidden layer with a non-linearity: %s%s",
+               last->number, last->text,
+               mn_cure_layers(check, (size_t)(last - net->layers), 0, added.text).text,
+               mn_cure_afresh(check));
 }

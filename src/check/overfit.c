@@ -1,6 +1,6 @@
 /* Whether the net can learn a few rows by heart, given every help: Adam at several rates, and no
  * dropout or decay. */
-#include "check/lab.h"
+#include "check/check.h"
 
 #include <math.h>
 
@@ -16,20 +16,22 @@ enum {
   FIRST_LOOK = 10, /* most nets are done by then; each later look comes twice as late */
 };
 
-#define BY_HEART_GAIN 0.95
-/* Two rows with nearly equal inputs can keep a sound net from the rest, but not from this much. */
-#define FAILING_GAIN 0.5
+#define BY_HEART_SKILL 0.95
+/* Two rows with nearly equal inputs can keep a sound net from the rest, but not from this much
+ * skill. */
+#define FAILING_SKILL 0.5
 
 typedef struct {
   Check *check;
   Sample few;
   Graph graph;
-  Lab lab;
+  Trial trial;
   size_t steps; /* the most for a start, and then those that the last one took */
-  double gain;  /* the best so far */
+  double skill; /* the best so far */
 } Attempt;
 
-/* Rows with new targets come first, or a rare class would leave nothing to learn. */
+/* Picks the few rows. Those with new targets come first, or a rare class would leave nothing to
+ * learn. */
 static Status pick_rows(Attempt *attempt) {
   const Sample *sample = &attempt->check->sample;
   const Net *net = attempt->check->net;
@@ -47,56 +49,63 @@ static Status pick_rows(Attempt *attempt) {
 }
 
 static Status describe(Attempt *attempt) {
-  Lab *lab = &attempt->lab;
+  Trial *trial = &attempt->trial;
   Graph *graph = &attempt->graph;
   TRY(mn_graph_build(graph, attempt->check->net));
   for (size_t i = 0; i < graph->step.count; i++)
     graph->step.ops[i].epilogue.dropout = 0;
-  mn_lab_open(lab, attempt->check, &attempt->few, COUNT(RATES));
-  lab->job.graph = graph;
-  lab->job.optimizer = OPTIMIZER_ADAM;
-  lab->job.batch = attempt->few.data.rows;
+  mn_trial_open(trial, attempt->check, &attempt->few, COUNT(RATES));
+  trial->runner.job.graph = graph;
+  trial->runner.job.optimizer = OPTIMIZER_ADAM;
+  trial->runner.job.batch = attempt->few.data.rows;
   for (size_t i = 0; i < COUNT(RATES); i++)
-    lab->members[i].hyperparameters = (Hyperparameters){.rate = RATES[i], DEFAULT_BETAS};
-  return mn_lab_afford(lab, FEWEST_STEPS, MOST_STEPS, &attempt->steps);
+    trial->members[i].hyperparameters = (Hyperparameters){.rate = RATES[i], DEFAULT_BETAS};
+  return mn_trial_afford(trial, FEWEST_STEPS, MOST_STEPS, &attempt->steps);
 }
 
 static Status train(Attempt *attempt) {
   for (size_t done = 0, end; done < attempt->steps; done = end) {
-    double gains[COUNT(RATES)];
+    double skills[COUNT(RATES)];
     end = min_size(max_size(2 * done, FIRST_LOOK), attempt->steps);
-    TRY(mn_lab_run(&attempt->lab, done, end));
-    TRY(mn_lab_gains(&attempt->lab, gains));
+    TRY(mn_trial_run(&attempt->trial, end - done));
+    TRY(mn_trial_skills(&attempt->trial, skills));
     for (size_t i = 0; i < COUNT(RATES); i++)
-      attempt->gain = fmax(attempt->gain, gains[i]);
-    if (attempt->gain >= BY_HEART_GAIN)
+      attempt->skill = fmax(attempt->skill, skills[i]);
+    if (attempt->skill >= BY_HEART_SKILL)
       attempt->steps = end;
   }
   return MINNOW_OK;
 }
 
 static Status restart(Attempt *attempt, size_t start) {
-  Lab *lab = &attempt->lab;
-  mn_net_randomize(attempt->check->net, lab->members->seed + start, lab->state);
-  for (size_t i = 0; i < COUNT(RATES); i++)
-    TRY(mn_lab_set(lab, i));
-  return MINNOW_OK;
+  Trial *trial = &attempt->trial;
+  mn_net_randomize(attempt->check->net, trial->members->seed + start, trial->runner.state);
+  return mn_trial_restart(trial);
+}
+
+/* The narrowest layer that all of the signal goes through. A residual block counts as one layer,
+ * since its skip connection goes round those inside it. */
+static const Layer *bottleneck(const Net *net) {
+  const Layer *narrowest = NULL;
+  for (size_t i = next_matmul(net, 0); !narrowest || is_hidden(net, i); i++) {
+    const Layer *layer = &net->layers[i];
+    if (!layer->depth && (!narrowest || layer->about.outputs < narrowest->about.outputs))
+      narrowest = layer;
+  }
+  return narrowest;
 }
 
 static Status blame(const Attempt *attempt) {
   Check *check = attempt->check;
   const Net *net = check->net;
-  const Layer *narrowest = &net->layers[next_weighted(net, 0)];
-  for (const Layer *layer = narrowest; is_hidden(net, (size_t)(layer - net->layers)); layer++)
-    if (layer->about.outputs < narrowest->about.outputs)
-      narrowest = layer;
-  return mn_found(check, "cannot-overfit",
-                  "The net cannot even learn %zu rows by heart: the loss gets no lower than %.3g, "
-                  "where a guess has %.3g. Too little of the inputs gets through it. Give --layers "
-                  "fewer or wider layers; the narrowest is layer %zu, %s%s",
-                  attempt->few.data.rows, mn_sample_loss(&attempt->few, attempt->gain),
-                  attempt->few.guess, (size_t)(narrowest - net->layers), narrowest->text,
-                  net->bias ? "" : ". Or leave out --no-bias");
+  const Layer *narrowest = bottleneck(net);
+  return FOUND(check, "cannot-overfit",
+               "The net cannot even learn %zu rows by heart: the loss gets no lower than %.3g, "
+               "where a guess has %.3g. Too little of the inputs gets through it. Give --layers "
+               "fewer or wider layers; the narrowest is layer %s, %s%s",
+               attempt->few.data.rows, mn_sample_loss(&attempt->few, attempt->skill),
+               attempt->few.baseline, narrowest->number, narrowest->about.text,
+               net->bias ? "" : ". Or leave out --no-bias");
 }
 
 static Status examine(Attempt *attempt) {
@@ -104,35 +113,35 @@ static Status examine(Attempt *attempt) {
   TRY(pick_rows(attempt));
   size_t rows = attempt->few.data.rows;
   if (!mn_sample_learnable(&attempt->few))
-    return mn_undecided(check, "the rows tried hold nothing to learn");
+    return UNDECIDED(check, "the rows tried hold nothing to learn");
   TRY(describe(attempt));
   if (!attempt->steps)
-    return mn_undecided(check, "the net is too large for a trial run on this device");
-  TRY(mn_lab_start(&attempt->lab));
+    return UNDECIDED(check, "the net is too large for a trial run on this device");
+  TRY(mn_trial_start(&attempt->trial));
   TRY(train(attempt));
-  if (attempt->gain >= BY_HEART_GAIN)
-    return mn_passed(check, "the net learns %zu rows by heart in %zu steps", rows, attempt->steps);
+  if (attempt->skill >= BY_HEART_SKILL)
+    return PASSED(check, "the net learns %zu rows by heart in %zu steps", rows, attempt->steps);
   for (size_t start = 1; start < STARTS; start++) {
     TRY(restart(attempt, start));
     TRY(train(attempt));
-    if (attempt->gain >= BY_HEART_GAIN)
-      return mn_passed(check,
-                       "the net learns %zu rows by heart, but only from other starting weights; if "
-                       "training sticks, try another --seed or a wider net",
-                       rows);
+    if (attempt->skill >= BY_HEART_SKILL)
+      return PASSED(check,
+                    "the net learns %zu rows by heart, but only from other starting weights; if "
+                    "training sticks, try another --seed or a wider net",
+                    rows);
   }
-  if (attempt->gain >= FAILING_GAIN || check->best_gain >= REAL_GAIN)
-    return mn_undecided(
-        check, "the net learns, but not %zu rows by heart; a larger one may do better", rows);
+  if (attempt->skill >= FAILING_SKILL || check->best_skill >= REAL_SKILL)
+    return UNDECIDED(check, "the net learns, but not %zu rows by heart; a larger one may do better",
+                     rows);
   return blame(attempt);
 }
 
 Status mn_check_overfit(Check *check) {
   if (mn_is_linear(check->net))
     return mn_check_linear_fit(check);
-  Attempt attempt = {.check = check, .gain = -INFINITY};
+  Attempt attempt = {.check = check, .skill = -INFINITY};
   Status status = examine(&attempt);
-  mn_lab_close(&attempt.lab);
+  mn_trial_close(&attempt.trial);
   mn_graph_release(&attempt.graph);
   mn_sample_release(&attempt.few);
   return status;

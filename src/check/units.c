@@ -1,122 +1,126 @@
-/* Looks for activations that let no gradient through: dead ReLUs, and saturated sigmoids or tanhs.
- */
-#include "check/lab.h"
+/* Looks for activations that let no gradient through. One that is bounded on both sides, as a
+ * sigmoid is, saturates; one that is flat on one side, as ReLU, ELU and softplus are, dies. */
+#include "check/check.h"
 
-#include <math.h>
+#include "math/scalar.h"
+
 #include <stdlib.h>
 
 /* Healthy nets lose up to half of a layer's units in training. */
-#define DEAD_SHARE 0.75
+#define DEAD_FRACTION 0.75
 /* Where rows are few or alike, each new unit is off for all of them by the toss of a coin. A count
  * within this many standard deviations of half is no evidence. */
 #define CHANCE_DEVIATIONS 3.0
-/* Within this share of its range from either end, the slope is under a twentieth of its peak. */
-#define FLAT_END 0.01
+/* An activation is flat where its slope is under this fraction of that just above zero. A sigmoid's
+ * is so within a hundredth of either end. */
+#define FLAT_SLOPE 0.0396F
 /* Training pushes many values out there, but leaves a healthy layer some to learn with. */
-#define SATURATED_SHARE 0.8
-enum { CHUNK_FLOATS = 1 << 20 };
+#define SATURATED_FRACTION 0.8
+
 /* Multiply-adds, about a second's. Each layer is predicted from the inputs on, so in a very deep or
  * large net this ends the search before the last layers. */
 #define MOST_WORK 5e10
 
 typedef struct {
-  Graph graph;
-  Lab lab;
-  float *values; /* [a chunk of rows][units][places] */
-  bool *alive;   /* [units]: it was above zero for some row */
-  size_t dead;
-  double saturated; /* the share of values */
+  const Layer *layer;
+  Graph graph; /* of the layers before it */
+  Trial trial;
+  bool *alive; /* [units]: it was not flat for some row */
+  size_t flat; /* values */
 } Survey;
 
-static Status survey_layer(Survey *survey, const Check *check, size_t index) {
-  const Layer *layer = &check->net->layers[index];
-  Lab *lab = &survey->lab;
-  size_t rows = check->sample.judged, width = layer->about.outputs;
-  size_t units = layer->out.channels, places = shape_places(layer->out), flat = 0;
-  size_t chunk = min_size(divide_up(CHUNK_FLOATS, width), rows);
-  double low = layer->epilogue.activation == ACTIVATION_TANH ? -1 : 0, end = FLAT_END * (1 - low);
-  TRY(mn_graph_build_part(&survey->graph, check->net, index + 1));
-  mn_lab_open_on_host(lab, check, &survey->graph);
-  lab->job.pass_rows = chunk;
-  TRY(mn_lab_start(lab));
-  TRY(ALLOCATE(survey->values, chunk * width));
-  TRY(ALLOCATE(survey->alive, units));
-  for (size_t first = 0; first < rows; first += chunk) {
-    size_t count = min_size(chunk, rows - first);
-    const float *value = survey->values;
-    TRY(mn_report_progress(check));
-    TRY(lab->device.backend->predict(lab->population, &lab->data, first, count, survey->values));
-    for (size_t map = 0; map < count * units; map++)
-      for (bool *alive = &survey->alive[map % units]; value < survey->values + (map + 1) * places;
-           value++) {
-        *alive |= *value > 0;
-        flat += *value < low + end || *value > 1 - end;
-      }
-  }
-  for (size_t unit = 0; unit < units; unit++)
-    survey->dead += !survey->alive[unit];
-  survey->saturated = (double)flat / (double)(rows * width);
-  return MINNOW_OK;
+/* Takes the activation's inputs[rows][units][places]. */
+static void count_flat(void *context, float *inputs, size_t first, size_t rows) {
+  Survey *survey = context;
+  Epilogue own = survey->layer->epilogue;
+  size_t units = survey->layer->out.channels, places = shape_places(survey->layer->out);
+  float least = FLAT_SLOPE * activate(own.activation, own.slope, 1e-6F).derivative;
+  (void)first;
+  for (size_t map = 0; map < rows * units; map++)
+    for (const float *end = inputs + places; inputs < end; inputs++) {
+      bool flat = fabsf(activate(own.activation, own.slope, *inputs).derivative) < least;
+      survey->alive[map % units] |= !flat;
+      survey->flat += flat;
+    }
 }
 
-static Status judge_layer(Check *check, size_t index, const Survey *survey) {
-  const Layer *layer = &check->net->layers[index];
-  bool loaded = check->loaded;
-  if (layer->epilogue.activation != ACTIVATION_RELU) {
-    if (survey->saturated < SATURATED_SHARE)
-      return MINNOW_OK;
-    return mn_found(check, "saturated-units",
-                    "Layer %zu, %s, is saturated: %.0f%% of its values lie at its flat ends, where "
-                    "next to no gradient passes. %s",
-                    index, layer->text, 100 * survey->saturated,
-                    loaded ? "The weights before it are too large, as after too high a rate. Start "
-                             "afresh, with a lower --lr if need be: --init auto"
-                           : "What it is fed is too large: --scale standard");
-  }
+static Status survey_layer(Survey *survey, const Check *check, size_t index) {
+  Trial *trial = &survey->trial;
+  size_t rows = check->sample.scored;
+  TRY(mn_graph_build_part(&survey->graph, check->net, index));
+  mn_trial_open_on_host(trial, check, &survey->graph);
+  trial->runner.job.pass_rows = min_size(divide_up(STREAM_FLOATS, survey->graph.outputs), rows);
+  TRY(mn_trial_start(trial));
+  TRY(ALLOCATE(survey->alive, survey->layer->out.channels));
+  return mn_runner_stream(&trial->runner, &trial->data, rows, count_flat, survey);
+}
+
+static Status report_saturated(Check *check, const Survey *survey) {
+  const Layer *layer = survey->layer;
+  double saturated = (double)survey->flat / (double)(check->sample.scored * layer->about.outputs);
+  if (saturated < SATURATED_FRACTION)
+    return MINNOW_OK;
+  return FOUND(check, "saturated-units",
+               "Layer %s, %s, is saturated: %.0f%% of its values lie at its flat ends, where "
+               "next to no gradient passes. %s",
+               layer->number, layer->text, 100 * saturated,
+               check->loaded
+                   ? "The weights before it are too large, as after too high a rate. Start "
+                     "afresh, with a lower --lr if need be: --init auto"
+                   : "What it is fed is too large: --scale standard");
+}
+
+static Status report_dead(Check *check, size_t index, const Survey *survey) {
+  const Layer *layer = survey->layer;
+  size_t dead = 0;
+  for (size_t unit = 0; unit < layer->out.channels; unit++)
+    dead += !survey->alive[unit];
   double units = (double)layer->out.channels;
   double by_chance = (units + CHANCE_DEVIATIONS * sqrt(units)) / 2;
-  if ((double)survey->dead < fmin(fmax(DEAD_SHARE * units, by_chance), units))
+  if ((double)dead < fmin(fmax(DEAD_FRACTION * units, by_chance), units))
     return MINNOW_OK;
-  return mn_found(check, "dead-relus",
-                  "Layer %zu, relu, has %zu dead units out of %zu: they are zero for all %zu rows "
-                  "tried, so no gradient reaches them. %s Or let them recover: %s",
-                  index, survey->dead, layer->out.channels, check->sample.judged,
-                  loaded ? "Too high a rate does that; start afresh with --init auto and a lower "
-                           "--lr."
-                         : "Widen the layer before it, or try another --seed.",
-                  mn_cure_layers(check, index, 1, "leaky_relu").text);
+  bool relu = layer->epilogue.activation == ACTIVATION_RELU;
+  return FOUND(check, "dead-relus",
+               "Layer %s, %s, has %zu dead units out of %zu: they are %s for all %zu rows "
+               "tried, so %sno gradient reaches them. %s Or let them recover: %s",
+               layer->number, layer->text, dead, layer->out.channels,
+               relu ? "zero" : "on its flat side", check->sample.scored, relu ? "" : "next to ",
+               check->loaded
+                   ? "Too high a rate does that; start afresh with --init auto and a lower "
+                     "--lr."
+                   : "Widen the layer before it, or try another --seed.",
+               mn_cure_layers(check, index, 1, "leaky_relu").text);
 }
 
+/* Whether a layer is a bounded activation that should not be flat. Outputs belong at the ends of
+ * their range, unless they are at the wrong ones. */
 static bool can_go_flat(const Check *check, size_t index) {
-  int activation = check->net->layers[index].epilogue.activation;
-  /* Outputs belong at the ends of their range, unless they are at the wrong ones. */
-  return (activation == ACTIVATION_RELU || activation == ACTIVATION_SIGMOID ||
-          activation == ACTIVATION_TANH) &&
-         (is_hidden(check->net, index) || check->start_gain < 0);
+  return isfinite(mn_layer_range(&check->net->layers[index]).low) &&
+         (is_hidden(check->net, index) || check->start_skill < 0);
 }
 
 Status mn_check_units(Check *check) {
   const Net *net = check->net;
   double work = 0;
-  if (check->start_gain >= WORKING_GAIN)
-    return mn_passed(check, "enough of them are active for the net to work");
-  for (size_t index = next_weighted(net, 0); index < net->body_count; index++) {
+  if (check->start_skill >= WORKING_SKILL)
+    return PASSED(check, "enough of them are active for the net to work");
+  for (size_t index = next_matmul(net, 0); index < net->body_count; index++) {
     if (!can_go_flat(check, index))
       continue;
     if (work > MOST_WORK)
-      return mn_undecided(check, "those before layer %zu are active; the rest would take too long",
-                          index);
-    Survey survey = {0};
+      return UNDECIDED(check, "those before layer %s are active; the rest would take too long",
+                       net->layers[index].number);
+    Survey survey = {.layer = &net->layers[index]};
     Status status = survey_layer(&survey, check, index);
     if (!status)
-      status = judge_layer(check, index, &survey);
-    work += mn_graph_work(&survey.graph.predict) * (double)check->sample.judged;
-    mn_lab_close(&survey.lab);
+      status = isfinite(mn_layer_range(survey.layer).high) ? report_saturated(check, &survey)
+                                                           : report_dead(check, index, &survey);
+    work += mn_graph_work(&survey.graph.predict) * (double)check->sample.scored;
+    mn_trial_close(&survey.trial);
     mn_graph_release(&survey.graph);
-    free(survey.values);
     free(survey.alive);
     if (status || check->faults)
       return status;
   }
-  return mn_passed(check, "no layer is dead or saturated");
+  return PASSED(check, "no layer is dead or saturated");
 }

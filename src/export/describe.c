@@ -2,7 +2,7 @@
  * coarse. */
 #include "data/table/missing.h"
 #include "export/export.h"
-#include "train/encode.h"
+#include "prepare/encode.h"
 
 #include <float.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Flattens a net's columns, categories and scaling into the tables that an export holds. */
 #include "export/export.h"
-#include "train/encode.h"
+#include "prepare/encode.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 /* A run's place in a checkpoint: see docs/model-format.md. */
 #include "model/run.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,10 +33,11 @@ json_t *mn_run_to_json(const Run *run) {
   object = mn_json_set(object, "patience", json_integer(run->patience));
   object = mn_json_set(object, "min_gain", json_real(run->min_delta));
   if (run->best) {
-    object = mn_json_set(object, "best_loss", json_real(run->best_loss));
-    object = mn_json_set(object, "best_epoch", json_integer(run->first_epoch + run->best_epoch));
-    object = mn_json_set(object, "patience_loss", json_real(run->patience_loss));
-    object = mn_json_set(object, "patience_used", json_integer(run->patience_used));
+    object = mn_json_set(object, "best_loss", json_real(run->stop_state.best_loss));
+    object = mn_json_set(object, "best_epoch",
+                         json_integer(run->first_epoch + run->stop_state.best_epoch));
+    object = mn_json_set(object, "patience_loss", json_real(run->stop_state.patience_loss));
+    object = mn_json_set(object, "patience_used", json_integer(run->stop_state.patience_used));
   }
   return object;
 }
@@ -61,23 +63,25 @@ Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *bes
       object, "{s:s, s:I, s:I, s:I, s:I, s:I, s:s, s:I, s:I, s:F, s?F, s?I, s?F, s?I, s?s}", "rule",
       &optimizer, "first_epoch", &first, "step", &step, "steps_before", &before, "steps", &steps,
       "rows", &rows, "data_hash", &hash, "held_out", &held_out, "patience", &patience, "min_gain",
-      &run->min_delta, "best_loss", &run->best_loss, "best_epoch", &best_epoch, "patience_loss",
-      &run->patience_loss, "patience_used", &used, "init_hash", &init_hash);
+      &run->min_delta, "best_loss", &run->stop_state.best_loss, "best_epoch", &best_epoch,
+      "patience_loss", &run->stop_state.patience_loss, "patience_used", &used, "init_hash",
+      &init_hash);
   if (status)
     return mn_blame(status, "in \"checkpoint\"");
-  if (!read_optimizer(optimizer, run) || first < 0 || first > epochs_done || step < 0 ||
-      steps < step || steps > MOST_STEPS || before < 0 || before > MOST_STEPS || held_out < 0 ||
-      rows <= held_out || patience < 0 || used < 0 || used > epochs_done - first ||
+  if (!read_optimizer(optimizer, run) || first < 0 || first > epochs_done ||
+      epochs_done - first > INT_MAX || step < 0 || steps < step || steps > MOST_STEPS ||
+      before < 0 || before > MOST_STEPS || held_out < 0 || rows <= held_out || patience < 0 ||
+      used < 0 || used > epochs_done - first ||
       (*best && (best_epoch < first || best_epoch >= epochs_done)) ||
       !read_hash(hash, &run->data_hash) || (init_hash && !read_hash(init_hash, &run->init_hash)))
     return FAIL(MINNOW_BAD_DATA, "the fields of \"checkpoint\" do not add up");
   run->first_epoch = first;
-  run->epochs = epochs_done - first;
+  run->epochs = run->stop_state.epochs = (int)(epochs_done - first);
   run->step = step;
   run->steps_before = before;
   run->steps = steps;
-  run->best_epoch = *best ? best_epoch - first : 0;
-  run->patience_used = used;
+  run->stop_state.best_epoch = *best ? (int)(best_epoch - first) : 0;
+  run->stop_state.patience_used = (int)used;
   run->rows = (size_t)rows;
   run->held_out = (size_t)held_out;
   run->patience = patience;

@@ -2,6 +2,7 @@
 #ifndef MN_RUN_H
 #define MN_RUN_H
 
+#include "math/early_stopping.h"
 #include "model/safetensors.h"
 
 enum { SCORE_TRAIN, SCORE_VALIDATION, SCORE_TEST, SCORE_COUNT };
@@ -15,19 +16,17 @@ typedef struct {
 
 /* All zero before any training. Weights are in the net's own order. */
 typedef struct {
-  float *state; /* [1 + rule][parameter_count]: the latest weights, and then their moments */
+  float *state; /* [1 + moments][parameter_count]: the latest weights, and then their moments */
   int optimizer;
   bool decoupled;
-  int64_t first_epoch;  /* the model's epochs when the run began */
-  int64_t epochs, step; /* that it has finished, and of the next one */
-  int64_t steps_before; /* that the moments had seen when it began */
-  int64_t steps;        /* and since then */
-  float *best;          /* [parameter_count], if it may stop early and has finished an epoch */
-  double best_loss;
-  int64_t best_epoch;    /* counted from the run's first */
-  double patience_loss;  /* the last that was a gain, */
-  int64_t patience_used; /* and the epochs since */
-  Record *history;       /* [epochs] */
+  int64_t first_epoch;       /* the model's epochs when the run began */
+  int64_t epochs;            /* that it has finished, as in stop_state */
+  int64_t step;              /* of the next epoch */
+  int64_t steps_before;      /* that the moments had seen when it began */
+  int64_t steps;             /* and since then */
+  float *best;               /* [parameter_count], if it may stop early and has finished an epoch */
+  EarlyStopState stop_state; /* its epochs count from the run's first */
+  Record *history;           /* [epochs] */
   /* What a run that goes on from it must have too: */
   size_t rows, held_out;
   int64_t patience;

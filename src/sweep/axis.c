@@ -1,5 +1,5 @@
 /* Reads and checks the values of one name that is swept. */
-#include "sweep/axis.h"
+#include "sweep/space.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -15,7 +15,7 @@ static char *trim(char *text, const char *before, const char *after) {
   return text;
 }
 
-/* Up to the first `separator` outside parentheses. */
+/* The length of the text up to the first `separator` outside parentheses. */
 static size_t value_length(const char *text, char separator) {
   size_t length = 0;
   for (int depth = 0; text[length] && (depth > 0 || text[length] != separator); length++)
@@ -59,7 +59,7 @@ static Status check_value(const Axis *axis, const char *value) {
              : mn_option_check(axis->option, mn_axis_setting(axis, value, &room));
 }
 
-/* Numbers are the same however they are spelt. */
+/* Refuses a value that has been seen. Numbers are equal however they are spelt. */
 static Status check_new(const char *value, NameSet *seen) {
   char exact[64];
   const char *meaning = value;
@@ -78,7 +78,7 @@ static Status check_new(const char *value, NameSet *seen) {
   return MINNOW_OK;
 }
 
-/* Whether it is the "batch=8" of lr=0.1,batch=8. Layers and file names may have a '=' too. */
+/* Whether a value is the "batch=8" of lr=0.1,batch=8. Layers and file names may have a '=' too. */
 static bool starts_a_grid(const Axis *axis, const char *value) {
   Phrase name = mn_excerpt(value);
   char *equals = strchr(name.text, '=');

@@ -2,12 +2,11 @@
 #include "sweep/sweep.h"
 
 #include "model/metadata.h"
-#include "sweep/checkpoint.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The file's tensors are tables, with these for rows. */
+/* The file's tensors are tables. These two structs are a member's rows in the first two. */
 typedef struct {
   int32_t id, epochs, kept_epoch, diverged, points, weights;
 } Counts;
@@ -22,11 +21,11 @@ enum { COUNTS, FIGURES, CURVE_EPOCHS, CURVE_SCORES, WEIGHTS, TABLES };
 static const struct {
   const char *prefix, *name;
   size_t row_size;
-} tables[TABLES] = {{SWEEP_INTEGERS, "members", sizeof(Counts)},
-                    {SWEEP_FLOATS, "members", sizeof(Figures)},
-                    {SWEEP_INTEGERS, "curves", sizeof(int32_t)},
-                    {SWEEP_FLOATS, "curves", sizeof(Record)},
-                    {SWEEP_FLOATS, "weights", sizeof(float)}};
+} tables[TABLES] = {{.prefix = SWEEP_INTEGERS, .name = "members", .row_size = sizeof(Counts)},
+                    {.prefix = SWEEP_FLOATS, .name = "members", .row_size = sizeof(Figures)},
+                    {.prefix = SWEEP_INTEGERS, .name = "curves", .row_size = sizeof(int32_t)},
+                    {.prefix = SWEEP_FLOATS, .name = "curves", .row_size = sizeof(Record)},
+                    {.prefix = SWEEP_FLOATS, .name = "weights", .row_size = sizeof(float)}};
 
 typedef struct {
   size_t rows[TABLES];
@@ -36,7 +35,7 @@ typedef struct {
   Point *points; /* for reading: the two tables of curves, joined */
 } Contents;
 
-/* Given the numbers of rows. */
+/* Allocates the tables and describes them as tensors, given their numbers of rows. */
 static Status lay_out(Contents *contents) {
   for (size_t i = 0; i < TABLES; i++) {
     size_t rows = contents->rows[i], columns = tables[i].row_size / sizeof(float);
@@ -64,12 +63,13 @@ static void release(Contents *contents) {
 static Counts counts_of(const Results *results, size_t slot) {
   const Outcome *outcome = &results->outcomes[slot];
   size_t id = results->first_member + slot;
-  return (Counts){(int32_t)id,
-                  outcome->epochs,
-                  outcome->kept_epoch,
-                  outcome->diverged,
-                  outcome->point_count,
-                  results->weights[slot] ? (int32_t)parameters_of(results->programme, id) : 0};
+  return (Counts){.id = (int32_t)id,
+                  .epochs = outcome->epochs,
+                  .kept_epoch = outcome->kept_epoch,
+                  .diverged = outcome->diverged,
+                  .points = outcome->point_count,
+                  .weights =
+                      results->weights[slot] ? (int32_t)parameters_of(results->plan, id) : 0};
 }
 
 static Status gather(const Results *results, Contents *contents) {
@@ -91,7 +91,8 @@ static Status gather(const Results *results, Contents *contents) {
     if (results->states[slot] == UNFINISHED)
       continue;
     *counts = counts_of(results, slot);
-    *figures++ = (Figures){results->outcomes[slot].scores, results->outcomes[slot].ranked};
+    *figures++ = (Figures){.scores = results->outcomes[slot].scores,
+                           .ranked = results->outcomes[slot].ranked};
     for (int32_t i = 0; i < counts->points; i++) {
       *epochs++ = results->curves[slot][i].epoch;
       *scores++ = results->curves[slot][i].scores;
@@ -103,21 +104,19 @@ static Status gather(const Results *results, Contents *contents) {
   return MINNOW_OK;
 }
 
-/* NULL if out of memory. */
-static json_t *metadata_of(const Programme *programme, Keeping keeping, const char *route,
+/* The checkpoint's metadata, or NULL if out of memory. */
+static json_t *metadata_of(const SweepPlan *plan, Retention retention, const char *route,
                            bool finished) {
-  json_t *terms = mn_sweep_terms(programme, keeping);
-  terms = mn_json_set(terms, "route", json_string_nocheck(route));
-  terms = mn_json_set(terms, "finished", json_boolean(finished));
-  return mn_json_set(terms, "format",
-                     json_integer(format_to_write(mn_programme_outline(programme)->first_model)));
+  json_t *fingerprint = mn_sweep_fingerprint(plan, retention);
+  fingerprint = mn_json_set(fingerprint, "route", json_string_nocheck(route));
+  fingerprint = mn_json_set(fingerprint, "finished", json_boolean(finished));
+  return mn_json_set(fingerprint, "format", json_integer(format_to_write(plan->first_model)));
 }
 
-Status mn_sweep_check_checkpoint_size(const Programme *programme) {
+Status mn_sweep_check_checkpoint_size(const SweepPlan *plan) {
   enum { FOR_THE_REST = 4096 }; /* bytes: the route, and the entries of the five tensors */
   size_t size = FOR_THE_REST;
-  TRY(mn_json_add_quoted_size(
-      metadata_of(programme, mn_programme_outline(programme)->asked, "", false), &size));
+  TRY(mn_json_add_quoted_size(metadata_of(plan, plan->asked, "", false), &size));
   if (size <= MAX_MODEL_HEADER)
     return MINNOW_OK;
   return FAIL(MINNOW_BAD_USAGE,
@@ -133,16 +132,18 @@ minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path
   Contents contents = {0};
   char *metadata = NULL;
   pthread_mutex_lock(&sweep->lock);
-  Status status = sweep->results.slots ? gather(&sweep->results, &contents)
-                                       : FAIL(MINNOW_BAD_USAGE, "there is nothing to save, as %s",
-                                              sweep->post.rank ? "only rank 0 has results"
-                                                               : "minnow_sweep_run has not begun");
-  Keeping keeping = sweep->results.keeping;
-  Route route = sweep->results.route;
+  Status status = sweep->results.slots
+                      ? gather(&sweep->results, &contents)
+                      : FAIL(MINNOW_BAD_USAGE, "there is nothing to save, as %s",
+                             sweep->channel.rank ? "only rank 0 has results"
+                                                 : "minnow_sweep_run has not begun");
+  Retention retention = sweep->results.retention;
+  char route[ROUTE_SIZE];
+  memcpy(route, sweep->results.route, sizeof route);
   bool finished = sweep->results.finished == sweep->results.slots;
   pthread_mutex_unlock(&sweep->lock);
   if (!status)
-    status = mn_json_print(metadata_of(sweep->programme, keeping, route.text, finished), &metadata);
+    status = mn_json_print(metadata_of(sweep->plan, retention, route, finished), &metadata);
   if (!status)
     status = mn_safetensors_write(path, contents.groups, TABLES, metadata);
   free(metadata);
@@ -152,7 +153,7 @@ minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path
 
 /* ---- Reading. The messages leave it to mn_sweep_resume to name the file. ---- */
 
-static Status check_metadata(json_t *root, const Programme *programme, Keeping *keeping) {
+static Status check_metadata(json_t *root, const SweepPlan *plan, Retention *retention) {
   int format;
   if (json_object_get(root, "checkpoint"))
     return UNSOUND("this is the checkpoint of one net, not of a sweep; minnow train --resume goes "
@@ -160,10 +161,10 @@ static Status check_metadata(json_t *root, const Programme *programme, Keeping *
   if (!json_object_get(root, "sweep"))
     return UNSOUND("this is a model, not the checkpoint of a sweep, which --checkpoint writes");
   TRY(mn_metadata_read_format(root, &format));
-  return mn_compare_terms(root, programme, keeping);
+  return mn_compare_fingerprint(root, plan, retention);
 }
 
-/* The file has been seen to hold all that its shapes claim. */
+/* Reads the tables of a file that is known to hold all that its shapes claim. */
 static Status read_tables(Safetensors *file, Contents *contents) {
   for (size_t i = 0; i < TABLES; i++) {
     Phrase name;
@@ -187,8 +188,8 @@ static Status take_members(Contents *contents, Results *results) {
     return UNSOUND(unfit);
   TRY(ALLOCATE(contents->points, rows[CURVE_EPOCHS]));
   for (size_t i = 0; i < rows[CURVE_EPOCHS]; i++)
-    contents->points[i] = (Point){((int32_t *)contents->cells[CURVE_EPOCHS])[i],
-                                  ((Record *)contents->cells[CURVE_SCORES])[i]};
+    contents->points[i] = (Point){.epoch = ((int32_t *)contents->cells[CURVE_EPOCHS])[i],
+                                  .scores = ((Record *)contents->cells[CURVE_SCORES])[i]};
   const float *weights = contents->cells[WEIGHTS];
   if (mn_first_not_finite(weights, rows[WEIGHTS]) < rows[WEIGHTS])
     return UNSOUND("the file is damaged: a weight is not finite");
@@ -205,8 +206,7 @@ static Status take_members(Contents *contents, Results *results) {
     size_t id = (size_t)counts.id, held = (size_t)counts.weights;
     if (id - results->first_member >= results->slots || is_finished(results, id) ||
         !is_sound(&outcome) || (size_t)counts.points > rows[CURVE_EPOCHS] - points_used ||
-        held > rows[WEIGHTS] - weights_used ||
-        (held && held != parameters_of(results->programme, id)))
+        held > rows[WEIGHTS] - weights_used || (held && held != parameters_of(results->plan, id)))
       return UNSOUND(unfit);
     TRY(mn_results_add(results, id, RESUMED, &outcome, held ? weights + weights_used : NULL,
                        contents->points + points_used));
@@ -217,31 +217,31 @@ static Status take_members(Contents *contents, Results *results) {
   return all_used && mn_results_whole(results) ? MINNOW_OK : UNSOUND(unfit);
 }
 
-static Status read_file(Safetensors *file, const Programme *programme, Contents *contents,
+static Status read_file(Safetensors *file, const SweepPlan *plan, Contents *contents,
                         Results *results) {
   if (!file->metadata)
     return UNSOUND("these are bare weights, not the checkpoint of a sweep");
   json_t *root;
   TRY(mn_json_parse(file->metadata, strlen(file->metadata), "the metadata", &root));
-  Keeping keeping = {0};
-  Status status = check_metadata(root, programme, &keeping);
+  Retention retention = {0};
+  Status status = check_metadata(root, plan, &retention);
   const char *route = json_string_value(json_object_get(root, "route"));
-  if (!status && !(route && strlen(route) < sizeof(Route)))
+  if (!status && !(route && strlen(route) < ROUTE_SIZE))
     status = UNSOUND("there is no sound \"route\"");
-  if (!status && !(status = mn_results_open(results, programme, keeping)))
-    snprintf(results->route.text, sizeof(Route), "%s", route);
+  if (!status && !(status = mn_results_open(results, plan, retention)))
+    snprintf(results->route, ROUTE_SIZE, "%s", route);
   json_decref(root);
   TRY(status);
   TRY(read_tables(file, contents));
   return take_members(contents, results);
 }
 
-Status mn_sweep_resume(Results *results, const Programme *programme, const char *path) {
+Status mn_sweep_resume(Results *results, const SweepPlan *plan, const char *path) {
   Safetensors file = {.of_sweep = true};
   Contents contents = {0};
   Status status = mn_safetensors_open(&file, path);
   if (!status)
-    status = read_file(&file, programme, &contents, results);
+    status = read_file(&file, plan, &contents, results);
   release(&contents);
   mn_safetensors_close(&file);
   if (status == MINNOW_BAD_USAGE)

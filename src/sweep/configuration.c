@@ -1,5 +1,5 @@
 /* From a configuration's number to its values, and to the options that they make. */
-#include "sweep/axis.h"
+#include "sweep/space.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -7,12 +7,12 @@
 #include <stdlib.h>
 
 static double between(const Axis *axis, double high, Key bits) {
-  double share = (double)(bits >> 11) * 0x1p-53;
-  return axis->logarithmic ? exp(log(axis->low) * (1 - share) + log(high) * share)
-                           : axis->low * (1 - share) + high * share;
+  double fraction = (double)(bits >> 11) * 0x1p-53;
+  return axis->logarithmic ? exp(log(axis->low) * (1 - fraction) + log(high) * fraction)
+                           : axis->low * (1 - fraction) + high * fraction;
 }
 
-/* Both ends are included. */
+/* Draws a whole number from a range that includes both its ends. */
 static const char *draw_whole(const Axis *axis, Key bits, Phrase *room) {
   uint64_t low, high;
   mn_parse_count(axis->values.names[0], &low);
@@ -23,7 +23,7 @@ static const char *draw_whole(const Axis *axis, Key bits, Phrase *room) {
   return room->text;
 }
 
-/* With so few digits that the value shown is the value used. */
+/* Draws a real number, rounded to so few digits that the value shown is the value used. */
 static const char *draw_real(const Axis *axis, Key bits, locale_t neutral, Phrase *room) {
   locale_t former = uselocale(neutral);
   snprintf(room->text, sizeof room->text, "%.4g", between(axis, axis->high, bits));
@@ -59,12 +59,15 @@ void mn_configure(const Space *space, size_t number, Configuration *configuratio
 Status mn_configure_layers(const Space *space, size_t number, Configuration *configuration) {
   char **layers = &configuration->options.given[OPTION_LAYERS];
   size_t done = 0;
-  for (Gap gap; *layers && (gap = mn_next_gap(*layers + done)).start;) {
+  for (Placeholder placeholder;
+       *layers && (placeholder = mn_next_placeholder(*layers + done)).start;) {
     Phrase room;
-    const char *value = mn_axis_value(space, mn_gap_axis(space, gap), number, &room);
+    const char *value =
+        mn_axis_value(space, mn_placeholder_axis(space, placeholder), number, &room);
     char *filled;
-    done = (size_t)(gap.start - *layers) + strlen(value);
-    TRY(mn_format(&filled, "%.*s%s%s", (int)(gap.start - *layers), *layers, value, gap.end));
+    done = (size_t)(placeholder.start - *layers) + strlen(value);
+    TRY(mn_format(&filled, "%.*s%s%s", (int)(placeholder.start - *layers), *layers, value,
+                  placeholder.end));
     free(configuration->layers);
     *layers = configuration->layers = filled;
   }

@@ -4,7 +4,6 @@
 #include "model/ensemble.h"
 #include "model/metadata.h"
 #include "model/preprocessing_json.h"
-#include "sweep/cohorts.h"
 #include "sweep/sweep.h"
 
 #include <malloc.h>
@@ -16,7 +15,7 @@ enum {
   JSON_OVERHEAD = 8, /* bytes of memory for each byte of a header that is being made */
 };
 
-/* Bytes, of the header unless that is said. */
+/* The parts of the estimate, in bytes of header unless they are of memory. */
 typedef struct {
   size_t nets, top;
   size_t preprocessing;
@@ -43,21 +42,21 @@ static Status add_fold(Estimate *estimate, PreprocessingList *list, const minnow
   return MINNOW_OK;
 }
 
-/* The candidates of one stock share its folds' preprocessing. Stocks from different models of
- * "init" may have little in common with the first entry, so nothing is left out of theirs. */
-static Status add_stocks(Estimate *estimate, const Store *store) {
+/* Adds the preprocessing, which the candidates of one fold set share. Fold sets from different
+ * models of "init" may have little in common with the first entry, so theirs is not abridged. */
+static Status add_preprocessing(Estimate *estimate, const SweepPlan *plan) {
   size_t all = 0, largest = 0;
-  for (const Stock *stock = store->stocks; stock; stock = stock->next) {
-    PreprocessingList list = {.abridged =
-                                  estimate->top == 1 || !store->starts || !store->stocks->next};
+  for (const FoldSet *fold_set = plan->fold_sets; fold_set; fold_set = fold_set->next) {
+    PreprocessingList list = {.abridged = estimate->top == 1 || !plan->init_files ||
+                                          !plan->fold_sets->next};
     size_t bytes = 0, fold = 0;
     Status status = MINNOW_OK;
-    while (!status && fold < store->folds && bytes <= MAX_MODEL_HEADER)
-      status = add_fold(estimate, &list, stock->fits[fold++].model, &bytes);
+    while (!status && fold < plan->space.folds && bytes <= MAX_MODEL_HEADER)
+      status = add_fold(estimate, &list, fold_set->folds[fold++].model, &bytes);
     mn_preprocessing_release(&list);
     TRY(status);
-    if (fold && fold < store->folds) /* past the limit already, so the rest are extrapolated */
-      bytes = bytes / fold * store->folds;
+    if (fold && fold < plan->space.folds) /* past the limit already, so the rest are extrapolated */
+      bytes = bytes / fold * plan->space.folds;
     all += bytes;
     largest = max_size(largest, bytes);
   }
@@ -83,24 +82,25 @@ static size_t sum_of_largest(MemberBytes *sizes, size_t count, size_t nets) {
   return sum;
 }
 
-/* sizes[cohorts] is room to work in. */
-static Status add_members(Estimate *estimate, const Programme *programme, MemberBytes *sizes,
+/* Adds the largest members' descriptions to *header, and sets *weights to their bytes.
+ * sizes[cohorts] is scratch. */
+static Status add_members(Estimate *estimate, const SweepPlan *plan, MemberBytes *sizes,
                           size_t *header, size_t *weights) {
-  size_t count = programme->cohort_count;
+  size_t count = plan->cohort_count;
   for (size_t i = 0; i < count; i++)
-    sizes[i] = (MemberBytes){.bytes = programme->cohorts[i].parameter_count * sizeof(float),
-                             .count = programme->cohorts[i].count};
+    sizes[i] = (MemberBytes){.bytes = plan->cohorts[i].parameter_count * sizeof(float),
+                             .count = plan->cohorts[i].count};
   *weights = sum_of_largest(sizes, count, estimate->nets);
   Phrase prefix = mn_member_prefix(estimate->nets - 1);
   for (size_t i = 0; i < count; i++) {
     Net net = {0};
-    Status status = mn_net_parse(&net, programme->moulds[i].layers, programme->moulds[i].spec);
+    Status status = mn_net_parse(&net, plan->cohorts[i].layers, plan->cohorts[i].spec);
     Group group = net_group(&net, prefix.text, NULL);
     if (!status)
       sizes[i] = (MemberBytes){.bytes = estimate->member + strlen(net.text) +
-                                        MEMBER_SLACK * (1 + programme->space.axis_count) +
+                                        MEMBER_SLACK * (1 + plan->space.axis_count) +
                                         mn_safetensors_entry_bytes(&group, *weights),
-                               .count = programme->cohorts[i].count};
+                               .count = plan->cohorts[i].count};
     estimate->net_memory = max_size(estimate->net_memory, malloc_usable_size(net.layers) +
                                                               malloc_usable_size(net.tensors) +
                                                               malloc_usable_size(net.text));
@@ -111,13 +111,13 @@ static Status add_members(Estimate *estimate, const Programme *programme, Member
   return MINNOW_OK;
 }
 
-static Status check_size(const Programme *programme, Estimate *estimate, const char *asked) {
-  TRY(add_stocks(estimate, &programme->store));
+static Status check_size(const SweepPlan *plan, Estimate *estimate, const char *asked) {
+  TRY(add_preprocessing(estimate, plan));
   size_t header = HEADER_FRAME + estimate->preprocessing, weights;
-  TRY(mn_json_add_quoted_size(mn_names_to_json(&programme->first_model->classes), &header));
+  TRY(mn_json_add_quoted_size(mn_names_to_json(&plan->first_model->classes), &header));
   MemberBytes *sizes;
-  TRY(ALLOCATE(sizes, programme->cohort_count));
-  Status status = add_members(estimate, programme, sizes, &header, &weights);
+  TRY(ALLOCATE(sizes, plan->cohort_count));
+  Status status = add_members(estimate, plan, sizes, &header, &weights);
   free(sizes);
   TRY(status);
   const char *option =
@@ -140,16 +140,16 @@ static Status check_size(const Programme *programme, Estimate *estimate, const c
 
 minnow_status minnow_sweep_check_model(const minnow_sweep *sweep) {
   NEED(sweep);
-  const Outline *outline = sweep->outline;
-  size_t folds = min_size(outline->folds, outline->work);
-  Estimate estimate = {.top = min_size(outline->asked.top, outline->work / folds)};
+  const SweepPlan *plan = sweep->plan;
+  size_t folds = min_size(plan->space.folds, plan->work);
+  Estimate estimate = {.top = min_size(plan->asked.top, plan->work / folds)};
   estimate.nets = estimate.top * folds;
   Phrase asked;
-  snprintf(asked.text, sizeof asked.text, "--top %zu x %zu fold%s", outline->asked.top, folds,
+  snprintf(asked.text, sizeof asked.text, "--top %zu x %zu fold%s", plan->asked.top, folds,
            plural(folds));
   if (estimate.nets > MAX_ENSEMBLE)
     return FAIL(MINNOW_BAD_USAGE, "%s is past the limit of %zu nets in a model; lower %s",
                 asked.text, MAX_ENSEMBLE, folds > MAX_ENSEMBLE ? "--folds" : "--top");
   /* One net's header was checked when its preprocessing was fitted. */
-  return estimate.nets > 1 ? check_size(sweep->programme, &estimate, asked.text) : MINNOW_OK;
+  return estimate.nets > 1 ? check_size(sweep->plan, &estimate, asked.text) : MINNOW_OK;
 }

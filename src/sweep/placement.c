@@ -1,119 +1,108 @@
 /* Chooses one device for a whole sweep, a plan for each cohort, and how large its waves may be.
  * Memory, threads and ranks bear only on the last, which changes no result. */
-#include "sweep/cohorts.h"
+#include "sweep/wave.h"
 
 #include "base/host.h"
 #include "base/profile.h"
+#include "prepare/settings.h"
 
 #include <math.h>
 #include <stdio.h>
 
-/* On a card: enough for compiling, starting weights and small cohorts to overlap. */
+/* Workers on a card: enough for compiling, starting weights and small cohorts to overlap. */
 enum { CARD_WORKERS = 4 };
 #define LONGEST_CALL 0.2 /* seconds */
-/* Of the memory that the data leaves; results and guesses take the rest. */
-#define WAVES_SHARE 0.5
+/* The waves' part of the memory that the data leaves; results and a margin take the rest. */
+#define WAVES_FRACTION 0.5
 
-/* A cohort on a device, with its first member standing for all. */
+/* A cohort as it is planned on a device, with its first member standing for all. */
 typedef struct {
-  const Programme *programme;
-  const Device *device;
-  Cast cast;
+  SweepPlan *plan;
+  Cohort *cohort;
+  Runner runner; /* never started */
   Member first;
   Workload workload; /* of one member */
-} Trial;
+} Sizing;
 
-/* Bytes. On the host, the first are part of the second. */
+/* Bytes. A backend that runs on the host takes only the host's. */
 typedef struct {
   double device, host;
 } Memory;
 
-/* A net on its own counts as it does in minnow_train, so as to get the same device. */
-static Workload workload_of(const Mould *mould, const Member *first) {
-  double epochs = mould->epochs / (double)mould->configuration_count;
+/* One member's workload. A lone net counts as in minnow_train, so as to get the same device. */
+static Workload workload_of(const Cohort *cohort, const Member *first) {
+  double epochs = cohort->epochs / (double)cohort->configuration_count;
   double rows = (double)(first->training + first->held_out);
   double steering =
-      mould->job.keeps ? (double)(first->held_out ? first->held_out : first->training) : 0;
-  return (Workload){.steps = epochs * (double)divide_up(first->training, mould->job.batch),
+      cohort->job.keeps ? (double)(first->held_out ? first->held_out : first->training) : 0;
+  return (Workload){.steps = epochs * (double)divide_up(first->training, cohort->job.batch),
                     .evaluated_rows =
-                        mould->job.cohort_size ? epochs * steering + rows : epochs * rows};
+                        cohort->job.cohort_size ? epochs * steering + rows : epochs * rows};
 }
 
-/* Release its cast even after a failure. */
-static Status open_trial(Trial *trial, size_t cohort) {
-  const Programme *programme = trial->programme;
-  const Mould *mould = &programme->moulds[cohort];
-  trial->cast = (Cast){0};
-  TRY(mn_cast(mould, &trial->cast));
-  TRY(mn_member_describe(programme, mn_cohort_member(programme, cohort, 0), &trial->first));
-  trial->cast.job.members = &trial->first;
-  trial->cast.job.threads = (int)programme->threads;
-  trial->workload = workload_of(mould, &trial->first);
-  return MINNOW_OK;
-}
-
-static Status plan_for(Trial *trial, size_t members, Plan *plan) {
-  trial->cast.job.member_count = members;
-  return trial->device->backend->plan(trial->device, &trial->cast.job, plan);
-}
-
-static Status add_cost(Trial *trial, size_t cohort, Cost *cost) {
-  Plan all, one;
-  TRY(open_trial(trial, cohort));
-  TRY(plan_for(trial, trial->programme->cohorts[cohort].count, &all));
-  TRY(plan_for(trial, 1, &one));
-  cost->seconds += seconds_for(&all, trial->workload);
-  cost->bytes = fmax(cost->bytes, one.bytes);
-  return MINNOW_OK;
-}
-
-static Status estimate(const Device *device, const void *context, Cost *cost) {
-  Trial trial = {.programme = context, .device = device};
-  *cost = (Cost){0};
-  for (size_t cohort = 0; cohort < trial.programme->cohort_count; cohort++) {
-    Status status = add_cost(&trial, cohort, cost);
-    mn_cast_release(&trial.cast);
-    TRY(status);
+/* Calls `visit` for each cohort of the whole sweep. */
+static Status visit_cohorts(SweepPlan *plan, const Device *device,
+                            Status (*visit)(Sizing *sizing, void *context), void *context) {
+  Status status = MINNOW_OK;
+  for (size_t i = 0; !status && i < plan->cohort_count; i++) {
+    Net net = {0};
+    Graph graph = {0};
+    Sizing sizing = {.plan = plan, .cohort = &plan->cohorts[i], .runner.device = *device};
+    Job *job = &sizing.runner.job;
+    if (!(status = mn_cohort_build(sizing.cohort, &net, &graph, job)) &&
+        !(status = mn_member_describe(plan, mn_cohort_member(plan, i, 0), &sizing.first))) {
+      job->members = &sizing.first;
+      job->threads = (int)mn_option_threads(&plan->options);
+      sizing.workload = workload_of(sizing.cohort, &sizing.first);
+      status = visit(&sizing, context);
+    }
+    mn_graph_release(&graph);
+    mn_net_release(&net);
   }
-  cost->bytes += mn_store_bytes(&trial.programme->store);
+  return status;
+}
+
+static Status plan_for(Sizing *sizing, size_t members) {
+  sizing->runner.job.member_count = members;
+  return mn_runner_plan(&sizing->runner);
+}
+
+static Status add_cost(Sizing *sizing, void *context) {
+  Cost *cost = context;
+  TRY(plan_for(sizing, sizing->cohort->count));
+  cost->seconds += seconds_for(&sizing->runner.plan, sizing->workload);
+  TRY(plan_for(sizing, 1));
+  cost->bytes = fmax(cost->bytes, sizing->runner.plan.bytes);
   return MINNOW_OK;
 }
 
-/* For a wave of as many members as were last planned for. */
-static Memory memory_of(const Trial *trial, const Plan *plan) {
-  const Job *job = &trial->cast.job;
-  size_t every = trial->programme->outline.asked.curves.every;
-  size_t points = every ? (size_t)mn_expected_epochs(trial->first.stopping) / every : 0;
+static Status estimate(const Device *device, const void *plan, Cost *cost) {
+  *cost = (Cost){0};
+  TRY(visit_cohorts((SweepPlan *)plan, device, add_cost, cost));
+  cost->bytes += mn_folds_bytes(plan);
+  return MINNOW_OK;
+}
+
+/* The memory for a wave of as many members as were last planned for. */
+static Memory memory_of(const Sizing *sizing) {
+  const Job *job = &sizing->runner.job;
+  size_t every = sizing->plan->asked.eval_every;
+  size_t points = every ? (size_t)mn_expected_epochs(sizing->first.stopping) / every : 0;
   size_t each = (state_size(job) + job->graph->parameter_count) * sizeof(float) + sizeof(Member) +
                 sizeof(EarlyStopState) + sizeof(MetricSums) + sizeof(Outcome) +
                 3 * points * sizeof(Point);
-  double host = (double)job->member_count * (double)each;
-  return trial->device->backend->upload ? (Memory){plan->bytes, host}
-                                        : (Memory){0, plan->bytes + host};
+  double host = (double)job->member_count * (double)each, bytes = sizing->runner.plan.bytes;
+  return has_own_memory(&sizing->runner.device) ? (Memory){.device = bytes, .host = host}
+                                                : (Memory){.host = bytes + host};
 }
 
-/* Of the calls that cannot be cut any shorter. */
-static double longest_call(const Trial *trial, const Plan *plan) {
-  const Member *first = &trial->first;
-  size_t steps = plan->whole_epochs ? divide_up(first->training, trial->cast.job.batch) : 1;
-  return fmax((double)steps * plan->step_seconds,
-              (double)min_size(first->training, METRIC_BLOCK) * plan->row_seconds);
-}
-
-static Status size_waves(Trial *trial, Memory share, Cohort *cohort, Plan *plan) {
-  size_t fitting = 1, too_many = cohort->count + 1;
-  for (size_t count = cohort->count; count > fitting; count = (fitting + too_many) / 2) {
-    TRY(plan_for(trial, count, plan));
-    Memory memory = memory_of(trial, plan);
-    bool fits = memory.device <= share.device && memory.host <= share.host &&
-                longest_call(trial, plan) <= LONGEST_CALL;
-    *(fits ? &fitting : &too_many) = count;
-  }
-  TRY(plan_for(trial, fitting, plan));
-  cohort->group_size = max_size(min_size(plan->group_size, fitting), 1);
-  cohort->most = fitting == cohort->count ? fitting : fitting - fitting % cohort->group_size;
-  cohort->seconds = seconds_for(plan, trial->workload) / (double)fitting;
-  return MINNOW_OK;
+/* The seconds of the longest call that cannot be cut any shorter. */
+static double longest_call(const Sizing *sizing) {
+  const Runner *runner = &sizing->runner;
+  size_t rows = sizing->first.training;
+  size_t steps = runner->plan.whole_epochs ? divide_up(rows, runner->job.batch) : 1;
+  return fmax((double)steps * runner->plan.step_seconds,
+              (double)min_size(rows, METRIC_BLOCK) * runner->plan.row_seconds);
 }
 
 static Status check_room(double needed, double there, const char *where, size_t sharers) {
@@ -127,55 +116,44 @@ static Status check_room(double needed, double there, const char *where, size_t 
       sharers > 1 ? " for each rank" : "", sharers > 1 ? ", or fewer ranks" : "");
 }
 
-/* Whether this process may be asked to train any of that cohort. */
-static bool is_wanted(const Programme *programme, size_t cohort) {
-  return programme->outline.cohorts == programme->cohorts ||
-         cohort == whole_cohort_of(programme, mn_member_at(programme, 0));
-}
-
-/* The most that any one member needs. */
-static Status measure_members(const Programme *programme, Memory *most) {
-  Trial trial = {.programme = programme, .device = &programme->choice.device};
-  Status status = MINNOW_OK;
-  for (size_t cohort = 0; !status && cohort < programme->cohort_count; cohort++) {
-    Plan plan;
-    if (!is_wanted(programme, cohort))
-      continue;
-    if (!(status = open_trial(&trial, cohort)) && !(status = plan_for(&trial, 1, &plan))) {
-      Memory one = memory_of(&trial, &plan);
-      *most = (Memory){fmax(most->device, one.device), fmax(most->host, one.host)};
-    }
-    mn_cast_release(&trial.cast);
-  }
-  return status;
+/* Raises *context, a Memory, to what one member of the cohort needs. */
+static Status measure_member(Sizing *sizing, void *context) {
+  Memory *most = context;
+  if (!sizing->cohort->work)
+    return MINNOW_OK;
+  TRY(plan_for(sizing, 1));
+  Memory one = memory_of(sizing);
+  *most = (Memory){.device = fmax(most->device, one.device), .host = fmax(most->host, one.host)};
+  return MINNOW_OK;
 }
 
 /* Sets the workers, and *share to the memory for each one's wave. */
-static Status share_memory(Programme *programme, size_t places, Memory *share) {
-  const Device *device = &programme->choice.device;
+static Status share_memory(SweepPlan *plan, size_t places, Memory *share) {
+  const Device *device = &plan->choice.device;
   const Backend *backend = device->backend;
-  Outline *outline = &programme->outline;
-  bool named = strchr(mn_option_text(&programme->options, OPTION_DEVICE), ':');
+  bool named = strchr(mn_option_text(&plan->options, OPTION_DEVICE), ':');
   size_t cards = backend->count && !named ? max_size((size_t)backend->count(true), 1) : 1;
   size_t sharers = divide_up(places, cards);
-  double data = mn_store_bytes(&programme->store);
-  Memory one = {0}, there = {(double)device->memory / (double)sharers,
-                             (double)mn_host_memory() / (double)places};
+  double data = mn_folds_bytes(plan);
+  Memory one = {0}, there = {.device = (double)device->memory / (double)sharers,
+                             .host = (double)mn_host_memory() / (double)places};
   if (backend->claim && sharers == 1) /* ranks would count each other's memory twice */
     TRY(TIMED(device->profile, PHASE_SETUP, backend->claim(device, 0, &there.device)));
-  TRY(measure_members(programme, &one));
-  outline->on_host = !backend->upload;
+  TRY(visit_cohorts(plan, device, measure_member, &one));
+  plan->on_host = !has_own_memory(device);
   TRY(check_room(one.host + data, there.host, "this process", places));
-  if (!outline->on_host)
+  if (!plan->on_host)
     TRY(check_room(one.device + data, there.device, backend->name, sharers));
-  Memory spare = {fmax(there.device - data, 0) * WAVES_SHARE, (there.host - data) * WAVES_SHARE};
-  double workers = fmin((double)programme->threads, spare.host / one.host);
-  if (!outline->on_host)
+  Memory spare = {.device = fmax(there.device - data, 0) * WAVES_FRACTION,
+                  .host = (there.host - data) * WAVES_FRACTION};
+  double workers = fmin((double)mn_option_threads(&plan->options), spare.host / one.host);
+  if (!plan->on_host)
     workers = fmin(fmin(workers, CARD_WORKERS), spare.device / one.device);
-  outline->workers = (size_t)fmax(workers, 1);
-  *share = (Memory){spare.device / (double)outline->workers, spare.host / (double)outline->workers};
+  plan->workers = (size_t)fmax(workers, 1);
+  *share = (Memory){.device = spare.device / (double)plan->workers,
+                    .host = spare.host / (double)plan->workers};
   if (device->largest_buffer)
-    share->device = fmin(share->device, WAVES_SHARE * (double)device->largest_buffer);
+    share->device = fmin(share->device, WAVES_FRACTION * (double)device->largest_buffer);
   return MINNOW_OK;
 }
 
@@ -190,47 +168,43 @@ static void list_once(char *list, size_t size, const char *name) {
   snprintf(list + used, size - used, "%s%s", used ? ", " : "", name);
 }
 
-static Status plan_cohorts(Programme *programme, Memory share, char *plans, size_t size) {
-  Trial trial = {.programme = programme, .device = &programme->choice.device};
-  for (size_t i = 0; i < programme->cohort_count; i++) {
-    Plan *plan = &programme->moulds[i].plan;
-    Status status = open_trial(&trial, i);
-    if (!status)
-      status = size_waves(&trial, share, &programme->cohorts[i], plan);
-    mn_cast_release(&trial.cast);
-    TRY(status);
-    list_once(plans, size, plan->name);
-    if (programme->outline.cohorts == &programme->alone && is_wanted(programme, i)) {
-      programme->alone.group_size = programme->alone.most = 1;
-      programme->alone.seconds = programme->cohorts[i].seconds;
-    }
+/* Finds by bisection the largest wave that fits *context, a Memory, and keeps its plan. */
+static Status size_waves(Sizing *sizing, void *context) {
+  const Memory *share = context;
+  Cohort *cohort = sizing->cohort;
+  size_t fitting = 1, too_many = cohort->count + 1;
+  for (size_t count = cohort->count; count > fitting; count = (fitting + too_many) / 2) {
+    TRY(plan_for(sizing, count));
+    Memory memory = memory_of(sizing);
+    bool fits = memory.device <= share->device && memory.host <= share->host &&
+                longest_call(sizing) <= LONGEST_CALL;
+    *(fits ? &fitting : &too_many) = count;
   }
+  TRY(plan_for(sizing, fitting));
+  cohort->device_plan = sizing->runner.plan;
+  cohort->group_size = max_size(min_size(cohort->device_plan.group_size, fitting), 1);
+  cohort->most = fitting == cohort->count ? fitting : fitting - fitting % cohort->group_size;
+  cohort->seconds = seconds_for(&cohort->device_plan, sizing->workload) / (double)fitting;
   return MINNOW_OK;
 }
 
-Status mn_programme_start(Programme *programme, size_t place, size_t places, size_t ranks) {
-  const minnow_options *options = &programme->options;
-  const Choice *choice = &programme->choice;
-  programme->threads = mn_option_threads(options);
-  for (size_t i = 0; i < programme->cohort_count; i++)
-    programme->moulds[i].job.plan = mn_environment("MINNOW_PLAN");
+Status mn_plan_start(SweepPlan *plan, size_t place, size_t places, size_t ranks) {
+  const minnow_options *options = &plan->options;
+  const Choice *choice = &plan->choice;
+  for (size_t i = 0; i < plan->cohort_count; i++)
+    plan->cohorts[i].job.plan = mn_environment("MINNOW_PLAN");
   TRY(mn_choose_device(
       mn_option_text(options, OPTION_DEVICE), profile_of(options),
-      (Errand){.estimate = estimate, .context = programme, .turn = place, .shared = ranks > 1},
-      &programme->choice));
+      (DeviceRequest){.estimate = estimate, .context = plan, .turn = place, .shared = ranks > 1},
+      &plan->choice));
   Memory share;
-  TRY(share_memory(programme, places, &share));
-  char *route = programme->outline.route.text;
-  char *plans = stpcpy(stpcpy(route, choice->device.backend->name), ": ");
-  TRY(plan_cohorts(programme, share, plans, sizeof(Route) - (size_t)(plans - route)));
+  TRY(share_memory(plan, places, &share));
+  TRY(visit_cohorts(plan, &choice->device, size_waves, &share));
+  char *plans = stpcpy(stpcpy(plan->route, choice->device.backend->name), ": ");
+  for (size_t i = 0; i < plan->cohort_count; i++)
+    list_once(plans, ROUTE_SIZE - (size_t)(plans - plan->route), plan->cohorts[i].device_plan.name);
   Member first;
-  TRY(mn_member_describe(programme, mn_member_at(programme, 0), &first));
-  TRY(mn_emit_device(options, &choice->device,
-                     (minnow_event){.kind = MINNOW_EVENT_START,
-                                    .message = choice->reason,
-                                    .plan = plans,
-                                    .held_out = first.held_out,
-                                    .trained_on = first.training,
-                                    .patience = first.stopping.patience}));
-  return mn_store_upload(&programme->store, &choice->device);
+  TRY(mn_member_describe(plan, mn_member_at(plan, 0), &first));
+  TRY(mn_emit_start(options, choice, plans, &first));
+  return mn_folds_upload(plan, &choice->device);
 }

@@ -1,25 +1,30 @@
 /* Hands out a sweep's results: its members, their curves, its candidates and its model. */
 #include "sweep/sweep.h"
 
+#include "runner/score.h"
+
 #include <math.h>
 #include <stdlib.h>
 
+/* What a member or a candidate that is handed out points to. */
+typedef struct {
+  minnow_score scores[SCORE_COUNT];
+  const char **values; /* [axis_count], of `configuration` if they are not NULL */
+  Phrase *draws;       /* [axis_count] */
+  size_t configuration;
+} View;
+
 struct minnow_cursor {
   minnow_sweep *sweep;
-  Shown for_member, for_epoch, for_candidate;
+  View for_member, for_epoch, for_candidate;
   minnow_member member;
   minnow_event epoch;
   minnow_candidate candidate;
 };
 
-Status mn_shown_open(Shown *shown, size_t names) {
-  TRY(ALLOCATE(shown->values, names + 1));
-  return ALLOCATE(shown->draws, names);
-}
-
-void mn_shown_release(Shown *shown) {
-  free(shown->values);
-  free(shown->draws);
+static Status open_view(View *view, size_t names) {
+  TRY(ALLOCATE(view->values, names + 1));
+  return ALLOCATE(view->draws, names);
 }
 
 minnow_status minnow_cursor_create(minnow_sweep *sweep, minnow_cursor **cursor) {
@@ -27,9 +32,9 @@ minnow_status minnow_cursor_create(minnow_sweep *sweep, minnow_cursor **cursor) 
   NEED(sweep);
   TRY(ALLOCATE(*cursor, 1));
   (*cursor)->sweep = sweep;
-  Status status = mn_shown_open(&(*cursor)->for_member, sweep->name_count);
+  Status status = open_view(&(*cursor)->for_member, sweep->plan->space.axis_count);
   if (!status)
-    status = mn_shown_open(&(*cursor)->for_candidate, sweep->name_count);
+    status = open_view(&(*cursor)->for_candidate, sweep->plan->space.axis_count);
   if (status) {
     minnow_cursor_free(*cursor);
     *cursor = NULL;
@@ -40,61 +45,53 @@ minnow_status minnow_cursor_create(minnow_sweep *sweep, minnow_cursor **cursor) 
 void minnow_cursor_free(minnow_cursor *cursor) {
   if (!cursor)
     return;
-  mn_shown_release(&cursor->for_member);
-  mn_shown_release(&cursor->for_candidate);
+  free(cursor->for_member.values);
+  free(cursor->for_member.draws);
+  free(cursor->for_candidate.values);
+  free(cursor->for_candidate.draws);
   free(cursor);
 }
 
-static const char *const *values_of(const minnow_sweep *sweep, size_t member, Shown *shown) {
+static const char *const *values_of(const minnow_sweep *sweep, size_t member, View *view) {
   size_t configuration = member / sweep->info.folds / sweep->info.seeds;
-  if (!shown->values[0] || shown->configuration != configuration)
-    for (size_t i = 0; i < sweep->name_count; i++)
-      shown->values[i] = mn_swept_value(sweep->programme, configuration, i, &shown->draws[i]);
-  shown->configuration = configuration;
-  return shown->values;
+  if (!view->values[0] || view->configuration != configuration)
+    for (size_t i = 0; i < sweep->plan->space.axis_count; i++)
+      view->values[i] = mn_axis_value(&sweep->plan->space, &sweep->plan->space.axes[i],
+                                      configuration, &view->draws[i]);
+  view->configuration = configuration;
+  return view->values;
 }
 
-static minnow_score score_of(const minnow_sweep *sweep, size_t member, const Record *record,
-                             int set) {
-  return (minnow_score){mn_fold_rows(sweep->programme, member % sweep->info.folds, set),
-                        record->sets[set].loss, record->sets[set].error, record->sets[set].rmse};
+static minnow_score score_of(const minnow_sweep *sweep, size_t id, const Record *record, int set) {
+  return mn_recorded_score(record, set, mn_fold_rows(sweep->plan, id % sweep->info.folds, set));
 }
 
-static const minnow_score *if_any(const Shown *shown, int set) {
-  return shown->scores[set].rows ? &shown->scores[set] : NULL;
-}
-
-static minnow_member member_of(const minnow_sweep *sweep, size_t id, Shown *shown) {
-  size_t slot = id - sweep->results.first_member;
-  const Outcome *outcome = &sweep->results.outcomes[slot];
-  for (int set = 0; set < SCORE_COUNT; set++)
-    shown->scores[set] = score_of(sweep, id, &outcome->scores, set);
-  return (minnow_member){.id = id,
-                         .candidate = id / sweep->info.folds,
-                         .fold = id % sweep->info.folds,
-                         .seed = mn_member_seed(sweep->programme, id),
-                         .values = values_of(sweep, id, shown),
-                         .diverged = outcome->diverged,
-                         .resumed = sweep->results.states[slot] == RESUMED,
-                         .epochs = outcome->epochs,
-                         .kept_epoch = outcome->kept_epoch,
-                         .train = if_any(shown, SCORE_TRAIN),
-                         .validation = if_any(shown, SCORE_VALIDATION),
-                         .test = if_any(shown, SCORE_TEST),
-                         .measure = outcome->ranked};
-}
-
-Status mn_emit_member(minnow_sweep *sweep, size_t id) {
-  minnow_member member = member_of(sweep, id, &sweep->for_event);
-  return mn_emit(sweep->outline->options,
-                 &(minnow_event){.kind = MINNOW_EVENT_MEMBER, .member = &member});
+static const minnow_score *if_any(const View *view, int set) {
+  return view->scores[set].rows ? &view->scores[set] : NULL;
 }
 
 const minnow_member *minnow_cursor_member(minnow_cursor *cursor, size_t id) {
-  minnow_sweep *sweep = cursor->sweep;
+  const minnow_sweep *sweep = cursor->sweep;
   if (!is_finished(&sweep->results, id))
     return NULL;
-  cursor->member = member_of(sweep, id, &cursor->for_member);
+  View *view = &cursor->for_member;
+  size_t slot = id - sweep->results.first_member;
+  const Outcome *outcome = &sweep->results.outcomes[slot];
+  for (int set = 0; set < SCORE_COUNT; set++)
+    view->scores[set] = score_of(sweep, id, &outcome->scores, set);
+  cursor->member = (minnow_member){.id = id,
+                                   .candidate = id / sweep->info.folds,
+                                   .fold = id % sweep->info.folds,
+                                   .seed = mn_member_seed(sweep->plan, id),
+                                   .values = values_of(sweep, id, view),
+                                   .diverged = outcome->diverged,
+                                   .resumed = sweep->results.states[slot] == RESUMED,
+                                   .epochs = outcome->epochs,
+                                   .kept_epoch = outcome->kept_epoch,
+                                   .train = if_any(view, SCORE_TRAIN),
+                                   .validation = if_any(view, SCORE_VALIDATION),
+                                   .test = if_any(view, SCORE_TEST),
+                                   .measure = outcome->ranked};
   return &cursor->member;
 }
 
@@ -105,14 +102,14 @@ const minnow_event *minnow_cursor_epoch(minnow_cursor *cursor, size_t id, size_t
   if (!is_finished(results, id) || index >= (size_t)results->outcomes[slot].point_count)
     return NULL;
   const Point *point = &results->curves[slot][index];
-  Shown *shown = &cursor->for_epoch;
+  View *view = &cursor->for_epoch;
   for (int set = 0; set < SCORE_COUNT; set++)
-    shown->scores[set] = score_of(sweep, id, &point->scores, set);
+    view->scores[set] = score_of(sweep, id, &point->scores, set);
   cursor->epoch = (minnow_event){.kind = MINNOW_EVENT_EPOCH,
                                  .epoch = point->epoch,
-                                 .train = if_any(shown, SCORE_TRAIN),
-                                 .validation = if_any(shown, SCORE_VALIDATION),
-                                 .test = if_any(shown, SCORE_TEST)};
+                                 .train = if_any(view, SCORE_TRAIN),
+                                 .validation = if_any(view, SCORE_VALIDATION),
+                                 .test = if_any(view, SCORE_TEST)};
   return &cursor->epoch;
 }
 
@@ -128,47 +125,49 @@ static minnow_score mean_score(const minnow_sweep *sweep, size_t first_slot, int
     sum.rmse += score.rmse;
   }
   double folds = (double)results->folds;
-  return (minnow_score){(size_t)ceil((double)sum.rows / folds), sum.loss / folds, sum.error / folds,
-                        sum.rmse / folds};
+  return (minnow_score){.rows = (size_t)ceil((double)sum.rows / folds),
+                        .loss = sum.loss / folds,
+                        .error = sum.error / folds,
+                        .rmse = sum.rmse / folds};
 }
 
 const minnow_candidate *minnow_cursor_candidate(minnow_cursor *cursor, size_t index) {
   minnow_sweep *sweep = cursor->sweep;
   Results *results = &sweep->results;
-  const Placing *placing = mn_results_placing(results, index);
-  if (!placing)
+  const Candidate *entry = mn_results_ranked(results, index);
+  if (!entry)
     return NULL;
-  size_t member = results->first_member + placing->first, folds = results->folds;
+  size_t member = results->first_member + entry->first, folds = results->folds;
   double squares = 0;
   for (size_t fold = 0; fold < folds; fold++) {
-    const Outcome *outcome = &results->outcomes[placing->first + fold];
-    squares += (outcome->ranked - placing->mean) * (outcome->ranked - placing->mean);
+    const Outcome *outcome = &results->outcomes[entry->first + fold];
+    squares += (outcome->ranked - entry->mean) * (outcome->ranked - entry->mean);
   }
-  Shown *shown = &cursor->for_candidate;
+  View *view = &cursor->for_candidate;
   for (int set = 0; set < SCORE_COUNT; set++)
-    shown->scores[set] = mean_score(sweep, placing->first, set);
+    view->scores[set] = mean_score(sweep, entry->first, set);
   cursor->candidate =
       (minnow_candidate){.id = member / sweep->info.folds,
                          .configuration = member / sweep->info.folds / sweep->info.seeds,
-                         .seed = mn_member_seed(sweep->programme, member),
-                         .values = values_of(sweep, member, shown),
+                         .seed = mn_member_seed(sweep->plan, member),
+                         .values = values_of(sweep, member, view),
                          .members = folds,
-                         .diverged = isnan(placing->mean),
-                         .mean = placing->mean,
+                         .diverged = isnan(entry->mean),
+                         .mean = entry->mean,
                          .spread = folds > 1 ? sqrt(squares / (double)(folds - 1)) : NAN,
-                         .train = if_any(shown, SCORE_TRAIN),
-                         .validation = if_any(shown, SCORE_VALIDATION),
-                         .test = if_any(shown, SCORE_TEST)};
+                         .train = if_any(view, SCORE_TRAIN),
+                         .validation = if_any(view, SCORE_VALIDATION),
+                         .test = if_any(view, SCORE_TEST)};
   return &cursor->candidate;
 }
 
 /* Fills nets[top * folds], from the best candidate on. */
 static Status make_nets(Results *results, size_t top, minnow_model **nets) {
   for (size_t rank = 0; rank < top; rank++) {
-    size_t first = mn_results_placing(results, rank)->first;
+    size_t first = mn_results_ranked(results, rank)->first;
     for (size_t slot = first; slot < first + results->folds; slot++)
-      TRY(mn_member_model(results->programme, results->first_member + slot,
-                          &results->outcomes[slot], results->weights[slot], nets++));
+      TRY(mn_member_model(results->plan, results->first_member + slot, &results->outcomes[slot],
+                          results->weights[slot], nets++));
   }
   return MINNOW_OK;
 }
@@ -179,7 +178,7 @@ minnow_status minnow_sweep_model(minnow_sweep *sweep, minnow_model **model) {
   Results *results = &sweep->results;
   if (!results->placed)
     return FAIL(MINNOW_BAD_USAGE, "there is no model, as %s",
-                sweep->post.rank ? "only rank 0 has results" : "no candidate is finished yet");
+                sweep->channel.rank ? "only rank 0 has results" : "no candidate is finished yet");
   if (!results->leading)
     return FAIL(MINNOW_DIVERGED, "there is no model, as every finished candidate diverged");
   size_t top = model_top(results), count = top * results->folds;

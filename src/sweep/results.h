@@ -3,33 +3,33 @@
 #ifndef MN_RESULTS_H
 #define MN_RESULTS_H
 
-#include "sweep/programme.h"
+#include "sweep/wave.h"
 
 #include <math.h>
 
 enum { UNFINISHED, FINISHED, RESUMED };
 
-/* A finished candidate. */
+/* A finished candidate, as it is ranked. */
 typedef struct {
   double mean;  /* NaN if it diverged */
   size_t first; /* the slot of its first member */
-} Placing;
+} Candidate;
 
 /* Member `first_member + slot` is at [slot]. Under "only" there is one slot, and one fold. */
 typedef struct {
-  const Programme *programme;
-  Keeping keeping;
+  const SweepPlan *plan;
+  Retention retention;
   size_t first_member, slots, folds;
-  size_t top; /* that of `keeping`, or all the candidates if they are fewer */
+  size_t top; /* that of `retention`, or all the candidates if they are fewer */
   size_t finished, diverged;
-  Route route; /* of the first members to finish */
+  char route[ROUTE_SIZE]; /* of the first members to finish */
   uint8_t *states;
   Outcome *outcomes;
   float **weights;      /* NULL for those that are not kept */
   Point **curves;       /* NULL unless they are kept */
   uint32_t *folds_done; /* [slots / folds] */
-  Placing *placings;    /* [placed] */
-  Placing *leaders;     /* [leading]: a heap of the `top` best, with the worst at its root */
+  Candidate *ranking;   /* [placed] */
+  Candidate *leaders;   /* [leading]: a heap of the `top` best, with the worst at its root */
   size_t placed, leading;
   size_t sorted; /* what `placed` was when they were last put in order */
 } Results;
@@ -37,24 +37,24 @@ typedef struct {
 /* About how many bytes a member's outcome and curve take. */
 double mn_outcome_bytes(const Results *results);
 /* Fills zeroed results, unless the host cannot hold them. Release them even after a failure. */
-Status mn_results_open(Results *results, const Programme *programme, Keeping keeping);
+Status mn_results_open(Results *results, const SweepPlan *plan, Retention retention);
 void mn_results_release(Results *results);
 
 /* Copies what it keeps of an unfinished member, or fails and leaves it unfinished. `weights` may be
  * NULL. */
 Status mn_results_add(Results *results, size_t member, int state, const Outcome *outcome,
                       const float *weights, const Point *points);
-/* Whether it has the weights of every member that may yet be in the model. */
+/* Whether the results have the weights of every member that may yet be in the model. */
 bool mn_results_whole(const Results *results);
-/* From the best at 0. NULL past the last. */
-const Placing *mn_results_placing(Results *results, size_t rank);
+/* The candidate with that rank, from the best at 0; NULL past the last. */
+const Candidate *mn_results_ranked(Results *results, size_t rank);
 
 /* How many candidates make the model. A checkpoint may keep more than are asked for. */
 static inline size_t model_top(const Results *results) {
-  return min_size(results->leading, mn_programme_outline(results->programme)->asked.top);
+  return min_size(results->leading, results->plan->asked.top);
 }
 
-/* For one that comes from a file or another rank. */
+/* Whether an outcome from a file or another rank is consistent. */
 static inline bool is_sound(const Outcome *outcome) {
   return outcome->diverged == !!isnan(outcome->ranked) && outcome->epochs >= 0 &&
          outcome->kept_epoch >= -1 && outcome->kept_epoch < outcome->epochs &&
@@ -66,8 +66,8 @@ static inline bool is_finished(const Results *results, size_t member) {
   return slot < results->slots && results->states[slot] != UNFINISHED;
 }
 
-static inline size_t parameters_of(const Programme *programme, size_t member) {
-  return mn_programme_outline(programme)->cohorts[mn_cohort_of(programme, member)].parameter_count;
+static inline size_t parameters_of(const SweepPlan *plan, size_t member) {
+  return plan->cohorts[member_cohort(plan, member)].parameter_count;
 }
 
 #endif

@@ -1,5 +1,5 @@
 /* Reads which names a sweep varies, and refuses those that it cannot. */
-#include "sweep/axis.h"
+#include "sweep/space.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -28,20 +28,22 @@ const Axis *mn_space_axis(const Space *space, OptionId option) {
   return NULL;
 }
 
-Gap mn_next_gap(const char *text) {
+Placeholder mn_next_placeholder(const char *text) {
   const char *start = strchr(text, '{'), *end = start ? strchr(start, '}') : NULL;
   if (!end)
-    return (Gap){0};
-  Gap gap = {start, end + 1, .name = start + 1 + strspn(start + 1, BLANKS)};
-  while (end > gap.name && strchr(BLANKS, end[-1]))
+    return (Placeholder){0};
+  Placeholder placeholder = {
+      .start = start, .end = end + 1, .name = start + 1 + strspn(start + 1, BLANKS)};
+  while (end > placeholder.name && strchr(BLANKS, end[-1]))
     end--;
-  gap.length = (size_t)(end - gap.name);
-  return gap;
+  placeholder.length = (size_t)(end - placeholder.name);
+  return placeholder;
 }
 
-const Axis *mn_gap_axis(const Space *space, Gap gap) {
+const Axis *mn_placeholder_axis(const Space *space, Placeholder placeholder) {
   for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++)
-    if (!strncmp(axis->name, gap.name, gap.length) && !axis->name[gap.length])
+    if (!strncmp(axis->name, placeholder.name, placeholder.length) &&
+        !axis->name[placeholder.length])
       return axis;
   return NULL;
 }
@@ -79,36 +81,39 @@ static size_t most_entries(const minnow_options *options, OptionId list) {
   return count;
 }
 
-/* Adds the names of the gaps in all the layers that the sweep has. */
-static Status gather_gaps(const Space *space, NameSet *gaps) {
+/* Adds the names of the placeholders in all the layers that the sweep has. */
+static Status gather_placeholders(const Space *space, NameSet *placeholders) {
   const Axis *axis = mn_space_axis(space, OPTION_LAYERS);
   char *const *texts = axis ? axis->values.names : &space->base.given[OPTION_LAYERS];
   for (size_t i = 0; i < (axis ? axis->values.count : !!*texts); i++)
-    for (Gap gap = mn_next_gap(texts[i]); gap.start; gap = mn_next_gap(gap.end))
-      TRY(mn_name_set_add(gaps, gap.name, gap.length, &(int32_t){0}));
+    for (Placeholder placeholder = mn_next_placeholder(texts[i]); placeholder.start;
+         placeholder = mn_next_placeholder(placeholder.end))
+      TRY(mn_name_set_add(placeholders, placeholder.name, placeholder.length, &(int32_t){0}));
   return MINNOW_OK;
 }
 
-/* The first that no name is swept for, or NULL. */
-static const char *unfilled_gap(const Space *space, const Names *gaps) {
-  for (size_t i = 0; i < gaps->count; i++)
-    if (!mn_gap_axis(space, (Gap){.name = gaps->names[i], .length = strlen(gaps->names[i])}))
-      return gaps->names[i];
+/* The first placeholder that no axis fills, or NULL. */
+static const char *unfilled_placeholder(const Space *space, const Names *placeholders) {
+  for (size_t i = 0; i < placeholders->count; i++)
+    if (!mn_placeholder_axis(space, (Placeholder){.name = placeholders->names[i],
+                                                  .length = strlen(placeholders->names[i])}))
+      return placeholders->names[i];
   return NULL;
 }
 
-static Status unknown_name(const Space *space, const Axis *axis, const Names *gaps) {
+static Status unknown_name(const Space *space, const Axis *axis, const Names *placeholders) {
   const char *names[OPTION_COUNT];
   size_t count = 0;
   for (OptionId option = 0; option < OPTION_COUNT; option++)
     if (!space->objection_to(option))
       names[count++] = minnow_option_at(option)->name;
-  Phrase hint = mn_did_you_mean(axis->name, (const char *const *)gaps->names, gaps->count);
+  Phrase hint =
+      mn_did_you_mean(axis->name, (const char *const *)placeholders->names, placeholders->count);
   if (!*hint.text)
     hint = mn_did_you_mean(starts_with(axis->name, "learning") ? "lr" : axis->name, names, count);
   mn_set_error("that is no option to vary, and --layers has no {%s}%s", mn_excerpt(axis->name).text,
                hint.text);
-  const char *unfilled = unfilled_gap(space, gaps);
+  const char *unfilled = unfilled_placeholder(space, placeholders);
   if (*hint.text)
     return MINNOW_BAD_USAGE;
   if (unfilled)
@@ -120,16 +125,16 @@ static Status unknown_name(const Space *space, const Axis *axis, const Names *ga
                                               : "dense({width}) relu dense");
 }
 
-/* Settles whether the name is an option or a gap. */
-static Status check_name(Space *space, Axis *axis, const NameSet *gaps) {
+/* Settles whether the name is an option or a placeholder. */
+static Status check_name(Space *space, Axis *axis, const NameSet *placeholders) {
   const char *objection = axis->option == IN_LAYERS ? NULL : space->objection_to(axis->option);
-  if (mn_name_set_find(gaps, axis->name, strlen(axis->name)) != NAME_UNKNOWN) {
+  if (mn_name_set_find(placeholders, axis->name, strlen(axis->name)) != NAME_UNKNOWN) {
     if (axis->option != IN_LAYERS && !objection)
       return FAIL(MINNOW_BAD_USAGE, "that is both an option and a {NAME} in --layers; call the "
                                     "second something else");
     axis->option = IN_LAYERS;
   } else if (axis->option == IN_LAYERS) {
-    return unknown_name(space, axis, &gaps->list);
+    return unknown_name(space, axis, &placeholders->list);
   } else if (objection) {
     return FAIL(MINNOW_BAD_USAGE, "it cannot be swept, since %s; run the command for each value",
                 objection);
@@ -145,10 +150,10 @@ static Status check_name(Space *space, Axis *axis, const NameSet *gaps) {
   return MINNOW_OK;
 }
 
-static Status check_axes(Space *space, NameSet *gaps) {
-  TRY(gather_gaps(space, gaps));
+static Status check_axes(Space *space, NameSet *placeholders) {
+  TRY(gather_placeholders(space, placeholders));
   for (Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++) {
-    Status status = check_name(space, axis, gaps);
+    Status status = check_name(space, axis, placeholders);
     if (!status)
       status = axis->stride ? mn_axis_check_grid(axis)
                             : mn_axis_read_range(axis, mn_option_count(&space->base, OPTION_SEED));
@@ -156,7 +161,7 @@ static Status check_axes(Space *space, NameSet *gaps) {
       return mn_blame(status, "--%s %s", axis->stride ? "grid" : "range",
                       mn_excerpt(axis->name).text);
   }
-  const char *name = unfilled_gap(space, &gaps->list);
+  const char *name = unfilled_placeholder(space, &placeholders->list);
   if (name)
     return FAIL(MINNOW_BAD_USAGE, "--layers has {%s}, but no values for it; add --grid %s=A,B",
                 mn_excerpt(name).text, mn_excerpt(name).text);
@@ -203,7 +208,7 @@ static Status count_members(Space *space, const minnow_options *options, size_t 
   return MINNOW_OK;
 }
 
-/* So that one sweep can set sgd with momentum against adam. */
+/* Leaves momentum out for optimisers other than sgd, so that one sweep can compare them. */
 static void spare_momentum(Space *space) {
   const Axis *optimizers = mn_space_axis(space, OPTION_OPTIMIZER);
   if (!optimizers || optimizers->values.count == 1 ||
@@ -228,9 +233,9 @@ Status mn_space_read(Space *space, const minnow_options *options, size_t most) {
                most_entries(options, OPTION_GRID) + most_entries(options, OPTION_RANGE)));
   TRY(split_list(space, options, OPTION_GRID));
   TRY(split_list(space, options, OPTION_RANGE));
-  NameSet gaps = {0};
-  Status status = check_axes(space, &gaps);
-  mn_name_set_release(&gaps);
+  NameSet placeholders = {0};
+  Status status = check_axes(space, &placeholders);
+  mn_name_set_release(&placeholders);
   TRY(status);
   TRY(check_draws_and_seeds(space, options));
   TRY(count_members(space, options, most));

@@ -39,7 +39,7 @@ typedef struct {
 /* Checks each name and each value by itself, and that there are no more than `most` members. */
 Status mn_space_read(Space *space, const minnow_options *options, size_t most);
 void mn_space_release(Space *space);
-/* NULL if that option is not swept. */
+/* The axis that sweeps an option, or NULL. */
 const Axis *mn_space_axis(const Space *space, OptionId option);
 
 /* A {NAME} in the text of some layers. */
@@ -47,28 +47,40 @@ typedef struct {
   const char *start, *end; /* with its braces; both NULL if there is none */
   const char *name;
   size_t length;
-} Gap;
+} Placeholder;
 
-/* The first from `text` on. */
-Gap mn_next_gap(const char *text);
-/* NULL if it is not swept. */
-const Axis *mn_gap_axis(const Space *space, Gap gap);
+/* The first placeholder from `text` on. */
+Placeholder mn_next_placeholder(const char *text);
+/* The axis that fills a placeholder, or NULL. */
+const Axis *mn_placeholder_axis(const Space *space, Placeholder placeholder);
 
-/* The grid's own text, or a draw written into `room`. */
+/* A configuration's value on an axis: the grid's own text, or a draw written into `room`. */
 const char *mn_axis_value(const Space *space, const Axis *axis, size_t configuration, Phrase *room);
 
 /* The options of one configuration. They point into the space and the rooms, and are only read. */
 typedef struct {
   minnow_options options;
   Phrase rooms[OPTION_COUNT];
-  char *layers; /* for free(), once the gaps are filled */
+  char *layers; /* for free(), once the placeholders are filled */
 } Configuration;
 
-/* Leaves the gaps in the layers as they are. */
+/* The first fills in a configuration's options but for the placeholders in its layers, the second
+ * fills those, and the third overrides one option with a number. */
 void mn_configure(const Space *space, size_t number, Configuration *configuration);
 Status mn_configure_layers(const Space *space, size_t number, Configuration *configuration);
 void mn_configure_count(Configuration *configuration, OptionId option, uint64_t count);
 /* Puts the configuration's values before the current message. */
 Status mn_blame_configuration(Status status, const Space *space, size_t number);
+
+/* axis.c: one entry of --grid or --range. */
+#define BLANKS " \t\r\n"
+
+/* Fills a zeroed axis from NAME=VALUES, which it cuts up. Release it even after a failure. */
+Status mn_axis_split(Axis *axis, char *entry, OptionId list);
+/* Both check its values, once its `option` is known. The second also reads them. */
+Status mn_axis_check_grid(const Axis *axis);
+Status mn_axis_read_range(Axis *axis, uint64_t seed);
+/* One of its values as its option takes it: for bench, a shape may be just a number of inputs. */
+const char *mn_axis_setting(const Axis *axis, const char *value, Phrase *room);
 
 #endif

@@ -1,30 +1,26 @@
 /* A sweep's life: it is made, perhaps shared among ranks, run and freed. */
 #include "sweep/sweep.h"
 
-#include "sweep/checkpoint.h"
-#include "sweep/doubts.h"
-#include "train/settings.h"
+#include "prepare/settings.h"
 
 #include <stdlib.h>
 
 static Status fill(minnow_sweep *sweep, const minnow_options *options, const minnow_data *data,
                    const minnow_data *test) {
   pthread_mutex_init(&sweep->lock, NULL);
-  sweep->post.ranks = sweep->places = 1;
-  TRY(mn_programme_make(options, data, test, &sweep->programme));
+  sweep->channel.ranks = sweep->places = 1;
+  TRY(mn_plan_make(options, data, test, &sweep->plan));
   if (mn_option_given(options, OPTION_CHECKPOINT))
-    TRY(mn_sweep_check_checkpoint_size(sweep->programme));
-  const Outline *outline = sweep->outline = mn_programme_outline(sweep->programme);
-  sweep->info = (minnow_sweep_info){.configurations = outline->configurations,
-                                    .seeds = outline->seeds,
-                                    .folds = outline->folds,
-                                    .members = outline->work,
-                                    .shapes = outline->cohort_count,
-                                    .measure = outline->measure,
-                                    .first_model = outline->first_model};
-  while (mn_swept_name(sweep->programme, sweep->name_count))
-    sweep->name_count++;
-  return mn_shown_open(&sweep->for_event, sweep->name_count);
+    TRY(mn_sweep_check_checkpoint_size(sweep->plan));
+  const SweepPlan *plan = sweep->plan;
+  sweep->info = (minnow_sweep_info){.configurations = plan->space.configurations,
+                                    .seeds = plan->space.seeds,
+                                    .folds = plan->space.folds,
+                                    .members = plan->work,
+                                    .shapes = min_size(plan->cohort_count, plan->work),
+                                    .measure = plan->measure,
+                                    .first_model = plan->first_model};
+  return minnow_cursor_create(sweep, &sweep->cursor);
 }
 
 minnow_status minnow_sweep_create(const minnow_options *options, const minnow_data *data,
@@ -45,9 +41,9 @@ minnow_status minnow_sweep_create(const minnow_options *options, const minnow_da
 void minnow_sweep_free(minnow_sweep *sweep) {
   if (!sweep)
     return;
-  mn_shown_release(&sweep->for_event);
+  minnow_cursor_free(sweep->cursor);
   mn_results_release(&sweep->results);
-  mn_programme_free(sweep->programme);
+  mn_plan_free(sweep->plan);
   pthread_mutex_destroy(&sweep->lock);
   free(sweep);
 }
@@ -57,14 +53,14 @@ const minnow_sweep_info *minnow_sweep_describe(const minnow_sweep *sweep) {
 }
 
 const char *minnow_sweep_name(const minnow_sweep *sweep, size_t index) {
-  return mn_swept_name(sweep->programme, index);
+  return index < sweep->plan->space.axis_count ? sweep->plan->space.axes[index].name : NULL;
 }
 
 minnow_status minnow_sweep_share(minnow_sweep *sweep, size_t rank, size_t ranks, size_t place,
                                  size_t places, minnow_sender send, minnow_receiver receive,
                                  void *context) {
   NEED(sweep);
-  if (sweep->post.run)
+  if (sweep->channel.run)
     return FAIL(MINNOW_BAD_USAGE, "a sweep must be shared before it first runs");
   if (rank >= ranks || place >= places || places > ranks)
     return FAIL(MINNOW_BAD_USAGE,
@@ -73,7 +69,8 @@ minnow_status minnow_sweep_share(minnow_sweep *sweep, size_t rank, size_t ranks,
                 rank, ranks, place, places);
   if (ranks > 1 && !(send && receive))
     return FAIL(MINNOW_BAD_USAGE, "ranks that share a sweep need both a sender and a receiver");
-  sweep->post = (Post){rank, ranks, send, receive, context, .run = 0};
+  sweep->channel =
+      (Channel){.rank = rank, .ranks = ranks, .send = send, .receive = receive, .context = context};
   sweep->place = place;
   sweep->places = places;
   return MINNOW_OK;
@@ -81,7 +78,7 @@ minnow_status minnow_sweep_share(minnow_sweep *sweep, size_t rank, size_t ranks,
 
 Status mn_sweep_start(minnow_sweep *sweep) {
   if (!sweep->started)
-    TRY(mn_programme_start(sweep->programme, sweep->place, sweep->places, sweep->post.ranks));
+    TRY(mn_plan_start(sweep->plan, sweep->place, sweep->places, sweep->channel.ranks));
   sweep->started = true;
   return MINNOW_OK;
 }
@@ -91,11 +88,11 @@ minnow_status minnow_sweep_run(minnow_sweep *sweep) {
   if (sweep->running)
     return FAIL(MINNOW_BAD_USAGE, "the sweep is running already; its observer cannot run it");
   sweep->running = true;
-  sweep->post.run++;
-  Status status = sweep->post.rank ? mn_follow(sweep) : mn_lead(sweep);
-  if (!status && !sweep->post.rank)
-    mn_note_doubts(&sweep->results);
-  mn_results_placing(&sweep->results, 0); /* sorts them now, so that cursors only read */
+  sweep->channel.run++;
+  Status status = sweep->channel.rank ? mn_follow(sweep) : mn_lead(sweep);
+  if (!status && !sweep->channel.rank)
+    mn_note_weaknesses(&sweep->results);
+  mn_results_ranked(&sweep->results, 0); /* sorts them now, so that cursors only read */
   sweep->running = false;
   return status;
 }

@@ -2,36 +2,26 @@
 #ifndef MN_SWEEP_H
 #define MN_SWEEP_H
 
-#include "sweep/post.h"
+#include "sweep/messages.h"
 #include "sweep/results.h"
 
 #define PROGRESS_SECONDS 0.1
 
-/* What a member or a candidate that is handed out points to. */
-typedef struct {
-  minnow_score scores[SCORE_COUNT];
-  const char **values; /* [name_count], of `configuration` if they are not NULL */
-  Phrase *draws;       /* [name_count] */
-  size_t configuration;
-} Shown;
-
 struct minnow_sweep {
-  Programme *programme;
-  const Outline *outline;
+  SweepPlan *plan;
   minnow_sweep_info info;
-  size_t name_count;
-  Post post;
+  Channel channel;
   size_t place, places;
   bool started, running;
 
   /* On rank 0, once it has begun to run. Only the calling thread changes them. */
   Results results;
-  pthread_mutex_t lock; /* held while it does, and while they are copied to be saved */
-  size_t told;          /* places in the order of work whose members the observer has had */
-  Shown for_event;
+  pthread_mutex_t lock;  /* held while it does, and while they are copied to be saved */
+  size_t told;           /* places in the order of work whose members the observer has had */
+  minnow_cursor *cursor; /* for those */
 };
 
-/* lead.c and follow.c: one call of minnow_sweep_run on rank 0, and on any other. */
+/* leader.c and follower.c: one call of minnow_sweep_run on rank 0, and on any other. */
 Status mn_lead(minnow_sweep *sweep);
 Status mn_follow(minnow_sweep *sweep);
 
@@ -39,21 +29,44 @@ Status mn_follow(minnow_sweep *sweep);
 /* Chooses the device, unless an earlier call did. */
 Status mn_sweep_start(minnow_sweep *sweep);
 
-/* report.c */
-/* Fills zeroed `shown`. Release it even after a failure. */
-Status mn_shown_open(Shown *shown, size_t names);
-void mn_shown_release(Shown *shown);
-Status mn_emit_member(minnow_sweep *sweep, size_t id);
+/* notes.c */
+/* Warns where the model may be poorer than its rank suggests. The sweep is finished, and some
+ * candidate did not diverge. */
+void mn_note_weaknesses(Results *results);
 
 /* checkpoint.c */
+/* Fails if the checkpoint's header would be too large to save. */
+Status mn_sweep_check_checkpoint_size(const SweepPlan *plan);
 /* Opens results with the members that a checkpoint holds. They go on keeping all that it keeps, so
  * that the next checkpoint loses nothing. Release them even after a failure. */
-Status mn_sweep_resume(Results *results, const Programme *programme, const char *path);
+Status mn_sweep_resume(Results *results, const SweepPlan *plan, const char *path);
 
-/* identity.c */
-/* Fails unless the members that were made on `terms` will do for this sweep, with a message that
- * speaks of where they come from as "it". MINNOW_BAD_DATA if they are no terms at all.
- * Sets *keeping to theirs, which is at least what this sweep asks for. */
-Status mn_compare_terms(json_t *terms, const Programme *programme, Keeping *keeping);
+/* fingerprint.c */
+/* Fails unless the members that were made under `fingerprint` will do for this sweep, with a
+ * message that speaks of where they come from as "it". MINNOW_BAD_DATA if it is no fingerprint.
+ * Sets *retention to theirs, which is at least what this sweep asks for. */
+Status mn_compare_fingerprint(json_t *fingerprint, const SweepPlan *plan, Retention *retention);
+
+/* pool.c: the threads that train waves in this process. The calling thread submits waves, which
+ * they begin in that order, and takes each back once it is trained. */
+typedef struct WorkerPool WorkerPool;
+
+/* Makes a pool for a plan that has started. */
+Status mn_pool_create(const SweepPlan *plan, WorkerPool **pool);
+/* Waits for the waves in training to stop. Returns the seconds in which any wave took steps. */
+double mn_pool_free(WorkerPool *pool);
+
+/* Queues a wave, and takes it over. */
+void mn_pool_submit(WorkerPool *pool, Wave *wave);
+/* Sets *wave to one that is trained, or to NULL. If none is, and a wave has failed, so does this,
+ * with that wave's message. */
+Status mn_pool_take(WorkerPool *pool, Wave **wave);
+/* Sleeps until mn_pool_take has something to say, or for that long. If no thread could be started,
+ * it trains a wave instead. */
+void mn_pool_wait(WorkerPool *pool, double seconds);
+/* Tells the waves in training to stop, and begins no others. */
+void mn_pool_halt(WorkerPool *pool);
+/* How much of the waves that it holds is done, in the seconds of their estimates. */
+double mn_pool_progress(WorkerPool *pool);
 
 #endif

@@ -1,210 +1,334 @@
-/* Makes a population of a wave's members, has it trained, and gathers what came of each. */
-#include "sweep/squad.h"
+/* Trains a wave, as a policy over the runner's epoch loop, and gathers what came of each member. */
+#include "sweep/wave.h"
+
+#include "prepare/settings.h"
+#include "runner/score.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-/* Members that differ only in their seed are read from the options once, if this finds the first.
- */
-enum { REMEMBERED = 1021 };
+/* A point on the curve of the wave's member of that index. */
+typedef struct {
+  uint32_t member;
+  Point point;
+} LoggedPoint;
 
-static Status describe_members(Squad *squad) {
-  const Programme *programme = squad->programme;
-  const Wave *wave = squad->wave;
-  uint32_t last_alike[REMEMBERED] = {0};
-  for (uint32_t i = 0; i < wave->count; i++) {
-    MemberKey key = member_key(programme, wave->members[i]);
-    uint32_t *last =
-        &last_alike[(key.configuration * programme->space.folds + key.fold) % REMEMBERED];
-    MemberKey other = member_key(programme, wave->members[*last]);
-    Member *member = &squad->members[i];
-    if (i && other.configuration == key.configuration && other.fold == key.fold) {
-      *member = squad->members[*last];
-      member->seed += key.seed - other.seed;
-    } else {
-      TRY(mn_member_describe(programme, wave->members[i], member));
-      *last = i;
-    }
-    squad->fits[i] = fit_of(programme, wave->members[i]);
-    squad->rows[SCORE_TRAIN] = max_size(squad->rows[SCORE_TRAIN], member->training);
-    squad->rows[SCORE_VALIDATION] = max_size(squad->rows[SCORE_VALIDATION], member->held_out);
-  }
-  squad->rows[SCORE_TEST] = programme->outline.rows[SCORE_TEST];
+typedef struct {
+  const SweepPlan *plan;
+  Wave *wave;
+  Net net;
+  Graph graph;
+  Runner runner;
+  /* [count] each: */
+  Member *members;
+  const Fold **folds;
+  double *start_losses; /* of weights from a file, which may be the best; else infinity */
+  bool *selected, *scratch;
+  /* If curves are kept, their points in the order that they came, up to epoch `logged_epochs`: */
+  LoggedPoint *log;
+  size_t log_count, logged_epochs;
+} WaveRun;
+
+Status mn_wave_create(size_t cohort, size_t count, Wave **wave) {
+  if (!(*wave = mn_allocate(1, sizeof **wave + count * sizeof(uint32_t))))
+    return MINNOW_NO_MEMORY;
+  (*wave)->cohort = cohort;
+  (*wave)->count = count;
+  (*wave)->members = (uint32_t *)(*wave + 1);
   return MINNOW_OK;
 }
 
-static void blank(Record *record) {
+void mn_wave_free(Wave *wave) {
+  for (Wave *next; wave; wave = next) {
+    next = wave->next;
+    free(wave->outcomes);
+    free(wave->weights);
+    free(wave->points);
+    free(wave);
+  }
+}
+
+static void clear_record(Record *record) {
   for (int set = 0; set < SCORE_COUNT; set++)
-    record->sets[set].loss = record->sets[set].error = record->sets[set].rmse = NAN;
+    mn_record_score(record, set, (minnow_score){0});
 }
 
-static void forget_scores(Outcome *outcome) {
-  blank(&outcome->scores);
-  outcome->ranked = NAN;
+/* ---- Setting up ---- */
+
+/* Members that differ only in their seed are read from the options once, if a small cache finds the
+ * first. */
+static Status describe_members(WaveRun *run) {
+  enum { CACHE_SIZE = 1021 };
+  const SweepPlan *plan = run->plan;
+  const Wave *wave = run->wave;
+  uint32_t last_alike[CACHE_SIZE] = {0};
+  for (uint32_t i = 0; i < wave->count; i++) {
+    MemberKey key = member_key(plan, wave->members[i]);
+    uint32_t *last = &last_alike[(key.configuration * plan->space.folds + key.fold) % CACHE_SIZE];
+    MemberKey other = member_key(plan, wave->members[*last]);
+    if (i && other.configuration == key.configuration && other.fold == key.fold) {
+      run->members[i] = run->members[*last];
+      run->members[i].seed += key.seed - other.seed;
+    } else {
+      TRY(mn_member_describe(plan, wave->members[i], &run->members[i]));
+      *last = i;
+    }
+    run->folds[i] = fold_of(plan, wave->members[i]);
+    clear_record(&wave->outcomes[i].scores);
+  }
+  return MINNOW_OK;
 }
 
-static Status muster(Squad *squad, const Mould *mould) {
-  Wave *wave = squad->wave;
-  Job *job = &squad->cast.job;
+static Status start(WaveRun *run, const Cohort *cohort) {
+  Wave *wave = run->wave;
+  Job *job = &run->runner.job;
   size_t count = wave->count;
-  TRY(mn_cast(mould, &squad->cast));
+  TRY(mn_cohort_build(cohort, &run->net, &run->graph, job));
   TRY(ALLOCATE(wave->outcomes, count));
-  TRY(ALLOCATE(wave->weights, count * job->graph->parameter_count));
-  TRY(ALLOCATE(squad->members, count));
-  TRY(ALLOCATE(squad->fits, count));
-  TRY(ALLOCATE(squad->stop_states, count));
-  TRY(ALLOCATE(squad->metric_sums, count));
-  TRY(ALLOCATE(squad->active, 3 * count));
-  squad->chosen = squad->active + count;
-  squad->spare = squad->chosen + count;
-  memset(squad->active, true, count);
-  for (size_t i = 0; i < count; i++)
-    forget_scores(&wave->outcomes[i]);
-  TRY(describe_members(squad));
-  job->members = squad->members;
+  TRY(ALLOCATE(wave->weights, count * cohort->parameter_count));
+  TRY(ALLOCATE(run->members, count));
+  TRY(ALLOCATE(run->folds, count));
+  TRY(ALLOCATE(run->start_losses, count));
+  TRY(ALLOCATE(run->selected, 2 * count));
+  run->scratch = run->selected + count;
+  TRY(describe_members(run));
+  job->members = run->members;
   job->member_count = count;
   job->threads = (int)max_size(wave->threads, 1);
-  return squad->backend->create(&squad->programme->choice.device, job, squad->plan,
-                                &squad->population);
+  return mn_runner_start(&run->runner, NULL);
 }
 
-/* `states` is zeroed, as are the wave's weights, which serve as scratch. */
-static Status set_starting_weights(Squad *squad, float *states) {
-  const Wave *wave = squad->wave;
-  const Cast *cast = &squad->cast;
+/* Loads the starting weights, with the wave's own as scratch, and sets start_losses. */
+static Status load_weights(WaveRun *run) {
+  const Wave *wave = run->wave;
+  Runner *runner = &run->runner;
+  bool any = false, may_be_best = runner->job.keeps && !follows_format_1(&run->plan->options);
   for (size_t i = 0; i < wave->count; i++) {
-    const Variant *variant = variant_of(squad->programme, wave->members[i]);
-    TRY(heed(squad));
+    const Variant *variant = variant_of(run->plan, wave->members[i]);
+    TRY(mn_runner_poll(runner));
+    any |= run->selected[i] = may_be_best && variant->weights;
     if (variant->zeros)
       continue;
     if (!variant->weights)
-      mn_net_randomize(&cast->net, squad->members[i].seed, wave->weights);
-    mn_graph_arrange(&cast->graph, variant->weights ? variant->weights : wave->weights,
-                     states + i * state_size(&cast->job));
+      mn_net_randomize(&run->net, run->members[i].seed, wave->weights);
+    mn_runner_stage(runner, i, variant->weights ? variant->weights : wave->weights);
   }
-  return squad->backend->set_state(squad->population, 0, wave->count, states);
-}
-
-/* Fills losses[count] with what would steer each member whose weights come from a file. It leaves
- * infinity for the others, whose start is no candidate for the best. */
-static Status judge_starts(Squad *squad, double *losses) {
-  const Programme *programme = squad->programme;
-  bool any = false, counts = squad->cast.job.keeps && !follows_format_1(&programme->options);
-  for (size_t i = 0; i < squad->wave->count; i++)
-    any |= squad->chosen[i] = counts && variant_of(programme, squad->wave->members[i])->weights;
+  TRY(mn_runner_load(runner, 0, wave->count));
   if (any)
-    TRY(mn_squad_tally(squad, squad->rows[SCORE_VALIDATION] ? SCORE_VALIDATION : SCORE_TRAIN));
-  for (size_t i = 0; i < squad->wave->count; i++)
-    losses[i] = squad->chosen[i] ? steering_loss(squad->metric_sums[i]) : INFINITY;
+    TRY(mn_runner_evaluate_watched(runner));
+  for (size_t i = 0; i < wave->count; i++)
+    run->start_losses[i] = run->selected[i] ? steering_loss(runner->sums[i]) : INFINITY;
   return MINNOW_OK;
 }
 
-/* `starts` are the states that the members began with. */
-static Status go_back_to_the_best(Squad *squad, const float *starts, const double *start_losses) {
-  const Job *job = &squad->cast.job;
-  if (!job->keeps)
+/* ---- Scores ---- */
+
+/* Scores the active members on a set into their outcomes. The held-out rows come after the training
+ * rows, and so rank in their place. */
+static Status score_set(WaveRun *run, int set, const Dataset *data, RowPart part) {
+  TRY(mn_runner_evaluate(&run->runner, data, part, NULL));
+  for (size_t i = 0; i < run->wave->count; i++) {
+    if (!run->runner.active[i])
+      continue;
+    MetricSums sums = run->runner.sums[i];
+    Outcome *outcome = &run->wave->outcomes[i];
+    minnow_score score =
+        mn_score_of(run->folds[i]->model, &run->members[i], sums, run->folds[i]->on_levels[set]);
+    mn_record_score(&outcome->scores, set, score);
+    if (set != SCORE_TEST)
+      outcome->ranked = (float)(run->plan->ranking == BY_RMSE   ? score.rmse
+                                : run->plan->ranking == BY_LOSS ? score.loss
+                                                                : steering_loss(sums));
+  }
+  return MINNOW_OK;
+}
+
+/* Scores the `selected` members on every set, and may clear `selected`. Folds that encode the test
+ * set differently take turns at it. */
+static Status score_selected(WaveRun *run) {
+  Runner *runner = &run->runner;
+  size_t count = run->wave->count;
+  TRY(mn_runner_activate(runner, run->selected));
+  TRY(score_set(run, SCORE_TRAIN, runner->job.training, ROWS_TRAINING));
+  if (runner->held_out_rows)
+    TRY(score_set(run, SCORE_VALIDATION, runner->job.training, ROWS_HELD_OUT));
+  for (size_t first = 0; first < count; first++) {
+    const Dataset *test = run->folds[first]->test;
+    if (!test || !run->selected[first])
+      continue;
+    for (size_t i = 0; i < count; i++) {
+      run->scratch[i] = run->selected[i] && run->folds[i]->test == test;
+      run->selected[i] &= !run->scratch[i];
+    }
+    TRY(mn_runner_activate(runner, run->scratch));
+    TRY(score_set(run, SCORE_TEST, test, ROWS_ALL));
+  }
+  return MINNOW_OK;
+}
+
+/* ---- The epochs ---- */
+
+/* The mean of the members' progress towards their expected epochs. */
+static double fraction_done(const Runner *runner) {
+  const double most_unfinished = 0.9; /* of a member that outlasts its expected epochs */
+  double epochs = (double)runner->epoch + (double)runner->step / (double)runner->epoch_steps,
+         sum = 0;
+  for (size_t i = 0; i < runner->job.member_count; i++) {
+    EarlyStopping stopping = runner->job.members[i].stopping;
+    sum += should_stop(stopping, runner->stop_states[i])
+               ? 1
+               : fmin(epochs / (double)mn_expected_epochs(stopping),
+                      stopping.patience ? most_unfinished : 1);
+  }
+  return sum / (double)runner->job.member_count;
+}
+
+static Status before_steps(void *context) {
+  WaveRun *run = context;
+  TRY(mn_runner_poll(&run->runner));
+  run->wave->fraction = fraction_done(&run->runner);
+  if (run->wave->stepping)
+    run->wave->stepping(true, run->wave->context);
+  return MINNOW_OK;
+}
+
+static void after_steps(void *context, double seconds) {
+  const Wave *wave = ((WaveRun *)context)->wave;
+  (void)seconds;
+  if (wave->stepping)
+    wave->stepping(false, wave->context);
+}
+
+/* Logs a point for each member that has trained since the last. One that has ended in between still
+ * has its last weights. */
+static Status log_points(void *context) {
+  WaveRun *run = context;
+  Wave *wave = run->wave;
+  const EarlyStopState *states = run->runner.stop_states;
+  if (!wave->retention.curves)
     return MINNOW_OK;
-  for (size_t i = 0; i < squad->wave->count; i++)
-    squad->chosen[i] = squad->stop_states[i].epochs > 0;
-  TRY(squad->backend->keep(squad->population, squad->chosen, true));
-  for (size_t i = 0; i < squad->wave->count; i++)
-    if (squad->chosen[i] && start_losses[i] <= squad->stop_states[i].best_loss) {
-      squad->stop_states[i].best_epoch = -1;
-      TRY(squad->backend->set_state(squad->population, i, 1, starts + i * state_size(job)));
+  for (size_t i = 0; i < wave->count; i++)
+    run->selected[i] = (size_t)states[i].epochs > run->logged_epochs;
+  TRY(score_selected(run));
+  for (uint32_t i = 0; i < wave->count; i++)
+    if ((size_t)states[i].epochs > run->logged_epochs) {
+      TRY(MAKE_ROOM(run->log, run->log_count));
+      run->log[run->log_count++] = (LoggedPoint){
+          .member = i,
+          .point = {.epoch = states[i].epochs - 1, .scores = wave->outcomes[i].scores}};
+      wave->outcomes[i].point_count++;
+    }
+  run->logged_epochs = run->runner.epoch;
+  return MINNOW_OK;
+}
+
+/* ---- The results ---- */
+
+/* Gives each member its best weights. The runner's `state` still holds those that it began with. */
+static Status restore_best(WaveRun *run) {
+  Runner *runner = &run->runner;
+  for (size_t i = 0; i < run->wave->count; i++)
+    run->selected[i] = runner->stop_states[i].epochs > 0;
+  TRY(mn_runner_keep(runner, run->selected, true));
+  for (size_t i = 0; i < run->wave->count; i++)
+    if (run->selected[i] && run->start_losses[i] <= runner->stop_states[i].best_loss) {
+      runner->stop_states[i].best_epoch = -1;
+      TRY(mn_runner_load(runner, i, 1));
     }
   return MINNOW_OK;
 }
 
-static void conclude(Squad *squad, size_t index, const float *state) {
-  const Cast *cast = &squad->cast;
-  EarlyStopState stop_state = squad->stop_states[index];
-  Outcome *outcome = &squad->wave->outcomes[index];
-  size_t size = state_size(&cast->job);
-  mn_graph_restore(&cast->graph, state, squad->wave->weights + index * cast->graph.parameter_count);
-  outcome->diverged = stop_state.diverged || mn_first_not_finite(state, size) < size ||
-                      !isfinite(outcome->scores.sets[SCORE_TRAIN].loss) ||
-                      !isfinite(outcome->ranked);
-  outcome->epochs = stop_state.epochs;
-  outcome->kept_epoch = cast->job.keeps && stop_state.epochs && !outcome->diverged
-                            ? stop_state.best_epoch
-                            : stop_state.epochs - 1;
-  if (outcome->diverged)
-    forget_scores(outcome);
+static void finish_member(WaveRun *run, size_t index) {
+  const Job *job = &run->runner.job;
+  const float *state = member_state(&run->runner, index);
+  EarlyStopState stop = run->runner.stop_states[index];
+  Outcome *outcome = &run->wave->outcomes[index];
+  mn_graph_restore(job->graph, state, run->wave->weights + index * job->graph->parameter_count);
+  outcome->diverged =
+      stop.diverged || mn_first_not_finite(state, state_size(job)) < state_size(job) ||
+      !isfinite(outcome->scores.sets[SCORE_TRAIN].loss) || !isfinite(outcome->ranked);
+  outcome->epochs = stop.epochs;
+  outcome->kept_epoch =
+      job->keeps && stop.epochs && !outcome->diverged ? stop.best_epoch : stop.epochs - 1;
+  if (outcome->diverged) {
+    clear_record(&outcome->scores);
+    outcome->ranked = NAN;
+  }
 }
 
 /* A member that never stops early trains on after it has diverged, but its curve ends there, with
  * no figures: an error rate of NaN outputs would mislead. */
-static void end_lost_curves(Squad *squad) {
-  bool *ended = memset(squad->spare, false, squad->wave->count);
+static void cut_diverged_curves(WaveRun *run) {
+  bool *ended = memset(run->scratch, false, run->wave->count);
   size_t kept = 0;
-  for (size_t i = 0; i < squad->mark_count; i++) {
-    Mark mark = squad->marks[i];
-    Outcome *outcome = &squad->wave->outcomes[mark.member];
-    if (ended[mark.member]) {
+  for (size_t i = 0; i < run->log_count; i++) {
+    LoggedPoint logged = run->log[i];
+    Outcome *outcome = &run->wave->outcomes[logged.member];
+    if (ended[logged.member]) {
       outcome->point_count--;
       continue;
     }
-    if (outcome->diverged && (!isfinite(mark.point.scores.sets[SCORE_TRAIN].loss) ||
-                              mark.point.epoch == outcome->epochs - 1)) {
-      ended[mark.member] = true;
-      blank(&mark.point.scores);
+    if (outcome->diverged && (!isfinite(logged.point.scores.sets[SCORE_TRAIN].loss) ||
+                              logged.point.epoch == outcome->epochs - 1)) {
+      ended[logged.member] = true;
+      clear_record(&logged.point.scores);
     }
-    squad->marks[kept++] = mark;
+    run->log[kept++] = logged;
   }
-  squad->mark_count = kept;
+  run->log_count = kept;
 }
 
-/* Puts each member's points together. */
-static Status sort_points(Squad *squad) {
-  Wave *wave = squad->wave;
+/* Sorts the log by member into the wave's points. */
+static Status sort_points(WaveRun *run) {
+  Wave *wave = run->wave;
   size_t *next;
-  TRY(ALLOCATE(wave->points, squad->mark_count));
+  TRY(ALLOCATE(wave->points, run->log_count));
   TRY(ALLOCATE(next, wave->count));
   for (size_t i = 1; i < wave->count; i++)
     next[i] = next[i - 1] + (size_t)wave->outcomes[i - 1].point_count;
-  for (size_t i = 0; i < squad->mark_count; i++)
-    wave->points[next[squad->marks[i].member]++] = squad->marks[i].point;
+  for (size_t i = 0; i < run->log_count; i++)
+    wave->points[next[run->log[i].member]++] = run->log[i].point;
   free(next);
   return MINNOW_OK;
 }
 
-static Status train(Squad *squad, float *states, double *start_losses) {
-  size_t count = squad->wave->count;
-  TRY(set_starting_weights(squad, states));
-  TRY(judge_starts(squad, start_losses));
-  TRY(mn_squad_train(squad));
-  TRY(go_back_to_the_best(squad, states, start_losses));
-  memset(squad->chosen, true, count);
-  TRY(mn_squad_score(squad));
-  TRY(squad->backend->get_state(squad->population, 0, count, states));
-  for (size_t i = 0; i < count; i++)
-    conclude(squad, i, states + i * state_size(&squad->cast.job));
-  end_lost_curves(squad);
-  return sort_points(squad);
+static Status train(WaveRun *run, const Cohort *cohort) {
+  Wave *wave = run->wave;
+  TRY(start(run, cohort));
+  TRY(load_weights(run));
+  TRY(mn_runner_train(&run->runner, &(EpochPolicy){.context = run,
+                                                   .before_steps = before_steps,
+                                                   .after_steps = after_steps,
+                                                   .period = wave->retention.eval_every,
+                                                   .after_epochs = log_points}));
+  wave->fraction = 1;
+  if (cohort->job.keeps)
+    TRY(restore_best(run));
+  memset(run->selected, true, wave->count);
+  TRY(score_selected(run));
+  TRY(mn_runner_fetch(&run->runner));
+  for (size_t i = 0; i < wave->count; i++)
+    finish_member(run, i);
+  cut_diverged_curves(run);
+  return sort_points(run);
 }
 
-Status mn_wave_train(const Programme *programme, Wave *wave) {
-  const Mould *mould = &programme->moulds[whole_cohort_of(programme, *wave->members)];
-  Squad squad = {programme, wave, &mould->plan, .backend = programme->choice.device.backend};
-  float *states = NULL;
-  double *start_losses = NULL;
-  wave->outcomes = NULL;
-  wave->weights = NULL;
-  wave->points = NULL;
-  Status status = muster(&squad, mould);
-  if (!status && !(status = ALLOCATE(states, wave->count * state_size(&squad.cast.job))) &&
-      !(status = ALLOCATE(start_losses, wave->count)))
-    status = train(&squad, states, start_losses);
-  if (squad.population)
-    squad.backend->destroy(squad.population);
-  free(states);
-  free(start_losses);
-  free(squad.members);
-  free(squad.fits);
-  free(squad.stop_states);
-  free(squad.metric_sums);
-  free(squad.active);
-  free(squad.marks);
-  mn_cast_release(&squad.cast);
+Status mn_wave_train(const SweepPlan *plan, Wave *wave) {
+  const Cohort *cohort = &plan->cohorts[wave->cohort];
+  WaveRun run = {.plan = plan,
+                 .wave = wave,
+                 .runner = {.device = plan->choice.device,
+                            .plan = cohort->device_plan,
+                            .paced_by_clock = true,
+                            .stop = wave->stop}};
+  Status status = train(&run, cohort);
+  mn_runner_close(&run.runner);
+  free(run.members);
+  free(run.folds);
+  free(run.start_losses);
+  free(run.selected);
+  free(run.log);
+  mn_graph_release(&run.graph);
+  mn_net_release(&run.net);
   return status;
 }

@@ -1,5 +1,5 @@
 /* Tries both orders of the classes on a sample of the rows. */
-#include "train/class_order.h"
+#include "train/train.h"
 
 #include "model/file.h"
 

@@ -1,137 +1,7 @@
-/* Makes an untrained model that fits some data: its shape, task, scaling and starting weights. */
-#include "train/create.h"
-
-#include "model/file.h"
-#include "model/metadata.h"
-#include "train/class_order.h"
-#include "train/columns.h"
-#include "train/leaks.h"
-#include "train/resume.h"
-#include "train/scaling.h"
-#include "train/settings.h"
-#include "train/shape.h"
-#include "train/truth.h"
-
-#include <stdlib.h>
-#include <unistd.h>
-
-static Status choose_input(const minnow_model *model, const Origin *origin, Shape *input) {
-  const minnow_data *data = origin->data;
-  Shape asked = mn_option_shape(&model->options, OPTION_SHAPE);
-  if (asked.height && mn_check_fit(data, &model->schema, asked, "--shape says"))
-    return MINNOW_BAD_USAGE;
-  *input = asked.height ? asked : mn_data_shape(data, &model->schema);
-  if (!origin->parent)
-    return MINNOW_OK;
-  Shape kept = origin->parent->net.input;
-  if (mn_model_takes_any_size(origin->parent) && input->height && input->channels == kept.channels)
-    return MINNOW_OK;
-  if (asked.height && kept.height && !mn_same_axes(asked, kept))
-    return FAIL(MINNOW_BAD_USAGE, "%s keeps its own shape, %s; leave --shape out", origin->file,
-                mn_shape_text(kept).text);
-  if (kept.height)
-    *input = kept;
-  return mn_check_fit(data, &model->schema, kept, "the model takes");
-}
-
-static Status shape_net(minnow_model *model, const Origin *origin) {
-  const minnow_model *parent = origin->parent;
-  const char *layers = mn_option_text(&model->options, OPTION_LAYERS);
-  NetSpec spec = {.bias = !mn_option_flag(&model->options, OPTION_NO_BIAS)};
-  if (!layers && origin->file && !parent)
-    return FAIL(MINNOW_BAD_USAGE, "%s holds bare weights; say with --layers what net they are for",
-                origin->file);
-  if (parent && parent->net.bias && !spec.bias)
-    return FAIL(MINNOW_BAD_USAGE, "%s has biases, so it does not go with --no-bias", origin->file);
-  if (parent && !layers) {
-    layers = parent->net.text;
-    spec.bias = parent->net.bias;
-  }
-  TRY(choose_input(model, origin, &spec.input));
-  TRY(parent ? mn_task_inherit(model, origin, layers, spec)
-             : mn_task_choose(model, origin, layers, spec));
-  mn_model_mark_targets(model);
-  return MINNOW_OK;
-}
-
-Status mn_origin_load(const char *file, minnow_model **parent) {
-  *parent = NULL;
-  Status status = file ? mn_model_load_if_ours(file, parent) : MINNOW_OK;
-  if (status && access(file, F_OK))
-    mn_set_error("%s%s", minnow_error(),
-                 mn_did_you_mean(file, (const char *[]){"auto", "zeros"}, 2).text);
-  return status;
-}
-
-static Status begin(const minnow_options *options, minnow_model **model) {
-  TRY(ALLOCATE(*model, 1));
-  (*model)->scaling.divisor = (*model)->target_scaling.divisor = 1;
-  (*model)->format = follows_format_1(options) ? 1 : 0;
-  return mn_options_copy(&(*model)->options, options);
-}
-
-Status mn_model_start_weights(minnow_model *model, const Origin *origin) {
-  const minnow_options *options = &model->options;
-  if (origin->file)
-    return mn_weights_load(origin->file, &model->net, model->parameters);
-  if (mn_option_is(options, OPTION_INIT, "auto")) {
-    TRY(mn_check_room_to_train(options, model->net.parameter_count));
-    mn_net_randomize(&model->net, mn_option_count(options, OPTION_SEED), model->parameters);
-  }
-  return MINNOW_OK;
-}
-
-/* All that is fitted sees only the training rows, and of those only the ones that have weight. */
-static Status build(minnow_model *model, const Origin *origin, Holdout *holdout, Holdout *weighed) {
-  const minnow_options *options = &model->options;
-  const minnow_data *data = origin->data;
-  const minnow_model *parent = origin->parent;
-  TRY(mn_hold_out(options, data, holdout));
-  if (data->weights)
-    TRY(mn_holdout_weighed(holdout, data->weights, weighed));
-  const Holdout *counted = data->weights ? weighed : holdout;
-  if (parent || data->cells)
-    TRY(parent ? mn_schema_copy(&model->schema, &parent->schema)
-               : mn_columns_fit(model, data, counted));
-  if (parent && parent->schema.input_count && data->schema.missing.count) {
-    mn_names_release(&model->schema.missing); /* the data has those, and any more */
-    TRY(mn_names_copy(&model->schema.missing, &data->schema.missing));
-  }
-  TRY(shape_net(model, origin));
-  if (holdout->scarce && model->classes.count)
-    mn_note(options, "%zu class%s fewer rows than the %s folds, so some folds hold out none of %s",
-            holdout->scarce, holdout->scarce == 1 ? " has" : "es have",
-            mn_option_text(options, OPTION_FOLDS), holdout->scarce == 1 ? "it" : "them");
-  TRY(parent ? mn_scaling_inherit(model, parent)
-             : mn_scaling_fit(model, data, counted, origin->file != NULL));
-  TRY(mn_settle_class_order(model, origin));
-  model->fitted_split = parent ? 0 : mn_holdout_hash(holdout);
-  return mn_metadata_check_size(model);
-}
-
-Status mn_model_fit(const minnow_options *options, const Origin *origin, minnow_model **model) {
-  Holdout holdout = {0}, weighed = {0};
-  TRY(begin(options, model));
-  Status status = build(*model, origin, &holdout, &weighed);
-  free(weighed.rows);
-  free(holdout.rows);
-  return status;
-}
-
-Status mn_model_fit_like(const minnow_options *options, const Origin *origin,
-                         const minnow_model *fitted, minnow_model **model) {
-  TRY(begin(options, model));
-  if (fitted->schema.input_count)
-    TRY(mn_schema_copy(&(*model)->schema, &fitted->schema));
-  TRY(shape_net(*model, origin));
-  (*model)->levels = fitted->levels;
-  if (origin->file && fitted->classes.count == (*model)->classes.count) { /* for their order */
-    mn_names_release(&(*model)->classes);
-    TRY(mn_names_copy(&(*model)->classes, &fitted->classes));
-  }
-  return origin->parent ? mn_scaling_inherit(*model, origin->parent)
-                        : mn_scaling_copy(*model, fitted);
-}
+/* minnow_model_create: fits the preprocessing, gives the net its starting weights, and warns of
+ * leaks. */
+#include "prepare/hash.h"
+#include "train/train.h"
 
 minnow_status minnow_model_create(const minnow_options *options, const minnow_data *data,
                                   minnow_model **model) {
@@ -140,8 +10,10 @@ minnow_status minnow_model_create(const minnow_options *options, const minnow_da
   const char *file = mn_option_init_file(options);
   minnow_model *parent;
   TRY(mn_origin_load(file, &parent));
-  const Origin origin = {data, file, parent};
+  const Origin origin = {.data = data, .file = file, .parent = parent};
   Status status = mn_model_fit(options, &origin, model);
+  if (!status)
+    status = mn_settle_class_order(*model, &origin);
   if (!status)
     status = mn_model_start_weights(*model, &origin);
   if (!status && !file)

@@ -1,41 +1,31 @@
 /* Moves scores between events and a run's records. */
-#include "train/history.h"
+#include "train/train.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-Status mn_history_reserve(Run *run, size_t *room) {
-  size_t epochs = (size_t)run->epochs, grown = 2 * epochs + 16;
-  if (epochs < *room)
-    return MINNOW_OK;
-  Record *history = realloc(run->history, grown * sizeof *history);
-  if (!history)
-    return mn_out_of_memory((double)(grown * sizeof *history));
-  run->history = history;
-  *room = grown;
+Status mn_history_record(Run *run, size_t *room, const Scores *scores) {
+  if ((size_t)run->epochs >= *room) {
+    size_t grown = 2 * (size_t)run->epochs + 16;
+    Record *history = realloc(run->history, grown * sizeof *history);
+    if (!history)
+      return mn_out_of_memory((double)(grown * sizeof *history));
+    run->history = history;
+    *room = grown;
+  }
+  for (int set = 0; set < SCORE_COUNT; set++)
+    mn_record_score(&run->history[run->epochs], set, scores->sets[set]);
   return MINNOW_OK;
 }
 
-void mn_history_record(Run *run, const Scores *scores) {
-  Record *record = &run->history[run->epochs];
-  for (size_t set = 0; set < SCORE_COUNT; set++) {
-    const minnow_score *score = &scores->sets[set];
-    record->sets[set].loss = score->rows ? (float)score->loss : NAN;
-    record->sets[set].error = score->rows ? (float)score->error : NAN;
-    record->sets[set].rmse = score->rows ? (float)score->rmse : NAN;
-  }
-}
-
-Scores mn_history_recall(const Engine *engine, int64_t index) {
-  const Record *record = &engine->model->run.history[index];
-  const size_t rows[SCORE_COUNT] = {engine->member.training, engine->member.held_out,
-                                    engine->sets[1].rows};
+Scores mn_history_recall(const Problem *problem, int64_t index) {
+  const Record *record = &problem->model->run.history[index];
+  const size_t rows[SCORE_COUNT] = {problem->member.training, problem->member.held_out,
+                                    problem->sets[1].rows};
   Scores scores;
-  for (size_t set = 0; set < SCORE_COUNT; set++) {
-    minnow_score *score = &scores.sets[set];
-    *score =
-        (minnow_score){0, record->sets[set].loss, record->sets[set].error, record->sets[set].rmse};
-    score->rows = isnan(score->error) && isnan(score->rmse) ? 0 : rows[set];
+  for (int set = 0; set < SCORE_COUNT; set++) {
+    bool taken = !isnan(record->sets[set].error) || !isnan(record->sets[set].rmse);
+    scores.sets[set] = mn_recorded_score(record, set, taken ? rows[set] : 0);
   }
   return scores;
 }

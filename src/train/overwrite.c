@@ -1,9 +1,9 @@
 /* Tells from a file's contents whether an output may replace it without "overwrite". */
-#include "train/overwrite.h"
+#include "train/train.h"
 
 #include "base/writer.h"
 #include "model/producer.h"
-#include "train/stopping.h"
+#include "prepare/settings.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -27,7 +27,7 @@ static const char *const descriptions[] = {
     [FILE_UNFINISHED] = "the checkpoint of an unfinished run, which --resume goes on from",
     [FILE_UNKNOWN_CHECKPOINT] = "the checkpoint of a run that may be unfinished"};
 
-/* A file that cannot be read is of some kind all the same. */
+/* Passes over any failure but a lack of memory: a file that cannot be read still has a kind. */
 static Status unless_unsound(Status status) {
   return status == MINNOW_NO_MEMORY ? status : MINNOW_OK;
 }
@@ -37,21 +37,22 @@ static bool leads_to(const Run *saved, const Run *run) {
          saved->steps_before + saved->steps <= run->steps_before + run->steps;
 }
 
-static Status judge_net(const char *path, const Run *run, FileKind *kind) {
+static Status identify_net_checkpoint(const char *path, const Run *run, FileKind *kind) {
   minnow_model *saved;
   Status status = minnow_model_load(path, &saved);
   if (status)
     return unless_unsound(status);
-  EarlyStopping stopping = mn_stopping(&saved->options, 1, saved->run.held_out, false);
+  EarlyStopping stopping = mn_stopping(&saved->options, 1, saved->run.held_out, saved->net.loss);
   stopping.patience = saved->run.patience;
-  *kind = mn_run_is_over(stopping, &saved->run) || leads_to(&saved->run, run) ? FILE_FINISHED
-                                                                              : FILE_UNFINISHED;
+  *kind = should_stop(stopping, saved->run.stop_state) || leads_to(&saved->run, run)
+              ? FILE_FINISHED
+              : FILE_UNFINISHED;
   minnow_model_free(saved);
   return MINNOW_OK;
 }
 
 /* Format 1 does not say whether a sweep is finished. */
-static Status judge_sweep(const char *path, FileKind *kind) {
+static Status identify_sweep_checkpoint(const char *path, FileKind *kind) {
   Safetensors file = {.of_sweep = true};
   json_t *root = NULL;
   Status status = mn_safetensors_open(&file, path);
@@ -77,13 +78,12 @@ static Status identify(const char *path, const Run *run, FileKind *kind) {
           : strstr(header, "\"minnow\":") ? FILE_MODEL
                                           : FILE_WEIGHTS;
   free(header);
-  return of_net     ? judge_net(path, run, kind)
-         : of_sweep ? judge_sweep(path, kind)
+  return of_net     ? identify_net_checkpoint(path, run, kind)
+         : of_sweep ? identify_sweep_checkpoint(path, kind)
                     : unless_unsound(status);
 }
 
-/* ONNX starts with two bytes for the field ir_version, and then a key, a length and the producer.
- */
+/* ONNX starts with two bytes for the field ir_version, then a key, a length and the producer. */
 static bool is_export(const char *path, bool onnx) {
   char start[sizeof C_MARK] = "";
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);

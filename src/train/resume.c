@@ -1,49 +1,27 @@
-/* Makes sure that a checkpoint is of this very job before it takes it up. */
-#include "train/resume.h"
+/* Begins a run, and refuses to resume a checkpoint that was made from other data or options. */
+#include "train/train.h"
 
-#include "math/random.h"
-#include "train/settings.h"
+#include "prepare/hash.h"
+#include "prepare/settings.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
-/* Four chains keep up with memory. Each link can be undone, so a change to one word always shows.
- */
-Key mn_hash_bytes(Key hash, const void *bytes, size_t size) {
-  Key chains[4] = {0}, words[COUNT(chains)];
-  for (size_t at = 0; bytes && at < size; at += sizeof words) {
-    if (size - at >= sizeof words) {
-      memcpy(words, (const char *)bytes + at, sizeof words);
-    } else {
-      memset(words, 0, sizeof words);
-      memcpy(words, (const char *)bytes + at, size - at);
-    }
-    for (size_t i = 0; i < COUNT(chains); i++) {
-      Key mixed = (chains[i] ^ words[i]) * 0x9e3779b97f4a7c15UL;
-      chains[i] = (mixed ^ mixed >> 32) + 1;
-    }
-  }
-  for (size_t i = 0; i < COUNT(chains); i++)
-    hash = random_bits(hash, chains[i]);
-  return hash;
-}
-
-/* Of all that a step reads, so the same table saved another way has the same hash. */
-static Key hash_data(const Engine *engine) {
-  const Dataset *set = engine->job.training;
-  size_t rows = set->rows, outputs = engine->graph.outputs;
-  Key hash = mn_hash_bytes(mn_holdout_hash(&engine->holdout), set->inputs,
+/* A hash of all that a step reads, so the same table in another file format has the same hash. */
+static Key hash_data(const Problem *problem) {
+  const Dataset *set = problem->job.training;
+  size_t rows = set->rows, outputs = problem->graph.outputs;
+  Key hash = mn_hash_bytes(mn_holdout_hash(&problem->holdout), set->inputs,
                            rows * set->features * element_size(set->element));
   hash = mn_hash_bytes(hash, set->targets ? NULL : set->labels, rows * sizeof *set->labels);
   hash = mn_hash_bytes(hash, set->targets, rows * outputs * sizeof *set->targets);
   hash = mn_hash_bytes(hash, set->weights, rows * sizeof *set->weights);
-  hash = mn_hash_bytes(hash, &engine->member.scale, sizeof(float));
-  hash = mn_hash_bytes(hash, engine->input_factors, 2 * set->features * sizeof(float));
-  return mn_hash_bytes(hash, engine->target_factors, 2 * outputs * sizeof(float));
+  hash = mn_hash_bytes(hash, &problem->member.scale, sizeof(float));
+  hash = mn_hash_bytes(hash, problem->input_factors, 2 * set->features * sizeof(float));
+  return mn_hash_bytes(hash, problem->target_factors, 2 * outputs * sizeof(float));
 }
 
 static Status compare_option(const minnow_model *saved, const minnow_model *model, OptionId id) {
@@ -62,7 +40,7 @@ static Status compare_option(const minnow_model *saved, const minnow_model *mode
               now ? mn_option_shown(&model->options, id).text : "");
 }
 
-/* A constant rate is the same however far the run is to go, so it may go farther. */
+/* Compares "epochs". A run at a constant learning rate may be extended. */
 static Status compare_epochs(const minnow_model *saved, const minnow_model *model) {
   const minnow_options *options = &model->options;
   uint64_t begun = (uint64_t)saved->run.epochs + (saved->run.step > 0);
@@ -76,7 +54,8 @@ static Status compare_epochs(const minnow_model *saved, const minnow_model *mode
   return MINNOW_OK;
 }
 
-/* By what they came to, since the defaults follow the data and may change with the release. */
+/* Compares the early-stopping settings by their resolved values, since their defaults follow the
+ * data and may change with the release. */
 static Status compare_stopping(const Run *then, const Run *now) {
   if (then->held_out != now->held_out)
     return FAIL(MINNOW_BAD_USAGE, "its --validation held out %zu rows, not %zu", then->held_out,
@@ -102,7 +81,8 @@ static Status compare_targets(const Schema *then, const Schema *now) {
   return MINNOW_OK;
 }
 
-/* Causes come before their effects: the seed bears on the inputs, and those on the default net. */
+/* Compares a checkpoint with this run, causes before effects: the seed bears on the inputs, and
+ * those on the default net. */
 static Status compare(const minnow_model *saved, const minnow_model *model, const Run *fresh,
                       const char *data) {
   static const OptionId net[] = {OPTION_LOSS, OPTION_LAYERS, OPTION_NO_BIAS, OPTION_SHAPE};
@@ -131,7 +111,7 @@ static Status compare(const minnow_model *saved, const minnow_model *model, cons
   return MINNOW_OK;
 }
 
-static Status check_saved(const minnow_model *saved, const Engine *engine, const Run *fresh,
+static Status check_saved(const minnow_model *saved, const Problem *problem, const Run *fresh,
                           const char *path, const char *data) {
   const Run *run = &saved->run;
   if (!run->state)
@@ -142,22 +122,22 @@ static Status check_saved(const minnow_model *saved, const Engine *engine, const
                 "%s cannot be resumed: it was made with %s, which minnow " MINNOW_VERSION
                 " lacks; upgrade minnow, or start a new run from its weights with --init",
                 path, mn_foreign_text(saved->foreign_options).text);
-  if (compare(saved, engine->model, fresh, data))
+  if (compare(saved, problem->model, fresh, data))
     return FAIL(MINNOW_BAD_USAGE,
                 "%s cannot be resumed: %s; give the same data and options, or start a new run from "
                 "its weights with --init",
                 path, minnow_error());
-  if (run->optimizer != fresh->optimizer || (size_t)run->step > mn_engine_steps(engine) ||
-      !run->best != !(engine->stopping.patience && run->epochs))
+  if (run->optimizer != fresh->optimizer || (size_t)run->step > steps_per_epoch(problem) ||
+      !run->best != !(problem->member.stopping.patience && run->epochs))
     return FAIL(MINNOW_BAD_DATA, "%s is damaged: its checkpoint does not fit its options", path);
   return MINNOW_OK;
 }
 
-static Status take_up(minnow_model *model, const Engine *engine, const Run *fresh, const char *path,
-                      const char *data) {
+static Status resume_from(minnow_model *model, const Problem *problem, const Run *fresh,
+                          const char *path, const char *data) {
   minnow_model *saved;
   TRY(minnow_model_load(path, &saved));
-  Status status = check_saved(saved, engine, fresh, path, data);
+  Status status = check_saved(saved, problem, fresh, path, data);
   if (!status) {
     Run former = model->run;
     model->run = saved->run;
@@ -172,15 +152,15 @@ static Status take_up(minnow_model *model, const Engine *engine, const Run *fres
   return status;
 }
 
-/* Keeps the moments that the last call left, if the optimiser is the same. */
-static Status start_afresh(minnow_model *model, const Engine *engine, Run fresh) {
+/* Begins a new run, with the moments that the last call left if the optimiser is the same. */
+static Status start_afresh(minnow_model *model, const Problem *problem, Run fresh) {
   Run *last = &model->run;
   if (last->state && last->optimizer == fresh.optimizer && last->decoupled == fresh.decoupled) {
     fresh.state = last->state;
     fresh.steps_before = last->steps_before + last->steps;
     last->state = NULL;
   } else {
-    TRY(ALLOCATE(fresh.state, state_size(&engine->job)));
+    TRY(ALLOCATE(fresh.state, state_size(&problem->job)));
   }
   memcpy(fresh.state, model->parameters, model->net.parameter_count * sizeof(float));
   mn_run_release(last);
@@ -194,7 +174,7 @@ static bool find_folder(const char *path, struct stat *facts) {
   return !stat(folder, facts);
 }
 
-/* Whether it names the checkpoint that this run is the first to write. */
+/* Whether `path` names the checkpoint that this run is the first to write. */
 static bool is_yet_to_come(const char *path, const char *checkpoint) {
   struct stat one, other;
   return checkpoint && stat(path, &one) && errno == ENOENT &&
@@ -217,23 +197,23 @@ const char *mn_checkpoint_to_resume(const minnow_options *options, bool begun) {
   return NULL;
 }
 
-Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data) {
+Status mn_begin_run(minnow_model *model, Problem *problem, const minnow_data *data) {
   const minnow_options *options = &model->options;
   TRY(mn_check_room_to_train(options, model->net.parameter_count));
-  Run fresh = {.optimizer = engine->job.optimizer,
+  Run fresh = {.optimizer = problem->job.optimizer,
                .decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw"),
                .first_epoch = model->epochs_done,
                .rows = data->rows,
-               .held_out = engine->holdout.held_out,
-               .patience = engine->stopping.patience,
-               .min_delta = engine->stopping.min_delta,
-               .data_hash = hash_data(engine),
+               .held_out = problem->holdout.held_out,
+               .patience = problem->member.stopping.patience,
+               .min_delta = problem->member.stopping.min_delta,
+               .data_hash = hash_data(problem),
                .init_hash = model->init_hash};
   const char *path = mn_checkpoint_to_resume(options, model->run.state);
-  TRY(path ? take_up(model, engine, &fresh, path, mn_data_name(data))
-           : start_afresh(model, engine, fresh));
-  if (model->fitted_split && engine->holdout.held_out &&
-      model->fitted_split != mn_holdout_hash(&engine->holdout))
+  TRY(path ? resume_from(model, problem, &fresh, path, mn_data_name(data))
+           : start_afresh(model, problem, fresh));
+  if (model->fitted_split && problem->holdout.held_out &&
+      model->fitted_split != mn_holdout_hash(&problem->holdout))
     mn_note(options, "these are not the rows that were held out when the model was made, so its "
                      "scaling may have seen them; give the same data and options to both calls");
   model->fitted_split = 0;
@@ -244,8 +224,7 @@ Status mn_begin_run(minnow_model *model, Engine *engine, const minnow_data *data
             mn_foreign_text(model->foreign_options).text);
   json_decref(model->foreign_options);
   model->foreign_options = NULL;
-  engine->resumed = model->run.state;
-  engine->member.hyperparameters.steps_before = (Key)model->run.steps_before;
-  engine->member.hyperparameters.first_epoch = (Key)model->run.first_epoch;
+  problem->member.hyperparameters.steps_before = (Key)model->run.steps_before;
+  problem->member.hyperparameters.first_epoch = (Key)model->run.first_epoch;
   return MINNOW_OK;
 }

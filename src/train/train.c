@@ -1,32 +1,29 @@
-/* The epochs of a training run: steps, a check that the net is still finite, scores, a report. */
+/* minnow_train, as a policy over the runner's epoch loop: after each epoch it checks that the net
+ * is finite, scores it, commits the epoch to the model's run and reports it. */
+#include "train/train.h"
 #include "base/host.h"
-#include "train/evaluate.h"
-#include "train/guess.h"
-#include "train/history.h"
-#include "train/overwrite.h"
-#include "train/resume.h"
-#include "train/score.h"
+#include "predict/predict.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define SEE_CHECK "; minnow check looks for the cause, given the same data and training options"
 
-/* The model and its run always describe one moment, which is sound and can be saved. The device
- * runs ahead of it, by `step` less the run's step. */
+/* The model and its run always describe one moment, which is finite and can be saved. The runner
+ * goes ahead of them, until its state is committed. */
 typedef struct {
-  Engine engine;
+  Problem problem;
+  Runner runner;
   minnow_model *model;
-  float *fetched; /* the device's state, until it is known to be sound */
-  float *start;   /* the weights that it began with, if they are trained and may be the best */
-  size_t step;    /* of the epoch in hand */
+  float *start; /* the weights that it began with, if they are trained and may be the best */
   size_t history_room;
-  const char *checkpoint;               /* or NULL */
-  double saved_at, save_every, keep_at; /* seconds */
-  minnow_event progress;
+  const char *checkpoint;                 /* or NULL */
+  double saved_at, save_every, commit_at; /* seconds */
+  /* Of the current epoch: */
+  Scores scores;
+  double step_seconds;
   double error; /* of the weights that are kept, on the training and held-out rows; or NaN */
 } Training;
 
@@ -40,43 +37,50 @@ static Status diverged(const Training *training, const char *what) {
               unscaled ? ", or --scale standard, since the inputs are not scaled" : "");
 }
 
+/* Fetches the device's state, and fails unless it is finite. */
 static Status fetch(Training *training) {
-  Engine *engine = &training->engine;
-  size_t size = state_size(&engine->job);
-  TRY(backend_of(engine)->get_state(engine->population, 0, 1, training->fetched));
-  size_t bad = mn_first_not_finite(training->fetched, size);
+  size_t size = state_size(&training->problem.job);
+  TRY(mn_runner_fetch(&training->runner));
+  size_t bad = mn_first_not_finite(training->runner.state, size);
   if (bad < size)
-    return diverged(training, bad < engine->graph.parameter_count ? "weights" : "gradients");
+    return diverged(training, bad < training->model->net.parameter_count ? "weights" : "gradients");
   return MINNOW_OK;
 }
 
-static void keep_fetched(Training *training) {
+/* Makes the fetched state the model's, as of that step of its epoch. The run's lock is held. */
+static void commit_state(Training *training, size_t step) {
   minnow_model *model = training->model;
   Run *run = &model->run;
   size_t count = model->net.parameter_count;
-  for (size_t at = 0; at < state_size(&training->engine.job); at += count)
-    mn_graph_restore(&training->engine.graph, training->fetched + at, run->state + at);
+  for (size_t at = 0; at < state_size(&training->problem.job); at += count)
+    mn_graph_restore(&training->problem.graph, training->runner.state + at, run->state + at);
   memcpy(model->parameters, run->state, count * sizeof *run->state);
-  run->steps += (int64_t)training->step - run->step;
-  run->step = (int64_t)training->step;
+  run->steps += (int64_t)step - run->step;
+  run->step = (int64_t)step;
 }
 
-static void keep_part_of_epoch(Training *training) {
-  pthread_mutex_lock(&training->model->run_lock);
-  keep_fetched(training);
-  pthread_mutex_unlock(&training->model->run_lock);
+/* Commits the steps of an epoch that is unfinished, or whose scores are. */
+static Status commit_steps(Training *training) {
+  const Runner *runner = &training->runner;
+  minnow_model *model = training->model;
+  TRY(fetch(training));
+  pthread_mutex_lock(&model->run_lock);
+  commit_state(training,
+               runner->epoch > (size_t)model->epochs_done ? runner->epoch_steps : runner->step);
+  pthread_mutex_unlock(&model->run_lock);
+  return MINNOW_OK;
 }
 
-/* In a long epoch, brings the run up to date about once a second, for whoever may have to save it
- * during a step. A disk that is full for a while does not end the run. */
-static Status catch_up(Training *training) {
+/* In a long epoch, commits about once a second, for whoever may have to save the model during a
+ * step; and saves a checkpoint when one is due. A disk that is full for a while does not end the
+ * run. */
+static Status commit_if_due(Training *training) {
   double now = mn_seconds();
   bool save = training->checkpoint && now - training->saved_at >= training->save_every;
-  if (!save && now < training->keep_at)
+  if (!save && now < training->commit_at)
     return MINNOW_OK;
-  TRY(fetch(training));
-  keep_part_of_epoch(training);
-  training->keep_at = now + fmax(1, 50 * (mn_seconds() - now));
+  TRY(commit_steps(training));
+  training->commit_at = now + fmax(1, 50 * (mn_seconds() - now));
   if (!save)
     return MINNOW_OK;
   training->saved_at = now;
@@ -86,26 +90,22 @@ static Status catch_up(Training *training) {
   return MINNOW_OK;
 }
 
-static Status take_steps(Training *training, double *seconds) {
-  Engine *engine = &training->engine;
+static Status before_steps(void *context) {
+  Training *training = context;
+  Runner *runner = &training->runner;
   const minnow_model *model = training->model;
-  size_t steps = mn_engine_steps(engine),
-         stride = mn_engine_stride(engine->choice.plan.step_seconds);
-  for (size_t count; training->step < steps; training->step += count) {
-    double done = (double)training->step / (double)steps;
-    training->progress.fraction =
-        mn_option_given(&model->options, OPTION_EPOCHS)
-            ? ((double)model->run.epochs + done) / (double)engine->stopping.epochs
-            : done;
-    TRY(catch_up(training));
-    TRY(mn_emit(&model->options, &training->progress));
-    count = min_size(stride, steps - training->step);
-    double start = mn_seconds();
-    TRY(backend_of(engine)->run(engine->population, (uint64_t)model->epochs_done, training->step,
-                                count));
-    *seconds += mn_seconds() - start;
-  }
-  return MINNOW_OK;
+  double done = (double)runner->step / (double)runner->epoch_steps;
+  runner->progress.epoch = model->epochs_done;
+  runner->progress.fraction =
+      mn_option_given(&model->options, OPTION_EPOCHS)
+          ? ((double)model->run.epochs + done) / (double)training->problem.member.stopping.epochs
+          : done;
+  TRY(commit_if_due(training));
+  return mn_runner_poll(runner);
+}
+
+static void after_steps(void *context, double seconds) {
+  ((Training *)context)->step_seconds += seconds;
 }
 
 /* Whether "eval-every" asks for the scores of the run's epoch `index`, if it is not the last. */
@@ -114,86 +114,83 @@ static bool is_reported(const Training *training, int64_t index) {
   return every && (uint64_t)(index + 1) % every == 0;
 }
 
-/* Takes the scores that steer or are to be reported, and moves `after` on to the end of the epoch.
- */
-static Status judge(Training *training, Run *after, Scores *scores, bool *reported) {
-  Engine *engine = &training->engine;
-  EarlyStopping stopping = engine->stopping;
-  double loss = 0;
-  *reported = is_reported(training, after->epochs) || after->epochs + 1 == stopping.epochs;
-  if (*reported || stopping.patience)
-    TRY(mn_engine_score(engine, 0, &training->progress, 0, &scores->sets[SCORE_TRAIN],
-                        (Details){.held_out = &scores->sets[SCORE_VALIDATION],
-                                  .steering_loss = stopping.patience ? &loss : NULL}));
-  if (!(scores->sets[SCORE_TRAIN].loss <= FLT_MAX))
+/* Scores a part of the training set, which is set 0, or of the test set if there is one. */
+static Status score(Training *training, size_t set, RowPart part, minnow_score *result) {
+  if (set >= training->problem.set_count)
+    return MINNOW_OK;
+  return mn_problem_score(&training->problem, &training->runner, set, part, NULL, result);
+}
+
+/* Scores the training rows and then any held-out ones, which leaves the watched rows' sums in the
+ * runner. */
+static Status score_training_set(Training *training, Scores *scores) {
+  size_t held_out = training->problem.member.held_out;
+  TRY(score(training, 0, held_out ? ROWS_TRAINING : ROWS_ALL, &scores->sets[SCORE_TRAIN]));
+  return held_out ? score(training, 0, ROWS_HELD_OUT, &scores->sets[SCORE_VALIDATION]) : MINNOW_OK;
+}
+
+/* Takes the scores that early stopping or the report needs, and fails unless all is finite. */
+static Status score_epoch(void *context) {
+  Training *training = context;
+  EarlyStopping stopping = training->problem.member.stopping;
+  int64_t index = training->model->run.epochs;
+  TRY(fetch(training));
+  training->scores = (Scores){0};
+  if (stopping.patience || is_reported(training, index) || index + 1 == stopping.epochs)
+    TRY(score_training_set(training, &training->scores));
+  if (!(training->scores.sets[SCORE_TRAIN].loss <= FLT_MAX))
     return diverged(training, "loss");
-  if (!(loss <= FLT_MAX))
+  if (stopping.patience && !(steering_loss(*training->runner.sums) <= FLT_MAX))
     return FAIL(MINNOW_BAD_DATA,
                 "the loss of the held-out rows is not finite, though that of the training rows is: "
                 "one of them holds a number far larger than any that is trained on; correct it, or "
                 "leave its row out");
-  if (stopping.patience)
-    mn_judge_epoch(stopping, after, loss);
-  after->epochs++;
-  *reported |= mn_run_is_over(stopping, after);
-  if (*reported && engine->set_count > 1)
-    TRY(mn_engine_score(engine, 1, &training->progress, 0, &scores->sets[SCORE_TEST],
-                        (Details){0}));
   return MINNOW_OK;
 }
 
-static Status end_epoch(Training *training, const Run *after, const Scores *scores) {
+/* Adds the finished epoch to the run, whose lock is held. */
+static Status commit_epoch(Training *training) {
   minnow_model *model = training->model;
   Run *run = &model->run;
   size_t count = model->net.parameter_count;
-  bool best = training->engine.stopping.patience && after->best_epoch == run->epochs;
-  TRY(mn_history_reserve(run, &training->history_room));
+  bool best = is_best_epoch(training->problem.member.stopping, *training->runner.stop_states);
+  TRY(mn_history_record(run, &training->history_room, &training->scores));
   if (best && !run->best)
     TRY(ALLOCATE(run->best, count));
-  keep_fetched(training);
-  mn_history_record(run, scores);
+  commit_state(training, training->runner.epoch_steps);
   if (best)
     memcpy(run->best, run->state, count * sizeof *run->best);
-  run->best_loss = after->best_loss;
-  run->best_epoch = after->best_epoch;
-  run->patience_loss = after->patience_loss;
-  run->patience_used = after->patience_used;
+  run->stop_state = *training->runner.stop_states;
   run->epochs++;
   run->step = 0;
-  training->step = 0;
   model->epochs_done++;
   return MINNOW_OK;
 }
 
-static Status run_epoch(Training *training) {
+static Status after_epoch(void *context) {
+  Training *training = context;
   minnow_model *model = training->model;
-  minnow_event report = {.kind = MINNOW_EVENT_EPOCH, .epoch = model->epochs_done};
-  training->progress.epoch = model->epochs_done;
-  training->keep_at = mn_seconds() + 1;
-  Status status = take_steps(training, &report.seconds);
-  if (status && status != MINNOW_STOPPED)
-    return status;
-  TRY(fetch(training));
-  Run after = model->run;
-  Scores scores = {0};
-  bool reported = false;
-  if (!status)
-    status = judge(training, &after, &scores, &reported);
-  if (status == MINNOW_STOPPED)
-    keep_part_of_epoch(training);
-  TRY(status);
+  minnow_event report = {
+      .kind = MINNOW_EVENT_EPOCH, .epoch = model->epochs_done, .seconds = training->step_seconds};
+  bool reported = is_reported(training, model->run.epochs) ||
+                  should_stop(training->problem.member.stopping, *training->runner.stop_states);
+  if (reported)
+    TRY(score(training, 1, ROWS_ALL, &training->scores.sets[SCORE_TEST]));
   pthread_mutex_lock(&model->run_lock);
-  status = end_epoch(training, &after, &scores);
+  Status status = commit_epoch(training);
   pthread_mutex_unlock(&model->run_lock);
   TRY(status);
-  return mn_emit_scores(&model->options, report, reported ? &scores : NULL);
+  TRY(mn_emit_scores(&model->options, report, reported ? &training->scores : NULL));
+  training->step_seconds = 0;
+  training->commit_at = mn_seconds() + 1;
+  return MINNOW_OK;
 }
 
 static Status tell_past_epochs(const Training *training) {
   const Run *run = &training->model->run;
-  bool over = mn_run_is_over(training->engine.stopping, run);
+  bool over = should_stop(training->problem.member.stopping, run->stop_state);
   for (int64_t index = 0; index < run->epochs; index++) {
-    Scores scores = mn_history_recall(&training->engine, index);
+    Scores scores = mn_history_recall(&training->problem, index);
     bool reported = is_reported(training, index) || (over && index + 1 == run->epochs);
     TRY(mn_emit_scores(
         &training->model->options,
@@ -207,12 +204,14 @@ static bool has_hidden_layer(const Net *net) {
   return net->tensor_count > (net->bias ? 2U : 1U);
 }
 
-/* A rate that is far too high often kills the units instead of overflowing them. */
-static void warn_if_nothing_was_learnt(const Training *training, const minnow_score *score) {
+/* Warns if the net is no better than the baseline. A learning rate that is far too high often kills
+ * the units instead of overflowing them. */
+static void warn_if_nothing_was_learnt(const Training *training, const minnow_score *result) {
   const minnow_options *options = &training->model->options;
   bool better;
-  if (mn_beats_a_guess(&training->engine, training->engine.job.training, score, &better) || better)
-    return; /* advice is not worth a run */
+  if (mn_beats_baseline(&training->problem, training->problem.job.training, result, &better) ||
+      better)
+    return; /* a failure to give advice does not fail the run */
   if (has_hidden_layer(&training->model->net) && mn_option_is(options, OPTION_INIT, "zeros")) {
     mn_note(options, "the net is no better than a guess: hidden layers cannot learn from --init "
                      "zeros" SEE_CHECK);
@@ -222,38 +221,36 @@ static void warn_if_nothing_was_learnt(const Training *training, const minnow_sc
   snprintf(message, sizeof message,
            "the net is no better than a guess: %s, or --lr %s may be far too high or too "
            "low" SEE_CHECK,
-           training->engine.stopping.patience ? "the inputs may say little about the target"
-                                              : "it may need more --epochs",
+           training->problem.member.stopping.patience ? "the inputs may say little about the target"
+                                                      : "it may need more --epochs",
            mn_option_text(options, OPTION_LR));
-  mn_emit(options, &(minnow_event){MINNOW_EVENT_NOTE, message, .topic = "no-better-than-a-guess"});
+  mn_emit(options, &(minnow_event){.kind = MINNOW_EVENT_NOTE,
+                                   .message = message,
+                                   .topic = "no-better-than-a-guess"});
 }
 
 /* Sets *best if no epoch did better than the weights that the run began with, and scores those. */
 static Status score_start(Training *training, Scores *scores, bool *best) {
-  Engine *engine = &training->engine;
-  double loss;
-  mn_graph_arrange(&engine->graph, training->start, training->fetched);
-  TRY(backend_of(engine)->set_state(engine->population, 0, 1, training->fetched));
-  TRY(mn_engine_score(
-      engine, 0, &training->progress, 0, &scores->sets[SCORE_TRAIN],
-      (Details){.held_out = &scores->sets[SCORE_VALIDATION], .steering_loss = &loss}));
-  *best = loss <= training->model->run.best_loss;
-  return *best && engine->set_count > 1 ? mn_engine_score(engine, 1, &training->progress, 0,
-                                                          &scores->sets[SCORE_TEST], (Details){0})
-                                        : MINNOW_OK;
+  mn_runner_stage(&training->runner, 0, training->start);
+  TRY(mn_runner_load(&training->runner, 0, 1));
+  TRY(score_training_set(training, scores));
+  *best = steering_loss(*training->runner.sums) <= training->model->run.stop_state.best_loss;
+  return *best ? score(training, 1, ROWS_ALL, &scores->sets[SCORE_TEST]) : MINNOW_OK;
 }
 
+/* Gives the model the weights of the run's epoch `index`, or -1 for its start, and says why. */
 static void go_back(Training *training, const float *weights, int64_t index, const Scores *scores) {
   minnow_model *model = training->model;
-  const Engine *engine = &training->engine;
+  const Problem *problem = &training->problem;
   const Run *run = &model->run;
+  int waited = run->stop_state.patience_used;
   char why[128];
-  snprintf(why, sizeof why, "the %s%s loss %s", engine->job.training->weights ? "weighted " : "",
-           engine->member.held_out ? "validation" : "training",
-           index < 0                                  ? "was lowest before the first step"
-           : !out_of_patience(engine->stopping, run)  ? "was lowest there when the epochs ran out"
-           : run->epochs - index > run->patience_used ? "stopped falling"
-                                                      : "all but stopped falling");
+  snprintf(why, sizeof why, "the %s%s loss %s", problem->job.training->weights ? "weighted " : "",
+           problem->member.held_out ? "validation" : "training",
+           index < 0                                    ? "was lowest before the first step"
+           : waited < problem->member.stopping.patience ? "was lowest there when the epochs ran out"
+           : run->epochs - index > waited               ? "stopped falling"
+                                                        : "all but stopped falling");
   memcpy(model->parameters, weights, model->net.parameter_count * sizeof *weights);
   model->epochs_done = run->first_epoch + index + 1;
   /* The run is complete by now, so a request to stop has nothing left to stop. */
@@ -267,8 +264,8 @@ static Status keep_the_best(Training *training) {
   const Run *run = &training->model->run;
   if (!run->epochs)
     return MINNOW_OK;
-  int64_t index = run->best ? run->best_epoch : run->epochs - 1;
-  Scores scores = mn_history_recall(&training->engine, index), at_start = {0};
+  int64_t index = run->best ? run->stop_state.best_epoch : run->epochs - 1;
+  Scores scores = mn_history_recall(&training->problem, index), at_start = {0};
   bool start_is_best = false;
   if (training->start)
     TRY(score_start(training, &at_start, &start_is_best));
@@ -285,12 +282,13 @@ static Status keep_the_best(Training *training) {
   return MINNOW_OK;
 }
 
-/* A model that is itself the checkpoint to resume no longer has the weights of its run's start. */
+/* Copies trained starting weights, which early stopping may go back to. A model that is itself the
+ * checkpoint to resume no longer has those of its run's start. */
 static Status remember_start(Training *training) {
   const minnow_model *model = training->model;
   const minnow_options *options = &model->options;
   bool trained = model->epochs_done ? !mn_option_given(options, OPTION_RESUME) : model->init_hash;
-  if (!trained || !training->engine.stopping.patience || follows_format_1(options))
+  if (!trained || !training->problem.member.stopping.patience || follows_format_1(options))
     return MINNOW_OK;
   TRY(ALLOCATE(training->start, model->net.parameter_count));
   memcpy(training->start, model->parameters, model->net.parameter_count * sizeof(float));
@@ -298,20 +296,32 @@ static Status remember_start(Training *training) {
 }
 
 static Status run_epochs(Training *training) {
-  Engine *engine = &training->engine;
-  TRY(mn_engine_start(engine, mn_engine_training_workload(engine)));
-  TRY(ALLOCATE(training->fetched, state_size(&engine->job)));
-  mn_option_forget(&training->model->options, OPTION_RESUME); /* a later call goes on from here */
+  Runner *runner = &training->runner;
+  minnow_model *model = training->model;
+  TRY(mn_problem_start(&training->problem, mn_problem_training_workload(&training->problem),
+                       model->run.state, runner));
+  mn_option_forget(&model->options, OPTION_RESUME); /* a later call goes on from here */
   TRY(tell_past_epochs(training));
-  training->step = (size_t)training->model->run.step;
-  while (!mn_run_is_over(engine->stopping, &training->model->run))
-    TRY(run_epoch(training));
-  return keep_the_best(training);
+  runner->progress.epoch = model->epochs_done;
+  runner->epoch = (size_t)model->epochs_done;
+  runner->step = (size_t)model->run.step;
+  *runner->stop_states = model->run.stop_state;
+  training->commit_at = mn_seconds() + 1;
+  Status status = mn_runner_train(runner, &(EpochPolicy){.context = training,
+                                                         .before_steps = before_steps,
+                                                         .after_steps = after_steps,
+                                                         .score_epoch = score_epoch,
+                                                         .period = 1,
+                                                         .after_epochs = after_epoch});
+  if (status != MINNOW_STOPPED)
+    return status ? status : keep_the_best(training);
+  TRY(commit_steps(training));
+  return MINNOW_STOPPED;
 }
 
 static Status train(Training *training, const minnow_data *data, const minnow_data *test) {
   minnow_model *model = training->model;
-  Engine *engine = &training->engine;
+  Problem *problem = &training->problem;
   for (OptionId id = 0; id < OPTION_COUNT; id++)
     if (minnow_option_at(id)->group == MINNOW_GROUP_SWEEP &&
         !mn_option_at_default(&model->options, id))
@@ -320,12 +330,12 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
   TRY(mn_check_checkpoint(&model->options, &model->run));
   if (!model->members)
     model->format = follows_format_1(&model->options) ? 1 : 0;
-  TRY(mn_engine_open(engine, model));
-  TRY(mn_engine_add_set(engine, data, SET_TRAINING));
+  TRY(mn_problem_open(problem, model));
+  TRY(mn_problem_add_set(problem, data, SET_TRAINING));
   if (test)
-    TRY(mn_engine_add_set(engine, test, SET_SCORED));
+    TRY(mn_problem_add_set(problem, test, SET_SCORED));
   TRY(remember_start(training));
-  TRY(mn_begin_run(model, engine, data));
+  TRY(mn_begin_run(model, problem, data));
   Status status = run_epochs(training);
   if (training->checkpoint && (!status || status == MINNOW_STOPPED))
     TRY(minnow_model_save_checkpoint(model, training->checkpoint));
@@ -340,15 +350,14 @@ minnow_status minnow_train(minnow_model *model, const minnow_data *data, const m
                        .checkpoint = mn_option_text(options, OPTION_CHECKPOINT),
                        .saved_at = mn_seconds(),
                        .save_every = mn_option_real(options, OPTION_CHECKPOINT_EVERY),
-                       .progress.kind = MINNOW_EVENT_PROGRESS,
                        .error = NAN};
   TRY(mn_options_idle(options));
   options->in_training = true;
   Status status = train(&training, data, test);
-  mn_engine_close(&training.engine);
-  free(training.fetched);
+  mn_runner_close(&training.runner);
+  mn_problem_close(&training.problem);
   free(training.start);
-  const Device *device = &training.engine.choice.device;
+  const Device *device = &training.runner.device;
   if (!status && !isnan(training.error))
     mn_note_unpredicted(model, options, mn_device_id(device->backend, device->index).text, data,
                         training.error);

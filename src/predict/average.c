@@ -1,0 +1,234 @@
+/* Runs an ensemble's members in order over a block of rows. The block is encoded and uploaded again
+ * only for a member that reads it differently, and neighbours of one shape are one population. */
+#include "predict/predict.h"
+
+#include "base/host.h"
+#include "prepare/encode.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+  BLOCK_BYTES = 1 << 26,       /* of a block's inputs and sums */
+  POPULATION_FLOATS = 1 << 24, /* of a population's parameters, and of the values of its pass */
+  MOST_IN_POPULATION = 64,
+};
+
+typedef struct {
+  const minnow_model *model;
+  const minnow_model *nets; /* [net_count]: its members, or itself */
+  size_t net_count, whole;
+  Choice choice;                 /* all zero until the device is chosen */
+  double fraction, row_fraction; /* of the work: what is done, and one net's part for one row */
+  minnow_data block;
+  bool gaps;     /* the block has a missing cell */
+  double *sums;  /* [block.rows][prediction_width] */
+  Problem feed;  /* of some net: its first set is the block as that net reads it */
+  float *mapped; /* that net's inputs, if the block is an array with more categories than it has */
+  /* The population that is running: */
+  size_t count;
+  Problem *problems; /* [count], without sets */
+  double *exact;     /* one net's predictions for a chunk */
+} Average;
+
+/* ---- Which members can share ---- */
+
+static bool same_numbers(const double *one, const double *other, size_t count) {
+  return !count || !memcmp(one, other, count * sizeof *one);
+}
+
+/* Whether two members with the same categories scale and impute their inputs alike. */
+static bool same_means(const minnow_model *one, const minnow_model *other) {
+  const Scaling *scaling = &one->scaling;
+  bool same = scaling->groups == other->scaling.groups &&
+              same_numbers(scaling->mean, other->scaling.mean, scaling->groups) &&
+              same_numbers(scaling->deviation, other->scaling.deviation, scaling->groups);
+  const Field *fields = one->schema.inputs;
+  for (size_t i = 0; same && i < one->schema.input_count; i++)
+    same = same_numbers(fields[i].means, other->schema.inputs[i].means, field_width(&fields[i]));
+  return same;
+}
+
+static bool read_alike(const Average *average, const minnow_model *one, const minnow_model *other) {
+  bool means_matter = average->gaps || mn_has_origins(one, &average->block) ||
+                      mn_has_origins(other, &average->block);
+  return mn_same_categories(&one->schema, &other->schema) &&
+         (!means_matter || same_means(one, other));
+}
+
+/* How many nets from `first` on can be one population. */
+static size_t population_size(const Average *average, const minnow_model *first) {
+  const minnow_model *end = average->nets + average->net_count, *next = first + 1;
+  size_t most =
+      min_size(MOST_IN_POPULATION, divide_up(POPULATION_FLOATS, first->net.parameter_count));
+  while (next < end && (size_t)(next - first) < most && !strcmp(next->net.text, first->net.text) &&
+         next->net.loss == first->net.loss && next->net.bias == first->net.bias &&
+         !next->scaling.mean == !first->scaling.mean && read_alike(average, first, next))
+    next++;
+  return (size_t)(next - first);
+}
+
+/* ---- The rows ---- */
+
+static void drop_feed(Average *average) {
+  mn_problem_close(&average->feed);
+  free(average->mapped);
+  average->feed = (Problem){0};
+  average->mapped = NULL;
+}
+
+static Status map_block(Average *average, const minnow_model *member, minnow_data *rows) {
+  InputMap map = {0};
+  TRY(ALLOCATE(average->mapped, rows->rows * member->net.features));
+  Status status = mn_input_map_open(&map, average->model, member);
+  if (!status)
+    mn_map_inputs(&map, rows->inputs, rows->element, rows->rows, average->mapped);
+  mn_input_map_close(&map);
+  *rows = (minnow_data){
+      .rows = rows->rows, .features = member->net.features, .inputs = average->mapped};
+  return status;
+}
+
+/* Chooses by the first net, as if the others' work were in proportion to their parameters. */
+static Status choose_device(Average *average) {
+  Problem *feed = &average->feed;
+  double nets = (double)average->model->net.parameter_count / (double)feed->graph.parameter_count;
+  feed->options = outer_options(average->model);
+  mn_warn_of_other_scales(feed, &average->block, feed->sets);
+  return mn_problem_choose(feed, (Workload){.evaluated_rows = nets * (double)average->whole},
+                           &average->choice);
+}
+
+static Status feed_for(Average *average, const minnow_model *member) {
+  Problem *feed = &average->feed;
+  if (feed->model && read_alike(average, feed->model, member))
+    return MINNOW_OK;
+  drop_feed(average);
+  minnow_data rows = average->block;
+  if (!rows.cells && !mn_same_categories(&member->schema, &average->model->schema))
+    TRY(map_block(average, member, &rows));
+  TRY(mn_problem_open(feed, member));
+  feed->options = NULL; /* no notes */
+  TRY(mn_problem_add_set(feed, &rows, SET_PREDICTED));
+  if (!average->choice.device.backend)
+    TRY(choose_device(average));
+  return mn_problem_upload(feed, &average->choice.device);
+}
+
+/* ---- The nets ---- */
+
+/* Adds one net's raw outputs[rows][its own width] to sums[rows][prediction_width]. A lone output
+ * among two classes is the later class's probability, and its complement the earlier's. */
+static void add_outputs(const Average *average, const Problem *net, float *outputs, size_t rows,
+                        double *sums) {
+  size_t own = net->graph.outputs, all = average->model->net.outputs;
+  size_t width = prediction_width(average->model);
+  bool lone = own < all, complements = all < width;
+  for (size_t row = 0; (lone || complements) && row < rows; row++)
+    for (size_t o = 0; o < own; o++) {
+      double complement = mn_complement(outputs[row * own + o]);
+      if (complements)
+        sums[row * width + all - own + o] += complement;
+      if (lone)
+        sums[row * width + width - all] += complement;
+    }
+  mn_outputs_to_exact(net, outputs, rows, average->exact);
+  for (size_t row = 0; row < rows; row++) {
+    for (size_t o = 0; o < own; o++)
+      sums[row * width + width - own + o] += average->exact[row * own + o];
+    if (lone && complements)
+      sums[row * width] += outputs[row];
+  }
+}
+
+static void add_chunk(void *context, float *outputs, size_t first, size_t rows) {
+  const Average *average = context;
+  for (size_t i = 0; i < average->count; i++)
+    add_outputs(average, &average->problems[i],
+                outputs + i * rows * average->problems->graph.outputs, rows,
+                average->sums + first * prediction_width(average->model));
+}
+
+static Status run_population(Average *average, const minnow_model *first, Member *members,
+                             Runner *runner) {
+  size_t count = average->count, rows = average->block.rows, width = first->net.outputs;
+  for (size_t i = 0; i < count; i++) {
+    TRY(mn_problem_open(&average->problems[i], first + i));
+    if (average->feed.origins)
+      TRY(mn_problem_centre(&average->problems[i], &average->block));
+    members[i] = average->problems[i].member;
+  }
+  runner->job.pass_rows = mn_rows_per_pass(&runner->job, POPULATION_FLOATS / max_size(count, 1));
+  TRY(mn_runner_start(runner, NULL));
+  for (size_t i = 0; i < count; i++)
+    mn_runner_stage(runner, i, first[i].parameters);
+  TRY(mn_runner_load(runner, 0, count));
+  TRY(ALLOCATE(average->exact, min_size(rows * width, STREAM_FLOATS + width)));
+  return mn_runner_stream(runner, average->feed.sets, rows, add_chunk, average);
+}
+
+/* Adds the predictions of `count` nets from `first` on to the block's sums. */
+static Status add_population(Average *average, const minnow_model *first) {
+  const minnow_options *options = outer_options(average->model);
+  Member members[MOST_IN_POPULATION];
+  TRY(feed_for(average, first));
+  TRY(ALLOCATE(average->problems, average->count));
+  Runner runner = {.job = {.graph = &average->problems->graph,
+                           .members = members,
+                           .member_count = average->count,
+                           .pass_rows = average->block.rows,
+                           .threads = (int)mn_option_threads(options),
+                           .plan = mn_environment("MINNOW_PLAN")},
+                   .device = average->choice.device,
+                   .options = options,
+                   .progress.fraction = average->fraction,
+                   .row_fraction = average->row_fraction * (double)average->count};
+  Status status = run_population(average, first, members, &runner);
+  average->fraction = runner.progress.fraction;
+  mn_runner_close(&runner);
+  for (size_t i = 0; i < average->count; i++)
+    mn_problem_close(&average->problems[i]);
+  free(average->problems);
+  free(average->exact);
+  average->exact = NULL;
+  return status;
+}
+
+static Status average_block(Average *average) {
+  const minnow_data *block = &average->block;
+  size_t numbers = block->rows * prediction_width(average->model);
+  average->gaps = false;
+  for (size_t i = 0; block->cells && i < block->rows * block->features; i++)
+    average->gaps |= isnan(block->cells[i]) != 0;
+  memset(average->sums, 0, numbers * sizeof *average->sums);
+  for (size_t first = 0; first < average->net_count; first += average->count) {
+    average->count = population_size(average, &average->nets[first]);
+    TRY(add_population(average, &average->nets[first]));
+  }
+  for (size_t i = 0; i < numbers; i++)
+    average->sums[i] /= (double)average->net_count;
+  return MINNOW_OK;
+}
+
+Status mn_average(const minnow_model *model, const minnow_data *data, size_t whole,
+                  PredictionSink *sink, void *context) {
+  TRY(mn_check_fit(data, &model->schema, model->net.input, "the model takes"));
+  TRY(mn_encode(model, data, NULL, outer_options(model), NULL));
+  Average average = {.model = model,
+                     .nets = model->members ? model->members : model,
+                     .net_count = max_size(model->member_count, 1),
+                     .whole = whole};
+  average.row_fraction = 1 / fmax((double)average.net_count * (double)data->rows, 1);
+  size_t width = prediction_width(model);
+  size_t most =
+      divide_up(BLOCK_BYTES, average.nets->net.features * sizeof(float) + width * sizeof(double));
+  Status status = ALLOCATE(average.sums, min_size(most, data->rows) * width);
+  for (size_t first = 0; !status && first < data->rows; first += most) {
+    status = mn_data_part(data, first, min_size(most, data->rows - first), &average.block);
+    if (!status && !(status = average_block(&average)))
+      sink(context, average.sums, first, average.block.rows);
+    drop_feed(&average);
+  }
+  free(average.sums);
+  return status;
+}

@@ -1,0 +1,217 @@
+/* Outputs and their derivatives for a program's own arrays, with no allocation after set-up. */
+#include "predict/predict.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { SPAN_FLOATS = 1 << 14, MOST_SPAN = 64 };
+
+/* The model's one net, or a member. */
+typedef struct {
+  Problem problem;
+  Runner runner;
+  InputMap map;
+} Part;
+
+struct minnow_predictor {
+  const minnow_model *model;
+  Part *parts;
+  size_t part_count;
+  size_t span; /* rows that it takes at a time, unless it only runs one net */
+  /* Of the current part, [span][its features] each: */
+  float *inputs, *slopes, *mean_slopes;
+  float *outputs; /* [span][its outputs] */
+  double *exact;  /* the same, in double precision */
+  double *means;  /* [span][outputs], over the parts */
+};
+
+static Status set_up(minnow_predictor *predictor, const minnow_model *model) {
+  const Net *net = &model->net;
+  size_t span = min_size(divide_up(SPAN_FLOATS, max_size(net->features, net->outputs)), MOST_SPAN);
+  predictor->model = model;
+  predictor->span = span;
+  TRY(ALLOCATE(predictor->inputs, span * net->features));
+  TRY(ALLOCATE(predictor->slopes, span * net->features));
+  TRY(ALLOCATE(predictor->mean_slopes, span * net->features));
+  TRY(ALLOCATE(predictor->outputs, span * net->outputs));
+  TRY(ALLOCATE(predictor->exact, span * net->outputs));
+  TRY(ALLOCATE(predictor->means, span * net->outputs));
+  TRY(ALLOCATE(predictor->parts, max_size(model->member_count, 1)));
+  do {
+    size_t index = predictor->part_count++;
+    Part *part = &predictor->parts[index];
+    const minnow_model *own = model->members ? &model->members[index] : model;
+    TRY(mn_input_map_open(&part->map, model, own));
+    TRY(mn_problem_open(&part->problem, own));
+    Runner *runner = &part->runner;
+    runner->job = part->problem.job;
+    runner->job.pass_rows = model->members ? span : MAX_ROWS;
+    runner->job.derives = true;
+    runner->job.threads = 1;
+    TRY(mn_runner_start(runner, own->parameters));
+  } while (predictor->part_count < model->member_count);
+  return MINNOW_OK;
+}
+
+minnow_status minnow_predictor_create(const minnow_model *model, minnow_predictor **predictor) {
+  NEED_OUT(predictor);
+  NEED(model);
+  TRY(ALLOCATE(*predictor, 1));
+  Status status = set_up(*predictor, model);
+  if (status) {
+    minnow_predictor_free(*predictor);
+    *predictor = NULL;
+  }
+  return status;
+}
+
+/* The rows as a part takes them. Those of an ensemble are at most a span. */
+static Dataset rows_for(const minnow_predictor *predictor, const Part *part, const float *inputs,
+                        size_t rows) {
+  const InputMap *map = &part->map;
+  size_t count = rows * map->wide;
+  if (predictor->model->members && (!map->same || mn_first_not_finite(inputs, count) < count)) {
+    mn_map_inputs(map, inputs, MINNOW_FLOAT32, rows, predictor->inputs);
+    inputs = predictor->inputs;
+  }
+  return (Dataset){
+      .rows = rows, .features = map->narrow, .element = MINNOW_FLOAT32, .inputs = inputs};
+}
+
+static Status run_part(const Part *part, const Dataset *data, float *outputs) {
+  TRY(mn_runner_predict(&part->runner, data, 0, data->rows, outputs));
+  mn_outputs_to_predictions(&part->problem, outputs, data->rows);
+  return MINNOW_OK;
+}
+
+/* Averages the nets' predictions for at most a span into `means`, and rounds those into `outputs`.
+ * A lone output among two classes is the later class's probability. */
+static Status average_span(minnow_predictor *predictor, const float *inputs, size_t rows,
+                           float *outputs) {
+  size_t width = predictor->model->net.outputs;
+  double *sums = memset(predictor->means, 0, rows * width * sizeof *sums);
+  for (const Part *part = predictor->parts; part < predictor->parts + predictor->part_count;
+       part++) {
+    Dataset data = rows_for(predictor, part, inputs, rows);
+    const Problem *problem = &part->problem;
+    const double *own = predictor->exact;
+    TRY(mn_runner_predict(&part->runner, &data, 0, rows, predictor->outputs));
+    mn_outputs_to_exact(problem, predictor->outputs, rows, predictor->exact);
+    bool lone = problem->graph.outputs < width;
+    for (size_t i = 0; i < rows * width; i++)
+      sums[i] += !lone ? own[i] : i % 2 ? own[i / 2] : 1. - own[i / 2];
+  }
+  for (size_t i = 0; i < rows * width; i++) {
+    sums[i] /= (double)predictor->part_count;
+    outputs[i] = (float)sums[i];
+  }
+  return MINNOW_OK;
+}
+
+minnow_status minnow_predictor_run(minnow_predictor *predictor, const float *inputs, size_t rows,
+                                   float *outputs) {
+  NEED(predictor);
+  NEED(inputs);
+  NEED(outputs);
+  const Net *net = &predictor->model->net;
+  if (!predictor->model->members) {
+    Dataset data = rows_for(predictor, predictor->parts, inputs, rows);
+    TRY(run_part(predictor->parts, &data, outputs));
+  }
+  for (size_t first = 0; predictor->model->members && first < rows; first += predictor->span)
+    TRY(average_span(predictor, inputs + first * net->features,
+                     min_size(predictor->span, rows - first), outputs + first * net->outputs));
+  return mn_check_predictions(outputs, rows, net->outputs, 0);
+}
+
+minnow_status minnow_predictor_run_double(minnow_predictor *predictor, const float *inputs,
+                                          size_t rows, double *outputs) {
+  NEED(predictor);
+  NEED(inputs);
+  NEED(outputs);
+  const Net *net = &predictor->model->net;
+  for (size_t first = 0; first < rows; first += predictor->span) {
+    size_t count = min_size(predictor->span, rows - first);
+    TRY(average_span(predictor, inputs + first * net->features, count, predictor->outputs));
+    TRY(mn_check_predictions(predictor->outputs, count, net->outputs, first));
+    memcpy(outputs + first * net->outputs, predictor->means,
+           count * net->outputs * sizeof *outputs);
+  }
+  return MINNOW_OK;
+}
+
+/* Adds a multiple of one row's slopes by a part's inputs to its derivatives by the model's. */
+static void add_slopes(const InputMap *map, const float *inputs, const float *slopes, float factor,
+                       float *derivatives) {
+  for (size_t i = 0; i < map->wide; i++)
+    if (map->places[i] >= 0 && !isnan(inputs[i]))
+      derivatives[i] += factor * slopes[map->places[i]];
+}
+
+/* Adds one net's contribution to derivatives[rows][outputs][features], for at most a span. */
+static Status derive_part(minnow_predictor *predictor, const Part *part, const float *inputs,
+                          size_t rows, float *derivatives) {
+  const Problem *problem = &part->problem;
+  const InputMap *map = &part->map;
+  size_t own = problem->graph.outputs, width = predictor->model->net.outputs;
+  size_t wide = map->wide, narrow = map->narrow;
+  float weight = 1 / (float)predictor->part_count;
+  bool softmax = has_softmax(problem->graph.loss);
+  Dataset data = rows_for(predictor, part, inputs, rows);
+  TRY(run_part(part, &data, predictor->outputs));
+  float *means = memset(predictor->mean_slopes, 0, rows * narrow * sizeof *means);
+  for (size_t o = 0; o < own; o++) {
+    TRY(mn_runner_derive(&part->runner, &data, rows, o, predictor->slopes));
+    for (size_t row = 0; row < rows; row++) {
+      const float *slopes = predictor->slopes + row * narrow;
+      float slope = mn_prediction_slope(problem, o, predictor->outputs[row * own + o]);
+      float *sums = derivatives + (row * width + width - own + o) * wide;
+      add_slopes(map, inputs + row * wide, slopes, weight * slope, sums);
+      if (own < width)
+        add_slopes(map, inputs + row * wide, slopes, -weight * slope, sums - wide);
+      for (size_t i = 0; softmax && i < narrow; i++)
+        means[row * narrow + i] += slope * slopes[i];
+    }
+  }
+  for (size_t i = 0; softmax && i < rows * own; i++)
+    add_slopes(map, inputs + i / own * wide, means + i / own * narrow,
+               -weight * predictor->outputs[i], derivatives + i * wide);
+  return MINNOW_OK;
+}
+
+minnow_status minnow_predictor_derive(minnow_predictor *predictor, const float *inputs, size_t rows,
+                                      float *outputs, float *derivatives) {
+  NEED(predictor);
+  NEED(inputs);
+  NEED(outputs);
+  NEED(derivatives);
+  const Net *net = &predictor->model->net;
+  size_t size = net->outputs * net->features;
+  TRY(minnow_predictor_run(predictor, inputs, rows, outputs));
+  for (size_t first = 0; first < rows; first += predictor->span) {
+    size_t count = min_size(predictor->span, rows - first);
+    memset(derivatives + first * size, 0, count * size * sizeof *derivatives);
+    for (size_t i = 0; i < predictor->part_count; i++)
+      TRY(derive_part(predictor, &predictor->parts[i], inputs + first * net->features, count,
+                      derivatives + first * size));
+  }
+  return MINNOW_OK;
+}
+
+void minnow_predictor_free(minnow_predictor *predictor) {
+  if (!predictor)
+    return;
+  for (size_t i = 0; i < predictor->part_count; i++) {
+    mn_runner_close(&predictor->parts[i].runner);
+    mn_problem_close(&predictor->parts[i].problem);
+    mn_input_map_close(&predictor->parts[i].map);
+  }
+  free(predictor->parts);
+  free(predictor->inputs);
+  free(predictor->slopes);
+  free(predictor->mean_slopes);
+  free(predictor->outputs);
+  free(predictor->exact);
+  free(predictor->means);
+  free(predictor);
+}

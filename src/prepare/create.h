@@ -1,0 +1,62 @@
+/* The stages of making a model for some data: its columns, task, scaling and starting weights. A
+ * sweep calls them apart, as its nets share the fitted preprocessing. */
+#ifndef MN_CREATE_H
+#define MN_CREATE_H
+
+#include "prepare/holdout.h"
+
+/* What a model is made from. */
+typedef struct {
+  const minnow_data *data;
+  const char *file;           /* of the starting weights, or NULL */
+  const minnow_model *parent; /* that file, if it is a minnow model */
+} Origin;
+
+/* task.c: both complete `spec` and shape the model by it. mn_task_choose goes by the data, and
+ * picks a net if `layers` is NULL; mn_task_inherit goes by the parent. */
+Status mn_task_choose(minnow_model *model, const Origin *origin, const char *layers, NetSpec spec);
+Status mn_task_inherit(minnow_model *model, const Origin *origin, const char *layers, NetSpec spec);
+
+/* create.c */
+/* Sets *parent to the model in the file that "init" names; NULL for bare weights or no file. */
+Status mn_origin_load(const char *file, minnow_model **parent);
+
+/* Both make a model whose weights are all zero; free it even after a failure. mn_model_fit fits the
+ * preprocessing, and mn_model_fit_like copies it from a model that was fitted to the same rows. */
+Status mn_model_fit(const minnow_options *options, const Origin *origin, minnow_model **model);
+Status mn_model_fit_like(const minnow_options *options, const Origin *origin,
+                         const minnow_model *fitted, minnow_model **model);
+
+/* Gives a model the weights that "init" asks for. */
+Status mn_model_start_weights(minnow_model *model, const Origin *origin);
+
+/* columns.c */
+/* Gives the model the data's columns, with their categories and what stands for a missing cell. */
+Status mn_columns_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout);
+
+/* scaling.c */
+/* Gives a zeroed `spread` the mean and deviation of each group of values[rows][width], over the
+ * training rows. The deviation of a constant group is 0. */
+Status mn_measure_spread(Scaling *spread, const float *values, size_t width, const Holdout *holdout,
+                         size_t groups);
+
+/* Which scaling a net takes. Nets of one kind get the same scaling from the same rows. */
+typedef struct {
+  bool pixels, target_pixels;         /* the inputs, or the targets, are divided by 255 */
+  size_t input_groups, target_groups; /* that are standardised, or 0 */
+} ScalingKind;
+
+/* `foreign_weights` were trained on a scaling that is not known. */
+ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data,
+                            bool foreign_weights);
+/* Sets the scaling of inputs and targets, and the targets' levels. */
+Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
+                      bool foreign_weights);
+/* Keeps the scaling that the starting weights were trained with. */
+Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent);
+
+/* leaks.c */
+/* Warns of each input of a table, or of a narrow array, that all but determines the target. */
+Status mn_note_leaks(const minnow_model *model, const minnow_data *data);
+
+#endif

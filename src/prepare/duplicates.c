@@ -1,0 +1,143 @@
+/* Finds duplicate rows with a hash table. Repeated rows do not count as duplicates where new data
+ * would repeat them too: in a table of a few patterns, and for a row that makes up much of the
+ * table. */
+#include "prepare/holdout.h"
+
+#include "prepare/hash.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+  COMMON_ONE_IN = 32, /* a row that is so common, */
+  COMMON_COPIES = 5,  /* and has so many copies, is a pattern */
+  FEW_LEVELS = 20,    /* of a number in a table of patterns */
+  /* Such a table has a distinct row for every so many combinations of its columns' values, */
+  COMBINATIONS_PER_ROW = 4,
+  PATTERN_COPIES = 10, /* or so many copies of the average row */
+};
+
+static size_t row_size(const minnow_data *data) {
+  return data->features * (data->cells ? sizeof *data->cells : element_size(data->element));
+}
+
+static const void *row_bytes(const minnow_data *data, size_t row) {
+  return (const char *)(data->cells ? (const void *)data->cells : data->inputs) +
+         row * row_size(data);
+}
+
+static bool same_rows(const minnow_data *data, size_t one, size_t other) {
+  const float *residuals = data->residuals;
+  size_t width = data->features;
+  return !memcmp(row_bytes(data, one), row_bytes(data, other), row_size(data)) &&
+         !(residuals &&
+           memcmp(residuals + one * width, residuals + other * width, width * sizeof *residuals));
+}
+
+/* Fills firsts[rows] with the first row that each one equals, and counts the distinct rows. */
+static Status find_firsts(const minnow_data *data, int32_t *firsts, size_t *distinct) {
+  struct {
+    uint32_t row, tag; /* the row plus 1, or 0; and the high half of its hash */
+  } * slots;
+  size_t size = 2;
+  while (size < data->rows + data->rows / 2)
+    size *= 2;
+  TRY(ALLOCATE(slots, size));
+  for (size_t row = 0; row < data->rows; row++) {
+    Key hash = mn_hash_bytes(0, row_bytes(data, row), row_size(data));
+    if (data->residuals)
+      hash = mn_hash_bytes(hash, data->residuals + row * data->features,
+                           data->features * sizeof(float));
+    size_t at = hash & (size - 1);
+    while (slots[at].row &&
+           (slots[at].tag != hash >> 32 || !same_rows(data, slots[at].row - 1, row)))
+      at = (at + 1) & (size - 1);
+    if (!slots[at].row)
+      slots[at].row = (uint32_t)row + 1, slots[at].tag = (uint32_t)(hash >> 32), ++*distinct;
+    firsts[row] = (int32_t)slots[at].row - 1;
+  }
+  free(slots);
+  return MINNOW_OK;
+}
+
+/* How many values a column takes; or infinity, for numbers with more than a few. */
+static double count_levels(const minnow_data *data, size_t column) {
+  if (data->cells && data->schema.inputs[column].about.categorical)
+    return fmax((double)data->schema.inputs[column].categories.count, 1);
+  double levels[FEW_LEVELS];
+  size_t count = 0;
+  for (size_t row = 0; row < data->rows; row++) {
+    double value = raw_input(data, row, column);
+    size_t level = 0;
+    while (level < count && islessgreater(levels[level], value))
+      level++;
+    if (level == FEW_LEVELS)
+      return INFINITY;
+    if (level == count && !isnan(value))
+      levels[count++] = value;
+  }
+  return fmax((double)count, 1);
+}
+
+/* The end of the run of one-hot columns that starts at `first`; they count as one column. */
+static size_t end_of_one_hot(const minnow_data *data, size_t first) {
+  size_t end = data->features;
+  for (size_t row = 0; row < data->rows && end > first + 1; row++) {
+    double ones = 0;
+    for (size_t i = first; i < end; i++) {
+      double value = raw_input(data, row, i);
+      if ((value != 0 && value != 1) || (ones += value) > 1)
+        end = i;
+    }
+  }
+  return max_size(end, first + 1);
+}
+
+static bool holds_patterns(const minnow_data *data, size_t distinct) {
+  double log_combinations = 0, most = log(COMBINATIONS_PER_ROW * (double)distinct);
+  if (data->rows >= PATTERN_COPIES * distinct)
+    most = DBL_MAX;
+  for (size_t i = 0, end; log_combinations <= most && i < data->features; i = end) {
+    end = end_of_one_hot(data, i);
+    log_combinations += log(end > i + 1 ? (double)(end - i + 1) : count_levels(data, i));
+  }
+  return log_combinations <= most;
+}
+
+/* Fills groups[rows] as mn_find_duplicates describes; groups[0] is -1 if no two rows must stay
+ * together. */
+static Status group_duplicates(const minnow_data *data, int32_t *groups) {
+  size_t distinct = 0, rows = data->rows;
+  TRY(find_firsts(data, groups, &distinct));
+  bool any = false;
+  if (distinct < rows && !holds_patterns(data, distinct)) {
+    uint32_t *counts;
+    TRY(ALLOCATE(counts, rows));
+    for (size_t row = 0; row < rows; row++)
+      counts[groups[row]]++;
+    for (size_t row = 0; row < rows; row++) {
+      if (counts[groups[row]] >= max_size(rows / COMMON_ONE_IN, COMMON_COPIES))
+        groups[row] = (int32_t)row;
+      any |= (size_t)groups[row] != row;
+    }
+    free(counts);
+  }
+  groups[0] = any ? 0 : -1;
+  return MINNOW_OK;
+}
+
+Status mn_find_duplicates(const minnow_data *data, const int32_t **groups) {
+  _Atomic(int32_t *) *cache = (_Atomic(int32_t *) *)&data->copies;
+  if (!*cache) {
+    int32_t *found, *none = NULL;
+    TRY(ALLOCATE(found, data->rows));
+    Status status = group_duplicates(data, found);
+    if (status || !atomic_compare_exchange_strong(cache, &none, found))
+      free(found);
+    TRY(status);
+  }
+  *groups = **cache < 0 ? NULL : *cache;
+  return MINNOW_OK;
+}

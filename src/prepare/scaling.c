@@ -1,0 +1,215 @@
+/* Fits the scaling of inputs and targets that the option "scale" asks for. */
+#include "prepare/create.h"
+
+#include "prepare/encode.h"
+#include "prepare/losses.h"
+#include "prepare/targets.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Adds up each group's offsets from its `mean`, or their squares, and divides by their number. */
+static void average(Encoder *encoder, const Holdout *holdout, const Scaling *spread, bool squared,
+                    double *restrict averages) {
+  size_t groups = spread->groups, size = encoder->width / groups;
+  const double *mean = spread->mean;
+  for (size_t i = 0; i < holdout->training; i++) {
+    const double *values = mn_encoder_row(encoder, training_row(holdout, i));
+    for (size_t at = 0; at < size; at++)
+      for (size_t group = 0; group < groups; group++) {
+        double offset = values[group * size + at] - mean[group];
+        averages[group] += squared ? offset * offset : offset;
+      }
+  }
+  for (size_t group = 0; group < groups; group++)
+    averages[group] /= (double)(holdout->training * size);
+}
+
+/* Turns variances into deviations. One that is a double's rounding, or that float32 cannot invert,
+ * is that of a constant. */
+static void take_roots(Scaling *spread) {
+  for (size_t i = 0; i < spread->groups; i++) {
+    double deviation = sqrt(spread->deviation[i]);
+    spread->deviation[i] = deviation < fmax(fabs(spread->mean[i]) * 1e-14, 1e-37) ? 0 : deviation;
+  }
+}
+
+/* Measures each group's mean and deviation. It sums offsets from the first row, so a large
+ * constant's mean is exact. */
+static Status measure(Scaling *spread, const Schema *schema, const minnow_data *data,
+                      const Holdout *holdout, size_t groups) {
+  Encoder encoder = {0};
+  Status status = mn_encoder_open(&encoder, schema, data);
+  if (!status && !(status = mn_scaling_allocate(spread, groups))) {
+    const double *first = mn_encoder_row(&encoder, training_row(holdout, 0));
+    for (size_t i = 0; i < groups; i++)
+      spread->mean[i] = first[i * encoder.width / groups];
+    average(&encoder, holdout, spread, false, spread->deviation);
+    for (size_t i = 0; i < groups; i++)
+      spread->mean[i] += spread->deviation[i], spread->deviation[i] = 0;
+    average(&encoder, holdout, spread, true, spread->deviation);
+  }
+  if (!status)
+    take_roots(spread);
+  mn_encoder_close(&encoder);
+  return status;
+}
+
+Status mn_measure_spread(Scaling *spread, const float *values, size_t width, const Holdout *holdout,
+                         size_t groups) {
+  return measure(spread, NULL, &(minnow_data){.features = width, .inputs = values}, holdout,
+                 groups);
+}
+
+static void leave_constants_alone(Scaling *scaling) {
+  for (size_t i = 0; i < scaling->groups; i++)
+    if (scaling->deviation[i] == 0)
+      scaling->deviation[i] = 1;
+}
+
+/* Measures only a table's numeric columns, whose means the schema has. Standardising a one-hot
+ * input would make a rare category's huge, and none of them zero. */
+static Status measure_columns(Scaling *spread, const Schema *schema, const minnow_data *data,
+                              const Holdout *holdout) {
+  size_t columns = schema->input_count;
+  double *means;
+  TRY(mn_scaling_allocate(spread, mn_schema_width(schema)));
+  TRY(ALLOCATE(means, 2 * columns));
+  double *restrict squares = means + columns;
+  for (size_t i = 0; i < columns; i++)
+    means[i] = *schema->inputs[i].means;
+  for (size_t row = 0; row < holdout->training; row++) {
+    const double *cells = data->cells + training_row(holdout, row) * columns;
+    for (size_t i = 0; i < columns; i++) {
+      double square = (cells[i] - means[i]) * (cells[i] - means[i]);
+      squares[i] += isnan(square) ? 0 : square;
+    }
+  }
+  for (size_t i = 0, at = 0; i < columns; at += field_width(&schema->inputs[i++]))
+    if (!schema->inputs[i].about.categorical) {
+      spread->mean[at] = means[i];
+      spread->deviation[at] = squares[i] / (double)holdout->training;
+    }
+  take_roots(spread);
+  free(means);
+  return MINNOW_OK;
+}
+
+static Status standardise_inputs(minnow_model *model, const minnow_data *data,
+                                 const Holdout *holdout, size_t groups) {
+  TRY(data->cells && groups == model->net.features
+          ? measure_columns(&model->scaling, &model->schema, data, holdout)
+          : measure(&model->scaling, &model->schema, data, holdout, groups));
+  leave_constants_alone(&model->scaling);
+  return MINNOW_OK;
+}
+
+/* Warns of an outlier that holds most of the variance, such as a total or a typing error. */
+static void warn_of_a_wild_target(const minnow_model *model, const minnow_data *data,
+                                  const float *targets, const Holdout *holdout) {
+  enum { FEWEST_ROWS = 20 };
+  const Scaling *scaling = &model->target_scaling;
+  size_t width = model->net.outputs;
+  double farthest = sqrt((double)holdout->training / 2); /* in deviations */
+  for (size_t at = 0; holdout->training >= FEWEST_ROWS && width == 1 && at < data->rows; at++)
+    if (fabs(targets[at] - *scaling->mean) > farthest * *scaling->deviation &&
+        (!data->weights || data->weights[at] > 0)) {
+      mn_note(&model->options,
+              "the target of row %zu of %s lies so far from the others that it outweighs them all; "
+              "if it is a total or a slip, take it out",
+              at + 1, mn_data_name(data));
+      return;
+    }
+}
+
+/* Targets with a large offset are measured from their origins, and have no levels. */
+static Status measure_targets(minnow_model *model, const minnow_data *data, const Holdout *holdout,
+                              size_t groups, const Targets *targets, const double *origins) {
+  Scaling *scaling = &model->target_scaling;
+  if (!origins)
+    model->levels = mn_find_levels(targets->values, model->net.outputs, holdout);
+  if (!groups)
+    return MINNOW_OK;
+  TRY(mn_measure_spread(scaling, targets->values, model->net.outputs, holdout, groups));
+  leave_constants_alone(scaling);
+  warn_of_a_wild_target(model, data, targets->values, holdout);
+  for (size_t i = 0; origins && i < groups; i++)
+    scaling->mean[i] += origins[i * model->net.outputs / groups];
+  return MINNOW_OK;
+}
+
+static Status fit_targets(minnow_model *model, const minnow_data *data, const Holdout *holdout,
+                          size_t groups) {
+  Targets targets = {0};
+  double *origins = NULL;
+  if (groups && target_columns(data) == model->net.outputs && !follows_format_1(&model->options))
+    TRY(mn_find_target_origins(data, &origins));
+  for (size_t i = 0; origins && groups < model->net.outputs && i < model->net.outputs; i++)
+    origins[i] = origins[i - i % (model->net.outputs / groups)]; /* one for each channel */
+  Status status = mn_targets_take(&targets, model, data, origins);
+  if (!status)
+    status = measure_targets(model, data, holdout, groups, &targets, origins);
+  mn_targets_release(&targets);
+  free(origins);
+  return status;
+}
+
+static bool ends_linear(const Net *net) {
+  return scales_targets(net->loss) && !mn_net_last_activation(net);
+}
+
+/* How many groups of inputs are standardised: one for each channel if a convolution or pool slides
+ * over the image, and else one for each input. */
+static size_t input_groups(const Net *net) {
+  for (size_t i = 0; i < net->layer_count; i++)
+    if (net->layers[i].window.size_y)
+      return net->input.channels;
+  return net->features;
+}
+
+ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data,
+                            bool foreign_weights) {
+  const minnow_options *options = &model->options;
+  const Net *net = &model->net;
+  bool automatic = mn_option_is(options, OPTION_SCALE, "auto");
+  bool all_bytes = foreign_weights || follows_format_1(options); /* count as pixels */
+  bool pixels = automatic && (data->pixels ||
+                              (data->element == MINNOW_UINT8 && (all_bytes || !data->small_bytes)));
+  bool target_pixels =
+      automatic && data->target_pixels && !follows_format_1(options) && scales_targets(net->loss);
+  bool standard = automatic ? !foreign_weights : mn_option_is(options, OPTION_SCALE, "standard");
+  return (ScalingKind){.pixels = pixels,
+                       .target_pixels = target_pixels,
+                       .input_groups = standard && !pixels ? input_groups(net) : 0,
+                       .target_groups = standard && ends_linear(net) && !target_pixels
+                                            ? output_shape(net).channels
+                                            : 0};
+}
+
+Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
+                      bool foreign_weights) {
+  ScalingKind kind = mn_scaling_kind(model, data, foreign_weights);
+  if (foreign_weights && mn_option_is(&model->options, OPTION_SCALE, "auto") &&
+      (!kind.pixels || ends_linear(&model->net)))
+    mn_note(&model->options, "the weights do not say how their data was scaled, so nothing is "
+                             "standardised; --scale standard asks for it");
+  if (kind.pixels)
+    model->scaling.divisor = 255;
+  if (kind.target_pixels)
+    model->target_scaling.divisor = 255;
+  if (kind.input_groups)
+    TRY(standardise_inputs(model, data, holdout, kind.input_groups));
+  if (model->classes.count || !target_columns(data))
+    return MINNOW_OK;
+  return fit_targets(model, data, holdout, kind.target_groups);
+}
+
+Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent) {
+  const Scaling *scaling = &parent->scaling;
+  const char *asked = mn_option_text(&model->options, OPTION_SCALE);
+  const char *kept = scaling->mean ? "standard" : scaling->divisor == 1 ? "none" : "auto";
+  if (strcmp(asked, "auto") != 0 && strcmp(asked, kept) != 0)
+    return FAIL(MINNOW_BAD_USAGE,
+                "a minnow model keeps its own scaling, which is not that of --scale %s", asked);
+  return mn_scaling_copy(model, parent);
+}

@@ -1,0 +1,30 @@
+/* The training options in a backend's terms (settings.c), and early stopping's (stopping.c). */
+#ifndef MN_SETTINGS_H
+#define MN_SETTINGS_H
+
+#include "backend/backend.h"
+#include "data/data.h"
+
+/* Sets the job's batch, shuffle and optimiser, and the member's seed and hyperparameters, given its
+ * number of training rows. Refuses options that do not go together. */
+Status mn_read_settings(const minnow_options *options, Job *job, Member *member);
+/* Refuses checkpoint options that do not go together. */
+Status mn_check_saving(const minnow_options *options);
+/* Refuses a net that the host could not train on any device, before its weights are drawn. */
+Status mn_check_room_to_train(const minnow_options *options, size_t parameters);
+
+static inline bool goes_by_time(const minnow_options *options, const minnow_data *data) {
+  return data->times || mn_option_is(options, OPTION_TIME, "rows");
+}
+
+/* The fraction of the rows to hold out. Groups and times ask for some, however few the rows or the
+ * epochs are. */
+double mn_validation_fraction(const minnow_options *options, const minnow_data *data);
+/* The fraction that a sweep holds out, which needs some rows to rank by however few there are. */
+double mn_ranking_fraction(size_t rows);
+/* The early-stopping settings for a net with that loss, whose epochs have `steps` steps. */
+EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, int loss);
+/* An estimate of how many epochs a run will take. */
+int64_t mn_expected_epochs(EarlyStopping stopping);
+
+#endif

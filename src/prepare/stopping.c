@@ -1,0 +1,66 @@
+/* The defaults of early stopping, as in docs/training.md. The rule is math/early_stopping.h. */
+#include "prepare/settings.h"
+
+#include "prepare/losses.h"
+
+#include <math.h>
+
+enum {
+  MAX_EPOCHS = 10000,
+  FEWEST_HELD_OUT = 30, /* fewer say too little about when to stop */
+  /* Progress comes with steps, so patience is about as many of them whatever the data's size. */
+  PATIENT_STEPS = 1500,
+  LEAST_PATIENCE = 5,
+  MOST_PATIENCE = 100,
+};
+#define USUAL_FRACTION 0.1
+#define MOST_FRACTION 0.2
+/* A loss can creep down for ever, so the default min_delta asks for this much more log-likelihood:
+ * of all the held-out rows together, or without any, of each training row. */
+#define LEAST_EVIDENCE 0.1
+#define LEAST_TRAINING_DELTA 0.005
+
+static bool stops_early(const minnow_options *options) {
+  return !mn_option_given(options, OPTION_EPOCHS) || mn_option_given(options, OPTION_PATIENCE);
+}
+
+static double wanted_fraction(size_t rows) {
+  return fmax(FEWEST_HELD_OUT / (double)rows, USUAL_FRACTION);
+}
+
+double mn_ranking_fraction(size_t rows) {
+  return fmin(wanted_fraction(rows), MOST_FRACTION);
+}
+
+double mn_validation_fraction(const minnow_options *options, const minnow_data *data) {
+  if (mn_option_given(options, OPTION_VALIDATION))
+    return mn_option_real(options, OPTION_VALIDATION);
+  if (data->groups || goes_by_time(options, data))
+    return mn_ranking_fraction(data->rows);
+  double fraction = wanted_fraction(data->rows);
+  return stops_early(options) && fraction <= MOST_FRACTION ? fraction : 0;
+}
+
+EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, int loss) {
+  bool relative = measures_error(loss);
+  EarlyStopping stopping = {.epochs = mn_option_given(options, OPTION_EPOCHS)
+                                          ? (int64_t)mn_option_count(options, OPTION_EPOCHS)
+                                          : MAX_EPOCHS,
+                            .patience = (int64_t)mn_option_count(options, OPTION_PATIENCE),
+                            .relative = relative};
+  if (!stopping.patience && stops_early(options)) {
+    stopping.patience =
+        (int64_t)min_size(max_size(divide_up(PATIENT_STEPS, steps), LEAST_PATIENCE), MOST_PATIENCE);
+    /* Under Gaussian errors a row's log-likelihood is minus half the logarithm of the loss. */
+    stopping.min_delta =
+        (relative ? 2 : 1) * (held_out ? LEAST_EVIDENCE / (double)held_out : LEAST_TRAINING_DELTA);
+  }
+  if (stopping.patience && mn_option_given(options, OPTION_MIN_GAIN))
+    stopping.min_delta = mn_option_real(options, OPTION_MIN_GAIN);
+  return stopping;
+}
+
+int64_t mn_expected_epochs(EarlyStopping stopping) {
+  int64_t usual = 3 * stopping.patience;
+  return usual && usual < stopping.epochs ? usual : stopping.epochs;
+}

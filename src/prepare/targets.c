@@ -1,0 +1,193 @@
+/* Turns a data set's labels or targets, whichever it holds, into those that a model needs. */
+#include "prepare/targets.h"
+
+#include "base/host.h"
+#include "prepare/losses.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Fills targets->labels from labels[rows], which are indices into `found`. */
+static Status translate_labels(Targets *targets, const Names *known, const Names *found,
+                               const int32_t *labels, size_t rows) {
+  int32_t *indices;
+  TRY(ALLOCATE(targets->labels, rows));
+  TRY(ALLOCATE(indices, found->count));
+  Status status = mn_classes_match(known, found, indices);
+  for (size_t row = 0; !status && row < rows; row++) {
+    targets->labels[row] = indices[labels[row]] < 0 ? -1 : indices[labels[row]];
+    if (targets->labels[row] < 0 && !targets->unknown++)
+      targets->first_unknown = mn_excerpt(found->names[labels[row]]);
+    if (indices[labels[row]] == NAME_AMBIGUOUS)
+      status = FAIL(MINNOW_BAD_DATA,
+                    "the class \"%s\" could be more than one of the model's, which differ only in "
+                    "case or spelling; write it as they do",
+                    mn_excerpt(found->names[labels[row]]).text);
+  }
+  free(indices);
+  return status;
+}
+
+static Status take_labels(Targets *targets, const Names *known, const minnow_data *data) {
+  if (data->labels)
+    return translate_labels(targets, known, &data->classes, data->labels, data->rows);
+  int32_t *labels;
+  Names found;
+  TRY(mn_data_classify(data, &labels, &found));
+  Status status = translate_labels(targets, known, &found, labels, data->rows);
+  free(labels);
+  mn_names_release(&found);
+  return status;
+}
+
+static Status labels_as_written(Targets *targets, const minnow_data *data, const double *origins) {
+  double *values;
+  TRY(ALLOCATE(targets->owned_values, data->rows));
+  TRY(ALLOCATE(values, data->classes.count));
+  Status status = MINNOW_OK;
+  for (size_t i = 0; !status && i < data->classes.count; i++)
+    if (!mn_parse_real(data->classes.names[i], &values[i]))
+      status = FAIL(MINNOW_BAD_DATA, "%s has the label \"%s\", but the model needs numbers",
+                    mn_truth_name(data), data->classes.names[i]);
+  for (size_t row = 0; row < data->rows; row++)
+    targets->owned_values[row] = (float)(values[data->labels[row]] - (origins ? *origins : 0));
+  targets->values = targets->owned_values;
+  free(values);
+  return status;
+}
+
+static Status centre_targets(Targets *targets, const minnow_data *data, const double *origins) {
+  size_t width = data->target_count;
+  TRY(ALLOCATE(targets->owned_values, data->rows * width));
+  for (size_t at = 0; at < data->rows * width; at++)
+    targets->owned_values[at] = (float)(exact_target(data, at) - origins[at % width]);
+  targets->values = targets->owned_values;
+  return MINNOW_OK;
+}
+
+/* A target in double precision; NaN for a label that is no number. */
+static double target_value(const minnow_data *data, size_t row, size_t column) {
+  double value;
+  if (data->targets)
+    return exact_target(data, row * data->target_count + column);
+  return mn_parse_real(data->classes.names[data->labels[row]], &value) ? value : NAN;
+}
+
+Levels mn_find_levels(const float *targets, size_t width, const Holdout *holdout) {
+  float first = targets[training_row(holdout, 0) * width], second = first;
+  for (size_t i = 0; i < holdout->training; i++)
+    for (size_t at = training_row(holdout, i) * width, end = at + width; at < end; at++)
+      if (second == first)
+        second = targets[at];
+      else if (targets[at] != first && targets[at] != second)
+        return (Levels){0};
+  return (Levels){.low = fminf(first, second), .high = fmaxf(first, second)};
+}
+
+/* Whether the targets take just two values, which float32 holds exactly and are not centred. */
+static bool has_two_levels(const minnow_data *data) {
+  if (!data->targets)
+    return data->classes.count == 2;
+  Levels levels =
+      mn_find_levels(data->targets, data->target_count, &(Holdout){.training = data->rows});
+  return levels.low != levels.high && !data->target_residuals;
+}
+
+Status mn_find_target_origins(const minnow_data *data, double **origins) {
+  enum { FAR_REACHES = 64 }; /* from zero, in the farthest that any row lies from the first */
+  size_t width = target_columns(data);
+  *origins = NULL;
+  if (has_two_levels(data))
+    return MINNOW_OK;
+  for (size_t column = 0; column < width; column++) {
+    double first = target_value(data, 0, column);
+    size_t row = 0;
+    while (row < data->rows &&
+           FAR_REACHES * fabs(target_value(data, row, column) - first) < fabs(first))
+      row++;
+    if (row < data->rows)
+      continue;
+    if (!*origins)
+      TRY(ALLOCATE(*origins, width));
+    (*origins)[column] = first;
+  }
+  return MINNOW_OK;
+}
+
+static Status take_targets(Targets *targets, const Net *net, const minnow_data *data,
+                           const double *origins) {
+  size_t width = target_columns(data);
+  if (width != net->outputs)
+    return FAIL(MINNOW_BAD_DATA, "%s has %zu targets in a row, but the model has %zu outputs",
+                mn_truth_name(data), width, net->outputs);
+  targets->values = data->targets;
+  if (!data->targets)
+    TRY(labels_as_written(targets, data, origins));
+  else if (origins)
+    TRY(centre_targets(targets, data, origins));
+  for (size_t i = 0; takes_probabilities(net->loss) && i < data->rows * width; i++)
+    if (targets->values[i] < 0 || targets->values[i] > 1)
+      return FAIL(MINNOW_BAD_DATA,
+                  "%s, row %zu, column %zu (counted from 1): binary cross-entropy needs targets "
+                  "from 0 to 1; save classes as a 1-D array of integers, or use --loss mse",
+                  mn_truth_name(data), i / width + 1, i % width + 1);
+  return MINNOW_OK;
+}
+
+Status mn_targets_take(Targets *targets, const minnow_model *model, const minnow_data *data,
+                       const double *origins) {
+  if (!target_columns(data))
+    return FAIL(MINNOW_BAD_USAGE, "%s has no labels or targets", mn_data_name(data));
+  return model->classes.count ? take_labels(targets, &model->classes, data)
+                              : take_targets(targets, &model->net, data, origins);
+}
+
+Status mn_targets_one_hot(Targets *targets, size_t rows, size_t outputs) {
+  TRY(mn_host_fits((double)rows * (double)outputs * sizeof(float), "a target for each class"));
+  TRY(ALLOCATE(targets->owned_values, rows * outputs));
+  for (size_t row = 0; row < rows; row++)
+    for (size_t o = 0; o < outputs; o++)
+      targets->owned_values[row * outputs + o] = class_target(targets->labels[row], o, outputs);
+  targets->values = targets->owned_values;
+  return MINNOW_OK;
+}
+
+Status mn_targets_balance(Targets *targets, const minnow_data *data, const Holdout *holdout,
+                          size_t classes, bool by_weight) {
+  const Holdout all = {.training = data->rows};
+  const float *weights = data->weights;
+  double *totals, total = 0, present = 0;
+  if (holdout->is_fold)
+    holdout = &all;
+  TRY(ALLOCATE(targets->weights, data->rows));
+  TRY(ALLOCATE(totals, classes));
+  for (size_t i = 0; i < holdout->training; i++) {
+    size_t row = training_row(holdout, i);
+    totals[targets->labels[row]] += weights && by_weight ? weights[row] : 1;
+  }
+  for (size_t i = 0; i < classes; i++)
+    total += totals[i], present += totals[i] > 0;
+  for (size_t row = 0; row < data->rows; row++) {
+    double own = targets->labels[row] < 0 ? 0 : totals[targets->labels[row]];
+    double weight = own > 0 ? total / (present * own) : 1;
+    targets->weights[row] = (float)(weights ? weight * weights[row] : weight);
+  }
+  free(totals);
+  return MINNOW_OK;
+}
+
+void mn_note_unknown_classes(const minnow_options *options, const minnow_data *data,
+                             const Targets *targets) {
+  if (targets->unknown)
+    mn_note(options,
+            "%zu of the rows of %s have a class that the model does not know, such as \"%s\"; they "
+            "count as wrong and are left out of the loss",
+            targets->unknown, data->validation_rows ? "the validation set" : mn_data_name(data),
+            targets->first_unknown.text);
+}
+
+void mn_targets_release(Targets *targets) {
+  free(targets->labels);
+  free(targets->owned_values);
+  free(targets->weights);
+}

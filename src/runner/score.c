@@ -1,0 +1,219 @@
+/* Turns metric sums into scores, and adds such sums up from predictions as a backend does from a
+ * net's outputs. */
+#include "runner/score.h"
+
+#include "backend/batch.h"
+#include "prepare/losses.h"
+
+#define REAL_IS_DOUBLE
+#include "math/scalar.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+bool mn_on_levels(const minnow_model *model, const Dataset *data, const Member *member,
+                  RowPart part) {
+  Levels levels = model->levels;
+  if (model->classes.count || levels.low >= levels.high)
+    return false;
+  Batch batch = mn_batch_in_order(data, member, part, 0, data->rows);
+  for (size_t row = 0, width = model->net.outputs; row < batch.rows; row++) {
+    const float *targets = data->targets + batch_row(&batch, row) * width;
+    for (size_t o = 0; o < width; o++)
+      if (targets[o] != levels.low && targets[o] != levels.high)
+        return false;
+  }
+  return true;
+}
+
+minnow_score mn_score_of(const minnow_model *model, const Member *member, MetricSums sums,
+                         bool on_levels) {
+  double rows = (double)sums.rows, squares = isnan(sums.squares) ? INFINITY : sums.squares;
+  bool classes = model->classes.count;
+  return (minnow_score){.rows = sums.rows,
+                        .loss = sums.known ? sums.loss / (double)sums.known : NAN,
+                        .error = classes || on_levels ? (double)sums.wrong / rows : NAN,
+                        .rmse = classes ? NAN
+                                        : sqrt(squares / (rows * (double)model->net.outputs)) /
+                                              member->error_scale};
+}
+
+Status mn_problem_score(const Problem *problem, Runner *runner, size_t set, RowPart part,
+                        int32_t *answers, minnow_score *score) {
+  const Dataset *data = &problem->sets[set];
+  TRY(mn_runner_evaluate(runner, data, part, answers));
+  *score = mn_score_of(problem->model, &problem->member, *runner->sums,
+                       mn_on_levels(problem->model, data, &problem->member, part));
+  return MINNOW_OK;
+}
+
+void mn_record_score(Record *record, int set, minnow_score score) {
+  record->sets[set].loss = score.rows ? (float)score.loss : NAN;
+  record->sets[set].error = score.rows ? (float)score.error : NAN;
+  record->sets[set].rmse = score.rows ? (float)score.rmse : NAN;
+}
+
+minnow_score mn_recorded_score(const Record *record, int set, size_t rows) {
+  return (minnow_score){.rows = rows,
+                        .loss = record->sets[set].loss,
+                        .error = record->sets[set].error,
+                        .rmse = record->sets[set].rmse};
+}
+
+static double clamped_log(double value) {
+  return log(value < FLT_MIN ? FLT_MIN : value);
+}
+
+double mn_prediction_loss(int loss, double prediction, double complement, double target,
+                          double argument) {
+  if (takes_labels(loss))
+    return target > 0 ? -clamped_log(prediction) : 0;
+  if (takes_probabilities(loss))
+    return -target * clamped_log(prediction) - (1 - target) * clamped_log(complement);
+  switch (loss_link(loss)) {
+  case LINK_IDENTITY:
+  case LINK_SOFTMAX:
+    return pointwise_loss(loss, prediction, target, argument);
+  case LINK_EXP:
+    return pointwise_loss(loss, clamped_log(prediction), target, argument);
+  default:
+    return NO_FORMULA;
+  }
+}
+
+/* ---- The baseline ---- */
+
+/* Of one output's targets as the loss sees them. A class's target is 1 in its own rows. */
+typedef struct {
+  double sum, weighted_sum;
+} TargetSums;
+
+static double scaled_target(const Problem *problem, const Dataset *data, size_t row, size_t o) {
+  return scale_input(data->targets[row * problem->graph.outputs + o],
+                     problem->member.target_shifts[o], problem->member.target_scales[o]);
+}
+
+/* Fills sums[outputs] over the training rows, and returns the mean loss of their weighted means. */
+static double baseline_loss(const Problem *problem, const Dataset *data, TargetSums *sums) {
+  size_t width = problem->graph.outputs, rows = problem->member.training;
+  int kind = problem->graph.loss;
+  double total = 0, loss = 0;
+  for (size_t i = 0; i < rows; i++) {
+    size_t row = training_row(&problem->holdout, i);
+    double weight = data->weights ? data->weights[row] : 1;
+    total += weight;
+    if (!data->targets)
+      sums[data->labels[row]].sum++, sums[data->labels[row]].weighted_sum += weight;
+    for (size_t o = 0; data->targets && o < width; o++) {
+      double target = scaled_target(problem, data, row, o);
+      sums[o].sum += target, sums[o].weighted_sum += weight * target;
+    }
+  }
+  for (size_t o = 0; !data->targets && o < width; o++)
+    loss += sums[o].sum * mn_prediction_loss(kind, sums[o].weighted_sum / total, 0, 1, 0);
+  for (size_t i = 0; data->targets && i < rows; i++)
+    for (size_t o = 0, row = training_row(&problem->holdout, i); o < width; o++) {
+      double mean = sums[o].weighted_sum / total;
+      loss += mn_prediction_loss(kind, mean, 1 - mean, scaled_target(problem, data, row, o),
+                                 argument_for(&problem->member, o));
+    }
+  return loss / (double)rows / loss_divisor(kind, width);
+}
+
+Status mn_beats_baseline(const Problem *problem, const Dataset *data, const minnow_score *score,
+                         bool *better) {
+  size_t width = problem->graph.outputs;
+  *better = true; /* if the score counts rows of weight 0, which the net was not asked to learn */
+  for (size_t i = 0; data->weights && i < problem->member.training; i++)
+    if (data->weights[training_row(&problem->holdout, i)] == 0)
+      return MINNOW_OK;
+  TargetSums *sums;
+  TRY(ALLOCATE(sums, width));
+  double loss = baseline_loss(problem, data, sums), majority = 0;
+  for (size_t o = 0; o < width; o++) {
+    double mean = sums[o].sum / (double)score->rows;
+    majority = fmax(majority, width == 1 ? fmax(mean, 1 - mean) : mean);
+  }
+  free(sums);
+  /* Where the baseline is perfect there is nothing to learn. */
+  *better = loss == 0 || score->loss < loss - 0.01 * fabs(loss) ||
+            (problem->model->classes.count && score->error <= 0.95 * (1 - majority));
+  return MINNOW_OK;
+}
+
+/* ---- Final predictions ---- */
+
+void mn_round_predictions(const minnow_model *model, const double *predictions, float *outputs) {
+  for (size_t o = 0, count = model->net.outputs; o < count; o++)
+    outputs[o] = (float)predictions[prediction_width(model) - count + o];
+}
+
+/* One output's term of a pointwise loss, for a target in its own units. */
+static double output_loss(const Scorer *scorer, const double *predictions, size_t o,
+                          double target) {
+  const minnow_model *model = scorer->model;
+  const Scaling *scaling = &(model->members ? model->members : model)->target_scaling;
+  size_t outputs = model->net.outputs;
+  double prediction = predictions[prediction_width(model) - outputs + o];
+  if (measures_error(model->net.loss)) {
+    prediction =
+        (prediction - target) / scaling_spread(scaling, scaling_group(scaling, o, outputs));
+    target = 0;
+  }
+  return mn_prediction_loss(model->net.loss, prediction, predictions[o], target,
+                            scorer->arguments ? scorer->arguments[o] : 0);
+}
+
+static void score_class(Scorer *scorer, size_t row, const double *predictions) {
+  size_t outputs = scorer->model->net.outputs;
+  int loss = scorer->model->net.loss;
+  int32_t label = scorer->targets->labels[row];
+  scorer->answers[row] = (int32_t)minnow_model_decide(scorer->model, scorer->rounded);
+  scorer->sums.wrong += scorer->answers[row] != label;
+  if (label < 0)
+    return;
+  scorer->sums.known++;
+  /* The probabilities of classes sum to 1, unless some member has a sigmoid for each class. */
+  double sum = 0;
+  for (size_t o = 0; o < outputs; o++)
+    sum += takes_labels(loss)
+               ? predictions[o]
+               : output_loss(scorer, predictions, o, class_target(label, o, outputs));
+  scorer->sums.loss += takes_labels(loss)
+                           ? mn_prediction_loss(loss, predictions[label] / sum, 0, 1, 0)
+                           : sum / (double)outputs;
+}
+
+static void score_targets(Scorer *scorer, size_t row, const double *predictions) {
+  size_t outputs = scorer->model->net.outputs;
+  const float *targets = scorer->targets->values + row * outputs;
+  float middle = levels_middle(scorer->model->levels);
+  bool wrong = false;
+  for (size_t o = 0; o < outputs; o++) {
+    double target = targets[o] + (scorer->origins ? scorer->origins[o] : 0);
+    double square = pow(predictions[prediction_width(scorer->model) - outputs + o] - target, 2);
+    scorer->squares[o] += square;
+    scorer->sums.squares += square;
+    scorer->sums.loss += output_loss(scorer, predictions, o, target) / (double)outputs;
+    wrong |= (scorer->rounded[o] > middle) != (targets[o] > middle);
+  }
+  scorer->sums.wrong += wrong;
+  scorer->sums.known++;
+}
+
+void mn_scorer_add(void *context, const double *predictions, size_t first, size_t rows) {
+  Scorer *scorer = context;
+  scorer->sums.rows += rows;
+  for (size_t row = first; row < first + rows; row++) {
+    mn_round_predictions(scorer->model, predictions, scorer->rounded);
+    (scorer->targets->labels ? score_class : score_targets)(scorer, row, predictions);
+    predictions += prediction_width(scorer->model);
+  }
+}
+
+minnow_score mn_scorer_result(const Scorer *scorer) {
+  const Member unscaled = {.error_scale = 1};
+  const Dataset rows = {.rows = scorer->sums.rows, .targets = scorer->targets->values};
+  return mn_score_of(scorer->model, &unscaled, scorer->sums,
+                     mn_on_levels(scorer->model, &rows, &unscaled, ROWS_ALL));
+}

@@ -1,0 +1,64 @@
+/* The host's scorer. A score comes from MetricSums, which a backend adds up for one net, and a
+ * Scorer adds up from the final predictions of any model. */
+#ifndef MN_SCORE_H
+#define MN_SCORE_H
+
+#include "runner/problem.h"
+
+/* Whether the model has two levels, and every target in a part of the member's rows is one of them.
+ * Only then has a model without classes an error rate. */
+bool mn_on_levels(const minnow_model *model, const Dataset *data, const Member *member,
+                  RowPart part);
+/* The loss, error rate and RMSE that a member's metric sums come to. */
+minnow_score mn_score_of(const minnow_model *model, const Member *member, MetricSums sums,
+                         bool on_levels);
+/* Scores a part of one of a problem's sets on the runner that it started. `answers` is as in
+ * mn_runner_evaluate. */
+Status mn_problem_score(const Problem *problem, Runner *runner, size_t set, RowPart part,
+                        int32_t *answers, minnow_score *score);
+
+/* Stores a score, as NaNs if it has no rows, and reads one back. */
+void mn_record_score(Record *record, int set, minnow_score score);
+minnow_score mn_recorded_score(const Record *record, int set, size_t rows);
+
+/* One output's term of a row's loss. `prediction` has been through the link function, and is on the
+ * target's scale; `complement` is 1 - prediction, which only a sigmoid needs. A row's loss is the
+ * sum of the terms over loss_divisor(). */
+double mn_prediction_loss(int loss, double prediction, double complement, double target,
+                          double argument);
+static inline double loss_divisor(int loss, size_t outputs) {
+  return takes_labels(loss) ? 1 : (double)outputs;
+}
+
+/* Whether a score on a problem's training rows of `data` is clearly better than the baseline's,
+ * which predicts the weighted mean of the targets for every row. */
+Status mn_beats_baseline(const Problem *problem, const Dataset *data, const minnow_score *score,
+                         bool *better);
+
+/* A row of final predictions in double precision ends with the model's outputs. Under a sigmoid the
+ * complement of each comes before those, since the loss needs the digits that a probability near 1
+ * has lost. */
+static inline size_t prediction_width(const minnow_model *model) {
+  return model->net.outputs * (loss_link(model->net.loss) == LINK_SIGMOID ? 2 : 1);
+}
+/* Rounds such a row to outputs[model's outputs], as minnow_predict gives them. */
+void mn_round_predictions(const minnow_model *model, const double *predictions, float *outputs);
+
+/* Scores final predictions. The caller fills all but `sums`, and owns the arrays. */
+typedef struct {
+  const minnow_model *model;
+  const Targets *targets;
+  const double *origins;  /* that were subtracted from the targets; or NULL */
+  const float *arguments; /* [outputs], if the loss takes an argument */
+  float *rounded;         /* [outputs]: scratch */
+  int32_t *answers;       /* [rows], for classes: takes each row's predicted class */
+  double *squares;        /* [outputs], for targets: each one's squared errors are added */
+  MetricSums sums;
+} Scorer;
+
+/* Adds predictions[rows][prediction_width] of the rows from `first` on to a Scorer. An ensemble's
+ * loss is on the scale of its first member's targets. */
+void mn_scorer_add(void *scorer, const double *predictions, size_t first, size_t rows);
+minnow_score mn_scorer_result(const Scorer *scorer);
+
+#endif

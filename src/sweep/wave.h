@@ -1,0 +1,59 @@
+/* A wave: some members of one cohort, which train as one population. Their results depend on
+ * nothing here but their numbers. */
+#ifndef MN_WAVE_H
+#define MN_WAVE_H
+
+#include "sweep/plan.h"
+
+/* How a member ended. It has no pointers and no padding, and crosses to other ranks as it is. */
+typedef struct {
+  Record scores;       /* of the weights that it keeps */
+  float ranked;        /* the plan's measure; NaN if it diverged */
+  int32_t epochs;      /* that it trained for */
+  int32_t kept_epoch;  /* counted from 0; -1 if it trained for none */
+  int32_t diverged;    /* 0 or 1 */
+  int32_t point_count; /* on its curve; 0 unless curves are kept */
+} Outcome;
+
+/* A point on a member's learning curve. */
+typedef struct {
+  int32_t epoch;
+  Record scores;
+} Point;
+
+typedef struct Wave {
+  size_t cohort, count; /* the first is an index into the plan's cohorts */
+  uint32_t *members;    /* [count] */
+  size_t threads;       /* that it may use on the host */
+  Retention retention;
+  /* For the pool or list that holds it: */
+  struct Wave *next;
+  enum { WAITING, TRAINING, TRAINED } state;
+  const atomic_bool *stop; /* looked at several times a second */
+  _Atomic double fraction; /* done, 0 to 1 */
+  /* If not NULL, called on the wave's thread with true before a run of steps and false after. */
+  void (*stepping)(bool begins, void *context);
+  void *context;
+  /* The results, each for free() even after a failure: */
+  Outcome *outcomes; /* [count] */
+  float *weights;    /* [count][parameter_count], in the net's own order */
+  Point *points;     /* each member's in turn */
+} Wave;
+
+/* Makes a wave whose members are still to be filled in. */
+Status mn_wave_create(size_t cohort, size_t count, Wave **wave);
+/* Frees a wave with its results, and those that follow it. */
+void mn_wave_free(Wave *wave);
+
+static inline double wave_seconds(const SweepPlan *plan, const Wave *wave) {
+  return (double)wave->count * plan->cohorts[wave->cohort].seconds;
+}
+
+/* Trains a wave's members to their ends. MINNOW_STOPPED, with no results, if `stop` is set first.
+ * It never calls the observer. */
+Status mn_wave_train(const SweepPlan *plan, Wave *wave);
+/* A member's model as minnow_train would have left it, given its options. */
+Status mn_member_model(const SweepPlan *plan, size_t member, const Outcome *outcome,
+                       const float *weights, minnow_model **model);
+
+#endif
