@@ -75,7 +75,7 @@ static void a_run_that_ran_out_of_patience_is_finished(void **state) {
     set("patience", "1");
     set("min-gain", "1");
     assert_ok(minnow_train(model, data, NULL));
-    assert_int_equal(model->run.epochs, 2);
+    assert_int_equal(model->run.stop_state.epochs, 2);
   }
 }
 

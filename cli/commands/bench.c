@@ -132,6 +132,7 @@ const Command bench_command = {
         "\nThe spread is from the fastest run to the slowest, and the speed-up is over the\n"
         "first device.\n",
     .groups = GROUP_BENCH | MINNOW_GROUP_BENCH,
-    .borrows = (const char *const[]){"no-bias", "optimizer", "momentum", "threads", NULL},
+    .borrows =
+        (const char *const[]){"no-bias", "optimizer", "momentum", "nesterov", "threads", NULL},
     .run = run_bench,
 };

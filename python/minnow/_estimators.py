@@ -18,7 +18,7 @@ from minnow._data import Data
 from minnow._library import COLUMN_OPTIONS, lib
 from minnow._model import Model, Path, make_options
 from minnow._parameters import Parameters, changeable, for_one_pass
-from minnow._streaming import Batch, FirstCalls, cosine_rate
+from minnow._streaming import Batch, FirstCalls, schedule_factor
 from minnow._truth import are_missing, labelled_rows, listed, note_sentinel_class, refuse_sentinels
 from minnow._watch import Watch, warn
 
@@ -225,11 +225,12 @@ class Estimator(Parameters, BaseEstimator):
         return self
 
     def _one_pass(self, data: Data, settings: dict[str, Any], model: Model) -> None:
-        if settings["schedule"] == "cosine" and self.epochs:
+        schedule, warmup = settings["schedule"] or "constant", settings["warmup"]
+        if (schedule != "constant" or warmup) and self.epochs:
             options = make_options(settings)
             peak = float(lib.minnow_options_get(options, b"lr"))
-            rate = cosine_rate(peak, self.epochs, model.metadata()["epochs_done"])
-            settings = settings | {"schedule": None, "lr": rate}
+            factor = schedule_factor(schedule, warmup, self.epochs, model.metadata()["epochs_done"])
+            settings = settings | {"schedule": None, "warmup": None, "lr": peak * factor}
         model.steer(changeable(settings))
         unwanted = b"no-better-than-a-guess", b"never-predicted"
         self._train(model, data, Watch(self.verbose, unwanted))

@@ -49,8 +49,12 @@ class Parameters:
     optimizer: Literal["adam", "adamw", "sgd"] | None = None
     lr: float | None = None
     momentum: float | None = None
+    nesterov: bool | None = None
+    beta1: float | None = None
+    beta2: float | None = None
     weight_decay: float | None = None
-    schedule: Literal["constant", "cosine"] | None = None
+    schedule: Literal["constant", "cosine", "linear", "one-cycle"] | None = None
+    warmup: float | None = None
     batch: int | Literal["all"] | None = None
     epochs: int | None = None
     validation: float | None = None

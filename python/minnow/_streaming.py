@@ -77,6 +77,17 @@ class FirstCalls:
         )
 
 
-def cosine_rate(peak: float, epochs: int, done: int) -> float:
-    """That of the next epoch; or once the schedule has run out, of its last."""
-    return peak * (1 + math.cos(math.pi * min(done, epochs - 1) / epochs)) / 2
+def schedule_factor(schedule: str, warmup: float | None, epochs: int, done: int) -> float:
+    """Of the rate in the next epoch, or once the schedule has run out, in its last. Each epoch
+    counts as one of the schedule's steps."""
+    done = min(done, epochs - 1)
+    rise = epochs * ((0.3 if schedule == "one-cycle" else 0) if warmup is None else warmup)
+    rising = done + 1 <= rise and rise > 1
+    if schedule == "one-cycle":
+        low = 1 / 25 if rising else 1 / 25e4
+        part = done / (rise - 1) if rising else (epochs - done - 1) / (epochs - rise)
+        return low + (1 - low) * math.sin(math.pi / 2 * part) ** 2
+    ramp = (done + 1) / rise if rising else 1
+    if schedule == "cosine":
+        return ramp * (1 + math.cos(math.pi * done / epochs)) / 2
+    return min(ramp, (epochs - done) / (epochs - rise)) if schedule == "linear" else ramp

@@ -22,6 +22,7 @@ static const char *objection_to(OptionId option) {
   case OPTION_LOSS:
   case OPTION_OPTIMIZER:
   case OPTION_MOMENTUM:
+  case OPTION_NESTEROV:
   case OPTION_BATCH:
   case OPTION_THREADS:
   case OPTION_DEVICE: /* which gets advice of its own */
@@ -102,7 +103,7 @@ static Status go_through(const Grid *grid, bool timed) {
 
 /* Refuses the options that shape a step when predictions are timed. */
 static Status refuse_idle_options(const Space *space) {
-  static const OptionId idle[] = {OPTION_OPTIMIZER, OPTION_MOMENTUM};
+  static const OptionId idle[] = {OPTION_OPTIMIZER, OPTION_MOMENTUM, OPTION_NESTEROV};
   for (size_t i = 0; mn_option_is(&space->base, OPTION_MODE, "predict") && i < COUNT(idle); i++)
     if (mn_option_given(&space->base, idle[i]) || mn_space_axis(space, idle[i]))
       return FAIL(MINNOW_BAD_USAGE, "--%s does not bear on --mode predict; leave one of them out",

@@ -27,7 +27,7 @@ static Status read_weights(Safetensors *file, Group group) {
 
 static Status read_run(Safetensors *file, const Net *net, bool best, Run *run) {
   TRY(ALLOCATE(run->state, (size_t)(1 + moment_count(run->optimizer)) * net->parameter_count));
-  TRY(ALLOCATE(run->history, (size_t)run->epochs));
+  TRY(ALLOCATE(run->history, (size_t)run->stop_state.epochs));
   if (best)
     TRY(ALLOCATE(run->best, net->parameter_count));
   RunTensors tensors;

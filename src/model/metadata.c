@@ -59,8 +59,8 @@ json_t *mn_metadata_to_json(const minnow_model *model, bool checkpoint) {
       net->text, "bias", net->bias, "loss", mn_option_text(&model->options, OPTION_LOSS), "inputs",
       inputs, classes ? "classes" : "targets",
       classes ? mn_names_to_json(&model->classes) : targets_json(model), "epochs_done",
-      (json_int_t)(checkpoint ? run->first_epoch + run->epochs : model->epochs_done), "options",
-      options_json(model));
+      (json_int_t)(checkpoint ? run->first_epoch + run->stop_state.epochs : model->epochs_done),
+      "options", options_json(model));
   if (model->schema.input_count)
     root = mn_json_set(root, "table", mn_schema_to_json(&model->schema));
   return checkpoint ? mn_json_set(root, "checkpoint", mn_run_to_json(run)) : root;

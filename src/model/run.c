@@ -76,7 +76,7 @@ Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *bes
       !read_hash(hash, &run->data_hash) || (init_hash && !read_hash(init_hash, &run->init_hash)))
     return FAIL(MINNOW_BAD_DATA, "the fields of \"checkpoint\" do not add up");
   run->first_epoch = first;
-  run->epochs = run->stop_state.epochs = (int)(epochs_done - first);
+  run->stop_state.epochs = (int)(epochs_done - first);
   run->step = step;
   run->steps_before = before;
   run->steps = steps;
@@ -93,7 +93,7 @@ void mn_run_tensors(const Run *run, bool best, const Net *net, RunTensors *tenso
   static const char *const prefixes[] = {"", CHECKPOINT_PREFIX "first_moment.",
                                          CHECKPOINT_PREFIX "second_moment."};
   enum { FIGURES = sizeof(Record) / SCORE_COUNT / sizeof(float) };
-  size_t epochs = (size_t)run->epochs;
+  size_t epochs = (size_t)run->stop_state.epochs;
   Group *group = tensors->groups;
   for (size_t i = 0; i < COUNT(prefixes) && i <= (size_t)moment_count(run->optimizer); i++)
     *group++ =

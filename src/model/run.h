@@ -20,7 +20,6 @@ typedef struct {
   int optimizer;
   bool decoupled;
   int64_t first_epoch;       /* the model's epochs when the run began */
-  int64_t epochs;            /* that it has finished, as in stop_state */
   int64_t step;              /* of the next epoch */
   int64_t steps_before;      /* that the moments had seen when it began */
   int64_t steps;             /* and since then */

@@ -3,10 +3,69 @@
 
 #include "base/host.h"
 
+#define ONE_CYCLE_WARMUP 0.3F /* OneCycleLR's pct_start */
+
+/* sgd and adamw stand for entries of the table that have other names. */
 static int optimizer_of(const minnow_options *options) {
-  if (!mn_option_is(options, OPTION_OPTIMIZER, "sgd"))
+  if (mn_option_is(options, OPTION_OPTIMIZER, "sgd") &&
+      (float)mn_option_real(options, OPTION_MOMENTUM) > 0)
+    return mn_option_flag(options, OPTION_NESTEROV) ? OPTIMIZER_NESTEROV : OPTIMIZER_MOMENTUM;
+  if (mn_option_is(options, OPTION_OPTIMIZER, "adamw"))
     return OPTIMIZER_ADAM;
-  return (float)mn_option_real(options, OPTION_MOMENTUM) > 0 ? OPTIMIZER_MOMENTUM : OPTIMIZER_SGD;
+#define X(id, name, moments) mn_option_is(options, OPTION_OPTIMIZER, name) ? OPTIMIZER_##id:
+  return OPTIMIZERS(X) - 1;
+#undef X
+}
+
+bool mn_optimizer_takes(const char *optimizer, OptionId option) {
+  bool sgd = !strcmp(optimizer, "sgd");
+  return option == OPTION_MOMENTUM || option == OPTION_NESTEROV ? sgd
+         : option == OPTION_BETA1 || option == OPTION_BETA2     ? !sgd
+                                                                : true;
+}
+
+bool mn_option_is_changed(const minnow_options *options, OptionId option) {
+  return !mn_options_agree(options, &(minnow_options){0}, option);
+}
+
+static Status check_optimizer(const minnow_options *options) {
+  const char *name = mn_option_text(options, OPTION_OPTIMIZER);
+  for (OptionId id = 0; id < OPTION_COUNT; id++)
+    if (!mn_optimizer_takes(name, id) && mn_option_is_changed(options, id))
+      return mn_optimizer_takes("sgd", id)
+                 ? FAIL(MINNOW_BAD_USAGE,
+                        "--%s is for sgd, and %s keeps moments of its own; add --optimizer sgd, or "
+                        "leave --%s out",
+                        minnow_option_at(id)->name, name, minnow_option_at(id)->name)
+                 : FAIL(MINNOW_BAD_USAGE, "--%s is for adam and adamw; sgd has --momentum",
+                        minnow_option_at(id)->name);
+  if (mn_option_flag(options, OPTION_NESTEROV) && optimizer_of(options) != OPTIMIZER_NESTEROV)
+    return FAIL(MINNOW_BAD_USAGE, "--nesterov needs a --momentum above 0, such as 0.9");
+  return MINNOW_OK;
+}
+
+static Status read_schedule(const minnow_options *options, Hyperparameters *to) {
+  static const char *const names[] = {[SCHEDULE_CONSTANT] = "constant",
+                                      [SCHEDULE_COSINE] = "cosine",
+                                      [SCHEDULE_LINEAR] = "linear",
+                                      [SCHEDULE_ONE_CYCLE] = "one-cycle"};
+  for (int i = 0; i < (int)COUNT(names); i++)
+    if (mn_option_is(options, OPTION_SCHEDULE, names[i]))
+      to->schedule = i;
+  to->warmup = mn_option_given(options, OPTION_WARMUP)
+                   ? (float)mn_option_real(options, OPTION_WARMUP)
+               : to->schedule == SCHEDULE_ONE_CYCLE ? ONE_CYCLE_WARMUP
+                                                    : 0;
+  if (to->schedule == SCHEDULE_CONSTANT && to->warmup == 0)
+    return MINNOW_OK;
+  if (!mn_option_given(options, OPTION_EPOCHS) && to->schedule == SCHEDULE_CONSTANT)
+    return FAIL(MINNOW_BAD_USAGE, "--warmup needs --epochs N, to know what it is a share of");
+  if (!mn_option_given(options, OPTION_EPOCHS))
+    return FAIL(MINNOW_BAD_USAGE,
+                "--schedule %s needs --epochs N, to know when the rate is to reach zero",
+                names[to->schedule]);
+  to->schedule_epochs = (unsigned)mn_option_count(options, OPTION_EPOCHS);
+  return MINNOW_OK;
 }
 
 Status mn_check_room_to_train(const minnow_options *options, size_t parameters) {
@@ -25,20 +84,18 @@ Status mn_check_saving(const minnow_options *options) {
 }
 
 Status mn_read_settings(const minnow_options *options, Job *job, Member *member) {
-  bool sgd = mn_option_is(options, OPTION_OPTIMIZER, "sgd");
   bool decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw");
-  bool cosine = mn_option_is(options, OPTION_SCHEDULE, "cosine");
-  float momentum = (float)mn_option_real(options, OPTION_MOMENTUM);
   float decay = (float)mn_option_real(options, OPTION_WEIGHT_DECAY);
   size_t batch = mn_option_count(options, OPTION_BATCH);
-  if (momentum > 0 && !sgd)
-    return FAIL(MINNOW_BAD_USAGE,
-                "--momentum is for sgd, and %s keeps moments of its own; add --optimizer sgd, or "
-                "leave --momentum out",
-                mn_option_text(options, OPTION_OPTIMIZER));
-  if (cosine && !mn_option_given(options, OPTION_EPOCHS))
-    return FAIL(MINNOW_BAD_USAGE,
-                "--schedule cosine needs --epochs N, to know when the rate is to reach zero");
+  member->hyperparameters =
+      (Hyperparameters){.rate = (float)mn_option_real(options, OPTION_LR),
+                        .momentum = (float)mn_option_real(options, OPTION_MOMENTUM),
+                        .first_rate = (float)(1 - mn_option_real(options, OPTION_BETA1)),
+                        .second_rate = (float)(1 - mn_option_real(options, OPTION_BETA2)),
+                        .decay = decoupled ? 0 : decay,
+                        .decoupled_decay = decoupled ? decay : 0};
+  TRY(check_optimizer(options));
+  TRY(read_schedule(options, &member->hyperparameters));
   if (mn_option_given(options, OPTION_MIN_GAIN) && mn_option_given(options, OPTION_EPOCHS) &&
       !mn_option_given(options, OPTION_PATIENCE))
     return FAIL(MINNOW_BAD_USAGE, "--min-gain is for stopping early, which --epochs alone does not "
@@ -48,13 +105,5 @@ Status mn_read_settings(const minnow_options *options, Job *job, Member *member)
   job->shuffle = !mn_option_flag(options, OPTION_NO_SHUFFLE);
   job->optimizer = optimizer_of(options);
   member->seed = mn_option_count(options, OPTION_SEED);
-  member->hyperparameters = (Hyperparameters){
-      .rate = (float)mn_option_real(options, OPTION_LR),
-      .momentum = momentum,
-      .decay = decoupled ? 0 : decay,
-      .decoupled_decay = decoupled ? decay : 0,
-      DEFAULT_BETAS,
-      .schedule = cosine ? SCHEDULE_COSINE : SCHEDULE_CONSTANT,
-      .schedule_epochs = cosine ? (unsigned)mn_option_count(options, OPTION_EPOCHS) : 0};
   return MINNOW_OK;
 }

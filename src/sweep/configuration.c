@@ -1,6 +1,8 @@
 /* From a configuration's number to its values, and to the options that they make. */
 #include "sweep/space.h"
 
+#include "prepare/settings.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -52,8 +54,9 @@ void mn_configure(const Space *space, size_t number, Configuration *configuratio
       options->given[axis->option] =
           (char *)mn_axis_setting(axis, mn_axis_value(space, axis, number, room), room);
     }
-  if (space->spares_momentum && !mn_option_is(options, OPTION_OPTIMIZER, "sgd"))
-    options->given[OPTION_MOMENTUM] = NULL;
+  for (OptionId id = 0; id < OPTION_COUNT; id++)
+    if (space->spared[id] && !mn_optimizer_takes(mn_option_text(options, OPTION_OPTIMIZER), id))
+      options->given[id] = NULL;
 }
 
 Status mn_configure_layers(const Space *space, size_t number, Configuration *configuration) {

@@ -1,6 +1,8 @@
 /* Reads which names a sweep varies, and refuses those that it cannot. */
 #include "sweep/space.h"
 
+#include "prepare/settings.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -208,16 +210,20 @@ static Status count_members(Space *space, const minnow_options *options, size_t 
   return MINNOW_OK;
 }
 
-/* Leaves momentum out for optimisers other than sgd, so that one sweep can compare them. */
-static void spare_momentum(Space *space) {
+/* Leaves an option such as "momentum" out for the optimisers that do not take it, so that one sweep
+ * can compare them. */
+static void spare_options(Space *space) {
   const Axis *optimizers = mn_space_axis(space, OPTION_OPTIMIZER);
-  if (!optimizers || optimizers->values.count == 1 ||
-      !(mn_space_axis(space, OPTION_MOMENTUM) || mn_option_real(&space->base, OPTION_MOMENTUM) > 0))
-    return;
-  for (size_t i = 0; i < optimizers->values.count; i++)
-    space->spares_momentum |= !strcmp(optimizers->values.names[i], "sgd");
-  if (space->spares_momentum)
-    mn_note(&space->base, "momentum is for sgd, so the other optimisers train without it");
+  for (OptionId id = 0; optimizers && id < OPTION_COUNT; id++) {
+    size_t takers = 0;
+    for (size_t i = 0; i < optimizers->values.count; i++)
+      takers += mn_optimizer_takes(optimizers->values.names[i], id);
+    space->spared[id] = takers && takers < optimizers->values.count &&
+                        (mn_space_axis(space, id) || mn_option_is_changed(&space->base, id));
+    if (space->spared[id])
+      mn_note(&space->base, "%s is for %s, so the other optimisers train without it",
+              minnow_option_at(id)->name, mn_optimizer_takes("sgd", id) ? "sgd" : "adam and adamw");
+  }
 }
 
 Status mn_space_read(Space *space, const minnow_options *options, size_t most) {
@@ -239,7 +245,7 @@ Status mn_space_read(Space *space, const minnow_options *options, size_t most) {
   TRY(status);
   TRY(check_draws_and_seeds(space, options));
   TRY(count_members(space, options, most));
-  spare_momentum(space);
+  spare_options(space);
   return MINNOW_OK;
 }
 

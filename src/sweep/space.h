@@ -32,8 +32,8 @@ typedef struct {
   Axis *axes;
   size_t axis_count;
   size_t grid_size, configurations, seeds, folds;
-  bool spares_momentum; /* it is left out where the optimiser is not sgd */
-  locale_t neutral;     /* that draws are written in */
+  bool spared[OPTION_COUNT]; /* it is left out for the optimisers that do not take it */
+  locale_t neutral;          /* that draws are written in */
 } Space;
 
 /* Checks each name and each value by itself, and that there are no more than `most` members. */

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 Status mn_history_record(Run *run, size_t *room, const Scores *scores) {
-  if ((size_t)run->epochs >= *room) {
-    size_t grown = 2 * (size_t)run->epochs + 16;
+  if ((size_t)run->stop_state.epochs >= *room) {
+    size_t grown = 2 * (size_t)run->stop_state.epochs + 16;
     Record *history = realloc(run->history, grown * sizeof *history);
     if (!history)
       return mn_out_of_memory((double)(grown * sizeof *history));
@@ -14,7 +14,7 @@ Status mn_history_record(Run *run, size_t *room, const Scores *scores) {
     *room = grown;
   }
   for (int set = 0; set < SCORE_COUNT; set++)
-    mn_record_score(&run->history[run->epochs], set, scores->sets[set]);
+    mn_record_score(&run->history[run->stop_state.epochs], set, scores->sets[set]);
   return MINNOW_OK;
 }
 

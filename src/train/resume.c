@@ -43,10 +43,11 @@ static Status compare_option(const minnow_model *saved, const minnow_model *mode
 /* Compares "epochs". A run at a constant learning rate may be extended. */
 static Status compare_epochs(const minnow_model *saved, const minnow_model *model) {
   const minnow_options *options = &model->options;
-  uint64_t begun = (uint64_t)saved->run.epochs + (saved->run.step > 0);
+  uint64_t begun = (uint64_t)saved->run.stop_state.epochs + (saved->run.step > 0);
   if (!mn_option_given(options, OPTION_EPOCHS) ||
       !mn_option_given(&saved->options, OPTION_EPOCHS) ||
-      !mn_option_is(options, OPTION_SCHEDULE, "constant"))
+      !mn_option_is(options, OPTION_SCHEDULE, "constant") ||
+      (mn_option_given(options, OPTION_WARMUP) && mn_option_real(options, OPTION_WARMUP) > 0))
     return compare_option(saved, model, OPTION_EPOCHS);
   if (mn_option_count(options, OPTION_EPOCHS) < begun)
     return FAIL(MINNOW_BAD_USAGE, "it has begun %" PRIu64 " epochs, more than --epochs %s", begun,
@@ -128,7 +129,7 @@ static Status check_saved(const minnow_model *saved, const Problem *problem, con
                 "its weights with --init",
                 path, minnow_error());
   if (run->optimizer != fresh->optimizer || (size_t)run->step > steps_per_epoch(problem) ||
-      !run->best != !(problem->member.stopping.patience && run->epochs))
+      !run->best != !(problem->member.stopping.patience && run->stop_state.epochs))
     return FAIL(MINNOW_BAD_DATA, "%s is damaged: its checkpoint does not fit its options", path);
   return MINNOW_OK;
 }
@@ -146,7 +147,7 @@ static Status resume_from(minnow_model *model, const Problem *problem, const Run
     model->epochs_done = saved->epochs_done;
     memcpy(model->parameters, saved->parameters, model->net.parameter_count * sizeof(float));
     mn_note(&model->options, "resuming from %s, after %" PRId64 " epochs and %" PRId64 " steps",
-            path, model->run.epochs, model->run.step);
+            path, (int64_t)model->run.stop_state.epochs, model->run.step);
   }
   minnow_model_free(saved);
   return status;

@@ -96,10 +96,10 @@ static Status before_steps(void *context) {
   const minnow_model *model = training->model;
   double done = (double)runner->step / (double)runner->epoch_steps;
   runner->progress.epoch = model->epochs_done;
-  runner->progress.fraction =
-      mn_option_given(&model->options, OPTION_EPOCHS)
-          ? ((double)model->run.epochs + done) / (double)training->problem.member.stopping.epochs
-          : done;
+  runner->progress.fraction = mn_option_given(&model->options, OPTION_EPOCHS)
+                                  ? ((double)model->run.stop_state.epochs + done) /
+                                        (double)training->problem.member.stopping.epochs
+                                  : done;
   TRY(commit_if_due(training));
   return mn_runner_poll(runner);
 }
@@ -133,7 +133,7 @@ static Status score_training_set(Training *training, Scores *scores) {
 static Status score_epoch(void *context) {
   Training *training = context;
   EarlyStopping stopping = training->problem.member.stopping;
-  int64_t index = training->model->run.epochs;
+  int64_t index = training->model->run.stop_state.epochs;
   TRY(fetch(training));
   training->scores = (Scores){0};
   if (stopping.patience || is_reported(training, index) || index + 1 == stopping.epochs)
@@ -161,7 +161,6 @@ static Status commit_epoch(Training *training) {
   if (best)
     memcpy(run->best, run->state, count * sizeof *run->best);
   run->stop_state = *training->runner.stop_states;
-  run->epochs++;
   run->step = 0;
   model->epochs_done++;
   return MINNOW_OK;
@@ -172,7 +171,7 @@ static Status after_epoch(void *context) {
   minnow_model *model = training->model;
   minnow_event report = {
       .kind = MINNOW_EVENT_EPOCH, .epoch = model->epochs_done, .seconds = training->step_seconds};
-  bool reported = is_reported(training, model->run.epochs) ||
+  bool reported = is_reported(training, model->run.stop_state.epochs) ||
                   should_stop(training->problem.member.stopping, *training->runner.stop_states);
   if (reported)
     TRY(score(training, 1, ROWS_ALL, &training->scores.sets[SCORE_TEST]));
@@ -189,9 +188,9 @@ static Status after_epoch(void *context) {
 static Status tell_past_epochs(const Training *training) {
   const Run *run = &training->model->run;
   bool over = should_stop(training->problem.member.stopping, run->stop_state);
-  for (int64_t index = 0; index < run->epochs; index++) {
+  for (int64_t index = 0; index < run->stop_state.epochs; index++) {
     Scores scores = mn_history_recall(&training->problem, index);
-    bool reported = is_reported(training, index) || (over && index + 1 == run->epochs);
+    bool reported = is_reported(training, index) || (over && index + 1 == run->stop_state.epochs);
     TRY(mn_emit_scores(
         &training->model->options,
         (minnow_event){.kind = MINNOW_EVENT_PAST_EPOCH, .epoch = run->first_epoch + index},
@@ -249,7 +248,7 @@ static void go_back(Training *training, const float *weights, int64_t index, con
            problem->member.held_out ? "validation" : "training",
            index < 0                                    ? "was lowest before the first step"
            : waited < problem->member.stopping.patience ? "was lowest there when the epochs ran out"
-           : run->epochs - index > waited               ? "stopped falling"
+           : run->stop_state.epochs - index > waited    ? "stopped falling"
                                                         : "all but stopped falling");
   memcpy(model->parameters, weights, model->net.parameter_count * sizeof *weights);
   model->epochs_done = run->first_epoch + index + 1;
@@ -262,9 +261,9 @@ static void go_back(Training *training, const float *weights, int64_t index, con
 
 static Status keep_the_best(Training *training) {
   const Run *run = &training->model->run;
-  if (!run->epochs)
+  if (!run->stop_state.epochs)
     return MINNOW_OK;
-  int64_t index = run->best ? run->stop_state.best_epoch : run->epochs - 1;
+  int64_t index = run->best ? run->stop_state.best_epoch : run->stop_state.epochs - 1;
   Scores scores = mn_history_recall(&training->problem, index), at_start = {0};
   bool start_is_best = false;
   if (training->start)
