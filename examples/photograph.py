@@ -9,9 +9,10 @@ Prints the peak signal-to-noise ratio. It needs the minnow package and Pillow.
 import sys
 
 import numpy as np
-from minnow import MinnowRegressor
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+
+from minnow import MinnowRegressor
 
 SIDE, WIDTH, DEPTH, FREQUENCY = 256, 128, 3, 30  # the longer side; sines in a layer; such layers
 EPOCHS, BATCH, RATE = 50, 1024, 0.001
@@ -38,8 +39,8 @@ def fit(places: Floats, colours: Floats, seed: int = 0) -> Floats:
         random_state=seed,
     )
     rows = places.reshape(-1, 2)
-    fitted: Floats = net.fit(rows, colours.reshape(-1, 3)).predict(rows)
-    return fitted.reshape(colours.shape)
+    net.fit(rows, colours.reshape(-1, 3))
+    return net.predict(rows).astype(np.float32).reshape(colours.shape)
 
 
 def decibels(fitted: Floats, colours: Floats) -> float:

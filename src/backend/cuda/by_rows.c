@@ -53,13 +53,17 @@ static double estimate(const Replica *shape, const Job *job, size_t blocks) {
   double passes = (double)divide_up(job->batch, PASS_ROWS * blocks);
   double rounds = (double)divide_up(shape->tiles, WARPS * blocks);
   const double input = 7e-9, unit = 12e-9;
-  size_t units = 0;
-  for (size_t value = 1; value <= shape->net.layers; value++)
-    units += shape->net.width[value];
+  const double rowwise = 0.3e-6;
+  size_t units = 0, cheap = 0;
+  for (size_t value = 1; value <= shape->net.layers; value++) {
+    cheap += shape->net.rowwise[value];
+    units += shape->net.rowwise[value] ? 0 : shape->net.width[value];
+  }
   size_t fetched = shape->net.width[0] + shape->net.width[shape->net.layers];
   return head + (double)shape->copy_bytes * copy +
          passes * ((double)fetched * input + (double)units * unit) +
-         passes * ((double)shape->net.layers * layer + (double)shape->tiles * tile) +
+         passes * ((double)(shape->net.layers - cheap) * layer + (double)cheap * rowwise +
+                   (double)shape->tiles * tile) +
          (passes - 1) * 3 * layer + rounds * (round + (double)job->batch * row);
 }
 
