@@ -144,8 +144,8 @@ enum {
 
 PROPERTY int statistic_count(int formula, int backward_pass) {
 #define X(id, name, forward, backward)                                                             \
-  (formula == ROWWISE_##id) * ((forward) + backward_pass * ((backward) - (forward))) +
-  return ROWWISE_OPERATIONS(X) 0;
+  formula == ROWWISE_##id ? (forward) + backward_pass *((backward) - (forward)):
+  return ROWWISE_OPERATIONS(X) - 1; // NOLINT(bugprone-branch-clone): several have none
 #undef X
 }
 
