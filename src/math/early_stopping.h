@@ -1,5 +1,5 @@
-/* Early stopping. The host applies it, and so does a plan whose epochs are too short to wait for
- * the host. */
+/* The early-stopping rule. The host applies it, and so does a plan whose epochs are too short to
+ * wait for the host. */
 #ifndef MN_EARLY_STOPPING_H
 #define MN_EARLY_STOPPING_H
 

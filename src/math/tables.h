@@ -142,12 +142,14 @@ enum {
 #undef X
 };
 
+// NOLINTBEGIN(bugprone-branch-clone,bugprone-macro-parentheses): it builds one conditional
 PROPERTY int statistic_count(int formula, int backward_pass) {
 #define X(id, name, forward, backward)                                                             \
-  formula == ROWWISE_##id ? (forward) + backward_pass *((backward) - (forward)):
-  return ROWWISE_OPERATIONS(X) - 1; // NOLINT(bugprone-branch-clone): several have none
+  formula == ROWWISE_##id ? (backward_pass ? (backward) : (forward)):
+  return ROWWISE_OPERATIONS(X) - 1;
 #undef X
 }
+// NOLINTEND(bugprone-branch-clone,bugprone-macro-parentheses)
 
 /* The epilogue, which is fused into the end of an operation: an activation, and then dropout. */
 typedef struct {
