@@ -32,7 +32,7 @@ static void options_choose_the_columns(void **state) {
       {ABC, "text=a sample-weight=a", 2, "but a weight is a number"},
       {ABC, "target=a,1", 2, "named twice"},
       {ABC, "target=a,b", 3, "several targets must all be numbers"},
-      {ABC, "target=b loss=mse", 3, "--loss mse needs numbers"},
+      {ABC, "target=b loss=mse", 3, "regression needs numbers"},
       {ABC, "drop=a,b", 3, "no column left for an input"},
       {"a,w,y\n1,-1,0\n", "sample-weight=w", 3,
        "line 2, column \"w\": \"-1\" is a negative weight"},

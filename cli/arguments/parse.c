@@ -28,9 +28,9 @@ static const minnow_option own_options[] = {
         GROUP_BENCH),
     OWN("shape", "N|CxHxW", "a row's inputs: a number of them, or an image (default: 1x28x28)",
         GROUP_BENCH),
-    OWN("loss", "cross-entropy|binary-cross-entropy|mse",
-        "what a step lowers (default: mse for one output or after an activation other than "
-        "softmax, else cross-entropy)",
+    OWN("loss", "LOSS",
+        "what a step lowers, as for train (default: mse for one output or after an activation "
+        "other than softmax, else cross-entropy)",
         GROUP_BENCH),
     OWN("batch", "N", "rows in a step or a prediction (default: 64)", GROUP_BENCH),
     OWN("device", "A,B,...", "those to time (default: every usable one)", GROUP_BENCH),

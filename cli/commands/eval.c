@@ -3,10 +3,27 @@
 #include "files/files.h"
 #include "output/names.h"
 
+#include <float.h>
 #include <math.h>
 
 /* The most targets that get a line each. */
 enum { TEXT_TARGETS = 30 };
+
+static json_t *with_coverage(json_t *event, const minnow_model *model,
+                             const minnow_evaluation *evaluation) {
+  size_t each = outputs_per_target(model);
+  json_t *levels = json_array(), *coverage = json_array();
+  for (size_t level = 0; level < each; level++)
+    levels = with_item(levels, real_json(*minnow_model_quantile(model, level), DBL_DIG));
+  for (size_t first = 0; first < minnow_model_outputs(model); first += each) {
+    json_t *shares = json_array();
+    for (size_t o = first; o < first + each; o++)
+      shares =
+          with_item(shares, real_json(minnow_evaluation_coverage(evaluation, o), SCORE_DIGITS));
+    coverage = with_item(coverage, shares);
+  }
+  return with_key(with_key(event, "quantiles", levels), "coverage_by_target", coverage);
+}
 
 static json_t *with_fits(json_t *event, const minnow_model *model,
                          const minnow_evaluation *evaluation) {
@@ -20,6 +37,8 @@ static json_t *with_fits(json_t *event, const minnow_model *model,
   json_t *names = target_names_json(model);
   if (names)
     event = with_key(event, "targets", names);
+  if (minnow_model_quantile(model, 0))
+    event = with_coverage(event, model, evaluation);
   return with_key(with_key(event, "rmse_by_target", rmse), "r2_by_target", r2);
 }
 
@@ -46,9 +65,22 @@ static void print_targets(const minnow_model *model, const minnow_evaluation *ev
   }
 }
 
+static void print_coverage(const minnow_model *model, const minnow_evaluation *evaluation,
+                           size_t targets) {
+  size_t each = outputs_per_target(model);
+  int width = widest(model, targets, target_label, sizeof "Target" - 1);
+  printf("\n| %-*s | Quantile | At or below |\n", width, "Target");
+  for (size_t o = 0; o < targets * each; o++) {
+    Label name = target_label(model, o / each, width);
+    printf("| %s%*s | %8g | %11.5f |\n", name.text, width - name.width, "",
+           *minnow_model_quantile(model, o % each), minnow_evaluation_coverage(evaluation, o));
+  }
+}
+
 static void print_fits(const minnow_model *model, const minnow_evaluation *evaluation) {
-  size_t targets = minnow_model_outputs(model);
-  say(stdout, "RMSE:  %.6g", minnow_evaluation_score(evaluation)->rmse);
+  size_t targets = target_count(model);
+  say(stdout, "RMSE:  %.6g%s", minnow_evaluation_score(evaluation)->rmse,
+      outputs_per_target(model) > 1 ? ", of the level nearest 0.5" : "");
   if (isnan(minnow_evaluation_r2(evaluation)))
     say(stdout, "R2:    none, since the targets are constant");
   else
@@ -57,6 +89,8 @@ static void print_fits(const minnow_model *model, const minnow_evaluation *evalu
     say(stderr, "Note:   up to %d targets get a line each; --json lists them all", TEXT_TARGETS);
   else if (targets > 1 || target_name(model, 0))
     print_targets(model, evaluation, targets);
+  if (targets <= TEXT_TARGETS && minnow_model_quantile(model, 0))
+    print_coverage(model, evaluation, targets);
 }
 
 static void print_evaluation(const minnow_model *model, const minnow_evaluation *evaluation) {

@@ -188,11 +188,11 @@ static minnow_status check_drawable(const Job *job, size_t layer) {
 }
 
 static minnow_status check_probabilities(const Job *job, const PredictionWriter *rows) {
-  const char *loss = minnow_options_get(minnow_model_options(job->model), "loss");
+
   if (job->probabilities && job->layer)
     return fail(MINNOW_BAD_USAGE, "--probabilities go with the answers, which --layer replaces; "
                                   "leave one of them out");
-  if (job->probabilities && !strcmp(loss, "mse"))
+  if (job->probabilities && !minnow_model_gives_probabilities(job->model))
     return fail(MINNOW_BAD_USAGE,
                 "--probabilities needs a classifier, but %s does regression; leave it out",
                 job->model_path);

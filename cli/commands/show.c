@@ -109,7 +109,10 @@ static void print_scaling(const json_t *list, const char *rows) {
   bool alike = true;
   for (size_t i = 1; i < json_array_size(list); i++)
     alike = alike && !strcmp(scaling_kind(json_array_get(list, i), rows), kind);
-  if (!alike)
+  if (alike && !strcmp(kind, "log")) {
+    kind = json_string_value(json_object_get(json_object_get(scaling, "then"), "kind"));
+    puts(strcmp(kind, "none") ? "as standardised logarithms" : "as logarithms");
+  } else if (!alike)
     puts("scaled in more than one way");
   else if (!strcmp(kind, "divide"))
     printf("divided by %g\n", json_number_value(json_object_get(scaling, "by")));
@@ -214,7 +217,7 @@ static void print_task(minnow_model *model, const json_t *preprocessings) {
       say(stdout, "Target:     %s", list_of(model, targets, target_label).text);
     print_class_names(model);
   } else {
-    printf(targets ? "Targets:    %zu (%s), " : "Targets:    %zu%s, ", minnow_model_outputs(model),
+    printf(targets ? "Targets:    %zu (%s), " : "Targets:    %zu%s, ", target_count(model),
            list_of(model, targets, target_label).text);
     print_scaling(preprocessings, "targets");
   }

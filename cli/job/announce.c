@@ -65,9 +65,16 @@ static void announce_task(const minnow_model *model, const char *loss) {
   else if (classes)
     say(stderr, "Task:   classification into %zu classes (%s), by %s", classes, names.text, loss);
   else
-    say(stderr, "Task:   %s %zu target%s, by %s",
-        strcmp(loss, "mse") ? "probabilities for" : "regression on", outputs, plural(outputs),
-        loss);
+    say(stderr, "Task:   %s %s%zu target%s, by %s",
+        minnow_model_gives_probabilities(model) ? "probabilities for" : "regression on",
+        strcmp(minnow_options_get(minnow_model_options((minnow_model *)model), "target-scale"),
+               "log")
+            ? ""
+            : "the logarithm of ",
+        target_count(model), plural(target_count(model)), loss);
+  if (outputs_per_target(model) > 1)
+    say(stderr,
+        "Note:   while it trains, RMSE counts every level; eval gives that of the one nearest 0.5");
 }
 
 static void announce_columns(const minnow_model *model) {

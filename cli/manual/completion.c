@@ -11,9 +11,10 @@ static bool takes_file(const minnow_option *option) {
 /* The words among the alternatives: "cuda" of "cuda[:N]", and nothing of "N". */
 static void print_choices(const minnow_option *option) {
   const char *form = option->argument;
-  for (size_t i = 0; !strcmp(form, "A,B,...") && minnow_option_at(i); i++)
-    if (!strcmp(minnow_option_at(i)->name, option->name)) /* a list of that one's choices */
-      form = minnow_option_at(i)->argument + strlen("auto|");
+  bool list = !strcmp(form, "A,B,...");
+  for (size_t i = 0; (list || !strcmp(form, "LOSS")) && minnow_option_at(i); i++)
+    if (!strcmp(minnow_option_at(i)->name, option->name)) /* it has that one's choices */
+      form = minnow_option_at(i)->argument + (list ? strlen("auto|") : 0);
   for (; *form; form += strcspn(form, "|"), form += *form == '|') {
     int length = (int)strspn(form, "abcdefghijklmnopqrstuvwxyz-");
     printf("%.*s%s", length, form, length ? " " : "");

@@ -15,6 +15,17 @@ size_t input_count(const minnow_model *model) {
   return count;
 }
 
+size_t outputs_per_target(const minnow_model *model) {
+  size_t count = 1;
+  while (minnow_model_quantile(model, count))
+    count++;
+  return count;
+}
+
+size_t target_count(const minnow_model *model) {
+  return minnow_model_outputs(model) / outputs_per_target(model);
+}
+
 size_t last_layer(const minnow_model *model) {
   size_t last = 0;
   while (minnow_model_layer(model, last + 1))

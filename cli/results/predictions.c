@@ -33,23 +33,31 @@ static void write_cell(const PredictionWriter *rows, const char *text, const cha
   put_cell(rows->stream, text, suffix, rows->terminal);
 }
 
-bool is_kept(const PredictionWriter *rows, const char *name) {
-  for (size_t i = 0; minnow_data_kept_name(rows->part, i); i++)
-    if (!strcmp(minnow_data_kept_name(rows->part, i), name))
+static bool is_kept_with(const PredictionWriter *rows, const char *name, const char *suffix) {
+  const char *kept;
+  for (size_t i = 0; (kept = minnow_data_kept_name(rows->part, i)); i++)
+    if (!strncmp(kept, name, strlen(name)) && !strcmp(kept + strlen(name), suffix))
       return true;
   return false;
 }
 
-static void write_column_name(const PredictionWriter *rows, const char *name) {
-  write_cell(rows, name, is_kept(rows, name) ? "_predicted" : "");
+bool is_kept(const PredictionWriter *rows, const char *name) {
+  return is_kept_with(rows, name, "");
 }
 
-static void write_output_name(const PredictionWriter *rows, size_t index) {
+static void write_column_name(const PredictionWriter *rows, const char *name, const char *suffix) {
+  write_cell(rows, name,
+             label_of("%s%s", suffix, is_kept_with(rows, name, suffix) ? "_predicted" : "").text);
+}
+
+static void write_output_name(const PredictionWriter *rows, size_t output) {
+  size_t each = rows->inner ? 1 : outputs_per_target(rows->model), index = output / each;
+  const double *level = rows->inner ? NULL : minnow_model_quantile(rows->model, output % each);
   const char *name = rows->inner || rows->classes ? NULL : target_name(rows->model, index);
   char usual[48] = "prediction";
-  if (rows->inner || (!rows->classes && rows->layer->outputs > 1))
+  if (rows->inner || (!rows->classes && rows->layer->outputs > each))
     snprintf(usual, sizeof usual, "%s_%zu", rows->inner ? "output" : "prediction", index);
-  write_column_name(rows, name ? name : usual);
+  write_column_name(rows, name ? name : usual, level ? label_of("_q%.15g", *level).text : "");
 }
 
 static void write_csv_header(const PredictionWriter *rows) {
@@ -65,7 +73,7 @@ static void write_csv_header(const PredictionWriter *rows) {
     const char *name = minnow_model_class(rows->model, i);
     fputc(',', rows->stream);
     if (strcmp(name, "prediction") != 0)
-      write_column_name(rows, name);
+      write_column_name(rows, name, "");
     else
       write_cell(rows, name, "_probability");
   }

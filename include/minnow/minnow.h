@@ -350,6 +350,11 @@ MINNOW_API minnow_status minnow_model_metadata(minnow_model *model, const char *
 MINNOW_API size_t minnow_model_features(const minnow_model *model);
 MINNOW_API size_t minnow_model_outputs(const minnow_model *model);
 MINNOW_API size_t minnow_model_parameters(const minnow_model *model);
+/* Whether its loss is one of the cross-entropies. Else it does regression. */
+MINNOW_API bool minnow_model_gives_probabilities(const minnow_model *model);
+/* The levels of the loss "quantile(...)", rising; NULL past the last, and at once for other losses.
+ * The outputs are then [target][level], and never fall from one level to the next. */
+MINNOW_API const double *minnow_model_quantile(const minnow_model *model, size_t index);
 /* Each of these three is NULL past the last. A class is spelled as in the training data, and a
  * model of targets has none. */
 MINNOW_API const char *minnow_model_class(const minnow_model *model, size_t index);
@@ -411,9 +416,11 @@ MINNOW_API size_t minnow_evaluation_confusion(const minnow_evaluation *evaluatio
 /* NULL past the last class. */
 MINNOW_API const minnow_class_score *minnow_evaluation_class(const minnow_evaluation *evaluation,
                                                              size_t index);
-/* NULL past the last target, and for classes. */
+/* NULL past the last target, and for classes. Of quantiles, it is that of the level nearest 0.5. */
 MINNOW_API const minnow_fit *minnow_evaluation_fit(const minnow_evaluation *evaluation,
                                                    size_t target);
+/* For quantiles, the share of the rows whose target is at or below that output; else NaN. */
+MINNOW_API double minnow_evaluation_coverage(const minnow_evaluation *evaluation, size_t output);
 /* The mean r2 of the targets that have one, or NaN. */
 MINNOW_API double minnow_evaluation_r2(const minnow_evaluation *evaluation);
 MINNOW_API void minnow_evaluation_free(minnow_evaluation *evaluation);

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -398,9 +399,17 @@ class MinnowRegressor(RegressorMixin, Estimator):
         return self._take_one_pass(Batch(X, y, sample_weight))
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """A column for each target, or a flat array if there is one."""
+        """[rows, targets, quantile levels], without either of the last two if there is just one."""
         outputs = self._outputs(X)
-        return outputs.ravel() if outputs.shape[1] == 1 else outputs
+        outputs = outputs.reshape(len(outputs), -1, len(self._model.quantiles) or 1)
+        return outputs.squeeze(tuple(axis for axis in (1, 2) if outputs.shape[axis] == 1))
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R² of the predictions, or for quantiles of the level nearest the median."""
+        predictions = self.predict(X)
+        if len(levels := self._model.quantiles) > 1:
+            predictions = predictions[..., np.abs(np.subtract(levels, 0.5)).round(12).argmin()]
+        return float(r2_score(y, predictions, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

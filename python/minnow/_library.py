@@ -108,6 +108,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "model_metadata": (_STATUS, c_void_p, Texts),
     "model_features": (c_size_t, c_void_p),
     "model_outputs": (c_size_t, c_void_p),
+    "model_quantile": (POINTER(c_double), c_void_p, c_size_t),
     "model_class": (c_char_p, c_void_p, c_size_t),
     "model_input": (POINTER(Column), c_void_p, c_size_t),
     "model_target": (POINTER(Column), c_void_p, c_size_t),

@@ -41,6 +41,7 @@ class Model:
         lib.minnow_options_observe(self._options, OBSERVER, None)
         self.classes = [name.decode() for name in each(lib.minnow_model_class, self._handle)]
         self.outputs: int = lib.minnow_model_outputs(self._handle)
+        self.quantiles = [level[0] for level in each(lib.minnow_model_quantile, self._handle)]
         self.is_ensemble = bool(lib.minnow_model_member(self._handle, 0))
         targets = [column[0].position for column in each(lib.minnow_model_target, self._handle)]
         kinds = kinds_of(lib.minnow_model_input, self._handle, targets)

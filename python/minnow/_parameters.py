@@ -30,6 +30,7 @@ class Parameters:
     Each means what the option of that name does in `minnow train --help`, and None is its default.
 
     layers : such as "dense(64) relu dense". A last dense with no number is sized by y.
+    loss : such as "mae", "huber(0.5)", "poisson" or "quantile(0.05,0.5,0.95)".
     epochs : exactly that many. Without it, rows are held out, and training stops when their loss
         stops falling.
     random_state : the command's seed, which decides the starting weights, the shuffles and dropout.
@@ -42,8 +43,9 @@ class Parameters:
 
     layers: str | None = None
     _: KW_ONLY
-    loss: Literal["cross-entropy", "binary-cross-entropy", "mse"] | None = None
+    loss: str | None = None
     scale: Literal["auto", "none", "standard"] | None = None
+    target_scale: Literal["auto", "log"] | None = None
     shape: str | tuple[int, ...] | None = None
     init: str | os.PathLike[str] | None = None
     optimizer: Literal["adam", "adamw", "sgd"] | None = None
@@ -55,6 +57,7 @@ class Parameters:
     weight_decay: float | None = None
     schedule: Literal["constant", "cosine", "linear", "one-cycle"] | None = None
     warmup: float | None = None
+    label_smoothing: float | None = None
     batch: int | Literal["all"] | None = None
     epochs: int | None = None
     validation: float | None = None

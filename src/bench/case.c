@@ -22,8 +22,10 @@ static Status parse_net(BenchCase *bench) {
              *layers = given ? given : USUAL_LAYERS;
   Shape asked = mn_option_shape(options, OPTION_SHAPE);
   int loss = mn_option_loss(options);
+  if (loss != NO_LOSS)
+    TRY(mn_loss_parse(mn_option_text(options, OPTION_LOSS), &bench->model.loss_arguments));
   NetSpec spec = {.input = asked.channels ? asked : usual_input,
-                  .outputs = USUAL_OUTPUTS,
+                  .outputs = USUAL_OUTPUTS * outputs_per_target(&bench->model),
                   .loss = loss == NO_LOSS ? LOSS_MSE : loss,
                   .bias = !mn_option_flag(options, OPTION_NO_BIAS)};
   Net *net = &bench->model.net;
@@ -60,6 +62,7 @@ Status mn_case_describe(BenchCase *bench, const minnow_options *options) {
     return MINNOW_OK;
   problem->job.training = problem->sets;
   TRY(mn_read_settings(options, &problem->job, &problem->member));
+  TRY(mn_check_smoothing(problem->member.label_smoothing > 0, net->loss));
   problem->member.hyperparameters.rate = RATE;
   return MINNOW_OK;
 }

@@ -106,7 +106,9 @@ Status mn_case_time(BenchCase *bench, const char *device, minnow_timing timing, 
       .bench = bench,
       .runner = {.job = problem->job, .options = problem->options, .progress.fraction = fraction}};
   if (bench->trains) {
-    timing.loss = mn_loss_name(bench->model.net.loss);
+    timing.loss = mn_option_given(bench->problem.options, OPTION_LOSS)
+                      ? mn_option_text(bench->problem.options, OPTION_LOSS)
+                      : mn_loss_name(bench->model.net.loss);
     timing.optimizer = mn_option_text(problem->options, OPTION_OPTIMIZER);
   }
   timing.mode = mn_option_text(problem->options, OPTION_MODE);

@@ -48,23 +48,27 @@ typedef struct {
   double again[2 * MAX_LAYERS], worst[2 * MAX_LAYERS]; /* in one more draw, and in any */
 } Comparison;
 
-/* The batch's loss, with values from number `first` on computed under the step's own dropout. */
+/* The batch's smoothed loss, with values from number `first` on computed under the step's own
+ * dropout. */
 static double loss_from(const Pass *pass, size_t first) {
   const Graph *graph = pass->graph;
   const Dataset *data = pass->batch.data;
   run_ops(&(OpList){.ops = graph->step.ops + first, .count = graph->values - first}, pass);
-  double total = 0;
+  double total = 0, smoothing = pass->batch.member->label_smoothing;
   for (size_t row = 0; row < pass->batch.rows; row++) {
     OutputRow last = last_row(&graph->predict.ops[graph->values], pass, row);
     size_t source = batch_row(&pass->batch, row);
     double loss = 0;
-    if (takes_labels(graph->loss))
-      loss = cross_entropy(last.values[data->labels[source]], last.values[last.answer], last.total);
-    for (size_t o = 0; !takes_labels(graph->loss) && o < graph->outputs; o++)
-      loss += output_error(graph->loss, false, output_of(last, o), raw_target(pass, source, o),
-                           target_column(pass, o), 0, 0)
-                  .loss /
-              (double)graph->outputs;
+    for (size_t o = 0; o < graph->outputs; o++)
+      if (takes_labels(graph->loss))
+        loss += smoothed((size_t)data->labels[source] == o, smoothing, 1 / (float)graph->outputs) *
+                cross_entropy(last.values[o], last.values[last.answer], last.total);
+      else
+        loss += output_error(graph->loss, false, output_of(last, o),
+                             smoothed(raw_target(pass, source, o), smoothing, 0.5F),
+                             target_column(pass, o), 0, 0)
+                    .loss /
+                (double)graph->outputs;
     total += data->weights ? data->weights[source] * loss : loss;
   }
   return total / pass->weight;
@@ -102,7 +106,7 @@ static double probe(Comparison *comparison, const Tensor *tensor, size_t index, 
   double nudge = comparison->nudge, gap = INFINITY;
   if (tensor->offset == op->weights)
     nudge /= largest_input(pass, op) * (whole ? sqrt((double)op->fan_in) : 1);
-  double unresolved = LOSS_NOISE * (1 + comparison->loss) / nudge / TOLERANCE;
+  double unresolved = LOSS_NOISE * (1 + fabs(comparison->loss)) / nudge / TOLERANCE;
   Key signs = key_of(comparison, 0, 0);
   for (int side = 1; side >= -1 && gap > TOLERANCE / 10; side -= 2) {
     double claimed = 0;

@@ -1,5 +1,5 @@
 /* Whether the net can learn a few rows by heart, given every help: Adam at several rates, and no
- * dropout or decay. */
+ * dropout, decay or label smoothing. */
 #include "check/check.h"
 
 #include <math.h>
@@ -58,8 +58,10 @@ static Status describe(Attempt *attempt) {
   trial->runner.job.graph = graph;
   trial->runner.job.optimizer = OPTIMIZER_ADAM;
   trial->runner.job.batch = attempt->few.data.rows;
-  for (size_t i = 0; i < COUNT(RATES); i++)
+  for (size_t i = 0; i < COUNT(RATES); i++) {
     trial->members[i].hyperparameters = (Hyperparameters){.rate = RATES[i], DEFAULT_BETAS};
+    trial->members[i].label_smoothing = 0;
+  }
   return mn_trial_afford(trial, FEWEST_STEPS, MOST_STEPS, &attempt->steps);
 }
 
@@ -79,7 +81,8 @@ static Status train(Attempt *attempt) {
 
 static Status restart(Attempt *attempt, size_t start) {
   Trial *trial = &attempt->trial;
-  mn_net_randomize(attempt->check->net, trial->members->seed + start, trial->runner.state);
+  mn_model_randomize(attempt->check->problem.model, attempt->check->net,
+                     trial->members->seed + start, trial->runner.state);
   return mn_trial_restart(trial);
 }
 

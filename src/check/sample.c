@@ -48,27 +48,29 @@ static double weight_of(const Dataset *data, size_t row) {
   return data->weights ? data->weights[row] : 1;
 }
 
-/* The loss if each row is answered with the mean target of its group. groups[scored] holds the
- * first row of each row's group, and sums[2][scored] is for work. */
-static double loss_of_means(const Sample *sample, const size_t *groups, double *sums) {
+/* The loss if each row is answered with the best constant of its group. groups[scored] holds the
+ * first row of each row's group. next[scored] and work[2][scored] are scratch. */
+static double loss_of_constants(const Sample *sample, const size_t *groups, size_t *next,
+                                double *work) {
   const Graph *graph = &sample->problem->graph;
-  double *weights = sums + sample->scored, loss = 0, total = 0;
-  for (size_t o = 0; o < graph->outputs; o++) {
-    memset(sums, 0, 2 * sample->scored * sizeof *sums);
-    total = 0;
-    for (size_t row = 0; row < sample->scored; row++) {
-      double weight = weight_of(&sample->data, row);
-      sums[groups[row]] += weight * mn_sample_target(sample, row, o);
-      weights[groups[row]] += weight;
-      total += weight;
-    }
-    for (size_t row = 0; row < sample->scored; row++) {
-      double mean = sums[groups[row]] / weights[groups[row]];
-      loss += weight_of(&sample->data, row) *
-              mn_prediction_loss(graph->loss, mean, 1 - mean, mn_sample_target(sample, row, o),
-                                 argument_for(&sample->problem->member, o));
-    }
+  double *targets = work, *weights = work + sample->scored, loss = 0, total = 0;
+  for (size_t row = 0; row < sample->scored; row++) { /* each group becomes a ring */
+    next[row] = next[groups[row]];
+    next[groups[row]] = row;
+    total += weight_of(&sample->data, row);
   }
+  for (size_t first = 0; first < sample->scored; first++)
+    for (size_t o = 0; groups[first] == first && o < graph->outputs; o++) {
+      size_t count = 0;
+      for (size_t row = first; !count || row != first; row = next[row], count++) {
+        targets[count] = mn_sample_target(sample, row, o);
+        weights[count] = weight_of(&sample->data, row);
+      }
+      double argument = argument_for(&sample->problem->member, o);
+      double best = mn_best_constant(graph->loss, argument, targets, weights, count);
+      for (size_t i = 0; i < count; i++)
+        loss += weights[i] * mn_prediction_loss(graph->loss, best, 1 - best, targets[i], argument);
+    }
   return loss / total / loss_divisor(graph->loss, graph->outputs);
 }
 
@@ -85,17 +87,17 @@ static void group_equal_inputs(const Sample *sample, Key *hashes, size_t *groups
 
 static Status set_scale(Sample *sample) {
   size_t *groups = NULL;
-  double *sums = NULL;
+  double *work = NULL;
   Key *hashes = NULL;
   Status status = MINNOW_NO_MEMORY;
-  if (!ALLOCATE(groups, sample->scored) && !ALLOCATE(sums, 2 * sample->scored) &&
+  if (!ALLOCATE(groups, 2 * sample->scored) && !ALLOCATE(work, 2 * sample->scored) &&
       !(status = ALLOCATE(hashes, sample->scored))) {
-    sample->baseline = loss_of_means(sample, groups, sums);
+    sample->baseline = loss_of_constants(sample, groups, groups + sample->scored, work);
     group_equal_inputs(sample, hashes, groups);
-    sample->least = loss_of_means(sample, groups, sums);
+    sample->least = loss_of_constants(sample, groups, groups + sample->scored, work);
   }
   free(groups);
-  free(sums);
+  free(work);
   free(hashes);
   return status;
 }

@@ -13,7 +13,7 @@ typedef struct {
   Dataset data;    /* copies, in random order, of rows that have weight */
   bool partial;    /* there were more than it has room for */
   size_t scored;   /* losses are taken over this many first rows */
-  double baseline; /* the loss of predicting the mean target */
+  double baseline; /* the loss of the best constant */
   double least;    /* the least there can be, since equal inputs must get equal answers */
 } Sample;
 

@@ -1,8 +1,6 @@
 /* Whether the end of the net can give the answers that the loss asks for. */
 #include "check/check.h"
 
-#include "prepare/losses.h"
-
 #include <math.h>
 
 /* Targets out of range matter once they cost this fraction of the baseline's loss; a little noise

@@ -5,9 +5,10 @@ Guide mn_model_guide(const minnow_model *model) {
   return (Guide){.schema = model->schema.input_count ? &model->schema : NULL,
                  .input = model->net.input,
                  .any_size = mn_model_takes_any_size(model),
-                 .targets = model->classes.count ? 1 : model->net.outputs,
+                 .targets = model->classes.count ? 1 : target_count(model),
                  .classes = model->classes.count ? &model->classes : NULL,
                  .target_scaling = &model->target_scaling,
+                 .log_targets = model->log_targets,
                  .format_1 = model->format == 1};
 }
 

@@ -11,6 +11,7 @@ typedef struct {
   size_t targets;                /* in a row; 1 for classes */
   const Names *classes;          /* NULL unless the rows are classified */
   const Scaling *target_scaling; /* a model's, or NULL */
+  bool log_targets;              /* that scaling is of their logarithms */
   bool format_1;                 /* it is a model of that format */
 } Guide;
 

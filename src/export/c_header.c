@@ -61,8 +61,12 @@ static void put_outputs(CText *text, const Export *export) {
     mn_put_quoted(text, model->classes.names[classes - outputs + i]);
     mn_put(text, "\n");
   }
-  for (size_t i = 0; !classes && i < schema->target_count; i++) {
-    put_column(text, "out", i, &schema->targets[i].about);
+  size_t each = outputs_per_target(model);
+  for (size_t i = 0; i < model->loss_arguments.quantiles; i++)
+    mn_put(text, "%s%s%s", i ? ", " : " * Each target has an output for each of the quantiles ",
+           mn_exact_real_text(model->loss_arguments.values[i]).text, i + 1 < each ? "" : ".\n");
+  for (size_t i = 0; !classes && i < schema->target_count * each; i++) {
+    put_column(text, "out", i, &schema->targets[i / each].about);
     mn_put(text, "\n");
   }
 }

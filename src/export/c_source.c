@@ -142,16 +142,20 @@ bool mn_c_has_link(int link) {
   return (size_t)link < COUNT(links) && links[link];
 }
 
-/* Undoes the target scaling and applies the link function. A lone probability p becomes 1 - p and p
- * if other nets have two outputs. */
-static void put_postprocessing(CText *text, const char *name, const Export *export, const Net *net,
-                               const Unscaling *unscaling) {
+/* Sorts quantiles, undoes the target scaling and applies the link function. A lone probability p
+ * becomes 1 - p and p if other nets have two outputs. */
+static void put_postprocessing(CText *text, const char *name, const Export *export,
+                               const minnow_model *model, const Unscaling *unscaling) {
+  const Net *net = &model->net;
+  if (outputs_per_target(model) > 1)
+    mn_put_call(text, "sort_quantiles", NULL, "out, %zu, %zu", net->outputs,
+                outputs_per_target(model));
   if (unscaling->groups)
     mn_put_call(text, "unscale", NULL, "out, %zu, %zu, %s_spreads, %s%s", net->outputs,
                 net->outputs / unscaling->groups, name, unscaling->means ? name : "",
                 unscaling->means ? "_means" : "NULL");
   /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the allow-list was asked first */
-  links[loss_link(net->loss)](text, net->outputs);
+  links[link_of(model)](text, net->outputs);
   if (net->outputs < export->model->net.outputs)
     mn_put_call(text, "to_two_classes", NULL, "out");
 }
@@ -166,7 +170,7 @@ static void put_body(CText *text, const char *name, const Export *export, const 
     mn_put_call(text, "scale_row", NULL, "in, a, %zu, %zu, %s_scales", net->features,
                 net->features / input_groups, name);
   mn_put_layers(text, name, net);
-  put_postprocessing(text, name, export, net, unscaling);
+  put_postprocessing(text, name, export, model, unscaling);
 }
 
 static void put_head(CText *text, const char *name, Buffers buffers) {
@@ -186,7 +190,7 @@ static void put_net(CText *text, const Export *export, size_t index) {
   sprintf(name, "net%zu", index);
   if (!text->status)
     text->status = mn_input_tables_find(&tables, export, model, takes_doubles(export));
-  if (!text->status && scales_targets(model))
+  if (!text->status && has_target_scaling(model))
     text->status = mn_unscaling_find(&unscaling, export, model);
   if (!text->status) {
     text->defining = true;

@@ -46,7 +46,7 @@ static Status find_offsets(Export *export) {
   for (size_t i = 0; i < groups; i++) {
     for (const minnow_model *net = export->nets; net < end; net++) {
       const Scaling *scaling = &net->target_scaling;
-      export->offsets[i] += scaling->mean ? scaling->mean[scaling_group(scaling, i, groups)] : 0;
+      export->offsets[i] += has_offsets(net) ? scaling->mean[scaling_group(scaling, i, groups)] : 0;
     }
     export->offsets[i] /= (double)export->net_count;
   }
@@ -101,6 +101,8 @@ void mn_note_coarse(const Export *export, bool output, const char *cure) {
   size_t number = output ? export->coarse_output : export->coarse_input;
   if (!number)
     return;
+  if (output)
+    number = divide_up(number, outputs_per_target(export->model));
   minnow_column column = {.position = number};
   if (number <= (output ? schema->target_count : schema->input_count))
     column = (output ? schema->targets : schema->inputs)[number - 1].about;

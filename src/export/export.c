@@ -11,11 +11,6 @@ static Status check_weights(const Export *export, const char *path) {
 }
 
 static Status check_allow_list(const ExportFormat *format, const Net *net, const char *path) {
-  static const char *const loss_names[] = {
-#define X(id, name, ...) name,
-      LOSSES(X)
-#undef X
-  };
   for (const Layer *layer = net->layers; layer < net->layers + net->body_count; layer++)
     if (!format->has_layer(layer))
       return FAIL(MINNOW_BAD_USAGE, "%s was not written: the %s export has no %.*s (layer %s)",
@@ -23,7 +18,7 @@ static Status check_allow_list(const ExportFormat *format, const Net *net, const
   if (!format->has_link(loss_link(net->loss)))
     return FAIL(MINNOW_BAD_USAGE,
                 "%s was not written: the %s export has no link function for the loss %s", path,
-                format->name, loss_names[net->loss]);
+                format->name, mn_loss_name(net->loss));
   return MINNOW_OK;
 }
 

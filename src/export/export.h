@@ -55,8 +55,18 @@ static inline const char *category_of(const Field *field, size_t number) {
   return number < own ? field->categories.names[number] : field->pooled.names[number - own];
 }
 
-static inline bool scales_targets(const minnow_model *net) {
+static inline bool has_target_scaling(const minnow_model *net) {
   return net->target_scaling.mean || net->target_scaling.divisor != 1;
+}
+
+/* The link function, or the exponential that undoes a logarithm. */
+static inline int link_of(const minnow_model *net) {
+  return net->log_targets ? LINK_EXP : loss_link(net->net.loss);
+}
+
+/* Whether the export's offsets can stand for its target means, as they cannot for logarithms. */
+static inline bool has_offsets(const minnow_model *net) {
+  return net->target_scaling.mean && !net->log_targets;
 }
 
 /* What a sentinel is in a row of floats; NaN, which equals no cell, if it would pass for 0. */

@@ -214,18 +214,24 @@ static Status unscale(Builder *builder, const minnow_model *net, Shape row, Valu
   return MINNOW_OK;
 }
 
-/* Undoes the target scaling, applies the link function, and leaves the outputs in the shape of the
- * whole model's: a lone probability p becomes 1 - p and p if other nets have two outputs. */
+/* Sorts quantiles, undoes the target scaling, applies the link function, and leaves the outputs in
+ * the shape of the whole model's: a lone probability p becomes 1 - p and p if other nets have two
+ * outputs. */
 static Status add_postprocessing(Builder *builder, const minnow_model *net, Value *outputs) {
   OnnxGraph *graph = &builder->graph;
   Shape row = net->net.layers[net->net.body_count - 1].out, flat = {.channels = net->net.outputs};
-  if (scales_targets(net))
+  if (outputs_per_target(net) > 1) {
+    *outputs = mn_onnx_sort(graph, mn_onnx_reshape(graph, *outputs, row, flat), flat.channels,
+                            outputs_per_target(net));
+    row = flat;
+  }
+  if (has_target_scaling(net))
     TRY(unscale(builder, net, row, outputs));
   if (net->classes.count || has_softmax(net->net.loss)) {
     *outputs = mn_onnx_reshape(graph, *outputs, row, flat);
     row = flat;
   }
-  *outputs = NODE(graph, link_operators[loss_link(net->net.loss)], outputs->text);
+  *outputs = NODE(graph, link_operators[link_of(net)], outputs->text);
   if (net->net.outputs < shape_size(builder->export->output)) {
     Value rest = NODE(graph, "Sub", mn_onnx_scalar(graph, 1).text, outputs->text);
     *outputs = mn_onnx_node(
@@ -312,6 +318,10 @@ static Status describe(const minnow_model *model, Property properties[MOST_PROPE
     TRY(mn_json_print(mn_names_to_json(&model->classes), &properties[0].text));
   if (schema->target_count)
     TRY(mn_json_print(names_json(schema->targets, schema->target_count), &properties[1].text));
+  if (model->loss_arguments.quantiles)
+    TRY(mn_json_print(
+        mn_reals_to_json(model->loss_arguments.values, model->loss_arguments.quantiles),
+        &properties[4].text));
   if (!schema->input_count)
     return MINNOW_OK;
   TRY(mn_json_print(names_json(schema->inputs, schema->input_count), &properties[2].text));
@@ -321,8 +331,11 @@ static Status describe(const minnow_model *model, Property properties[MOST_PROPE
 static Status write_onnx(const Export *export, const char *path) {
   const minnow_model *model = export->model;
   Builder builder = {.export = export};
-  Property properties[MOST_PROPERTIES] = {
-      {"classes", NULL}, {"targets", NULL}, {"columns", NULL}, {"categories", NULL}};
+  Property properties[MOST_PROPERTIES] = {{"classes", NULL},
+                                          {"targets", NULL},
+                                          {"columns", NULL},
+                                          {"categories", NULL},
+                                          {"quantiles", NULL}};
   Status status = build(&builder);
   if (!status)
     status = describe(model, properties);

@@ -64,7 +64,8 @@ static MnOnnx__Attribute integers_of(Attribute *given) {
 
 Value mn_onnx_node(OnnxGraph *graph, Node node) {
   Value result = fresh(graph, node.operation);
-  char *output = node.output ? (char *)node.output : result.text;
+  Value indices = node.has_indices ? fresh(graph, "indices") : result;
+  char *outputs[] = {node.output ? (char *)node.output : result.text, indices.text};
   MnOnnx__Attribute attributes[COUNT(node.attributes) + 1], *list[COUNT(attributes)];
   MnOnnx__Node message = MN_ONNX__NODE__INIT;
   size_t count = 0;
@@ -83,8 +84,8 @@ Value mn_onnx_node(OnnxGraph *graph, Node node) {
   while (message.n_inputs < COUNT(node.inputs) && node.inputs[message.n_inputs])
     message.n_inputs++;
   message.inputs = (char **)node.inputs;
-  message.n_outputs = 1;
-  message.outputs = &output;
+  message.n_outputs = node.has_indices ? 2 : 1;
+  message.outputs = outputs;
   message.name = result.text;
   message.operation = (char *)node.operation;
   message.n_attributes = count;
@@ -122,16 +123,30 @@ Value mn_onnx_scalar(OnnxGraph *graph, float value) {
   return mn_onnx_constant(graph, name, ONNX_FLOAT, 0, NULL, &value);
 }
 
+static Value sizes_of(OnnxGraph *graph, size_t count, const int64_t *sizes) {
+  char name[32];
+  snprintf(name, sizeof name, "shape_%zu", graph->serial++);
+  return mn_onnx_constant(graph, name, ONNX_INT64, 1, &count, sizes);
+}
+
+Value mn_onnx_sort(OnnxGraph *graph, Value rows, size_t width, size_t run) {
+  const int64_t runs[] = {-1, (int64_t)run}, whole[] = {-1, (int64_t)width};
+  rows = NODE(graph, "Reshape", rows.text, sizes_of(graph, 2, runs).text);
+  Value count = sizes_of(graph, 1, &runs[1]);
+  rows = mn_onnx_node(graph, (Node){.operation = "TopK",
+                                    .inputs = {rows.text, count.text},
+                                    .attributes = {{.name = "largest"}},
+                                    .has_indices = true});
+  return NODE(graph, "Reshape", rows.text, sizes_of(graph, 2, whole).text);
+}
+
 Value mn_onnx_reshape(OnnxGraph *graph, Value rows, Shape from, Shape to) {
   if (!from.height == !to.height)
     return rows;
   if (!to.height)
     return NODE(graph, "Flatten", rows.text);
   const int64_t axes[] = {-1, (int64_t)to.channels, (int64_t)to.height, (int64_t)to.width};
-  char name[32];
-  snprintf(name, sizeof name, "shape_%zu", graph->serial++);
-  return NODE(graph, "Reshape", rows.text,
-              mn_onnx_constant(graph, name, ONNX_INT64, 1, (size_t[]){4}, axes).text);
+  return NODE(graph, "Reshape", rows.text, sizes_of(graph, COUNT(axes), axes).text);
 }
 
 void mn_onnx_port(OnnxGraph *graph, bool input, const char *name, OnnxElement element, Shape row) {

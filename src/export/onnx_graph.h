@@ -42,6 +42,7 @@ typedef struct {
   const char *real_name; /* of one more attribute, or NULL */
   float real;
   const char *output; /* NULL for a name of its own */
+  bool has_indices;   /* as a second output, which nothing reads */
 } Node;
 
 Value mn_onnx_node(OnnxGraph *graph, Node node);
@@ -53,10 +54,12 @@ Value mn_onnx_constant(OnnxGraph *graph, const char *name, OnnxElement element, 
 Value mn_onnx_scalar(OnnxGraph *graph, float value);
 /* Rows of one shape as another of the same size. Adds no node if both are flat, or both images. */
 Value mn_onnx_reshape(OnnxGraph *graph, Value rows, Shape from, Shape to);
+/* Flat rows of `width`, with each run of neighbouring numbers in rising order. */
+Value mn_onnx_sort(OnnxGraph *graph, Value rows, size_t width, size_t run);
 /* The graph's input or output: a batch of any number of rows. */
 void mn_onnx_port(OnnxGraph *graph, bool input, const char *name, OnnxElement element, Shape row);
 
-enum { MOST_PROPERTIES = 4 };
+enum { MOST_PROPERTIES = 5 };
 typedef struct {
   const char *key;
   char *text; /* NULL to leave it out */

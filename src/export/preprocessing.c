@@ -83,7 +83,8 @@ Status mn_unscaling_find(Unscaling *unscaling, const Export *export, const minno
   const Scaling *scaling = &net->target_scaling;
   size_t groups = unscaling->groups = scaling->mean ? scaling->groups : 1;
   TRY(ALLOCATE(unscaling->spreads, 2 * groups));
-  unscaling->means = scaling->mean && !export->offsets ? unscaling->spreads + groups : NULL;
+  unscaling->means =
+      scaling->mean && !(export->offsets && has_offsets(net)) ? unscaling->spreads + groups : NULL;
   for (size_t i = 0; i < groups; i++) {
     unscaling->spreads[i] = (float)scaling_spread(scaling, i);
     if (unscaling->means)

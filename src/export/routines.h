@@ -173,6 +173,17 @@ static void unscale(float *values, size_t count, size_t run, const float *spread
     values[i] = values[i] * spreads[i / run] + (means ? means[i / run] : 0);
 }
 
+/* Sorts each target's quantiles, so that they never cross. */
+static void sort_quantiles(float *values, size_t count, size_t levels) {
+  for (size_t i = 0; i < count; i++) {
+    float value = values[i];
+    size_t at = i;
+    for (; at % levels && values[at - 1] > value; at--)
+      values[at] = values[at - 1];
+    values[at] = value;
+  }
+}
+
 /* The probabilities of two classes, from that of the later in out[0]. */
 static void to_two_classes(float *out) {
   out[1] = out[0];

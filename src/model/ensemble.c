@@ -50,6 +50,9 @@ const char *mn_ensemble_misfit(const minnow_model *member, const minnow_model *f
     return "inputs";
   if (!mn_same_names(&member->classes, &first->classes))
     return "classes";
+  if ((member->loss_arguments.quantiles || first->loss_arguments.quantiles) &&
+      !mn_options_agree(&member->options, &first->options, OPTION_LOSS))
+    return "quantiles";
   if (!same_columns(own->targets, own->target_count, wanted->targets, wanted->target_count) ||
       (!first->classes.count && !same_shape(output_shape(net), output_shape(&first->net))))
     return "targets";
@@ -143,10 +146,13 @@ static Status describe_net(minnow_model *ensemble) {
   Shape outputs = output_shape(&first->net);
   net->loss = mn_option_loss(&first->options);
   ensemble->levels = first->levels;
+  ensemble->log_targets = true;
+  TRY(mn_option_set(&ensemble->options, OPTION_LOSS, mn_option_text(&first->options, OPTION_LOSS)));
   for (const minnow_model *member = first; member < first + ensemble->member_count; member++) {
     if (member->net.outputs > shape_size(outputs)) /* two, where others have a lone one */
       outputs = output_shape(&member->net);
-    if (mn_option_loss(&member->options) != net->loss)
+    ensemble->log_targets &= member->log_targets;
+    if (!mn_options_agree(&member->options, &first->options, OPTION_LOSS))
       net->loss = first->classes.count ? LOSS_CROSS_ENTROPY : LOSS_MSE;
     if (member->levels.low != first->levels.low || member->levels.high != first->levels.high)
       ensemble->levels = (Levels){0};

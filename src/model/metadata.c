@@ -32,6 +32,8 @@ static json_t *shape_json(Shape shape) {
 static json_t *targets_json(const minnow_model *model) {
   json_int_t count = (json_int_t)model->net.outputs;
   json_t *scaling = scaling_json(&model->target_scaling, model->net.outputs);
+  if (model->log_targets)
+    scaling = json_pack("{s:s, s:o}", "kind", "log", "then", scaling);
   Levels levels = model->levels;
   if (levels.low == levels.high)
     return json_pack("{s:I, s:o}", "count", count, "scaling", scaling);
@@ -146,8 +148,8 @@ static Status read_shape(json_t *array, Shape *shape) {
 
 static Status read_classes(json_t *array, const Net *net, Names *classes) {
   size_t count = json_array_size(array);
-  if (net->loss != LOSS_CROSS_ENTROPY && net->loss != LOSS_BINARY_CROSS_ENTROPY)
-    return UNSOUND("the loss mse needs \"targets\", not \"classes\"");
+  if (is_regression(net->loss))
+    return UNSOUND("the loss %s needs \"targets\", not \"classes\"", mn_loss_name(net->loss));
   if (!count || count > MAX_CLASSES)
     return UNSOUND("there are %zu classes; the limits are 1 and %zu", count, MAX_CLASSES);
   if (count != class_capacity(net))
@@ -171,11 +173,17 @@ static Status read_targets(json_t *object, const Net *net, minnow_model *model) 
     return UNSOUND("the loss cross-entropy needs \"classes\", not \"targets\"");
   if (count != (json_int_t)net->outputs)
     return UNSOUND("there are %lld targets for %zu outputs", (long long)count, net->outputs);
-  Status status = read_scaling(json_object_get(object, "scaling"), output_shape(net), scaling);
+  TRY(mn_loss_check_outputs(&model->loss_arguments, net));
+  json_t *stored = json_object_get(object, "scaling");
+  const char *kind = json_string_value(json_object_get(stored, "kind"));
+  model->log_targets = kind && !strcmp(kind, "log");
+  Status status = read_scaling(model->log_targets ? json_object_get(stored, "then") : stored,
+                               output_shape(net), scaling);
   if (status)
     return mn_blame(status, "in \"targets\"");
-  if (net->loss != LOSS_MSE && (scaling->mean || scaling->divisor != 1))
-    return UNSOUND("the targets are scaled, but the outputs are probabilities");
+  if (!scales_targets(net->loss) && (scaling->mean || scaling->divisor != 1 || model->log_targets))
+    return UNSOUND("the targets are scaled, but the outputs are %s",
+                   loss_target(net->loss) == TARGET_COUNT ? "rates" : "probabilities");
   return levels ? read_levels(levels, &model->levels) : MINNOW_OK;
 }
 
@@ -184,7 +192,7 @@ static Status read_table(json_t *object, const Net *net, minnow_model *model) {
   Status status = mn_schema_from_json(object, schema);
   if (status)
     return mn_blame(status, "in \"table\"");
-  size_t targets = model->classes.count ? 1 : net->outputs;
+  size_t targets = model->classes.count ? 1 : net->outputs / outputs_per_target(model);
   if (mn_schema_width(schema) != net->features ||
       (schema->target_count && schema->target_count != targets))
     return UNSOUND("the columns of \"table\" do not fit a net of %zu inputs and %zu targets",
@@ -233,6 +241,7 @@ Status mn_metadata_read(Description description, minnow_model *model, Net *net, 
   model->epochs_done = epochs_done;
   TRY(mn_options_from_json(&model->options, options, &model->foreign_options));
   TRY(of_another_release(mn_option_set(&model->options, OPTION_LOSS, loss)));
+  TRY(mn_loss_parse(loss, &model->loss_arguments));
   NetSpec spec = {.loss = mn_option_loss(&model->options), .bias = bias};
   TRY(read_shape(shape, &spec.input));
   TRY(read_scaling(scaling, spec.input, &model->scaling));

@@ -26,23 +26,35 @@ static Status copy_scaling(Scaling *copy, const Scaling *scaling) {
 
 Status mn_scaling_copy(minnow_model *model, const minnow_model *from) {
   TRY(copy_scaling(&model->scaling, &from->scaling));
+  if (from->mean_counts) {
+    TRY(ALLOCATE(model->mean_counts, from->net.outputs));
+    memcpy(model->mean_counts, from->mean_counts, from->net.outputs * sizeof *from->mean_counts);
+  }
   return copy_scaling(&model->target_scaling, &from->target_scaling);
 }
 
-static const char *const loss_names[] = {[LOSS_CROSS_ENTROPY] = "cross-entropy",
-                                         [LOSS_BINARY_CROSS_ENTROPY] = "binary-cross-entropy",
-                                         [LOSS_MSE] = "mse",
-                                         [LOSS_MSE_OF_SOFTMAX] = "mse"};
-
-const char *mn_loss_name(int loss) {
-  return loss_names[loss];
+size_t mn_median_level(const minnow_model *model) {
+  const double *levels = model->loss_arguments.values, rounding = 1e-12; /* a tie takes the lower */
+  size_t nearest = 0;
+  for (size_t i = 1; i < model->loss_arguments.quantiles; i++)
+    if (fabs(levels[i] - 0.5) < fabs(levels[nearest] - 0.5) - rounding)
+      nearest = i;
+  return nearest;
 }
 
-int mn_option_loss(const minnow_options *options) {
-  for (int loss = 0; loss < (int)COUNT(loss_names); loss++)
-    if (mn_option_is(options, OPTION_LOSS, loss_names[loss]))
-      return loss;
-  return NO_LOSS;
+void mn_model_randomize(const minnow_model *model, const Net *net, uint64_t seed,
+                        float *parameters) {
+  mn_net_randomize(net, seed, parameters);
+  if (!model->mean_counts || !net->bias || mn_net_last_activation(net))
+    return;
+  const Layer *last = &net->layers[net->tensors[net->tensor_count - 1].layer];
+  size_t units = last->out.channels, each = max_size(net->outputs / units, 1);
+  for (size_t unit = 0; unit < units; unit++) {
+    double sum = 0;
+    for (size_t i = 0; i < each; i++)
+      sum += model->mean_counts[unit * net->outputs / units + i];
+    parameters[last->bias + unit] = (float)log(sum / (double)each);
+  }
 }
 
 size_t mn_first_not_finite(const float *values, size_t count) {
@@ -65,7 +77,10 @@ Status mn_model_settle(minnow_model *model) {
   pthread_mutex_init(&model->run_lock, NULL);
   TRY(mn_option_set(&model->options, OPTION_LAYERS, net->text));
   TRY(mn_option_set(&model->options, OPTION_NO_BIAS, net->bias ? "false" : "true"));
-  TRY(mn_option_set(&model->options, OPTION_LOSS, loss_names[net->loss]));
+  if (mn_option_loss(&model->options) != net->loss) /* else the option has the arguments too */
+    TRY(mn_option_set(&model->options, OPTION_LOSS, mn_loss_name(net->loss)));
+  TRY(mn_loss_parse(mn_option_text(&model->options, OPTION_LOSS), &model->loss_arguments));
+  TRY(mn_option_set(&model->options, OPTION_TARGET_SCALE, model->log_targets ? "log" : NULL));
   if (net->input.height)
     TRY(mn_option_set(&model->options, OPTION_SHAPE, mn_shape_text(net->input).text));
   model->options.of_model = true;
@@ -84,6 +99,7 @@ Status mn_model_copy(minnow_model *copy, const minnow_model *model) {
   TRY(mn_options_copy(&copy->options, &model->options));
   if (model->foreign_options && !(copy->foreign_options = json_deep_copy(model->foreign_options)))
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
+  copy->log_targets = model->log_targets;
   TRY(mn_model_shape(copy, net->text, (NetSpec){net->input, net->outputs, net->loss, net->bias}));
   memcpy(copy->parameters, model->parameters, net->parameter_count * sizeof *copy->parameters);
   copy->levels = model->levels;
@@ -116,6 +132,7 @@ static void release(minnow_model *model) {
   free(model->scaling.deviation);
   free(model->target_scaling.mean);
   free(model->target_scaling.deviation);
+  free(model->mean_counts);
   mn_run_release(&model->run);
   free(model->metadata);
 }
@@ -136,6 +153,14 @@ size_t minnow_model_features(const minnow_model *model) {
 
 size_t minnow_model_outputs(const minnow_model *model) {
   return model->net.outputs;
+}
+
+bool minnow_model_gives_probabilities(const minnow_model *model) {
+  return !is_regression(model->net.loss);
+}
+
+const double *minnow_model_quantile(const minnow_model *model, size_t index) {
+  return index < model->loss_arguments.quantiles ? &model->loss_arguments.values[index] : NULL;
 }
 
 size_t minnow_model_parameters(const minnow_model *model) {

@@ -44,6 +44,9 @@ struct minnow_model {
   Net net;
   float *parameters; /* [net.parameter_count] */
   Scaling scaling, target_scaling;
+  bool log_targets; /* target_scaling is that of the targets' logarithms */
+  LossArguments loss_arguments;
+  double *mean_counts; /* [net.outputs], of the rows that a model of counts was made for; or NULL */
   Schema schema;
   /* In the order of the outputs, or two for a lone output, which stands for the later one. None if
    * it predicts targets. */
@@ -72,13 +75,27 @@ static inline const minnow_options *outer_options(const minnow_model *model) {
 
 /* Gives it zeroed means and deviations. */
 Status mn_scaling_allocate(Scaling *scaling, size_t groups);
-/* Gives a model that has none the scaling of another's inputs and targets. */
+/* Gives a model that has none the scaling of another's inputs and targets, and its mean counts. */
 Status mn_scaling_copy(minnow_model *model, const minnow_model *from);
 
-/* The LOSS_ value that the option "loss" names, or NO_LOSS. */
-enum { NO_LOSS = -1 };
-int mn_option_loss(const minnow_options *options);
-const char *mn_loss_name(int loss);
+/* A net's outputs are [target][level] under a loss with levels. */
+static inline size_t outputs_per_target(const minnow_model *model) {
+  return max_size(model->loss_arguments.quantiles, 1);
+}
+static inline size_t target_count(const minnow_model *model) {
+  return model->net.outputs / outputs_per_target(model);
+}
+/* What pointwise_loss takes for an output, if the loss has an argument. */
+static inline float output_argument(const minnow_model *model, size_t output) {
+  return (float)model->loss_arguments.values[output % outputs_per_target(model)];
+}
+/* The index of the level nearest 0.5, which stands for a target's prediction; else 0. */
+size_t mn_median_level(const minnow_model *model);
+
+/* Starting weights for `net`, which is the model's or another for the same targets. For counts, the
+ * last bias is the logarithm of their mean, which small steps would take an age to reach. */
+void mn_model_randomize(const minnow_model *model, const Net *net, uint64_t seed,
+                        float *parameters);
 
 /* Records its net in the options, and fixes those of MINNOW_GROUP_NET. */
 Status mn_model_settle(minnow_model *model);

@@ -29,6 +29,7 @@ typedef struct {
   .about.argument = "N|" word, .words = (word), .type = AN_INTEGER, .least = (from), .most = (to)
 #define REAL(shown, from, to)                                                                      \
   .about.argument = (shown), .type = A_REAL, .low = (from), .high = (to), .range = #from " to " #to
+#define LOSS_TEXT .about.argument = LOSS_CHOICES, .type = A_LOSS
 #define SHAPE .about.argument = "CxHxW", .type = A_SHAPE
 
 #define ADAM_RATE "0.001"
@@ -116,6 +117,8 @@ Status mn_option_check(OptionId id, const char *value) {
     return FAIL(
         MINNOW_BAD_USAGE, "--%s takes a number from %s, not \"%s\"%s", name, option->range, value,
         strchr(value, ',') && !strchr(value, '.') ? "; write a decimal point, not a comma" : "");
+  case A_LOSS:
+    return mn_loss_parse(value, &(LossArguments){0});
   case A_SHAPE:
     if (parse_shape(value, &(Shape){0}))
       return MINNOW_OK;
@@ -141,7 +144,7 @@ Status mn_option_set(minnow_options *options, OptionId id, const char *value) {
   char *copy = NULL;
   if (value) {
     TRY(mn_option_check(id, value));
-    TRY(mn_format(&copy, "%s", value));
+    TRY(table[id].type == A_LOSS ? mn_loss_spell(value, &copy) : mn_format(&copy, "%s", value));
   }
   free(options->given[id]);
   options->given[id] = copy;
@@ -223,6 +226,15 @@ double mn_option_real(const minnow_options *options, OptionId id) {
 const char *mn_option_init_file(const minnow_options *options) {
   const char *text = mn_option_text(options, OPTION_INIT);
   return mn_option_is_word(OPTION_INIT, text) ? NULL : text;
+}
+
+int mn_option_loss(const minnow_options *options) {
+  return mn_loss_find(mn_option_text(options, OPTION_LOSS));
+}
+
+bool mn_option_regresses(const minnow_options *options) {
+  return mn_option_given(options, OPTION_LOSS) ? is_regression(mn_option_loss(options))
+                                               : mn_option_is(options, OPTION_TARGET_SCALE, "log");
 }
 
 size_t mn_option_threads(const minnow_options *options) {

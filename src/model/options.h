@@ -3,7 +3,7 @@
 #define MN_OPTIONS_H
 
 #include "model/json.h"
-#include "model/net.h"
+#include "model/loss.h"
 
 typedef enum {
 #define OPTION(id, ...) OPTION_##id,
@@ -13,7 +13,16 @@ typedef enum {
 } OptionId;
 
 /* Of an option's values other than its words. */
-typedef enum { ONLY_WORDS, ANY_TEXT, A_FILE, A_FLAG, AN_INTEGER, A_REAL, A_SHAPE } OptionType;
+typedef enum {
+  ONLY_WORDS,
+  ANY_TEXT,
+  A_FILE,
+  A_FLAG,
+  AN_INTEGER,
+  A_REAL,
+  A_SHAPE,
+  A_LOSS
+} OptionType;
 
 struct minnow_options {
   char *given[OPTION_COUNT]; /* NULL where the default holds */
@@ -38,6 +47,10 @@ const char *mn_option_init_file(const minnow_options *options);
 size_t mn_option_threads(const minnow_options *options);
 /* All zero if the option is unset. */
 Shape mn_option_shape(const minnow_options *options, OptionId id);
+/* The LOSS_ value that "loss" names, or NO_LOSS. */
+int mn_option_loss(const minnow_options *options);
+/* Whether "loss", or without that "target-scale", says that the targets are amounts. */
+bool mn_option_regresses(const minnow_options *options);
 /* Whether it was set, even if to its default. */
 bool mn_option_given(const minnow_options *options, OptionId id);
 

@@ -12,6 +12,8 @@ struct minnow_evaluation {
   minnow_score score;
   size_t classes, targets; /* one of them is 0 */
   minnow_fit *fits;
+  size_t *covered; /* [covered_count], for quantiles: the targets at or below each output */
+  size_t covered_count;
   minnow_class_score *class_scores;
   uint64_t *cells; /* each row's cell of the confusion matrix, sorted: the matrix may be vast */
 };
@@ -51,14 +53,33 @@ static Status count_confusion(const int32_t *labels, const int32_t *answers,
   return score_classes(labels, answers, evaluation);
 }
 
-static Status measure_fits(const float *targets, const double *squares,
+/* Sets *own, for free(), to values[rows][outputs] as [rows][targets] and without the logarithm; or
+ * to NULL if they are so already. */
+static Status undo_encoding(const minnow_model *model, const float *values, size_t rows,
+                            float **own) {
+  size_t each = outputs_per_target(model), count = rows * target_count(model);
+  *own = NULL;
+  if (each == 1 && !model->log_targets)
+    return MINNOW_OK;
+  TRY(ALLOCATE(*own, count));
+  for (size_t i = 0; i < count; i++)
+    (*own)[i] = model->log_targets ? expf(values[i * each]) : values[i * each];
+  return MINNOW_OK;
+}
+
+static Status measure_fits(const minnow_model *model, const float *targets, const double *squares,
                            minnow_evaluation *evaluation) {
   size_t rows = evaluation->score.rows, width = evaluation->targets;
+  size_t each = outputs_per_target(model), median = mn_median_level(model);
   Scaling spread = {0};
+  float *own;
   TRY(ALLOCATE(evaluation->fits, width));
-  Status status = mn_measure_spread(&spread, targets, width, &(Holdout){.training = rows}, width);
+  TRY(undo_encoding(model, targets, rows, &own));
+  Status status =
+      mn_measure_spread(&spread, own ? own : targets, width, &(Holdout){.training = rows}, width);
+  free(own);
   for (size_t i = 0; !status && i < width; i++) {
-    double rmse = sqrt(squares[i] / (double)rows), deviation = spread.deviation[i];
+    double rmse = sqrt(squares[i * each + median] / (double)rows), deviation = spread.deviation[i];
     evaluation->fits[i] =
         (minnow_fit){.rmse = rmse, .r2 = deviation > 0 ? 1 - pow(rmse / deviation, 2) : NAN};
   }
@@ -69,7 +90,7 @@ static Status measure_fits(const float *targets, const double *squares,
 
 /* The working state of one evaluation. */
 typedef struct {
-  Problem problem; /* of one net; for an ensemble it only holds the targets and their origins */
+  Problem problem; /* on the host it only holds the targets and their origins */
   Runner runner;
   Scorer scorer; /* its answers or squares are filled by the device or by the host */
 } Evaluator;
@@ -110,7 +131,7 @@ static Status score_on_host(Evaluator *evaluator, const minnow_model *model,
   Targets *targets = &problem->targets[problem->set_count++];
   if (centres_targets(model->members ? model->members : model) &&
       model->levels.low == model->levels.high)
-    TRY(mn_find_target_origins(data, &problem->target_origins));
+    TRY(mn_find_target_origins(model, data, &problem->target_origins));
   TRY(mn_targets_take(targets, model, data, problem->target_origins));
   mn_note_unknown_classes(outer_options(model), data, targets);
   evaluator->scorer.origins = problem->target_origins;
@@ -125,11 +146,17 @@ static Status evaluate(Evaluator *evaluator, const minnow_model *model,
                        minnow_evaluation *evaluation) {
   bool classes = model->classes.count;
   evaluation->classes = model->classes.count;
-  evaluation->targets = classes ? 0 : model->net.outputs;
+  evaluation->targets = classes ? 0 : target_count(model);
   TRY(classes ? ALLOCATE(evaluator->scorer.answers, data->rows)
-              : ALLOCATE(evaluator->scorer.squares, evaluation->targets));
-  TRY(model->members ? score_on_host(evaluator, model, data, &evaluation->score)
-                     : score_on_device(evaluator, options, data, &evaluation->score));
+              : ALLOCATE(evaluator->scorer.squares, model->net.outputs));
+  if (model->loss_arguments.quantiles) {
+    TRY(ALLOCATE(evaluation->covered, model->net.outputs));
+    evaluation->covered_count = model->net.outputs;
+    evaluator->scorer.covered = evaluation->covered;
+  }
+  bool on_host = model->members || model->loss_arguments.quantiles || model->log_targets;
+  TRY(on_host ? score_on_host(evaluator, model, data, &evaluation->score)
+              : score_on_device(evaluator, options, data, &evaluation->score));
   const Targets *targets = evaluator->problem.targets;
   if (targets->unknown < data->rows &&
       (!isfinite(evaluation->score.loss) || isinf(evaluation->score.rmse)))
@@ -138,7 +165,7 @@ static Status evaluate(Evaluator *evaluator, const minnow_model *model,
                 "model was trained on",
                 classes ? "outputs" : "errors", mn_data_name(data), classes ? "" : " or targets");
   return classes ? count_confusion(targets->labels, evaluator->scorer.answers, evaluation)
-                 : measure_fits(targets->values, evaluator->scorer.squares, evaluation);
+                 : measure_fits(model, targets->values, evaluator->scorer.squares, evaluation);
 }
 
 static Status make_evaluation(const minnow_model *model, const minnow_options *options,
@@ -255,6 +282,12 @@ const minnow_fit *minnow_evaluation_fit(const minnow_evaluation *evaluation, siz
   return target < evaluation->targets ? &evaluation->fits[target] : NULL;
 }
 
+double minnow_evaluation_coverage(const minnow_evaluation *evaluation, size_t output) {
+  return output < evaluation->covered_count
+             ? (double)evaluation->covered[output] / (double)evaluation->score.rows
+             : NAN;
+}
+
 double minnow_evaluation_r2(const minnow_evaluation *evaluation) {
   double sum = 0, count = 0;
   for (size_t i = 0; i < evaluation->targets; i++)
@@ -268,6 +301,7 @@ void minnow_evaluation_free(minnow_evaluation *evaluation) {
     return;
   free(evaluation->cells);
   free(evaluation->fits);
+  free(evaluation->covered);
   free(evaluation->class_scores);
   free(evaluation);
 }

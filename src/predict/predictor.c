@@ -21,6 +21,7 @@ struct minnow_predictor {
   /* Of the current part, [span][its features] each: */
   float *inputs, *slopes, *mean_slopes;
   float *outputs; /* [span][its outputs] */
+  float *raw;     /* the same, as the net gives them */
   double *exact;  /* the same, in double precision */
   double *means;  /* [span][outputs], over the parts */
 };
@@ -34,6 +35,7 @@ static Status set_up(minnow_predictor *predictor, const minnow_model *model) {
   TRY(ALLOCATE(predictor->slopes, span * net->features));
   TRY(ALLOCATE(predictor->mean_slopes, span * net->features));
   TRY(ALLOCATE(predictor->outputs, span * net->outputs));
+  TRY(ALLOCATE(predictor->raw, span * net->outputs));
   TRY(ALLOCATE(predictor->exact, span * net->outputs));
   TRY(ALLOCATE(predictor->means, span * net->outputs));
   TRY(ALLOCATE(predictor->parts, max_size(model->member_count, 1)));
@@ -78,12 +80,6 @@ static Dataset rows_for(const minnow_predictor *predictor, const Part *part, con
       .rows = rows, .features = map->narrow, .element = MINNOW_FLOAT32, .inputs = inputs};
 }
 
-static Status run_part(const Part *part, const Dataset *data, float *outputs) {
-  TRY(mn_runner_predict(&part->runner, data, 0, data->rows, outputs));
-  mn_outputs_to_predictions(&part->problem, outputs, data->rows);
-  return MINNOW_OK;
-}
-
 /* Averages the nets' predictions for at most a span into `means`, and rounds those into `outputs`.
  * A lone output among two classes is the later class's probability. */
 static Status average_span(minnow_predictor *predictor, const float *inputs, size_t rows,
@@ -116,7 +112,8 @@ minnow_status minnow_predictor_run(minnow_predictor *predictor, const float *inp
   const Net *net = &predictor->model->net;
   if (!predictor->model->members) {
     Dataset data = rows_for(predictor, predictor->parts, inputs, rows);
-    TRY(run_part(predictor->parts, &data, outputs));
+    TRY(mn_runner_predict(&predictor->parts->runner, &data, 0, rows, outputs));
+    mn_outputs_to_predictions(&predictor->parts->problem, outputs, rows);
   }
   for (size_t first = 0; predictor->model->members && first < rows; first += predictor->span)
     TRY(average_span(predictor, inputs + first * net->features,
@@ -158,14 +155,17 @@ static Status derive_part(minnow_predictor *predictor, const Part *part, const f
   float weight = 1 / (float)predictor->part_count;
   bool softmax = has_softmax(problem->graph.loss);
   Dataset data = rows_for(predictor, part, inputs, rows);
-  TRY(run_part(part, &data, predictor->outputs));
+  TRY(mn_runner_predict(&part->runner, &data, 0, rows, predictor->raw));
+  memcpy(predictor->outputs, predictor->raw, rows * own * sizeof *predictor->raw);
+  mn_outputs_to_predictions(problem, predictor->outputs, rows);
   float *means = memset(predictor->mean_slopes, 0, rows * narrow * sizeof *means);
   for (size_t o = 0; o < own; o++) {
     TRY(mn_runner_derive(&part->runner, &data, rows, o, predictor->slopes));
     for (size_t row = 0; row < rows; row++) {
       const float *slopes = predictor->slopes + row * narrow;
-      float slope = mn_prediction_slope(problem, o, predictor->outputs[row * own + o]);
-      float *sums = derivatives + (row * width + width - own + o) * wide;
+      size_t place = mn_sorted_place(problem, predictor->raw + row * own, o);
+      float slope = mn_prediction_slope(problem, place, predictor->outputs[row * own + place]);
+      float *sums = derivatives + (row * width + width - own + place) * wide;
       add_slopes(map, inputs + row * wide, slopes, weight * slope, sums);
       if (own < width)
         add_slopes(map, inputs + row * wide, slopes, -weight * slope, sums - wide);
@@ -211,6 +211,7 @@ void minnow_predictor_free(minnow_predictor *predictor) {
   free(predictor->slopes);
   free(predictor->mean_slopes);
   free(predictor->outputs);
+  free(predictor->raw);
   free(predictor->exact);
   free(predictor->means);
   free(predictor);

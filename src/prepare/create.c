@@ -44,6 +44,10 @@ static Status shape_net(minnow_model *model, const Origin *origin) {
   TRY(choose_input(model, origin, &spec.input));
   TRY(parent ? mn_task_inherit(model, origin, layers, spec)
              : mn_task_choose(model, origin, layers, spec));
+  TRY(mn_loss_check_outputs(&model->loss_arguments, &model->net));
+  if (model->log_targets && has_softmax(model->net.loss))
+    return FAIL(MINNOW_BAD_USAGE,
+                "--target-scale log does not go with a last softmax; leave one of them out");
   mn_model_mark_targets(model);
   return MINNOW_OK;
 }
@@ -70,7 +74,8 @@ Status mn_model_start_weights(minnow_model *model, const Origin *origin) {
     return mn_weights_load(origin->file, &model->net, model->parameters);
   if (mn_option_is(options, OPTION_INIT, "auto")) {
     TRY(mn_check_room_to_train(options, model->net.parameter_count));
-    mn_net_randomize(&model->net, mn_option_count(options, OPTION_SEED), model->parameters);
+    mn_model_randomize(model, &model->net, mn_option_count(options, OPTION_SEED),
+                       model->parameters);
   }
   return MINNOW_OK;
 }

@@ -29,7 +29,7 @@ bool mn_is_far(const Scaling *scaling, size_t group);
 /* Whether one net's targets are centred in double precision where they have a large offset. */
 static inline bool centres_targets(const minnow_model *model) {
   return model->target_scaling.mean && model->levels.low == model->levels.high &&
-         model->format != 1;
+         model->format != 1 && !model->log_targets;
 }
 /* Whether a net centres its targets so, and some target has such an offset. */
 bool mn_has_far_targets(const minnow_model *model);

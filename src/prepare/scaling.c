@@ -2,7 +2,6 @@
 #include "prepare/create.h"
 
 #include "prepare/encode.h"
-#include "prepare/losses.h"
 #include "prepare/targets.h"
 
 #include <math.h>
@@ -122,11 +121,33 @@ static void warn_of_a_wild_target(const minnow_model *model, const minnow_data *
     }
 }
 
-/* Targets with a large offset are measured from their origins, and have no levels. */
+/* Where every count is 0, half a count in all keeps the logarithm of their mean finite. */
+static Status measure_counts(minnow_model *model, const minnow_data *data, const Holdout *holdout,
+                             const float *counts) {
+  size_t width = model->net.outputs;
+  double total = 0;
+  TRY(ALLOCATE(model->mean_counts, width));
+  for (size_t i = 0; i < holdout->training; i++) {
+    size_t row = training_row(holdout, i);
+    double weight = data->weights ? data->weights[row] : 1;
+    total += weight;
+    for (size_t o = 0; o < width; o++)
+      model->mean_counts[o] += weight * counts[row * width + o];
+  }
+  for (size_t o = 0; o < width; o++)
+    model->mean_counts[o] =
+        model->mean_counts[o] > 0 ? model->mean_counts[o] / total : 0.5 / (double)holdout->training;
+  return MINNOW_OK;
+}
+
+/* Targets with a large offset are measured from their origins. They have no levels, and nor have
+ * counts, logarithms or quantiles. */
 static Status measure_targets(minnow_model *model, const minnow_data *data, const Holdout *holdout,
                               size_t groups, const Targets *targets, const double *origins) {
   Scaling *scaling = &model->target_scaling;
-  if (!origins)
+  if (loss_target(model->net.loss) == TARGET_COUNT)
+    return measure_counts(model, data, holdout, targets->values);
+  if (!origins && !model->log_targets && !model->loss_arguments.quantiles)
     model->levels = mn_find_levels(targets->values, model->net.outputs, holdout);
   if (!groups)
     return MINNOW_OK;
@@ -142,8 +163,8 @@ static Status fit_targets(minnow_model *model, const minnow_data *data, const Ho
                           size_t groups) {
   Targets targets = {0};
   double *origins = NULL;
-  if (groups && target_columns(data) == model->net.outputs && !follows_format_1(&model->options))
-    TRY(mn_find_target_origins(data, &origins));
+  if (groups && !follows_format_1(&model->options))
+    TRY(mn_find_target_origins(model, data, &origins));
   for (size_t i = 0; origins && groups < model->net.outputs && i < model->net.outputs; i++)
     origins[i] = origins[i - i % (model->net.outputs / groups)]; /* one for each channel */
   Status status = mn_targets_take(&targets, model, data, origins);
@@ -175,8 +196,8 @@ ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data,
   bool all_bytes = foreign_weights || follows_format_1(options); /* count as pixels */
   bool pixels = automatic && (data->pixels ||
                               (data->element == MINNOW_UINT8 && (all_bytes || !data->small_bytes)));
-  bool target_pixels =
-      automatic && data->target_pixels && !follows_format_1(options) && scales_targets(net->loss);
+  bool target_pixels = automatic && data->target_pixels && !follows_format_1(options) &&
+                       scales_targets(net->loss) && !model->log_targets;
   bool standard = automatic ? !foreign_weights : mn_option_is(options, OPTION_SCALE, "standard");
   return (ScalingKind){.pixels = pixels,
                        .target_pixels = target_pixels,

@@ -83,6 +83,15 @@ Status mn_check_saving(const minnow_options *options) {
   return MINNOW_OK;
 }
 
+Status mn_check_smoothing(bool smooths, int loss) {
+  if (smooths && is_regression(loss))
+    return FAIL(MINNOW_BAD_USAGE,
+                "--label-smoothing is for cross-entropy and binary-cross-entropy, but the loss is "
+                "%s; leave it out",
+                mn_loss_name(loss));
+  return MINNOW_OK;
+}
+
 Status mn_read_settings(const minnow_options *options, Job *job, Member *member) {
   bool decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw");
   float decay = (float)mn_option_real(options, OPTION_WEIGHT_DECAY);
@@ -104,6 +113,7 @@ Status mn_read_settings(const minnow_options *options, Job *job, Member *member)
   job->batch = batch ? min_size(batch, member->training) : member->training;
   job->shuffle = !mn_option_flag(options, OPTION_NO_SHUFFLE);
   job->optimizer = optimizer_of(options);
+  member->label_smoothing = (float)mn_option_real(options, OPTION_LABEL_SMOOTHING);
   member->seed = mn_option_count(options, OPTION_SEED);
   return MINNOW_OK;
 }

@@ -1,8 +1,6 @@
 /* The defaults of early stopping, as in docs/training.md. The rule is math/early_stopping.h. */
 #include "prepare/settings.h"
 
-#include "prepare/losses.h"
-
 #include <math.h>
 
 enum {

@@ -2,7 +2,6 @@
 #include "prepare/targets.h"
 
 #include "base/host.h"
-#include "prepare/losses.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -40,31 +39,6 @@ static Status take_labels(Targets *targets, const Names *known, const minnow_dat
   return status;
 }
 
-static Status labels_as_written(Targets *targets, const minnow_data *data, const double *origins) {
-  double *values;
-  TRY(ALLOCATE(targets->owned_values, data->rows));
-  TRY(ALLOCATE(values, data->classes.count));
-  Status status = MINNOW_OK;
-  for (size_t i = 0; !status && i < data->classes.count; i++)
-    if (!mn_parse_real(data->classes.names[i], &values[i]))
-      status = FAIL(MINNOW_BAD_DATA, "%s has the label \"%s\", but the model needs numbers",
-                    mn_truth_name(data), data->classes.names[i]);
-  for (size_t row = 0; row < data->rows; row++)
-    targets->owned_values[row] = (float)(values[data->labels[row]] - (origins ? *origins : 0));
-  targets->values = targets->owned_values;
-  free(values);
-  return status;
-}
-
-static Status centre_targets(Targets *targets, const minnow_data *data, const double *origins) {
-  size_t width = data->target_count;
-  TRY(ALLOCATE(targets->owned_values, data->rows * width));
-  for (size_t at = 0; at < data->rows * width; at++)
-    targets->owned_values[at] = (float)(exact_target(data, at) - origins[at % width]);
-  targets->values = targets->owned_values;
-  return MINNOW_OK;
-}
-
 /* A target in double precision; NaN for a label that is no number. */
 static double target_value(const minnow_data *data, size_t row, size_t column) {
   double value;
@@ -93,11 +67,12 @@ static bool has_two_levels(const minnow_data *data) {
   return levels.low != levels.high && !data->target_residuals;
 }
 
-Status mn_find_target_origins(const minnow_data *data, double **origins) {
+Status mn_find_target_origins(const minnow_model *model, const minnow_data *data,
+                              double **origins) {
   enum { FAR_REACHES = 64 }; /* from zero, in the farthest that any row lies from the first */
-  size_t width = target_columns(data);
+  size_t width = target_columns(data), each = outputs_per_target(model);
   *origins = NULL;
-  if (has_two_levels(data))
+  if (width != target_count(model) || model->log_targets || has_two_levels(data))
     return MINNOW_OK;
   for (size_t column = 0; column < width; column++) {
     double first = target_value(data, 0, column);
@@ -108,30 +83,76 @@ Status mn_find_target_origins(const minnow_data *data, double **origins) {
     if (row < data->rows)
       continue;
     if (!*origins)
-      TRY(ALLOCATE(*origins, width));
-    (*origins)[column] = first;
+      TRY(ALLOCATE(*origins, width * each));
+    for (size_t level = 0; level < each; level++)
+      (*origins)[column * each + level] = first;
   }
   return MINNOW_OK;
 }
 
-static Status take_targets(Targets *targets, const Net *net, const minnow_data *data,
-                           const double *origins) {
-  size_t width = target_columns(data);
-  if (width != net->outputs)
-    return FAIL(MINNOW_BAD_DATA, "%s has %zu targets in a row, but the model has %zu outputs",
-                mn_truth_name(data), width, net->outputs);
-  targets->values = data->targets;
-  if (!data->targets)
-    TRY(labels_as_written(targets, data, origins));
-  else if (origins)
-    TRY(centre_targets(targets, data, origins));
-  for (size_t i = 0; takes_probabilities(net->loss) && i < data->rows * width; i++)
-    if (targets->values[i] < 0 || targets->values[i] > 1)
-      return FAIL(MINNOW_BAD_DATA,
-                  "%s, row %zu, column %zu (counted from 1): binary cross-entropy needs targets "
-                  "from 0 to 1; save classes as a 1-D array of integers, or use --loss mse",
-                  mn_truth_name(data), i / width + 1, i % width + 1);
+/* Fails for a target that the model's loss or scale cannot take. `at` indexes [rows][targets]. */
+static Status check_range(const minnow_model *model, const minnow_data *data, size_t at,
+                          double value) {
+  int loss = model->net.loss;
+  size_t width = target_columns(data), row = at / width, own = data->rows - data->validation_rows;
+  if (takes_probabilities(loss) && ((float)value < 0 || (float)value > 1))
+    return FAIL(MINNOW_BAD_DATA,
+                "%s, row %zu, column %zu (counted from 1): binary cross-entropy needs targets "
+                "from 0 to 1; save classes as a 1-D array of integers, or use --loss mse",
+                mn_truth_name(data), row + 1, at % width + 1);
+  if (model->log_targets ? value > 0 : loss_target(loss) != TARGET_COUNT || value >= 0)
+    return MINNOW_OK;
+  minnow_column column = {.position = at % width + 1};
+  if (at % width < data->schema.target_count)
+    column = data->schema.targets[at % width].about;
+  return FAIL(
+      MINNOW_BAD_DATA, "%s, row %zu (counted from 1), %s: the target is %g, but %s%s needs %s",
+      row < own ? mn_truth_name(data) : "the validation set", (row < own ? row : row - own) + 1,
+      mn_column_text(&column).text, value, model->log_targets ? "--target-scale " : "--loss ",
+      model->log_targets ? "log" : mn_loss_name(loss),
+      model->log_targets ? "numbers above 0; for counts with zeros, use --loss poisson"
+                         : "counts or rates of at least 0");
+}
+
+/* Fills targets->values. class_values[classes] is room for the numbers that labels stand for. */
+static Status fill_values(Targets *targets, const minnow_model *model, const minnow_data *data,
+                          const double *origins, double *class_values) {
+  size_t each = outputs_per_target(model), outputs = model->net.outputs;
+  for (size_t i = 0; !data->targets && i < data->classes.count; i++)
+    if (!mn_parse_real(data->classes.names[i], &class_values[i]))
+      return FAIL(MINNOW_BAD_DATA, "%s has the label \"%s\", but the model needs numbers",
+                  mn_truth_name(data), data->classes.names[i]);
+  bool as_given = data->targets && !origins && each == 1 && !model->log_targets;
+  if (each > 1)
+    TRY(mn_host_fits((double)data->rows * (double)outputs * sizeof(float),
+                     "a target for each level"));
+  if (!as_given)
+    TRY(ALLOCATE(targets->owned_values, data->rows * outputs));
+  targets->values = as_given ? data->targets : targets->owned_values;
+  if (as_given && measures_error(model->net.loss))
+    return MINNOW_OK;
+  for (size_t at = 0, count = data->rows * target_columns(data); at < count; at++) {
+    double value = data->targets ? exact_target(data, at) : class_values[data->labels[at]];
+    TRY(check_range(model, data, at, value));
+    if (model->log_targets)
+      value = log(value);
+    for (size_t to = at * each; !as_given && to < (at + 1) * each; to++)
+      targets->owned_values[to] = (float)(value - (origins ? origins[to % outputs] : 0));
+  }
   return MINNOW_OK;
+}
+
+static Status take_targets(Targets *targets, const minnow_model *model, const minnow_data *data,
+                           const double *origins) {
+  if (target_columns(data) != target_count(model))
+    return FAIL(MINNOW_BAD_DATA, "%s has %zu targets in a row, but the model has %zu%s",
+                mn_truth_name(data), target_columns(data), target_count(model),
+                outputs_per_target(model) > 1 ? "" : " outputs");
+  double *class_values;
+  TRY(ALLOCATE(class_values, data->classes.count));
+  Status status = fill_values(targets, model, data, origins, class_values);
+  free(class_values);
+  return status;
 }
 
 Status mn_targets_take(Targets *targets, const minnow_model *model, const minnow_data *data,
@@ -139,7 +160,7 @@ Status mn_targets_take(Targets *targets, const minnow_model *model, const minnow
   if (!target_columns(data))
     return FAIL(MINNOW_BAD_USAGE, "%s has no labels or targets", mn_data_name(data));
   return model->classes.count ? take_labels(targets, &model->classes, data)
-                              : take_targets(targets, &model->net, data, origins);
+                              : take_targets(targets, model, data, origins);
 }
 
 Status mn_targets_one_hot(Targets *targets, size_t rows, size_t outputs) {

@@ -9,16 +9,17 @@ typedef struct {
   int32_t *labels;      /* [rows] for a model with classes: an index into them, or -1 */
   size_t unknown;       /* how many are -1 */
   Phrase first_unknown; /* the name of the first unknown class */
-  const float *values;  /* [rows][outputs] for any other model: not scaled, but less any origins */
+  const float *values;  /* else [rows][outputs]: unscaled, but less any origins, or logarithms */
   float *owned_values;  /* `values`, unless they are the data's own */
   float *weights;       /* [rows], once it is balanced */
 } Targets;
 
 /* The two values that the training rows of targets[rows][width] take; else two equal ones. */
 Levels mn_find_levels(const float *targets, size_t width, const Holdout *holdout);
-/* Sets *origins, for free(), to what to subtract from each target before it is rounded to float32;
- * or to NULL if none has a large offset. They follow from the rows alone, so folds share them. */
-Status mn_find_target_origins(const minnow_data *data, double **origins);
+/* Sets *origins, for free(), to what to subtract from each output's target before it is rounded to
+ * float32; or to NULL if none has a large offset. They follow from the rows, so folds share them.
+ */
+Status mn_find_target_origins(const minnow_model *model, const minnow_data *data, double **origins);
 /* Fills `targets` from the data. Labels can stand for their numeric values, and whole-number
  * targets for classes. `origins` may be NULL. */
 Status mn_targets_take(Targets *targets, const minnow_model *model, const minnow_data *data,

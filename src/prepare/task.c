@@ -1,9 +1,8 @@
 /* Settles a new model's loss, outputs and classes. */
 #include "prepare/create.h"
 
-#include "prepare/losses.h"
-
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -143,23 +142,34 @@ static size_t count_whole_targets(const minnow_data *data) {
 
 static Status regress(minnow_model *model, const minnow_data *data, const char *layers,
                       NetSpec spec) {
-  size_t values = data->files[0] && !mn_option_given(&model->options, OPTION_LOSS)
-                      ? count_whole_targets(data)
-                      : 0;
+  size_t values =
+      data->files[0] && !mn_option_given(&model->options, OPTION_LOSS) && !model->log_targets
+          ? count_whole_targets(data)
+          : 0;
   if (values > 2 && values * FEWEST_IN_A_CLASS <= data->rows)
     mn_note(&model->options,
             "the %zu whole numbers in %zu rows of %s are taken for amounts; if they are classes, "
             "use --loss cross-entropy",
             values, data->rows, target_source(data));
-  spec.outputs = target_columns(data);
+  if (mn_option_given(&model->options, OPTION_LOSS))
+    TRY(mn_loss_parse(mn_option_text(&model->options, OPTION_LOSS), &model->loss_arguments));
+  size_t targets = target_columns(data);
+  spec.outputs = targets * outputs_per_target(model);
   TRY(mn_model_shape(model, layers, spec));
   if (!spec.outputs || spec.outputs == model->net.outputs)
     return MINNOW_OK;
+  Phrase reason = {""};
+  if (spec.outputs > targets)
+    snprintf(reason.text, sizeof reason.text, ", and the loss %zu levels for each",
+             outputs_per_target(model));
+  else if (data->labels)
+    snprintf(reason.text, sizeof reason.text, ", since %s takes a label for a number",
+             mn_loss_name(spec.loss));
   return FAIL(MINNOW_BAD_USAGE,
               "the net has %zu outputs, but %s has %zu target%s in a row%s; end --layers with "
               "dense(%zu), or with dense and no number%s",
-              model->net.outputs, mn_truth_name(data), spec.outputs, plural(spec.outputs),
-              data->labels ? ", since mse takes a label for a number" : "", spec.outputs,
+              model->net.outputs, mn_truth_name(data), targets, plural(targets), reason.text,
+              spec.outputs,
               spec.outputs == 1 ? "; or take them for classes with --loss cross-entropy" : "");
 }
 
@@ -200,8 +210,16 @@ Status mn_task_choose(minnow_model *model, const Origin *origin, const char *lay
     return FAIL(MINNOW_BAD_USAGE, "%s has no labels or targets to make a model for",
                 mn_data_name(data));
   spec.loss = mn_option_loss(&model->options);
+  model->log_targets = mn_option_is(&model->options, OPTION_TARGET_SCALE, "log");
+  if (spec.loss == NO_LOSS && model->log_targets)
+    spec.loss = LOSS_MSE;
   if (spec.loss == NO_LOSS)
     TRY(choose_default_loss(data, layers, &spec));
+  if (model->log_targets && !scales_targets(spec.loss))
+    return FAIL(
+        MINNOW_BAD_USAGE,
+        "--target-scale log goes with mse, mae, huber and quantile, not with %s; leave it out",
+        mn_loss_name(spec.loss));
   if (!layers)
     layers = default_layers(spec, data->rows - data->validation_rows);
   if (takes_labels(spec.loss) && data->targets)
@@ -215,12 +233,19 @@ Status mn_task_choose(minnow_model *model, const Origin *origin, const char *lay
 Status mn_task_inherit(minnow_model *model, const Origin *origin, const char *layers,
                        NetSpec spec) {
   const minnow_model *parent = origin->parent;
-  int asked = mn_option_loss(&model->options);
+
   spec.loss = mn_option_loss(&parent->options);
   spec.outputs = parent->net.outputs;
-  if (asked != NO_LOSS && asked != spec.loss)
+  if (mn_option_given(&model->options, OPTION_LOSS) &&
+      !mn_options_agree(&model->options, &parent->options, OPTION_LOSS))
     return FAIL(MINNOW_BAD_USAGE, "%s keeps its own loss, %s; leave --loss out", origin->file,
                 mn_option_text(&parent->options, OPTION_LOSS));
+  if (mn_option_is(&model->options, OPTION_TARGET_SCALE, "log") && !parent->log_targets)
+    return FAIL(MINNOW_BAD_USAGE,
+                "%s keeps its own scaling, which takes no logarithm; leave --target-scale out",
+                origin->file);
+  model->log_targets = parent->log_targets;
+  TRY(mn_option_set(&model->options, OPTION_LOSS, mn_option_text(&parent->options, OPTION_LOSS)));
   TRY(mn_model_shape(model, layers, spec));
   Shape made = output_shape(&model->net), kept = output_shape(&parent->net);
   bool by_channel = parent->target_scaling.mean && parent->target_scaling.groups < spec.outputs;

@@ -23,6 +23,7 @@ Status mn_problem_open(Problem *problem, const minnow_model *model) {
                 model->member_count);
   TRY(describe_inputs(problem, model));
   TRY(mn_member_scale_targets(&problem->member, model, &problem->target_factors));
+  problem->graph.log_targets = model->log_targets;
   return mn_graph_build(&problem->graph, &model->net);
 }
 
@@ -70,6 +71,7 @@ static Status train_on(Problem *problem, const minnow_data *data, Targets *targe
   problem->job.training = set;
   TRY(mn_problem_hold_out(problem, data));
   TRY(mn_read_settings(problem->options, &problem->job, &problem->member));
+  TRY(mn_check_smoothing(problem->member.label_smoothing > 0, problem->graph.loss));
   problem->member.stopping = mn_stopping(problem->options, steps_per_epoch(problem),
                                          problem->member.held_out, problem->graph.loss);
   TRY(add_weights(problem, data, targets, set));
@@ -83,9 +85,9 @@ Status mn_problem_centre_targets(Problem *problem, const minnow_data *data) {
   const minnow_model *model = problem->model;
   size_t outputs = model->net.outputs;
   problem->targets_centred = true;
-  if (!centres_targets(model) || target_columns(data) != outputs)
+  if (!centres_targets(model))
     return MINNOW_OK;
-  TRY(mn_find_target_origins(data, &problem->target_origins));
+  TRY(mn_find_target_origins(model, data, &problem->target_origins));
   const Scaling *scaling = &model->target_scaling;
   for (size_t o = 0; problem->target_origins && o < outputs; o++)
     problem->target_factors[o] =

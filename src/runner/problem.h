@@ -69,10 +69,12 @@ void mn_warn_of_other_scales(const Problem *problem, const minnow_data *data, co
 Status mn_member_scale_inputs(Member *member, const minnow_model *model, float **factors);
 Status mn_member_scale_targets(Member *member, const minnow_model *model, float **factors);
 /* Turns raw outputs[rows][width] into predictions in place: probabilities, or the targets' own
- * units less any target_origins. */
+ * units less any target_origins. Each target's quantiles are sorted. */
 void mn_outputs_to_predictions(const Problem *problem, float *outputs, size_t rows);
 /* The same, and fills exact[rows][width] with the digits that a large offset costs float32. */
 void mn_outputs_to_exact(const Problem *problem, float *outputs, size_t rows, double *exact);
+/* Where sorting puts an output, given a row's raw outputs[width]. */
+size_t mn_sorted_place(const Problem *problem, const float *outputs, size_t output);
 /* 1 - sigmoid(logit), with the digits that a probability near 1 has lost. */
 float mn_complement(float logit);
 /* d prediction / d raw output, given the prediction. Under a softmax the caller must still subtract

@@ -3,7 +3,6 @@
 #include "runner/score.h"
 
 #include "backend/batch.h"
-#include "prepare/losses.h"
 
 #define REAL_IS_DOUBLE
 #include "math/scalar.h"
@@ -83,9 +82,36 @@ double mn_prediction_loss(int loss, double prediction, double complement, double
 
 /* ---- The baseline ---- */
 
+/* The mean is best under squared error and under every likelihood. */
+static bool mean_is_best(int loss) {
+  return loss == LOSS_MSE || loss_link(loss) != LINK_IDENTITY;
+}
+
+/* Any other loss is convex in the prediction, so bisection finds where its gradient changes sign.
+ */
+double mn_best_constant(int loss, double argument, const double *targets, const double *weights,
+                        size_t count) {
+  enum { HALVINGS = 50 };
+  double low = INFINITY, high = -INFINITY, sum = 0, total = 0;
+  for (size_t i = 0; i < count; i++) {
+    low = fmin(low, targets[i]), high = fmax(high, targets[i]);
+    sum += weights[i] * targets[i], total += weights[i];
+  }
+  if (mean_is_best(loss))
+    return sum / total;
+  for (int halving = 0; halving < HALVINGS && low < high; halving++) {
+    double middle = (low + high) / 2, gradient = 0;
+    for (size_t i = 0; i < count; i++)
+      gradient += pointwise_loss_backward(loss, middle, targets[i], argument, weights[i]);
+    *(gradient < 0 ? &low : &high) = middle;
+  }
+  return high;
+}
+
 /* Of one output's targets as the loss sees them. A class's target is 1 in its own rows. */
 typedef struct {
   double sum, weighted_sum;
+  double constant; /* the best guess */
 } TargetSums;
 
 static double scaled_target(const Problem *problem, const Dataset *data, size_t row, size_t o) {
@@ -93,12 +119,11 @@ static double scaled_target(const Problem *problem, const Dataset *data, size_t 
                      problem->member.target_shifts[o], problem->member.target_scales[o]);
 }
 
-/* Fills sums[outputs] over the training rows, and returns the mean loss of their weighted means. */
-static double baseline_loss(const Problem *problem, const Dataset *data, TargetSums *sums) {
-  size_t width = problem->graph.outputs, rows = problem->member.training;
-  int kind = problem->graph.loss;
-  double total = 0, loss = 0;
-  for (size_t i = 0; i < rows; i++) {
+/* Fills sums[outputs] over the training rows, with their weighted means for constants. */
+static void sum_targets(const Problem *problem, const Dataset *data, TargetSums *sums) {
+  size_t width = problem->graph.outputs;
+  double total = 0;
+  for (size_t i = 0; i < problem->member.training; i++) {
     size_t row = training_row(&problem->holdout, i);
     double weight = data->weights ? data->weights[row] : 1;
     total += weight;
@@ -109,13 +134,43 @@ static double baseline_loss(const Problem *problem, const Dataset *data, TargetS
       sums[o].sum += target, sums[o].weighted_sum += weight * target;
     }
   }
-  for (size_t o = 0; !data->targets && o < width; o++)
-    loss += sums[o].sum * mn_prediction_loss(kind, sums[o].weighted_sum / total, 0, 1, 0);
+  for (size_t o = 0; o < width; o++)
+    sums[o].constant = sums[o].weighted_sum / total;
+}
+
+/* Searches for each output's best constant: on evenly spaced training rows, if there are many. */
+static Status search_constants(const Problem *problem, const Dataset *data, TargetSums *sums) {
+  enum { MOST_TARGETS = 1 << 19, FEWEST_ROWS = 256 };
+  size_t width = problem->graph.outputs, rows = problem->member.training;
+  size_t count = min_size(rows, max_size(MOST_TARGETS / width, FEWEST_ROWS));
+  double *targets;
+  TRY(ALLOCATE(targets, 2 * count));
+  for (size_t o = 0; o < width; o++) {
+    for (size_t i = 0; i < count; i++) {
+      size_t row = training_row(&problem->holdout, i * rows / count);
+      targets[i] = scaled_target(problem, data, row, o);
+      targets[count + i] = data->weights ? data->weights[row] : 1;
+    }
+    sums[o].constant = mn_best_constant(problem->graph.loss, argument_for(&problem->member, o),
+                                        targets, targets + count, count);
+  }
+  free(targets);
+  return MINNOW_OK;
+}
+
+/* The mean loss of the constants over the training rows; or with NULL, of the targets themselves.
+ */
+static double loss_of_guess(const Problem *problem, const Dataset *data, const TargetSums *sums) {
+  size_t width = problem->graph.outputs, rows = problem->member.training;
+  int kind = problem->graph.loss;
+  double loss = 0;
+  for (size_t o = 0; sums && !data->targets && o < width; o++)
+    loss += sums[o].sum * mn_prediction_loss(kind, sums[o].constant, 0, 1, 0);
   for (size_t i = 0; data->targets && i < rows; i++)
     for (size_t o = 0, row = training_row(&problem->holdout, i); o < width; o++) {
-      double mean = sums[o].weighted_sum / total;
-      loss += mn_prediction_loss(kind, mean, 1 - mean, scaled_target(problem, data, row, o),
-                                 argument_for(&problem->member, o));
+      double target = scaled_target(problem, data, row, o),
+             guess = sums ? sums[o].constant : target;
+      loss += mn_prediction_loss(kind, guess, 1 - guess, target, argument_for(&problem->member, o));
     }
   return loss / (double)rows / loss_divisor(kind, width);
 }
@@ -129,14 +184,22 @@ Status mn_beats_baseline(const Problem *problem, const Dataset *data, const minn
       return MINNOW_OK;
   TargetSums *sums;
   TRY(ALLOCATE(sums, width));
-  double loss = baseline_loss(problem, data, sums), majority = 0;
+  sum_targets(problem, data, sums);
+  Status status =
+      mean_is_best(problem->graph.loss) ? MINNOW_OK : search_constants(problem, data, sums);
+  double loss = loss_of_guess(problem, data, sums), majority = 0;
   for (size_t o = 0; o < width; o++) {
     double mean = sums[o].sum / (double)score->rows;
     majority = fmax(majority, width == 1 ? fmax(mean, 1 - mean) : mean);
   }
   free(sums);
+  TRY(status);
+  /* A likelihood of counts lacks a constant term, so it is measured from that of perfect answers.
+   */
+  double least =
+      loss_target(problem->graph.loss) == TARGET_COUNT ? loss_of_guess(problem, data, NULL) : 0;
   /* Where the baseline is perfect there is nothing to learn. */
-  *better = loss == 0 || score->loss < loss - 0.01 * fabs(loss) ||
+  *better = loss <= least || score->loss < loss - 0.01 * (loss - least) ||
             (problem->model->classes.count && score->error <= 0.95 * (1 - majority));
   return MINNOW_OK;
 }
@@ -148,20 +211,23 @@ void mn_round_predictions(const minnow_model *model, const double *predictions, 
     outputs[o] = (float)predictions[prediction_width(model) - count + o];
 }
 
-/* One output's term of a pointwise loss, for a target in its own units. */
+/* One output's term of a pointwise loss, for a target that is unscaled, or a logarithm. */
 static double output_loss(const Scorer *scorer, const double *predictions, size_t o,
                           double target) {
   const minnow_model *model = scorer->model;
-  const Scaling *scaling = &(model->members ? model->members : model)->target_scaling;
+  bool by_first = model->members && model->members->log_targets == model->log_targets;
+  const Scaling *scaling = &(by_first ? model->members : model)->target_scaling;
   size_t outputs = model->net.outputs;
   double prediction = predictions[prediction_width(model) - outputs + o];
+  if (model->log_targets)
+    prediction = clamped_log(prediction);
   if (measures_error(model->net.loss)) {
     prediction =
         (prediction - target) / scaling_spread(scaling, scaling_group(scaling, o, outputs));
     target = 0;
   }
   return mn_prediction_loss(model->net.loss, prediction, predictions[o], target,
-                            scorer->arguments ? scorer->arguments[o] : 0);
+                            output_argument(model, o));
 }
 
 static void score_class(Scorer *scorer, size_t row, const double *predictions) {
@@ -186,14 +252,19 @@ static void score_class(Scorer *scorer, size_t row, const double *predictions) {
 
 static void score_targets(Scorer *scorer, size_t row, const double *predictions) {
   size_t outputs = scorer->model->net.outputs;
+  size_t each = outputs_per_target(scorer->model), median = mn_median_level(scorer->model);
   const float *targets = scorer->targets->values + row * outputs;
   float middle = levels_middle(scorer->model->levels);
   bool wrong = false;
   for (size_t o = 0; o < outputs; o++) {
     double target = targets[o] + (scorer->origins ? scorer->origins[o] : 0);
-    double square = pow(predictions[prediction_width(scorer->model) - outputs + o] - target, 2);
-    scorer->squares[o] += square;
-    scorer->sums.squares += square;
+    double error = predictions[prediction_width(scorer->model) - outputs + o] -
+                   (scorer->model->log_targets ? exp(target) : target);
+    scorer->squares[o] += error * error;
+    if (o % each == median) /* which stands for all of its target's outputs */
+      scorer->sums.squares += error * error * (double)each;
+    if (scorer->covered)
+      scorer->covered[o] += error >= 0;
     scorer->sums.loss += output_loss(scorer, predictions, o, target) / (double)outputs;
     wrong |= (scorer->rounded[o] > middle) != (targets[o] > middle);
   }

@@ -30,8 +30,13 @@ static inline double loss_divisor(int loss, size_t outputs) {
   return takes_labels(loss) ? 1 : (double)outputs;
 }
 
+/* The one prediction with the least weighted loss for targets[count]: their mean, or for example a
+ * quantile of them. */
+double mn_best_constant(int loss, double argument, const double *targets, const double *weights,
+                        size_t count);
+
 /* Whether a score on a problem's training rows of `data` is clearly better than the baseline's,
- * which predicts the weighted mean of the targets for every row. */
+ * which predicts the best constant for every row. */
 Status mn_beats_baseline(const Problem *problem, const Dataset *data, const minnow_score *score,
                          bool *better);
 
@@ -48,16 +53,18 @@ void mn_round_predictions(const minnow_model *model, const double *predictions, 
 typedef struct {
   const minnow_model *model;
   const Targets *targets;
-  const double *origins;  /* that were subtracted from the targets; or NULL */
-  const float *arguments; /* [outputs], if the loss takes an argument */
-  float *rounded;         /* [outputs]: scratch */
-  int32_t *answers;       /* [rows], for classes: takes each row's predicted class */
-  double *squares;        /* [outputs], for targets: each one's squared errors are added */
+  const double *origins; /* that were subtracted from the targets; or NULL */
+
+  float *rounded;   /* [outputs]: scratch */
+  int32_t *answers; /* [rows], for classes: takes each row's predicted class */
+  double *squares;  /* [outputs], for targets: each one's squared errors are added */
+  size_t *covered;  /* [outputs], or NULL: counts the targets that are at most each prediction */
   MetricSums sums;
 } Scorer;
 
 /* Adds predictions[rows][prediction_width] of the rows from `first` on to a Scorer. An ensemble's
- * loss is on the scale of its first member's targets. */
+ * loss is on the scale of its first member's targets. Of quantiles, only the level nearest the
+ * median counts in the RMSE. */
 void mn_scorer_add(void *scorer, const double *predictions, size_t first, size_t rows);
 minnow_score mn_scorer_result(const Scorer *scorer);
 

@@ -73,11 +73,15 @@ static Status link_cohort(Grouping *grouping, const minnow_model *model, const F
   const Problem *owner = dataset->owner;
   Cohort cohort = {
       .spec = {.input = net->input, .outputs = net->outputs, .loss = net->loss, .bias = net->bias},
+      .log_targets = model->log_targets,
       .parameter_count = net->parameter_count,
       .dataset = dataset,
       .job = {.training = owner->sets,
               .pass_rows = owner->job.pass_rows,
               .keeps = owner->member.stopping.patience}};
+  TRY(mn_check_smoothing(mn_space_axis(&plan->space, OPTION_LABEL_SMOOTHING) ||
+                             mn_option_is_changed(&model->options, OPTION_LABEL_SMOOTHING),
+                         net->loss));
   TRY(mn_read_settings(&model->options, &cohort.job,
                        &(Member){.training = dataset->most_training}));
   for (const uint32_t *fold = dataset->folds; fold < dataset->folds + dataset->fold_count; fold++)
@@ -119,7 +123,7 @@ static Status add_family(Grouping *grouping, Configuration *configuration, Varia
 static bool is_hyperparameter(OptionId option) {
   return option == OPTION_LR || option == OPTION_WEIGHT_DECAY || option == OPTION_MIN_GAIN ||
          option == OPTION_SEED || option == OPTION_BETA1 || option == OPTION_BETA2 ||
-         option == OPTION_WARMUP;
+         option == OPTION_WARMUP || option == OPTION_LABEL_SMOOTHING;
 }
 
 /* Variants that differ only in these are one family, if their nets are alike. Any other option, and
@@ -271,5 +275,6 @@ Status mn_cohort_build(const Cohort *cohort, Net *net, Graph *graph, Job *job) {
   *job = cohort->job;
   job->graph = graph;
   TRY(mn_net_parse(net, cohort->layers, cohort->spec));
+  graph->log_targets = cohort->log_targets;
   return mn_graph_build(graph, net);
 }

@@ -28,10 +28,12 @@ static void note_baseline(Results *results) {
 }
 
 /* Warns if the model averages in candidates far worse than the best. A classifier's loss near 0 is
- * good whatever its ratio to another. */
+ * good whatever its ratio to another, and a loss of counts has no zero to take ratios from. */
 static void note_straggler(Results *results, size_t top) {
   const double ratio = 10, least_gap = 0.1;
   const SweepPlan *plan = results->plan;
+  if (loss_target(plan->first_model->net.loss) == TARGET_COUNT)
+    return;
   double best = mn_results_ranked(results, 0)->mean;
   double most = fmax(ratio * best, plan->first_model->classes.count ? best + least_gap : 0);
   size_t good = 1;

@@ -3,7 +3,6 @@
 
 #include "model/ensemble.h"
 #include "prepare/create.h"
-#include "prepare/losses.h"
 #include "prepare/settings.h"
 
 #include <ctype.h>
@@ -122,7 +121,12 @@ static Status choose_measure(SweepPlan *plan) {
     weigh_alike &= mn_options_agree(&model->options, &other->options, OPTION_CLASS_WEIGHT);
     comparable &=
         model->classes.count || (mn_options_agree(&model->options, &other->options, OPTION_LOSS) &&
+                                 model->log_targets == other->log_targets &&
                                  scale_targets_alike(&first->problem, &fold_set->folds->problem));
+    if (!comparable && (model->loss_arguments.quantiles || other->loss_arguments.quantiles))
+      return FAIL(MINNOW_BAD_USAGE,
+                  "the configurations scale their targets differently or have different losses, so "
+                  "their quantiles cannot be ranked; run a sweep for each");
   }
   bool weighted = weigh_alike && first->problem.sets->weights;
   plan->ranking = !comparable ? BY_RMSE : weighted ? BY_WEIGHTED_LOSS : BY_LOSS;

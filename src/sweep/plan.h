@@ -60,6 +60,7 @@ typedef struct {
   size_t parameter_count; /* of each member */
   char *layers;           /* with the dropout rates of the first member */
   NetSpec spec;
+  bool log_targets;
   Dropouts dropouts;
   const SharedDataset *dataset;
   Job job; /* the template for its waves, with no graph, members or threads */

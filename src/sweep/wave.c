@@ -110,7 +110,7 @@ static Status load_weights(WaveRun *run) {
     if (variant->zeros)
       continue;
     if (!variant->weights)
-      mn_net_randomize(&run->net, run->members[i].seed, wave->weights);
+      mn_model_randomize(run->folds[i]->model, &run->net, run->members[i].seed, wave->weights);
     mn_runner_stage(runner, i, variant->weights ? variant->weights : wave->weights);
   }
   TRY(mn_runner_load(runner, 0, wave->count));

@@ -238,7 +238,7 @@ static Status score_start(Training *training, Scores *scores, bool *best) {
 }
 
 /* Gives the model the weights of the run's epoch `index`, or -1 for its start, and says why. */
-static void go_back(Training *training, const float *weights, int64_t index, const Scores *scores) {
+static Status go_back(Training *training, const float *weights, int64_t index, Scores scores) {
   minnow_model *model = training->model;
   const Problem *problem = &training->problem;
   const Run *run = &model->run;
@@ -252,11 +252,14 @@ static void go_back(Training *training, const float *weights, int64_t index, con
                                                         : "all but stopped falling");
   memcpy(model->parameters, weights, model->net.parameter_count * sizeof *weights);
   model->epochs_done = run->first_epoch + index + 1;
+  if (outputs_per_target(model) > 1)
+    TRY(mn_score_sorted(problem, &training->runner, &scores));
   /* The run is complete by now, so a request to stop has nothing left to stop. */
   mn_emit_scores(
       &model->options,
       (minnow_event){.kind = MINNOW_EVENT_BEST, .epoch = model->epochs_done - 1, .message = why},
-      scores);
+      &scores);
+  return MINNOW_OK;
 }
 
 static Status keep_the_best(Training *training) {
@@ -271,8 +274,8 @@ static Status keep_the_best(Training *training) {
   if (start_is_best)
     scores = at_start;
   if (run->best)
-    go_back(training, start_is_best ? training->start : run->best, start_is_best ? -1 : index,
-            &scores);
+    TRY(go_back(training, start_is_best ? training->start : run->best, start_is_best ? -1 : index,
+                scores));
   const minnow_score *train = &scores.sets[SCORE_TRAIN], *held = &scores.sets[SCORE_VALIDATION];
   if (!train->rows)
     return MINNOW_OK;

@@ -38,4 +38,8 @@ Status mn_check_checkpoint(const minnow_options *options, const Run *run);
  * Its weights stay zero. */
 Status mn_settle_class_order(minnow_model *model, const Origin *origin);
 
+/* final_scores.c */
+/* Loads the model's weights into the runner, and scores their sorted quantiles on every set. */
+Status mn_score_sorted(const Problem *problem, Runner *runner, Scores *scores);
+
 #endif

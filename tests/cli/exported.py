@@ -47,6 +47,7 @@ CLASSES, AMOUNT = ("--target", "kind", "--drop", "x,y,even"), ("--drop", "kind,e
 GAUGES = ("gauges.csv", "--missing", "-9999,-999.9,none")
 LEVEL, DUE = ("--target", "level", "--drop", "due"), ("--target", "due", "--drop", "level")
 FOLDS = ("--folds", "4", "--layers", "dense(4) tanh dense")
+BAND = "quantile(0.1,0.45,0.55,0.9)"
 PIXELS = ("train", "pixels.npy", "--labels", "pixels.npy", "--layers")
 
 # The command, and the rows to try. A sweep gives an ensemble.
@@ -166,6 +167,20 @@ CASES = {
         + ("--grid", "last=identity,tanh"),
         "readings.csv",
     ),
+    "far quantiles": (
+        ("sweep", *GAUGES, "--target", "level,due", "--drop", "stamp", *FOLDS, "--loss", BAND),
+        "readings.csv",
+    ),
+    "quantiles of logarithms": (
+        ("train", *TABLE, "--target", "x", "--drop", "kind,even,y", "--loss", BAND)
+        + ("--target-scale", "log"),
+        "new.csv",
+    ),
+    "logarithms": (
+        ("train", "flat.npy", "--labels", "shares.npy", "--target-scale", "log", "--loss", "huber"),
+        "flat.npy",
+    ),
+    "rates": (("train", "flat.npy", "--labels", "shares.npy", "--loss", "poisson"), "flat.npy"),
     "far image": (
         ("train", "in.npy", "--labels", "far.npy", "--layers", "conv(2,3,pad=same)"),
         "in.npy",

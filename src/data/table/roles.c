@@ -168,9 +168,8 @@ static Status fix_kinds(Table *table) {
   for (size_t i = 0; i < table->inputs.count; i++)
     TRY(fix_input(table, column_at(table, &table->inputs, i),
                   table->schema ? &table->schema->inputs[i] : NULL));
-  bool values = guide
-                    ? !guide->classes
-                    : table->targets.count > 1 || mn_option_is(table->options, OPTION_LOSS, "mse");
+  bool values =
+      guide ? !guide->classes : table->targets.count > 1 || mn_option_regresses(table->options);
   values |= table->frame != NULL;
   for (size_t i = 0; i < table->targets.count; i++) {
     Column *column = column_at(table, &table->targets, i);
@@ -178,7 +177,7 @@ static Status fix_kinds(Table *table) {
       TRY(fix_as_numbers(table, column,
                          guide                      ? "the model predicts numbers"
                          : table->targets.count > 1 ? "several targets must be numbers"
-                                                    : "--loss mse needs numbers"));
+                                                    : "regression needs numbers"));
     column->spelled = !values && (guide || !column->fixed || column->about.categorical);
     column->fixed &= !(column->spelled && !column->about.categorical);
     column->care =

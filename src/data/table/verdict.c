@@ -40,8 +40,9 @@ static const char *cure_for_word(const Table *table, const Column *column) {
     return IF_MISSING "; or name the column in --text or --drop";
   if (table->targets.count > 1)
     return "several targets must all be numbers, so change --target or " IF_MISSING;
-  return column->fixed ? "--loss mse needs numbers, so leave that out or " IF_MISSING
-                       : IF_MISSING "; or name the column in --text for classes";
+  return column->fixed
+             ? "regression needs numbers, so leave out --loss and --target-scale, or " IF_MISSING
+             : IF_MISSING "; or name the column in --text for classes";
 }
 
 /* True and False stand for a model's 1 and 0, but among other numbers they are slips. */
@@ -228,7 +229,8 @@ static bool is_usual(const Guide *guide, size_t target, double value) {
   if (!scale || !scale->mean || target >= guide->targets)
     return false;
   size_t group = scaling_group(scale, target, guide->targets);
-  return fabs(value - scale->mean[group]) < DEVIATIONS * scale->deviation[group];
+  return fabs((guide->log_targets ? log(value) : value) - scale->mean[group]) <
+         DEVIATIONS * scale->deviation[group];
 }
 
 /* values[rows] is room to work in. Among classes, only the likes of -999 are sentinels. */

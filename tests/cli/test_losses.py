@@ -1,0 +1,234 @@
+"""mae, huber, poisson, quantiles, logarithmic targets and label smoothing find the right values."""
+
+import json
+import math
+import random
+import statistics
+from pathlib import Path
+
+from support import Case, read_model, read_npy, read_tensors, write_model, write_npy, write_weights
+
+BAND = "quantile(0.05,0.5,0.95)"
+GUESS = "no better than a guess"
+
+
+def write_table(path, target, rows=2000, seed=0):
+    """Returns each row's x, from 0 to 1, and its target(x, draw)."""
+    draw = random.Random(seed)
+    pairs = [(x, target(x, draw)) for x in [draw.random() for _ in range(rows)]]
+    Path(path).write_text("\n".join(["x,price", *(f"{x!r},{y!r}" for x, y in pairs)]))
+    return pairs
+
+
+def count(rate, draw):
+    if rate > 100:
+        return round(draw.gauss(rate, math.sqrt(rate)))
+    events, time = 0, draw.expovariate(rate)
+    while time < 1:
+        events, time = events + 1, time + draw.expovariate(rate)
+    return events
+
+
+def widening(x, draw):
+    return 100 + 50 * x + draw.gauss(0, 1 + 20 * x)
+
+
+def wide(x, draw):
+    return math.exp(14 * x + draw.gauss(0, 0.05))
+
+
+class Losses(Case):
+    def train(self, *words, command="train"):
+        said = self.minnow(command, "t.csv", *words, "--device", "cpu", "-o", "model").stderr
+        self.assertNotIn(GUESS, said)
+        return said
+
+    def at(self, *places):
+        Path("at.csv").write_text("\n".join(["x", *map(str, places)]))
+        return [[float(cell) for cell in row] for row in self.predictions("model", "at.csv")[1:]]
+
+    def event(self, kind, *words):
+        return [each for each in self.events(*words) if each["event"] == kind][-1]
+
+    def assert_ratios(self, truth, tolerance):
+        places = 0.2, 0.5, 0.8
+        ratios = [row[0] / truth(x) for x, row in zip(places, self.at(*places), strict=True)]
+        self.assert_close(ratios, [1] * 3, tolerance)
+
+    def test_poisson_recovers_small_and_large_rates(self):
+        for base, tolerance in (1, 0.15), (5000, 0.02):
+            write_table("t.csv", lambda x, draw, base=base: count(base * math.exp(x), draw))
+            for command, more in ("train", ()), ("sweep", ("--seeds", 2, "--top", 2)):
+                with self.subTest(command, base=base):
+                    self.train("--loss", "poisson", *more, command=command)
+                    self.assert_ratios(lambda x, base=base: base * math.exp(x), tolerance)
+
+    def test_poisson_starts_at_the_mean_count(self):
+        pairs = write_table("t.csv", lambda x, draw: count(3000, draw), 100)
+        self.train("--loss", "poisson", "--layers", "dense", "--epochs", 0)
+        bias = memoryview(read_tensors("model")["0.bias"][1]).cast("f")
+        self.assert_close(bias, [math.log(statistics.mean(y for _, y in pairs))])
+
+    def test_quantiles_cover_new_rows(self):
+        write_table("t.csv", widening, 4000)
+        pairs = write_table("new.csv", widening, 2000, seed=1)
+        self.train("--loss", BAND)
+        names, *rows = self.predictions("model", "new.csv")
+        self.assertEqual(names, ["price_q0.05", "price_q0.5", "price_q0.95"])
+        rows = [(x, y, *map(float, row)) for (x, y), row in zip(pairs, rows, strict=True)]
+        for half in True, False:
+            inside = [low <= y <= high for x, y, low, _, high in rows if (x < 0.5) == half]
+            self.assertAlmostEqual(statistics.mean(inside), 0.9, delta=0.04)
+        scores = self.event("eval", "eval", "model", "new.csv")
+        shares = [statistics.mean(row[1] <= row[level] for row in rows) for level in (2, 3, 4)]
+        self.assertEqual(scores["quantiles"], [0.05, 0.5, 0.95])
+        self.assert_close(scores["coverage_by_target"][0], shares, 1e-3)
+        rmse = math.sqrt(statistics.mean((row[1] - row[3]) ** 2 for row in rows))
+        self.assert_close([scores["rmse"], *scores["rmse_by_target"]], [rmse, rmse], 1e-4)
+
+    def test_crossed_quantiles_are_sorted_and_scored_so(self):
+        write_npy("x.npy", [[-1.0], [2.0]])
+        write_npy("y.npy", [[0.0], [0.0]])
+        write_weights("bare", {"0.weight": ([2, 1], [1, -1]), "0.bias": ([2], [0, 0])})
+        net = "--layers", "dense(2)", "--loss", "quantile(0.25,0.75)"
+        data = "x.npy", "--labels", "y.npy"
+        self.minnow("train", *data, *net, "--init", "bare", "--epochs", 0, "-o", "model")
+        self.assertEqual(
+            self.predictions("model", "x.npy"),
+            [["prediction_q0.25", "prediction_q0.75"], ["-1", "1"], ["-2", "2"]],
+        )
+        self.assert_close([self.event("eval", "eval", "model", *data)["loss"]], [0.25 * 1.5])
+        self.minnow("predict", "model", "x.npy", "--layer", 0, "-o", "raw.npy")
+        self.assertEqual(read_npy("raw.npy")[1], [-1, 1, 2, -2])
+
+    def test_the_best_epochs_figures_are_those_of_eval(self):
+        write_table("t.csv", widening, 300)
+        write_table("new.csv", widening, 100, seed=1)
+        words = "--loss", BAND, "--validation-data", "new.csv", "--patience", 1, "--epochs", 2
+        best = self.event("best", "train", "t.csv", *words, "-o", "model")
+        for name, path in ("train", "t.csv"), ("validation", "new.csv"):
+            scores = self.event("eval", "eval", "model", path)
+            found = best[f"{name}_loss"], best[f"{name}_rmse"]
+            self.assert_close(found, [scores["loss"], scores["rmse"]], 1e-4)
+
+    def test_mae_and_huber_ignore_outliers(self):
+        write_table("t.csv", lambda x, draw: 10 + 10 * x + 200 * (draw.random() < 0.1))
+        for loss in "mae", "huber(0.01)":
+            self.train("--loss", loss)
+            self.assert_ratios(lambda x: 10 + 10 * x, 0.05)
+
+    def test_logarithms_fit_a_wide_range(self):
+        pairs = write_table("t.csv", wide)
+        for command, more in ("train", ()), ("sweep", ("--folds", 2, "--loss", "mae")):
+            self.train("--target-scale", "log", *more, command=command)
+            self.assert_ratios(lambda x: math.exp(14 * x), 0.15)
+            found = self.at(*(x for x, _ in pairs))
+            squares = [(row[0] - y) ** 2 for row, (_, y) in zip(found, pairs, strict=True)]
+            rmse = math.sqrt(statistics.mean(squares))
+            self.assert_close([self.event("eval", "eval", "model", "t.csv")["rmse"]], [rmse], 1e-3)
+        self.assertIn("logarithms", self.minnow("show", "model").stdout)
+
+    def test_training_reports_rmse_in_the_targets_own_units(self):
+        write_table("t.csv", wide, 200)
+        words = "t.csv", "--target-scale", "log", "--epochs", 3, "-o", "model"
+        last = self.event("epoch", "train", *words)
+        scores = self.event("eval", "eval", "model", "t.csv")
+        found = last["train_loss"], last["train_rmse"]
+        self.assert_close(found, [scores["loss"], scores["rmse"]], 1e-3)
+
+    def test_the_baseline_is_the_best_constant(self):
+        write_table("t.csv", lambda x, draw: count(math.exp(draw.gauss(3, 1.5)), draw))
+        for loss in "mae", "quantile(0.1,0.9)", "poisson":
+            words = "train", "t.csv", "--loss", loss, "--layers", "dense", "--lr", 0.01
+            self.assertIn(GUESS, self.minnow(*words).stderr, loss)
+
+    def test_whole_numbers_are_amounts(self):
+        write_table("t.csv", lambda x, draw: 1 + int(3 * x), 60)
+        for words in [("--loss", loss) for loss in ("mae", "huber", "poisson", BAND)] + [
+            ("--target-scale", "log")
+        ]:
+            self.assertIn("regression on", self.train(*words, "--epochs", 0))
+            self.refused(2, "does regression", "predict", "model", "t.csv", "--probabilities")
+
+    def test_one_spelling_is_stored(self):
+        write_table("t.csv", widening, 50)
+        for typed, stored in (
+            (" Quantile ( .9, 1e-1 ) ", "quantile(0.1,0.9)"),
+            ("HUBER(1.0)", "huber"),
+            ("huber (0.50)", "huber(0.5)"),
+        ):
+            self.train("--loss", typed, "--epochs", 0)
+            metadata = json.loads(read_model("model")[0]["__metadata__"]["minnow"])
+            self.assertEqual(metadata["loss"], stored)
+
+    def test_init_and_resume_keep_the_loss_and_the_scale(self):
+        write_table("t.csv", wide, 200)
+        words = "t.csv", "--loss", BAND, "--target-scale", "log"
+        self.minnow("train", *words, "--epochs", 2, "--checkpoint", "half")
+        self.minnow("train", *words, "--epochs", 4, "--resume", "half", "-o", "resumed")
+        self.minnow("train", *words, "--epochs", 4, "-o", "whole")
+        self.assertEqual(read_tensors("resumed"), read_tensors("whole"))
+        self.train("--init", "whole", "--epochs", 0)
+        self.assertEqual(self.predictions("model", "t.csv"), self.predictions("whole", "t.csv"))
+        other = "train", "t.csv", "--init", "whole", "--loss", "quantile(0.1,0.5,0.9)"
+        self.assertIn("keeps its own loss", self.minnow(*other, status=2).stderr)
+        other = "train", *words[:3], "--epochs", 4, "--resume", "half"
+        self.assertIn("--target-scale log", self.minnow(*other, status=2).stderr)
+
+    def test_a_file_whose_levels_do_not_fit_is_damaged(self):
+        write_table("t.csv", widening, 50)
+        self.train("--loss", BAND, "--epochs", 0)
+        header, body = read_model("model")
+        metadata = header["__metadata__"]
+        metadata["minnow"] = metadata["minnow"].replace(BAND, "quantile(0.1,0.9)")
+        write_model("model", header, body)
+        self.refused(3, "2 for each target|checksum", "show", "model")
+
+    def test_smoothing_sets_the_probability_of_a_sure_class(self):
+        Path("t.csv").write_text("\n".join(["x,kind", *["0,no", "1,yes"] * 50]))
+        for loss in "cross-entropy", "binary-cross-entropy":
+            words = "--loss", loss, "--label-smoothing", 0.2, "--layers", "dense", "--lr", 0.05
+            self.train(*words, "--batch", "all", "--epochs", 300)
+            scores = self.event("eval", "eval", "model", "t.csv")
+            self.assert_close([scores["loss"]], [-math.log(0.9)], 1e-3)
+
+    def test_check_passes_sound_nets(self):
+        write_table("t.csv", lambda x, draw: count(2000 * math.exp(x), draw), 300)
+        cases = [("t.csv", "--loss", loss) for loss in ("mae", "huber", "poisson", BAND)]
+        cases += [("t.csv", "--target-scale", "log"), ("data", "--label-smoothing", 0.3)]
+        cases += [("data", "--label-smoothing", 0.3, "--loss", "binary-cross-entropy")]
+        for words in cases:
+            with self.subTest(words):
+                self.minnow("check", *words, "--layers", "dense(32) tanh dense", "--lr", 0.01)
+
+    def test_bench_takes_each_loss(self):
+        for loss in "huber(2)", "poisson", BAND:
+            words = "--layers", "dense", "--shape", 4, "--steps", 1, "--runs", 1, "--device", "cpu"
+            self.assertIn(loss, self.minnow("bench", *words, "--loss", loss, "--json").stdout)
+
+    def test_refusals(self):
+        Path("t.csv").write_text("x,price\n1,2.5\n2,0\n3,-1\n4,7\n")
+        many = ",".join(str(i / 101) for i in range(1, 101))
+        for status, message, *words in (
+            (2, "needs its levels", "--loss", "quantile"),
+            (2, "needs its levels", "--loss", "quantile(0.1,)"),
+            (2, "above 0 and below 1", "--loss", "quantile(5,95)"),
+            (2, "above 0 and below 1", "--loss", "quantile(0)"),
+            (2, "0.5 twice", "--loss", "quantile(0.5,.50)"),
+            (2, "the limit is 99", "--loss", f"quantile({many})"),
+            (2, "one number above 0", "--loss", "huber(0)"),
+            (2, "takes no argument", "--loss", "mae(1)"),
+            (2, r"dense\(3\)", "--loss", BAND, "--layers", "dense(1)"),
+            (2, "not with poisson", "--loss", "poisson", "--target-scale", "log"),
+            (2, "--label-smoothing is for", "--label-smoothing", 0.1),
+            (3, 'row 3 .*"price".*at least 0', "--loss", "poisson"),
+            (3, 'row 2 .*"price".*above 0', "--target-scale", "log"),
+        ):
+            with self.subTest(words):
+                self.refused(status, message, "train", "t.csv", *words)
+        for message, *words in (
+            ("cannot be ranked", "--grid", "target-scale=auto,log"),
+            ("cannot be ranked", "--grid", "scale=none,standard", "--loss", BAND),
+            ("--label-smoothing is for", "--grid", "label-smoothing=0,0.1"),
+        ):
+            self.refused(2, message, "sweep", "t.csv", "--validation", 0, *words)
