@@ -144,7 +144,7 @@ static void a_later_releases_options_are_kept_until_it_is_trained(void **state) 
   assert_ok(minnow_train(copy, data, NULL));
   assert_non_null(strstr(note, "trained with --smoothing 0.5"));
   assert_ok(minnow_model_metadata(copy, &json));
-  assert_true(strstr(json, "\"optimizer\":\"adam\"") && !strstr(json, "smoothing"));
+  assert_true(strstr(json, "\"optimizer\":\"adam\"") && !strstr(json, "\"smoothing"));
   minnow_data_free(data);
   minnow_model_free(copy);
 }

@@ -72,9 +72,6 @@ static void announce_task(const minnow_model *model, const char *loss) {
             ? ""
             : "the logarithm of ",
         target_count(model), plural(target_count(model)), loss);
-  if (outputs_per_target(model) > 1)
-    say(stderr,
-        "Note:   while it trains, RMSE counts every level; eval gives that of the one nearest 0.5");
 }
 
 static void announce_columns(const minnow_model *model) {
@@ -94,6 +91,9 @@ static void announce_steps(const Job *job) {
   say(stderr, "Steps:  %s at %s%s, in batches of %s", setting(job, "optimizer"),
       own_rates ? "its default rate" : "a rate of ", own_rates ? "" : setting(job, "lr"),
       setting(job, "batch"));
+  if (outputs_per_target(job_model(job)) > 1)
+    say(stderr,
+        "Note:   in training, RMSE counts every level; eval gives that of the one nearest 0.5");
 }
 
 static void announce_members(const Job *job) {

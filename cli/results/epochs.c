@@ -35,9 +35,10 @@ static char *add_cell(char *end, const char *set, const char *what, double metri
   int width = (int)(strlen(set) + 1 + strlen(what));
   if (title)
     return end + sprintf(end, " %s %s |", set, what);
-  if (metric >= 999999 || (metric > 0 && metric < 1e-4 && strcmp(what, "Err")))
-    return end + sprintf(end, " %*.*e |", width, width < 10 ? width - 6 : 4, metric);
-  return end + sprintf(end, " %*.*f |", width, metric >= 999 ? 2 : 5, metric);
+  if (metric >= 999999 || metric <= -99999 || (metric > 0 && metric < 1e-4 && strcmp(what, "Err")))
+    return end +
+           sprintf(end, " %*.*e |", width, (width < 10 ? width - 6 : 4) - (metric < 0), metric);
+  return end + sprintf(end, " %*.*f |", width, metric >= 999 || metric <= -99 ? 2 : 5, metric);
 }
 
 void print_epoch(const minnow_event *event, bool titles) {

@@ -20,6 +20,8 @@ static const char *default_layers(NetSpec spec, size_t rows) {
   if (!is_regression(spec.loss))
     return rows < FEW_ROWS_OF_CLASSES ? "dense(128) relu dense"
                                       : "dense(128) relu dense(128) relu dropout(0.2) dense";
+  if (rows < FEW_ROWS && loss_argument(spec.loss) == ARGUMENT_LEVELS)
+    return "dense(128) relu dense"; /* quantiles would widen to cover the noise of dropout */
   return rows < FEW_ROWS ? "dense(128) relu dropout(0.05) dense"
                          : "dense(64) silu dense(64) silu dense";
 }

@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 import statistics
 from pathlib import Path
 
@@ -104,12 +105,12 @@ class Losses(Case):
     def test_the_best_epochs_figures_are_those_of_eval(self):
         write_table("t.csv", widening, 300)
         write_table("new.csv", widening, 100, seed=1)
-        words = "--loss", BAND, "--validation-data", "new.csv", "--patience", 1, "--epochs", 2
-        best = self.event("best", "train", "t.csv", *words, "-o", "model")
+        words = "--loss", BAND, "--validation-data", "new.csv", "--patience", 1, "--epochs", 20
+        said = self.train(*words)
         for name, path in ("train", "t.csv"), ("validation", "new.csv"):
             scores = self.event("eval", "eval", "model", path)
-            found = best[f"{name}_loss"], best[f"{name}_rmse"]
-            self.assert_close(found, [scores["loss"], scores["rmse"]], 1e-4)
+            found = re.search(rf"{name} +loss (\S+), RMSE (\S+)", said).groups()
+            self.assert_close(map(float, found), [scores["loss"], scores["rmse"]], 1e-4)
 
     def test_mae_and_huber_ignore_outliers(self):
         write_table("t.csv", lambda x, draw: 10 + 10 * x + 200 * (draw.random() < 0.1))

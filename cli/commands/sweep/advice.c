@@ -59,8 +59,9 @@ static bool applies_to_retraining(const minnow_option *option) {
 /* Serves a hint before any sweep exists. test_sweep_hints checks it against the library. */
 bool can_be_swept(const minnow_option *option) {
   return option->group & (MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING) &&
-         !is_among(option->name, (const char *[]){"loss", "shape", "eval-every", "validation",
-                                                  "folds", "fold", "split-seed", NULL});
+         !is_among(option->name,
+                   (const char *[]){"loss", "target-scale", "shape", "eval-every", "validation",
+                                    "folds", "fold", "split-seed", NULL});
 }
 
 /* The layers are always stated, since the default net follows the number of rows. */
