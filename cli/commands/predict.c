@@ -232,7 +232,8 @@ static minnow_status prepare(Prediction *run) {
     return MINNOW_OK;
   free(run->outputs);
   free(run->exact);
-  return out_of_memory();
+  out_of_memory();
+  return MINNOW_NO_MEMORY;
 }
 
 static minnow_status predict(Job *job) {

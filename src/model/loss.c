@@ -123,6 +123,7 @@ Status mn_loss_spell(const char *text, char **spelled) {
     at += (size_t)snprintf(list + at, sizeof list - at, "%c%.15g", i ? ',' : '(',
                            arguments.values[i]);
   neutral_end(neutral);
+  /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it parsed, so it names a loss */
   return mn_format(spelled, "%s%s%s", names[loss], list, count ? ")" : "");
 }
 

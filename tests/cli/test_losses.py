@@ -64,6 +64,13 @@ class Losses(Case):
                     self.train("--loss", "poisson", *more, command=command)
                     self.assert_ratios(lambda x, base=base: base * math.exp(x), tolerance)
 
+    def test_a_sweep_ranks_and_draws_negative_losses(self):
+        write_table("t.csv", lambda x, draw: count(500 * math.exp(x), draw), 300)
+        grid = "--grid", "lr=1e-6,0.01", "--epochs", 20, "--plot", "s.svg"
+        self.train("--loss", "poisson", *grid, command="sweep")
+        self.assertIn("--lr 0.01 ", self.minnow("show", "model").stdout)
+        self.assertRegex(Path("s.svg").read_text(), r">-\d{4}")
+
     def test_poisson_starts_at_the_mean_count(self):
         pairs = write_table("t.csv", lambda x, draw: count(3000, draw), 100)
         self.train("--loss", "poisson", "--layers", "dense", "--epochs", 0)
@@ -192,6 +199,14 @@ class Losses(Case):
             self.train(*words, "--batch", "all", "--epochs", 300)
             scores = self.event("eval", "eval", "model", "t.csv")
             self.assert_close([scores["loss"]], [-math.log(0.9)], 1e-3)
+
+    def test_each_member_of_a_sweep_has_its_own_smoothing(self):
+        Path("t.csv").write_text("\n".join(["x,kind", *["0,no", "1,yes"] * 50]))
+        words = "--layers", "dense", "--lr", 0.05, "--batch", "all", "--epochs", 300
+        words += "--validation", 0, "--grid", "label-smoothing=0.6,0.2"
+        self.train(*words, command="sweep")
+        scores = self.event("eval", "eval", "model", "t.csv")
+        self.assert_close([scores["loss"]], [-math.log(0.9)], 1e-3)
 
     def test_check_passes_sound_nets(self):
         write_table("t.csv", lambda x, draw: count(2000 * math.exp(x), draw), 300)

@@ -100,7 +100,7 @@ static void lay_out_repeats(Scores *scores, size_t dots) {
 
 /* The measure beyond which a candidate would flatten the differences among the better ones. */
 static double outlier_fence(const Sweep *sweep) {
-  if (sweep->undiverged < 2)
+  if (sweep->undiverged < 2 || mean_at(sweep, 0) < 0) /* negative losses have no useful ratio */
     return INFINITY;
   double best = mean_at(sweep, 0), median = mean_at(sweep, (sweep->undiverged - 1) / 2);
   if (median >= DECADE * best) /* the axis is logarithmic anyway, with room for any usual loss */
@@ -117,14 +117,17 @@ static void span_bars(const Scores *scores, size_t dots, double share, double *l
   for (size_t i = 0; i < dots; i++) {
     Dot dot = dot_at(scores, 0, i);
     double reach = isnan(dot.spread) ? 0 : dot.spread;
-    if (dot.y > 0 && dot.y <= most && isfinite(dot.y))
-      *low = fmin(*low, dot.y - fmin(reach, share * dot.y)), *high = fmax(*high, dot.y + reach);
+    if (dot.y != 0 && dot.y <= most && isfinite(dot.y))
+      *low = fmin(*low, dot.y - fmin(reach, share * fabs(dot.y))),
+      *high = fmax(*high, dot.y + reach);
   }
 }
 
 static Axis measure_axis(const Scores *scores, size_t dots) {
   double low, high;
   span_bars(scores, dots, 0.5, &low, &high); /* a bar that nears 0 is no reason for a logarithm */
+  if (low < 0)
+    return axis_around(low, high);
   bool logarithmic = high > DECADE * low;
   bool zeros = scores->sweep->undiverged && mean_at(scores->sweep, 0) == 0;
   span_bars(scores, dots, logarithmic ? 1 - 1 / DECADE : 1, &low, &high);
