@@ -40,7 +40,7 @@
   X(ACTIVATE_BACKWARD, "activation back")                                                          \
   X(TRANSPOSE_BACKWARD, "reorder back")                                                            \
   X(ROWWISE_BACKWARD, "row-wise back")                                                             \
-  /* The fused update: the optimiser is the epilogue of the matmul delta[out]^T * value[in] */     \
+  /* The gradient delta[out]^T * value[in] and the optimiser's step, as one operation */           \
   X(DENSE_UPDATE, "dense update")                                                                  \
   X(CONV_UPDATE, "conv update")                                                                    \
   /* The separate update: one operation stores a layer's gradient, and the next applies it */      \

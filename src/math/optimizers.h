@@ -11,7 +11,7 @@ typedef struct {
 
 /* What an optimiser reads of StepParams, for each lane. */
 typedef struct {
-  real rate, momentum, decay, keep, epsilon, first_rate, second_rate;
+  real rate, momentum, decay, keep, epsilon, one_minus_beta1, one_minus_beta2;
 } StepParamLanes;
 
 FORMULA Parameter optimizer_update_lanes(int optimizer, StepParamLanes params, Parameter parameter,
@@ -28,9 +28,9 @@ FORMULA Parameter optimizer_update_lanes(int optimizer, StepParamLanes params, P
     direction = real_fma(params.momentum, parameter.first, gradient);
     break;
   case OPTIMIZER_ADAM:
-    parameter.first = real_fma(params.first_rate, gradient - parameter.first, parameter.first);
+    parameter.first = real_fma(params.one_minus_beta1, gradient - parameter.first, parameter.first);
     parameter.second =
-        real_fma(params.second_rate, gradient * gradient - parameter.second, parameter.second);
+        real_fma(params.one_minus_beta2, gradient * gradient - parameter.second, parameter.second);
     direction = real_divide(parameter.first, real_sqrt(parameter.second) + params.epsilon);
     parameter.value *= params.keep;
     break;
@@ -44,10 +44,10 @@ FORMULA Parameter optimizer_update_lanes(int optimizer, StepParamLanes params, P
 /* optimizer_update_lanes, where all lanes belong to one net. */
 FORMULA Parameter optimizer_update(int optimizer, StepParams params, Parameter parameter,
                                    real gradient) {
-  const StepParamLanes lanes = {real_of(params.rate),       real_of(params.momentum),
-                                real_of(params.decay),      real_of(params.keep),
-                                real_of(params.epsilon),    real_of(params.first_rate),
-                                real_of(params.second_rate)};
+  const StepParamLanes lanes = {real_of(params.rate),           real_of(params.momentum),
+                                real_of(params.decay),          real_of(params.keep),
+                                real_of(params.epsilon),        real_of(params.one_minus_beta1),
+                                real_of(params.one_minus_beta2)};
   return optimizer_update_lanes(optimizer, lanes, parameter, gradient);
 }
 

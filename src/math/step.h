@@ -11,7 +11,7 @@
 
 #define ADAM_EPSILON 1e-8f
 /* PyTorch's betas of 0.9 and 0.999, for an initialiser of Hyperparameters. */
-#define DEFAULT_BETAS .first_rate = 0.1f, .second_rate = 0.001f
+#define DEFAULT_BETAS .one_minus_beta1 = 0.1f, .one_minus_beta2 = 0.001f
 
 /* A net's own rates for its first few dropout layers, in place of their Epilogue's; 0 leaves that
  * as it is. So nets that differ only in their dropout can be one population. */
@@ -25,10 +25,10 @@ enum { SCHEDULE_CONSTANT, SCHEDULE_COSINE, SCHEDULE_LINEAR, SCHEDULE_ONE_CYCLE }
 
 typedef struct {
   float rate, momentum;
-  float first_rate, second_rate; /* Adam's 1 - beta1 and 1 - beta2 */
-  float decay;                   /* this much of a weight is added to its gradient */
-  float decoupled_decay;         /* or, for AdamW, is taken off it times the rate */
-  float warmup;                  /* the fraction of the schedule's steps in which the rate rises */
+  float one_minus_beta1, one_minus_beta2; /* Adam's 1 - beta1 and 1 - beta2 */
+  float decay;                            /* this much of a weight is added to its gradient */
+  float decoupled_decay;                  /* or, for AdamW, is taken off it times the rate */
+  float warmup; /* the fraction of the schedule's steps in which the rate rises */
   int schedule;
   unsigned schedule_epochs; /* that the schedule and the warmup span */
   Key first_epoch;          /* of the schedule, and of counting steps */
@@ -42,7 +42,7 @@ typedef struct {
   float momentum, decay;
   float keep;    /* of a weight, after decoupled decay */
   float epsilon; /* with the second moment's bias correction in it */
-  float first_rate, second_rate;
+  float one_minus_beta1, one_minus_beta2;
   Dropouts dropouts;
 } StepParams;
 
@@ -50,30 +50,36 @@ FORMULA int rate_moves_each_step(Hyperparameters hyper) {
   return hyper.schedule > SCHEDULE_COSINE || hyper.warmup > 0;
 }
 
-/* What the schedule multiplies the learning rate by, at one of an epoch's `steps`. The one-cycle
- * schedule is PyTorch's OneCycleLR, with the warmup as its pct_start. */
-FORMULA float schedule_factor(Hyperparameters hyper, Key epoch, Key steps, Key step) {
-  if (hyper.schedule == SCHEDULE_CONSTANT && !(hyper.warmup > 0))
+/* Half a cosine that rises from `low` to 1, at `part` of its `whole`. It is written with a sine,
+ * since (1 - cos a) / 2 would cancel near 0. */
+FORMULA float half_cosine(float low, float part, float whole) {
+  const float sine = sinf(1.57079633f * part / whole);
+  return low + (1 - low) * (sine * sine);
+}
+
+/* What the schedule multiplies the learning rate by, at one of an epoch's `steps`. */
+FORMULA float schedule_factor(Hyperparameters of, Key epoch, Key steps, Key step) {
+  if (of.schedule == SCHEDULE_CONSTANT && !(of.warmup > 0))
     return 1;
-  const Key epochs_done = epoch - hyper.first_epoch, done = epochs_done * steps + step;
-  const float total = (float)(hyper.schedule_epochs * steps), rise = hyper.warmup * total;
-  const float to_go = (float)(hyper.schedule_epochs * steps - done), reached = (float)(done + 1);
-  const int rising = reached <= rise && rise > 1;
-  float ramp = rising ? reached / rise : 1;
-  if (hyper.schedule == SCHEDULE_CONSTANT || hyper.schedule == SCHEDULE_LINEAR)
-    return hyper.schedule == SCHEDULE_LINEAR && to_go < total - rise ? to_go / (total - rise)
-                                                                     : ramp;
-  /* Half a cosine from `low` to 1, at `part` of its `whole`. */
-  float low = 0, part = (float)(hyper.schedule_epochs - epochs_done),
-        whole = (float)hyper.schedule_epochs;
-  if (hyper.schedule == SCHEDULE_ONE_CYCLE) {
-    ramp = 1;
-    low = rising ? 1 / 25.0f : 1 / 25e4f;
-    part = (rising ? reached : to_go) - 1;
-    whole = rising ? rise - 1 : total - rise;
+  const Key epochs_done = epoch - of.first_epoch, done = epochs_done * steps + step;
+  const float total = (float)(of.schedule_epochs * steps), warmup_steps = of.warmup * total;
+  const float reached = (float)(done + 1), to_go = (float)(of.schedule_epochs * steps - done);
+  const int warming = reached <= warmup_steps && warmup_steps > 1;
+  const float ramp = warming ? reached / warmup_steps : 1, later_steps = total - warmup_steps;
+  switch (of.schedule) {
+  case SCHEDULE_CONSTANT:
+    return ramp;
+  case SCHEDULE_COSINE:
+    return ramp *
+           half_cosine(0, (float)(of.schedule_epochs - epochs_done), (float)of.schedule_epochs);
+  case SCHEDULE_LINEAR:
+    return to_go < later_steps ? to_go / later_steps : ramp;
+  case SCHEDULE_ONE_CYCLE: /* PyTorch's OneCycleLR, with the warmup as its pct_start */
+    return warming ? half_cosine(1 / 25.0f, reached - 1, warmup_steps - 1)
+                   : half_cosine(1 / 25e4f, to_go - 1, later_steps);
+  default:
+    return NO_FORMULA;
   }
-  const float root = sinf(1.57079633f * part / whole);
-  return ramp * (low + (1 - low) * (root * root)); /* (1 + cos a) / 2 would cancel near the end */
 }
 
 FORMULA float decay_factor(Hyperparameters hyper, float rate) {
@@ -87,14 +93,14 @@ FORMULA Key steps_seen(Hyperparameters hyper, Key epoch, Key steps) {
 
 /* Adam's bias correction, for its moments having begun at zero. */
 typedef struct {
-  float boost; /* of the rate */
+  float rate_factor; /* of the rate */
   float epsilon;
 } Correction;
 
 FORMULA Correction adam_correction(Hyperparameters hyper, Key seen) {
   const float count = (float)(seen + 1);
-  const float second = sqrtf(-expm1f(count * log1pf(-hyper.second_rate)));
-  const Correction correction = {second / -expm1f(count * log1pf(-hyper.first_rate)),
+  const float second = sqrtf(-expm1f(count * log1pf(-hyper.one_minus_beta2)));
+  const Correction correction = {second / -expm1f(count * log1pf(-hyper.one_minus_beta1)),
                                  ADAM_EPSILON * second};
   return correction;
 }
@@ -106,14 +112,14 @@ FORMULA StepParams make_step_params(int optimizer, Hyperparameters hyper, Key se
   params.dropouts = hyper.dropouts;
   params.rate = hyper.rate * schedule_factor(hyper, epoch, steps, step);
   params.momentum = hyper.momentum;
-  params.first_rate = hyper.first_rate;
-  params.second_rate = hyper.second_rate;
+  params.one_minus_beta1 = hyper.one_minus_beta1;
+  params.one_minus_beta2 = hyper.one_minus_beta2;
   params.decay = hyper.decay;
   params.keep = decay_factor(hyper, params.rate);
   params.epsilon = 0;
   if (optimizer == OPTIMIZER_ADAM) {
     const Correction correction = adam_correction(hyper, steps_seen(hyper, epoch, steps) + step);
-    params.rate *= correction.boost;
+    params.rate *= correction.rate_factor;
     params.epsilon = correction.epsilon;
   }
   return params;

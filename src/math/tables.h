@@ -40,6 +40,9 @@ enum {
 #undef X
 };
 
+/* A property is a chain of conditionals over its table, which ends in this. */
+enum { NOT_LISTED = -1 };
+
 /* The link function, which turns a net's last value into its prediction. */
 enum { LINK_IDENTITY, LINK_SIGMOID, LINK_SOFTMAX, LINK_EXP };
 
@@ -79,19 +82,19 @@ enum {
 
 PROPERTY int loss_link(int loss) {
 #define X(id, name, link, target, argument) loss == LOSS_##id ? (link):
-  return LOSSES(X) - 1;
+  return LOSSES(X) NOT_LISTED;
 #undef X
 }
 
 PROPERTY int loss_target(int loss) {
 #define X(id, name, link, target, argument) loss == LOSS_##id ? (target):
-  return LOSSES(X) - 1;
+  return LOSSES(X) NOT_LISTED;
 #undef X
 }
 
 PROPERTY int loss_argument(int loss) {
 #define X(id, name, link, target, argument) loss == LOSS_##id ? (argument):
-  return LOSSES(X) - 1;
+  return LOSSES(X) NOT_LISTED;
 #undef X
 }
 
@@ -124,7 +127,7 @@ enum {
 
 PROPERTY int moment_count(int optimizer) {
 #define X(id, name, moments) optimizer == OPTIMIZER_##id ? (moments):
-  return OPTIMIZERS(X) - 1;
+  return OPTIMIZERS(X) NOT_LISTED;
 #undef X
 }
 
@@ -146,7 +149,7 @@ enum {
 PROPERTY int statistic_count(int formula, int backward_pass) {
 #define X(id, name, forward, backward)                                                             \
   formula == ROWWISE_##id ? (backward_pass ? (backward) : (forward)):
-  return ROWWISE_OPERATIONS(X) - 1;
+  return ROWWISE_OPERATIONS(X) NOT_LISTED;
 #undef X
 }
 // NOLINTEND(bugprone-branch-clone,bugprone-macro-parentheses)

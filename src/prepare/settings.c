@@ -13,7 +13,7 @@ static int optimizer_of(const minnow_options *options) {
   if (mn_option_is(options, OPTION_OPTIMIZER, "adamw"))
     return OPTIMIZER_ADAM;
 #define X(id, name, moments) mn_option_is(options, OPTION_OPTIMIZER, name) ? OPTIMIZER_##id:
-  return OPTIMIZERS(X) - 1;
+  return OPTIMIZERS(X) NOT_LISTED;
 #undef X
 }
 
@@ -99,8 +99,8 @@ Status mn_read_settings(const minnow_options *options, Job *job, Member *member)
   member->hyperparameters =
       (Hyperparameters){.rate = (float)mn_option_real(options, OPTION_LR),
                         .momentum = (float)mn_option_real(options, OPTION_MOMENTUM),
-                        .first_rate = (float)(1 - mn_option_real(options, OPTION_BETA1)),
-                        .second_rate = (float)(1 - mn_option_real(options, OPTION_BETA2)),
+                        .one_minus_beta1 = (float)(1 - mn_option_real(options, OPTION_BETA1)),
+                        .one_minus_beta2 = (float)(1 - mn_option_real(options, OPTION_BETA2)),
                         .decay = decoupled ? 0 : decay,
                         .decoupled_decay = decoupled ? decay : 0};
   TRY(check_optimizer(options));

@@ -127,8 +127,8 @@ static inline void trial_make_optimizer(Trial *trial, Member *member, float *mom
                         .first_epoch = FIRST_EPOCH,
                         .steps_before = 5 + member->seed % 40};
   if (recipe->own_betas) {
-    member->hyperparameters.first_rate = 0.05F + 0.3F * draw(trial);
-    member->hyperparameters.second_rate = 0.05F * draw(trial) + 1e-4F;
+    member->hyperparameters.one_minus_beta1 = 0.05F + 0.3F * draw(trial);
+    member->hyperparameters.one_minus_beta2 = 0.05F * draw(trial) + 1e-4F;
   }
   for (size_t mask = 0; recipe->own_dropouts && mask < OWN_DROPOUTS; mask += 2)
     member->hyperparameters.dropouts.rates[mask] = 0.05F + 0.4F * draw(trial);

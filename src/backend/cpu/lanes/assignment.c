@@ -120,8 +120,8 @@ static void take_settings(LaneAssignment *assignment, size_t lane, const Member 
   rows.shuffled = job->shuffle && (steps > 1 || assignment->dropping) ? rows.rows : 0;
   mn_rows_set(&assignment->training, lane, rows);
   pack->momentum[lane] = member->hyperparameters.momentum;
-  pack->first_rate[lane] = member->hyperparameters.first_rate;
-  pack->second_rate[lane] = member->hyperparameters.second_rate;
+  pack->one_minus_beta1[lane] = member->hyperparameters.one_minus_beta1;
+  pack->one_minus_beta2[lane] = member->hyperparameters.one_minus_beta2;
   pack->decay[lane] = member->hyperparameters.decay;
   pack->middle[lane] = member->middle;
   pack->error_scale[lane] = member->error_scale;
@@ -196,15 +196,15 @@ static void begin_epoch(LaneAssignment *assignment, uint64_t epoch) {
 /* Adam's bias correction costs more than a tiny net's step, and most lanes want the same one. */
 static Correction correction_for(LaneAssignment *assignment, size_t lane, size_t step) {
   const Key seen = assignment->seen[lane] + step;
-  const float first_rate = assignment->pack.first_rate[lane],
-              second_rate = assignment->pack.second_rate[lane];
+  const float one_minus_beta1 = assignment->pack.one_minus_beta1[lane],
+              one_minus_beta2 = assignment->pack.one_minus_beta2[lane];
   CachedCorrection *cached = &assignment->corrections[seen % CACHED_CORRECTIONS];
-  if (cached->count != seen + 1 || cached->first_rate != first_rate ||
-      cached->second_rate != second_rate)
+  if (cached->count != seen + 1 || cached->one_minus_beta1 != one_minus_beta1 ||
+      cached->one_minus_beta2 != one_minus_beta2)
     *cached = (CachedCorrection){
         .count = seen + 1,
-        .first_rate = first_rate,
-        .second_rate = second_rate,
+        .one_minus_beta1 = one_minus_beta1,
+        .one_minus_beta2 = one_minus_beta2,
         .correction = adam_correction(assignment->members[lane]->hyperparameters, seen)};
   return cached->correction;
 }
@@ -219,7 +219,7 @@ static void begin_step(LaneAssignment *assignment, uint64_t epoch, size_t step) 
             random_key(assignment->members[lane]->seed, RANDOM_DROPOUT, epoch, step));
   for (size_t lane = 0; pack->job->optimizer == OPTIMIZER_ADAM && lane < pack_lanes; lane++) {
     Correction correction = correction_for(assignment, lane, step);
-    pack->rate[lane] = assignment->rates[lane] * correction.boost;
+    pack->rate[lane] = assignment->rates[lane] * correction.rate_factor;
     pack->epsilon[lane] = correction.epsilon;
   }
 }

@@ -9,7 +9,7 @@ enum { CACHED_CORRECTIONS = 64 };
 
 typedef struct {
   Key count; /* 1 + the steps seen */
-  float first_rate, second_rate;
+  float one_minus_beta1, one_minus_beta2;
   Correction correction;
 } CachedCorrection;
 

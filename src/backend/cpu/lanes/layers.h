@@ -170,11 +170,11 @@ INLINE void apply_update_as(const int optimizer, const Pack *pack) {
   PackVector *state = (PackVector *)pack->state, *gradients = (PackVector *)pack->gradients;
   StepParamLanes step_params[PACK_VECTORS];
   EACH_VECTOR (v)
-    step_params[v] =
-        (StepParamLanes){load(pack->rate + v * LANES),       load(pack->momentum + v * LANES),
-                         load(pack->decay + v * LANES),      load(pack->keep + v * LANES),
-                         load(pack->epsilon + v * LANES),    load(pack->first_rate + v * LANES),
-                         load(pack->second_rate + v * LANES)};
+    step_params[v] = (StepParamLanes){
+        load(pack->rate + v * LANES),           load(pack->momentum + v * LANES),
+        load(pack->decay + v * LANES),          load(pack->keep + v * LANES),
+        load(pack->epsilon + v * LANES),        load(pack->one_minus_beta1 + v * LANES),
+        load(pack->one_minus_beta2 + v * LANES)};
   for (size_t at = 0; at < count; at++)
     EACH_VECTOR (v) {
       Parameter parameter = {state[at][v],

@@ -69,8 +69,8 @@ typedef struct {
 
   LaneKeys shuffle, dropout;
   float rate[MOST_PACK_LANES], momentum[MOST_PACK_LANES], decay[MOST_PACK_LANES],
-      keep[MOST_PACK_LANES], epsilon[MOST_PACK_LANES], first_rate[MOST_PACK_LANES],
-      second_rate[MOST_PACK_LANES];
+      keep[MOST_PACK_LANES], epsilon[MOST_PACK_LANES], one_minus_beta1[MOST_PACK_LANES],
+      one_minus_beta2[MOST_PACK_LANES];
   float middle[MOST_PACK_LANES], error_scale[MOST_PACK_LANES];
 } Pack;
 
