@@ -86,14 +86,29 @@ static void announce_columns(const minnow_model *model) {
     say(stderr, "Inputs: %zu column%s of numbers: %s", columns, plural(columns), names.text);
 }
 
+/* ", NAME VALUE" for an option that is swept or was given; else nothing. */
+static Label if_set(const Job *job, const char *name) {
+  if (is_swept(job, name))
+    return label_of(", %s {%s}", name, name);
+  if (!was_typed(job, name))
+    return (Label){0};
+  const char *value = minnow_options_get(job->options, name);
+  if (!strcmp(value, "false"))
+    return (Label){0};
+  return strcmp(value, "true") ? label_of(", %s %s", name, value) : label_of(", %s", name);
+}
+
 static void announce_steps(const Job *job) {
   bool own_rates = is_swept(job, "optimizer") && !is_swept(job, "lr") && !was_typed(job, "lr");
-  say(stderr, "Steps:  %s at %s%s, in batches of %s", setting(job, "optimizer"),
+  say(stderr, "Steps:  %s at %s%s%s%s%s%s, in batches of %s", setting(job, "optimizer"),
       own_rates ? "its default rate" : "a rate of ", own_rates ? "" : setting(job, "lr"),
-      setting(job, "batch"));
+      if_set(job, "momentum").text, if_set(job, "nesterov").text, if_set(job, "schedule").text,
+      if_set(job, "warmup").text, setting(job, "batch"));
   if (outputs_per_target(job_model(job)) > 1)
-    say(stderr,
-        "Note:   in training, RMSE counts every level; eval gives that of the one nearest 0.5");
+    say(stderr, "Note:   %s",
+        job->sweep
+            ? "the leaderboard's RMSE counts every level; eval gives that of the one nearest 0.5"
+            : "an epoch's RMSE counts every level; Kept and eval give that of the one nearest 0.5");
 }
 
 static void announce_members(const Job *job) {

@@ -345,6 +345,8 @@ class MinnowClassifier(ClassifierMixin, Estimator):
             note_sentinel_class(np.asarray(y).ravel(), weights)
 
     def _take_truth(self, data: Data, y: Any, weights: Any, classes: Any) -> dict[str, Any]:
+        if self.target_scale == "log":
+            raise ValueError('target_scale="log" is for a MinnowRegressor; leave it out')
         found, labels = _labels_of(y)
         known = found if classes is None else np.unique(classes)
         if strangers := set(found.tolist()) - set(known.tolist()):

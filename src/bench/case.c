@@ -30,6 +30,7 @@ static Status parse_net(BenchCase *bench) {
                   .bias = !mn_option_flag(options, OPTION_NO_BIAS)};
   Net *net = &bench->model.net;
   TRY(mn_net_parse(net, layers, spec));
+  TRY(mn_loss_check_outputs(&bench->model.loss_arguments, net));
   if (loss != NO_LOSS || !bench->trains || net->outputs == 1 ||
       (mn_net_last_activation(net) && !has_softmax(net->loss)))
     return MINNOW_OK;

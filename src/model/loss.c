@@ -3,6 +3,9 @@
 
 #include "model/neutral.h"
 
+#define REAL_IS_DOUBLE
+#include "math/scalar.h"
+
 #include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +22,14 @@ static const char *const names[] = {
 
 const char *mn_loss_name(int loss) {
   return names[loss];
+}
+
+/* The gradient is probed at two errors far past the argument, which suits a threshold or a level.
+ */
+bool mn_resists_outliers(int loss) {
+  const double far = 1e3, argument = 0.5;
+  return scales_targets(loss) && pointwise_loss_backward(loss, far, 0, argument, 1) ==
+                                     pointwise_loss_backward(loss, 2 * far, 0, argument, 1);
 }
 
 static const char *past_spaces(const char *text) {
@@ -131,8 +142,8 @@ Status mn_loss_check_outputs(const LossArguments *arguments, const Net *net) {
   Shape outputs = net->layers[net->layer_count - 1].out;
   if (arguments->quantiles > 1 && (outputs.height || outputs.channels % arguments->quantiles))
     return FAIL(MINNOW_BAD_USAGE,
-                "the net has %s outputs, but the loss needs a flat row with %zu for each target; "
+                "the net has %s output%s, but the loss needs a flat row with %zu for each target; "
                 "end --layers with dense",
-                mn_shape_text(outputs).text, arguments->quantiles);
+                mn_shape_text(outputs).text, plural(net->outputs), arguments->quantiles);
   return MINNOW_OK;
 }

@@ -35,6 +35,9 @@ Status mn_loss_check_outputs(const LossArguments *arguments, const Net *net);
 
 /* The rest take a LOSS_ value, and are false for NO_LOSS. */
 
+/* Whether its gradient is bounded, so that an outlier pulls no harder than any other row. */
+bool mn_resists_outliers(int loss);
+
 /* Whether its targets are probabilities, one for each output, or classes as one-hot rows. */
 static inline bool takes_probabilities(int loss) {
   return loss_target(loss) == TARGET_PROBABILITY;

@@ -53,30 +53,32 @@ static Status count_confusion(const int32_t *labels, const int32_t *answers,
   return score_classes(labels, answers, evaluation);
 }
 
-/* Sets *own, for free(), to values[rows][outputs] as [rows][targets] and without the logarithm; or
- * to NULL if they are so already. */
-static Status undo_encoding(const minnow_model *model, const float *values, size_t rows,
-                            float **own) {
+/* Sets *own, for free(), to values[rows][outputs] as [rows][targets]; or to NULL if they are so
+ * already. */
+static Status drop_repeats(const minnow_model *model, const float *values, size_t rows,
+                           float **own) {
   size_t each = outputs_per_target(model), count = rows * target_count(model);
   *own = NULL;
-  if (each == 1 && !model->log_targets)
+  if (each == 1)
     return MINNOW_OK;
   TRY(ALLOCATE(*own, count));
   for (size_t i = 0; i < count; i++)
-    (*own)[i] = model->log_targets ? expf(values[i * each]) : values[i * each];
+    (*own)[i] = values[i * each];
   return MINNOW_OK;
 }
 
-static Status measure_fits(const minnow_model *model, const float *targets, const double *squares,
+static Status measure_fits(const minnow_model *model, const Targets *targets, const double *squares,
                            minnow_evaluation *evaluation) {
   size_t rows = evaluation->score.rows, width = evaluation->targets;
   size_t each = outputs_per_target(model), median = mn_median_level(model);
   Scaling spread = {0};
-  float *own;
+  const float *values = targets->amounts ? targets->amounts : targets->values;
+  float *own = NULL;
   TRY(ALLOCATE(evaluation->fits, width));
-  TRY(undo_encoding(model, targets, rows, &own));
+  if (!targets->amounts)
+    TRY(drop_repeats(model, values, rows, &own));
   Status status =
-      mn_measure_spread(&spread, own ? own : targets, width, &(Holdout){.training = rows}, width);
+      mn_measure_spread(&spread, own ? own : values, width, &(Holdout){.training = rows}, width);
   free(own);
   for (size_t i = 0; !status && i < width; i++) {
     double rmse = sqrt(squares[i * each + median] / (double)rows), deviation = spread.deviation[i];
@@ -132,7 +134,14 @@ static Status score_on_host(Evaluator *evaluator, const minnow_model *model,
   if (centres_targets(model->members ? model->members : model) &&
       model->levels.low == model->levels.high)
     TRY(mn_find_target_origins(model, data, &problem->target_origins));
+  targets->lenient = true;
   TRY(mn_targets_take(targets, model, data, problem->target_origins));
+  if (targets->unloggable)
+    mn_note(
+        outer_options(model),
+        "%s has %zu target%s of 0 or less, but the loss is on logarithms; such a row is left out "
+        "of the loss, and counts in the other scores",
+        mn_data_name(data), targets->unloggable, plural(targets->unloggable));
   mn_note_unknown_classes(outer_options(model), data, targets);
   evaluator->scorer.origins = problem->target_origins;
   TRY(ALLOCATE(evaluator->scorer.rounded, model->net.outputs));
@@ -158,14 +167,15 @@ static Status evaluate(Evaluator *evaluator, const minnow_model *model,
   TRY(on_host ? score_on_host(evaluator, model, data, &evaluation->score)
               : score_on_device(evaluator, options, data, &evaluation->score));
   const Targets *targets = evaluator->problem.targets;
+  bool has_loss = !targets->unloggable || evaluator->scorer.sums.known;
   if (targets->unknown < data->rows &&
-      (!isfinite(evaluation->score.loss) || isinf(evaluation->score.rmse)))
+      ((has_loss && !isfinite(evaluation->score.loss)) || isinf(evaluation->score.rmse)))
     return FAIL(MINNOW_BAD_DATA,
                 "the %s for %s are not finite: its inputs%s are far larger than any that the "
                 "model was trained on",
                 classes ? "outputs" : "errors", mn_data_name(data), classes ? "" : " or targets");
   return classes ? count_confusion(targets->labels, evaluator->scorer.answers, evaluation)
-                 : measure_fits(model, targets->values, evaluator->scorer.squares, evaluation);
+                 : measure_fits(model, targets, evaluator->scorer.squares, evaluation);
 }
 
 static Status make_evaluation(const minnow_model *model, const minnow_options *options,

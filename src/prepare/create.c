@@ -48,6 +48,13 @@ static Status shape_net(minnow_model *model, const Origin *origin) {
   if (model->log_targets && has_softmax(model->net.loss))
     return FAIL(MINNOW_BAD_USAGE,
                 "--target-scale log does not go with a last softmax; leave one of them out");
+  if ((model->log_targets || loss_link(model->net.loss) == LINK_EXP) &&
+      mn_net_last_activation(&model->net))
+    return FAIL(MINNOW_BAD_USAGE,
+                "%s%s implies an exp after the last layer, which keeps predictions above 0; drop "
+                "the activation at the end of --layers",
+                model->log_targets ? "--target-scale " : "--loss ",
+                model->log_targets ? "log" : mn_loss_name(model->net.loss));
   mn_model_mark_targets(model);
   return MINNOW_OK;
 }

@@ -44,6 +44,7 @@ Status mn_measure_spread(Scaling *spread, const float *values, size_t width, con
 typedef struct {
   bool pixels, target_pixels;         /* the inputs, or the targets, are divided by 255 */
   size_t input_groups, target_groups; /* that are standardised, or 0 */
+  bool robust;                        /* the targets are, by their median and quartiles */
 } ScalingKind;
 
 /* `foreign_weights` were trained on a scaling that is not known. */

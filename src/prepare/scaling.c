@@ -2,6 +2,7 @@
 #include "prepare/create.h"
 
 #include "prepare/encode.h"
+#include "prepare/robust.h"
 #include "prepare/targets.h"
 
 #include <math.h>
@@ -58,6 +59,28 @@ Status mn_measure_spread(Scaling *spread, const float *values, size_t width, con
                          size_t groups) {
   return measure(spread, NULL, &(minnow_data){.features = width, .inputs = values}, holdout,
                  groups);
+}
+
+/* As mn_measure_spread, but the median and a robust deviation stand for the mean and deviation. */
+static Status measure_robustly(Scaling *spread, const float *values, size_t width,
+                               const Holdout *holdout, size_t groups) {
+  enum { MOST_VALUES = 1 << 20 }; /* of a group; more come from evenly spaced rows */
+  size_t size = width / groups, rows = min_size(holdout->training, divide_up(MOST_VALUES, size));
+  double *sample;
+  TRY(mn_scaling_allocate(spread, groups));
+  TRY(ALLOCATE(sample, rows * size));
+  for (size_t group = 0; group < groups; group++) {
+    for (size_t i = 0; i < rows; i++)
+      for (size_t at = 0, row = training_row(holdout, i * holdout->training / rows); at < size;
+           at++)
+        sample[i * size + at] = values[row * width + group * size + at];
+    RobustSpread found = mn_robust_spread(sample, rows * size);
+    spread->mean[group] = found.median;
+    spread->deviation[group] = found.deviation * found.deviation;
+  }
+  take_roots(spread);
+  free(sample);
+  return MINNOW_OK;
 }
 
 static void leave_constants_alone(Scaling *scaling) {
@@ -143,7 +166,8 @@ static Status measure_counts(minnow_model *model, const minnow_data *data, const
 /* Targets with a large offset are measured from their origins. They have no levels, and nor have
  * counts, logarithms or quantiles. */
 static Status measure_targets(minnow_model *model, const minnow_data *data, const Holdout *holdout,
-                              size_t groups, const Targets *targets, const double *origins) {
+                              ScalingKind kind, const Targets *targets, const double *origins) {
+  size_t groups = kind.target_groups;
   Scaling *scaling = &model->target_scaling;
   if (loss_target(model->net.loss) == TARGET_COUNT)
     return measure_counts(model, data, holdout, targets->values);
@@ -151,25 +175,30 @@ static Status measure_targets(minnow_model *model, const minnow_data *data, cons
     model->levels = mn_find_levels(targets->values, model->net.outputs, holdout);
   if (!groups)
     return MINNOW_OK;
-  TRY(mn_measure_spread(scaling, targets->values, model->net.outputs, holdout, groups));
+  TRY((kind.robust ? measure_robustly : mn_measure_spread)(scaling, targets->values,
+                                                           model->net.outputs, holdout, groups));
   leave_constants_alone(scaling);
-  warn_of_a_wild_target(model, data, targets->values, holdout);
+  if (!mn_resists_outliers(model->net.loss))
+    warn_of_a_wild_target(model, data, targets->values, holdout);
   for (size_t i = 0; origins && i < groups; i++)
     scaling->mean[i] += origins[i * model->net.outputs / groups];
   return MINNOW_OK;
 }
 
 static Status fit_targets(minnow_model *model, const minnow_data *data, const Holdout *holdout,
-                          size_t groups) {
+                          ScalingKind kind) {
+  size_t groups = kind.target_groups;
   Targets targets = {0};
   double *origins = NULL;
+  if (model->log_targets)
+    TRY(mn_check_logarithms(data, holdout));
   if (groups && !follows_format_1(&model->options))
     TRY(mn_find_target_origins(model, data, &origins));
   for (size_t i = 0; origins && groups < model->net.outputs && i < model->net.outputs; i++)
     origins[i] = origins[i - i % (model->net.outputs / groups)]; /* one for each channel */
   Status status = mn_targets_take(&targets, model, data, origins);
   if (!status)
-    status = measure_targets(model, data, holdout, groups, &targets, origins);
+    status = measure_targets(model, data, holdout, kind, &targets, origins);
   mn_targets_release(&targets);
   free(origins);
   return status;
@@ -204,7 +233,8 @@ ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data,
                        .input_groups = standard && !pixels ? input_groups(net) : 0,
                        .target_groups = standard && ends_linear(net) && !target_pixels
                                             ? output_shape(net).channels
-                                            : 0};
+                                            : 0,
+                       .robust = automatic && mn_resists_outliers(net->loss)};
 }
 
 Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
@@ -222,7 +252,7 @@ Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdou
     TRY(standardise_inputs(model, data, holdout, kind.input_groups));
   if (model->classes.count || !target_columns(data))
     return MINNOW_OK;
-  return fit_targets(model, data, holdout, kind.target_groups);
+  return fit_targets(model, data, holdout, kind);
 }
 
 Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent) {

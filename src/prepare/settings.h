@@ -22,8 +22,10 @@ static inline bool goes_by_time(const minnow_options *options, const minnow_data
 double mn_validation_fraction(const minnow_options *options, const minnow_data *data);
 /* The fraction that a sweep holds out, which needs some rows to rank by however few there are. */
 double mn_ranking_fraction(size_t rows);
-/* The early-stopping settings for a net with that loss, whose epochs have `steps` steps. */
-EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, int loss);
+/* The early-stopping settings for a net with that loss, whose epochs have `steps` steps.
+ * `inlier_share` is the part of the monitored loss that is not due to outliers. */
+EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, int loss,
+                          double inlier_share);
 /* An estimate of how many epochs a run will take. */
 int64_t mn_expected_epochs(EarlyStopping stopping);
 

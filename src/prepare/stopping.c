@@ -39,7 +39,8 @@ double mn_validation_fraction(const minnow_options *options, const minnow_data *
   return stops_early(options) && fraction <= MOST_FRACTION ? fraction : 0;
 }
 
-EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, int loss) {
+EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, int loss,
+                          double inlier_share) {
   bool relative = measures_error(loss);
   EarlyStopping stopping = {.epochs = mn_option_given(options, OPTION_EPOCHS)
                                           ? (int64_t)mn_option_count(options, OPTION_EPOCHS)
@@ -50,8 +51,8 @@ EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t he
     stopping.patience =
         (int64_t)min_size(max_size(divide_up(PATIENT_STEPS, steps), LEAST_PATIENCE), MOST_PATIENCE);
     /* Under Gaussian errors a row's log-likelihood is minus half the logarithm of the loss. */
-    stopping.min_delta =
-        (relative ? 2 : 1) * (held_out ? LEAST_EVIDENCE / (double)held_out : LEAST_TRAINING_DELTA);
+    stopping.min_delta = (relative ? 2 * inlier_share : 1) *
+                         (held_out ? LEAST_EVIDENCE / (double)held_out : LEAST_TRAINING_DELTA);
   }
   if (stopping.patience && mn_option_given(options, OPTION_MIN_GAIN))
     stopping.min_delta = mn_option_real(options, OPTION_MIN_GAIN);

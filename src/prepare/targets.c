@@ -90,6 +90,43 @@ Status mn_find_target_origins(const minnow_model *model, const minnow_data *data
   return MINNOW_OK;
 }
 
+static minnow_column target_column(const minnow_data *data, size_t index) {
+  return index < data->schema.target_count ? data->schema.targets[index].about
+                                           : (minnow_column){.position = index + 1};
+}
+
+Status mn_check_logarithms(const minnow_data *data, const Holdout *holdout) {
+  const double least_range = 1e-4; /* of their size: about a thousand steps of float32 */
+  for (size_t index = 0; index < target_columns(data); index++) {
+    double low = INFINITY, high = -INFINITY;
+    for (size_t i = 0; i < holdout->training; i++) {
+      double value = target_value(data, training_row(holdout, i), index);
+      low = fmin(low, value), high = fmax(high, value);
+    }
+    minnow_column column = target_column(data, index);
+    if (low > 0 && low < high && log(high / low) < least_range * fmax(fabs(log(high)), 1))
+      return FAIL(MINNOW_BAD_USAGE,
+                  "%s, %s: the targets vary by only %.2g of their size, which their logarithms "
+                  "would round away; leave --target-scale log out",
+                  mn_truth_name(data), mn_column_text(&column).text, high / low - 1);
+  }
+  return MINNOW_OK;
+}
+
+static bool is_in_range(const minnow_model *model, double value) {
+  return model->log_targets ? value > 0
+                            : loss_target(model->net.loss) != TARGET_COUNT || value >= 0;
+}
+
+/* What stands in for a target that is out of range in a row of weight 0. It is on the scale of the
+ * others, since the printed losses count every row. */
+static double stand_in(const minnow_model *model, size_t output) {
+  const Scaling *scaling = &model->target_scaling;
+  if (!model->log_targets)
+    return 0;
+  return scaling->mean ? exp(scaling->mean[scaling_group(scaling, output, model->net.outputs)]) : 1;
+}
+
 /* Fails for a target that the model's loss or scale cannot take. `at` indexes [rows][targets]. */
 static Status check_range(const minnow_model *model, const minnow_data *data, size_t at,
                           double value) {
@@ -100,11 +137,9 @@ static Status check_range(const minnow_model *model, const minnow_data *data, si
                 "%s, row %zu, column %zu (counted from 1): binary cross-entropy needs targets "
                 "from 0 to 1; save classes as a 1-D array of integers, or use --loss mse",
                 mn_truth_name(data), row + 1, at % width + 1);
-  if (model->log_targets ? value > 0 : loss_target(loss) != TARGET_COUNT || value >= 0)
+  if (is_in_range(model, value))
     return MINNOW_OK;
-  minnow_column column = {.position = at % width + 1};
-  if (at % width < data->schema.target_count)
-    column = data->schema.targets[at % width].about;
+  minnow_column column = target_column(data, at % width);
   return FAIL(
       MINNOW_BAD_DATA, "%s, row %zu (counted from 1), %s: the target is %g, but %s%s needs %s",
       row < own ? mn_truth_name(data) : "the validation set", (row < own ? row : row - own) + 1,
@@ -131,11 +166,21 @@ static Status fill_values(Targets *targets, const minnow_model *model, const min
   targets->values = as_given ? data->targets : targets->owned_values;
   if (as_given && measures_error(model->net.loss))
     return MINNOW_OK;
-  for (size_t at = 0, count = data->rows * target_columns(data); at < count; at++) {
+  size_t width = target_columns(data);
+  if (targets->lenient && model->log_targets)
+    TRY(ALLOCATE(targets->amounts, data->rows * width));
+  for (size_t at = 0; at < data->rows * width; at++) {
     double value = data->targets ? exact_target(data, at) : class_values[data->labels[at]];
-    TRY(check_range(model, data, at, value));
+    if (targets->amounts) {
+      targets->amounts[at] = (float)value;
+      targets->unloggable += value <= 0;
+    } else if (data->weights && data->weights[at / width] == 0 && !is_in_range(model, value)) {
+      value = stand_in(model, at % width * each);
+    } else {
+      TRY(check_range(model, data, at, value));
+    }
     if (model->log_targets)
-      value = log(value);
+      value = value > 0 ? log(value) : NAN;
     for (size_t to = at * each; !as_given && to < (at + 1) * each; to++)
       targets->owned_values[to] = (float)(value - (origins ? origins[to % outputs] : 0));
   }
@@ -211,4 +256,5 @@ void mn_targets_release(Targets *targets) {
   free(targets->labels);
   free(targets->owned_values);
   free(targets->weights);
+  free(targets->amounts);
 }

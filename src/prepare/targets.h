@@ -12,6 +12,11 @@ typedef struct {
   const float *values;  /* else [rows][outputs]: unscaled, but less any origins, or logarithms */
   float *owned_values;  /* `values`, unless they are the data's own */
   float *weights;       /* [rows], once it is balanced */
+  /* The caller sets `lenient` to score a model of logarithms on any targets. One that has no
+   * logarithm is then NaN in `values`. */
+  bool lenient;
+  float *amounts;    /* [rows][targets], if so: the targets in their own units */
+  size_t unloggable; /* how many of them are not above 0 */
 } Targets;
 
 /* The two values that the training rows of targets[rows][width] take; else two equal ones. */
@@ -20,6 +25,8 @@ Levels mn_find_levels(const float *targets, size_t width, const Holdout *holdout
  * float32; or to NULL if none has a large offset. They follow from the rows, so folds share them.
  */
 Status mn_find_target_origins(const minnow_model *model, const minnow_data *data, double **origins);
+/* Fails if a target's logarithms vary too little over the training rows for float32 to hold. */
+Status mn_check_logarithms(const minnow_data *data, const Holdout *holdout);
 /* Fills `targets` from the data. Labels can stand for their numeric values, and whole-number
  * targets for classes. `origins` may be NULL. */
 Status mn_targets_take(Targets *targets, const minnow_model *model, const minnow_data *data,

@@ -168,10 +168,10 @@ static Status regress(minnow_model *model, const minnow_data *data, const char *
     snprintf(reason.text, sizeof reason.text, ", since %s takes a label for a number",
              mn_loss_name(spec.loss));
   return FAIL(MINNOW_BAD_USAGE,
-              "the net has %zu outputs, but %s has %zu target%s in a row%s; end --layers with "
+              "the net has %zu output%s, but %s has %zu target%s in a row%s; end --layers with "
               "dense(%zu), or with dense and no number%s",
-              model->net.outputs, mn_truth_name(data), targets, plural(targets), reason.text,
-              spec.outputs,
+              model->net.outputs, plural(model->net.outputs), mn_truth_name(data), targets,
+              plural(targets), reason.text, spec.outputs,
               spec.outputs == 1 ? "; or take them for classes with --loss cross-entropy" : "");
 }
 
@@ -254,8 +254,9 @@ Status mn_task_inherit(minnow_model *model, const Origin *origin, const char *la
   bool resized = mn_model_takes_any_size(parent) && made.height && made.channels == kept.channels;
   if ((model->net.outputs != spec.outputs && !resized) ||
       (by_channel && made.channels != kept.channels))
-    return FAIL(MINNOW_BAD_USAGE, "the net has %s outputs, but %s has %s; leave --layers out",
-                mn_shape_text(made).text, origin->file, mn_shape_text(kept).text);
+    return FAIL(MINNOW_BAD_USAGE, "the net has %s output%s, but %s has %s; leave --layers out",
+                mn_shape_text(made).text, plural(model->net.outputs), origin->file,
+                mn_shape_text(kept).text);
   if (parent->target_scaling.mean && !scales_targets(model->net.loss))
     return FAIL(MINNOW_BAD_USAGE,
                 "%s standardises its targets, which a softmax cannot reach; leave it out",

@@ -5,6 +5,7 @@
 #include "base/profile.h"
 #include "prepare/encode.h"
 #include "prepare/settings.h"
+#include "runner/score.h"
 
 #include <stdlib.h>
 
@@ -72,9 +73,11 @@ static Status train_on(Problem *problem, const minnow_data *data, Targets *targe
   TRY(mn_problem_hold_out(problem, data));
   TRY(mn_read_settings(problem->options, &problem->job, &problem->member));
   TRY(mn_check_smoothing(problem->member.label_smoothing > 0, problem->graph.loss));
-  problem->member.stopping = mn_stopping(problem->options, steps_per_epoch(problem),
-                                         problem->member.held_out, problem->graph.loss);
   TRY(add_weights(problem, data, targets, set));
+  TRY(mn_measure_inliers(problem, set));
+  problem->member.stopping =
+      mn_stopping(problem->options, steps_per_epoch(problem), problem->member.held_out,
+                  problem->graph.loss, problem->inlier_share);
   if (set->weights && problem->job.batch == 1)
     mn_note(problem->options, "a batch's loss is the weighted mean of its rows, so at --batch 1 "
                               "weights above 0 do nothing; use a larger batch");

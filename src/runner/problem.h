@@ -30,6 +30,7 @@ typedef struct {
   /* Large offsets that are subtracted from every set's inputs, and targets, in double precision; or
    * NULL. The flags say that they have been looked for. */
   double *origins, *target_origins;
+  double inlier_share; /* of the loss that early stopping monitors: see mn_measure_inliers */
   bool centred, targets_centred;
   float *input_factors, *target_factors; /* what the member's shifts and scales point into */
 } Problem;

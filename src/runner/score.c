@@ -3,6 +3,7 @@
 #include "runner/score.h"
 
 #include "backend/batch.h"
+#include "prepare/robust.h"
 
 #define REAL_IS_DOUBLE
 #include "math/scalar.h"
@@ -119,6 +120,41 @@ static double scaled_target(const Problem *problem, const Dataset *data, size_t 
                      problem->member.target_shifts[o], problem->member.target_scales[o]);
 }
 
+/* The inlier share of `count` rows of the holdout, from `first` on. */
+static Status find_inlier_share(const Problem *problem, const Dataset *data, size_t first,
+                                size_t count, double *share) {
+  enum { FAR_DEVIATIONS = 5, MOST_SORTED = 1 << 12 };
+  size_t sorted = min_size(count, MOST_SORTED);
+  double *sample, clipped = 0, total = 0;
+  *share = 1;
+  if (!mn_resists_outliers(problem->graph.loss))
+    return MINNOW_OK;
+  TRY(ALLOCATE(sample, sorted));
+  for (size_t o = 0; o < problem->graph.outputs; o++) {
+    for (size_t i = 0; i < sorted; i++)
+      sample[i] = scaled_target(problem, data,
+                                training_row(&problem->holdout, first + i * count / sorted), o);
+    RobustSpread spread = mn_robust_spread(sample, sorted);
+    for (size_t i = first; spread.deviation > 0 && i < first + count; i++) {
+      size_t row = training_row(&problem->holdout, i);
+      double weight = data->weights ? data->weights[row] : 1;
+      double distance = fabs(scaled_target(problem, data, row, o) - spread.median);
+      clipped += weight * fmin(distance, FAR_DEVIATIONS * spread.deviation);
+      total += weight * distance;
+    }
+  }
+  free(sample);
+  if (total > 0)
+    *share = clipped / total;
+  return MINNOW_OK;
+}
+
+Status mn_measure_inliers(Problem *problem, const Dataset *data) {
+  size_t training = problem->member.training, held_out = problem->member.held_out;
+  return find_inlier_share(problem, data, held_out ? training : 0, held_out ? held_out : training,
+                           &problem->inlier_share);
+}
+
 /* Fills sums[outputs] over the training rows, with their weighted means for constants. */
 static void sum_targets(const Problem *problem, const Dataset *data, TargetSums *sums) {
   size_t width = problem->graph.outputs;
@@ -182,6 +218,8 @@ Status mn_beats_baseline(const Problem *problem, const Dataset *data, const minn
   for (size_t i = 0; data->weights && i < problem->member.training; i++)
     if (data->weights[training_row(&problem->holdout, i)] == 0)
       return MINNOW_OK;
+  double inlier_share;
+  TRY(find_inlier_share(problem, data, 0, problem->member.training, &inlier_share));
   TargetSums *sums;
   TRY(ALLOCATE(sums, width));
   sum_targets(problem, data, sums);
@@ -199,7 +237,7 @@ Status mn_beats_baseline(const Problem *problem, const Dataset *data, const minn
   double least =
       loss_target(problem->graph.loss) == TARGET_COUNT ? loss_of_guess(problem, data, NULL) : 0;
   /* Where the baseline is perfect there is nothing to learn. */
-  *better = loss <= least || score->loss < loss - 0.01 * (loss - least) ||
+  *better = loss <= least || score->loss < loss - 0.01 * inlier_share * (loss - least) ||
             (problem->model->classes.count && score->error <= 0.95 * (1 - majority));
   return MINNOW_OK;
 }
@@ -255,21 +293,27 @@ static void score_targets(Scorer *scorer, size_t row, const double *predictions)
   size_t each = outputs_per_target(scorer->model), median = mn_median_level(scorer->model);
   const float *targets = scorer->targets->values + row * outputs;
   float middle = levels_middle(scorer->model->levels);
-  bool wrong = false;
+  const float *amounts = scorer->targets->amounts;
+  bool wrong = false, known = true;
+  for (size_t o = 0; o < outputs; o++)
+    known &= !isnan(targets[o]);
   for (size_t o = 0; o < outputs; o++) {
     double target = targets[o] + (scorer->origins ? scorer->origins[o] : 0);
-    double error = predictions[prediction_width(scorer->model) - outputs + o] -
-                   (scorer->model->log_targets ? exp(target) : target);
+    double amount = amounts                      ? amounts[(row * outputs + o) / each]
+                    : scorer->model->log_targets ? exp(target)
+                                                 : target;
+    double error = predictions[prediction_width(scorer->model) - outputs + o] - amount;
     scorer->squares[o] += error * error;
     if (o % each == median) /* which stands for all of its target's outputs */
       scorer->sums.squares += error * error * (double)each;
     if (scorer->covered)
       scorer->covered[o] += error >= 0;
-    scorer->sums.loss += output_loss(scorer, predictions, o, target) / (double)outputs;
+    if (known)
+      scorer->sums.loss += output_loss(scorer, predictions, o, target) / (double)outputs;
     wrong |= (scorer->rounded[o] > middle) != (targets[o] > middle);
   }
   scorer->sums.wrong += wrong;
-  scorer->sums.known++;
+  scorer->sums.known += known;
 }
 
 void mn_scorer_add(void *context, const double *predictions, size_t first, size_t rows) {

@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "prepare/hash.h"
 #include "prepare/settings.h"
+#include "runner/score.h"
 #include "train/train.h"
 
 #include <stdlib.h>
@@ -106,6 +107,8 @@ static Status fill(SweepPlan *plan, FoldSet *fold_set, Configuration *configurat
     TRY(fit_fold(plan, fold_set, configuration, index));
   for (size_t i = 0; i < fold_set->dataset_count; i++)
     TRY(mn_dataset_complete(&fold_set->datasets[i], plan->data));
+  for (Fold *fold = fold_set->folds; fold < fold_set->folds + plan->space.folds; fold++)
+    TRY(mn_measure_inliers(&fold->problem, fold_set->datasets[fold->dataset].owner->sets));
   return MINNOW_OK;
 }
 
@@ -118,7 +121,7 @@ Status mn_fold_model(const SweepPlan *plan, const FoldSet *fold_set, size_t inde
 EarlyStopping mn_fold_stopping(const Fold *fold, const minnow_options *options, size_t batch) {
   const Member *member = &fold->problem.member;
   return mn_stopping(options, divide_up(member->training, batch), member->held_out,
-                     fold->model->net.loss);
+                     fold->model->net.loss, fold->problem.inlier_share);
 }
 
 static ScalingKind kind_of(const SweepPlan *plan, const minnow_model *model) {
@@ -130,8 +133,8 @@ static bool take_rows_alike(const SweepPlan *plan, const minnow_model *one,
   ScalingKind kind = kind_of(plan, one), other_kind = kind_of(plan, other);
   return kind.pixels == other_kind.pixels && kind.target_pixels == other_kind.target_pixels &&
          kind.input_groups == other_kind.input_groups &&
-         kind.target_groups == other_kind.target_groups && one->net.loss == other->net.loss &&
-         one->net.outputs == other->net.outputs &&
+         kind.target_groups == other_kind.target_groups && kind.robust == other_kind.robust &&
+         one->net.loss == other->net.loss && one->net.outputs == other->net.outputs &&
          mn_options_agree(&one->options, &other->options, OPTION_CLASS_WEIGHT);
 }
 

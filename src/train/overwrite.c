@@ -42,7 +42,7 @@ static Status identify_net_checkpoint(const char *path, const Run *run, FileKind
   Status status = minnow_model_load(path, &saved);
   if (status)
     return unless_unsound(status);
-  EarlyStopping stopping = mn_stopping(&saved->options, 1, saved->run.held_out, saved->net.loss);
+  EarlyStopping stopping = mn_stopping(&saved->options, 1, saved->run.held_out, saved->net.loss, 1);
   stopping.patience = saved->run.patience;
   *kind = should_stop(stopping, saved->run.stop_state) || leads_to(&saved->run, run)
               ? FILE_FINISHED

@@ -125,6 +125,76 @@ class Losses(Case):
             self.train("--loss", loss)
             self.assert_ratios(lambda x: 10 + 10 * x, 0.05)
 
+    def test_large_outliers_do_not_set_the_scale(self):
+        write_table("t.csv", lambda x, draw: 10 + 10 * x + 1e5 * (draw.random() < 0.03), 600)
+        cases = [("--loss", loss) for loss in ("mae", "huber", "quantile(0.5)")]
+        for words in [*cases, ("--loss", "huber", "--scale", "none")]:
+            with self.subTest(words):
+                self.train(*words)
+                self.assert_ratios(lambda x: 10 + 10 * x, 0.05)
+
+    def test_the_scale_of_targets_follows_the_loss(self):
+        def scaling(targets, *words):
+            Path("t.csv").write_text(
+                "\n".join(["x,y", *(f"{i},{y}" for i, y in enumerate(targets))])
+            )
+            said = self.train(*words, "--epochs", 0)
+            found = json.loads(read_model("model")[0]["__metadata__"]["minnow"])["targets"]
+            self.assertEqual("outweighs" in said, "mse" in words)
+            return [*found["scaling"]["mean"], *found["scaling"]["deviation"]]
+
+        wild = [*range(20), 1e6]
+        usual = [statistics.mean(wild), statistics.pstdev(wild)]
+        self.assert_close(scaling(wild, "--loss", "mae"), [10, 10 / 1.349])
+        self.assert_close(scaling(wild, "--loss", "mae", "--scale", "standard"), usual)
+        self.assert_close(scaling(wild, "--loss", "mse"), usual)
+        self.assert_close(scaling([1] * 20 + [3, 4, 1e6], "--loss", "huber"), [1, 3])
+        self.assert_close(scaling([7] * 20, "--loss", "huber"), [7, 1])
+
+    def test_outliers_do_not_cut_training_short(self):
+        write_table("t.csv", lambda x, draw: 10 + 10 * x + 1e4 * (draw.random() < 0.05), 200)
+        words = "--loss", "mae", "--layers", "dense", "--lr", 1e-4, "--validation", 0
+        for command in "train", "sweep":
+            self.train(*words, command=command)
+            self.assert_ratios(lambda x: 10 + 10 * x, 0.02)
+
+    def test_logarithms_refuse_a_large_offset(self):
+        write_table("t.csv", lambda x, draw: 1.7e9 + 500 * x, 50)
+        self.refused(2, '"price".*vary by only', "train", "t.csv", "--target-scale", "log")
+
+    def test_rows_of_weight_0_may_hold_any_target(self):
+        for words, bad in (("--target-scale", "log"), 0), (("--loss", "poisson"), -1):
+            models = []
+            for target in bad, 5:
+                Path("t.csv").write_text(f"x,w,price\n1,1,2\n2,0,{target}\n3,1,4\n4,1,7\n")
+                self.minnow(
+                    "train", "t.csv", *words, "--sample-weight", "w", "--epochs", 3, "-o", "m"
+                )
+                models.append(read_tensors("m"))
+            self.assertEqual(*models)
+
+    def test_eval_leaves_a_target_without_a_logarithm_out_of_the_loss(self):
+        write_table("t.csv", widening, 50)
+        self.train("--target-scale", "log")
+        scores = []
+        for rows in "0.2,110", "0.2,110\n0.8,0", "0.8,-1":
+            Path("new.csv").write_text(f"x,price\n{rows}\n")
+            scores.append(self.event("eval", "eval", "model", "new.csv"))
+        (first,), (second,) = self.at(0.2, 0.8)
+        rmse = math.hypot(first - 110, second) / math.sqrt(2)
+        found = [scores[1][key] for key in ("loss", "rmse", "r2")]
+        self.assert_close(found, [scores[0]["loss"], rmse, 1 - (rmse / 55) ** 2], 1e-4)
+        self.assertIsNone(scores[2].get("loss"))
+
+    def test_the_steps_line_names_what_was_set(self):
+        write_table("t.csv", widening, 50)
+        words = "--optimizer", "sgd", "--lr", 0.01, "--epochs", 1
+        self.assertIn("a rate of 0.01, in batches", self.minnow("train", "t.csv", *words).stderr)
+        words += "--momentum", 0.9, "--nesterov", "--schedule", "cosine", "--warmup", 0.1
+        said = self.minnow("train", "t.csv", *words, "--loss", BAND).stderr
+        self.assertIn("0.01, momentum 0.9, nesterov, schedule cosine, warmup 0.1, in batches", said)
+        self.assertIn("Kept and eval give", said)
+
     def test_logarithms_fit_a_wide_range(self):
         pairs = write_table("t.csv", wide)
         for command, more in ("train", ()), ("sweep", ("--folds", 2, "--loss", "mae")):
@@ -221,6 +291,7 @@ class Losses(Case):
         for loss in "huber(2)", "poisson", BAND:
             words = "--layers", "dense", "--shape", 4, "--steps", 1, "--runs", 1, "--device", "cpu"
             self.assertIn(loss, self.minnow("bench", *words, "--loss", loss, "--json").stdout)
+        self.refused(2, "3 for each target", "bench", "--layers", "dense(4)", "--loss", BAND)
 
     def test_refusals(self):
         Path("t.csv").write_text("x,price\n1,2.5\n2,0\n3,-1\n4,7\n")
@@ -234,7 +305,9 @@ class Losses(Case):
             (2, "the limit is 99", "--loss", f"quantile({many})"),
             (2, "one number above 0", "--loss", "huber(0)"),
             (2, "takes no argument", "--loss", "mae(1)"),
-            (2, r"dense\(3\)", "--loss", BAND, "--layers", "dense(1)"),
+            (2, r"1 output, .*dense\(3\)", "--loss", BAND, "--layers", "dense(1)"),
+            (2, "implies an exp.*drop", "--loss", "poisson", "--layers", "dense softplus"),
+            (2, "implies an exp.*drop", "--target-scale", "log", "--layers", "dense relu"),
             (2, "not with poisson", "--loss", "poisson", "--target-scale", "log"),
             (2, "--label-smoothing is for", "--label-smoothing", 0.1),
             (3, 'row 3 .*"price".*at least 0', "--loss", "poisson"),

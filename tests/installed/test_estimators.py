@@ -233,6 +233,7 @@ class Training(Case):
             ({"init": "absent"}, ValueError, "absent"),
             ({"options": {"target": "y"}}, ValueError, "has no use"),
             ({"loss": "mse"}, ValueError, "does not suit a MinnowClassifier"),
+            ({"target_scale": "log"}, ValueError, "is for a MinnowRegressor"),
             ({"device": "cuda:99"}, minnow.DeviceError, "cuda"),
             (
                 {"optimizer": "sgd", "lr": 1e38, "layers": "dense(9) dense"},

@@ -1,0 +1,17 @@
+/* A centre and a spread that outliers do not move. */
+#ifndef MN_ROBUST_H
+#define MN_ROBUST_H
+
+#include <stddef.h>
+
+typedef struct {
+  double median;
+  /* The interquartile range over 1.349, which is a Gaussian's standard deviation. If the quartiles
+   * are equal, the median distance of the values that differ from them; 0 if none does. */
+  double deviation;
+} RobustSpread;
+
+/* Overwrites values[count], of which there is at least one. */
+RobustSpread mn_robust_spread(double *values, size_t count);
+
+#endif
