@@ -99,7 +99,9 @@ static Status set_scale(Sample *sample) {
   free(groups);
   free(work);
   free(hashes);
-  return status;
+  TRY(status);
+  return mn_inlier_share(sample->problem, &sample->data, &(Holdout){.training = sample->scored}, 0,
+                         sample->scored, &sample->inlier_share);
 }
 
 /* A copy of some rows of an array; NULL if the array is, or if memory runs out. */
@@ -183,11 +185,12 @@ double mn_sample_skill(const Sample *sample, const float *outputs) {
   if (!isfinite(loss))
     return -INFINITY;
   return mn_sample_learnable(sample)
-             ? (sample->baseline - loss / total) / (sample->baseline - sample->least)
+             ? (sample->baseline - loss / total) /
+                   (sample->inlier_share * (sample->baseline - sample->least))
              : 0;
 }
 
 double mn_sample_loss(const Sample *sample, double skill) {
-  return fmax(sample->baseline - skill * (sample->baseline - sample->least),
+  return fmax(sample->baseline - skill * sample->inlier_share * (sample->baseline - sample->least),
               fmin(sample->least, 0));
 }

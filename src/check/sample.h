@@ -10,11 +10,12 @@ enum { RANDOM_CHECK = 100 };
 /* Start from zeroes, and release it whatever happens. */
 typedef struct {
   const Problem *problem;
-  Dataset data;    /* copies, in random order, of rows that have weight */
-  bool partial;    /* there were more than it has room for */
-  size_t scored;   /* losses are taken over this many first rows */
-  double baseline; /* the loss of the best constant */
-  double least;    /* the least there can be, since equal inputs must get equal answers */
+  Dataset data;        /* copies, in random order, of rows that have weight */
+  bool partial;        /* there were more than it has room for */
+  size_t scored;       /* losses are taken over this many first rows */
+  double baseline;     /* the loss of the best constant */
+  double least;        /* the least there can be, since equal inputs must get equal answers */
+  double inlier_share; /* of the gap between those, which is all that a net is asked to close */
 } Sample;
 
 /* Draws a sample of a problem's training set, by its seed. */
@@ -33,7 +34,7 @@ double mn_sample_target_gap(const Sample *sample, size_t row, size_t other);
 /* Whether any net could beat the baseline. */
 bool mn_sample_learnable(const Sample *sample);
 /* The skill score of a backend's raw outputs[scored][width]: 0 at the baseline's loss, 1 at the
- * least loss, and -INFINITY if they are not finite. */
+ * least loss that leaves outliers unfitted, and -INFINITY if they are not finite. */
 double mn_sample_skill(const Sample *sample, const float *outputs);
 /* The loss that a skill stands for. */
 double mn_sample_loss(const Sample *sample, double skill);

@@ -120,9 +120,8 @@ static double scaled_target(const Problem *problem, const Dataset *data, size_t 
                      problem->member.target_shifts[o], problem->member.target_scales[o]);
 }
 
-/* The inlier share of `count` rows of the holdout, from `first` on. */
-static Status find_inlier_share(const Problem *problem, const Dataset *data, size_t first,
-                                size_t count, double *share) {
+Status mn_inlier_share(const Problem *problem, const Dataset *data, const Holdout *holdout,
+                       size_t first, size_t count, double *share) {
   enum { FAR_DEVIATIONS = 5, MOST_SORTED = 1 << 12 };
   size_t sorted = min_size(count, MOST_SORTED);
   double *sample, clipped = 0, total = 0;
@@ -132,11 +131,11 @@ static Status find_inlier_share(const Problem *problem, const Dataset *data, siz
   TRY(ALLOCATE(sample, sorted));
   for (size_t o = 0; o < problem->graph.outputs; o++) {
     for (size_t i = 0; i < sorted; i++)
-      sample[i] = scaled_target(problem, data,
-                                training_row(&problem->holdout, first + i * count / sorted), o);
+      sample[i] =
+          scaled_target(problem, data, training_row(holdout, first + i * count / sorted), o);
     RobustSpread spread = mn_robust_spread(sample, sorted);
     for (size_t i = first; spread.deviation > 0 && i < first + count; i++) {
-      size_t row = training_row(&problem->holdout, i);
+      size_t row = training_row(holdout, i);
       double weight = data->weights ? data->weights[row] : 1;
       double distance = fabs(scaled_target(problem, data, row, o) - spread.median);
       clipped += weight * fmin(distance, FAR_DEVIATIONS * spread.deviation);
@@ -151,8 +150,8 @@ static Status find_inlier_share(const Problem *problem, const Dataset *data, siz
 
 Status mn_measure_inliers(Problem *problem, const Dataset *data) {
   size_t training = problem->member.training, held_out = problem->member.held_out;
-  return find_inlier_share(problem, data, held_out ? training : 0, held_out ? held_out : training,
-                           &problem->inlier_share);
+  return mn_inlier_share(problem, data, &problem->holdout, held_out ? training : 0,
+                         held_out ? held_out : training, &problem->inlier_share);
 }
 
 /* Fills sums[outputs] over the training rows, with their weighted means for constants. */
@@ -219,7 +218,8 @@ Status mn_beats_baseline(const Problem *problem, const Dataset *data, const minn
     if (data->weights[training_row(&problem->holdout, i)] == 0)
       return MINNOW_OK;
   double inlier_share;
-  TRY(find_inlier_share(problem, data, 0, problem->member.training, &inlier_share));
+  TRY(mn_inlier_share(problem, data, &problem->holdout, 0, problem->member.training,
+                      &inlier_share));
   TargetSums *sums;
   TRY(ALLOCATE(sums, width));
   sum_targets(problem, data, sums);

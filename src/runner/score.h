@@ -35,10 +35,12 @@ static inline double loss_divisor(int loss, size_t outputs) {
 double mn_best_constant(int loss, double argument, const double *targets, const double *weights,
                         size_t count);
 
-/* Sets problem->inlier_share, from the held-out rows of `data`, or else its training rows. Outliers
- * add a constant to a loss that resists them, against which any gain looks small. The share is what
- * is left of the targets' distances from their median once the far ones are clipped; or 1 under any
- * other loss. */
+/* Outliers add a constant to a loss that resists them, against which any gain looks small. *share
+ * is what is left of the targets' distances from their median once the far ones are clipped, over
+ * `count` rows of the holdout from `first` on; or 1 under any other loss. */
+Status mn_inlier_share(const Problem *problem, const Dataset *data, const Holdout *holdout,
+                       size_t first, size_t count, double *share);
+/* Sets problem->inlier_share, from the held-out rows of `data`, or else its training rows. */
 Status mn_measure_inliers(Problem *problem, const Dataset *data);
 
 /* Whether a score on a problem's training rows of `data` is clearly better than the baseline's,

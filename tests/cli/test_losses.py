@@ -287,6 +287,11 @@ class Losses(Case):
             with self.subTest(words):
                 self.minnow("check", *words, "--layers", "dense(32) tanh dense", "--lr", 0.01)
 
+    def test_check_sees_a_gain_beside_outliers(self):
+        write_table("t.csv", lambda x, draw: 10 + 10 * x + 1e4 * (draw.random() < 0.03), 600)
+        said = self.minnow("check", "t.csv", "--loss", "huber")
+        self.assertRegex(said.stdout + said.stderr, r"ok +rate")
+
     def test_bench_takes_each_loss(self):
         for loss in "huber(2)", "poisson", BAND:
             words = "--layers", "dense", "--shape", 4, "--steps", 1, "--runs", 1, "--device", "cpu"
