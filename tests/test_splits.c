@@ -172,7 +172,7 @@ static void too_few_groups_or_times_are_refused(void **state) {
   int sides[MOST_ROWS];
   size_t rows = draw(0, false);
   for (size_t row = 0; row < rows; row++)
-    groups[row] = (int64_t)(row % 3), times[row] = (double)(row / 100);
+    groups[row] = (int64_t)(row % 3), times[row] = floor((double)row / 100);
   minnow_data *data = wrap(200);
   assert_ok(minnow_data_set_groups(data, groups));
   assert_ok(split(data, 3, 0, sides));

@@ -34,7 +34,7 @@ NOT_RUN = {
 }
 OTHER_PROGRAM = re.compile(rf"(\w+=\S+ )*({'|'.join(NOT_RUN)}) ")
 MINNOW_COMMAND = re.compile(r"(?:^| )(?:\S*build/)?minnow(?:-mpi)? (?!import )([a-z]+(?: .*)?)$")
-FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
+FLAG = re.compile(r"(?<![\w-])--[a-z][a-z\d-]*")
 PLACEHOLDER = re.compile(r"(?<!\w)(DATA|MODEL|FILE|COMMAND)\b|…|\.\.\.")
 ROWS = 40
 

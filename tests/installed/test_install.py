@@ -77,7 +77,7 @@ class Installed(Case):
         self.assertIn("export", commands)
         helps = {name: self.minnow("help", name).stdout for name in commands}
         return {
-            name: re.findall(r"^  (?:-o, )?(--[a-z-]+)", helps[name], re.M) for name in commands
+            name: re.findall(r"^  (?:-o, )?(--[a-z\d-]+)", helps[name], re.M) for name in commands
         }
 
     def test_the_man_page_has_every_option_and_no_warning(self):

@@ -16,7 +16,8 @@ BAND = "quantile(0.05,0.5,0.95)"
 
 class Objectives(Case):
     def test_quantiles_of_logarithms(self):
-        model = MinnowRegressor(loss=BAND, target_scale="log", device="cpu").fit(X, Y)
+        settling = {"epochs": 200, "lr": 0.01, "schedule": "linear"}  # the gradient never shrinks
+        model = MinnowRegressor(loss=BAND, target_scale="log", device="cpu", **settling).fit(X, Y)
         low, median, high = model.predict(X).T
         self.assertAlmostEqual(np.mean((low <= Y) & (high >= Y)), 0.9, delta=0.04)
         self.assertEqual(model.score(X, Y), r2_score(Y, median))
