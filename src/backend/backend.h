@@ -88,6 +88,9 @@ FORMULA float argument_for(const Member *member, size_t output) {
   return member->loss_arguments ? member->loss_arguments[output] : member->label_smoothing;
 }
 
+/* What a matmul's operands are rounded to. Its sums, the weights and the moments stay float32. */
+typedef enum { PRECISION_FLOAT32, PRECISION_BFLOAT16 } Precision;
+
 /* What a population is to do. The job, and all that it points to, outlives the population. */
 typedef struct {
   const Graph *graph;
@@ -101,6 +104,9 @@ typedef struct {
   size_t batch;            /* rows in a step; 0 without training */
   size_t pass_rows;        /* the most rows that it will evaluate or predict in one call */
   int optimizer;           /* an OPTIMIZER_ value; OPTIMIZER_SGD without training */
+  /* The least that a plan may use: in its steps, or without training in its scores and predictions.
+   * A job that trains scores in float32, as its model will. */
+  Precision precision;
   bool shuffle;
   bool own_dropouts; /* some members have Dropouts of their own */
   bool keeps;        /* it will be asked to keep parameters */
@@ -144,6 +150,7 @@ Status mn_plan_supports(const char *plan, Support support, const Job *job);
 typedef struct {
   const char *name;    /* "walk", "resident-rows", "avx2-sparse" */
   int variant;         /* the backend's own number for it */
+  Precision precision; /* that it really uses */
   double bytes;        /* of the device's memory, without the data */
   double step_seconds; /* fixed estimates for the whole population, whatever the threads */
   double row_seconds;  /* to evaluate one row */
