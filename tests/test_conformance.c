@@ -460,6 +460,8 @@ int main(int count, char **arguments) {
   if (backend == &mn_cuda_backend) {
     add(backend, NULL, "resident-units");
     add(backend, NULL, "resident-rows");
+    add(backend, NULL, "fused");
+    add(backend, NULL, "tiled");
   }
   if (number_asked("MINNOW_TEST_EVERY", 1) == 1)
     deal("a third", take_a_third, NULL);

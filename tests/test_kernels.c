@@ -91,10 +91,10 @@ static void the_resident_kernels_compile(void **state) {
       {mn_fit_per_block,
        {"layernorm residual(dense(20) mish dense(7)) dense(3)", .features = 7, .rows = 40,
         .batch = 40, .loss = LOSS_QUANTILE, .optimizer = OPTIMIZER_NESTEROV}},
-      {mn_fit_predictor,
+      {mn_fit_tiled_pass,
        {"dense(9) residual(layernorm dense(9))", .features = 5, .rows = 1, .batch = 1,
         .loss = LOSS_POISSON}},
-      {mn_fit_predictor,
+      {mn_fit_tiled_pass,
        {"dense(256) sigmoid dense(32)", .features = 64, .rows = 1, .batch = 1, .floats = true}},
   };
   for (size_t i = 0; i < COUNT(cases) * COUNT(cards); i++) {
@@ -102,7 +102,7 @@ static void the_resident_kernels_compile(void **state) {
     Trial trial;
     Resident resident;
     Fit *fit = cases[i / COUNT(cards)].fit;
-    if ((fit == mn_fit_per_block || fit == mn_fit_predictor) && !card->group.tensor_memory)
+    if ((fit == mn_fit_per_block || fit == mn_fit_tiled_pass) && !card->group.tensor_memory)
       continue;
     trial_make(&trial, cases[i / COUNT(cards)].recipe);
     const char *misfit = fit(card, &trial.job, &resident);

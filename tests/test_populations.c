@@ -216,6 +216,8 @@ int main(int argument_count, char **arguments) {
   if (backend == &mn_cuda_backend) {
     add(backend, NULL, "net-per-block", FITS_BLOCK);
     add(backend, NULL, "net-per-thread", FITS_THREAD);
+    add(backend, NULL, "fused", FITS_THREAD);
+    add(backend, NULL, "tiled", FITS_THREAD);
   }
   int failed = _cmocka_run_group_tests("populations", tests, count, NULL, NULL);
   for (size_t i = 0; i < COUNT(cohorts); i++)

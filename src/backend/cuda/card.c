@@ -4,6 +4,7 @@
 
 #include "backend/cuda/modules.h"
 #include "backend/cuda/resident_launch.h"
+#include "backend/cuda/tiles/launch.h"
 #include "math/random.h"
 
 #include <stdlib.h>
@@ -130,16 +131,36 @@ static Status set_up(Card *card) {
   if (!job->training)
     return MINNOW_OK;
   bool walks = !card->programs->resident.blocks;
-  TRY(mn_card_load(card, (Wanted){.program = walks ? NULL : card->programs,
-                                  .lists = {has_teams(card) ? NULL : &job->graph->score,
-                                            walks ? &job->graph->step : NULL},
-                                  .keep = job->keeps && !has_teams(card)}));
+  TRY(mn_card_load(
+      card, (Wanted){.program = walks ? NULL : card->programs,
+                     .pass = card->passes->misfit ? NULL : pass_for(card, job->training),
+                     .lists = {has_teams(card) || !card->passes->misfit ? NULL : &job->graph->score,
+                               walks ? &job->graph->step : NULL},
+                     .keep = job->keeps && !has_teams(card)}));
   if (!walks)
     return MINNOW_OK;
   TRY(CUDA(cuStreamCreate, &card->side_stream, CU_STREAM_NON_BLOCKING));
   TRY(CUDA(cuEventCreate, &card->event, CU_EVENT_DISABLE_TIMING));
   TRY(record(card, divide_up(GRAPH_LAUNCHES, job->graph->step.count), &card->graphs[0]));
   return record(card, 1, &card->graphs[1]);
+}
+
+/* A net that is too small for the plans of tiles/ is scored by the walk, whose kernels all nets
+ * share, and which so need no compiling. */
+GpuNeeds mn_card_needs(const Device *device, const Job *job, const Resident *steps, Program *pass) {
+  GpuNeeds needs = {.extra_bytes =
+                        steps->exchange_bytes * (steps->members_each ? job->member_count : 1),
+                    .no_graph = steps->members_each,
+                    .own_steps = steps->blocks};
+  pass->misfit = job->training && !steps->members_at_once
+                     ? "the walk scores it"
+                     : mn_tiles_fit_pass(device, job, MINNOW_FLOAT32, &pass->resident);
+  needs.extra_bytes = max_size(needs.extra_bytes, mn_tiles_bytes(job, steps));
+  if (!pass->misfit) {
+    needs.extra_bytes = max_size(needs.extra_bytes, mn_tiles_bytes(job, &pass->resident));
+    needs.pass_rows = pass->resident.pass_rows;
+  }
+  return needs;
 }
 
 Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job, Fit *fit,
@@ -161,10 +182,13 @@ Status mn_card_create(const Device *device, const Compiler *compiler, const Job 
     scoring.training = &data;
     other->misfit = fit(device, &scoring, &other->resident);
   }
-  size_t extra = max_size(own->resident.exchange_bytes, other->resident.exchange_bytes);
-  TRY(mn_gpu_lay_out(
-      &card->gpu, device,
-      (GpuNeeds){extra * (has_teams(card) ? job->member_count : 1), has_teams(card)}));
+  GpuNeeds needs = mn_card_needs(device, job, &own->resident, &card->passes[0]);
+  needs.extra_bytes =
+      max_size(needs.extra_bytes, other->resident.exchange_bytes * job->member_count);
+  if (!card->passes->misfit)
+    card->passes[1].misfit =
+        mn_tiles_fit_pass(device, job, MINNOW_UINT8, &card->passes[1].resident);
+  TRY(mn_gpu_lay_out(&card->gpu, device, needs));
   return ON_CARD(card->device.index, set_up(card));
 }
 

@@ -37,7 +37,7 @@ typedef struct {
   CudaGraph graphs[2];         /* of many steps, and of one */
   /* For the training rows; and under a population plan, to evaluate rows of the other element. */
   Program programs[2];
-  Program predictors[2]; /* for floats and for bytes; fitted when first needed */
+  Program passes[2]; /* that score and predict floats and bytes, unless they have a misfit */
 } Card;
 
 /* Whether its plan is a population plan, which has no use for the walk. */
@@ -45,6 +45,13 @@ static inline bool has_teams(const Card *card) {
   return card->programs->resident.members_each;
 }
 
+static inline Program *pass_for(Card *card, const Dataset *data) {
+  return &card->passes[data->element == MINNOW_UINT8];
+}
+
+/* What a job needs of the layout if `steps` trains it, which is zeroed for the walk or for no
+ * training. Also fits `pass` to floats. */
+GpuNeeds mn_card_needs(const Device *device, const Job *job, const Resident *steps, Program *pass);
 /* `fit` is that of a resident plan, or NULL to train by the walk. */
 Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job, Fit *fit,
                       Population **population);

@@ -1,9 +1,9 @@
 /* The cuda backend: describes the cards, and chooses between the walk and the resident plans. */
 #include "backend/cuda/claim.h"
 #include "backend/cuda/modules.h"
-#include "backend/cuda/predict.h"
 #include "backend/cuda/rows.h"
 #include "backend/cuda/teams.h"
+#include "backend/cuda/tiles/launch.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -106,7 +106,9 @@ static const struct {
              {"resident-units", "resident", mn_fit_by_units, false},
              {"resident-rows", "resident", mn_fit_by_rows, false},
              {"net-per-thread", "population", mn_fit_per_thread, true},
-             {"net-per-block", "population", mn_fit_per_block, true}};
+             {"net-per-block", "population", mn_fit_per_block, true},
+             {"fused", "fused", mn_fit_fused, false},
+             {"tiled", "tiled", mn_fit_tiled, false}};
 
 /* Without a population plan, members train one after another and are evaluated by the walk. */
 static Plan describe_plan(size_t variant, const Resident *resident, const Device *device,
@@ -115,9 +117,10 @@ static Plan describe_plan(size_t variant, const Resident *resident, const Device
   double members = (double)job->member_count, alone = resident->step_seconds * slow.cycle;
   plan.name = plans[variant].name;
   plan.variant = (int)variant;
+  plan.precision = resident->precision;
   if (!resident->members_each) {
-    plan.step_seconds = members * alone;
-    plan.group_size = 1;
+    plan.group_size = max_size(resident->members_at_once, 1);
+    plan.step_seconds = members / (double)plan.group_size * alone;
     return plan;
   }
   double steps = (double)divide_up(job->members->training, job->batch);
@@ -128,12 +131,20 @@ static Plan describe_plan(size_t variant, const Resident *resident, const Device
   return plan;
 }
 
-/* `bytes` are the walk's, until this makes them the resident plan's. */
-static Status measure(const Resident *resident, const Device *device, const Job *job,
-                      double *bytes) {
-  *bytes += (double)resident->exchange_bytes;
-  GpuNeeds needs = {.extra_bytes = job->member_count * resident->exchange_bytes, .no_graph = true};
-  return resident->members_each ? mn_gpu_bytes(device, job, needs, bytes) : MINNOW_OK;
+/* Gives the plan its memory, and the figures of a forward pass of its own if it has one. */
+static Status measure(const Resident *steps, const Device *device, const Job *job, Plan *plan) {
+  Program pass;
+  GpuNeeds needs = mn_card_needs(device, job, steps, &pass);
+  const Resident *resident = &pass.resident;
+  if (!pass.misfit)
+    plan->row_seconds = resident->step_seconds * device->slowdown.cycle /
+                        (double)resident->pass_rows * (double)job->member_count /
+                        (double)resident->members_at_once;
+  if (!pass.misfit && !job->training) {
+    plan->name = resident->name;
+    plan->precision = resident->precision;
+  }
+  return mn_gpu_bytes(device, job, needs, &plan->bytes);
 }
 
 /* Plans are weighed for the whole cohort, so that all of its waves get the same one. */
@@ -149,9 +160,9 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   for (size_t i = 1; i < COUNT(plans); i++) {
     if (!mn_plan_allowed(job, plans[i].name) && !mn_plan_allowed(job, plans[i].family))
       continue;
-    if (!job->training) /* the other plans only train */
-      return MINNOW_OK;
-    Resident resident;
+    Resident resident = {0};
+    if (!job->training)
+      return measure(&resident, device, job, plan);
     misfit = plans[i].for_sweeps && !job->cohort_size ? "it is for the members of a sweep"
                                                       : plans[i].fit(device, job, &resident);
     if (misfit)
@@ -160,7 +171,7 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
     if (seconds < least) {
       least = seconds;
       *plan = describe_plan(i, &resident, device, job, graph);
-      TRY(measure(&resident, device, job, &plan->bytes));
+      TRY(measure(&resident, device, job, plan));
     }
   }
   if (least < INFINITY)
@@ -169,7 +180,7 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
     return FAIL(MINNOW_BAD_USAGE, "the %s plan is no use: %s", job->plan, misfit);
   return mn_no_such_plan(job, device->backend,
                          "walk, resident, resident-units, resident-rows, "
-                         "population, net-per-thread, net-per-block");
+                         "population, net-per-thread, net-per-block, fused, tiled");
 }
 
 static Status create(const Device *device, const Job *job, const Plan *plan,
@@ -186,19 +197,33 @@ static Status keep(Population *population, const bool *which, bool back) {
 
 static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {
   Card *card = (Card *)population;
-  return has_teams(card)                   ? mn_teams_run(card, epoch, first, count)
-         : card->programs->kernel.function ? mn_card_run_resident(card, epoch, first, count)
-                                           : mn_gpu_run(population, epoch, first, count);
+  const Resident *resident = &card->programs->resident;
+  return has_teams(card)             ? mn_teams_run(card, epoch, first, count)
+         : resident->members_at_once ? mn_tiles_run(card, epoch, first, count)
+         : resident->blocks          ? mn_card_run_resident(card, epoch, first, count)
+                                     : mn_gpu_run(population, epoch, first, count);
+}
+
+static Status launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
+                          size_t first, size_t most) {
+  Card *card = (Card *)gpu;
+  if (!card->passes->misfit)
+    return mn_tiles_launch_pass(gpu, list, data, part, first, most);
+  TRY(ON_CARD(card->device.index, mn_card_load(card, (Wanted){.lists = {list}})));
+  return mn_gpu_launch_pass(gpu, list, data, part, first, most);
 }
 
 static Status evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
                        size_t count, MetricSums *metric_sums, int32_t *answers) {
   Card *card = (Card *)population;
-  if (has_teams(card))
-    return mn_teams_evaluate(card, data, part, first, count, metric_sums);
-  TRY(ON_CARD(card->device.index,
-              mn_card_load(card, (Wanted){.lists = {&population->job->graph->score}})));
-  return mn_gpu_evaluate(population, data, part, first, count, metric_sums, answers);
+  return has_teams(card) ? mn_teams_evaluate(card, data, part, first, count, metric_sums)
+                         : mn_gpu_evaluate_by(launch_pass, &card->gpu, data, part, first, count,
+                                              metric_sums, answers);
+}
+
+static Status predict(Population *population, const Dataset *data, size_t first, size_t count,
+                      float *outputs) {
+  return mn_gpu_predict_by(launch_pass, (Gpu *)population, data, first, count, outputs);
 }
 
 const Backend mn_cuda_backend = {
@@ -220,6 +245,6 @@ const Backend mn_cuda_backend = {
     .run = run,
     .run_epochs = mn_teams_run_epochs,
     .evaluate = evaluate,
-    .predict = mn_cuda_predict,
+    .predict = predict,
     .check_guards = mn_gpu_check_guards,
 };

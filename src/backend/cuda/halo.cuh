@@ -152,15 +152,19 @@ template <int TALL, int WIDE> struct HaloPatch {
         (KIND == FORWARD ? (left + LANE % 8) * PITCH + LANE / 8 % 2 : LANE % 16 * PITCH + left / 8);
 #pragma unroll(TALL *WIDE <= 4 ? 2 : 1)
     for (unsigned chunk = slice; chunk < CHUNKS; chunk += CONV.slices) {
+      const Halves *octets = (Halves *)shared;
       Halves across[WIDE];
       unrolled<WIDE>([&](int j) {
         across[j] = load_squares<KIND != FORWARD>(
-            other + (KIND == FORWARD ? 8 * j * PITCH + 2 * chunk : 16 * chunk * PITCH + j));
+            octets + other +
+            (KIND == FORWARD ? 8 * j * PITCH + 2 * chunk : 16 * chunk * PITCH + j));
       });
       const unsigned term = term_offset(chunk);
       unrolled<TALL>([&](int i) {
-        const Halves low = load_squares<KIND == UPDATE>(lines[i] + term + HaloTile::PITCH / 2);
-        add_halves(sums[i], load_squares<KIND == UPDATE>(lines[i] + term), low, across, scale);
+        const Halves low =
+            load_squares<KIND == UPDATE>(octets + lines[i] + term + HaloTile::PITCH / 2);
+        add_halves(sums[i], load_squares<KIND == UPDATE>(octets + lines[i] + term), low, across,
+                   scale);
       });
     }
   }

@@ -85,9 +85,9 @@ template <int ROWS, int OCTETS, int THREADS> struct Splitter {
   }
 };
 
-// Four squares of 8 by 8 halves, whose rows are at the lanes' `octet`s in shared memory.
-template <bool TRANSPOSED> FORMULA Halves load_squares(unsigned octet) {
-  const unsigned at = __cvta_generic_to_shared((Halves *)shared + octet);
+// Four squares of 8 by 8 halves, whose rows are at the lanes' `row`s in shared memory.
+template <bool TRANSPOSED> FORMULA Halves load_squares(const void *row) {
+  const unsigned at = __cvta_generic_to_shared(row);
   Halves squares;
   if constexpr (TRANSPOSED)
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"

@@ -46,23 +46,25 @@ static Status load(const void *cubin, const char *name, size_t threads, size_t s
               (int)shared_bytes);
 }
 
-/* What to compile, slowest first: the program, and then the kernels from the last. */
+/* What to compile, slowest first: the programs, and then the walk's kernels from the last. */
 typedef struct {
+  Program *programs[2];
+  size_t program_count, count;
+  bool missing[ALL_KERNELS];
   Source *sources;
   const char **texts;
   void **cubins;
-  size_t count;
 } Batch;
 
-static Status load_batch(Card *card, Program *program, const bool *missing, Batch *batch) {
+static Status load_batch(Card *card, Batch *batch) {
   TRY(ALLOCATE(batch->sources, batch->count));
   TRY(ALLOCATE(batch->texts, batch->count));
   TRY(ALLOCATE(batch->cubins, batch->count));
   size_t at = 0;
-  if (program)
-    batch->texts[at++] = program->resident.source;
+  for (; at < batch->program_count; at++)
+    batch->texts[at] = batch->programs[at]->resident.source;
   for (size_t kernel = ALL_KERNELS; kernel--;)
-    if (missing[kernel]) {
+    if (batch->missing[kernel]) {
       batch->sources[at] = mn_graph_kernel_source(card->gpu.base.job, card->device.group, kernel);
       batch->texts[at] = batch->sources[at].text;
       at++;
@@ -70,28 +72,36 @@ static Status load_batch(Card *card, Program *program, const bool *missing, Batc
   TRY(TIMED(NULL, PHASE_COMPILING,
             mn_compile_all(&card->compiler, batch->count, batch->texts, batch->cubins)));
   for (size_t kernel = 0; kernel < ALL_KERNELS; kernel++)
-    if (missing[kernel]) {
+    if (batch->missing[kernel]) {
       const Source *source = &batch->sources[--at];
       TRY(load(batch->cubins[at], source->name.text, source->threads, source->shared_bytes,
                &card->kernels[kernel]));
     }
-  return program ? load(*batch->cubins, program->resident.name, program->resident.threads,
-                        program->resident.shared_bytes, &program->kernel)
-                 : MINNOW_OK;
+  while (at--) {
+    const Resident *resident = &batch->programs[at]->resident;
+    TRY(load(batch->cubins[at], resident->name, resident->threads, resident->shared_bytes,
+             &batch->programs[at]->kernel));
+  }
+  return MINNOW_OK;
 }
 
 Status mn_card_load(Card *card, Wanted wanted) {
-  Program *program = wanted.program && !wanted.program->kernel.function ? wanted.program : NULL;
-  if (program && program->misfit)
-    return FAIL(MINNOW_BAD_USAGE, "the plan cannot take rows of that type: %s", program->misfit);
-  bool missing[ALL_KERNELS] = {[KERNEL_keep] = wanted.keep};
+  Batch batch = {.missing = {[KERNEL_keep] = wanted.keep}};
+  Program *const programs[] = {wanted.program, wanted.pass};
+  for (size_t i = 0; i < COUNT(programs); i++) {
+    if (programs[i] && programs[i]->misfit)
+      return FAIL(MINNOW_BAD_USAGE, "the plan cannot take rows of that type: %s",
+                  programs[i]->misfit);
+    if (programs[i] && !programs[i]->kernel.function)
+      batch.programs[batch.program_count++] = programs[i];
+  }
   for (size_t i = 0; i < COUNT(wanted.lists); i++)
     if (wanted.lists[i])
-      mn_gpu_mark_kernels(card->gpu.base.job, card->device.group, wanted.lists[i], missing);
-  Batch batch = {.count = program != NULL};
+      mn_gpu_mark_kernels(card->gpu.base.job, card->device.group, wanted.lists[i], batch.missing);
+  batch.count = batch.program_count;
   for (size_t kernel = 0; kernel < ALL_KERNELS; kernel++)
-    batch.count += missing[kernel] = missing[kernel] && !card->kernels[kernel].function;
-  Status status = batch.count ? load_batch(card, program, missing, &batch) : MINNOW_OK;
+    batch.count += batch.missing[kernel] = batch.missing[kernel] && !card->kernels[kernel].function;
+  Status status = batch.count ? load_batch(card, &batch) : MINNOW_OK;
   for (size_t i = 0; batch.cubins && i < batch.count; i++)
     free(batch.cubins[i]);
   free(batch.sources);
@@ -110,6 +120,6 @@ void mn_card_unload(Card *card) {
     unload(&card->kernels[i]);
   for (size_t i = 0; i < COUNT(card->programs); i++) {
     unload(&card->programs[i].kernel);
-    unload(&card->predictors[i].kernel);
+    unload(&card->passes[i].kernel);
   }
 }

@@ -7,7 +7,7 @@
 
 /* The kernels to load. Any field may be empty. */
 typedef struct {
-  Program *program;
+  Program *program, *pass;
   const OpList *lists[2];
   bool keep;
 } Wanted;

@@ -8,7 +8,6 @@ enum {
   MOST_THREADS = 512, /* at 128 registers each they fill a multiprocessor, in one block or more */
   FEWEST_THREADS = 128,
   MOST_TILE = 256,
-  BLOCK_OVERHEAD = 1024, /* bytes of shared memory that the driver keeps for each block */
 };
 
 /* The names are those of the constants in per_block.cu, which says what they mean. */

@@ -46,7 +46,7 @@ template <bool TRAINING> struct Row {
       });
     });
     forward();
-    return values + START<LAYERS>;
+    return {values + START<LAYERS>};
   }
 
   template <int VALUE = LAYERS> __device__ __forceinline__ void backward(float *gradients) {

@@ -2,7 +2,6 @@
 #include "backend/cuda/resident.h"
 
 #include <stdio.h>
-#include <string.h>
 
 void mn_resident_define(Resident *resident, const char *name, const size_t *numbers, size_t count) {
   char *end = strchr(resident->source, '\0');
@@ -13,12 +12,6 @@ void mn_resident_define(Resident *resident, const char *name, const size_t *numb
 
 static void define(Resident *resident, const char *name, size_t number) {
   mn_resident_define(resident, name, &number, 1);
-}
-
-static size_t bits_of(float number) {
-  uint32_t bits;
-  memcpy(&bits, &number, sizeof bits);
-  return bits;
 }
 
 const char *mn_resident_begin(const Device *device, const Job *job, Support support, DenseNet *net,

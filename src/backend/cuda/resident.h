@@ -1,11 +1,14 @@
 /* The resident plans, in which one launch trains dense nets for a whole run of steps. For one net
  * at a time, blocks share out either its units (by_units.cu) or the batch's rows (by_rows.cu). The
- * population plans give each member a thread (per_thread.cu) or a block (per_block.cu). Each kernel
- * is compiled for the job at hand. */
+ * population plans give each member a thread (per_thread.cu) or a block (per_block.cu). The plans
+ * of tiles/ share the card among all the members' matmuls. Each kernel is compiled for the job at
+ * hand. */
 #ifndef MN_RESIDENT_H
 #define MN_RESIDENT_H
 
 #include "backend/backend.h"
+
+#include <string.h>
 
 enum { TENSOR_GENERATION = 80 }; /* the first whose tensor cores take TF32 and bfloat16 */
 enum {
@@ -13,24 +16,31 @@ enum {
   RESIDENT_VALUES = 48, /* and with the row-wise operations */
   RESIDENT_SOURCE_SIZE = 12288
 };
+enum { BLOCK_OVERHEAD = 1024 }; /* bytes of shared memory that the driver keeps for each block */
 
 /* A kernel that is fitted to a job. */
 typedef struct {
   const char *name; /* as a profiler shows it */
   size_t blocks;    /* in the grid; under a population plan, on each multiprocessor */
   size_t threads, shared_bytes;
-  size_t members_each; /* that a block has, under a population plan; else 0 */
+  size_t members_each;    /* that a block has, under a population plan; else 0 */
+  size_t members_at_once; /* that share the card, under a plan of tiles/; else 0 */
+  size_t pass_rows;       /* that it scores or predicts at a time, if it does not train */
+  bool waits;             /* under a plan of tiles/: its blocks wait for each other */
+  Precision precision;
   /* Of global memory: for what crosses between blocks, or for each member what its block spills. */
   size_t exchange_bytes;
-  double step_seconds;   /* for one member */
+  double step_seconds;   /* for one member, or for members_at_once */
   double member_seconds; /* under a population plan: what each of very many adds to a step */
   char source[RESIDENT_SOURCE_SIZE];
 } Resident;
 
 /* Returns NULL, or the reason that the job does not fit. */
 typedef const char *Fit(const Device *device, const Job *job, Resident *resident);
-Fit mn_fit_by_units, mn_fit_by_rows, mn_fit_per_thread, mn_fit_per_block;
-Fit mn_fit_predictor; /* which needs only the element of the job's training rows */
+Fit mn_fit_by_units, mn_fit_by_rows, mn_fit_per_thread, mn_fit_per_block, mn_fit_fused,
+    mn_fit_tiled;
+/* These two fit a forward pass of job->batch rows, whose element is that of job->training. */
+Fit mn_fit_fused_pass, mn_fit_tiled_pass;
 
 /* ---- What the resident plans have in common ---- */
 
@@ -50,6 +60,11 @@ const char *mn_resident_begin(const Device *device, const Job *job, Support supp
 static inline bool takes_raw_bytes(const Job *job, const DenseNet *net) {
   return job->training->element == MINNOW_UINT8 && !job->members->shifts && net->dense[1] &&
          !net->input_dropout;
+}
+static inline size_t bits_of(float number) {
+  uint32_t bits;
+  memcpy(&bits, &number, sizeof bits);
+  return bits;
 }
 /* Adds a list of constants to the source. */
 void mn_resident_define(Resident *resident, const char *name, const size_t *numbers, size_t count);

@@ -11,12 +11,12 @@ enum {
   PASS_ROWS = 4,       /* by rows: how many a block takes through the net together */
 };
 
-/* A run of one member's steps, or for predict.cu of its rows. */
+/* A run of one member's steps. */
 typedef struct {
   GpuMember member;
   GpuRows data;
   Offset state;
-  Offset exchange; /* zeroed before the launch; for predict.cu, where the outputs go */
+  Offset exchange; /* zeroed before the launch */
   unsigned long epoch, shuffle_key;
   unsigned first, count;
   int shuffle;

@@ -46,6 +46,12 @@ template <int LINES_, int PITCH, bool TRANSPOSED, bool FAR_ = false> struct Oper
   }
 };
 
+FORMULA unsigned pair_of_bfloats(float first, float second) {
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  return pair;
+}
+
 // Rounded to 11 bits.
 FORMULA float high_part(float x) {
   return __uint_as_float((__float_as_uint(x) + 0x1000) & ~0x1fffu);

@@ -3,7 +3,8 @@
 
 #include "backend/gpu/dialect.h"
 
-extern __shared__ __align__(16) char shared[];
+// Copies and tensor cores move whole lines at twice the speed of those that straddle two.
+extern __shared__ __align__(128) char shared[];
 
 #define LANE ((int)(THREAD_NUMBER % 32))
 #define WARP ((int)(THREAD_NUMBER / 32))

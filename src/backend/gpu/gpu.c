@@ -37,15 +37,20 @@ size_t mn_gpu_pass_rows(const Job *job) {
   return min_size(mn_rows_per_pass(job, floats), GPU_PASS_ROWS);
 }
 
-static void lay_out_graph(GpuLayout *layout, const Job *job) {
+static void lay_out_graph(GpuLayout *layout, const Job *job, GpuNeeds needs) {
   const Graph *graph = job->graph;
-  size_t pass = layout->pass_rows = mn_gpu_pass_rows(job), rows = max_size(job->batch, pass);
+  Job walked = *job;
+  walked.batch = needs.own_steps ? 0 : job->batch;
+  size_t pass = layout->pass_rows = needs.pass_rows
+                                        ? max_size(min_size(needs.pass_rows, job->pass_rows), 1)
+                                        : mn_gpu_pass_rows(job);
+  size_t rows = max_size(walked.batch, needs.pass_rows ? 0 : pass);
   layout->batch_info = add(layout, job, 1, 1, sizeof(BatchInfo));
   layout->sources = add(layout, job, rows, 1, sizeof(unsigned));
   layout->row_metrics = add(layout, job, pass, 1, sizeof(RowMetrics));
   layout->outputs = add(layout, job, pass, graph->outputs, sizeof(float));
   for (size_t value = 0; value < graph->values; value++)
-    add_value(layout, job, producer_of(graph, value), rows);
+    add_value(layout, &walked, producer_of(graph, value), rows);
   layout->cursor = mn_arena_add(&layout->arena, 1, 1, sizeof(Cursor));
 }
 
@@ -59,7 +64,7 @@ static void lay_out(GpuLayout *layout, const Job *job, GpuNeeds needs, size_t lo
   if (needs.no_graph)
     layout->reports = add(layout, job, 1, 1, max_size(sizeof(MetricSums), sizeof(EarlyStopState)));
   else
-    lay_out_graph(layout, job);
+    lay_out_graph(layout, job, needs);
   layout->extra = mn_arena_add(&layout->arena, 1, needs.extra_bytes, 1);
 }
 
@@ -148,12 +153,17 @@ Status mn_gpu_run(Population *population, uint64_t epoch, size_t first, size_t c
 
 Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
                        size_t count, MetricSums *metric_sums, int32_t *answers) {
-  Gpu *gpu = (Gpu *)population;
-  const Job *job = population->job;
+  return mn_gpu_evaluate_by(mn_gpu_launch_pass, (Gpu *)population, data, part, first, count,
+                            metric_sums, answers);
+}
+
+Status mn_gpu_evaluate_by(PassLauncher *launch, Gpu *gpu, const Dataset *data, RowPart part,
+                          size_t first, size_t count, MetricSums *metric_sums, int32_t *answers) {
+  const Job *job = gpu->base.job;
   const GpuLayout *layout = &gpu->layout;
   for (size_t done = 0; done < count; done += layout->pass_rows) {
     size_t most = min_size(layout->pass_rows, count - done);
-    TRY(mn_gpu_launch_pass(gpu, &job->graph->score, data, part, first + done, most));
+    TRY(launch(gpu, &job->graph->score, data, part, first + done, most));
     TRY(gpu->runtime->read(gpu, layout->row_metrics.start, gpu->row_metrics,
                            job->member_count * layout->row_metrics.stride));
     for (size_t member = 0; member < job->member_count; member++) {
@@ -166,22 +176,18 @@ Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part
   return MINNOW_OK;
 }
 
-static Status graph_forward(Gpu *gpu, const Dataset *data, size_t first, size_t rows) {
-  return mn_gpu_launch_pass(gpu, &gpu->base.job->graph->predict, data, ROWS_ALL, first, rows);
-}
-
 Status mn_gpu_predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs) {
-  return mn_gpu_predict_by(graph_forward, (Gpu *)population, data, first, count, outputs);
+  return mn_gpu_predict_by(mn_gpu_launch_pass, (Gpu *)population, data, first, count, outputs);
 }
 
-Status mn_gpu_predict_by(Predicting *launch, Gpu *gpu, const Dataset *data, size_t first,
+Status mn_gpu_predict_by(PassLauncher *launch, Gpu *gpu, const Dataset *data, size_t first,
                          size_t count, float *outputs) {
   const Job *job = gpu->base.job;
   size_t width = job->graph->outputs;
   for (size_t done = 0; done < count; done += gpu->layout.pass_rows) {
     size_t rows = min_size(gpu->layout.pass_rows, count - done);
-    TRY(launch(gpu, data, first + done, rows));
+    TRY(launch(gpu, &job->graph->predict, data, ROWS_ALL, first + done, rows));
     for (size_t member = 0; outputs && member < job->member_count; member++)
       TRY(TIMED(NULL, PHASE_TRANSFERS,
                 gpu->runtime->read(gpu, part_of(gpu->layout.outputs, member),

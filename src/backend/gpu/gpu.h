@@ -67,7 +67,9 @@ struct Gpu {
 /* What a backend's own plan asks of the layout. */
 typedef struct {
   size_t extra_bytes;
-  bool no_graph;
+  bool no_graph;    /* it scores members itself too, with no RowMetrics */
+  bool own_steps;   /* the walk takes no steps */
+  size_t pass_rows; /* that its own PassLauncher takes; 0 if the walk scores and predicts */
 } GpuNeeds;
 
 /* The bytes of device memory, but for the members' lists and scalings, which most share. */
@@ -90,9 +92,11 @@ void mn_gpu_release(Gpu *gpu);
 
 /* `operations` is NULL, or as in a Span. */
 Status mn_gpu_launch_step(Gpu *gpu, double *operations);
-/* Launches `list` on up to `most` rows of a part. */
-Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
-                          size_t first, size_t most);
+/* Launches the graph's `score` or `predict` on up to `most` rows of a part. The results are left in
+ * layout.row_metrics or layout.outputs. */
+typedef Status PassLauncher(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
+                            size_t first, size_t most);
+PassLauncher mn_gpu_launch_pass;
 /* Copies the parameters of the chosen members from one of the layout's buffers to another. */
 Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to);
 /* Puts which[member_count] in layout.chosen. */
@@ -111,9 +115,10 @@ Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part
                        size_t count, MetricSums *metric_sums, int32_t *answers);
 Status mn_gpu_predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs);
-/* As mn_gpu_predict, where `launch` leaves the outputs of a pass in layout.outputs. */
-typedef Status Predicting(Gpu *gpu, const Dataset *data, size_t first, size_t rows);
-Status mn_gpu_predict_by(Predicting *launch, Gpu *gpu, const Dataset *data, size_t first,
+/* The last two, by another plan than the walk. */
+Status mn_gpu_evaluate_by(PassLauncher *launch, Gpu *gpu, const Dataset *data, RowPart part,
+                          size_t first, size_t count, MetricSums *metric_sums, int32_t *answers);
+Status mn_gpu_predict_by(PassLauncher *launch, Gpu *gpu, const Dataset *data, size_t first,
                          size_t count, float *outputs);
 Status mn_gpu_check_guards(Population *population);
 

@@ -1,0 +1,253 @@
+// STAGE_FUSED: a warpgroup takes 64 rows at a time through every layer, forward and backward. A
+// layer's packed results are the next matmul's left operand as they stand, so they never leave its
+// registers, and warpgroups do not wait for each other.
+//
+// The weights stay in shared memory if they fit, and otherwise stream through the ring. A layer
+// that is `on_chip` has its gradient summed in the warpgroup's registers over all its rows, and
+// stored once, as a partial sum. For any other, the values and deltas are left for STAGE_GRADIENT.
+#pragma once
+
+#include "backend/cuda/tiles/epilogue.cuh"
+#include "backend/cuda/tiles/parameters.cuh"
+#include "backend/cuda/tiles/product.cuh"
+#include "backend/cuda/tiles/rows.cuh"
+
+constexpr bool STREAMED = SHAPE_streamed;
+// Each warpgroup's shared memory: one layer's deltas, and then the stashed values.
+constexpr unsigned OWN_AT = SHAPE_own_at, OWN_BYTES = SHAPE_own_bytes;
+
+template <int VALUE> constexpr int TILES = tiles_in(WIDTH<VALUE>);
+template <int VALUE> constexpr unsigned STRIP = strip_bytes(LAYER<VALUE>.columns, PARTS);
+
+template <int VALUE> struct PackedValue { Packed tiles[TILES<VALUE>]; };
+
+// Calls work(a tile's number, its steps) for each tile of a value, with constants.
+template <int VALUE, class Work> FORMULA void for_each_tile_of(Work work) {
+  for_each_constant<TILES<VALUE>>(
+      [&](auto tile) { work(tile, Constant<steps_in(WIDTH<VALUE>, tile)>{}); });
+}
+
+// What warp 0 puts in the ring: for each tile of each layer's results, the weights that make it.
+struct WeightSource {
+  const char *scratch;
+  unsigned rounds;
+  unsigned number = 1, tile = 0;
+  bool forward = true;
+
+  __device__ __forceinline__ bool more() const {
+    return STREAMED && rounds;
+  }
+  __device__ __forceinline__ Copy next() {
+    const unsigned strip = strip_of(layers[number - 1]), units = tiles_in(layers[number].width),
+                   inputs = tiles_in(layers[number - 1].width);
+    const char *weights = scratch + layers[number].packed_at;
+    const Copy copy = forward ? Copy{weights + tile * strip, 0, LANE ? 0 : strip}
+                              : Copy{weights + LANE * strip + tile * TILE_BYTES, LANE * TILE_BYTES,
+                                     LANE < units ? min(TILE_BYTES, strip - tile * TILE_BYTES) : 0};
+    if (++tile < (forward ? units : inputs))
+      return copy;
+    tile = 0;
+    if (forward && number == LAYERS)
+      forward = false;
+    else
+      number += forward ? 1 : -1;
+    if (!forward && (number == 1 || !TRAINING))
+      rounds--, number = 1, forward = true;
+    return copy;
+  }
+};
+
+// The gradients of the layers that are on the chip, from number VALUE on.
+template <int VALUE = 1> struct Gradients : Gradients<VALUE + 1> {
+  static constexpr bool KEPT = LAYER<VALUE>.on_chip;
+  // A warpgroup's sums have 64 rows, so a layer with few units takes fewer registers transposed.
+  static constexpr bool TRANSPOSED =
+      TILES<VALUE - 1> * LAYER<VALUE>.columns < TILES<VALUE> * LAYER<VALUE - 1>.columns;
+  Fragment sums[TILES<VALUE>][TILES<VALUE - 1>] = {};
+  Pair biases[TILES<VALUE>] = {};
+
+  // Both are strips of tiles in shared memory.
+  __device__ __forceinline__ void add(unsigned deltas, unsigned values) {
+    for_each_tile_of<VALUE>([&](auto down, auto unit_steps) {
+      constexpr int UNIT_STEPS = unit_steps;
+      const Packed by_unit = load_tile<true>(deltas + down * TILE_BYTES, UNIT_STEPS);
+      if constexpr (BIASED)
+        add_row_sums(biases[down], by_unit);
+      for_each_tile_of<VALUE - 1>([&](auto across, auto input_steps) {
+        constexpr int USED = TRANSPOSED ? UNIT_STEPS : int(input_steps);
+        const unsigned inputs = values + across * TILE_BYTES;
+        add_product<USED, STEPS, true>(sums[down][across],
+                                       TRANSPOSED ? load_tile<true>(inputs, input_steps) : by_unit,
+                                       TRANSPOSED ? deltas + down * TILE_BYTES : inputs);
+        finish_products<USED>(sums[down][across]);
+      });
+    });
+  }
+
+  __device__ __forceinline__ void store(const Task &task, unsigned split) const {
+    if constexpr (KEPT)
+      for_each_tile_of<VALUE>([&](auto down, auto unit_steps) {
+        [[maybe_unused]] constexpr int UNIT_STEPS = unit_steps;
+        for_each_tile_of<VALUE - 1>([&](auto across, auto input_steps) {
+          const WeightTile tile{{task, VALUE}, down, across};
+          if constexpr (TRANSPOSED)
+            tile.store_transposed<UNIT_STEPS>(split, sums[down][across]);
+          else
+            tile.store_partial<input_steps>(split, sums[down][across]);
+          tile.store_partial_biases(split, biases[down]);
+        });
+      });
+    Gradients<VALUE + 1>::store(task, split);
+  }
+};
+template <> struct Gradients<LAYERS + 1> {
+  __device__ __forceinline__ void store(const Task &, unsigned) const {}
+};
+
+// One tile of rows on its way through the net.
+struct FusedPass {
+  const Task &task;
+  Ring &ring;
+  WeightSource &source;
+  Gradients<> &gradients;
+  const TileRows &rows;
+
+  static __device__ __forceinline__ unsigned own() {
+    return OWN_AT + MY_WARPGROUP * OWN_BYTES;
+  }
+  template <int VALUE>
+  static __device__ __forceinline__ void store(char *strip, const PackedValue<VALUE> &value) {
+    for_each_tile_of<VALUE>([&](auto tile, auto steps) {
+      store_tile(strip + tile * TILE_BYTES, value.tiles[tile], steps);
+    });
+  }
+  template <int VALUE>
+  __device__ __forceinline__ void leave(Offset matrix, const PackedValue<VALUE> &value) const {
+    store(task.scratch() + matrix + rows.first / SIDE * (Offset)STRIP<VALUE>, value);
+  }
+
+  // One tile of a layer's sums, or BACKWARDS of d loss / d its inputs.
+  template <int VALUE, bool BACKWARDS, int TILE, int FROM>
+  __device__ __forceinline__ Fragment multiply(const PackedValue<FROM> &left) const {
+    constexpr int USED = steps_in(WIDTH<VALUE - BACKWARDS>, TILE);
+    constexpr unsigned STRIDE = BACKWARDS && !STREAMED ? STRIP<VALUE - 1> : TILE_BYTES;
+    const unsigned right =
+        STREAMED ? ring.wait()
+                 : LAYER<VALUE>.shared_at + TILE * (BACKWARDS ? TILE_BYTES : STRIP<VALUE - 1>);
+    Fragment sums = BACKWARDS ? Fragment{} : biases_at<USED>(right);
+    for_each_tile_of<FROM>([&](auto tile, auto steps) {
+      add_product<USED, steps, BACKWARDS>(sums, left.tiles[tile], right + tile * STRIDE);
+    });
+    finish_products<USED>(sums);
+    if constexpr (STREAMED)
+      ring.release(source);
+    return sums;
+  }
+
+  template <int VALUE>
+  __device__ __forceinline__ void keep_value(const PackedValue<VALUE> &value) const {
+    if constexpr (LAYER<VALUE + 1>.on_chip)
+      store(shared + own() + LAYER<VALUE>.stash_at, value);
+    else if constexpr (TRAINING)
+      leave(LAYER<VALUE>.values_at, value);
+  }
+  template <int VALUE>
+  __device__ __forceinline__ void use_deltas(const PackedValue<VALUE> &deltas) const {
+    if constexpr (LAYER<VALUE>.on_chip) {
+      store(shared + own(), deltas);
+      publish_tiles();
+      warpgroup_barrier();
+      ((Gradients<VALUE> &)gradients).add(own(), own() + LAYER<VALUE - 1>.stash_at);
+      warpgroup_barrier();
+    } else {
+      leave(LAYER<VALUE>.deltas_at, deltas);
+    }
+  }
+
+  // Goes forward from a layer to the loss, and returns with that layer's deltas.
+  template <int VALUE>
+  __device__ __forceinline__ PackedValue<VALUE> go_from(const PackedValue<VALUE - 1> &in) const {
+    constexpr TiledLayer ITS = LAYER<VALUE>;
+    PackedValue<VALUE> out;
+    keep_value(in);
+    if constexpr (VALUE == LAYERS) {
+      Fragment sums[TILES<VALUE>];
+      for_each_tile_of<VALUE>(
+          [&](auto tile, auto) { sums[tile] = multiply<VALUE, false, tile>(in); });
+      rows.finish(sums);
+      if constexpr (TRAINING)
+        for_each_tile_of<VALUE>(
+            [&](auto tile, auto steps) { out.tiles[tile] = pack<steps>(sums[tile]); });
+    } else {
+      Derivatives derivatives[TILES<VALUE>];
+      for_each_tile_of<VALUE>([&](auto tile, auto steps) {
+        Fragment numbers = multiply<VALUE, false, tile>(in);
+        derivatives[tile] =
+            activate_tile<VALUE, steps>(numbers, ITS, task.params(), rows.first, tile * SIDE);
+        out.tiles[tile] = pack<steps>(numbers);
+      });
+      const PackedValue<VALUE + 1> deltas = go_from<VALUE + 1>(out);
+      if constexpr (TRAINING)
+        for_each_tile_of<VALUE>([&](auto tile, auto steps) {
+          Fragment numbers = multiply<VALUE + 1, true, tile>(deltas);
+          chain_derivatives<VALUE, steps>(numbers, derivatives[tile], ITS, task.params());
+          out.tiles[tile] = pack<steps>(numbers);
+        });
+    }
+    if constexpr (TRAINING)
+      use_deltas(out);
+    return out;
+  }
+};
+
+// Packs all the weights into shared memory. The warpgroups take the tiles in turn.
+FORMULA void take_weights_in(const Task &task) {
+  unsigned mine = MY_WARPGROUP;
+#pragma unroll 1
+  for (unsigned number = 1; number <= LAYERS; number++) {
+    const unsigned across = tiles_in(layers[number - 1].width),
+                   count = across * tiles_in(layers[number].width);
+#pragma unroll 1
+    for (; mine < count; mine += WARPGROUPS) {
+      const WeightTile tile{{task, number}, mine / across, mine % across};
+      tile.pack_to(shared + layers[number].shared_at + tile.packed_offset());
+    }
+    mine -= count;
+  }
+  publish_tiles();
+  __syncthreads();
+}
+
+// The tasks deal the tiles of rows among their warpgroups.
+FORMULA void run_fused(const Task &task, Ring &ring) {
+  const unsigned stride = task.turn.stage.tasks * WARPGROUPS, first = task.index * WARPGROUPS;
+  const unsigned tiles = tiles_in(task.rows);
+  unsigned tile = first + MY_WARPGROUP;
+  Gradients<> gradients;
+  if (first < tiles) {
+    TileRows next(task, tile);
+    next.prefetch_inputs();
+    task.turn.await_together(task.member);
+    WeightSource source{task.scratch(), (tiles - first + stride - 1) / stride};
+    if constexpr (STREAMED)
+      ring.fill(source);
+    else
+      take_weights_in(task);
+      // The ring waits for every warpgroup, even one with no rows left.
+#pragma unroll 1
+    for (; tile - (STREAMED ? MY_WARPGROUP : 0) < tiles; tile += stride) {
+      const TileRows rows = next;
+      Fragment inputs[TILES<0>];
+      for_each_tile_of<0>([&](auto nth, auto steps) { inputs[nth] = rows.inputs<steps>(nth); });
+      rows.prefetch_targets();
+      next.move_to(tile + stride);
+      next.prefetch_inputs();
+      PackedValue<0> in;
+      for_each_tile_of<0>([&](auto nth, auto steps) { in.tiles[nth] = pack<steps>(inputs[nth]); });
+      FusedPass{task, ring, source, gradients, rows}.go_from<1>(in);
+    }
+  } else {
+    task.turn.await_together(task.member);
+  }
+  gradients.store(task, first + MY_WARPGROUP);
+}

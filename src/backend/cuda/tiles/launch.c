@@ -1,0 +1,110 @@
+/* Launches stages.cu. Its counters and the members' scratch memory hold nothing between launches,
+ * so steps and passes share them. */
+#include "backend/cuda/tiles/launch.h"
+
+#include "backend/cuda/modules.h"
+#include "backend/cuda/tiles/format.h"
+
+#include <string.h>
+
+/* A pass has one of a few sizes, so that a net is not compiled again for each number of rows. */
+enum { FEW_ROWS = 512, MOST_ROWS = 1 << 18, PASS_BYTES = 1 << 28 };
+
+static size_t members_at_once(const Job *job) {
+  return min_size(job->member_count, MOST_TILED_MEMBERS);
+}
+
+size_t mn_tiles_bytes(const Job *job, const Resident *resident) {
+  if (!resident->members_at_once)
+    return 0;
+  return COUNTER_BYTES + members_at_once(job) * (COUNTER_BYTES + resident->exchange_bytes);
+}
+
+static const char *fit_pass(Fit *fit, const Device *device, const Job *job, Job pass,
+                            Resident *resident) {
+  size_t results = sizeof(RowMetrics) + job->graph->outputs * sizeof(float);
+  for (pass.batch = job->pass_rows <= FEW_ROWS ? FEW_ROWS : MOST_ROWS;; pass.batch /= 2) {
+    const char *misfit = fit(device, &pass, resident);
+    resident->pass_rows = pass.batch;
+    size_t bytes = mn_tiles_bytes(job, resident) + job->member_count * pass.batch * results;
+    if (misfit || bytes <= PASS_BYTES || pass.batch <= FEW_ROWS)
+      return misfit;
+  }
+}
+
+const char *mn_tiles_fit_pass(const Device *device, const Job *job, minnow_element element,
+                              Resident *resident) {
+  const Job pass = {.graph = job->graph,
+                    .members = job->members,
+                    .cohort_size = job->member_count,
+                    .training = &(Dataset){.element = element},
+                    .precision = job->training ? PRECISION_FLOAT32 : job->precision};
+  if (job->plan && mn_plan_allowed(job, "walk"))
+    return "the walk is asked for";
+  if (!(job->plan && mn_plan_allowed(job, "tiled")) &&
+      !fit_pass(mn_fit_fused_pass, device, job, pass, resident))
+    return NULL;
+  return fit_pass(mn_fit_tiled_pass, device, job, pass, resident);
+}
+
+static Buffer from_member(Buffer buffer, size_t member) {
+  return (Buffer){.start = buffer.start + member * buffer.stride, .stride = buffer.stride};
+}
+
+static Status start(Card *card, Program *program, const Dataset *data, TiledRun all) {
+  const Job *job = card->gpu.base.job;
+  const GpuLayout *layout = &card->gpu.layout;
+  const GpuData *uploaded = data->uploaded;
+  const Resident *resident = &program->resident;
+  TRY(mn_card_load(card, (Wanted){.program = program}));
+  all.data = uploaded->rows;
+  all.counters = round_up(layout->extra, COUNTER_BYTES);
+  all.scratch = (Buffer){.start = all.counters + members_at_once(job) * COUNTER_BYTES,
+                         .stride = resident->exchange_bytes};
+  for (size_t first = 0; first < job->member_count; first += MOST_TILED_MEMBERS) {
+    TiledRun run = all;
+    run.member_count = (unsigned)min_size(job->member_count - first, MOST_TILED_MEMBERS);
+    run.members = from_member(layout->members, first);
+    run.state = from_member(layout->state, first);
+    run.active = from_member(all.active, first);
+    run.out = from_member(all.out, first);
+    DevicePointer rows = uploaded->memory;
+    void *arguments[] = {&card->memory, &rows, &run};
+    const Loaded *kernel = &program->kernel;
+    if (!resident->waits) {
+      TRY(CUDA(cuLaunchKernel, kernel->function, (unsigned)resident->blocks, 1, 1, kernel->threads,
+               1, 1, kernel->shared_bytes, card->stream, arguments, NULL));
+      continue;
+    }
+    TRY(card->gpu.runtime->fill(&card->gpu, run.counters, 0,
+                                (size_t)run.member_count * COUNTER_BYTES));
+    TRY(CUDA(cuLaunchCooperativeKernel, kernel->function, (unsigned)resident->blocks, 1, 1,
+             kernel->threads, 1, 1, kernel->shared_bytes, card->stream, arguments));
+  }
+  return MINNOW_OK;
+}
+
+Status mn_tiles_run(Card *card, uint64_t epoch, size_t first, size_t count) {
+  const TiledRun run = {.active = card->gpu.layout.active,
+                        .epoch = epoch,
+                        .first = (unsigned)first,
+                        .count = (unsigned)count,
+                        .take = TAKE_STEP};
+  if (count)
+    TRY(ON_CARD(card->device.index,
+                start(card, card->programs, card->gpu.base.job->training, run)));
+  return card->gpu.runtime->repeat_step(&card->gpu, 0);
+}
+
+Status mn_tiles_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
+                            size_t first, size_t most) {
+  Card *card = (Card *)gpu;
+  const bool scores = list == &gpu->base.job->graph->score;
+  const TiledRun run = {.active = scores ? gpu->layout.active : (Buffer){0},
+                        .out = scores ? gpu->layout.row_metrics : gpu->layout.outputs,
+                        .first = (unsigned)first,
+                        .count = (unsigned)most,
+                        .take = take_of(part),
+                        .scores = scores};
+  return ON_CARD(card->device.index, start(card, pass_for(card, data), data, run));
+}

@@ -1,0 +1,154 @@
+// The matmul of two tiles by a warpgroup: with wgmma on Hopper, and with mma.sync elsewhere. The
+// left tile is in registers, and the right one in shared memory.
+//
+// In float32 three of the parts' four products are added, the small ones first. Tensor cores round
+// toward zero, so they add only one tile's terms, and the running sums are kept outside them.
+#pragma once
+
+#include "backend/cuda/tiles/tile.cuh"
+
+#if SHAPE_bfloat16
+#define OPERANDS "bf16.bf16"
+constexpr unsigned PAIR_OF_ONES = 0x3f803f80;
+#else
+#define OPERANDS "f16.f16"
+constexpr unsigned PAIR_OF_ONES = 0x3c003c00;
+#endif
+
+// Adds a step to a warp's 16 by 8 sums.
+FORMULA void mma_sync(float *sums, const unsigned *left, unsigned first, unsigned second) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." OPERANDS ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, "
+      "{%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(first), "r"(second));
+}
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+
+#define SUMS_16 "%0,%1,%2,%3,%4,%5,%6,%7"
+#define SUMS_32 SUMS_16 ",%8,%9,%10,%11,%12,%13,%14,%15"
+#define SUMS_48 SUMS_32 ",%16,%17,%18,%19,%20,%21,%22,%23"
+#define SUMS_64 SUMS_48 ",%24,%25,%26,%27,%28,%29,%30,%31"
+#define FOUR_SUMS(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#define WGMMA(COLUMNS)                                                                             \
+  if constexpr (STEP * WIDE == COLUMNS)                                                            \
+  asm volatile("{.reg .pred adds; setp.ne.b32 adds, %37, 0;"                                       \
+               " wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32." OPERANDS                   \
+               " {" SUMS_##COLUMNS "}, {%32,%33,%34,%35}, %36, adds, 1, 1, %38;}"                  \
+               : FOUR_SUMS(0), FOUR_SUMS(4), FOUR_SUMS(8), FOUR_SUMS(12), FOUR_SUMS(16),           \
+                 FOUR_SUMS(20), FOUR_SUMS(24), FOUR_SUMS(28)                                       \
+               : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(descriptor),          \
+                 "r"((int)adds), "n"((int)TRANSPOSED))
+
+// Begins one step of a product. `right` is where the step's first square is, in units of 16 bytes.
+// The next square along the terms is ALONG bytes on, and the next across the sums ACROSS.
+template <int WIDE, bool TRANSPOSED, unsigned ALONG, unsigned ACROSS>
+FORMULA void begin_step(float *sums, const unsigned *left, unsigned right, bool adds) {
+  unsigned long descriptor;
+  asm("mov.b64 %0, {%1, %2};"
+      : "=l"(descriptor)
+      : "r"(right + (ALONG / 16 << 16)), "n"(ACROSS / 16));
+  WGMMA(16);
+  WGMMA(32);
+  WGMMA(48);
+  WGMMA(64);
+}
+FORMULA unsigned address_of(unsigned offset) {
+  return (__cvta_generic_to_shared(shared) + offset) / 16;
+}
+
+// Keeps the compiler from moving a use of the sums across this point.
+template <int WIDE> FORMULA void pin(Fragment &sums) {
+  unrolled<8 * WIDE>([&](int i) { asm volatile("" : "+f"(sums.at[i]) : : "memory"); });
+}
+FORMULA void begin_steps() {
+  asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
+}
+FORMULA void end_steps() {
+  asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
+}
+FORMULA void wait_for_steps() {
+  asm volatile("wgmma.wait_group.sync.aligned 0;" : : : "memory");
+}
+// wgmma sees a thread's stores to shared memory only after this, and then a barrier.
+FORMULA void publish_tiles() {
+  asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+}
+
+#else
+
+template <int WIDE, bool TRANSPOSED, unsigned ALONG, unsigned ACROSS>
+FORMULA void begin_step(float *sums, const unsigned *left, unsigned right, bool adds) {
+  const unsigned mine = 16 * right + LANE / 8 % 2 * ALONG + LANE / 16 * ACROSS + LANE % 8 * 16;
+  unrolled<8 * WIDE>([&](int i) { sums[i] = adds ? sums[i] : 0; });
+  unrolled<WIDE>([&](int j) {
+    const Halves squares = load_squares<TRANSPOSED>(shared + mine + 2 * j * ACROSS);
+    mma_sync(sums + 8 * j, left, squares.pairs[0], squares.pairs[1]);
+    mma_sync(sums + 8 * j + 4, left, squares.pairs[2], squares.pairs[3]);
+  });
+}
+FORMULA unsigned address_of(unsigned offset) {
+  return offset / 16;
+}
+template <int WIDE> FORMULA void pin(Fragment &) {}
+FORMULA void begin_steps() {}
+FORMULA void end_steps() {}
+FORMULA void wait_for_steps() {}
+FORMULA void publish_tiles() {}
+
+#endif
+
+// Rounding toward zero takes about 2^-23 off a whole tile's sum. Unlike other errors that would
+// add up from layer to layer, so it is put back.
+template <int DEEP> constexpr float UNBIAS = DEEP > 2 ? 1 + 0x1p-23f : 1;
+
+// sums[i][j] += the sum over k of left[i][k] * right[j][k], or if TRANSPOSED right[k][j], for WIDE
+// steps of j and DEEP steps of k. The sums may not be touched before finish_products.
+template <int WIDE, int DEEP, bool TRANSPOSED>
+FORMULA void add_product(Fragment &sums, const Packed &left, unsigned right) {
+  constexpr unsigned ALONG = TRANSPOSED ? SQUARE : COLUMN_STRIDE,
+                     ACROSS = TRANSPOSED ? COLUMN_STRIDE : SQUARE;
+  const unsigned address = address_of(right + HEADER);
+  const auto add = [&](Fragment &to, int left_part, int right_part, bool adds) {
+    unrolled<DEEP>([&](int step) {
+      begin_step<WIDE, TRANSPOSED, ALONG, ACROSS>(
+          to.at, left.pairs[left_part] + 4 * step,
+          address + (2 * step * ALONG + right_part * PART_STRIDE) / 16, adds || step);
+    });
+  };
+  if constexpr (BFLOAT16) {
+    pin<WIDE>(sums);
+    begin_steps();
+    add(sums, 0, 0, true);
+    end_steps();
+  } else {
+    Fragment part;
+    begin_steps();
+    add(part, PARTS - 1, 0, false), add(part, 0, 1, true), add(part, 0, 0, true);
+    end_steps();
+    const float unscale = header_at(right).unscale * UNBIAS<DEEP>;
+    const float factors[] = {left.unscale[0] * unscale, left.unscale[1] * unscale};
+    wait_for_steps();
+    pin<WIDE>(part);
+    unrolled<8 * WIDE>(
+        [&](int i) { sums.at[i] = fmaf(part.at[i], factors[i / 2 % 2], sums.at[i]); });
+  }
+}
+
+template <int WIDE = STEPS> FORMULA void finish_products(Fragment &sums) {
+  if constexpr (BFLOAT16) {
+    wait_for_steps();
+    pin<WIDE>(sums);
+  }
+}
+
+// Adds the sum of each of a lane's two rows to `sums`: of transposed deltas, the biases' gradients.
+FORMULA void add_row_sums(Pair &sums, const Packed &left) {
+  float part[4] = {};
+  unrolled<PARTS * STEPS>([&](int k) {
+    mma_sync(part, left.pairs[PARTS - 1 - k / STEPS] + k % STEPS * 4, PAIR_OF_ONES, PAIR_OF_ONES);
+  });
+  unrolled<2>([&](int half) {
+    sums.at[half] = fmaf(part[2 * half], BFLOAT16 ? 1 : left.unscale[half], sums.at[half]);
+  });
+}

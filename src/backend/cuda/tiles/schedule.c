@@ -1,0 +1,323 @@
+/* Lists a schedule's stages, lays out a member's scratch memory, and writes both into the source.
+ */
+#include "backend/cuda/tiles/schedule.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+  ALIGNMENT = 128,         /* of a tile */
+  MOST_FLOATS = 1 << 28,   /* in a layer, so that its offsets in bytes have 32 bits */
+  SPLIT_COST = 4,          /* of starting and storing a partial sum, in tiles of terms */
+  FEWEST_SHARED_SPLITS = 6 /* for each warp that shares a split-K sum */
+};
+
+static bool has_mask(Epilogue epilogue) {
+  return epilogue.activation == ACTIVATION_IDENTITY || epilogue.activation == ACTIVATION_RELU ||
+         (epilogue.activation == ACTIVATION_LEAKY_RELU && !(epilogue.dropout > 0));
+}
+
+static bool are_alike(Epilogue one, Epilogue other) {
+  return one.activation == other.activation && one.slope == other.slope &&
+         (one.dropout > 0) == (other.dropout > 0);
+}
+
+const char *mn_schedule_begin(const Device *device, const Job *job, bool training, size_t padding,
+                              Schedule *schedule, Resident *resident) {
+  DenseNet net;
+  const Support support = {.ops = DENSE_OPS, .links = USUAL_LINKS, .most_moments = 2};
+  const char *misfit = mn_resident_begin(device, job, support, &net, resident);
+  if (misfit)
+    return misfit;
+  if (device->generation < TENSOR_GENERATION)
+    return "the card's tensor cores are too old";
+  *schedule = (Schedule){.device = device,
+                         .job = job,
+                         .training = training,
+                         .bfloat16 = job->precision == PRECISION_BFLOAT16,
+                         .masks = true,
+                         .depth = net.layers,
+                         .members = min_size(cohort_of(job), MOST_TILED_MEMBERS)};
+  const Op *ops = producer_of(job->graph, net.input_dropout);
+  for (size_t value = 0; value <= net.layers; value++) {
+    const Op *op = &ops[value];
+    TiledLayer *layer = &schedule->layers[value];
+    *layer = (TiledLayer){.width = op->outputs, .columns = round_up(op->outputs, padding)};
+    if (!value)
+      continue;
+    if (!net.dense[value])
+      return "an activation or a dropout stands apart from any dense layer";
+    bool biased = op->bias != NO_TENSOR;
+    layer->weights = op->weights;
+    layer->bias = biased ? op->bias : 0;
+    layer->dropout = bits_of(op->epilogue.dropout);
+    layer->mask = op->epilogue.mask;
+    layer->floats = round_up(op->outputs, STEP) * (round_up(op->inputs, STEP) + biased);
+    for (layer->like = 1;
+         layer->like < value && !are_alike(ops[layer->like].epilogue, op->epilogue);)
+      layer->like++;
+    schedule->masks &= value == net.layers || has_mask(op->epilogue);
+    if (max_size(layer->floats, layer->columns * layer[-1].columns) > MOST_FLOATS)
+      return "a layer is too large";
+  }
+  return job->batch > INT32_MAX / 2 || job->graph->parameter_count > INT32_MAX
+             ? "the job is too large"
+             : NULL;
+}
+
+size_t mn_schedule_room(const Schedule *schedule) {
+  return (schedule->device->block_memory + BLOCK_OVERHEAD) / schedule->blocks_each -
+         BLOCK_OVERHEAD - round_up(sizeof(TiledState), ALIGNMENT);
+}
+
+/* ---- The stages ---- */
+
+static size_t batch_tiles(const Schedule *schedule) {
+  return tiles_in(schedule->job->batch);
+}
+static size_t batch_patches(const Schedule *schedule) {
+  return divide_up(batch_tiles(schedule), schedule->warpgroups);
+}
+static size_t patches_across(const Schedule *schedule, size_t value) {
+  return divide_up(tiles_in(schedule->layers[value].width), schedule->wide);
+}
+static size_t gradient_patches(const Schedule *schedule, size_t number) {
+  return divide_up(tiles_in(schedule->layers[number].width), schedule->warpgroups) *
+         patches_across(schedule, number - 1);
+}
+
+/* How many tasks to cut `terms` into for each of `patches`, so that the blocks finish soonest. A
+ * task costs as much again as `overhead` terms. */
+static size_t best_cut(const Schedule *schedule, size_t patches, size_t terms, size_t overhead) {
+  size_t blocks = blocks_of(schedule), best = 1, least = SIZE_MAX;
+  for (size_t count = 1; count <= min_size(terms, blocks); count++) {
+    size_t cost = divide_up(patches * schedule->members * count, blocks) *
+                  (divide_up(terms, count) + overhead);
+    if (cost < least)
+      least = cost, best = count;
+  }
+  return best;
+}
+
+static size_t fused_tasks(const Schedule *schedule) {
+  return best_cut(schedule, 1, batch_patches(schedule), 1);
+}
+
+static void choose_splits(Schedule *schedule) {
+  size_t patches = 0;
+  for (size_t number = 1; number <= schedule->depth; number++)
+    patches += schedule->layers[number].on_chip ? 0 : gradient_patches(schedule, number);
+  size_t splits =
+      schedule->split ? best_cut(schedule, patches, batch_tiles(schedule), SPLIT_COST) : 1;
+  for (TiledLayer *layer = schedule->layers + 1; layer <= schedule->layers + schedule->depth;
+       layer++)
+    layer->splits = layer->on_chip ? fused_tasks(schedule) * schedule->warpgroups
+                    : splits > 1   ? splits
+                                   : 0;
+}
+
+/* The stages between two barriers are a phase, whose tasks do not depend on each other. */
+typedef struct {
+  Schedule *schedule;
+  size_t tasks, after;
+} StageList;
+
+static void barrier(StageList *list) {
+  list->after = list->tasks;
+}
+
+static void add(StageList *list, StageKind kind, size_t layer, size_t tasks, size_t across) {
+  Schedule *schedule = list->schedule;
+  schedule->stages[schedule->stage_count++] =
+      (Stage){.kind = kind, .layer = layer, .tasks = tasks, .across = across, .after = list->after};
+  list->tasks += tasks;
+}
+
+/* A stage that makes a value, or its deltas, for all the rows. */
+static void add_for_rows(StageList *list, StageKind kind, size_t layer, size_t across) {
+  add(list, kind, layer, batch_patches(list->schedule) * across, across);
+}
+
+static void add_moves(StageList *list, StageKind kind) {
+  const Schedule *schedule = list->schedule;
+  size_t each = MOVED_EACH * schedule->warpgroups * WARPGROUP;
+  for (size_t number = 1; schedule->training && number <= schedule->depth; number++)
+    add(list, kind, number, divide_up(schedule->layers[number].floats, each), 1);
+  barrier(list);
+}
+
+/* A direct update packs its own tiles, and so does a STAGE_FUSED that keeps the weights. */
+static void add_packs(StageList *list, bool all) {
+  const Schedule *schedule = list->schedule;
+  for (size_t number = 1; number <= schedule->depth; number++) {
+    const TiledLayer *layer = &schedule->layers[number];
+    size_t across = tiles_in(layer[-1].width);
+    if ((!schedule->fused || schedule->streamed) && (all || layer->splits))
+      add(list, STAGE_PACK, number,
+          divide_up(tiles_in(layer->width) * across, schedule->warpgroups), across);
+  }
+  barrier(list);
+}
+
+static void add_passes(StageList *list) {
+  const Schedule *schedule = list->schedule;
+  size_t last = schedule->depth;
+  if (schedule->fused) {
+    add(list, STAGE_FUSED, 0, fused_tasks(schedule), 1);
+    barrier(list);
+    return;
+  }
+  for (size_t number = 1; number < last; number++) {
+    add_for_rows(list, STAGE_FORWARD, number, patches_across(schedule, number));
+    barrier(list);
+  }
+  add_for_rows(list, STAGE_LOSS, last,
+               divide_up(tiles_in(schedule->layers[last].width), schedule->last_wide));
+  barrier(list);
+  for (size_t number = last; schedule->training && number > 1; number--) {
+    add_for_rows(list, STAGE_BACKWARD, number, patches_across(schedule, number - 1));
+    barrier(list);
+  }
+}
+
+static void add_gather(StageList *list, bool ahead) {
+  Schedule *schedule = list->schedule;
+  if (schedule->fused)
+    return;
+  add_for_rows(list, STAGE_GATHER, 0, patches_across(schedule, 0));
+  schedule->stages[schedule->stage_count - 1].ahead = ahead;
+}
+
+static void add_updates(StageList *list) {
+  const Schedule *schedule = list->schedule;
+  const size_t warps = schedule->warpgroups * WARPGROUP / 32;
+  for (size_t number = 1; number <= schedule->depth; number++)
+    if (!schedule->layers[number].on_chip)
+      add(list, STAGE_GRADIENT, number,
+          gradient_patches(schedule, number) * max_size(schedule->layers[number].splits, 1),
+          patches_across(schedule, number - 1));
+  add_gather(list, true);
+  barrier(list);
+  for (size_t number = 1; number <= schedule->depth; number++) {
+    const TiledLayer *layer = &schedule->layers[number];
+    size_t sharers = warps;
+    while (sharers > 1 && (warps % sharers || sharers * FEWEST_SHARED_SPLITS > layer->splits))
+      sharers--;
+    if (layer->splits)
+      add(list, STAGE_APPLY, number, divide_up(layer->floats, warps / sharers * 32 * 4), sharers);
+  }
+  barrier(list);
+  add_packs(list, false);
+}
+
+static void list_stages(Schedule *schedule) {
+  StageList list = {.schedule = schedule};
+  schedule->stage_count = 0;
+  add_moves(&list, STAGE_IMPORT);
+  add_gather(&list, false);
+  add_packs(&list, true);
+  schedule->first_of_step = schedule->stage_count;
+  size_t before = list.tasks;
+  add_passes(&list);
+  if (schedule->training)
+    add_updates(&list);
+  schedule->end_of_step = schedule->stage_count;
+  schedule->step_tasks = list.tasks - before;
+  add_moves(&list, STAGE_EXPORT);
+}
+
+/* ---- Memory ---- */
+
+static size_t take(Schedule *schedule, size_t bytes) {
+  size_t offset = schedule->scratch_bytes;
+  schedule->scratch_bytes += round_up(bytes, ALIGNMENT);
+  return offset;
+}
+
+/* A forward pass alone needs only a layer's inputs and its results at once. */
+static void lay_out_pass(Schedule *schedule, size_t tiles) {
+  size_t widest = 0;
+  for (size_t value = 0; !schedule->fused && value < schedule->depth; value++)
+    widest = max_size(widest, strip_of(schedule, value));
+  const size_t turns[] = {take(schedule, tiles * widest), take(schedule, tiles * widest)};
+  for (size_t value = 0; value < schedule->depth; value++)
+    schedule->layers[value].values_at = turns[value % 2];
+}
+
+static void lay_out_step(Schedule *schedule, size_t tiles) {
+  schedule->weight_sums_at = take(schedule, tiles * STEPS * sizeof(float));
+  for (size_t number = 1; number <= schedule->depth; number++) {
+    TiledLayer *layer = &schedule->layers[number];
+    size_t array = layer->floats * sizeof(float), rows = layer->on_chip ? 0 : tiles;
+    layer->state_at = take(schedule, state_arrays(schedule->job) * array);
+    layer->partials_at = take(schedule, layer->splits * array);
+    layer[-1].values_at = take(schedule, rows * strip_of(schedule, number - 1));
+    if (number == 1 && !schedule->fused)
+      schedule->second_inputs = take(schedule, rows * strip_of(schedule, 0)) - layer[-1].values_at;
+    layer->deltas_at = take(schedule, rows * strip_of(schedule, number));
+    if (!schedule->fused && number < schedule->depth)
+      layer->derivatives_at = take(schedule, rows * tiles_in(layer->width) * WARPGROUP *
+                                                 derivative_words(schedule) * sizeof(float));
+  }
+}
+
+static void lay_out(Schedule *schedule) {
+  schedule->scratch_bytes = 0;
+  for (size_t number = 1; number <= schedule->depth; number++)
+    schedule->layers[number].packed_at =
+        take(schedule, tiles_in(schedule->layers[number].width) * strip_of(schedule, number - 1));
+  (schedule->training ? lay_out_step
+                      : lay_out_pass)(schedule, batch_patches(schedule) * schedule->warpgroups);
+}
+
+/* The ring takes all the room that there is. False if that is too little. */
+static bool fit_ring(Schedule *schedule) {
+  size_t tiles = 0, room = mn_schedule_room(schedule);
+  for (const Stage *stage = schedule->stages; stage < schedule->stages + schedule->stage_count;
+       stage++)
+    if (stage->kind >= STAGE_FORWARD)
+      tiles = schedule->warpgroups + max_size(schedule->wide, schedule->last_wide);
+  for (size_t value = 0; schedule->streamed && value <= schedule->depth; value++)
+    tiles = max_size(tiles, tiles_in(schedule->layers[value].width));
+  schedule->slot_bytes = tiles * tile_bytes_of(schedule);
+  schedule->slots = tiles ? min_size(room / schedule->slot_bytes, MOST_SLOTS) : 2;
+  size_t sums = schedule->warpgroups * WARPGROUP * 4 * sizeof(float); /* STAGE_APPLY's */
+  schedule->shared_bytes =
+      max_size(max_size(schedule->shared_bytes, sums), schedule->slots * schedule->slot_bytes);
+  return schedule->slots >= 2 && schedule->shared_bytes <= room;
+}
+
+void mn_schedule_consider(Schedule *proposal, Schedule *best) {
+  if (proposal->training)
+    choose_splits(proposal);
+  list_stages(proposal);
+  if (!fit_ring(proposal))
+    return;
+  lay_out(proposal);
+  proposal->seconds = mn_schedule_seconds(proposal);
+  if (!best->stage_count || proposal->seconds < best->seconds)
+    *best = *proposal;
+}
+
+void mn_schedule_end(const Schedule *schedule, Resident *resident) {
+  resident->blocks = blocks_of(schedule);
+  resident->threads = schedule->warpgroups * WARPGROUP;
+  resident->shared_bytes = schedule->shared_bytes;
+  resident->exchange_bytes = schedule->scratch_bytes;
+  resident->step_seconds = schedule->seconds;
+  resident->members_at_once = schedule->members;
+  resident->waits = schedule->stages[schedule->stage_count - 1].after;
+  resident->precision = schedule->job->precision;
+  const size_t registers = registers_of(schedule);
+#define ONE(field) DEFINE_ONE(resident, schedule, field)
+  ONE(training), ONE(bfloat16), ONE(masks), ONE(fused), ONE(streamed), ONE(own_at), ONE(own_bytes);
+  ONE(blocks_each), ONE(wide), ONE(last_wide), ONE(slots), ONE(slot_bytes);
+  ONE(weight_sums_at), ONE(second_inputs), ONE(first_of_step), ONE(end_of_step), ONE(step_tasks);
+#undef ONE
+  mn_resident_define(resident, "registers", &registers, 1);
+  mn_resident_define(resident, "tiled_layers", (const size_t *)schedule->layers,
+                     (schedule->depth + 1) * sizeof(TiledLayer) / sizeof(size_t));
+  mn_resident_define(resident, "stages", (const size_t *)schedule->stages,
+                     schedule->stage_count * sizeof(Stage) / sizeof(size_t));
+  mn_resident_end(resident, schedule->fused ? "fused" : "tiled", "tiles/stages.cu");
+}

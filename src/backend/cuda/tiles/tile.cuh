@@ -1,0 +1,189 @@
+// A tile (format.h) in the registers of a warpgroup: as floats, and packed for the tensor cores.
+//
+// Warp w has rows 16 w to 16 w + 15. A lane has two of them, 8 apart, and four columns of each
+// step. The tensor cores give it places 2 q, 2 q + 1, 8 + 2 q and 9 + 2 q of the step, where q is
+// lane % 4. Units and inputs are numbered so that those are the neighbours 4 q to 4 q + 3, which
+// one load fetches. Where they are a tile's rows they have that order too.
+#pragma once
+
+#include "backend/cuda/halves.cuh"
+#include "backend/cuda/shape.cuh"
+#include "backend/cuda/tiles/format.h"
+
+constexpr bool TRAINING = SHAPE_training, BFLOAT16 = SHAPE_bfloat16;
+constexpr int PARTS = BFLOAT16 ? 1 : 2, WARPGROUPS = THREADS / WARPGROUP;
+// In bytes: a square of 8 by 8, which follows the one above it; and the ways to a square's other
+// part and to the square on its right.
+constexpr unsigned SQUARE = 128, PART_STRIDE = 8 * SQUARE, COLUMN_STRIDE = PARTS * PART_STRIDE;
+constexpr unsigned HEADER = sizeof(TileHeader), TILE_BYTES = strip_bytes(SIDE, PARTS);
+
+__shared__ __align__(16) TiledState block_state;
+
+#define MY_WARPGROUP (WARPGROUPS > 1 ? THREAD_NUMBER / WARPGROUP : 0)
+#define MY_WARP (THREAD_NUMBER / 32 % 4)
+
+constexpr int tiles_in(int count) {
+  return divide_up(count, SIDE);
+}
+// The steps that `count` rows or columns have in their tile number `tile`.
+constexpr int steps_in(int count, int tile) {
+  return count - tile * SIDE >= SIDE ? STEPS : divide_up(count - tile * SIDE, STEP);
+}
+
+// The place in a tile of a lane's upper or lower row, and the unit that is there.
+FORMULA unsigned my_row(int half) {
+  return STEP * MY_WARP + 8 * half + LANE / 4;
+}
+FORMULA unsigned my_unit(int half) {
+  return STEP * MY_WARP + LANE / 8 * 4 + 2 * half + LANE / 4 % 2;
+}
+// The first of a lane's four columns in a step.
+FORMULA unsigned my_column(int step) {
+  return STEP * step + 4 * (LANE % 4);
+}
+
+template <int NUMBER> struct Constant {
+  constexpr operator int() const {
+    return NUMBER;
+  }
+};
+// As `unrolled`, where the number must be fit for a template's argument.
+template <int COUNT, class Work> FORMULA void for_each_constant(Work work) {
+  if constexpr (COUNT > 0) {
+    for_each_constant<COUNT - 1>(work);
+    work(Constant<COUNT - 1>{});
+  }
+}
+
+FORMULA void warpgroup_barrier() {
+  if constexpr (WARPGROUPS > 1)
+    asm volatile("bar.sync %0, 128;" : : "r"(1 + MY_WARPGROUP) : "memory");
+  else
+    __syncthreads();
+}
+
+struct Fragment {
+  float at[8 * STEPS];
+
+  static constexpr int index(int step, int half, int column) {
+    return 8 * step + column / 2 * 4 + 2 * half + column % 2;
+  }
+  __device__ __forceinline__ Quad quad(int step, int half) const {
+    Quad four;
+    unrolled<4>([&](int column) { four.at[column] = at[index(step, half, column)]; });
+    return four;
+  }
+  __device__ __forceinline__ void set(int step, int half, Quad four) {
+    unrolled<4>([&](int column) { at[index(step, half, column)] = four.at[column]; });
+  }
+};
+
+// Calls work(step, half) for each of a lane's quads in the first USED steps.
+template <int USED = STEPS, class Work> FORMULA void for_each_quad(Work work) {
+  unrolled<2 * USED>([&](int i) { work(i / 2, i % 2); });
+}
+
+struct Packed {
+  unsigned pairs[PARTS][4 * STEPS]; // of at[2 i] and at[2 i + 1]
+  float unscale[2];                 // for each of the lane's rows
+};
+
+// The scales of a lane's rows: each row's own, or the whole tile's.
+template <int USED, bool BY_ROW> FORMULA Pair largest_in(const Fragment &numbers) {
+  Pair most = {};
+  unrolled<8 * USED>(
+      [&](int i) { most.at[i / 2 % 2] = fmaxf(most.at[i / 2 % 2], fabsf(numbers.at[i])); });
+  if constexpr (BY_ROW)
+    return {warp_max<4>(most.at[0]), warp_max<4>(most.at[1])};
+  unsigned *each = block_state.largest[MY_WARPGROUP];
+  const unsigned mine = __reduce_max_sync(~0u, __float_as_uint(fmaxf(most.at[0], most.at[1])));
+  warpgroup_barrier();
+  if (LANE == 0)
+    each[MY_WARP] = mine;
+  warpgroup_barrier();
+  const float largest = __uint_as_float(max(max(each[0], each[1]), max(each[2], each[3])));
+  return {largest, largest};
+}
+
+FORMULA Pair floats_of_halves(unsigned pair) {
+  Pair floats;
+  asm("{.reg .b16 first, second; mov.b32 {first, second}, %2;"
+      " cvt.f32.f16 %0, first; cvt.f32.f16 %1, second;}"
+      : "=f"(floats.at[0]), "=f"(floats.at[1])
+      : "r"(pair));
+  return floats;
+}
+
+// Rounds or splits the first USED steps, as halves.cuh does. The whole warpgroup makes the call.
+template <int USED = STEPS, bool BY_ROW = !TRAINING> FORMULA Packed pack(const Fragment &numbers) {
+  Packed packed;
+  if constexpr (BFLOAT16) {
+    unrolled<4 * USED>([&](int i) {
+      packed.pairs[0][i] = pair_of_bfloats(numbers.at[2 * i], numbers.at[2 * i + 1]);
+    });
+  } else {
+    const Pair largest = largest_in<USED, BY_ROW>(numbers);
+    const Scale scales[] = {largest.at[0], largest.at[1]};
+    unrolled<2>([&](int half) { packed.unscale[half] = scales[half].back; });
+    unrolled<4 * USED>([&](int i) {
+      const float x = numbers.at[2 * i] * scales[i % 2].there,
+                  y = numbers.at[2 * i + 1] * scales[i % 2].there;
+      const Pair high = floats_of_halves(packed.pairs[0][i] = pair_of_halves(x, y));
+      packed.pairs[PARTS - 1][i] = pair_of_halves(x - high.at[0], y - high.at[1]);
+    });
+  }
+  return packed;
+}
+
+// Stores the first `steps` as a tile, in global or shared memory. A warp writes whole squares.
+template <bool BY_ROW = !TRAINING>
+FORMULA void store_tile(char *tile, const Packed &packed, int steps = STEPS) {
+  char *mine = tile + HEADER + 2 * SQUARE * MY_WARP + 4 * LANE;
+  unrolled<STEPS>([&](int step) {
+    if (step < steps)
+      unrolled<4 * PARTS>([&](int k) {
+        const int i = 4 * step + k % 4, part = k / 4;
+        *(unsigned *)(mine + i / 2 * COLUMN_STRIDE + part * PART_STRIDE + i % 2 * SQUARE) =
+            packed.pairs[part][i];
+      });
+  });
+  TileHeader &header = *(TileHeader *)tile;
+  if (!BFLOAT16 && BY_ROW && LANE % 4 == 0)
+    unrolled<2>([&](int half) { header.lines[my_row(half)] = packed.unscale[half]; });
+  if (!BFLOAT16 && !BY_ROW && THREAD % WARPGROUP == 0)
+    header.unscale = packed.unscale[0];
+}
+
+// Here and below, a tile in shared memory is known by its offset there.
+FORMULA const TileHeader &header_at(unsigned tile) {
+  return *(const TileHeader *)(shared + tile);
+}
+
+// Loads a tile of values or deltas. If it is TRANSPOSED, the warps past its `steps` of columns
+// repeat the last.
+template <bool TRANSPOSED> FORMULA Packed load_tile(unsigned tile, unsigned steps = STEPS) {
+  constexpr unsigned DOWN = TRANSPOSED ? COLUMN_STRIDE : SQUARE,
+                     ALONG = TRANSPOSED ? SQUARE : COLUMN_STRIDE;
+  const unsigned mine = tile + HEADER + (2 * min(MY_WARP, steps - 1) + LANE / 8 % 2) * DOWN +
+                        LANE / 16 * ALONG + LANE % 8 * 16;
+  Packed packed;
+  unrolled<PARTS * STEPS>([&](int k) {
+    const int step = k % STEPS, part = k / STEPS;
+    const Halves squares =
+        load_squares<TRANSPOSED>(shared + mine + 2 * step * ALONG + part * PART_STRIDE);
+    unrolled<4>([&](int i) { packed.pairs[part][4 * step + i] = squares.pairs[i]; });
+  });
+  unrolled<2 * !BFLOAT16>([&](int half) {
+    packed.unscale[half] = TRAINING ? header_at(tile).unscale : header_at(tile).lines[my_row(half)];
+  });
+  return packed;
+}
+
+// The biases in a header, in every row.
+template <int USED = STEPS> FORMULA Fragment biases_at(unsigned tile) {
+  Fragment biases = {};
+  for_each_quad<BIASED * USED>([&](int step, int half) {
+    biases.set(step, half, *(const Quad *)(header_at(tile).lines + my_column(step)));
+  });
+  return biases;
+}
