@@ -61,10 +61,10 @@ static Match match_row(const Table *table, size_t first, size_t end, size_t row,
 }
 
 /* A row at the centre of a designed experiment has the means for its inputs, but has a class. */
-static bool sums_up_unheaded(const Table *table, size_t first, size_t end, size_t row) {
-  if (end - first < FEWEST_SUMMED)
+static bool sums_up_unheaded(const Table *table, size_t row) {
+  if (row < FEWEST_SUMMED)
     return false;
-  Match match = match_row(table, first, end, row, false);
+  Match match = match_row(table, 0, row, row, false);
   bool has_class = table->targets.count && column_at(table, &table->targets, 0)->spelled;
   return (match.far && 2 * match.far >= match.filled) ||
          (match.means == match.filled && match.chance < COINCIDENCE && !has_class);
@@ -94,19 +94,31 @@ static bool is_sole_summary_word(const Table *table, const Headed *headed) {
   return headed->heading == HEADING_SUMMARY && count == 1;
 }
 
-/* Returns the first headed row of the footer, or their count if there is none. A footer's first and
- * last rows are headed, and one of them shows by its word or its numbers that it is a summary. */
-static size_t find_footer(const Table *table) {
-  enum { LONGEST_GAP = 3 }; /* of rows with no heading, as the quartiles of pandas' describe() */
-  const Headed *headed = table->headed;
-  size_t count = table->headed_count, first = count;
-  for (size_t end = table->rows; first && headed[first - 1].row; end = headed[--first].row) {
-    const Headed *above = &headed[first - 1];
-    bool quartiles = first < count && above->row + 1 + LONGEST_GAP == end &&
-                     above->heading == HEADING_HINT && headed[first].heading == HEADING_HINT;
-    if ((above->row + 1 != end && !quartiles) || above->row + LONGEST_FOOTER < table->rows)
+/* The row of headed[index], or the end of the table after the last. */
+static size_t headed_row(const Table *table, size_t index) {
+  return index < table->headed_count ? table->headed[index].row : table->rows;
+}
+
+/* Extends the table's last run of headed rows upwards from headed[first], and returns its new
+ * first. With `across_quartiles` it passes over the unheaded quartiles of pandas' describe(). */
+static size_t extend_run(const Table *table, size_t first, bool across_quartiles) {
+  enum { QUARTILES = 3 };
+  for (; first; first--) {
+    const Headed *above = &table->headed[first - 1];
+    size_t gap = headed_row(table, first) - above->row - 1;
+    bool quartiles = across_quartiles && gap == QUARTILES && first < table->headed_count &&
+                     above->heading == HEADING_HINT && above[1].heading == HEADING_HINT;
+    if (!above->row || (gap && !quartiles) || above->row + LONGEST_FOOTER < table->rows)
       break;
   }
+  return first;
+}
+
+/* Returns the first headed row of the footer, from `first` on, or their count if there is none. One
+ * of a footer's headed rows shows by its word or its numbers that it is a summary. */
+static size_t find_footer(const Table *table, size_t first) {
+  const Headed *headed = table->headed;
+  size_t count = table->headed_count;
   for (size_t start = first; start < count; start++)
     for (size_t i = start; i < count; i++)
       if (sums_up_headed(table, 0, headed[start].row, headed[i].row))
@@ -118,15 +130,12 @@ static size_t find_footer(const Table *table) {
 
 Status mn_table_find_summaries(Table *table) {
   const Headed *headed = table->headed;
-  size_t count = table->headed_count, body = count, end = table->rows;
-  while (body && headed[body - 1].row + 1 == end && end + LONGEST_FOOTER > table->rows && end > 1)
-    body--, end--;
+  size_t body = extend_run(table, table->headed_count, false);
   bool subtotals = are_subtotals(table, body);
-  if (!subtotals) {
-    body = find_footer(table);
-    end = body < count ? headed[body].row : table->rows;
-  }
-  if (end && end == table->rows && sums_up_unheaded(table, 0, end - 1, end - 1))
+  if (!subtotals)
+    body = find_footer(table, extend_run(table, body, true));
+  size_t end = headed_row(table, body);
+  if (end && end == table->rows && sums_up_unheaded(table, end - 1))
     end--;
   for (size_t i = 0; i < body && headed[i].row < end; i++)
     if (subtotals || (!headed[i].row && sums_up_headed(table, 1, end, 0)))
