@@ -299,11 +299,11 @@ static void assert_dealt(size_t ranks, size_t waves, size_t members, size_t thre
   for (size_t rank = 0; rank < ranks; rank++)
     mn_scheduler_join(&scheduler, rank, 4, 4);
   Wave *wave;
-  for (size_t dealt = 0, rank; dealt <= waves; dealt++) {
-    assert_ok(mn_scheduler_next(&scheduler, &rank, &wave));
-    assert_true(dealt == waves
-                    ? !wave
-                    : rank == dealt % ranks && wave->count == members && wave->threads == threads);
+  for (size_t dealt = 0; dealt <= waves; dealt++) {
+    assert_ok(mn_scheduler_next(&scheduler, &wave));
+    assert_true(dealt == waves ? !wave
+                               : wave->rank == dealt % ranks && wave->count == members &&
+                                     wave->threads == threads);
     mn_wave_free(wave);
   }
   mn_scheduler_release(&scheduler);

@@ -68,52 +68,47 @@ Status mn_case_describe(BenchCase *bench, const minnow_options *options) {
   return MINNOW_OK;
 }
 
-static Status make_numbers(const float **made, size_t count, float low, float high) {
-  float *numbers;
-  TRY(ALLOCATE(numbers, count));
+static Status make_numbers(float **numbers, size_t count, float low, float high) {
+  TRY(ALLOCATE(*numbers, count));
   for (size_t i = 0; i < count; i++)
-    numbers[i] = low + (high - low) * random_fraction(count, i);
-  *made = numbers;
+    (*numbers)[i] = low + (high - low) * random_fraction(count, i);
   return MINNOW_OK;
 }
 
-static Status make_targets(BenchCase *bench) {
-  Dataset *data = bench->problem.sets;
-  size_t outputs = bench->model.net.outputs;
-  bench->model.target_scaling.divisor = 1;
-  TRY(mn_member_scale_targets(&bench->problem.member, &bench->model,
-                              &bench->problem.target_factors));
-  if (!takes_labels(bench->model.net.loss))
-    return make_numbers(&data->targets, data->rows * outputs, 0, 1);
-  int32_t *labels;
-  TRY(ALLOCATE(labels, data->rows));
-  for (size_t row = 0; row < data->rows; row++)
-    labels[row] = (int32_t)(random_bits(0, row) % outputs);
-  data->labels = labels;
+static Status make_targets(Problem *problem, minnow_model *model) {
+  Targets *targets = problem->targets;
+  Dataset *data = problem->sets;
+  bool classes = takes_labels(model->net.loss);
+  model->target_scaling.divisor = 1;
+  TRY(mn_member_scale_targets(&problem->member, model, &problem->target_factors));
+  TRY(classes ? ALLOCATE(targets->labels, data->rows)
+              : make_numbers(&targets->owned_values, data->rows * model->net.outputs, 0, 1));
+  for (size_t row = 0; classes && row < data->rows; row++)
+    targets->labels[row] = (int32_t)(random_bits(0, row) % model->net.outputs);
+  data->labels = targets->labels;
+  data->targets = targets->owned_values;
   return MINNOW_OK;
 }
 
 Status mn_case_fill(BenchCase *bench) {
   const Net *net = &bench->model.net;
-  size_t rows = bench->problem.sets->rows, state = state_size(&bench->problem.job);
+  Problem *problem = &bench->problem;
+  size_t rows = problem->sets->rows, state = state_size(&problem->job);
   double floats = (double)rows * (double)(net->features + net->outputs) + 2 * (double)state;
   TRY(mn_host_fits(floats * sizeof(float), "the net and its batch"));
-  const float *inputs;
-  TRY(make_numbers(&inputs, rows * net->features, -1, 1));
-  bench->problem.sets->inputs = inputs;
-  TRY(bench->trains ? make_targets(bench) : ALLOCATE(bench->outputs, rows * net->outputs));
+  problem->set_count = 1; /* so that closing the problem frees the rows */
+  TRY(make_numbers(problem->encoded, rows * net->features, -1, 1));
+  problem->sets->inputs = *problem->encoded;
+  TRY(bench->trains ? make_targets(problem, &bench->model)
+                    : ALLOCATE(bench->outputs, rows * net->outputs));
   TRY(ALLOCATE(bench->weights, net->parameter_count));
   mn_net_randomize(net, 0, bench->weights);
   return MINNOW_OK;
 }
 
 void mn_case_release(BenchCase *bench) {
-  Problem *problem = &bench->problem;
-  free((void *)problem->sets->inputs);
-  free((void *)problem->sets->labels);
-  free((void *)problem->sets->targets);
   free(bench->weights);
   free(bench->outputs);
-  mn_problem_close(problem);
+  mn_problem_close(&bench->problem);
   mn_net_release(&bench->model.net);
 }

@@ -5,8 +5,7 @@
 
 static Status measure_start(Check *check) {
   Trial trial = {0};
-  mn_trial_open_on_host(&trial, check, &check->problem.graph);
-  Status status = mn_trial_start(&trial);
+  Status status = mn_trial_start_on_host(&trial, check, &check->problem.graph, MAX_ROWS);
   if (!status)
     status = mn_trial_skills(&trial, &check->start_skill);
   mn_trial_close(&trial);

@@ -54,27 +54,26 @@ Status mn_report(const Check *check, minnow_event_kind kind, const char *finding
 #define FOUND(check, ...) ((check)->faults++, mn_report(check, MINNOW_EVENT_FINDING, __VA_ARGS__))
 #define PASSED(check, ...) mn_report(check, MINNOW_EVENT_PASSED, NULL, __VA_ARGS__)
 #define UNDECIDED(check, ...) mn_report(check, MINNOW_EVENT_UNDECIDED, NULL, __VA_ARGS__)
-Status mn_report_gap(const Check *check, const Tensor *tensor, double gap);
 Status mn_report_progress(const Check *check);
 
 typedef struct {
   char text[MESSAGE_SIZE / 2];
 } Cure;
-/* The option --layers, with the `removed` layers from `index` on replaced by `added`. A residual
+/* The option --layers, with the `removed` layers from `first` on replaced by `added`. A residual
  * block that this would leave empty goes too. */
-Cure mn_cure_layers(const Check *check, size_t index, size_t removed, const char *added);
+Cure mn_cure_layers(const Check *check, const Layer *first, size_t removed, const char *added);
 /* What to add to a cure that cannot go with loaded weights. */
 const char *mn_cure_afresh(const Check *check);
 
-/* The index of the first dense layer or convolution from `index` on, or layer_count. */
-static inline size_t next_matmul(const Net *net, size_t index) {
-  while (index < net->layer_count && !is_matmul(&net->layers[index]))
-    index++;
-  return index;
+/* The first dense layer or convolution from `layer` on, or the end of the layers. */
+static inline const Layer *next_matmul(const Net *net, const Layer *layer) {
+  while (layer < net->layers + net->layer_count && !is_matmul(layer))
+    layer++;
+  return layer;
 }
 
-static inline bool is_hidden(const Net *net, size_t index) {
-  return next_matmul(net, index + 1) < net->layer_count;
+static inline bool is_hidden(const Net *net, const Layer *layer) {
+  return next_matmul(net, layer + 1) < net->layers + net->layer_count;
 }
 
 /* The least and the greatest of some values. */
@@ -91,23 +90,24 @@ enum { MOST_MEMBERS = 8 };
 
 /* Start from zeroes, and close it whatever happens. */
 typedef struct {
-  const Check *check;
   const Sample *sample;
   Dataset data; /* the sample's */
   Member members[MOST_MEMBERS];
   Runner runner;
 } Trial;
 
-/* Both describe the work, and the runner's job and `members` may be changed after. This one trains
- * on the check's device, with the user's own settings. */
+/* Describes training on the check's device, with the user's own settings. The runner's job and
+ * `members` may be changed after. */
 void mn_trial_open(Trial *trial, const Check *check, const Sample *sample, size_t members);
-/* This one only predicts the scored rows, on the cpu, where a new graph costs no compilation. */
-void mn_trial_open_on_host(Trial *trial, const Check *check, const Graph *graph);
 /* Sets *steps to how many each member gets: as many as the plan's fixed estimate fits into a
  * moment, within the bounds; or 0 if even the fewest would take too long or too much memory. */
 Status mn_trial_afford(Trial *trial, size_t fewest, size_t most, size_t *steps);
 /* Starts the runner, with the model's weights in every member. */
 Status mn_trial_start(Trial *trial);
+/* Opens and starts one that only predicts the scored rows, at most `pass_rows` at a time. It is on
+ * the cpu, where a new graph costs no compilation. */
+Status mn_trial_start_on_host(Trial *trial, const Check *check, const Graph *graph,
+                              size_t pass_rows);
 void mn_trial_close(Trial *trial);
 
 /* Goes back to the first step, and gives every member zero moments and the parameters that begin

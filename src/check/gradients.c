@@ -43,9 +43,8 @@ typedef struct {
   Pass pass;
   double *numbers; /* what the pass points into */
   double *values[MAX_VALUES], *deltas[MAX_VALUES];
-  double loss;                                         /* with no nudge */
-  double gaps[2 * MAX_LAYERS];                         /* by tensor */
-  double again[2 * MAX_LAYERS], worst[2 * MAX_LAYERS]; /* in one more draw, and in any */
+  double loss;                                        /* with no nudge */
+  double gaps[2 * MAX_LAYERS], again[2 * MAX_LAYERS]; /* by tensor; and its worst in later draws */
 } Comparison;
 
 /* The batch's smoothed loss, with values from number `first` on computed under the step's own
@@ -132,7 +131,7 @@ static Status compare_tensor(Comparison *comparison, const Tensor *tensor, doubl
     squares += (double)gradients[i] * gradients[i];
     largest = fabsf(gradients[i]) > fabsf(gradients[largest]) ? i : largest;
   }
-  *gap = probe(comparison, tensor, WHOLE_TENSOR, sqrt(squares));
+  *gap = fmax(*gap, probe(comparison, tensor, WHOLE_TENSOR, sqrt(squares)));
   Key order = key_of(comparison, 1, tensor->offset);
   for (size_t i = 0; i + 1 < comparison->probes && i <= count; i++) {
     size_t index = i ? shuffled(order, (unsigned)count, (unsigned)i - 1) : largest;
@@ -172,8 +171,8 @@ static void draw_parameters(Comparison *comparison, size_t draw) {
     pass->state[i] = parameters[i];
 }
 
-/* Fills gaps[tensors]. It goes from the last tensor to the first, since a nudge spoils the values
- * after it. */
+/* Raises gaps[tensors] to those of a draw. It goes from the last tensor to the first, since a nudge
+ * spoils the values after it. */
 static Status compare(Comparison *comparison, size_t draw, double *gaps) {
   const Net *net = comparison->check->net;
   Trial *trial = &comparison->trial;
@@ -197,18 +196,13 @@ static const Tensor *last_wrong(const Comparison *comparison) {
 }
 
 static Status measure_gaps(Comparison *comparison) {
-  double *again = comparison->again, *worst = comparison->worst;
-  size_t tensors = comparison->check->net->tensor_count;
   TRY(compare(comparison, 0, comparison->gaps));
   if (!last_wrong(comparison))
     return MINNOW_OK;
-  for (size_t draw = 1; draw < DRAWS; draw++) {
-    TRY(compare(comparison, draw, again));
-    for (size_t i = 0; i < tensors; i++)
-      worst[i] = fmax(worst[i], again[i]);
-  }
-  for (size_t i = 0; i < tensors; i++)
-    comparison->gaps[i] = fmin(comparison->gaps[i], worst[i]);
+  for (size_t draw = 1; draw < DRAWS; draw++)
+    TRY(compare(comparison, draw, comparison->again));
+  for (size_t i = 0; i < comparison->check->net->tensor_count; i++)
+    comparison->gaps[i] = fmin(comparison->gaps[i], comparison->again[i]);
   return MINNOW_OK;
 }
 
@@ -219,7 +213,10 @@ static Status report(const Comparison *comparison) {
   const Backend *backend = trial->runner.device.backend;
   double worst = 0;
   for (size_t i = 0; i < net->tensor_count; i++) {
-    TRY(mn_report_gap(check, &net->tensors[i], comparison->gaps[i]));
+    TRY(mn_emit(check->options, &(minnow_event){.kind = MINNOW_EVENT_GRADIENT,
+                                                .topic = check->topic,
+                                                .tensor = net->tensors[i].name,
+                                                .gap = comparison->gaps[i]}));
     worst = fmax(worst, comparison->gaps[i]);
   }
   const Tensor *wrong = last_wrong(comparison);

@@ -2,7 +2,6 @@
 #include "check/check.h"
 
 #include <math.h>
-#include <stdio.h>
 
 enum {
   TRUTH_TABLE_ROWS = 16, /* so few rows are a function to learn exactly, not a noisy sample */
@@ -46,8 +45,7 @@ bool mn_is_linear(const Net *net) {
 
 Status mn_check_linearity(Check *check) {
   const Net *net = check->net;
-  size_t index = next_matmul(net, 0);
-  const Layer *first = &net->layers[index], *last = last_matmul(net);
+  const Layer *first = next_matmul(net, net->layers), *last = last_matmul(net);
   if (first == last)
     return PASSED(check, "a lone layer with weights needs no activation");
   if (mn_is_linear(net)) {
@@ -57,12 +55,12 @@ Status mn_check_linearity(Check *check) {
                  "together they can do no more than one linear layer. Put an activation such as "
                  "tanh or relu between them: %s%s",
                  first->number, first->text, last->number, last->text,
-                 mn_cure_layers(check, index + 1, idle, "tanh").text,
+                 mn_cure_layers(check, first + 1, idle, "tanh").text,
                  idle ? "" : mn_cure_afresh(check));
   }
   /* Two linear layers act as one, unless a skip connection begins or ends between them. */
   for (const Layer *next; first < last; first = next) {
-    next = &net->layers[index = next_matmul(net, index + 1)];
+    next = next_matmul(net, first + 1);
     if (!any_layer(first, next, is_nonlinear) && !any_layer(first, next, is_bracket))
       return PASSED(check,
                     "the net is non-linear, though layers %s and %s have no activation "
@@ -101,8 +99,7 @@ static Status find_pattern(const Check *check, bool *found) {
 }
 
 Status mn_check_linear_fit(Check *check) {
-  const Net *net = check->net;
-  const Layer *last = last_matmul(net);
+  const Layer *last = last_matmul(check->net);
   bool pattern = false;
   if (check->best_skill >= WORKING_SKILL)
     return PASSED(check, "the net is linear, and that is enough to fit the rows");
@@ -110,14 +107,11 @@ Status mn_check_linear_fit(Check *check) {
     TRY(find_pattern(check, &pattern));
   if (!pattern)
     return UNDECIDED(check, "not tried, as a linear net need not be able to");
-  const char *hidden = last->kind == LAYER_DENSE ? "dense(32)" : "conv(32,1)";
-  Phrase added;
-  snprintf(added.text, sizeof added.text, "%s tanh", hidden);
+  const char *added = last->kind == LAYER_DENSE ? "dense(32) tanh" : "conv(32,1) tanh";
   return FOUND(check, "no-nonlinearity",
                "Layer %s, %s, is a linear model, and at no rate does it do much better than a "
                "guess: the targets depend on the inputs in a way that is not linear. Add a "
                "hidden layer with a non-linearity: %s%s",
-               last->number, last->text,
-               mn_cure_layers(check, (size_t)(last - net->layers), 0, added.text).text,
+               last->number, last->text, mn_cure_layers(check, last, 0, added).text,
                mn_cure_afresh(check));
 }

@@ -45,7 +45,8 @@ static Status pick_rows(Attempt *attempt) {
       if (fresh)
         rows[count++] = row;
     }
-  return mn_sample_pick(&attempt->few, sample, rows, count);
+  attempt->few = (Sample){.problem = sample->problem, .scored = count};
+  return mn_sample_fill(&attempt->few, &sample->data, rows, count);
 }
 
 static Status describe(Attempt *attempt) {
@@ -79,22 +80,14 @@ static Status train(Attempt *attempt) {
   return MINNOW_OK;
 }
 
-static Status restart(Attempt *attempt, size_t start) {
-  Trial *trial = &attempt->trial;
-  mn_model_randomize(attempt->check->problem.model, attempt->check->net,
-                     trial->members->seed + start, trial->runner.state);
-  return mn_trial_restart(trial);
-}
-
 /* The narrowest layer that all of the signal goes through. A residual block counts as one layer,
  * since its skip connection goes round those inside it. */
 static const Layer *bottleneck(const Net *net) {
   const Layer *narrowest = NULL;
-  for (size_t i = next_matmul(net, 0); !narrowest || is_hidden(net, i); i++) {
-    const Layer *layer = &net->layers[i];
+  for (const Layer *layer = next_matmul(net, net->layers); !narrowest || is_hidden(net, layer);
+       layer++)
     if (!layer->depth && (!narrowest || layer->about.outputs < narrowest->about.outputs))
       narrowest = layer;
-  }
   return narrowest;
 }
 
@@ -125,7 +118,9 @@ static Status examine(Attempt *attempt) {
   if (attempt->skill >= BY_HEART_SKILL)
     return PASSED(check, "the net learns %zu rows by heart in %zu steps", rows, attempt->steps);
   for (size_t start = 1; start < STARTS; start++) {
-    TRY(restart(attempt, start));
+    mn_model_randomize(check->problem.model, check->net, check->problem.member.seed + start,
+                       attempt->trial.runner.state);
+    TRY(mn_trial_restart(&attempt->trial));
     TRY(train(attempt));
     if (attempt->skill >= BY_HEART_SKILL)
       return PASSED(check,

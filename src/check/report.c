@@ -23,13 +23,6 @@ Status mn_report(const Check *check, minnow_event_kind kind, const char *finding
       &(minnow_event){.kind = kind, .message = message, .topic = check->topic, .finding = finding});
 }
 
-Status mn_report_gap(const Check *check, const Tensor *tensor, double gap) {
-  return mn_emit(check->options, &(minnow_event){.kind = MINNOW_EVENT_GRADIENT,
-                                                 .topic = check->topic,
-                                                 .tensor = tensor->name,
-                                                 .gap = gap});
-}
-
 Status mn_report_progress(const Check *check) {
   return mn_emit(check->options,
                  &(minnow_event){.kind = MINNOW_EVENT_PROGRESS, .fraction = check->progress});
@@ -42,8 +35,9 @@ static void append(Cure *cure, const char *text) {
   snprintf(cure->text + length, sizeof cure->text - length, "%s%s", blank ? " " : "", text);
 }
 
-Cure mn_cure_layers(const Check *check, size_t index, size_t removed, const char *added) {
+Cure mn_cure_layers(const Check *check, const Layer *first, size_t removed, const char *added) {
   const Net *net = check->net;
+  size_t index = (size_t)(first - net->layers);
   Cure cure = {.text = "--layers \""};
   while (!*added && index && net->layers[index - 1].kind == LAYER_FORK &&
          net->layers[index - 1].partner == index + removed)

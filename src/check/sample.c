@@ -1,6 +1,8 @@
 /* Draws the sample, and measures losses on it. */
 #include "check/sample.h"
 
+#include "prepare/hash.h"
+
 #define REAL_IS_DOUBLE
 #include "math/scalar.h"
 
@@ -29,42 +31,37 @@ double mn_sample_input(const Sample *sample, size_t row, size_t feature) {
                         : scale_input(raw, 0, member->scale);
 }
 
-double mn_sample_target(const Sample *sample, size_t row, size_t output) {
-  const Member *member = &sample->problem->member;
-  if (takes_labels(sample->problem->graph.loss))
-    return (size_t)sample->data.labels[row] == output;
-  return scale_input(sample->data.targets[row * sample->problem->graph.outputs + output],
-                     member->target_shifts[output], member->target_scales[output]);
-}
-
 double mn_sample_target_gap(const Sample *sample, size_t row, size_t other) {
   double gap = 0;
   for (size_t o = 0; o < sample->problem->graph.outputs; o++)
-    gap += pow(mn_sample_target(sample, row, o) - mn_sample_target(sample, other, o), 2);
+    gap += pow(sample_target(sample, row, o) - sample_target(sample, other, o), 2);
   return gap;
 }
 
-static double weight_of(const Dataset *data, size_t row) {
-  return data->weights ? data->weights[row] : 1;
-}
+/* The scored rows, in groups that each get one answer. */
+typedef struct {
+  size_t firsts[MOST_SCORED];                        /* the first row of each row's group */
+  size_t next[MOST_SCORED];                          /* round a ring of the group's rows */
+  Key hashes[MOST_SCORED];                           /* of each row's inputs */
+  double targets[MOST_SCORED], weights[MOST_SCORED]; /* of one group */
+} Groups;
 
-/* The loss if each row is answered with the best constant of its group. groups[scored] holds the
- * first row of each row's group. next[scored] and work[2][scored] are scratch. */
-static double loss_of_constants(const Sample *sample, const size_t *groups, size_t *next,
-                                double *work) {
+/* The loss if each row is answered with the best constant of its group, given only `firsts`. */
+static double loss_of_constants(const Sample *sample, Groups *groups) {
   const Graph *graph = &sample->problem->graph;
-  double *targets = work, *weights = work + sample->scored, loss = 0, total = 0;
-  for (size_t row = 0; row < sample->scored; row++) { /* each group becomes a ring */
-    next[row] = next[groups[row]];
-    next[groups[row]] = row;
-    total += weight_of(&sample->data, row);
+  size_t *firsts = groups->firsts, *next = groups->next;
+  double *targets = groups->targets, *weights = groups->weights, loss = 0, total = 0;
+  for (size_t row = 0; row < sample->scored; row++) {
+    next[row] = next[firsts[row]];
+    next[firsts[row]] = row;
+    total += row_weight(&sample->data, row);
   }
   for (size_t first = 0; first < sample->scored; first++)
-    for (size_t o = 0; groups[first] == first && o < graph->outputs; o++) {
+    for (size_t o = 0; firsts[first] == first && o < graph->outputs; o++) {
       size_t count = 0;
       for (size_t row = first; !count || row != first; row = next[row], count++) {
-        targets[count] = mn_sample_target(sample, row, o);
-        weights[count] = weight_of(&sample->data, row);
+        targets[count] = sample_target(sample, row, o);
+        weights[count] = row_weight(&sample->data, row);
       }
       double argument = argument_for(&sample->problem->member, o);
       double best = mn_best_constant(graph->loss, argument, targets, weights, count);
@@ -74,34 +71,21 @@ static double loss_of_constants(const Sample *sample, const size_t *groups, size
   return loss / total / loss_divisor(graph->loss, graph->outputs);
 }
 
-static void group_equal_inputs(const Sample *sample, Key *hashes, size_t *groups) {
-  size_t bytes = sample->data.features * element_size(sample->data.element);
-  const unsigned char *inputs = sample->data.inputs;
-  for (size_t row = 0; row < sample->scored; row++) {
-    for (size_t at = row * bytes; at < (row + 1) * bytes; at++)
-      hashes[row] = random_bits(hashes[row], inputs[at]);
-    while (hashes[groups[row]] != hashes[row])
-      groups[row]++;
-  }
-}
-
+/* The baseline is the loss of one group of all the rows, and the least that of equal inputs. */
 static Status set_scale(Sample *sample) {
-  size_t *groups = NULL;
-  double *work = NULL;
-  Key *hashes = NULL;
-  Status status = MINNOW_NO_MEMORY;
-  if (!ALLOCATE(groups, 2 * sample->scored) && !ALLOCATE(work, 2 * sample->scored) &&
-      !(status = ALLOCATE(hashes, sample->scored))) {
-    sample->baseline = loss_of_constants(sample, groups, groups + sample->scored, work);
-    group_equal_inputs(sample, hashes, groups);
-    sample->least = loss_of_constants(sample, groups, groups + sample->scored, work);
+  size_t bytes = sample->data.features * element_size(sample->data.element);
+  Groups *groups;
+  TRY(ALLOCATE(groups, 1));
+  sample->baseline = loss_of_constants(sample, groups);
+  for (size_t row = 0; row < sample->scored; row++) {
+    groups->hashes[row] = mn_hash_bytes(0, (const char *)sample->data.inputs + row * bytes, bytes);
+    while (groups->hashes[groups->firsts[row]] != groups->hashes[row])
+      groups->firsts[row]++;
   }
+  sample->least = loss_of_constants(sample, groups);
   free(groups);
-  free(work);
-  free(hashes);
-  TRY(status);
-  return mn_inlier_share(sample->problem, &sample->data, &(Holdout){.training = sample->scored}, 0,
-                         sample->scored, &sample->inlier_share);
+  return mn_inlier_share(sample->problem, &sample->data, (Holdout){.training = sample->scored},
+                         &sample->inlier_share);
 }
 
 /* A copy of some rows of an array; NULL if the array is, or if memory runs out. */
@@ -112,7 +96,7 @@ static void *copy_rows(const void *array, size_t bytes, const size_t *rows, size
   return copy;
 }
 
-static Status fill(Sample *sample, const Dataset *source, const size_t *rows, size_t count) {
+Status mn_sample_fill(Sample *sample, const Dataset *source, const size_t *rows, size_t count) {
   Dataset *data = &sample->data;
   size_t input_bytes = source->features * element_size(source->element);
   size_t target_bytes = sample->problem->graph.outputs * sizeof(float);
@@ -139,22 +123,16 @@ Status mn_sample_draw(Sample *sample, const Problem *problem) {
   for (size_t position = 0; position < source->rows && count < wanted; position++) {
     rows[count] = shuffled(key, (unsigned)source->rows, (unsigned)position);
     count +=
-        weight_of(source, rows[count]) > 0 && !(source->labels && source->labels[rows[count]] < 0);
+        row_weight(source, rows[count]) > 0 && !(source->labels && source->labels[rows[count]] < 0);
   }
   double work = mn_graph_work(&problem->graph.predict);
   double scored = fmin(fmax(SCORING_WORK / work, FEWEST_SCORED), MOST_SCORING_WORK / work);
   sample->problem = problem;
   sample->partial = count == wanted && count < source->rows;
   sample->scored = min_size(max_size((size_t)scored, FEWEST_ROWS), min_size(MOST_SCORED, count));
-  Status status = fill(sample, source, rows, count);
+  Status status = mn_sample_fill(sample, source, rows, count);
   free(rows);
   return status;
-}
-
-Status mn_sample_pick(Sample *sample, const Sample *source, const size_t *rows, size_t count) {
-  sample->problem = source->problem;
-  sample->scored = count;
-  return fill(sample, &source->data, rows, count);
 }
 
 void mn_sample_release(Sample *sample) {
@@ -172,9 +150,9 @@ double mn_sample_skill(const Sample *sample, const float *outputs) {
   const Graph *graph = &sample->problem->graph;
   double loss = 0, total = 0;
   for (size_t row = 0; row < sample->scored; row++) {
-    double weight = weight_of(&sample->data, row);
+    double weight = row_weight(&sample->data, row);
     for (size_t o = 0; o < graph->outputs; o++, outputs++) {
-      double target = mn_sample_target(sample, row, o),
+      double target = sample_target(sample, row, o),
              argument = argument_for(&sample->problem->member, o);
       loss += weight * (takes_labels(graph->loss)
                             ? mn_prediction_loss(graph->loss, *outputs, 0, target, argument)

@@ -20,14 +20,15 @@ typedef struct {
 
 /* Draws a sample of a problem's training set, by its seed. */
 Status mn_sample_draw(Sample *sample, const Problem *problem);
-/* Takes rows[count] of `source`, all of which are scored. */
-Status mn_sample_pick(Sample *sample, const Sample *source, const size_t *rows, size_t count);
+/* Gives a sample that has only its `problem` and `scored` the rows[count] of `source`. */
+Status mn_sample_fill(Sample *sample, const Dataset *source, const size_t *rows, size_t count);
 void mn_sample_release(Sample *sample);
 
-/* A row's input and target, scaled as the net and its loss see them. A class's target is 1 in its
- * own rows. */
+/* A row's input, scaled as the net sees it. */
 double mn_sample_input(const Sample *sample, size_t row, size_t feature);
-double mn_sample_target(const Sample *sample, size_t row, size_t output);
+static inline double sample_target(const Sample *sample, size_t row, size_t output) {
+  return mn_scaled_target(sample->problem, &sample->data, row, output);
+}
 /* The squared distance between two rows' targets. */
 double mn_sample_target_gap(const Sample *sample, size_t row, size_t other);
 

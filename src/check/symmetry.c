@@ -61,7 +61,7 @@ Status mn_check_symmetry(Check *check) {
   const Net *net = check->net;
   const float *parameters = check->problem.model->parameters;
   bool zeros = !check->loaded && mn_option_is(check->options, OPTION_INIT, "zeros");
-  if (!is_hidden(net, zeros ? net->tensors->layer : next_matmul(net, 0)))
+  if (!is_hidden(net, zeros ? &net->layers[net->tensors->layer] : next_matmul(net, net->layers)))
     return MINNOW_OK;
   if (check->start_skill >= WORKING_SKILL)
     return PASSED(check, "enough hidden units differ for the net to work");

@@ -48,13 +48,12 @@ static Status check_logits(Check *check) {
   /* A softmax sees only differences, and a relu over a whole image seldom shuts a class off. */
   if (!layer || (!binary && layer->out.height * layer->out.width > 1 && isinf(reach.high)))
     return PASSED(check, "the %s can reach them all", implied);
-  size_t index = (size_t)(layer - net->layers);
   return FOUND(check, "unreachable-targets",
                "Layer %s, %s, comes before the %s that %s implies. It cuts the logits off, so "
                "the net cannot reach the probabilities that the targets ask for. Leave it out: "
                "%s",
                layer->number, layer->text, implied, mn_option_text(check->options, OPTION_LOSS),
-               mn_cure_layers(check, index, 1, "").text);
+               mn_cure_layers(check, layer, 1, "").text);
 }
 
 Status mn_check_targets(Check *check) {
@@ -69,20 +68,19 @@ Status mn_check_targets(Check *check) {
   double count = (double)(sample->data.rows * net->outputs), cost = 0, squares = 0;
   for (size_t row = 0; row < sample->data.rows; row++)
     for (size_t o = 0; o < net->outputs; o++) {
-      double target = mn_sample_target(sample, row, o);
+      double target = sample_target(sample, row, o);
       found = (Range){.low = fmin(found.low, target), .high = fmax(found.high, target)};
       cost += pow(fmax(fmax(reach.low - target, target - reach.high), 0), 2);
       squares += target * target;
     }
   if (layer && cost / count > COSTLY_FRACTION * fabs(sample->baseline)) {
-    size_t index = (size_t)(layer - net->layers);
     bool below = found.low < reach.low;
     return FOUND(check, "unreachable-targets",
                  "Layer %s, %s,%s never goes %s %g, so it cannot reach targets that run from %g "
                  "to %g. Leave it out: %s",
                  layer->number, layer->text, layer->depth ? " with its block's input added," : "",
                  below ? "below" : "above", below ? reach.low : reach.high, found.low, found.high,
-                 mn_cure_layers(check, index, 1, "").text);
+                 mn_cure_layers(check, layer, 1, "").text);
   }
   layer = mn_net_last_activation(net);
   if (measures_error(net->loss) && sqrt(squares / count) > HUGE_TARGET &&
@@ -90,8 +88,7 @@ Status mn_check_targets(Check *check) {
     return FOUND(check, "unscaled-targets",
                  "The targets run from %g to %g, while a new net's outputs are about 1. Have "
                  "them standardised, which needs a linear last layer: %s%s--scale standard%s",
-                 found.low, found.high,
-                 layer ? mn_cure_layers(check, (size_t)(layer - net->layers), 1, "").text : "",
+                 found.low, found.high, layer ? mn_cure_layers(check, layer, 1, "").text : "",
                  layer ? " " : "", mn_cure_afresh(check));
   return PASSED(check, "the last layer can reach them");
 }

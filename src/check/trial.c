@@ -13,8 +13,7 @@ enum { MOST_BATCH = 512 };
 #define MOST_BYTES 1e9
 
 void mn_trial_open(Trial *trial, const Check *check, const Sample *sample, size_t members) {
-  *trial = (Trial){.check = check,
-                   .sample = sample,
+  *trial = (Trial){.sample = sample,
                    .data = sample->data,
                    .runner = {.job = check->problem.job,
                               .device = check->device,
@@ -32,16 +31,6 @@ void mn_trial_open(Trial *trial, const Check *check, const Sample *sample, size_
     member->training = sample->data.rows;
     member->held_out = 0;
   }
-}
-
-void mn_trial_open_on_host(Trial *trial, const Check *check, const Graph *graph) {
-  mn_trial_open(trial, check, &check->sample, 1);
-  trial->runner.device = (Device){0};
-  trial->runner.job = (Job){.graph = graph,
-                            .members = trial->members,
-                            .member_count = 1,
-                            .pass_rows = check->sample.scored,
-                            .threads = check->problem.job.threads};
 }
 
 Status mn_trial_afford(Trial *trial, size_t fewest, size_t most, size_t *steps) {
@@ -70,8 +59,20 @@ Status mn_trial_start(Trial *trial) {
   TRY(mn_runner_plan(runner));
   TRY(mn_upload(&runner->device, runner->job.graph, &trial->data));
   TRY(mn_runner_start(runner, NULL));
-  mn_runner_stage(runner, 0, trial->check->problem.model->parameters);
+  mn_runner_stage(runner, 0, trial->sample->problem->model->parameters);
   return mn_trial_restart(trial);
+}
+
+Status mn_trial_start_on_host(Trial *trial, const Check *check, const Graph *graph,
+                              size_t pass_rows) {
+  mn_trial_open(trial, check, &check->sample, 1);
+  trial->runner.device = (Device){0};
+  trial->runner.job = (Job){.graph = graph,
+                            .members = trial->members,
+                            .member_count = 1,
+                            .pass_rows = min_size(pass_rows, check->sample.scored),
+                            .threads = check->problem.job.threads};
+  return mn_trial_start(trial);
 }
 
 void mn_trial_close(Trial *trial) {

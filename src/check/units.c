@@ -44,15 +44,13 @@ static void count_flat(void *context, float *inputs, size_t first, size_t rows) 
     }
 }
 
-static Status survey_layer(Survey *survey, const Check *check, size_t index) {
+static Status survey_layer(Survey *survey, const Check *check) {
   Trial *trial = &survey->trial;
-  size_t rows = check->sample.scored;
-  TRY(mn_graph_build_part(&survey->graph, check->net, index));
-  mn_trial_open_on_host(trial, check, &survey->graph);
-  trial->runner.job.pass_rows = min_size(divide_up(STREAM_FLOATS, survey->graph.outputs), rows);
-  TRY(mn_trial_start(trial));
+  Graph *graph = &survey->graph;
+  TRY(mn_graph_build_part(graph, check->net, (size_t)(survey->layer - check->net->layers)));
+  TRY(mn_trial_start_on_host(trial, check, graph, divide_up(STREAM_FLOATS, graph->outputs)));
   TRY(ALLOCATE(survey->alive, survey->layer->out.channels));
-  return mn_runner_stream(&trial->runner, &trial->data, rows, count_flat, survey);
+  return mn_runner_stream(&trial->runner, &trial->data, check->sample.scored, count_flat, survey);
 }
 
 static Status report_saturated(Check *check, const Survey *survey) {
@@ -70,7 +68,7 @@ static Status report_saturated(Check *check, const Survey *survey) {
                    : "What it is fed is too large: --scale standard");
 }
 
-static Status report_dead(Check *check, size_t index, const Survey *survey) {
+static Status report_dead(Check *check, const Survey *survey) {
   const Layer *layer = survey->layer;
   size_t dead = 0;
   for (size_t unit = 0; unit < layer->out.channels; unit++)
@@ -89,14 +87,14 @@ static Status report_dead(Check *check, size_t index, const Survey *survey) {
                    ? "Too high a rate does that; start afresh with --init auto and a lower "
                      "--lr."
                    : "Widen the layer before it, or try another --seed.",
-               mn_cure_layers(check, index, 1, "leaky_relu").text);
+               mn_cure_layers(check, layer, 1, "leaky_relu").text);
 }
 
 /* Whether a layer is a bounded activation that should not be flat. Outputs belong at the ends of
  * their range, unless they are at the wrong ones. */
-static bool can_go_flat(const Check *check, size_t index) {
-  return isfinite(mn_layer_range(&check->net->layers[index]).low) &&
-         (is_hidden(check->net, index) || check->start_skill < 0);
+static bool can_go_flat(const Check *check, const Layer *layer) {
+  return isfinite(mn_layer_range(layer).low) &&
+         (is_hidden(check->net, layer) || check->start_skill < 0);
 }
 
 Status mn_check_units(Check *check) {
@@ -104,17 +102,18 @@ Status mn_check_units(Check *check) {
   double work = 0;
   if (check->start_skill >= WORKING_SKILL)
     return PASSED(check, "enough of them are active for the net to work");
-  for (size_t index = next_matmul(net, 0); index < net->body_count; index++) {
-    if (!can_go_flat(check, index))
+  for (const Layer *layer = next_matmul(net, net->layers); layer < net->layers + net->body_count;
+       layer++) {
+    if (!can_go_flat(check, layer))
       continue;
     if (work > MOST_WORK)
       return UNDECIDED(check, "those before layer %s are active; the rest would take too long",
-                       net->layers[index].number);
-    Survey survey = {.layer = &net->layers[index]};
-    Status status = survey_layer(&survey, check, index);
+                       layer->number);
+    Survey survey = {.layer = layer};
+    Status status = survey_layer(&survey, check);
     if (!status)
-      status = isfinite(mn_layer_range(survey.layer).high) ? report_saturated(check, &survey)
-                                                           : report_dead(check, index, &survey);
+      status = isfinite(mn_layer_range(layer).high) ? report_saturated(check, &survey)
+                                                    : report_dead(check, &survey);
     work += mn_graph_work(&survey.graph.predict) * (double)check->sample.scored;
     mn_trial_close(&survey.trial);
     mn_graph_release(&survey.graph);

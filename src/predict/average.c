@@ -3,6 +3,7 @@
 #include "predict/predict.h"
 
 #include "base/host.h"
+#include "math/scalar.h"
 #include "prepare/encode.h"
 
 #include <math.h>
@@ -23,12 +24,12 @@ typedef struct {
   minnow_data block;
   bool gaps;     /* the block has a missing cell */
   double *sums;  /* [block.rows][prediction_width] */
+  double *exact; /* one net's predictions for a chunk, after the sums */
   Problem feed;  /* of some net: its first set is the block as that net reads it */
   float *mapped; /* that net's inputs, if the block is an array with more categories than it has */
   /* The population that is running: */
   size_t count;
   Problem *problems; /* [count], without sets */
-  double *exact;     /* one net's predictions for a chunk */
 } Average;
 
 /* ---- Which members can share ---- */
@@ -126,7 +127,7 @@ static void add_outputs(const Average *average, const Problem *net, float *outpu
   bool lone = own < all, complements = all < width;
   for (size_t row = 0; (lone || complements) && row < rows; row++)
     for (size_t o = 0; o < own; o++) {
-      double complement = mn_complement(outputs[row * own + o]);
+      double complement = real_sigmoid(-outputs[row * own + o]); /* 1 - p would lose digits */
       if (complements)
         sums[row * width + all - own + o] += complement;
       if (lone)
@@ -151,7 +152,7 @@ static void add_chunk(void *context, float *outputs, size_t first, size_t rows) 
 
 static Status run_population(Average *average, const minnow_model *first, Member *members,
                              Runner *runner) {
-  size_t count = average->count, rows = average->block.rows, width = first->net.outputs;
+  size_t count = average->count;
   for (size_t i = 0; i < count; i++) {
     TRY(mn_problem_open(&average->problems[i], first + i));
     if (average->feed.origins)
@@ -163,8 +164,7 @@ static Status run_population(Average *average, const minnow_model *first, Member
   for (size_t i = 0; i < count; i++)
     mn_runner_stage(runner, i, first[i].parameters);
   TRY(mn_runner_load(runner, 0, count));
-  TRY(ALLOCATE(average->exact, min_size(rows * width, STREAM_FLOATS + width)));
-  return mn_runner_stream(runner, average->feed.sets, rows, add_chunk, average);
+  return mn_runner_stream(runner, average->feed.sets, average->block.rows, add_chunk, average);
 }
 
 /* Adds the predictions of `count` nets from `first` on to the block's sums. */
@@ -189,8 +189,6 @@ static Status add_population(Average *average, const minnow_model *first) {
   for (size_t i = 0; i < average->count; i++)
     mn_problem_close(&average->problems[i]);
   free(average->problems);
-  free(average->exact);
-  average->exact = NULL;
   return status;
 }
 
@@ -222,7 +220,10 @@ Status mn_average(const minnow_model *model, const minnow_data *data, size_t who
   size_t width = prediction_width(model);
   size_t most =
       divide_up(BLOCK_BYTES, average.nets->net.features * sizeof(float) + width * sizeof(double));
-  Status status = ALLOCATE(average.sums, min_size(most, data->rows) * width);
+  size_t numbers = min_size(most, data->rows) * width;
+  TRY(ALLOCATE(average.sums, numbers + min_size(numbers, STREAM_FLOATS + width)));
+  average.exact = average.sums + numbers;
+  Status status = MINNOW_OK;
   for (size_t first = 0; !status && first < data->rows; first += most) {
     status = mn_data_part(data, first, min_size(most, data->rows - first), &average.block);
     if (!status && !(status = average_block(&average)))

@@ -15,23 +15,28 @@ struct minnow_evaluation {
   size_t *covered; /* [covered_count], for quantiles: the targets at or below each output */
   size_t covered_count;
   minnow_class_score *class_scores;
-  uint64_t *cells; /* each row's cell of the confusion matrix, sorted: the matrix may be vast */
+  double *cells; /* each row's cell of the confusion matrix, sorted: the matrix may be vast */
 };
 
-static int compare_cells(const void *a, const void *b) {
-  uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-  return (left > right) - (left < right);
+/* Whole numbers below MAX_CLASSES squared, which a double holds exactly. */
+static double cell_of(const minnow_evaluation *evaluation, size_t actual, size_t predicted) {
+  return (double)actual * (double)evaluation->classes + (double)predicted;
 }
 
 static Status score_classes(const int32_t *labels, const int32_t *answers,
                             minnow_evaluation *evaluation) {
+  size_t rows = evaluation->score.rows;
+  TRY(ALLOCATE(evaluation->cells, rows));
   TRY(ALLOCATE(evaluation->class_scores, evaluation->classes));
   minnow_class_score *scores = evaluation->class_scores;
-  for (size_t row = 0; row < evaluation->score.rows; row++) {
+  for (size_t row = 0; row < rows; row++) {
     scores[answers[row]].predicted++;
     if (labels[row] >= 0)
       scores[labels[row]].rows++;
+    evaluation->cells[row] =
+        labels[row] < 0 ? INFINITY : cell_of(evaluation, (size_t)labels[row], (size_t)answers[row]);
   }
+  qsort(evaluation->cells, rows, sizeof *evaluation->cells, compare_doubles);
   for (size_t i = 0; i < evaluation->classes; i++) {
     double right = (double)minnow_evaluation_confusion(evaluation, i, i);
     scores[i].precision = right / (double)scores[i].predicted;
@@ -41,47 +46,18 @@ static Status score_classes(const int32_t *labels, const int32_t *answers,
   return MINNOW_OK;
 }
 
-static Status count_confusion(const int32_t *labels, const int32_t *answers,
-                              minnow_evaluation *evaluation) {
-  size_t rows = evaluation->score.rows;
-  TRY(ALLOCATE(evaluation->cells, rows));
-  for (size_t row = 0; row < rows; row++)
-    evaluation->cells[row] = labels[row] < 0
-                                 ? UINT64_MAX
-                                 : (size_t)labels[row] * evaluation->classes + (size_t)answers[row];
-  qsort(evaluation->cells, rows, sizeof *evaluation->cells, compare_cells);
-  return score_classes(labels, answers, evaluation);
-}
-
-/* Sets *own, for free(), to values[rows][outputs] as [rows][targets]; or to NULL if they are so
- * already. */
-static Status drop_repeats(const minnow_model *model, const float *values, size_t rows,
-                           float **own) {
-  size_t each = outputs_per_target(model), count = rows * target_count(model);
-  *own = NULL;
-  if (each == 1)
-    return MINNOW_OK;
-  TRY(ALLOCATE(*own, count));
-  for (size_t i = 0; i < count; i++)
-    (*own)[i] = values[i * each];
-  return MINNOW_OK;
-}
-
 static Status measure_fits(const minnow_model *model, const Targets *targets, const double *squares,
                            minnow_evaluation *evaluation) {
-  size_t rows = evaluation->score.rows, width = evaluation->targets;
-  size_t each = outputs_per_target(model), median = mn_median_level(model);
-  Scaling spread = {0};
+  size_t rows = evaluation->score.rows, each = outputs_per_target(model),
+         median = mn_median_level(model);
   const float *values = targets->amounts ? targets->amounts : targets->values;
-  float *own = NULL;
-  TRY(ALLOCATE(evaluation->fits, width));
-  if (!targets->amounts)
-    TRY(drop_repeats(model, values, rows, &own));
-  Status status =
-      mn_measure_spread(&spread, own ? own : values, width, &(Holdout){.training = rows}, width);
-  free(own);
-  for (size_t i = 0; !status && i < width; i++) {
-    double rmse = sqrt(squares[i * each + median] / (double)rows), deviation = spread.deviation[i];
+  size_t repeats = targets->amounts ? 1 : each, width = evaluation->targets * repeats;
+  Scaling spread = {0};
+  TRY(ALLOCATE(evaluation->fits, evaluation->targets));
+  Status status = mn_measure_spread(&spread, values, width, &(Holdout){.training = rows}, width);
+  for (size_t i = 0; !status && i < evaluation->targets; i++) {
+    double rmse = sqrt(squares[i * each + median] / (double)rows);
+    double deviation = spread.deviation[i * repeats];
     evaluation->fits[i] =
         (minnow_fit){.rmse = rmse, .r2 = deviation > 0 ? 1 - pow(rmse / deviation, 2) : NAN};
   }
@@ -127,8 +103,8 @@ static Status score_on_device(Evaluator *evaluator, const minnow_options *option
 }
 
 /* Scores any model from its final predictions. */
-static Status score_on_host(Evaluator *evaluator, const minnow_model *model,
-                            const minnow_data *data, minnow_score *score) {
+static Status score_on_host(Evaluator *evaluator, const minnow_data *data, minnow_score *score) {
+  const minnow_model *model = evaluator->scorer.model;
   Problem *problem = &evaluator->problem;
   Targets *targets = &problem->targets[problem->set_count++];
   if (centres_targets(model->members ? model->members : model) &&
@@ -164,7 +140,7 @@ static Status evaluate(Evaluator *evaluator, const minnow_model *model,
     evaluator->scorer.covered = evaluation->covered;
   }
   bool on_host = model->members || model->loss_arguments.quantiles || model->log_targets;
-  TRY(on_host ? score_on_host(evaluator, model, data, &evaluation->score)
+  TRY(on_host ? score_on_host(evaluator, data, &evaluation->score)
               : score_on_device(evaluator, options, data, &evaluation->score));
   const Targets *targets = evaluator->problem.targets;
   bool has_loss = !targets->unloggable || evaluator->scorer.sums.known;
@@ -174,7 +150,7 @@ static Status evaluate(Evaluator *evaluator, const minnow_model *model,
                 "the %s for %s are not finite: its inputs%s are far larger than any that the "
                 "model was trained on",
                 classes ? "outputs" : "errors", mn_data_name(data), classes ? "" : " or targets");
-  return classes ? count_confusion(targets->labels, evaluator->scorer.answers, evaluation)
+  return classes ? score_classes(targets->labels, evaluator->scorer.answers, evaluation)
                  : measure_fits(model, targets, evaluator->scorer.squares, evaluation);
 }
 
@@ -263,7 +239,7 @@ const minnow_score *minnow_evaluation_score(const minnow_evaluation *evaluation)
   return &evaluation->score;
 }
 
-static size_t rows_before(const minnow_evaluation *evaluation, uint64_t cell) {
+static size_t rows_before(const minnow_evaluation *evaluation, double cell) {
   size_t low = 0, high = evaluation->score.rows;
   while (low < high) {
     size_t middle = (low + high) / 2;
@@ -279,7 +255,7 @@ size_t minnow_evaluation_confusion(const minnow_evaluation *evaluation, size_t a
                                    size_t predicted) {
   if (actual >= evaluation->classes || predicted >= evaluation->classes)
     return 0;
-  uint64_t cell = actual * evaluation->classes + predicted;
+  double cell = cell_of(evaluation, actual, predicted);
   return rows_before(evaluation, cell + 1) - rows_before(evaluation, cell);
 }
 

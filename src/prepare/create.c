@@ -75,10 +75,10 @@ static Status begin(const minnow_options *options, minnow_model **model) {
   return mn_options_copy(&(*model)->options, options);
 }
 
-Status mn_model_start_weights(minnow_model *model, const Origin *origin) {
+Status mn_model_start_weights(minnow_model *model) {
   const minnow_options *options = &model->options;
-  if (origin->file)
-    return mn_weights_load(origin->file, &model->net, model->parameters);
+  if (mn_option_init_file(options))
+    return mn_weights_load(mn_option_init_file(options), &model->net, model->parameters);
   if (mn_option_is(options, OPTION_INIT, "auto")) {
     TRY(mn_check_room_to_train(options, model->net.parameter_count));
     mn_model_randomize(model, &model->net, mn_option_count(options, OPTION_SEED),
@@ -88,17 +88,17 @@ Status mn_model_start_weights(minnow_model *model, const Origin *origin) {
 }
 
 /* Fits the preprocessing and shapes the net, from the training rows whose weight is above 0. */
-static Status build(minnow_model *model, const Origin *origin, Holdout *holdout, Holdout *weighed) {
+static Status build(minnow_model *model, const Origin *origin, Holdout *holdout) {
   const minnow_options *options = &model->options;
   const minnow_data *data = origin->data;
   const minnow_model *parent = origin->parent;
   TRY(mn_hold_out(options, data, holdout));
+  model->fitted_split = parent ? 0 : mn_holdout_hash(holdout);
   if (data->weights)
-    TRY(mn_holdout_weighed(holdout, data->weights, weighed));
-  const Holdout *counted = data->weights ? weighed : holdout;
+    TRY(mn_holdout_drop_weightless(holdout, data->weights));
   if (parent || data->cells)
     TRY(parent ? mn_schema_copy(&model->schema, &parent->schema)
-               : mn_columns_fit(model, data, counted));
+               : mn_columns_fit(model, data, holdout));
   if (parent && parent->schema.input_count && data->schema.missing.count) {
     mn_names_release(&model->schema.missing); /* the data has those, and any more */
     TRY(mn_names_copy(&model->schema.missing, &data->schema.missing));
@@ -108,17 +108,14 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout,
     mn_note(options, "%zu class%s fewer rows than the %s folds, so some folds hold out none of %s",
             holdout->scarce, holdout->scarce == 1 ? " has" : "es have",
             mn_option_text(options, OPTION_FOLDS), holdout->scarce == 1 ? "it" : "them");
-  TRY(parent ? mn_scaling_inherit(model, parent)
-             : mn_scaling_fit(model, data, counted, origin->file != NULL));
-  model->fitted_split = parent ? 0 : mn_holdout_hash(holdout);
+  TRY(parent ? mn_scaling_inherit(model, parent) : mn_scaling_fit(model, data, holdout));
   return mn_metadata_check_size(model);
 }
 
 Status mn_model_fit(const minnow_options *options, const Origin *origin, minnow_model **model) {
-  Holdout holdout = {0}, weighed = {0};
+  Holdout holdout = {0};
   TRY(begin(options, model));
-  Status status = build(*model, origin, &holdout, &weighed);
-  free(weighed.rows);
+  Status status = build(*model, origin, &holdout);
   free(holdout.rows);
   return status;
 }

@@ -28,7 +28,7 @@ Status mn_model_fit_like(const minnow_options *options, const Origin *origin,
                          const minnow_model *fitted, minnow_model **model);
 
 /* Gives a model the weights that "init" asks for. */
-Status mn_model_start_weights(minnow_model *model, const Origin *origin);
+Status mn_model_start_weights(minnow_model *model);
 
 /* columns.c */
 /* Gives the model the data's columns, with their categories and what stands for a missing cell. */
@@ -47,12 +47,10 @@ typedef struct {
   bool robust;                        /* the targets are, by their median and quartiles */
 } ScalingKind;
 
-/* `foreign_weights` were trained on a scaling that is not known. */
-ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data,
-                            bool foreign_weights);
-/* Sets the scaling of inputs and targets, and the targets' levels. */
-Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
-                      bool foreign_weights);
+/* Both take weights from a file to have been trained on a scaling that is not known. The second
+ * sets the scaling of inputs and targets, and the targets' levels. */
+ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data);
+Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout);
 /* Keeps the scaling that the starting weights were trained with. */
 Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent);
 

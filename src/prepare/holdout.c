@@ -167,15 +167,15 @@ Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdo
   return status;
 }
 
-Status mn_holdout_weighed(const Holdout *holdout, const float *weights, Holdout *counted) {
-  bool any = false;
+Status mn_holdout_drop_weightless(Holdout *holdout, const float *weights) {
+  Holdout kept = {.scarce = holdout->scarce};
+  TRY(ALLOCATE(kept.rows, holdout->training));
   for (size_t i = 0; i < holdout->training; i++)
-    any |= weights[training_row(holdout, i)] > 0;
-  *counted = (Holdout){0};
-  TRY(ALLOCATE(counted->rows, holdout->training));
-  for (size_t i = 0; i < holdout->training; i++)
-    if (!any || weights[training_row(holdout, i)] > 0)
-      counted->rows[counted->training++] = (uint32_t)training_row(holdout, i);
+    if (weights[training_row(holdout, i)] > 0)
+      kept.rows[kept.training++] = (uint32_t)training_row(holdout, i);
+  free(kept.training ? holdout->rows : kept.rows);
+  if (kept.training)
+    *holdout = kept;
   return MINNOW_OK;
 }
 

@@ -17,9 +17,8 @@ typedef struct {
  * free(), even after a failure. */
 Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdout *holdout);
 
-/* Fills `counted` with the training rows whose weight is above 0, or with all if none is. Its
- * `rows` is for free(). */
-Status mn_holdout_weighed(const Holdout *holdout, const float *weights, Holdout *counted);
+/* Leaves it only the training rows whose weight is above 0, unless there are none. */
+Status mn_holdout_drop_weightless(Holdout *holdout, const float *weights);
 
 /* A hash of the held-out rows, which is never 0. */
 uint64_t mn_holdout_hash(const Holdout *holdout);
@@ -31,6 +30,11 @@ static inline OptionId split_seed_option(const minnow_options *options) {
 
 static inline size_t training_row(const Holdout *holdout, size_t index) {
   return holdout->rows ? holdout->rows[index] : index;
+}
+
+/* A view whose training rows are the held-out ones, of which there must be some. */
+static inline Holdout held_out_part(const Holdout *holdout) {
+  return (Holdout){.rows = holdout->rows + holdout->training, .training = holdout->held_out};
 }
 
 /* duplicates.c: sets *groups to [rows] numbers that are equal for rows with equal inputs, which a

@@ -20,8 +20,8 @@ enum {
 #define QUICK_FRACTION 0.5
 
 typedef struct {
-  double input, target;
-  size_t place; /* in the sample, whose order is random */
+  double target, input; /* in that order, for compare_doubles */
+  size_t place;         /* in the sample, whose order is random */
 } Pair;
 
 static int by_input(const void *first, const void *second) {
@@ -39,11 +39,6 @@ static double neighbours_error(const Pair *pairs, size_t count, bool classes) {
   return error;
 }
 
-static int by_target(const void *first, const void *second) {
-  const Pair *a = first, *b = second;
-  return (a->target > b->target) - (a->target < b->target);
-}
-
 /* Where the error of `count` rows, sorted by the input, lies between that of a perfect order at 0
  * and that of a random one at 1. NaN if the rows say too little. */
 static double unexplained_fraction(const minnow_data *data, const double *values, bool classes,
@@ -59,7 +54,7 @@ static double unexplained_fraction(const minnow_data *data, const double *values
   double chance = neighbours_error(pairs, count, classes);
   qsort(pairs, count, sizeof *pairs, by_input);
   double error = neighbours_error(pairs, count, classes);
-  qsort(pairs, count, sizeof *pairs, by_target);
+  qsort(pairs, count, sizeof *pairs, compare_doubles);
   double least = neighbours_error(pairs, count, classes);
   return chance - least > (classes ? FEWEST_ERRORS : 0) ? (error - least) / (chance - least) : NAN;
 }

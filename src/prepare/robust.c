@@ -8,11 +8,6 @@
 
 #define GAUSSIAN_IQR 1.349 /* in standard deviations */
 
-static int compare_values(const void *a, const void *b) {
-  double left = *(const double *)a, right = *(const double *)b;
-  return (left > right) - (left < right);
-}
-
 static double quantile(const double *sorted, size_t count, double level) {
   double place = level * (double)(count - 1);
   size_t below = (size_t)place, above = min_size(below + 1, count - 1);
@@ -20,7 +15,7 @@ static double quantile(const double *sorted, size_t count, double level) {
 }
 
 RobustSpread mn_robust_spread(double *values, size_t count) {
-  qsort(values, count, sizeof *values, compare_values);
+  qsort(values, count, sizeof *values, compare_doubles);
   double median = quantile(values, count, 0.5);
   double range = quantile(values, count, 0.75) - quantile(values, count, 0.25);
   if (range > 0)
@@ -29,6 +24,6 @@ RobustSpread mn_robust_spread(double *values, size_t count) {
   for (size_t i = 0; i < count; i++)
     if (values[i] != median)
       values[others++] = fabs(values[i] - median);
-  qsort(values, others, sizeof *values, compare_values);
+  qsort(values, others, sizeof *values, compare_doubles);
   return (RobustSpread){.median = median, .deviation = others ? values[(others - 1) / 2] : 0};
 }

@@ -48,9 +48,8 @@ static Status measure(Scaling *spread, const Schema *schema, const minnow_data *
     for (size_t i = 0; i < groups; i++)
       spread->mean[i] += spread->deviation[i], spread->deviation[i] = 0;
     average(&encoder, holdout, spread, true, spread->deviation);
-  }
-  if (!status)
     take_roots(spread);
+  }
   mn_encoder_close(&encoder);
   return status;
 }
@@ -114,15 +113,6 @@ static Status measure_columns(Scaling *spread, const Schema *schema, const minno
     }
   take_roots(spread);
   free(means);
-  return MINNOW_OK;
-}
-
-static Status standardise_inputs(minnow_model *model, const minnow_data *data,
-                                 const Holdout *holdout, size_t groups) {
-  TRY(data->cells && groups == model->net.features
-          ? measure_columns(&model->scaling, &model->schema, data, holdout)
-          : measure(&model->scaling, &model->schema, data, holdout, groups));
-  leave_constants_alone(&model->scaling);
   return MINNOW_OK;
 }
 
@@ -217,15 +207,15 @@ static size_t input_groups(const Net *net) {
   return net->features;
 }
 
-ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data,
-                            bool foreign_weights) {
+ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data) {
   const minnow_options *options = &model->options;
   const Net *net = &model->net;
   bool automatic = mn_option_is(options, OPTION_SCALE, "auto");
-  bool all_bytes = foreign_weights || follows_format_1(options); /* count as pixels */
+  bool foreign_weights = mn_option_init_file(options);
+  bool all_bytes = foreign_weights || model->format == 1; /* count as pixels */
   bool pixels = automatic && (data->pixels ||
                               (data->element == MINNOW_UINT8 && (all_bytes || !data->small_bytes)));
-  bool target_pixels = automatic && data->target_pixels && !follows_format_1(options) &&
+  bool target_pixels = automatic && data->target_pixels && model->format != 1 &&
                        scales_targets(net->loss) && !model->log_targets;
   bool standard = automatic ? !foreign_weights : mn_option_is(options, OPTION_SCALE, "standard");
   return (ScalingKind){.pixels = pixels,
@@ -237,10 +227,9 @@ ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data,
                        .robust = automatic && mn_resists_outliers(net->loss)};
 }
 
-Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
-                      bool foreign_weights) {
-  ScalingKind kind = mn_scaling_kind(model, data, foreign_weights);
-  if (foreign_weights && mn_option_is(&model->options, OPTION_SCALE, "auto") &&
+Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout) {
+  ScalingKind kind = mn_scaling_kind(model, data);
+  if (mn_option_init_file(&model->options) && mn_option_is(&model->options, OPTION_SCALE, "auto") &&
       (!kind.pixels || ends_linear(&model->net)))
     mn_note(&model->options, "the weights do not say how their data was scaled, so nothing is "
                              "standardised; --scale standard asks for it");
@@ -249,7 +238,10 @@ Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdou
   if (kind.target_pixels)
     model->target_scaling.divisor = 255;
   if (kind.input_groups)
-    TRY(standardise_inputs(model, data, holdout, kind.input_groups));
+    TRY(data->cells && kind.input_groups == model->net.features
+            ? measure_columns(&model->scaling, &model->schema, data, holdout)
+            : measure(&model->scaling, &model->schema, data, holdout, kind.input_groups));
+  leave_constants_alone(&model->scaling);
   if (model->classes.count || !target_columns(data))
     return MINNOW_OK;
   return fit_targets(model, data, holdout, kind);

@@ -23,7 +23,9 @@ static Status call_device(Runner *runner, const EpochPolicy *policy, size_t coun
   double seconds = mn_seconds() - start;
   if (runner->paced_by_clock)
     runner->step_seconds = seconds / (double)(epochs ? count * runner->epoch_steps : count);
-  policy->after_steps(policy->context, seconds);
+  runner->busy_seconds += seconds;
+  if (policy->after_steps)
+    policy->after_steps(policy->context);
   return status;
 }
 

@@ -76,8 +76,6 @@ void mn_outputs_to_predictions(const Problem *problem, float *outputs, size_t ro
 void mn_outputs_to_exact(const Problem *problem, float *outputs, size_t rows, double *exact);
 /* Where sorting puts an output, given a row's raw outputs[width]. */
 size_t mn_sorted_place(const Problem *problem, const float *outputs, size_t output);
-/* 1 - sigmoid(logit), with the digits that a probability near 1 has lost. */
-float mn_complement(float logit);
 /* d prediction / d raw output, given the prediction. Under a softmax the caller must still subtract
  * the term that all outputs share. */
 float mn_prediction_slope(const Problem *problem, size_t output, float prediction);

@@ -28,6 +28,7 @@ typedef struct {
   size_t epoch_steps;
   size_t row_stride;   /* rows in a call, unless it is paced by the clock */
   double step_seconds; /* the plan's estimate, or the clock's last reading */
+  double busy_seconds; /* that the epoch loop has spent in steps */
   size_t epoch, step;  /* of the next step */
   float *state;        /* [members][state_size], in the graph's order: staged, or last fetched */
   /* [members] each: */
@@ -94,8 +95,8 @@ Status mn_runner_stream(Runner *runner, const Dataset *data, size_t rows, Output
 /* What a caller adds to the epoch loop. Any failure ends the loop. */
 typedef struct {
   void *context;
-  Status (*before_steps)(void *context);              /* of each call; it must poll */
-  void (*after_steps)(void *context, double seconds); /* of each call, even one that failed */
+  Status (*before_steps)(void *context); /* of each call; it must poll */
+  void (*after_steps)(void *context);    /* of each call, even one that failed; or NULL */
   /* Scores an epoch in the loop's place. With patience it must leave the watched rows' metrics in
    * `sums`. If it is NULL, a plan may run and judge many epochs in one call. */
   Status (*score_epoch)(void *context);

@@ -109,21 +109,22 @@ double mn_best_constant(int loss, double argument, const double *targets, const 
   return high;
 }
 
-/* Of one output's targets as the loss sees them. A class's target is 1 in its own rows. */
+/* Of one output's targets as the loss sees them. */
 typedef struct {
   double sum, weighted_sum;
   double constant; /* the best guess */
 } TargetSums;
 
-static double scaled_target(const Problem *problem, const Dataset *data, size_t row, size_t o) {
-  return scale_input(data->targets[row * problem->graph.outputs + o],
-                     problem->member.target_shifts[o], problem->member.target_scales[o]);
+double mn_scaled_target(const Problem *problem, const Dataset *data, size_t row, size_t output) {
+  if (takes_labels(problem->graph.loss))
+    return (size_t)data->labels[row] == output;
+  return scale_input(data->targets[row * problem->graph.outputs + output],
+                     problem->member.target_shifts[output], problem->member.target_scales[output]);
 }
 
-Status mn_inlier_share(const Problem *problem, const Dataset *data, const Holdout *holdout,
-                       size_t first, size_t count, double *share) {
+Status mn_inlier_share(const Problem *problem, const Dataset *data, Holdout part, double *share) {
   enum { FAR_DEVIATIONS = 5, MOST_SORTED = 1 << 12 };
-  size_t sorted = min_size(count, MOST_SORTED);
+  size_t count = part.training, sorted = min_size(count, MOST_SORTED);
   double *sample, clipped = 0, total = 0;
   *share = 1;
   if (!mn_resists_outliers(problem->graph.loss))
@@ -131,13 +132,12 @@ Status mn_inlier_share(const Problem *problem, const Dataset *data, const Holdou
   TRY(ALLOCATE(sample, sorted));
   for (size_t o = 0; o < problem->graph.outputs; o++) {
     for (size_t i = 0; i < sorted; i++)
-      sample[i] =
-          scaled_target(problem, data, training_row(holdout, first + i * count / sorted), o);
+      sample[i] = mn_scaled_target(problem, data, training_row(&part, i * count / sorted), o);
     RobustSpread spread = mn_robust_spread(sample, sorted);
-    for (size_t i = first; spread.deviation > 0 && i < first + count; i++) {
-      size_t row = training_row(holdout, i);
-      double weight = data->weights ? data->weights[row] : 1;
-      double distance = fabs(scaled_target(problem, data, row, o) - spread.median);
+    for (size_t i = 0; spread.deviation > 0 && i < count; i++) {
+      size_t row = training_row(&part, i);
+      double weight = row_weight(data, row);
+      double distance = fabs(mn_scaled_target(problem, data, row, o) - spread.median);
       clipped += weight * fmin(distance, FAR_DEVIATIONS * spread.deviation);
       total += weight * distance;
     }
@@ -149,9 +149,9 @@ Status mn_inlier_share(const Problem *problem, const Dataset *data, const Holdou
 }
 
 Status mn_measure_inliers(Problem *problem, const Dataset *data) {
-  size_t training = problem->member.training, held_out = problem->member.held_out;
-  return mn_inlier_share(problem, data, &problem->holdout, held_out ? training : 0,
-                         held_out ? held_out : training, &problem->inlier_share);
+  const Holdout *holdout = &problem->holdout;
+  Holdout watched = holdout->held_out ? held_out_part(holdout) : *holdout;
+  return mn_inlier_share(problem, data, watched, &problem->inlier_share);
 }
 
 /* Fills sums[outputs] over the training rows, with their weighted means for constants. */
@@ -160,12 +160,12 @@ static void sum_targets(const Problem *problem, const Dataset *data, TargetSums 
   double total = 0;
   for (size_t i = 0; i < problem->member.training; i++) {
     size_t row = training_row(&problem->holdout, i);
-    double weight = data->weights ? data->weights[row] : 1;
+    double weight = row_weight(data, row);
     total += weight;
     if (!data->targets)
       sums[data->labels[row]].sum++, sums[data->labels[row]].weighted_sum += weight;
     for (size_t o = 0; data->targets && o < width; o++) {
-      double target = scaled_target(problem, data, row, o);
+      double target = mn_scaled_target(problem, data, row, o);
       sums[o].sum += target, sums[o].weighted_sum += weight * target;
     }
   }
@@ -183,8 +183,8 @@ static Status search_constants(const Problem *problem, const Dataset *data, Targ
   for (size_t o = 0; o < width; o++) {
     for (size_t i = 0; i < count; i++) {
       size_t row = training_row(&problem->holdout, i * rows / count);
-      targets[i] = scaled_target(problem, data, row, o);
-      targets[count + i] = data->weights ? data->weights[row] : 1;
+      targets[i] = mn_scaled_target(problem, data, row, o);
+      targets[count + i] = row_weight(data, row);
     }
     sums[o].constant = mn_best_constant(problem->graph.loss, argument_for(&problem->member, o),
                                         targets, targets + count, count);
@@ -203,7 +203,7 @@ static double loss_of_guess(const Problem *problem, const Dataset *data, const T
     loss += sums[o].sum * mn_prediction_loss(kind, sums[o].constant, 0, 1, 0);
   for (size_t i = 0; data->targets && i < rows; i++)
     for (size_t o = 0, row = training_row(&problem->holdout, i); o < width; o++) {
-      double target = scaled_target(problem, data, row, o),
+      double target = mn_scaled_target(problem, data, row, o),
              guess = sums ? sums[o].constant : target;
       loss += mn_prediction_loss(kind, guess, 1 - guess, target, argument_for(&problem->member, o));
     }
@@ -218,8 +218,7 @@ Status mn_beats_baseline(const Problem *problem, const Dataset *data, const minn
     if (data->weights[training_row(&problem->holdout, i)] == 0)
       return MINNOW_OK;
   double inlier_share;
-  TRY(mn_inlier_share(problem, data, &problem->holdout, 0, problem->member.training,
-                      &inlier_share));
+  TRY(mn_inlier_share(problem, data, problem->holdout, &inlier_share));
   TargetSums *sums;
   TRY(ALLOCATE(sums, width));
   sum_targets(problem, data, sums);
@@ -272,6 +271,7 @@ static void score_class(Scorer *scorer, size_t row, const double *predictions) {
   size_t outputs = scorer->model->net.outputs;
   int loss = scorer->model->net.loss;
   int32_t label = scorer->targets->labels[row];
+  mn_round_predictions(scorer->model, predictions, scorer->rounded);
   scorer->answers[row] = (int32_t)minnow_model_decide(scorer->model, scorer->rounded);
   scorer->sums.wrong += scorer->answers[row] != label;
   if (label < 0)
@@ -302,15 +302,17 @@ static void score_targets(Scorer *scorer, size_t row, const double *predictions)
     double amount = amounts                      ? amounts[(row * outputs + o) / each]
                     : scorer->model->log_targets ? exp(target)
                                                  : target;
-    double error = predictions[prediction_width(scorer->model) - outputs + o] - amount;
-    scorer->squares[o] += error * error;
+    double prediction = predictions[prediction_width(scorer->model) - outputs + o];
+    double error = prediction - amount;
+    if (scorer->squares)
+      scorer->squares[o] += error * error;
     if (o % each == median) /* which stands for all of its target's outputs */
       scorer->sums.squares += error * error * (double)each;
     if (scorer->covered)
       scorer->covered[o] += error >= 0;
     if (known)
       scorer->sums.loss += output_loss(scorer, predictions, o, target) / (double)outputs;
-    wrong |= (scorer->rounded[o] > middle) != (targets[o] > middle);
+    wrong |= ((float)prediction > middle) != (targets[o] > middle);
   }
   scorer->sums.wrong += wrong;
   scorer->sums.known += known;
@@ -320,7 +322,6 @@ void mn_scorer_add(void *context, const double *predictions, size_t first, size_
   Scorer *scorer = context;
   scorer->sums.rows += rows;
   for (size_t row = first; row < first + rows; row++) {
-    mn_round_predictions(scorer->model, predictions, scorer->rounded);
     (scorer->targets->labels ? score_class : score_targets)(scorer, row, predictions);
     predictions += prediction_width(scorer->model);
   }

@@ -17,9 +17,29 @@ minnow_score mn_score_of(const minnow_model *model, const Member *member, Metric
 Status mn_problem_score(const Problem *problem, Runner *runner, size_t set, RowPart part,
                         int32_t *answers, minnow_score *score);
 
+/* A net's scores, by SCORE_ value. One that was not taken has no rows. */
+typedef struct {
+  minnow_score sets[SCORE_COUNT];
+} Scores;
+
+static inline const minnow_score *score_if_taken(const Scores *scores, int set) {
+  return scores->sets[set].rows ? &scores->sets[set] : NULL;
+}
+/* For the initialiser of an event, a member or a candidate, which then points into `scores`. */
+#define SCORE_FIELDS(scores)                                                                       \
+  .train = score_if_taken(scores, SCORE_TRAIN),                                                    \
+  .validation = score_if_taken(scores, SCORE_VALIDATION),                                          \
+  .test = score_if_taken(scores, SCORE_TEST)
+
 /* Stores a score, as NaNs if it has no rows, and reads one back. */
 void mn_record_score(Record *record, int set, minnow_score score);
 minnow_score mn_recorded_score(const Record *record, int set, size_t rows);
+
+/* A row's target as the loss sees it. A class's target is 1 in its own rows. */
+double mn_scaled_target(const Problem *problem, const Dataset *data, size_t row, size_t output);
+static inline double row_weight(const Dataset *data, size_t row) {
+  return data->weights ? data->weights[row] : 1;
+}
 
 /* One output's term of a row's loss. `prediction` has been through the link function, and is on the
  * target's scale; `complement` is 1 - prediction, which only a sigmoid needs. A row's loss is the
@@ -37,9 +57,8 @@ double mn_best_constant(int loss, double argument, const double *targets, const 
 
 /* Outliers add a constant to a loss that resists them, against which any gain looks small. *share
  * is what is left of the targets' distances from their median once the far ones are clipped, over
- * `count` rows of the holdout from `first` on; or 1 under any other loss. */
-Status mn_inlier_share(const Problem *problem, const Dataset *data, const Holdout *holdout,
-                       size_t first, size_t count, double *share);
+ * the training rows of `part`; or 1 under any other loss. */
+Status mn_inlier_share(const Problem *problem, const Dataset *data, Holdout part, double *share);
 /* Sets problem->inlier_share, from the held-out rows of `data`, or else its training rows. */
 Status mn_measure_inliers(Problem *problem, const Dataset *data);
 
@@ -63,9 +82,9 @@ typedef struct {
   const Targets *targets;
   const double *origins; /* that were subtracted from the targets; or NULL */
 
-  float *rounded;   /* [outputs]: scratch */
+  float *rounded;   /* [outputs], for classes: scratch */
   int32_t *answers; /* [rows], for classes: takes each row's predicted class */
-  double *squares;  /* [outputs], for targets: each one's squared errors are added */
+  double *squares;  /* [outputs], or NULL: each target's squared errors are added */
   size_t *covered;  /* [outputs], or NULL: counts the targets that are at most each prediction */
   MetricSums sums;
 } Scorer;

@@ -125,10 +125,6 @@ void mn_outputs_to_exact(const Problem *problem, float *outputs, size_t rows, do
   }
 }
 
-float mn_complement(float logit) {
-  return real_sigmoid(-logit);
-}
-
 float mn_prediction_slope(const Problem *problem, size_t output, float prediction) {
   switch (link_of(problem)) {
   case LINK_IDENTITY:

@@ -105,18 +105,20 @@ static Status gather(const Results *results, Contents *contents) {
 }
 
 /* The checkpoint's metadata, or NULL if out of memory. */
-static json_t *metadata_of(const SweepPlan *plan, Retention retention, const char *route,
-                           bool finished) {
-  json_t *fingerprint = mn_sweep_fingerprint(plan, retention);
-  fingerprint = mn_json_set(fingerprint, "route", json_string_nocheck(route));
-  fingerprint = mn_json_set(fingerprint, "finished", json_boolean(finished));
+static json_t *metadata_of(const Results *results) {
+  const SweepPlan *plan = results->plan;
+  json_t *fingerprint = mn_sweep_fingerprint(plan, results->retention);
+  fingerprint = mn_json_set(fingerprint, "route", json_string_nocheck(results->route));
+  fingerprint =
+      mn_json_set(fingerprint, "finished", json_boolean(results->finished == results->slots));
   return mn_json_set(fingerprint, "format", json_integer(format_to_write(plan->first_model)));
 }
 
 Status mn_sweep_check_checkpoint_size(const SweepPlan *plan) {
   enum { FOR_THE_REST = 4096 }; /* bytes: the route, and the entries of the five tensors */
   size_t size = FOR_THE_REST;
-  TRY(mn_json_add_quoted_size(metadata_of(plan, plan->asked, "", false), &size));
+  const Results none = {.plan = plan, .retention = plan->asked, .slots = plan->work};
+  TRY(mn_json_add_quoted_size(metadata_of(&none), &size));
   if (size <= MAX_MODEL_HEADER)
     return MINNOW_OK;
   return FAIL(MINNOW_BAD_USAGE,
@@ -137,13 +139,10 @@ minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path
                       : FAIL(MINNOW_BAD_USAGE, "there is nothing to save, as %s",
                              sweep->channel.rank ? "only rank 0 has results"
                                                  : "minnow_sweep_run has not begun");
-  Retention retention = sweep->results.retention;
-  char route[ROUTE_SIZE];
-  memcpy(route, sweep->results.route, sizeof route);
-  bool finished = sweep->results.finished == sweep->results.slots;
+  const Results then = sweep->results; /* for all but its arrays, which may change */
   pthread_mutex_unlock(&sweep->lock);
   if (!status)
-    status = mn_json_print(metadata_of(sweep->plan, retention, route, finished), &metadata);
+    status = mn_json_print(metadata_of(&then), &metadata);
   if (!status)
     status = mn_safetensors_write(path, contents.groups, TABLES, metadata);
   free(metadata);

@@ -124,13 +124,10 @@ EarlyStopping mn_fold_stopping(const Fold *fold, const minnow_options *options, 
                      fold->model->net.loss, fold->problem.inlier_share);
 }
 
-static ScalingKind kind_of(const SweepPlan *plan, const minnow_model *model) {
-  return mn_scaling_kind(model, plan->data, mn_option_init_file(&model->options));
-}
-
 static bool take_rows_alike(const SweepPlan *plan, const minnow_model *one,
                             const minnow_model *other) {
-  ScalingKind kind = kind_of(plan, one), other_kind = kind_of(plan, other);
+  ScalingKind kind = mn_scaling_kind(one, plan->data),
+              other_kind = mn_scaling_kind(other, plan->data);
   return kind.pixels == other_kind.pixels && kind.target_pixels == other_kind.target_pixels &&
          kind.input_groups == other_kind.input_groups &&
          kind.target_groups == other_kind.target_groups && kind.robust == other_kind.robust &&
@@ -138,25 +135,24 @@ static bool take_rows_alike(const SweepPlan *plan, const minnow_model *one,
          mn_options_agree(&one->options, &other->options, OPTION_CLASS_WEIGHT);
 }
 
-/* Finds or makes a configuration's fold set, and sets *draft to its model of the first fold. */
+/* Finds or makes a configuration's fold set. *draft, which starts as NULL and is to be freed, may
+ * become its model of the first fold. */
 static Status find_fold_set(SweepPlan *plan, Configuration *configuration,
                             const minnow_model *parent, const FoldSet **found,
                             minnow_model **draft) {
   FoldSet **fold_set = &plan->fold_sets;
-  for (; *fold_set; fold_set = &(*fold_set)->next) {
+  for (; (*found = *fold_set); fold_set = &(*fold_set)->next) {
     if ((*fold_set)->parent != parent)
       continue;
     if (!*draft)
       TRY(mn_fold_model(plan, *fold_set, 0, &configuration->options, draft));
-    *found = *fold_set;
     if (take_rows_alike(plan, *draft, (*fold_set)->folds->model))
       return MINNOW_OK;
   }
   TRY(ALLOCATE(*fold_set, 1));
   (*fold_set)->parent = parent;
   *found = *fold_set;
-  TRY(fill(plan, *fold_set, configuration));
-  return *draft ? MINNOW_OK : mn_fold_model(plan, *fold_set, 0, &configuration->options, draft);
+  return fill(plan, *fold_set, configuration);
 }
 
 static Status find_init_file(SweepPlan *plan, const char *file, InitFile **found) {
@@ -175,12 +171,11 @@ static Status find_init_file(SweepPlan *plan, const char *file, InitFile **found
 /* Loads the starting weights, and checks them against the net of each dataset's width. */
 static Status load_weights(const SweepPlan *plan, const FoldSet *fold_set,
                            const minnow_options *options, InitFile *start) {
-  const Origin origin = origin_of(plan, fold_set, options);
   Status status = MINNOW_OK;
   for (size_t i = 0; !status && i < fold_set->dataset_count; i++) {
     minnow_model *model = NULL;
     if (!(status = mn_fold_model(plan, fold_set, *fold_set->datasets[i].folds, options, &model)) &&
-        !(status = mn_model_start_weights(model, &origin)) && !start->weights) {
+        !(status = mn_model_start_weights(model)) && !start->weights) {
       start->weights = model->parameters;
       start->count = model->net.parameter_count;
       model->parameters = NULL;

@@ -16,15 +16,9 @@ static Status say_hello(const minnow_sweep *sweep) {
   return mn_send_hello(&sweep->channel, hello);
 }
 
-static Status send_results(const minnow_sweep *sweep, WorkerPool *pool) {
-  for (Wave *wave;;) {
-    TRY(mn_pool_take(pool, &wave));
-    if (!wave)
-      return MINNOW_OK;
-    Status status = mn_send_results(&sweep->channel, sweep->plan, wave);
-    mn_wave_free(wave);
-    TRY(status);
-  }
+static Status send_results(void *context, const Wave *wave) {
+  const minnow_sweep *sweep = context;
+  return mn_send_results(&sweep->channel, sweep->plan, wave);
 }
 
 static Status take_wave(const minnow_sweep *sweep, WorkerPool *pool, Message *message) {
@@ -43,7 +37,7 @@ static Status serve(minnow_sweep *sweep, WorkerPool **pool, Message *message) {
   TRY(mn_pool_create(sweep->plan, pool));
   TRY(say_hello(sweep));
   for (double progress_at = 0;;) {
-    TRY(send_results(sweep, *pool));
+    TRY(mn_pool_collect(*pool, send_results, sweep));
     TRY(mn_receive(&sweep->channel, message));
     if (message->kind == GOODBYE)
       return mn_read_goodbye(message);

@@ -5,7 +5,6 @@
 #include "sweep/sweep.h"
 #include "train/train.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { MEMBERS_AT_A_TIME = 1024 }; /* that the observer is told of, so that no worker waits long */
@@ -16,7 +15,6 @@ typedef struct {
   const char *checkpoint; /* or NULL */
   WorkerPool *pool;
   Scheduler scheduler;
-  Wave **held; /* [ranks]: a list of the waves that each other rank has */
   double progress_at, save_at;
   size_t saved; /* members that were finished at the last save */
   double fraction;
@@ -49,16 +47,16 @@ static Status open_results(Leader *leader) {
   return MINNOW_OK;
 }
 
-static Status record(Leader *leader, size_t rank, const Wave *wave) {
+static Status record(void *context, const Wave *wave) {
+  Leader *leader = context;
   minnow_sweep *sweep = leader->sweep;
   size_t parameters = sweep->plan->cohorts[wave->cohort].parameter_count, points = 0;
   Status status = MINNOW_OK;
-  mn_scheduler_finish(&leader->scheduler, rank, wave);
+  mn_scheduler_finish(&leader->scheduler, wave);
   pthread_mutex_lock(&sweep->lock);
   for (size_t i = 0; !status && i < wave->count; i++) {
-    status =
-        mn_results_add(&sweep->results, wave->members[i], FINISHED, &wave->outcomes[i],
-                       wave->weights + i * parameters, wave->points ? wave->points + points : NULL);
+    status = mn_results_add(&sweep->results, wave->members[i], FINISHED, &wave->outcomes[i],
+                            wave->weights + i * parameters, wave->points + points);
     points += (size_t)wave->outcomes[i].point_count;
   }
   pthread_mutex_unlock(&sweep->lock);
@@ -66,21 +64,9 @@ static Status record(Leader *leader, size_t rank, const Wave *wave) {
   return status;
 }
 
-static Status collect(Leader *leader) {
-  for (Wave *wave;;) {
-    TRY(mn_pool_take(leader->pool, &wave));
-    if (!wave)
-      return MINNOW_OK;
-    Status status = record(leader, 0, wave);
-    mn_wave_free(wave);
-    TRY(status);
-  }
-}
-
 /* ---- The other ranks ---- */
 
-static Status compare_rank(const Leader *leader, json_t *hello) {
-  const SweepPlan *plan = leader->sweep->plan;
+static Status compare_rank(const SweepPlan *plan, json_t *hello) {
   const char *version = json_string_value(json_object_get(hello, "version"));
   const char *route = json_string_value(json_object_get(hello, "route"));
   if (version && strcmp(version, MINNOW_VERSION))
@@ -88,16 +74,14 @@ static Status compare_rank(const Leader *leader, json_t *hello) {
   if (!version || !route)
     return MINNOW_BAD_DATA;
   TRY(mn_compare_fingerprint(hello, plan, &(Retention){0}));
-  const char *own = leader->sweep->plan->route;
-  if (strcmp(route, own))
+  if (strcmp(route, plan->route))
     return FAIL(MINNOW_BAD_USAGE, "it would train on %s, not %s, and so round in another way",
-                route, own);
+                route, plan->route);
   return MINNOW_OK;
 }
 
-static Status admit(Leader *leader, const Message *message, json_t *hello) {
-  Scheduler *scheduler = &leader->scheduler;
-  Status status = compare_rank(leader, hello);
+static Status admit(Scheduler *scheduler, const Message *message, json_t *hello) {
+  Status status = compare_rank(scheduler->plan, hello);
   if (status == MINNOW_BAD_USAGE)
     return FAIL(status,
                 "the sweep of rank %zu is not that of rank 0: %s; give every rank the same minnow, "
@@ -123,13 +107,12 @@ static Status read_message(Leader *leader, Message *message) {
   if (message->kind == HELLO) {
     json_t *hello;
     if (!(status = mn_json_parse(message->bytes, message->size, "it", &hello)))
-      status = admit(leader, message, hello);
+      status = admit(&leader->scheduler, message, hello);
     json_decref(hello);
   } else if (message->kind == RESULTS) {
-    Wave *wave = NULL;
-    if (!(status = mn_read_results(message, leader->scheduler.plan, &leader->held[message->from],
-                                   &wave)))
-      status = record(leader, message->from, wave);
+    Wave *wave = NULL, **held = &leader->scheduler.rank_states[message->from].held;
+    if (!(status = mn_read_results(message, leader->scheduler.plan, held, &wave)))
+      status = record(leader, wave);
     mn_wave_free(wave);
   } else if (message->kind == GOODBYE) {
     return mn_blame(mn_read_goodbye(message), "rank %zu", message->from);
@@ -147,16 +130,14 @@ static Status read_messages(Leader *leader) {
 }
 
 static Status dispatch(Leader *leader) {
-  for (;;) {
-    size_t rank;
-    Wave *wave;
-    TRY(mn_scheduler_next(&leader->scheduler, &rank, &wave));
+  for (Wave *wave;;) {
+    TRY(mn_scheduler_next(&leader->scheduler, &wave));
     if (!wave)
       return MINNOW_OK;
-    if (rank) {
-      wave->next = leader->held[rank];
-      leader->held[rank] = wave;
-      TRY(mn_send_wave(&leader->sweep->channel, rank, wave));
+    if (wave->rank) {
+      wave->next = leader->scheduler.rank_states[wave->rank].held;
+      leader->scheduler.rank_states[wave->rank].held = wave;
+      TRY(mn_send_wave(&leader->sweep->channel, wave));
     } else {
       mn_pool_submit(leader->pool, wave);
     }
@@ -236,7 +217,6 @@ static Status train(Leader *leader) {
   minnow_sweep *sweep = leader->sweep;
   size_t ranks = sweep->channel.ranks;
   compare_routes(leader);
-  TRY(ALLOCATE(leader->held, ranks));
   TRY(mn_scheduler_open(&leader->scheduler, &sweep->results, ranks));
   TRY(mn_pool_create(sweep->plan, &leader->pool));
   mn_scheduler_join(&leader->scheduler, 0, sweep->plan->workers,
@@ -244,7 +224,7 @@ static Status train(Leader *leader) {
   leader->saved = sweep->info.finished;
   leader->save_at = mn_seconds() + mn_option_real(leader->options, OPTION_CHECKPOINT_EVERY);
   for (bool more;;) {
-    TRY(collect(leader));
+    TRY(mn_pool_collect(leader->pool, record, leader));
     TRY(read_messages(leader));
     TRY(dispatch(leader));
     TRY(tell_progress(leader));
@@ -277,7 +257,7 @@ static Status save_last(Leader *leader, Status status) {
   snprintf(message, sizeof message, "%s", minnow_error());
   if (leader->pool) {
     mn_pool_halt(leader->pool);
-    collect(leader);
+    mn_pool_collect(leader->pool, record, leader);
   }
   bool false_start = status && status != MINNOW_STOPPED && !leader->sweep->info.finished;
   Status saved = leader->checkpoint && !(false_start && !access(leader->checkpoint, F_OK))
@@ -300,12 +280,9 @@ Status mn_lead(minnow_sweep *sweep) {
       status = train(&leader);
     status = save_last(&leader, status ? status : check_candidates(&leader));
   }
-  for (size_t rank = 1; rank < sweep->channel.ranks; rank++) {
+  for (size_t rank = 1; rank < sweep->channel.ranks; rank++)
     mn_send_goodbye(&sweep->channel, rank, status);
-    mn_wave_free(leader.held ? leader.held[rank] : NULL);
-  }
   sweep->info.train_seconds += mn_pool_free(leader.pool);
   mn_scheduler_release(&leader.scheduler);
-  free(leader.held);
   return status;
 }

@@ -40,17 +40,12 @@ Status mn_member_blank(const SweepPlan *plan, size_t member, minnow_model **mode
   if (space->folds > 1)
     mn_configure_count(&configuration, OPTION_FOLD, key.fold);
   minnow_options_observe(&configuration.options, NULL, NULL); /* its notes have been told */
-  *model = NULL;
   Status status = mn_configure_layers(space, key.configuration, &configuration);
   if (!status)
     status = mn_fold_model(plan, variant_of(plan, member)->fold_set, key.fold,
                            &configuration.options, model);
   free(configuration.layers);
-  if (status) {
-    minnow_model_free(*model);
-    *model = NULL;
-    return status;
-  }
+  TRY(status);
   minnow_options_observe(&(*model)->options, plan->options.observer, plan->options.context);
   return MINNOW_OK;
 }

@@ -89,12 +89,12 @@ Status mn_send_hello(const Channel *channel, json_t *hello) {
 
 /* ---- WAVE: its threads, its curves and its members ---- */
 
-Status mn_send_wave(const Channel *channel, size_t to, const Wave *wave) {
+Status mn_send_wave(const Channel *channel, const Wave *wave) {
   const uint32_t settings[] = {(uint32_t)wave->threads, wave->retention.curves,
                                wave->retention.eval_every};
   const struct iovec parts[] = {PART(settings, sizeof settings),
                                 PART(wave->members, wave->count * sizeof *wave->members)};
-  return send_parts(channel, to, WAVE, parts, COUNT(parts));
+  return send_parts(channel, wave->rank, WAVE, parts, COUNT(parts));
 }
 
 Status mn_read_wave(Message *message, const SweepPlan *plan, Wave **made) {
@@ -126,19 +126,12 @@ static size_t weight_count(const SweepPlan *plan, const Wave *wave) {
   return wave->count * plan->cohorts[wave->cohort].parameter_count;
 }
 
-static size_t point_count(const Wave *wave) {
-  size_t count = 0;
-  for (size_t i = 0; i < wave->count; i++)
-    count += (size_t)wave->outcomes[i].point_count;
-  return count;
-}
-
 Status mn_send_results(const Channel *channel, const SweepPlan *plan, const Wave *wave) {
   const struct iovec parts[] = {
       PART(wave->members, sizeof *wave->members),
       PART(wave->outcomes, wave->count * sizeof *wave->outcomes),
       PART(wave->weights, weight_count(plan, wave) * sizeof *wave->weights),
-      PART(wave->points, point_count(wave) * sizeof *wave->points)};
+      PART(wave->points, wave_points(wave) * sizeof *wave->points)};
   return send_parts(channel, 0, RESULTS, parts, COUNT(parts));
 }
 
@@ -157,7 +150,7 @@ Status mn_read_results(Message *message, const SweepPlan *plan, Wave **held, Wav
   for (size_t i = 0; i < wave->count; i++)
     if (!is_sound(&wave->outcomes[i]))
       return mn_garbled(message);
-  size_t weights = weight_count(plan, wave), points = point_count(wave);
+  size_t weights = weight_count(plan, wave), points = wave_points(wave);
   if (message->size != weights * sizeof *wave->weights + points * sizeof *wave->points)
     return mn_garbled(message);
   TRY(ALLOCATE(wave->weights, weights));

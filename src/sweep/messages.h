@@ -13,6 +13,7 @@
 /* This rank's link to the others. */
 typedef struct {
   size_t rank, ranks;
+  size_t place, places; /* among the ranks on its machine */
   minnow_sender send;
   minnow_receiver receive;
   void *context;
@@ -37,7 +38,7 @@ Status mn_garbled(const Message *message);
 /* Sends the text of `hello`, which it takes over. */
 Status mn_send_hello(const Channel *channel, json_t *hello);
 
-Status mn_send_wave(const Channel *channel, size_t to, const Wave *wave);
+Status mn_send_wave(const Channel *channel, const Wave *wave);
 /* Reads a WAVE. Free what it leaves in *made even after a failure. */
 Status mn_read_wave(Message *message, const SweepPlan *plan, Wave **made);
 

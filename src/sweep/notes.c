@@ -7,13 +7,11 @@ static bool learnt_nothing(const Results *results, size_t slot) {
   const Outcome *outcome = &results->outcomes[slot];
   size_t member = results->first_member + slot;
   const Fold *fold = fold_of(plan, member);
-  const SharedDataset *dataset = &variant_of(plan, member)->fold_set->datasets[fold->dataset];
-  minnow_score score = {.rows = fold->problem.member.training,
-                        .loss = outcome->scores.sets[SCORE_TRAIN].loss,
-                        .error = outcome->scores.sets[SCORE_TRAIN].error};
+  const Dataset *data = plan->cohorts[member_cohort(plan, member)].job.training;
+  minnow_score score =
+      mn_recorded_score(&outcome->scores, SCORE_TRAIN, fold->problem.member.training);
   bool better;
-  return outcome->epochs &&
-         !mn_beats_baseline(&fold->problem, dataset->owner->sets, &score, &better) && !better;
+  return outcome->epochs && !mn_beats_baseline(&fold->problem, data, &score, &better) && !better;
 }
 
 static void note_baseline(Results *results) {

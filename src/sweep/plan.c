@@ -157,8 +157,7 @@ static Status select_work(SweepPlan *plan) {
   if ((plan->asked.curves = mn_option_flag(&plan->options, OPTION_CURVES)))
     plan->asked.eval_every = (uint32_t)mn_option_count(&plan->options, OPTION_EVAL_EVERY);
   TRY(mn_member_blank(plan, mn_member_at(plan, 0), &plan->first_model));
-  return mn_model_start_weights(
-      plan->first_model, &(Origin){.file = mn_option_init_file(&plan->first_model->options)});
+  return mn_model_start_weights(plan->first_model);
 }
 
 Status mn_plan_make(const minnow_options *options, const minnow_data *data, const minnow_data *test,

@@ -21,9 +21,9 @@ typedef struct {
   uint32_t *folds;
   size_t fold_count;
   size_t most_training; /* rows, in any of them */
-  uint32_t *originals;  /* [room]: the row of the data that each appended one stands for */
-  size_t room;
-  void *extended[3]; /* its labels, targets and weights, if rows were appended */
+  uint32_t *originals;  /* the row of the data that each appended one stands for */
+  size_t room;          /* for appended rows, in its inputs */
+  void *extended[3];    /* its labels, targets and weights, if rows were appended */
 } SharedDataset;
 
 /* What the members of one fold share. */
@@ -204,7 +204,7 @@ size_t mn_fold_rows(const SweepPlan *plan, size_t index, int set);
 uint64_t mn_member_seed(const SweepPlan *plan, size_t member);
 /* A member in a backend's terms. */
 Status mn_member_describe(const SweepPlan *plan, size_t member, Member *described);
-/* A member's model, with zero weights. NULL after a failure. */
+/* A member's model, with zero weights. Free it even after a failure. */
 Status mn_member_blank(const SweepPlan *plan, size_t member, minnow_model **model);
 
 /* fingerprint.c */

@@ -11,8 +11,8 @@
 
 struct WorkerPool {
   const SweepPlan *plan;
-  pthread_t *threads; /* [workers], of which `begun` are */
-  size_t workers, begun;
+  pthread_t *threads; /* [the plan's workers], of which `begun` are */
+  size_t begun;
   atomic_bool stop;
   pthread_mutex_t lock; /* over all that follows */
   pthread_cond_t work, news;
@@ -83,8 +83,7 @@ Status mn_pool_create(const SweepPlan *plan, WorkerPool **pool) {
   pthread_cond_init(&(*pool)->work, NULL);
   pthread_mutex_init(&(*pool)->lock, NULL);
   (*pool)->plan = plan;
-  (*pool)->workers = plan->workers;
-  return ALLOCATE((*pool)->threads, (*pool)->workers);
+  return ALLOCATE((*pool)->threads, plan->workers);
 }
 
 void mn_pool_halt(WorkerPool *pool) {
@@ -119,25 +118,29 @@ void mn_pool_submit(WorkerPool *pool, Wave *wave) {
   while (*end)
     end = &(*end)->next;
   *end = wave;
-  bool needs_thread = pool->begun < min_size(++pool->busy, pool->workers);
+  bool needs_thread = pool->begun < min_size(++pool->busy, pool->plan->workers);
   pthread_cond_signal(&pool->work);
   pthread_mutex_unlock(&pool->lock);
   if (needs_thread && mn_thread_start(&pool->threads[pool->begun], work, pool))
     pool->begun++;
 }
 
-Status mn_pool_take(WorkerPool *pool, Wave **wave) {
-  Status status = MINNOW_OK;
-  pthread_mutex_lock(&pool->lock);
-  Wave **link = find(pool, TRAINED);
-  if ((*wave = *link)) {
-    *link = (*wave)->next;
-    (*wave)->next = NULL;
-  } else if (pool->failure) {
-    status = FAIL(pool->failure, "%s", pool->message);
+Status mn_pool_collect(WorkerPool *pool, Status (*take)(void *context, const Wave *wave),
+                       void *context) {
+  for (;;) {
+    pthread_mutex_lock(&pool->lock);
+    Wave **link = find(pool, TRAINED), *wave = *link;
+    if (wave)
+      *link = wave->next;
+    Status failure = pool->failure; /* once it is set, its message never changes */
+    pthread_mutex_unlock(&pool->lock);
+    if (!wave)
+      return failure ? FAIL(failure, "%s", pool->message) : MINNOW_OK;
+    wave->next = NULL;
+    Status status = take(context, wave);
+    mn_wave_free(wave);
+    TRY(status);
   }
-  pthread_mutex_unlock(&pool->lock);
-  return status;
 }
 
 void mn_pool_wait(WorkerPool *pool, double seconds) {

@@ -8,15 +8,16 @@
 
 /* What a member or a candidate that is handed out points to. */
 typedef struct {
-  minnow_score scores[SCORE_COUNT];
-  const char **values; /* [axis_count], of `configuration` if they are not NULL */
+  Scores scores;
+  const char **values; /* [axis_count + 1], of `configuration` if they are not NULL */
   Phrase *draws;       /* [axis_count] */
   size_t configuration;
 } View;
 
 struct minnow_cursor {
   minnow_sweep *sweep;
-  View for_member, for_epoch, for_candidate;
+  View for_member, for_candidate;
+  Scores for_epoch;
   minnow_member member;
   minnow_event epoch;
   minnow_candidate candidate;
@@ -52,22 +53,22 @@ void minnow_cursor_free(minnow_cursor *cursor) {
   free(cursor);
 }
 
-static const char *const *values_of(const minnow_sweep *sweep, size_t member, View *view) {
-  size_t configuration = member / sweep->info.folds / sweep->info.seeds;
+static const char *const *values_of(const SweepPlan *plan, size_t member, View *view) {
+  size_t configuration = member_key(plan, member).configuration;
   if (!view->values[0] || view->configuration != configuration)
-    for (size_t i = 0; i < sweep->plan->space.axis_count; i++)
-      view->values[i] = mn_axis_value(&sweep->plan->space, &sweep->plan->space.axes[i],
-                                      configuration, &view->draws[i]);
+    for (size_t i = 0; i < plan->space.axis_count; i++)
+      view->values[i] =
+          mn_axis_value(&plan->space, &plan->space.axes[i], configuration, &view->draws[i]);
   view->configuration = configuration;
   return view->values;
 }
 
-static minnow_score score_of(const minnow_sweep *sweep, size_t id, const Record *record, int set) {
-  return mn_recorded_score(record, set, mn_fold_rows(sweep->plan, id % sweep->info.folds, set));
-}
-
-static const minnow_score *if_any(const View *view, int set) {
-  return view->scores[set].rows ? &view->scores[set] : NULL;
+static Scores scores_of(const SweepPlan *plan, size_t member, const Record *record) {
+  Scores scores;
+  for (int set = 0; set < SCORE_COUNT; set++)
+    scores.sets[set] =
+        mn_recorded_score(record, set, mn_fold_rows(plan, member_key(plan, member).fold, set));
+  return scores;
 }
 
 const minnow_member *minnow_cursor_member(minnow_cursor *cursor, size_t id) {
@@ -77,48 +78,39 @@ const minnow_member *minnow_cursor_member(minnow_cursor *cursor, size_t id) {
   View *view = &cursor->for_member;
   size_t slot = id - sweep->results.first_member;
   const Outcome *outcome = &sweep->results.outcomes[slot];
-  for (int set = 0; set < SCORE_COUNT; set++)
-    view->scores[set] = score_of(sweep, id, &outcome->scores, set);
+  view->scores = scores_of(sweep->plan, id, &outcome->scores);
   cursor->member = (minnow_member){.id = id,
                                    .candidate = id / sweep->info.folds,
                                    .fold = id % sweep->info.folds,
                                    .seed = mn_member_seed(sweep->plan, id),
-                                   .values = values_of(sweep, id, view),
+                                   .values = values_of(sweep->plan, id, view),
                                    .diverged = outcome->diverged,
                                    .resumed = sweep->results.states[slot] == RESUMED,
                                    .epochs = outcome->epochs,
                                    .kept_epoch = outcome->kept_epoch,
-                                   .train = if_any(view, SCORE_TRAIN),
-                                   .validation = if_any(view, SCORE_VALIDATION),
-                                   .test = if_any(view, SCORE_TEST),
+                                   SCORE_FIELDS(&view->scores),
                                    .measure = outcome->ranked};
   return &cursor->member;
 }
 
 const minnow_event *minnow_cursor_epoch(minnow_cursor *cursor, size_t id, size_t index) {
-  minnow_sweep *sweep = cursor->sweep;
-  const Results *results = &sweep->results;
+  const Results *results = &cursor->sweep->results;
   size_t slot = id - results->first_member;
   if (!is_finished(results, id) || index >= (size_t)results->outcomes[slot].point_count)
     return NULL;
   const Point *point = &results->curves[slot][index];
-  View *view = &cursor->for_epoch;
-  for (int set = 0; set < SCORE_COUNT; set++)
-    view->scores[set] = score_of(sweep, id, &point->scores, set);
-  cursor->epoch = (minnow_event){.kind = MINNOW_EVENT_EPOCH,
-                                 .epoch = point->epoch,
-                                 .train = if_any(view, SCORE_TRAIN),
-                                 .validation = if_any(view, SCORE_VALIDATION),
-                                 .test = if_any(view, SCORE_TEST)};
+  cursor->for_epoch = scores_of(results->plan, id, &point->scores);
+  cursor->epoch = (minnow_event){
+      .kind = MINNOW_EVENT_EPOCH, .epoch = point->epoch, SCORE_FIELDS(&cursor->for_epoch)};
   return &cursor->epoch;
 }
 
-static minnow_score mean_score(const minnow_sweep *sweep, size_t first_slot, int set) {
-  const Results *results = &sweep->results;
+static minnow_score mean_score(const Results *results, size_t first_slot, int set) {
   minnow_score sum = {0};
   for (size_t slot = first_slot; slot < first_slot + results->folds; slot++) {
     minnow_score score =
-        score_of(sweep, results->first_member + slot, &results->outcomes[slot].scores, set);
+        scores_of(results->plan, results->first_member + slot, &results->outcomes[slot].scores)
+            .sets[set];
     sum.rows += score.rows;
     sum.loss += score.loss;
     sum.error += score.error;
@@ -145,19 +137,17 @@ const minnow_candidate *minnow_cursor_candidate(minnow_cursor *cursor, size_t in
   }
   View *view = &cursor->for_candidate;
   for (int set = 0; set < SCORE_COUNT; set++)
-    view->scores[set] = mean_score(sweep, entry->first, set);
+    view->scores.sets[set] = mean_score(results, entry->first, set);
   cursor->candidate =
       (minnow_candidate){.id = member / sweep->info.folds,
-                         .configuration = member / sweep->info.folds / sweep->info.seeds,
+                         .configuration = member_key(sweep->plan, member).configuration,
                          .seed = mn_member_seed(sweep->plan, member),
-                         .values = values_of(sweep, member, view),
+                         .values = values_of(sweep->plan, member, view),
                          .members = folds,
                          .diverged = isnan(entry->mean),
                          .mean = entry->mean,
                          .spread = folds > 1 ? sqrt(squares / (double)(folds - 1)) : NAN,
-                         .train = if_any(view, SCORE_TRAIN),
-                         .validation = if_any(view, SCORE_VALIDATION),
-                         .test = if_any(view, SCORE_TEST)};
+                         SCORE_FIELDS(&view->scores)};
   return &cursor->candidate;
 }
 

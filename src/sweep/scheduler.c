@@ -47,6 +47,8 @@ Status mn_scheduler_open(Scheduler *scheduler, const Results *results, size_t ra
 }
 
 void mn_scheduler_release(Scheduler *scheduler) {
+  for (size_t rank = 0; scheduler->rank_states && rank < scheduler->ranks; rank++)
+    mn_wave_free(scheduler->rank_states[rank].held);
   free(scheduler->rank_states);
   free(scheduler->queues);
 }
@@ -107,7 +109,7 @@ static size_t threads_for(const Scheduler *scheduler, const RankState *state) {
   return divide_up(state->threads - state->threads_in_use, waves);
 }
 
-Status mn_scheduler_next(Scheduler *scheduler, size_t *rank, Wave **wave) {
+Status mn_scheduler_next(Scheduler *scheduler, Wave **wave) {
   *wave = NULL;
   if (!scheduler->groups)
     return MINNOW_OK;
@@ -118,12 +120,14 @@ Status mn_scheduler_next(Scheduler *scheduler, size_t *rank, Wave **wave) {
   double seconds = (double)count * cohort->seconds;
   /* A wave must not wait on one rank while another runs out. */
   bool plenty = scheduler->seconds >= 2 * seconds * (double)scheduler->workers;
-  if ((*rank = find_room(scheduler, 1)) == scheduler->ranks && plenty)
-    *rank = find_room(scheduler, 2);
-  if (*rank == scheduler->ranks)
+  size_t rank = find_room(scheduler, 1);
+  if (rank == scheduler->ranks && plenty)
+    rank = find_room(scheduler, 2);
+  if (rank == scheduler->ranks)
     return MINNOW_OK;
 
   TRY(mn_wave_create(scheduler->cohort, count, wave));
+  (*wave)->rank = rank;
   (*wave)->retention = scheduler->results->retention;
   scheduler->place = max_size(scheduler->place, cohort->first);
   for (size_t taken = 0; taken < count;) {
@@ -131,18 +135,18 @@ Status mn_scheduler_next(Scheduler *scheduler, size_t *rank, Wave **wave) {
     if (!is_finished(scheduler->results, member))
       (*wave)->members[taken++] = (uint32_t)member;
   }
-  RankState *state = &scheduler->rank_states[*rank];
+  RankState *state = &scheduler->rank_states[rank];
   state->threads_in_use += (*wave)->threads = threads_for(scheduler, state);
   state->waves++;
-  scheduler->turn = *rank + 1;
+  scheduler->turn = rank + 1;
   scheduler->queues[scheduler->cohort].members -= count;
   scheduler->groups -= divide_up(count, group_size_of(scheduler, scheduler->cohort));
   scheduler->seconds -= seconds;
   return MINNOW_OK;
 }
 
-void mn_scheduler_finish(Scheduler *scheduler, size_t rank, const Wave *wave) {
-  scheduler->rank_states[rank].waves--;
-  scheduler->rank_states[rank].threads_in_use -= wave->threads;
+void mn_scheduler_finish(Scheduler *scheduler, const Wave *wave) {
+  scheduler->rank_states[wave->rank].waves--;
+  scheduler->rank_states[wave->rank].threads_in_use -= wave->threads;
   scheduler->returned_seconds += wave_seconds(scheduler->plan, wave);
 }

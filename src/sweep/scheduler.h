@@ -10,6 +10,7 @@
 typedef struct {
   size_t workers, threads;      /* 0 until it has joined */
   size_t waves, threads_in_use; /* that it holds, and the threads that they may use */
+  Wave *held; /* a list of those waves, unless it is rank 0, whose pool has them */
 } RankState;
 
 /* A cohort's members that are still to be scheduled. */
@@ -36,9 +37,9 @@ void mn_scheduler_release(Scheduler *scheduler);
 /* Adds a rank, once each queue's `most` has been lowered to what it can take. Nothing is scheduled
  * until all have joined. */
 void mn_scheduler_join(Scheduler *scheduler, size_t rank, size_t workers, size_t threads);
-/* The next wave and the rank that is to have it; or NULL, if none should have one now. */
-Status mn_scheduler_next(Scheduler *scheduler, size_t *rank, Wave **wave);
-/* Records that the rank has trained the wave. */
-void mn_scheduler_finish(Scheduler *scheduler, size_t rank, const Wave *wave);
+/* The next wave, for its `rank`; or NULL, if no rank should have one now. */
+Status mn_scheduler_next(Scheduler *scheduler, Wave **wave);
+/* Records that a wave has been trained. */
+void mn_scheduler_finish(Scheduler *scheduler, const Wave *wave);
 
 #endif

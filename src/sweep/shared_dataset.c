@@ -41,10 +41,6 @@ static Status make_room(SharedDataset *dataset, const minnow_data *data) {
   if (!inputs)
     return mn_out_of_memory((double)bytes);
   set->inputs = owner->encoded[0] = inputs;
-  uint32_t *originals = realloc(dataset->originals, (rows - data->rows) * sizeof *originals);
-  if (!originals)
-    return mn_out_of_memory((double)((rows - data->rows) * sizeof *originals));
-  dataset->originals = originals;
   dataset->room = rows - data->rows;
   return MINNOW_OK;
 }
@@ -66,6 +62,7 @@ static Status add_versions(SharedDataset *dataset, Problem *fold, Encoder *encod
       differs |= version[i] != inputs[*row * width + i];
     }
     if (differs) {
+      TRY(MAKE_ROOM(dataset->originals, set->rows - data->rows));
       dataset->originals[set->rows - data->rows] = *row;
       *row = (uint32_t)set->rows++;
     }

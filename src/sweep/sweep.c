@@ -8,7 +8,7 @@
 static Status fill(minnow_sweep *sweep, const minnow_options *options, const minnow_data *data,
                    const minnow_data *test) {
   pthread_mutex_init(&sweep->lock, NULL);
-  sweep->channel.ranks = sweep->places = 1;
+  sweep->channel.ranks = sweep->channel.places = 1;
   TRY(mn_plan_make(options, data, test, &sweep->plan));
   if (mn_option_given(options, OPTION_CHECKPOINT))
     TRY(mn_sweep_check_checkpoint_size(sweep->plan));
@@ -69,16 +69,20 @@ minnow_status minnow_sweep_share(minnow_sweep *sweep, size_t rank, size_t ranks,
                 rank, ranks, place, places);
   if (ranks > 1 && !(send && receive))
     return FAIL(MINNOW_BAD_USAGE, "ranks that share a sweep need both a sender and a receiver");
-  sweep->channel =
-      (Channel){.rank = rank, .ranks = ranks, .send = send, .receive = receive, .context = context};
-  sweep->place = place;
-  sweep->places = places;
+  sweep->channel = (Channel){.rank = rank,
+                             .ranks = ranks,
+                             .place = place,
+                             .places = places,
+                             .send = send,
+                             .receive = receive,
+                             .context = context};
   return MINNOW_OK;
 }
 
 Status mn_sweep_start(minnow_sweep *sweep) {
   if (!sweep->started)
-    TRY(mn_plan_start(sweep->plan, sweep->place, sweep->places, sweep->channel.ranks));
+    TRY(mn_plan_start(sweep->plan, sweep->channel.place, sweep->channel.places,
+                      sweep->channel.ranks));
   sweep->started = true;
   return MINNOW_OK;
 }

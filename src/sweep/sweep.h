@@ -11,7 +11,6 @@ struct minnow_sweep {
   SweepPlan *plan;
   minnow_sweep_info info;
   Channel channel;
-  size_t place, places;
   bool started, running;
 
   /* On rank 0, once it has begun to run. Only the calling thread changes them. */
@@ -58,11 +57,12 @@ double mn_pool_free(WorkerPool *pool);
 
 /* Queues a wave, and takes it over. */
 void mn_pool_submit(WorkerPool *pool, Wave *wave);
-/* Sets *wave to one that is trained, or to NULL. If none is, and a wave has failed, so does this,
+/* Hands each wave that is trained to `take`, and then frees it. If a wave has failed, so does this,
  * with that wave's message. */
-Status mn_pool_take(WorkerPool *pool, Wave **wave);
-/* Sleeps until mn_pool_take has something to say, or for that long. If no thread could be started,
- * it trains a wave instead. */
+Status mn_pool_collect(WorkerPool *pool, Status (*take)(void *context, const Wave *wave),
+                       void *context);
+/* Sleeps until mn_pool_collect has something to say, or for that long. If no thread could be
+ * started, it trains a wave instead. */
 void mn_pool_wait(WorkerPool *pool, double seconds);
 /* Tells the waves in training to stop, and begins no others. */
 void mn_pool_halt(WorkerPool *pool);

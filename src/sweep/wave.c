@@ -7,12 +7,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A point on the curve of the wave's member of that index. */
-typedef struct {
-  uint32_t member;
-  Point point;
-} LoggedPoint;
-
 typedef struct {
   const SweepPlan *plan;
   Wave *wave;
@@ -21,12 +15,10 @@ typedef struct {
   Runner runner;
   /* [count] each: */
   Member *members;
-  const Fold **folds;
   double *start_losses; /* of weights from a file, which may be the best; else infinity */
   bool *selected, *scratch;
-  /* If curves are kept, their points in the order that they came, up to epoch `logged_epochs`: */
-  LoggedPoint *log;
-  size_t log_count, logged_epochs;
+  Point **curves;
+  size_t logged_epochs; /* that the curves have reached */
 } WaveRun;
 
 Status mn_wave_create(size_t cohort, size_t count, Wave **wave) {
@@ -53,6 +45,10 @@ static void clear_record(Record *record) {
     mn_record_score(record, set, (minnow_score){0});
 }
 
+static const Fold *fold_at(const WaveRun *run, size_t index) {
+  return fold_of(run->plan, run->wave->members[index]);
+}
+
 /* ---- Setting up ---- */
 
 /* Members that differ only in their seed are read from the options once, if a small cache finds the
@@ -73,7 +69,6 @@ static Status describe_members(WaveRun *run) {
       TRY(mn_member_describe(plan, wave->members[i], &run->members[i]));
       *last = i;
     }
-    run->folds[i] = fold_of(plan, wave->members[i]);
     clear_record(&wave->outcomes[i].scores);
   }
   return MINNOW_OK;
@@ -87,7 +82,7 @@ static Status start(WaveRun *run, const Cohort *cohort) {
   TRY(ALLOCATE(wave->outcomes, count));
   TRY(ALLOCATE(wave->weights, count * cohort->parameter_count));
   TRY(ALLOCATE(run->members, count));
-  TRY(ALLOCATE(run->folds, count));
+  TRY(ALLOCATE(run->curves, count));
   TRY(ALLOCATE(run->start_losses, count));
   TRY(ALLOCATE(run->selected, 2 * count));
   run->scratch = run->selected + count;
@@ -110,7 +105,7 @@ static Status load_weights(WaveRun *run) {
     if (variant->zeros)
       continue;
     if (!variant->weights)
-      mn_model_randomize(run->folds[i]->model, &run->net, run->members[i].seed, wave->weights);
+      mn_model_randomize(fold_at(run, i)->model, &run->net, run->members[i].seed, wave->weights);
     mn_runner_stage(runner, i, variant->weights ? variant->weights : wave->weights);
   }
   TRY(mn_runner_load(runner, 0, wave->count));
@@ -132,8 +127,8 @@ static Status score_set(WaveRun *run, int set, const Dataset *data, RowPart part
       continue;
     MetricSums sums = run->runner.sums[i];
     Outcome *outcome = &run->wave->outcomes[i];
-    minnow_score score =
-        mn_score_of(run->folds[i]->model, &run->members[i], sums, run->folds[i]->on_levels[set]);
+    minnow_score score = mn_score_of(fold_at(run, i)->model, &run->members[i], sums,
+                                     fold_at(run, i)->on_levels[set]);
     mn_record_score(&outcome->scores, set, score);
     if (set != SCORE_TEST)
       outcome->ranked = (float)(run->plan->ranking == BY_RMSE   ? score.rmse
@@ -153,11 +148,11 @@ static Status score_selected(WaveRun *run) {
   if (runner->held_out_rows)
     TRY(score_set(run, SCORE_VALIDATION, runner->job.training, ROWS_HELD_OUT));
   for (size_t first = 0; first < count; first++) {
-    const Dataset *test = run->folds[first]->test;
+    const Dataset *test = fold_at(run, first)->test;
     if (!test || !run->selected[first])
       continue;
     for (size_t i = 0; i < count; i++) {
-      run->scratch[i] = run->selected[i] && run->folds[i]->test == test;
+      run->scratch[i] = run->selected[i] && fold_at(run, i)->test == test;
       run->selected[i] &= !run->scratch[i];
     }
     TRY(mn_runner_activate(runner, run->scratch));
@@ -192,9 +187,8 @@ static Status before_steps(void *context) {
   return MINNOW_OK;
 }
 
-static void after_steps(void *context, double seconds) {
+static void after_steps(void *context) {
   const Wave *wave = ((WaveRun *)context)->wave;
-  (void)seconds;
   if (wave->stepping)
     wave->stepping(false, wave->context);
 }
@@ -210,13 +204,12 @@ static Status log_points(void *context) {
   for (size_t i = 0; i < wave->count; i++)
     run->selected[i] = (size_t)states[i].epochs > run->logged_epochs;
   TRY(score_selected(run));
-  for (uint32_t i = 0; i < wave->count; i++)
+  for (size_t i = 0; i < wave->count; i++)
     if ((size_t)states[i].epochs > run->logged_epochs) {
-      TRY(MAKE_ROOM(run->log, run->log_count));
-      run->log[run->log_count++] = (LoggedPoint){
-          .member = i,
-          .point = {.epoch = states[i].epochs - 1, .scores = wave->outcomes[i].scores}};
-      wave->outcomes[i].point_count++;
+      Outcome *outcome = &wave->outcomes[i];
+      TRY(MAKE_ROOM(run->curves[i], (size_t)outcome->point_count));
+      run->curves[i][outcome->point_count++] =
+          (Point){.epoch = states[i].epochs - 1, .scores = outcome->scores};
     }
   run->logged_epochs = run->runner.epoch;
   return MINNOW_OK;
@@ -256,39 +249,24 @@ static void finish_member(WaveRun *run, size_t index) {
   }
 }
 
-/* A member that never stops early trains on after it has diverged, but its curve ends there, with
- * no figures: an error rate of NaN outputs would mislead. */
-static void cut_diverged_curves(WaveRun *run) {
-  bool *ended = memset(run->scratch, false, run->wave->count);
-  size_t kept = 0;
-  for (size_t i = 0; i < run->log_count; i++) {
-    LoggedPoint logged = run->log[i];
-    Outcome *outcome = &run->wave->outcomes[logged.member];
-    if (ended[logged.member]) {
-      outcome->point_count--;
-      continue;
-    }
-    if (outcome->diverged && (!isfinite(logged.point.scores.sets[SCORE_TRAIN].loss) ||
-                              logged.point.epoch == outcome->epochs - 1)) {
-      ended[logged.member] = true;
-      clear_record(&logged.point.scores);
-    }
-    run->log[kept++] = logged;
-  }
-  run->log_count = kept;
-}
-
-/* Sorts the log by member into the wave's points. */
-static Status sort_points(WaveRun *run) {
+/* Joins the curves into the wave's points. A member that never stops early trains on after it has
+ * diverged, but its curve ends there, with no figures: an error rate of NaN outputs would mislead.
+ */
+static Status join_curves(WaveRun *run) {
   Wave *wave = run->wave;
-  size_t *next;
-  TRY(ALLOCATE(wave->points, run->log_count));
-  TRY(ALLOCATE(next, wave->count));
-  for (size_t i = 1; i < wave->count; i++)
-    next[i] = next[i - 1] + (size_t)wave->outcomes[i - 1].point_count;
-  for (size_t i = 0; i < run->log_count; i++)
-    wave->points[next[run->log[i].member]++] = run->log[i].point;
-  free(next);
+  TRY(ALLOCATE(wave->points, wave_points(wave)));
+  Point *point = wave->points;
+  for (size_t i = 0; i < wave->count; i++) {
+    Outcome *outcome = &wave->outcomes[i];
+    for (int32_t at = 0; at < outcome->point_count; at++, point++) {
+      *point = run->curves[i][at];
+      if (outcome->diverged && (!isfinite(point->scores.sets[SCORE_TRAIN].loss) ||
+                                point->epoch == outcome->epochs - 1)) {
+        clear_record(&point->scores);
+        outcome->point_count = at + 1;
+      }
+    }
+  }
   return MINNOW_OK;
 }
 
@@ -309,8 +287,7 @@ static Status train(WaveRun *run, const Cohort *cohort) {
   TRY(mn_runner_fetch(&run->runner));
   for (size_t i = 0; i < wave->count; i++)
     finish_member(run, i);
-  cut_diverged_curves(run);
-  return sort_points(run);
+  return join_curves(run);
 }
 
 Status mn_wave_train(const SweepPlan *plan, Wave *wave) {
@@ -324,10 +301,11 @@ Status mn_wave_train(const SweepPlan *plan, Wave *wave) {
   Status status = train(&run, cohort);
   mn_runner_close(&run.runner);
   free(run.members);
-  free(run.folds);
   free(run.start_losses);
   free(run.selected);
-  free(run.log);
+  for (size_t i = 0; run.curves && i < wave->count; i++)
+    free(run.curves[i]);
+  free(run.curves);
   mn_graph_release(&run.graph);
   mn_net_release(&run.net);
   return status;

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct Wave {
   size_t cohort, count; /* the first is an index into the plan's cohorts */
   uint32_t *members;    /* [count] */
-  size_t threads;       /* that it may use on the host */
+  size_t rank, threads; /* that trains it, and that it may use on the host */
   Retention retention;
   /* For the pool or list that holds it: */
   struct Wave *next;
@@ -49,10 +49,18 @@ static inline double wave_seconds(const SweepPlan *plan, const Wave *wave) {
   return (double)wave->count * plan->cohorts[wave->cohort].seconds;
 }
 
+static inline size_t wave_points(const Wave *wave) {
+  size_t count = 0;
+  for (size_t i = 0; i < wave->count; i++)
+    count += (size_t)wave->outcomes[i].point_count;
+  return count;
+}
+
 /* Trains a wave's members to their ends. MINNOW_STOPPED, with no results, if `stop` is set first.
  * It never calls the observer. */
 Status mn_wave_train(const SweepPlan *plan, Wave *wave);
-/* A member's model as minnow_train would have left it, given its options. */
+/* A member's model as minnow_train would have left it, given its options. Free it even after a
+ * failure. */
 Status mn_member_model(const SweepPlan *plan, size_t member, const Outcome *outcome,
                        const float *weights, minnow_model **model);
 

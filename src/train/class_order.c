@@ -13,8 +13,10 @@ static int by_bytes(const void *first, const void *second) {
 
 /* Counts the sampled rows that are right under the model's order, and under `other`. */
 static Status count_hits(const minnow_model *model, const minnow_data *data, const Names *other,
-                         float *inputs, size_t hits[2]) {
+                         size_t hits[2]) {
   size_t rows = min_size(data->rows, SAMPLE_ROWS);
+  float *inputs;
+  TRY(ALLOCATE(inputs, data->features + model->net.outputs));
   float *outputs = inputs + data->features;
   minnow_predictor *predictor;
   Status status = minnow_predictor_create(model, &predictor);
@@ -29,18 +31,15 @@ static Status count_hits(const minnow_model *model, const minnow_data *data, con
     hits[1] += !strcmp(label, other->names[answer]);
   }
   minnow_predictor_free(predictor);
+  free(inputs);
   return status;
 }
 
 static Status try_order(minnow_model *model, const Origin *origin, Names *as_text) {
   const minnow_data *data = origin->data;
   size_t hits[2] = {0};
-  float *row;
   TRY(mn_weights_load(origin->file, &model->net, model->parameters));
-  TRY(ALLOCATE(row, data->features + model->net.outputs));
-  Status status = count_hits(model, data, as_text, row, hits);
-  free(row);
-  TRY(status);
+  TRY(count_hits(model, data, as_text, hits));
   memset(model->parameters, 0, model->net.parameter_count * sizeof *model->parameters);
   bool text = hits[1] >= hits[0];
   if (text) {

@@ -15,7 +15,7 @@ minnow_status minnow_model_create(const minnow_options *options, const minnow_da
   if (!status)
     status = mn_settle_class_order(*model, &origin);
   if (!status)
-    status = mn_model_start_weights(*model, &origin);
+    status = mn_model_start_weights(*model);
   if (!status && !file)
     status = mn_note_leaks(*model, data);
   if (!status && file)

@@ -4,71 +4,50 @@
 
 #include <stdlib.h>
 
-enum { CHUNK_FLOATS = 1 << 16 };
-
 typedef struct {
   const Problem *problem;
-  Runner *runner;
-  size_t chunk;                    /* rows at a time */
-  float *outputs;                  /* [chunk][outputs] */
-  double *predictions;             /* [outputs]: of one row */
-  Scorer scorers[SCORE_TEST + 1];  /* by SCORE_ value */
-  Scorer **scorer_of_training_row; /* [the training set's rows]; NULL for a row of neither part */
+  Holdout part; /* its training rows are those to score */
+  Scorer scorer;
+  double *predictions; /* [outputs]: of one row */
 } Scoring;
 
-static Status score_set(Scoring *scoring, size_t set) {
-  const Dataset *data = &scoring->problem->sets[set];
+/* Scores the part's rows within a chunk. Its list rises, so they follow those scored so far. */
+static void score_chunk(void *context, float *outputs, size_t first, size_t rows) {
+  Scoring *scoring = context;
   size_t width = scoring->problem->graph.outputs;
-  for (size_t first = 0; first < data->rows; first += scoring->chunk) {
-    size_t rows = min_size(scoring->chunk, data->rows - first);
-    TRY(mn_runner_predict(scoring->runner, data, first, rows, scoring->outputs));
-    mn_outputs_to_predictions(scoring->problem, scoring->outputs, rows);
-    for (size_t row = 0; row < rows; row++) {
-      Scorer *scorer =
-          set ? &scoring->scorers[SCORE_TEST] : scoring->scorer_of_training_row[first + row];
-      for (size_t o = 0; o < width; o++)
-        scoring->predictions[o] = scoring->outputs[row * width + o];
-      if (scorer)
-        mn_scorer_add(scorer, scoring->predictions, first + row, 1);
-    }
+  mn_outputs_to_predictions(scoring->problem, outputs, rows);
+  for (size_t i = scoring->scorer.sums.rows; i < scoring->part.training; i++) {
+    size_t row = training_row(&scoring->part, i);
+    if (row >= first + rows)
+      break;
+    for (size_t o = 0; o < width; o++)
+      scoring->predictions[o] = outputs[(row - first) * width + o];
+    mn_scorer_add(&scoring->scorer, scoring->predictions, row, 1);
   }
-  return MINNOW_OK;
 }
 
-/* The scorers' scratch lies after the outputs and the predictions. */
-static Status score_sets(Scoring *scoring, Scores *scores) {
-  const Problem *problem = scoring->problem;
-  const Holdout *holdout = &problem->holdout;
-  size_t width = problem->graph.outputs;
-  TRY(ALLOCATE(scoring->outputs, (scoring->chunk + 1) * width));
-  TRY(ALLOCATE(scoring->predictions, 2 * width));
-  TRY(ALLOCATE(scoring->scorer_of_training_row, problem->sets->rows));
-  for (int set = 0; set <= SCORE_TEST; set++)
-    scoring->scorers[set] = (Scorer){.model = problem->model,
-                                     .targets = &problem->targets[set == SCORE_TEST],
-                                     .rounded = scoring->outputs + scoring->chunk * width,
-                                     .squares = scoring->predictions + width};
-  for (size_t i = 0; i < holdout->training + holdout->held_out; i++)
-    scoring->scorer_of_training_row[training_row(holdout, i)] =
-        &scoring->scorers[i < holdout->training ? SCORE_TRAIN : SCORE_VALIDATION];
-  mn_runner_stage(scoring->runner, 0, problem->model->parameters);
-  TRY(mn_runner_load(scoring->runner, 0, 1));
-  for (size_t set = 0; set < problem->set_count; set++)
-    TRY(score_set(scoring, set));
-  for (int set = 0; set <= SCORE_TEST; set++)
-    if (scoring->scorers[set].sums.rows)
-      scores->sets[set] = mn_scorer_result(&scoring->scorers[set]);
-  return MINNOW_OK;
+static Status score_part(const Problem *problem, Runner *runner, size_t set, Holdout part,
+                         minnow_score *score) {
+  Scoring scoring = {.problem = problem,
+                     .part = part,
+                     .scorer = {.model = problem->model, .targets = &problem->targets[set]}};
+  TRY(ALLOCATE(scoring.predictions, problem->graph.outputs));
+  Status status =
+      mn_runner_stream(runner, &problem->sets[set], problem->sets[set].rows, score_chunk, &scoring);
+  free(scoring.predictions);
+  *score = mn_scorer_result(&scoring.scorer);
+  return status;
 }
 
 Status mn_score_sorted(const Problem *problem, Runner *runner, Scores *scores) {
-  Scoring scoring = {
-      .problem = problem,
-      .runner = runner,
-      .chunk = min_size(runner->row_stride, divide_up(CHUNK_FLOATS, problem->graph.outputs))};
-  Status status = score_sets(&scoring, scores);
-  free(scoring.outputs);
-  free(scoring.predictions);
-  free((void *)scoring.scorer_of_training_row);
-  return status;
+  const Holdout *holdout = &problem->holdout;
+  runner->options = NULL; /* the run is complete, so it has no progress to report */
+  mn_runner_stage(runner, 0, problem->model->parameters);
+  TRY(mn_runner_load(runner, 0, 1));
+  if (holdout->held_out)
+    TRY(score_part(problem, runner, 0, held_out_part(holdout), &scores->sets[SCORE_VALIDATION]));
+  if (problem->set_count > 1)
+    TRY(score_part(problem, runner, 1, (Holdout){.training = problem->sets[1].rows},
+                   &scores->sets[SCORE_TEST]));
+  return score_part(problem, runner, 0, *holdout, &scores->sets[SCORE_TRAIN]);
 }

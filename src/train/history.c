@@ -1,4 +1,4 @@
-/* Moves scores between events and a run's records. */
+/* Keeps each epoch's scores in a run's records. */
 #include "train/train.h"
 
 #include <math.h>
@@ -28,11 +28,4 @@ Scores mn_history_recall(const Problem *problem, int64_t index) {
     scores.sets[set] = mn_recorded_score(record, set, taken ? rows[set] : 0);
   }
   return scores;
-}
-
-Status mn_emit_scores(const minnow_options *options, minnow_event event, const Scores *scores) {
-  const minnow_score **places[SCORE_COUNT] = {&event.train, &event.validation, &event.test};
-  for (size_t set = 0; scores && set < SCORE_COUNT; set++)
-    *places[set] = scores->sets[set].rows ? &scores->sets[set] : NULL;
-  return mn_emit(options, &event);
 }

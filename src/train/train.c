@@ -21,9 +21,7 @@ typedef struct {
   size_t history_room;
   const char *checkpoint;                 /* or NULL */
   double saved_at, save_every, commit_at; /* seconds */
-  /* Of the current epoch: */
-  Scores scores;
-  double step_seconds;
+  Scores scores;                          /* of the current epoch */
   double error; /* of the weights that are kept, on the training and held-out rows; or NaN */
 } Training;
 
@@ -104,10 +102,6 @@ static Status before_steps(void *context) {
   return mn_runner_poll(runner);
 }
 
-static void after_steps(void *context, double seconds) {
-  ((Training *)context)->step_seconds += seconds;
-}
-
 /* Whether "eval-every" asks for the scores of the run's epoch `index`, if it is not the last. */
 static bool is_reported(const Training *training, int64_t index) {
   uint64_t every = mn_option_count(&training->model->options, OPTION_EVAL_EVERY);
@@ -169,8 +163,6 @@ static Status commit_epoch(Training *training) {
 static Status after_epoch(void *context) {
   Training *training = context;
   minnow_model *model = training->model;
-  minnow_event report = {
-      .kind = MINNOW_EVENT_EPOCH, .epoch = model->epochs_done, .seconds = training->step_seconds};
   bool reported = is_reported(training, model->run.stop_state.epochs) ||
                   should_stop(training->problem.member.stopping, *training->runner.stop_states);
   if (reported)
@@ -179,8 +171,12 @@ static Status after_epoch(void *context) {
   Status status = commit_epoch(training);
   pthread_mutex_unlock(&model->run_lock);
   TRY(status);
-  TRY(mn_emit_scores(&model->options, report, reported ? &training->scores : NULL));
-  training->step_seconds = 0;
+  const Scores shown = reported ? training->scores : (Scores){0};
+  TRY(mn_emit(&model->options, &(minnow_event){.kind = MINNOW_EVENT_EPOCH,
+                                               .epoch = model->epochs_done - 1,
+                                               .seconds = training->runner.busy_seconds,
+                                               SCORE_FIELDS(&shown)}));
+  training->runner.busy_seconds = 0;
   training->commit_at = mn_seconds() + 1;
   return MINNOW_OK;
 }
@@ -189,12 +185,11 @@ static Status tell_past_epochs(const Training *training) {
   const Run *run = &training->model->run;
   bool over = should_stop(training->problem.member.stopping, run->stop_state);
   for (int64_t index = 0; index < run->stop_state.epochs; index++) {
-    Scores scores = mn_history_recall(&training->problem, index);
     bool reported = is_reported(training, index) || (over && index + 1 == run->stop_state.epochs);
-    TRY(mn_emit_scores(
-        &training->model->options,
-        (minnow_event){.kind = MINNOW_EVENT_PAST_EPOCH, .epoch = run->first_epoch + index},
-        reported ? &scores : NULL));
+    Scores scores = reported ? mn_history_recall(&training->problem, index) : (Scores){0};
+    TRY(mn_emit(&training->model->options, &(minnow_event){.kind = MINNOW_EVENT_PAST_EPOCH,
+                                                           .epoch = run->first_epoch + index,
+                                                           SCORE_FIELDS(&scores)}));
   }
   return MINNOW_OK;
 }
@@ -228,17 +223,22 @@ static void warn_if_nothing_was_learnt(const Training *training, const minnow_sc
                                    .topic = "no-better-than-a-guess"});
 }
 
-/* Sets *best if no epoch did better than the weights that the run began with, and scores those. */
-static Status score_start(Training *training, Scores *scores, bool *best) {
+/* If no epoch did better than the weights that the run began with, sets *index to -1 and *scores to
+ * theirs. */
+static Status consider_start(Training *training, int64_t *index, Scores *scores) {
+  Scores at_start = {0};
   mn_runner_stage(&training->runner, 0, training->start);
   TRY(mn_runner_load(&training->runner, 0, 1));
-  TRY(score_training_set(training, scores));
-  *best = steering_loss(*training->runner.sums) <= training->model->run.stop_state.best_loss;
-  return *best ? score(training, 1, ROWS_ALL, &scores->sets[SCORE_TEST]) : MINNOW_OK;
+  TRY(score_training_set(training, &at_start));
+  if (!(steering_loss(*training->runner.sums) <= training->model->run.stop_state.best_loss))
+    return MINNOW_OK;
+  *index = -1;
+  *scores = at_start;
+  return score(training, 1, ROWS_ALL, &scores->sets[SCORE_TEST]);
 }
 
 /* Gives the model the weights of the run's epoch `index`, or -1 for its start, and says why. */
-static Status go_back(Training *training, const float *weights, int64_t index, Scores scores) {
+static Status go_back(Training *training, int64_t index, Scores scores) {
   minnow_model *model = training->model;
   const Problem *problem = &training->problem;
   const Run *run = &model->run;
@@ -250,15 +250,16 @@ static Status go_back(Training *training, const float *weights, int64_t index, S
            : waited < problem->member.stopping.patience ? "was lowest there when the epochs ran out"
            : run->stop_state.epochs - index > waited    ? "stopped falling"
                                                         : "all but stopped falling");
+  const float *weights = training->start && index < 0 ? training->start : run->best;
   memcpy(model->parameters, weights, model->net.parameter_count * sizeof *weights);
   model->epochs_done = run->first_epoch + index + 1;
   if (outputs_per_target(model) > 1)
     TRY(mn_score_sorted(problem, &training->runner, &scores));
   /* The run is complete by now, so a request to stop has nothing left to stop. */
-  mn_emit_scores(
-      &model->options,
-      (minnow_event){.kind = MINNOW_EVENT_BEST, .epoch = model->epochs_done - 1, .message = why},
-      &scores);
+  mn_emit(&model->options, &(minnow_event){.kind = MINNOW_EVENT_BEST,
+                                           .epoch = model->epochs_done - 1,
+                                           .message = why,
+                                           SCORE_FIELDS(&scores)});
   return MINNOW_OK;
 }
 
@@ -267,15 +268,11 @@ static Status keep_the_best(Training *training) {
   if (!run->stop_state.epochs)
     return MINNOW_OK;
   int64_t index = run->best ? run->stop_state.best_epoch : run->stop_state.epochs - 1;
-  Scores scores = mn_history_recall(&training->problem, index), at_start = {0};
-  bool start_is_best = false;
+  Scores scores = mn_history_recall(&training->problem, index);
   if (training->start)
-    TRY(score_start(training, &at_start, &start_is_best));
-  if (start_is_best)
-    scores = at_start;
+    TRY(consider_start(training, &index, &scores));
   if (run->best)
-    TRY(go_back(training, start_is_best ? training->start : run->best, start_is_best ? -1 : index,
-                scores));
+    TRY(go_back(training, index, scores));
   const minnow_score *train = &scores.sets[SCORE_TRAIN], *held = &scores.sets[SCORE_VALIDATION];
   if (!train->rows)
     return MINNOW_OK;
@@ -311,7 +308,6 @@ static Status run_epochs(Training *training) {
   training->commit_at = mn_seconds() + 1;
   Status status = mn_runner_train(runner, &(EpochPolicy){.context = training,
                                                          .before_steps = before_steps,
-                                                         .after_steps = after_steps,
                                                          .score_epoch = score_epoch,
                                                          .period = 1,
                                                          .after_epochs = after_epoch});

@@ -6,17 +6,10 @@
 #include "runner/score.h"
 
 /* history.c */
-/* An epoch's scores. One that was not taken has no rows. */
-typedef struct {
-  minnow_score sets[SCORE_COUNT];
-} Scores;
-
 /* Records the current epoch's scores. *room is how many records fit, and starts as 0. */
 Status mn_history_record(Run *run, size_t *room, const Scores *scores);
 /* The scores of the run's epoch `index`, rounded to float32. */
 Scores mn_history_recall(const Problem *problem, int64_t index);
-/* Emits `event` with those of the scores that were taken. */
-Status mn_emit_scores(const minnow_options *options, minnow_event event, const Scores *scores);
 
 /* resume.c */
 /* Sets the model's run, and its weights if it resumes, and tells the problem's member where the run
