@@ -38,7 +38,7 @@ static void fields_keep_their_places(void **state) {
               AT(event, fraction, 96) && AT(event, seconds, 104) && AT(event, train, 112) &&
               AT(event, validation, 120) && AT(event, test, 128) && AT(event, member, 136) &&
               AT(event, finding, 144) && AT(event, tensor, 152) && AT(event, gap, 160) &&
-              AT(event, timing, 168));
+              AT(event, timing, 168) && AT(event, trained_on, 176) && AT(event, precision, 184));
   assert_true(AT(layer, text, 0) && AT(layer, inputs, 8) && AT(layer, outputs, 16) &&
               AT(layer, parameters, 24) && AT(layer, rank, 32) && AT(layer, shape, 40));
   assert_true(AT(tensor, name, 0) && AT(tensor, rank, 8) && AT(tensor, shape, 16) &&

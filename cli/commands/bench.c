@@ -31,14 +31,14 @@ static json_t *timing_json(const minnow_event *event) {
   for (size_t i = 0; is->names[i]; i++)
     options = with_key(options, is->names[i], value_json(is->values[i]));
   return json_pack(
-      "{ss ss ss so sb ss ss so ss ss* ss* sI sI sI sI sI so so so so* so so so}", "event",
+      "{ss ss ss so sb ss ss ss so ss ss* ss* sI sI sI sI sI so so so so* so so so}", "event",
       "timing", "device", event->device, "device_id", event->device_id, "device_name",
-      text_json(event->device_name), "on_host", event->on_host, "plan", event->plan, "mode",
-      is->mode, "options", options, "layers", is->layers, "loss", is->loss, "optimizer",
-      is->optimizer, "features", (json_int_t)is->features, "parameters", (json_int_t)is->parameters,
-      "batch", (json_int_t)is->batch, "steps", (json_int_t)is->steps, "runs", (json_int_t)is->runs,
-      "seconds", real_json(is->seconds, SCORE_DIGITS), "fastest_seconds",
-      real_json(is->fastest_seconds, SCORE_DIGITS), "slowest_seconds",
+      text_json(event->device_name), "on_host", event->on_host, "plan", event->plan, "precision",
+      event->precision, "mode", is->mode, "options", options, "layers", is->layers, "loss",
+      is->loss, "optimizer", is->optimizer, "features", (json_int_t)is->features, "parameters",
+      (json_int_t)is->parameters, "batch", (json_int_t)is->batch, "steps", (json_int_t)is->steps,
+      "runs", (json_int_t)is->runs, "seconds", real_json(is->seconds, SCORE_DIGITS),
+      "fastest_seconds", real_json(is->fastest_seconds, SCORE_DIGITS), "slowest_seconds",
       real_json(is->slowest_seconds, SCORE_DIGITS), "round_trip_seconds",
       isnan(is->round_trip_seconds) ? NULL : real_json(is->round_trip_seconds, SCORE_DIGITS),
       "setup_seconds", real_json(is->setup_seconds, SCORE_DIGITS), "estimated_seconds",
@@ -55,9 +55,9 @@ static void print_heading(const minnow_timing *is) {
       point.width ? ": " : "", is->layers, is->features, plural(is->features), is->parameters,
       plural(is->parameters), is->batch);
   bool trains = isnan(is->round_trip_seconds);
-  say(stdout, "  %-9s %-15s %13s %7s%s %9s %9s  %s", "Device", "Plan",
+  say(stdout, "  %-9s %-15s %13s %7s%s %9s %9s  %-9s  %s", "Device", "Plan",
       trains ? "Step (us)" : "Predict (us)", "Spread", trains ? "" : " With transfers", "GFLOP/s",
-      "Speed-up", "On");
+      "Speed-up", "Precision", "On");
 }
 
 static void print_row(Bench *bench, const minnow_event *event) {
@@ -67,10 +67,11 @@ static void print_row(Bench *bench, const minnow_event *event) {
     bench->first_seconds = is->seconds;
     print_heading(is);
   }
-  say(stdout, "  %-9s %-15s %13.2f %6.0f%%%s %9.2f %8.3gx  %s", event->device_id, event->plan,
+  say(stdout, "  %-9s %-15s %13.2f %6.0f%%%s %9.2f %8.3gx  %-9s  %s", event->device_id, event->plan,
       1e6 * is->seconds, 100 * (is->slowest_seconds - is->fastest_seconds) / is->seconds,
       isnan(is->round_trip_seconds) ? "" : label_of(" %14.2f", 1e6 * is->round_trip_seconds).text,
-      1e-9 * is->flop_count / is->seconds, bench->first_seconds / is->seconds, event->device_name);
+      1e-9 * is->flop_count / is->seconds, bench->first_seconds / is->seconds, event->precision,
+      event->device_name);
 }
 
 static void report(Bench *bench, const minnow_event *event) {
@@ -132,7 +133,7 @@ const Command bench_command = {
         "\nThe spread is from the fastest run to the slowest, and the speed-up is over the\n"
         "first device.\n",
     .groups = GROUP_BENCH | MINNOW_GROUP_BENCH,
-    .borrows =
-        (const char *const[]){"no-bias", "optimizer", "momentum", "nesterov", "threads", NULL},
+    .borrows = (const char *const[]){"no-bias", "optimizer", "momentum", "nesterov", "precision",
+                                     "threads", NULL},
     .run = run_bench,
 };

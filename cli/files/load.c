@@ -66,7 +66,9 @@ static minnow_status load_weights(Job *job, minnow_purpose purpose) {
     path = local;
   CALL(minnow_options_set(job->options, "init", path));
   TRY(read_rows(job, purpose, job->options));
-  return reported(minnow_model_create(job->options, job->data, &job->model));
+  CALL(minnow_model_create(job->options, job->data, &job->model));
+  return reported(minnow_options_set(minnow_model_options(job->model), "precision",
+                                     minnow_options_get(job->options, "precision")));
 }
 
 /* A saved model has its own shape and loss, but a script may well repeat them. */

@@ -161,10 +161,10 @@ static void announce_end(const Job *job, const minnow_event *start) {
 static void emit_start(const Job *job, const minnow_event *start) {
   const minnow_model *model = job_model(job);
   json_t *event = json_pack(
-      "{ss ss ss so sb so so* so* sI so* so* ss so*}", "event", "start", "device", start->device,
+      "{ss ss ss so sb so ss so* so* sI so* so* ss so*}", "event", "start", "device", start->device,
       "device_id", start->device_id, "device_name", text_json(start->device_name), "on_host",
-      start->on_host, "plan", text_json(start->plan), "rows", count_json(job->rows),
-      "validation_rows", count_json(start->held_out), "features",
+      start->on_host, "plan", text_json(start->plan), "precision", start->precision, "rows",
+      count_json(job->rows), "validation_rows", count_json(start->held_out), "features",
       (json_int_t)minnow_model_features(model), "parameters",
       has_one_net(job) ? json_integer((json_int_t)minnow_model_parameters(model)) : NULL, "layers",
       is_swept(job, "layers") ? NULL : text_json(setting(job, "layers")), "loss",
@@ -207,8 +207,8 @@ void announce(const Job *job, const minnow_event *start) {
   }
   if (was_typed(job, "split-seed") && !start->held_out)
     say(stderr, "Note:   --split-seed does nothing, as no rows are held out; see --validation");
-  say(stderr, "Device: %s (%s), plan %s: %s", start->device_id, start->device_name, start->plan,
-      start->message);
+  say(stderr, "Device: %s (%s), plan %s in %s: %s", start->device_id, start->device_name,
+      start->plan, start->precision, start->message);
   if (job->json)
     emit_start(job, start);
 }

@@ -158,6 +158,8 @@ typedef struct minnow_event {
   const minnow_timing *timing;
 
   size_t trained_on; /* of MINNOW_EVENT_START: the rows that take steps; 0 without training */
+  /* With `plan`: "bfloat16" if any matmul really rounds its operands, else "float32". */
+  const char *precision;
 } minnow_event;
 
 /* Runs on the calling thread. Returns 0 to go on. Anything else, after any event but a note, ends
@@ -340,7 +342,9 @@ MINNOW_API const minnow_model *minnow_model_member(const minnow_model *model, si
 MINNOW_API void minnow_model_free(minnow_model *model);
 
 /* The model's own options, which steer minnow_train, minnow_evaluate, minnow_predict and the
- * reading of files for it. They are freed with it. Those of MINNOW_GROUP_NET cannot be set. */
+ * reading of files for it. They are freed with it. Those of MINNOW_GROUP_NET cannot be set. A
+ * model evaluates and predicts in float32, unless "precision" has been set here since it was made,
+ * loaded or last trained. */
 MINNOW_API minnow_options *minnow_model_options(minnow_model *model);
 /* The JSON text that the model file holds as its metadata, with all of an ensemble's columns in
  * full, and the "format" of any file that it was loaded from. Valid until the model changes or this

@@ -18,7 +18,7 @@ from minnow._columns import gaps_in, has_gaps, is_frame, names_of, spelled, targ
 from minnow._data import Data
 from minnow._library import COLUMN_OPTIONS, lib
 from minnow._model import Model, Path, make_options
-from minnow._parameters import Parameters, changeable, for_one_pass
+from minnow._parameters import Parameters, Precision, changeable, for_one_pass
 from minnow._streaming import Batch, FirstCalls, schedule_factor
 from minnow._truth import are_missing, labelled_rows, listed, note_sentinel_class, refuse_sentinels
 from minnow._watch import Watch, warn
@@ -219,7 +219,7 @@ class Estimator(Parameters, BaseEstimator):
                 del self._model
             raise
         finally:
-            self.device_ = watch.device
+            self.device_, self.precision_ = watch.device, watch.precision
             self.best_epoch_ = watch.best_epoch
             self.history_ += watch.epochs
             self.n_iter_ = len(self.history_)
@@ -256,11 +256,11 @@ class Estimator(Parameters, BaseEstimator):
         self._first_calls = first
         return self
 
-    def _outputs(self, X: Any) -> NDArray[np.float64]:
+    def _outputs(self, X: Any, precision: Precision | None) -> NDArray[np.float64]:
         check_is_fitted(self)
         self._model.steer(self._placement())
         data = Data(X, type(self).__name__, self._model.inputs)
-        return self._model.predict(data)
+        return self._model.at_precision(precision).predict(data)
 
 
 def _integers(values: list[int]) -> NDArray[Any]:
@@ -325,16 +325,16 @@ class MinnowClassifier(ClassifierMixin, Estimator):
             classes = self.classes_
         return self._take_one_pass(Batch(X, y, sample_weight), classes)
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any, *, precision: Precision | None = None) -> NDArray[np.float64]:
         """A column for each of classes_."""
-        outputs = self._outputs(X)
+        outputs = self._outputs(X, precision)
         if outputs.shape[1] == 1:
             outputs = np.hstack([1 - outputs, outputs])
         outputs += np.finfo(float).tiny  # sigmoids can all be 0
         return np.asarray(outputs[:, self._order] / outputs.sum(axis=1, keepdims=True))
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        best = self.predict_proba(X).argmax(axis=1)
+    def predict(self, X: Any, *, precision: Precision | None = None) -> NDArray[Any]:
+        best = self.predict_proba(X, precision=precision).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def _labelled(self, y: Any, *others: Any) -> list[Any]:
@@ -400,9 +400,9 @@ class MinnowRegressor(RegressorMixin, Estimator):
         """One pass over these rows. The first 1,000 rows fix the scaling and the categories."""
         return self._take_one_pass(Batch(X, y, sample_weight))
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
+    def predict(self, X: Any, *, precision: Precision | None = None) -> NDArray[np.float64]:
         """[rows, targets, quantile levels], without either of the last two if there is just one."""
-        outputs = self._outputs(X)
+        outputs = self._outputs(X, precision)
         outputs = outputs.reshape(len(outputs), -1, len(self._model.quantiles) or 1)
         return outputs.squeeze(tuple(axis for axis in (1, 2) if outputs.shape[axis] == 1))
 

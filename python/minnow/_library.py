@@ -45,6 +45,12 @@ class Event(ctypes.Structure):
         ("fraction", c_double),
         ("seconds", c_double),
         *[(name, POINTER(Score)) for name in ("train", "validation", "test")],
+        ("member", c_void_p),
+        *[(name, c_char_p) for name in ("finding", "tensor")],
+        ("gap", c_double),
+        ("timing", c_void_p),
+        ("trained_on", c_size_t),
+        ("precision", c_char_p),
     ]
 
 
@@ -103,6 +109,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "model_save": (_STATUS, c_void_p, c_char_p),
     "model_save_checkpoint": (_STATUS, c_void_p, c_char_p),
     "model_export": (_STATUS, c_void_p, c_char_p),
+    "model_combine": (_STATUS, Out, c_size_t, Out),
     "model_member": (c_void_p, c_void_p, c_size_t),
     "model_options": (c_void_p, c_void_p),
     "model_metadata": (_STATUS, c_void_p, Texts),

@@ -75,6 +75,14 @@ class Model:
                 lib.minnow_options_set(self._options, text(name), spelled)
                 self._settings[name] = spelled
 
+    def at_precision(self, precision: str | None) -> "Model":
+        """A copy that predicts at it, so that the model stays as it is for other threads."""
+        if precision in (None, "float32"):
+            return self
+        copy = Model(lib.minnow_model_combine, byref(self._handle._as_parameter_), 1)
+        copy.steer({"precision": precision})
+        return copy
+
     def train(self, data: Data, watch: Watch) -> None:
         try:
             watch.run(lambda: lib.minnow_train(self._handle, data.handle, None))

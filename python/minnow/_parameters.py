@@ -20,6 +20,8 @@ from minnow._library import (
     parameter_name,
 )
 
+Precision = Literal["float32", "bfloat16"]
+
 _USABLE = GROUP_NET | GROUP_TRAINING | GROUP_CHECKPOINT
 _EARLY_STOPPING = ("validation", "patience", "min-gain", "folds", "fold", "group", "time")
 
@@ -35,6 +37,7 @@ class Parameters:
         stops falling.
     random_state : the command's seed, which decides the starting weights, the shuffles and dropout.
         None is 0, so every fit is the same.
+    precision : that of training. A prediction is in float32 unless it is given its own.
     threads : defaults to OMP_NUM_THREADS, which joblib sets for its workers, or else to all cores.
     verbose : print the device and each epoch's scores to stderr.
     options : any others, by name: {"no-bias": True}; for a data frame also "drop", "text",
@@ -64,6 +67,7 @@ class Parameters:
     patience: int | None = None
     random_state: int | np.random.RandomState | None = None
     device: str | None = None
+    precision: Precision | None = None
     threads: int | None = None
     verbose: bool = False
     options: Mapping[str, Any] | None = None

@@ -115,5 +115,5 @@ def sweep(
     }
     estimator.set_params(**chosen | {"options": (chosen["options"] or {}) | columns or None})
     estimator._adopt(model, data)
-    estimator.device_ = watch.device
+    estimator.device_, estimator.precision_ = watch.device, watch.precision
     return SweepResult(leaderboard, estimator)

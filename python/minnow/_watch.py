@@ -44,6 +44,7 @@ class Watch:
     verbose: bool = False
     unwanted: tuple[bytes, ...] = ()  # the topics of notes that are not passed on
     device: str = ""
+    precision: str = ""
     epochs: list[dict[str, float]] = field(default_factory=list)
     best_epoch: int | None = None  # if the weights went back to those of an epoch
     _notes: list[str] = field(default_factory=list)
@@ -53,8 +54,8 @@ class Watch:
         if event.kind == EVENT_NOTE and event.topic not in self.unwanted:
             self._notes.append(message(event.message))
         elif event.kind == EVENT_START:
-            self.device = event.device_id.decode()
-            self._say(f"{self.device}: {message(event.message)}")
+            self.device, self.precision = event.device_id.decode(), event.precision.decode()
+            self._say(f"{self.device}, in {self.precision}: {message(event.message)}")
         elif event.kind in (EVENT_EPOCH, EVENT_PAST_EPOCH):
             scores = figures(event)
             self.epochs.append({"epoch": event.epoch, **scores})

@@ -166,12 +166,20 @@ static Status set_resume(minnow_options *options, const char *path) {
   return MINNOW_OK;
 }
 
+static Status set_precision(minnow_options *options, const char *value) {
+  TRY(mn_option_set(options, OPTION_PRECISION, value));
+  options->precision_predicts = options->of_model;
+  return MINNOW_OK;
+}
+
 minnow_status minnow_options_set(minnow_options *options, const char *name, const char *value) {
   NEED(options);
   NEED(name);
   OptionId id = mn_option_find(name);
   if (id == OPTION_RESUME)
     return set_resume(options, value);
+  if (id == OPTION_PRECISION)
+    return set_precision(options, value);
   if (id < OPTION_COUNT)
     return mn_option_set(options, id, value);
   const char *names[OPTION_COUNT];

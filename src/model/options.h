@@ -29,6 +29,9 @@ struct minnow_options {
   bool of_model;             /* they are a part of one */
   bool in_training;          /* which is inside minnow_train */
   bool resumes_format_1;     /* "resume" was last set to a checkpoint of that format */
+  /* "precision" bears on predictions too, as it has been set since their model was made, loaded or
+   * trained. Otherwise it only says how the model trains. */
+  bool precision_predicts;
   minnow_observer observer;
   void *context;
   minnow_profile *profile; /* or NULL */

@@ -92,6 +92,11 @@ Status mn_check_smoothing(bool smooths, int loss) {
   return MINNOW_OK;
 }
 
+Precision mn_precision(const minnow_options *options) {
+  return mn_option_is(options, OPTION_PRECISION, "bfloat16") ? PRECISION_BFLOAT16
+                                                             : PRECISION_FLOAT32;
+}
+
 Status mn_read_settings(const minnow_options *options, Job *job, Member *member) {
   bool decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw");
   float decay = (float)mn_option_real(options, OPTION_WEIGHT_DECAY);
@@ -113,6 +118,7 @@ Status mn_read_settings(const minnow_options *options, Job *job, Member *member)
   job->batch = batch ? min_size(batch, member->training) : member->training;
   job->shuffle = !mn_option_flag(options, OPTION_NO_SHUFFLE);
   job->optimizer = optimizer_of(options);
+  job->precision = mn_precision(options);
   member->label_smoothing = (float)mn_option_real(options, OPTION_LABEL_SMOOTHING);
   member->seed = mn_option_count(options, OPTION_SEED);
   return MINNOW_OK;

@@ -78,18 +78,27 @@ static Status find_device(const char *asked, DeviceRequest request, Choice *choi
 
 Status mn_choose_device(const char *asked, minnow_profile *profile, DeviceRequest request,
                         Choice *choice) {
+  choice->precision = (PrecisionUse){0};
   TRY(TIMED(profile, PHASE_SETUP, find_device(asked, request, choice)));
   mn_profile_device(&choice->device, profile);
   return MINNOW_OK;
 }
 
-Status mn_emit_device(const minnow_options *options, const Device *device, minnow_event event) {
+Status mn_emit_choice(const minnow_options *options, const Choice *choice, minnow_event event) {
+  const Device *device = &choice->device;
   Phrase id = mn_device_id(device->backend, device->index);
   if (device->on_host && !strcmp(device->backend->name, mn_opencl_backend.name) &&
       mn_option_given(options, OPTION_THREADS))
     mn_note(options, "--threads does not reach OpenCL, whose driver has threads of its own");
   if (device->second_choice)
     mn_note(options, "the GPU is busy or full, so this runs on cpu, which will take longer");
+  if (choice->precision.fell_back)
+    mn_note(options,
+            choice->precision.bfloat16
+                ? "some of these nets use float32, as %s has no faster plan for them in bfloat16"
+                : "this uses float32, as %s has no faster plan for it in bfloat16",
+            id.text);
+  event.precision = choice->precision.bfloat16 ? "bfloat16" : "float32";
   event.device = device->backend->name;
   event.device_id = id.text;
   event.device_name = device->name.text;
@@ -99,7 +108,7 @@ Status mn_emit_device(const minnow_options *options, const Device *device, minno
 
 Status mn_emit_start(const minnow_options *options, const Choice *choice, const char *plans,
                      const Member *first) {
-  return mn_emit_device(options, &choice->device,
+  return mn_emit_choice(options, choice,
                         (minnow_event){.kind = MINNOW_EVENT_START,
                                        .message = choice->reason,
                                        .plan = plans,
@@ -137,5 +146,7 @@ Status mn_choose(const char *asked, minnow_profile *profile, const Job *job, Wor
                        (DeviceRequest){.estimate = estimate_job,
                                        .context = &(OneJob){.job = job, .workload = workload}},
                        choice));
-  return choice->device.backend->plan(&choice->device, job, &choice->plan);
+  TRY(choice->device.backend->plan(&choice->device, job, &choice->plan));
+  add_precision_use(&choice->precision, job, &choice->plan);
+  return MINNOW_OK;
 }

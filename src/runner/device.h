@@ -11,9 +11,21 @@ typedef struct {
   double data_bytes;
 } Workload;
 
+/* What some jobs' plans have made of the option "precision". */
+typedef struct {
+  bool bfloat16;  /* some plan uses it */
+  bool fell_back; /* some job allows it, but has a plan in float32 */
+} PrecisionUse;
+
+static inline void add_precision_use(PrecisionUse *use, const Job *job, const Plan *plan) {
+  use->bfloat16 |= plan->precision == PRECISION_BFLOAT16;
+  use->fell_back |= plan->precision != job->precision;
+}
+
 typedef struct {
   Device device;
   Plan plan;
+  PrecisionUse precision;
   char reason[MESSAGE_SIZE];
 } Choice;
 
@@ -50,8 +62,8 @@ typedef struct {
 /* As mn_choose, but it picks no plan. */
 Status mn_choose_device(const char *asked, minnow_profile *profile, DeviceRequest request,
                         Choice *choice);
-/* Tells the observer of an event, with the fields about the device filled in. */
-Status mn_emit_device(const minnow_options *options, const Device *device, minnow_event event);
+/* Tells the observer of an event, with the device and the precision filled in. */
+Status mn_emit_choice(const minnow_options *options, const Choice *choice, minnow_event event);
 /* Emits MINNOW_EVENT_START for a run whose first member is `first`. */
 Status mn_emit_start(const minnow_options *options, const Choice *choice, const char *plans,
                      const Member *first);

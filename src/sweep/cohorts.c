@@ -90,8 +90,9 @@ static Status link_cohort(Grouping *grouping, const minnow_model *model, const F
   char *layers = NULL, *key;
   Status status = take_dropouts(net->text, &cohort.dropouts, &layers);
   if (!status)
-    status = mn_format(&key, "%s;%d %p %d %zu %d", layers, net->bias, (const void *)dataset,
-                       cohort.job.optimizer, cohort.job.batch, cohort.job.shuffle);
+    status =
+        mn_format(&key, "%s;%d %p %d %zu %d %d", layers, net->bias, (const void *)dataset,
+                  cohort.job.optimizer, cohort.job.batch, cohort.job.shuffle, cohort.job.precision);
   free(layers);
   TRY(status);
   size_t index;

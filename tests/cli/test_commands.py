@@ -119,6 +119,7 @@ class Train(Case):
                 "device_name",
                 "on_host",
                 "plan",
+                "precision",
                 "rows",
                 "features",
                 "parameters",

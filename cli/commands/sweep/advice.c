@@ -56,9 +56,14 @@ static bool applies_to_retraining(const minnow_option *option) {
                                     "patience", "min-gain", "seed", NULL});
 }
 
+static bool belongs_to_a_net(const minnow_option *option) {
+  return option->group & (MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING) ||
+         !strcmp(option->name, "precision");
+}
+
 /* Serves a hint before any sweep exists. test_sweep_hints checks it against the library. */
 bool can_be_swept(const minnow_option *option) {
-  return option->group & (MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING) &&
+  return belongs_to_a_net(option) &&
          !is_among(option->name,
                    (const char *[]){"loss", "target-scale", "shape", "eval-every", "validation",
                                     "folds", "fold", "split-seed", NULL});
@@ -68,8 +73,7 @@ bool can_be_swept(const minnow_option *option) {
 static void put_option(FILE *stream, const Job *job, const minnow_options *best,
                        const minnow_option *option) {
   const char *name = option->name;
-  bool own = option->group & (MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING);
-  const char *value = minnow_options_get(own ? best : job->options, name);
+  const char *value = minnow_options_get(belongs_to_a_net(option) ? best : job->options, name);
   bool chosen = !strcmp(name, "layers") || was_typed(job, name) || is_swept(job, name);
   if (!value || !(option->argument ? chosen : !strcmp(value, "true")))
     return;
