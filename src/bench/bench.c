@@ -24,6 +24,7 @@ static const char *objection_to(OptionId option) {
   case OPTION_MOMENTUM:
   case OPTION_NESTEROV:
   case OPTION_BATCH:
+  case OPTION_PRECISION:
   case OPTION_THREADS:
   case OPTION_DEVICE: /* which gets advice of its own */
     return NULL;

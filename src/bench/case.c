@@ -57,6 +57,7 @@ Status mn_case_describe(BenchCase *bench, const minnow_options *options) {
                        .members = &problem->member,
                        .member_count = 1,
                        .pass_rows = batch,
+                       .precision = mn_precision(options),
                        .threads = (int)mn_option_threads(options),
                        .plan = mn_environment("MINNOW_PLAN")};
   if (!bench->trains)

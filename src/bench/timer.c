@@ -64,13 +64,12 @@ Status mn_case_plan(const BenchCase *bench, const char *device, Choice *choice) 
                            mn_dataset_bytes(bench->problem.sets, bench->problem.graph.outputs));
 }
 
-static Status set_up(Timer *timer, const char *id) {
+static Status set_up(Timer *timer, const char *id, Choice *choice) {
   BenchCase *bench = timer->bench;
   Runner *runner = &timer->runner;
-  Choice choice = {0};
-  TRY(mn_case_plan(bench, id, &choice));
-  runner->device = choice.device;
-  runner->plan = choice.plan;
+  TRY(mn_case_plan(bench, id, choice));
+  runner->device = choice->device;
+  runner->plan = choice->plan;
   TRY(mn_upload(&runner->device, &bench->problem.graph, bench->problem.sets));
   TRY(mn_runner_start(runner, bench->weights));
   return time_steps(timer, 1, 1, &(double){0}); /* a driver may compile as late as that */
@@ -81,7 +80,8 @@ static Status measure(Timer *timer, const char *id, minnow_timing *timing) {
   const Runner *runner = &timer->runner;
   double start = mn_seconds(), batch = (double)timing->batch;
   TRY(ALLOCATE(timer->runs, timing->runs));
-  TRY(set_up(timer, id));
+  Choice choice = {0};
+  TRY(set_up(timer, id, &choice));
   timing->setup_seconds = mn_seconds() - start;
   timing->estimated_seconds =
       bench->trains ? runner->plan.step_seconds : batch * runner->plan.row_seconds;
@@ -95,8 +95,8 @@ static Status measure(Timer *timer, const char *id, minnow_timing *timing) {
   timer->transfers = !bench->trains && has_own_memory(&runner->device);
   if (timer->transfers)
     TRY(take_runs(timer, &with_transfers, &timing->round_trip_seconds));
-  return mn_emit_device(
-      bench->problem.options, &runner->device,
+  return mn_emit_choice(
+      bench->problem.options, &choice,
       (minnow_event){.kind = MINNOW_EVENT_TIMING, .timing = timing, .plan = runner->plan.name});
 }
 

@@ -301,6 +301,7 @@ static Status examine(Comparison *comparison) {
   trial->runner.job.batch =
       min_size(trial->runner.job.batch, max_size(affordable / MOST_PROBES, FEWEST_ROWS));
   trial->runner.job.optimizer = OPTIMIZER_MOMENTUM;
+  trial->runner.job.precision = PRECISION_FLOAT32; /* bfloat16's rounding is over the tolerance */
   trial->members->hyperparameters = (Hyperparameters){0};
   comparison->probes =
       min_size(max_size(affordable / trial->runner.job.batch, FEWEST_PROBES), MOST_PROBES);

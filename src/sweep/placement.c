@@ -182,6 +182,7 @@ static Status size_waves(Sizing *sizing, void *context) {
   }
   TRY(plan_for(sizing, fitting));
   cohort->device_plan = sizing->runner.plan;
+  add_precision_use(&sizing->plan->choice.precision, &cohort->job, &cohort->device_plan);
   cohort->group_size = max_size(min_size(cohort->device_plan.group_size, fitting), 1);
   cohort->most = fitting == cohort->count ? fitting : fitting - fitting % cohort->group_size;
   cohort->seconds = seconds_for(&cohort->device_plan, sizing->workload) / (double)fitting;
@@ -200,7 +201,8 @@ Status mn_plan_start(SweepPlan *plan, size_t place, size_t places, size_t ranks)
   Memory share;
   TRY(share_memory(plan, places, &share));
   TRY(visit_cohorts(plan, &choice->device, size_waves, &share));
-  char *plans = stpcpy(stpcpy(plan->route, choice->device.backend->name), ": ");
+  char *plans = stpcpy(stpcpy(plan->route, choice->device.backend->name),
+                       choice->precision.bfloat16 ? " in bfloat16: " : ": ");
   for (size_t i = 0; i < plan->cohort_count; i++)
     list_once(plans, ROUTE_SIZE - (size_t)(plans - plan->route), plan->cohorts[i].device_plan.name);
   Member first;

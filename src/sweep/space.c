@@ -19,7 +19,7 @@ static const char *objection_of_a_sweep(OptionId option) {
   if (option == OPTION_SHAPE || group == MINNOW_GROUP_DATA || group == MINNOW_GROUP_TEST)
     return "all members share one reading of the data";
   if (group == MINNOW_GROUP_DEVICE)
-    return "one device trains the whole sweep";
+    return option == OPTION_PRECISION ? NULL : "one device trains the whole sweep";
   if (option == OPTION_EVAL_EVERY || (group != MINNOW_GROUP_NET && group != MINNOW_GROUP_TRAINING))
     return "it does not bear on how a net learns";
   return NULL;

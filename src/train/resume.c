@@ -218,6 +218,7 @@ Status mn_begin_run(minnow_model *model, Problem *problem, const minnow_data *da
     mn_note(options, "these are not the rows that were held out when the model was made, so its "
                      "scaling may have seen them; give the same data and options to both calls");
   model->fitted_split = 0;
+  model->options.precision_predicts = false;
   if (model->foreign_options)
     mn_note(options,
             "the model was trained with %s, which minnow " MINNOW_VERSION
