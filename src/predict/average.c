@@ -4,7 +4,6 @@
 
 #include "base/host.h"
 #include "prepare/encode.h"
-#include "prepare/settings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -178,7 +177,7 @@ static Status add_population(Average *average, const minnow_model *first) {
                            .members = members,
                            .member_count = average->count,
                            .pass_rows = average->block.rows,
-                           .precision = mn_prediction_precision(options),
+                           .precision = average->choice.plan.precision,
                            .threads = (int)mn_option_threads(options),
                            .plan = mn_environment("MINNOW_PLAN")},
                    .device = average->choice.device,

@@ -7,9 +7,6 @@
 
 /* The option "precision". */
 Precision mn_precision(const minnow_options *options);
-static inline Precision mn_prediction_precision(const minnow_options *options) {
-  return options->precision_predicts ? mn_precision(options) : PRECISION_FLOAT32;
-}
 /* Sets the job's batch, shuffle, optimiser and precision, and the member's seed and
  * hyperparameters, given its number of training rows. Refuses options that do not go together. */
 Status mn_read_settings(const minnow_options *options, Job *job, Member *member);

@@ -191,8 +191,8 @@ static Status check_memory(const Problem *problem, const Choice *choice, double 
 Status mn_problem_choose(Problem *problem, Workload workload, Choice *choice) {
   const minnow_options *options = problem->options;
   problem->job.threads = (int)mn_option_threads(options);
-  if (!problem->job.training)
-    problem->job.precision = mn_prediction_precision(options);
+  if (options->precision_predicts)
+    problem->job.precision = mn_precision(options);
   problem->job.plan = mn_environment("MINNOW_PLAN");
   for (size_t i = 0; i < problem->set_count; i++)
     workload.data_bytes += mn_dataset_bytes(&problem->sets[i], problem->graph.outputs);
