@@ -62,6 +62,16 @@ class Precision(Case):
         self.assertEqual(read_tensors("model") != read_tensors("exact"), used == "bfloat16")
         self.assertEqual(metadata("model")["options"]["precision"], "bfloat16")
 
+    def test_it_ends_within_two_percent_of_float32(self):
+        noise = random.Random(1)
+        rows = [[noise.gauss(0, 1) for _ in range(16)] for _ in range(8192)]
+        write_npy("x.npy", rows)
+        write_npy("y.npy", [row[0] * row[1] + row[2] + noise.gauss(0, 0.5) for row in rows])
+        words = ("train", *WIDE, "--epochs", 16, "--lr", 0.003, "--schedule", "linear")
+        exact, rounded = (self.events(*words, *more)[-2]["train_loss"] for more in ((), BFLOAT16))
+        self.assertLess(exact, 1.1 * 0.25 / 2.25)  # the noise's share of the variance
+        self.assertAlmostEqual(rounded / exact, 1, delta=0.02)
+
     def test_a_model_predicts_in_float32_unless_asked(self):
         *_, epoch, _ = self.events("train", *WIDE, "--epochs", 1, *BFLOAT16, "-o", "model")
         _, scores, _ = self.events("eval", "model", *WIDE[:3], "--device", DEVICE)

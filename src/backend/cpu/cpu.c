@@ -51,10 +51,12 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
     return mn_lanes_create(job, mn_isas[device->generation].lane_kernels, &cpu->lanes);
   bool sparse = plan->variant == SPARSE_VARIANT;
   cpu->group_size = 2 * plan->group_size - 1; /* so that a few more are not left on their own */
-  mn_cpu_lay_out(&cpu->layout, job, kernels, sparse, NULL);
+  Job planned = *job;
+  planned.precision = plan->precision;
+  mn_cpu_lay_out(&cpu->layout, &planned, kernels, sparse, NULL);
   TRY(mn_arena_allocate(&cpu->layout.arena, &cpu->block));
   memset(&cpu->layout, 0, sizeof cpu->layout);
-  mn_cpu_lay_out(&cpu->layout, job, kernels, sparse, cpu->block);
+  mn_cpu_lay_out(&cpu->layout, &planned, kernels, sparse, cpu->block);
   memset(cpu->layout.active, true, job->member_count);
   size_t most = max_size(cpu->layout.step_threads, cpu->layout.pass_threads);
   if (most > 1)

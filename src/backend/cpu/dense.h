@@ -3,11 +3,14 @@
 #ifndef MN_DENSE_H
 #define MN_DENSE_H
 
+#include "backend/cpu/bfloat16.h"
 #include "backend/cpu/dots.h"
 #include "backend/cpu/epilogue.h"
 
 static void forward_panel(const Op *op, Matmul *matmul, Panel panel, Range rows) {
   aim_at_weights(matmul, op, panel.number);
+  if (panel.copy)
+    matmul->right = panel.copy;
   matmul->out = values_at(matmul->pass, op->out, 0) + panel.first;
   multiply(matmul, rows);
   epilogue(op->epilogue, matmul->pass,
@@ -135,10 +138,17 @@ static void dense(const Op *op, const Pass *pass) {
                    .left_row = in->stride,
                    .left_step = 1,
                    .depth = op->inputs,
+                   .paired = in_bfloat16(op, pass),
                    .epilogue = EPILOGUE_STORE,
                    .out_row = out->stride};
   size_t rows = pass->batch.rows;
-  if (out->splits)
+  if (matmul.paired)
+    run_partition(op, &matmul, partition_batch(pass, out->panels, made_by_rows(pass, op->out)),
+                  (PanelCallbacks){.copy_panel = pack_weights,
+                                   .begin_block = pack_rows,
+                                   .work = forward_panel,
+                                   .block = paired_block_height(op->inputs)});
+  else if (out->splits)
     forward_split_k(op, matmul, out);
   else if (out->weights_transposed)
     forward_transposed(op, matmul, out);

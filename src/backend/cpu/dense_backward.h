@@ -4,6 +4,7 @@
 #ifndef MN_DENSE_BACKWARD_H
 #define MN_DENSE_BACKWARD_H
 
+#include "backend/cpu/bfloat16.h"
 #include "backend/cpu/dots.h"
 
 /* Copies the weights of a panel of inputs as [outputs][its width]. */
@@ -73,11 +74,18 @@ static void dense_backward(const Op *op, const Pass *pass) {
                    .left_row = out->stride,
                    .left_step = 1,
                    .depth = op->outputs,
+                   .paired = in_bfloat16(op, pass),
                    .epilogue = EPILOGUE_DERIVATIVE,
                    .out_row = in->stride};
   Partition partition = partition_batch(
       pass, fewest_panels(divide_up(op->inputs, LANES), TILE_WIDTH), backward_by_rows(op, pass));
-  if (out->weights_transposed)
+  if (matmul.paired)
+    run_partition(op, &matmul, partition,
+                  (PanelCallbacks){.copy_panel = pack_transposed_weights,
+                                   .begin_block = pack_rows,
+                                   .work = backward_panel,
+                                   .block = paired_block_height(op->outputs)});
+  else if (out->weights_transposed)
     run_partition(op, &matmul, partition,
                   (PanelCallbacks){.work = backward_transposed, .block = partition.height});
   else if (out->dots)

@@ -8,7 +8,7 @@
 #ifndef MN_DENSE_UPDATE_H
 #define MN_DENSE_UPDATE_H
 
-#include "backend/cpu/partition.h"
+#include "backend/cpu/bfloat16.h"
 #include "backend/cpu/scatter.h"
 
 enum { FEWEST_TRANSPOSING = 8 }; /* panels that repay transposing the values */
@@ -80,9 +80,10 @@ static void update_biases(const Matmul *matmul, float *biases, const float *delt
 /* The thread that has a panel's last row of weights has its biases too. */
 static void update_panel(const Op *op, Matmul *matmul, Panel panel, Range rows) {
   const Pass *pass = matmul->pass;
-  matmul->right =
-      panel.copy ? panel.copy : deltas_at(pass, op->out, matmul->first_term) + panel.first;
-  matmul->right_step = panel.copy ? panel.width : pass->space->stages[op->out].stride;
+  const float *deltas = deltas_at(pass, op->out, matmul->first_term) + panel.first;
+  const size_t stride = pass->space->stages[op->out].stride;
+  matmul->right = panel.copy ? panel.copy : deltas;
+  matmul->right_step = panel.copy ? panel.width : stride;
   matmul->out = target_of(matmul, panel_weights(op, pass, panel.number));
   matmul->out_row = panel.width;
   if (matmul->lists && pass->scatters) /* then `rows` are all of them */
@@ -92,8 +93,9 @@ static void update_panel(const Op *op, Matmul *matmul, Panel panel, Range rows) 
   update_if_complete(matmul, matmul->out + rows.first * panel.width,
                      (rows.end - rows.first) * panel.width);
   if (rows.end == op->inputs && op->bias != NO_TENSOR)
-    update_biases(matmul, matmul->out + op->inputs * panel.width, matmul->right, matmul->right_step,
-                  matmul->width);
+    update_biases(matmul, matmul->out + op->inputs * panel.width,
+                  matmul->paired ? deltas : matmul->right,
+                  matmul->paired ? stride : matmul->right_step, matmul->width);
 }
 
 /* For transposed weights the operands swap. The thread with the last input has the biases. */
@@ -153,6 +155,7 @@ static void dense_update(const Op *op, const Pass *pass, Range part, size_t spli
                    .left_step = in->stride,
                    .first_term = rows.first,
                    .depth = rows.end - rows.first,
+                   .paired = in_bfloat16(op, pass),
                    .epilogue = cut ? EPILOGUE_STORE : EPILOGUE_UPDATE,
                    .biases = no_biases,
                    .gradients = cut ? space->gradients + split * space->packed_count : NULL,
@@ -160,7 +163,13 @@ static void dense_update(const Op *op, const Pass *pass, Range part, size_t spli
                        cut && split + 1 == space->batch_splits && !has_own_splits(pass)};
   const Partition partition = {out->panels, op->inputs, part, false};
   const size_t panels = panels_of(partition).end - panels_of(partition).first;
-  if (out->weights_transposed)
+  if (matmul.paired)
+    run_partition(op, &matmul, partition,
+                  (PanelCallbacks){.copy_panel = pack_deltas,
+                                   .begin_block = pack_inputs,
+                                   .work = update_panel,
+                                   .block = paired_block_height(pass->job->batch)});
+  else if (out->weights_transposed)
     update_transposed(op, matmul, part);
   else
     run_partition(op, &matmul, partition,

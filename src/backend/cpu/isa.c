@@ -42,6 +42,26 @@ const Isa mn_isas[] = {
     {0},
 };
 
+bool mn_isa_has_bfloat16(const Isa *isa) {
+#if defined(__x86_64__)
+  return isa->kernels == &mn_kernels_avx512 && __builtin_cpu_supports("avx512bw") &&
+         __builtin_cpu_supports("avx512bf16");
+#else
+  (void)isa;
+  return false;
+#endif
+}
+
+/* AMD's cores issue vdpbf16ps as often as a fused multiply-add, which has half the products.
+ * Intel's issue it too seldom to gain. */
+bool mn_isa_gains_by_bfloat16(const Isa *isa) {
+#if defined(__x86_64__)
+  return mn_isa_has_bfloat16(isa) && __builtin_cpu_is("amd");
+#else
+  return mn_isa_has_bfloat16(isa);
+#endif
+}
+
 Status mn_isa_choose(const Isa **isa) {
   const char *asked = mn_environment("MINNOW_ISA");
   char present[64] = "";

@@ -111,6 +111,21 @@ static bool transposes_weights(const Op *op, size_t lanes) {
   return vectors <= 2 && transposed_cost < op->inputs * vectors;
 }
 
+/* Half the multiply-adds, and then the packing: of the weights once for all the rows, and of a row
+ * once for all that it meets. */
+double mn_cpu_bfloat16_cost(const Job *job, const Op *op) {
+  const double rows =
+      (double)(job->batch ? job->batch : min_size(mn_rows_per_pass(job, PASS_FLOATS), PASS_ROWS));
+  return 0.5 + 4 / rows + 4 / (double)op->inputs + 4 / (double)op->outputs;
+}
+
+bool mn_cpu_rounds(const Job *job, const Kernels *kernels, const Op *op) {
+  if (job->precision != PRECISION_BFLOAT16 || op->kind != OP_DENSE)
+    return false;
+  return forces_bfloat16(job) || (!transposes_weights(op, kernels->lanes) &&
+                                  mn_cpu_bfloat16_cost(job, op) < WORTH_ROUNDING);
+}
+
 /* Scattering is only for a team of one. A larger team is as fast with lists by feature, even if
  * each of its threads is given a narrow panel of its own. */
 static void try_scattering(CpuLayout *layout, const Op *op) {
@@ -120,14 +135,37 @@ static void try_scattering(CpuLayout *layout, const Op *op) {
     need(&layout->space.scattered, units * op->inputs + divide_up(op->inputs, sizeof(float)));
 }
 
+/* Reserves scratch for both operands of a layer's matmuls, as bfloat16.h packs them. */
+static void need_pairs(CpuLayout *layout, const Job *job, const Op *op) {
+  const size_t rows = value_rows(layout, job);
+  const size_t sides[] = {op->inputs, op->outputs};
+  for (size_t back = 0; back <= (delta_rows(layout, job, op->in) > 0); back++) {
+    const size_t depth = sides[back];
+    need_copies(layout, sides[!back], depth, rows);
+    need(&layout->space.halos,
+         min_size(paired_block_height(depth), rows) * odd_stride(pairs_in(depth), LINE));
+  }
+  if (!job->batch)
+    return;
+  need_copies(layout, op->outputs, job->batch, op->inputs);
+  need(&layout->space.halos,
+       pairs_in(job->batch) *
+           odd_stride(min_size(paired_block_height(job->batch), op->inputs), LINE));
+}
+
 static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {
   const Kernels *kernels = layout->kernels;
   Stage *stage = &layout->stages[op->out];
   bool sparse = layout->space.sparse && !op->in;
-  stage->weights_transposed = !sparse && transposes_weights(op, kernels->lanes);
+  stage->bfloat16 = !sparse && mn_cpu_rounds(job, kernels, op);
+  stage->weights_transposed = !sparse && !stage->bfloat16 && transposes_weights(op, kernels->lanes);
   stage->pitch = odd_stride(op->inputs, LINE);
   add_weights(layout, op, sparse ? kernels->sparse_width : kernels->tile_width,
               stage->weights_transposed ? 1 : layout->step_threads);
+  if (stage->bfloat16) {
+    need_pairs(layout, job, op);
+    return;
+  }
   if (sparse && job->batch)
     try_scattering(layout, op);
   size_t vectors = stage->panels.vectors;

@@ -19,8 +19,21 @@ typedef struct {
   Arena arena;
 } CpuLayout;
 
-/* Fills a zeroed layout. With a NULL block it only measures: its pointers are NULL, and
- * arena.bytes is the size of the block to call it again with. */
+/* The most of float32's time that a layer, and then the whole job, may take in bfloat16. */
+#define WORTH_ROUNDING 0.9
+
+/* The plan "bfloat16" rounds in every dense layer, whether or not that pays. */
+static inline bool forces_bfloat16(const Job *job) {
+  return job->plan && mn_plan_allowed(job, "bfloat16");
+}
+/* The time of a dense layer's matmuls in bfloat16 over that in float32, as an estimate. */
+double mn_cpu_bfloat16_cost(const Job *job, const Op *op);
+/* Whether the job's layout has that operation in bfloat16, unless it is the sparse layer. */
+bool mn_cpu_rounds(const Job *job, const Kernels *kernels, const Op *op);
+
+/* Fills a zeroed layout, for a job whose precision is that of its plan. With a NULL block it only
+ * measures: its pointers are NULL, and arena.bytes is the size of the block to call it again with.
+ */
 void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, bool sparse,
                     unsigned char *block);
 

@@ -25,6 +25,7 @@ typedef struct {
   const float *right;
   size_t right_step, depth;
   size_t width; /* in vectors */
+  bool paired;  /* both operands hold pairs of bfloat16, and their steps are from pair to pair */
 
   MatmulEpilogue epilogue;
   float *out;
@@ -99,10 +100,13 @@ INLINE void tile_epilogue(const Matmul *matmul, size_t row, const real *sums, co
   }
 }
 
-INLINE void dense_tile(const Matmul *matmul, size_t row, const bool tabled, const size_t height,
-                       const size_t width) {
+typedef enum { STRIDED, TABLED, PAIRED } Operands;
+
+INLINE void dense_tile(const Matmul *matmul, size_t row, const Operands operands,
+                       const size_t height, const size_t width) {
   real sums[TILE_HEIGHT * TILE_WIDTH];
   const float *starts[TILE_HEIGHT];
+  const bool tabled = operands == TABLED, paired = operands == PAIRED;
   const size_t left_row = matmul->left_row, left_step = matmul->left_step;
   const size_t right_step = matmul->right_step;
   const float *left = matmul->left + (row - matmul->first_left) * left_row, *right = matmul->right;
@@ -114,8 +118,8 @@ INLINE void dense_tile(const Matmul *matmul, size_t row, const bool tabled, cons
       sums[r * width + v] = real_of(0);
   }
   const uint32_t *steps = matmul->left_steps;
-  _Pragma("GCC unroll 2") for (size_t k = matmul->depth; k;
-                               k--, left += left_step, right += right_step) {
+  const size_t depth = paired ? pairs_in(matmul->depth) : matmul->depth;
+  _Pragma("GCC unroll 2") for (size_t k = depth; k; k--, left += left_step, right += right_step) {
     const size_t step = tabled ? *steps++ : 0;
     real across[TILE_WIDTH];
     UNROLL
@@ -123,28 +127,31 @@ INLINE void dense_tile(const Matmul *matmul, size_t row, const bool tabled, cons
       across[v] = load(right + v * LANES);
     UNROLL
     for (size_t r = 0; r < height; r++) {
-      real factor = real_of(tabled ? starts[r][step] : left[r * left_row]);
+      const float *term = tabled ? starts[r] + step : left + r * left_row;
+      const real factor = paired ? broadcast_pair(term) : real_of(*term);
       UNROLL
       for (size_t v = 0; v < width; v++)
-        sums[r * width + v] = real_fma(factor, across[v], sums[r * width + v]);
+        sums[r * width + v] = paired ? pair_fma(factor, across[v], sums[r * width + v])
+                                     : real_fma(factor, across[v], sums[r * width + v]);
     }
   }
   tile_epilogue(matmul, row, sums, height, width);
 }
 
-INLINE void dense_rows(const Matmul *matmul, Range rows, const bool tabled, const size_t width) {
+INLINE void dense_rows(const Matmul *matmul, Range rows, const Operands operands,
+                       const size_t width) {
   for (size_t row = rows.first, height; row < rows.end; row += height) {
     size_t left = rows.end - row;
     if (left >= TILE_HEIGHT && left != 7 && left != 8) /* those two are faster in halves */
-      dense_tile(matmul, row, tabled, height = TILE_HEIGHT, width);
+      dense_tile(matmul, row, operands, height = TILE_HEIGHT, width);
     else if (left >= 4)
-      dense_tile(matmul, row, tabled, height = 4, width);
+      dense_tile(matmul, row, operands, height = 4, width);
     else if (left == 3)
-      dense_tile(matmul, row, tabled, height = 3, width);
+      dense_tile(matmul, row, operands, height = 3, width);
     else if (left == 2)
-      dense_tile(matmul, row, tabled, height = 2, width);
+      dense_tile(matmul, row, operands, height = 2, width);
     else
-      dense_tile(matmul, row, tabled, height = 1, width);
+      dense_tile(matmul, row, operands, height = 1, width);
   }
 }
 
@@ -213,9 +220,11 @@ static void multiply(const Matmul *matmul, Range rows) {
     if (matmul->lists)                                                                             \
       sparse_rows(matmul, rows, min_size(width, SPARSE_WIDTH));                                    \
     else if ((width) <= TILE_WIDTH && matmul->left_rows)                                           \
-      dense_rows(matmul, rows, true, min_size(width, TILE_WIDTH));                                 \
+      dense_rows(matmul, rows, TABLED, min_size(width, TILE_WIDTH));                               \
+    else if ((width) <= TILE_WIDTH && HAS_PAIRS && matmul->paired)                                 \
+      dense_rows(matmul, rows, PAIRED, min_size(width, TILE_WIDTH));                               \
     else if ((width) <= TILE_WIDTH)                                                                \
-      dense_rows(matmul, rows, false, min_size(width, TILE_WIDTH));                                \
+      dense_rows(matmul, rows, STRIDED, min_size(width, TILE_WIDTH));                              \
     break;
   _Static_assert(SPARSE_WIDTH <= 9, "every width needs its case");
   switch (matmul->width) {

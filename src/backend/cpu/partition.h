@@ -78,6 +78,16 @@ static Range panels_of(Partition partition) {
                                      divide_up(partition.part.end, partition.height)};
 }
 
+/* The rows that the thread has in any of its panels. */
+static Range rows_of(Partition partition) {
+  const Range panels = panels_of(partition);
+  if (partition.by_rows)
+    return partition.part;
+  return panels.end - panels.first == 1
+             ? part_of(partition.part, panels.first * partition.height, partition.height)
+             : (Range){0, partition.height};
+}
+
 /* A panel's columns of the result, and the copy of its part of the right operand if there is
  * one. */
 typedef struct {
@@ -98,8 +108,7 @@ typedef struct {
  * in reverse, so that each pass begins with the weights that are still in the cache. */
 INLINE void run_partition(const Op *op, Matmul *matmul, Partition partition,
                           const PanelCallbacks callbacks) {
-  const Range all = panels_of(partition),
-              rows = partition.by_rows ? partition.part : (Range){0, partition.height};
+  const Range all = panels_of(partition), rows = rows_of(partition);
   const bool kept = callbacks.copy_panel && rows.end - rows.first > callbacks.block;
   const size_t room = kept ? round_up(max_size(matmul->depth, 1), LANES) * TILE_WIDTH * LANES : 0;
   const size_t group = kept ? matmul->pass->space->sums.stride / room : SIZE_MAX / 2;

@@ -33,6 +33,14 @@ static inline size_t block_height(size_t depth) {
   return max_size(2048 / depth, 1) * 24;
 }
 
+/* The depth of a matmul in bfloat16, and its block: whole tiles, and whole vectors too. */
+static inline size_t pairs_in(size_t depth) {
+  return divide_up(depth, 2);
+}
+static inline size_t paired_block_height(size_t depth) {
+  return 2 * block_height(depth);
+}
+
 typedef struct {
   size_t vectors, count;
   uint64_t each; /* vectors / count, times 2^32 */
@@ -79,6 +87,7 @@ typedef struct {
   size_t stride;  /* floats from row to row */
   Panels panels;  /* of the weights */
   size_t weights; /* offset among a member's packed parameters */
+  bool bfloat16;  /* see bfloat16.h; a layer that has it is neither transposed nor split */
   bool weights_transposed;
   size_t pitch;    /* floats from one output's weights to the next, if transposed */
   size_t splits;   /* split-K: of its inputs; 0 if its sums are whole */
@@ -124,7 +133,7 @@ typedef struct {
   uint32_t *sources;   /* [rows]: their numbers in the dataset */
   int32_t *labels;     /* [rows] */
   RowMetrics *row_metrics; /* [rows] */
-  Scratch halos;           /* a halo tile, a pool's deltas, or an update's transposed values */
+  Scratch halos;     /* a halo tile, a pool's deltas, or the copy of a matmul's left operand */
   Scratch sums;      /* a convolution's chunk or patches, or the copies of a matmul's panels */
   Scratch lists;     /* a convolution's deltas that are not zero */
   Scratch scattered; /* see scatter.h; there is none unless the first layer suits that */

@@ -50,6 +50,15 @@ static double work_of(const CpuLayout *layout, const OpList *list) {
   return work;
 }
 
+/* The multiply-adds of one row that the layers in bfloat16 are as good as spared. */
+static double bfloat16_saving(const CpuLayout *layout, const Job *job, const OpList *list) {
+  double saved = 0;
+  for (const Op *op = list->ops; op < list->ops + list->count; op++)
+    if (op->units && layout->stages[op->out].bfloat16)
+      saved += (1 - mn_cpu_bfloat16_cost(job, op)) * (double)(op->inputs * op->outputs);
+  return saved;
+}
+
 /* The group size: enough members that gathering is a small part of their step. Stepping in turn,
  * each must fetch its state again. All costs are in multiply-adds. */
 static size_t group_size_of(const Job *job, bool sparse, double row_work) {
@@ -57,6 +66,61 @@ static size_t group_size_of(const Job *job, bool sparse, double row_work) {
   double gather = (double)job->graph->features * input + (job->shuffle ? shuffle : 0);
   double rest = row_work + (double)state_size(job) * number / (double)max_size(job->batch, 1);
   return (size_t)fmin(fmax(gather / (gather_fraction * rest), 1), LARGEST_MEMBER_GROUP);
+}
+
+/* Whether the first layer is to be sparse, and if so its time over the dense one's. */
+static Status choose_sparse(const Job *job, const Kernels *kernels, bool *sparse, double *cost) {
+  const Op *first = producer_of(job->graph, 1);
+  bool possible = job->graph->values > 1 && first->kind == OP_DENSE && !job->members->shifts;
+  bool dense = mn_plan_allowed(job, "dense") || forces_bfloat16(job);
+  *sparse = mn_plan_allowed(job, "sparse");
+  if (!dense && !*sparse)
+    return mn_no_such_plan(job, &mn_cpu_backend, "dense, sparse, lanes, bfloat16");
+  if (!dense && !possible)
+    return FAIL(MINNOW_BAD_USAGE, "the sparse plan needs a dense first layer and inputs that are "
+                                  "not standardised");
+  *cost = possible ? sparse_cost(job, kernels) : NEVER_PAYS;
+  *sparse &=
+      !dense || *cost < (mn_cpu_rounds(job, kernels, first) ? mn_cpu_bfloat16_cost(job, first) : 1);
+  return MINNOW_OK;
+}
+
+/* The dense or the sparse plan, with as many layers in bfloat16 as the job allows and as pay. */
+static Status plan_team(const Isa *isa, const Job *job, Plan *plan) {
+  bool sparse;
+  double cost;
+  TRY(choose_sparse(job, isa->kernels, &sparse, &cost));
+  CpuLayout *layout;
+  TRY(ALLOCATE(layout, 1));
+  mn_cpu_lay_out(layout, job, isa->kernels, sparse, NULL);
+  /* For a few cores of a recent processor, whatever there really are. Narrow vectors, as in a
+   * Jetson's Arm cores, do half as much. */
+  const double multiply_add = isa->kernels->lanes < 8 ? 1 / 40e9 : 1 / 80e9;
+  const double input = 0.5e-9, moment = 0.15e-9, operation = 0.5e-6;
+  const Graph *graph = job->graph;
+  const Op *first = producer_of(graph, 1);
+  double members = (double)job->member_count, inputs = (double)graph->features * input;
+  double saved = sparse && cost < 1 ? (1 - cost) * (double)(first->inputs * first->outputs) : 0;
+  double row_work =
+      work_of(layout, &graph->step) - 2 * saved - bfloat16_saving(layout, job, &graph->step);
+  double pass_work = work_of(layout, &graph->predict) - saved -
+                     (job->training ? 0 : bfloat16_saving(layout, job, &graph->predict));
+  double step_row = row_work * multiply_add + inputs;
+  double moments = moment_count(job->optimizer) * (double)graph->parameter_count * moment;
+  *plan = (Plan){.name = sparse                 ? isa->sparse_plan
+                         : forces_bfloat16(job) ? "avx512-bfloat16"
+                                                : isa->dense_plan,
+                 .variant = sparse ? SPARSE_VARIANT : DENSE_VARIANT,
+                 .group_size = group_size_of(job, sparse, row_work),
+                 .bytes = layout->arena.bytes,
+                 .step_seconds = members * ((double)(job->batch + 4) * step_row + moments +
+                                            (double)graph->step.count * operation),
+                 .row_seconds = members * (pass_work * multiply_add + inputs)};
+  for (size_t value = 0; value < graph->values; value++)
+    if (layout->stages[value].bfloat16)
+      plan->precision = PRECISION_BFLOAT16;
+  free(layout);
+  return MINNOW_OK;
 }
 
 Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
@@ -68,38 +132,21 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
   const Support support = {
       .ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
   TRY(mn_plan_supports("dense", support, job));
-  const Op *first = producer_of(job->graph, 1);
-  bool possible = job->graph->values > 1 && first->kind == OP_DENSE && !job->members->shifts;
-  bool dense = mn_plan_allowed(job, "dense"), sparse = mn_plan_allowed(job, "sparse");
-  if (!dense && !sparse)
-    return mn_no_such_plan(job, device->backend, "dense, sparse, lanes");
-  if (!dense && !possible)
-    return FAIL(MINNOW_BAD_USAGE, "the sparse plan needs a dense first layer and inputs that are "
-                                  "not standardised");
-  double cost = possible ? sparse_cost(job, isa->kernels) : NEVER_PAYS;
-  sparse = sparse && (!dense || cost < 1);
-
-  CpuLayout *layout;
-  TRY(ALLOCATE(layout, 1));
-  mn_cpu_lay_out(layout, job, isa->kernels, sparse, NULL);
-  /* For a few cores of a recent processor, whatever there really are. Narrow vectors, as in a
-   * Jetson's Arm cores, do half as much. */
-  const double multiply_add = isa->kernels->lanes < 8 ? 1 / 40e9 : 1 / 80e9;
-  const double input = 0.5e-9, moment = 0.15e-9, operation = 0.5e-6;
-  double members = (double)job->member_count, inputs = (double)job->graph->features * input;
-  double saved = sparse && cost < 1 ? (1 - cost) * (double)(first->inputs * first->outputs) : 0;
-  double row_work = work_of(layout, &job->graph->step) - 2 * saved;
-  double step_row = row_work * multiply_add + inputs;
-  double moments = moment_count(job->optimizer) * (double)job->graph->parameter_count * moment;
-  *plan = (Plan){.name = sparse ? isa->sparse_plan : isa->dense_plan,
-                 .variant = sparse ? SPARSE_VARIANT : DENSE_VARIANT,
-                 .group_size = group_size_of(job, sparse, row_work),
-                 .bytes = layout->arena.bytes,
-                 .step_seconds = members * ((double)(job->batch + 4) * step_row + moments +
-                                            (double)job->graph->step.count * operation),
-                 .row_seconds =
-                     members *
-                     ((work_of(layout, &job->graph->predict) - saved) * multiply_add + inputs)};
-  free(layout);
+  const bool allowed = job->precision == PRECISION_BFLOAT16;
+  if (forces_bfloat16(job))
+    return allowed && mn_isa_has_bfloat16(isa)
+               ? plan_team(isa, job, plan)
+               : FAIL(MINNOW_BAD_USAGE, "the bfloat16 plan needs --precision bfloat16, and a "
+                                        "processor with AVX-512 BF16");
+  Job exact = *job;
+  exact.precision = PRECISION_FLOAT32;
+  TRY(plan_team(isa, &exact, plan));
+  if (!allowed || !mn_isa_gains_by_bfloat16(isa))
+    return MINNOW_OK;
+  Plan rounded;
+  TRY(plan_team(isa, job, &rounded));
+  if (job->training ? rounded.step_seconds < WORTH_ROUNDING * plan->step_seconds
+                    : rounded.row_seconds < WORTH_ROUNDING * plan->row_seconds)
+    *plan = rounded;
   return MINNOW_OK;
 }

@@ -307,4 +307,46 @@ INLINE real real_log(real x) {
 
 #include "math/formulas.h"
 
+/* A pair is two bfloat16 in the place of one float, the first in the low half. Floats round to
+ * them to nearest even. These instructions of AVX-512 BF16 are written out so that the compiler
+ * uses them nowhere else: only a layer that the planner has marked runs them. */
+#if defined(__AVX512F__)
+enum { HAS_PAIRS = true };
+
+/* Lanes 2i and 2i + 1 of `low` become pair i, and those of `high` pair LANES / 2 + i. */
+INLINE real pair_neighbours(real low, real high) {
+  real pairs;
+  __asm__ volatile("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs) : "v"(low), "v"(high));
+  return pairs;
+}
+
+/* Lane i of each becomes pair i. */
+INLINE real pair_lanes(real first, real second) {
+  const Integers order = lane_numbers() * 0x10001 + (LANES << 16);
+  real pairs;
+  __asm__ volatile("vpermw %1, %2, %0"
+                   : "=v"(pairs)
+                   : "v"(pair_neighbours(first, second)), "v"(order));
+  return pairs;
+}
+
+/* Unlike real_of it does no arithmetic, which would flush a pair that reads as a subnormal. */
+INLINE real broadcast_pair(const float *pair) {
+  return _mm512_set1_ps(*pair);
+}
+
+/* Adds both products of each lane's pairs, which are exact, to its float32 sum. */
+INLINE real pair_fma(real a, real b, real sum) {
+  __asm__ volatile("vdpbf16ps %1, %2, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+#else
+enum { HAS_PAIRS = false };
+#define NO_PAIRS(...) ((void)(__VA_ARGS__), real_of(NAN))
+#define pair_neighbours(low, high) NO_PAIRS((low) + (high))
+#define pair_lanes(first, second) NO_PAIRS((first) + (second))
+#define broadcast_pair(pair) NO_PAIRS(pair)
+#define pair_fma(a, b, sum) NO_PAIRS((a) + (b) + (sum))
+#endif
+
 #endif
