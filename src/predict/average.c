@@ -177,6 +177,7 @@ static Status add_population(Average *average, const minnow_model *first) {
                            .members = members,
                            .member_count = average->count,
                            .pass_rows = average->block.rows,
+                           .precision = average->choice.plan.precision,
                            .threads = (int)mn_option_threads(options),
                            .plan = mn_environment("MINNOW_PLAN")},
                    .device = average->choice.device,

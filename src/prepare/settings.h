@@ -5,8 +5,10 @@
 #include "backend/backend.h"
 #include "data/data.h"
 
-/* Sets the job's batch, shuffle and optimiser, and the member's seed and hyperparameters, given its
- * number of training rows. Refuses options that do not go together. */
+/* The option "precision". */
+Precision mn_precision(const minnow_options *options);
+/* Sets the job's batch, shuffle, optimiser and precision, and the member's seed and
+ * hyperparameters, given its number of training rows. Refuses options that do not go together. */
 Status mn_read_settings(const minnow_options *options, Job *job, Member *member);
 /* Refuses checkpoint options that do not go together. */
 Status mn_check_saving(const minnow_options *options);
