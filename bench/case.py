@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-from data import Data, make_classes, make_curves, make_images, make_xor, read_images
-from random_nets import is_drawn
+from data import Data, make_classes, make_curves, make_images, make_ridges, make_xor, read_images
+from results import DRAWS, FLOAT32
 from workload import Workload
 
 
@@ -20,6 +20,7 @@ class Case:
     images: Path | None  # the folder of its IDX files, if it has any
     epochs: int
     compiled: bool  # whether torch.compile is asked for
+    precisions: tuple[str, ...] = (FLOAT32,)
 
     def pick(self, pair: tuple[int, int]) -> int:
         return pair[self.device != "cpu"]
@@ -34,9 +35,13 @@ class Case:
         return -(-self.rows // self.workload.batch)
 
     @property
+    def passes(self) -> int:
+        return self.pick(self.workload.passes)
+
+    @property
     def steps(self) -> int:
         """In what is timed as an epoch."""
-        return self.batches * self.pick(self.workload.passes)
+        return self.batches * self.passes
 
     @property
     def rates(self) -> list[float]:
@@ -46,13 +51,17 @@ class Case:
 
     @property
     def drawn(self) -> bool:
+        return self.workload.group in DRAWS
+
+    @property
+    def brief(self) -> bool:
         """If so, a peer runs only those of its variants that can win."""
-        return is_drawn(self.name)
+        return self.drawn or self.workload.frugal
 
     @property
     def large(self) -> bool:
         """Whether a step is all arithmetic, so that unrolling gains nothing and fusing may."""
-        return not self.drawn and self.workload.batch * self.workload.multiply_adds() > 4e9
+        return not self.brief and self.workload.batch * self.workload.multiply_adds() > 4e9
 
     @property
     def inputs_file(self) -> Path:
@@ -66,10 +75,9 @@ class Case:
     def weights_file(self) -> Path:
         return self.folder / "start.safetensors"
 
-    @property
-    def outputs_file(self) -> Path:
+    def outputs_file(self, precision: str) -> Path:
         """What minnow predicts for the inputs."""
-        return self.folder / "outputs.npy"
+        return self.folder / f"outputs-{precision}.npy"
 
     @property
     def onnx_file(self) -> Path:
@@ -86,6 +94,8 @@ class Case:
             return Data(data.raw[rows], data.targets[rows])
         if self.workload.source == "xor":
             return make_xor()
+        if self.workload.source == "ridges":
+            return make_ridges(self.rows, shape[0], outputs, self.workload.loss)
         if len(shape) > 1:
             return make_images(self.rows, shape, outputs)
         make = make_curves if self.workload.loss == "mse" else make_classes

@@ -1,22 +1,28 @@
-"""Draws the ratios as SVG: a group of bars for each workload, and a colour for each machine."""
+"""Draws the ratios as SVG: bars for each workload, in a colour for each machine and precision."""
 
 import math
 import statistics
 from html import escape
 
-from random_nets import is_drawn
-from results import Row, by_machine, draw_ratios, figure
+from results import DRAWS, FLOAT32, PRECISIONS, Row, by_machine, figure, group_ratios
 
 # All of middling lightness, to show on a light page and on a dark one.
 INK, COLOURS = "#7d8590", ["#2f81f7", "#e8710a", "#1aa77a", "#c65fb0", "#b39b00", "#8c7ae6"]
 WIDTH, LEFT, RIGHT, LINE, BAR, GAP = 720, 140, 50, 18, 12, 9  # in pixels
 
 
-def ratios(rows: list[Row]) -> dict[str, float]:
-    found = {row.workload: r for row in rows if not is_drawn(row.workload) and (r := row.ratio())}
-    if drawn := draw_ratios(rows).values():
-        found |= {"draw, median": statistics.median(drawn), "draw, worst": min(drawn)}
+def ratios(rows: list[Row], precision: str) -> dict[str, float]:
+    named = [row for row in rows if row.group not in DRAWS]
+    found = {row.workload: ratio for row in named if (ratio := row.ratio(precision))}
+    for draw in DRAWS:
+        if drawn := group_ratios(rows, draw, precision).values():
+            found |= {f"{draw}, median": statistics.median(drawn), f"{draw}, worst": min(drawn)}
     return found
+
+
+def legend(machine: str, rows: list[Row], precision: str) -> str:
+    name = machine if precision == FLOAT32 else f"{machine}, {precision}"
+    return name + " (peers from another run)" * any(row.mixes_runs(precision) for row in rows)
 
 
 def ticks(least: float, most: float) -> list[float]:
@@ -39,7 +45,12 @@ def box(x: float, y: float, width: float, height: float, paint: str) -> str:
 
 def chart(rows: list[Row]) -> str | None:
     """None if no row has a ratio."""
-    machines = {name: found for name, own in by_machine(rows).items() if (found := ratios(own))}
+    machines = {
+        legend(name, own, precision): found
+        for name, own in by_machine(rows).items()
+        for precision in PRECISIONS
+        if (found := ratios(own, precision))
+    }
     if not machines:
         return None
     paints = {name: f'fill="{COLOURS[n % len(COLOURS)]}"' for n, name in enumerate(machines)}
@@ -50,14 +61,14 @@ def chart(rows: list[Row]) -> str | None:
         share = math.log(ratio / marks[0]) / math.log(marks[-1] / marks[0])
         return LEFT + share * (WIDTH - LEFT - RIGHT)
 
-    title = "minnow's speed, as a multiple of the fastest float32 peer's"
+    title = "minnow's speed, as a multiple of the fastest peer's at the same precision"
     parts, y = [text(LEFT, LINE, title, size=15)], LINE + GAP
     for machine, paint in paints.items():
         parts += [box(LEFT, y, BAR, BAR, paint), text(LEFT + LINE, y + BAR - 1, machine)]
         y += LINE
     top = y = y + GAP
     names = dict.fromkeys(name for found in machines.values() for name in found)
-    for name in sorted(names, key=lambda name: name.startswith("draw")):
+    for name in sorted(names, key=lambda name: name.startswith(DRAWS)):
         bars = {machine: found[name] for machine, found in machines.items() if name in found}
         parts.append(text(LEFT - GAP, y + len(bars) * BAR / 2 + 4, name, "end"))
         for machine, ratio in bars.items():

@@ -10,21 +10,29 @@ from typing import Any
 WARM_RUNS, ENOUGH_SECONDS = 3, 4  # there are fewer runs if they take that long together
 
 
-def output_of(*command: object) -> str:
+class UsageError(SystemExit):
+    """A program ended with status 2, as minnow does when a forced plan cannot do the job."""
+
+
+def output_of(*command: object, limit: float | None = None) -> str:
+    """The program is killed after `limit` seconds."""
     words = [str(word) for word in command]
     try:
-        done = subprocess.run(words, capture_output=True, text=True, check=False)
+        done = subprocess.run(words, capture_output=True, text=True, check=False, timeout=limit)
     except OSError as error:
         raise SystemExit(f"cannot run {words[0]}: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise SystemExit(f"{' '.join(words)}: killed after {limit:g} s") from None
     if done.returncode:
-        raise SystemExit(f"{done.stderr}{' '.join(words)}: failed with status {done.returncode}")
+        failure = UsageError if done.returncode == 2 else SystemExit
+        raise failure(f"{done.stderr}{' '.join(words)}: failed with status {done.returncode}")
     return done.stdout
 
 
-def events_of(*command: object) -> dict[str, list[dict[str, Any]]]:
+def events_of(*command: object, limit: float | None = None) -> dict[str, list[dict[str, Any]]]:
     """What a command of minnow's reports, by the kind of event."""
     events = defaultdict(list)
-    for event in map(json.loads, output_of(*command, "--json").splitlines()):
+    for event in map(json.loads, output_of(*command, "--json", limit=limit).splitlines()):
         events[event["event"]].append(event)
     return events
 

@@ -74,3 +74,28 @@ def make_classes(rows: int, features: int, classes: int) -> Data:
     labels = curves.targets.argmax(1)
     labels[:classes] = range(classes)  # each must occur
     return Data(curves.raw, labels)
+
+
+def make_ridges(rows: int, features: int, outputs: int, loss: str) -> Data:
+    """Quick to make by the hundred megabytes. Each target follows a direction of its own about a
+    mean of its own, so that a few steps lower the loss, under noise that keeps it far from zero."""
+    random = np.random.default_rng(1)
+
+    def uniform(*shape: int) -> Floats:
+        """With a mean of 0 and a variance of 1."""
+        values = random.random(shape, np.float32)
+        values -= 0.5
+        values *= 12**0.5
+        return values
+
+    inputs = uniform(rows, features)
+    levels = np.tanh(inputs @ (uniform(features, outputs) / np.float32(features**0.5)))
+    levels += np.linspace(1, -1, outputs, dtype=np.float32)
+    levels += uniform(rows, outputs) / 2
+    if loss == "cross-entropy":
+        labels = levels.argmax(1)
+        labels[:outputs] = range(outputs)  # each must occur
+        return Data(inputs, labels)
+    if loss == "binary-cross-entropy":
+        return Data(inputs, (levels > 0).astype(np.float32))
+    return Data(inputs, np.rint(levels.clip(0)) if loss == "poisson" else levels)

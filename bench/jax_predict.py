@@ -9,22 +9,21 @@ from jax import numpy as jnp
 
 import peer
 from case import Case
-from jax_compile import floats, lower, precisions
+from jax_compile import Mode, compile_in, floats, modes, variant
 from jax_train import arrange, forward, native_windows
 
 
-def build(case: Case, precision: str) -> peer.Start:
+def build(case: Case, mode: Mode) -> peer.Start:
     workload, weights, begun = case.workload, arrange(case.workload), time.perf_counter()
     net = partial(forward, workload, native_windows, masks={}, matmul=jnp.matmul)
     names = list(weights)
 
     def flat(inputs: jax.Array, *arrays: jax.Array) -> jax.Array:
         """A call with no dictionary to take apart is quicker."""
-        return net(dict(zip(names, arrays, strict=True)), inputs)
+        return net(dict(zip(names, arrays, strict=True)), inputs.astype(mode.operand))
 
-    program = lower(
-        flat, precision, floats(case.rows, *workload.shape), *weights.values()
-    ).compile()
+    weights = {name: array.astype(mode.operand) for name, array in weights.items()}
+    program = compile_in(mode, flat, floats(case.rows, *workload.shape), *weights.values())
     compile_seconds = time.perf_counter() - begun
 
     def start() -> peer.Runner:
@@ -44,7 +43,4 @@ def build(case: Case, precision: str) -> peer.Start:
 
 
 def variants(case: Case) -> list[peer.Variant]:
-    return [
-        peer.Variant("jit", partial(build, case, precision), precision == "highest")
-        for precision in precisions(case)
-    ]
+    return [variant(case, mode, "jit", partial(build, case, mode)) for mode in modes(case)]

@@ -1,5 +1,6 @@
 """A sweep in JAX: a step of all the nets is one vmap, and an epoch one jitted scan."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,7 +12,16 @@ from jax import numpy as jnp
 
 import peer
 from case import Case
-from jax_compile import compile_scorer, compile_timed, precisions, runner
+from jax_compile import (
+    Mode,
+    compile_scorer,
+    compile_timed,
+    gpu_unroll,
+    modes,
+    once_for_each,
+    runner,
+    variant,
+)
 from jax_train import (
     Batch,
     State,
@@ -21,8 +31,11 @@ from jax_train import (
     mean_loss,
     native_windows,
     place_batches,
+    rounded,
     update,
 )
+from results import TF32
+from workload import Tensors
 
 
 def unrolled_matmul(values: jax.Array, weights: jax.Array) -> jax.Array:
@@ -37,17 +50,33 @@ def orders(stacked: Batch, nets: int) -> Any:
     return np.stack(drawn, 1).astype(np.int32)
 
 
-def build(case: Case, precision: str, axis: int) -> peer.Start:
-    """`axis` is where the nets lie in each array of weights. The last unrolls the matmuls."""
-    workload, shapes, rates = case.workload, batch_shapes(case), np.array(case.rates, np.float32)
-    first = workload.starts(len(rates))
+@once_for_each
+def first_weights(case: Case, axis: int) -> tuple[Tensors, dict[str, int]]:
+    """With the axis of the nets in each array, which is `axis` where an array has so many."""
+    first = case.workload.starts(len(case.rates))
     first = {name: np.moveaxis(array, 1, -1) for name, array in first.items()}  # units last
     axes = {name: axis % array.ndim if axis else 0 for name, array in first.items()}
-    first = {name: np.moveaxis(array, 0, axes[name]).copy() for name, array in first.items()}
+    return {name: np.moveaxis(array, 0, axes[name]).copy() for name, array in first.items()}, axes
+
+
+def one_loss(case: Case, axis: int) -> Callable[..., jax.Array]:
+    matmul = unrolled_matmul if axis == -1 else jnp.matmul
+    return partial(batch_loss, case.workload, native_windows, masks={}, matmul=matmul)
+
+
+@once_for_each
+def scorer(case: Case, axis: int) -> Any:
+    first, axes = first_weights(case, axis)
+    losses = jax.vmap(one_loss(case, axis), (axes, None))
+    return compile_scorer(partial(mean_loss, losses), first, batch_shapes(case))
+
+
+def build(case: Case, mode: Mode, axis: int) -> peer.Start:
+    """`axis` is where the nets lie in each array of weights. The last unrolls the matmuls."""
+    workload, shapes, rates = case.workload, batch_shapes(case), np.array(case.rates, np.float32)
+    (first, axes), loss = first_weights(case, axis), one_loss(case, axis)
     state = first_state(workload, first)
     order = orders(shapes, len(rates)) if workload.shuffle else None
-    matmul = unrolled_matmul if axis == -1 else jnp.matmul
-    loss = partial(batch_loss, workload, native_windows, masks={}, matmul=matmul)
     state_axes = (axes,) * len(state)
 
     def step_one(state: State, rate: float, batch: Batch, count: jax.Array) -> State:
@@ -69,12 +98,12 @@ def build(case: Case, precision: str, axis: int) -> peer.Start:
             stepped: State = step_all(state, rates, batch, epoch * case.steps + number + 1.0)
             return stepped
 
-        unroll = 8 if case.device == "cuda" else 1  # which slows a CPU down
+        unroll = gpu_unroll(case) if case.device == "cuda" else 1  # which slows a CPU down
         state = lax.fori_loop(0, case.steps, step, state, unroll=unroll)
         return state
 
-    train = compile_timed(train_epoch, precision, state, (shapes, order))
-    score = compile_scorer(partial(mean_loss, jax.vmap(loss, (axes, None))), first, shapes)
+    train = compile_timed(train_epoch, mode, state, (rounded(shapes, mode), order))
+    score = scorer(case, axis)
 
     def start() -> peer.Runner:
         batches = place_batches(case)
@@ -82,7 +111,7 @@ def build(case: Case, precision: str, axis: int) -> peer.Start:
         def median_loss(state: State) -> float:
             return float(np.median(np.asarray(score(state[0], batches))))
 
-        return runner(train, state, (batches, order), median_loss)
+        return runner(train, state, (rounded(batches, mode), order), median_loss)
 
     return start
 
@@ -92,9 +121,8 @@ def variants(case: Case) -> list[peer.Variant]:
     # Beside the units, the first layers of all the nets are one wide matrix.
     places = {"innermost": -1} if tiny else {"first": 0, "beside units": -2}
     return [
-        peer.Variant(
-            f"vmap, nets {place}", partial(build, case, precision, axis), precision == "highest"
-        )
-        for place, axis in places.items()
-        for precision in (["highest"] if tiny else precisions(case))  # no matmul to round
+        variant(case, mode, f"vmap, nets {place}", partial(build, case, mode, axis))
+        for place, axis in list(places.items())[: 1 if case.brief else None]
+        for mode in modes(case)
+        if not (tiny and mode.precision == TF32)  # it has no matmul to round
     ]

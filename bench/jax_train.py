@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,7 +13,17 @@ from jax import numpy as jnp
 import peer
 from case import Case
 from data import Data, Floats
-from jax_compile import compile_scorer, compile_timed, floats, precisions, runner
+from jax_compile import (
+    Mode,
+    compile_scorer,
+    compile_timed,
+    floats,
+    gpu_unroll,
+    modes,
+    once_for_each,
+    runner,
+    variant,
+)
 from layers import Conv, Dense, Dropout, Pool, shape_after
 from workload import Tensors, Workload
 
@@ -30,6 +40,26 @@ ACTIVATIONS = {
     "tanh": jnp.tanh,
     "sigmoid": jax.nn.sigmoid,
     "gelu": partial(jax.nn.gelu, approximate=False),
+    "elu": jax.nn.elu,
+    "selu": jax.nn.selu,
+    "mish": jax.nn.mish,
+    "softplus": jax.nn.softplus,
+    "sin": jnp.sin,
+}
+
+
+def huber(outputs: jax.Array, targets: jax.Array) -> jax.Array:
+    distance = jnp.abs(outputs - targets)
+    return jnp.where(distance < 1, distance * distance / 2, distance - 0.5)
+
+
+# Of each output and its target.
+LOSSES: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
+    "mse": lambda outputs, targets: jnp.square(outputs - targets),
+    "mae": lambda outputs, targets: jnp.abs(outputs - targets),
+    "huber": huber,
+    "binary-cross-entropy": lambda outputs, targets: jax.nn.softplus(outputs) - outputs * targets,
+    "poisson": lambda outputs, targets: jnp.exp(outputs) - outputs * targets,
 }
 
 
@@ -48,6 +78,14 @@ def batch_shapes(case: Case) -> Batch:
     return Batch(floats(*first, *sides, channels), floats(*first, *outputs), floats(*first, 1))
 
 
+def rounded(batches: Batch, mode: Mode) -> Batch:
+    """The inputs are rounded once, ahead of training. It takes arrays or their shapes."""
+    inputs = batches.inputs
+    if isinstance(inputs, jax.ShapeDtypeStruct):
+        return batches._replace(inputs=jax.ShapeDtypeStruct(inputs.shape, mode.operand))
+    return batches._replace(inputs=inputs.astype(mode.operand))
+
+
 def stack_batches(workload: Workload, data: Data) -> Batch:
     rows = len(data.targets)
     steps, batch = -(-rows // workload.batch), min(workload.batch, rows)
@@ -60,7 +98,7 @@ def stack_batches(workload: Workload, data: Data) -> Batch:
     shares = cut(np.ones((rows, 1), np.float32))
     shares /= shares.sum(axis=1, keepdims=True)
     inputs = cut(np.moveaxis(data.inputs(), 1, -1))
-    if workload.loss == "mse":
+    if workload.loss in LOSSES:
         targets = cut(data.targets)
     else:
         targets = cut(np.eye(workload.shapes()[-1][0], dtype=np.float32)[data.targets]) * shares
@@ -115,6 +153,8 @@ def forward(
     masks: Masks,
     matmul: Matmul,
 ) -> jax.Array:
+    """The layers work in the type of `values`, and the outputs are float32."""
+    parameters = {name: array.astype(values.dtype) for name, array in parameters.items()}
     for number, layer in enumerate(workload.layers):
         weights = parameters.get(f"{number}.weight")
         match layer:
@@ -128,7 +168,7 @@ def forward(
                 values = ACTIVATIONS[layer](values)
         if f"{number}.bias" in parameters:
             values += parameters[f"{number}.bias"]
-    return values
+    return values.astype(jnp.float32)
 
 
 def batch_loss(
@@ -140,8 +180,8 @@ def batch_loss(
     matmul: Matmul = jnp.matmul,
 ) -> jax.Array:
     outputs = forward(workload, slide, parameters, batch.inputs, masks, matmul)
-    if workload.loss == "mse":
-        return (jnp.square(outputs - batch.targets) * batch.shares).sum() / outputs.shape[1]
+    if loss := LOSSES.get(workload.loss):
+        return (loss(outputs, batch.targets) * batch.shares).sum() / outputs.shape[1]
     return -(jax.nn.log_softmax(outputs) * batch.targets).sum()
 
 
@@ -206,43 +246,49 @@ def mean_loss(
 
 
 def first_state(workload: Workload, start: Tensors) -> State:
-    return (start, *[jax.tree.map(np.zeros_like, start)] * workload.moments())
+    zeros = {name: np.zeros(array.shape, np.float32) for name, array in start.items()}
+    return (start, *[zeros] * workload.moments())
 
 
-@cache
+@once_for_each
 def scorer(case: Case) -> Any:
     loss = partial(batch_loss, case.workload, im2col_windows, masks={})
     return compile_scorer(partial(mean_loss, loss), arrange(case.workload), batch_shapes(case))
 
 
-def build(case: Case, precision: str, unroll: int, slide: Slide) -> peer.Start:
+def build(case: Case, mode: Mode, unroll: int, slide: Slide) -> peer.Start:
     state = first_state(case.workload, arrange(case.workload))
-    epoch = partial(train_epoch, case.workload, slide, unroll)
-    train, score = compile_timed(epoch, precision, state, batch_shapes(case)), scorer(case)
+    one_pass = partial(train_epoch, case.workload, slide, unroll)
+
+    def passes(state: State, batches: Batch, epoch: jax.Array) -> Any:
+        def take(number: jax.Array, state: State) -> State:
+            return one_pass(state, batches, epoch * case.passes + number)
+
+        return lax.fori_loop(0, case.passes, take, state)
+
+    epoch = passes if case.passes > 1 else one_pass
+    train = compile_timed(epoch, mode, state, rounded(batch_shapes(case), mode))
+    score = scorer(case)
 
     def start() -> peer.Runner:
         batches = place_batches(case)
-        return runner(train, state, batches, lambda state: float(score(state[0], batches)))
+        given = rounded(batches, mode)
+        return runner(train, state, given, lambda state: float(score(state[0], batches)))
 
     return start
 
 
 def variants(case: Case) -> list[peer.Variant]:
     workload, gpu = case.workload, case.device == "cuda"
-    # On an H100, unrolling by 32 gains nothing over 8 and takes far longer to compile.
-    unrolls = [1] if case.large else [8] if gpu else [1] if case.drawn else [1, 8]
+    unrolls = [1] if case.large else [gpu_unroll(case)] if gpu else [1] if case.brief else [1, 8]
     forms: dict[str, Slide] = {"scan": native_windows}
     if workload.has(Conv) and gpu:
         forms["unfolded"] = im2col_windows
     elif workload.has(Conv):  # on a CPU, XLA's own convolutions make a step ten times as long
         forms, unrolls = {"unfolded": im2col_windows}, [1]
     return [
-        peer.Variant(
-            f"{form}, unroll {unroll}",
-            partial(build, case, precision, unroll, slide),
-            float32=precision == "highest",
-        )
+        variant(case, mode, f"{form}, unroll {unroll}", partial(build, case, mode, unroll, slide))
         for form, slide in forms.items()
         for unroll in unrolls
-        for precision in precisions(case)
+        for mode in modes(case)
     ]

@@ -1,8 +1,7 @@
 """The main program of every peer: builds all its variants, and then times them one at a time.
 
 peer_driver.py hands it a pickled Request. It answers with a line of JSON as it begins each case,
-and with one for each result or failure. After each it waits for a line back, as minnow may be
-taking a turn.
+and with one for each variant. After each it waits for a line back, as minnow may be taking a turn.
 """
 
 import json
@@ -21,16 +20,18 @@ import numpy as np
 
 from case import Case
 from data import Floats
-from results import Result
+from results import FLOAT32, TF32, Result, label
 
 # A variant that can stop early is first sampled, and dropped if it is this many times too slow.
 PLAINLY_SLOWER, SAMPLES, SAMPLE_SECONDS, LEAST_SAMPLE_STEPS = 1.5, 3, 0.04, 5
+AUTOTUNING_CORES = 4  # for each variant, since an autotuner compiles its candidates side by side
 
 
 @dataclass(frozen=True)
 class Request:
     cases: list[Case]
-    to_beat: dict[str, float]  # for each, the fastest float32 peer's step so far, or infinity
+    # For each case and precision, the fastest peer's step so far, or infinity.
+    to_beat: dict[str, dict[str, float]]
     compile_limit: float | None  # the seconds after which no more variants begin to compile
 
 
@@ -47,13 +48,19 @@ class Runner:
 Start = Callable[[], Runner]  # puts the first weights and the data on the device
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Variant:
     """One way to run a peer."""
 
     name: str
     build: Callable[[], Start]  # runs beside the others, in any thread, and runs nothing itself
-    float32: bool = True
+    precision: str = FLOAT32
+    autotuned: bool = False  # it repeats another, and takes far longer to build
+
+    @property
+    def shown_in(self) -> str:
+        """The precision whose table it is in."""
+        return FLOAT32 if self.precision == TF32 else self.precision
 
 
 def at_once(start: Start) -> Callable[[], Start]:
@@ -67,7 +74,9 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measure(case: Case, start: Start, to_beat: float, result: Callable[..., Result]) -> Result:
+def measure(
+    case: Case, start: Start, outputs_file: Path, to_beat: float, result: Callable[..., Result]
+) -> Result:
     runner = start()
     if runner.take_steps and case.steps > 2 * SAMPLES * LEAST_SAMPLE_STEPS:
         steps = LEAST_SAMPLE_STEPS
@@ -77,11 +86,14 @@ def measure(case: Case, start: Start, to_beat: float, result: Callable[..., Resu
         if min(seconds) / steps > PLAINLY_SLOWER * to_beat:
             return result(steps, seconds, first + min(seconds) / steps * case.steps)
         runner = start()
-    first, *seconds = (timed(runner.epoch) for _ in range(case.epochs))
+    first, seconds = runner.compile_seconds + timed(runner.epoch), [timed(runner.epoch)]
+    if case.workload.frugal and seconds[0] / case.steps > PLAINLY_SLOWER * to_beat:
+        return result(case.steps, seconds, first)
+    seconds += [timed(runner.epoch) for _ in range(case.epochs - 2)]
     loss, gap = runner.loss() if runner.loss else None, None
-    if runner.outputs and case.outputs_file.exists():
-        gap = float(np.abs(runner.outputs() - np.load(case.outputs_file)).max())
-    return result(case.steps, seconds, runner.compile_seconds + first, loss, output_gap=gap)
+    if runner.outputs and outputs_file.exists():
+        gap = float(np.abs(runner.outputs() - np.load(outputs_file)).max())
+    return result(case.steps, seconds, first, loss, output_gap=gap)
 
 
 def repeated(work: Callable[[], object], times: int) -> Callable[[], None]:
@@ -97,6 +109,50 @@ def say(case: Case, **event: object) -> None:
     sys.stdin.readline()
 
 
+def build_all(
+    variants: list[Variant], limit: float | None
+) -> dict[Variant, futures.Future[Start | None]]:
+    """The autotuned come last, so that a limit cuts them first. None is for one that it cut."""
+    cores, begun = len(os.sched_getaffinity(0)), time.perf_counter()
+    builds: dict[Variant, futures.Future[Start | None]] = {}
+
+    def build(variant: Variant) -> Start | None:
+        return variant.build() if limit is None or time.perf_counter() - begun < limit else None
+
+    for autotuned, workers in (False, cores), (True, max(cores // AUTOTUNING_CORES, 1)):
+        with futures.ThreadPoolExecutor(workers) as pool:
+            builds |= {v: pool.submit(build, v) for v in variants if v.autotuned == autotuned}
+    return builds
+
+
+def attempt(
+    program: str,
+    version: str,
+    case: Case,
+    variant: Variant,
+    build: futures.Future[Start | None],
+    to_beat: dict[str, float],
+) -> bool:
+    """Times a variant, says what came of it and lowers `to_beat`. False if it raised an error."""
+    what, precision = label(program, variant.precision, variant.name), variant.shown_in
+    try:
+        if start := build.result():
+            named = partial(Result, program, version, variant.name, precision=variant.precision)
+            result = measure(case, start, case.outputs_file(precision), to_beat[precision], named)
+            say(case, result=asdict(result))
+            if variant.precision == precision:
+                to_beat[precision] = min(to_beat[precision], result.step_seconds)
+        elif variant.autotuned:
+            say(case, untuned=precision)
+        else:
+            say(case, failures={what: "not compiled within --compile-limit"})
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        say(case, failures={what: repr(error)[:300]})
+        return False
+    return True
+
+
 def main(
     program: str,
     version: str,
@@ -105,28 +161,11 @@ def main(
 ) -> None:
     """If it ends early, it is started again on the cases that it has not begun."""
     request: Request = pickle.loads(Path(sys.argv[1]).read_bytes())
-    with futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        builds = {c: [(v, pool.submit(v.build)) for v in variants(c)] for c in request.cases}
-        futures.wait([b for pairs in builds.values() for _, b in pairs], request.compile_limit)
-        pool.shutdown(cancel_futures=True)
-    for case, pairs in builds.items():
+    wanted = {c: [v for v in variants(c) if v.shown_in in c.precisions] for c in request.cases}
+    builds = build_all([v for own in wanted.values() for v in own], request.compile_limit)
+    for case, own in wanted.items():
         say(case)
-        to_beat, failed = request.to_beat[case.name], False
-        for variant, build in pairs:
-            what = f"{program}, {variant.name}"
-            if build.cancelled():
-                say(case, failures={what: "not compiled within --compile-limit"})
-                continue
-            try:
-                named = partial(Result, program, version, variant.name, float32=variant.float32)
-                result = measure(case, build.result(), to_beat, named)
-            except (Exception, SystemExit) as error:
-                traceback.print_exc()
-                say(case, failures={what: repr(error)[:300]})
-                failed = True
-                continue
-            say(case, result=asdict(result))
-            if variant.float32:
-                to_beat = min(to_beat, result.step_seconds)
-        if failed and ends_on_failure:
+        to_beat = request.to_beat[case.name]
+        sound = [attempt(program, version, case, v, builds.pop(v), to_beat) for v in own]
+        if ends_on_failure and not all(sound):
             sys.exit(1)

@@ -11,32 +11,38 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import minnow_driver
 from case import Case
+from minnow_driver import Trial, time_trial
 from peer import Request
 from recorder import Recorder, log
-from results import MINNOW, Result, fastest
+from results import Result, fastest
 
 # Each is a peer_NAME.py. Those that may be cut short come after those that they must beat.
 PEERS = {"jax": "JAX", "torch": "PyTorch", "onnx": "ONNX Runtime", "fann": "FANN"}
 CPU_PEERS, FANN_LIBRARY = ["onnx", "fann"], "bench/libbench_fann.so"
 
 
-def record_event(minnow: Path, case: Case, event: dict[str, Any], recorder: Recorder) -> None:
+def record_event(
+    args: argparse.Namespace, case: Case, event: dict[str, Any], recorder: Recorder
+) -> None:
     """The speed of a shared processor drifts by a third within a minute. So on one, whenever a
     peer is the fastest of the peers so far, minnow runs again at once, and that run counts, be it
     faster or slower."""
     for what, why in event.get("failures", {}).items():
         recorder.fail(case.name, what, why)
+    row = recorder.rows[case.name]
+    if "untuned" in event:
+        row.untuned.append(event["untuned"])
     if "result" not in event:
         return
-    row, result = recorder.rows[case.name], Result(**event["result"])
+    result = Result(**event["result"])
     recorder.add(case.name, result)
-    if case.device == "cpu" and result is fastest(row.peers()) and (earlier := row.minnow()):
+    leads, earlier = result is fastest(row.peers(result.precision)), row.minnow(result.precision)
+    if case.device == "cpu" and leads and earlier:
         log(f"{case.name}: minnow again, beside the fastest peer so far")
         row.results.remove(earlier)
-        again = partial(minnow_driver.time_case, minnow, case, earlier.first_seconds)
-        recorder.attempt(case.name, MINNOW, again)
+        trial = Trial(args.minnow, case, result.precision, limit=args.process_limit)
+        recorder.attempt(case.name, str(trial), partial(time_trial, trial, earlier.first_seconds))
 
 
 def absence(args: argparse.Namespace, peer: str) -> str | None:
@@ -53,7 +59,9 @@ def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], recorder: 
     while cases:
         log(f"starting {PEERS[peer]}")
         file, names, begun = cases[0].folder / "request", [case.name for case in cases], 0
-        to_beat = {name: recorder.step_to_beat(name) for name in names}
+        to_beat = {
+            c.name: {p: recorder.step_to_beat(c.name, p) for p in c.precisions} for c in cases
+        }
         file.write_bytes(pickle.dumps(Request(cases, to_beat, args.compile_limit)))
         command = [sys.executable, str(Path(__file__).with_name(f"peer_{peer}.py")), str(file)]
         command += [str((args.build / FANN_LIBRARY).resolve())] if peer == "fann" else []
@@ -69,7 +77,7 @@ def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], recorder: 
                         continue
                     event = json.loads(line)
                     begun = names.index(event["case"]) + 1
-                    record_event(args.minnow, cases[begun - 1], event, recorder)
+                    record_event(args, cases[begun - 1], event, recorder)
                     print(file=child.stdin, flush=True)
             except BaseException:
                 child.kill()

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import torch
@@ -11,6 +11,7 @@ from torch.nn import functional
 import peer
 from case import Case
 from layers import Conv, Dense, Dropout, Pool
+from results import BFLOAT16, FLOAT32, TF32
 from workload import Workload
 
 Batch = tuple[torch.Tensor, torch.Tensor]
@@ -23,10 +24,24 @@ ACTIVATIONS = {
     "gelu": functional.gelu,
     "silu": functional.silu,
     "leaky_relu": functional.leaky_relu,
+    "elu": functional.elu,
+    "selu": functional.selu,
+    "mish": functional.mish,
+    "softplus": functional.softplus,
+    "sin": torch.sin,
+}
+LOSSES = {
+    "mse": functional.mse_loss,
+    "mae": functional.l1_loss,
+    "huber": functional.huber_loss,
+    "cross-entropy": functional.cross_entropy,
+    "binary-cross-entropy": functional.binary_cross_entropy_with_logits,
+    "poisson": functional.poisson_nll_loss,
 }
 # Recording a step takes as long as running it eagerly, so a graph is reused along the epoch.
 GRAPH_STEPS = 25
-SCORED_ROWS = 2048  # at a time
+SCORED_ROWS = 2048  # at a time, or a batch if that is more
+MANY_ROWS = 4096  # past these, cross_entropy's own mean is slow, as one block of a GPU takes it
 
 
 @dataclass(frozen=True)
@@ -34,7 +49,12 @@ class Mode:
     graphed: bool = False
     compiled: bool = False
     channels_first: bool = False  # images have their channels first
-    float32: bool = True
+    precision: str = FLOAT32
+
+    @property
+    def operand(self) -> torch.dtype:
+        """The type that a matmul's operands are rounded to."""
+        return torch.bfloat16 if self.precision == BFLOAT16 else torch.float32
 
 
 def capture(warm_up: Callable[[], None], work: Callable[[], None]) -> Callable[[], None]:
@@ -47,6 +67,14 @@ def capture(warm_up: Callable[[], None], work: Callable[[], None]) -> Callable[[
     with torch.cuda.graph(graph):
         work()
     return lambda: graph.replay()
+
+
+def population_linear(
+    values: torch.Tensor, weights: torch.Tensor, biases: torch.Tensor | None
+) -> torch.Tensor:
+    """[nets, rows, units], from weights of [nets, inputs, units]. The nets may share `values`."""
+    operands = values.expand(len(weights), -1, -1), weights
+    return torch.bmm(*operands) if biases is None else torch.baddbmm(biases[:, None], *operands)
 
 
 def forward(
@@ -62,16 +90,29 @@ def forward(
             values = pool(values, layer.size)
         else:
             tensors = named[f"{number}.weight"], named.get(f"{number}.bias")
-            if isinstance(layer, Dense):
+            if workload.nets:
+                values = population_linear(values, *tensors)
+            elif isinstance(layer, Dense):
                 values = functional.linear(values.flatten(1), *tensors)
             else:
                 values = functional.conv2d(values, *tensors, padding=layer.pad)
-    return values
+    return values.float()
 
 
-def batch_loss(workload: Workload, named: Parameters, training: bool, batch: Batch) -> torch.Tensor:
-    loss = functional.mse_loss if workload.loss == "mse" else functional.cross_entropy
-    return loss(forward(workload, named, training, batch[0]), batch[1])
+def net_losses(workload: Workload, named: Parameters, training: bool, batch: Batch) -> torch.Tensor:
+    """Each net's mean loss: [nets] for a population, and else a scalar."""
+    outputs, targets = forward(workload, named, training, batch[0]), batch[1]
+    loss = LOSSES[workload.loss]
+    if workload.nets:
+        targets = targets.expand(len(outputs), *targets.shape)
+        if workload.loss == "cross-entropy":
+            each = loss(outputs.flatten(0, 1), targets.flatten(), reduction="none")
+        else:
+            each = loss(outputs, targets, reduction="none")
+        return each.reshape(len(outputs), -1).mean(1)
+    if workload.loss == "cross-entropy" and len(outputs) > MANY_ROWS:
+        return loss(outputs, targets, reduction="none").mean()
+    return loss(outputs, targets)
 
 
 def make_optimizer(
@@ -112,42 +153,71 @@ def wait(case: Case) -> None:
         torch.cuda.synchronize()
 
 
-def set_precision(float32: bool) -> None:
+def set_precision(precision: str) -> None:
+    float32 = precision != TF32
     torch.set_float32_matmul_precision("highest" if float32 else "high")
     torch.backends.cudnn.allow_tf32 = not float32  # convolutions have a switch of their own
 
 
+def first_weights(case: Case) -> Parameters:
+    """A population's have the nets first and the units last."""
+    first = {name: torch.tensor(a, device=case.device) for name, a in case.workload.start().items()}
+    if case.workload.nets:
+        return {name: torch.stack([t.t()] * len(case.rates)) for name, t in first.items()}
+    return first
+
+
 def start_training(case: Case, mode: Mode) -> peer.Runner:
-    set_precision(mode.float32)
+    set_precision(mode.precision)
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
-    workload = case.workload
-    first = {name: torch.tensor(a, device=case.device) for name, a in workload.start().items()}
+    workload, first, rounds = case.workload, first_weights(case), mode.precision == BFLOAT16
     named = {
         name: lay_out(t.clone(), mode.channels_first).requires_grad_() for name, t in first.items()
     }
     parameters = list(named.values())
     optimizer = make_optimizer(workload, parameters, mode.graphed)
     inputs, targets = place_rows(case)
-    rows = lay_out(inputs, mode.channels_first), targets
+    exact_rows = lay_out(inputs, mode.channels_first), targets
+    rows = exact_rows[0].to(mode.operand), targets  # rounded once, ahead of training
+    # In bfloat16 the net runs on a rounded copy of the weights. One kernel rounds them all, and one
+    # widens their gradients, where autocast would take two for each tensor.
+    working = named
+    if rounds:
+        working = {name: t.detach().to(mode.operand).requires_grad_() for name, t in named.items()}
+    operands = list(working.values())
+    widened = [torch.zeros_like(parameter) for parameter in parameters if rounds]
 
     def plain_loss(batch: Batch) -> torch.Tensor:
-        return batch_loss(workload, named, True, batch)
+        losses = net_losses(workload, working, True, batch)
+        return losses.sum() if workload.nets else losses
 
     if mode.compiled:
         torch.compiler.reset()  # or the workloads share one limit on recompilations
     loss = torch.compile(plain_loss, dynamic=False) if mode.compiled else plain_loss
 
+    def gradients_of(batch: Batch) -> list[torch.Tensor]:
+        if not rounds:
+            return list(torch.autograd.grad(loss(batch), parameters))
+        with torch.no_grad():
+            torch._foreach_copy_(operands, parameters)
+        torch._foreach_copy_(widened, torch.autograd.grad(loss(batch), operands))
+        return widened
+
     def train(batches: list[Batch]) -> None:
         for batch in batches:
-            if optimizer:
-                loss(batch).backward()
-                optimizer.step()
-                optimizer.zero_grad()
-            else:
-                gradients = torch.autograd.grad(loss(batch), parameters)
+            if not optimizer:
+                gradients = gradients_of(batch)
                 with torch.no_grad():
                     torch._foreach_add_(parameters, gradients, alpha=-workload.rate)
+                continue
+            if rounds:
+                for parameter, gradient in zip(parameters, gradients_of(batch), strict=True):
+                    parameter.grad = gradient
+            else:
+                loss(batch).backward()
+            optimizer.step()
+            optimizer.zero_grad()
 
     def rehearse(batches: list[Batch]) -> None:
         """Takes a step with each size of batch, and returns to the first weights."""
@@ -158,16 +228,16 @@ def start_training(case: Case, mode: Mode) -> peer.Runner:
                 kept.zero_()
 
     def mean_loss() -> float:
-        set_precision(True)
+        set_precision(FLOAT32)
         torch.backends.cudnn.benchmark = False
         with torch.no_grad():
-            parts = split(rows, SCORED_ROWS)
-            total = sum(batch_loss(workload, named, False, part) * len(part[0]) for part in parts)
-        return float(total) / case.rows
+            parts = split(exact_rows, max(SCORED_ROWS, workload.batch))
+            totals = sum(net_losses(workload, named, False, part) * len(part[0]) for part in parts)
+        return float(torch.as_tensor(totals).cpu().quantile(0.5)) / case.rows
 
     if mode.graphed:
-        return peer.Runner(graphed_epoch(rows, workload.batch, rehearse, train), mean_loss)
-    batches = split(rows, workload.batch)
+        return peer.Runner(graphed_epoch(case, rows, rehearse, train), mean_loss)
+    batches = split(rows, workload.batch) * case.passes
 
     def take_steps(count: int) -> None:
         train(batches[:count])
@@ -181,12 +251,13 @@ def start_training(case: Case, mode: Mode) -> peer.Runner:
 
 
 def graphed_epoch(
+    case: Case,
     rows: Batch,
-    batch: int,
     rehearse: Callable[[list[Batch]], None],
     train: Callable[[list[Batch]], None],
 ) -> Callable[[], None]:
     """There is a graph for each length of stretch, which reads a copy of the stretch's rows."""
+    batch = case.workload.batch
     stretches = split(rows, GRAPH_STEPS * batch)
     copies = {
         len(part[0]): (part[0].clone(), part[1].clone()) for part in (stretches[0], stretches[-1])
@@ -198,7 +269,7 @@ def graphed_epoch(
             for length, copy in copies.items():
                 batches = split(copy, batch)
                 graphs[length] = capture(partial(rehearse, batches), partial(train, batches))
-        for stretch in stretches:
+        for stretch in stretches * case.passes:
             if len(stretches) > len(copies):
                 for tensor, given in zip(copies[len(stretch[0])], stretch, strict=True):
                     tensor.copy_(given)
@@ -209,12 +280,16 @@ def graphed_epoch(
 
 
 def start_predicting(case: Case, mode: Mode) -> peer.Runner:
-    set_precision(mode.float32)
-    named = {name: torch.tensor(a, device=case.device) for name, a in case.workload.start().items()}
-    predict = partial(forward, case.workload, named, False, place_rows(case)[0])
+    set_precision(mode.precision)
+    named = {name: tensor.to(mode.operand) for name, tensor in first_weights(case).items()}
+
+    def net(inputs: torch.Tensor) -> torch.Tensor:
+        return forward(case.workload, named, False, inputs.to(mode.operand))
+
     if mode.compiled:
         torch.compiler.reset()
-        predict = partial(torch.compile(forward, dynamic=False), *predict.args)
+    compiled = torch.compile(net, dynamic=False) if mode.compiled else net
+    predict = partial(compiled, place_rows(case)[0])
     run, recorded = peer.repeated(predict, case.steps), not mode.graphed
 
     def epoch() -> None:
@@ -228,29 +303,30 @@ def start_predicting(case: Case, mode: Mode) -> peer.Runner:
     return peer.Runner(epoch, outputs=lambda: predict().cpu().numpy())
 
 
-def modes(case: Case) -> dict[str, Mode]:
+def modes(case: Case) -> list[tuple[str, Mode]]:
     """Eager comes last, so that it is cut short where another is plainly faster."""
     gpu, found = case.device == "cuda", {}
     if gpu:
         found["graphed"] = Mode(graphed=True)
     if gpu and case.workload.has(Conv):  # without TF32, either layout may win
         found["graphed, channels first"] = Mode(graphed=True, channels_first=True)
-    if gpu and (case.large or case.workload.task == "predict"):
-        found["graphed, TF32"] = Mode(graphed=True, float32=False)
     if case.compiled or (gpu and case.large):
         found["compiled"] = Mode(graphed=gpu, compiled=True)
-    if not (gpu and case.drawn):
+    if not (gpu and case.brief):
         found["eager"] = Mode()
-    return found
+    named = [(name, replace(m, precision=p)) for p in case.precisions for name, m in found.items()]
+    if gpu and (case.large or (case.workload.task == "predict" and not case.brief)):
+        named.append(("graphed", Mode(graphed=True, precision=TF32)))
+    return named
 
 
 def variants(case: Case) -> list[peer.Variant]:
-    if case.workload.nets:
+    if case.workload.nets and not case.workload.frugal:  # the fused optimisers have one rate
         return []
     start = start_predicting if case.workload.task == "predict" else start_training
     return [
-        peer.Variant(name, peer.at_once(partial(start, case, mode)), mode.float32)
-        for name, mode in modes(case).items()
+        peer.Variant(name, peer.at_once(partial(start, case, mode)), mode.precision)
+        for name, mode in modes(case)
     ]
 
 

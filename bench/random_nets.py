@@ -85,7 +85,3 @@ def draw(seed: int) -> dict[str, Workload]:
         )
         drawn[f"draw-{number}"] = with_rows(workload)
     return drawn
-
-
-def is_drawn(name: str) -> bool:
-    return name.startswith("draw-")

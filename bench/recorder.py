@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from results import Result, Row, fastest, figure
+from results import Result, Row, fastest, figure, label
 
 BEGUN = time.perf_counter()
 
@@ -24,9 +24,8 @@ class Recorder:
 
     def add(self, name: str, result: Result) -> None:
         self.rows[name].results.append(result)
-        precision = "" if result.float32 else " (TF32)"
         log(
-            f"{name}: {result.program}, {result.variant}{precision}: "
+            f"{name}: {label(result.program, result.precision, result.variant)}: "
             f"{figure(result.step_seconds * 1e6)} µs, first {result.first_seconds:.1f} s"
         )
         self.save()
@@ -42,6 +41,6 @@ class Recorder:
         except (SystemExit, LookupError, ValueError) as error:
             self.fail(name, program, str(error))
 
-    def step_to_beat(self, name: str) -> float:
-        best = fastest(self.rows[name].peers())
+    def step_to_beat(self, name: str, precision: str) -> float:
+        best = fastest(self.rows[name].peers(precision))
         return best.step_seconds if best else math.inf

@@ -12,12 +12,7 @@ from results import Row, load
 def judge(rows: list[Row]) -> None:
     """Exits with a failure unless every program ran and minnow did the peers' work."""
     problems = [
-        f"{row.workload} on {row.machine}: {problem}"
-        for row in rows
-        for problem in (
-            *(["minnow and its peer disagree"] if row.agrees() is False else []),
-            *(f"{what} failed" for what in row.failures),
-        )
+        f"{row.workload} on {row.machine}: {problem}" for row in rows for problem in row.problems()
     ]
     if problems:
         sys.exit("\n".join(problems))

@@ -25,17 +25,19 @@ class Workload:
     rate: float = 0.05
     momentum: float = 0
     bias: bool = True
-    loss: str = "cross-entropy"  # or "mse"
-    source: str = "mnist"  # or "fashion", "generated" or "xor"
+    loss: str = "cross-entropy"  # or another of --loss, without arguments
+    source: str = "mnist"  # or "fashion", "generated", "ridges" or "xor"
     rows: tuple[int, int] = (60_000, 60_000)  # a source that has fewer is repeated
     epochs: tuple[int, int] = (4, 6)
     task: str = "train"  # or "predict", or "job" for a whole process
+    passes: tuple[int, int] = (1, 1)  # over the rows, which are timed as one epoch
+    group: str = ""  # that find_workloads found it in
+    frugal: bool = False  # it runs briefly, in few variants, and on a GPU at both precisions
     # Of a sweep.
     nets: tuple[int, int] | None = None
     top_rate: float = 0  # their rates rise evenly in the logarithm to this; else their seeds differ
     own_weights: bool = False  # each starts from its seed's
     shuffle: bool = False  # each in its seed's order
-    passes: tuple[int, int] = (1, 1)  # over the rows, which are timed as one epoch
 
     def shapes(self) -> list[Shape]:
         """Of each layer's inputs, and then of the outputs."""
@@ -70,6 +72,8 @@ class Workload:
 
     def __str__(self) -> str:
         words = [f"{'×'.join(map(str, self.shape))} `{self.net()}`", f"batch {self.batch}"]
+        if self.frugal and self.nets:
+            words.append(f"{self.nets[0]} nets")
         if self.task != "predict":
             words += ["momentum" if self.momentum else self.optimizer, self.loss, self.source]
         return ", ".join(words if self.bias else [*words, "no biases"])

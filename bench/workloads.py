@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from layers import Conv, Dense, Dropout, Pool, stack
 from random_nets import draw
+from throughput import regression, sized, throughput, wide_draw
 from workload import DIGIT, FLAT, Workload
 
 MLP400 = Workload(FLAT, stack("relu", 400, 10), batch=100, bias=False, rate=0.2)
@@ -143,24 +144,46 @@ NEIGHBOURS = {
 }
 
 
-def find_workloads(names: list[str], seed: int) -> dict[str, Workload]:
-    """A name is that of a workload or of a group, or any WIDTHS,BATCH."""
-    groups = {"usual": USUAL, "neighbours": NEIGHBOURS, "draw": draw(seed)}
-    known = {name: workload for group in groups.values() for name, workload in group.items()}
+def default_groups(gpu: bool) -> list[str]:
+    return ["usual", "draw", "throughput", "wide-draw"] if gpu else ["usual", "draw"]
+
+
+def spelled_out(widths: list[int], batch: int, nets: str | None, gpu: bool) -> Workload:
+    """One net of 784 inputs classifies MNIST. Any other is like those of `throughput`."""
+    if (widths[0],) == FLAT and not nets:
+        return Workload(FLAT, stack("relu", *widths[1:]), batch)
+    return sized(regression(widths, batch, int(nets or 1)), gpu)
+
+
+def find_workloads(names: list[str], seed: int, gpu: bool) -> dict[str, Workload]:
+    """A name is that of a workload or of a group, or any WIDTHS,BATCH[,NETS]."""
+    groups = {
+        "usual": USUAL,
+        "neighbours": NEIGHBOURS,
+        "draw": draw(seed),
+        "throughput": throughput(gpu),
+        "wide-draw": wide_draw(seed, gpu),
+    }
+    known = {
+        name: replace(workload, group=group)
+        for group, members in groups.items()
+        for name, workload in members.items()
+    }
     found: dict[str, Workload] = {}
     for name in names:
         if name in groups:
-            found |= groups[name]
+            found |= {member: known[member] for member in groups[name]}
         elif name in known:
             found[name] = known[name]
         elif match := re.fullmatch(r"perceptron-([1-9]\d*)", name):
             found[name] = perceptron(int(match[1]))
-        elif match := re.fullmatch(r"([1-9]\d*(?:-[1-9]\d*)+),([1-9]\d*)", name):
-            features, *widths = map(int, match[1].split("-"))
-            found[name] = Workload((features,), stack("relu", *widths), int(match[2]))
+        elif match := re.fullmatch(r"([1-9]\d*(?:-[1-9]\d*)+),([1-9]\d*)(?:,([1-9]\d*))?", name):
+            widths = [int(width) for width in match[1].split("-")]
+            found[name] = spelled_out(widths, int(match[2]), match[3], gpu)
         else:
-            choices = ", ".join([*groups, *USUAL, *NEIGHBOURS, "draw-N", "perceptron-N"])
+            named = [*groups, *USUAL, *NEIGHBOURS, *groups["throughput"]]
+            choices = ", ".join([*named, "draw-N", "wide-draw-N", "perceptron-N"])
             raise SystemExit(
-                f'no workload "{name}": give {choices}, or WIDTHS,BATCH as in 784-64-10,32'
+                f'no workload "{name}": give {choices}, or WIDTHS,BATCH[,NETS] as in 784-64-10,32'
             )
     return found
