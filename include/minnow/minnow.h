@@ -394,6 +394,11 @@ MINNOW_API minnow_status minnow_model_set_weights(minnow_model *model, const cha
 MINNOW_API minnow_status minnow_train(minnow_model *model, const minnow_data *data,
                                       const minnow_data *test);
 
+/* For training an epoch a call: sets *rate to "lr" as "schedule" and "warmup" have it in one of the
+ * "epochs", counted from 0, if each were a single step. Any later epoch gets the last one's. */
+MINNOW_API minnow_status minnow_scheduled_rate(const minnow_options *options, uint64_t epoch,
+                                               double *rate);
+
 /* Looks for reasons why minnow_train would not learn from `data`, by short experiments on copies of
  * the model. Each fault reaches the observer as a MINNOW_EVENT_FINDING, and is counted in *faults;
  * finding one is no failure of the call. */

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from ctypes import c_double
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -19,7 +20,7 @@ from minnow._data import Data
 from minnow._library import COLUMN_OPTIONS, lib
 from minnow._model import Model, Path, make_options
 from minnow._parameters import Parameters, Precision, changeable, for_one_pass
-from minnow._streaming import Batch, FirstCalls, schedule_factor
+from minnow._streaming import Batch, FirstCalls
 from minnow._truth import are_missing, labelled_rows, listed, note_sentinel_class, refuse_sentinels
 from minnow._watch import Watch, warn
 
@@ -226,12 +227,10 @@ class Estimator(Parameters, BaseEstimator):
         return self
 
     def _one_pass(self, data: Data, settings: dict[str, Any], model: Model) -> None:
-        schedule, warmup = settings["schedule"] or "constant", settings["warmup"]
-        if (schedule != "constant" or warmup) and self.epochs:
-            options = make_options(settings)
-            peak = float(lib.minnow_options_get(options, b"lr"))
-            factor = schedule_factor(schedule, warmup, self.epochs, model.metadata()["epochs_done"])
-            settings = settings | {"schedule": None, "warmup": None, "lr": peak * factor}
+        if (settings["schedule"] not in (None, "constant") or settings["warmup"]) and self.epochs:
+            options, rate = make_options(settings | {"epochs": self.epochs}), c_double()
+            lib.minnow_scheduled_rate(options, model.metadata()["epochs_done"], rate)
+            settings = settings | {"schedule": None, "warmup": None, "lr": rate.value}
         model.steer(changeable(settings))
         unwanted = b"no-better-than-a-guess", b"never-predicted"
         self._train(model, data, Watch(self.verbose, unwanted))

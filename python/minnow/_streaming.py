@@ -1,6 +1,5 @@
-"""What partial_fit needs beyond an epoch: a fair sample to scale by and a place in the schedule."""
+"""Keeps partial_fit's first batches, until they are a fair sample to scale by."""
 
-import math
 import pickle
 import sys
 from collections.abc import Sequence
@@ -75,19 +74,3 @@ class FirstCalls:
             _stacked(y if len(set(map(type, y))) == 1 else list(map(np.asarray, y))),
             np.concatenate(weights),
         )
-
-
-def schedule_factor(schedule: str, warmup: float | None, epochs: int, done: int) -> float:
-    """Of the rate in the next epoch, or once the schedule has run out, in its last. Each epoch
-    counts as one of the schedule's steps."""
-    done = min(done, epochs - 1)
-    rise = epochs * ((0.3 if schedule == "one-cycle" else 0) if warmup is None else warmup)
-    rising = done + 1 <= rise and rise > 1
-    if schedule == "one-cycle":
-        low = 1 / 25 if rising else 1 / 25e4
-        part = done / (rise - 1) if rising else (epochs - done - 1) / (epochs - rise)
-        return low + (1 - low) * math.sin(math.pi / 2 * part) ** 2
-    ramp = (done + 1) / rise if rising else 1
-    if schedule == "cosine":
-        return ramp * (1 + math.cos(math.pi * done / epochs)) / 2
-    return min(ramp, (epochs - done) / (epochs - rise)) if schedule == "linear" else ramp

@@ -105,6 +105,15 @@ class Streams(Quiet):
         whole = classifier(schedule="cosine").fit(WINDOWS, LABELS)
         assert_allclose(model.predict_proba(WINDOWS), whole.predict_proba(WINDOWS), atol=1e-3)
 
+    def test_partial_fit_takes_the_steps_of_fit_under_each_schedule(self):
+        for schedule in "constant", "cosine", "linear", "one-cycle":
+            settings = {"schedule": schedule, "warmup": 0.4, "epochs": 10, "batch": "all"}
+            model = classifier().set_params(**settings)
+            for _ in range(10):
+                model.partial_fit(WINDOWS, LABELS)
+            whole = classifier().set_params(**settings).fit(WINDOWS, LABELS)
+            assert_array_equal(model.predict_proba(WINDOWS), whole.predict_proba(WINDOWS))
+
 
 class Digits(Quiet):
     def test_large_classes_come_back_from_a_file(self):
