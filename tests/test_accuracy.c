@@ -107,7 +107,7 @@ static double distance(const float *found, const double *exact, size_t first, si
 static void errors_are_those_of_float32(void **state) {
   static const char *const plans[] = {"loops", "dense",          "sparse",        "lanes",
                                       "walk",  "resident-units", "resident-rows", "net-per-block",
-                                      "fused", "tiled"};
+                                      "fused", "streamed",       "tiled"};
   const Backend *backend = *state;
   const Sample part = part_asked();
   size_t failed = 0;

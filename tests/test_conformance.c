@@ -461,6 +461,7 @@ int main(int count, char **arguments) {
     add(backend, NULL, "resident-units");
     add(backend, NULL, "resident-rows");
     add(backend, NULL, "fused");
+    add(backend, NULL, "streamed");
     add(backend, NULL, "tiled");
   }
   if (number_asked("MINNOW_TEST_EVERY", 1) == 1)

@@ -217,6 +217,7 @@ int main(int argument_count, char **arguments) {
     add(backend, NULL, "net-per-block", FITS_BLOCK);
     add(backend, NULL, "net-per-thread", FITS_THREAD);
     add(backend, NULL, "fused", FITS_THREAD);
+    add(backend, NULL, "streamed", FITS_THREAD);
     add(backend, NULL, "tiled", FITS_THREAD);
   }
   int failed = _cmocka_run_group_tests("populations", tests, count, NULL, NULL);

@@ -131,19 +131,12 @@ struct Pass {
       block_state.sources[row] = run.source(step, first_row + row);
   }
   __device__ void fetch() const {
-    const GpuMember &member = run.args.member;
     const unsigned worker = THREADS - 1 - THREAD;
     deal<PASS_ROWS *(WIDTH<0> + OUTPUTS), THREADS>(worker, [&](unsigned i) {
       const unsigned row = i % PASS_ROWS, column = i / PASS_ROWS, source = block_state.sources[row];
       if (column < WIDTH<0>) {
-        const char *raw = run.raw(source);
-        const float input =
-            ELEMENT == 1 ? ((const unsigned char *)raw)[column] : ((const float *)raw)[column];
-        const float scaled =
-            SHIFTED ? scale_input(input, ((const float *)(run.memory + member.shifts))[column],
-                                  ((const float *)(run.memory + member.scales))[column])
-                    : input * member.scale;
-        values<0>(row)[column] = unit_epilogue<0>(params(), first_row + row, column, scaled).value;
+        values<0>(row)[column] =
+            unit_epilogue<0>(params(), first_row + row, column, run.input(source, column)).value;
         return;
       }
       const unsigned output = column - WIDTH<0>;

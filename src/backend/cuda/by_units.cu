@@ -16,6 +16,10 @@
 // cannot get to the next tile's without an answer that depends on it.
 #include "backend/gpu/dialect.h"
 
+#if SHAPE_layers > 3
+#include "backend/cuda/fresh_thread.cuh"
+#endif
+
 #include "backend/cuda/byte_slices.cuh"
 #include "backend/cuda/exchange.cuh"
 #include "backend/cuda/feed.cuh"

@@ -155,11 +155,11 @@ GpuNeeds mn_card_needs(const Device *device, const Job *job, const Resident *ste
   pass->misfit = job->training && !steps->members_at_once
                      ? "the walk scores it"
                      : mn_tiles_fit_pass(device, job, MINNOW_FLOAT32, &pass->resident);
-  needs.extra_bytes = max_size(needs.extra_bytes, mn_tiles_bytes(job, steps));
-  if (!pass->misfit) {
-    needs.extra_bytes = max_size(needs.extra_bytes, mn_tiles_bytes(job, &pass->resident));
-    needs.pass_rows = pass->resident.pass_rows;
-  }
+  if (pass->misfit)
+    pass->resident.pass_rows = pass->resident.exchange_bytes = 0;
+  needs.pass_rows = pass->resident.pass_rows;
+  if (steps->members_at_once || needs.pass_rows)
+    needs.extra_bytes = mn_tiles_bytes(job, steps, &pass->resident);
   return needs;
 }
 

@@ -37,7 +37,9 @@ typedef struct {
   CudaGraph graphs[2];         /* of many steps, and of one */
   /* For the training rows; and under a population plan, to evaluate rows of the other element. */
   Program programs[2];
-  Program passes[2]; /* that score and predict floats and bytes, unless they have a misfit */
+  Program passes[2];     /* that score and predict floats and bytes, unless they have a misfit */
+  bool is_padded;        /* a plan of tiles/ has the members' state, */
+  size_t settled_arrays; /* and layout.state is up to date in only so many arrays */
 } Card;
 
 /* Whether its plan is a population plan, which has no use for the walk. */

@@ -108,6 +108,7 @@ static const struct {
              {"net-per-thread", "population", mn_fit_per_thread, true},
              {"net-per-block", "population", mn_fit_per_block, true},
              {"fused", "fused", mn_fit_fused, false},
+             {"streamed", "streamed", mn_fit_streamed, false},
              {"tiled", "tiled", mn_fit_tiled, false}};
 
 /* Without a population plan, members train one after another and are evaluated by the walk. */
@@ -180,7 +181,7 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
     return FAIL(MINNOW_BAD_USAGE, "the %s plan is no use: %s", job->plan, misfit);
   return mn_no_such_plan(job, device->backend,
                          "walk, resident, resident-units, resident-rows, "
-                         "population, net-per-thread, net-per-block, fused, tiled");
+                         "population, net-per-thread, net-per-block, fused, streamed, tiled");
 }
 
 static Status create(const Device *device, const Job *job, const Plan *plan,
@@ -190,8 +191,19 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
   return mn_card_create(device, &compiler, job, plans[plan->variant].fit, population);
 }
 
+static Status set_state(Population *population, size_t first, size_t count, const float *state) {
+  TRY(mn_tiles_settle((Card *)population, state_arrays(population->job), true));
+  return mn_gpu_set_state(population, first, count, state);
+}
+
+static Status get_state(Population *population, size_t first, size_t count, float *state) {
+  TRY(mn_tiles_settle((Card *)population, state_arrays(population->job), false));
+  return mn_gpu_get_state(population, first, count, state);
+}
+
 static Status keep(Population *population, const bool *which, bool back) {
   Card *card = (Card *)population;
+  TRY(mn_tiles_settle(card, back ? state_arrays(population->job) : 1, back));
   return has_teams(card) ? mn_teams_keep(card, which, back) : mn_gpu_keep(population, which, back);
 }
 
@@ -207,6 +219,7 @@ static Status run(Population *population, uint64_t epoch, size_t first, size_t c
 static Status launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
                           size_t first, size_t most) {
   Card *card = (Card *)gpu;
+  TRY(mn_tiles_settle(card, 1, false));
   if (!card->passes->misfit)
     return mn_tiles_launch_pass(gpu, list, data, part, first, most);
   TRY(ON_CARD(card->device.index, mn_card_load(card, (Wanted){.lists = {list}})));
@@ -238,8 +251,8 @@ const Backend mn_cuda_backend = {
     .discard = mn_cuda_discard,
     .create = create,
     .destroy = mn_card_destroy,
-    .set_state = mn_gpu_set_state,
-    .get_state = mn_gpu_get_state,
+    .set_state = set_state,
+    .get_state = get_state,
     .set_active = mn_gpu_set_active,
     .keep = keep,
     .run = run,

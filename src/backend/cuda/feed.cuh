@@ -78,14 +78,8 @@ struct Feed {
         run.source(tile / TILES, tile % TILES * TILE + row);
     if (row % OWNERS<FIRST> == BLOCK)
       run.prefetch(source);
-    if (row % PRODUCERS != BLOCK)
-      return;
-    if constexpr (takes_labels(LOSS))
-      prefetch_line(run.label_at(source));
-    else
-      prefetch_line(run.targets(source));
-    if constexpr (WEIGHTED)
-      prefetch_line(run.weight_at(source));
+    if (row % PRODUCERS == BLOCK)
+      run.prefetch_targets(source);
   }
 
   // One StepParams takes a thread longer than a small step can spare, so a warp finds many at once.

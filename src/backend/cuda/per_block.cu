@@ -6,18 +6,7 @@
 // The block works on padded copies of the parameters, their moments and, if a batch has several
 // tiles, their gradients. As many of those arrays as fit are in shared memory too, and the rest
 // spill into global memory, where the caches hold them.
-#include "backend/gpu/dialect.h"
-
-// The compiler must take this for a new number at each use. Otherwise it works out every address
-// before the first step, runs out of registers, and fetches them back from memory in each phase.
-FORMULA unsigned fresh_thread_number() {
-  unsigned number = THREAD_NUMBER;
-  asm volatile("" : "+r"(number));
-  __builtin_assume(number < SHAPE_threads);
-  return number;
-}
-#undef THREAD_NUMBER
-#define THREAD_NUMBER fresh_thread_number()
+#include "backend/cuda/fresh_thread.cuh"
 
 #include "backend/cuda/block_net.cuh"
 #include "backend/cuda/team_launch.h"

@@ -10,7 +10,7 @@ void mn_resident_define(Resident *resident, const char *name, const size_t *numb
     end += sprintf(end, i + 1 < count ? "%zu," : "%zu\n", numbers[i]);
 }
 
-static void define(Resident *resident, const char *name, size_t number) {
+void mn_resident_define_one(Resident *resident, const char *name, size_t number) {
   mn_resident_define(resident, name, &number, 1);
 }
 
@@ -60,17 +60,17 @@ const char *mn_resident_begin(const Device *device, const Job *job, Support supp
   DEFINE_EACH(resident, &each, weights), DEFINE_EACH(resident, &each, bias);
   DEFINE_EACH(resident, net, rowwise), DEFINE_EACH(resident, net, affine);
   DEFINE_EACH(resident, net, other), DEFINE_EACH(resident, &each, formula);
-  define(resident, "log_targets", graph->log_targets);
-  define(resident, "biased", biased);
-  define(resident, "parameter_count", graph->parameter_count);
-  define(resident, "own_dropouts", job->own_dropouts);
-  define(resident, "shuffle", job->shuffle);
-  define(resident, "loss", (size_t)graph->loss);
-  define(resident, "optimizer", (size_t)job->optimizer);
-  define(resident, "batch", job->batch);
-  define(resident, "element", element_size(job->training->element));
-  define(resident, "shifted", job->members->shifts != NULL);
-  define(resident, "weighted", job->training->weights != NULL);
+  mn_resident_define_one(resident, "log_targets", graph->log_targets);
+  mn_resident_define_one(resident, "biased", biased);
+  mn_resident_define_one(resident, "parameter_count", graph->parameter_count);
+  mn_resident_define_one(resident, "own_dropouts", job->own_dropouts);
+  mn_resident_define_one(resident, "shuffle", job->shuffle);
+  mn_resident_define_one(resident, "loss", (size_t)graph->loss);
+  mn_resident_define_one(resident, "optimizer", (size_t)job->optimizer);
+  mn_resident_define_one(resident, "batch", job->batch);
+  mn_resident_define_one(resident, "element", element_size(job->training->element));
+  mn_resident_define_one(resident, "shifted", job->members->shifts != NULL);
+  mn_resident_define_one(resident, "weighted", job->training->weights != NULL);
   return NULL;
 }
 

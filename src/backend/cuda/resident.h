@@ -26,6 +26,7 @@ typedef struct {
   size_t members_each;    /* that a block has, under a population plan; else 0 */
   size_t members_at_once; /* that share the card, under a plan of tiles/; else 0 */
   size_t pass_rows;       /* that it scores or predicts at a time, if it does not train */
+  size_t state_bytes;     /* under a plan of tiles/: each member's padded state */
   bool waits;             /* under a plan of tiles/: its blocks wait for each other */
   Precision precision;
   /* Of global memory: for what crosses between blocks, or for each member what its block spills. */
@@ -38,7 +39,7 @@ typedef struct {
 /* Returns NULL, or the reason that the job does not fit. */
 typedef const char *Fit(const Device *device, const Job *job, Resident *resident);
 Fit mn_fit_by_units, mn_fit_by_rows, mn_fit_per_thread, mn_fit_per_block, mn_fit_fused,
-    mn_fit_tiled;
+    mn_fit_streamed, mn_fit_tiled;
 /* These two fit a forward pass of job->batch rows, whose element is that of job->training. */
 Fit mn_fit_fused_pass, mn_fit_tiled_pass;
 
@@ -68,7 +69,8 @@ static inline size_t bits_of(float number) {
 }
 /* Adds a list of constants to the source. */
 void mn_resident_define(Resident *resident, const char *name, const size_t *numbers, size_t count);
-#define DEFINE_ONE(resident, shape, field) mn_resident_define(resident, #field, &(shape)->field, 1)
+void mn_resident_define_one(Resident *resident, const char *name, size_t number);
+#define DEFINE_ONE(resident, shape, field) mn_resident_define_one(resident, #field, (shape)->field)
 #define DEFINE_EACH(resident, shape, field)                                                        \
   mn_resident_define(resident, #field, (shape)->field, RESIDENT_VALUES + 1)
 /* Ends the source with the kernel's name and file. */

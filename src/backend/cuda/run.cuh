@@ -84,7 +84,22 @@ struct Run {
     });
     return four;
   }
-  // Prefetches a row into the L2 cache.
+  __device__ float input(unsigned source, unsigned column) const {
+    const float input = ELEMENT == 1 ? __ldg((const unsigned char *)raw(source) + column)
+                                     : __ldg((const float *)raw(source) + column);
+    const auto own = [&](Offset array) { return __ldg((const float *)(memory + array) + column); };
+    return SHIFTED ? scale_input(input, own(args.member.shifts), own(args.member.scales))
+                   : input * args.member.scale;
+  }
+  // These prefetch into the L2 cache.
+  __device__ void prefetch_targets(unsigned source) const {
+    if constexpr (takes_labels(LOSS))
+      prefetch_line(label_at(source));
+    else
+      prefetch_line(targets(source));
+    if constexpr (WEIGHTED)
+      prefetch_line(weight_at(source));
+  }
   __device__ void prefetch(unsigned source) const {
     for (int at = 0; at < ROW_BYTES + 112; at += 128)
       prefetch_line(raw(source) + min(at, ROW_BYTES - 1));

@@ -1,5 +1,5 @@
-/* What the host and the kernel of the plans `fused` and `tiled` both know: the tile in which every
- * matmul operand is kept, and the tables that describe a net and its step. */
+/* What the host and the kernel of the plans `fused`, `streamed` and `tiled` both know: the tile in
+ * which every matmul operand is kept, and the tables that describe a net and its step. */
 #ifndef MN_TILES_FORMAT_H
 #define MN_TILES_FORMAT_H
 
@@ -19,8 +19,10 @@ typedef struct {
   /* Of the first tile in a row of weights, its units' biases. Of a value that is only predicted
    * from, each row's own `unscale`, so that no row's bits depend on another's. */
   float lines[SIDE];
-  float unscale; /* what the float16 parts are to be multiplied by */
-  float padding[31];
+  /* What the float16 parts are to be multiplied by. The first holds for the whole tile, unless
+   * several blocks have made a few steps of its columns each. */
+  float unscales[STEPS];
+  float padding[28];
 } TileHeader;
 
 #ifdef __CUDACC__
@@ -49,21 +51,18 @@ typedef struct {
   Count shared_at;      /* fused: where its tiles of weights are in shared memory, if they stay, */
   Count stash_at;       /* and where a warpgroup keeps the value, if the next layer is `on_chip` */
   Count on_chip;        /* fused: a warpgroup keeps its gradient in registers */
-  Offset state_at;      /* [state arrays][floats] */
+  Offset state_at;      /* [state arrays][floats], in the member's padded state */
   Offset partials_at;   /* [splits][floats] */
   Offset packed_at;     /* the weights as tiles */
   Offset values_at, deltas_at, derivatives_at;
 } TiledLayer;
 
 typedef enum {
-  STAGE_IMPORT,   /* pads a layer's parameters and moments at the start of a run, */
-  STAGE_EXPORT,   /* and puts them back at its end */
-  STAGE_PACK,     /* makes a layer's tiles of weights */
-  STAGE_GATHER,   /* makes value 0 */
-  STAGE_FUSED,    /* takes rows through every layer, forward and backward */
-  STAGE_APPLY,    /* the split-K sum of a layer's partial gradients, and the optimiser */
-  STAGE_FORWARD,  /* the rest are one matmul each: a hidden layer, */
-  STAGE_LOSS,     /* the last layer with its loss, scores or outputs, */
+  STAGE_PACK,    /* makes a layer's tiles of weights */
+  STAGE_ROWS,    /* gathers rows, and under `fused` or `streamed` takes them forward and backward */
+  STAGE_APPLY,   /* the split-K sum of a layer's partial gradients, and the optimiser */
+  STAGE_FORWARD, /* the rest are one matmul each: a hidden layer, */
+  STAGE_LOSS,    /* the last layer with its loss, scores or outputs, */
   STAGE_BACKWARD, /* the deltas before a layer, */
   STAGE_GRADIENT  /* and its gradient, which goes to the optimiser or to a partial sum */
 } StageKind;
@@ -78,13 +77,12 @@ typedef struct {
 
 enum { MOST_TILED_MEMBERS = 256 }; /* in one launch */
 enum { COUNTER_BYTES = 128 };      /* each member's count of finished tasks has a line to itself */
-enum { MOST_SLOTS = 8, MOST_WARPGROUPS = 4 };
-enum { MOVED_EACH = 8 }; /* parameters that a thread imports or exports in a task */
+enum { RINGS = 2, MOST_SLOTS = 12, MOST_WARPGROUPS = 4 };
 
 /* A run of steps, or a pass that scores or predicts, for some members. */
 typedef struct {
   GpuRows data;
-  Buffer members, active, state, scratch;
+  Buffer members, active, state, padded_state, scratch;
   Buffer out;      /* a pass's RowMetrics or outputs */
   Offset counters; /* zeroed before the launch */
   unsigned long epoch;
@@ -92,12 +90,15 @@ typedef struct {
   unsigned first, count; /* steps or rows */
   int take;              /* a TAKE_ value */
   int scores;
+  /* Unless this is 0, the launch only copies so many arrays of the state to its padded form, or
+   * back. */
+  int moved_arrays, pads;
 } TiledRun;
 
 /* A block's static shared memory. */
 typedef struct {
-  unsigned long full[MOST_SLOTS], empty[MOST_SLOTS]; /* the ring's barriers */
-  ResidentRun run;                                   /* of the member in hand */
+  unsigned long full[RINGS * MOST_SLOTS], empty[RINGS * MOST_SLOTS]; /* the rings' barriers */
+  ResidentRun run;                                                   /* of the member in hand */
   StepParams step_params[CACHED_STEPS];
   unsigned rows[MOST_TILED_MEMBERS];    /* that each member takes from; 0 if it is inactive */
   unsigned largest[MOST_WARPGROUPS][4]; /* of each warp's part of a tile */

@@ -61,24 +61,26 @@ static void keep_gradients(Schedule *schedule, size_t registers) {
 }
 
 static void propose(Schedule proposal, bool keeping, Schedule *best) {
-  size_t needed = row_registers(&proposal) + OTHER_REGISTERS, registers = registers_of(&proposal);
+  size_t needed = row_registers(&proposal) + OTHER_REGISTERS,
+         registers = mn_schedule_registers(&proposal);
+  size_t room = mn_schedule_room(&proposal), widest = 0;
   if (needed > registers)
     return;
   if (keeping)
     keep_gradients(&proposal, registers - needed);
   lay_out(&proposal);
-  proposal.streamed = proposal.shared_bytes > mn_schedule_room(&proposal);
-  size_t bytes = proposal.streamed ? 0 : proposal.shared_bytes, widest = 1;
-  for (size_t value = 0; proposal.training && value < proposal.depth; value++)
-    if (!proposal.layers[value + 1].on_chip)
-      widest = max_size(widest, tiles_in(proposal.layers[value].width));
-  for (proposal.wide = 1; proposal.wide <= min_size(widest, registers > 128 ? 2 : 1);
-       proposal.wide++)
-    for (size_t split = 0; split <= proposal.training; split++) {
-      proposal.split = split;
-      proposal.shared_bytes = bytes;
-      mn_schedule_consider(&proposal, best);
-    }
+  bool loads = false;
+  for (size_t value = 0; value < proposal.depth; value++) {
+    loads |= proposal.training && !proposal.layers[value + 1].on_chip;
+    widest = max_size(widest, strip_of(&proposal, value));
+  }
+  if (!proposal.training && proposal.shared_bytes > room) {
+    proposal.weight_ring = mn_ring_of(widest, room);
+    proposal.shared_bytes = ring_bytes(proposal.weight_ring);
+    loads = true;
+  }
+  if (loads == proposal.has_loader)
+    mn_schedule_consider(proposal, best);
 }
 
 static const char *fit(const Device *device, const Job *job, bool training, Resident *resident) {
@@ -86,15 +88,17 @@ static const char *fit(const Device *device, const Job *job, bool training, Resi
   const char *misfit = mn_schedule_begin(device, job, training, STEP, &proposal, resident);
   if (misfit)
     return misfit;
-  proposal.fused = proposal.blocks_each = proposal.last_wide = 1;
+  proposal.fused = true;
   for (size_t count = 1; job->graph->outputs <= MOST_OUTPUTS && count <= MOST_WARPGROUPS; count++)
-    for (size_t keeping = 0; keeping <= training; keeping++) {
-      proposal.warpgroups = count;
-      propose(proposal, keeping, &best);
-    }
+    for (size_t keeping = 0; keeping <= training; keeping++)
+      for (int loader = 0; loader < 2; loader++) {
+        proposal.warpgroups = count;
+        proposal.has_loader = loader;
+        propose(proposal, keeping, &best);
+      }
   if (!best.stage_count)
-    return "the net is too wide for a warpgroup's registers";
-  mn_schedule_end(&best, resident);
+    return "the net is too large for a block's registers and shared memory";
+  mn_schedule_end(&best, "fused", resident);
   return NULL;
 }
 

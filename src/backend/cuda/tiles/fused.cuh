@@ -1,10 +1,11 @@
-// STAGE_FUSED: a warpgroup takes 64 rows at a time through every layer, forward and backward. A
-// layer's packed results are the next matmul's left operand as they stand, so they never leave its
-// registers, and warpgroups do not wait for each other.
+// STAGE_ROWS under the plan `fused`: a warpgroup takes 64 rows at a time through every layer,
+// forward and backward. A layer's packed results are the next matmul's left operand as they stand,
+// so they never leave its registers, and warpgroups do not wait for each other.
 //
-// The weights stay in shared memory if they fit, and otherwise stream through the ring. A layer
-// that is `on_chip` has its gradient summed in the warpgroup's registers over all its rows, and
-// stored once, as a partial sum. For any other, the values and deltas are left for STAGE_GRADIENT.
+// The weights stay in shared memory. Without training they may instead stream through the ring. A
+// layer that is `on_chip` has its gradient summed in the warpgroup's registers over all its rows,
+// and stored once, as a partial sum. For any other, the values and deltas are left for
+// STAGE_GRADIENT.
 #pragma once
 
 #include "backend/cuda/tiles/epilogue.cuh"
@@ -12,7 +13,7 @@
 #include "backend/cuda/tiles/product.cuh"
 #include "backend/cuda/tiles/rows.cuh"
 
-constexpr bool STREAMED = SHAPE_streamed;
+constexpr bool STREAMED = SHAPE_weight_slot_bytes;
 // Each warpgroup's shared memory: one layer's deltas, and then the stashed values.
 constexpr unsigned OWN_AT = SHAPE_own_at, OWN_BYTES = SHAPE_own_bytes;
 
@@ -27,35 +28,20 @@ template <int VALUE, class Work> FORMULA void for_each_tile_of(Work work) {
       [&](auto tile) { work(tile, Constant<steps_in(WIDTH<VALUE>, tile)>{}); });
 }
 
-// What warp 0 puts in the ring: for each tile of each layer's results, the weights that make it.
-struct WeightSource {
-  const char *scratch;
-  unsigned rounds;
-  unsigned number = 1, tile = 0;
-  bool forward = true;
-
-  __device__ __forceinline__ bool more() const {
-    return STREAMED && rounds;
+// A slot has the weights that make one tile of a layer's results.
+FORMULA void load_weights(const Task &task, WeightRing &ring) {
+#pragma unroll 1
+  for (unsigned first = task.index * WARPGROUPS; STREAMED && first < tiles_in(task.rows());
+       first += task.stage.tasks * WARPGROUPS) {
+    task.await();
+    fence_copies();
+#pragma unroll 1
+    for (unsigned number = 1; number <= LAYERS; number++)
+#pragma unroll 1
+      for (unsigned tile = 0, strip = strip_of(layers[number - 1]); tile < tiles_of(number); tile++)
+        ring.fill({task.scratch() + layers[number].packed_at + tile * strip, 0, LANE ? 0 : strip});
   }
-  __device__ __forceinline__ Copy next() {
-    const unsigned strip = strip_of(layers[number - 1]), units = tiles_in(layers[number].width),
-                   inputs = tiles_in(layers[number - 1].width);
-    const char *weights = scratch + layers[number].packed_at;
-    const Copy copy = forward ? Copy{weights + tile * strip, 0, LANE ? 0 : strip}
-                              : Copy{weights + LANE * strip + tile * TILE_BYTES, LANE * TILE_BYTES,
-                                     LANE < units ? min(TILE_BYTES, strip - tile * TILE_BYTES) : 0};
-    if (++tile < (forward ? units : inputs))
-      return copy;
-    tile = 0;
-    if (forward && number == LAYERS)
-      forward = false;
-    else
-      number += forward ? 1 : -1;
-    if (!forward && (number == 1 || !TRAINING))
-      rounds--, number = 1, forward = true;
-    return copy;
-  }
-};
+}
 
 // The gradients of the layers that are on the chip, from number VALUE on.
 template <int VALUE = 1> struct Gradients : Gradients<VALUE + 1> {
@@ -72,7 +58,7 @@ template <int VALUE = 1> struct Gradients : Gradients<VALUE + 1> {
       constexpr int UNIT_STEPS = unit_steps;
       const Packed by_unit = load_tile<true>(deltas + down * TILE_BYTES, UNIT_STEPS);
       if constexpr (BIASED)
-        add_row_sums(biases[down], by_unit);
+        add_row_sums<0>(biases[down], by_unit, by_unit.unscale);
       for_each_tile_of<VALUE - 1>([&](auto across, auto input_steps) {
         constexpr int USED = TRANSPOSED ? UNIT_STEPS : int(input_steps);
         const unsigned inputs = values + across * TILE_BYTES;
@@ -89,7 +75,7 @@ template <int VALUE = 1> struct Gradients : Gradients<VALUE + 1> {
       for_each_tile_of<VALUE>([&](auto down, auto unit_steps) {
         [[maybe_unused]] constexpr int UNIT_STEPS = unit_steps;
         for_each_tile_of<VALUE - 1>([&](auto across, auto input_steps) {
-          const WeightTile tile{{task, VALUE}, down, across};
+          const WeightTile tile{{{VALUE}, task}, down, across};
           if constexpr (TRANSPOSED)
             tile.store_transposed<UNIT_STEPS>(split, sums[down][across]);
           else
@@ -107,8 +93,7 @@ template <> struct Gradients<LAYERS + 1> {
 // One tile of rows on its way through the net.
 struct FusedPass {
   const Task &task;
-  Ring &ring;
-  WeightSource &source;
+  WeightRing &ring;
   Gradients<> &gradients;
   const TileRows &rows;
 
@@ -130,7 +115,7 @@ struct FusedPass {
   template <int VALUE, bool BACKWARDS, int TILE, int FROM>
   __device__ __forceinline__ Fragment multiply(const PackedValue<FROM> &left) const {
     constexpr int USED = steps_in(WIDTH<VALUE - BACKWARDS>, TILE);
-    constexpr unsigned STRIDE = BACKWARDS && !STREAMED ? STRIP<VALUE - 1> : TILE_BYTES;
+    constexpr unsigned STRIDE = BACKWARDS ? STRIP<VALUE - 1> : TILE_BYTES;
     const unsigned right =
         STREAMED ? ring.wait()
                  : LAYER<VALUE>.shared_at + TILE * (BACKWARDS ? TILE_BYTES : STRIP<VALUE - 1>);
@@ -140,7 +125,7 @@ struct FusedPass {
     });
     finish_products<USED>(sums);
     if constexpr (STREAMED)
-      ring.release(source);
+      ring.release();
     return sums;
   }
 
@@ -168,7 +153,7 @@ struct FusedPass {
   template <int VALUE>
   __device__ __forceinline__ PackedValue<VALUE> go_from(const PackedValue<VALUE - 1> &in) const {
     constexpr TiledLayer ITS = LAYER<VALUE>;
-    PackedValue<VALUE> out;
+    PackedValue<VALUE> out = {};
     keep_value(in);
     if constexpr (VALUE == LAYERS) {
       Fragment sums[TILES<VALUE>];
@@ -179,19 +164,16 @@ struct FusedPass {
         for_each_tile_of<VALUE>(
             [&](auto tile, auto steps) { out.tiles[tile] = pack<steps>(sums[tile]); });
     } else {
-      Derivatives derivatives[TILES<VALUE>];
+      Derivatives<> derivatives[TILES<VALUE>];
       for_each_tile_of<VALUE>([&](auto tile, auto steps) {
-        Fragment numbers = multiply<VALUE, false, tile>(in);
-        derivatives[tile] =
-            activate_tile<VALUE, steps>(numbers, ITS, task.params(), rows.first, tile * SIDE);
-        out.tiles[tile] = pack<steps>(numbers);
+        out.tiles[tile] = derivatives[tile].activate<VALUE, false, steps>(
+            multiply<VALUE, false, tile>(in), ITS, task.params(), rows.first, tile * SIDE);
       });
       const PackedValue<VALUE + 1> deltas = go_from<VALUE + 1>(out);
       if constexpr (TRAINING)
         for_each_tile_of<VALUE>([&](auto tile, auto steps) {
-          Fragment numbers = multiply<VALUE + 1, true, tile>(deltas);
-          chain_derivatives<VALUE, steps>(numbers, derivatives[tile], ITS, task.params());
-          out.tiles[tile] = pack<steps>(numbers);
+          out.tiles[tile] = derivatives[tile].chain<VALUE, steps>(
+              multiply<VALUE + 1, true, tile>(deltas), ITS, task.params());
         });
     }
     if constexpr (TRAINING)
@@ -209,31 +191,30 @@ FORMULA void take_weights_in(const Task &task) {
                    count = across * tiles_in(layers[number].width);
 #pragma unroll 1
     for (; mine < count; mine += WARPGROUPS) {
-      const WeightTile tile{{task, number}, mine / across, mine % across};
+      const WeightTile tile{{{number}, task}, mine / across, mine % across};
       tile.pack_to(shared + layers[number].shared_at + tile.packed_offset());
     }
     mine -= count;
   }
   publish_tiles();
-  __syncthreads();
+  workers_barrier();
 }
 
 // The tasks deal the tiles of rows among their warpgroups.
-FORMULA void run_fused(const Task &task, Ring &ring) {
-  const unsigned stride = task.turn.stage.tasks * WARPGROUPS, first = task.index * WARPGROUPS;
-  const unsigned tiles = tiles_in(task.rows);
+FORMULA void take_rows(const Task &task, WeightRing &ring) {
+  const unsigned stride = task.stage.tasks * WARPGROUPS, first = task.index * WARPGROUPS;
+  const unsigned tiles = tiles_in(task.rows());
   unsigned tile = first + MY_WARPGROUP;
   Gradients<> gradients;
   if (first < tiles) {
     TileRows next(task, tile);
     next.prefetch_inputs();
-    task.turn.await_together(task.member);
-    WeightSource source{task.scratch(), (tiles - first + stride - 1) / stride};
-    if constexpr (STREAMED)
-      ring.fill(source);
-    else
+    if constexpr (!STREAMED) {
+      task.await_together();
+      task.publish_params();
       take_weights_in(task);
-      // The ring waits for every warpgroup, even one with no rows left.
+    }
+    // The ring waits for every warpgroup, even one with no rows left.
 #pragma unroll 1
     for (; tile - (STREAMED ? MY_WARPGROUP : 0) < tiles; tile += stride) {
       const TileRows rows = next;
@@ -244,10 +225,10 @@ FORMULA void run_fused(const Task &task, Ring &ring) {
       next.prefetch_inputs();
       PackedValue<0> in;
       for_each_tile_of<0>([&](auto nth, auto steps) { in.tiles[nth] = pack<steps>(inputs[nth]); });
-      FusedPass{task, ring, source, gradients, rows}.go_from<1>(in);
+      FusedPass{task, ring, gradients, rows}.go_from<1>(in);
     }
   } else {
-    task.turn.await_together(task.member);
+    task.await_together();
   }
   gradients.store(task, first + MY_WARPGROUP);
 }

@@ -1,11 +1,9 @@
-/* Launches stages.cu. Its counters and the members' scratch memory hold nothing between launches,
- * so steps and passes share them. */
+/* Launches stages.cu. In layout.extra are the members' padded states, and then the counters and the
+ * scratch memory of one launch, which steps and passes share. */
 #include "backend/cuda/tiles/launch.h"
 
 #include "backend/cuda/modules.h"
 #include "backend/cuda/tiles/format.h"
-
-#include <string.h>
 
 /* A pass has one of a few sizes, so that a net is not compiled again for each number of rows. */
 enum { FEW_ROWS = 512, MOST_ROWS = 1 << 18, PASS_BYTES = 1 << 28 };
@@ -14,10 +12,13 @@ static size_t members_at_once(const Job *job) {
   return min_size(job->member_count, MOST_TILED_MEMBERS);
 }
 
-size_t mn_tiles_bytes(const Job *job, const Resident *resident) {
-  if (!resident->members_at_once)
-    return 0;
-  return COUNTER_BYTES + members_at_once(job) * (COUNTER_BYTES + resident->exchange_bytes);
+static size_t launch_bytes(const Job *job, const Resident *resident) {
+  return members_at_once(job) * (COUNTER_BYTES + resident->exchange_bytes);
+}
+
+size_t mn_tiles_bytes(const Job *job, const Resident *steps, const Resident *pass) {
+  return COUNTER_BYTES + job->member_count * steps->state_bytes +
+         max_size(launch_bytes(job, steps), launch_bytes(job, pass));
 }
 
 static const char *fit_pass(Fit *fit, const Device *device, const Job *job, Job pass,
@@ -26,7 +27,7 @@ static const char *fit_pass(Fit *fit, const Device *device, const Job *job, Job 
   for (pass.batch = job->pass_rows <= FEW_ROWS ? FEW_ROWS : MOST_ROWS;; pass.batch /= 2) {
     const char *misfit = fit(device, &pass, resident);
     resident->pass_rows = pass.batch;
-    size_t bytes = mn_tiles_bytes(job, resident) + job->member_count * pass.batch * results;
+    size_t bytes = launch_bytes(job, resident) + job->member_count * pass.batch * results;
     if (misfit || bytes <= PASS_BYTES || pass.batch <= FEW_ROWS)
       return misfit;
   }
@@ -58,7 +59,9 @@ static Status start(Card *card, Program *program, const Dataset *data, TiledRun 
   const Resident *resident = &program->resident;
   TRY(mn_card_load(card, (Wanted){.program = program}));
   all.data = uploaded->rows;
-  all.counters = round_up(layout->extra, COUNTER_BYTES);
+  all.padded_state = (Buffer){.start = round_up(layout->extra, COUNTER_BYTES),
+                              .stride = card->programs->resident.state_bytes};
+  all.counters = from_member(all.padded_state, job->member_count).start;
   all.scratch = (Buffer){.start = all.counters + members_at_once(job) * COUNTER_BYTES,
                          .stride = resident->exchange_bytes};
   for (size_t first = 0; first < job->member_count; first += MOST_TILED_MEMBERS) {
@@ -66,12 +69,13 @@ static Status start(Card *card, Program *program, const Dataset *data, TiledRun 
     run.member_count = (unsigned)min_size(job->member_count - first, MOST_TILED_MEMBERS);
     run.members = from_member(layout->members, first);
     run.state = from_member(layout->state, first);
+    run.padded_state = from_member(all.padded_state, first);
     run.active = from_member(all.active, first);
     run.out = from_member(all.out, first);
     DevicePointer rows = uploaded->memory;
     void *arguments[] = {&card->memory, &rows, &run};
     const Loaded *kernel = &program->kernel;
-    if (!resident->waits) {
+    if (!resident->waits || run.moved_arrays) {
       TRY(CUDA(cuLaunchKernel, kernel->function, (unsigned)resident->blocks, 1, 1, kernel->threads,
                1, 1, kernel->shared_bytes, card->stream, arguments, NULL));
       continue;
@@ -84,15 +88,33 @@ static Status start(Card *card, Program *program, const Dataset *data, TiledRun 
   return MINNOW_OK;
 }
 
+static Status start_training_kernel(Card *card, TiledRun run) {
+  return ON_CARD(card->device.index,
+                 start(card, card->programs, card->gpu.base.job->training, run));
+}
+
+Status mn_tiles_settle(Card *card, size_t arrays, bool changing) {
+  if (card->is_padded && card->settled_arrays < arrays) {
+    TRY(start_training_kernel(card, (TiledRun){.moved_arrays = (int)arrays}));
+    card->settled_arrays = arrays;
+  }
+  card->is_padded &= !changing;
+  return MINNOW_OK;
+}
+
 Status mn_tiles_run(Card *card, uint64_t epoch, size_t first, size_t count) {
-  const TiledRun run = {.active = card->gpu.layout.active,
-                        .epoch = epoch,
-                        .first = (unsigned)first,
-                        .count = (unsigned)count,
-                        .take = TAKE_STEP};
-  if (count)
-    TRY(ON_CARD(card->device.index,
-                start(card, card->programs, card->gpu.base.job->training, run)));
+  if (!count)
+    return MINNOW_OK;
+  if (!card->is_padded)
+    TRY(start_training_kernel(
+        card, (TiledRun){.moved_arrays = (int)state_arrays(card->gpu.base.job), .pads = true}));
+  card->is_padded = true;
+  card->settled_arrays = 0;
+  TRY(start_training_kernel(card, (TiledRun){.active = card->gpu.layout.active,
+                                             .epoch = epoch,
+                                             .first = (unsigned)first,
+                                             .count = (unsigned)count,
+                                             .take = TAKE_STEP}));
   return card->gpu.runtime->repeat_step(&card->gpu, 0);
 }
 

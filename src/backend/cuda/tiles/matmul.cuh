@@ -1,7 +1,7 @@
 // A layer's three matmuls, from tiles in global memory. A task is a patch of the result: a row of
-// WIDE tiles for each warpgroup. One slot of the ring holds 64 terms of it, as a left tile for each
-// warpgroup and then the right tiles that they share. The ring runs on from task to task of a
-// stage, so the next one's tiles come in during an epilogue.
+// WIDE tiles for each of TALL warpgroups. One slot of the ring holds 64 terms of it, as a left tile
+// for each warpgroup and then the right tiles that they share. The loader runs on from task to
+// task, so the next one's tiles come in during an epilogue.
 //
 //   forward    values[rows][inputs] * weights[units][inputs]^T, and the activation or the loss
 //   backward   deltas[rows][units] * weights[units][inputs], and the activation derivatives
@@ -14,11 +14,21 @@
 #include "backend/cuda/tiles/product.cuh"
 #include "backend/cuda/tiles/rows.cuh"
 
-constexpr int WIDE = SHAPE_wide, LAST_WIDE = SHAPE_last_wide; // the latter for STAGE_LOSS
+constexpr int TALL = SHAPE_tall, WIDE = SHAPE_wide,
+              LAST_WIDE = SHAPE_last_wide; // the last for STAGE_LOSS
+// Unless this is 0, streamed.cuh has left the values and deltas transposed, with a scale for every
+// so many steps of rows.
+constexpr int ROW_STEPS = SHAPE_row_steps;
+constexpr bool STEPS_SCALED = !BFLOAT16 && ROW_STEPS % STEPS;
 
 constexpr bool has_gradient(bool split, int value = LAYERS) {
   return value && ((!LAYER_LIST[value].on_chip && !LAYER_LIST[value].splits == !split) ||
                    has_gradient(split, value - 1));
+}
+
+// Whether a matmul's task is of that kind, which is known beforehand if there is only one.
+FORMULA bool is(const Task &task, StageKind kind) {
+  return has_stage(STAGE_LOSS) ? task.stage.kind == kind : kind == STAGE_GRADIENT;
 }
 
 // Where a task is in its matmul, in tiles.
@@ -26,86 +36,71 @@ struct Patch {
   unsigned top, left, tall, wide; // all that it has may be past the end of a short batch
   unsigned split, first, depth;   // its terms
 
-  __device__ __forceinline__ Patch(const Stage &stage, unsigned index, unsigned rows) {
-    const unsigned units = tiles_in(layers[stage.layer].width), batch = tiles_in(rows),
-                   inputs = tiles_in(layers[stage.layer - 1].width);
-    const unsigned most = stage.kind == STAGE_LOSS ? LAST_WIDE : WIDE;
-    const bool forward = stage.kind < STAGE_BACKWARD;
-    unsigned down = index / stage.across, height = batch;
-    left = index % stage.across * most;
+  __device__ __forceinline__ Patch(const Task &task) {
+    const Stage &stage = task.stage;
+    const unsigned units = tiles_of(stage.layer), inputs = tiles_of(stage.layer - 1),
+                   batch = tiles_in(task.rows());
+    const unsigned most = is(task, STAGE_LOSS) ? LAST_WIDE : WIDE;
+    const bool forward = is(task, STAGE_FORWARD) || is(task, STAGE_LOSS);
+    unsigned down = task.index / stage.across, height = batch;
+    left = task.index % stage.across * most;
     wide = min(most, (forward ? units : inputs) - left);
     split = first = 0;
     depth = forward ? inputs : units;
-    if (stage.kind == STAGE_GRADIENT) {
-      const unsigned patches = (units + WARPGROUPS - 1) / WARPGROUPS,
-                     each = divide_up(BATCH_TILES, max(layers[stage.layer].splits, 1));
+    if (is(task, STAGE_GRADIENT)) {
       height = units;
+      depth = batch;
+    }
+    if (const unsigned splits = layers[stage.layer].splits;
+        has_gradient(true) && is(task, STAGE_GRADIENT) && splits) {
+      const unsigned patches = (units + TALL - 1) / TALL,
+                     each = (BATCH_TILES + splits - 1) / splits;
       split = down / patches;
       down %= patches;
       first = split * each;
       depth = first < batch ? min(each, batch - first) : 0;
     }
-    top = down * WARPGROUPS;
-    tall = top < height ? min(WARPGROUPS, height - top) : 0;
+    top = down * TALL;
+    tall = top < height ? min(TALL, height - top) : 0;
     depth = tall ? depth : 0;
   }
 };
 
-// What warp 0 puts in the ring during a stage. Each of its first lanes follows one tile of a slot.
-struct MatmulSource {
-  Turn &turn;
-  unsigned task;     // the next to begin
-  unsigned left = 0; // slots, of the one in hand
-  Copy copy;
-  unsigned stride;
-
-  __device__ __forceinline__ void begin(unsigned member, const Patch &patch) {
-    const unsigned kind = turn.stage.kind, number = turn.stage.layer;
-    const bool right = LANE >= WARPGROUPS, forward = kind < STAGE_BACKWARD;
-    const bool weights = right && kind != STAGE_GRADIENT, deltas = !right && !forward;
-    const bool transposed = kind == STAGE_GRADIENT || (right && !forward);
-    const unsigned nth = right ? LANE - WARPGROUPS : LANE,
-                   line = (right ? patch.left : patch.top) + nth;
-    const unsigned strip = strip_of(layers[deltas ? number : number - 1]);
-    const unsigned skipped = BFLOAT16 && !(weights && forward) ? HEADER : 0;
-    const Offset matrix = weights  ? layers[number].packed_at
-                          : deltas ? layers[number].deltas_at
-                                   : turn.values_at(number - 1);
-    const unsigned bytes = transposed ? min(TILE_BYTES, strip - line * TILE_BYTES) : TILE_BYTES;
-    copy = {
-        turn.scratch(member) + matrix + skipped +
-            (transposed ? patch.first * (Offset)strip + line * TILE_BYTES : line * (Offset)strip),
-        LANE * TILE_BYTES + skipped, nth < (right ? patch.wide : patch.tall) ? bytes - skipped : 0};
-    stride = transposed ? strip : TILE_BYTES;
-    left = patch.depth;
-  }
-
-  __device__ __forceinline__ bool more() {
+// The loader's part of a task. Each of its first lanes follows one tile of a slot.
+FORMULA void load_operands(const Task &task, OperandRing &ring) {
+  const Patch patch(task);
+  if (!patch.depth)
+    return;
+  const unsigned number = task.stage.layer;
+  const bool right = LANE >= TALL, gradient = is(task, STAGE_GRADIENT),
+             forward = !gradient && !is(task, STAGE_BACKWARD);
+  const bool weights = right && !gradient, deltas = !right && !forward;
+  const bool downward = gradient || (right && !forward); // its terms are in a column of tiles
+  const unsigned nth = right ? LANE - TALL : LANE, line = (right ? patch.left : patch.top) + nth;
+  const unsigned strip = strip_of(layers[deltas ? number : number - 1]);
+  const unsigned skipped = BFLOAT16 && !(weights && forward) ? HEADER : 0;
+  const Offset matrix = weights  ? layers[number].packed_at
+                        : deltas ? layers[number].deltas_at
+                                 : task.values_at(number - 1);
+  const unsigned bytes = downward ? min(TILE_BYTES, strip - line * TILE_BYTES) : TILE_BYTES;
+  Copy copy = {
+      task.scratch() + matrix + skipped +
+          (downward ? patch.first * (Offset)strip + line * TILE_BYTES : line * (Offset)strip),
+      LANE * TILE_BYTES + skipped, nth < (right ? patch.wide : patch.tall) ? bytes - skipped : 0};
+  task.await();
+  fence_copies();
 #pragma unroll 1
-    for (; !left && task < turn.tasks(); task += BLOCKS) {
-      const unsigned member = task / turn.stage.tasks;
-      begin(member, Patch(turn.stage, task % turn.stage.tasks, turn.rows(member)));
-      if (left)
-        turn.await(member);
-    }
-    return left;
-  }
-  __device__ __forceinline__ Copy next() {
-    const Copy now = copy;
-    copy.from += stride;
-    left--;
-    return now;
-  }
-};
+  for (unsigned left = patch.depth; left; left--, copy.from += downward ? strip : TILE_BYTES)
+    ring.fill(copy);
+}
 
 struct Matmul {
   const Task &task;
-  Ring &ring;
-  MatmulSource &source;
+  OperandRing &ring;
   const Patch patch;
 
   __device__ __forceinline__ unsigned number() const {
-    return task.turn.stage.layer;
+    return task.stage.layer;
   }
   __device__ __forceinline__ bool busy() const {
     return MY_WARPGROUP < patch.tall;
@@ -114,7 +109,7 @@ struct Matmul {
     return patch.top + MY_WARPGROUP;
   }
   static __device__ __forceinline__ unsigned right_tile(unsigned slot, int nth) {
-    return slot + (WARPGROUPS + nth) * TILE_BYTES;
+    return slot + (TALL + nth) * TILE_BYTES;
   }
   // Calls work(nth, its column of tiles) for each tile that the warpgroup has.
   template <int COUNT = WIDE, class Work>
@@ -129,26 +124,34 @@ struct Matmul {
   }
   __device__ __forceinline__ char *derivatives_of(unsigned value, unsigned across) const {
     return task.scratch() + layers[value].derivatives_at +
-           (down() * (Offset)tiles_in(layers[value].width) + across) * Derivatives::TILE_BYTES;
+           (down() * (Offset)tiles_of(value) + across) * Derivatives<>::BYTES;
   }
 
-  // The main loop. The last of the COUNT tiles has USED steps. It also calls see(each left tile).
+  // The main loop. The last of the COUNT tiles has USED steps. It also calls see(each left tile,
+  // its header).
   template <int KIND, int COUNT, int USED = STEPS, class See>
   __device__ __forceinline__ void multiply(Fragment (&sums)[COUNT], See see) const {
+    constexpr bool LEFT_TRANSPOSED = KIND == UPDATE && !ROW_STEPS,
+                   RIGHT_TRANSPOSED = KIND != FORWARD && !ROW_STEPS;
 #pragma unroll 1
     for (unsigned done = 0; done < patch.depth; done++) {
-      const unsigned slot = ring.wait();
+      const unsigned slot = ring.wait(), mine = slot + MY_WARPGROUP * TILE_BYTES;
       if (busy()) {
-        const Packed left = load_tile<KIND == UPDATE>(slot + MY_WARPGROUP * TILE_BYTES);
-        see(left);
+        const Packed left = load_tile<LEFT_TRANSPOSED>(mine);
+        see(left, header_at(mine));
         for_each_constant<COUNT>([&](auto nth) {
+          const unsigned right = right_tile(slot, nth);
           if (BFLOAT16 || !nth || nth < patch.wide) // a branch would keep the tiles' wgmma apart
-            add_product<nth + 1 < COUNT ? STEPS : USED, STEPS, KIND != FORWARD>(
-                sums[nth], left, right_tile(slot, nth));
+            add_product<nth + 1 < COUNT ? STEPS : USED, STEPS, RIGHT_TRANSPOSED>(
+                sums[nth],
+                STEPS_SCALED
+                    ? on_one_scale(left, header_at(mine).unscales, header_at(right).unscales)
+                    : left,
+                right, !STEPS_SCALED);
         });
         unrolled<COUNT>([&](int nth) { finish_products(sums[nth]); });
       }
-      ring.release(source);
+      ring.release();
     }
   }
 
@@ -156,7 +159,7 @@ struct Matmul {
   __device__ __forceinline__ void forward_sums(Fragment (&sums)[COUNT]) const {
     const unsigned slot = ring.wait();
     unrolled<COUNT>([&](int nth) { sums[nth] = biases_at(right_tile(slot, nth)); });
-    multiply<FORWARD, COUNT, USED>(sums, [](const Packed &) {});
+    multiply<FORWARD, COUNT, USED>(sums, [](auto &...) {});
   }
 
   __device__ __forceinline__ void forward() const {
@@ -166,9 +169,10 @@ struct Matmul {
     with_likeness(layer, [&](auto like) {
       constexpr int LIKE = like;
       for_each_tile([&](int nth, unsigned across) {
-        const Derivatives derivatives =
-            activate_tile<LIKE>(sums[nth], layer, task.params(), down() * SIDE, across * SIDE);
-        store_tile(tile_of(layer.values_at, number(), across), pack(sums[nth]));
+        Derivatives<> derivatives;
+        store_tile(tile_of(layer.values_at, number(), across),
+                   derivatives.activate<LIKE>(sums[nth], layer, task.params(), down() * SIDE,
+                                              across * SIDE));
         if constexpr (TRAINING)
           derivatives.store(derivatives_of(number(), across));
       });
@@ -181,6 +185,7 @@ struct Matmul {
     rows.prefetch_targets();
     Fragment sums[LAST_WIDE];
     forward_sums<LAST_WIDE, WHOLE_ROWS ? steps_in(OUTPUTS, LAST_WIDE - 1) : STEPS>(sums);
+    task.publish_params();
     if (busy())
       rows.finish(sums, WHOLE_ROWS ? 0 : patch.left * SIDE);
     for_each_tile<TRAINING * LAST_WIDE>([&](int nth, unsigned across) {
@@ -191,48 +196,49 @@ struct Matmul {
   __device__ __forceinline__ void backward() const {
     const unsigned value = number() - 1;
     const TiledLayer &layer = layers[value];
-    Derivatives derivatives[WIDE];
+    Derivatives<> derivatives[WIDE];
     ring.wait();
     for_each_tile([&](int nth, unsigned across) {
       if constexpr (MASKS)
         derivatives[nth].load(derivatives_of(value, across));
       else
-        prefetch_line(derivatives_of(value, across) + THREAD % WARPGROUP * Derivatives::WORDS * 4);
+        prefetch_line(derivatives_of(value, across) +
+                      THREAD % WARPGROUP * Derivatives<>::WORDS * 4);
     });
     Fragment sums[WIDE] = {};
-    multiply<BACKWARD>(sums, [](const Packed &) {});
+    multiply<BACKWARD>(sums, [](auto &...) {});
     for_each_tile([&](int nth, unsigned across) {
-      if constexpr (MASKS) {
-        with_likeness(layer, [&](auto like) {
-          chain_derivatives<like>(sums[nth], derivatives[nth], layer, task.params());
-        });
-      } else {
+      if constexpr (!MASKS)
         derivatives[nth].load(derivatives_of(value, across));
-        chain_derivatives<0>(sums[nth], derivatives[nth], layer, task.params());
-      }
-      store_tile(tile_of(layer.deltas_at, value, across), pack(sums[nth]));
+    });
+    for_each_tile([&](int nth, unsigned across) {
+      store_tile(tile_of(layer.deltas_at, value, across),
+                 derivatives[nth].chain_any(sums[nth], layer, task.params()));
     });
   }
 
   __device__ __forceinline__ void gradient() const {
-    const bool direct = has_gradient(false) && (!has_gradient(true) || !layers[number()].splits);
-    const auto tile = [&](unsigned across) { return WeightTile{{task, number()}, down(), across}; };
-    if (direct)
+    constexpr bool DIRECT = has_gradient(false);
+    const auto tile = [&](unsigned across) {
+      return WeightTile{{{number()}, task}, down(), across};
+    };
+    if constexpr (DIRECT)
       for_each_tile([&](int, unsigned across) { tile(across).prefetch(); });
     Fragment sums[WIDE] = {};
     Pair bias_sums = {};
-    multiply<UPDATE>(sums, [&](const Packed &deltas) {
+    multiply<UPDATE>(sums, [&](const Packed &deltas, const TileHeader &header) {
       if (BIASED && !patch.left)
-        add_row_sums(bias_sums, deltas);
+        add_row_sums<STEPS_SCALED>(bias_sums, deltas, header.unscales);
     });
-    if (direct) {
-      constexpr int SPARE = SHAPE_registers - 32 * WIDE - 32, EACH = 8 * STATE_ARRAYS;
+    if constexpr (DIRECT) {
+      constexpr int SPARE = SHAPE_registers - 32 * WIDE - 40, EACH = 8 * STATE_ARRAYS;
+      const StepParams params = task.published_params();
       const float total = tile(0).total_weight();
       for_each_tile([&](int nth, unsigned across) {
         tile(across)
             .template update_from<(SPARE >= 4 * EACH   ? 4
                                    : SPARE >= 2 * EACH ? 2
-                                                       : 1)>(sums[nth], bias_sums, total);
+                                                       : 1)>(sums[nth], bias_sums, params, total);
       });
     } else {
       for_each_tile([&](int nth, unsigned across) {
@@ -243,19 +249,18 @@ struct Matmul {
   }
 
   __device__ __forceinline__ void go() const {
-    const unsigned kind = task.turn.stage.kind;
-    if (!patch.depth) // the ring has nothing for it, and so has not waited
-      task.turn.await_together(task.member);
+    if (!patch.depth) // the loader has nothing for it, and so has not waited
+      task.await_together();
     if constexpr (has_stage(STAGE_GRADIENT))
-      if (kind == STAGE_GRADIENT && task.rows)
+      if (is(task, STAGE_GRADIENT) && task.rows())
         return gradient();
     if (!patch.depth)
       return;
     if constexpr (has_stage(STAGE_FORWARD))
-      if (kind == STAGE_FORWARD)
+      if (is(task, STAGE_FORWARD))
         return forward();
     if constexpr (has_stage(STAGE_BACKWARD))
-      if (kind == STAGE_BACKWARD)
+      if (is(task, STAGE_BACKWARD))
         return backward();
     if constexpr (has_stage(STAGE_LOSS))
       loss();

@@ -9,9 +9,8 @@ FORMULA unsigned place_in_patch(unsigned unit, unsigned input) {
   return unit / 2 % 2 * 128 + (unit / 4 * 2 + unit % 2) * STEP + input;
 }
 
-// A member's layer.
-struct Parameters {
-  const Task &task;
+// A layer's padded parameters.
+struct PaddedLayer {
   unsigned number;
 
   __device__ __forceinline__ const TiledLayer &layer() const {
@@ -37,8 +36,57 @@ struct Parameters {
     return (unit / STEP * patches_across() + input / STEP) * PATCH +
            place_in_patch(unit % STEP, input % STEP);
   }
+};
+
+// Copies the first arrays of all members' states to their padded form, or back. A unit's bias goes
+// as one more column.
+FORMULA void move_state(char *memory, const TiledRun &launch) {
+  constexpr int AT_ONCE = 16;
+#pragma unroll 1
+  for (unsigned number = 1, task = BLOCK; number <= LAYERS; number++) {
+    const PaddedLayer its{number};
+    const unsigned floats = its.layer().floats, each = divide_up(floats, AT_ONCE * THREADS);
+    const unsigned tasks = each * launch.moved_arrays * launch.member_count,
+                   columns = its.patches_across() * STEP;
+#pragma unroll 1
+    for (; task < tasks; task += BLOCKS) {
+      const Offset array = task / each % launch.moved_arrays,
+                   member = task / each / launch.moved_arrays;
+      float *own = (float *)(memory + launch.state.start + member * launch.state.stride) +
+                   array * PARAMETER_COUNT;
+      float *padded = (float *)(memory + launch.padded_state.start +
+                                member * launch.padded_state.stride + its.layer().state_at) +
+                      array * floats;
+      int from[AT_ONCE], to[AT_ONCE]; // -1 for nowhere
+      unrolled<AT_ONCE>([&](int k) {
+        const unsigned i = (task % each * AT_ONCE + k) * THREADS + THREAD;
+        const bool bias = i >= its.biases();
+        const unsigned unit = bias ? i - its.biases() : i / columns, input = bias ? 0 : i % columns;
+        const int near = i >= floats ? -1 : bias ? i : its.weight(unit, input);
+        const int far = near < 0 || unit >= its.units() || input >= its.inputs() ? -1
+                        : bias ? its.layer().bias + unit
+                               : its.layer().weights + unit * its.inputs() + input;
+        from[k] = launch.pads ? far : near, to[k] = launch.pads ? near : far;
+      });
+      float numbers[AT_ONCE];
+      unrolled<AT_ONCE>(
+          [&](int k) { numbers[k] = from[k] < 0 ? 0 : (launch.pads ? own : padded)[from[k]]; });
+      unrolled<AT_ONCE>([&](int k) {
+        if (to[k] >= 0)
+          (launch.pads ? padded : own)[to[k]] = numbers[k];
+      });
+    }
+    task -= tasks;
+  }
+}
+
+// A member's layer.
+struct Parameters : PaddedLayer {
+  const Task &task;
+
   __device__ __forceinline__ float *array(int which) const {
-    return (float *)(task.scratch() + layer().state_at) + which * (Offset)layer().floats;
+    return (float *)(task.own(task.launch.padded_state) + layer().state_at) +
+           which * (Offset)layer().floats;
   }
   __device__ __forceinline__ float *partial(unsigned split) const {
     return (float *)(task.scratch() + layer().partials_at) + split * (Offset)layer().floats;
@@ -48,7 +96,7 @@ struct Parameters {
   __device__ __forceinline__ float total_weight() const {
     float sum = 0;
 #pragma unroll 8
-    for (unsigned tile = LANE; WEIGHTED && tile * SIDE < task.rows; tile += 32) {
+    for (unsigned tile = LANE; WEIGHTED && tile * SIDE < task.rows(); tile += 32) {
       const Quad four = ((const Quad *)(task.scratch() + WEIGHT_SUMS_AT))[tile];
       sum += (four.at[0] + four.at[1]) + (four.at[2] + four.at[3]);
     }
@@ -76,63 +124,42 @@ struct Parameters {
     unrolled<STATE_ARRAYS>([&](int i) { *(Floats<COUNT> *)(array(i) + at) = state.arrays[i]; });
     return state.arrays[0];
   }
-
-  // STAGE_IMPORT and STAGE_EXPORT. A unit's bias goes as one more column.
-  __device__ __forceinline__ void move(bool importing) const {
-    const unsigned columns = patches_across() * STEP;
-    float *near[MOVED_EACH], *far[MOVED_EACH];
-    unrolled<MOVED_EACH>([&](int k) {
-      const unsigned i = (task.index * MOVED_EACH + k) * THREADS + THREAD;
-      const bool bias = i >= biases();
-      const unsigned unit = bias ? i - biases() : i / columns, input = bias ? 0 : i % columns;
-      near[k] = i >= layer().floats ? nullptr : array(0) + (bias ? i : weight(unit, input));
-      far[k] = !near[k] || unit >= units() || input >= inputs()
-                   ? nullptr
-                   : task.own_state() +
-                         (bias ? layer().bias + unit : layer().weights + unit * inputs() + input);
-    });
-#pragma unroll 1
-    for (Offset which = 0; which < STATE_ARRAYS; which++) {
-      const Offset here = which * layer().floats, there = which * PARAMETER_COUNT;
-      float numbers[MOVED_EACH];
-      unrolled<MOVED_EACH>([&](int k) {
-        numbers[k] = !far[k] ? 0 : *(importing ? far[k] + there : near[k] + here);
-      });
-      unrolled<MOVED_EACH>([&](int k) {
-        if (importing ? near[k] : far[k])
-          *(importing ? near[k] + here : far[k] + there) = numbers[k];
-      });
-    }
-  }
-
-  // STAGE_APPLY. A lane has a quad, and `sharers` warps deal its splits among them.
-  __device__ __forceinline__ void apply(unsigned sharers) const {
-    const unsigned sharer = WARP % sharers;
-    const unsigned wanted = 4 * ((task.index * WARPS + WARP) / sharers * 32 + LANE);
-    const unsigned at = min(wanted, layer().floats - 4);
-    const State<4> state = sharer ? State<4>{} : fetch<4>(at);
-    Quad sum = {};
-    const auto add = [&](Quad more) { unrolled<4>([&](int i) { sum.at[i] += more.at[i]; }); };
-    constexpr int AT_ONCE = 12;
-#pragma unroll 1
-    for (unsigned first = sharer; first < layer().splits; first += AT_ONCE * sharers) {
-      Quad parts[AT_ONCE];
-      unrolled<AT_ONCE>([&](int i) {
-        const unsigned split = first + i * sharers;
-        parts[i] = split < layer().splits ? *(const Quad *)(partial(split) + at) : Quad{};
-      });
-      unrolled<AT_ONCE>([&](int i) { add(parts[i]); });
-    }
-    const float total = total_weight();
-    ((Quad *)shared)[THREAD] = sum;
-    __syncthreads();
-    if (sharer || at != wanted)
-      return;
-    for (unsigned other = 1; other < sharers; other++)
-      add(((Quad *)shared)[THREAD + 32 * other]);
-    update(at, state, sum, task.params(), total);
-  }
 };
+
+// STAGE_APPLY. A lane has a quad, and a few warps deal its splits among them.
+FORMULA void apply_partials(const Task &task) {
+  const Parameters its{{task.stage.layer}, task};
+  const unsigned sharers = task.stage.across, sharer = WARP % sharers, splits = its.layer().splits;
+  const unsigned wanted = 4 * ((task.index * WORKER_WARPS + WARP) / sharers * 32 + LANE);
+  const unsigned at = min(wanted, its.layer().floats - 4);
+  const Quad *first = (const Quad *)(its.partial(sharer) + at);
+  const unsigned apart = sharers * its.layer().floats / 4;
+  task.await_together();
+  if (!task.rows())
+    return;
+  const auto state = its.fetch<4>(at);
+  const StepParams params = task.published_params();
+  Quad sum = {};
+  const auto add = [&](Quad more) { unrolled<4>([&](int i) { sum.at[i] += more.at[i]; }); };
+  constexpr int AT_ONCE = 17;
+#pragma unroll 1
+  for (unsigned split = sharer; split < splits;
+       split += AT_ONCE * sharers, first += AT_ONCE * (Offset)apart) {
+    Quad parts[AT_ONCE];
+    unrolled<AT_ONCE>([&](int i) {
+      parts[i] = split + i * sharers < splits ? first[i * (Offset)apart] : Quad{};
+    });
+    unrolled<AT_ONCE>([&](int i) { add(parts[i]); });
+  }
+  const float total = its.total_weight();
+  ((Quad *)shared)[THREAD] = sum;
+  workers_barrier();
+  if (sharer || at != wanted)
+    return;
+  for (unsigned other = 1; other < sharers; other++)
+    add(((Quad *)shared)[THREAD + 32 * other]);
+  its.update(at, state, sum, params, total);
+}
 
 // One tile of a layer's weights, which a warpgroup has, with its units' biases if it is the first
 // in its row.
@@ -176,7 +203,7 @@ struct WeightTile : Parameters {
   // STAGE_PACK. Without training there are no patches, and it reads the member's own parameters.
   __device__ __forceinline__ void pack_to(char *tile) const {
     Fragment weights;
-    const float *own = task.own_state();
+    const float *own = (const float *)task.own(task.launch.state);
     for_each_quad([&](int step, int half) {
       const unsigned unit = down * SIDE + my_unit(half), input = across * SIDE + my_column(step);
       Quad four = {};
@@ -233,8 +260,8 @@ struct WeightTile : Parameters {
 
   // The update as a matmul's epilogue, with AT_ONCE steps' loads in flight. It packs the tile too.
   template <int AT_ONCE>
-  __device__ __forceinline__ void update_from(Fragment &sums, Pair bias_sums, float total) const {
-    const StepParams params = task.params();
+  __device__ __forceinline__ void update_from(Fragment &sums, Pair bias_sums,
+                                              const StepParams &params, float total) const {
     const State<1> bias_state = owns_bias() ? fetch<1>(biases() + bias_unit()) : State<1>{};
     unrolled<STEPS / AT_ONCE>([&](int round) {
       State<4> states[AT_ONCE][2];
@@ -256,3 +283,12 @@ struct WeightTile : Parameters {
                       : 0);
   }
 };
+
+// STAGE_PACK. A warpgroup has one tile.
+FORMULA void pack_weights(const Task &task) {
+  const unsigned nth = task.index * WARPGROUPS + MY_WARPGROUP, across = task.stage.across;
+  const WeightTile tile{{{task.stage.layer}, task}, nth / across, nth % across};
+  task.await_together();
+  if (tile.down * SIDE < tile.units())
+    tile.pack_to(tile.packed());
+}

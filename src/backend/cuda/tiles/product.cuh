@@ -54,7 +54,7 @@ FORMULA void begin_step(float *sums, const unsigned *left, unsigned right, bool 
   WGMMA(64);
 }
 FORMULA unsigned address_of(unsigned offset) {
-  return (__cvta_generic_to_shared(shared) + offset) / 16;
+  return ((unsigned)__cvta_generic_to_shared(shared) + offset) / 16;
 }
 
 // Keeps the compiler from moving a use of the sums across this point.
@@ -105,7 +105,8 @@ template <int DEEP> constexpr float UNBIAS = DEEP > 2 ? 1 + 0x1p-23f : 1;
 // sums[i][j] += the sum over k of left[i][k] * right[j][k], or if TRANSPOSED right[k][j], for WIDE
 // steps of j and DEEP steps of k. The sums may not be touched before finish_products.
 template <int WIDE, int DEEP, bool TRANSPOSED>
-FORMULA void add_product(Fragment &sums, const Packed &left, unsigned right) {
+FORMULA void add_product(Fragment &sums, const Packed &left, unsigned right,
+                         bool right_scaled = true) {
   constexpr unsigned ALONG = TRANSPOSED ? SQUARE : COLUMN_STRIDE,
                      ACROSS = TRANSPOSED ? COLUMN_STRIDE : SQUARE;
   const unsigned address = address_of(right + HEADER);
@@ -126,7 +127,7 @@ FORMULA void add_product(Fragment &sums, const Packed &left, unsigned right) {
     begin_steps();
     add(part, PARTS - 1, 0, false), add(part, 0, 1, true), add(part, 0, 0, true);
     end_steps();
-    const float unscale = header_at(right).unscale * UNBIAS<DEEP>;
+    const float unscale = (right_scaled ? header_at(right).unscales[0] : 1) * UNBIAS<DEEP>;
     const float factors[] = {left.unscale[0] * unscale, left.unscale[1] * unscale};
     wait_for_steps();
     pin<WIDE>(part);
@@ -142,13 +143,42 @@ template <int WIDE = STEPS> FORMULA void finish_products(Fragment &sums) {
   }
 }
 
-// Adds the sum of each of a lane's two rows to `sums`: of transposed deltas, the biases' gradients.
-FORMULA void add_row_sums(Pair &sums, const Packed &left) {
-  float part[4] = {};
+// For two tiles whose steps of terms each have their own scale. Returns the left one, with each
+// step shifted so that all the products have the scale of the largest, which is then its `unscale`.
+FORMULA Packed on_one_scale(Packed left, const float *left_unscales, const float *right_unscales) {
+  int exponents[STEPS], top = 0;
+  float largest = 0;
+  unrolled<STEPS>([&](int step) {
+    exponents[step] =
+        (__float_as_int(left_unscales[step]) >> 23) + (__float_as_int(right_unscales[step]) >> 23);
+    top = max(top, exponents[step]);
+    largest = fmaxf(largest, left_unscales[step] * right_unscales[step]);
+  });
+  unrolled<STEPS>([&](int step) {
+    const float factor = __int_as_float(max(127 + exponents[step] - top, 0) << 23);
+    const unsigned both = pair_of_halves(factor, factor);
+    unrolled<4 * PARTS>([&](int i) {
+      asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(left.pairs[i / 4][4 * step + i % 4]) : "r"(both));
+    });
+  });
+  left.unscale[0] = left.unscale[1] = largest;
+  return left;
+}
+
+// Adds the sum of each of a lane's two rows to `sums`: where those are units' deltas, the biases'
+// gradients. Step k of the tile has unscales[k * APART].
+template <int APART>
+FORMULA void add_row_sums(Pair &sums, const Packed &left, const float *unscales) {
+  float parts[STEPS][4] = {};
   unrolled<PARTS * STEPS>([&](int k) {
-    mma_sync(part, left.pairs[PARTS - 1 - k / STEPS] + k % STEPS * 4, PAIR_OF_ONES, PAIR_OF_ONES);
+    mma_sync(parts[k % STEPS], left.pairs[PARTS - 1 - k / STEPS] + k % STEPS * 4, PAIR_OF_ONES,
+             PAIR_OF_ONES);
   });
   unrolled<2>([&](int half) {
-    sums.at[half] = fmaf(part[2 * half], BFLOAT16 ? 1 : left.unscale[half], sums.at[half]);
+    float sum = 0;
+    unrolled<STEPS>([&](int step) {
+      sum = fmaf(parts[step][2 * half], BFLOAT16 ? 1 : unscales[step * APART], sum);
+    });
+    sums.at[half] += sum;
   });
 }

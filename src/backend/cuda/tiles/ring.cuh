@@ -1,12 +1,10 @@
-// A ring of slots at the start of shared memory, through which tiles stream in. Warp 0 fills the
-// slots ahead of time: by bulk copies on Hopper, and with cp.async elsewhere. Every warp then waits
-// for each slot in turn, and releases it.
+// Rings of slots at the start of shared memory, through which tiles stream in. The loader warp
+// fills the slots ahead of time: by bulk copies on Hopper, and with cp.async elsewhere. Every
+// worker warp waits for each slot in turn, and releases it.
 #pragma once
 
 #include "backend/cuda/copies.cuh"
 #include "backend/cuda/tiles/tile.cuh"
-
-constexpr unsigned SLOTS = SHAPE_slots, SLOT_BYTES = SHAPE_slot_bytes;
 
 // One lane's share of what goes into a slot.
 struct Copy {
@@ -41,7 +39,7 @@ FORMULA void begin_copies(Copy copy, unsigned slot, unsigned full) {
   __syncwarp();
 }
 
-// Bulk copies see what ordinary stores have written only after this.
+// Bulk copies are ordered after ordinary loads and stores only by this.
 FORMULA void fence_copies() {
   asm volatile("fence.proxy.async.global; fence.proxy.async.shared::cta;" : : : "memory");
 }
@@ -72,64 +70,65 @@ FORMULA void wait_for_phase(const unsigned long &barrier, unsigned phase) {
     asm volatile("{.reg .pred passed; " TEST_BARRIER ".parity.shared.b64 passed, [%1], %2;"
                  " selp.u32 %0, 1, 0, passed;}"
                  : "=r"(passed)
-                 : "r"(address_of_barrier(barrier)), "r"(phase % 2)
+                 : "r"(address_of_barrier(barrier)), "r"(phase)
                  : "memory");
 }
 
-struct Ring {
-  // A slot is filled again one turn late, so that warp 0 does not wait for another warpgroup.
-  static constexpr unsigned LAG = WARPGROUPS > 1 && SLOTS > 2;
-  // The next slot to use and to fill, from 0 to 2 * SLOTS - 1 for the barriers' two phases.
-  unsigned used = 0, filled = 0;
-  unsigned ahead = 0; // slots that are filled and not released; only warp 0 knows
-
-  static __device__ __forceinline__ void set_up() {
-    const auto set = [](const unsigned long &barrier, unsigned count) {
-      asm volatile("mbarrier.init.shared.b64 [%0], %1;"
-                   :
-                   : "r"(address_of_barrier(barrier)), "r"(count)
-                   : "memory");
-    };
-    if (THREAD < SLOTS) {
-      set(block_state.full[THREAD], FILLERS);
-      set(block_state.empty[THREAD], WARPS);
-      fence_copies();
-    }
+FORMULA void set_up_rings() {
+  const auto set = [](const unsigned long &barrier, unsigned count) {
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;"
+                 :
+                 : "r"(address_of_barrier(barrier)), "r"(count)
+                 : "memory");
+  };
+  if (THREAD < RINGS * MOST_SLOTS) {
+    set(block_state.full[THREAD], FILLERS);
+    set(block_state.empty[THREAD], WORKER_WARPS);
+    fence_copies();
   }
-  static __device__ __forceinline__ unsigned slot_of(unsigned turn) {
+}
+
+// A warp's place in a ring.
+template <int NUMBER, unsigned SLOTS, unsigned SLOT_BYTES> struct Ring {
+  unsigned turn = 0; // up to 2 * SLOTS, for the barriers' two phases
+
+  __device__ __forceinline__ unsigned slot() const {
     return turn < SLOTS ? turn : turn - SLOTS;
   }
-  static __device__ __forceinline__ void advance(unsigned &turn) {
-    turn = turn == 2 * SLOTS - 1 ? 0 : turn + 1;
+  __device__ __forceinline__ const unsigned long &full() const {
+    return block_state.full[NUMBER * MOST_SLOTS + slot()];
+  }
+  __device__ __forceinline__ const unsigned long &empty() const {
+    return block_state.empty[NUMBER * MOST_SLOTS + slot()];
+  }
+  __device__ __forceinline__ void advance() {
+    turn = turn + 1 == 2 * SLOTS ? 0 : turn + 1;
   }
 
-  // Fills slots with source.next() for as long as source.more(), up to `most` ahead.
-  template <class Source>
-  __device__ __forceinline__ void fill(Source &source, unsigned most = SLOTS) {
-    if (WARP == 0)
-#pragma unroll 1
-      for (; ahead < most && source.more(); ahead++, advance(filled)) {
-        const unsigned slot = slot_of(filled);
-        wait_for_phase(block_state.empty[slot], filled < SLOTS);
-        begin_copies(source.next(), slot * SLOT_BYTES, address_of_barrier(block_state.full[slot]));
-      }
+  __device__ __forceinline__ void fill(Copy copy) {
+    wait_for_phase(empty(), turn < SLOTS);
+    begin_copies(copy, slot() * SLOT_BYTES, address_of_barrier(full()));
+    advance();
   }
 
   // Returns where the next slot is, once it is full.
   __device__ __forceinline__ unsigned wait() const {
-    wait_for_phase(block_state.full[slot_of(used)], used >= SLOTS);
-    return slot_of(used) * SLOT_BYTES;
+    wait_for_phase(full(), turn >= SLOTS);
+    return slot() * SLOT_BYTES;
   }
 
-  template <class Source> __device__ __forceinline__ void release(Source &source) {
+  __device__ __forceinline__ void release() {
     __syncwarp();
     if (LANE == 0)
       asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}"
                    :
-                   : "r"(address_of_barrier(block_state.empty[slot_of(used)]))
+                   : "r"(address_of_barrier(empty()))
                    : "memory");
-    advance(used);
-    ahead--;
-    fill(source, SLOTS - LAG);
+    advance();
   }
 };
+
+// They share their memory, as no stage uses both.
+typedef Ring<0, SHAPE_operand_slots, SHAPE_operand_slot_bytes> OperandRing; // for matmul.cuh
+typedef Ring<1, SHAPE_weight_slots, SHAPE_weight_slot_bytes>
+    WeightRing; // for the passes of whole nets

@@ -30,10 +30,13 @@ template <int TILES> struct FragmentRow {
 
 struct TileRows {
   const Task &task;
+  const Run run;
+  const unsigned rows;
   unsigned first;      // in the batch or the pass
   unsigned sources[2]; // the numbers in the dataset of the lane's rows
 
-  __device__ __forceinline__ TileRows(const Task &task_, unsigned tile) : task(task_) {
+  __device__ __forceinline__ TileRows(const Task &task_, unsigned tile)
+      : task(task_), run(task_.run()), rows(task_.rows()) {
     move_to(tile);
   }
   // Rows past the end repeat the first.
@@ -44,17 +47,17 @@ struct TileRows {
   }
   __device__ __forceinline__ unsigned find_source(unsigned row) const {
     if constexpr (TRAINING)
-      return task.run.source(task.turn.step, row);
-    const TiledRun &launch = task.turn.launch;
-    const GpuMember &member = task.run.args.member;
-    const unsigned position = launch.first + (row < task.rows ? row : 0) +
+      return run.source(task.step, row);
+    const TiledRun &launch = task.launch;
+    const GpuMember &member = run.args.member;
+    const unsigned position = launch.first + (row < rows ? row : 0) +
                               (launch.take == TAKE_HELD_OUT ? member.training : 0);
     return launch.take != TAKE_ALL && member.rows
-               ? ((const unsigned *)(task.run.memory + member.rows))[position]
+               ? ((const unsigned *)(run.memory + member.rows))[position]
                : position;
   }
   __device__ __forceinline__ bool there(int half) const {
-    return first + my_row(half) < task.rows;
+    return first + my_row(half) < rows;
   }
 
   // These fetch into the L2 cache. Two lanes share a row.
@@ -64,16 +67,12 @@ struct TileRows {
   __device__ __forceinline__ void prefetch_inputs() const {
     constexpr int BYTES = Run::ROW_BYTES;
     unrolled<divide_up(BYTES + 112, 256)>([&](int i) {
-      prefetch_line(task.run.raw(either_source()) + min(256 * i + LANE % 4 / 2 * 128, BYTES - 1));
+      prefetch_line(run.raw(either_source()) + min(256 * i + LANE % 4 / 2 * 128, BYTES - 1));
     });
   }
   __device__ __forceinline__ void prefetch_targets() const {
-    if constexpr (TRAINING && takes_labels(LOSS))
-      prefetch_line(task.run.label_at(either_source()));
-    else if constexpr (TRAINING)
-      prefetch_line(task.run.targets(either_source()) + LANE % 4 / 2 * (OUTPUTS - 1));
-    if constexpr (TRAINING && WEIGHTED)
-      prefetch_line(task.run.weight_at(either_source()));
+    if constexpr (TRAINING)
+      run.prefetch_targets(either_source());
   }
 
   // A tile of value 0. Its padding is zero.
@@ -82,7 +81,7 @@ struct TileRows {
     Fragment numbers;
     for_each_quad<USED>([&](int step, int half) {
       const unsigned column = tile * SIDE + my_column(step);
-      const Quad four = task.run.inputs(sources[half], min(column / 4, QUADS - 1));
+      const Quad four = run.inputs(sources[half], min(column / 4, QUADS - 1));
       unrolled<4>([&](int i) {
         const float input =
             unit_epilogue<0, TRAINING>(task.params(), first + my_row(half), column + i, four.at[i])
@@ -102,7 +101,7 @@ struct TileRows {
     const auto for_each_half = [&](auto work) {
       unrolled<2>([&](int half) { work(half, Row{numbers, half, first_output}); });
     };
-    const bool compared = TRAINING || task.turn.launch.scores;
+    const bool compared = TRAINING || task.launch.scores;
     for_each_half([&](int half, Row row) {
       row.for_each([&](auto o) {
         const Activated activated =
@@ -110,20 +109,19 @@ struct TileRows {
         numbers[o.tile].at[o.index] = activated.value;
         results[o.tile].at[o.index] = activated.derivative;
         if (!takes_labels(LOSS) && compared)
-          targets[o.tile].at[o.index] = __ldg(task.run.targets(sources[half]) + o);
+          targets[o.tile].at[o.index] = __ldg(run.targets(sources[half]) + o);
       });
     });
     if constexpr (TRAINING) {
       float weights[2];
       int labels[2];
       unrolled<2>([&](int half) {
-        weights[half] = there(half) ? task.run.weight(sources[half]) : 0;
-        labels[half] = task.run.label(sources[half]);
+        weights[half] = there(half) ? run.weight(sources[half]) : 0;
+        labels[half] = run.label(sources[half]);
       });
       for_each_half([&](int half, Row row) {
         LastRow<4, Row>(row).find_deltas(
-            task.run, labels[half], Row{targets, half},
-            task.run.loss_weight(task.turn.step, weights[half]),
+            run, labels[half], Row{targets, half}, run.loss_weight(task.step, weights[half]),
             [&](auto o, float delta) { results[o.tile].at[o.index] *= delta; });
       });
       unrolled<TILES>([&](int tile) { numbers[tile] = results[tile]; });
@@ -133,14 +131,13 @@ struct TileRows {
           ((float *)(task.scratch() + WEIGHT_SUMS_AT))[first / STEP + MY_WARP] = sum;
       }
     } else {
-      const Buffer buffer = task.turn.launch.out;
-      char *out = task.run.memory + buffer.start + task.member * buffer.stride;
+      char *out = task.own(task.launch.out);
       for_each_half([&](int half, Row row) {
         const LastRow<4, Row> last(row);
         const long at = first + my_row(half);
         if (compared) {
           const RowMetrics metrics =
-              last.scored(task.run, task.run.any_label(sources[half]), Row{targets, half});
+              last.scored(run, run.any_label(sources[half]), Row{targets, half});
           if (LANE % 4 == 0 && there(half))
             ((RowMetrics *)out)[at] = metrics;
         } else if (there(half)) {

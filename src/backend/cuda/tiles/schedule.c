@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 enum {
+  MOST_WIDE = 4,           /* tiles of sums that a warpgroup has */
   ALIGNMENT = 128,         /* of a tile */
   MOST_FLOATS = 1 << 28,   /* in a layer, so that its offsets in bytes have 32 bits */
   SPLIT_COST = 4,          /* of starting and storing a partial sum, in tiles of terms */
@@ -36,6 +37,7 @@ const char *mn_schedule_begin(const Device *device, const Job *job, bool trainin
                          .training = training,
                          .bfloat16 = job->precision == PRECISION_BFLOAT16,
                          .masks = true,
+                         .last_wide = 1,
                          .depth = net.layers,
                          .members = min_size(cohort_of(job), MOST_TILED_MEMBERS)};
   const Op *ops = producer_of(job->graph, net.input_dropout);
@@ -66,8 +68,26 @@ const char *mn_schedule_begin(const Device *device, const Job *job, bool trainin
 }
 
 size_t mn_schedule_room(const Schedule *schedule) {
-  return (schedule->device->block_memory + BLOCK_OVERHEAD) / schedule->blocks_each -
-         BLOCK_OVERHEAD - round_up(sizeof(TiledState), ALIGNMENT);
+  return schedule->device->block_memory - round_up(sizeof(TiledState), ALIGNMENT);
+}
+
+RingShape mn_ring_of(size_t slot_bytes, size_t room) {
+  return (RingShape){.slots = min_size(room / slot_bytes, MOST_SLOTS), .slot_bytes = slot_bytes};
+}
+
+/* What the loader keeps, if it is a whole warpgroup so that it can hand the rest over; else 0. */
+static size_t loader_registers(const Schedule *schedule) {
+  if (!schedule->has_loader || schedule->device->generation != HOPPER || schedule->warpgroups == 1)
+    return 0;
+  return schedule->warpgroups == 2 ? 40 : 32;
+}
+
+/* One thread of each warpgroup shares 512 registers, which are given out in eights. */
+size_t mn_schedule_registers(const Schedule *schedule) {
+  size_t count = schedule->warpgroups, each = 512 / (count + schedule->has_loader) / 8 * 8;
+  if (loader_registers(schedule))
+    each = (each * (count + 1) - loader_registers(schedule)) / count / 8 * 8;
+  return min_size(each, 255);
 }
 
 /* ---- The stages ---- */
@@ -82,7 +102,7 @@ static size_t patches_across(const Schedule *schedule, size_t value) {
   return divide_up(tiles_in(schedule->layers[value].width), schedule->wide);
 }
 static size_t gradient_patches(const Schedule *schedule, size_t number) {
-  return divide_up(tiles_in(schedule->layers[number].width), schedule->warpgroups) *
+  return divide_up(tiles_in(schedule->layers[number].width), schedule->tall) *
          patches_across(schedule, number - 1);
 }
 
@@ -99,7 +119,10 @@ static size_t best_cut(const Schedule *schedule, size_t patches, size_t terms, s
   return best;
 }
 
-static size_t fused_tasks(const Schedule *schedule) {
+/* The tasks that take rows through the whole net. */
+static size_t row_tasks(const Schedule *schedule) {
+  if (schedule->row_steps)
+    return best_cut(schedule, 1, batch_tiles(schedule) * STEPS / schedule->row_steps, 0);
   return best_cut(schedule, 1, batch_patches(schedule), 1);
 }
 
@@ -111,7 +134,7 @@ static void choose_splits(Schedule *schedule) {
       schedule->split ? best_cut(schedule, patches, batch_tiles(schedule), SPLIT_COST) : 1;
   for (TiledLayer *layer = schedule->layers + 1; layer <= schedule->layers + schedule->depth;
        layer++)
-    layer->splits = layer->on_chip ? fused_tasks(schedule) * schedule->warpgroups
+    layer->splits = layer->on_chip ? row_tasks(schedule) * schedule->warpgroups
                     : splits > 1   ? splits
                                    : 0;
 }
@@ -138,21 +161,13 @@ static void add_for_rows(StageList *list, StageKind kind, size_t layer, size_t a
   add(list, kind, layer, batch_patches(list->schedule) * across, across);
 }
 
-static void add_moves(StageList *list, StageKind kind) {
-  const Schedule *schedule = list->schedule;
-  size_t each = MOVED_EACH * schedule->warpgroups * WARPGROUP;
-  for (size_t number = 1; schedule->training && number <= schedule->depth; number++)
-    add(list, kind, number, divide_up(schedule->layers[number].floats, each), 1);
-  barrier(list);
-}
-
-/* A direct update packs its own tiles, and so does a STAGE_FUSED that keeps the weights. */
+/* A direct update packs its own tiles, and so does a `fused` block that keeps the weights. */
 static void add_packs(StageList *list, bool all) {
   const Schedule *schedule = list->schedule;
   for (size_t number = 1; number <= schedule->depth; number++) {
     const TiledLayer *layer = &schedule->layers[number];
     size_t across = tiles_in(layer[-1].width);
-    if ((!schedule->fused || schedule->streamed) && (all || layer->splits))
+    if ((!schedule->fused || schedule->weight_ring.slots) && (all || layer->splits))
       add(list, STAGE_PACK, number,
           divide_up(tiles_in(layer->width) * across, schedule->warpgroups), across);
   }
@@ -162,8 +177,8 @@ static void add_packs(StageList *list, bool all) {
 static void add_passes(StageList *list) {
   const Schedule *schedule = list->schedule;
   size_t last = schedule->depth;
-  if (schedule->fused) {
-    add(list, STAGE_FUSED, 0, fused_tasks(schedule), 1);
+  if (!is_tiled(schedule)) {
+    add(list, STAGE_ROWS, 0, row_tasks(schedule), 1);
     barrier(list);
     return;
   }
@@ -182,9 +197,9 @@ static void add_passes(StageList *list) {
 
 static void add_gather(StageList *list, bool ahead) {
   Schedule *schedule = list->schedule;
-  if (schedule->fused)
+  if (!is_tiled(schedule))
     return;
-  add_for_rows(list, STAGE_GATHER, 0, patches_across(schedule, 0));
+  add_for_rows(list, STAGE_ROWS, 0, patches_across(schedule, 0));
   schedule->stages[schedule->stage_count - 1].ahead = ahead;
 }
 
@@ -213,7 +228,6 @@ static void add_updates(StageList *list) {
 static void list_stages(Schedule *schedule) {
   StageList list = {.schedule = schedule};
   schedule->stage_count = 0;
-  add_moves(&list, STAGE_IMPORT);
   add_gather(&list, false);
   add_packs(&list, true);
   schedule->first_of_step = schedule->stage_count;
@@ -221,9 +235,7 @@ static void list_stages(Schedule *schedule) {
   add_passes(&list);
   if (schedule->training)
     add_updates(&list);
-  schedule->end_of_step = schedule->stage_count;
   schedule->step_tasks = list.tasks - before;
-  add_moves(&list, STAGE_EXPORT);
 }
 
 /* ---- Memory ---- */
@@ -245,24 +257,28 @@ static void lay_out_pass(Schedule *schedule, size_t tiles) {
 }
 
 static void lay_out_step(Schedule *schedule, size_t tiles) {
+  schedule->state_bytes = 0;
   schedule->weight_sums_at = take(schedule, tiles * STEPS * sizeof(float));
   for (size_t number = 1; number <= schedule->depth; number++) {
     TiledLayer *layer = &schedule->layers[number];
     size_t array = layer->floats * sizeof(float), rows = layer->on_chip ? 0 : tiles;
-    layer->state_at = take(schedule, state_arrays(schedule->job) * array);
+    layer->state_at = schedule->state_bytes;
+    schedule->state_bytes += round_up(state_arrays(schedule->job) * array, ALIGNMENT);
     layer->partials_at = take(schedule, layer->splits * array);
     layer[-1].values_at = take(schedule, rows * strip_of(schedule, number - 1));
-    if (number == 1 && !schedule->fused)
+    if (number == 1 && is_tiled(schedule))
       schedule->second_inputs = take(schedule, rows * strip_of(schedule, 0)) - layer[-1].values_at;
     layer->deltas_at = take(schedule, rows * strip_of(schedule, number));
-    if (!schedule->fused && number < schedule->depth)
-      layer->derivatives_at = take(schedule, rows * tiles_in(layer->width) * WARPGROUP *
-                                                 derivative_words(schedule) * sizeof(float));
+    /* A streamed task needs its derivatives only until it has taken those rows back. */
+    size_t kept = schedule->fused ? 0 : schedule->row_steps ? row_tasks(schedule) : tiles;
+    layer->derivatives_at =
+        take(schedule, (number < schedule->depth) * kept * tiles_in(layer->width) * WARPGROUP *
+                           derivative_words(schedule) * sizeof(float));
   }
 }
 
 static void lay_out(Schedule *schedule) {
-  schedule->scratch_bytes = 0;
+  schedule->scratch_bytes = round_up(sizeof(StepParams), ALIGNMENT);
   for (size_t number = 1; number <= schedule->depth; number++)
     schedule->layers[number].packed_at =
         take(schedule, tiles_in(schedule->layers[number].width) * strip_of(schedule, number - 1));
@@ -270,54 +286,90 @@ static void lay_out(Schedule *schedule) {
                       : lay_out_pass)(schedule, batch_patches(schedule) * schedule->warpgroups);
 }
 
-/* The ring takes all the room that there is. False if that is too little. */
-static bool fit_ring(Schedule *schedule) {
-  size_t tiles = 0, room = mn_schedule_room(schedule);
-  for (const Stage *stage = schedule->stages; stage < schedule->stages + schedule->stage_count;
-       stage++)
-    if (stage->kind >= STAGE_FORWARD)
-      tiles = schedule->warpgroups + max_size(schedule->wide, schedule->last_wide);
-  for (size_t value = 0; schedule->streamed && value <= schedule->depth; value++)
-    tiles = max_size(tiles, tiles_in(schedule->layers[value].width));
-  schedule->slot_bytes = tiles * tile_bytes_of(schedule);
-  schedule->slots = tiles ? min_size(room / schedule->slot_bytes, MOST_SLOTS) : 2;
-  size_t sums = schedule->warpgroups * WARPGROUP * 4 * sizeof(float); /* STAGE_APPLY's */
-  schedule->shared_bytes =
-      max_size(max_size(schedule->shared_bytes, sums), schedule->slots * schedule->slot_bytes);
-  return schedule->slots >= 2 && schedule->shared_bytes <= room;
+/* ---- Choosing ---- */
+
+static bool has_matmuls(const Schedule *schedule) {
+  bool found = is_tiled(schedule);
+  for (size_t number = 1; schedule->training && number <= schedule->depth; number++)
+    found |= !schedule->layers[number].on_chip;
+  return found;
 }
 
-void mn_schedule_consider(Schedule *proposal, Schedule *best) {
+/* False if the block has too little shared memory, or too few registers. */
+static bool fit_block(Schedule *schedule) {
+  enum { OTHER_REGISTERS = 32 };
+  size_t room = mn_schedule_room(schedule), wide = max_size(schedule->wide, schedule->last_wide);
+  if (has_matmuls(schedule)) {
+    schedule->operand_ring = mn_ring_of((schedule->tall + wide) * tile_bytes_of(schedule), room);
+    size_t left =
+        32 * parts_of(schedule); /* a left tile, and its products or the optimiser's state */
+    if (schedule->operand_ring.slots < 2 ||
+        32 * schedule->wide + left + OTHER_REGISTERS > mn_schedule_registers(schedule))
+      return false;
+  }
+  size_t sums = schedule->warpgroups * WARPGROUP * 4 * sizeof(float); /* STAGE_APPLY's */
+  schedule->shared_bytes =
+      max_size(max_size(schedule->shared_bytes, sums), ring_bytes(schedule->operand_ring));
+  return schedule->shared_bytes <= room &&
+         (!schedule->weight_ring.slot_bytes || schedule->weight_ring.slots >= 2);
+}
+
+static void consider(Schedule *proposal, Schedule *best) {
+  if (!fit_block(proposal))
+    return;
   if (proposal->training)
     choose_splits(proposal);
   list_stages(proposal);
-  if (!fit_ring(proposal))
-    return;
   lay_out(proposal);
   proposal->seconds = mn_schedule_seconds(proposal);
   if (!best->stage_count || proposal->seconds < best->seconds)
     *best = *proposal;
 }
 
-void mn_schedule_end(const Schedule *schedule, Resident *resident) {
+/* Small patches spread a small matmul over the card, and large ones share their loads. */
+void mn_schedule_consider(Schedule proposal, Schedule *best) {
+  const bool matmuls = has_matmuls(&proposal);
+  const size_t shared_bytes = proposal.shared_bytes;
+  for (size_t tall = matmuls && !is_tiled(&proposal) ? 1 : proposal.warpgroups;
+       tall <= proposal.warpgroups; tall++)
+    for (size_t wide = 1; wide <= (matmuls ? MOST_WIDE : 1); wide++)
+      for (size_t split = 0; split <= (matmuls && proposal.training); split++) {
+        proposal.tall = tall;
+        proposal.wide = wide;
+        proposal.split = split;
+        proposal.shared_bytes = shared_bytes;
+        consider(&proposal, best);
+      }
+}
+
+static void define_ring(Resident *resident, const char *slots, const char *bytes, RingShape ring) {
+  mn_resident_define_one(resident, slots, ring.slots);
+  mn_resident_define_one(resident, bytes, ring.slot_bytes);
+}
+
+void mn_schedule_end(const Schedule *schedule, const char *name, Resident *resident) {
   resident->blocks = blocks_of(schedule);
-  resident->threads = schedule->warpgroups * WARPGROUP;
+  resident->threads = schedule->warpgroups * WARPGROUP +
+                      (loader_registers(schedule) ? WARPGROUP : 32U * schedule->has_loader);
   resident->shared_bytes = schedule->shared_bytes;
   resident->exchange_bytes = schedule->scratch_bytes;
+  resident->state_bytes = schedule->state_bytes;
   resident->step_seconds = schedule->seconds;
   resident->members_at_once = schedule->members;
   resident->waits = schedule->stages[schedule->stage_count - 1].after;
   resident->precision = schedule->job->precision;
-  const size_t registers = registers_of(schedule);
 #define ONE(field) DEFINE_ONE(resident, schedule, field)
-  ONE(training), ONE(bfloat16), ONE(masks), ONE(fused), ONE(streamed), ONE(own_at), ONE(own_bytes);
-  ONE(blocks_each), ONE(wide), ONE(last_wide), ONE(slots), ONE(slot_bytes);
-  ONE(weight_sums_at), ONE(second_inputs), ONE(first_of_step), ONE(end_of_step), ONE(step_tasks);
+  ONE(training), ONE(bfloat16), ONE(masks), ONE(fused), ONE(row_steps), ONE(own_at), ONE(own_bytes);
+  ONE(warpgroups), ONE(tall), ONE(wide), ONE(last_wide);
+  ONE(weight_sums_at), ONE(second_inputs), ONE(first_of_step), ONE(step_tasks);
 #undef ONE
-  mn_resident_define(resident, "registers", &registers, 1);
+  define_ring(resident, "operand_slots", "operand_slot_bytes", schedule->operand_ring);
+  define_ring(resident, "weight_slots", "weight_slot_bytes", schedule->weight_ring);
+  mn_resident_define_one(resident, "registers", mn_schedule_registers(schedule));
+  mn_resident_define_one(resident, "loader_registers", loader_registers(schedule));
   mn_resident_define(resident, "tiled_layers", (const size_t *)schedule->layers,
                      (schedule->depth + 1) * sizeof(TiledLayer) / sizeof(size_t));
   mn_resident_define(resident, "stages", (const size_t *)schedule->stages,
                      schedule->stage_count * sizeof(Stage) / sizeof(size_t));
-  mn_resident_end(resident, schedule->fused ? "fused" : "tiled", "tiles/stages.cu");
+  mn_resident_end(resident, name, "tiles/stages.cu");
 }

@@ -1,12 +1,18 @@
-/* A net's step, or its forward pass, as a list of stages for stages.cu. The plans `fused` and
- * `tiled` each propose some schedules, and the one with the least estimate is compiled. */
+/* A net's step, or its forward pass, as a list of stages for stages.cu. The plans `fused`,
+ * `streamed` and `tiled` each propose some schedules, and the one with the least estimate is
+ * compiled. */
 #ifndef MN_TILES_SCHEDULE_H
 #define MN_TILES_SCHEDULE_H
 
 #include "backend/cuda/resident.h"
 #include "backend/cuda/tiles/format.h"
 
-enum { MOST_STAGES = 8 * RESIDENT_LAYERS + 2 };
+enum { MOST_STAGES = 6 * RESIDENT_LAYERS + 2 };
+enum { HOPPER = 90 };
+
+typedef struct {
+  size_t slots, slot_bytes; /* both are 0 if the ring is not used */
+} RingShape;
 
 /* The names are those of the constants in the kernel's files, which say what they mean. */
 typedef struct {
@@ -17,17 +23,20 @@ typedef struct {
   TiledLayer layers[RESIDENT_LAYERS + 1];
   size_t members; /* that the card is shared among */
 
-  /* What a plan proposes: */
-  size_t fused, streamed, own_at, own_bytes;
-  size_t warpgroups, blocks_each; /* in a block, and on a multiprocessor */
-  size_t wide, last_wide;
+  /* What a plan proposes. It is `fused`, or `streamed` if it has row_steps, or else `tiled`. */
+  size_t fused, row_steps, own_at, own_bytes;
+  size_t warpgroups;
+  bool has_loader;
+  RingShape weight_ring;
+  size_t shared_bytes; /* for STAGE_ROWS, and then for all the stages */
+  size_t tall, wide, last_wide;
   bool split; /* gradients may be split-K sums */
 
   /* What follows from that: */
-  size_t slots, slot_bytes, shared_bytes;
-  size_t scratch_bytes, weight_sums_at, second_inputs;
+  RingShape operand_ring;
+  size_t state_bytes, scratch_bytes, weight_sums_at, second_inputs;
   Stage stages[MOST_STAGES];
-  size_t stage_count, first_of_step, end_of_step, step_tasks;
+  size_t stage_count, first_of_step, step_tasks;
   double seconds; /* for a step or a pass of all the members */
 } Schedule;
 
@@ -44,12 +53,16 @@ static inline size_t strip_of(const Schedule *schedule, size_t value) {
   return strip_bytes(schedule->layers[value].columns, parts_of(schedule));
 }
 static inline size_t blocks_of(const Schedule *schedule) {
-  return schedule->blocks_each * (size_t)schedule->device->multiprocessors;
+  return (size_t)schedule->device->multiprocessors;
 }
-/* That a thread may have. */
-static inline size_t registers_of(const Schedule *schedule) {
-  return min_size(512 / (schedule->warpgroups * schedule->blocks_each) / 8 * 8, 255);
+static inline bool is_tiled(const Schedule *schedule) {
+  return !schedule->fused && !schedule->row_steps;
 }
+static inline size_t ring_bytes(RingShape ring) {
+  return ring.slots * ring.slot_bytes;
+}
+/* That a worker may have. */
+size_t mn_schedule_registers(const Schedule *schedule);
 /* The 32-bit words that a thread has of a tile's activation derivatives. */
 static inline size_t derivative_words(const Schedule *schedule) {
   return schedule->masks ? 1 : 16 * parts_of(schedule);
@@ -60,11 +73,12 @@ size_t mn_schedule_room(const Schedule *schedule);
 /* As mn_resident_begin. A value's tiles hold its width rounded up to a multiple of `padding`. */
 const char *mn_schedule_begin(const Device *device, const Job *job, bool training, size_t padding,
                               Schedule *schedule, Resident *resident);
-/* Completes a proposal, whose shared_bytes are what its STAGE_FUSED needs. If it fits and is the
- * quickest so far, it replaces `best`, which begins with no stages. */
-void mn_schedule_consider(Schedule *proposal, Schedule *best);
-/* Ends the source. */
-void mn_schedule_end(const Schedule *schedule, Resident *resident);
+/* As many slots as there is room for. */
+RingShape mn_ring_of(size_t slot_bytes, size_t room);
+/* Completes a proposal with each patch that its matmuls could have. One that fits and is the
+ * quickest so far replaces `best`, which begins with no stages. */
+void mn_schedule_consider(Schedule proposal, Schedule *best);
+void mn_schedule_end(const Schedule *schedule, const char *name, Resident *resident);
 
 /* estimate.c */
 double mn_schedule_seconds(const Schedule *schedule);

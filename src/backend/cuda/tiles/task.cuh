@@ -16,7 +16,8 @@ template <int VALUE> constexpr TiledLayer LAYER = LAYER_LIST[VALUE];
 constexpr int STAGES = sizeof STAGE_LIST / sizeof(Stage);
 constexpr bool WAITS = STAGE_LIST[STAGES - 1].after;
 constexpr unsigned BATCH_TILES = tiles_in(BATCH);
-constexpr Offset WEIGHT_SUMS_AT = SHAPE_weight_sums_at; // of each warp's rows: [BATCH_TILES][4]
+// In a member's scratch memory, which begins with the step's StepParams:
+constexpr Offset WEIGHT_SUMS_AT = SHAPE_weight_sums_at; // of each 16 rows
 constexpr Offset SECOND_INPUTS = SHAPE_second_inputs; // odd steps' value 0 is this much further on
 
 constexpr bool has_stage(StageKind kind, int at = 0) {
@@ -26,94 +27,95 @@ constexpr bool has_stage(StageKind kind, int at = 0) {
 FORMULA unsigned strip_of(const TiledLayer &value) {
   return strip_bytes(value.columns, PARTS);
 }
+FORMULA unsigned tiles_of(unsigned value) {
+  return (layers[value].width + SIDE - 1) / SIDE;
+}
 
-// A stage of one step.
-struct Turn {
+struct Task {
   char *memory;
+  const char *data;
   const TiledRun &launch;
   const Stage &stage;
-  unsigned step, after;
-  unsigned ready = ~0u; // the last member that warp 0 has waited for
+  unsigned step, member, index;
+  unsigned &ready; // the last member that the warp has waited for in this stage
 
-  __device__ __forceinline__ unsigned tasks() const {
-    return stage.tasks * launch.member_count;
-  }
-  __device__ __forceinline__ char *scratch(unsigned member) const {
-    return memory + launch.scratch.start + member * launch.scratch.stride;
-  }
   // In the member's batch, or in the pass.
-  __device__ __forceinline__ unsigned rows(unsigned member) const {
+  __device__ __forceinline__ unsigned rows() const {
+    const unsigned all = block_state.rows[member];
     const unsigned long first =
         TRAINING ? (launch.first + step) * (unsigned long)BATCH : launch.first;
-    const unsigned all = block_state.rows[member];
     if (first >= all || (TRAINING && step >= launch.count))
       return 0;
     return min(all - (unsigned)first, TRAINING ? BATCH : launch.count);
+  }
+  __device__ __forceinline__ char *own(Buffer buffer) const {
+    return memory + buffer.start + member * buffer.stride;
+  }
+  __device__ __forceinline__ char *scratch() const {
+    return own(launch.scratch);
   }
   __device__ __forceinline__ Offset values_at(unsigned value) const {
     return layers[value].values_at + (!value && step % 2 ? SECOND_INPUTS : 0);
   }
 
-  __device__ __forceinline__ unsigned *counter(unsigned member) const {
+  __device__ __forceinline__ unsigned *counter() const {
     return (unsigned *)(memory + launch.counters + member * COUNTER_BYTES);
   }
-  // For warp 0.
-  __device__ __forceinline__ void await(unsigned member) {
+  // For one warp. Workers that take tiles from a ring need not wait, since the loader has.
+  __device__ __forceinline__ void await() const {
     if (!WAITS || member == ready)
       return;
     ready = member;
+    const unsigned after = (stage.after + (step - stage.ahead) * SHAPE_step_tasks) * WARPGROUPS;
     for (unsigned seen = after - 1; (int)(seen - after) < 0;)
-      asm volatile("ld.acquire.gpu.global.u32 %0, [%1];"
-                   : "=r"(seen)
-                   : "l"(counter(member))
-                   : "memory");
-    fence_copies();
+      asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter()) : "memory");
   }
-  __device__ __forceinline__ void await_together(unsigned member) {
+  __device__ __forceinline__ void await_together() const {
     if (WARP == 0)
-      await(member);
-    __syncthreads();
+      await();
+    workers_barrier();
   }
-  __device__ __forceinline__ void report(unsigned member, unsigned finished) const {
-    __syncthreads();
-    if (WAITS && THREAD == THREADS - 1)
-      asm volatile("red.release.gpu.global.add.u32 [%0], %1;"
-                   :
-                   : "l"(counter(member)), "r"(finished)
-                   : "memory");
-  }
-};
-
-struct Task {
-  Turn &turn;
-  const Run run; // holds only in the stages that call `describe`
-  unsigned member, index, rows;
-
-  __device__ __forceinline__ char *scratch() const {
-    return turn.scratch(member);
-  }
-  __device__ __forceinline__ const StepParams &params() const {
-    return block_state.step_params[turn.step % CACHED_STEPS];
-  }
-  __device__ __forceinline__ float *own_state() const {
-    return (float *)(turn.memory + turn.launch.state.start + member * turn.launch.state.stride);
+  // Each warpgroup counts for itself.
+  __device__ __forceinline__ void report(unsigned finished) const {
+    if constexpr (WAITS) {
+      warpgroup_barrier();
+      if (THREAD % WARPGROUP == WARPGROUP - 1)
+        asm volatile("red.release.gpu.global.add.u32 [%0], %1;"
+                     :
+                     : "l"(counter()), "r"(finished)
+                     : "memory");
+    }
   }
 
-  // Puts the member, and the StepParams of some steps around this one, in shared memory.
+  // Puts the member, and the StepParams of some steps around this one, in shared memory, for `run`
+  // and `params`.
   __device__ __forceinline__ void describe() const {
-    const TiledRun &launch = turn.launch;
-    __syncthreads();
-    if (WARP == WARPS - 1) {
-      const GpuMember &its = ((const GpuMember *)(turn.memory + launch.members.start))[member];
-      ResidentRun args = {its, launch.data};
+    workers_barrier();
+    if (WARP == WORKER_WARPS - 1) {
+      ResidentRun args = {*(const GpuMember *)own(launch.members), launch.data};
       args.shuffle = TRAINING && SHAPE_shuffle;
       begin_epoch(args, launch.epoch, launch.first);
       if (LANE == 0)
         block_state.run = args;
       if constexpr (TRAINING)
         block_state.step_params[LANE] =
-            Run{turn.memory, run.data, args}.params(turn.step / CACHED_STEPS * CACHED_STEPS + LANE);
+            Run{memory, data, args}.params(step / CACHED_STEPS * CACHED_STEPS + LANE);
     }
-    __syncthreads();
+    workers_barrier();
+  }
+  __device__ __forceinline__ Run run() const {
+    return {memory, data, block_state.run};
+  }
+  __device__ __forceinline__ const StepParams &params() const {
+    return block_state.step_params[step % CACHED_STEPS];
+  }
+
+  // The stage that finds the loss leaves the StepParams for the many tasks of the update.
+  __device__ __forceinline__ void publish_params() const {
+    if (TRAINING && !index && THREAD == 0)
+      *(StepParams *)scratch() = params();
+  }
+  __device__ __forceinline__ StepParams published_params() const {
+    return *(const StepParams *)scratch();
   }
 };

@@ -11,7 +11,8 @@
 #include "backend/cuda/tiles/format.h"
 
 constexpr bool TRAINING = SHAPE_training, BFLOAT16 = SHAPE_bfloat16;
-constexpr int PARTS = BFLOAT16 ? 1 : 2, WARPGROUPS = THREADS / WARPGROUP;
+constexpr int PARTS = BFLOAT16 ? 1 : 2, WARPGROUPS = SHAPE_warpgroups;
+constexpr int WORKERS = WARPGROUPS * WARPGROUP, WORKER_WARPS = WORKERS / 32; // all but the loader
 // In bytes: a square of 8 by 8, which follows the one above it; and the ways to a square's other
 // part and to the square on its right.
 constexpr unsigned SQUARE = 128, PART_STRIDE = 8 * SQUARE, COLUMN_STRIDE = PARTS * PART_STRIDE;
@@ -55,11 +56,15 @@ template <int COUNT, class Work> FORMULA void for_each_constant(Work work) {
   }
 }
 
+enum { WORKERS_BARRIER = 1, LOADER_BARRIER, FIRST_WARPGROUP_BARRIER };
+FORMULA void named_barrier(unsigned number, unsigned threads) {
+  asm volatile("bar.sync %0, %1;" : : "r"(number), "r"(threads) : "memory");
+}
+FORMULA void workers_barrier() {
+  named_barrier(WORKERS_BARRIER, WORKERS);
+}
 FORMULA void warpgroup_barrier() {
-  if constexpr (WARPGROUPS > 1)
-    asm volatile("bar.sync %0, 128;" : : "r"(1 + MY_WARPGROUP) : "memory");
-  else
-    __syncthreads();
+  named_barrier(FIRST_WARPGROUP_BARRIER + MY_WARPGROUP, WARPGROUP);
 }
 
 struct Fragment {
@@ -135,10 +140,11 @@ template <int USED = STEPS, bool BY_ROW = !TRAINING> FORMULA Packed pack(const F
   return packed;
 }
 
-// Stores the first `steps` as a tile, in global or shared memory. A warp writes whole squares.
+// Stores `steps` of columns in a tile, from its step `first` on, in global or shared memory. A warp
+// writes whole squares.
 template <bool BY_ROW = !TRAINING>
-FORMULA void store_tile(char *tile, const Packed &packed, int steps = STEPS) {
-  char *mine = tile + HEADER + 2 * SQUARE * MY_WARP + 4 * LANE;
+FORMULA void store_tile(char *tile, const Packed &packed, int steps = STEPS, unsigned first = 0) {
+  char *mine = tile + HEADER + 2 * first * COLUMN_STRIDE + 2 * SQUARE * MY_WARP + 4 * LANE;
   unrolled<STEPS>([&](int step) {
     if (step < steps)
       unrolled<4 * PARTS>([&](int k) {
@@ -150,8 +156,8 @@ FORMULA void store_tile(char *tile, const Packed &packed, int steps = STEPS) {
   TileHeader &header = *(TileHeader *)tile;
   if (!BFLOAT16 && BY_ROW && LANE % 4 == 0)
     unrolled<2>([&](int half) { header.lines[my_row(half)] = packed.unscale[half]; });
-  if (!BFLOAT16 && !BY_ROW && THREAD % WARPGROUP == 0)
-    header.unscale = packed.unscale[0];
+  if (!BFLOAT16 && !BY_ROW && THREAD % WARPGROUP < min(steps, STEPS))
+    header.unscales[first + THREAD % WARPGROUP] = packed.unscale[0];
 }
 
 // Here and below, a tile in shared memory is known by its offset there.
@@ -174,7 +180,8 @@ template <bool TRANSPOSED> FORMULA Packed load_tile(unsigned tile, unsigned step
     unrolled<4>([&](int i) { packed.pairs[part][4 * step + i] = squares.pairs[i]; });
   });
   unrolled<2 * !BFLOAT16>([&](int half) {
-    packed.unscale[half] = TRAINING ? header_at(tile).unscale : header_at(tile).lines[my_row(half)];
+    packed.unscale[half] =
+        TRAINING ? header_at(tile).unscales[0] : header_at(tile).lines[my_row(half)];
   });
   return packed;
 }
