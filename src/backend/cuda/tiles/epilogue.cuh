@@ -61,6 +61,12 @@ template <int ROOM = STEPS> struct Derivatives {
     });
   }
 
+  // Left to itself, the compiler would keep a tile's values in place of its mask.
+  __device__ __forceinline__ void pin() {
+    if constexpr (TRAINING && MASKS)
+      asm volatile("" : "+r"(words[0]));
+  }
+
   // Returns the values of some sums, for a layer that is like number LIKE, and keeps their
   // derivatives. If they are TRANSPOSED, the tile's rows are units.
   template <int LIKE, bool TRANSPOSED = false, int USED = ROOM>
@@ -76,6 +82,7 @@ template <int ROOM = STEPS> struct Derivatives {
             : "f"(numbers.at[2 * i + 1]), "f"(numbers.at[2 * i]));
         words[0] += __vminu2(packed.pairs[0][i], 0x10001) << i;
       });
+      pin();
       return packed;
     }
     const Epilogue epilogue = epilogue_of<LIKE>(layer, params);
@@ -102,6 +109,7 @@ template <int ROOM = STEPS> struct Derivatives {
         words[i] = __float_as_uint(each.at[i]);
       }
     });
+    pin();
     return pack<USED>(numbers);
   }
 

@@ -100,8 +100,8 @@ typedef struct {
   unsigned long full[RINGS * MOST_SLOTS], empty[RINGS * MOST_SLOTS]; /* the rings' barriers */
   ResidentRun run;                                                   /* of the member in hand */
   StepParams step_params[CACHED_STEPS];
-  unsigned rows[MOST_TILED_MEMBERS];    /* that each member takes from; 0 if it is inactive */
-  unsigned largest[MOST_WARPGROUPS][4]; /* of each warp's part of a tile */
+  unsigned rows[MOST_TILED_MEMBERS];     /* that each member takes from; 0 if it is inactive */
+  unsigned largest[MOST_WARPGROUPS * 4]; /* of each warp's part of a tile */
 } TiledState;
 
 #endif

@@ -64,7 +64,7 @@ template <int VALUE = 1> struct Gradients : Gradients<VALUE + 1> {
         const unsigned inputs = values + across * TILE_BYTES;
         add_product<USED, STEPS, true>(sums[down][across],
                                        TRANSPOSED ? load_tile<true>(inputs, input_steps) : by_unit,
-                                       TRANSPOSED ? deltas + down * TILE_BYTES : inputs);
+                                       {TRANSPOSED ? deltas + down * TILE_BYTES : inputs});
         finish_products<USED>(sums[down][across]);
       });
     });
@@ -75,7 +75,7 @@ template <int VALUE = 1> struct Gradients : Gradients<VALUE + 1> {
       for_each_tile_of<VALUE>([&](auto down, auto unit_steps) {
         [[maybe_unused]] constexpr int UNIT_STEPS = unit_steps;
         for_each_tile_of<VALUE - 1>([&](auto across, auto input_steps) {
-          const WeightTile tile{{{VALUE}, task}, down, across};
+          const WeightStrip tile{{{VALUE}, task}, down, across * STEPS};
           if constexpr (TRANSPOSED)
             tile.store_transposed<UNIT_STEPS>(split, sums[down][across]);
           else
@@ -121,7 +121,7 @@ struct FusedPass {
                  : LAYER<VALUE>.shared_at + TILE * (BACKWARDS ? TILE_BYTES : STRIP<VALUE - 1>);
     Fragment sums = BACKWARDS ? Fragment{} : biases_at<USED>(right);
     for_each_tile_of<FROM>([&](auto tile, auto steps) {
-      add_product<USED, steps, BACKWARDS>(sums, left.tiles[tile], right + tile * STRIDE);
+      add_product<USED, steps, BACKWARDS>(sums, left.tiles[tile], {right + tile * STRIDE});
     });
     finish_products<USED>(sums);
     if constexpr (STREAMED)
@@ -191,8 +191,8 @@ FORMULA void take_weights_in(const Task &task) {
                    count = across * tiles_in(layers[number].width);
 #pragma unroll 1
     for (; mine < count; mine += WARPGROUPS) {
-      const WeightTile tile{{{number}, task}, mine / across, mine % across};
-      tile.pack_to(shared + layers[number].shared_at + tile.packed_offset());
+      const WeightStrip tile{{{number}, task}, mine / across, mine % across * STEPS};
+      tile.pack_to(shared + layers[number].shared_at);
     }
     mine -= count;
   }

@@ -21,6 +21,9 @@ constexpr int TALL = SHAPE_tall, WIDE = SHAPE_wide,
 constexpr int ROW_STEPS = SHAPE_row_steps;
 constexpr bool STEPS_SCALED = !BFLOAT16 && ROW_STEPS % STEPS;
 
+// Warpgroups that share the columns of a lone tile of a gradient.
+constexpr int SLICES = TALL == 1 && WIDE == 1 && STEPS % WARPGROUPS == 0 ? WARPGROUPS : 1;
+
 constexpr bool has_gradient(bool split, int value = LAYERS) {
   return value && ((!LAYER_LIST[value].on_chip && !LAYER_LIST[value].splits == !split) ||
                    has_gradient(split, value - 1));
@@ -102,11 +105,17 @@ struct Matmul {
   __device__ __forceinline__ unsigned number() const {
     return task.stage.layer;
   }
+  static __device__ __forceinline__ unsigned my_line() {
+    return MY_WARPGROUP / SLICES;
+  }
+  static __device__ __forceinline__ unsigned my_slice() { // its first step
+    return MY_WARPGROUP % SLICES * STEPS / SLICES;
+  }
   __device__ __forceinline__ bool busy() const {
-    return MY_WARPGROUP < patch.tall;
+    return my_line() < patch.tall;
   }
   __device__ __forceinline__ unsigned down() const {
-    return patch.top + MY_WARPGROUP;
+    return patch.top + my_line();
   }
   static __device__ __forceinline__ unsigned right_tile(unsigned slot, int nth) {
     return slot + (TALL + nth) * TILE_BYTES;
@@ -135,7 +144,7 @@ struct Matmul {
                    RIGHT_TRANSPOSED = KIND != FORWARD && !ROW_STEPS;
 #pragma unroll 1
     for (unsigned done = 0; done < patch.depth; done++) {
-      const unsigned slot = ring.wait(), mine = slot + MY_WARPGROUP * TILE_BYTES;
+      const unsigned slot = ring.wait(), mine = slot + my_line() * TILE_BYTES;
       if (busy()) {
         const Packed left = load_tile<LEFT_TRANSPOSED>(mine);
         see(left, header_at(mine));
@@ -147,9 +156,9 @@ struct Matmul {
                 STEPS_SCALED
                     ? on_one_scale(left, header_at(mine).unscales, header_at(right).unscales)
                     : left,
-                right, !STEPS_SCALED);
+                {right, my_slice(), !STEPS_SCALED});
         });
-        unrolled<COUNT>([&](int nth) { finish_products(sums[nth]); });
+        unrolled<COUNT>([&](int nth) { finish_products<(COUNT > 1 ? STEPS : USED)>(sums[nth]); });
       }
       ring.release();
     }
@@ -218,32 +227,36 @@ struct Matmul {
   }
 
   __device__ __forceinline__ void gradient() const {
-    constexpr bool DIRECT = has_gradient(false);
-    const auto tile = [&](unsigned across) {
-      return WeightTile{{{number()}, task}, down(), across};
-    };
-    if constexpr (DIRECT)
-      for_each_tile([&](int, unsigned across) { tile(across).prefetch(); });
+    constexpr int USED = STEPS / SLICES;
+    const WeightStrip strip{{{number()}, task}, down(), patch.left * STEPS + my_slice()};
     Fragment sums[WIDE] = {};
     Pair bias_sums = {};
-    multiply<UPDATE>(sums, [&](const Packed &deltas, const TileHeader &header) {
-      if (BIASED && !patch.left)
-        add_row_sums<STEPS_SCALED>(bias_sums, deltas, header.unscales);
-    });
-    if constexpr (DIRECT) {
-      constexpr int SPARE = SHAPE_registers - 32 * WIDE - 40, EACH = 8 * STATE_ARRAYS;
-      const StepParams params = task.published_params();
-      const float total = tile(0).total_weight();
-      for_each_tile([&](int nth, unsigned across) {
-        tile(across)
-            .template update_from<(SPARE >= 4 * EACH   ? 4
-                                   : SPARE >= 2 * EACH ? 2
-                                                       : 1)>(sums[nth], bias_sums, params, total);
+    const auto find_sums = [&] {
+      multiply<UPDATE, WIDE, USED>(sums, [&](const Packed &deltas, const TileHeader &header) {
+        if (BIASED && !strip.left)
+          add_row_sums<STEPS_SCALED>(bias_sums, deltas, header.unscales);
       });
+    };
+    if constexpr (has_gradient(false)) {
+      constexpr int WORKING =
+          8 * USED * (WIDE + !BFLOAT16) + 16 * (PARTS + 2 * (STEPS_SCALED && WIDE > 1)) + 48;
+      constexpr int ROOM = (SHAPE_registers - WORKING) / (4 * STATE_ARRAYS);
+      DirectUpdate<WIDE, USED,
+                   (ROOM < 1          ? 1
+                    : ROOM < 2 * USED ? ROOM
+                                      : 2 * USED)>
+          update(strip, busy());
+      ring.wait();
+      const StepParams params = task.published_params();
+      find_sums();
+      const float factor = weight_factor(task);
+      for_each_tile(
+          [&](int nth, unsigned) { update.apply(nth, sums[nth], bias_sums, params, factor); });
     } else {
-      for_each_tile([&](int nth, unsigned across) {
-        tile(across).store_partial(patch.split, sums[nth]);
-        tile(across).store_partial_biases(patch.split, bias_sums);
+      find_sums();
+      for_each_tile([&](int nth, unsigned) {
+        strip.next_tile(nth).store_partial<USED>(patch.split, sums[nth]);
+        strip.next_tile(nth).store_partial_biases(patch.split, bias_sums);
       });
     }
   }

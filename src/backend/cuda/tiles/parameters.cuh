@@ -9,6 +9,10 @@ FORMULA unsigned place_in_patch(unsigned unit, unsigned input) {
   return unit / 2 % 2 * 128 + (unit / 4 * 2 + unit % 2) * STEP + input;
 }
 
+constexpr bool has_padding(int value = 0) {
+  return value < LAYERS && (WIDTH_LIST[value] % STEP || has_padding(value + 1));
+}
+
 // A layer's padded parameters.
 struct PaddedLayer {
   unsigned number;
@@ -38,209 +42,255 @@ struct PaddedLayer {
   }
 };
 
-// Copies the first arrays of all members' states to their padded form, or back. A unit's bias goes
-// as one more column.
+// Copies the first arrays of all members' states to their padded form, or back. A warp takes a few
+// patches at a time. The biases go as one more row of patches, each with one row.
 FORMULA void move_state(char *memory, const TiledRun &launch) {
-  constexpr int AT_ONCE = 16;
+  constexpr int PATCHES = 4, EACH = PATCH / 32;
 #pragma unroll 1
-  for (unsigned number = 1, task = BLOCK; number <= LAYERS; number++) {
+  for (unsigned number = 1, task = BLOCK * WARPS + WARP; number <= LAYERS; number++) {
     const PaddedLayer its{number};
-    const unsigned floats = its.layer().floats, each = divide_up(floats, AT_ONCE * THREADS);
-    const unsigned tasks = each * launch.moved_arrays * launch.member_count,
-                   columns = its.patches_across() * STEP;
+    const unsigned across = divide_up(its.patches_across(), PATCHES) + BIASED,
+                   each = across * its.patches_down();
+    const unsigned tasks = each * launch.moved_arrays * launch.member_count;
 #pragma unroll 1
-    for (; task < tasks; task += BLOCKS) {
+    for (; task < tasks; task += BLOCKS * WARPS) {
       const Offset array = task / each % launch.moved_arrays,
                    member = task / each / launch.moved_arrays;
       float *own = (float *)(memory + launch.state.start + member * launch.state.stride) +
                    array * PARAMETER_COUNT;
       float *padded = (float *)(memory + launch.padded_state.start +
                                 member * launch.padded_state.stride + its.layer().state_at) +
-                      array * floats;
-      int from[AT_ONCE], to[AT_ONCE]; // -1 for nowhere
-      unrolled<AT_ONCE>([&](int k) {
-        const unsigned i = (task % each * AT_ONCE + k) * THREADS + THREAD;
-        const bool bias = i >= its.biases();
-        const unsigned unit = bias ? i - its.biases() : i / columns, input = bias ? 0 : i % columns;
-        const int near = i >= floats ? -1 : bias ? i : its.weight(unit, input);
-        const int far = near < 0 || unit >= its.units() || input >= its.inputs() ? -1
-                        : bias ? its.layer().bias + unit
-                               : its.layer().weights + unit * its.inputs() + input;
-        from[k] = launch.pads ? far : near, to[k] = launch.pads ? near : far;
-      });
-      float numbers[AT_ONCE];
-      unrolled<AT_ONCE>(
-          [&](int k) { numbers[k] = from[k] < 0 ? 0 : (launch.pads ? own : padded)[from[k]]; });
-      unrolled<AT_ONCE>([&](int k) {
-        if (to[k] >= 0)
-          (launch.pads ? padded : own)[to[k]] = numbers[k];
-      });
+                      array * its.layer().floats;
+      const auto fetch = [&](float *near, float *far, bool there) {
+        return !there ? 0 : launch.pads ? *far : *near;
+      };
+      const auto put = [&](float *near, float *far, bool there, float number) {
+        if (launch.pads || there)
+          *(launch.pads ? near : far) = number;
+      };
+      const unsigned top = task % each / across * STEP, left = task % across * PATCHES * STEP;
+      if (BIASED && task % across == across - 1) {
+        float *near = padded + its.biases() + top + LANE,
+              *far = own + its.layer().bias + top + LANE;
+        if (const bool there = top + LANE < its.units(); LANE < STEP)
+          put(near, far, there, fetch(near, far, there));
+        continue;
+      }
+      const auto for_each = [&](auto work) {
+        unrolled<PATCHES * EACH>([&](int k) {
+          const unsigned row = 2 * (k % EACH) + LANE / STEP, column = k / EACH * STEP + LANE % STEP;
+          if (left + k / EACH * STEP < its.inputs())
+            work(k,
+                 padded + its.weight(top, left) + k / EACH * PATCH +
+                     place_in_patch(row, column % STEP),
+                 own + its.layer().weights + (top + row) * its.inputs() + left + column,
+                 top + row < its.units() && left + column < its.inputs());
+        });
+      };
+      float numbers[PATCHES * EACH];
+      for_each([&](int k, auto... place) { numbers[k] = fetch(place...); });
+      for_each([&](int k, auto... place) { put(place..., numbers[k]); });
     }
     task -= tasks;
   }
+}
+
+// The state of so many members passes through the L2 cache in each step that it should leave first.
+constexpr bool STATE_STREAMS = SHAPE_state_streams;
+
+template <int COUNT> FORMULA Floats<COUNT> load_state(const float *at) {
+  if constexpr (STATE_STREAMS && COUNT == 4) {
+    const float4 four = __ldcs((const float4 *)at);
+    return {four.x, four.y, four.z, four.w};
+  }
+  return *(const Floats<COUNT> *)at;
+}
+template <int COUNT> FORMULA void store_state(float *at, Floats<COUNT> numbers) {
+  if constexpr (STATE_STREAMS && COUNT == 4)
+    __stcs((float4 *)at, {numbers.at[0], numbers.at[1], numbers.at[2], numbers.at[3]});
+  else
+    *(Floats<COUNT> *)at = numbers;
+}
+
+// Neighbouring parameters and their moments.
+template <int COUNT> struct State {
+  Floats<COUNT> arrays[STATE_ARRAYS];
+
+  // Their arrays are `apart` floats apart.
+  __device__ __forceinline__ void fetch(const float *at, Offset apart) {
+    unrolled<STATE_ARRAYS>([&](int i) { arrays[i] = load_state<COUNT>(at + i * apart); });
+  }
+  // Applies the optimiser, stores the results, and returns the new parameters. The gradients of a
+  // weighted batch are still to be multiplied by `factor`.
+  __device__ __forceinline__ Floats<COUNT> update(float *at, Offset apart, Floats<COUNT> gradients,
+                                                  const StepParams &params, float factor) {
+    unrolled<COUNT>([&](int i) {
+      float *parameter = arrays[0].at + i;
+      write_parameter(parameter, COUNT,
+                      optimizer_update(OPTIMIZER, params, read_parameter(parameter, COUNT),
+                                       WEIGHTED ? gradients.at[i] * factor : gradients.at[i]));
+    });
+    unrolled<STATE_ARRAYS>([&](int i) { store_state(at + i * apart, arrays[i]); });
+    return arrays[0];
+  }
+};
+
+// 1 over the total weight of a weighted batch.
+FORMULA float weight_factor(const Task &task) {
+  float sum = 0;
+#pragma unroll 8
+  for (unsigned tile = LANE; WEIGHTED && tile * SIDE < task.rows(); tile += 32) {
+    const Quad four = ((const Quad *)(task.scratch() + WEIGHT_SUMS_AT))[tile];
+    sum += (four.at[0] + four.at[1]) + (four.at[2] + four.at[3]);
+  }
+  const float total = WEIGHTED ? warp_sum(sum) : 1;
+  return normalized_weight(1, total);
 }
 
 // A member's layer.
 struct Parameters : PaddedLayer {
   const Task &task;
 
-  __device__ __forceinline__ float *array(int which) const {
-    return (float *)(task.own(task.launch.padded_state) + layer().state_at) +
-           which * (Offset)layer().floats;
+  __device__ __forceinline__ float *state() const {
+    return (float *)(task.own(task.launch.padded_state) + layer().state_at);
   }
   __device__ __forceinline__ float *partial(unsigned split) const {
     return (float *)(task.scratch() + layer().partials_at) + split * (Offset)layer().floats;
   }
-
-  // The gradients of a weighted batch are still to be divided by this.
-  __device__ __forceinline__ float total_weight() const {
-    float sum = 0;
-#pragma unroll 8
-    for (unsigned tile = LANE; WEIGHTED && tile * SIDE < task.rows(); tile += 32) {
-      const Quad four = ((const Quad *)(task.scratch() + WEIGHT_SUMS_AT))[tile];
-      sum += (four.at[0] + four.at[1]) + (four.at[2] + four.at[3]);
-    }
-    return WEIGHTED ? warp_sum(sum) : 1;
-  }
-
-  template <int COUNT> struct State { Floats<COUNT> arrays[STATE_ARRAYS]; };
-  template <int COUNT> __device__ __forceinline__ State<COUNT> fetch(unsigned at) const {
-    State<COUNT> state;
-    unrolled<STATE_ARRAYS>([&](int i) { state.arrays[i] = *(Floats<COUNT> *)(array(i) + at); });
-    return state;
-  }
-  // Applies the optimiser to what was fetched, and returns the new parameters.
-  template <int COUNT>
-  __device__ __forceinline__ Floats<COUNT> update(unsigned at, State<COUNT> state,
-                                                  Floats<COUNT> gradients, const StepParams &params,
-                                                  float total) const {
-    const float factor = WEIGHTED ? normalized_weight(1, total) : 1;
-    unrolled<COUNT>([&](int i) {
-      float *parameter = state.arrays[0].at + i;
-      write_parameter(parameter, COUNT,
-                      optimizer_update(OPTIMIZER, params, read_parameter(parameter, COUNT),
-                                       gradients.at[i] * factor));
-    });
-    unrolled<STATE_ARRAYS>([&](int i) { *(Floats<COUNT> *)(array(i) + at) = state.arrays[i]; });
-    return state.arrays[0];
-  }
 };
 
-// STAGE_APPLY. A lane has a quad, and a few warps deal its splits among them.
+// STAGE_APPLY. A lane has a few quads, and a few warps deal their splits among them.
 FORMULA void apply_partials(const Task &task) {
+  constexpr int QUADS = SHAPE_applied_quads, AT_ONCE = 18 / QUADS;
   const Parameters its{{task.stage.layer}, task};
   const unsigned sharers = task.stage.across, sharer = WARP % sharers, splits = its.layer().splits;
-  const unsigned wanted = 4 * ((task.index * WORKER_WARPS + WARP) / sharers * 32 + LANE);
-  const unsigned at = min(wanted, its.layer().floats - 4);
-  const Quad *first = (const Quad *)(its.partial(sharer) + at);
-  const unsigned apart = sharers * its.layer().floats / 4;
+  const unsigned floats = its.layer().floats;
+  const unsigned first = 4 * ((task.index * WORKER_WARPS + WARP) / sharers * 32 * QUADS + LANE);
+  const auto for_each = [&](auto work) {
+    unrolled<QUADS>([&](int k) {
+      if (first + 128 * k < floats)
+        work(k, first + 128 * k);
+    });
+  };
   task.await_together();
   if (!task.rows())
     return;
-  const auto state = its.fetch<4>(at);
+  State<4> states[QUADS];
+  Quad sums[QUADS] = {};
+  for_each([&](int k, unsigned at) { states[k].fetch(its.state() + at, floats); });
   const StepParams params = task.published_params();
-  Quad sum = {};
-  const auto add = [&](Quad more) { unrolled<4>([&](int i) { sum.at[i] += more.at[i]; }); };
-  constexpr int AT_ONCE = 17;
+  const auto add = [&](int k, Quad more) {
+    unrolled<4>([&](int i) { sums[k].at[i] += more.at[i]; });
+  };
 #pragma unroll 1
-  for (unsigned split = sharer; split < splits;
-       split += AT_ONCE * sharers, first += AT_ONCE * (Offset)apart) {
-    Quad parts[AT_ONCE];
+  for (unsigned split = sharer; split < splits; split += AT_ONCE * sharers) {
+    Quad parts[AT_ONCE][QUADS] = {};
+    const float *partial = its.partial(split);
     unrolled<AT_ONCE>([&](int i) {
-      parts[i] = split + i * sharers < splits ? first[i * (Offset)apart] : Quad{};
+      if (split + i * sharers < splits)
+        for_each([&](int k, unsigned at) { parts[i][k] = *(const Quad *)(partial + at); });
+      partial += sharers * (Offset)floats;
     });
-    unrolled<AT_ONCE>([&](int i) { add(parts[i]); });
+    unrolled<AT_ONCE * QUADS>([&](int i) { add(i % QUADS, parts[i / QUADS][i % QUADS]); });
   }
-  const float total = its.total_weight();
-  ((Quad *)shared)[THREAD] = sum;
+  const float factor = weight_factor(task);
+  Quad *mine = (Quad *)shared + THREAD;
+  unrolled<QUADS>([&](int k) { mine[k * WORKERS] = sums[k]; });
   workers_barrier();
-  if (sharer || at != wanted)
-    return;
-  for (unsigned other = 1; other < sharers; other++)
-    add(((Quad *)shared)[THREAD + 32 * other]);
-  its.update(at, state, sum, params, total);
+  if (!sharer)
+    for_each([&](int k, unsigned at) {
+      for (unsigned other = 1; other < sharers; other++)
+        add(k, mine[k * WORKERS + 32 * other]);
+      states[k].update(its.state() + at, floats, sums[k], params, factor);
+    });
 }
 
-// One tile of a layer's weights, which a warpgroup has, with its units' biases if it is the first
-// in its row.
-struct WeightTile : Parameters {
-  unsigned down, across;
+// A warpgroup's part of a layer's weights: tile row `down`, from step `left` of the inputs on. With
+// the first step go the units' biases.
+struct WeightStrip : Parameters {
+  unsigned down, left;
 
-  __device__ __forceinline__ bool has_units() const {
-    return down * STEPS + MY_WARP < patches_down();
+  // How many of the warp's steps are in the layer.
+  __device__ __forceinline__ int patches() const {
+    return down * STEPS + MY_WARP < patches_down() ? (int)(patches_across() - left) : 0;
   }
-  __device__ __forceinline__ bool has_patch(int step) const {
-    return has_units() && across * STEPS + step < patches_across();
+  // Where the lane's first quad is in an array. The others are quad_at(step, half) further.
+  __device__ __forceinline__ unsigned start() const {
+    return ((down * STEPS + MY_WARP) * patches_across() + left) * PATCH + 4 * LANE;
   }
-  __device__ __forceinline__ bool has_biases() const {
-    return BIASED && !across;
-  }
-  __device__ __forceinline__ unsigned quad_at(int step, int half) const {
-    return ((down * STEPS + MY_WARP) * patches_across() + across * STEPS + step) * PATCH +
-           128 * half + 4 * LANE;
+  static constexpr int quad_at(int step, int half) {
+    return step * PATCH + half * PATCH / 2;
   }
   // The first two of four lanes look after their rows' biases.
   __device__ __forceinline__ bool owns_bias() const {
-    return has_biases() && has_units() && LANE % 4 < 2;
+    return BIASED && !left && patches() && LANE % 4 < 2;
   }
   __device__ __forceinline__ unsigned bias_unit() const {
     return down * SIDE + my_unit(LANE % 2);
   }
-  __device__ __forceinline__ unsigned packed_offset() const {
-    return down * strip_of(layers[number - 1]) + across * TILE_BYTES;
+  __device__ __forceinline__ unsigned tile_offset() const {
+    return down * strip_of(layers[number - 1]) + left / STEPS * TILE_BYTES;
   }
   __device__ __forceinline__ char *packed() const {
-    return task.scratch() + layer().packed_at + packed_offset();
+    return task.scratch() + layer().packed_at;
+  }
+  __device__ __forceinline__ WeightStrip next_tile(int count) const {
+    return {*this, down, left + STEPS * count};
   }
 
-  __device__ __forceinline__ void store(char *tile, const Fragment &weights, float bias) const {
-    store_tile<false>(tile, pack<STEPS, false>(weights),
-                      layers[number - 1].columns / STEP - across * STEPS);
-    if (has_biases() && LANE % 4 < 2)
+  // Packs USED steps into their tile of a matrix.
+  template <int USED = STEPS>
+  __device__ __forceinline__ void store(char *matrix, const Fragment &weights, float bias) const {
+    constexpr int SCALING = USED < STEPS ? PER_BLOCK : PER_WARPGROUP;
+    char *tile = matrix + tile_offset();
+    store_tile<SCALING>(tile, pack<USED, SCALING>(weights),
+                        min((int)(layers[number - 1].columns / STEP - left), USED), left % STEPS);
+    if (BIASED && !left && LANE % 4 < 2)
       ((TileHeader *)tile)->lines[my_unit(LANE % 2)] = bias;
   }
 
-  // STAGE_PACK. Without training there are no patches, and it reads the member's own parameters.
-  __device__ __forceinline__ void pack_to(char *tile) const {
+  // Packs a tile. Without training there are no patches, and it reads the member's own parameters.
+  __device__ __forceinline__ void pack_to(char *matrix) const {
     Fragment weights;
     const float *own = (const float *)task.own(task.launch.state);
     for_each_quad([&](int step, int half) {
-      const unsigned unit = down * SIDE + my_unit(half), input = across * SIDE + my_column(step);
+      const unsigned unit = down * SIDE + my_unit(half), input = left * STEP + my_column(step);
       Quad four = {};
-      if (TRAINING && has_patch(step))
-        four = *(const Quad *)(array(0) + quad_at(step, half));
+      if (TRAINING && step < patches())
+        four = *(const Quad *)(state() + start() + quad_at(step, half));
       unrolled<4 * !TRAINING>([&](int i) {
         if (unit < units() && input + i < inputs())
           four.at[i] = __ldg(own + layer().weights + unit * inputs() + input + i);
       });
       weights.set(step, half, four);
     });
-    store(tile, weights,
+    store(matrix, weights,
           !owns_bias() || bias_unit() >= units() ? 0
-          : TRAINING                             ? array(0)[biases() + bias_unit()]
+          : TRAINING                             ? state()[biases() + bias_unit()]
                                                  : __ldg(own + layer().bias + bias_unit()));
   }
 
   // A padding input need not be zero, since its activation may not be.
   __device__ __forceinline__ Quad gradient_quad(const Fragment &sums, int step, int half) const {
     Quad four = sums.quad(step, half);
-    const int left = inputs() - across * SIDE - my_column(step);
-    unrolled<4>([&](int i) { four.at[i] = i < left ? four.at[i] : 0; });
+    const int real = inputs() - left * STEP - my_column(step);
+    unrolled<4 * has_padding()>([&](int i) { four.at[i] = i < real ? four.at[i] : 0; });
     return four;
   }
 
   template <int USED = STEPS>
   __device__ __forceinline__ void store_partial(unsigned split, const Fragment &sums) const {
+    float *mine = partial(split) + start();
     for_each_quad<USED>([&](int step, int half) {
-      if (has_patch(step))
-        *(Quad *)(partial(split) + quad_at(step, half)) = gradient_quad(sums, step, half);
+      if (step < patches())
+        *(Quad *)(mine + quad_at(step, half)) = gradient_quad(sums, step, half);
     });
   }
   // The same, from sums whose rows are inputs and whose columns are units.
   template <int USED>
   __device__ __forceinline__ void store_transposed(unsigned split, const Fragment &sums) const {
     for_each_quad<USED>([&](int step, int half) {
-      const unsigned unit = down * SIDE + my_column(step), input = across * SIDE + my_unit(half);
+      const unsigned unit = down * SIDE + my_column(step), input = left * STEP + my_unit(half);
       if (input / STEP < patches_across())
         unrolled<4>([&](int i) {
           partial(split)[weight(unit + i, input)] =
@@ -252,42 +302,59 @@ struct WeightTile : Parameters {
     if (owns_bias())
       partial(split)[biases() + bias_unit()] = LANE % 2 ? sums.at[1] : sums.at[0];
   }
+};
 
-  __device__ __forceinline__ void prefetch() const {
-    if (has_patch(LANE / 8))
-      unrolled<STATE_ARRAYS>([&](int i) { prefetch_line(array(i) + quad_at(0, 0) + 28 * LANE); });
+// The update as the epilogue of a gradient's matmul, for COUNT tiles of USED steps. The state of
+// AHEAD quads is always on its way. The first set out before the matmul, which they may since the
+// same thread updated them in the last step.
+template <int COUNT, int USED, int AHEAD> struct DirectUpdate {
+  const WeightStrip strip;
+  const int patches;
+  float *const state;
+  State<4> coming[AHEAD];
+  State<1> bias;
+
+  __device__ __forceinline__ DirectUpdate(WeightStrip strip_, bool busy)
+      : strip(strip_), patches(busy ? strip.patches() : 0), state(strip.state() + strip.start()) {
+    unrolled<AHEAD>([&](int quad) { fetch(quad); });
+    if (busy && strip.owns_bias())
+      bias.fetch(bias_at(), strip.layer().floats);
+  }
+  __device__ __forceinline__ float *bias_at() const {
+    return strip.state() + strip.biases() + strip.bias_unit();
+  }
+  __device__ __forceinline__ void fetch(int quad) {
+    if (quad < 2 * COUNT * USED && quad / 2 < patches)
+      coming[quad % AHEAD].fetch(state + strip.quad_at(quad / 2, quad % 2), strip.layer().floats);
   }
 
-  // The update as a matmul's epilogue, with AT_ONCE steps' loads in flight. It packs the tile too.
-  template <int AT_ONCE>
-  __device__ __forceinline__ void update_from(Fragment &sums, Pair bias_sums,
-                                              const StepParams &params, float total) const {
-    const State<1> bias_state = owns_bias() ? fetch<1>(biases() + bias_unit()) : State<1>{};
-    unrolled<STEPS / AT_ONCE>([&](int round) {
-      State<4> states[AT_ONCE][2];
-      for_each_quad<AT_ONCE>([&](int i, int half) {
-        const int step = round * AT_ONCE + i;
-        states[i][half] = fetch<4>(has_patch(step) ? quad_at(step, half) : 0);
-      });
-      for_each_quad<AT_ONCE>([&](int i, int half) {
-        const int step = round * AT_ONCE + i;
-        sums.set(step, half,
-                 has_patch(step) ? update(quad_at(step, half), states[i][half],
-                                          gradient_quad(sums, step, half), params, total)
-                                 : Quad{});
-      });
+  // For each tile in turn. It packs the new weights too.
+  __device__ __forceinline__ void apply(int nth, const Fragment &sums, Pair bias_sums,
+                                        const StepParams &params, float factor) {
+    const WeightStrip tile = strip.next_tile(nth);
+    Fragment weights = {};
+    for_each_quad<USED>([&](int step, int half) {
+      const int quad = 2 * (nth * USED + step) + half;
+      if (quad / 2 < patches)
+        weights.set(
+            step, half,
+            coming[quad % AHEAD].update(state + strip.quad_at(quad / 2, half), strip.layer().floats,
+                                        tile.gradient_quad(sums, step, half), params, factor));
+      fetch(quad + AHEAD);
     });
     const Floats<1> gradient = {LANE % 2 ? bias_sums.at[1] : bias_sums.at[0]};
-    store(packed(), sums,
-          owns_bias() ? update(biases() + bias_unit(), bias_state, gradient, params, total).at[0]
-                      : 0);
+    tile.store<USED>(
+        tile.packed(), weights,
+        !nth && strip.owns_bias()
+            ? bias.update(bias_at(), strip.layer().floats, gradient, params, factor).at[0]
+            : 0);
   }
 };
 
 // STAGE_PACK. A warpgroup has one tile.
 FORMULA void pack_weights(const Task &task) {
   const unsigned nth = task.index * WARPGROUPS + MY_WARPGROUP, across = task.stage.across;
-  const WeightTile tile{{{task.stage.layer}, task}, nth / across, nth % across};
+  const WeightStrip tile{{{task.stage.layer}, task}, nth / across, nth % across * STEPS};
   task.await_together();
   if (tile.down * SIDE < tile.units())
     tile.pack_to(tile.packed());

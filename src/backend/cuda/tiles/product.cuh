@@ -40,21 +40,21 @@ FORMULA void mma_sync(float *sums, const unsigned *left, unsigned first, unsigne
                : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(descriptor),          \
                  "r"((int)adds), "n"((int)TRANSPOSED))
 
-// Begins one step of a product. `right` is where the step's first square is, in units of 16 bytes.
-// The next square along the terms is ALONG bytes on, and the next across the sums ACROSS.
-template <int WIDE, bool TRANSPOSED, unsigned ALONG, unsigned ACROSS>
-FORMULA void begin_step(float *sums, const unsigned *left, unsigned right, bool adds) {
-  unsigned long descriptor;
-  asm("mov.b64 %0, {%1, %2};"
-      : "=l"(descriptor)
-      : "r"(right + (ALONG / 16 << 16)), "n"(ACROSS / 16));
+// Where a square is, and that the next along the terms is ALONG bytes on, and the next across the
+// sums ACROSS. Adding 1 moves it by 16 bytes. The shuffle tells the compiler that all lanes agree.
+typedef unsigned long Descriptor;
+template <unsigned ALONG, unsigned ACROSS> FORMULA Descriptor describe(unsigned square) {
+  const unsigned address = __shfl_sync(~0u, (unsigned)__cvta_generic_to_shared(shared) + square, 0);
+  return address / 16 | ALONG / 16 << 16 | (Descriptor)(ACROSS / 16) << 32;
+}
+
+// Begins one step of a product.
+template <int WIDE, bool TRANSPOSED, unsigned ACROSS>
+FORMULA void begin_step(float *sums, const unsigned *left, Descriptor descriptor, bool adds) {
   WGMMA(16);
   WGMMA(32);
   WGMMA(48);
   WGMMA(64);
-}
-FORMULA unsigned address_of(unsigned offset) {
-  return ((unsigned)__cvta_generic_to_shared(shared) + offset) / 16;
 }
 
 // Keeps the compiler from moving a use of the sums across this point.
@@ -77,18 +77,20 @@ FORMULA void publish_tiles() {
 
 #else
 
-template <int WIDE, bool TRANSPOSED, unsigned ALONG, unsigned ACROSS>
-FORMULA void begin_step(float *sums, const unsigned *left, unsigned right, bool adds) {
-  const unsigned mine = 16 * right + LANE / 8 % 2 * ALONG + LANE / 16 * ACROSS + LANE % 8 * 16;
+typedef unsigned Descriptor; // the row of a square that this lane points ldmatrix to
+template <unsigned ALONG, unsigned ACROSS> FORMULA Descriptor describe(unsigned square) {
+  return (square + LANE / 8 % 2 * ALONG + LANE / 16 * ACROSS) / 16 + LANE % 8;
+}
+
+template <int WIDE, bool TRANSPOSED, unsigned ACROSS>
+FORMULA void begin_step(float *sums, const unsigned *left, Descriptor descriptor, bool adds) {
   unrolled<8 * WIDE>([&](int i) { sums[i] = adds ? sums[i] : 0; });
   unrolled<WIDE>([&](int j) {
-    const Halves squares = load_squares<TRANSPOSED>(shared + mine + 2 * j * ACROSS);
+    const Halves squares =
+        load_squares<TRANSPOSED>((Halves *)shared + descriptor + 2 * j * ACROSS / 16);
     mma_sync(sums + 8 * j, left, squares.pairs[0], squares.pairs[1]);
     mma_sync(sums + 8 * j + 4, left, squares.pairs[2], squares.pairs[3]);
   });
-}
-FORMULA unsigned address_of(unsigned offset) {
-  return offset / 16;
 }
 template <int WIDE> FORMULA void pin(Fragment &) {}
 FORMULA void begin_steps() {}
@@ -102,19 +104,25 @@ FORMULA void publish_tiles() {}
 // add up from layer to layer, so it is put back.
 template <int DEEP> constexpr float UNBIAS = DEEP > 2 ? 1 + 0x1p-23f : 1;
 
+// The right operand of a product: a tile, from step `first` of the sums' columns on.
+struct Right {
+  unsigned tile, first = 0;
+  bool scaled = true; // its `unscale` is not in the left one's already
+};
+
 // sums[i][j] += the sum over k of left[i][k] * right[j][k], or if TRANSPOSED right[k][j], for WIDE
-// steps of j and DEEP steps of k. The sums may not be touched before finish_products.
+// steps of j and DEEP steps of k. The sums may not
+// be touched before finish_products.
 template <int WIDE, int DEEP, bool TRANSPOSED>
-FORMULA void add_product(Fragment &sums, const Packed &left, unsigned right,
-                         bool right_scaled = true) {
+FORMULA void add_product(Fragment &sums, const Packed &left, Right right) {
   constexpr unsigned ALONG = TRANSPOSED ? SQUARE : COLUMN_STRIDE,
                      ACROSS = TRANSPOSED ? COLUMN_STRIDE : SQUARE;
-  const unsigned address = address_of(right + HEADER);
+  const Descriptor start = describe<ALONG, ACROSS>(right.tile + HEADER + 2 * right.first * ACROSS);
   const auto add = [&](Fragment &to, int left_part, int right_part, bool adds) {
     unrolled<DEEP>([&](int step) {
-      begin_step<WIDE, TRANSPOSED, ALONG, ACROSS>(
+      begin_step<WIDE, TRANSPOSED, ACROSS>(
           to.at, left.pairs[left_part] + 4 * step,
-          address + (2 * step * ALONG + right_part * PART_STRIDE) / 16, adds || step);
+          start + (2 * step * ALONG + right_part * PART_STRIDE) / 16, adds || step);
     });
   };
   if constexpr (BFLOAT16) {
@@ -124,10 +132,10 @@ FORMULA void add_product(Fragment &sums, const Packed &left, unsigned right,
     end_steps();
   } else {
     Fragment part;
+    const float unscale = (right.scaled ? header_at(right.tile).unscales[0] : 1) * UNBIAS<DEEP>;
     begin_steps();
     add(part, PARTS - 1, 0, false), add(part, 0, 1, true), add(part, 0, 0, true);
     end_steps();
-    const float unscale = (right_scaled ? header_at(right).unscales[0] : 1) * UNBIAS<DEEP>;
     const float factors[] = {left.unscale[0] * unscale, left.unscale[1] * unscale};
     wait_for_steps();
     pin<WIDE>(part);

@@ -38,6 +38,7 @@ const char *mn_schedule_begin(const Device *device, const Job *job, bool trainin
                          .bfloat16 = job->precision == PRECISION_BFLOAT16,
                          .masks = true,
                          .last_wide = 1,
+                         .applied_quads = 1,
                          .depth = net.layers,
                          .members = min_size(cohort_of(job), MOST_TILED_MEMBERS)};
   const Op *ops = producer_of(job->graph, net.input_dropout);
@@ -88,6 +89,10 @@ size_t mn_schedule_registers(const Schedule *schedule) {
   if (loader_registers(schedule))
     each = (each * (count + 1) - loader_registers(schedule)) / count / 8 * 8;
   return min_size(each, 255);
+}
+
+static size_t most_applied_quads(const Schedule *schedule) {
+  return mn_schedule_registers(schedule) > 160 ? 4 : 2;
 }
 
 /* ---- The stages ---- */
@@ -203,9 +208,31 @@ static void add_gather(StageList *list, bool ahead) {
   schedule->stages[schedule->stage_count - 1].ahead = ahead;
 }
 
+/* A thread takes more quads until the blocks can do all the tasks at once, or its registers are
+ * full. */
+static void add_applies(StageList *list) {
+  Schedule *schedule = list->schedule;
+  const size_t warps = schedule->warpgroups * WARPGROUP / 32, first = schedule->stage_count;
+  const StageList before = *list;
+  for (schedule->applied_quads = 1;; schedule->applied_quads++) {
+    for (size_t number = 1; number <= schedule->depth; number++) {
+      const TiledLayer *layer = &schedule->layers[number];
+      size_t sharers = warps, each = 32 * 4 * schedule->applied_quads;
+      while (sharers > 1 && (warps % sharers || sharers * FEWEST_SHARED_SPLITS > layer->splits))
+        sharers--;
+      if (layer->splits)
+        add(list, STAGE_APPLY, number, divide_up(layer->floats, warps / sharers * each), sharers);
+    }
+    if ((list->tasks - before.tasks) * schedule->members <= blocks_of(schedule) ||
+        schedule->applied_quads == most_applied_quads(schedule))
+      return;
+    *list = before;
+    schedule->stage_count = first;
+  }
+}
+
 static void add_updates(StageList *list) {
   const Schedule *schedule = list->schedule;
-  const size_t warps = schedule->warpgroups * WARPGROUP / 32;
   for (size_t number = 1; number <= schedule->depth; number++)
     if (!schedule->layers[number].on_chip)
       add(list, STAGE_GRADIENT, number,
@@ -213,14 +240,7 @@ static void add_updates(StageList *list) {
           patches_across(schedule, number - 1));
   add_gather(list, true);
   barrier(list);
-  for (size_t number = 1; number <= schedule->depth; number++) {
-    const TiledLayer *layer = &schedule->layers[number];
-    size_t sharers = warps;
-    while (sharers > 1 && (warps % sharers || sharers * FEWEST_SHARED_SPLITS > layer->splits))
-      sharers--;
-    if (layer->splits)
-      add(list, STAGE_APPLY, number, divide_up(layer->floats, warps / sharers * 32 * 4), sharers);
-  }
+  add_applies(list);
   barrier(list);
   add_packs(list, false);
 }
@@ -304,10 +324,13 @@ static bool fit_block(Schedule *schedule) {
     size_t left =
         32 * parts_of(schedule); /* a left tile, and its products or the optimiser's state */
     if (schedule->operand_ring.slots < 2 ||
-        32 * schedule->wide + left + OTHER_REGISTERS > mn_schedule_registers(schedule))
+        (schedule->tall < schedule->warpgroups && schedule->wide == 1 ? 16 : 32 * schedule->wide) +
+                left + OTHER_REGISTERS >
+            mn_schedule_registers(schedule))
       return false;
   }
-  size_t sums = schedule->warpgroups * WARPGROUP * 4 * sizeof(float); /* STAGE_APPLY's */
+  size_t sums = schedule->warpgroups * WARPGROUP * most_applied_quads(schedule) * 4 *
+                sizeof(float); /* STAGE_APPLY's */
   schedule->shared_bytes =
       max_size(max_size(schedule->shared_bytes, sums), ring_bytes(schedule->operand_ring));
   return schedule->shared_bytes <= room &&
@@ -321,6 +344,7 @@ static void consider(Schedule *proposal, Schedule *best) {
     choose_splits(proposal);
   list_stages(proposal);
   lay_out(proposal);
+  proposal->state_streams = (double)(proposal->members * proposal->state_bytes) > CACHE_BYTES;
   proposal->seconds = mn_schedule_seconds(proposal);
   if (!best->stage_count || proposal->seconds < best->seconds)
     *best = *proposal;
@@ -360,7 +384,7 @@ void mn_schedule_end(const Schedule *schedule, const char *name, Resident *resid
   resident->precision = schedule->job->precision;
 #define ONE(field) DEFINE_ONE(resident, schedule, field)
   ONE(training), ONE(bfloat16), ONE(masks), ONE(fused), ONE(row_steps), ONE(own_at), ONE(own_bytes);
-  ONE(warpgroups), ONE(tall), ONE(wide), ONE(last_wide);
+  ONE(applied_quads), ONE(state_streams), ONE(warpgroups), ONE(tall), ONE(wide), ONE(last_wide);
   ONE(weight_sums_at), ONE(second_inputs), ONE(first_of_step), ONE(step_tasks);
 #undef ONE
   define_ring(resident, "operand_slots", "operand_slot_bytes", schedule->operand_ring);

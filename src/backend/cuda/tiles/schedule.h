@@ -9,6 +9,7 @@
 
 enum { MOST_STAGES = 6 * RESIDENT_LAYERS + 2 };
 enum { HOPPER = 90 };
+#define CACHE_BYTES 30e6 /* that an H100's L2 cache keeps from step to step */
 
 typedef struct {
   size_t slots, slot_bytes; /* both are 0 if the ring is not used */
@@ -34,6 +35,7 @@ typedef struct {
 
   /* What follows from that: */
   RingShape operand_ring;
+  size_t applied_quads, state_streams;
   size_t state_bytes, scratch_bytes, weight_sums_at, second_inputs;
   Stage stages[MOST_STAGES];
   size_t stage_count, first_of_step, step_tasks;

@@ -2,7 +2,7 @@
  * not: lays that memory out for streamed.cuh. */
 #include "backend/cuda/tiles/schedule.h"
 
-enum { FEWEST_REGISTERS = 56 }; /* beside a tile of weights, and its sums */
+enum { FEWEST_REGISTERS = 48 }; /* beside a tile of weights, and its sums */
 
 static void propose(Schedule proposal, Schedule *best) {
   size_t rows = STEP * proposal.row_steps, parts = parts_of(&proposal), widest = 0;

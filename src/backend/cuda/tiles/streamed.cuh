@@ -72,7 +72,6 @@ struct StreamedPass {
 #pragma unroll 1
     for (unsigned tile = MY_WARPGROUP; tile - MY_WARPGROUP < count; tile += WARPGROUPS)
       work(tile, tile < count);
-    publish_tiles();
     workers_barrier();
     const unsigned made = out;
     out = in, in = made;
@@ -81,6 +80,7 @@ struct StreamedPass {
   __device__ __forceinline__ void keep(Offset matrix, unsigned value, unsigned tile,
                                        const Packed &packed) const {
     store_tile(shared + out + tile * NARROW_BYTES, packed, ROW_STEPS);
+    publish_tiles(); // which would wait for stores to global memory
     store_tile(task.scratch() + matrix + first / SIDE * (Offset)strip_of(layers[value]) +
                    tile * TILE_BYTES,
                packed, ROW_STEPS, first % SIDE / STEP);
@@ -103,11 +103,13 @@ struct StreamedPass {
     for (unsigned term = 0; term < terms; term++) {
       const unsigned slot = ring.wait();
       if (busy) {
-        add_product<ROW_STEPS, STEPS, true>(sums, load_tile<BACKWARDS>(slot + mine),
-                                            in + term * NARROW_BYTES);
+        const Packed weights = load_tile<BACKWARDS>(slot + mine);
+        ring.release();
+        add_product<ROW_STEPS, STEPS, true>(sums, weights, {in + term * NARROW_BYTES});
         finish_products<ROW_STEPS>(sums);
+      } else {
+        ring.release();
       }
-      ring.release();
     }
     return sums;
   }

@@ -93,21 +93,26 @@ struct Packed {
   float unscale[2];                 // for each of the lane's rows
 };
 
-// The scales of a lane's rows: each row's own, or the whole tile's.
-template <int USED, bool BY_ROW> FORMULA Pair largest_in(const Fragment &numbers) {
+// What shares a scale: a row, a warpgroup's tile, or a tile of which each warpgroup has a slice.
+enum { PER_ROW, PER_WARPGROUP, PER_BLOCK };
+constexpr int USUAL_SCALING = TRAINING ? PER_WARPGROUP : PER_ROW;
+
+// The largest magnitudes that share a scale with each of a lane's rows.
+template <int USED, int SCALING> FORMULA Pair largest_in(const Fragment &numbers) {
   Pair most = {};
   unrolled<8 * USED>(
       [&](int i) { most.at[i / 2 % 2] = fmaxf(most.at[i / 2 % 2], fabsf(numbers.at[i])); });
-  if constexpr (BY_ROW)
+  if constexpr (SCALING == PER_ROW)
     return {warp_max<4>(most.at[0]), warp_max<4>(most.at[1])};
-  unsigned *each = block_state.largest[MY_WARPGROUP];
-  const unsigned mine = __reduce_max_sync(~0u, __float_as_uint(fmaxf(most.at[0], most.at[1])));
-  warpgroup_barrier();
+  constexpr bool ALL = SCALING == PER_BLOCK;
+  unsigned largest = __reduce_max_sync(~0u, __float_as_uint(fmaxf(most.at[0], most.at[1])));
+  ALL ? workers_barrier() : warpgroup_barrier();
   if (LANE == 0)
-    each[MY_WARP] = mine;
-  warpgroup_barrier();
-  const float largest = __uint_as_float(max(max(each[0], each[1]), max(each[2], each[3])));
-  return {largest, largest};
+    block_state.largest[WARP] = largest;
+  ALL ? workers_barrier() : warpgroup_barrier();
+  const unsigned *each = block_state.largest + (ALL ? 0 : 4 * MY_WARPGROUP);
+  unrolled<ALL ? WORKER_WARPS : 4>([&](int warp) { largest = max(largest, each[warp]); });
+  return {__uint_as_float(largest), __uint_as_float(largest)};
 }
 
 FORMULA Pair floats_of_halves(unsigned pair) {
@@ -120,14 +125,15 @@ FORMULA Pair floats_of_halves(unsigned pair) {
 }
 
 // Rounds or splits the first USED steps, as halves.cuh does. The whole warpgroup makes the call.
-template <int USED = STEPS, bool BY_ROW = !TRAINING> FORMULA Packed pack(const Fragment &numbers) {
+template <int USED = STEPS, int SCALING = USUAL_SCALING>
+FORMULA Packed pack(const Fragment &numbers) {
   Packed packed;
   if constexpr (BFLOAT16) {
     unrolled<4 * USED>([&](int i) {
       packed.pairs[0][i] = pair_of_bfloats(numbers.at[2 * i], numbers.at[2 * i + 1]);
     });
   } else {
-    const Pair largest = largest_in<USED, BY_ROW>(numbers);
+    const Pair largest = largest_in<USED, SCALING>(numbers);
     const Scale scales[] = {largest.at[0], largest.at[1]};
     unrolled<2>([&](int half) { packed.unscale[half] = scales[half].back; });
     unrolled<4 * USED>([&](int i) {
@@ -142,7 +148,7 @@ template <int USED = STEPS, bool BY_ROW = !TRAINING> FORMULA Packed pack(const F
 
 // Stores `steps` of columns in a tile, from its step `first` on, in global or shared memory. A warp
 // writes whole squares.
-template <bool BY_ROW = !TRAINING>
+template <int SCALING = USUAL_SCALING>
 FORMULA void store_tile(char *tile, const Packed &packed, int steps = STEPS, unsigned first = 0) {
   char *mine = tile + HEADER + 2 * first * COLUMN_STRIDE + 2 * SQUARE * MY_WARP + 4 * LANE;
   unrolled<STEPS>([&](int step) {
@@ -154,9 +160,9 @@ FORMULA void store_tile(char *tile, const Packed &packed, int steps = STEPS, uns
       });
   });
   TileHeader &header = *(TileHeader *)tile;
-  if (!BFLOAT16 && BY_ROW && LANE % 4 == 0)
+  if (!BFLOAT16 && SCALING == PER_ROW && LANE % 4 == 0)
     unrolled<2>([&](int half) { header.lines[my_row(half)] = packed.unscale[half]; });
-  if (!BFLOAT16 && !BY_ROW && THREAD % WARPGROUP < min(steps, STEPS))
+  if (!BFLOAT16 && SCALING != PER_ROW && THREAD % WARPGROUP < min(steps, STEPS))
     header.unscales[first + THREAD % WARPGROUP] = packed.unscale[0];
 }
 
