@@ -7,7 +7,8 @@ import_library(cmocka cmocka.h)
 # compiling kernels, one after another, so each is run as so many parts, side by side.
 set(test_conformance_parts 10)
 set(test_populations_parts 4)
-set(test_accuracy_parts 3)
+set(test_accuracy_parts 4)
+set(test_bfloat16_parts 4)
 
 function(add_parts name count)
   if(CMAKE_CROSSCOMPILING) # an emulator would translate the code again for each
@@ -113,7 +114,7 @@ if(NOT MINNOW_ENGINE_ONLY)
   set_tests_properties(test_answers test_bench test_check_blocks test_filters test_profile
                        test_check test_check_cli test_commands test_curves
                        test_ensemble test_ensembles test_exercises test_faults test_gates
-                       test_images test_pytorch test_resume test_sweep_cli test_sweep_hints
+                       test_images test_precision test_pytorch test_resume test_sweep_cli test_sweep_hints
                        test_sweep_reports test_tasks test_losses test_intervals PROPERTIES LABELS gpu)
   # These take up to millions of tiny steps, and OpenACC waits 40 us for each operation of each.
   set_property(TEST test_check_blocks test_check_cli test_gates test_images test_resume test_sweep_cli

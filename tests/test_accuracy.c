@@ -6,11 +6,11 @@
 #include "support/devices.h"
 #include "support/setup.h"
 
-enum { PIXELS, BITS }; /* what the bytes are */
+enum { PIXELS, BITS, VAST, TINY }; /* what the inputs are */
 
 static const struct {
   Recipe recipe;
-  int bytes;
+  int inputs;
 } cases[] = {
     {{"dense(40) tanh dense(10)", .features = 784, .batch = 100}, PIXELS},
     {{"dense(40) tanh dense(10)", .features = 200, .batch = 50}, BITS},
@@ -24,6 +24,15 @@ static const struct {
     {{"conv(16,3) tanh avgpool(2) conv(24,3) tanh avgpool(2) dense(10)", .image = {1, 20, 20},
       .batch = 16},
      PIXELS},
+    {{"dense(64) dense(64) dense(64) dense(64) dense(64) dense(64) dense(64) dense(64) dense(4)",
+      .features = 64, .batch = 200, .floats = true, .loss = LOSS_MSE},
+     PIXELS},
+    {{"dense(50) dense(70) dense(4)", .features = 30, .batch = 130, .floats = true, .no_bias = true,
+      .loss = LOSS_MSE},
+     VAST},
+    {{"dense(50) dense(70) dense(4)", .features = 30, .batch = 130, .floats = true, .no_bias = true,
+      .loss = LOSS_MSE},
+     TINY},
 };
 
 /* The outputs before a step, and then its gradients. */
@@ -39,7 +48,9 @@ static void make(Trial *trial, size_t number) {
   recipe.seed = number;
   trial_make(trial, recipe);
   trial->members->hyperparameters.momentum = 0;
-  if (cases[number].bytes == BITS) {
+  if (cases[number].inputs >= VAST) /* far outside the range of float16 */
+    trial->members->scale = cases[number].inputs == VAST ? 1e7F : 1e-17F;
+  if (cases[number].inputs == BITS) {
     trial->members->scale = 1;
     for (size_t i = 0; i < trial->data.rows * trial->data.features; i++)
       ((uint8_t *)trial->data.inputs)[i] %= 2;

@@ -1,6 +1,7 @@
 /* What can be tried of the CUDA backend without a card: its kernels compile for several generations
  * and shapes, and the cache survives damage. Skipped where there is no NVRTC. */
 #include "backend/cuda/modules.h"
+#include "backend/cuda/tiles/format.h"
 #include "backend/gpu/cache.h"
 #include "support/trial.h"
 
@@ -91,18 +92,13 @@ static void the_resident_kernels_compile(void **state) {
       {mn_fit_per_block,
        {"layernorm residual(dense(20) mish dense(7)) dense(3)", .features = 7, .rows = 40,
         .batch = 40, .loss = LOSS_QUANTILE, .optimizer = OPTIMIZER_NESTEROV}},
-      {mn_fit_tiled_pass,
-       {"dense(9) residual(layernorm dense(9))", .features = 5, .rows = 1, .batch = 1,
-        .loss = LOSS_POISSON}},
-      {mn_fit_tiled_pass,
-       {"dense(256) sigmoid dense(32)", .features = 64, .rows = 1, .batch = 1, .floats = true}},
   };
   for (size_t i = 0; i < COUNT(cases) * COUNT(cards); i++) {
     const Device *card = &cards[i % COUNT(cards)];
     Trial trial;
     Resident resident;
     Fit *fit = cases[i / COUNT(cards)].fit;
-    if ((fit == mn_fit_per_block || fit == mn_fit_tiled_pass) && !card->group.tensor_memory)
+    if (fit == mn_fit_per_block && !card->group.tensor_memory)
       continue;
     trial_make(&trial, cases[i / COUNT(cards)].recipe);
     const char *misfit = fit(card, &trial.job, &resident);
@@ -110,6 +106,51 @@ static void the_resident_kernels_compile(void **state) {
       fail_msg("%s on sm_%d: %s", trial.recipe.layers, card->generation, misfit);
     assert_true(resident.blocks <= (size_t)card->multiprocessors);
     try_kernel(card->generation, resident.source);
+    trial_release(&trial);
+  }
+}
+
+/* Each card takes each plan, at either precision, within its shared memory; or has too old a core.
+ */
+static void the_tiles_kernel_compiles_for_each_card(void **state) {
+  (void)state;
+  static const Device others[] = {
+      {.generation = 75, .multiprocessors = 40, .block_memory = 65536},
+      {.generation = 80, .multiprocessors = 108, .block_memory = 166912},
+      {.generation = 86, .multiprocessors = 84, .block_memory = 101376},
+      {.generation = 89, .multiprocessors = 128, .block_memory = 101376},
+      {.generation = 90, .multiprocessors = 132, .block_memory = 232448},
+      {.generation = 120, .multiprocessors = 170, .block_memory = 101376}};
+  static const struct {
+    Fit *fit;
+    Recipe recipe;
+  } cases[] = {
+      {mn_fit_fused, {"dense(32) relu dense(3)", .features = 20, .rows = 9000, .batch = 9000}},
+      {mn_fit_streamed,
+       {"dense(200) gelu dropout(0.1) dense(130) relu dense(2)", .features = 9, .rows = 99,
+        .batch = 99, .weighted = true}},
+      {mn_fit_tiled,
+       {"dense(600) relu dense(1)", .features = 99, .rows = 4000, .batch = 4000, .floats = true,
+        .loss = LOSS_MAE, .optimizer = OPTIMIZER_ADAM}},
+      {mn_fit_fused_pass,
+       {"dense(256) sigmoid dense(32)", .features = 64, .rows = 999, .batch = 999}},
+      {mn_fit_tiled_pass, {"dense(300) tanh dense(70)", .features = 5, .rows = 99, .batch = 99}}};
+  for (size_t number = 0; number < COUNT(cases); number++) {
+    Trial trial;
+    trial_make(&trial, cases[number].recipe);
+    for (size_t i = 0; i < 2 * COUNT(others); i++) {
+      const Device *card = &others[i / 2];
+      Resident resident;
+      trial.job.precision = i % 2 ? PRECISION_BFLOAT16 : PRECISION_FLOAT32;
+      const char *misfit = cases[number].fit(card, &trial.job, &resident);
+      if (!misfit != (card->generation >= TENSOR_GENERATION))
+        fail_msg("%s on sm_%d: %s", trial.recipe.layers, card->generation,
+                 misfit ? misfit : "fits");
+      assert_true(misfit || resident.shared_bytes + sizeof(TiledState) <= card->block_memory);
+      size_t turn = i / 2 + number; /* compiling them all would take minutes */
+      if (!misfit && turn % 2 == i % 2 && (card->generation == 90 || turn % 3 == 0))
+        try_kernel(card->generation, resident.source);
+    }
     trial_release(&trial);
   }
 }
@@ -153,6 +194,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_walk_compiles),
       cmocka_unit_test(the_resident_kernels_compile),
+      cmocka_unit_test(the_tiles_kernel_compiles_for_each_card),
       cmocka_unit_test(a_fault_in_a_kernel_shows_the_log),
       cmocka_unit_test(a_damaged_or_unwritable_cache_is_only_a_miss),
   };

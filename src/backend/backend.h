@@ -21,6 +21,7 @@ typedef struct {
   size_t tensor_memory; /* the most local memory, if they multiply on tensor cores; else 0 */
 } GpuGroup;
 
+#define H100_CLOCK 1.98e9      /* hertz */
 #define H100_BANDWIDTH 3.35e12 /* bytes a second */
 
 /* How many times as long a GPU takes as the H100 on which the estimates were measured. */

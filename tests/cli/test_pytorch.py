@@ -32,6 +32,11 @@ PLANS = {
         "walk": (RUNS, {}),
         "resident-units": (STACKS, ODD_PLACES),
         "resident-rows": (STACKS | ROW_WISE, ODD_PLACES),
+        # These share their loss and their update, and take seconds to compile each net.
+        **{
+            plan: (dict(list(STACKS.items())[third::3]), {})
+            for third, plan in enumerate(["fused", "streamed", "tiled"])
+        },
     },
     "opencl": {"walk": (RUNS, {})},
     "openacc": {"loops": (RUNS, {})},

@@ -86,6 +86,15 @@ static const Recipe special[] = {
      .image = {9, 6, 5}, .rows = 14, .batch = 9, .floats = true, .members = 2},
     {"residual(conv(3,3,pad=1) maxpool(1)) conv(8,2) relu maxpool(2) residual(sigmoid) layernorm",
      .image = {3, 7, 7}, .rows = 9, .batch = 4, .loss = LOSS_POISSON},
+    {"dropout(0.1) dense(50) sigmoid dropout(0.2) dense(64) leaky_relu dense(3)", .features = 21,
+     .rows = 5000, .batch = 2900, .floats = true, .shuffle = true, .weighted = true, .members = 2,
+     .subsets = true, .optimizer = OPTIMIZER_ADAM},
+    {"dense(120) tanh dense(128) softplus dense(17)", .features = 70, .rows = 2100, .batch = 2000,
+     .loss = LOSS_HUBER, .optimizer = OPTIMIZER_MOMENTUM},
+    {"dense(270) silu dense(200) tanh dense(140)", .features = 130, .rows = 1500, .batch = 800,
+     .floats = true, .loss = LOSS_MSE, .weighted = true},
+    {"dense(128) tanh dense(128) tanh dense(128) tanh dense(128) tanh dense(128) tanh dense(70)",
+     .features = 100, .rows = 1300, .batch = 700},
 };
 
 enum { DENSE_RECIPES = COUNT(edges) + 30, IMAGE_RECIPES = 30 };

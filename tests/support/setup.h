@@ -10,7 +10,8 @@ typedef struct {
   const Backend *backend;
   const char *isa; /* or NULL */
   const Job *job;
-  Dataset *data[2]; /* to upload; the second may be NULL */
+  Dataset *data[2];    /* to upload; the second may be NULL */
+  int multiprocessors; /* unless 0: a card is taken to have no more */
   /* These are filled in. */
   Plan plan;
   Population *population;
@@ -21,6 +22,8 @@ static inline Status choose_plan(Setup *setup, Device *device) {
   if (setup->isa)
     setenv("MINNOW_ISA", setup->isa, 1);
   assert_ok(setup->backend->probe(0, device));
+  if (setup->multiprocessors && setup->multiprocessors < device->multiprocessors)
+    device->multiprocessors = setup->multiprocessors;
   TRY(setup->backend->plan(device, setup->job, &setup->plan));
   assert_true(!setup->job->plan || strstr(setup->plan.name, setup->job->plan));
   assert_true(!setup->isa || strstr(setup->plan.name, setup->isa));

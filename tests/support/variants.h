@@ -74,13 +74,21 @@ static Job job_for(const Target *target, const Trial *trial, TestVariant variant
   return job;
 }
 
+/* The plans of cuda/tiles/ take half the trials on a few multiprocessors, where small nets get the
+ * schedules that large ones do on a whole card. */
+static int multiprocessors_for(const Target *target, const Trial *trial) {
+  bool tiles = target->plan && strstr("fused streamed tiled", target->plan);
+  return tiles && trial->recipe.seed % 2 ? 1 + (int)(trial->recipe.seed / 2 % 3) : 0;
+}
+
 /* Runs a trial. False if the plan does not take the job. */
 static bool attempt(const Target *target, const Trial *trial, TestVariant variant, Result *result) {
   const Backend *backend = target->backend;
   Dataset data = trial->data;
   Job job = job_for(target, trial, variant);
   job.training = &data;
-  Setup setup = {backend, target->isa, &job, .data = {&data}};
+  Setup setup = {backend, target->isa, &job, .data = {&data},
+                 .multiprocessors = multiprocessors_for(target, trial)};
   if (set_up(&setup))
     return false;
 

@@ -37,7 +37,7 @@ constexpr int largest_divisor(int number, int most) {
 // each even j it calls epilogue(i, j, the sums for j and j + 1, fetch(i, j)). A few fetches are in
 // flight before the first epilogue. Patches go to the warps in the order of `worker`, and there is
 // no barrier at the end.
-template <int TERMS, int RUN, class Down, class Across, class Fetch, class Epilogue>
+template <int TERMS, int RUN, bool ROUNDED, class Down, class Across, class Fetch, class Epilogue>
 FORMULA void multiply(int worker, Down down, Across across, Fetch fetch, Epilogue epilogue) {
   constexpr int TILES_DOWN = divide_up(Down::LINES, 16), TILES_ACROSS = divide_up(Across::LINES, 8);
   constexpr Patch PATCH =
@@ -61,15 +61,15 @@ FORMULA void multiply(int worker, Down down, Across across, Fetch fetch, Epilogu
             return;
           const typename Mine::Chunk chunk = ahead[i];
           ahead[i] = sums.load_across(min(first + 16 * AHEAD, WHOLE - 16));
-          sums.add(first, chunk);
+          sums.template add<ROUNDED>(first, chunk);
         });
     } else {
 #pragma unroll(TALL *WIDE <= 2 ? 4 : TALL * WIDE <= 4 ? 2 : 1)
       for (int first = 0; first < WHOLE; first += 16)
-        sums.add(first, sums.load_across(first));
+        sums.template add<ROUNDED>(first, sums.load_across(first));
     }
     if constexpr (PADDED % 16)
-      sums.template add<2>(WHOLE, sums.template load_across<2>(WHOLE));
+      sums.template add<ROUNDED, 2>(WHOLE, sums.template load_across<2>(WHOLE));
 
     constexpr int AT_ONCE = largest_divisor(Mine::PAIRS, FETCHED_BYTES / sizeof fetch(0, 0));
     unrolled<Mine::PAIRS / AT_ONCE>([&](int group) {

@@ -7,6 +7,7 @@
 #include "backend/cuda/rowwise.cuh"
 
 constexpr int TILE = SHAPE_tile;
+constexpr bool BFLOAT16 = SHAPE_bfloat16; // in the steps
 constexpr bool RAW = SHAPE_raw; // value 0 stays bytes, and the scale is applied to the sums
 
 // A padded array of parameters, in floats. Weights are [units][FAN_IN_PITCH].
@@ -158,7 +159,7 @@ template <bool TRAINING> struct Forward {
         *(Pair *)(deltas<VALUE>() + row * PITCH<VALUE> + unit) = derivatives;
     };
     if constexpr (DENSE<VALUE>)
-      multiply<WIDTH<VALUE - 1>, FROM_RAW ? 4 : 2>(
+      multiply<WIDTH<VALUE - 1>, FROM_RAW ? 4 : 2, TRAINING && BFLOAT16>(
           WARP, operand_of<VALUE - 1, false>(values<VALUE - 1>()),
           Operand<WIDTH<VALUE>, FAN_IN_PITCH<VALUE>, false, !ARRAYS_ON_CHIP>{arrays[0] +
                                                                              WEIGHTS_AT<VALUE>},

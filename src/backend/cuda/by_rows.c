@@ -48,11 +48,11 @@ static void lay_out(Replica *shape, const Job *job, Resident *resident) {
 
 /* Measured on an H100. */
 static double estimate(const Replica *shape, const Job *job, size_t blocks) {
-  const double head = 2.2e-6, copy = 1e-11, layer = 0.45e-6, tile = 0.4e-9, round = 0.4e-6,
+  const double head = 2.2e-6, copy = 1e-11, layer = 0.38e-6, tile = 0.4e-9, round = 0.4e-6,
                row = 1.2e-9;
   double passes = (double)divide_up(job->batch, PASS_ROWS * blocks);
   double rounds = (double)divide_up(shape->tiles, WARPS * blocks);
-  const double input = 7e-9, unit = 12e-9;
+  const double input = 7e-9, unit = 9e-9;
   const double rowwise = 0.3e-6;
   size_t units = 0, cheap = 0;
   for (size_t value = 1; value <= shape->net.layers; value++) {
@@ -75,7 +75,7 @@ const char *mn_fit_by_rows(const Device *device, const Job *job, Resident *resid
   if (misfit)
     return misfit;
   lay_out(&shape, job, resident);
-  if (resident->shared_bytes + sizeof(BlockState) > device->block_memory)
+  if (resident->shared_bytes + round_up(sizeof(BlockState), LINE_BYTES) > device->block_memory)
     return "the net does not fit in one block's shared memory";
   if (resident->exchange_bytes > INT32_MAX)
     return "the batch is too large";

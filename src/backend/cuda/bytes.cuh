@@ -34,11 +34,7 @@ template <bool TRANSPOSED> struct ByteTile {
       pairs[TRANSPOSED ? 2 * i : i] = words[i] & 0x00ff00ff;
       pairs[TRANSPOSED ? 2 * i + 1 : i + 2] = __byte_perm(words[i], 0, 0x4341);
     });
-    asm volatile(
-        "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, "
-        "{%8,%9}, {%0,%1,%2,%3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3]), "r"(first), "r"(second));
+    add_bfloats(sums, pairs, first, second);
   }
 };
 
@@ -87,7 +83,8 @@ struct Sums<TALL, WIDE, RUN, ByteOperand<ROWS, COLUMNS, PITCH, TRANSPOSED>, Acro
   __device__ __forceinline__ Sums(Down down_, Across across, int top_, int left)
       : SumsAcross<WIDE, RUN, Across>(across, left, TRANSPOSED), down(down_), top(top_) {}
 
-  template <int SLOTS = 4> __device__ __forceinline__ void add(int first, const Chunk &chunk) {
+  template <bool ROUNDED = false, int SLOTS = 4>
+  __device__ __forceinline__ void add(int first, const Chunk &chunk) {
     ByteTile<TRANSPOSED> tiles[TALL];
     unrolled<TALL>([&](int i) { tiles[i] = down.tile(top + 16 * i, first); });
     unsigned thirds[3][WIDE][2] = {};
@@ -96,14 +93,14 @@ struct Sums<TALL, WIDE, RUN, ByteOperand<ROWS, COLUMNS, PITCH, TRANSPOSED>, Acro
       float x = chunk.wholes[j].at[TRANSPOSED ? 2 * half : half] * BYTE_LIFT;
       float y = chunk.wholes[j].at[TRANSPOSED ? 2 * half + 1 : half + 2] * BYTE_LIFT;
       unrolled<3>([&](int third) {
-        thirds[third][j][half] = high_halves(x, y);
+        thirds[third][j][half] = ROUNDED ? pair_of_bfloats(x, y) : high_halves(x, y);
         x = without_bits(x), y = without_bits(y);
       });
     });
     const auto take = [&](int first_tile, int end) {
       unrolled<3 * TALL * WIDE>([&](int k) {
         const int third = (k / (TALL * WIDE) + 2) % 3, i = k / WIDE % TALL, j = k % WIDE;
-        if (i >= first_tile && i < end)
+        if (i >= first_tile && i < end && !(ROUNDED && third))
           tiles[i].add_to(third ? rests[i][j] : highs[i][j], thirds[third][j][0],
                           thirds[third][j][1]);
       });

@@ -156,7 +156,7 @@ GpuNeeds mn_card_needs(const Device *device, const Job *job, const Resident *ste
                      ? "the walk scores it"
                      : mn_tiles_fit_pass(device, job, MINNOW_FLOAT32, &pass->resident);
   if (pass->misfit)
-    pass->resident.pass_rows = pass->resident.exchange_bytes = 0;
+    pass->resident = (Resident){0};
   needs.pass_rows = pass->resident.pass_rows;
   if (steps->members_at_once || needs.pass_rows)
     needs.extra_bytes = mn_tiles_bytes(job, steps, &pass->resident);

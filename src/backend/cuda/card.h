@@ -40,6 +40,7 @@ typedef struct {
   Program passes[2];     /* that score and predict floats and bytes, unless they have a misfit */
   bool is_padded;        /* a plan of tiles/ has the members' state, */
   size_t settled_arrays; /* and layout.state is up to date in only so many arrays */
+  bool is_packed;        /* `passes` have the weights as they now are */
 } Card;
 
 /* Whether its plan is a population plan, which has no use for the walk. */

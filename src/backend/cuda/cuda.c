@@ -46,8 +46,8 @@ static Speeds speeds_of(int card) {
 
 /* No card counts as faster than the H100. An integrated GPU's launches wait for a slow host. */
 static Slowdown slowdown_of(const Device *device, int multiprocessors, Speeds speeds) {
-  const double h100_clock = 1.98e9, h100_multiprocessors = 132;
-  double cycle = fmax(h100_clock / speeds.clock, 1);
+  const double h100_multiprocessors = 132;
+  double cycle = fmax(H100_CLOCK / speeds.clock, 1);
   return (Slowdown){.launch = cycle * (device->integrated ? 2 : 1),
                     .cycle = cycle,
                     .matmul = matmul_slowdown(device->generation),
@@ -141,6 +141,10 @@ static Status measure(const Resident *steps, const Device *device, const Job *jo
     plan->row_seconds = resident->step_seconds * device->slowdown.cycle /
                         (double)resident->pass_rows * (double)job->member_count /
                         (double)resident->members_at_once;
+  const bool named = job->plan && (mn_plan_allowed(job, "fused") || mn_plan_allowed(job, "tiled"));
+  if (named && !job->training && (pass.misfit || !mn_plan_allowed(job, resident->name)))
+    return FAIL(MINNOW_BAD_USAGE, "the %s plan is no use: %s", job->plan,
+                pass.misfit ? pass.misfit : "the net is too wide");
   if (!pass.misfit && !job->training) {
     plan->name = resident->name;
     plan->precision = resident->precision;

@@ -48,7 +48,8 @@ static double estimate(const Tiling *shape, const Job *job) {
   for (size_t value = 1; value <= net->layers; value++) {
     size_t weights =
         net->dense[value] * round_up(net->width[value], 8) * round_up(net->width[value - 1], 8);
-    size_t matmuls = value > 1 ? 9 : shape->block.raw ? 4 : 6;
+    bool rounded = job->precision == PRECISION_BFLOAT16; /* its loads then take the time */
+    size_t matmuls = (value > 1 ? 9 : shape->block.raw ? 4 : 6) / (rounded ? 2 : 1);
     work +=
         (double)rows * ((double)(weights * matmuls) * matmul + (double)net->width[value] * number);
   }
@@ -63,8 +64,8 @@ static double estimate(const Tiling *shape, const Job *job) {
 
 /* Fills shared memory with a tile and as many arrays as fit. False if the tile does not. */
 static bool fill(Tiling *shape, const Device *device, const Job *job) {
-  size_t room =
-      (device->block_memory + BLOCK_OVERHEAD) / shape->blocks - BLOCK_OVERHEAD - sizeof(TeamState);
+  size_t room = (device->block_memory + BLOCK_OVERHEAD) / shape->blocks - BLOCK_OVERHEAD -
+                round_up(sizeof(TeamState), LINE_BYTES);
   shape->arrays = state_arrays(job) + (shape->block.tile < job->batch);
   lay_out_rows(shape, job);
   if (shape->bytes > room)
@@ -114,6 +115,8 @@ const char *mn_fit_per_block(const Device *device, const Job *job, Resident *res
   resident->step_seconds = shape.cycles * cycle;
   resident->member_seconds =
       resident->step_seconds / (double)shape.blocks / device->multiprocessors;
+  resident->precision = job->precision;
+  mn_resident_define_one(resident, "bfloat16", job->precision == PRECISION_BFLOAT16);
   mn_block_net_define(&shape.block, resident);
   DEFINE_ONE(resident, &shape, spill_floats), DEFINE_ONE(resident, &shape, targets_at);
   DEFINE_ONE(resident, &shape, row_metrics_at), DEFINE_ONE(resident, &shape, sources_at);

@@ -184,9 +184,9 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
       const auto by_unit = operand_of<VALUE, true>(deltas<VALUE>());
       const auto by_input = operand_of<VALUE - 1, true>(values<VALUE - 1>());
       if constexpr (FROM_RAW)
-        multiply<TILE, 2>(worker, by_input, by_unit, fetch, epilogue);
+        multiply<TILE, 2, BFLOAT16>(worker, by_input, by_unit, fetch, epilogue);
       else
-        multiply<TILE, 1>(worker, by_unit, by_input, fetch, epilogue);
+        multiply<TILE, 1, BFLOAT16>(worker, by_unit, by_input, fetch, epilogue);
     }
     if constexpr (AFFINE<VALUE>)
       update_vector<VALUE, true>(WEIGHTS_AT<VALUE>, worker);
@@ -207,7 +207,7 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
     if constexpr (VALUE == first_trained())
       apply_update<VALUE>(WARP);
     else if constexpr (DENSE<VALUE>)
-      multiply<WIDTH<VALUE>, 2>(
+      multiply<WIDTH<VALUE>, 2, BFLOAT16>(
           WARP, operand_of<VALUE, false>(deltas<VALUE>()),
           Operand<WIDTH<VALUE - 1>, FAN_IN_PITCH<VALUE>, true, !ARRAYS_ON_CHIP>{arrays[0] +
                                                                                 WEIGHTS_AT<VALUE>},

@@ -23,11 +23,11 @@ typedef struct {
   const char *name; /* as a profiler shows it */
   size_t blocks;    /* in the grid; under a population plan, on each multiprocessor */
   size_t threads, shared_bytes;
-  size_t members_each;    /* that a block has, under a population plan; else 0 */
-  size_t members_at_once; /* that share the card, under a plan of tiles/; else 0 */
-  size_t pass_rows;       /* that it scores or predicts at a time, if it does not train */
-  size_t state_bytes;     /* under a plan of tiles/: each member's padded state */
-  bool waits;             /* under a plan of tiles/: its blocks wait for each other */
+  size_t members_each;          /* that a block has, under a population plan; else 0 */
+  size_t members_at_once;       /* that share the card, under a plan of tiles/; else 0 */
+  size_t pass_rows;             /* that it scores or predicts at a time, if it does not train */
+  size_t prepared_bytes, teams; /* under a plan of tiles/: see TiledRun */
+  bool waits;                   /* under a plan of tiles/: its blocks wait for each other */
   Precision precision;
   /* Of global memory: for what crosses between blocks, or for each member what its block spills. */
   size_t exchange_bytes;

@@ -2,7 +2,8 @@
 //
 // A tensor core reads 11 bits of each number. So a float is split into a high and a low part, and
 // three of their four products are added. Tensor cores also round toward zero, so they only ever
-// add 16 terms, and the running sums are kept outside them.
+// add 16 terms, and the running sums are kept outside them. A matmul that is ROUNDED, to bfloat16,
+// needs none of that.
 #pragma once
 
 #include "backend/cuda/warp.cuh"
@@ -77,6 +78,14 @@ FORMULA void add_terms(float *sums, const unsigned *upper, const unsigned *lower
       : "r"(upper[0]), "r"(lower[0]), "r"(upper[1]), "r"(lower[1]), "r"(column[0]), "r"(column[1]));
 }
 
+// Adds 16 terms of bfloat16 to a tile of 16 by 8 sums.
+FORMULA void add_bfloats(float *sums, const unsigned *down, unsigned first, unsigned second) {
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, "
+               "{%8,%9}, {%0,%1,%2,%3};"
+               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+               : "r"(down[0]), "r"(down[1]), "r"(down[2]), "r"(down[3]), "r"(first), "r"(second));
+}
+
 // A warp's WIDE times 8 lines of the Across operand, from `left_` on.
 template <int WIDE, int RUN, class Across> struct SumsAcross {
   int left; // the first of this lane's sums
@@ -123,8 +132,26 @@ struct Sums : SumsAcross<WIDE, RUN, Across> {
     unrolled<WIDE>([&](int j) { columns[j] += distance; });
   }
 
+  template <int SLOTS> __device__ __forceinline__ void add_rounded(int first, const Chunk &chunk) {
+    const auto pair = [](Quad terms, int half) {
+      return 2 * half < SLOTS ? pair_of_bfloats(terms.at[2 * half], terms.at[2 * half + 1]) : 0;
+    };
+    unrolled<TALL>([&](int i) {
+      unsigned down[4];
+      unrolled<4>([&](int k) {
+        down[k] = pair(Down::template load<RUN, SLOTS>(rows[2 * i + k % 2], first), k / 2);
+      });
+      unrolled<WIDE>([&](int j) {
+        add_bfloats(sums[i][j], down, pair(chunk.wholes[j], 0), pair(chunk.wholes[j], 1));
+      });
+    });
+  }
+
   // A few tiles go abreast, since each one's products wait for each other.
-  template <int SLOTS = 4> __device__ __forceinline__ void add(int first, const Chunk &chunk) {
+  template <bool ROUNDED = false, int SLOTS = 4>
+  __device__ __forceinline__ void add(int first, const Chunk &chunk) {
+    if constexpr (ROUNDED)
+      return add_rounded<SLOTS>(first, chunk);
     constexpr int ABREAST = TALL * WIDE <= 4 ? WIDE : divide_up(4, TALL);
     Terms lines[2 * TALL];
     unrolled<2 * TALL>(

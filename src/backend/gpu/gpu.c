@@ -65,7 +65,8 @@ static void lay_out(GpuLayout *layout, const Job *job, GpuNeeds needs, size_t lo
     layout->reports = add(layout, job, 1, 1, max_size(sizeof(MetricSums), sizeof(EarlyStopState)));
   else
     lay_out_graph(layout, job, needs);
-  layout->extra = mn_arena_add(&layout->arena, 1, needs.extra_bytes, 1);
+  layout->extra =
+      round_up(mn_arena_add(&layout->arena, 1, needs.extra_bytes + LINE_BYTES, 1), LINE_BYTES);
 }
 
 Status mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs, double *bytes) {

@@ -15,6 +15,8 @@ typedef struct {
 
 typedef unsigned long Offset; /* in bytes */
 
+enum { LINE_BYTES = 128 }; /* of a card's caches and shared memory */
+
 enum {
   /* All groups of the walk have GROUP_SIZE threads: the largest power of two from the first of
    * these to the second that the device has the threads and the local memory for. */

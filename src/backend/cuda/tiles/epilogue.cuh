@@ -10,7 +10,7 @@ constexpr bool MASKS = SHAPE_masks;
 // Calls work(a constant for the first hidden layer that is like this one), so that layers with the
 // same epilogue share its code.
 template <class Work> FORMULA void with_likeness(const TiledLayer &layer, Work work) {
-  for_each_constant<LAYERS>([&](auto value) {
+  for_each_constant<LAYERS>([&](auto value) INLINED {
     if constexpr (value && LAYER<value>.like == value)
       if (layer.like == value)
         work(value);

@@ -48,12 +48,11 @@ typedef struct {
   Count dropout, mask;  /* of its Epilogue */
   Count floats;         /* in the padded parameters */
   Count splits;         /* partial gradients that are stored for it; 0 if it is updated directly */
-  Count shared_at;      /* fused: where its tiles of weights are in shared memory, if they stay, */
-  Count stash_at;       /* and where a warpgroup keeps the value, if the next layer is `on_chip` */
-  Count on_chip;        /* fused: a warpgroup keeps its gradient in registers */
-  Offset state_at;      /* [state arrays][floats], in the member's padded state */
-  Offset partials_at;   /* [splits][floats] */
-  Offset packed_at;     /* the weights as tiles */
+  Count stash_at;     /* fused: where a warpgroup keeps the value, if the next layer is `on_chip` */
+  Count on_chip;      /* fused: a warpgroup keeps its gradient in registers */
+  Offset state_at;    /* [state arrays][floats], in what is prepared for the member */
+  Offset partials_at; /* [splits][floats] */
+  Offset packed_at;   /* the weights as tiles, there too */
   Offset values_at, deltas_at, derivatives_at;
 } TiledLayer;
 
@@ -82,7 +81,7 @@ enum { RINGS = 2, MOST_SLOTS = 12, MOST_WARPGROUPS = 4 };
 /* A run of steps, or a pass that scores or predicts, for some members. */
 typedef struct {
   GpuRows data;
-  Buffer members, active, state, padded_state, scratch;
+  Buffer members, active, state, prepared, scratch;
   Buffer out;      /* a pass's RowMetrics or outputs */
   Offset counters; /* zeroed before the launch */
   unsigned long epoch;
@@ -90,9 +89,12 @@ typedef struct {
   unsigned first, count; /* steps or rows */
   int take;              /* a TAKE_ value */
   int scores;
-  /* Unless this is 0, the launch only copies so many arrays of the state to its padded form, or
-   * back. */
-  int moved_arrays, pads;
+  /* Unless this is 0, the launch only prepares. To train, it copies so many arrays of the state to
+   * their padded form, or back if it `restores`. For a pass, it packs the weights. */
+  int prepares, restores;
+  /* Blocks and members are dealt to so many teams, each of which starts `stagger` cycles after the
+   * last. */
+  unsigned teams, stagger;
 } TiledRun;
 
 /* A block's static shared memory. */

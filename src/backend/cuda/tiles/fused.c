@@ -24,16 +24,13 @@ static size_t gradient_registers(const TiledLayer *layer) {
   return min_size(down * layer[-1].columns, across * layer->columns) / 2 + 2 * down;
 }
 
-/* Lays out the weights, and behind them each warpgroup's deltas and stashed values. */
+/* Lays out, behind the weights, each warpgroup's deltas and stashed values. */
 static void lay_out(Schedule *schedule) {
   size_t *own = &schedule->own_bytes;
-  schedule->own_at = *own = 0;
-  for (size_t number = 1; number <= schedule->depth; number++) {
-    TiledLayer *layer = &schedule->layers[number];
-    layer->shared_at =
-        take_bytes(&schedule->own_at, tiles_in(layer->width) * strip_of(schedule, number - 1));
-    *own = max_size(*own, layer->on_chip * strip_of(schedule, number));
-  }
+  *own = 0;
+  for (size_t number = 1; number <= schedule->depth; number++)
+    *own = max_size(*own, schedule->layers[number].on_chip * strip_of(schedule, number));
+  schedule->own_at = schedule->packed_bytes;
   for (size_t value = 0; value < schedule->depth; value++)
     schedule->layers[value].stash_at =
         take_bytes(own, schedule->layers[value + 1].on_chip * strip_of(schedule, value));
@@ -75,7 +72,7 @@ static void propose(Schedule proposal, bool keeping, Schedule *best) {
     widest = max_size(widest, strip_of(&proposal, value));
   }
   if (!proposal.training && proposal.shared_bytes > room) {
-    proposal.weight_ring = mn_ring_of(widest, room);
+    proposal.weight_ring = mn_ring_of(widest, 0, &proposal);
     proposal.shared_bytes = ring_bytes(proposal.weight_ring);
     loads = true;
   }

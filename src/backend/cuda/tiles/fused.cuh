@@ -39,7 +39,8 @@ FORMULA void load_weights(const Task &task, WeightRing &ring) {
     for (unsigned number = 1; number <= LAYERS; number++)
 #pragma unroll 1
       for (unsigned tile = 0, strip = strip_of(layers[number - 1]); tile < tiles_of(number); tile++)
-        ring.fill({task.scratch() + layers[number].packed_at + tile * strip, 0, LANE ? 0 : strip});
+        ring.fill({task.own(task.launch.prepared) + layers[number].packed_at + tile * strip, 0,
+                   LANE ? 0 : strip});
   }
 }
 
@@ -116,9 +117,9 @@ struct FusedPass {
   __device__ __forceinline__ Fragment multiply(const PackedValue<FROM> &left) const {
     constexpr int USED = steps_in(WIDTH<VALUE - BACKWARDS>, TILE);
     constexpr unsigned STRIDE = BACKWARDS ? STRIP<VALUE - 1> : TILE_BYTES;
-    const unsigned right =
-        STREAMED ? ring.wait()
-                 : LAYER<VALUE>.shared_at + TILE * (BACKWARDS ? TILE_BYTES : STRIP<VALUE - 1>);
+    const unsigned right = STREAMED ? ring.wait()
+                                    : (unsigned)LAYER<VALUE>.packed_at +
+                                          TILE * (BACKWARDS ? TILE_BYTES : STRIP<VALUE - 1>);
     Fragment sums = BACKWARDS ? Fragment{} : biases_at<USED>(right);
     for_each_tile_of<FROM>([&](auto tile, auto steps) {
       add_product<USED, steps, BACKWARDS>(sums, left.tiles[tile], {right + tile * STRIDE});
@@ -182,19 +183,16 @@ struct FusedPass {
   }
 };
 
-// Packs all the weights into shared memory. The warpgroups take the tiles in turn.
+// Brings all the weights into shared memory. To pack them there saves a step one stage.
 FORMULA void take_weights_in(const Task &task) {
-  unsigned mine = MY_WARPGROUP;
-#pragma unroll 1
-  for (unsigned number = 1; number <= LAYERS; number++) {
-    const unsigned across = tiles_in(layers[number - 1].width),
-                   count = across * tiles_in(layers[number].width);
-#pragma unroll 1
-    for (; mine < count; mine += WARPGROUPS) {
-      const WeightStrip tile{{{number}, task}, mine / across, mine % across * STEPS};
-      tile.pack_to(shared + layers[number].shared_at);
-    }
-    mine -= count;
+  if constexpr (TRAINING) {
+    pack_all(task, shared, MY_WARPGROUP, WARPGROUPS);
+  } else {
+    const char *packed = task.own(task.launch.prepared);
+#pragma unroll 8
+    for (unsigned at = 16 * THREAD; at < OWN_AT; at += 16 * WORKERS)
+      begin_copy<16>(shared + at, packed + at);
+    finish_copies();
   }
   publish_tiles();
   workers_barrier();

@@ -7,19 +7,19 @@
 FORMULA void load_weights(const Task &, WeightRing &) {}
 
 FORMULA void take_rows(const Task &task, WeightRing &) {
-  constexpr int TILES = tiles_in(WIDTH<0>), COUNT = TILES < WIDE ? TILES : WIDE;
   const unsigned down = task.index / task.stage.across * WARPGROUPS + MY_WARPGROUP,
                  left = task.index % task.stage.across * WIDE;
-  const bool busy = down * SIDE < task.rows();
-  Packed inputs[COUNT];
-  if (busy) {
-    const TileRows rows(task, down);
-    unrolled<COUNT>([&](int nth) { inputs[nth] = pack(rows.inputs(left + nth)); });
-  }
-  task.await_together();
+  if (down * SIDE >= task.rows())
+    return task.await_together();
+  const TileRows rows(task, down);
   char *strip = task.scratch() + task.values_at(0) + down * (Offset)strip_of(layers[0]);
-  unrolled<COUNT>([&](int nth) {
-    if (busy && left + nth < TILES)
-      store_tile(strip + (left + nth) * TILE_BYTES, inputs[nth]);
-  });
+  Fragment next = rows.inputs(left);
+  task.await_together();
+#pragma unroll 1
+  for (unsigned tile = left, end = min(left + WIDE, tiles_in(WIDTH<0>)); tile < end; tile++) {
+    const Packed inputs = pack(next);
+    if (tile + 1 < end)
+      next = rows.inputs(tile + 1);
+    store_tile(strip + tile * TILE_BYTES, inputs);
+  }
 }

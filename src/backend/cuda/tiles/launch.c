@@ -1,5 +1,6 @@
-/* Launches stages.cu. In layout.extra are the members' padded states, and then the counters and the
- * scratch memory of one launch, which steps and passes share. */
+/* Launches stages.cu. In layout.extra is what has been prepared for the members' steps, and for
+ * their passes. Then come the counters and the scratch memory of one launch, which steps and passes
+ * share. */
 #include "backend/cuda/tiles/launch.h"
 
 #include "backend/cuda/modules.h"
@@ -7,6 +8,8 @@
 
 /* A pass has one of a few sizes, so that a net is not compiled again for each number of rows. */
 enum { FEW_ROWS = 512, MOST_ROWS = 1 << 18, PASS_BYTES = 1 << 28 };
+
+enum { FEWEST_IN_TEAM = 2, FEWEST_STAGGERED_STEPS = 32 /* which repay the wait at the start */ };
 
 static size_t members_at_once(const Job *job) {
   return min_size(job->member_count, MOST_TILED_MEMBERS);
@@ -17,14 +20,16 @@ static size_t launch_bytes(const Job *job, const Resident *resident) {
 }
 
 size_t mn_tiles_bytes(const Job *job, const Resident *steps, const Resident *pass) {
-  return COUNTER_BYTES + job->member_count * steps->state_bytes +
+  return job->member_count * (steps->prepared_bytes + pass->prepared_bytes) +
          max_size(launch_bytes(job, steps), launch_bytes(job, pass));
 }
 
 static const char *fit_pass(Fit *fit, const Device *device, const Job *job, Job pass,
                             Resident *resident) {
+  for (pass.batch = FEW_ROWS; pass.batch < min_size(job->pass_rows, MOST_ROWS);)
+    pass.batch *= 8;
   size_t results = sizeof(RowMetrics) + job->graph->outputs * sizeof(float);
-  for (pass.batch = job->pass_rows <= FEW_ROWS ? FEW_ROWS : MOST_ROWS;; pass.batch /= 2) {
+  for (;; pass.batch /= 2) {
     const char *misfit = fit(device, &pass, resident);
     resident->pass_rows = pass.batch;
     size_t bytes = launch_bytes(job, resident) + job->member_count * pass.batch * results;
@@ -52,6 +57,15 @@ static Buffer from_member(Buffer buffer, size_t member) {
   return (Buffer){.start = buffer.start + member * buffer.stride, .stride = buffer.stride};
 }
 
+/* The most teams that have equally many members. */
+static unsigned teams_for(const Resident *resident, unsigned members) {
+  unsigned teams = (unsigned)min_size(min_size(resident->teams, resident->blocks / FEWEST_IN_TEAM),
+                                      members / FEWEST_IN_TEAM);
+  while (teams > 1 && members % teams)
+    teams--;
+  return teams ? teams : 1;
+}
+
 static Status start(Card *card, Program *program, const Dataset *data, TiledRun all) {
   const Job *job = card->gpu.base.job;
   const GpuLayout *layout = &card->gpu.layout;
@@ -59,23 +73,28 @@ static Status start(Card *card, Program *program, const Dataset *data, TiledRun 
   const Resident *resident = &program->resident;
   TRY(mn_card_load(card, (Wanted){.program = program}));
   all.data = uploaded->rows;
-  all.padded_state = (Buffer){.start = round_up(layout->extra, COUNTER_BYTES),
-                              .stride = card->programs->resident.state_bytes};
-  all.counters = from_member(all.padded_state, job->member_count).start;
+  const Buffer steps = {.start = layout->extra, .stride = card->programs->resident.prepared_bytes};
+  const Buffer passes = {.start = from_member(steps, job->member_count).start,
+                         .stride = card->passes->resident.prepared_bytes};
+  all.prepared = program == card->programs ? steps : passes;
+  all.counters = from_member(passes, job->member_count).start;
   all.scratch = (Buffer){.start = all.counters + members_at_once(job) * COUNTER_BYTES,
                          .stride = resident->exchange_bytes};
   for (size_t first = 0; first < job->member_count; first += MOST_TILED_MEMBERS) {
     TiledRun run = all;
     run.member_count = (unsigned)min_size(job->member_count - first, MOST_TILED_MEMBERS);
+    run.teams = run.count < FEWEST_STAGGERED_STEPS ? 1 : teams_for(resident, run.member_count);
+    run.stagger = (unsigned)(resident->step_seconds * H100_CLOCK * run.member_count /
+                             (double)resident->members_at_once / run.teams);
     run.members = from_member(layout->members, first);
     run.state = from_member(layout->state, first);
-    run.padded_state = from_member(all.padded_state, first);
+    run.prepared = from_member(all.prepared, first);
     run.active = from_member(all.active, first);
     run.out = from_member(all.out, first);
     DevicePointer rows = uploaded->memory;
     void *arguments[] = {&card->memory, &rows, &run};
     const Loaded *kernel = &program->kernel;
-    if (!resident->waits || run.moved_arrays) {
+    if (!resident->waits || run.prepares) {
       TRY(CUDA(cuLaunchKernel, kernel->function, (unsigned)resident->blocks, 1, 1, kernel->threads,
                1, 1, kernel->shared_bytes, card->stream, arguments, NULL));
       continue;
@@ -95,10 +114,11 @@ static Status start_training_kernel(Card *card, TiledRun run) {
 
 Status mn_tiles_settle(Card *card, size_t arrays, bool changing) {
   if (card->is_padded && card->settled_arrays < arrays) {
-    TRY(start_training_kernel(card, (TiledRun){.moved_arrays = (int)arrays}));
+    TRY(start_training_kernel(card, (TiledRun){.prepares = (int)arrays, .restores = true}));
     card->settled_arrays = arrays;
   }
   card->is_padded &= !changing;
+  card->is_packed &= !changing;
   return MINNOW_OK;
 }
 
@@ -106,9 +126,9 @@ Status mn_tiles_run(Card *card, uint64_t epoch, size_t first, size_t count) {
   if (!count)
     return MINNOW_OK;
   if (!card->is_padded)
-    TRY(start_training_kernel(
-        card, (TiledRun){.moved_arrays = (int)state_arrays(card->gpu.base.job), .pads = true}));
+    TRY(start_training_kernel(card, (TiledRun){.prepares = (int)state_arrays(card->gpu.base.job)}));
   card->is_padded = true;
+  card->is_packed = false;
   card->settled_arrays = 0;
   TRY(start_training_kernel(card, (TiledRun){.active = card->gpu.layout.active,
                                              .epoch = epoch,
@@ -128,5 +148,9 @@ Status mn_tiles_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, R
                         .count = (unsigned)most,
                         .take = take_of(part),
                         .scores = scores};
+  if (!card->is_packed)
+    TRY(ON_CARD(card->device.index,
+                start(card, pass_for(card, data), data, (TiledRun){.prepares = 1})));
+  card->is_packed = true;
   return ON_CARD(card->device.index, start(card, pass_for(card, data), data, run));
 }

@@ -69,6 +69,9 @@ struct Patch {
   }
 };
 
+// After its tiles, the first slot of a direct update has the step's StepParams.
+constexpr unsigned PARAMS_AT = SHAPE_operand_slot_bytes - LINE_BYTES;
+
 // The loader's part of a task. Each of its first lanes follows one tile of a slot.
 FORMULA void load_operands(const Task &task, OperandRing &ring) {
   const Patch patch(task);
@@ -87,14 +90,19 @@ FORMULA void load_operands(const Task &task, OperandRing &ring) {
                                  : task.values_at(number - 1);
   const unsigned bytes = downward ? min(TILE_BYTES, strip - line * TILE_BYTES) : TILE_BYTES;
   Copy copy = {
-      task.scratch() + matrix + skipped +
+      task.own(weights ? task.launch.prepared : task.launch.scratch) + matrix + skipped +
           (downward ? patch.first * (Offset)strip + line * TILE_BYTES : line * (Offset)strip),
       LANE * TILE_BYTES + skipped, nth < (right ? patch.wide : patch.tall) ? bytes - skipped : 0};
+  const bool once = has_gradient(false) && gradient && LANE == TALL + WIDE;
+  if (once)
+    copy = {task.scratch(), PARAMS_AT, LINE_BYTES};
   task.await();
   fence_copies();
 #pragma unroll 1
-  for (unsigned left = patch.depth; left; left--, copy.from += downward ? strip : TILE_BYTES)
+  for (unsigned left = patch.depth; left; left--, copy.from += downward ? strip : TILE_BYTES) {
     ring.fill(copy);
+    copy.bytes = once ? 0 : copy.bytes;
+  }
 }
 
 struct Matmul {
@@ -175,7 +183,7 @@ struct Matmul {
     const TiledLayer &layer = layers[number()];
     Fragment sums[WIDE];
     forward_sums(sums);
-    with_likeness(layer, [&](auto like) {
+    with_likeness(layer, [&](auto like) INLINED {
       constexpr int LIKE = like;
       for_each_tile([&](int nth, unsigned across) {
         Derivatives<> derivatives;
@@ -246,8 +254,7 @@ struct Matmul {
                     : ROOM < 2 * USED ? ROOM
                                       : 2 * USED)>
           update(strip, busy());
-      ring.wait();
-      const StepParams params = task.published_params();
+      const StepParams params = *(const StepParams *)(shared + ring.wait() + PARAMS_AT);
       find_sums();
       const float factor = weight_factor(task);
       for_each_tile(

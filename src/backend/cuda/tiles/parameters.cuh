@@ -51,22 +51,21 @@ FORMULA void move_state(char *memory, const TiledRun &launch) {
     const PaddedLayer its{number};
     const unsigned across = divide_up(its.patches_across(), PATCHES) + BIASED,
                    each = across * its.patches_down();
-    const unsigned tasks = each * launch.moved_arrays * launch.member_count;
+    const unsigned tasks = each * launch.prepares * launch.member_count;
 #pragma unroll 1
     for (; task < tasks; task += BLOCKS * WARPS) {
-      const Offset array = task / each % launch.moved_arrays,
-                   member = task / each / launch.moved_arrays;
+      const Offset array = task / each % launch.prepares, member = task / each / launch.prepares;
       float *own = (float *)(memory + launch.state.start + member * launch.state.stride) +
                    array * PARAMETER_COUNT;
-      float *padded = (float *)(memory + launch.padded_state.start +
-                                member * launch.padded_state.stride + its.layer().state_at) +
+      float *padded = (float *)(memory + launch.prepared.start + member * launch.prepared.stride +
+                                its.layer().state_at) +
                       array * its.layer().floats;
       const auto fetch = [&](float *near, float *far, bool there) {
-        return !there ? 0 : launch.pads ? *far : *near;
+        return !there ? 0 : launch.restores ? *near : *far;
       };
       const auto put = [&](float *near, float *far, bool there, float number) {
-        if (launch.pads || there)
-          *(launch.pads ? near : far) = number;
+        if (!launch.restores || there)
+          *(launch.restores ? far : near) = number;
       };
       const unsigned top = task % each / across * STEP, left = task % across * PATCHES * STEP;
       if (BIASED && task % across == across - 1) {
@@ -152,7 +151,7 @@ struct Parameters : PaddedLayer {
   const Task &task;
 
   __device__ __forceinline__ float *state() const {
-    return (float *)(task.own(task.launch.padded_state) + layer().state_at);
+    return (float *)(task.own(task.launch.prepared) + layer().state_at);
   }
   __device__ __forceinline__ float *partial(unsigned split) const {
     return (float *)(task.scratch() + layer().partials_at) + split * (Offset)layer().floats;
@@ -232,7 +231,7 @@ struct WeightStrip : Parameters {
     return down * strip_of(layers[number - 1]) + left / STEPS * TILE_BYTES;
   }
   __device__ __forceinline__ char *packed() const {
-    return task.scratch() + layer().packed_at;
+    return task.own(task.launch.prepared) + layer().packed_at;
   }
   __device__ __forceinline__ WeightStrip next_tile(int count) const {
     return {*this, down, left + STEPS * count};
@@ -317,6 +316,11 @@ template <int COUNT, int USED, int AHEAD> struct DirectUpdate {
   __device__ __forceinline__ DirectUpdate(WeightStrip strip_, bool busy)
       : strip(strip_), patches(busy ? strip.patches() : 0), state(strip.state() + strip.start()) {
     unrolled<AHEAD>([&](int quad) { fetch(quad); });
+    for (int step = AHEAD / 2 + LANE / 8; STATE_STREAMS && step < min(COUNT * USED, patches);
+         step += 4)
+      unrolled<STATE_ARRAYS>([&](int i) { // the rest come as far as the L2 cache
+        prefetch_line(state - 4 * LANE + step * PATCH + LANE % 8 * 32 + i * strip.layer().floats);
+      });
     if (busy && strip.owns_bias())
       bias.fetch(bias_at(), strip.layer().floats);
   }
@@ -358,4 +362,31 @@ FORMULA void pack_weights(const Task &task) {
   task.await_together();
   if (tile.down * SIDE < tile.units())
     tile.pack_to(tile.packed());
+}
+
+// Packs every layer of a member into `to`, which is laid out as what is prepared for it. The
+// warpgroup takes tile number `mine` of them all, and each `stride`th after it. Returns its first
+// in the next member.
+FORMULA unsigned pack_all(const Task &task, char *to, unsigned mine, unsigned stride) {
+#pragma unroll 1
+  for (unsigned number = 1; number <= LAYERS; number++) {
+    const unsigned across = tiles_of(number - 1), count = across * tiles_of(number);
+#pragma unroll 1
+    for (; mine < count; mine += stride)
+      WeightStrip{{{number}, task}, mine / across, mine % across * STEPS}.pack_to(
+          to + layers[number].packed_at);
+    mine -= count;
+  }
+  return mine;
+}
+
+FORMULA void prepare(char *memory, const TiledRun &launch) {
+  if constexpr (TRAINING)
+    return move_state(memory, launch);
+  unsigned mine = BLOCK * WARPGROUPS + MY_WARPGROUP;
+#pragma unroll 1
+  for (unsigned member = 0, ready; THREAD < WORKERS && member < launch.member_count; member++) {
+    const Task task{memory, nullptr, launch, stages[0], 0, member, 0, ready};
+    mine = pack_all(task, task.own(launch.prepared), mine, BLOCKS * WARPGROUPS);
+  }
 }

@@ -1,5 +1,5 @@
 // The matmul of two tiles by a warpgroup: with wgmma on Hopper, and with mma.sync elsewhere. The
-// left tile is in registers, and the right one in shared memory.
+// right tile is in shared memory, and the left one is there too or in registers.
 //
 // In float32 three of the parts' four products are added, the small ones first. Tensor cores round
 // toward zero, so they add only one tile's terms, and the running sums are kept outside them.
@@ -23,6 +23,18 @@ FORMULA void mma_sync(float *sums, const unsigned *left, unsigned first, unsigne
       : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(first), "r"(second));
 }
 
+// The bytes from a square of an operand to the next along its terms, and to the next across them.
+template <bool TRANSPOSED> constexpr unsigned ALONG = TRANSPOSED ? SQUARE : COLUMN_STRIDE;
+template <bool TRANSPOSED> constexpr unsigned ACROSS = ALONG<!TRANSPOSED>;
+// In units of 16 bytes.
+template <bool TRANSPOSED> constexpr unsigned offset_of(int part, int step) {
+  return (2 * step * ALONG<TRANSPOSED> + part * PART_STRIDE) / 16;
+}
+
+FORMULA const unsigned *step_of(const Packed &left, int part, int step) {
+  return left.pairs[part] + 4 * step;
+}
+
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 #define SUMS_16 "%0,%1,%2,%3,%4,%5,%6,%7"
@@ -30,31 +42,52 @@ FORMULA void mma_sync(float *sums, const unsigned *left, unsigned first, unsigne
 #define SUMS_48 SUMS_32 ",%16,%17,%18,%19,%20,%21,%22,%23"
 #define SUMS_64 SUMS_48 ",%24,%25,%26,%27,%28,%29,%30,%31"
 #define FOUR_SUMS(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
-#define WGMMA(COLUMNS)                                                                             \
+#define WGMMA(COLUMNS, TEXT, ...)                                                                  \
   if constexpr (STEP * WIDE == COLUMNS)                                                            \
-  asm volatile("{.reg .pred adds; setp.ne.b32 adds, %37, 0;"                                       \
+  asm volatile("{.reg .pred adds; setp.ne.b32 adds, %32, 0;"                                       \
                " wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32." OPERANDS                   \
-               " {" SUMS_##COLUMNS "}, {%32,%33,%34,%35}, %36, adds, 1, 1, %38;}"                  \
+               " {" SUMS_##COLUMNS "}, " TEXT ";}"                                                 \
                : FOUR_SUMS(0), FOUR_SUMS(4), FOUR_SUMS(8), FOUR_SUMS(12), FOUR_SUMS(16),           \
                  FOUR_SUMS(20), FOUR_SUMS(24), FOUR_SUMS(28)                                       \
-               : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(descriptor),          \
-                 "r"((int)adds), "n"((int)TRANSPOSED))
+               : "r"((int)adds), "l"(right), "n"((int)TRANSPOSED), __VA_ARGS__)
+#define ANY_WGMMA(...)                                                                             \
+  WGMMA(16, __VA_ARGS__);                                                                          \
+  WGMMA(32, __VA_ARGS__);                                                                          \
+  WGMMA(48, __VA_ARGS__);                                                                          \
+  WGMMA(64, __VA_ARGS__)
 
-// Where a square is, and that the next along the terms is ALONG bytes on, and the next across the
-// sums ACROSS. Adding 1 moves it by 16 bytes. The shuffle tells the compiler that all lanes agree.
+// Where an operand's first square is, and its strides. Adding 1 moves it by 16 bytes. The shuffle
+// tells the compiler that all lanes agree.
 typedef unsigned long Descriptor;
-template <unsigned ALONG, unsigned ACROSS> FORMULA Descriptor describe(unsigned square) {
+template <bool TRANSPOSED> FORMULA Descriptor describe(unsigned square) {
   const unsigned address = __shfl_sync(~0u, (unsigned)__cvta_generic_to_shared(shared) + square, 0);
-  return address / 16 | ALONG / 16 << 16 | (Descriptor)(ACROSS / 16) << 32;
+  return address / 16 | ALONG<TRANSPOSED> / 16 << 16 | (Descriptor)(ACROSS<TRANSPOSED> / 16) << 32;
 }
 
-// Begins one step of a product.
-template <int WIDE, bool TRANSPOSED, unsigned ACROSS>
-FORMULA void begin_step(float *sums, const unsigned *left, Descriptor descriptor, bool adds) {
-  WGMMA(16);
-  WGMMA(32);
-  WGMMA(48);
-  WGMMA(64);
+// A left operand that stays in shared memory, which is quicker where the right one is narrow.
+template <bool TRANSPOSED> struct SharedLeft {
+  Descriptor start;
+  float unscale[2];
+};
+template <bool TRANSPOSED> FORMULA SharedLeft<TRANSPOSED> left_at(unsigned tile) {
+  const float unscale = header_at(tile).unscales[0];
+  return {describe<TRANSPOSED>(tile + HEADER), {unscale, unscale}};
+}
+template <bool TRANSPOSED>
+FORMULA SharedLeft<TRANSPOSED> step_of(SharedLeft<TRANSPOSED> left, int part, int step) {
+  return {left.start + offset_of<TRANSPOSED>(part, step)};
+}
+
+// These begin one step of a product.
+template <int WIDE, bool TRANSPOSED>
+FORMULA void begin_step(float *sums, const unsigned *left, Descriptor right, bool adds) {
+  ANY_WGMMA("{%35,%36,%37,%38}, %33, adds, 1, 1, %34", "r"(left[0]), "r"(left[1]), "r"(left[2]),
+            "r"(left[3]));
+}
+template <int WIDE, bool TRANSPOSED, bool LEFT_TRANSPOSED>
+FORMULA void begin_step(float *sums, SharedLeft<LEFT_TRANSPOSED> left, Descriptor right,
+                        bool adds) {
+  ANY_WGMMA("%35, %33, adds, 1, 1, %36, %34", "l"(left.start), "n"((int)LEFT_TRANSPOSED));
 }
 
 // Keeps the compiler from moving a use of the sums across this point.
@@ -67,8 +100,9 @@ FORMULA void begin_steps() {
 FORMULA void end_steps() {
   asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
 }
-FORMULA void wait_for_steps() {
-  asm volatile("wgmma.wait_group.sync.aligned 0;" : : : "memory");
+// Until only so many products are under way.
+template <int LEFT = 0> FORMULA void wait_for_steps() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(LEFT) : "memory");
 }
 // wgmma sees a thread's stores to shared memory only after this, and then a barrier.
 FORMULA void publish_tiles() {
@@ -78,16 +112,20 @@ FORMULA void publish_tiles() {
 #else
 
 typedef unsigned Descriptor; // the row of a square that this lane points ldmatrix to
-template <unsigned ALONG, unsigned ACROSS> FORMULA Descriptor describe(unsigned square) {
-  return (square + LANE / 8 % 2 * ALONG + LANE / 16 * ACROSS) / 16 + LANE % 8;
+template <bool TRANSPOSED> FORMULA Descriptor describe(unsigned square) {
+  return (square + LANE / 8 % 2 * ALONG<TRANSPOSED> + LANE / 16 * ACROSS<TRANSPOSED>) / 16 +
+         LANE % 8;
+}
+template <bool TRANSPOSED> FORMULA Packed left_at(unsigned tile) {
+  return load_tile<TRANSPOSED>(tile);
 }
 
-template <int WIDE, bool TRANSPOSED, unsigned ACROSS>
-FORMULA void begin_step(float *sums, const unsigned *left, Descriptor descriptor, bool adds) {
+template <int WIDE, bool TRANSPOSED>
+FORMULA void begin_step(float *sums, const unsigned *left, Descriptor right, bool adds) {
   unrolled<8 * WIDE>([&](int i) { sums[i] = adds ? sums[i] : 0; });
   unrolled<WIDE>([&](int j) {
     const Halves squares =
-        load_squares<TRANSPOSED>((Halves *)shared + descriptor + 2 * j * ACROSS / 16);
+        load_squares<TRANSPOSED>((Halves *)shared + right + 2 * j * ACROSS<TRANSPOSED> / 16);
     mma_sync(sums + 8 * j, left, squares.pairs[0], squares.pairs[1]);
     mma_sync(sums + 8 * j + 4, left, squares.pairs[2], squares.pairs[3]);
   });
@@ -95,7 +133,7 @@ FORMULA void begin_step(float *sums, const unsigned *left, Descriptor descriptor
 template <int WIDE> FORMULA void pin(Fragment &) {}
 FORMULA void begin_steps() {}
 FORMULA void end_steps() {}
-FORMULA void wait_for_steps() {}
+template <int LEFT = 0> FORMULA void wait_for_steps() {}
 FORMULA void publish_tiles() {}
 
 #endif
@@ -113,16 +151,14 @@ struct Right {
 // sums[i][j] += the sum over k of left[i][k] * right[j][k], or if TRANSPOSED right[k][j], for WIDE
 // steps of j and DEEP steps of k. The sums may not
 // be touched before finish_products.
-template <int WIDE, int DEEP, bool TRANSPOSED>
-FORMULA void add_product(Fragment &sums, const Packed &left, Right right) {
-  constexpr unsigned ALONG = TRANSPOSED ? SQUARE : COLUMN_STRIDE,
-                     ACROSS = TRANSPOSED ? COLUMN_STRIDE : SQUARE;
-  const Descriptor start = describe<ALONG, ACROSS>(right.tile + HEADER + 2 * right.first * ACROSS);
+template <int WIDE, int DEEP, bool TRANSPOSED, class Left>
+FORMULA void add_product(Fragment &sums, const Left &left, Right right) {
+  const Descriptor start =
+      describe<TRANSPOSED>(right.tile + HEADER + 2 * right.first * ACROSS<TRANSPOSED>);
   const auto add = [&](Fragment &to, int left_part, int right_part, bool adds) {
     unrolled<DEEP>([&](int step) {
-      begin_step<WIDE, TRANSPOSED, ACROSS>(
-          to.at, left.pairs[left_part] + 4 * step,
-          start + (2 * step * ALONG + right_part * PART_STRIDE) / 16, adds || step);
+      begin_step<WIDE, TRANSPOSED>(to.at, step_of(left, left_part, step),
+                                   start + offset_of<TRANSPOSED>(right_part, step), adds || step);
     });
   };
   if constexpr (BFLOAT16) {

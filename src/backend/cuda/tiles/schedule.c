@@ -6,11 +6,12 @@
 #include <stdlib.h>
 
 enum {
-  MOST_WIDE = 4,           /* tiles of sums that a warpgroup has */
-  ALIGNMENT = 128,         /* of a tile */
-  MOST_FLOATS = 1 << 28,   /* in a layer, so that its offsets in bytes have 32 bits */
-  SPLIT_COST = 4,          /* of starting and storing a partial sum, in tiles of terms */
-  FEWEST_SHARED_SPLITS = 6 /* for each warp that shares a split-K sum */
+  MODEST_ROOM = 191 * 1024, /* of shared memory, which on Hopper leaves twice the least L1 cache */
+  MOST_WIDE = 4,            /* tiles of sums that a warpgroup has */
+  MOST_FLOATS = 1 << 28,    /* in a layer, so that its offsets in bytes have 32 bits */
+  LONG_SUM = 18,            /* quads, which a thread can load at once */
+  SPLIT_COST = 4,           /* of starting and storing a partial sum, in tiles of terms */
+  FEWEST_SHARED_SPLITS = 6  /* for each warp that shares a split-K sum */
 };
 
 static bool has_mask(Epilogue epilogue) {
@@ -51,6 +52,8 @@ const char *mn_schedule_begin(const Device *device, const Job *job, bool trainin
     if (!net.dense[value])
       return "an activation or a dropout stands apart from any dense layer";
     bool biased = op->bias != NO_TENSOR;
+    layer->packed_at = schedule->packed_bytes;
+    schedule->packed_bytes += tiles_in(layer->width) * strip_of(schedule, value - 1);
     layer->weights = op->weights;
     layer->bias = biased ? op->bias : 0;
     layer->dropout = bits_of(op->epilogue.dropout);
@@ -69,11 +72,15 @@ const char *mn_schedule_begin(const Device *device, const Job *job, bool trainin
 }
 
 size_t mn_schedule_room(const Schedule *schedule) {
-  return schedule->device->block_memory - round_up(sizeof(TiledState), ALIGNMENT);
+  return schedule->device->block_memory - round_up(sizeof(TiledState), LINE_BYTES);
 }
 
-RingShape mn_ring_of(size_t slot_bytes, size_t room) {
-  return (RingShape){.slots = min_size(room / slot_bytes, MOST_SLOTS), .slot_bytes = slot_bytes};
+RingShape mn_ring_of(size_t slot_bytes, size_t beside, const Schedule *schedule) {
+  size_t room = mn_schedule_room(schedule), modest = min_size(room, MODEST_ROOM);
+  room = modest >= beside + 4 * slot_bytes ? modest : room;
+  return (RingShape){.slots =
+                         room > beside ? min_size((room - beside) / slot_bytes, MOST_SLOTS) : 0,
+                     .slot_bytes = slot_bytes};
 }
 
 /* What the loader keeps, if it is a whole warpgroup so that it can hand the rest over; else 0. */
@@ -112,13 +119,14 @@ static size_t gradient_patches(const Schedule *schedule, size_t number) {
 }
 
 /* How many tasks to cut `terms` into for each of `patches`, so that the blocks finish soonest. A
- * task costs as much again as `overhead` terms. */
+ * task costs as much again as `overhead` terms. With none, more tasks share a member's weights
+ * while they are in the cache. */
 static size_t best_cut(const Schedule *schedule, size_t patches, size_t terms, size_t overhead) {
   size_t blocks = blocks_of(schedule), best = 1, least = SIZE_MAX;
   for (size_t count = 1; count <= min_size(terms, blocks); count++) {
     size_t cost = divide_up(patches * schedule->members * count, blocks) *
                   (divide_up(terms, count) + overhead);
-    if (cost < least)
+    if (cost < least || (cost == least && !overhead))
       least = cost, best = count;
   }
   return best;
@@ -172,7 +180,7 @@ static void add_packs(StageList *list, bool all) {
   for (size_t number = 1; number <= schedule->depth; number++) {
     const TiledLayer *layer = &schedule->layers[number];
     size_t across = tiles_in(layer[-1].width);
-    if ((!schedule->fused || schedule->weight_ring.slots) && (all || layer->splits))
+    if (schedule->training && !schedule->fused && (all || layer->splits))
       add(list, STAGE_PACK, number,
           divide_up(tiles_in(layer->width) * across, schedule->warpgroups), across);
   }
@@ -214,17 +222,19 @@ static void add_applies(StageList *list) {
   Schedule *schedule = list->schedule;
   const size_t warps = schedule->warpgroups * WARPGROUP / 32, first = schedule->stage_count;
   const StageList before = *list;
+  size_t longest = 0; /* the most splits that a warp adds */
   for (schedule->applied_quads = 1;; schedule->applied_quads++) {
     for (size_t number = 1; number <= schedule->depth; number++) {
       const TiledLayer *layer = &schedule->layers[number];
       size_t sharers = warps, each = 32 * 4 * schedule->applied_quads;
       while (sharers > 1 && (warps % sharers || sharers * FEWEST_SHARED_SPLITS > layer->splits))
         sharers--;
+      longest = max_size(longest, layer->splits / sharers * schedule->applied_quads);
       if (layer->splits)
         add(list, STAGE_APPLY, number, divide_up(layer->floats, warps / sharers * each), sharers);
     }
     if ((list->tasks - before.tasks) * schedule->members <= blocks_of(schedule) ||
-        schedule->applied_quads == most_applied_quads(schedule))
+        schedule->applied_quads == most_applied_quads(schedule) || longest > LONG_SUM)
       return;
     *list = before;
     schedule->stage_count = first;
@@ -262,7 +272,7 @@ static void list_stages(Schedule *schedule) {
 
 static size_t take(Schedule *schedule, size_t bytes) {
   size_t offset = schedule->scratch_bytes;
-  schedule->scratch_bytes += round_up(bytes, ALIGNMENT);
+  schedule->scratch_bytes += round_up(bytes, LINE_BYTES);
   return offset;
 }
 
@@ -277,13 +287,12 @@ static void lay_out_pass(Schedule *schedule, size_t tiles) {
 }
 
 static void lay_out_step(Schedule *schedule, size_t tiles) {
-  schedule->state_bytes = 0;
   schedule->weight_sums_at = take(schedule, tiles * STEPS * sizeof(float));
   for (size_t number = 1; number <= schedule->depth; number++) {
     TiledLayer *layer = &schedule->layers[number];
     size_t array = layer->floats * sizeof(float), rows = layer->on_chip ? 0 : tiles;
-    layer->state_at = schedule->state_bytes;
-    schedule->state_bytes += round_up(state_arrays(schedule->job) * array, ALIGNMENT);
+    layer->state_at = schedule->prepared_bytes;
+    schedule->prepared_bytes += round_up(state_arrays(schedule->job) * array, LINE_BYTES);
     layer->partials_at = take(schedule, layer->splits * array);
     layer[-1].values_at = take(schedule, rows * strip_of(schedule, number - 1));
     if (number == 1 && is_tiled(schedule))
@@ -298,10 +307,8 @@ static void lay_out_step(Schedule *schedule, size_t tiles) {
 }
 
 static void lay_out(Schedule *schedule) {
-  schedule->scratch_bytes = round_up(sizeof(StepParams), ALIGNMENT);
-  for (size_t number = 1; number <= schedule->depth; number++)
-    schedule->layers[number].packed_at =
-        take(schedule, tiles_in(schedule->layers[number].width) * strip_of(schedule, number - 1));
+  schedule->scratch_bytes = round_up(sizeof(StepParams), LINE_BYTES);
+  schedule->prepared_bytes = schedule->packed_bytes;
   (schedule->training ? lay_out_step
                       : lay_out_pass)(schedule, batch_patches(schedule) * schedule->warpgroups);
 }
@@ -320,7 +327,8 @@ static bool fit_block(Schedule *schedule) {
   enum { OTHER_REGISTERS = 32 };
   size_t room = mn_schedule_room(schedule), wide = max_size(schedule->wide, schedule->last_wide);
   if (has_matmuls(schedule)) {
-    schedule->operand_ring = mn_ring_of((schedule->tall + wide) * tile_bytes_of(schedule), room);
+    schedule->operand_ring =
+        mn_ring_of((schedule->tall + wide) * tile_bytes_of(schedule) + LINE_BYTES, 0, schedule);
     size_t left =
         32 * parts_of(schedule); /* a left tile, and its products or the optimiser's state */
     if (schedule->operand_ring.slots < 2 ||
@@ -344,7 +352,8 @@ static void consider(Schedule *proposal, Schedule *best) {
     choose_splits(proposal);
   list_stages(proposal);
   lay_out(proposal);
-  proposal->state_streams = (double)(proposal->members * proposal->state_bytes) > CACHE_BYTES;
+  proposal->state_streams =
+      proposal->training && (double)(proposal->members * proposal->prepared_bytes) > CACHE_BYTES;
   proposal->seconds = mn_schedule_seconds(proposal);
   if (!best->stage_count || proposal->seconds < best->seconds)
     *best = *proposal;
@@ -377,9 +386,10 @@ void mn_schedule_end(const Schedule *schedule, const char *name, Resident *resid
                       (loader_registers(schedule) ? WARPGROUP : 32U * schedule->has_loader);
   resident->shared_bytes = schedule->shared_bytes;
   resident->exchange_bytes = schedule->scratch_bytes;
-  resident->state_bytes = schedule->state_bytes;
+  resident->prepared_bytes = schedule->prepared_bytes;
   resident->step_seconds = schedule->seconds;
   resident->members_at_once = schedule->members;
+  resident->teams = schedule->state_streams ? MOST_TEAMS : 1;
   resident->waits = schedule->stages[schedule->stage_count - 1].after;
   resident->precision = schedule->job->precision;
 #define ONE(field) DEFINE_ONE(resident, schedule, field)

@@ -9,6 +9,9 @@
 
 enum { MOST_STAGES = 6 * RESIDENT_LAYERS + 2 };
 enum { HOPPER = 90 };
+/* Where the updates wait for memory, members are in teams that are out of step with each other, so
+ * that some multiply while others update. */
+enum { MOST_TEAMS = 16 };
 #define CACHE_BYTES 30e6 /* that an H100's L2 cache keeps from step to step */
 
 typedef struct {
@@ -22,7 +25,8 @@ typedef struct {
   size_t training, bfloat16, masks;
   size_t depth; /* the number of layers */
   TiledLayer layers[RESIDENT_LAYERS + 1];
-  size_t members; /* that the card is shared among */
+  size_t packed_bytes; /* of all the weights */
+  size_t members;      /* that the card is shared among */
 
   /* What a plan proposes. It is `fused`, or `streamed` if it has row_steps, or else `tiled`. */
   size_t fused, row_steps, own_at, own_bytes;
@@ -36,7 +40,7 @@ typedef struct {
   /* What follows from that: */
   RingShape operand_ring;
   size_t applied_quads, state_streams;
-  size_t state_bytes, scratch_bytes, weight_sums_at, second_inputs;
+  size_t prepared_bytes, scratch_bytes, weight_sums_at, second_inputs;
   Stage stages[MOST_STAGES];
   size_t stage_count, first_of_step, step_tasks;
   double seconds; /* for a step or a pass of all the members */
@@ -75,8 +79,9 @@ size_t mn_schedule_room(const Schedule *schedule);
 /* As mn_resident_begin. A value's tiles hold its width rounded up to a multiple of `padding`. */
 const char *mn_schedule_begin(const Device *device, const Job *job, bool training, size_t padding,
                               Schedule *schedule, Resident *resident);
-/* As many slots as there is room for. */
-RingShape mn_ring_of(size_t slot_bytes, size_t room);
+/* As many slots as fit `beside` some other bytes. If they are enough, it leaves some room to the L1
+ * cache, whose size limits the loads that workers can have in flight. */
+RingShape mn_ring_of(size_t slot_bytes, size_t beside, const Schedule *schedule);
 /* Completes a proposal with each patch that its matmuls could have. One that fits and is the
  * quickest so far replaces `best`, which begins with no stages. */
 void mn_schedule_consider(Schedule proposal, Schedule *best);

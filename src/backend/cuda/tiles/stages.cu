@@ -21,28 +21,32 @@ constexpr bool HAS_MATMULS = has_stage(STAGE_LOSS) || has_stage(STAGE_GRADIENT);
 // Calls work(task, whether it is the block's last of that member in its stage).
 template <class Work>
 FORMULA void for_each_task(char *memory, const char *data, const TiledRun &launch, Work work) {
-  unsigned number = BLOCK, user = STAGE_PACK; // of shared memory: the last kind of stage that was
+  const unsigned teams = STATE_STREAMS ? launch.teams : 1, team = BLOCK % teams,
+                 blocks = BLOCKS / teams;
+  const unsigned members = (launch.member_count + teams - 1 - team) / teams;
+  unsigned number = BLOCK / teams; // of the block's next task among its team's
+  unsigned user = STAGE_PACK;      // the last kind of stage that had the shared memory
 #pragma unroll 1
   for (unsigned at = 0, step = 0; at < STAGES;) {
     const Stage &stage = stages[at];
-    const unsigned tasks = stage.tasks * launch.member_count;
+    const unsigned tasks = stage.tasks * members;
     if (const unsigned kind = min(stage.kind, STAGE_FORWARD);
         HAS_LOADER && number < tasks && kind != STAGE_PACK && kind != user) {
       named_barrier(LOADER_BARRIER, WORKERS + 32);
       user = kind;
     }
 #pragma unroll 1
-    for (unsigned ready = ~0u; number < tasks; number += BLOCKS) {
-      const unsigned member = number / stage.tasks, index = number % stage.tasks;
+    for (unsigned ready = ~0u; number < tasks; number += blocks) {
+      const unsigned member = number / stage.tasks * teams + team, index = number % stage.tasks;
       if (block_state.rows[member])
         work(Task{memory, data, launch, stage, step + stage.ahead, member, index, ready},
-             index + BLOCKS >= stage.tasks);
+             index + blocks >= stage.tasks);
     }
     number -= tasks; // the next stage is dealt from where this one stopped
     if (++at == STAGES && TRAINING && ++step < launch.count)
       at = SHAPE_first_of_step;
     if (at == SHAPE_first_of_step)
-      number = BLOCK;
+      number = BLOCK / teams;
   }
 }
 
@@ -62,7 +66,7 @@ FORMULA void work(char *memory, const char *data, const TiledRun &launch) {
   WeightRing weights;
   unsigned described = ~0u; // the member in shared memory, and its span of steps
   unsigned finished = 0;
-  for_each_task(memory, data, launch, [&](const Task &task, bool last) {
+  for_each_task(memory, data, launch, [&](const Task &task, bool last) INLINED {
     const unsigned kind = task.stage.kind;
     const bool masks = has_dropout() && (kind == STAGE_FORWARD || kind == STAGE_BACKWARD);
     if (const unsigned wanted = task.step / CACHED_STEPS * MOST_TILED_MEMBERS + task.member;
@@ -108,8 +112,13 @@ template <bool LOADER> FORMULA void share_registers() {
 extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memory, const char *data,
                                                                      const TiledRun launch) {
   __builtin_assume(THREAD < THREADS && BLOCK < BLOCKS);
-  if (TRAINING && launch.moved_arrays)
-    return move_state(memory, launch);
+  if (launch.prepares)
+    return prepare(memory, launch);
+  if (BLOCK >= BLOCKS / launch.teams * launch.teams)
+    return;
+  for (const long begun = clock64();
+       STATE_STREAMS && clock64() - begun < BLOCK % launch.teams * (long)launch.stagger;)
+    ;
   set_up_rings();
   count_rows(memory, launch);
   __syncthreads();

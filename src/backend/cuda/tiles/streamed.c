@@ -2,7 +2,7 @@
  * not: lays that memory out for streamed.cuh. */
 #include "backend/cuda/tiles/schedule.h"
 
-enum { FEWEST_REGISTERS = 48 }; /* beside a tile of weights, and its sums */
+enum { FEWEST_REGISTERS = 48 }; /* beside its sums, and any tile of weights */
 
 static void propose(Schedule proposal, Schedule *best) {
   size_t rows = STEP * proposal.row_steps, parts = parts_of(&proposal), widest = 0;
@@ -10,11 +10,13 @@ static void propose(Schedule proposal, Schedule *best) {
     widest = max_size(widest, tiles_in(proposal.layers[value].width));
   proposal.own_bytes = widest * strip_bytes(rows, parts);
   size_t last_value = rows * (1 + 2 * (proposal.job->graph->outputs | 1)) * sizeof(float);
-  size_t held = 2 * proposal.own_bytes + last_value, room = mn_schedule_room(&proposal);
-  if (held > room || proposal.warpgroups > widest ||
-      (16 + rows / 2) * parts + FEWEST_REGISTERS > mn_schedule_registers(&proposal))
+  size_t held = 2 * proposal.own_bytes + last_value;
+  if (proposal.warpgroups > widest ||
+      (rows / 2 + (proposal.device->generation == HOPPER ? 0 : 16)) * parts + FEWEST_REGISTERS >
+          mn_schedule_registers(&proposal))
     return;
-  proposal.weight_ring = mn_ring_of(proposal.warpgroups * tile_bytes_of(&proposal), room - held);
+  proposal.weight_ring =
+      mn_ring_of(proposal.warpgroups * tile_bytes_of(&proposal), held, &proposal);
   proposal.own_at = ring_bytes(proposal.weight_ring);
   proposal.shared_bytes = proposal.own_at + held;
   mn_schedule_consider(proposal, best);

@@ -32,11 +32,11 @@ FORMULA void load_weights(const Task &task, WeightRing &ring) {
   const auto load_layer = [&](unsigned number, bool backward) {
     const unsigned results = tiles_of(number - backward), terms = tiles_of(number - !backward);
     const unsigned strip = strip_of(layers[number - 1]);
+    const char *weights = task.own(task.launch.prepared) + layers[number].packed_at;
 #pragma unroll 1
     for (unsigned mine = LANE; mine - LANE < results; mine += WARPGROUPS) {
-      Copy copy = {task.scratch() + layers[number].packed_at +
-                       mine * (backward ? TILE_BYTES : strip),
-                   LANE * TILE_BYTES, LANE < WARPGROUPS && mine < results ? TILE_BYTES : 0};
+      Copy copy = {weights + mine * (backward ? TILE_BYTES : strip), LANE * TILE_BYTES,
+                   LANE < WARPGROUPS && mine < results ? TILE_BYTES : 0};
 #pragma unroll 1
       for (unsigned term = 0; term < terms; term++, copy.from += backward ? strip : TILE_BYTES)
         ring.fill(copy);
@@ -95,22 +95,33 @@ struct StreamedPass {
   __device__ __forceinline__ Fragment multiply(unsigned number, bool busy) {
     const unsigned mine = MY_WARPGROUP * TILE_BYTES, terms = tiles_of(number - !BACKWARDS);
     Fragment sums = {};
+    if (!busy) {
+#pragma unroll 1
+      for (unsigned term = 0; term < terms; term++)
+        ring.wait(), ring.release();
+      return sums;
+    }
+    WeightRing behind = ring; // a slot is released once the next one's product is under way
+    unsigned slot = ring.wait();
     if constexpr (BIASED && !BACKWARDS) {
-      const float *biases = header_at(ring.wait() + mine).lines;
+      const float *biases = header_at(slot + mine).lines;
       unrolled<8 * ROW_STEPS>([&](int i) { sums.at[i] = biases[my_unit(i / 2 % 2)]; });
     }
 #pragma unroll 1
-    for (unsigned term = 0; term < terms; term++) {
-      const unsigned slot = ring.wait();
-      if (busy) {
-        const Packed weights = load_tile<BACKWARDS>(slot + mine);
-        ring.release();
-        add_product<ROW_STEPS, STEPS, true>(sums, weights, {in + term * NARROW_BYTES});
-        finish_products<ROW_STEPS>(sums);
-      } else {
-        ring.release();
-      }
+    for (unsigned term = 0;; slot = ring.wait()) {
+      add_product<ROW_STEPS, STEPS, true>(sums, left_at<BACKWARDS>(slot + mine),
+                                          {in + term * NARROW_BYTES});
+      ring.advance();
+      if (BFLOAT16)
+        wait_for_steps<1>();
+      if (term || !BFLOAT16)
+        behind.release();
+      if (++term == terms)
+        break;
     }
+    finish_products<ROW_STEPS>(sums);
+    if (BFLOAT16)
+      behind.release();
     return sums;
   }
 
@@ -209,7 +220,7 @@ struct StreamedPass {
 FORMULA void take_rows(const Task &task, WeightRing &ring) {
   if (task.index * ROWS >= tiles_in(task.rows()) * SIDE) // the loader has not waited
     task.await_together();
-  for_each_group(task, [&](unsigned first) {
+  for_each_group(task, [&](unsigned first) INLINED {
     StreamedPass pass{task, ring, first};
     pass.gather();
     task.publish_params();

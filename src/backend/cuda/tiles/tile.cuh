@@ -43,6 +43,10 @@ FORMULA unsigned my_column(int step) {
   return STEP * step + 4 * (LANE % 4);
 }
 
+// For a long lambda, which the compiler might otherwise call. No wgmma can be under way across a
+// call.
+#define INLINED __attribute__((always_inline))
+
 template <int NUMBER> struct Constant {
   constexpr operator int() const {
     return NUMBER;

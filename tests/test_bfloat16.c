@@ -1,6 +1,8 @@
-/* The cpu backend's dense layers in bfloat16: against plain and against the rounding itself, at
- * every edge of a pair, a vector, a tile and a block; and when the planner picks them. */
+/* A backend's dense layers in bfloat16: against plain and against the rounding itself, at every
+ * edge of a pair, a vector, a tile and a block; and when the cpu's planner picks them. It is
+ * started as test_conformance is. */
 #include "backend/cpu/isa.h"
+#include "support/devices.h"
 #include "support/variants.h"
 
 #include <math.h>
@@ -8,10 +10,9 @@
 
 #define ROUNDOFF 0x1p-8 /* bfloat16's: half a unit in the last of its 8 bits */
 
-static const Target rounding = {.backend = &mn_cpu_backend, .plan = "bfloat16"};
 static const int team_sizes[] = {2, 3, 8};
 
-/* Two linear layers under mse. */
+/* Two layers under mse. In every third net the first ends in ReLU. */
 static const struct {
   size_t inputs, hidden, outputs, rows;
 } shapes[] = {{1, 1, 1, 1},      {2, 15, 3, 2},    {3, 16, 17, 5},    {15, 17, 16, 6},
@@ -47,6 +48,7 @@ static Matrix transposed(Matrix matrix) {
 typedef struct {
   Trial *trial;
   bool magnitudes;
+  bool rounds_biases; /* their gradients are a matmul with ones */
 } Reference;
 
 static Matrix matrix_of(Reference how, const float *numbers, size_t rows, size_t columns) {
@@ -83,6 +85,17 @@ static size_t output_count(const Trial *trial) {
   return trial->data.rows * trial->graph.outputs;
 }
 
+static bool has_relu(const Trial *trial) {
+  return producer_of(&trial->graph, 1)->epilogue.activation == ACTIVATION_RELU;
+}
+
+/* Zeroes the hidden value, or its deltas, where ReLU is off. */
+static Matrix masked(const Trial *trial, Matrix matrix, Matrix hidden) {
+  for (size_t i = 0; has_relu(trial) && i < matrix.rows * matrix.columns; i++)
+    matrix.numbers[i] *= hidden.numbers[i] > 0;
+  return matrix;
+}
+
 /* The outputs, and then the gradients. */
 static double *expected(Reference how) {
   Trial *trial = how.trial;
@@ -100,6 +113,7 @@ static double *expected(Reference how) {
     values[layer] = matmul(how, values[layer - 1], transposed(weights[layer]));
     for (size_t i = 0; i < rows * op->outputs; i++)
       values[layer].numbers[i] += biases.numbers[i % op->outputs];
+    masked(trial, values[1], values[1]);
   }
   Matrix deltas = values[2];
   for (size_t i = 0; i < count; i++) {
@@ -109,65 +123,82 @@ static double *expected(Reference how) {
     deltas.numbers[i] =
         2 * (results[i] + (how.magnitudes ? fabs(target) : -target)) / (double)count;
   }
-  for (size_t layer = 2; layer; deltas = matmul(how, deltas, weights[layer--])) {
+  for (size_t layer = 2; layer; layer--) {
+    if (layer == 1)
+      deltas = masked(trial, matmul(how, deltas, weights[2]), values[1]);
+    Matrix terms = how.rounds_biases ? operand(how, deltas) : deltas;
     const Op *op = producer_of(&trial->graph, layer);
     memcpy(results + count + op->weights,
            matmul(how, transposed(deltas), values[layer - 1]).numbers,
            op->outputs * op->inputs * sizeof(double));
     for (size_t i = 0; i < rows * op->outputs; i++)
-      results[count + op->bias + i % op->outputs] += deltas.numbers[i];
+      results[count + op->bias + i % op->outputs] += terms.numbers[i];
   }
   return results;
 }
 
-/* As `expected`. With no momentum, one step leaves its gradients as the moments. */
-static float *found_by(const Target *target, Trial *trial, TestVariant variant) {
+static bool is_for_sweeps(const Target *target) {
+  return target->plan && !strcmp(target->plan, "net-per-block");
+}
+
+/* Of the outputs, or if it `trains` of the gradients: as `expected`, or NULL if the plan does not
+ * take the job. With no momentum, one step leaves its gradients as the moments. */
+static float *found_by(const Target *target, Trial *trial, TestVariant variant, bool trains) {
   const Backend *backend = target->backend;
-  const size_t count = output_count(trial), parameters = trial->graph.parameter_count;
-  float *results = trial_allocate(trial, count + parameters, sizeof(float));
-  float *state = trial_allocate(trial, 2 * parameters, sizeof(float));
-  Job jobs[] = {job_for(target, trial, variant), job_for(target, trial, variant)};
-  jobs[1].training = NULL;
-  jobs[1].batch = 0;
-  jobs[1].optimizer = OPTIMIZER_SGD;
-  for (const Job *job = jobs; job < jobs + COUNT(jobs); job++) {
-    Setup setup = {.backend = backend, .job = job};
-    assert_ok(set_up(&setup));
-    assert_int_equal(setup.plan.precision, target->plan ? PRECISION_BFLOAT16 : PRECISION_FLOAT32);
-    assert_ok(backend->set_state(setup.population, 0, 1, trial->start));
-    if (job->training) {
-      assert_ok(backend->run(setup.population, FIRST_EPOCH, 0, 1));
-      assert_ok(backend->get_state(setup.population, 0, 1, state));
-    } else {
-      assert_ok(backend->predict(setup.population, &trial->data, 0, trial->data.rows, results));
-    }
-    take_down(&setup);
+  const size_t parameters = trial->graph.parameter_count;
+  float *results = trial_allocate(trial, output_count(trial) + 2 * parameters, sizeof(float));
+  Dataset data = trial->data;
+  Job job = job_for(target, trial, variant);
+  job.training = trains ? &data : NULL;
+  job.batch *= trains;
+  job.optimizer = trains ? job.optimizer : OPTIMIZER_SGD;
+  job.cohort_size = is_for_sweeps(target);
+  Setup setup = {.backend = backend, .job = &job, .data = {&data}};
+  if (set_up(&setup))
+    return NULL;
+  assert_int_equal(setup.plan.precision, target->plan ? PRECISION_BFLOAT16 : PRECISION_FLOAT32);
+  assert_ok(backend->set_state(setup.population, 0, 1, trial->start));
+  if (trains) {
+    assert_ok(backend->run(setup.population, FIRST_EPOCH, 0, 1));
+    assert_ok(backend->get_state(setup.population, 0, 1, results));
+  } else {
+    assert_ok(backend->predict(setup.population, &data, 0, data.rows, results));
   }
-  memcpy(results + count, state + parameters, parameters * sizeof(float));
-  return results;
+  take_down(&setup);
+  return trains ? results + parameters : results;
 }
 
 /* A gradient passes through four matmuls, each of which rounds two operands. So its error is at
  * most (1 + u)^8 - 1 of the sum of its terms' magnitudes, and an output's (1 + u)^4 - 1. One u more
  * covers float32's own rounding. That bound could hide one lost term of a long sum, so the results
  * must also be ten times as near to the rounding reference as plain's are. They are not equal to
- * it, since a float32 sum may fall on the other side of a tie. */
-static void compare(Trial *trial, const float *found) {
-  const float *plain = found_by(&(Target){.backend = &mn_plain_backend}, trial, (TestVariant){0});
-  const double *rounded = expected((Reference){.trial = trial});
-  const double *magnitudes = expected((Reference){.trial = trial, .magnitudes = true});
-  const size_t ends[] = {0, output_count(trial),
-                         output_count(trial) + trial->graph.parameter_count};
-  for (size_t part = 1; part <= 2; part++) {
-    const double bound = pow(1 + ROUNDOFF, 4 * (double)part + 1) - 1;
-    double gap = 0, plain_gap = 0;
-    for (size_t i = ends[part - 1]; i < ends[part]; i++) {
-      assert_true(fabsf(found[i] - plain[i]) <= bound * magnitudes[i]);
-      gap += pow(found[i] - rounded[i], 2);
-      plain_gap += pow(plain[i] - rounded[i], 2);
-    }
-    assert_true(sqrt(gap) <= sqrt(plain_gap) / 10);
+ * it, since a float32 sum may fall on the other side of a tie. The bound does not hold for the
+ * gradients where rounding can switch a ReLU. */
+static bool conforms(const Target *target, Trial *trial, bool trains) {
+  const float *found = found_by(target, trial, (TestVariant){0}, trains);
+  if (!found)
+    return false;
+  const float *plain =
+      found_by(&(Target){.backend = &mn_plain_backend}, trial, (TestVariant){0}, trains);
+  const size_t first = trains ? output_count(trial) : 0,
+               count = trains ? trial->graph.parameter_count : output_count(trial);
+  const bool rounds_biases = target->backend->upload && !is_for_sweeps(target);
+  const double *rounded =
+      expected((Reference){.trial = trial, .rounds_biases = rounds_biases}) + first;
+  const double *magnitudes = expected((Reference){.trial = trial, .magnitudes = true}) + first;
+  const double bound = pow(1 + ROUNDOFF, trains ? 9 : 5) - 1;
+  double gap = 0, plain_gap = 0;
+  for (size_t i = 0; i < count; i++) {
+    assert_true((trains && has_relu(trial)) || fabsf(found[i] - plain[i]) <= bound * magnitudes[i]);
+    gap += pow(found[i] - rounded[i], 2);
+    plain_gap += pow(plain[i] - rounded[i], 2);
   }
+  assert_true(sqrt(gap) <= sqrt(plain_gap) / 10);
+  for (size_t team = 0; team < COUNT(team_sizes); team++) {
+    TestVariant variant = {.threads = team_sizes[team], .alone = team == 1};
+    assert_memory_equal(found_by(target, trial, variant, trains), found, count * sizeof(float));
+  }
+  return true;
 }
 
 static const Isa *best_isa(void) {
@@ -177,10 +208,11 @@ static const Isa *best_isa(void) {
 }
 
 static void matmuls_round_their_operands_and_nothing_else(void **state) {
-  (void)state;
-  if (!mn_isa_has_bfloat16(best_isa()))
-    skip();
-  for (size_t i = 0; i < COUNT(shapes); i++) {
+  const Target *target = *state;
+  const Sample sample = sample_asked();
+  const bool predicts = !is_for_sweeps(target) && strcmp(target->plan, "streamed") != 0;
+  size_t taken = 0;
+  for (size_t i = sample.first; i < COUNT(shapes); i += sample.every) {
     Recipe recipe = {.features = shapes[i].inputs,
                      .rows = shapes[i].rows,
                      .batch = shapes[i].rows,
@@ -188,22 +220,20 @@ static void matmuls_round_their_operands_and_nothing_else(void **state) {
                      .loss = LOSS_MSE,
                      .optimizer = OPTIMIZER_MOMENTUM,
                      .seed = i};
-    snprintf(recipe.layers, sizeof recipe.layers, "dense(%zu) dense(%zu)", shapes[i].hidden,
-             shapes[i].outputs);
+    snprintf(recipe.layers, sizeof recipe.layers, "dense(%zu) %sdense(%zu)", shapes[i].hidden,
+             i % 3 == 2 ? "relu " : "", shapes[i].outputs);
     print_message("%zu rows of %zu, %s\n", recipe.rows, recipe.features, recipe.layers);
     Trial trial;
     trial_make(&trial, recipe);
     trial.job.precision = PRECISION_BFLOAT16;
     trial.members->hyperparameters.momentum = 0;
-    const float *found = found_by(&rounding, &trial, (TestVariant){0});
-    compare(&trial, found);
-    for (size_t team = 0; team < COUNT(team_sizes); team++) {
-      TestVariant variant = {.threads = team_sizes[team], .alone = team == 1};
-      assert_memory_equal(found_by(&rounding, &trial, variant), found,
-                          (output_count(&trial) + trial.graph.parameter_count) * sizeof(float));
-    }
+    bool trained = conforms(target, &trial, true),
+         predicted = predicts && conforms(target, &trial, false);
+    assert_true(target->backend->upload || (trained && predicted));
+    taken += trained && (predicted || !predicts);
     trial_release(&trial);
   }
+  assert_true(taken > 0);
 }
 
 /* Whole runs, with short last batches, layers of other kinds, and several members. */
@@ -227,17 +257,20 @@ static void threads_and_calls_change_no_bit(void **state) {
        .image = {2, 10, 10},
        .rows = 40,
        .batch = 17}};
-  (void)state;
-  if (!mn_isa_has_bfloat16(best_isa()))
-    skip();
+  const Target *target = *state;
   for (const Recipe *recipe = recipes; recipe < recipes + COUNT(recipes); recipe++) {
     Trial trial;
     trial_make(&trial, *recipe);
     trial.job.precision = PRECISION_BFLOAT16;
-    Result one = result_of(&rounding, &trial, (TestVariant){0});
+    Result one;
+    if (!attempt(target, &trial, (TestVariant){0}, &one)) {
+      assert_true(target->backend->upload && recipe > recipes);
+      trial_release(&trial);
+      continue;
+    }
     for (size_t team = 0; team < COUNT(team_sizes); team++) {
       Result many =
-          result_of(&rounding, &trial, (TestVariant){.threads = team_sizes[team], .stride = team});
+          result_of(target, &trial, (TestVariant){.threads = team_sizes[team], .stride = team});
       assert_memory_equal(one.state, many.state,
                           trial.job.member_count * state_size(&trial.job) * sizeof(float));
       release(&many);
@@ -286,11 +319,29 @@ static void the_planner_rounds_only_where_that_pays(void **state) {
   }
 }
 
-int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(matmuls_round_their_operands_and_nothing_else),
-      cmocka_unit_test(threads_and_calls_change_no_bit),
-      cmocka_unit_test(the_planner_rounds_only_where_that_pays)};
-  int failed = cmocka_run_group_tests(tests, NULL, NULL);
-  return failed || mn_isa_has_bfloat16(best_isa()) ? failed : SKIPPED;
+int main(int count, char **arguments) {
+  (void)count;
+  static Target targets[] = {{.backend = &mn_cpu_backend, .plan = "bfloat16"},
+                             {.backend = &mn_cuda_backend, .plan = "fused"},
+                             {.backend = &mn_cuda_backend, .plan = "streamed"},
+                             {.backend = &mn_cuda_backend, .plan = "tiled"},
+                             {.backend = &mn_cuda_backend, .plan = "net-per-block"}};
+  const Backend *backend = backend_under_test(arguments);
+  const bool on_cpu = backend == &mn_cpu_backend,
+             rounds = !on_cpu || mn_isa_has_bfloat16(best_isa());
+  struct CMUnitTest tests[2 * COUNT(targets)];
+  size_t added = 0;
+  for (size_t i = 0; rounds && i < COUNT(targets); i++) {
+    if (targets[i].backend != backend)
+      continue;
+    tests[added++] = (struct CMUnitTest)cmocka_unit_test_prestate(
+        matmuls_round_their_operands_and_nothing_else, &targets[i]);
+    if (!is_for_sweeps(&targets[i]) && i % part_asked().every == part_asked().first)
+      tests[added++] = (struct CMUnitTest)cmocka_unit_test_prestate(threads_and_calls_change_no_bit,
+                                                                    &targets[i]);
+  }
+  if (on_cpu && !part_asked().first)
+    tests[added++] = (struct CMUnitTest)cmocka_unit_test(the_planner_rounds_only_where_that_pays);
+  int failed = _cmocka_run_group_tests("bfloat16", tests, added, NULL, NULL);
+  return failed || rounds ? failed : SKIPPED;
 }
