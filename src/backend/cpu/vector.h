@@ -311,7 +311,7 @@ INLINE real real_log(real x) {
  * them to nearest even. These instructions of AVX-512 BF16 are written out so that the compiler
  * uses them nowhere else: only a layer that the planner has marked runs them. */
 #if defined(__AVX512F__)
-enum { HAS_PAIRS = true };
+enum { HAS_PAIRS = 1 };
 
 /* Lanes 2i and 2i + 1 of `low` become pair i, and those of `high` pair LANES / 2 + i. */
 INLINE real pair_neighbours(real low, real high) {
@@ -341,7 +341,7 @@ INLINE real pair_fma(real a, real b, real sum) {
   return sum;
 }
 #else
-enum { HAS_PAIRS = false };
+enum { HAS_PAIRS = 0 };
 #define NO_PAIRS(...) ((void)(__VA_ARGS__), real_of(NAN))
 #define pair_neighbours(low, high) NO_PAIRS((low) + (high))
 #define pair_lanes(first, second) NO_PAIRS((first) + (second))

@@ -53,6 +53,10 @@ FORMULA unsigned pair_of_bfloats(float first, float second) {
   return pair;
 }
 
+// Unlike other errors, what rounding toward zero takes off a sum would add up from layer to layer.
+// So it is put back.
+constexpr float ONE_ULP_MORE = 1 + 0x1p-23f;
+
 // Rounded to 11 bits.
 FORMULA float high_part(float x) {
   return __uint_as_float((__float_as_uint(x) + 0x1000) & ~0x1fffu);
@@ -153,6 +157,7 @@ struct Sums : SumsAcross<WIDE, RUN, Across> {
     if constexpr (ROUNDED)
       return add_rounded<SLOTS>(first, chunk);
     constexpr int ABREAST = TALL * WIDE <= 4 ? WIDE : divide_up(4, TALL);
+    const float unbias = first & 16 ? ONE_ULP_MORE : 1; // a chunk loses about half of one
     Terms lines[2 * TALL];
     unrolled<2 * TALL>(
         [&](int i) { lines[i] = split<SLOTS>(Down::template load<RUN, SLOTS>(rows[i], first)); });
@@ -178,7 +183,8 @@ struct Sums : SumsAcross<WIDE, RUN, Across> {
       add(&Terms::high, &Terms::low);
       add(&Terms::high, &Terms::high);
       for_each([&](int i, int j) {
-        unrolled<4>([&](int k) { sums[i][group * ABREAST + j][k] += parts[i][j][k]; });
+        float *sum = sums[i][group * ABREAST + j];
+        unrolled<4>([&](int k) { sum[k] = fmaf(parts[i][j][k], unbias, sum[k]); });
       });
     });
   }

@@ -115,7 +115,9 @@ static StageCost matmul_cost(const Terms *terms, const Stage *stage) {
   } else {
     height = units, width = inputs,
     depth = ceil(terms->batch_tiles / (double)max_size(layer->splits, 1));
-    end = layer->splits ? 1.02 : end + 0.73 * arrays;
+    double waits =
+        2.0 * STEPS / (double)(schedule->slices * schedule->quads_ahead); /* for its state */
+    end = layer->splits ? 1.02 : end + (0.6 + 0.09 * waits) * arrays;
     bytes += (double)(layer->floats * sizeof(float)) *
              (layer->splits ? (double)layer->splits : 2 * arrays);
   }

@@ -22,7 +22,7 @@ constexpr int ROW_STEPS = SHAPE_row_steps;
 constexpr bool STEPS_SCALED = !BFLOAT16 && ROW_STEPS % STEPS;
 
 // Warpgroups that share the columns of a lone tile of a gradient.
-constexpr int SLICES = TALL == 1 && WIDE == 1 && STEPS % WARPGROUPS == 0 ? WARPGROUPS : 1;
+constexpr int SLICES = SHAPE_slices;
 
 constexpr bool has_gradient(bool split, int value = LAYERS) {
   return value && ((!LAYER_LIST[value].on_chip && !LAYER_LIST[value].splits == !split) ||
@@ -246,14 +246,7 @@ struct Matmul {
       });
     };
     if constexpr (has_gradient(false)) {
-      constexpr int WORKING =
-          8 * USED * (WIDE + !BFLOAT16) + 16 * (PARTS + 2 * (STEPS_SCALED && WIDE > 1)) + 48;
-      constexpr int ROOM = (SHAPE_registers - WORKING) / (4 * STATE_ARRAYS);
-      DirectUpdate<WIDE, USED,
-                   (ROOM < 1          ? 1
-                    : ROOM < 2 * USED ? ROOM
-                                      : 2 * USED)>
-          update(strip, busy());
+      DirectUpdate<WIDE, USED, SHAPE_quads_ahead> update(strip, busy());
       const StepParams params = *(const StepParams *)(shared + ring.wait() + PARAMS_AT);
       find_sums();
       const float factor = weight_factor(task);

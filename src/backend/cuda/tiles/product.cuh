@@ -138,9 +138,8 @@ FORMULA void publish_tiles() {}
 
 #endif
 
-// Rounding toward zero takes about 2^-23 off a whole tile's sum. Unlike other errors that would
-// add up from layer to layer, so it is put back.
-template <int DEEP> constexpr float UNBIAS = DEEP > 2 ? 1 + 0x1p-23f : 1;
+// A whole tile's sum loses about one unit in the last place.
+template <int DEEP> constexpr float UNBIAS = DEEP > 2 ? ONE_ULP_MORE : 1;
 
 // The right operand of a product: a tile, from step `first` of the sums' columns on.
 struct Right {

@@ -322,19 +322,30 @@ static bool has_matmuls(const Schedule *schedule) {
   return found;
 }
 
+/* Gives the registers that a matmul leaves to the state that its update fetches ahead. False if
+ * there are too few. */
+static bool fit_registers(Schedule *schedule) {
+  enum { OTHER_REGISTERS = 48 };
+  const size_t parts = parts_of(schedule), wide = schedule->wide;
+  bool lone = schedule->tall == 1 && wide == 1 && STEPS % schedule->warpgroups == 0;
+  schedule->slices = lone ? schedule->warpgroups : 1;
+  size_t steps = STEPS / schedule->slices,
+         rescaled = schedule->row_steps % STEPS && parts > 1 && wide > 1;
+  size_t used = 8 * steps * (wide + parts - 1) + 16 * parts * (1 + rescaled) + OTHER_REGISTERS;
+  size_t registers = mn_schedule_registers(schedule);
+  size_t quads = registers > used ? (registers - used) / (4 * state_arrays(schedule->job)) : 0;
+  schedule->quads_ahead = max_size(min_size(quads, 2 * steps), 1);
+  return used <= registers + OTHER_REGISTERS / 3;
+}
+
 /* False if the block has too little shared memory, or too few registers. */
 static bool fit_block(Schedule *schedule) {
-  enum { OTHER_REGISTERS = 32 };
   size_t room = mn_schedule_room(schedule), wide = max_size(schedule->wide, schedule->last_wide);
+  bool fits = fit_registers(schedule);
   if (has_matmuls(schedule)) {
     schedule->operand_ring =
         mn_ring_of((schedule->tall + wide) * tile_bytes_of(schedule) + LINE_BYTES, 0, schedule);
-    size_t left =
-        32 * parts_of(schedule); /* a left tile, and its products or the optimiser's state */
-    if (schedule->operand_ring.slots < 2 ||
-        (schedule->tall < schedule->warpgroups && schedule->wide == 1 ? 16 : 32 * schedule->wide) +
-                left + OTHER_REGISTERS >
-            mn_schedule_registers(schedule))
+    if (schedule->operand_ring.slots < 2 || !fits)
       return false;
   }
   size_t sums = schedule->warpgroups * WARPGROUP * most_applied_quads(schedule) * 4 *
@@ -394,7 +405,8 @@ void mn_schedule_end(const Schedule *schedule, const char *name, Resident *resid
   resident->precision = schedule->job->precision;
 #define ONE(field) DEFINE_ONE(resident, schedule, field)
   ONE(training), ONE(bfloat16), ONE(masks), ONE(fused), ONE(row_steps), ONE(own_at), ONE(own_bytes);
-  ONE(applied_quads), ONE(state_streams), ONE(warpgroups), ONE(tall), ONE(wide), ONE(last_wide);
+  ONE(slices), ONE(quads_ahead), ONE(applied_quads), ONE(state_streams), ONE(warpgroups), ONE(tall),
+      ONE(wide), ONE(last_wide);
   ONE(weight_sums_at), ONE(second_inputs), ONE(first_of_step), ONE(step_tasks);
 #undef ONE
   define_ring(resident, "operand_slots", "operand_slot_bytes", schedule->operand_ring);

@@ -39,7 +39,7 @@ typedef struct {
 
   /* What follows from that: */
   RingShape operand_ring;
-  size_t applied_quads, state_streams;
+  size_t slices, quads_ahead, applied_quads, state_streams;
   size_t prepared_bytes, scratch_bytes, weight_sums_at, second_inputs;
   Stage stages[MOST_STAGES];
   size_t stage_count, first_of_step, step_tasks;
