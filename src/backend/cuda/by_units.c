@@ -122,6 +122,7 @@ static void write_source(const Slicing *shape, Resident *resident) {
       EACH(all_deltas_at);
 #undef ONE
 #undef EACH
+  mn_resident_define_one(resident, "hoists", true);
   mn_resident_end(resident, "resident_units", "by_units.cu");
 }
 

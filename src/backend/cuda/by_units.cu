@@ -16,7 +16,7 @@
 // cannot get to the next tile's without an answer that depends on it.
 #include "backend/gpu/dialect.h"
 
-#if SHAPE_layers > 3
+#if !SHAPE_hoists
 #include "backend/cuda/fresh_thread.cuh"
 #endif
 

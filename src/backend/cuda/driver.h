@@ -40,6 +40,7 @@ enum {
   CU_STREAM_NON_BLOCKING = 1,
   CU_CAPTURE_THREAD_LOCAL = 1,
   CU_EVENT_DISABLE_TIMING = 2,
+  CU_FUNCTION_LOCAL_BYTES = 3,
   CU_FUNCTION_MAX_DYNAMIC_SHARED = 8,
   CU_DEVICE_CLOCK_KHZ = 13,
   CU_DEVICE_MULTIPROCESSORS = 16,
@@ -92,6 +93,7 @@ enum {
   X(cuModuleLoadData, void **, const void *)                                                       \
   X(cuModuleGetFunction, void **, void *, const char *)                                            \
   X(cuModuleUnload, void *)                                                                        \
+  X(cuFuncGetAttribute, int *, int, void *)                                                        \
   X(cuFuncSetAttribute, void *, int, int)                                                          \
   X(cuLaunchKernel, void *, GRID, unsigned, void *, void **, void **)                              \
   X(cuLaunchCooperativeKernel, void *, GRID, unsigned, void *, void **)

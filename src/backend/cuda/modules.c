@@ -85,7 +85,7 @@ static Status load_batch(Card *card, Batch *batch) {
   return MINNOW_OK;
 }
 
-Status mn_card_load(Card *card, Wanted wanted) {
+static Status load_wanted(Card *card, Wanted wanted) {
   Batch batch = {.missing = {[KERNEL_keep] = wanted.keep}};
   Program *const programs[] = {wanted.program, wanted.pass};
   for (size_t i = 0; i < COUNT(programs); i++) {
@@ -113,6 +113,23 @@ Status mn_card_load(Card *card, Wanted wanted) {
 static void unload(const Loaded *kernel) {
   if (kernel->module)
     mn_driver.cuModuleUnload(kernel->module);
+}
+
+/* Addresses that are worked out before the first step save a tenth of its time, unless they spill:
+ * a grid barrier empties the L1 cache. Only the compiler can tell, so such a kernel is compiled
+ * again. */
+Status mn_card_load(Card *card, Wanted wanted) {
+  const int harmless = 64; /* bytes of local memory, most of which sinf has */
+  Program *fresh = wanted.program && !wanted.program->kernel.function ? wanted.program : NULL;
+  TRY(load_wanted(card, wanted));
+  int local_bytes = 0;
+  if (fresh)
+    TRY(CUDA(cuFuncGetAttribute, &local_bytes, CU_FUNCTION_LOCAL_BYTES, fresh->kernel.function));
+  if (local_bytes <= harmless || !mn_resident_stop_hoisting(&fresh->resident))
+    return MINNOW_OK;
+  unload(&fresh->kernel);
+  fresh->kernel = (Loaded){0};
+  return load_wanted(card, (Wanted){.program = fresh});
 }
 
 void mn_card_unload(Card *card) {

@@ -74,6 +74,13 @@ const char *mn_resident_begin(const Device *device, const Job *job, Support supp
   return NULL;
 }
 
+bool mn_resident_stop_hoisting(Resident *resident) {
+  char *definition = strstr(resident->source, "SHAPE_hoists 1");
+  if (definition)
+    *strchr(definition, '1') = '0';
+  return definition;
+}
+
 void mn_resident_end(Resident *resident, const char *name, const char *file) {
   resident->name = name;
   DEFINE_ONE(resident, resident, blocks), DEFINE_ONE(resident, resident, threads);

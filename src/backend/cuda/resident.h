@@ -73,6 +73,8 @@ void mn_resident_define_one(Resident *resident, const char *name, size_t number)
 #define DEFINE_ONE(resident, shape, field) mn_resident_define_one(resident, #field, (shape)->field)
 #define DEFINE_EACH(resident, shape, field)                                                        \
   mn_resident_define(resident, #field, (shape)->field, RESIDENT_VALUES + 1)
+/* If the source has SHAPE_hoists set, clears it (see fresh_thread.cuh) and returns true. */
+bool mn_resident_stop_hoisting(Resident *resident);
 /* Ends the source with the kernel's name and file. */
 void mn_resident_end(Resident *resident, const char *name, const char *file);
 

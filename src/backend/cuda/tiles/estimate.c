@@ -117,6 +117,7 @@ static StageCost matmul_cost(const Terms *terms, const Stage *stage) {
     depth = ceil(terms->batch_tiles / (double)max_size(layer->splits, 1));
     double waits =
         2.0 * STEPS / (double)(schedule->slices * schedule->quads_ahead); /* for its state */
+    waits += schedule->state_streams && schedule->shared_bytes > MODEST_ROOM ? 3 : 0;
     end = layer->splits ? 1.02 : end + (0.6 + 0.09 * waits) * arrays;
     bytes += (double)(layer->floats * sizeof(float)) *
              (layer->splits ? (double)layer->splits : 2 * arrays);

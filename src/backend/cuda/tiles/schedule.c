@@ -6,12 +6,11 @@
 #include <stdlib.h>
 
 enum {
-  MODEST_ROOM = 191 * 1024, /* of shared memory, which on Hopper leaves twice the least L1 cache */
-  MOST_WIDE = 4,            /* tiles of sums that a warpgroup has */
-  MOST_FLOATS = 1 << 28,    /* in a layer, so that its offsets in bytes have 32 bits */
-  LONG_SUM = 18,            /* quads, which a thread can load at once */
-  SPLIT_COST = 4,           /* of starting and storing a partial sum, in tiles of terms */
-  FEWEST_SHARED_SPLITS = 6  /* for each warp that shares a split-K sum */
+  MOST_WIDE = 4,           /* tiles of sums that a warpgroup has */
+  MOST_FLOATS = 1 << 28,   /* in a layer, so that its offsets in bytes have 32 bits */
+  LONG_SUM = 18,           /* quads, which a thread can load at once */
+  SPLIT_COST = 4,          /* of starting and storing a partial sum, in tiles of terms */
+  FEWEST_SHARED_SPLITS = 6 /* for each warp that shares a split-K sum */
 };
 
 static bool has_mask(Epilogue epilogue) {

@@ -9,6 +9,9 @@
 
 enum { MOST_STAGES = 6 * RESIDENT_LAYERS + 2 };
 enum { HOPPER = 90 };
+enum {
+  MODEST_ROOM = 191 * 1024
+}; /* of shared memory, which on Hopper leaves twice the least L1 cache */
 /* Where the updates wait for memory, members are in teams that are out of step with each other, so
  * that some multiply while others update. */
 enum { MOST_TEAMS = 16 };
