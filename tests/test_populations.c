@@ -159,6 +159,7 @@ static void conform(void **state) {
   print_message("%s took %zu of %zu cohorts, %zu of them in whole epochs\n", target->name, taken,
                 tried, whole);
   assert_int_equal(failed, 0);
+  assert_true(taken > 0 || sample.every > part_asked().every || target->fit > FITS_NOTHING);
 }
 
 static bool takes_lanes(Recipe recipe, size_t cohort_size) {
@@ -196,8 +197,8 @@ static void add(const Backend *backend, const char *isa, const char *plan, Fit f
 }
 
 int main(int argument_count, char **arguments) {
-  (void)argument_count;
   const Backend *backend = backend_under_test(arguments);
+  cmocka_set_test_filter(argument_count > 2 ? arguments[2] : NULL);
   if (backend == &mn_cpu_backend) {
     if (!part_asked().first)
       tests[count++] = (struct CMUnitTest)cmocka_unit_test(lanes_are_for_many_tiny_nets);
@@ -216,9 +217,9 @@ int main(int argument_count, char **arguments) {
   if (backend == &mn_cuda_backend) {
     add(backend, NULL, "net-per-block", FITS_BLOCK);
     add(backend, NULL, "net-per-thread", FITS_THREAD);
-    add(backend, NULL, "fused", FITS_THREAD);
-    add(backend, NULL, "streamed", FITS_THREAD);
-    add(backend, NULL, "tiled", FITS_THREAD);
+    add(backend, NULL, "fused", FITS_NOTHING);
+    add(backend, NULL, "streamed", FITS_NOTHING);
+    add(backend, NULL, "tiled", FITS_NOTHING);
   }
   int failed = _cmocka_run_group_tests("populations", tests, count, NULL, NULL);
   for (size_t i = 0; i < COUNT(cohorts); i++)

@@ -9,7 +9,13 @@
 #include <string.h>
 
 /* The smallest thing that must hold the net. */
-typedef enum { FITS_THREAD, FITS_LANE, FITS_BLOCK, FITS_CARD } Fit;
+typedef enum {
+  FITS_NOTHING = -1 /* for a plan that may refuse any */,
+  FITS_THREAD,
+  FITS_LANE,
+  FITS_BLOCK,
+  FITS_CARD
+} Fit;
 
 typedef struct {
   Fit fit;

@@ -126,8 +126,9 @@ template <int ROOM = STEPS> struct Derivatives {
       });
       return packed;
     }
-    const float on =
-        DROPOUT<LIKE> ? dropout_threshold(epilogue_of<LIKE>(layer, params).dropout).factor : 1;
+    const float on = MASKS && DROPOUT<LIKE>
+                         ? dropout_threshold(epilogue_of<LIKE>(layer, params).dropout).factor
+                         : 1;
     unrolled<8 * USED>([&](int i) {
       float &delta = deltas.at[i];
       if constexpr (MASKS && ACTIVATION<LIKE> != ACTIVATION_LEAKY_RELU)
