@@ -6,7 +6,7 @@
 #include "support/devices.h"
 #include "support/setup.h"
 
-enum { PIXELS, BITS, VAST, TINY }; /* what the inputs are */
+enum { PIXELS, BITS, VAST, TINY, UNEVEN, SENTINEL }; /* what the inputs are */
 
 static const struct {
   Recipe recipe;
@@ -33,6 +33,10 @@ static const struct {
     {{"dense(50) dense(70) dense(4)", .features = 30, .batch = 130, .floats = true, .no_bias = true,
       .loss = LOSS_MSE},
      TINY},
+    {{"dense(50) tanh dense(4)", .features = 30, .batch = 130, .floats = true, .loss = LOSS_MSE},
+     UNEVEN},
+    {{"dense(50) tanh dense(4)", .features = 30, .batch = 130, .floats = true, .loss = LOSS_MSE},
+     SENTINEL},
 };
 
 /* The outputs before a step, and then its gradients. */
@@ -48,7 +52,16 @@ static void make(Trial *trial, size_t number) {
   recipe.seed = number;
   trial_make(trial, recipe);
   trial->members->hyperparameters.momentum = 0;
-  if (cases[number].inputs >= VAST) /* far outside the range of float16 */
+  float *inputs = (float *)trial->data.inputs;
+  if (cases[number].inputs == SENTINEL) /* which saturates its row's units */
+    inputs[0] = 1e20F;
+  for (size_t row = 0; cases[number].inputs == UNEVEN && row < recipe.rows; row++)
+    inputs[row * recipe.features] *= 1e12F;
+  for (size_t unit = 0; cases[number].inputs == UNEVEN && unit < 50; unit++)
+    trial->start[unit * recipe.features] /= 1e12F;
+  trial->members->parameters = trial->start;
+  if (cases[number].inputs == VAST ||
+      cases[number].inputs == TINY) /* far outside the range of float16 */
     trial->members->scale = cases[number].inputs == VAST ? 1e7F : 1e-17F;
   if (cases[number].inputs == BITS) {
     trial->members->scale = 1;
@@ -108,6 +121,23 @@ static float *results_of(const Backend *backend, const char *name, Trial *trial)
   return results;
 }
 
+/* The outputs of a job that only predicts, by the plan that the backend picks. */
+static float *predictions_of(const Backend *backend, Trial *trial) {
+  Dataset data = trial->data;
+  Job job = {.graph = &trial->graph,
+             .members = trial->members,
+             .member_count = 1,
+             .pass_rows = data.rows,
+             .threads = 1};
+  Setup setup = {.backend = backend, .job = &job, .data = {&data}};
+  float *outputs = trial_allocate(trial, count_of(trial), sizeof(float));
+  assert_ok(set_up(&setup));
+  assert_ok(backend->set_state(setup.population, 0, 1, trial->start));
+  assert_ok(backend->predict(setup.population, &data, 0, data.rows, outputs));
+  take_down(&setup);
+  return outputs;
+}
+
 static double distance(const float *found, const double *exact, size_t first, size_t end) {
   double squares = 0;
   for (size_t i = first; i < end; i++)
@@ -140,6 +170,8 @@ static void errors_are_those_of_float32(void **state) {
       tried++;
     }
     assert_true(tried > 0);
+    failed += !(distance(predictions_of(backend, &trial), exact, 0, outputs) <=
+                2 * distance(plain, exact, 0, outputs));
     trial_release(&trial);
   }
   assert_int_equal(failed, 0);

@@ -119,7 +119,7 @@ static void the_tiles_kernel_compiles_for_each_card(void **state) {
       {.generation = 80, .multiprocessors = 108, .block_memory = 166912},
       {.generation = 86, .multiprocessors = 84, .block_memory = 101376},
       {.generation = 89, .multiprocessors = 128, .block_memory = 101376},
-      {.generation = 90, .multiprocessors = 132, .block_memory = 232448},
+      {.generation = 90, .multiprocessors = 132, .block_memory = 232448, .has_wgmma = true},
       {.generation = 120, .multiprocessors = 170, .block_memory = 101376}};
   static const struct {
     Fit *fit;

@@ -48,6 +48,7 @@ typedef struct {
   size_t block_memory; /* the most shared memory that a block can have */
   GpuGroup group;
   Slowdown slowdown;
+  bool has_wgmma;          /* it is a Hopper card, with a compiler that knows so */
   bool integrated;         /* its memory is the host's */
   uint64_t largest_buffer; /* for a dataset, or a population; 0 if that is all of the memory */
 } Device;
@@ -81,7 +82,8 @@ typedef struct {
   /* Its training rows, then its held-out ones; NULL for 0, 1, 2... Members often share a list. */
   const uint32_t *rows;
   size_t training, held_out;
-  EarlyStopping stopping; /* for run_epochs */
+  EarlyStopping stopping;  /* for run_epochs */
+  const float *parameters; /* that it will be given, in the net's order, for planning; or NULL */
 } Member;
 
 /* What pointwise_loss takes for one output. */

@@ -13,6 +13,7 @@ static Status describe_inputs(Problem *problem, const minnow_model *model) {
   problem->model = model;
   problem->options = &model->options;
   problem->job = (Job){.graph = &problem->graph, .members = &problem->member, .member_count = 1};
+  problem->member.parameters = model->parameters;
   return mn_member_scale_inputs(&problem->member, model, &problem->input_factors);
 }
 

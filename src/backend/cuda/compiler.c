@@ -35,9 +35,8 @@ typedef struct {
 static Status compile(void *context) {
   Compilation *job = context;
   char target[32];
-  /* wgmma needs Hopper's own target, which NVRTC has from version 12 on. */
-  bool hopper = job->compiler->target == 90 && job->compiler->major >= 12;
-  snprintf(target, sizeof target, "-arch=sm_%d%s", job->compiler->target, hopper ? "a" : "");
+  snprintf(target, sizeof target, "-arch=sm_%d%s", job->compiler->target,
+           has_wgmma(job->compiler) ? "a" : "");
   const char *options[1 + COUNT(flags)] = {target}, *file;
   memcpy(options + 1, flags, sizeof flags);
   Nvrtc nvrtc;

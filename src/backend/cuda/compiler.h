@@ -15,6 +15,11 @@ typedef struct {
   int target; /* the compute capability to compile for, times ten */
 } Compiler;
 
+/* Whether it compiles for Hopper's own target, which NVRTC has from version 12 on. */
+static inline bool has_wgmma(const Compiler *compiler) {
+  return compiler->target == 90 && compiler->major >= 12;
+}
+
 /* Finds the newest NVRTC that a driver for CUDA `driver_major` can run the code of. Loading NVRTC
  * takes longer than most jobs, so the answer is cached for as long as its file is unchanged. */
 Status mn_compiler_find(int driver_major, int generation, Compiler *compiler);

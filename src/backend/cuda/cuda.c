@@ -4,6 +4,7 @@
 #include "backend/cuda/rows.h"
 #include "backend/cuda/teams.h"
 #include "backend/cuda/tiles/launch.h"
+#include "backend/cuda/tiles/range.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -79,6 +80,7 @@ static Status describe(int index, Device *device) {
   device->slowdown = slowdown_of(device, multiprocessors, speeds);
   Compiler compiler;
   TRY(find_compiler(device, &compiler));
+  device->has_wgmma = has_wgmma(&compiler);
   snprintf(device->detail, sizeof device->detail,
            "compute capability %d.%d, %d multiprocessors at %.0f MHz, %.0f GB/s, NVRTC %d.%d",
            major, minor, multiprocessors, speeds.clock / 1e6, speeds.bandwidth / 1e9,
@@ -121,7 +123,8 @@ static Plan describe_plan(size_t variant, const Resident *resident, const Device
   plan.precision = resident->precision;
   if (!resident->members_each) {
     plan.group_size = max_size(resident->members_at_once, 1);
-    plan.step_seconds = members / (double)plan.group_size * alone;
+    plan.step_seconds =
+        fmax(members / (double)plan.group_size * alone, resident->lone_seconds * slow.cycle);
     return plan;
   }
   double steps = (double)divide_up(job->members->training, job->batch);
@@ -173,6 +176,8 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
     if (misfit)
       continue;
     double seconds = describe_plan(i, &resident, device, &cohort, whole_graph).step_seconds;
+    if (seconds < least && resident.members_at_once && (misfit = mn_tiles_check_range(job)))
+      continue;
     if (seconds < least) {
       least = seconds;
       *plan = describe_plan(i, &resident, device, job, graph);

@@ -23,15 +23,16 @@ typedef struct {
   const char *name; /* as a profiler shows it */
   size_t blocks;    /* in the grid; under a population plan, on each multiprocessor */
   size_t threads, shared_bytes;
-  size_t members_each;          /* that a block has, under a population plan; else 0 */
-  size_t members_at_once;       /* that share the card, under a plan of tiles/; else 0 */
-  size_t pass_rows;             /* that it scores or predicts at a time, if it does not train */
-  size_t prepared_bytes, teams; /* under a plan of tiles/: see TiledRun */
-  bool waits;                   /* under a plan of tiles/: its blocks wait for each other */
+  size_t members_each;    /* that a block has, under a population plan; else 0 */
+  size_t members_at_once; /* that share the card, under a plan of tiles/; else 0 */
+  size_t pass_rows;       /* that it scores or predicts at a time, if it does not train */
+  size_t prepared_bytes, partitions; /* under a plan of tiles/: see TiledRun */
+  bool waits;                        /* under a plan of tiles/: its blocks wait for each other */
   Precision precision;
   /* Of global memory: for what crosses between blocks, or for each member what its block spills. */
   size_t exchange_bytes;
   double step_seconds;   /* for one member, or for members_at_once */
+  double lone_seconds;   /* for one of those, if the others have gone */
   double member_seconds; /* under a population plan: what each of very many adds to a step */
   char source[RESIDENT_SOURCE_SIZE];
 } Resident;

@@ -114,6 +114,11 @@ struct Run {
   }
 };
 
+// How many rows a member has of a part, which is a TAKE_ value.
+FORMULA unsigned rows_taken(const GpuMember &member, const GpuRows &data, int take) {
+  return take == TAKE_ALL ? data.rows : take == TAKE_HELD_OUT ? member.held_out : member.training;
+}
+
 FORMULA void begin_epoch(ResidentRun &args, Key epoch, unsigned first_step) {
   args.epoch = epoch;
   args.first = first_step;

@@ -11,9 +11,7 @@
 FORMULA MetricSums score_part(Team &team, int take, unsigned first, unsigned most,
                               MetricSums metrics) {
   const ResidentRun &args = team.run.args;
-  const unsigned rows = take == TAKE_ALL        ? args.data.rows
-                        : take == TAKE_HELD_OUT ? args.member.held_out
-                                                : args.member.training;
+  const unsigned rows = rows_taken(args.member, args.data, take);
   const unsigned *list = take != TAKE_ALL && args.member.rows
                              ? (const unsigned *)(team.run.memory + args.member.rows)
                              : nullptr;

@@ -38,8 +38,8 @@ template <int LIKE>
 constexpr bool RELU_IN_PAIRS = BFLOAT16 &&ACTIVATION<LIKE> == ACTIVATION_RELU &&
                                (!TRAINING || (MASKS && !DROPOUT<LIKE>));
 
-// Of up to ROOM steps of a tile.
-template <int ROOM = STEPS> struct Derivatives {
+// Of up to ROOM chunks of a tile.
+template <int ROOM = CHUNKS> struct Derivatives {
   static constexpr int WORDS = MASKS ? 1 : 4 * PARTS * ROOM, RUN = MASKS ? 1 : 4;
   static constexpr unsigned BYTES = WORDS * WARPGROUP * 4;
   struct alignas(4 * RUN) Together {
@@ -88,11 +88,11 @@ template <int ROOM = STEPS> struct Derivatives {
     const Epilogue epilogue = epilogue_of<LIKE>(layer, params);
     const Key key = params.dropout_key;
     Fragment each;
-    for_each_quad<USED>([&](int step, int half) {
+    for_each_quad<USED>([&](int chunk, int half) {
       unrolled<4>([&](int column) {
-        const int i = Fragment::index(step, half, column);
-        const unsigned row = first_row + (TRANSPOSED ? my_column(step) + column : my_row(half)),
-                       unit = first_unit + (TRANSPOSED ? my_unit(half) : my_column(step) + column);
+        const int i = Fragment::index(chunk, half, column);
+        const unsigned row = first_row + (TRANSPOSED ? my_column(chunk) + column : my_row(half)),
+                       unit = first_unit + (TRANSPOSED ? my_unit(half) : my_column(chunk) + column);
         const Activated activated =
             apply_epilogue(epilogue, key, row * layer.width + unit, numbers.at[i]);
         numbers.at[i] = activated.value;

@@ -73,7 +73,7 @@ static StageCost fused_cost(const Terms *terms, const Stage *stage) {
 
 static StageCost streamed_cost(const Terms *terms, const Stage *stage) {
   const Schedule *schedule = terms->schedule;
-  const double share = (double)schedule->row_steps / STEPS; /* of a tile of rows */
+  const double share = (double)schedule->row_chunks / CHUNKS; /* of a tile of rows */
   StageCost cost = {.microseconds = 0.83};
   for (size_t value = 0; value <= schedule->depth; value++) {
     const bool hidden = value && value < schedule->depth;
@@ -107,7 +107,7 @@ static StageCost matmul_cost(const Terms *terms, const Stage *stage) {
     end += terms->smooth * ACTIVATION;
     bytes += terms->training * terms->smooth * rows * units;
   } else if (stage->kind == STAGE_LOSS) {
-    end += 0.83 * (1 + (double)layer->width / STEP);
+    end += 0.83 * (1 + (double)layer->width / CHUNK);
   } else if (stage->kind == STAGE_BACKWARD) {
     width = inputs, depth = units;
     end *= 1 + terms->smooth;
@@ -116,7 +116,7 @@ static StageCost matmul_cost(const Terms *terms, const Stage *stage) {
     height = units, width = inputs,
     depth = ceil(terms->batch_tiles / (double)max_size(layer->splits, 1));
     double waits =
-        2.0 * STEPS / (double)(schedule->slices * schedule->quads_ahead); /* for its state */
+        2.0 * CHUNKS / (double)(schedule->slices * schedule->quads_ahead); /* for its state */
     waits += schedule->state_streams && schedule->shared_bytes > MODEST_ROOM ? 3 : 0;
     end = layer->splits ? 1.02 : end + (0.6 + 0.09 * waits) * arrays;
     bytes += (double)(layer->floats * sizeof(float)) *
@@ -125,7 +125,7 @@ static StageCost matmul_cost(const Terms *terms, const Stage *stage) {
   const double tall = fmin((double)schedule->tall, height), wide = width / (double)stage->across;
   const size_t most_wide = stage->kind == STAGE_LOSS ? schedule->last_wide : schedule->wide;
   const double products = terms->product * (schedule->bfloat16 ? (double)most_wide : wide);
-  const double rescaling = schedule->row_steps % STEPS ? 0.14 : 0;
+  const double rescaling = schedule->row_chunks % CHUNKS ? 0.14 : 0;
   const double alone = 0.126 + products + (terms->parts - 1) * wide * (0.126 + rescaling);
   const double slot = fmax(fmax(alone, 1.1 * tall * products), (tall + wide) * terms->parts * 0.1);
   return (StageCost){.microseconds = TASK +
@@ -160,7 +160,7 @@ double mn_schedule_seconds(const Schedule *schedule) {
   const Device *device = schedule->device;
   const double barrier = 0.8, other_member = 0.43; /* to wait for it, and to report */
   const double byte = 0.3e-6 * device->slowdown.memory / fmax(device->slowdown.cycle, 1);
-  const double without_wgmma = device->generation == HOPPER ? 1 : 1.5 * device->slowdown.matmul;
+  const double without_wgmma = device->has_wgmma ? 1 : 1.5 * device->slowdown.matmul;
   const Terms terms = {.schedule = schedule,
                        .training = (double)schedule->training,
                        .parts = (double)parts_of(schedule),

@@ -10,9 +10,9 @@
  * [column / 8][part][row / 8][8][8], in global and in shared memory alike. So a tensor core can
  * read it as it is or transposed, one copy moves it, and a narrow tile is just shorter.
  *
- * A matrix is its tiles, row after row. A step is 16 rows or columns, which one instruction sums.
+ * A matrix is its tiles, row after row. A chunk is 16 rows or columns, which one instruction sums.
  */
-enum { SIDE = 64, STEP = 16, STEPS = SIDE / STEP, PATCH = STEP * STEP };
+enum { SIDE = 64, CHUNK = 16, CHUNKS = SIDE / CHUNK, PATCH = CHUNK * CHUNK };
 enum { WARPGROUP = 128 }; /* threads that make a tile together */
 
 typedef struct {
@@ -20,8 +20,8 @@ typedef struct {
    * from, each row's own `unscale`, so that no row's bits depend on another's. */
   float lines[SIDE];
   /* What the float16 parts are to be multiplied by. The first holds for the whole tile, unless
-   * several blocks have made a few steps of its columns each. */
-  float unscales[STEPS];
+   * several blocks have made a few chunks of its columns each. */
+  float unscales[CHUNKS];
   float padding[28];
 } TileHeader;
 
@@ -31,7 +31,7 @@ typedef unsigned Count;
 typedef size_t Count; /* so that a table is a list for mn_resident_define */
 #endif
 
-/* The bytes of a row of tiles, for a multiple of STEP columns. */
+/* The bytes of a row of tiles, for a multiple of CHUNK columns. */
 PROPERTY Count strip_bytes(Count columns, Count parts) {
   return (columns + SIDE - 1) / SIDE * (Count)sizeof(TileHeader) + columns * SIDE * 2 * parts;
 }
@@ -75,13 +75,14 @@ typedef struct {
 } Stage;
 
 enum { MOST_TILED_MEMBERS = 256 }; /* in one launch */
+enum { LOADED_QUADS = 18 };        /* of partial sums, that a thread has in flight */
 enum { COUNTER_BYTES = 128 };      /* each member's count of finished tasks has a line to itself */
 enum { RINGS = 2, MOST_SLOTS = 12, MOST_WARPGROUPS = 4 };
 
 /* A run of steps, or a pass that scores or predicts, for some members. */
 typedef struct {
   GpuRows data;
-  Buffer members, active, state, prepared, scratch;
+  Buffer members, state, prepared, scratch;
   Buffer out;      /* a pass's RowMetrics or outputs */
   Offset counters; /* zeroed before the launch */
   unsigned long epoch;
@@ -92,9 +93,10 @@ typedef struct {
   /* Unless this is 0, the launch only prepares. To train, it copies so many arrays of the state to
    * their padded form, or back if it `restores`. For a pass, it packs the weights. */
   int prepares, restores;
-  /* Blocks and members are dealt to so many teams, each of which starts `stagger` cycles after the
-   * last. */
-  unsigned teams, stagger;
+  /* Blocks and members are dealt to so many partitions, each of which starts `stagger` cycles after
+   * the last. */
+  unsigned partitions, stagger;
+  unsigned char numbers[MOST_TILED_MEMBERS]; /* of the member_count members that take part */
 } TiledRun;
 
 /* A block's static shared memory. */
@@ -102,7 +104,7 @@ typedef struct {
   unsigned long full[RINGS * MOST_SLOTS], empty[RINGS * MOST_SLOTS]; /* the rings' barriers */
   ResidentRun run;                                                   /* of the member in hand */
   StepParams step_params[CACHED_STEPS];
-  unsigned rows[MOST_TILED_MEMBERS];     /* that each member takes from; 0 if it is inactive */
+  unsigned rows[MOST_TILED_MEMBERS];     /* that each member takes from */
   unsigned largest[MOST_WARPGROUPS * 4]; /* of each warp's part of a tile */
 } TiledState;
 

@@ -3,7 +3,8 @@
 #include "backend/cuda/tiles/schedule.h"
 
 enum {
-  OTHER_REGISTERS = 24, /* for addresses and the like */
+  OTHER_REGISTERS = 24,   /* for addresses and the like */
+  MOST_DERIVATIVES = 256, /* words for each thread, most of which spill */
   MOST_OUTPUTS = 2 * SIDE
 };
 
@@ -58,6 +59,11 @@ static void keep_gradients(Schedule *schedule, size_t registers) {
 }
 
 static void propose(Schedule proposal, bool keeping, Schedule *best) {
+  size_t derivatives = 0;
+  for (size_t number = 1; proposal.training && number < proposal.depth; number++)
+    derivatives += divide_up(proposal.layers[number].columns * derivative_words(&proposal), SIDE);
+  if (derivatives > MOST_DERIVATIVES)
+    return;
   size_t needed = row_registers(&proposal) + OTHER_REGISTERS,
          registers = mn_schedule_registers(&proposal);
   size_t room = mn_schedule_room(&proposal), widest = 0;
@@ -82,7 +88,7 @@ static void propose(Schedule proposal, bool keeping, Schedule *best) {
 
 static const char *fit(const Device *device, const Job *job, bool training, Resident *resident) {
   Schedule proposal, best = {0};
-  const char *misfit = mn_schedule_begin(device, job, training, STEP, &proposal, resident);
+  const char *misfit = mn_schedule_begin(device, job, training, CHUNK, &proposal, resident);
   if (misfit)
     return misfit;
   proposal.fused = true;

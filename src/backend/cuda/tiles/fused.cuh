@@ -13,7 +13,7 @@
 #include "backend/cuda/tiles/product.cuh"
 #include "backend/cuda/tiles/rows.cuh"
 
-constexpr bool STREAMED = SHAPE_weight_slot_bytes;
+constexpr bool FROM_RING = SHAPE_weight_slot_bytes;
 // Each warpgroup's shared memory: one layer's deltas, and then the stashed values.
 constexpr unsigned OWN_AT = SHAPE_own_at, OWN_BYTES = SHAPE_own_bytes;
 
@@ -22,16 +22,16 @@ template <int VALUE> constexpr unsigned STRIP = strip_bytes(LAYER<VALUE>.columns
 
 template <int VALUE> struct PackedValue { Packed tiles[TILES<VALUE>]; };
 
-// Calls work(a tile's number, its steps) for each tile of a value, with constants.
+// Calls work(a tile's number, its chunks) for each tile of a value, with constants.
 template <int VALUE, class Work> FORMULA void for_each_tile_of(Work work) {
   for_each_constant<TILES<VALUE>>(
-      [&](auto tile) { work(tile, Constant<steps_in(WIDTH<VALUE>, tile)>{}); });
+      [&](auto tile) { work(tile, Constant<chunks_in(WIDTH<VALUE>, tile)>{}); });
 }
 
 // A slot has the weights that make one tile of a layer's results.
 FORMULA void load_weights(const Task &task, WeightRing &ring) {
 #pragma unroll 1
-  for (unsigned first = task.index * WARPGROUPS; STREAMED && first < tiles_in(task.rows());
+  for (unsigned first = task.index * WARPGROUPS; FROM_RING && first < tiles_in(task.rows());
        first += task.stage.tasks * WARPGROUPS) {
     task.await();
     fence_copies();
@@ -55,17 +55,17 @@ template <int VALUE = 1> struct Gradients : Gradients<VALUE + 1> {
 
   // Both are strips of tiles in shared memory.
   __device__ __forceinline__ void add(unsigned deltas, unsigned values) {
-    for_each_tile_of<VALUE>([&](auto down, auto unit_steps) {
-      constexpr int UNIT_STEPS = unit_steps;
-      const Packed by_unit = load_tile<true>(deltas + down * TILE_BYTES, UNIT_STEPS);
+    for_each_tile_of<VALUE>([&](auto down, auto unit_chunks) {
+      constexpr int UNIT_CHUNKS = unit_chunks;
+      const Packed by_unit = load_tile<true>(deltas + down * TILE_BYTES, UNIT_CHUNKS);
       if constexpr (BIASED)
         add_row_sums<0>(biases[down], by_unit, by_unit.unscale);
-      for_each_tile_of<VALUE - 1>([&](auto across, auto input_steps) {
-        constexpr int USED = TRANSPOSED ? UNIT_STEPS : int(input_steps);
+      for_each_tile_of<VALUE - 1>([&](auto across, auto input_chunks) {
+        constexpr int USED = TRANSPOSED ? UNIT_CHUNKS : int(input_chunks);
         const unsigned inputs = values + across * TILE_BYTES;
-        add_product<USED, STEPS, true>(sums[down][across],
-                                       TRANSPOSED ? load_tile<true>(inputs, input_steps) : by_unit,
-                                       {TRANSPOSED ? deltas + down * TILE_BYTES : inputs});
+        add_product<USED, CHUNKS, true>(
+            sums[down][across], TRANSPOSED ? load_tile<true>(inputs, input_chunks) : by_unit,
+            {TRANSPOSED ? deltas + down * TILE_BYTES : inputs});
         finish_products<USED>(sums[down][across]);
       });
     });
@@ -73,14 +73,14 @@ template <int VALUE = 1> struct Gradients : Gradients<VALUE + 1> {
 
   __device__ __forceinline__ void store(const Task &task, unsigned split) const {
     if constexpr (KEPT)
-      for_each_tile_of<VALUE>([&](auto down, auto unit_steps) {
-        [[maybe_unused]] constexpr int UNIT_STEPS = unit_steps;
-        for_each_tile_of<VALUE - 1>([&](auto across, auto input_steps) {
-          const WeightStrip tile{{{VALUE}, task}, down, across * STEPS};
+      for_each_tile_of<VALUE>([&](auto down, auto unit_chunks) {
+        [[maybe_unused]] constexpr int UNIT_CHUNKS = unit_chunks;
+        for_each_tile_of<VALUE - 1>([&](auto across, auto input_chunks) {
+          const WeightStrip tile{{{VALUE}, task}, down, across * CHUNKS};
           if constexpr (TRANSPOSED)
-            tile.store_transposed<UNIT_STEPS>(split, sums[down][across]);
+            tile.store_transposed<UNIT_CHUNKS>(split, sums[down][across]);
           else
-            tile.store_partial<input_steps>(split, sums[down][across]);
+            tile.store_partial<input_chunks>(split, sums[down][across]);
           tile.store_partial_biases(split, biases[down]);
         });
       });
@@ -103,8 +103,8 @@ struct FusedPass {
   }
   template <int VALUE>
   static __device__ __forceinline__ void store(char *strip, const PackedValue<VALUE> &value) {
-    for_each_tile_of<VALUE>([&](auto tile, auto steps) {
-      store_tile(strip + tile * TILE_BYTES, value.tiles[tile], steps);
+    for_each_tile_of<VALUE>([&](auto tile, auto chunks) {
+      store_tile(strip + tile * TILE_BYTES, value.tiles[tile], chunks);
     });
   }
   template <int VALUE>
@@ -115,17 +115,17 @@ struct FusedPass {
   // One tile of a layer's sums, or BACKWARDS of d loss / d its inputs.
   template <int VALUE, bool BACKWARDS, int TILE, int FROM>
   __device__ __forceinline__ Fragment multiply(const PackedValue<FROM> &left) const {
-    constexpr int USED = steps_in(WIDTH<VALUE - BACKWARDS>, TILE);
+    constexpr int USED = chunks_in(WIDTH<VALUE - BACKWARDS>, TILE);
     constexpr unsigned STRIDE = BACKWARDS ? STRIP<VALUE - 1> : TILE_BYTES;
-    const unsigned right = STREAMED ? ring.wait()
-                                    : (unsigned)LAYER<VALUE>.packed_at +
-                                          TILE * (BACKWARDS ? TILE_BYTES : STRIP<VALUE - 1>);
+    const unsigned right = FROM_RING ? ring.wait()
+                                     : (unsigned)LAYER<VALUE>.packed_at +
+                                           TILE * (BACKWARDS ? TILE_BYTES : STRIP<VALUE - 1>);
     Fragment sums = BACKWARDS ? Fragment{} : biases_at<USED>(right);
-    for_each_tile_of<FROM>([&](auto tile, auto steps) {
-      add_product<USED, steps, BACKWARDS>(sums, left.tiles[tile], {right + tile * STRIDE});
+    for_each_tile_of<FROM>([&](auto tile, auto chunks) {
+      add_product<USED, chunks, BACKWARDS>(sums, left.tiles[tile], {right + tile * STRIDE});
     });
     finish_products<USED>(sums);
-    if constexpr (STREAMED)
+    if constexpr (FROM_RING)
       ring.release();
     return sums;
   }
@@ -163,17 +163,17 @@ struct FusedPass {
       rows.finish(sums);
       if constexpr (TRAINING)
         for_each_tile_of<VALUE>(
-            [&](auto tile, auto steps) { out.tiles[tile] = pack<steps>(sums[tile]); });
+            [&](auto tile, auto chunks) { out.tiles[tile] = pack<chunks>(sums[tile]); });
     } else {
       Derivatives<> derivatives[TILES<VALUE>];
-      for_each_tile_of<VALUE>([&](auto tile, auto steps) {
-        out.tiles[tile] = derivatives[tile].activate<VALUE, false, steps>(
+      for_each_tile_of<VALUE>([&](auto tile, auto chunks) {
+        out.tiles[tile] = derivatives[tile].activate<VALUE, false, chunks>(
             multiply<VALUE, false, tile>(in), ITS, task.params(), rows.first, tile * SIDE);
       });
       const PackedValue<VALUE + 1> deltas = go_from<VALUE + 1>(out);
       if constexpr (TRAINING)
-        for_each_tile_of<VALUE>([&](auto tile, auto steps) {
-          out.tiles[tile] = derivatives[tile].chain<VALUE, steps>(
+        for_each_tile_of<VALUE>([&](auto tile, auto chunks) {
+          out.tiles[tile] = derivatives[tile].chain<VALUE, chunks>(
               multiply<VALUE + 1, true, tile>(deltas), ITS, task.params());
         });
     }
@@ -207,22 +207,23 @@ FORMULA void take_rows(const Task &task, WeightRing &ring) {
   if (first < tiles) {
     TileRows next(task, tile);
     next.prefetch_inputs();
-    if constexpr (!STREAMED) {
+    if constexpr (!FROM_RING) {
       task.await_together();
       task.publish_params();
       take_weights_in(task);
     }
     // The ring waits for every warpgroup, even one with no rows left.
 #pragma unroll 1
-    for (; tile - (STREAMED ? MY_WARPGROUP : 0) < tiles; tile += stride) {
+    for (; tile - (FROM_RING ? MY_WARPGROUP : 0) < tiles; tile += stride) {
       const TileRows rows = next;
       Fragment inputs[TILES<0>];
-      for_each_tile_of<0>([&](auto nth, auto steps) { inputs[nth] = rows.inputs<steps>(nth); });
+      for_each_tile_of<0>([&](auto nth, auto chunks) { inputs[nth] = rows.inputs<chunks>(nth); });
       rows.prefetch_targets();
       next.move_to(tile + stride);
       next.prefetch_inputs();
       PackedValue<0> in;
-      for_each_tile_of<0>([&](auto nth, auto steps) { in.tiles[nth] = pack<steps>(inputs[nth]); });
+      for_each_tile_of<0>(
+          [&](auto nth, auto chunks) { in.tiles[nth] = pack<chunks>(inputs[nth]); });
       FusedPass{task, ring, gradients, rows}.go_from<1>(in);
     }
   } else {

@@ -5,11 +5,17 @@
 
 #include "backend/cuda/modules.h"
 #include "backend/cuda/tiles/format.h"
+#include "backend/cuda/tiles/range.h"
+
+#include <math.h>
 
 /* A pass has one of a few sizes, so that a net is not compiled again for each number of rows. */
 enum { FEW_ROWS = 512, MOST_ROWS = 1 << 18, PASS_BYTES = 1 << 28 };
 
-enum { FEWEST_IN_TEAM = 2, FEWEST_STAGGERED_STEPS = 32 /* which repay the wait at the start */ };
+enum {
+  FEWEST_IN_PARTITION = 2,
+  FEWEST_STAGGERED_STEPS = 32 /* which repay the wait at the start */
+};
 
 static size_t members_at_once(const Job *job) {
   return min_size(job->member_count, MOST_TILED_MEMBERS);
@@ -47,6 +53,9 @@ const char *mn_tiles_fit_pass(const Device *device, const Job *job, minnow_eleme
                     .precision = job->training ? PRECISION_FLOAT32 : job->precision};
   if (job->plan && mn_plan_allowed(job, "walk"))
     return "the walk is asked for";
+  const char *misfit = job->training ? NULL : mn_tiles_check_range(job);
+  if (misfit)
+    return misfit;
   if (!(job->plan && mn_plan_allowed(job, "tiled")) &&
       !fit_pass(mn_fit_fused_pass, device, job, pass, resident))
     return NULL;
@@ -57,16 +66,18 @@ static Buffer from_member(Buffer buffer, size_t member) {
   return (Buffer){.start = buffer.start + member * buffer.stride, .stride = buffer.stride};
 }
 
-/* The most teams that have equally many members. */
-static unsigned teams_for(const Resident *resident, unsigned members) {
-  unsigned teams = (unsigned)min_size(min_size(resident->teams, resident->blocks / FEWEST_IN_TEAM),
-                                      members / FEWEST_IN_TEAM);
-  while (teams > 1 && members % teams)
-    teams--;
-  return teams ? teams : 1;
+/* The most partitions whose numbers of members are within an eighth of each other. */
+static unsigned partitions_for(const Resident *resident, size_t members) {
+  size_t count =
+      min_size(resident->partitions, min_size(resident->blocks, members) / FEWEST_IN_PARTITION);
+  while (count > 1 && 8 * round_up(members, count) > 9 * members)
+    count--;
+  return (unsigned)max_size(count, 1);
 }
 
-static Status start(Card *card, Program *program, const Dataset *data, TiledRun all) {
+/* Launches for the `active` members, or with NULL for all. */
+static Status start(Card *card, Program *program, const Dataset *data, TiledRun all,
+                    const bool *active) {
   const Job *job = card->gpu.base.job;
   const GpuLayout *layout = &card->gpu.layout;
   const GpuData *uploaded = data->uploaded;
@@ -82,14 +93,18 @@ static Status start(Card *card, Program *program, const Dataset *data, TiledRun 
                          .stride = resident->exchange_bytes};
   for (size_t first = 0; first < job->member_count; first += MOST_TILED_MEMBERS) {
     TiledRun run = all;
-    run.member_count = (unsigned)min_size(job->member_count - first, MOST_TILED_MEMBERS);
-    run.teams = run.count < FEWEST_STAGGERED_STEPS ? 1 : teams_for(resident, run.member_count);
-    run.stagger = (unsigned)(resident->step_seconds * H100_CLOCK * run.member_count /
-                             (double)resident->members_at_once / run.teams);
+    for (size_t i = 0; i < min_size(job->member_count - first, MOST_TILED_MEMBERS); i++)
+      if (!active || active[first + i])
+        run.numbers[run.member_count++] = (unsigned char)i;
+    if (!run.member_count)
+      continue;
+    run.partitions =
+        run.count < FEWEST_STAGGERED_STEPS ? 1 : partitions_for(resident, run.member_count);
+    double step = resident->step_seconds * run.member_count / (double)resident->members_at_once;
+    run.stagger = (unsigned)(fmin(step, 1) * H100_CLOCK / run.partitions);
     run.members = from_member(layout->members, first);
     run.state = from_member(layout->state, first);
     run.prepared = from_member(all.prepared, first);
-    run.active = from_member(all.active, first);
     run.out = from_member(all.out, first);
     DevicePointer rows = uploaded->memory;
     void *arguments[] = {&card->memory, &rows, &run};
@@ -99,8 +114,7 @@ static Status start(Card *card, Program *program, const Dataset *data, TiledRun 
                1, 1, kernel->shared_bytes, card->stream, arguments, NULL));
       continue;
     }
-    TRY(card->gpu.runtime->fill(&card->gpu, run.counters, 0,
-                                (size_t)run.member_count * COUNTER_BYTES));
+    TRY(card->gpu.runtime->fill(&card->gpu, run.counters, 0, members_at_once(job) * COUNTER_BYTES));
     TRY(CUDA(cuLaunchCooperativeKernel, kernel->function, (unsigned)resident->blocks, 1, 1,
              kernel->threads, 1, 1, kernel->shared_bytes, card->stream, arguments));
   }
@@ -108,8 +122,8 @@ static Status start(Card *card, Program *program, const Dataset *data, TiledRun 
 }
 
 static Status start_training_kernel(Card *card, TiledRun run) {
-  return ON_CARD(card->device.index,
-                 start(card, card->programs, card->gpu.base.job->training, run));
+  return ON_CARD(card->device.index, start(card, card->programs, card->gpu.base.job->training, run,
+                                           run.prepares ? NULL : card->gpu.active));
 }
 
 Status mn_tiles_settle(Card *card, size_t arrays, bool changing) {
@@ -130,8 +144,7 @@ Status mn_tiles_run(Card *card, uint64_t epoch, size_t first, size_t count) {
   card->is_padded = true;
   card->is_packed = false;
   card->settled_arrays = 0;
-  TRY(start_training_kernel(card, (TiledRun){.active = card->gpu.layout.active,
-                                             .epoch = epoch,
+  TRY(start_training_kernel(card, (TiledRun){.epoch = epoch,
                                              .first = (unsigned)first,
                                              .count = (unsigned)count,
                                              .take = TAKE_STEP}));
@@ -142,15 +155,15 @@ Status mn_tiles_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, R
                             size_t first, size_t most) {
   Card *card = (Card *)gpu;
   const bool scores = list == &gpu->base.job->graph->score;
-  const TiledRun run = {.active = scores ? gpu->layout.active : (Buffer){0},
-                        .out = scores ? gpu->layout.row_metrics : gpu->layout.outputs,
+  const TiledRun run = {.out = scores ? gpu->layout.row_metrics : gpu->layout.outputs,
                         .first = (unsigned)first,
                         .count = (unsigned)most,
                         .take = take_of(part),
                         .scores = scores};
   if (!card->is_packed)
     TRY(ON_CARD(card->device.index,
-                start(card, pass_for(card, data), data, (TiledRun){.prepares = 1})));
+                start(card, pass_for(card, data), data, (TiledRun){.prepares = 1}, NULL)));
   card->is_packed = true;
-  return ON_CARD(card->device.index, start(card, pass_for(card, data), data, run));
+  return ON_CARD(card->device.index,
+                 start(card, pass_for(card, data), data, run, scores ? gpu->active : NULL));
 }

@@ -17,9 +17,9 @@
 constexpr int TALL = SHAPE_tall, WIDE = SHAPE_wide,
               LAST_WIDE = SHAPE_last_wide; // the last for STAGE_LOSS
 // Unless this is 0, streamed.cuh has left the values and deltas transposed, with a scale for every
-// so many steps of rows.
-constexpr int ROW_STEPS = SHAPE_row_steps;
-constexpr bool STEPS_SCALED = !BFLOAT16 && ROW_STEPS % STEPS;
+// so many chunks of rows.
+constexpr int ROW_CHUNKS = SHAPE_row_chunks;
+constexpr bool CHUNKS_SCALED = !BFLOAT16 && ROW_CHUNKS % CHUNKS;
 
 // Warpgroups that share the columns of a lone tile of a gradient.
 constexpr int SLICES = SHAPE_slices;
@@ -71,6 +71,7 @@ struct Patch {
 
 // After its tiles, the first slot of a direct update has the step's StepParams.
 constexpr unsigned PARAMS_AT = SHAPE_operand_slot_bytes - LINE_BYTES;
+static_assert(sizeof(StepParams) <= LINE_BYTES, "they are copied as one line");
 
 // The loader's part of a task. Each of its first lanes follows one tile of a slot.
 FORMULA void load_operands(const Task &task, OperandRing &ring) {
@@ -116,8 +117,8 @@ struct Matmul {
   static __device__ __forceinline__ unsigned my_line() {
     return MY_WARPGROUP / SLICES;
   }
-  static __device__ __forceinline__ unsigned my_slice() { // its first step
-    return MY_WARPGROUP % SLICES * STEPS / SLICES;
+  static __device__ __forceinline__ unsigned my_slice() { // its first chunk
+    return MY_WARPGROUP % SLICES * CHUNKS / SLICES;
   }
   __device__ __forceinline__ bool busy() const {
     return my_line() < patch.tall;
@@ -144,12 +145,12 @@ struct Matmul {
            (down() * (Offset)tiles_of(value) + across) * Derivatives<>::BYTES;
   }
 
-  // The main loop. The last of the COUNT tiles has USED steps. It also calls see(each left tile,
+  // The main loop. The last of the COUNT tiles has USED chunks. It also calls see(each left tile,
   // its header).
-  template <int KIND, int COUNT, int USED = STEPS, class See>
+  template <int KIND, int COUNT, int USED = CHUNKS, class See>
   __device__ __forceinline__ void multiply(Fragment (&sums)[COUNT], See see) const {
-    constexpr bool LEFT_TRANSPOSED = KIND == UPDATE && !ROW_STEPS,
-                   RIGHT_TRANSPOSED = KIND != FORWARD && !ROW_STEPS;
+    constexpr bool LEFT_TRANSPOSED = KIND == UPDATE && !ROW_CHUNKS,
+                   RIGHT_TRANSPOSED = KIND != FORWARD && !ROW_CHUNKS;
 #pragma unroll 1
     for (unsigned done = 0; done < patch.depth; done++) {
       const unsigned slot = ring.wait(), mine = slot + my_line() * TILE_BYTES;
@@ -159,20 +160,20 @@ struct Matmul {
         for_each_constant<COUNT>([&](auto nth) {
           const unsigned right = right_tile(slot, nth);
           if (BFLOAT16 || !nth || nth < patch.wide) // a branch would keep the tiles' wgmma apart
-            add_product<nth + 1 < COUNT ? STEPS : USED, STEPS, RIGHT_TRANSPOSED>(
+            add_product<nth + 1 < COUNT ? CHUNKS : USED, CHUNKS, RIGHT_TRANSPOSED>(
                 sums[nth],
-                STEPS_SCALED
+                CHUNKS_SCALED
                     ? on_one_scale(left, header_at(mine).unscales, header_at(right).unscales)
                     : left,
-                {right, my_slice(), !STEPS_SCALED});
+                {right, my_slice(), !CHUNKS_SCALED});
         });
-        unrolled<COUNT>([&](int nth) { finish_products<(COUNT > 1 ? STEPS : USED)>(sums[nth]); });
+        unrolled<COUNT>([&](int nth) { finish_products<(COUNT > 1 ? CHUNKS : USED)>(sums[nth]); });
       }
       ring.release();
     }
   }
 
-  template <int COUNT, int USED = STEPS>
+  template <int COUNT, int USED = CHUNKS>
   __device__ __forceinline__ void forward_sums(Fragment (&sums)[COUNT]) const {
     const unsigned slot = ring.wait();
     unrolled<COUNT>([&](int nth) { sums[nth] = biases_at(right_tile(slot, nth)); });
@@ -201,7 +202,7 @@ struct Matmul {
     const TileRows rows(task, down());
     rows.prefetch_targets();
     Fragment sums[LAST_WIDE];
-    forward_sums<LAST_WIDE, WHOLE_ROWS ? steps_in(OUTPUTS, LAST_WIDE - 1) : STEPS>(sums);
+    forward_sums<LAST_WIDE, WHOLE_ROWS ? chunks_in(OUTPUTS, LAST_WIDE - 1) : CHUNKS>(sums);
     task.publish_params();
     if (busy())
       rows.finish(sums, WHOLE_ROWS ? 0 : patch.left * SIDE);
@@ -235,14 +236,14 @@ struct Matmul {
   }
 
   __device__ __forceinline__ void gradient() const {
-    constexpr int USED = STEPS / SLICES;
-    const WeightStrip strip{{{number()}, task}, down(), patch.left * STEPS + my_slice()};
+    constexpr int USED = CHUNKS / SLICES;
+    const WeightStrip strip{{{number()}, task}, down(), patch.left * CHUNKS + my_slice()};
     Fragment sums[WIDE] = {};
     Pair bias_sums = {};
     const auto find_sums = [&] {
       multiply<UPDATE, WIDE, USED>(sums, [&](const Packed &deltas, const TileHeader &header) {
         if (BIASED && !strip.left)
-          add_row_sums<STEPS_SCALED>(bias_sums, deltas, header.unscales);
+          add_row_sums<CHUNKS_SCALED>(bias_sums, deltas, header.unscales);
       });
     };
     if constexpr (has_gradient(false)) {

@@ -6,11 +6,11 @@
 
 // The place in a patch of a unit's weight from an input, both counted within the patch.
 FORMULA unsigned place_in_patch(unsigned unit, unsigned input) {
-  return unit / 2 % 2 * 128 + (unit / 4 * 2 + unit % 2) * STEP + input;
+  return unit / 2 % 2 * 128 + (unit / 4 * 2 + unit % 2) * CHUNK + input;
 }
 
 constexpr bool has_padding(int value = 0) {
-  return value < LAYERS && (WIDTH_LIST[value] % STEP || has_padding(value + 1));
+  return value < LAYERS && (WIDTH_LIST[value] % CHUNK || has_padding(value + 1));
 }
 
 // A layer's padded parameters.
@@ -27,18 +27,18 @@ struct PaddedLayer {
     return layers[number - 1].width;
   }
   __device__ __forceinline__ unsigned patches_across() const {
-    return (inputs() + STEP - 1) / STEP;
+    return (inputs() + CHUNK - 1) / CHUNK;
   }
   __device__ __forceinline__ unsigned patches_down() const {
-    return (units() + STEP - 1) / STEP;
+    return (units() + CHUNK - 1) / CHUNK;
   }
   // Offsets in an array, in floats.
   __device__ __forceinline__ unsigned biases() const {
     return patches_down() * patches_across() * PATCH;
   }
   __device__ __forceinline__ unsigned weight(unsigned unit, unsigned input) const {
-    return (unit / STEP * patches_across() + input / STEP) * PATCH +
-           place_in_patch(unit % STEP, input % STEP);
+    return (unit / CHUNK * patches_across() + input / CHUNK) * PATCH +
+           place_in_patch(unit % CHUNK, input % CHUNK);
   }
 };
 
@@ -67,21 +67,22 @@ FORMULA void move_state(char *memory, const TiledRun &launch) {
         if (!launch.restores || there)
           *(launch.restores ? far : near) = number;
       };
-      const unsigned top = task % each / across * STEP, left = task % across * PATCHES * STEP;
+      const unsigned top = task % each / across * CHUNK, left = task % across * PATCHES * CHUNK;
       if (BIASED && task % across == across - 1) {
         float *near = padded + its.biases() + top + LANE,
               *far = own + its.layer().bias + top + LANE;
-        if (const bool there = top + LANE < its.units(); LANE < STEP)
+        if (const bool there = top + LANE < its.units(); LANE < CHUNK)
           put(near, far, there, fetch(near, far, there));
         continue;
       }
       const auto for_each = [&](auto work) {
         unrolled<PATCHES * EACH>([&](int k) {
-          const unsigned row = 2 * (k % EACH) + LANE / STEP, column = k / EACH * STEP + LANE % STEP;
-          if (left + k / EACH * STEP < its.inputs())
+          const unsigned row = 2 * (k % EACH) + LANE / CHUNK,
+                         column = k / EACH * CHUNK + LANE % CHUNK;
+          if (left + k / EACH * CHUNK < its.inputs())
             work(k,
                  padded + its.weight(top, left) + k / EACH * PATCH +
-                     place_in_patch(row, column % STEP),
+                     place_in_patch(row, column % CHUNK),
                  own + its.layer().weights + (top + row) * its.inputs() + left + column,
                  top + row < its.units() && left + column < its.inputs());
         });
@@ -160,7 +161,7 @@ struct Parameters : PaddedLayer {
 
 // STAGE_APPLY. A lane has a few quads, and a few warps deal their splits among them.
 FORMULA void apply_partials(const Task &task) {
-  constexpr int QUADS = SHAPE_applied_quads, AT_ONCE = 18 / QUADS;
+  constexpr int QUADS = SHAPE_applied_quads, AT_ONCE = LOADED_QUADS / QUADS;
   const Parameters its{{task.stage.layer}, task};
   const unsigned sharers = task.stage.across, sharer = WARP % sharers, splits = its.layer().splits;
   const unsigned floats = its.layer().floats;
@@ -204,21 +205,21 @@ FORMULA void apply_partials(const Task &task) {
     });
 }
 
-// A warpgroup's part of a layer's weights: tile row `down`, from step `left` of the inputs on. With
-// the first step go the units' biases.
+// A warpgroup's part of a layer's weights: tile row `down`, from chunk `left` of the inputs on.
+// With the first chunk go the units' biases.
 struct WeightStrip : Parameters {
   unsigned down, left;
 
-  // How many of the warp's steps are in the layer.
+  // How many of the warp's chunks are in the layer.
   __device__ __forceinline__ int patches() const {
-    return down * STEPS + MY_WARP < patches_down() ? (int)(patches_across() - left) : 0;
+    return down * CHUNKS + MY_WARP < patches_down() ? (int)(patches_across() - left) : 0;
   }
-  // Where the lane's first quad is in an array. The others are quad_at(step, half) further.
+  // Where the lane's first quad is in an array. The others are quad_at(chunk, half) further.
   __device__ __forceinline__ unsigned start() const {
-    return ((down * STEPS + MY_WARP) * patches_across() + left) * PATCH + 4 * LANE;
+    return ((down * CHUNKS + MY_WARP) * patches_across() + left) * PATCH + 4 * LANE;
   }
-  static constexpr int quad_at(int step, int half) {
-    return step * PATCH + half * PATCH / 2;
+  static constexpr int quad_at(int chunk, int half) {
+    return chunk * PATCH + half * PATCH / 2;
   }
   // The first two of four lanes look after their rows' biases.
   __device__ __forceinline__ bool owns_bias() const {
@@ -228,22 +229,22 @@ struct WeightStrip : Parameters {
     return down * SIDE + my_unit(LANE % 2);
   }
   __device__ __forceinline__ unsigned tile_offset() const {
-    return down * strip_of(layers[number - 1]) + left / STEPS * TILE_BYTES;
+    return down * strip_of(layers[number - 1]) + left / CHUNKS * TILE_BYTES;
   }
   __device__ __forceinline__ char *packed() const {
     return task.own(task.launch.prepared) + layer().packed_at;
   }
   __device__ __forceinline__ WeightStrip next_tile(int count) const {
-    return {*this, down, left + STEPS * count};
+    return {*this, down, left + CHUNKS * count};
   }
 
-  // Packs USED steps into their tile of a matrix.
-  template <int USED = STEPS>
+  // Packs USED chunks into their tile of a matrix.
+  template <int USED = CHUNKS>
   __device__ __forceinline__ void store(char *matrix, const Fragment &weights, float bias) const {
-    constexpr int SCALING = USED < STEPS ? PER_BLOCK : PER_WARPGROUP;
+    constexpr int SCALING = USED < CHUNKS ? PER_BLOCK : PER_WARPGROUP;
     char *tile = matrix + tile_offset();
     store_tile<SCALING>(tile, pack<USED, SCALING>(weights),
-                        min((int)(layers[number - 1].columns / STEP - left), USED), left % STEPS);
+                        min((int)(layers[number - 1].columns / CHUNK - left), USED), left % CHUNKS);
     if (BIASED && !left && LANE % 4 < 2)
       ((TileHeader *)tile)->lines[my_unit(LANE % 2)] = bias;
   }
@@ -252,16 +253,16 @@ struct WeightStrip : Parameters {
   __device__ __forceinline__ void pack_to(char *matrix) const {
     Fragment weights;
     const float *own = (const float *)task.own(task.launch.state);
-    for_each_quad([&](int step, int half) {
-      const unsigned unit = down * SIDE + my_unit(half), input = left * STEP + my_column(step);
+    for_each_quad([&](int chunk, int half) {
+      const unsigned unit = down * SIDE + my_unit(half), input = left * CHUNK + my_column(chunk);
       Quad four = {};
-      if (TRAINING && step < patches())
-        four = *(const Quad *)(state() + start() + quad_at(step, half));
+      if (TRAINING && chunk < patches())
+        four = *(const Quad *)(state() + start() + quad_at(chunk, half));
       unrolled<4 * !TRAINING>([&](int i) {
         if (unit < units() && input + i < inputs())
           four.at[i] = __ldg(own + layer().weights + unit * inputs() + input + i);
       });
-      weights.set(step, half, four);
+      weights.set(chunk, half, four);
     });
     store(matrix, weights,
           !owns_bias() || bias_unit() >= units() ? 0
@@ -270,30 +271,30 @@ struct WeightStrip : Parameters {
   }
 
   // A padding input need not be zero, since its activation may not be.
-  __device__ __forceinline__ Quad gradient_quad(const Fragment &sums, int step, int half) const {
-    Quad four = sums.quad(step, half);
-    const int real = inputs() - left * STEP - my_column(step);
+  __device__ __forceinline__ Quad gradient_quad(const Fragment &sums, int chunk, int half) const {
+    Quad four = sums.quad(chunk, half);
+    const int real = inputs() - left * CHUNK - my_column(chunk);
     unrolled<4 * has_padding()>([&](int i) { four.at[i] = i < real ? four.at[i] : 0; });
     return four;
   }
 
-  template <int USED = STEPS>
+  template <int USED = CHUNKS>
   __device__ __forceinline__ void store_partial(unsigned split, const Fragment &sums) const {
     float *mine = partial(split) + start();
-    for_each_quad<USED>([&](int step, int half) {
-      if (step < patches())
-        *(Quad *)(mine + quad_at(step, half)) = gradient_quad(sums, step, half);
+    for_each_quad<USED>([&](int chunk, int half) {
+      if (chunk < patches())
+        *(Quad *)(mine + quad_at(chunk, half)) = gradient_quad(sums, chunk, half);
     });
   }
   // The same, from sums whose rows are inputs and whose columns are units.
   template <int USED>
   __device__ __forceinline__ void store_transposed(unsigned split, const Fragment &sums) const {
-    for_each_quad<USED>([&](int step, int half) {
-      const unsigned unit = down * SIDE + my_column(step), input = left * STEP + my_unit(half);
-      if (input / STEP < patches_across())
+    for_each_quad<USED>([&](int chunk, int half) {
+      const unsigned unit = down * SIDE + my_column(chunk), input = left * CHUNK + my_unit(half);
+      if (input / CHUNK < patches_across())
         unrolled<4>([&](int i) {
           partial(split)[weight(unit + i, input)] =
-              input < inputs() ? sums.quad(step, half).at[i] : 0;
+              input < inputs() ? sums.quad(chunk, half).at[i] : 0;
         });
     });
   }
@@ -303,7 +304,7 @@ struct WeightStrip : Parameters {
   }
 };
 
-// The update as the epilogue of a gradient's matmul, for COUNT tiles of USED steps. The state of
+// The update as the epilogue of a gradient's matmul, for COUNT tiles of USED chunks. The state of
 // AHEAD quads is always on its way. The first set out before the matmul, which they may since the
 // same thread updated them in the last step.
 template <int COUNT, int USED, int AHEAD> struct DirectUpdate {
@@ -316,10 +317,10 @@ template <int COUNT, int USED, int AHEAD> struct DirectUpdate {
   __device__ __forceinline__ DirectUpdate(WeightStrip strip_, bool busy)
       : strip(strip_), patches(busy ? strip.patches() : 0), state(strip.state() + strip.start()) {
     unrolled<AHEAD>([&](int quad) { fetch(quad); });
-    for (int step = AHEAD / 2 + LANE / 8; STATE_STREAMS && step < min(COUNT * USED, patches);
-         step += 4)
+    for (int chunk = AHEAD / 2 + LANE / 8; STATE_STREAMS && chunk < min(COUNT * USED, patches);
+         chunk += 4)
       unrolled<STATE_ARRAYS>([&](int i) { // the rest come as far as the L2 cache
-        prefetch_line(state - 4 * LANE + step * PATCH + LANE % 8 * 32 + i * strip.layer().floats);
+        prefetch_line(state - 4 * LANE + chunk * PATCH + LANE % 8 * 32 + i * strip.layer().floats);
       });
     if (busy && strip.owns_bias())
       bias.fetch(bias_at(), strip.layer().floats);
@@ -337,28 +338,29 @@ template <int COUNT, int USED, int AHEAD> struct DirectUpdate {
                                         const StepParams &params, float factor) {
     const WeightStrip tile = strip.next_tile(nth);
     Fragment weights = {};
-    for_each_quad<USED>([&](int step, int half) {
-      const int quad = 2 * (nth * USED + step) + half;
+    for_each_quad<USED>([&](int chunk, int half) {
+      const int quad = 2 * (nth * USED + chunk) + half;
       if (quad / 2 < patches)
         weights.set(
-            step, half,
+            chunk, half,
             coming[quad % AHEAD].update(state + strip.quad_at(quad / 2, half), strip.layer().floats,
-                                        tile.gradient_quad(sums, step, half), params, factor));
+                                        tile.gradient_quad(sums, chunk, half), params, factor));
       fetch(quad + AHEAD);
     });
     const Floats<1> gradient = {LANE % 2 ? bias_sums.at[1] : bias_sums.at[0]};
-    tile.store<USED>(
-        tile.packed(), weights,
+    const float new_bias =
         !nth && strip.owns_bias()
             ? bias.update(bias_at(), strip.layer().floats, gradient, params, factor).at[0]
-            : 0);
+            : 0;
+    if constexpr (!SHAPE_fused) // whose blocks pack for themselves
+      tile.store<USED>(tile.packed(), weights, new_bias);
   }
 };
 
 // STAGE_PACK. A warpgroup has one tile.
 FORMULA void pack_weights(const Task &task) {
   const unsigned nth = task.index * WARPGROUPS + MY_WARPGROUP, across = task.stage.across;
-  const WeightStrip tile{{{task.stage.layer}, task}, nth / across, nth % across * STEPS};
+  const WeightStrip tile{{{task.stage.layer}, task}, nth / across, nth % across * CHUNKS};
   task.await_together();
   if (tile.down * SIDE < tile.units())
     tile.pack_to(tile.packed());
@@ -373,7 +375,7 @@ FORMULA unsigned pack_all(const Task &task, char *to, unsigned mine, unsigned st
     const unsigned across = tiles_of(number - 1), count = across * tiles_of(number);
 #pragma unroll 1
     for (; mine < count; mine += stride)
-      WeightStrip{{{number}, task}, mine / across, mine % across * STEPS}.pack_to(
+      WeightStrip{{{number}, task}, mine / across, mine % across * CHUNKS}.pack_to(
           to + layers[number].packed_at);
     mine -= count;
   }

@@ -15,7 +15,7 @@ constexpr unsigned PAIR_OF_ONES = 0x3f803f80;
 constexpr unsigned PAIR_OF_ONES = 0x3c003c00;
 #endif
 
-// Adds a step to a warp's 16 by 8 sums.
+// Adds a chunk to a warp's 16 by 8 sums.
 FORMULA void mma_sync(float *sums, const unsigned *left, unsigned first, unsigned second) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32." OPERANDS ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, "
       "{%8,%9}, {%0,%1,%2,%3};"
@@ -27,12 +27,12 @@ FORMULA void mma_sync(float *sums, const unsigned *left, unsigned first, unsigne
 template <bool TRANSPOSED> constexpr unsigned ALONG = TRANSPOSED ? SQUARE : COLUMN_STRIDE;
 template <bool TRANSPOSED> constexpr unsigned ACROSS = ALONG<!TRANSPOSED>;
 // In units of 16 bytes.
-template <bool TRANSPOSED> constexpr unsigned offset_of(int part, int step) {
-  return (2 * step * ALONG<TRANSPOSED> + part * PART_STRIDE) / 16;
+template <bool TRANSPOSED> constexpr unsigned offset_of(int part, int chunk) {
+  return (2 * chunk * ALONG<TRANSPOSED> + part * PART_STRIDE) / 16;
 }
 
-FORMULA const unsigned *step_of(const Packed &left, int part, int step) {
-  return left.pairs[part] + 4 * step;
+FORMULA const unsigned *chunk_of(const Packed &left, int part, int chunk) {
+  return left.pairs[part] + 4 * chunk;
 }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -43,7 +43,7 @@ FORMULA const unsigned *step_of(const Packed &left, int part, int step) {
 #define SUMS_64 SUMS_48 ",%24,%25,%26,%27,%28,%29,%30,%31"
 #define FOUR_SUMS(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define WGMMA(COLUMNS, TEXT, ...)                                                                  \
-  if constexpr (STEP * WIDE == COLUMNS)                                                            \
+  if constexpr (CHUNK * WIDE == COLUMNS)                                                           \
   asm volatile("{.reg .pred adds; setp.ne.b32 adds, %32, 0;"                                       \
                " wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32." OPERANDS                   \
                " {" SUMS_##COLUMNS "}, " TEXT ";}"                                                 \
@@ -74,19 +74,19 @@ template <bool TRANSPOSED> FORMULA SharedLeft<TRANSPOSED> left_at(unsigned tile)
   return {describe<TRANSPOSED>(tile + HEADER), {unscale, unscale}};
 }
 template <bool TRANSPOSED>
-FORMULA SharedLeft<TRANSPOSED> step_of(SharedLeft<TRANSPOSED> left, int part, int step) {
-  return {left.start + offset_of<TRANSPOSED>(part, step)};
+FORMULA SharedLeft<TRANSPOSED> chunk_of(SharedLeft<TRANSPOSED> left, int part, int chunk) {
+  return {left.start + offset_of<TRANSPOSED>(part, chunk)};
 }
 
-// These begin one step of a product.
+// These begin one chunk of a product.
 template <int WIDE, bool TRANSPOSED>
-FORMULA void begin_step(float *sums, const unsigned *left, Descriptor right, bool adds) {
+FORMULA void begin_chunk(float *sums, const unsigned *left, Descriptor right, bool adds) {
   ANY_WGMMA("{%35,%36,%37,%38}, %33, adds, 1, 1, %34", "r"(left[0]), "r"(left[1]), "r"(left[2]),
             "r"(left[3]));
 }
 template <int WIDE, bool TRANSPOSED, bool LEFT_TRANSPOSED>
-FORMULA void begin_step(float *sums, SharedLeft<LEFT_TRANSPOSED> left, Descriptor right,
-                        bool adds) {
+FORMULA void begin_chunk(float *sums, SharedLeft<LEFT_TRANSPOSED> left, Descriptor right,
+                         bool adds) {
   ANY_WGMMA("%35, %33, adds, 1, 1, %36, %34", "l"(left.start), "n"((int)LEFT_TRANSPOSED));
 }
 
@@ -94,14 +94,14 @@ FORMULA void begin_step(float *sums, SharedLeft<LEFT_TRANSPOSED> left, Descripto
 template <int WIDE> FORMULA void pin(Fragment &sums) {
   unrolled<8 * WIDE>([&](int i) { asm volatile("" : "+f"(sums.at[i]) : : "memory"); });
 }
-FORMULA void begin_steps() {
+FORMULA void begin_chunks() {
   asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
 }
-FORMULA void end_steps() {
+FORMULA void end_chunks() {
   asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
 }
 // Until only so many products are under way.
-template <int LEFT = 0> FORMULA void wait_for_steps() {
+template <int LEFT = 0> FORMULA void wait_for_chunks() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(LEFT) : "memory");
 }
 // wgmma sees a thread's stores to shared memory only after this, and then a barrier.
@@ -121,7 +121,7 @@ template <bool TRANSPOSED> FORMULA Packed left_at(unsigned tile) {
 }
 
 template <int WIDE, bool TRANSPOSED>
-FORMULA void begin_step(float *sums, const unsigned *left, Descriptor right, bool adds) {
+FORMULA void begin_chunk(float *sums, const unsigned *left, Descriptor right, bool adds) {
   unrolled<8 * WIDE>([&](int i) { sums[i] = adds ? sums[i] : 0; });
   unrolled<WIDE>([&](int j) {
     const Halves squares =
@@ -131,9 +131,9 @@ FORMULA void begin_step(float *sums, const unsigned *left, Descriptor right, boo
   });
 }
 template <int WIDE> FORMULA void pin(Fragment &) {}
-FORMULA void begin_steps() {}
-FORMULA void end_steps() {}
-template <int LEFT = 0> FORMULA void wait_for_steps() {}
+FORMULA void begin_chunks() {}
+FORMULA void end_chunks() {}
+template <int LEFT = 0> FORMULA void wait_for_chunks() {}
 FORMULA void publish_tiles() {}
 
 #endif
@@ -141,67 +141,69 @@ FORMULA void publish_tiles() {}
 // A whole tile's sum loses about one unit in the last place.
 template <int DEEP> constexpr float UNBIAS = DEEP > 2 ? ONE_ULP_MORE : 1;
 
-// The right operand of a product: a tile, from step `first` of the sums' columns on.
+// The right operand of a product: a tile, from chunk `first` of the sums' columns on.
 struct Right {
   unsigned tile, first = 0;
   bool scaled = true; // its `unscale` is not in the left one's already
 };
 
 // sums[i][j] += the sum over k of left[i][k] * right[j][k], or if TRANSPOSED right[k][j], for WIDE
-// steps of j and DEEP steps of k. The sums may not
+// chunks of j and DEEP chunks of k. The sums may not
 // be touched before finish_products.
 template <int WIDE, int DEEP, bool TRANSPOSED, class Left>
 FORMULA void add_product(Fragment &sums, const Left &left, Right right) {
   const Descriptor start =
       describe<TRANSPOSED>(right.tile + HEADER + 2 * right.first * ACROSS<TRANSPOSED>);
   const auto add = [&](Fragment &to, int left_part, int right_part, bool adds) {
-    unrolled<DEEP>([&](int step) {
-      begin_step<WIDE, TRANSPOSED>(to.at, step_of(left, left_part, step),
-                                   start + offset_of<TRANSPOSED>(right_part, step), adds || step);
+    unrolled<DEEP>([&](int chunk) {
+      begin_chunk<WIDE, TRANSPOSED>(to.at, chunk_of(left, left_part, chunk),
+                                    start + offset_of<TRANSPOSED>(right_part, chunk),
+                                    adds || chunk);
     });
   };
   if constexpr (BFLOAT16) {
     pin<WIDE>(sums);
-    begin_steps();
+    begin_chunks();
     add(sums, 0, 0, true);
-    end_steps();
+    end_chunks();
   } else {
     Fragment part;
     const float unscale = (right.scaled ? header_at(right.tile).unscales[0] : 1) * UNBIAS<DEEP>;
-    begin_steps();
+    begin_chunks();
     add(part, PARTS - 1, 0, false), add(part, 0, 1, true), add(part, 0, 0, true);
-    end_steps();
+    end_chunks();
     const float factors[] = {left.unscale[0] * unscale, left.unscale[1] * unscale};
-    wait_for_steps();
+    wait_for_chunks();
     pin<WIDE>(part);
     unrolled<8 * WIDE>(
         [&](int i) { sums.at[i] = fmaf(part.at[i], factors[i / 2 % 2], sums.at[i]); });
   }
 }
 
-template <int WIDE = STEPS> FORMULA void finish_products(Fragment &sums) {
+template <int WIDE = CHUNKS> FORMULA void finish_products(Fragment &sums) {
   if constexpr (BFLOAT16) {
-    wait_for_steps();
+    wait_for_chunks();
     pin<WIDE>(sums);
   }
 }
 
-// For two tiles whose steps of terms each have their own scale. Returns the left one, with each
-// step shifted so that all the products have the scale of the largest, which is then its `unscale`.
+// For two tiles whose chunks of terms each have their own scale. Returns the left one, with each
+// chunk shifted so that all the products have the scale of the largest, which is then its
+// `unscale`.
 FORMULA Packed on_one_scale(Packed left, const float *left_unscales, const float *right_unscales) {
-  int exponents[STEPS], top = 0;
+  int exponents[CHUNKS], top = 0;
   float largest = 0;
-  unrolled<STEPS>([&](int step) {
-    exponents[step] =
-        (__float_as_int(left_unscales[step]) >> 23) + (__float_as_int(right_unscales[step]) >> 23);
-    top = max(top, exponents[step]);
-    largest = fmaxf(largest, left_unscales[step] * right_unscales[step]);
+  unrolled<CHUNKS>([&](int chunk) {
+    exponents[chunk] = (__float_as_int(left_unscales[chunk]) >> 23) +
+                       (__float_as_int(right_unscales[chunk]) >> 23);
+    top = max(top, exponents[chunk]);
+    largest = fmaxf(largest, left_unscales[chunk] * right_unscales[chunk]);
   });
-  unrolled<STEPS>([&](int step) {
-    const float factor = __int_as_float(max(127 + exponents[step] - top, 0) << 23);
+  unrolled<CHUNKS>([&](int chunk) {
+    const float factor = __int_as_float(max(127 + exponents[chunk] - top, 0) << 23);
     const unsigned both = pair_of_halves(factor, factor);
     unrolled<4 * PARTS>([&](int i) {
-      asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(left.pairs[i / 4][4 * step + i % 4]) : "r"(both));
+      asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(left.pairs[i / 4][4 * chunk + i % 4]) : "r"(both));
     });
   });
   left.unscale[0] = left.unscale[1] = largest;
@@ -212,15 +214,15 @@ FORMULA Packed on_one_scale(Packed left, const float *left_unscales, const float
 // gradients. Step k of the tile has unscales[k * APART].
 template <int APART>
 FORMULA void add_row_sums(Pair &sums, const Packed &left, const float *unscales) {
-  float parts[STEPS][4] = {};
-  unrolled<PARTS * STEPS>([&](int k) {
-    mma_sync(parts[k % STEPS], left.pairs[PARTS - 1 - k / STEPS] + k % STEPS * 4, PAIR_OF_ONES,
+  float parts[CHUNKS][4] = {};
+  unrolled<PARTS * CHUNKS>([&](int k) {
+    mma_sync(parts[k % CHUNKS], left.pairs[PARTS - 1 - k / CHUNKS] + k % CHUNKS * 4, PAIR_OF_ONES,
              PAIR_OF_ONES);
   });
   unrolled<2>([&](int half) {
     float sum = 0;
-    unrolled<STEPS>([&](int step) {
-      sum = fmaf(parts[step][2 * half], BFLOAT16 ? 1 : unscales[step * APART], sum);
+    unrolled<CHUNKS>([&](int chunk) {
+      sum = fmaf(parts[chunk][2 * half], BFLOAT16 ? 1 : unscales[chunk * APART], sum);
     });
     sums.at[half] += sum;
   });

@@ -20,10 +20,10 @@ template <int TILES> struct FragmentRow {
     return tiles[o.tile].at[o.index];
   }
   template <class Work> __device__ __forceinline__ void for_each(Work work) const {
-    unrolled<TILES * STEPS * 4>([&](int i) {
-      const int step = i / 4, column = i % 4, number = first + my_column(step) + column;
-      if (STEP * step + column < OUTPUTS && number < OUTPUTS)
-        work(Output{number, step / STEPS, Fragment::index(step % STEPS, half, column)});
+    unrolled<TILES * CHUNKS * 4>([&](int i) {
+      const int chunk = i / 4, column = i % 4, number = first + my_column(chunk) + column;
+      if (CHUNK * chunk + column < OUTPUTS && number < OUTPUTS)
+        work(Output{number, chunk / CHUNKS, Fragment::index(chunk % CHUNKS, half, column)});
     });
   }
 };
@@ -76,17 +76,17 @@ struct TileRows {
   }
 
   // A tile of value 0. Its padding is zero.
-  template <int USED = STEPS> __device__ __forceinline__ Fragment inputs(unsigned tile) const {
+  template <int USED = CHUNKS> __device__ __forceinline__ Fragment inputs(unsigned tile) const {
     constexpr unsigned QUADS = divide_up(WIDTH<0>, 4);
     Fragment numbers;
-    for_each_quad<USED>([&](int step, int half) {
-      const unsigned column = tile * SIDE + my_column(step);
+    for_each_quad<USED>([&](int chunk, int half) {
+      const unsigned column = tile * SIDE + my_column(chunk);
       const Quad four = run.inputs(sources[half], min(column / 4, QUADS - 1));
       unrolled<4>([&](int i) {
         const float input =
             unit_epilogue<0, TRAINING>(task.params(), first + my_row(half), column + i, four.at[i])
                 .value;
-        numbers.at[Fragment::index(step, half, i)] = column / 4 < QUADS ? input : 0;
+        numbers.at[Fragment::index(chunk, half, i)] = column / 4 < QUADS ? input : 0;
       });
     });
     return numbers;
@@ -128,7 +128,7 @@ struct TileRows {
       if constexpr (WEIGHTED) {
         const float sum = warp_sum(LANE % 4 ? 0 : weights[0] + weights[1]);
         if (LANE == 0 && !first_output)
-          ((float *)(task.scratch() + WEIGHT_SUMS_AT))[first / STEP + MY_WARP] = sum;
+          ((float *)(task.scratch() + WEIGHT_SUMS_AT))[first / CHUNK + MY_WARP] = sum;
       }
     } else {
       char *out = task.own(task.launch.out);

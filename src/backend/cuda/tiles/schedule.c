@@ -8,7 +8,6 @@
 enum {
   MOST_WIDE = 4,           /* tiles of sums that a warpgroup has */
   MOST_FLOATS = 1 << 28,   /* in a layer, so that its offsets in bytes have 32 bits */
-  LONG_SUM = 18,           /* quads, which a thread can load at once */
   SPLIT_COST = 4,          /* of starting and storing a partial sum, in tiles of terms */
   FEWEST_SHARED_SPLITS = 6 /* for each warp that shares a split-K sum */
 };
@@ -57,7 +56,7 @@ const char *mn_schedule_begin(const Device *device, const Job *job, bool trainin
     layer->bias = biased ? op->bias : 0;
     layer->dropout = bits_of(op->epilogue.dropout);
     layer->mask = op->epilogue.mask;
-    layer->floats = round_up(op->outputs, STEP) * (round_up(op->inputs, STEP) + biased);
+    layer->floats = round_up(op->outputs, CHUNK) * (round_up(op->inputs, CHUNK) + biased);
     for (layer->like = 1;
          layer->like < value && !are_alike(ops[layer->like].epilogue, op->epilogue);)
       layer->like++;
@@ -84,7 +83,7 @@ RingShape mn_ring_of(size_t slot_bytes, size_t beside, const Schedule *schedule)
 
 /* What the loader keeps, if it is a whole warpgroup so that it can hand the rest over; else 0. */
 static size_t loader_registers(const Schedule *schedule) {
-  if (!schedule->has_loader || schedule->device->generation != HOPPER || schedule->warpgroups == 1)
+  if (!schedule->has_loader || !schedule->device->has_wgmma || schedule->warpgroups == 1)
     return 0;
   return schedule->warpgroups == 2 ? 40 : 32;
 }
@@ -133,8 +132,8 @@ static size_t best_cut(const Schedule *schedule, size_t patches, size_t terms, s
 
 /* The tasks that take rows through the whole net. */
 static size_t row_tasks(const Schedule *schedule) {
-  if (schedule->row_steps)
-    return best_cut(schedule, 1, batch_tiles(schedule) * STEPS / schedule->row_steps, 0);
+  if (schedule->row_chunks)
+    return best_cut(schedule, 1, batch_tiles(schedule) * CHUNKS / schedule->row_chunks, 0);
   return best_cut(schedule, 1, batch_patches(schedule), 1);
 }
 
@@ -233,7 +232,7 @@ static void add_applies(StageList *list) {
         add(list, STAGE_APPLY, number, divide_up(layer->floats, warps / sharers * each), sharers);
     }
     if ((list->tasks - before.tasks) * schedule->members <= blocks_of(schedule) ||
-        schedule->applied_quads == most_applied_quads(schedule) || longest > LONG_SUM)
+        schedule->applied_quads == most_applied_quads(schedule) || longest > LOADED_QUADS)
       return;
     *list = before;
     schedule->stage_count = first;
@@ -286,7 +285,7 @@ static void lay_out_pass(Schedule *schedule, size_t tiles) {
 }
 
 static void lay_out_step(Schedule *schedule, size_t tiles) {
-  schedule->weight_sums_at = take(schedule, tiles * STEPS * sizeof(float));
+  schedule->weight_sums_at = take(schedule, tiles * CHUNKS * sizeof(float));
   for (size_t number = 1; number <= schedule->depth; number++) {
     TiledLayer *layer = &schedule->layers[number];
     size_t array = layer->floats * sizeof(float), rows = layer->on_chip ? 0 : tiles;
@@ -298,7 +297,7 @@ static void lay_out_step(Schedule *schedule, size_t tiles) {
       schedule->second_inputs = take(schedule, rows * strip_of(schedule, 0)) - layer[-1].values_at;
     layer->deltas_at = take(schedule, rows * strip_of(schedule, number));
     /* A streamed task needs its derivatives only until it has taken those rows back. */
-    size_t kept = schedule->fused ? 0 : schedule->row_steps ? row_tasks(schedule) : tiles;
+    size_t kept = schedule->fused ? 0 : schedule->row_chunks ? row_tasks(schedule) : tiles;
     layer->derivatives_at =
         take(schedule, (number < schedule->depth) * kept * tiles_in(layer->width) * WARPGROUP *
                            derivative_words(schedule) * sizeof(float));
@@ -326,14 +325,14 @@ static bool has_matmuls(const Schedule *schedule) {
 static bool fit_registers(Schedule *schedule) {
   enum { OTHER_REGISTERS = 48 };
   const size_t parts = parts_of(schedule), wide = schedule->wide;
-  bool lone = schedule->tall == 1 && wide == 1 && STEPS % schedule->warpgroups == 0;
+  bool lone = schedule->tall == 1 && wide == 1 && CHUNKS % schedule->warpgroups == 0;
   schedule->slices = lone ? schedule->warpgroups : 1;
-  size_t steps = STEPS / schedule->slices,
-         rescaled = schedule->row_steps % STEPS && parts > 1 && wide > 1;
-  size_t used = 8 * steps * (wide + parts - 1) + 16 * parts * (1 + rescaled) + OTHER_REGISTERS;
+  size_t chunks = CHUNKS / schedule->slices,
+         rescaled = schedule->row_chunks % CHUNKS && parts > 1 && wide > 1;
+  size_t used = 8 * chunks * (wide + parts - 1) + 16 * parts * (1 + rescaled) + OTHER_REGISTERS;
   size_t registers = mn_schedule_registers(schedule);
   size_t quads = registers > used ? (registers - used) / (4 * state_arrays(schedule->job)) : 0;
-  schedule->quads_ahead = max_size(min_size(quads, 2 * steps), 1);
+  schedule->quads_ahead = max_size(min_size(quads, 2 * chunks), 1);
   return used <= registers + OTHER_REGISTERS / 3;
 }
 
@@ -398,12 +397,16 @@ void mn_schedule_end(const Schedule *schedule, const char *name, Resident *resid
   resident->exchange_bytes = schedule->scratch_bytes;
   resident->prepared_bytes = schedule->prepared_bytes;
   resident->step_seconds = schedule->seconds;
+  Schedule lone = *schedule;
+  lone.members = 1;
+  resident->lone_seconds = mn_schedule_seconds(&lone);
   resident->members_at_once = schedule->members;
-  resident->teams = schedule->state_streams ? MOST_TEAMS : 1;
+  resident->partitions = schedule->state_streams ? MOST_PARTITIONS : 1;
   resident->waits = schedule->stages[schedule->stage_count - 1].after;
   resident->precision = schedule->job->precision;
 #define ONE(field) DEFINE_ONE(resident, schedule, field)
-  ONE(training), ONE(bfloat16), ONE(masks), ONE(fused), ONE(row_steps), ONE(own_at), ONE(own_bytes);
+  ONE(training), ONE(bfloat16), ONE(masks), ONE(fused), ONE(row_chunks), ONE(own_at),
+      ONE(own_bytes);
   ONE(slices), ONE(quads_ahead), ONE(applied_quads), ONE(state_streams), ONE(warpgroups), ONE(tall),
       ONE(wide), ONE(last_wide);
   ONE(weight_sums_at), ONE(second_inputs), ONE(first_of_step), ONE(step_tasks);

@@ -8,13 +8,12 @@
 #include "backend/cuda/tiles/format.h"
 
 enum { MOST_STAGES = 6 * RESIDENT_LAYERS + 2 };
-enum { HOPPER = 90 };
 enum {
   MODEST_ROOM = 191 * 1024
 }; /* of shared memory, which on Hopper leaves twice the least L1 cache */
-/* Where the updates wait for memory, members are in teams that are out of step with each other, so
- * that some multiply while others update. */
-enum { MOST_TEAMS = 16 };
+/* Where the updates wait for memory, members and blocks are in partitions that start at different
+ * times, so that some multiply while others update. */
+enum { MOST_PARTITIONS = 16 };
 #define CACHE_BYTES 30e6 /* that an H100's L2 cache keeps from step to step */
 
 typedef struct {
@@ -31,8 +30,8 @@ typedef struct {
   size_t packed_bytes; /* of all the weights */
   size_t members;      /* that the card is shared among */
 
-  /* What a plan proposes. It is `fused`, or `streamed` if it has row_steps, or else `tiled`. */
-  size_t fused, row_steps, own_at, own_bytes;
+  /* What a plan proposes. It is `fused`, or `streamed` if it has row_chunks, or else `tiled`. */
+  size_t fused, row_chunks, own_at, own_bytes;
   size_t warpgroups;
   bool has_loader;
   RingShape weight_ring;
@@ -65,7 +64,7 @@ static inline size_t blocks_of(const Schedule *schedule) {
   return (size_t)schedule->device->multiprocessors;
 }
 static inline bool is_tiled(const Schedule *schedule) {
-  return !schedule->fused && !schedule->row_steps;
+  return !schedule->fused && !schedule->row_chunks;
 }
 static inline size_t ring_bytes(RingShape ring) {
   return ring.slots * ring.slot_bytes;

@@ -7,7 +7,7 @@
 #include "backend/gpu/dialect.h"
 
 #include "backend/cuda/tiles/matmul.cuh"
-#if SHAPE_row_steps
+#if SHAPE_row_chunks
 #include "backend/cuda/tiles/streamed.cuh"
 #elif SHAPE_fused
 #include "backend/cuda/tiles/fused.cuh"
@@ -21,11 +21,11 @@ constexpr bool HAS_MATMULS = has_stage(STAGE_LOSS) || has_stage(STAGE_GRADIENT);
 // Calls work(task, whether it is the block's last of that member in its stage).
 template <class Work>
 FORMULA void for_each_task(char *memory, const char *data, const TiledRun &launch, Work work) {
-  const unsigned teams = STATE_STREAMS ? launch.teams : 1, team = BLOCK % teams,
-                 blocks = BLOCKS / teams;
-  const unsigned members = (launch.member_count + teams - 1 - team) / teams;
-  unsigned number = BLOCK / teams; // of the block's next task among its team's
-  unsigned user = STAGE_PACK;      // the last kind of stage that had the shared memory
+  const unsigned partitions = STATE_STREAMS ? launch.partitions : 1, partition = BLOCK % partitions,
+                 blocks = BLOCKS / partitions;
+  const unsigned members = (launch.member_count + partitions - 1 - partition) / partitions;
+  unsigned number = BLOCK / partitions; // of the block's next task among its partition's
+  unsigned user = STAGE_PACK;           // the last kind of stage that had the shared memory
 #pragma unroll 1
   for (unsigned at = 0, step = 0; at < STAGES;) {
     const Stage &stage = stages[at];
@@ -37,16 +37,16 @@ FORMULA void for_each_task(char *memory, const char *data, const TiledRun &launc
     }
 #pragma unroll 1
     for (unsigned ready = ~0u; number < tasks; number += blocks) {
-      const unsigned member = number / stage.tasks * teams + team, index = number % stage.tasks;
-      if (block_state.rows[member])
-        work(Task{memory, data, launch, stage, step + stage.ahead, member, index, ready},
-             index + blocks >= stage.tasks);
+      const unsigned member = launch.numbers[number / stage.tasks * partitions + partition],
+                     index = number % stage.tasks;
+      work(Task{memory, data, launch, stage, step + stage.ahead, member, index, ready},
+           index + blocks >= stage.tasks);
     }
     number -= tasks; // the next stage is dealt from where this one stopped
     if (++at == STAGES && TRAINING && ++step < launch.count)
       at = SHAPE_first_of_step;
     if (at == SHAPE_first_of_step)
-      number = BLOCK / teams;
+      number = BLOCK / partitions;
   }
 }
 
@@ -68,9 +68,9 @@ FORMULA void work(char *memory, const char *data, const TiledRun &launch) {
   unsigned finished = 0;
   for_each_task(memory, data, launch, [&](const Task &task, bool last) INLINED {
     const unsigned kind = task.stage.kind;
-    const bool masks = has_dropout() && (kind == STAGE_FORWARD || kind == STAGE_BACKWARD);
+    const bool drops = has_dropout() && (kind == STAGE_FORWARD || kind == STAGE_BACKWARD);
     if (const unsigned wanted = task.step / CACHED_STEPS * MOST_TILED_MEMBERS + task.member;
-        (kind == STAGE_ROWS || (has_stage(STAGE_LOSS) && kind == STAGE_LOSS) || masks) &&
+        (kind == STAGE_ROWS || (has_stage(STAGE_LOSS) && kind == STAGE_LOSS) || drops) &&
         described != wanted) {
       task.describe();
       described = wanted;
@@ -91,11 +91,9 @@ FORMULA void work(char *memory, const char *data, const TiledRun &launch) {
 
 FORMULA void count_rows(const char *memory, const TiledRun &launch) {
   for (unsigned i = THREAD; i < launch.member_count; i += THREADS) {
-    const GpuMember &member = ((const GpuMember *)(memory + launch.members.start))[i];
-    const unsigned rows = launch.take == TAKE_ALL        ? launch.data.rows
-                          : launch.take == TAKE_HELD_OUT ? member.held_out
-                                                         : member.training;
-    block_state.rows[i] = !launch.active.stride || memory[launch.active.start + i] ? rows : 0;
+    const unsigned number = launch.numbers[i];
+    block_state.rows[number] = rows_taken(
+        ((const GpuMember *)(memory + launch.members.start))[number], launch.data, launch.take);
   }
 }
 
@@ -114,10 +112,10 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
   __builtin_assume(THREAD < THREADS && BLOCK < BLOCKS);
   if (launch.prepares)
     return prepare(memory, launch);
-  if (BLOCK >= BLOCKS / launch.teams * launch.teams)
+  if (BLOCK >= BLOCKS / launch.partitions * launch.partitions)
     return;
   for (const long begun = clock64();
-       STATE_STREAMS && clock64() - begun < BLOCK % launch.teams * (long)launch.stagger;)
+       STATE_STREAMS && clock64() - begun < BLOCK % launch.partitions * (long)launch.stagger;)
     ;
   set_up_rings();
   count_rows(memory, launch);

@@ -5,14 +5,14 @@
 enum { FEWEST_REGISTERS = 48 }; /* beside its sums, and any tile of weights */
 
 static void propose(Schedule proposal, Schedule *best) {
-  size_t rows = STEP * proposal.row_steps, parts = parts_of(&proposal), widest = 0;
+  size_t rows = CHUNK * proposal.row_chunks, parts = parts_of(&proposal), widest = 0;
   for (size_t value = 0; value <= proposal.depth; value++)
     widest = max_size(widest, tiles_in(proposal.layers[value].width));
   proposal.own_bytes = widest * strip_bytes(rows, parts);
   size_t last_value = rows * (1 + 2 * (proposal.job->graph->outputs | 1)) * sizeof(float);
   size_t held = 2 * proposal.own_bytes + last_value;
   if (proposal.warpgroups > widest ||
-      (rows / 2 + (proposal.device->generation == HOPPER ? 0 : 16)) * parts + FEWEST_REGISTERS >
+      (rows / 2 + (proposal.device->has_wgmma ? 0 : 16)) * parts + FEWEST_REGISTERS >
           mn_schedule_registers(&proposal))
     return;
   proposal.weight_ring =
@@ -28,7 +28,7 @@ const char *mn_fit_streamed(const Device *device, const Job *job, Resident *resi
   if (misfit)
     return misfit;
   proposal.has_loader = true;
-  for (proposal.row_steps = 1; proposal.row_steps <= STEPS; proposal.row_steps *= 2)
+  for (proposal.row_chunks = 1; proposal.row_chunks <= CHUNKS; proposal.row_chunks *= 2)
     for (proposal.warpgroups = 1; proposal.warpgroups <= MOST_WARPGROUPS; proposal.warpgroups++)
       propose(proposal, &best);
   if (!best.stage_count)

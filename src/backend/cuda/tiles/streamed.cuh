@@ -9,7 +9,7 @@
 
 #include "backend/cuda/tiles/matmul.cuh"
 
-constexpr unsigned ROWS = STEP * ROW_STEPS, NARROW_BYTES = strip_bytes(ROWS, PARTS);
+constexpr unsigned ROWS = CHUNK * ROW_CHUNKS, NARROW_BYTES = strip_bytes(ROWS, PARTS);
 // In shared memory, after the ring. A layer reads one of the two buffers and writes the other.
 constexpr unsigned BUFFERS_AT = SHAPE_own_at, BUFFER_BYTES = SHAPE_own_bytes;
 struct LastValue {
@@ -60,9 +60,9 @@ struct StreamedPass {
   // Calls work(a number's index in a fragment, its row among the block's, its unit).
   template <class Work>
   static __device__ __forceinline__ void for_each_number(unsigned tile, Work work) {
-    for_each_quad<ROW_STEPS>([&](int step, int half) {
+    for_each_quad<ROW_CHUNKS>([&](int chunk, int half) {
       unrolled<4>([&](int i) {
-        work(Fragment::index(step, half, i), my_column(step) + i, tile * SIDE + my_unit(half));
+        work(Fragment::index(chunk, half, i), my_column(chunk) + i, tile * SIDE + my_unit(half));
       });
     });
   }
@@ -79,15 +79,15 @@ struct StreamedPass {
 
   __device__ __forceinline__ void keep(Offset matrix, unsigned value, unsigned tile,
                                        const Packed &packed) const {
-    store_tile(shared + out + tile * NARROW_BYTES, packed, ROW_STEPS);
+    store_tile(shared + out + tile * NARROW_BYTES, packed, ROW_CHUNKS);
     publish_tiles(); // which would wait for stores to global memory
     store_tile(task.scratch() + matrix + first / SIDE * (Offset)strip_of(layers[value]) +
                    tile * TILE_BYTES,
-               packed, ROW_STEPS, first % SIDE / STEP);
+               packed, ROW_CHUNKS, first % SIDE / CHUNK);
   }
   __device__ __forceinline__ char *derivatives_of(unsigned value, unsigned tile) const {
     return task.scratch() + layers[value].derivatives_at +
-           (task.index * tiles_of(value) + tile) * Derivatives<ROW_STEPS>::BYTES;
+           (task.index * tiles_of(value) + tile) * Derivatives<ROW_CHUNKS>::BYTES;
   }
 
   // A tile of a layer's sums, or BACKWARDS of d loss / d its inputs, if the warpgroup is `busy`.
@@ -105,21 +105,21 @@ struct StreamedPass {
     unsigned slot = ring.wait();
     if constexpr (BIASED && !BACKWARDS) {
       const float *biases = header_at(slot + mine).lines;
-      unrolled<8 * ROW_STEPS>([&](int i) { sums.at[i] = biases[my_unit(i / 2 % 2)]; });
+      unrolled<8 * ROW_CHUNKS>([&](int i) { sums.at[i] = biases[my_unit(i / 2 % 2)]; });
     }
 #pragma unroll 1
     for (unsigned term = 0;; slot = ring.wait()) {
-      add_product<ROW_STEPS, STEPS, true>(sums, left_at<BACKWARDS>(slot + mine),
-                                          {in + term * NARROW_BYTES});
+      add_product<ROW_CHUNKS, CHUNKS, true>(sums, left_at<BACKWARDS>(slot + mine),
+                                            {in + term * NARROW_BYTES});
       ring.advance();
       if (BFLOAT16)
-        wait_for_steps<1>();
+        wait_for_chunks<1>();
       if (term || !BFLOAT16)
         behind.release();
       if (++term == terms)
         break;
     }
-    finish_products<ROW_STEPS>(sums);
+    finish_products<ROW_CHUNKS>(sums);
     if (BFLOAT16)
       behind.release();
     return sums;
@@ -140,7 +140,7 @@ struct StreamedPass {
                            ? unit_epilogue<0>(task.params(), first + row, column, input).value
                            : 0;
       });
-      const Packed packed = pack<ROW_STEPS>(inputs);
+      const Packed packed = pack<ROW_CHUNKS>(inputs);
       ring.wait(); // and so for the last step's update, which read what this replaces
       keep(layers[0].values_at, 0, tile, packed);
     });
@@ -161,7 +161,7 @@ struct StreamedPass {
             LAST_VALUE.deltas[row][unit] = activated.derivative;
         });
       with_likeness(layer, [&](auto like) {
-        Derivatives<ROW_STEPS> derivatives;
+        Derivatives<ROW_CHUNKS> derivatives;
         keep(layer.values_at, number, tile,
              derivatives.template activate<like, true>(sums, layer, task.params(), first,
                                                        tile * SIDE));
@@ -187,9 +187,9 @@ struct StreamedPass {
                        [&](int o, float delta) { LAST_VALUE.deltas[row][o] *= delta; });
     }
     if (WEIGHTED && WARP < divide_up(ROWS, 32)) {
-      const float sum = warp_sum<STEP>(weight_of(THREAD % ROWS));
-      if (THREAD < ROWS && THREAD % STEP == 0)
-        ((float *)(task.scratch() + WEIGHT_SUMS_AT))[(first + THREAD) / STEP] = sum;
+      const float sum = warp_sum<CHUNK>(weight_of(THREAD % ROWS));
+      if (THREAD < ROWS && THREAD % CHUNK == 0)
+        ((float *)(task.scratch() + WEIGHT_SUMS_AT))[(first + THREAD) / CHUNK] = sum;
     }
     workers_barrier();
     make(LAYERS, [&](unsigned tile, bool busy) {
@@ -199,7 +199,7 @@ struct StreamedPass {
       for_each_number(tile, [&](int i, unsigned row, unsigned unit) {
         deltas.at[i] = unit < OUTPUTS ? LAST_VALUE.deltas[row][unit] : 0;
       });
-      keep(LAYER<LAYERS>.deltas_at, LAYERS, tile, pack<ROW_STEPS>(deltas));
+      keep(LAYER<LAYERS>.deltas_at, LAYERS, tile, pack<ROW_CHUNKS>(deltas));
     });
   }
 
@@ -207,7 +207,7 @@ struct StreamedPass {
   __device__ __forceinline__ void backward(unsigned value) {
     const TiledLayer &layer = layers[value];
     make(value, [&](unsigned tile, bool busy) {
-      Derivatives<ROW_STEPS> derivatives;
+      Derivatives<ROW_CHUNKS> derivatives;
       if (busy)
         derivatives.load(derivatives_of(value, tile));
       const Fragment sums = multiply<true>(value + 1, busy);

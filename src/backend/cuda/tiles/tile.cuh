@@ -1,7 +1,7 @@
 // A tile (format.h) in the registers of a warpgroup: as floats, and packed for the tensor cores.
 //
 // Warp w has rows 16 w to 16 w + 15. A lane has two of them, 8 apart, and four columns of each
-// step. The tensor cores give it places 2 q, 2 q + 1, 8 + 2 q and 9 + 2 q of the step, where q is
+// chunk. The tensor cores give it places 2 q, 2 q + 1, 8 + 2 q and 9 + 2 q of the chunk, where q is
 // lane % 4. Units and inputs are numbered so that those are the neighbours 4 q to 4 q + 3, which
 // one load fetches. Where they are a tile's rows they have that order too.
 #pragma once
@@ -26,21 +26,21 @@ __shared__ __align__(16) TiledState block_state;
 constexpr int tiles_in(int count) {
   return divide_up(count, SIDE);
 }
-// The steps that `count` rows or columns have in their tile number `tile`.
-constexpr int steps_in(int count, int tile) {
-  return count - tile * SIDE >= SIDE ? STEPS : divide_up(count - tile * SIDE, STEP);
+// The chunks that `count` rows or columns have in their tile number `tile`.
+constexpr int chunks_in(int count, int tile) {
+  return count - tile * SIDE >= SIDE ? CHUNKS : divide_up(count - tile * SIDE, CHUNK);
 }
 
 // The place in a tile of a lane's upper or lower row, and the unit that is there.
 FORMULA unsigned my_row(int half) {
-  return STEP * MY_WARP + 8 * half + LANE / 4;
+  return CHUNK * MY_WARP + 8 * half + LANE / 4;
 }
 FORMULA unsigned my_unit(int half) {
-  return STEP * MY_WARP + LANE / 8 * 4 + 2 * half + LANE / 4 % 2;
+  return CHUNK * MY_WARP + LANE / 8 * 4 + 2 * half + LANE / 4 % 2;
 }
-// The first of a lane's four columns in a step.
-FORMULA unsigned my_column(int step) {
-  return STEP * step + 4 * (LANE % 4);
+// The first of a lane's four columns in a chunk.
+FORMULA unsigned my_column(int chunk) {
+  return CHUNK * chunk + 4 * (LANE % 4);
 }
 
 // For a long lambda, which the compiler might otherwise call. No wgmma can be under way across a
@@ -72,29 +72,29 @@ FORMULA void warpgroup_barrier() {
 }
 
 struct Fragment {
-  float at[8 * STEPS];
+  float at[8 * CHUNKS];
 
-  static constexpr int index(int step, int half, int column) {
-    return 8 * step + column / 2 * 4 + 2 * half + column % 2;
+  static constexpr int index(int chunk, int half, int column) {
+    return 8 * chunk + column / 2 * 4 + 2 * half + column % 2;
   }
-  __device__ __forceinline__ Quad quad(int step, int half) const {
+  __device__ __forceinline__ Quad quad(int chunk, int half) const {
     Quad four;
-    unrolled<4>([&](int column) { four.at[column] = at[index(step, half, column)]; });
+    unrolled<4>([&](int column) { four.at[column] = at[index(chunk, half, column)]; });
     return four;
   }
-  __device__ __forceinline__ void set(int step, int half, Quad four) {
-    unrolled<4>([&](int column) { at[index(step, half, column)] = four.at[column]; });
+  __device__ __forceinline__ void set(int chunk, int half, Quad four) {
+    unrolled<4>([&](int column) { at[index(chunk, half, column)] = four.at[column]; });
   }
 };
 
-// Calls work(step, half) for each of a lane's quads in the first USED steps.
-template <int USED = STEPS, class Work> FORMULA void for_each_quad(Work work) {
+// Calls work(chunk, half) for each of a lane's quads in the first USED chunks.
+template <int USED = CHUNKS, class Work> FORMULA void for_each_quad(Work work) {
   unrolled<2 * USED>([&](int i) { work(i / 2, i % 2); });
 }
 
 struct Packed {
-  unsigned pairs[PARTS][4 * STEPS]; // of at[2 i] and at[2 i + 1]
-  float unscale[2];                 // for each of the lane's rows
+  unsigned pairs[PARTS][4 * CHUNKS]; // of at[2 i] and at[2 i + 1]
+  float unscale[2];                  // for each of the lane's rows
 };
 
 // What shares a scale: a row, a warpgroup's tile, or a tile of which each warpgroup has a slice.
@@ -128,8 +128,8 @@ FORMULA Pair floats_of_halves(unsigned pair) {
   return floats;
 }
 
-// Rounds or splits the first USED steps, as halves.cuh does. The whole warpgroup makes the call.
-template <int USED = STEPS, int SCALING = USUAL_SCALING>
+// Rounds or splits the first USED chunks, as halves.cuh does. The whole warpgroup makes the call.
+template <int USED = CHUNKS, int SCALING = USUAL_SCALING>
 FORMULA Packed pack(const Fragment &numbers) {
   Packed packed;
   if constexpr (BFLOAT16) {
@@ -150,15 +150,15 @@ FORMULA Packed pack(const Fragment &numbers) {
   return packed;
 }
 
-// Stores `steps` of columns in a tile, from its step `first` on, in global or shared memory. A warp
-// writes whole squares.
+// Stores `chunks` of columns in a tile, from its chunk `first` on, in global or shared memory. A
+// warp writes whole squares.
 template <int SCALING = USUAL_SCALING>
-FORMULA void store_tile(char *tile, const Packed &packed, int steps = STEPS, unsigned first = 0) {
+FORMULA void store_tile(char *tile, const Packed &packed, int chunks = CHUNKS, unsigned first = 0) {
   char *mine = tile + HEADER + 2 * first * COLUMN_STRIDE + 2 * SQUARE * MY_WARP + 4 * LANE;
-  unrolled<STEPS>([&](int step) {
-    if (step < steps)
+  unrolled<CHUNKS>([&](int chunk) {
+    if (chunk < chunks)
       unrolled<4 * PARTS>([&](int k) {
-        const int i = 4 * step + k % 4, part = k / 4;
+        const int i = 4 * chunk + k % 4, part = k / 4;
         *(unsigned *)(mine + i / 2 * COLUMN_STRIDE + part * PART_STRIDE + i % 2 * SQUARE) =
             packed.pairs[part][i];
       });
@@ -166,7 +166,7 @@ FORMULA void store_tile(char *tile, const Packed &packed, int steps = STEPS, uns
   TileHeader &header = *(TileHeader *)tile;
   if (!BFLOAT16 && SCALING == PER_ROW && LANE % 4 == 0)
     unrolled<2>([&](int half) { header.lines[my_row(half)] = packed.unscale[half]; });
-  if (!BFLOAT16 && SCALING != PER_ROW && THREAD % WARPGROUP < min(steps, STEPS))
+  if (!BFLOAT16 && SCALING != PER_ROW && THREAD % WARPGROUP < min(chunks, CHUNKS))
     header.unscales[first + THREAD % WARPGROUP] = packed.unscale[0];
 }
 
@@ -175,19 +175,19 @@ FORMULA const TileHeader &header_at(unsigned tile) {
   return *(const TileHeader *)(shared + tile);
 }
 
-// Loads a tile of values or deltas. If it is TRANSPOSED, the warps past its `steps` of columns
+// Loads a tile of values or deltas. If it is TRANSPOSED, the warps past its `chunks` of columns
 // repeat the last.
-template <bool TRANSPOSED> FORMULA Packed load_tile(unsigned tile, unsigned steps = STEPS) {
+template <bool TRANSPOSED> FORMULA Packed load_tile(unsigned tile, unsigned chunks = CHUNKS) {
   constexpr unsigned DOWN = TRANSPOSED ? COLUMN_STRIDE : SQUARE,
                      ALONG = TRANSPOSED ? SQUARE : COLUMN_STRIDE;
-  const unsigned mine = tile + HEADER + (2 * min(MY_WARP, steps - 1) + LANE / 8 % 2) * DOWN +
+  const unsigned mine = tile + HEADER + (2 * min(MY_WARP, chunks - 1) + LANE / 8 % 2) * DOWN +
                         LANE / 16 * ALONG + LANE % 8 * 16;
   Packed packed;
-  unrolled<PARTS * STEPS>([&](int k) {
-    const int step = k % STEPS, part = k / STEPS;
+  unrolled<PARTS * CHUNKS>([&](int k) {
+    const int chunk = k % CHUNKS, part = k / CHUNKS;
     const Halves squares =
-        load_squares<TRANSPOSED>(shared + mine + 2 * step * ALONG + part * PART_STRIDE);
-    unrolled<4>([&](int i) { packed.pairs[part][4 * step + i] = squares.pairs[i]; });
+        load_squares<TRANSPOSED>(shared + mine + 2 * chunk * ALONG + part * PART_STRIDE);
+    unrolled<4>([&](int i) { packed.pairs[part][4 * chunk + i] = squares.pairs[i]; });
   });
   unrolled<2 * !BFLOAT16>([&](int half) {
     packed.unscale[half] =
@@ -197,10 +197,10 @@ template <bool TRANSPOSED> FORMULA Packed load_tile(unsigned tile, unsigned step
 }
 
 // The biases in a header, in every row.
-template <int USED = STEPS> FORMULA Fragment biases_at(unsigned tile) {
+template <int USED = CHUNKS> FORMULA Fragment biases_at(unsigned tile) {
   Fragment biases = {};
-  for_each_quad<BIASED * USED>([&](int step, int half) {
-    biases.set(step, half, *(const Quad *)(header_at(tile).lines + my_column(step)));
+  for_each_quad<BIASED * USED>([&](int chunk, int half) {
+    biases.set(chunk, half, *(const Quad *)(header_at(tile).lines + my_column(chunk)));
   });
   return biases;
 }
