@@ -57,7 +57,7 @@ typedef struct {
 typedef struct {
   size_t rows, features;
   minnow_element element;
-  const void *inputs; /* [rows][features] */
+  const void *inputs; /* [rows][features]; NULL while a benchmark only plans */
   /* Each of these three may be NULL. Cross-entropy needs labels, and the others targets. Under
    * binary cross-entropy classes have both, and the labels say which rows are wrong. */
   const int32_t *labels; /* [rows]: an output's index, or -1 for none of them */

@@ -82,7 +82,7 @@ template <int LANES, class Row = DealtRow<LANES>> struct LastRow {
       metrics.squares = run.args.data.labels ? 0 : sum([&](auto o) { return error(o).square; });
       wrong = sum([&](auto o) { return error(o).wrong; });
     }
-    const float first_top = -largest([&](auto o) { return values[o] < top ? -OUTPUTS : -o; });
+    const float first_top = -largest([&](auto o) { return values[o] < top ? -OUTPUTS : -(int)o; });
     metrics.answer = !run.args.data.labels      ? wrong > 0
                      : OUTPUTS == 1 && !SOFTMAX ? top > 0
                                                 : (int)first_top;

@@ -64,7 +64,8 @@ const char *mn_tiles_check_range(const Job *job) {
   const Member *member = job->members;
   bool narrow = true;
   if (job->training) { /* a sweep standardises by the rows themselves */
-    if (job->training->element == MINNOW_FLOAT32 && !(member->shifts && job->cohort_size))
+    if (job->training->inputs && job->training->element == MINNOW_FLOAT32 &&
+        !(member->shifts && job->cohort_size))
       narrow = is_narrow(range_of_rows(job->training, member));
   } else if (job->precision == PRECISION_FLOAT32 && !member->shifts && member->parameters) {
     for (size_t value = 1; narrow && value < job->graph->values; value++)

@@ -13,7 +13,7 @@ enum {
 }; /* of shared memory, which on Hopper leaves twice the least L1 cache */
 /* Where the updates wait for memory, members and blocks are in partitions that start at different
  * times, so that some multiply while others update. */
-enum { MOST_PARTITIONS = 16 };
+enum { MOST_PARTITIONS = 32 };
 #define CACHE_BYTES 30e6 /* that an H100's L2 cache keeps from step to step */
 
 typedef struct {
