@@ -32,7 +32,7 @@ FORMULA void for_each_task(char *memory, const char *data, const TiledRun &launc
     const unsigned tasks = stage.tasks * members;
     if (const unsigned kind = min(stage.kind, STAGE_FORWARD);
         HAS_LOADER && number < tasks && kind != STAGE_PACK && kind != user) {
-      named_barrier(LOADER_BARRIER, WORKERS + 32);
+      loader_barrier();
       user = kind;
     }
 #pragma unroll 1

@@ -67,6 +67,10 @@ FORMULA void named_barrier(unsigned number, unsigned threads) {
 FORMULA void workers_barrier() {
   named_barrier(WORKERS_BARRIER, WORKERS);
 }
+// The loader and the workers come to this from different code, which `bar.sync` does not allow.
+FORMULA void loader_barrier() {
+  asm volatile("barrier.sync %0, %1;" : : "n"(LOADER_BARRIER), "n"(WORKERS + 32) : "memory");
+}
 FORMULA void warpgroup_barrier() {
   named_barrier(FIRST_WARPGROUP_BARRIER + MY_WARPGROUP, WARPGROUP);
 }
