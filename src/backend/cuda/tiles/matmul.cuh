@@ -5,8 +5,7 @@
 //
 //   forward    values[rows][inputs] * weights[units][inputs]^T, and the activation or the loss
 //   backward   deltas[rows][units] * weights[units][inputs], and the activation derivatives
-//   gradient   deltas[rows][units]^T * values[rows][inputs], and the update or a split-K partial
-//   sum
+//   gradient   deltas[rows][units]^T * values[rows][inputs], and the update or a split-K part
 #pragma once
 
 #include "backend/cuda/tiles/epilogue.cuh"

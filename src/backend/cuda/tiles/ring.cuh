@@ -1,6 +1,6 @@
 // Rings of slots at the start of shared memory, through which tiles stream in. The loader warp
 // fills the slots ahead of time: by bulk copies on Hopper, and with cp.async elsewhere. Every
-// worker warp waits for each slot in turn, and releases it.
+// worker waits for each slot in turn, and releases it for itself, which a race checker can follow.
 #pragma once
 
 #include "backend/cuda/copies.cuh"
@@ -83,7 +83,7 @@ FORMULA void set_up_rings() {
   };
   if (THREAD < RINGS * MOST_SLOTS) {
     set(block_state.full[THREAD], FILLERS);
-    set(block_state.empty[THREAD], WORKER_WARPS);
+    set(block_state.empty[THREAD], WORKERS);
     fence_copies();
   }
 }
@@ -118,12 +118,10 @@ template <int NUMBER, unsigned SLOTS, unsigned SLOT_BYTES> struct Ring {
   }
 
   __device__ __forceinline__ void release() {
-    __syncwarp();
-    if (LANE == 0)
-      asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}"
-                   :
-                   : "r"(address_of_barrier(empty()))
-                   : "memory");
+    asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}"
+                 :
+                 : "r"(address_of_barrier(empty()))
+                 : "memory");
     advance();
   }
 };

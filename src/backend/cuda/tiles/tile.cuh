@@ -69,7 +69,10 @@ FORMULA void workers_barrier() {
 }
 // The loader and the workers come to this from different code, which `bar.sync` does not allow.
 FORMULA void loader_barrier() {
-  asm volatile("barrier.sync %0, %1;" : : "n"(LOADER_BARRIER), "n"(WORKERS + 32) : "memory");
+  asm volatile("barrier.sync %0, %1;"
+               :
+               : "r"((unsigned)LOADER_BARRIER), "r"(WORKERS + 32)
+               : "memory");
 }
 FORMULA void warpgroup_barrier() {
   named_barrier(FIRST_WARPGROUP_BARRIER + MY_WARPGROUP, WARPGROUP);
