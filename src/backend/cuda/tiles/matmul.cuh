@@ -69,7 +69,7 @@ struct Patch {
 };
 
 // After its tiles, the first slot of a direct update has the step's StepParams.
-constexpr unsigned PARAMS_AT = SHAPE_operand_slot_bytes - LINE_BYTES;
+constexpr unsigned PARAMS_AT = (unsigned)SHAPE_operand_slot_bytes - LINE_BYTES;
 static_assert(sizeof(StepParams) <= LINE_BYTES, "they are copied as one line");
 
 // The loader's part of a task. Each of its first lanes follows one tile of a slot.

@@ -331,8 +331,10 @@ static bool fit_registers(Schedule *schedule) {
          rescaled = schedule->row_chunks % CHUNKS && parts > 1 && wide > 1;
   size_t used = 8 * chunks * (wide + parts - 1) + 16 * parts * (1 + rescaled) + OTHER_REGISTERS;
   size_t registers = mn_schedule_registers(schedule);
-  size_t quads = registers > used ? (registers - used) / (4 * state_arrays(schedule->job)) : 0;
-  schedule->quads_ahead = max_size(min_size(quads, 2 * chunks), 1);
+  size_t quads = 2 * chunks;
+  while (quads > 1 && used + 4 * quads * state_arrays(schedule->job) > registers)
+    quads--;
+  schedule->quads_ahead = quads;
   return used <= registers + OTHER_REGISTERS / 3;
 }
 
