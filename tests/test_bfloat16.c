@@ -212,7 +212,7 @@ static void matmuls_round_their_operands_and_nothing_else(void **state) {
   const Sample sample = sample_asked();
   const bool predicts = !is_for_sweeps(target) && strcmp(target->plan, "streamed") != 0;
   size_t taken = 0;
-  for (size_t i = sample.first; i < COUNT(shapes); i += sample.every) {
+  for (size_t i = sample.first % COUNT(shapes); i < COUNT(shapes); i += sample.every) {
     Recipe recipe = {.features = shapes[i].inputs,
                      .rows = shapes[i].rows,
                      .batch = shapes[i].rows,
