@@ -44,10 +44,15 @@ static void fields_keep_their_places(void **state) {
   assert_true(AT(tensor, name, 0) && AT(tensor, rank, 8) && AT(tensor, shape, 16) &&
               AT(tensor, count, 48));
   assert_true(AT(column, name, 0) && AT(column, position, 8) && AT(column, categorical, 16));
-  assert_true(AT(fit, rmse, 0) && AT(fit, r2, 8));
+  assert_true(AT(fit, rmse, 0) && AT(fit, r2, 8) && AT(fit, mae, 16) && AT(fit, max_error, 24));
+  assert_true(AT(figures, baseline_loss, 0) && AT(figures, auc, 8) &&
+              AT(figures, average_precision, 16) && AT(figures, mae, 24) &&
+              AT(figures, max_error, 32));
+  assert_true(AT(pair, prediction, 0) && AT(pair, truth, 8) && sizeof(minnow_pair) == 16);
   assert_true(AT(class_score, rows, 0) && AT(class_score, predicted, 8) &&
               AT(class_score, precision, 16) && AT(class_score, recall, 24) &&
-              AT(class_score, f1, 32));
+              AT(class_score, f1, 32) && AT(class_score, auc, 40) &&
+              AT(class_score, average_precision, 48));
   assert_true(AT(member, id, 0) && AT(member, candidate, 8) && AT(member, fold, 16) &&
               AT(member, seed, 24) && AT(member, values, 32) && AT(member, diverged, 40) &&
               AT(member, resumed, 41) && AT(member, epochs, 48) && AT(member, kept_epoch, 56) &&

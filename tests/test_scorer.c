@@ -38,8 +38,8 @@ static void one_net_scores_as_on_its_device(void **state) {
                      .targets = &targets,
                      .rounded = (float[3]){0},
                      .answers = (int32_t[ROWS]){0},
-                     .squares = &(double){0}};
-    assert_ok(mn_average(model, data, ROWS, mn_scorer_add, &scorer));
+                     .errors = &(ErrorSums){0}};
+    assert_ok(mn_average(model, data, ROWS, NULL, mn_scorer_add, &scorer));
     minnow_score score = mn_scorer_result(&scorer), wanted = *minnow_evaluation_score(evaluation);
     assert_int_equal(score.rows, ROWS);
     assert_near(score.loss, wanted.loss);

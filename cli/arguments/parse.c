@@ -21,6 +21,15 @@ static const minnow_option own_options[] = {
         "the first 32 rows (default: CSV on stdout)",
         GROUP_PREDICTION),
     OWN("probabilities", NULL, "add a column for each class", GROUP_PREDICTION),
+    OWN("spread", NULL, "add the standard deviation of an ensemble's nets beside each mean",
+        GROUP_PREDICTION),
+    OWN("threshold", "P", "take the later of two classes where its probability is at least P",
+        GROUP_EVALUATION | GROUP_PREDICTION),
+    OWN("importance", NULL, "give each column's rise in the loss when it is shuffled",
+        GROUP_EVALUATION),
+    OWN("plot", "FILE.svg",
+        "draw ROC and calibration curves there, or predicted against true, and any --importance",
+        GROUP_EVALUATION),
     OWN("layer", "N", "give the outputs of layer N, counted from 0, in place of the answers",
         GROUP_PREDICTION),
     OWN("output", "FILE", "a .onnx file, or a .c file, which gets a .h beside it", GROUP_EXPORT),
@@ -128,6 +137,8 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
   bool *own_flag = is(option, "json")            ? &job->json
                    : is(option, "help")          ? &job->help
                    : is(option, "probabilities") ? &job->probabilities
+                   : is(option, "spread")        ? &job->spread
+                   : is(option, "importance")    ? &job->importance
                    : is(option, "profile")       ? &job->profiled
                                                  : NULL;
   if (own_flag && value)
@@ -145,6 +156,8 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
     job->plot_path = value;
   else if (is(option, "layer"))
     job->layer = value;
+  else if (is(option, "threshold"))
+    job->threshold = value;
   else if (job->devices && is(option, "device"))
     return fail(MINNOW_BAD_USAGE, "give --device once, with all of them: --device %s,%s",
                 job->devices, value);

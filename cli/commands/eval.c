@@ -2,9 +2,11 @@
 #include "commands/commands.h"
 #include "files/files.h"
 #include "output/names.h"
+#include "plots/plots.h"
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 /* The most targets that get a line each. */
 enum { TEXT_TARGETS = 30 };
@@ -27,18 +29,24 @@ static json_t *with_coverage(json_t *event, const minnow_model *model,
 
 static json_t *with_fits(json_t *event, const minnow_model *model,
                          const minnow_evaluation *evaluation) {
-  json_t *rmse = json_array(), *r2 = json_array();
+  json_t *rmse = json_array(), *r2 = json_array(), *mae = json_array(), *largest = json_array();
   const minnow_fit *fit;
   for (size_t i = 0; (fit = minnow_evaluation_fit(evaluation, i)); i++) {
     rmse = with_item(rmse, real_json(fit->rmse, SCORE_DIGITS));
     r2 = with_item(r2, real_json(fit->r2, SCORE_DIGITS));
+    mae = with_item(mae, real_json(fit->mae, SCORE_DIGITS));
+    largest = with_item(largest, real_json(fit->max_error, SCORE_DIGITS));
   }
+  const minnow_figures *figures = minnow_evaluation_figures(evaluation);
+  event = with_key(event, "mae", real_json(figures->mae, SCORE_DIGITS));
+  event = with_key(event, "max_error", real_json(figures->max_error, SCORE_DIGITS));
   event = with_key(event, "r2", real_json(minnow_evaluation_r2(evaluation), SCORE_DIGITS));
   json_t *names = target_names_json(model);
   if (names)
     event = with_key(event, "targets", names);
   if (minnow_model_quantile(model, 0))
     event = with_coverage(event, model, evaluation);
+  event = with_key(with_key(event, "mae_by_target", mae), "max_error_by_target", largest);
   return with_key(with_key(event, "rmse_by_target", rmse), "r2_by_target", r2);
 }
 
@@ -47,6 +55,8 @@ static void emit_evaluation(const minnow_model *model, const minnow_evaluation *
   json_t *event = json_pack("{ss sI so so* so*}", "event", "eval", "rows", (json_int_t)score->rows,
                             "loss", real_json(score->loss, SCORE_DIGITS), "error",
                             metric_json(score->error), "rmse", metric_json(score->rmse));
+  event = with_key(event, "baseline_loss",
+                   real_json(minnow_evaluation_figures(evaluation)->baseline_loss, SCORE_DIGITS));
   emit((minnow_model_class(model, 0) ? with_classes : with_fits)(event, model, evaluation));
 }
 
@@ -85,6 +95,8 @@ static void print_fits(const minnow_model *model, const minnow_evaluation *evalu
     say(stdout, "R2:    none, since the targets are constant");
   else
     say(stdout, "R2:    %.5f", minnow_evaluation_r2(evaluation));
+  say(stdout, "MAE:   %.6g", minnow_evaluation_figures(evaluation)->mae);
+  say(stdout, "Largest error: %.6g", minnow_evaluation_figures(evaluation)->max_error);
   if (targets > TEXT_TARGETS)
     say(stderr, "Note:   up to %d targets get a line each; --json lists them all", TEXT_TARGETS);
   else if (targets > 1 || target_name(model, 0))
@@ -105,15 +117,36 @@ static void print_evaluation(const minnow_model *model, const minnow_evaluation 
     say(stdout, "Loss:  %.5f", score->loss);
   if (!isnan(score->error))
     say(stdout, "Error: %.5f", score->error);
+  if (!isnan(score->loss))
+    say(stdout, "Loss of the best constant guess: %.5f",
+        minnow_evaluation_figures(evaluation)->baseline_loss);
   (classes ? print_classes : print_fits)(model, evaluation);
+}
+
+static minnow_status report(Job *job, const minnow_evaluation *evaluation,
+                            Importances *importances) {
+  (job->json ? emit_evaluation : print_evaluation)(job->model, evaluation);
+  if (job->importance)
+    (job->json ? emit_importances : print_importances)(job->model, importances);
+  flush_results();
+  signals_defer();
+  return save_file(job->plot_path, draw_evaluation,
+                   &(EvaluationPlot){job, evaluation, importances});
 }
 
 static minnow_status eval(Job *job) {
   minnow_evaluation *evaluation;
+  Importances importances = {0};
+  TRY(check_outputs(job));
   TRY(job_load(job, MINNOW_FOR_EVALUATION));
+  TRY(check_outputs(job));
   CALL(minnow_evaluate(job->model, job->data, &evaluation));
-  (job->json ? emit_evaluation : print_evaluation)(job->model, evaluation);
+  minnow_status status = job->importance ? find_importances(job, &importances) : MINNOW_OK;
+  if (!status)
+    status = report(job, evaluation, &importances);
+  free(importances.columns);
   minnow_evaluation_free(evaluation);
+  TRY(status);
   job_done(job);
   return MINNOW_OK;
 }
@@ -122,9 +155,11 @@ const Command eval_command = {
     .name = "eval",
     .summary = "Score a model, in all and for each class or target",
     .example = "minnow eval model last-month.csv",
+    .more_examples = "  minnow eval model last-month.csv --importance --plot report.svg\n",
     .takes_model = true,
     .takes_data = true,
-    .groups = GROUP_PROFILE | MINNOW_GROUP_DATA | MINNOW_GROUP_DEVICE | GROUP_BARE,
+    .groups =
+        GROUP_PROFILE | MINNOW_GROUP_DATA | MINNOW_GROUP_DEVICE | GROUP_BARE | GROUP_EVALUATION,
     .without = (const char *const[]){"keep", NULL},
     .run = eval,
 };

@@ -17,7 +17,9 @@ typedef struct {
   PredictionWriter rows;
   size_t layer;
   float *outputs; /* [chunk][the layer's outputs] */
-  double *exact;  /* the same, for targets that need more digits than float32 has; else NULL */
+  double *exact;  /* the same, for spreads or targets that need more digits than float32; or NULL */
+  float *spreads; /* the same; or NULL */
+  bool writes_exact;
   size_t chunk;
   size_t next; /* the first row of job->data that is still to do */
   Sink sink;
@@ -38,7 +40,11 @@ static minnow_status compute(Prediction *run, size_t most, float *outputs) {
     run->next = 0;
   }
   size_t count = job->chunk_rows = rows_left(run) < most ? rows_left(run) : most;
-  if (count && run->exact)
+  if (count && run->spreads) {
+    CALL(minnow_predict_spread(job->model, job->data, run->next, count, run->exact, run->spreads));
+    for (size_t i = 0; i < count * run->rows.layer->outputs; i++)
+      outputs[i] = (float)run->exact[i];
+  } else if (count && run->exact)
     CALL(minnow_predict_double(job->model, job->data, run->next, count, run->exact));
   else if (count)
     CALL(run->rows.inner
@@ -122,7 +128,8 @@ static minnow_status write_rows(Prediction *run) {
   while (job->chunk_rows) {
     rows->part = job->data;
     for (size_t i = 0; i < job->chunk_rows && !signal_received(); i++) {
-      rows->exact = run->exact ? run->exact + i * rows->layer->outputs : NULL;
+      rows->exact = run->writes_exact ? run->exact + i * rows->layer->outputs : NULL;
+      rows->spreads = run->spreads ? run->spreads + i * rows->layer->outputs : NULL;
       write_row(rows, run->next + i, job->rows_done + i, run->outputs + i * rows->layer->outputs);
     }
     if (signal_received())
@@ -150,6 +157,10 @@ static minnow_status choose_form(const Job *job, PredictionWriter *rows) {
   if (!is_text(rows) && minnow_options_get(job->options, "keep"))
     return fail(MINNOW_BAD_USAGE, "-o %s has no place for the columns of --keep; name a .csv file",
                 path);
+  if ((job->spread || job->threshold) && (!is_text(rows) || job->layer))
+    return fail(MINNOW_BAD_USAGE, "--%s goes with the answers, which %s does not give; %s",
+                job->spread ? "spread" : "threshold", job->layer ? "--layer" : path,
+                job->layer ? "leave one of them out" : "name a .csv file");
   return MINNOW_OK;
 }
 
@@ -216,35 +227,38 @@ static minnow_status prepare(Prediction *run) {
   rows->layer = minnow_model_layer(job->model, run->layer);
   rows->inner = job->layer != NULL;
   rows->classes = job->layer ? 0 : class_count(job->model);
-  rows->probabilities = job->probabilities;
+  rows->probabilities = job->probabilities || job->spread;
   rows->part = job->data;
-  if (job->output_path && !is_predictions(job->output_path, rows))
-    CALL(minnow_output_check(job->output_path, MINNOW_OUTPUT_OTHER, job->options));
   size_t row_bytes = rows->layer->outputs * sizeof(float);
   run->chunk = rows->form == FORM_PNG ? maps_capacity(rows->layer) : CHUNK_BYTES / row_bytes + 1;
   if (job->rows && job->rows < run->chunk)
     run->chunk = job->rows;
   run->outputs = malloc(run->chunk * row_bytes);
-  bool exact = !rows->inner && rows->form != FORM_PNG &&
-               minnow_model_output_element(job->model) == MINNOW_FLOAT64;
-  rows->exact = run->exact = exact ? malloc(2 * run->chunk * row_bytes) : NULL;
-  if (run->outputs && (run->exact || !exact))
-    return MINNOW_OK;
-  free(run->outputs);
-  free(run->exact);
-  out_of_memory();
-  return MINNOW_NO_MEMORY;
+  run->writes_exact = !rows->inner && rows->form != FORM_PNG &&
+                      minnow_model_output_element(job->model) == MINNOW_FLOAT64;
+  bool exact = run->writes_exact || job->spread;
+  run->exact = exact ? malloc(2 * run->chunk * row_bytes) : NULL;
+  rows->exact = run->writes_exact ? run->exact : NULL;
+  rows->spreads = run->spreads = job->spread ? malloc(run->chunk * row_bytes) : NULL;
+  if (!run->outputs || (exact && !run->exact) || (job->spread && !run->spreads)) {
+    out_of_memory();
+    return MINNOW_NO_MEMORY;
+  }
+  if (job->output_path && !is_predictions(job->output_path, rows))
+    CALL(minnow_output_check(job->output_path, MINNOW_OUTPUT_OTHER, job->options));
+  return MINNOW_OK;
 }
 
 static minnow_status predict(Job *job) {
   Prediction run = {.job = job};
-  TRY(prepare(&run));
-  minnow_status status =
-      sink_close(&run.sink, run.rows.form == FORM_PNG ? draw_maps(&run) : write_rows(&run));
+  minnow_status status = prepare(&run);
+  if (!status)
+    status = sink_close(&run.sink, run.rows.form == FORM_PNG ? draw_maps(&run) : write_rows(&run));
   if (run.spool)
     fclose(run.spool);
   free(run.outputs);
   free(run.exact);
+  free(run.spreads);
   TRY(status);
   if (job->unseen > job->unseen_said)
     say(stderr, "Note:   that count was of the first rows; in all, %zu cells hold such a category",

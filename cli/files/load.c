@@ -2,6 +2,8 @@
 #include "files/files.h"
 #include "output/names.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <strings.h>
 
 static minnow_status read_whole(Job *job, minnow_purpose purpose, const minnow_options *options) {
@@ -87,7 +89,7 @@ static bool takes_any_size(const minnow_model *model) {
          !minnow_model_input(model, 0) && !minnow_model_member(model, 0);
 }
 
-minnow_status job_load(Job *job, minnow_purpose purpose) {
+static minnow_status load(Job *job, minnow_purpose purpose) {
   if (minnow_options_get(job->options, "layers"))
     return load_weights(job, purpose);
   if (job->bare_option)
@@ -110,4 +112,14 @@ minnow_status job_load(Job *job, minnow_purpose purpose) {
       CALL(minnow_options_set(options, option->name,
                               minnow_options_get(job->options, option->name)));
   return read_rows(job, purpose, options);
+}
+
+minnow_status job_load(Job *job, minnow_purpose purpose) {
+  char *end = NULL;
+  double threshold = job->threshold ? strtod(job->threshold, &end) : NAN;
+  if (end && (end == job->threshold || *end || isnan(threshold)))
+    return fail(MINNOW_BAD_USAGE, "--threshold takes a number from 0 to 1, such as 0.3, not \"%s\"",
+                job->threshold);
+  TRY(load(job, purpose));
+  return reported(minnow_model_set_threshold(job->model, threshold));
 }

@@ -95,6 +95,7 @@ static bool starts_alike(const char *path, PredictionWriter rows, const float *o
   for (size_t row = 0; row < count; row++) {
     write_row(&rows, row, row, outputs + row * rows.layer->outputs);
     rows.exact = rows.exact ? rows.exact + rows.layer->outputs : NULL;
+    rows.spreads = rows.spreads ? rows.spreads + rows.layer->outputs : NULL;
   }
   FILE *file = fclose(rows.stream) ? NULL : open_file(path);
   while (file && same < size && getc(file) == (unsigned char)text[same])

@@ -30,8 +30,9 @@ enum {
   GROUP_PROFILE = 1 << 21,
   GROUP_BENCH = 1 << 22,
   GROUP_EXPORT = 1 << 23,
-  GROUPS_WITH_OUTPUTS =
-      GROUP_TRAINING_OUTPUT | GROUP_PREDICTION | GROUP_SWEEP_OUTPUT | GROUP_BENCH | GROUP_EXPORT,
+  GROUP_EVALUATION = 1 << 24,
+  GROUPS_WITH_OUTPUTS = GROUP_EVALUATION | GROUP_TRAINING_OUTPUT | GROUP_PREDICTION |
+                        GROUP_SWEEP_OUTPUT | GROUP_BENCH | GROUP_EXPORT,
 };
 
 typedef struct {
@@ -50,7 +51,8 @@ struct Job {
   Ranks ranks; /* any but rank 0 prints only its errors, and touches no output */
   const char *model_path, *data_path, *output_path, *log_path, *plot_path;
   const char *layer, *devices; /* the values of --layer and of bench's --device, or NULL */
-  bool json, help, probabilities, profiled;
+  const char *threshold;       /* likewise */
+  bool json, help, probabilities, spread, importance, profiled;
   const char *bare_option;    /* one that was given and applies to bare weights alone */
   size_t unseen, unseen_said; /* cells of categories that the model lacks: so far, and in a note */
   json_t *typed, *notes;      /* sets: the names of the options given, and the notes shown */

@@ -6,8 +6,7 @@
 enum { ROW = 24, BAR = 14, FIGURE_WIDTH = 10 * CHARACTER, LONGEST_NAME = 2 * NAME_WIDTH };
 
 static void draw_bars(FILE *stream, const Chart *chart, const Panel *panel, int left, double most) {
-  draw_text(stream, left, LEGEND_TOP, "font-size=\"13\" font-weight=\"bold\" fill=\"" INK "\"",
-            label(panel->title, NAME_WIDTH));
+  draw_text(stream, left, LEGEND_TOP, HEADING_STYLE, label(panel->title, NAME_WIDTH));
   for (size_t i = 0; i < chart->line_count; i++) {
     double value = panel->lines[i].points->y, y = LEGEND_TOP + ROW * (double)(i + 1);
     double length = fmax((PANEL_WIDTH - FIGURE_WIDTH - MARGIN) * value / most, 1);

@@ -66,8 +66,7 @@ void draw_frame(Plot *plot, const char *title, bool percent, const char *x_title
   FILE *stream = plot->stream;
   Label heading = label_of("%s%s%s", label(title, NAME_WIDTH).text, percent ? ", %" : "",
                            plot->y.logarithmic ? " (log scale)" : "");
-  draw_text(stream, plot->left, plot->top - 19,
-            "font-size=\"13\" font-weight=\"bold\" fill=\"" INK "\"", heading);
+  draw_text(stream, plot->left, plot->top - 19, HEADING_STYLE, heading);
   double factor = percent ? 100 : 1;
   int widest = 3;
   for (size_t i = 0; i < plot->y.count; i++)

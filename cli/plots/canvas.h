@@ -12,6 +12,8 @@ enum { NAME_WIDTH = 40 }; /* in characters */
 
 #define INK "#1f2328"
 #define SOFT_INK "#59636e"
+#define RULE "stroke=\"" SOFT_INK "\" stroke-dasharray=\"4 3\""
+#define HEADING_STYLE "font-size=\"13\" font-weight=\"bold\" fill=\"" INK "\""
 
 /* The rectangle that a panel's data are drawn in. */
 typedef struct {
@@ -37,5 +39,11 @@ void draw_page(FILE *stream, int width, int height, const char *title, const cha
 void draw_frame(Plot *plot, const char *title, bool percent, const char *x_title);
 /* A tick of the x axis. Its label goes on `row`: 0 for the upper of two, 1 for the lower. */
 void draw_tick(const Plot *plot, double x, int row, Label text);
+
+/* chart.c */
+/* Draws `line` with the colour and dashes of the chart's line of that index. */
+void draw_line(const Plot *plot, const Chart *chart, size_t index, const Line *line);
+/* Returns the baseline of the legend's last row. With no stream, it only measures. */
+int draw_line_legend(FILE *stream, const Chart *chart, int width);
 
 #endif

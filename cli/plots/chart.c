@@ -5,8 +5,6 @@
 
 enum { LEGEND_ROW = 20, DOTTED_POINTS = 25, THICK_POINTS = 100 };
 
-#define RULE "stroke=\"" SOFT_INK "\" stroke-dasharray=\"4 3\""
-
 /* Takes the points from *next on that share a column of pixels, and sets `ends` to the lowest and
  * the highest of them, in their order. Returns how many that makes. */
 static size_t take_column(const Plot *plot, const Line *line, size_t *next, Point ends[2]) {
@@ -36,7 +34,8 @@ static Pen pen_of(const Chart *chart, size_t line) {
   return (Pen){colour(line % round), dashes[line / round % COUNT(dashes)]};
 }
 
-static void draw_line(const Plot *plot, const Line *line, Pen pen) {
+void draw_line(const Plot *plot, const Chart *chart, size_t index, const Line *line) {
+  Pen pen = pen_of(chart, index);
   fprintf(plot->stream,
           "<path class=\"line\" fill=\"none\" stroke=\"%s\"%s stroke-width=\"%s\" d=\"", pen.colour,
           pen.dashes, line->count > THICK_POINTS ? "1.3" : "2");
@@ -90,13 +89,12 @@ static void draw_panel(FILE *stream, const Chart *chart, const Panel *panel, int
   }
   for (size_t i = 0; i < chart->line_count; i++)
     if (panel->lines[i].count)
-      draw_line(&plot, &panel->lines[i], pen_of(chart, i));
+      draw_line(&plot, chart, i, &panel->lines[i]);
   for (size_t i = 0; chart->mark && i < chart->line_count; i++)
     ring_marked_point(&plot, &panel->lines[i], chart->mark_x, pen_of(chart, i).colour);
 }
 
-/* Returns the baseline of the legend's last row. With no stream, it only measures. */
-static int draw_legend(FILE *stream, const Chart *chart, int width) {
+int draw_line_legend(FILE *stream, const Chart *chart, int width) {
   int x = MARGIN, y = LEGEND_TOP;
   for (size_t i = 0; i <= chart->line_count; i++) {
     const char *name = i < chart->line_count ? chart->names[i] : chart->mark;
@@ -121,9 +119,9 @@ static int draw_legend(FILE *stream, const Chart *chart, int width) {
 
 void chart_write(FILE *stream, const Chart *chart) {
   int width = MARGIN + PANEL_WIDTH * (int)chart->panel_count;
-  int top = draw_legend(NULL, chart, width) + HEADING, height = top + PLOT_HEIGHT + FOOT;
+  int top = draw_line_legend(NULL, chart, width) + HEADING, height = top + PLOT_HEIGHT + FOOT;
   draw_page(stream, width, height, chart->title, chart->subtitle);
-  draw_legend(stream, chart, width);
+  draw_line_legend(stream, chart, width);
   for (size_t i = 0; i < chart->panel_count; i++) {
     fputs("<g stroke-linecap=\"round\" stroke-linejoin=\"round\">\n", stream);
     draw_panel(stream, chart, &chart->panels[i], MARGIN + PANEL_WIDTH * (int)i, top);

@@ -1,4 +1,4 @@
-/* The pictures that commands draw: learning curves, feature maps and timings. */
+/* The pictures that commands draw: learning curves, evaluations, feature maps and timings. */
 #ifndef MINNOW_PLOTS_H
 #define MINNOW_PLOTS_H
 
@@ -8,6 +8,15 @@
 /* `what`, and the name of the data. */
 Label data_title(const Job *job, const char *what);
 minnow_status write_curves(FILE *stream, const History *history, const Job *job);
+
+/* evaluation.c */
+typedef struct {
+  const Job *job;
+  const minnow_evaluation *evaluation;
+  const Importances *importances; /* which may have no columns */
+} EvaluationPlot;
+/* For save_file, with an EvaluationPlot as the context. */
+minnow_status draw_evaluation(FILE *stream, const void *context);
 
 /* feature_maps.c */
 enum { MOST_BANDS = 32 };

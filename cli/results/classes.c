@@ -34,19 +34,28 @@ json_t *with_classes(json_t *event, const minnow_model *model,
   size_t classes = class_count(model);
   json_t *names = json_array(), *precision = json_array(), *recall = json_array();
   json_t *f1 = json_array(), *support = json_array();
+  json_t *auc = json_array(), *average_precision = json_array();
   for (size_t i = 0; i < classes; i++) {
     const minnow_class_score *class = minnow_evaluation_class(evaluation, i);
     names = with_item(names, text_json(minnow_model_class(model, i)));
     precision = with_item(precision, real_json(class->precision, SCORE_DIGITS));
     recall = with_item(recall, real_json(class->recall, SCORE_DIGITS));
     f1 = with_item(f1, real_json(class->f1, SCORE_DIGITS));
+    auc = with_item(auc, real_json(class->auc, SCORE_DIGITS));
+    average_precision =
+        with_item(average_precision, real_json(class->average_precision, SCORE_DIGITS));
     support = with_item(support, json_integer((json_int_t) class->rows));
   }
+  const minnow_figures *figures = minnow_evaluation_figures(evaluation);
+  event = with_key(event, "auc", real_json(figures->auc, SCORE_DIGITS));
+  event = with_key(event, "average_precision", real_json(figures->average_precision, SCORE_DIGITS));
   event = with_key(event, "unknown_rows", json_integer((json_int_t)unknown_rows(evaluation)));
   event = with_key(event, "classes", names);
   event = with_key(event, "precision_by_class", precision);
   event = with_key(event, "recall_by_class", recall);
   event = with_key(event, "f1_by_class", f1);
+  event = with_key(event, "auc_by_class", auc);
+  event = with_key(event, "average_precision_by_class", average_precision);
   event = with_key(event, "support_by_class", support);
   return classes > JSON_CLASSES ? event
                                 : with_key(event, "confusion", confusion_json(evaluation, classes));
@@ -143,6 +152,13 @@ static void print_confusion(const minnow_model *model, const minnow_evaluation *
 
 void print_classes(const minnow_model *model, const minnow_evaluation *evaluation) {
   size_t classes = class_count(model);
+  const minnow_figures *figures = minnow_evaluation_figures(evaluation);
+  if (!isnan(figures->auc)) {
+    say(stdout, "AUC:   %.5f", figures->auc);
+    Label whose = classes == 2 ? label_of("of \"%s\"", class_label(model, 1, NAME_COLUMN).text)
+                               : label_of("as a mean over the classes");
+    say(stdout, "Average precision: %.5f, %s", figures->average_precision, whose.text);
+  }
   print_scores(model, evaluation);
   if (classes <= TEXT_CLASSES)
     print_confusion(model, evaluation, classes);

@@ -10,11 +10,19 @@ static void write_number(const PredictionWriter *rows, const char *before, float
 
 static void write_numbers(const PredictionWriter *rows, const char *separator,
                           const float *outputs) {
-  for (size_t i = 0; i < rows->layer->outputs; i++)
+  for (size_t i = 0; i < rows->layer->outputs; i++) {
     if (rows->exact)
       fprintf(rows->stream, "%s%.17g", i ? separator : "", rows->exact[i]);
     else
       write_number(rows, i ? separator : "", outputs[i]);
+    if (rows->spreads && rows->form == FORM_CSV)
+      write_number(rows, separator, rows->spreads[i]);
+  }
+}
+
+/* Two classes with a lone output share its spread. */
+static float class_spread(const PredictionWriter *rows, size_t class) {
+  return rows->spreads[rows->classes == rows->layer->outputs ? class : 0];
 }
 
 static float probability(const PredictionWriter *rows, const float *outputs, size_t class) {
@@ -50,14 +58,15 @@ static void write_column_name(const PredictionWriter *rows, const char *name, co
              label_of("%s%s", suffix, is_kept_with(rows, name, suffix) ? "_predicted" : "").text);
 }
 
-static void write_output_name(const PredictionWriter *rows, size_t output) {
+static void write_output_name(const PredictionWriter *rows, size_t output, const char *suffix) {
   size_t each = rows->inner ? 1 : outputs_per_target(rows->model), index = output / each;
   const double *level = rows->inner ? NULL : minnow_model_quantile(rows->model, output % each);
   const char *name = rows->inner || rows->classes ? NULL : target_name(rows->model, index);
   char usual[48] = "prediction";
   if (rows->inner || (!rows->classes && rows->layer->outputs > each))
     snprintf(usual, sizeof usual, "%s_%zu", rows->inner ? "output" : "prediction", index);
-  write_column_name(rows, name ? name : usual, level ? label_of("_q%.15g", *level).text : "");
+  write_column_name(rows, name ? name : usual,
+                    level ? label_of("_q%.15g%s", *level, suffix).text : suffix);
 }
 
 static void write_csv_header(const PredictionWriter *rows) {
@@ -67,7 +76,11 @@ static void write_csv_header(const PredictionWriter *rows) {
   }
   for (size_t i = 0; i < (rows->classes ? 1 : rows->layer->outputs); i++) {
     fputs(i ? "," : "", rows->stream);
-    write_output_name(rows, i);
+    write_output_name(rows, i, "");
+    if (rows->spreads && !rows->classes) {
+      fputc(',', rows->stream);
+      write_output_name(rows, i, "_spread");
+    }
   }
   for (size_t i = 0; rows->probabilities && i < rows->classes; i++) {
     const char *name = minnow_model_class(rows->model, i);
@@ -76,6 +89,10 @@ static void write_csv_header(const PredictionWriter *rows) {
       write_column_name(rows, name, "");
     else
       write_cell(rows, name, "_probability");
+    if (rows->spreads) {
+      fputc(',', rows->stream);
+      write_column_name(rows, name, "_spread");
+    }
   }
   fputc('\n', rows->stream);
 }
@@ -91,8 +108,11 @@ static void write_csv_row(const PredictionWriter *rows, size_t row, const float 
     write_cell(rows, answer(rows, outputs), "");
   else
     write_numbers(rows, ",", outputs);
-  for (size_t i = 0; rows->probabilities && i < rows->classes; i++)
+  for (size_t i = 0; rows->probabilities && i < rows->classes; i++) {
     write_number(rows, ",", probability(rows, outputs, i));
+    if (rows->spreads)
+      write_number(rows, ",", class_spread(rows, i));
+  }
   fputc('\n', rows->stream);
 }
 
@@ -107,6 +127,20 @@ static void write_json_kept(const PredictionWriter *rows, size_t row) {
     put_json_string(rows->stream, minnow_data_kept(rows->part, row, i));
   }
   fputs(minnow_data_kept_name(rows->part, 0) ? "}" : "", rows->stream);
+}
+
+/* They have the shape of the prediction, or of the probabilities. */
+static void write_json_spreads(const PredictionWriter *rows) {
+  size_t outputs = rows->layer->outputs;
+  fputs(", \"spread\": ", rows->stream);
+  for (size_t i = 0; i < rows->classes; i++) {
+    fputs(i ? ", " : "{", rows->stream);
+    put_json_string(rows->stream, minnow_model_class(rows->model, i));
+    write_number(rows, ": ", class_spread(rows, i));
+  }
+  for (size_t i = 0; !rows->classes && i < outputs; i++)
+    write_number(rows, i ? ", " : outputs > 1 ? "[" : "", rows->spreads[i]);
+  fputs(rows->classes ? "}" : outputs > 1 ? "]" : "", rows->stream);
 }
 
 static void write_json_row(const PredictionWriter *rows, size_t row, size_t index,
@@ -124,6 +158,8 @@ static void write_json_row(const PredictionWriter *rows, size_t row, size_t inde
     write_numbers(rows, ", ", outputs);
     fputc(']', stream);
   }
+  if (rows->spreads)
+    write_json_spreads(rows);
   bool probabilities = rows->probabilities && rows->classes;
   for (size_t i = 0; probabilities && i < rows->classes; i++) {
     fputs(i ? ", " : ", \"probabilities\": {", stream);

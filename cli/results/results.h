@@ -46,6 +46,21 @@ size_t unknown_rows(const minnow_evaluation *evaluation);
 json_t *with_classes(json_t *event, const minnow_model *model, const minnow_evaluation *evaluation);
 void print_classes(const minnow_model *model, const minnow_evaluation *evaluation);
 
+/* importances.c: how much each column matters to a model. */
+typedef struct {
+  size_t column;
+  double rise; /* in the loss, when the column is shuffled */
+} Importance;
+
+typedef struct {
+  Importance *columns; /* by falling rise; for free(), even after a failure */
+  size_t count;
+} Importances;
+
+minnow_status find_importances(const Job *job, Importances *importances);
+void emit_importances(const minnow_model *model, const Importances *importances);
+void print_importances(const minnow_model *model, const Importances *importances);
+
 /* predictions.c */
 /* How predictions are laid out, and where they go. */
 typedef struct {
@@ -58,6 +73,7 @@ typedef struct {
   size_t classes;            /* that the rows choose among; 0 if they are plain numbers */
   bool probabilities;
   const double *exact;     /* the next row's targets, if they are written in double precision */
+  const float *spreads;    /* the next row's, if they are written */
   const minnow_data *part; /* the current rows, with their kept columns */
 } PredictionWriter;
 /* What ends the header of a .npy file. NumPy has a blank before the brace, so the lack of one tells

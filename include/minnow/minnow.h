@@ -408,13 +408,28 @@ MINNOW_API minnow_status minnow_check(const minnow_model *model, const minnow_da
 typedef struct minnow_fit {
   double rmse; /* in the targets' own units */
   double r2;   /* the share of their variance that is explained; NaN if they are constant */
+  double mae, max_error; /* the mean and the largest absolute error */
 } minnow_fit;
 
 /* A figure is NaN where it would be zero over zero. */
 typedef struct minnow_class_score {
   size_t rows, predicted; /* that are of the class, and that were taken for it */
   double precision, recall, f1;
+  double auc, average_precision; /* against all other classes; NaN with more than 100 classes */
 } minnow_class_score;
+
+/* Over all classes or targets. One that does not apply is NaN. */
+typedef struct minnow_figures {
+  double baseline_loss; /* of the best prediction that is the same for all of these rows */
+  /* Those of the later of two classes, or else the mean over the classes that have one. */
+  double auc, average_precision;
+  double mae, max_error;
+} minnow_figures;
+
+/* One row's prediction beside its target; or its probability of a class beside 1 or 0. */
+typedef struct minnow_pair {
+  double prediction, truth;
+} minnow_pair;
 
 MINNOW_API minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data,
                                          minnow_evaluation **evaluation);
@@ -432,7 +447,17 @@ MINNOW_API const minnow_fit *minnow_evaluation_fit(const minnow_evaluation *eval
 MINNOW_API double minnow_evaluation_coverage(const minnow_evaluation *evaluation, size_t output);
 /* The mean r2 of the targets that have one, or NaN. */
 MINNOW_API double minnow_evaluation_r2(const minnow_evaluation *evaluation);
+MINNOW_API const minnow_figures *minnow_evaluation_figures(const minnow_evaluation *evaluation);
+/* The pairs of one of the first ten targets, in the order of the rows; or of one of the first ten
+ * of up to 100 classes, by falling probability and without rows of unknown classes. Else NULL. */
+MINNOW_API const minnow_pair *minnow_evaluation_pairs(const minnow_evaluation *evaluation,
+                                                      size_t index, size_t *count);
 MINNOW_API void minnow_evaluation_free(minnow_evaluation *evaluation);
+
+/* Permutation importance. Fills rises[minnow_data_features] with the mean rise in the loss when
+ * that column is shuffled among the rows. The shuffles are the same on every call. */
+MINNOW_API minnow_status minnow_importance(const minnow_model *model, const minnow_data *data,
+                                           double *rises);
 
 /* Fills outputs[rows][minnow_model_outputs] for `rows` rows of `data`, from row `first` on. They
  * are targets in their own units, or probabilities; a lone one is that of the later of two classes.
@@ -442,6 +467,11 @@ MINNOW_API minnow_status minnow_predict(const minnow_model *model, const minnow_
 /* The same in double precision, which keeps the last digits of a target with a large offset. */
 MINNOW_API minnow_status minnow_predict_double(const minnow_model *model, const minnow_data *data,
                                                size_t first, size_t rows, double *outputs);
+/* As minnow_predict_double, for an ensemble. Also fills spreads[rows][minnow_model_outputs] with
+ * the standard deviation of its nets' predictions. */
+MINNOW_API minnow_status minnow_predict_spread(const minnow_model *model, const minnow_data *data,
+                                               size_t first, size_t rows, double *outputs,
+                                               float *spreads);
 /* MINNOW_FLOAT64 if the model has such a target, and MINNOW_FLOAT32 if that loses nothing. */
 MINNOW_API minnow_element minnow_model_output_element(const minnow_model *model);
 /* As minnow_predict, with the outputs of the layer of that index: [rows][its shape], before any
@@ -451,6 +481,9 @@ MINNOW_API minnow_status minnow_predict_layer(const minnow_model *model, const m
                                               float *outputs);
 /* The index of the class that one row of outputs stands for. */
 MINNOW_API size_t minnow_model_decide(const minnow_model *model, const float *outputs);
+/* Has minnow_model_decide and minnow_evaluate take the later of two classes wherever its
+ * probability is at least `threshold`. NaN goes back to the likelier class. It is not saved. */
+MINNOW_API minnow_status minnow_model_set_threshold(minnow_model *model, double threshold);
 
 /* ---- Sweeps: many nets at once ---- */
 

@@ -51,6 +51,8 @@ struct minnow_model {
   /* In the order of the outputs, or two for a lone output, which stands for the later one. None if
    * it predicts targets. */
   Names classes;
+  bool has_threshold;
+  float threshold; /* the least probability at which the later of two classes is taken */
   Levels levels;
   uint64_t fitted_split; /* a hash of the rows that were held out when it was made; 0 once it is
                             trained, or if it is loaded */

@@ -25,11 +25,14 @@ typedef struct {
   bool gaps;     /* the block has a missing cell */
   double *sums;  /* [block.rows][prediction_width] */
   double *exact; /* one net's predictions for a chunk, after the sums */
-  Problem feed;  /* of some net: its first set is the block as that net reads it */
+  /* For spreads, or NULL. Each is as large as the sums. */
+  double *deviations; /* the sums of squared deviations from the mean */
+  double *own;        /* what one net adds to the sums */
+  Problem feed;       /* of some net: its first set is the block as that net reads it */
   float *mapped; /* that net's inputs, if the block is an array with more categories than it has */
   /* The population that is running: */
-  size_t count;
-  Problem *problems; /* [count], without sets */
+  size_t count, done; /* its nets, and those before it */
+  Problem *problems;  /* [count], without sets */
 } Average;
 
 /* ---- Which members can share ---- */
@@ -142,12 +145,27 @@ static void add_outputs(const Average *average, const Problem *net, float *outpu
   }
 }
 
+/* Moves `count` numbers from `own` to the sums from `start` on, which hold `nets` nets so far. The
+ * deviations follow by Welford's rule, which loses nothing to a large offset. */
+static void add_with_deviations(const Average *average, size_t nets, size_t start, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    double gap = nets ? average->own[i] - average->sums[start + i] / (double)nets : 0;
+    average->deviations[start + i] += gap * gap * (double)nets / (double)(nets + 1);
+    average->sums[start + i] += average->own[i];
+    average->own[i] = 0;
+  }
+}
+
 static void add_chunk(void *context, float *outputs, size_t first, size_t rows) {
   const Average *average = context;
-  for (size_t i = 0; i < average->count; i++)
+  size_t width = prediction_width(average->model);
+  for (size_t i = 0; i < average->count; i++) {
     add_outputs(average, &average->problems[i],
                 outputs + i * rows * average->problems->graph.outputs, rows,
-                average->sums + first * prediction_width(average->model));
+                average->own ? average->own : average->sums + first * width);
+    if (average->own)
+      add_with_deviations(average, average->done + i, first * width, rows * width);
+  }
 }
 
 static Status run_population(Average *average, const minnow_model *first, Member *members,
@@ -200,16 +218,26 @@ static Status average_block(Average *average) {
   for (size_t i = 0; block->cells && i < block->rows * block->features; i++)
     average->gaps |= isnan(block->cells[i]) != 0;
   memset(average->sums, 0, numbers * sizeof *average->sums);
-  for (size_t first = 0; first < average->net_count; first += average->count) {
-    average->count = population_size(average, &average->nets[first]);
-    TRY(add_population(average, &average->nets[first]));
+  for (average->done = 0; average->done < average->net_count; average->done += average->count) {
+    average->count = population_size(average, &average->nets[average->done]);
+    TRY(add_population(average, &average->nets[average->done]));
   }
   for (size_t i = 0; i < numbers; i++)
     average->sums[i] /= (double)average->net_count;
   return MINNOW_OK;
 }
 
-Status mn_average(const minnow_model *model, const minnow_data *data, size_t whole,
+/* Fills spreads[block.rows][outputs], and clears the deviations for the next block. */
+static void take_spreads(const Average *average, float *spreads) {
+  size_t width = prediction_width(average->model), outputs = average->model->net.outputs;
+  for (size_t row = 0; row < average->block.rows; row++)
+    for (size_t o = 0; o < outputs; o++)
+      *spreads++ = (float)sqrt(average->deviations[(row + 1) * width - outputs + o] /
+                               (double)average->net_count);
+  memset(average->deviations, 0, average->block.rows * width * sizeof(double));
+}
+
+Status mn_average(const minnow_model *model, const minnow_data *data, size_t whole, float *spreads,
                   PredictionSink *sink, void *context) {
   TRY(mn_check_fit(data, &model->schema, model->net.input, "the model takes"));
   TRY(mn_encode(model, data, NULL, outer_options(model), NULL));
@@ -222,13 +250,18 @@ Status mn_average(const minnow_model *model, const minnow_data *data, size_t who
   size_t most =
       divide_up(BLOCK_BYTES, average.nets->net.features * sizeof(float) + width * sizeof(double));
   size_t numbers = min_size(most, data->rows) * width;
-  TRY(ALLOCATE(average.sums, numbers + min_size(numbers, STREAM_FLOATS + width)));
-  average.exact = average.sums + numbers;
+  size_t arrays = spreads ? 3 : 1;
+  TRY(ALLOCATE(average.sums, arrays * numbers + min_size(numbers, STREAM_FLOATS + width)));
+  average.deviations = spreads ? average.sums + numbers : NULL;
+  average.own = spreads ? average.sums + 2 * numbers : NULL;
+  average.exact = average.sums + arrays * numbers;
   Status status = MINNOW_OK;
   for (size_t first = 0; !status && first < data->rows; first += most) {
     status = mn_data_part(data, first, min_size(most, data->rows - first), &average.block);
     if (!status && !(status = average_block(&average)))
       sink(context, average.sums, first, average.block.rows);
+    if (!status && spreads)
+      take_spreads(&average, spreads + first * model->net.outputs);
     drop_feed(&average);
   }
   free(average.sums);

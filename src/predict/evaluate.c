@@ -1,5 +1,5 @@
-/* Scores a model on a set of rows, with its confusion of classes or its fit to each target. */
-#include "predict/predict.h"
+/* Runs a model over a set of rows to evaluate it, and tells of classes that it never predicts. */
+#include "predict/evaluation.h"
 
 #include "prepare/create.h"
 #include "prepare/encode.h"
@@ -8,80 +8,66 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct minnow_evaluation {
-  minnow_score score;
-  size_t classes, targets; /* one of them is 0 */
-  minnow_fit *fits;
-  size_t *covered; /* [covered_count], for quantiles: the targets at or below each output */
-  size_t covered_count;
-  minnow_class_score *class_scores;
-  double *cells; /* each row's cell of the confusion matrix, sorted: the matrix may be vast */
-};
-
-/* Whole numbers below MAX_CLASSES squared, which a double holds exactly. */
-static double cell_of(const minnow_evaluation *evaluation, size_t actual, size_t predicted) {
-  return (double)actual * (double)evaluation->classes + (double)predicted;
-}
-
-static Status score_classes(const int32_t *labels, const int32_t *answers,
-                            minnow_evaluation *evaluation) {
-  size_t rows = evaluation->score.rows;
-  TRY(ALLOCATE(evaluation->cells, rows));
-  TRY(ALLOCATE(evaluation->class_scores, evaluation->classes));
-  minnow_class_score *scores = evaluation->class_scores;
-  for (size_t row = 0; row < rows; row++) {
-    scores[answers[row]].predicted++;
-    if (labels[row] >= 0)
-      scores[labels[row]].rows++;
-    evaluation->cells[row] =
-        labels[row] < 0 ? INFINITY : cell_of(evaluation, (size_t)labels[row], (size_t)answers[row]);
-  }
-  qsort(evaluation->cells, rows, sizeof *evaluation->cells, compare_doubles);
-  for (size_t i = 0; i < evaluation->classes; i++) {
-    double right = (double)minnow_evaluation_confusion(evaluation, i, i);
-    scores[i].precision = right / (double)scores[i].predicted;
-    scores[i].recall = right / (double)scores[i].rows;
-    scores[i].f1 = 2 * right / (double)(scores[i].predicted + scores[i].rows);
-  }
-  return MINNOW_OK;
-}
-
-static Status measure_fits(const minnow_model *model, const Targets *targets, const double *squares,
-                           minnow_evaluation *evaluation) {
-  size_t rows = evaluation->score.rows, each = outputs_per_target(model),
-         median = mn_median_level(model);
-  const float *values = targets->amounts ? targets->amounts : targets->values;
-  size_t repeats = targets->amounts ? 1 : each, width = evaluation->targets * repeats;
-  Scaling spread = {0};
-  TRY(ALLOCATE(evaluation->fits, evaluation->targets));
-  Status status = mn_measure_spread(&spread, values, width, &(Holdout){.training = rows}, width);
-  for (size_t i = 0; !status && i < evaluation->targets; i++) {
-    double rmse = sqrt(squares[i * each + median] / (double)rows);
-    double deviation = spread.deviation[i * repeats];
-    evaluation->fits[i] =
-        (minnow_fit){.rmse = rmse, .r2 = deviation > 0 ? 1 - pow(rmse / deviation, 2) : NAN};
-  }
-  free(spread.mean);
-  free(spread.deviation);
-  return status;
-}
+/* How much of an evaluation is made. Each depth includes those before it. */
+typedef enum { SCORE_ONLY, WITH_CONFUSION, IN_FULL } Depth;
 
 /* The working state of one evaluation. */
 typedef struct {
+  minnow_evaluation *evaluation;
   Problem problem; /* on the host it only holds the targets and their origins */
   Runner runner;
-  Scorer scorer; /* its answers or squares are filled by the device or by the host */
+  Scorer scorer;        /* its answers or errors are filled by the device or by the host */
+  float *probabilities; /* [rows][outputs], if the classes are to be ranked */
 } Evaluator;
 
-/* A backend sums a row's squared errors over its outputs, so each output's own come from here. */
-static void add_squares(void *context, float *outputs, size_t first, size_t rows) {
+static minnow_pair *pair_of(const Evaluator *evaluator, size_t target, size_t row) {
+  return &evaluator->evaluation->pairs[target * evaluator->evaluation->pair_count + row];
+}
+
+/* A backend gives only sums over its rows and outputs, so the rest comes from its predictions. */
+static void take_outputs(void *context, float *outputs, size_t first, size_t rows) {
   const Evaluator *evaluator = context;
+  const Scorer *scorer = &evaluator->scorer;
   size_t width = evaluator->problem.graph.outputs;
-  const float *targets = evaluator->problem.sets->targets + first * width;
   mn_outputs_to_predictions(&evaluator->problem, outputs, rows);
-  for (size_t at = 0; at < rows * width; at += width)
+  if (evaluator->probabilities) {
+    memcpy(evaluator->probabilities + first * width, outputs, rows * width * sizeof *outputs);
+    return;
+  }
+  for (size_t row = first; row < first + rows; row++, outputs += width) {
+    const float *targets = evaluator->problem.sets->targets + row * width;
     for (size_t o = 0; o < width; o++)
-      evaluator->scorer.squares[o] += pow((double)outputs[at + o] - targets[at + o], 2);
+      add_error(&scorer->errors[o], (double)outputs[o] - targets[o]);
+    for (size_t o = 0; o < evaluator->evaluation->paired; o++)
+      pair_of(evaluator, o, row)->prediction =
+          outputs[o] + (scorer->origins ? scorer->origins[o] : 0);
+  }
+}
+
+/* A backend takes the likelier class, whatever the model's threshold. */
+static void apply_threshold(const Evaluator *evaluator, minnow_score *score) {
+  const Scorer *scorer = &evaluator->scorer;
+  size_t wrong = 0;
+  for (size_t row = 0; row < score->rows; row++) {
+    scorer->answers[row] = (int32_t)minnow_model_decide(
+        scorer->model, evaluator->probabilities + row * scorer->model->net.outputs);
+    wrong += scorer->answers[row] != scorer->targets->labels[row];
+  }
+  score->error = (double)wrong / (double)score->rows;
+}
+
+static void take_predictions(void *context, const double *predictions, size_t first, size_t rows) {
+  Evaluator *evaluator = context;
+  const minnow_model *model = evaluator->scorer.model;
+  size_t outputs = model->net.outputs, width = prediction_width(model);
+  size_t each = outputs_per_target(model), median = width - outputs + mn_median_level(model);
+  mn_scorer_add(&evaluator->scorer, predictions, first, rows);
+  for (size_t row = first; row < first + rows; row++, predictions += width) {
+    if (evaluator->probabilities)
+      mn_round_predictions(model, predictions, evaluator->probabilities + row * outputs);
+    for (size_t i = 0; i < evaluator->evaluation->paired; i++)
+      pair_of(evaluator, i, row)->prediction = predictions[i * each + median];
+  }
 }
 
 static Status score_on_device(Evaluator *evaluator, const minnow_options *options,
@@ -93,13 +79,17 @@ static Status score_on_device(Evaluator *evaluator, const minnow_options *option
   problem->options = options;
   TRY(mn_problem_add_set(problem, data, SET_SCORED));
   TRY(mn_problem_start(problem, (Workload){.evaluated_rows = (double)data->rows}, NULL, runner));
-  runner->row_fraction = (evaluator->scorer.squares ? 0.5 : 1) / (double)data->rows;
-  if (evaluator->scorer.squares)
+  evaluator->scorer.origins = problem->target_origins;
+  bool streams = evaluator->scorer.errors || evaluator->probabilities;
+  runner->row_fraction = (streams ? 0.5 : 1) / (double)data->rows;
+  if (streams)
     runner->row_stride = min_size(runner->row_stride, divide_up(STREAM_FLOATS, model->net.outputs));
   TRY(mn_problem_score(problem, runner, 0, ROWS_ALL, evaluator->scorer.answers, score));
-  return evaluator->scorer.squares
-             ? mn_runner_stream(runner, problem->sets, data->rows, add_squares, evaluator)
-             : MINNOW_OK;
+  if (streams)
+    TRY(mn_runner_stream(runner, problem->sets, data->rows, take_outputs, evaluator));
+  if (evaluator->probabilities && model->has_threshold)
+    apply_threshold(evaluator, score);
+  return MINNOW_OK;
 }
 
 /* Scores any model from its final predictions. */
@@ -121,24 +111,41 @@ static Status score_on_host(Evaluator *evaluator, const minnow_data *data, minno
   mn_note_unknown_classes(outer_options(model), data, targets);
   evaluator->scorer.origins = problem->target_origins;
   TRY(ALLOCATE(evaluator->scorer.rounded, model->net.outputs));
-  TRY(mn_average(model, data, data->rows, mn_scorer_add, &evaluator->scorer));
+  TRY(mn_average(model, data, data->rows, NULL, take_predictions, evaluator));
   *score = mn_scorer_result(&evaluator->scorer);
   return MINNOW_OK;
 }
 
-static Status evaluate(Evaluator *evaluator, const minnow_model *model,
-                       const minnow_options *options, const minnow_data *data,
-                       minnow_evaluation *evaluation) {
-  bool classes = model->classes.count;
+static Status make_room(Evaluator *evaluator, size_t rows, Depth depth) {
+  const minnow_model *model = evaluator->scorer.model;
+  minnow_evaluation *evaluation = evaluator->evaluation;
   evaluation->classes = model->classes.count;
-  evaluation->targets = classes ? 0 : target_count(model);
-  TRY(classes ? ALLOCATE(evaluator->scorer.answers, data->rows)
-              : ALLOCATE(evaluator->scorer.squares, model->net.outputs));
+  evaluation->targets = evaluation->classes ? 0 : target_count(model);
+  evaluation->figures = (minnow_figures){NAN, NAN, NAN, NAN, NAN};
+  if (evaluation->classes)
+    TRY(ALLOCATE(evaluator->scorer.answers, rows));
+  if (depth < IN_FULL || evaluation->classes > MOST_RANKED)
+    return MINNOW_OK;
+  if (evaluation->classes)
+    return ALLOCATE(evaluator->probabilities, rows * model->net.outputs);
   if (model->loss_arguments.quantiles) {
     TRY(ALLOCATE(evaluation->covered, model->net.outputs));
     evaluation->covered_count = model->net.outputs;
     evaluator->scorer.covered = evaluation->covered;
   }
+  evaluation->paired = min_size(evaluation->targets, MOST_PAIRED);
+  evaluation->pair_count = rows;
+  TRY(ALLOCATE(evaluation->pairs, evaluation->paired * rows));
+  return ALLOCATE(evaluator->scorer.errors, model->net.outputs);
+}
+
+static Status evaluate(Evaluator *evaluator, const minnow_options *options, const minnow_data *data,
+                       Depth depth) {
+  const Scorer *scorer = &evaluator->scorer;
+  const minnow_model *model = scorer->model;
+  minnow_evaluation *evaluation = evaluator->evaluation;
+  bool classes = model->classes.count;
+  TRY(make_room(evaluator, data->rows, depth));
   bool on_host = model->members || model->loss_arguments.quantiles || model->log_targets;
   TRY(on_host ? score_on_host(evaluator, data, &evaluation->score)
               : score_on_device(evaluator, options, data, &evaluation->score));
@@ -150,25 +157,43 @@ static Status evaluate(Evaluator *evaluator, const minnow_model *model,
                 "the %s for %s are not finite: its inputs%s are far larger than any that the "
                 "model was trained on",
                 classes ? "outputs" : "errors", mn_data_name(data), classes ? "" : " or targets");
-  return classes ? score_classes(targets->labels, evaluator->scorer.answers, evaluation)
-                 : measure_fits(model, targets, evaluator->scorer.squares, evaluation);
+  if (classes && depth >= WITH_CONFUSION)
+    TRY(mn_score_classes(scorer, evaluation));
+  if (evaluator->probabilities)
+    TRY(mn_rank_classes(scorer, evaluator->probabilities, evaluation));
+  if (scorer->errors)
+    TRY(mn_measure_fits(scorer, evaluation));
+  return depth == IN_FULL ? mn_baseline_loss(scorer, data->rows, &evaluation->figures.baseline_loss)
+                          : MINNOW_OK;
 }
 
 static Status make_evaluation(const minnow_model *model, const minnow_options *options,
-                              const minnow_data *data, minnow_evaluation **evaluation) {
+                              const minnow_data *data, Depth depth,
+                              minnow_evaluation **evaluation) {
   TRY(ALLOCATE(*evaluation, 1));
-  Evaluator evaluator = {.scorer = {.model = model, .targets = evaluator.problem.targets}};
-  Status status = evaluate(&evaluator, model, options, data, *evaluation);
+  Evaluator evaluator = {.evaluation = *evaluation,
+                         .scorer = {.model = model, .targets = evaluator.problem.targets}};
+  Status status = evaluate(&evaluator, options, data, depth);
   mn_runner_close(&evaluator.runner);
   mn_problem_close(&evaluator.problem);
   free(evaluator.scorer.rounded);
   free(evaluator.scorer.answers);
-  free(evaluator.scorer.squares);
+  free(evaluator.scorer.errors);
+  free(evaluator.probabilities);
   if (status) {
     minnow_evaluation_free(*evaluation);
     *evaluation = NULL;
   }
   return status;
+}
+
+Status mn_evaluate_loss(const minnow_model *model, const minnow_options *options,
+                        const minnow_data *data, double *loss) {
+  minnow_evaluation *evaluation;
+  TRY(make_evaluation(model, options, data, SCORE_ONLY, &evaluation));
+  *loss = evaluation->score.loss;
+  minnow_evaluation_free(evaluation);
+  return MINNOW_OK;
 }
 
 static void note_unpredicted(const minnow_model *model, const minnow_options *options,
@@ -187,7 +212,7 @@ static void note_unpredicted(const minnow_model *model, const minnow_options *op
   char message[MESSAGE_SIZE], others[48] = "";
   if (count > 1)
     snprintf(others, sizeof others, ", nor %s %zu more", count > 2 ? "are" : "is", count - 1);
-  bool curable = 3 * scores[largest].rows <= 2 * most_rows &&
+  bool curable = !model->has_threshold && 3 * scores[largest].rows <= 2 * most_rows &&
                  !mn_option_is(options, OPTION_CLASS_WEIGHT, "balanced") &&
                  !mn_option_is(&model->options, OPTION_CLASS_WEIGHT, "balanced");
   snprintf(message, sizeof message,
@@ -203,7 +228,7 @@ minnow_status minnow_evaluate(const minnow_model *model, const minnow_data *data
   NEED_OUT(evaluation);
   NEED(model);
   NEED(data);
-  TRY(make_evaluation(model, outer_options(model), data, evaluation));
+  TRY(make_evaluation(model, outer_options(model), data, IN_FULL, evaluation));
   note_unpredicted(model, outer_options(model), data, *evaluation);
   return MINNOW_OK;
 }
@@ -230,64 +255,7 @@ void mn_note_unpredicted(const minnow_model *model, const minnow_options *option
   minnow_evaluation *evaluation = NULL;
   bool may;
   if (model->classes.count && options->observer && !may_ignore_a_class(data, error, &may) && may &&
-      !make_evaluation(model, &quiet, data, &evaluation))
+      !make_evaluation(model, &quiet, data, WITH_CONFUSION, &evaluation))
     note_unpredicted(model, options, data, evaluation);
   minnow_evaluation_free(evaluation);
-}
-
-const minnow_score *minnow_evaluation_score(const minnow_evaluation *evaluation) {
-  return &evaluation->score;
-}
-
-static size_t rows_before(const minnow_evaluation *evaluation, double cell) {
-  size_t low = 0, high = evaluation->score.rows;
-  while (low < high) {
-    size_t middle = (low + high) / 2;
-    if (evaluation->cells[middle] < cell)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  return low;
-}
-
-size_t minnow_evaluation_confusion(const minnow_evaluation *evaluation, size_t actual,
-                                   size_t predicted) {
-  if (actual >= evaluation->classes || predicted >= evaluation->classes)
-    return 0;
-  double cell = cell_of(evaluation, actual, predicted);
-  return rows_before(evaluation, cell + 1) - rows_before(evaluation, cell);
-}
-
-const minnow_class_score *minnow_evaluation_class(const minnow_evaluation *evaluation,
-                                                  size_t index) {
-  return index < evaluation->classes ? &evaluation->class_scores[index] : NULL;
-}
-
-const minnow_fit *minnow_evaluation_fit(const minnow_evaluation *evaluation, size_t target) {
-  return target < evaluation->targets ? &evaluation->fits[target] : NULL;
-}
-
-double minnow_evaluation_coverage(const minnow_evaluation *evaluation, size_t output) {
-  return output < evaluation->covered_count
-             ? (double)evaluation->covered[output] / (double)evaluation->score.rows
-             : NAN;
-}
-
-double minnow_evaluation_r2(const minnow_evaluation *evaluation) {
-  double sum = 0, count = 0;
-  for (size_t i = 0; i < evaluation->targets; i++)
-    if (!isnan(evaluation->fits[i].r2))
-      sum += evaluation->fits[i].r2, count++;
-  return count ? sum / count : NAN;
-}
-
-void minnow_evaluation_free(minnow_evaluation *evaluation) {
-  if (!evaluation)
-    return;
-  free(evaluation->cells);
-  free(evaluation->fits);
-  free(evaluation->covered);
-  free(evaluation->class_scores);
-  free(evaluation);
 }

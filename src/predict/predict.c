@@ -14,7 +14,8 @@ static size_t whole_rows(const minnow_data *data) {
 typedef struct {
   const minnow_model *model;
   float *outputs;
-  double *exact; /* takes them in double precision too; or NULL */
+  double *exact;  /* takes them in double precision too; or NULL */
+  float *spreads; /* of an ensemble; or NULL */
 } Destination;
 
 /* Predicts `part`, which is cut from data of `whole` rows so that only it goes to the device. */
@@ -57,7 +58,7 @@ static Status predict(Destination to, const size_t *layer, const minnow_data *da
   minnow_data part;
   TRY(mn_data_part(data, first, rows, &part));
   if (to.model->members) {
-    TRY(mn_average(to.model, &part, whole_rows(data), store_means, &to));
+    TRY(mn_average(to.model, &part, whole_rows(data), to.spreads, store_means, &to));
     return mn_check_predictions(to.outputs, rows, to.model->net.outputs, part.first_row);
   }
   Problem problem = {0};
@@ -79,17 +80,32 @@ minnow_status minnow_predict(const minnow_model *model, const minnow_data *data,
   return predict((Destination){.model = model, .outputs = outputs}, NULL, data, first, rows);
 }
 
+static Status predict_exactly(Destination to, const minnow_data *data, size_t first, size_t rows) {
+  TRY(ALLOCATE(to.outputs, min_size(rows, data->rows) * to.model->net.outputs));
+  Status status = predict(to, NULL, data, first, rows);
+  free(to.outputs);
+  return status;
+}
+
 minnow_status minnow_predict_double(const minnow_model *model, const minnow_data *data,
                                     size_t first, size_t rows, double *outputs) {
   NEED(model);
   NEED(data);
   NEED(outputs);
-  float *rounded;
-  TRY(ALLOCATE(rounded, min_size(rows, data->rows) * model->net.outputs));
-  Status status = predict((Destination){.model = model, .outputs = rounded, .exact = outputs}, NULL,
-                          data, first, rows);
-  free(rounded);
-  return status;
+  return predict_exactly((Destination){.model = model, .exact = outputs}, data, first, rows);
+}
+
+minnow_status minnow_predict_spread(const minnow_model *model, const minnow_data *data,
+                                    size_t first, size_t rows, double *outputs, float *spreads) {
+  NEED(model);
+  NEED(data);
+  NEED(outputs);
+  NEED(spreads);
+  if (model->member_count < 2)
+    return FAIL(MINNOW_BAD_USAGE, "a spread is among the nets of an ensemble, but the model is one "
+                                  "net; sweep --seeds 5 --top 5 saves an ensemble");
+  return predict_exactly((Destination){.model = model, .exact = outputs, .spreads = spreads}, data,
+                         first, rows);
 }
 
 minnow_element minnow_model_output_element(const minnow_model *model) {

@@ -9,8 +9,9 @@
 typedef void PredictionSink(void *context, const double *predictions, size_t first, size_t rows);
 
 /* Hands a model's final predictions, the mean of an ensemble's members' or one net's own, to `sink`
- * in order, a block at a time. The device is chosen for `whole` rows. */
-Status mn_average(const minnow_model *model, const minnow_data *data, size_t whole,
+ * in order, a block at a time. The device is chosen for `whole` rows. Unless it is NULL,
+ * spreads[rows][outputs] takes the members' standard deviations. */
+Status mn_average(const minnow_model *model, const minnow_data *data, size_t whole, float *spreads,
                   PredictionSink *sink, void *context);
 
 /* evaluate.c */

@@ -248,19 +248,22 @@ void mn_round_predictions(const minnow_model *model, const double *predictions, 
     outputs[o] = (float)predictions[prediction_width(model) - count + o];
 }
 
+double mn_error_unit(const minnow_model *model, size_t output) {
+  bool by_first = model->members && model->members->log_targets == model->log_targets;
+  const Scaling *scaling = &(by_first ? model->members : model)->target_scaling;
+  return scaling_spread(scaling, scaling_group(scaling, output, model->net.outputs));
+}
+
 /* One output's term of a pointwise loss, for a target that is unscaled, or a logarithm. */
 static double output_loss(const Scorer *scorer, const double *predictions, size_t o,
                           double target) {
   const minnow_model *model = scorer->model;
-  bool by_first = model->members && model->members->log_targets == model->log_targets;
-  const Scaling *scaling = &(by_first ? model->members : model)->target_scaling;
   size_t outputs = model->net.outputs;
   double prediction = predictions[prediction_width(model) - outputs + o];
   if (model->log_targets)
     prediction = clamped_log(prediction);
   if (measures_error(model->net.loss)) {
-    prediction =
-        (prediction - target) / scaling_spread(scaling, scaling_group(scaling, o, outputs));
+    prediction = (prediction - target) / mn_error_unit(model, o);
     target = 0;
   }
   return mn_prediction_loss(model->net.loss, prediction, predictions[o], target,
@@ -304,8 +307,8 @@ static void score_targets(Scorer *scorer, size_t row, const double *predictions)
                                                  : target;
     double prediction = predictions[prediction_width(scorer->model) - outputs + o];
     double error = prediction - amount;
-    if (scorer->squares)
-      scorer->squares[o] += error * error;
+    if (scorer->errors)
+      add_error(&scorer->errors[o], error);
     if (o % each == median) /* which stands for all of its target's outputs */
       scorer->sums.squares += error * error * (double)each;
     if (scorer->covered)

@@ -5,6 +5,8 @@
 
 #include "runner/problem.h"
 
+#include <math.h>
+
 /* Whether the model has two levels, and every target in a part of the member's rows is one of them.
  * Only then has a model without classes an error rate. */
 bool mn_on_levels(const minnow_model *model, const Dataset *data, const Member *member,
@@ -76,16 +78,30 @@ static inline size_t prediction_width(const minnow_model *model) {
 /* Rounds such a row to outputs[model's outputs], as minnow_predict gives them. */
 void mn_round_predictions(const minnow_model *model, const double *predictions, float *outputs);
 
+/* What a loss that measures errors divides an output's by. */
+double mn_error_unit(const minnow_model *model, size_t output);
+
+/* Of one output's errors. */
+typedef struct {
+  double squares, absolutes, largest;
+} ErrorSums;
+
+static inline void add_error(ErrorSums *sums, double error) {
+  sums->squares += error * error;
+  sums->absolutes += fabs(error);
+  sums->largest = fmax(sums->largest, fabs(error));
+}
+
 /* Scores final predictions. The caller fills all but `sums`, and owns the arrays. */
 typedef struct {
   const minnow_model *model;
   const Targets *targets;
   const double *origins; /* that were subtracted from the targets; or NULL */
 
-  float *rounded;   /* [outputs], for classes: scratch */
-  int32_t *answers; /* [rows], for classes: takes each row's predicted class */
-  double *squares;  /* [outputs], or NULL: each target's squared errors are added */
-  size_t *covered;  /* [outputs], or NULL: counts the targets that are at most each prediction */
+  float *rounded;    /* [outputs], for classes: scratch */
+  int32_t *answers;  /* [rows], for classes: takes each row's predicted class */
+  ErrorSums *errors; /* [outputs], or NULL */
+  size_t *covered;   /* [outputs], or NULL: counts the targets that are at most each prediction */
   MetricSums sums;
 } Scorer;
 
