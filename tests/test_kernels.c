@@ -133,7 +133,7 @@ static void the_tiles_kernel_compiles_for_each_card(void **state) {
        {"dense(600) relu dense(1)", .features = 99, .rows = 4000, .batch = 4000, .floats = true,
         .loss = LOSS_MAE, .optimizer = OPTIMIZER_ADAM}},
       {mn_fit_fused_pass,
-       {"dense(256) sigmoid dense(32)", .features = 64, .rows = 999, .batch = 999}},
+       {"dense(128) sigmoid dense(32)", .features = 64, .rows = 999, .batch = 999}},
       {mn_fit_tiled_pass, {"dense(300) tanh dense(70)", .features = 5, .rows = 99, .batch = 99}}};
   for (size_t number = 0; number < COUNT(cases); number++) {
     Trial trial;
