@@ -156,6 +156,13 @@ static Status evaluate(void) {
   return MINNOW_OK;
 }
 
+static Status find_importance(void) {
+  static double rises[MOST_NUMBERS];
+  TRY(minnow_importance(held.model, held.data, rises));
+  held.outputs[0] = (float)rises[0];
+  return MINNOW_OK;
+}
+
 static Status predict(void) {
   return minnow_predict(held.model, held.data, 0, minnow_data_rows(held.data), held.outputs);
 }
@@ -284,6 +291,7 @@ static const Scenario scenarios[] = {
      {load_data, create, train}},
     {"load", "table.csv", {NET}, load, {load_data, create, save}},
     {"evaluate", "table.csv", {NET}, evaluate, {load_data, create}},
+    {"find importance", "table.csv", {LINEAR}, find_importance, {load_data, create}},
     {"predict", ARRAYS, predict, {load_data, create}},
     {"stream a table", "table.csv", {NET, "keep", "town"}, stream, {load_data, create}},
     {"stream an array", "both.npz", {NET}, stream, {load_data, create}},

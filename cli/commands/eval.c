@@ -50,13 +50,17 @@ static json_t *with_fits(json_t *event, const minnow_model *model,
   return with_key(with_key(event, "rmse_by_target", rmse), "r2_by_target", r2);
 }
 
-static void emit_evaluation(const minnow_model *model, const minnow_evaluation *evaluation) {
+static void emit_evaluation(const Job *job, const minnow_evaluation *evaluation) {
+  const minnow_model *model = job->model;
   const minnow_score *score = minnow_evaluation_score(evaluation);
   json_t *event = json_pack("{ss sI so so* so*}", "event", "eval", "rows", (json_int_t)score->rows,
                             "loss", real_json(score->loss, SCORE_DIGITS), "error",
                             metric_json(score->error), "rmse", metric_json(score->rmse));
   event = with_key(event, "baseline_loss",
                    real_json(minnow_evaluation_figures(evaluation)->baseline_loss, SCORE_DIGITS));
+  if (job->threshold)
+    event = with_key(with_key(event, "threshold", real_json(job->least_probability, DBL_DIG)),
+                     "threshold_class", text_json(minnow_model_class(model, job->threshold_class)));
   emit((minnow_model_class(model, 0) ? with_classes : with_fits)(event, model, evaluation));
 }
 
@@ -105,7 +109,8 @@ static void print_fits(const minnow_model *model, const minnow_evaluation *evalu
     print_coverage(model, evaluation, targets);
 }
 
-static void print_evaluation(const minnow_model *model, const minnow_evaluation *evaluation) {
+static void print_evaluation(const Job *job, const minnow_evaluation *evaluation) {
+  const minnow_model *model = job->model;
   const minnow_score *score = minnow_evaluation_score(evaluation);
   bool classes = minnow_model_class(model, 0);
   if (classes && unknown_rows(evaluation))
@@ -117,6 +122,9 @@ static void print_evaluation(const minnow_model *model, const minnow_evaluation 
     say(stdout, "Loss:  %.5f", score->loss);
   if (!isnan(score->error))
     say(stdout, "Error: %.5f", score->error);
+  if (job->threshold)
+    say(stdout, "Threshold: \"%s\" where its probability is at least %g",
+        class_label(model, job->threshold_class, NAME_COLUMN).text, job->least_probability);
   if (!isnan(score->loss))
     say(stdout, "Loss of the best constant guess: %.5f",
         minnow_evaluation_figures(evaluation)->baseline_loss);
@@ -124,8 +132,8 @@ static void print_evaluation(const minnow_model *model, const minnow_evaluation 
 }
 
 static minnow_status report(Job *job, const minnow_evaluation *evaluation,
-                            Importances *importances) {
-  (job->json ? emit_evaluation : print_evaluation)(job->model, evaluation);
+                            const Importances *importances) {
+  (job->json ? emit_evaluation : print_evaluation)(job, evaluation);
   if (job->importance)
     (job->json ? emit_importances : print_importances)(job->model, importances);
   flush_results();
@@ -135,13 +143,19 @@ static minnow_status report(Job *job, const minnow_evaluation *evaluation,
 }
 
 static minnow_status eval(Job *job) {
-  minnow_evaluation *evaluation;
+  minnow_evaluation *evaluation = NULL;
   Importances importances = {0};
   TRY(check_outputs(job));
   TRY(job_load(job, MINNOW_FOR_EVALUATION));
   TRY(check_outputs(job));
-  CALL(minnow_evaluate(job->model, job->data, &evaluation));
+  if (job->plot_path && class_count(job->model) > MINNOW_MOST_RANKED)
+    return fail(
+        MINNOW_BAD_USAGE,
+        "--plot draws the curves of a model of up to %d classes, but %s has %zu; leave it out",
+        MINNOW_MOST_RANKED, job->model_path, class_count(job->model));
   minnow_status status = job->importance ? find_importances(job, &importances) : MINNOW_OK;
+  if (!status)
+    status = reported(minnow_evaluate(job->model, job->data, &evaluation));
   if (!status)
     status = report(job, evaluation, &importances);
   free(importances.columns);

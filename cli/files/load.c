@@ -2,7 +2,6 @@
 #include "files/files.h"
 #include "output/names.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -114,12 +113,28 @@ static minnow_status load(Job *job, minnow_purpose purpose) {
   return read_rows(job, purpose, options);
 }
 
-minnow_status job_load(Job *job, minnow_purpose purpose) {
-  char *end = NULL;
-  double threshold = job->threshold ? strtod(job->threshold, &end) : NAN;
-  if (end && (end == job->threshold || *end || isnan(threshold)))
+/* --threshold is P, for the later class, or CLASS=P. */
+static minnow_status set_threshold(Job *job) {
+  const char *equals = strrchr(job->threshold, '='), *number = equals ? equals + 1 : job->threshold;
+  char *end;
+  double least = job->least_probability = strtod(number, &end);
+  if (end == number || *end || !(least >= 0 && least <= 1))
     return fail(MINNOW_BAD_USAGE, "--threshold takes a number from 0 to 1, such as 0.3, not \"%s\"",
-                job->threshold);
+                number);
+  CALL(minnow_model_set_threshold(job->model, job->threshold_class = 1, least));
+  if (!equals)
+    return MINNOW_OK;
+  size_t length = (size_t)(equals - job->threshold);
+  for (size_t i = 0; i < 2; i++) {
+    const char *name = minnow_model_class(job->model, i);
+    if (strlen(name) == length && !strncmp(name, job->threshold, length))
+      return reported(minnow_model_set_threshold(job->model, job->threshold_class = i, least));
+  }
+  return fail(MINNOW_BAD_USAGE, "--threshold %s: the model's classes are \"%s\" and \"%s\"",
+              job->threshold, minnow_model_class(job->model, 0), minnow_model_class(job->model, 1));
+}
+
+minnow_status job_load(Job *job, minnow_purpose purpose) {
   TRY(load(job, purpose));
-  return reported(minnow_model_set_threshold(job->model, threshold));
+  return job->threshold ? set_threshold(job) : MINNOW_OK;
 }

@@ -147,8 +147,12 @@ static bool is_other_table(const char *path, const PredictionWriter *rows) {
 }
 
 bool is_predictions(const char *path, const PredictionWriter *rows) {
+  PredictionWriter other = *rows; /* with --spread if these are without, and the reverse */
+  other.spreads = rows->spreads ? NULL : &(const float){0};
+  other.probabilities = true;
   if (rows->form == FORM_CSV)
-    return starts_alike(path, *rows, NULL, 0) || is_other_table(path, rows);
+    return starts_alike(path, *rows, NULL, 0) || starts_alike(path, other, NULL, 0) ||
+           is_other_table(path, rows);
   return rows->form == FORM_NPY ? is_array(path) : is_maps(path);
 }
 

@@ -59,6 +59,8 @@ struct Job {
   minnow_options *options;
   minnow_profile *profile; /* or NULL */
   minnow_model *model;
+  double least_probability; /* what --threshold comes to: its number, and whose it is */
+  size_t threshold_class;
   minnow_data *data; /* for predict, the current part */
   size_t rows;       /* of all parts; 0 if that is not known */
   bool announced, found_fault;

@@ -154,12 +154,15 @@ static size_t at_most(size_t count, size_t most) {
 static Label subtitle_of(const EvaluationPlot *report, size_t drawn, size_t all) {
   const minnow_score *score = minnow_evaluation_score(report->evaluation);
   bool classes = minnow_model_class(report->job->model, 0);
-  return label_of("%zu rows; %s %.4g%s", score->rows, classes ? "error" : "RMSE",
-                  classes ? score->error : score->rmse,
-                  drawn < all ? label_of("; %zu of the %zu %s are drawn", drawn, all,
-                                         classes ? "classes" : "targets")
-                                    .text
-                              : "");
+  const char *threshold = report->job->threshold;
+  return label_of(
+      "%zu rows; %s %.4g%s%s", score->rows, classes ? "error" : "RMSE",
+      classes ? score->error : score->rmse,
+      threshold ? label_of(" at a threshold of %s", label(threshold, NAME_WIDTH).text).text : "",
+      drawn < all
+          ? label_of("; %zu of the %zu %s are drawn", drawn, all, classes ? "classes" : "targets")
+                .text
+          : "");
 }
 
 minnow_status draw_evaluation(FILE *stream, const void *context) {

@@ -47,8 +47,9 @@ json_t *with_classes(json_t *event, const minnow_model *model,
     support = with_item(support, json_integer((json_int_t) class->rows));
   }
   const minnow_figures *figures = minnow_evaluation_figures(evaluation);
-  event = with_key(event, "auc", real_json(figures->auc, SCORE_DIGITS));
-  event = with_key(event, "average_precision", real_json(figures->average_precision, SCORE_DIGITS));
+  if (!isnan(figures->auc))
+    event = with_key(with_key(event, "auc", real_json(figures->auc, SCORE_DIGITS)),
+                     "average_precision", real_json(figures->average_precision, SCORE_DIGITS));
   event = with_key(event, "unknown_rows", json_integer((json_int_t)unknown_rows(evaluation)));
   event = with_key(event, "classes", names);
   event = with_key(event, "precision_by_class", precision);
@@ -155,9 +156,14 @@ void print_classes(const minnow_model *model, const minnow_evaluation *evaluatio
   const minnow_figures *figures = minnow_evaluation_figures(evaluation);
   if (!isnan(figures->auc)) {
     say(stdout, "AUC:   %.5f", figures->auc);
-    Label whose = classes == 2 ? label_of("of \"%s\"", class_label(model, 1, NAME_COLUMN).text)
-                               : label_of("as a mean over the classes");
-    say(stdout, "Average precision: %.5f, %s", figures->average_precision, whose.text);
+    if (classes == 2)
+      say(stdout, "Average precision: %.5f of \"%s\", and %.5f of \"%s\"",
+          figures->average_precision, class_label(model, 1, NAME_COLUMN).text,
+          minnow_evaluation_class(evaluation, 0)->average_precision,
+          class_label(model, 0, NAME_COLUMN).text);
+    else
+      say(stdout, "Average precision: %.5f, as a mean over the classes",
+          figures->average_precision);
   }
   print_scores(model, evaluation);
   if (classes <= TEXT_CLASSES)

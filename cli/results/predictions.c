@@ -69,7 +69,18 @@ static void write_output_name(const PredictionWriter *rows, size_t output, const
                     level ? label_of("_q%.15g%s", *level, suffix).text : suffix);
 }
 
+/* The usual one would repeat a name such as price_spread beside price. */
+static const char *spread_suffix(const PredictionWriter *rows) {
+  const char *name;
+  for (size_t i = 0; (name = (rows->classes ? minnow_model_class : target_name)(rows->model, i));
+       i++)
+    if (strstr(name, "_spread"))
+      return "_deviation";
+  return "_spread";
+}
+
 static void write_csv_header(const PredictionWriter *rows) {
+  const char *suffix = rows->spreads ? spread_suffix(rows) : NULL;
   for (size_t i = 0; minnow_data_kept_name(rows->part, i); i++) {
     write_cell(rows, minnow_data_kept_name(rows->part, i), "");
     fputc(',', rows->stream);
@@ -77,9 +88,9 @@ static void write_csv_header(const PredictionWriter *rows) {
   for (size_t i = 0; i < (rows->classes ? 1 : rows->layer->outputs); i++) {
     fputs(i ? "," : "", rows->stream);
     write_output_name(rows, i, "");
-    if (rows->spreads && !rows->classes) {
+    if (suffix && !rows->classes) {
       fputc(',', rows->stream);
-      write_output_name(rows, i, "_spread");
+      write_output_name(rows, i, suffix);
     }
   }
   for (size_t i = 0; rows->probabilities && i < rows->classes; i++) {
@@ -89,9 +100,9 @@ static void write_csv_header(const PredictionWriter *rows) {
       write_column_name(rows, name, "");
     else
       write_cell(rows, name, "_probability");
-    if (rows->spreads) {
+    if (suffix) {
       fputc(',', rows->stream);
-      write_column_name(rows, name, "_spread");
+      write_column_name(rows, name, suffix);
     }
   }
   fputc('\n', rows->stream);

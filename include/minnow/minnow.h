@@ -411,11 +411,14 @@ typedef struct minnow_fit {
   double mae, max_error; /* the mean and the largest absolute error */
 } minnow_fit;
 
+/* With more classes than this, none has an AUC, an average precision or pairs. */
+enum { MINNOW_MOST_RANKED = 100 };
+
 /* A figure is NaN where it would be zero over zero. */
 typedef struct minnow_class_score {
   size_t rows, predicted; /* that are of the class, and that were taken for it */
   double precision, recall, f1;
-  double auc, average_precision; /* against all other classes; NaN with more than 100 classes */
+  double auc, average_precision; /* against all other classes */
 } minnow_class_score;
 
 /* Over all classes or targets. One that does not apply is NaN. */
@@ -449,7 +452,7 @@ MINNOW_API double minnow_evaluation_coverage(const minnow_evaluation *evaluation
 MINNOW_API double minnow_evaluation_r2(const minnow_evaluation *evaluation);
 MINNOW_API const minnow_figures *minnow_evaluation_figures(const minnow_evaluation *evaluation);
 /* The pairs of one of the first ten targets, in the order of the rows; or of one of the first ten
- * of up to 100 classes, by falling probability and without rows of unknown classes. Else NULL. */
+ * classes, by falling probability and without rows of unknown classes. Else NULL. */
 MINNOW_API const minnow_pair *minnow_evaluation_pairs(const minnow_evaluation *evaluation,
                                                       size_t index, size_t *count);
 MINNOW_API void minnow_evaluation_free(minnow_evaluation *evaluation);
@@ -481,9 +484,10 @@ MINNOW_API minnow_status minnow_predict_layer(const minnow_model *model, const m
                                               float *outputs);
 /* The index of the class that one row of outputs stands for. */
 MINNOW_API size_t minnow_model_decide(const minnow_model *model, const float *outputs);
-/* Has minnow_model_decide and minnow_evaluate take the later of two classes wherever its
+/* Of two classes, has minnow_model_decide and minnow_evaluate take that of `index` wherever its
  * probability is at least `threshold`. NaN goes back to the likelier class. It is not saved. */
-MINNOW_API minnow_status minnow_model_set_threshold(minnow_model *model, double threshold);
+MINNOW_API minnow_status minnow_model_set_threshold(minnow_model *model, size_t index,
+                                                    double threshold);
 
 /* ---- Sweeps: many nets at once ---- */
 

@@ -99,6 +99,13 @@ class Estimator(Parameters, BaseEstimator):
         """Looks for sentinels in a y that has been taken. Unless `whole`, it is one batch."""
         raise NotImplementedError
 
+    def predict_spread(self, X: Any) -> NDArray[np.float64]:
+        """The standard deviation of an ensemble's nets, for each number of predict_proba."""
+        spreads = self._spreads(X)
+        return np.asarray(
+            np.broadcast_to(spreads, (len(spreads), len(self._order)))[:, self._order]
+        )
+
     def _labelled(self, y: Any, *others: Any) -> list[Any]:
         """Without any rows that the library could not tell to have no truth."""
         return [y, *others]
@@ -255,11 +262,18 @@ class Estimator(Parameters, BaseEstimator):
         self._first_calls = first
         return self
 
-    def _outputs(self, X: Any, precision: Precision | None) -> NDArray[np.float64]:
+    def _rows(self, X: Any) -> Data:
         check_is_fitted(self)
         self._model.steer(self._placement())
-        data = Data(X, type(self).__name__, self._model.inputs)
+        return Data(X, type(self).__name__, self._model.inputs)
+
+    def _outputs(self, X: Any, precision: Precision | None) -> NDArray[np.float64]:
+        data = self._rows(X)
         return self._model.at_precision(precision).predict(data)
+
+    def _spreads(self, X: Any) -> NDArray[np.float64]:
+        data = self._rows(X)
+        return self._model.at_precision(None).spread(data)
 
 
 def _integers(values: list[int]) -> NDArray[Any]:
@@ -401,7 +415,13 @@ class MinnowRegressor(RegressorMixin, Estimator):
 
     def predict(self, X: Any, *, precision: Precision | None = None) -> NDArray[np.float64]:
         """[rows, targets, quantile levels], without either of the last two if there is just one."""
-        outputs = self._outputs(X, precision)
+        return self._by_target(self._outputs(X, precision))
+
+    def predict_spread(self, X: Any) -> NDArray[np.float64]:
+        """The standard deviation of an ensemble's nets, for each number of predict."""
+        return self._by_target(self._spreads(X))
+
+    def _by_target(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
         outputs = outputs.reshape(len(outputs), -1, len(self._model.quantiles) or 1)
         return outputs.squeeze(tuple(axis for axis in (1, 2) if outputs.shape[axis] == 1))
 

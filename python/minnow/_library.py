@@ -124,6 +124,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "train": (_STATUS, c_void_p, c_void_p, c_void_p),
     "scheduled_rate": (_STATUS, c_void_p, c_uint64, POINTER(c_double)),
     "predict_double": (_STATUS, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p),
+    "predict_spread": (_STATUS, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p, c_void_p),
     "sweep_create": (_STATUS, c_void_p, c_void_p, c_void_p, Out),
     "sweep_check_model": (_STATUS, c_void_p),
     "sweep_run": (_STATUS, c_void_p),

@@ -105,6 +105,18 @@ class Model:
         Watch().run(work)
         return outputs
 
+    def spread(self, data: Data) -> NDArray[np.float64]:
+        means = np.empty((data.rows, self.outputs), np.float64)
+        spreads = np.empty(means.shape, np.float32)
+
+        def work() -> None:
+            self.interpret(data, {})
+            places = means.ctypes.data, spreads.ctypes.data
+            lib.minnow_predict_spread(self._handle, data.handle, 0, data.rows, *places)
+
+        Watch().run(work)
+        return spreads.astype(np.float64)
+
     def _write(self, write: Callable[..., int], path: Path, output: int, overwrite: bool) -> None:
         name, former = os.fsencode(path), self.option("overwrite")
         try:

@@ -180,21 +180,27 @@ const minnow_tensor *minnow_model_tensor(const minnow_model *model, size_t index
   return index < model->net.tensor_count ? &model->net.tensors[index].shape : NULL;
 }
 
-minnow_status minnow_model_set_threshold(minnow_model *model, double threshold) {
+minnow_status minnow_model_set_threshold(minnow_model *model, size_t index, double threshold) {
   NEED(model);
+  if (!isnan(threshold) && !model->classes.count)
+    return FAIL(MINNOW_BAD_USAGE, "a threshold needs a classifier, but the model predicts targets");
   if (!isnan(threshold) && model->classes.count != 2)
     return FAIL(MINNOW_BAD_USAGE, "a threshold decides between two classes, but the model has %zu",
                 model->classes.count);
-  if (threshold < 0 || threshold > 1)
-    return FAIL(MINNOW_BAD_USAGE, "a threshold is a probability, from 0 to 1");
+  if (index > 1 || threshold < 0 || threshold > 1)
+    return FAIL(MINNOW_BAD_USAGE, "a threshold is from 0 to 1, for class 0 or 1");
   model->has_threshold = !isnan(threshold);
   model->threshold = (float)threshold;
+  model->threshold_class = index;
   return MINNOW_OK;
 }
 
 size_t minnow_model_decide(const minnow_model *model, const float *outputs) {
-  if (model->has_threshold)
-    return outputs[model->net.outputs - 1] >= model->threshold;
+  if (model->has_threshold) {
+    size_t index = model->threshold_class;
+    float probability = model->net.outputs == 2 ? outputs[index] : index ? *outputs : 1 - *outputs;
+    return probability >= model->threshold ? index : 1 - index;
+  }
   if (model->classes.count > model->net.outputs)
     return outputs[0] > 0.5F;
   size_t best = 0;

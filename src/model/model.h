@@ -51,8 +51,10 @@ struct minnow_model {
   /* In the order of the outputs, or two for a lone output, which stands for the later one. None if
    * it predicts targets. */
   Names classes;
+  /* If there is one: the least probability at which that one of two classes is taken. */
   bool has_threshold;
-  float threshold; /* the least probability at which the later of two classes is taken */
+  float threshold;
+  size_t threshold_class;
   Levels levels;
   uint64_t fitted_split; /* a hash of the rows that were held out when it was made; 0 once it is
                             trained, or if it is loaded */

@@ -4,6 +4,7 @@
 #include "prepare/create.h"
 #include "prepare/encode.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,24 +17,39 @@ typedef struct {
   minnow_evaluation *evaluation;
   Problem problem; /* on the host it only holds the targets and their origins */
   Runner runner;
-  Scorer scorer;        /* its answers or errors are filled by the device or by the host */
-  float *probabilities; /* [rows][outputs], if the classes are to be ranked */
+  Scorer scorer; /* its answers or errors are filled by the device or by the host */
+  float *ranks;  /* [rows][outputs], as mn_rank_classes takes them; or NULL */
+  size_t wrong;  /* under a threshold, which a backend does not know */
 } Evaluator;
 
 static minnow_pair *pair_of(const Evaluator *evaluator, size_t target, size_t row) {
   return &evaluator->evaluation->pairs[target * evaluator->evaluation->pair_count + row];
 }
 
-/* A backend gives only sums over its rows and outputs, so the rest comes from its predictions. */
+/* A backend gives only sums over its rows and outputs, so the rest comes from its raw outputs. */
+static void rank_outputs(void *context, float *outputs, size_t first, size_t rows) {
+  Evaluator *evaluator = context;
+  const Scorer *scorer = &evaluator->scorer;
+  size_t width = evaluator->problem.graph.outputs;
+  bool softmax = loss_link(scorer->model->net.loss) == LINK_SOFTMAX; /* a backend has applied it */
+  for (size_t row = first; row < first + rows; row++, outputs += width) {
+    double logits[MINNOW_MOST_RANKED];
+    for (size_t o = 0; o < width; o++)
+      logits[o] = softmax ? log(outputs[o] + DBL_MIN) : outputs[o];
+    mn_rank_row(scorer->model, logits, evaluator->ranks + row * width);
+    if (scorer->model->has_threshold) {
+      mn_outputs_to_predictions(&evaluator->problem, outputs, 1);
+      scorer->answers[row] = (int32_t)minnow_model_decide(scorer->model, outputs);
+      evaluator->wrong += scorer->answers[row] != scorer->targets->labels[row];
+    }
+  }
+}
+
 static void take_outputs(void *context, float *outputs, size_t first, size_t rows) {
   const Evaluator *evaluator = context;
   const Scorer *scorer = &evaluator->scorer;
   size_t width = evaluator->problem.graph.outputs;
   mn_outputs_to_predictions(&evaluator->problem, outputs, rows);
-  if (evaluator->probabilities) {
-    memcpy(evaluator->probabilities + first * width, outputs, rows * width * sizeof *outputs);
-    return;
-  }
   for (size_t row = first; row < first + rows; row++, outputs += width) {
     const float *targets = evaluator->problem.sets->targets + row * width;
     for (size_t o = 0; o < width; o++)
@@ -44,16 +60,17 @@ static void take_outputs(void *context, float *outputs, size_t first, size_t row
   }
 }
 
-/* A backend takes the likelier class, whatever the model's threshold. */
-static void apply_threshold(const Evaluator *evaluator, minnow_score *score) {
-  const Scorer *scorer = &evaluator->scorer;
-  size_t wrong = 0;
-  for (size_t row = 0; row < score->rows; row++) {
-    scorer->answers[row] = (int32_t)minnow_model_decide(
-        scorer->model, evaluator->probabilities + row * scorer->model->net.outputs);
-    wrong += scorer->answers[row] != scorer->targets->labels[row];
+static void rank_predictions(const minnow_model *model, const double *predictions, float *ranks) {
+  size_t outputs = model->net.outputs;
+  int link = loss_link(model->net.loss);
+  double logits[MINNOW_MOST_RANKED];
+  for (size_t o = 0; o < outputs; o++) {
+    double logarithm = log(predictions[o] + DBL_MIN); /* under a sigmoid, of the complement */
+    logits[o] = link == LINK_SOFTMAX   ? logarithm
+                : link == LINK_SIGMOID ? log(predictions[outputs + o] + DBL_MIN) - logarithm
+                                       : predictions[o];
   }
-  score->error = (double)wrong / (double)score->rows;
+  mn_rank_row(model, logits, ranks);
 }
 
 static void take_predictions(void *context, const double *predictions, size_t first, size_t rows) {
@@ -63,8 +80,8 @@ static void take_predictions(void *context, const double *predictions, size_t fi
   size_t each = outputs_per_target(model), median = width - outputs + mn_median_level(model);
   mn_scorer_add(&evaluator->scorer, predictions, first, rows);
   for (size_t row = first; row < first + rows; row++, predictions += width) {
-    if (evaluator->probabilities)
-      mn_round_predictions(model, predictions, evaluator->probabilities + row * outputs);
+    if (evaluator->ranks)
+      rank_predictions(model, predictions, evaluator->ranks + row * outputs);
     for (size_t i = 0; i < evaluator->evaluation->paired; i++)
       pair_of(evaluator, i, row)->prediction = predictions[i * each + median];
   }
@@ -80,15 +97,16 @@ static Status score_on_device(Evaluator *evaluator, const minnow_options *option
   TRY(mn_problem_add_set(problem, data, SET_SCORED));
   TRY(mn_problem_start(problem, (Workload){.evaluated_rows = (double)data->rows}, NULL, runner));
   evaluator->scorer.origins = problem->target_origins;
-  bool streams = evaluator->scorer.errors || evaluator->probabilities;
+  bool streams = evaluator->scorer.errors || evaluator->ranks;
   runner->row_fraction = (streams ? 0.5 : 1) / (double)data->rows;
   if (streams)
     runner->row_stride = min_size(runner->row_stride, divide_up(STREAM_FLOATS, model->net.outputs));
   TRY(mn_problem_score(problem, runner, 0, ROWS_ALL, evaluator->scorer.answers, score));
   if (streams)
-    TRY(mn_runner_stream(runner, problem->sets, data->rows, take_outputs, evaluator));
-  if (evaluator->probabilities && model->has_threshold)
-    apply_threshold(evaluator, score);
+    TRY(mn_runner_stream(runner, problem->sets, data->rows,
+                         evaluator->ranks ? rank_outputs : take_outputs, evaluator));
+  if (evaluator->ranks && model->has_threshold)
+    score->error = (double)evaluator->wrong / (double)data->rows;
   return MINNOW_OK;
 }
 
@@ -124,10 +142,10 @@ static Status make_room(Evaluator *evaluator, size_t rows, Depth depth) {
   evaluation->figures = (minnow_figures){NAN, NAN, NAN, NAN, NAN};
   if (evaluation->classes)
     TRY(ALLOCATE(evaluator->scorer.answers, rows));
-  if (depth < IN_FULL || evaluation->classes > MOST_RANKED)
+  if (depth < IN_FULL || evaluation->classes > MINNOW_MOST_RANKED)
     return MINNOW_OK;
   if (evaluation->classes)
-    return ALLOCATE(evaluator->probabilities, rows * model->net.outputs);
+    return ALLOCATE(evaluator->ranks, rows * model->net.outputs);
   if (model->loss_arguments.quantiles) {
     TRY(ALLOCATE(evaluation->covered, model->net.outputs));
     evaluation->covered_count = model->net.outputs;
@@ -159,8 +177,8 @@ static Status evaluate(Evaluator *evaluator, const minnow_options *options, cons
                 classes ? "outputs" : "errors", mn_data_name(data), classes ? "" : " or targets");
   if (classes && depth >= WITH_CONFUSION)
     TRY(mn_score_classes(scorer, evaluation));
-  if (evaluator->probabilities)
-    TRY(mn_rank_classes(scorer, evaluator->probabilities, evaluation));
+  if (evaluator->ranks)
+    TRY(mn_rank_classes(scorer, evaluator->ranks, evaluation));
   if (scorer->errors)
     TRY(mn_measure_fits(scorer, evaluation));
   return depth == IN_FULL ? mn_baseline_loss(scorer, data->rows, &evaluation->figures.baseline_loss)
@@ -179,7 +197,7 @@ static Status make_evaluation(const minnow_model *model, const minnow_options *o
   free(evaluator.scorer.rounded);
   free(evaluator.scorer.answers);
   free(evaluator.scorer.errors);
-  free(evaluator.probabilities);
+  free(evaluator.ranks);
   if (status) {
     minnow_evaluation_free(*evaluation);
     *evaluation = NULL;

@@ -36,13 +36,33 @@ Status mn_score_classes(const Scorer *scorer, minnow_evaluation *evaluation) {
   return MINNOW_OK;
 }
 
+void mn_rank_row(const minnow_model *model, const double *logits, float *ranks) {
+  size_t outputs = model->net.outputs, top = 0;
+  for (size_t o = 0; o < outputs; o++) {
+    ranks[o] = (float)logits[o];
+    top = logits[o] > logits[top] ? o : top;
+  }
+  if (loss_link(model->net.loss) != LINK_SOFTMAX)
+    return;
+  double second = -INFINITY, rest = 0; /* of the other logits, and their odds against the second */
+  for (size_t o = 0; o < outputs; o++)
+    second = o == top ? second : fmax(second, logits[o]);
+  for (size_t o = 0; o < outputs; o++)
+    rest += o == top ? 0 : exp(logits[o] - second);
+  for (size_t o = 0; o < outputs; o++)
+    ranks[o] =
+        (float)(o == top ? logits[o] - second - log(rest)
+                         : logits[o] - logits[top] -
+                               log1p((rest - exp(logits[o] - second)) * exp(second - logits[top])));
+}
+
 static int by_falling_prediction(const void *one, const void *other) {
   return compare_doubles(&((const minnow_pair *)other)->prediction,
                          &((const minnow_pair *)one)->prediction);
 }
 
 /* The area under the ROC curve, by trapezoids, and the average precision, by steps. Rows with equal
- * probabilities pass a threshold together. */
+ * ranks pass a threshold together. */
 static void measure_ranking(const minnow_pair *pairs, size_t count, minnow_class_score *score) {
   double positives = 0, negatives = 0, area = 0, precisions = 0;
   for (size_t first = 0, end = 0; first < count; first = end) {
@@ -70,8 +90,8 @@ static void average_rankings(minnow_evaluation *evaluation) {
   evaluation->figures.average_precision = precision / ranked;
 }
 
-Status mn_rank_classes(const Scorer *scorer, const float *probabilities,
-                       minnow_evaluation *evaluation) {
+Status mn_rank_classes(const Scorer *scorer, const float *ranks, minnow_evaluation *evaluation) {
+  bool log_odds = loss_link(scorer->model->net.loss) != LINK_IDENTITY;
   const int32_t *labels = scorer->targets->labels;
   size_t rows = evaluation->score.rows, outputs = scorer->model->net.outputs;
   size_t known = evaluation->pair_count = rows - scorer->targets->unknown;
@@ -81,13 +101,14 @@ Status mn_rank_classes(const Scorer *scorer, const float *probabilities,
   for (size_t i = 0; i < evaluation->classes; i++) {
     minnow_pair *pairs = evaluation->pairs + min_size(i, MOST_PAIRED) * known, *pair = pairs;
     for (size_t row = 0; row < rows; row++) {
-      double probability = probabilities[row * outputs + i % outputs];
+      double rank = ranks[row * outputs + i % outputs], complement = log_odds ? -rank : 1 - rank;
       if (labels[row] >= 0)
-        *pair++ = (minnow_pair){outputs == 1 && !i ? 1 - probability : probability,
-                                (size_t)labels[row] == i};
+        *pair++ = (minnow_pair){outputs == 1 && !i ? complement : rank, (size_t)labels[row] == i};
     }
     qsort(pairs, known, sizeof *pairs, by_falling_prediction);
     measure_ranking(pairs, known, &evaluation->class_scores[i]);
+    for (pair = pairs; log_odds && pair < pairs + known; pair++)
+      pair->prediction = 1 / (1 + exp(-pair->prediction));
   }
   average_rankings(evaluation);
   return MINNOW_OK;

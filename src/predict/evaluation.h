@@ -4,10 +4,7 @@
 
 #include "predict/predict.h"
 
-enum {
-  MOST_RANKED = 100, /* classes, since ranking keeps every row's probability of each */
-  MOST_PAIRED = 10   /* classes or targets */
-};
+enum { MOST_PAIRED = 10 }; /* classes or targets */
 
 struct minnow_evaluation {
   minnow_score score;
@@ -29,9 +26,11 @@ Status mn_evaluate_loss(const minnow_model *model, const minnow_options *options
 
 /* evaluation.c: each completes an evaluation that has its score. */
 Status mn_score_classes(const Scorer *scorer, minnow_evaluation *evaluation);
-/* Follows mn_score_classes. Takes probabilities[rows][the model's outputs]. */
-Status mn_rank_classes(const Scorer *scorer, const float *probabilities,
-                       minnow_evaluation *evaluation);
+/* Turns a row's logits[outputs] into each class's log-odds, which tell rows apart after their
+ * probabilities have rounded to 1. Outputs that are no logits stay as they are. */
+void mn_rank_row(const minnow_model *model, const double *logits, float *ranks);
+/* Follows mn_score_classes. Takes ranks[rows][outputs] from mn_rank_row. */
+Status mn_rank_classes(const Scorer *scorer, const float *ranks, minnow_evaluation *evaluation);
 /* The evaluation's pairs have their predictions already. */
 Status mn_measure_fits(const Scorer *scorer, minnow_evaluation *evaluation);
 

@@ -68,6 +68,12 @@ static Status find_rises(Shuffler *shuffler, double *rises) {
   shuffler->passes = (double)(1 + shuffles * data->features);
   double unshuffled, loss;
   TRY(find_loss(shuffler, &unshuffled));
+  if (isnan(unshuffled))
+    return FAIL(MINNOW_BAD_DATA,
+                "importance is a rise in the loss, but no row of %s has a loss: %s",
+                mn_data_name(data),
+                shuffler->model.classes.count ? "the model knows none of their classes"
+                                              : "their targets have no logarithm");
   TRY(copy_matrix(&shuffler->inputs, data->rows * data->features));
   TRY(copy_matrix(&shuffler->residuals, data->rows * data->features));
   if (data->cells)
@@ -92,7 +98,12 @@ minnow_status minnow_importance(const minnow_model *model, const minnow_data *da
   NEED(data);
   NEED(rises);
   if (data->shape[0])
-    return FAIL(MINNOW_BAD_USAGE, "importance is of columns, but %s holds images",
+    return FAIL(MINNOW_BAD_USAGE,
+                "importance is of columns, but %s holds images; save it as [rows, columns] to "
+                "shuffle each number",
+                mn_data_name(data));
+  if (data->rows < 2)
+    return FAIL(MINNOW_BAD_DATA, "importance shuffles the rows, but %s has only one",
                 mn_data_name(data));
   Shuffler shuffler = {
       .options = outer_options(model),

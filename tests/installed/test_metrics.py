@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 from sklearn.inspection import permutation_importance
 
+import minnow
 from common import Case
 
 RANDOM = np.random.default_rng(0)
@@ -60,6 +61,24 @@ class Metrics(Case):
                 assert_array_equal(moved["confusion"], metrics.confusion_matrix(TWO, answers))
                 self.assertAlmostEqual(moved["error"], np.mean(answers != TWO))
                 self.assertEqual([moved["loss"], moved["auc"]], [found["loss"], found["auc"]])
+            no = self.table("--probabilities").no
+            answers = np.where(no >= 0.9, "no", "yes")
+            assert_array_equal(self.table("--threshold", "no=0.9").prediction, answers)
+            (moved,) = self.found("--threshold", "no=0.9")
+            self.assertEqual([moved["threshold_class"], moved["threshold"]], ["no", 0.9])
+            self.assertAlmostEqual(moved["error"], np.mean(answers != TWO))
+
+    def test_probabilities_that_round_to_one_do_not_tie(self):
+        for words in (), LONE:
+            self.fit(ONE, TWO, *words, "--layers", "dense(1)" if words else "dense")
+            logits = self.table("--layer", 0, data=self.far_rows()).to_numpy()
+            wanted = metrics.roc_auc_score(TWO == "yes", logits[:, -1] - logits[:, :-1].sum(axis=1))
+            self.assertGreater(np.mean(self.table("--probabilities").yes == 1), 0.05)
+            self.assert_close(self.found()[0]["auc_by_class"], [wanted] * 2)
+
+    def far_rows(self):
+        INPUTS.assign(a=INPUTS.a * 12, y=TWO).to_csv("rows.csv", index=False)
+        return "rows.csv"
 
     def test_many_classes_with_one_unknown_and_one_absent(self):
         self.fit(ONE, TWELVE)
@@ -141,8 +160,10 @@ class Metrics(Case):
             spread = next(each["spread"] for each in events if each["event"] == "prediction")
             first = spread[column] if means else spread
             self.assertAlmostEqual(first, table[f"{column}_spread"][0])
-            for _ in "saved", "replaced":
-                self.minnow("predict", "model", "rows.csv", "--spread", "-o", f"{column}.csv")
+            spreads = minnow.load("model").predict_spread(INPUTS)
+            assert_allclose(spreads[:, 0] if means else spreads, table[f"{column}_spread"], 1e-6)
+            for flags in ["--spread"], ["--spread"], [], ["--spread"]:
+                self.minnow("predict", "model", "rows.csv", *flags, "-o", f"{column}.csv")
 
     def test_plots(self):
         for truth, lines in (TWO, 2), (TWELVE, 20), (SIGNAL, 0):
@@ -163,6 +184,9 @@ class Metrics(Case):
         self.fit(MANY, TWO)
         for threshold in "30%", "nan", "0,3", "1.5":
             self.refused(2, "from 0 to 1", "predict", *given, f"--threshold={threshold}")
+        self.refused(2, 'are "no" and "yes"', "predict", *given, "--threshold", "Yes=0.5")
+        INPUTS.assign(y="maybe").to_csv("new.csv", index=False)
+        self.refused(3, "knows none of their classes", "eval", "model", "new.csv", "--importance")
         self.refused(2, "name a .csv file", "predict", *given, "--spread", "-o", "out.npy")
         self.minnow("train", "data", "--epochs", 1, "-o", "model")
         self.refused(2, "holds images", "eval", "model", "data", "--importance")
