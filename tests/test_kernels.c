@@ -134,7 +134,7 @@ static void the_tiles_kernel_compiles_for_each_card(void **state) {
         .loss = LOSS_MAE, .optimizer = OPTIMIZER_ADAM}},
       {mn_fit_fused_pass,
        {"dense(128) sigmoid dense(32)", .features = 64, .rows = 999, .batch = 999}},
-      {mn_fit_tiled_pass, {"dense(300) tanh dense(70)", .features = 5, .rows = 99, .batch = 99}}};
+      {mn_fit_tiled_pass, {"dense(300) tanh dense(60)", .features = 5, .rows = 99, .batch = 99}}};
   for (size_t number = 0; number < COUNT(cases); number++) {
     Trial trial;
     trial_make(&trial, cases[number].recipe);
