@@ -99,13 +99,6 @@ class Estimator(Parameters, BaseEstimator):
         """Looks for sentinels in a y that has been taken. Unless `whole`, it is one batch."""
         raise NotImplementedError
 
-    def predict_spread(self, X: Any) -> NDArray[np.float64]:
-        """The standard deviation of an ensemble's nets, for each number of predict_proba."""
-        spreads = self._spreads(X)
-        return np.asarray(
-            np.broadcast_to(spreads, (len(spreads), len(self._order)))[:, self._order]
-        )
-
     def _labelled(self, y: Any, *others: Any) -> list[Any]:
         """Without any rows that the library could not tell to have no truth."""
         return [y, *others]
@@ -273,7 +266,7 @@ class Estimator(Parameters, BaseEstimator):
 
     def _spreads(self, X: Any) -> NDArray[np.float64]:
         data = self._rows(X)
-        return self._model.at_precision(None).spread(data)
+        return self._model.spread(data)
 
 
 def _integers(values: list[int]) -> NDArray[Any]:
@@ -349,6 +342,13 @@ class MinnowClassifier(ClassifierMixin, Estimator):
     def predict(self, X: Any, *, precision: Precision | None = None) -> NDArray[Any]:
         best = self.predict_proba(X, precision=precision).argmax(axis=1)
         return np.asarray(self.classes_[best])
+
+    def predict_spread(self, X: Any) -> NDArray[np.float64]:
+        """The standard deviation of an ensemble's nets, for each number of predict_proba."""
+        spreads = self._spreads(X)
+        return np.asarray(
+            np.broadcast_to(spreads, (len(spreads), len(self._order)))[:, self._order]
+        )
 
     def _labelled(self, y: Any, *others: Any) -> list[Any]:
         return labelled_rows(y, self._settings().get("missing"), *others)

@@ -95,26 +95,22 @@ class Model:
         if self.inputs.kinds:
             data.interpret(self._handle, make_options(data.with_targets_as_given(dict(settings))))
 
-    def predict(self, data: Data) -> NDArray[np.float64]:
-        outputs = np.empty((data.rows, self.outputs), np.float64)
-
+    def _fill(self, call: Callable[..., int], data: Data, *arrays: NDArray[Any]) -> None:
         def work() -> None:
             self.interpret(data, {})
-            lib.minnow_predict_double(self._handle, data.handle, 0, data.rows, outputs.ctypes.data)
+            call(self._handle, data.handle, 0, data.rows, *(each.ctypes.data for each in arrays))
 
         Watch().run(work)
+
+    def predict(self, data: Data) -> NDArray[np.float64]:
+        outputs = np.empty((data.rows, self.outputs), np.float64)
+        self._fill(lib.minnow_predict_double, data, outputs)
         return outputs
 
     def spread(self, data: Data) -> NDArray[np.float64]:
         means = np.empty((data.rows, self.outputs), np.float64)
         spreads = np.empty(means.shape, np.float32)
-
-        def work() -> None:
-            self.interpret(data, {})
-            places = means.ctypes.data, spreads.ctypes.data
-            lib.minnow_predict_spread(self._handle, data.handle, 0, data.rows, *places)
-
-        Watch().run(work)
+        self._fill(lib.minnow_predict_spread, data, means, spreads)
         return spreads.astype(np.float64)
 
     def _write(self, write: Callable[..., int], path: Path, output: int, overwrite: bool) -> None:
