@@ -294,8 +294,10 @@ Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
   const double multiply_add = (tensor ? 1 / 27e12 : 1 / 8e12) * whole_card * slow.matmul;
   const double depth = (tensor ? 12e-9 : 6e-9) * slow.cycle;
   const double groups = 17e-9 * whole_card, number = 3.2e-12 * slow.memory;
-  /* A step reads and writes the state. On an H100 that hides behind the rest. */
-  const double state_number = 2 * sizeof(float) / H100_BANDWIDTH * (slow.memory - 1);
+  /* A step reads the weights for each pass, and then reads and writes the state. */
+  const double state_traffic =
+      (double)(2 * (job->graph->parameter_count + state_size(job)) * sizeof(float)) /
+      H100_BANDWIDTH;
   double members = (double)job->member_count;
   *plan = (Plan){.name = "walk",
                  .row_seconds = members * mn_graph_work(&job->graph->predict) * multiply_add +
@@ -303,7 +305,7 @@ Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
                                     (double)mn_gpu_pass_rows(job)};
   plan->step_seconds =
       members * (double)job->batch * mn_graph_work(&job->graph->step) * multiply_add +
-      members * (double)state_size(job) * state_number;
+      (members * slow.memory - 1) * state_traffic;
   for (const Op *op = step->ops; op < step->ops + step->count; op++) {
     size_t deep = op->kind == OP_DENSE            ? op->inputs
                   : op->kind == OP_DENSE_BACKWARD ? op->outputs
