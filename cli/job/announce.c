@@ -17,6 +17,10 @@ bool is_swept(const Job *job, const char *name) {
   return false;
 }
 
+bool is_search(const Job *job) {
+  return job->sweep && minnow_options_get(job->options, "search");
+}
+
 static bool has_placeholders(const Job *job) {
   const char *layers = minnow_options_get(job->options, "layers");
   return layers && strchr(layers, '{');
@@ -33,13 +37,19 @@ const char *setting(const Job *job, const char *name) {
   for (size_t i = 0; i < COUNT(placeholders); i++)
     if (!strcmp(name, placeholders[i].name) && is_swept(job, name))
       return placeholders[i].shown;
+  if (!strcmp(name, "layers") && is_search(job) && is_swept(job, "width"))
+    return "three hidden layers of {width}, with {dropout}";
   if (!strcmp(name, "layers") && has_placeholders(job))
     return minnow_options_get(job->options, name);
   return minnow_options_get(minnow_model_options((minnow_model *)job_model(job)), name);
 }
 
 static bool has_one_net(const Job *job) {
-  return !has_placeholders(job) && !is_swept(job, "layers") && !is_swept(job, "no-bias");
+  static const char *const shaping[] = {"layers", "no-bias", "bins", "embed", "indicators"};
+  bool one = !has_placeholders(job) && !is_search(job);
+  for (size_t i = 0; i < COUNT(shaping); i++)
+    one &= !is_swept(job, shaping[i]);
+  return one;
 }
 
 static void announce_data(const Job *job) {
@@ -75,15 +85,27 @@ static void announce_task(const minnow_model *model, const char *loss) {
 }
 
 static void announce_columns(const minnow_model *model) {
-  size_t columns = input_count(model), texts = 0, features = minnow_model_features(model);
-  for (size_t i = 0; i < columns; i++)
+  size_t columns = input_count(model), texts = 0, dates = 0;
+  const minnow_model *net = minnow_model_member(model, 0);
+  const bool encoded = !net && minnow_model_layer(model, 0)->inputs != minnow_model_features(model);
+  const size_t numbers =
+      encoded ? minnow_model_layer(model, 0)->inputs : minnow_model_features(model);
+  for (size_t i = 0; i < columns; i++) {
     texts += minnow_model_input(model, i)->categorical;
-  Label names = list_of(model, columns, input_label);
-  if (texts)
-    say(stderr, "Inputs: %zu column%s, %zu of text, as %zu number%s: %s", columns, plural(columns),
-        texts, features, plural(features), names.text);
-  else if (columns)
-    say(stderr, "Inputs: %zu column%s of numbers: %s", columns, plural(columns), names.text);
+    dates += minnow_model_input_is_date(model, i);
+  }
+  if (!columns)
+    return;
+  say(stderr, "Inputs: %zu column%s%s%s%s: %s", columns, plural(columns),
+      texts   ? label_of(", %zu of text", texts).text
+      : dates ? ""
+              : " of numbers",
+      dates ? label_of(", %zu of dates", dates).text : "",
+      texts || dates || encoded
+          ? label_of(", %sas %zu number%s", encoded ? "encoded " : "", numbers, plural(numbers))
+                .text
+          : "",
+      list_of(model, columns, input_label).text);
 }
 
 /* ", NAME VALUE" for an option that is swept or was given; else nothing. */
@@ -99,11 +121,13 @@ static Label if_set(const Job *job, const char *name) {
 }
 
 static void announce_steps(const Job *job) {
+  const char *average = setting(job, "average");
   bool own_rates = is_swept(job, "optimizer") && !is_swept(job, "lr") && !was_typed(job, "lr");
-  say(stderr, "Steps:  %s at %s%s%s%s%s%s, in batches of %s", setting(job, "optimizer"),
+  say(stderr, "Steps:  %s at %s%s%s%s%s%s, in batches of %s%s", setting(job, "optimizer"),
       own_rates ? "its default rate" : "a rate of ", own_rates ? "" : setting(job, "lr"),
       if_set(job, "momentum").text, if_set(job, "nesterov").text, if_set(job, "schedule").text,
-      if_set(job, "warmup").text, setting(job, "batch"));
+      if_set(job, "warmup").text, setting(job, "batch"),
+      average && parse_number(average) != 0 ? "; the weights are averaged" : "");
   if (outputs_per_target(job_model(job)) > 1)
     say(stderr, "Note:   %s",
         job->sweep
@@ -167,7 +191,7 @@ static void emit_start(const Job *job, const minnow_event *start) {
       count_json(job->rows), "validation_rows", count_json(start->held_out), "features",
       (json_int_t)minnow_model_features(model), "parameters",
       has_one_net(job) ? json_integer((json_int_t)minnow_model_parameters(model)) : NULL, "layers",
-      is_swept(job, "layers") ? NULL : text_json(setting(job, "layers")), "loss",
+      is_swept(job, "layers") || is_search(job) ? NULL : text_json(setting(job, "layers")), "loss",
       setting(job, "loss"), "targets", target_names_json(model));
   if (job->sweep) {
     const minnow_sweep_info *sweep = minnow_sweep_describe(job->sweep);

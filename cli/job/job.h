@@ -104,6 +104,7 @@ void report_profile(const Job *job);
 void announce(const Job *job, const minnow_event *start);
 /* The job's model, or in a sweep its first member's. */
 const minnow_model *job_model(const Job *job);
+bool is_search(const Job *job);
 bool is_swept(const Job *job, const char *name);
 /* One of that model's options, to show: "{lr}" if it is swept. */
 const char *setting(const Job *job, const char *name);

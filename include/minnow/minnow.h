@@ -134,7 +134,7 @@ typedef struct minnow_event {
   minnow_event_kind kind;
   const char *message;
   const char *topic; /* "gradients", "rate"; of a note, "unseen-categories" */
-  size_t count;      /* of "unseen-categories": the cells that it is about */
+  size_t count; /* of "unseen-categories", the cells that it is about; of "far-rows", the rows */
 
   const char *device;      /* "cpu", "cuda", "opencl", "openacc", "plain" */
   const char *device_id;   /* as minnow_devices lists it: "cpu", "cuda:0" */
@@ -244,11 +244,11 @@ MINNOW_API minnow_status minnow_data_set_times(minnow_data *data, const double *
  * this last. A created table has the columns of minnow_data_input, and is interpreted by them. */
 MINNOW_API minnow_status minnow_data_set_validation(minnow_data *data,
                                                     const minnow_data *validation);
-/* Makes a new table of a created one, by the rules and the options that a file's columns get: ids,
- * dates and summary rows are left out, text such as "12%" becomes numbers, and the spellings of a
- * category merge. Labels, targets, weights, groups and times go with their rows. For a `model`,
- * `table` starts with the columns of minnow_model_input, where numbers may be text. `model` and
- * `options` may be NULL, as for minnow_data_read. */
+/* Makes a new table of a created one, by the rules and the options that a file's columns get: ids
+ * and summary rows are left out, dates are read, text such as "12%" becomes numbers, and the
+ * spellings of a category merge. Labels, targets, weights, groups and times go with their rows. For
+ * a `model`, `table` starts with the columns of minnow_model_input, where numbers may be text.
+ * `model` and `options` may be NULL, as for minnow_data_read. */
 MINNOW_API minnow_status minnow_data_interpret(const minnow_data *table, const minnow_model *model,
                                                const minnow_options *options, minnow_data **data);
 /* An input column of a table. NULL past the last, and at once for other data. */
@@ -364,16 +364,20 @@ MINNOW_API const double *minnow_model_quantile(const minnow_model *model, size_t
 MINNOW_API const char *minnow_model_class(const minnow_model *model, size_t index);
 MINNOW_API const minnow_layer *minnow_model_layer(const minnow_model *model, size_t index);
 MINNOW_API const minnow_tensor *minnow_model_tensor(const minnow_model *model, size_t index);
-/* These three too, and at once for a model that was not made from a table. The net has an input
- * for each column of numbers and for each category, and one more where rare ones are pooled. */
+/* These three too, and at once for a model that was not made from a table. It has a feature
+ * for each column of numbers and for each category, and one more where rare ones are pooled. A
+ * column of dates is not categorical, and has three: the month from 1, the weekday from 0 for
+ * Monday, and the hour. Its cells in a created table are seconds from the start of 1970. */
 MINNOW_API const minnow_column *minnow_model_input(const minnow_model *model, size_t index);
 MINNOW_API const minnow_column *minnow_model_target(const minnow_model *model, size_t index);
 MINNOW_API const char *minnow_model_category(const minnow_model *model, size_t input, size_t index);
+MINNOW_API bool minnow_model_input_is_date(const minnow_model *model, size_t index);
 /* How many columns that table had, with the targets and those that were left out; or 0. */
 MINNOW_API size_t minnow_model_columns(const minnow_model *model);
 /* Fills inputs[rows][minnow_model_features] with rows of `data`, from row `first` on, as
- * minnow_predictor_run takes them: not scaled, but with categories one-hot and nothing missing. As
- * float32 they lose the last digits of a large offset, which minnow_predict keeps. */
+ * minnow_predictor_run takes them: not scaled, but with categories one-hot. A missing cell is
+ * filled in, or is NaN if the net is told of it, as under "indicators". As float32 they lose the
+ * last digits of a large offset, which minnow_predict keeps. */
 MINNOW_API minnow_status minnow_model_encode(const minnow_model *model, const minnow_data *data,
                                              size_t first, size_t rows, float *inputs);
 /* `count` must be the tensor's count. */
@@ -517,6 +521,7 @@ typedef struct minnow_candidate {
    * for a single fold too. */
   double mean, spread;
   const minnow_score *train, *validation, *test; /* the means over those folds */
+  bool in_model;                                 /* minnow_sweep_model takes its members */
 } minnow_candidate;
 
 typedef struct minnow_sweep_info {
@@ -527,6 +532,13 @@ typedef struct minnow_sweep_info {
   const minnow_model *first_model;     /* untrained, to say what the task and the inputs are */
   size_t finished, diverged;           /* members so far */
   double train_seconds;                /* in which some member here was taking steps */
+  /* Under "search": how many candidates were dropped early. Their members count as finished, and
+   * they are not ranked. */
+  size_t dropped;
+  /* Once a search has ended: its model's score on held-out rows that had no say in any choice. Each
+   * row is predicted by one fold's members alone, so the whole model tends to do better. Else NULL.
+   */
+  const minnow_score *estimate;
 } minnow_sweep_info;
 
 /* Checks the options, of which it keeps a copy with their observer, and fits each fold's

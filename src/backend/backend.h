@@ -10,6 +10,7 @@
 #include "backend/metric_sums.h"
 #include "base/element.h"
 #include "graph/graph.h"
+#include "math/averaging.h"
 #include "math/early_stopping.h"
 #include "math/step.h"
 
@@ -53,7 +54,8 @@ typedef struct {
   uint64_t largest_buffer; /* for a dataset, or a population; 0 if that is all of the memory */
 } Device;
 
-/* Raw rows. They are scaled as a batch is gathered, so 8-bit data stays 8-bit on the device. */
+/* Raw rows. They are scaled or encoded as a batch is gathered, so 8-bit data stays 8-bit on the
+ * device. */
 typedef struct {
   size_t rows, features;
   minnow_element element;
@@ -74,6 +76,11 @@ typedef struct {
   float scale;         /* input = raw * scale, if `shifts` is NULL */
   const float *shifts; /* else input = (raw - shifts[feature]) * scales[feature] */
   const float *scales; /* all members of a population have these two, or none has */
+  /* In place of those three, the rules of math/encoding.h; for all members, or none. A dataset's
+   * features are then float32 cells, and need not be as many as the graph's. */
+  const float *rules;
+  size_t rule_floats;
+  float average; /* the option of that name, for the runner */
   /* Where it trains on targets, target = (raw - target_shifts[output]) * target_scales[output]. */
   const float *target_shifts, *target_scales;
   const float *loss_arguments; /* [outputs], if the loss takes an argument */
@@ -113,6 +120,7 @@ typedef struct {
   bool shuffle;
   bool own_dropouts; /* some members have Dropouts of their own */
   bool keeps;        /* it will be asked to keep parameters */
+  bool averages;     /* and to average them */
   bool derives;      /* it will be asked for derivatives */
   int threads;       /* at most */
   bool every_thread; /* use them all, even those that cannot pay */
@@ -132,18 +140,37 @@ static inline size_t state_size(const Job *job) {
   return state_arrays(job) * job->graph->parameter_count;
 }
 
+/* What a backend's `average` does for one member, where the host can reach both arrays. */
+static inline void update_averages(float rate, float *restrict weights, float *restrict averages,
+                                   size_t count) {
+  for (size_t i = 0; rate != 0 && i < count; i++) {
+    const Averaged next = update_average(rate, weights[i], averages[i]);
+    weights[i] = next.weight;
+    averages[i] = next.average;
+  }
+}
+
 /* A plan's allow-list: all that it can compute. Activations, pointwise losses, optimisers and
  * row-wise formulas come from math/, so it lists only what its own code must provide for them. */
 typedef struct {
   unsigned ops;     /* a BIT for each forward OpKind, which stands for its backward pass too */
   unsigned links;   /* and for each link function of a loss */
   int most_moments; /* of an optimiser */
+  bool encodes;     /* it applies members' rules */
+  bool averages;
 } Support;
 
 #define BIT(number) (1U << (number))
 #define DENSE_OPS (BIT(OP_GATHER) | BIT(OP_DENSE) | BIT(OP_ACTIVATE))
 #define IMAGE_OPS (BIT(OP_CONV) | BIT(OP_POOL) | BIT(OP_TRANSPOSE))
 #define USUAL_LINKS (BIT(LINK_IDENTITY) | BIT(LINK_SIGMOID) | BIT(LINK_SOFTMAX) | BIT(LINK_EXP))
+/* That of each backend's general plan. */
+#define FULL_SUPPORT                                                                               \
+  ((Support){.ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE) | BIT(OP_EMBED),                       \
+             .links = USUAL_LINKS,                                                                 \
+             .most_moments = 2,                                                                    \
+             .encodes = true,                                                                      \
+             .averages = true})
 
 /* Fails with MINNOW_BAD_USAGE, naming the first thing in the job that is not on the list. */
 Status mn_check_support(Support support, const Job *job);
@@ -207,6 +234,9 @@ struct Backend {
   Status (*set_active)(Population *population, const bool *active);
   /* Saves a copy of the parameters of which[member_count], or with `back` restores that copy. */
   Status (*keep)(Population *population, const bool *which, bool back);
+  /* Applies update_average to each member's parameters and their average, at rates[member_count].
+   */
+  Status (*average)(Population *population, const float *rates);
 
   /* Takes `count` steps of an epoch, from step `first` on, and waits for them. A member whose rows
    * have run out skips the remaining steps. */

@@ -27,7 +27,8 @@ Batch mn_batch_of_step(const Job *job, const Member *member, uint64_t epoch, siz
 bool mn_same_batches(const Member *one, const Member *other, bool shuffle) {
   return (!shuffle || one->seed == other->seed) && one->rows == other->rows &&
          one->training == other->training && one->held_out == other->held_out &&
-         one->shifts == other->shifts && one->scales == other->scales && one->scale == other->scale;
+         one->shifts == other->shifts && one->scales == other->scales &&
+         one->scale == other->scale && one->rules == other->rules;
 }
 
 double mn_batch_weight(const Batch *batch) {

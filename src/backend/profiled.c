@@ -102,6 +102,10 @@ static Status keep(Population *population, const bool *which, bool back) {
   return PASS_ON(PHASE_TRANSFERS, keep, which, back);
 }
 
+static Status average(Population *population, const float *rates) {
+  return PASS_ON(PHASE_TRANSFERS, average, rates);
+}
+
 static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {
   Profiled *profiled = (Profiled *)population;
   const Job *job = population->job;
@@ -192,6 +196,7 @@ static void make_tables(void) {
                           get_state,
                           set_active,
                           keep,
+                          average,
                           run,
                           own->run_epochs ? run_epochs : NULL,
                           evaluate,

@@ -43,8 +43,9 @@ typedef struct {
   Pass pass;
   double *numbers; /* what the pass points into */
   double *values[MAX_VALUES], *deltas[MAX_VALUES];
-  double loss;                                        /* with no nudge */
-  double gaps[2 * MAX_LAYERS], again[2 * MAX_LAYERS]; /* by tensor; and its worst in later draws */
+  double loss; /* with no nudge */
+  double gaps[2 * MAX_LAYERS + 1],
+      again[2 * MAX_LAYERS + 1]; /* by tensor; and its worst in later draws */
 } Comparison;
 
 /* The batch's smoothed loss, with values from number `first` on computed under the step's own
@@ -103,7 +104,7 @@ static double probe(Comparison *comparison, const Tensor *tensor, size_t index, 
   size_t first = tensor->offset + (whole ? 0 : index);
   size_t end = first + (whole ? tensor->shape.count : 1);
   double nudge = comparison->nudge, gap = INFINITY;
-  if (tensor->offset == op->weights)
+  if (tensor->offset == op->weights && !op->embedded)
     nudge /= largest_input(pass, op) * (whole ? sqrt((double)op->fan_in) : 1);
   double unresolved = LOSS_NOISE * (1 + fabs(comparison->loss)) / nudge / TOLERANCE;
   Key signs = key_of(comparison, 0, 0);
@@ -146,10 +147,12 @@ static Status compare_tensor(Comparison *comparison, const Tensor *tensor, doubl
 static void draw_parameters(Comparison *comparison, size_t draw) {
   const Net *net = comparison->check->net;
   const Pass *pass = &comparison->pass;
-  const Op *first = owner_of(pass->graph, net->tensors);
+  const Op *first = owner_of(pass->graph, net->tensors + !!net->encoded.embedded);
   float *parameters = comparison->trial.runner.state;
   Key key = key_of(comparison, 2, draw);
   mn_net_randomize(net, key, parameters);
+  for (size_t at = 0; at < EMBEDDING_UNITS * net->encoded.categories; at++)
+    pass->state[at] = parameters[at] = 2 * random_fraction(key, at) - 1;
   run_ops(&(OpList){.ops = pass->graph->step.ops, .count = first->out}, pass);
   float shrink = (float)(1 / largest_input(pass, first));
   bool raw[MAX_NESTING + 1] = {true}; /* by depth: whether the value still holds the raw inputs */

@@ -46,7 +46,7 @@ Status mn_check_inputs(Check *check) {
   if (check->start_skill >= WORKING_SKILL)
     return PASSED(check, "the weights suit their scale");
   Column largest = {0}, widest = {0}, narrowest = {.high = INFINITY};
-  for (size_t i = 0; i < sample->data.features; i++) {
+  for (size_t i = 0; i < sample->problem->graph.features; i++) {
     Column column = measure(sample, i);
     if (column.size > largest.size)
       largest = column;

@@ -77,7 +77,7 @@ static size_t nearest_to(const Sample *sample, size_t row, size_t rows) {
   double least = INFINITY;
   for (size_t other = 0; other < rows; other++) {
     double distance = other == row ? INFINITY : 0;
-    for (size_t i = 0; i < sample->data.features && distance < least; i++)
+    for (size_t i = 0; i < sample->problem->graph.features && distance < least; i++)
       distance += pow(mn_sample_input(sample, row, i) - mn_sample_input(sample, other, i), 2);
     if (distance < least)
       least = distance, nearest = other;

@@ -24,11 +24,10 @@ enum {
 #define LEAST_ROOM 1e-6
 
 double mn_sample_input(const Sample *sample, size_t row, size_t feature) {
-  const Member *member = &sample->problem->member;
-  const Dataset *data = &sample->data;
-  double raw = element_at(data->inputs, data->element, row * data->features + feature);
-  return member->shifts ? scale_input(raw, member->shifts[feature], member->scales[feature])
-                        : scale_input(raw, 0, member->scale);
+  const Net *net = &sample->problem->model->net;
+  return feature + net->encoded.embedded < gathered_width(net)
+             ? mn_problem_input(sample->problem, &sample->data, row, feature)
+             : 0;
 }
 
 double mn_sample_target_gap(const Sample *sample, size_t row, size_t other) {

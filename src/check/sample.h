@@ -24,7 +24,7 @@ Status mn_sample_draw(Sample *sample, const Problem *problem);
 Status mn_sample_fill(Sample *sample, const Dataset *source, const size_t *rows, size_t count);
 void mn_sample_release(Sample *sample);
 
-/* A row's input, scaled as the net sees it. */
+/* A row's input as the net sees it; 0 for an embedded category, whose number is no amount. */
 double mn_sample_input(const Sample *sample, size_t row, size_t feature);
 static inline double sample_target(const Sample *sample, size_t row, size_t output) {
   return mn_scaled_target(sample->problem, &sample->data, row, output);

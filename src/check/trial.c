@@ -20,6 +20,7 @@ void mn_trial_open(Trial *trial, const Check *check, const Sample *sample, size_
                               .options = check->options,
                               .progress.fraction = check->progress}};
   Job *job = &trial->runner.job;
+  job->averages = false;
   job->members = trial->members;
   job->member_count = members;
   job->training = &trial->data;

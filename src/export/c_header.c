@@ -34,6 +34,8 @@ static void put_inputs(CText *text, const Export *export) {
   for (size_t i = 0; i < schema->input_count; i++) {
     const Field *field = &schema->inputs[i];
     put_column(text, "in", i, &field->about);
+    if (field->is_date)
+      mn_put(text, " in seconds from the start of 1970, or for a time alone from midnight");
     if (field->about.categorical && !numbered(field))
       mn_put(text, " is text with no category, and is ignored");
     for (size_t number = 0; number < numbered(field); number++) {

@@ -92,7 +92,7 @@ static size_t skips_after(const Layer *layer, size_t before) {
 }
 
 Buffers mn_c_buffers(const Net *net) {
-  Buffers buffers = {.a = net->features};
+  Buffers buffers = {.a = shape_size(first_shape(net))};
   size_t *source = &buffers.a, skips = 0;
   for (const Layer *layer = net->layers; layer < net->layers + net->body_count; layer++) {
     skips = skips_after(layer, skips);

@@ -1,6 +1,7 @@
 /* The source of a C export: for each net, the routines that it is the first to use, its constants,
  * and a function that preprocesses a row, runs the layers and postprocesses their result. */
 #include "export/c_text.h"
+#include "math/scalar.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -81,17 +82,37 @@ static void put_scales(CText *text, const char *net, const InputTables *tables, 
   mn_put(text, "};\n");
 }
 
-static void put_columns(CText *text, const char *net, const Export *export, const Schema *own,
-                        const InputTables *tables) {
-  mn_put(text, "\nstatic const Column %s_columns[%zu] = {", net, own->input_count);
-  for (size_t i = 0; i < own->input_count; i++)
-    mn_put(text, "%s{%zu, %zu},", i % ENTRIES_PER_LINE ? " " : "\n  ", field_width(&own->inputs[i]),
-           numbered(&export->model->schema.inputs[i]));
-  mn_put(text, "\n};\n\nstatic const long %s_places[] = {", net);
+static void put_variables(CText *text, const char *net, const Export *export, const Schema *own,
+                          const InputTables *tables) {
+  const Schema *outer = &export->model->schema;
+  long places = 0;
+  mn_put(text, "\nstatic const Variable %s_variables[%zu] = {\n", net, tables->variables);
+  EACH_VARIABLE (variable, own, tables->variables) {
+    const long count = is_text(variable) ? (long)numbered(&outer->inputs[variable.column]) : -1;
+    mn_put(text, "  {%zu, %ld, %ld, %d, ", variable.column, count, count < 0 ? -1 : places,
+           is_date_part(variable) ? (int)variable.part : -1);
+    mn_put_real(text, origin_in(tables, variable), takes_doubles(export));
+    mn_put(text, "},\n");
+    places += count < 0 ? 0 : count;
+  }
+  mn_put(text, "};\n\nstatic const long %s_places[] = {", net);
   for (size_t i = 0; i < max_size(export->category_count, 1); i++)
     mn_put(text, "%s%d,", i % (2 * ENTRIES_PER_LINE) ? " " : "\n  ",
-           export->category_count ? tables->places[i] : -1);
+           export->category_count ? (int)rule_field(&tables->rules, RULE_FIELDS)[i] : -1);
   mn_put(text, "\n};\n");
+}
+
+static void put_rules(CText *text, const char *net, const Rules *rules) {
+  mn_put(text, "\nstatic const Rule %s_rules[%zu] = {\n", net, rules->inputs);
+  for (size_t i = 0; i < rules->inputs; i++) {
+    mn_put(text, "  {%zu", (size_t)rule_field(rules, RULE_CELL)[i]);
+    for (int field = RULE_MATCH; field < RULE_FIELDS; field++) {
+      mn_put(text, ", ");
+      mn_put_real(text, rule_field(rules, field)[i], false);
+    }
+    mn_put(text, "},\n");
+  }
+  mn_put(text, "};\n");
 }
 
 static void put_layer_constants(CText *text, const char *net, const minnow_model *model,
@@ -156,19 +177,27 @@ static void put_postprocessing(CText *text, const char *name, const Export *expo
                 unscaling->means ? "_means" : "NULL");
   /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the allow-list was asked first */
   links[link_of(model)](text, net->outputs);
+  for (size_t o = 0; model->never_negative && o < net->outputs; o++)
+    if (model->never_negative[o])
+      mn_put_call(text, "never_negative", NULL, "out + %zu", o);
   if (net->outputs < export->model->net.outputs)
     mn_put_call(text, "to_two_classes", NULL, "out");
 }
 
 static void put_body(CText *text, const char *name, const Export *export, const minnow_model *model,
-                     size_t input_groups, const Unscaling *unscaling) {
+                     const InputTables *tables, const Unscaling *unscaling) {
   const Net *net = &model->net;
-  if (export->has_text)
-    mn_put_call(text, "encode_row", NULL, "in, a, %zu, %s_columns, %s_places, %s_scales",
-                model->schema.input_count, name, name, name);
-  else
+  if (tables->rules.fields) {
+    mn_put_routine(text, "float date_part(");
+    mn_put_call(text, "encode_row", NULL, "in, a, %zu, %s_rules, %s_variables, %s_places",
+                tables->rules.inputs, name, name, name);
+  } else {
     mn_put_call(text, "scale_row", NULL, "in, a, %zu, %zu, %s_scales", net->features,
-                net->features / input_groups, name);
+                net->features / tables->groups, name);
+  }
+  if (net->encoded.embedded)
+    mn_put_call(text, "embed", NULL, "a + %zu, %zu, %d, %zu, %s_embedding", net->encoded.numbers,
+                net->encoded.embedded, EMBEDDING_UNITS, net->encoded.categories, name);
   mn_put_layers(text, name, net);
   put_postprocessing(text, name, export, model, unscaling);
 }
@@ -194,11 +223,16 @@ static void put_net(CText *text, const Export *export, size_t index) {
     text->status = mn_unscaling_find(&unscaling, export, model);
   if (!text->status) {
     text->defining = true;
-    put_body(text, name, export, model, tables.groups, &unscaling);
+    put_body(text, name, export, model, &tables, &unscaling);
     text->defining = false;
-    put_scales(text, name, &tables, takes_doubles(export));
-    if (export->has_text)
-      put_columns(text, name, export, &model->schema, &tables);
+    if (tables.rules.fields) {
+      put_variables(text, name, export, &model->schema, &tables);
+      put_rules(text, name, &tables.rules);
+    } else {
+      put_scales(text, name, &tables, takes_doubles(export));
+    }
+    if (model->net.encoded.embedded)
+      put_floats(text, name, "embedding", model->parameters, model->net.tensors->shape.count);
     for (size_t i = 0; i < model->net.body_count; i++)
       put_layer_constants(text, name, model, i);
     if (unscaling.groups)
@@ -206,7 +240,7 @@ static void put_net(CText *text, const Export *export, size_t index) {
     if (unscaling.means)
       put_floats(text, name, "means", unscaling.means, unscaling.groups);
     put_head(text, name, mn_c_buffers(&model->net));
-    put_body(text, name, export, model, tables.groups, &unscaling);
+    put_body(text, name, export, model, &tables, &unscaling);
     mn_put(text, "}\n");
   }
   mn_input_tables_release(&tables);
@@ -219,7 +253,6 @@ void mn_put_source(CText *text, const Export *export, const CName *name) {
                 "#include <math.h>\n#include <stddef.h>\n%s\n",
          name->stem, works_on_stack(export) ? "" : "#include <stdlib.h>\n");
   put_row(text, export);
-  mn_put_routine(text, "float scaled(");
   for (size_t i = 0; i < export->net_count; i++)
     put_net(text, export, i);
   if (export->model->members)

@@ -15,6 +15,9 @@ static size_t find_coarse_input(const minnow_model *net) {
   const Scaling *scaling = &net->scaling;
   const Schema *schema = &net->schema;
   size_t features = net->net.features, count = schema->input_count ? schema->input_count : features;
+  for (size_t i = 0; i < schema->input_count; i++)
+    if (schema->inputs[i].is_date)
+      return i + 1;
   for (size_t i = 0, input = 0; scaling->mean && i < count && input < features; i++) {
     size_t group = scaling_group(scaling, input, features);
     size_t width = schema->input_count ? field_width(&schema->inputs[i]) : 1;
@@ -80,6 +83,7 @@ Status mn_export_describe(Export *export, const minnow_model *model) {
                                                     : output_shape(&model->net)};
   for (size_t i = 0; i < schema->input_count; i++) {
     export->has_text |= schema->inputs[i].about.categorical;
+    export->has_dates |= schema->inputs[i].is_date;
     export->category_count += numbered(&schema->inputs[i]);
   }
   for (size_t i = 0; i < export->net_count && !export->coarse_input; i++)

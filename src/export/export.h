@@ -2,12 +2,13 @@
  * preprocessing that turns it into each net's inputs.
  *
  * That row has one number for each of a table's columns, or else the net's own inputs. A text
- * column holds the number of its category, and NaN or a sentinel is a missing cell. */
+ * column holds the number of its category, a date its seconds, and NaN or a sentinel is a missing
+ * cell. */
 #ifndef MN_EXPORT_H
 #define MN_EXPORT_H
 
-#include "model/model.h"
 #include "model/producer.h"
+#include "prepare/cells.h"
 
 #include <math.h>
 
@@ -17,10 +18,14 @@ typedef struct {
   double *origins; /* NULL unless some mean is far from 0: it comes off before any rounding */
   float *shifts, *factors;
   float *fills; /* NULL if the net has nothing to put in a missing cell's place */
-  /* For one-hot encoding, where there is a text column: */
-  int32_t *columns; /* [inputs]: the column that each input comes from */
-  int32_t *places;  /* the input that each category sets, or -1; column after column */
+  /* Text, dates and encodings go by rules instead, with an origin for each feature: */
+  Rules rules; /* whose codebook is the exported row's numbers */
+  size_t variables;
 } InputTables;
+
+static inline double origin_in(const InputTables *tables, Variable variable) {
+  return tables->origins && !is_text(variable) ? tables->origins[variable.feature] : 0;
+}
 
 /* The inverse of one net's target scaling: output * spread + mean, by group. Free `spreads`, which
  * holds both. */
@@ -35,7 +40,7 @@ typedef struct {
   const minnow_model *nets; /* its members, or itself */
   size_t net_count;
   Shape input, output; /* of a row */
-  bool has_text;
+  bool has_text, has_dates;
   size_t category_count;              /* of all columns */
   size_t coarse_input, coarse_output; /* from 1: the first that float32 would blur; else 0 */
   /* With a coarse output: the mean of the nets' target means, by group. The nets run and are

@@ -1,6 +1,5 @@
 /* A model as an ONNX graph: each net's preprocessing, layers and postprocessing, and their mean. */
-#include "export/export.h"
-#include "export/onnx_graph.h"
+#include "export/onnx_encoding.h"
 #include "model/ensemble.h"
 
 #include <stdio.h>
@@ -12,23 +11,8 @@
 typedef struct {
   OnnxGraph graph;
   const Export *export;
-  Value cells;   /* the input, with NaN in place of each sentinel */
-  Value numbers; /* [batch][columns]: where each cell is in a net's table of places */
+  Value cells; /* the input, with NaN in place of each sentinel */
 } Builder;
-
-static Value list_of(OnnxGraph *graph, const char *name, OnnxElement element, size_t count,
-                     const void *values) {
-  return mn_onnx_constant(graph, name, element, 1, &count, values);
-}
-
-static Value cast(OnnxGraph *graph, Value value, OnnxElement element) {
-  return mn_onnx_node(graph, (Node){"Cast", {value.text}, .attributes = {{"to", 0, {element}}}});
-}
-
-static Value pick_columns(OnnxGraph *graph, Value rows, Value columns) {
-  return mn_onnx_node(
-      graph, (Node){"Gather", {rows.text, columns.text}, .attributes = {{"axis", 0, {1}}}});
-}
 
 /* A constant that broadcasts over a batch, with a value for each of a row's `groups`: those are its
  * numbers, its channels, or the whole row. */
@@ -73,7 +57,7 @@ static Status replace_sentinels(Builder *builder) {
     return MINNOW_OK;
   Value blank = mn_onnx_scalar(graph, NAN);
   if (wide)
-    blank = cast(graph, blank, ONNX_DOUBLE);
+    blank = mn_onnx_cast(graph, blank, ONNX_DOUBLE);
   double *row;
   TRY(ALLOCATE(row, schema->input_count));
   for (size_t k = 0; k < export->sentinel_count; k++) {
@@ -91,89 +75,26 @@ static Status replace_sentinels(Builder *builder) {
   return MINNOW_OK;
 }
 
-/* Sets the builder's numbers, which index the categories of all columns from 1. Index 0 is for a
- * cell that is none of its column's categories. */
-static Status index_categories(Builder *builder) {
-  OnnxGraph *graph = &builder->graph;
-  const Schema *schema = &builder->export->model->schema;
-  size_t count = schema->input_count;
-  float *limits;
-  int32_t *starts = NULL, none = 0;
-  Status status = ALLOCATE(limits, count) ? MINNOW_NO_MEMORY : ALLOCATE(starts, count);
-  for (size_t i = 0, start = 1; !status && i < count; start += numbered(&schema->inputs[i++])) {
-    limits[i] = (float)numbered(&schema->inputs[i]);
-    starts[i] = (int32_t)start;
-  }
-  if (!status) {
-    Value cells = builder->cells, zero = mn_onnx_scalar(graph, 0);
-    if (builder->export->coarse_input)
-      cells = cast(graph, cells, ONNX_FLOAT);
-    Value whole = NODE(graph, "Floor", NODE(graph, "Abs", cells.text).text);
-    Value natural = NODE(graph, "Equal", cells.text, whole.text);
-    Value below = NODE(graph, "Less", cells.text,
-                       list_of(graph, "category_counts", ONNX_FLOAT, count, limits).text);
-    Value known = NODE(graph, "And", natural.text, below.text);
-    Value own = cast(graph, NODE(graph, "Where", known.text, cells.text, zero.text), ONNX_INT32);
-    Value all = NODE(graph, "Add", own.text,
-                     list_of(graph, "category_starts", ONNX_INT32, count, starts).text);
-    builder->numbers = NODE(graph, "Where", known.text, all.text,
-                            list_of(graph, "no_category", ONNX_INT32, 1, &none).text);
-  }
-  free(limits);
-  free(starts);
-  return status;
-}
-
-/* One-hot encoding: puts 1 or 0 in place of the cell, at each input that stands for a category. */
-static Status one_hot_encode(Builder *builder, const minnow_model *net, const InputTables *tables,
-                             Value columns, Value *inputs) {
-  OnnxGraph *graph = &builder->graph;
-  size_t features = net->net.features, count = builder->export->category_count;
-  int32_t *numbers;
-  bool *text = NULL;
-  Status status = ALLOCATE(numbers, max_size(count + 1, features)) ? MINNOW_NO_MEMORY
-                                                                   : ALLOCATE(text, features);
-  if (!status) {
-    numbers[0] = -1;
-    memcpy(numbers + 1, tables->places, count * sizeof *numbers);
-    Value table = list_of(graph, "places", ONNX_INT32, count + 1, numbers);
-    Value places = NODE(graph, "Gather", table.text, builder->numbers.text);
-    places = pick_columns(graph, places, columns);
-    for (size_t i = 0; i < features; i++) {
-      numbers[i] = (int32_t)i;
-      text[i] = net->schema.inputs[tables->columns[i]].about.categorical;
-    }
-    Value own = list_of(graph, "own_places", ONNX_INT32, features, numbers);
-    Value hot = cast(graph, NODE(graph, "Equal", places.text, own.text), ONNX_FLOAT);
-    *inputs = NODE(graph, "Where", list_of(graph, "is_text", ONNX_BOOL, features, text).text,
-                   hot.text, inputs->text);
-  }
-  free(numbers);
-  free(text);
-  return status;
-}
-
 static Status add_preprocessing(Builder *builder, const minnow_model *net,
                                 const InputTables *tables, Value *inputs) {
   OnnxGraph *graph = &builder->graph;
   bool wide = builder->export->coarse_input;
   Shape row = net->schema.input_count ? (Shape){.channels = net->net.features} : net->net.input;
-  Value columns = {""}, missing = {""};
+  Value missing = {""};
   *inputs = builder->cells;
-  if (tables->columns) {
-    columns = list_of(graph, "columns", ONNX_INT32, net->net.features, tables->columns);
-    *inputs = pick_columns(graph, *inputs, columns);
+  if (tables->rules.fields) {
+    TRY(mn_onnx_encode(graph, builder->export, net, tables, inputs));
+    *inputs = mn_onnx_reshape(graph, *inputs, row, net->net.input);
+    return MINNOW_OK;
   }
   if (tables->origins)
     *inputs =
         NODE(graph, "Sub", inputs->text,
              reals_by_group(graph, "origins", wide, row, tables->groups, tables->origins).text);
   if (wide)
-    *inputs = cast(graph, *inputs, ONNX_FLOAT);
+    *inputs = mn_onnx_cast(graph, *inputs, ONNX_FLOAT);
   if (tables->fills)
     missing = NODE(graph, "IsNaN", inputs->text);
-  if (tables->columns)
-    TRY(one_hot_encode(builder, net, tables, columns, inputs));
   if (net->scaling.mean)
     *inputs = NODE(graph, "Sub", inputs->text,
                    by_group(graph, "shifts", ONNX_FLOAT, row, tables->groups, tables->shifts).text);
@@ -232,6 +153,12 @@ static Status add_postprocessing(Builder *builder, const minnow_model *net, Valu
     row = flat;
   }
   *outputs = NODE(graph, link_operators[link_of(net)], outputs->text);
+  if (net->never_negative)
+    *outputs = NODE(
+        graph, "Where",
+        by_group(graph, "never_negative", ONNX_BOOL, row, net->net.outputs, net->never_negative)
+            .text,
+        NODE(graph, "Relu", outputs->text).text, outputs->text);
   if (net->net.outputs < shape_size(builder->export->output)) {
     Value rest = NODE(graph, "Sub", mn_onnx_scalar(graph, 1).text, outputs->text);
     *outputs = mn_onnx_node(
@@ -277,8 +204,6 @@ static Status build(Builder *builder) {
   mn_onnx_port(graph, false, OUTPUT, export->coarse_output ? ONNX_DOUBLE : ONNX_FLOAT,
                export->output);
   TRY(replace_sentinels(builder));
-  if (export->has_text)
-    TRY(index_categories(builder));
   TRY(add_nets(builder, 0, export->net_count, &outputs));
   if (export->net_count > 1)
     outputs =
@@ -286,7 +211,7 @@ static Status build(Builder *builder) {
   if (export->offsets) {
     Value offsets = by_group(graph, "target_offsets", ONNX_DOUBLE, export->output,
                              export->offset_groups, export->offsets);
-    outputs = NODE(graph, "Add", cast(graph, outputs, ONNX_DOUBLE).text, offsets.text);
+    outputs = NODE(graph, "Add", mn_onnx_cast(graph, outputs, ONNX_DOUBLE).text, offsets.text);
   }
   mn_onnx_node(graph, (Node){"Identity", {outputs.text}, .output = OUTPUT});
   return MINNOW_OK;
@@ -304,7 +229,9 @@ static json_t *names_json(const Field *fields, size_t count) {
 static json_t *categories_json(const Schema *schema) {
   json_t *lists = json_array();
   for (const Field *field = schema->inputs; field < schema->inputs + schema->input_count; field++) {
-    json_t *list = field->about.categorical ? json_array() : json_null();
+    json_t *list = field->about.categorical ? json_array()
+                   : field->is_date         ? json_string("seconds since 1970")
+                                            : json_null();
     for (size_t i = 0; i < numbered(field); i++)
       list = mn_json_append(list, json_string(category_of(field, i)));
     lists = mn_json_append(lists, list);

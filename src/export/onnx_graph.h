@@ -51,6 +51,13 @@ Value mn_onnx_node(OnnxGraph *graph, Node node);
 /* Its name is the scope and then `name`. */
 Value mn_onnx_constant(OnnxGraph *graph, const char *name, OnnxElement element, size_t rank,
                        const size_t *axes, const void *values);
+static inline Value mn_onnx_list(OnnxGraph *graph, const char *name, OnnxElement element,
+                                 size_t count, const void *values) {
+  return mn_onnx_constant(graph, name, element, 1, &count, values);
+}
+static inline Value mn_onnx_cast(OnnxGraph *graph, Value value, OnnxElement element) {
+  return mn_onnx_node(graph, (Node){"Cast", {value.text}, .attributes = {{"to", 0, {element}}}});
+}
 Value mn_onnx_scalar(OnnxGraph *graph, float value);
 /* Rows of one shape as another of the same size. Adds no node if both are flat, or both images. */
 Value mn_onnx_reshape(OnnxGraph *graph, Value rows, Shape from, Shape to);

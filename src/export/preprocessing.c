@@ -4,39 +4,56 @@
 
 #include <stdlib.h>
 
-/* Fills places[numbered(outer)] for a net whose `own` field starts at its input `first`. */
-static Status place_column(const Field *outer, const Field *own, size_t first, int32_t *places) {
-  Names all = {.count = numbered(outer)};
-  int32_t *found = NULL;
-  TRY(ALLOCATE(all.names, all.count));
-  for (size_t i = 0; i < all.count; i++)
-    all.names[i] = (char *)category_of(outer, i);
-  Status status = mn_place_categories(own, &all, &found);
-  for (size_t i = 0; !status && i < all.count; i++)
-    places[i] = found[i] < 0 ? -1 : (int32_t)first + found[i];
-  free(found);
-  free(all.names);
-  return status;
+/* What comes off a group's numbers before they are rounded to float32. */
+static double origin_of(const Scaling *scaling, size_t group, bool wide) {
+  const double mean = scaling->mean[group];
+  return !mn_is_far(scaling, group) ? 0 : wide ? mean : (float)mean;
 }
 
-static Status find_places(InputTables *tables, const Export *export, const minnow_model *net) {
-  TRY(ALLOCATE(tables->columns, net->net.features));
-  TRY(ALLOCATE(tables->places, export->category_count));
-  for (size_t column = 0, input = 0, number = 0; column < net->schema.input_count; column++) {
-    const Field *outer = &export->model->schema.inputs[column], *own = &net->schema.inputs[column];
-    TRY(place_column(outer, own, input, tables->places + number));
-    number += numbered(outer);
-    for (size_t i = 0; i < field_width(own); i++)
-      tables->columns[input++] = (int32_t)column;
+static Status find_origins(InputTables *tables, const minnow_model *net, bool wide) {
+  const size_t features = net->net.features;
+  EACH_VARIABLE (variable, &net->schema, net->scaling.mean ? tables->variables : 0) {
+    if (is_text(variable) || is_date_part(variable) || !(variable.field || wide))
+      continue;
+    double origin =
+        origin_of(&net->scaling, scaling_group(&net->scaling, variable.feature, features), wide);
+    if (origin != 0 && !tables->origins)
+      TRY(ALLOCATE(tables->origins, features));
+    if (origin != 0)
+      tables->origins[variable.feature] = origin;
   }
   return MINNOW_OK;
+}
+
+/* The codebook borrows the names of the exported row's categories. */
+static Status find_rules(InputTables *tables, const Export *export, const minnow_model *net,
+                         bool wide) {
+  const Schema *outer = &export->model->schema;
+  tables->variables = mn_variable_count(&net->schema, net->net.features);
+  TRY(find_origins(tables, net, wide));
+  Schema codebook = {.input_count = outer->input_count};
+  char **names = NULL;
+  TRY(ALLOCATE(codebook.inputs, outer->input_count));
+  Status status = ALLOCATE(names, export->category_count);
+  for (size_t i = 0, at = 0; !status && i < outer->input_count; i++) {
+    const Field *field = &outer->inputs[i];
+    codebook.inputs[i] = (Field){.about = field->about,
+                                 .categories = {.names = names + at, .count = numbered(field)}};
+    for (size_t number = 0; number < numbered(field); number++)
+      names[at++] = (char *)category_of(field, number);
+  }
+  if (!status)
+    status = mn_rules_make(&tables->rules, net, &codebook, tables->origins);
+  free((void *)names);
+  free(codebook.inputs);
+  return status;
 }
 
 /* Rounds where minnow_predict does. `missing` is the raw value that stands for a missing one. */
 static Status set_group(InputTables *tables, size_t at, const Scaling *scaling, size_t group,
                         double missing, bool centred, bool wide) {
   double mean = scaling->mean ? scaling->mean[group] : 0;
-  double origin = !centred || !mn_is_far(scaling, group) ? 0 : wide ? mean : (float)mean;
+  double origin = centred ? origin_of(scaling, group, wide) : 0;
   if (origin != 0 && !tables->origins)
     TRY(ALLOCATE(tables->origins, tables->groups));
   if (origin != 0)
@@ -53,6 +70,8 @@ Status mn_input_tables_find(InputTables *tables, const Export *export, const min
   const Scaling *scaling = &net->scaling;
   const Schema *schema = &net->schema;
   size_t features = net->net.features;
+  if (export->has_text || export->has_dates || net->encoding.count)
+    return find_rules(tables, export, net, wide);
   tables->groups = schema->input_count ? features : scaling->mean ? scaling->groups : 1;
   TRY(ALLOCATE(tables->shifts, tables->groups));
   TRY(ALLOCATE(tables->factors, tables->groups));
@@ -61,13 +80,10 @@ Status mn_input_tables_find(InputTables *tables, const Export *export, const min
   for (size_t i = 0; !schema->input_count && i < tables->groups; i++)
     TRY(set_group(tables, i, scaling, i, scaling->mean ? scaling->mean[i] : 0,
                   scaling->mean && wide, wide));
-  for (size_t column = 0, input = 0; column < schema->input_count; column++) {
-    const Field *field = &schema->inputs[column];
-    for (size_t i = 0; i < field_width(field); i++, input++)
-      TRY(set_group(tables, input, scaling, scaling_group(scaling, input, features),
-                    field->means[i], scaling->mean && !field->about.categorical, wide));
-  }
-  return export->has_text ? find_places(tables, export, net) : MINNOW_OK;
+  for (size_t i = 0; i < schema->input_count; i++)
+    TRY(set_group(tables, i, scaling, scaling_group(scaling, i, features), *schema->inputs[i].means,
+                  scaling->mean, wide));
+  return MINNOW_OK;
 }
 
 void mn_input_tables_release(InputTables *tables) {
@@ -75,8 +91,7 @@ void mn_input_tables_release(InputTables *tables) {
   free(tables->shifts);
   free(tables->factors);
   free(tables->fills);
-  free(tables->columns);
-  free(tables->places);
+  free(tables->rules.fields);
 }
 
 Status mn_unscaling_find(Unscaling *unscaling, const Export *export, const minnow_model *net) {

@@ -27,35 +27,81 @@ typedef struct {
   Cell origin;
   float shift, factor, fill;
 } Scale;
-static float scaled(Cell cell, const Scale *scale) {
-  return ((float)(cell - scale->origin) - scale->shift) * scale->factor;
-}
-
 /* Each scale serves `run` numbers in a row. */
 static void scale_row(Row in, float *out, size_t count, size_t run, const Scale *scales) {
-  for (size_t i = 0; i < count; i++)
-    out[i] = is_missing(in, i) ? scales[i / run].fill : scaled(cell_at(in, i), &scales[i / run]);
+  for (size_t i = 0; i < count; i++) {
+    const Scale *scale = &scales[i / run];
+    out[i] = is_missing(in, i)
+                 ? scale->fill
+                 : ((float)(cell_at(in, i) - scale->origin) - scale->shift) * scale->factor;
+  }
 }
 
-/* A column of numbers fills one input. A column of text is one-hot: its category sets the input
- * that `places` names to 1, and any other number sets none. In a column of text, neither a
- * category's number nor -1 is missing. */
+/* Part 0 of the seconds from the start of 1970 is the month from 1, part 1 the weekday from 0 for
+ * Monday, and part 2 the hour. Leap days come last in cycles of 1,461 days from 1 March 1972. */
+static float date_part(double seconds, int part) {
+  double days = floor(seconds / 86400), in_cycle = days - 790 - 1461 * floor((days - 790) / 1461);
+  double months = floor((5 * (in_cycle - 365 * floor((in_cycle + 0.75) / 365.25)) + 2) / 153);
+  return (float)(part == 2   ? (seconds - 86400 * days) / 3600
+                 : part == 1 ? days + 3 - 7 * floor((days + 3) / 7)
+                             : fmod(months + 2, 12) + 1);
+}
+
+/* A variable is a number, a part of a date, or text, whose `places` give the net's own number for
+ * each category. In a column of text, neither a category's number nor -1 is missing. */
 typedef struct {
-  size_t inputs, categories;
-} Column;
-static void encode_row(Row in, float *out, size_t count, const Column *columns, const long *places,
-                       const Scale *scales) {
-  size_t input = 0;
-  for (size_t c = 0; c < count; places += columns[c++].categories) {
-    Cell cell = cell_at(in, c);
-    int known = cell >= 0 && cell < (Cell)columns[c].categories && cell == (Cell)(size_t)cell;
-    long place = known ? places[(size_t)cell] : -1;
-    int text = columns[c].categories > 0;
-    int missing = !known && !(text && cell == -1) && is_missing(in, c);
-    for (size_t end = input + columns[c].inputs; input < end; input++)
-      out[input] = missing ? scales[input].fill
-                           : scaled(text ? (Cell)((long)input == place) : cell, &scales[input]);
+  size_t column;
+  long categories, places; /* of text; else -1 */
+  int part;                /* of a date; else -1 */
+  Cell origin;
+} Variable;
+static float variable_value(Row in, const Variable *variable, const long *places) {
+  Cell cell = cell_at(in, variable->column);
+  if (cell >= 0 && cell < (Cell)variable->categories && cell == (Cell)(long)cell)
+    return (float)places[variable->places + (long)cell];
+  if (!(variable->categories >= 0 && cell == -1) && is_missing(in, variable->column))
+    return NAN;
+  return variable->categories >= 0 ? -1
+         : variable->part >= 0     ? date_part(cell, variable->part)
+                                   : (float)(cell - variable->origin);
+}
+/* An input's value is `fill` if its variable is missing, whether that equals `match` if this is
+ * from 0 up, and else the variable. It is scaled, and then held within a bin or clipped smoothly.
+ */
+typedef struct {
+  size_t variable;
+  float match, fill, shift, factor, ceiling, softness;
+} Rule;
+static void encode_row(Row in, float *out, size_t count, const Rule *rules,
+                       const Variable *variables, const long *places) {
+  float cell = 0;
+  for (const Rule *rule = rules; rule < rules + count; rule++) {
+    if (rule == rules || rule->variable != rule[-1].variable)
+      cell = variable_value(in, &variables[rule->variable], places);
+    float value = isnan(cell) ? rule->fill : rule->match >= 0 ? (float)(cell == rule->match) : cell;
+    float z = (value - rule->shift) * rule->factor;
+    if (rule->ceiling > 0)
+      z = fminf(fmaxf(z, 0), rule->ceiling);
+    if (rule->softness > 0) {
+      z = fminf(fmaxf(z, -1e9F), 1e9F);
+      z /= sqrtf(1 + rule->softness * z * z);
+    }
+    *out++ = z;
   }
+}
+
+/* Replaces each of `count` categories with its `units` numbers, from weights[units][categories]. */
+static void embed(float *values, size_t count, size_t units, size_t categories,
+                  const float *weights) {
+  while (count--) {
+    size_t category = (size_t)values[count];
+    for (size_t unit = 0; unit < units; unit++)
+      values[count * units + unit] = weights[unit * categories + category];
+  }
+}
+
+static void never_negative(float *value) {
+  *value = *value < 0 ? 0 : *value;
 }
 
 /* weights[outputs][inputs]. Eight sums side by side let a compiler use vectors. */

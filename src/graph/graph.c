@@ -123,8 +123,19 @@ static void close_block(OpList *list, Op *fork) {
   fork->other = sum->out;
 }
 
+static void add_embedding(OpList *list, const Net *net) {
+  Op *op = extend(list, OP_EMBED);
+  op->outputs = first_shape(net).channels;
+  op->embedded = net->encoded.embedded;
+  op->weights = net->tensors->offset;
+  op->units = EMBEDDING_UNITS;
+  op->fan_in = net->encoded.categories;
+}
+
 static void add_forward(OpList *list, const Net *net, size_t layers) {
-  add(list, bare(OP_GATHER, 0, 0, net->features));
+  add(list, bare(OP_GATHER, 0, 0, gathered_width(net)));
+  if (net->encoded.embedded)
+    add_embedding(list, net);
   size_t channels = 0; /* of the last value, if it is an image in NHWC */
   unsigned masks = 0;
   Op *forks[MAX_NESTING] = {0};
@@ -173,7 +184,8 @@ static void add_sink(OpList *list, OpKind kind, size_t value) {
 static void add_backward(OpList *list, size_t first, bool updating) {
   static const struct {
     OpKind backward, update;
-  } kinds[] = {[OP_DENSE] = {OP_DENSE_BACKWARD, OP_DENSE_UPDATE},
+  } kinds[] = {[OP_EMBED] = {OP_EMBED_BACKWARD, OP_EMBED_GRADIENT},
+               [OP_DENSE] = {OP_DENSE_BACKWARD, OP_DENSE_UPDATE},
                [OP_CONV] = {OP_CONV_BACKWARD, OP_CONV_UPDATE},
                [OP_POOL] = {.backward = OP_POOL_BACKWARD},
                [OP_ACTIVATE] = {.backward = OP_ACTIVATE_BACKWARD},
@@ -193,13 +205,13 @@ static void add_backward(OpList *list, size_t first, bool updating) {
     op.kind = kinds[forward].update;
     add(list, op);
     op.kind = OP_APPLY_GRADIENT;
-    if (kinds[forward].update == OP_AFFINE_GRADIENT)
+    if (forward == OP_ROWWISE || forward == OP_EMBED)
       add(list, op);
   }
 }
 
 static Status begin(OpList *list, const Net *net, size_t layers, bool dropping) {
-  TRY(ALLOCATE(list->ops, 6 * layers + 9));
+  TRY(ALLOCATE(list->ops, 6 * layers + 12));
   add_forward(list, net, layers);
   for (size_t i = 0; !dropping && i < list->count; i++)
     list->ops[i].epilogue.dropout = 0;
@@ -210,7 +222,7 @@ Status mn_graph_build_part(Graph *graph, const Net *net, size_t layers) {
   TRY(begin(&graph->step, net, layers, true));
   TRY(begin(&graph->predict, net, layers, false));
   graph->values = graph->step.count;
-  graph->features = net->features;
+  graph->features = gathered_width(net);
   graph->outputs = last_of(&graph->step)->outputs;
   graph->parameter_count = net->parameter_count;
   graph->loss = LOSS_MSE;
@@ -275,13 +287,14 @@ const char *mn_op_name(const Op *op) {
 double mn_graph_work(const OpList *list) {
   double work = 0;
   for (const Op *op = list->ops; op < list->ops + list->count; op++)
-    work += op->units ? (double)op->outputs * (double)op->fan_in : (double)op->inputs;
+    work +=
+        op->units && !op->embedded ? (double)op->outputs * (double)op->fan_in : (double)op->inputs;
   return work;
 }
 
 double mn_graph_flops(const OpList *list) {
   double flops = 0;
   for (const Op *op = list->ops; op < list->ops + list->count; op++)
-    flops += op->segment ? 0 : 2 * (double)op->outputs * (double)op->fan_in;
+    flops += op->segment || op->embedded ? 0 : 2 * (double)op->outputs * (double)op->fan_in;
   return flops;
 }

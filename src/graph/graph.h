@@ -16,8 +16,10 @@
 
 /* X(id, its name in a profile or a message) */
 #define OP_KINDS(X)                                                                                \
-  /* value[out] = the batch's rows, scaled; its derivatives are the scales */                      \
+  /* value[out] = the batch's rows, scaled or encoded; its derivatives are the scales, or 1 */     \
   X(GATHER, "gather")                                                                              \
+  /* value[out] = epilogue(value[in], with weights[][category] for each of its last numbers) */    \
+  X(EMBED, "embed")                                                                                \
   /* value[out] = epilogue(value[in] * weights^T + bias), of a row or of each place of a window */ \
   X(DENSE, "dense")                                                                                \
   X(CONV, "conv")                                                                                  \
@@ -34,6 +36,7 @@
   /* delta[in] *= 1 for the one output that is being derived, and 0 for the others */              \
   X(OUTPUT_GRADIENT, "output gradient")                                                            \
   /* delta[in] *= d loss / d value[in], by the chain rule from delta[out] */                       \
+  X(EMBED_BACKWARD, "embed back")                                                                  \
   X(DENSE_BACKWARD, "dense back")                                                                  \
   X(CONV_BACKWARD, "conv back")                                                                    \
   X(POOL_BACKWARD, "pool back")                                                                    \
@@ -45,6 +48,7 @@
   X(CONV_UPDATE, "conv update")                                                                    \
   /* The separate update: one operation stores a layer's gradient, and the next applies it */      \
   X(AFFINE_GRADIENT, "affine gradient")                                                            \
+  X(EMBED_GRADIENT, "embed gradient")                                                              \
   X(APPLY_GRADIENT, "update")                                                                      \
   /* each row's metrics, from value[in] and the labels or targets */                               \
   X(SCORE, "score")                                                                                \
@@ -69,6 +73,7 @@ typedef struct {
   bool keeps_derivatives; /* of its epilogue, for a backward pass */
   size_t weights, bias;   /* offsets among the parameters, or NO_TENSOR */
   size_t units, fan_in;   /* the weights are [units][fan_in]; both are 0 if there are none */
+  size_t embedded;        /* of an embedding: how many of its inputs are categories */
   int formula;            /* of a row-wise operation: a ROWWISE_ value, */
   size_t segment;         /* and how many neighbouring numbers of a row it takes together */
   Window window;          /* a convolution's result is cut to what a pool after it will read */
@@ -86,15 +91,15 @@ typedef struct {
   size_t count;
 } OpList;
 
-enum { MAX_VALUES = MAX_LAYERS + 3 }; /* with the gather and two transposes */
+enum { MAX_VALUES = MAX_LAYERS + 4 }; /* with the gather, the embedding and two transposes */
 
 /* Each list begins with the operations that make values 0, 1, 2 and so on, in that order. */
 typedef struct {
-  OpList step;    /* ends with an update */
-  OpList score;   /* ends with OP_SCORE */
-  OpList predict; /* ends with OP_OUTPUT */
-  OpList derive;  /* d value[last][one output] / d raw inputs */
-  size_t values, features, outputs, parameter_count;
+  OpList step;                                       /* ends with an update */
+  OpList score;                                      /* ends with OP_SCORE */
+  OpList predict;                                    /* ends with OP_OUTPUT */
+  OpList derive;                                     /* d value[last][one output] / d raw inputs */
+  size_t values, features, outputs, parameter_count; /* the features are value 0's width */
   int loss;
   bool log_targets; /* the targets are logarithms, and errors are wanted of their exponentials */
 } Graph;
@@ -120,7 +125,12 @@ const char *mn_op_name(const Op *op);
 
 static inline bool is_update(const Op *op) {
   return op->kind == OP_DENSE_UPDATE || op->kind == OP_CONV_UPDATE ||
-         op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT;
+         op->kind == OP_AFFINE_GRADIENT || op->kind == OP_EMBED_GRADIENT ||
+         op->kind == OP_APPLY_GRADIENT;
+}
+
+static inline size_t numbers_before_embedded(const Op *op) {
+  return op->inputs - op->embedded;
 }
 
 /* The most operations in any one of a graph's lists. */

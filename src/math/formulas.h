@@ -1,12 +1,13 @@
-/* Scaling, activations, losses and optimisers: branch-free and without pointers, over a type
- * `real` that may be a float, a double or a SIMD vector. The includer supplies that type, `Words`
- * (a 32-bit unsigned number for each of its lanes), and real_of, real_select, real_fma, real_abs,
- * real_round, real_divide, real_sqrt, real_exp, real_log, real_sigmoid and real_tanh. scalar.h does
- * so for one number. */
+/* Scaling, encodings, activations, losses and optimisers: branch-free and without pointers, over a
+ * type `real` that may be a float, a double or a SIMD vector. The includer supplies that type,
+ * `Words` (a 32-bit unsigned number for each of its lanes), and real_of, real_select, real_fma,
+ * real_abs, real_round, real_divide, real_sqrt, real_exp, real_log, real_sigmoid and real_tanh.
+ * scalar.h does so for one number. */
 #ifndef MN_FORMULAS_H
 #define MN_FORMULAS_H
 
 #include "math/activations.h"
+#include "math/encoding.h"
 #include "math/losses.h"
 #include "math/optimizers.h"
 #include "math/rowwise.h"

@@ -54,4 +54,18 @@ FORMULA real real_sigmoid(real x) {
 
 #include "math/formulas.h"
 
+#ifndef GLOBAL
+#define GLOBAL /* a GPU's dialect names its memory so */
+#endif
+
+/* A row's input number `at`, given its cells and the rules of all `inputs`. */
+FORMULA real encode_by_rules(GLOBAL const float *rules, long inputs, long at,
+                             GLOBAL const float *cells) {
+#define READ(field) rules[(field)*inputs + at]
+  const InputRule rule = INPUT_RULE(READ);
+  const float cell = cells[(long)READ(RULE_CELL)];
+#undef READ
+  return encode_input(rule, PLACED_CELL(rules, inputs, at, cell));
+}
+
 #endif

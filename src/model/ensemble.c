@@ -31,7 +31,7 @@ Status mn_ensemble_allocate(minnow_model *ensemble, size_t count) {
 static bool same_columns(const Field *one, size_t count, const Field *other, size_t other_count) {
   bool same = count == other_count;
   for (size_t i = 0; same && i < count; i++)
-    same = mn_same_column(&one[i].about, &other[i].about) &&
+    same = mn_same_column(&one[i].about, &other[i].about) && one[i].is_date == other[i].is_date &&
            (one[i].about.name || one[i].about.position == other[i].about.position);
   return same;
 }

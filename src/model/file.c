@@ -30,6 +30,8 @@ static Status read_run(Safetensors *file, const Net *net, bool best, Run *run) {
   TRY(ALLOCATE(run->history, (size_t)run->stop_state.epochs));
   if (best)
     TRY(ALLOCATE(run->best, net->parameter_count));
+  if (run->averages)
+    TRY(ALLOCATE(run->average, net->parameter_count));
   RunTensors tensors;
   mn_run_tensors(run, best, net, &tensors);
   for (size_t i = 0; i + 1 < tensors.count; i++)
@@ -47,8 +49,7 @@ static Status in_metadata(Status status) {
 /* A net is tried on a `draft` first, so that only weights that the file holds get memory. */
 static Status take_net(Safetensors *file, const Net *draft, const char *prefix,
                        minnow_model *model) {
-  TRY(mn_model_shape(model, draft->text,
-                     (NetSpec){draft->input, draft->outputs, draft->loss, draft->bias}));
+  TRY(mn_model_shape(model, draft->text, spec_of(draft)));
   return read_weights(file, net_group(&model->net, prefix, model->parameters));
 }
 

@@ -34,11 +34,17 @@ static json_t *targets_json(const minnow_model *model) {
   json_t *scaling = scaling_json(&model->target_scaling, model->net.outputs);
   if (model->log_targets)
     scaling = json_pack("{s:s, s:o}", "kind", "log", "then", scaling);
+  json_t *object = json_pack("{s:I, s:o}", "count", count, "scaling", scaling);
   Levels levels = model->levels;
-  if (levels.low == levels.high)
-    return json_pack("{s:I, s:o}", "count", count, "scaling", scaling);
-  return json_pack("{s:I, s:o, s:[ff]}", "count", count, "scaling", scaling, "levels",
-                   (double)levels.low, (double)levels.high);
+  if (levels.low != levels.high)
+    object =
+        mn_json_set(object, "levels", json_pack("[ff]", (double)levels.low, (double)levels.high));
+  if (!model->never_negative)
+    return object;
+  json_t *flags = json_array();
+  for (size_t o = 0; o < model->net.outputs; o++)
+    flags = mn_json_append(flags, json_boolean(model->never_negative[o]));
+  return mn_json_set(object, "never_negative", flags);
 }
 
 static json_t *options_json(const minnow_model *model) {
@@ -53,9 +59,12 @@ static json_t *options_json(const minnow_model *model) {
 json_t *mn_metadata_to_json(const minnow_model *model, bool checkpoint) {
   const Net *net = &model->net;
   const Run *run = &model->run;
+  const Schema *schema = &model->schema;
   bool classes = model->classes.count;
   json_t *inputs = json_pack("{s:o, s:o}", "shape", shape_json(net->input), "scaling",
                              scaling_json(&model->scaling, net->features));
+  if (model->encoding.count)
+    inputs = mn_json_set(inputs, "encoding", mn_encoding_to_json(&model->encoding, schema));
   json_t *root = json_pack(
       "{s:i, s:s, s:b, s:s, s:o, s:o, s:I, s:o}", "format", format_to_write(model), "layers",
       net->text, "bias", net->bias, "loss", mn_option_text(&model->options, OPTION_LOSS), "inputs",
@@ -63,8 +72,8 @@ json_t *mn_metadata_to_json(const minnow_model *model, bool checkpoint) {
       classes ? mn_names_to_json(&model->classes) : targets_json(model), "epochs_done",
       (json_int_t)(checkpoint ? run->first_epoch + run->stop_state.epochs : model->epochs_done),
       "options", options_json(model));
-  if (model->schema.input_count)
-    root = mn_json_set(root, "table", mn_schema_to_json(&model->schema));
+  if (schema->input_count)
+    root = mn_json_set(root, "table", mn_schema_to_json(schema));
   return checkpoint ? mn_json_set(root, "checkpoint", mn_run_to_json(run)) : root;
 }
 
@@ -90,6 +99,8 @@ Status mn_metadata_check_size(const minnow_model *model) {
   size_t room = MAX_MODEL_HEADER - FOR_THE_REST;
   size_t reals =
       2 * (model->scaling.groups + model->target_scaling.groups) + mn_schema_width(schema);
+  for (size_t i = 0; i < model->encoding.count; i++)
+    reals += model->encoding.codings[i].bins + 5; /* with its range and its keys */
   size_t size = MOST_REAL * reals + most_bytes_of(&model->classes) +
                 most_bytes_of_fields(schema->inputs, schema->input_count) +
                 most_bytes_of_fields(schema->targets, schema->target_count);
@@ -165,6 +176,15 @@ static Status read_levels(json_t *array, Levels *levels) {
   return MINNOW_OK;
 }
 
+static Status read_floors(json_t *flags, size_t outputs, minnow_model *model) {
+  if (json_array_size(flags) != outputs)
+    return UNSOUND("\"never_negative\" does not list %zu outputs", outputs);
+  TRY(ALLOCATE(model->never_negative, outputs));
+  for (size_t o = 0; o < outputs; o++)
+    model->never_negative[o] = json_is_true(json_array_get(flags, o));
+  return MINNOW_OK;
+}
+
 static Status read_targets(json_t *object, const Net *net, minnow_model *model) {
   json_int_t count = json_integer_value(json_object_get(object, "count"));
   json_t *levels = json_object_get(object, "levels");
@@ -184,19 +204,34 @@ static Status read_targets(json_t *object, const Net *net, minnow_model *model) 
   if (!scales_targets(net->loss) && (scaling->mean || scaling->divisor != 1 || model->log_targets))
     return UNSOUND("the targets are scaled, but the outputs are %s",
                    loss_target(net->loss) == TARGET_COUNT ? "rates" : "probabilities");
+  if (json_object_get(object, "never_negative"))
+    TRY(read_floors(json_object_get(object, "never_negative"), net->outputs, model));
   return levels ? read_levels(levels, &model->levels) : MINNOW_OK;
 }
 
-static Status read_table(json_t *object, const Net *net, minnow_model *model) {
-  Schema *schema = &model->schema;
-  Status status = mn_schema_from_json(object, schema);
+/* Reads the columns and the encoding, which decide what the net takes. */
+static Status read_inputs(json_t *preprocessing, minnow_model *model, NetSpec *spec) {
+  json_t *table = json_object_get(preprocessing, "table");
+  json_t *encoding = json_object_get(json_object_get(preprocessing, "inputs"), "encoding");
+  const size_t features = shape_size(spec->input);
+  Status status = table ? mn_schema_from_json(table, &model->schema) : MINNOW_OK;
   if (status)
     return mn_blame(status, "in \"table\"");
+  if (table && mn_schema_width(&model->schema) != features)
+    return UNSOUND("the columns of \"table\" do not fit a net of %zu inputs", features);
+  if (encoding && spec->input.height)
+    return UNSOUND("an image has no \"encoding\"");
+  if (encoding &&
+      (status = mn_encoding_from_json(encoding, &model->schema, features, &model->encoding)))
+    return mn_blame(status, "in \"encoding\"");
+  spec->encoded = mn_encoded_shape(&model->encoding, &model->schema);
+  return MINNOW_OK;
+}
+
+static Status check_target_columns(const Net *net, minnow_model *model) {
   size_t targets = model->classes.count ? 1 : net->outputs / outputs_per_target(model);
-  if (mn_schema_width(schema) != net->features ||
-      (schema->target_count && schema->target_count != targets))
-    return UNSOUND("the columns of \"table\" do not fit a net of %zu inputs and %zu targets",
-                   net->features, targets);
+  if (model->schema.target_count && model->schema.target_count != targets)
+    return UNSOUND("the columns of \"table\" do not fit a net of %zu targets", targets);
   mn_model_mark_targets(model);
   return MINNOW_OK;
 }
@@ -245,12 +280,11 @@ Status mn_metadata_read(Description description, minnow_model *model, Net *net, 
   NetSpec spec = {.loss = mn_option_loss(&model->options), .bias = bias};
   TRY(read_shape(shape, &spec.input));
   TRY(read_scaling(scaling, spec.input, &model->scaling));
+  TRY(read_inputs(description.preprocessing, model, &spec));
   TRY(of_another_release(mn_net_parse(net, layers, spec)));
   model->target_scaling.divisor = 1;
   TRY(classes ? read_classes(classes, net, &model->classes) : read_targets(targets, net, model));
-  json_t *table = json_object_get(description.preprocessing, "table"),
-         *run = description.checkpoint;
-  if (table)
-    TRY(read_table(table, net, model));
+  TRY(check_target_columns(net, model));
+  json_t *run = description.checkpoint;
   return run ? mn_run_from_json(run, epochs_done, &model->run, best) : MINNOW_OK;
 }

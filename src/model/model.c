@@ -24,8 +24,19 @@ static Status copy_scaling(Scaling *copy, const Scaling *scaling) {
   return MINNOW_OK;
 }
 
+Status mn_floors_copy(minnow_model *model, const minnow_model *from) {
+  free(model->never_negative);
+  model->never_negative = NULL;
+  if (!from->never_negative)
+    return MINNOW_OK;
+  TRY(ALLOCATE(model->never_negative, from->net.outputs));
+  memcpy(model->never_negative, from->never_negative, from->net.outputs * sizeof(bool));
+  return MINNOW_OK;
+}
+
 Status mn_scaling_copy(minnow_model *model, const minnow_model *from) {
   TRY(copy_scaling(&model->scaling, &from->scaling));
+  TRY(mn_floors_copy(model, from));
   if (from->mean_counts) {
     TRY(ALLOCATE(model->mean_counts, from->net.outputs));
     memcpy(model->mean_counts, from->mean_counts, from->net.outputs * sizeof *from->mean_counts);
@@ -88,6 +99,7 @@ Status mn_model_settle(minnow_model *model) {
 }
 
 Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec) {
+  spec.encoded = mn_encoded_shape(&model->encoding, &model->schema);
   TRY(mn_net_parse(&model->net, layers, spec));
   TRY(mn_host_fits((double)model->net.parameter_count * sizeof(float), "the net"));
   TRY(ALLOCATE(model->parameters, model->net.parameter_count));
@@ -100,14 +112,15 @@ Status mn_model_copy(minnow_model *copy, const minnow_model *model) {
   if (model->foreign_options && !(copy->foreign_options = json_deep_copy(model->foreign_options)))
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
   copy->log_targets = model->log_targets;
-  TRY(mn_model_shape(copy, net->text, (NetSpec){net->input, net->outputs, net->loss, net->bias}));
+  TRY(mn_schema_copy(&copy->schema, &model->schema));
+  TRY(mn_encoding_copy(&copy->encoding, &model->encoding));
+  TRY(mn_model_shape(copy, net->text, spec_of(net)));
   memcpy(copy->parameters, model->parameters, net->parameter_count * sizeof *copy->parameters);
   copy->levels = model->levels;
   copy->format = model->format;
   copy->fitted_split = model->fitted_split;
   copy->epochs_done = model->epochs_done;
   TRY(mn_scaling_copy(copy, model));
-  TRY(mn_schema_copy(&copy->schema, &model->schema));
   return mn_names_copy(&copy->classes, &model->classes);
 }
 
@@ -133,6 +146,8 @@ static void release(minnow_model *model) {
   free(model->target_scaling.mean);
   free(model->target_scaling.deviation);
   free(model->mean_counts);
+  free(model->never_negative);
+  mn_encoding_release(&model->encoding);
   mn_run_release(&model->run);
   free(model->metadata);
 }

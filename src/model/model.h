@@ -2,10 +2,9 @@
 #ifndef MN_MODEL_H
 #define MN_MODEL_H
 
-#include "model/net.h"
+#include "model/encoding.h"
 #include "model/options.h"
 #include "model/run.h"
-#include "model/schema.h"
 
 #include <pthread.h>
 
@@ -44,7 +43,9 @@ struct minnow_model {
   Net net;
   float *parameters; /* [net.parameter_count] */
   Scaling scaling, target_scaling;
-  bool log_targets; /* target_scaling is that of the targets' logarithms */
+  Encoding encoding;
+  bool *never_negative; /* [net.outputs]: which are predicted as 0 at the least; or NULL */
+  bool log_targets;     /* target_scaling is that of the targets' logarithms */
   LossArguments loss_arguments;
   double *mean_counts; /* [net.outputs], of the rows that a model of counts was made for; or NULL */
   Schema schema;
@@ -81,6 +82,8 @@ static inline const minnow_options *outer_options(const minnow_model *model) {
 Status mn_scaling_allocate(Scaling *scaling, size_t groups);
 /* Gives a model that has none the scaling of another's inputs and targets, and its mean counts. */
 Status mn_scaling_copy(minnow_model *model, const minnow_model *from);
+/* Makes its `never_negative` that of another model. */
+Status mn_floors_copy(minnow_model *model, const minnow_model *from);
 
 /* A net's outputs are [target][level] under a loss with levels. */
 static inline size_t outputs_per_target(const minnow_model *model) {
@@ -103,7 +106,8 @@ void mn_model_randomize(const minnow_model *model, const Net *net, uint64_t seed
 
 /* Records its net in the options, and fixes those of MINNOW_GROUP_NET. */
 Status mn_model_settle(minnow_model *model);
-/* Parses `layers` into the model's net, allocates zeroed parameters and settles it. */
+/* Parses `layers` into a net for the model's encoding, allocates zeroed parameters and settles it.
+ */
 Status mn_model_shape(minnow_model *model, const char *layers, NetSpec spec);
 /* Fills a zeroed `copy` with all of one net's model but its run. */
 Status mn_model_copy(minnow_model *copy, const minnow_model *model);

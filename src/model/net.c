@@ -29,7 +29,8 @@ static Status add_tensor(Net *net, size_t layer, TensorRole role, minnow_tensor 
   if (count > (double)(MAX_PARAMETERS - net->parameter_count))
     return FAIL(MINNOW_BAD_USAGE, "takes the net past the limit of %zu parameters", MAX_PARAMETERS);
   Tensor *tensor = &net->tensors[net->tensor_count++];
-  snprintf(tensor->name, sizeof tensor->name, "%s.%s", net->layers[layer].number,
+  snprintf(tensor->name, sizeof tensor->name, "%s.%s",
+           role == TENSOR_EMBEDDING ? "embedding" : net->layers[layer].number,
            role == TENSOR_BIAS ? "bias" : "weight");
   tensor->role = role;
   tensor->layer = layer;
@@ -155,8 +156,12 @@ static Status shape_layers(Net *net, size_t outputs) {
     after_weights--;
   if (!after_weights)
     return FAIL(MINNOW_BAD_USAGE, "the net has no dense layer or conv, and so nothing to learn");
-  TRY(ALLOCATE(net->tensors, 2 * net->layer_count));
-  Shape shape = net->input;
+  TRY(ALLOCATE(net->tensors, 2 * net->layer_count + 1));
+  if (net->encoded.embedded)
+    TRY(add_tensor(net, 0, TENSOR_EMBEDDING,
+                   (minnow_tensor){.rank = 2, .shape = {EMBEDDING_UNITS, net->encoded.categories}},
+                   &(size_t){0}));
+  Shape shape = first_shape(net);
   for (size_t i = 0; i < net->layer_count; i++) {
     Layer *layer = &net->layers[i];
     if (layer->kind == LAYER_DENSE && !layer->out.channels) {
@@ -231,6 +236,10 @@ Status mn_net_parse(Net *net, const char *text, NetSpec spec) {
   net->features = shape_size(spec.input);
   net->loss = spec.loss;
   net->bias = spec.bias;
+  net->encoded = spec.encoded;
+  if (max_size(shape_size(first_shape(net)), spec.encoded.categories) > MAX_FEATURES)
+    return FAIL(MINNOW_BAD_USAGE,
+                "the encoded row is past the limit of %zu numbers; use fewer --bins", MAX_FEATURES);
   TRY(mn_layers_read(net, text));
   TRY(shape_layers(net, spec.outputs));
   TRY(join_loss(net));

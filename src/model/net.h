@@ -50,15 +50,25 @@ typedef struct {
 } Layer;
 
 /* What a tensor is for, which decides its starting values. */
-typedef enum { TENSOR_WEIGHTS, TENSOR_BIAS, TENSOR_SCALE } TensorRole;
+typedef enum { TENSOR_WEIGHTS, TENSOR_BIAS, TENSOR_SCALE, TENSOR_EMBEDDING } TensorRole;
 
 typedef struct {
   minnow_tensor shape;
   size_t offset; /* among the parameters; tensors follow each other with no gaps */
   char name[NUMBER_SIZE + 32];
   TensorRole role;
-  size_t layer; /* its index */
+  size_t layer; /* its index; 0 for the embedding, which comes before the layers */
 } Tensor;
+
+/* A row that has been encoded (encoding.h); all zero where the layers take the features themselves.
+ * The tensor "embedding.weight", [EMBEDDING_UNITS][categories], is the net's first if there is one.
+ */
+typedef struct {
+  size_t numbers;    /* that go to the first layer as they are */
+  size_t embedded;   /* and after them, categories that each stand for a column of the embedding */
+  size_t categories; /* of all embedded columns together */
+} Encoded;
+enum { EMBEDDING_UNITS = 8 };
 
 /* All that decides a net, beside the text of its layers. */
 typedef struct {
@@ -66,10 +76,12 @@ typedef struct {
   size_t outputs; /* for a last dense that has no number; 0 if there is nothing to size it by */
   int loss;       /* a LOSS_ value; LOSS_MSE becomes LOSS_MSE_OF_SOFTMAX by itself */
   bool bias;
+  Encoded encoded;
 } NetSpec;
 
 typedef struct {
-  Shape input;
+  Shape input; /* of a row of features */
+  Encoded encoded;
   size_t features, outputs, parameter_count;
   int loss;
   bool bias;
@@ -80,6 +92,24 @@ typedef struct {
   size_t tensor_count;
   char *text; /* the layers in their standard spelling, with every size filled in */
 } Net;
+
+static inline NetSpec spec_of(const Net *net) {
+  return (NetSpec){.input = net->input,
+                   .outputs = net->outputs,
+                   .loss = net->loss,
+                   .bias = net->bias,
+                   .encoded = net->encoded};
+}
+/* The numbers in a row once it is scaled and encoded. */
+static inline size_t gathered_width(const Net *net) {
+  size_t width = net->encoded.numbers + net->encoded.embedded;
+  return width ? width : net->features;
+}
+/* What the first layer takes. */
+static inline Shape first_shape(const Net *net) {
+  size_t width = net->encoded.numbers + net->encoded.embedded * EMBEDDING_UNITS;
+  return width ? (Shape){.channels = width} : net->input;
+}
 
 /* Fills a zeroed net. Release it even after a failure, which is MINNOW_BAD_USAGE for bad text. */
 Status mn_net_parse(Net *net, const char *text, NetSpec spec);

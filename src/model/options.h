@@ -5,6 +5,8 @@
 #include "model/json.h"
 #include "model/loss.h"
 
+enum { MOST_IN_SEARCH = 4096 }; /* configurations */
+
 typedef enum {
 #define OPTION(id, ...) OPTION_##id,
 #include "model/options.def"
@@ -56,6 +58,13 @@ int mn_option_loss(const minnow_options *options);
 bool mn_option_regresses(const minnow_options *options);
 /* Whether it was set, even if to its default. */
 bool mn_option_given(const minnow_options *options, OptionId id);
+
+static inline bool has_table_preset(const minnow_options *options) {
+  return options && options->given[OPTION_PRESET] &&
+         !strcmp(options->given[OPTION_PRESET], "table");
+}
+/* Whether a new model of flat rows would have that preset, even if it is not given. */
+bool mn_wants_table_preset(const minnow_options *options);
 
 /* OPTION_COUNT if there is none of that name. */
 OptionId mn_option_find(const char *name);

@@ -85,5 +85,6 @@ Status mn_options_from_json(minnow_options *options, json_t *object, json_t **fo
   }
   unpin(options, OPTION_LR);
   unpin(options, OPTION_WEIGHT_DECAY);
+  unpin(options, OPTION_BETA2);
   return MINNOW_OK;
 }

@@ -2,6 +2,8 @@
  * entry, and a later entry's column has only what neither the first entry nor its scaling says. */
 #include "model/preprocessing_json.h"
 
+#include "model/dates.h"
+
 #include <stdlib.h>
 
 /* The value that an abridged column has for a key that it leaves out. */
@@ -55,8 +57,8 @@ static json_t *convert_columns(json_t *columns, json_t *firsts, json_t *means, b
     json_t *given = json_array_get(columns, i);
     json_t *column = (abridge ? abridge_column : complete_column)(given, json_array_get(firsts, i),
                                                                   json_array_get(means, input));
-    json_t *shares = json_object_get(abridge ? given : column, "shares");
-    input += shares ? json_array_size(shares) : 1;
+    json_t *whole = abridge ? given : column, *shares = json_object_get(whole, "shares");
+    input += shares ? json_array_size(shares) : json_object_get(whole, "means") ? DATE_PARTS : 1;
     converted = mn_json_append(converted, column);
   }
   return converted;

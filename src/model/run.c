@@ -10,6 +10,7 @@
 void mn_run_release(Run *run) {
   free(run->state);
   free(run->best);
+  free(run->average);
   free(run->history);
   *run = (Run){0};
 }
@@ -32,6 +33,8 @@ json_t *mn_run_to_json(const Run *run) {
   object = mn_json_set(object, "held_out", json_integer((json_int_t)run->held_out));
   object = mn_json_set(object, "patience", json_integer(run->patience));
   object = mn_json_set(object, "min_gain", json_real(run->min_delta));
+  if (run->averages)
+    object = mn_json_set(object, "averages", json_true());
   if (run->best) {
     object = mn_json_set(object, "best_loss", json_real(run->stop_state.best_loss));
     object = mn_json_set(object, "best_epoch",
@@ -85,6 +88,7 @@ Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *bes
   run->rows = (size_t)rows;
   run->held_out = (size_t)held_out;
   run->patience = patience;
+  run->averages = json_is_true(json_object_get(object, "averages"));
   run->loaded = true;
   return MINNOW_OK;
 }
@@ -95,9 +99,11 @@ void mn_run_tensors(const Run *run, bool best, const Net *net, RunTensors *tenso
   enum { FIGURES = sizeof(Record) / SCORE_COUNT / sizeof(float) };
   size_t epochs = (size_t)run->stop_state.epochs;
   Group *group = tensors->groups;
+  if (run->averages)
+    *group++ = net_group(net, "", run->average);
   for (size_t i = 0; i < COUNT(prefixes) && i <= (size_t)moment_count(run->optimizer); i++)
-    *group++ =
-        net_group(net, prefixes[i], run->state ? run->state + i * net->parameter_count : NULL);
+    *group++ = net_group(net, !i && run->averages ? CHECKPOINT_PREFIX "latest." : prefixes[i],
+                         run->state ? run->state + i * net->parameter_count : NULL);
   if (best)
     *group++ = net_group(net, CHECKPOINT_PREFIX "best.", run->best);
   tensors->history = (Tensor){

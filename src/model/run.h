@@ -17,6 +17,8 @@ typedef struct {
 /* All zero before any training. Weights are in the net's own order. */
 typedef struct {
   float *state; /* [1 + moments][parameter_count]: the latest weights, and then their moments */
+  bool averages;
+  float *average; /* [parameter_count], if it averages: the weights that the model gets */
   int optimizer;
   bool decoupled;
   int64_t first_epoch;       /* the model's epochs when the run began */
@@ -44,7 +46,7 @@ Status mn_run_from_json(json_t *object, int64_t epochs_done, Run *run, bool *bes
 /* A checkpoint's tensors. The groups point into the struct, and into the run's arrays if it has
  * them yet. */
 typedef struct {
-  Group groups[5];
+  Group groups[6];
   size_t count;
   Tensor history;
 } RunTensors;

@@ -60,6 +60,8 @@ static Status copy_columns(Field **copies, size_t *copied, const Field *fields, 
   for (size_t i = 0; i < count; i++) {
     TRY(mn_column_copy(&(*copies)[i].about, &fields[i].about));
     (*copies)[i].percent = fields[i].percent;
+    (*copies)[i].is_date = fields[i].is_date;
+    (*copies)[i].order = fields[i].order;
   }
   return MINNOW_OK;
 }
@@ -121,6 +123,10 @@ size_t minnow_model_columns(const minnow_model *model) {
 
 const minnow_column *minnow_model_input(const minnow_model *model, size_t index) {
   return index < model->schema.input_count ? &model->schema.inputs[index].about : NULL;
+}
+
+bool minnow_model_input_is_date(const minnow_model *model, size_t index) {
+  return index < model->schema.input_count && model->schema.inputs[index].is_date;
 }
 
 const minnow_column *minnow_model_target(const minnow_model *model, size_t index) {

@@ -3,6 +3,7 @@
 #define MN_SCHEMA_H
 
 #include "base/spelling.h"
+#include "model/dates.h"
 #include "model/json.h"
 
 typedef struct {
@@ -11,6 +12,9 @@ typedef struct {
   Names categories;
   bool percent; /* its numbers were written as percentages */
   bool as_text; /* in data: "text" names it, so a model keeps even its rarest categories */
+  bool
+      is_date; /* its cells are seconds from the start of 1970, or for a time alone from midnight */
+  DateOrder order; /* that its dates were written in */
   /* Of a model's inputs only: */
   Names pooled;  /* the rarest categories, which share one more input */
   double *means; /* [field_width]: what a missing cell stands for */
@@ -28,9 +32,13 @@ typedef struct {
   Names missing; /* the words of the option "missing" */
 } Schema;
 
-/* How many of a net's inputs a model's field fills. */
+/* How many variables, and how many features, a model's field has: see encoding.h. */
+static inline size_t field_variables(const Field *field) {
+  return field->is_date ? DATE_PARTS : 1;
+}
 static inline size_t field_width(const Field *field) {
-  return field->about.categorical ? field->categories.count + !!field->pooled.count : 1;
+  return field->about.categorical ? field->categories.count + !!field->pooled.count
+                                  : field_variables(field);
 }
 
 size_t mn_schema_width(const Schema *schema);

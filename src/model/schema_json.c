@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char *const order_names[] = {[DAY_FIRST] = "day",
+                                          [MONTH_FIRST] = "month",
+                                          [YEAR_FIRST] = "year",
+                                          [ORDER_UNKNOWN] = "unknown"};
+
 static json_t *field_to_json(const Field *field) {
   json_t *object = json_pack("{s:s?, s:I}", "name", field->about.name, "position",
                              (json_int_t)field->about.position);
@@ -12,6 +17,9 @@ static json_t *field_to_json(const Field *field) {
     object = mn_json_set(object, "percent", json_true());
   if (!field->means)
     return object;
+  if (field->is_date)
+    return mn_json_set(mn_json_set(object, "date_order", json_string(order_names[field->order])),
+                       "means", mn_reals_to_json(field->means, DATE_PARTS));
   if (!field->about.categorical)
     return mn_json_set(object, "mean", json_real(field->means[0]));
   object = mn_json_set(object, "categories", mn_names_to_json(&field->categories));
@@ -52,9 +60,20 @@ static Status read_pool(json_t *array, Field *field) {
   return status;
 }
 
+static Status read_date(json_t *object, const char *order, Field *field) {
+  field->is_date = true;
+  while (!order || strcmp(order, order_names[field->order]) != 0)
+    if (field->order++ == ORDER_UNKNOWN)
+      return UNSOUND("\"date_order\" is none of \"day\", \"month\", \"year\" and \"unknown\"");
+  return mn_reals_from_json(json_object_get(object, "means"), "means", DATE_PARTS, false,
+                            &field->means);
+}
+
 static Status read_input(json_t *object, Field *field) {
   json_t *categories = json_object_get(object, "categories");
   json_t *pooled = json_object_get(object, "pooled"), *mean = json_object_get(object, "mean");
+  if (json_object_get(object, "date_order"))
+    return read_date(object, json_string_value(json_object_get(object, "date_order")), field);
   field->about.categorical = categories;
   if (!categories) {
     if (!json_is_number(mean) || !mn_fits_float(json_number_value(mean), false))

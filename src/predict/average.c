@@ -29,6 +29,7 @@ typedef struct {
   double *deviations; /* the sums of squared deviations from the mean */
   double *own;        /* what one net adds to the sums */
   Problem feed;       /* of some net: its first set is the block as that net reads it */
+  minnow_data fed;    /* the block, or `mapped` */
   float *mapped; /* that net's inputs, if the block is an array with more categories than it has */
   /* The population that is running: */
   size_t count, done; /* its nets, and those before it */
@@ -57,6 +58,7 @@ static bool read_alike(const Average *average, const minnow_model *one, const mi
   bool means_matter = average->gaps || mn_has_origins(one, &average->block) ||
                       mn_has_origins(other, &average->block);
   return mn_same_categories(&one->schema, &other->schema) &&
+         !one->encoding.count == !other->encoding.count &&
          (!means_matter || same_means(one, other));
 }
 
@@ -67,6 +69,7 @@ static size_t population_size(const Average *average, const minnow_model *first)
       min_size(MOST_IN_POPULATION, divide_up(POPULATION_FLOATS, first->net.parameter_count));
   while (next < end && (size_t)(next - first) < most && !strcmp(next->net.text, first->net.text) &&
          next->net.loss == first->net.loss && next->net.bias == first->net.bias &&
+         !memcmp(&next->net.encoded, &first->net.encoded, sizeof(Encoded)) &&
          !next->scaling.mean == !first->scaling.mean && read_alike(average, first, next))
     next++;
   return (size_t)(next - first);
@@ -98,7 +101,7 @@ static Status choose_device(Average *average) {
   Problem *feed = &average->feed;
   double nets = (double)average->model->net.parameter_count / (double)feed->graph.parameter_count;
   feed->options = outer_options(average->model);
-  mn_warn_of_other_scales(feed, &average->block, feed->sets);
+  mn_warn_of_other_scales(feed, &average->fed, SET_PREDICTED);
   return mn_problem_choose(feed, (Workload){.evaluated_rows = nets * (double)average->whole},
                            &average->choice);
 }
@@ -108,12 +111,13 @@ static Status feed_for(Average *average, const minnow_model *member) {
   if (feed->model && read_alike(average, feed->model, member))
     return MINNOW_OK;
   drop_feed(average);
-  minnow_data rows = average->block;
-  if (!rows.cells && !mn_same_categories(&member->schema, &average->model->schema))
-    TRY(map_block(average, member, &rows));
+  average->fed = average->block;
+  minnow_data *rows = &average->fed;
+  if (!rows->cells && !mn_same_categories(&member->schema, &average->model->schema))
+    TRY(map_block(average, member, rows));
   TRY(mn_problem_open(feed, member));
   feed->options = NULL; /* no notes */
-  TRY(mn_problem_add_set(feed, &rows, SET_PREDICTED));
+  TRY(mn_problem_add_set(feed, rows, SET_PREDICTED));
   if (!average->choice.device.backend)
     TRY(choose_device(average));
   return mn_problem_upload(feed, &average->choice.device);
@@ -173,8 +177,7 @@ static Status run_population(Average *average, const minnow_model *first, Member
   size_t count = average->count;
   for (size_t i = 0; i < count; i++) {
     TRY(mn_problem_open(&average->problems[i], first + i));
-    if (average->feed.origins)
-      TRY(mn_problem_centre(&average->problems[i], &average->block));
+    TRY(mn_problem_centre(&average->problems[i], &average->fed));
     members[i] = average->problems[i].member;
   }
   runner->job.pass_rows = mn_rows_per_pass(&runner->job, POPULATION_FLOATS / max_size(count, 1));
@@ -248,7 +251,10 @@ Status mn_average(const minnow_model *model, const minnow_data *data, size_t who
   average.row_fraction = 1 / fmax((double)average.net_count * (double)data->rows, 1);
   size_t width = prediction_width(model);
   size_t most =
-      divide_up(BLOCK_BYTES, average.nets->net.features * sizeof(float) + width * sizeof(double));
+      divide_up(BLOCK_BYTES,
+                (mn_takes_cells(average.nets, data) ? data->features : average.nets->net.features) *
+                        sizeof(float) +
+                    width * sizeof(double));
   size_t numbers = min_size(most, data->rows) * width;
   size_t arrays = spreads ? 3 : 1;
   TRY(ALLOCATE(average.sums, arrays * numbers + min_size(numbers, STREAM_FLOATS + width)));

@@ -164,7 +164,8 @@ static Status evaluate(Evaluator *evaluator, const minnow_options *options, cons
   minnow_evaluation *evaluation = evaluator->evaluation;
   bool classes = model->classes.count;
   TRY(make_room(evaluator, data->rows, depth));
-  bool on_host = model->members || model->loss_arguments.quantiles || model->log_targets;
+  bool on_host = model->members || model->loss_arguments.quantiles || model->log_targets ||
+                 model->never_negative;
   TRY(on_host ? score_on_host(evaluator, data, &evaluation->score)
               : score_on_device(evaluator, options, data, &evaluation->score));
   const Targets *targets = evaluator->problem.targets;

@@ -10,7 +10,8 @@
 /* Maps one column: fills places[field_width(wide)], counting from the member's input `first`. */
 static Status place_field(const Field *wide, const Field *own, int32_t first, int32_t *places) {
   int32_t *found;
-  places[field_width(wide) - 1] = first + (int32_t)field_width(own) - 1; /* a number, or a pool */
+  for (size_t i = 1; i <= field_variables(wide); i++) /* numbers, or a pool */
+    places[field_width(wide) - i] = first + (int32_t)(field_width(own) - i);
   Status status = mn_place_categories(own, &wide->categories, &found);
   for (size_t i = 0; !status && i < wide->categories.count; i++)
     places[i] = found[i] < 0 ? -1 : first + found[i];
@@ -39,6 +40,8 @@ Status mn_input_map_open(InputMap *map, const minnow_model *ensemble, const minn
     for (size_t i = 0; i < field_width(field); i++)
       map->means[to++] = (float)field->means[i];
   }
+  for (size_t i = 0; member->encoding.count && i < map->narrow; i++)
+    map->means[i] = NAN; /* its rules see to missing cells */
   return MINNOW_OK;
 }
 

@@ -20,11 +20,18 @@ struct minnow_predictor {
   size_t span; /* rows that it takes at a time, unless it only runs one net */
   /* Of the current part, [span][its features] each: */
   float *inputs, *slopes, *mean_slopes;
-  float *outputs; /* [span][its outputs] */
-  float *raw;     /* the same, as the net gives them */
-  double *exact;  /* the same, in double precision */
-  double *means;  /* [span][outputs], over the parts */
+  float *cells;          /* the same, if it has an encoding */
+  float *encoded_slopes; /* [span][its gathered width] */
+  float *outputs;        /* [span][its outputs] */
+  float *raw;            /* the same, as the net gives them */
+  double *exact;         /* the same, in double precision */
+  double *means;         /* [span][outputs], over the parts */
 };
+
+/* Whether the rows are copied on their way to a net. */
+static bool goes_by_spans(const minnow_model *model) {
+  return model->members || model->encoding.count;
+}
 
 static Status set_up(minnow_predictor *predictor, const minnow_model *model) {
   const Net *net = &model->net;
@@ -32,6 +39,7 @@ static Status set_up(minnow_predictor *predictor, const minnow_model *model) {
   predictor->model = model;
   predictor->span = span;
   TRY(ALLOCATE(predictor->inputs, span * net->features));
+  TRY(ALLOCATE(predictor->cells, span * (net->features + model->schema.input_count)));
   TRY(ALLOCATE(predictor->slopes, span * net->features));
   TRY(ALLOCATE(predictor->mean_slopes, span * net->features));
   TRY(ALLOCATE(predictor->outputs, span * net->outputs));
@@ -39,20 +47,23 @@ static Status set_up(minnow_predictor *predictor, const minnow_model *model) {
   TRY(ALLOCATE(predictor->exact, span * net->outputs));
   TRY(ALLOCATE(predictor->means, span * net->outputs));
   TRY(ALLOCATE(predictor->parts, max_size(model->member_count, 1)));
+  size_t widest = 0;
   do {
     size_t index = predictor->part_count++;
     Part *part = &predictor->parts[index];
     const minnow_model *own = model->members ? &model->members[index] : model;
     TRY(mn_input_map_open(&part->map, model, own));
     TRY(mn_problem_open(&part->problem, own));
+    TRY(mn_problem_centre(&part->problem, &(minnow_data){0}));
+    widest = max_size(widest, own->encoding.count ? gathered_width(&own->net) : 0);
     Runner *runner = &part->runner;
     runner->job = part->problem.job;
-    runner->job.pass_rows = model->members ? span : MAX_ROWS;
+    runner->job.pass_rows = goes_by_spans(model) ? span : MAX_ROWS;
     runner->job.derives = true;
     runner->job.threads = 1;
     TRY(mn_runner_start(runner, own->parameters));
   } while (predictor->part_count < model->member_count);
-  return MINNOW_OK;
+  return ALLOCATE(predictor->encoded_slopes, span * widest);
 }
 
 minnow_status minnow_predictor_create(const minnow_model *model, minnow_predictor **predictor) {
@@ -67,7 +78,7 @@ minnow_status minnow_predictor_create(const minnow_model *model, minnow_predicto
   return status;
 }
 
-/* The rows as a part takes them. Those of an ensemble are at most a span. */
+/* The rows as a part takes them. Those that are copied are at most a span. */
 static Dataset rows_for(const minnow_predictor *predictor, const Part *part, const float *inputs,
                         size_t rows) {
   const InputMap *map = &part->map;
@@ -76,8 +87,13 @@ static Dataset rows_for(const minnow_predictor *predictor, const Part *part, con
     mn_map_inputs(map, inputs, MINNOW_FLOAT32, rows, predictor->inputs);
     inputs = predictor->inputs;
   }
-  return (Dataset){
-      .rows = rows, .features = map->narrow, .element = MINNOW_FLOAT32, .inputs = inputs};
+  const minnow_model *own = part->problem.model;
+  if (own->encoding.count)
+    mn_cells_of_features(own, inputs, rows, predictor->cells);
+  return (Dataset){.rows = rows,
+                   .features = own->encoding.count ? own->encoding.count : map->narrow,
+                   .element = MINNOW_FLOAT32,
+                   .inputs = own->encoding.count ? predictor->cells : inputs};
 }
 
 /* Averages the nets' predictions for at most a span into `means`, and rounds those into `outputs`.
@@ -110,12 +126,12 @@ minnow_status minnow_predictor_run(minnow_predictor *predictor, const float *inp
   NEED(inputs);
   NEED(outputs);
   const Net *net = &predictor->model->net;
-  if (!predictor->model->members) {
+  if (!goes_by_spans(predictor->model)) {
     Dataset data = rows_for(predictor, predictor->parts, inputs, rows);
     TRY(mn_runner_predict(&predictor->parts->runner, &data, 0, rows, outputs));
     mn_outputs_to_predictions(&predictor->parts->problem, outputs, rows);
   }
-  for (size_t first = 0; predictor->model->members && first < rows; first += predictor->span)
+  for (size_t first = 0; goes_by_spans(predictor->model) && first < rows; first += predictor->span)
     TRY(average_span(predictor, inputs + first * net->features,
                      min_size(predictor->span, rows - first), outputs + first * net->outputs));
   return mn_check_predictions(outputs, rows, net->outputs, 0);
@@ -145,6 +161,20 @@ static void add_slopes(const InputMap *map, const float *inputs, const float *sl
       derivatives[i] += factor * slopes[map->places[i]];
 }
 
+/* Fills `slopes` with those of one raw output by the part's features. */
+static Status find_slopes(minnow_predictor *predictor, const Part *part, const Dataset *data,
+                          size_t output) {
+  const Problem *problem = &part->problem;
+  const bool encoded = problem->member.rules;
+  TRY(mn_runner_derive(&part->runner, data, data->rows, output,
+                       encoded ? predictor->encoded_slopes : predictor->slopes));
+  for (size_t row = 0; encoded && row < data->rows; row++)
+    mn_rules_chain(&problem->rules, problem->model, predictor->cells + row * data->features,
+                   predictor->encoded_slopes + row * problem->rules.inputs,
+                   predictor->slopes + row * part->map.narrow);
+  return MINNOW_OK;
+}
+
 /* Adds one net's contribution to derivatives[rows][outputs][features], for at most a span. */
 static Status derive_part(minnow_predictor *predictor, const Part *part, const float *inputs,
                           size_t rows, float *derivatives) {
@@ -160,7 +190,7 @@ static Status derive_part(minnow_predictor *predictor, const Part *part, const f
   mn_outputs_to_predictions(problem, predictor->outputs, rows);
   float *means = memset(predictor->mean_slopes, 0, rows * narrow * sizeof *means);
   for (size_t o = 0; o < own; o++) {
-    TRY(mn_runner_derive(&part->runner, &data, rows, o, predictor->slopes));
+    TRY(find_slopes(predictor, part, &data, o));
     for (size_t row = 0; row < rows; row++) {
       const float *slopes = predictor->slopes + row * narrow;
       size_t place = mn_sorted_place(problem, predictor->raw + row * own, o);
@@ -208,6 +238,8 @@ void minnow_predictor_free(minnow_predictor *predictor) {
   }
   free(predictor->parts);
   free(predictor->inputs);
+  free(predictor->cells);
+  free(predictor->encoded_slopes);
   free(predictor->slopes);
   free(predictor->mean_slopes);
   free(predictor->outputs);

@@ -84,6 +84,17 @@ static Status fit_text(Field *field, const Names *found, const ColumnStats *stat
   return MINNOW_OK;
 }
 
+static void fit_date(Field *field, const minnow_data *data, size_t column, const Holdout *holdout,
+                     size_t filled) {
+  for (size_t i = 0; i < holdout->training; i++) {
+    double seconds = raw_input(data, training_row(holdout, i), column);
+    for (int part = 0; !isnan(seconds) && part < DATE_PARTS; part++)
+      field->means[part] += date_part(seconds, part);
+  }
+  for (int part = 0; part < DATE_PARTS; part++)
+    field->means[part] /= (double)max_size(filled, 1);
+}
+
 static Status fit(minnow_model *model, const minnow_data *data, const Holdout *holdout,
                   ColumnStats *all_stats) {
   const Schema *found = &data->schema;
@@ -101,8 +112,10 @@ static Status fit(minnow_model *model, const minnow_data *data, const Holdout *h
       mn_count_in_column(&rare, &field->about,
                          forget_rare(stats, found->inputs[i].categories.count));
     TRY(stats->counts ? fit_text(field, &found->inputs[i].categories, stats)
-                      : ALLOCATE(field->means, 1));
-    if (!stats->counts && stats->filled)
+                      : ALLOCATE(field->means, field_width(field)));
+    if (field->is_date)
+      fit_date(field, data, i, holdout, stats->filled);
+    else if (!stats->counts && stats->filled)
       field->means[0] = stats->origin + stats->sum / (double)stats->filled;
     if (field->pooled.count)
       mn_note(&model->options,

@@ -103,6 +103,7 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout)
     mn_names_release(&model->schema.missing); /* the data has those, and any more */
     TRY(mn_names_copy(&model->schema.missing, &data->schema.missing));
   }
+  TRY(parent ? mn_encoding_inherit(model, origin) : mn_encoding_fit(model, data, holdout));
   TRY(shape_net(model, origin));
   if (holdout->scarce && model->classes.count)
     mn_note(options, "%zu class%s fewer rows than the %s folds, so some folds hold out none of %s",
@@ -115,6 +116,7 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout)
 Status mn_model_fit(const minnow_options *options, const Origin *origin, minnow_model **model) {
   Holdout holdout = {0};
   TRY(begin(options, model));
+  TRY(mn_preset_settle(&(*model)->options, origin->data));
   Status status = build(*model, origin, &holdout);
   free(holdout.rows);
   return status;
@@ -125,12 +127,15 @@ Status mn_model_fit_like(const minnow_options *options, const Origin *origin,
   TRY(begin(options, model));
   if (fitted->schema.input_count)
     TRY(mn_schema_copy(&(*model)->schema, &fitted->schema));
+  TRY(mn_preset_settle(&(*model)->options, origin->data));
+  TRY(mn_encoding_copy(&(*model)->encoding, &fitted->encoding));
   TRY(shape_net(*model, origin));
   (*model)->levels = fitted->levels;
   if (origin->file && fitted->classes.count == (*model)->classes.count) { /* for their order */
     mn_names_release(&(*model)->classes);
     TRY(mn_names_copy(&(*model)->classes, &fitted->classes));
   }
-  return origin->parent ? mn_scaling_inherit(*model, origin->parent)
-                        : mn_scaling_copy(*model, fitted);
+  TRY(origin->parent ? mn_scaling_inherit(*model, origin->parent)
+                     : mn_scaling_copy(*model, fitted));
+  return mn_floors_copy(*model, fitted);
 }

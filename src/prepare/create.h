@@ -34,7 +34,32 @@ Status mn_model_start_weights(minnow_model *model);
 /* Gives the model the data's columns, with their categories and what stands for a missing cell. */
 Status mn_columns_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout);
 
+/* preset.c */
+/* Whether the rows are columns, and no images or pixels. */
+bool mn_is_tabular(const minnow_options *options, const minnow_data *data);
+/* Writes the preset that the options and the data call for into the options, with its batch. */
+Status mn_preset_settle(minnow_options *options, const minnow_data *data);
+const char *mn_preset_layers(void);
+
+/* fit_encoding.c */
+#define BINS_BY_SIZE SIZE_MAX
+/* What the options ask of an encoding. All zero for none. */
+typedef struct {
+  size_t bins;
+  size_t one_hot; /* the most categories that are not embedded; 0 for any number */
+  bool indicators, clips;
+} EncodingKind;
+
+EncodingKind mn_encoding_kind(const minnow_options *options);
+/* Once the model has its columns. If the encoding clips, this fits the inputs' scaling too. */
+Status mn_encoding_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout);
+Status mn_encoding_inherit(minnow_model *model, const Origin *origin);
+
 /* scaling.c */
+/* Whether a deviation is more than a double's rounding, and one that float32 can invert. */
+static inline bool is_spread(double deviation, double mean) {
+  return deviation >= fmax(fabs(mean) * 1e-14, 1e-37);
+}
 /* Gives a zeroed `spread` the mean and deviation of each group of values[rows][width], over the
  * training rows. The deviation of a constant group is 0. */
 Status mn_measure_spread(Scaling *spread, const float *values, size_t width, const Holdout *holdout,
@@ -51,6 +76,9 @@ typedef struct {
  * sets the scaling of inputs and targets, and the targets' levels. */
 ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data);
 Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout);
+/* Lets a model predict below 0 for each output that has such a target among targets[rows][outputs],
+ * which may be NULL. */
+void mn_lift_floors(minnow_model *model, const float *targets, size_t rows);
 /* Keeps the scaling that the starting weights were trained with. */
 Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent);
 

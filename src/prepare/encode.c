@@ -56,11 +56,18 @@ Status mn_encoder_open(Encoder *encoder, const Schema *schema, const minnow_data
 
 static void spread_cells(Encoder *encoder, const double *cells) {
   double *out = encoder->row;
+  const Coding *coding = encoder->encoding ? encoder->encoding->codings : NULL;
   for (size_t i = 0; i < encoder->schema->input_count; i++) {
     const Field *field = &encoder->schema->inputs[i];
     size_t width = field_width(field);
+    bool marked = coding && (coding->indicator || coding->embedded);
+    coding = coding ? coding + field_variables(field) : NULL;
     if (isnan(cells[i])) {
-      memcpy(out, field->means, width * sizeof *out);
+      for (size_t at = 0; at < width; at++)
+        out[at] = marked ? NAN : field->means[at];
+    } else if (field->is_date) {
+      for (int part = 0; part < DATE_PARTS; part++)
+        out[part] = date_part(cells[i], part);
     } else if (!field->about.categorical) {
       *out = cells[i];
     } else {
@@ -113,6 +120,13 @@ bool mn_has_origins(const minnow_model *model, const minnow_data *data) {
   return (data->cells || data->residuals) && has_far_group(&model->scaling);
 }
 
+/* An encoding's origin is a round number near the mean, so that folds mostly agree on it. */
+static double origin_of(const minnow_model *model, size_t group) {
+  const double mean = model->scaling.mean[group];
+  const double step = ldexp(32, ilogb(model->scaling.deviation[group]));
+  return model->encoding.count ? step * round(mean / step) : mean;
+}
+
 Status mn_find_origins(const minnow_model *model, const minnow_data *data, double **origins) {
   const Scaling *scaling = &model->scaling;
   size_t width = model->net.features;
@@ -121,7 +135,7 @@ Status mn_find_origins(const minnow_model *model, const minnow_data *data, doubl
     TRY(ALLOCATE(*origins, width));
   for (size_t i = 0; *origins && i < width; i++) {
     size_t group = scaling_group(scaling, i, width);
-    (*origins)[i] = mn_is_far(scaling, group) ? scaling->mean[group] : 0;
+    (*origins)[i] = mn_is_far(scaling, group) ? origin_of(model, group) : 0;
   }
   return MINNOW_OK;
 }
@@ -199,7 +213,7 @@ static void note_unseen(const Encoder *encoder, const minnow_options *options) {
 
 Status mn_encode(const minnow_model *model, const minnow_data *data, const double *origins,
                  const minnow_options *options, float *inputs) {
-  Encoder encoder = {0};
+  Encoder encoder = {.encoding = &model->encoding};
   Status status = mn_encoder_open(&encoder, &model->schema, data);
   if (!status && inputs)
     status = encode_rows(&encoder, model, origins, inputs);

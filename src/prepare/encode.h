@@ -1,4 +1,5 @@
-/* Turns rows of any kind of data into the numbers that a model's net takes, before scaling. */
+/* Turns rows of any kind of data into the numbers that a model takes as its features, before
+ * scaling. */
 #ifndef MN_ENCODE_H
 #define MN_ENCODE_H
 
@@ -7,11 +8,22 @@
 /* Reads rows as a net's inputs, one at a time. Start from zeroes, and close it whatever happens. */
 typedef struct {
   const minnow_data *data;
-  const Schema *schema; /* the model's, if it and the data are both of a table; else NULL */
-  int32_t **places;     /* for each text column: which of its inputs a category sets, or < 0 */
+  const Schema *schema;     /* the model's, if it and the data are both of a table; else NULL */
+  int32_t **places;         /* for each text column: which of its inputs a category sets, or < 0 */
+  const Encoding *encoding; /* if set, what it marks as missing stays NaN */
   size_t width;
   double *row; /* [width] */
 } Encoder;
+
+/* A row's value of one of a model's variables. That of text is as the table's cell has it. */
+static inline double variable_value(const minnow_data *data, size_t row, Variable variable) {
+  if (data->cells) {
+    double cell = raw_input(data, row, variable.column);
+    return is_date_part(variable) ? date_part(cell, (int)variable.part) : cell;
+  }
+  size_t at = row * data->features + variable.feature;
+  return raw_input(data, row, variable.feature) + (data->residuals ? data->residuals[at] : 0);
+}
 
 /* Sets *places to which of a model's field's inputs each found category sets, or to < 0; for free()
  * even after a failure. */

@@ -67,7 +67,8 @@ static void look_for_leaks(const minnow_model *model, const minnow_data *data, d
     if (classes || !mn_parse_real(data->classes.names[i], &values[i]))
       values[i] = (double)i;
   for (size_t i = 0; notes < MOST_NOTES && i < data->features; i++) {
-    if (unexplained_fraction(data, values, classes, i, pairs, min_size(rows, QUICK_ROWS)) >
+    if ((data->cells && data->schema.inputs[i].is_date) ||
+        unexplained_fraction(data, values, classes, i, pairs, min_size(rows, QUICK_ROWS)) >
             QUICK_FRACTION ||
         !(unexplained_fraction(data, values, classes, i, pairs, min_size(rows, SAMPLE_ROWS)) <=
           LEAKY_FRACTION))

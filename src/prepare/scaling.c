@@ -25,12 +25,11 @@ static void average(Encoder *encoder, const Holdout *holdout, const Scaling *spr
     averages[group] /= (double)(holdout->training * size);
 }
 
-/* Turns variances into deviations. One that is a double's rounding, or that float32 cannot invert,
- * is that of a constant. */
+/* Turns variances into deviations, with 0 for a constant. */
 static void take_roots(Scaling *spread) {
   for (size_t i = 0; i < spread->groups; i++) {
     double deviation = sqrt(spread->deviation[i]);
-    spread->deviation[i] = deviation < fmax(fabs(spread->mean[i]) * 1e-14, 1e-37) ? 0 : deviation;
+    spread->deviation[i] = is_spread(deviation, spread->mean[i]) ? deviation : 0;
   }
 }
 
@@ -88,6 +87,18 @@ static void leave_constants_alone(Scaling *scaling) {
       scaling->deviation[i] = 1;
 }
 
+/* The means and variances of the features from `first` on, given seconds[rows * stride]. */
+static void measure_date(Scaling *spread, size_t first, const double *means, const double *seconds,
+                         size_t stride, const Holdout *holdout) {
+  memcpy(spread->mean + first, means, DATE_PARTS * sizeof *means);
+  for (size_t row = 0; row < holdout->training; row++)
+    for (int part = 0; part < DATE_PARTS; part++) {
+      double offset = date_part(seconds[training_row(holdout, row) * stride], part) - means[part];
+      spread->deviation[first + (size_t)part] +=
+          isnan(offset) ? 0 : offset * offset / (double)holdout->training;
+    }
+}
+
 /* Measures only a table's numeric columns, whose means the schema has. Standardising a one-hot
  * input would make a rare category's huge, and none of them zero. */
 static Status measure_columns(Scaling *spread, const Schema *schema, const minnow_data *data,
@@ -107,7 +118,9 @@ static Status measure_columns(Scaling *spread, const Schema *schema, const minno
     }
   }
   for (size_t i = 0, at = 0; i < columns; at += field_width(&schema->inputs[i++]))
-    if (!schema->inputs[i].about.categorical) {
+    if (schema->inputs[i].is_date) {
+      measure_date(spread, at, schema->inputs[i].means, data->cells + i, columns, holdout);
+    } else if (!schema->inputs[i].about.categorical) {
       spread->mean[at] = means[i];
       spread->deviation[at] = squares[i] / (double)holdout->training;
     }
@@ -153,6 +166,12 @@ static Status measure_counts(minnow_model *model, const minnow_data *data, const
   return MINNOW_OK;
 }
 
+void mn_lift_floors(minnow_model *model, const float *targets, size_t rows) {
+  size_t outputs = model->net.outputs;
+  for (size_t at = 0; model->never_negative && targets && at < rows * outputs; at++)
+    model->never_negative[at % outputs] &= targets[at] >= 0;
+}
+
 /* Targets with a large offset are measured from their origins. They have no levels, and nor have
  * counts, logarithms or quantiles. */
 static Status measure_targets(minnow_model *model, const minnow_data *data, const Holdout *holdout,
@@ -163,6 +182,12 @@ static Status measure_targets(minnow_model *model, const minnow_data *data, cons
     return measure_counts(model, data, holdout, targets->values);
   if (!origins && !model->log_targets && !model->loss_arguments.quantiles)
     model->levels = mn_find_levels(targets->values, model->net.outputs, holdout);
+  if (has_table_preset(&model->options) && scales_targets(model->net.loss) && !origins &&
+      !model->log_targets) {
+    TRY(ALLOCATE(model->never_negative, model->net.outputs));
+    memset(model->never_negative, true, model->net.outputs);
+    mn_lift_floors(model, targets->values, data->rows);
+  }
   if (!groups)
     return MINNOW_OK;
   TRY((kind.robust ? measure_robustly : mn_measure_spread)(scaling, targets->values,
@@ -217,14 +242,15 @@ ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data) 
                               (data->element == MINNOW_UINT8 && (all_bytes || !data->small_bytes)));
   bool target_pixels = automatic && data->target_pixels && model->format != 1 &&
                        scales_targets(net->loss) && !model->log_targets;
-  bool standard = automatic ? !foreign_weights : mn_option_is(options, OPTION_SCALE, "standard");
+  bool standard = automatic ? !foreign_weights : !mn_option_is(options, OPTION_SCALE, "none");
   return (ScalingKind){.pixels = pixels,
                        .target_pixels = target_pixels,
                        .input_groups = standard && !pixels ? input_groups(net) : 0,
                        .target_groups = standard && ends_linear(net) && !target_pixels
                                             ? output_shape(net).channels
                                             : 0,
-                       .robust = automatic && mn_resists_outliers(net->loss)};
+                       .robust = (automatic || mn_option_is(options, OPTION_SCALE, "robust")) &&
+                                 mn_resists_outliers(net->loss)};
 }
 
 Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout) {
@@ -237,7 +263,7 @@ Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdou
     model->scaling.divisor = 255;
   if (kind.target_pixels)
     model->target_scaling.divisor = 255;
-  if (kind.input_groups)
+  if (kind.input_groups && !model->encoding.clips)
     TRY(data->cells && kind.input_groups == model->net.features
             ? measure_columns(&model->scaling, &model->schema, data, holdout)
             : measure(&model->scaling, &model->schema, data, holdout, kind.input_groups));
@@ -250,7 +276,10 @@ Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdou
 Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent) {
   const Scaling *scaling = &parent->scaling;
   const char *asked = mn_option_text(&model->options, OPTION_SCALE);
-  const char *kept = scaling->mean ? "standard" : scaling->divisor == 1 ? "none" : "auto";
+  const char *kept = parent->encoding.clips  ? "robust"
+                     : scaling->mean         ? "standard"
+                     : scaling->divisor == 1 ? "none"
+                                             : "auto";
   if (strcmp(asked, "auto") != 0 && strcmp(asked, kept) != 0)
     return FAIL(MINNOW_BAD_USAGE,
                 "a minnow model keeps its own scaling, which is not that of --scale %s", asked);

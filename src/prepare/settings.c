@@ -25,7 +25,7 @@ bool mn_optimizer_takes(const char *optimizer, OptionId option) {
 }
 
 bool mn_option_is_changed(const minnow_options *options, OptionId option) {
-  return !mn_options_agree(options, &(minnow_options){0}, option);
+  return !mn_option_at_default(options, option);
 }
 
 static Status check_optimizer(const minnow_options *options) {
@@ -120,6 +120,8 @@ Status mn_read_settings(const minnow_options *options, Job *job, Member *member)
   job->optimizer = optimizer_of(options);
   job->precision = mn_precision(options);
   member->label_smoothing = (float)mn_option_real(options, OPTION_LABEL_SMOOTHING);
+  member->average = (float)mn_option_real(options, OPTION_AVERAGE);
+  job->averages = member->average > 0;
   member->seed = mn_option_count(options, OPTION_SEED);
   return MINNOW_OK;
 }

@@ -223,7 +223,9 @@ Status mn_task_choose(minnow_model *model, const Origin *origin, const char *lay
         "--target-scale log goes with mse, mae, huber and quantile, not with %s; leave it out",
         mn_loss_name(spec.loss));
   if (!layers)
-    layers = default_layers(spec, data->rows - data->validation_rows);
+    layers = has_table_preset(&model->options)
+                 ? mn_preset_layers()
+                 : default_layers(spec, data->rows - data->validation_rows);
   if (takes_labels(spec.loss) && data->targets)
     return classify_targets(model, origin, layers, spec);
   if (is_regression(spec.loss) || data->targets)

@@ -52,10 +52,17 @@ static Status apply_early_stopping(Runner *runner) {
 /* Finishes the current epoch for the members in `mask`. */
 static Status run_epoch(Runner *runner, const EpochPolicy *policy) {
   TRY(mn_runner_activate(runner, runner->mask));
+  TRY(mn_runner_show_averages(runner, runner->mask, false));
   while (runner->step < runner->epoch_steps) {
-    size_t left = runner->epoch_steps - runner->step;
-    TRY(call_device(runner, policy, min_size(mn_call_size(runner->step_seconds), left), false));
+    const bool averages = runner->job.averages;
+    const size_t end = min_size(averages ? round_up(runner->step + 1, AVERAGING_STEPS) : SIZE_MAX,
+                                runner->epoch_steps);
+    TRY(call_device(runner, policy,
+                    min_size(mn_call_size(runner->step_seconds), end - runner->step), false));
+    if (averages && runner->step == end)
+      TRY(mn_runner_update_averages(runner));
   }
+  TRY(mn_runner_show_averages(runner, runner->mask, true));
   if (policy->score_epoch)
     TRY(policy->score_epoch(policy->context));
   else if (runner->job.keeps)
@@ -67,8 +74,9 @@ static Status run_epoch(Runner *runner, const EpochPolicy *policy) {
 
 Status mn_runner_train(Runner *runner, const EpochPolicy *policy) {
   bool whole_epochs = runner->plan.whole_epochs && !policy->score_epoch;
-  while (mark_unfinished(runner)) {
-    size_t until = runner->epoch + (policy->period ? policy->period : MAX_ROWS);
+  const size_t pause = policy->pause ? policy->pause : SIZE_MAX;
+  while (runner->epoch < pause && mark_unfinished(runner)) {
+    size_t until = min_size(runner->epoch + (policy->period ? policy->period : MAX_ROWS), pause);
     do
       TRY(whole_epochs ? run_whole_epochs(runner, policy, until - runner->epoch)
                        : run_epoch(runner, policy));

@@ -3,7 +3,7 @@
 
 #include "base/host.h"
 #include "base/profile.h"
-#include "prepare/encode.h"
+#include "math/scalar.h"
 #include "prepare/settings.h"
 #include "runner/score.h"
 
@@ -105,18 +105,39 @@ Status mn_problem_centre(Problem *problem, const minnow_data *data) {
   for (size_t i = 0; problem->origins && i < problem->model->net.features; i++)
     if (problem->origins[i] != 0) /* a nonzero origin is the mean, so no shift is left */
       problem->input_factors[i] = 0;
+  if (!mn_takes_cells(problem->model, data))
+    return MINNOW_OK;
+  TRY(mn_rules_make(&problem->rules, problem->model, problem->codebook, problem->origins));
+  Member *member = &problem->member;
+  member->rules = problem->rules.fields;
+  member->rule_floats = problem->rules.floats;
+  member->shifts = member->scales = NULL;
+  member->scale = 1;
   return MINNOW_OK;
+}
+
+double mn_problem_input(const Problem *problem, const Dataset *set, size_t row, size_t input) {
+  const Member *member = &problem->member;
+  if (member->rules)
+    return encode_by_rules(member->rules, (long)problem->graph.features, (long)input,
+                           (const float *)set->inputs + row * set->features);
+  double raw = element_at(set->inputs, set->element, row * set->features + input);
+  return member->shifts ? (raw - member->shifts[input]) * member->scales[input]
+                        : raw * member->scale;
 }
 
 static Status take_inputs(Problem *problem, const minnow_data *data, SetRole role, Dataset *set) {
   const minnow_model *model = problem->model;
-  size_t features = model->net.features;
   float **encoded = &problem->encoded[set - problem->sets];
-  *set = (Dataset){
-      .rows = data->rows, .features = features, .element = data->element, .inputs = data->inputs};
   if (!problem->centred)
     TRY(mn_problem_centre(problem, data));
-  if (!data->cells && !problem->origins)
+  const bool cells = problem->member.rules;
+  size_t features =
+      cells ? mn_variable_count(&model->schema, model->net.features) : model->net.features;
+  *set = (Dataset){
+      .rows = data->rows, .features = features, .element = data->element, .inputs = data->inputs};
+  if (!data->cells && !problem->origins &&
+      (!cells || (!model->schema.input_count && data->element == MINNOW_FLOAT32)))
     return MINNOW_OK;
   double row_bytes = (double)(features * sizeof(float) + data->features * sizeof(double));
   TRY(mn_host_fits(row_bytes * (double)data->rows, mn_data_name(data)));
@@ -125,7 +146,10 @@ static Status take_inputs(Problem *problem, const minnow_data *data, SetRole rol
   set->inputs = *encoded;
   /* A model that was just fitted to these rows has said which categories it left out. */
   bool noted = role == SET_TRAINING && model->fitted_split && !data->validation_rows;
-  return mn_encode(model, data, problem->origins, noted ? NULL : problem->options, *encoded);
+  if (cells)
+    TRY(mn_cells_fill(model, problem->codebook, data, problem->origins, *encoded));
+  return mn_encode(model, data, problem->origins, noted ? NULL : problem->options,
+                   cells ? NULL : *encoded);
 }
 
 Status mn_problem_add_set(Problem *problem, const minnow_data *data, SetRole role) {
@@ -133,7 +157,7 @@ Status mn_problem_add_set(Problem *problem, const minnow_data *data, SetRole rol
   Targets *targets = &problem->targets[problem->set_count];
   Dataset *set = &problem->sets[problem->set_count++];
   TRY(TIMED(profile_of(problem->options), PHASE_LOADING, take_inputs(problem, data, role, set)));
-  mn_warn_of_other_scales(problem, data, set);
+  mn_warn_of_other_scales(problem, data, role);
   problem->job.pass_rows = max_size(problem->job.pass_rows, data->rows);
   if (role == SET_PREDICTED)
     return MINNOW_OK;
@@ -164,6 +188,7 @@ void mn_problem_close(Problem *problem) {
   free(problem->target_origins);
   free(problem->holdout.rows);
   free(problem->input_factors);
+  free(problem->rules.fields);
   free(problem->target_factors);
   mn_graph_release(&problem->graph);
 }
@@ -212,7 +237,7 @@ Status mn_problem_upload(Problem *problem, const Device *device) {
   return MINNOW_OK;
 }
 
-Status mn_problem_start(Problem *problem, Workload workload, const float *resumed, Runner *runner) {
+Status mn_problem_start(Problem *problem, Workload workload, const Run *run, Runner *runner) {
   Choice choice = {0};
   TRY(mn_problem_choose(problem, workload, &choice));
   TRY(mn_problem_upload(problem, &choice.device));
@@ -221,9 +246,17 @@ Status mn_problem_start(Problem *problem, Workload workload, const float *resume
                      .plan = choice.plan,
                      .options = problem->options};
   TRY(mn_runner_start(runner, NULL));
-  mn_runner_stage(runner, 0, problem->model->parameters);
-  size_t count = problem->graph.parameter_count;
-  for (size_t at = count; resumed && at < state_size(&problem->job); at += count)
-    mn_graph_arrange(&problem->graph, resumed + at, runner->state + at);
-  return mn_runner_load(runner, 0, 1);
+  const size_t count = problem->graph.parameter_count;
+  if (!run)
+    mn_runner_stage(runner, 0, problem->model->parameters);
+  for (size_t at = 0; run && at < state_size(&problem->job); at += count)
+    mn_graph_arrange(&problem->graph, run->state + at, runner->state + at);
+  if (!run || !run->averages)
+    return mn_runner_load(runner, 0, 1);
+  float *average;
+  TRY(ALLOCATE(average, count));
+  mn_graph_arrange(&problem->graph, run->average, average);
+  Status status = mn_runner_load_all(runner, average);
+  free(average);
+  return status;
 }

@@ -3,6 +3,7 @@
 #ifndef MN_PROBLEM_H
 #define MN_PROBLEM_H
 
+#include "prepare/cells.h"
 #include "prepare/targets.h"
 #include "runner/runner.h"
 
@@ -33,6 +34,8 @@ typedef struct {
   double inlier_share; /* of the loss that early stopping monitors: see mn_measure_inliers */
   bool centred, targets_centred;
   float *input_factors, *target_factors; /* what the member's shifts and scales point into */
+  Rules rules;                           /* if its sets are cells, */
+  const Schema *codebook;                /* and how those number their categories: see cells.h */
 } Problem;
 
 /* problem.c */
@@ -40,7 +43,8 @@ Status mn_problem_open(Problem *problem, const minnow_model *model);
 /* Opens it only to predict the outputs of the layer with that number. */
 Status mn_problem_open_layer(Problem *problem, const minnow_model *model, size_t layer);
 void mn_problem_close(Problem *problem);
-/* These two find the origins from `data`. Otherwise the first set that is added gives them. */
+/* These two find the origins from `data`, and the first also whether the sets are to be cells.
+ * Otherwise the first set that is added decides. */
 Status mn_problem_centre(Problem *problem, const minnow_data *data);
 Status mn_problem_centre_targets(Problem *problem, const minnow_data *data);
 /* Splits the data into the member's training and held-out rows, as adding a training set does. */
@@ -56,13 +60,17 @@ Workload mn_problem_training_workload(const Problem *problem);
 Status mn_problem_choose(Problem *problem, Workload workload, Choice *choice);
 /* Copies the sets to a device, in place of any earlier copies. */
 Status mn_problem_upload(Problem *problem, const Device *device);
-/* Does both of those, and starts a zeroed runner with the model's weights. `resumed` is a Run's
- * state, whose moments it takes, or NULL for zero moments. */
-Status mn_problem_start(Problem *problem, Workload workload, const float *resumed, Runner *runner);
+/* Does both of those, and starts a zeroed runner with the model's weights. If there is a run,
+ * it has that one's weights, moments and average instead. */
+Status mn_problem_start(Problem *problem, Workload workload, const Run *run, Runner *runner);
+
+/* A row's input, scaled or encoded as the graph's value 0 has it. */
+double mn_problem_input(const Problem *problem, const Dataset *set, size_t row, size_t input);
 
 /* range.c */
-/* Warns if `set`, which holds the inputs of `data`, is not on the scale of the training rows. */
-void mn_warn_of_other_scales(const Problem *problem, const minnow_data *data, const Dataset *set);
+/* Warns if the inputs of `data`, or of some of its rows, are not on the scale of the training rows.
+ */
+void mn_warn_of_other_scales(const Problem *problem, const minnow_data *data, SetRole role);
 
 /* transforms.c */
 /* Both give a member its shifts and scales, which point into *factors; that is for free(). The

@@ -1,11 +1,13 @@
-/* Spots inputs in other units than the training rows': a net answers those too, with nonsense. */
+/* Spots inputs that are unlike the training rows': a net answers those too, with nonsense. */
 #include "runner/problem.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum {
   SAMPLE_ROWS = 64,
   FAR_DEVIATIONS = 20,
+  FAR_RANGES = 2,    /* beyond either end of the training rows' range */
   FAR_ONE_IN = 50,   /* inputs must be far, as a few rarely lit pixels are in any image */
   PIXEL_INPUTS = 64, /* inputs or more, */
   PIXEL_MEAN = 16,   /* one with a mean this high, may well have been pixels */
@@ -19,48 +21,96 @@ static bool took_pixels(const minnow_model *model) {
   return scaling->divisor != 1;
 }
 
-static bool are_fractions(const Dataset *set) {
-  float largest = 0;
-  for (size_t i = 0; i < set->rows * set->features && largest <= 1; i++)
-    largest = fmaxf(largest, ((const float *)set->inputs)[i]);
+static bool are_fractions(const minnow_data *data) {
+  double largest = 0;
+  for (size_t i = 0; i < data->rows * data->features && largest <= 1; i++)
+    largest = fmax(largest, raw_input(data, 0, i));
   return largest > 0 && largest <= 1;
 }
 
-/* Whether an input is far outside the training range in most of an evenly spaced sample of rows. */
-static bool is_far(const Member *member, const Dataset *set, size_t input) {
-  size_t rows = min_size(set->rows, SAMPLE_ROWS), far = 0;
-  for (size_t i = 0; i < rows; i++) {
-    float raw = element_at(set->inputs, set->element, i * set->rows / rows * set->features + input);
-    far += fabsf(raw - member->shifts[input]) * member->scales[input] > FAR_DEVIATIONS;
+/* An encoding knows the range itself. */
+static bool is_far(const minnow_model *model, const minnow_data *data, size_t row,
+                   Variable variable) {
+  const Scaling *scaling = &model->scaling;
+  if (is_text(variable) || is_date_part(variable))
+    return false;
+  const double value = variable_value(data, row, variable);
+  if (model->encoding.count) {
+    const Coding *coding = &model->encoding.codings[variable.index];
+    const double margin = FAR_RANGES * (coding->high - coding->low) + 1e-6 * fabs(coding->low);
+    return value < coding->low - margin || value > coding->high + margin;
   }
-  return 2 * far > rows;
+  const size_t group = scaling_group(scaling, variable.feature, model->net.features);
+  return fabs(value - scaling->mean[group]) > FAR_DEVIATIONS * scaling->deviation[group];
 }
 
-static Phrase input_text(const Schema *schema, size_t input) {
-  size_t end = 0;
-  for (size_t i = 0; i < schema->input_count; i++)
-    if ((end += field_width(&schema->inputs[i])) > input)
-      return mn_column_text(&schema->inputs[i].about);
-  return mn_column_text(&(minnow_column){.position = input + 1});
+static Phrase variable_text(Variable variable) {
+  return mn_column_text(variable.field ? &variable.field->about
+                                       : &(minnow_column){.position = variable.column + 1});
 }
 
-void mn_warn_of_other_scales(const Problem *problem, const minnow_data *data, const Dataset *set) {
+/* Warns if some inputs are far in most of an evenly spaced sample of rows, and says whether it did.
+ */
+static bool warn_of_far_columns(const Problem *problem, const minnow_data *data, size_t variables) {
+  const size_t rows = min_size(data->rows, SAMPLE_ROWS);
+  size_t columns = 0;
+  Variable first = {0};
+  EACH_VARIABLE (variable, &problem->model->schema, variables) {
+    size_t far = 0;
+    for (size_t i = 0; i < rows; i++)
+      far += is_far(problem->model, data, i * data->rows / rows, variable);
+    if (2 * far > rows && !columns++)
+      first = variable;
+  }
+  if (!columns || columns < variables / FAR_ONE_IN)
+    return false;
+  mn_note(problem->options,
+          "%s%s of %s lie%s far outside the range of the training rows, so the answers mean "
+          "little; check that the units are the same",
+          variable_text(first).text, columns > 1 ? " and others" : "", mn_data_name(data),
+          columns > 1 ? "" : "s");
+  return true;
+}
+
+static void note_far_rows(const Problem *problem, const minnow_data *data, size_t variables) {
+  size_t count = 0, first_row = 0;
+  Variable first = {0};
+  for (size_t row = 0; row < data->rows; row++)
+    EACH_VARIABLE (variable, &problem->model->schema, variables) {
+      if (!is_far(problem->model, data, row, variable))
+        continue;
+      if (!count++)
+        first = variable, first_row = data->first_row + row;
+      break;
+    }
+  if (!count)
+    return;
+  char message[MESSAGE_SIZE];
+  snprintf(
+      message, sizeof message,
+      "%zu row%s of %s lie%s far outside the range of the training rows, so %s little: %s %zu, "
+      "in %s",
+      count, plural(count), mn_data_name(data), count == 1 ? "s" : "",
+      count == 1 ? "its answer means" : "their answers mean",
+      count == 1 ? "row" : "the first is row", first_row + 1, variable_text(first).text);
+  mn_emit(problem->options,
+          &(minnow_event){
+              .kind = MINNOW_EVENT_NOTE, .message = message, .topic = "far-rows", .count = count});
+}
+
+void mn_warn_of_other_scales(const Problem *problem, const minnow_data *data, SetRole role) {
   const minnow_model *model = problem->model;
-  if (set->element == MINNOW_FLOAT32 && !data->pixels && !problem->origins && took_pixels(model) &&
-      are_fractions(set))
+  if (!problem->options || !problem->options->observer)
+    return;
+  if (data->element == MINNOW_FLOAT32 && !data->pixels && !problem->origins && took_pixels(model) &&
+      are_fractions(data))
     mn_note(problem->options,
             "no value of %s is above 1, but the model takes larger ones, such as pixels from 0 to "
             "255, and scales them itself",
             mn_data_name(data));
-  size_t far = 0, first = 0;
-  for (size_t i = 0; problem->member.shifts && i < set->features; i++)
-    if (is_far(&problem->member, set, i) && !far++)
-      first = i;
-  size_t columns = model->schema.input_count ? model->schema.input_count : set->features;
-  if (far && far >= columns / FAR_ONE_IN)
-    mn_note(problem->options,
-            "%s%s of %s lie%s far outside the range of the training rows, so the answers mean "
-            "little; check that the units are the same",
-            input_text(&model->schema, first).text, far > 1 ? " and others" : "",
-            mn_data_name(data), far > 1 ? "" : "s");
+  const size_t variables = mn_variable_count(&model->schema, model->net.features);
+  if ((model->scaling.mean || model->encoding.count) &&
+      !warn_of_far_columns(problem, data, variables) && role != SET_TRAINING &&
+      (model->schema.input_count || model->encoding.count))
+    note_far_rows(problem, data, variables);
 }

@@ -34,8 +34,10 @@ typedef struct {
   /* [members] each: */
   MetricSums *sums; /* of the last evaluation */
   EarlyStopState *stop_states;
-  bool *active; /* as the backend has it */
-  bool *mask;   /* scratch for the epoch loop */
+  bool *active;        /* as the backend has it */
+  bool *mask;          /* scratch for the epoch loop */
+  bool *shows_average; /* its parameters on the device are the average, and the weights are aside */
+  float *rates;        /* scratch for averaging */
 } Runner;
 
 /* runner.c */
@@ -91,6 +93,22 @@ typedef void OutputSink(void *context, float *outputs, size_t first, size_t rows
 Status mn_runner_stream(Runner *runner, const Dataset *data, size_t rows, OutputSink *sink,
                         void *context);
 
+/* averaging.c. In a job that does not average, all but the third are only a load, a fetch or
+ * nothing.
+ */
+enum { AVERAGING_STEPS = 8 }; /* between the weights that go into an average, within an epoch */
+/* Loads all of `state`, with averages[members][parameter_count]; with NULL those start as the
+ * weights. */
+Status mn_runner_load_all(Runner *runner, float *averages);
+/* Fills `state` and those averages, while all members show the same. */
+Status mn_runner_fetch_all(Runner *runner, float *averages);
+/* Takes the active members' weights into their averages, at a multiple of AVERAGING_STEPS or the
+ * end of an epoch. */
+Status mn_runner_update_averages(Runner *runner);
+/* Makes the parameters of which[members], or of all for NULL, their averages or their own weights.
+ */
+Status mn_runner_show_averages(Runner *runner, const bool *which, bool shown);
+
 /* epochs.c */
 /* What a caller adds to the epoch loop. Any failure ends the loop. */
 typedef struct {
@@ -102,10 +120,12 @@ typedef struct {
   Status (*score_epoch)(void *context);
   size_t period; /* most epochs between calls of after_epochs; 0 for no limit */
   Status (*after_epochs)(void *context);
+  size_t pause; /* the epoch at which to return, whoever is unfinished; 0 for none */
 } EpochPolicy;
 
 /* The epoch loop. Trains from `epoch` and `step` on, until early stopping or its last epoch ends
- * every member. If job.keeps, each member's best weights are set aside as by mn_runner_keep. */
+ * every member. If job.keeps, each member's best weights are set aside as by mn_runner_keep. A
+ * member that averages shows its average from the end of each epoch to the start of its next. */
 Status mn_runner_train(Runner *runner, const EpochPolicy *policy);
 
 #endif

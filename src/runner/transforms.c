@@ -77,6 +77,10 @@ static size_t sorted_run(const Problem *problem) {
   return problem->member.target_scales ? outputs_per_target(problem->model) : 1;
 }
 
+static const bool *floors_of(const Problem *problem) {
+  return problem->member.target_scales ? problem->model->never_negative : NULL;
+}
+
 /* An insertion sort, since a trained net's quantiles are all but in order. Sorting the raw outputs
  * is enough: a target's levels share their scaling, and the link function rises. */
 static void sort_quantiles(const Problem *problem, float *outputs, size_t rows) {
@@ -108,6 +112,9 @@ void mn_outputs_to_predictions(const Problem *problem, float *outputs, size_t ro
       row[o] = row[o] / member->target_scales[o] + member->target_shifts[o];
   for (size_t at = 0; at < rows * width; at++)
     outputs[at] = apply_link(link, outputs[at]);
+  for (size_t at = 0; floors_of(problem) && at < rows * width; at++)
+    if (floors_of(problem)[at % width] && outputs[at] < 0)
+      outputs[at] = 0;
 }
 
 void mn_outputs_to_exact(const Problem *problem, float *outputs, size_t rows, double *exact) {
@@ -126,6 +133,8 @@ void mn_outputs_to_exact(const Problem *problem, float *outputs, size_t rows, do
 }
 
 float mn_prediction_slope(const Problem *problem, size_t output, float prediction) {
+  if (floors_of(problem) && floors_of(problem)[output] && prediction <= 0)
+    return 0;
   switch (link_of(problem)) {
   case LINK_IDENTITY:
     return 1 / problem->member.target_scales[output];

@@ -32,8 +32,9 @@ Status mn_axis_split(Axis *axis, char *entry, OptionId list) {
   *text++ = '\0';
   TRY(mn_format(&axis->name, "%s", trim(entry, BLANKS "-{", BLANKS "}")));
   TRY(ALLOCATE(axis->values.names, strlen(text) / 2 + 1));
+  axis->listed = list == OPTION_RANGE && strchr(text, '|');
   for (bool more = true; more;) {
-    char *end = text + value_length(text, list == OPTION_GRID ? ',' : ':');
+    char *end = text + value_length(text, list == OPTION_GRID ? ',' : axis->listed ? '|' : ':');
     more = *end;
     *end = '\0';
     const char *value = trim(text, BLANKS, BLANKS);
@@ -132,6 +133,13 @@ static Status read_end(Axis *axis, const char *text, double *end) {
 Status mn_axis_read_range(Axis *axis, uint64_t seed) {
   char *const *words = axis->values.names;
   size_t count = axis->values.count;
+  axis->key = random_key(seed, RANDOM_DRAW, 0, 0);
+  for (const char *letter = axis->name; *letter; letter++)
+    axis->key = random_bits(axis->key, (unsigned char)*letter);
+  for (size_t i = 0; axis->listed && i < count; i++)
+    TRY(check_value(axis, words[i]));
+  if (axis->listed)
+    return MINNOW_OK;
   axis->whole = axis->option == IN_LAYERS || mn_option_takes_integers(axis->option);
   if (!axis->whole && !mn_option_takes_reals(axis->option))
     return FAIL(MINNOW_BAD_USAGE, "it is not a number; list its values with --grid");
@@ -146,8 +154,5 @@ Status mn_axis_read_range(Axis *axis, uint64_t seed) {
   if (axis->logarithmic && axis->low <= 0)
     return FAIL(MINNOW_BAD_USAGE,
                 "a log range cannot start from %s; start above 0, or leave :log out", words[0]);
-  axis->key = random_key(seed, RANDOM_DRAW, 0, 0);
-  for (const char *letter = axis->name; *letter; letter++)
-    axis->key = random_bits(axis->key, (unsigned char)*letter);
   return MINNOW_OK;
 }

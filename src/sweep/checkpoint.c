@@ -1,7 +1,8 @@
-/* Saves a sweep's finished members, and takes them up again: see docs/sweeps.md. */
+/* Saves a sweep's finished and paused members, and takes them up again: see docs/sweeps.md. */
 #include "sweep/sweep.h"
 
 #include "model/metadata.h"
+#include "sweep/search.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,6 +61,19 @@ static void release(Contents *contents) {
 
 /* ---- Writing ---- */
 
+static const Progress *progress_at(const Results *results, size_t slot) {
+  return results->progress ? results->progress[slot] : NULL;
+}
+
+static bool is_saved(const Results *results, size_t slot) {
+  return results->states[slot] != UNFINISHED || progress_at(results, slot);
+}
+
+static const Cohort *cohort_at(const SweepPlan *plan, size_t id) {
+  return &plan->cohorts[member_cohort(plan, id)];
+}
+
+/* A paused member's weights are all the arrays of its progress. */
 static Counts counts_of(const Results *results, size_t slot) {
   const Outcome *outcome = &results->outcomes[slot];
   size_t id = results->first_member + slot;
@@ -68,15 +82,17 @@ static Counts counts_of(const Results *results, size_t slot) {
                   .kept_epoch = outcome->kept_epoch,
                   .diverged = outcome->diverged,
                   .points = outcome->point_count,
-                  .weights =
-                      results->weights[slot] ? (int32_t)parameters_of(results->plan, id) : 0};
+                  .weights = (int32_t)(progress_at(results, slot)
+                                           ? progress_floats(cohort_at(results->plan, id))
+                                       : results->weights[slot] ? parameters_of(results->plan, id)
+                                                                : 0)};
 }
 
 static Status gather(const Results *results, Contents *contents) {
   size_t *rows = contents->rows;
-  rows[COUNTS] = rows[FIGURES] = results->finished;
   for (size_t slot = 0; slot < results->slots; slot++)
-    if (results->states[slot] != UNFINISHED) {
+    if (is_saved(results, slot)) {
+      rows[FIGURES] = ++rows[COUNTS];
       Counts counts = counts_of(results, slot);
       rows[CURVE_SCORES] = rows[CURVE_EPOCHS] += (size_t)counts.points;
       rows[WEIGHTS] += (size_t)counts.weights;
@@ -88,7 +104,7 @@ static Status gather(const Results *results, Contents *contents) {
   Record *scores = contents->cells[CURVE_SCORES];
   float *weights = contents->cells[WEIGHTS];
   for (size_t slot = 0; slot < results->slots; slot++) {
-    if (results->states[slot] == UNFINISHED)
+    if (!is_saved(results, slot))
       continue;
     *counts = counts_of(results, slot);
     *figures++ = (Figures){.scores = results->outcomes[slot].scores,
@@ -98,10 +114,33 @@ static Status gather(const Results *results, Contents *contents) {
       *scores++ = results->curves[slot][i].scores;
     }
     if (counts->weights)
-      memcpy(weights, results->weights[slot], (size_t)counts->weights * sizeof *weights);
+      memcpy(weights,
+             progress_at(results, slot) ? progress_at(results, slot)->arrays
+                                        : results->weights[slot],
+             (size_t)counts->weights * sizeof *weights);
     weights += counts++->weights;
   }
   return MINNOW_OK;
+}
+
+/* A search's round, its dropped candidates, and each paused member's early-stopping state by its
+ * id. */
+static json_t *search_to_json(const Results *results) {
+  json_t *dropped = json_array(), *paused = json_object();
+  for (size_t slot = 0; slot < results->slots; slot++) {
+    if (slot % results->folds == 0 && results->dropped[slot / results->folds])
+      dropped = mn_json_append(dropped, json_integer((json_int_t)(slot / results->folds)));
+    if (!results->progress[slot])
+      continue;
+    const EarlyStopState *stop = &results->progress[slot]->stop;
+    char id[24];
+    snprintf(id, sizeof id, "%zu", slot);
+    paused = mn_json_set(paused, id,
+                         json_pack("[ffii]", stop->best_loss, stop->patience_loss,
+                                   stop->patience_used, stop->best_epoch));
+  }
+  return json_pack("{s:I, s:o, s:o}", "round", (json_int_t)results->round, "dropped", dropped,
+                   "paused", paused);
 }
 
 /* The checkpoint's metadata, or NULL if out of memory. */
@@ -109,8 +148,8 @@ static json_t *metadata_of(const Results *results) {
   const SweepPlan *plan = results->plan;
   json_t *fingerprint = mn_sweep_fingerprint(plan, results->retention);
   fingerprint = mn_json_set(fingerprint, "route", json_string_nocheck(results->route));
-  fingerprint =
-      mn_json_set(fingerprint, "finished", json_boolean(results->finished == results->slots));
+  fingerprint = mn_json_set(fingerprint, "finished",
+                            json_boolean(results->finished + results->skipped == results->slots));
   return mn_json_set(fingerprint, "format", json_integer(format_to_write(plan->first_model)));
 }
 
@@ -140,9 +179,12 @@ minnow_status minnow_sweep_save_checkpoint(minnow_sweep *sweep, const char *path
                              sweep->channel.rank ? "only rank 0 has results"
                                                  : "minnow_sweep_run has not begun");
   const Results then = sweep->results; /* for all but its arrays, which may change */
+  json_t *search = !status && then.progress ? search_to_json(&then) : NULL;
   pthread_mutex_unlock(&sweep->lock);
   if (!status)
-    status = mn_json_print(metadata_of(&then), &metadata);
+    status = mn_json_print(then.progress ? mn_json_set(metadata_of(&then), "search", search)
+                                         : metadata_of(&then),
+                           &metadata);
   if (!status)
     status = mn_safetensors_write(path, contents.groups, TABLES, metadata);
   free(metadata);
@@ -180,8 +222,45 @@ static Status read_tables(Safetensors *file, Contents *contents) {
   return MINNOW_OK;
 }
 
-static Status take_members(Contents *contents, Results *results) {
-  static const char unfit[] = "the file is damaged: its members, curves and weights do not add up";
+static const char unfit[] = "the file is damaged: its members, curves and weights do not add up";
+
+/* `stop` is what the metadata has for the member. It must have paused at the end of a round. */
+static Status take_paused(Results *results, size_t id, const Outcome *outcome, json_t *stop,
+                          const float *arrays) {
+  const Cohort *cohort = cohort_at(results->plan, id);
+  Progress *progress = mn_allocate(1, progress_bytes(cohort));
+  if (!progress)
+    return MINNOW_NO_MEMORY;
+  progress->paused = true;
+  progress->stop.epochs = outcome->epochs;
+  memcpy(progress->arrays, arrays, progress_floats(cohort) * sizeof *arrays);
+  const size_t epochs = (size_t)outcome->epochs, round = results->round;
+  bool sound =
+      !json_unpack(stop, "[FFii!]", &progress->stop.best_loss, &progress->stop.patience_loss,
+                   &progress->stop.patience_used, &progress->stop.best_epoch) &&
+      progress->stop.best_epoch >= 0 && progress->stop.best_epoch < outcome->epochs &&
+      progress->stop.patience_used >= 0 && progress->stop.patience_used < outcome->epochs &&
+      (epochs == mn_search_pause(results->plan, round) ||
+       (round && epochs == mn_search_pause(results->plan, round - 1)));
+  Status status = sound ? mn_results_pause(results, id, outcome, progress) : UNSOUND(unfit);
+  free(progress);
+  return status;
+}
+
+static Status take_dropped(Results *results, json_t *dropped) {
+  for (size_t i = 0; i < json_array_size(dropped); i++) {
+    size_t candidate = (size_t)json_integer_value(json_array_get(dropped, i));
+    if (candidate >= results->slots / results->folds || results->dropped[candidate])
+      return UNSOUND(unfit);
+    mn_results_drop(results, candidate);
+  }
+  return MINNOW_OK;
+}
+
+/* `search` is the metadata's, or NULL. */
+static Status take_members(Contents *contents, json_t *search, Results *results) {
+  results->round =
+      min_size((size_t)json_integer_value(json_object_get(search, "round")), INT32_MAX);
   const size_t *rows = contents->rows;
   if (rows[COUNTS] != rows[FIGURES] || rows[CURVE_EPOCHS] != rows[CURVE_SCORES])
     return UNSOUND(unfit);
@@ -193,6 +272,7 @@ static Status take_members(Contents *contents, Results *results) {
   if (mn_first_not_finite(weights, rows[WEIGHTS]) < rows[WEIGHTS])
     return UNSOUND("the file is damaged: a weight is not finite");
   size_t points_used = 0, weights_used = 0;
+  TRY(take_dropped(results, json_object_get(search, "dropped")));
   for (size_t i = 0; i < rows[COUNTS]; i++) {
     Counts counts = ((Counts *)contents->cells[COUNTS])[i];
     Figures figures = ((Figures *)contents->cells[FIGURES])[i];
@@ -205,10 +285,17 @@ static Status take_members(Contents *contents, Results *results) {
     size_t id = (size_t)counts.id, held = (size_t)counts.weights;
     if (id - results->first_member >= results->slots || is_finished(results, id) ||
         !is_sound(&outcome) || (size_t)counts.points > rows[CURVE_EPOCHS] - points_used ||
-        held > rows[WEIGHTS] - weights_used || (held && held != parameters_of(results->plan, id)))
+        held > rows[WEIGHTS] - weights_used)
       return UNSOUND(unfit);
-    TRY(mn_results_add(results, id, RESUMED, &outcome, held ? weights + weights_used : NULL,
-                       contents->points + points_used));
+    char name[24];
+    snprintf(name, sizeof name, "%zu", id);
+    json_t *stop = json_object_get(json_object_get(search, "paused"), name);
+    if (stop ? held != progress_floats(cohort_at(results->plan, id))
+             : held && held != parameters_of(results->plan, id))
+      return UNSOUND(unfit);
+    TRY(stop ? take_paused(results, id, &outcome, stop, weights + weights_used)
+             : mn_results_add(results, id, RESUMED, &outcome, held ? weights + weights_used : NULL,
+                              contents->points + points_used));
     points_used += (size_t)counts.points;
     weights_used += held;
   }
@@ -229,10 +316,13 @@ static Status read_file(Safetensors *file, const SweepPlan *plan, Contents *cont
     status = UNSOUND("there is no sound \"route\"");
   if (!status && !(status = mn_results_open(results, plan, retention)))
     snprintf(results->route, ROUTE_SIZE, "%s", route);
+  if (!status)
+    status = read_tables(file, contents);
+  if (!status)
+    status =
+        take_members(contents, plan->searches ? json_object_get(root, "search") : NULL, results);
   json_decref(root);
-  TRY(status);
-  TRY(read_tables(file, contents));
-  return take_members(contents, results);
+  return status;
 }
 
 Status mn_sweep_resume(Results *results, const SweepPlan *plan, const char *path) {

@@ -71,14 +71,13 @@ static Status link_cohort(Grouping *grouping, const minnow_model *model, const F
   SweepPlan *plan = grouping->plan;
   const Net *net = &model->net;
   const Problem *owner = dataset->owner;
-  Cohort cohort = {
-      .spec = {.input = net->input, .outputs = net->outputs, .loss = net->loss, .bias = net->bias},
-      .log_targets = model->log_targets,
-      .parameter_count = net->parameter_count,
-      .dataset = dataset,
-      .job = {.training = owner->sets,
-              .pass_rows = owner->job.pass_rows,
-              .keeps = owner->member.stopping.patience}};
+  Cohort cohort = {.spec = spec_of(net),
+                   .log_targets = model->log_targets,
+                   .parameter_count = net->parameter_count,
+                   .dataset = dataset,
+                   .job = {.training = owner->sets,
+                           .pass_rows = owner->job.pass_rows,
+                           .keeps = owner->member.stopping.patience}};
   TRY(mn_check_smoothing(mn_space_axis(&plan->space, OPTION_LABEL_SMOOTHING) ||
                              mn_option_is_changed(&model->options, OPTION_LABEL_SMOOTHING),
                          net->loss));
@@ -90,9 +89,9 @@ static Status link_cohort(Grouping *grouping, const minnow_model *model, const F
   char *layers = NULL, *key;
   Status status = take_dropouts(net->text, &cohort.dropouts, &layers);
   if (!status)
-    status =
-        mn_format(&key, "%s;%d %p %d %zu %d %d", layers, net->bias, (const void *)dataset,
-                  cohort.job.optimizer, cohort.job.batch, cohort.job.shuffle, cohort.job.precision);
+    status = mn_format(&key, "%s;%d %p %d %zu %d %d %d", layers, net->bias, (const void *)dataset,
+                       cohort.job.optimizer, cohort.job.batch, cohort.job.shuffle,
+                       cohort.job.precision, cohort.job.averages);
   free(layers);
   TRY(status);
   size_t index;
@@ -139,12 +138,13 @@ static size_t write_key(const Space *space, size_t number, bool (*left_out)(Opti
   char *end = stpcpy(key, "");
   for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++) {
     Phrase room;
-    double momentum;
+    double share;
     if (left_out(axis->option))
       continue;
     const char *value = mn_axis_value(space, axis, number, &room);
-    if (axis->option == OPTION_MOMENTUM && mn_parse_real(value, &momentum))
-      value = (float)momentum > 0 ? "1" : "0";
+    if ((axis->option == OPTION_MOMENTUM || axis->option == OPTION_AVERAGE) &&
+        mn_parse_real(value, &share))
+      value = (float)share > 0 ? "1" : "0";
     end = stpcpy(stpcpy(end, value), ";");
   }
   return (size_t)(end - key);

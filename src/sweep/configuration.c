@@ -41,6 +41,8 @@ const char *mn_axis_value(const Space *space, const Axis *axis, size_t configura
   if (axis->stride)
     return axis->values.names[configuration / axis->stride % axis->values.count];
   Key bits = random_bits(axis->key, configuration / space->grid_size);
+  if (axis->listed)
+    return axis->values.names[bits % axis->values.count];
   return axis->whole ? draw_whole(axis, bits, room) : draw_real(axis, bits, space->neutral, room);
 }
 

@@ -60,9 +60,10 @@ static json_t *list_to_json(const Space *space, bool grids) {
   for (const Axis *axis = space->axes; axis < space->axes + space->axis_count; axis++)
     for (size_t i = 0; !axis->stride != grids && i < axis->values.count; i++)
       whole &= fprintf(stream, "%s%s%s%s", i || !ftell(stream) ? "" : ";", i ? "" : axis->name,
-                       !i      ? "="
-                       : grids ? ","
-                               : ":",
+                       !i             ? "="
+                       : grids        ? ","
+                       : axis->listed ? "|"
+                                      : ":",
                        axis->values.names[i]) >= 0;
   json_t *list = !fclose(stream) && whole && text ? json_string_nocheck(text) : NULL;
   free(text);
@@ -71,7 +72,7 @@ static json_t *list_to_json(const Space *space, bool grids) {
 
 /* The options that are neither in `settled` nor swept. */
 static json_t *options_to_json(const SweepPlan *plan) {
-  static const OptionId unstored[] = {OPTION_RANDOM, OPTION_SEEDS, OPTION_ONLY};
+  static const OptionId unstored[] = {OPTION_SEARCH, OPTION_RANDOM, OPTION_SEEDS, OPTION_ONLY};
   const minnow_options *options = &plan->options;
   const Space *space = &plan->space;
   json_t *object = mn_json_set(mn_options_to_json(options), "no-bias",

@@ -1,5 +1,5 @@
 /* Fits each fold once for each kind of scaling, by the very code that fits a single net. */
-#include "sweep/plan.h"
+#include "sweep/search.h"
 
 #include "base/host.h"
 #include "prepare/hash.h"
@@ -15,16 +15,41 @@ static Origin origin_of(const SweepPlan *plan, const FoldSet *fold_set,
       .data = plan->data, .file = mn_option_init_file(options), .parent = fold_set->parent};
 }
 
-/* The dataset that a fold can share, or the first unused one. Arrays are borrowed as they are,
- * unless origins must be subtracted. */
+/* Whether two folds can train on the same rows. Arrays are borrowed as they are, unless origins
+ * must be subtracted. */
+static bool share_rows(const Problem *one, const Problem *other, const minnow_data *data) {
+  if (!one->member.rules && !other->member.rules)
+    return one->graph.features == other->graph.features &&
+           (data->cells || !one->origins == !other->origins);
+  bool alike = one->member.rules && other->member.rules && !one->origins == !other->origins;
+  const Schema *schema = &one->model->schema, *others = &other->model->schema;
+  Variable twin = mn_next_variable(others, NULL);
+  EACH_VARIABLE (variable, schema, alike && one->origins ? one->sets->features : 0) {
+    alike &= is_text(variable) || one->origins[variable.feature] == other->origins[twin.feature];
+    twin = mn_next_variable(others, &twin);
+  }
+  return alike;
+}
+
+static bool same_shape(const Net *one, const Net *other) {
+  return gathered_width(one) == gathered_width(other) &&
+         !memcmp(&one->encoded, &other->encoded, sizeof one->encoded);
+}
+
+/* The dataset that a fold joins, or a new one, which has an owner if its rows are there already. */
 static SharedDataset *dataset_for(FoldSet *fold_set, const Problem *problem,
                                   const minnow_data *data) {
-  SharedDataset *dataset = fold_set->datasets;
-  while (dataset < fold_set->datasets + fold_set->dataset_count &&
-         (dataset->owner->graph.features != problem->graph.features ||
-          (!data->cells && !dataset->owner->origins != !problem->origins)))
-    dataset++;
-  return dataset;
+  SharedDataset *fresh = fold_set->datasets + fold_set->dataset_count;
+  Problem *owner = NULL;
+  for (SharedDataset *dataset = fold_set->datasets; dataset < fresh; dataset++)
+    if (share_rows(dataset->owner, problem, data)) {
+      owner = dataset->owner;
+      if (same_shape(&fold_set->folds[*dataset->folds].model->net, &problem->model->net))
+        return dataset;
+    }
+  fresh->owner = owner;
+  fold_set->dataset_count++;
+  return fresh;
 }
 
 static Status take_rows(const SweepPlan *plan, FoldSet *fold_set, size_t index) {
@@ -32,24 +57,28 @@ static Status take_rows(const SweepPlan *plan, FoldSet *fold_set, size_t index) 
   Fold *fold = &fold_set->folds[index];
   Problem *problem = &fold->problem;
   Member *member = &problem->member;
+  problem->codebook = data->cells && fold->model->schema.input_count ? &data->schema : NULL;
   TRY(mn_problem_centre(problem, data));
   TRY(mn_problem_centre_targets(problem, data));
   SharedDataset *dataset = dataset_for(fold_set, problem, data);
   fold->dataset = (size_t)(dataset - fold_set->datasets);
+  if (!dataset->folds)
+    TRY(ALLOCATE(dataset->folds, plan->space.folds - index));
   if (dataset->owner) {
     TRY(mn_problem_hold_out(problem, data));
   } else {
-    fold_set->dataset_count++;
     dataset->owner = problem;
-    TRY(ALLOCATE(dataset->folds, plan->space.folds - index));
     TRY(mn_problem_add_set(problem, data, SET_TRAINING));
   }
+  if (plan->searches)
+    TRY(mn_search_set_judges_aside(fold, data));
   dataset->folds[dataset->fold_count++] = (uint32_t)index;
   dataset->most_training = max_size(dataset->most_training, member->training);
   const Dataset *set = dataset->owner->sets;
+  mn_lift_floors(fold->model, set->targets, data->rows);
   fold->on_levels[SCORE_TRAIN] = mn_on_levels(fold->model, set, member, ROWS_TRAINING);
   fold->on_levels[SCORE_VALIDATION] = mn_on_levels(fold->model, set, member, ROWS_HELD_OUT);
-  if (dataset->owner == problem || !dataset->owner->encoded[0] || fold_set->parent)
+  if (dataset->owner == problem || !dataset->owner->encoded[0] || fold_set->parent || member->rules)
     return MINNOW_OK;
   return mn_dataset_add_versions(dataset, problem, data);
 }
@@ -128,7 +157,12 @@ static bool take_rows_alike(const SweepPlan *plan, const minnow_model *one,
                             const minnow_model *other) {
   ScalingKind kind = mn_scaling_kind(one, plan->data),
               other_kind = mn_scaling_kind(other, plan->data);
-  return kind.pixels == other_kind.pixels && kind.target_pixels == other_kind.target_pixels &&
+  EncodingKind encoding = mn_encoding_kind(&one->options),
+               other_encoding = mn_encoding_kind(&other->options);
+  return encoding.bins == other_encoding.bins && encoding.one_hot == other_encoding.one_hot &&
+         encoding.indicators == other_encoding.indicators &&
+         encoding.clips == other_encoding.clips && kind.pixels == other_kind.pixels &&
+         kind.target_pixels == other_kind.target_pixels &&
          kind.input_groups == other_kind.input_groups &&
          kind.target_groups == other_kind.target_groups && kind.robust == other_kind.robust &&
          one->net.loss == other->net.loss && one->net.outputs == other->net.outputs &&
@@ -211,7 +245,10 @@ static Key hash_problem(Key hash, const Problem *problem) {
   }
   hash = random_bits(hash, mn_holdout_hash(&problem->holdout));
   hash = mn_hash_bytes(hash, &member->scale, sizeof member->scale);
-  hash = mn_hash_bytes(hash, problem->input_factors, 2 * problem->graph.features * sizeof(float));
+  hash =
+      mn_hash_bytes(hash, problem->input_factors, 2 * problem->model->net.features * sizeof(float));
+  if (member->rules)
+    hash = mn_hash_bytes(hash, member->rules, member->rule_floats * sizeof *member->rules);
   return mn_hash_bytes(hash, problem->target_factors, 2 * outputs * sizeof(float));
 }
 
@@ -245,6 +282,7 @@ static void free_fold_set(FoldSet *fold_set, size_t folds) {
   for (size_t index = 0; fold_set->folds && index < folds; index++) {
     mn_problem_close(&fold_set->folds[index].problem);
     minnow_model_free(fold_set->folds[index].model);
+    free(fold_set->folds[index].held_rows);
   }
   for (size_t i = 0; i < fold_set->dataset_count; i++) {
     SharedDataset *dataset = &fold_set->datasets[i];

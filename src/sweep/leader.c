@@ -2,9 +2,11 @@
  * waves, records what comes back, tells the observer and writes the checkpoints. */
 #include "base/host.h"
 #include "sweep/scheduler.h"
+#include "sweep/search.h"
 #include "sweep/sweep.h"
 #include "train/train.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 enum { MEMBERS_AT_A_TIME = 1024 }; /* that the observer is told of, so that no worker waits long */
@@ -16,14 +18,15 @@ typedef struct {
   WorkerPool *pool;
   Scheduler scheduler;
   double progress_at, save_at;
-  size_t saved; /* members that were finished at the last save */
+  bool unsaved; /* some wave has come back since the last save */
   double fraction;
 } Leader;
 
 /* ---- Results ---- */
 
 static void count_members(minnow_sweep *sweep) {
-  sweep->info.finished = sweep->results.finished;
+  sweep->info.finished = sweep->results.finished + sweep->results.skipped;
+  sweep->info.dropped = sweep->results.dropped_count;
   sweep->info.diverged = sweep->results.diverged;
 }
 
@@ -41,9 +44,15 @@ static Status open_results(Leader *leader) {
   sweep->results = results;
   pthread_mutex_unlock(&sweep->lock);
   count_members(sweep);
+  size_t paused = 0;
+  for (size_t slot = 0; results.progress && slot < results.slots; slot++)
+    paused += !!results.progress[slot];
+  Phrase rest = {""};
+  if (paused)
+    snprintf(rest.text, sizeof rest.text, " and %zu under way", paused);
   if (path)
-    mn_note(leader->options, "resuming from %s, with %zu of %zu member%s finished", path,
-            results.finished, results.slots, plural(results.slots));
+    mn_note(leader->options, "resuming from %s, with %zu of %zu member%s finished%s", path,
+            sweep->info.finished, results.slots, plural(results.slots), rest.text);
   return MINNOW_OK;
 }
 
@@ -53,10 +62,14 @@ static Status record(void *context, const Wave *wave) {
   size_t parameters = sweep->plan->cohorts[wave->cohort].parameter_count, points = 0;
   Status status = MINNOW_OK;
   mn_scheduler_finish(&leader->scheduler, wave);
+  leader->unsaved = true;
   pthread_mutex_lock(&sweep->lock);
   for (size_t i = 0; !status && i < wave->count; i++) {
-    status = mn_results_add(&sweep->results, wave->members[i], FINISHED, &wave->outcomes[i],
-                            wave->weights + i * parameters, wave->points + points);
+    const Progress *progress = wave->progress ? progress_of(sweep->plan, wave, i) : NULL;
+    status = progress && progress->paused
+                 ? mn_results_pause(&sweep->results, wave->members[i], &wave->outcomes[i], progress)
+                 : mn_results_add(&sweep->results, wave->members[i], FINISHED, &wave->outcomes[i],
+                                  wave->weights + i * parameters, wave->points + points);
     points += (size_t)wave->outcomes[i].point_count;
   }
   pthread_mutex_unlock(&sweep->lock);
@@ -129,7 +142,24 @@ static Status read_messages(Leader *leader) {
   }
 }
 
+/* Goes on to the next round of a search in which any member is due, if this one is over. */
+static Status advance(Leader *leader) {
+  minnow_sweep *sweep = leader->sweep;
+  Scheduler *scheduler = &leader->scheduler;
+  while (scheduler->joined == scheduler->ranks && !scheduler->groups && !scheduler->waves &&
+         sweep->info.finished < sweep->results.slots) {
+    pthread_mutex_lock(&sweep->lock);
+    Status status = mn_search_advance(&sweep->results);
+    pthread_mutex_unlock(&sweep->lock);
+    TRY(status);
+    count_members(sweep);
+    mn_scheduler_refill(scheduler);
+  }
+  return MINNOW_OK;
+}
+
 static Status dispatch(Leader *leader) {
+  TRY(advance(leader));
   for (Wave *wave;;) {
     TRY(mn_scheduler_next(&leader->scheduler, &wave));
     if (!wave)
@@ -137,7 +167,7 @@ static Status dispatch(Leader *leader) {
     if (wave->rank) {
       wave->next = leader->scheduler.rank_states[wave->rank].held;
       leader->scheduler.rank_states[wave->rank].held = wave;
-      TRY(mn_send_wave(&leader->sweep->channel, wave));
+      TRY(mn_send_wave(&leader->sweep->channel, leader->scheduler.plan, wave));
     } else {
       mn_pool_submit(leader->pool, wave);
     }
@@ -150,16 +180,15 @@ static Status dispatch(Leader *leader) {
  * the next call. */
 static Status tell_members(minnow_sweep *sweep, bool *more) {
   for (size_t count = 0;; count++) {
-    const minnow_member *member =
-        sweep->told < sweep->plan->work
-            ? minnow_cursor_member(sweep->cursor, mn_member_at(sweep->plan, sweep->told))
-            : NULL;
-    *more = member;
-    if (!member || count == MEMBERS_AT_A_TIME)
+    const size_t id = sweep->told < sweep->plan->work ? mn_member_at(sweep->plan, sweep->told) : 0;
+    *more = sweep->told < sweep->plan->work && is_settled(&sweep->results, id);
+    if (!*more || count == MEMBERS_AT_A_TIME)
       return MINNOW_OK;
     sweep->told++;
-    TRY(mn_emit(&sweep->plan->options,
-                &(minnow_event){.kind = MINNOW_EVENT_MEMBER, .member = member}));
+    const minnow_member *member = minnow_cursor_member(sweep->cursor, id);
+    if (member)
+      TRY(mn_emit(&sweep->plan->options,
+                  &(minnow_event){.kind = MINNOW_EVENT_MEMBER, .member = member}));
   }
 }
 
@@ -169,8 +198,10 @@ static Status tell_progress(Leader *leader) {
     return MINNOW_OK;
   leader->progress_at = mn_seconds() + PROGRESS_SECONDS;
   double done = scheduler->returned_seconds + mn_pool_progress(leader->pool);
-  if (scheduler->all_seconds > 0)
-    leader->fraction = fmin(fmax(leader->fraction, done / scheduler->all_seconds), 1);
+  double fraction = scheduler->all_seconds > 0 ? done / scheduler->all_seconds : 0;
+  if (scheduler->plan->searches) /* each round takes about a quarter of what is left */
+    fraction = 1 - pow(0.75, (double)scheduler->results->round + fraction);
+  leader->fraction = fmin(fmax(leader->fraction, fraction), 1);
   return mn_emit(leader->options,
                  &(minnow_event){.kind = MINNOW_EVENT_PROGRESS, .fraction = leader->fraction});
 }
@@ -178,10 +209,9 @@ static Status tell_progress(Leader *leader) {
 /* Saves a checkpoint if one is due. A disk that is full for a while does not end the run. */
 static void save_if_due(Leader *leader) {
   minnow_sweep *sweep = leader->sweep;
-  if (!leader->checkpoint || leader->saved == sweep->info.finished ||
-      mn_seconds() < leader->save_at)
+  if (!leader->checkpoint || !leader->unsaved || mn_seconds() < leader->save_at)
     return;
-  leader->saved = sweep->info.finished;
+  leader->unsaved = false;
   if (minnow_sweep_save_checkpoint(sweep, leader->checkpoint))
     mn_note(leader->options, "training goes on without a new checkpoint: %s", minnow_error());
   leader->save_at = mn_seconds() + mn_option_real(leader->options, OPTION_CHECKPOINT_EVERY);
@@ -204,10 +234,10 @@ static void compare_routes(Leader *leader) {
   minnow_sweep *sweep = leader->sweep;
   const char *then = sweep->results.route, *now = sweep->plan->route;
   pthread_mutex_lock(&sweep->lock);
-  if (!sweep->results.finished)
+  if (!sweep->results.finished && !sweep->results.round)
     memcpy(sweep->results.route, now, ROUTE_SIZE);
   pthread_mutex_unlock(&sweep->lock);
-  if (sweep->results.finished < sweep->results.slots && strcmp(then, now))
+  if (sweep->info.finished < sweep->results.slots && strcmp(then, now))
     mn_note(leader->options,
             "the sweep began on %s; the other members train on %s, and so round in another way",
             then, now);
@@ -221,7 +251,6 @@ static Status train(Leader *leader) {
   TRY(mn_pool_create(sweep->plan, &leader->pool));
   mn_scheduler_join(&leader->scheduler, 0, sweep->plan->workers,
                     mn_option_threads(leader->options));
-  leader->saved = sweep->info.finished;
   leader->save_at = mn_seconds() + mn_option_real(leader->options, OPTION_CHECKPOINT_EVERY);
   for (bool more;;) {
     TRY(mn_pool_collect(leader->pool, record, leader));
@@ -243,7 +272,7 @@ static Status check_candidates(const Leader *leader) {
     return FAIL(MINNOW_DIVERGED,
                 "%s diverged: the loss or the weights stopped being finite; try a far lower --lr",
                 results->slots == 1 ? "the one member" : "every candidate");
-  if (results->leading < mn_option_count(leader->options, OPTION_TOP))
+  if (!results->plan->searches && results->leading < mn_option_count(leader->options, OPTION_TOP))
     mn_note(leader->options, "--top %s gets only %zu candidate%s, as %s",
             mn_option_text(leader->options, OPTION_TOP), results->leading, plural(results->leading),
             results->leading < results->placed ? "the rest diverged" : "there are no more");

@@ -87,26 +87,35 @@ Status mn_send_hello(const Channel *channel, json_t *hello) {
   return status;
 }
 
-/* ---- WAVE: its threads, its curves and its members ---- */
+/* ---- WAVE: its settings, its members and any progress that they have made ---- */
 
-Status mn_send_wave(const Channel *channel, const Wave *wave) {
-  const uint32_t settings[] = {(uint32_t)wave->threads, wave->retention.curves,
-                               wave->retention.eval_every};
-  const struct iovec parts[] = {PART(settings, sizeof settings),
-                                PART(wave->members, wave->count * sizeof *wave->members)};
+static size_t progress_size(const SweepPlan *plan, const Wave *wave) {
+  return plan->searches * wave->count * progress_bytes(&plan->cohorts[wave->cohort]);
+}
+
+Status mn_send_wave(const Channel *channel, const SweepPlan *plan, const Wave *wave) {
+  const uint32_t settings[] = {(uint32_t)wave->threads,     wave->retention.curves,
+                               wave->retention.eval_every,  (uint32_t)wave->count,
+                               (uint32_t)wave->first_epoch, (uint32_t)wave->pause};
+  const struct iovec parts[] = {
+      PART(settings, sizeof settings), PART(wave->members, wave->count * sizeof *wave->members),
+      PART(wave->progress, wave->first_epoch ? progress_size(plan, wave) : 0)};
   return send_parts(channel, wave->rank, WAVE, parts, COUNT(parts));
 }
 
 Status mn_read_wave(Message *message, const SweepPlan *plan, Wave **made) {
   size_t first = mn_option_count(&plan->options, OPTION_ONLY);
-  uint32_t settings[3];
+  uint32_t settings[6];
   TRY(take(message, settings, sizeof settings));
-  size_t count = message->size / sizeof(uint32_t);
-  if (!settings[0] || !count || message->size % sizeof(uint32_t))
+  size_t count = settings[3];
+  if (!settings[0] || !count || count > message->size / sizeof(uint32_t) ||
+      (!plan->searches && (settings[4] || settings[5])))
     return mn_garbled(message);
   TRY(mn_wave_create(0, count, made));
   Wave *wave = *made;
-  TRY(take(message, wave->members, message->size));
+  TRY(take(message, wave->members, count * sizeof *wave->members));
+  wave->first_epoch = settings[4];
+  wave->pause = settings[5];
   wave->threads = min_size(settings[0], mn_option_threads(&plan->options));
   wave->retention = (Retention){.curves = settings[1], .eval_every = settings[2]};
   for (size_t i = 0; i < count; i++) {
@@ -117,10 +126,14 @@ Status mn_read_wave(Message *message, const SweepPlan *plan, Wave **made) {
       return mn_garbled(message);
     wave->cohort = cohort;
   }
-  return count <= plan->cohorts[wave->cohort].most ? MINNOW_OK : mn_garbled(message);
+  if (count > plan->cohorts[wave->cohort].most ||
+      message->size != (wave->first_epoch ? progress_size(plan, wave) : 0))
+    return mn_garbled(message);
+  TRY(mn_wave_add_progress(plan, wave));
+  return message->size ? take(message, wave->progress, message->size) : MINNOW_OK;
 }
 
-/* ---- RESULTS: the wave's first member, and its outcomes, weights and points ---- */
+/* ---- RESULTS: the wave's first member, and its outcomes, progress, weights and points ---- */
 
 static size_t weight_count(const SweepPlan *plan, const Wave *wave) {
   return wave->count * plan->cohorts[wave->cohort].parameter_count;
@@ -130,6 +143,7 @@ Status mn_send_results(const Channel *channel, const SweepPlan *plan, const Wave
   const struct iovec parts[] = {
       PART(wave->members, sizeof *wave->members),
       PART(wave->outcomes, wave->count * sizeof *wave->outcomes),
+      PART(wave->progress, progress_size(plan, wave)),
       PART(wave->weights, weight_count(plan, wave) * sizeof *wave->weights),
       PART(wave->points, wave_points(wave) * sizeof *wave->points)};
   return send_parts(channel, 0, RESULTS, parts, COUNT(parts));
@@ -150,6 +164,8 @@ Status mn_read_results(Message *message, const SweepPlan *plan, Wave **held, Wav
   for (size_t i = 0; i < wave->count; i++)
     if (!is_sound(&wave->outcomes[i]))
       return mn_garbled(message);
+  if (wave->progress)
+    TRY(take(message, wave->progress, progress_size(plan, wave)));
   size_t weights = weight_count(plan, wave), points = wave_points(wave);
   if (message->size != weights * sizeof *wave->weights + points * sizeof *wave->points)
     return mn_garbled(message);

@@ -38,7 +38,7 @@ Status mn_garbled(const Message *message);
 /* Sends the text of `hello`, which it takes over. */
 Status mn_send_hello(const Channel *channel, json_t *hello);
 
-Status mn_send_wave(const Channel *channel, const Wave *wave);
+Status mn_send_wave(const Channel *channel, const SweepPlan *plan, const Wave *wave);
 /* Reads a WAVE. Free what it leaves in *made even after a failure. */
 Status mn_read_wave(Message *message, const SweepPlan *plan, Wave **made);
 

@@ -96,6 +96,8 @@ void mn_note_weaknesses(Results *results) {
   size_t top = model_top(results);
   note_baseline(results);
   note_unpredicted(results);
+  if (results->plan->searches)
+    return;
   note_straggler(results, top);
   note_twins(results, top);
 }

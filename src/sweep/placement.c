@@ -88,7 +88,8 @@ static Memory memory_of(const Sizing *sizing) {
   const Job *job = &sizing->runner.job;
   size_t every = sizing->plan->asked.eval_every;
   size_t points = every ? (size_t)mn_expected_epochs(sizing->first.stopping) / every : 0;
-  size_t each = (state_size(job) + job->graph->parameter_count) * sizeof(float) + sizeof(Member) +
+  size_t each = (state_size(job) + job->graph->parameter_count) * sizeof(float) +
+                sizing->plan->searches * progress_bytes(sizing->cohort) + sizeof(Member) +
                 sizeof(EarlyStopState) + sizeof(MetricSums) + sizeof(Outcome) +
                 3 * points * sizeof(Point);
   double host = (double)job->member_count * (double)each, bytes = sizing->runner.plan.bytes;

@@ -1,5 +1,5 @@
 /* Makes a sweep's plan: which rows it holds out, and what it ranks by. */
-#include "sweep/plan.h"
+#include "sweep/search.h"
 
 #include "model/ensemble.h"
 #include "prepare/create.h"
@@ -69,6 +69,18 @@ static Status settle_split(Space *space, const minnow_data *data) {
   free(holdout.rows);
   bool by_rows = !data->groups && !goes_by_time(base, data) && !mn_option_given(base, OPTION_GROUP);
   return status == MINNOW_BAD_USAGE && space->folds == 1 && by_rows ? too_few_rows(data) : status;
+}
+
+/* Swept layers or starting weights count as given, so all members have one preset. */
+static Status settle_preset(Space *space, const minnow_data *data) {
+  const Axis *init = mn_space_axis(space, OPTION_INIT);
+  bool own_nets = mn_space_axis(space, OPTION_LAYERS);
+  for (size_t i = 0; init && i < init->values.count; i++)
+    own_nets |= !mn_option_is_word(OPTION_INIT, init->values.names[i]);
+  if (own_nets && init && !mn_option_given(&space->base, OPTION_PRESET))
+    TRY(mn_option_set(&space->base, OPTION_PRESET, "none"));
+  return own_nets && !has_table_preset(&space->base) ? MINNOW_OK
+                                                     : mn_preset_settle(&space->base, data);
 }
 
 static bool scale_targets_alike(const Problem *one, const Problem *other) {
@@ -166,7 +178,10 @@ Status mn_plan_make(const minnow_options *options, const minnow_data *data, cons
   SweepPlan *plan = *made;
   Space *space = &plan->space;
   TRY(mn_options_copy(&plan->options, options));
+  if ((plan->searches = mn_option_given(options, OPTION_SEARCH)))
+    TRY(mn_search_configure(&plan->options, data));
   TRY(mn_space_read(space, &plan->options, MAX_MEMBERS));
+  TRY(settle_preset(space, data));
   size_t members = space->configurations * space->seeds * space->folds;
   if (mn_option_count(options, OPTION_ONLY) >= members)
     return FAIL(MINNOW_BAD_USAGE, "there is no member %s for --only: the ids run from 0 to %zu",

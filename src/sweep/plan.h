@@ -14,10 +14,10 @@
 /* A route names a backend and its plans: "cpu: avx2-dense, avx2-lanes". */
 enum { ROUTE_SIZE = 512 };
 
-/* One dataset, and the folds that train on it: all those whose inputs are equally wide. It is the
- * first fold's encoding of the data, followed by the rows that the others encode differently. */
+/* One dataset, and the folds of one shape that train on it. Cells are the same for all folds.
+ * Features are the first fold's, followed by the rows that the others make differently. */
 typedef struct {
-  Problem *owner; /* the first fold's, whose first set it is */
+  Problem *owner; /* whose first set it is: the first fold's, or for cells any earlier one's */
   uint32_t *folds;
   size_t fold_count;
   size_t most_training; /* rows, in any of them */
@@ -33,6 +33,9 @@ typedef struct {
   size_t dataset;      /* its index in the fold set */
   const Dataset *test; /* its own problem's or an earlier fold's; or NULL */
   bool on_levels[SCORE_COUNT];
+  uint32_t
+      *held_rows; /* in a search: its members' held-out rows of the data, and then its judges */
+  size_t judges;
 } Fold;
 
 /* The folds of all nets that scale, encode and weigh the rows alike. */
@@ -94,6 +97,7 @@ typedef struct {
 typedef struct {
   minnow_options options; /* a copy, with the observer */
   Space space;
+  bool searches;   /* see search.h */
   Retention asked; /* by the options; a checkpoint may keep more */
   const minnow_data *data, *test;
   FoldSet *fold_sets;

@@ -147,17 +147,18 @@ const minnow_candidate *minnow_cursor_candidate(minnow_cursor *cursor, size_t in
                          .diverged = isnan(entry->mean),
                          .mean = entry->mean,
                          .spread = folds > 1 ? sqrt(squares / (double)(folds - 1)) : NAN,
-                         SCORE_FIELDS(&view->scores)};
+                         SCORE_FIELDS(&view->scores),
+                         .in_model = is_in_model(results, index)};
   return &cursor->candidate;
 }
 
-/* Fills nets[top * folds], from the best candidate on. */
-static Status make_nets(Results *results, size_t top, minnow_model **nets) {
-  for (size_t rank = 0; rank < top; rank++) {
+/* Adds the model's nets to nets[*count], from the best candidate on. */
+static Status make_nets(Results *results, minnow_model **nets, size_t *count) {
+  for (size_t rank = 0; rank < results->leading; rank++) {
     size_t first = mn_results_ranked(results, rank)->first;
-    for (size_t slot = first; slot < first + results->folds; slot++)
+    for (size_t slot = first; is_in_model(results, rank) && slot < first + results->folds; slot++)
       TRY(mn_member_model(results->plan, results->first_member + slot, &results->outcomes[slot],
-                          results->weights[slot], nets++));
+                          results->weights[slot], &nets[(*count)++]));
   }
   return MINNOW_OK;
 }
@@ -171,10 +172,10 @@ minnow_status minnow_sweep_model(minnow_sweep *sweep, minnow_model **model) {
                 sweep->channel.rank ? "only rank 0 has results" : "no candidate is finished yet");
   if (!results->leading)
     return FAIL(MINNOW_DIVERGED, "there is no model, as every finished candidate diverged");
-  size_t top = model_top(results), count = top * results->folds;
+  size_t count = 0;
   minnow_model **nets;
-  TRY(ALLOCATE(nets, count));
-  Status status = make_nets(results, top, nets);
+  TRY(ALLOCATE(nets, model_top(results) * results->folds));
+  Status status = make_nets(results, nets, &count);
   if (!status)
     status = minnow_model_combine((const minnow_model *const *)nets, count, model);
   for (size_t i = 0; i < count; i++)

@@ -1,5 +1,5 @@
 /* Keeps the results of finished members, and ranks their candidates. */
-#include "sweep/results.h"
+#include "sweep/search.h"
 
 #include "base/host.h"
 
@@ -24,6 +24,10 @@ static Status check_room(const Results *results, const SweepPlan *plan) {
     all += (double)cohort->work * (double)cohort->parameter_count;
   }
   double kept = fmin(all, largest * (double)((results->top + 1) * results->folds));
+  if (plan->searches)
+    kept = largest *
+           (double)(progress_arrays(&plan->cohorts->job) *
+                    max_size(results->top, mn_search_survivors(plan, SIZE_MAX) * results->folds));
   double copies = mn_option_given(&plan->options, OPTION_CHECKPOINT) ? 2 : 1;
   double member = copies * mn_outcome_bytes(results) + 2 * sizeof(void *) +
                   (double)(sizeof(Candidate) + sizeof(uint32_t)) / (double)results->folds;
@@ -44,13 +48,17 @@ Status mn_results_open(Results *results, const SweepPlan *plan, Retention retent
                        .first_member = mn_option_count(options, OPTION_ONLY),
                        .slots = slots,
                        .folds = folds,
-                       .top = min_size(retention.top, candidates)};
+                       .top = plan->searches ? candidates : min_size(retention.top, candidates)};
   TRY(check_room(results, plan));
   TRY(ALLOCATE(results->states, slots));
   TRY(ALLOCATE(results->outcomes, slots));
   TRY(ALLOCATE(results->weights, slots));
   if (retention.curves)
     TRY(ALLOCATE(results->curves, slots));
+  if (plan->searches) {
+    TRY(ALLOCATE(results->progress, slots));
+    TRY(ALLOCATE(results->dropped, candidates));
+  }
   TRY(ALLOCATE(results->folds_done, candidates));
   TRY(ALLOCATE(results->ranking, candidates));
   return ALLOCATE(results->leaders, results->top);
@@ -62,6 +70,10 @@ void mn_results_release(Results *results) {
     if (results->curves)
       free(results->curves[slot]);
   }
+  for (size_t slot = 0; results->progress && slot < results->slots; slot++)
+    free(results->progress[slot]);
+  free((void *)results->progress);
+  free(results->dropped);
   free(results->states);
   free(results->outcomes);
   free(results->weights);
@@ -85,9 +97,13 @@ static int by_merit(const void *first, const void *second) {
   return beats(*one, *other) ? -1 : one->first != other->first;
 }
 
+void mn_sort_candidates(Candidate *candidates, size_t count) {
+  qsort(candidates, count, sizeof *candidates, by_merit);
+}
+
 const Candidate *mn_results_ranked(Results *results, size_t rank) {
   if (results->sorted < results->placed) {
-    qsort(results->ranking, results->placed, sizeof(Candidate), by_merit);
+    mn_sort_candidates(results->ranking, results->placed);
     results->sorted = results->placed;
   }
   return rank < results->placed ? &results->ranking[rank] : NULL;
@@ -137,11 +153,46 @@ static void *copy_of(const void *items, size_t count, size_t size) {
   return copy ? memcpy(copy, items, count * size) : NULL;
 }
 
+static void end_pause(Results *results, size_t slot) {
+  if (!results->progress)
+    return;
+  free(results->progress[slot]);
+  results->progress[slot] = NULL;
+}
+
+Status mn_results_pause(Results *results, size_t member, const Outcome *outcome,
+                        const Progress *progress) {
+  const Cohort *cohort = &results->plan->cohorts[member_cohort(results->plan, member)];
+  Progress *copy = copy_of(progress, 1, progress_bytes(cohort));
+  if (!copy)
+    return MINNOW_NO_MEMORY;
+  end_pause(results, member);
+  results->progress[member] = copy;
+  results->outcomes[member] = *outcome;
+  return MINNOW_OK;
+}
+
+void mn_results_drop(Results *results, size_t candidate) {
+  const size_t first = candidate * results->folds;
+  for (size_t slot = first; slot < first + results->folds; slot++) {
+    if (results->progress[slot]) {
+      results->states[slot] = FINISHED;
+      results->finished++;
+    }
+    results->skipped += results->states[slot] == UNFINISHED;
+    end_pause(results, slot);
+  }
+  drop_weights(results, (Candidate){.first = first});
+  results->dropped[candidate] = true;
+  results->dropped_count++;
+}
+
 Status mn_results_add(Results *results, size_t member, int state, const Outcome *outcome,
                       const float *weights, const Point *points) {
   size_t slot = member - results->first_member, candidate = slot / results->folds;
   size_t point_count = results->curves ? (size_t)outcome->point_count : 0;
-  bool last = results->folds_done[candidate] + 1 == results->folds;
+  bool dropped = results->dropped && results->dropped[candidate]; /* as a checkpoint says */
+  bool last = !dropped && results->folds_done[candidate] + 1 == results->folds;
   results->outcomes[slot] = *outcome;
   results->outcomes[slot].point_count = (int32_t)point_count;
   Candidate entry = last ? candidate_at(results, candidate * results->folds) : (Candidate){0};
@@ -158,9 +209,11 @@ Status mn_results_add(Results *results, size_t member, int state, const Outcome 
   }
   if (curve)
     results->curves[slot] = curve;
+  end_pause(results, slot);
   results->states[slot] = (uint8_t)state;
   results->folds_done[candidate]++;
   results->finished++;
+  results->skipped -= dropped;
   results->diverged += (size_t)outcome->diverged;
   if (last) {
     results->ranking[results->placed++] = entry;
@@ -172,7 +225,8 @@ Status mn_results_add(Results *results, size_t member, int state, const Outcome 
 bool mn_results_whole(const Results *results) {
   for (size_t slot = 0; slot < results->slots; slot++)
     if (results->states[slot] != UNFINISHED && !results->outcomes[slot].diverged &&
-        !results->weights[slot] && results->folds_done[slot / results->folds] < results->folds)
+        !(results->dropped && results->dropped[slot / results->folds]) && !results->weights[slot] &&
+        results->folds_done[slot / results->folds] < results->folds)
       return false;
   for (size_t i = 0; i < results->leading; i++)
     for (size_t fold = 0; fold < results->folds; fold++)

@@ -2,6 +2,7 @@
 #include "sweep/scheduler.h"
 
 #include "base/host.h"
+#include "sweep/search.h"
 
 #include <stdlib.h>
 
@@ -23,6 +24,22 @@ static Status read_cap(uint64_t *cap) {
               mn_excerpt(text).text);
 }
 
+static void count_members(Scheduler *scheduler) {
+  const Results *results = scheduler->results;
+  const SweepPlan *plan = scheduler->plan;
+  scheduler->cohort = scheduler->place = 0;
+  scheduler->seconds = scheduler->returned_seconds = 0;
+  for (size_t i = 0; i < plan->cohort_count; i++) {
+    const Cohort *cohort = &plan->cohorts[i];
+    Queue *queue = &scheduler->queues[i];
+    queue->members = cohort->work;
+    for (size_t at = 0; (results->finished || plan->searches) && at < cohort->work; at++)
+      queue->members -= !mn_is_due(results, mn_member_at(plan, cohort->first + at));
+    scheduler->seconds += (double)queue->members * cohort->seconds;
+  }
+  scheduler->all_seconds = scheduler->seconds;
+}
+
 Status mn_scheduler_open(Scheduler *scheduler, const Results *results, size_t ranks) {
   const SweepPlan *plan = results->plan;
   uint64_t cap;
@@ -33,16 +50,13 @@ Status mn_scheduler_open(Scheduler *scheduler, const Results *results, size_t ra
   for (size_t i = 0; i < plan->cohort_count; i++) {
     const Cohort *cohort = &plan->cohorts[i];
     Queue *queue = &scheduler->queues[i];
-    double bytes = mn_outcome_bytes(results) + (double)(cohort->parameter_count * sizeof(float));
+    double bytes = mn_outcome_bytes(results) + (double)(cohort->parameter_count * sizeof(float) +
+                                                        plan->searches * progress_bytes(cohort));
     queue->most = max_size(1, min_size(min_size(cohort->most, cap), (size_t)(MOST_BYTES / bytes)));
     if (plan->on_host)
       queue->most = min_size(queue->most, max_size(MOST_ON_HOST, cohort->group_size));
-    queue->members = cohort->work;
-    for (size_t at = 0; results->finished && at < cohort->work; at++)
-      queue->members -= is_finished(results, mn_member_at(results->plan, cohort->first + at));
-    scheduler->seconds += (double)queue->members * cohort->seconds;
   }
-  scheduler->all_seconds = scheduler->seconds;
+  count_members(scheduler);
   return MINNOW_OK;
 }
 
@@ -55,16 +69,19 @@ void mn_scheduler_release(Scheduler *scheduler) {
 
 static size_t group_size_of(const Scheduler *scheduler, size_t cohort) {
   return max_size(
-      1, min_size(scheduler->plan->cohorts[cohort].group_size, scheduler->queues[cohort].most));
+      1, min_size(scheduler->plan->cohorts[cohort].group_size, scheduler->queues[cohort].share));
 }
 
 /* Counts the groups, after capping waves at one core's or card's part of the sweep, lest a few
  * members leave some idle. */
 static void count_groups(Scheduler *scheduler) {
-  size_t share = divide_up(scheduler->results->slots - scheduler->results->finished,
-                           scheduler->plan->on_host ? scheduler->workers : scheduler->ranks);
+  size_t members = 0;
+  for (size_t i = 0; i < scheduler->plan->cohort_count; i++)
+    members += scheduler->queues[i].members;
+  size_t share =
+      divide_up(members, scheduler->plan->on_host ? scheduler->workers : scheduler->ranks);
   for (size_t i = 0; i < scheduler->plan->cohort_count; i++) {
-    scheduler->queues[i].most = min_size(scheduler->queues[i].most, share);
+    scheduler->queues[i].share = min_size(scheduler->queues[i].most, share);
     scheduler->groups += divide_up(scheduler->queues[i].members, group_size_of(scheduler, i));
   }
 }
@@ -76,14 +93,21 @@ void mn_scheduler_join(Scheduler *scheduler, size_t rank, size_t workers, size_t
     count_groups(scheduler);
 }
 
+void mn_scheduler_refill(Scheduler *scheduler) {
+  count_members(scheduler);
+  count_groups(scheduler);
+}
+
 static size_t next_size(const Scheduler *scheduler) {
   const SweepPlan *plan = scheduler->plan;
   const Queue *queue = &scheduler->queues[scheduler->cohort];
-  size_t group_size = group_size_of(scheduler, scheduler->cohort), most = queue->most / group_size;
+  size_t group_size = group_size_of(scheduler, scheduler->cohort), most = queue->share / group_size;
   double seconds = scheduler->workers > 1
                        ? WAVE_FRACTION * scheduler->seconds / (double)scheduler->workers
                        : INFINITY;
   seconds = fmin(fmax(seconds, LEAST_SECONDS(plan)), MOST_SECONDS(plan));
+  if (plan->searches && !plan->on_host) /* its rounds are short, and a card is best filled */
+    seconds = INFINITY;
   double groups = seconds / (plan->cohorts[scheduler->cohort].seconds * (double)group_size);
   return min_size(queue->members, group_size * (size_t)fmax(1, fmin(groups, (double)most)));
 }
@@ -109,6 +133,20 @@ static size_t threads_for(const Scheduler *scheduler, const RankState *state) {
   return divide_up(state->threads - state->threads_in_use, waves);
 }
 
+static Status add_progress(const Results *results, Wave *wave) {
+  const SweepPlan *plan = results->plan;
+  wave->first_epoch = paused_epochs(results, *wave->members);
+  wave->pause = mn_search_pause(plan, results->round);
+  TRY(mn_wave_add_progress(plan, wave));
+  for (size_t i = 0; i < wave->count; i++)
+    if (paused_epochs(results, wave->members[i]) != wave->first_epoch)
+      return FAIL(MINNOW_BAD_DATA, "the checkpoint is damaged: its members are out of step");
+    else if (wave->first_epoch)
+      memcpy(progress_of(plan, wave, i), results->progress[wave->members[i]],
+             progress_bytes(&plan->cohorts[wave->cohort]));
+  return MINNOW_OK;
+}
+
 Status mn_scheduler_next(Scheduler *scheduler, Wave **wave) {
   *wave = NULL;
   if (!scheduler->groups)
@@ -132,20 +170,25 @@ Status mn_scheduler_next(Scheduler *scheduler, Wave **wave) {
   scheduler->place = max_size(scheduler->place, cohort->first);
   for (size_t taken = 0; taken < count;) {
     size_t member = mn_member_at(scheduler->plan, scheduler->place++);
-    if (!is_finished(scheduler->results, member))
+    if (mn_is_due(scheduler->results, member))
       (*wave)->members[taken++] = (uint32_t)member;
   }
   RankState *state = &scheduler->rank_states[rank];
   state->threads_in_use += (*wave)->threads = threads_for(scheduler, state);
   state->waves++;
+  scheduler->waves++;
   scheduler->turn = rank + 1;
   scheduler->queues[scheduler->cohort].members -= count;
   scheduler->groups -= divide_up(count, group_size_of(scheduler, scheduler->cohort));
   scheduler->seconds -= seconds;
-  return MINNOW_OK;
+  Status status = add_progress(scheduler->results, *wave);
+  if (status)
+    mn_wave_free(*wave);
+  return status;
 }
 
 void mn_scheduler_finish(Scheduler *scheduler, const Wave *wave) {
+  scheduler->waves--;
   scheduler->rank_states[wave->rank].waves--;
   scheduler->rank_states[wave->rank].threads_in_use -= wave->threads;
   scheduler->returned_seconds += wave_seconds(scheduler->plan, wave);

@@ -16,7 +16,8 @@ typedef struct {
 /* A cohort's members that are still to be scheduled. */
 typedef struct {
   size_t members;
-  size_t most; /* in a wave that every rank can take */
+  size_t most;  /* in a wave that every rank can take */
+  size_t share; /* and the most in one of this round */
 } Queue;
 
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
   Queue *queues;          /* [cohort_count] */
   size_t ranks, joined, workers;
   size_t cohort, place, turn; /* where the next wave begins, and the rank to look at first */
+  size_t waves;               /* that ranks hold */
   size_t groups;  /* of members still to be scheduled: the most waves that there can be */
   double seconds; /* that those members will take, by the estimates */
   double all_seconds, returned_seconds;
@@ -37,6 +39,8 @@ void mn_scheduler_release(Scheduler *scheduler);
 /* Adds a rank, once each queue's `most` has been lowered to what it can take. Nothing is scheduled
  * until all have joined. */
 void mn_scheduler_join(Scheduler *scheduler, size_t rank, size_t workers, size_t threads);
+/* Begins the next round of a search, once `waves` is 0. */
+void mn_scheduler_refill(Scheduler *scheduler);
 /* The next wave, for its `rank`; or NULL, if no rank should have one now. */
 Status mn_scheduler_next(Scheduler *scheduler, Wave **wave);
 /* Records that a wave has been trained. */

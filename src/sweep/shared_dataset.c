@@ -1,6 +1,6 @@
-/* Lets folds train on one dataset. A row's encoding depends on the fold through the means that
- * stand for its missing cells, the categories that have inputs, and the origins; but most rows have
- * just one version. */
+/* Lets folds train on one dataset of features. A row's encoding depends on the fold through the
+ * means that stand for its missing cells, the categories that have inputs, and the origins; but
+ * most rows have just one version. */
 #include "sweep/plan.h"
 
 #include "base/host.h"

@@ -11,6 +11,8 @@ static const char *objection_of_a_sweep(OptionId option) {
   minnow_option_group group = minnow_option_at(option)->group;
   if (option == OPTION_LOSS)
     return "one loss cannot be ranked against another";
+  if (option == OPTION_PRESET)
+    return "it decides the defaults of all members";
   if (option == OPTION_TARGET_SCALE)
     return "a loss on logarithms cannot be ranked against one on the targets";
   if (option == OPTION_VALIDATION || option == OPTION_FOLDS || option == OPTION_FOLD ||

@@ -16,12 +16,13 @@
 typedef struct {
   char *name;
   OptionId option; /* or IN_LAYERS, for a {NAME} */
-  Names values;    /* a grid's, or a range's two ends */
+  Names values;    /* a grid's, or a range's two ends or list */
   size_t stride;   /* configurations from one of a grid's values to the next; 0 for a range */
   /* Of a range: */
   double low, high;
   bool whole, logarithmic;
-  Key key; /* of its draws */
+  bool listed; /* it draws one of its values */
+  Key key;     /* of its draws */
 } Axis;
 
 /* Start from zeroes, and release it whatever happens. */

@@ -2,6 +2,7 @@
 #include "sweep/sweep.h"
 
 #include "prepare/settings.h"
+#include "sweep/search.h"
 
 #include <stdlib.h>
 
@@ -94,6 +95,12 @@ minnow_status minnow_sweep_run(minnow_sweep *sweep) {
   sweep->running = true;
   sweep->channel.run++;
   Status status = sweep->channel.rank ? mn_follow(sweep) : mn_lead(sweep);
+  if ((!status || status == MINNOW_WRITE_FAILED) && sweep->plan->searches &&
+      sweep->results.leading && sweep->info.finished == sweep->info.members) {
+    Status selected = mn_search_select(&sweep->results, &sweep->estimate);
+    sweep->info.estimate = sweep->estimate.rows ? &sweep->estimate : NULL;
+    status = selected ? selected : status;
+  }
   if (!status && !sweep->channel.rank)
     mn_note_weaknesses(&sweep->results);
   mn_results_ranked(&sweep->results, 0); /* sorts them now, so that cursors only read */

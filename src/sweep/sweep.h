@@ -10,6 +10,7 @@
 struct minnow_sweep {
   SweepPlan *plan;
   minnow_sweep_info info;
+  minnow_score estimate; /* that the info may point to */
   Channel channel;
   bool started, running;
 

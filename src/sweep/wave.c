@@ -30,12 +30,19 @@ Status mn_wave_create(size_t cohort, size_t count, Wave **wave) {
   return MINNOW_OK;
 }
 
+Status mn_wave_add_progress(const SweepPlan *plan, Wave *wave) {
+  return plan->searches
+             ? ALLOCATE(wave->progress, wave->count * progress_bytes(&plan->cohorts[wave->cohort]))
+             : MINNOW_OK;
+}
+
 void mn_wave_free(Wave *wave) {
   for (Wave *next; wave; wave = next) {
     next = wave->next;
     free(wave->outcomes);
     free(wave->weights);
     free(wave->points);
+    free(wave->progress);
     free(wave);
   }
 }
@@ -102,13 +109,14 @@ static Status load_weights(WaveRun *run) {
     const Variant *variant = variant_of(run->plan, wave->members[i]);
     TRY(mn_runner_poll(runner));
     any |= run->selected[i] = may_be_best && variant->weights;
-    if (variant->zeros)
+    if (variant->zeros || (wave->first_epoch && !variant->weights))
       continue;
     if (!variant->weights)
       mn_model_randomize(fold_at(run, i)->model, &run->net, run->members[i].seed, wave->weights);
     mn_runner_stage(runner, i, variant->weights ? variant->weights : wave->weights);
   }
-  TRY(mn_runner_load(runner, 0, wave->count));
+  if (any || !wave->first_epoch)
+    TRY(mn_runner_load_all(runner, NULL));
   if (any)
     TRY(mn_runner_evaluate_watched(runner));
   for (size_t i = 0; i < wave->count; i++)
@@ -217,15 +225,18 @@ static Status log_points(void *context) {
 
 /* ---- The results ---- */
 
-/* Gives each member its best weights. The runner's `state` still holds those that it began with. */
+/* Gives each member its best weights, which for one that has ended may be those that it began with.
+ */
 static Status restore_best(WaveRun *run) {
   Runner *runner = &run->runner;
   for (size_t i = 0; i < run->wave->count; i++)
     run->selected[i] = runner->stop_states[i].epochs > 0;
   TRY(mn_runner_keep(runner, run->selected, true));
   for (size_t i = 0; i < run->wave->count; i++)
-    if (run->selected[i] && run->start_losses[i] <= runner->stop_states[i].best_loss) {
+    if (run->selected[i] && run->start_losses[i] <= runner->stop_states[i].best_loss &&
+        should_stop(run->members[i].stopping, runner->stop_states[i])) {
       runner->stop_states[i].best_epoch = -1;
+      mn_runner_stage(runner, i, variant_of(run->plan, run->wave->members[i])->weights);
       TRY(mn_runner_load(runner, i, 1));
     }
   return MINNOW_OK;
@@ -247,6 +258,11 @@ static void finish_member(WaveRun *run, size_t index) {
     clear_record(&outcome->scores);
     outcome->ranked = NAN;
   }
+  if (!run->wave->progress)
+    return;
+  Progress *progress = progress_of(run->plan, run->wave, index);
+  mn_graph_restore(job->graph, state, progress->arrays);
+  progress->paused &= !outcome->diverged;
 }
 
 /* Joins the curves into the wave's points. A member that never stops early trains on after it has
@@ -274,12 +290,17 @@ static Status train(WaveRun *run, const Cohort *cohort) {
   Wave *wave = run->wave;
   TRY(start(run, cohort));
   TRY(load_weights(run));
+  if (wave->first_epoch)
+    TRY(mn_wave_resume(&run->runner, run->plan, wave));
   TRY(mn_runner_train(&run->runner, &(EpochPolicy){.context = run,
                                                    .before_steps = before_steps,
                                                    .after_steps = after_steps,
                                                    .period = wave->retention.eval_every,
-                                                   .after_epochs = log_points}));
+                                                   .after_epochs = log_points,
+                                                   .pause = wave->pause}));
   wave->fraction = 1;
+  if (wave->progress)
+    TRY(mn_wave_pause(&run->runner, run->plan, wave));
   if (cohort->job.keeps)
     TRY(restore_best(run));
   memset(run->selected, true, wave->count);

@@ -1,5 +1,5 @@
-/* Scores a quantile model's final weights as minnow_evaluate does: on the sorted predictions, with
- * the RMSE of the level nearest the median. A backend scores the raw outputs of all levels. */
+/* Scores a model's final weights as minnow_evaluate does, where its predictions are not the raw
+ * outputs that a backend scores: quantiles are sorted, and some targets are never negative. */
 #include "train/train.h"
 
 #include <stdlib.h>
@@ -39,7 +39,7 @@ static Status score_part(const Problem *problem, Runner *runner, size_t set, Hol
   return status;
 }
 
-Status mn_score_sorted(const Problem *problem, Runner *runner, Scores *scores) {
+Status mn_score_finally(const Problem *problem, Runner *runner, Scores *scores) {
   const Holdout *holdout = &problem->holdout;
   runner->options = NULL; /* the run is complete, so it has no progress to report */
   mn_runner_stage(runner, 0, problem->model->parameters);

@@ -20,7 +20,10 @@ static Key hash_data(const Problem *problem) {
   hash = mn_hash_bytes(hash, set->targets, rows * outputs * sizeof *set->targets);
   hash = mn_hash_bytes(hash, set->weights, rows * sizeof *set->weights);
   hash = mn_hash_bytes(hash, &problem->member.scale, sizeof(float));
-  hash = mn_hash_bytes(hash, problem->input_factors, 2 * set->features * sizeof(float));
+  hash =
+      mn_hash_bytes(hash, problem->input_factors, 2 * problem->model->net.features * sizeof(float));
+  if (problem->rules.fields)
+    hash = mn_hash_bytes(hash, problem->rules.fields, problem->rules.floats * sizeof(float));
   return mn_hash_bytes(hash, problem->target_factors, 2 * outputs * sizeof(float));
 }
 
@@ -128,7 +131,9 @@ static Status check_saved(const minnow_model *saved, const Problem *problem, con
                 "%s cannot be resumed: %s; give the same data and options, or start a new run from "
                 "its weights with --init",
                 path, minnow_error());
-  if (run->optimizer != fresh->optimizer || (size_t)run->step > steps_per_epoch(problem) ||
+  if (run->optimizer != fresh->optimizer || run->averages != fresh->averages ||
+      saved->net.parameter_count != problem->graph.parameter_count ||
+      (size_t)run->step > steps_per_epoch(problem) ||
       !run->best != !(problem->member.stopping.patience && run->stop_state.epochs))
     return FAIL(MINNOW_BAD_DATA, "%s is damaged: its checkpoint does not fit its options", path);
   return MINNOW_OK;
@@ -153,17 +158,28 @@ static Status resume_from(minnow_model *model, const Problem *problem, const Run
   return status;
 }
 
-/* Begins a new run, with the moments that the last call left if the optimiser is the same. */
+/* Begins a new run, with the moments that the last call left if the optimiser is the same. If the
+ * model still has that call's average, the weights behind it go on too. */
 static Status start_afresh(minnow_model *model, const Problem *problem, Run fresh) {
   Run *last = &model->run;
-  if (last->state && last->optimizer == fresh.optimizer && last->decoupled == fresh.decoupled) {
+  const size_t count = model->net.parameter_count, bytes = count * sizeof(float);
+  const bool same =
+      last->state && last->optimizer == fresh.optimizer && last->decoupled == fresh.decoupled;
+  if (fresh.averages) {
+    TRY(ALLOCATE(fresh.average, count));
+    memcpy(fresh.average, model->parameters, bytes);
+  }
+  if (same) {
     fresh.state = last->state;
     fresh.steps_before = last->steps_before + last->steps;
     last->state = NULL;
-  } else {
-    TRY(ALLOCATE(fresh.state, state_size(&problem->job)));
+  } else if (ALLOCATE(fresh.state, state_size(&problem->job))) {
+    free(fresh.average);
+    return MINNOW_NO_MEMORY;
   }
-  memcpy(fresh.state, model->parameters, model->net.parameter_count * sizeof(float));
+  if (!same || !fresh.averages || !last->averages ||
+      memcmp(last->average, fresh.average, bytes) != 0)
+    memcpy(fresh.state, model->parameters, bytes);
   mn_run_release(last);
   *last = fresh;
   return MINNOW_OK;
@@ -203,6 +219,7 @@ Status mn_begin_run(minnow_model *model, Problem *problem, const minnow_data *da
   TRY(mn_check_room_to_train(options, model->net.parameter_count));
   Run fresh = {.optimizer = problem->job.optimizer,
                .decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw"),
+               .averages = problem->job.averages,
                .first_epoch = model->epochs_done,
                .rows = data->rows,
                .held_out = problem->holdout.held_out,

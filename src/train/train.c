@@ -17,7 +17,8 @@ typedef struct {
   Problem problem;
   Runner runner;
   minnow_model *model;
-  float *start; /* the weights that it began with, if they are trained and may be the best */
+  float *start;   /* the weights that it began with, if they are trained and may be the best */
+  float *average; /* as last fetched, if the run averages */
   size_t history_room;
   const char *checkpoint;                 /* or NULL */
   double saved_at, save_every, commit_at; /* seconds */
@@ -38,7 +39,7 @@ static Status diverged(const Training *training, const char *what) {
 /* Fetches the device's state, and fails unless it is finite. */
 static Status fetch(Training *training) {
   size_t size = state_size(&training->problem.job);
-  TRY(mn_runner_fetch(&training->runner));
+  TRY(mn_runner_fetch_all(&training->runner, training->average));
   size_t bad = mn_first_not_finite(training->runner.state, size);
   if (bad < size)
     return diverged(training, bad < training->model->net.parameter_count ? "weights" : "gradients");
@@ -52,7 +53,9 @@ static void commit_state(Training *training, size_t step) {
   size_t count = model->net.parameter_count;
   for (size_t at = 0; at < state_size(&training->problem.job); at += count)
     mn_graph_restore(&training->problem.graph, training->runner.state + at, run->state + at);
-  memcpy(model->parameters, run->state, count * sizeof *run->state);
+  if (run->averages)
+    mn_graph_restore(&training->problem.graph, training->average, run->average);
+  memcpy(model->parameters, run->averages ? run->average : run->state, count * sizeof *run->state);
   run->steps += (int64_t)step - run->step;
   run->step = (int64_t)step;
 }
@@ -153,7 +156,7 @@ static Status commit_epoch(Training *training) {
     TRY(ALLOCATE(run->best, count));
   commit_state(training, training->runner.epoch_steps);
   if (best)
-    memcpy(run->best, run->state, count * sizeof *run->best);
+    memcpy(run->best, model->parameters, count * sizeof *run->best);
   run->stop_state = *training->runner.stop_states;
   run->step = 0;
   model->epochs_done++;
@@ -195,7 +198,7 @@ static Status tell_past_epochs(const Training *training) {
 }
 
 static bool has_hidden_layer(const Net *net) {
-  return net->tensor_count > (net->bias ? 2U : 1U);
+  return net->tensor_count > (net->bias ? 2U : 1U) + !!net->encoded.embedded;
 }
 
 /* Warns if the net is no better than the baseline. A learning rate that is far too high often kills
@@ -253,8 +256,8 @@ static Status go_back(Training *training, int64_t index, Scores scores) {
   const float *weights = training->start && index < 0 ? training->start : run->best;
   memcpy(model->parameters, weights, model->net.parameter_count * sizeof *weights);
   model->epochs_done = run->first_epoch + index + 1;
-  if (outputs_per_target(model) > 1)
-    TRY(mn_score_sorted(problem, &training->runner, &scores));
+  if (outputs_per_target(model) > 1 || model->never_negative)
+    TRY(mn_score_finally(problem, &training->runner, &scores));
   /* The run is complete by now, so a request to stop has nothing left to stop. */
   mn_emit(&model->options, &(minnow_event){.kind = MINNOW_EVENT_BEST,
                                            .epoch = model->epochs_done - 1,
@@ -297,8 +300,9 @@ static Status remember_start(Training *training) {
 static Status run_epochs(Training *training) {
   Runner *runner = &training->runner;
   minnow_model *model = training->model;
+  TRY(ALLOCATE(training->average, model->run.averages * model->net.parameter_count));
   TRY(mn_problem_start(&training->problem, mn_problem_training_workload(&training->problem),
-                       model->run.state, runner));
+                       &model->run, runner));
   mn_option_forget(&model->options, OPTION_RESUME); /* a later call goes on from here */
   TRY(tell_past_epochs(training));
   runner->progress.epoch = model->epochs_done;
@@ -330,6 +334,7 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
     model->format = follows_format_1(&model->options) ? 1 : 0;
   TRY(mn_problem_open(problem, model));
   TRY(mn_problem_add_set(problem, data, SET_TRAINING));
+  mn_lift_floors(model, problem->sets->targets, data->rows);
   if (test)
     TRY(mn_problem_add_set(problem, test, SET_SCORED));
   TRY(remember_start(training));
@@ -355,6 +360,7 @@ minnow_status minnow_train(minnow_model *model, const minnow_data *data, const m
   mn_runner_close(&training.runner);
   mn_problem_close(&training.problem);
   free(training.start);
+  free(training.average);
   const Device *device = &training.runner.device;
   if (!status && !isnan(training.error))
     mn_note_unpredicted(model, options, mn_device_id(device->backend, device->index).text, data,

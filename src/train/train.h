@@ -33,6 +33,6 @@ Status mn_settle_class_order(minnow_model *model, const Origin *origin);
 
 /* final_scores.c */
 /* Loads the model's weights into the runner, and scores their sorted quantiles on every set. */
-Status mn_score_sorted(const Problem *problem, Runner *runner, Scores *scores);
+Status mn_score_finally(const Problem *problem, Runner *runner, Scores *scores);
 
 #endif

@@ -65,8 +65,8 @@ static bool belongs_to_a_net(const minnow_option *option) {
 bool can_be_swept(const minnow_option *option) {
   return belongs_to_a_net(option) &&
          !is_among(option->name,
-                   (const char *[]){"loss", "target-scale", "shape", "eval-every", "validation",
-                                    "folds", "fold", "split-seed", NULL});
+                   (const char *[]){"preset", "loss", "target-scale", "shape", "eval-every",
+                                    "validation", "folds", "fold", "split-seed", NULL});
 }
 
 /* The layers are always stated, since the default net follows the number of rows. */
@@ -74,7 +74,8 @@ static void put_option(FILE *stream, const Job *job, const minnow_options *best,
                        const minnow_option *option) {
   const char *name = option->name;
   const char *value = minnow_options_get(belongs_to_a_net(option) ? best : job->options, name);
-  bool chosen = !strcmp(name, "layers") || was_typed(job, name) || is_swept(job, name);
+  bool chosen = !strcmp(name, "layers") || !strcmp(name, "preset") || was_typed(job, name) ||
+                is_swept(job, name);
   if (!value || !(option->argument ? chosen : !strcmp(value, "true")))
     return;
   fprintf(stream, " --%s", name);
@@ -100,8 +101,8 @@ static void put_command(FILE *stream, const Sweep *sweep) {
 }
 
 void advise(const Sweep *sweep) {
-  if (minnow_options_get(sweep->job->options, "only"))
-    return; /* nothing was compared */
+  if (minnow_options_get(sweep->job->options, "only") || is_search(sweep->job))
+    return; /* nothing was compared, or no one net is the result */
   for (size_t i = 0; i < grid_count(sweep); i++)
     note_edge(sweep, i);
   if (!sweep->job->model && minnow_sweep_model(sweep->handle, &sweep->job->model))

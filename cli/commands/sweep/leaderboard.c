@@ -35,6 +35,10 @@ static bool measure_is(const Sweep *sweep, const char *word) {
   return strstr(sweep->info->measure, word);
 }
 
+static size_t folds_trained(const Sweep *sweep) {
+  return minnow_cursor_candidate(sweep->cursor, 0)->members;
+}
+
 static Label title_of(const Sweep *sweep, const Column *column) {
   static const char *const sets[] = {"Train", "Val", "Test"};
   static const char *const metrics[] = {"Loss", "Err", "RMSE"};
@@ -46,7 +50,7 @@ static Label title_of(const Sweep *sweep, const Column *column) {
   if (column->kind == VALUE)
     return label_of("%s", minnow_sweep_name(sweep->handle, column->name));
   if (column->kind == MEMBERS)
-    return label_of("Member%s", plural(sweep->info->members / sweep->candidates));
+    return label_of("Member%s", plural(folds_trained(sweep)));
   if (column->kind == MEAN || column->kind == FIGURE)
     return label_of("%s%s %s",
                     column->kind == MEAN && measure_is(sweep, "weighted") ? "Weighted " : "",
@@ -60,7 +64,7 @@ static Label cell_of(const Sweep *sweep, const Column *column, size_t rank) {
   double metric = metric_of(score_of(SCORES(candidate), column->set), column->metric);
   switch (column->kind) {
   case RANK:
-    return label_of("%s%2zu", rank < sweep->top ? "* " : "", rank + 1);
+    return label_of("%s%2zu", candidate->in_model ? "* " : "", rank + 1);
   case CANDIDATE:
     return label_of("%zu", candidate->id);
   case MEMBERS:
@@ -102,7 +106,7 @@ static void choose_columns(Leaderboard *board) {
   if (sweep->info->seeds > 1)
     add(board, (Column){.kind = SEED});
   add(board, (Column){.kind = MEAN, .set = set, .metric = measure});
-  if (sweep->info->members > sweep->candidates)
+  if (folds_trained(sweep) > 1)
     add(board, (Column){.kind = SPREAD});
   if (metric != measure)
     add(board, (Column){.kind = FIGURE, .set = set, .metric = metric});
@@ -183,6 +187,19 @@ static Label percent_label(size_t part, size_t whole) {
   return tenths == 1000 && part < whole ? label_of(">99.9%%") : label_of("%g%%", tenths / 10);
 }
 
+static void print_search(const Sweep *sweep) {
+  const minnow_score *estimate = sweep->info->estimate;
+  int metric = sweep->columns.has_metric[METRIC_ERROR] ? METRIC_ERROR : METRIC_RMSE;
+  say(stdout, "* %zu of these make%s the model; %zu other%s dropped early.", sweep->top,
+      sweep->top == 1 ? "s" : "", sweep->info->dropped,
+      sweep->info->dropped == 1 ? " was" : "s were");
+  if (estimate)
+    say(stdout, "Estimate: loss %s, %s %s, on %zu held-out row%s that had no say in any choice.",
+        metric_label(estimate->loss, METRIC_LOSS).text, metric == METRIC_ERROR ? "error" : "RMSE",
+        metric_label(metric_of(estimate, metric), metric).text, estimate->rows,
+        plural(estimate->rows));
+}
+
 static void print_closing(const Sweep *sweep) {
   Label best = {0}, error_free = {0};
   if (sweep->top > 1)
@@ -208,7 +225,7 @@ void print_leaderboard(const Sweep *sweep) {
   for (size_t row = 0; row <= board.rows; row++)
     print_row(&board, row);
   print_rest(sweep, board.rows);
-  print_closing(sweep);
+  (is_search(sweep->job) ? print_search : print_closing)(sweep);
   flush_results();
   if (hidden)
     say(stderr, "Note:   there is no room for the last %zu of the swept names; --json has them all",

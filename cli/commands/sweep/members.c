@@ -68,9 +68,10 @@ void emit_member(const Sweep *sweep, const minnow_member *member) {
 
 void emit_candidates(const Sweep *sweep) {
   progress_clear();
-  for (size_t rank = 0; rank < sweep->candidates && (rank < LEADERBOARD_ROWS || rank < sweep->top);
-       rank++) {
+  for (size_t rank = 0, taken = 0;
+       rank < sweep->candidates && (rank < LEADERBOARD_ROWS || taken < sweep->top); rank++) {
     const minnow_candidate *candidate = minnow_cursor_candidate(sweep->cursor, rank);
+    taken += candidate->in_model;
     Members members = members_of(sweep, candidate);
     printf("{\"event\": \"candidate\", \"rank\": %zu, \"id\": %zu, \"member_ids\": [", rank + 1,
            candidate->id);
@@ -79,13 +80,18 @@ void emit_candidates(const Sweep *sweep) {
     putchar(']');
     put_options(sweep, candidate->values, candidate->seed);
     printf(", \"top\": %s, \"diverged\": %s, \"epochs\": %.9g, \"mean\": ",
-           truth(rank < sweep->top), truth(candidate->diverged), members.epochs);
+           truth(candidate->in_model), truth(candidate->diverged), members.epochs);
     put_figure(candidate->mean);
     if (members.count > 1) {
       fputs(", \"spread\": ", stdout);
       put_figure(candidate->spread);
     }
     put_scores(SCORES(candidate));
+  }
+  if (sweep->info->estimate) {
+    printf("{\"event\": \"estimate\", \"rows\": %zu, \"dropped\": %zu", sweep->info->estimate->rows,
+           sweep->info->dropped);
+    put_scores(&(minnow_event){.validation = sweep->info->estimate});
   }
   flush_results();
 }

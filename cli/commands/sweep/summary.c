@@ -12,15 +12,10 @@ bool count_candidates(Sweep *sweep) {
       return false;
     double error = metric_of(score_of(SCORES(candidate), ranked_set(sweep)), METRIC_ERROR);
     sweep->undiverged += !candidate->diverged;
+    sweep->top += candidate->in_model;
     sweep->error_free += !candidate->diverged && error == 0;
   }
-  size_t top = top_asked(sweep);
-  sweep->top = top < sweep->undiverged ? top : sweep->undiverged;
   return true;
-}
-
-size_t top_asked(const Sweep *sweep) {
-  return strtoul(minnow_options_get(sweep->job->options, "top"), NULL, 10);
 }
 
 double mean_at(const Sweep *sweep, size_t rank) {

@@ -120,6 +120,7 @@ const Command sweep_command = {
     .summary = "Train many nets at once, rank them, and save the best",
     .example = "minnow sweep sales.csv --grid lr=0.001,0.003,0.01 --folds 5 -o model",
     .more_examples =
+        "  minnow sweep sales.csv --search 64 -o model\n"
         "  minnow sweep sales.csv --layers \"dense({width}) relu dense\" \\\n"
         "      --grid width=16,64 --random 50 --range lr=1e-4:1e-1:log \\\n"
         "      --folds 5 --top 3 --plot sweep.svg -o ensemble\n"

@@ -35,7 +35,6 @@ static inline int ranked_set(const Sweep *sweep) {
 /* summary.c */
 /* Fills in what is known once the sweep has run. False if a signal stops it. */
 bool count_candidates(Sweep *sweep);
-size_t top_asked(const Sweep *sweep);
 double mean_at(const Sweep *sweep, size_t rank);
 
 /* Those of a candidate's members that were trained. */

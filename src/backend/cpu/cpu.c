@@ -121,6 +121,15 @@ static Status keep(Population *population, const bool *which, bool back) {
   return MINNOW_OK;
 }
 
+static Status average(Population *population, const float *rates) {
+  const Cpu *cpu = (Cpu *)population;
+  size_t count = cpu->layout.space.packed_count;
+  for (size_t member = 0; member < population->job->member_count; member++)
+    update_averages(rates[member], packed(cpu, member, 0), cpu->layout.averages + member * count,
+                    count);
+  return MINNOW_OK;
+}
+
 /* The arguments of a call, for its team. */
 typedef struct {
   const Cpu *cpu;
@@ -305,6 +314,7 @@ const Backend mn_cpu_backend = {
     .get_state = get_state,
     .set_active = set_active,
     .keep = keep,
+    .average = average,
     .run = run,
     .run_epochs = run_epochs,
     .evaluate = evaluate,

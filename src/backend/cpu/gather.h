@@ -1,4 +1,5 @@
-/* Gathers a batch's rows and scales them: as a dense matrix, or as sparse lists of non-zeros. */
+/* Gathers a batch's rows and scales or encodes them: as a dense matrix, or as sparse lists of
+ * non-zeros. */
 #ifndef MN_GATHER_H
 #define MN_GATHER_H
 
@@ -28,6 +29,21 @@ INLINE void scale_row(const void *raw, minnow_element element, Member member, Ra
     store(out + i, scale_some(raw, element, member, i, LANES));
   if (i < features.end)
     store(out + i, scale_some(raw, element, member, i, features.end - i));
+}
+
+/* Each input first gets its cell, and then a vector of them goes through its rules. */
+static void encode_row(const float *cells, const float *rules, size_t inputs, Range part,
+                       float *out) {
+  for (long i = (long)part.first; i < (long)part.end; i++) {
+    const float cell = cells[(long)rules[RULE_CELL * (long)inputs + i]];
+    out[i] = PLACED_CELL(rules, (long)inputs, i, cell);
+  }
+  for (size_t i = part.first; i < part.end; i += LANES) {
+#define READ(field) load_some(rules + (field)*inputs + i, min_size(part.end - i, LANES))
+    const InputRule rule = INPUT_RULE(READ);
+#undef READ
+    store(out + i, encode_input(rule, load(out + i)));
+  }
 }
 
 /* Bit i says whether byte i of up to 64 is not zero. */
@@ -75,7 +91,9 @@ static void gather_row(const Pass *pass, size_t row, const void *raw, Range feat
     return;
   }
   float *out = values_at(pass, 0, row);
-  if (bytes)
+  if (member->rules)
+    encode_row(raw, member->rules, pass->job->graph->features, features, out);
+  else if (bytes)
     scale_row(raw, MINNOW_UINT8, *member, features, out);
   else
     scale_row(raw, MINNOW_FLOAT32, *member, features, out);
@@ -105,7 +123,8 @@ static void gather(const Op *op, const Pass *pass) {
     rows = (Range){0, pass->batch.rows};
     features = inputs_in(worker_range(pass->worker, splits), splits, op->outputs);
   }
-  size_t ahead = min_size((features.end - features.first) * size, BYTES_AHEAD);
+  const Range read = pass->batch.member->rules ? (Range){0, data->features} : features;
+  size_t ahead = min_size((read.end - read.first) * size, BYTES_AHEAD);
   const char *coming[ROWS_AHEAD] = {0};
   for (size_t row = rows.first; row < rows.end + ROWS_AHEAD; row++) {
     const char **raw = &coming[row % ROWS_AHEAD];
@@ -114,9 +133,9 @@ static void gather(const Op *op, const Pass *pass) {
     if (row >= rows.end)
       continue;
     size_t source = batch_row(&pass->batch, row);
-    *raw = (const char *)data->inputs + source * op->outputs * size;
+    *raw = (const char *)data->inputs + source * data->features * size;
     for (size_t at = 0; at < ahead; at += 64)
-      __builtin_prefetch(*raw + features.first * size + at);
+      __builtin_prefetch(*raw + read.first * size + at);
     if (row >= noted.first && row < noted.end)
       note_row(op, pass, row, source);
   }

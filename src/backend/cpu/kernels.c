@@ -4,12 +4,16 @@
 #include "backend/cpu/dense.h"
 #include "backend/cpu/dense_backward.h"
 #include "backend/cpu/dense_update.h"
+#include "backend/cpu/embedding.h"
 #include "backend/cpu/gather.h"
 #include "backend/cpu/loss.h"
 #include "backend/cpu/rowwise.h"
 
 static void (*const kernels[])(const Op *, const Pass *) = {
     [OP_GATHER] = gather,
+    [OP_EMBED] = embed,
+    [OP_EMBED_BACKWARD] = embed_backward,
+    [OP_EMBED_GRADIENT] = embedding_gradient,
     [OP_DENSE] = dense,
     [OP_CONV] = convolve,
     [OP_POOL] = pool,

@@ -248,7 +248,7 @@ static void add_gradients(CpuLayout *layout, const Job *job, const Op *op, unsig
   size_t size = stage->panels.vectors * layout->kernels->lanes * (op->fan_in + 1);
   stage->gradient_splits =
       min_size(min_size(divide_up(job->batch, LEAST_CONV_SPLIT), MOST_CONV_SPLITS),
-               divide_up(CONV_GRADIENTS, size));
+               op->embedded ? 1 : divide_up(CONV_GRADIENTS, size));
   stage->gradients = add(layout, block, stage->gradient_splits, size, sizeof(float));
 }
 
@@ -305,7 +305,7 @@ static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned 
     add_dense(layout, job, op, block);
   if (op->kind == OP_CONV)
     add_conv(layout, job, op, block);
-  if (op->kind == OP_ROWWISE && op->units) {
+  if ((op->kind == OP_ROWWISE && op->units) || op->kind == OP_EMBED) {
     add_weights(layout, op, op->units, 1);
     add_gradients(layout, job, op, block);
   }
@@ -377,6 +377,8 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
                          space->packed_count, sizeof(float));
   layout->kept =
       add(layout, block, job->keeps ? job->member_count : 0, space->packed_count, sizeof(float));
+  layout->averages =
+      add(layout, block, job->averages ? job->member_count : 0, space->packed_count, sizeof(float));
   layout->active = add(layout, block, job->member_count, 1, sizeof(bool));
   layout->slice_stages = add(layout, block, layout->thread_slices ? layout->pass_threads : 0,
                              graph->values, sizeof(Stage));

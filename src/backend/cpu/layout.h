@@ -12,6 +12,7 @@ typedef struct {
   bool thread_slices;                /* each thread predicts its own slice of those rows */
   float *states;                     /* [member][1 + moments][packed_count] */
   float *kept;                       /* [member][packed_count], if the job keeps any */
+  float *averages;                   /* likewise */
   bool *active;                      /* [member] */
   Stage *slice_stages;               /* [pass_threads][value], under thread_slices */
   Workspace space;

@@ -71,7 +71,8 @@ static size_t group_size_of(const Job *job, bool sparse, double row_work) {
 /* Whether the first layer is to be sparse, and if so its time over the dense one's. */
 static Status choose_sparse(const Job *job, const Kernels *kernels, bool *sparse, double *cost) {
   const Op *first = producer_of(job->graph, 1);
-  bool possible = job->graph->values > 1 && first->kind == OP_DENSE && !job->members->shifts;
+  bool possible = job->graph->values > 1 && first->kind == OP_DENSE && !job->members->shifts &&
+                  !job->members->rules;
   bool dense = mn_plan_allowed(job, "dense") || forces_bfloat16(job);
   *sparse = mn_plan_allowed(job, "sparse");
   if (!dense && !*sparse)
@@ -129,9 +130,7 @@ Status mn_cpu_plan(const Device *device, const Job *job, Plan *plan) {
     *plan = (Plan){.name = isa->lanes_plan, .variant = LANES_VARIANT};
     return mn_lanes_plan(job, isa->lane_kernels, plan);
   }
-  const Support support = {
-      .ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
-  TRY(mn_plan_supports("dense", support, job));
+  TRY(mn_plan_supports("dense", FULL_SUPPORT, job));
   const bool allowed = job->precision == PRECISION_BFLOAT16;
   if (forces_bfloat16(job))
     return allowed && mn_isa_has_bfloat16(isa)

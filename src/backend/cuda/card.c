@@ -136,7 +136,8 @@ static Status set_up(Card *card) {
                      .pass = card->passes->misfit ? NULL : pass_for(card, job->training),
                      .lists = {has_teams(card) || !card->passes->misfit ? NULL : &job->graph->score,
                                walks ? &job->graph->step : NULL},
-                     .keep = job->keeps && !has_teams(card)}));
+                     .keep = job->keeps && !has_teams(card),
+                     .average = job->averages}));
   if (!walks)
     return MINNOW_OK;
   TRY(CUDA(cuStreamCreate, &card->side_stream, CU_STREAM_NON_BLOCKING));

@@ -264,6 +264,7 @@ const Backend mn_cuda_backend = {
     .get_state = get_state,
     .set_active = mn_gpu_set_active,
     .keep = keep,
+    .average = mn_gpu_average,
     .run = run,
     .run_epochs = mn_teams_run_epochs,
     .evaluate = evaluate,

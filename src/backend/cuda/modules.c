@@ -86,7 +86,7 @@ static Status load_batch(Card *card, Batch *batch) {
 }
 
 static Status load_wanted(Card *card, Wanted wanted) {
-  Batch batch = {.missing = {[KERNEL_keep] = wanted.keep}};
+  Batch batch = {.missing = {[KERNEL_keep] = wanted.keep, [KERNEL_average] = wanted.average}};
   Program *const programs[] = {wanted.program, wanted.pass};
   for (size_t i = 0; i < COUNT(programs); i++) {
     if (programs[i] && programs[i]->misfit)

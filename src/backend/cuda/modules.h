@@ -9,7 +9,7 @@
 typedef struct {
   Program *program, *pass;
   const OpList *lists[2];
-  bool keep;
+  bool keep, average;
 } Wanted;
 
 /* Call both in the card's context. */

@@ -58,6 +58,8 @@ static void lay_out(GpuLayout *layout, const Job *job, GpuNeeds needs, size_t lo
   mn_arena_add(&layout->arena, 1, lookup_bytes, 1); /* first: see members.h */
   layout->state = add(layout, job, 1, state_size(job), sizeof(float));
   layout->kept = add(layout, job, job->keeps, job->graph->parameter_count, sizeof(float));
+  layout->averages = add(layout, job, job->averages, job->graph->parameter_count, sizeof(float));
+  layout->rates = add(layout, job, job->averages, 1, sizeof(float));
   layout->members = add(layout, job, 1, 1, sizeof(GpuMember));
   layout->active = add(layout, job, 1, 1, sizeof(bool));
   layout->chosen = add(layout, job, 1, 1, sizeof(bool));
@@ -141,6 +143,13 @@ Status mn_gpu_keep(Population *population, const bool *which, bool back) {
   Buffer state = gpu->layout.state, kept = gpu->layout.kept;
   TRY(mn_gpu_choose(gpu, which));
   return back ? mn_gpu_launch_keep(gpu, kept, state) : mn_gpu_launch_keep(gpu, state, kept);
+}
+
+Status mn_gpu_average(Population *population, const float *rates) {
+  Gpu *gpu = (Gpu *)population;
+  TRY(gpu->runtime->write(gpu, gpu->layout.rates.start, rates,
+                          population->job->member_count * sizeof *rates));
+  return mn_gpu_launch_average(gpu);
 }
 
 Status mn_gpu_run(Population *population, uint64_t epoch, size_t first, size_t count) {

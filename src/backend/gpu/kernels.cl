@@ -1,6 +1,7 @@
 /* The walk plan's kernels that take their sizes as arguments, so that all nets share one
  * compilation. */
 #include "backend/gpu/common.cl"
+#include "math/averaging.h"
 
 #include "backend/gpu/loss.cl"
 
@@ -9,7 +10,8 @@
 
 #include "backend/gpu/rowwise.cl"
 
-/* out = the scaled rows. Also decides `batch_info` and `sources` for the kernels that follow. */
+/* out = the scaled or encoded rows. Also decides `batch_info` and `sources` for the kernels that
+ * follow. */
 KERNEL void gather(PARAMETERS) {
   const GpuMember member = *MINE(GpuMember, members);
   const Cursor cursor = *(GLOBAL Cursor *)(memory + op.cursor);
@@ -48,6 +50,13 @@ KERNEL void gather(PARAMETERS) {
   GLOBAL const float *shifts = (GLOBAL const float *)(memory + member.shifts);
   GLOBAL const float *scales = (GLOBAL const float *)(memory + member.scales);
   GLOBAL float *out = MINE(float, out) + (long)row * op.outputs;
+  if (member.rules) {
+    for (unsigned at = start; at < min(start + GATHER_SPAN, (unsigned)op.outputs);
+         at += GATHER_LANES)
+      out[at] = encode_by_rules((GLOBAL const float *)(memory + member.rules), op.outputs, at,
+                                (GLOBAL const float *)raw);
+    return;
+  }
   float inputs[GATHER_SPAN / GATHER_LANES]; /* all are on their way before the first is stored */
 #pragma unroll
   for (int i = 0; i < GATHER_SPAN / GATHER_LANES; i++) {
@@ -89,6 +98,8 @@ KERNEL void weigh(PARAMETERS) {
   const int in_row = (int)(at - row * (width));                                                    \
   if (row >= BATCH_INFO->rows)                                                                     \
   return
+
+#include "backend/gpu/embedding.cl"
 
 /* A lone activation is a transpose that moves nothing. */
 KERNEL void transpose(PARAMETERS) {
@@ -183,4 +194,16 @@ KERNEL void keep(PARAMETERS) {
   const long at = (long)GROUP * GROUP_SIZE + THREAD;
   if (at < op.parameter_count && *MINE(char, active))
     MINE(float, out)[at] = MINE(float, in)[at];
+}
+
+/* Updates `out`, the average of the parameters that begin `in`, at the rate in `other`. */
+KERNEL void average(PARAMETERS) {
+  const long at = (long)GROUP * GROUP_SIZE + THREAD;
+  const float rate = *MINE(float, other);
+  if (at >= op.parameter_count || rate == 0)
+    return;
+  const Averaged next = update_average(rate, MINE(float, in)[at], MINE(float, out)[at]);
+  MINE(float, out)[at] = next.average;
+  if (rate < 0)
+    MINE(float, in)[at] = next.weight;
 }

@@ -48,15 +48,12 @@ enum { MATMUL_TILES = 4 };
   MATMUL_KERNELS(X, dense_backward)                                                                \
   MATMUL_KERNELS(X, dense_update)                                                                  \
   X(gather)                                                                                        \
-  X(weigh)                                                                                         \
-  X(transpose)                                                                                     \
-  X(transpose_backward)                                                                            \
-  X(pool)                                                                                          \
-  X(pool_backward)                                                                                 \
-  X(rowwise)                                                                                       \
-  X(rowwise_input_gradient)                                                                        \
-  X(affine_gradient)                                                                               \
-  X(dense_reduce_splits) X(apply_gradient) X(loss_backward) X(last_layer) X(score) X(output) X(keep)
+  X(embed)                                                                                         \
+  X(clear_gradient)                                                                                \
+  X(embedding_gradient)                                                                            \
+  X(average) X(weigh) X(transpose) X(transpose_backward) X(pool) X(pool_backward) X(rowwise)       \
+      X(rowwise_input_gradient) X(affine_gradient) X(dense_reduce_splits) X(apply_gradient)        \
+          X(loss_backward) X(last_layer) X(score) X(output) X(keep)
 
 /* A layer's three matmuls. */
 enum { FORWARD, BACKWARD, UPDATE, MATMULS };
@@ -118,7 +115,7 @@ typedef struct {
   Hyperparameters hyperparameters;
   EarlyStopping stopping;
   Offset rows, shifts, scales; /* the last two are padded with zeros to a multiple of 4 */
-  Offset target_shifts, target_scales, loss_arguments;
+  Offset rules, target_shifts, target_scales, loss_arguments;
   float scale, middle, error_scale, label_smoothing;
   unsigned training, held_out;
 } GpuMember;

@@ -38,6 +38,8 @@ static Grid matmul_grid(const Job *job, GpuGroup group, Kernel smallest, size_t 
 static size_t splits_of(const Job *job, GpuGroup group, const Op *op, size_t usual_rows) {
   if (op->kind == OP_CONV_UPDATE)
     return mn_conv_splits(job, group, op);
+  if (op->embedded)
+    return 1;
   if (op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT)
     return min_size(divide_up(usual_rows * op->inputs / op->units, SPLITS_EACH),
                     MOST_AFFINE_SPLITS);
@@ -62,9 +64,9 @@ static bool leaves_partials(const Op *op, size_t splits) {
 
 size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker) {
   Op op = *maker;
-  op.kind = op.kind == OP_CONV      ? OP_CONV_UPDATE
-            : op.kind == OP_ROWWISE ? OP_APPLY_GRADIENT
-                                    : op.kind;
+  op.kind = op.kind == OP_CONV                     ? OP_CONV_UPDATE
+            : op.kind == OP_ROWWISE || op.embedded ? OP_APPLY_GRADIENT
+                                                   : op.kind;
   size_t splits = job->batch ? splits_of(job, group, &op, job->batch) : 0;
   return leaves_partials(&op, splits) ? splits * sums_per_split(&op, job->batch) : 0;
 }
@@ -77,6 +79,11 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
     return (Grid){
         KERNEL_gather,
         divide_up(rows * divide_up(op->inputs, GATHER_SPAN), group.threads / GATHER_LANES) + 1};
+  case OP_EMBED:
+    return (Grid){KERNEL_embed, divide_up(rows * op->outputs, group.threads)};
+  case OP_EMBED_GRADIENT:
+    return (Grid){KERNEL_embedding_gradient,
+                  divide_up(rows * op->embedded * op->units, group.threads)};
   case OP_DENSE: {
     Grid grid = matmul_grid(job, group, KERNEL_dense_16, rows, usual_rows, op->outputs, false);
     return (Grid){grid.kernel, grid.groups * splits_of(job, group, op, usual_rows)};
@@ -119,6 +126,7 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
                   divide_up(splits_of(job, group, op, usual_rows) * op->units, group.threads)};
   case OP_APPLY_GRADIENT:  /* which is only the sum of its partials */
   case OP_OUTPUT_GRADIENT: /* a GPU is never asked for derivatives */
+  case OP_EMBED_BACKWARD:
   case OP_INPUT_GRADIENT:
     break;
   }
@@ -161,6 +169,9 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
     return all;
   }
   all.splits = splits_of(job, group, op, usual_rows);
+  if (op->kind == OP_EMBED_GRADIENT)
+    all.grids[all.count++] =
+        (Grid){KERNEL_clear_gradient, divide_up(op->fan_in * op->units, group.threads)};
   if (op->kind != OP_APPLY_GRADIENT)
     all.grids[all.count++] = grid_of(job, group, op, rows, usual_rows);
   if (leaves_partials(op, all.splits))
@@ -267,19 +278,29 @@ Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, Row
       mn_span_operations());
 }
 
-Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
+/* A thread has one parameter. */
+static Status launch_over_parameters(Gpu *gpu, Kernel kernel, Launch launch) {
   const Job *job = gpu->base.job;
   size_t count = job->graph->parameter_count;
-  Launch launch = {
-      .in = from, .out = to, .active = gpu->layout.chosen, .parameter_count = (long)count};
-  return start(gpu, (Grid){KERNEL_keep, divide_up(count, gpu->layout.group.threads)}, job->training,
+  launch.parameter_count = (long)count;
+  return start(gpu, (Grid){kernel, divide_up(count, gpu->layout.group.threads)}, job->training,
                &launch, NULL);
 }
 
+Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
+  return launch_over_parameters(gpu, KERNEL_keep,
+                                (Launch){.in = from, .out = to, .active = gpu->layout.chosen});
+}
+
+Status mn_gpu_launch_average(Gpu *gpu) {
+  const GpuLayout *layout = &gpu->layout;
+  return launch_over_parameters(
+      gpu, KERNEL_average,
+      (Launch){.in = layout->state, .out = layout->averages, .other = layout->rates});
+}
+
 Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
-  const Support support = {
-      .ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
-  TRY(mn_plan_supports("walk", support, job));
+  TRY(mn_plan_supports("walk", FULL_SUPPORT, job));
   const OpList *step = &job->graph->step;
   for (const Op *op = step->ops; op < step->ops + step->count; op++)
     if (op->kind == OP_CONV && job->batch * max_size(op->inputs, op->outputs) > INT32_MAX)

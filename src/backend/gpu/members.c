@@ -49,6 +49,7 @@ Status mn_gpu_members_make(GpuMembers *members, const Job *job) {
     TRY(place(members, member->rows, list, &seen->rows));
     TRY(place(members, member->shifts, inputs, &seen->shifts));
     TRY(place(members, member->scales, inputs, &seen->scales));
+    TRY(place(members, member->rules, member->rule_floats * sizeof(float), &seen->rules));
     TRY(place(members, member->loss_arguments, outputs, &seen->loss_arguments));
     TRY(place(members, member->target_shifts, outputs, &seen->target_shifts));
     TRY(place(members, member->target_scales, outputs, &seen->target_scales));

@@ -6,7 +6,7 @@
 #include "backend/backend.h"
 #include "backend/gpu/launch.h"
 
-/* A list of rows, or some shifts or scales. */
+/* A list of rows, or some shifts, scales or rules. */
 typedef struct {
   const void *from;
   size_t size;

@@ -163,6 +163,7 @@ const Backend mn_opencl_backend = {
     .get_state = mn_gpu_get_state,
     .set_active = mn_gpu_set_active,
     .keep = mn_gpu_keep,
+    .average = mn_gpu_average,
     .run = mn_gpu_run,
     .evaluate = mn_gpu_evaluate,
     .predict = mn_gpu_predict,

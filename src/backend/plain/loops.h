@@ -5,6 +5,7 @@
 #define MN_LOOPS_H
 
 #include "backend/plain/dense.h"
+#include "backend/plain/embedding.h"
 #include "backend/plain/images.h"
 #include "backend/plain/loss.h"
 #include "backend/plain/rowwise.h"
@@ -17,10 +18,14 @@ static void gather(const Op *op, const Pass *pass) {
     size_t source = batch_row(&pass->batch, row);
 #pragma acc loop vector
     for (size_t i = 0; i < op->outputs; i++) {
-      real raw = element_at(data->inputs, data->element, source * data->features + i);
       real shift = member->shifts ? member->shifts[i] : 0;
       real scale = member->shifts ? member->scales[i] : member->scale;
-      pass->values[0][row * op->outputs + i] = scale_input(raw, shift, scale);
+      pass->values[0][row * op->outputs + i] =
+          member->rules
+              ? encode_by_rules(member->rules, (long)op->outputs, (long)i,
+                                (const float *)data->inputs + source * data->features)
+              : scale_input(element_at(data->inputs, data->element, source * data->features + i),
+                            shift, scale);
       if (op->keeps_derivatives)
         pass->deltas[0][row * op->outputs + i] = scale;
     }
@@ -52,6 +57,9 @@ static void transpose_backward(const Op *op, const Pass *pass) {
 static void run_op(const Op *op, const Op *there, const Pass *pass) {
   static void (*const loops[])(const Op *, const Pass *) = {
       [OP_GATHER] = gather,
+      [OP_EMBED] = embed,
+      [OP_EMBED_BACKWARD] = embed_backward,
+      [OP_EMBED_GRADIENT] = embedding_gradient,
       [OP_DENSE] = dense,
       [OP_CONV] = conv,
       [OP_POOL] = pool,

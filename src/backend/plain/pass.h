@@ -19,7 +19,7 @@ typedef struct {
   real *const *values, *const *deltas; /* [value][rows][width] */
   RowMetrics *row_metrics;             /* [rows] */
   real *outputs;                       /* [rows][outputs], or [rows][features] derivatives */
-  real *gradients; /* [2][units]: from OP_AFFINE_GRADIENT to OP_APPLY_GRADIENT */
+  real *gradients; /* of a layer's weights and then its biases, for OP_APPLY_GRADIENT */
   size_t derived;  /* the output that OP_OUTPUT_GRADIENT picks */
 } Pass;
 

@@ -35,16 +35,14 @@ typedef struct {
   const OpList *written; /* the list that is at layout.ops */
   bool *active;
   RowMetrics *row_metrics; /* the host's copy of one pass's */
+  float *averages;         /* [members + 1][parameter_count], on the host; the last is scratch */
 } Loops;
 
-static const Support support = {
-    .ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE), .links = USUAL_LINKS, .most_moments = 2};
-
-static size_t most_affine_units(const Graph *graph) {
+static size_t most_gradients(const Graph *graph) {
   size_t most = 0;
-  for (size_t value = 0; value < graph->values; value++)
-    if (producer_of(graph, value)->kind == OP_ROWWISE)
-      most = max_size(most, producer_of(graph, value)->units);
+  for (const Op *op = graph->step.ops; op < graph->step.ops + graph->step.count; op++)
+    if (op->kind == OP_APPLY_GRADIENT)
+      most = max_size(most, op->units * (op->fan_in + 1));
   return most;
 }
 
@@ -66,7 +64,7 @@ static void lay_out(Layout *layout, const Machine *machine, const Job *job, size
     layout->deltas[value] =
         mn_arena_add(arena, job->derives ? rows : delta_rows, width, sizeof(float));
   }
-  layout->gradients = mn_arena_add(arena, 2, most_affine_units(graph), sizeof(float));
+  layout->gradients = mn_arena_add(arena, 1, most_gradients(graph), sizeof(float));
   layout->pointers = mn_arena_add(arena, 2, graph->values, sizeof(float *));
   layout->device_pass = mn_arena_add(arena, 1, 1, sizeof(DevicePass));
   layout->ops = mn_arena_add(arena, 1, most_ops(graph), sizeof(Op));
@@ -76,7 +74,7 @@ Status mn_loops_plan(const Machine *machine, const Device *device, const Job *jo
                      Plan *plan) {
   if (!mn_plan_allowed(job, "loops"))
     return mn_no_such_plan(job, device->backend, "loops");
-  TRY(mn_plan_supports("loops", support, job));
+  TRY(mn_plan_supports("loops", FULL_SUPPORT, job));
   Layout *layout;
   TRY(ALLOCATE(layout, 1));
   lay_out(layout, machine, job, 0);
@@ -122,6 +120,8 @@ Status mn_loops_create(const Machine *machine, const Job *job, Population **popu
   lay_out(&loops->layout, machine, job, loops->members.bytes);
   TRY(ALLOCATE(loops->row_metrics, loops->layout.pass_rows));
   TRY(ALLOCATE(loops->active, job->member_count));
+  TRY(ALLOCATE(loops->averages,
+               job->averages * (job->member_count + 1) * job->graph->parameter_count));
   memset(loops->active, true, job->member_count);
   double bytes = loops->layout.arena.bytes;
   if (bytes > 0x1p62 || !(loops->block = machine->allocate((size_t)bytes)))
@@ -137,6 +137,7 @@ void mn_loops_destroy(Population *population) {
   mn_gpu_members_release(&loops->members);
   free(loops->row_metrics);
   free(loops->active);
+  free(loops->averages);
   free(loops);
 }
 
@@ -180,6 +181,18 @@ Status mn_loops_keep(Population *population, const bool *which, bool back) {
   return MINNOW_OK;
 }
 
+Status mn_loops_average(Population *population, const float *rates) {
+  const Loops *loops = (Loops *)population;
+  size_t count = population->job->graph->parameter_count, members = population->job->member_count;
+  float *weights = loops->averages + members * count;
+  for (size_t member = 0; member < members; member++) {
+    loops->machine->read(weights, state_of(loops, member), count * sizeof *weights);
+    update_averages(rates[member], weights, loops->averages + member * count, count);
+    loops->machine->write(state_of(loops, member), weights, count * sizeof *weights);
+  }
+  return MINNOW_OK;
+}
+
 /* Puts a member's pass on the machine, with every pointer in it leading to the machine's copy. */
 static const Pass *send(const Loops *loops, size_t member, Batch batch, size_t derived) {
   const Job *job = loops->base.job;
@@ -190,6 +203,7 @@ static const Pass *send(const Loops *loops, size_t member, Batch batch, size_t d
   device_pass.member.rows = at(loops, lookups->rows);
   device_pass.member.shifts = at(loops, lookups->shifts);
   device_pass.member.scales = at(loops, lookups->scales);
+  device_pass.member.rules = at(loops, lookups->rules);
   device_pass.member.target_shifts = at(loops, lookups->target_shifts);
   device_pass.member.target_scales = at(loops, lookups->target_scales);
   device_pass.member.loss_arguments = at(loops, lookups->loss_arguments);

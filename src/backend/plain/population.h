@@ -24,6 +24,7 @@ Status mn_loops_set_state(Population *population, size_t first, size_t count, co
 Status mn_loops_get_state(Population *population, size_t first, size_t count, float *state);
 Status mn_loops_set_active(Population *population, const bool *active);
 Status mn_loops_keep(Population *population, const bool *which, bool back);
+Status mn_loops_average(Population *population, const float *rates);
 Status mn_loops_run(Population *population, uint64_t epoch, size_t first, size_t count);
 Status mn_loops_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
                          size_t count, MetricSums *metric_sums, int32_t *answers);
@@ -36,8 +37,8 @@ Status mn_loops_check_guards(Population *population);
 /* For a Backend's initialiser. */
 #define LOOPS_CALLS                                                                                \
   .destroy = mn_loops_destroy, .set_state = mn_loops_set_state, .get_state = mn_loops_get_state,   \
-  .set_active = mn_loops_set_active, .keep = mn_loops_keep, .run = mn_loops_run,                   \
-  .evaluate = mn_loops_evaluate, .predict = mn_loops_predict,                                      \
+  .set_active = mn_loops_set_active, .keep = mn_loops_keep, .average = mn_loops_average,           \
+  .run = mn_loops_run, .evaluate = mn_loops_evaluate, .predict = mn_loops_predict,                 \
   .check_guards = mn_loops_check_guards
 
 #endif

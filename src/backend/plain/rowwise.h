@@ -53,10 +53,10 @@ static void affine_gradient(const Op *op, const Pass *pass) {
 
 static void apply_gradient(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
-  for (size_t unit = 0; unit < op->units; unit++) {
-    apply_update(pass, op->weights + unit, pass->gradients[unit]);
-    if (op->bias != NO_TENSOR)
-      apply_update(pass, op->bias + unit, pass->gradients[op->units + unit]);
+  for (size_t at = 0; at < op->units * op->fan_in; at++) {
+    apply_update(pass, op->weights + at, pass->gradients[at]);
+    if (op->bias != NO_TENSOR && at < op->units)
+      apply_update(pass, op->bias + at, pass->gradients[op->units * op->fan_in + at]);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "data/table/words.h"
 
+#include <stdio.h>
 #include <time.h>
 
 /* A number, or a month's name. */
@@ -103,6 +104,12 @@ static bool take_zone(const char *at, double *seconds) {
 }
 
 bool mn_parse_time(const char *text, DateOrder order, double *seconds) {
+  char spaced[sizeof "2024-12-31"];
+  if (strlen(text) == 8 && strspn(text, "0123456789") == 8 &&
+      (starts_with(text, "19") || starts_with(text, "20"))) {
+    snprintf(spaced, sizeof spaced, "%.4s-%.2s-%.2s", text, text + 4, text + 6);
+    text = spaced;
+  }
   struct tm date = {.tm_year = 70, .tm_mday = 1};
   double clock = 0, zone = 0;
   if (!mn_starts_clock(text) && !take_date(&text, order, &date))

@@ -3,14 +3,11 @@
 #define MN_TABLE_DATES_H
 
 #include "data/table/cell.h"
-
-/* What comes first in the likes of 01/02/2024. A year of four digits, or a month's name, says so
- * for itself. */
-typedef enum { DAY_FIRST, MONTH_FIRST, YEAR_FIRST } DateOrder;
+#include "model/dates.h"
 
 /* Sets *seconds from the start of 1970, in UTC if the text has a zone; or for a time of day alone,
  * from midnight. Takes 2024-12-31T23:59:59.5+01:00, 31.12.24, Dec 31, 2024 4:05 PM, 2024-12,
- * Dec-2024, 2024-Q4, 16:31 and their like. */
+ * Dec-2024, 2024-Q4, 20241231, 16:31 and their like. */
 bool mn_parse_time(const char *text, DateOrder order, double *seconds);
 /* Whether it starts with a time of day. */
 bool mn_starts_clock(const char *at);

@@ -6,6 +6,8 @@
 
 static Status add_field(Field *field, const Column *column, bool categorical) {
   field->percent = !categorical && column->tally.unit == PERCENT;
+  field->is_date = column->is_date;
+  field->order = column->order;
   field->as_text = categorical && column->named;
   return mn_column_copy(&field->about, &(minnow_column){.name = column->about.name,
                                                         .position = column->about.position,
@@ -37,7 +39,8 @@ static Status fill_schema(const Table *table, Schema *schema) {
   for (size_t i = 0; i < table->inputs.count; i++) {
     const Column *column = column_at(table, &table->inputs, i);
     if (column->role == ROLE_INPUT)
-      TRY(add_field(&schema->inputs[schema->input_count++], column, column->spelled));
+      TRY(add_field(&schema->inputs[schema->input_count++], column,
+                    column->spelled && !column->is_date));
   }
   for (size_t i = 0; i < table->targets.count; i++) {
     const Column *column = column_at(table, &table->targets, i);
@@ -82,7 +85,7 @@ static Status fill_inputs(Table *table, int32_t **moved, minnow_data *data) {
     if (column->role != ROLE_INPUT)
       continue;
     column->missing += table->rows - column->tally.numbers - column->tally.words;
-    if (column->spelled) {
+    if (column->spelled && !column->is_date) {
       as_they_are = false;
       TRY(name_values(table, column, table->cells + i, table->inputs.count, &field->categories,
                       &moved[i]));

@@ -139,8 +139,9 @@ static Decision decide_on_text(const Table *table, const Column *column) {
   const char *group = !column->thinned && looks_like_groups(distinct, filled) ? USE_GROUP : NULL;
   if (mn_most_are(spellings, mn_is_date))
     return (Decision){.left_out = true,
-                      .remark = "is left out, as it holds dates; write them as numbers, or use "
-                                "--text for categories",
+                      .remark =
+                          "is left out, as it holds dates; --dates yes takes their month, weekday "
+                          "and hour, and --text takes them for categories",
                       .advice = USE_TIME};
   if (!follows_format_1(table->options) &&
       (mn_some_are(spellings, mn_is_contact) || (many && mn_name_means(name, NAMES_A_CONTACT))))
@@ -185,7 +186,13 @@ static Decision decide_on_text(const Table *table, const Column *column) {
 static Status decide_on(const Table *table, size_t input, Decision *decision) {
   const Column *column = column_at(table, &table->inputs, input);
   *decision = (Decision){0};
-  if (!column->tally.numbers && !column->tally.words)
+  if (column->role == ROLE_LEFT_OUT)
+    *decision = (Decision){.left_out = true};
+  else if (column->is_date)
+    *decision =
+        (Decision){.remark = "holds dates or times, so its month, weekday and hour are inputs",
+                   .advice = USE_TIME};
+  else if (!column->tally.numbers && !column->tally.words)
     *decision = (Decision){.left_out = true, .remark = "is left out, as it has no values"};
   else if (column->named)
     return MINNOW_OK;
@@ -206,7 +213,7 @@ static Status decide_on(const Table *table, size_t input, Decision *decision) {
 /* An input's sentinel does less harm than a target's, and may well be what the model is to see. */
 static bool has_sentinel(const Table *table, size_t input, Sentinel *sentinel) {
   const Column *column = column_at(table, &table->inputs, input);
-  return column->role == ROLE_INPUT && !column->spelled && !column->named &&
+  return column->role == ROLE_INPUT && !column->spelled && !column->named && !column->is_date &&
          table->inputs.count * table->rows < MOST_SEARCHED_CELLS &&
          mn_find_sentinel(table->cells + input, table->inputs.count, table->rows, sentinel) &&
          sentinel->repeats_a_digit && sentinel->count > 1;

@@ -128,8 +128,10 @@ static bool surely_holds_ids(const Column *column) {
 
 void mn_table_thin_ids(Table *table) {
   for (Column *column = table->columns; column < table->columns + table->width; column++)
-    column->thinned = column->role == ROLE_INPUT && !column->fixed && !column->tally.numbers &&
-                      column->tally.distinct_words > column->tally.words - column->tally.words / 10;
+    column->thinned =
+        column->role == ROLE_INPUT && !column->fixed && !column->tally.numbers &&
+        column->tally.distinct_words > column->tally.words - column->tally.words / 10 &&
+        !mn_table_may_be_dates(table, column);
 }
 
 Status mn_table_revise(Table *table, bool *changed) {

@@ -34,13 +34,15 @@ typedef struct {
 typedef struct {
   minnow_column about; /* its name is borrowed from the table's */
   Role role;
-  bool named;         /* by --text or --numbers, which spares it the rules for unnamed columns */
-  bool fixed;         /* an option, the guide or a frame has said whether it is text */
-  bool surely_text;   /* by its type in a frame */
-  bool care;          /* it has percentages, or had them in training, so no cell is skimmed */
-  bool spelled;       /* its values are indices into its spellings, and not numbers */
-  bool many;          /* as a target, it has numbers that make no classes */
-  bool thinned;       /* it seems to hold ids, so only one in THINNING of its words is spelled */
+  bool named;       /* by --text or --numbers, which spares it the rules for unnamed columns */
+  bool fixed;       /* an option, the guide or a frame has said whether it is text */
+  bool surely_text; /* by its type in a frame */
+  bool care;        /* it has percentages, or had them in training, so no cell is skimmed */
+  bool spelled;     /* its values are indices into its spellings, and not numbers */
+  bool many;        /* as a target, it has numbers that make no classes */
+  bool thinned;     /* it seems to hold ids, so only one in THINNING of its words is spelled */
+  bool is_date;     /* its cells have become seconds, though it may be scanned as text */
+  DateOrder order;
   char code[3];       /* the NA that is one of its values, or empty */
   const Names *known; /* the guide's categories or classes, if one reads as missing or a heading */
   size_t missing;     /* cells, in the parts so far */
@@ -186,6 +188,10 @@ void mn_table_thin_ids(Table *table);
 Status mn_table_find_summaries(Table *table);
 /* verdict.c: refuses what a scan could not read. */
 Status mn_table_judge(Table *table);
+/* date_columns.c: turns the inputs that hold dates into seconds. */
+Status mn_table_take_dates(Table *table);
+/* date_columns.c: whether a new model might take a column for dates, by what has been scanned. */
+bool mn_table_may_be_dates(const Table *table, const Column *column);
 /* inputs.c: leaves out the inputs that are of no use to a new model. */
 Status mn_table_choose_inputs(Table *table);
 /* fill.c: hands the part over. */

@@ -71,8 +71,8 @@ static void note_totals(const Table *table) {
     mn_count_in_column(&missing, &column_at(table, &table->inputs, i)->about,
                        column_at(table, &table->inputs, i)->missing);
   if (missing.total)
-    NOTE(table, ": %zu input cell%s missing, and take%s the training mean: %s", missing.total,
-         missing.total == 1 ? " is" : "s are", missing.total == 1 ? "s" : "", missing.text);
+    NOTE(table, ": %zu input cell%s missing, and filled in from the training rows: %s",
+         missing.total, missing.total == 1 ? " is" : "s are", missing.text);
   for (const Column *column = table->columns; column < table->columns + table->width; column++)
     if (*column->code && column->role != ROLE_LEFT_OUT)
       NOTE(table,
@@ -136,6 +136,7 @@ Status mn_table_read(Table *table, size_t most_rows, minnow_data *data) {
   }
   if (table->rows || !table->rows_before) {
     TRY(mn_table_judge(table));
+    TRY(mn_table_take_dates(table));
     if (!table->guide)
       TRY(mn_table_choose_inputs(table));
     TRY(mn_table_fill(table, data));

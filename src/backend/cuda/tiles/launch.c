@@ -53,7 +53,7 @@ const char *mn_tiles_fit_pass(const Device *device, const Job *job, minnow_eleme
                     .precision = job->training ? PRECISION_FLOAT32 : job->precision};
   if (job->plan && mn_plan_allowed(job, "walk"))
     return "the walk is asked for";
-  const char *misfit = job->training ? NULL : mn_tiles_check_range(job);
+  const char *misfit = job->training || job->members->rules ? NULL : mn_tiles_check_range(job);
   if (misfit)
     return misfit;
   if (!(job->plan && mn_plan_allowed(job, "tiled")) &&

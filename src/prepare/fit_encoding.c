@@ -1,0 +1,201 @@
+/* Fits a model's encoding, and with it the robust scaling, to the training rows. */
+#include "prepare/create.h"
+
+#include "prepare/encode.h"
+#include "prepare/robust.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+enum {
+  USUAL_BINS = 32,
+  ROWS_TO_A_BIN = 24,   /* at least */
+  USUAL_ALL_BINS = 512, /* of all numbers together, which bounds the first layer's cost */
+  FEWEST_BINS = 4,      /* that are worth their inputs */
+  USUAL_ONE_HOT = 48,   /* categories, past which a column is embedded */
+  /* Quantiles come from evenly spaced rows: these many in all columns, within bounds for each. */
+  SAMPLED_CELLS = 1 << 22,
+  MOST_SAMPLED = 1 << 15,
+  FEWEST_SAMPLED = 1 << 11,
+};
+
+EncodingKind mn_encoding_kind(const minnow_options *options) {
+  bool preset = has_table_preset(options);
+  bool scaled = preset && !mn_option_is(options, OPTION_SCALE, "none");
+  return (EncodingKind){
+      .bins = mn_option_given(options, OPTION_BINS) ? mn_option_count(options, OPTION_BINS)
+              : scaled                              ? BINS_BY_SIZE
+                                                    : 0,
+      .one_hot = mn_option_given(options, OPTION_EMBED) ? mn_option_count(options, OPTION_EMBED)
+                 : preset                               ? USUAL_ONE_HOT
+                                                        : 0,
+      .indicators = mn_option_given(options, OPTION_INDICATORS)
+                        ? mn_option_is(options, OPTION_INDICATORS, "yes")
+                        : preset,
+      .clips = mn_option_is(options, OPTION_SCALE, "robust") ||
+               (preset && mn_option_is(options, OPTION_SCALE, "auto"))};
+}
+
+static size_t bins_by_size(const minnow_model *model, const minnow_data *data) {
+  size_t numbers = 0;
+  EACH_VARIABLE (variable, &model->schema, model->encoding.count) {
+    numbers += !is_text(variable);
+  }
+  size_t bins = min_size(min_size(USUAL_BINS, (data->rows - data->validation_rows) / ROWS_TO_A_BIN),
+                         USUAL_ALL_BINS / max_size(numbers, 1));
+  return bins < FEWEST_BINS ? 0 : bins;
+}
+
+static size_t run_at(const double *sorted, size_t count, size_t first) {
+  size_t end = first;
+  while (end < count && sorted[end] == sorted[first])
+    end++;
+  return end - first;
+}
+
+/* Edges at quantiles, or at every value if there are few. A value that fills many rows counts as
+ * half a bin, so that it leaves the bins to the others. Two values need none. */
+static Status find_edges(Coding *coding, const double *sorted, size_t count, size_t bins) {
+  const size_t most = divide_up(count, 2 * bins);
+  size_t total = 0, distinct = 0, edges = 0, passed = 0, next = 0;
+  for (size_t at = 0, run; at < count; at += run, distinct++)
+    total += min_size(run = run_at(sorted, count, at), most);
+  TRY(ALLOCATE(coding->edges, bins + 1));
+  for (size_t at = 0, run; at < count; at += run) {
+    passed += min_size(run = run_at(sorted, count, at), most);
+    if ((distinct > bins + 1 && passed * bins < next * total) ||
+        (edges && sorted[at] - coding->edges[edges - 1] < NARROWEST_BIN))
+      continue;
+    coding->edges[edges++] = sorted[at];
+    next = passed * bins / total + 1;
+  }
+  coding->bins = edges > 2 ? edges - 1 : 0;
+  if (!coding->bins) {
+    free(coding->edges);
+    coding->edges = NULL;
+  }
+  return MINNOW_OK;
+}
+
+typedef struct {
+  minnow_model *model;
+  const minnow_data *data;
+  const Holdout *holdout;
+  EncodingKind kind;
+  size_t stride;  /* between sampled rows */
+  double *sample; /* room for a variable's */
+} Fitting;
+
+/* Finds every variable's range, and whether it has a missing cell. */
+static void survey(const Fitting *fitting) {
+  const minnow_model *model = fitting->model;
+  for (size_t i = 0; i < model->encoding.count; i++)
+    model->encoding.codings[i] = (Coding){.low = INFINITY, .high = -INFINITY};
+  for (size_t i = 0; i < fitting->holdout->training; i++)
+    EACH_VARIABLE (variable, &model->schema, model->encoding.count) {
+      Coding *coding = &model->encoding.codings[variable.index];
+      double value = variable_value(fitting->data, training_row(fitting->holdout, i), variable);
+      coding->indicator |= fitting->kind.indicators && isnan(value);
+      coding->low = value < coding->low ? value : coding->low;
+      coding->high = value > coding->high ? value : coding->high;
+    }
+}
+
+/* A month says something of later rows only once the training rows have gone through a year. */
+static bool spans_a_year(const Fitting *fitting, Variable variable) {
+  enum { LEAST_DAYS = 330 };
+  double first = INFINITY, last = -INFINITY;
+  for (size_t i = 0; i < fitting->holdout->training; i++) {
+    double seconds = raw_input(fitting->data, training_row(fitting->holdout, i), variable.column);
+    first = fmin(first, seconds), last = fmax(last, seconds);
+  }
+  return last - first >= LEAST_DAYS * DAY_SECONDS;
+}
+
+/* The median stands for a missing cell too, since a wild cell would spoil the mean. A column that
+ * varies only outside the sample is scaled by its range. */
+static void scale_robustly(const Fitting *fitting, Variable variable, size_t count) {
+  minnow_model *model = fitting->model;
+  const Coding *coding = &model->encoding.codings[variable.index];
+  RobustSpread spread = count ? mn_robust_spread(fitting->sample, count) : (RobustSpread){0};
+  double deviation = spread.deviation > 0 ? spread.deviation : coding->high - coding->low;
+  model->scaling.mean[variable.feature] = spread.median;
+  model->scaling.deviation[variable.feature] =
+      is_spread(deviation, spread.median) ? fmin(deviation, FLT_MAX) : 0;
+  if (variable.field)
+    variable.field->means[variable.part] = spread.median;
+}
+
+static Status fit_number(const Fitting *fitting, Variable variable) {
+  Coding *coding = &fitting->model->encoding.codings[variable.index];
+  const bool date = is_date_part(variable);
+  coding->indicator &= !variable.part;
+  if (coding->low > coding->high ||
+      (date && variable.part == PART_MONTH && !spans_a_year(fitting, variable)))
+    coding->low = coding->high = 0;
+  size_t count = 0;
+  for (size_t i = 0; i < fitting->holdout->training; i += fitting->stride) {
+    fitting->sample[count] =
+        variable_value(fitting->data, training_row(fitting->holdout, i), variable);
+    count += !isnan(fitting->sample[count]);
+  }
+  if (fitting->kind.bins && is_spread(coding->high - coding->low, coding->low) && count) {
+    qsort(fitting->sample, count, sizeof *fitting->sample, compare_doubles);
+    TRY(find_edges(coding, fitting->sample, count, fitting->kind.bins));
+  }
+  if (fitting->kind.clips)
+    scale_robustly(fitting, variable, count);
+  return MINNOW_OK;
+}
+
+static Status fit_variables(const Fitting *fitting) {
+  const minnow_model *model = fitting->model;
+  survey(fitting);
+  EACH_VARIABLE (variable, &model->schema, model->encoding.count) {
+    Coding *coding = &model->encoding.codings[variable.index];
+    bool embedded = fitting->kind.one_hot && variable.width > fitting->kind.one_hot;
+    if (is_text(variable))
+      *coding = (Coding){.embedded = embedded, .indicator = coding->indicator && !embedded};
+    else
+      TRY(fit_number(fitting, variable));
+  }
+  return MINNOW_OK;
+}
+
+Status mn_encoding_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout) {
+  Fitting fitting = {
+      .model = model, .data = data, .holdout = holdout, .kind = mn_encoding_kind(&model->options)};
+  const EncodingKind kind = fitting.kind;
+  if (!kind.bins && !kind.one_hot && !kind.indicators && !kind.clips)
+    return MINNOW_OK;
+  if (!mn_is_tabular(&model->options, data))
+    return FAIL(
+        MINNOW_BAD_USAGE,
+        "--preset table, --bins, --embed, --indicators and --scale robust are for columns, but "
+        "%s holds images; leave them out",
+        mn_data_name(data));
+  size_t count = mn_variable_count(&model->schema, data->features);
+  TRY(ALLOCATE(model->encoding.codings, count));
+  model->encoding.count = count;
+  model->encoding.clips = kind.clips;
+  if (kind.clips)
+    TRY(mn_scaling_allocate(&model->scaling, mn_data_shape(data, &model->schema).channels));
+  if (kind.bins == BINS_BY_SIZE)
+    fitting.kind.bins = bins_by_size(model, data);
+  size_t sampled = max_size(min_size(SAMPLED_CELLS / count, MOST_SAMPLED), FEWEST_SAMPLED);
+  fitting.stride = divide_up(holdout->training, sampled);
+  TRY(ALLOCATE(fitting.sample, sampled));
+  Status status = fit_variables(&fitting);
+  free(fitting.sample);
+  return status;
+}
+
+Status mn_encoding_inherit(minnow_model *model, const Origin *origin) {
+  static const OptionId fixed[] = {OPTION_BINS, OPTION_EMBED, OPTION_INDICATORS};
+  for (size_t i = 0; i < COUNT(fixed); i++)
+    if (mn_option_given(&model->options, fixed[i]) &&
+        !mn_options_agree(&model->options, &origin->parent->options, fixed[i]))
+      return FAIL(MINNOW_BAD_USAGE, "%s keeps its own encoding; leave --%s out", origin->file,
+                  minnow_option_at(fixed[i])->name);
+  return mn_encoding_copy(&model->encoding, &origin->parent->encoding);
+}
