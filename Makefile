@@ -33,7 +33,7 @@ CTEST = ctest --output-on-failure --no-tests=error
 NEEDS_PACKAGES = installed|pytorch
 
 .PHONY: all demo test test-gpu test-sanitize test-neon deps mnist bench lint format clean help
-.PHONY: test-programs bench-data bench-search bench-ranks bench-backends
+.PHONY: test-programs bench-data bench-search bench-tables bench-ranks bench-backends
 .PHONY: configure-sanitize fuzz install deb wheel wheel-environment test-install test-pytorch bench-embed
 .NOTPARALLEL:
 
@@ -139,6 +139,9 @@ bench-data: all ## time large tables beside pandas, and a large array (BENCH_DAT
 
 bench-search: all ## time 1,600 nets from a CSV file to an ensemble, on a GPU (BENCH_SEARCH_FLAGS=...)
 	scripts/bench search --minnow $(BUILD)/minnow $(BENCH_SEARCH_FLAGS)
+
+bench-tables: all ## score the default for tables beside LightGBM and CatBoost (TABLES=folder, BENCH_TABLES_FLAGS=...)
+	scripts/bench tables "$(or $(TABLES),$(MINNOW_SHARED)/data/tables)" --minnow $(BUILD)/minnow $(BENCH_TABLES_FLAGS)
 
 bench-embed: all wheel-environment ## time fit beside scikit-learn, and one row beside ONNX Runtime
 	$(BUILD)/for-installed/bin/python bench/embed.py --build $(BUILD)

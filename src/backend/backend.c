@@ -54,7 +54,7 @@ Status mn_check_support(Support support, const Job *job) {
   if (job->members->rules && !support.encodes)
     return FAIL(MINNOW_BAD_USAGE, "it does not encode a table's cells");
   if (job->averages && !support.averages)
-    return FAIL(MINNOW_BAD_USAGE, "it keeps no average of the weights");
+    return FAIL(MINNOW_BAD_USAGE, "it has neither --average nor --l1");
   return MINNOW_OK;
 }
 

@@ -80,7 +80,7 @@ typedef struct {
    * features are then float32 cells, and need not be as many as the graph's. */
   const float *rules;
   size_t rule_floats;
-  float average; /* the option of that name, for the runner */
+  float average, l1; /* the options of those names, for the runner */
   /* Where it trains on targets, target = (raw - target_shifts[output]) * target_scales[output]. */
   const float *target_shifts, *target_scales;
   const float *loss_arguments; /* [outputs], if the loss takes an argument */
@@ -120,7 +120,7 @@ typedef struct {
   bool shuffle;
   bool own_dropouts; /* some members have Dropouts of their own */
   bool keeps;        /* it will be asked to keep parameters */
-  bool averages;     /* and to average them */
+  bool averages;     /* and to average or shrink them */
   bool derives;      /* it will be asked for derivatives */
   int threads;       /* at most */
   bool every_thread; /* use them all, even those that cannot pay */
@@ -141,10 +141,10 @@ static inline size_t state_size(const Job *job) {
 }
 
 /* What a backend's `average` does for one member, where the host can reach both arrays. */
-static inline void update_averages(float rate, float *restrict weights, float *restrict averages,
-                                   size_t count) {
-  for (size_t i = 0; rate != 0 && i < count; i++) {
-    const Averaged next = update_average(rate, weights[i], averages[i]);
+static inline void update_averages(AveragingStep step, size_t penalised, float *restrict weights,
+                                   float *restrict averages, size_t count) {
+  for (int i = 0; step.rate != 0 && i < (int)count; i++) {
+    const Averaged next = update_average(step, i < (int)penalised, weights[i], averages[i]);
     weights[i] = next.weight;
     averages[i] = next.average;
   }
@@ -234,9 +234,9 @@ struct Backend {
   Status (*set_active)(Population *population, const bool *active);
   /* Saves a copy of the parameters of which[member_count], or with `back` restores that copy. */
   Status (*keep)(Population *population, const bool *which, bool back);
-  /* Applies update_average to each member's parameters and their average, at rates[member_count].
+  /* Applies update_average to each member's parameters and their average, by steps[member_count].
    */
-  Status (*average)(Population *population, const float *rates);
+  Status (*average)(Population *population, const AveragingStep *steps);
 
   /* Takes `count` steps of an epoch, from step `first` on, and waits for them. A member whose rows
    * have run out skips the remaining steps. */

@@ -102,8 +102,8 @@ static Status keep(Population *population, const bool *which, bool back) {
   return PASS_ON(PHASE_TRANSFERS, keep, which, back);
 }
 
-static Status average(Population *population, const float *rates) {
-  return PASS_ON(PHASE_TRANSFERS, average, rates);
+static Status average(Population *population, const AveragingStep *steps) {
+  return PASS_ON(PHASE_TRANSFERS, average, steps);
 }
 
 static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {

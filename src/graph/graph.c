@@ -298,3 +298,12 @@ double mn_graph_flops(const OpList *list) {
     flops += op->segment || op->embedded ? 0 : 2 * (double)op->outputs * (double)op->fan_in;
   return flops;
 }
+
+size_t mn_graph_penalised(const Graph *graph) {
+  for (size_t value = 0; value < graph->values; value++) {
+    const Op *op = producer_of(graph, value);
+    if (op->units && op->kind != OP_EMBED)
+      return value + 1;
+  }
+  return 0;
+}

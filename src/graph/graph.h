@@ -120,6 +120,10 @@ double mn_graph_work(const OpList *list);
 /* The multiplications and additions in a list's matmuls for one row, counting those by zero. */
 double mn_graph_flops(const OpList *list);
 
+/* How many of the first values have an L1 penalty on their weights: any embedding, and the
+ * first layer that has weights. */
+size_t mn_graph_penalised(const Graph *graph);
+
 /* An operation's name, such as "dense back" or "normalize". */
 const char *mn_op_name(const Op *op);
 
@@ -141,6 +145,14 @@ static inline size_t most_ops(const Graph *graph) {
 /* The operation that makes a value in a step: its `outputs` is that value's width. */
 static inline const Op *producer_of(const Graph *graph, size_t value) {
   return &graph->step.ops[value];
+}
+
+/* The penalised weights are the first parameters, and this many. */
+static inline size_t penalised_count(const Graph *graph) {
+  size_t count = 0;
+  for (size_t value = mn_graph_penalised(graph); value--;)
+    count += producer_of(graph, value)->units * producer_of(graph, value)->fan_in;
+  return count;
 }
 
 #endif

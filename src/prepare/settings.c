@@ -121,7 +121,8 @@ Status mn_read_settings(const minnow_options *options, Job *job, Member *member)
   job->precision = mn_precision(options);
   member->label_smoothing = (float)mn_option_real(options, OPTION_LABEL_SMOOTHING);
   member->average = (float)mn_option_real(options, OPTION_AVERAGE);
-  job->averages = member->average > 0;
+  member->l1 = (float)mn_option_real(options, OPTION_L1);
+  job->averages = member->average > 0 || member->l1 > 0;
   member->seed = mn_option_count(options, OPTION_SEED);
   return MINNOW_OK;
 }

@@ -10,6 +10,9 @@ enum {
   PATIENT_STEPS = 1500,
   LEAST_PATIENCE = 5,
   MOST_PATIENCE = 100,
+  /* The loss of averaged weights falls smoothly, so a shorter wait tells as much. */
+  AVERAGED_STEPS = 500,
+  AVERAGED_PATIENCE = 3,
 };
 #define USUAL_FRACTION 0.1
 #define MOST_FRACTION 0.2
@@ -17,6 +20,9 @@ enum {
  * of all the held-out rows together, or without any, of each training row. */
 #define LEAST_EVIDENCE 0.1
 #define LEAST_TRAINING_DELTA 0.005
+#define LEAST_AVERAGED_SHARE                                                                       \
+  0.005 /* of an error, which averaging lowers a little in every epoch                             \
+         */
 
 static bool stops_early(const minnow_options *options) {
   return !mn_option_given(options, OPTION_EPOCHS) || mn_option_given(options, OPTION_PATIENCE);
@@ -48,11 +54,15 @@ EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t he
                             .patience = (int64_t)mn_option_count(options, OPTION_PATIENCE),
                             .relative = relative};
   if (!stopping.patience && stops_early(options)) {
-    stopping.patience =
-        (int64_t)min_size(max_size(divide_up(PATIENT_STEPS, steps), LEAST_PATIENCE), MOST_PATIENCE);
+    const bool averaged = mn_option_real(options, OPTION_AVERAGE) > 0;
+    const size_t epochs = divide_up(averaged ? AVERAGED_STEPS : PATIENT_STEPS, steps);
+    stopping.patience = (int64_t)min_size(
+        max_size(epochs, averaged ? AVERAGED_PATIENCE : LEAST_PATIENCE), MOST_PATIENCE);
     /* Under Gaussian errors a row's log-likelihood is minus half the logarithm of the loss. */
     stopping.min_delta = (relative ? 2 * inlier_share : 1) *
                          (held_out ? LEAST_EVIDENCE / (double)held_out : LEAST_TRAINING_DELTA);
+    if (averaged && relative)
+      stopping.min_delta = fmax(stopping.min_delta, LEAST_AVERAGED_SHARE * inlier_share);
   }
   if (stopping.patience && mn_option_given(options, OPTION_MIN_GAIN))
     stopping.min_delta = mn_option_real(options, OPTION_MIN_GAIN);

@@ -6,11 +6,11 @@
 
 #include <math.h>
 
-static Status send_rates(Runner *runner) {
+static Status send_steps(Runner *runner) {
   bool any = false;
   for (size_t i = 0; i < runner->job.member_count; i++)
-    any |= runner->rates[i] != 0;
-  return any ? runner->device.backend->average(runner->population, runner->rates) : MINNOW_OK;
+    any |= runner->averaging[i].rate != 0;
+  return any ? runner->device.backend->average(runner->population, runner->averaging) : MINNOW_OK;
 }
 
 Status mn_runner_show_averages(Runner *runner, const bool *which, bool shown) {
@@ -18,10 +18,10 @@ Status mn_runner_show_averages(Runner *runner, const bool *which, bool shown) {
     return MINNOW_OK;
   for (size_t i = 0; i < runner->job.member_count; i++) {
     bool swaps = (!which || which[i]) && runner->shows_average[i] != shown;
-    runner->rates[i] = swaps ? SWAP_AVERAGE : 0;
+    runner->averaging[i] = (AveragingStep){.rate = swaps ? SWAP_AVERAGE : 0};
     runner->shows_average[i] ^= swaps;
   }
-  return send_rates(runner);
+  return send_steps(runner);
 }
 
 /* The weights after t steps count in proportion to t^(power - 1), so their mean age is the member's
@@ -31,12 +31,19 @@ Status mn_runner_update_averages(Runner *runner) {
   for (size_t i = 0; i < runner->job.member_count; i++) {
     const Member *member = &runner->job.members[i];
     const size_t steps = divide_up(member->training, runner->job.batch);
-    const double before = (double)steps_seen(member->hyperparameters, runner->epoch, steps);
-    const double ratio = (before + (double)last) / (before + (double)min_size(runner->step, steps));
-    runner->rates[i] =
-        runner->active[i] && last < steps ? (float)(1 - pow(ratio, 1 / member->average - 1)) : 0;
+    const size_t taken = min_size(runner->step, steps);
+    const Hyperparameters hyper = member->hyperparameters;
+    runner->averaging[i] = (AveragingStep){0};
+    if (!runner->active[i] || last >= steps)
+      continue;
+    const double before = (double)steps_seen(hyper, runner->epoch, steps);
+    const double ratio = (before + (double)last) / (before + (double)taken);
+    const float rate = hyper.rate * schedule_factor(hyper, runner->epoch, steps, last);
+    runner->averaging[i] = (AveragingStep){
+        .rate = member->average > 0 ? (float)(1 - pow(ratio, 1 / member->average - 1)) : 1,
+        .shrinkage = member->l1 * rate * (float)(taken - last)};
   }
-  return send_rates(runner);
+  return send_steps(runner);
 }
 
 static void exchange(Runner *runner, float *averages) {
@@ -57,8 +64,8 @@ Status mn_runner_load_all(Runner *runner, float *averages) {
   if (!runner->job.averages)
     return MINNOW_OK;
   for (size_t i = 0; i < members; i++)
-    runner->rates[i] = 1, runner->shows_average[i] = false;
-  TRY(send_rates(runner));
+    runner->averaging[i] = (AveragingStep){.rate = 1}, runner->shows_average[i] = false;
+  TRY(send_steps(runner));
   if (!averages)
     return MINNOW_OK;
   exchange(runner, averages);

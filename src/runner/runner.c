@@ -51,7 +51,7 @@ Status mn_runner_start(Runner *runner, const float *parameters) {
   TRY(ALLOCATE(runner->sums, count));
   TRY(ALLOCATE(runner->stop_states, count));
   TRY(ALLOCATE(runner->active, 3 * count));
-  TRY(ALLOCATE(runner->rates, job->averages * count));
+  TRY(ALLOCATE(runner->averaging, job->averages * count));
   runner->mask = runner->active + count;
   runner->shows_average = runner->mask + count;
   memset(runner->active, true, count);
@@ -68,7 +68,7 @@ void mn_runner_close(Runner *runner) {
   free(runner->sums);
   free(runner->stop_states);
   free(runner->active);
-  free(runner->rates);
+  free(runner->averaging);
 }
 
 void mn_runner_stage(Runner *runner, size_t member, const float *parameters) {

@@ -37,7 +37,7 @@ typedef struct {
   bool *active;        /* as the backend has it */
   bool *mask;          /* scratch for the epoch loop */
   bool *shows_average; /* its parameters on the device are the average, and the weights are aside */
-  float *rates;        /* scratch for averaging */
+  AveragingStep *averaging; /* scratch */
 } Runner;
 
 /* runner.c */

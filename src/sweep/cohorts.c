@@ -142,7 +142,8 @@ static size_t write_key(const Space *space, size_t number, bool (*left_out)(Opti
     if (left_out(axis->option))
       continue;
     const char *value = mn_axis_value(space, axis, number, &room);
-    if ((axis->option == OPTION_MOMENTUM || axis->option == OPTION_AVERAGE) &&
+    if ((axis->option == OPTION_MOMENTUM || axis->option == OPTION_AVERAGE ||
+         axis->option == OPTION_L1) &&
         mn_parse_real(value, &share))
       value = (float)share > 0 ? "1" : "0";
     end = stpcpy(stpcpy(end, value), ";");

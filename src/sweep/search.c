@@ -26,6 +26,7 @@ static const struct {
             {OPTION_BINS, true, "bins=6|32"},
             {OPTION_LR, false, "lr=0.001:0.008:log"},
             {OPTION_WEIGHT_DECAY, true, "weight-decay=0.02:1:log"},
+            {OPTION_L1, true, "l1=0|0|0.02|0.05|0.1|0.15"},
             {OPTION_AVERAGE, true, "average=0.05:0.25:log"}};
 
 static Status refuse_others(const minnow_options *options) {
@@ -44,11 +45,12 @@ static Status refuse_others(const minnow_options *options) {
   return MINNOW_OK;
 }
 
-/* The ranges of the other optimisers' weight decay, and of sgd's rate, are not AdamW's. */
+/* The ranges of the other optimisers' penalties, and of sgd's rate, are not AdamW's. */
 static const char *range_of(size_t axis, const minnow_options *options) {
   const OptionId option = axes[axis].option;
   if (mn_option_given(options, option) || (axes[axis].tabular && !has_table_preset(options)) ||
-      (option == OPTION_WEIGHT_DECAY && !mn_option_is(options, OPTION_OPTIMIZER, "adamw")) ||
+      ((option == OPTION_WEIGHT_DECAY || option == OPTION_L1) &&
+       !mn_option_is(options, OPTION_OPTIMIZER, "adamw")) ||
       (mn_option_init_file(options) && (option == OPTION_LAYERS || option == OPTION_BINS)))
     return NULL;
   return option == OPTION_LR && mn_option_is(options, OPTION_OPTIMIZER, "sgd") ? "lr=0.003:0.3:log"

@@ -121,12 +121,12 @@ static Status keep(Population *population, const bool *which, bool back) {
   return MINNOW_OK;
 }
 
-static Status average(Population *population, const float *rates) {
+static Status average(Population *population, const AveragingStep *steps) {
   const Cpu *cpu = (Cpu *)population;
-  size_t count = cpu->layout.space.packed_count;
+  const size_t count = cpu->layout.space.packed_count;
   for (size_t member = 0; member < population->job->member_count; member++)
-    update_averages(rates[member], packed(cpu, member, 0), cpu->layout.averages + member * count,
-                    count);
+    mn_cpu_average(&cpu->layout, population->job->graph, steps[member], packed(cpu, member, 0),
+                   cpu->layout.averages + member * count);
   return MINNOW_OK;
 }
 

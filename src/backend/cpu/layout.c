@@ -455,3 +455,24 @@ void mn_cpu_pack(const CpuLayout *layout, const Graph *graph, const float *flat,
 void mn_cpu_unpack(const CpuLayout *layout, const Graph *graph, const float *packed, float *flat) {
   copy(layout, graph, packed, flat, false);
 }
+
+/* A panel's weights come before its biases, so each is a run that begins with what is penalised. */
+void mn_cpu_average(const CpuLayout *layout, const Graph *graph, AveragingStep step, float *weights,
+                    float *averages) {
+  const size_t lanes = layout->kernels->lanes;
+  size_t done = 0;
+  for (size_t value = 0, end = mn_graph_penalised(graph); value < end; value++) {
+    const Op *op = producer_of(graph, value);
+    const Stage *stage = &layout->stages[value];
+    for (size_t i = 0; op->units && i < stage->panels.count; i++) {
+      const Range panel = {panel_start(stage->panels, i) * lanes,
+                           panel_start(stage->panels, i + 1) * lanes};
+      const size_t first = stage->weights + place_of(op, stage, panel, panel.first, 0);
+      const size_t last = stage->weights + place_of(op, stage, panel, panel.first, op->fan_in);
+      update_averages(step, 0, weights + done, averages + done, first - done);
+      update_averages(step, last - first, weights + first, averages + first, last - first);
+      done = last;
+    }
+  }
+  update_averages(step, 0, weights + done, averages + done, layout->space.packed_count - done);
+}

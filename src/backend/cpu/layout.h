@@ -47,5 +47,8 @@ size_t mn_cpu_thread_slice(const CpuLayout *layout, const Graph *graph, size_t t
  * back. */
 void mn_cpu_pack(const CpuLayout *layout, const Graph *graph, const float *flat, float *packed);
 void mn_cpu_unpack(const CpuLayout *layout, const Graph *graph, const float *packed, float *flat);
+/* A backend's `average`, for one member's packed parameters. */
+void mn_cpu_average(const CpuLayout *layout, const Graph *graph, AveragingStep step, float *weights,
+                    float *averages);
 
 #endif

@@ -20,8 +20,8 @@ const char *mn_resident_begin(const Device *device, const Job *job, Support supp
   if (!device->multiprocessors)
     return "the card has no cooperative launch";
   if (mn_check_support(support, job))
-    return "it has no kernel for one of the net's layers, its loss, its optimiser, its encoding or "
-           "--average";
+    return "it has no kernel for one of the net's layers, its loss, its optimiser, its encoding, "
+           "--average or --l1";
   const Op *first = producer_of(graph, 1);
   *resident = (Resident){0};
   *net = (DenseNet){.input_dropout = graph->values > 1 && first->kind == OP_ACTIVATE &&

@@ -59,7 +59,7 @@ static void lay_out(GpuLayout *layout, const Job *job, GpuNeeds needs, size_t lo
   layout->state = add(layout, job, 1, state_size(job), sizeof(float));
   layout->kept = add(layout, job, job->keeps, job->graph->parameter_count, sizeof(float));
   layout->averages = add(layout, job, job->averages, job->graph->parameter_count, sizeof(float));
-  layout->rates = add(layout, job, job->averages, 1, sizeof(float));
+  layout->averaging = add(layout, job, job->averages, 1, sizeof(AveragingStep));
   layout->members = add(layout, job, 1, 1, sizeof(GpuMember));
   layout->active = add(layout, job, 1, 1, sizeof(bool));
   layout->chosen = add(layout, job, 1, 1, sizeof(bool));
@@ -145,10 +145,10 @@ Status mn_gpu_keep(Population *population, const bool *which, bool back) {
   return back ? mn_gpu_launch_keep(gpu, kept, state) : mn_gpu_launch_keep(gpu, state, kept);
 }
 
-Status mn_gpu_average(Population *population, const float *rates) {
+Status mn_gpu_average(Population *population, const AveragingStep *steps) {
   Gpu *gpu = (Gpu *)population;
-  TRY(gpu->runtime->write(gpu, gpu->layout.rates.start, rates,
-                          population->job->member_count * sizeof *rates));
+  TRY(gpu->runtime->write(gpu, gpu->layout.averaging.start, steps,
+                          population->job->member_count * sizeof *steps));
   return mn_gpu_launch_average(gpu);
 }
 

@@ -31,7 +31,7 @@ typedef struct {
   Arena arena;
   GpuGroup group;
   size_t pass_rows;
-  Buffer state, kept, averages, rates, members, active, chosen;
+  Buffer state, kept, averages, averaging, members, active, chosen;
   Buffer reports; /* a MetricSums or an EarlyStopState each, under a population plan */
   Buffer sources, batch_info, row_metrics, outputs;
   Buffer values[MAX_VALUES], deltas[MAX_VALUES], choices[MAX_VALUES], partials[MAX_VALUES];
@@ -111,7 +111,7 @@ Status mn_gpu_set_state(Population *population, size_t first, size_t count, cons
 Status mn_gpu_get_state(Population *population, size_t first, size_t count, float *state);
 Status mn_gpu_set_active(Population *population, const bool *active);
 Status mn_gpu_keep(Population *population, const bool *which, bool back);
-Status mn_gpu_average(Population *population, const float *rates);
+Status mn_gpu_average(Population *population, const AveragingStep *steps);
 Status mn_gpu_run(Population *population, uint64_t epoch, size_t first, size_t count);
 Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
                        size_t count, MetricSums *metric_sums, int32_t *answers);

@@ -196,14 +196,16 @@ KERNEL void keep(PARAMETERS) {
     MINE(float, out)[at] = MINE(float, in)[at];
 }
 
-/* Updates `out`, the average of the parameters that begin `in`, at the rate in `other`. */
+/* Updates `out`, the average of the parameters that begin `in`, by the AveragingStep in `other`.
+ * The first `inputs` parameters are penalised. */
 KERNEL void average(PARAMETERS) {
   const long at = (long)GROUP * GROUP_SIZE + THREAD;
-  const float rate = *MINE(float, other);
-  if (at >= op.parameter_count || rate == 0)
+  const AveragingStep step = *MINE(AveragingStep, other);
+  if (at >= op.parameter_count || step.rate == 0)
     return;
-  const Averaged next = update_average(rate, MINE(float, in)[at], MINE(float, out)[at]);
+  const Averaged next =
+      update_average(step, at < op.inputs, MINE(float, in)[at], MINE(float, out)[at]);
   MINE(float, out)[at] = next.average;
-  if (rate < 0)
+  if (step.rate < 0 || at < op.inputs)
     MINE(float, in)[at] = next.weight;
 }

@@ -294,9 +294,11 @@ Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
 
 Status mn_gpu_launch_average(Gpu *gpu) {
   const GpuLayout *layout = &gpu->layout;
-  return launch_over_parameters(
-      gpu, KERNEL_average,
-      (Launch){.in = layout->state, .out = layout->averages, .other = layout->rates});
+  return launch_over_parameters(gpu, KERNEL_average,
+                                (Launch){.in = layout->state,
+                                         .out = layout->averages,
+                                         .other = layout->averaging,
+                                         .inputs = (int)penalised_count(gpu->base.job->graph)});
 }
 
 Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {

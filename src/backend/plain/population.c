@@ -181,13 +181,14 @@ Status mn_loops_keep(Population *population, const bool *which, bool back) {
   return MINNOW_OK;
 }
 
-Status mn_loops_average(Population *population, const float *rates) {
+Status mn_loops_average(Population *population, const AveragingStep *steps) {
   const Loops *loops = (Loops *)population;
   size_t count = population->job->graph->parameter_count, members = population->job->member_count;
   float *weights = loops->averages + members * count;
   for (size_t member = 0; member < members; member++) {
     loops->machine->read(weights, state_of(loops, member), count * sizeof *weights);
-    update_averages(rates[member], weights, loops->averages + member * count, count);
+    update_averages(steps[member], penalised_count(population->job->graph), weights,
+                    loops->averages + member * count, count);
     loops->machine->write(state_of(loops, member), weights, count * sizeof *weights);
   }
   return MINNOW_OK;

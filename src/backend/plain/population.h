@@ -24,7 +24,7 @@ Status mn_loops_set_state(Population *population, size_t first, size_t count, co
 Status mn_loops_get_state(Population *population, size_t first, size_t count, float *state);
 Status mn_loops_set_active(Population *population, const bool *active);
 Status mn_loops_keep(Population *population, const bool *which, bool back);
-Status mn_loops_average(Population *population, const float *rates);
+Status mn_loops_average(Population *population, const AveragingStep *steps);
 Status mn_loops_run(Population *population, uint64_t epoch, size_t first, size_t count);
 Status mn_loops_evaluate(Population *population, const Dataset *data, RowPart part, size_t first,
                          size_t count, MetricSums *metric_sums, int32_t *answers);
