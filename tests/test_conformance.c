@@ -69,9 +69,10 @@ static void compare_with_plain(const Trial *trial, const Result *found, const Re
   size_t members = trial->job.member_count, rows = trial->data.rows, classes = trial->net.outputs;
   expect_close(trial, "state", found->state, wanted->state, members * state_size(&trial->job),
                TOLERANCE);
-  if (found->derivatives) /* an input is about 100 */
+  if (found->derivatives) /* a raw input is about 100, and an encoded one about 1 */
     expect_close(trial, "derivative", found->derivatives, wanted->derivatives,
-                 members * rows * trial->data.features, TOLERANCE / 100);
+                 members * rows * trial->graph.features,
+                 TOLERANCE / (trial->members->rules ? 1 : 100));
   expect_close(trial, "output", found->outputs, wanted->outputs, members * rows * classes,
                TOLERANCE);
   for (size_t member = 0; member < members; member++) {
@@ -272,6 +273,44 @@ static void keep_and_restore(void **state) {
   trial_release(&trial);
 }
 
+/* Each member's average moves by its own step. Only the embedding and the first weights shrink. */
+static void average_and_shrink(void **state) {
+  enum { PENALISED = 8 * 9 + 70 * 21, SIZE = PENALISED + 70 + 3 * 70 + 3 };
+  const AveragingStep start = {.rate = 1}, swap = {.rate = SWAP_AVERAGE}, moved = {0.25F, 0.125F};
+  const Target *pair[] = {*state, &plain};
+  Trial trial;
+  trial_make(&trial, (Recipe){"dense(70) tanh dense(3)", .features = 4, .rows = 8, .batch = 4,
+                              .members = 2, .encoded = {13, 1, 9}});
+  assert_int_equal(trial.net.parameter_count, SIZE);
+  for (size_t i = 0; i < COUNT(pair); i++) {
+    const Backend *backend = pair[i]->backend;
+    float weights[2][SIZE], averages[2][SIZE];
+    Job job = trial.job;
+    job.plan = pair[i]->plan;
+    job.averages = true;
+    Setup setup = {backend, pair[i]->isa, &job, .data = {&trial.data}};
+    assert_ok(set_up(&setup));
+    Population *population = setup.population;
+    assert_ok(backend->set_state(population, 0, 2, trial.start));
+    assert_ok(backend->average(population, (AveragingStep[]){start, start}));
+    assert_ok(backend->average(population, (AveragingStep[]){{0}, moved}));
+    assert_ok(backend->get_state(population, 0, 2, *weights));
+    assert_ok(backend->average(population, (AveragingStep[]){swap, swap}));
+    assert_ok(backend->get_state(population, 0, 2, *averages));
+    take_down(&setup);
+    assert_memory_equal(weights[0], trial.start, sizeof *weights);
+    assert_memory_equal(averages[0], trial.start, sizeof *weights);
+    for (size_t at = 0; at < SIZE; at++) {
+      const float old = trial.start[SIZE + at];
+      const float shrunk = at < PENALISED ? copysignf(fmaxf(fabsf(old) - 0.125F, 0), old) : old;
+      expect_close(&trial, "a shrunk weight", &weights[1][at], &shrunk, 1, 0);
+      expect_close(&trial, "an average", &averages[1][at], (float[]){(3 * old + shrunk) / 4}, 1,
+                   1e-7);
+    }
+  }
+  trial_release(&trial);
+}
+
 /* A member's own dropout is just that of a net whose layers say so. */
 static void drop_its_own(void **state) {
   Trial own, written;
@@ -385,7 +424,7 @@ static void stop_at_each_layer(void **state) {
 }
 
 static Target targets[16];
-static struct CMUnitTest tests[9 * COUNT(targets) + 1];
+static struct CMUnitTest tests[11 * COUNT(targets) + 1];
 static size_t target_count, test_count;
 
 /* Each plan must take a third of the shapes, or `conform` could pass on next to nothing. This only
@@ -429,6 +468,8 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
   deal("diverge", diverge, target);
   deal("fade", fade, target);
   deal("keep", keep_and_restore, target);
+  if (strstr("dense walk loops", plan))
+    deal("average", average_and_shrink, target);
   deal("own dropout", drop_its_own, target);
   deal("apart", stand_apart, target);
   if (!strstr(plan, "resident") && strcmp(plan, "loops") != 0) /* which takes one at a time */

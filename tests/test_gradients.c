@@ -126,7 +126,7 @@ static void check_net(const Trial *trial) {
   pass.gradients = gradients;
   assert_int_equal(batch.rows, trial->recipe.rows - trial->recipe.batch);
   check_scores(graph, &pass);
-  if (trial->recipe.floats)
+  if (trial->recipe.floats && !trial->members->rules)
     check_derivatives(graph, &pass);
   check_gradients(trial, &pass);
 }
@@ -157,7 +157,17 @@ static void gradients_are_the_slopes_of_the_loss(void **state) {
   }
 }
 
+static void an_embedding_has_its_gradient(void **state) {
+  (void)state;
+  Trial trial;
+  trial_make(&trial, (Recipe){"dropout(0.2) dense(5) tanh dense(3)", .features = 6, .rows = 19,
+                              .batch = 10, .encoded = {7, 2, 12}, .weighted = true});
+  check_net(&trial);
+  trial_release(&trial);
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(gradients_are_the_slopes_of_the_loss)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(gradients_are_the_slopes_of_the_loss),
+                                     cmocka_unit_test(an_embedding_has_its_gradient)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

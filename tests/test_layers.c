@@ -10,7 +10,7 @@ static const Shape image = {3, 12, 9}, flat = {.channels = 40};
 
 static Status parse(Net *net, const char *text, Shape input, int loss) {
   mn_net_release(net);
-  return mn_net_parse(net, text, (NetSpec){input, 5, loss, true});
+  return mn_net_parse(net, text, (NetSpec){input, 5, loss, .bias = true});
 }
 
 static void the_standard_spelling_reads_back_the_same(void **state) {

@@ -49,6 +49,7 @@ class Estimator(Parameters, BaseEstimator):
     """What the classifier and the regressor share."""
 
     _model: Model
+    estimate_: dict[str, float]  # of a search's model
 
     def fit(
         self: Self,
@@ -123,7 +124,13 @@ class Estimator(Parameters, BaseEstimator):
                 delattr(self, key)
 
     def _prepare(
-        self, batch: Batch, split: Split | None = None, classes: Any = None, *, anew: bool = True
+        self,
+        batch: Batch,
+        split: Split | None = None,
+        classes: Any = None,
+        *,
+        anew: bool = True,
+        search: int | None = None,
     ) -> tuple[Data, dict[str, Any]]:
         name = type(self).__name__
         if anew:
@@ -168,7 +175,7 @@ class Estimator(Parameters, BaseEstimator):
             data.set_times(time)
         if data.shape and settings["shape"] is None:
             settings["shape"] = "x".join(map(str, data.shape))
-        self._interpret(data, model, columns, settings)
+        self._interpret(data, model, columns, settings | {"search": search})
         if validation:
             if validation[0] is batch.X:
                 warn("eval_set is the training set, so its scores say nothing of new rows")
@@ -187,8 +194,9 @@ class Estimator(Parameters, BaseEstimator):
             kept = {key: columns[key] for key in columns if key in ("missing", "group", "time")}
             Watch().run(lambda: model.interpret(data, kept))
         elif data.names or columns:
+            deciding = "resume", "preset", "layers", "init", "shape", "search"
             options = make_options(
-                data.with_targets_as_given(columns) | {"resume": settings.get("resume")}
+                data.with_targets_as_given(columns) | {key: settings.get(key) for key in deciding}
             )
             Watch().run(lambda: data.interpret(None, options))
 

@@ -65,6 +65,20 @@ class Candidate(ctypes.Structure):
         ("mean", c_double),
         ("spread", c_double),
         *[(name, POINTER(Score)) for name in ("train", "validation", "test")],
+        ("in_model", c_bool),
+    ]
+
+
+class SweepInfo(ctypes.Structure):
+    _fields_ = [
+        *[(name, c_size_t) for name in ("configurations", "seeds", "folds", "members", "shapes")],
+        ("measure", c_char_p),
+        ("first_model", c_void_p),
+        ("finished", c_size_t),
+        ("diverged", c_size_t),
+        ("train_seconds", c_double),
+        ("dropped", c_size_t),
+        ("estimate", POINTER(Score)),
     ]
 
 
@@ -76,7 +90,7 @@ GROUP_NET, GROUP_TRAINING, GROUP_CHECKPOINT, GROUP_SWEEP = 4, 8, 32, 64
 OUTPUT_MODEL, OUTPUT_EXPORT = 1, 3
 _STATUS = c_int
 # The options about a file's columns that apply to a data frame too.
-COLUMN_OPTIONS = ("drop", "text", "numbers", "missing", "decimal", "group", "time")
+COLUMN_OPTIONS = ("drop", "text", "numbers", "missing", "decimal", "dates", "group", "time")
 
 # Each call's result, and then its arguments.
 _CALLS: dict[str, tuple[Any, ...]] = {
@@ -128,6 +142,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "sweep_create": (_STATUS, c_void_p, c_void_p, c_void_p, Out),
     "sweep_check_model": (_STATUS, c_void_p),
     "sweep_run": (_STATUS, c_void_p),
+    "sweep_describe": (POINTER(SweepInfo), c_void_p),
     "sweep_name": (c_char_p, c_void_p, c_size_t),
     "sweep_model": (_STATUS, c_void_p, Out),
     "sweep_free": (None, c_void_p),

@@ -41,13 +41,17 @@ class Parameters:
     threads : defaults to OMP_NUM_THREADS, which joblib sets for its workers, or else to all cores.
     verbose : print the device and each epoch's scores to stderr.
     options : any others, by name: {"no-bias": True}; for a data frame also "drop", "text",
-        "numbers" and "missing", each with one value or a list.
+        "numbers" and "missing", each with one value or a list, and "dates".
     """
 
     layers: str | None = None
     _: KW_ONLY
     loss: str | None = None
-    scale: Literal["auto", "none", "standard"] | None = None
+    preset: Literal["table", "none"] | None = None
+    scale: Literal["auto", "none", "standard", "robust"] | None = None
+    bins: int | None = None
+    embed: int | None = None
+    indicators: Literal["yes", "no"] | None = None
     target_scale: Literal["auto", "log"] | None = None
     shape: str | tuple[int, ...] | None = None
     init: str | os.PathLike[str] | None = None
@@ -58,6 +62,8 @@ class Parameters:
     beta1: float | None = None
     beta2: float | None = None
     weight_decay: float | None = None
+    l1: float | None = None
+    average: float | None = None
     schedule: Literal["constant", "cosine", "linear", "one-cycle"] | None = None
     warmup: float | None = None
     label_smoothing: float | None = None

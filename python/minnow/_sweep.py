@@ -12,7 +12,7 @@ from minnow._library import COLUMN_OPTIONS, OPTIONS, Handle, each, lib, option_n
 from minnow._loading import parameters_of
 from minnow._model import Model, make_options, spell_option
 from minnow._streaming import Batch
-from minnow._watch import Watch, figures
+from minnow._watch import Watch, figures, figures_of
 
 
 class SweepResult(NamedTuple):
@@ -53,6 +53,7 @@ def _leaderboard(handle: Handle) -> list[dict[str, Any]]:
             "mean": found[0].mean,
             "spread": found[0].spread,
             "diverged": found[0].diverged,
+            "in_model": found[0].in_model,
             **figures(found[0]),
         }
         for found in each(lib.minnow_cursor_candidate, cursor)
@@ -64,6 +65,7 @@ def sweep(
     X: Any,
     y: ArrayLike,
     *,
+    search: int | None = None,
     grid: Mapping[str, Iterable[Any]] | None = None,
     ranges: Mapping[str, Sequence[float | str]] | None = None,
     random: int | None = None,
@@ -78,6 +80,8 @@ def sweep(
     """Trains many nets at once, as `minnow sweep` does, and ranks them by their validation loss.
 
     estimator : has the parameters that all the nets share. It is left as it is.
+    search : try that many configurations of minnow's own choosing, and keep the ensemble that
+        validates best. The model's estimate_ is its score on rows that had no say in any choice.
     grid : the values to try for a parameter, or for a {name} in the layers: {"lr": [0.01, 0.1]}.
     ranges, random : what to draw from, and how often: {"lr": (1e-4, 1e-1, "log")}.
     seeds, folds : train each configuration from that many seeds, and on that many folds.
@@ -89,7 +93,8 @@ def sweep(
             f"estimator is a MinnowClassifier or a MinnowRegressor, not {type(estimator).__name__}"
         )
     estimator = clone(estimator)
-    data, settings = estimator._prepare(Batch(X, y, sample_weight), Split(groups, time, eval_set))
+    split = Split(groups, time, eval_set)
+    data, settings = estimator._prepare(Batch(X, y, sample_weight), split, search=search)
     if "folds" in settings:
         raise ValueError("folds is an argument of sweep; take it out of options")
     if settings.get("eval-every"):
@@ -97,12 +102,15 @@ def sweep(
             "a sweep evaluates each net only at its end; take eval_every out of options"
         )
     space = {"grid": _axes(grid, ","), "range": _axes(ranges, ":"), "random": random}
-    options = make_options(settings | space | {"seeds": seeds, "folds": folds, "top": top})
+    counts = {"search": search, "seeds": seeds, "folds": folds, "top": top}
+    options = make_options(settings | space | counts)
 
     def run() -> tuple[list[dict[str, Any]], Model] | None:
         handle = Handle(lib.minnow_sweep_free, lib.minnow_sweep_create, options, data.handle, None)
         lib.minnow_sweep_check_model(handle)
         stopped = lib.minnow_sweep_run(handle)
+        if search:
+            estimator.estimate_ = figures_of(lib.minnow_sweep_describe(handle)[0].estimate)
         return None if stopped else (_leaderboard(handle), Model(lib.minnow_sweep_model, handle))
 
     watch = Watch(estimator.verbose)

@@ -28,14 +28,21 @@ T = TypeVar("T")
 _here = threading.local()
 
 
+def figures_of(score: Any) -> dict[str, float]:
+    """What a pointer to a score leads to; nothing if it is NULL."""
+    return {
+        figure: value
+        for figure in ("loss", "error", "rmse")
+        if score and not math.isnan(value := getattr(score[0], figure))
+    }
+
+
 def figures(scored: Any) -> dict[str, float]:
     """The scores of an event or a candidate, under the keys that --json gives them."""
     return {
         f"{name}_{figure}": value
         for name in ("train", "validation")
-        if (score := getattr(scored, name))
-        for figure in ("loss", "error", "rmse")
-        if not math.isnan(value := getattr(score[0], figure))
+        for figure, value in figures_of(getattr(scored, name)).items()
     }
 
 

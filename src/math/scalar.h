@@ -54,13 +54,15 @@ FORMULA real real_sigmoid(real x) {
 
 #include "math/formulas.h"
 
-#ifndef GLOBAL
-#define GLOBAL /* a GPU's dialect names its memory so */
+#ifdef __OPENCL_C_VERSION__
+#define DEVICE_MEMORY __global
+#else
+#define DEVICE_MEMORY
 #endif
 
 /* A row's input number `at`, given its cells and the rules of all `inputs`. */
-FORMULA real encode_by_rules(GLOBAL const float *rules, long inputs, long at,
-                             GLOBAL const float *cells) {
+FORMULA real encode_by_rules(DEVICE_MEMORY const float *rules, long inputs, long at,
+                             DEVICE_MEMORY const float *cells) {
 #define READ(field) rules[(field)*inputs + at]
   const InputRule rule = INPUT_RULE(READ);
   const float cell = cells[(long)READ(RULE_CELL)];

@@ -207,7 +207,8 @@ static const char *table_default(const minnow_options *options, OptionId id) {
 bool mn_wants_table_preset(const minnow_options *options) {
   return mn_option_given(options, OPTION_PRESET)
              ? has_table_preset(options)
-             : !mn_option_given(options, OPTION_LAYERS) &&
+             : (!mn_option_given(options, OPTION_LAYERS) ||
+                mn_option_given(options, OPTION_SEARCH)) &&
                    !mn_option_given(options, OPTION_SHAPE) && !mn_option_init_file(options) &&
                    !follows_format_1(options);
 }

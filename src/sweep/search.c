@@ -26,8 +26,7 @@ static const struct {
             {OPTION_BINS, true, "bins=6|32"},
             {OPTION_LR, false, "lr=0.001:0.008:log"},
             {OPTION_WEIGHT_DECAY, true, "weight-decay=0.02:1:log"},
-            {OPTION_L1, true, "l1=0|0|0.02|0.05|0.1|0.15"},
-            {OPTION_AVERAGE, true, "average=0.05:0.25:log"}};
+            {OPTION_L1, true, "l1=0|0|0.02|0.05|0.1|0.15"}};
 
 static Status refuse_others(const minnow_options *options) {
   static const OptionId others[] = {OPTION_GRID, OPTION_RANGE, OPTION_RANDOM, OPTION_SEEDS,
@@ -59,8 +58,7 @@ static const char *range_of(size_t axis, const minnow_options *options) {
 
 Status mn_search_configure(minnow_options *options, const minnow_data *data) {
   TRY(refuse_others(options));
-  if (!mn_option_given(options, OPTION_PRESET) && !mn_option_init_file(options) &&
-      mn_is_tabular(options, data))
+  if (mn_wants_table_preset(options) && mn_is_tabular(options, data))
     TRY(mn_option_set(options, OPTION_PRESET, "table"));
   char ranges[256], *end = ranges;
   for (size_t i = 0; i < COUNT(axes); i++)

@@ -152,6 +152,7 @@ static Status select_and_judge(Selection *selection, minnow_score *estimate) {
   selection->scorer =
       (Scorer){.model = model, .targets = &selection->targets, .origins = selection->origins};
   TRY(ALLOCATE(selection->scorer.rounded, model->net.outputs));
+  TRY(ALLOCATE(selection->scorer.answers, data->rows));
   choose(selection);
   score(selection, NULL, true);
   *estimate =
@@ -169,6 +170,7 @@ Status mn_search_select(Results *results, minnow_score *estimate) {
   free(selection.sums);
   free(selection.origins);
   free(selection.scorer.rounded);
+  free(selection.scorer.answers);
   mn_targets_release(&selection.targets);
   return status;
 }

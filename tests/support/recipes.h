@@ -95,6 +95,13 @@ static const Recipe special[] = {
      .floats = true, .loss = LOSS_MSE, .weighted = true},
     {"dense(128) tanh dense(128) tanh dense(128) tanh dense(128) tanh dense(128) tanh dense(70)",
      .features = 100, .rows = 1300, .batch = 700},
+    {"dense(33) gelu dense(3)", .features = 6, .rows = 150, .batch = 64, .encoded = {.numbers = 47},
+     .members = 3, .subsets = true, .shuffle = true, .optimizer = OPTIMIZER_ADAM},
+    {"dropout(0.1) dense(128) gelu dense(2)", .features = 9, .rows = 700, .batch = 300,
+     .encoded = {272, 3, 640}, .members = 2, .together = true, .loss = LOSS_MSE,
+     .optimizer = OPTIMIZER_ADAM, .decaying = true},
+    {"tanh layernorm dense(4)", .features = 4, .rows = 11, .batch = 3, .encoded = {1, 2, 9},
+     .weighted = true},
 };
 
 enum { DENSE_RECIPES = COUNT(edges) + 30, IMAGE_RECIPES = 30 };

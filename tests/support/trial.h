@@ -5,6 +5,7 @@
 #include "backend/backend.h"
 #include "base/host.h"
 #include "math/random.h"
+#include "math/scalar.h"
 #include "support/status.h"
 
 enum { MOST_MEMBERS = 3, FIRST_EPOCH = 4, SKIPPED = 77 };
@@ -43,7 +44,8 @@ typedef struct {
   int loss, optimizer;
   bool decaying, smoothed, own_betas, warming, log_targets;
   int schedule;
-  Shape image; /* in place of `features` */
+  Shape image;     /* in place of `features` */
+  Encoded encoded; /* if it has numbers, the features are cells, and each member has its rules */
   uint64_t seed;
 } Recipe;
 
@@ -76,6 +78,46 @@ static inline void *trial_allocate(Trial *trial, size_t count, size_t size) {
   return owned->memory;
 }
 
+/* An encoded row's first cells are categories: one for each that is embedded, and one more. */
+enum { TRIAL_CATEGORIES = 5 };
+
+static inline float trial_cell(Trial *trial, size_t cell) {
+  const float x = draw(trial);
+  return draw(trial) < 0.15F                      ? NAN
+         : cell <= trial->recipe.encoded.embedded ? floorf(x * (TRIAL_CATEGORIES + 1)) - 1
+                                                  : 8 * x - 4;
+}
+
+/* Each kind of rule in turn, and places for every other category. */
+static inline void trial_make_rules(Trial *trial, Member *member) {
+  const Encoded encoded = trial->recipe.encoded;
+  const size_t inputs = encoded.numbers + encoded.embedded, texts = encoded.embedded + 1;
+  member->rule_floats = RULE_FIELDS * inputs + TRIAL_CATEGORIES;
+  float *rules = trial_allocate(trial, member->rule_floats, sizeof *rules);
+  member->rules = rules;
+  for (size_t i = 0; i < TRIAL_CATEGORIES; i++)
+    rules[RULE_FIELDS * inputs + i] = floorf(draw(trial) * (TRIAL_CATEGORIES + 1)) - 1;
+  for (size_t i = 0; i < inputs; i++) {
+    const bool embedded = i >= encoded.numbers, text = embedded || i % 5 == 4;
+    const size_t cell = embedded ? i - encoded.numbers
+                        : text   ? encoded.embedded
+                                 : texts + i / 3 % (trial->recipe.features - texts);
+    const float first = (float)(2 + cell * (encoded.categories - 7) / texts);
+    const float fields[RULE_FIELDS] = {[RULE_CELL] = (float)cell,
+                                       [RULE_PLACES] = text && i % 2 ? 0 : -1,
+                                       [RULE_MATCH] = text && !embedded     ? (float)(i % 3)
+                                                      : !text && i % 5 == 3 ? INFINITY
+                                                                            : -1,
+                                       [RULE_FILL] = embedded ? -2 : draw(trial),
+                                       [RULE_SHIFT] = embedded ? -first : draw(trial),
+                                       [RULE_SCALE] = embedded ? 1 : 0.1F + 0.3F * draw(trial),
+                                       [RULE_CEILING] = !text && i % 5 == 1 ? 0.3F : 0,
+                                       [RULE_SOFTNESS] = !text && i % 5 == 2 ? 0.5F : 0};
+    for (size_t field = 0; field < RULE_FIELDS; field++)
+      rules[field * inputs + i] = fields[field];
+  }
+}
+
 static inline void trial_make_rows(Trial *trial) {
   const Recipe *recipe = &trial->recipe;
   size_t count = recipe->rows * recipe->features;
@@ -89,6 +131,8 @@ static inline void trial_make_rows(Trial *trial) {
     else
       ((uint8_t *)inputs)[i] = (uint8_t)(256 * draw(trial));
   }
+  for (size_t i = 0; recipe->encoded.numbers && i < count; i++)
+    ((float *)inputs)[i] = trial_cell(trial, i % recipe->features);
   for (size_t row = 0; row < recipe->rows; row++)
     labels[row] = (int32_t)(draw(trial) * (float)trial->net.outputs);
   float *targets = trial_allocate(trial, recipe->rows * trial->net.outputs, sizeof *targets);
@@ -151,6 +195,8 @@ static inline void trial_make_member(Trial *trial, size_t index) {
     member->shifts = scaling;
     member->scales = scaling + recipe->features;
   }
+  if (recipe->encoded.numbers)
+    trial_make_rules(trial, member);
   if (trial->data.targets) { /* they stay between 0 and 1 */
     size_t outputs = trial->net.outputs;
     float *scaling = trial_allocate(trial, 2 * outputs, sizeof(float));
@@ -198,11 +244,12 @@ static inline void trial_make_member(Trial *trial, size_t index) {
 
 static inline void trial_make(Trial *trial, Recipe recipe) {
   recipe.members = max_size(recipe.members, 1);
+  recipe.floats |= recipe.encoded.numbers > 0;
   Shape input = recipe.image.height ? recipe.image : (Shape){recipe.features, 0, 0};
   recipe.features = shape_size(input);
   *trial = (Trial){.recipe = recipe, .key = random_bits(recipe.seed, 0)};
-  assert_ok(
-      mn_net_parse(&trial->net, recipe.layers, (NetSpec){input, 0, recipe.loss, !recipe.no_bias}));
+  assert_ok(mn_net_parse(&trial->net, recipe.layers,
+                         (NetSpec){input, 0, recipe.loss, !recipe.no_bias, recipe.encoded}));
   assert_ok(mn_graph_build(&trial->graph, &trial->net));
   trial->graph.log_targets = recipe.log_targets;
   trial_make_rows(trial);

@@ -95,7 +95,7 @@ static bool attempt(const Target *target, const Trial *trial, TestVariant varian
   *result = (Result){0};
   assert_ok(ALLOCATE(result->state, job.member_count * state_size(&job)));
   if (job.derives)
-    assert_ok(ALLOCATE(result->derivatives, job.member_count * data.rows * data.features));
+    assert_ok(ALLOCATE(result->derivatives, job.member_count * data.rows * trial->graph.features));
   assert_ok(ALLOCATE(result->outputs, job.member_count * data.rows * trial->net.outputs));
   assert_ok(ALLOCATE(result->answers, job.member_count * data.rows));
   exercise(backend, setup.population, trial, variant, result);
