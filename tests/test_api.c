@@ -36,6 +36,7 @@ static Status create(const minnow_data *rows, minnow_model **model, const char *
   minnow_options *options;
   assert_ok(minnow_options_create(&options));
   assert_ok(minnow_options_set(options, "device", "cpu"));
+  assert_ok(minnow_options_set(options, "preset", "none"));
   for (; *settings; settings += 2)
     assert_ok(minnow_options_set(options, settings[0], settings[1]));
   Status status = minnow_model_create(options, rows, model);

@@ -82,7 +82,7 @@ static void no_card_is_thought_faster_than_its_peak(void **state) {
     double least = 3 * weights * 1024 / (cases[i].lanes * cases[i].card->clock_khz * 1e3);
     double estimate = choose_for_net("cuda", *cases[i].card, 1024);
     assert_true(estimate > least && estimate < 6 * least);
-    least = 2 * weights * sizeof(float) / cases[i].bandwidth;
+    least = 3 * weights * sizeof(float) / cases[i].bandwidth; /* read twice, and written */
     estimate = choose_for_net("cuda", *cases[i].card, 1);
     assert_true(estimate > least && estimate < 6 * least);
   }

@@ -28,6 +28,7 @@ static int release(void **state) {
 static void fit(const char *option, const char *value) {
   minnow_options *options;
   assert_ok(minnow_options_create(&options));
+  assert_ok(minnow_options_set(options, "preset", "none"));
   assert_ok(minnow_options_set(options, option, value));
   minnow_options_observe(options, take_note, NULL);
   minnow_data_free(data);

@@ -167,7 +167,8 @@ static void a_checkpoint_is_of_one_sweep(void **state) {
 
 static void defaults_that_vary_are_not_taken_for_given_values(void **state) {
   (void)state;
-#define VARYING "grid", "optimizer=adam,adamw,sgd", "optimizer", NULL, "layers", NULL
+#define VARYING                                                                                    \
+  "grid", "optimizer=adam,adamw,sgd", "optimizer", NULL, "layers", NULL, "preset", "none"
   open_sweep(&other, VARYING, "checkpoint", "varying");
   assert_ok(minnow_sweep_run(other.sweep));
   static const char *const cases[][3] = {

@@ -64,7 +64,8 @@ static void cells_keep_what_they_hold(void **state) {
       {"a,a,a.1,y\n1,2,3,4\n", NULL, "a a.1 a.1.1 > y | 1 2 3 > <4>", "is called \"a.1\""},
       {"a,y\n1,0\nna,0\nNaN,0\nn/A,0\nNULL,0\n?,0\n#N/A,0\n\"\",0\n1,NA\n", NULL,
        "a > y | 1 > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0> | ? > <0>",
-       "7 input cells are missing, and take the training mean: 7 in column \"a\"\nt: 1 row has no "
+       "7 input cells are missing, and filled in from the training rows: 7 in column \"a\"\nt: 1 "
+       "row has no "
        "target"},
       {"a,b,y\n\",1,2\np,3,4\n\",5,6\nq,7,8\n", NULL,
        "a b > y | <,1,2\np,3,4\n> 5 > <6> | <q> 7 > <8>",

@@ -89,14 +89,14 @@ static void inputs_of_no_use_are_left_out(void **state) {
       {30, "id%zu,%zu,%zu\n", "text=a", 2, ""},
       {6, "id%zu,%zu,%zu\n", NULL, 2, ""},
       {30, "NA,%zu.5,%zu\n", NULL, 1, "column \"a\" is left out, as it has no values"},
-      {9, "2024-05-1%zu 10:00,%zu,%zu\n", NULL, 1, "it holds dates"},
-      {9, "\"May 1%zu, 2024\",%zu,%zu\n", NULL, 1, "it holds dates"},
+      {9, "2024-05-1%zu 10:00,%zu,%zu\n", "dates=no", 1, "it holds dates"},
+      {9, "\"May 1%zu, 2024\",%zu,%zu\n", "dates=no", 1, "it holds dates"},
       {30, "%zu,%zu,%zu\n", NULL, 1, "column \"a\" is left out, as it holds ids"},
       {30, "%zu,%zu,%zu\n", "numbers=a", 2, ""},
       {30, "PC %zu,%zu,%zu\n7,0,0\n8,1,1\n", NULL, 2, "column \"a\" mixes numbers with words"},
       {9, "%zu kg,%zu,%zu\n", NULL, 2, "write them without their units"},
-      {30, "1%2$zu.03.20%1$02zu,%2$zu,%3$zu\n", NULL, 1, "it holds dates"},
-      {30, "1%2$zu.03.%1$02zu,%2$zu,%3$zu\n", NULL, 1, "it holds dates"},
+      {30, "1%2$zu.03.20%1$02zu,%2$zu,%3$zu\n", "dates=no", 1, "it holds dates"},
+      {30, "1%2$zu.03.%1$02zu,%2$zu,%3$zu\n", "dates=no", 1, "it holds dates"},
       {30, "%1$zu kg,1,%2$zu\n%1$zu kg,2,%3$zu\n", NULL, 2, "looks like numbers with a unit"},
       {9, "-%zu m2,%zu,%zu\n", NULL, 2, "looks like numbers with a unit"},
       {9, "1 20%zu kg,%zu,%zu\n", NULL, 2, "looks like numbers with a unit"},
@@ -334,8 +334,9 @@ static void prediction_comes_in_parts(void **state) {
   }
   minnow_reader_free(reader);
   assert_true(rows == ROWS + 1 && parts > 1);
-  assert_string_equal(notes, "t: 2 input cells are missing, and take the training mean: 1 in "
-                             "column \"a\", 1 in column \"b\"\n");
+  assert_string_equal(notes,
+                      "t: 2 input cells are missing, and filled in from the training rows: 1 in "
+                      "column \"a\", 1 in column \"b\"\n");
   assert_ok(read_again(NULL));
   assert_int_equal(data->rows, ROWS + 1);
 }

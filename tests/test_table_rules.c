@@ -362,7 +362,7 @@ static void dates_are_put_in_order(void **state) {
   for (size_t i = 0; i < COUNT(others); i++)
     assert_false(mn_parse_time(others[i], DAY_FIRST, &seconds));
   assert_ok(read_table("x,y,t\n1,p,12/31/2023\n2,q,1/2/2024\n", "time=t"));
-  assert_string_equal(shown(), "x > y | 1 > <p> | 2 > <q>");
+  assert_string_equal(shown(), "x t > y | 1 1703980800 > <p> | 2 1704153600 > <q>");
   assert_true(data->times[1] - data->times[0] == 2 * 86400);
   assert_fails(read_table("t,x,y\n01/02/2024,1,p\n02/01/2024,2,q\n", "time=t"), 3, "day first");
   static const char *const doubtful[] = {"23-01-31,1,p\n23-02-01,2,q\n", "23:59,1,p\n00:01,2,q\n",

@@ -308,7 +308,7 @@ static void a_checkpoint_is_for_one_job_that_may_go_farther(void **state) {
                                                {"seed", "1", "with --seed 0, not 1"},
                                                {"no-shuffle", "true", "without --no-shuffle"},
                                                {"validation", "0.1", "held out 0 rows, not 24"},
-                                               {"layers", "dense", "not dense(3)"},
+                                               {"layers", "dense", "with --preset table"},
                                                {"no-bias", "true", "without --no-bias"},
                                                {"batch", "all", "with --batch 64, not all"},
                                                {"epochs", "1", "more than --epochs 1"},
@@ -375,7 +375,7 @@ static void the_default_rule_can_be_stated(void **state) {
 static void a_wild_held_out_row_is_blamed_on_the_data(void **state) {
   (void)state;
   minnow_data *data = make_data(false, false);
-  minnow_model *model = create(data, SETTINGS("patience", "2"));
+  minnow_model *model = create(data, SETTINGS("patience", "2", "scale", "standard"));
   Holdout holdout;
   assert_ok(mn_hold_out(minnow_model_options(model), data, &holdout));
   inputs[holdout.rows[holdout.training]][0] = 1e30F;

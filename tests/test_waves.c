@@ -231,7 +231,8 @@ static void only_rows_that_differ_get_more_versions(void **state) {
   (void)state;
   minnow_data *data = read_table((Quirks){0}, "kind");
   SweepPlan *plan = NULL;
-  assert_ok(remake(&plan, data, SETTINGS("folds", "3", "grid", "batch=2,4"), NULL));
+  assert_ok(
+      remake(&plan, data, SETTINGS("preset", "none", "folds", "3", "grid", "batch=2,4"), NULL));
   size_t incomplete = 0;
   for (size_t row = 0; row < ROWS; row++)
     incomplete += row % 7 == 0 || row % 5 == 2;

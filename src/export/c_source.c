@@ -85,12 +85,13 @@ static void put_scales(CText *text, const char *net, const InputTables *tables, 
 static void put_variables(CText *text, const char *net, const Export *export, const Schema *own,
                           const InputTables *tables) {
   const Schema *outer = &export->model->schema;
+  static const char *const parts[] = {"month_of", "weekday_of", "hour_of"};
   long places = 0;
   mn_put(text, "\nstatic const Variable %s_variables[%zu] = {\n", net, tables->variables);
   EACH_VARIABLE (variable, own, tables->variables) {
     const long count = is_text(variable) ? (long)numbered(&outer->inputs[variable.column]) : -1;
-    mn_put(text, "  {%zu, %ld, %ld, %d, ", variable.column, count, count < 0 ? -1 : places,
-           is_date_part(variable) ? (int)variable.part : -1);
+    mn_put(text, "  {%zu, %ld, %ld, %s, ", variable.column, count, count < 0 ? -1 : places,
+           is_date_part(variable) ? parts[variable.part] : "NULL");
     mn_put_real(text, origin_in(tables, variable), takes_doubles(export));
     mn_put(text, "},\n");
     places += count < 0 ? 0 : count;
@@ -188,7 +189,8 @@ static void put_body(CText *text, const char *name, const Export *export, const 
                      const InputTables *tables, const Unscaling *unscaling) {
   const Net *net = &model->net;
   if (tables->rules.fields) {
-    mn_put_routine(text, "float date_part(");
+    if (export->has_dates)
+      mn_put_routine(text, "float month_of(");
     mn_put_call(text, "encode_row", NULL, "in, a, %zu, %s_rules, %s_variables, %s_places",
                 tables->rules.inputs, name, name, name);
   } else {

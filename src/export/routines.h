@@ -37,14 +37,19 @@ static void scale_row(Row in, float *out, size_t count, size_t run, const Scale 
   }
 }
 
-/* Part 0 of the seconds from the start of 1970 is the month from 1, part 1 the weekday from 0 for
- * Monday, and part 2 the hour. Leap days come last in cycles of 1,461 days from 1 March 1972. */
-static float date_part(double seconds, int part) {
-  double days = floor(seconds / 86400), in_cycle = days - 790 - 1461 * floor((days - 790) / 1461);
+/* The parts of a date, from its seconds since the start of 1970. Months count from 1, and weekdays
+ * from 0 for Monday. Leap days come last in cycles of 1,461 days from 1 March 1972. */
+static float month_of(Cell seconds) {
+  double days = floor((double)seconds / 86400) - 790, in_cycle = days - 1461 * floor(days / 1461);
   double months = floor((5 * (in_cycle - 365 * floor((in_cycle + 0.75) / 365.25)) + 2) / 153);
-  return (float)(part == 2   ? (seconds - 86400 * days) / 3600
-                 : part == 1 ? days + 3 - 7 * floor((days + 3) / 7)
-                             : fmod(months + 2, 12) + 1);
+  return (float)(months < 10 ? months + 3 : months - 9);
+}
+static float weekday_of(Cell seconds) {
+  double days = floor((double)seconds / 86400) + 3;
+  return (float)(days - 7 * floor(days / 7));
+}
+static float hour_of(Cell seconds) {
+  return (float)(((double)seconds - 86400 * floor((double)seconds / 86400)) / 3600);
 }
 
 /* A variable is a number, a part of a date, or text, whose `places` give the net's own number for
@@ -52,7 +57,7 @@ static float date_part(double seconds, int part) {
 typedef struct {
   size_t column;
   long categories, places; /* of text; else -1 */
-  int part;                /* of a date; else -1 */
+  float (*part)(Cell);     /* of a date; else NULL */
   Cell origin;
 } Variable;
 static float variable_value(Row in, const Variable *variable, const long *places) {
@@ -62,7 +67,7 @@ static float variable_value(Row in, const Variable *variable, const long *places
   if (!(variable->categories >= 0 && cell == -1) && is_missing(in, variable->column))
     return NAN;
   return variable->categories >= 0 ? -1
-         : variable->part >= 0     ? date_part(cell, variable->part)
+         : variable->part          ? variable->part(cell)
                                    : (float)(cell - variable->origin);
 }
 /* An input's value is `fill` if its variable is missing, whether that equals `match` if this is
@@ -80,12 +85,11 @@ static void encode_row(Row in, float *out, size_t count, const Rule *rules,
       cell = variable_value(in, &variables[rule->variable], places);
     float value = isnan(cell) ? rule->fill : rule->match >= 0 ? (float)(cell == rule->match) : cell;
     float z = (value - rule->shift) * rule->factor;
-    if (rule->ceiling > 0)
-      z = fminf(fmaxf(z, 0), rule->ceiling);
-    if (rule->softness > 0) {
-      z = fminf(fmaxf(z, -1e9F), 1e9F);
+    float most = rule->ceiling > 0 ? rule->ceiling : 1e9F, least = rule->ceiling > 0 ? 0 : -most;
+    if (rule->ceiling > 0 || rule->softness > 0)
+      z = z < least ? least : z > most ? most : z;
+    if (rule->softness > 0)
       z /= sqrtf(1 + rule->softness * z * z);
-    }
     *out++ = z;
   }
 }

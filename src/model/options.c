@@ -197,8 +197,10 @@ bool mn_option_given(const minnow_options *options, OptionId id) {
 static const char *table_default(const minnow_options *options, OptionId id) {
   if (id == OPTION_OPTIMIZER || id == OPTION_AVERAGE)
     return id == OPTION_AVERAGE ? "0.1" : "adamw";
-  if (id == OPTION_WEIGHT_DECAY)
-    return mn_option_is(options, OPTION_OPTIMIZER, "adamw") ? "0.1" : NULL;
+  if (id == OPTION_WEIGHT_DECAY || id == OPTION_L1) {
+    const char *text = (id == OPTION_L1 ? &options->penalties.l1 : &options->penalties.decay)->text;
+    return *text && mn_option_is(options, OPTION_OPTIMIZER, "adamw") ? text : NULL;
+  }
   if ((id != OPTION_LR && id != OPTION_BETA2) || mn_option_is(options, OPTION_OPTIMIZER, "sgd"))
     return NULL;
   return id == OPTION_LR ? "0.003" : "0.95";
@@ -291,6 +293,7 @@ Status mn_options_copy(minnow_options *copy, const minnow_options *options) {
   minnow_options_profile(copy, options->profile);
   for (OptionId id = 0; id < OPTION_COUNT; id++)
     TRY(mn_option_set(copy, id, options->given[id]));
+  copy->penalties = options->penalties;
   copy->resumes_format_1 = options->resumes_format_1;
   return MINNOW_OK;
 }

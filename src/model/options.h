@@ -34,6 +34,11 @@ struct minnow_options {
   /* "precision" bears on predictions too, as it has been set since their model was made, loaded or
    * trained. Otherwise it only says how the model trains. */
   bool precision_predicts;
+  /* The preset's defaults for adamw's penalties, which follow the data; empty until that is seen.
+   */
+  struct {
+    Phrase decay, l1;
+  } penalties;
   minnow_observer observer;
   void *context;
   minnow_profile *profile; /* or NULL */

@@ -78,7 +78,7 @@ ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data);
 Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout);
 /* Lets a model predict below 0 for each output that has such a target among targets[rows][outputs],
  * which may be NULL. */
-void mn_lift_floors(minnow_model *model, const float *targets, size_t rows);
+void mn_lift_floors(minnow_model *model, const float *targets, const minnow_data *data);
 /* Keeps the scaling that the starting weights were trained with. */
 Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent);
 

@@ -2,6 +2,13 @@
  * rest are in model/options.c and fit_encoding.c. */
 #include "prepare/create.h"
 
+#include <math.h>
+
+#define PRIOR_ROWS 400.0
+#define LEAST_DECAY 0.1
+#define MOST_DECAY 3.0
+#define USUAL_L1 0.1
+
 bool mn_is_tabular(const minnow_options *options, const minnow_data *data) {
   bool pixels = data->pixels || (data->element == MINNOW_UINT8 && !data->small_bytes);
   return !mn_option_given(options, OPTION_SHAPE) && (data->cells || (!data->shape[0] && !pixels));
@@ -12,25 +19,28 @@ static const char *batch_for(size_t rows) {
   return rows > 10000 ? "256" : rows > 3000 ? "128" : "64";
 }
 
-/* A class is a noisy target, which a net would soon learn by heart from useless inputs. The
- * penalty's size suits Adam's steps. */
-static bool wants_l1(const minnow_options *options, const minnow_data *data) {
+/* A class is a noisy target, which a net would soon learn by heart and be too sure of. The decay is
+ * as from a fixed prior, which weighs less against more rows. */
+static void choose_penalties(minnow_options *options, const minnow_data *data, size_t rows) {
   const int loss = mn_option_loss(options);
-  return !data->targets && (loss == NO_LOSS || !is_regression(loss)) &&
-         !mn_option_is(options, OPTION_TARGET_SCALE, "log") &&
-         !mn_option_is(options, OPTION_OPTIMIZER, "sgd");
+  const bool classes =
+      loss == NO_LOSS ? !data->targets : takes_labels(loss) || takes_probabilities(loss);
+  const double decay =
+      classes ? fmin(fmax(PRIOR_ROWS / (double)rows, LEAST_DECAY), MOST_DECAY) : LEAST_DECAY;
+  options->penalties.decay = mn_exact_real_text(round(decay * 20) / 20);
+  options->penalties.l1 = mn_exact_real_text(classes ? USUAL_L1 : 0);
 }
 
 Status mn_preset_settle(minnow_options *options, const minnow_data *data) {
+  const size_t rows = data->rows - data->validation_rows;
   if (mn_wants_table_preset(options) && mn_is_tabular(options, data))
     TRY(mn_option_set(options, OPTION_PRESET, "table"));
   if (!has_table_preset(options))
     return MINNOW_OK;
-  if (!mn_option_given(options, OPTION_L1) && wants_l1(options, data))
-    TRY(mn_option_set(options, OPTION_L1, "0.1"));
+  choose_penalties(options, data, rows);
   return mn_option_given(options, OPTION_BATCH)
              ? MINNOW_OK
-             : mn_option_set(options, OPTION_BATCH, batch_for(data->rows - data->validation_rows));
+             : mn_option_set(options, OPTION_BATCH, batch_for(rows));
 }
 
 const char *mn_preset_layers(void) {

@@ -166,10 +166,11 @@ static Status measure_counts(minnow_model *model, const minnow_data *data, const
   return MINNOW_OK;
 }
 
-void mn_lift_floors(minnow_model *model, const float *targets, size_t rows) {
+void mn_lift_floors(minnow_model *model, const float *targets, const minnow_data *data) {
   size_t outputs = model->net.outputs;
-  for (size_t at = 0; model->never_negative && targets && at < rows * outputs; at++)
-    model->never_negative[at % outputs] &= targets[at] >= 0;
+  for (size_t at = 0; model->never_negative && targets && at < data->rows * outputs; at++)
+    if (targets[at] < 0 && (!data->weights || data->weights[at / outputs] > 0))
+      model->never_negative[at % outputs] = false;
 }
 
 /* Targets with a large offset are measured from their origins. They have no levels, and nor have
@@ -186,7 +187,7 @@ static Status measure_targets(minnow_model *model, const minnow_data *data, cons
       !model->log_targets) {
     TRY(ALLOCATE(model->never_negative, model->net.outputs));
     memset(model->never_negative, true, model->net.outputs);
-    mn_lift_floors(model, targets->values, data->rows);
+    mn_lift_floors(model, targets->values, data);
   }
   if (!groups)
     return MINNOW_OK;

@@ -182,6 +182,10 @@ Status mn_plan_make(const minnow_options *options, const minnow_data *data, cons
     TRY(mn_search_configure(&plan->options, data));
   TRY(mn_space_read(space, &plan->options, MAX_MEMBERS));
   TRY(settle_preset(space, data));
+  if (has_table_preset(&space->base)) { /* for the fingerprint */
+    TRY(mn_option_set(&plan->options, OPTION_PRESET, "table"));
+    TRY(mn_preset_settle(&plan->options, data));
+  }
   size_t members = space->configurations * space->seeds * space->folds;
   if (mn_option_count(options, OPTION_ONLY) >= members)
     return FAIL(MINNOW_BAD_USAGE, "there is no member %s for --only: the ids run from 0 to %zu",

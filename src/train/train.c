@@ -334,7 +334,7 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
     model->format = follows_format_1(&model->options) ? 1 : 0;
   TRY(mn_problem_open(problem, model));
   TRY(mn_problem_add_set(problem, data, SET_TRAINING));
-  mn_lift_floors(model, problem->sets->targets, data->rows);
+  mn_lift_floors(model, problem->sets->targets, data);
   if (test)
     TRY(mn_problem_add_set(problem, test, SET_SCORED));
   TRY(remember_start(training));

@@ -4,6 +4,7 @@ import csv
 import math
 import random
 import re
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -144,6 +145,16 @@ CASES = {
         (*PIXELS, "conv(3,3,pad=same) relu conv(1,1) sigmoid"),
         TEST_IMAGES,
     ),
+    "encoded": (("train", "trips.csv", "--target", "fare", "--drop", "late"), "later.csv"),
+    "encoded under layers": (
+        ("train", "trips.csv", "--target", "late", "--drop", "fare,when", "--embed", "2")
+        + ("--bins", "3", "--indicators", "yes", "--layers", "dropout(0.1) layernorm dense"),
+        "later.csv",
+    ),
+    "search": (
+        ("sweep", "trips.csv", "--target", "late", "--drop", "fare", "--search", "3", "--folds=2"),
+        "later.csv",
+    ),
     "gauges": (("train", *GAUGES, *LEVEL, "--drop", "stamp"), "readings.csv"),
     "gauges with timestamps": (("train", *GAUGES, *LEVEL), "readings.csv"),
     "gauges with no text": (
@@ -192,7 +203,7 @@ COARSE_INPUTS = dict.fromkeys(
     ["timestamps", "folds of targets", "gauges with timestamps"]
     + ["far target among others", "folds of a far target"],
     'column "stamp"',
-)
+) | dict.fromkeys(["encoded", "search"], 'column "when"')
 COARSE_OUTPUTS = {
     name: "target column 21" if name == "far image" else 'target column "due"'
     for name in CASES
@@ -241,7 +252,23 @@ def _write_gauges(path, rows):
             table.writerow([remark, stamp, *inputs, fault, wind, *targets])
 
 
+def _write_trips(path, rows, stops):
+    """Dates over several years, a column to embed, and a fare that is often 0."""
+    draw = random.Random(rows)
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(["when", "stop", "line", "km", "fare", "late"])
+        for _ in range(rows):
+            when = datetime(2019, 1, 1) + timedelta(minutes=draw.randrange(3_000_000))
+            km = draw.randrange(400) / 8
+            inputs = [when, f"s{draw.randrange(stops)}", draw.choice("abc"), km]
+            inputs = ["" if draw.random() < 0.1 else cell for cell in inputs]
+            table.writerow([*inputs, max(km - 30, 0), "yes" if when.hour > 15 else "no"])
+
+
 def write_files():
+    _write_trips("trips.csv", 600, 60)
+    _write_trips("later.csv", 80, 70)
     _write_gauges("gauges.csv", 200)
     _write_gauges("readings.csv", 50)
     _write_table("table.csv", 1300, False)
@@ -295,6 +322,8 @@ def rows_of(path, columns, categories):
     def number(cell, known):
         if not cell:
             return math.nan
+        if ":" in cell:
+            return datetime.fromisoformat(cell).replace(tzinfo=UTC).timestamp()
         if known is None or cell.startswith("-99"):
             return float(cell)
         return known.index(cell) if cell in known else -1

@@ -90,7 +90,7 @@ def documented_columns():
     """The names and categories that net.h lists."""
     names, categories = [], []
     for line in Path("net.h").read_text(encoding="utf-8").split("\n"):
-        if found := re.fullmatch(r' \*   (?:in\[\d+\]| +(\d+))  (".*")( is text .*)?', line):
+        if found := re.fullmatch(r' \*   (?:in\[\d+\]| +(\d+))  (".*")(?: in seconds .*)?( is text .*)?', line):
             literal = re.sub(
                 r"[^ -~]", lambda c: "".join(f"\\{b:o}" for b in c[0].encode()), found[2]
             )
@@ -142,7 +142,6 @@ class Export(Case):
                 if name == "folds of gauges":
                     kept = [None, ["east", "north", "south"], ["leak"], None]
                     self.assertEqual(documented_columns()[1], [[], *kept])
-                    self.assertRegex(Path("net.c").read_text(), r"\{3, 3\}, \{0, 1\}")  # no leak
 
     def test_blocks_in_sequence_share_the_room_for_their_skip_connections(self):
         write_npy("x", [0.5, 1, 2, 3, 5, 8], (2, 3))

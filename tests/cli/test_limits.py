@@ -217,7 +217,7 @@ if not SANITIZED:
                 f"t{row % 1000},t{row % 999},t{row % 998},{row % 2}\n" for row in range(200_000)
             )
             Path("towns.csv").write_text("a,b,c,class\n" + rows)
-            self.too_large(r"2\.4", "train", "towns.csv")
+            self.too_large(r"2\.4", "train", "towns.csv", "--layers", "dense")
 
         def test_images(self):
             write_images(png(2**12, 2**12, rows=2**12), ".png", count=150)

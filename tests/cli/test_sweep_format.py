@@ -64,7 +64,7 @@ class Format(Case):
         self.refused(2, "made without --schedule", *words, "--schedule", "cosine")
 
     def test_a_release_with_other_defaults_names_them(self):
-        words = ("sweep", "table.csv", "--grid", "optimizer=adam,adamw;batch=1,all")
+        words = ("sweep", "table.csv", "--preset=none", "--grid", "optimizer=adam,adamw;batch=1,all")
         self.minnow(*words, "--checkpoint", "own")
         for name, values, shown in (
             ("patience", [75, 90], "75 and 90, not 75 and 100"),
@@ -89,6 +89,9 @@ class Format(Case):
         settled = json.loads(read_model("own")[0]["__metadata__"]["minnow"])["settled"]
         given = [f"--{name}={value}" for name, values in settled.items() for value in values]
         self.assertEqual(len(given), 8)
+        self.refused(2, "made with --preset table", *words, *given, "--resume", "own")
+        self.refused(2, "--optimizer adamw, not adam", *words, "--optimizer=adam", "--resume=own")
+        given += ["--preset", "table"]
         self.assertIn("2 of 2 members", self.minnow(*words, *given, "--resume", "own").stderr)
 
     def test_other_rows_are_named_before_the_defaults_that_follow_them(self):

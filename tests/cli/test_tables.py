@@ -133,7 +133,7 @@ class Tables(Case):
 
     @unittest.skipUnless(OUTSIDE.is_dir(), "MINNOW_SHARED names no folder with outside tables")
     def test_other_peoples_tables_have_their_published_sizes(self):
-        """A column of numbers is one input, and a column of text one for each common category."""
+        """A number is one feature, a date three, and text one for each common category."""
         for name, rows, inputs, *options in [
             ("auto-mpg.data", 398, 7, "--target", "1"),
             ("banknote_authentication.csv", 1372, 4),
@@ -141,7 +141,7 @@ class Tables(Case):
             ("Concrete_Data.csv", 1030, 8),
             ("iris.data", 150, 4),
             ("penguins.csv", 344, 5 + 3 + 2, "--target", "species"),
-            ("penguins_raw.csv", 344, 7 + 3 + 1 + 3 + 1 + 2 + 2 + 3, "--target", "species"),
+            ("penguins_raw.csv", 344, 7 + 3 + 1 + 3 + 1 + 2 + 2 + 3 + 3, "--target", "species"),
             ("seeds_dataset.csv", 210, 7),
             ("winequality-red.csv", 1599, 11),
         ]:
