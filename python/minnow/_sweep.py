@@ -53,7 +53,7 @@ def _leaderboard(handle: Handle) -> list[dict[str, Any]]:
             "mean": found[0].mean,
             "spread": found[0].spread,
             "diverged": found[0].diverged,
-            "in_model": found[0].in_model,
+            "top": found[0].in_model,
             **figures(found[0]),
         }
         for found in each(lib.minnow_cursor_candidate, cursor)

@@ -9,6 +9,8 @@ import unittest
 from pathlib import Path
 
 from support import MINNOW, Case, read_model
+from test_encoding import write_trips
+from test_search import SEARCH, SMALL
 
 MINNOW_MPI = MINNOW + "-mpi"
 # Open MPI's settings for a small container. Other launchers pass over them.
@@ -40,6 +42,12 @@ def complaints(text):
 
 @unittest.skipUnless(shutil.which("mpirun") and os.path.exists(MINNOW_MPI), "built without MPI")
 class Ranks(Case):
+    def test_a_search_gives_the_bytes_of_the_plain_tool(self):
+        write_trips()
+        self.minnow(*SEARCH, *SMALL, "-o", "plain")
+        self.run_program(*on_ranks(*SEARCH, *SMALL, "-o", "shared"), env=OPEN_MPI)
+        self.assertEqual(*files("plain", "shared"))
+
     def test_three_ranks_give_the_bytes_of_the_plain_tool(self):
         outputs = ("-o", "model", "--log", "log.csv", "--checkpoint", "checkpoint")
         words = (*SWEEP, "--seeds", "2", "--epochs", "3", *outputs)
