@@ -51,8 +51,10 @@ FORMULA real encode_input(InputRule rule, real cell) {
   const real zero = real_of(0), one = real_of(1), far = real_of(CLIPPED_FULLY);
   const real present =
       real_select(rule.match >= zero, real_select(cell == rule.match, one, zero), cell);
-  const real z =
-      (real_select(real_abs(cell) >= zero, present, rule.fill) - rule.shift) * rule.scale;
+  /* NVIDIA's assembler takes |NaN| >= 0 for true, so a missing cell is found by its equality. */
+  const real value =
+      real_select(cell == cell, present, rule.fill); // NOLINT(misc-redundant-expression)
+  const real z = (value - rule.shift) * rule.scale;
   const real near = clamped(z, -far, far);
   const real clipped = real_divide(near, real_sqrt(real_fma(rule.softness * near, near, one)));
   return real_select(rule.ceiling > zero, clamped(z, zero, rule.ceiling),

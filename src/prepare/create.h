@@ -51,6 +51,8 @@ typedef struct {
 } EncodingKind;
 
 EncodingKind mn_encoding_kind(const minnow_options *options);
+/* The preset's bins for each of a table's `numbers`. */
+size_t mn_usual_bins(size_t rows, size_t numbers);
 /* Once the model has its columns. If the encoding clips, this fits the inputs' scaling too. */
 Status mn_encoding_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout);
 Status mn_encoding_inherit(minnow_model *model, const Origin *origin);

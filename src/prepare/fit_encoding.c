@@ -36,14 +36,18 @@ EncodingKind mn_encoding_kind(const minnow_options *options) {
                (preset && mn_option_is(options, OPTION_SCALE, "auto"))};
 }
 
-static size_t bins_by_size(const minnow_model *model, const minnow_data *data) {
+size_t mn_usual_bins(size_t rows, size_t numbers) {
+  size_t bins =
+      min_size(min_size(USUAL_BINS, rows / ROWS_TO_A_BIN), USUAL_ALL_BINS / max_size(numbers, 1));
+  return bins < FEWEST_BINS ? 0 : bins;
+}
+
+static size_t count_numbers(const minnow_model *model) {
   size_t numbers = 0;
   EACH_VARIABLE (variable, &model->schema, model->encoding.count) {
     numbers += !is_text(variable);
   }
-  size_t bins = min_size(min_size(USUAL_BINS, (data->rows - data->validation_rows) / ROWS_TO_A_BIN),
-                         USUAL_ALL_BINS / max_size(numbers, 1));
-  return bins < FEWEST_BINS ? 0 : bins;
+  return numbers;
 }
 
 static size_t run_at(const double *sorted, size_t count, size_t first) {
@@ -181,7 +185,7 @@ Status mn_encoding_fit(minnow_model *model, const minnow_data *data, const Holdo
   if (kind.clips)
     TRY(mn_scaling_allocate(&model->scaling, mn_data_shape(data, &model->schema).channels));
   if (kind.bins == BINS_BY_SIZE)
-    fitting.kind.bins = bins_by_size(model, data);
+    fitting.kind.bins = mn_usual_bins(data->rows - data->validation_rows, count_numbers(model));
   size_t sampled = max_size(min_size(SAMPLED_CELLS / count, MOST_SAMPLED), FEWEST_SAMPLED);
   fitting.stride = divide_up(holdout->training, sampled);
   TRY(ALLOCATE(fitting.sample, sampled));

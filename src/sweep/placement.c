@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 /* Workers on a card: enough for compiling, starting weights and small cohorts to overlap. */
-enum { CARD_WORKERS = 4 };
+enum { CARD_WORKERS = 6 };
 #define LONGEST_CALL 0.2 /* seconds */
 /* The waves' part of the memory that the data leaves; results and a margin take the rest. */
 #define WAVES_FRACTION 0.5

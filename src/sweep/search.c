@@ -15,6 +15,7 @@ enum {
   FIRST_STEPS = 600, /* about as many as the first round has */
   FEWEST_SURVIVORS = 4,
   JUDGES_ONE_IN = 3,
+  FINE_BINS_ROWS = 10000, /* the fewest */
 };
 
 /* Few of these change a net's shape, so that the members make a few large populations. */
@@ -23,7 +24,7 @@ static const struct {
   bool tabular;    /* it is only for the preset "table" */
   const char *range;
 } axes[] = {{OPTION_LAYERS, true, "width=128|256;dropout=0|0|0|0.05|0.1|0.2|0.3"},
-            {OPTION_BINS, true, "bins=6|32"},
+            {OPTION_BINS, true, "bins="},
             {OPTION_LR, false, "lr=0.001:0.008:log"},
             {OPTION_WEIGHT_DECAY, true, "weight-decay=0.02:1:log"},
             {OPTION_L1, true, "l1=0|0|0.02|0.05|0.1|0.15"}};
@@ -56,14 +57,26 @@ static const char *range_of(size_t axis, const minnow_options *options) {
                                                                                : axes[axis].range;
 }
 
+/* Coarse bins, the usual ones, and for many rows fine ones. Returns the new end of the text. */
+static char *add_bins(char *end, const minnow_data *data) {
+  size_t numbers = data->features;
+  for (size_t i = 0; i < data->schema.input_count; i++)
+    numbers -= data->schema.inputs[i].about.categorical && !data->schema.inputs[i].is_date;
+  const size_t usual = mn_usual_bins(data->rows, numbers);
+  end += sprintf(end, "%zu|%zu", usual < 16 ? 0 : usual / 5, max_size(usual, 2));
+  return data->rows < FINE_BINS_ROWS || !usual ? end : end + sprintf(end, "|%zu", 3 * usual);
+}
+
 Status mn_search_configure(minnow_options *options, const minnow_data *data) {
   TRY(refuse_others(options));
   if (mn_wants_table_preset(options) && mn_is_tabular(options, data))
     TRY(mn_option_set(options, OPTION_PRESET, "table"));
   char ranges[256], *end = ranges;
   for (size_t i = 0; i < COUNT(axes); i++)
-    if (range_of(i, options))
+    if (range_of(i, options)) {
       end = stpcpy(stpcpy(end, end > ranges ? ";" : ""), range_of(i, options));
+      end = axes[i].option == OPTION_BINS ? add_bins(end, data) : end;
+    }
   if (end == ranges)
     return FAIL(MINNOW_BAD_USAGE, "the options leave --search nothing to choose; leave --lr out");
   if (range_of(0, options))
