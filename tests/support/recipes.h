@@ -100,7 +100,7 @@ static const Recipe special[] = {
     {"dropout(0.1) dense(128) gelu dense(2)", .features = 9, .rows = 700, .batch = 300,
      .encoded = {272, 3, 640}, .members = 2, .together = true, .loss = LOSS_MSE,
      .optimizer = OPTIMIZER_ADAM, .decaying = true},
-    {"tanh layernorm dense(4)", .features = 4, .rows = 11, .batch = 3, .encoded = {1, 2, 9},
+    {"tanh layernorm dense(4)", .features = 4, .rows = 11, .batch = 3, .encoded = {1, 2, 28},
      .weighted = true},
 };
 

@@ -14,7 +14,7 @@ enum { FEW_ROWS = 512, MOST_ROWS = 1 << 18, PASS_BYTES = 1 << 28 };
 
 enum {
   FEWEST_IN_PARTITION = 2,
-  FEWEST_STAGGERED_STEPS = 32 /* which repay the wait at the start */
+  FEWEST_STAGGERED_STEPS = 12 /* which repay the wait at the start */
 };
 
 static size_t members_at_once(const Job *job) {
