@@ -7,7 +7,7 @@
 #define PRIOR_ROWS 400.0
 #define LEAST_DECAY 0.1
 #define MOST_DECAY 3.0
-#define USUAL_L1 0.1
+#define USUAL_L1 0.05
 
 bool mn_is_tabular(const minnow_options *options, const minnow_data *data) {
   bool pixels = data->pixels || (data->element == MINNOW_UINT8 && !data->small_bytes);
