@@ -52,7 +52,7 @@ static double estimate(const Replica *shape, const Job *job, size_t blocks) {
                row = 1.2e-9;
   double passes = (double)divide_up(job->batch, PASS_ROWS * blocks);
   double rounds = (double)divide_up(shape->tiles, WARPS * blocks);
-  const double input = 7e-9, unit = 9e-9;
+  const double unit = 9e-9;
   const double rowwise = 0.3e-6;
   size_t units = 0, cheap = 0;
   for (size_t value = 1; value <= shape->net.layers; value++) {
@@ -60,6 +60,7 @@ static double estimate(const Replica *shape, const Job *job, size_t blocks) {
     units += shape->net.rowwise[value] ? 0 : shape->net.width[value];
   }
   size_t fetched = shape->net.width[0] + shape->net.width[shape->net.layers];
+  const double input = 7e-9 + 4.5e-12 * (double)fetched;
   return head + (double)shape->copy_bytes * copy +
          passes * ((double)fetched * input + (double)units * unit) +
          passes * ((double)(shape->net.layers - cheap) * layer + (double)cheap * rowwise +

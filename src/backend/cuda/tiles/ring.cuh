@@ -1,6 +1,6 @@
 // Rings of slots at the start of shared memory, through which tiles stream in. The loader warp
 // fills the slots ahead of time: by bulk copies on Hopper, and with cp.async elsewhere. Every
-// worker waits for each slot in turn, and releases it for itself, which a race checker can follow.
+// worker waits for each slot in turn, and releases it.
 #pragma once
 
 #include "backend/cuda/copies.cuh"
@@ -74,6 +74,11 @@ FORMULA void wait_for_phase(const unsigned long &barrier, unsigned phase) {
                  : "memory");
 }
 
+// A race checker can follow a release only if each worker makes its own. But where a block streams
+// bfloat16 weights past many rows, that would take a quarter of the step, so a lane speaks for its
+// warp.
+constexpr bool RELEASES_BY_WARP = BFLOAT16 && SHAPE_row_chunks > 1;
+
 FORMULA void set_up_rings() {
   const auto set = [](const unsigned long &barrier, unsigned count) {
     asm volatile("mbarrier.init.shared.b64 [%0], %1;"
@@ -83,7 +88,7 @@ FORMULA void set_up_rings() {
   };
   if (THREAD < RINGS * MOST_SLOTS) {
     set(block_state.full[THREAD], FILLERS);
-    set(block_state.empty[THREAD], WORKERS);
+    set(block_state.empty[THREAD], RELEASES_BY_WARP ? WORKER_WARPS : WORKERS);
     fence_copies();
   }
 }
@@ -118,10 +123,13 @@ template <int NUMBER, unsigned SLOTS, unsigned SLOT_BYTES> struct Ring {
   }
 
   __device__ __forceinline__ void release() {
-    asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}"
-                 :
-                 : "r"(address_of_barrier(empty()))
-                 : "memory");
+    if (RELEASES_BY_WARP)
+      __syncwarp();
+    if (!RELEASES_BY_WARP || LANE == 0)
+      asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}"
+                   :
+                   : "r"(address_of_barrier(empty()))
+                   : "memory");
     advance();
   }
 };
