@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { LISTED_CLASSES = 100, LISTED_COLUMNS = 100 };
+enum { LISTED_CLASSES = 100, LISTED_COLUMNS = 100, DATE_PARTS = 3 };
 
 typedef struct {
   char text[96];
@@ -162,31 +162,57 @@ static Label category_label(const void *owner, size_t index, int width) {
   return label(minnow_model_category(input->model, input->index, index), width);
 }
 
-/* Ends a line with what an input column holds. An ensemble has no one `column` of metadata. */
-static void print_contents(Input input, const json_t *column) {
+static void print_coding(const json_t *coding) {
+  const size_t edges = json_array_size(json_object_get(coding, "edges"));
+  if (edges)
+    printf("; %zu bins", edges - 1);
+  if (json_object_get(coding, "embedded"))
+    printf("; embedded");
+  if (json_object_get(coding, "indicator"))
+    printf("; a missing cell is marked");
+}
+
+/* Starts a line with what an input column holds. An ensemble has no one `column` of metadata. */
+static void print_contents(Input input, const json_t *column, const json_t *coding) {
   size_t count = 0, pooled = json_array_size(json_object_get(column, "pooled"));
+  double low, high;
   while (minnow_model_category(input.model, input.index, count))
     count++;
   if (minnow_model_input(input.model, input.index)->categorical)
     printf("%zu categor%s: %s", count, count == 1 ? "y" : "ies",
            list_of(&input, count, category_label).text);
+  else if (!json_unpack(json_object_get(coding, "range"), "[FF]", &low, &high))
+    printf("numbers from %g to %g", low, high);
   else
     printf(column ? "numbers, with a mean of %g" : "numbers",
            json_number_value(json_object_get(column, "mean")));
   if (pooled)
     printf("; %zu rare ones are pooled", pooled);
-  putchar('\n');
+  print_coding(coding);
 }
 
-static void print_columns(const minnow_model *model, const json_t *table) {
+static const json_t *encoding_in(const json_t *preprocessing) {
+  return json_object_get(json_object_get(preprocessing, "inputs"), "encoding");
+}
+
+static void print_columns(const minnow_model *model, const json_t *metadata) {
+  const json_t *columns = json_object_get(json_object_get(metadata, "table"), "inputs");
+  const json_t *codings = json_object_get(encoding_in(metadata), "variables");
   size_t count = input_count(model), listed = count < LISTED_COLUMNS ? count : LISTED_COLUMNS;
   int width = widest(model, listed, input_label, sizeof "Input" - 1);
   printf("\nColumn  %-*s  Holds\n", width, "Input");
-  for (size_t i = 0; i < listed; i++) {
+  for (size_t i = 0, variable = 0; i < listed; i++) {
+    const bool date = minnow_model_input_is_date(model, i);
     Label name = input_label(model, i, width);
     printf("%6zu  %s%*s  ", minnow_model_input(model, i)->position, name.text, width - name.width,
            "");
-    print_contents((Input){model, i}, json_array_get(json_object_get(table, "inputs"), i));
+    if (date)
+      printf("dates or times, for their month, weekday and hour");
+    else
+      print_contents((Input){model, i}, json_array_get(columns, i),
+                     json_array_get(codings, variable));
+    putchar('\n');
+    variable += date ? DATE_PARTS : 1;
   }
   if (listed < count)
     printf("and %zu more (--json lists them all)\n", count - listed);
@@ -211,7 +237,10 @@ static void print_task(minnow_model *model, const json_t *preprocessings) {
   while (minnow_model_target(model, targets))
     targets++;
   printf("Inputs:     %s, ", input_shape(model).text);
-  print_scaling(preprocessings, "inputs");
+  if (json_is_true(json_object_get(encoding_in(json_array_get(preprocessings, 0)), "clip")))
+    puts("scaled by their quartiles and clipped");
+  else
+    print_scaling(preprocessings, "inputs");
   if (class_count(model)) {
     if (targets)
       say(stdout, "Target:     %s", list_of(model, targets, target_label).text);
@@ -229,7 +258,8 @@ static minnow_status print_net(minnow_model *model, json_t *metadata) {
   json_t *only = json_pack("[O]", metadata);
   if (!only)
     return out_of_memory();
-  print_layers(model, input_shape(model));
+  print_layers(model, encoding_in(metadata) ? shape_text(&minnow_model_layer(model, 0)->inputs, 1)
+                                            : input_shape(model));
   print_task(model, only);
   json_decref(only);
   say(stdout, "Epochs:     %" PRId64, integer(metadata, "epochs_done"));
@@ -257,7 +287,7 @@ static minnow_status print_ensemble(minnow_model *model, json_t *metadata) {
 static minnow_status print_model(minnow_model *model, json_t *metadata) {
   TRY((minnow_model_member(model, 0) ? print_ensemble : print_net)(model, metadata));
   if (minnow_model_input(model, 0))
-    print_columns(model, json_object_get(metadata, "table"));
+    print_columns(model, metadata);
   return MINNOW_OK;
 }
 

@@ -148,6 +148,8 @@ class DefaultModel(Case):
         self.minnow(*self.train, "--epochs", 1, "-o", "model")
         self.minnow("predict", "model", "trips.csv", "--layer", 1, *ON, "-o", "hidden.npy")
         self.assertEqual(read_npy("hidden.npy")[0], (700, 128))
+        shown = self.minnow("show", "model").stdout
+        self.assertRegex(shown, r"when +dates .*\n.*stop .*; embedded\n.*\n.*km .* bins; a missing cell")
         self.assertNotIn("FAULT", self.minnow("check", "trips.csv", *ON).stdout)
 
     def test_a_member_of_a_sweep_is_what_train_gives(self):
