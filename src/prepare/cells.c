@@ -2,7 +2,7 @@
 #include "prepare/cells.h"
 
 bool mn_takes_cells(const minnow_model *model, const minnow_data *data) {
-  enum { FEW_FEATURES = 64 };
+  enum { FEW_FEATURES = 128 };
   if (model->encoding.count)
     return true;
   return data->cells && model->schema.input_count && !follows_format_1(&model->options) &&
