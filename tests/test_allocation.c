@@ -230,6 +230,7 @@ static Status time_nets(void) {
 #define NET "layers", "dense(3) leaky_relu(0.25) dropout(0.5) dense", "lr", "0.05"
 #define SENTINEL "layers", "dense", "missing", "-99"
 #define LINEAR "layers", "dense", "drop", "id,size,age"
+#define ENCODED "layers", "dense", "preset", "table", "bins", "2", "embed", "1", "epochs", "1"
 #define STEERED NET, "validation", "0.25", "patience", "1", "epochs", "3"
 #define SWEPT LINEAR, "epochs", "1", "curves", "true", "checkpoint", "out"
 #define ARRAYS                                                                                     \
@@ -283,6 +284,20 @@ static const Scenario scenarios[] = {
      {SWEPT, "seeds", "2", "validation", "0"},
      sweep_again,
      {load_data, sweep}},
+    {"train an encoded net",
+     "table.csv",
+     {ENCODED, "checkpoint", "out"},
+     train,
+     {load_data, create}},
+    {"load an encoded net", "table.csv", {ENCODED}, load, {load_data, create, save}},
+    {"derive an encoded net", "table.csv", {ENCODED}, run_predictor, {load_data, create}},
+    {"export dates as ONNX",
+     "messy.csv",
+     {ENCODED, "missing", "-9"},
+     export_onnx,
+     {load_data, create}},
+    {"export dates as C", "messy.csv", {ENCODED, "missing", "-9"}, export_c, {load_data, create}},
+    {"search", "table.csv", {ENCODED, "search", "2", "folds", "2"}, sweep, {load_data}},
     {"save", "table.csv", {NET}, save, {load_data, create}},
     {"check an output",
      "table.csv",
@@ -437,6 +452,7 @@ static void predicting_allocates_nothing(void **state) {
   static float inputs[ROWS * 16], outputs[ROWS * 3], slopes[ROWS * 16 * 3];
   static const Scenario models[] = {
       {"dense", "table.csv", {NET}, create, {load_data}},
+      {"encoded", "table.csv", {ENCODED}, create, {load_data}},
       {"convolutional", ARRAYS, create, {load_data}},
       {"ensemble", "table.csv", {LINEAR}, combine, {load_data, create}},
   };

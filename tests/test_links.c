@@ -1,4 +1,5 @@
-/* The predictor's outputs and derivatives through sorted quantiles, logarithms and rates. */
+/* The predictor's outputs and derivatives through encodings, sorted quantiles, logarithms and
+ * rates. */
 #include "support/sweep_plans.h"
 
 #include <math.h>
@@ -55,6 +56,31 @@ static void derivatives_follow_the_predictions(void **state) {
   }
 }
 
+static void derivatives_go_through_bins_and_the_clip(void **state) {
+  (void)state;
+  minnow_data *data;
+  minnow_model *model;
+  minnow_predictor *predictor;
+  assert_ok(minnow_data_wrap(inputs, MINNOW_FLOAT32, POINTS, 1, &data));
+  assert_ok(minnow_data_set_targets(data, inputs, MINNOW_FLOAT32, 1));
+  minnow_options *options =
+      options_of(SETTINGS("layers", "dense(5) tanh dense", "scale", "robust", "bins", "3"), NULL);
+  assert_ok(minnow_model_create(options, data, &model));
+  assert_ok(minnow_predictor_create(model, &predictor));
+  for (int step = -3; step <= 6; step++) {
+    const float x = 0.6F * (float)step + 0.03F, nudge = 0.01F;
+    float outputs[3], slopes[3];
+    assert_ok(
+        minnow_predictor_derive(predictor, (float[]){x - nudge, x, x + nudge}, 3, outputs, slopes));
+    assert_float_equal(slopes[1], (outputs[2] - outputs[0]) / (2 * nudge), 1e-3);
+    assert_true(fabsf(slopes[1]) > 1e-3F);
+  }
+  minnow_predictor_free(predictor);
+  minnow_model_free(model);
+  minnow_options_free(options);
+  minnow_data_free(data);
+}
+
 static void an_ensemble_has_one_set_of_levels(void **state) {
   (void)state;
   minnow_model *one = make_model("quantile(0.1,0.9)", "auto"), *ensemble;
@@ -68,6 +94,7 @@ static void an_ensemble_has_one_set_of_levels(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(derivatives_follow_the_predictions),
+                                     cmocka_unit_test(derivatives_go_through_bins_and_the_clip),
                                      cmocka_unit_test(an_ensemble_has_one_set_of_levels)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,12 +2,10 @@
  * rest are in model/options.c and fit_encoding.c. */
 #include "prepare/create.h"
 
-#include <math.h>
+#include <stdio.h>
 
-#define PRIOR_ROWS 400.0
-#define LEAST_DECAY 0.1
-#define MOST_DECAY 3.0
-#define USUAL_L1 0.05
+/* The weight decay, in twentieths. */
+enum { LEAST_DECAY = 2, MOST_DECAY = 60, DECAY_OF_ONE_ROW = 8000 };
 
 bool mn_is_tabular(const minnow_options *options, const minnow_data *data) {
   bool pixels = data->pixels || (data->element == MINNOW_UINT8 && !data->small_bytes);
@@ -25,10 +23,10 @@ static void choose_penalties(minnow_options *options, const minnow_data *data, s
   const int loss = mn_option_loss(options);
   const bool classes =
       loss == NO_LOSS ? !data->targets : takes_labels(loss) || takes_probabilities(loss);
-  const double decay =
-      classes ? fmin(fmax(PRIOR_ROWS / (double)rows, LEAST_DECAY), MOST_DECAY) : LEAST_DECAY;
-  options->penalties.decay = mn_exact_real_text(round(decay * 20) / 20);
-  options->penalties.l1 = mn_exact_real_text(classes ? USUAL_L1 : 0);
+  const size_t by_rows = classes ? (DECAY_OF_ONE_ROW + rows / 2) / max_size(rows, 1) : 0;
+  const size_t decay = min_size(max_size(by_rows, LEAST_DECAY), MOST_DECAY);
+  sprintf(options->penalties.decay.text, "%zu.%02zu", decay / 20, decay % 20 * 5);
+  options->penalties.l1 = classes ? (Phrase){"0.05"} : (Phrase){"0"};
 }
 
 Status mn_preset_settle(minnow_options *options, const minnow_data *data) {

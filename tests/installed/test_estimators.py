@@ -275,6 +275,13 @@ class Sweeps(Case):
         with self.assertRaisesRegex(ValueError, "ensemble cannot be trained further"):
             model.partial_fit(X, Y)
 
+    def test_a_search(self):
+        board, model = minnow.sweep(MinnowClassifier(device=DEVICE), X, Y, search=3, folds=2, top=2)
+        self.assertEqual(sum(row["top"] for row in board), 2)
+        self.assertEqual((model.layers_, set(model.estimate_)), ("ensemble(4)", {"loss", "error"}))
+        self.assertLess(model.estimate_["error"], 0.2)
+        self.assertGreater(clone(model).fit(X, Y).partial_fit(X, Y).score(X, Y), 0.9)
+
     def test_the_estimator_sets_the_task_and_is_left_alone(self):
         for kind in MinnowClassifier, MinnowRegressor:
             estimator = kind(epochs=20, lr=0.01)

@@ -43,6 +43,14 @@ class Frames(Case):
         super().setUp()
         X.assign(y=Y).to_csv("table.csv", index=False)
 
+    def test_the_default_takes_dates_as_the_command_does(self):
+        frame = X.assign(when=pd.date_range("2022-01-01", periods=len(X), freq="61h"))
+        frame.assign(y=Y).to_csv("table.csv", index=False)
+        with self.assertWarnsRegex(minnow.MinnowWarning, "month, weekday and hour"):
+            model = MinnowClassifier(epochs=3, device="cpu").fit(frame, Y)
+        self.minnow("train", "table.csv", "--epochs", 3, "--device", "cpu", "-o", "model")
+        assert_array_equal(model.predict_proba(frame), minnow.load("model").predict_proba(frame))
+
     def test_pandas_and_polars_train_the_commands_model(self):
         self.run_program(BIN / "minnow", "train", "table.csv", *FLAGS, "-o", "theirs")
         read = pd.read_csv("table.csv").drop(columns="y")
