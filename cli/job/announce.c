@@ -38,7 +38,7 @@ const char *setting(const Job *job, const char *name) {
     if (!strcmp(name, placeholders[i].name) && is_swept(job, name))
       return placeholders[i].shown;
   if (!strcmp(name, "layers") && is_search(job) && is_swept(job, "width"))
-    return "three hidden layers of {width}, with {dropout}";
+    return "three hidden layers, whose width and dropout are searched";
   if (!strcmp(name, "layers") && has_placeholders(job))
     return minnow_options_get(job->options, name);
   return minnow_options_get(minnow_model_options((minnow_model *)job_model(job)), name);
@@ -158,7 +158,8 @@ static void announce_split(const Job *job, const minnow_event *start) {
         !folded ? ""
         : time  ? "in the first fold "
                 : "in each fold about ",
-        start->trained_on, start->held_out, time ? "later ones " : "", way);
+        start->trained_on, start->held_out, time ? "later ones " : "",
+        is_search(job) ? ", and about half as many for the estimate" : way);
   else if (job->sweep)
     say(stderr, "Split:  no rows are held out, so the ranking is by the training loss");
   else if (start->patience && !setting(job, "validation"))

@@ -107,6 +107,8 @@ def values_of(column: Any, exact: bool) -> NDArray[Any]:
 def read_column(X: Any, place: int, name: str | None, as_text: bool) -> Cells:
     """Numbers become text only `as_text`. The library decides whether text is numbers."""
     column = X.iloc[:, place] if hasattr(X, "iloc") else X[:, place]
+    if getattr(column.dtype, "time_zone", None):  # Polars would hand NumPy its times in UTC
+        column = column.dt.strftime("%Y-%m-%dT%H:%M:%S%.f%:z")
     declared = _is_categorical(column.dtype)
     as_text |= declared
     values = values_of(column, exact=as_text)

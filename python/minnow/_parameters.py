@@ -51,7 +51,7 @@ class Parameters:
     scale: Literal["auto", "none", "standard", "robust"] | None = None
     bins: int | None = None
     embed: int | None = None
-    indicators: Literal["yes", "no"] | None = None
+    indicators: bool | Literal["yes", "no"] | None = None
     target_scale: Literal["auto", "log"] | None = None
     shape: str | tuple[int, ...] | None = None
     init: str | os.PathLike[str] | None = None
@@ -101,6 +101,9 @@ class Parameters:
             elif not OPTIONS.get(option_name(name), _USABLE) & _USABLE:
                 raise ValueError(f"the option {name} has no use on arrays and data frames")
             settings[option_name(name)] = value
+        for name in "indicators", "dates":
+            if isinstance(settings.get(name), bool | np.bool_):
+                settings[name] = "yes" if settings[name] else "no"
         if isinstance(settings["shape"], tuple | list):
             settings["shape"] = "x".join(map(str, settings["shape"]))
         return settings | self._placement()

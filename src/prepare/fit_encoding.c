@@ -9,7 +9,7 @@
 
 enum {
   USUAL_BINS = 32,
-  ROWS_TO_A_BIN = 24,   /* at least */
+  ROWS_TO_A_BIN = 24,   /* at least, past the fewest bins */
   USUAL_ALL_BINS = 512, /* of all numbers together, which bounds the first layer's cost */
   FEWEST_BINS = 4,      /* that are worth their inputs */
   USUAL_ONE_HOT = 48,   /* categories, past which a column is embedded */
@@ -37,8 +37,8 @@ EncodingKind mn_encoding_kind(const minnow_options *options) {
 }
 
 size_t mn_usual_bins(size_t rows, size_t numbers) {
-  size_t bins =
-      min_size(min_size(USUAL_BINS, rows / ROWS_TO_A_BIN), USUAL_ALL_BINS / max_size(numbers, 1));
+  size_t by_rows = min_size(max_size(rows / ROWS_TO_A_BIN, FEWEST_BINS), USUAL_BINS);
+  size_t bins = min_size(by_rows, USUAL_ALL_BINS / max_size(numbers, 1));
   return bins < FEWEST_BINS ? 0 : bins;
 }
 
@@ -105,15 +105,19 @@ static void survey(const Fitting *fitting) {
     }
 }
 
-/* A month says something of later rows only once the training rows have gone through a year. */
+/* A month says something of later rows only once the training rows have gone through a year. The
+ * earliest and latest hundredths do not count, as they may be placeholders. */
 static bool spans_a_year(const Fitting *fitting, Variable variable) {
-  enum { LEAST_DAYS = 330 };
-  double first = INFINITY, last = -INFINITY;
-  for (size_t i = 0; i < fitting->holdout->training; i++) {
-    double seconds = raw_input(fitting->data, training_row(fitting->holdout, i), variable.column);
-    first = fmin(first, seconds), last = fmax(last, seconds);
+  enum { LEAST_DAYS = 320 };
+  double *seconds = fitting->sample;
+  size_t count = 0;
+  for (size_t i = 0; i < fitting->holdout->training; i += fitting->stride) {
+    seconds[count] = raw_input(fitting->data, training_row(fitting->holdout, i), variable.column);
+    count += !isnan(seconds[count]);
   }
-  return last - first >= LEAST_DAYS * DAY_SECONDS;
+  qsort(seconds, count, sizeof *seconds, compare_doubles);
+  const size_t outer = divide_up(count, 100);
+  return count > 2 && seconds[count - 1 - outer] - seconds[outer] >= LEAST_DAYS * DAY_SECONDS;
 }
 
 /* The median stands for a missing cell too, since a wild cell would spoil the mean. A column that

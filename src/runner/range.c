@@ -7,11 +7,13 @@
 enum {
   SAMPLE_ROWS = 64,
   FAR_DEVIATIONS = 20,
-  FAR_RANGES = 2,    /* beyond either end of the training rows' range */
   FAR_ONE_IN = 50,   /* inputs must be far, as a few rarely lit pixels are in any image */
   PIXEL_INPUTS = 64, /* inputs or more, */
   PIXEL_MEAN = 16,   /* one with a mean this high, may well have been pixels */
 };
+
+/* Beyond either end of the training rows' range, where an encoding soon levels off. */
+#define FAR_RANGES 0.5
 
 static bool took_pixels(const minnow_model *model) {
   const Scaling *scaling = &model->scaling;
@@ -98,6 +100,28 @@ static void note_far_rows(const Problem *problem, const minnow_data *data, size_
               .kind = MINNOW_EVENT_NOTE, .message = message, .topic = "far-rows", .count = count});
 }
 
+/* A time alone counts as on the first day of 1970, and a date alone as at midnight. */
+static void note_lacking_parts(const Problem *problem, const minnow_data *data) {
+  const minnow_model *model = problem->model;
+  EACH_VARIABLE (variable, &model->schema, data->cells ? model->encoding.count : 0) {
+    const bool hour = variable.part == PART_HOUR;
+    if (!is_date_part(variable) || variable.part == PART_MONTH ||
+        is_unused_part(variable, &model->encoding.codings[variable.index]))
+      continue;
+    size_t known = 0, lacking = 0;
+    for (size_t row = 0; row < data->rows; row++) {
+      const double seconds = raw_input(data, row, variable.column);
+      known += !isnan(seconds);
+      lacking += hour ? fmod(seconds, DAY_SECONDS) == 0 : seconds >= 0 && seconds < DAY_SECONDS;
+    }
+    if (known && lacking == known)
+      mn_note(problem->options,
+              "%s of %s has no %s, though the training rows had; it is taken for %s",
+              variable_text(variable).text, mn_data_name(data), hour ? "time of day" : "date",
+              hour ? "midnight" : "1 January 1970");
+  }
+}
+
 void mn_warn_of_other_scales(const Problem *problem, const minnow_data *data, SetRole role) {
   const minnow_model *model = problem->model;
   if (!problem->options || !problem->options->observer)
@@ -108,6 +132,7 @@ void mn_warn_of_other_scales(const Problem *problem, const minnow_data *data, Se
             "no value of %s is above 1, but the model takes larger ones, such as pixels from 0 to "
             "255, and scales them itself",
             mn_data_name(data));
+  note_lacking_parts(problem, data);
   const size_t variables = mn_variable_count(&model->schema, model->net.features);
   if ((model->scaling.mean || model->encoding.count) &&
       !warn_of_far_columns(problem, data, variables) && role != SET_TRAINING &&

@@ -51,6 +51,7 @@ static const char *range_of(size_t axis, const minnow_options *options) {
   if (mn_option_given(options, option) || (axes[axis].tabular && !has_table_preset(options)) ||
       ((option == OPTION_WEIGHT_DECAY || option == OPTION_L1) &&
        !mn_option_is(options, OPTION_OPTIMIZER, "adamw")) ||
+      (option == OPTION_BINS && !mn_encoding_kind(options).bins) ||
       (mn_option_init_file(options) && (option == OPTION_LAYERS || option == OPTION_BINS)))
     return NULL;
   return option == OPTION_LR && mn_option_is(options, OPTION_OPTIMIZER, "sgd") ? "lr=0.003:0.3:log"
@@ -71,6 +72,9 @@ Status mn_search_configure(minnow_options *options, const minnow_data *data) {
   TRY(refuse_others(options));
   if (mn_wants_table_preset(options) && mn_is_tabular(options, data))
     TRY(mn_option_set(options, OPTION_PRESET, "table"));
+  if (mn_option_init_file(options))
+    mn_note(options, "if %s was trained on these rows, the estimate flatters the search",
+            mn_option_init_file(options));
   char ranges[256], *end = ranges;
   for (size_t i = 0; i < COUNT(axes); i++)
     if (range_of(i, options)) {

@@ -99,6 +99,40 @@ class Encodings(Case):
                 self.tables("when,y", row)
                 self.assertLess(self.score("--epochs", 30)["error"], 0.03)
 
+    def predict_cells(self, *cells, **more):
+        Path("new.csv").write_text("\n".join(["when", *cells]))
+        result = self.minnow("predict", "model", "new.csv", **more)
+        return result.stdout.split()[1:], result.stderr
+
+    def train_on_times(self, spelling, days=700, more=""):
+        def row(draw):
+            when = datetime(2021, 1, 1) + timedelta(minutes=draw.randrange(days * 1440))
+            return [when.strftime(spelling), when.month + when.hour / 7]
+
+        write_table("train.csv", "when,y", row, 300)
+        self.append(more)
+        self.minnow("train", "train.csv", "--epochs", 3, "-o", "model")
+
+    def test_the_model_keeps_the_order_of_day_and_month(self):
+        for spelling, cell in ("%d/%m/%Y %H:%M", "05/02/2022"), ("%m/%d/%Y %H:%M", "02/05/2022"):
+            self.train_on_times(spelling, more="NaT,3.5\n")
+            self.assertEqual(*(self.predict_cells(f"{c} 10:00")[0] for c in (cell, "2022-02-05")))
+
+    def test_times_count_as_written_and_doubt_is_named(self):
+        self.train_on_times("%Y-%m-%dT%H:%M+09:00")
+        (zoned, plain), said = self.predict_cells("2022-02-05T05:00+09:00", "2022-02-05 05:00")
+        self.assertEqual(zoned, plain)
+        self.assertNotIn("has no", said)
+        self.assertIn("has no time of day", self.predict_cells("2022-02-05")[1])
+        self.assertIn("has no date", self.predict_cells("10:00")[1])
+        self.assertIn("may have the day first", self.predict_cells("22-02-05 10:00", status=3)[1])
+        self.refused(2, "leave --dates out", "train", "train.csv", "--init", "model", "--dates=no")
+
+    def test_a_placeholder_does_not_make_a_year_of_a_season(self):
+        self.train_on_times("%Y-%m-%d", 90, "1970-01-01,3.5\n")
+        (january, march), _ = self.predict_cells("2021-01-04", "2021-03-01")
+        self.assertEqual(january, march)
+
     def test_a_target_that_was_never_negative_is_not_predicted_so(self):
         self.tables("x,y", lambda d: [x := d.gauss(0, 1), max(x, 0) * 10.5])
         self.score("--epochs", 3)

@@ -190,8 +190,9 @@ static Label percent_label(size_t part, size_t whole) {
 static void print_search(const Sweep *sweep) {
   const minnow_score *estimate = sweep->info->estimate;
   int metric = sweep->columns.has_metric[METRIC_ERROR] ? METRIC_ERROR : METRIC_RMSE;
-  say(stdout, "* In the model. Of all the candidates, %zu %s dropped early.", sweep->info->dropped,
-      sweep->info->dropped == 1 ? "was" : "were");
+  const size_t dropped = sweep->info->dropped;
+  say(stdout, dropped ? "* In the model. %zu more %s dropped early." : "* In the model.", dropped,
+      dropped == 1 ? "was" : "were");
   if (estimate)
     say(stdout, "Estimate: loss %s, %s %s, on %zu held-out row%s that had no say in any choice.",
         metric_label(estimate->loss, METRIC_LOSS).text, metric == METRIC_ERROR ? "error" : "RMSE",

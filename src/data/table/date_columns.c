@@ -19,7 +19,9 @@ typedef struct {
 static size_t parse_all(const Names *spellings, DateOrder order, double *seconds, double *span) {
   double first = INFINITY, last = -INFINITY;
   for (size_t i = 0; i < spellings->count; i++) {
-    if (!mn_parse_time(spellings->names[i], order, &seconds[i]))
+    if (!strcmp(spellings->names[i], "NaT")) /* as pandas prints a missing one */
+      seconds[i] = NAN;
+    else if (!mn_parse_local_time(spellings->names[i], order, &seconds[i]))
       return i;
     first = fmin(first, seconds[i]), last = fmax(last, seconds[i]);
   }
@@ -28,13 +30,15 @@ static size_t parse_all(const Names *spellings, DateOrder order, double *seconds
 }
 
 /* Tries the `known` order, or every one. Days misread as years spread over decades, so the year
- * could come first only if that brings the dates closer together. Free the seconds even after a
- * failure. */
-static Status read_dates(const Names *spellings, DateOrder known, Reading *reading) {
+ * could come first only if that brings the dates closer together, or the training rows showed no
+ * order. Free the seconds even after a failure. */
+static Status read_dates(const Names *spellings, const Field *field, Reading *reading) {
+  const DateOrder known = field ? field->order : ORDER_UNKNOWN;
   const size_t count = spellings->count, bytes = count * sizeof(double);
   TRY(ALLOCATE(reading->seconds, 2 * count));
   double *other = reading->seconds + count, chosen_span = 0, span = 0;
-  size_t reached = 0, fits = 0, alike = 0;
+  size_t reached = 0, fits = 0;
+  bool either = false; /* the day and the month may change places */
   for (DateOrder order = DAY_FIRST; order < ORDER_UNKNOWN; order++) {
     if (known != ORDER_UNKNOWN && order != known)
       continue;
@@ -45,13 +49,12 @@ static Status read_dates(const Names *spellings, DateOrder known, Reading *readi
     if (!fits++)
       reading->order = order, chosen_span = span;
     else if (!memcmp(other, reading->seconds, bytes))
-      alike++;
+      either |= order == MONTH_FIRST;
     else
-      reading->ambiguous |= order != YEAR_FIRST || span < chosen_span;
+      reading->ambiguous |= order != YEAR_FIRST || span < chosen_span || field;
   }
   reading->stray = fits ? NULL : spellings->names[reached];
-  reading->order =
-      alike == 2 || (alike && reading->order == DAY_FIRST) ? ORDER_UNKNOWN : reading->order;
+  reading->order = either ? ORDER_UNKNOWN : reading->order;
   return MINNOW_OK;
 }
 
@@ -132,8 +135,8 @@ static void leave_out(const Table *table, size_t input, const Reading *reading) 
 
 static Status try_text(Table *table, size_t input, const Field *field) {
   Reading reading = {0};
-  Status status = read_dates(&column_at(table, &table->inputs, input)->tally.spellings.list,
-                             field ? field->order : ORDER_UNKNOWN, &reading);
+  Status status =
+      read_dates(&column_at(table, &table->inputs, input)->tally.spellings.list, field, &reading);
   if (!status && !reading.stray && !reading.ambiguous)
     take_seconds(table, input, &reading);
   else if (!status && field)
@@ -148,6 +151,9 @@ Status mn_table_take_dates(Table *table) {
   for (size_t i = 0; i < table->inputs.count; i++) {
     const Column *column = column_at(table, &table->inputs, i);
     const Field *field = table->schema ? &table->schema->inputs[i] : NULL;
+    if (field && field->is_date && mn_option_is(table->options, OPTION_DATES, "no"))
+      return FAIL(MINNOW_BAD_USAGE, "the model takes the dates in %s; leave --dates out",
+                  NAME_OF(column));
     if (field ? !field->is_date : !mn_table_may_be_dates(table, column) || column->thinned)
       continue;
     if (column->spelled)

@@ -103,7 +103,7 @@ static bool take_zone(const char *at, double *seconds) {
   return !*at;
 }
 
-bool mn_parse_time(const char *text, DateOrder order, double *seconds) {
+static bool parse(const char *text, DateOrder order, double *seconds, double *zone) {
   char spaced[sizeof "2024-12-31"];
   if (strlen(text) == 8 && strspn(text, "0123456789") == 8 &&
       (starts_with(text, "19") || starts_with(text, "20"))) {
@@ -111,12 +111,24 @@ bool mn_parse_time(const char *text, DateOrder order, double *seconds) {
     text = spaced;
   }
   struct tm date = {.tm_year = 70, .tm_mday = 1};
-  double clock = 0, zone = 0;
+  double clock = 0;
   if (!mn_starts_clock(text) && !take_date(&text, order, &date))
     return false;
   text += *text == 'T';
-  if (*text && (!take_clock(&text, &clock) || !take_zone(text, &zone)))
+  if (*text && (!take_clock(&text, &clock) || !take_zone(text, zone)))
     return false;
-  *seconds = (double)timegm(&date) + clock - zone;
+  *seconds = (double)timegm(&date) + clock;
+  return true;
+}
+
+bool mn_parse_local_time(const char *text, DateOrder order, double *seconds) {
+  return parse(text, order, seconds, &(double){0});
+}
+
+bool mn_parse_time(const char *text, DateOrder order, double *seconds) {
+  double zone = 0;
+  if (!parse(text, order, seconds, &zone))
+    return false;
+  *seconds -= zone;
   return true;
 }

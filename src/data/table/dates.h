@@ -9,6 +9,8 @@
  * from midnight. Takes 2024-12-31T23:59:59.5+01:00, 31.12.24, Dec 31, 2024 4:05 PM, 2024-12,
  * Dec-2024, 2024-Q4, 20241231, 16:31 and their like. */
 bool mn_parse_time(const char *text, DateOrder order, double *seconds);
+/* The same by the clock as it is written, whatever its zone. */
+bool mn_parse_local_time(const char *text, DateOrder order, double *seconds);
 /* Whether it starts with a time of day. */
 bool mn_starts_clock(const char *at);
 

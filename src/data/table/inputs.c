@@ -189,9 +189,9 @@ static Status decide_on(const Table *table, size_t input, Decision *decision) {
   if (column->role == ROLE_LEFT_OUT)
     *decision = (Decision){.left_out = true};
   else if (column->is_date)
-    *decision =
-        (Decision){.remark = "holds dates or times, so its month, weekday and hour are inputs",
-                   .advice = USE_TIME};
+    *decision = (Decision){
+        .remark = "holds dates or times, so its month, weekday and hour are inputs if they vary",
+        .advice = USE_TIME};
   else if (!column->tally.numbers && !column->tally.words)
     *decision = (Decision){.left_out = true, .remark = "is left out, as it has no values"};
   else if (column->named)
