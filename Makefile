@@ -32,7 +32,7 @@ JOBS = --parallel $(shell getconf _NPROCESSORS_ONLN)
 CTEST = ctest --output-on-failure --no-tests=error
 NEEDS_PACKAGES = installed|pytorch
 
-.PHONY: all demo test test-gpu test-sanitize test-neon deps mnist bench lint format clean help
+.PHONY: all demo test test-gpu test-sanitize test-neon deps mnist cifar10 bench lint format clean help
 .PHONY: test-programs bench-data bench-search bench-tables bench-ranks bench-backends
 .PHONY: configure-sanitize fuzz install deb wheel wheel-environment test-install test-pytorch bench-embed
 .NOTPARALLEL:
@@ -126,6 +126,10 @@ deps: ## install every system package that these commands use
 mnist: ## download MNIST to data/mnist (from MNIST_URL, if set) and check it
 	$(NEED) $(MNIST_PACKAGES)
 	scripts/fetch-mnist data/mnist
+
+cifar10: ## download CIFAR-10 to data/cifar10 (from CIFAR10_URL, if set) and check it
+	$(NEED) $(MNIST_PACKAGES)
+	scripts/fetch-cifar10 data/cifar10
 
 # Without FANN or Fashion-MNIST, the benchmark leaves them out and says so.
 bench: $(if $(DATA),,mnist) ## time every workload beside the peers, into build/bench (DATA=folder, BENCH_FLAGS=...)

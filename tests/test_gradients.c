@@ -74,6 +74,11 @@ static void check_gradients(const Trial *trial, const Pass *pass) {
    * little. */
   const double tolerance = strstr(trial->net.text, "gelu") ? 1e-6 : 1e-8;
   run_ops(&graph->step, pass);
+  for (const Tensor *tensor = trial->net.tensors;
+       tensor < trial->net.tensors + trial->net.tensor_count; tensor++)
+    for (size_t i = tensor->offset;
+         is_running_statistic(tensor) && i < tensor->offset + tensor->shape.count; i++)
+      parameters[i] = trial->start[i];
   for (size_t i = 0; i < count; i++) {
     double gradient = (trial->start[i] - parameters[i]) / trial->members->hyperparameters.rate;
     if (!(fabs(gradient - slopes[i]) < tolerance))
@@ -142,6 +147,7 @@ static void gradients_are_the_slopes_of_the_loss(void **state) {
       "avgpool(2,stride=1) conv(3,2) silu avgpool(2) conv(2,1)",
       "dense(5) residual(layernorm dense(7) elu residual(mish) dense(5)) selu dense(3)",
       "conv(3,2) layernorm residual(conv(3,1) tanh) flatten layernorm dense(2)",
+      "batchnorm conv(3,2) batchnorm tanh globalavgpool dense(4) batchnorm silu dense(2)",
   };
   for (size_t i = 0; i < 4 * COUNT(nets); i++) {
     Recipe recipe = {.image = {2, 6, 7}, .rows = 19, .batch = 10, .seed = i, .shuffle = true};

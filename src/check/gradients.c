@@ -15,7 +15,8 @@ enum {
   /* Slopes taken in each tensor: along all of it, at its largest gradient, and at random. */
   FEWEST_PROBES = 2,
   MOST_PROBES = 16,
-  FEWEST_ROWS = 2, /* so that there is a sum over rows */
+  FEWEST_ROWS = 2,        /* so that there is a sum over rows */
+  FEWEST_NORMED_ROWS = 8, /* a batchnorm over two would pass back next to no gradient */
   /* A sum within rounding of a kink may fall on either side of it. That is rare and does not recur
    * at other weights, so a tensor is wrong if it fails the first draw and one of the others. */
   DRAWS = 3,
@@ -80,6 +81,12 @@ static double largest_input(const Pass *pass, const Op *op) {
   for (size_t at = 0; at < pass->batch.rows * op->inputs; at++)
     largest = fmax(largest, fabs(pass->values[op->in][at]));
   return largest;
+}
+
+/* A bias that a batchnorm cancels has a gradient of nothing but rounding. */
+static bool has_gradient(const Net *net, const Tensor *tensor) {
+  return !is_running_statistic(tensor) &&
+         !(tensor->role == TENSOR_BIAS && mn_bias_is_cancelled(net, &net->layers[tensor->layer]));
 }
 
 static const Op *owner_of(const Graph *graph, const Tensor *tensor) {
@@ -185,7 +192,8 @@ static Status compare(Comparison *comparison, size_t draw, double *gaps) {
   TRY(mn_runner_fetch(&trial->runner));
   comparison->loss = loss_from(&comparison->pass, 0);
   for (size_t i = net->tensor_count; i--;)
-    TRY(compare_tensor(comparison, &net->tensors[i], &gaps[i]));
+    if (has_gradient(net, &net->tensors[i]))
+      TRY(compare_tensor(comparison, &net->tensors[i], &gaps[i]));
   return MINNOW_OK;
 }
 
@@ -216,6 +224,8 @@ static Status report(const Comparison *comparison) {
   const Backend *backend = trial->runner.device.backend;
   double worst = 0;
   for (size_t i = 0; i < net->tensor_count; i++) {
+    if (!has_gradient(net, &net->tensors[i]))
+      continue;
     TRY(mn_emit(check->options, &(minnow_event){.kind = MINNOW_EVENT_GRADIENT,
                                                 .topic = check->topic,
                                                 .tensor = net->tensors[i].name,
@@ -241,6 +251,8 @@ static Status report(const Comparison *comparison) {
 static double probing_work(const Net *net, const Graph *graph) {
   double work = 0;
   for (const Tensor *tensor = net->tensors; tensor < net->tensors + net->tensor_count; tensor++) {
+    if (!has_gradient(net, tensor))
+      continue;
     size_t first = owner_of(graph, tensor)->out;
     work +=
         mn_graph_work(&(OpList){.ops = graph->step.ops + first, .count = graph->values - first});
@@ -275,7 +287,7 @@ static const Layer *find_flat_norm(const Net *net) {
   for (const Tensor *tensor = net->tensors + 1; tensor < net->tensors + net->tensor_count;
        tensor++) {
     const Layer *layer = &net->layers[tensor->layer];
-    if (tensor->role == TENSOR_SCALE && layer->in.channels == 2 &&
+    if (tensor->role == TENSOR_SCALE && layer->kind == LAYER_NORM && layer->in.channels == 2 &&
         net->layers[tensor[-1].layer].depth >= layer->depth)
       return layer;
   }
@@ -298,8 +310,14 @@ static Status examine(Comparison *comparison) {
   mn_trial_open(trial, check, &check->sample, 1);
   double work = probing_work(check->net, trial->runner.job.graph);
   size_t affordable = (size_t)(USUAL_WORK / work), steps; /* rows times probes */
+  size_t fewest = FEWEST_ROWS;
+  for (const Layer *layer = check->net->layers;
+       layer < check->net->layers + check->net->layer_count; layer++)
+    fewest = layer->kind == LAYER_BATCHNORM && shape_places(layer->in) < FEWEST_NORMED_ROWS
+                 ? FEWEST_NORMED_ROWS
+                 : fewest;
   trial->runner.job.batch =
-      min_size(trial->runner.job.batch, max_size(affordable / MOST_PROBES, FEWEST_ROWS));
+      min_size(trial->runner.job.batch, max_size(affordable / MOST_PROBES, fewest));
   trial->runner.job.optimizer = OPTIMIZER_MOMENTUM;
   trial->runner.job.precision = PRECISION_FLOAT32; /* bfloat16's rounding is over the tolerance */
   trial->members->hyperparameters = (Hyperparameters){0};

@@ -104,13 +104,14 @@ static bool is_in_order(const Array *array) {
 }
 
 static void start_cursor(const Array *array, size_t rows, Cursor *cursor) {
-  static const size_t channels_first[] = {0, 3, 1, 2};
   *cursor = (Cursor){.rank = 1, .axes[0] = {rows * array->columns, 1, 0}};
   if (is_in_order(array))
     return;
   size_t rank = cursor->rank = array->rank, stride = 1;
   for (size_t in_memory = rank; in_memory-- > 0;) {
-    size_t axis = array->channels_last ? channels_first[in_memory] : in_memory;
+    size_t axis = !array->channels_last || !in_memory ? in_memory
+                  : in_memory == 1                    ? rank - 1
+                                                      : in_memory - 1;
     size_t in_file = array->column_major ? axis : rank - 1 - axis;
     cursor->axes[in_file].length = axis ? array->axes[axis] : rows;
     cursor->axes[in_file].stride = stride;

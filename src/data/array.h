@@ -29,7 +29,7 @@ typedef struct {
   /* From mn_array_measure. */
   size_t rows, columns; /* the first axis, and the product of the others */
 
-  /* From the caller: moves the last axis of N,H,W,C behind the first. */
+  /* From the caller: moves the last axis of N,H,W,C or N,T,C behind the first. */
   bool channels_last;
 
   size_t rows_done; /* by mn_array_read */

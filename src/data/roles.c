@@ -31,11 +31,16 @@ static bool channels_seem_elsewhere(size_t channels, size_t other) {
 
 static Status find_shape(const Array *inputs, size_t shape[3]) {
   bool last = inputs->channels_last;
+  if (last && inputs->rank == 3) {
+    shape[0] = inputs->axes[2], shape[1] = 1, shape[2] = inputs->axes[1];
+    return MINNOW_OK;
+  }
   if (last && inputs->rank != 4)
-    return FAIL(MINNOW_BAD_USAGE,
-                "--channels-last goes with a 4-D array, but %s is %zu-D; leave it out, or save "
-                "the images as N,H,W,C",
-                inputs->file.path, inputs->rank);
+    return FAIL(
+        MINNOW_BAD_USAGE,
+        "--channels-last goes with a 3-D or 4-D array, but %s is %zu-D; leave it out, or save "
+        "the images as N,H,W,C",
+        inputs->file.path, inputs->rank);
   if (inputs->rank != 3 && inputs->rank != 4)
     return MINNOW_OK;
   const uint64_t *plane = inputs->axes + (inputs->rank == 4 && !last ? 2 : 1);
@@ -243,7 +248,7 @@ Status mn_pair_arrays(Array *inputs, Array *labels, const minnow_options *option
   if (labels) {
     TRY(check_no_dates(labels));
     TRY(check_labels(inputs, labels));
-    labels->channels_last = inputs->channels_last && labels->rank == 4;
+    labels->channels_last = inputs->channels_last && labels->rank == inputs->rank;
   }
   return find_shape(inputs, (size_t[3]){0});
 }

@@ -33,8 +33,9 @@ static Status forbid_table_options(const Source *source, const char *what) {
 
 /* What serves a training set serves its test set as far as it applies there. */
 static Status forbid_channels_last(const Source *source, const char *what) {
-  return source->request.for_test ? MINNOW_OK
-                                  : forbid(source, OPTION_CHANNELS_LAST, "a 4-D array", what);
+  return source->request.for_test
+             ? MINNOW_OK
+             : forbid(source, OPTION_CHANNELS_LAST, "a 3-D or 4-D array", what);
 }
 
 static Status forbid_labels(const Source *source, const char *what, const char *cure) {
@@ -132,7 +133,13 @@ static Status open_folder(Source *source) {
   if (idx)
     return source->files[INPUTS] ? open_arrays(source) : MINNOW_OK;
   TRY(mn_format(&source->files[INPUTS], "%s", source->request.path));
-  return open_images(source, NULL, "a folder of images");
+  TRY(mn_cifar_find(&source->cifar, &source->request));
+  if (!source->cifar.found)
+    return open_images(source, NULL, "a folder of images");
+  TRY(forbid_channels_last(source, "a folder of CIFAR-10's files"));
+  TRY(mn_format(&source->files[LABELS], "%s", source->request.path));
+  source->rows = source->cifar.rows;
+  return open_weights(source);
 }
 
 Status mn_source_open(Source *source, const Request *request) {
@@ -167,6 +174,7 @@ void mn_source_close(Source *source) {
   if (source->table)
     mn_table_close(source->table);
   mn_image_set_close(&source->images);
+  mn_cifar_release(&source->cifar);
   mn_stream_close(&source->file);
   for (size_t i = COUNT(source->files); i-- > 0;) { /* the labels may lie in the inputs' archive */
     mn_stream_close(&source->arrays[i].file);
@@ -235,12 +243,14 @@ static Status read_part(Source *source, size_t bytes, minnow_data *data) {
   ImageSet *images = &source->images;
   size_t row_bytes = inputs->rows ? inputs->columns * element_size(array_element(inputs))
                                   : shape_size(images->shape) * element_size(images->element);
-  size_t most = rows_in(inputs->column_major ? WHOLE : bytes,
+  size_t most = rows_in(inputs->column_major || source->cifar.found ? WHOLE : bytes,
                         array_may_round(inputs) ? 2 * row_bytes : row_bytes);
   data->rows = min_size(source->rows - source->done, most);
   if (!source->done)
     TRY(read_truth(source, (double)row_bytes * (double)data->rows));
   TRY(share_truth(source->truth, source->done, data));
+  if (source->cifar.found)
+    return mn_cifar_read(&source->cifar, data);
   if (source->arrays[LABELS].file.member)
     TRY(mn_format(&data->truth_name, "%s", source->arrays[LABELS].file.path));
   if ((data->from_folders = images->listing.classed))

@@ -2,6 +2,7 @@
 #ifndef MN_SOURCE_H
 #define MN_SOURCE_H
 
+#include "data/cifar.h"
 #include "data/image/image_set.h"
 #include "data/npz.h"
 #include "data/roles.h"
@@ -16,9 +17,10 @@ typedef struct {
   Stream file;    /* what the path names, unless that is a folder */
   bool may_hold_test;
 
-  /* The inputs come from a table, an image set or else arrays[0]. */
+  /* The inputs come from a table, an image set, CIFAR-10's files or else arrays[0]. */
   Table *table;
   ImageSet images;
+  Cifar cifar;
   Archive archives[3]; /* that `arrays` lie in */
   Array arrays[3];     /* of `files`; those that are open have rows */
   minnow_data *truth;  /* the labels, targets and weights of all rows, unless it is a table */

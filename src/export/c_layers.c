@@ -50,10 +50,12 @@ static const char *const formula_names[] = {
 
 static void norm(CText *text, const Operands *of) {
   size_t channels = of->layer->out.channels, places = shape_places(of->layer->out);
-  mn_put_call(text, formula_names[of->layer->formula], of->layer->text, "%s, %zu, %zu", of->to,
-              channels, places);
-  mn_put_call(text, "affine", NULL, "%s, %zu, %zu, %s, %s", of->to, channels, places, of->weights,
-              of->biases);
+  const bool fixed = of->layer->kind == LAYER_BATCHNORM; /* whose statistics are in its constants */
+  if (!fixed)
+    mn_put_call(text, formula_names[of->layer->formula], of->layer->text, "%s, %zu, %zu", of->to,
+                channels, places);
+  mn_put_call(text, "affine", fixed ? of->layer->text : NULL, "%s, %zu, %zu, %s, %s", of->to,
+              channels, places, of->weights, of->biases);
 }
 
 /* By the kind of layer. The formulas of norms are listed by routines.h. */
@@ -69,6 +71,7 @@ static const struct {
     [LAYER_DROPOUT] = {.put = unchanged},
     [LAYER_FLATTEN] = {.put = unchanged},
     [LAYER_NORM] = {.put = norm},
+    [LAYER_BATCHNORM] = {.put = norm},
     [LAYER_FORK] = {.put = skip_connection},
     [LAYER_RESIDUAL] = {.put = skip_connection},
 };

@@ -96,6 +96,11 @@ Status mn_export_describe(Export *export, const minnow_model *model) {
 }
 
 void mn_export_release(Export *export) {
+  for (size_t i = 0; export->folded && i < export->net_count; i++) {
+    free(export->folded[i].net.layers);
+    free(export->folded[i].parameters);
+  }
+  free(export->folded);
   free(export->offsets);
   free(export->sentinels);
 }

@@ -33,6 +33,8 @@ minnow_status minnow_model_export(const minnow_model *model, const char *path) {
   const ExportFormat *format = onnx ? &mn_onnx_format : &mn_c_format;
   Export export;
   Status status = mn_export_describe(&export, model);
+  if (!status)
+    status = mn_export_fold(&export);
   for (size_t i = 0; !status && i < export.net_count; i++)
     status = check_allow_list(format, &export.nets[i].net, path);
   if (!status)

@@ -49,6 +49,7 @@ typedef struct {
   size_t offset_groups;
   double *sentinels; /* the numbers among the words of the option "missing" */
   size_t sentinel_count;
+  minnow_model *folded; /* or NULL: what `nets` points to, with layers and parameters of its own */
 } Export;
 
 /* How many categories a column of the exported row has numbers for, and the one of a number. */
@@ -91,6 +92,8 @@ extern const ExportFormat mn_onnx_format, mn_c_format;
 /* describe.c */
 /* Fills an export, which is to be released even after a failure. */
 Status mn_export_describe(Export *export, const minnow_model *model);
+/* Makes the nets copies with their batchnorms folded away, if they have any. */
+Status mn_export_fold(Export *export);
 void mn_export_release(Export *export);
 /* Notes that float32 is too coarse for the coarse input or output, if there is one, "so `cure`". */
 void mn_note_coarse(const Export *export, bool output, const char *cure);

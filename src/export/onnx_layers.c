@@ -73,6 +73,9 @@ static Value add_tensor(NetBuilder *builder, const Layer *layer, size_t offset) 
   while (tensor->offset != offset)
     tensor++;
   minnow_tensor shape = tensor->shape;
+  if (layer->extent == EXTENT_SEQUENCE)
+    shape =
+        (minnow_tensor){.rank = 4, .shape = {shape.shape[0], shape.shape[1], 1, shape.shape[2]}};
   if (!is_matmul(layer) && layer->in.height)
     shape = (minnow_tensor){.rank = 3, .shape = {shape.count, 1, 1}};
   return mn_onnx_constant(builder->graph, tensor->name, ONNX_FLOAT, shape.rank, shape.shape,
@@ -144,7 +147,7 @@ static Value channel_mean(OnnxGraph *graph, Value in) {
   return mn_onnx_node(graph, (Node){"ReduceMean", {in.text}, .attributes = {{"axes", 1, {1}}}});
 }
 
-/* The scale and shift that end every norm. */
+/* The scale and shift that end every norm, and are all that is left of a batchnorm: see fold.c. */
 static Value affine(NetBuilder *builder, const Layer *layer, Value in) {
   Value scaled =
       NODE(builder->graph, "Mul", in.text, add_tensor(builder, layer, layer->weights).text);
@@ -178,6 +181,7 @@ static const OnnxLayer allow_list[] = {
     {.kind = LAYER_ACTIVATION, .add = activation},
     {.kind = LAYER_DROPOUT, .add = unchanged},
     {.kind = LAYER_FLATTEN, .add = unchanged},
+    {.kind = LAYER_BATCHNORM, .add = affine},
     {.kind = LAYER_FORK, .add = save_skip},
     {.kind = LAYER_RESIDUAL, .add = add_skip},
     {.kind = LAYER_NORM, .formula = ROWWISE_NORMALIZE, .add = layernorm},

@@ -116,6 +116,23 @@ static void add_norm(OpList *list, const Layer *layer) {
   affine->fan_in = 1;
 }
 
+static void add_batchnorm(OpList *list, const Layer *layer) {
+  Op *op = extend(list, OP_BATCHNORM);
+  op->weights = layer->weights;
+  op->bias = layer->bias;
+  op->segment = op->units = layer->in.channels;
+  op->fan_in = 1;
+  op->by_batch = true;
+}
+
+static void add_views(OpList *list, Shape image, Augment augment) {
+  Op *op = extend(list, OP_AUGMENT);
+  op->augment = augment;
+  op->transposed = image.channels;
+  op->window = (Window){
+      .channels = (int)image.channels, .height = (int)image.height, .width = (int)image.width};
+}
+
 /* Closes a residual block by adding its skip connection. */
 static void close_block(OpList *list, Op *fork) {
   Op *sum = add_rowwise(list, ROWWISE_ADD, fork->segment);
@@ -132,11 +149,15 @@ static void add_embedding(OpList *list, const Net *net) {
   op->fan_in = net->encoded.categories;
 }
 
-static void add_forward(OpList *list, const Net *net, size_t layers) {
+static void add_forward(OpList *list, const Net *net, size_t layers, Augment augment) {
   add(list, bare(OP_GATHER, 0, 0, gathered_width(net)));
   if (net->encoded.embedded)
     add_embedding(list, net);
   size_t channels = 0; /* of the last value, if it is an image in NHWC */
+  if (augments(augment)) {
+    add_views(list, net->input, augment);
+    channels = net->input.channels;
+  }
   unsigned masks = 0;
   Op *forks[MAX_NESTING] = {0};
   for (const Layer *layer = net->layers; layer < net->layers + layers; layer++)
@@ -160,6 +181,10 @@ static void add_forward(OpList *list, const Net *net, size_t layers) {
     case LAYER_NORM:
       arrange_value(list, layer->in, &channels);
       add_norm(list, layer);
+      break;
+    case LAYER_BATCHNORM:
+      arrange_value(list, layer->in, &channels);
+      add_batchnorm(list, layer);
       break;
     case LAYER_FORK:
       arrange_value(list, layer->in, &channels);
@@ -190,13 +215,17 @@ static void add_backward(OpList *list, size_t first, bool updating) {
                [OP_POOL] = {.backward = OP_POOL_BACKWARD},
                [OP_ACTIVATE] = {.backward = OP_ACTIVATE_BACKWARD},
                [OP_TRANSPOSE] = {.backward = OP_TRANSPOSE_BACKWARD},
-               [OP_ROWWISE] = {OP_ROWWISE_BACKWARD, OP_AFFINE_GRADIENT}};
+               [OP_ROWWISE] = {OP_ROWWISE_BACKWARD, OP_AFFINE_GRADIENT},
+               [OP_BATCHNORM] = {OP_BATCHNORM_BACKWARD, OP_APPLY_GRADIENT}};
   size_t values = list->count;
   add_sink(list, updating ? OP_LOSS_BACKWARD : OP_OUTPUT_GRADIENT, values - 1);
   for (size_t value = values; value-- > first;) {
     Op op = list->ops[value];
     OpKind forward = op.kind;
     list->ops[value].keeps_derivatives = true;
+    op.kind = OP_BATCHNORM_GRADIENT;
+    if (updating && forward == OP_BATCHNORM)
+      add(list, op);
     op.kind = kinds[forward].backward;
     if (value > first)
       add(list, op);
@@ -210,17 +239,20 @@ static void add_backward(OpList *list, size_t first, bool updating) {
   }
 }
 
-static Status begin(OpList *list, const Net *net, size_t layers, bool dropping) {
+static Status begin(const Graph *graph, OpList *list, const Net *net, size_t layers) {
   TRY(ALLOCATE(list->ops, 6 * layers + 12));
-  add_forward(list, net, layers);
-  for (size_t i = 0; !dropping && i < list->count; i++)
-    list->ops[i].epilogue.dropout = 0;
+  add_forward(list, net, layers, graph->augment);
+  for (Op *op = list->ops; list != &graph->step && op < list->ops + list->count; op++) {
+    op->epilogue.dropout = 0;
+    op->by_batch = false;
+    op->kind = op->kind == OP_AUGMENT ? OP_TRANSPOSE : op->kind;
+  }
   return MINNOW_OK;
 }
 
 Status mn_graph_build_part(Graph *graph, const Net *net, size_t layers) {
-  TRY(begin(&graph->step, net, layers, true));
-  TRY(begin(&graph->predict, net, layers, false));
+  TRY(begin(graph, &graph->step, net, layers));
+  TRY(begin(graph, &graph->predict, net, layers));
   graph->values = graph->step.count;
   graph->features = gathered_width(net);
   graph->outputs = last_of(&graph->step)->outputs;
@@ -237,9 +269,9 @@ Status mn_graph_build(Graph *graph, const Net *net) {
   while (!producer_of(graph, first_weights)->units)
     first_weights++;
   add_backward(&graph->step, first_weights, true);
-  TRY(begin(&graph->score, net, net->body_count, false));
+  TRY(begin(graph, &graph->score, net, net->body_count));
   add_sink(&graph->score, OP_SCORE, graph->values - 1);
-  TRY(begin(&graph->derive, net, net->body_count, false));
+  TRY(begin(graph, &graph->derive, net, net->body_count));
   add_backward(&graph->derive, 0, false);
   add_sink(&graph->derive, OP_INPUT_GRADIENT, 0);
   return MINNOW_OK;

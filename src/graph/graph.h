@@ -12,6 +12,7 @@
 #ifndef MN_GRAPH_H
 #define MN_GRAPH_H
 
+#include "math/augment.h"
 #include "model/net.h"
 
 /* X(id, its name in a profile or a message) */
@@ -31,6 +32,10 @@
   X(TRANSPOSE, "reorder")                                                                          \
   /* value[out] = epilogue(a formula of math/rowwise.h, of value[in] and value[other]) */          \
   X(ROWWISE, "row-wise")                                                                           \
+  /* value[out] = epilogue(math/batchnorm.h, of value[in]); a step moves the running statistics */ \
+  X(BATCHNORM, "batchnorm")                                                                        \
+  /* value[out] = epilogue(a view of each image of value[in], in NHWC); only in a step */          \
+  X(AUGMENT, "augment")                                                                            \
   /* delta[in] *= d loss / d value[in], from the labels or targets */                              \
   X(LOSS_BACKWARD, "loss")                                                                         \
   /* delta[in] *= 1 for the one output that is being derived, and 0 for the others */              \
@@ -43,12 +48,15 @@
   X(ACTIVATE_BACKWARD, "activation back")                                                          \
   X(TRANSPOSE_BACKWARD, "reorder back")                                                            \
   X(ROWWISE_BACKWARD, "row-wise back")                                                             \
+  X(BATCHNORM_BACKWARD, "batchnorm back")                                                          \
   /* The gradient delta[out]^T * value[in] and the optimiser's step, as one operation */           \
   X(DENSE_UPDATE, "dense update")                                                                  \
   X(CONV_UPDATE, "conv update")                                                                    \
   /* The separate update: one operation stores a layer's gradient, and the next applies it */      \
   X(AFFINE_GRADIENT, "affine gradient")                                                            \
   X(EMBED_GRADIENT, "embed gradient")                                                              \
+  /* This one comes before its layer's backward pass, which reads it too */                        \
+  X(BATCHNORM_GRADIENT, "batchnorm gradient")                                                      \
   X(APPLY_GRADIENT, "update")                                                                      \
   /* each row's metrics, from value[in] and the labels or targets */                               \
   X(SCORE, "score")                                                                                \
@@ -77,7 +85,9 @@ typedef struct {
   int formula;            /* of a row-wise operation: a ROWWISE_ value, */
   size_t segment;         /* and how many neighbouring numbers of a row it takes together */
   Window window;          /* a convolution's result is cut to what a pool after it will read */
-  bool average;           /* the pool takes means */
+  bool by_batch;          /* a batchnorm takes the batch's statistics, as it does in a step */
+  Augment augment;
+  bool average; /* the pool takes means */
   /* Set on a convolution with no dropout and on the pool after it, if that pool's stride is its
    * size. A backend may then fuse the two, and never store the value between them. */
   bool fused;
@@ -91,7 +101,9 @@ typedef struct {
   size_t count;
 } OpList;
 
-enum { MAX_VALUES = MAX_LAYERS + 4 }; /* with the gather, the embedding and two transposes */
+enum {
+  MAX_VALUES = MAX_LAYERS + 4
+}; /* with the gather, the embedding or the views, and two transposes */
 
 /* Each list begins with the operations that make values 0, 1, 2 and so on, in that order. */
 typedef struct {
@@ -102,6 +114,7 @@ typedef struct {
   size_t values, features, outputs, parameter_count; /* the features are value 0's width */
   int loss;
   bool log_targets; /* the targets are logarithms, and errors are wanted of their exponentials */
+  Augment augment;  /* set before it is built, for a graph that is to train */
 } Graph;
 
 /* Both fill a zeroed graph. Release it even after a failure. */
@@ -131,6 +144,11 @@ static inline bool is_update(const Op *op) {
   return op->kind == OP_DENSE_UPDATE || op->kind == OP_CONV_UPDATE ||
          op->kind == OP_AFFINE_GRADIENT || op->kind == OP_EMBED_GRADIENT ||
          op->kind == OP_APPLY_GRADIENT;
+}
+
+static inline bool is_batchnorm(const Op *op) {
+  return op->kind == OP_BATCHNORM || op->kind == OP_BATCHNORM_BACKWARD ||
+         op->kind == OP_BATCHNORM_GRADIENT;
 }
 
 static inline size_t numbers_before_embedded(const Op *op) {

@@ -7,6 +7,7 @@
 #define MN_FORMULAS_H
 
 #include "math/activations.h"
+#include "math/batchnorm.h"
 #include "math/encoding.h"
 #include "math/losses.h"
 #include "math/optimizers.h"

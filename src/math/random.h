@@ -12,7 +12,8 @@ enum {
   RANDOM_SHUFFLE = 2,
   RANDOM_DROPOUT = 3,
   RANDOM_SPLIT = 4,
-  RANDOM_DRAW = 5
+  RANDOM_DRAW = 5,
+  RANDOM_AUGMENT = 6
 };
 
 /* Number `index` of the SplitMix64 sequence that starts at `key`. */

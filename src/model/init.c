@@ -107,7 +107,8 @@ static void randomize_layer(const Net *net, size_t index, size_t order, size_t b
 static void reset(const Net *net, float *parameters) {
   for (const Tensor *tensor = net->tensors; tensor < net->tensors + net->tensor_count; tensor++)
     for (size_t i = 0; i < tensor->shape.count; i++)
-      parameters[tensor->offset + i] = tensor->role == TENSOR_SCALE ? 1 : 0;
+      parameters[tensor->offset + i] =
+          tensor->role == TENSOR_SCALE || tensor->role == TENSOR_VARIANCE;
 }
 
 void mn_net_randomize(const Net *net, uint64_t seed, float *parameters) {

@@ -16,7 +16,7 @@ Phrase mn_shape_text(Shape shape) {
 size_t mn_layer_fan_in(const Layer *layer) {
   if (layer->kind == LAYER_DENSE)
     return shape_size(layer->in);
-  if (layer->kind == LAYER_NORM)
+  if (!is_matmul(layer))
     return 1;
   return layer->in.channels * (size_t)layer->window.size_y * (size_t)layer->window.size_x;
 }
@@ -31,7 +31,10 @@ static Status add_tensor(Net *net, size_t layer, TensorRole role, minnow_tensor 
   Tensor *tensor = &net->tensors[net->tensor_count++];
   snprintf(tensor->name, sizeof tensor->name, "%s.%s",
            role == TENSOR_EMBEDDING ? "embedding" : net->layers[layer].number,
-           role == TENSOR_BIAS ? "bias" : "weight");
+           role == TENSOR_BIAS       ? "bias"
+           : role == TENSOR_MEAN     ? "running_mean"
+           : role == TENSOR_VARIANCE ? "running_var"
+                                     : "weight");
   tensor->role = role;
   tensor->layer = layer;
   tensor->shape = shape;
@@ -50,11 +53,17 @@ static Status add_tensors(Net *net, size_t index) {
     weights = (minnow_tensor){.rank = 4,
                               .shape = {units, layer->in.channels, (size_t)layer->window.size_y,
                                         (size_t)layer->window.size_x}};
+  if (layer->extent == EXTENT_SEQUENCE)
+    weights = (minnow_tensor){.rank = 3,
+                              .shape = {units, layer->in.channels, (size_t)layer->window.size_x}};
   minnow_tensor each_unit = {.rank = 1, .shape = {units}};
   TRY(is_matmul(layer) ? add_tensor(net, index, TENSOR_WEIGHTS, weights, &layer->weights)
                        : add_tensor(net, index, TENSOR_SCALE, each_unit, &layer->weights));
-  if (net->bias)
+  if (net->bias || layer->kind == LAYER_BATCHNORM)
     TRY(add_tensor(net, index, TENSOR_BIAS, each_unit, &layer->bias));
+  for (TensorRole role = TENSOR_MEAN; layer->kind == LAYER_BATCHNORM && role <= TENSOR_VARIANCE;
+       role++)
+    TRY(add_tensor(net, index, role, each_unit, &(size_t){0}));
   layer->about.parameters = net->parameter_count - layer->weights;
   return MINNOW_OK;
 }
@@ -68,11 +77,19 @@ static Status slide(const Net *net, Layer *layer) {
                 "needs an image, but a dense or flatten before it has left %zu plain numbers; "
                 "convolutions and pools come first",
                 in.channels);
+  if (layer->extent == EXTENT_SEQUENCE && in.height != 1)
+    return FAIL(MINNOW_BAD_USAGE,
+                "needs a sequence, but gets %s; save the rows as N,C,T, or give --shape Cx1xT",
+                mn_shape_text(in).text);
   if (!in.height)
     return FAIL(MINNOW_BAD_USAGE,
                 "needs an image, but a row is %zu plain numbers; say how they form one with "
                 "--shape CxHxW",
                 in.channels);
+  if (layer->extent == EXTENT_GLOBAL) {
+    window->size_y = window->stride_y = (int)in.height;
+    window->size_x = window->stride_x = (int)in.width;
+  }
   if (layer->same) {
     window->pad_y = (window->size_y - 1) / 2;
     window->pad_x = (window->size_x - 1) / 2;
@@ -84,11 +101,16 @@ static Status slide(const Net *net, Layer *layer) {
                 mn_shape_text((Shape){in.channels, height, width}).text, MAX_PARAMETERS);
   if ((size_t)window->size_y > height && layer == net->layers && in.channels == 1 &&
       (size_t)window->size_x <= width)
+    return FAIL(MINNOW_BAD_USAGE,
+                "has a window of %dx%d, but the image that reaches it is only %zux%zu; for a "
+                "signal use conv1d, maxpool1d or avgpool1d",
+                window->size_y, window->size_x, in.height, in.width);
+  if (layer->extent == EXTENT_SEQUENCE && (size_t)window->size_x > width)
     return FAIL(
         MINNOW_BAD_USAGE,
-        "has a window of %dx%d, but the image that reaches it is only %zux%zu; for a signal "
-        "use a window of 1x%d, and for its channels --shape %zux1x%zu",
-        window->size_y, window->size_x, in.height, in.width, window->size_x, in.height, in.width);
+        "has a window of %d, but the sequence that reaches it is only %zu long; use a smaller "
+        "window, or if the array is N,T,C give --channels-last",
+        window->size_x, in.width);
   if ((size_t)window->size_y > height || (size_t)window->size_x > width)
     return FAIL(MINNOW_BAD_USAGE,
                 "has a window of %dx%d, but the image that reaches it is only %zux%zu; use a "
@@ -128,7 +150,7 @@ static Status shape_layer(Net *net, size_t index, Shape in) {
   Layer *layer = &net->layers[index];
   layer->in = in;
   layer->weights = layer->bias = NO_TENSOR;
-  if (layer->window.size_y)
+  if (layer->window.size_y || layer->extent)
     TRY(slide(net, layer));
   else if (layer->kind == LAYER_FLATTEN || layer->kind == LAYER_SOFTMAX)
     layer->out = (Shape){shape_size(in), 0, 0};
@@ -147,7 +169,9 @@ static Status shape_layer(Net *net, size_t index, Shape in) {
                 "has only one %s to normalise, and so would always give its bias; put it after a "
                 "wider layer",
                 in.height ? "channel" : "number");
-  return is_matmul(layer) || layer->kind == LAYER_NORM ? add_tensors(net, index) : MINNOW_OK;
+  return is_matmul(layer) || layer->kind == LAYER_NORM || layer->kind == LAYER_BATCHNORM
+             ? add_tensors(net, index)
+             : MINNOW_OK;
 }
 
 static Status shape_layers(Net *net, size_t outputs) {
@@ -156,7 +180,7 @@ static Status shape_layers(Net *net, size_t outputs) {
     after_weights--;
   if (!after_weights)
     return FAIL(MINNOW_BAD_USAGE, "the net has no dense layer or conv, and so nothing to learn");
-  TRY(ALLOCATE(net->tensors, 2 * net->layer_count + 1));
+  TRY(ALLOCATE(net->tensors, 4 * net->layer_count + 1));
   if (net->encoded.embedded)
     TRY(add_tensor(net, 0, TENSOR_EMBEDDING,
                    (minnow_tensor){.rank = 2, .shape = {EMBEDDING_UNITS, net->encoded.categories}},
@@ -231,6 +255,13 @@ static Status spell_net(Net *net) {
   return MINNOW_OK;
 }
 
+/* To a net with 1-D layers, the rows of a grey image are the channels of a sequence. */
+static void take_sequences(Net *net) {
+  for (size_t i = 0; net->input.channels == 1 && net->input.height && i < net->layer_count; i++)
+    if (net->layers[i].extent == EXTENT_SEQUENCE)
+      net->input = (Shape){.channels = net->input.height, .height = 1, .width = net->input.width};
+}
+
 Status mn_net_parse(Net *net, const char *text, NetSpec spec) {
   net->input = spec.input;
   net->features = shape_size(spec.input);
@@ -241,6 +272,7 @@ Status mn_net_parse(Net *net, const char *text, NetSpec spec) {
     return FAIL(MINNOW_BAD_USAGE,
                 "the encoded row is past the limit of %zu numbers; use fewer --bins", MAX_FEATURES);
   TRY(mn_layers_read(net, text));
+  take_sequences(net);
   TRY(shape_layers(net, spec.outputs));
   TRY(join_loss(net));
   return spell_net(net);
@@ -259,6 +291,14 @@ const Layer *mn_net_last_activation(const Net *net) {
     if (layer->epilogue.activation || layer->kind == LAYER_SOFTMAX)
       return layer;
   return NULL;
+}
+
+bool mn_bias_is_cancelled(const Net *net, const Layer *layer) {
+  const Layer *next = layer + 1, *end = net->layers + net->layer_count;
+  while (next < end &&
+         (next->kind == LAYER_MAXPOOL || next->kind == LAYER_AVGPOOL || does_nothing(next)))
+    next++;
+  return next < end && next->kind == LAYER_BATCHNORM;
 }
 
 const Layer *mn_net_numbered(const Net *net, size_t number) {

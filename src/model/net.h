@@ -13,11 +13,16 @@ typedef enum {
   LAYER_ACTIVATION,
   LAYER_DROPOUT,
   LAYER_FLATTEN,
-  LAYER_SOFTMAX,  /* only last */
-  LAYER_NORM,     /* a row-wise formula over each place's channels, then a scale and a shift */
+  LAYER_SOFTMAX, /* only last */
+  LAYER_NORM,    /* a row-wise formula over each place's channels, then a scale and a shift */
+  LAYER_BATCHNORM,
   LAYER_FORK,     /* opens a residual block, whose body's layers follow it */
   LAYER_RESIDUAL, /* closes the block, and describes all of it */
 } LayerKind;
+
+/* What a window slides over. A sequence is an image of one row, and a global pool's window is all
+ * of its image. */
+typedef enum { EXTENT_IMAGE, EXTENT_SEQUENCE, EXTENT_GLOBAL } Extent;
 
 #define NO_TENSOR SIZE_MAX
 enum { MAX_NESTING = 8, NUMBER_SIZE = sizeof "1023.body." * (MAX_NESTING + 1) };
@@ -38,9 +43,10 @@ typedef struct {
   minnow_layer about;
   LayerKind kind;
   Shape in, out;
-  Epilogue epilogue;    /* of an activation or a dropout; else all zero */
-  Window window;        /* of a convolution or a pool */
-  bool same;            /* its padding keeps the image's size */
+  Epilogue epilogue; /* of an activation or a dropout; else all zero */
+  Window window;     /* of a convolution or a pool */
+  bool same;         /* its padding keeps the image's size */
+  Extent extent;
   size_t weights, bias; /* offsets among the parameters, or NO_TENSOR */
   int formula;          /* of a norm: a ROWWISE_ value */
   size_t depth;   /* how many residual blocks are round it; a block's own two ends are outside it */
@@ -49,8 +55,16 @@ typedef struct {
   char text[112];           /* a block's ends are "residual(" and ")" */
 } Layer;
 
-/* What a tensor is for, which decides its starting values. */
-typedef enum { TENSOR_WEIGHTS, TENSOR_BIAS, TENSOR_SCALE, TENSOR_EMBEDDING } TensorRole;
+/* What a tensor is for, which decides its name and its starting values. A batchnorm has a scale, a
+ * bias, a running mean and a running variance, in that order; no gradient moves the last two. */
+typedef enum {
+  TENSOR_WEIGHTS,
+  TENSOR_BIAS,
+  TENSOR_SCALE,
+  TENSOR_EMBEDDING,
+  TENSOR_MEAN,
+  TENSOR_VARIANCE
+} TensorRole;
 
 typedef struct {
   minnow_tensor shape;
@@ -127,6 +141,12 @@ static inline bool is_matmul(const Layer *layer) {
   return layer->kind == LAYER_DENSE || layer->kind == LAYER_CONV;
 }
 
+static inline bool is_running_statistic(const Tensor *tensor) {
+  return tensor->role == TENSOR_MEAN || tensor->role == TENSOR_VARIANCE;
+}
+
+/* Whether a batchnorm takes away whatever that layer's bias adds. */
+bool mn_bias_is_cancelled(const Net *net, const Layer *layer);
 /* How many weights each unit of a dense layer, or each filter of a convolution, has. */
 size_t mn_layer_fan_in(const Layer *layer);
 /* "784", "32x26x26" */

@@ -271,6 +271,15 @@ static bool is_in(const Group *groups, size_t count, const char *name) {
   return false;
 }
 
+/* Whether it is the count that PyTorch keeps beside a batchnorm's running statistics. */
+static bool counts_batches(const Net *net, const char *name) {
+  for (const Layer *layer = net->layers; layer < net->layers + net->layer_count; layer++)
+    if (layer->kind == LAYER_BATCHNORM && starts_with(name, layer->number) &&
+        !strcmp(name + strlen(layer->number), ".num_batches_tracked"))
+      return true;
+  return false;
+}
+
 Status mn_safetensors_has(const Safetensors *file, const Net *net, const Group *group) {
   for (size_t i = 0; i < group->tensor_count; i++)
     TRY(match_tensor(file, net, name_of(group, &group->tensors[i]).text, &group->tensors[i]));
@@ -285,7 +294,7 @@ Status mn_safetensors_match(const Safetensors *file, const Net *net, const Group
   json_t *entry;
   json_object_foreach(file->header, name, entry) {
     if (strcmp(name, METADATA) && !(spare && starts_with(name, spare)) &&
-        !is_in(groups, count, name))
+        !is_in(groups, count, name) && !counts_batches(net, name))
       return UNSOUND("tensor \"%s\" is extra: it has no place in the layers \"%s\"%s", name,
                      net->text, net->bias ? "" : " without biases");
   }

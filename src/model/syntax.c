@@ -20,22 +20,30 @@ static const struct {
   const char *name, *form;
   LayerKind kind;
   int activation, formula;
-} known[] = {{"dense", "dense(N)", .kind = LAYER_DENSE},
-             {"conv", "conv(FILTERS,K[,stride=S][,pad=P|same])", .kind = LAYER_CONV},
-             {"maxpool", "maxpool(K[,stride=S])", .kind = LAYER_MAXPOOL},
-             {"avgpool", "avgpool(K[,stride=S])", .kind = LAYER_AVGPOOL},
-             {"dropout", "dropout(P)", .kind = LAYER_DROPOUT},
-             {"flatten", "flatten", .kind = LAYER_FLATTEN},
-             {"softmax", "softmax", .kind = LAYER_SOFTMAX},
-             {"residual", "residual(LAYERS)", .kind = LAYER_FORK},
-             {"layernorm", "layernorm", .kind = LAYER_NORM, .formula = ROWWISE_NORMALIZE},
+  Extent extent;
+} known[] = {
+    {"dense", "dense(N)", .kind = LAYER_DENSE},
+    {"conv", "conv(FILTERS,K[,stride=S][,pad=P|same])", .kind = LAYER_CONV},
+    {"maxpool", "maxpool(K[,stride=S])", .kind = LAYER_MAXPOOL},
+    {"avgpool", "avgpool(K[,stride=S])", .kind = LAYER_AVGPOOL},
+    {"conv1d", "conv1d(FILTERS,K[,stride=S][,pad=P|same])", LAYER_CONV, .extent = EXTENT_SEQUENCE},
+    {"maxpool1d", "maxpool1d(K[,stride=S])", LAYER_MAXPOOL, .extent = EXTENT_SEQUENCE},
+    {"avgpool1d", "avgpool1d(K[,stride=S])", LAYER_AVGPOOL, .extent = EXTENT_SEQUENCE},
+    {"globalmaxpool", "globalmaxpool", LAYER_MAXPOOL, .extent = EXTENT_GLOBAL},
+    {"globalavgpool", "globalavgpool", LAYER_AVGPOOL, .extent = EXTENT_GLOBAL},
+    {"batchnorm", "batchnorm", .kind = LAYER_BATCHNORM},
+    {"dropout", "dropout(P)", .kind = LAYER_DROPOUT},
+    {"flatten", "flatten", .kind = LAYER_FLATTEN},
+    {"softmax", "softmax", .kind = LAYER_SOFTMAX},
+    {"residual", "residual(LAYERS)", .kind = LAYER_FORK},
+    {"layernorm", "layernorm", .kind = LAYER_NORM, .formula = ROWWISE_NORMALIZE},
 #define X(id, name, ...)                                                                           \
   {name,                                                                                           \
    ACTIVATION_##id == ACTIVATION_LEAKY_RELU ? name "[(SLOPE)]"                                     \
    : ACTIVATION_##id == ACTIVATION_SIN      ? name "[(W)]"                                         \
                                             : name,                                                     \
    .kind = LAYER_ACTIVATION, .activation = ACTIVATION_##id},
-             ACTIVATIONS(X)
+    ACTIVATIONS(X)
 #undef X
 };
 
@@ -154,6 +162,13 @@ static Status read_window(const Word *word, size_t first, Layer *layer) {
                   word->form);
     }
   }
+  if (layer->extent == EXTENT_SEQUENCE) {
+    if (window->size_y != window->size_x || window->stride_y != window->stride_x ||
+        window->pad_y != window->pad_x)
+      return FAIL(MINNOW_BAD_USAGE, "%s takes single numbers; write %s", word->name, word->form);
+    window->size_y = window->stride_y = 1;
+    window->pad_y = 0;
+  }
   if (layer->same && (window->stride_y > 1 || window->stride_x > 1))
     return FAIL(MINNOW_BAD_USAGE, "pad=same needs a stride of 1; give a number, such as pad=%d",
                 window->size_y / 2);
@@ -206,6 +221,8 @@ static Status read_arguments(const Word *word, Layer *layer) {
     return read_window(word, 1, layer);
   case LAYER_MAXPOOL:
   case LAYER_AVGPOOL:
+    if (layer->extent == EXTENT_GLOBAL)
+      break;
     TRY(expect_arguments(word, 1, 2));
     return read_window(word, 0, layer);
   case LAYER_DROPOUT:
@@ -218,6 +235,7 @@ static Status read_arguments(const Word *word, Layer *layer) {
   case LAYER_FLATTEN:
   case LAYER_SOFTMAX:
   case LAYER_NORM:
+  case LAYER_BATCHNORM:
   case LAYER_RESIDUAL:
     break;
   }
@@ -235,6 +253,7 @@ static Status read_layer(const char **text, Layer *layer) {
   layer->kind = known[i].kind;
   layer->epilogue.activation = known[i].activation;
   layer->formula = known[i].formula;
+  layer->extent = known[i].extent;
   word.form = known[i].form;
   if (layer->kind == LAYER_SOFTMAX && **text)
     return FAIL(MINNOW_BAD_USAGE, "softmax can only be the last layer");
@@ -281,7 +300,8 @@ static void close_block(Net *net, Nesting *open) {
   fork->partner = net->layer_count;
 }
 
-/* A norm is two operations, and so counts twice towards the limit, as a residual block does. */
+/* A norm is two operations or has four tensors, and so counts twice towards the limit, as a
+ * residual block does. */
 Status mn_layers_read(Net *net, const char *text) {
   Nesting open = {0};
   size_t norms = 0;
@@ -294,7 +314,7 @@ Status mn_layers_read(Net *net, const char *text) {
     } else if (open_layer(net, &open, &text)) {
       return mn_blame(MINNOW_BAD_USAGE, "layer %s", layer->number);
     }
-    norms += layer->kind == LAYER_NORM;
+    norms += layer->kind == LAYER_NORM || layer->kind == LAYER_BATCHNORM;
     if (net->layer_count + norms >= MAX_LAYERS)
       return FAIL(MINNOW_BAD_USAGE, "the net has more than the limit of %zu layers", MAX_LAYERS);
   }
@@ -322,14 +342,19 @@ static char *spell_decimal(char *end, float number) {
 }
 
 void mn_layer_spell(Layer *layer) {
-  const Window *window = &layer->window;
+  Window *window = &(Window){0};
+  if (layer->extent != EXTENT_GLOBAL)
+    *window = layer->window;
+  if (layer->extent == EXTENT_SEQUENCE) /* so that each pair is spelled as one number */
+    window->size_y = window->size_x, window->stride_y = window->stride_x,
+    window->pad_y = window->pad_x;
   if (layer->kind == LAYER_FORK || layer->kind == LAYER_RESIDUAL) {
     stpcpy(layer->text, layer->kind == LAYER_FORK ? "residual(" : ")");
     return;
   }
   size_t i = 0;
   while (known[i].kind != layer->kind || known[i].activation != layer->epilogue.activation ||
-         known[i].formula != layer->formula)
+         known[i].formula != layer->formula || known[i].extent != layer->extent)
     i++;
   char *bare = stpcpy(layer->text, known[i].name), *end = bare;
   bool conv = layer->kind == LAYER_CONV;

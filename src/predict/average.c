@@ -19,6 +19,8 @@ typedef struct {
   const minnow_model *model;
   const minnow_model *nets; /* [net_count]: its members, or itself */
   size_t net_count, whole;
+  ImageView views[MOST_VIEWS];
+  size_t view_count;
   Choice choice;                 /* all zero until the device is chosen */
   double fraction, row_fraction; /* of the work: what is done, and one net's part for one row */
   minnow_data block;
@@ -214,6 +216,36 @@ static Status add_population(Average *average, const minnow_model *first) {
   return status;
 }
 
+static Status add_nets(Average *average) {
+  for (average->done = 0; average->done < average->net_count; average->done += average->count) {
+    average->count = population_size(average, &average->nets[average->done]);
+    TRY(add_population(average, &average->nets[average->done]));
+  }
+  return MINNOW_OK;
+}
+
+/* Adds the predictions for each view of the block but the first. */
+static Status add_other_views(Average *average) {
+  minnow_data *block = &average->block;
+  const minnow_data given = *block;
+  const void *numbers = given.cells ? given.cells : given.inputs;
+  const size_t size = given.cells ? sizeof *given.cells : element_size(given.element);
+  void *viewed = mn_allocate(given.rows * given.features, size);
+  Status status = viewed ? MINNOW_OK : MINNOW_NO_MEMORY;
+  block->cells = given.cells ? viewed : NULL;
+  block->inputs = given.cells ? given.inputs : viewed;
+  block->residuals = NULL;
+  for (size_t i = 1; !status && i < average->view_count; i++) {
+    drop_feed(average);
+    mn_take_view(average->views[i], average->nets->net.input, given.rows, size, numbers, viewed);
+    status = add_nets(average);
+  }
+  drop_feed(average);
+  free(viewed);
+  *block = given;
+  return status;
+}
+
 static Status average_block(Average *average) {
   const minnow_data *block = &average->block;
   size_t numbers = block->rows * prediction_width(average->model);
@@ -221,12 +253,11 @@ static Status average_block(Average *average) {
   for (size_t i = 0; block->cells && i < block->rows * block->features; i++)
     average->gaps |= isnan(block->cells[i]) != 0;
   memset(average->sums, 0, numbers * sizeof *average->sums);
-  for (average->done = 0; average->done < average->net_count; average->done += average->count) {
-    average->count = population_size(average, &average->nets[average->done]);
-    TRY(add_population(average, &average->nets[average->done]));
-  }
+  TRY(add_nets(average));
+  if (average->view_count > 1)
+    TRY(add_other_views(average));
   for (size_t i = 0; i < numbers; i++)
-    average->sums[i] /= (double)average->net_count;
+    average->sums[i] /= (double)(average->net_count * average->view_count);
   return MINNOW_OK;
 }
 
@@ -248,7 +279,11 @@ Status mn_average(const minnow_model *model, const minnow_data *data, size_t who
                      .nets = model->members ? model->members : model,
                      .net_count = max_size(model->member_count, 1),
                      .whole = whole};
-  average.row_fraction = 1 / fmax((double)average.net_count * (double)data->rows, 1);
+  TRY(mn_list_views(model, average.views, &average.view_count));
+  if (spreads && average.view_count > 1)
+    return FAIL(MINNOW_BAD_USAGE, "--spread is of the nets on one view; leave it or --tta out");
+  average.row_fraction =
+      1 / fmax((double)(average.net_count * average.view_count) * (double)data->rows, 1);
   size_t width = prediction_width(model);
   size_t most =
       divide_up(BLOCK_BYTES,

@@ -165,7 +165,7 @@ static Status evaluate(Evaluator *evaluator, const minnow_options *options, cons
   bool classes = model->classes.count;
   TRY(make_room(evaluator, data->rows, depth));
   bool on_host = model->members || model->loss_arguments.quantiles || model->log_targets ||
-                 model->never_negative;
+                 model->never_negative || mn_takes_views(model);
   TRY(on_host ? score_on_host(evaluator, data, &evaluation->score)
               : score_on_device(evaluator, options, data, &evaluation->score));
   const Targets *targets = evaluator->problem.targets;

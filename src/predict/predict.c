@@ -57,7 +57,10 @@ static Status predict(Destination to, const size_t *layer, const minnow_data *da
                       size_t rows) {
   minnow_data part;
   TRY(mn_data_part(data, first, rows, &part));
-  if (to.model->members) {
+  if (layer && mn_takes_views(to.model))
+    return FAIL(MINNOW_BAD_USAGE,
+                "--tta averages predictions, not a layer's outputs; leave it out");
+  if (to.model->members || mn_takes_views(to.model)) {
     TRY(mn_average(to.model, &part, whole_rows(data), to.spreads, store_means, &to));
     return mn_check_predictions(to.outputs, rows, to.model->net.outputs, part.first_row);
   }

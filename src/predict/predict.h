@@ -14,6 +14,16 @@ typedef void PredictionSink(void *context, const double *predictions, size_t fir
 Status mn_average(const minnow_model *model, const minnow_data *data, size_t whole, float *spreads,
                   PredictionSink *sink, void *context);
 
+/* views.c */
+enum { MOST_VIEWS = 6 };
+/* Whether the option "tta" is set, so that even one net predicts through mn_average. */
+bool mn_takes_views(const minnow_model *model);
+/* The first view, and without that option the only one, is the image as it is. */
+Status mn_list_views(const minnow_model *model, ImageView views[MOST_VIEWS], size_t *count);
+/* Copies rows of images, whose numbers have `size` bytes, through a view that cuts nothing out. */
+void mn_take_view(ImageView view, Shape image, size_t rows, size_t size, const void *from,
+                  void *to);
+
 /* evaluate.c */
 /* Tells the observer of `options` if one net never predicts some class of the rows, of which it
  * gets about the fraction `error` wrong. It is only advice, so a failure is passed over. */

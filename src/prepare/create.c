@@ -1,6 +1,7 @@
 /* Makes an untrained model that fits some data: its shape, task, scaling and starting weights. */
 #include "prepare/create.h"
 
+#include "model/augment.h"
 #include "model/file.h"
 #include "model/metadata.h"
 #include "prepare/encode.h"
@@ -56,7 +57,7 @@ static Status shape_net(minnow_model *model, const Origin *origin) {
                 model->log_targets ? "--target-scale " : "--loss ",
                 model->log_targets ? "log" : mn_loss_name(model->net.loss));
   mn_model_mark_targets(model);
-  return MINNOW_OK;
+  return mn_augment_of(model, &(Augment){0});
 }
 
 Status mn_origin_load(const char *file, minnow_model **parent) {

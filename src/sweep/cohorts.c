@@ -3,6 +3,7 @@
  * family: the variants that differ in nothing that a population must share. */
 #include "sweep/plan.h"
 
+#include "model/augment.h"
 #include "model/syntax.h"
 #include "prepare/settings.h"
 
@@ -81,6 +82,7 @@ static Status link_cohort(Grouping *grouping, const minnow_model *model, const F
   TRY(mn_check_smoothing(mn_space_axis(&plan->space, OPTION_LABEL_SMOOTHING) ||
                              mn_option_is_changed(&model->options, OPTION_LABEL_SMOOTHING),
                          net->loss));
+  TRY(mn_augment_of(model, &cohort.augment));
   TRY(mn_read_settings(&model->options, &cohort.job,
                        &(Member){.training = dataset->most_training}));
   for (const uint32_t *fold = dataset->folds; fold < dataset->folds + dataset->fold_count; fold++)
@@ -89,9 +91,10 @@ static Status link_cohort(Grouping *grouping, const minnow_model *model, const F
   char *layers = NULL, *key;
   Status status = take_dropouts(net->text, &cohort.dropouts, &layers);
   if (!status)
-    status = mn_format(&key, "%s;%d %p %d %zu %d %d %d", layers, net->bias, (const void *)dataset,
-                       cohort.job.optimizer, cohort.job.batch, cohort.job.shuffle,
-                       cohort.job.precision, cohort.job.averages);
+    status = mn_format(&key, "%s;%d %p %d %zu %d %d %d %d %d %d", layers, net->bias,
+                       (const void *)dataset, cohort.job.optimizer, cohort.job.batch,
+                       cohort.job.shuffle, cohort.job.precision, cohort.job.averages,
+                       cohort.augment.flip, cohort.augment.shift, cohort.augment.cutout);
   free(layers);
   TRY(status);
   size_t index;
@@ -278,5 +281,6 @@ Status mn_cohort_build(const Cohort *cohort, Net *net, Graph *graph, Job *job) {
   job->graph = graph;
   TRY(mn_net_parse(net, cohort->layers, cohort->spec));
   graph->log_targets = cohort->log_targets;
+  graph->augment = cohort->augment;
   return mn_graph_build(graph, net);
 }

@@ -63,6 +63,7 @@ typedef struct {
   size_t parameter_count; /* of each member */
   char *layers;           /* with the dropout rates of the first member */
   NetSpec spec;
+  Augment augment;
   bool log_targets;
   Dropouts dropouts;
   const SharedDataset *dataset;

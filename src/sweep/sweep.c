@@ -30,6 +30,9 @@ minnow_status minnow_sweep_create(const minnow_options *options, const minnow_da
   NEED(options);
   NEED(data);
   TRY(mn_check_saving(options));
+  if (mn_option_flag(options, OPTION_TTA))
+    return FAIL(MINNOW_BAD_USAGE,
+                "a sweep takes no --tta; give it to eval or predict, with the sweep's model");
   TRY(ALLOCATE(*sweep, 1));
   Status status = fill(*sweep, options, data, test);
   if (status) {

@@ -1,6 +1,9 @@
 /* Scores a model's final weights as minnow_evaluate does, where its predictions are not the raw
- * outputs that a backend scores: quantiles are sorted, and some targets are never negative. */
+ * outputs that a backend scores: quantiles are sorted, some targets are never negative, and views
+ * are averaged. */
 #include "train/train.h"
+
+#include "predict/predict.h"
 
 #include <stdlib.h>
 
@@ -50,4 +53,21 @@ Status mn_score_finally(const Problem *problem, Runner *runner, Scores *scores) 
     TRY(score_part(problem, runner, 1, (Holdout){.training = problem->sets[1].rows},
                    &scores->sets[SCORE_TEST]));
   return score_part(problem, runner, 0, *holdout, &scores->sets[SCORE_TRAIN]);
+}
+
+Status mn_score_views(const Problem *problem, const Runner *runner, const minnow_data *test,
+                      minnow_score *score) {
+  minnow_model quiet = *problem->model; /* which borrows all that it points to */
+  Phrase device = mn_device_id(runner->device.backend, runner->device.index);
+  quiet.options.observer = NULL;
+  quiet.options.given[OPTION_DEVICE] = device.text;
+  Scorer scorer = {
+      .model = &quiet, .targets = &problem->targets[1], .origins = problem->target_origins};
+  Status status = ALLOCATE(scorer.rounded, quiet.net.outputs);
+  if (!status && !(status = ALLOCATE(scorer.answers, test->rows)))
+    status = mn_average(&quiet, test, test->rows, NULL, mn_scorer_add, &scorer);
+  *score = mn_scorer_result(&scorer);
+  free(scorer.rounded);
+  free(scorer.answers);
+  return status;
 }

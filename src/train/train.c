@@ -2,6 +2,7 @@
  * is finite, scores it, commits the epoch to the model's run and reports it. */
 #include "train/train.h"
 #include "base/host.h"
+#include "model/augment.h"
 #include "predict/predict.h"
 
 #include <float.h>
@@ -17,6 +18,7 @@ typedef struct {
   Problem problem;
   Runner runner;
   minnow_model *model;
+  const minnow_data *test; /* or NULL */
   float *start;   /* the weights that it began with, if they are trained and may be the best */
   float *average; /* as last fetched, if the run averages */
   size_t history_room;
@@ -168,7 +170,11 @@ static Status after_epoch(void *context) {
   minnow_model *model = training->model;
   bool reported = is_reported(training, model->run.stop_state.epochs) ||
                   should_stop(training->problem.member.stopping, *training->runner.stop_states);
-  if (reported)
+  if (reported && training->test && mn_takes_views(model)) {
+    TRY(commit_steps(training));
+    TRY(mn_score_views(&training->problem, &training->runner, training->test,
+                       &training->scores.sets[SCORE_TEST]));
+  } else if (reported)
     TRY(score(training, 1, ROWS_ALL, &training->scores.sets[SCORE_TEST]));
   pthread_mutex_lock(&model->run_lock);
   Status status = commit_epoch(training);
@@ -258,6 +264,8 @@ static Status go_back(Training *training, int64_t index, Scores scores) {
   model->epochs_done = run->first_epoch + index + 1;
   if (outputs_per_target(model) > 1 || model->never_negative)
     TRY(mn_score_finally(problem, &training->runner, &scores));
+  if (training->test && mn_takes_views(model))
+    TRY(mn_score_views(problem, &training->runner, training->test, &scores.sets[SCORE_TEST]));
   /* The run is complete by now, so a request to stop has nothing left to stop. */
   mn_emit(&model->options, &(minnow_event){.kind = MINNOW_EVENT_BEST,
                                            .epoch = model->epochs_done - 1,
@@ -332,6 +340,10 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
   TRY(mn_check_checkpoint(&model->options, &model->run));
   if (!model->members)
     model->format = follows_format_1(&model->options) ? 1 : 0;
+  if (!model->members) {
+    TRY(mn_augment_of(model, &problem->graph.augment));
+    TRY(mn_list_views(model, (ImageView[MOST_VIEWS]){0}, &(size_t){0}));
+  }
   TRY(mn_problem_open(problem, model));
   TRY(mn_problem_add_set(problem, data, SET_TRAINING));
   mn_lift_floors(model, problem->sets->targets, data);
@@ -350,6 +362,7 @@ minnow_status minnow_train(minnow_model *model, const minnow_data *data, const m
   NEED(data);
   minnow_options *options = &model->options;
   Training training = {.model = model,
+                       .test = test,
                        .checkpoint = mn_option_text(options, OPTION_CHECKPOINT),
                        .saved_at = mn_seconds(),
                        .save_every = mn_option_real(options, OPTION_CHECKPOINT_EVERY),

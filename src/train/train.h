@@ -34,5 +34,8 @@ Status mn_settle_class_order(minnow_model *model, const Origin *origin);
 /* final_scores.c */
 /* Loads the model's weights into the runner, and scores their sorted quantiles on every set. */
 Status mn_score_finally(const Problem *problem, Runner *runner, Scores *scores);
+/* Scores the problem's model as it stands on its test set, under the option "tta". */
+Status mn_score_views(const Problem *problem, const Runner *runner, const minnow_data *test,
+                      minnow_score *score);
 
 #endif

@@ -41,6 +41,11 @@ IMAGE_BLOCKS = (
     "conv(3,3) residual(layernorm conv(5,3,pad=same) residual(elu conv(5,1)) conv(3,2,pad=1) "
     "avgpool(2,stride=1)) maxpool(2) layernorm flatten layernorm residual(softplus) dense"
 )
+NORMED = (
+    "batchnorm conv(4,3) batchnorm relu residual(conv(4,3,pad=same) batchnorm) maxpool(2) batchnorm "
+    "globalavgpool dense(6) batchnorm tanh dense"
+)
+SEQUENCE = "conv1d(5,4,pad=same) relu avgpool1d(2) conv1d(3,2,stride=2,pad=1) globalmaxpool dense"
 DEEPEST = "dense(4) " + "residual(dense(4) " * 8 + "tanh dense(4) layernorm" + ")" * 8
 IMAGES = ("in.npy", "--labels", "out.npy", "--layers")
 TABLE = ("table.csv", "--drop", "stamp,many")
@@ -108,6 +113,12 @@ CASES = {
         + ("--top", "2"),
         "new.csv",
     ),
+    "batchnorm": (("train", "data", "--layers", NORMED), TEST_IMAGES),
+    "ensemble of batchnorms with no bias": (
+        ("sweep", "data", "--layers", NORMED, "--no-bias", "--seeds", "2", "--top", "2"),
+        TEST_IMAGES,
+    ),
+    "sequences": (("train", "waves.npy", "--labels", "shares.npy", "--layers", SEQUENCE), "waves.npy"),
     "windows": (("train", "data", "--layers", WINDOWS), TEST_IMAGES),
     "standardised pixels": (
         ("train", "data", "--scale", "standard", "--layers", "dense(8) dense softmax"),
@@ -279,6 +290,7 @@ def write_files():
         ("out", (20, 2, 4, 5), -50, 20),
         ("flat", (30, 11), -2, 5),
         ("shares", (30, 3), 0, 1),
+        ("waves", (30, 3, 13), -2, 2),
         ("bands", (20, 9, 3, 2), -2, 2),
     ):
         write_npy(f"{name}.npy", [draw.uniform(low, high) for _ in range(math.prod(shape))], shape)

@@ -195,6 +195,19 @@ IMAGES = {
     "many channels": Run(
         "conv(17,3,pad=1) tanh conv(35,3) gelu avgpool(2) dense(3)", (5, 9, 7), rows=21, batch=9
     ),
+    "batchnorm of images": Run(
+        "conv(3,2) batchnorm relu residual(conv(3,3,pad=1) batchnorm tanh) maxpool(2) dense(3)",
+        COLOUR, bias=False, momentum=0.9, lr=0.1, weight_decay=0.1, peek=(1,),
+    ),
+    "batchnorm of rows": adam(
+        "batchnorm dense(5) tanh batchnorm dense(3)", rows=16, batch=6, optimizer="adamw", weight_decay=0.5
+    ),
+    "global pools": Run("conv(4,2) tanh residual(conv(4,1)) globalmaxpool dense(3)", COLOUR),
+    "sequences": Run(
+        "conv1d(4,4,pad=same) tanh batchnorm maxpool1d(2) conv1d(3,3,stride=2,pad=1) silu "
+        "avgpool1d(2,stride=1) globalavgpool dense(3)",
+        (3, 17),
+    ),
     "digit net": Run(
         "conv(32,3) relu maxpool(2) conv(64,3) relu maxpool(2) dropout(0.5) dense(4)",
         (1, 13, 13),

@@ -83,6 +83,11 @@ def window(words: list[str]) -> dict[str, Any]:
     return {name: window_size(text) for name, text in {"kernel_size": words[0], **named}.items()}
 
 
+def along(words: list[str]) -> dict[str, Any]:
+    """The same for a sequence."""
+    return {name: size if size == "same" else size[0] for name, size in window(words).items()}
+
+
 def build(layers: str, shape: tuple[int, ...], bias: bool) -> nn.Sequential:
     words = re.findall(r"(residual|\))|(\w+)(?:\((.*?)\))?", layers)
     return chain(((bracket or kind, rest) for bracket, kind, rest in words), shape, bias, count())
@@ -106,6 +111,17 @@ def chain(
             case "maxpool" | "avgpool":
                 channels = len(row)
                 net.append((nn.MaxPool2d if kind == "maxpool" else nn.AvgPool2d)(**window(words)))
+            case "conv1d":
+                channels = int(words[0])
+                net.append(nn.Conv1d(len(row), channels, bias=bias, **along(words[1:])))
+            case "maxpool1d" | "avgpool1d":
+                net.append((nn.MaxPool1d if kind == "maxpool1d" else nn.AvgPool1d)(**along(words)))
+            case "globalmaxpool":
+                net.append((nn.AdaptiveMaxPool2d if row.dim() == 3 else nn.AdaptiveMaxPool1d)(1))
+            case "globalavgpool":
+                net.append((nn.AdaptiveAvgPool2d if row.dim() == 3 else nn.AdaptiveAvgPool1d)(1))
+            case "batchnorm":
+                net.append((nn.BatchNorm2d if row.dim() == 3 else nn.BatchNorm1d)(len(row)))
             case "dropout":
                 net.append(Dropout(float(arguments), next(dropouts), channels))
             case "residual":

@@ -50,6 +50,6 @@ def draw(run: Run, shapes: Shapes, outputs: int) -> Problem:
     start = {}
     for name, shape in shapes.items():
         bound = math.sqrt(2 / math.prod(shape[1:])) if len(shape) > 1 else 0.2
-        middle = 1 if len(shape) == 1 and name.endswith("weight") else 0  # a norm's scale
+        middle = 1 if len(shape) == 1 and name.endswith(("weight", "var")) else 0  # of a norm
         start[name] = uniform(math.prod(shape), middle - bound, middle + bound)
     return Problem(inputs, labels, targets, sample_weights, start)

@@ -92,6 +92,10 @@ def make_schedule(run: Run, optimizer: torch.optim.Optimizer) -> lr_scheduler.LR
     return lr_scheduler.SequentialLR(optimizer, [warmup, rest], [rise])
 
 
+def tensors_of(net: nn.Module) -> dict[str, torch.Tensor]:
+    return {name: t for name, t in net.state_dict().items() if not name.endswith("batches_tracked")}
+
+
 def train(run: Run, net: nn.Sequential, problem: Problem) -> dict[str, torch.Tensor]:
     """Returns the arrays of an answer."""
     inputs, weights = scaled_inputs(run, problem), row_weights(run, problem)
@@ -134,7 +138,7 @@ def train(run: Run, net: nn.Sequential, problem: Problem) -> dict[str, torch.Ten
     if run.loss == "poisson" or run.target_scale == "log":
         predictions = predictions.exp()
     return {
-        **net.state_dict(),
+        **tensors_of(net),
         "loss": torch.stack(reported),
         "predictions": predictions.movedim(0, 2),
         **{f"layer {layer}": net[: layer + 1](inputs) for layer in run.peek},
@@ -143,7 +147,7 @@ def train(run: Run, net: nn.Sequential, problem: Problem) -> dict[str, torch.Ten
 
 def answer(run: Run) -> answers.Answer:
     net = build(run.layers, run.shape, run.bias)
-    shapes = {name: list(tensor.shape) for name, tensor in net.state_dict().items()}
+    shapes = {name: list(tensor.shape) for name, tensor in tensors_of(net).items()}
     outputs = net(torch.zeros(1, *run.shape)).numel()
     problem = draw(run, shapes, outputs)
     net.load_state_dict(

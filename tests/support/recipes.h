@@ -102,6 +102,17 @@ static const Recipe special[] = {
      .optimizer = OPTIMIZER_ADAM, .decaying = true},
     {"tanh layernorm dense(4)", .features = 4, .rows = 11, .batch = 3, .encoded = {1, 2, 28},
      .weighted = true},
+    {"conv(19,3,pad=1) maxpool(2) batchnorm gelu residual(conv(19,3,pad=1) batchnorm relu) "
+     "globalavgpool batchnorm dense(3)",
+     .image = {3, 9, 8}, .rows = 71, .batch = 35, .members = 2, .subsets = true, .shuffle = true,
+     .optimizer = OPTIMIZER_NESTEROV, .augment = {1, 2, 3}},
+    {"batchnorm dense(70) batchnorm silu dropout(0.2) dense(2)", .features = 5, .rows = 601,
+     .batch = 300, .floats = true, .no_bias = true, .loss = LOSS_MSE, .optimizer = OPTIMIZER_ADAM,
+     .decaying = true},
+    {"conv1d(8,4,pad=same) relu maxpool1d(2) conv1d(33,3,stride=2) tanh globalmaxpool dense(3)",
+     .image = {1, 3, 41}, .rows = 12, .batch = 5, .augment = {.shift = 5}},
+    {"tanh dense(9) tanh dense(2)", .image = {2, 3, 5}, .rows = 9, .batch = 4,
+     .augment = {.flip = 1}},
 };
 
 enum { DENSE_RECIPES = COUNT(edges) + 30, IMAGE_RECIPES = 30 };

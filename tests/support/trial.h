@@ -44,7 +44,8 @@ typedef struct {
   int loss, optimizer;
   bool decaying, smoothed, own_betas, warming, log_targets;
   int schedule;
-  Shape image;     /* in place of `features` */
+  Shape image; /* in place of `features` */
+  Augment augment;
   Encoded encoded; /* if it has numbers, the features are cells, and each member has its rules */
   uint64_t seed;
 } Recipe;
@@ -250,6 +251,7 @@ static inline void trial_make(Trial *trial, Recipe recipe) {
   *trial = (Trial){.recipe = recipe, .key = random_bits(recipe.seed, 0)};
   assert_ok(mn_net_parse(&trial->net, recipe.layers,
                          (NetSpec){input, 0, recipe.loss, !recipe.no_bias, recipe.encoded}));
+  trial->graph.augment = recipe.augment;
   assert_ok(mn_graph_build(&trial->graph, &trial->net));
   trial->graph.log_targets = recipe.log_targets;
   trial_make_rows(trial);

@@ -1,5 +1,6 @@
 /* Runs a list of operations on a team. The build compiles this file once for each instruction set,
  * with KERNELS as the name of the result. */
+#include "backend/cpu/batchnorm.h"
 #include "backend/cpu/conv_backward.h"
 #include "backend/cpu/dense.h"
 #include "backend/cpu/dense_backward.h"
@@ -31,6 +32,10 @@ static void (*const kernels[])(const Op *, const Pass *) = {
     [OP_CONV_UPDATE] = conv_update,
     [OP_AFFINE_GRADIENT] = affine_gradient,
     [OP_APPLY_GRADIENT] = apply_gradient,
+    [OP_BATCHNORM] = batchnorm,
+    [OP_BATCHNORM_BACKWARD] = batchnorm_backward,
+    [OP_BATCHNORM_GRADIENT] = batchnorm_gradient,
+    [OP_AUGMENT] = augment,
     [OP_SCORE] = score,
     [OP_OUTPUT] = output,
     [OP_INPUT_GRADIENT] = output,
@@ -40,6 +45,8 @@ static void (*const kernels[])(const Op *, const Pass *) = {
 static bool by_rows(const Op *op, const Pass *pass) {
   if (op->kind == OP_GATHER || op->kind == OP_DENSE)
     return made_by_rows(pass, op->out);
+  if (op->kind == OP_BATCHNORM || op->kind == OP_BATCHNORM_GRADIENT)
+    return !op->by_batch;
   return op->kind != OP_DENSE_BACKWARD || backward_by_rows(op, pass);
 }
 

@@ -1,6 +1,7 @@
 /* Sizes the cpu backend's team, buffers and panels, and packs weights into them. */
 #include "backend/cpu/layout.h"
 
+#include "math/scalar.h"
 #include "math/window.h"
 
 #include <math.h>
@@ -65,7 +66,7 @@ static bool slides(const Graph *graph, size_t value) {
 
 static bool has_segments(const Graph *graph, size_t value) {
   const Op *op = producer_of(graph, value);
-  return value < graph->values && op->kind == OP_ROWWISE && op->segment < op->inputs;
+  return value < graph->values && op->segment && op->segment < op->inputs;
 }
 
 /* The vectors of a window, or of a segment, may reach past the end of a row. */
@@ -291,6 +292,16 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
   }
 }
 
+static void add_batchnorm(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {
+  Stage *stage = &layout->stages[op->out];
+  add_weights(layout, op, op->units, 1);
+  const size_t width = stage->panels.vectors * layout->kernels->lanes;
+  layout->space.packed_count = stage->weights + round_up(BATCHNORM_TENSORS * width, LINE);
+  add_gradients(layout, job, op, block);
+  stage->moments = add(layout, block, stage->gradient_splits, 2 * width, sizeof(float));
+  need(&layout->space.halos, 4 * width);
+}
+
 static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned char *block) {
   const Op *op = producer_of(job->graph, value);
   Stage *stage = &layout->stages[value];
@@ -309,6 +320,8 @@ static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned 
     add_weights(layout, op, op->units, 1);
     add_gradients(layout, job, op, block);
   }
+  if (op->kind == OP_BATCHNORM)
+    add_batchnorm(layout, job, op, block);
   if (op->kind == OP_POOL && !op->fused)
     need(&layout->space.halos, op->inputs + LINE);
 }
@@ -435,12 +448,15 @@ static void copy(const CpuLayout *layout, const Graph *graph, const float *from,
   for (size_t value = 0; value < graph->values; value++) {
     const Op *op = producer_of(graph, value);
     const Stage *stage = &layout->stages[value];
+    const size_t depth =
+        op->kind == OP_BATCHNORM ? BATCHNORM_TENSORS : op->fan_in + (op->bias != NO_TENSOR);
     for (size_t panel = 0; panel < stage->panels.count; panel++) {
       size_t start = panel_start(stage->panels, panel) * lanes;
       size_t end = panel_start(stage->panels, panel + 1) * lanes;
       for (size_t o = start; o < min_size(end, op->units); o++)
-        for (size_t i = 0; i < op->fan_in + (op->bias != NO_TENSOR); i++) {
-          size_t flat = i < op->fan_in ? op->weights + o * op->fan_in + i : op->bias + o;
+        for (size_t i = 0; i < depth; i++) {
+          size_t flat = i < op->fan_in ? op->weights + o * op->fan_in + i
+                                       : op->bias + (i - op->fan_in) * op->units + o;
           size_t packed = stage->weights + place_of(op, stage, (Range){start, end}, o, i);
           to[packing ? packed : flat] = from[packing ? flat : packed];
         }

@@ -1,10 +1,10 @@
 /* How the cpu backend lays a net out in memory, and the arguments of its kernels.
  *
  * A layer's weights are packed into panels a few vectors wide: a panel is [fan_in + 1][its width],
- * with the biases as its last row. A dense layer that would leave many lanes idle is stored
- * transposed instead: [outputs][pitch], and then the biases. Each moment is a copy of that layout.
- * Values and deltas are [rows][stride]. The lanes past a row's or a panel's last number may hold
- * anything, and never reach a lane that counts.
+ * with the biases as its last row; a batchnorm's has its running statistics after those. A dense
+ * layer that would leave many lanes idle is stored transposed instead: [outputs][pitch], and then
+ * the biases. Each moment is a copy of that layout. Values and deltas are [rows][stride]. The lanes
+ * past a row's or a panel's last number may hold anything, and never reach a lane that counts.
  *
  * A thread takes its own rows through most operations, and waits for nobody between those. A dense
  * layer with more outputs than the batch has rows is partitioned by panels instead: a thread gets
@@ -97,6 +97,7 @@ typedef struct {
   size_t update_block;                   /* inputs that its update takes at a time */
   size_t gradient_splits;                /* of the batch's rows, in a separate update */
   float *gradients;                      /* [gradient_splits][its panels] */
+  float *moments;                        /* of a batchnorm: see batchnorm.h */
   Conv conv;
 } Stage;
 

@@ -28,6 +28,9 @@ static void add_value(GpuLayout *layout, const Job *job, const Op *op, size_t ro
   if (op->units)
     layout->partials[op->out] =
         add(layout, job, 1, mn_gpu_partials(job, layout->group, op), sizeof(float));
+  if (op->kind == OP_BATCHNORM)
+    layout->choices[op->out] =
+        add(layout, job, 1, 4 * op->units + mn_gpu_partials(job, layout->group, op), sizeof(float));
   if (choices)
     layout->choices[op->out] = add(layout, job, delta_rows, choices, sizeof(float));
 }

@@ -108,6 +108,16 @@ KERNEL void transpose(PARAMETERS) {
   store_epilogue(ARGUMENTS, KEYED_EPILOGUE, at, MINE(float, in)[row * op.inputs + from], 1);
 }
 
+KERNEL void augment(PARAMETERS) {
+  BEGIN_NUMBER(op.inputs);
+  const int height = op.window.height, width = op.window.width, place = in_row / op.transposed;
+  const ImageView view = draw_view(op.augment, BATCH_INFO->params.dropout_key, row, height, width);
+  const int from = place_viewed(view, height, width, place / width, place % width);
+  GLOBAL const float *plane =
+      MINE(float, in) + row * op.inputs + in_row % op.transposed * height * width;
+  store_epilogue(ARGUMENTS, KEYED_EPILOGUE, at, from < 0 ? 0 : plane[from], 1);
+}
+
 KERNEL void transpose_backward(PARAMETERS) {
   BEGIN_NUMBER(op.inputs);
   const int from = transposed_index(in_row, op.transposed, op.inputs / op.transposed);
@@ -188,6 +198,8 @@ KERNEL void apply_gradient(PARAMETERS) {
   if (at < wanted)
     apply_update(ARGUMENTS, at % op.units, at / op.units, sum);
 }
+
+#include "backend/gpu/batchnorm.cl"
 
 /* out = the parameters that begin `in`. */
 KERNEL void keep(PARAMETERS) {

@@ -3,6 +3,7 @@
 #ifndef MN_LAUNCH_H
 #define MN_LAUNCH_H
 
+#include "math/augment.h"
 #include "math/step.h"
 
 #ifdef __OPENCL_C_VERSION__ /* Not every device has doubles, and the walk only passes it by. */
@@ -43,6 +44,9 @@ FORMULA int split_lanes(int splits) {
  * tensor cores. */
 enum { MATMUL_TILES = 4 };
 #define MATMUL_KERNELS(X, name) X(name##_16) X(name##_32) X(name##_64) X(name##_128)
+#define BATCHNORM_KERNELS(X)                                                                       \
+  X(batchnorm_moments)                                                                             \
+  X(batchnorm_merge) X(batchnorm) X(batchnorm_gradient) X(batchnorm_means) X(batchnorm_backward)
 #define GRAPH_KERNELS(X)                                                                           \
   MATMUL_KERNELS(X, dense)                                                                         \
   MATMUL_KERNELS(X, dense_backward)                                                                \
@@ -51,9 +55,13 @@ enum { MATMUL_TILES = 4 };
   X(embed)                                                                                         \
   X(clear_gradient)                                                                                \
   X(embedding_gradient)                                                                            \
-  X(average) X(weigh) X(transpose) X(transpose_backward) X(pool) X(pool_backward) X(rowwise)       \
-      X(rowwise_input_gradient) X(affine_gradient) X(dense_reduce_splits) X(apply_gradient)        \
-          X(loss_backward) X(last_layer) X(score) X(output) X(keep)
+  BATCHNORM_KERNELS(X)                                                                             \
+  X(average)                                                                                       \
+  X(weigh)                                                                                         \
+  X(transpose)                                                                                     \
+  X(transpose_backward) X(augment) X(pool) X(pool_backward) X(rowwise) X(rowwise_input_gradient)   \
+      X(affine_gradient) X(dense_reduce_splits) X(apply_gradient) X(loss_backward) X(last_layer)   \
+          X(score) X(output) X(keep)
 
 /* A layer's three matmuls. */
 enum { FORWARD, BACKWARD, UPDATE, MATMULS };
@@ -147,7 +155,8 @@ typedef struct {
 typedef struct {
   Buffer in, in_deltas, out, out_deltas;
   Buffer other;   /* a row-wise operation's second operand: its value, or backward its delta */
-  Buffer choices; /* a max-pool's argmax taps; under a fused mean, activation derivatives */
+  Buffer choices; /* a max-pool's argmax taps; under a fused mean, activation derivatives; a
+                     batchnorm's statistics */
   Buffer state, members, batch_info;
   Buffer active;   /* flags of the members that take part; all do if its stride is 0 */
   Buffer sources;  /* the batch's row numbers */
@@ -159,7 +168,8 @@ typedef struct {
   int inputs, outputs, units, fan_in, transposed, splits;
   Epilogue epilogue, pool_epilogue;
   Window window;
-  int keeps_derivatives, average, loss, log_targets, optimizer, formula, segment;
+  Augment augment;
+  int keeps_derivatives, by_batch, average, loss, log_targets, optimizer, formula, segment;
   int on_side_stream; /* nothing later in the step needs it, so it may overlap what follows */
   unsigned first_member;
   unsigned groups;      /* for each member */

@@ -4,7 +4,7 @@
 #include "base/profile.h"
 
 enum { MOST_GROUP_ROWS = 65535, USUAL_PASS_ROWS = 16384 };
-enum { MOST_AFFINE_SPLITS = 512 };
+enum { COLUMN_SUM_THREADS = 1 << 17 }; /* that add up a norm's channels, which fill a large card */
 enum { ENOUGH_GROUPS = 96, LONGEST_LAST_LAYER = 16384 /* inputs */ };
 
 typedef struct {
@@ -40,9 +40,9 @@ static size_t splits_of(const Job *job, GpuGroup group, const Op *op, size_t usu
     return mn_conv_splits(job, group, op);
   if (op->embedded)
     return 1;
-  if (op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT)
+  if (op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT || is_batchnorm(op))
     return min_size(divide_up(usual_rows * op->inputs / op->units, SPLITS_EACH),
-                    MOST_AFFINE_SPLITS);
+                    max_size(COLUMN_SUM_THREADS / op->units, 1));
   size_t tiles = divide_up(usual_rows, 16) * divide_up(op->outputs, 16) * cohort_of(job);
   size_t chunks = divide_up(op->inputs, group.threads * LOADS / 16),
          most = 2 * USUAL_MULTIPROCESSORS / tiles;
@@ -64,9 +64,9 @@ static bool leaves_partials(const Op *op, size_t splits) {
 
 size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker) {
   Op op = *maker;
-  op.kind = op.kind == OP_CONV                     ? OP_CONV_UPDATE
-            : op.kind == OP_ROWWISE || op.embedded ? OP_APPLY_GRADIENT
-                                                   : op.kind;
+  op.kind = op.kind == OP_CONV          ? OP_CONV_UPDATE
+            : op.segment || op.embedded ? OP_APPLY_GRADIENT
+                                        : op.kind;
   size_t splits = job->batch ? splits_of(job, group, &op, job->batch) : 0;
   return leaves_partials(&op, splits) ? splits * sums_per_split(&op, job->batch) : 0;
 }
@@ -121,8 +121,15 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
     return (Grid){backward ? KERNEL_rowwise_input_gradient : KERNEL_rowwise,
                   statistic_count(op->formula, backward) ? segments : inputs};
   }
+  case OP_AUGMENT:
+    return (Grid){KERNEL_augment, inputs};
+  case OP_BATCHNORM:
+    return (Grid){KERNEL_batchnorm, inputs};
+  case OP_BATCHNORM_BACKWARD:
+    return (Grid){KERNEL_batchnorm_backward, inputs};
   case OP_AFFINE_GRADIENT:
-    return (Grid){KERNEL_affine_gradient,
+  case OP_BATCHNORM_GRADIENT:
+    return (Grid){is_batchnorm(op) ? KERNEL_batchnorm_gradient : KERNEL_affine_gradient,
                   divide_up(splits_of(job, group, op, usual_rows) * op->units, group.threads)};
   case OP_APPLY_GRADIENT:  /* which is only the sum of its partials */
   case OP_OUTPUT_GRADIENT: /* a GPU is never asked for derivatives */
@@ -151,7 +158,7 @@ static bool in_last_layer(const Job *job, const Op *op) {
 
 /* An operation's kernels, in order. */
 typedef struct {
-  Grid grids[2];
+  Grid grids[3];
   size_t count, splits;
 } Kernels;
 
@@ -172,12 +179,20 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
   if (op->kind == OP_EMBED_GRADIENT)
     all.grids[all.count++] =
         (Grid){KERNEL_clear_gradient, divide_up(op->fan_in * op->units, group.threads)};
+  if (op->kind == OP_BATCHNORM && op->by_batch) {
+    all.grids[all.count++] =
+        (Grid){KERNEL_batchnorm_moments, divide_up(all.splits * op->units, group.threads)};
+    all.grids[all.count++] = (Grid){KERNEL_batchnorm_merge, op->units};
+  }
+  const size_t each = group.threads / (size_t)split_lanes((int)all.splits); /* results to a group */
+  if (op->kind == OP_BATCHNORM_BACKWARD)
+    all.grids[all.count++] = (Grid){KERNEL_batchnorm_means, divide_up(2 * op->units, each)};
   if (op->kind != OP_APPLY_GRADIENT)
     all.grids[all.count++] = grid_of(job, group, op, rows, usual_rows);
   if (leaves_partials(op, all.splits))
-    all.grids[all.count++] = (Grid){
-        op->kind == OP_DENSE ? KERNEL_dense_reduce_splits : KERNEL_apply_gradient,
-        divide_up(sums_per_split(op, rows), group.threads / (size_t)split_lanes((int)all.splits))};
+    all.grids[all.count++] =
+        (Grid){op->kind == OP_DENSE ? KERNEL_dense_reduce_splits : KERNEL_apply_gradient,
+               divide_up(sums_per_split(op, rows), each)};
   return all;
 }
 
@@ -220,6 +235,8 @@ static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const O
   launch->window = op->window;
   launch->keeps_derivatives = op->keeps_derivatives;
   launch->average = op->average;
+  launch->by_batch = op->by_batch;
+  launch->augment = op->augment;
 }
 
 static Status start(Gpu *gpu, Grid grid, const Dataset *data, Launch *launch, double *seconds) {

@@ -4,6 +4,7 @@
 #ifndef MN_LOOPS_H
 #define MN_LOOPS_H
 
+#include "backend/plain/batchnorm.h"
 #include "backend/plain/dense.h"
 #include "backend/plain/embedding.h"
 #include "backend/plain/images.h"
@@ -53,6 +54,21 @@ static void transpose_backward(const Op *op, const Pass *pass) {
     pass->deltas[op->in][at] *= pass->deltas[op->out][transposed_at(op, at)];
 }
 
+static void augment(const Op *op, const Pass *pass) {
+#pragma acc parallel loop BY_LANE
+  for (size_t at = 0; at < pass->batch.rows * op->inputs; at++) {
+    const int height = op->window.height, width = op->window.width;
+    const size_t row = at / op->inputs, channel = at % op->transposed;
+    const int place = (int)(at % op->inputs / op->transposed);
+    const ImageView view =
+        draw_view(op->augment, pass->batch.params.dropout_key, row, height, width);
+    const int from = place_viewed(view, height, width, place / width, place % width);
+    const real *plane =
+        pass->values[op->in] + (row * op->transposed + channel) * (size_t)(height * width);
+    store_epilogue(op, pass, at, from < 0 ? 0 : plane[from]);
+  }
+}
+
 /* `op` is the host's, and `there` is the same where the loops run, as `pass` is. */
 static void run_op(const Op *op, const Op *there, const Pass *pass) {
   static void (*const loops[])(const Op *, const Pass *) = {
@@ -78,6 +94,10 @@ static void run_op(const Op *op, const Op *there, const Pass *pass) {
       [OP_ROWWISE_BACKWARD] = rowwise,
       [OP_AFFINE_GRADIENT] = affine_gradient,
       [OP_APPLY_GRADIENT] = apply_gradient,
+      [OP_BATCHNORM] = batchnorm,
+      [OP_BATCHNORM_BACKWARD] = batchnorm_backward,
+      [OP_BATCHNORM_GRADIENT] = batchnorm_gradient,
+      [OP_AUGMENT] = augment,
       [OP_SCORE] = score,
       [OP_OUTPUT] = output,
       [OP_INPUT_GRADIENT] = input_gradient,

@@ -1,0 +1,13 @@
+/* The option "augment". */
+#ifndef MN_MODEL_AUGMENT_H
+#define MN_MODEL_AUGMENT_H
+
+#include "math/augment.h"
+#include "model/model.h"
+
+/* `text` may be NULL. */
+Status mn_augment_parse(const char *text, Augment *augment);
+/* That of a model's options. Fails unless it suits the net. */
+Status mn_augment_of(const minnow_model *model, Augment *augment);
+
+#endif
