@@ -215,6 +215,7 @@ class Command(CheckCase):
     def test_the_hint_of_a_failed_run(self):
         for status, kind, rate in ((1, "rate-too-high", 1e30), (0, "rate-too-low", 1e-9)):
             options = f"{points(lambda x, y: x * y)} --optimizer sgd --lr {rate} --epochs 2"
+            options += " --preset none"
             said = self.minnow("train", *shlex.split(options), status=status).stderr
             self.assertRegex(said, "minnow check .* same data and training options")
             self.finds(kind, "--lr", options)

@@ -20,7 +20,7 @@ class Slips(SweepCase):
             r"^  --([a-z-]+) \S", usage[usage.index("Net:") : usage.index("Checkpoints:")], re.M
         )
         self.assertIn("min-gain", names)
-        for name in sorted(set(names) - {"layers", "init"}):  # these take any text
+        for name in sorted(set(names) - {"layers", "init", "augment"}):  # these take any text
             hint = self.minnow("sweep", "data", f"--{name}", "x,y", status=2).stderr
             refusal = self.minnow("sweep", "data", "--grid", f"{name}=x,y", status=2).stderr
             self.assertEqual("--grid" in hint, "cannot be swept" not in refusal, name)
