@@ -73,7 +73,7 @@ static Value add_tensor(NetBuilder *builder, const Layer *layer, size_t offset) 
   while (tensor->offset != offset)
     tensor++;
   minnow_tensor shape = tensor->shape;
-  if (layer->extent == EXTENT_SEQUENCE)
+  if (layer->extent == EXTENT_SEQUENCE && tensor->role == TENSOR_WEIGHTS)
     shape =
         (minnow_tensor){.rank = 4, .shape = {shape.shape[0], shape.shape[1], 1, shape.shape[2]}};
   if (!is_matmul(layer) && layer->in.height)
