@@ -59,7 +59,11 @@ static double loss_of(const RateSearch *search, size_t member) {
   return mn_sample_loss(&search->check->sample, search->skills[member]);
 }
 
+/* Whether the user chose a weight decay. A preset's is there to keep noise from being learnt. */
 static bool decays(const RateSearch *search) {
+  const minnow_options *options = &search->check->problem.model->options;
+  if (has_preset(options) && !mn_option_given(options, OPTION_WEIGHT_DECAY))
+    return false;
   const Hyperparameters *own = &search->trial.members[OWN].hyperparameters;
   return own->decay > 0 || own->decoupled_decay > 0;
 }

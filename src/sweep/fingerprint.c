@@ -153,6 +153,8 @@ static Status compare_options(const json_t *their, const json_t *own, const char
                               const minnow_options *options) {
   json_t *then = json_object_get(their, key), *now = json_object_get(own, key);
   json_t *sides[] = {now, then};
+  if (!is_newer("preset", then, options)) /* it is the cause of many other options */
+    TRY(compare_option("preset", json_object_get(then, "preset"), json_object_get(now, "preset")));
   for (size_t i = 0; i < COUNT(sides); i++)
     for (void *at = json_object_iter(sides[i]); at; at = json_object_iter_next(sides[i], at)) {
       const char *name = json_object_iter_key(at);
