@@ -45,7 +45,7 @@ all: ## build the library and build/minnow
 demo: ## train on Fashion-MNIST (or DATA=folder), save the model and predict with it
 	$(NEED) $(BUILD_PACKAGES) $(if $(DATA),,$(DEMO_PACKAGES))
 	@$(MAKE) --no-print-directory all
-	$(BUILD)/minnow train "$(DEMO_DATA)" --epochs 5 -o $(BUILD)/demo.safetensors
+	$(BUILD)/minnow train "$(DEMO_DATA)" --epochs 2 -o $(BUILD)/demo.safetensors
 	$(BUILD)/minnow predict $(BUILD)/demo.safetensors "$(DEMO_DATA)" -o $(BUILD)/demo.csv
 	@echo "The classes that it predicts for the first five test images:"
 	@head -n 6 $(BUILD)/demo.csv
@@ -172,4 +172,4 @@ clean: ## remove all that was built
 	rm -rf $(BUILD)
 
 help: ## list these commands
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile

@@ -39,7 +39,10 @@ def score_peers(train: Path, test: Path, about: dict[str, Any]) -> dict[str, dic
     as_categories[texts] = table[texts].astype("category")
     as_words[texts] = table[texts].fillna("(none)").astype(object)
     scores = {}
-    for peer, model, inputs in ("lightgbm", lightgbm, as_categories), ("catboost", catboost, as_words):
+    for peer, model, inputs in (
+        ("lightgbm", lightgbm, as_categories),
+        ("catboost", catboost, as_words),
+    ):
         begun = time.process_time()
         model.fit(inputs[:rows], targets[:rows])
         seconds, truth = time.process_time() - begun, targets[rows:]

@@ -70,7 +70,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     args = parse_arguments()
     suite = json.loads((args.folder / "suite.json").read_text())
-    print("| Table | Test loss | ÷ LightGBM's | ÷ CatBoost's | Seconds | CPU seconds | ÷ CatBoost's |")
+    print("| Table | Test loss | ÷ LightGBM's | ÷ CatBoost's | Seconds | CPU time | ÷ CatBoost's |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     rows = []
     for name in args.only or suite:

@@ -101,7 +101,10 @@ static void the_rank_decides_the_shape(void **state) {
   write_npy("x", "|u1", "2, 5, 3", zeros, 30);
   assert_ok(read_inputs());
   assert_holds(data->shape, size_t, 1, 5, 3);
-  assert_fails(read_channels_last(), MINNOW_BAD_USAGE, "x is 3-D");
+  assert_ok(read_channels_last());
+  assert_holds(data->shape, size_t, 3, 1, 5);
+  write_npy("x", "|u1", "2, 15", zeros, 30);
+  assert_fails(read_channels_last(), MINNOW_BAD_USAGE, "x is 2-D");
   write_npy("x", "|u1", "2, 3, 2, 4", zeros, 48);
   assert_ok(read_inputs());
   assert_holds(data->shape, size_t, 3, 2, 4);

@@ -47,7 +47,7 @@ class Parameters:
     layers: str | None = None
     _: KW_ONLY
     loss: str | None = None
-    preset: Literal["table", "none"] | None = None
+    preset: Literal["table", "images", "none"] | None = None
     scale: Literal["auto", "none", "standard", "robust"] | None = None
     bins: int | None = None
     embed: int | None = None

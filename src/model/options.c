@@ -193,8 +193,8 @@ bool mn_option_given(const minnow_options *options, OptionId id) {
   return options && options->given[id];
 }
 
-/* What the preset "table" has in place of the usual default, or NULL. */
-static const char *table_default(const minnow_options *options, OptionId id) {
+/* What a preset has in place of the usual default, or NULL. */
+static const char *preset_default(const minnow_options *options, OptionId id) {
   if (id == OPTION_OPTIMIZER || id == OPTION_AVERAGE)
     return id == OPTION_AVERAGE ? "0.1" : "adamw";
   if (id == OPTION_WEIGHT_DECAY || id == OPTION_L1) {
@@ -204,6 +204,11 @@ static const char *table_default(const minnow_options *options, OptionId id) {
   if ((id != OPTION_LR && id != OPTION_BETA2) || mn_option_is(options, OPTION_OPTIMIZER, "sgd"))
     return NULL;
   return id == OPTION_LR ? "0.003" : "0.95";
+}
+
+bool mn_wants_default_net(const minnow_options *options) {
+  return !mn_option_given(options, OPTION_LAYERS) && !mn_option_init_file(options) &&
+         !follows_format_1(options);
 }
 
 bool mn_wants_table_preset(const minnow_options *options) {
@@ -216,8 +221,8 @@ bool mn_wants_table_preset(const minnow_options *options) {
 }
 
 static const char *default_of(const minnow_options *options, OptionId id) {
-  if (has_table_preset(options) && table_default(options, id))
-    return table_default(options, id);
+  if (has_preset(options) && preset_default(options, id))
+    return preset_default(options, id);
   if (id == OPTION_LR)
     return mn_option_is(options, OPTION_OPTIMIZER, "sgd") ? SGD_RATE : ADAM_RATE;
   if (id == OPTION_WEIGHT_DECAY)

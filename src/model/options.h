@@ -64,10 +64,17 @@ bool mn_option_regresses(const minnow_options *options);
 /* Whether it was set, even if to its default. */
 bool mn_option_given(const minnow_options *options, OptionId id);
 
-static inline bool has_table_preset(const minnow_options *options) {
-  return options && options->given[OPTION_PRESET] &&
-         !strcmp(options->given[OPTION_PRESET], "table");
+static inline bool has_preset(const minnow_options *options) {
+  return mn_option_given(options, OPTION_PRESET) && !mn_option_is(options, OPTION_PRESET, "none");
 }
+static inline bool has_table_preset(const minnow_options *options) {
+  return has_preset(options) && mn_option_is(options, OPTION_PRESET, "table");
+}
+static inline bool has_image_preset(const minnow_options *options) {
+  return has_preset(options) && !has_table_preset(options);
+}
+/* Whether a new model's net is left to minnow, and is to be one of this release's. */
+bool mn_wants_default_net(const minnow_options *options);
 /* Whether a new model of flat rows would have that preset, even if it is not given. */
 bool mn_wants_table_preset(const minnow_options *options);
 

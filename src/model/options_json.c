@@ -83,7 +83,7 @@ Status mn_options_from_json(minnow_options *options, json_t *object, json_t **fo
   json_object_foreach(object, name, value) {
     TRY(read_option(options, name, value, foreign));
   }
-  if (has_table_preset(options) && mn_option_is(options, OPTION_OPTIMIZER, "adamw")) {
+  if (has_preset(options) && mn_option_is(options, OPTION_OPTIMIZER, "adamw")) {
     options->penalties.decay = mn_option_shown(options, OPTION_WEIGHT_DECAY);
     options->penalties.l1 = mn_option_shown(options, OPTION_L1);
     unpin(options, OPTION_L1);

@@ -39,7 +39,20 @@ Status mn_columns_fit(minnow_model *model, const minnow_data *data, const Holdou
 bool mn_is_tabular(const minnow_options *options, const minnow_data *data);
 /* Writes the preset that the options and the data call for into the options, with its batch. */
 Status mn_preset_settle(minnow_options *options, const minnow_data *data);
-const char *mn_preset_layers(void);
+typedef struct {
+  char text[1024]; /* enough for the longest row */
+} PresetLayers;
+const char *mn_preset_layers(const minnow_options *options, Shape input, PresetLayers *room);
+
+enum { LEAST_SIDE = 16 }; /* of what gets convolutions unasked */
+static inline bool is_image(Shape shape) {
+  return min_size(shape.height, shape.width) >= LEAST_SIDE;
+}
+/* C x 1 x T, or a row of an array of N,C,T that has too few channels to be an image. */
+static inline bool is_sequence(Shape shape) {
+  return (shape.height == 1 || (shape.channels == 1 && !is_image(shape))) &&
+         shape.width >= 2 * LEAST_SIDE;
+}
 
 /* fit_encoding.c */
 #define BINS_BY_SIZE SIZE_MAX

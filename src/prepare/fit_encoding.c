@@ -71,7 +71,7 @@ static Status find_edges(Coding *coding, const double *sorted, size_t count, siz
         (edges && sorted[at] - coding->edges[edges - 1] < NARROWEST_BIN))
       continue;
     coding->edges[edges++] = sorted[at];
-    next = passed * bins / total + 1;
+    next = passed * bins / max_size(total, 1) + 1;
   }
   coding->bins = edges > 2 ? edges - 1 : 0;
   if (!coding->bins) {

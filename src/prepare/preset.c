@@ -1,19 +1,24 @@
-/* The preset "table": when it is taken unasked, and those of its defaults that follow the data. The
- * rest are in model/options.c and fit_encoding.c. */
+/* The presets: when each is taken unasked, and those of its defaults that follow the data. The rest
+ * are in model/options.c, fit_encoding.c and preset_net.c. */
 #include "prepare/create.h"
+
+#include "prepare/encode.h"
 
 #include <stdio.h>
 
 /* The weight decay, in twentieths. */
 enum { LEAST_DECAY = 2, MOST_DECAY = 60, DECAY_OF_ONE_ROW = 8000 };
+enum { STRIP_RATIO = 3 }; /* of its sides */
 
 bool mn_is_tabular(const minnow_options *options, const minnow_data *data) {
   bool pixels = data->pixels || (data->element == MINNOW_UINT8 && !data->small_bytes);
   return !mn_option_given(options, OPTION_SHAPE) && (data->cells || (!data->shape[0] && !pixels));
 }
 
-/* A larger batch is quicker, but a small table would then have too few steps in an epoch. */
-static const char *batch_for(size_t rows) {
+/* A larger batch is quicker, but few rows would then have too few steps in an epoch. */
+static const char *batch_for(const minnow_options *options, size_t rows) {
+  if (has_image_preset(options))
+    return rows > 3000 ? "128" : "32";
   return rows > 10000 ? "256" : rows > 3000 ? "128" : "64";
 }
 
@@ -29,18 +34,56 @@ static void choose_penalties(minnow_options *options, const minnow_data *data, s
   options->penalties.l1 = classes ? (Phrase){"0.05"} : (Phrase){"0"};
 }
 
-Status mn_preset_settle(minnow_options *options, const minnow_data *data) {
-  const size_t rows = data->rows - data->validation_rows;
-  if (mn_wants_table_preset(options) && mn_is_tabular(options, data))
-    TRY(mn_option_set(options, OPTION_PRESET, "table"));
-  if (!has_table_preset(options))
-    return MINNOW_OK;
-  choose_penalties(options, data, rows);
-  return mn_option_given(options, OPTION_BATCH)
-             ? MINNOW_OK
-             : mn_option_set(options, OPTION_BATCH, batch_for(rows));
+static Shape row_shape(const minnow_options *options, const minnow_data *data) {
+  return mn_option_given(options, OPTION_SHAPE) ? mn_option_shape(options, OPTION_SHAPE)
+                                                : mn_data_shape(data, &data->schema);
 }
 
-const char *mn_preset_layers(void) {
-  return "dense(128) gelu dense(128) gelu dense(128) gelu dense";
+static bool has_classes(const minnow_options *options, const minnow_data *data) {
+  return data->labels && !mn_option_regresses(options);
+}
+
+/* A small shift changes no image's class. It might change a target, or the class of a sequence,
+ * which may lie in where something is. A long strip of one channel may be a sequence of many. */
+static bool may_shift(const minnow_options *options, const minnow_data *data, Shape shape) {
+  const bool strip = shape.channels == 1 && max_size(shape.height, shape.width) >=
+                                                STRIP_RATIO * min_size(shape.height, shape.width);
+  return is_image(shape) && !strip && has_classes(options, data) &&
+         shape_size(shape) == data->features;
+}
+
+static Status settle_images(minnow_options *options, const minnow_data *data) {
+  const Shape shape = row_shape(options, data);
+  if (!is_image(shape) && !is_sequence(shape))
+    return FAIL(
+        MINNOW_BAD_USAGE,
+        "--preset images is for images of at least %dx%d and sequences of at least %d, but a "
+        "row of %s is %s; leave it out, or give --shape",
+        LEAST_SIDE, LEAST_SIDE, 2 * LEAST_SIDE, mn_data_name(data), mn_shape_text(shape).text);
+  options->penalties.decay = (Phrase){"0.05"};
+  options->penalties.l1 = (Phrase){"0"};
+  if (mn_option_given(options, OPTION_AUGMENT) || !may_shift(options, data, shape))
+    return MINNOW_OK;
+  Phrase augment;
+  sprintf(augment.text, "shift(%zu)", min_size(shape.height, shape.width) / LEAST_SIDE);
+  return mn_option_set(options, OPTION_AUGMENT, augment.text);
+}
+
+Status mn_preset_settle(minnow_options *options, const minnow_data *data) {
+  const size_t rows = data->rows - data->validation_rows;
+  const Shape shape = row_shape(options, data);
+  if (mn_wants_table_preset(options) && mn_is_tabular(options, data))
+    TRY(mn_option_set(options, OPTION_PRESET, "table"));
+  else if (!mn_option_given(options, OPTION_PRESET) && mn_wants_default_net(options) &&
+           has_classes(options, data) && (is_image(shape) || is_sequence(shape)))
+    TRY(mn_option_set(options, OPTION_PRESET, "images"));
+  if (!has_preset(options))
+    return MINNOW_OK;
+  if (has_table_preset(options))
+    choose_penalties(options, data, rows);
+  else
+    TRY(settle_images(options, data));
+  return mn_option_given(options, OPTION_BATCH)
+             ? MINNOW_OK
+             : mn_option_set(options, OPTION_BATCH, batch_for(options, rows));
 }

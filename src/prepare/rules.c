@@ -98,8 +98,9 @@ static Status list_places(const Listing *listing, const Schema *codebook, size_t
   float *const places = rule_field(listing->rules, RULE_FIELDS);
   size_t count = 0;
   EACH_VARIABLE (variable, &listing->model->schema, variables) {
-    listing->starts[variable.index] = codebook && is_text(variable) ? (float)count : -1;
-    if (listing->starts[variable.index] < 0)
+    const bool listed = codebook && is_text(variable);
+    listing->starts[variable.index] = listed ? (float)count : -1;
+    if (!listed)
       continue;
     const Names *known = &codebook->inputs[variable.column].categories;
     int32_t *found;

@@ -20,9 +20,10 @@ enum {
  * of all the held-out rows together, or without any, of each training row. */
 #define LEAST_EVIDENCE 0.1
 #define LEAST_TRAINING_DELTA 0.005
-#define LEAST_AVERAGED_SHARE                                                                       \
-  0.005 /* of an error, which averaging lowers a little in every epoch                             \
-         */
+/* Averaging lowers a loss a little in every epoch. Gains below these are not worth one: a share of
+ * an error, and a cross-entropy on images. */
+#define LEAST_AVERAGED_SHARE 0.005
+#define LEAST_IMAGE_DELTA 0.005
 
 static bool stops_early(const minnow_options *options) {
   return !mn_option_given(options, OPTION_EPOCHS) || mn_option_given(options, OPTION_PATIENCE);
@@ -63,6 +64,8 @@ EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t he
                          (held_out ? LEAST_EVIDENCE / (double)held_out : LEAST_TRAINING_DELTA);
     if (averaged && relative)
       stopping.min_delta = fmax(stopping.min_delta, LEAST_AVERAGED_SHARE * inlier_share);
+    else if (has_image_preset(options))
+      stopping.min_delta = fmax(stopping.min_delta, LEAST_IMAGE_DELTA);
   }
   if (stopping.patience && mn_option_given(options, OPTION_MIN_GAIN))
     stopping.min_delta = mn_option_real(options, OPTION_MIN_GAIN);

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 enum {
-  SMALLEST_IMAGE = 16,     /* that gets convolutions unasked */
   FEWEST_IN_A_CLASS = 5,   /* rows, on average, for numbers to look like classes */
   MOST_LIKE_CLASSES = 200, /* whole numbers, likewise */
   /* On fewer rows than these, a second layer fits the noise before the classes or targets. */
@@ -15,7 +14,7 @@ enum {
 };
 
 static const char *default_layers(NetSpec spec, size_t rows) {
-  if (min_size(spec.input.height, spec.input.width) >= SMALLEST_IMAGE)
+  if (is_image(spec.input))
     return "conv(16,3) relu maxpool(2) conv(32,3) relu maxpool(2) dense";
   if (!is_regression(spec.loss))
     return rows < FEW_ROWS_OF_CLASSES ? "dense(128) relu dense"
@@ -222,10 +221,15 @@ Status mn_task_choose(minnow_model *model, const Origin *origin, const char *lay
         MINNOW_BAD_USAGE,
         "--target-scale log goes with mse, mae, huber and quantile, not with %s; leave it out",
         mn_loss_name(spec.loss));
+  PresetLayers room;
+  if (!layers && spec.input.channels == 1 && spec.input.width < LEAST_SIDE &&
+      spec.input.height >= 2 * LEAST_SIDE && !data->cells)
+    mn_note(&model->options,
+            "if %s holds sequences as N,T,C, --channels-last gets them a net that suits them",
+            mn_data_name(data));
   if (!layers)
-    layers = has_table_preset(&model->options)
-                 ? mn_preset_layers()
-                 : default_layers(spec, data->rows - data->validation_rows);
+    layers = has_preset(&model->options) ? mn_preset_layers(&model->options, spec.input, &room)
+                                         : default_layers(spec, data->rows - data->validation_rows);
   if (takes_labels(spec.loss) && data->targets)
     return classify_targets(model, origin, layers, spec);
   if (is_regression(spec.loss) || data->targets)

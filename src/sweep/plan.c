@@ -79,8 +79,7 @@ static Status settle_preset(Space *space, const minnow_data *data) {
     own_nets |= !mn_option_is_word(OPTION_INIT, init->values.names[i]);
   if (own_nets && init && !mn_option_given(&space->base, OPTION_PRESET))
     TRY(mn_option_set(&space->base, OPTION_PRESET, "none"));
-  return own_nets && !has_table_preset(&space->base) ? MINNOW_OK
-                                                     : mn_preset_settle(&space->base, data);
+  return own_nets && !has_preset(&space->base) ? MINNOW_OK : mn_preset_settle(&space->base, data);
 }
 
 static bool scale_targets_alike(const Problem *one, const Problem *other) {
@@ -182,8 +181,8 @@ Status mn_plan_make(const minnow_options *options, const minnow_data *data, cons
     TRY(mn_search_configure(&plan->options, data));
   TRY(mn_space_read(space, &plan->options, MAX_MEMBERS));
   TRY(settle_preset(space, data));
-  if (has_table_preset(&space->base)) { /* for the fingerprint */
-    TRY(mn_option_set(&plan->options, OPTION_PRESET, "table"));
+  if (has_preset(&space->base)) { /* for the fingerprint */
+    TRY(mn_option_set(&plan->options, OPTION_PRESET, mn_option_text(&space->base, OPTION_PRESET)));
     TRY(mn_preset_settle(&plan->options, data));
   }
   size_t members = space->configurations * space->seeds * space->folds;

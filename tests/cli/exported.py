@@ -42,8 +42,8 @@ IMAGE_BLOCKS = (
     "avgpool(2,stride=1)) maxpool(2) layernorm flatten layernorm residual(softplus) dense"
 )
 NORMED = (
-    "batchnorm conv(4,3) batchnorm relu residual(conv(4,3,pad=same) batchnorm) maxpool(2) batchnorm "
-    "globalavgpool dense(6) batchnorm tanh dense"
+    "batchnorm conv(4,3) batchnorm relu residual(conv(4,3,pad=same) batchnorm) maxpool(2) "
+    "batchnorm globalavgpool dense(6) batchnorm tanh dense"
 )
 SEQUENCE = "conv1d(5,4,pad=same) relu avgpool1d(2) conv1d(3,2,stride=2,pad=1) globalmaxpool dense"
 DEEPEST = "dense(4) " + "residual(dense(4) " * 8 + "tanh dense(4) layernorm" + ")" * 8
@@ -118,7 +118,10 @@ CASES = {
         ("sweep", "data", "--layers", NORMED, "--no-bias", "--seeds", "2", "--top", "2"),
         TEST_IMAGES,
     ),
-    "sequences": (("train", "waves.npy", "--labels", "shares.npy", "--layers", SEQUENCE), "waves.npy"),
+    "sequences": (
+        ("train", "waves.npy", "--labels", "shares.npy", "--layers", SEQUENCE),
+        "waves.npy",
+    ),
     "windows": (("train", "data", "--layers", WINDOWS), TEST_IMAGES),
     "standardised pixels": (
         ("train", "data", "--scale", "standard", "--layers", "dense(8) dense softmax"),

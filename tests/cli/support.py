@@ -10,6 +10,7 @@ import struct
 import subprocess
 import tempfile
 import unittest
+import zlib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -52,6 +53,16 @@ def write_pair(images, labels, rows, side=6):
     Path(images).write_bytes(idx((rows, side, side), pixels))
     Path(labels).write_bytes(idx((rows,), classes))
     return classes
+
+
+def png(rows):
+    """A grey image of 8 bits."""
+    head = struct.pack(">2I5B", len(rows[0]), len(rows), 8, 0, 0, 0, 0)
+    lines = zlib.compress(b"".join(bytes([0, *row]) for row in rows))
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (b"IHDR" + head, b"IDAT" + lines, b"IEND")
+    )
 
 
 def write_npy(path, values, shape=None):

@@ -100,7 +100,16 @@ class Augment(Case):
         ):
             self.refused(2, message, "train", "data", *NET, *words)
         write_npy("x.npy", [float(i) for i in range(32)], (2, 1, 4, 4))
-        words = ("train", "x.npy", "--labels", "x.npy", "--layers", "conv(1,1)", "--augment", "flip")
+        words = (
+            "train",
+            "x.npy",
+            "--labels",
+            "x.npy",
+            "--layers",
+            "conv(1,1)",
+            "--augment",
+            "flip",
+        )
         self.refused(2, "the targets are images too", *words)
 
 
@@ -116,7 +125,9 @@ class Layers(Case):
 
     def test_check_passes_a_net_with_batchnorm(self):
         layers = "conv(4,3) maxpool(2) batchnorm relu dense(9) batchnorm tanh dense"
-        self.assertRegex(self.minnow("check", "data", "--layers", layers, *ON).stdout, "ok +gradients")
+        self.assertRegex(
+            self.minnow("check", "data", "--layers", layers, *ON).stdout, "ok +gradients"
+        )
 
     def test_sequences_come_with_their_channels_first_or_last(self):
         draw = random.Random(1)
@@ -124,7 +135,13 @@ class Layers(Case):
         write_npy("first.npy", rows)
         write_npy("last.npy", [list(zip(*row, strict=True)) for row in rows])
         write_npy("y.npy", [i % 2 for i in range(8)])
-        words = ("--labels", "y.npy", "--layers", "conv1d(4,3) relu globalavgpool dense", "--epochs=2")
+        words = (
+            "--labels",
+            "y.npy",
+            "--layers",
+            "conv1d(4,3) relu globalavgpool dense",
+            "--epochs=2",
+        )
         self.minnow("train", "first.npy", *words, *ON, "-o", "one")
         self.minnow("train", "last.npy", "--channels-last", *words, *ON, "-o", "other")
         self.assertEqual(Path("one").read_bytes(), Path("other").read_bytes())

@@ -33,7 +33,9 @@ def write_trips(path="trips.csv", count=700, seed=1):
 class Encodings(Case):
     def score(self, *words):
         self.minnow("train", "train.csv", *words, *ON, "-o", "model")
-        return next(e for e in self.events("eval", "model", "test.csv", *ON) if e["event"] == "eval")
+        return next(
+            e for e in self.events("eval", "model", "test.csv", *ON) if e["event"] == "eval"
+        )
 
     def tables(self, header, row, count=600):
         write_table("train.csv", header, row, count)
@@ -183,13 +185,17 @@ class DefaultModel(Case):
         self.minnow("predict", "model", "trips.csv", "--layer", 1, *ON, "-o", "hidden.npy")
         self.assertEqual(read_npy("hidden.npy")[0], (700, 128))
         shown = self.minnow("show", "model").stdout
-        self.assertRegex(shown, r"when +dates .*\n.*stop .*; embedded\n.*\n.*km .* bins; a missing cell")
+        self.assertRegex(
+            shown, r"when +dates .*\n.*stop .*; embedded\n.*\n.*km .* bins; a missing cell"
+        )
         self.assertNotIn("FAULT", self.minnow("check", "trips.csv", *ON).stdout)
 
     def test_a_member_of_a_sweep_is_what_train_gives(self):
         """Each fold numbers its own categories, over one copy of the cells."""
         split = ("--folds", 3, "--epochs", 2)
-        members = [e for e in self.events("sweep", "trips.csv", *split, *ON) if e["event"] == "member"]
+        members = [
+            e for e in self.events("sweep", "trips.csv", *split, *ON) if e["event"] == "member"
+        ]
         for member in members:
             alone = self.events(*self.train, *split, "--fold", member["fold"])[-2]
             self.assert_close([member["validation_loss"]], [alone["validation_loss"]], 1e-3)

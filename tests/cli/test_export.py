@@ -90,7 +90,9 @@ def documented_columns():
     """The names and categories that net.h lists."""
     names, categories = [], []
     for line in Path("net.h").read_text(encoding="utf-8").split("\n"):
-        if found := re.fullmatch(r' \*   (?:in\[\d+\]| +(\d+))  (".*")(?: in seconds .*)?( is text .*)?', line):
+        if found := re.fullmatch(
+            r' \*   (?:in\[\d+\]| +(\d+))  (".*")(?: in seconds .*)?( is text .*)?', line
+        ):
             literal = re.sub(
                 r"[^ -~]", lambda c: "".join(f"\\{b:o}" for b in c[0].encode()), found[2]
             )

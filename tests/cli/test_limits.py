@@ -107,7 +107,7 @@ class Limits(Capped):
         inputs = {"shape": [2**24 + 1], "scaling": {"kind": "none"}}
         self.refused_metadata(limit(2**24), {"inputs": inputs})
         write_images(png(97 * 257, 673, rows=673), ".png")
-        self.refused(3, limit(2**24), "train", "images")
+        self.refused(3, limit(2**24), "train", "images", "--layers", "dense")
 
     def test_table_columns(self):
         Path("wide.csv").write_text(("1," * 2**20 + "1\n") * 2)
@@ -212,16 +212,18 @@ if not SANITIZED:
             write_zeros("y.npy", (20_000_000,))
             self.too_large(r"2\.\d", "train", "x.npy", "--labels", "y.npy")
 
-        def test_categories(self):
+        def test_but_not_categories(self):
+            """One input for each would take 2.4 GB."""
             rows = "".join(
                 f"t{row % 1000},t{row % 999},t{row % 998},{row % 2}\n" for row in range(200_000)
             )
             Path("towns.csv").write_text("a,b,c,class\n" + rows)
-            self.too_large(r"2\.4", "train", "towns.csv", "--layers", "dense")
+            words = ("train", "towns.csv", "--layers", "dense", "--epochs", 0, "--device", "cpu")
+            self.assertIn("as 2997 numbers", self.minnow(*words).stderr)
 
         def test_images(self):
             write_images(png(2**12, 2**12, rows=2**12), ".png", count=150)
-            self.too_large(r"2\.5", "train", "images")
+            self.too_large(r"2\.5", "train", "images", "--shape", "4096x4096")
 
         def test_the_nets_of_an_ensemble(self):
             """Each has its own copy of the columns' names."""

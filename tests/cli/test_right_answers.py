@@ -3,24 +3,13 @@
 import math
 import random
 import struct
-import zlib
 from pathlib import Path
 from statistics import fmean, pvariance
 
-from support import DEVICE, Case, idx, read_npy, read_tensors, write_npy, write_weights
+from support import DEVICE, Case, idx, png, read_npy, read_tensors, write_npy, write_weights
 from test_validation import write_table
 
 ON = "--device", DEVICE
-
-
-def png(pixels):
-    """One row of grey."""
-    head = struct.pack(">2I5B", len(pixels), 1, 8, 0, 0, 0, 0)
-    chunks = b"IHDR" + head, b"IDAT" + zlib.compress(bytes([0, *pixels])), b"IEND"
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in chunks
-    )
 
 
 class Answers(Case):
@@ -106,7 +95,7 @@ class Answers(Case):
         for number in range(12):
             Path(f"photos/{number}").mkdir(parents=True)
             pixels = [255 * (place == number) for place in range(12)]
-            Path(f"photos/{number}/a.png").write_bytes(png(pixels))
+            Path(f"photos/{number}/a.png").write_bytes(png([pixels]))
         for order in names, sorted(names):
             weights = [float(place == int(name)) for name in order for place in range(12)]
             write_weights("w", {"0.weight": ([12, 12], weights), "0.bias": ([12], [0] * 12)})

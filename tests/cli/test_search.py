@@ -46,9 +46,15 @@ class Search(Case):
         chosen, judged = [], []
         for seed in range(4):
             write_table(
-                "noise.csv", "a,b,c,y", lambda d: [*(d.random() for _ in "abc"), d.gauss(0, 1)], 90, seed
+                "noise.csv",
+                "a,b,c,y",
+                lambda d: [*(d.random() for _ in "abc"), d.gauss(0, 1)],
+                90,
+                seed,
             )
-            events = self.events("sweep", "noise.csv", "--search", 16, "--top", 1, *SMALL, "--device", DEVICE)
+            events = self.events(
+                "sweep", "noise.csv", "--search", 16, "--top", 1, *SMALL, "--device", DEVICE
+            )
             chosen.append(of_kind(events, "candidate")[0]["validation_rmse"])
             judged.append(of_kind(events, "estimate")[0]["validation_rmse"])
         self.assertLess(statistics.mean(chosen), statistics.mean(judged))
@@ -61,8 +67,19 @@ class Search(Case):
     def test_it_resumes_members_that_were_under_way(self):
         words = [str(word) for word in (*SEARCH, *SMALL, "--epochs", 1500, "--json")]
         self.minnow(*words, "-o", "whole")
-        words += ["--checkpoint", "run", "--resume", "run", "--checkpoint-every", "0", "-o", "resumed"]
-        with subprocess.Popen([MINNOW, *words], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
+        words += [
+            "--checkpoint",
+            "run",
+            "--resume",
+            "run",
+            "--checkpoint-every",
+            "0",
+            "-o",
+            "resumed",
+        ]
+        with subprocess.Popen(
+            [MINNOW, *words], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as run:
             while run.poll() is None and not has_paused_member("run"):
                 pass
             run.send_signal(signal.SIGINT)
@@ -81,9 +98,13 @@ class Search(Case):
             ("data", "--folds", 2),
         ):
             with self.subTest(words):
-                events = self.events("sweep", *words, "--search", 3, "--epochs", 4, "--device", DEVICE)
+                events = self.events(
+                    "sweep", *words, "--search", 3, "--epochs", 4, "--device", DEVICE
+                )
                 self.assertGreater(of_kind(events, "estimate")[0]["rows"], 20)
 
     def test_what_it_cannot_go_with(self):
         self.refused(2, "chooses its own members", *SEARCH, "--grid", "lr=0.1,0.2")
-        self.refused(2, "leave --validation 0 out", "sweep", "trips.csv", "--search=2", "--validation=0")
+        self.refused(
+            2, "leave --validation 0 out", "sweep", "trips.csv", "--search=2", "--validation=0"
+        )

@@ -64,7 +64,13 @@ class Format(Case):
         self.refused(2, "made without --schedule", *words, "--schedule", "cosine")
 
     def test_a_release_with_other_defaults_names_them(self):
-        words = ("sweep", "table.csv", "--preset=none", "--grid", "optimizer=adam,adamw;batch=1,all")
+        words = (
+            "sweep",
+            "table.csv",
+            "--preset=none",
+            "--grid",
+            "optimizer=adam,adamw;batch=1,all",
+        )
         self.minnow(*words, "--checkpoint", "own")
         for name, values, shown in (
             ("patience", [75, 90], "75 and 90, not 75 and 100"),

@@ -207,7 +207,9 @@ class Weights(Task):
 
     def test_the_model_records_the_defaults_that_were_used(self):
         for optimizer, rate, decay in ("adam", 0.001, 0), ("adamw", 0.001, 0.01), ("sgd", 0.1, 0):
-            self.minnow(*self.words([0.5] * ROWS, "--epochs=0", "--preset=none", "--optimizer", optimizer))
+            self.minnow(
+                *self.words([0.5] * ROWS, "--epochs=0", "--preset=none", "--optimizer", optimizer)
+            )
             options = self.events("show", "model")[0]["options"]
             self.assertEqual((options["lr"], options["weight-decay"]), (rate, decay))
 

@@ -165,5 +165,7 @@ class Untidy(Files):
     def test_a_run_with_no_options_keeps_its_net_and_leaves_its_dates_out(self):
         words = "train", HERE / "visits.csv", "--epochs", 5, "--device", DEVICE
         events = self.events(*words, "--resume", HERE / "default-checkpoint-1.safetensors")
-        self.assertEqual((events[0]["layers"], events[0]["features"]), ("dense(128) relu dense(2)", 3))
+        self.assertEqual(
+            (events[0]["layers"], events[0]["features"]), ("dense(128) relu dense(2)", 3)
+        )
         self.assert_close([events[-2]["train_loss"]], [0.901034921])

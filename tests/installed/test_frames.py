@@ -51,7 +51,12 @@ class Frames(Case):
         self.minnow("train", "table.csv", "--epochs", 3, "--device", "cpu", "-o", "model")
         assert_array_equal(model.predict_proba(frame), minnow.load("model").predict_proba(frame))
         zoned = frame.assign(when=frame["when"].dt.tz_localize("Asia/Tokyo"))
-        polar = pl.DataFrame({name: frame[name].astype(object).where(frame[name].notna(), None).tolist() for name in X})
+        polar = pl.DataFrame(
+            {
+                name: frame[name].astype(object).where(frame[name].notna(), None).tolist()
+                for name in X
+            }
+        )
         when = pl.Series(frame["when"].to_numpy()).dt.replace_time_zone("Asia/Tokyo")
         for other in zoned, polar.with_columns(when=when):
             assert_array_equal(model.predict_proba(other), model.predict_proba(frame))

@@ -197,10 +197,19 @@ IMAGES = {
     ),
     "batchnorm of images": Run(
         "conv(3,2) batchnorm relu residual(conv(3,3,pad=1) batchnorm tanh) maxpool(2) dense(3)",
-        COLOUR, bias=False, momentum=0.9, lr=0.1, weight_decay=0.1, peek=(1,),
+        COLOUR,
+        bias=False,
+        momentum=0.9,
+        lr=0.1,
+        weight_decay=0.1,
+        peek=(1,),
     ),
     "batchnorm of rows": adam(
-        "batchnorm dense(5) tanh batchnorm dense(3)", rows=16, batch=6, optimizer="adamw", weight_decay=0.5
+        "batchnorm dense(5) tanh batchnorm dense(3)",
+        rows=16,
+        batch=6,
+        optimizer="adamw",
+        weight_decay=0.5,
     ),
     "global pools": Run("conv(4,2) tanh residual(conv(4,1)) globalmaxpool dense(3)", COLOUR),
     "sequences": Run(

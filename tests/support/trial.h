@@ -103,7 +103,8 @@ static inline void trial_make_rules(Trial *trial, Member *member) {
     const size_t cell = embedded ? i - encoded.numbers
                         : text   ? encoded.embedded
                                  : texts + i / 3 % (trial->recipe.features - texts);
-    const float first = (float)(2 + cell * (encoded.categories - 7) / texts);
+    const size_t first_category = 2 + cell * (encoded.categories - 7) / texts;
+    const float first = (float)first_category;
     const float fields[RULE_FIELDS] = {[RULE_CELL] = (float)cell,
                                        [RULE_PLACES] = text && i % 2 ? 0 : -1,
                                        [RULE_MATCH] = text && !embedded     ? (float)(i % 3)

@@ -44,24 +44,16 @@ FORMULA int split_lanes(int splits) {
  * tensor cores. */
 enum { MATMUL_TILES = 4 };
 #define MATMUL_KERNELS(X, name) X(name##_16) X(name##_32) X(name##_64) X(name##_128)
-#define BATCHNORM_KERNELS(X)                                                                       \
-  X(batchnorm_moments)                                                                             \
-  X(batchnorm_merge) X(batchnorm) X(batchnorm_gradient) X(batchnorm_means) X(batchnorm_backward)
+/* clang-format off */
 #define GRAPH_KERNELS(X)                                                                           \
-  MATMUL_KERNELS(X, dense)                                                                         \
-  MATMUL_KERNELS(X, dense_backward)                                                                \
-  MATMUL_KERNELS(X, dense_update)                                                                  \
-  X(gather)                                                                                        \
-  X(embed)                                                                                         \
-  X(clear_gradient)                                                                                \
-  X(embedding_gradient)                                                                            \
-  BATCHNORM_KERNELS(X)                                                                             \
-  X(average)                                                                                       \
-  X(weigh)                                                                                         \
-  X(transpose)                                                                                     \
-  X(transpose_backward) X(augment) X(pool) X(pool_backward) X(rowwise) X(rowwise_input_gradient)   \
-      X(affine_gradient) X(dense_reduce_splits) X(apply_gradient) X(loss_backward) X(last_layer)   \
-          X(score) X(output) X(keep)
+  MATMUL_KERNELS(X, dense) MATMUL_KERNELS(X, dense_backward) MATMUL_KERNELS(X, dense_update)       \
+  X(gather) X(embed) X(clear_gradient) X(embedding_gradient)                                       \
+  X(batchnorm_moments) X(batchnorm_merge) X(batchnorm)                                             \
+  X(batchnorm_gradient) X(batchnorm_means) X(batchnorm_backward)                                   \
+  X(average) X(weigh) X(transpose) X(transpose_backward) X(augment) X(pool) X(pool_backward)       \
+  X(rowwise) X(rowwise_input_gradient) X(affine_gradient) X(dense_reduce_splits)                   \
+  X(apply_gradient) X(loss_backward) X(last_layer) X(score) X(output) X(keep)
+/* clang-format on */
 
 /* A layer's three matmuls. */
 enum { FORWARD, BACKWARD, UPDATE, MATMULS };

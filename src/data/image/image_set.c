@@ -13,6 +13,8 @@ static Status open_image(const char *path, Image *image) {
 
 /* ---- The shape ---- */
 
+enum { WORKING_SIZE = 64, LONGEST_KEPT = 128 }; /* in pixels */
+
 typedef struct {
   const char *path; /* NULL if there is no such image */
   Shape shape;
@@ -20,6 +22,7 @@ typedef struct {
 
 typedef struct {
   Example first, other; /* the other has another size */
+  size_t longest;       /* side of any image */
   bool colour, sixteen_bit;
 } HeaderSummary;
 
@@ -33,6 +36,8 @@ static void summarise_image(HeaderSummary *summary, const Image *image) {
     summary->first = example;
   if (!summary->other.path && !same_size(example.shape, summary->first.shape))
     summary->other = example;
+  summary->longest =
+      max_size(summary->longest, max_size(example.shape.height, example.shape.width));
   summary->colour |= image->shape.channels == 3;
   summary->sixteen_bit |= image->sixteen_bit;
 }
@@ -73,6 +78,14 @@ static Status keep_size(const HeaderSummary *summary, const char *cure, Shape *s
   return MINNOW_OK;
 }
 
+/* A new model's images are resized if their sizes differ, or if they are large and the net is left
+ * to minnow. */
+static bool needs_working_size(const Request *request, const HeaderSummary *summary) {
+  return request->purpose == MINNOW_FOR_TRAINING && !mn_option_init_file(request->options) &&
+         (summary->other.path ||
+          (summary->longest > LONGEST_KEPT && mn_wants_default_net(request->options)));
+}
+
 static Status choose_shape(const Request *request, const HeaderSummary *summary, Shape *shape) {
   const minnow_options *options = request->options;
   const Guide *guide = request->guide && request->guide->input.height ? request->guide : NULL;
@@ -88,7 +101,13 @@ static Status choose_shape(const Request *request, const HeaderSummary *summary,
     return FAIL(asked.height ? MINNOW_BAD_USAGE : MINNOW_BAD_DATA,
                 "%s %zu channels, but image files such as %s give 1 or 3",
                 asked.height ? "--shape has" : who, shape->channels, summary->first.path);
-  if (!asked.height && (!guide || guide->any_size))
+  if (!asked.height && !guide && needs_working_size(request, summary)) {
+    shape->height = shape->width = min_size(summary->longest, WORKING_SIZE);
+    mn_note(
+        options,
+        "the images in %s are %s, so each is resized to %zux%zu; --shape CxHxW sets another size",
+        name, summary->other.path ? "of several sizes" : "large", shape->height, shape->width);
+  } else if (!asked.height && (!guide || guide->any_size))
     TRY(keep_size(summary,
                   guide ? "resize the images, or predict each size by itself"
                         : "have the images resized with --shape CxHxW",

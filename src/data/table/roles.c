@@ -152,12 +152,10 @@ static Status fix_input(const Table *table, Column *column, const Field *field) 
                      NAME_OF(column));
     column->fixed = column->about.categorical = true;
     know_special_words(column, &field->categories);
-  } else if (field && field->is_date) {
-    column->fixed = column->about.categorical = true;
-  } else if (table->guide) {
+  } else if (table->guide && !(field && field->is_date)) {
     TRY(fix_as_numbers(table, column, "the model takes numbers there"));
     column->care = field && field->percent;
-  } else if (column->surely_text && !column->named) {
+  } else if ((field && field->is_date) || (column->surely_text && !column->named)) {
     column->fixed = column->about.categorical = true;
   }
   column->spelled = column->about.categorical;
