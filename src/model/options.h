@@ -65,7 +65,8 @@ bool mn_option_regresses(const minnow_options *options);
 bool mn_option_given(const minnow_options *options, OptionId id);
 
 static inline bool has_preset(const minnow_options *options) {
-  return mn_option_given(options, OPTION_PRESET) && !mn_option_is(options, OPTION_PRESET, "none");
+  return options && options->given[OPTION_PRESET] &&
+         strcmp(options->given[OPTION_PRESET], "none") != 0;
 }
 static inline bool has_table_preset(const minnow_options *options) {
   return has_preset(options) && mn_option_is(options, OPTION_PRESET, "table");

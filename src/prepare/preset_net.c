@@ -2,7 +2,6 @@
 #include "prepare/create.h"
 
 #include <stdio.h>
-#include <string.h>
 
 enum {
   LAST_SIDE = 4,    /* pools halve an image or a sequence until it is no larger */
@@ -39,8 +38,8 @@ static char *add_sequence_stages(char *end, size_t length) {
 const char *mn_preset_layers(const minnow_options *options, Shape input, PresetLayers *room) {
   if (has_table_preset(options))
     return "dense(128) gelu dense(128) gelu dense(128) gelu dense";
-  strcpy(is_image(input) ? add_image_stages(room->text, input)
-                         : add_sequence_stages(room->text, input.width),
-         "dropout(0.2) dense");
+  char *end = is_image(input) ? add_image_stages(room->text, input)
+                              : add_sequence_stages(room->text, input.width);
+  sprintf(end, "dropout(0.2) dense");
   return room->text;
 }

@@ -195,7 +195,7 @@ class Manual(Case):
     def test_make_has_the_targets_and_variables(self):
         files = ROOT / "Makefile", *ROOT.glob("scripts/*")
         source = "".join(path.read_text("utf-8") for path in files)
-        known = re.findall(r"^([a-z-]+):", source, re.M) + re.findall(r"\$[({](\w+)", source)
+        known = re.findall(r"^([\w-]+):", source, re.M) + re.findall(r"\$[({](\w+)", source)
         for page in PAGES:
             for snippet in snippets(page):
                 if found := re.match(r"(?:sudo )?make ([^&|;]*)", snippet.text):
