@@ -202,6 +202,35 @@ static void conform_briefly(void **state) {
   trial_release(&trial);
 }
 
+/* Muon's matrices: wide, tall, square and of one row, in one tile and in several, and with split-K.
+ */
+static void orthogonalize(void **state) {
+  static const Recipe recipes[] = {
+      {"dense(66) tanh dense(70) tanh dense(3) dense(1) dense(2)", .features = 261, .rows = 12,
+       .batch = 9, .members = 2, .subsets = true, .decaying = true},
+      {"dense(5) tanh residual(layernorm dense(300) gelu dense(5)) dense(5) dense(4)",
+       .features = 4, .rows = 30, .batch = 20, .encoded = {1, 2, 28}, .no_bias = true,
+       .schedule = SCHEDULE_LINEAR},
+      {"dense(9) tanh dense(3)", .features = 20, .rows = 800, .batch = 400},
+      {"conv(19,3) batchnorm gelu dense(3)", .image = {2, 5, 4}, .rows = 9, .batch = 5,
+       .no_bias = true}};
+  for (size_t number = 0; number < COUNT(recipes); number++) {
+    Recipe recipe = recipes[number];
+    recipe.optimizer = OPTIMIZER_MUON;
+    Trial trial;
+    Result found;
+    trial_make(&trial, recipe);
+    if (attempt(*state, &trial, (TestVariant){0}, &found)) {
+      Result wanted = result_of(&plain, &trial, (TestVariant){0});
+      compare_with_plain(&trial, &found, &wanted);
+      compare_variants(*state, &trial, &found);
+      release(&found);
+      release(&wanted);
+    }
+    trial_release(&trial);
+  }
+}
+
 /* A member that overflows must come back as not finite, and must harm no other. */
 static void diverge(void **state) {
   Trial trial;
@@ -424,7 +453,7 @@ static void stop_at_each_layer(void **state) {
 }
 
 static Target targets[16];
-static struct CMUnitTest tests[11 * COUNT(targets) + 1];
+static struct CMUnitTest tests[12 * COUNT(targets) + 1];
 static size_t target_count, test_count;
 
 /* Each plan must take a third of the shapes, or `conform` could pass on next to nothing. This only
@@ -470,6 +499,8 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
   deal("keep", keep_and_restore, target);
   if (strstr("dense walk loops", plan))
     deal("average", average_and_shrink, target);
+  if (strstr("dense sparse walk loops", plan))
+    deal("muon", orthogonalize, target);
   deal("own dropout", drop_its_own, target);
   deal("apart", stand_apart, target);
   if (!strstr(plan, "resident") && strcmp(plan, "loops") != 0) /* which takes one at a time */

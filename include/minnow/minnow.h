@@ -98,7 +98,7 @@ MINNOW_API minnow_status minnow_options_create(minnow_options **options);
 MINNOW_API minnow_status minnow_options_set(minnow_options *options, const char *name,
                                             const char *value);
 /* NULL if there is no such option or it is unset. Valid until that option is set again. The
- * defaults of "lr" and "weight-decay" follow "optimizer". */
+ * defaults of "lr", "momentum" and "weight-decay" follow "optimizer". */
 MINNOW_API const char *minnow_options_get(const minnow_options *options, const char *name);
 MINNOW_API void minnow_options_free(minnow_options *options);
 

@@ -236,9 +236,12 @@ class Estimator(Parameters, BaseEstimator):
 
     def _one_pass(self, data: Data, settings: dict[str, Any], model: Model) -> None:
         if (settings["schedule"] not in (None, "constant") or settings["warmup"]) and self.epochs:
-            options, rate = make_options(settings | {"epochs": self.epochs}), c_double()
-            lib.minnow_scheduled_rate(options, model.metadata()["epochs_done"], rate)
-            settings = settings | {"schedule": None, "warmup": None, "lr": rate.value}
+            rates, rate = {}, c_double()
+            for name in ["lr"] if settings["muon-lr"] is None else ["lr", "muon-lr"]:
+                options = make_options(settings | {"epochs": self.epochs, "lr": settings[name]})
+                lib.minnow_scheduled_rate(options, model.metadata()["epochs_done"], rate)
+                rates[name] = rate.value
+            settings = settings | {"schedule": None, "warmup": None} | rates
         model.steer(changeable(settings))
         unwanted = b"no-better-than-a-guess", b"never-predicted"
         self._train(model, data, Watch(self.verbose, unwanted))

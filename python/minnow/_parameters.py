@@ -55,8 +55,9 @@ class Parameters:
     target_scale: Literal["auto", "log"] | None = None
     shape: str | tuple[int, ...] | None = None
     init: str | os.PathLike[str] | None = None
-    optimizer: Literal["adam", "adamw", "sgd"] | None = None
+    optimizer: Literal["adam", "adamw", "muon", "sgd"] | None = None
     lr: float | None = None
+    muon_lr: float | None = None
     momentum: float | None = None
     nesterov: bool | None = None
     beta1: float | None = None

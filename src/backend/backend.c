@@ -51,6 +51,8 @@ Status mn_check_support(Support support, const Job *job) {
     return FAIL(MINNOW_BAD_USAGE, "it has no kernel for the loss");
   if (moment_count(job->optimizer) < 0 || moment_count(job->optimizer) > support.most_moments)
     return FAIL(MINNOW_BAD_USAGE, "it has no room for the optimiser's state");
+  if (job->optimizer == OPTIMIZER_MUON && !support.muon)
+    return FAIL(MINNOW_BAD_USAGE, "it has no kernel for --optimizer muon");
   if (job->members->rules && !support.encodes)
     return FAIL(MINNOW_BAD_USAGE, "it does not encode a table's cells");
   if (job->averages && !support.averages)

@@ -158,6 +158,7 @@ typedef struct {
   int most_moments; /* of an optimiser */
   bool encodes;     /* it applies members' rules */
   bool averages;
+  bool muon;
 } Support;
 
 #define BIT(number) (1U << (number))
@@ -170,7 +171,8 @@ typedef struct {
              .links = USUAL_LINKS,                                                                 \
              .most_moments = 2,                                                                    \
              .encodes = true,                                                                      \
-             .averages = true})
+             .averages = true,                                                                     \
+             .muon = true})
 
 /* Fails with MINNOW_BAD_USAGE, naming the first thing in the job that is not on the list. */
 Status mn_check_support(Support support, const Job *job);

@@ -14,7 +14,7 @@ typedef struct {
   Population *inner;
   minnow_profile *profile;
   bool *active;
-  double *operations; /* [most_ops]: what the backend has timed of the call in hand */
+  double *operations; /* what the backend has timed of the call in hand: a list, and then OP_MUON */
 } Profiled;
 
 /* ---- Timing and counting ---- */
@@ -30,7 +30,7 @@ static Phrase name_of(const Op *op) {
 }
 
 static void begin(Profiled *profiled, Span *span, Phase phase) {
-  memset(profiled->operations, 0, most_ops(profiled->base.job->graph) * sizeof(double));
+  memset(profiled->operations, 0, (most_ops(profiled->base.job->graph) + 1) * sizeof(double));
   *span = (Span){profiled->profile, phase, .operations = profiled->operations};
   mn_span_begin(span);
 }
@@ -39,13 +39,14 @@ static void begin(Profiled *profiled, Span *span, Phase phase) {
 static Status end(const Span *span, const OpList *list, double rows, Status status) {
   mn_span_end(status);
   double timed = 0;
-  for (size_t i = 0; i < list->count; i++)
+  for (size_t i = 0; i <= list->count; i++)
     timed += span->operations[i];
-  for (size_t i = 0; i < list->count; i++)
+  for (size_t i = 0; i <= list->count; i++) {
+    const Op *op = i < list->count ? &list->ops[i] : &(Op){.kind = OP_MUON};
     if (span->operations[i] > 0)
-      mn_profile_add_operation(span->profile, span->phase, name_of(&list->ops[i]).text,
-                               mn_op_name(&list->ops[i]),
+      mn_profile_add_operation(span->profile, span->phase, name_of(op).text, mn_op_name(op),
                                span->seconds * span->operations[i] / timed);
+  }
   mn_profile_add_flops(span->profile, span->phase, rows * mn_graph_flops(list));
   return status;
 }
@@ -64,7 +65,7 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
   *population = &profiled->base;
   *profiled =
       (Profiled){{job}, mn_backend_named(device->backend->name), .profile = device->profile};
-  TRY(ALLOCATE(profiled->operations, most_ops(job->graph)));
+  TRY(ALLOCATE(profiled->operations, most_ops(job->graph) + 1));
   TRY(ALLOCATE(profiled->active, job->member_count));
   memset(profiled->active, true, job->member_count);
   return TIMED(device->profile, PHASE_SETUP,

@@ -65,7 +65,7 @@ Status mn_case_describe(BenchCase *bench, const minnow_options *options) {
   problem->job.training = problem->sets;
   TRY(mn_read_settings(options, &problem->job, &problem->member));
   TRY(mn_check_smoothing(problem->member.label_smoothing > 0, net->loss));
-  problem->member.hyperparameters.rate = RATE;
+  problem->member.hyperparameters.rate = problem->member.hyperparameters.muon_rate = RATE;
   return MINNOW_OK;
 }
 

@@ -51,8 +51,20 @@ typedef struct {
   bool restless; /* the user's own run had a setback */
 } RateSearch;
 
+/* Where --muon-lr makes two rates, the higher is judged. */
 static double rate_of(const RateSearch *search, size_t member) {
-  return search->trial.members[member].hyperparameters.rate;
+  const Hyperparameters *hyper = &search->trial.members[member].hyperparameters;
+  return hyper->muon_rate > hyper->rate ? hyper->muon_rate : hyper->rate;
+}
+
+static const char *own_rate_text(const RateSearch *search) {
+  const bool muon = rate_of(search, OWN) > search->trial.members[OWN].hyperparameters.rate;
+  return mn_option_text(search->check->options, muon ? OPTION_MUON_LR : OPTION_LR);
+}
+
+/* A rival has one rate for all layers. */
+static const char *rival_caveat(const Check *check) {
+  return mn_option_given(check->options, OPTION_MUON_LR) ? " with no --muon-lr" : "";
 }
 
 static double loss_of(const RateSearch *search, size_t member) {
@@ -73,11 +85,13 @@ static void set_members(RateSearch *search) {
   minnow_options defaults = {0};
   defaults.given[OPTION_OPTIMIZER] = search->check->options->given[OPTION_OPTIMIZER];
   for (size_t i = FIRST_RIVAL; i < MEMBERS; i++)
-    members[i].hyperparameters.rate =
+    members[i].hyperparameters.rate = members[i].hyperparameters.muon_rate =
         (float)(mn_option_real(&defaults, OPTION_LR) * RIVAL_FACTORS[i - FIRST_RIVAL]);
   /* More haste for a run that is so much longer that HASTE times the steps are a small part. */
   double longer = search->check->planned_steps / (double)search->steps;
-  members[HASTENED].hyperparameters.rate *= (float)fmax(HASTE, longer / HASTE);
+  const float haste = (float)fmax(HASTE, longer / HASTE);
+  members[HASTENED].hyperparameters.rate *= haste;
+  members[HASTENED].hyperparameters.muon_rate *= haste;
   members[UNDECAYED].hyperparameters.decay = members[UNDECAYED].hyperparameters.decoupled_decay = 0;
   size_t epochs =
       divide_up(search->steps, divide_up(members->training, search->trial.runner.job.batch));
@@ -141,29 +155,28 @@ static double learnt(const RateSearch *search, size_t member) {
 
 static Status blame_rate(const RateSearch *search, size_t rival) {
   Check *check = search->check;
-  const char *own = mn_option_text(check->options, OPTION_LR);
+  const char *own = own_rate_text(search);
   double rate = rate_of(search, rival);
   bool high = rate < rate_of(search, OWN);
   const char *kind = high ? "rate-too-high" : "rate-too-low";
   if (!isfinite(search->skills[OWN]))
     return FOUND(check, kind,
                  "The learning rate is far too high: at %s the net diverges within %zu steps, "
-                 "while at %g its loss ends at %.3g. Use --lr %g",
-                 own, search->steps, rate, loss_of(search, rival), rate);
+                 "while at %g its loss ends at %.3g. Use --lr %g%s",
+                 own, search->steps, rate, loss_of(search, rival), rate, rival_caveat(check));
   return FOUND(check, kind,
                "The learning rate is far too %s: after %zu steps the loss is %.3g at %s, but "
-               "%.3g at %g; a guess has %.3g. Use --lr %g",
+               "%.3g at %g; a guess has %.3g. Use --lr %g%s",
                high ? "high" : "low", search->steps, loss_of(search, OWN), own,
-               loss_of(search, rival), rate, check->sample.baseline, rate);
+               loss_of(search, rival), rate, check->sample.baseline, rate, rival_caveat(check));
 }
 
 static Status pass(const RateSearch *search) {
   const Check *check = search->check;
   bool brief = check->planned_steps < (double)search->steps;
   return PASSED(check, "at %s the loss goes from %.3g to %.3g in %zu steps%s",
-                mn_option_text(check->options, OPTION_LR),
-                mn_sample_loss(&check->sample, check->start_skill), loss_of(search, OWN),
-                search->steps, brief ? "; --epochs gives it fewer" : "");
+                own_rate_text(search), mn_sample_loss(&check->sample, check->start_skill),
+                loss_of(search, OWN), search->steps, brief ? "; --epochs gives it fewer" : "");
 }
 
 static Status judge(const RateSearch *search) {
@@ -194,9 +207,9 @@ static Status judge(const RateSearch *search) {
                      search->steps);
   size_t best = recommended(search, 0, INFINITY);
   return UNDECIDED(check,
-                   "after %zu steps the loss is %.3g, and at --lr %g it is %.3g; a longer run "
+                   "after %zu steps the loss is %.3g, and at --lr %g%s it is %.3g; a longer run "
                    "may catch up",
-                   search->steps, loss_of(search, OWN), rate_of(search, best),
+                   search->steps, loss_of(search, OWN), rate_of(search, best), rival_caveat(check),
                    loss_of(search, best));
 }
 

@@ -123,6 +123,7 @@ static void add_batchnorm(OpList *list, const Layer *layer) {
   op->segment = op->units = layer->in.channels;
   op->fan_in = 1;
   op->by_batch = true;
+  op->momentum = 0.1F;
 }
 
 static void add_views(OpList *list, Shape image, Augment augment) {
@@ -147,6 +148,16 @@ static void add_embedding(OpList *list, const Net *net) {
   op->weights = net->tensors->offset;
   op->units = EMBEDDING_UNITS;
   op->fan_in = net->encoded.categories;
+}
+
+static void mark_hidden_layers(OpList *list) {
+  Op *last = NULL;
+  for (Op *op = list->ops; op < list->ops + list->count; op++)
+    if (op->kind == OP_DENSE || op->kind == OP_CONV) {
+      if (last)
+        last->hidden = true;
+      last = op;
+    }
 }
 
 static void add_forward(OpList *list, const Net *net, size_t layers, Augment augment) {
@@ -198,6 +209,7 @@ static void add_forward(OpList *list, const Net *net, size_t layers, Augment aug
       break;
     }
   arrange_value(list, (Shape){0}, &channels);
+  mark_hidden_layers(list);
 }
 
 static void add_sink(OpList *list, OpKind kind, size_t value) {

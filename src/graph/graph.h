@@ -58,6 +58,8 @@
   /* This one comes before its layer's backward pass, which reads it too */                        \
   X(BATCHNORM_GRADIENT, "batchnorm gradient")                                                      \
   X(APPLY_GRADIENT, "update")                                                                      \
+  /* math/muon.h. It is in no list: under Muon, a backend runs it after the step's operations */   \
+  X(MUON, "muon")                                                                                  \
   /* each row's metrics, from value[in] and the labels or targets */                               \
   X(SCORE, "score")                                                                                \
   /* each row's value[in], after a softmax if the loss has one */                                  \
@@ -81,11 +83,13 @@ typedef struct {
   bool keeps_derivatives; /* of its epilogue, for a backward pass */
   size_t weights, bias;   /* offsets among the parameters, or NO_TENSOR */
   size_t units, fan_in;   /* the weights are [units][fan_in]; both are 0 if there are none */
-  size_t embedded;        /* of an embedding: how many of its inputs are categories */
-  int formula;            /* of a row-wise operation: a ROWWISE_ value, */
-  size_t segment;         /* and how many neighbouring numbers of a row it takes together */
-  Window window;          /* a convolution's result is cut to what a pool after it will read */
-  bool by_batch;          /* a batchnorm takes the batch's statistics, as it does in a step */
+  bool hidden;     /* it is a dense layer or a convolution that trains, and not the last such */
+  size_t embedded; /* of an embedding: how many of its inputs are categories */
+  int formula;     /* of a row-wise operation: a ROWWISE_ value, */
+  size_t segment;  /* and how many neighbouring numbers of a row it takes together */
+  Window window;   /* a convolution's result is cut to what a pool after it will read */
+  bool by_batch;   /* a batchnorm takes the batch's statistics, as it does in a step */
+  float momentum;  /* and moves the running ones this much of the way towards them */
   Augment augment;
   bool average; /* the pool takes means */
   /* Set on a convolution with no dropout and on the pool after it, if that pool's stride is its

@@ -9,8 +9,6 @@
 
 #include "math/rowwise.h"
 
-#define RUNNING_MOMENTUM 0.1f
-
 /* After a batchnorm's weights come these, each with a number for every channel. */
 enum { BATCHNORM_BIAS = 1, BATCHNORM_MEAN, BATCHNORM_VARIANCE, BATCHNORM_TENSORS };
 
@@ -40,8 +38,8 @@ FORMULA real standardized(Standard standard, real x) {
   return (x - standard.mean) * standard.scale;
 }
 
-FORMULA real moved_towards(real running, real seen) {
-  return real_fma(real_of(RUNNING_MOMENTUM), seen - running, running);
+FORMULA real moved_towards(real running, real seen, float momentum) {
+  return real_fma(real_of(momentum), seen - running, running);
 }
 
 /* d loss / d x. The last two are the weight's and the bias's gradients over the channel's count, or

@@ -34,6 +34,10 @@ FORMULA Parameter optimizer_update_lanes(int optimizer, StepParamLanes params, P
     direction = real_divide(parameter.first, real_sqrt(parameter.second) + params.epsilon);
     parameter.value *= params.keep;
     break;
+  case OPTIMIZER_MUON: /* the weight moves later, along the `second` of its whole matrix: muon.h */
+    parameter.first = real_fma(params.momentum, parameter.first - gradient, gradient);
+    parameter.second = real_fma(params.momentum, parameter.first - gradient, gradient);
+    return parameter;
   default:
     direction = real_of(NO_FORMULA);
   }

@@ -25,6 +25,7 @@ enum { SCHEDULE_CONSTANT, SCHEDULE_COSINE, SCHEDULE_LINEAR, SCHEDULE_ONE_CYCLE }
 
 typedef struct {
   float rate, momentum;
+  float muon_rate;                        /* in place of `rate`, for the weights that Muon steps */
   float one_minus_beta1, one_minus_beta2; /* Adam's 1 - beta1 and 1 - beta2 */
   float decay;                            /* this much of a weight is added to its gradient */
   float decoupled_decay;                  /* or, for AdamW, is taken off it times the rate */
@@ -39,6 +40,7 @@ typedef struct {
 typedef struct {
   Key dropout_key;
   float rate; /* for Adam, with both moments' bias corrections in it */
+  float muon_rate;
   float momentum, decay;
   float keep;    /* of a weight, after decoupled decay */
   float epsilon; /* with the second moment's bias correction in it */
@@ -110,14 +112,16 @@ FORMULA StepParams make_step_params(int optimizer, Hyperparameters hyper, Key se
   StepParams params;
   params.dropout_key = random_key(seed, RANDOM_DROPOUT, epoch, step);
   params.dropouts = hyper.dropouts;
-  params.rate = hyper.rate * schedule_factor(hyper, epoch, steps, step);
+  const float factor = schedule_factor(hyper, epoch, steps, step);
+  params.rate = hyper.rate * factor;
+  params.muon_rate = hyper.muon_rate * factor;
   params.momentum = hyper.momentum;
   params.one_minus_beta1 = hyper.one_minus_beta1;
   params.one_minus_beta2 = hyper.one_minus_beta2;
   params.decay = hyper.decay;
   params.keep = decay_factor(hyper, params.rate);
   params.epsilon = 0;
-  if (optimizer == OPTIMIZER_ADAM) {
+  if (optimizer_for(optimizer, 0) == OPTIMIZER_ADAM) {
     const Correction correction = adam_correction(hyper, steps_seen(hyper, epoch, steps) + step);
     params.rate *= correction.rate_factor;
     params.epsilon = correction.epsilon;

@@ -116,7 +116,8 @@ PROPERTY int passes_through_softmax(int loss) {
   X(SGD, "sgd", 0)                                                                                 \
   X(MOMENTUM, "momentum", 1)                                                                       \
   X(ADAM, "adam", 2)                                                                               \
-  X(NESTEROV, "nesterov", 1)
+  X(NESTEROV, "nesterov", 1)                                                                       \
+  X(MUON, "muon", 2)
 
 enum {
 #define X(id, name, moments) OPTIMIZER_##id,
@@ -129,6 +130,11 @@ PROPERTY int moment_count(int optimizer) {
 #define X(id, name, moments) optimizer == OPTIMIZER_##id ? (moments):
   return OPTIMIZERS(X) NOT_LISTED;
 #undef X
+}
+
+/* The optimiser of one parameter. Muon leaves all but the hidden layers' weights to AdamW. */
+PROPERTY int optimizer_for(int optimizer, int hidden_weight) {
+  return optimizer == OPTIMIZER_MUON && !hidden_weight ? OPTIMIZER_ADAM : optimizer;
 }
 
 /* The row-wise operations of rowwise.h: skip connections and layernorm.

@@ -35,6 +35,7 @@ typedef struct {
 #define ADAM_RATE "0.001"
 #define SGD_RATE "0.1"
 #define ADAMW_DECAY "0.01"
+#define MUON_MOMENTUM "0.95"
 #define LISTED(id, name, ...) name ", "
 
 static const Option table[OPTION_COUNT] = {
@@ -199,7 +200,7 @@ static const char *preset_default(const minnow_options *options, OptionId id) {
     return id == OPTION_AVERAGE ? "0.1" : "adamw";
   if (id == OPTION_WEIGHT_DECAY || id == OPTION_L1) {
     const char *text = (id == OPTION_L1 ? &options->penalties.l1 : &options->penalties.decay)->text;
-    return *text && mn_option_is(options, OPTION_OPTIMIZER, "adamw") ? text : NULL;
+    return *text && decouples_decay(options) ? text : NULL;
   }
   if ((id != OPTION_LR && id != OPTION_BETA2) || mn_option_is(options, OPTION_OPTIMIZER, "sgd"))
     return NULL;
@@ -226,7 +227,9 @@ static const char *default_of(const minnow_options *options, OptionId id) {
   if (id == OPTION_LR)
     return mn_option_is(options, OPTION_OPTIMIZER, "sgd") ? SGD_RATE : ADAM_RATE;
   if (id == OPTION_WEIGHT_DECAY)
-    return mn_option_is(options, OPTION_OPTIMIZER, "adamw") ? ADAMW_DECAY : "0";
+    return decouples_decay(options) ? ADAMW_DECAY : "0";
+  if (id == OPTION_MOMENTUM)
+    return mn_option_is(options, OPTION_OPTIMIZER, "muon") ? MUON_MOMENTUM : "0";
   return table[id].about.initial;
 }
 

@@ -64,6 +64,11 @@ bool mn_option_regresses(const minnow_options *options);
 /* Whether it was set, even if to its default. */
 bool mn_option_given(const minnow_options *options, OptionId id);
 
+/* Whether the optimiser shrinks a parameter directly, as AdamW does. */
+static inline bool decouples_decay(const minnow_options *options) {
+  return mn_option_is(options, OPTION_OPTIMIZER, "adamw") ||
+         mn_option_is(options, OPTION_OPTIMIZER, "muon");
+}
 static inline bool has_preset(const minnow_options *options) {
   return options && options->given[OPTION_PRESET] &&
          strcmp(options->given[OPTION_PRESET], "none") != 0;

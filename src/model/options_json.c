@@ -83,7 +83,7 @@ Status mn_options_from_json(minnow_options *options, json_t *object, json_t **fo
   json_object_foreach(object, name, value) {
     TRY(read_option(options, name, value, foreign));
   }
-  if (has_preset(options) && mn_option_is(options, OPTION_OPTIMIZER, "adamw")) {
+  if (has_preset(options) && decouples_decay(options)) {
     options->penalties.decay = mn_option_shown(options, OPTION_WEIGHT_DECAY);
     options->penalties.l1 = mn_option_shown(options, OPTION_L1);
     unpin(options, OPTION_L1);
@@ -91,5 +91,6 @@ Status mn_options_from_json(minnow_options *options, json_t *object, json_t **fo
   unpin(options, OPTION_LR);
   unpin(options, OPTION_WEIGHT_DECAY);
   unpin(options, OPTION_BETA2);
+  unpin(options, OPTION_MOMENTUM);
   return MINNOW_OK;
 }

@@ -17,11 +17,17 @@ static int optimizer_of(const minnow_options *options) {
 #undef X
 }
 
+const char *mn_optimizers_taking(OptionId option) {
+  static const char *const takers[OPTION_COUNT] = {[OPTION_MUON_LR] = "muon",
+                                                   [OPTION_MOMENTUM] = "sgd and muon",
+                                                   [OPTION_NESTEROV] = "sgd",
+                                                   [OPTION_BETA1] = "adam, adamw and muon",
+                                                   [OPTION_BETA2] = "adam, adamw and muon"};
+  return takers[option];
+}
+
 bool mn_optimizer_takes(const char *optimizer, OptionId option) {
-  bool sgd = !strcmp(optimizer, "sgd");
-  return option == OPTION_MOMENTUM || option == OPTION_NESTEROV ? sgd
-         : option == OPTION_BETA1 || option == OPTION_BETA2     ? !sgd
-                                                                : true;
+  return !mn_optimizers_taking(option) || strstr(mn_optimizers_taking(option), optimizer);
 }
 
 bool mn_option_is_changed(const minnow_options *options, OptionId option) {
@@ -32,13 +38,13 @@ static Status check_optimizer(const minnow_options *options) {
   const char *name = mn_option_text(options, OPTION_OPTIMIZER);
   for (OptionId id = 0; id < OPTION_COUNT; id++)
     if (!mn_optimizer_takes(name, id) && mn_option_is_changed(options, id))
-      return mn_optimizer_takes("sgd", id)
-                 ? FAIL(MINNOW_BAD_USAGE,
-                        "--%s is for sgd, and %s keeps moments of its own; add --optimizer sgd, or "
-                        "leave --%s out",
-                        minnow_option_at(id)->name, name, minnow_option_at(id)->name)
-                 : FAIL(MINNOW_BAD_USAGE, "--%s is for adam and adamw; sgd has --momentum",
-                        minnow_option_at(id)->name);
+      return FAIL(
+          MINNOW_BAD_USAGE, "--%s is for %s, not for %s; change --optimizer, or leave --%s out",
+          minnow_option_at(id)->name, mn_optimizers_taking(id), name, minnow_option_at(id)->name);
+  if (optimizer_of(options) == OPTIMIZER_MUON &&
+      (float)mn_option_real(options, OPTION_MOMENTUM) == 1)
+    return FAIL(MINNOW_BAD_USAGE,
+                "at --momentum 1 muon would never take in a gradient; use less, such as 0.95");
   if (mn_option_flag(options, OPTION_NESTEROV) && optimizer_of(options) != OPTIMIZER_NESTEROV)
     return FAIL(MINNOW_BAD_USAGE, "--nesterov needs a --momentum above 0, such as 0.9");
   return MINNOW_OK;
@@ -98,12 +104,14 @@ Precision mn_precision(const minnow_options *options) {
 }
 
 Status mn_read_settings(const minnow_options *options, Job *job, Member *member) {
-  bool decoupled = mn_option_is(options, OPTION_OPTIMIZER, "adamw");
+  bool decoupled = decouples_decay(options);
+  OptionId muon_rate = mn_option_given(options, OPTION_MUON_LR) ? OPTION_MUON_LR : OPTION_LR;
   float decay = (float)mn_option_real(options, OPTION_WEIGHT_DECAY);
   size_t batch = mn_option_count(options, OPTION_BATCH);
   member->hyperparameters =
       (Hyperparameters){.rate = (float)mn_option_real(options, OPTION_LR),
                         .momentum = (float)mn_option_real(options, OPTION_MOMENTUM),
+                        .muon_rate = (float)mn_option_real(options, muon_rate),
                         .one_minus_beta1 = (float)(1 - mn_option_real(options, OPTION_BETA1)),
                         .one_minus_beta2 = (float)(1 - mn_option_real(options, OPTION_BETA2)),
                         .decay = decoupled ? 0 : decay,

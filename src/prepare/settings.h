@@ -31,7 +31,9 @@ EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t he
 /* An estimate of how many epochs a run will take. */
 int64_t mn_expected_epochs(EarlyStopping stopping);
 
-/* Whether the option bears on the optimiser of that name, as "momentum" does only on sgd. */
+/* The optimisers that an option is for, as in "sgd and muon"; NULL if it is for all. */
+const char *mn_optimizers_taking(OptionId option);
+/* Whether the option bears on the optimiser of that name. */
 bool mn_optimizer_takes(const char *optimizer, OptionId option);
 /* Whether it has another value than its default. */
 bool mn_option_is_changed(const minnow_options *options, OptionId option);

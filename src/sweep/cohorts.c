@@ -124,9 +124,9 @@ static Status add_family(Grouping *grouping, Configuration *configuration, Varia
 
 /* Configurations that differ only in these are one variant. */
 static bool is_hyperparameter(OptionId option) {
-  return option == OPTION_LR || option == OPTION_WEIGHT_DECAY || option == OPTION_MIN_GAIN ||
-         option == OPTION_SEED || option == OPTION_BETA1 || option == OPTION_BETA2 ||
-         option == OPTION_WARMUP || option == OPTION_LABEL_SMOOTHING;
+  return option == OPTION_LR || option == OPTION_MUON_LR || option == OPTION_WEIGHT_DECAY ||
+         option == OPTION_MIN_GAIN || option == OPTION_SEED || option == OPTION_BETA1 ||
+         option == OPTION_BETA2 || option == OPTION_WARMUP || option == OPTION_LABEL_SMOOTHING;
 }
 
 /* Variants that differ only in these are one family, if their nets are alike. Any other option, and

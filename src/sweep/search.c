@@ -49,8 +49,7 @@ static Status refuse_others(const minnow_options *options) {
 static const char *range_of(size_t axis, const minnow_options *options) {
   const OptionId option = axes[axis].option;
   if (mn_option_given(options, option) || (axes[axis].tabular && !has_table_preset(options)) ||
-      ((option == OPTION_WEIGHT_DECAY || option == OPTION_L1) &&
-       !mn_option_is(options, OPTION_OPTIMIZER, "adamw")) ||
+      ((option == OPTION_WEIGHT_DECAY || option == OPTION_L1) && !decouples_decay(options)) ||
       (option == OPTION_BINS && !mn_encoding_kind(options).bins) ||
       (mn_option_init_file(options) && (option == OPTION_LAYERS || option == OPTION_BINS)))
     return NULL;

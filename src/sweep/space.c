@@ -226,7 +226,7 @@ static void spare_options(Space *space) {
                         (mn_space_axis(space, id) || mn_option_is_changed(&space->base, id));
     if (space->spared[id])
       mn_note(&space->base, "%s is for %s, so the other optimisers train without it",
-              minnow_option_at(id)->name, mn_optimizer_takes("sgd", id) ? "sgd" : "adam and adamw");
+              minnow_option_at(id)->name, mn_optimizers_taking(id));
   }
 }
 

@@ -211,7 +211,7 @@ static Recipe recipe_of(size_t number) {
   recipe.members = pick(&rng, 4) ? 1 : 2 + pick(&rng, 2);
   recipe.weighted = !pick(&rng, 4);
   recipe.loss = pick(&rng, 3) ? (int)pick(&rng, LOSS_COUNT) : LOSS_CROSS_ENTROPY;
-  recipe.optimizer = (int)pick(&rng, OPTIMIZER_COUNT);
+  recipe.optimizer = (int)pick(&rng, OPTIMIZER_MUON); /* which few plans take */
   recipe.decaying = !pick(&rng, 3);
   recipe.schedule = pick(&rng, 2) ? SCHEDULE_CONSTANT : 1 + (int)pick(&rng, 3);
   recipe.classes = pick(&rng, 2);

@@ -160,10 +160,12 @@ static inline void trial_make_rows(Trial *trial) {
  * So a trial joins a run that is under way. */
 static inline void trial_make_optimizer(Trial *trial, Member *member, float *moments) {
   const Recipe *recipe = &trial->recipe;
-  bool adam = recipe->optimizer == OPTIMIZER_ADAM, decoupled = adam && draw(trial) < 0.5F;
+  const bool adam = optimizer_for(recipe->optimizer, false) == OPTIMIZER_ADAM;
+  const bool muon = recipe->optimizer == OPTIMIZER_MUON;
+  const bool decoupled = muon || (adam && draw(trial) < 0.5F);
   member->hyperparameters =
       (Hyperparameters){.rate = (0.02F + 0.03F * draw(trial)) / (adam ? 4 : 1),
-                        .momentum = moment_count(recipe->optimizer) == 1 ? draw(trial) : 0,
+                        .momentum = muon || moment_count(recipe->optimizer) == 1 ? draw(trial) : 0,
                         .decay = recipe->decaying && !decoupled ? 0.1F : 0,
                         .decoupled_decay = recipe->decaying && decoupled ? 0.3F : 0,
                         DEFAULT_BETAS,
@@ -172,6 +174,7 @@ static inline void trial_make_optimizer(Trial *trial, Member *member, float *mom
                         .schedule_epochs = 3,
                         .first_epoch = FIRST_EPOCH,
                         .steps_before = 5 + member->seed % 40};
+  member->hyperparameters.muon_rate = 1.5F * member->hyperparameters.rate;
   if (recipe->own_betas) {
     member->hyperparameters.one_minus_beta1 = 0.05F + 0.3F * draw(trial);
     member->hyperparameters.one_minus_beta2 = 0.05F * draw(trial) + 1e-4F;

@@ -106,9 +106,10 @@ static void track_moments(const Op *op, const Pass *pass, Norm norm) {
     const Moments moments = batch_moments(pass, norm, c);
     float *mean = tensor_at(norm, BATCHNORM_MEAN, c),
           *variance = tensor_at(norm, BATCHNORM_VARIANCE, c);
-    store(mean, moved_towards(load(mean), moments.mean));
+    store(mean, moved_towards(load(mean), moments.mean, op->momentum));
     store(variance,
-          moved_towards(load(variance), moments.squares / real_of((float)(norm.count - 1))));
+          moved_towards(load(variance), moments.squares / real_of((float)(norm.count - 1)),
+                        op->momentum));
   }
 }
 

@@ -8,6 +8,7 @@
 #include "backend/cpu/embedding.h"
 #include "backend/cpu/gather.h"
 #include "backend/cpu/loss.h"
+#include "backend/cpu/muon.h"
 #include "backend/cpu/rowwise.h"
 
 static void (*const kernels[])(const Op *, const Pass *) = {
@@ -58,6 +59,10 @@ static void update(const OpList *list, const Pass *pass) {
     }
   (has_own_splits(pass) ? update_by_splits : update_own_weights)(list, pass);
   mn_team_wait(pass->worker);
+  for (const Op *op = NULL; (op = next_muon_layer(pass->job, op));) {
+    time_op(pass, list, list->ops + list->count);
+    muon(op, pass);
+  }
 }
 
 /* The updates need every thread's rows, and nothing else needs them, so they all come last. */

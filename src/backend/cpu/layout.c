@@ -1,6 +1,7 @@
 /* Sizes the cpu backend's team, buffers and panels, and packs weights into them. */
 #include "backend/cpu/layout.h"
 
+#include "backend/muon.h"
 #include "math/scalar.h"
 #include "math/window.h"
 
@@ -34,7 +35,10 @@ static double threads_worth(const OpList *list, size_t rows) {
 }
 
 static size_t threads_that_pay(const Job *job, const OpList *list, size_t rows) {
+  const double least_muon_work = 5e6; /* for a thread, which waits some twenty times a layer */
   double threads = threads_worth(list, rows);
+  if (list == &job->graph->step)
+    threads += muon_work(job) / least_muon_work;
   return job->every_thread ? (size_t)job->threads : (size_t)fmin(fmax(threads, 1), job->threads);
 }
 
@@ -302,6 +306,27 @@ static void add_batchnorm(CpuLayout *layout, const Job *job, const Op *op, unsig
   need(&layout->space.halos, 4 * width);
 }
 
+/* Marks the weights that Muon steps, and adds scratch for the largest matrices of muon.h. */
+static void add_muon(CpuLayout *layout, const Job *job, unsigned char *block) {
+  Workspace *space = &layout->space;
+  const size_t lanes = layout->kernels->lanes;
+  size_t floats = 0;
+  space->muon_vectors = add(layout, block, space->packed_count / lanes, 1, sizeof(bool));
+  for (const Op *op = NULL; (op = next_muon_layer(job, op));) {
+    const Stage *stage = &layout->stages[op->out];
+    floats = max_size(floats, 2 * (op->units + op->fan_in) * odd_stride(shorter_side(op), LINE));
+    if (!block)
+      continue;
+    bool *marks = space->muon_vectors + stage->weights / lanes;
+    if (stage->weights_transposed)
+      memset(marks, true, op->units * stage->pitch / lanes);
+    for (size_t panel = 0; !stage->weights_transposed && panel < stage->panels.count; panel++)
+      memset(marks + panel_start(stage->panels, panel) * (op->fan_in + 1), true,
+             panel_width(stage->panels, panel) * op->fan_in);
+  }
+  space->muon = add(layout, block, floats, 1, sizeof(float));
+}
+
 static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned char *block) {
   const Op *op = producer_of(job->graph, value);
   Stage *stage = &layout->stages[value];
@@ -379,6 +404,8 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   space->sparse = sparse;
   for (size_t value = 0; value < graph->values; value++)
     add_stage(layout, job, value, block);
+  if (job->optimizer == OPTIMIZER_MUON)
+    add_muon(layout, job, block);
 
   size_t rows = value_rows(layout, job);
   layout->states =

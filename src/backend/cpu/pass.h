@@ -131,6 +131,8 @@ typedef struct {
   size_t packed_count; /* floats in a member's packed parameters, and in each of their moments */
   size_t batch_splits; /* in the dense layers' updates; at least 1 */
   float *gradients;    /* [batch_splits][packed_count], if there are several */
+  bool *muon_vectors;  /* [packed_count / lanes]: which hold weights that Muon steps */
+  float *muon;         /* scratch for muon.h */
   uint32_t *sources;   /* [rows]: their numbers in the dataset */
   int32_t *labels;     /* [rows] */
   RowMetrics *row_metrics; /* [rows] */
@@ -146,7 +148,7 @@ typedef struct {
 
 /* Times a list's operations, each with the wait for the other threads that follows it. */
 typedef struct {
-  double *seconds; /* [the list's count] */
+  double *seconds; /* [the list's count + 1]: the last is Muon's */
   double *running; /* one of those, or NULL */
   double since;
 } Stopwatch;

@@ -4,6 +4,7 @@
 #include "backend/cpu/isa.h"
 #include "backend/cpu/lanes/lanes.h"
 #include "backend/cpu/layout.h"
+#include "backend/muon.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -115,6 +116,7 @@ static Status plan_team(const Isa *isa, const Job *job, Plan *plan) {
                  .group_size = group_size_of(job, sparse, row_work),
                  .bytes = layout->arena.bytes,
                  .step_seconds = members * ((double)(job->batch + 4) * step_row + moments +
+                                            muon_work(job) * multiply_add +
                                             (double)graph->step.count * operation),
                  .row_seconds = members * (pass_work * multiply_add + inputs)};
   for (size_t value = 0; value < graph->values; value++)

@@ -22,8 +22,13 @@ INLINE void apply_update_as(const int optimizer, const Pass *pass, float *parame
                             const real *gradients, size_t vectors) {
   const StepParams params = pass->batch.params;
   const size_t apart = pass->space->packed_count;
+  const size_t first = (size_t)(parameters - pass->state) / LANES;
   for (size_t v = 0; v < vectors; v++)
-    update_vector(optimizer, params, parameters + v * LANES, apart, gradients[v]);
+    if (optimizer == OPTIMIZER_MUON && pass->space->muon_vectors[first + v])
+      update_vector(OPTIMIZER_MUON, params, parameters + v * LANES, apart, gradients[v]);
+    else
+      update_vector(optimizer_for(optimizer, false), params, parameters + v * LANES, apart,
+                    gradients[v]);
 }
 
 __attribute__((noinline)) static void apply_update(const Pass *pass, float *parameters,

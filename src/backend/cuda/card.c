@@ -45,6 +45,8 @@ static Status follow(Card *card, void *stream, void *leader) {
 static Status start_kernel(Card *card, size_t kernel, size_t members, DevicePointer rows,
                            Launch *op) {
   void *arguments[] = {&card->memory, &rows, op};
+  if (op->joins_streams && card->forked)
+    TRY(follow(card, card->stream, card->side_stream));
   if (op->on_side_stream) {
     card->forked = true;
     TRY(follow(card, card->side_stream, card->stream));

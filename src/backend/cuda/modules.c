@@ -2,6 +2,7 @@
  * the cache, and the rest are compiled side by side. */
 #include "backend/cuda/modules.h"
 
+#include "backend/gpu/muon_launch.h"
 #include "base/profile.h"
 
 #include <stdio.h>
@@ -24,6 +25,14 @@ Source mn_graph_kernel_source(const Job *job, GpuGroup group, size_t kernel) {
   const char *name = mn_gpu_kernel_name(kernel);
   size_t matmul = kernel / MATMUL_TILES, tile = (size_t)16 << kernel % MATMUL_TILES;
   snprintf(source.name.text, sizeof source.name.text, "%s", name);
+  const size_t stage = kernel - KERNEL_muon_gram;
+  if (stage < MUON_STAGES && stage != MUON_REDUCE && group.tensor_memory) {
+    source.shared_bytes = TENSOR_BYTES;
+    sprintf(text,
+            "#include \"backend/cuda/muon.cuh\"\n" ENTRY "(%s, GROUP_SIZE, 2, tensor_muon<%zu>)\n",
+            name, stage);
+    return source;
+  }
   if (matmul >= MATMULS || !on_tensor_cores(group, tile)) {
     sprintf(text, GRAPH_SOURCE ENTRY "(%s, GROUP_SIZE, 2, %s)\n", name, name);
     return source;

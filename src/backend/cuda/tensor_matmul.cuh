@@ -50,7 +50,8 @@ template <int KIND, int TILE> struct TensorMatmul {
   Across across;
   bool biases; // it finds their gradients too
 
-  __device__ __forceinline__ void find_sums() const {
+  // Of the terms from `first_term` to `end`, which is a whole number of chunks or the last term.
+  __device__ __forceinline__ void find_sums(int first_term, int end) const {
     float *const memory = (float *)shared;
     const int slice = WARP / PATCHES, patch = WARP % PATCHES;
     const int top = patch / ACROSS * 16 * TALL, left = patch % ACROSS * 8 * WIDE;
@@ -62,15 +63,15 @@ template <int KIND, int TILE> struct TensorMatmul {
       down.copy(memory + half, first);
       across.copy(memory + half + TENSOR_CHUNK_ROOM, first);
     };
-    copy(0, 0);
+    copy(0, first_term);
 #pragma unroll 1
-    for (int done = 0, half = 0; done < down.depth; done += DEEP) {
+    for (int done = first_term, half = 0; done < end; done += DEEP) {
       const int other = 2 * TENSOR_CHUNK_ROOM - half;
       finish_copies();
       __syncthreads();
-      if (done + DEEP < down.depth)
+      if (done + DEEP < end)
         copy(other, done + DEEP);
-      if (busy && done + 16 * slice < down.depth)
+      if (busy && done + 16 * slice < end)
         unrolled<DEEP / 16 / SLICES>([&](int i) {
           const int first = 16 * (i * SLICES + slice);
           sums.add(first, sums.load_across(first));
@@ -162,6 +163,6 @@ template <int KIND, int TILE> FORMULA void tensor_matmul(PARAMETERS) {
       {KIND == FORWARD ? MINE(float, in) : MINE(float, out_deltas), height, depth, top},
       {KIND == UPDATE ? MINE(float, in) : MINE(float, state) + op.weights, width, depth, left},
       KIND == UPDATE && op.bias >= 0 && !left};
-  matmul.find_sums();
+  matmul.find_sums(0, depth);
   matmul.epilogue(ARGUMENTS);
 }

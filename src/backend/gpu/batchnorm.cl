@@ -75,8 +75,8 @@ KERNEL void batchnorm_merge(PARAMETERS) {
     GLOBAL float *variance = channel_tensor(ARGUMENTS, BATCHNORM_VARIANCE, GROUP);
     MINE(float, choices)[GROUP] = standard.mean;
     MINE(float, choices)[op.units + GROUP] = standard.scale;
-    *mean = moved_towards(*mean, all.mean);
-    *variance = moved_towards(*variance, all.squares / (count - 1));
+    *mean = moved_towards(*mean, all.mean, op.momentum);
+    *variance = moved_towards(*variance, all.squares / (count - 1), op.momentum);
   }
 }
 

@@ -67,9 +67,9 @@ FORMULA void write_state(PARAMETERS, GLOBAL float *at, Parameter parameter) {
 
 FORMULA void apply_update(PARAMETERS, long unit, long input, float gradient) {
   GLOBAL float *at = parameter_at(ARGUMENTS, unit, input);
-  write_state(
-      ARGUMENTS, at,
-      optimizer_update(op.optimizer, BATCH_INFO->params, read_state(ARGUMENTS, at), gradient));
+  write_state(ARGUMENTS, at,
+              optimizer_update(optimizer_for(op.optimizer, input < op.fan_in), BATCH_INFO->params,
+                               read_state(ARGUMENTS, at), gradient));
 }
 
 #endif

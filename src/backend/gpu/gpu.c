@@ -3,6 +3,7 @@
 
 #include "backend/batch.h"
 #include "backend/gpu/convs.h"
+#include "backend/gpu/muon.h"
 #include "base/profile.h"
 
 #include <stdlib.h>
@@ -54,6 +55,7 @@ static void lay_out_graph(GpuLayout *layout, const Job *job, GpuNeeds needs) {
   layout->outputs = add(layout, job, pass, graph->outputs, sizeof(float));
   for (size_t value = 0; value < graph->values; value++)
     add_value(layout, &walked, producer_of(graph, value), rows);
+  mn_muon_lay_out(layout, job);
   layout->cursor = mn_arena_add(&layout->arena, 1, 1, sizeof(Cursor));
 }
 
@@ -109,6 +111,7 @@ Status mn_gpu_prepare(Gpu *gpu) {
     const Lookup *lookup = &gpu->members.lookups[i];
     TRY(gpu->runtime->write(gpu, lookup->offset, lookup->from, lookup->size));
   }
+  TRY(mn_muon_prepare(gpu));
   return gpu->runtime->write(gpu, gpu->layout.members.start, gpu->members.table,
                              members * sizeof(GpuMember));
 }

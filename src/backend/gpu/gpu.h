@@ -35,7 +35,8 @@ typedef struct {
   Buffer reports; /* a MetricSums or an EarlyStopState each, under a population plan */
   Buffer sources, batch_info, row_metrics, outputs;
   Buffer values[MAX_VALUES], deltas[MAX_VALUES], choices[MAX_VALUES], partials[MAX_VALUES];
-  Offset cursor;
+  Buffer muon_scratch;
+  Offset muon_table, cursor;
   Offset extra; /* for the backend's own plan */
 } GpuLayout;
 
@@ -90,6 +91,9 @@ Status mn_gpu_lay_out(Gpu *gpu, const Device *device, GpuNeeds needs);
 Status mn_gpu_prepare(Gpu *gpu);
 void mn_gpu_release(Gpu *gpu);
 
+/* Launches `groups` groups of a kernel for each member. `seconds` is as for a GpuRuntime. */
+Status mn_gpu_start(Gpu *gpu, size_t kernel, size_t groups, const Dataset *data, Launch *launch,
+                    double *seconds);
 /* `operations` is NULL, or as in a Span. */
 Status mn_gpu_launch_step(Gpu *gpu, double *operations);
 /* Launches the graph's `score` or `predict` on up to `most` rows of a part. The results are left in

@@ -7,6 +7,7 @@
 
 #include "backend/gpu/last_layer.cl"
 #include "backend/gpu/matmul.cl"
+#include "backend/gpu/muon_matmul.cl"
 
 #include "backend/gpu/rowwise.cl"
 

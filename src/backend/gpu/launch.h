@@ -52,7 +52,8 @@ enum { MATMUL_TILES = 4 };
   X(batchnorm_gradient) X(batchnorm_means) X(batchnorm_backward)                                   \
   X(average) X(weigh) X(transpose) X(transpose_backward) X(augment) X(pool) X(pool_backward)       \
   X(rowwise) X(rowwise_input_gradient) X(affine_gradient) X(dense_reduce_splits)                   \
-  X(apply_gradient) X(loss_backward) X(last_layer) X(score) X(output) X(keep)
+  X(apply_gradient) X(loss_backward) X(last_layer) X(score) X(output) X(keep)                      \
+  X(muon_gram) X(muon_reduce) X(muon_polynomial) X(muon_product)
 /* clang-format on */
 
 /* A layer's three matmuls. */
@@ -161,8 +162,11 @@ typedef struct {
   Epilogue epilogue, pool_epilogue;
   Window window;
   Augment augment;
-  int keeps_derivatives, by_batch, average, loss, log_targets, optimizer, formula, segment;
+  float momentum; /* of a batchnorm */
+  int optimizer;  /* of the layer's weights: see optimizer_for */
+  int keeps_derivatives, by_batch, average, loss, log_targets, formula, segment;
   int on_side_stream; /* nothing later in the step needs it, so it may overlap what follows */
+  int joins_streams;  /* it waits for what is on the side stream too */
   unsigned first_member;
   unsigned groups;      /* for each member */
   int take;             /* a TAKE_ value */

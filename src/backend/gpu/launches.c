@@ -1,6 +1,7 @@
 /* The walk plan: turns the graph's operations into kernel launches, and estimates their cost. */
 #include "backend/gpu/convs.h"
 #include "backend/gpu/gpu.h"
+#include "backend/gpu/muon.h"
 #include "base/profile.h"
 
 enum { MOST_GROUP_ROWS = 65535, USUAL_PASS_ROWS = 16384 };
@@ -135,6 +136,7 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
   case OP_OUTPUT_GRADIENT: /* a GPU is never asked for derivatives */
   case OP_EMBED_BACKWARD:
   case OP_INPUT_GRADIENT:
+  case OP_MUON: /* which is in no list */
     break;
   }
   return (Grid){0};
@@ -203,6 +205,8 @@ void mn_gpu_mark_kernels(const Job *job, GpuGroup group, const OpList *list,
     for (size_t i = 0; i < all.count; i++)
       used[all.grids[i].kernel] = true;
   }
+  if (list == &job->graph->step)
+    mn_muon_mark_kernels(job, used);
 }
 
 static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const Op *op) {
@@ -236,17 +240,20 @@ static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const O
   launch->keeps_derivatives = op->keeps_derivatives;
   launch->average = op->average;
   launch->by_batch = op->by_batch;
+  launch->momentum = op->momentum;
   launch->augment = op->augment;
+  launch->optimizer = optimizer_for(gpu->base.job->optimizer, op->hidden);
 }
 
-static Status start(Gpu *gpu, Grid grid, const Dataset *data, Launch *launch, double *seconds) {
-  launch->groups = (unsigned)grid.groups;
+Status mn_gpu_start(Gpu *gpu, size_t kernel, size_t groups, const Dataset *data, Launch *launch,
+                    double *seconds) {
+  launch->groups = (unsigned)groups;
   size_t members = gpu->base.job->member_count;
-  if (grid.groups > INT32_MAX)
+  if (groups > INT32_MAX)
     return FAIL(MINNOW_NO_MEMORY, "the job is too large for one launch; try a smaller --batch");
   for (size_t first = 0; first < members; first += MOST_GROUP_ROWS) {
     launch->first_member = (unsigned)first;
-    TRY(gpu->runtime->launch(gpu, grid.kernel, min_size(members - first, MOST_GROUP_ROWS),
+    TRY(gpu->runtime->launch(gpu, kernel, min_size(members - first, MOST_GROUP_ROWS),
                              data->uploaded, launch, seconds));
   }
   return MINNOW_OK;
@@ -266,25 +273,25 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, Lau
   launch.parameter_count = (long)job->graph->parameter_count;
   launch.log_targets = job->graph->log_targets;
   launch.loss = job->graph->loss;
-  launch.optimizer = job->optimizer;
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
     Kernels all = kernels_of(job, layout->group, list, op, launch.most);
     if (all.count)
       describe(&launch, gpu, list, op);
     launch.splits = (int)all.splits;
     for (size_t i = 0; i < all.count; i++)
-      TRY(start(gpu, all.grids[i], data, &launch,
-                operations ? operations + (op - list->ops) : NULL));
+      TRY(mn_gpu_start(gpu, all.grids[i].kernel, all.grids[i].groups, data, &launch,
+                       operations ? operations + (op - list->ops) : NULL));
   }
   return MINNOW_OK;
 }
 
 Status mn_gpu_launch_step(Gpu *gpu, double *operations) {
   const Job *job = gpu->base.job;
-  return launch_list(
+  TRY(launch_list(
       gpu, &job->graph->step, job->training,
       (Launch){.take = job->shuffle ? TAKE_SHUFFLED_STEP : TAKE_STEP, .most = (unsigned)job->batch},
-      operations);
+      operations));
+  return mn_muon_launch(gpu, operations ? operations + job->graph->step.count : NULL);
 }
 
 Status mn_gpu_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,
@@ -300,8 +307,8 @@ static Status launch_over_parameters(Gpu *gpu, Kernel kernel, Launch launch) {
   const Job *job = gpu->base.job;
   size_t count = job->graph->parameter_count;
   launch.parameter_count = (long)count;
-  return start(gpu, (Grid){kernel, divide_up(count, gpu->layout.group.threads)}, job->training,
-               &launch, NULL);
+  return mn_gpu_start(gpu, kernel, divide_up(count, gpu->layout.group.threads), job->training,
+                      &launch, NULL);
 }
 
 Status mn_gpu_launch_keep(Gpu *gpu, Buffer from, Buffer to) {
@@ -345,7 +352,7 @@ Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
                                     (double)mn_gpu_pass_rows(job)};
   plan->step_seconds =
       members * (double)job->batch * mn_graph_work(&job->graph->step) * multiply_add +
-      (members * slow.memory - 1) * state_traffic;
+      (members * slow.memory - 1) * state_traffic + mn_muon_seconds(job, launch, multiply_add);
   for (const Op *op = step->ops; op < step->ops + step->count; op++) {
     size_t deep = op->kind == OP_DENSE            ? op->inputs
                   : op->kind == OP_DENSE_BACKWARD ? op->outputs

@@ -51,6 +51,50 @@ FORMULA void put(Operand operand, const int tile, const float *prefetched, LOCAL
     chunk[depth_of(operand, tile, i) * (tile + 4) + line_of(operand, tile, i)] = prefetched[i];
 }
 
+/* Leaves each slice's sums of a tile of a * b^T in chunks[slice][tile][tile]. It takes one chunk of
+ * terms in every `splits`, from `first_term` until one begins at or after `end`. */
+FORMULA void find_sums(Operand a, Operand b, const int tile, long top, long left, long first_term,
+                       long end, unsigned splits, LOCAL float *chunks) {
+  const int chunk_depth = CHUNK / tile, quads = tile / 4, slices = GROUP_SIZE / (quads * quads);
+  const int slice = THREAD / (quads * quads);
+  const int down = THREAD / quads % quads * 4, right = THREAD % quads * 4;
+  LOCAL float *chunk_a = chunks, *chunk_b = chunks + chunk_depth * (tile + 4);
+  float sums[4][4] = {{0}}, next_a[LOADS], next_b[LOADS];
+  fetch(a, tile, top, first_term, next_a);
+  fetch(b, tile, left, first_term, next_b);
+  for (long done = first_term; done < end; done += splits * chunk_depth) {
+    put(a, tile, next_a, chunk_a);
+    put(b, tile, next_b, chunk_b);
+    BARRIER();
+    if (done + splits * chunk_depth < end) {
+      fetch(a, tile, top, done + splits * chunk_depth, next_a);
+      fetch(b, tile, left, done + splits * chunk_depth, next_b);
+    }
+    for (int first = 0; first < chunk_depth && done + first < end; first += 8 * slices)
+#pragma unroll
+      for (int k = first; k < first + 8 * slices; k += slices) {
+        const int at = (k + slice) * (tile + 4);
+#pragma unroll
+        for (int i = 0; i < 16; i++)
+          sums[i / 4][i % 4] =
+              real_fma(chunk_a[at + down + i / 4], chunk_b[at + right + i % 4], sums[i / 4][i % 4]);
+      }
+    BARRIER();
+  }
+
+#pragma unroll
+  for (int i = 0; i < 16; i++)
+    chunks[(slice * tile + down + i / 4) * tile + right + i % 4] = sums[i / 4][i % 4];
+  BARRIER();
+}
+
+FORMULA float sum_of_slices(const int tile, LOCAL const float *chunks, int at) {
+  float sum = 0;
+  for (int slice = 0; slice < GROUP_SIZE * 16 / (tile * tile); slice++)
+    sum += chunks[slice * tile * tile + at];
+  return sum;
+}
+
 /* The epilogue of one sum: an activation, the chain rule or the optimiser. */
 FORMULA void epilogue(PARAMETERS, const int kind, long down, long right, float sum) {
   if (kind == FORWARD)
@@ -79,42 +123,10 @@ FORMULA void matmul(PARAMETERS, const int kind, const int tile, LOCAL float *chu
   if (!rows || top >= a.count)
     return;
 
-  const int chunk_depth = CHUNK / tile, quads = tile / 4, slices = GROUP_SIZE / (quads * quads);
-  const int slice = THREAD / (quads * quads);
-  const int down = THREAD / quads % quads * 4, right = THREAD % quads * 4;
-  LOCAL float *chunk_a = chunks, *chunk_b = chunks + chunk_depth * (tile + 4);
-  float sums[4][4] = {{0}}, next_a[LOADS], next_b[LOADS];
-  fetch(a, tile, top, split * chunk_depth, next_a);
-  fetch(b, tile, left, split * chunk_depth, next_b);
-  for (long done = split * chunk_depth; done < depth; done += splits * chunk_depth) {
-    put(a, tile, next_a, chunk_a);
-    put(b, tile, next_b, chunk_b);
-    BARRIER();
-    if (done + splits * chunk_depth < depth) {
-      fetch(a, tile, top, done + splits * chunk_depth, next_a);
-      fetch(b, tile, left, done + splits * chunk_depth, next_b);
-    }
-    for (int first = 0; first < chunk_depth && done + first < depth; first += 8 * slices)
-#pragma unroll
-      for (int k = first; k < first + 8 * slices; k += slices) {
-        const int at = (k + slice) * (tile + 4);
-#pragma unroll
-        for (int i = 0; i < 16; i++)
-          sums[i / 4][i % 4] =
-              real_fma(chunk_a[at + down + i / 4], chunk_b[at + right + i % 4], sums[i / 4][i % 4]);
-      }
-    BARRIER();
-  }
-
-#pragma unroll
-  for (int i = 0; i < 16; i++)
-    chunks[(slice * tile + down + i / 4) * tile + right + i % 4] = sums[i / 4][i % 4];
-  BARRIER();
+  find_sums(a, b, tile, top, left, split * (CHUNK / tile), depth, splits, chunks);
 #pragma unroll 1
   for (int at = THREAD; at < tile * tile; at += GROUP_SIZE) {
-    float sum = 0;
-    for (int s = 0; s < slices; s++)
-      sum += chunks[s * tile * tile + at];
+    const float sum = sum_of_slices(tile, chunks, at);
     const long line = top + at / tile, column = left + at % tile;
     if (line >= a.count || column >= width)
       continue;

@@ -35,8 +35,8 @@ FORMULA Standard channel_standard(const Op *op, const Pass *pass, size_t channel
     return standard_of(*mean, *variance);
   const Moments moments = channel_moments(op, pass, channel);
   if (tracks) {
-    *mean = moved_towards(*mean, moments.mean);
-    *variance = moved_towards(*variance, moments.squares / (real)(count - 1));
+    *mean = moved_towards(*mean, moments.mean, op->momentum);
+    *variance = moved_towards(*variance, moments.squares / (real)(count - 1), op->momentum);
   }
   return standard_of(moments.mean, moments.squares / (real)count);
 }

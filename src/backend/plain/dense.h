@@ -18,7 +18,7 @@ static void update_biases(const Op *op, const Pass *pass) {
 #pragma acc loop vector reduction(+ : gradient)
     for (size_t at = 0; at < pass->batch.rows * op->outputs / op->units; at++)
       gradient += delta[at * op->units + unit];
-    apply_update(pass, op->bias + unit, gradient);
+    apply_update(op, pass, op->bias + unit, gradient);
   }
 }
 
@@ -60,7 +60,7 @@ static void dense_update(const Op *op, const Pass *pass) {
       real gradient = 0;
       for (size_t row = 0; row < pass->batch.rows; row++)
         gradient += delta[row * op->outputs + o] * in[row * op->inputs + i];
-      apply_update(pass, op->weights + o * op->inputs + i, gradient);
+      apply_update(op, pass, op->weights + o * op->inputs + i, gradient);
     }
 }
 

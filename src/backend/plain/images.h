@@ -82,7 +82,7 @@ static void conv_update(const Op *op, const Pass *pass) {
 #pragma acc loop vector reduction(+ : gradient)
         for (int place = 0; place < op->window.out_height * op->window.out_width; place++)
           gradient += gradient_at(op, pass, place, filter, tap, c);
-        apply_update(pass, weight_at(op, filter, tap, c), gradient);
+        apply_update(op, pass, weight_at(op, filter, tap, c), gradient);
       }
 }
 

@@ -9,6 +9,7 @@
 #include "backend/plain/embedding.h"
 #include "backend/plain/images.h"
 #include "backend/plain/loss.h"
+#include "backend/plain/muon.h"
 #include "backend/plain/rowwise.h"
 
 static void gather(const Op *op, const Pass *pass) {
@@ -98,6 +99,7 @@ static void run_op(const Op *op, const Op *there, const Pass *pass) {
       [OP_BATCHNORM_BACKWARD] = batchnorm_backward,
       [OP_BATCHNORM_GRADIENT] = batchnorm_gradient,
       [OP_AUGMENT] = augment,
+      [OP_MUON] = muon,
       [OP_SCORE] = score,
       [OP_OUTPUT] = output,
       [OP_INPUT_GRADIENT] = input_gradient,

@@ -20,6 +20,7 @@ typedef struct {
   RowMetrics *row_metrics;             /* [rows] */
   real *outputs;                       /* [rows][outputs], or [rows][features] derivatives */
   real *gradients; /* of a layer's weights and then its biases, for OP_APPLY_GRADIENT */
+  real *muon;      /* scratch for OP_MUON */
   size_t derived;  /* the output that OP_OUTPUT_GRADIENT picks */
 } Pass;
 
@@ -43,8 +44,10 @@ FORMULA real unless_faded(real moment) {
   return real_abs(moment) < FLT_MIN ? 0 : moment;
 }
 
-FORMULA void apply_update(const Pass *pass, size_t index, real gradient) {
-  int optimizer = pass->optimizer, moments = moment_count(optimizer);
+FORMULA void apply_update(const Op *op, const Pass *pass, size_t index, real gradient) {
+  const bool weight = index < op->weights + op->units * op->fan_in;
+  int optimizer = optimizer_for(pass->optimizer, op->hidden && weight);
+  int moments = moment_count(optimizer);
   size_t count = pass->graph->parameter_count;
   real *state = pass->state + index;
   Parameter parameter = {state[0], moments > 0 ? state[count] : 0,

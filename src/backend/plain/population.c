@@ -3,6 +3,7 @@
 
 #include "backend/arena.h"
 #include "backend/gpu/members.h"
+#include "backend/muon.h"
 #include "base/host.h"
 #include "base/profile.h"
 
@@ -21,7 +22,7 @@ typedef struct {
 typedef struct {
   Arena arena;
   size_t pass_rows;
-  size_t state, kept, row_metrics, outputs, gradients, values[MAX_VALUES], deltas[MAX_VALUES];
+  size_t state, kept, row_metrics, outputs, gradients, muon, values[MAX_VALUES], deltas[MAX_VALUES];
   size_t pointers; /* to the values, and then to the deltas */
   size_t device_pass, ops;
 } Layout;
@@ -46,6 +47,14 @@ static size_t most_gradients(const Graph *graph) {
   return most;
 }
 
+/* As muon.h lays its scratch out. */
+static size_t most_muon_floats(const Job *job) {
+  size_t most = 0;
+  for (const Op *op = NULL; (op = next_muon_layer(job, op));)
+    most = max_size(most, 1 + 2 * shorter_side(op) * (op->units + op->fan_in));
+  return most;
+}
+
 static void lay_out(Layout *layout, const Machine *machine, const Job *job, size_t lookup_bytes) {
   const Graph *graph = job->graph;
   Arena *arena = &layout->arena;
@@ -65,6 +74,7 @@ static void lay_out(Layout *layout, const Machine *machine, const Job *job, size
         mn_arena_add(arena, job->derives ? rows : delta_rows, width, sizeof(float));
   }
   layout->gradients = mn_arena_add(arena, 1, most_gradients(graph), sizeof(float));
+  layout->muon = mn_arena_add(arena, 1, most_muon_floats(job), sizeof(float));
   layout->pointers = mn_arena_add(arena, 2, graph->values, sizeof(float *));
   layout->device_pass = mn_arena_add(arena, 1, 1, sizeof(DevicePass));
   layout->ops = mn_arena_add(arena, 1, most_ops(graph), sizeof(Op));
@@ -83,7 +93,8 @@ Status mn_loops_plan(const Machine *machine, const Device *device, const Job *jo
   *plan = (Plan){
       .name = "loops",
       .bytes = layout->arena.bytes,
-      .step_seconds = members * (speed.multiply_add * mn_graph_work(step) * (double)job->batch +
+      .step_seconds = members * (speed.multiply_add *
+                                     (mn_graph_work(step) * (double)job->batch + muon_work(job)) +
                                  speed.launch * (double)step->count),
       .row_seconds = members * (speed.multiply_add * mn_graph_work(predict) +
                                 speed.launch * (double)predict->count / (double)layout->pass_rows)};
@@ -219,6 +230,7 @@ static const Pass *send(const Loops *loops, size_t member, Batch batch, size_t d
   pass->row_metrics = at(loops, loops->layout.row_metrics);
   pass->outputs = at(loops, loops->layout.outputs);
   pass->gradients = at(loops, loops->layout.gradients);
+  pass->muon = at(loops, loops->layout.muon);
   pass->derived = derived;
   loops->machine->write(there, &device_pass, sizeof device_pass);
   return &there->pass;
@@ -235,6 +247,13 @@ static void run_list(Loops *loops, const OpList *list, const Pass *pass) {
     loops->machine->run(&list->ops[i], &there[i], pass);
     if (seconds)
       seconds[i] += mn_seconds() - start;
+  }
+  const Job *job = loops->base.job;
+  for (const Op *op = NULL; list == &job->graph->step && (op = next_muon_layer(job, op));) {
+    double start = seconds ? mn_seconds() : 0;
+    loops->machine->run(&(Op){.kind = OP_MUON}, &there[op - list->ops], pass);
+    if (seconds)
+      seconds[list->count] += mn_seconds() - start;
   }
 }
 

@@ -54,9 +54,9 @@ static void affine_gradient(const Op *op, const Pass *pass) {
 static void apply_gradient(const Op *op, const Pass *pass) {
 #pragma acc parallel loop BY_LANE
   for (size_t at = 0; at < op->units * op->fan_in; at++) {
-    apply_update(pass, op->weights + at, pass->gradients[at]);
+    apply_update(op, pass, op->weights + at, pass->gradients[at]);
     if (op->bias != NO_TENSOR && at < op->units)
-      apply_update(pass, op->bias + at, pass->gradients[op->units * op->fan_in + at]);
+      apply_update(op, pass, op->bias + at, pass->gradients[op->units * op->fan_in + at]);
   }
 }
 
