@@ -113,7 +113,7 @@ if(NOT MINNOW_ENGINE_ONLY)
   endforeach()
   set_tests_properties(test_answers test_bench test_check_blocks test_filters test_profile
                        test_check test_check_cli test_commands test_curves
-                       test_augment test_image_defaults test_encoding test_search
+                       test_augment test_muon test_image_defaults test_encoding test_search
                        test_ensemble test_ensembles test_exercises test_faults test_gates
                        test_images test_precision test_pytorch test_resume test_sweep_cli test_sweep_hints
                        test_sweep_reports test_tasks test_losses test_intervals PROPERTIES LABELS gpu)

@@ -86,7 +86,9 @@ static minnow_status protect_input(Output output, const char *input) {
 }
 
 static minnow_status protect_weights(Output output, const char *init) {
-  return strcmp(init, "auto") && strcmp(init, "zeros") ? protect_input(output, init) : MINNOW_OK;
+  return strcmp(init, "auto") && strcmp(init, "identity") && strcmp(init, "zeros")
+             ? protect_input(output, init)
+             : MINNOW_OK;
 }
 
 /* Protects the files of "init=A,B", among the parts of a grid. */

@@ -106,7 +106,7 @@ class Estimator(Parameters, BaseEstimator):
 
     @property
     def _init_is_file(self) -> bool:
-        return self.init not in (None, "auto", "zeros")
+        return self.init not in (None, "auto", "identity", "zeros")
 
     def _model_of_init(self) -> Model | None:
         """A model of a table keeps its columns. What is wrong with a file is for _create to say."""

@@ -85,7 +85,7 @@ static double largest_input(const Pass *pass, const Op *op) {
 
 /* A bias that a batchnorm cancels has a gradient of nothing but rounding. */
 static bool has_gradient(const Net *net, const Tensor *tensor) {
-  return !is_running_statistic(tensor) &&
+  return !is_running_statistic(tensor) && tensor->offset >= frozen_count(net) &&
          !(tensor->role == TENSOR_BIAS && mn_bias_is_cancelled(net, &net->layers[tensor->layer]));
 }
 

@@ -3,6 +3,7 @@
 #include "check/check.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static const float RATES[] = {0.001F, 0.01F, 0.1F};
 
@@ -104,6 +105,18 @@ static Status blame(const Attempt *attempt) {
                net->bias ? "" : ". Or leave out --no-bias");
 }
 
+/* Begins again from other random weights, but for those that are frozen. */
+static Status redraw(Attempt *attempt, uint64_t seed) {
+  const minnow_model *model = attempt->check->problem.model;
+  float *weights;
+  TRY(ALLOCATE(weights, model->net.parameter_count));
+  mn_model_draw(model, &model->net, START_RANDOM, seed, weights);
+  memcpy(weights, model->parameters, frozen_count(&model->net) * sizeof *weights);
+  mn_runner_stage(&attempt->trial.runner, 0, weights);
+  free(weights);
+  return mn_trial_restart(&attempt->trial);
+}
+
 static Status examine(Attempt *attempt) {
   Check *check = attempt->check;
   TRY(pick_rows(attempt));
@@ -118,9 +131,7 @@ static Status examine(Attempt *attempt) {
   if (attempt->skill >= BY_HEART_SKILL)
     return PASSED(check, "the net learns %zu rows by heart in %zu steps", rows, attempt->steps);
   for (size_t start = 1; start < STARTS; start++) {
-    mn_model_randomize(check->problem.model, check->net, check->problem.member.seed + start,
-                       attempt->trial.runner.state);
-    TRY(mn_trial_restart(&attempt->trial));
+    TRY(redraw(attempt, check->problem.member.seed + start));
     TRY(train(attempt));
     if (attempt->skill >= BY_HEART_SKILL)
       return PASSED(check,

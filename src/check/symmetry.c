@@ -65,7 +65,8 @@ Status mn_check_symmetry(Check *check) {
     return MINNOW_OK;
   if (check->start_skill >= WORKING_SKILL)
     return PASSED(check, "enough hidden units differ for the net to work");
-  for (const Layer *layer = net->layers; layer < net->layers + net->layer_count; layer++) {
+  for (const Layer *layer = net->layers + net->layers->frozen;
+       layer < net->layers + net->layer_count; layer++) {
     if (zeros && layer->weights != NO_TENSOR && is_copy(net, parameters, layer, 0))
       return FOUND(check, "identical-units",
                    "With --init zeros the hidden units of layer %s, %s, are identical. They "

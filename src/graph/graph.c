@@ -87,6 +87,7 @@ static void add_layer(OpList *list, const Layer *layer, size_t channels) {
   op->units = layer->out.channels;
   op->fan_in = mn_layer_fan_in(layer);
   op->transposed = channels;
+  op->frozen = layer->frozen;
 }
 
 /* Brings the last value into the order that a row-wise operation needs for that shape: NHWC for an
@@ -123,7 +124,7 @@ static void add_batchnorm(OpList *list, const Layer *layer) {
   op->segment = op->units = layer->in.channels;
   op->fan_in = 1;
   op->by_batch = true;
-  op->momentum = 0.1F;
+  op->momentum = layer->momentum;
 }
 
 static void add_views(OpList *list, Shape image, Augment augment) {
@@ -153,7 +154,7 @@ static void add_embedding(OpList *list, const Net *net) {
 static void mark_hidden_layers(OpList *list) {
   Op *last = NULL;
   for (Op *op = list->ops; op < list->ops + list->count; op++)
-    if (op->kind == OP_DENSE || op->kind == OP_CONV) {
+    if ((op->kind == OP_DENSE || op->kind == OP_CONV) && !op->frozen) {
       if (last)
         last->hidden = true;
       last = op;
@@ -278,7 +279,7 @@ Status mn_graph_build(Graph *graph, const Net *net) {
   TRY(mn_graph_build_part(graph, net, net->body_count));
   graph->loss = net->loss;
   size_t first_weights = 0;
-  while (!producer_of(graph, first_weights)->units)
+  while (!producer_of(graph, first_weights)->units || producer_of(graph, first_weights)->frozen)
     first_weights++;
   add_backward(&graph->step, first_weights, true);
   TRY(begin(graph, &graph->score, net, net->body_count));

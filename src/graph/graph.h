@@ -83,6 +83,7 @@ typedef struct {
   bool keeps_derivatives; /* of its epilogue, for a backward pass */
   size_t weights, bias;   /* offsets among the parameters, or NO_TENSOR */
   size_t units, fan_in;   /* the weights are [units][fan_in]; both are 0 if there are none */
+  bool frozen;            /* a step neither updates it nor passes deltas back to it */
   bool hidden;     /* it is a dense layer or a convolution that trains, and not the last such */
   size_t embedded; /* of an embedding: how many of its inputs are categories */
   int formula;     /* of a row-wise operation: a ROWWISE_ value, */

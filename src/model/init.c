@@ -122,3 +122,27 @@ void mn_net_randomize(const Net *net, uint64_t seed, float *parameters) {
       before = index;
     }
 }
+
+/* PyTorch's dirac_, for as many filters as there are channels; a dense layer is its 1 by 1 case. */
+static void pass_through(const Layer *layer, float *weights) {
+  const Window window = layer->window;
+  const size_t fan_in = mn_layer_fan_in(layer);
+  const size_t taps = layer->kind == LAYER_CONV ? fan_in / layer->in.channels : 1;
+  const size_t middle =
+      (size_t)(window.size_y / 2) * (size_t)window.size_x + (size_t)(window.size_x / 2);
+  for (size_t unit = 0; unit < min_size(layer->out.channels, fan_in / taps); unit++)
+    for (size_t at = 0; at < fan_in; at++)
+      weights[unit * fan_in + at] = at == unit * taps + middle;
+}
+
+/* A residual block passes its input through already, and would then double it. */
+void mn_net_pass_through(const Net *net, float *parameters) {
+  bool hidden = false;
+  for (size_t index = net->layer_count; index--;) {
+    const Layer *layer = &net->layers[index];
+    const bool square = layer->kind == LAYER_DENSE && layer->out.channels == mn_layer_fan_in(layer);
+    if (!layer->depth && (layer->kind == LAYER_CONV || (square && hidden)))
+      pass_through(layer, parameters + layer->weights);
+    hidden |= is_matmul(layer);
+  }
+}

@@ -53,10 +53,17 @@ size_t mn_median_level(const minnow_model *model) {
   return nearest;
 }
 
-void mn_model_randomize(const minnow_model *model, const Net *net, uint64_t seed,
-                        float *parameters) {
-  mn_net_randomize(net, seed, parameters);
-  if (!model->mean_counts || !net->bias || mn_net_last_activation(net))
+void mn_model_draw(const minnow_model *model, const Net *net, Start start, uint64_t seed,
+                   float *parameters) {
+  if (start == START_ZEROS)
+    memset(parameters, 0, net->parameter_count * sizeof *parameters);
+  else
+    mn_net_randomize(net, seed, parameters);
+  if (start == START_IDENTITY)
+    mn_net_pass_through(net, parameters);
+  if (model->whitening)
+    memcpy(parameters, model->whitening, frozen_count(net) * sizeof *parameters);
+  if (start == START_ZEROS || !model->mean_counts || !net->bias || mn_net_last_activation(net))
     return;
   const Layer *last = &net->layers[net->tensors[net->tensor_count - 1].layer];
   size_t units = last->out.channels, each = max_size(net->outputs / units, 1);
@@ -146,6 +153,7 @@ static void release(minnow_model *model) {
   free(model->target_scaling.mean);
   free(model->target_scaling.deviation);
   free(model->mean_counts);
+  free(model->whitening);
   free(model->never_negative);
   mn_encoding_release(&model->encoding);
   mn_run_release(&model->run);

@@ -48,6 +48,7 @@ struct minnow_model {
   bool log_targets;     /* target_scaling is that of the targets' logarithms */
   LossArguments loss_arguments;
   double *mean_counts; /* [net.outputs], of the rows that a model of counts was made for; or NULL */
+  float *whitening;    /* the frozen parameters that were fitted when it was made; or NULL */
   Schema schema;
   /* In the order of the outputs, or two for a lone output, which stands for the later one. None if
    * it predicts targets. */
@@ -101,8 +102,8 @@ size_t mn_median_level(const minnow_model *model);
 
 /* Starting weights for `net`, which is the model's or another for the same targets. For counts, the
  * last bias is the logarithm of their mean, which small steps would take an age to reach. */
-void mn_model_randomize(const minnow_model *model, const Net *net, uint64_t seed,
-                        float *parameters);
+void mn_model_draw(const minnow_model *model, const Net *net, Start start, uint64_t seed,
+                   float *parameters);
 
 /* Records its net in the options, and fixes those of MINNOW_GROUP_NET. */
 Status mn_model_settle(minnow_model *model);

@@ -59,7 +59,7 @@ static Status add_tensors(Net *net, size_t index) {
   minnow_tensor each_unit = {.rank = 1, .shape = {units}};
   TRY(is_matmul(layer) ? add_tensor(net, index, TENSOR_WEIGHTS, weights, &layer->weights)
                        : add_tensor(net, index, TENSOR_SCALE, each_unit, &layer->weights));
-  if (net->bias || layer->kind == LAYER_BATCHNORM)
+  if (net->bias || layer->kind == LAYER_BATCHNORM || layer->frozen)
     TRY(add_tensor(net, index, TENSOR_BIAS, each_unit, &layer->bias));
   for (TensorRole role = TENSOR_MEAN; layer->kind == LAYER_BATCHNORM && role <= TENSOR_VARIANCE;
        role++)
@@ -145,11 +145,28 @@ static Status close_block(const Net *net, Layer *layer) {
   return MINNOW_OK;
 }
 
+/* The time to fit it grows with the cube of its patch. */
+static Status size_whitening(size_t index, Layer *layer) {
+  enum { LARGEST_PATCH = 256 };
+  const double patch = (double)layer->in.channels * layer->window.size_y * layer->window.size_x;
+  if (index)
+    return FAIL(MINNOW_BAD_USAGE,
+                "is fitted to the images themselves, so it can only be the first layer");
+  if (layer->in.height && patch > LARGEST_PATCH)
+    return FAIL(MINNOW_BAD_USAGE,
+                "has patches of %.0f numbers, past the limit of %d; use a smaller window", patch,
+                LARGEST_PATCH);
+  layer->out.channels = layer->in.height ? 2 * (size_t)patch : 0;
+  return MINNOW_OK;
+}
+
 /* A failure's message goes on from the layer's text. */
 static Status shape_layer(Net *net, size_t index, Shape in) {
   Layer *layer = &net->layers[index];
   layer->in = in;
   layer->weights = layer->bias = NO_TENSOR;
+  if (layer->frozen)
+    TRY(size_whitening(index, layer));
   if (layer->window.size_y || layer->extent)
     TRY(slide(net, layer));
   else if (layer->kind == LAYER_FLATTEN || layer->kind == LAYER_SOFTMAX)
@@ -178,7 +195,7 @@ static Status shape_layers(Net *net, size_t outputs) {
   size_t after_weights = net->layer_count;
   while (after_weights && !is_matmul(&net->layers[after_weights - 1]))
     after_weights--;
-  if (!after_weights)
+  if (after_weights <= net->layers->frozen)
     return FAIL(MINNOW_BAD_USAGE, "the net has no dense layer or conv, and so nothing to learn");
   TRY(ALLOCATE(net->tensors, 4 * net->layer_count + 1));
   if (net->encoded.embedded)

@@ -46,6 +46,8 @@ typedef struct {
   Epilogue epilogue; /* of an activation or a dropout; else all zero */
   Window window;     /* of a convolution or a pool */
   bool same;         /* its padding keeps the image's size */
+  bool frozen;       /* it is the convolution `whiten`, which is fitted and never trained */
+  float momentum;    /* of a batchnorm's running statistics */
   Extent extent;
   size_t weights, bias; /* offsets among the parameters, or NO_TENSOR */
   int formula;          /* of a norm: a ROWWISE_ value */
@@ -136,6 +138,13 @@ const Tensor *mn_net_tensor(const Net *net, const char *name);
 const Layer *mn_net_last_activation(const Net *net);
 /* Starting values that suit each layer's fan-in and activation. */
 void mn_net_randomize(const Net *net, uint64_t seed, float *parameters);
+/* Makes some of those weights the identity: see docs/cli.md. */
+void mn_net_pass_through(const Net *net, float *parameters);
+
+/* How many of the first parameters are frozen. */
+static inline size_t frozen_count(const Net *net) {
+  return net->layers->frozen ? net->layers->about.parameters : 0;
+}
 
 static inline bool is_matmul(const Layer *layer) {
   return layer->kind == LAYER_DENSE || layer->kind == LAYER_CONV;

@@ -268,6 +268,12 @@ const char *mn_option_init_file(const minnow_options *options) {
   return mn_option_is_word(OPTION_INIT, text) ? NULL : text;
 }
 
+Start mn_option_start(const minnow_options *options) {
+  return mn_option_is(options, OPTION_INIT, "zeros")      ? START_ZEROS
+         : mn_option_is(options, OPTION_INIT, "identity") ? START_IDENTITY
+                                                          : START_RANDOM;
+}
+
 int mn_option_loss(const minnow_options *options) {
   return mn_loss_find(mn_option_text(options, OPTION_LOSS));
 }

@@ -53,6 +53,9 @@ uint64_t mn_option_count(const minnow_options *options, OptionId id);
 double mn_option_real(const minnow_options *options, OptionId id);
 /* The file that "init" names, or NULL. */
 const char *mn_option_init_file(const minnow_options *options);
+/* What "init" says of weights that are drawn, which is START_RANDOM beside a file. */
+typedef enum { START_RANDOM, START_IDENTITY, START_ZEROS } Start;
+Start mn_option_start(const minnow_options *options);
 /* "threads", or the cores if they are fewer. */
 size_t mn_option_threads(const minnow_options *options);
 /* All zero if the option is unset. */

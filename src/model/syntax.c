@@ -10,6 +10,7 @@
 #include <strings.h>
 
 #define DEFAULT_SLOPE 0.01F
+#define DEFAULT_MOMENTUM 0.1F
 #define MOST_FREQUENCY 10000
 #define BLANKS " \t\r\n"
 #define SEPARATORS BLANKS ","
@@ -21,6 +22,7 @@ static const struct {
   LayerKind kind;
   int activation, formula;
   Extent extent;
+  bool frozen;
 } known[] = {
     {"dense", "dense(N)", .kind = LAYER_DENSE},
     {"conv", "conv(FILTERS,K[,stride=S][,pad=P|same])", .kind = LAYER_CONV},
@@ -31,7 +33,8 @@ static const struct {
     {"avgpool1d", "avgpool1d(K[,stride=S])", LAYER_AVGPOOL, .extent = EXTENT_SEQUENCE},
     {"globalmaxpool", "globalmaxpool", LAYER_MAXPOOL, .extent = EXTENT_GLOBAL},
     {"globalavgpool", "globalavgpool", LAYER_AVGPOOL, .extent = EXTENT_GLOBAL},
-    {"batchnorm", "batchnorm", .kind = LAYER_BATCHNORM},
+    {"whiten", "whiten(K)", LAYER_CONV, .frozen = true},
+    {"batchnorm", "batchnorm[(momentum=M)]", .kind = LAYER_BATCHNORM},
     {"dropout", "dropout(P)", .kind = LAYER_DROPOUT},
     {"flatten", "flatten", .kind = LAYER_FLATTEN},
     {"softmax", "softmax", .kind = LAYER_SOFTMAX},
@@ -210,12 +213,32 @@ static Status read_slope(const Word *word, Epilogue *epilogue) {
              : read_fraction(word, "a slope, such as 0.1", &epilogue->slope);
 }
 
+static Status read_momentum(const Word *word, float *momentum) {
+  *momentum = DEFAULT_MOMENTUM;
+  TRY(expect_arguments(word, 0, 1));
+  if (!word->count)
+    return MINNOW_OK;
+  const char *argument = word->arguments[0];
+  double number;
+  if (strncasecmp(argument, "momentum=", strlen("momentum=")) != 0 ||
+      !mn_parse_real(argument + strlen("momentum="), &number) || !(number >= 0 && number <= 1))
+    return FAIL(MINNOW_BAD_USAGE,
+                "%s takes a momentum from 0 to 1, as in batchnorm(momentum=0.4), not \"%s\"",
+                word->name, argument);
+  *momentum = fabsf((float)number);
+  return MINNOW_OK;
+}
+
 static Status read_arguments(const Word *word, Layer *layer) {
   switch (layer->kind) {
   case LAYER_DENSE:
     TRY(expect_arguments(word, 0, 1));
     return word->count ? read_channels(word, "outputs", layer) : MINNOW_OK;
   case LAYER_CONV:
+    if (layer->frozen) {
+      TRY(expect_arguments(word, 1, 1));
+      return read_window(word, 0, layer);
+    }
     TRY(expect_arguments(word, 2, 4));
     TRY(read_channels(word, "filters", layer));
     return read_window(word, 1, layer);
@@ -232,10 +255,11 @@ static Status read_arguments(const Word *word, Layer *layer) {
     return expect_arguments(word, 1, 1);
   case LAYER_ACTIVATION:
     return read_slope(word, &layer->epilogue);
+  case LAYER_BATCHNORM:
+    return read_momentum(word, &layer->momentum);
   case LAYER_FLATTEN:
   case LAYER_SOFTMAX:
   case LAYER_NORM:
-  case LAYER_BATCHNORM:
   case LAYER_RESIDUAL:
     break;
   }
@@ -254,6 +278,7 @@ static Status read_layer(const char **text, Layer *layer) {
   layer->epilogue.activation = known[i].activation;
   layer->formula = known[i].formula;
   layer->extent = known[i].extent;
+  layer->frozen = known[i].frozen;
   word.form = known[i].form;
   if (layer->kind == LAYER_SOFTMAX && **text)
     return FAIL(MINNOW_BAD_USAGE, "softmax can only be the last layer");
@@ -330,13 +355,14 @@ static char *spell_pair(char *end, const char *before, int y, int x) {
 }
 
 /* The fewest decimals that read back as the same float, with a point in any locale. */
-static char *spell_decimal(char *end, float number) {
+static char *spell_decimal(char *end, const char *before, float number) {
+  end = stpcpy(end, before);
   double whole = floorf(number), read;
   for (int places = 0;; places++) {
     double digits = round((number - whole) * pow(10, places));
-    int length = sprintf(end, places ? "(%.0f.%0*.0f" : "(%.0f", whole, places, digits);
+    int length = sprintf(end, places ? "%.0f.%0*.0f" : "%.0f", whole, places, digits);
     if (places == 60 ||
-        ((places || whole > 0) && mn_parse_real(end + 1, &read) && (float)read == number))
+        ((places || whole > 0) && mn_parse_real(end, &read) && (float)read == number))
       return end + length;
   }
 }
@@ -354,14 +380,15 @@ void mn_layer_spell(Layer *layer) {
   }
   size_t i = 0;
   while (known[i].kind != layer->kind || known[i].activation != layer->epilogue.activation ||
-         known[i].formula != layer->formula || known[i].extent != layer->extent)
+         known[i].formula != layer->formula || known[i].extent != layer->extent ||
+         known[i].frozen != layer->frozen)
     i++;
   char *bare = stpcpy(layer->text, known[i].name), *end = bare;
   bool conv = layer->kind == LAYER_CONV;
-  if (layer->kind == LAYER_DENSE || conv)
+  if (is_matmul(layer) && !layer->frozen)
     end += sprintf(end, "(%zu", layer->out.channels);
   if (window->size_y) {
-    end = spell_pair(end, conv ? "," : "(", window->size_y, window->size_x);
+    end = spell_pair(end, end > bare ? "," : "(", window->size_y, window->size_x);
     if (window->stride_y != (conv ? 1 : window->size_y) ||
         window->stride_x != (conv ? 1 : window->size_x))
       end = spell_pair(end, ",stride=", window->stride_y, window->stride_x);
@@ -371,9 +398,11 @@ void mn_layer_spell(Layer *layer) {
       end = spell_pair(end, ",pad=", window->pad_y, window->pad_x);
   }
   if (layer->kind == LAYER_DROPOUT)
-    end = spell_decimal(end, layer->epilogue.dropout);
+    end = spell_decimal(end, "(", layer->epilogue.dropout);
+  if (layer->kind == LAYER_BATCHNORM && layer->momentum != DEFAULT_MOMENTUM)
+    end = spell_decimal(end, "(momentum=", layer->momentum);
   if (layer->epilogue.slope != default_slope(layer->epilogue.activation))
-    end = spell_decimal(end, layer->epilogue.slope);
+    end = spell_decimal(end, "(", layer->epilogue.slope);
   stpcpy(end, end > bare ? ")" : "");
 }
 

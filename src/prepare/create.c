@@ -65,7 +65,7 @@ Status mn_origin_load(const char *file, minnow_model **parent) {
   Status status = file ? mn_model_load_if_ours(file, parent) : MINNOW_OK;
   if (status && access(file, F_OK))
     mn_set_error("%s%s", minnow_error(),
-                 mn_did_you_mean(file, (const char *[]){"auto", "zeros"}, 2).text);
+                 mn_did_you_mean(file, (const char *[]){"auto", "identity", "zeros"}, 3).text);
   return status;
 }
 
@@ -80,11 +80,11 @@ Status mn_model_start_weights(minnow_model *model) {
   const minnow_options *options = &model->options;
   if (mn_option_init_file(options))
     return mn_weights_load(mn_option_init_file(options), &model->net, model->parameters);
-  if (mn_option_is(options, OPTION_INIT, "auto")) {
+  const Start start = mn_option_start(options);
+  if (start != START_ZEROS)
     TRY(mn_check_room_to_train(options, model->net.parameter_count));
-    mn_model_randomize(model, &model->net, mn_option_count(options, OPTION_SEED),
-                       model->parameters);
-  }
+  mn_model_draw(model, &model->net, start, mn_option_count(options, OPTION_SEED),
+                model->parameters);
   return MINNOW_OK;
 }
 
@@ -111,6 +111,7 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout)
             holdout->scarce, holdout->scarce == 1 ? " has" : "es have",
             mn_option_text(options, OPTION_FOLDS), holdout->scarce == 1 ? "it" : "them");
   TRY(parent ? mn_scaling_inherit(model, parent) : mn_scaling_fit(model, data, holdout));
+  TRY(mn_whitening_fit(model, data, holdout));
   return mn_metadata_check_size(model);
 }
 
@@ -138,5 +139,6 @@ Status mn_model_fit_like(const minnow_options *options, const Origin *origin,
   }
   TRY(origin->parent ? mn_scaling_inherit(*model, origin->parent)
                      : mn_scaling_copy(*model, fitted));
+  TRY(mn_whitening_copy(*model, fitted));
   return mn_floors_copy(*model, fitted);
 }

@@ -97,6 +97,12 @@ void mn_lift_floors(minnow_model *model, const float *targets, const minnow_data
 /* Keeps the scaling that the starting weights were trained with. */
 Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent);
 
+/* whitening.c: the first two set model->whitening, if the net has that layer and no file gives its
+ * weights. They come after the scaling. The second needs a model that whitens alike. */
+Status mn_whitening_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout);
+Status mn_whitening_copy(minnow_model *model, const minnow_model *fitted);
+bool mn_whiten_alike(const minnow_model *one, const minnow_model *other);
+
 /* leaks.c */
 /* Warns of each input of a table, or of a narrow array, that all but determines the target. */
 Status mn_note_leaks(const minnow_model *model, const minnow_data *data);

@@ -98,6 +98,14 @@ Status mn_check_smoothing(bool smooths, int loss) {
   return MINNOW_OK;
 }
 
+Status mn_check_l1(const minnow_options *options, const Net *net) {
+  if (net->layers->frozen && (float)mn_option_real(options, OPTION_L1) > 0)
+    return FAIL(MINNOW_BAD_USAGE,
+                "--l1 shrinks the first layer's weights, but those of %s are frozen; give --l1 0",
+                net->layers->text);
+  return MINNOW_OK;
+}
+
 Precision mn_precision(const minnow_options *options) {
   return mn_option_is(options, OPTION_PRECISION, "bfloat16") ? PRECISION_BFLOAT16
                                                              : PRECISION_FLOAT32;

@@ -40,5 +40,7 @@ bool mn_option_is_changed(const minnow_options *options, OptionId option);
 
 /* Fails if labels are to be smoothed under a loss that has none. */
 Status mn_check_smoothing(bool smooths, int loss);
+/* Fails if the weights that --l1 would shrink are frozen. */
+Status mn_check_l1(const minnow_options *options, const Net *net);
 
 #endif

@@ -82,6 +82,7 @@ static Status link_cohort(Grouping *grouping, const minnow_model *model, const F
   TRY(mn_check_smoothing(mn_space_axis(&plan->space, OPTION_LABEL_SMOOTHING) ||
                              mn_option_is_changed(&model->options, OPTION_LABEL_SMOOTHING),
                          net->loss));
+  TRY(mn_check_l1(&model->options, net));
   TRY(mn_augment_of(model, &cohort.augment));
   TRY(mn_read_settings(&model->options, &cohort.job,
                        &(Member){.training = dataset->most_training}));
@@ -108,7 +109,7 @@ static Status link_cohort(Grouping *grouping, const minnow_model *model, const F
 static Status add_family(Grouping *grouping, Configuration *configuration, Variant *variant) {
   SweepPlan *plan = grouping->plan;
   Status status = mn_folds_find(plan, configuration, &variant->fold_set, &variant->weights);
-  variant->zeros = mn_option_is(&configuration->options, OPTION_INIT, "zeros");
+  variant->start = mn_option_start(&configuration->options);
   variant->first_link = grouping->link_count;
   for (size_t i = 0; !status && i < variant->fold_set->dataset_count; i++) {
     const SharedDataset *dataset = &variant->fold_set->datasets[i];

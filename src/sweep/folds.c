@@ -166,6 +166,7 @@ static bool take_rows_alike(const SweepPlan *plan, const minnow_model *one,
          kind.input_groups == other_kind.input_groups &&
          kind.target_groups == other_kind.target_groups && kind.robust == other_kind.robust &&
          one->net.loss == other->net.loss && one->net.outputs == other->net.outputs &&
+         mn_whiten_alike(one, other) &&
          mn_options_agree(&one->options, &other->options, OPTION_CLASS_WEIGHT);
 }
 

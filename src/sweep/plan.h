@@ -82,7 +82,7 @@ typedef struct {
 typedef struct {
   const FoldSet *fold_set;
   const float *weights; /* to start from, if they come from a file */
-  bool zeros;           /* it starts from zero weights */
+  Start start;          /* if they do not */
   Dropouts dropouts;
   size_t first_link; /* links[first_link + i] is its cohort for the fold set's dataset i */
   double epochs;     /* an estimate of how many it will take */

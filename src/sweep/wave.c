@@ -109,10 +109,11 @@ static Status load_weights(WaveRun *run) {
     const Variant *variant = variant_of(run->plan, wave->members[i]);
     TRY(mn_runner_poll(runner));
     any |= run->selected[i] = may_be_best && variant->weights;
-    if (variant->zeros || (wave->first_epoch && !variant->weights))
+    if (wave->first_epoch && !variant->weights)
       continue;
     if (!variant->weights)
-      mn_model_randomize(fold_at(run, i)->model, &run->net, run->members[i].seed, wave->weights);
+      mn_model_draw(fold_at(run, i)->model, &run->net, variant->start, run->members[i].seed,
+                    wave->weights);
     mn_runner_stage(runner, i, variant->weights ? variant->weights : wave->weights);
   }
   if (any || !wave->first_epoch)

@@ -204,7 +204,8 @@ static Status tell_past_epochs(const Training *training) {
 }
 
 static bool has_hidden_layer(const Net *net) {
-  return net->tensor_count > (net->bias ? 2U : 1U) + !!net->encoded.embedded;
+  return net->tensor_count >
+         (net->bias ? 2U : 1U) + !!net->encoded.embedded + 2U * net->layers->frozen;
 }
 
 /* Warns if the net is no better than the baseline. A learning rate that is far too high often kills

@@ -89,7 +89,7 @@ def training_options(run):
     for name in ("layers", "loss", "optimizer", "lr", "schedule", "batch", "epochs", "scale"):
         options += [f"--{name}", getattr(run, name)]
     options += ["--weight-decay", run.weight_decay, "--seed", run.seed]
-    for name in ("momentum", "warmup", "label_smoothing"):
+    for name in ("muon_lr", "momentum", "warmup", "label_smoothing"):
         options += [f"--{name.replace('_', '-')}", getattr(run, name)] if getattr(run, name) else []
     options += ["--target-scale", run.target_scale]
     options += ["--nesterov"] if run.nesterov else []
@@ -138,7 +138,10 @@ class AgainstPyTorch(Case):
             found[tensor] = array("f", content)
             self.assertEqual(shape, answer.shapes[tensor])
             moved = largest_gap(found[tensor], problem.start[tensor])
-            self.assertGreater(moved, LEAST_MOVE, f"{tensor} has hardly moved")
+            if run.layers.startswith("whiten") and tensor.startswith("0."):
+                self.assertEqual(moved, 0, f"{tensor} is frozen")
+            else:
+                self.assertGreater(moved, LEAST_MOVE, f"{tensor} has hardly moved")
 
         if not plan.startswith("resident"):  # which only trains
             peeks = {f"layer {layer}": ("--layer", layer) for layer in run.peek}

@@ -17,6 +17,7 @@ class Run:
     loss: str = CLASSES
     optimizer: str = "sgd"
     lr: float = 0.3
+    muon_lr: float = 0
     momentum: float = 0
     weight_decay: float = 0
     schedule: str = "constant"
@@ -50,6 +51,7 @@ class Run:
 
 
 adam = partial(Run, optimizer="adam", lr=0.02)
+muon = partial(Run, optimizer="muon", lr=0.02)
 
 SMALL = "dense(4) tanh dense(3)"
 GREY, COLOUR = (1, 7, 6), (3, 5, 6)
@@ -226,4 +228,17 @@ IMAGES = {
     ),
 }
 
-RUNS = STACKS | ODD_PLACES | ROW_WISE | IMAGES
+MUON = {
+    "muon, tall and wide": muon("dense(9) tanh dense(4) layernorm dense(3)", weight_decay=0.5),
+    "muon on whitened images": muon(
+        "whiten(2) gelu conv(5,3,pad=same) maxpool(2) batchnorm(momentum=0.4) gelu dense(3)",
+        shape=COLOUR,
+        bias=False,
+        muon_lr=0.05,
+        momentum=0.6,
+        weight_decay=0.3,
+        schedule="linear",
+    ),
+}
+
+RUNS = STACKS | ODD_PLACES | ROW_WISE | IMAGES | MUON

@@ -108,6 +108,9 @@ def chain(
             case "conv":
                 channels = int(words[0])
                 net.append(nn.Conv2d(len(row), channels, bias=bias, **window(words[1:])))
+            case "whiten":
+                channels = 2 * len(row) * int(arguments) ** 2
+                net.append(nn.Conv2d(len(row), channels, int(arguments)).requires_grad_(False))
             case "maxpool" | "avgpool":
                 channels = len(row)
                 net.append((nn.MaxPool2d if kind == "maxpool" else nn.AvgPool2d)(**window(words)))
@@ -121,7 +124,8 @@ def chain(
             case "globalavgpool":
                 net.append((nn.AdaptiveAvgPool2d if row.dim() == 3 else nn.AdaptiveAvgPool1d)(1))
             case "batchnorm":
-                net.append((nn.BatchNorm2d if row.dim() == 3 else nn.BatchNorm1d)(len(row)))
+                norm = nn.BatchNorm2d if row.dim() == 3 else nn.BatchNorm1d
+                net.append(norm(len(row), momentum=float(arguments.partition("=")[2] or 0.1)))
             case "dropout":
                 net.append(Dropout(float(arguments), next(dropouts), channels))
             case "residual":

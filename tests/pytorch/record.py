@@ -3,6 +3,7 @@
 usage: python tests/pytorch/record.py"""
 
 import math
+from unittest import mock
 
 import torch
 from torch import nn
@@ -65,14 +66,36 @@ def row_losses(
     return terms.mean(1)
 
 
-def make_optimizer(run: Run, net: nn.Module) -> torch.optim.Optimizer:
-    common = {"lr": run.lr, "weight_decay": run.weight_decay}
-    if run.optimizer == "sgd":
-        return torch.optim.SGD(
-            net.parameters(), momentum=run.momentum, nesterov=run.nesterov, **common
+class Muon(torch.optim.Muon):
+    """PyTorch's own, but for filters too, and in float64 where that rounds to bfloat16."""
+
+    def __init__(self, run: Run, weights: list[nn.Parameter]) -> None:
+        self.weights, self.matrices = weights, [weight.data.flatten(1) for weight in weights]
+        super().__init__(
+            self.matrices,
+            lr=run.muon_lr or run.lr,
+            weight_decay=run.weight_decay,
+            momentum=run.momentum or 0.95,
+            adjust_lr_fn="match_rms_adamw",
         )
-    kind = torch.optim.AdamW if run.optimizer == "adamw" else torch.optim.Adam
-    return kind(net.parameters(), betas=run.betas or (0.9, 0.999), **common)
+
+    def step(self) -> None:
+        for weight, matrix in zip(self.weights, self.matrices, strict=True):
+            matrix.grad = weight.grad.flatten(1)
+        with mock.patch.object(torch, "bfloat16", torch.float64):
+            super().step()
+
+
+def make_optimizers(run: Run, net: nn.Module) -> list[torch.optim.Optimizer]:
+    common = {"lr": run.lr, "weight_decay": run.weight_decay}
+    trained = [tensor for tensor in net.parameters() if tensor.requires_grad]
+    if run.optimizer == "sgd":
+        return [torch.optim.SGD(trained, momentum=run.momentum, nesterov=run.nesterov, **common)]
+    hidden = [tensor for tensor in trained if tensor.dim() > 1 and run.optimizer == "muon"][:-1]
+    others = [tensor for tensor in trained if not any(tensor is weight for weight in hidden)]
+    kind = torch.optim.Adam if run.optimizer == "adam" else torch.optim.AdamW
+    adam = kind(others, betas=run.betas or (0.9, 0.999), **common)
+    return [adam, Muon(run, hidden)] if hidden else [adam]
 
 
 def make_schedule(run: Run, optimizer: torch.optim.Optimizer) -> lr_scheduler.LRScheduler:
@@ -82,7 +105,11 @@ def make_schedule(run: Run, optimizer: torch.optim.Optimizer) -> lr_scheduler.LR
         return lr_scheduler.CosineAnnealingLR(optimizer, T_max=run.epochs)
     if run.schedule == "one-cycle":
         return lr_scheduler.OneCycleLR(
-            optimizer, run.lr, steps, pct_start=run.warmup or 0.3, cycle_momentum=False
+            optimizer,
+            optimizer.defaults["lr"],
+            steps,
+            pct_start=run.warmup or 0.3,
+            cycle_momentum=False,
         )
     rise = round(run.warmup * steps)
     rest = lr_scheduler.LinearLR(optimizer, 1, int(run.schedule == "constant"), steps - rise)
@@ -112,8 +139,8 @@ def train(run: Run, net: nn.Sequential, problem: Problem) -> dict[str, torch.Ten
     def losses(rows: slice, smoothing: float = 0) -> torch.Tensor:
         return row_losses(run, body(inputs[rows]).flatten(1), targets[rows], smoothing)
 
-    optimizer = make_optimizer(run, net)
-    schedule = make_schedule(run, optimizer)
+    optimizers = make_optimizers(run, net)
+    schedules = [make_schedule(run, optimizer) for optimizer in optimizers]
     reported = []
     for epoch in range(run.epochs):
         net.train()
@@ -121,15 +148,14 @@ def train(run: Run, net: nn.Sequential, problem: Problem) -> dict[str, torch.Ten
             for module in net.modules():
                 if isinstance(module, Dropout):
                     module.key = masks.step_key(run.seed, epoch, step)
-            optimizer.zero_grad()
+            net.zero_grad()
             rows = slice(first, first + run.batch)
             weighted = weights[rows] * losses(rows, run.label_smoothing)
             (weighted.sum() / weights[rows].sum()).backward()
-            optimizer.step()
-            if run.schedule != "cosine":
-                schedule.step()
-        if run.schedule == "cosine":
-            schedule.step()
+            for optimizer, schedule in zip(optimizers, schedules, strict=True):
+                optimizer.step()
+                if run.schedule != "cosine" or first + run.batch >= run.rows:
+                    schedule.step()
         net.eval()
         reported.append(losses(slice(None)).mean())  # neither weights nor smoothing count here
 
