@@ -36,11 +36,13 @@ bool mn_option_is_changed(const minnow_options *options, OptionId option) {
 
 static Status check_optimizer(const minnow_options *options) {
   const char *name = mn_option_text(options, OPTION_OPTIMIZER);
-  for (OptionId id = 0; id < OPTION_COUNT; id++)
+  for (OptionId id = 0; id < OPTION_COUNT; id++) {
+    const char *option = minnow_option_at(id)->name, *takers = mn_optimizers_taking(id);
     if (!mn_optimizer_takes(name, id) && mn_option_is_changed(options, id))
-      return FAIL(
-          MINNOW_BAD_USAGE, "--%s is for %s, not for %s; change --optimizer, or leave --%s out",
-          minnow_option_at(id)->name, mn_optimizers_taking(id), name, minnow_option_at(id)->name);
+      return FAIL(MINNOW_BAD_USAGE,
+                  "--%s is for %s, not for %s; use --optimizer %.*s, or leave --%s out", option,
+                  takers, name, (int)strcspn(takers, ", "), takers, option);
+  }
   if (optimizer_of(options) == OPTIMIZER_MUON &&
       (float)mn_option_real(options, OPTION_MOMENTUM) == 1)
     return FAIL(MINNOW_BAD_USAGE,

@@ -62,7 +62,7 @@ class Arguments(Case):
             ("--lr does not apply to eval", "eval", "model", "data", "--lr", "1"),
             ("--output does not apply to show", "show", "model", "-o", "file"),
             ("did you mean --layers", "train", "data", "--layer", "dense"),
-            ("add --optimizer sgd", "train", "data", "--momentum", "0.9"),
+            ("use --optimizer sgd", "train", "data", "--momentum", "0.9"),
             ("needs --epochs", "train", "data", "--schedule", "cosine"),
             ("command comes before", "--json", "devices"),
             ("needs --checkpoint FILE", "train", "data", "--checkpoint-every", "5"),
