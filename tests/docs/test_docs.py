@@ -132,7 +132,7 @@ class Manual(Case):
         for name in values(words, "--labels", "--test-labels"):
             make_up_data(name, columns, labels=True)
         for name in models:
-            if name not in ("auto", "zeros") and not os.path.exists(name):
+            if name not in ("auto", "identity", "zeros") and not os.path.exists(name):
                 self.make_up_model(name, data[0], words)
 
     def make_up_model(self, name, data, words):
