@@ -1,8 +1,8 @@
 # libminnow, compiled once and linked both ways.
 
 file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c graph/*.c backend/*.c backend/*/*.c
-     backend/cpu/lanes/*.c backend/cuda/tiles/*.c prepare/*.c runner/*.c predict/*.c train/*.c check/*.c sweep/*.c
-     bench/*.c)
+     backend/cpu/*/*.c backend/cuda/tiles/*.c prepare/*.c runner/*.c predict/*.c train/*.c check/*.c
+     sweep/*.c bench/*.c)
 list(FILTER sources EXCLUDE REGEX "cpu/(lanes/)?kernels.c|openacc/module.c")
 set(libraries jansson utf8proc ZLIB::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
 

@@ -1,11 +1,14 @@
 /* Batch normalisation (math/batchnorm.h), with its scale, shift and activation in one pass, and a
  * channel to a lane. The batch's sums are split-K sums over its rows, so the same at any number of
- * threads. A place's last vector spills into the next place, which is written later. */
+ * threads. Where each image is a split, its sums are taken in the chain that makes it (chain.h).
+ * After the wait for those, every thread adds them up for itself. */
 #ifndef MN_CPU_BATCHNORM_H
 #define MN_CPU_BATCHNORM_H
 
 #include "backend/cpu/epilogue.h"
 #include "backend/cpu/update.h"
+
+enum { RUN_PLACES = 16 }; /* taken together, for one vector of channels after another */
 
 /* A batchnorm's part of a pass. Each array has `width` floats for each of its things. */
 typedef struct {
@@ -14,6 +17,7 @@ typedef struct {
   float *tensors;   /* [BATCHNORM_TENSORS] */
   float *moments;   /* [splits][mean, squares] */
   float *gradients; /* [splits][weight, bias] */
+  float *standards; /* the thread's: [mean, scale, and the mean gradient of weight and bias] */
 } Norm;
 
 INLINE Norm norm_of(const Op *op, const Pass *pass) {
@@ -21,14 +25,21 @@ INLINE Norm norm_of(const Op *op, const Pass *pass) {
   const size_t places = op->inputs / op->units, count = pass->batch.rows * places;
   return (Norm){.width = stage->panels.vectors * LANES,
                 .places = places,
-                .splits = stage->gradient_splits,
+                .splits = stage->split_by_row ? pass->batch.rows : stage->gradient_splits,
                 .count = op->by_batch && count > 1 ? count : 0,
                 .tensors = pass->state + stage->weights,
                 .moments = stage->moments,
-                .gradients = stage->gradients};
+                .gradients = stage->gradients,
+                .standards = stage->standards + pass->worker.thread * standards_size(stage, LANES)};
+}
+
+INLINE Range own_splits(const Pass *pass, Norm norm) {
+  return norm.splits == pass->batch.rows ? own_rows(pass) : worker_range(pass->worker, norm.splits);
 }
 
 INLINE Range split_rows(const Pass *pass, Norm norm, size_t split) {
+  if (norm.splits == pass->batch.rows)
+    return (Range){split, split + 1};
   return (Range){pass->batch.rows * split / norm.splits,
                  pass->batch.rows * (split + 1) / norm.splits};
 }
@@ -39,18 +50,27 @@ INLINE float *tensor_at(Norm norm, int tensor, size_t channel) {
 
 /* The sum of a row's numbers less `centre`, or of their squares, for a vector of channels. */
 INLINE real sum_places(const Op *op, const float *row, real centre, const bool squared) {
-  real sums[2] = {real_of(0), real_of(0)};
-  for (size_t at = 0; at < op->inputs; at += op->units) {
-    const real gap = load(row + at) - centre,
-               sum = squared ? real_fma(gap, gap, *sums) : *sums + gap;
-    sums[0] = sums[1], sums[1] = sum; /* two chains hide the additions' latency */
+  real sums[ABREAST] = {0}; /* several chains hide the additions' latency */
+  const size_t units = op->units, end = op->inputs;
+  size_t at = 0;
+  for (; at + ABREAST * units <= end; at += ABREAST * units) {
+    UNROLL
+    for (size_t i = 0; i < ABREAST; i++) {
+      const real gap = load(row + at + i * units) - centre;
+      sums[i] = squared ? real_fma(gap, gap, sums[i]) : sums[i] + gap;
+    }
   }
-  return sums[0] + sums[1];
+  for (; at < end; at += units) {
+    const real gap = load(row + at) - centre;
+    *sums = squared ? real_fma(gap, gap, *sums) : *sums + gap;
+  }
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
 /* Goes row by row, so that the second pass over each finds it in the cache. */
-static void find_moments(const Op *op, const Pass *pass, Norm norm) {
-  const Range mine = worker_range(pass->worker, norm.splits);
+static void find_moments(const Op *op, const Pass *pass) {
+  const Norm norm = norm_of(op, pass);
+  const Range mine = own_splits(pass, norm);
   const float places = (float)norm.places;
   for (size_t split = mine.first; split < mine.end; split++) {
     const Range rows = split_rows(pass, norm, split);
@@ -82,100 +102,131 @@ INLINE Moments batch_moments(const Pass *pass, Norm norm, size_t channel) {
   return all;
 }
 
-/* Fills the thread's scratch with [mean, scale][width], and returns it. */
-static float *find_standards(const Op *op, const Pass *pass, Norm norm) {
-  float *found = own_scratch(pass, pass->space->halos);
+INLINE Standard standard_at(Norm norm, size_t channel) {
+  return (Standard){load(norm.standards + channel), load(norm.standards + norm.width + channel)};
+}
+
+INLINE void track_moments(const Op *op, Norm norm, size_t channel, Moments moments) {
+  float *mean = tensor_at(norm, BATCHNORM_MEAN, channel),
+        *variance = tensor_at(norm, BATCHNORM_VARIANCE, channel);
+  store(mean, moved_towards(load(mean), moments.mean, op->momentum));
+  store(variance, moved_towards(load(variance), moments.squares / real_of((float)(norm.count - 1)),
+                                op->momentum));
+}
+
+/* Finds the thread's means and scales, and moves the running statistics. */
+static void begin_batchnorm(const Op *op, const Pass *pass) {
+  const Norm norm = norm_of(op, pass);
+  if (norm.count && !pass->space->stages[op->out].split_by_row)
+    find_moments(op, pass);
+  if (norm.count)
+    mn_team_wait(pass->worker);
   for (size_t c = 0; c < op->units; c += LANES) {
     const Moments moments = norm.count ? batch_moments(pass, norm, c) : (Moments){0};
     const Standard standard =
         norm.count ? standard_of(moments.mean, moments.squares / real_of((float)norm.count))
                    : standard_of(load(tensor_at(norm, BATCHNORM_MEAN, c)),
                                  load(tensor_at(norm, BATCHNORM_VARIANCE, c)));
-    store(found + c, standard.mean);
-    store(found + norm.width + c, standard.scale);
+    store(norm.standards + c, standard.mean);
+    store(norm.standards + norm.width + c, standard.scale);
+    if (norm.count && !pass->worker.thread)
+      track_moments(op, norm, c, moments);
   }
-  return found;
 }
 
-INLINE Standard standard_at(const float *standards, Norm norm, size_t channel) {
-  return (Standard){load(standards + channel), load(standards + norm.width + channel)};
-}
-
-static void track_moments(const Op *op, const Pass *pass, Norm norm) {
-  for (size_t c = 0; c < op->units; c += LANES) {
-    const Moments moments = batch_moments(pass, norm, c);
-    float *mean = tensor_at(norm, BATCHNORM_MEAN, c),
-          *variance = tensor_at(norm, BATCHNORM_VARIANCE, c);
-    store(mean, moved_towards(load(mean), moments.mean, op->momentum));
-    store(variance,
-          moved_towards(load(variance), moments.squares / real_of((float)(norm.count - 1)),
-                        op->momentum));
-  }
+INLINE void normalize_row(const Op *op, Norm norm, const float *in, float *out,
+                          const int activation) {
+  const size_t units = op->units, inputs = op->inputs;
+  for (size_t first = 0; first < inputs; first += RUN_PLACES * units)
+    for (size_t c = 0; c < units; c += LANES) {
+      const Standard standard = standard_at(norm, c);
+      const real weight = load(norm.tensors + c), bias = load(tensor_at(norm, BATCHNORM_BIAS, c));
+      for (size_t at = first + c; at < min_size(first + RUN_PLACES * units, inputs); at += units) {
+        const real sum = real_fma(standardized(standard, load(in + at)), weight, bias);
+        store_some(out + at, units - c, activate(activation, 0, sum).value);
+      }
+    }
 }
 
 static void batchnorm(const Op *op, const Pass *pass) {
   const Norm norm = norm_of(op, pass);
-  if (norm.count) {
-    find_moments(op, pass, norm);
-    mn_team_wait(pass->worker);
-  }
-  if (norm.count && !pass->worker.thread)
-    track_moments(op, pass, norm);
-  const float *standards = find_standards(op, pass, norm);
   const Range rows = own_rows(pass);
   for (size_t row = rows.first; row < rows.end; row++) {
     const float *in = values_at(pass, op->in, row);
     float *out = values_at(pass, op->out, row);
-    for (size_t first = 0; first < op->inputs; first += op->units)
-      for (size_t c = 0; c < op->units; c += LANES)
-        store(out + first + c,
-              real_fma(standardized(standard_at(standards, norm, c), load(in + first + c)),
-                       load(norm.tensors + c), load(tensor_at(norm, BATCHNORM_BIAS, c))));
-    rows_epilogue(op, pass, (Range){row, row + 1});
+    if (pass->space->stages[op->out].derivatives == DERIVATIVES_RELU) {
+      normalize_row(op, norm, in, out, ACTIVATION_RELU);
+    } else {
+      normalize_row(op, norm, in, out, ACTIVATION_IDENTITY);
+      rows_epilogue(op, pass, (Range){row, row + 1});
+    }
   }
 }
 
+/* Adds a row's terms to the weights' and the biases' gradients, sums[2][width]. */
+static void add_row_gradients(const Op *op, Norm norm, const float *in, const float *deltas,
+                              float *sums) {
+  const size_t units = op->units, inputs = op->inputs;
+  for (size_t first = 0; first < inputs; first += RUN_PLACES * units)
+    for (size_t c = 0; c < units; c += LANES) {
+      const Standard standard = standard_at(norm, c);
+      real weight = real_of(0), bias = real_of(0);
+      for (size_t at = first + c; at < min_size(first + RUN_PLACES * units, inputs); at += units) {
+        weight = real_fma(load(deltas + at), standardized(standard, load(in + at)), weight);
+        bias += load(deltas + at);
+      }
+      store(sums + c, load(sums + c) + weight);
+      store(sums + norm.width + c, load(sums + norm.width + c) + bias);
+    }
+}
+
+/* Whoever has the last split clears those that a short batch lacks, which the update adds too. */
 static void batchnorm_gradient(const Op *op, const Pass *pass) {
   const Norm norm = norm_of(op, pass);
-  const float *standards = find_standards(op, pass, norm);
-  const Range mine = worker_range(pass->worker, norm.splits);
+  const Range mine = own_splits(pass, norm);
   for (size_t split = mine.first; split < mine.end; split++) {
     const Range rows = split_rows(pass, norm, split);
-    float *stored = norm.gradients + 2 * split * norm.width;
-    memset(stored, 0, 2 * norm.width * sizeof *stored);
+    const size_t cleared =
+        split + 1 == norm.splits ? pass->space->stages[op->out].gradient_splits - split : 1;
+    float *sums = norm.gradients + 2 * split * norm.width;
+    memset(sums, 0, cleared * 2 * norm.width * sizeof *sums);
     for (size_t row = rows.first; row < rows.end; row++)
-      for (size_t c = 0; c < op->units; c += LANES) {
-        const Standard standard = standard_at(standards, norm, c);
-        const float *in = values_at(pass, op->in, row), *deltas = deltas_at(pass, op->out, row);
-        real weight = real_of(0), bias = real_of(0);
-        for (size_t at = c; at < op->inputs; at += op->units) {
-          weight = real_fma(load(deltas + at), standardized(standard, load(in + at)), weight);
-          bias += load(deltas + at);
-        }
-        store(stored + c, load(stored + c) + weight);
-        store(stored + norm.width + c, load(stored + norm.width + c) + bias);
-      }
+      add_row_gradients(op, norm, values_at(pass, op->in, row), deltas_at(pass, op->out, row),
+                        sums);
   }
+}
+
+/* Finds the thread's mean gradients. */
+static void begin_batchnorm_backward(const Op *op, const Pass *pass) {
+  const Norm norm = norm_of(op, pass);
+  if (norm.count && pass->space->stages[op->out].split_by_row)
+    mn_team_wait(pass->worker);
+  for (size_t at = 0; at < 2 * norm.width; at += LANES)
+    store(norm.standards + 2 * norm.width + at,
+          norm.count ? column_sum(norm.gradients + at, 2 * norm.width, norm.splits) /
+                           real_of((float)norm.count)
+                     : real_of(0));
 }
 
 static void batchnorm_backward(const Op *op, const Pass *pass) {
   const Norm norm = norm_of(op, pass);
-  float *standards = find_standards(op, pass, norm), *means = standards + 2 * norm.width;
-  for (size_t at = 0; at < 2 * norm.width; at += LANES)
-    store(means + at, norm.count ? column_sum(norm.gradients + at, 2 * norm.width, norm.splits) /
-                                       real_of((float)norm.count)
-                                 : real_of(0));
+  const Derivatives derivatives = pass->space->stages[op->in].derivatives;
+  const size_t units = op->units, inputs = op->inputs;
+  const float *means = norm.standards + 2 * norm.width;
   const Range rows = own_rows(pass);
   for (size_t row = rows.first; row < rows.end; row++) {
     const float *in = values_at(pass, op->in, row), *deltas = deltas_at(pass, op->out, row);
     float *result = deltas_at(pass, op->in, row);
-    for (size_t first = 0; first < op->inputs; first += op->units)
-      for (size_t c = 0, at = first; c < op->units; c += LANES, at += LANES) {
-        const real gradient = batchnorm_backward_of(
-            standard_at(standards, norm, c), load(norm.tensors + c), load(in + at),
-            load(deltas + at), load(means + c), load(means + norm.width + c));
-        store(result + at,
-              load(result + at) * real_select(lanes_before(op->units, c), gradient, real_of(1)));
+    for (size_t first = 0; first < inputs; first += RUN_PLACES * units)
+      for (size_t c = 0; c < units; c += LANES) {
+        const Standard standard = standard_at(norm, c);
+        const real weight = load(norm.tensors + c), mean_product = load(means + c),
+                   mean_delta = load(means + norm.width + c);
+        for (size_t at = first + c; at < min_size(first + RUN_PLACES * units, inputs); at += units)
+          store_some(result + at, units - c,
+                     chained(derivatives, in + at, result + at,
+                             batchnorm_backward_of(standard, weight, load(in + at),
+                                                   load(deltas + at), mean_product, mean_delta)));
       }
   }
 }

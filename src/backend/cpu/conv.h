@@ -124,6 +124,11 @@ static void average_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t pl
             column_sum(values + at, chunk.width, places) / real_of((float)places));
 }
 
+static void pool_chunk(const Op *op, const Pass *pass, Chunk chunk) {
+  const Conv *conv = &pass->space->stages[op->out].conv;
+  (conv->maximum ? max_pool_chunk : average_chunk)(op, pass, chunk, conv->region_places);
+}
+
 static void pooled_panel(const Op *op, Matmul matmul, size_t row, size_t filter) {
   const Pass *pass = matmul.pass;
   const Conv *conv = &pass->space->stages[op->out].conv;
@@ -132,16 +137,13 @@ static void pooled_panel(const Op *op, Matmul matmul, size_t row, size_t filter)
   for (size_t first = 0; first < conv->regions; first += conv->chunk) {
     Chunk chunk = {row, filter, chunk_from(conv, first), matmul.out, matmul.out_row};
     prefetch_regions(op, values_at(pass, op->out + 1, row) + filter, chunk.regions);
-    if (op->keeps_derivatives)
+    if (op->keeps_derivatives && pass->space->stages[op->out + 1].derivatives == DERIVATIVES_KEPT)
       prefetch_regions(op, deltas_at(pass, op->out + 1, row) + filter, chunk.regions);
     if (op->keeps_derivatives && conv->maximum)
       prefetch_regions(op, max_indices_at(op, pass, row) + filter, chunk.regions);
     matmul.left_rows = conv->places + first * conv->region_places;
     multiply(&matmul, (Range){0, (chunk.regions.end - first) * conv->region_places});
-    if (conv->maximum)
-      max_pool_chunk(op, pass, chunk, conv->region_places);
-    else
-      average_chunk(op, pass, chunk, conv->region_places);
+    pool_chunk(op, pass, chunk);
   }
 }
 

@@ -53,9 +53,10 @@ INLINE void spread_evenly(const float *deltas, Matrix derivatives, size_t width,
   }
 }
 
-/* The deltas of some of an image's regions as [places][filters], for whole vectors of filters. */
-static Matrix place_deltas(const Op *op, const Pass *pass, size_t row, Range regions,
-                           Range filters) {
+/* The deltas of some of an image's regions as [places][filters], for whole vectors of filters.
+ * Those of a fused pool are spread out in `spread`. */
+static Matrix place_deltas(const Op *op, const Pass *pass, size_t row, Range regions, Range filters,
+                           float *spread) {
   const size_t units = op->units, width = filters.end - filters.first;
   const float *deltas = region_deltas(op, pass, row) + filters.first;
   if (!op->fused)
@@ -66,7 +67,7 @@ static Matrix place_deltas(const Op *op, const Pass *pass, size_t row, Range reg
   const bool maximum = stage->conv.maximum;
   const float *kept =
       (maximum ? max_indices_at(op, pass, row) : deltas_at(pass, op->out, row)) + filters.first;
-  float *spread = own_scratch(pass, pass->space->sums), *out = spread;
+  float *out = spread;
   for (size_t region = regions.first; region < regions.end; region++, out += places * width)
     if (!maximum)
       spread_evenly(deltas + region * units,
@@ -170,7 +171,8 @@ static void add_to_halo(const Op *op, const Pass *pass, size_t row, Range region
     lists = list_deltas(op, pass, row, regions, (Range){0, op->units}, true);
     matmul.lists = &lists;
   } else {
-    Matrix deltas = place_deltas(op, pass, row, regions, (Range){0, stage->panels.vectors * LANES});
+    Matrix deltas = place_deltas(op, pass, row, regions, (Range){0, stage->panels.vectors * LANES},
+                                 own_scratch(pass, pass->space->sums));
     matmul.left = deltas.start;
     matmul.left_row = deltas.stride;
     matmul.left_step = 1;
@@ -179,7 +181,7 @@ static void add_to_halo(const Op *op, const Pass *pass, size_t row, Range region
                    conv->line);
 }
 
-static void conv_backward(const Op *op, const Pass *pass) {
+static void transpose_filters(const Op *op, const Pass *pass) {
   const Stage *stage = &pass->space->stages[op->out];
   const Conv *conv = &stage->conv;
   Range mine = worker_range(pass->worker, stage->panels.count);
@@ -187,8 +189,10 @@ static void conv_backward(const Op *op, const Pass *pass) {
     transpose_panel(op, stage, panel, panel_weights(op, pass, panel),
                     conv->transposed + panel_start(stage->panels, panel) * LANES * conv->patch,
                     false);
-  mn_team_wait(pass->worker);
+}
 
+static void conv_backward(const Op *op, const Pass *pass) {
+  const Conv *conv = &pass->space->stages[op->out].conv;
   float *halo = own_scratch(pass, pass->space->halos);
   size_t line = place_at(op->window, 1, 0);
   Range rows = own_rows(pass);
@@ -197,8 +201,8 @@ static void conv_backward(const Op *op, const Pass *pass) {
     for (size_t first = 0; first < conv->regions; first += conv->chunk)
       add_to_halo(op, pass, row, chunk_from(conv, first), halo);
     for (size_t y = 0; y < (size_t)op->window.height; y++)
-      chain_derivatives(deltas_at(pass, op->in, row) + y * line,
-                        halo + halo_margin(op, conv) + y * conv->line, line);
+      chain_derivatives(pass, op->in, row, y * line, halo + halo_margin(op, conv) + y * conv->line,
+                        line);
   }
 }
 
@@ -236,7 +240,8 @@ static void add_dense(const Op *op, const Pass *pass, size_t row, Range filters,
                    .out_row = width};
   for (size_t first = 0; first < conv->regions; first += conv->chunk) {
     Range regions = chunk_from(conv, first);
-    Matrix deltas = place_deltas(op, pass, row, regions, filters);
+    Matrix deltas =
+        place_deltas(op, pass, row, regions, filters, own_scratch(pass, pass->space->sums));
     matmul.left_steps = conv->places + first * conv->region_places;
     matmul.right = deltas.start;
     matmul.right_step = deltas.stride;

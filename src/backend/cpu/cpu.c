@@ -21,6 +21,7 @@ typedef struct {
   ThreadPool *pool;
   Throttle throttle;
   size_t group_size; /* the most members that share a gathered batch */
+  bool banks_filled; /* from the weights as they now are */
   Lanes *lanes;      /* under the lanes plan, which then takes every call */
 } Cpu;
 
@@ -81,10 +82,22 @@ static float *packed(const Cpu *cpu, size_t member, size_t array) {
   return cpu->layout.states + (member * arrays_of(cpu) + array) * cpu->layout.space.packed_count;
 }
 
+static void choose_member(Pass *pass, const Cpu *cpu, size_t member) {
+  pass->state = packed(cpu, member, 0);
+  pass->banks = cpu->layout.banks + member * cpu->layout.space.bank_count;
+}
+
+/* For the calls that change weights. */
+static Cpu *to_change(Population *population) {
+  Cpu *cpu = (Cpu *)population;
+  cpu->banks_filled = false;
+  return cpu;
+}
+
 static Status set_state(Population *population, size_t first, size_t count, const float *state) {
   if (lanes_of(population))
     return mn_lanes_set_state(lanes_of(population), first, count, state);
-  const Cpu *cpu = (Cpu *)population;
+  const Cpu *cpu = to_change(population);
   const Graph *graph = population->job->graph;
   for (size_t i = 0; i < count * arrays_of(cpu); i++)
     mn_cpu_pack(&cpu->layout, graph, state + i * graph->parameter_count, packed(cpu, first, i));
@@ -111,7 +124,7 @@ static Status set_active(Population *population, const bool *active) {
 static Status keep(Population *population, const bool *which, bool back) {
   if (lanes_of(population))
     return mn_lanes_keep(lanes_of(population), which, back);
-  const Cpu *cpu = (Cpu *)population;
+  const Cpu *cpu = to_change(population);
   size_t count = cpu->layout.space.packed_count;
   for (size_t member = 0; member < population->job->member_count; member++) {
     float *own = packed(cpu, member, 0), *kept = cpu->layout.kept + member * count;
@@ -122,7 +135,7 @@ static Status keep(Population *population, const bool *which, bool back) {
 }
 
 static Status average(Population *population, const AveragingStep *steps) {
-  const Cpu *cpu = (Cpu *)population;
+  const Cpu *cpu = to_change(population);
   const size_t count = cpu->layout.space.packed_count;
   for (size_t member = 0; member < population->job->member_count; member++)
     mn_cpu_average(&cpu->layout, population->job->graph, steps[member], packed(cpu, member, 0),
@@ -132,7 +145,7 @@ static Status average(Population *population, const AveragingStep *steps) {
 
 /* The arguments of a call, for its team. */
 typedef struct {
-  const Cpu *cpu;
+  Cpu *cpu;
   size_t first, count;
   uint64_t epoch;
   const OpList *list;
@@ -180,7 +193,7 @@ static void take_step(Worker worker, const Call *call, Range members, size_t ste
     pass.batch = mn_batch_of_step(pass.job, &pass.job->members[member], call->epoch, step);
     if (!pass.batch.rows)
       return;
-    pass.state = packed(call->cpu, member, 0);
+    choose_member(&pass, call->cpu, member);
     layout->kernels->run(&pass.job->graph->step, &pass);
     pass.gathered = true;
   }
@@ -208,7 +221,7 @@ static void take_pass(Pass pass, const Call *call, Range members, size_t done, s
     if (!pass.batch.rows)
       return;
     size_t at = member * call->count + done;
-    pass.state = packed(call->cpu, member, 0);
+    choose_member(&pass, call->cpu, member);
     pass.outputs = call->outputs ? call->outputs + at * call->width : NULL;
     layout->kernels->run(call->list, &pass);
     pass.gathered = !call->list->ops->keeps_derivatives;
@@ -247,7 +260,7 @@ static void go_through(Worker worker, void *context) {
 static Status run(Population *population, uint64_t epoch, size_t first, size_t count) {
   if (lanes_of(population))
     return mn_lanes_run(lanes_of(population), epoch, first, count);
-  Cpu *cpu = (Cpu *)population;
+  Cpu *cpu = to_change(population);
   for (size_t done = 0; done < count;) {
     ThreadTrial next = population->job->every_thread
                            ? (ThreadTrial){cpu->layout.step_threads, count}
@@ -265,7 +278,20 @@ static Status run_epochs(Population *population, size_t count, EarlyStopState *s
   return mn_lanes_run_epochs(lanes_of(population), count, stop_states);
 }
 
+static void fill_banks(Worker worker, void *context) {
+  const Cpu *cpu = context;
+  Pass pass = {.job = cpu->base.job, .space = &cpu->layout.space, .worker = worker};
+  for (size_t member = 0; member < pass.job->member_count; member++) {
+    choose_member(&pass, cpu, member);
+    cpu->layout.kernels->fill_banks(&pass);
+  }
+}
+
 static Status pass_over(Call call) {
+  Cpu *cpu = call.cpu;
+  if (!cpu->banks_filled && cpu->layout.space.bank_count)
+    mn_team_run(cpu->pool, cpu->layout.pass_threads, fill_banks, cpu);
+  cpu->banks_filled = true;
   return run_on_team(call, call.cpu->layout.pass_threads, go_through);
 }
 

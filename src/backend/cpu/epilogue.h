@@ -83,11 +83,12 @@ static void epilogue(Epilogue how, const Pass *pass, Sums sums) {
 
 /* Some rows and columns of an operation's output. */
 static Sums sums_of(const Op *op, const Pass *pass, Range rows, Range columns) {
-  size_t stride = pass->space->stages[op->out].stride;
+  const Stage *stage = &pass->space->stages[op->out];
+  const size_t stride = stage->stride;
   return (Sums){.rows = rows.end - rows.first,
                 .width = columns.end - columns.first,
                 .values = values_at(pass, op->out, rows.first) + columns.first,
-                .derivatives = op->keeps_derivatives
+                .derivatives = op->keeps_derivatives && stage->derivatives == DERIVATIVES_KEPT
                                    ? deltas_at(pass, op->out, rows.first) + columns.first
                                    : NULL,
                 .stride = stride,
@@ -98,6 +99,27 @@ static Sums sums_of(const Op *op, const Pass *pass, Range rows, Range columns) {
 
 static void rows_epilogue(const Op *op, const Pass *pass, Range rows) {
   epilogue(op->epilogue, pass, sums_of(op, pass, rows, (Range){0, op->outputs}));
+}
+
+/* A vector of a delta: the gradient of its value, times its activation derivatives. */
+INLINE real chained(Derivatives derivatives, const float *value, const float *delta,
+                    real gradient) {
+  if (derivatives == DERIVATIVES_ONE)
+    return gradient;
+  return gradient * (derivatives == DERIVATIVES_KEPT
+                         ? load(delta)
+                         : activate(ACTIVATION_RELU, 0, load(value)).derivative);
+}
+
+/* Makes `count` of a row's deltas, from number `first` on. The gradients are padded to vectors. */
+static void chain_derivatives(const Pass *pass, size_t value, size_t row, size_t first,
+                              const float *gradients, size_t count) {
+  const Derivatives derivatives = pass->space->stages[value].derivatives;
+  const float *values = values_at(pass, value, row) + first;
+  float *deltas = deltas_at(pass, value, row) + first;
+  for (size_t at = 0; at < count; at += LANES)
+    store_some(deltas + at, count - at,
+               chained(derivatives, values + at, deltas + at, load(gradients + at)));
 }
 
 #endif

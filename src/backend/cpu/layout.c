@@ -1,6 +1,7 @@
 /* Sizes the cpu backend's team, buffers and panels, and packs weights into them. */
 #include "backend/cpu/layout.h"
 
+#include "backend/cpu/sharing.h"
 #include "backend/muon.h"
 #include "math/scalar.h"
 #include "math/window.h"
@@ -11,6 +12,8 @@ enum {
   MOST_SPLITS = 8, /* split-K: of a dense layer's inputs, or of a batch */
   MOST_CONV_SPLITS = 16,
   LEAST_CONV_SPLIT = 4,         /* rows */
+  LEAST_WINOGRAD_SPLIT = 128,   /* tiles, since each split ends by transforming a whole bank */
+  LEAST_IMAGE_SPLIT = 16,       /* places in an image that is a batchnorm's split by itself */
   CONV_GRADIENTS = 1 << 22,     /* floats in all of a layer's splits, unless one is more */
   CHUNK_PLACES = 96,            /* their sums stay in L1; a multiple of the tile's height */
   LEAST_SPLIT = 96,             /* inputs, */
@@ -73,10 +76,11 @@ static bool has_segments(const Graph *graph, size_t value) {
   return value < graph->values && op->segment && op->segment < op->inputs;
 }
 
-/* The vectors of a window, or of a segment, may reach past the end of a row. */
-static size_t stride_of(const Graph *graph, size_t value) {
-  bool slack = slides(graph, value) || slides(graph, value + 1) || has_segments(graph, value) ||
-               has_segments(graph, value + 1);
+/* The vectors of a window, or of a segment, may reach past the end of a row. Values that share a
+ * buffer need the same stride. */
+static size_t stride_of(const CpuLayout *layout, const Graph *graph, size_t value) {
+  bool slack = layout->space.convolves || slides(graph, value) || slides(graph, value + 1) ||
+               has_segments(graph, value) || has_segments(graph, value + 1);
   return odd_stride(producer_of(graph, value)->outputs + (slack ? LINE : 0), LINE);
 }
 
@@ -215,7 +219,7 @@ static double listing_cost(const Kernels *kernels, const Graph *graph, const Op 
   return listed / ((double)op->outputs * (double)op->fan_in / (2 * filled));
 }
 
-static Conv shape_conv(const Kernels *kernels, const Graph *graph, const Op *op, Window region) {
+static Conv shape_conv(const Kernels *kernels, const Job *job, const Op *op, Window region) {
   Window window = op->window;
   size_t channels = (size_t)window.channels;
   Conv conv = {.line = channels * halo_side(window.width, window.pad_x, window.out_width,
@@ -228,8 +232,13 @@ static Conv shape_conv(const Kernels *kernels, const Graph *graph, const Op *op,
                                     window.size_y);
   conv.patch = odd_stride((size_t)window.size_y * conv.run, LINE);
   conv.chunk = max_size(CHUNK_PLACES / conv.region_places, 1);
-  conv.effort = fmin(listing_cost(kernels, graph, op, conv.run), 1);
-  conv.sparse = conv.effort < 1;
+  const double listing = listing_cost(kernels, job->graph, op, conv.run);
+  conv.sparse = listing < 1;
+  for (ConvPass pass = 0; pass < CONV_PASSES; pass++) {
+    conv.passes[pass] = mn_winograd_shape(op, pass, job->batch, kernels->lanes);
+    if (pass != CONV_FORWARD && listing < conv.passes[pass].effort)
+      conv.passes[pass] = (Winograd){.effort = listing};
+  }
   return conv;
 }
 
@@ -254,7 +263,32 @@ static void add_gradients(CpuLayout *layout, const Job *job, const Op *op, unsig
   stage->gradient_splits =
       min_size(min_size(divide_up(job->batch, LEAST_CONV_SPLIT), MOST_CONV_SPLITS),
                op->embedded ? 1 : divide_up(CONV_GRADIENTS, size));
+  if (stage->split_by_row)
+    stage->gradient_splits = job->batch;
+  const size_t tiles = job->batch * stage->conv.passes[CONV_GRADIENT].tiles;
+  while (tiles && stage->gradient_splits > max_size(tiles / LEAST_WINOGRAD_SPLIT, 1))
+    stage->gradient_splits /= 2;
   stage->gradients = add(layout, block, stage->gradient_splits, size, sizeof(float));
+}
+
+/* Reserves the forward bank and the scratch of the passes that take Winograd's algorithm. */
+static void need_winograd(CpuLayout *layout, const Job *job, const Op *op) {
+  Workspace *space = &layout->space;
+  Conv *conv = &layout->stages[op->out].conv;
+  const size_t lanes = layout->kernels->lanes;
+  const size_t channels = (size_t)op->window.channels, filters = round_up(op->units, lanes);
+  const Winograd *forward = &conv->passes[CONV_FORWARD], *gradient = &conv->passes[CONV_GRADIENT];
+  conv->bank = space->bank_count;
+  if (forward->points)
+    space->bank_count +=
+        forward->points * bank_point(channels, filters, lanes) + round_up(filters, LINE);
+  for (const Winograd *pass = conv->passes; pass < conv->passes + CONV_PASSES; pass++) {
+    need(&space->halos, pass->points * (block_point(pass, channels) + block_point(pass, filters)));
+    if (op->fused && pass->points)
+      need(&space->sums, (pass->group + 1) * conv->regions * conv->region_places * filters);
+  }
+  if (job->batch)
+    need(&space->lists, gradient->points * bank_point(channels, gradient->part, lanes));
 }
 
 static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {
@@ -265,7 +299,7 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
   int height = op->window.out_height, width = op->window.out_width;
   Window region =
       op->fused ? op[1].window : (Window){1, height, width, 1, height, width, 1, 1, 1, 1, 0, 0};
-  *conv = shape_conv(kernels, job->graph, op, region);
+  *conv = shape_conv(kernels, job, op, region);
   add_weights(layout, op, kernels->tile_width, 1);
   size_t places = conv->regions * conv->region_places, rows = delta_rows(layout, job, op->out);
   size_t filters = stage->panels.vectors * kernels->lanes;
@@ -277,8 +311,13 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
     fill_tables(conv, op, region);
   }
   add_gradients(layout, job, op, block);
-  conv->transposed = add(layout, block, delta_rows(layout, job, op->in) ? op->units : 0,
-                         conv->patch, sizeof(float));
+  need_winograd(layout, job, op);
+  const size_t points = conv->passes[CONV_BACKWARD].points;
+  conv->transposed =
+      add(layout, block, delta_rows(layout, job, op->in) > 0,
+          points ? points * bank_point(op->units, (size_t)op->window.channels, kernels->lanes)
+                 : op->units * conv->patch,
+          sizeof(float));
   need(&space->halos, conv->halo + LINE);
   size_t chunk = conv->chunk * conv->region_places;
   if (rows && conv->sparse) { /* entries and lengths, by place or by filter */
@@ -289,7 +328,8 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
     return;
   need(&space->sums, chunk * max_size(2 * panel, filters));
   if (conv->maximum) {
-    conv->max_indices = add(layout, block, rows, stride_of(job->graph, op->out + 1), sizeof(float));
+    conv->max_indices =
+        add(layout, block, rows, stride_of(layout, job->graph, op->out + 1), sizeof(float));
   } else { /* the activation derivatives, as [places][filters] */
     stage->stride = odd_stride(places * filters, LINE);
     stage->deltas = add(layout, block, rows, stage->stride, sizeof(float));
@@ -301,9 +341,12 @@ static void add_batchnorm(CpuLayout *layout, const Job *job, const Op *op, unsig
   add_weights(layout, op, op->units, 1);
   const size_t width = stage->panels.vectors * layout->kernels->lanes;
   layout->space.packed_count = stage->weights + round_up(BATCHNORM_TENSORS * width, LINE);
+  stage->split_by_row =
+      layout->space.convolves && op->in && op->inputs / op->units >= LEAST_IMAGE_SPLIT;
   add_gradients(layout, job, op, block);
   stage->moments = add(layout, block, stage->gradient_splits, 2 * width, sizeof(float));
-  need(&layout->space.halos, 4 * width);
+  stage->standards = add(layout, block, max_size(layout->step_threads, layout->pass_threads),
+                         standards_size(stage, layout->kernels->lanes), sizeof(float));
 }
 
 /* Marks the weights that Muon steps, and adds scratch for the largest matrices of muon.h. */
@@ -327,15 +370,33 @@ static void add_muon(CpuLayout *layout, const Job *job, unsigned char *block) {
   space->muon = add(layout, block, floats, 1, sizeof(float));
 }
 
+static Buffer owner_of(const CpuLayout *layout, const Job *job, Buffer buffer) {
+  return layout->space.convolves ? mn_cpu_owner(job->graph, buffer) : buffer;
+}
+
+static float **pointer_to(CpuLayout *layout, Buffer buffer) {
+  Stage *stage = &layout->stages[buffer.value];
+  return buffer.delta ? &stage->deltas : &stage->values;
+}
+
+static void add_buffer(CpuLayout *layout, const Job *job, Buffer buffer, size_t rows,
+                       unsigned char *block) {
+  const Buffer owner = owner_of(layout, job, buffer);
+  if (owner.value == buffer.value && owner.delta == buffer.delta)
+    *pointer_to(layout, buffer) =
+        add(layout, block, rows, layout->stages[buffer.value].stride, sizeof(float));
+}
+
 static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned char *block) {
   const Op *op = producer_of(job->graph, value);
   Stage *stage = &layout->stages[value];
   if (op->kind != OP_CONV || !op->fused) {
     size_t rows = layout->space.sparse && !value ? 0 : value_rows(layout, job);
-    stage->stride = stride_of(job->graph, value);
-    stage->values = add(layout, block, rows, stage->stride, sizeof(float));
-    stage->deltas =
-        add(layout, block, delta_rows(layout, job, value), stage->stride, sizeof(float));
+    stage->stride = stride_of(layout, job->graph, value);
+    if (layout->space.convolves)
+      stage->derivatives = mn_cpu_derivatives(job->graph, value);
+    add_buffer(layout, job, (Buffer){value, false}, rows, block);
+    add_buffer(layout, job, (Buffer){value, true}, delta_rows(layout, job, value), block);
   }
   if (op->kind == OP_DENSE)
     add_dense(layout, job, op, block);
@@ -403,7 +464,13 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   space->stages = layout->stages;
   space->sparse = sparse;
   for (size_t value = 0; value < graph->values; value++)
+    space->convolves |= producer_of(graph, value)->kind == OP_CONV;
+  for (size_t value = 0; value < graph->values; value++)
     add_stage(layout, job, value, block);
+  for (size_t i = 0; i < 2 * graph->values; i++) {
+    const Buffer buffer = {i / 2, i % 2};
+    *pointer_to(layout, buffer) = *pointer_to(layout, owner_of(layout, job, buffer));
+  }
   if (job->optimizer == OPTIMIZER_MUON)
     add_muon(layout, job, block);
 
@@ -419,6 +486,7 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
       add(layout, block, job->keeps ? job->member_count : 0, space->packed_count, sizeof(float));
   layout->averages =
       add(layout, block, job->averages ? job->member_count : 0, space->packed_count, sizeof(float));
+  layout->banks = add(layout, block, job->member_count, space->bank_count, sizeof(float));
   layout->active = add(layout, block, job->member_count, 1, sizeof(bool));
   layout->slice_stages = add(layout, block, layout->thread_slices ? layout->pass_threads : 0,
                              graph->values, sizeof(Stage));
@@ -446,6 +514,8 @@ size_t mn_cpu_thread_slice(const CpuLayout *layout, const Graph *graph, size_t t
     stage->deltas = stage->conv.max_indices = NULL; /* a prediction needs neither */
     if (stage->values && (value || !space->sparse))
       stage->values += first * stage->stride;
+    if (stage->standards)
+      stage->standards += thread * standards_size(stage, layout->kernels->lanes);
     if (stage->splits)
       stage->partials += first * stage->splits * stage->panels.vectors * layout->kernels->lanes;
   }

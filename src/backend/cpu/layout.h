@@ -13,6 +13,7 @@ typedef struct {
   float *states;                     /* [member][1 + moments][packed_count] */
   float *kept;                       /* [member][packed_count], if the job keeps any */
   float *averages;                   /* likewise */
+  float *banks;                      /* [member][bank_count] */
   bool *active;                      /* [member] */
   Stage *slice_stages;               /* [pass_threads][value], under thread_slices */
   Workspace space;

@@ -17,6 +17,7 @@
 
 #include "backend/batch.h"
 #include "backend/cpu/team.h"
+#include "backend/cpu/winograd/shape.h"
 #include "base/host.h"
 
 enum { LINE = 16 };         /* floats in a cache line */
@@ -76,14 +77,29 @@ typedef struct {
   uint32_t *taps;     /* [fan_in]: where each number of a patch is, from there */
   bool maximum;       /* a max-pool is fused in; the deltas are then the pool's, at: */
   float *max_indices; /* [rows][regions][units], with the pool's stride: each argmax */
-  bool sparse;        /* the backward pass and the update list the non-zero deltas */
-  double effort;      /* what that leaves of their time, as an estimate; 1 if they do not */
-  float *transposed;  /* [units][patch]: the weights, for the backward pass */
+  bool sparse;        /* a direct backward pass or update lists the non-zero deltas */
+  Winograd passes[CONV_PASSES];
+  size_t bank;       /* offset among a member's banks, for Winograd's forward pass */
+  float *transposed; /* the weights for the backward pass: [units][patch], or else a bank */
 } Conv;
+
+static inline ConvPass pass_of(const Op *op) {
+  return op->kind == OP_CONV            ? CONV_FORWARD
+         : op->kind == OP_CONV_BACKWARD ? CONV_BACKWARD
+                                        : CONV_GRADIENT;
+}
+
+/* Where a backward pass finds a value's activation derivatives. */
+typedef enum {
+  DERIVATIVES_KEPT, /* in its delta, where the forward pass left them, as graph.h has it */
+  DERIVATIVES_ONE,  /* nowhere: it has no epilogue */
+  DERIVATIVES_RELU, /* from the value itself */
+} Derivatives;
 
 /* A value, with its delta and the weights that make it. */
 typedef struct {
-  float *values, *deltas;
+  float *values, *deltas; /* which may be another's: see sharing.h */
+  Derivatives derivatives;
   size_t stride;  /* floats from row to row */
   Panels panels;  /* of the weights */
   size_t weights; /* offset among a member's packed parameters */
@@ -97,9 +113,15 @@ typedef struct {
   size_t update_block;                   /* inputs that its update takes at a time */
   size_t gradient_splits;                /* of the batch's rows, in a separate update */
   float *gradients;                      /* [gradient_splits][its panels] */
-  float *moments;                        /* of a batchnorm: see batchnorm.h */
+  float *moments, *standards;            /* of a batchnorm: see batchnorm.h */
+  bool split_by_row;                     /* each of its splits is one row */
   Conv conv;
 } Stage;
+
+/* Floats in one thread's part of a batchnorm's standards. */
+static inline size_t standards_size(const Stage *stage, size_t lanes) {
+  return 4 * stage->panels.vectors * lanes;
+}
 
 /* The inputs in some of a layer's splits. They begin on cache lines. */
 static inline Range inputs_in(Range splits, size_t split_count, size_t inputs) {
@@ -129,6 +151,8 @@ typedef struct {
 typedef struct {
   Stage *stages;       /* [value] */
   size_t packed_count; /* floats in a member's packed parameters, and in each of their moments */
+  size_t bank_count;   /* floats in a member's Winograd banks */
+  bool convolves;      /* the net has a convolution, so it runs in chains (chain.h) */
   size_t batch_splits; /* in the dense layers' updates; at least 1 */
   float *gradients;    /* [batch_splits][packed_count], if there are several */
   bool *muon_vectors;  /* [packed_count / lanes]: which hold weights that Muon steps */
@@ -136,9 +160,9 @@ typedef struct {
   uint32_t *sources;   /* [rows]: their numbers in the dataset */
   int32_t *labels;     /* [rows] */
   RowMetrics *row_metrics; /* [rows] */
-  Scratch halos;     /* a halo tile, a pool's deltas, or the copy of a matmul's left operand */
-  Scratch sums;      /* a convolution's chunk or patches, or the copies of a matmul's panels */
-  Scratch lists;     /* a convolution's deltas that are not zero */
+  Scratch halos; /* a halo tile, Winograd's blocks, a pool's deltas, or a matmul's left operand */
+  Scratch sums;  /* a convolution's chunk or patches, or the copies of a matmul's panels */
+  Scratch lists; /* a convolution's deltas that are not zero, or its bank of gradients */
   Scratch scattered; /* see scatter.h; there is none unless the first layer suits that */
   bool sparse;       /* value 0 is held only as these lists: */
   Lists by_row, by_feature;
@@ -153,6 +177,8 @@ typedef struct {
   double since;
 } Stopwatch;
 
+typedef struct Lookahead Lookahead;
+
 /* One thread's view of one batch. */
 typedef struct {
   const Job *job;
@@ -160,12 +186,15 @@ typedef struct {
   Worker worker;
   Batch batch;
   float *state;         /* the member's, packed */
+  float *banks;         /* its weights as Winograd's forward pass takes them */
   float *outputs;       /* [rows][outputs], or [rows][features] derivatives */
   size_t derived;       /* the output that OP_OUTPUT_GRADIENT picks */
   bool stepping;        /* the list is the step's */
   bool gathered;        /* the last pass took the same batch, and has left it in the workspace */
   bool scatters;        /* the sparse layer's update needs no lists by feature */
   Stopwatch *stopwatch; /* or NULL */
+  const Range *group;   /* in a chain: the rows in hand, */
+  Lookahead *ahead;     /* and those to prefetch */
 } Pass;
 
 /* The time from now on counts for `op`, or for nothing if that is NULL. */
@@ -181,7 +210,12 @@ static inline void time_op(const Pass *pass, const OpList *list, const Op *op) {
 }
 
 static inline Range own_rows(const Pass *pass) {
-  return worker_range(pass->worker, pass->batch.rows);
+  return pass->group ? *pass->group : worker_range(pass->worker, pass->batch.rows);
+}
+
+/* Has no points unless the operation is a pass of a convolution by Winograd's algorithm. */
+static inline const Winograd *winograd_of(const Op *op, const Pass *pass) {
+  return &pass->space->stages[op->out].conv.passes[pass_of(op)];
 }
 
 static inline float *own_scratch(const Pass *pass, Scratch scratch) {
@@ -201,6 +235,8 @@ typedef struct {
   size_t lanes, tile_width, sparse_width;
   /* Every thread of a team calls it. All have finished when any returns. */
   void (*run)(const OpList *list, const Pass *pass);
+  /* Likewise. It makes pass->banks from pass->state, which a step does for itself. */
+  void (*fill_banks)(const Pass *pass);
 } Kernels;
 
 #endif

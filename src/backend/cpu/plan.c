@@ -44,8 +44,8 @@ static double work_of(const CpuLayout *layout, const OpList *list) {
     const Conv *conv = &layout->stages[op->out].conv;
     if (!op->units || !conv->regions)
       continue;
-    double spent = (double)round_up(op->units, layout->kernels->lanes) *
-                   (op->kind == OP_CONV ? 1 : conv->effort);
+    double spent =
+        (double)round_up(op->units, layout->kernels->lanes) * conv->passes[pass_of(op)].effort;
     work += (spent / (double)op->units - 1) * (double)op->outputs * (double)op->fan_in;
   }
   return work;

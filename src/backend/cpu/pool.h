@@ -82,7 +82,7 @@ static void pool_backward(const Op *op, const Pass *pass) {
           unpool_window(window, op->average, image + corner + c,
                         load_some(deltas + c, channels - c), sums + corner + c);
       }
-    chain_derivatives(deltas_at(pass, op->in, row), sums, op->inputs);
+    chain_derivatives(pass, op->in, row, 0, sums, op->inputs);
   }
 }
 

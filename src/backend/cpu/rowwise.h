@@ -13,6 +13,7 @@ enum { ROWS_TOGETHER = 8 }; /* whose statistics are found side by side, to hide 
 typedef struct {
   const float *in, *other, *delta, *weights, *biases;
   float *result;
+  Derivatives derivatives; /* of `in` */
 } Segment;
 
 INLINE Segment segment_at(const Op *op, const Pass *pass, const bool backward, size_t row,
@@ -23,6 +24,7 @@ INLINE Segment segment_at(const Op *op, const Pass *pass, const bool backward, s
       .in = values_at(pass, op->in, row) + first,
       .other = (backward ? deltas_at : values_at)(pass, op->other, row) + first,
       .delta = backward ? deltas_at(pass, op->out, row) + first : NULL,
+      .derivatives = pass->space->stages[op->in].derivatives,
       .weights = weights,
       .biases = op->bias == NO_TENSOR ? NULL : weights + stage->panels.vectors * LANES,
       .result = (backward ? deltas_at(pass, op->in, row) : values_at(pass, op->out, row)) + first};
@@ -55,11 +57,12 @@ INLINE void finish_segment(const int formula, const bool backward, Segment segme
                            Statistics found) {
   for (size_t at = 0; at < size; at += LANES) {
     const RowwiseOperands x = operands_of(formula, backward, segment, at);
-    store(segment.result + at,
-          backward ? load(segment.result + at) * real_select(lanes_before(size, at),
-                                                             rowwise_backward(formula, x, found),
-                                                             real_of(1))
-                   : rowwise_forward(formula, x, found));
+    if (backward)
+      store_some(segment.result + at, size - at,
+                 chained(segment.derivatives, segment.in + at, segment.result + at,
+                         rowwise_backward(formula, x, found)));
+    else
+      store(segment.result + at, rowwise_forward(formula, x, found));
   }
 }
 
@@ -85,9 +88,16 @@ INLINE void rowwise_as(const int formula, const bool backward, const Op *op, con
     rows_epilogue(op, pass, rows);
 }
 
-/* OP_ROWWISE and OP_ROWWISE_BACKWARD. */
+/* OP_ROWWISE and OP_ROWWISE_BACKWARD. A copy onto itself is no work: see sharing.h. */
 static void rowwise(const Op *op, const Pass *pass) {
+  const Stage *in = &pass->space->stages[op->in], *out = &pass->space->stages[op->out];
   const Range own = own_rows(pass);
+  if (op->kind == OP_ROWWISE_BACKWARD && op->formula == ROWWISE_ADD && in->deltas == out->deltas)
+    return;
+  if (op->kind == OP_ROWWISE && op->formula == ROWWISE_FORK && in->values == out->values) {
+    rows_epilogue(op, pass, own);
+    return;
+  }
   for (size_t first = own.first; first < own.end; first += ROWS_TOGETHER) {
     const Range rows = {first, min_size(first + ROWS_TOGETHER, own.end)};
 #define X(id, ...)                                                                                 \

@@ -5,13 +5,6 @@
 
 #include "backend/cpu/epilogue.h"
 
-/* Multiplies `count` activation derivatives by as many deltas. Both are padded to vectors. */
-static void chain_derivatives(float *derivatives, const float *deltas, size_t count) {
-  for (size_t at = 0; at < count; at += LANES)
-    store(derivatives + at, load(derivatives + at) * real_select(lanes_before(count, at),
-                                                                 load(deltas + at), real_of(1)));
-}
-
 static void transpose(const Op *op, const Pass *pass) {
   size_t down = op->transposed, across = op->inputs / down;
   Range rows = own_rows(pass);
@@ -53,7 +46,7 @@ static void transpose_backward(const Op *op, const Pass *pass) {
     float *in = deltas_at(pass, op->in, row);
     const float *out = deltas_at(pass, op->out, row);
     if (down == 1)
-      chain_derivatives(in, out, across);
+      chain_derivatives(pass, op->in, row, 0, out, across);
     for (size_t y = 0; down > 1 && y < down; y++)
       for (size_t x = 0; x < across; x++)
         in[y * across + x] *= out[x * down + y];

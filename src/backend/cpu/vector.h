@@ -130,6 +130,25 @@ INLINE real load_some(const float *from, size_t count) {
 #endif
 }
 
+/* Writes the first `count` lanes, or all if there are fewer. */
+INLINE void store_some(float *to, size_t count, real vector) {
+  if (count >= LANES) {
+    store(to, vector);
+    return;
+  }
+#if defined(__AVX512F__)
+  _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), vector);
+#elif defined(__AVX2__)
+  _mm256_maskstore_ps(to, (__m256i)lanes_before(count, 0), vector);
+#else
+  to[0] = vector[0];
+  if (count > 1)
+    to[1] = vector[1];
+  if (count > 2)
+    to[2] = vector[2];
+#endif
+}
+
 INLINE real real_select(Integers condition, real then, real otherwise) {
 #if defined(__AVX2__) && !defined(__AVX512F__)
   return _mm256_blendv_ps(otherwise, then, (real)condition);
