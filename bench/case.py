@@ -7,6 +7,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from data import Data, make_classes, make_curves, make_images, make_ridges, make_xor, read_images
+from layers import BatchNorm
 from results import DRAWS, FLOAT32
 from workload import Workload
 
@@ -57,6 +58,11 @@ class Case:
     def brief(self) -> bool:
         """If so, a peer runs only those of its variants that can win."""
         return self.drawn or self.workload.frugal
+
+    @property
+    def deep_convnet(self) -> bool:
+        """If so, fusing gains much, and a peer takes long to compile."""
+        return self.workload.has(BatchNorm)
 
     @property
     def large(self) -> bool:

@@ -40,7 +40,7 @@ def floats(*shape: int) -> Any:
 
 def tunes_last(case: Case) -> bool:
     """Whether each program is first compiled without autotuning, and with it if time allows."""
-    return case.workload.frugal and case.device == "cuda"
+    return case.workload.frugal and case.device == "cuda" and not case.deep_convnet
 
 
 def modes(case: Case) -> list[Mode]:

@@ -24,7 +24,20 @@ from jax_compile import (
     runner,
     variant,
 )
-from layers import Conv, Dense, Dropout, Pool, shape_after
+from layers import (
+    NORM_EPSILON,
+    BatchNorm,
+    Conv,
+    Dense,
+    Dropout,
+    GlobalAveragePool,
+    Layer,
+    Pool,
+    Residual,
+    is_trained,
+    shape_after,
+)
+from results import FLOAT32
 from workload import Tensors, Workload
 
 Parameters = dict[str, jax.Array]
@@ -33,6 +46,7 @@ State = tuple[Parameters, ...]  # the parameters, and then each moment that the 
 Slide = Callable[[Conv | Pool, jax.Array, jax.Array], jax.Array]
 Matmul = Callable[[jax.Array, jax.Array], jax.Array]
 
+MOST_UNFOLDED_BATCH = 256  # of a deep net on a GPU; past it, im2col moves gigabytes a step
 ACTIVATIONS = {
     "relu": jax.nn.relu,
     "leaky_relu": jax.nn.leaky_relu,
@@ -113,8 +127,8 @@ def place_batches(case: Case) -> Batch:
 def arrange(workload: Workload) -> Tensors:
     """The starting weights, with units last and channels before them."""
     tensors = workload.start()
-    for number, (layer, shape) in enumerate(zip(workload.layers, workload.shapes(), strict=False)):
-        name = f"{number}.weight"
+    for layer_name, layer, shape in workload.named_layers():
+        name = f"{layer_name}.weight"
         if isinstance(layer, Conv):
             tensors[name] = tensors[name].transpose(2, 3, 1, 0).copy()
         elif isinstance(layer, Dense):
@@ -126,7 +140,8 @@ def arrange(workload: Workload) -> Tensors:
 def native_windows(layer: Conv | Pool, images: jax.Array, weights: jax.Array) -> jax.Array:
     if isinstance(layer, Conv):
         padding, order = [(layer.pad, layer.pad)] * 2, ("NHWC", "HWIO", "NHWC")
-        return lax.conv_general_dilated(images, weights, (1, 1), padding, dimension_numbers=order)
+        strides = layer.stride, layer.stride
+        return lax.conv_general_dilated(images, weights, strides, padding, dimension_numbers=order)
     window = (1, layer.size, layer.size, 1)
     if layer.average:
         return lax.reduce_window(images, 0.0, lax.add, window, window, "VALID") / layer.size**2
@@ -139,10 +154,41 @@ def im2col_windows(layer: Conv | Pool, images: jax.Array, weights: jax.Array) ->
     _, height, width = shape_after(layer, (channels, height, width))
     if isinstance(layer, Conv):
         images = jnp.pad(images, [(0, 0), *[(layer.pad, layer.pad)] * 2, (0, 0)])
-        taps = [images[:, y : y + height, x : x + width] for y, x in np.ndindex(size, size)]
+        stride = layer.stride
+        down, across = (height - 1) * stride + 1, (width - 1) * stride + 1
+        taps = [
+            lax.slice(
+                images, (0, y, x, 0), (rows, y + down, x + across, channels), (1, stride, stride, 1)
+            )
+            for y, x in np.ndindex(size, size)
+        ]
         return jnp.concatenate(taps, axis=-1) @ weights.reshape(-1, layer.units)
     tiles = images[:, : height * size, : width * size].reshape(rows, height, size, width, size, -1)
     return tiles.mean((2, 4)) if layer.average else tiles.max((2, 4))
+
+
+def reshaped_pools(layer: Conv | Pool, images: jax.Array, weights: jax.Array) -> jax.Array:
+    """XLA's own convolutions, with pools whose backward pass needs no scatter."""
+    return (native_windows if isinstance(layer, Conv) else im2col_windows)(layer, images, weights)
+
+
+def batch_norm(
+    layer: BatchNorm,
+    name: str,
+    parameters: Parameters,
+    values: jax.Array,
+    statistics: Parameters | None,
+) -> jax.Array:
+    exact, axes = values.astype(jnp.float32), tuple(range(values.ndim - 1))
+    mean, variance = parameters[f"{name}.running_mean"], parameters[f"{name}.running_var"]
+    if statistics is not None:
+        count, mean = values.size // values.shape[-1], exact.mean(axes)
+        variance = jnp.maximum(jnp.square(exact).mean(axes) - jnp.square(mean), 0)  # in one pass
+        unbiased = variance * (count / (count - 1))
+        for tensor, new in (f"{name}.running_mean", mean), (f"{name}.running_var", unbiased):
+            statistics[tensor] = parameters[tensor] + layer.momentum * (new - parameters[tensor])
+    scale = parameters[f"{name}.weight"] * lax.rsqrt(variance + NORM_EPSILON)
+    return ((exact - mean) * scale + parameters[f"{name}.bias"]).astype(values.dtype)
 
 
 def forward(
@@ -152,23 +198,36 @@ def forward(
     values: jax.Array,
     masks: Masks,
     matmul: Matmul,
+    statistics: Parameters | None = None,
 ) -> jax.Array:
-    """The layers work in the type of `values`, and the outputs are float32."""
-    parameters = {name: array.astype(values.dtype) for name, array in parameters.items()}
-    for number, layer in enumerate(workload.layers):
-        weights = parameters.get(f"{number}.weight")
-        match layer:
-            case Dense():
-                values = matmul(values.reshape(len(values), -1), weights)
-            case Conv() | Pool():
-                values = slide(layer, values, weights)
-            case Dropout(share) if masks:
-                values = jnp.where(masks[number].reshape(values.shape), values / (1 - share), 0)
-            case str():
-                values = ACTIVATIONS[layer](values)
-        if f"{number}.bias" in parameters:
-            values += parameters[f"{number}.bias"]
-    return values.astype(jnp.float32)
+    """The layers work in the type of `values`, and the outputs are float32. Given `statistics`,
+    batch norm uses those of the batch, and puts its next running ones there."""
+    rounded = {n: a.astype(values.dtype) for n, a in parameters.items() if workload.rounds(n)}
+
+    def apply_layers(layers: tuple[Layer, ...], prefix: str, values: jax.Array) -> jax.Array:
+        for number, layer in enumerate(layers):
+            name = f"{prefix}{number}"
+            weights = rounded.get(f"{name}.weight")
+            match layer:
+                case Dense():
+                    values = matmul(values.reshape(len(values), -1), weights)
+                case Conv() | Pool():
+                    values = slide(layer, values, weights)
+                case GlobalAveragePool():
+                    values = values.mean((1, 2))
+                case BatchNorm():
+                    values = batch_norm(layer, name, parameters, values, statistics)
+                case Residual(body):
+                    values += apply_layers(body, f"{name}.body.", values)
+                case Dropout(share) if masks:
+                    values = jnp.where(masks[number].reshape(values.shape), values / (1 - share), 0)
+                case str():
+                    values = ACTIVATIONS[layer](values)
+            if f"{name}.bias" in rounded:
+                values += rounded[f"{name}.bias"]
+        return values
+
+    return apply_layers(workload.layers, "", values).astype(jnp.float32)
 
 
 def batch_loss(
@@ -178,8 +237,9 @@ def batch_loss(
     batch: Batch,
     masks: Masks,
     matmul: Matmul = jnp.matmul,
+    statistics: Parameters | None = None,
 ) -> jax.Array:
-    outputs = forward(workload, slide, parameters, batch.inputs, masks, matmul)
+    outputs = forward(workload, slide, parameters, batch.inputs, masks, matmul, statistics)
     if loss := LOSSES.get(workload.loss):
         return (loss(outputs, batch.targets) * batch.shares).sum() / outputs.shape[1]
     return -(jax.nn.log_softmax(outputs) * batch.targets).sum()
@@ -229,8 +289,18 @@ def train_epoch(
 
     def step(state: State, given: tuple[Batch, Masks, jax.Array]) -> tuple[State, None]:
         batch, masks, count = given
-        gradients = jax.grad(partial(batch_loss, workload, slide))(state[0], batch, masks)
-        return update(workload, state, gradients, count), None
+
+        def loss(trained: Parameters) -> tuple[jax.Array, Parameters]:
+            statistics: Parameters = {}
+            mean = batch_loss(
+                workload, slide, state[0] | trained, batch, masks, statistics=statistics
+            )
+            return mean, statistics
+
+        trained = {name: array for name, array in state[0].items() if is_trained(name)}
+        gradients, statistics = jax.grad(loss, has_aux=True)(trained)
+        trained, *moments = update(workload, (trained, *state[1:]), gradients, count)
+        return (trained | statistics, *moments), None
 
     counts = epoch * steps + 1 + jnp.arange(steps, dtype=jnp.float32)
     state, _ = lax.scan(step, state, (batches, masks, counts), unroll=unroll)
@@ -246,7 +316,9 @@ def mean_loss(
 
 
 def first_state(workload: Workload, start: Tensors) -> State:
-    zeros = {name: np.zeros(array.shape, np.float32) for name, array in start.items()}
+    zeros = {
+        name: np.zeros(array.shape, np.float32) for name, array in start.items() if is_trained(name)
+    }
     return (start, *[zeros] * workload.moments())
 
 
@@ -278,8 +350,24 @@ def build(case: Case, mode: Mode, unroll: int, slide: Slide) -> peer.Start:
     return start
 
 
+def deep_convnet_variants(case: Case) -> list[peer.Variant]:
+    """On a GPU, those that can win. im2col can only against cuDNN without tensor cores, and goes
+    untuned, as tuning its many matmuls takes longest of all."""
+    forms = [("scan", native_windows, mode) for mode in modes(case)]
+    if case.workload.has(Pool):
+        forms += [("scan, reshaped pools", reshaped_pools, mode) for mode in modes(case)]
+    if case.workload.batch <= MOST_UNFOLDED_BATCH:
+        forms.append(("unfolded", im2col_windows, Mode(FLOAT32, autotuned=False)))
+    return [
+        variant(case, mode, form, partial(build, case, mode, 1, slide))
+        for form, slide, mode in forms
+    ]
+
+
 def variants(case: Case) -> list[peer.Variant]:
     workload, gpu = case.workload, case.device == "cuda"
+    if gpu and case.deep_convnet:
+        return deep_convnet_variants(case)
     unrolls = [1] if case.large else [gpu_unroll(case)] if gpu else [1] if case.brief else [1, 8]
     forms: dict[str, Slide] = {"scan": native_windows}
     if workload.has(Conv) and gpu:

@@ -29,7 +29,7 @@ def training_words(case: Case, passes: int) -> list[object]:
     return [
         *net_words(case),
         *([] if workload.own_weights else ["--init", case.weights_file]),
-        *(["--scale", "none"] if workload.own_weights or workload.frugal else []),
+        *(["--scale", "none"] if workload.own_weights or workload.source == "ridges" else []),
         *("--loss", workload.loss, "--optimizer", workload.optimizer),
         *(["--momentum", workload.momentum] if workload.momentum else []),
         *(["--weight-decay", workload.decay()] if workload.decay() else []),

@@ -33,6 +33,7 @@ class Request:
     # For each case and precision, the fastest peer's step so far, or infinity.
     to_beat: dict[str, dict[str, float]]
     compile_limit: float | None  # the seconds after which no more variants begin to compile
+    skip: list[str]  # a variant whose label holds one of these is left out
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Runner:
     outputs: Callable[[], Floats] | None = None  # of a prediction
     compile_seconds: float = 0  # spent before the first epoch
     take_steps: Callable[[int], None] | None = None  # only the first so many of an epoch
+    restarts: bool = True  # whether a second start is cheap, as sampling needs one
 
 
 Start = Callable[[], Runner]  # puts the first weights and the data on the device
@@ -78,7 +80,7 @@ def measure(
     case: Case, start: Start, outputs_file: Path, to_beat: float, result: Callable[..., Result]
 ) -> Result:
     runner = start()
-    if runner.take_steps and case.steps > 2 * SAMPLES * LEAST_SAMPLE_STEPS:
+    if runner.take_steps and runner.restarts and case.steps > 2 * SAMPLES * LEAST_SAMPLE_STEPS:
         steps = LEAST_SAMPLE_STEPS
         first, warm = (timed(partial(runner.take_steps, steps)) for _ in range(2))
         steps = min(max(steps, int(steps * SAMPLE_SECONDS / warm)), case.steps)
@@ -162,10 +164,17 @@ def main(
     """If it ends early, it is started again on the cases that it has not begun."""
     request: Request = pickle.loads(Path(sys.argv[1]).read_bytes())
     wanted = {c: [v for v in variants(c) if v.shown_in in c.precisions] for c in request.cases}
-    builds = build_all([v for own in wanted.values() for v in own], request.compile_limit)
+    labels = {v: label(program, v.precision, v.name) for own in wanted.values() for v in own}
+    kept = [v for v, text in labels.items() if not any(words in text for words in request.skip)]
+    builds = build_all(kept, request.compile_limit)
     for case, own in wanted.items():
         say(case)
+        for variant in own:
+            if variant not in kept:
+                say(case, skipped={variant.shown_in: labels[variant]})
         to_beat = request.to_beat[case.name]
-        sound = [attempt(program, version, case, v, builds.pop(v), to_beat) for v in own]
+        sound = [
+            attempt(program, version, case, v, builds.pop(v), to_beat) for v in own if v in kept
+        ]
         if ends_on_failure and not all(sound):
             sys.exit(1)

@@ -33,6 +33,8 @@ def record_event(
     row = recorder.rows[case.name]
     if "untuned" in event:
         row.untuned.append(event["untuned"])
+    for precision, what in event.get("skipped", {}).items():
+        row.skipped.setdefault(precision, []).append(what)
     if "result" not in event:
         return
     result = Result(**event["result"])
@@ -62,7 +64,7 @@ def time_peer(args: argparse.Namespace, peer: str, cases: list[Case], recorder: 
         to_beat = {
             c.name: {p: recorder.step_to_beat(c.name, p) for p in c.precisions} for c in cases
         }
-        file.write_bytes(pickle.dumps(Request(cases, to_beat, args.compile_limit)))
+        file.write_bytes(pickle.dumps(Request(cases, to_beat, args.compile_limit, args.skip)))
         command = [sys.executable, str(Path(__file__).with_name(f"peer_{peer}.py")), str(file)]
         command += [str((args.build / FANN_LIBRARY).resolve())] if peer == "fann" else []
         # JAX would otherwise fall back on the CPU, or take a GPU that was not asked for.

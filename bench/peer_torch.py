@@ -1,16 +1,30 @@
 """PyTorch as a peer: eager, and on a GPU with many steps as one CUDA graph."""
 
 import os
+import pickle
+import subprocess
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache, partial
+from pathlib import Path
 
 import torch
 from torch.nn import functional
 
 import peer
 from case import Case
-from layers import Conv, Dense, Dropout, Pool
+from layers import (
+    NORM_EPSILON,
+    BatchNorm,
+    Conv,
+    Dropout,
+    GlobalAveragePool,
+    Layer,
+    Pool,
+    Residual,
+    is_trained,
+)
 from results import BFLOAT16, FLOAT32, TF32
 from workload import Workload
 
@@ -77,10 +91,12 @@ def population_linear(
     return torch.bmm(*operands) if biases is None else torch.baddbmm(biases[:, None], *operands)
 
 
-def forward(
-    workload: Workload, named: Parameters, training: bool, values: torch.Tensor
+def apply_layers(
+    layers: tuple[Layer, ...], prefix: str, named: Parameters, training: bool, values: torch.Tensor
 ) -> torch.Tensor:
-    for number, layer in enumerate(workload.layers):
+    """In training, batch norm updates its running statistics in `named`."""
+    for number, layer in enumerate(layers):
+        name = f"{prefix}{number}"
         if isinstance(layer, str):
             values = ACTIVATIONS[layer](values)
         elif isinstance(layer, Dropout):
@@ -88,15 +104,30 @@ def forward(
         elif isinstance(layer, Pool):
             pool = functional.avg_pool2d if layer.average else functional.max_pool2d
             values = pool(values, layer.size)
+        elif isinstance(layer, GlobalAveragePool):
+            values = functional.adaptive_avg_pool2d(values, 1)
+        elif isinstance(layer, Residual):
+            values = values + apply_layers(layer.body, f"{name}.body.", named, training, values)
         else:
-            tensors = named[f"{number}.weight"], named.get(f"{number}.bias")
-            if workload.nets:
+            tensors = named[f"{name}.weight"], named.get(f"{name}.bias")
+            if isinstance(layer, BatchNorm):
+                running = named[f"{name}.running_mean"], named[f"{name}.running_var"]
+                values = functional.batch_norm(
+                    values, *running, *tensors, training, layer.momentum, NORM_EPSILON
+                )
+            elif isinstance(layer, Conv):
+                values = functional.conv2d(values, *tensors, layer.stride, layer.pad)
+            elif tensors[0].dim() == 3:
                 values = population_linear(values, *tensors)
-            elif isinstance(layer, Dense):
-                values = functional.linear(values.flatten(1), *tensors)
             else:
-                values = functional.conv2d(values, *tensors, padding=layer.pad)
-    return values.float()
+                values = functional.linear(values.flatten(1), *tensors)
+    return values
+
+
+def forward(
+    workload: Workload, named: Parameters, training: bool, values: torch.Tensor
+) -> torch.Tensor:
+    return apply_layers(workload.layers, "", named, training, values).float()
 
 
 def net_losses(workload: Workload, named: Parameters, training: bool, batch: Batch) -> torch.Tensor:
@@ -173,36 +204,41 @@ def start_training(case: Case, mode: Mode) -> peer.Runner:
     torch.manual_seed(0)
     workload, first, rounds = case.workload, first_weights(case), mode.precision == BFLOAT16
     named = {
-        name: lay_out(t.clone(), mode.channels_first).requires_grad_() for name, t in first.items()
+        name: lay_out(t.clone(), mode.channels_first).requires_grad_(is_trained(name))
+        for name, t in first.items()
     }
-    parameters = list(named.values())
+    trained = list(filter(is_trained, named))
+    parameters = [named[name] for name in trained]
     optimizer = make_optimizer(workload, parameters, mode.graphed)
     inputs, targets = place_rows(case)
     exact_rows = lay_out(inputs, mode.channels_first), targets
     rows = exact_rows[0].to(mode.operand), targets  # rounded once, ahead of training
     # In bfloat16 the net runs on a rounded copy of the weights. One kernel rounds them all, and one
     # widens their gradients, where autocast would take two for each tensor.
-    working = named
-    if rounds:
-        working = {name: t.detach().to(mode.operand).requires_grad_() for name, t in named.items()}
-    operands = list(working.values())
-    widened = [torch.zeros_like(parameter) for parameter in parameters if rounds]
+    exact = {name: named[name] for name in trained if rounds and workload.rounds(name)}
+    rounded = {name: t.detach().to(mode.operand).requires_grad_() for name, t in exact.items()}
+    widened = {name: torch.zeros_like(t) for name, t in exact.items()}
+    working = named | rounded
 
     def plain_loss(batch: Batch) -> torch.Tensor:
         losses = net_losses(workload, working, True, batch)
         return losses.sum() if workload.nets else losses
 
+    loss: Callable[[Batch], torch.Tensor] = plain_loss
     if mode.compiled:
         torch.compiler.reset()  # or the workloads share one limit on recompilations
-    loss = torch.compile(plain_loss, dynamic=False) if mode.compiled else plain_loss
+        options = {"layout_optimization": not mode.channels_first}  # which puts channels last
+        loss = torch.compile(plain_loss, dynamic=False, options=options)
 
     def gradients_of(batch: Batch) -> list[torch.Tensor]:
         if not rounds:
             return list(torch.autograd.grad(loss(batch), parameters))
         with torch.no_grad():
-            torch._foreach_copy_(operands, parameters)
-        torch._foreach_copy_(widened, torch.autograd.grad(loss(batch), operands))
-        return widened
+            torch._foreach_copy_(list(rounded.values()), list(exact.values()))
+        gradients = torch.autograd.grad(loss(batch), [working[name] for name in trained])
+        by_name = dict(zip(trained, gradients, strict=True))
+        torch._foreach_copy_(list(widened.values()), [by_name[name] for name in widened])
+        return list((by_name | widened).values())
 
     def train(batches: list[Batch]) -> None:
         for batch in batches:
@@ -224,7 +260,7 @@ def start_training(case: Case, mode: Mode) -> peer.Runner:
         train([batches[0], batches[-1]])
         for name, parameter in named.items():
             parameter.detach().copy_(first[name])
-            for kept in optimizer.state[parameter].values() if optimizer else ():
+            for kept in optimizer.state.get(parameter, {}).values() if optimizer else ():
                 kept.zero_()
 
     def mean_loss() -> float:
@@ -246,7 +282,8 @@ def start_training(case: Case, mode: Mode) -> peer.Runner:
     return peer.Runner(
         partial(take_steps, len(batches)),
         mean_loss,
-        take_steps=None if mode.compiled else take_steps,
+        take_steps=take_steps,
+        restarts=not mode.compiled,
     )
 
 
@@ -312,22 +349,38 @@ def modes(case: Case) -> list[tuple[str, Mode]]:
         found["graphed, channels first"] = Mode(graphed=True, channels_first=True)
     if case.compiled or (gpu and case.large):
         found["compiled"] = Mode(graphed=gpu, compiled=True)
+    if gpu and case.deep_convnet:
+        found["compiled"] = Mode(graphed=True, compiled=True)
+        found["compiled, channels first"] = Mode(graphed=True, compiled=True, channels_first=True)
     if not (gpu and case.brief):
         found["eager"] = Mode()
     named = [(name, replace(m, precision=p)) for p in case.precisions for name, m in found.items()]
+    if case.deep_convnet:  # tensor cores take channels last, so the other layout adds transposes
+        named = [(name, m) for name, m in named if m.precision == FLOAT32 or not m.channels_first]
     if gpu and (case.large or (case.workload.task == "predict" and not case.brief)):
         named.append(("graphed", Mode(graphed=True, precision=TF32)))
     return named
+
+
+def precompile(case: Case, mode: Mode) -> peer.Start:
+    """torch.compile works in one thread, so each variant fills the cache from a process of its own.
+    If that fails, the variant compiles as it starts."""
+    command = [sys.executable, str(Path(__file__).with_name("torch_precompile.py"))]
+    request = pickle.dumps((case, asdict(replace(mode, graphed=False))))
+    seconds = peer.timed(partial(subprocess.run, command, input=request, stdout=sys.stderr))
+    return lambda: replace(start_training(case, mode), compile_seconds=seconds)
 
 
 def variants(case: Case) -> list[peer.Variant]:
     if case.workload.nets and not case.workload.frugal:  # the fused optimisers have one rate
         return []
     start = start_predicting if case.workload.task == "predict" else start_training
-    return [
-        peer.Variant(name, peer.at_once(partial(start, case, mode)), mode.precision)
-        for name, mode in modes(case)
-    ]
+
+    def build(mode: Mode) -> peer.Start:
+        ahead = mode.compiled and case.deep_convnet
+        return precompile(case, mode) if ahead else partial(start, case, mode)
+
+    return [peer.Variant(name, partial(build, mode), mode.precision) for name, mode in modes(case)]
 
 
 if __name__ == "__main__":

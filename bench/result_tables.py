@@ -16,7 +16,12 @@ from results import (
 
 NOTHING, OTHER_RUN = "–", "†"
 # The groups that have a table and a summary of their own.
-TITLES = {"draw": "The random draw", "throughput": "Throughput", "wide-draw": "The wide draw"}
+TITLES = {
+    "draw": "The random draw",
+    "throughput": "Throughput",
+    "wide-draw": "The wide draw",
+    "images": "Images",
+}
 TEXT_COLUMNS = "Workload", "Net", "Plan", "Forced plans", "Same loss"
 
 
@@ -108,6 +113,8 @@ def summary(rows: list[Row], group: str, precision: str) -> list[str]:
         )
     if untuned := [row.workload for row in rows if precision in row.untuned]:
         sentences.append(f"--compile-limit left out a peer's autotuning for {', '.join(untuned)}.")
+    if skipped := dict.fromkeys(what for row in rows for what in row.skipped.get(precision, [])):
+        sentences.append(f"--skip left out {'; '.join(skipped)}.")
     return [" ".join(sentences)] if sentences else []
 
 

@@ -58,6 +58,7 @@ class Row:
     results: list[Result] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)  # why, by what failed
     untuned: list[str] = field(default_factory=list)  # precisions that lack an autotuned variant
+    skipped: dict[str, list[str]] = field(default_factory=dict)  # peers' variants, by precision
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -147,7 +148,9 @@ class Row:
             loss = result.loss if earlier.steps == self.steps else None
             gap = None if (MINNOW, result.precision) in again else result.output_gap
             self.results.append(replace(result, loss=loss, output_gap=gap, age=result.age + 1))
-        self.untuned += [p for p in earlier.untuned if any(peer.age for peer in self.peers(p))]
+        inherited = [p for p in PRECISIONS if any(peer.age for peer in self.peers(p))]
+        self.untuned += [p for p in earlier.untuned if p in inherited]
+        self.skipped = {p: v for p, v in earlier.skipped.items() if p in inherited} | self.skipped
 
 
 def by_machine(rows: list[Row]) -> dict[str, list[Row]]:

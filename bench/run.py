@@ -13,6 +13,7 @@ import job
 import report
 from case import Case
 from command import UsageError, empty_caches, events_of, usable_devices
+from convnets import convnets
 from layers import Dropout
 from minnow_driver import Trial, first_run, time_trial, write_predictions
 from peer_driver import CPU_PEERS, PEERS, absence, time_peer
@@ -150,16 +151,21 @@ def parse_arguments() -> argparse.Namespace:
     add("--data", type=Path, default="data/mnist", help="MNIST's folder")
     add("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist", help="Fashion-MNIST's")
     add("--device", nargs="+", choices=["cpu", "cuda"], help="if none, each that is usable")
-    groups = {"usual": USUAL, "neighbours": NEIGHBOURS, "throughput": throughput(gpu=True)}
+    groups = {
+        "usual": USUAL,
+        "neighbours": NEIGHBOURS,
+        "throughput": throughput(gpu=True),
+        "images": convnets(gpu=True),
+    }
     names = (
         "".join(f"{group} ({', '.join(members)}), " for group, members in groups.items())
         + "draw (draw-1 and so on), wide-draw (likewise), any one of those, or any "
-        "WIDTHS,BATCH[,NETS]; if none, usual and draw, and on a GPU throughput and wide-draw, "
-        "which a CPU takes scaled down"
+        "WIDTHS,BATCH[,NETS]; if none, usual, draw and residual, and on a GPU throughput, "
+        "wide-draw and images, which a CPU takes scaled down"
     )
     add("--workloads", nargs="+", metavar="NAME", help=names)
     add("--seed", type=int, default=0, help="of the draws")
-    both = "if none, float32, and on a GPU both for throughput, wide-draw and their like"
+    both = "if none, float32, and on a GPU both for throughput, wide-draw, images and their like"
     add("--precision", nargs="+", choices=PRECISIONS, help=both)
     alone = "with no names, minnow runs alone; if left out, all, or none with --against"
     add("--peers", nargs="*", choices=PEERS, help=alone)
@@ -169,6 +175,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--plans", nargs="+", default=[], metavar="PLAN", help=forced)
     add("--epochs", type=int, help="of each program; if none, the workload's own")
     add("--compile", action="store_true", help="time torch.compile on every net; slow to start")
+    skip = 'leave out the peers\' variants whose names hold these, such as "compiled" or "unfolded"'
+    add("--skip", nargs="+", default=[], metavar="WORDS", help=skip)
     add("--compile-limit", type=float, metavar="SECONDS", help="JAX then begins no more programs")
     add("--process-limit", type=float, metavar="SECONDS", help="a longer run of minnow fails")
     kept = "for the results; the table and the chart go beside it, as .md and .svg"

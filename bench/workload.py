@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from data import Floats
-from layers import Conv, Dense, Layer, Shape, shape_after, weight_shape
+from layers import BatchNorm, Conv, Dense, Layer, Shape, named_layers, shape_after, weight_shape
 
 FLAT, DIGIT = (784,), (1, 28, 28)
 
@@ -46,18 +46,25 @@ class Workload:
         )
         return list(shapes)
 
+    def named_layers(self) -> list[tuple[str, Layer, Shape]]:
+        return list(named_layers(self.layers, self.shape))
+
     def has(self, kind: type) -> bool:
-        return any(isinstance(layer, kind) for layer in self.layers)
+        return any(isinstance(layer, kind) for _, layer, _ in self.named_layers())
+
+    def rounds(self, tensor: str) -> bool:
+        """Whether bfloat16 applies to that tensor. Batch norm's stay float32."""
+        layers = {name: layer for name, layer, _ in self.named_layers()}
+        return not isinstance(layers[tensor.rpartition(".")[0]], BatchNorm)
 
     def weights(self) -> int:
         return sum(tensor.size for tensor in self.start().values())
 
     def multiply_adds(self) -> int:
         """Of one row's forward pass."""
-        shapes = self.shapes()
         return sum(
-            math.prod(weight_shape(layer, inputs)) * math.prod(outputs[1:])
-            for layer, inputs, outputs in zip(self.layers, shapes, shapes[1:], strict=False)
+            math.prod(weight_shape(layer, inputs)) * math.prod(shape_after(layer, inputs)[1:])
+            for _, layer, inputs in self.named_layers()
             if isinstance(layer, Dense | Conv)
         )
 
@@ -80,13 +87,21 @@ class Workload:
 
     def start(self) -> Tensors:
         random, tensors = np.random.default_rng(0), {}
-        for number, (layer, inputs) in enumerate(zip(self.layers, self.shapes(), strict=False)):
+        for name, layer, inputs in self.named_layers():
             if isinstance(layer, Dense | Conv):
                 shape = weight_shape(layer, inputs)
                 weights = random.normal(0, math.prod(shape[1:]) ** -0.5, shape)
-                tensors[f"{number}.weight"] = weights.astype(np.float32)
+                tensors[f"{name}.weight"] = weights.astype(np.float32)
                 if self.bias:
-                    tensors[f"{number}.bias"] = np.zeros(layer.units, np.float32)
+                    tensors[f"{name}.bias"] = np.zeros(layer.units, np.float32)
+            elif isinstance(layer, BatchNorm):
+                for part, value in (
+                    ("weight", 1),
+                    ("bias", 0),
+                    ("running_mean", 0),
+                    ("running_var", 1),
+                ):
+                    tensors[f"{name}.{part}"] = np.full(inputs[0], value, np.float32)
         return tensors
 
     def starts(self, nets: int) -> Tensors:

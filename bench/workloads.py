@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from convnets import convnets
 from layers import Conv, Dense, Dropout, Pool, stack
 from random_nets import draw
 from throughput import regression, sized, throughput, wide_draw
@@ -145,7 +146,7 @@ NEIGHBOURS = {
 
 
 def default_groups(gpu: bool) -> list[str]:
-    return ["usual", "draw", "throughput", "wide-draw"] if gpu else ["usual", "draw"]
+    return ["usual", "draw", *(["throughput", "wide-draw", "images"] if gpu else ["residual"])]
 
 
 def spelled_out(widths: list[int], batch: int, nets: str | None, gpu: bool) -> Workload:
@@ -163,6 +164,7 @@ def find_workloads(names: list[str], seed: int, gpu: bool) -> dict[str, Workload
         "draw": draw(seed),
         "throughput": throughput(gpu),
         "wide-draw": wide_draw(seed, gpu),
+        "images": convnets(gpu),
     }
     known = {
         name: replace(workload, group=group)
@@ -181,7 +183,7 @@ def find_workloads(names: list[str], seed: int, gpu: bool) -> dict[str, Workload
             widths = [int(width) for width in match[1].split("-")]
             found[name] = spelled_out(widths, int(match[2]), match[3], gpu)
         else:
-            named = [*groups, *USUAL, *NEIGHBOURS, *groups["throughput"]]
+            named = [*groups, *USUAL, *NEIGHBOURS, *groups["throughput"], *groups["images"]]
             choices = ", ".join([*named, "draw-N", "wide-draw-N", "perceptron-N"])
             raise SystemExit(
                 f'no workload "{name}": give {choices}, or WIDTHS,BATCH[,NETS] as in 784-64-10,32'

@@ -18,6 +18,7 @@ sys.path.insert(0, str(BENCH))
 import peer_torch  # noqa: E402
 import throughput  # noqa: E402
 from case import Case  # noqa: E402
+from convnets import convnet, residual_layers  # noqa: E402
 from layers import stack  # noqa: E402
 from minnow_driver import Trial, time_training  # noqa: E402
 from result_tables import tables  # noqa: E402
@@ -37,7 +38,8 @@ def row(*results, name="net", steps=40):
 
 
 def small_cases(folder):
-    """Every activation, and every loss both alone and in a population, with the optimisers."""
+    """Every activation, and every loss both alone and in a population, with the optimisers.
+    Then a residual net, whose loss depends on its running statistics."""
     kinds = [(loss, nets) for nets in (None, (3, 3)) for loss in throughput.LOSSES]
     others = cycle(throughput.EVERY_ACTIVATION), cycle(throughput.OPTIMIZERS)
     for number, ((loss, nets), activation, (optimizer, momentum)) in enumerate(
@@ -63,6 +65,11 @@ def small_cases(folder):
         )
         case.write_files()
         yield case
+    workload = convnet((3, 7, 10), residual_layers("gelu", 4, 6), batch=9, gpu_steps=0)
+    workload = replace(workload, rate=0.01, rows=(27 * 9, 0), passes=(2, 0))
+    case = Case("residual", workload, "cpu", folder / "residual", None, 2, False, PRECISIONS)
+    case.write_files()
+    yield case
 
 
 class Workloads(unittest.TestCase):
@@ -178,6 +185,11 @@ class Running(unittest.TestCase):
             self.assertTrue(again.mixes_runs(FLOAT32))
             (forced,) = again.forced(FLOAT32)  # lanes is for sweeps, and refuses
             self.assertIn("sparse", forced.variant)
+
+    def test_a_skipped_variant_is_named(self):
+        rows = self.bench("--workloads", "table", "--peers", "torch", "--skip", "eager", json="a")
+        self.assertEqual(rows[0].peers(FLOAT32), [])
+        self.assertIn("--skip left out PyTorch, eager.", tables(rows))
 
     def test_a_failure_does_not_end_the_run(self):
         limited = "--peers", "--process-limit", "1e-6"
