@@ -33,7 +33,7 @@ CTEST = ctest --output-on-failure --no-tests=error
 NEEDS_PACKAGES = installed|pytorch
 
 .PHONY: all demo test test-gpu test-sanitize test-neon deps mnist cifar10 bench lint format clean help
-.PHONY: test-programs bench-data bench-search bench-tables bench-ranks bench-backends
+.PHONY: test-programs bench-data bench-search bench-records bench-tables bench-ranks bench-backends
 .PHONY: configure-sanitize fuzz install deb wheel wheel-environment test-install test-pytorch bench-embed
 .NOTPARALLEL:
 
@@ -143,6 +143,10 @@ bench-data: all ## time large tables beside pandas, and a large array (BENCH_DAT
 
 bench-search: all ## time 1,600 nets from a CSV file to an ensemble, on a GPU (BENCH_SEARCH_FLAGS=...)
 	scripts/bench search --minnow $(BUILD)/minnow $(BENCH_SEARCH_FLAGS)
+
+bench-records: all $(if $(DATA),,mnist) $(if $(CIFAR10),,cifar10) ## time CIFAR-10 to 94% and MNIST to 99% beside PyTorch, on a GPU (DATA=folder, CIFAR10=folder, BENCH_RECORDS_FLAGS=...)
+	scripts/bench records --minnow $(BUILD)/minnow --mnist "$(or $(DATA),data/mnist)" \
+	  --cifar10 "$(or $(CIFAR10),data/cifar10)" $(BENCH_RECORDS_FLAGS)
 
 bench-tables: all ## score the default for tables beside LightGBM and CatBoost (TABLES=folder, BENCH_TABLES_FLAGS=...)
 	scripts/bench tables "$(or $(TABLES),$(MINNOW_SHARED)/data/tables)" --minnow $(BUILD)/minnow $(BENCH_TABLES_FLAGS)

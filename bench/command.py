@@ -1,12 +1,16 @@
 """Runs the programs that are timed."""
 
 import json
+import os
 import subprocess
+import tempfile
+import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+CORES = len(os.sched_getaffinity(0))
 WARM_RUNS, ENOUGH_SECONDS = 3, 4  # there are fewer runs if they take that long together
 
 
@@ -37,6 +41,23 @@ def events_of(*command: object, limit: float | None = None) -> dict[str, list[di
     return events
 
 
+def timed_events(*command: object) -> Iterator[tuple[float, dict[str, Any]]]:
+    """Each line of JSON as a program prints it, with the seconds since the program was started."""
+    words, begun = [str(word) for word in command], time.perf_counter()
+    with tempfile.TemporaryFile("w+") as errors:
+        try:
+            child = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=errors, text=True)
+        except OSError as error:
+            raise SystemExit(f"cannot run {words[0]}: {error.strerror}") from None
+        with child:
+            for line in child.stdout or ():
+                if line.startswith("{"):
+                    yield time.perf_counter() - begun, json.loads(line)
+        if status := child.returncode:
+            errors.seek(0)
+            raise SystemExit(f"{errors.read()}{' '.join(words)}: failed with status {status}")
+
+
 def empty_caches(folder: Path) -> dict[str, str]:
     """The environment that moves minnow's cache there, and the driver's, which NVRTC uses too."""
     return {"MINNOW_CACHE": f"{folder}/kernels", "CUDA_CACHE_PATH": f"{folder}/driver"}
@@ -48,6 +69,14 @@ def warm_runs(run: Callable[[], float]) -> list[float]:
     while len(seconds) < WARM_RUNS and sum(seconds) < ENOUGH_SECONDS:
         seconds.append(run())
     return seconds
+
+
+def machine_name(minnow: Path, device: str) -> str:
+    devices = events_of(minnow, "devices")["device"]
+    for found in devices:
+        if found.get("usable") and found["device_id"].startswith(device):
+            return f"{found['device_name']}" + (f", {CORES} cores" if device == "cpu" else "")
+    raise SystemExit(f"{device} is not usable; see `minnow devices`")
 
 
 def usable_devices(minnow: Path) -> list[str]:

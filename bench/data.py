@@ -1,4 +1,4 @@
-"""The rows that workloads train on: read from IDX files, or generated from a fixed seed."""
+"""The rows that workloads train on: read from files, or generated from a fixed seed."""
 
 import gzip
 from dataclasses import dataclass
@@ -42,6 +42,17 @@ def read_images(folder: Path, shape: Shape, part: str = "train") -> Data:
         raise SystemExit(f"the net takes {np.prod(shape)} pixels; {folder} has {pixels.shape[1]}")
     classes = np.unique(labels.ravel(), return_inverse=True)[1]
     return Data(pixels.reshape(-1, *shape), classes.astype(np.int64))
+
+
+def read_cifar10(folder: Path, pattern: str) -> Data:
+    """From its binary files, in `folder` or one level down. A row is a label and its pixels."""
+    paths = sorted(folder.glob(f"{pattern}.bin")) or sorted(folder.glob(f"*/{pattern}.bin"))
+    if not paths:
+        raise SystemExit(f"{folder} has no {pattern}.bin; `make cifar10` downloads CIFAR-10")
+    rows = np.concatenate([np.fromfile(path, np.uint8) for path in paths]).reshape(
+        -1, 1 + 3 * 32 * 32
+    )
+    return Data(rows[:, 1:].reshape(-1, 3, 32, 32), rows[:, 0].astype(np.int64))
 
 
 def make_xor() -> Data:

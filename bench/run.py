@@ -12,7 +12,7 @@ from pathlib import Path
 import job
 import report
 from case import Case
-from command import UsageError, empty_caches, events_of, usable_devices
+from command import CORES, UsageError, empty_caches, machine_name, usable_devices
 from convnets import convnets
 from layers import Dropout
 from minnow_driver import Trial, first_run, time_trial, write_predictions
@@ -22,8 +22,6 @@ from results import FLOAT32, MINNOW, PRECISIONS, Row, load, save
 from throughput import throughput
 from workload import Workload
 from workloads import NEIGHBOURS, USUAL, default_groups, find_workloads
-
-CORES = len(os.sched_getaffinity(0))
 
 
 def tolerance(workload: Workload) -> float:
@@ -68,14 +66,6 @@ def force_plans(plans: list[str], trials: list[Trial], recorder: Recorder) -> No
         return result is not None and result.variant.split()[0] == plan
 
     time_minnow([replace(t, plan=p) for t in trials for p in plans if not chose(t, p)], recorder)
-
-
-def machine_name(minnow: Path, device: str) -> str:
-    devices = events_of(minnow, "devices")["device"]
-    for found in devices:
-        if found.get("usable") and found["device_id"].startswith(device):
-            return f"{found['device_name']}" + (f", {CORES} cores" if device == "cpu" else "")
-    raise SystemExit(f"{device} is not usable; see `minnow devices`")
 
 
 def make_cases(args: argparse.Namespace, device: str, folder: Path) -> list[Case]:

@@ -12,11 +12,15 @@ from itertools import cycle
 from pathlib import Path
 from unittest import mock
 
+import torch
+
 BENCH = Path(__file__).resolve().parents[2] / "bench"
 sys.path.insert(0, str(BENCH))
 
 import peer_torch  # noqa: E402
+import records  # noqa: E402
 import throughput  # noqa: E402
+import torch_airbench  # noqa: E402
 from case import Case  # noqa: E402
 from convnets import convnet, residual_layers  # noqa: E402
 from layers import stack  # noqa: E402
@@ -134,6 +138,37 @@ class Judging(unittest.TestCase):
             (merged,) = load([old, new])
         self.assertIn("**4.00×**†", tables([merged]))
         self.assertEqual(merged.problems(), [])  # the peer's loss was after other steps
+
+
+class Records(unittest.TestCase):
+    def test_the_last_evaluation_is_what_the_last_epoch_spent_outside_its_steps(self):
+        events = [
+            (1.0, {"event": "start"}),
+            (3.0, {"event": "epoch", "seconds": 1.5}),
+            (4.5, {"event": "epoch", "seconds": 1.0, "test_error": 0.25}),
+        ]
+        args = mock.Mock(device="cpu")
+        with mock.patch("records.timed_events", return_value=events):
+            self.assertEqual(
+                records.run_example(args, "cifar10", 0)[0], records.Run(0.75, 2.5, 0.5)
+            )
+            self.assertEqual(records.run_example(args, "mnist", 0)[0], records.Run(0.75, 2.5, 0))
+
+    def test_whitened_patches_have_unit_covariance(self):
+        images = torch.randn(40, 3, 8, 8, generator=torch.manual_seed(0)).cumsum(1).cumsum(3)
+        bank = torch_airbench.filter_bank(torch_airbench.whitening_filters(images), 2)
+        values = torch.conv2d(images, bank[:12]).transpose(0, 1).flatten(1)
+        torch.testing.assert_close(
+            values @ values.T / values.shape[1], torch.eye(12), atol=0.02, rtol=0
+        )
+
+    def test_an_augmented_image_is_a_crop_of_its_row_and_mirrored_if_asked(self):
+        images = torch_airbench.padded(torch.randn(3, 3, 32, 32), 2)
+        order, flips = torch.tensor([2, 0, 1]), torch.tensor([True, False, False])
+        for row, image in zip(order, torch_airbench.augment(images, order, flips), strict=True):
+            crops = images[row].unfold(0, 32, 1).unfold(1, 32, 1).flatten(0, 1)
+            unflipped = image.flip(2) if flips[row] else image
+            self.assertTrue(any(torch.equal(crop, unflipped) for crop in crops))
 
 
 class Running(unittest.TestCase):
