@@ -164,6 +164,7 @@ static void convolve(const Op *op, const Pass *pass) {
                    .left_rows = stage->conv.places,
                    .left_steps = stage->conv.taps,
                    .depth = op->fan_in,
+                   .ahead = unless_empty(pass->ahead),
                    .epilogue = EPILOGUE_STORE,
                    .out_row = op->units};
   Range rows = own_rows(pass);

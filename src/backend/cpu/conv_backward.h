@@ -164,6 +164,7 @@ static void add_to_halo(const Op *op, const Pass *pass, size_t row, Range region
                    .right = conv->transposed,
                    .right_step = conv->patch,
                    .depth = op->units,
+                   .ahead = unless_empty(pass->ahead),
                    .epilogue = EPILOGUE_ADD,
                    .out = halo,
                    .out_rows = conv->places + regions.first * conv->region_places};
@@ -231,7 +232,13 @@ static void add_listed(const Op *op, const Pass *pass, size_t row, Range filters
 static void add_dense(const Op *op, const Pass *pass, size_t row, Range filters, float *gradients) {
   const Conv *conv = &pass->space->stages[op->out].conv;
   const size_t width = filters.end - filters.first;
+  const Range next = {row + 1, min_size(row + 2, pass->batch.rows)};
+  Lookahead ahead = {0};
+  expect_values(&ahead, pass, op->in, next);
+  if (!op->fused)
+    expect_deltas(&ahead, pass, op->out, next);
   Matmul matmul = {.pass = pass,
+                   .ahead = unless_empty(&ahead),
                    .left = halo_of(op, pass, row),
                    .left_rows = conv->taps,
                    .width = width / LANES,
@@ -246,7 +253,8 @@ static void add_dense(const Op *op, const Pass *pass, size_t row, Range filters,
     matmul.right = deltas.start;
     matmul.right_step = deltas.stride;
     matmul.depth = (regions.end - first) * conv->region_places;
-    prefetch_deltas(op, pass, row, regions, filters.first);
+    if (op->fused)
+      prefetch_deltas(op, pass, row, regions, filters.first);
     multiply(&matmul, (Range){0, op->fan_in});
     if (op->bias != NO_TENSOR && !conv->maximum)
       add_to_biases(gradients + op->fan_in * width, width, deltas, matmul.depth);

@@ -207,14 +207,17 @@ static size_t halo_side(int side, int pad, int out_side, int stride, int size) {
 }
 
 /* A sparse backward pass's time over that of dense tiles, from the cycles for each delta. A
- * max-pool leaves one in each window, and a little over half of those are not zero. Each takes
- * about 8 to list and to end, and 4 or more for each panel of its patch. */
+ * max-pool leaves one in each window, and a ReLU a little over half of those. Each takes about
+ * 8 to list and to end, and 4 or more for each panel of its patch. */
 static double listing_cost(const Kernels *kernels, const Graph *graph, const Op *op, size_t run) {
   if (!slides(graph, op->out + 1) || op[1].kind != OP_POOL || op[1].average)
     return 1;
   size_t vectors = run / kernels->lanes;
   size_t cycles = max_size(4 * divide_up(vectors, kernels->sparse_width), vectors);
-  double listed = 0.6 * (double)op[1].outputs * (8 + (double)cycles * op->window.size_y);
+  bool rectified =
+      op->epilogue.activation == ACTIVATION_RELU || op[1].epilogue.activation == ACTIVATION_RELU;
+  double listed =
+      (rectified ? 0.6 : 1) * (double)op[1].outputs * (8 + (double)cycles * op->window.size_y);
   double filled = (double)op->units / (double)divide_up(op->units, kernels->lanes);
   return listed / ((double)op->outputs * (double)op->fan_in / (2 * filled));
 }
@@ -288,7 +291,8 @@ static void need_winograd(CpuLayout *layout, const Job *job, const Op *op) {
       need(&space->sums, (pass->group + 1) * conv->regions * conv->region_places * filters);
   }
   if (job->batch)
-    need(&space->lists, gradient->points * bank_point(channels, gradient->part, lanes));
+    need(&space->lists, gradient->points * bank_point(channels, gradient->part, lanes) +
+                            round_up(gradient->part, lanes));
 }
 
 static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned char *block) {

@@ -9,8 +9,11 @@
 enum {
   LINE_BYTES = LINE * sizeof(float),
   MOST_SPANS = 8,
-  MOST_PACE = 8,          /* cache lines at a time; memory delivers no more */
-  LONGEST_SPAN = 1 << 16, /* floats; more would leave L2 before their use */
+  WORK_PER_LINE = 48, /* multiply-adds of vectors, in which memory easily delivers a cache line */
+  LONGEST_BURST = 64, /* cache lines that a core can wait for at once */
+  MOST_PACE = 8,      /* cache lines for each call of look_ahead in a Winograd matmul */
+  CACHED_MATRIX = 1 << 18, /* floats */
+  LONGEST_SPAN = 1 << 16,  /* floats; more would leave L2 before their use */
 };
 
 typedef struct {
@@ -45,21 +48,32 @@ static inline void expect_rows(Lookahead *ahead, const float *matrix, size_t str
       (uintptr_t)(start + min_size((rows.end - rows.first) * stride, LONGEST_SPAN));
 }
 
+/* Some rows of a matrix that has a row for each of the batch's, unless all of it stays cached. */
+static inline void expect_of_batch(Lookahead *ahead, const Pass *pass, const float *matrix,
+                                   size_t value, Range rows) {
+  const size_t stride = pass->space->stages[value].stride;
+  if (stride * pass->batch.rows > CACHED_MATRIX)
+    expect_rows(ahead, matrix, stride, rows);
+}
+
 static inline void expect_values(Lookahead *ahead, const Pass *pass, size_t value, Range rows) {
-  const Stage *stage = &pass->space->stages[value];
-  expect_rows(ahead, stage->values, stage->stride, rows);
+  expect_of_batch(ahead, pass, pass->space->stages[value].values, value, rows);
 }
 
 static inline void expect_deltas(Lookahead *ahead, const Pass *pass, size_t value, Range rows) {
-  const Stage *stage = &pass->space->stages[value];
-  expect_rows(ahead, stage->deltas, stage->stride, rows);
+  expect_of_batch(ahead, pass, pass->space->stages[value].deltas, value, rows);
 }
 
 static inline void expect_max_indices(Lookahead *ahead, const Pass *pass, const Op *op,
                                       Range rows) {
-  const Stage *stage = &pass->space->stages[op->out];
-  if (stage->conv.maximum)
-    expect_rows(ahead, stage->conv.max_indices, stage[1].stride, rows);
+  const Conv *conv = &pass->space->stages[op->out].conv;
+  if (conv->maximum)
+    expect_of_batch(ahead, pass, conv->max_indices, op->out + 1, rows);
+}
+
+/* For a matmul, whose tiles need not stop for an empty list. */
+static inline Lookahead *unless_empty(Lookahead *ahead) {
+  return ahead->count ? ahead : NULL;
 }
 
 /* Spreads what is left of the list over that many calls of look_ahead. */
@@ -78,6 +92,12 @@ static inline void look_ahead(Lookahead *ahead) {
     ahead->end = ahead->spans[ahead->taken++].end;
   }
   prefetch_some(&ahead->cursor);
+}
+
+/* Prefetches what memory can deliver during that many multiply-adds of vectors. */
+static inline void look_ahead_for(Lookahead *ahead, size_t multiply_adds) {
+  ahead->cursor.pace = min_size(multiply_adds / WORK_PER_LINE, LONGEST_BURST);
+  look_ahead(ahead);
 }
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef MN_MATMUL_H
 #define MN_MATMUL_H
 
+#include "backend/cpu/lookahead.h"
 #include "backend/cpu/update.h"
 
 typedef enum {
@@ -26,6 +27,8 @@ typedef struct {
   size_t right_step, depth;
   size_t width; /* in vectors */
   bool paired;  /* both operands hold pairs of bfloat16, and their steps are from pair to pair */
+
+  Lookahead *ahead; /* or NULL: what to prefetch between dense tiles */
 
   MatmulEpilogue epilogue;
   float *out;
@@ -142,6 +145,8 @@ INLINE void dense_rows(const Matmul *matmul, Range rows, const Operands operands
                        const size_t width) {
   for (size_t row = rows.first, height; row < rows.end; row += height) {
     size_t left = rows.end - row;
+    if (matmul->ahead)
+      look_ahead_for(matmul->ahead, matmul->depth * TILE_HEIGHT * width);
     if (left >= TILE_HEIGHT && left != 7 && left != 8) /* those two are faster in halves */
       dense_tile(matmul, row, operands, height = TILE_HEIGHT, width);
     else if (left >= 4)

@@ -36,12 +36,15 @@ static double sparse_cost(const Job *job, const Kernels *kernels) {
   return (1 - zero_fraction(job->training)) * (1.75 + 16 / (vectors * sharers));
 }
 
-/* The multiply-adds that a list spends on one row, with a convolution's idle lanes, and without the
- * deltas that it skips. */
+/* The multiply-adds that a list's time on one row is worth. A convolution has idle lanes, and saves
+ * by Winograd's algorithm or by the deltas that it skips. In a batch of images, each pass over a
+ * number waits for memory. */
 static double work_of(const CpuLayout *layout, const OpList *list) {
+  const double number = 2;
   double work = mn_graph_work(list);
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
     const Conv *conv = &layout->stages[op->out].conv;
+    work += layout->space.convolves ? number * (double)op->outputs : 0;
     if (!op->units || !conv->regions)
       continue;
     double spent =
@@ -98,7 +101,7 @@ static Status plan_team(const Isa *isa, const Job *job, Plan *plan) {
   /* For a few cores of a recent processor, whatever there really are. Narrow vectors, as in a
    * Jetson's Arm cores, do half as much. */
   const double multiply_add = isa->kernels->lanes < 8 ? 1 / 40e9 : 1 / 80e9;
-  const double input = 0.5e-9, moment = 0.15e-9, operation = 0.5e-6;
+  const double input = 0.5e-9, moment = 0.15e-9, bank = 0.3e-9, operation = 0.5e-6;
   const Graph *graph = job->graph;
   const Op *first = producer_of(graph, 1);
   double members = (double)job->member_count, inputs = (double)graph->features * input;
@@ -109,13 +112,14 @@ static Status plan_team(const Isa *isa, const Job *job, Plan *plan) {
                      (job->training ? 0 : bfloat16_saving(layout, job, &graph->predict));
   double step_row = row_work * multiply_add + inputs;
   double moments = moment_count(job->optimizer) * (double)graph->parameter_count * moment;
+  double banks = (double)layout->space.bank_count * bank; /* each pass transforms the weights */
   *plan = (Plan){.name = sparse                 ? isa->sparse_plan
                          : forces_bfloat16(job) ? "avx512-bfloat16"
                                                 : isa->dense_plan,
                  .variant = sparse ? SPARSE_VARIANT : DENSE_VARIANT,
                  .group_size = group_size_of(job, sparse, row_work),
                  .bytes = layout->arena.bytes,
-                 .step_seconds = members * ((double)(job->batch + 4) * step_row + moments +
+                 .step_seconds = members * ((double)(job->batch + 4) * step_row + moments + banks +
                                             muon_work(job) * multiply_add +
                                             (double)graph->step.count * operation),
                  .row_seconds = members * (pass_work * multiply_add + inputs)};

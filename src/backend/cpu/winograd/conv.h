@@ -77,6 +77,11 @@ static PointMatmuls matmuls_of(const Winograd *winograd, const Pass *pass, Bank 
       .ahead = pass->ahead};
 }
 
+/* Whether an image is too large to prefetch whole, so that it is fetched block by block. */
+static bool is_large(const Winograd *winograd, const Images *images) {
+  return images->image > LONGEST_SPAN && winograd->tiles > winograd->block;
+}
+
 static void convolve_group(const Winograd *winograd, PointMatmuls matmuls, size_t count,
                            const Images *inputs, int pad_y, int pad_x, const Results *results) {
   Tiling tiling = {winograd, results->images.height, results->images.width, .images = count};
@@ -84,6 +89,13 @@ static void convolve_group(const Winograd *winograd, PointMatmuls matmuls, size_
     matmuls.tiles = tiling.tiles.end - tiling.tiles.first;
     matmuls.blocks = blocks_left(&tiling);
     load_inputs(&tiling, inputs, pad_y, pad_x, matmuls.inputs);
+    if (is_large(winograd, inputs)) {
+      *matmuls.ahead = (Lookahead){0};
+      expect_band(matmuls.ahead, &tiling, 0, &results->images, results->images.start);
+      expect_band(matmuls.ahead, &tiling, 0, &results->images, results->values);
+      expect_band(matmuls.ahead, &tiling, 1, inputs, inputs->start);
+      matmuls.blocks = 1;
+    }
     sum_over_channels(&matmuls);
     store_results(&tiling, matmuls.sums, results);
   }
@@ -119,6 +131,7 @@ static void winograd_forward(const Op *op, const Pass *pass) {
 
 static void winograd_backward(const Op *op, const Pass *pass) {
   const Winograd *winograd = winograd_of(op, pass);
+  const Derivatives derivatives = pass->space->stages[op->in].derivatives;
   const PointMatmuls matmuls =
       matmuls_of(winograd, pass, backward_bank(op, pass), op->units, (size_t)op->window.channels);
   const Range own = own_rows(pass);
@@ -128,20 +141,10 @@ static void winograd_backward(const Op *op, const Pass *pass) {
     convolve_group(winograd, matmuls, rows.end - first, &deltas, TAPS - 1 - op->window.pad_y,
                    TAPS - 1 - op->window.pad_x,
                    &(Results){.images = input_images(op, pass, deltas_at(pass, op->in, first)),
-                              .derivatives = pass->space->stages[op->in].derivatives,
-                              .values = values_at(pass, op->in, first)});
+                              .derivatives = derivatives,
+                              .values = (derivatives == DERIVATIVES_RELU ? values_at : deltas_at)(
+                                  pass, op->in, first)});
   }
-}
-
-static void add_bias_gradients(const Op *op, const Pass *pass, size_t row, Range filters,
-                               Matrix deltas, float *gradients) {
-  const Stage *stage = &pass->space->stages[op->out];
-  const Conv *conv = &stage->conv;
-  if (conv->maximum)
-    deltas = (Matrix){region_deltas(op, pass, row) + filters.first, op->units};
-  for (size_t filter = filters.first; filter < filters.end; filter += LANES, deltas.start += LANES)
-    add_to_biases(gradients + biases_of(op, stage->panels, filter), LANES, deltas,
-                  conv->regions * (conv->maximum ? 1 : conv->region_places));
 }
 
 /* Stores some filters' gradients over some images, as the weights are packed. */
@@ -152,8 +155,8 @@ static void sum_winograd_gradients(const Op *op, const Pass *pass, Range filters
   const size_t channels = (size_t)op->window.channels, width = filters.end - filters.first;
   const Bank bank = bank_at(own_scratch(pass, pass->space->lists), channels, width);
   PointMatmuls matmuls = matmuls_of(winograd, pass, bank, channels, width);
-  for (size_t filter = filters.first; filter < filters.end; filter += LANES)
-    store(gradients + biases_of(op, stage->panels, filter), real_of(0));
+  float *biases = bank.start + winograd->points * bank.point;
+  memset(biases, 0, round_up(width, LANES) * sizeof *biases);
   if (split.first == split.end)
     memset(bank.start, 0, winograd->points * bank.point * sizeof *bank.start);
   for (size_t first = split.first; first < split.end; first += winograd->group) {
@@ -166,19 +169,25 @@ static void sum_winograd_gradients(const Op *op, const Pass *pass, Range filters
     matmuls.ahead = &ahead;
     const Images inputs = input_images(op, pass, values_at(pass, op->in, first));
     const Images deltas = delta_images(op, pass, rows, filters);
-    for (size_t i = 0; op->bias != NO_TENSOR && first + i < rows.end; i++)
-      add_bias_gradients(op, pass, first + i, filters,
-                         (Matrix){deltas.start + i * deltas.image, deltas.place}, gradients);
     Tiling tiling = {winograd, deltas.height, deltas.width, .images = rows.end - first};
     for (; next_block(&tiling); matmuls.adds = true) {
       matmuls.tiles = tiling.tiles.end - tiling.tiles.first;
       matmuls.blocks = blocks_left(&tiling);
       load_inputs(&tiling, &inputs, op->window.pad_y, op->window.pad_x, matmuls.inputs);
-      load_deltas(&tiling, &deltas, matmuls.sums);
+      load_deltas(&tiling, &deltas, matmuls.sums, biases);
+      if (is_large(winograd, &inputs) && matmuls.blocks > 1) {
+        ahead = (Lookahead){0};
+        expect_band(&ahead, &tiling, 1, &inputs, inputs.start);
+        expect_band(&ahead, &tiling, 1, &deltas, deltas.start);
+        matmuls.blocks = 1;
+      }
       sum_over_tiles(&matmuls);
     }
   }
   empty_bank(op, stage, bank, filters, gradients);
+  for (size_t at = 0; at < width; at += LANES)
+    store(gradients + biases_of(op, stage->panels, filters.first + at),
+          op->bias == NO_TENSOR ? real_of(0) : load(biases + at));
 }
 
 /* Each part of the filters transforms the inputs again, so there are only as many parts as fit the

@@ -11,6 +11,7 @@ enum {
   LARGE_BANK = 1 << 21,    /* and the floats from which a bank needs the most */
   GRADIENT_BANK = 1 << 20, /* floats in the gradients that a thread sums at a time */
   LEAST_CHANNELS = 8,
+  USUAL_BATCH = 32,
 };
 
 /* A larger tile magnifies rounding errors more, while a direct sum's error grows with its terms
@@ -23,6 +24,7 @@ static const struct {
 
 #define USUAL_DENSITY 0.4  /* the fraction of numbers that are not zero, as after a ReLU */
 #define TRANSFORM_COST 5.0 /* multiply-adds, for each vector of a transformed tile */
+#define BANK_COST 1.5      /* and for each float of a large bank, which goes to memory and back */
 #define WORTH_TRANSFORMING 0.8
 
 /* The mean number of a window's three taps along an axis that are not in the padding. */
@@ -68,6 +70,7 @@ Winograd mn_winograd_shape(const Op *op, ConvPass pass, size_t batch, size_t lan
   if (window.size_y != 3 || window.size_x != 3 || window.stride_y != 1 || window.stride_x != 1 ||
       min_size(channels, filters) < LEAST_CHANNELS)
     return best;
+  const size_t rows = pass == CONV_FORWARD || !batch ? USUAL_BATCH : batch;
   const double terms = direct_terms(op, pass, batch);
   const double products = (double)channels * (double)divide_up(filters, lanes);
   const double vectors = (double)(divide_up(channels, lanes) + divide_up(filters, lanes));
@@ -80,8 +83,10 @@ Winograd mn_winograd_shape(const Op *op, ConvPass pass, size_t batch, size_t lan
                      .points = (tiles[i].height + 2) * (tiles[i].width + 2),
                      .tiles = divide_up(height, tiles[i].height) * divide_up(width, tiles[i].width),
                      .chain = terms < 2 * least ? 16 : 32};
-    next.effort =
-        (double)(next.tiles * next.points) * (products + TRANSFORM_COST * vectors) / direct;
+    const size_t bank = next.points * channels * filters;
+    next.effort = ((double)(next.tiles * next.points) * (products + TRANSFORM_COST * vectors) +
+                   (bank >= LARGE_BANK ? BANK_COST * (double)bank / (double)rows : 0)) /
+                  direct;
     if (terms >= least && next.effort < fmin(best.effort, WORTH_TRANSFORMING))
       best = next;
   }

@@ -26,8 +26,8 @@ typedef struct {
   double effort;        /* its time over that of dense direct sums, as an estimate */
 } Winograd;
 
-/* `op` is in its list of forward operations. Only the gradient's tiles depend on the batch, so a
- * prediction has the same bits in every job. */
+/* `op` is in its list of forward operations. The forward pass's tiles do not depend on the batch,
+ * so a prediction has the same bits in every job. */
 Winograd mn_winograd_shape(const Op *op, ConvPass pass, size_t batch, size_t lanes);
 
 /* Floats from point to point. Each is an odd number of cache lines, to spread a tile over the sets

@@ -53,6 +53,18 @@ static size_t blocks_left(const Tiling *tiling) {
                    tiling->winograd->block);
 }
 
+/* Lists the lines that a block of a lone image's tiles covers, `blocks` after the one in hand. */
+static void expect_band(Lookahead *ahead, const Tiling *tiling, size_t blocks, const Images *images,
+                        const float *start) {
+  const Winograd *winograd = tiling->winograd;
+  const size_t across = divide_up((size_t)tiling->width, winograd->width);
+  const size_t first = tiling->tiles.first + blocks * winograd->block;
+  const size_t end = divide_up(first + winograd->block, across) * winograd->height + 1;
+  expect_rows(
+      ahead, start, (size_t)images->width * images->place,
+      (Range){divide_up(first, across) * winograd->height, min_size(end, (size_t)images->height)});
+}
+
 typedef struct {
   size_t image;
   int y, x;
@@ -79,7 +91,8 @@ typedef struct {
   size_t lanes;                                    /* channels from here to the last */
   float *image, *points;
   size_t point;
-  int across; /* points in a row of the tile */
+  int across;    /* points in a row of the tile */
+  float *totals; /* of the deltas, which are the biases' gradients */
   real bias;
   Derivatives derivatives; /* that the outputs are multiplied by, */
   const float *values;     /* and what chained() needs for that, laid out like the images */
@@ -131,8 +144,27 @@ INLINE void write_point(const void *context, int y, int x, real number) {
   store(tile->points + (size_t)(y * tile->across + x) * tile->point, number);
 }
 
+INLINE real sum_of_places(const Tile *tile, const Sides sides) {
+  real total = real_of(0);
+  UNROLL
+  for (int y = 0; y < sides.height; y++) {
+    real line = read_place(tile, y, 0);
+    UNROLL
+    for (int x = 1; x < sides.width; x++)
+      line += read_place(tile, y, x);
+    total += line;
+  }
+  return total;
+}
+
+INLINE void load_tile(const Transform transform, const Sides sides, const Tile *tile) {
+  if (transform == FROM_DELTAS)
+    store(tile->totals, load(tile->totals) + sum_of_places(tile, sides));
+  transform_tile(transform, sides, tile, read_place, write_point);
+}
+
 INLINE void load_tiles_as(const Transform transform, const Sides sides, const Tiling *tiling,
-                          const Images images, int pad_y, int pad_x, Block block) {
+                          const Images images, int pad_y, int pad_x, Block block, float *totals) {
   const Sides taken = {taken_by(transform, sides.height), taken_by(transform, sides.width)};
   Corner corner = first_corner(tiling, sides);
   for (size_t i = 0; i < tiling->tiles.end - tiling->tiles.first; i++) {
@@ -141,11 +173,14 @@ INLINE void load_tiles_as(const Transform transform, const Sides sides, const Ti
         locate(&tile, &images, (Corner){corner.image, corner.y - pad_y, corner.x - pad_x}, taken);
     for (size_t c = 0; c < images.channels; c += LANES) {
       tile.image = images.start + c;
+      tile.totals = totals ? totals + c : NULL;
       tile.points = block.start + channel_in(block, c) + i * LINE;
-      if ((tile.whole = whole)) /* compiled twice, and here with no tests */
-        transform_tile(transform, sides, &tile, read_place, write_point);
+      tile.whole = whole;
+      /* A whole tile is compiled on its own, with no tests. */
+      if (whole) // NOLINT(bugprone-branch-clone)
+        load_tile(transform, sides, &tile);
       else
-        transform_tile(transform, sides, &tile, read_place, write_point);
+        load_tile(transform, sides, &tile);
     }
     corner = next_corner(tiling, sides, corner);
   }
@@ -155,12 +190,13 @@ INLINE void load_tiles_as(const Transform transform, const Sides sides, const Ti
 static void load_inputs(const Tiling *tiling, const Images *images, int pad_y, int pad_x,
                         Block block) {
   WITH_SIDES(tiling->winograd,
-             load_tiles_as(FROM_INPUTS, sides, tiling, *images, pad_y, pad_x, block));
+             load_tiles_as(FROM_INPUTS, sides, tiling, *images, pad_y, pad_x, block, NULL));
 }
 
-/* Fills a block with A dy A', for each tile's deltas dy. */
-static void load_deltas(const Tiling *tiling, const Images *images, Block block) {
-  WITH_SIDES(tiling->winograd, load_tiles_as(FROM_DELTAS, sides, tiling, *images, 0, 0, block));
+/* Fills a block with A dy A', for each tile's deltas dy, and adds those to totals[channels]. */
+static void load_deltas(const Tiling *tiling, const Images *images, Block block, float *totals) {
+  WITH_SIDES(tiling->winograd,
+             load_tiles_as(FROM_DELTAS, sides, tiling, *images, 0, 0, block, totals));
 }
 
 /* Where results go: images = derivatives * (sums + biases). */
