@@ -1,8 +1,7 @@
 # libminnow, compiled once and linked both ways.
 
 file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c graph/*.c backend/*.c backend/*/*.c
-     backend/cpu/*/*.c backend/cuda/tiles/*.c prepare/*.c runner/*.c predict/*.c train/*.c check/*.c
-     sweep/*.c bench/*.c)
+     backend/*/*/*.c prepare/*.c runner/*.c predict/*.c train/*.c check/*.c sweep/*.c bench/*.c)
 list(FILTER sources EXCLUDE REGEX "cpu/(lanes/)?kernels.c|openacc/module.c")
 set(libraries jansson utf8proc ZLIB::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
 
@@ -42,7 +41,7 @@ endif()
 # GPU kernels are compiled at run time, from source that travels inside the library.
 file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} math/*.h
      backend/metric_sums.h backend/row_metrics.h backend/gpu/dialect.h backend/*/*launch.h
-     backend/*/*.cl backend/*/*.cu* backend/cuda/tiles/format.h backend/cuda/tiles/*.cu*)
+     backend/*/*.cl backend/*/*.cu* backend/cuda/*/format.h backend/cuda/*/*.cu*)
 embed(mn_kernel ${kernel_files})
 
 add_library(minnow_objects OBJECT ${sources})

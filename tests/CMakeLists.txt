@@ -9,6 +9,7 @@ set(test_conformance_parts 10)
 set(test_populations_parts 4)
 set(test_accuracy_parts 4)
 set(test_bfloat16_parts 4)
+set(test_planes_parts 6)
 
 function(add_parts name count)
   if(CMAKE_CROSSCOMPILING) # an emulator would translate the code again for each

@@ -24,6 +24,10 @@ static const struct {
     {{"conv(16,3) tanh avgpool(2) conv(24,3) tanh avgpool(2) dense(10)", .image = {1, 20, 20},
       .batch = 16},
      PIXELS},
+    {{"conv(40,3) batchnorm silu residual(conv(40,3,pad=1) batchnorm) conv(70,3,stride=2) tanh "
+      "globalavgpool dense(10)",
+      .image = {3, 11, 11}, .batch = 12},
+     PIXELS},
     {{"dense(64) dense(64) dense(64) dense(64) dense(64) dense(64) dense(64) dense(64) dense(4)",
       .features = 64, .batch = 200, .floats = true, .loss = LOSS_MSE},
      PIXELS},
@@ -148,7 +152,7 @@ static double distance(const float *found, const double *exact, size_t first, si
 static void errors_are_those_of_float32(void **state) {
   static const char *const plans[] = {"loops", "dense",          "sparse",        "lanes",
                                       "walk",  "resident-units", "resident-rows", "net-per-block",
-                                      "fused", "streamed",       "tiled"};
+                                      "fused", "streamed",       "tiled",         "planes"};
   const Backend *backend = *state;
   const Sample part = part_asked();
   size_t failed = 0;

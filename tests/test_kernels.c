@@ -47,7 +47,7 @@ static void the_walk_compiles(void **state) {
     bool used[ALL_KERNELS] = {false};
     for (size_t i = 0; i < KERNEL_COUNT; i++)
       used[i] = card->group.tensor_memory || !strstr(mn_gpu_kernel_name(i), "_128");
-    mn_gpu_mark_kernels(&trial.job, card->group, &trial.graph.step, used);
+    mn_gpu_mark_kernels(&trial.job, card->group, 0, &trial.graph.step, used);
     for (size_t i = 0; i < ALL_KERNELS; i++)
       if (used[i]) {
         Source source = mn_graph_kernel_source(&trial.job, card->group, i);

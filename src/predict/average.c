@@ -174,6 +174,27 @@ static void add_chunk(void *context, float *outputs, size_t first, size_t rows) 
   }
 }
 
+/* Adds a population's predictions for each view of the block but the first. */
+static Status add_other_views(Average *average, Runner *runner) {
+  const Dataset *fed = average->feed.sets;
+  const Shape image = average->nets->net.input;
+  if (fed->features != shape_size(image))
+    return FAIL(MINNOW_BAD_USAGE, "--tta needs a column for each pixel, and this model has text "
+                                  "columns; leave it out");
+  void *inputs = mn_allocate(fed->rows * fed->features, element_size(fed->element));
+  Dataset viewed = {
+      .rows = fed->rows, .features = fed->features, .element = fed->element, .inputs = inputs};
+  Status status = inputs ? MINNOW_OK : MINNOW_NO_MEMORY;
+  for (size_t i = 1; !status && i < average->view_count; i++) {
+    mn_take_view(average->views[i], image, fed->rows, fed->element, fed->inputs, inputs);
+    if (!(status = mn_upload(&runner->device, runner->job.graph, &viewed)))
+      status = mn_runner_stream(runner, &viewed, viewed.rows, add_chunk, average);
+  }
+  mn_discard(runner->device.backend, &viewed);
+  free(inputs);
+  return status;
+}
+
 static Status run_population(Average *average, const minnow_model *first, Member *members,
                              Runner *runner) {
   size_t count = average->count;
@@ -182,12 +203,14 @@ static Status run_population(Average *average, const minnow_model *first, Member
     TRY(mn_problem_centre(&average->problems[i], &average->fed));
     members[i] = average->problems[i].member;
   }
-  runner->job.pass_rows = mn_rows_per_pass(&runner->job, POPULATION_FLOATS / max_size(count, 1));
+  if (runner->device.on_host) /* a GPU's plans have limits of their own */
+    runner->job.pass_rows = mn_rows_per_pass(&runner->job, POPULATION_FLOATS / max_size(count, 1));
   TRY(mn_runner_start(runner, NULL));
   for (size_t i = 0; i < count; i++)
     mn_runner_stage(runner, i, first[i].parameters);
   TRY(mn_runner_load(runner, 0, count));
-  return mn_runner_stream(runner, average->feed.sets, average->block.rows, add_chunk, average);
+  TRY(mn_runner_stream(runner, average->feed.sets, average->block.rows, add_chunk, average));
+  return average->view_count > 1 ? add_other_views(average, runner) : MINNOW_OK;
 }
 
 /* Adds the predictions of `count` nets from `first` on to the block's sums. */
@@ -224,28 +247,6 @@ static Status add_nets(Average *average) {
   return MINNOW_OK;
 }
 
-/* Adds the predictions for each view of the block but the first. */
-static Status add_other_views(Average *average) {
-  minnow_data *block = &average->block;
-  const minnow_data given = *block;
-  const void *numbers = given.cells ? given.cells : given.inputs;
-  const size_t size = given.cells ? sizeof *given.cells : element_size(given.element);
-  void *viewed = mn_allocate(given.rows * given.features, size);
-  Status status = viewed ? MINNOW_OK : MINNOW_NO_MEMORY;
-  block->cells = given.cells ? viewed : NULL;
-  block->inputs = given.cells ? given.inputs : viewed;
-  block->residuals = NULL;
-  for (size_t i = 1; !status && i < average->view_count; i++) {
-    drop_feed(average);
-    mn_take_view(average->views[i], average->nets->net.input, given.rows, size, numbers, viewed);
-    status = add_nets(average);
-  }
-  drop_feed(average);
-  free(viewed);
-  *block = given;
-  return status;
-}
-
 static Status average_block(Average *average) {
   const minnow_data *block = &average->block;
   size_t numbers = block->rows * prediction_width(average->model);
@@ -254,8 +255,6 @@ static Status average_block(Average *average) {
     average->gaps |= isnan(block->cells[i]) != 0;
   memset(average->sums, 0, numbers * sizeof *average->sums);
   TRY(add_nets(average));
-  if (average->view_count > 1)
-    TRY(add_other_views(average));
   for (size_t i = 0; i < numbers; i++)
     average->sums[i] /= (double)(average->net_count * average->view_count);
   return MINNOW_OK;

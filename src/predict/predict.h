@@ -20,9 +20,9 @@ enum { MOST_VIEWS = 6 };
 bool mn_takes_views(const minnow_model *model);
 /* The first view, and without that option the only one, is the image as it is. */
 Status mn_list_views(const minnow_model *model, ImageView views[MOST_VIEWS], size_t *count);
-/* Copies rows of images, whose numbers have `size` bytes, through a view that cuts nothing out. */
-void mn_take_view(ImageView view, Shape image, size_t rows, size_t size, const void *from,
-                  void *to);
+/* Copies a dataset's rows of images through a view that cuts nothing out. */
+void mn_take_view(ImageView view, Shape image, size_t rows, minnow_element element,
+                  const void *from, void *to);
 
 /* evaluate.c */
 /* Tells the observer of `options` if one net never predicts some class of the rows, of which it

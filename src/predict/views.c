@@ -23,18 +23,36 @@ Status mn_list_views(const minnow_model *model, ImageView views[MOST_VIEWS], siz
   return MINNOW_OK;
 }
 
-void mn_take_view(ImageView view, Shape image, size_t rows, size_t size, const void *from,
-                  void *to) {
+/* Copies `count` numbers that lie `step` apart. Constants for that and `size` let it be vectorised.
+ */
+static inline void copy_run(char *restrict to, const char *restrict from, ptrdiff_t count,
+                            ptrdiff_t step, ptrdiff_t size) {
+  for (ptrdiff_t i = 0; i < count; i++)
+    memcpy(to + i * size, from + i * step * size, (size_t)size);
+}
+
+/* A line of the view is a run of one line of the image, between repeats of its two ends. */
+static inline void view_lines(ImageView view, Shape image, size_t rows, ptrdiff_t size,
+                              const char *from, char *to) {
   const int height = (int)image.height, width = (int)image.width;
-  const size_t places = shape_places(image);
-  for (size_t plane = 0; plane < rows * image.channels; plane++)
-    for (int y = 0; y < height; y++)
-      for (int x = 0; x < width; x++) {
-        const size_t at = plane * places + (size_t)(y * width + x);
-        const size_t seen = plane * places + (size_t)place_viewed(view, height, width, y, x);
-        if (size == 1)
-          ((uint8_t *)to)[at] = ((const uint8_t *)from)[seen];
-        else
-          memcpy((char *)to + at * size, (const char *)from + seen * size, size);
-      }
+  const int first = held_within(view.right, width);
+  const int end = held_within(view.right + width - 1, width) + 1;
+  for (size_t plane = 0; plane < rows * image.channels; plane++, from += size * height * width)
+    for (int y = 0; y < height; y++, to += size * width) {
+      const char *run = from + size * place_viewed(view, height, width, y, first);
+      copy_run(to, run, first, 0, size);
+      if (view.flipped)
+        copy_run(to + size * first, run, end - first, -1, size);
+      else
+        copy_run(to + size * first, run, end - first, 1, size);
+      copy_run(to + size * end, to + size * (end - 1), width - end, 0, size);
+    }
+}
+
+void mn_take_view(ImageView view, Shape image, size_t rows, minnow_element element,
+                  const void *from, void *to) {
+  if (element == MINNOW_UINT8)
+    view_lines(view, image, rows, 1, from, to);
+  else
+    view_lines(view, image, rows, sizeof(float), from, to);
 }

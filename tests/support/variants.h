@@ -74,10 +74,10 @@ static Job job_for(const Target *target, const Trial *trial, TestVariant variant
   return job;
 }
 
-/* The plans of cuda/tiles/ take half the trials on a few multiprocessors, where small nets get the
- * schedules that large ones do on a whole card. */
+/* The plans of cuda/tiles/ and cuda/planes/ take half the trials on a few multiprocessors, where
+ * small nets get the schedules that large ones do on a whole card. */
 static int multiprocessors_for(const Target *target, const Trial *trial) {
-  bool tiles = target->plan && strstr("fused streamed tiled", target->plan);
+  bool tiles = target->plan && strstr("fused streamed tiled planes", target->plan);
   return tiles && trial->recipe.seed % 2 ? 1 + (int)(trial->recipe.seed / 2 % 3) : 0;
 }
 

@@ -44,14 +44,19 @@ static Status follow(Card *card, void *stream, void *leader) {
 
 static Status start_kernel(Card *card, size_t kernel, size_t members, DevicePointer rows,
                            Launch *op) {
-  void *arguments[] = {&card->memory, &rows, op};
+  const bool in_trunk = kernel >= ALL_KERNELS;
+  StageLaunch stages;
+  if (in_trunk)
+    stages = mn_planes_argument(&card->gpu, &card->trunks, kernel - ALL_KERNELS);
+  void *arguments[] = {&card->memory, &rows, op, &stages};
   if (op->joins_streams && card->forked)
     TRY(follow(card, card->stream, card->side_stream));
   if (op->on_side_stream) {
     card->forked = true;
     TRY(follow(card, card->side_stream, card->stream));
   }
-  const Loaded *loaded = &card->kernels[kernel];
+  const Loaded *loaded =
+      in_trunk ? &card->trunk_kernels[kernel - ALL_KERNELS] : &card->kernels[kernel];
   void *stream = op->on_side_stream ? card->side_stream : card->stream;
   if (card->compiler.target < EARLY_LAUNCH_GENERATION || !mn_driver.cuLaunchKernelEx)
     return CUDA(cuLaunchKernel, loaded->function, op->groups, (unsigned)members, 1, loaded->threads,
@@ -101,7 +106,13 @@ static Status repeat_step(Gpu *gpu, size_t count) {
   return ON_CARD(card->device.index, then_wait(card, replay(card, count)));
 }
 
-static const GpuRuntime runtime = {fill, write_memory, read_memory, launch, repeat_step};
+static Status launch_trunk(Gpu *gpu, const OpList *list, size_t op, const Dataset *data,
+                           Launch *described, double *seconds) {
+  return mn_planes_launch(gpu, &((Card *)gpu)->trunks, list, op, data, described, seconds);
+}
+
+static const GpuRuntime runtime = {fill,   write_memory, read_memory,
+                                   launch, repeat_step,  launch_trunk};
 
 static Status launch_step(Card *card) {
   TRY(mn_gpu_launch_step(&card->gpu, NULL));
@@ -161,20 +172,28 @@ GpuNeeds mn_card_needs(const Device *device, const Job *job, const Resident *ste
   if (pass->misfit)
     pass->resident = (Resident){0};
   needs.pass_rows = pass->resident.pass_rows;
+  needs.own_passes = !pass->misfit;
   if (steps->members_at_once || needs.pass_rows)
     needs.extra_bytes = mn_tiles_bytes(job, steps, &pass->resident);
   return needs;
 }
 
-Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job, Fit *fit,
-                      Population **population) {
-  Card *card;
-  TRY(ALLOCATE(card, 1));
-  *population = &card->gpu.base;
-  card->gpu.base.job = job;
-  card->gpu.runtime = &runtime;
-  card->device = *device;
-  card->compiler = *compiler;
+static Status lay_out_planes(Card *card) {
+  const Job *job = card->gpu.base.job;
+  const char *misfit;
+  TRY(mn_planes_fit(&card->device, job, &card->trunks, &misfit));
+  if (misfit)
+    return FAIL(MINNOW_BAD_USAGE, "the planes plan is no use: %s", misfit);
+  card->passes->misfit = "the walk scores it";
+  TRY(ALLOCATE(card->trunk_kernels, trunk_kernel_count(&card->trunks)));
+  TRY(mn_gpu_lay_out(&card->gpu, &card->device, mn_planes_needs(job, &card->trunks)));
+  mn_planes_place(&card->gpu, &card->trunks);
+  return MINNOW_OK;
+}
+
+static Status lay_out(Card *card, Fit *fit) {
+  const Job *job = card->gpu.base.job;
+  const Device *device = &card->device;
   Program *own = &card->programs[0], *other = &card->programs[1];
   if (fit)
     own->misfit = fit(device, job, &own->resident);
@@ -191,7 +210,19 @@ Status mn_card_create(const Device *device, const Compiler *compiler, const Job 
   if (!card->passes->misfit)
     card->passes[1].misfit =
         mn_tiles_fit_pass(device, job, MINNOW_UINT8, &card->passes[1].resident);
-  TRY(mn_gpu_lay_out(&card->gpu, device, needs));
+  return mn_gpu_lay_out(&card->gpu, device, needs);
+}
+
+Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job, Fit *fit,
+                      bool planes, Population **population) {
+  Card *card;
+  TRY(ALLOCATE(card, 1));
+  *population = &card->gpu.base;
+  card->gpu.base.job = job;
+  card->gpu.runtime = &runtime;
+  card->device = *device;
+  card->compiler = *compiler;
+  TRY(planes ? lay_out_planes(card) : lay_out(card, fit));
   return ON_CARD(card->device.index, set_up(card));
 }
 
@@ -217,6 +248,8 @@ void mn_card_destroy(Population *population) {
   if (card->stream)
     (void)ON_CARD(card->device.index, tear_down(card));
   mn_gpu_release(&card->gpu);
+  mn_planes_release(&card->trunks);
+  free(card->trunk_kernels);
   free(card);
 }
 

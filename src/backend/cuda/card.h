@@ -4,6 +4,7 @@
 
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/driver.h"
+#include "backend/cuda/planes/launch.h"
 #include "backend/cuda/resident.h"
 #include "backend/gpu/gpu.h"
 
@@ -34,6 +35,8 @@ typedef struct {
   bool forked;        /* its step uses the side stream */
   DevicePointer memory;
   Loaded kernels[ALL_KERNELS]; /* the walk's that have been needed */
+  Trunks trunks;               /* under the plan `planes`, */
+  Loaded *trunk_kernels;       /* and their kernels */
   CudaGraph graphs[2];         /* of many steps, and of one */
   /* For the training rows; and under a population plan, to evaluate rows of the other element. */
   Program programs[2];
@@ -55,9 +58,9 @@ static inline Program *pass_for(Card *card, const Dataset *data) {
 /* What a job needs of the layout if `steps` trains it, which is zeroed for the walk or for no
  * training. Also fits `pass` to floats. */
 GpuNeeds mn_card_needs(const Device *device, const Job *job, const Resident *steps, Program *pass);
-/* `fit` is that of a resident plan, or NULL to train by the walk. */
+/* `fit` is that of a resident plan, or NULL to train by the walk, with or without `planes`. */
 Status mn_card_create(const Device *device, const Compiler *compiler, const Job *job, Fit *fit,
-                      Population **population);
+                      bool planes, Population **population);
 void mn_card_destroy(Population *population);
 /* Runs the members one after another, under a plan that gives each the whole card. */
 Status mn_card_run_resident(Card *card, uint64_t epoch, size_t first, size_t count);

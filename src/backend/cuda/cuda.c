@@ -99,12 +99,14 @@ static Status probe(int index, Device *device) {
   return describe(index, device) ? MINNOW_NO_DEVICE : MINNOW_OK;
 }
 
-/* A plan's variant is its number here. */
+/* A plan's variant is its number here. The first two are the walk, alone and with a trunk. */
+enum { WALK, PLANES };
 static const struct {
   const char *name, *family; /* MINNOW_PLAN may say either */
   Fit *fit;
   bool for_sweeps;
 } plans[] = {{"walk", "walk", NULL, false},
+             {"planes", "planes", NULL, false},
              {"resident-units", "resident", mn_fit_by_units, false},
              {"resident-rows", "resident", mn_fit_by_rows, false},
              {"net-per-thread", "population", mn_fit_per_thread, true},
@@ -155,6 +157,21 @@ static Status measure(const Resident *steps, const Device *device, const Job *jo
   return mn_gpu_bytes(device, job, needs, &plan->bytes);
 }
 
+/* Takes `planes` if it is quicker than *least. A job that only predicts takes it if it fits, so
+ * that a row's bits do not depend on how many there are. */
+static Status weigh_planes(const Device *device, const Job *job, const Job *cohort, Plan *plan,
+                           double *least, const char **misfit) {
+  Plan whole;
+  TRY(mn_planes_plan(device, cohort, &whole, misfit));
+  if (*misfit || (job->training && whole.step_seconds >= *least))
+    return MINNOW_OK;
+  *least = whole.step_seconds;
+  TRY(mn_planes_plan(device, job, plan, misfit));
+  plan->name = plans[PLANES].name;
+  plan->variant = PLANES;
+  return MINNOW_OK;
+}
+
 /* Plans are weighed for the whole cohort, so that all of its waves get the same one. */
 static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   Job cohort = *job;
@@ -165,7 +182,9 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   *plan = graph;
   double least = mn_plan_allowed(job, "walk") ? whole_graph.step_seconds : INFINITY;
   const char *misfit = NULL;
-  for (size_t i = 1; i < COUNT(plans); i++) {
+  if (mn_plan_allowed(job, plans[PLANES].name))
+    TRY(weigh_planes(device, job, &cohort, plan, &least, &misfit));
+  for (size_t i = PLANES + 1; plan->variant != PLANES && i < COUNT(plans); i++) {
     if (!mn_plan_allowed(job, plans[i].name) && !mn_plan_allowed(job, plans[i].family))
       continue;
     Resident resident = {0};
@@ -189,7 +208,7 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   if (misfit)
     return FAIL(MINNOW_BAD_USAGE, "the %s plan is no use: %s", job->plan, misfit);
   return mn_no_such_plan(job, device->backend,
-                         "walk, resident, resident-units, resident-rows, "
+                         "walk, planes, resident, resident-units, resident-rows, "
                          "population, net-per-thread, net-per-block, fused, streamed, tiled");
 }
 
@@ -197,7 +216,8 @@ static Status create(const Device *device, const Job *job, const Plan *plan,
                      Population **population) {
   Compiler compiler;
   TRY(find_compiler(device, &compiler));
-  return mn_card_create(device, &compiler, job, plans[plan->variant].fit, population);
+  return mn_card_create(device, &compiler, job, plans[plan->variant].fit, plan->variant == PLANES,
+                        population);
 }
 
 static Status set_state(Population *population, size_t first, size_t count, const float *state) {

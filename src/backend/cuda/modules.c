@@ -55,65 +55,109 @@ static Status load(const void *cubin, const char *name, size_t threads, size_t s
               (int)shared_bytes);
 }
 
-/* What to compile, slowest first: the programs, and then the walk's kernels from the last. */
+/* A kernel to compile and load. */
 typedef struct {
-  Program *programs[2];
-  size_t program_count, count;
-  bool missing[ALL_KERNELS];
-  Source *sources;
-  const char **texts;
+  Phrase name;
+  size_t threads, shared_bytes;
+  Loaded *loaded;
+  size_t text; /* its number among the batch's */
+} Module;
+
+/* What to compile, slowest first. Modules with the same source share a text. */
+typedef struct {
+  Module *modules;
+  char **texts;
   void **cubins;
+  size_t count, text_count;
 } Batch;
 
-static Status load_batch(Card *card, Batch *batch) {
-  TRY(ALLOCATE(batch->sources, batch->count));
-  TRY(ALLOCATE(batch->texts, batch->count));
-  TRY(ALLOCATE(batch->cubins, batch->count));
-  size_t at = 0;
-  for (; at < batch->program_count; at++)
-    batch->texts[at] = batch->programs[at]->resident.source;
-  for (size_t kernel = ALL_KERNELS; kernel--;)
-    if (batch->missing[kernel]) {
-      batch->sources[at] = mn_graph_kernel_source(card->gpu.base.job, card->device.group, kernel);
-      batch->texts[at] = batch->sources[at].text;
-      at++;
-    }
-  TRY(TIMED(NULL, PHASE_COMPILING,
-            mn_compile_all(&card->compiler, batch->count, batch->texts, batch->cubins)));
-  for (size_t kernel = 0; kernel < ALL_KERNELS; kernel++)
-    if (batch->missing[kernel]) {
-      const Source *source = &batch->sources[--at];
-      TRY(load(batch->cubins[at], source->name.text, source->threads, source->shared_bytes,
-               &card->kernels[kernel]));
-    }
-  while (at--) {
-    const Resident *resident = &batch->programs[at]->resident;
-    TRY(load(batch->cubins[at], resident->name, resident->threads, resident->shared_bytes,
-             &batch->programs[at]->kernel));
+static Status add_module(Batch *batch, Module module, const char *source) {
+  while (module.text < batch->text_count && strcmp(batch->texts[module.text], source) != 0)
+    module.text++;
+  batch->modules[batch->count++] = module;
+  return module.text < batch->text_count
+             ? MINNOW_OK
+             : mn_format(&batch->texts[batch->text_count++], "%s", source);
+}
+
+static Status add_program(Batch *batch, Program *program) {
+  if (program->misfit)
+    return FAIL(MINNOW_BAD_USAGE, "the plan cannot take rows of that type: %s", program->misfit);
+  const Resident *resident = &program->resident;
+  Module module = {.threads = resident->threads,
+                   .shared_bytes = resident->shared_bytes,
+                   .loaded = &program->kernel};
+  snprintf(module.name.text, sizeof module.name.text, "%s", resident->name);
+  return program->kernel.function ? MINNOW_OK : add_module(batch, module, resident->source);
+}
+
+static Status add_trunks(Batch *batch, Card *card) {
+  for (size_t i = 0; i < trunk_kernel_count(&card->trunks); i++) {
+    const Trunk *trunk;
+    const TrunkKernel *kernel = mn_planes_kernel(&card->trunks, i, &trunk);
+    const Module module = {.name = mn_trunk_kernel_name(&kernel->shape),
+                           .threads = mn_trunk_threads(&kernel->shape),
+                           .shared_bytes = mn_trunk_shared_bytes(&kernel->shape),
+                           .loaded = &card->trunk_kernels[i]};
+    if (module.loaded->function)
+      continue;
+    char *source;
+    TRY(mn_trunk_source(trunk, kernel, &source));
+    const Status status = add_module(batch, module, source);
+    free(source);
+    TRY(status);
   }
   return MINNOW_OK;
 }
 
-static Status load_wanted(Card *card, Wanted wanted) {
-  Batch batch = {.missing = {[KERNEL_keep] = wanted.keep, [KERNEL_average] = wanted.average}};
-  Program *const programs[] = {wanted.program, wanted.pass};
-  for (size_t i = 0; i < COUNT(programs); i++) {
-    if (programs[i] && programs[i]->misfit)
-      return FAIL(MINNOW_BAD_USAGE, "the plan cannot take rows of that type: %s",
-                  programs[i]->misfit);
-    if (programs[i] && !programs[i]->kernel.function)
-      batch.programs[batch.program_count++] = programs[i];
-  }
+static Status add_walk(Batch *batch, Card *card, Wanted wanted) {
+  const Job *job = card->gpu.base.job;
+  bool used[ALL_KERNELS] = {[KERNEL_keep] = wanted.keep, [KERNEL_average] = wanted.average};
   for (size_t i = 0; i < COUNT(wanted.lists); i++)
     if (wanted.lists[i])
-      mn_gpu_mark_kernels(card->gpu.base.job, card->device.group, wanted.lists[i], batch.missing);
-  batch.count = batch.program_count;
-  for (size_t kernel = 0; kernel < ALL_KERNELS; kernel++)
-    batch.count += batch.missing[kernel] = batch.missing[kernel] && !card->kernels[kernel].function;
-  Status status = batch.count ? load_batch(card, &batch) : MINNOW_OK;
-  for (size_t i = 0; batch.cubins && i < batch.count; i++)
+      mn_gpu_mark_kernels(job, card->device.group, card->gpu.layout.trunk, wanted.lists[i], used);
+  for (size_t kernel = ALL_KERNELS; kernel--;)
+    if (used[kernel] && !card->kernels[kernel].function) {
+      const Source source = mn_graph_kernel_source(job, card->device.group, kernel);
+      const Module module = {.name = source.name,
+                             .threads = source.threads,
+                             .shared_bytes = source.shared_bytes,
+                             .loaded = &card->kernels[kernel]};
+      TRY(add_module(batch, module, source.text));
+    }
+  return MINNOW_OK;
+}
+
+static Status load_batch(Card *card, Wanted wanted, Batch *batch) {
+  Program *const programs[] = {wanted.program, wanted.pass};
+  const size_t most = COUNT(programs) + trunk_kernel_count(&card->trunks) + KERNEL_COUNT +
+                      MATMULS * card->gpu.base.job->graph->values;
+  TRY(ALLOCATE(batch->modules, most));
+  TRY(ALLOCATE(batch->texts, most));
+  TRY(ALLOCATE(batch->cubins, most));
+  for (size_t i = 0; i < COUNT(programs); i++)
+    if (programs[i])
+      TRY(add_program(batch, programs[i]));
+  TRY(add_trunks(batch, card));
+  TRY(add_walk(batch, card, wanted));
+  if (batch->count)
+    TRY(TIMED(NULL, PHASE_COMPILING,
+              mn_compile_all(&card->compiler, batch->text_count, (const char *const *)batch->texts,
+                             batch->cubins)));
+  for (const Module *module = batch->modules; module < batch->modules + batch->count; module++)
+    TRY(load(batch->cubins[module->text], module->name.text, module->threads, module->shared_bytes,
+             module->loaded));
+  return MINNOW_OK;
+}
+
+static Status load_wanted(Card *card, Wanted wanted) {
+  Batch batch = {0};
+  const Status status = load_batch(card, wanted, &batch);
+  for (size_t i = 0; i < batch.text_count; i++) {
+    free(batch.texts[i]);
     free(batch.cubins[i]);
-  free(batch.sources);
+  }
+  free(batch.modules);
   free((void *)batch.texts);
   free((void *)batch.cubins);
   return status;
@@ -144,6 +188,8 @@ Status mn_card_load(Card *card, Wanted wanted) {
 void mn_card_unload(Card *card) {
   for (size_t i = 0; i < ALL_KERNELS; i++)
     unload(&card->kernels[i]);
+  for (size_t i = 0; card->trunk_kernels && i < trunk_kernel_count(&card->trunks); i++)
+    unload(&card->trunk_kernels[i]);
   for (size_t i = 0; i < COUNT(card->programs); i++) {
     unload(&card->programs[i].kernel);
     unload(&card->passes[i].kernel);

@@ -26,6 +26,27 @@ template <int COUNT, class Work> FORMULA void unrolled(Work work) {
     work(i);
 }
 
+// For a long lambda, which the compiler might otherwise call. No wgmma can be under way across a
+// call.
+#define INLINED __attribute__((always_inline))
+
+template <int NUMBER> struct Constant {
+  constexpr operator int() const {
+    return NUMBER;
+  }
+};
+// As `unrolled`, where the number must be fit for a template's argument.
+template <int COUNT, class Work> FORMULA void for_each_constant(Work work) {
+  if constexpr (COUNT > 0) {
+    for_each_constant<COUNT - 1>(work);
+    work(Constant<COUNT - 1>{});
+  }
+}
+
+FORMULA void named_barrier(unsigned number, unsigned threads) {
+  asm volatile("bar.sync %0, %1;" : : "r"(number), "r"(threads) : "memory");
+}
+
 // A strided loop: deals COUNT items out among WORKERS, and calls work(item) for those of `worker`.
 // A constant number of rounds keeps the code short: a step is too brief to wait for instructions
 // from L2.
@@ -41,12 +62,12 @@ FORMULA void deal(int worker, Work work) {
 
 // ---- Within a warp ----
 
-FORMULA float from_lane_across(float value, int distance) {
+template <class Number> FORMULA Number from_lane_across(Number value, int distance) {
   return __shfl_xor_sync(~0u, value, distance);
 }
 
 // Reduces the first COUNT lanes, which all get the result; the next ones must hold a neutral value.
-template <int COUNT = 32> FORMULA float warp_sum(float value) {
+template <int COUNT = 32, class Number> FORMULA Number warp_sum(Number value) {
 #pragma unroll
   for (int distance = 1; distance < COUNT && distance < 32; distance *= 2)
     value += from_lane_across(value, distance);
@@ -62,11 +83,11 @@ template <int COUNT> FORMULA float warp_max(float value) {
 
 // Two lanes `distance` apart each hold 2 * HALF partial sums. The lower is left with the totals of
 // the first half and the upper with those of the second, for half the shuffles of adding them all.
-template <int HALF> FORMULA void halve(float *sums, int distance) {
+template <int HALF, class Number> FORMULA void halve(Number *sums, int distance) {
   const bool upper = LANE & distance;
 #pragma unroll
   for (int i = 0; i < HALF; i++) {
-    const float kept = upper ? sums[HALF + i] : sums[i], sent = upper ? sums[i] : sums[HALF + i];
+    const Number kept = upper ? sums[HALF + i] : sums[i], sent = upper ? sums[i] : sums[HALF + i];
     sums[i] = kept + from_lane_across(sent, distance);
   }
 }

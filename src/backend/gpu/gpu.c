@@ -21,11 +21,15 @@ static Buffer add(GpuLayout *layout, const Job *job, size_t rows, size_t columns
 
 static void add_value(GpuLayout *layout, const Job *job, const Op *op, size_t rows) {
   bool fused = mn_conv_fused(job->graph, op);
-  size_t width = op->kind == OP_CONV && fused ? 0 : op->outputs,
+  size_t width = (op->kind == OP_CONV && fused) || (op->out && op->out < layout->trunk)
+                     ? 0
+                     : op->outputs,
          delta_rows = op->keeps_derivatives ? job->batch : 0;
   size_t choices = op->kind != OP_POOL ? 0 : !op->average ? op->outputs : fused ? op->inputs : 0;
   layout->values[op->out] = add(layout, job, rows, width, sizeof(float));
   layout->deltas[op->out] = add(layout, job, delta_rows, width, sizeof(float));
+  if (op->out <= layout->trunk)
+    return;
   if (op->units)
     layout->partials[op->out] =
         add(layout, job, 1, mn_gpu_partials(job, layout->group, op), sizeof(float));
@@ -48,7 +52,8 @@ static void lay_out_graph(GpuLayout *layout, const Job *job, GpuNeeds needs) {
   size_t pass = layout->pass_rows = needs.pass_rows
                                         ? max_size(min_size(needs.pass_rows, job->pass_rows), 1)
                                         : mn_gpu_pass_rows(job);
-  size_t rows = max_size(walked.batch, needs.pass_rows ? 0 : pass);
+  size_t rows = max_size(walked.batch, needs.own_passes ? 0 : pass);
+  layout->trunk = needs.trunk;
   layout->batch_info = add(layout, job, 1, 1, sizeof(BatchInfo));
   layout->sources = add(layout, job, rows, 1, sizeof(unsigned));
   layout->row_metrics = add(layout, job, pass, 1, sizeof(RowMetrics));

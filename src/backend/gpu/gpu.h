@@ -30,7 +30,7 @@ static inline bool on_tensor_cores(GpuGroup group, size_t tile) {
 typedef struct {
   Arena arena;
   GpuGroup group;
-  size_t pass_rows;
+  size_t pass_rows, trunk; /* as in GpuNeeds */
   Buffer state, kept, averages, averaging, members, active, chosen;
   Buffer reports; /* a MetricSums or an EarlyStopState each, under a population plan */
   Buffer sources, batch_info, row_metrics, outputs;
@@ -53,6 +53,9 @@ typedef struct {
                    double *seconds);
   /* Does what mn_gpu_launch_step does, `count` times over, which may be none, and waits. */
   Status (*repeat_step)(Gpu *gpu, size_t count);
+  /* Launches what stands for operation number `op`, which is in the trunk; NULL if none can be. */
+  Status (*launch_trunk)(Gpu *gpu, const OpList *list, size_t op, const Dataset *data,
+                         Launch *launch, double *seconds);
 } GpuRuntime;
 
 /* A runtime's population begins with this. */
@@ -70,7 +73,11 @@ typedef struct {
   size_t extra_bytes;
   bool no_graph;    /* it scores members itself too, with no RowMetrics */
   bool own_steps;   /* the walk takes no steps */
-  size_t pass_rows; /* that its own PassLauncher takes; 0 if the walk scores and predicts */
+  bool own_passes;  /* and neither scores nor predicts */
+  size_t pass_rows; /* that are evaluated at a time; 0 leaves that to the walk */
+  /* The runtime's own kernels make the values from 1 to this, and train their layers. The walk sees
+   * only the last of them. */
+  size_t trunk;
 } GpuNeeds;
 
 /* The bytes of device memory, but for the members' lists and scalings, which most share. */
@@ -80,10 +87,12 @@ size_t mn_gpu_pass_rows(const Job *job);
 /* How many floats of split-K partial sums a step leaves for the operation that makes a value. */
 size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker);
 /* Marks the kernels that a list launches, by the numbers that a runtime is given. */
-void mn_gpu_mark_kernels(const Job *job, GpuGroup group, const OpList *list,
+void mn_gpu_mark_kernels(const Job *job, GpuGroup group, size_t trunk, const OpList *list,
                          bool used[ALL_KERNELS]);
 /* The walk as a plan. */
 Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan);
+/* Its figures, without those of any trunk's kernels. */
+Status mn_gpu_estimate(const Device *device, const Job *job, GpuNeeds needs, Plan *plan);
 
 /* Lays the population out, in a zeroed Gpu that has its job and runtime. */
 Status mn_gpu_lay_out(Gpu *gpu, const Device *device, GpuNeeds needs);
@@ -94,6 +103,8 @@ void mn_gpu_release(Gpu *gpu);
 /* Launches `groups` groups of a kernel for each member. `seconds` is as for a GpuRuntime. */
 Status mn_gpu_start(Gpu *gpu, size_t kernel, size_t groups, const Dataset *data, Launch *launch,
                     double *seconds);
+/* Launches apply_gradient on partials that are in the order of the parameters. */
+Status mn_gpu_apply_by_unit(Gpu *gpu, const Dataset *data, Launch *launch, double *seconds);
 /* `operations` is NULL, or as in a Span. */
 Status mn_gpu_launch_step(Gpu *gpu, double *operations);
 /* Launches the graph's `score` or `predict` on up to `most` rows of a part. The results are left in

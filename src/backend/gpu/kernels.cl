@@ -196,8 +196,10 @@ KERNEL void apply_gradient(PARAMETERS) {
   const unsigned count = (op.fan_in + (op.bias >= 0)) * op.units,
                  wanted = BATCH_INFO->rows ? count : 0;
   const float sum = sum_split_k(ARGUMENTS, sums, count, &at);
+  const bool by_unit = op.by_unit && at < (unsigned)(op.units * op.fan_in);
   if (at < wanted)
-    apply_update(ARGUMENTS, at % op.units, at / op.units, sum);
+    apply_update(ARGUMENTS, by_unit ? at / op.fan_in : at % op.units,
+                 by_unit ? at % op.fan_in : at / op.units, sum);
 }
 
 #include "backend/gpu/batchnorm.cl"

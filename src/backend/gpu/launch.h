@@ -165,6 +165,7 @@ typedef struct {
   float momentum; /* of a batchnorm */
   int optimizer;  /* of the layer's weights: see optimizer_for */
   int keeps_derivatives, by_batch, average, loss, log_targets, formula, segment;
+  int by_unit; /* a gradient's partials are [splits][units][fan_in], each with the biases after */
   int on_side_stream; /* nothing later in the step needs it, so it may overlap what follows */
   int joins_streams;  /* it waits for what is on the side stream too */
   unsigned first_member;

@@ -158,6 +158,15 @@ static bool in_last_layer(const Job *job, const Op *op) {
          rows * ((double)(last->inputs * last->outputs) + each_row) < most_read;
 }
 
+static bool in_trunk(size_t trunk, const Op *op) {
+  return op->out && op->out <= trunk && op->in != op->out; /* the loss is never there */
+}
+
+/* How many groups add up the splits of `count` sums. */
+static size_t reducing_groups(GpuGroup group, size_t count, size_t splits) {
+  return divide_up(count, group.threads / (size_t)split_lanes((int)splits));
+}
+
 /* An operation's kernels, in order. */
 typedef struct {
   Grid grids[3];
@@ -186,21 +195,25 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
         (Grid){KERNEL_batchnorm_moments, divide_up(all.splits * op->units, group.threads)};
     all.grids[all.count++] = (Grid){KERNEL_batchnorm_merge, op->units};
   }
-  const size_t each = group.threads / (size_t)split_lanes((int)all.splits); /* results to a group */
   if (op->kind == OP_BATCHNORM_BACKWARD)
-    all.grids[all.count++] = (Grid){KERNEL_batchnorm_means, divide_up(2 * op->units, each)};
+    all.grids[all.count++] =
+        (Grid){KERNEL_batchnorm_means, reducing_groups(group, 2 * op->units, all.splits)};
   if (op->kind != OP_APPLY_GRADIENT)
     all.grids[all.count++] = grid_of(job, group, op, rows, usual_rows);
   if (leaves_partials(op, all.splits))
     all.grids[all.count++] =
         (Grid){op->kind == OP_DENSE ? KERNEL_dense_reduce_splits : KERNEL_apply_gradient,
-               divide_up(sums_per_split(op, rows), each)};
+               reducing_groups(group, sums_per_split(op, rows), all.splits)};
   return all;
 }
 
-void mn_gpu_mark_kernels(const Job *job, GpuGroup group, const OpList *list,
+void mn_gpu_mark_kernels(const Job *job, GpuGroup group, size_t trunk, const OpList *list,
                          bool used[ALL_KERNELS]) {
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
+    if (in_trunk(trunk, op)) {
+      used[KERNEL_apply_gradient] |= op->kind == OP_CONV_UPDATE;
+      continue;
+    }
     Kernels all = kernels_of(job, group, list, op, 1);
     for (size_t i = 0; i < all.count; i++)
       used[all.grids[i].kernel] = true;
@@ -212,7 +225,9 @@ void mn_gpu_mark_kernels(const Job *job, GpuGroup group, const OpList *list,
 static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const Op *op) {
   const GpuLayout *layout = &gpu->layout;
   const Graph *graph = gpu->base.job->graph;
-  const Op *last = &list->ops[op->out + mn_conv_fused(graph, op)]; /* makes what this one stores */
+  const Op *last =
+      &list->ops[op->out +
+                 (op->units && mn_conv_fused(graph, op))]; /* makes what this one stores */
   launch->in = layout->values[op->in];
   launch->in_deltas = layout->deltas[op->in];
   launch->out = op->kind == OP_SCORE    ? layout->row_metrics
@@ -259,6 +274,15 @@ Status mn_gpu_start(Gpu *gpu, size_t kernel, size_t groups, const Dataset *data,
   return MINNOW_OK;
 }
 
+Status mn_gpu_apply_by_unit(Gpu *gpu, const Dataset *data, Launch *launch, double *seconds) {
+  const size_t count = (size_t)launch->units * ((size_t)launch->fan_in + 1);
+  Launch apply = *launch;
+  apply.by_unit = true;
+  return mn_gpu_start(gpu, KERNEL_apply_gradient,
+                      reducing_groups(gpu->layout.group, count, (size_t)launch->splits), data,
+                      &apply, seconds);
+}
+
 static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, Launch launch,
                           double *operations) {
   const GpuLayout *layout = &gpu->layout;
@@ -274,13 +298,17 @@ static Status launch_list(Gpu *gpu, const OpList *list, const Dataset *data, Lau
   launch.log_targets = job->graph->log_targets;
   launch.loss = job->graph->loss;
   for (const Op *op = list->ops; op < list->ops + list->count; op++) {
+    const size_t number = (size_t)(op - list->ops);
+    double *seconds = operations ? operations + number : NULL;
+    describe(&launch, gpu, list, op);
+    if (in_trunk(layout->trunk, op)) {
+      TRY(gpu->runtime->launch_trunk(gpu, list, number, data, &launch, seconds));
+      continue;
+    }
     Kernels all = kernels_of(job, layout->group, list, op, launch.most);
-    if (all.count)
-      describe(&launch, gpu, list, op);
     launch.splits = (int)all.splits;
     for (size_t i = 0; i < all.count; i++)
-      TRY(mn_gpu_start(gpu, all.grids[i].kernel, all.grids[i].groups, data, &launch,
-                       operations ? operations + (op - list->ops) : NULL));
+      TRY(mn_gpu_start(gpu, all.grids[i].kernel, all.grids[i].groups, data, &launch, seconds));
   }
   return MINNOW_OK;
 }
@@ -332,6 +360,19 @@ Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
     if (op->kind == OP_CONV && job->batch * max_size(op->inputs, op->outputs) > INT32_MAX)
       return FAIL(MINNOW_NO_MEMORY, "a batch of images has more than the 2^31 numbers that a "
                                     "convolution on a GPU can take; try a smaller --batch");
+  return mn_gpu_estimate(device, job, (GpuNeeds){0}, plan);
+}
+
+/* The multiply-adds of a row, outside the trunk. */
+static double walked_work(size_t trunk, const OpList *list) {
+  double work = 0;
+  for (Op *op = list->ops; op < list->ops + list->count; op++)
+    work += in_trunk(trunk, op) ? 0 : mn_graph_work(&(OpList){op, 1});
+  return work;
+}
+
+Status mn_gpu_estimate(const Device *device, const Job *job, GpuNeeds needs, Plan *plan) {
+  const OpList *step = &job->graph->step;
   /* Measured on an H100. A group works through its sums' depth by itself. One member's
    * groups and traffic hide in the time of a launch, but those of further ones do not. */
   const bool tensor = device->group.tensor_memory;
@@ -347,13 +388,16 @@ Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
       H100_BANDWIDTH;
   double members = (double)job->member_count;
   *plan = (Plan){.name = "walk",
-                 .row_seconds = members * mn_graph_work(&job->graph->predict) * multiply_add +
-                                (double)job->graph->predict.count * 4 * launch /
-                                    (double)mn_gpu_pass_rows(job)};
+                 .row_seconds =
+                     members * walked_work(needs.trunk, &job->graph->predict) * multiply_add +
+                     (double)job->graph->predict.count * 4 * launch /
+                         (double)(needs.pass_rows ? needs.pass_rows : mn_gpu_pass_rows(job))};
   plan->step_seconds =
-      members * (double)job->batch * mn_graph_work(&job->graph->step) * multiply_add +
+      members * (double)job->batch * walked_work(needs.trunk, step) * multiply_add +
       (members * slow.memory - 1) * state_traffic + mn_muon_seconds(job, launch, multiply_add);
   for (const Op *op = step->ops; op < step->ops + step->count; op++) {
+    if (in_trunk(needs.trunk, op))
+      continue;
     size_t deep = op->kind == OP_DENSE            ? op->inputs
                   : op->kind == OP_DENSE_BACKWARD ? op->outputs
                   : op->kind == OP_DENSE_UPDATE   ? job->batch
@@ -362,5 +406,5 @@ Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
     plan->step_seconds +=
         launch + (double)deep * depth + (members - 1) * (groups + numbers * number);
   }
-  return mn_gpu_bytes(device, job, (GpuNeeds){0}, &plan->bytes);
+  return mn_gpu_bytes(device, job, needs, &plan->bytes);
 }

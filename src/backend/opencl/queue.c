@@ -119,7 +119,7 @@ static Status repeat_step(Gpu *gpu, size_t count) {
   return CL(clFinish, queue->queue);
 }
 
-static const GpuRuntime runtime = {fill, write_memory, read_memory, launch, repeat_step};
+static const GpuRuntime runtime = {fill, write_memory, read_memory, launch, repeat_step, NULL};
 
 static Status build_programs(Queue *queue) {
   const Job *job = queue->gpu.base.job;

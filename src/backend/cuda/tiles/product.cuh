@@ -6,6 +6,7 @@
 #pragma once
 
 #include "backend/cuda/tiles/tile.cuh"
+#include "backend/cuda/wgmma.cuh"
 
 #if SHAPE_bfloat16
 #define OPERANDS "bf16.bf16"
@@ -31,17 +32,16 @@ template <bool TRANSPOSED> constexpr unsigned offset_of(int part, int chunk) {
   return (2 * chunk * ALONG<TRANSPOSED> + part * PART_STRIDE) / 16;
 }
 
+template <bool TRANSPOSED> FORMULA Descriptor describe(unsigned square) {
+  return describe_operand(square, ALONG<TRANSPOSED>, ACROSS<TRANSPOSED>);
+}
+
 FORMULA const unsigned *chunk_of(const Packed &left, int part, int chunk) {
   return left.pairs[part] + 4 * chunk;
 }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
-#define SUMS_16 "%0,%1,%2,%3,%4,%5,%6,%7"
-#define SUMS_32 SUMS_16 ",%8,%9,%10,%11,%12,%13,%14,%15"
-#define SUMS_48 SUMS_32 ",%16,%17,%18,%19,%20,%21,%22,%23"
-#define SUMS_64 SUMS_48 ",%24,%25,%26,%27,%28,%29,%30,%31"
-#define FOUR_SUMS(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define WGMMA(COLUMNS, TEXT, ...)                                                                  \
   if constexpr (CHUNK * WIDE == COLUMNS)                                                           \
   asm volatile("{.reg .pred adds; setp.ne.b32 adds, %32, 0;"                                       \
@@ -55,14 +55,6 @@ FORMULA const unsigned *chunk_of(const Packed &left, int part, int chunk) {
   WGMMA(32, __VA_ARGS__);                                                                          \
   WGMMA(48, __VA_ARGS__);                                                                          \
   WGMMA(64, __VA_ARGS__)
-
-// Where an operand's first square is, and its strides. Adding 1 moves it by 16 bytes. The shuffle
-// tells the compiler that all lanes agree.
-typedef unsigned long Descriptor;
-template <bool TRANSPOSED> FORMULA Descriptor describe(unsigned square) {
-  const unsigned address = __shfl_sync(~0u, (unsigned)__cvta_generic_to_shared(shared) + square, 0);
-  return address / 16 | ALONG<TRANSPOSED> / 16 << 16 | (Descriptor)(ACROSS<TRANSPOSED> / 16) << 32;
-}
 
 // A left operand that stays in shared memory, which is quicker where the right one is narrow.
 template <bool TRANSPOSED> struct SharedLeft {
@@ -90,32 +82,8 @@ FORMULA void begin_chunk(float *sums, SharedLeft<LEFT_TRANSPOSED> left, Descript
   ANY_WGMMA("%35, %33, adds, 1, 1, %36, %34", "l"(left.start), "n"((int)LEFT_TRANSPOSED));
 }
 
-// Keeps the compiler from moving a use of the sums across this point.
-template <int WIDE> FORMULA void pin(Fragment &sums) {
-  unrolled<8 * WIDE>([&](int i) { asm volatile("" : "+f"(sums.at[i]) : : "memory"); });
-}
-FORMULA void begin_chunks() {
-  asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
-}
-FORMULA void end_chunks() {
-  asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
-}
-// Until only so many products are under way.
-template <int LEFT = 0> FORMULA void wait_for_chunks() {
-  asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(LEFT) : "memory");
-}
-// wgmma sees a thread's stores to shared memory only after this, and then a barrier.
-FORMULA void publish_tiles() {
-  asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
-}
-
 #else
 
-typedef unsigned Descriptor; // the row of a square that this lane points ldmatrix to
-template <bool TRANSPOSED> FORMULA Descriptor describe(unsigned square) {
-  return (square + LANE / 8 % 2 * ALONG<TRANSPOSED> + LANE / 16 * ACROSS<TRANSPOSED>) / 16 +
-         LANE % 8;
-}
 template <bool TRANSPOSED> FORMULA Packed left_at(unsigned tile) {
   return load_tile<TRANSPOSED>(tile);
 }
@@ -130,16 +98,12 @@ FORMULA void begin_chunk(float *sums, const unsigned *left, Descriptor right, bo
     mma_sync(sums + 8 * j + 4, left, squares.pairs[2], squares.pairs[3]);
   });
 }
-template <int WIDE> FORMULA void pin(Fragment &) {}
-FORMULA void begin_chunks() {}
-FORMULA void end_chunks() {}
-template <int LEFT = 0> FORMULA void wait_for_chunks() {}
-FORMULA void publish_tiles() {}
 
 #endif
 
-// A whole tile's sum loses about one unit in the last place.
-template <int DEEP> constexpr float UNBIAS = DEEP > 2 ? ONE_ULP_MORE : 1;
+template <int WIDE> FORMULA void pin(Fragment &sums) {
+  pin<8 * WIDE>(sums.at);
+}
 
 // The right operand of a product: a tile, from chunk `first` of the sums' columns on.
 struct Right {

@@ -43,27 +43,7 @@ FORMULA unsigned my_column(int chunk) {
   return CHUNK * chunk + 4 * (LANE % 4);
 }
 
-// For a long lambda, which the compiler might otherwise call. No wgmma can be under way across a
-// call.
-#define INLINED __attribute__((always_inline))
-
-template <int NUMBER> struct Constant {
-  constexpr operator int() const {
-    return NUMBER;
-  }
-};
-// As `unrolled`, where the number must be fit for a template's argument.
-template <int COUNT, class Work> FORMULA void for_each_constant(Work work) {
-  if constexpr (COUNT > 0) {
-    for_each_constant<COUNT - 1>(work);
-    work(Constant<COUNT - 1>{});
-  }
-}
-
 enum { WORKERS_BARRIER = 1, LOADER_BARRIER, FIRST_WARPGROUP_BARRIER };
-FORMULA void named_barrier(unsigned number, unsigned threads) {
-  asm volatile("bar.sync %0, %1;" : : "r"(number), "r"(threads) : "memory");
-}
 FORMULA void workers_barrier() {
   named_barrier(WORKERS_BARRIER, WORKERS);
 }
