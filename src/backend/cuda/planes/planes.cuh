@@ -19,17 +19,8 @@ constexpr StageShape OWN = SHAPE.own, BEFORE = SHAPE.before;
 
 constexpr unsigned NO_PIXEL = ~0u;
 
-// Waits for the kernel before this one, and lets the one after it get ready. The first stage's does
-// not, so that no later kernel starts before the gather has ended.
-FORMULA void take_turn() {
-  wait_for_previous_kernel();
-#if __CUDA_ARCH__ >= 900
-  if constexpr (OWN.kind != STAGE_INPUT)
-    asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-// The batch's rows, which those later kernels can therefore read before their turn.
+// The batch's rows. Only the first stage's kernel can start before the gather has ended, so the
+// others read this before they wait for the previous kernel.
 FORMULA unsigned rows_in_batch(PARAMETERS) {
   return ((volatile BatchInfo *)BATCH_INFO)->rows;
 }

@@ -79,10 +79,10 @@ STAGE_ENTRY(POINTWISE_THREADS, POINTWISE_BLOCKS) {
   constexpr unsigned ROUND = POINTWISE_THREADS / Own::SHARERS, RUN = PIXELS * ROUND;
   __shared__ __align__(16) float means[OCTET];
   if (OWN.kind == STAGE_INPUT)
-    take_turn();
+    wait_for_previous_kernel();
   const unsigned rows = rows_in_batch(ARGUMENTS);
   if (OWN.kind != STAGE_INPUT)
-    take_turn();
+    wait_for_previous_kernel();
 #ifdef PACKINGS
   if (BLOCK < PACKING_BLOCKS)
     return pack_weights(STAGE_ARGUMENTS);

@@ -44,7 +44,7 @@ template <int COPIES, class Load, class Work> FORMULA void run_block(Load load, 
     ((Halves *)(shared + i / 8 / PLANES * SLOT_BYTES + i / 8 % PLANES * PLANE_BYTES))[i % 8] = {};
   });
   __syncthreads();
-  take_turn();
+  wait_for_previous_kernel();
   if (__shfl_sync(~0u, WARP, 0) >= WORKER_WARPS) {
     if constexpr (TILING.registers > 0)
       asm volatile("setmaxnreg.dec.sync.aligned.u32 32;");
