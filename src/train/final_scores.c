@@ -61,6 +61,7 @@ Status mn_score_views(const Problem *problem, const Runner *runner, const minnow
   Phrase device = mn_device_id(runner->device.backend, runner->device.index);
   quiet.options.observer = NULL;
   quiet.options.given[OPTION_DEVICE] = device.text;
+  quiet.options.given[OPTION_PRECISION] = NULL; /* training scores in float32 */
   Scorer scorer = {
       .model = &quiet, .targets = &problem->targets[1], .origins = problem->target_origins};
   Status status = ALLOCATE(scorer.rounded, quiet.net.outputs);

@@ -155,7 +155,7 @@ FORMULA void work_on_tile(STAGE_PARAMETERS, Slots &slots, unsigned first_unit, u
   }
 }
 
-STAGE_ENTRY(threads_in_block(TILING), TILING.residents) {
+STAGE_ENTRY(threads_in_block(TILING), 1) {
   const unsigned units = rows_in_batch(ARGUMENTS) * units_in_image(GEMM);
   const unsigned start = BLOCK / COLUMNS * BLOCK_UNITS, step = gridDim.x / COLUMNS * BLOCK_UNITS;
   const int first_filter = BLOCK % COLUMNS * WIDE;

@@ -114,7 +114,6 @@ typedef struct {
   int deep, halo; /* and the most pixels of that */
   int chunks;     /* of terms in a slot */
   int slots;
-  int residents; /* blocks on a multiprocessor */
   int registers; /* that a worker takes from the loader's warpgroup; 0 if it needs none */
 } Tiling;
 

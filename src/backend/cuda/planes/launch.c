@@ -46,6 +46,7 @@ Status mn_planes_plan(const Device *device, const Job *job, Plan *plan, const ch
     const Trunk *step = &trunks.of[STEP_TRUNK], *pass = &trunks.of[PASS_TRUNK];
     status = mn_gpu_estimate(device, job, mn_planes_needs(job, &trunks), plan);
     plan->precision = job->precision;
+    plan->group_size = step->group_size;
     plan->step_seconds += step->seconds;
     plan->row_seconds += pass->seconds;
   }

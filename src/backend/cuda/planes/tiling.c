@@ -2,8 +2,6 @@
  * They decide the order of its sums, so they follow from the shape and the cohort alone. */
 #include "backend/cuda/planes/trunk.h"
 
-#include "backend/cuda/resident.h"
-
 #include <math.h>
 
 enum { MOST_TAPS = 64, MOST_CHUNKS = 64, STATIC_SHARED_BYTES = 1024 };
@@ -12,9 +10,10 @@ enum {
   LOADER_REGISTERS = 32
 }; /* of a multiprocessor's quarter, and a lane's */
 
-#define START_CYCLES 4000.0  /* of any kernel */
+#define START_CYCLES 4400.0  /* of any kernel */
 #define BYTES_IN_CYCLE 28.0  /* that each multiprocessor gets from L2 */
 #define MEMORY_IN_CYCLE 13.0 /* and from global memory */
+#define COPY_CYCLES 60.0     /* that the loader takes to begin one */
 #define CACHED_BYTES 24e6
 
 typedef struct {
@@ -94,18 +93,18 @@ static int registers_needed(const KernelShape *shape) {
   const int fetched = 8 * tiling->tall * shape->parts * sink_reads(shape);
   const int sink = fetched + (shape->parts > 1 ? 56 : 32);
   const bool early = shape->parts == 1 && tiling->wide == COLUMN_GROUP;
-  return sums + spare + (early ? operands + fetched : sink > operands ? sink : operands);
+  return sums + spare + (early ? operands + 5 * fetched / 4 : sink > operands ? sink : operands);
 }
 
 /* Gives the workers their registers, from the loader's warpgroup if they must and can. */
 static bool find_registers(const Device *device, KernelShape *shape) {
   Tiling *tiling = &shape->tiling;
   const int needed = registers_needed(shape), groups = tiling->warpgroups;
-  if (needed <= LANE_REGISTERS / up((4 * groups + 1) * tiling->residents, 4) / 8 * 8)
-    return true;
   const int at_launch = LANE_REGISTERS / (groups + 1) / 8 * 8;
+  if (needed <= at_launch)
+    return true;
   tiling->registers = (at_launch * (groups + 1) - LOADER_REGISTERS) / groups / 8 * 8;
-  return device->has_wgmma && tiling->residents == 1 && needed <= tiling->registers;
+  return device->has_wgmma && needed <= tiling->registers;
 }
 
 /* A slot's cycles on a multiprocessor that has nothing else to do. */
@@ -113,11 +112,13 @@ static double slot_cycles(const Device *device, const KernelShape *shape) {
   const Tiling *tiling = &shape->tiling;
   const double wide = tiling->wide, products = shape->parts > 1 ? 6 : 1;
   const double tensor = products * wide / 2 * (device->has_wgmma ? 1 : 1.6);
-  const double reading = products * wide / 4 + 16 * shape->parts;
+  const double reading = 1.15 * (products * wide / 4 + 16 * shape->parts);
   const double issuing = shape->pass == UPDATE ? 12 + 16.0 / tiling->tall : 10;
   const double chunk = fmax(fmax(tensor, reading), issuing) + 2;
-  const double matmul = chunk * tiling->chunks * tiling->tall * tiling->warpgroups + 150;
-  const double loading = slot_bytes(*tiling, shape->parts) / BYTES_IN_CYCLE;
+  const double matmul = chunk * tiling->chunks * tiling->tall * tiling->warpgroups + 200;
+  const int planes = tiling->deep + (shape->pass == UPDATE ? tiling->wide / OCTET : 0);
+  const double loading = fmax(slot_bytes(*tiling, shape->parts) / BYTES_IN_CYCLE,
+                              200 + COPY_CYCLES * planes * shape->parts);
   return tiling->slots > 2 ? fmax(matmul, loading) : fmax(matmul, (matmul + loading + 1000) / 2);
 }
 
@@ -134,17 +135,18 @@ static void deal_work(const Search *search, TrunkKernel *kernel) {
                          (size_t)(update ? up(octets * taps_in(*gemm), lines / OCTET) : 1);
   const size_t tasks =
       divide_up(units, (size_t)(update ? 16 * tiling->chunks : lines / (gemm->side * gemm->side)));
-  const size_t room = (size_t)device->multiprocessors * (size_t)tiling->residents;
+  const size_t room = (size_t)device->multiprocessors;
   const size_t rounds = divide_up(tasks, max_size(room / (patches * search->nets), 1));
   kernel->splits = divide_up(tasks, rounds);
   kernel->blocks = kernel->splits * patches;
 
   const size_t all_blocks = kernel->blocks * search->nets;
   const double sums = (double)lines * tiling->wide, slot = slot_cycles(device, shape);
-  const double sink = sums / 20 * shape->parts +
-                      (sink_reads(shape) ? 800.0 * tiling->wide / COLUMN_GROUP : 0) + 300;
+  const double sink = sums / 20 * shape->parts * (1 + 2.0 / tiling->warpgroups) *
+                          (gemm->side > 1 || made_by(shape)->pooled ? 2 : 1) +
+                      (sink_reads(shape) ? 1000.0 * tiling->wide / COLUMN_GROUP : 0) + 300;
   const double matmul = update ? slot : slot * octets / tiling->deep;
-  const double task = update ? matmul : matmul + sink / (tiling->residents > 1 ? 2.5 : 1);
+  const double task = update ? matmul : matmul + sink;
   const double busiest =
       (double)(divide_up(all_blocks, (size_t)device->multiprocessors) * rounds) * task;
   const double image = (double)gemm->y.size * gemm->x.size * octets * OCTET_BYTES * shape->parts;
@@ -159,8 +161,7 @@ static void deal_work(const Search *search, TrunkKernel *kernel) {
 
 static void consider(Search *search, TrunkKernel kernel) {
   Tiling *tiling = &kernel.shape.tiling;
-  const size_t room = (search->device->block_memory + BLOCK_OVERHEAD) / (size_t)tiling->residents -
-                      BLOCK_OVERHEAD - STATIC_SHARED_BYTES;
+  const size_t room = search->device->block_memory - STATIC_SHARED_BYTES;
   if (tiling->chunks > MOST_CHUNKS || (size_t)tiling->deep * (size_t)tiling->halo > room)
     return;
   tiling->slots =
@@ -209,12 +210,11 @@ static bool tile_conv(const Device *device, size_t rows, size_t nets, TrunkKerne
   Search search = {device, rows, nets, .best.cycles = INFINITY};
   TrunkKernel trial = *kernel;
   Tiling *tiling = &trial.shape.tiling;
-  for (tiling->residents = 1; tiling->residents <= 2; tiling->residents++)
-    for (tiling->warpgroups = 2; tiling->warpgroups <= 4; tiling->warpgroups++)
-      for (tiling->tall = 1; tiling->tall <= 4; tiling->tall++)
-        for (tiling->wide = COLUMN_GROUP; tiling->wide <= 4 * COLUMN_GROUP; tiling->wide *= 2)
-          if (tiling->wide < 2 * gemm.filters || tiling->wide == COLUMN_GROUP)
-            try_slots(&search, trial);
+  for (tiling->warpgroups = 2; tiling->warpgroups <= 4; tiling->warpgroups++)
+    for (tiling->tall = 1; tiling->tall <= 4; tiling->tall++)
+      for (tiling->wide = COLUMN_GROUP; tiling->wide <= 4 * COLUMN_GROUP; tiling->wide *= 2)
+        if (tiling->wide < 2 * gemm.filters || tiling->wide == COLUMN_GROUP)
+          try_slots(&search, trial);
   *kernel = search.best;
   return kernel->blocks;
 }

@@ -7,14 +7,13 @@
 
 /* A pass is tiled for the same rows whatever it is given, so that a row's bits are its own. */
 enum { USUAL_PASS_ROWS = 512, MOST_PASS_ROWS = 4096, PASS_BYTES = 1 << 29 };
-enum { MOST_SHARING = 16 };   /* members that a grid is divided among; a wave may have few */
 enum { LONGEST_SPAN = 256 };  /* pixels of deltas that an update copies, even at the end */
 enum { MOST_POOLED = 65536 }; /* taps whose argmax fits its 16 bits */
 
 typedef struct {
   const Device *device;
   const OpList *list;
-  size_t rows, nets; /* that kernels are tiled for */
+  size_t rows; /* that kernels are tiled for */
   Trunk *trunk;
 } Planner;
 
@@ -34,7 +33,7 @@ static void add_kernel(const Planner *planner, size_t number, int pass, size_t o
     kernel->shape.before = stage[-1].shape;
   else if (stage->shape.kind == STAGE_POOL || stage->shape.kind == STAGE_BATCHNORM)
     kernel->shape.before.places = stage[-1].shape.places;
-  if (!mn_trunk_tile(planner->device, planner->rows, planner->nets, kernel))
+  if (!mn_trunk_tile(planner->device, planner->rows, trunk->group_size, kernel))
     refuse(trunk, stage);
   else if (pass != UPDATE)
     stage[pass == FORWARD ? 0 : -1].memory.splits[pass] = (int)kernel->splits;
@@ -139,6 +138,13 @@ static size_t pass_rows(const Job *job, const Trunk *trunk) {
   return max_size(min_size(min_size(rows, MOST_PASS_ROWS), job->pass_rows), 1);
 }
 
+/* How many members share the card: enough to give it work, and no more than a wave may have. */
+static size_t group_size_of(const Job *job) {
+  const double filling = 2e10, most = 16; /* multiply-adds in a step, and members */
+  const double wanted = filling / ((double)job->batch * mn_graph_work(&job->graph->step));
+  return min_size((size_t)fmin(fmax(wanted, 1), most), cohort_of(job));
+}
+
 Status mn_trunk_plan(const Device *device, const Job *job, bool steps, Trunk *trunk) {
   const OpList *list = steps ? &job->graph->step : &job->graph->predict;
   trunk->misfit = SIZE_MAX;
@@ -148,8 +154,8 @@ Status mn_trunk_plan(const Device *device, const Job *job, bool steps, Trunk *tr
   trunk->parts = job->precision == PRECISION_BFLOAT16 && (steps || !job->training) ? 1 : 3;
   mn_trunk_find_stages(list, trunk);
   trunk->rows = steps ? job->batch : pass_rows(job, trunk);
-  const Planner planner = {device, list, .rows = steps ? job->batch : USUAL_PASS_ROWS,
-                           .nets = steps ? min_size(cohort_of(job), MOST_SHARING) : 1, trunk};
+  trunk->group_size = steps ? group_size_of(job) : 1;
+  const Planner planner = {device, list, .rows = steps ? job->batch : USUAL_PASS_ROWS, trunk};
   add_kernels(&planner, job->graph->values);
   for (size_t i = 0; trunk->misfit == SIZE_MAX && i < trunk->kernel_count; i++) {
     const TrunkKernel *kernel = &trunk->kernels[i];
@@ -159,7 +165,7 @@ Status mn_trunk_plan(const Device *device, const Job *job, bool steps, Trunk *tr
   }
   trunk->kernels->blocks += trunk->packing_blocks;
   trunk->seconds /= steps ? 1 : USUAL_PASS_ROWS;
-  trunk->seconds *= fmax((double)job->member_count / (double)planner.nets, 1);
+  trunk->seconds *= (double)divide_up(job->member_count, trunk->group_size);
   for (size_t i = 0; i < trunk->stage_count; i++)
     lay_out_stage(trunk, &trunk->stages[i]);
   return MINNOW_OK;

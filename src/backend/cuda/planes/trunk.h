@@ -19,13 +19,14 @@ typedef struct {
   size_t stage, op; /* it is launched in the place of that operation of the list */
   size_t blocks;    /* for each member */
   size_t splits;    /* of its sums */
-  double cycles;    /* an estimate for the whole cohort, on an H100's multiprocessors */
+  double cycles;    /* an estimate for a group of members, on an H100's multiprocessors */
 } TrunkKernel;
 
 typedef struct {
-  size_t misfit; /* the first value whose stage does not fit the card, or SIZE_MAX */
-  size_t last;   /* the value that the walk goes on from */
-  size_t rows;   /* that it has room for */
+  size_t misfit;     /* the first value whose stage does not fit the card, or SIZE_MAX */
+  size_t last;       /* the value that the walk goes on from */
+  size_t rows;       /* that it has room for */
+  size_t group_size; /* of members, whose grids together fill the card */
   int parts;
   TrunkStage *stages; /* and the exit after them */
   TrunkKernel *kernels;

@@ -46,7 +46,7 @@ FORMULA void store_biases(STAGE_PARAMETERS, float *partials, int split) {
   }
 }
 
-STAGE_ENTRY(threads_in_block(TILING), TILING.residents) {
+STAGE_ENTRY(threads_in_block(TILING), 1) {
   const unsigned pixels = rows_in_batch(ARGUMENTS) * units_in_image(GEMM);
   const int split = BLOCK / (RUNS * COLUMNS), first_filter = BLOCK / RUNS % COLUMNS * WIDE;
   const int first_octet = BLOCK % RUNS * BLOCK_ENTRIES / TAPS;
