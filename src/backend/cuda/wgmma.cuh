@@ -4,6 +4,9 @@
 // An operand is made of squares of 8 by 8 numbers, each 128 bytes. `along` is the bytes from one to
 // the next along the terms, and `across` to the next across them. Adding 1 to a Descriptor moves it
 // by 16 bytes.
+//
+// Sums must be initialised even where the first chunk replaces them. Otherwise products in a row
+// share their PTX registers, and CUDA 13.0's assembler may drop the earlier one as if it were unused.
 #pragma once
 
 #include "backend/cuda/tensor.cuh"

@@ -133,6 +133,18 @@ struct WarpSums {
   float at[TALL][WIDE / 2];
 };
 
+// As `unrolled`, but each call is a loop of one round, out of which the compiler can move no work.
+// It would otherwise put off adding each product's sums, and run out of registers for them.
+template <int COUNT, class Work> FORMULA void in_turn(Work work) {
+  unrolled<COUNT>([&](int i) INLINED {
+    unsigned round = 0;
+#pragma unroll 1
+    do
+      work(i);
+    while (++round < gridDim.z);
+  });
+}
+
 // Adds the product of the next slot, and releases it. address_of(slot, chunk, tile) is where
 // the first part is of the row that this lane points ldmatrix to.
 template <class AddressOf>
@@ -163,11 +175,11 @@ FORMULA void add_slot(WarpSums &sums, Slots &slots, AddressOf address_of) {
       end_chunks();
       wait_for_chunks<group + 1 < GROUPS>();
     } else {
-      unrolled<TALL>([&](int tile) INLINED {
+      in_turn<TALL>([&](int tile) INLINED {
         Halves lefts[PARTS][COUNT];
         unrolled<PARTS * COUNT>(
             [&](int i) { lefts[i % PARTS][i / PARTS] = left(FIRST + i / PARTS, tile, i % PARTS); });
-        float few[1][WIDE / 2];
+        float few[1][WIDE / 2] = {}; // see wgmma.cuh
         const auto add = [&](int left_part, int right_part, bool adds) {
           unrolled<COUNT>([&](int i) {
             begin_chunk<1>(few, &lefts[left_part][i], right(FIRST + i, right_part), adds || i);

@@ -131,7 +131,7 @@ FORMULA void add_product(Fragment &sums, const Left &left, Right right) {
     add(sums, 0, 0, true);
     end_chunks();
   } else {
-    Fragment part;
+    Fragment part = {}; // see wgmma.cuh
     const float unscale = (right.scaled ? header_at(right.tile).unscales[0] : 1) * UNBIAS<DEEP>;
     begin_chunks();
     add(part, PARTS - 1, 0, false), add(part, 0, 1, true), add(part, 0, 0, true);
