@@ -36,6 +36,14 @@ static const Device cards[] = {
     {.generation = 90, .multiprocessors = 132, .block_memory = 232448, .group = {256, 232448}},
     {.generation = 75, .multiprocessors = 100, .block_memory = 65536, .group = {256, 0}}};
 
+static const Device generations[] = {
+    {.generation = 75, .multiprocessors = 40, .block_memory = 65536},
+    {.generation = 80, .multiprocessors = 108, .block_memory = 166912},
+    {.generation = 86, .multiprocessors = 84, .block_memory = 101376},
+    {.generation = 89, .multiprocessors = 128, .block_memory = 101376},
+    {.generation = 90, .multiprocessors = 132, .block_memory = 232448, .has_wgmma = true},
+    {.generation = 120, .multiprocessors = 170, .block_memory = 101376}};
+
 static void the_walk_compiles(void **state) {
   (void)state;
   Trial trial;
@@ -114,13 +122,6 @@ static void the_resident_kernels_compile(void **state) {
  */
 static void the_tiles_kernel_compiles_for_each_card(void **state) {
   (void)state;
-  static const Device others[] = {
-      {.generation = 75, .multiprocessors = 40, .block_memory = 65536},
-      {.generation = 80, .multiprocessors = 108, .block_memory = 166912},
-      {.generation = 86, .multiprocessors = 84, .block_memory = 101376},
-      {.generation = 89, .multiprocessors = 128, .block_memory = 101376},
-      {.generation = 90, .multiprocessors = 132, .block_memory = 232448, .has_wgmma = true},
-      {.generation = 120, .multiprocessors = 170, .block_memory = 101376}};
   static const struct {
     Fit *fit;
     Recipe recipe;
@@ -138,8 +139,8 @@ static void the_tiles_kernel_compiles_for_each_card(void **state) {
   for (size_t number = 0; number < COUNT(cases); number++) {
     Trial trial;
     trial_make(&trial, cases[number].recipe);
-    for (size_t i = 0; i < 2 * COUNT(others); i++) {
-      const Device *card = &others[i / 2];
+    for (size_t i = 0; i < 2 * COUNT(generations); i++) {
+      const Device *card = &generations[i / 2];
       Resident resident;
       trial.job.precision = i % 2 ? PRECISION_BFLOAT16 : PRECISION_FLOAT32;
       const char *misfit = cases[number].fit(card, &trial.job, &resident);
@@ -153,6 +154,52 @@ static void the_tiles_kernel_compiles_for_each_card(void **state) {
     }
     trial_release(&trial);
   }
+}
+
+/* Returns a letter for each of a trunk's kernels: its kind's, in lower case backward, or u for an
+ * update. It compiles one in `every`. */
+static Phrase try_trunk(const Device *card, const Trunk *trunk, size_t every) {
+  static size_t turn;
+  Phrase initials = {""};
+  for (size_t i = 0; i < trunk->kernel_count; i++) {
+    const KernelShape *shape = &trunk->kernels[i].shape;
+    initials.text[i] = (shape->pass == FORWARD  ? "ICPBYE"
+                        : shape->pass == UPDATE ? ".u"
+                                                : "icpbye")[shape->own.kind];
+    assert_true(mn_trunk_shared_bytes(shape) < card->block_memory);
+    char *source;
+    assert_ok(mn_trunk_source(trunk, &trunk->kernels[i], &source));
+    if (turn++ % every == 0)
+      try_kernel(card->generation, source);
+    free(source);
+  }
+  return initials;
+}
+
+/* Activations, skip connections and max-pools of 2 take no kernels of their own, and the trunk ends
+ * before a window that does not fit. */
+static void a_trunk_is_fused_and_compiles_for_each_card(void **state) {
+  (void)state;
+  Trial trial;
+  trial_make(&trial,
+             (Recipe){"conv(24,3) relu maxpool(2) residual(conv(24,3,pad=1) batchnorm) gelu "
+                      "dropout(0.1) avgpool(1) conv(3,9) dense(2)",
+                      .image = {3, 22, 22}, .rows = 50, .batch = 50});
+  for (size_t i = 0; i < 2 * COUNT(generations); i++) {
+    const Device *card = &generations[i / 2];
+    Trunks trunks = {0};
+    const char *misfit;
+    trial.job.precision = i % 2 ? PRECISION_BFLOAT16 : PRECISION_FLOAT32;
+    assert_ok(mn_planes_fit(card, &trial.job, &trunks, &misfit));
+    assert_int_equal(!misfit, card->generation >= TENSOR_GENERATION);
+    if (!misfit) {
+      const size_t every = card->has_wgmma ? 2 : 7; /* compiling them all would take a minute */
+      assert_string_equal(try_trunk(card, &trunks.of[STEP_TRUNK], every).text, "ICCBPepbcuu");
+      assert_string_equal(try_trunk(card, &trunks.of[PASS_TRUNK], 7).text, "ICCBP");
+    }
+    mn_planes_release(&trunks);
+  }
+  trial_release(&trial);
 }
 
 static void a_fault_in_a_kernel_shows_the_log(void **state) {
@@ -195,6 +242,7 @@ int main(void) {
       cmocka_unit_test(the_walk_compiles),
       cmocka_unit_test(the_resident_kernels_compile),
       cmocka_unit_test(the_tiles_kernel_compiles_for_each_card),
+      cmocka_unit_test(a_trunk_is_fused_and_compiles_for_each_card),
       cmocka_unit_test(a_fault_in_a_kernel_shows_the_log),
       cmocka_unit_test(a_damaged_or_unwritable_cache_is_only_a_miss),
   };

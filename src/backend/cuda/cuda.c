@@ -157,15 +157,22 @@ static Status measure(const Resident *steps, const Device *device, const Job *jo
   return mn_gpu_bytes(device, job, needs, &plan->bytes);
 }
 
-/* Takes `planes` if it is quicker than *least. A job that only predicts takes it if it fits, so
- * that a row's bits do not depend on how many there are. */
-static Status weigh_planes(const Device *device, const Job *job, const Job *cohort, Plan *plan,
+/* Takes `planes` if it is quicker than the walk. A job that only predicts is judged as one net on
+ * many rows, so that a row's bits do not depend on what is beside it. */
+static Status weigh_planes(const Device *device, const Job *job, Job judged, Plan *plan,
                            double *least, const char **misfit) {
-  Plan whole;
-  TRY(mn_planes_plan(device, cohort, &whole, misfit));
-  if (*misfit || (job->training && whole.step_seconds >= *least))
+  if (!job->training) {
+    judged.member_count = 1;
+    judged.pass_rows = MAX_ROWS;
+  }
+  Plan walk, planes;
+  TRY(mn_gpu_plan(device, &judged, &walk));
+  TRY(mn_planes_plan(device, &judged, &planes, misfit));
+  if (*misfit ||
+      (mn_plan_allowed(job, "walk") && (job->training ? planes.step_seconds >= walk.step_seconds
+                                                      : planes.row_seconds >= walk.row_seconds)))
     return MINNOW_OK;
-  *least = whole.step_seconds;
+  *least = planes.step_seconds;
   TRY(mn_planes_plan(device, job, plan, misfit));
   plan->name = plans[PLANES].name;
   plan->variant = PLANES;
@@ -183,7 +190,7 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   double least = mn_plan_allowed(job, "walk") ? whole_graph.step_seconds : INFINITY;
   const char *misfit = NULL;
   if (mn_plan_allowed(job, plans[PLANES].name))
-    TRY(weigh_planes(device, job, &cohort, plan, &least, &misfit));
+    TRY(weigh_planes(device, job, cohort, plan, &least, &misfit));
   for (size_t i = PLANES + 1; plan->variant != PLANES && i < COUNT(plans); i++) {
     if (!mn_plan_allowed(job, plans[i].name) && !mn_plan_allowed(job, plans[i].family))
       continue;

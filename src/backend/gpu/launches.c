@@ -403,6 +403,9 @@ Status mn_gpu_estimate(const Device *device, const Job *job, GpuNeeds needs, Pla
                   : op->kind == OP_DENSE_UPDATE   ? job->batch
                                                   : 0;
     double numbers = (double)job->batch * (double)(op->inputs + op->outputs);
+    if (op->segment && op->kind != OP_APPLY_GRADIENT) /* a pass over its value, and for a batchnorm
+                                                         a few kernels with long sums */
+      plan->step_seconds += numbers * number + (is_batchnorm(op) ? 6 * launch : 0);
     plan->step_seconds +=
         launch + (double)deep * depth + (members - 1) * (groups + numbers * number);
   }
