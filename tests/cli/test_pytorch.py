@@ -19,7 +19,7 @@ from support import MINNOW, ROOT, Case, read_tensors, write_model
 sys.path.append(str(ROOT / "tests/pytorch"))
 
 import answers  # noqa: E402
-from cases import ODD_PLACES, ROW_WISE, RUNS, STACKS  # noqa: E402
+from cases import IMAGES, MUON, ODD_PLACES, ROW_WISE, RUNS, STACKS  # noqa: E402
 from problem import draw  # noqa: E402
 
 TOLERANCE = 1e-4
@@ -30,6 +30,7 @@ PLANS = {
     "cpu": {"dense": (RUNS, {}), "sparse": ({}, STACKS | ODD_PLACES | ROW_WISE)},
     "cuda": {
         "walk": (RUNS, {}),
+        "planes": ({}, IMAGES | MUON),
         "resident-units": (STACKS, ODD_PLACES),
         "resident-rows": (STACKS | ROW_WISE, ODD_PLACES),
         # These share their loss and their update, and take seconds to compile each net.
