@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <utime.h>
 
 enum { NEWEST_DRIVER = 13 };
 
@@ -229,6 +230,27 @@ static void a_damaged_or_unwritable_cache_is_only_a_miss(void **state) {
   setenv("MINNOW_CACHE", folder, 1);
 }
 
+static void the_cache_keeps_what_was_used_last_and_files_of_others(void **state) {
+  (void)state;
+  enum { ENTRY_BYTES = sizeof(uint64_t) + 6 };
+  char path[64];
+  size_t size;
+  mn_cache_prune(0);
+  for (int key = 1; key <= 4; key++) {
+    mn_cache_write((uint64_t)key, "kernel", 6);
+    snprintf(path, sizeof path, "%s/%016d", folder, key);
+    if (key == 2)
+      assert_int_equal(truncate(path, 0), 0);
+    assert_int_equal(utime(path, &(struct utimbuf){key, key}), 0);
+  }
+  free(mn_cache_read(1, &size));
+  mn_cache_prune(2 * (size_t)ENTRY_BYTES);
+  for (int key = 1; key <= 4; key++) {
+    snprintf(path, sizeof path, "%s/%016d", folder, key);
+    assert_int_equal(!access(path, F_OK), key != 3);
+  }
+}
+
 static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *place) {
   (void)about, (void)type, (void)place;
   return remove(path);
@@ -245,6 +267,7 @@ int main(void) {
       cmocka_unit_test(a_trunk_is_fused_and_compiles_for_each_card),
       cmocka_unit_test(a_fault_in_a_kernel_shows_the_log),
       cmocka_unit_test(a_damaged_or_unwritable_cache_is_only_a_miss),
+      cmocka_unit_test(the_cache_keeps_what_was_used_last_and_files_of_others),
   };
   Compiler compiler;
   int status = SKIPPED;

@@ -2,11 +2,12 @@
 
 import hashlib
 import itertools
+import json
 import random
 import tarfile
 from pathlib import Path
 
-from support import DEVICE, ROOT, Case, floats, read_npy, read_tensors, write_npy
+from support import DEVICE, MINNOW, ROOT, Case, floats, read_npy, read_tensors, write_npy
 
 ON = ("--device", DEVICE)
 NET = ("--layers", "conv(4,3) batchnorm relu maxpool(2) dense", "--batch", 16, *ON)
@@ -171,6 +172,14 @@ class Cifar(Case):
         self.assert_close(read_npy("pixels.npy")[1], [b / 255 for r in records for b in r[1:]])
         (folder / "data_batch_2.bin").replace(folder / "test_batch.bin")
         self.assertEqual([row[0] for row in self.predictions("model", folder)[1:]], self.NAMES)
+
+    def test_the_record_example_has_the_net_of_airbench(self):
+        self.write_folder()
+        words = (ROOT / "examples/cifar10-record.sh", "cifar", "--epochs", 0, "--json")
+        lines = self.run_program(*words, env={"MINNOW": MINNOW}).stdout.splitlines()
+        filters = 9 * (24 * 64 + 64 * 64 + 64 * 256 + 3 * 256 * 256)
+        others = 24 * (12 + 1) + 4 * 2 * (64 + 256 + 256) + 256 * 10
+        self.assertEqual(json.loads(lines[0])["parameters"], filters + others)
 
     def test_a_damaged_file_is_named(self):
         folder, records = self.write_folder()

@@ -96,6 +96,11 @@ class Exercises(Case):
         self.assertLessEqual(test_error, 0.010)
 
     @unittest.skipIf(DEVICE == "plain", "takes minutes on plain")
+    def test_record_example(self):
+        errors = [table_rows(self.example("mnist-record.sh", "--seed", s))[0][-1] for s in (0, 1)]
+        self.assertLessEqual(statistics.mean(errors), 0.010, errors)
+
+    @unittest.skipIf(DEVICE == "plain", "takes minutes on plain")
     def test_beginner_example(self):
         accuracies = []
         for seed in range(5):

@@ -1,16 +1,19 @@
-/* One file for each entry: a checksum, then the contents. Files appear whole, so runs can share. */
+/* One file for each entry: a checksum, then the contents. Files appear whole, so runs can share. A
+ * file's time is that of its last use. */
 #include "backend/gpu/cache.h"
 
 #include "base/host.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-enum { LARGEST_ENTRY = 1 << 28 };
+enum { NAME_LENGTH = 16 }; /* a key in hexadecimal */
 
 /* FNV-1a, with the size mixed in so that it matters where one input ends. */
 uint64_t mn_hash(uint64_t hash, const void *bytes, size_t size) {
@@ -43,7 +46,7 @@ void *mn_cache_read(uint64_t key, size_t *size) {
   struct stat about;
   uint64_t checksum;
   void *bytes = NULL;
-  if (!fstat(fileno(file), &about) && about.st_size <= LARGEST_ENTRY &&
+  if (!fstat(fileno(file), &about) && about.st_size <= CACHE_BYTES &&
       fread(&checksum, sizeof checksum, 1, file) == 1 &&
       (bytes = mn_allocate((size_t)about.st_size, 1))) {
     *size = fread(bytes, 1, (size_t)about.st_size, file);
@@ -52,8 +55,58 @@ void *mn_cache_read(uint64_t key, size_t *size) {
       bytes = NULL;
     }
   }
+  if (bytes)
+    futimens(fileno(file), NULL);
   fclose(file);
   return bytes;
+}
+
+typedef struct {
+  double used; /* first, for compare_doubles */
+  uint64_t key;
+  size_t bytes;
+} Entry;
+
+static int is_named_by_key(const struct dirent *file) {
+  return strspn(file->d_name, "0123456789abcdef") == NAME_LENGTH && !file->d_name[NAME_LENGTH];
+}
+
+/* Only a file that has its checksum is the cache's own. */
+static bool remove_entry(uint64_t key) {
+  char path[PATH_MAX];
+  size_t size;
+  void *bytes = mn_cache_read(key, &size);
+  const bool removed = bytes && path_of(key, path) && !unlink(path);
+  free(bytes);
+  return removed;
+}
+
+void mn_cache_prune(size_t limit) {
+  char path[PATH_MAX];
+  struct dirent **files;
+  if (!path_of(0, path))
+    return;
+  *strrchr(path, '/') = '\0';
+  const int found = scandir(path, &files, is_named_by_key, NULL);
+  if (found < 0)
+    return;
+  Entry *entries = mn_allocate((size_t)found, sizeof *entries);
+  size_t count = 0, total = 0;
+  for (int i = 0; i < found; i++) {
+    const uint64_t key = strtoull(files[i]->d_name, NULL, 16);
+    struct stat about;
+    if (entries && path_of(key, path) && !stat(path, &about)) {
+      entries[count] = (Entry){.used = (double)about.st_mtime, key, (size_t)about.st_size};
+      total += entries[count++].bytes;
+    }
+    free(files[i]);
+  }
+  free((void *)files);
+  if (total > limit)
+    qsort(entries, count, sizeof *entries, compare_doubles);
+  for (size_t i = 0; total > limit && i < count; i++)
+    total -= remove_entry(entries[i].key) ? entries[i].bytes : 0;
+  free(entries);
 }
 
 void mn_cache_write(uint64_t key, const void *bytes, size_t size) {
@@ -72,4 +125,5 @@ void mn_cache_write(uint64_t key, const void *bytes, size_t size) {
       !minnow_writer_write(writer, bytes, size))
     minnow_writer_commit(writer);
   minnow_writer_free(writer);
+  mn_cache_prune(CACHE_BYTES);
 }
