@@ -87,45 +87,102 @@ bool mn_c_has_layer(const Layer *layer) {
   return mn_has_routine(head);
 }
 
-/* The height of the stack of skip connections after `layer`, given that before it. */
-static size_t skips_after(const Layer *layer, size_t before) {
-  size_t size = shape_size(layer->out);
-  return before + (layer->kind == LAYER_FORK ? size : 0) -
-         (layer->kind == LAYER_RESIDUAL ? size : 0);
+/* The pool that takes a convolution's channels one at a time, so that they never all exist at once.
+ * Only layers that treat each number alone may lie between the two. Any other layer gives itself.
+ */
+static const Layer *fused_end(const Net *net, const Layer *layer) {
+  const Layer *next = layer + 1, *end = net->layers + net->body_count;
+  while (next < end && (next->kind == LAYER_ACTIVATION || next->kind == LAYER_DROPOUT))
+    next++;
+  return layer->kind == LAYER_CONV && next < end && is_pool(next) ? next : layer;
+}
+
+/* The last layer that cannot work in place, which fills `out`. */
+static const Layer *last_moving(const Net *net) {
+  const Layer *layer = net->layers + net->body_count - 1;
+  while (!allow_list[layer->kind].out_of_place)
+    layer--;
+  return layer;
 }
 
 Buffers mn_c_buffers(const Net *net) {
-  Buffers buffers = {.a = shape_size(first_shape(net))};
-  size_t *source = &buffers.a, skips = 0;
+  Buffers buffers = {.values = shape_size(first_shape(net))};
+  const Layer *last = last_moving(net);
+  size_t skips = 0;
   for (const Layer *layer = net->layers; layer < net->layers + net->body_count; layer++) {
+    const Layer *end = fused_end(net, layer);
     skips = skips_after(layer, skips);
     buffers.skips = max_size(buffers.skips, skips);
-    if (allow_list[layer->kind].out_of_place) {
-      *source = max_size(*source, shape_size(layer->in));
-      source = source == &buffers.a ? &buffers.b : &buffers.a;
-    }
+    if (allow_list[layer->kind].out_of_place)
+      buffers.values = max_size(buffers.values, shape_size(layer->in) +
+                                                    (end > layer ? shape_places(layer->out) : 0) +
+                                                    (end < last ? shape_size(end->out) : 0));
+    layer = end;
   }
   return buffers;
 }
 
+static Phrase place_text(size_t offset) {
+  Phrase place = {"a"};
+  if (offset)
+    snprintf(place.text, sizeof place.text, "a + %zu", offset);
+  return place;
+}
+
+static Operands operands_of(const char *name, const Net *net, const Layer *layer) {
+  const size_t index = (size_t)(layer - net->layers);
+  Operands of = {.layer = layer, .biases = "NULL"};
+  snprintf(of.window, sizeof of.window, "&%s_window%zu", name, index);
+  snprintf(of.weights, sizeof of.weights, "%s_weights%zu", name, index);
+  if (layer->bias != NO_TENSOR)
+    snprintf(of.biases, sizeof of.biases, "%s_biases%zu", name, index);
+  return of;
+}
+
+/* A loop that takes each filter's plane from the convolution through the pool. */
+static void put_fused(CText *text, const Operands *conv, const Operands *pool, const char *plane) {
+  mn_put_routine(text, "} Window;");
+  mn_put_routine(text, "void convolve(");
+  mn_put_routine(text, "void pool(");
+  if (!text->defining)
+    mn_put(text, "  for (int c = 0; c < %zu; c++) {\n", conv->layer->out.channels);
+  text->depth++;
+  mn_put_call(text, "convolve_channel", conv->layer->text, "%s, %s, %s, %s, %s, c", conv->from,
+              plane, conv->window, conv->weights, conv->biases);
+  for (const Layer *layer = conv->layer + 1; layer < pool->layer; layer++)
+    mn_put_activation(text, layer->epilogue.activation, plane, shape_places(layer->out),
+                      layer->epilogue.slope);
+  mn_put_call(text, "pool_channel", pool->layer->text, "%s, %s, %s, %d, c", plane, conv->to,
+              pool->window, pool->layer->kind == LAYER_MAXPOOL);
+  text->depth--;
+  if (!text->defining)
+    mn_put(text, "  }\n");
+}
+
 void mn_put_layers(CText *text, const char *name, const Net *net) {
-  size_t last = net->body_count - 1, skips = 0; /* the layer that fills `out` */
-  while (!allow_list[net->layers[last].kind].out_of_place)
-    last--;
-  const char *buffer = "a";
-  for (size_t i = 0; i < net->body_count; i++) {
-    const Layer *layer = &net->layers[i];
-    size_t after = skips_after(layer, skips);
-    Operands of = {
-        .layer = layer, .from = buffer, .skip = min_size(skips, after), .biases = "NULL"};
-    if (allow_list[layer->kind].out_of_place)
-      buffer = i == last ? "out" : *buffer == 'a' ? "b" : "a";
-    of.to = buffer;
+  const Layer *last = last_moving(net);
+  const size_t room = mn_c_buffers(net).values;
+  size_t skips = 0;
+  bool at_start = true; /* of `a`, where the current values lie; else at its end */
+  Phrase to = place_text(0);
+  for (const Layer *layer = net->layers; layer < net->layers + net->body_count; layer++) {
+    const Layer *end = fused_end(net, layer);
+    const size_t after = skips_after(layer, skips), size = shape_size(end->out);
+    const size_t gap = at_start ? shape_size(layer->in) : end < last ? size : 0;
+    const Phrase from = to;
+    if (allow_list[layer->kind].out_of_place) {
+      at_start = !at_start;
+      to = end == last ? (Phrase){"out"} : place_text(at_start ? 0 : room - size);
+    }
+    Operands of = operands_of(name, net, layer), pool = operands_of(name, net, end);
+    of.from = from.text;
+    of.to = to.text;
+    of.skip = min_size(skips, after);
+    if (end > layer)
+      put_fused(text, &of, &pool, place_text(gap).text);
+    else
+      allow_list[layer->kind].put(text, &of);
     skips = after;
-    snprintf(of.window, sizeof of.window, "&%s_window%zu", name, i);
-    snprintf(of.weights, sizeof of.weights, "%s_weights%zu", name, i);
-    if (layer->bias != NO_TENSOR)
-      snprintf(of.biases, sizeof of.biases, "%s_biases%zu", name, i);
-    allow_list[layer->kind].put(text, &of);
+    layer = end;
   }
 }

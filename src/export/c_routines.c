@@ -36,7 +36,7 @@ void mn_put_call(CText *text, const char *name, const char *comment, const char 
   va_start(arguments, format);
   vsnprintf(words, sizeof words, format, arguments);
   va_end(arguments);
-  mn_put(text, "  %s(%s);", name, words);
+  mn_put(text, "  %*s%s(%s);", 2 * text->depth, "", name, words);
   if (comment)
     mn_put(text, " /* %s */", comment);
   mn_put(text, "\n");
@@ -56,7 +56,8 @@ void mn_put_elementwise(CText *text, const char *name, const char *expression, c
            name, has_slope ? ", float slope" : "", expression);
   if (text->defining)
     return;
-  mn_put(text, "  apply_%s(%s, %zu%s", name, values, count, has_slope ? ", " : "");
+  mn_put(text, "  %*sapply_%s(%s, %zu%s", 2 * text->depth, "", name, values, count,
+         has_slope ? ", " : "");
   if (has_slope)
     mn_put_real(text, slope, false);
   mn_put(text, ");\n");

@@ -11,7 +11,7 @@ size_t mn_work_size(const Export *export) {
   size_t most = 0;
   for (size_t i = 0; i < export->net_count; i++) {
     Buffers buffers = mn_c_buffers(&export->nets[i].net);
-    most = max_size(most, buffers.a + buffers.b + buffers.skips);
+    most = max_size(most, buffers.values + buffers.skips);
   }
   /* An ensemble keeps two more sets of outputs, and NAME_predict_precise one. */
   size_t sets = (export->model->members ? 2 : 0) + (export->coarse_output ? 1 : 0);
@@ -206,10 +206,8 @@ static void put_body(CText *text, const char *name, const Export *export, const 
 
 static void put_head(CText *text, const char *name, Buffers buffers) {
   mn_put(text, "\nstatic void %s(Row in, float *out, float *work) {\n  float *a = work", name);
-  if (buffers.b)
-    mn_put(text, ", *b = work + %zu", buffers.a);
   if (buffers.skips)
-    mn_put(text, ", *skips = work + %zu", buffers.a + buffers.b);
+    mn_put(text, ", *skips = work + %zu", buffers.values);
   mn_put(text, ";\n");
 }
 

@@ -15,6 +15,7 @@ typedef struct {
   /* A function's calls are gone through twice: with this set, to write the routines that they need
    * above the function, and then without it, to write the calls. */
   bool defining;
+  int depth; /* how many loops are round the calls */
 } CText;
 
 typedef struct {
@@ -50,11 +51,11 @@ void mn_put_elementwise(CText *text, const char *name, const char *expression, c
 void mn_put_activation(CText *text, int activation, const char *values, size_t count, float slope);
 
 /* c_layers.c */
-/* The floats of each part of a net's work, in order. The inputs go to `a`, and the layers that
- * cannot work in place fill `b` and `a` in turn, but the last of them fills `out`. `skips` is a
- * stack of the inputs of the open residual blocks. */
+/* The floats of each part of a net's work, in order. The inputs go to the start of the values, `a`.
+ * A layer that cannot work in place reads one end of those and fills the other, but the last such
+ * layer fills `out`. `skips` is a stack of the inputs of the open residual blocks. */
 typedef struct {
-  size_t a, b, skips;
+  size_t values, skips;
 } Buffers;
 Buffers mn_c_buffers(const Net *net);
 bool mn_c_has_layer(const Layer *layer);

@@ -80,6 +80,17 @@ static inline float float_sentinel(double sentinel) {
   return (float)sentinel != 0 || sentinel == 0 ? (float)sentinel : NAN;
 }
 
+static inline bool is_pool(const Layer *layer) {
+  return layer->kind == LAYER_MAXPOOL || layer->kind == LAYER_AVGPOOL;
+}
+
+/* The height of the stack of skip connections after `layer`, given that before it. */
+static inline size_t skips_after(const Layer *layer, size_t before) {
+  size_t size = shape_size(layer->out);
+  return before + (layer->kind == LAYER_FORK ? size : 0) -
+         (layer->kind == LAYER_RESIDUAL ? size : 0);
+}
+
 /* A kind of file. Its two allow-lists are asked first, so `write` meets only what they have. */
 typedef struct {
   const char *name;

@@ -166,6 +166,23 @@ static void pool(const float *in, float *out, const Window *w, int largest) {
       }
 }
 
+/* One channel of a convolution's result, which goes to its pool before the next is made. */
+static void convolve_channel(const float *in, float *plane, const Window *w, const float *weights,
+                             const float *biases, int channel) {
+  Window one = *w;
+  one.out_channels = 1;
+  convolve(in, plane, &one, weights + channel * w->channels * w->size_y * w->size_x,
+           biases ? biases + channel : NULL);
+}
+
+/* Pools one channel's plane into its part of `out`. */
+static void pool_channel(const float *plane, float *out, const Window *w, int largest,
+                         int channel) {
+  Window one = *w;
+  one.channels = 1;
+  pool(plane, out + channel * w->out_height * w->out_width, &one, largest);
+}
+
 /* Opens a residual block: keeps its input for the skip connection. */
 static void save_skip(const float *values, float *skip, size_t count) {
   for (size_t i = 0; i < count; i++)
