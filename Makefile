@@ -18,7 +18,7 @@ LINT_PACKAGES = git clang-format clang-tidy python3-venv
 SANITIZE_PACKAGES = clang libclang-rt-dev llvm
 NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 DEB_PACKAGES = dpkg-dev file
-EXPORT_PACKAGES = g++ gcc-arm-none-eabi libnewlib-dev
+EXPORT_PACKAGES = g++ gcc-arm-none-eabi libnewlib-dev qemu-system-arm
 INSTALL_TEST_PACKAGES = pkgconf man-db zsh
 BENCH_PACKAGES = libfann-dev
 WHEEL_PEERS = scikit-learn==1.9.1 pandas==3.1.2 polars==2.2.0 onnx==1.24.0 onnxruntime==1.32.0 \

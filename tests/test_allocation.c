@@ -137,6 +137,22 @@ static Status export_c(void) {
   return remove("out.h") || rename("out.c", "out") ? MINNOW_BAD_USAGE : MINNOW_OK;
 }
 
+static Status export_int8(const char *path) {
+  minnow_export_report *report;
+  TRY(minnow_export(held.model, held.data, path, &report));
+  minnow_export_report_free(report);
+  (void)remove("out.h");
+  return rename(path, "out") ? MINNOW_BAD_USAGE : MINNOW_OK;
+}
+
+static Status export_int8_c(void) {
+  return export_int8("out.c");
+}
+
+static Status export_int8_onnx(void) {
+  return export_int8("out.onnx");
+}
+
 static Status load(void) {
   minnow_model_free(held.model);
   return minnow_model_load("out", &held.model);
@@ -317,6 +333,8 @@ static const Scenario scenarios[] = {
     {"load an ensemble", "table.csv", {LINEAR}, load, {load_data, create, combine, save}},
     {"evaluate an ensemble", "table.csv", {LINEAR}, evaluate, {load_data, create, combine}},
     {"export as ONNX", "table.csv", {LINEAR}, export_onnx, {load_data, create, combine}},
+    {"export dates in int8", "messy.csv", {ENCODED}, export_int8_c, {load_data, create}},
+    {"export int8 ONNX", "table.csv", {NET}, export_int8_onnx, {load_data, create}},
     {"export as C", "table.csv", {LINEAR}, export_c, {load_data, create, combine}},
     {"export a far target as ONNX", "far.csv", {SENTINEL}, export_onnx, {load_data, create}},
     {"export a far target as C", "far.csv", {SENTINEL}, export_c, {load_data, create}},

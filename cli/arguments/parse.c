@@ -34,6 +34,7 @@ static const minnow_option own_options[] = {
     OWN("layer", "N", "give the outputs of layer N, counted from 0, in place of the answers",
         GROUP_PREDICTION),
     OWN("output", "FILE", "a .onnx file, or a .c file, which gets a .h beside it", GROUP_EXPORT),
+    OWN("int8", "DATA", "quantise to int8, calibrated on those rows", GROUP_EXPORT),
     OWN("layers", "LAYERS", "the net, as for train (default: dense(400) relu dense(10))",
         GROUP_BENCH),
     OWN("shape", "N|CxHxW", "a row's inputs: a number of them, or an image (default: 1x28x28)",
@@ -151,6 +152,8 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
     *own_flag = true;
   else if (is(option, "output"))
     job->output_path = value;
+  else if (is(option, "int8"))
+    job->data_path = value;
   else if (is(option, "log"))
     job->log_path = value;
   else if (is(option, "plot"))

@@ -56,16 +56,23 @@ int job_observe(const minnow_event *event, void *context) {
 }
 
 void job_done(const Job *job) {
+  job_done_with(job, json_object());
+}
+
+void job_done_with(const Job *job, json_t *figures) {
   flush_results();
   report_profile(job);
   if (trains(job))
     say(stderr, "Time:   %.3f s in training steps, %.3f s in all", job->train_seconds,
         seconds_now() - job->began);
+  json_t *event = json_pack("{ss so so* so*}", "event", "done", "seconds",
+                            real_json(seconds_now() - job->began, TIME_DIGITS), "train_seconds",
+                            trains(job) ? real_json(job->train_seconds, TIME_DIGITS) : NULL,
+                            "best_epoch", job->kept_best ? json_integer(job->best_epoch) : NULL);
   if (job->json)
-    emit(json_pack("{ss so so* so*}", "event", "done", "seconds",
-                   real_json(seconds_now() - job->began, TIME_DIGITS), "train_seconds",
-                   trains(job) ? real_json(job->train_seconds, TIME_DIGITS) : NULL, "best_epoch",
-                   job->kept_best ? json_integer(job->best_epoch) : NULL));
+    emit(json_object_update(event, figures) ? NULL : json_incref(event));
+  json_decref(event);
+  json_decref(figures);
 }
 
 void job_release(Job *job) {

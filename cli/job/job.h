@@ -95,6 +95,8 @@ static inline bool was_typed(const Job *job, const char *option) {
 /* The minnow_observer of every command; its context is the Job. */
 int job_observe(const minnow_event *event, void *context);
 void job_done(const Job *job);
+/* The same, with more keys for the `done` event, which it takes. */
+void job_done_with(const Job *job, json_t *figures);
 void job_release(Job *job);
 
 /* profile.c */

@@ -316,6 +316,22 @@ MINNOW_API minnow_status minnow_model_save_checkpoint(const minnow_model *model,
  * .c, with a header beside it. Unless the model has the option "overwrite", C replaces only the
  * files of an earlier export. */
 MINNOW_API minnow_status minnow_model_export(const minnow_model *model, const char *path);
+
+/* What one prediction of an export takes, as C on a chip of 32 bits; and what int8 has changed. */
+typedef struct minnow_export_report {
+  size_t flash_bytes, ram_bytes, multiply_adds;
+  size_t rows;      /* that it was calibrated on, which the rest describe; 0 in float32 */
+  double agreement; /* the fraction that get the float model's class; NaN if that does not apply */
+  double rms_difference, max_difference; /* from the float model's outputs, in their units */
+} minnow_export_report;
+
+/* As minnow_model_export, with a report for minnow_export_report_free. Unless `calibration` is NULL
+ * the nets are quantised to int8 on up to 2,000 of its rows, which need no labels: ONNX then has
+ * int8 weights, and C gains NAME_predict_int8. */
+MINNOW_API minnow_status minnow_export(const minnow_model *model, const minnow_data *calibration,
+                                       const char *path, minnow_export_report **report);
+MINNOW_API void minnow_export_report_free(minnow_export_report *report);
+
 /* An ensemble of copies of `models`, up to MINNOW_MAX_ENSEMBLE in all; an ensemble among them gives
  * its members, and one net alone is simply copied, without its optimiser's state. They must have
  * the same input columns and the same classes or targets. The first one's observer, and its options

@@ -75,10 +75,15 @@ class Estimator(Parameters, BaseEstimator):
         check_is_fitted(self)
         self._model.save(path, overwrite)
 
-    def export(self, path: Path, *, overwrite: bool = False) -> None:
-        """Writes a .onnx file, or a .c file with its header, as `minnow export` does."""
+    def export(self, path: Path, *, int8: Any = None, overwrite: bool = False) -> dict[str, float]:
+        """Writes a .onnx file, or a .c file with its header, as `minnow export` does.
+
+        int8 : rows like X, on which to calibrate a quantised export.
+
+        Returns the figures of that command's `done` event, such as `flash_bytes`.
+        """
         check_is_fitted(self)
-        self._model.export(path, overwrite)
+        return self._model.export(path, overwrite, None if int8 is None else self._rows(int8))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

@@ -82,6 +82,13 @@ class SweepInfo(ctypes.Structure):
     ]
 
 
+class ExportReport(ctypes.Structure):
+    _fields_ = [
+        *[(name, c_size_t) for name in ("flash_bytes", "ram_bytes", "multiply_adds", "rows")],
+        *[(name, c_double) for name in ("agreement", "rms_difference", "max_difference")],
+    ]
+
+
 Observer = ctypes.CFUNCTYPE(c_int, POINTER(Event), c_void_p)
 STOPPED = 1
 FLOAT32, UINT8, FLOAT64 = 0, 1, 2
@@ -122,7 +129,8 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "model_load_bytes": (_STATUS, c_char_p, c_size_t, Out),
     "model_save": (_STATUS, c_void_p, c_char_p),
     "model_save_checkpoint": (_STATUS, c_void_p, c_char_p),
-    "model_export": (_STATUS, c_void_p, c_char_p),
+    "export": (_STATUS, c_void_p, c_void_p, c_char_p, Out),
+    "export_report_free": (None, c_void_p),
     "model_combine": (_STATUS, Out, c_size_t, Out),
     "model_member": (c_void_p, c_void_p, c_size_t),
     "model_options": (c_void_p, c_void_p),

@@ -1,6 +1,7 @@
 """A model of the library's: making, training, running, saving and pickling it."""
 
 import json
+import math
 import os
 import tempfile
 from collections.abc import Callable, Mapping
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minnow._data import Data, Inputs, kinds_of
-from minnow._library import OUTPUT_EXPORT, OUTPUT_MODEL, Handle, each, lib, text
+from minnow._library import OUTPUT_EXPORT, OUTPUT_MODEL, ExportReport, Handle, each, lib, text
 from minnow._watch import OBSERVER, Watch
 
 Settings = Mapping[str, Any]  # by the options' own names; None is the default
@@ -113,7 +114,7 @@ class Model:
         self._fill(lib.minnow_predict_spread, data, means, spreads)
         return spreads.astype(np.float64)
 
-    def _write(self, write: Callable[..., int], path: Path, output: int, overwrite: bool) -> None:
+    def _write(self, write: Callable[..., Any], path: Path, output: int, overwrite: bool) -> None:
         name, former = os.fsencode(path), self.option("overwrite")
         try:
             if name and not overwrite:
@@ -131,8 +132,23 @@ class Model:
             raise ValueError(f"save writes safetensors; for {os.fsdecode(path)}, call export")
         self._write(lib.minnow_model_save, path, OUTPUT_MODEL, overwrite)
 
-    def export(self, path: Path, overwrite: bool) -> None:
-        self._write(lib.minnow_model_export, path, OUTPUT_EXPORT, overwrite)
+    def export(self, path: Path, overwrite: bool, rows: Data | None) -> dict[str, float]:
+        figures: dict[str, float] = {}
+
+        def write(model: Handle, name: bytes) -> None:
+            if rows is not None:
+                self.interpret(rows, {})
+            calibration = None if rows is None else rows.handle
+            made = Handle(
+                lib.minnow_export_report_free, lib.minnow_export, model, calibration, name
+            )
+            report = ExportReport.from_address(made._as_parameter_.value or 0)
+            for key, *_ in ExportReport._fields_[: None if report.rows else 3]:
+                if not math.isnan(getattr(report, key)):
+                    figures[key] = getattr(report, key)
+
+        self._write(write, path, OUTPUT_EXPORT, overwrite)
+        return figures
 
     def __getstate__(self) -> tuple[bytes, bool]:
         """A checkpoint, so that the optimiser goes on where it was."""

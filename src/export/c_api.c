@@ -1,16 +1,6 @@
 /* The end of a C export's source: the definitions of what its header declares. */
 #include "export/c_text.h"
 
-static void put_classes(CText *text, const Names *classes, const CName *name) {
-  mn_put(text, "\nconst char *const %s_classes[%s_CLASSES] = {\n", name->lower, name->upper);
-  for (size_t i = 0; i < classes->count; i++) {
-    mn_put(text, "  ");
-    mn_put_quoted(text, classes->names[i]);
-    mn_put(text, ",\n");
-  }
-  mn_put(text, "};\n");
-}
-
 /* The body of a function that runs the one net, or averages those of an ensemble. */
 static void put_body(CText *text, const Export *export, const CName *name) {
   if (!export->model->members) {
@@ -98,8 +88,6 @@ static void put_predict(CText *text, const Export *export, const CName *name) {
 }
 
 void mn_put_api(CText *text, const Export *export, const CName *name) {
-  if (export->model->classes.count)
-    put_classes(text, &export->model->classes, name);
   put_entries(text, export, name);
   put_predict(text, export, name);
 }

@@ -12,7 +12,7 @@ static Status find_name(const char *path, CName *name) {
   const char *file = basename(path);
   int length = (int)strlen(file) - (int)strlen(".c");
   bool includable = length > 0 && length <= NAME_MAX && !strpbrk(file, "\"\\?") &&
-                    strcmp(file, "math.c") != 0 &&
+                    strcmp(file, "math.c") != 0 && strcmp(file, "stdint.c") != 0 &&
                     strcmp(file, "stdlib.c") != 0; /* they hide libc's */
   for (int i = 0; i < length; i++)
     includable &= (unsigned char)file[i] >= ' ';

@@ -81,6 +81,8 @@ void mn_put_header(CText *text, const Export *export, const CName *name) {
   put_inputs(text, export);
   put_outputs(text, export);
   mn_put(text, " */\n#ifndef %s_EXPORT_H\n#define %s_EXPORT_H\n\n", upper, upper);
+  if (export->int8)
+    mn_put(text, "#include <stdint.h>\n\n");
   mn_put(text, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
   mn_put(text, "#define %s_INPUTS %zu\n", upper, shape_size(export->input));
   mn_put(text, "#define %s_OUTPUTS %zu\n", upper, model->net.outputs);
@@ -115,5 +117,7 @@ void mn_put_header(CText *text, const Export *export, const CName *name) {
            "/* Prefer this one: a float is too coarse for the large numbers of out[%zu]. */\n"
            "void %s_predict_precise(const double *in, double *out, float *work);\n",
            export->coarse_output - 1, lower);
+  if (export->int8)
+    mn_put_int8_header(text, export, name);
   mn_put(text, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n");
 }

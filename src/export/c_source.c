@@ -58,18 +58,21 @@ static void put_row(CText *text, const Export *export) {
               : "row[i] == float_sentinels[k]");
 }
 
-/* ---- A net's constants. Their names start with `net`, such as "net3". ---- */
+/* ---- A net's constants. Their names start with `net`, such as "net3". ----
+ * Their flash is counted for a chip of 32 bits. */
 
 static void put_floats(CText *text, const char *net, const char *name, const float *values,
                        size_t count) {
   mn_put(text, "\nstatic const float %s_%s[%zu] = {", net, name, count);
-  for (size_t i = 0; i < count && !text->status; i++)
+  text->flash += count * sizeof(float);
+  for (size_t i = 0; i < count && is_writing(text); i++)
     mn_put_entry(text, i, values[i], false);
   mn_put(text, "\n};\n");
 }
 
 static void put_scales(CText *text, const char *net, const InputTables *tables, bool wide) {
   mn_put(text, "\nstatic const Scale %s_scales[%zu] = {\n", net, tables->groups);
+  text->flash += tables->groups * (wide ? 24 : 16);
   for (size_t i = 0; i < tables->groups; i++) {
     const double members[] = {tables->origins ? tables->origins[i] : 0, tables->shifts[i],
                               tables->factors[i], tables->fills ? tables->fills[i] : NAN};
@@ -88,6 +91,7 @@ static void put_variables(CText *text, const char *net, const Export *export, co
   static const char *const parts[] = {"month_of", "weekday_of", "hour_of"};
   long places = 0;
   mn_put(text, "\nstatic const Variable %s_variables[%zu] = {\n", net, tables->variables);
+  text->flash += tables->variables * (takes_doubles(export) ? 24 : 20) + export->category_count * 4;
   EACH_VARIABLE (variable, own, tables->variables) {
     const long count = is_text(variable) ? (long)numbered(&outer->inputs[variable.column]) : -1;
     mn_put(text, "  {%zu, %ld, %ld, %s, ", variable.column, count, count < 0 ? -1 : places,
@@ -105,6 +109,7 @@ static void put_variables(CText *text, const char *net, const Export *export, co
 
 static void put_rules(CText *text, const char *net, const Rules *rules) {
   mn_put(text, "\nstatic const Rule %s_rules[%zu] = {\n", net, rules->inputs);
+  text->flash += rules->inputs * 28;
   for (size_t i = 0; i < rules->inputs; i++) {
     mn_put(text, "  {%zu", (size_t)rule_field(rules, RULE_CELL)[i]);
     for (int field = RULE_MATCH; field < RULE_FIELDS; field++) {
@@ -122,6 +127,7 @@ static void put_layer_constants(CText *text, const char *net, const minnow_model
   const Window w = layer->window;
   size_t units = layer->out.channels;
   char name[40];
+  text->flash += w.size_y ? sizeof w : 0;
   if (w.size_y)
     mn_put(
         text,
@@ -247,15 +253,36 @@ static void put_net(CText *text, const Export *export, size_t index) {
   free(unscaling.spreads);
 }
 
-void mn_put_source(CText *text, const Export *export, const CName *name) {
-  mn_put(text,
-         C_MARK ". Its header says how to call it. */\n#include \"%s.h\"\n\n"
-                "#include <math.h>\n#include <stddef.h>\n%s\n",
-         name->stem, works_on_stack(export) ? "" : "#include <stdlib.h>\n");
+void mn_put_nets(CText *text, const Export *export) {
   put_row(text, export);
   for (size_t i = 0; i < export->net_count; i++)
     put_net(text, export, i);
   if (export->model->members)
     mn_put_routine(text, "void average(");
+}
+
+static void put_classes(CText *text, const Names *classes, const CName *name) {
+  mn_put(text, "const char *const %s_classes[%s_CLASSES] = {\n", name->lower, name->upper);
+  for (size_t i = 0; i < classes->count; i++) {
+    mn_put(text, "  ");
+    mn_put_quoted(text, classes->names[i]);
+    mn_put(text, ",\n");
+  }
+  mn_put(text, "};\n\n");
+}
+
+void mn_put_source(CText *text, const Export *export, const CName *name) {
+  mn_put(text, C_MARK ". Its header says how to call it. */\n#include \"%s.h\"\n\n", name->stem);
+  if (export->model->classes.count)
+    put_classes(text, &export->model->classes, name);
+  if (export->int8)
+    mn_put(text, "#ifndef %s_INT8_ONLY\n", name->upper);
+  mn_put(text, "#include <math.h>\n#include <stddef.h>\n%s\n",
+         works_on_stack(export) ? "" : "#include <stdlib.h>\n");
+  mn_put_nets(text, export);
   mn_put_api(text, export, name);
+  if (!export->int8)
+    return;
+  mn_put(text, "#endif\n");
+  mn_put_int8_source(text, export, name);
 }

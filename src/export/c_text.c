@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 void mn_put(CText *text, const char *format, ...) {
-  if (text->status)
+  if (!is_writing(text))
     return;
   char *formatted;
   va_list arguments;

@@ -9,7 +9,8 @@
 
 /* One of the files. After a failure each call does nothing. */
 typedef struct {
-  minnow_writer *writer;
+  minnow_writer *writer; /* NULL if the text is only measured */
+  size_t flash;          /* the bytes that it compiles to so far: see c_size.c */
   Status status;
   NameSet routines; /* those that are written already */
   /* A function's calls are gone through twice: with this set, to write the routines that they need
@@ -17,6 +18,10 @@ typedef struct {
   bool defining;
   int depth; /* how many loops are round the calls */
 } CText;
+
+static inline bool is_writing(const CText *text) {
+  return text->writer && !text->status;
+}
 
 typedef struct {
   char stem[NAME_MAX + 1];  /* of the files: "my-net" */
@@ -38,7 +43,8 @@ void mn_put_entry(CText *text, size_t index, double value, bool wide);
 /* c_routines.c */
 /* Whether routines.h has those words. */
 bool mn_has_routine(const char *words);
-/* Writes the paragraph of routines.h that first has those words, unless it is written already. */
+/* Writes the first paragraph of routines.h or of its int8 fellows that has those words, unless it
+ * is written already. */
 void mn_put_routine(CText *text, const char *words);
 /* A line that calls the routine `name`, with the arguments of `format`. `comment` may be NULL. */
 void mn_put_call(CText *text, const char *name, const char *comment, const char *format, ...)
@@ -66,11 +72,22 @@ void mn_put_layers(CText *text, const char *name, const Net *net);
 /* c_header.c */
 void mn_put_header(CText *text, const Export *export, const CName *name);
 
+/* c_int8.c */
+void mn_put_int8_header(CText *text, const Export *export, const CName *name);
+void mn_put_int8_source(CText *text, const Export *export, const CName *name);
+
+/* c_size.c */
+enum { CALL_BYTES = 20 }; /* of flash, for a call with its arguments */
+/* About how many bytes a paragraph of routines compiles to. */
+size_t mn_code_bytes(const char *start, const char *end);
+
 /* c_api.c */
 void mn_put_api(CText *text, const Export *export, const CName *name);
 
 /* c_source.c */
 bool mn_c_has_link(int link);
+/* The float functions net0, net1 and so on, with all that they need. */
+void mn_put_nets(CText *text, const Export *export);
 void mn_put_source(CText *text, const Export *export, const CName *name);
 /* The floats that a prediction works in. */
 size_t mn_work_size(const Export *export);

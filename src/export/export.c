@@ -1,6 +1,7 @@
 /* Picks the format that a file's name asks for, and refuses a model that the format cannot hold. */
-#include "export/export.h"
+#include "export/int8.h"
 
+#include <stdlib.h>
 #include <strings.h>
 
 static Status check_weights(const Export *export, const char *path) {
@@ -22,8 +23,8 @@ static Status check_allow_list(const ExportFormat *format, const Net *net, const
   return MINNOW_OK;
 }
 
-minnow_status minnow_model_export(const minnow_model *model, const char *path) {
-  NEED(model);
+static Status export_model(const minnow_model *model, const minnow_data *calibration,
+                           const char *path, minnow_export_report *report) {
   const char *extension = path ? strrchr(path, '.') : NULL;
   bool onnx = extension && !strcasecmp(extension, ".onnx");
   if (!onnx && !(extension && !strcmp(extension, ".c")))
@@ -39,8 +40,36 @@ minnow_status minnow_model_export(const minnow_model *model, const char *path) {
     status = check_allow_list(format, &export.nets[i].net, path);
   if (!status)
     status = check_weights(&export, path);
+  if (!status && calibration)
+    status = mn_int8_make(&export, calibration, report);
+  if (!status)
+    status = mn_export_measure(&export, report);
   if (!status)
     status = format->write(&export, path);
+  mn_int8_free(export.int8);
   mn_export_release(&export);
   return status;
+}
+
+minnow_status minnow_model_export(const minnow_model *model, const char *path) {
+  NEED(model);
+  return export_model(model, NULL, path, &(minnow_export_report){0});
+}
+
+minnow_status minnow_export(const minnow_model *model, const minnow_data *calibration,
+                            const char *path, minnow_export_report **report) {
+  NEED_OUT(report);
+  NEED(model);
+  TRY(ALLOCATE(*report, 1));
+  (*report)->agreement = NAN;
+  Status status = export_model(model, calibration, path, *report);
+  if (status) {
+    free(*report);
+    *report = NULL;
+  }
+  return status;
+}
+
+void minnow_export_report_free(minnow_export_report *report) {
+  free(report);
 }

@@ -35,6 +35,8 @@ typedef struct {
   float *means; /* NULL if it has none, or if the export's `offsets` stand for them */
 } Unscaling;
 
+typedef struct Int8Model Int8Model; /* int8.h */
+
 typedef struct {
   const minnow_model *model;
   const minnow_model *nets; /* its members, or itself */
@@ -50,6 +52,7 @@ typedef struct {
   double *sentinels; /* the numbers among the words of the option "missing" */
   size_t sentinel_count;
   minnow_model *folded; /* or NULL: what `nets` points to, with layers and parameters of its own */
+  Int8Model *int8;      /* or NULL: the same nets, quantised */
 } Export;
 
 /* How many categories a column of the exported row has numbers for, and the one of a number. */
@@ -84,6 +87,11 @@ static inline bool is_pool(const Layer *layer) {
   return layer->kind == LAYER_MAXPOOL || layer->kind == LAYER_AVGPOOL;
 }
 
+/* 0 for a layer that has no window. */
+static inline size_t window_taps(const Layer *layer) {
+  return (size_t)layer->window.size_y * (size_t)layer->window.size_x;
+}
+
 /* The height of the stack of skip connections after `layer`, given that before it. */
 static inline size_t skips_after(const Layer *layer, size_t before) {
   size_t size = shape_size(layer->out);
@@ -109,11 +117,18 @@ void mn_export_release(Export *export);
 /* Notes that float32 is too coarse for the coarse input or output, if there is one, "so `cure`". */
 void mn_note_coarse(const Export *export, bool output, const char *cure);
 
+/* c_size.c */
+/* Sets the report's sizes, which are those of the C export whatever the format. */
+Status mn_export_measure(const Export *export, minnow_export_report *report);
+
 /* preprocessing.c */
 /* Fills zeroed tables, which are to be released even after a failure. `wide` says that the row
  * comes as doubles. */
 Status mn_input_tables_find(InputTables *tables, const Export *export, const minnow_model *net,
                             bool wide);
+/* The same, by rules even where scales would do. */
+Status mn_input_rules_find(InputTables *tables, const Export *export, const minnow_model *net,
+                           bool wide);
 void mn_input_tables_release(InputTables *tables);
 Status mn_unscaling_find(Unscaling *unscaling, const Export *export, const minnow_model *net);
 

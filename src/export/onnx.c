@@ -1,5 +1,6 @@
 /* A model as an ONNX graph: each net's preprocessing, layers and postprocessing, and their mean. */
 #include "export/onnx_encoding.h"
+#include "export/onnx_layers.h"
 #include "model/ensemble.h"
 
 #include <stdio.h>
@@ -179,7 +180,8 @@ static Status add_net(Builder *builder, size_t index, Value *values) {
     status = add_preprocessing(builder, net, &tables, values);
   mn_input_tables_release(&tables);
   TRY(status);
-  *values = mn_onnx_layers(&builder->graph, &net->net, net->parameters, *values);
+  *values = mn_onnx_layers(&builder->graph, net, export->int8 ? &export->int8->nets[index] : NULL,
+                           *values);
   TRY(add_postprocessing(builder, net, values));
   builder->graph.scope = (Phrase){""};
   return builder->graph.status;

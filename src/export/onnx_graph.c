@@ -100,7 +100,9 @@ Value mn_onnx_constant(OnnxGraph *graph, const char *name, OnnxElement element, 
                        const size_t *axes, const void *values) {
   Value result = scoped(graph, name);
   int64_t lengths[4];
-  size_t size = element == ONNX_BOOL ? 1 : element == ONNX_FLOAT || element == ONNX_INT32 ? 4 : 8;
+  size_t size = element == ONNX_BOOL || element == ONNX_INT8     ? 1
+                : element == ONNX_FLOAT || element == ONNX_INT32 ? 4
+                                                                 : 8;
   for (size_t i = 0; i < rank; i++) {
     lengths[i] = (int64_t)axes[i];
     size *= axes[i];

@@ -13,6 +13,7 @@ typedef struct {
 /* The element types of tensors, under ONNX's numbers. */
 typedef enum {
   ONNX_FLOAT = 1,
+  ONNX_INT8 = 3,
   ONNX_INT32 = 6,
   ONNX_INT64 = 7,
   ONNX_BOOL = 9,
@@ -74,10 +75,5 @@ typedef struct {
 
 Status mn_onnx_write(OnnxGraph *graph, const char *path, const char *description,
                      const Property *properties, size_t count);
-
-/* onnx_layers.c */
-bool mn_onnx_has_layer(const Layer *layer);
-/* Adds the nodes of the net's body, and returns its last value. */
-Value mn_onnx_layers(OnnxGraph *graph, const Net *net, const float *parameters, Value inputs);
 
 #endif

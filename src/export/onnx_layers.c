@@ -1,5 +1,5 @@
 /* Each kind of layer as ONNX nodes. A new one needs a function here, and a line of `allow_list`. */
-#include "export/onnx_graph.h"
+#include "export/onnx_layers.h"
 #include "math/scalar.h"
 
 #include <math.h>
@@ -64,6 +64,7 @@ typedef struct {
   const Net *net;
   const float *parameters;
   Value skips[MAX_NESTING]; /* the input of each open residual block, by its depth */
+  const Stage *stage;       /* of a quantised net: the one that the layer is part of; else NULL */
 } NetBuilder;
 
 /* A layer's tensor under its PyTorch name. A norm's is [channels][1][1] for an image, so that it
@@ -78,6 +79,9 @@ static Value add_tensor(NetBuilder *builder, const Layer *layer, size_t offset) 
         (minnow_tensor){.rank = 4, .shape = {shape.shape[0], shape.shape[1], 1, shape.shape[2]}};
   if (!is_matmul(layer) && layer->in.height)
     shape = (minnow_tensor){.rank = 3, .shape = {shape.count, 1, 1}};
+  if (builder->stage && is_matmul(layer))
+    return mn_onnx_quantised_tensor(builder->graph, builder->stage, tensor->name, shape,
+                                    offset == layer->bias);
   return mn_onnx_constant(builder->graph, tensor->name, ONNX_FLOAT, shape.rank, shape.shape,
                           builder->parameters + offset);
 }
@@ -198,12 +202,28 @@ bool mn_onnx_has_layer(const Layer *layer) {
   return find_layer(layer);
 }
 
-Value mn_onnx_layers(OnnxGraph *graph, const Net *net, const float *parameters, Value inputs) {
-  NetBuilder builder = {.graph = graph, .net = net, .parameters = parameters};
-  Value values = inputs;
+/* A quantised net's values are rounded wherever its C export has int8, and before a fused pool. */
+Value mn_onnx_layers(OnnxGraph *graph, const minnow_model *model, const Int8Net *int8,
+                     Value inputs) {
+  const Net *net = &model->net;
+  NetBuilder builder = {.graph = graph,
+                        .net = net,
+                        .parameters = model->parameters,
+                        .stage = int8 ? int8->stages : NULL};
+  Value values = int8 ? mn_onnx_quantise_inputs(graph, int8, inputs) : inputs;
   for (const Layer *layer = net->layers; layer < net->layers + net->body_count; layer++) {
+    const Stage *stage = builder.stage;
     values = mn_onnx_reshape(graph, values, layer->in, layer->out);
+    if (stage && layer->kind == LAYER_DENSE && layer->in.height)
+      values = mn_onnx_onto_grid(graph, values, stage->in);
+    if (stage && stage->kind == STEP_CONV_POOL && layer == stage->last)
+      values = mn_onnx_onto_grid(graph, values,
+                                 layer->kind == LAYER_MAXPOOL ? stage->out : stage->unpooled);
     values = find_layer(layer)->add(&builder, layer, values);
+    if (stage && layer == stage->last && stage < int8->stages + int8->stage_count - 1) {
+      values = layer->kind == LAYER_FORK ? values : mn_onnx_onto_grid(graph, values, stage->out);
+      builder.stage++;
+    }
   }
   return values;
 }

@@ -26,8 +26,8 @@ static Status find_origins(InputTables *tables, const minnow_model *net, bool wi
 }
 
 /* The codebook borrows the names of the exported row's categories. */
-static Status find_rules(InputTables *tables, const Export *export, const minnow_model *net,
-                         bool wide) {
+Status mn_input_rules_find(InputTables *tables, const Export *export, const minnow_model *net,
+                           bool wide) {
   const Schema *outer = &export->model->schema;
   tables->variables = mn_variable_count(&net->schema, net->net.features);
   TRY(find_origins(tables, net, wide));
@@ -71,7 +71,7 @@ Status mn_input_tables_find(InputTables *tables, const Export *export, const min
   const Schema *schema = &net->schema;
   size_t features = net->net.features;
   if (export->has_text || export->has_dates || net->encoding.count)
-    return find_rules(tables, export, net, wide);
+    return mn_input_rules_find(tables, export, net, wide);
   tables->groups = schema->input_count ? features : scaling->mean ? scaling->groups : 1;
   TRY(ALLOCATE(tables->shifts, tables->groups));
   TRY(ALLOCATE(tables->factors, tables->groups));
