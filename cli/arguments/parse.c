@@ -23,6 +23,10 @@ static const minnow_option own_options[] = {
     OWN("probabilities", NULL, "add a column for each class", GROUP_PREDICTION),
     OWN("spread", NULL, "add the standard deviation of an ensemble's nets beside each mean",
         GROUP_PREDICTION),
+    OWN("derivatives", NULL,
+        "add the derivative of each output by each input, in the data's units; a .npy file gets "
+        "only those",
+        GROUP_PREDICTION),
     OWN("threshold", "[CLASS=]P",
         "of two classes, take that one, or else the later, where its probability is at least P",
         GROUP_EVALUATION | GROUP_PREDICTION),
@@ -140,6 +144,7 @@ static minnow_status set_option(Job *job, const minnow_option *option, const cha
                    : is(option, "help")          ? &job->help
                    : is(option, "probabilities") ? &job->probabilities
                    : is(option, "spread")        ? &job->spread
+                   : is(option, "derivatives")   ? &job->derivatives
                    : is(option, "importance")    ? &job->importance
                    : is(option, "profile")       ? &job->profiled
                                                  : NULL;

@@ -19,6 +19,9 @@ typedef struct {
   float *outputs; /* [chunk][the layer's outputs] */
   double *exact;  /* the same, for spreads or targets that need more digits than float32; or NULL */
   float *spreads; /* the same; or NULL */
+  float *derivatives; /* [chunk][outputs][inputs]; or NULL */
+  double *errors;     /* [chunk], of an autoencoder; or NULL */
+  size_t *worst;      /* the same */
   bool writes_exact;
   size_t chunk;
   size_t next; /* the first row of job->data that is still to do */
@@ -40,7 +43,9 @@ static minnow_status compute(Prediction *run, size_t most, float *outputs) {
     run->next = 0;
   }
   size_t count = job->chunk_rows = rows_left(run) < most ? rows_left(run) : most;
-  if (count && run->spreads) {
+  if (count && run->errors) {
+    CALL(minnow_predict_errors(job->model, job->data, run->next, count, run->errors, run->worst));
+  } else if (count && run->spreads) {
     CALL(minnow_predict_spread(job->model, job->data, run->next, count, run->exact, run->spreads));
     for (size_t i = 0; i < count * run->rows.layer->outputs; i++)
       outputs[i] = (float)run->exact[i];
@@ -50,6 +55,8 @@ static minnow_status compute(Prediction *run, size_t most, float *outputs) {
     CALL(run->rows.inner
              ? minnow_predict_layer(job->model, job->data, run->layer, run->next, count, outputs)
              : minnow_predict(job->model, job->data, run->next, count, outputs));
+  if (count && run->derivatives)
+    CALL(minnow_predict_derivatives(job->model, job->data, run->next, count, run->derivatives));
   progress_clear();
   return MINNOW_OK;
 }
@@ -116,6 +123,16 @@ static minnow_status begin(Prediction *run) {
   return MINNOW_OK;
 }
 
+static void point_to_first_row(Prediction *run) {
+  PredictionWriter *rows = &run->rows;
+  rows->part = run->job->data;
+  rows->exact = run->writes_exact ? run->exact : NULL;
+  rows->spreads = run->spreads;
+  rows->derivatives = run->derivatives;
+  rows->error = run->errors;
+  rows->worst = run->worst;
+}
+
 /* A failed write ends the loop, and the owner of the stream reports it. */
 static minnow_status write_rows(Prediction *run) {
   Job *job = run->job;
@@ -126,11 +143,10 @@ static minnow_status write_rows(Prediction *run) {
     CALL(minnow_output_check(job->output_path, MINNOW_OUTPUT_OTHER, job->options));
   TRY(begin(run));
   while (job->chunk_rows) {
-    rows->part = job->data;
+    point_to_first_row(run);
     for (size_t i = 0; i < job->chunk_rows && !signal_received(); i++) {
-      rows->exact = run->writes_exact ? run->exact + i * rows->layer->outputs : NULL;
-      rows->spreads = run->spreads ? run->spreads + i * rows->layer->outputs : NULL;
       write_row(rows, run->next + i, job->rows_done + i, run->outputs + i * rows->layer->outputs);
+      advance_row(rows);
     }
     if (signal_received())
       return MINNOW_STOPPED;
@@ -161,6 +177,10 @@ static minnow_status choose_form(const Job *job, PredictionWriter *rows) {
     return fail(MINNOW_BAD_USAGE, "--%s goes with the answers, which %s does not give; %s",
                 job->spread ? "spread" : "threshold", job->layer ? "--layer" : path,
                 job->layer ? "leave one of them out" : "name a .csv file");
+  if (job->derivatives && (job->layer || rows->form == FORM_PNG))
+    return fail(MINNOW_BAD_USAGE, "--derivatives go with the answers, which %s does not give; %s",
+                job->layer ? "--layer" : path,
+                job->layer ? "leave one of them out" : "name a .csv or .npy file");
   return MINNOW_OK;
 }
 
@@ -212,6 +232,45 @@ static minnow_status check_probabilities(const Job *job, const PredictionWriter 
   return MINNOW_OK;
 }
 
+static minnow_status check_derivable(const Job *job) {
+  const minnow_column *column;
+  size_t i = 0;
+  while ((column = minnow_model_input(job->model, i)) &&
+         (column->categorical || minnow_model_input_is_date(job->model, i)))
+    i++;
+  return column || !i
+             ? MINNOW_OK
+             : fail(MINNOW_BAD_USAGE,
+                    "--derivatives are by numbers, but %s takes only text and dates; leave it out",
+                    job->model_path);
+}
+
+/* Sizes a chunk, and makes room for all that is written of it. */
+static minnow_status allocate(Prediction *run) {
+  const Job *job = run->job;
+  const PredictionWriter *rows = &run->rows;
+  const size_t row_bytes = rows->layer->outputs * sizeof(float);
+  const size_t derivative_bytes = job->derivatives ? row_bytes * rows->inputs : 0;
+  run->chunk = rows->form == FORM_PNG ? maps_capacity(rows->layer)
+                                      : CHUNK_BYTES / (row_bytes + derivative_bytes) + 1;
+  if (job->rows && job->rows < run->chunk)
+    run->chunk = job->rows;
+  const bool errors = minnow_model_is_autoencoder(job->model) && is_text(rows) && !job->layer &&
+                      !job->spread && !job->derivatives;
+  run->writes_exact = !rows->inner && rows->form != FORM_PNG &&
+                      minnow_model_output_element(job->model) == MINNOW_FLOAT64;
+  const bool exact = run->writes_exact || job->spread;
+  if ((run->outputs = malloc(run->chunk * row_bytes)) &&
+      (!exact || (run->exact = malloc(2 * run->chunk * row_bytes))) &&
+      (!job->spread || (run->spreads = malloc(run->chunk * row_bytes))) &&
+      (!derivative_bytes || (run->derivatives = malloc(run->chunk * derivative_bytes))) &&
+      (!errors || ((run->errors = malloc(run->chunk * sizeof *run->errors)) &&
+                   (run->worst = malloc(run->chunk * sizeof *run->worst)))))
+    return MINNOW_OK;
+  out_of_memory();
+  return MINNOW_NO_MEMORY;
+}
+
 static minnow_status prepare(Prediction *run) {
   Job *job = run->job;
   PredictionWriter *rows = &run->rows;
@@ -221,6 +280,8 @@ static minnow_status prepare(Prediction *run) {
   TRY(check_outputs(job));
   TRY(choose_layer(job, &run->layer));
   TRY(check_probabilities(job, rows));
+  if (job->derivatives)
+    TRY(check_derivable(job));
   if (rows->form == FORM_PNG)
     TRY(check_drawable(job, run->layer));
   rows->model = job->model;
@@ -228,22 +289,9 @@ static minnow_status prepare(Prediction *run) {
   rows->inner = job->layer != NULL;
   rows->classes = job->layer ? 0 : class_count(job->model);
   rows->probabilities = job->probabilities || job->spread;
-  rows->part = job->data;
-  size_t row_bytes = rows->layer->outputs * sizeof(float);
-  run->chunk = rows->form == FORM_PNG ? maps_capacity(rows->layer) : CHUNK_BYTES / row_bytes + 1;
-  if (job->rows && job->rows < run->chunk)
-    run->chunk = job->rows;
-  run->outputs = malloc(run->chunk * row_bytes);
-  run->writes_exact = !rows->inner && rows->form != FORM_PNG &&
-                      minnow_model_output_element(job->model) == MINNOW_FLOAT64;
-  bool exact = run->writes_exact || job->spread;
-  run->exact = exact ? malloc(2 * run->chunk * row_bytes) : NULL;
-  rows->exact = run->writes_exact ? run->exact : NULL;
-  rows->spreads = run->spreads = job->spread ? malloc(run->chunk * row_bytes) : NULL;
-  if (!run->outputs || (exact && !run->exact) || (job->spread && !run->spreads)) {
-    out_of_memory();
-    return MINNOW_NO_MEMORY;
-  }
+  rows->inputs = minnow_data_features(job->data);
+  TRY(allocate(run));
+  point_to_first_row(run);
   if (job->output_path && !is_predictions(job->output_path, rows))
     CALL(minnow_output_check(job->output_path, MINNOW_OUTPUT_OTHER, job->options));
   return MINNOW_OK;
@@ -259,6 +307,9 @@ static minnow_status predict(Job *job) {
   free(run.outputs);
   free(run.exact);
   free(run.spreads);
+  free(run.derivatives);
+  free(run.errors);
+  free(run.worst);
   TRY(status);
   if (job->unseen > job->unseen_said)
     say(stderr, "Note:   that count was of the first rows; in all, %zu cells hold such a category",
@@ -274,6 +325,7 @@ const Command predict_command = {
     .summary = "Predict each row's class or targets; draw feature maps",
     .example = "minnow predict model new.csv",
     .more_examples = "  minnow predict model new.csv --keep id --probabilities -o answers.csv\n"
+                     "  minnow predict model new.csv --derivatives\n"
                      "  minnow predict digits seven.png --layer 1 -o maps.png\n",
     .takes_model = true,
     .takes_data = true,

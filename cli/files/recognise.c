@@ -94,8 +94,7 @@ static bool starts_alike(const char *path, PredictionWriter rows, const float *o
   write_header(&rows, 0);
   for (size_t row = 0; row < count; row++) {
     write_row(&rows, row, row, outputs + row * rows.layer->outputs);
-    rows.exact = rows.exact ? rows.exact + rows.layer->outputs : NULL;
-    rows.spreads = rows.spreads ? rows.spreads + rows.layer->outputs : NULL;
+    advance_row(&rows);
   }
   FILE *file = fclose(rows.stream) ? NULL : open_file(path);
   while (file && same < size && getc(file) == (unsigned char)text[same])
@@ -150,9 +149,11 @@ bool is_predictions(const char *path, const PredictionWriter *rows) {
   PredictionWriter other = *rows; /* with --spread if these are without, and the reverse */
   other.spreads = rows->spreads ? NULL : &(const float){0};
   other.probabilities = true;
+  PredictionWriter derived = *rows; /* likewise for --derivatives */
+  derived.derivatives = rows->derivatives ? NULL : &(const float){0};
   if (rows->form == FORM_CSV)
-    return starts_alike(path, *rows, NULL, 0) || starts_alike(path, other, NULL, 0) ||
-           is_other_table(path, rows);
+    return starts_alike(path, *rows, NULL, 0) || starts_alike(path, derived, NULL, 0) ||
+           starts_alike(path, other, NULL, 0) || is_other_table(path, rows);
   return rows->form == FORM_NPY ? is_array(path) : is_maps(path);
 }
 
@@ -202,7 +203,8 @@ static bool end_in_answers(char *lines) {
 bool may_hold_truth(const char *path, const PredictionWriter *rows, const float *outputs,
                     size_t count) {
   enum { COMPARED_ROWS = 1000 };
-  if (rows->form != FORM_CSV || class_count(rows->model) || !target_name(rows->model, 0) ||
+  if (rows->form != FORM_CSV || rows->derivatives || class_count(rows->model) ||
+      !target_name(rows->model, 0) ||
       starts_alike(path, *rows, outputs, count < COMPARED_ROWS ? count : COMPARED_ROWS))
     return false;
   char start[START_SIZE], *lines = read_start(path, start), *names = strsep(&lines, "\n");

@@ -69,7 +69,9 @@ static void announce_data(const Job *job) {
 static void announce_task(const minnow_model *model, const char *loss) {
   size_t classes = class_count(model), outputs = minnow_model_outputs(model);
   Label names = list_of(model, classes, class_label);
-  if (classes > outputs)
+  if (minnow_model_is_autoencoder(model))
+    say(stderr, "Task:   an autoencoder, whose rows are their own targets, by %s", loss);
+  else if (classes > outputs)
     say(stderr, "Task:   classification into 2 classes (%s), with %s as the positive one, by %s",
         names.text, class_label(model, 1, NAME_COLUMN).text, loss);
   else if (classes)

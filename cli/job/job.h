@@ -52,7 +52,7 @@ struct Job {
   const char *model_path, *data_path, *output_path, *log_path, *plot_path;
   const char *layer, *devices; /* the values of --layer and of bench's --device, or NULL */
   const char *threshold;       /* likewise */
-  bool json, help, probabilities, spread, importance, profiled;
+  bool json, help, probabilities, spread, derivatives, importance, profiled;
   const char *bare_option;    /* one that was given and applies to bare weights alone */
   size_t unseen, unseen_said; /* cells of categories that the model lacks: so far, and in a note */
   json_t *typed, *notes;      /* sets: the names of the options given, and the notes shown */

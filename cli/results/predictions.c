@@ -35,6 +35,21 @@ static const char *answer(const PredictionWriter *rows, const float *outputs) {
   return minnow_model_class(rows->model, minnow_model_decide(rows->model, outputs));
 }
 
+/* Text and dates have no derivative. */
+static bool is_number(const PredictionWriter *rows, size_t input) {
+  const minnow_column *column = minnow_data_input(rows->part, input);
+  return !column || !(column->categorical || minnow_model_input_is_date(rows->model, input));
+}
+
+/* An input's name in the model's table. One with none gets its place in `room`. */
+static const char *input_name(const PredictionWriter *rows, size_t input, Label *room) {
+  const minnow_column *column = minnow_model_input(rows->model, input);
+  if (column && column->name)
+    return column->name;
+  *room = column ? label_of("column_%zu", column->position) : label_of("input_%zu", input);
+  return room->text;
+}
+
 /* ---- CSV ---- */
 
 static void write_cell(const PredictionWriter *rows, const char *text, const char *suffix) {
@@ -58,15 +73,41 @@ static void write_column_name(const PredictionWriter *rows, const char *name, co
              label_of("%s%s", suffix, is_kept_with(rows, name, suffix) ? "_predicted" : "").text);
 }
 
-static void write_output_name(const PredictionWriter *rows, size_t output, const char *suffix) {
+/* An output's name is the result, which may be in `room`, and then *level_text. */
+static const char *output_name(const PredictionWriter *rows, size_t output, Label *room,
+                               Label *level_text) {
   size_t each = rows->inner ? 1 : outputs_per_target(rows->model), index = output / each;
   const double *level = rows->inner ? NULL : minnow_model_quantile(rows->model, output % each);
   const char *name = rows->inner || rows->classes ? NULL : target_name(rows->model, index);
-  char usual[48] = "prediction";
+  *room = label_of("prediction");
   if (rows->inner || (!rows->classes && rows->layer->outputs > each))
-    snprintf(usual, sizeof usual, "%s_%zu", rows->inner ? "output" : "prediction", index);
-  write_column_name(rows, name ? name : usual,
-                    level ? label_of("_q%.15g%s", *level, suffix).text : suffix);
+    *room = label_of("%s_%zu", rows->inner ? "output" : "prediction", index);
+  *level_text = level ? label_of("_q%.15g", *level) : (Label){0};
+  return name ? name : room->text;
+}
+
+static void write_output_name(const PredictionWriter *rows, size_t output, const char *suffix) {
+  Label room, level;
+  const char *name = output_name(rows, output, &room, &level);
+  write_column_name(rows, name, label_of("%s%s", level.text, suffix).text);
+}
+
+/* "d(price)/d(area)". A lone output is the later class's. Names are cut to fit a label. */
+static void write_derivative_names(const PredictionWriter *rows) {
+  const size_t outputs = rows->layer->outputs;
+  for (size_t o = 0; o < outputs; o++) {
+    Label room, level, input_room;
+    const char *name = output_name(rows, o, &room, &level);
+    if (rows->classes)
+      name = minnow_model_class(rows->model, rows->classes - outputs + o);
+    for (size_t i = 0; i < rows->inputs; i++)
+      if (is_number(rows, i)) {
+        fputc(',', rows->stream);
+        write_cell(
+            rows,
+            label_of("d(%s%s)/d(%s)", name, level.text, input_name(rows, i, &input_room)).text, "");
+      }
+  }
 }
 
 /* The usual one would repeat a name such as price_spread beside price. */
@@ -85,7 +126,12 @@ static void write_csv_header(const PredictionWriter *rows) {
     write_cell(rows, minnow_data_kept_name(rows->part, i), "");
     fputc(',', rows->stream);
   }
-  for (size_t i = 0; i < (rows->classes ? 1 : rows->layer->outputs); i++) {
+  if (rows->error) {
+    write_column_name(rows, "reconstruction_error", "");
+    fputc(',', rows->stream);
+    write_column_name(rows, "worst_input", "");
+  }
+  for (size_t i = 0; !rows->error && i < (rows->classes ? 1 : rows->layer->outputs); i++) {
     fputs(i ? "," : "", rows->stream);
     write_output_name(rows, i, "");
     if (suffix && !rows->classes) {
@@ -105,6 +151,8 @@ static void write_csv_header(const PredictionWriter *rows) {
       write_column_name(rows, name, suffix);
     }
   }
+  if (rows->derivatives)
+    write_derivative_names(rows);
   fputc('\n', rows->stream);
 }
 
@@ -115,15 +163,23 @@ static void write_csv_row(const PredictionWriter *rows, size_t row, const float 
       write_cell(rows, kept, "");
     fputc(',', rows->stream);
   }
-  if (rows->classes)
+  if (rows->error) {
+    Label room;
+    fprintf(rows->stream, "%.7g,", *rows->error);
+    write_cell(rows, input_name(rows, *rows->worst, &room), "");
+  } else if (rows->classes) {
     write_cell(rows, answer(rows, outputs), "");
-  else
+  } else {
     write_numbers(rows, ",", outputs);
+  }
   for (size_t i = 0; rows->probabilities && i < rows->classes; i++) {
     write_number(rows, ",", probability(rows, outputs, i));
     if (rows->spreads)
       write_number(rows, ",", class_spread(rows, i));
   }
+  for (size_t i = 0; rows->derivatives && i < rows->layer->outputs * rows->inputs; i++)
+    if (is_number(rows, i % rows->inputs))
+      write_number(rows, ",", rows->derivatives[i]);
   fputc('\n', rows->stream);
 }
 
@@ -154,11 +210,30 @@ static void write_json_spreads(const PredictionWriter *rows) {
   fputs(rows->classes ? "}" : outputs > 1 ? "]" : "", rows->stream);
 }
 
+static void write_json_derivatives(const PredictionWriter *rows) {
+  const size_t inputs = rows->inputs;
+  fputs(", \"derivatives\": [[", rows->stream);
+  for (size_t i = 0; i < rows->layer->outputs * inputs; i++)
+    write_number(rows, i % inputs ? ", " : i ? "], [" : "", rows->derivatives[i]);
+  fputs("]]", rows->stream);
+}
+
+static void write_json_error(const PredictionWriter *rows) {
+  Label room;
+  fprintf(rows->stream, ", \"reconstruction_error\": %.7g, \"worst_input\": ", *rows->error);
+  put_json_string(rows->stream, input_name(rows, *rows->worst, &room));
+  fputs("}\n", rows->stream);
+}
+
 static void write_json_row(const PredictionWriter *rows, size_t row, size_t index,
                            const float *outputs) {
   FILE *stream = rows->stream;
   fprintf(stream, "{\"event\": \"prediction\", \"row\": %zu", index);
   write_json_kept(rows, row);
+  if (rows->error) {
+    write_json_error(rows);
+    return;
+  }
   fputs(rows->inner ? ", \"outputs\": " : ", \"prediction\": ", stream);
   if (rows->classes) {
     put_json_string(stream, answer(rows, outputs));
@@ -171,6 +246,8 @@ static void write_json_row(const PredictionWriter *rows, size_t row, size_t inde
   }
   if (rows->spreads)
     write_json_spreads(rows);
+  if (rows->derivatives)
+    write_json_derivatives(rows);
   bool probabilities = rows->probabilities && rows->classes;
   for (size_t i = 0; probabilities && i < rows->classes; i++) {
     fputs(i ? ", " : ", \"probabilities\": {", stream);
@@ -187,13 +264,15 @@ enum { NPY_HEADER = 128 }; /* the limits on sizes keep the text within that */
 static void write_npy_header(const PredictionWriter *rows, size_t count) {
   const size_t *image = rows->layer->shape;
   char shape[64], text[2 * NPY_HEADER];
-  if (rows->layer->rank == 3 && !rows->classes)
+  if (rows->derivatives)
+    snprintf(shape, sizeof shape, "%zu, %zu", rows->layer->outputs, rows->inputs);
+  else if (rows->layer->rank == 3 && !rows->classes)
     snprintf(shape, sizeof shape, "%zu, %zu, %zu", image[0], image[1], image[2]);
   else
     snprintf(shape, sizeof shape, "%zu", rows->layer->outputs);
   snprintf(text, sizeof text,
            "{'descr': '<f%d', 'fortran_order': False, 'shape': (%zu, %s" NPY_ENDING,
-           rows->exact ? 8 : 4, count, shape);
+           rows->exact && !rows->derivatives ? 8 : 4, count, shape);
   int length = NPY_HEADER - NPY_PREAMBLE;
   fprintf(rows->stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, length, 0, length - 1, text);
 }
@@ -210,8 +289,20 @@ void write_row(const PredictionWriter *rows, size_t row, size_t index, const flo
     write_csv_row(rows, row, outputs);
   else if (rows->form == FORM_JSON)
     write_json_row(rows, row, index, outputs);
+  else if (rows->derivatives)
+    fwrite(rows->derivatives, sizeof *rows->derivatives, rows->layer->outputs * rows->inputs,
+           rows->stream);
   else if (rows->exact)
     fwrite(rows->exact, sizeof *rows->exact, rows->layer->outputs, rows->stream);
   else
     fwrite(outputs, sizeof *outputs, rows->layer->outputs, rows->stream);
+}
+
+void advance_row(PredictionWriter *rows) {
+  const size_t outputs = rows->layer->outputs;
+  rows->exact = rows->exact ? rows->exact + outputs : NULL;
+  rows->spreads = rows->spreads ? rows->spreads + outputs : NULL;
+  rows->derivatives = rows->derivatives ? rows->derivatives + outputs * rows->inputs : NULL;
+  rows->error = rows->error ? rows->error + 1 : NULL;
+  rows->worst = rows->worst ? rows->worst + 1 : NULL;
 }

@@ -71,9 +71,14 @@ typedef struct {
   const minnow_layer *layer; /* whose outputs the rows are */
   bool inner;                /* it was asked for, in place of the model's answers */
   size_t classes;            /* that the rows choose among; 0 if they are plain numbers */
+  size_t inputs;             /* the columns of a table, or the numbers in a row */
   bool probabilities;
-  const double *exact;     /* the next row's targets, if they are written in double precision */
-  const float *spreads;    /* the next row's, if they are written */
+  const double *exact;      /* the next row's targets, if they are written in double precision */
+  const float *spreads;     /* the next row's, if they are written */
+  const float *derivatives; /* the next row's [outputs][inputs], if they are written */
+  const double
+      *error; /* the next row's reconstruction error, if it is written in place of outputs */
+  const size_t *worst;     /* and the column with the largest */
   const minnow_data *part; /* the current rows, with their kept columns */
 } PredictionWriter;
 /* What ends the header of a .npy file. NumPy has a blank before the brace, so the lack of one tells
@@ -84,5 +89,7 @@ bool is_kept(const PredictionWriter *rows, const char *name);
 void write_header(const PredictionWriter *rows, size_t count);
 /* outputs[layer->outputs] belong to `row` of the part, which is row `index` of the file. */
 void write_row(const PredictionWriter *rows, size_t row, size_t index, const float *outputs);
+/* Moves each of the next row's pointers on by a row. */
+void advance_row(PredictionWriter *rows);
 
 #endif

@@ -372,6 +372,8 @@ MINNOW_API size_t minnow_model_outputs(const minnow_model *model);
 MINNOW_API size_t minnow_model_parameters(const minnow_model *model);
 /* Whether its loss is one of the cross-entropies. Else it does regression. */
 MINNOW_API bool minnow_model_gives_probabilities(const minnow_model *model);
+/* Whether it was made with the option "autoencoder". Its outputs are then its features. */
+MINNOW_API bool minnow_model_is_autoencoder(const minnow_model *model);
 /* The levels of the loss "quantile(...)", rising; NULL past the last, and at once for other losses.
  * The outputs are then [target][level], and never fall from one level to the next. */
 MINNOW_API const double *minnow_model_quantile(const minnow_model *model, size_t index);
@@ -495,6 +497,18 @@ MINNOW_API minnow_status minnow_predict_double(const minnow_model *model, const 
 MINNOW_API minnow_status minnow_predict_spread(const minnow_model *model, const minnow_data *data,
                                                size_t first, size_t rows, double *outputs,
                                                float *spreads);
+/* Fills derivatives[rows][minnow_model_outputs][minnow_data_features] with d output / d input, both
+ * in the data's own units. That by a table's text, date or missing cell is 0. It runs on the
+ * calling thread, whatever the "device". */
+MINNOW_API minnow_status minnow_predict_derivatives(const minnow_model *model,
+                                                    const minnow_data *data, size_t first,
+                                                    size_t rows, float *derivatives);
+/* For an autoencoder, fills errors[rows] with the mean squared gap between a row's cells and their
+ * reconstruction, on the scale that the net learnt them on. Missing cells do not count. Unless it
+ * is NULL, worst[rows] takes the input column with the largest gap, counted from 0. */
+MINNOW_API minnow_status minnow_predict_errors(const minnow_model *model, const minnow_data *data,
+                                               size_t first, size_t rows, double *errors,
+                                               size_t *worst);
 /* MINNOW_FLOAT64 if the model has such a target, and MINNOW_FLOAT32 if that loses nothing. */
 MINNOW_API minnow_element minnow_model_output_element(const minnow_model *model);
 /* As minnow_predict, with the outputs of the layer of that index: [rows][its shape], before any

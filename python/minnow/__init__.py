@@ -9,6 +9,7 @@ model.predict(X)
 import minnow_command as _command  # first, before scikit-learn loads OpenMP
 
 # isort: split
+from minnow._autoencoder import MinnowAutoencoder
 from minnow._errors import DeviceError, DivergedError, MinnowWarning
 from minnow._estimators import MinnowClassifier, MinnowRegressor
 from minnow._library import version as _version
@@ -20,6 +21,7 @@ __version__ = _version()
 __all__ = [
     "DeviceError",
     "DivergedError",
+    "MinnowAutoencoder",
     "MinnowClassifier",
     "MinnowRegressor",
     "MinnowWarning",

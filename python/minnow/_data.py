@@ -81,6 +81,7 @@ class Data:
     ):
         self.shape: tuple[int, ...] = ()  # of a row, if it is an image
         self.is_table = False
+        self.places: Sequence[int] | slice = slice(None)  # in X, of the columns that are taken
         self._columns = 0  # of that table
         self._targets = 0  # in a row, to regress on
         kinds = inputs.kinds if inputs else ()
@@ -141,6 +142,7 @@ class Data:
 
     def _take_table(self, X: Any, places: Sequence[int], kinds: Sequence[Kind]) -> None:
         self.rows, self.is_table, self._columns = len(X), True, len(kinds)
+        self.places = places
         self.handle = Handle(lib.minnow_data_free, lib.minnow_data_create_table, len(X), len(kinds))
         for index, (place, (name, categorical, _)) in enumerate(zip(places, kinds, strict=True)):
             cells = read_column(X, place, name, categorical)

@@ -46,9 +46,10 @@ class Split(NamedTuple):
 
 
 class Estimator(Parameters, BaseEstimator):
-    """What the classifier and the regressor share."""
+    """What the estimators share."""
 
     _model: Model
+    _is_autoencoder = False
     estimate_: dict[str, float]  # of a search's model
 
     def fit(
@@ -67,8 +68,19 @@ class Estimator(Parameters, BaseEstimator):
         time : each row's time, a column's name or "rows". The latest rows are held out.
         eval_set : (X, y) to steer by, in place of holding rows out.
         """
-        data, settings = self._prepare(Batch(X, y, sample_weight), Split(groups, time, eval_set))
+        split = self._split(groups, time, eval_set)
+        data, settings = self._prepare(Batch(X, y, sample_weight), split)
         return self._train(self._create(data, settings), data, Watch(self.verbose))
+
+    def predict_derivatives(self, X: Any) -> NDArray[np.float64]:
+        """d output / d input in the data's units: the shape of predict, or for classes that of
+        predict_proba, and then that of a row of X. Text, dates and missing cells get 0."""
+        data = self._rows(X)
+        return self._arrange_derivatives(self._model.derivatives(data), X)
+
+    def _arrange_derivatives(self, derivatives: NDArray[np.float64], X: Any) -> NDArray[np.float64]:
+        """From [rows, the model's outputs, ...]."""
+        return derivatives
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         """Writes the model file that the command and the C library read too."""
@@ -92,6 +104,9 @@ class Estimator(Parameters, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
+
+    def _split(self, groups: Any, time: Any, eval_set: Any) -> Split:
+        return Split(groups, time, eval_set)
 
     def _take_truth(self, data: Data, y: Any, weights: Any, classes: Any) -> dict[str, Any]:
         """Gives the data its labels or targets and its weights. Returns any settings they need."""
@@ -140,7 +155,7 @@ class Estimator(Parameters, BaseEstimator):
         name = type(self).__name__
         if anew:
             self._forget()
-        if batch.y is None:
+        if batch.y is None and not self._is_autoencoder:
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
         whole = split is not None
         settings = self._settings() if whole else for_one_pass(self._settings())
@@ -173,7 +188,8 @@ class Estimator(Parameters, BaseEstimator):
         )
         settings |= self._take_truth(data, y, weights, classes)
         self._check_truth(y, weights, model, whole)
-        data.name_targets(y)
+        if not self._is_autoencoder:
+            data.name_targets(y)
         if groups is not None and not isinstance(groups, str):
             data.set_groups(groups)
         if time is not None and not isinstance(time, str):
@@ -199,7 +215,7 @@ class Estimator(Parameters, BaseEstimator):
             kept = {key: columns[key] for key in columns if key in ("missing", "group", "time")}
             Watch().run(lambda: model.interpret(data, kept))
         elif data.names or columns:
-            deciding = "resume", "preset", "layers", "init", "shape", "search"
+            deciding = "resume", "preset", "layers", "init", "shape", "search", "autoencoder"
             options = make_options(
                 data.with_targets_as_given(columns) | {key: settings.get(key) for key in deciding}
             )
@@ -211,6 +227,8 @@ class Estimator(Parameters, BaseEstimator):
 
     def _adopt(self, model: Model, data: Data | None = None) -> None:
         """`data` is what it was just made from, whose columns scikit-learn wants to see."""
+        if model.is_autoencoder != self._is_autoencoder:
+            raise ValueError("an autoencoder is a MinnowAutoencoder, and no other estimator")
         if bool(model.classes) != isinstance(self, MinnowClassifier):
             loss = model.option("loss")
             raise ValueError(f"the loss {loss} does not suit a {type(self).__name__}")
@@ -366,6 +384,17 @@ class MinnowClassifier(ClassifierMixin, Estimator):
             np.broadcast_to(spreads, (len(spreads), len(self._order)))[:, self._order]
         )
 
+    def _arrange_derivatives(self, derivatives: NDArray[np.float64], X: Any) -> NDArray[np.float64]:
+        if derivatives.shape[1] == 1:
+            derivatives = np.hstack([-derivatives, derivatives])
+        elif self._model.option("loss") != "cross-entropy":  # predict_proba normalises sigmoids
+            outputs = self._outputs(X, None) + np.finfo(float).tiny
+            outputs = np.expand_dims(outputs, tuple(range(2, derivatives.ndim)))
+            total = outputs.sum(axis=1, keepdims=True)
+            derivatives -= outputs / total * derivatives.sum(axis=1, keepdims=True)
+            derivatives /= total
+        return np.asarray(derivatives[:, self._order])
+
     def _labelled(self, y: Any, *others: Any) -> list[Any]:
         return labelled_rows(y, self._settings().get("missing"), *others)
 
@@ -437,8 +466,12 @@ class MinnowRegressor(RegressorMixin, Estimator):
         """The standard deviation of an ensemble's nets, for each number of predict."""
         return self._by_target(self._spreads(X))
 
+    def _arrange_derivatives(self, derivatives: NDArray[np.float64], X: Any) -> NDArray[np.float64]:
+        return self._by_target(derivatives)
+
     def _by_target(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
-        outputs = outputs.reshape(len(outputs), -1, len(self._model.quantiles) or 1)
+        levels = len(self._model.quantiles) or 1
+        outputs = outputs.reshape(len(outputs), -1, levels, *outputs.shape[2:])
         return outputs.squeeze(tuple(axis for axis in (1, 2) if outputs.shape[axis] == 1))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

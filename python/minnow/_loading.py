@@ -5,6 +5,7 @@ import warnings
 from dataclasses import fields
 from typing import Any
 
+from minnow._autoencoder import MinnowAutoencoder
 from minnow._errors import MinnowWarning
 from minnow._estimators import MinnowClassifier, MinnowRegressor
 from minnow._library import lib, option_name, parameter_name
@@ -30,7 +31,7 @@ def parameters_of(model: Model) -> dict[str, Any]:
     stored |= {"layers": net["layers"], "loss": net["loss"]}
     stored |= {"no-bias": not net["bias"], "shape": model.inputs.shape or None}
     balanced = stored.get("class-weight") == "balanced" and model.classes
-    for name in "init", "folds", "fold", "class-weight":
+    for name in "init", "folds", "fold", "class-weight", "autoencoder":
         stored.pop(name, None)
     own = {option_name(field.name) for field in fields(Parameters)}
     others = {
@@ -40,10 +41,11 @@ def parameters_of(model: Model) -> dict[str, Any]:
     return chosen | {"options": others or None} | ({"class_weight": "balanced"} if balanced else {})
 
 
-def load(path: Path) -> MinnowClassifier | MinnowRegressor:
+def load(path: Path) -> MinnowClassifier | MinnowRegressor | MinnowAutoencoder:
     """Opens a model file, whatever trained it, as the estimator that suits it."""
     os.stat(path)  # raises FileNotFoundError, as open does
     model = Model(lib.minnow_model_load, os.fsencode(path))
-    estimator = (MinnowClassifier if model.classes else MinnowRegressor)(**parameters_of(model))
+    kind = MinnowClassifier if model.classes else MinnowRegressor
+    estimator = (MinnowAutoencoder if model.is_autoencoder else kind)(**parameters_of(model))
     estimator._adopt(model)
     return estimator

@@ -44,6 +44,7 @@ class Model:
         self.outputs: int = lib.minnow_model_outputs(self._handle)
         self.quantiles = [level[0] for level in each(lib.minnow_model_quantile, self._handle)]
         self.is_ensemble = bool(lib.minnow_model_member(self._handle, 0))
+        self.is_autoencoder: bool = lib.minnow_model_is_autoencoder(self._handle)
         targets = [column[0].position for column in each(lib.minnow_model_target, self._handle)]
         kinds = kinds_of(lib.minnow_model_input, self._handle, targets)
         shape = self.option("shape")
@@ -113,6 +114,19 @@ class Model:
         spreads = np.empty(means.shape, np.float32)
         self._fill(lib.minnow_predict_spread, data, means, spreads)
         return spreads.astype(np.float64)
+
+    def derivatives(self, data: Data) -> NDArray[np.float64]:
+        """[rows, outputs, the columns of X], which may be more than the model's, in any order."""
+        own = np.empty((data.rows, self.outputs, self.inputs.width), np.float32)
+        self._fill(lib.minnow_predict_derivatives, data, own)
+        derivatives = np.zeros((data.rows, self.outputs, data.width))
+        derivatives[:, :, data.places] = own
+        return derivatives.reshape(data.rows, self.outputs, *(data.shape or [data.width]))
+
+    def errors(self, data: Data) -> NDArray[np.float64]:
+        errors = np.empty(data.rows)
+        self._fill(lib.minnow_predict_errors, data, errors, np.empty(data.rows, np.uintp))
+        return errors
 
     def _write(self, write: Callable[..., Any], path: Path, output: int, overwrite: bool) -> None:
         name, former = os.fsencode(path), self.option("overwrite")

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from minnow._estimators import MinnowClassifier, MinnowRegressor, Split
+from minnow._autoencoder import MinnowAutoencoder
+from minnow._estimators import MinnowClassifier, MinnowRegressor
 from minnow._library import COLUMN_OPTIONS, OPTIONS, Handle, each, lib, option_name, parameter_name
 from minnow._loading import parameters_of
 from minnow._model import Model, make_options, spell_option
@@ -17,7 +18,9 @@ from minnow._watch import Watch, figures, figures_of
 
 class SweepResult(NamedTuple):
     leaderboard: list[dict[str, Any]]  # the candidates, from the best; pandas.DataFrame takes it
-    model: MinnowClassifier | MinnowRegressor  # the best `top`, with all their folds
+    model: (
+        MinnowClassifier | MinnowRegressor | MinnowAutoencoder
+    )  # the best `top`, with all their folds
 
 
 def _axes(axes: Mapping[str, Iterable[Any]] | None, joint: str) -> str | None:
@@ -61,9 +64,9 @@ def _leaderboard(handle: Handle) -> list[dict[str, Any]]:
 
 
 def sweep(
-    estimator: MinnowClassifier | MinnowRegressor,
+    estimator: MinnowClassifier | MinnowRegressor | MinnowAutoencoder,
     X: Any,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
     search: int | None = None,
     grid: Mapping[str, Iterable[Any]] | None = None,
@@ -88,12 +91,13 @@ def sweep(
     top : how many of the best candidates the model averages.
     sample_weight, groups, time, eval_set : as in fit.
     """
-    if not isinstance(estimator, MinnowClassifier | MinnowRegressor):
+    if not isinstance(estimator, MinnowClassifier | MinnowRegressor | MinnowAutoencoder):
         raise TypeError(
-            f"estimator is a MinnowClassifier or a MinnowRegressor, not {type(estimator).__name__}"
+            "estimator is a MinnowClassifier or a MinnowRegressor, or a MinnowAutoencoder, "
+            f"not {type(estimator).__name__}"
         )
     estimator = clone(estimator)
-    split = Split(groups, time, eval_set)
+    split = estimator._split(groups, time, eval_set)
     data, settings = estimator._prepare(Batch(X, y, sample_weight), split, search=search)
     if "folds" in settings:
         raise ValueError("folds is an argument of sweep; take it out of options")

@@ -70,6 +70,11 @@ static inline size_t target_columns(const minnow_data *data) {
   return data->labels ? 1 : data->target_count;
 }
 
+/* Whether there is anything to learn from the rows under those options. */
+static inline bool has_targets(const minnow_options *options, const minnow_data *data) {
+  return target_columns(data) || mn_option_flag(options, OPTION_AUTOENCODER);
+}
+
 /* A table's cell, or an array's number as float32 has it. */
 static inline double raw_input(const minnow_data *data, size_t row, size_t column) {
   size_t at = row * data->features + column;

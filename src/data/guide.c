@@ -9,6 +9,7 @@ Guide mn_model_guide(const minnow_model *model) {
                  .classes = model->classes.count ? &model->classes : NULL,
                  .target_scaling = &model->target_scaling,
                  .log_targets = model->log_targets,
+                 .autoencoder = is_autoencoder(model),
                  .format_1 = model->format == 1};
 }
 
@@ -17,5 +18,6 @@ Guide mn_training_guide(const minnow_data *train) {
   return (Guide){.schema = train->cells ? &train->schema : NULL,
                  .input = {shape[0] ? shape[0] : train->features, shape[1], shape[2]},
                  .targets = train->labels ? 1 : train->target_count,
-                 .classes = train->labels ? &train->classes : NULL};
+                 .classes = train->labels ? &train->classes : NULL,
+                 .autoencoder = !target_columns(train)};
 }

@@ -12,6 +12,7 @@ typedef struct {
   const Names *classes;          /* NULL unless the rows are classified */
   const Scaling *target_scaling; /* a model's, or NULL */
   bool log_targets;              /* that scaling is of their logarithms */
+  bool autoencoder;              /* the rows are their own targets */
   bool format_1;                 /* it is a model of that format */
 } Guide;
 

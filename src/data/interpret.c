@@ -22,7 +22,7 @@ minnow_status minnow_data_interpret(const minnow_data *table, const minnow_model
   if (model && !model->schema.input_count)
     return FAIL(MINNOW_BAD_USAGE, "the model was not made from a table, so it has no columns");
   Guide guide = model ? mn_model_guide(model) : (Guide){0};
-  bool truth = table->labels || table->targets;
+  bool truth = has_targets(options, table);
   return mn_interpret(table,
                       &(Request){.path = mn_data_name(table),
                                  .purpose = truth ? MINNOW_FOR_TRAINING : MINNOW_FOR_PREDICTION,

@@ -63,6 +63,10 @@ static Status open_reader(minnow_reader *reader, const char *path, minnow_purpos
   }
   request.images_as_stored =
       follows_format_1(options) || (model && model->format == 1 && purpose != MINNOW_FOR_TRAINING);
+  if (for_autoencoder(&request) && (request.labels || mn_option_given(options, OPTION_TARGET)))
+    return FAIL(MINNOW_BAD_USAGE, "an autoencoder's rows are their own targets; leave %s",
+                request.labels ? "--labels out"
+                               : "--target out, and --drop any column that is no input");
   if (request.labels && !wants_labels(&request)) {
     mn_note(
         options,

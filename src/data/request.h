@@ -40,14 +40,19 @@ static inline bool follows_training_set(const Request *request) {
   return request->for_test || request->for_validation;
 }
 
+static inline bool for_autoencoder(const Request *request) {
+  return mn_option_flag(request->options, OPTION_AUTOENCODER) ||
+         (request->guide && request->guide->autoencoder);
+}
+
 static inline bool needs_labels(const Request *request) {
-  return request->purpose != MINNOW_FOR_PREDICTION;
+  return request->purpose != MINNOW_FOR_PREDICTION && !for_autoencoder(request);
 }
 
 /* Whether to read labels that come with the inputs: for prediction they tell bare weights' classes.
  */
 static inline bool wants_labels(const Request *request) {
-  return needs_labels(request) || !request->guide;
+  return needs_labels(request) || (!request->guide && !for_autoencoder(request));
 }
 
 static inline const char *labels_option(const Request *request) {

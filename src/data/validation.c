@@ -32,9 +32,6 @@ Status mn_check_alike(const minnow_data *train, const minnow_data *other, const 
 static Status check_joinable(const minnow_data *data, const minnow_data *validation) {
   TRY(mn_data_unjoined(data));
   TRY(mn_check_alike(data, validation, "validation"));
-  if (!target_columns(data))
-    return FAIL(MINNOW_BAD_USAGE, "%s needs its labels or targets before its validation set",
-                mn_data_name(data));
   if (data->groups || data->times)
     return FAIL(MINNOW_BAD_USAGE,
                 "--%s and a validation set both say which rows to hold out; "

@@ -48,6 +48,10 @@ const char *mn_ensemble_misfit(const minnow_model *member, const minnow_model *f
   if ((!own->input_count || net->input.height || first->net.input.height) &&
       !same_shape(net->input, first->net.input))
     return "inputs";
+  if (is_autoencoder(member) != is_autoencoder(first))
+    return "targets";
+  if (is_autoencoder(first) && !mn_same_categories(own, wanted))
+    return "categories";
   if (!mn_same_names(&member->classes, &first->classes))
     return "classes";
   if ((member->loss_arguments.quantiles || first->loss_arguments.quantiles) &&

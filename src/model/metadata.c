@@ -232,6 +232,9 @@ static Status check_target_columns(const Net *net, minnow_model *model) {
   size_t targets = model->classes.count ? 1 : net->outputs / outputs_per_target(model);
   if (model->schema.target_count && model->schema.target_count != targets)
     return UNSOUND("the columns of \"table\" do not fit a net of %zu targets", targets);
+  if (is_autoencoder(model) && (!measures_error(net->loss) || model->log_targets ||
+                                targets != net->outputs || targets != net->features))
+    return UNSOUND("the outputs of an autoencoder are not its %zu inputs", net->features);
   mn_model_mark_targets(model);
   return MINNOW_OK;
 }

@@ -79,6 +79,11 @@ static inline const minnow_options *outer_options(const minnow_model *model) {
   return &(model->ensemble ? model->ensemble : model)->options;
 }
 
+/* Whether its outputs are its own features: see prepare/autoencoder.h. */
+static inline bool is_autoencoder(const minnow_model *model) {
+  return mn_option_flag(&(model->members ? model->members : model)->options, OPTION_AUTOENCODER);
+}
+
 /* Gives it zeroed means and deviations. */
 Status mn_scaling_allocate(Scaling *scaling, size_t groups);
 /* Gives a model that has none the scaling of another's inputs and targets, and its mean counts. */

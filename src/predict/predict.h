@@ -30,6 +30,11 @@ void mn_take_view(ImageView view, Shape image, size_t rows, minnow_element eleme
 void mn_note_unpredicted(const minnow_model *model, const minnow_options *options,
                          const char *device, const minnow_data *data, double error);
 
+/* predictor.c */
+/* A predictor whose inputs are less the origins that mn_find_origins gives for `data`. */
+Status mn_predictor_create(const minnow_model *model, const minnow_data *data,
+                           minnow_predictor **predictor);
+
 /* input_map.c */
 /* Maps an ensemble's inputs to a member's. Start from zeroes, and close it whatever happens. */
 typedef struct {

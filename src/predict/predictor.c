@@ -33,7 +33,8 @@ static bool goes_by_spans(const minnow_model *model) {
   return model->members || model->encoding.count;
 }
 
-static Status set_up(minnow_predictor *predictor, const minnow_model *model) {
+static Status set_up(minnow_predictor *predictor, const minnow_model *model,
+                     const minnow_data *like) {
   const Net *net = &model->net;
   size_t span = min_size(divide_up(SPAN_FLOATS, max_size(net->features, net->outputs)), MOST_SPAN);
   predictor->model = model;
@@ -54,7 +55,7 @@ static Status set_up(minnow_predictor *predictor, const minnow_model *model) {
     const minnow_model *own = model->members ? &model->members[index] : model;
     TRY(mn_input_map_open(&part->map, model, own));
     TRY(mn_problem_open(&part->problem, own));
-    TRY(mn_problem_centre(&part->problem, &(minnow_data){0}));
+    TRY(mn_problem_centre(&part->problem, like));
     widest = max_size(widest, own->encoding.count ? gathered_width(&own->net) : 0);
     Runner *runner = &part->runner;
     runner->job = part->problem.job;
@@ -66,16 +67,24 @@ static Status set_up(minnow_predictor *predictor, const minnow_model *model) {
   return ALLOCATE(predictor->encoded_slopes, span * widest);
 }
 
-minnow_status minnow_predictor_create(const minnow_model *model, minnow_predictor **predictor) {
-  NEED_OUT(predictor);
-  NEED(model);
+Status mn_predictor_create(const minnow_model *model, const minnow_data *data,
+                           minnow_predictor **predictor) {
+  /* Rows with those digits, but spread out into features as a predictor takes them. */
+  const minnow_data like = {
+      .features = model->net.features, .cells = data->cells, .residuals = data->residuals};
   TRY(ALLOCATE(*predictor, 1));
-  Status status = set_up(*predictor, model);
+  Status status = set_up(*predictor, model, &like);
   if (status) {
     minnow_predictor_free(*predictor);
     *predictor = NULL;
   }
   return status;
+}
+
+minnow_status minnow_predictor_create(const minnow_model *model, minnow_predictor **predictor) {
+  NEED_OUT(predictor);
+  NEED(model);
+  return mn_predictor_create(model, &(minnow_data){0}, predictor);
 }
 
 /* The rows as a part takes them. Those that are copied are at most a span. */

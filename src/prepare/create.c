@@ -4,6 +4,7 @@
 #include "model/augment.h"
 #include "model/file.h"
 #include "model/metadata.h"
+#include "prepare/autoencoder.h"
 #include "prepare/encode.h"
 #include "prepare/settings.h"
 
@@ -43,8 +44,15 @@ static Status shape_net(minnow_model *model, const Origin *origin) {
     spec.bias = parent->net.bias;
   }
   TRY(choose_input(model, origin, &spec.input));
-  TRY(parent ? mn_task_inherit(model, origin, layers, spec)
-             : mn_task_choose(model, origin, layers, spec));
+  TRY(parent                  ? mn_task_inherit(model, origin, layers, spec)
+      : is_autoencoder(model) ? mn_autoencoder_shape(model, layers, spec)
+                              : mn_task_choose(model, origin, layers, spec));
+  if (is_autoencoder(model) && model->net.outputs != model->net.features)
+    return FAIL(
+        MINNOW_BAD_USAGE,
+        "the net has %zu output%s, but an autoencoder needs one for each of its %zu inputs; "
+        "end --layers with dense and no number",
+        model->net.outputs, plural(model->net.outputs), model->net.features);
   TRY(mn_loss_check_outputs(&model->loss_arguments, &model->net));
   if (model->log_targets && has_softmax(model->net.loss))
     return FAIL(MINNOW_BAD_USAGE,
@@ -69,11 +77,12 @@ Status mn_origin_load(const char *file, minnow_model **parent) {
   return status;
 }
 
-static Status begin(const minnow_options *options, minnow_model **model) {
+static Status begin(const minnow_options *options, const Origin *origin, minnow_model **model) {
   TRY(ALLOCATE(*model, 1));
   (*model)->scaling.divisor = (*model)->target_scaling.divisor = 1;
   (*model)->format = follows_format_1(options) ? 1 : 0;
-  return mn_options_copy(&(*model)->options, options);
+  TRY(mn_options_copy(&(*model)->options, options));
+  return mn_autoencoder_settle(&(*model)->options, origin);
 }
 
 Status mn_model_start_weights(minnow_model *model) {
@@ -117,7 +126,7 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout)
 
 Status mn_model_fit(const minnow_options *options, const Origin *origin, minnow_model **model) {
   Holdout holdout = {0};
-  TRY(begin(options, model));
+  TRY(begin(options, origin, model));
   TRY(mn_preset_settle(&(*model)->options, origin->data));
   Status status = build(*model, origin, &holdout);
   free(holdout.rows);
@@ -126,7 +135,7 @@ Status mn_model_fit(const minnow_options *options, const Origin *origin, minnow_
 
 Status mn_model_fit_like(const minnow_options *options, const Origin *origin,
                          const minnow_model *fitted, minnow_model **model) {
-  TRY(begin(options, model));
+  TRY(begin(options, origin, model));
   if (fitted->schema.input_count)
     TRY(mn_schema_copy(&(*model)->schema, &fitted->schema));
   TRY(mn_preset_settle(&(*model)->options, origin->data));

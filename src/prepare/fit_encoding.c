@@ -21,10 +21,12 @@ enum {
 
 EncodingKind mn_encoding_kind(const minnow_options *options) {
   bool preset = has_table_preset(options);
-  bool scaled = preset && !mn_option_is(options, OPTION_SCALE, "none");
+  /* With bins, an autoencoder rebuilds its anomalies too. */
+  bool binned = preset && !mn_option_is(options, OPTION_SCALE, "none") &&
+                !mn_option_flag(options, OPTION_AUTOENCODER);
   return (EncodingKind){
       .bins = mn_option_given(options, OPTION_BINS) ? mn_option_count(options, OPTION_BINS)
-              : scaled                              ? BINS_BY_SIZE
+              : binned                              ? BINS_BY_SIZE
                                                     : 0,
       .one_hot = mn_option_given(options, OPTION_EMBED) ? mn_option_count(options, OPTION_EMBED)
                  : preset                               ? USUAL_ONE_HOT

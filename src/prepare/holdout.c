@@ -147,7 +147,7 @@ static Status check_folds(const minnow_options *options, const minnow_data *data
 
 Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdout *holdout) {
   *holdout = (Holdout){.training = data->rows};
-  if (!data->labels && !data->targets)
+  if (!has_targets(options, data))
     return MINNOW_OK;
   TRY(check_read_with(options, data));
   if (data->validation_rows)

@@ -86,7 +86,7 @@ static void look_for_leaks(const minnow_model *model, const minnow_data *data, d
 
 Status mn_note_leaks(const minnow_model *model, const minnow_data *data) {
   if (data->features < 2 || data->rows - data->validation_rows < FEWEST_ROWS ||
-      target_columns(data) != 1 || model->net.input.height ||
+      target_columns(data) != 1 || is_autoencoder(model) || model->net.input.height ||
       (!data->cells && data->features > WIDEST_ARRAY))
     return MINNOW_OK;
   double *values; /* [classes]: what each label counts as */

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* The weight decay, in twentieths. */
-enum { LEAST_DECAY = 2, MOST_DECAY = 60, DECAY_OF_ONE_ROW = 8000 };
+enum { LEAST_DECAY = 2, AUTOENCODER_DECAY = 6, MOST_DECAY = 60, DECAY_OF_ONE_ROW = 8000 };
 enum { STRIP_RATIO = 3 }; /* of its sides */
 
 bool mn_is_tabular(const minnow_options *options, const minnow_data *data) {
@@ -23,13 +23,16 @@ static const char *batch_for(const minnow_options *options, size_t rows) {
 }
 
 /* A class is a noisy target, which a net would soon learn by heart and be too sure of. The decay is
- * as from a fixed prior, which weighs less against more rows. */
+ * as from a fixed prior, which weighs less against more rows. An autoencoder's keeps it from
+ * learning rare rows. */
 static void choose_penalties(minnow_options *options, const minnow_data *data, size_t rows) {
   const int loss = mn_option_loss(options);
-  const bool classes =
-      loss == NO_LOSS ? !data->targets : takes_labels(loss) || takes_probabilities(loss);
+  const bool autoencoder = mn_option_flag(options, OPTION_AUTOENCODER);
+  const bool classes = loss == NO_LOSS ? !data->targets && !autoencoder
+                                       : takes_labels(loss) || takes_probabilities(loss);
   const size_t by_rows = classes ? (DECAY_OF_ONE_ROW + rows / 2) / max_size(rows, 1) : 0;
-  const size_t decay = min_size(max_size(by_rows, LEAST_DECAY), MOST_DECAY);
+  const size_t decay =
+      autoencoder ? AUTOENCODER_DECAY : min_size(max_size(by_rows, LEAST_DECAY), MOST_DECAY);
   sprintf(options->penalties.decay.text, "%zu.%02zu", decay / 20, decay % 20 * 5);
   options->penalties.l1 = classes ? (Phrase){"0.05"} : (Phrase){"0"};
 }
@@ -40,7 +43,8 @@ static Shape row_shape(const minnow_options *options, const minnow_data *data) {
 }
 
 static bool has_classes(const minnow_options *options, const minnow_data *data) {
-  return data->labels && !mn_option_regresses(options);
+  return data->labels && !mn_option_regresses(options) &&
+         !mn_option_flag(options, OPTION_AUTOENCODER);
 }
 
 /* A small shift changes no image's class. It might change a target, or the class of a sequence,

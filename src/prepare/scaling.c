@@ -1,6 +1,7 @@
 /* Fits the scaling of inputs and targets that the option "scale" asks for. */
 #include "prepare/create.h"
 
+#include "prepare/autoencoder.h"
 #include "prepare/encode.h"
 #include "prepare/robust.h"
 #include "prepare/targets.h"
@@ -181,7 +182,7 @@ static Status measure_targets(minnow_model *model, const minnow_data *data, cons
   Scaling *scaling = &model->target_scaling;
   if (loss_target(model->net.loss) == TARGET_COUNT)
     return measure_counts(model, data, holdout, targets->values);
-  if (!origins && !model->log_targets && !model->loss_arguments.quantiles)
+  if (!origins && !model->log_targets && !model->loss_arguments.quantiles && !is_autoencoder(model))
     model->levels = mn_find_levels(targets->values, model->net.outputs, holdout);
   if (has_table_preset(&model->options) && scales_targets(model->net.loss) && !origins &&
       !model->log_targets) {
@@ -194,6 +195,8 @@ static Status measure_targets(minnow_model *model, const minnow_data *data, cons
   TRY((kind.robust ? measure_robustly : mn_measure_spread)(scaling, targets->values,
                                                            model->net.outputs, holdout, groups));
   leave_constants_alone(scaling);
+  if (is_autoencoder(model))
+    mn_autoencoder_scale_flags(model);
   if (!mn_resists_outliers(model->net.loss))
     warn_of_a_wild_target(model, data, targets->values, holdout);
   for (size_t i = 0; origins && i < groups; i++)
@@ -241,8 +244,8 @@ ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data) 
   bool all_bytes = foreign_weights || model->format == 1; /* count as pixels */
   bool pixels = automatic && (data->pixels ||
                               (data->element == MINNOW_UINT8 && (all_bytes || !data->small_bytes)));
-  bool target_pixels = automatic && data->target_pixels && model->format != 1 &&
-                       scales_targets(net->loss) && !model->log_targets;
+  bool target_pixels = automatic && (is_autoencoder(model) ? pixels : data->target_pixels) &&
+                       model->format != 1 && scales_targets(net->loss) && !model->log_targets;
   bool standard = automatic ? !foreign_weights : !mn_option_is(options, OPTION_SCALE, "none");
   return (ScalingKind){.pixels = pixels,
                        .target_pixels = target_pixels,
@@ -269,7 +272,7 @@ Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdou
             ? measure_columns(&model->scaling, &model->schema, data, holdout)
             : measure(&model->scaling, &model->schema, data, holdout, kind.input_groups));
   leave_constants_alone(&model->scaling);
-  if (model->classes.count || !target_columns(data))
+  if (model->classes.count || !has_targets(&model->options, data))
     return MINNOW_OK;
   return fit_targets(model, data, holdout, kind);
 }

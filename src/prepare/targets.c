@@ -2,6 +2,7 @@
 #include "prepare/targets.h"
 
 #include "base/host.h"
+#include "prepare/autoencoder.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -69,7 +70,8 @@ static bool has_two_levels(const minnow_data *data) {
 
 Status mn_find_target_origins(const minnow_model *model, const minnow_data *data,
                               double **origins) {
-  enum { FAR_REACHES = 64 }; /* from zero, in the farthest that any row lies from the first */
+  if (is_autoencoder(model))
+    return mn_own_target_origins(model, data, origins);
   size_t width = target_columns(data), each = outputs_per_target(model);
   *origins = NULL;
   if (width != target_count(model) || model->log_targets || has_two_levels(data))
@@ -200,8 +202,19 @@ static Status take_targets(Targets *targets, const minnow_model *model, const mi
   return status;
 }
 
+static Status take_inputs(Targets *targets, const minnow_model *model, const minnow_data *data,
+                          const double *origins) {
+  TRY(mn_host_fits((double)data->rows * (double)model->net.outputs * sizeof(float),
+                   "a target for each input"));
+  TRY(ALLOCATE(targets->owned_values, data->rows * model->net.outputs));
+  targets->values = targets->owned_values;
+  return mn_own_targets(model, data, origins, targets->owned_values);
+}
+
 Status mn_targets_take(Targets *targets, const minnow_model *model, const minnow_data *data,
                        const double *origins) {
+  if (is_autoencoder(model))
+    return take_inputs(targets, model, data, origins);
   if (!target_columns(data))
     return FAIL(MINNOW_BAD_USAGE, "%s has no labels or targets", mn_data_name(data));
   return model->classes.count ? take_labels(targets, &model->classes, data)

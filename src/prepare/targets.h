@@ -19,6 +19,10 @@ typedef struct {
   size_t unloggable; /* how many of them are not above 0 */
 } Targets;
 
+/* Targets have a large offset if they lie this far from zero, in the farthest that any row lies
+ * from the first. */
+enum { FAR_REACHES = 64 };
+
 /* The two values that the training rows of targets[rows][width] take; else two equal ones. */
 Levels mn_find_levels(const float *targets, size_t width, const Holdout *holdout);
 /* Sets *origins, for free(), to what to subtract from each output's target before it is rounded to

@@ -49,7 +49,7 @@ static Status set_validation(minnow_options *options, double fraction) {
 /* Writes the split into every member's options, whatever its own seed and epochs, and tries it. */
 static Status settle_split(Space *space, const minnow_data *data) {
   minnow_options *base = &space->base;
-  if (!target_columns(data))
+  if (!has_targets(base, data))
     return FAIL(MINNOW_BAD_USAGE, "%s has no labels or targets to train on", mn_data_name(data));
   Holdout holdout;
   if (data->validation_rows) {

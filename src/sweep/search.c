@@ -36,6 +36,10 @@ static Status refuse_others(const minnow_options *options) {
     if (!mn_option_at_default(options, others[i]))
       return FAIL(MINNOW_BAD_USAGE, "--search chooses its own members; leave it or --%s out",
                   minnow_option_at(others[i])->name);
+  if (mn_option_flag(options, OPTION_AUTOENCODER))
+    return FAIL(MINNOW_BAD_USAGE,
+                "--search would choose the autoencoder that copies its rows best, anomalies "
+                "too; leave it out, and use --seeds for an ensemble");
   if (mn_option_flag(options, OPTION_CURVES))
     return FAIL(MINNOW_BAD_USAGE,
                 "--search keeps no curves for --log; --json has every member's scores");

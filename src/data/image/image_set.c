@@ -172,5 +172,7 @@ Status mn_image_set_read(ImageSet *images, size_t first, minnow_data *data) {
     return mn_blame(MINNOW_NO_MEMORY, "%s", mn_data_name(data));
   for (size_t row = 0; row < data->rows; row++)
     TRY(read_row(images, first + row, (uint8_t *)data->owned + row * row_bytes));
-  return needs_labels(images->request) ? MINNOW_OK : keep_names(&images->listing, first, data);
+  return images->request->purpose != MINNOW_FOR_PREDICTION
+             ? MINNOW_OK
+             : keep_names(&images->listing, first, data);
 }

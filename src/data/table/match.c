@@ -107,7 +107,7 @@ static Layout layout_of(const Table *table, size_t count, bool other_target) {
   const Schema *schema = table->schema;
   if (count == schema->columns)
     return ALL_COLUMNS;
-  if (!table->predicting && !other_target)
+  if (!table->targetless && !other_target)
     return NO_LAYOUT;
   return count == schema->columns - schema->target_count ? NO_TARGETS
          : count == schema->input_count                  ? ONLY_INPUTS
@@ -285,12 +285,12 @@ Status mn_table_match(Table *table, const Selection *dropped) {
     named |= table->header && schema->inputs[i].about.name;
   if (list && !names_own_targets(schema, list))
     TRY(mn_table_select(table, "target", list, table->predicting, &table->targets));
-  if (!table->predicting && !table->targets.count && !schema->target_count)
+  if (!table->targetless && !table->targets.count && !schema->target_count)
     return MISUSED(table, ": the model names no target; name one with --target");
   if (named) {
     TRY(find_named(table, schema->inputs, schema->input_count, &table->inputs));
     TRY(check_claims(table));
-    if (table->predicting || table->targets.count)
+    if (table->targetless || table->targets.count)
       return MINNOW_OK;
     Status status = find_named(table, schema->targets, schema->target_count, &table->targets);
     if (status != MINNOW_BAD_DATA || !list || !is_digit(*list))

@@ -46,9 +46,9 @@ static void leave_out_index(Table *table) {
 /* How many of the last free columns are targets, when --target names none. */
 static Status count_default_targets(const Table *table, size_t free_columns, size_t *count) {
   const Guide *guide = table->guide;
-  size_t usual = guide ? max_size(guide->targets, 1) : 1;
+  size_t usual = guide && guide->autoencoder ? 0 : guide ? max_size(guide->targets, 1) : 1;
   *count =
-      table->predicting || table->frame || table->targets.count ? 0 : min_size(usual, free_columns);
+      table->targetless || table->frame || table->targets.count ? 0 : min_size(usual, free_columns);
   if (!guide || guide->any_size || table->frame)
     return MINNOW_OK;
   size_t inputs = shape_size(guide->input);
@@ -275,7 +275,7 @@ static Status assign(Table *table, bool training, Selection *dropped) {
   if (table->time.count)
     TRY(mn_selection_add(&table->kept, *table->time.at));
   size_t wanted = table->guide ? table->guide->targets : 0, found = table->targets.count;
-  if (!table->predicting && !table->frame && wanted && found != wanted)
+  if (!table->targetless && !table->frame && wanted && found != wanted)
     return MISUSED(table, ": the model has %zu target%s, but --target names %zu", wanted,
                    plural(wanted), found);
   return fix_kinds(table);

@@ -75,7 +75,8 @@ struct Table {
   const Guide *guide;
   const Schema *schema; /* the guide's, or NULL */
   bool predicting;
-  bool for_test; /* the options were meant for its training set, and so need not fit it */
+  bool targetless; /* the rows need no targets: they are to be predicted, or are their own */
+  bool for_test;   /* the options were meant for its training set, and so need not fit it */
   Missing missing;
   Records records;
   Phrase *spelled_numbers; /* [width]: the text of a frame's last row */

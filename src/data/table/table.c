@@ -19,6 +19,7 @@ static Status create(const Request *request, Stream *file, Table **opened) {
                    .guide = request->guide,
                    .schema = request->guide ? request->guide->schema : NULL,
                    .predicting = request->purpose == MINNOW_FOR_PREDICTION,
+                   .targetless = !needs_labels(request),
                    .for_test = request->for_test,
                    .padding = SIZE_MAX,
                    .records.mark = mn_option_is(options, OPTION_DECIMAL, "comma") ? COMMA : POINT,
