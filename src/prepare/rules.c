@@ -8,6 +8,8 @@
  * is smooth. */
 #define BIN_HEIGHT 0.3F
 #define CLIP_SOFTNESS (1.0F / 9) /* no input passes 3 */
+/* An autoencoder's stop at 20, or it could not rebuild ordinary rows in a column's tail. */
+#define WIDE_CLIP_SOFTNESS (1.0F / 400)
 
 typedef struct {
   Rules *rules;
@@ -42,11 +44,12 @@ static InputRule scaled(const Listing *listing, Variable variable, size_t i) {
   const double fill = variable.field  ? variable.field->means[variable.part + i]
                       : scaling->mean ? mean
                                       : NAN;
+  const float softness = is_autoencoder(model) ? WIDE_CLIP_SOFTNESS : CLIP_SOFTNESS;
   return (InputRule){.match = is_text(variable) ? (float)i : -1,
                      .fill = (float)(fill - origin),
                      .shift = (float)(mean - origin),
                      .scale = (float)(1 / scaling_spread(scaling, group)),
-                     .softness = model->encoding.clips && !is_text(variable) ? CLIP_SOFTNESS : 0};
+                     .softness = model->encoding.clips && !is_text(variable) ? softness : 0};
 }
 
 static void add_features(Listing *listing, Variable variable, const Coding *coding) {
@@ -132,13 +135,23 @@ Status mn_rules_make(Rules *rules, const minnow_model *model, const Schema *code
   return status;
 }
 
-/* d input / d cell, for a number that is not missing. */
+/* Whether a cell lies below the top of a bin. Many cells lie on an edge, where rounding must not
+ * put them in both bins, so the next bin's own edge decides if there is one. */
+static bool is_below_top(const Rules *rules, size_t input, float cell, double z) {
+  const float *cells = rule_field(rules, RULE_CELL), *ceilings = rule_field(rules, RULE_CEILING);
+  const size_t next = input + 1;
+  if (next < rules->inputs && cells[next] == cells[input] && ceilings[next] > 0)
+    return cell < rule_field(rules, RULE_SHIFT)[next];
+  return z < ceilings[input] * 0.9999;
+}
+
+/* d input / d cell, for a number that is not missing. At an edge it is the slope above it. */
 static float slope_of(const Rules *rules, size_t input, float cell) {
 #define READ(field) rule_field(rules, field)[input]
   const InputRule rule = INPUT_RULE(READ);
 #undef READ
   const double z = ((double)cell - rule.shift) * rule.scale;
-  if (rule.match >= 0 || (rule.ceiling > 0 && (z < 0 || z >= rule.ceiling)))
+  if (rule.match >= 0 || (rule.ceiling > 0 && (z < 0 || !is_below_top(rules, input, cell, z))))
     return 0;
   return (float)(rule.scale * pow(1 + rule.softness * z * z, -1.5));
 }
