@@ -19,7 +19,7 @@ SANITIZE_PACKAGES = clang libclang-rt-dev llvm
 NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 DEB_PACKAGES = dpkg-dev file
 EXPORT_PACKAGES = g++ gcc-arm-none-eabi libnewlib-dev qemu-system-arm
-INSTALL_TEST_PACKAGES = pkgconf man-db zsh
+INSTALL_TEST_PACKAGES = pkgconf man-db zsh gfortran
 BENCH_PACKAGES = libfann-dev
 WHEEL_PEERS = scikit-learn==1.9.1 pandas==3.1.2 polars==2.2.0 onnx==1.24.0 onnxruntime==1.32.0 \
   nvidia-cuda-nvrtc==13.0.88

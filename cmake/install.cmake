@@ -12,6 +12,7 @@ set_target_properties(minnow_shared PROPERTIES INSTALL_RPATH $ORIGIN EXPORT_NAME
 install(TARGETS minnow_cli)
 install(TARGETS minnow_shared EXPORT minnow INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/minnow TYPE INCLUDE)
+install(FILES fortran/minnow.f90 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/minnow)
 if(TARGET minnow_openacc)
   install(FILES ${PROJECT_BINARY_DIR}/libminnow-openacc.so DESTINATION ${libdir} OPTIONAL)
 endif()
@@ -22,7 +23,7 @@ if(TARGET minnow_mpi)
 endif()
 
 # A program that is written against a release works with every later one.
-install(EXPORT minnow FILE minnow-config.cmake NAMESPACE minnow:: DESTINATION ${libdir}/cmake/minnow)
+install(EXPORT minnow FILE minnow-targets.cmake NAMESPACE minnow:: DESTINATION ${libdir}/cmake/minnow)
 write_basic_package_version_file(minnow-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/minnow-config-version.cmake DESTINATION ${libdir}/cmake/minnow)
 
@@ -30,6 +31,8 @@ file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/minnow.pc.in minnow.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/minnow.pc DESTINATION ${libdir}/pkgconfig)
+configure_file(cmake/minnow-config.cmake.in minnow-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/minnow-config.cmake DESTINATION ${libdir}/cmake/minnow)
 
 set(manual ${PROJECT_BINARY_DIR}/cli)
 install(FILES ${manual}/minnow.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
@@ -54,7 +57,7 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # it warns of the OpenACC module, w
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME minnow)
 set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "ocl-icd-libopencl1, libgomp-plugin-nvptx1")
-set(CPACK_DEBIAN_MAIN_DESCRIPTION "The tool, the C library and its header.")
+set(CPACK_DEBIAN_MAIN_DESCRIPTION "The tool, the C library, its header and its Fortran module.")
 set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "minnow (= ${PROJECT_VERSION}), mpi-default-bin")
 set(CPACK_DEBIAN_MPI_DESCRIPTION "minnow-mpi, which shares a sweep among MPI ranks.")
 include(CPack)
