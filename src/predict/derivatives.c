@@ -12,7 +12,7 @@ typedef struct {
   minnow_predictor *predictor;
   double *origins;
   float *features; /* [block][net's features] */
-  float *outputs;  /* [block][net's outputs] */
+  float *cells;    /* [block][net's variables], if it has an encoding; else NULL */
   float *slopes;   /* [block][net's outputs][net's features] */
 } Deriver;
 
@@ -35,8 +35,10 @@ static Status add_block(const Deriver *deriver, const minnow_data *rows, float *
   const size_t own = net->net.outputs, all = deriver->model->net.outputs, columns = rows->features;
   const float weight = 1 / (float)max_size(deriver->model->member_count, 1);
   TRY(mn_encode(net, rows, deriver->origins, NULL, deriver->features));
-  TRY(minnow_predictor_derive(deriver->predictor, deriver->features, rows->rows, deriver->outputs,
-                              deriver->slopes));
+  if (deriver->cells)
+    TRY(mn_cells_fill(net, NULL, rows, deriver->origins, deriver->cells));
+  TRY(mn_predictor_derive(deriver->predictor, deriver->features, deriver->cells, rows->rows,
+                          deriver->slopes));
   for (size_t row = 0; row < rows->rows; row++)
     for (size_t o = 0; o < all; o++)
       add_by_column(net, rows, row, deriver->slopes + (row * own + o % own) * net->net.features,
@@ -51,7 +53,8 @@ static Status add_net(Deriver *deriver, const minnow_data *data, float *derivati
   TRY(mn_predictor_create(deriver->net, data, &deriver->predictor));
   TRY(mn_find_origins(deriver->net, data, &deriver->origins));
   TRY(ALLOCATE(deriver->features, block * net->features));
-  TRY(ALLOCATE(deriver->outputs, block * net->outputs));
+  if (deriver->net->encoding.count)
+    TRY(ALLOCATE(deriver->cells, block * deriver->net->encoding.count));
   TRY(ALLOCATE(deriver->slopes, block * net->outputs * net->features));
   for (size_t first = 0; first < data->rows; first += block) {
     minnow_data rows;
@@ -79,7 +82,7 @@ minnow_status minnow_predict_derivatives(const minnow_model *model, const minnow
     minnow_predictor_free(deriver.predictor);
     free(deriver.origins);
     free(deriver.features);
-    free(deriver.outputs);
+    free(deriver.cells);
     free(deriver.slopes);
     TRY(status);
   }

@@ -34,6 +34,10 @@ void mn_note_unpredicted(const minnow_model *model, const minnow_options *option
 /* A predictor whose inputs are less the origins that mn_find_origins gives for `data`. */
 Status mn_predictor_create(const minnow_model *model, const minnow_data *data,
                            minnow_predictor **predictor);
+/* As minnow_predictor_derive. One net with an encoding may be given its `cells` too, which can say
+ * what features cannot: that a text column with no categories is missing. Else they are NULL. */
+Status mn_predictor_derive(minnow_predictor *predictor, const float *inputs, const float *cells,
+                           size_t rows, float *derivatives);
 
 /* input_map.c */
 /* Maps an ensemble's inputs to a member's. Start from zeroes, and close it whatever happens. */

@@ -87,9 +87,10 @@ minnow_status minnow_predictor_create(const minnow_model *model, minnow_predicto
   return mn_predictor_create(model, &(minnow_data){0}, predictor);
 }
 
-/* The rows as a part takes them. Those that are copied are at most a span. */
+/* The rows as a part takes them. Those that are copied are at most a span. `cells` is as in
+ * mn_predictor_derive. */
 static Dataset rows_for(const minnow_predictor *predictor, const Part *part, const float *inputs,
-                        size_t rows) {
+                        const float *cells, size_t rows) {
   const InputMap *map = &part->map;
   size_t count = rows * map->wide;
   if (predictor->model->members && (!map->same || mn_first_not_finite(inputs, count) < count)) {
@@ -97,12 +98,14 @@ static Dataset rows_for(const minnow_predictor *predictor, const Part *part, con
     inputs = predictor->inputs;
   }
   const minnow_model *own = part->problem.model;
-  if (own->encoding.count)
+  if (own->encoding.count && !cells)
     mn_cells_of_features(own, inputs, rows, predictor->cells);
   return (Dataset){.rows = rows,
                    .features = own->encoding.count ? own->encoding.count : map->narrow,
                    .element = MINNOW_FLOAT32,
-                   .inputs = own->encoding.count ? predictor->cells : inputs};
+                   .inputs = !own->encoding.count ? inputs
+                             : cells              ? cells
+                                                  : predictor->cells};
 }
 
 /* Averages the nets' predictions for at most a span into `means`, and rounds those into `outputs`.
@@ -113,7 +116,7 @@ static Status average_span(minnow_predictor *predictor, const float *inputs, siz
   double *sums = memset(predictor->means, 0, rows * width * sizeof *sums);
   for (const Part *part = predictor->parts; part < predictor->parts + predictor->part_count;
        part++) {
-    Dataset data = rows_for(predictor, part, inputs, rows);
+    Dataset data = rows_for(predictor, part, inputs, NULL, rows);
     const Problem *problem = &part->problem;
     const double *own = predictor->exact;
     TRY(mn_runner_predict(&part->runner, &data, 0, rows, predictor->outputs));
@@ -136,7 +139,7 @@ minnow_status minnow_predictor_run(minnow_predictor *predictor, const float *inp
   NEED(outputs);
   const Net *net = &predictor->model->net;
   if (!goes_by_spans(predictor->model)) {
-    Dataset data = rows_for(predictor, predictor->parts, inputs, rows);
+    Dataset data = rows_for(predictor, predictor->parts, inputs, NULL, rows);
     TRY(mn_runner_predict(&predictor->parts->runner, &data, 0, rows, outputs));
     mn_outputs_to_predictions(&predictor->parts->problem, outputs, rows);
   }
@@ -178,7 +181,8 @@ static Status find_slopes(minnow_predictor *predictor, const Part *part, const D
   TRY(mn_runner_derive(&part->runner, data, data->rows, output,
                        encoded ? predictor->encoded_slopes : predictor->slopes));
   for (size_t row = 0; encoded && row < data->rows; row++)
-    mn_rules_chain(&problem->rules, problem->model, predictor->cells + row * data->features,
+    mn_rules_chain(&problem->rules, problem->model,
+                   (const float *)data->inputs + row * data->features,
                    predictor->encoded_slopes + row * problem->rules.inputs,
                    predictor->slopes + row * part->map.narrow);
   return MINNOW_OK;
@@ -186,14 +190,14 @@ static Status find_slopes(minnow_predictor *predictor, const Part *part, const D
 
 /* Adds one net's contribution to derivatives[rows][outputs][features], for at most a span. */
 static Status derive_part(minnow_predictor *predictor, const Part *part, const float *inputs,
-                          size_t rows, float *derivatives) {
+                          const float *cells, size_t rows, float *derivatives) {
   const Problem *problem = &part->problem;
   const InputMap *map = &part->map;
   size_t own = problem->graph.outputs, width = predictor->model->net.outputs;
   size_t wide = map->wide, narrow = map->narrow;
   float weight = 1 / (float)predictor->part_count;
   bool softmax = has_softmax(problem->graph.loss);
-  Dataset data = rows_for(predictor, part, inputs, rows);
+  Dataset data = rows_for(predictor, part, inputs, cells, rows);
   TRY(mn_runner_predict(&part->runner, &data, 0, rows, predictor->raw));
   memcpy(predictor->outputs, predictor->raw, rows * own * sizeof *predictor->raw);
   mn_outputs_to_predictions(problem, predictor->outputs, rows);
@@ -218,23 +222,29 @@ static Status derive_part(minnow_predictor *predictor, const Part *part, const f
   return MINNOW_OK;
 }
 
+Status mn_predictor_derive(minnow_predictor *predictor, const float *inputs, const float *cells,
+                           size_t rows, float *derivatives) {
+  const minnow_model *model = predictor->model;
+  size_t size = model->net.outputs * model->net.features;
+  for (size_t first = 0; first < rows; first += predictor->span) {
+    size_t count = min_size(predictor->span, rows - first);
+    memset(derivatives + first * size, 0, count * size * sizeof *derivatives);
+    for (size_t i = 0; i < predictor->part_count; i++)
+      TRY(derive_part(predictor, &predictor->parts[i], inputs + first * model->net.features,
+                      cells ? cells + first * model->encoding.count : NULL, count,
+                      derivatives + first * size));
+  }
+  return MINNOW_OK;
+}
+
 minnow_status minnow_predictor_derive(minnow_predictor *predictor, const float *inputs, size_t rows,
                                       float *outputs, float *derivatives) {
   NEED(predictor);
   NEED(inputs);
   NEED(outputs);
   NEED(derivatives);
-  const Net *net = &predictor->model->net;
-  size_t size = net->outputs * net->features;
   TRY(minnow_predictor_run(predictor, inputs, rows, outputs));
-  for (size_t first = 0; first < rows; first += predictor->span) {
-    size_t count = min_size(predictor->span, rows - first);
-    memset(derivatives + first * size, 0, count * size * sizeof *derivatives);
-    for (size_t i = 0; i < predictor->part_count; i++)
-      TRY(derive_part(predictor, &predictor->parts[i], inputs + first * net->features, count,
-                      derivatives + first * size));
-  }
-  return MINNOW_OK;
+  return mn_predictor_derive(predictor, inputs, NULL, rows, derivatives);
 }
 
 void minnow_predictor_free(minnow_predictor *predictor) {

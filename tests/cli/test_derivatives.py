@@ -1,0 +1,137 @@
+"""predict --derivatives against finite differences, and exported C against that."""
+
+import array
+import csv
+import math
+import random
+import struct
+from pathlib import Path
+
+import exported
+from support import Case, read_npy, write_weights
+from test_export import STRICT, documented_columns
+
+# The derivatives for the rows on stdin.
+MAIN = """
+#include "net.h"
+#include <stdio.h>
+int main(void) {
+  static IN in[NET_INPUTS];
+  static float out[NET_OUTPUTS], by[NET_OUTPUTS * NET_INPUTS], work[NET_DERIVATIVES_WORK + 1];
+  work[NET_DERIVATIVES_WORK] = 7;
+  while (fread(in, sizeof in, 1, stdin)) {
+    CALL(in, out, by, work);
+    fwrite(by, sizeof by, 1, stdout);
+  }
+  return work[NET_DERIVATIVES_WORK] != 7;
+}
+"""
+OFFSET = 1.7e9
+
+
+def write_rows(path, rows):
+    with open(path, "w", newline="") as file:
+        csv.writer(file).writerows(
+            [["site", "day", "count", "stamp", "load", "cost", "size"], *rows]
+        )
+
+
+def made_up_rows(count):
+    """Every count lies on an edge of its bins, and the stamps have a large offset."""
+    noise = random.Random(count)
+    for row in range(count):
+        site, day = "abc"[row % 3], f"2020-{1 + row % 12:02}-{1 + row % 28:02}"
+        number, late, load = noise.randrange(9), noise.randrange(0, 90, 10), noise.randrange(7) / 10
+        cost = math.exp(number / 4 - load + late / 100 + noise.random() / 10)
+        size = ["small", "middling", "large"][(cost > 2) + (cost > 4)]
+        yield [site, day, number, OFFSET + late, "" if row % 7 == 3 else load, cost, size]
+
+
+class Derivatives(Case):
+    def outputs(self, *words):
+        self.minnow("predict", "model", *words, "--device", "cpu", "-o", "found.npy")
+        return read_npy("found.npy")
+
+    def test_a_line_has_its_weights_for_derivatives(self):
+        Path("rows.csv").write_text("=x,side,z,y\n1.5,a,2,1.5\n4,b,,2.5\n2,a,7,0.5\n")
+        write_weights("weights", {"0.weight": ([1, 4], [3, 5, 6, -2]), "0.bias": ([1], [0])})
+        net = "--layers", "dense(1)", "--init", "weights", "--epochs", 0
+        self.minnow("train", "rows.csv", *net, "-o", "model")
+        header, first, second, _ = self.predictions("model", "rows.csv", "--derivatives")
+        self.assertEqual(header, ["y", "d(y)/d(=x)", "d(y)/d(z)"])
+        self.assertEqual([list(map(float, row[1:])) for row in (first, second)], [[3, -2], [3, 0]])
+        events = self.events("predict", "model", "rows.csv", "--derivatives")
+        self.assertEqual([e for e in events if "row" in e][0]["derivatives"], [[3, 0, -2]])
+        for more in ["--derivatives"], ["--derivatives"], []:  # each replaces the last
+            self.minnow("predict", "model", "rows.csv", *more, "-o", "answers.csv")
+        derive = "predict", "model", "rows.csv", "--derivatives"
+        self.refused(2, "--layer does not give", *derive, "--layer", 0)
+        self.minnow("train", "rows.csv", "--drop", "1,z", "--epochs", 0, "-o", "model")
+        self.refused(2, "only text and dates", *derive)
+
+    def test_they_are_the_slopes_above_each_cell(self):
+        write_rows("train.csv", made_up_rows(300))
+        rows = list(made_up_rows(12))
+        cost, size = ("--target", "cost", "--drop", "size"), ("--drop", "cost")
+        for command, *words in [
+            ("train", *cost),
+            ("train", *cost, "--target-scale", "log", "--loss", "quantile(0.2,0.8)"),
+            (
+                "train",
+                *cost,
+                "--loss",
+                "poisson",
+                "--layers",
+                "dense(9) tanh dense",
+                "--dates",
+                "yes",
+            ),
+            ("sweep", *size, "--folds", 2),
+        ]:
+            with self.subTest(words):
+                self.minnow(command, "train.csv", *words, "--epochs", 5, "-o", "model")
+                write_rows("rows.csv", rows)
+                (_, outputs), before = self.outputs("rows.csv")
+                shape, found = self.outputs("rows.csv", "--derivatives")
+                self.assertEqual(shape, (12, outputs, 5))
+                self.assertEqual(set(found[0::5] + found[1::5]), {0})
+                for column, step in (2, 2**-7), (3, 2**-4), (4, 2**-10):
+                    moved = [list(row) for row in rows]
+                    for row in moved:
+                        row[column] += "" if row[column] == "" else step
+                    write_rows("rows.csv", moved)
+                    after = self.outputs("rows.csv")[1]
+                    slopes = [(a - b) / step for a, b in zip(after, before, strict=True)]
+                    self.assert_agree(found[column::5], slopes, 0.02)
+
+    def assert_agree(self, found, wanted, share):
+        """Within a share of the largest."""
+        largest = max(map(abs, wanted))
+        self.assertGreater(largest, 0)
+        self.assert_close([a / largest for a in found], [b / largest for b in wanted], share)
+
+    def test_exported_c_gives_the_same(self):
+        exported.write_files()
+        Path("main.c").write_text(MAIN)
+        for name in exported.CASES:
+            with self.subTest(name):
+                path, _ = exported.train(self, name)
+                self.minnow("export", "model", "-o", "net.c")
+                rows = exported.rows_of(path, *documented_columns())
+                wide = "net_derivatives_doubles" in Path("net.h").read_text(encoding="utf-8")
+                flags = ["-DNET_DERIVATIVES", f"-DIN={'double' if wide else 'float'}"]
+                flags += [f"-DCALL=net_derivatives{'_doubles' * wide}", "-std=c99", *STRICT]
+                self.run_program("cc", *flags, "main.c", "net.c", "-lm", "-o", "run")
+                Path("rows").write_bytes(struct.pack(f"{len(rows)}{'fd'[wide]}", *rows))
+                with open("rows", "rb") as source, open("slopes", "wb") as sink:
+                    self.run_program("./run", stdin=source, stdout=sink)
+                found = array.array("f", Path("slopes").read_bytes())
+                self.assert_agree(found, self.outputs(path, "--derivatives")[1], 1e-4)
+
+    def test_they_cost_nothing_unless_they_are_asked_for(self):
+        self.minnow("train", "data", "--epochs", 0, "-o", "model")
+        self.minnow("export", "model", "-o", "net.c")
+        self.run_program("c++", "-x", "c++", "-DNET_DERIVATIVES", *STRICT, "-c", "net.c")
+        self.assertIn("net_derivatives", self.run_program("nm", "net.o").stdout)
+        self.run_program("cc", "-c", "net.c")
+        self.assertNotRegex(self.run_program("nm", "net.o").stdout, "deriv|backward")
