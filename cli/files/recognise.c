@@ -105,11 +105,12 @@ static bool starts_alike(const char *path, PredictionWriter rows, const float *o
   return file && same == size;
 }
 
-/* "prediction", "prediction_2", "output_0" or "price_predicted". */
+/* "prediction", "prediction_2", "output_0", "price_predicted" or "d(price)/d(area)". */
 static bool is_own_name(const char *name) {
   if (skip(&name, "prediction_") || skip(&name, "output_"))
     return *name && !name[strspn(name, "0123456789")];
-  return !strcmp(name, "prediction") || ends_with(name, "_predicted");
+  return !strcmp(name, "prediction") || ends_with(name, "_predicted") ||
+         (skip(&name, "d(") && strstr(name, ")/d("));
 }
 
 static bool is_target(const PredictionWriter *rows, const char *name) {
@@ -149,11 +150,9 @@ bool is_predictions(const char *path, const PredictionWriter *rows) {
   PredictionWriter other = *rows; /* with --spread if these are without, and the reverse */
   other.spreads = rows->spreads ? NULL : &(const float){0};
   other.probabilities = true;
-  PredictionWriter derived = *rows; /* likewise for --derivatives */
-  derived.derivatives = rows->derivatives ? NULL : &(const float){0};
   if (rows->form == FORM_CSV)
-    return starts_alike(path, *rows, NULL, 0) || starts_alike(path, derived, NULL, 0) ||
-           starts_alike(path, other, NULL, 0) || is_other_table(path, rows);
+    return starts_alike(path, *rows, NULL, 0) || starts_alike(path, other, NULL, 0) ||
+           is_other_table(path, rows);
   return rows->form == FORM_NPY ? is_array(path) : is_maps(path);
 }
 
@@ -203,8 +202,7 @@ static bool end_in_answers(char *lines) {
 bool may_hold_truth(const char *path, const PredictionWriter *rows, const float *outputs,
                     size_t count) {
   enum { COMPARED_ROWS = 1000 };
-  if (rows->form != FORM_CSV || rows->derivatives || class_count(rows->model) ||
-      !target_name(rows->model, 0) ||
+  if (rows->form != FORM_CSV || class_count(rows->model) || !target_name(rows->model, 0) ||
       starts_alike(path, *rows, outputs, count < COMPARED_ROWS ? count : COMPARED_ROWS))
     return false;
   char start[START_SIZE], *lines = read_start(path, start), *names = strsep(&lines, "\n");

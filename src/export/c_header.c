@@ -117,6 +117,7 @@ void mn_put_header(CText *text, const Export *export, const CName *name) {
            "/* Prefer this one: a float is too coarse for the large numbers of out[%zu]. */\n"
            "void %s_predict_precise(const double *in, double *out, float *work);\n",
            export->coarse_output - 1, lower);
+  mn_declare_derivatives(text, export, name);
   if (export->int8)
     mn_put_int8_header(text, export, name);
   mn_put(text, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n");

@@ -281,6 +281,7 @@ void mn_put_source(CText *text, const Export *export, const CName *name) {
          works_on_stack(export) ? "" : "#include <stdlib.h>\n");
   mn_put_nets(text, export);
   mn_put_api(text, export, name);
+  mn_put_derivatives(text, export, name);
   if (!export->int8)
     return;
   mn_put(text, "#endif\n");

@@ -69,6 +69,10 @@ bool mn_c_has_layer(const Layer *layer);
  */
 void mn_put_layers(CText *text, const char *name, const Net *net);
 
+/* c_derivatives.c: the end of the floating-point source, and its lines of the header. */
+void mn_put_derivatives(CText *text, const Export *export, const CName *name);
+void mn_declare_derivatives(CText *text, const Export *export, const CName *name);
+
 /* c_header.c */
 void mn_put_header(CText *text, const Export *export, const CName *name);
 
