@@ -85,6 +85,7 @@ static minnow_status export(Job *job) {
                 job->command->example);
   TRY(check_outputs(job));
   TRY(load(job));
+  job->announced = true; /* calibration predicts, but its device is no news */
   signals_defer();
   minnow_export_report *report;
   CALL(minnow_export(job->model, job->data, path, &report));

@@ -34,7 +34,10 @@ void mn_put_int8_header(CText *text, const Export *export, const CName *name) {
   if (int8->takes_bytes)
     mn_put(text, " * The inputs are the bytes themselves.\n");
   else
-    mn_put(text, " * So in[i] is (number - origin) / step, rounded, or %s_INT8_MISSING.\n", upper);
+    mn_put(text,
+           " * So in[i] is (number - origin) / step, rounded and held within a billion.\n"
+           " * %s_INT8_MISSING, and no other integer, stands for a missing cell.\n",
+           upper);
   if (export->has_text || export->has_dates)
     mn_put(text, " * Text is the number of its category, and a date is in minutes.\n");
   mn_put(text, " * Compiled with -D%s_INT8_ONLY, the source has these two calls and no more. */\n",

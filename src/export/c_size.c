@@ -6,9 +6,10 @@
 
 #include <ctype.h>
 
-enum { FLOAT_FRAMES = 300, INT8_FRAMES = 250 }; /* in bytes, of the deepest chain of calls */
+enum { FLOAT_FRAMES = 300, INT8_FRAMES = 280 }; /* in bytes, of the deepest chain of calls */
 
-/* Thumb code takes a little under two bytes for each word or number of its source. */
+/* Goes by the words and numbers of its source. Those of a float routine take more Thumb code, as
+ * each operation is a call. */
 size_t mn_code_bytes(const char *start, const char *end) {
   size_t words = 0;
   const char *at = strstr(start, "\nstatic ");
@@ -17,7 +18,8 @@ size_t mn_code_bytes(const char *start, const char *end) {
       at = strstr(at, "*/");
     words += isalnum((unsigned char)*at) && !isalnum((unsigned char)at[-1]) && at[-1] != '_';
   }
-  return words * 7 / 4;
+  const char *integer = strstr(start, "_int8(");
+  return integer && integer < end ? words * 4 / 3 : words * 2;
 }
 
 static size_t multiply_adds(const Net *net) {

@@ -22,6 +22,11 @@ static Int8Output output_of(const Int8Net *net, const Export *export, size_t ind
   const double step = grid.step * scaling_spread(scaling, group);
   const double offset = (scaling->mean ? scaling->mean[group] : 0) - step * grid.zero;
   Unit unit = output_unit(export, index);
+  /* Nets whose means lie far apart each count from an origin of their own. Those average to the
+   * unit's. */
+  if (export->offsets && unit.origin != 0)
+    unit.origin += (has_offsets(model) ? scaling->mean[group] : 0) -
+                   export->offsets[index * export->offset_groups / model->net.outputs];
   const bool linked = link_of(model) != LINK_IDENTITY;
   if (linked)
     unit = (Unit){.origin = link_of(model) == LINK_EXP ? log(unit.step) : 0, .step = M_LN2 / 65536};

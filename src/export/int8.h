@@ -1,7 +1,7 @@
 /* Post-training quantisation: a model's nets in int8, calibrated on a sample of rows.
  *
  * Weights are symmetric, with a scale for each channel. The values between layers have one scale
- * and one zero point for each tensor, but a first dense layer may have them for each input. */
+ * and one zero point for each tensor, but the net's inputs may have their own. */
 #ifndef MN_INT8_H
 #define MN_INT8_H
 
@@ -146,8 +146,8 @@ void mn_calibration_release(Calibration *calibration, const Net *net);
 Grid mn_grid_over(Range range);
 /* The integer form of factor * x + offset. */
 Int8Scale mn_int8_scale(double factor, double offset);
-/* Whether the first layer that does anything is dense. */
-bool mn_starts_dense(const Net *net);
+/* Whether the first layer that does anything can take a grid for each input into its constants. */
+bool mn_takes_input_grids(const Net *net);
 Status mn_int8_make_stages(Int8Net *net, const Calibration *calibration);
 
 /* int8_run.c */

@@ -111,12 +111,12 @@ static Range range_of(const Int8Net *net, const Export *export, const Sample *sa
   return range;
 }
 
-/* Columns differ in range, and a dense layer can take each one's grid into its weights. */
+/* Columns differ in range, so each gets its own grid where the net allows. */
 static Status choose_grids(Int8Net *net, const Export *export, const Sample *sample) {
   const minnow_model *model = net->model;
   const bool alike = !model->scaling.mean && (export->int8->takes_bytes || export->input.height);
   Range all = EMPTY_RANGE;
-  if (!alike && mn_starts_dense(&model->net))
+  if (!alike && mn_takes_input_grids(&model->net))
     TRY(ALLOCATE(net->input_grids, input_count(net)));
   for (size_t i = 0; i < input_count(net); i++) {
     const Range range = range_of(net, export, sample, &net->sources[i]);

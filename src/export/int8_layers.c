@@ -34,11 +34,12 @@ static bool is_idle(const Layer *layer) {
          (layer->kind == LAYER_ACTIVATION && layer->epilogue.activation == ACTIVATION_IDENTITY);
 }
 
-bool mn_starts_dense(const Net *net) {
+bool mn_takes_input_grids(const Net *net) {
   const Layer *layer = net->layers;
   while (is_idle(layer))
     layer++;
-  return layer->kind == LAYER_DENSE;
+  return layer->kind == LAYER_DENSE ||
+         (!layer->in.height && (layer->kind == LAYER_BATCHNORM || layer->kind == LAYER_ACTIVATION));
 }
 
 /* Windows that overlap would have each of a convolution's results worked out several times. */
@@ -127,6 +128,25 @@ static size_t index_of(const Quantiser *quantiser, const Layer *layer) {
   return (size_t)(layer - quantiser->net->model->net.layers);
 }
 
+static bool has_own_grids(const Quantiser *quantiser, const Stage *stage) {
+  return stage == quantiser->net->stages && quantiser->net->input_grids;
+}
+
+static Grid grid_of(const Quantiser *quantiser, const Stage *stage, size_t input) {
+  return has_own_grids(quantiser, stage) ? quantiser->net->input_grids[input] : stage->in;
+}
+
+/* All that the inputs of a stage's channels can stand for. */
+static Range input_range(const Quantiser *quantiser, const Stage *stage) {
+  Range range = EMPTY_RANGE;
+  for (size_t c = 0; c < (size_t)stage->step.channels; c++) {
+    const Grid grid = grid_of(quantiser, stage, c);
+    widen(&range, grid.step * (INT8_MIN - grid.zero));
+    widen(&range, grid.step * (INT8_MAX - grid.zero));
+  }
+  return range;
+}
+
 static double parameter(const Quantiser *quantiser, size_t tensor, size_t index, double absent) {
   return tensor == NO_TENSOR ? absent : quantiser->net->model->parameters[tensor + index];
 }
@@ -139,16 +159,15 @@ static Int8Scale quantise_channel(const Quantiser *quantiser, Stage *stage, size
   const size_t fan_in = mn_layer_fan_in(layer), taps = max_size(window_taps(layer), 1);
   const float *weights = quantiser->net->model->parameters + layer->weights + channel * fan_in;
   const double *means = quantiser->calibration->means[index_of(quantiser, layer)];
-  const Grid *grids = stage == quantiser->net->stages ? quantiser->net->input_grids : NULL;
   double largest = 0, offset = parameter(quantiser, layer->bias, channel, 0), total = 0;
   for (size_t i = 0; i < fan_in; i++) {
-    largest = fmax(largest, fabs(weights[i] * (grids ? grids[i] : stage->in).step));
+    largest = fmax(largest, fabs(weights[i] * grid_of(quantiser, stage, i).step));
     offset += weights[i] * means[i / taps];
   }
   /* The floor leaves room in int32 for the bias of a channel that has next to no weights. */
   const double step = fmax(largest / INT8_MAX, fmax(fabs(offset) / (1 << 28), 1e-20));
   for (size_t i = 0; i < fan_in; i++) {
-    const Grid grid = grids ? grids[i] : stage->in;
+    const Grid grid = grid_of(quantiser, stage, i);
     codes[i] = (int8_t)nearest(weights[i] * grid.step / step, -INT8_MAX, INT8_MAX);
     offset -= step * codes[i] * (means[i / taps] / grid.step + grid.zero);
     total += codes[i];
@@ -184,10 +203,10 @@ static Int8Scale quantise_sum(Stage *stage, Grid skip, Grid sums) {
 static void quantise_affine(const Quantiser *quantiser, Stage *stage, Grid sums,
                             Int8Scale *scales) {
   const bool normalises = stage->kind == STEP_LAYERNORM;
-  const Grid in = normalises ? (Grid){.step = 1. / 4096} : stage->in;
   if (normalises)
     stage->step.constants[0] = nearest(NORM_EPSILON * pow(64 / stage->in.step, 2), 1, INT8_LIMIT);
   for (size_t c = 0; c < (size_t)stage->step.channels; c++) {
+    const Grid in = normalises ? (Grid){.step = 1. / 4096} : grid_of(quantiser, stage, c);
     const double factor = in.step * parameter(quantiser, stage->first->weights, c, 1);
     scales[c] =
         scale_onto(sums, factor, parameter(quantiser, stage->first->bias, c, 0) - factor * in.zero);
@@ -234,7 +253,8 @@ static Status make_stage(Quantiser *quantiser, Stage *stage) {
   const Layer *first = stage->first;
   const Range *ranges = quantiser->calibration->ranges;
   const size_t last = index_of(quantiser, stage->last), size = shape_size(stage->last->out);
-  const bool by_channel = first->weights != NO_TENSOR || stage->kind == STEP_POOL;
+  const bool by_channel =
+      first->weights != NO_TENSOR || stage->kind == STEP_POOL || has_own_grids(quantiser, stage);
   const size_t channels = by_channel ? first->out.channels : 1;
   TRY(check_terms(first));
   stage->step.channels = (int32_t)channels;
@@ -255,13 +275,12 @@ static Status make_stage(Quantiser *quantiser, Stage *stage) {
     stage->window = window_of(first);
     stage->step.window = &stage->window;
   }
-  const Range of_codes = {.low = stage->in.step * (INT8_MIN - stage->in.zero),
-                          .high = stage->in.step * (INT8_MAX - stage->in.zero)};
   Grid sums;
   Int8Scale *scales;
-  TRY(make_activation(
-      stage, first->kind == LAYER_ACTIVATION ? of_codes : ranges[index_of(quantiser, first)],
-      &sums));
+  TRY(make_activation(stage,
+                      first->kind == LAYER_ACTIVATION ? input_range(quantiser, stage)
+                                                      : ranges[index_of(quantiser, first)],
+                      &sums));
   TRY(ALLOCATE(scales, channels));
   stage->step.scales = scales;
   if (is_matmul(first))

@@ -30,30 +30,48 @@ Value mn_onnx_quantise_inputs(OnnxGraph *graph, const Int8Net *net, Value inputs
     terms[i] = (float)(-net->input_grids[i].step * net->input_grids[i].zero);
     terms[count + i] = (float)net->input_grids[i].step;
   }
-  for (size_t i = 0; terms && i < 2; i++)
-    inputs = NODE(graph, i ? "Div" : "Sub", inputs.text,
-                  mn_onnx_constant(graph, i ? "input_steps" : "input_centres", ONNX_FLOAT,
-                                   shape.height ? 3 : 1, axes, terms + i * count)
-                      .text);
+  if (!terms)
+    return mn_onnx_onto_grid(graph, inputs, net->input_grid);
+  const size_t rank = shape.height ? 3 : 1;
+  Value centres = mn_onnx_constant(graph, "input_centres", ONNX_FLOAT, rank, axes, terms);
+  Value steps = mn_onnx_constant(graph, "input_steps", ONNX_FLOAT, rank, axes, terms + count);
   free(terms);
-  return mn_onnx_onto_grid(graph, inputs, net->input_grid);
+  inputs = NODE(graph, "Div", NODE(graph, "Sub", inputs.text, centres.text).text, steps.text);
+  inputs = mn_onnx_onto_grid(graph, inputs, net->input_grid);
+  if (net->stages->kind == STEP_DENSE) /* whose weights and bias undo that */
+    return inputs;
+  return NODE(graph, "Add", NODE(graph, "Mul", inputs.text, steps.text).text, centres.text);
 }
 
-Value mn_onnx_quantised_tensor(OnnxGraph *graph, const Stage *stage, const char *name,
-                               minnow_tensor shape, bool is_bias) {
+/* A channel's step is that of its weights times `factor`. */
+static Value dequantise(OnnxGraph *graph, const Stage *stage, Value codes, OnnxElement element,
+                        float factor) {
   const size_t channels = (size_t)stage->step.channels;
-  const OnnxElement element = is_bias ? ONNX_INT32 : ONNX_INT8;
-  Value codes = mn_onnx_constant(graph, name, element, shape.rank, shape.shape,
-                                 is_bias ? (const void *)stage->biases : stage->step.weights);
   float *numbers = NULL;
-  if (graph->status || (graph->status = ALLOCATE(numbers, channels)))
+  if (!graph->status)
+    graph->status = ALLOCATE(numbers, channels);
+  if (!numbers)
     return codes;
   Value zeros = mn_onnx_list(graph, unique(graph, "zeros").text, element, channels, numbers);
   for (size_t c = 0; c < channels; c++)
-    numbers[c] = stage->weight_steps[c] * (is_bias ? (float)stage->in.step : 1);
+    numbers[c] = stage->weight_steps[c] * factor;
   Value steps = mn_onnx_list(graph, unique(graph, "steps").text, ONNX_FLOAT, channels, numbers);
   free(numbers);
   return mn_onnx_node(graph, (Node){.operation = "DequantizeLinear",
                                     .inputs = {codes.text, steps.text, zeros.text},
                                     .attributes = {{.name = "axis"}}});
+}
+
+Value mn_onnx_quantised_weights(OnnxGraph *graph, const Stage *stage, const char *name,
+                                minnow_tensor shape) {
+  Value codes =
+      mn_onnx_constant(graph, name, ONNX_INT8, shape.rank, shape.shape, stage->step.weights);
+  return dequantise(graph, stage, codes, ONNX_INT8, 1);
+}
+
+Value mn_onnx_quantised_bias(OnnxGraph *graph, const Stage *stage) {
+  char name[NUMBER_SIZE + sizeof ".bias"];
+  snprintf(name, sizeof name, "%s.bias", stage->first->number);
+  Value codes = mn_onnx_list(graph, name, ONNX_INT32, (size_t)stage->step.channels, stage->biases);
+  return dequantise(graph, stage, codes, ONNX_INT32, (float)stage->in.step);
 }

@@ -80,8 +80,7 @@ static Value add_tensor(NetBuilder *builder, const Layer *layer, size_t offset) 
   if (!is_matmul(layer) && layer->in.height)
     shape = (minnow_tensor){.rank = 3, .shape = {shape.count, 1, 1}};
   if (builder->stage && is_matmul(layer))
-    return mn_onnx_quantised_tensor(builder->graph, builder->stage, tensor->name, shape,
-                                    offset == layer->bias);
+    return mn_onnx_quantised_weights(builder->graph, builder->stage, tensor->name, shape);
   return mn_onnx_constant(builder->graph, tensor->name, ONNX_FLOAT, shape.rank, shape.shape,
                           builder->parameters + offset);
 }
@@ -94,7 +93,10 @@ static Value add_node(NetBuilder *builder, const Layer *layer, Node node, Value 
     weights = add_tensor(builder, layer, layer->weights);
     node.inputs[1] = weights.text;
   }
-  if (layer->bias != NO_TENSOR) {
+  if (builder->stage && is_matmul(layer)) {
+    bias = mn_onnx_quantised_bias(builder->graph, builder->stage);
+    node.inputs[2] = bias.text;
+  } else if (layer->bias != NO_TENSOR) {
     bias = add_tensor(builder, layer, layer->bias);
     node.inputs[2] = bias.text;
   }

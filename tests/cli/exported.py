@@ -327,6 +327,16 @@ def check(case, name, said, found, wanted):
         case.assert_close(found, wanted.values)
 
 
+def check_int8(case, found, wanted):
+    """An int8 export's error is a few steps of 1/255 of the outputs' range. Returns its rms."""
+    errors = [one - other for one, other in zip(found, wanted.values, strict=True)]
+    width = len(errors) // wanted.shape[0]
+    spans = [max(wanted.values[i::width]) - min(wanted.values[i::width]) for i in range(width)]
+    rms = math.sqrt(sum(error**2 for error in errors) / len(errors))
+    case.assertLess(rms, 0.02 * max(spans))
+    return rms
+
+
 def rows_of(path, columns, categories):
     """As one flat list, given the names of a table's columns and each one's categories or None."""
     if path.endswith(".npy"):

@@ -2,6 +2,7 @@
 
 import array
 import ast
+import json
 import math
 import os
 import random
@@ -11,19 +12,11 @@ import struct
 from pathlib import Path
 
 import exported
+import integers
+from integers import SANITIZE, STRICT
 from support import TRAIN, Case, floats, read_npy, write_npy
 
-STRICT = [
-    "-Wall",
-    "-Wextra",
-    "-Wpedantic",
-    "-Wshadow",
-    "-Wconversion",
-    "-Wdouble-promotion",
-    "-Werror",
-]
 CORTEX = ["arm-none-eabi-gcc", "-std=c99", "-Os", "-mthumb", "-mcpu=cortex-m4", "-mfloat-abi=hard"]
-SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 FLOAT_ONLY = (
     "activations",
@@ -134,9 +127,16 @@ class Export(Case):
         exported.write_files()
         for name in exported.CASES:
             with self.subTest(name):
-                said, rows, wanted = self.export(name)
+                path, wanted = exported.train(self, name)
+                result = self.minnow("export", "model", "--int8", path, "-o", "net.c", "--json")
+                rows = exported.rows_of(path, *documented_columns())
                 found, classes = self.run_export(rows)
-                exported.check(self, name, said, found, wanted)
+                exported.check(self, name, result.stderr, found, wanted)
+                found = integers.answers(integers.run_on_host(self, integers.packed(rows)))
+                rms = exported.check_int8(self, found, wanted)
+                self.assertAlmostEqual(
+                    json.loads(result.stdout)["rms_difference"], rms, delta=rms / 1000
+                )
                 if name == "activations":
                     self.assertEqual(classes, sorted(exported.ODD_NAMES))
                 if "autoencoder" in name:
@@ -230,8 +230,8 @@ class Export(Case):
             self.skipTest(f"there is no {compiler[0]}")
         exported.write_files()
         for number, name in enumerate(FLOAT_ONLY + ("folds of targets", "folds of a far target")):
-            exported.train(self, name)
-            self.minnow("export", "model", "-o", f"net{number}.c")
+            path, _ = exported.train(self, name)
+            self.minnow("export", "model", "--int8", path, "-o", f"net{number}.c")
         self.run_program(*compiler, *STRICT, "-c", *Path().glob("net?.c"))
 
     def test_it_is_cpp_too(self):

@@ -10,10 +10,12 @@ from common import Case, exported
 
 
 class Onnx(Case):
-    def open_export(self):
-        self.said = self.minnow("export", "model", "-o", "net.onnx").stderr
+    def open_export(self, *words):
+        self.said = self.minnow("export", "model", *words, "-o", "net.onnx").stderr
         onnx.checker.check_model("net.onnx", full_check=True)
-        self.session = onnxruntime.InferenceSession("net.onnx")
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        self.session = onnxruntime.InferenceSession("net.onnx", options)
 
     def export(self, name):
         path, wanted = exported.train(self, name)
@@ -40,6 +42,27 @@ class Onnx(Case):
                 self.assertEqual(found.shape, wanted.shape)
                 exported.check(self, name, self.said, found.ravel().tolist(), wanted)
                 self.assert_close(self.outputs(rows[:1]).ravel(), found[0].ravel())
+                self.open_export("--int8", exported.CASES[name][1])
+                exported.check_int8(self, self.outputs(rows).ravel().tolist(), wanted)
+
+    def test_int8_has_a_scale_for_each_channel_and_runs_in_integers(self):
+        layers = "conv(5,3) batchnorm relu maxpool(2) dense(7) relu dense"
+        self.minnow("train", "data", "--layers", layers, "--epochs", 1, "-o", "model")
+        self.open_export("--int8", "data")
+        graph = onnx.load("net.onnx").graph
+        constants = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+        scales = {node.input[0]: node.input[1] for node in graph.node if len(node.input) == 3}
+        for name, channels in ("0.weight", 5), ("4.weight", 7), ("6.weight", 3):
+            self.assertEqual(constants[name].dtype, np.int8)
+            self.assertEqual(constants[scales[name]].shape, (channels,))
+            largest = np.abs(constants[name]).reshape(channels, -1).max(1)
+            self.assertEqual(largest.tolist(), [127] * channels)
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.optimized_model_filepath = "fused.onnx"
+        onnxruntime.InferenceSession("net.onnx", options)
+        operators = [node.op_type for node in onnx.load("fused.onnx").graph.node]
+        self.assertEqual([operators.count(name) for name in ("QLinearConv", "QGemm")], [1, 2])
 
     def test_a_sentinel_never_hides_a_category_or_a_zero(self):
         rows, wanted = exported.train_with_odd_sentinels(self)
