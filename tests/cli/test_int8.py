@@ -60,7 +60,6 @@ class Int8(Case):
         Path("rows").write_bytes(rows)
         self.run_program(*QEMU, "-kernel", "firmware")
         stack, ticks = struct.unpack("<2I", Path("cost").read_bytes())
-        print("COST", done, flash, stack, 40 * ticks)
         self.assertAlmostEqual(done["flash_bytes"], flash, delta=500)
         self.assertTrue(stack <= done["ram_bytes"] <= stack + 250, (stack, done))
         return Path("outputs").read_bytes(), 40 * ticks
@@ -93,10 +92,11 @@ class Int8(Case):
         pixels = gzip.decompress((MNIST / "t10k-images-idx3-ubyte.gz").read_bytes())[16:]
         labels = gzip.decompress((MNIST / "t10k-labels-idx1-ubyte.gz").read_bytes())[8:]
         outputs = struct.iter_unpack("10i", integers.run_on_host(self, pixels, "-O3"))
-        right = sum(row.index(max(row)) == label for row, label in zip(outputs, labels, strict=True))
+        right = sum(
+            row.index(max(row)) == label for row, label in zip(outputs, labels, strict=True)
+        )
         _, *predicted = self.predictions("model", MNIST, "--device", "cpu")
         in_float = sum(int(row[0]) == label for row, label in zip(predicted, labels, strict=True))
-        print("RIGHT", right, in_float)
         self.assertGreater(in_float, 9700)
         self.assertGreaterEqual(right, in_float - 20)
         self.assertLess(self.assert_runs_as_on_host(pixels[: 8 * 784], done), 6e6)
@@ -113,7 +113,9 @@ class Int8(Case):
                 self.train("data", layers)
                 done = self.export("--int8", "data")
                 pixels = Path(IMAGES).read_bytes()[16 : 16 + 4 * 256]
-                self.assertLess(self.assert_runs_as_on_host(pixels, done), 7 * done["multiply_adds"])
+                self.assertLess(
+                    self.assert_runs_as_on_host(pixels, done), 7 * done["multiply_adds"]
+                )
 
     def test_tables_with_dates_categories_and_missing_cells_run_there_too(self):
         exported.write_files()
@@ -125,7 +127,6 @@ class Int8(Case):
                 self.assertTrue(any(map(math.isnan, cells)))
                 self.assert_runs_as_on_host(integers.packed(cells), done)
                 flash = self.export()["flash_bytes"]
-                print("FLOAT", flash, self.linked("net_predict")[0])
                 self.assertAlmostEqual(flash, self.linked("net_predict")[0], delta=500)
 
     def test_no_integer_that_goes_in_overflows_another(self):
@@ -164,6 +165,8 @@ class Int8(Case):
         self.refused(2, "--header describes the rows of --int8", *words, "--header", "no")
         write_npy("wide.npy", [0.5, 1.5] * 65537, (2, 65537))
         write_npy("y.npy", [0, 1])
-        self.minnow("train", "wide.npy", "--labels=y.npy", "--layers=dense", "--epochs=0", "-o=model")
+        self.minnow(
+            "train", "wide.npy", "--labels=y.npy", "--layers=dense", "--epochs=0", "-o=model"
+        )
         self.refused(2, "adds up 65537 numbers; int8 takes at most", *words, "--int8", "wide.npy")
         self.assertEqual(list(Path().glob("net.*")), [])
