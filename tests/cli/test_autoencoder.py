@@ -65,7 +65,9 @@ class Autoencoder(Case):
         self.assertEqual(rows[planted[6]][::2], [str(planted[6]), "b"])
         for _ in range(2):  # the second replaces the first
             self.minnow("predict", "model", "rows.csv", "-o", "errors.csv")
-        self.assertIn("R2", self.minnow("eval", "model", "rows.csv", "--importance").stdout)
+        self.assertIn(
+            "| zone=north", self.minnow("eval", "model", "rows.csv", "--importance").stdout
+        )
 
         usual = [0, 0, 0, 0, 0, 1.7e9, 0]
         write_table("new.csv", [[*usual, "south"], [*usual, "west"], [1, *["NA"] * 7]])
