@@ -131,10 +131,11 @@ Status mn_own_target_origins(const minnow_model *model, const minnow_data *data,
   EACH_VARIABLE (variable, &model->schema, mn_variable_count(&model->schema, features)) {
     const double origin =
         is_text(variable) || is_date_part(variable) ? 0 : origin_of(data, variable);
-    if (origin != 0 && !*origins)
+    if (origin == 0)
+      continue;
+    if (!*origins)
       TRY(ALLOCATE(*origins, features));
-    if (origin != 0)
-      (*origins)[variable.feature] = origin;
+    (*origins)[variable.feature] = origin;
   }
   return MINNOW_OK;
 }
