@@ -183,6 +183,17 @@ static Status predict(void) {
   return minnow_predict(held.model, held.data, 0, minnow_data_rows(held.data), held.outputs);
 }
 
+static Status derive(void) {
+  return minnow_predict_derivatives(held.model, held.data, 0, 1, held.outputs);
+}
+
+static Status find_errors(void) {
+  double error;
+  TRY(minnow_predict_errors(held.model, held.data, 1, 1, &error, NULL));
+  held.outputs[0] = (float)error;
+  return MINNOW_OK;
+}
+
 static Status stream(void) {
   TRY(minnow_reader_open(scenario->path, held.model, NULL, &held.reader));
   for (;;) {
@@ -247,6 +258,7 @@ static Status time_nets(void) {
 #define SENTINEL "layers", "dense", "missing", "-99"
 #define LINEAR "layers", "dense", "drop", "id,size,age"
 #define ENCODED "layers", "dense", "preset", "table", "bins", "2", "embed", "1", "epochs", "1"
+#define AUTOENCODER "layers", "dense", "autoencoder", "true"
 #define STEERED NET, "validation", "0.25", "patience", "1", "epochs", "3"
 #define SWEPT LINEAR, "epochs", "1", "curves", "true", "checkpoint", "out"
 #define ARRAYS                                                                                     \
@@ -324,6 +336,9 @@ static const Scenario scenarios[] = {
     {"evaluate", "table.csv", {NET}, evaluate, {load_data, create}},
     {"find importance", "table.csv", {LINEAR}, find_importance, {load_data, create}},
     {"predict", ARRAYS, predict, {load_data, create}},
+    {"derive", "messy.csv", {ENCODED}, derive, {load_data, create}},
+    {"make an autoencoder", "table.csv", {AUTOENCODER}, create, {load_data}},
+    {"find its errors", "table.csv", {AUTOENCODER}, find_errors, {load_data, create}},
     {"stream a table", "table.csv", {NET, "keep", "town"}, stream, {load_data, create}},
     {"stream an array", "both.npz", {NET}, stream, {load_data, create}},
     {"stream images", "images", {NET, "shape", "3x4x4"}, stream, {load_data, create}},

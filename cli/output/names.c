@@ -66,7 +66,34 @@ Label input_label(const void *model, size_t index, int width) {
   return column_label(minnow_model_input(model, index), index, width);
 }
 
+/* An autoencoder's output is a feature: "mass", "sex=male" or "sold (month)". */
+static Label feature_label(const minnow_model *model, size_t index, int width) {
+  static const char *const parts[] = {"month", "weekday", "hour"};
+  Label found = {0};
+  size_t feature = 0;
+  for (size_t i = 0; minnow_model_input(model, i); i++) {
+    const Label name = input_label(model, i, width);
+    const char *category;
+    if (minnow_model_input_is_date(model, i)) {
+      for (size_t part = 0; part < COUNT(parts); part++)
+        if (feature++ == index)
+          found = label_of("%s (%s)", name.text, parts[part]);
+    } else if (minnow_model_input(model, i)->categorical) {
+      for (size_t at = 0; (category = minnow_model_category(model, i, at)); at++)
+        if (feature++ == index)
+          found = label_of("%s=%s", name.text, category);
+    } else if (feature++ == index) {
+      found = name;
+    }
+  }
+  /* An array has no columns, and the API does not say which column has a pool of categories. */
+  return feature == minnow_model_features(model) ? label(found.text, width)
+                                                 : column_label(NULL, index, width);
+}
+
 Label target_label(const void *model, size_t index, int width) {
+  if (minnow_model_is_autoencoder(model))
+    return feature_label(model, index, width);
   return column_label(minnow_model_target(model, index), index, width);
 }
 

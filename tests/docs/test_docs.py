@@ -26,7 +26,7 @@ from support import MINNOW, Case, idx, read_model, write_model, write_npy  # noq
 NOT_RUN = {
     "make": "it builds, installs or takes minutes; its targets and variables are checked",
     "sudo|apt|pip|python3|[.]|export": "it installs; tests/installed tries what is installed",
-    "cc|cmake|ctest|pkg-config|arm-none-eabi-gcc": "test_install and test_export compile the same",
+    "cc|gfortran|cmake|ctest|pkg-config|arm-none-eabi-gcc": "the tests compile the same",
     "mpirun|srun|sbatch": "it needs MPI or Slurm; plain minnow runs its sweep instead",
     "nsys|ncu|compute-sanitizer": "it needs a GPU; so does --device cuda, for which cpu stands in",
     "[.]ci/run|scripts/[a-z-]+": "it takes minutes",
