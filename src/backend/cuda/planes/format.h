@@ -14,7 +14,7 @@ enum { OCTET = 8, OCTET_BYTES = 16 };
 enum { CHUNK_OCTETS = 2 };         /* that one instruction sums over */
 enum { COLUMN_GROUP = 4 * OCTET }; /* of sums, of which each lane has an octet */
 enum { POINTWISE_THREADS = 32 * OCTET, POINTWISE_BLOCKS = 3 /* on a multiprocessor */ };
-enum { MOST_RING_SLOTS = 4 };
+enum { MOST_RING_SLOTS = 4, LOADER_REGISTERS = 32 };
 
 /* A stage is an operation with what is fused into it: a convolution's max-pool of 2 by 2, a skip
  * connection, and then an epilogue. It makes one value from that of the stage before. The first

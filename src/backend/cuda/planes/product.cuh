@@ -47,7 +47,7 @@ template <int COPIES, class Load, class Work> FORMULA void run_block(Load load, 
   wait_for_previous_kernel();
   if (__shfl_sync(~0u, WARP, 0) >= WORKER_WARPS) {
     if constexpr (TILING.registers > 0)
-      asm volatile("setmaxnreg.dec.sync.aligned.u32 32;");
+      asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"((int)LOADER_REGISTERS));
     if (WARP == WORKER_WARPS)
       load();
   } else {

@@ -118,7 +118,8 @@ static void fold_input(TrunkStage *input) {
 /* A fork has no stage of its own, unless it has an epilogue or follows another. */
 void mn_trunk_find_stages(const OpList *list, Trunk *trunk) {
   const Window *input = first_window(list);
-  TrunkStage *stage = trunk->stages, *forked[MAX_NESTING], **top = forked;
+  TrunkStage *stage = trunk->stages;
+  size_t forked[MAX_NESTING] = {0}, open = 0; /* the stages that the open blocks began at */
   *stage = (TrunkStage){.shape.kind = STAGE_INPUT};
   set_input(&stage->shape, input, 1, 1, 0, input->width);
   trunk->stage_count = 1;
@@ -131,7 +132,7 @@ void mn_trunk_find_stages(const OpList *list, Trunk *trunk) {
       if (stage->shape.joined)
         stage = add_stage(trunk, STAGE_COPY, op->out - 1);
       stage->shape.joined = true;
-      *top++ = stage;
+      forked[open++] = (size_t)(stage - trunk->stages);
       if (does_nothing(op->epilogue))
         continue;
       stage = add_layer(trunk, op);
@@ -139,10 +140,9 @@ void mn_trunk_find_stages(const OpList *list, Trunk *trunk) {
       const StageShape *last = &stage->shape;
       if (last->adds || last->joined || last->pooled || !does_nothing(stage->memory.epilogue))
         stage = add_layer(trunk, op);
-      TrunkStage *skip = *--top;
       stage->shape.adds = true;
-      stage->skip = (size_t)(skip - trunk->stages);
-      skip->adder = (size_t)(stage - trunk->stages);
+      stage->skip = forked[--open];
+      trunk->stages[stage->skip].adder = (size_t)(stage - trunk->stages);
     } else {
       stage = add_layer(trunk, op);
     }

@@ -5,10 +5,7 @@
 #include <math.h>
 
 enum { MOST_TAPS = 64, MOST_CHUNKS = 64, STATIC_SHARED_BYTES = 1024 };
-enum {
-  LANE_REGISTERS = 512,
-  LOADER_REGISTERS = 32
-}; /* of a multiprocessor's quarter, and a lane's */
+enum { LANE_REGISTERS = 512 }; /* that the same lane of every fourth warp shares */
 
 #define START_CYCLES 4400.0  /* of any kernel */
 #define BYTES_IN_CYCLE 28.0  /* that each multiprocessor gets from L2 */
