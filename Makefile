@@ -22,7 +22,7 @@ EXPORT_PACKAGES = g++ gcc-arm-none-eabi libnewlib-dev qemu-system-arm
 INSTALL_TEST_PACKAGES = pkgconf man-db zsh gfortran
 BENCH_PACKAGES = libfann-dev
 WHEEL_PEERS = scikit-learn==1.9.1 pandas==3.1.2 polars==2.2.0 onnx==1.24.0 onnxruntime==1.32.0 \
-  nvidia-cuda-nvrtc==13.0.88
+  skl2onnx==1.20.0 nvidia-cuda-nvrtc==13.0.88
 
 DEMO_DATA = $(or $(DATA),/usr/share/datasets/fashion-mnist)
 NEED = @scripts/install-packages
@@ -79,8 +79,8 @@ test-install: test-programs wheel-environment ## test the wheel, ONNX and an ins
 	$(NEED) $(INSTALL_TEST_PACKAGES)
 	cd $(BUILD) && $(CTEST) $(JOBS) -L installed
 
-test-pytorch: test-programs ## pass weights to and from PyTorch itself, which it installs
-	scripts/pip-install $(BUILD)/for-pytorch torch numpy safetensors
+test-pytorch: test-programs ## pass nets to and from PyTorch and Keras, which it installs
+	scripts/pip-install $(BUILD)/for-pytorch torch numpy safetensors onnxscript onnxruntime keras
 	cd $(BUILD) && $(CTEST) -L pytorch
 
 test-gpu: test-programs ## run the tests on a GPU, and fail if there is none (DEVICES="opencl ...")

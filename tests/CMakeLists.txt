@@ -62,7 +62,7 @@ endif()
 # From the top down, as in docs/architecture.md: no folder includes a file of one above it.
 add_test(NAME test_includes WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src COMMAND sh -c [[
   above=cli
-  for folder in export bench sweep check train predict runner prepare backend graph data model \
+  for folder in import export bench sweep check train predict runner prepare backend graph data model \
                 math base; do
     grep -rnE "include \"($above)/" $folder
     [ $? = 1 ] || exit 1

@@ -153,6 +153,11 @@ static Status export_int8_onnx(void) {
   return export_int8("out.onnx");
 }
 
+static Status import_onnx(void) {
+  minnow_model_free(held.model);
+  return minnow_model_import("out", NULL, &held.model);
+}
+
 static Status load(void) {
   minnow_model_free(held.model);
   return minnow_model_load("out", &held.model);
@@ -348,6 +353,7 @@ static const Scenario scenarios[] = {
     {"load an ensemble", "table.csv", {LINEAR}, load, {load_data, create, combine, save}},
     {"evaluate an ensemble", "table.csv", {LINEAR}, evaluate, {load_data, create, combine}},
     {"export as ONNX", "table.csv", {LINEAR}, export_onnx, {load_data, create, combine}},
+    {"import", "both.npz", {NET, "bins", "2"}, import_onnx, {load_data, create, export_onnx}},
     {"export dates in int8", "messy.csv", {ENCODED}, export_int8_c, {load_data, create}},
     {"export int8 ONNX", "table.csv", {NET}, export_int8_onnx, {load_data, create}},
     {"export as C", "table.csv", {LINEAR}, export_c, {load_data, create, combine}},

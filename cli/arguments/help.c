@@ -12,12 +12,13 @@ static const struct {
     {MINNOW_GROUP_SWEEP, "Sweep"},
     {MINNOW_GROUP_DATA | MINNOW_GROUP_TEST, "Data"},
     {MINNOW_GROUP_NET, "Net"},
-    {GROUP_BARE, "If MODEL is bare weights, such as PyTorch's"},
+    {GROUP_BARE, "For bare weights, such as PyTorch's"},
+    {MINNOW_GROUP_IMPORT, "What the file does not say"},
     {MINNOW_GROUP_TRAINING, "Training"},
     {MINNOW_GROUP_CHECKPOINT, "Checkpoints"},
     {MINNOW_GROUP_DEVICE, "Device"},
     {GROUP_TRAINING_OUTPUT | GROUP_SWEEP_OUTPUT | GROUP_EVALUATION | GROUP_PREDICTION |
-         GROUP_EXPORT | GROUP_PROFILE | GROUP_EVERY,
+         GROUP_EXPORT | GROUP_IMPORT_OUTPUT | GROUP_PROFILE | GROUP_EVERY,
      "Output"},
 };
 
@@ -34,7 +35,8 @@ void each_option(const Command *command,
 }
 
 int print_usage(FILE *stream, const Command *command) {
-  return fprintf(stream, "%s%s%s", command->name, command->takes_model ? " MODEL" : "",
+  return fprintf(stream, "%s%s%s%s", command->name, command->takes_model ? " " : "",
+                 command->takes_model ? model_operand(command) : "",
                  command->takes_data ? " DATA" : "");
 }
 

@@ -39,6 +39,7 @@ static const minnow_option own_options[] = {
         GROUP_PREDICTION),
     OWN("output", "FILE", "a .onnx file, or a .c file, which gets a .h beside it", GROUP_EXPORT),
     OWN("int8", "DATA", "quantise to int8, calibrated on those rows", GROUP_EXPORT),
+    OWN("output", "MODEL", "save the model there", GROUP_IMPORT_OUTPUT),
     OWN("layers", "LAYERS", "the net, as for train (default: dense(400) relu dense(10))",
         GROUP_BENCH),
     OWN("shape", "N|CxHxW", "a row's inputs: a number of them, or an image (default: 1x28x28)",
@@ -244,7 +245,8 @@ minnow_status parse_arguments(Job *job, char **words) {
   }
   if (!job->help && next_operand(job))
     return fail(MINNOW_BAD_USAGE, "%s needs %s, as in: %s", command,
-                next_operand(job) == &job->model_path ? "MODEL" : "DATA", job->command->example);
+                next_operand(job) == &job->model_path ? model_operand(job->command) : "DATA",
+                job->command->example);
   if (job->profiled)
     CALL(minnow_profile_create(&job->profile));
   minnow_options_profile(job->options, job->profile);

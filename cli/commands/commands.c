@@ -1,9 +1,12 @@
 /* The table of commands, and the options that each takes. */
 #include "commands/commands.h"
 
-const Command *const commands[COMMAND_COUNT] = {&train_command,   &sweep_command,   &eval_command,
-                                                &predict_command, &check_command,   &show_command,
-                                                &export_command,  &devices_command, &bench_command};
+const Command *const commands[COMMAND_COUNT] = {
+    &train_command, &sweep_command,  &eval_command,   &predict_command, &check_command,
+    &show_command,  &import_command, &export_command, &devices_command, &bench_command};
+
+const char *const fitted_options[] = {"preset",     "scale",        "bins", "embed",
+                                      "indicators", "target-scale", NULL};
 
 unsigned option_group(const Command *command, const minnow_option *option) {
   unsigned groups = option->group;

@@ -5,9 +5,11 @@
 #include "job/job.h"
 
 extern const Command train_command, sweep_command, eval_command, predict_command, check_command,
-    show_command, export_command, devices_command, bench_command;
-enum { COMMAND_COUNT = 9 };
+    show_command, import_command, export_command, devices_command, bench_command;
+enum { COMMAND_COUNT = 10 };
 extern const Command *const commands[COMMAND_COUNT];
+/* Those of GROUP_BARE that need rows or a seed, up to a NULL. */
+extern const char *const fitted_options[];
 /* The group under which `command` takes `option`, or 0 if it does not. */
 unsigned option_group(const Command *command, const minnow_option *option);
 

@@ -19,6 +19,18 @@ static bool has_training_rows(const char *path) {
   return !strcasecmp(extension_of(path), ".npz") || (!stat(path, &facts) && S_ISDIR(facts.st_mode));
 }
 
+/* Bare weights are imported on the way. */
+static minnow_status load_model(Job *job) {
+  if (minnow_options_get(job->options, "layers"))
+    return reported(minnow_model_import(job->model_path, job->options, &job->model));
+  const minnow_option *option;
+  for (size_t i = 0; (option = minnow_option_at(i)); i++)
+    if (option->group & (MINNOW_GROUP_NET | MINNOW_GROUP_IMPORT) && was_typed(job, option->name))
+      return fail(MINNOW_BAD_USAGE, "--%s describes bare weights, and so needs --layers",
+                  option->name);
+  return reported(minnow_model_load(job->model_path, &job->model));
+}
+
 /* Gets the model, and the rows of --int8 if that is given. */
 static minnow_status load(Job *job) {
   const minnow_option *option;
@@ -26,7 +38,7 @@ static minnow_status load(Job *job) {
     if (option->group == MINNOW_GROUP_DATA && was_typed(job, option->name))
       return fail(MINNOW_BAD_USAGE, "--%s describes the rows of --int8 DATA, which is not given",
                   option->name);
-  CALL(minnow_model_load(job->model_path, &job->model));
+  TRY(load_model(job));
   minnow_options *options = minnow_model_options(job->model);
   minnow_options_observe(options, job_observe, job);
   for (size_t i = 0; (option = minnow_option_at(i)); i++)
@@ -115,7 +127,8 @@ const Command export_command = {
     .more_examples = "  minnow export model -o net.c\n"
                      "  minnow export model --int8 rows.csv -o net.c\n",
     .takes_model = true,
-    .groups = GROUP_EXPORT,
+    .groups = GROUP_EXPORT | GROUP_BARE | MINNOW_GROUP_IMPORT,
+    .without = fitted_options,
     .borrows = reading_options,
     .run = export,
 };

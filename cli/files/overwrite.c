@@ -171,8 +171,8 @@ minnow_status check_outputs(const Job *job) {
                 job->plot_path);
   const Output outputs[] = {{.option = "-o",
                              .path = job->output_path,
-                             .kind = trains(job)                 ? MINNOW_OUTPUT_MODEL
-                                     : is_command(job, "export") ? MINNOW_OUTPUT_EXPORT
+                             .kind = trains(job) || is_command(job, "import") ? MINNOW_OUTPUT_MODEL
+                                     : is_command(job, "export")              ? MINNOW_OUTPUT_EXPORT
                                                                  : MINNOW_OUTPUT_OTHER},
                             {.option = "--checkpoint",
                              .path = minnow_options_get(job->options, "checkpoint"),

@@ -31,14 +31,16 @@ enum {
   GROUP_BENCH = 1 << 22,
   GROUP_EXPORT = 1 << 23,
   GROUP_EVALUATION = 1 << 24,
+  GROUP_IMPORT_OUTPUT = 1 << 25,
   GROUPS_WITH_OUTPUTS = GROUP_EVALUATION | GROUP_TRAINING_OUTPUT | GROUP_PREDICTION |
-                        GROUP_SWEEP_OUTPUT | GROUP_BENCH | GROUP_EXPORT,
+                        GROUP_SWEEP_OUTPUT | GROUP_BENCH | GROUP_EXPORT | GROUP_IMPORT_OUTPUT,
 };
 
 typedef struct {
   const char *name, *summary, *example;
   const char *more_examples; /* whole lines for --help, or NULL */
   bool takes_model, takes_data;
+  const char *operand;        /* what stands in the place of MODEL, or NULL */
   unsigned groups;            /* of the options that it takes */
   const char *const *without; /* options of those groups that it has no use for, up to a NULL */
   const char *const *borrows; /* options of the library's other groups that it takes, likewise */
@@ -78,6 +80,10 @@ struct Job {
   bool kept_best;
   int64_t best_epoch;
 };
+
+static inline const char *model_operand(const Command *command) {
+  return command->operand ? command->operand : "MODEL";
+}
 
 static inline bool is_command(const Job *job, const char *name) {
   return !strcmp(job->command->name, name);

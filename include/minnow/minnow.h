@@ -80,6 +80,7 @@ typedef enum minnow_option_group {
   MINNOW_GROUP_CHECKPOINT = 32, /* how a run is saved and taken up again */
   MINNOW_GROUP_SWEEP = 64,      /* which nets a sweep trains, and which it keeps */
   MINNOW_GROUP_BENCH = 128,     /* what minnow_bench times */
+  MINNOW_GROUP_IMPORT = 256,    /* what a file for minnow_model_import does not say */
 } minnow_option_group;
 
 typedef struct minnow_option {
@@ -306,6 +307,12 @@ MINNOW_API minnow_status minnow_model_load(const char *path, minnow_model **mode
 /* The same, from the bytes of a model file. They are not kept. */
 MINNOW_API minnow_status minnow_model_load_bytes(const void *bytes, size_t size,
                                                  minnow_model **model);
+/* A model of the net in an ONNX file; or with the option "layers", of the bare weights in a
+ * safetensors file. `options` may be NULL, and the model keeps a copy. "loss" and those of
+ * MINNOW_GROUP_IMPORT add what the file does not say, as "shape" and "no-bias" do for bare weights.
+ * What minnow's layers cannot express is MINNOW_BAD_DATA, by name. */
+MINNOW_API minnow_status minnow_model_import(const char *path, const minnow_options *options,
+                                             minnow_model **model);
 /* It replaces any file, as the next call does: minnow_output_check says beforehand if it should. */
 MINNOW_API minnow_status minnow_model_save(const minnow_model *model, const char *path);
 /* Saves the last call of minnow_train as far as it got, for the option "resume". The file opens as

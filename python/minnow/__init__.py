@@ -13,7 +13,7 @@ from minnow._autoencoder import MinnowAutoencoder
 from minnow._errors import DeviceError, DivergedError, MinnowWarning
 from minnow._estimators import MinnowClassifier, MinnowRegressor
 from minnow._library import version as _version
-from minnow._loading import load
+from minnow._loading import import_model, load
 from minnow._sweep import SweepResult, sweep
 
 _command.point_to_nvrtc()
@@ -26,6 +26,7 @@ __all__ = [
     "MinnowRegressor",
     "MinnowWarning",
     "SweepResult",
+    "import_model",
     "load",
     "sweep",
 ]

@@ -125,6 +125,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "data_free": (None, c_void_p),
     "find_sentinel": (c_size_t, c_void_p, c_size_t, c_bool, POINTER(c_double)),
     "model_create": (_STATUS, c_void_p, c_void_p, Out),
+    "model_import": (_STATUS, c_char_p, c_void_p, Out),
     "model_load": (_STATUS, c_char_p, Out),
     "model_load_bytes": (_STATUS, c_char_p, c_size_t, Out),
     "model_save": (_STATUS, c_void_p, c_char_p),

@@ -2,8 +2,12 @@
 
 import os
 import warnings
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from minnow._autoencoder import MinnowAutoencoder
 from minnow._errors import MinnowWarning
@@ -11,6 +15,7 @@ from minnow._estimators import MinnowClassifier, MinnowRegressor
 from minnow._library import lib, option_name, parameter_name
 from minnow._model import Model, Path, make_options
 from minnow._parameters import Parameters
+from minnow._watch import Watch
 
 
 def is_known(name: str, value: Any) -> bool:
@@ -41,11 +46,48 @@ def parameters_of(model: Model) -> dict[str, Any]:
     return chosen | {"options": others or None} | ({"class_weight": "balanced"} if balanced else {})
 
 
-def load(path: Path) -> MinnowClassifier | MinnowRegressor | MinnowAutoencoder:
-    """Opens a model file, whatever trained it, as the estimator that suits it."""
-    os.stat(path)  # raises FileNotFoundError, as open does
-    model = Model(lib.minnow_model_load, os.fsencode(path))
-    kind = MinnowClassifier if model.classes else MinnowRegressor
-    estimator = (MinnowAutoencoder if model.is_autoencoder else kind)(**parameters_of(model))
+def estimator_of(model: Model) -> MinnowClassifier | MinnowRegressor:
+    estimator = (MinnowClassifier if model.classes else MinnowRegressor)(**parameters_of(model))
     estimator._adopt(model)
     return estimator
+
+
+def load(path: Path) -> MinnowClassifier | MinnowRegressor:
+    """Opens a model file, whatever trained it, as the estimator that suits it."""
+    os.stat(path)  # raises FileNotFoundError, as open does
+    return estimator_of(Model(lib.minnow_model_load, os.fsencode(path)))
+
+
+def import_model(
+    path: Path,
+    layers: str | None = None,
+    *,
+    loss: str | None = None,
+    classes: Iterable[Any] | None = None,
+    divide: float | None = None,
+    mean: ArrayLike | None = None,
+    deviation: ArrayLike | None = None,
+    shape: str | Iterable[int] | None = None,
+    no_bias: bool = False,
+) -> MinnowClassifier | MinnowRegressor:
+    """The net of an ONNX file, or with `layers` of bare weights, as the estimator that suits it.
+
+    The other arguments are the options of `minnow import`, and add what the file does not say.
+    """
+
+    def listed(values: Any, mark: str = ",") -> str | None:
+        if values is None or isinstance(values, str):
+            return values
+        words = [str(value) for value in (values if np.iterable(values) else [values])]
+        if any(mark in word for word in words):
+            raise ValueError(f'"{mark}" separates the items of {values!r}, so none may hold it')
+        return mark.join(words)
+
+    os.stat(path)
+    lists = {"classes": classes, "mean": mean, "deviation": deviation}
+    settings = {"layers": layers, "loss": loss, "divide": divide, "shape": listed(shape, "x")}
+    settings |= {name: listed(values) for name, values in lists.items()}
+    options = make_options({**settings, "no-bias": no_bias or None})
+    made: list[Model] = []
+    Watch().run(lambda: made.append(Model(lib.minnow_model_import, os.fsencode(path), options)))
+    return estimator_of(made[0])

@@ -1,6 +1,8 @@
 /* Converts an array's elements a chunk at a time, and puts each in its row-major place. */
 #include "data/array.h"
 
+#include "base/reals.h"
+
 #include "base/host.h"
 #include "data/data.h"
 
@@ -36,15 +38,6 @@ Status mn_array_measure(Array *array) {
 }
 
 /* ---- What an element is worth ---- */
-
-/* IEEE 754 binary16: a sign, 5 bits of exponent biased by 15, and 10 of fraction. */
-static double from_half(uint64_t bits) {
-  unsigned exponent = bits >> 10 & 31, fraction = bits & 1023;
-  double size = exponent == 31 ? INFINITY /* or NaN, which is refused alike */
-                : exponent     ? (1024 + fraction) * 0x1p-25 * (1U << exponent)
-                               : fraction * 0x1p-24;
-  return bits >> 15 ? -size : size;
-}
 
 #define WIDEN(Type, worth)                                                                         \
   for (size_t i = 0; i < count; i++) {                                                             \

@@ -3,7 +3,6 @@
 
 #include "model/ensemble.h"
 #include "model/metadata.h"
-#include "model/safetensors.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -20,7 +19,7 @@ static Status check_finite(const Group *group, Status status) {
   return MINNOW_OK;
 }
 
-static Status read_weights(Safetensors *file, Group group) {
+Status mn_weights_read(Safetensors *file, Group group) {
   TRY(mn_safetensors_read(file, &group));
   return check_finite(&group, MINNOW_BAD_DATA);
 }
@@ -35,7 +34,7 @@ static Status read_run(Safetensors *file, const Net *net, bool best, Run *run) {
   RunTensors tensors;
   mn_run_tensors(run, best, net, &tensors);
   for (size_t i = 0; i + 1 < tensors.count; i++)
-    TRY(read_weights(file, tensors.groups[i]));
+    TRY(mn_weights_read(file, tensors.groups[i]));
   return mn_safetensors_read(file, &tensors.groups[tensors.count - 1]); /* scores may be NaN */
 }
 
@@ -50,7 +49,7 @@ static Status in_metadata(Status status) {
 static Status take_net(Safetensors *file, const Net *draft, const char *prefix,
                        minnow_model *model) {
   TRY(mn_model_shape(model, draft->text, spec_of(draft)));
-  return read_weights(file, net_group(&model->net, prefix, model->parameters));
+  return mn_weights_read(file, net_group(&model->net, prefix, model->parameters));
 }
 
 static Status fill_net(Safetensors *file, json_t *root, Net *draft, minnow_model *model) {
@@ -123,8 +122,8 @@ static Status load(Safetensors *file, Status status, const char *name, minnow_mo
 
 static Status refuse_bare_weights(const char *name) {
   return FAIL(MINNOW_BAD_DATA,
-              "%s: these are bare weights, with no record of their net; eval, predict and train "
-              "--init take them, with --layers to say what it is",
+              "%s: these are bare weights, with no record of their net; eval, predict, import, "
+              "export and train --init take them, with --layers to say what it is",
               name);
 }
 
@@ -175,34 +174,6 @@ minnow_status minnow_model_load_bytes(const void *bytes, size_t size, minnow_mod
   Safetensors file = {0};
   TRY(load(&file, mn_safetensors_open_bytes(&file, bytes, size), name, model));
   return *model ? MINNOW_OK : refuse_bare_weights(name);
-}
-
-size_t mn_weights_channels(const char *path) {
-  Safetensors file = {0};
-  const json_t *first = NULL;
-  bool sound = !mn_safetensors_open(&file, path);
-  for (size_t layer = 0; sound && !first && layer < MAX_LAYERS; layer++) {
-    char name[32];
-    snprintf(name, sizeof name, "%zu.weight", layer);
-    first = json_object_get(file.header, name);
-  }
-  const json_t *shape = json_object_get(first, "shape");
-  json_int_t channels =
-      json_array_size(shape) > 2 ? json_integer_value(json_array_get(shape, 1)) : 0;
-  mn_safetensors_close(&file);
-  return (size_t)channels;
-}
-
-Status mn_weights_load(const char *path, const Net *net, float *parameters) {
-  Safetensors file = {0};
-  Group group = net_group(net, "", parameters);
-  Status status = mn_safetensors_open(&file, path);
-  if (!status)
-    status = mn_safetensors_match(&file, net, &group, 1, file.metadata ? CHECKPOINT_PREFIX : NULL);
-  if (!status)
-    status = read_weights(&file, group);
-  mn_safetensors_close(&file);
-  return status ? mn_blame(status, "%s", path) : MINNOW_OK;
 }
 
 /* Only the first group of a checkpoint is weights. */

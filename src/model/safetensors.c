@@ -2,6 +2,7 @@
  * tensor, and the tensors' bytes with no gaps between them. All of it is little-endian. */
 #include "model/safetensors.h"
 
+#include "base/reals.h"
 #include "model/checksum.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as they lie");
 
 #define CUT_OFF "the file is cut off"
+#define BATCH_COUNT ".num_batches_tracked"
 
 static const char *dtype_of(const char *name) {
   return starts_with(name, SWEEP_INTEGERS) ? "I32" : "F32";
@@ -31,19 +33,43 @@ static Status read_data(void *context, uint64_t offset, void *bytes, size_t size
   return read_at(file, file->data_start + offset, bytes, size);
 }
 
+static const char *const real_dtypes[] = {[REAL_FLOAT16] = "F16",
+                                          [REAL_BFLOAT16] = "BF16",
+                                          [REAL_FLOAT32] = "F32",
+                                          [REAL_FLOAT64] = "F64"};
+
+/* Whether the dtype is a floating-point one, and which. */
+static bool is_real(const char *dtype, RealFormat *format) {
+  for (*format = REAL_FLOAT16; *format <= REAL_FLOAT64; ++*format)
+    if (!strcmp(dtype, real_dtypes[*format]))
+      return true;
+  return false;
+}
+
+/* The bytes of an element of that tensor, or 0 if the file may not have it in that dtype. */
+static size_t element_bytes(const Safetensors *file, const char *name, const char *dtype) {
+  const char *dot = strrchr(name, '.');
+  RealFormat format;
+  if (!strcmp(dtype, "I64") && dot && !strcmp(dot, BATCH_COUNT))
+    return sizeof(int64_t);
+  if (file->metadata)
+    return strcmp(dtype, dtype_of(name)) ? 0 : sizeof(float);
+  return is_real(dtype, &format) ? real_size(format) : 0;
+}
+
 /* Checks one entry of the header. */
-static Status read_span(const char *name, json_t *entry, Span *span) {
+static Status read_span(const Safetensors *file, const char *name, json_t *entry, Span *span) {
   const char *dtype = json_string_value(json_object_get(entry, "dtype"));
   json_t *shape = json_object_get(entry, "shape");
   json_int_t begin, end;
   if (!dtype || json_unpack(json_object_get(entry, "data_offsets"), "[II!]", &begin, &end) ||
       !json_is_array(shape) || begin < 0 || end < begin)
     return UNSOUND("tensor \"%s\" lacks a sound dtype, shape or data_offsets", name);
-  if (strcmp(dtype, dtype_of(name)))
-    return UNSOUND("tensor \"%s\" is %s, and minnow reads only F32; convert it before saving, with "
-                   ".float() in PyTorch",
-                   name, dtype);
-  uint64_t bytes = sizeof(float);
+  uint64_t bytes = element_bytes(file, name, dtype);
+  if (!bytes)
+    return UNSOUND("tensor \"%s\" is %s, but %s", name, dtype,
+                   file->metadata ? "a model's tensors are F32"
+                                  : "minnow reads weights in F16, BF16, F32 or F64");
   for (size_t axis = 0; axis < json_array_size(shape); axis++) {
     json_t *size = json_array_get(shape, axis);
     if (!json_is_integer(size) || json_integer_value(size) < 0 ||
@@ -65,13 +91,13 @@ static int by_place(const void *first, const void *second) {
 }
 
 /* The tensors must cover the `size` bytes after the header exactly. Fills a span for each. */
-static Status check_layout(json_t *header, uint64_t size, Span *spans) {
+static Status check_layout(const Safetensors *file, uint64_t size, Span *spans) {
   size_t count = 0;
   const char *name;
   json_t *entry;
-  json_object_foreach(header, name, entry) {
+  json_object_foreach(file->header, name, entry) {
     if (strcmp(name, METADATA))
-      TRY(read_span(name, entry, &spans[count++]));
+      TRY(read_span(file, name, entry, &spans[count++]));
   }
   qsort(spans, count, sizeof *spans, by_place);
   uint64_t covered = 0;
@@ -110,6 +136,8 @@ static Status not_safetensors(const char *start) {
   if (!memcmp(start, "PK\3\4", 4) || (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5))
     return UNSOUND("this is a zip archive or a pickle, as torch.save writes; save the weights with "
                    "safetensors.torch.save_file instead");
+  if (start[0] == '\b' && start[1] > 0 && start[1] < ' ' && (start[2] == '\x12' || start[2] == ':'))
+    return UNSOUND("this is an ONNX file; minnow import makes a model of it");
   return UNSOUND("this is not a safetensors file, as a model must be");
 }
 
@@ -155,7 +183,7 @@ static Status read_header(Safetensors *file, uint64_t size) {
                    "from it, and with -o saves its model");
   Span *spans;
   TRY(ALLOCATE(spans, json_object_size(file->header)));
-  status = check_layout(file->header, size - file->data_start, spans);
+  status = check_layout(file, size - file->data_start, spans);
   if (!status)
     status = verify_checksum(file, spans);
   free(spans);
@@ -219,7 +247,7 @@ static json_t *shape_of(const Tensor *tensor) {
   return shape;
 }
 
-static Phrase shape_text(const json_t *shape) {
+Phrase mn_json_shape_text(const json_t *shape) {
   Phrase phrase = {""};
   json_dumpb(shape, phrase.text, sizeof phrase.text - 1, 0);
   return phrase;
@@ -235,18 +263,31 @@ static FullName name_of(const Group *group, const Tensor *tensor) {
   return name;
 }
 
-/* Whether it is an nn.Conv1d's [filters, channels, size], for a window of one row or column. */
-static bool fits_as_signal(const json_t *found, const minnow_tensor *wanted) {
+static bool has_axes(const json_t *found, const size_t *axes, size_t rank) {
+  bool same = json_array_size(found) == rank;
+  for (size_t axis = 0; same && axis < rank; axis++)
+    same = json_integer_value(json_array_get(found, axis)) == (json_int_t)axes[axis];
+  return same;
+}
+
+bool mn_json_shape_fits(const json_t *found, const minnow_tensor *wanted) {
   const size_t *axes = wanted->shape, signal[] = {axes[0], axes[1], axes[2] * axes[3]};
-  bool fits = wanted->rank == 4 && min_size(axes[2], axes[3]) == 1 && json_array_size(found) == 3;
-  for (size_t axis = 0; fits && axis < COUNT(signal); axis++)
-    fits = json_integer_value(json_array_get(found, axis)) == (json_int_t)signal[axis];
-  return fits;
+  return has_axes(found, axes, wanted->rank) ||
+         (wanted->rank == 4 && min_size(axes[2], axes[3]) == 1 && has_axes(found, signal, 3));
+}
+
+/* PyTorch's nets mostly leave out a bias that a batchnorm would take away. */
+static bool may_be_missing(const Safetensors *file, const Net *net, const Tensor *tensor) {
+  const Layer *layer = &net->layers[tensor->layer];
+  return !file->metadata && tensor->role == TENSOR_BIAS && is_matmul(layer) &&
+         mn_bias_is_cancelled(net, layer);
 }
 
 static Status match_tensor(const Safetensors *file, const Net *net, const char *name,
                            const Tensor *tensor) {
   json_t *found = json_object_get(json_object_get(file->header, name), "shape");
+  if (found ? mn_json_shape_fits(found, &tensor->shape) : may_be_missing(file, net, tensor))
+    return MINNOW_OK;
   if (!found)
     return UNSOUND("tensor \"%s\" is missing, which the layers \"%s\" need; layers are numbered as "
                    "written, so an nn.Flatten needs a flatten",
@@ -254,13 +295,11 @@ static Status match_tensor(const Safetensors *file, const Net *net, const char *
   json_t *wanted = shape_of(tensor);
   if (!wanted)
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
-  Status status = MINNOW_OK;
-  if (!json_equal(found, wanted) && !fits_as_signal(found, &tensor->shape))
-    status = UNSOUND(
-        "tensor \"%s\" has shape %s, but must be %s for %s inputs and the layers \"%s\"", name,
-        shape_text(found).text, shape_text(wanted).text, mn_shape_text(net->input).text, net->text);
+  mn_set_error("tensor \"%s\" has shape %s, but must be %s for %s inputs and the layers \"%s\"",
+               name, mn_json_shape_text(found).text, mn_json_shape_text(wanted).text,
+               mn_shape_text(net->input).text, net->text);
   json_decref(wanted);
-  return status;
+  return MINNOW_BAD_DATA;
 }
 
 static bool is_in(const Group *groups, size_t count, const char *name) {
@@ -275,7 +314,7 @@ static bool is_in(const Group *groups, size_t count, const char *name) {
 static bool counts_batches(const Net *net, const char *name) {
   for (const Layer *layer = net->layers; layer < net->layers + net->layer_count; layer++)
     if (layer->kind == LAYER_BATCHNORM && starts_with(name, layer->number) &&
-        !strcmp(name + strlen(layer->number), ".num_batches_tracked"))
+        !strcmp(name + strlen(layer->number), BATCH_COUNT))
       return true;
   return false;
 }
@@ -301,14 +340,38 @@ Status mn_safetensors_match(const Safetensors *file, const Net *net, const Group
   return MINNOW_OK;
 }
 
+/* Rounds to float32, in which a number that is too large becomes infinite. */
+static Status read_converted(Safetensors *file, uint64_t offset, RealFormat format, float *values,
+                             size_t count) {
+  enum { RUN = 1024 };
+  char bytes[RUN * sizeof(double)];
+  for (size_t first = 0; first < count; first += RUN) {
+    const size_t run = min_size(RUN, count - first), size = real_size(format);
+    TRY(read_data(file, offset + first * size, bytes, run * size));
+    for (size_t i = 0; i < run; i++)
+      values[first + i] = (float)real_at(bytes, format, i);
+  }
+  return MINNOW_OK;
+}
+
 Status mn_safetensors_read(Safetensors *file, const Group *group) {
   for (size_t i = 0; i < group->tensor_count; i++) {
     const Tensor *tensor = &group->tensors[i];
+    const size_t count = tensor->shape.count;
+    float *values = group->values + tensor->offset;
     FullName name = name_of(group, tensor);
+    json_t *entry = json_object_get(file->header, name.text);
+    if (!entry && !file->metadata) { /* see may_be_missing */
+      memset(values, 0, count * sizeof *values);
+      continue;
+    }
     Span span;
-    TRY(read_span(name.text, json_object_get(file->header, name.text), &span));
-    TRY(read_data(file, span.begin, group->values + tensor->offset,
-                  tensor->shape.count * sizeof(float)));
+    RealFormat format;
+    TRY(read_span(file, name.text, entry, &span));
+    TRY(is_real(json_string_value(json_object_get(entry, "dtype")), &format) &&
+                format != REAL_FLOAT32
+            ? read_converted(file, span.begin, format, values, count)
+            : read_data(file, span.begin, values, count * sizeof *values));
   }
   return MINNOW_OK;
 }

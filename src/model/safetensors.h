@@ -1,4 +1,5 @@
-/* The safetensors container, for the float32 tensors of a net and one string of metadata.
+/* The safetensors container, for the tensors of a net and one string of metadata. They are float32,
+ * but for those of another program's file, which are converted as they are read.
  * The messages of the reading calls leave it to the caller to name the file. */
 #ifndef MN_SAFETENSORS_H
 #define MN_SAFETENSORS_H
@@ -43,6 +44,11 @@ typedef struct {
 static inline Group net_group(const Net *net, const char *prefix, float *values) {
   return (Group){prefix, net->tensors, net->tensor_count, values};
 }
+
+/* Of a shape in a header. An nn.Conv1d's [filters, channels, size] also fits a window of one row or
+ * column. */
+bool mn_json_shape_fits(const json_t *found, const minnow_tensor *wanted);
+Phrase mn_json_shape_text(const json_t *shape);
 
 /* Fails unless the file has the group's tensors, in their shapes. Reads none of them. Messages
  * speak of `net`. */

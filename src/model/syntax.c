@@ -10,8 +10,6 @@
 #include <strings.h>
 
 #define DEFAULT_SLOPE 0.01F
-#define DEFAULT_MOMENTUM 0.1F
-#define MOST_FREQUENCY 10000
 #define BLANKS " \t\r\n"
 #define SEPARATORS BLANKS ","
 

@@ -4,6 +4,9 @@
 
 #include "model/net.h"
 
+#define DEFAULT_MOMENTUM 0.1F /* of a batchnorm */
+#define MOST_FREQUENCY 10000  /* of sin */
+
 /* Allocates and fills net->layers with what was written. out.channels is the number of a dense or
  * a convolution, and 0 for a dense that has none. */
 Status mn_layers_read(Net *net, const char *text);

@@ -19,6 +19,7 @@ from pages import PAGES, ROOT, anchors, links, snippets
 
 sys.path.append(str(ROOT / "tests/cli"))
 
+import onnx_writer  # noqa: E402
 from support import MINNOW, Case, idx, read_model, write_model, write_npy  # noqa: E402
 
 # The other programs that the manual shows, and why they are not run. Their flags are not checked.
@@ -33,7 +34,9 @@ NOT_RUN = {
     "printf": "the file that it writes is made up instead",
 }
 OTHER_PROGRAM = re.compile(rf"(\w+=\S+ )*({'|'.join(NOT_RUN)}) ")
-MINNOW_COMMAND = re.compile(r"(?:^| )(?:\S*build/)?minnow(?:-mpi)? (?!import )([a-z]+(?: .*)?)$")
+MINNOW_COMMAND = re.compile(
+    r"(?:^| )(?:\S*build/)?minnow(?:-mpi)? (?!import [A-Z])([a-z]+(?: .*)?)$"
+)
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z\d-]*")
 PLACEHOLDER = re.compile(r"(?<!\w)(DATA|MODEL|FILE|COMMAND)\b|…|\.\.\.")
 ROWS = 40
@@ -119,10 +122,20 @@ def make_up_data(name, columns, labels=False):
             write_picture(path / f"class{number % 2}/{number}.png")
 
 
+def make_up_onnx(name):
+    """A net for MNIST's images and classes."""
+    nodes = [onnx_writer.node("Flatten", "x", "flat"), onnx_writer.node("Gemm", "flat w", "y")]
+    if not os.path.exists(name):
+        tensors = {"w": onnx_writer.weights(784, 10)}
+        Path(name).write_bytes(onnx_writer.model((1, 28, 28), nodes, tensors))
+
+
 class Manual(Case):
     def make_up_inputs(self, words, columns):
         data, models = operands(words), values(words, "--init")
-        if words[0] in ("eval", "predict", "show", "export"):
+        if words[0] == "import" and data[0].endswith(".onnx"):
+            return make_up_onnx(data[0])
+        if words[0] in ("eval", "predict", "show", "import", "export"):
             models.append(data.pop(0))
         elif words[0] not in ("train", "sweep", "check"):
             return

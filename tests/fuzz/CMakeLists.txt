@@ -1,8 +1,8 @@
 # The libFuzzer targets. Any build compiles them, and one by clang with sanitizers links them.
 
-set(targets table idx npy layers model checkpoint)
-set(dictionaries table idx npy layers model model)
-set(short_runs 3000 2000 2000 10000 4000 1500) # a second or two each
+set(targets table idx npy layers model checkpoint onnx)
+set(dictionaries table idx npy layers model model onnx)
+set(short_runs 3000 2000 2000 10000 4000 1500 3000) # a second or two each
 
 add_library(fuzz_support OBJECT input.c promises.c)
 target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR}/src)

@@ -35,10 +35,10 @@ Bytes next_part(Bytes *input) {
 
 minnow_options *options_from(Bytes words) {
   static const char *const harmless[] = {
-      "target",     "drop",     "text",          "keep",          "header",  "separator",
-      "decimal",    "encoding", "shape",         "loss",          "scale",   "seed",
-      "validation", "no-bias",  "channels-last", "sample-weight", "numbers", "missing",
-      "group",      "time",     "folds",         "fold"};
+      "target",        "drop",          "text",    "keep",    "header",   "separator",  "decimal",
+      "encoding",      "shape",         "loss",    "scale",   "seed",     "validation", "no-bias",
+      "channels-last", "sample-weight", "numbers", "missing", "group",    "time",       "folds",
+      "fold",          "classes",       "divide",  "mean",    "deviation"};
   minnow_options *options;
   REQUIRE(!minnow_options_create(&options));
   REQUIRE(!minnow_options_set(options, "layers", "dense"));

@@ -11,6 +11,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
+
+import onnx_writer  # noqa: E402
+
 ROOT = Path(__file__).resolve().parents[2]
 MINNOW = os.path.abspath(os.environ.get("MINNOW", ROOT / "build/minnow"))
 
@@ -140,11 +144,35 @@ def checkpoint_seeds() -> Seeds:
     yield TABLE, from_header("sweep")
 
 
+def onnx_seeds() -> Seeds:
+    for _, content in onnx_writer.examples().values():
+        yield "", content
+        yield "loss=cross-entropy divide=255 mean=0.5", content
+    Path("images").write_bytes(idx(8, "B", (4, 3, 4), PIXELS))
+    Path("rows").write_bytes(idx(13, "f", (24, 2), PIXELS))
+    Path("amounts").write_bytes(idx(13, "f", (24,), [1 + value for value in PIXELS[:24]]))
+    Path("labels").write_bytes(idx(8, "B", (4,), LABELS))
+    images, rows = ("images", "--labels", "labels"), ("rows", "--labels", "amounts")
+    for words in [
+        (*images, "--layers", "conv(2,2,pad=same) mish avgpool(2) residual(layernorm gelu) dense"),
+        (*rows, "--layers", "dense(2) sin(2) batchnorm dense", "--loss", "quantile(0.2,0.8)"),
+        (*rows, "--layers", "dense", "--bins", "2", "--scale", "robust", "--loss", "poisson"),
+    ]:
+        minnow("train", *words, "--epochs", "1", "-o", "model")
+        subprocess.run([MINNOW, "export", "model", "-o", "a.onnx"], check=True, capture_output=True)
+        yield "", Path("a.onnx").read_bytes()
+    minnow("train", *rows, "--layers", "dense(2) batchnorm dense", "--epochs", "1", "-o", "model")
+    bare = re.sub(rb'"__metadata__":.*?}"},', b"", from_header("model"))
+    for prefix in rb'"module.\1.', rb'"fc\1.':
+        yield "", re.sub(rb'"(\d)\.', prefix, bare)
+
+
 def main() -> None:
     folder = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for seeds in table_seeds, idx_seeds, npy_seeds, layers_seeds, model_seeds, checkpoint_seeds:
+        of_data = table_seeds, idx_seeds, npy_seeds
+        for seeds in *of_data, layers_seeds, model_seeds, checkpoint_seeds, onnx_seeds:
             target = folder / seeds.__name__.removesuffix("_seeds")
             shutil.rmtree(target, ignore_errors=True)
             target.mkdir(parents=True)
