@@ -20,13 +20,12 @@ static Int8Output output_of(const Int8Net *net, const Export *export, size_t ind
   const Grid grid = net->stages[net->stage_count - 1].out;
   const size_t group = scaling->mean ? scaling_group(scaling, index, model->net.outputs) : 0;
   const double step = grid.step * scaling_spread(scaling, group);
-  const double offset = (scaling->mean ? scaling->mean[group] : 0) - step * grid.zero;
+  const double mean = scaling->mean ? scaling->mean[group] : 0, offset = mean - step * grid.zero;
   Unit unit = output_unit(export, index);
   /* Nets whose means lie far apart each count from an origin of their own. Those average to the
    * unit's. */
   if (export->offsets && unit.origin != 0)
-    unit.origin += (has_offsets(model) ? scaling->mean[group] : 0) -
-                   export->offsets[index * export->offset_groups / model->net.outputs];
+    unit.origin += mean - export->offsets[index * export->offset_groups / model->net.outputs];
   const bool linked = link_of(model) != LINK_IDENTITY;
   if (linked)
     unit = (Unit){.origin = link_of(model) == LINK_EXP ? log(unit.step) : 0, .step = M_LN2 / 65536};

@@ -103,7 +103,7 @@ static int32_t matmul_int8(const Int8Step *step, const int8_t *in, int32_t first
   const int8_t *w3 = count > 3 ? w2 + step->fan_in : w0;
   int32_t sum0 = 0, sum1 = 0, sum2 = 0, sum3 = 0;
   do {
-    int32_t x = *in++;
+    const int8_t x = *in++;
     sum0 += x * *w0++;
     sum1 += x * *w1++;
     sum2 += x * *w2++;
@@ -134,6 +134,17 @@ static void im2col_int8(const Int8Step *step, int8_t *work, int32_t y, int32_t x
   const int8_t *plane = work + step->from, zero = (int8_t)step->constants[0];
   int8_t *patch = work + step->spare;
   int32_t top = y * w.stride_y - w.pad_y, left = x * w.stride_x - w.pad_x;
+  if (top >= 0 && left >= 0 && top + w.size_y <= w.height && left + w.size_x <= w.width) {
+    plane += top * w.width + left;
+    for (int32_t channel = 0; channel < w.channels; channel++, plane += w.height * w.width)
+      for (int32_t row = 0; row < w.size_y; row++) {
+        const int8_t *from = plane + row * w.width, *end = from + w.size_x;
+        do
+          *patch++ = *from++;
+        while (from != end);
+      }
+    return;
+  }
   for (int32_t channel = 0; channel < w.channels; channel++, plane += w.height * w.width)
     for (int32_t row = top; row < top + w.size_y; row++) {
       uint32_t width = row >= 0 && row < w.height ? (uint32_t)w.width : 0;

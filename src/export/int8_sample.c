@@ -23,19 +23,18 @@ static Status gather(void **copy, const void *array, size_t element, const minno
   return MINNOW_OK;
 }
 
-static Status fill_sample(Sample *sample, const Export *export, const minnow_data *part,
-                          Encoder *encoder) {
+static Status fill_cells(Sample *sample, const Export *export, const minnow_data *data,
+                         Encoder *encoder) {
   const size_t width = shape_size(export->input);
-  TRY(ALLOCATE(sample->answers, sample->rows * export->model->net.outputs));
-  TRY(minnow_predict_double(export->model, part, 0, sample->rows, sample->answers));
-  if (!part->cells && (export->has_text || export->has_dates))
+  if (!data->cells && (export->has_text || export->has_dates))
     return FAIL(MINNOW_BAD_USAGE, "the model takes text or dates, so calibrate it on a table");
-  TRY(mn_encoder_open(encoder, &export->model->schema, part));
+  TRY(mn_encoder_open(encoder, &export->model->schema, data));
   TRY(ALLOCATE(sample->cells, sample->rows * width));
   for (size_t at = 0; at < sample->rows * width; at++) {
     const int32_t *places = encoder->places ? encoder->places[at % width] : NULL;
-    const double cell =
-        raw_input(part, at / width, at % width) + (part->residuals ? part->residuals[at] : 0);
+    const size_t row = sampled_row(at / width, sample->rows, data->rows), column = at % width;
+    const double cell = raw_input(data, row, column) +
+                        (data->residuals ? data->residuals[row * width + column] : 0);
     sample->cells[at] = places && !isnan(cell) ? places[(size_t)cell] : cell;
   }
   return MINNOW_OK;
@@ -56,7 +55,11 @@ Status mn_int8_take_sample(Sample *sample, const Export *export, const minnow_da
   part.cells = cells;
   part.residuals = residuals;
   if (!status)
-    status = fill_sample(sample, export, &part, &encoder);
+    status = ALLOCATE(sample->answers, count * export->model->net.outputs);
+  if (!status)
+    status = minnow_predict_double(export->model, &part, 0, count, sample->answers);
+  if (!status)
+    status = fill_cells(sample, export, data, &encoder);
   mn_encoder_close(&encoder);
   free(inputs);
   free(cells);

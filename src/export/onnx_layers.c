@@ -222,7 +222,7 @@ Value mn_onnx_layers(OnnxGraph *graph, const minnow_model *model, const Int8Net 
       values = mn_onnx_onto_grid(graph, values,
                                  layer->kind == LAYER_MAXPOOL ? stage->out : stage->unpooled);
     values = find_layer(layer)->add(&builder, layer, values);
-    if (stage && layer == stage->last && stage < int8->stages + int8->stage_count - 1) {
+    if (int8 && stage && layer == stage->last && stage < int8->stages + int8->stage_count - 1) {
       values = layer->kind == LAYER_FORK ? values : mn_onnx_onto_grid(graph, values, stage->out);
       builder.stage++;
     }

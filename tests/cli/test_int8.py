@@ -119,7 +119,7 @@ class Int8(Case):
 
     def test_tables_with_dates_categories_and_missing_cells_run_there_too(self):
         exported.write_files()
-        for name in "encoded", "search", "quantiles of logarithms":
+        for name in "encoded", "folds of gauges":
             with self.subTest(name):
                 path, _ = exported.train(self, name)
                 done = self.export("--int8", path)
