@@ -15,7 +15,7 @@ class Int8Export(Case):
         y = 3 * size + side
         size[::9] = np.nan
         X = pd.DataFrame({"size": size, "side": np.array(["left", "right"])[side]})
-        model = minnow.Regressor(epochs=3, device="cpu").fit(X, y)
+        model = minnow.MinnowRegressor(epochs=3, device="cpu").fit(X, y)
         plain, figures = model.export("net.onnx"), model.export("net.onnx", int8=X)
         self.assertEqual(list(plain), ["flash_bytes", "ram_bytes", "multiply_adds"])
         self.assertEqual(set(figures) - set(plain), {"rows", "rms_difference", "max_difference"})
