@@ -46,13 +46,14 @@ def parameters_of(model: Model) -> dict[str, Any]:
     return chosen | {"options": others or None} | ({"class_weight": "balanced"} if balanced else {})
 
 
-def estimator_of(model: Model) -> MinnowClassifier | MinnowRegressor:
-    estimator = (MinnowClassifier if model.classes else MinnowRegressor)(**parameters_of(model))
+def estimator_of(model: Model) -> MinnowClassifier | MinnowRegressor | MinnowAutoencoder:
+    kind = MinnowClassifier if model.classes else MinnowRegressor
+    estimator = (MinnowAutoencoder if model.is_autoencoder else kind)(**parameters_of(model))
     estimator._adopt(model)
     return estimator
 
 
-def load(path: Path) -> MinnowClassifier | MinnowRegressor:
+def load(path: Path) -> MinnowClassifier | MinnowRegressor | MinnowAutoencoder:
     """Opens a model file, whatever trained it, as the estimator that suits it."""
     os.stat(path)  # raises FileNotFoundError, as open does
     return estimator_of(Model(lib.minnow_model_load, os.fsencode(path)))
@@ -69,7 +70,7 @@ def import_model(
     deviation: ArrayLike | None = None,
     shape: str | Iterable[int] | None = None,
     no_bias: bool = False,
-) -> MinnowClassifier | MinnowRegressor:
+) -> MinnowClassifier | MinnowRegressor | MinnowAutoencoder:
     """The net of an ONNX file, or with `layers` of bare weights, as the estimator that suits it.
 
     The other arguments are the options of `minnow import`, and add what the file does not say.
