@@ -24,6 +24,8 @@ static minnow_status import(Job *job) {
   return MINNOW_OK;
 }
 
+static const char *const for_either_kind[] = {"loss", "autoencoder", NULL};
+
 const Command import_command = {
     .name = "import",
     .summary = "Make a model of an ONNX file, or of bare weights",
@@ -33,5 +35,6 @@ const Command import_command = {
     .operand = "FILE",
     .groups = GROUP_IMPORT_OUTPUT | GROUP_BARE | MINNOW_GROUP_IMPORT,
     .without = fitted_options,
+    .borrows = for_either_kind,
     .run = import,
 };

@@ -135,8 +135,9 @@ static Status describe(const Draft *draft, const Net *net, json_t **root) {
   TRY(scaling_json(draft->arena, draft->layers.inputs, false, input, &scaling));
   json_t *shape = json_pack(input.height ? "[III]" : "[I]", (json_int_t)input.channels,
                             (json_int_t)input.height, (json_int_t)input.width);
-  *root = json_pack("{s:s, s:b, s:s, s:i, s:{}, s:{s:o, s:o, s:O*}}", "layers", net->text, "bias",
-                    net->bias, "loss", draft->loss, "epochs_done", 0, "options", "inputs", "shape",
+  *root = json_pack("{s:s, s:b, s:s, s:i, s:{s:o*}, s:{s:o, s:o, s:O*}}", "layers", net->text,
+                    "bias", net->bias, "loss", draft->loss, "epochs_done", 0, "options",
+                    "autoencoder", draft->autoencoder ? json_true() : NULL, "inputs", "shape",
                     shape, "scaling", scaling, "encoding", draft->encoding);
   TRY((draft->classifies ? classes_json : targets_json)(draft, net, &task));
   *root = mn_json_set(*root, draft->classifies ? "classes" : "targets", task);

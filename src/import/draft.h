@@ -16,7 +16,7 @@ typedef struct {
   json_t *encoding;     /* or NULL */
   size_t encoded_width; /* what that makes of a row; else 0 */
   json_t *classes;      /* their names, or NULL for their numbers */
-  bool classifies, log_targets;
+  bool classifies, log_targets, autoencoder;
   Affine floors; /* as in a STEP_FLOOR */
 } Draft;
 

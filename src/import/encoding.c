@@ -101,6 +101,11 @@ Status mn_trace_encoding(Trace *trace, Slice input, size_t count) {
   return MINNOW_OK;
 }
 
+bool mn_encoding_is_autoencoders(const RowEncoding *encoding) {
+  const double between = 0.01; /* the two softnesses of prepare/rules.c */
+  return encoding->count && *encoding->softness > 0 && *encoding->softness < between;
+}
+
 /* Describes a feature by the inputs from *next on that read it: its bins, and then its indicator.
  * An export does not keep the range of the training rows, so no number is outside it. */
 static json_t *describe_feature(const RowEncoding *encoding, size_t feature, size_t *next) {

@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "import/trace.h"
 
+#include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -87,6 +88,14 @@ static Status read_list(const OnnxFile *file, const char *key, json_t **json) {
   return is_minnows(file) && text.size ? mn_json_parse(text.at, text.size, key, json) : MINNOW_OK;
 }
 
+static Phrase label_text(double number) {
+  Phrase text;
+  if (isfinite(number) && number != trunc(number))
+    return mn_real_text(number, FLT_DIG + 1);
+  snprintf(text.text, sizeof text.text, "%.0f", number);
+  return text;
+}
+
 static Status read_classes(const Trace *trace, json_t **json) {
   const Constant *names = &trace->classes;
   if (!names->numbers && !names->strings)
@@ -95,9 +104,7 @@ static Status read_classes(const Trace *trace, json_t **json) {
     return UNSOUND("there are %zu classes; the limit is %zu", count_of(names), MAX_CLASSES);
   *json = json_array();
   for (size_t i = 0; i < count_of(names); i++) {
-    const Phrase number = names->numbers && isfinite(names->numbers[i])
-                              ? mn_real_text(names->numbers[i], names->whole ? 16 : 7)
-                              : (Phrase){"?"};
+    const Phrase number = names->numbers ? label_text(names->numbers[i]) : (Phrase){""};
     const Slice name = names->strings ? names->strings[i] : slice_of(number.text);
     char *text;
     TRY(TAKE(trace->arena, text, name.size + 1));
@@ -135,6 +142,8 @@ static int default_loss(const Draft *draft, const Trace *trace, const Ending *en
   const Step *last = ending->last;
   const bool has_classes =
       draft->classes || trace->labelled || mn_option_given(draft->options, OPTION_CLASSES);
+  if (draft->autoencoder)
+    return LOSS_MSE;
   if (ending->exponential)
     return last->kind == STEP_AFFINE && last->affine.groups &&
                    (*last->affine.scales != 1 || last->before->kind == STEP_AFFINE)
@@ -214,7 +223,7 @@ static void note_differences(const Draft *draft, const Trace *trace, const Endin
     mn_note(options, "the graph gives the logarithms of probabilities, and the model gives the "
                      "probabilities themselves");
   if (net->loss == LOSS_MSE && !last && !is_minnows(trace->file) && net->outputs > 1 &&
-      !output_shape(net).height && !mn_option_given(options, OPTION_LOSS))
+      !output_shape(net).height && !mn_option_given(options, OPTION_LOSS) && !draft->autoencoder)
     mn_note(options,
             "the %zu outputs are taken for targets; if they are the logits of classes, import "
             "with --loss cross-entropy",
@@ -254,6 +263,7 @@ Status mn_import_onnx(Draft *draft, Slice bytes, minnow_model *model) {
   TRY(mn_trace(draft->arena, &file, &trace));
   TRY(read_ending(&trace, &ending));
   draft->input = trace.input.shape;
+  draft->autoencoder |= mn_encoding_is_autoencoders(&trace.encoding);
   TRY(choose_task(draft, &trace, &ending));
   TRY(find_layers(draft, &trace, &ending));
   TRY(mn_draft_model(draft, model));

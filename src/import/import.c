@@ -16,7 +16,7 @@ static Status check_options(const minnow_options *options, bool bare) {
     const minnow_option *option = minnow_option_at(id);
     const bool describes = id == OPTION_SHAPE || id == OPTION_NO_BIAS;
     if (option->group != MINNOW_GROUP_NET || mn_option_at_default(options, id) ||
-        id == OPTION_LOSS || id == OPTION_LAYERS || (bare && describes))
+        id == OPTION_LOSS || id == OPTION_LAYERS || id == OPTION_AUTOENCODER || (bare && describes))
       continue;
     return FAIL(MINNOW_BAD_USAGE,
                 describes ? "--%s describes bare weights, and so needs --layers"
@@ -93,7 +93,9 @@ minnow_status minnow_model_import(const char *path, const minnow_options *option
   TRY(check_options(options, bare));
   TRY(ALLOCATE(*model, 1));
   Arena arena = mn_arena_for(MAX_FEATURES); /* for bare weights, whose options need little */
-  Draft draft = {.arena = &arena, .options = options};
+  Draft draft = {.arena = &arena,
+                 .options = options,
+                 .autoencoder = mn_option_flag(options, OPTION_AUTOENCODER)};
   Status status = (bare ? mn_import_weights : import_onnx)(&draft, path, *model);
   json_decref(draft.encoding);
   json_decref(draft.classes);

@@ -150,11 +150,11 @@ static Status add_layer(Layout *layout, const Step *step) {
   const Layer *layer = &step->layer;
   if (folds_backward(layout) || !folds_forward(layout, layer))
     TRY(settle(layout));
-  if (!step->shape.height && (layer->kind == LAYER_NORM || layer->kind == LAYER_BATCHNORM))
-    TRY(flatten(layout));
+  const bool normalises = layer->kind == LAYER_NORM || layer->kind == LAYER_BATCHNORM;
   const bool slides = layer->window.size_y || layer->extent;
-  if (step->shape.height && !layout->shape.height &&
-      (slides || layer->kind == LAYER_NORM || layer->kind == LAYER_BATCHNORM))
+  if (normalises && !step->shape.height)
+    TRY(flatten(layout));
+  if (!layout->shape.height && (slides || (normalises && shape_places(step->shape) > 1)))
     return UNSOUND("%s follows a scale that differs from place to place, and minnow has no such "
                    "layer for images",
                    step->origin.text);

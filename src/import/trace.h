@@ -173,6 +173,8 @@ Operation mn_trace_softmax, mn_trace_label, mn_trace_class_names, mn_trace_both,
 size_t mn_encoding_nodes(const OnnxFile *file);
 /* Reads those `count` nodes, and makes their result the first step. */
 Status mn_trace_encoding(Trace *trace, Slice input, size_t count);
+/* Whether it has the wider clip that only an autoencoder gets. */
+bool mn_encoding_is_autoencoders(const RowEncoding *encoding);
 /* The model's scaling, and the "encoding" of its metadata, for that many features. */
 Status mn_encoding_describe(Arena *arena, const RowEncoding *encoding, size_t features,
                             Affine *scaling, json_t **json);

@@ -118,7 +118,7 @@ static Status read_reshape(const Call *call, size_t rows, Axes *axes) {
   const View *view = &call->in[0]->view;
   const Constant *list = constant_of(call->in[1]);
   const double count = (double)rows * (double)shape_size(view->step->shape);
-  double sizes[MAX_RANK], known = 1;
+  double sizes[MAX_RANK] = {0}, known = 1;
   size_t open = MAX_RANK, unknown = 0;
   if (!list || count_of(list) > MAX_RANK)
     return UNSOUND("its shape is not a list of at most %d sizes", MAX_RANK);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define DIGITS "0123456789"
+#define MOST_TENSORS (5 * MAX_LAYERS) /* five for a batchnorm of PyTorch's */
 
 typedef struct {
   const char *name; /* of its weight */
@@ -76,6 +77,8 @@ static const char *last_part(const char *name) {
 static Status find_modules(const Safetensors *file, Module *modules, size_t *count) {
   const char *name;
   json_t *entry;
+  if (json_object_size(file->header) > MOST_TENSORS)
+    return UNSOUND("there are more tensors than the limit of %zu layers can have", MAX_LAYERS);
   json_object_foreach(file->header, name, entry) {
     const size_t start = (size_t)(last_part(name) - name);
     if (strcmp(name + start, "weight") != 0)

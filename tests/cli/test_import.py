@@ -32,6 +32,11 @@ ON_ARRAYS = {
     ),
     "large offsets": (("far.npy", "--labels", "far.npy", "--layers", "dense(3) dense"), "mse"),
     "binned offsets": (("far.npy", "--labels", "amounts.npy", "--bins", "4"), "mse"),
+    "a block after a global pool": (
+        ("data", "--layers", "conv(3,3) globalmaxpool flatten residual(layernorm dense(3)) dense"),
+        "cross-entropy",
+    ),
+    "own target": (("flat.npy", "--labels", "flat.npy"), "mse"),
     "whitened": (("data", "--layers", "whiten(2) gelu conv(3,3) batchnorm dense"), "cross-entropy"),
 }
 
@@ -86,6 +91,17 @@ class OwnExports(Import):
         self.round_trip(TEST_IMAGES)
         self.assertEqual(read_tensors("again"), read_tensors("model"))
         self.assertEqual(*(self.predictions(model, TEST_IMAGES) for model in ("again", "model")))
+
+    def test_autoencoders_give_the_same_errors(self):
+        draw = random.Random(0)
+        write_npy("flat.npy", [[draw.gauss(3, 2) for _ in range(4)] for _ in range(60)])
+        for rows, more in ("flat.npy", []), (TEST_IMAGES, ["--autoencoder"]):
+            self.minnow("train", rows, "--autoencoder", "--epochs", 1, "-o", "model")
+            self.minnow("export", "model", "-o", "net.onnx")
+            self.minnow("import", "net.onnx", *more, "-o", "again")
+            found, wanted = (self.predictions(model, rows) for model in ("again", "model"))
+            self.assertEqual(found[0], wanted[0])
+            self.assert_close(*([float(row[0]) for row in each[1:]] for each in (found, wanted)))
 
     def test_tables_and_ensembles_are_refused_with_the_reason(self):
         Path("t.csv").write_text("a,b\n" + "".join(f"{i % 7}.5,{i % 3}.5\n" for i in range(20)))

@@ -30,7 +30,7 @@ def export(targets, *steps, rows=ROWS, **options):
 
 
 def mlp(kind, activation="relu"):
-    return kind((6, 5), activation=activation, max_iter=20, random_state=0)
+    return kind(hidden_layer_sizes=(6, 5), activation=activation, max_iter=20, random_state=0)
 
 
 class Imports(ImportCase):
@@ -71,7 +71,8 @@ class Imports(ImportCase):
         self.assert_close(estimator.predict_proba(ROWS)[:, order].ravel(), wanted.ravel())
         labels = np.array(list("cba"))[KINDS]
         before = estimator.score(ROWS, labels)
-        estimator.set_params(warm_start=True, epochs=100, lr=0.01).fit(ROWS, labels)
+        for _ in range(100):
+            estimator.partial_fit(ROWS, labels)
         self.assertGreater(estimator.score(ROWS, labels), before)
         Path("net.onnx").write_bytes(Path("net.onnx").read_bytes()[:100])
         with self.assertRaisesRegex(ValueError, "cut off"):
