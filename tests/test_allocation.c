@@ -158,6 +158,20 @@ static Status import_onnx(void) {
   return minnow_model_import("out", NULL, &held.model);
 }
 
+static Status write_named_weights(void) {
+  static const char header[] =
+      "{\"fc.weight\":{\"dtype\":\"F16\",\"shape\":[2,1],\"data_offsets\":[0,4]}}";
+  const uint64_t length = strlen(header);
+  FILE *file = fopen("named", "wb");
+  fwrite(&length, sizeof length, 1, file);
+  fprintf(file, "%s1234", header);
+  return fclose(file) ? MINNOW_WRITE_FAILED : MINNOW_OK;
+}
+
+static Status import_weights(void) {
+  return minnow_model_import("named", held.options, &held.model);
+}
+
 static Status load(void) {
   minnow_model_free(held.model);
   return minnow_model_load("out", &held.model);
@@ -353,7 +367,17 @@ static const Scenario scenarios[] = {
     {"load an ensemble", "table.csv", {LINEAR}, load, {load_data, create, combine, save}},
     {"evaluate an ensemble", "table.csv", {LINEAR}, evaluate, {load_data, create, combine}},
     {"export as ONNX", "table.csv", {LINEAR}, export_onnx, {load_data, create, combine}},
-    {"import", "both.npz", {NET, "bins", "2"}, import_onnx, {load_data, create, export_onnx}},
+    {"import a convolution", ARRAYS, import_onnx, {load_data, create, export_onnx}},
+    {"import bins",
+     NULL,
+     {NET, "bins", "2"},
+     import_onnx,
+     {set_options, wrap, create, export_onnx}},
+    {"import named weights",
+     NULL,
+     {"layers", "dense", "no-bias", "true", "classes", "a,b", "divide", "2"},
+     import_weights,
+     {set_options, write_named_weights}},
     {"export dates in int8", "messy.csv", {ENCODED}, export_int8_c, {load_data, create}},
     {"export int8 ONNX", "table.csv", {NET}, export_int8_onnx, {load_data, create}},
     {"export as C", "table.csv", {LINEAR}, export_c, {load_data, create, combine}},
