@@ -34,6 +34,8 @@ struct minnow_data {
   char *truth_name;        /* for minnow_data_target_source; NULL if files[1] says it all */
   float *weights;          /* [rows], not negative, the largest from 1 to 2; or NULL */
 
+  bool scattered; /* the rows are a sample of the file's, so a message cannot number them */
+
   /* What a split must respect. Each is [rows], or NULL. */
   int32_t *groups; /* equal for the rows of one group, and from 0 to rows - 1 */
   double *times;   /* finite, and larger for later rows */

@@ -47,9 +47,8 @@ static Layout layout_of(const Net *net) {
     const size_t size = shape_size(layer->out);
     layout.tape += changes_values(layer) ? size : 0;
     layout.deltas = max_size(layout.deltas, size);
-    open += layer->kind == LAYER_FORK ? size : 0;
+    open = skips_after(layer, open);
     layout.skips = max_size(layout.skips, open);
-    open -= layer->kind == LAYER_RESIDUAL ? size : 0;
   }
   return layout;
 }
@@ -137,7 +136,7 @@ static void put_forward(Pass *pass, const Layer *layer) {
   } else if (layer->kind == LAYER_CONV) {
     mn_put_call(text, "convolve", layer->text, "%s, %s, &%s, %s, %s", from, to, window.text,
                 weights.text, biases.text);
-  } else if (layer->kind == LAYER_MAXPOOL || layer->kind == LAYER_AVGPOOL) {
+  } else if (is_pool(layer)) {
     mn_put_call(text, "pool", layer->text, "%s, %s, &%s, %d", from, to, window.text,
                 layer->kind == LAYER_MAXPOOL);
   } else if (layer->kind == LAYER_FORK) {
@@ -198,7 +197,7 @@ static void put_backward(Pass *pass, const Layer *layer) {
   } else if (layer->kind == LAYER_CONV) {
     mn_put_call(text, "convolve_backward", layer->text, "%s, %s, &%s, %s", deltas,
                 pass->deltas = other, window.text, weights.text);
-  } else if (layer->kind == LAYER_MAXPOOL || layer->kind == LAYER_AVGPOOL) {
+  } else if (is_pool(layer)) {
     mn_put_call(text, "pool_backward", layer->text, "tape + %zu, %s, %s, &%s, %d", at, deltas,
                 pass->deltas = other, window.text, layer->kind == LAYER_MAXPOOL);
   } else if (layer->kind == LAYER_RESIDUAL) {

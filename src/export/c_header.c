@@ -46,6 +46,24 @@ static void put_inputs(CText *text, const Export *export) {
   }
 }
 
+/* An autoencoder has an output for each number, each category and each part of a date. */
+static void put_features(CText *text, const Schema *schema) {
+  static const char *const parts[] = {"month", "weekday", "hour"};
+  EACH_VARIABLE (variable, schema, mn_variable_count(schema, 0)) {
+    const Names *categories = &variable.field->categories;
+    for (size_t i = 0; i < variable.width; i++) {
+      put_column(text, "out", variable.feature + i, &variable.field->about);
+      if (is_date_part(variable))
+        mn_put(text, ": its %s", parts[variable.part]);
+      if (is_text(variable))
+        mn_put(text, ": near 1 for %s", i < categories->count ? "" : "a rare category");
+      if (is_text(variable) && i < categories->count)
+        mn_put_quoted(text, categories->names[i]);
+      mn_put(text, "\n");
+    }
+  }
+}
+
 static void put_outputs(CText *text, const Export *export) {
   const minnow_model *model = export->model;
   const Schema *schema = &model->schema;
@@ -54,15 +72,18 @@ static void put_outputs(CText *text, const Export *export) {
   bool amounts = target == TARGET_AMOUNT || target == TARGET_COUNT;
   put_shape(text, "out", export->output);
   mn_put(text, " gets %s.\n",
-         classes > outputs ? "the probability of the later of two classes"
-         : classes         ? "the probability of each class"
-         : amounts         ? "the targets, in their own units"
-                           : "a probability for each target");
+         classes > outputs       ? "the probability of the later of two classes"
+         : classes               ? "the probability of each class"
+         : is_autoencoder(model) ? "the reconstruction of the row, in its own units"
+         : amounts               ? "the targets, in their own units"
+                                 : "a probability for each target");
   for (size_t i = 0; classes && i < outputs; i++) {
     mn_put(text, " *   out[%zu]  ", i);
     mn_put_quoted(text, model->classes.names[classes - outputs + i]);
     mn_put(text, "\n");
   }
+  if (is_autoencoder(model))
+    put_features(text, &export->nets->schema);
   size_t each = outputs_per_target(model);
   for (size_t i = 0; i < model->loss_arguments.quantiles; i++)
     mn_put(text, "%s%s%s", i ? ", " : " * Each target has an output for each of the quantiles ",

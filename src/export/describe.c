@@ -115,6 +115,11 @@ void mn_note_coarse(const Export *export, bool output, const char *cure) {
   minnow_column column = {.position = number};
   if (number <= (output ? schema->target_count : schema->input_count))
     column = (output ? schema->targets : schema->inputs)[number - 1].about;
+  const Schema *own = &export->nets->schema; /* an autoencoder's outputs are its features */
+  EACH_VARIABLE (variable, own, mn_variable_count(own, 0)) {
+    if (output && is_autoencoder(export->model) && variable.feature == number - 1)
+      column = variable.field->about;
+  }
   mn_note(outer_options(export->model),
           "float32 is too coarse for the large numbers of %s%s, so %s", output ? "target " : "",
           mn_column_text(&column).text, cure);

@@ -58,7 +58,6 @@ static Status make_outputs(Int8Net *net, const Export *export) {
 
 static Status make_net(Int8Net *net, const Export *export, const Sample *sample) {
   Calibration calibration = {0};
-  TRY(mn_int8_find_sources(net, export));
   TRY(mn_int8_make_encoding(net, export, sample));
   Status status = mn_calibrate(&calibration, net, export, sample);
   if (!status)
@@ -119,11 +118,15 @@ static Status make(Export *export, const minnow_data *data, Sample *sample) {
   TRY(mn_int8_take_sample(sample, export, data));
   TRY(ALLOCATE(export->int8, 1));
   Int8Model *int8 = export->int8;
-  TRY(mn_int8_find_units(export, sample, data));
   TRY(ALLOCATE(int8->nets, export->net_count));
   int8->net_count = export->net_count;
   for (size_t i = 0; i < export->net_count; i++) {
     int8->nets[i].model = &export->nets[i];
+    TRY(mn_int8_find_sources(&int8->nets[i], export));
+  }
+  TRY(mn_int8_vet_sample(sample, export, data));
+  TRY(mn_int8_find_units(export, sample, data));
+  for (size_t i = 0; i < export->net_count; i++) {
     TRY(make_net(&int8->nets[i], export, sample));
     int8->work = max_size(int8->work, divide_up(int8->nets[i].work, sizeof(int32_t)));
   }

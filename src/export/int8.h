@@ -125,6 +125,10 @@ Status mn_int8_progress(const Export *export, size_t pass, size_t row, size_t ro
 /* int8_sample.c */
 /* Fills a zeroed sample. Free its arrays even after a failure. */
 Status mn_int8_take_sample(Sample *sample, const Export *export, const minnow_data *data);
+/* Leaves out wild rows, and notes that, or that the rows are few. The nets need their sources. */
+Status mn_int8_vet_sample(Sample *sample, const Export *export, const minnow_data *data);
+
+/* int8_units.c */
 /* Chooses the units of export->int8. */
 Status mn_int8_find_units(const Export *export, const Sample *sample, const minnow_data *data);
 
@@ -132,6 +136,8 @@ Status mn_int8_find_units(const Export *export, const Sample *sample, const minn
 Status mn_int8_find_sources(Int8Net *net, const Export *export);
 /* The float net's inputs for one exported row. */
 void mn_int8_float_inputs(const Int8Net *net, const double *cells, float *inputs);
+/* The largest size among those of them that come from numbers. */
+double mn_int8_reach(const Int8Net *net, const double *cells);
 /* Chooses the inputs' grids, and makes the encoding. */
 Status mn_int8_make_encoding(Int8Net *net, const Export *export, const Sample *sample);
 

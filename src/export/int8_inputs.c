@@ -71,6 +71,14 @@ void mn_int8_float_inputs(const Int8Net *net, const double *cells, float *inputs
     inputs[i] = float_input(net, &net->sources[i], cells);
 }
 
+double mn_int8_reach(const Int8Net *net, const double *cells) {
+  float reach = 0;
+  for (size_t i = 0, count = input_count(net); i < count; i++)
+    if (!is_text(net->sources[i].variable) && net->sources[i].rule.match < 0)
+      reach = fmaxf(reach, fabsf(float_input(net, &net->sources[i], cells)));
+  return reach;
+}
+
 static int kind_of(const Source *source) {
   return source->embedding           ? INT8_EMBEDDED
          : source->rule.match >= 0   ? INT8_MATCH

@@ -1,7 +1,13 @@
-/* Draws the calibration rows, and chooses the units of the integers that go in and come out. */
+/* Draws the calibration rows, and leaves out the few that would spoil the ranges for the rest. */
 #include "export/int8.h"
 
 #include <stdlib.h>
+
+enum {
+  FEWEST_ROWS = 100, /* below which later rows often lie beyond the ranges */
+  WILD_ONE_IN = 100, /* rows may be wild, or else one */
+  WILD_FACTOR = 16,  /* times the reach of the others, which would cost them half of their bits */
+};
 
 /* One row of each of `count` equal stretches, at a place that follows no period of the data. */
 static size_t sampled_row(size_t index, size_t count, size_t rows) {
@@ -51,6 +57,7 @@ Status mn_int8_take_sample(Sample *sample, const Export *export, const minnow_da
     status = gather(&residuals, data->residuals, sizeof *data->residuals, data, count);
   minnow_data part = *data;
   part.rows = part.expected_rows = count;
+  part.scattered = count < data->rows;
   part.inputs = inputs;
   part.cells = cells;
   part.residuals = residuals;
@@ -67,75 +74,62 @@ Status mn_int8_take_sample(Sample *sample, const Export *export, const minnow_da
   return status;
 }
 
-/* A power of ten that gives the range six or seven digits, so that int32 has room for numbers a
- * hundred times larger. A narrow range far from 0 is counted from a round origin, if it `may_move`.
- */
-static Unit unit_for(Range range, bool may_move) {
-  const double width = range.high - range.low;
-  Unit unit = {.step = 1e-3};
-  if (may_move && width > 0 && fmax(range.low, -range.high) > 300 * width) {
-    const double rounding = pow(10, ceil(log10(width)));
-    unit.origin = rounding * round(range.low / rounding);
-  }
-  const double reach = fmax(range.high - unit.origin, unit.origin - range.low);
-  if (reach > 0)
-    unit.step = pow(10, ceil(log10(reach)) - 7);
-  return unit;
+static size_t most_wild(const Sample *sample) {
+  return max_size(sample->rows / WILD_ONE_IN, 1);
 }
 
-/* That of one channel of values[rows][shape]. */
-static Range channel_range(const double *values, size_t rows, Shape shape, size_t channel) {
-  const size_t places = shape_places(shape);
-  Range range = EMPTY_RANGE;
+/* Marks the rows that take a net's inputs far beyond those of nearly all others. */
+static Status mark_wild_rows(const Sample *sample, const Int8Net *net, size_t width, bool *wild) {
+  const size_t rows = sample->rows;
+  double *reaches;
+  TRY(ALLOCATE(reaches, 2 * rows));
+  double *sorted = reaches + rows;
   for (size_t row = 0; row < rows; row++)
-    for (size_t place = 0; place < places; place++)
-      widen(&range, values[(row * shape.channels + channel) * places + place]);
-  return range;
-}
-
-/* The training rows' statistics serve where there are any, since no one wild cell moves them far.
- */
-static Status find_input_units(const Export *export, const Sample *sample) {
-  const minnow_model *net = export->nets;
-  const Scaling *scaling = &net->scaling;
-  const size_t variables = mn_variable_count(&net->schema, net->net.features);
-  Range *ranges;
-  TRY(ALLOCATE(ranges, export->input.channels));
-  for (size_t c = 0; c < export->input.channels; c++)
-    ranges[c] =
-        scaling->mean ? EMPTY_RANGE : channel_range(sample->cells, sample->rows, export->input, c);
-  EACH_VARIABLE (variable, &net->schema, scaling->mean ? variables : 0) {
-    const size_t group = scaling_group(scaling, variable.feature, net->net.features);
-    for (int side = -4; side <= 4 && !is_text(variable); side += 8)
-      widen(&ranges[variable.column / shape_places(export->input)],
-            scaling->mean[group] + side * scaling->deviation[group]);
-  }
-  for (size_t c = 0; c < export->input.channels; c++) {
-    const Field *field = net->schema.input_count ? &export->model->schema.inputs[c] : NULL;
-    const bool whole = export->int8->takes_bytes || (field && field->about.categorical);
-    export->int8->input_units[c] = whole                     ? (Unit){.step = 1}
-                                   : field && field->is_date ? (Unit){.step = 60}
-                                                             : unit_for(ranges[c], true);
-  }
-  free(ranges);
+    sorted[row] = reaches[row] = mn_int8_reach(net, sample->cells + row * width);
+  qsort(sorted, rows, sizeof *sorted, compare_doubles);
+  const double usual = fmax(sorted[rows - 1 - most_wild(sample)], net->model->scaling.mean ? 1 : 0);
+  for (size_t row = 0; row < rows; row++)
+    wild[row] |= usual > 0 && reaches[row] > WILD_FACTOR * usual;
+  free(reaches);
   return MINNOW_OK;
 }
 
-Status mn_int8_find_units(const Export *export, const Sample *sample, const minnow_data *data) {
-  Int8Model *int8 = export->int8;
-  bool any_exp = false, any_probability = false;
-  for (const minnow_model *net = export->nets; net < export->nets + export->net_count; net++) {
-    any_exp |= link_of(net) == LINK_EXP;
-    any_probability |= link_of(net) == LINK_SOFTMAX || link_of(net) == LINK_SIGMOID;
+static void drop_rows(Sample *sample, const Export *export, const minnow_data *data,
+                      const bool *wild) {
+  const size_t width = shape_size(export->input), outputs = export->model->net.outputs;
+  const size_t drawn = sample->rows;
+  size_t kept = 0, first = 0;
+  for (size_t row = 0; row < drawn; row++) {
+    if (wild[row] && kept == row)
+      first = data->first_row + sampled_row(row, drawn, data->rows);
+    memmove(sample->cells + kept * width, sample->cells + row * width, width * sizeof(double));
+    memmove(sample->answers + kept * outputs, sample->answers + row * outputs,
+            outputs * sizeof(double));
+    kept += !wild[row];
   }
-  int8->takes_bytes = !export->model->schema.input_count && !data->cells &&
-                      (export->nets->scaling.divisor == 255 || data->element == MINNOW_UINT8);
-  TRY(ALLOCATE(int8->input_units, export->input.channels));
-  TRY(ALLOCATE(int8->output_units, export->output.channels));
-  for (size_t c = 0; c < export->output.channels; c++)
-    int8->output_units[c] =
-        any_probability
-            ? (Unit){.step = 1. / INT8_CERTAIN}
-            : unit_for(channel_range(sample->answers, sample->rows, export->output, c), !any_exp);
-  return find_input_units(export, sample);
+  sample->rows = kept;
+  if (kept < drawn)
+    mn_note(outer_options(export->model),
+            "int8 is calibrated without %zu row%s of %s (%srow %zu), whose inputs reach over %d "
+            "times as far as the others'; it will be wrong for such rows",
+            drawn - kept, plural(drawn - kept), mn_data_name(data),
+            drawn - kept > 1 ? "the first is " : "", first + 1, WILD_FACTOR);
+}
+
+Status mn_int8_vet_sample(Sample *sample, const Export *export, const minnow_data *data) {
+  bool *wild;
+  TRY(ALLOCATE(wild, sample->rows));
+  if (sample->rows < FEWEST_ROWS)
+    mn_note(outer_options(export->model),
+            "int8 takes its ranges from only %zu row%s, so other rows may agree far less; give at "
+            "least %d",
+            sample->rows, plural(sample->rows), FEWEST_ROWS);
+  Status status = MINNOW_OK;
+  const bool has_enough = sample->rows > export->net_count * most_wild(sample);
+  for (size_t i = 0; !status && has_enough && i < export->net_count; i++)
+    status = mark_wild_rows(sample, &export->int8->nets[i], shape_size(export->input), wild);
+  if (!status)
+    drop_rows(sample, export, data, wild);
+  free(wild);
+  return status;
 }

@@ -135,7 +135,7 @@ void mn_warn_of_other_scales(const Problem *problem, const minnow_data *data, Se
   note_lacking_parts(problem, data);
   const size_t variables = mn_variable_count(&model->schema, model->net.features);
   if ((model->scaling.mean || model->encoding.count) &&
-      !warn_of_far_columns(problem, data, variables) && role != SET_TRAINING &&
+      !warn_of_far_columns(problem, data, variables) && role != SET_TRAINING && !data->scattered &&
       (model->schema.input_count || model->encoding.count))
     note_far_rows(problem, data, variables);
 }

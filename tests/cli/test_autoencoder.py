@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import random
+import re
 from pathlib import Path
 
 from support import DEVICE, Case, read_model, read_npy, write_model, write_npy
@@ -122,6 +123,22 @@ class Autoencoder(Case):
         self.minnow("sweep", *TRAIN[1:], *brief, *folds, "-o", "folds")
         for model in "further", "both", "folds":
             self.assertEqual(len(self.errors(model, "rows.csv")), ROWS)
+
+    def test_an_export_names_the_outputs(self):
+        lines = [
+            f"{'ab'[row % 2]},2021-0{1 + row % 9}-1{row % 7} 0{row % 5}:30,{1.7e9 + row / 4}\n"
+            for row in range(60)
+        ]
+        Path("rows.csv").write_text("".join(["side,when,stamp\n", *lines]))
+        self.minnow("train", "rows.csv", "--autoencoder", "--epochs", 0, "-o", "model")
+        said = self.minnow("export", "model", "-o", "net.c").stderr
+        self.assertIn('large numbers of target column "stamp"', said)
+        wanted = ['"side": near 1 for "a"', '"side": near 1 for "b"']
+        wanted += ['"when": its month', '"when": its weekday', '"when": its hour', '"stamp"']
+        self.assertEqual(
+            re.findall(r"out\[(\d)\]  (.*)", Path("net.h").read_text()),
+            [(str(index), name) for index, name in enumerate(wanted)],
+        )
 
     def test_refusals(self):
         plant_table("rows.csv")

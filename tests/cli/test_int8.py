@@ -1,8 +1,10 @@
 """minnow export --int8 on a Cortex-M3: its results, its costs, and the sizes that it prints."""
 
 import gzip
+import json
 import math
 import os
+import random
 import re
 import shutil
 import struct
@@ -154,6 +156,35 @@ class Int8(Case):
         self.minnow(*TRAIN, "-o", "model")
         said = self.minnow("export", "model", "--int8", IMAGES, "-o", "net.c").stderr
         self.assertRegex(said, r"class for 100.00% of 2000 of the 2500 rows; .*\nSize: .* 624 mul")
+
+    def test_a_wild_row_does_not_spoil_the_others(self):
+        draw = random.Random(0)
+        rows = [(draw.gauss(0, 1), draw.gauss(50, 10)) for _ in range(4000)]
+
+        def write(path, rows):
+            Path(path).write_text(
+                "".join(["a,b,y\n", *(f"{a},{b},{a + b / 10}\n" for a, b in rows)])
+            )
+
+        write("rows.csv", rows)
+        self.train("rows.csv", "dense(8) relu dense", 20)
+        write("wild.csv", rows[:3000] + [(1e7, 50)] * 2 + rows[3002:])  # one of the two is drawn
+        result = self.minnow("export", "model", "--int8", "wild.csv", "-o", "net.c", "--json")
+        self.assertRegex(result.stderr, r"without 1 row of wild.csv \(row 300[12]\)")
+        self.assertEqual(
+            len(re.findall(r"row \d", result.stderr)), 1
+        )  # none by its place in the sample
+        self.assertEqual(json.loads(result.stdout)["rows"], 1999)
+        cells = [cell for row in rows[:100] for cell in row]
+        found = integers.answers(integers.run_on_host(self, integers.packed(cells)))
+        _, *wanted = self.predictions("model", "rows.csv", "--device", "cpu")
+        for one, (other,) in zip(found, wanted[:100], strict=True):
+            self.assertAlmostEqual(one, float(other), delta=0.1)  # of a range of 10
+
+        words = "export", "model", "-o", "net.c", "--int8"
+        self.assertNotIn("Note", self.minnow(*words, "rows.csv").stderr)
+        write("few.csv", rows[:1])
+        self.assertIn("its ranges from only 1 row,", self.minnow(*words, "few.csv").stderr)
 
     def test_wrong_usage(self):
         self.minnow(*TRAIN, "-o", "model")
