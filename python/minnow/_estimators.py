@@ -95,6 +95,8 @@ class Estimator(Parameters, BaseEstimator):
         Returns the figures of that command's `done` event, such as `flash_bytes`.
         """
         check_is_fitted(self)
+        if isinstance(int8, bool | str | os.PathLike):
+            raise TypeError(f"int8 takes the rows to calibrate on, as in int8=X, not {int8!r}")
         return self._model.export(path, overwrite, None if int8 is None else self._rows(int8))
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -29,3 +29,5 @@ class Int8Export(Case):
         self.assertLess(rms, y.std() / 50)
         with self.assertRaises(ValueError):
             model.export("net.onnx", int8=X[["size"]])
+        with self.assertRaisesRegex(TypeError, "as in int8=X, not True"):
+            model.export("net.onnx", int8=True)
