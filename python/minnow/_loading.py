@@ -70,6 +70,7 @@ def import_model(
     deviation: ArrayLike | None = None,
     shape: str | Iterable[int] | None = None,
     no_bias: bool = False,
+    autoencoder: bool = False,
 ) -> MinnowClassifier | MinnowRegressor | MinnowAutoencoder:
     """The net of an ONNX file, or with `layers` of bare weights, as the estimator that suits it.
 
@@ -88,7 +89,7 @@ def import_model(
     lists = {"classes": classes, "mean": mean, "deviation": deviation}
     settings = {"layers": layers, "loss": loss, "divide": divide, "shape": listed(shape, "x")}
     settings |= {name: listed(values) for name, values in lists.items()}
-    options = make_options({**settings, "no-bias": no_bias or None})
+    options = make_options({**settings, "no-bias": no_bias, "autoencoder": autoencoder or None})
     made: list[Model] = []
     Watch().run(lambda: made.append(Model(lib.minnow_model_import, os.fsencode(path), options)))
     return estimator_of(made[0])
