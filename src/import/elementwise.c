@@ -289,6 +289,15 @@ static Status add_residual(Call *call, const View *one, const View *other) {
                      (Step){.kind = STEP_LAYER, .layer.kind = LAYER_RESIDUAL, .fork = fork->step});
 }
 
+/* x - f(x) adds x to -f(x), and f(x) - x is the negative of that. */
+static Status subtract_branches(Call *call, const View *one, const View *other) {
+  const bool body_first = one->step->index > other->step->index;
+  TRY(mn_add_affine(call, body_first ? *one : *other, SCALAR(-1), NULL));
+  const View body = call->out->view;
+  TRY(add_residual(call, body_first ? other : one, &body));
+  return mn_scale_result(call, body_first ? -1 : 1);
+}
+
 Status mn_trace_arithmetic(Call *call) {
   const View *one = view_of(call->in[0]), *other = view_of(call->in[1]);
   const Constant *constant = constant_of(call->in[!!one]);
@@ -300,6 +309,8 @@ Status mn_trace_arithmetic(Call *call) {
     return add_residual(call, one, other);
   bool found;
   TRY(mn_match_layernorm(call, one, other, &found));
+  if (!found && is_operation(call, "Sub"))
+    return subtract_branches(call, one, other);
   if (!found && is_operation(call, "Mul"))
     TRY(match_gate(call, one, other->step, &found));
   if (!found && is_operation(call, "Mul"))

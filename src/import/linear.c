@@ -217,13 +217,17 @@ Status mn_trace_pool(Call *call) {
   return add_window(call, view, slides, (Step){.layer.kind = pool_kind(call)});
 }
 
-/* Pools over the axes of `mask`, which are the places. */
-static Status add_global_pool(Call *call, unsigned mask, bool keeps_axes) {
-  const View *from = &call->in[0]->view;
-  View view = {0};
+static View reduced(const View *from, unsigned mask, bool keeps_axes) {
+  View view = {.step = from->step};
   for (size_t axis = 0; axis < from->axes.rank; axis++)
     if (keeps_axes || !(mask >> axis & 1))
       view.axes.sizes[view.axes.rank++] = mask >> axis & 1 ? 1 : from->axes.sizes[axis];
+  return view;
+}
+
+/* Pools over the axes of `mask`, which are the places. */
+static Status add_global_pool(Call *call, unsigned mask, bool keeps_axes) {
+  const View *from = &call->in[0]->view, view = reduced(from, mask, keeps_axes);
   return mn_add_step(call, &view, from->step,
                      (Step){.kind = STEP_LAYER,
                             .layer = {.kind = pool_kind(call), .extent = EXTENT_GLOBAL},
@@ -233,6 +237,18 @@ static Status add_global_pool(Call *call, unsigned mask, bool keeps_axes) {
 Status mn_trace_global_pool(Call *call) {
   TRY(mn_need_image(call, &(bool){false}));
   return add_global_pool(call, ~1U, true);
+}
+
+/* Pools an image along one of its sides, as each half of x.mean(3).mean(2) does. */
+static Status add_side_pool(Call *call, size_t axis, bool keeps_axes) {
+  const View *from = &call->in[0]->view;
+  Slide slides[2];
+  for (size_t i = 0; i < 2; i++) {
+    const size_t length = from->axes.sizes[i + 1];
+    slides[i] = (Slide){.length = length, .size = i + 1 == axis ? length : 1, .stride = 1};
+  }
+  return add_window(call, reduced(from, 1U << axis, keeps_axes), slides,
+                    (Step){.layer.kind = pool_kind(call)});
 }
 
 Status mn_trace_reduce(Call *call) {
@@ -247,8 +263,13 @@ Status mn_trace_reduce(Call *call) {
   if (!mask || mask & 1)
     return UNSOUND("it mixes the rows of a batch");
   mask >>= 1;
-  if (view->axes.rank > 1 && view->step->kind < STEP_ERF && mn_spans_places(view, mask))
+  const bool pools = view->axes.rank > 1 && view->step->kind < STEP_ERF;
+  if (pools && mn_spans_places(view, mask))
     return add_global_pool(call, mask, keeps_axes);
+  if (pools && view->axes.rank == 3 && (mask == 1U << 1 || mask == 1U << 2) && !view->interleaved &&
+      view->axes.sizes[0] == view->step->shape.channels &&
+      view->axes.sizes[1] == view->step->shape.height)
+    return add_side_pool(call, mask == 1U << 1 ? 1 : 2, keeps_axes);
   if (pool_kind(call) == LAYER_AVGPOOL && keeps_axes)
     return mn_trace_mean(call, mask);
   return UNSOUND("its axes are not an image's places, so it is no global pool");

@@ -79,6 +79,7 @@ static const Operator operators[] = {
     {"Flatten", 1, mn_trace_reshape, mn_fold_reshape, AS_IT_IS, "axis"},
     {"Squeeze", 1, mn_trace_reshape, mn_fold_reshape, AS_IT_IS, "axes"},
     {"Unsqueeze", 1, mn_trace_reshape, mn_fold_reshape, AS_IT_IS, "axes"},
+    {"Gather", 2, mn_trace_gather, mn_fold_gather, .attributes = "axis"},
     {"Transpose", 1, mn_trace_transpose, mn_fold_transpose, PADDED | WHOLE, "perm"},
     {"Pad", 1, mn_trace_pad, .takes = PADDED, .attributes = "mode pads value"},
 
@@ -87,7 +88,6 @@ static const Operator operators[] = {
     {"ConstantOfShape", 1, .fold = mn_fold_fill, .attributes = "value"},
     {"Expand", 2, .fold = mn_fold_expand},
     {"Shape", 1, mn_fold_shape, mn_fold_shape, PADDED | WHOLE, "start end"},
-    {"Gather", 2, .fold = mn_fold_gather, .attributes = "axis"},
     {"Slice", 1, .fold = mn_fold_slice, .attributes = "starts ends axes"},
     {"Concat", 1, mn_trace_both, mn_fold_concat, ANY_OPERAND, "axis"},
 
@@ -350,7 +350,10 @@ static Status find_output(Trace *trace) {
     if (value->kind == VALUE_CONSTANT)
       return UNSOUND("an output of the graph does not depend on its input");
     if (trace->output.step && trace->output.step != value->view.step)
-      return UNSOUND("the graph has several outputs, and a minnow net has one");
+      return UNSOUND("the graph has several outputs, \"%s\" and \"%s\", and a minnow net has one; "
+                     "export a module that returns only the one that you want",
+                     mn_slice_text(trace->file->outputs->name).text,
+                     mn_slice_text(trace->file->outputs[i].name).text);
     if (mn_is_padded(&value->view))
       return UNSOUND("the output is padded, and minnow pads only for a convolution");
     trace->labelled |= value->kind == VALUE_LABEL;

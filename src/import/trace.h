@@ -133,7 +133,8 @@ Status mn_permutation(const Call *call, size_t rank, size_t *order);
 
 /* ---- views.c ---- */
 
-Operation mn_trace_same, mn_trace_cast, mn_trace_reshape, mn_trace_transpose, mn_trace_pad;
+Operation mn_trace_same, mn_trace_cast, mn_trace_reshape, mn_trace_gather, mn_trace_transpose,
+    mn_trace_pad;
 /* Where number `index` of a row of the view lies in its step's result. */
 size_t mn_place_of(const View *view, size_t index);
 bool mn_is_padded(const View *view);

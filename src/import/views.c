@@ -177,6 +177,20 @@ Status mn_trace_reshape(Call *call) {
   return move_pads(&call->in[0]->view, view);
 }
 
+/* y[:, 0] of a lone output is a Squeeze. */
+Status mn_trace_gather(Call *call) {
+  const Constant *indices = constant_of(call->in[1]);
+  const double index = scalar_of(call->in[1]);
+  *call->out = *call->in[0];
+  Axes *axes = &call->out->view.axes;
+  size_t axis;
+  TRY(mn_axis(mn_number(call, "axis", 0), axes->rank + 1, &axis));
+  if (!axis || axes->sizes[axis - 1] != 1 || !(index == 0 || index == -1) || indices->axes.rank)
+    return UNSOUND("it picks a part of a row or of the batch, and minnow has no such layer");
+  memmove(axes->sizes + axis - 1, axes->sizes + axis, (axes->rank-- - axis) * sizeof *axes->sizes);
+  return MINNOW_OK;
+}
+
 /* A view can show one kind of transposition: the axes, but for those of size 1, are cut in two, and
  * the parts change places. That takes channels from first to last, and back. */
 Status mn_trace_transpose(Call *call) {

@@ -1,6 +1,6 @@
 /* A module is the tensors whose names agree up to the last dot. Once any wrapper's prefix is gone,
  * modules that are numbered as the layers are go by their numbers. Others go by their shapes, and
- * those of one shape by the numbers in their names, if they differ in nothing else. */
+ * those of one shape by the numbers in their names, unless that order is in doubt. */
 #include "model/weight_names.h"
 
 #include <stdlib.h>
@@ -14,6 +14,7 @@ typedef struct {
   const json_t *shape;
   bool has_statistics;
   const Layer *layer; /* that it is matched to */
+  const char *rival;  /* the name of another that fits that layer */
 } Module;
 
 Status mn_weights_list(const Safetensors *file, Status status) {
@@ -40,13 +41,26 @@ static int by_name(const void *first, const void *second) {
   return strverscmp(((const Module *)first)->name, ((const Module *)second)->name);
 }
 
+/* Not so "fc" and "fc1", as a name with no number may come first or last. */
 static bool differ_only_in_numbers(const char *one, const char *other) {
   for (;; one++, other++) {
-    one += strspn(one, DIGITS);
-    other += strspn(other, DIGITS);
-    if (*one != *other || !*one)
-      return *one == *other;
+    const size_t digits = strspn(one, DIGITS), others = strspn(other, DIGITS);
+    one += digits;
+    other += others;
+    if (*one != *other || !digits != !others)
+      return false;
+    if (!*one)
+      return true;
   }
+}
+
+/* How far the second comes after the first in one list, as "fc.3" is 2 after "fc.1"; else 0. */
+static size_t distance_in_list(const Module *one, const Module *other) {
+  const char *dot = memrchr(one->name, '.', one->length);
+  const size_t start = dot ? (size_t)(dot + 1 - one->name) : 0;
+  return strncmp(one->name, other->name, start)
+             ? 0
+             : strtoul(other->name + start, NULL, 10) - strtoul(one->name + start, NULL, 10);
 }
 
 /* Whether the module's name, from `start` on, is of the form of "3" or "3.body.0". */
@@ -123,19 +137,46 @@ static bool match_by_number(Module *modules, size_t count, const Net *net) {
   return matched == count;
 }
 
+static Status refuse_guess(const char *one, const char *other, const Layer *layer) {
+  return UNSOUND("both \"%s\" and \"%s\" fit layer %s, %s; number the layers in the order in which "
+                 "they run, as fc1 and fc2, or import the net from ONNX",
+                 mn_excerpt(one).text, mn_excerpt(other).text, layer->number, layer->text);
+}
+
+/* Numbers settle nothing among names that the shapes show to count down, as a decoder's may. */
+static Status check_order(const Module *modules, size_t count) {
+  for (const Module *module = modules; module < modules + count; module++) {
+    const Layer *last = NULL;
+    for (const Module *other = modules; module->rival && other < modules + count; other++) {
+      if (!other->layer || !differ_only_in_numbers(module->name, other->name))
+        continue;
+      if (last && other->layer < last)
+        return refuse_guess(module->name, module->rival, module->layer);
+      last = other->layer;
+    }
+  }
+  return MINNOW_OK;
+}
+
+/* Neighbours in a list have no activation between them, so it is a ModuleList and no Sequential.
+ * Two of those, such as "fc1" and "fc2", may run in turn. */
 static Status match_by_shape(Module *modules, size_t count, const Net *net) {
   for (const Tensor *tensor = net->tensors; tensor < net->tensors + net->tensor_count; tensor++) {
     const Layer *layer = &net->layers[tensor->layer];
     Module *first = NULL;
+    bool has_neighbour = false;
     for (Module *module = modules; is_weights(tensor) && module < modules + count; module++) {
       if (module->layer || !fits(module, net, tensor))
         continue;
-      first = first ? first : module;
-      if (!differ_only_in_numbers(first->name, module->name))
-        return UNSOUND("both \"%s\" and \"%s\" fit layer %s, %s; give layers of one shape names "
-                       "that differ only in a number, or import the net from ONNX",
-                       mn_excerpt(first->name).text, mn_excerpt(module->name).text, layer->number,
-                       layer->text);
+      if (!first) {
+        first = module;
+        continue;
+      }
+      const size_t distance = distance_in_list(first, module);
+      if (!differ_only_in_numbers(first->name, module->name) || (has_neighbour && !distance))
+        return refuse_guess(first->name, module->name, layer);
+      has_neighbour |= distance == 1;
+      first->rival = module->name;
     }
     if (first)
       first->layer = layer;
@@ -144,7 +185,7 @@ static Status match_by_shape(Module *modules, size_t count, const Net *net) {
                      layer->number, layer->text, mn_shape_text(net->input).text,
                      mn_excerpt(net->text).text);
   }
-  return MINNOW_OK;
+  return check_order(modules, count);
 }
 
 /* A tensor of no module keeps its name, and so is found to be extra. */
@@ -171,11 +212,25 @@ static Status rename_tensors(Safetensors *file, const Module *modules, size_t co
   return MINNOW_OK;
 }
 
-Status mn_weights_rename(Safetensors *file, const Net *net) {
+static size_t count_fitting(const Module *modules, size_t count, const Net *net) {
+  bool used[MAX_LAYERS] = {0};
+  size_t fitting = 0;
+  for (const Tensor *tensor = net->tensors; tensor < net->tensors + net->tensor_count; tensor++) {
+    size_t at = is_weights(tensor) ? 0 : count;
+    while (at < count && (used[at] || !fits(&modules[at], net, tensor)))
+      at++;
+    if (at < count)
+      used[at] = true, fitting++;
+  }
+  return fitting;
+}
+
+Status mn_weights_rename(Safetensors *file, const Net *net, size_t *fitting) {
   Module *modules;
   size_t count = 0, numbered = 0;
   TRY(ALLOCATE(modules, MAX_LAYERS));
   Status status = find_modules(file, modules, &count);
+  *fitting = count_fitting(modules, count, net);
   for (size_t i = 0; i < count; i++)
     numbered += is_numbered(&modules[i], 0) || mn_net_tensor(net, modules[i].name);
   if (!status && numbered < count && !match_by_number(modules, count, net))

@@ -4,12 +4,12 @@
 #include "model/weight_names.h"
 
 /* Makes the file's header name the net's tensors, if it can. */
-static Status match(Safetensors *file, const Net *net) {
+static Status match(Safetensors *file, const Net *net, size_t *fitting) {
   const Group group = net_group(net, "", NULL);
   if (file->metadata)
     return mn_safetensors_match(file, net, &group, 1, CHECKPOINT_PREFIX);
   Safetensors as_saved = {.header = json_incref(file->header)};
-  Status status = mn_weights_rename(file, net);
+  Status status = mn_weights_rename(file, net, fitting);
   if (!status)
     status = mn_safetensors_match(file, net, &group, 1, NULL);
   if (status == MINNOW_BAD_DATA)
@@ -26,7 +26,7 @@ Status mn_weights_load(const char *path, const Net *net, float *parameters) {
   Safetensors file = {0};
   Status status = mn_safetensors_open(&file, path);
   if (!status)
-    status = match(&file, net);
+    status = match(&file, net, &(size_t){0});
   if (!status)
     status = mn_weights_read(&file, net_group(net, "", parameters));
   mn_safetensors_close(&file);
@@ -89,24 +89,33 @@ static Sizes sizes_along(const Safetensors *file, size_t axis) {
   return sizes;
 }
 
+static Status try_spec(Safetensors *file, const char *layers, NetSpec spec, Net *net,
+                       size_t *fitting) {
+  mn_net_release(net);
+  TRY(mn_net_parse(net, layers, spec));
+  return match(file, net, fitting);
+}
+
 /* A net's own shapes pin both sizes down, so at most one pair can use up all of the tensors. If
- * none does, the failure is that of the first inputs and the last outputs in the file. */
+ * none does, the failure is that of the pair that fills the most layers. */
 static Status fit(Safetensors *file, const char *layers, NetSpec spec, Net *net) {
   const Sizes inputs =
       spec.input.channels ? (Sizes){{spec.input.channels}, 1} : sizes_along(file, 1);
   const Sizes outputs = sizes_along(file, 0);
-  Status status = MINNOW_BAD_DATA;
+  NetSpec best = spec;
+  size_t most = 0;
   for (size_t i = inputs.count; i--;)
     for (size_t o = 0; o < outputs.count; o++) {
+      size_t fitting = 0;
       spec.input.channels = inputs.values[i];
       spec.outputs = outputs.values[o];
-      mn_net_release(net);
-      if (!(status = mn_net_parse(net, layers, spec)))
-        status = match(file, net);
+      const Status status = try_spec(file, layers, spec, net, &fitting);
       if (!status || status == MINNOW_NO_MEMORY)
         return status;
+      if (fitting >= most)
+        best = spec, most = fitting;
     }
-  return status;
+  return try_spec(file, layers, best, net, &most);
 }
 
 Status mn_weights_fit(const char *path, const char *layers, NetSpec spec, Net *net) {

@@ -142,6 +142,7 @@ class Graphs(Import):
             "not the whole of a row": [node("Softmax", "a", "y", axis=1)],
             "both have layers": [node("Conv", "x k", "b"), node("Add", "a b", "y")],
             "joins two branches": [node("Mul", "a x", "y")],
+            "picks a part": [node("Gather", "a zero", "y", axis=1)],
             "side by side": [node("Concat", "a x", "y", axis=1)],
             "first to last": [node("Transpose", "a", "y", perm=[0, 1, 3, 2])],
             "cannot rearrange": [node("Reshape", "a shape", "b"), node("GlobalMaxPool", "b", "y")],
@@ -152,6 +153,29 @@ class Graphs(Import):
             with self.subTest(cause):
                 self.write((2, 5, 5), [node("Conv", "x k", "a"), *nodes], **tensors)
                 self.not_imported(cause)
+
+    def gives(self, row, wanted):
+        self.minnow("import", "net.onnx", "-o", "model", "--overwrite")
+        write_npy("x.npy", [row])
+        self.assert_close(self.outputs("model", "x.npy")[1], wanted)
+
+    def test_a_skip_connection_may_subtract(self):
+        for operands, wanted in {"x a": [-6, -8], "a x": [6, 8]}.items():
+            nodes = [node("MatMul", "x w", "a"), node("Sub", operands, "y")]
+            self.write((2,), nodes, w=weights(2, 2, values=[1, 2, 3, 4]))
+            self.gives([1.0, 2.0], wanted)
+
+    def test_a_lone_output_may_be_picked(self):
+        nodes = [node("MatMul", "x w", "a"), node("Gather", "a first", "y", axis=1)]
+        self.write((2,), nodes, w=weights(2, 1, values=[3, 4]), first=field(2, 7) + field(7, 0))
+        self.gives([1.0, 2.0], [11])
+
+    def test_an_image_may_be_pooled_one_side_at_a_time(self):
+        for axis, wanted in {2: [10], 3: [14]}.items():
+            nodes = [node("ReduceMax", "x", "a", axes=[axis], keepdims=0)]
+            nodes += [node("ReduceMean", "a", "b", axes=[2], keepdims=0)]
+            self.write((1, 2, 3), [*nodes, node("MatMul", "b w", "y")], w=weights(1, 1, values=[2]))
+            self.gives([[[1.0, 8.0, 0.0], [6.0, 2.0, 1.0]]], wanted)
 
     def test_a_file_that_is_cut_off_anywhere_is_refused(self):
         whole = onnx_writer.model((1,), [node("MatMul", "x w", "y")], {"w": weights(1, 1)})
@@ -207,13 +231,13 @@ class Weights(Import):
     LAYERS = "--layers", "dense(2) relu dense(2) relu dense", "--no-bias"
     VALUES = [1, 2, 0, 1], [0, 1, 1, 0], [1, 2]
 
-    def write(self, names, dtype="F32"):
+    def write(self, names, dtype="F32", values=VALUES):
         header, body = {}, b""
-        for name, values in sorted(zip(names.split(), self.VALUES, strict=True)):
+        for name, numbers in sorted(zip(names.split(), values, strict=True)):
             letter = {"F16": "e", "F64": "d"}.get(dtype, "f")
             start = 2 if dtype == "BF16" else 0
-            content = b"".join(struct.pack(f"<{letter}", value)[start:] for value in values)
-            header[f"{name}.weight"] = {"dtype": dtype, "shape": [len(values) // 2, 2]}
+            content = b"".join(struct.pack(f"<{letter}", value)[start:] for value in numbers)
+            header[f"{name}.weight"] = {"dtype": dtype, "shape": [len(numbers) // 2, 2]}
             header[f"{name}.weight"]["data_offsets"] = [len(body), len(body) + len(content)]
             body += content
         write_model("weights", header, body)
@@ -237,6 +261,21 @@ class Weights(Import):
         self.refused(3, f"both .*{own}", "import", "weights", *self.LAYERS, "-o", "model")
         self.write("fc1 fc2 fc3", "I32")
         self.refused(3, "is I32", "import", "weights", *self.LAYERS, "-o", "model")
+
+    def test_numbers_that_leave_the_order_in_doubt_are_refused(self):
+        self.write("fc1 fc head")
+        self.refused(3, 'both "fc.weight" and', "import", "weights", *self.LAYERS, "-o", "model")
+        self.write("up3 up2 up1")
+        self.refused(3, 'both "up2.weight" and', "import", "weights", *self.LAYERS, "-o", "model")
+
+    def test_two_lists_are_not_taken_for_two_blocks(self):
+        """The row (1, 2) goes to (5, 2), (2, 5), (12, 5) and 22."""
+        values = [self.VALUES[i] for i in (0, 1, 0, 2)]
+        layers = "--layers", "dense(2) dense(2) dense(2) dense(1)", "--no-bias"
+        self.write("block1.0 block1.2 block2.0 head", values=values)
+        self.assertEqual(self.outputs("weights", "x.npy", *layers)[1], [22])
+        self.write("fc1.0 fc2.0 fc1.1 head", values=values)
+        self.refused(3, 'and "fc2.0.weight" fit', "import", "weights", *layers, "-o", "model")
 
     def test_bare_weights_export_directly(self):
         self.write("fc1 fc2 fc3")
