@@ -334,12 +334,20 @@ static Status read_input(Trace *trace, const Named *port, View *view) {
 
 /* Older files list their initializers among the inputs. */
 static Status find_input(const Trace *trace, const Named **port) {
+  static const char keras_norm[] = "/normalization";
   size_t count = 0;
   for (size_t i = 0; i < trace->file->input_count; i++)
     if (index_of(trace, trace->file->inputs[i].name) < 0)
       *port = &trace->file->inputs[i], count++;
-  return count == 1 ? MINNOW_OK
-                    : UNSOUND("the graph has %zu inputs, and a minnow net has one", count);
+  if (count < 2)
+    return count ? MINNOW_OK : UNSOUND("the graph has no input");
+  const Slice name = (*port)->name;
+  if (name.size && memmem(name.at, name.size, keras_norm, strlen(keras_norm)))
+    return UNSOUND("Keras has left a Normalization layer's statistics out of the file, and made "
+                   "inputs of them; before the export, set layer.mean = np.array(layer.mean) and "
+                   "layer.variance = np.array(layer.variance)");
+  return UNSOUND("the graph has %zu inputs, the last being \"%s\", and a minnow net has one", count,
+                 mn_slice_text(name).text);
 }
 
 /* Labels may go beside the one output, if they follow from it. */

@@ -48,11 +48,17 @@ def port(name: str, row: Sequence[int]) -> bytes:
     return field(1, name) + field(2, field(1, field(1, 1) + field(2, field(1, axes))))
 
 
-def model(row: Sequence[int], nodes: list[bytes], tensors: Mapping[str, bytes]) -> bytes:
-    """A graph from the input "x" to the output "y"."""
+def model(
+    row: Sequence[int],
+    nodes: list[bytes],
+    tensors: Mapping[str, bytes],
+    inputs: str = "x",
+    outputs: str = "y",
+) -> bytes:
     graph = field(1, nodes) + field(2, "net")
     graph += field(5, [tensor + field(8, name) for name, tensor in tensors.items()])
-    graph += field(11, port("x", row)) + field(12, field(1, "y"))
+    graph += field(11, [port(name, row) for name in inputs.split()])
+    graph += field(12, [field(1, name) for name in outputs.split()])
     return field(1, 8) + field(2, "test") + field(7, graph) + field(8, field(2, 17))
 
 

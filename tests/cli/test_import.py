@@ -154,6 +154,18 @@ class Graphs(Import):
                 self.write((2, 5, 5), [node("Conv", "x k", "a"), *nodes], **tensors)
                 self.not_imported(cause)
 
+    def test_further_inputs_and_outputs_are_named(self):
+        nodes = [node("MatMul", "x w", "a"), node("Relu", "a", "y")]
+        for cause, ports in {
+            '2 inputs, the last being "mask"': ("x mask", "y"),
+            r"np.array\(layer.mean\)": ("x sequential/normalization/Sub/y:0", "y"),
+            "no input": ("", "y"),
+            'outputs, "y" and "a"': ("x", "y a"),
+        }.items():
+            content = onnx_writer.model((1,), nodes, {"w": weights(1, 1)}, *ports)
+            Path("net.onnx").write_bytes(content)
+            self.not_imported(cause)
+
     def gives(self, row, wanted):
         self.minnow("import", "net.onnx", "-o", "model", "--overwrite")
         write_npy("x.npy", [row])

@@ -23,6 +23,14 @@ def chain(x, steps):
     return x
 
 
+def normalization():
+    """With the statistics as arrays, which docs/import.md asks for on TensorFlow."""
+    layer = layers.Normalization()
+    layer.adapt(np.random.default_rng(0).normal(2, 3, (30, 5)))
+    layer.mean, layer.variance = map(keras.ops.convert_to_numpy, (layer.mean, layer.variance))
+    return layer
+
+
 def nets():
     """By name: the shape of a row, and the layers."""
     dense, conv, norm = layers.Dense, layers.Conv2D, layers.BatchNormalization
@@ -32,6 +40,7 @@ def nets():
             (5,),
             [norm(), dense(8, "relu"), norm(), layers.Dropout(0.2), dense(3, "softmax")],
         ),
+        "normalization": ((5,), [normalization(), dense(4, "relu"), dense(1)]),
         "activations": ((6,), [[dense(6, name)] for name in activations]),
         "layer norm": ((6,), [dense(7), layers.LayerNormalization(), dense(1, "sigmoid")]),
         "grey": (
