@@ -80,7 +80,12 @@ def capture(warm_up: Callable[[], None], work: Callable[[], None]) -> Callable[[
     torch.cuda.current_stream().wait_stream(stream)
     with torch.cuda.graph(graph):
         work()
-    return lambda: graph.replay()
+
+    def replay(_recorded: object = work) -> None:
+        """It holds `work`, whose tensors the graph reads."""
+        graph.replay()
+
+    return replay
 
 
 def population_linear(

@@ -13,4 +13,4 @@ exec "${MINNOW:-$(dirname "$0")/../build/minnow}" train \
   --no-bias --init identity --precision bfloat16 \
   --optimizer muon --muon-lr 0.08 --momentum 0.6 --lr 0.007 --beta1 0.85 --beta2 0.93 \
   --weight-decay 0.4 --schedule linear --label-smoothing 0.2 \
-  --augment "flip shift(2)" --tta --batch 2000 --epochs 15 --eval-every 0 "$@"
+  --augment "flip shift(2)" --tta --batch 2000 --epochs 14 --eval-every 0 "$@"

@@ -1,7 +1,6 @@
 /* Holds each fast plan's rounding error, against the plain loops in double precision, to twice that
  * of the same loops in float32. It is started as test_conformance is. */
-#define REAL_IS_DOUBLE
-#include "backend/plain/loops.h"
+#include "support/exact.h"
 
 #include "support/devices.h"
 #include "support/setup.h"
@@ -74,27 +73,6 @@ static void make(Trial *trial, size_t number) {
   }
 }
 
-static double *exact_results(Trial *trial) {
-  const Graph *graph = &trial->graph;
-  size_t rows = trial->data.rows, count = graph->parameter_count;
-  double *values[MAX_VALUES], *deltas[MAX_VALUES];
-  for (size_t i = 0; i < graph->values; i++) {
-    values[i] = trial_allocate(trial, rows * producer_of(graph, i)->outputs, sizeof(double));
-    deltas[i] = trial_allocate(trial, rows * producer_of(graph, i)->outputs, sizeof(double));
-  }
-  Pass pass = pass_over(&trial->job, mn_batch_of_step(&trial->job, trial->members, FIRST_EPOCH, 0));
-  pass.state = trial_allocate(trial, 2 * count, sizeof(double));
-  pass.outputs = trial_allocate(trial, count_of(trial), sizeof(double));
-  pass.values = values;
-  pass.deltas = deltas;
-  for (size_t i = 0; i < count; i++)
-    pass.state[i] = trial->start[i];
-  run_ops(&graph->predict, &pass);
-  run_ops(&graph->step, &pass);
-  memcpy(pass.outputs + rows * graph->outputs, pass.state + count, count * sizeof(double));
-  return pass.outputs;
-}
-
 static bool is_for_sweeps(const char *plan) {
   return plan && (!strcmp(plan, "lanes") || !strcmp(plan, "net-per-block"));
 }
@@ -142,13 +120,6 @@ static float *predictions_of(const Backend *backend, Trial *trial) {
   return outputs;
 }
 
-static double distance(const float *found, const double *exact, size_t first, size_t end) {
-  double squares = 0;
-  for (size_t i = first; i < end; i++)
-    squares += (found[i] - exact[i]) * (found[i] - exact[i]);
-  return sqrt(squares);
-}
-
 static void errors_are_those_of_float32(void **state) {
   static const char *const plans[] = {"loops", "dense",          "sparse",        "lanes",
                                       "walk",  "resident-units", "resident-rows", "net-per-block",
@@ -166,16 +137,17 @@ static void errors_are_those_of_float32(void **state) {
       const float *found = results_of(backend, plans[i], &trial);
       if (!found)
         continue;
-      double forward = distance(found, exact, 0, outputs) / distance(plain, exact, 0, outputs);
-      double back = distance(found, exact, outputs, all) / distance(plain, exact, outputs, all);
+      double forward = distance(found, exact, outputs) / distance(plain, exact, outputs);
+      double back = distance(found + outputs, exact + outputs, all - outputs) /
+                    distance(plain + outputs, exact + outputs, all - outputs);
       print_message("%s, %s: outputs %.2f and gradients %.2f times plain's error\n",
                     trial.recipe.layers, plans[i], forward, back);
       failed += !((forward <= 2 || is_for_sweeps(plans[i])) && back <= 2);
       tried++;
     }
     assert_true(tried > 0);
-    failed += !(distance(predictions_of(backend, &trial), exact, 0, outputs) <=
-                2 * distance(plain, exact, 0, outputs));
+    failed += !(distance(predictions_of(backend, &trial), exact, outputs) <=
+                2 * distance(plain, exact, outputs));
     trial_release(&trial);
   }
   assert_int_equal(failed, 0);

@@ -12,7 +12,7 @@ static const Recipe trunks[] = {
      .image = {3, 8, 8}, .rows = 17, .batch = 10, .optimizer = OPTIMIZER_MOMENTUM},
     {"conv(24,2) gelu conv(64,3,pad=1) maxpool(2) batchnorm gelu conv(128,3,pad=1) maxpool(2) "
      "batchnorm gelu maxpool(2) dense(5)",
-     .image = {3, 10, 10}, .rows = 11, .batch = 8, .augment = {.flip = 1, .shift = 2}},
+     .image = {3, 10, 10}, .rows = 13, .batch = 8, .augment = {.flip = 1, .shift = 2}},
     {"batchnorm residual(residual(relu conv(5,3,pad=1)) batchnorm) residual(conv(5,1) "
      "residual(tanh)) dropout(0.3) conv(3,2) batchnorm",
      .image = {5, 4, 7}, .rows = 9, .batch = 5, .members = 2, .own_dropouts = true,

@@ -1,7 +1,6 @@
 /* The cpu backend's Winograd convolutions and its chains of operations on images, on each
  * instruction set: their error against the plain loops in double precision, and their bits. */
-#define REAL_IS_DOUBLE
-#include "backend/plain/loops.h"
+#include "support/exact.h"
 
 #include "backend/cpu/winograd/shape.h"
 #include "support/variants.h"
@@ -69,39 +68,9 @@ static Target target_for(const Isa *isa) {
   return (Target){.backend = &mn_cpu_backend, .plan = "dense", .isa = isa->name, .derives = true};
 }
 
-/* The outputs, and then one step's gradients, which with no momentum are left as the moments. */
-static double *exact_results(Trial *trial, size_t outputs) {
-  const Graph *graph = &trial->graph;
-  const size_t rows = trial->data.rows, count = graph->parameter_count;
-  double *values[MAX_VALUES], *deltas[MAX_VALUES];
-  for (size_t i = 0; i < graph->values; i++) {
-    values[i] = trial_allocate(trial, rows * producer_of(graph, i)->outputs, sizeof(double));
-    deltas[i] = trial_allocate(trial, rows * producer_of(graph, i)->outputs, sizeof(double));
-  }
-  Pass pass = pass_over(&trial->job, mn_batch_of_step(&trial->job, trial->members, FIRST_EPOCH, 0));
-  pass.state = trial_allocate(trial, 2 * count, sizeof(double));
-  pass.outputs = trial_allocate(trial, outputs + count, sizeof(double));
-  pass.gradients = trial_allocate(trial, count, sizeof(double));
-  pass.values = values;
-  pass.deltas = deltas;
-  for (size_t i = 0; i < count; i++)
-    pass.state[i] = trial->start[i];
-  run_ops(&graph->predict, &pass);
-  run_ops(&graph->step, &pass);
-  memcpy(pass.outputs + outputs, pass.state + count, count * sizeof(double));
-  return pass.outputs;
-}
-
 typedef struct {
   double outputs, gradients;
 } Errors;
-
-static double distance(const float *found, const double *exact, size_t count) {
-  double squares = 0;
-  for (size_t i = 0; i < count; i++)
-    squares += (found[i] - exact[i]) * (found[i] - exact[i]);
-  return sqrt(squares);
-}
 
 static Errors errors_of(const Backend *backend, const char *isa, Trial *trial,
                         const double *exact) {
@@ -141,7 +110,7 @@ static void errors_are_at_most_twice_plain(void **state) {
     Trial trial;
     trial_make(&trial, recipe);
     trial.members->hyperparameters.momentum = 0;
-    const double *exact = exact_results(&trial, recipe.rows * trial.graph.outputs);
+    const double *exact = exact_results(&trial);
     const Errors plain = errors_of(&mn_plain_backend, NULL, &trial, exact);
     for (const Isa *isa = next_isa(NULL); isa; isa = next_isa(isa)) {
       const Errors found = errors_of(&mn_cpu_backend, isa->name, &trial, exact);

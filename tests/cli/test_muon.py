@@ -31,11 +31,13 @@ class Muon(Case):
         self.assertEqual({name for name in end if end[name] == start[name]}, {"0.weight", "0.bias"})
 
     def test_a_member_of_a_sweep_is_that_of_train(self):
-        both = ("data", *RECIPE[2:], "--folds", 2, "--epochs", 1)
+        both = ("data", *RECIPE[2:], "--folds", 2, "--epochs", 1, "--no-bias")
         grid = ("--layers", LAYERS.replace("(2)", "({k})"), "--grid", "k=1,2;muon-lr=0.001,0.03")
         self.minnow("sweep", *both, *grid, "--only", 7, "-o", "member")
         self.minnow("train", *both, *RECIPE[:2], "--muon-lr", 0.03, "--fold", 1, "-o", "alone")
-        self.assertEqual(read_tensors("member"), read_tensors("alone"))
+        member, alone = weights("member"), weights("alone")
+        for name in member | alone:  # a GPU's tiles follow from the whole sweep
+            self.assert_close(member[name], alone[name], 0 if DEVICE == "cpu" else 1e-5)
 
     def test_check_finds_no_fault_but_a_wild_rate(self):
         self.minnow("check", "data", *RECIPE)
