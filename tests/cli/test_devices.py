@@ -142,7 +142,7 @@ class OpenCL(Backend):
             words = ("oclgrind", MINNOW, "predict", "model", "rows.csv", "--device", "opencl")
             answers = self.run_program(*words, env={"MINNOW_CACHE": "cache"}).stdout
             (entry,) = Path("cache").iterdir()
-            return answers, entry, entry.stat().st_mtime_ns
+            return answers, entry, entry.stat().st_ino  # a new entry is a new file
 
         answers, entry, _ = built = predict()
         self.assertEqual(predict(), built)
