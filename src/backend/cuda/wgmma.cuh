@@ -6,7 +6,8 @@
 // by 16 bytes.
 //
 // Sums must be initialised even where the first chunk replaces them. Otherwise products in a row
-// share their PTX registers, and CUDA 13.0's assembler may drop the earlier one as if it were unused.
+// share their PTX registers, and CUDA 13.0's assembler may drop the earlier one as if it were
+// unused.
 #pragma once
 
 #include "backend/cuda/tensor.cuh"

@@ -222,12 +222,14 @@ INLINE void store_tiles_as(const Sides sides, const Tiling *tiling, Block block,
       tile.bias = results.biases ? load(results.biases + c) : real_of(0);
       tile.whole = whole && tile.lanes >= LANES;
       /* The usual cases are compiled on their own, with no tests. */
-      if (tile.whole && tile.derivatives == DERIVATIVES_ONE) // NOLINT(bugprone-branch-clone)
+      // NOLINTBEGIN(bugprone-branch-clone)
+      if (tile.whole && tile.derivatives == DERIVATIVES_ONE)
         transform_tile(TO_OUTPUTS, sides, &tile, read_point, write_place);
       else if (tile.whole && tile.derivatives == DERIVATIVES_RELU)
         transform_tile(TO_OUTPUTS, sides, &tile, read_point, write_place);
       else
         transform_tile(TO_OUTPUTS, sides, &tile, read_point, write_place);
+      // NOLINTEND(bugprone-branch-clone)
     }
     corner = next_corner(tiling, sides, corner);
   }

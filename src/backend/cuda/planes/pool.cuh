@@ -19,8 +19,8 @@ template <> struct SourceOf<STAGE_POOL, FORWARD> : Source {
     for (int round = 0; round < divide_up(POOL_TAPS, SHARERS); round++) {
       const int tap = round * SHARERS + THREAD % SHARERS;
       const bool there = pixel != NO_PIXEL && tap < POOL_TAPS;
-      const Octet seen = join_parts(VALUE_OF(stages.before).load(
-          octet, there ? image + place_read(WINDOW, pixel % OWN.places, tap) : NO_PIXEL));
+      const unsigned read = there ? image + place_read(WINDOW, pixel % OWN.places, tap) : NO_PIXEL;
+      const Octet seen = join_parts(VALUE_OF(stages.before).load(octet, read));
       unrolled<OCTET>([&](int c) {
         if (OWN.averages)
           pooled.at[c] += seen.at[c];
