@@ -4,12 +4,12 @@
 #include "import/draft.h"
 
 #include "base/host.h"
+#include "base/reader.h"
 #include "import/onnx_file.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 static Status check_options(const minnow_options *options, bool bare) {
   for (OptionId id = 0; id < OPTION_COUNT; id++) {
@@ -55,18 +55,10 @@ static Status read_stream(FILE *stream, size_t size, char **content) {
 }
 
 static Status read_file(const char *path, char **content, size_t *size) {
-  struct stat facts;
-  if (stat(path, &facts))
-    return UNSOUND("%s", strerror(errno));
-  if (!S_ISREG(facts.st_mode))
-    return UNSOUND("this is a %s, not an ONNX file",
-                   S_ISDIR(facts.st_mode) ? "folder" : "pipe or device");
-  FILE *stream = fopen(path, "rbe");
-  if (!stream) {
-    const Status status = errno == ENOMEM ? MINNOW_NO_MEMORY : MINNOW_BAD_DATA;
-    return FAIL(status, "%s", strerror(errno));
-  }
-  Status status = read_stream(stream, *size = (size_t)facts.st_size, content);
+  FILE *stream;
+  uint64_t bytes;
+  TRY(mn_regular_file_open(path, "an ONNX file", &stream, &bytes));
+  Status status = read_stream(stream, *size = (size_t)bytes, content);
   fclose(stream);
   return status;
 }

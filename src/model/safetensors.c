@@ -2,6 +2,7 @@
  * tensor, and the tensors' bytes with no gaps between them. All of it is little-endian. */
 #include "model/safetensors.h"
 
+#include "base/reader.h"
 #include "base/reals.h"
 #include "model/checksum.h"
 
@@ -9,7 +10,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as they lie");
 
@@ -190,23 +190,8 @@ static Status read_header(Safetensors *file, uint64_t size) {
   return status;
 }
 
-/* `stream` is straight from the call that opened it. */
-static Status take_stream(Safetensors *file, FILE *stream) {
-  if ((file->stream = stream))
-    return MINNOW_OK;
-  Status status = errno == ENOMEM ? MINNOW_NO_MEMORY : MINNOW_BAD_DATA;
-  return FAIL(status, "%s", strerror(errno));
-}
-
 static Status open_file(Safetensors *file, const char *path, uint64_t *size) {
-  struct stat facts;
-  if (stat(path, &facts))
-    return UNSOUND("%s", strerror(errno));
-  if (!S_ISREG(facts.st_mode))
-    return UNSOUND("this is a %s, not a model file",
-                   S_ISDIR(facts.st_mode) ? "folder" : "pipe or device");
-  *size = (uint64_t)facts.st_size;
-  return take_stream(file, fopen(path, "rbe"));
+  return mn_regular_file_open(path, "a model file", &file->stream, size);
 }
 
 Status mn_safetensors_open(Safetensors *file, const char *path) {
@@ -218,7 +203,7 @@ Status mn_safetensors_open(Safetensors *file, const char *path) {
 Status mn_safetensors_open_bytes(Safetensors *file, const void *bytes, size_t size) {
   if (!size)
     return UNSOUND("they are empty");
-  TRY(take_stream(file, fmemopen((void *)bytes, size, "r")));
+  TRY(mn_stream_take(&file->stream, fmemopen((void *)bytes, size, "r")));
   return read_header(file, size);
 }
 
