@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+WALK_THROUGHS = [
+    ROOT / f"docs/{name}.md" for name in ("first-table", "first-images", "simulations")
+]
 FENCED = r"^ *```(\w*)\n(?s:(.*?))^ *```$"
 INDENTED = r"(?<=\n\n)((?: {4}.*\n)+)"
 INLINE = r"`([^`]+)`"
@@ -26,6 +29,11 @@ def snippets(page):
             for line in (fenced or indented).replace("\\\n", " ").splitlines():
                 bare = re.sub(r"^\s*\$ |(^|\s)#\s.*", "", line)  # of its prompt and its comment
                 yield Snippet(" ".join(bare.split()), False)
+
+
+def typed(page):
+    """The lines that follow a prompt, as a shell would get them."""
+    return re.findall(r"^\$ (.*)", page.read_text("utf-8").replace("\\\n", " "), re.M)
 
 
 def links(page):

@@ -2,28 +2,30 @@
 
 A page's commands run in order in one folder. A file that they read and that is not there is made up
 from its name, except for the README, whose reader has only the checkout. A sweep is cut to
-two epochs, and a timing to one run.
+two epochs, and a timing to one run. A walk-through is typed into a shell, every line of it, in a
+copy of the checkout.
 """
 
 import os
 import random
 import re
 import shlex
+import shutil
 import struct
 import sys
 import zipfile
 import zlib
 from pathlib import Path
 
-from pages import PAGES, ROOT, anchors, links, snippets
+from pages import PAGES, ROOT, WALK_THROUGHS, anchors, links, snippets, typed
 
 sys.path.append(str(ROOT / "tests/cli"))
 
 import onnx_writer  # noqa: E402
 from support import MINNOW, Case, idx, read_model, write_model, write_npy  # noqa: E402
 
-# The other programs that the manual shows, and why they are not run. Their flags are not checked.
-# Nor are its pieces of C and Python run, which are not whole programs or need packages.
+# The other programs that the manual shows, and why only a walk-through runs them. Their flags are
+# not checked. Its pieces of C and Python are never run: they are not whole or need packages.
 NOT_RUN = {
     "make": "it builds, installs or takes minutes; its targets and variables are checked",
     "sudo|apt|pip|python3|[.]|export": "it installs; tests/installed tries what is installed",
@@ -35,11 +37,12 @@ NOT_RUN = {
 }
 OTHER_PROGRAM = re.compile(rf"(\w+=\S+ )*({'|'.join(NOT_RUN)}) ")
 MINNOW_COMMAND = re.compile(
-    r"(?:^| )(?:\S*build/)?minnow(?:-mpi)? (?!import [A-Z])([a-z]+(?: .*)?)$"
+    r"(?:^| )(?:\S*build/|\./)?minnow(?:-mpi)? (?!import [A-Z])([a-z]+(?: .*)?)$"
 )
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z\d-]*")
 PLACEHOLDER = re.compile(r"(?<!\w)(DATA|MODEL|FILE|COMMAND)\b|…|\.\.\.")
 ROWS = 40
+FASHION_MNIST = "/usr/share/datasets/fashion-mnist"
 
 
 def command_in(snippet):
@@ -168,7 +171,7 @@ class Manual(Case):
 
     def test_commands_run(self):
         top, count = Path.cwd(), 0
-        for page in PAGES:
+        for page in sorted({*PAGES} - {*WALK_THROUGHS}):
             (top / page.name).mkdir()
             os.chdir(top / page.name)
             os.symlink(ROOT / "examples", "examples")
@@ -182,6 +185,32 @@ class Manual(Case):
                         self.make_up_inputs(words, columns)
                     self.run_briefly(words)
         self.assertGreater(count, 20)
+
+    def walk_through(self, name):
+        """Returns what the page's commands print. Fashion-MNIST is made up, and gets two epochs."""
+        os.mkdir("build")
+        for folder in "examples", "fortran", "include":
+            os.symlink(ROOT / folder, folder)
+        os.symlink(MINNOW, "build/minnow")
+        for library in Path(MINNOW).parent.glob("libminnow.so*"):
+            os.symlink(library, Path("build", library.name))
+        write_mnist(Path("fashion-mnist"))
+        lines = typed(ROOT / "docs" / name)
+        if not shutil.which("gfortran"):  # tests/installed needs it, and runs the same program
+            lines = [line for line in lines if "fortran" not in line]
+        script = "\n".join(lines).replace(FASHION_MNIST, "../fashion-mnist")
+        script = script.replace("train clothes", "train clothes --epochs 2")
+        return self.run_program("sh", "-exc", script).stdout
+
+    def test_the_walk_through_of_a_table(self):
+        self.assertIn("\nA1,perch,", self.walk_through("first-table.md"))
+
+    def test_the_walk_through_of_images(self):
+        self.assertIn("file,prediction\n0.png,", self.walk_through("first-images.md"))
+
+    def test_the_walk_through_of_a_simulation(self):
+        gaps = re.findall(r"at most (\S+) from the formula", self.walk_through("simulations.md"))
+        self.assertLess(max(map(float, gaps)), 0.01)
 
     def test_flags_exist(self):
         commands = re.findall(r"^  ([a-z]+) .*  [A-Z]", self.minnow("help").stdout, re.M)
