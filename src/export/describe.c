@@ -96,11 +96,10 @@ Status mn_export_describe(Export *export, const minnow_model *model) {
 }
 
 void mn_export_release(Export *export) {
-  for (size_t i = 0; export->folded && i < export->net_count; i++) {
-    free(export->folded[i].net.layers);
-    free(export->folded[i].parameters);
-  }
+  for (size_t i = 0; export->folded && i < export->net_count; i++)
+    mn_folded_release(&export->folded[i]);
   free(export->folded);
+  free(export->copies);
   free(export->offsets);
   free(export->sentinels);
 }

@@ -7,6 +7,7 @@
 #ifndef MN_EXPORT_H
 #define MN_EXPORT_H
 
+#include "model/fold.h"
 #include "model/producer.h"
 #include "prepare/cells.h"
 
@@ -51,7 +52,8 @@ typedef struct {
   size_t offset_groups;
   double *sentinels; /* the numbers among the words of the option "missing" */
   size_t sentinel_count;
-  minnow_model *folded; /* or NULL: what `nets` points to, with layers and parameters of its own */
+  FoldedNet *folded;    /* [net_count], if any net has a batchnorm; else NULL */
+  minnow_model *copies; /* likewise: the models of those, which `nets` then points to */
   Int8Model *int8;      /* or NULL: the same nets, quantised */
 } Export;
 

@@ -1,9 +1,6 @@
-/* Folds each batchnorm of a net into the dense layer or convolution just before it, and leaves an
- * identity in its place. Any other one is reduced to its weight and bias, which then stand for its
- * running statistics too. */
+/* Gives an export nets with no running statistics. Their batchnorms are folded (model/fold.h), and
+ * any that is left is reduced to its weight and bias, which then stand for its statistics too. */
 #include "export/export.h"
-
-#include "math/scalar.h"
 
 #include <stdlib.h>
 
@@ -14,23 +11,29 @@ static bool has_batchnorm(const Net *net) {
   return false;
 }
 
-static void fold_layer(Layer *norm, Layer *before, float *parameters) {
-  const size_t channels = norm->out.channels;
-  const bool merges = before && is_matmul(before);
-  for (size_t c = 0; c < channels; c++) {
-    float *own = parameters + norm->weights + c, *bias = own + BATCHNORM_BIAS * channels;
-    const double scale = *own / sqrt((double)own[BATCHNORM_VARIANCE * channels] + NORM_EPSILON);
-    const double offset = merges && before->bias != NO_TENSOR ? parameters[before->bias + c] : 0;
-    *bias = (float)(*bias + scale * (offset - own[BATCHNORM_MEAN * channels]));
-    *own = (float)scale;
-    for (size_t i = 0, fan_in = merges ? mn_layer_fan_in(before) : 0; i < fan_in; i++)
-      parameters[before->weights + c * fan_in + i] *= (float)scale;
+static void reduce_batchnorms(const Net *net, float *parameters) {
+  for (const Layer *layer = net->layers; layer < net->layers + net->layer_count; layer++)
+    for (size_t c = 0; layer->kind == LAYER_BATCHNORM && c < layer->out.channels; c++) {
+      const ScaleAndShift affine = mn_batchnorm_affine(layer, parameters, c, 0);
+      parameters[layer->weights + c] = (float)affine.scale;
+      parameters[layer->bias + c] = (float)affine.shift;
+    }
+}
+
+/* `copy` borrows all that it has from `whole` and `folded`. */
+static Status fold_net(const minnow_model *whole, FoldedNet *folded, minnow_model *copy) {
+  const size_t count = whole->net.parameter_count;
+  *copy = *whole;
+  TRY(mn_fold_batchnorms(&whole->net, whole->parameters, folded));
+  if (folded->parameters) {
+    copy->net = folded->net;
+  } else {
+    TRY(ALLOCATE(folded->parameters, count));
+    memcpy(folded->parameters, whole->parameters, count * sizeof *whole->parameters);
   }
-  if (!merges)
-    return;
-  before->bias = norm->bias;
-  norm->kind = LAYER_ACTIVATION;
-  norm->weights = norm->bias = NO_TENSOR;
+  copy->parameters = folded->parameters;
+  reduce_batchnorms(&copy->net, copy->parameters);
+  return MINNOW_OK;
 }
 
 Status mn_export_fold(Export *export) {
@@ -40,20 +43,9 @@ Status mn_export_fold(Export *export) {
   if (!any)
     return MINNOW_OK;
   TRY(ALLOCATE(export->folded, export->net_count));
-  for (size_t i = 0; i < export->net_count; i++) {
-    const minnow_model *whole = &export->nets[i];
-    minnow_model *copy = &export->folded[i];
-    *copy = *whole;
-    copy->parameters = NULL;
-    TRY(ALLOCATE(copy->net.layers, whole->net.layer_count));
-    TRY(ALLOCATE(copy->parameters, whole->net.parameter_count));
-    memcpy(copy->net.layers, whole->net.layers, whole->net.layer_count * sizeof(Layer));
-    memcpy(copy->parameters, whole->parameters, whole->net.parameter_count * sizeof(float));
-    for (Layer *first = copy->net.layers, *layer = first; layer < first + copy->net.layer_count;
-         layer++)
-      if (layer->kind == LAYER_BATCHNORM)
-        fold_layer(layer, layer > first ? layer - 1 : NULL, copy->parameters);
-  }
-  export->nets = export->folded;
+  TRY(ALLOCATE(export->copies, export->net_count));
+  for (size_t i = 0; i < export->net_count; i++)
+    TRY(fold_net(&export->nets[i], &export->folded[i], &export->copies[i]));
+  export->nets = export->copies;
   return MINNOW_OK;
 }

@@ -101,7 +101,8 @@ static Status map_block(Average *average, const minnow_model *member, minnow_dat
 /* Chooses by the first net, as if the others' work were in proportion to their parameters. */
 static Status choose_device(Average *average) {
   Problem *feed = &average->feed;
-  double nets = (double)average->model->net.parameter_count / (double)feed->graph.parameter_count;
+  double nets =
+      (double)average->model->net.parameter_count / (double)feed->model->net.parameter_count;
   feed->options = outer_options(average->model);
   mn_warn_of_other_scales(feed, &average->fed, SET_PREDICTED);
   return mn_problem_choose(feed, (Workload){.evaluated_rows = nets * (double)average->whole},
@@ -117,7 +118,7 @@ static Status feed_for(Average *average, const minnow_model *member) {
   minnow_data *rows = &average->fed;
   if (!rows->cells && !mn_same_categories(&member->schema, &average->model->schema))
     TRY(map_block(average, member, rows));
-  TRY(mn_problem_open(feed, member));
+  TRY(mn_problem_open_folded(feed, member));
   feed->options = NULL; /* no notes */
   TRY(mn_problem_add_set(feed, rows, SET_PREDICTED));
   if (!average->choice.device.backend)
@@ -199,7 +200,7 @@ static Status run_population(Average *average, const minnow_model *first, Member
                              Runner *runner) {
   size_t count = average->count;
   for (size_t i = 0; i < count; i++) {
-    TRY(mn_problem_open(&average->problems[i], first + i));
+    TRY(mn_problem_open_folded(&average->problems[i], first + i));
     TRY(mn_problem_centre(&average->problems[i], &average->fed));
     members[i] = average->problems[i].member;
   }
@@ -207,7 +208,7 @@ static Status run_population(Average *average, const minnow_model *first, Member
     runner->job.pass_rows = mn_rows_per_pass(&runner->job, POPULATION_FLOATS / max_size(count, 1));
   TRY(mn_runner_start(runner, NULL));
   for (size_t i = 0; i < count; i++)
-    mn_runner_stage(runner, i, first[i].parameters);
+    mn_runner_stage(runner, i, members[i].parameters);
   TRY(mn_runner_load(runner, 0, count));
   TRY(mn_runner_stream(runner, average->feed.sets, average->block.rows, add_chunk, average));
   return average->view_count > 1 ? add_other_views(average, runner) : MINNOW_OK;

@@ -92,7 +92,7 @@ static Status score_on_device(Evaluator *evaluator, const minnow_options *option
   const minnow_model *model = evaluator->scorer.model;
   Problem *problem = &evaluator->problem;
   Runner *runner = &evaluator->runner;
-  TRY(mn_problem_open(problem, model));
+  TRY(mn_problem_open_folded(problem, model));
   problem->options = options;
   TRY(mn_problem_add_set(problem, data, SET_SCORED));
   TRY(mn_problem_start(problem, (Workload){.evaluated_rows = (double)data->rows}, NULL, runner));

@@ -67,7 +67,7 @@ static Status predict(Destination to, const size_t *layer, const minnow_data *da
   Problem problem = {0};
   Runner runner = {0};
   Status status = layer ? mn_problem_open_layer(&problem, to.model, *layer)
-                        : mn_problem_open(&problem, to.model);
+                        : mn_problem_open_folded(&problem, to.model);
   if (!status)
     status = run_net(&problem, &runner, &part, whole_rows(data), to);
   mn_runner_close(&runner);

@@ -54,7 +54,7 @@ static Status set_up(minnow_predictor *predictor, const minnow_model *model,
     Part *part = &predictor->parts[index];
     const minnow_model *own = model->members ? &model->members[index] : model;
     TRY(mn_input_map_open(&part->map, model, own));
-    TRY(mn_problem_open(&part->problem, own));
+    TRY(mn_problem_open_folded(&part->problem, own));
     TRY(mn_problem_centre(&part->problem, like));
     widest = max_size(widest, own->encoding.count ? gathered_width(&own->net) : 0);
     Runner *runner = &part->runner;
@@ -62,7 +62,7 @@ static Status set_up(minnow_predictor *predictor, const minnow_model *model,
     runner->job.pass_rows = goes_by_spans(model) ? span : MAX_ROWS;
     runner->job.derives = true;
     runner->job.threads = 1;
-    TRY(mn_runner_start(runner, own->parameters));
+    TRY(mn_runner_start(runner, part->problem.member.parameters));
   } while (predictor->part_count < model->member_count);
   return ALLOCATE(predictor->encoded_slopes, span * widest);
 }

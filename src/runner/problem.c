@@ -17,7 +17,7 @@ static Status describe_inputs(Problem *problem, const minnow_model *model) {
   return mn_member_scale_inputs(&problem->member, model, &problem->input_factors);
 }
 
-Status mn_problem_open(Problem *problem, const minnow_model *model) {
+static Status open_net(Problem *problem, const minnow_model *model, const Net *net) {
   if (model->members)
     return FAIL(MINNOW_BAD_USAGE,
                 "an ensemble cannot be trained or checked, as it is %zu nets; copy one of them "
@@ -26,13 +26,27 @@ Status mn_problem_open(Problem *problem, const minnow_model *model) {
   TRY(describe_inputs(problem, model));
   TRY(mn_member_scale_targets(&problem->member, model, &problem->target_factors));
   problem->graph.log_targets = model->log_targets;
-  return mn_graph_build(&problem->graph, &model->net);
+  return mn_graph_build(&problem->graph, net);
+}
+
+Status mn_problem_open(Problem *problem, const minnow_model *model) {
+  return open_net(problem, model, &model->net);
+}
+
+Status mn_problem_open_folded(Problem *problem, const minnow_model *model) {
+  FoldedNet *folded = &problem->folded;
+  TRY(mn_fold_batchnorms(&model->net, model->parameters, folded));
+  if (!folded->parameters)
+    return mn_problem_open(problem, model);
+  TRY(open_net(problem, model, &folded->net));
+  problem->member.parameters = folded->parameters;
+  return MINNOW_OK;
 }
 
 Status mn_problem_open_layer(Problem *problem, const minnow_model *model, size_t layer) {
   layer = (size_t)(mn_net_numbered(&model->net, layer) - model->net.layers);
   if (layer >= model->net.body_count)
-    return mn_problem_open(problem, model);
+    return mn_problem_open_folded(problem, model);
   TRY(describe_inputs(problem, model));
   return mn_graph_build_part(&problem->graph, &model->net, layer + 1);
 }
@@ -192,6 +206,7 @@ void mn_problem_close(Problem *problem) {
   free(problem->rules.fields);
   free(problem->target_factors);
   mn_graph_release(&problem->graph);
+  mn_folded_release(&problem->folded);
 }
 
 /* The device decides how results round, so scores that are only reported do not count here. */
@@ -249,7 +264,7 @@ Status mn_problem_start(Problem *problem, Workload workload, const Run *run, Run
   TRY(mn_runner_start(runner, NULL));
   const size_t count = problem->graph.parameter_count;
   if (!run)
-    mn_runner_stage(runner, 0, problem->model->parameters);
+    mn_runner_stage(runner, 0, problem->member.parameters);
   for (size_t at = 0; run && at < state_size(&problem->job); at += count)
     mn_graph_arrange(&problem->graph, run->state + at, runner->state + at);
   if (!run || !run->averages)

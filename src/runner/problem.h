@@ -3,6 +3,7 @@
 #ifndef MN_PROBLEM_H
 #define MN_PROBLEM_H
 
+#include "model/fold.h"
 #include "prepare/cells.h"
 #include "prepare/targets.h"
 #include "runner/runner.h"
@@ -19,9 +20,10 @@ typedef enum {
 typedef struct {
   const minnow_model *model;
   const minnow_options *options; /* the settings, device and observer: at first the model's */
+  FoldedNet folded; /* what the graph is of, if the problem only predicts and has batchnorms */
   Graph graph;
-  Member member;
-  Job job; /* a population of one */
+  Member member; /* its `parameters` are the weights that go with the graph */
+  Job job;       /* a population of one */
   size_t set_count;
   Dataset sets[MAX_SETS];
   Targets targets[MAX_SETS];
@@ -40,6 +42,8 @@ typedef struct {
 
 /* problem.c */
 Status mn_problem_open(Problem *problem, const minnow_model *model);
+/* Opens it only to predict, score and derive, with its batchnorms folded. */
+Status mn_problem_open_folded(Problem *problem, const minnow_model *model);
 /* Opens it only to predict the outputs of the layer with that number. */
 Status mn_problem_open_layer(Problem *problem, const minnow_model *model, size_t layer);
 void mn_problem_close(Problem *problem);

@@ -124,6 +124,17 @@ class Layers(Case):
             found = [floats(read_tensors("m")[f"0.running_{n}"][1])[0] for n in ("mean", "var")]
             self.assert_close(found, [0.35, 0.9 + 4.9 / 3])
 
+    def test_prediction_folds_batchnorm_and_gives_what_the_layers_do(self):
+        layers = "conv(4,3) batchnorm relu residual(conv(4,1) batchnorm) dense(5) batchnorm dense"
+        for bias in (), ("--no-bias",):
+            words = ("--layers", layers, "--loss", "mse", "--epochs", 2, *bias, *ON)
+            trained = self.events("train", "data", *words, "-o", "model")[-2]
+            scored = self.events("eval", "model", "data", "--profile", *ON)
+            loss = next(event["loss"] for event in scored if "baseline_loss" in event)
+            self.assert_close([loss], [trained["test_loss"]])
+            operations = {event["operation"].split()[0] for event in scored if "operation" in event}
+            self.assertEqual(operations & {"conv", "batchnorm"}, {"conv"})
+
     def test_check_passes_a_net_with_batchnorm(self):
         layers = "conv(4,3) maxpool(2) batchnorm relu dense(9) batchnorm tanh dense"
         self.assertRegex(
