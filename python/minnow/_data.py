@@ -32,6 +32,7 @@ class Inputs(NamedTuple):
     kinds: Sequence[Kind]  # of those columns; none for an array
     shape: tuple[int, ...]  # of an image: channels, height and width
     full_width: int = 0  # of the training table, with the columns that were left out
+    channels_last: bool = False  # its arrays come as N,H,W,C or N,T,C
 
 
 def kinds_of(getter: Callable[..., Any], owner: Handle, targets: Sequence[int] = ()) -> list[Kind]:
@@ -48,6 +49,14 @@ def kinds_of(getter: Callable[..., Any], owner: Handle, targets: Sequence[int] =
 
 def _squeezed(shape: Sequence[int]) -> list[int]:
     return [length for length in shape if length > 1]
+
+
+def _has_channels_last(shape: tuple[int, ...], inputs: Inputs | None) -> bool:
+    """Whether the model remembers that layout, and a row of that shape has it."""
+    if not (inputs and inputs.channels_last and inputs.shape):
+        return False
+    channels, height, width = inputs.shape
+    return shape == (height, width, channels) or (height == 1 and shape == (width, channels))
 
 
 def _check_images(shape: tuple[int, ...], inputs: Inputs | None) -> None:
@@ -80,6 +89,7 @@ class Data:
         exact: Sequence[str] = (),
     ):
         self.shape: tuple[int, ...] = ()  # of a row, if it is an image
+        self.channels_last = False  # X has them so, and `shape` has them first
         self.is_table = False
         self.places: Sequence[int] | slice = slice(None)  # in X, of the columns that are taken
         self._columns = 0  # of that table
@@ -127,6 +137,9 @@ class Data:
             if inputs or "string to float" not in str(error):
                 raise
             raise ValueError(f"{error}; to train on text columns, pass a data frame") from None
+        self.channels_last = _has_channels_last(array.shape[1:], inputs)
+        if self.channels_last:
+            array = np.ascontiguousarray(np.moveaxis(array, -1, 1))
         if array.ndim > 2:
             self.shape = array.shape[1:]
             _check_images(self.shape, inputs)
@@ -205,4 +218,4 @@ class Data:
     def inputs(self) -> Inputs:
         """What a validation set must have."""
         kinds = kinds_of(lib.minnow_data_input, self.handle)
-        return Inputs(len(kinds) or self.width, kinds, self.shape, self.width)
+        return Inputs(len(kinds) or self.width, kinds, self.shape, self.width, self.channels_last)

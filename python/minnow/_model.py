@@ -53,7 +53,13 @@ class Model:
             kinds,
             tuple(map(int, shape.split("x"))) if shape else (),
             lib.minnow_model_columns(self._handle) - len(targets),
+            bool(shape) and self._reads_channels_last(),
         )
+
+    def _reads_channels_last(self) -> bool:
+        metadata = self.metadata()
+        entries = metadata.get("preprocessing", [metadata])
+        return all(entry["inputs"].get("channels_last") for entry in entries)
 
     def option(self, name: str) -> str | None:
         value = lib.minnow_options_get(self._options, text(name))
@@ -121,7 +127,8 @@ class Model:
         self._fill(lib.minnow_predict_derivatives, data, own)
         derivatives = np.zeros((data.rows, self.outputs, data.width))
         derivatives[:, :, data.places] = own
-        return derivatives.reshape(data.rows, self.outputs, *(data.shape or [data.width]))
+        shaped = derivatives.reshape(data.rows, self.outputs, *(data.shape or [data.width]))
+        return np.moveaxis(shaped, 2, -1) if data.channels_last else shaped
 
     def errors(self, data: Data) -> NDArray[np.float64]:
         errors = np.empty(data.rows)

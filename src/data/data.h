@@ -15,6 +15,7 @@ struct minnow_data {
   /* The inputs of arrays and images: */
   minnow_element element;
   bool pixels;        /* they run from 0 to 255, though they are float32 */
+  bool channels_last; /* their array had its channels last, and they have been put first */
   bool small_bytes;   /* they are bytes, but no pixels: see mn_are_pixels */
   const void *inputs; /* [rows][features], all finite */
   void *owned;        /* what to free for `inputs`; NULL if they are borrowed */

@@ -5,11 +5,12 @@
 #include "data/data.h"
 
 typedef struct {
-  const Schema *schema;          /* the columns to find; NULL unless it was made from a table */
-  Shape input;                   /* of one row, with text columns spread out if it is a model's */
-  bool any_size;                 /* only the channels of `input` are fixed */
-  size_t targets;                /* in a row; 1 for classes */
-  const Names *classes;          /* NULL unless the rows are classified */
+  const Schema *schema; /* the columns to find; NULL unless it was made from a table */
+  Shape input;          /* of one row, with text columns spread out if it is a model's */
+  bool any_size;        /* only the channels of `input` are fixed */
+  bool channels_last;   /* arrays come so, unless an option or their shape says otherwise */
+  size_t targets;       /* in a row; 1 for classes */
+  const Names *classes; /* NULL unless the rows are classified */
   const Scaling *target_scaling; /* a model's, or NULL */
   bool log_targets;              /* that scaling is of their logarithms */
   bool autoencoder;              /* the rows are their own targets */

@@ -29,6 +29,23 @@ static bool channels_seem_elsewhere(size_t channels, size_t other) {
   return channels > 4 && (other == 1 || other == 3 || other == 4);
 }
 
+/* Whether an array has the layout that its guide remembers, as it does unless its axes show that it
+ * has its channels first. A 3-D one has channels only if it holds sequences. */
+static bool follows_channels_last(const Array *inputs, const Guide *guide) {
+  if (!guide || !guide->channels_last)
+    return false;
+  const Shape wanted = guide->input;
+  const bool sequences = inputs->rank == 3 && wanted.height == 1;
+  if (!sequences && (inputs->rank != 4 || !wanted.height))
+    return false;
+  const uint64_t *end = inputs->axes + inputs->rank;
+  const bool may_be_first = inputs->axes[1] == wanted.channels;
+  const bool may_be_last = end[-1] == wanted.channels;
+  if (may_be_first && may_be_last)
+    return end[-2] == wanted.width || end[-1] != wanted.width;
+  return !may_be_first;
+}
+
 static Status find_shape(const Array *inputs, size_t shape[3]) {
   bool last = inputs->channels_last;
   if (last && inputs->rank == 3) {
@@ -61,6 +78,7 @@ static Status find_shape(const Array *inputs, size_t shape[3]) {
 Status mn_read_inputs(Array *inputs, minnow_data *data) {
   data->features = inputs->columns;
   data->element = array_element(inputs);
+  data->channels_last = inputs->channels_last;
   TRY(find_shape(inputs, data->shape));
   data->owned = mn_allocate(data->rows * data->features, element_size(data->element));
   if (!(data->inputs = data->owned))
@@ -242,9 +260,11 @@ Status mn_read_weights(Array *weights, const char *inputs, minnow_data *data) {
   return status;
 }
 
-Status mn_pair_arrays(Array *inputs, Array *labels, const minnow_options *options) {
+Status mn_pair_arrays(Array *inputs, Array *labels, const Request *request) {
   TRY(check_numbers(inputs));
-  inputs->channels_last = mn_option_flag(options, OPTION_CHANNELS_LAST);
+  inputs->channels_last = mn_option_given(request->options, OPTION_CHANNELS_LAST)
+                              ? mn_option_flag(request->options, OPTION_CHANNELS_LAST)
+                              : follows_channels_last(inputs, request->guide);
   if (labels) {
     TRY(check_no_dates(labels));
     TRY(check_labels(inputs, labels));

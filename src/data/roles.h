@@ -4,11 +4,11 @@
 #define MN_ROLES_H
 
 #include "data/array.h"
-#include "data/data.h"
+#include "data/request.h"
 
 /* Checks that measured arrays can be inputs and their labels, which may be NULL, and settles the
  * order of their axes. */
-Status mn_pair_arrays(Array *inputs, Array *labels, const minnow_options *options);
+Status mn_pair_arrays(Array *inputs, Array *labels, const Request *request);
 /* The memory that reading takes for each row. */
 size_t mn_label_bytes(const Array *labels);
 

@@ -88,8 +88,7 @@ static Status open_arrays(Source *source) {
   else if (needs_labels(request))
     return FAIL(MINNOW_BAD_USAGE, "%s needs labels: give %s FILE%s", inputs->file.path,
                 labels_option(request), inputs->no_targets ? ", or name the folder of both" : "");
-  TRY(mn_pair_arrays(inputs, source->files[LABELS] ? &source->arrays[LABELS] : NULL,
-                     request->options));
+  TRY(mn_pair_arrays(inputs, source->files[LABELS] ? &source->arrays[LABELS] : NULL, request));
   source->rows = inputs->rows;
   return open_weights(source);
 }

@@ -46,6 +46,10 @@ static Status export_model(const minnow_model *model, const minnow_data *calibra
     status = mn_export_measure(&export, report);
   if (!status)
     status = format->write(&export, path);
+  if (!status && model->channels_last && model->net.input.channels > 1)
+    mn_note(outer_options(model),
+            "the model reads arrays with their channels last, but %s takes them first, as %s", path,
+            mn_shape_text(model->net.input).text);
   mn_int8_free(export.int8);
   mn_export_release(&export);
   return status;

@@ -204,17 +204,22 @@ static Status copy_weights(const Layers *layers, minnow_model *model) {
   return MINNOW_OK;
 }
 
+/* A lone channel at the end counts, though it moves no number. */
+static bool takes_channels_last(const Trace *trace, const Net *net) {
+  const Axes *row = &trace->row;
+  return trace->input.channels_last ||
+         (row->rank == 3 && *row->sizes != net->input.channels && row->sizes[2] == 1);
+}
+
 /* Says where the model's rows or its training differ from what the graph would have one expect. */
 static void note_differences(const Draft *draft, const Trace *trace, const Ending *ending,
                              const Net *net) {
   const minnow_options *options = draft->options;
   const Layer *last = mn_net_last_activation(net);
-  const bool grey_last =
-      trace->row.rank == 3 && *trace->row.sizes != net->input.channels && trace->row.sizes[2] == 1;
-  if (trace->input.channels_last || grey_last)
+  if (trace->input.channels_last)
     mn_note(options,
-            "the graph's input has its channels last, and the model's is %s; give "
-            "--channels-last with arrays that have the graph's order",
+            "the graph's input has its channels last, and the model reads arrays so; flat rows, "
+            "and those of an export, are %s with the channels first",
             mn_shape_text(net->input).text);
   if (trace->output.interleaved)
     mn_note(options,
@@ -270,6 +275,7 @@ Status mn_import_onnx(Draft *draft, Slice bytes, minnow_model *model) {
   if (trace.encoding.count)
     TRY(mn_encoding_verify(&trace.encoding, model));
   TRY(copy_weights(&draft->layers, model));
+  model->channels_last = takes_channels_last(&trace, &model->net);
   note_differences(draft, &trace, &ending, &model->net);
   return MINNOW_OK;
 }

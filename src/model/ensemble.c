@@ -150,12 +150,13 @@ static Status describe_net(minnow_model *ensemble) {
   Shape outputs = output_shape(&first->net);
   net->loss = mn_option_loss(&first->options);
   ensemble->levels = first->levels;
-  ensemble->log_targets = true;
+  ensemble->log_targets = ensemble->channels_last = true;
   TRY(mn_option_set(&ensemble->options, OPTION_LOSS, mn_option_text(&first->options, OPTION_LOSS)));
   for (const minnow_model *member = first; member < first + ensemble->member_count; member++) {
     if (member->net.outputs > shape_size(outputs)) /* two, where others have a lone one */
       outputs = output_shape(&member->net);
     ensemble->log_targets &= member->log_targets;
+    ensemble->channels_last &= member->channels_last;
     if (!mn_options_agree(&member->options, &first->options, OPTION_LOSS))
       net->loss = first->classes.count ? LOSS_CROSS_ENTROPY : LOSS_MSE;
     if (member->levels.low != first->levels.low || member->levels.high != first->levels.high)

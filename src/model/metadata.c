@@ -63,6 +63,8 @@ json_t *mn_metadata_to_json(const minnow_model *model, bool checkpoint) {
   bool classes = model->classes.count;
   json_t *inputs = json_pack("{s:o, s:o}", "shape", shape_json(net->input), "scaling",
                              scaling_json(&model->scaling, net->features));
+  if (model->channels_last)
+    inputs = mn_json_set(inputs, "channels_last", json_true());
   if (model->encoding.count)
     inputs = mn_json_set(inputs, "encoding", mn_encoding_to_json(&model->encoding, schema));
   json_t *root = json_pack(
@@ -209,11 +211,16 @@ static Status read_targets(json_t *object, const Net *net, minnow_model *model) 
   return levels ? read_levels(levels, &model->levels) : MINNOW_OK;
 }
 
-/* Reads the columns and the encoding, which decide what the net takes. */
+/* Reads the layout, the columns and the encoding, which decide what the net takes. */
 static Status read_inputs(json_t *preprocessing, minnow_model *model, NetSpec *spec) {
   json_t *table = json_object_get(preprocessing, "table");
-  json_t *encoding = json_object_get(json_object_get(preprocessing, "inputs"), "encoding");
+  json_t *inputs = json_object_get(preprocessing, "inputs");
+  json_t *encoding = json_object_get(inputs, "encoding");
+  json_t *last = json_object_get(inputs, "channels_last");
   const size_t features = shape_size(spec->input);
+  if (last && !json_is_boolean(last))
+    return UNSOUND("\"channels_last\" is neither true nor false");
+  model->channels_last = json_is_true(last);
   Status status = table ? mn_schema_from_json(table, &model->schema) : MINNOW_OK;
   if (status)
     return mn_blame(status, "in \"table\"");

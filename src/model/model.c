@@ -119,6 +119,7 @@ Status mn_model_copy(minnow_model *copy, const minnow_model *model) {
   if (model->foreign_options && !(copy->foreign_options = json_deep_copy(model->foreign_options)))
     return FAIL(MINNOW_NO_MEMORY, "out of memory");
   copy->log_targets = model->log_targets;
+  copy->channels_last = model->channels_last;
   TRY(mn_schema_copy(&copy->schema, &model->schema));
   TRY(mn_encoding_copy(&copy->encoding, &model->encoding));
   TRY(mn_model_shape(copy, net->text, spec_of(net)));

@@ -42,6 +42,8 @@ struct minnow_model {
   json_t *foreign_options; /* those of a later release that its weights came about by, or NULL */
   Net net;
   float *parameters; /* [net.parameter_count] */
+  /* Its arrays come as N,H,W,C or N,T,C. That bears only on reading them: its rows are C,H,W. */
+  bool channels_last;
   Scaling scaling, target_scaling;
   Encoding encoding;
   bool *never_negative; /* [net.outputs]: which are predicted as 0 at the least; or NULL */

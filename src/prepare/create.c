@@ -30,6 +30,15 @@ static Status choose_input(const minnow_model *model, const Origin *origin, Shap
   return mn_check_fit(data, &model->schema, kept, "the model takes");
 }
 
+/* Format 1 has no key for the layout. */
+static bool remembers_channels_last(const minnow_model *model, const Origin *origin) {
+  if (model->format == 1 || !model->net.input.height)
+    return false;
+  if (mn_option_given(&model->options, OPTION_CHANNELS_LAST))
+    return mn_option_flag(&model->options, OPTION_CHANNELS_LAST);
+  return origin->data->channels_last || (origin->parent && origin->parent->channels_last);
+}
+
 static Status shape_net(minnow_model *model, const Origin *origin) {
   const minnow_model *parent = origin->parent;
   const char *layers = mn_option_text(&model->options, OPTION_LAYERS);
@@ -64,6 +73,7 @@ static Status shape_net(minnow_model *model, const Origin *origin) {
                 "the activation at the end of --layers",
                 model->log_targets ? "--target-scale " : "--loss ",
                 model->log_targets ? "log" : mn_loss_name(model->net.loss));
+  model->channels_last = remembers_channels_last(model, origin);
   mn_model_mark_targets(model);
   return mn_augment_of(model, &(Augment){0});
 }

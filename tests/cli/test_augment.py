@@ -156,7 +156,7 @@ class Layers(Case):
         )
         self.minnow("train", "first.npy", *words, *ON, "-o", "one")
         self.minnow("train", "last.npy", "--channels-last", *words, *ON, "-o", "other")
-        self.assertEqual(Path("one").read_bytes(), Path("other").read_bytes())
+        self.assertEqual(read_tensors("one"), read_tensors("other"))
         self.assertEqual(read_tensors("one")["0.weight"][0], [4, 3, 3])
 
 

@@ -5,7 +5,7 @@ import math
 import random
 from pathlib import Path
 
-from support import DEVICE, Case, png, read_model, write_npy
+from support import DEVICE, Case, png, read_model, read_tensors, write_npy
 
 ON = "--device", DEVICE
 ARRAYS = "x.npy", "--labels", "y.npy"
@@ -92,7 +92,7 @@ class Preset(Case):
         last = self.events("train", "x.npy", *words, "-o", "one")[-2]
         self.assertEqual(last["validation_error"], 0)
         self.minnow("train", "last.npy", "--channels-last", *words, "-o", "other")
-        self.assertEqual(Path("one").read_bytes(), Path("other").read_bytes())
+        self.assertEqual(read_tensors("one"), read_tensors("other"))
         self.assertIn("--channels-last", self.minnow("train", "last.npy", *words).stderr)
 
     def test_a_sweep_has_it_too(self):

@@ -18,14 +18,13 @@ def run_onnx(path, rows):
 
 
 class ImportCase(Case):
-    def agrees(self, shape, *options, channels_last=False, rows=None, outputs=slice(None)):
+    def agrees(self, shape, *options, rows=None, outputs=slice(None)):
         """Imports net.onnx, compares those of its outputs, and returns what the tool said."""
         if rows is None:
             rows = np.random.default_rng(0).normal(size=(5, *shape)).astype(np.float32)
         np.save("x.npy", rows)
         said = self.minnow("import", "net.onnx", "-o", "model", *options).stderr
-        order = ["--channels-last"] * channels_last
-        self.minnow("predict", "model", "x.npy", *order, "-o", "y.npy", "--overwrite")
+        self.minnow("predict", "model", "x.npy", "-o", "y.npy", "--overwrite")
         wanted = run_onnx("net.onnx", rows)[:, outputs]
         self.assert_close(np.load("y.npy").ravel(), wanted.ravel())
         return said

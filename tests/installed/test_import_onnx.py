@@ -15,7 +15,7 @@ import minnow
 
 # isort: split
 import onnx_writer
-from imported import ImportCase
+from imported import ImportCase, run_onnx
 
 ROWS = np.random.default_rng(0).normal(3, 2, (60, 4)).astype(np.float32)
 KINDS = ROWS[:, :3].argmax(1)
@@ -60,8 +60,21 @@ class Imports(ImportCase):
         for name, (shape, content) in onnx_writer.examples().items():
             with self.subTest(name):
                 Path("net.onnx").write_bytes(content)
-                said = self.agrees(shape, channels_last="last" in name)
-                self.assertEqual("--channels-last" in said, "last" in name)
+                said = self.agrees(shape)
+                self.assertEqual("reads arrays so" in said, "last" in name)
+
+    def test_python_takes_arrays_in_the_order_of_the_graph(self):
+        for name in "image with channels last", "sequence with channels last":
+            shape, content = onnx_writer.examples()[name]
+            Path("net.onnx").write_bytes(content)
+            rows = np.random.default_rng(0).normal(size=(3, *shape)).astype(np.float32)
+            estimator, first = minnow.import_model("net.onnx"), np.moveaxis(rows, -1, 1)
+            for X in rows, first:
+                self.assert_close(estimator.predict(X).ravel(), run_onnx("net.onnx", rows).ravel())
+            np.testing.assert_array_equal(
+                np.moveaxis(estimator.predict_derivatives(rows), -1, 2),
+                estimator.predict_derivatives(first),
+            )
 
     def test_python_gets_an_estimator_that_trains_on(self):
         export(KINDS, StandardScaler(), mlp(MLPClassifier), zipmap=False)

@@ -80,4 +80,4 @@ class Keras(ImportCase):
                 continue  # Keras itself cannot export it there
             with self.subTest(name):
                 export(shape, steps)
-                self.agrees(shape, channels_last=len(shape) > 1)
+                self.agrees(shape)

@@ -106,13 +106,13 @@ class PyTorch(ImportCase):
             for dynamo, free in itertools.product([False, True], repeat=2):
                 with self.subTest(name, dynamo=dynamo, free=free):
                     export(build(layers), shape, dynamo, free)
-                    self.agrees(shape, channels_last=name == "sequence")
+                    self.agrees(shape)
 
     def test_an_old_operator_set(self):
         for name, (shape, layers) in nets().items():
             with self.subTest(name):
                 export(build(layers), shape, opset_version=11)
-                self.agrees(shape, channels_last=name == "sequence")
+                self.agrees(shape)
 
     def test_weights_in_another_file_are_refused_with_the_cure(self):
         export(nn.Linear(50, 50).eval(), (50,), dynamo=True, external_data=True)
