@@ -1,6 +1,8 @@
 /* Settles a new autoencoder's loss, net and target scaling. */
 #include "prepare/autoencoder.h"
 
+#include "prepare/preset.h"
+
 #include <stdio.h>
 
 enum { MOST_CODE = 32 }; /* units in the default net's bottleneck */

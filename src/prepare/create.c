@@ -6,6 +6,7 @@
 #include "model/metadata.h"
 #include "prepare/autoencoder.h"
 #include "prepare/encode.h"
+#include "prepare/preset.h"
 #include "prepare/settings.h"
 
 #include <stdlib.h>
@@ -107,6 +108,17 @@ Status mn_model_start_weights(minnow_model *model) {
   return MINNOW_OK;
 }
 
+/* To 1-D layers a 3-D array is N,C,T, as in PyTorch, even where it looks like N,T,C. */
+static void note_short_sequences(const minnow_model *model, const Origin *origin) {
+  const Shape input = model->net.input;
+  if (!origin->file && input.height == 1 &&
+      is_sequence_in_columns(mn_data_shape(origin->data, &model->schema)) && input.channels > 1)
+    mn_note(&model->options,
+            "the 1-D layers take a row of %s for %zu channels of %zu steps; if it is N,T,C, give "
+            "--channels-last",
+            mn_data_name(origin->data), input.channels, input.width);
+}
+
 /* Fits the preprocessing and shapes the net, from the training rows whose weight is above 0. */
 static Status build(minnow_model *model, const Origin *origin, Holdout *holdout) {
   const minnow_options *options = &model->options;
@@ -125,6 +137,7 @@ static Status build(minnow_model *model, const Origin *origin, Holdout *holdout)
   }
   TRY(parent ? mn_encoding_inherit(model, origin) : mn_encoding_fit(model, data, holdout));
   TRY(shape_net(model, origin));
+  note_short_sequences(model, origin);
   if (holdout->scarce && model->classes.count)
     mn_note(options, "%zu class%s fewer rows than the %s folds, so some folds hold out none of %s",
             holdout->scarce, holdout->scarce == 1 ? " has" : "es have",

@@ -34,26 +34,6 @@ Status mn_model_start_weights(minnow_model *model);
 /* Gives the model the data's columns, with their categories and what stands for a missing cell. */
 Status mn_columns_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout);
 
-/* preset.c */
-/* Whether the rows are columns, and no images or pixels. */
-bool mn_is_tabular(const minnow_options *options, const minnow_data *data);
-/* Writes the preset that the options and the data call for into the options, with its batch. */
-Status mn_preset_settle(minnow_options *options, const minnow_data *data);
-typedef struct {
-  char text[1024]; /* enough for the longest row */
-} PresetLayers;
-const char *mn_preset_layers(const minnow_options *options, Shape input, PresetLayers *room);
-
-enum { LEAST_SIDE = 16 }; /* of what gets convolutions unasked */
-static inline bool is_image(Shape shape) {
-  return min_size(shape.height, shape.width) >= LEAST_SIDE;
-}
-/* C x 1 x T, or a row of an array of N,C,T that has too few channels to be an image. */
-static inline bool is_sequence(Shape shape) {
-  return (shape.height == 1 || (shape.channels == 1 && !is_image(shape))) &&
-         shape.width >= 2 * LEAST_SIDE;
-}
-
 /* fit_encoding.c */
 #define BINS_BY_SIZE SIZE_MAX
 /* What the options ask of an encoding. All zero for none. */
@@ -84,7 +64,8 @@ Status mn_measure_spread(Scaling *spread, const float *values, size_t width, con
 typedef struct {
   bool pixels, target_pixels;         /* the inputs, or the targets, are divided by 255 */
   size_t input_groups, target_groups; /* that are standardised, or 0 */
-  bool robust;                        /* the targets are, by their median and quartiles */
+  bool by_column; /* the inputs in a column of the image share a mean and a deviation */
+  bool robust;    /* the targets are, by their median and quartiles */
 } ScalingKind;
 
 /* Both take weights from a file to have been trained on a scaling that is not known. The second

@@ -2,6 +2,7 @@
 #include "prepare/create.h"
 
 #include "prepare/encode.h"
+#include "prepare/preset.h"
 #include "prepare/robust.h"
 
 #include <float.h>

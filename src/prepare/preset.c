@@ -1,6 +1,6 @@
 /* The presets: when each is taken unasked, and those of its defaults that follow the data. The rest
- * are in model/options.c, fit_encoding.c and preset_net.c. */
-#include "prepare/create.h"
+ * are in model/options.c, fit_encoding.c and default_net.c. */
+#include "prepare/preset.h"
 
 #include "prepare/encode.h"
 
@@ -56,14 +56,18 @@ static bool may_shift(const minnow_options *options, const minnow_data *data, Sh
          shape_size(shape) == data->features;
 }
 
+static bool suits_convolutions(Shape shape) {
+  return is_image(shape) || is_sequence(shape) || is_sequence_in_columns(shape);
+}
+
 static Status settle_images(minnow_options *options, const minnow_data *data) {
   const Shape shape = row_shape(options, data);
-  if (!is_image(shape) && !is_sequence(shape))
+  if (!suits_convolutions(shape))
     return FAIL(
         MINNOW_BAD_USAGE,
         "--preset images is for images of at least %dx%d and sequences of at least %d, but a "
         "row of %s is %s; leave it out, or give --shape",
-        LEAST_SIDE, LEAST_SIDE, 2 * LEAST_SIDE, mn_data_name(data), mn_shape_text(shape).text);
+        LEAST_SIDE, LEAST_SIDE, LEAST_STEPS, mn_data_name(data), mn_shape_text(shape).text);
   options->penalties.decay = (Phrase){"0.05"};
   options->penalties.l1 = (Phrase){"0"};
   if (mn_option_given(options, OPTION_AUGMENT) || !may_shift(options, data, shape))
@@ -79,7 +83,7 @@ Status mn_preset_settle(minnow_options *options, const minnow_data *data) {
   if (mn_wants_table_preset(options) && mn_is_tabular(options, data))
     TRY(mn_option_set(options, OPTION_PRESET, "table"));
   else if (!mn_option_given(options, OPTION_PRESET) && mn_wants_default_net(options) &&
-           has_classes(options, data) && (is_image(shape) || is_sequence(shape)))
+           has_classes(options, data) && suits_convolutions(shape))
     TRY(mn_option_set(options, OPTION_PRESET, "images"));
   if (!has_preset(options))
     return MINNOW_OK;

@@ -3,6 +3,7 @@
 
 #include "prepare/autoencoder.h"
 #include "prepare/encode.h"
+#include "prepare/preset.h"
 #include "prepare/robust.h"
 #include "prepare/targets.h"
 
@@ -80,6 +81,22 @@ static Status measure_robustly(Scaling *spread, const float *values, size_t widt
   take_roots(spread);
   free(sample);
   return MINNOW_OK;
+}
+
+/* Gives each input of a measured image the mean and deviation of its whole column. */
+static void pool_columns(Scaling *spread, size_t columns) {
+  const double count = (double)spread->groups / (double)columns;
+  for (size_t column = 0; column < columns; column++) {
+    double mean = 0, variance = 0;
+    for (size_t at = column; at < spread->groups; at += columns)
+      mean += spread->mean[at] - spread->mean[column];
+    mean = spread->mean[column] + mean / count;
+    for (size_t at = column; at < spread->groups; at += columns)
+      variance += (pow(spread->deviation[at], 2) + pow(spread->mean[at] - mean, 2)) / count;
+    for (size_t at = column; at < spread->groups; at += columns)
+      spread->mean[at] = mean, spread->deviation[at] = variance;
+  }
+  take_roots(spread);
 }
 
 static void leave_constants_alone(Scaling *scaling) {
@@ -236,6 +253,13 @@ static size_t input_groups(const Net *net) {
   return net->features;
 }
 
+/* Whether the columns of the image are the channels of a sequence, each in units of its own. */
+static bool scales_by_column(const minnow_model *model) {
+  const Net *net = &model->net;
+  return has_image_preset(&model->options) && is_sequence_in_columns(net->input) &&
+         (size_t)net->layers->window.size_x == net->input.width && !net->layers->frozen;
+}
+
 ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data) {
   const minnow_options *options = &model->options;
   const Net *net = &model->net;
@@ -247,9 +271,13 @@ ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data) 
   bool target_pixels = automatic && (is_autoencoder(model) ? pixels : data->target_pixels) &&
                        model->format != 1 && scales_targets(net->loss) && !model->log_targets;
   bool standard = automatic ? !foreign_weights : !mn_option_is(options, OPTION_SCALE, "none");
+  bool by_column = standard && !pixels && scales_by_column(model);
   return (ScalingKind){.pixels = pixels,
                        .target_pixels = target_pixels,
-                       .input_groups = standard && !pixels ? input_groups(net) : 0,
+                       .input_groups = by_column             ? net->features
+                                       : standard && !pixels ? input_groups(net)
+                                                             : 0,
+                       .by_column = by_column,
                        .target_groups = standard && ends_linear(net) && !target_pixels
                                             ? output_shape(net).channels
                                             : 0,
@@ -271,6 +299,8 @@ Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdou
     TRY(data->cells && kind.input_groups == model->net.features
             ? measure_columns(&model->scaling, &model->schema, data, holdout)
             : measure(&model->scaling, &model->schema, data, holdout, kind.input_groups));
+  if (kind.by_column)
+    pool_columns(&model->scaling, model->net.input.width);
   leave_constants_alone(&model->scaling);
   if (model->classes.count || !has_targets(&model->options, data))
     return MINNOW_OK;

@@ -1,6 +1,8 @@
 /* Settles a new model's loss, outputs and classes. */
 #include "prepare/create.h"
 
+#include "prepare/preset.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,22 +10,7 @@
 enum {
   FEWEST_IN_A_CLASS = 5,   /* rows, on average, for numbers to look like classes */
   MOST_LIKE_CLASSES = 200, /* whole numbers, likewise */
-  /* On fewer rows than these, a second layer fits the noise before the classes or targets. */
-  FEW_ROWS_OF_CLASSES = 1000,
-  FEW_ROWS = 5000,
 };
-
-static const char *default_layers(NetSpec spec, size_t rows) {
-  if (is_image(spec.input))
-    return "conv(16,3) relu maxpool(2) conv(32,3) relu maxpool(2) dense";
-  if (!is_regression(spec.loss))
-    return rows < FEW_ROWS_OF_CLASSES ? "dense(128) relu dense"
-                                      : "dense(128) relu dense(128) relu dropout(0.2) dense";
-  if (rows < FEW_ROWS && loss_argument(spec.loss) == ARGUMENT_LEVELS)
-    return "dense(128) relu dense"; /* quantiles would widen to cover the noise of dropout */
-  return rows < FEW_ROWS ? "dense(128) relu dropout(0.05) dense"
-                         : "dense(64) silu dense(64) silu dense";
-}
 
 static bool are_indices(const Names *classes, size_t count) {
   uint64_t number;
@@ -221,15 +208,9 @@ Status mn_task_choose(minnow_model *model, const Origin *origin, const char *lay
         MINNOW_BAD_USAGE,
         "--target-scale log goes with mse, mae, huber and quantile, not with %s; leave it out",
         mn_loss_name(spec.loss));
-  PresetLayers room;
-  if (!layers && spec.input.channels == 1 && spec.input.width < LEAST_SIDE &&
-      spec.input.height >= 2 * LEAST_SIDE && !data->cells)
-    mn_note(&model->options,
-            "if %s holds sequences as N,T,C, --channels-last gets them a net that suits them",
-            mn_data_name(data));
+  DefaultLayers room;
   if (!layers)
-    layers = has_preset(&model->options) ? mn_preset_layers(&model->options, spec.input, &room)
-                                         : default_layers(spec, data->rows - data->validation_rows);
+    layers = mn_default_layers(&model->options, spec, data->rows - data->validation_rows, &room);
   if (takes_labels(spec.loss) && data->targets)
     return classify_targets(model, origin, layers, spec);
   if (is_regression(spec.loss) || data->targets)

@@ -163,7 +163,7 @@ static bool take_rows_alike(const SweepPlan *plan, const minnow_model *one,
          encoding.indicators == other_encoding.indicators &&
          encoding.clips == other_encoding.clips && kind.pixels == other_kind.pixels &&
          kind.target_pixels == other_kind.target_pixels &&
-         kind.input_groups == other_kind.input_groups &&
+         kind.input_groups == other_kind.input_groups && kind.by_column == other_kind.by_column &&
          kind.target_groups == other_kind.target_groups && kind.robust == other_kind.robust &&
          one->net.loss == other->net.loss && one->net.outputs == other->net.outputs &&
          mn_whiten_alike(one, other) &&

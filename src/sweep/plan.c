@@ -3,6 +3,7 @@
 
 #include "model/ensemble.h"
 #include "prepare/create.h"
+#include "prepare/preset.h"
 #include "prepare/settings.h"
 
 #include <ctype.h>

@@ -2,6 +2,7 @@
 #include "sweep/search.h"
 
 #include "prepare/create.h"
+#include "prepare/preset.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -93,7 +93,18 @@ class Preset(Case):
         self.assertEqual(last["validation_error"], 0)
         self.minnow("train", "last.npy", "--channels-last", *words, "-o", "other")
         self.assertEqual(read_tensors("one"), read_tensors("other"))
-        self.assertIn("--channels-last", self.minnow("train", "last.npy", *words).stderr)
+        last = self.events("train", "last.npy", *words, "-o", "unasked")[-2]
+        self.assertEqual(last["validation_error"], 0)
+
+    def test_a_sequence_in_columns_keeps_its_order_and_has_a_scale_for_each(self):
+        write_npy("x.npy", [[[n + t % 2 * 1.0, 900.0 + 8 * n] for t in range(32)] for n in (0, 1)])
+        write_npy("y.npy", [0, 1])
+        inputs = self.untrained(*ARRAYS)["inputs"]
+        self.assertEqual(inputs["shape"], [1, 32, 2])
+        self.assert_close(inputs["scaling"]["mean"], [1, 904] * 32)
+        self.assert_close(inputs["scaling"]["deviation"], [math.sqrt(0.5), 4] * 32)
+        said = self.minnow("train", *ARRAYS, "--layers", "conv1d(2,2) dense", "--epochs", 0).stderr
+        self.assertIn("32 channels of 2 steps; if it is N,T,C, give --channels-last", said)
 
     def test_a_sweep_has_it_too(self):
         write_bars(40)
