@@ -83,7 +83,7 @@ Status mn_preset_settle(minnow_options *options, const minnow_data *data) {
   if (mn_wants_table_preset(options) && mn_is_tabular(options, data))
     TRY(mn_option_set(options, OPTION_PRESET, "table"));
   else if (!mn_option_given(options, OPTION_PRESET) && mn_wants_default_net(options) &&
-           has_classes(options, data) && suits_convolutions(shape))
+           !mn_option_flag(options, OPTION_AUTOENCODER) && suits_convolutions(shape))
     TRY(mn_option_set(options, OPTION_PRESET, "images"));
   if (!has_preset(options))
     return MINNOW_OK;

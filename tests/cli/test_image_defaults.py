@@ -65,6 +65,11 @@ class Preset(Case):
         ):
             self.assertNotIn("augment", self.untrained(*ARRAYS, *words)["options"])
 
+    def test_a_regression_has_it_and_an_autoencoder_does_not(self):
+        write_bars(4)
+        self.assertEqual(self.untrained(*ARRAYS, "--loss", "mse")["options"]["preset"], "images")
+        self.assertNotIn("preset", self.untrained("x.npy", "--autoencoder")["options"])
+
     def test_the_channels_of_a_wide_recording_stay_in_place(self):
         write_npy("x.npy", [i / 7 for i in range(2 * 32 * 100)], (2, 32, 100))
         write_npy("y.npy", [0, 1])
