@@ -136,13 +136,20 @@ static void pass_through(const Layer *layer, float *weights) {
 }
 
 /* A residual block passes its input through already, and would then double it. */
+bool mn_starts_as_identity(const Net *net, size_t index) {
+  const Layer *layer = &net->layers[index];
+  if (layer->depth || layer->frozen || !is_matmul(layer))
+    return false;
+  if (layer->kind == LAYER_CONV)
+    return true;
+  while (layer->out.channels == mn_layer_fan_in(layer) && ++index < net->layer_count)
+    if (is_matmul(&net->layers[index]))
+      return true;
+  return false;
+}
+
 void mn_net_pass_through(const Net *net, float *parameters) {
-  bool hidden = false;
-  for (size_t index = net->layer_count; index--;) {
-    const Layer *layer = &net->layers[index];
-    const bool square = layer->kind == LAYER_DENSE && layer->out.channels == mn_layer_fan_in(layer);
-    if (!layer->depth && (layer->kind == LAYER_CONV || (square && hidden)))
-      pass_through(layer, parameters + layer->weights);
-    hidden |= is_matmul(layer);
-  }
+  for (size_t index = 0; index < net->layer_count; index++)
+    if (mn_starts_as_identity(net, index))
+      pass_through(&net->layers[index], parameters + net->layers[index].weights);
 }

@@ -138,8 +138,10 @@ const Tensor *mn_net_tensor(const Net *net, const char *name);
 const Layer *mn_net_last_activation(const Net *net);
 /* Starting values that suit each layer's fan-in and activation. */
 void mn_net_randomize(const Net *net, uint64_t seed, float *parameters);
-/* Makes some of those weights the identity: see docs/cli.md. */
+/* Makes the weights the identity in each layer for which mn_starts_as_identity holds. */
 void mn_net_pass_through(const Net *net, float *parameters);
+/* Whether it is a convolution or a square hidden dense layer, outside any residual block. */
+bool mn_starts_as_identity(const Net *net, size_t index);
 
 /* How many of the first parameters are frozen. */
 static inline size_t frozen_count(const Net *net) {
@@ -148,6 +150,14 @@ static inline size_t frozen_count(const Net *net) {
 
 static inline bool is_matmul(const Layer *layer) {
   return layer->kind == LAYER_DENSE || layer->kind == LAYER_CONV;
+}
+
+/* Whether more than one dense layer or convolution trains. */
+static inline bool has_hidden_layer(const Net *net) {
+  size_t trained = 0;
+  for (size_t i = 0; i < net->layer_count; i++)
+    trained += is_matmul(&net->layers[i]) && !net->layers[i].frozen;
+  return trained > 1;
 }
 
 static inline bool is_running_statistic(const Tensor *tensor) {

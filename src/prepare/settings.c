@@ -108,6 +108,27 @@ Status mn_check_l1(const minnow_options *options, const Net *net) {
   return MINNOW_OK;
 }
 
+void mn_note_idle_settings(const minnow_options *options, const Net *net, size_t batch) {
+  const Layer *lone = NULL; /* the first batchnorm that gets one number in a channel */
+  bool identity = false;
+  for (size_t i = net->layer_count; i--;) {
+    const Layer *layer = &net->layers[i];
+    identity |= mn_starts_as_identity(net, i);
+    if (layer->kind == LAYER_BATCHNORM && batch * shape_places(layer->in) == 1)
+      lone = layer;
+  }
+  if (lone)
+    mn_note(options,
+            "layer %s: a batch of one row has no variance, so batchnorm normalises nothing; use a "
+            "larger --batch, or layernorm",
+            lone->number);
+  if (mn_option_is(options, OPTION_OPTIMIZER, "muon") && !has_hidden_layer(net))
+    mn_note(options, "muon steps only hidden layers, and the net has none, so this is adamw");
+  if (mn_option_start(options) == START_IDENTITY && !identity)
+    mn_note(options, "--init identity changes nothing here: it is for convolutions, and hidden "
+                     "dense layers with as many outputs as inputs, outside any residual");
+}
+
 Precision mn_precision(const minnow_options *options) {
   return mn_option_is(options, OPTION_PRECISION, "bfloat16") ? PRECISION_BFLOAT16
                                                              : PRECISION_FLOAT32;

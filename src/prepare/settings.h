@@ -42,5 +42,7 @@ bool mn_option_is_changed(const minnow_options *options, OptionId option);
 Status mn_check_smoothing(bool smooths, int loss);
 /* Fails if the weights that --l1 would shrink are frozen. */
 Status mn_check_l1(const minnow_options *options, const Net *net);
+/* Notes each option or layer that can do nothing in that net, at that batch. */
+void mn_note_idle_settings(const minnow_options *options, const Net *net, size_t batch);
 
 #endif

@@ -89,6 +89,7 @@ static Status train_on(Problem *problem, const minnow_data *data, Targets *targe
   TRY(mn_read_settings(problem->options, &problem->job, &problem->member));
   TRY(mn_check_smoothing(problem->member.label_smoothing > 0, problem->graph.loss));
   TRY(mn_check_l1(problem->options, &problem->model->net));
+  mn_note_idle_settings(problem->options, &problem->model->net, problem->job.batch);
   TRY(add_weights(problem, data, targets, set));
   TRY(mn_measure_inliers(problem, set));
   problem->member.stopping =

@@ -203,11 +203,6 @@ static Status tell_past_epochs(const Training *training) {
   return MINNOW_OK;
 }
 
-static bool has_hidden_layer(const Net *net) {
-  return net->tensor_count >
-         (net->bias ? 2U : 1U) + !!net->encoded.embedded + 2U * net->layers->frozen;
-}
-
 /* Warns if the net is no better than the baseline. A learning rate that is far too high often kills
  * the units instead of overflowing them. */
 static void warn_if_nothing_was_learnt(const Training *training, const minnow_score *result) {

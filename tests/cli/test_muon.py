@@ -48,6 +48,18 @@ class Muon(Case):
             r"(?s)too\s+high.*1e38.*with\s+no\s+--muon-lr",
         )
 
+    def test_what_can_do_nothing_is_noted(self):
+        for note, words, idle, active in [
+            ("this is adamw", ("--optimizer", "muon"), "whiten(2) batchnorm", "dense(4)"),
+            ("changes nothing here", ("--init", "identity"), "whiten(2) dense(4)", "dense(36)"),
+            ("normalises nothing", ("--batch", 1), "dense(4) batchnorm", "conv(2,3) batchnorm"),
+        ]:
+            for layers in idle, active:
+                run = self.minnow(
+                    "train", "data", "--layers", f"{layers} dense", *words, "--epochs=0"
+                )
+                self.assertEqual(note in run.stderr, layers == idle, layers)
+
     def test_refusals(self):
         for message, *words in [
             ("--muon-lr is for muon, not for adam", "--muon-lr", 0.1),
