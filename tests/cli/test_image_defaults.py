@@ -123,6 +123,12 @@ class Preset(Case):
         write_npy("y.npy", [0, 1])
         self.refused(2, "--preset images is for images", "train", *ARRAYS, "--preset", "images")
 
+    def test_a_note_on_a_test_set_names_that_part_of_the_folder(self):
+        write_photos("photos/train", [(20, 20)] * 2)
+        write_photos("photos/test", [(30, 30)] * 2)
+        said = self.minnow("train", "photos", "--epochs", 0).stderr
+        self.assertIn("the test set of photos is resized to the 20x20", said)
+
     def test_photos_get_a_working_size(self):
         for folder, sizes, words, shape in (
             ("mixed", [(90, 70), (40, 100)], (), [1, 64, 64]),

@@ -90,6 +90,9 @@ static Status choose_shape(const Request *request, const HeaderSummary *summary,
   const minnow_options *options = request->options;
   const Guide *guide = request->guide && request->guide->input.height ? request->guide : NULL;
   const char *name = mn_stream_name(request->path);
+  const char *part = !request->optional        ? ""
+                     : request->for_validation ? "the validation set of "
+                                               : "the test set of ";
   const char *who = follows_training_set(request) ? "the training set has" : "the model takes";
   /* A model's options hold its shape, whether or not anyone asked for it. */
   Shape asked = request->guide && options && options->of_model
@@ -113,10 +116,10 @@ static Status choose_shape(const Request *request, const HeaderSummary *summary,
                         : "have the images resized with --shape CxHxW",
                   shape));
   else if (!asked.height && (summary->other.path || !same_size(summary->first.shape, *shape)))
-    mn_note(options, "%s is resized to the %zux%zu that %s", name, shape->height, shape->width,
-            who);
+    mn_note(options, "%s%s is resized to the %zux%zu that %s", part, name, shape->height,
+            shape->width, who);
   if (summary->colour && shape->channels == 1 && !asked.height)
-    mn_note(options, "%s is made grey, as %s one channel", name, who);
+    mn_note(options, "%s%s is made grey, as %s one channel", part, name, who);
   else if (summary->colour && shape->channels == 1 && !follows_training_set(request))
     mn_note(options, "%s is made grey, as --shape has one channel; --shape 3x%zux%zu keeps colour",
             name, shape->height, shape->width);
