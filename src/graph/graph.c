@@ -3,7 +3,6 @@
 #include "graph/graph.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static Op *last_of(const OpList *list) {
   return &list->ops[list->count - 1];
@@ -127,7 +126,7 @@ static void add_batchnorm(OpList *list, const Layer *layer) {
   op->momentum = layer->momentum;
 }
 
-static void add_views(OpList *list, Shape image, Augment augment) {
+static void add_augmentation(OpList *list, Shape image, Augment augment) {
   Op *op = extend(list, OP_AUGMENT);
   op->augment = augment;
   op->transposed = image.channels;
@@ -167,7 +166,7 @@ static void add_forward(OpList *list, const Net *net, size_t layers, Augment aug
     add_embedding(list, net);
   size_t channels = 0; /* of the last value, if it is an image in NHWC */
   if (augments(augment)) {
-    add_views(list, net->input, augment);
+    add_augmentation(list, net->input, augment);
     channels = net->input.channels;
   }
   unsigned masks = 0;
@@ -252,6 +251,8 @@ static void add_backward(OpList *list, size_t first, bool updating) {
   }
 }
 
+/* Starts a list with the forward pass. Only a step drops out, augments or takes batch statistics.
+ */
 static Status begin(const Graph *graph, OpList *list, const Net *net, size_t layers) {
   TRY(ALLOCATE(list->ops, 6 * layers + 12));
   add_forward(list, net, layers, graph->augment);
@@ -297,27 +298,6 @@ void mn_graph_release(Graph *graph) {
   free(graph->derive.ops);
 }
 
-static void reorder(const Graph *graph, const float *from, float *to, bool arranging) {
-  memcpy(to, from, graph->parameter_count * sizeof *to);
-  for (const Op *op = graph->step.ops; op < graph->step.ops + graph->values; op++) {
-    size_t down = arranging ? op->transposed : op->fan_in / op->transposed;
-    for (size_t unit = 0; op->transposed > 1 && unit < op->units; unit++) {
-      size_t start = op->weights + unit * op->fan_in, across = op->fan_in / down;
-      for (size_t y = 0; y < down; y++)
-        for (size_t x = 0; x < across; x++)
-          to[start + x * down + y] = from[start + y * across + x];
-    }
-  }
-}
-
-void mn_graph_arrange(const Graph *graph, const float *net_order, float *graph_order) {
-  reorder(graph, net_order, graph_order, true);
-}
-
-void mn_graph_restore(const Graph *graph, const float *graph_order, float *net_order) {
-  reorder(graph, graph_order, net_order, false);
-}
-
 const char *mn_op_name(const Op *op) {
 #define X(id, name) name,
   static const char *const kinds[] = {OP_KINDS(X)};
@@ -327,21 +307,6 @@ const char *mn_op_name(const Op *op) {
 #undef X
   bool backward = op->kind == OP_ROWWISE_BACKWARD;
   return backward || op->kind == OP_ROWWISE ? formulas[op->formula][backward] : kinds[op->kind];
-}
-
-double mn_graph_work(const OpList *list) {
-  double work = 0;
-  for (const Op *op = list->ops; op < list->ops + list->count; op++)
-    work +=
-        op->units && !op->embedded ? (double)op->outputs * (double)op->fan_in : (double)op->inputs;
-  return work;
-}
-
-double mn_graph_flops(const OpList *list) {
-  double flops = 0;
-  for (const Op *op = list->ops; op < list->ops + list->count; op++)
-    flops += op->segment || op->embedded ? 0 : 2 * (double)op->outputs * (double)op->fan_in;
-  return flops;
 }
 
 size_t mn_graph_penalised(const Graph *graph) {

@@ -106,9 +106,8 @@ typedef struct {
   size_t count;
 } OpList;
 
-enum {
-  MAX_VALUES = MAX_LAYERS + 4
-}; /* with the gather, the embedding or the views, and two transposes */
+/* One for each layer, the gather, the embedding or the augmentation, and two transposes. */
+enum { MAX_VALUES = MAX_LAYERS + 4 };
 
 /* Each list begins with the operations that make values 0, 1, 2 and so on, in that order. */
 typedef struct {

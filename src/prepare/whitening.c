@@ -11,7 +11,7 @@
 /* This share of the mean eigenvalue is added to each, so that noise is not blown up. */
 #define EIGENVALUE_FLOOR 5e-4
 
-/* What bounds the sample. */
+/* The bounds on the sample of patches that the covariance is measured on. */
 enum {
   MOST_IMAGES = 4096,
   FEWEST_IMAGES = 64,
@@ -146,7 +146,7 @@ static void write_filters(Patches *patches, float *weights) {
   }
 }
 
-/* That of the layer that the model is to fit; all zero if there is none. */
+/* The window of the whitening layer that the model is to fit; all zero if there is none. */
 static Window window_to_fit(const minnow_model *model) {
   const Layer *first = model->net.layers;
   return first->frozen && !mn_option_init_file(&model->options) ? first->window : (Window){0};

@@ -6,17 +6,17 @@
 
 enum {
   BLOCK_FLOATS = 5 << 14, /* in a block's inputs and sums together */
-  LEAST_BLOCK = 32,       /* tiles that share a pass over the bank, */
+  LEAST_BLOCK = 32,       /* tiles in a block, which share a pass over the bank */
   MOST_BLOCK = 64,
-  LARGE_BANK = 1 << 21,    /* and the floats from which a bank needs the most */
+  LARGE_BANK = 1 << 21,    /* floats in a bank from which its blocks have MOST_BLOCK tiles */
   GRADIENT_BANK = 1 << 20, /* floats in the gradients that a thread sums at a time */
   LEAST_CHANNELS = 8,
   USUAL_BATCH = 32,
 };
 
 /* A larger tile magnifies rounding errors more, while a direct sum's error grows with its terms
- * that are not zero. From these many on, a lone layer over white noise is within the bound, even
- * with no fused multiply-add. Under twice that, it is so only with the shortest chains. */
+ * that are not zero. From `least_terms` of those on, a lone layer over white noise is within the
+ * bound, even with no fused multiply-add. Under twice as many, it needs the shortest chains. */
 static const struct {
   size_t height, width;
   double least_terms, least_gradient_terms;
