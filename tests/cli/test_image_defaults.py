@@ -5,7 +5,7 @@ import math
 import random
 from pathlib import Path
 
-from support import DEVICE, Case, png, read_model, write_npy
+from support import DEVICE, Case, png, read_model, read_tensors, write_npy
 
 ON = "--device", DEVICE
 ARRAYS = "x.npy", "--labels", "y.npy"
@@ -65,6 +65,11 @@ class Preset(Case):
         ):
             self.assertNotIn("augment", self.untrained(*ARRAYS, *words)["options"])
 
+    def test_a_regression_has_it_and_an_autoencoder_does_not(self):
+        write_bars(4)
+        self.assertEqual(self.untrained(*ARRAYS, "--loss", "mse")["options"]["preset"], "images")
+        self.assertNotIn("preset", self.untrained("x.npy", "--autoencoder")["options"])
+
     def test_the_channels_of_a_wide_recording_stay_in_place(self):
         write_npy("x.npy", [i / 7 for i in range(2 * 32 * 100)], (2, 32, 100))
         write_npy("y.npy", [0, 1])
@@ -92,8 +97,19 @@ class Preset(Case):
         last = self.events("train", "x.npy", *words, "-o", "one")[-2]
         self.assertEqual(last["validation_error"], 0)
         self.minnow("train", "last.npy", "--channels-last", *words, "-o", "other")
-        self.assertEqual(Path("one").read_bytes(), Path("other").read_bytes())
-        self.assertIn("--channels-last", self.minnow("train", "last.npy", *words).stderr)
+        self.assertEqual(read_tensors("one"), read_tensors("other"))
+        last = self.events("train", "last.npy", *words, "-o", "unasked")[-2]
+        self.assertEqual(last["validation_error"], 0)
+
+    def test_a_sequence_in_columns_keeps_its_order_and_has_a_scale_for_each(self):
+        write_npy("x.npy", [[[n + t % 2 * 1.0, 900.0 + 8 * n] for t in range(32)] for n in (0, 1)])
+        write_npy("y.npy", [0, 1])
+        inputs = self.untrained(*ARRAYS)["inputs"]
+        self.assertEqual(inputs["shape"], [1, 32, 2])
+        self.assert_close(inputs["scaling"]["mean"], [1, 904] * 32)
+        self.assert_close(inputs["scaling"]["deviation"], [math.sqrt(0.5), 4] * 32)
+        said = self.minnow("train", *ARRAYS, "--layers", "conv1d(2,2) dense", "--epochs", 0).stderr
+        self.assertIn("32 channels of 2 steps; if it is N,T,C, give --channels-last", said)
 
     def test_a_sweep_has_it_too(self):
         write_bars(40)
@@ -106,6 +122,12 @@ class Preset(Case):
         write_npy("x.npy", [[0.5, 1.5], [2.5, 3.5]])
         write_npy("y.npy", [0, 1])
         self.refused(2, "--preset images is for images", "train", *ARRAYS, "--preset", "images")
+
+    def test_a_note_on_a_test_set_names_that_part_of_the_folder(self):
+        write_photos("photos/train", [(20, 20)] * 2)
+        write_photos("photos/test", [(30, 30)] * 2)
+        said = self.minnow("train", "photos", "--epochs", 0).stderr
+        self.assertIn("the test set of photos is resized to the 20x20", said)
 
     def test_photos_get_a_working_size(self):
         for folder, sizes, words, shape in (
