@@ -162,7 +162,9 @@ Status mn_compiler_find(int driver_major, int generation, Compiler *compiler) {
 
 /* ---- Compiling through the cache ---- */
 
-Status mn_compile(const Compiler *compiler, const char *source, void **cubin) {
+/* Sets *missed if the cache did not have it. */
+static Status recall_or_compile(const Compiler *compiler, const char *source, void **cubin,
+                                atomic_bool *missed) {
   uint64_t key = mn_hash_text(mn_hash(0, compiler, sizeof *compiler), source);
   for (size_t i = 0; i < COUNT(flags); i++)
     key = mn_hash_text(key, flags[i]);
@@ -171,6 +173,7 @@ Status mn_compile(const Compiler *compiler, const char *source, void **cubin) {
   Compilation job = {.compiler = compiler, .source = source};
   if ((*cubin = mn_cache_read(key, &job.size)))
     return MINNOW_OK;
+  *missed = true;
   TRY(mn_call_on_large_stack(compile, &job));
   mn_cache_write(key, *cubin = job.cubin, job.size);
   return MINNOW_OK;
@@ -182,18 +185,19 @@ typedef struct {
   const char *const *sources;
   void **cubins;
   atomic_size_t next;
+  atomic_bool missed;
 } CompileQueue;
 
 static void *compile_queued(void *argument) {
   CompileQueue *queue = argument;
   for (size_t i; (i = queue->next++) < queue->count;)
-    (void)mn_compile(queue->compiler, queue->sources[i], &queue->cubins[i]);
+    (void)recall_or_compile(queue->compiler, queue->sources[i], &queue->cubins[i], &queue->missed);
   return NULL;
 }
 
-Status mn_compile_all(const Compiler *compiler, size_t count, const char *const *sources,
+Status mn_compile(const Compiler *compiler, size_t count, const char *const *sources,
                       void **cubins) {
-  CompileQueue queue = {compiler, count, sources, cubins, 0};
+  CompileQueue queue = {compiler, count, sources, cubins, 0, false};
   pthread_t helpers[15];
   size_t started = 0, most = min_size(min_size(count, (size_t)mn_host_cores()), COUNT(helpers) + 1);
   while (started + 1 < most && mn_thread_start(&helpers[started], compile_queued, &queue))
@@ -203,6 +207,8 @@ Status mn_compile_all(const Compiler *compiler, size_t count, const char *const 
     pthread_join(helpers[--started], NULL);
   for (size_t i = 0; i < count; i++)
     if (!cubins[i]) /* again, for the message, which each thread has its own of */
-      TRY(mn_compile(compiler, sources[i], &cubins[i]));
+      TRY(recall_or_compile(compiler, sources[i], &cubins[i], &queue.missed));
+  if (queue.missed)
+    mn_cache_prune(CACHE_BYTES);
   return MINNOW_OK;
 }

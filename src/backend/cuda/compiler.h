@@ -24,11 +24,8 @@ static inline bool has_wgmma(const Compiler *compiler) {
  * takes longer than most jobs, so the answer is cached for as long as its file is unchanged. */
 Status mn_compiler_find(int driver_major, int generation, Compiler *compiler);
 
-/* The machine code of `source`, which may include the embedded files, for free(). */
-Status mn_compile(const Compiler *compiler, const char *source, void **cubin);
-
-/* Compiles several sources in parallel. Free the cubins even after a failure. */
-Status mn_compile_all(const Compiler *compiler, size_t count, const char *const *sources,
-                      void **cubins);
+/* The machine code of some sources, which may include the embedded files. They are compiled in
+ * parallel. Free the cubins even after a failure. */
+Status mn_compile(const Compiler *compiler, size_t count, const char *const *sources, void **cubins);
 
 #endif

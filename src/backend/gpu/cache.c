@@ -125,5 +125,4 @@ void mn_cache_write(uint64_t key, const void *bytes, size_t size) {
       !minnow_writer_write(writer, bytes, size))
     minnow_writer_commit(writer);
   minnow_writer_free(writer);
-  mn_cache_prune(CACHE_BYTES);
 }

@@ -14,7 +14,7 @@ uint64_t mn_hash_text(uint64_t hash, const char *text);
 void *mn_cache_read(uint64_t key, size_t *size);
 
 enum { CACHE_BYTES = 256000000 };
-/* Stores an entry, and prunes the cache to that size. */
+/* Stores an entry. After the last of a batch, prune the cache to that size. */
 void mn_cache_write(uint64_t key, const void *bytes, size_t size);
 /* Removes the entries that have gone unused the longest, until the rest take `limit` bytes. */
 void mn_cache_prune(size_t limit);

@@ -61,8 +61,10 @@ static void store(uint64_t key, void *program) {
   size_t size = 0;
   mn_opencl.clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
   void *binary = size ? malloc(size) : NULL;
-  if (binary && !CL(clGetProgramInfo, program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL))
+  if (binary && !CL(clGetProgramInfo, program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL)) {
     mn_cache_write(key, binary, size);
+    mn_cache_prune(CACHE_BYTES);
+  }
   free(binary);
 }
 

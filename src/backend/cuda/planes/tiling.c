@@ -194,7 +194,7 @@ static void try_slots(Search *search, TrunkKernel kernel) {
     tiling->deep = (int)max_size((size_t)tiling->deep,
                                  min_size((size_t)up(first + entries, taps), (size_t)octets) -
                                      (size_t)(first / taps));
-  for (tiling->chunks = 2; tiling->chunks <= 16; tiling->chunks *= 2) {
+  for (tiling->chunks = 2; 16 * tiling->chunks <= LONGEST_SPAN; tiling->chunks *= 2) {
     tiling->halo = halo_for(gemm, 16 * tiling->chunks);
     consider(search, kernel);
   }

@@ -7,7 +7,6 @@
 
 /* A pass is tiled for the same rows whatever it is given, so that a row's bits are its own. */
 enum { USUAL_PASS_ROWS = 512, MOST_PASS_ROWS = 4096, PASS_BYTES = 1 << 29 };
-enum { LONGEST_SPAN = 256 };  /* pixels of deltas that an update copies, even at the end */
 enum { MOST_POOLED = 65536 }; /* taps whose argmax fits its 16 bits */
 
 typedef struct {

@@ -6,6 +6,8 @@
 #include "backend/cuda/planes/format.h"
 #include "backend/gpu/gpu.h"
 
+enum { LONGEST_SPAN = 256 }; /* pixels of deltas that an update copies, even at the end */
+
 typedef struct {
   StageShape shape;
   StageMemory memory;
