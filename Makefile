@@ -83,6 +83,9 @@ test-pytorch: test-programs ## pass nets to and from PyTorch and Keras, which it
 	scripts/pip-install $(BUILD)/for-pytorch torch numpy safetensors onnxscript onnxruntime keras
 	cd $(BUILD) && $(CTEST) -L pytorch
 
+# The tests start NVIDIA's driver thousands of times, and each work queue makes that slower.
+test-gpu: export CUDA_DEVICE_MAX_CONNECTIONS ?= 1
+test-gpu: export CUDA_DEVICE_MAX_COPY_CONNECTIONS ?= 1
 test-gpu: test-programs ## run the tests on a GPU, and fail if there is none (DEVICES="opencl ...")
 	cd $(BUILD) && for device in $(or $(DEVICES),cuda opencl openacc); do \
 	  ./minnow devices | grep -m 1 "^$$device" | grep -v -e "host: " -e "not usable" || \

@@ -3,6 +3,7 @@
 #include "commands/commands.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static minnow_status find_command(const char *name, const Command **command) {
@@ -27,6 +28,13 @@ static bool asks_for_help(const char *word) {
   return !strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h");
 }
 
+/* NVIDIA's driver spends half of its start on work queues, and only a sweep has use for many. */
+static void spare_the_driver(const Command *command) {
+  setenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS", "1", false);
+  if (command != &sweep_command)
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", false);
+}
+
 static minnow_status run(Job *job, char **words) {
   if (!words[0]) {
     print_overview(stderr);
@@ -45,6 +53,7 @@ static minnow_status run(Job *job, char **words) {
   }
   TRY(find_command(words[0], &job->command));
   TRY(parse_arguments(job, words + 1));
+  spare_the_driver(job->command);
   if (!job->help && job->ranks.admit)
     TRY(job->ranks.admit(job));
   if (!job->help)

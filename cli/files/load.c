@@ -2,6 +2,8 @@
 #include "files/files.h"
 #include "output/names.h"
 
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -11,8 +13,25 @@ static minnow_status read_whole(Job *job, minnow_purpose purpose, const minnow_o
   return MINNOW_OK;
 }
 
+/* A signal must reach the thread that reads, which may be waiting for a pipe. */
+static void *start_device(void *id) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, NULL);
+  minnow_device_start(id);
+  return NULL;
+}
+
+/* A card that was named starts meanwhile. Ranks find theirs later, by their places. */
 minnow_status job_read_for_training(Job *job) {
-  TRY(read_whole(job, MINNOW_FOR_TRAINING, job->options));
+  char id[32];
+  snprintf(id, sizeof id, "%s", minnow_options_get(job->options, "device"));
+  pthread_t starter;
+  const bool starts = job->ranks.ranks <= 1 && !pthread_create(&starter, NULL, start_device, id);
+  const minnow_status status = read_whole(job, MINNOW_FOR_TRAINING, job->options);
+  if (starts)
+    pthread_join(starter, NULL);
+  TRY(status);
   const char *validation = minnow_options_get(job->options, "validation-data");
   /* A folder or an archive may have a validation set of its own beside its training set. */
   if (validation && same_file(validation, job->data_path) &&

@@ -666,6 +666,9 @@ typedef struct minnow_device {
 /* Calls `visit` for each device, and once for each backend that has none. */
 MINNOW_API void minnow_devices(void (*visit)(const minnow_device *device, void *context),
                                void *context);
+/* Starts a card's driver and compiler, which the first call that uses it would otherwise wait for.
+ * A program may call it on another thread while its data loads. A failure is left to that call. */
+MINNOW_API void minnow_device_start(const char *id);
 
 /* ---- Timing a net, with no data ---- */
 

@@ -75,6 +75,20 @@ Status mn_no_such_plan(const Job *job, const Backend *backend, const char *plans
               backend->name, plans);
 }
 
+int mn_device_index(const char *id) {
+  const char *colon = strchr(id, ':');
+  uint64_t index = 0;
+  return colon && mn_parse_count(colon + 1, &index) ? (int)index : -1;
+}
+
+void minnow_device_start(const char *id) {
+  const Backend *backend = id ? mn_backend_named(id) : NULL;
+  Device device;
+  double available;
+  if (backend && backend->claim && !backend->probe(mn_device_index(id) < 0 ? 0 : mn_device_index(id), &device))
+    (void)backend->claim(&device, 0, &available);
+}
+
 void minnow_devices(void (*visit)(const minnow_device *, void *), void *context) {
   for (const Backend *const *backend = mn_backends; *backend; backend++) {
     int count = (*backend)->count ? (*backend)->count(false) : 0;

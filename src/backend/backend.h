@@ -47,6 +47,7 @@ typedef struct {
   /* Of a GPU, for planning: */
   int multiprocessors; /* 0 if a launch cannot be sure of having them all at once */
   size_t block_memory; /* the most shared memory that a block can have */
+  int largest_cluster; /* of blocks that share their shared memory; 0 for none */
   GpuGroup group;
   Slowdown slowdown;
   bool has_wgmma;          /* it is a Hopper card, with a compiler that knows so */
@@ -276,6 +277,8 @@ enum { BACKEND_COUNT = 5 };
 extern const Backend *const mn_backends[BACKEND_COUNT + 1];
 /* The backend of "cuda" or of "cuda:1"; NULL if there is none. */
 const Backend *mn_backend_named(const char *device);
+/* The number in "cuda:1"; -1 if it has none. */
+int mn_device_index(const char *id);
 
 /* The device of a backend that runs on the host. */
 Device mn_host_device(const Backend *backend);

@@ -69,11 +69,9 @@ static Status find_device(const char *asked, DeviceRequest request, Choice *choi
   if (!strcmp(asked, "auto"))
     return choose_by_estimate(request, choice);
   const Backend *backend = mn_backend_named(asked); /* the option takes no other names */
-  const char *colon = strchr(asked, ':');
-  uint64_t index = 0;
-  bool numbered = colon && mn_parse_count(colon + 1, &index);
+  const int index = mn_device_index(asked);
   snprintf(choice->reason, MESSAGE_SIZE, "as asked");
-  return probe(backend, numbered ? (int)index : in_turn(backend, request.turn), &choice->device);
+  return probe(backend, index < 0 ? in_turn(backend, request.turn) : index, &choice->device);
 }
 
 Status mn_choose_device(const char *asked, minnow_profile *profile, DeviceRequest request,
