@@ -23,7 +23,6 @@ typedef unsigned Words;
 #define real_abs REAL_CALL(fabs)
 #define real_round REAL_CALL(rint)
 #define real_log REAL_CALL(log)
-#define real_tanh REAL_CALL(tanh)
 
 #ifdef __CUDACC__
 /* Good to two units in the last place, beside what rounding x does to e^x anyway. The exact ones
@@ -41,7 +40,16 @@ FORMULA float real_exp(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
+/* 1 - 2 / (1 + e^2x), or near zero, where that cancels, a minimax polynomial that is good to 1e-7. */
+FORMULA float real_tanh(float x) {
+  const float square = x * x;
+  float far = fabsf(x) * 2.88539008f;
+  asm("ex2.approx.ftz.f32 %0, %0; add.f32 %0, %0, 1.0; rcp.approx.ftz.f32 %0, %0;" : "+f"(far));
+  const float series = fmaf(fmaf(fmaf(0.015612472f, square, -0.0522117097f), square, 0.133131149f), square, -0.333325974f);
+  return square < 0.36f ? fmaf(x * square, series, x) : copysignf(fmaf(far, -2, 1), x);
+}
 #else
+#define real_tanh REAL_CALL(tanh)
 #define real_exp REAL_CALL(exp)
 #define real_divide(a, b) ((a) / (b))
 #define real_sqrt REAL_CALL(sqrt)

@@ -43,6 +43,10 @@ static size_t share_units(Slicing *shape, size_t multiprocessors) {
   return blocks;
 }
 
+static size_t slice_floats(size_t width) {
+  return 4 * (size_t)slice_pitch((int)divide_up(width, 4));
+}
+
 static void lay_out(Slicing *shape, const Job *job, Resident *resident) {
   const size_t *width = shape->net.width;
   size_t last = shape->net.layers - 1, outputs = width[last + 1], tile = shape->tile;
@@ -77,10 +81,10 @@ static void lay_out(Slicing *shape, const Job *job, Resident *resident) {
     if (value) {
       shape->deltas_at[value] = take_bytes(shared, tile * units * sizeof(float));
       shape->forward_at[value] =
-          take_bytes(shared, round_up(width[value - 1], 4) * units * parameter);
+          take_bytes(shared, slice_floats(width[value - 1]) * units * parameter);
       shape->biases_at[value] = take_bytes(shared, units * parameter);
     }
-    shape->back_at[value] = take_bytes(shared, round_up(width[value + 1], 4) * units * parameter);
+    shape->back_at[value] = take_bytes(shared, slice_floats(width[value + 1]) * units * parameter);
     bool tagged = tile * width[value] <= shape->most_tagged;
     shape->tagged_values_at[value] =
         tagged && value && value < last ? take_bytes(shared, all / 2) : 0;

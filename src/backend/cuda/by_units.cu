@@ -221,8 +221,8 @@ struct Tile {
   }
 
   // Adds a row's partial logits in one warp, whose lanes take the outputs, and where those are few,
-  // the producers too.
-  __device__ void add_up_logits(unsigned mine, float *logits, float *derivatives) const {
+  // the producers too. Calls emit(output, its epilogue).
+  template <class Emit> __device__ void add_up_logits(unsigned mine, Emit emit) const {
     constexpr int ABREAST = LOGITS > 4 ? 32 : LOGITS > 2 ? 16 : 4 * LOGITS, SHARERS = 32 / ABREAST;
     deal<divide_up(OUTPUTS, ABREAST) * ABREAST, ABREAST, 1>(LANE % ABREAST, [&](unsigned c) {
       const float *parts =
@@ -235,14 +235,9 @@ struct Tile {
       float sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
       for (int distance = ABREAST; distance < 32; distance *= 2)
         sum += from_lane_across(sum, distance);
-      if (LANE >= ABREAST || c >= OUTPUTS)
-        return;
-      const Activated activated =
-          epilogue<LAYERS>(own_row(mine), c, BIASED ? sum + biases<LAYERS>()[c] : sum);
-      logits[c] = activated.value;
-      derivatives[c] = activated.derivative;
+      if (LANE < ABREAST && c < OUTPUTS)
+        emit(c, epilogue<LAYERS>(own_row(mine), c, BIASED ? sum + biases<LAYERS>()[c] : sum));
     });
-    __syncwarp();
   }
 
   __device__ void send_loss_deltas() const {
@@ -250,16 +245,31 @@ struct Tile {
       const unsigned row = own_row(mine);
       if (row >= TILE)
         return;
-      float *logits = (float *)(shared + LOGITS_AT) + mine * OUTPUTS,
-            *derivatives = logits + OWN_ROWS * OUTPUTS;
       const float *targets = feed.targets(number) + mine * OUTPUTS;
-      add_up_logits(mine, logits, derivatives);
-      LastRow<32>(logits).find_deltas(
-          feed.run, feed.labels(number)[row], targets,
-          feed.run.loss_weight(number / TILES, feed.weights(number)[row]), [&](int o, float delta) {
-            send<LAYERS, TAGGED_DELTAS_AT<LAYERS>>(ALL_DELTAS_AT<LAYERS>, row, o,
-                                                   delta * derivatives[o]);
-          });
+      const int label = feed.labels(number)[row];
+      const float weight = feed.run.loss_weight(number / TILES, feed.weights(number)[row]);
+      const auto send_delta = [&](int output, float delta) {
+        send<LAYERS, TAGGED_DELTAS_AT<LAYERS>>(ALL_DELTAS_AT<LAYERS>, row, output, delta);
+      };
+      if constexpr (OUTPUTS <= 32) {
+        Activated own = {};
+        const LaneRow target = {takes_labels(LOSS) ? 0 : targets[min(LANE, OUTPUTS - 1)]};
+        add_up_logits(mine, [&](int, Activated logit) { own = logit; });
+        LastRow<32, LaneRow>(LaneRow{own.value})
+            .find_deltas(feed.run, label, target, weight,
+                         [&](int o, float delta) { send_delta(o, delta * own.derivative); });
+      } else {
+        float *logits = (float *)(shared + LOGITS_AT) + mine * OUTPUTS,
+              *derivatives = logits + OWN_ROWS * OUTPUTS;
+        add_up_logits(mine, [&](int o, Activated logit) {
+          logits[o] = logit.value;
+          derivatives[o] = logit.derivative;
+        });
+        __syncwarp();
+        LastRow<32>(logits).find_deltas(feed.run, label, targets, weight, [&](int o, float delta) {
+          send_delta(o, delta * derivatives[o]);
+        });
+      }
     });
   }
 
@@ -335,10 +345,10 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
   const Feed feed{run};
   GridBarrier barrier{(unsigned *)exchange, 0};
   const bool fed = Part<FIRST>::owned(), producer = Part<LAST>::owned();
-  const auto begin_copies = [&](unsigned tile) {
+  const auto begin_copies = [&](unsigned tile, int half) {
     if (fed && feed.exists(tile))
-      feed.copy_rows(tile);
-    if (feed.exists(tile) && (producer || WEIGHTED))
+      feed.copy_rows(tile, half);
+    if (half && feed.exists(tile) && (producer || WEIGHTED))
       feed.copy_targets(tile);
   };
 
@@ -349,7 +359,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
   feed.look_up(0);
   feed.look_up(1);
   __syncthreads();
-  begin_copies(0);
+  unrolled<2>([&](int half) { begin_copies(0, half); });
 
   float weight = 0;
   for (unsigned number = 0; number < launch.count * TILES; number++) {
@@ -357,7 +367,6 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
       feed.find_step_params(number / TILES);
     finish_copies();
     __syncthreads();
-    begin_copies(number + 1);
     if constexpr (WEIGHTED) {
       float sum = 0;
       deal<TILE, 32>(LANE, [&](int row) { sum += feed.weights(number)[row]; });
@@ -375,10 +384,14 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
     __syncthreads();
     if (producer)
       tile.send_partial_logits();
+    begin_copies(number + 1, 0); // half of the next rows while each message travels
     feed.look_up(number + 2);
     if (producer) {
       tile.collect_partial_logits();
       tile.send_loss_deltas();
+    }
+    begin_copies(number + 1, 1);
+    if (producer) {
       tile.receive<LAYERS, TAGGED_DELTAS_AT<LAYERS>>(ALL_DELTAS_AT<LAYERS>, true);
     }
     tile.backward<LAST>();

@@ -42,7 +42,7 @@ FORMULA void multiply_bytes(const char *rows, float scale, Slice<WIDTH<0>, UNITS
   float *parts = (float *)(shared + PARTS_AT); // [warp][group][TILE][4]
   deal<GROUPS, 1, 1>(0, [&](unsigned group) {
     float sums[TALL][4] = {};
-    deal<BYTE_CHUNKS, WARPS, 1>(WARP, [&](int chunk) {
+    deal<BYTE_CHUNKS, WARPS, 4>(WARP, [&](int chunk) {
       const int quad = 4 * chunk + LANE % 4;
       const bool there = WIDTH<0> % 16 == 0 || quad < slice.QUADS;
       Quad whole;

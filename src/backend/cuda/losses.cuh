@@ -19,6 +19,19 @@ template <int LANES> struct DealtRow {
   }
 };
 
+// A row of up to 32 outputs, each in a register of its own lane.
+struct LaneRow {
+  float number;
+
+  __device__ __forceinline__ float operator[](int) const {
+    return number;
+  }
+  template <class Work> __device__ __forceinline__ void for_each(Work work) const {
+    if (LANE < OUTPUTS)
+      work(LANE);
+  }
+};
+
 template <int LANES, class Row = DealtRow<LANES>> struct LastRow {
   static constexpr bool SOFTMAX = has_softmax(LOSS);
   static constexpr int BUSY = OUTPUTS < LANES ? OUTPUTS : LANES;
@@ -46,8 +59,8 @@ template <int LANES, class Row = DealtRow<LANES>> struct LastRow {
   }
 
   // Calls emit(output, d loss / d value), through any softmax gradient. `targets` are raw.
-  template <class Emit>
-  __device__ __forceinline__ void find_deltas(const Run &run, int label, Row targets,
+  template <class AnyRun, class Emit>
+  __device__ __forceinline__ void find_deltas(const AnyRun &run, int label, Row targets,
                                               float loss_weight, Emit emit) const {
     const auto delta = [&](auto o) {
       if constexpr (takes_labels(LOSS))

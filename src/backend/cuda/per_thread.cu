@@ -11,6 +11,9 @@ constexpr int count_numbers(int values) {
 }
 template <int VALUE> constexpr int START = count_numbers(VALUE);
 
+// The rows of a tiny batch overlap. One past the end repeats the first, with no weight.
+constexpr bool UNROLLED = BATCH * PARAMETER_COUNT <= 128;
+
 // The forward and backward passes of one row.
 template <bool TRAINING> struct Row {
   const float *parameters;
@@ -88,13 +91,13 @@ struct Team {
     const unsigned rows = run.batch_rows(step);
     float gradients[PARAMETER_COUNT] = {}, total = 0;
     const float even_weight = run.loss_weight(step, 1);
-#pragma unroll 1
-    for (unsigned place = 0; place < rows; place++) {
+#pragma unroll(UNROLLED ? BATCH : 1)
+    for (unsigned place = 0; place < (UNROLLED ? BATCH : rows); place++) {
       const unsigned source = run.source(step, place);
-      const float weight = run.weight(source);
+      const float weight = place < rows ? run.weight(source) : 0;
       Row<true> row{state, params, place};
       row.go_forward(run, source)
-          .find_deltas(run, run.label(source), run.targets(source), WEIGHTED ? weight : even_weight,
+          .find_deltas(run, run.label(source), run.targets(source), WEIGHTED ? weight : weight * even_weight,
                        [&](int o, float delta) { row.deltas[START<LAYERS> + o] *= delta; });
       row.backward(gradients);
       total += weight;

@@ -8,8 +8,12 @@ enum {
   BARRIER_BYTES = 128, /* the exchange begins with the barrier's counter, on a line of its own */
   RING = 4,            /* by units: tiles whose row numbers, labels and weights a block holds */
   CACHED_STEPS = 32,   /* steps whose StepParams are worked out together */
-  PASS_ROWS = 4,       /* by rows: how many a block takes through the net together */
 };
+
+/* By units: the quads from one column of a block's weights to the next. */
+PROPERTY int slice_pitch(int quads) {
+  return (quads + 1) / 4 * 4 + 2;
+}
 
 /* A run of one member's steps. */
 typedef struct {
@@ -21,13 +25,5 @@ typedef struct {
   unsigned first, count;
   int shuffle;
 } ResidentRun;
-
-/* By rows: what a block knows of the rows and the step in hand. */
-typedef struct {
-  StepParams step_params[2]; /* for even and odd steps */
-  unsigned sources[PASS_ROWS];
-  int labels[PASS_ROWS];
-  float weights[PASS_ROWS]; /* 0 for a row past the end of the batch */
-} BlockState;
 
 #endif

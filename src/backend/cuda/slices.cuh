@@ -28,14 +28,14 @@ template <int UNITS> struct Own {
 };
 
 // Weights as [group of units][k % 4][quad][unit], so that lanes on neighbouring quads read
-// neighbouring words.
+// neighbouring words. The pitch puts columns that are two apart in different banks.
 template <int K, int UNITS> struct Slice {
   static constexpr int PACK = packed_units(UNITS), GROUPS = UNITS / PACK;
-  static constexpr int QUADS = divide_up(K, 4), FLOATS = 4 * QUADS * UNITS;
+  static constexpr int QUADS = divide_up(K, 4), PITCH = slice_pitch(QUADS), FLOATS = 4 * PITCH * UNITS;
   Floats<PACK> *packs;
 
   __device__ Floats<PACK> &pack(int quad, int column, int group) const {
-    return packs[(group * 4 + column) * QUADS + quad];
+    return packs[(group * 4 + column) * PITCH + quad];
   }
   __device__ float &operator()(unsigned k, unsigned unit) const {
     return pack(k / 4, k % 4, unit / PACK).at[unit % PACK];
