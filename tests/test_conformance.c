@@ -131,6 +131,38 @@ static void orthogonalize(void **state) {
   }
 }
 
+/* Small convolutional nets at batches that take one cluster, or several, or several passes of each. */
+static void convolve_small_images(void **state) {
+  static const Recipe recipes[] = {
+      {"conv(9,3,pad=1) gelu avgpool(2) conv(18,5,pad=2) silu maxpool(2) dense(20) tanh dense(3)",
+       .image = {3, 12, 13}, .weighted = true, .optimizer = OPTIMIZER_ADAM},
+      {"dropout(0.1) conv(6,3) relu maxpool(2) dropout(0.2) conv(7,2) tanh dropout(0.1) "
+       "conv(5,2x3,pad=1) sigmoid avgpool(1x2) dense(3)",
+       .image = {1, 15, 14}, .floats = true, .standardised = true, .shuffle = true},
+      {"conv(9,3,pad=1) elu maxpool(2) conv(18,4x5,pad=3x1) relu maxpool(3x2) conv(5,2) dense(3)",
+       .image = {2, 16, 19}, .loss = LOSS_MSE, .no_bias = true}};
+  static const size_t batches[] = {1, 5, 23, 70};
+  const Sample sample = sample_asked();
+  for (size_t number = sample.first; number < COUNT(recipes) * COUNT(batches); number += sample.every) {
+    Recipe recipe = recipes[number / COUNT(batches)];
+    recipe.batch = batches[number % COUNT(batches)];
+    recipe.rows = recipe.batch + 3;
+    recipe.seed = number;
+    Trial trial;
+    trial_make(&trial, recipe);
+    Result found, wanted = result_of(&plain, &trial, (TestVariant){0});
+    if (attempt(*state, &trial, (TestVariant){0}, &found)) {
+      compare_with_plain(&trial, &found, &wanted);
+      compare_variants(*state, &trial, &found);
+      release(&found);
+    } else {
+      assert_true(multiprocessors_for(*state, &trial) > 0);
+    }
+    release(&wanted);
+    trial_release(&trial);
+  }
+}
+
 /* A member that overflows must come back as not finite, and must harm no other. */
 static void diverge(void **state) {
   Trial trial;
@@ -407,6 +439,8 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
     deal("crowd", crowd, target);
   if (!strcmp(plan, "dense"))
     add_to_all("large", split_large_matmuls, target);
+  if (!strcmp(plan, "resident-rows"))
+    add_to_all("small images", convolve_small_images, target);
   if (!strcmp(plan, "sparse"))
     deal("scatter", scatter_as_listed, target);
   if (!strcmp(plan, "walk"))

@@ -20,7 +20,7 @@ static void assert_compiles(int generation, const char *source) {
   Compiler compiler;
   void *cubin = NULL;
   assert_ok(mn_compiler_find(NEWEST_DRIVER, generation, &compiler));
-  assert_ok(mn_compile(&compiler, source, &cubin));
+  assert_ok(mn_compile(&compiler, 1, &source, &cubin));
   assert_memory_equal(cubin, "\177ELF", 4);
   free(cubin);
 }
@@ -34,7 +34,11 @@ static void try_kernel(int generation, const char *source) {
 }
 
 static const Device cards[] = {
-    {.generation = 90, .multiprocessors = 132, .block_memory = 232448, .group = {256, 232448}},
+    {.generation = 90,
+     .multiprocessors = 132,
+     .block_memory = 232448,
+     .largest_cluster = LARGEST_CLUSTER,
+     .group = {256, 232448}},
     {.generation = 75, .multiprocessors = 100, .block_memory = 65536, .group = {256, 0}}};
 
 static const Device generations[] = {
@@ -90,6 +94,9 @@ static void the_resident_kernels_compile(void **state) {
       {mn_fit_by_rows,
        {"relu dense(9) dropout(0.5) silu dense(3)", .features = 5, .rows = 999, .batch = 999,
         .weighted = true}},
+      {mn_fit_by_rows,
+       {"conv(6,3) gelu avgpool(2) conv(9,3,pad=1) relu maxpool(2) dense(3)", .image = {3, 12, 12},
+        .rows = 9, .batch = 9}},
       {mn_fit_per_thread,
        {"dense(4) tanh dense(1) sigmoid", .features = 2, .rows = 4, .batch = 4, .floats = true,
         .standardised = true, .loss = LOSS_MSE}},
@@ -207,9 +214,10 @@ static void a_trunk_is_fused_and_compiles_for_each_card(void **state) {
 static void a_fault_in_a_kernel_shows_the_log(void **state) {
   (void)state;
   Compiler compiler;
-  void *cubin;
+  void *cubin = NULL;
+  const char *source = "int x = nonsense;";
   assert_ok(mn_compiler_find(NEWEST_DRIVER, 90, &compiler));
-  assert_int_equal(mn_compile(&compiler, "int x = nonsense;", &cubin), MINNOW_DEVICE_FAILED);
+  assert_int_equal(mn_compile(&compiler, 1, &source, &cubin), MINNOW_DEVICE_FAILED);
   assert_non_null(strstr(minnow_error(), "nonsense"));
 }
 

@@ -32,7 +32,7 @@ PLANS = {
         "walk": (RUNS, {}),
         "planes": ({}, IMAGES | MUON),
         "resident-units": (STACKS, ODD_PLACES),
-        "resident-rows": (STACKS | ROW_WISE, ODD_PLACES),
+        "resident-rows": (STACKS | ROW_WISE, ODD_PLACES | IMAGES),
         # These share their loss and their update, and take seconds to compile each net.
         **{
             plan: (dict(list(STACKS.items())[third::3]), {})

@@ -75,10 +75,15 @@ static Job job_for(const Target *target, const Trial *trial, TestVariant variant
 }
 
 /* The plans of cuda/tiles/ and cuda/planes/ take half the trials on a few multiprocessors, where
- * small nets get the schedules that large ones do on a whole card. */
+ * small nets get the schedules that large ones do on a whole card. So does resident-rows, on enough
+ * for a cluster or two. */
 static int multiprocessors_for(const Target *target, const Trial *trial) {
-  bool tiles = target->plan && strstr("fused streamed tiled planes", target->plan);
-  return tiles && trial->recipe.seed % 2 ? 1 + (int)(trial->recipe.seed / 2 % 3) : 0;
+  const int half = (int)(trial->recipe.seed / 2);
+  if (!target->plan || trial->recipe.seed % 2 == 0)
+    return 0;
+  return strstr("fused streamed tiled planes", target->plan) ? 1 + half % 3
+         : !strcmp(target->plan, "resident-rows")            ? 1 + half % 20
+                                                             : 0;
 }
 
 /* Runs a trial. False if the plan does not take the job. */

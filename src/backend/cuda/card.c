@@ -253,6 +253,26 @@ void mn_card_destroy(Population *population) {
   free(card);
 }
 
+/* Cards of one kind differ in how many clusters they hold at once, and the kernel takes any number. */
+static Status launch_together(Card *card, void **arguments) {
+  const Loaded *kernel = &card->programs->kernel;
+  const unsigned blocks = (unsigned)card->programs->resident.blocks;
+  const int cluster = (int)card->programs->resident.cluster;
+  if (cluster <= 1)
+    return CUDA(cuLaunchCooperativeKernel, kernel->function, blocks, 1, 1, kernel->threads, 1, 1,
+                kernel->shared_bytes, card->stream, arguments);
+  const LaunchAttribute attributes[] = {{CU_LAUNCH_CLUSTER_SIZE, .value = {cluster, 1, 1}},
+                                        {CU_LAUNCH_COOPERATIVE, .value = {true}}};
+  LaunchConfig config = {{blocks, 1, 1}, {kernel->threads, 1, 1}, kernel->shared_bytes,
+                         card->stream,   attributes,              COUNT(attributes)};
+  if (!card->clusters) {
+    TRY(CUDA(cuFuncSetAttribute, kernel->function, CU_FUNCTION_LARGE_CLUSTERS, true));
+    TRY(CUDA(cuOccupancyMaxActiveClusters, &card->clusters, kernel->function, &config));
+  }
+  config.grid[0] = (unsigned)min_size(blocks, (size_t)card->clusters * (size_t)cluster);
+  return CUDA(cuLaunchKernelEx, &config, kernel->function, arguments, NULL);
+}
+
 static Status launch_resident(Card *card, uint64_t epoch, size_t first, size_t count) {
   const Job *job = card->gpu.base.job;
   const GpuLayout *layout = &card->gpu.layout;
@@ -274,9 +294,7 @@ static Status launch_resident(Card *card, uint64_t epoch, size_t first, size_t c
     DevicePointer rows = data->memory;
     void *arguments[] = {&card->memory, &rows, &run};
     TRY(fill(&card->gpu, layout->extra, 0, resident->exchange_bytes));
-    TRY(CUDA(cuLaunchCooperativeKernel, card->programs->kernel.function, (unsigned)resident->blocks,
-             1, 1, (unsigned)resident->threads, 1, 1, (unsigned)resident->shared_bytes,
-             card->stream, arguments));
+    TRY(launch_together(card, arguments));
   }
   return MINNOW_OK;
 }

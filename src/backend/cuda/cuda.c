@@ -81,6 +81,7 @@ static Status describe(int index, Device *device) {
   Compiler compiler;
   TRY(find_compiler(device, &compiler));
   device->has_wgmma = has_wgmma(&compiler);
+  device->largest_cluster = device->has_wgmma && mn_driver.cuLaunchKernelEx ? LARGEST_CLUSTER : 0;
   snprintf(device->detail, sizeof device->detail,
            "compute capability %d.%d, %d multiprocessors at %.0f MHz, %.0f GB/s, NVRTC %d.%d",
            major, minor, multiprocessors, speeds.clock / 1e6, speeds.bandwidth / 1e9,
@@ -100,7 +101,7 @@ static Status probe(int index, Device *device) {
 }
 
 /* A plan's variant is its number here. The first two are the walk, alone and with a trunk. */
-enum { WALK, PLANES };
+enum { PLANES = 1 };
 static const struct {
   const char *name, *family; /* MINNOW_PLAN may say either */
   Fit *fit;
@@ -159,21 +160,24 @@ static Status measure(const Resident *steps, const Device *device, const Job *jo
 
 /* Takes `planes` if it is quicker than the walk. A job that only predicts is judged as one net on
  * many rows, so that a row's bits do not depend on what is beside it. */
-static Status weigh_planes(const Device *device, const Job *job, Job judged, Plan *plan,
+static Status weigh_planes(const Device *device, const Job *job, Job judged, Plan walk, Plan *plan,
                            double *least, const char **misfit) {
   if (!job->training) {
     judged.member_count = 1;
     judged.pass_rows = MAX_ROWS;
   }
-  Plan walk, planes;
-  TRY(mn_gpu_plan(device, &judged, &walk));
+  Plan planes;
   TRY(mn_planes_plan(device, &judged, &planes, misfit));
+  if (!*misfit && !job->training)
+    TRY(mn_gpu_plan(device, &judged, &walk));
   if (*misfit ||
       (mn_plan_allowed(job, "walk") && (job->training ? planes.step_seconds >= walk.step_seconds
                                                       : planes.row_seconds >= walk.row_seconds)))
     return MINNOW_OK;
   *least = planes.step_seconds;
-  TRY(mn_planes_plan(device, job, plan, misfit));
+  *plan = planes;
+  if (judged.member_count != job->member_count || judged.pass_rows != job->pass_rows)
+    TRY(mn_planes_plan(device, job, plan, misfit));
   plan->name = plans[PLANES].name;
   plan->variant = PLANES;
   return MINNOW_OK;
@@ -190,8 +194,8 @@ static Status make_plan(const Device *device, const Job *job, Plan *plan) {
   double least = mn_plan_allowed(job, "walk") ? whole_graph.step_seconds : INFINITY;
   const char *misfit = NULL;
   if (mn_plan_allowed(job, plans[PLANES].name))
-    TRY(weigh_planes(device, job, cohort, plan, &least, &misfit));
-  for (size_t i = PLANES + 1; plan->variant != PLANES && i < COUNT(plans); i++) {
+    TRY(weigh_planes(device, job, cohort, whole_graph, plan, &least, &misfit));
+  for (size_t i = PLANES + 1; (job->training || plan->variant != PLANES) && i < COUNT(plans); i++) {
     if (!mn_plan_allowed(job, plans[i].name) && !mn_plan_allowed(job, plans[i].family))
       continue;
     Resident resident = {0};
@@ -258,7 +262,9 @@ static Status launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, Row
   TRY(mn_tiles_settle(card, 1, false));
   if (!card->passes->misfit)
     return mn_tiles_launch_pass(gpu, list, data, part, first, most);
-  TRY(ON_CARD(card->device.index, mn_card_load(card, (Wanted){.lists = {list}})));
+  if (card->loaded_list != list)
+    TRY(ON_CARD(card->device.index, mn_card_load(card, (Wanted){.lists = {list}})));
+  card->loaded_list = list;
   return mn_gpu_launch_pass(gpu, list, data, part, first, most);
 }
 

@@ -47,7 +47,9 @@ static Status load(void *unused) {
                   "the NVIDIA driver has no %s; install one for CUDA 11.4 or later", calls[i].name);
   int version = 0;
   mn_driver.cuDriverGetVersion(&version);
-  if (version >= EARLY_LAUNCH_VERSION)
+  if (version >= EARLY_LAUNCH_VERSION &&
+      !resolve("cuOccupancyMaxActiveClusters", (void **)&mn_driver.cuOccupancyMaxActiveClusters,
+               EARLY_LAUNCH_VERSION, 0))
     resolve("cuLaunchKernelEx", (void **)&mn_driver.cuLaunchKernelEx, EARLY_LAUNCH_VERSION, 0);
   int result = mn_driver.cuInit(0);
   if (result == NO_CARD)

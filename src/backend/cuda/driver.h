@@ -34,6 +34,8 @@ typedef struct {
 } LaunchConfig;
 
 enum {
+  CU_LAUNCH_COOPERATIVE = 2,
+  CU_LAUNCH_CLUSTER_SIZE = 4,
   CU_LAUNCH_PROGRAMMATIC_SERIALIZATION = 6,
   CU_MEMORY_HOST = 1,
   CU_MEMORY_DEVICE = 2,
@@ -42,6 +44,7 @@ enum {
   CU_EVENT_DISABLE_TIMING = 2,
   CU_FUNCTION_LOCAL_BYTES = 3,
   CU_FUNCTION_MAX_DYNAMIC_SHARED = 8,
+  CU_FUNCTION_LARGE_CLUSTERS = 14,
   CU_DEVICE_CLOCK_KHZ = 13,
   CU_DEVICE_MULTIPROCESSORS = 16,
   CU_DEVICE_INTEGRATED = 18,
@@ -102,8 +105,9 @@ typedef struct {
 #define X(name, ...) int (*name)(__VA_ARGS__);
   DRIVER_CALLS(X)
 #undef X
-  /* NULL before CUDA 12.3, whose graphs first kept the early launches that this is wanted for. */
+  /* NULL before CUDA 12.3, whose graphs first kept the early launches that the first is for. */
   int (*cuLaunchKernelEx)(const LaunchConfig *, void *, void **, void **);
+  int (*cuOccupancyMaxActiveClusters)(int *, void *, const LaunchConfig *);
 } Driver;
 
 /* Filled in once mn_cuda_start has succeeded. */

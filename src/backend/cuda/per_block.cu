@@ -35,7 +35,7 @@ __shared__ TeamState block_state;
 template <int ARRAYS, int VALUE = 1, class Work>
 FORMULA void for_each_parameter(Arrays arrays, float *state, Work work) {
   constexpr unsigned INPUTS = WIDTH<VALUE - 1>, COUNT = DENSE<VALUE> * WIDTH<VALUE> * INPUTS;
-  unrolled<is_trained(VALUE) * ARRAYS>([&](int array) {
+  unrolled<TRAINED<VALUE> * ARRAYS>([&](int array) {
     float *plain = state + array * PARAMETER_COUNT, *padded = arrays[array_of_state(array)];
 #pragma unroll 4
     for (unsigned i = THREAD; i < COUNT; i += THREADS)
@@ -190,7 +190,7 @@ template <bool TRAINING> struct Pass : Forward<TRAINING> {
     }
     if constexpr (AFFINE<VALUE>)
       update_vector<VALUE, true>(WEIGHTS_AT<VALUE>, worker);
-    if constexpr (is_trained(VALUE) && BIASED)
+    if constexpr (TRAINED<VALUE> && BIASED)
       update_vector<VALUE, false>(BIASES_AT<VALUE>, WARPS - 1 - worker);
   }
 

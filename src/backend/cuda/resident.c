@@ -14,6 +14,37 @@ void mn_resident_define_one(Resident *resident, const char *name, size_t number)
   mn_resident_define(resident, name, &number, 1);
 }
 
+char *mn_define_fields(char *end, const char *name, const void *structs, size_t bytes) {
+  end += sprintf(end, "#define %s {", name);
+  for (size_t at = 0; at < bytes; at += sizeof(int)) {
+    int field;
+    memcpy(&field, (const char *)structs + at, sizeof field);
+    end += sprintf(end, "%d,", field);
+  }
+  return end + sprintf(end, "}\n");
+}
+
+/* An image's inputs are transposed as they are fetched, so that operation makes no value here. */
+static const char *list_values(const Graph *graph, DenseNet *net) {
+  const Op *first = producer_of(graph, 1);
+  *net = (DenseNet){.input_dropout = graph->values > 1 && first->kind == OP_ACTIVATE &&
+                                     !first->epilogue.activation};
+  size_t count = 0, rowwise = 0;
+  for (size_t value = net->input_dropout; value < graph->values; value++) {
+    const Op *op = producer_of(graph, value);
+    if (op->kind == OP_TRANSPOSE && (count > 1 || op[1].kind != OP_CONV))
+      return "an image meets a layer that is no convolution, pool or dense layer";
+    if (op->kind == OP_TRANSPOSE || (op->kind == OP_CONV && op->fused))
+      continue;
+    rowwise += op->kind == OP_ROWWISE;
+    if (count - rowwise > RESIDENT_LAYERS || count > RESIDENT_VALUES)
+      return "the net is too deep";
+    net->op[count++] = op;
+  }
+  net->layers = count - 1;
+  return net->layers ? NULL : "there is no layer";
+}
+
 const char *mn_resident_begin(const Device *device, const Job *job, Support support, DenseNet *net,
                               Resident *resident) {
   const Graph *graph = job->graph;
@@ -22,27 +53,19 @@ const char *mn_resident_begin(const Device *device, const Job *job, Support supp
   if (mn_check_support(support, job))
     return "it has no kernel for one of the net's layers, its loss, its optimiser, its encoding, "
            "--average or --l1";
-  const Op *first = producer_of(graph, 1);
   *resident = (Resident){0};
-  *net = (DenseNet){.input_dropout = graph->values > 1 && first->kind == OP_ACTIVATE &&
-                                     !first->epilogue.activation};
-  net->layers = graph->values - 1 - net->input_dropout;
-  if (!net->layers)
-    return "there is no layer";
-  size_t rowwise = 0;
-  for (size_t value = 0; value < graph->values; value++)
-    rowwise += producer_of(graph, value)->kind == OP_ROWWISE;
-  if (net->layers - rowwise > RESIDENT_LAYERS || net->layers > RESIDENT_VALUES)
-    return "the net is too deep";
+  const char *misfit = list_values(graph, net);
+  if (misfit)
+    return misfit;
   struct {
-    EachValue activation, slope, dropout, mask, weights, bias, formula;
+    EachValue activation, slope, dropout, mask, trained, weights, bias, formula;
   } each = {0};
   bool biased = false;
   for (size_t value = 0; value <= net->layers; value++) {
-    const Op *op = producer_of(graph, value + net->input_dropout);
+    const Op *op = net->op[value], *layer = layer_of(net, value);
     net->rowwise[value] = op->kind == OP_ROWWISE;
     net->affine[value] = net->rowwise[value] && op->units;
-    net->other[value] = net->rowwise[value] ? op->other - net->input_dropout : 0;
+    net->other[value] = net->rowwise[value] ? value + op->other - op->out : 0;
     each.formula[value] = (size_t)op->formula;
     net->width[value] = op->outputs;
     net->dense[value] = op->kind == OP_DENSE;
@@ -50,15 +73,17 @@ const char *mn_resident_begin(const Device *device, const Job *job, Support supp
     each.slope[value] = bits_of(op->epilogue.slope);
     each.dropout[value] = bits_of(op->epilogue.dropout);
     each.mask[value] = op->epilogue.mask;
-    each.weights[value] = op->weights == NO_TENSOR ? 0 : op->weights;
-    each.bias[value] = op->bias == NO_TENSOR ? 0 : op->bias;
-    biased |= op->bias != NO_TENSOR;
+    each.trained[value] = layer->units > 0;
+    each.weights[value] = layer->weights == NO_TENSOR ? 0 : layer->weights;
+    each.bias[value] = layer->bias == NO_TENSOR ? 0 : layer->bias;
+    biased |= layer->bias != NO_TENSOR;
   }
   DEFINE_ONE(resident, net, layers), DEFINE_EACH(resident, net, width),
       DEFINE_EACH(resident, net, dense);
   DEFINE_EACH(resident, &each, activation), DEFINE_EACH(resident, &each, slope);
   DEFINE_EACH(resident, &each, dropout), DEFINE_EACH(resident, &each, mask);
   DEFINE_EACH(resident, &each, weights), DEFINE_EACH(resident, &each, bias);
+  DEFINE_EACH(resident, &each, trained);
   DEFINE_EACH(resident, net, rowwise), DEFINE_EACH(resident, net, affine);
   DEFINE_EACH(resident, net, other), DEFINE_EACH(resident, &each, formula);
   mn_resident_define_one(resident, "log_targets", graph->log_targets);

@@ -16,6 +16,7 @@ enum {
   RESIDENT_VALUES = 48, /* and with the row-wise operations */
   RESIDENT_SOURCE_SIZE = 12288
 };
+enum { LARGEST_CLUSTER = 16 };  /* on Hopper */
 enum { BLOCK_OVERHEAD = 1024 }; /* bytes of shared memory that the driver keeps for each block */
 
 /* A kernel that is fitted to a job. */
@@ -23,6 +24,7 @@ typedef struct {
   const char *name; /* as a profiler shows it */
   size_t blocks;    /* in the grid; under a population plan, on each multiprocessor */
   size_t threads, shared_bytes;
+  size_t cluster;         /* blocks in each, if over 1 */
   size_t members_each;    /* that a block has, under a population plan; else 0 */
   size_t members_at_once; /* that share the card, under a plan of tiles/; else 0 */
   size_t pass_rows;       /* that it scores or predicts at a time, if it does not train */
@@ -53,7 +55,13 @@ typedef struct {
   size_t layers;
   EachValue width, dense, rowwise, affine, other;
   bool input_dropout;
+  const Op *op[RESIDENT_VALUES + 1]; /* whose epilogue makes it */
 } DenseNet;
+
+/* The operation that has a value's weights: a convolution and its fused pool make one value. */
+static inline const Op *layer_of(const DenseNet *net, size_t value) {
+  return net->op[value] - net->op[value]->fused;
+}
 
 /* Fills in the net, and begins the source with it. Returns NULL, or why no resident plan fits. */
 const char *mn_resident_begin(const Device *device, const Job *job, Support support, DenseNet *net,
@@ -71,6 +79,8 @@ static inline size_t bits_of(float number) {
 /* Adds a list of constants to the source. */
 void mn_resident_define(Resident *resident, const char *name, const size_t *numbers, size_t count);
 void mn_resident_define_one(Resident *resident, const char *name, size_t number);
+/* Writes the definition of an initialiser for structs whose fields are all ints. Returns its end. */
+char *mn_define_fields(char *end, const char *name, const void *structs, size_t bytes);
 #define DEFINE_ONE(resident, shape, field) mn_resident_define_one(resident, #field, (shape)->field)
 #define DEFINE_EACH(resident, shape, field)                                                        \
   mn_resident_define(resident, #field, (shape)->field, RESIDENT_VALUES + 1)

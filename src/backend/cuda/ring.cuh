@@ -15,6 +15,23 @@ FORMULA unsigned address_of_barrier(const unsigned long &barrier) {
   return __cvta_generic_to_shared(&barrier);
 }
 
+// Arrives at an mbarrier, whose phase then also waits for so many bytes. These two are Hopper's.
+FORMULA void expect_bytes(unsigned barrier, unsigned bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
+               :
+               : "r"(barrier), "r"(bytes)
+               : "memory");
+}
+
+FORMULA void begin_bulk_copy(Copy copy, unsigned barrier) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+      :
+      : "r"((unsigned)__cvta_generic_to_shared(shared) + copy.to), "l"(copy.from), "r"(copy.bytes),
+        "r"(barrier)
+      : "memory");
+}
+
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 #define TEST_BARRIER "mbarrier.try_wait"
@@ -23,18 +40,10 @@ constexpr int FILLERS = 1;
 FORMULA void begin_copies(Copy copy, unsigned slot, unsigned full) {
   const unsigned bytes = __reduce_add_sync(~0u, copy.bytes);
   if (LANE == 0)
-    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
-                 :
-                 : "r"(full), "r"(bytes)
-                 : "memory");
+    expect_bytes(full, bytes);
   __syncwarp();
   if (copy.bytes)
-    asm volatile(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-        :
-        : "r"((unsigned)__cvta_generic_to_shared(shared) + slot + copy.to), "l"(copy.from),
-          "r"(copy.bytes), "r"(full)
-        : "memory");
+    begin_bulk_copy({copy.from, slot + copy.to, copy.bytes}, full);
   __syncwarp();
 }
 

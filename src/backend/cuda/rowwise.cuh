@@ -5,8 +5,9 @@
 #include "backend/cuda/shape.cuh"
 
 // One row's operands of the operation that makes VALUE. Those that it lacks are never read.
-template <int VALUE> struct RowOperands {
-  const float *in, *other, *deltas, *weights, *biases;
+template <int VALUE, class Parameters = const float *> struct RowOperands {
+  const float *in, *other, *deltas;
+  Parameters weights, biases;
 
   // Calls emit(unit, the sum before the epilogue), or if BACKWARDS emit(unit, d loss / d in).
   template <int LANES, bool BACKWARDS, class Emit>

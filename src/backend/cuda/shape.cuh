@@ -25,7 +25,8 @@ FOR_EACH_VALUE(ROWWISE, SHAPE_rowwise); // or a row-wise operation, or else a lo
 FOR_EACH_VALUE(ROWWISE_FORMULA, SHAPE_formula);
 FOR_EACH_VALUE(OTHER, SHAPE_other);     // the second operand
 FOR_EACH_VALUE(AFFINE, SHAPE_affine);   // that operation has a weight and a bias for each unit
-FOR_EACH_VALUE(WEIGHTS, SHAPE_weights); // where, among the parameters, those that make it are
+FOR_EACH_VALUE(TRAINED, SHAPE_trained); // parameters make it,
+FOR_EACH_VALUE(WEIGHTS, SHAPE_weights); // and this is where they are
 FOR_EACH_VALUE(BIAS, SHAPE_bias);
 FOR_EACH_VALUE(ACTIVATION, SHAPE_activation); // its Epilogue, with floats as their bits
 FOR_EACH_VALUE(SLOPE, SHAPE_slope);
@@ -34,13 +35,8 @@ FOR_EACH_VALUE(MASK, SHAPE_mask);
 
 constexpr int OUTPUTS = WIDTH<LAYERS>;
 
-// Whether the operation that makes a value has parameters.
-constexpr bool is_trained(int value) {
-  return value <= LAYERS && (DENSE_LIST[value] || AFFINE_LIST[value]);
-}
-
 constexpr int first_trained(int value = 0) {
-  return is_trained(value) ? value : first_trained(value + 1);
+  return TRAINED_LIST[value] ? value : first_trained(value + 1);
 }
 
 constexpr bool has_dropout(int value = 0) {

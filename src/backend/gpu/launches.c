@@ -406,6 +406,8 @@ Status mn_gpu_estimate(const Device *device, const Job *job, GpuNeeds needs, Pla
     if (op->segment && op->kind != OP_APPLY_GRADIENT) /* a pass over its value, and for a batchnorm
                                                          a few kernels with long sums */
       plan->step_seconds += numbers * number + (is_batchnorm(op) ? 6 * launch : 0);
+    if (op->kind == OP_CONV || op->kind == OP_CONV_BACKWARD || op->kind == OP_CONV_UPDATE)
+      plan->step_seconds += 2 * launch; /* to fill and drain its tiles */
     plan->step_seconds +=
         launch + (double)deep * depth + (members - 1) * (groups + numbers * number);
   }

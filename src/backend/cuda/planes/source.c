@@ -1,6 +1,8 @@
 /* Writes the source of a trunk's kernels: a few constants, and the file to include. */
 #include "backend/cuda/planes/trunk.h"
 
+#include "backend/cuda/resident.h"
+
 #include <stdio.h>
 
 Phrase mn_trunk_kernel_name(const KernelShape *shape) {
@@ -13,25 +15,14 @@ Phrase mn_trunk_kernel_name(const KernelShape *shape) {
   return name;
 }
 
-/* Defines an initialiser for structs whose fields are all ints. */
-static char *define_fields(char *end, const char *name, const void *structs, size_t bytes) {
-  end += sprintf(end, "#define %s {", name);
-  for (size_t at = 0; at < bytes; at += sizeof(int)) {
-    int field;
-    memcpy(&field, (const char *)structs + at, sizeof field);
-    end += sprintf(end, "%d,", field);
-  }
-  return end + sprintf(end, "}\n");
-}
-
 Status mn_trunk_source(const Trunk *trunk, const TrunkKernel *kernel, char **source) {
   enum { TEXT = 256, FOR_EACH_BYTE = 3 }; /* characters */
   const KernelShape *shape = &kernel->shape;
   const size_t packings = kernel->stage ? 0 : trunk->packing_count * sizeof(Packing);
   TRY(ALLOCATE(*source, TEXT + FOR_EACH_BYTE * (sizeof *shape + packings)));
-  char *end = define_fields(*source, "KERNEL_SHAPE", shape, sizeof *shape);
+  char *end = mn_define_fields(*source, "KERNEL_SHAPE", shape, sizeof *shape);
   if (packings) {
-    end = define_fields(end, "PACKINGS", trunk->packings, packings);
+    end = mn_define_fields(end, "PACKINGS", trunk->packings, packings);
     end += sprintf(end, "#define PACKING_BLOCKS %zu\n", trunk->packing_blocks);
   }
   sprintf(end, "#define KERNEL_NAME %s\n#include \"backend/cuda/planes/%s.cu\"\n",
