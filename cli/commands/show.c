@@ -166,6 +166,8 @@ static void print_coding(const json_t *coding) {
   const size_t edges = json_array_size(json_object_get(coding, "edges"));
   if (edges)
     printf("; %zu bins", edges - 1);
+  if (json_object_get(coding, "tails"))
+    printf("; long-tailed");
   if (json_object_get(coding, "embedded"))
     printf("; embedded");
   if (json_object_get(coding, "indicator"))

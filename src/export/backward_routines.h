@@ -114,9 +114,10 @@ static void encode_row_backward(Row in, const float *deltas, float *derivatives,
       continue;
     float cell = (float)(cell_at(in, variable->column) - variable->origin);
     float z = (cell - rule->shift) * rule->factor, flatness = 1 + rule->softness * z * z;
-    int followed = i + 1 < count && rule[1].variable == rule->variable && rule[1].ceiling > 0;
+    int followed = i + 1 < count && rule[1].variable == rule->variable &&
+                   rule[1].ceiling == rule->ceiling && rule[1].factor > 0;
     int below_top = followed ? cell < rule[1].shift : z < rule->ceiling * 0.9999f;
-    if (rule->ceiling <= 0 || (z >= 0 && below_top))
+    if (rule->ceiling <= 0 || ((cell >= rule->shift) == (rule->factor > 0) && below_top))
       derivatives[variable->column] += deltas[i] * rule->factor / (flatness * sqrtf(flatness));
   }
 }

@@ -106,22 +106,31 @@ bool mn_encoding_is_autoencoders(const RowEncoding *encoding) {
   return encoding->count && *encoding->softness > 0 && *encoding->softness < between;
 }
 
-/* Describes a feature by the inputs from *next on that read it: its bins, and then its indicator.
+/* Describes a feature by the inputs from *next on that read it: its bins, tails and indicator.
  * An export does not keep the range of the training rows, so no number is outside it. */
 static json_t *describe_feature(const RowEncoding *encoding, size_t feature, size_t *next) {
   json_t *object = json_pack("{s:[ff]}", "range", -(double)FLT_MAX, (double)FLT_MAX);
   double edges[MOST_BINS + 1];
   size_t bins = 0;
+  const double origin = encoding->origins ? encoding->origins[feature] : 0;
   for (; *next < encoding->count && encoding->columns[*next] == (double)feature &&
-         encoding->factors[*next] != 0 && bins < MOST_BINS;
+         encoding->factors[*next] != 0;
        ++*next) {
     if (encoding->matches[*next] >= 0) {
       object = mn_json_set(object, "indicator", json_true());
       continue;
     }
-    edges[bins] =
-        bins ? edges[bins]
-             : encoding->shifts[*next] + (encoding->origins ? encoding->origins[feature] : 0);
+    const double start = encoding->shifts[*next] + origin;
+    if (encoding->highs[*next] == TAIL_HEIGHT) {
+      json_t *tails = json_object_get(object, "tails");
+      json_t *tail = json_pack("[ff]", start, start + TAIL_HEIGHT / encoding->factors[*next]);
+      object = mn_json_set(object, "tails",
+                           mn_json_append(tails ? json_incref(tails) : json_array(), tail));
+      continue;
+    }
+    if (bins == MOST_BINS)
+      break;
+    edges[bins] = bins ? edges[bins] : start;
     edges[bins + 1] = edges[bins] + encoding->highs[*next] / encoding->factors[*next];
     bins += isfinite(edges[bins + 1]) != 0;
   }

@@ -16,7 +16,7 @@ enum {
   RULE_FILL,   /* the value for a missing cell */
   RULE_SHIFT,  /* z = (value - shift) * scale */
   RULE_SCALE,
-  RULE_CEILING,  /* above 0, the input is z clamped to [0, ceiling]: one piecewise-linear bin */
+  RULE_CEILING,  /* above 0, the input is z clamped to [0, ceiling]: a bin or a tail */
   RULE_SOFTNESS, /* above 0, it is the smooth clip z / sqrt(1 + softness * z^2); else just z */
   RULE_FIELDS
 };

@@ -33,7 +33,8 @@ Encoded mn_encoded_shape(const Encoding *encoding, const Schema *schema) {
   bool binned = false;
   EACH_VARIABLE (variable, schema, encoding->count) {
     const Coding *coding = &encoding->codings[variable.index];
-    shape.numbers += (coding->embedded ? 0 : variable.width) + coding->bins + coding->indicator;
+    shape.numbers += (coding->embedded ? 0 : variable.width) + coding->bins + coding->tail_count +
+                     coding->indicator;
     shape.embedded += coding->embedded;
     shape.categories += coding->embedded ? EMBEDDED_FIRST + variable.width : 0;
     binned |= coding->bins > 0;
@@ -65,6 +66,13 @@ void mn_encoding_release(Encoding *encoding) {
   free(encoding->codings);
 }
 
+static json_t *tails_to_json(const Coding *coding) {
+  json_t *tails = json_array();
+  for (const Tail *tail = coding->tails; tail < coding->tails + coding->tail_count; tail++)
+    tails = mn_json_append(tails, json_pack("[ff]", tail->start, tail->end));
+  return tails;
+}
+
 json_t *mn_encoding_to_json(const Encoding *encoding, const Schema *schema) {
   json_t *variables = json_array();
   EACH_VARIABLE (variable, schema, encoding->count) {
@@ -73,6 +81,8 @@ json_t *mn_encoding_to_json(const Encoding *encoding, const Schema *schema) {
                                        : json_pack("{s:[ff]}", "range", coding->low, coding->high);
     if (coding->bins)
       object = mn_json_set(object, "edges", mn_reals_to_json(coding->edges, coding->bins + 1));
+    if (coding->tail_count)
+      object = mn_json_set(object, "tails", tails_to_json(coding));
     if (coding->indicator)
       object = mn_json_set(object, "indicator", json_true());
     if (coding->embedded)
@@ -94,16 +104,33 @@ static Status read_edges(json_t *edges, Coding *coding) {
   return MINNOW_OK;
 }
 
+static Status read_tails(json_t *tails, Coding *coding) {
+  const size_t count = json_array_size(tails);
+  bool sound = count && count <= COUNT(coding->tails);
+  for (size_t i = 0; sound && i < count; i++) {
+    Tail *tail = &coding->tails[coding->tail_count++];
+    sound = !json_unpack(json_array_get(tails, i), "[FF!]", &tail->start, &tail->end) &&
+            mn_fits_float(tail->start, false) && mn_fits_float(tail->end, false) &&
+            fabs(tail->end - tail->start) >= NARROWEST_TAIL &&
+            (count == 1 || (tail->end > tail->start) == !i);
+  }
+  return sound
+             ? MINNOW_OK
+             : UNSOUND("\"tails\" is not the start and end of an upper tail, a lower one or both");
+}
+
 static Status read_coding(json_t *object, Variable variable, Coding *coding) {
-  json_t *edges = json_object_get(object, "edges");
+  json_t *edges = json_object_get(object, "edges"), *tails = json_object_get(object, "tails");
   coding->indicator = json_is_true(json_object_get(object, "indicator"));
   coding->embedded = json_is_true(json_object_get(object, "embedded"));
-  if (is_text(variable) ? edges != NULL : coding->embedded)
-    return UNSOUND("only numbers have \"edges\", and only text is \"embedded\"");
+  if (is_text(variable) ? edges || tails : coding->embedded)
+    return UNSOUND("only numbers have \"edges\" or \"tails\", and only text is \"embedded\"");
   if (!is_text(variable) &&
       (json_unpack(json_object_get(object, "range"), "[FF!]", &coding->low, &coding->high) ||
        coding->low > coding->high))
     return UNSOUND("a number has no \"range\" of its lowest and highest values");
+  if (tails)
+    TRY(read_tails(tails, coding));
   return edges ? read_edges(edges, coding) : MINNOW_OK;
 }
 

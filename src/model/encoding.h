@@ -1,11 +1,11 @@
-/* What a model makes of a row beyond scaling it: bins, a smooth clip, indicators of missing cells
- * and category embeddings.
+/* What a model makes of a row beyond scaling it: bins, a smooth clip, tails, indicators of missing
+ * cells and category embeddings.
  *
  * A row of features has a number for each number, 1 or 0 for each category, and three parts for a
  * date. A variable is one of those numbers, or all the categories of one column. An encoded row
- * has, in this order: the features that are not embedded; each variable's bins and indicator;
- * zeros, up to a round number; and for each embedded variable, its category's column in the
- * embedding. */
+ * has, in this order: the features that are not embedded; each variable's bins, tails and
+ * indicator; zeros, up to a round number; and for each embedded variable, its category's column in
+ * the embedding. */
 #ifndef MN_MODEL_ENCODING_H
 #define MN_MODEL_ENCODING_H
 
@@ -17,10 +17,20 @@ enum { MOST_BINS = 256 };
 /* An embedded variable's columns in the embedding: these two, and then one for each feature. */
 enum { EMBEDDED_MISSING, EMBEDDED_UNSEEN, EMBEDDED_FIRST };
 
+/* A linear input that follows a long tail, which the clip flattens. It rises from 0 to TAIL_HEIGHT
+ * between these values, and is level beyond them. A lower tail ends below its start. */
+typedef struct {
+  double start, end;
+} Tail;
+enum { TAIL_HEIGHT = 9 };
+#define NARROWEST_TAIL (TAIL_HEIGHT * NARROWEST_BIN)
+
 typedef struct {
   double low, high; /* of a number, over the training rows */
   double *edges;    /* [bins + 1], rising; or NULL */
   size_t bins;
+  Tail tails[2]; /* an upper one comes first */
+  size_t tail_count;
   bool indicator, embedded;
 } Coding;
 

@@ -102,7 +102,8 @@ Status mn_metadata_check_size(const minnow_model *model) {
   size_t reals =
       2 * (model->scaling.groups + model->target_scaling.groups) + mn_schema_width(schema);
   for (size_t i = 0; i < model->encoding.count; i++)
-    reals += model->encoding.codings[i].bins + 5; /* with its range and its keys */
+    reals += model->encoding.codings[i].bins + 2 * model->encoding.codings[i].tail_count +
+             5; /* with its range and its keys */
   size_t size = MOST_REAL * reals + most_bytes_of(&model->classes) +
                 most_bytes_of_fields(schema->inputs, schema->input_count) +
                 most_bytes_of_fields(schema->targets, schema->target_count);

@@ -18,6 +18,9 @@ enum {
   SAMPLED_CELLS = 1 << 22,
   MOST_SAMPLED = 1 << 15,
   FEWEST_SAMPLED = 1 << 11,
+  /* New rows of a long tail often pass the farthest training row, so its input goes this many times
+   * as far. That also bounds what a wild cell can do. */
+  TAIL_ROOM = 3,
 };
 
 EncodingKind mn_encoding_kind(const minnow_options *options) {
@@ -89,8 +92,9 @@ typedef struct {
   const minnow_data *data;
   const Holdout *holdout;
   EncodingKind kind;
-  size_t stride;  /* between sampled rows */
-  double *sample; /* room for a variable's */
+  bool follows_tails; /* as an amount may; a probability levels off anyway */
+  size_t stride;      /* between sampled rows */
+  double *sample;     /* room for a variable's */
 } Fitting;
 
 /* Finds every variable's range, and whether it has a missing cell. */
@@ -123,11 +127,21 @@ static bool spans_a_year(const Fitting *fitting, Variable variable) {
   return count > 2 && seconds[count - 1 - outer] - seconds[outer] >= LEAST_DAYS * DAY_SECONDS;
 }
 
+/* The sample is sorted. */
+static void find_tails(Coding *coding, const double *sample, size_t count, RobustSpread spread) {
+  for (int sign = 1; sign >= -1; sign -= 2) {
+    const double end =
+        spread.median + sign * TAIL_ROOM * mn_tail_reach(sample, count, spread, sign);
+    if (fabs(end - spread.median) >= NARROWEST_TAIL && fabs(end) <= FLT_MAX)
+      coding->tails[coding->tail_count++] = (Tail){.start = spread.median, .end = end};
+  }
+}
+
 /* The median stands for a missing cell too, since a wild cell would spoil the mean. A column that
  * varies only outside the sample is scaled by its range. */
 static void scale_robustly(const Fitting *fitting, Variable variable, size_t count) {
   minnow_model *model = fitting->model;
-  const Coding *coding = &model->encoding.codings[variable.index];
+  Coding *coding = &model->encoding.codings[variable.index];
   RobustSpread spread = count ? mn_robust_spread(fitting->sample, count) : (RobustSpread){0};
   double deviation = spread.deviation > 0 ? spread.deviation : coding->high - coding->low;
   model->scaling.mean[variable.feature] = spread.median;
@@ -135,6 +149,8 @@ static void scale_robustly(const Fitting *fitting, Variable variable, size_t cou
       is_spread(deviation, spread.median) ? fmin(deviation, FLT_MAX) : 0;
   if (variable.field)
     variable.field->means[variable.part] = spread.median;
+  if (fitting->follows_tails && !is_date_part(variable) && is_spread(deviation, spread.median))
+    find_tails(coding, fitting->sample, count, spread);
 }
 
 static Status fit_number(const Fitting *fitting, Variable variable) {
@@ -174,8 +190,12 @@ static Status fit_variables(const Fitting *fitting) {
 }
 
 Status mn_encoding_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout) {
-  Fitting fitting = {
-      .model = model, .data = data, .holdout = holdout, .kind = mn_encoding_kind(&model->options)};
+  Fitting fitting = {.model = model,
+                     .data = data,
+                     .holdout = holdout,
+                     .kind = mn_encoding_kind(&model->options),
+                     .follows_tails =
+                         !is_autoencoder(model) && !mn_learns_classes(&model->options, data)};
   const EncodingKind kind = fitting.kind;
   if (!kind.bins && !kind.one_hot && !kind.indicators && !kind.clips)
     return MINNOW_OK;

@@ -22,14 +22,18 @@ static const char *batch_for(const minnow_options *options, size_t rows) {
   return rows > 10000 ? "256" : rows > 3000 ? "128" : "64";
 }
 
+bool mn_learns_classes(const minnow_options *options, const minnow_data *data) {
+  const int loss = mn_option_loss(options);
+  return loss == NO_LOSS ? !data->targets && !mn_option_flag(options, OPTION_AUTOENCODER)
+                         : takes_labels(loss) || takes_probabilities(loss);
+}
+
 /* A class is a noisy target, which a net would soon learn by heart and be too sure of. The decay is
  * as from a fixed prior, which weighs less against more rows. An autoencoder's keeps it from
  * learning rare rows. */
 static void choose_penalties(minnow_options *options, const minnow_data *data, size_t rows) {
-  const int loss = mn_option_loss(options);
   const bool autoencoder = mn_option_flag(options, OPTION_AUTOENCODER);
-  const bool classes = loss == NO_LOSS ? !data->targets && !autoencoder
-                                       : takes_labels(loss) || takes_probabilities(loss);
+  const bool classes = mn_learns_classes(options, data);
   const size_t by_rows = classes ? (DECAY_OF_ONE_ROW + rows / 2) / max_size(rows, 1) : 0;
   const size_t decay =
       autoencoder ? AUTOENCODER_DECAY : min_size(max_size(by_rows, LEAST_DECAY), MOST_DECAY);

@@ -25,6 +25,8 @@ static inline bool is_sequence_in_columns(Shape shape) {
 /* preset.c */
 /* Whether the rows are columns, and no images or pixels. */
 bool mn_is_tabular(const minnow_options *options, const minnow_data *data);
+/* Whether a new net will learn classes or probabilities, and not amounts. */
+bool mn_learns_classes(const minnow_options *options, const minnow_data *data);
 /* Writes the preset that the options and the data call for into the options, with its batch. */
 Status mn_preset_settle(minnow_options *options, const minnow_data *data);
 

@@ -11,7 +11,11 @@ typedef struct {
   double deviation;
 } RobustSpread;
 
-/* Overwrites values[count], of which there is at least one. */
+/* Sorts values[count], of which there is at least one. */
 RobustSpread mn_robust_spread(double *values, size_t count);
+
+/* How far a long tail reaches from the median, on the side of `sign`; 0 if there is none. A tail
+ * thins out by degrees, whereas wild values lie beyond a gap. */
+double mn_tail_reach(const double *sorted, size_t count, RobustSpread spread, int sign);
 
 #endif

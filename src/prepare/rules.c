@@ -69,6 +69,13 @@ static void add_extras(Listing *listing, Variable variable, const Coding *coding
                     .shift = (float)(*edge - origin_of(listing, variable)),
                     .scale = (float)(BIN_HEIGHT / (edge[1] - *edge)),
                     .ceiling = BIN_HEIGHT});
+  for (const Tail *tail = coding->tails; tail < coding->tails + coding->tail_count; tail++)
+    add(listing, variable,
+        (InputRule){.match = -1,
+                    .fill = scaled(listing, variable, 0).fill,
+                    .shift = (float)(tail->start - origin_of(listing, variable)),
+                    .scale = (float)(TAIL_HEIGHT / (tail->end - tail->start)),
+                    .ceiling = TAIL_HEIGHT});
   if (coding->indicator)
     add(listing, variable, (InputRule){.match = INFINITY, .fill = 1, .scale = 1});
 }
@@ -135,12 +142,13 @@ Status mn_rules_make(Rules *rules, const minnow_model *model, const Schema *code
   return status;
 }
 
-/* Whether a cell lies below the top of a bin. Many cells lie on an edge, where rounding must not
- * put them in both bins, so the next bin's own edge decides if there is one. */
+/* Whether a cell lies short of the top of a bin or a tail. Many cells lie on an edge, where
+ * rounding must not put them in both bins, so the next bin's own edge decides if there is one. */
 static bool is_below_top(const Rules *rules, size_t input, float cell, double z) {
   const float *cells = rule_field(rules, RULE_CELL), *ceilings = rule_field(rules, RULE_CEILING);
   const size_t next = input + 1;
-  if (next < rules->inputs && cells[next] == cells[input] && ceilings[next] > 0)
+  if (next < rules->inputs && cells[next] == cells[input] && ceilings[next] == ceilings[input] &&
+      rule_field(rules, RULE_SCALE)[next] > 0)
     return cell < rule_field(rules, RULE_SHIFT)[next];
   return z < ceilings[input] * 0.9999;
 }
@@ -151,7 +159,8 @@ static float slope_of(const Rules *rules, size_t input, float cell) {
   const InputRule rule = INPUT_RULE(READ);
 #undef READ
   const double z = ((double)cell - rule.shift) * rule.scale;
-  if (rule.match >= 0 || (rule.ceiling > 0 && (z < 0 || !is_below_top(rules, input, cell, z))))
+  const bool begun = (cell >= rule.shift) == (rule.scale > 0);
+  if (rule.match >= 0 || (rule.ceiling > 0 && (!begun || !is_below_top(rules, input, cell, z))))
     return 0;
   return (float)(rule.scale * pow(1 + rule.softness * z * z, -1.5));
 }

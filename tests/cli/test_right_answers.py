@@ -65,6 +65,21 @@ class Answers(Case):
             self.assertLess(math.dist(read_npy("out.npy")[1], pixels) / math.sqrt(1200), 3)
             self.assertIn(b'\\"by\\":255}', Path("m").read_bytes().split(b"targets")[1])
 
+    def test_a_long_tail_is_followed_and_a_wild_cell_is_not(self):
+        for sign in 1, -1:
+            noise = random.Random(0)
+            values = [sign * noise.lognormvariate(0, 1) for _ in range(1000)]
+            far = max(values, key=abs)
+            write_table("t.csv", "x,y", zip(values, values, strict=True))
+            self.minnow("train", "t.csv", "--epochs", 40, *ON, "-o", "m")
+            write_table("new.csv", "x", [[far / 2], [1.5 * far], [sign * 654321]])
+            within, beyond, wild = self.predictions("m", "new.csv", "--derivatives", *ON)[1:]
+            self.assertAlmostEqual(float(within[0]) / far, 0.5, delta=0.05)
+            self.assertAlmostEqual(float(beyond[0]) / far, 1.5, delta=0.15)
+            self.assertAlmostEqual(float(within[1]), 1, delta=0.2)
+            self.assertLess(abs(float(wild[0]) / far), 3.5)
+            self.assertAlmostEqual(float(wild[1]), 0, delta=1e-6)
+
     def test_balanced_classes_go_by_weight(self):
         rows = [(1, 1, "a")] * 10 + [(1, 0, "a")] * 90 + [(1, 1, "b")] * 10
         write_table("t.csv", "x,w,y", rows)
