@@ -32,7 +32,8 @@ else()
   add_custom_command(OUTPUT onnx.pb-c.c onnx.pb-c.h DEPENDS export/onnx.proto VERBATIM
     COMMAND ${PROTOC_C} --c_out=. -I${CMAKE_CURRENT_SOURCE_DIR}/export onnx.proto)
   add_custom_target(generated_headers DEPENDS onnx.pb-c.h) # for the linter
-  embed(mn_routine export/routines.h export/backward_routines.h export/int8_types.h export/int8_routines.h)
+  embed(mn_routine export/routines.h export/backward_routines.h export/int8_types.h
+    export/int8_routines.h model/calendar.h)
   file(GLOB formats CONFIGURE_DEPENDS data/*.c data/*/*.c export/*.c import/*.c)
   list(APPEND sources ${formats} onnx.pb-c.c)
   list(APPEND libraries zip exif protobuf-c PNG::PNG JPEG::JPEG)

@@ -26,8 +26,12 @@ static const char *find_words(const char *words) {
   return found;
 }
 
-/* Writes the integer routines that a paragraph calls. Each is defined before its first call. */
+/* Writes the calendar and the integer routines that a paragraph calls. Each is defined before its
+ * first call. */
 static void put_callees(CText *text, const char *start, const char *end) {
+  const char *calendar = strstr(start, "month_of_day(");
+  if (calendar && calendar < end)
+    mn_put_routine(text, "int month_of_day(");
   for (const char *at = start; (at = strstr(at, "_int8(")) && at < end; at++) {
     const char *name = at;
     while (name[-1] == '_' || isalnum((unsigned char)name[-1]))

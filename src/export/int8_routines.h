@@ -2,6 +2,7 @@
  * what a chip gives. They are both C99 and C++, none has an empty line in it, and each name ends in
  * _int8, by which an export finds the routines that another calls. */
 #include "export/int8_types.h"
+#include "model/calendar.h"
 
 typedef int32_t Int8Cell; /* a number of the row; an export defines its own */
 
@@ -28,15 +29,14 @@ static int32_t root_int8(int32_t square) {
   return root;
 }
 
-/* A part of a date, from its minutes since the start of 1970. Whole cycles of 28 years are added
- * so that nothing is negative. Leap days come last in cycles of 1,461 days from 1 March. */
+/* A part of a date, from its minutes since the start of 1970. Whole weeks are added so that
+ * nothing is negative. */
 static int32_t date_part_int8(int32_t minutes, int32_t kind) {
-  minutes += (int32_t)68 * 7 * 1461 * 1440;
-  int32_t days = minutes / 1440, in_cycle = (days + 671) % 1461;
-  int32_t months = (5 * (in_cycle - 365 * ((4 * in_cycle + 3) / 1461)) + 2) / 153;
+  const int32_t added_days = 700000;
+  minutes += added_days * 1440;
   return kind == INT8_MINUTE    ? minutes % 1440
-         : kind == INT8_WEEKDAY ? (days + 3) % 7
-                                : (months + 2) % 12 + 1;
+         : kind == INT8_WEEKDAY ? (minutes / 1440 + 3) % 7
+                                : month_of_day(minutes / 1440 - added_days);
 }
 
 /* A variable's value, or INT32_MIN if its cell is missing. An unknown category is -1. */

@@ -48,6 +48,17 @@ static Value modulo(OnnxGraph *graph, Value value, double period) {
               times(graph, floored_ratio(graph, value, period), period).text);
 }
 
+/* The steps of month_of_day, in whole numbers that a float holds exactly. */
+static Value month_of(OnnxGraph *graph, Value day) {
+  day = modulo(graph, plus(graph, day, -11017), 146097);
+  Value centuries = floored_ratio(graph, plus(graph, day, 0.75), 146097. / 4);
+  day = modulo(graph, NODE(graph, "Add", day.text, centuries.text), 1461);
+  Value years = floored_ratio(graph, plus(graph, day, 0.75), 1461. / 4);
+  day = NODE(graph, "Sub", day.text, times(graph, years, 365).text);
+  Value months = floored_ratio(graph, plus(graph, times(graph, day, 5), 2), 153);
+  return plus(graph, modulo(graph, plus(graph, months, 2), 12), 1);
+}
+
 /* [batch][DATE_PARTS * columns], as date_part has them, of every column. The cells are doubles. */
 static Value date_parts(OnnxGraph *graph, Value cells) {
   Value day = mn_onnx_cast(graph, mn_onnx_scalar(graph, DAY_SECONDS), ONNX_DOUBLE);
@@ -55,11 +66,7 @@ static Value date_parts(OnnxGraph *graph, Value cells) {
   Value rest = NODE(graph, "Sub", cells.text, NODE(graph, "Mul", whole.text, day.text).text);
   Value hour = NODE(graph, "Div", mn_onnx_cast(graph, rest, ONNX_FLOAT).text, SCALAR(3600));
   Value days = mn_onnx_cast(graph, whole, ONNX_FLOAT);
-  Value in_cycle = modulo(graph, plus(graph, days, -FIRST_LEAP_MARCH), LEAP_CYCLE);
-  Value years = floored_ratio(graph, plus(graph, in_cycle, 0.75), 365.25);
-  Value from_march = NODE(graph, "Sub", in_cycle.text, times(graph, years, 365).text);
-  Value months = floored_ratio(graph, plus(graph, times(graph, from_march, 5), 2), 153);
-  Value month = plus(graph, modulo(graph, plus(graph, months, 2), 12), 1);
+  Value month = month_of(graph, days);
   return beside(graph, beside(graph, month, modulo(graph, plus(graph, days, 3), 7)), hour);
 }
 

@@ -38,11 +38,10 @@ static void scale_row(Row in, float *out, size_t count, size_t run, const Scale 
 }
 
 /* The parts of a date, from its seconds since the start of 1970. Months count from 1, and weekdays
- * from 0 for Monday. Leap days come last in cycles of 1,461 days from 1 March 1972. */
+ * from 0 for Monday. */
 static float month_of(Cell seconds) {
-  double days = floor((double)seconds / 86400) - 790, in_cycle = days - 1461 * floor(days / 1461);
-  double months = floor((5 * (in_cycle - 365 * floor((in_cycle + 0.75) / 365.25)) + 2) / 153);
-  return (float)(months < 10 ? months + 3 : months - 9);
+  double days = floor((double)seconds / 86400);
+  return fabs(days) < 1e9 ? (float)month_of_day((long)days) : NAN;
 }
 static float weekday_of(Cell seconds) {
   double days = floor((double)seconds / 86400) + 3;

@@ -3,6 +3,8 @@
 #ifndef MN_MODEL_DATES_H
 #define MN_MODEL_DATES_H
 
+#include "model/calendar.h"
+
 #include <math.h>
 
 enum { PART_MONTH, PART_WEEKDAY, PART_HOUR, DATE_PARTS };
@@ -11,11 +13,7 @@ enum { PART_MONTH, PART_WEEKDAY, PART_HOUR, DATE_PARTS };
  * for itself. */
 typedef enum { DAY_FIRST, MONTH_FIRST, YEAR_FIRST, ORDER_UNKNOWN } DateOrder;
 
-enum {
-  DAY_SECONDS = 86400,
-  LEAP_CYCLE = 1461,      /* days in four years, as it is from 1901 to 2099 */
-  FIRST_LEAP_MARCH = 790, /* 1 March 1972, in days from the start of 1970 */
-};
+enum { DAY_SECONDS = 86400 };
 
 static inline double wrapped(double value, double period) {
   return value - period * floor(value / period);
@@ -29,9 +27,7 @@ static inline double date_part(double seconds, int part) {
     return (seconds - days * DAY_SECONDS) / 3600;
   if (part == PART_WEEKDAY)
     return wrapped(days + 3, 7);
-  const double in_cycle = wrapped(days - FIRST_LEAP_MARCH, LEAP_CYCLE);
-  const double from_march = in_cycle - 365 * floor((in_cycle + 0.75) / 365.25);
-  return wrapped(floor((5 * from_march + 2) / 153) + 2, 12) + 1;
+  return fabs(days) < 1e9 ? (double)month_of_day((long)days) : NAN;
 }
 
 #endif

@@ -274,6 +274,7 @@ def _write_trips(path, rows, stops):
         table.writerow(["when", "stop", "line", "km", "fare", "late"])
         for _ in range(rows):
             when = datetime(2019, 1, 1) + timedelta(minutes=draw.randrange(3_000_000))
+            when += timedelta(days=36524 * (when.minute % 8 - 3))  # over eight centuries
             km = draw.randrange(400) / 8
             inputs = [when, f"s{draw.randrange(stops)}", draw.choice("abc"), km]
             inputs = ["" if draw.random() < 0.1 else cell for cell in inputs]

@@ -115,6 +115,23 @@ class Encodings(Case):
         self.append(more)
         self.minnow("train", "train.csv", "--epochs", 3, "-o", "model")
 
+    def test_months_are_right_in_every_century(self):
+        self.train_on_times("%Y-%m-%d")
+        days = [datetime(year, 3, 1) for year in (1600, 1700, 1900, 2100, 2200, 2400, 9999)]
+        days += [day - timedelta(days=1) for day in days]
+        usual = [datetime(2021, 2, 10) + timedelta(days=day) for day in range(40)]
+        alike = {(day.month, day.weekday()): day for day in usual}
+        twins = [alike[day.month, day.weekday()] for day in days]
+        self.assertEqual(
+            *(self.predict_cells(*(f"{day:%Y-%m-%d}" for day in some))[0] for some in (days, twins))
+        )
+
+    def test_a_bad_date_has_its_line(self):
+        self.train_on_times("%Y-%m-%d")
+        for bad in "soon", "2022-02-30", "20221399":
+            said = self.predict_cells("2022-02-05", "", "2022-02-05", bad, status=3)[1]
+            self.assertIn(f'line 5, column "when": "{bad}" is not a date', said)
+
     def test_the_model_keeps_the_order_of_day_and_month(self):
         for spelling, cell in ("%d/%m/%Y %H:%M", "05/02/2022"), ("%m/%d/%Y %H:%M", "02/05/2022"):
             self.train_on_times(spelling, more="NaT,3.5\n")

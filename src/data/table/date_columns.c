@@ -12,6 +12,7 @@ typedef struct {
   double *seconds;   /* [spellings] */
   DateOrder order;   /* ORDER_UNKNOWN if it makes no difference */
   const char *stray; /* a spelling that is no date, or NULL */
+  size_t line;       /* where that first comes */
   bool ambiguous;    /* they could be in two orders */
 } Reading;
 
@@ -104,13 +105,32 @@ static void try_numbers(Table *table, size_t input) {
   column->order = ORDER_UNKNOWN;
 }
 
+/* A scan keeps no line for each spelling, so this reads the part again. */
+static Status find_stray(Table *table, size_t input, Reading *reading) {
+  Records *records = &table->records;
+  const Place next = records->next;
+  const size_t column = table->inputs.at[input];
+  records->next = table->start;
+  for (size_t row = 0; !reading->line && (!table->frame || row < table->rows); row++) {
+    TRY(table->frame ? mn_frame_read_row(table, table->frame_rows.at[row], true)
+                     : mn_records_next(records));
+    if (!records->count)
+      return mn_text_changed(&records->text);
+    if (records->count >= table->width && has_text(trimmed(records->cells[column]), reading->stray))
+      reading->line = records->start.line;
+  }
+  records->next = next;
+  return MINNOW_OK;
+}
+
 static Status refuse(const Table *table, size_t input, const Reading *reading) {
   const Column *column = column_at(table, &table->inputs, input);
   if (reading->stray)
-    return BAD(table->file,
-               ", %s: \"%s\" is not a date or a time like those of the training rows; write it as "
-               "2024-12-31 23:59, or if it stands for a missing cell, name it in --missing",
-               NAME_OF(column), mn_excerpt(reading->stray).text);
+    return BAD(
+        table->file,
+        ", %s %zu, %s: \"%s\" is not a date or a time like those of the training rows; write it as "
+        "2024-12-31 23:59, or if it stands for a missing cell, name it in --missing",
+        line_word(table), reading->line, NAME_OF(column), mn_excerpt(reading->stray).text);
   return BAD(table->file,
              ": the dates in %s may have the day first, the month or the year; write them as "
              "2024-12-31",
@@ -123,9 +143,10 @@ static void leave_out(const Table *table, size_t input, const Reading *reading) 
   column->role = ROLE_LEFT_OUT;
   if (reading->stray)
     NOTE(table,
-         ": %s is left out, as it holds dates but also \"%s\"; correct that, or if it stands for a "
+         ": %s is left out, as it holds dates but also \"%s\" in %s %zu; correct that, or if it "
+         "stands for a "
          "missing cell, name it in --missing",
-         NAME_OF(column), mn_excerpt(reading->stray).text);
+         NAME_OF(column), mn_excerpt(reading->stray).text, line_word(table), reading->line);
   else
     NOTE(table,
          ": %s is left out, as its dates may have the day first, the month or the year; write them "
@@ -137,6 +158,8 @@ static Status try_text(Table *table, size_t input, const Field *field) {
   Reading reading = {0};
   Status status =
       read_dates(&column_at(table, &table->inputs, input)->tally.spellings.list, field, &reading);
+  if (!status && reading.stray)
+    status = find_stray(table, input, &reading);
   if (!status && !reading.stray && !reading.ambiguous)
     take_seconds(table, input, &reading);
   else if (!status && field)
