@@ -65,6 +65,11 @@ json_t *mn_metadata_to_json(const minnow_model *model, bool checkpoint) {
                              scaling_json(&model->scaling, net->features));
   if (model->channels_last)
     inputs = mn_json_set(inputs, "channels_last", json_true());
+  const Scaling *scaling = &model->scaling;
+  if (scaling->ranged) {
+    inputs = mn_json_set(inputs, "lowest", mn_reals_to_json(scaling->lowest, scaling->ranged));
+    inputs = mn_json_set(inputs, "highest", mn_reals_to_json(scaling->highest, scaling->ranged));
+  }
   if (model->encoding.count)
     inputs = mn_json_set(inputs, "encoding", mn_encoding_to_json(&model->encoding, schema));
   json_t *root = json_pack(
@@ -100,7 +105,8 @@ Status mn_metadata_check_size(const minnow_model *model) {
   const Schema *schema = &model->schema;
   size_t room = MAX_MODEL_HEADER - FOR_THE_REST;
   size_t reals =
-      2 * (model->scaling.groups + model->target_scaling.groups) + mn_schema_width(schema);
+      2 * (model->scaling.groups + model->scaling.ranged + model->target_scaling.groups) +
+      mn_schema_width(schema);
   for (size_t i = 0; i < model->encoding.count; i++)
     reals += model->encoding.codings[i].bins + 2 * model->encoding.codings[i].tail_count +
              5; /* with its range and its keys */
@@ -212,6 +218,16 @@ static Status read_targets(json_t *object, const Net *net, minnow_model *model) 
   return levels ? read_levels(levels, &model->levels) : MINNOW_OK;
 }
 
+static Status read_ranges(json_t *inputs, size_t variables, Scaling *scaling) {
+  json_t *lowest = json_object_get(inputs, "lowest"), *highest = json_object_get(inputs, "highest");
+  if (!lowest && !highest)
+    return MINNOW_OK;
+  TRY(mn_reals_from_json(lowest, "lowest", variables, false, &scaling->lowest));
+  TRY(mn_reals_from_json(highest, "highest", variables, false, &scaling->highest));
+  scaling->ranged = variables;
+  return MINNOW_OK;
+}
+
 /* Reads the layout, the columns and the encoding, which decide what the net takes. */
 static Status read_inputs(json_t *preprocessing, minnow_model *model, NetSpec *spec) {
   json_t *table = json_object_get(preprocessing, "table");
@@ -227,6 +243,7 @@ static Status read_inputs(json_t *preprocessing, minnow_model *model, NetSpec *s
     return mn_blame(status, "in \"table\"");
   if (table && mn_schema_width(&model->schema) != features)
     return UNSOUND("the columns of \"table\" do not fit a net of %zu inputs", features);
+  TRY(read_ranges(inputs, mn_variable_count(&model->schema, features), &model->scaling));
   if (encoding && spec->input.height)
     return UNSOUND("an image has no \"encoding\"");
   if (encoding &&

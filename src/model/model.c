@@ -16,6 +16,13 @@ Status mn_scaling_allocate(Scaling *scaling, size_t groups) {
 
 static Status copy_scaling(Scaling *copy, const Scaling *scaling) {
   copy->divisor = scaling->divisor;
+  if (scaling->ranged) {
+    TRY(ALLOCATE(copy->lowest, scaling->ranged));
+    TRY(ALLOCATE(copy->highest, scaling->ranged));
+    copy->ranged = scaling->ranged;
+    memcpy(copy->lowest, scaling->lowest, scaling->ranged * sizeof *copy->lowest);
+    memcpy(copy->highest, scaling->highest, scaling->ranged * sizeof *copy->highest);
+  }
   if (!scaling->mean)
     return MINNOW_OK;
   TRY(mn_scaling_allocate(copy, scaling->groups));
@@ -151,6 +158,8 @@ static void release(minnow_model *model) {
   free(model->parameters);
   free(model->scaling.mean);
   free(model->scaling.deviation);
+  free(model->scaling.lowest);
+  free(model->scaling.highest);
   free(model->target_scaling.mean);
   free(model->target_scaling.deviation);
   free(model->mean_counts);

@@ -14,6 +14,10 @@ typedef struct {
   double divisor; /* 255 for pixels, else 1 */
   size_t groups;
   double *mean, *deviation;
+  /* [ranged]: each variable's range over the training rows, for flat inputs with no encoding, which
+   * would hold it. It is 0 to 0 for text and dates. No prediction depends on it. */
+  size_t ranged;
+  double *lowest, *highest;
 } Scaling;
 
 /* That of number `index` in a row of `width`. */

@@ -285,6 +285,41 @@ ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data) 
                                  mn_resists_outliers(net->loss)};
 }
 
+/* Takes the training rows into the ranges, of which an empty one is left as 0 to 0. */
+static void widen_ranges(minnow_model *model, const minnow_data *data, const Holdout *holdout) {
+  const Scaling *scaling = &model->scaling;
+  for (size_t i = 0; scaling->ranged && i < holdout->training; i++)
+    EACH_VARIABLE (variable, &model->schema, scaling->ranged) {
+      if (is_text(variable) || is_date_part(variable))
+        continue;
+      const double value = variable_value(data, training_row(holdout, i), variable);
+      double *low = scaling->lowest + variable.index, *high = scaling->highest + variable.index;
+      *low = value < *low ? value : *low;
+      *high = value > *high ? value : *high;
+    }
+  for (size_t i = 0; i < scaling->ranged; i++)
+    if (scaling->lowest[i] > scaling->highest[i])
+      scaling->lowest[i] = scaling->highest[i] = 0;
+}
+
+/* Among very many inputs some are always out of range, and the ranges would swell the file. */
+static Status fit_ranges(minnow_model *model, const minnow_data *data, const Holdout *holdout) {
+  enum { MOST_RANGES = 512 };
+  Scaling *scaling = &model->scaling;
+  const size_t variables = mn_variable_count(&model->schema, model->net.features);
+  if (model->encoding.count || model->format == 1 || model->net.input.height ||
+      !mn_is_tabular(&model->options, data) || variables > MOST_RANGES ||
+      mn_option_init_file(&model->options)) /* whose training rows are unknown */
+    return MINNOW_OK;
+  TRY(ALLOCATE(scaling->lowest, variables));
+  TRY(ALLOCATE(scaling->highest, variables));
+  scaling->ranged = variables;
+  for (size_t i = 0; i < variables; i++)
+    scaling->lowest[i] = INFINITY, scaling->highest[i] = -INFINITY;
+  widen_ranges(model, data, holdout);
+  return MINNOW_OK;
+}
+
 Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout) {
   ScalingKind kind = mn_scaling_kind(model, data);
   if (mn_option_init_file(&model->options) && mn_option_is(&model->options, OPTION_SCALE, "auto") &&
@@ -302,6 +337,7 @@ Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdou
   if (kind.by_column)
     pool_columns(&model->scaling, model->net.input.width);
   leave_constants_alone(&model->scaling);
+  TRY(fit_ranges(model, data, holdout));
   if (model->classes.count || !has_targets(&model->options, data))
     return MINNOW_OK;
   return fit_targets(model, data, holdout, kind);

@@ -30,7 +30,12 @@ static bool are_fractions(const minnow_data *data) {
   return largest > 0 && largest <= 1;
 }
 
-/* An encoding knows the range itself. */
+static bool is_far_from(double value, double low, double high) {
+  const double margin = FAR_RANGES * (high - low) + 1e-6 * fabs(low);
+  return value < low - margin || value > high + margin;
+}
+
+/* A model that does not know the range goes by the deviation. */
 static bool is_far(const minnow_model *model, const minnow_data *data, size_t row,
                    Variable variable) {
   const Scaling *scaling = &model->scaling;
@@ -39,9 +44,10 @@ static bool is_far(const minnow_model *model, const minnow_data *data, size_t ro
   const double value = variable_value(data, row, variable);
   if (model->encoding.count) {
     const Coding *coding = &model->encoding.codings[variable.index];
-    const double margin = FAR_RANGES * (coding->high - coding->low) + 1e-6 * fabs(coding->low);
-    return value < coding->low - margin || value > coding->high + margin;
+    return is_far_from(value, coding->low, coding->high);
   }
+  if (scaling->ranged)
+    return is_far_from(value, scaling->lowest[variable.index], scaling->highest[variable.index]);
   const size_t group = scaling_group(scaling, variable.feature, model->net.features);
   return fabs(value - scaling->mean[group]) > FAR_DEVIATIONS * scaling->deviation[group];
 }
@@ -134,8 +140,8 @@ void mn_warn_of_other_scales(const Problem *problem, const minnow_data *data, Se
             mn_data_name(data));
   note_lacking_parts(problem, data);
   const size_t variables = mn_variable_count(&model->schema, model->net.features);
-  if ((model->scaling.mean || model->encoding.count) &&
-      !warn_of_far_columns(problem, data, variables) && role != SET_TRAINING && !data->scattered &&
-      (model->schema.input_count || model->encoding.count))
+  const bool ranged = model->scaling.ranged || model->encoding.count;
+  if ((model->scaling.mean || ranged) && !warn_of_far_columns(problem, data, variables) &&
+      role != SET_TRAINING && !data->scattered && (model->schema.input_count || ranged))
     note_far_rows(problem, data, variables);
 }

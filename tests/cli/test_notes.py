@@ -42,6 +42,16 @@ class Notes(Case):
             said = self.minnow("predict", "model", "new.csv").stderr
             self.assertEqual('column "share" of new.csv lies far outside' in said, noted)
 
+    def test_a_net_of_ones_own_knows_its_range(self):
+        rows = [f"{i / 50},{i % 7},{i / 25 + 0.1}" for i in range(51)]
+        Path("train.csv").write_text("\n".join(["b,a,y", *rows]))
+        Path("new.csv").write_text("b,a\n0.5,1\n1.4,1\n-0.4,1\n3,1\n")
+        for scale in "auto", "none":
+            words = "--layers", "dense", "--scale", scale, "--epochs", 1, "-o", "model"
+            self.minnow("train", "train.csv", *words)
+            said = self.minnow("predict", "model", "new.csv").stderr
+            self.assertRegex(said, '1 row of new.csv lies far outside .* row 4, in column "b"')
+
     def test_targets_that_are_not_what_they_seem(self):
         def said(targets, *words, **more):
             lines = [f"{i % 7},{i % 3},{target}" for i, target in enumerate(targets)]
