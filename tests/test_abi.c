@@ -44,7 +44,8 @@ static void fields_keep_their_places(void **state) {
   assert_true(AT(tensor, name, 0) && AT(tensor, rank, 8) && AT(tensor, shape, 16) &&
               AT(tensor, count, 48));
   assert_true(AT(column, name, 0) && AT(column, position, 8) && AT(column, categorical, 16));
-  assert_true(AT(fit, rmse, 0) && AT(fit, r2, 8) && AT(fit, mae, 16) && AT(fit, max_error, 24));
+  assert_true(AT(fit, rmse, 0) && AT(fit, r2, 8) && AT(fit, mae, 16) && AT(fit, max_error, 24) &&
+              AT(fit, auc, 32) && AT(fit, average_precision, 40));
   assert_true(AT(figures, baseline_loss, 0) && AT(figures, auc, 8) &&
               AT(figures, average_precision, 16) && AT(figures, mae, 24) &&
               AT(figures, max_error, 32));

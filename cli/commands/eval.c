@@ -27,6 +27,19 @@ static json_t *with_coverage(json_t *event, const minnow_model *model,
   return with_key(with_key(event, "quantiles", levels), "coverage_by_target", coverage);
 }
 
+static json_t *with_rankings(json_t *event, const minnow_evaluation *evaluation) {
+  const minnow_figures *figures = minnow_evaluation_figures(evaluation);
+  json_t *auc = json_array(), *precision = json_array();
+  const minnow_fit *fit;
+  for (size_t i = 0; (fit = minnow_evaluation_fit(evaluation, i)); i++) {
+    auc = with_item(auc, real_json(fit->auc, SCORE_DIGITS));
+    precision = with_item(precision, real_json(fit->average_precision, SCORE_DIGITS));
+  }
+  event = with_key(event, "auc", real_json(figures->auc, SCORE_DIGITS));
+  event = with_key(event, "average_precision", real_json(figures->average_precision, SCORE_DIGITS));
+  return with_key(with_key(event, "auc_by_target", auc), "average_precision_by_target", precision);
+}
+
 static json_t *with_fits(json_t *event, const minnow_model *model,
                          const minnow_evaluation *evaluation) {
   json_t *rmse = json_array(), *r2 = json_array(), *mae = json_array(), *largest = json_array();
@@ -41,6 +54,8 @@ static json_t *with_fits(json_t *event, const minnow_model *model,
   event = with_key(event, "mae", real_json(figures->mae, SCORE_DIGITS));
   event = with_key(event, "max_error", real_json(figures->max_error, SCORE_DIGITS));
   event = with_key(event, "r2", real_json(minnow_evaluation_r2(evaluation), SCORE_DIGITS));
+  if (!isnan(figures->auc))
+    event = with_rankings(event, evaluation);
   json_t *names = target_names_json(model);
   if (names)
     event = with_key(event, "targets", names);
@@ -67,15 +82,21 @@ static void emit_evaluation(const Job *job, const minnow_evaluation *evaluation)
 static void print_targets(const minnow_model *model, const minnow_evaluation *evaluation,
                           size_t targets) {
   int width = widest(model, targets, target_label, sizeof "Target" - 1);
-  printf("\n| %-*s |        RMSE |        R2 |\n", width, "Target");
+  const bool ranked = !isnan(minnow_evaluation_figures(evaluation)->auc);
+  printf("\n| %-*s |        RMSE |        R2 |%s\n", width, "Target", ranked ? "     AUC |" : "");
   for (size_t i = 0; i < targets; i++) {
     const minnow_fit *fit = minnow_evaluation_fit(evaluation, i);
     Label name = target_label(model, i, width);
     printf("| %s%*s | %11.6g | ", name.text, width - name.width, "", fit->rmse);
     if (isnan(fit->r2))
-      say(stdout, " constant |");
+      printf(" constant |");
     else
-      say(stdout, fit->r2 > -100 ? "%9.5f |" : "%9.3g |", fit->r2);
+      printf(fit->r2 > -100 ? "%9.5f |" : "%9.3g |", fit->r2);
+    if (ranked && isnan(fit->auc))
+      printf("       - |");
+    else if (ranked)
+      printf(" %.5f |", fit->auc);
+    putchar('\n');
   }
 }
 
@@ -93,20 +114,31 @@ static void print_coverage(const minnow_model *model, const minnow_evaluation *e
 
 static void print_fits(const minnow_model *model, const minnow_evaluation *evaluation) {
   size_t targets = target_count(model);
+  const minnow_figures *figures = minnow_evaluation_figures(evaluation);
+  if (!isnan(figures->auc)) {
+    say(stdout, "AUC:   %.5f", figures->auc);
+    say(stdout, "Average precision: %.5f%s", figures->average_precision,
+        targets > 1 ? ", as a mean over the targets" : "");
+  }
   say(stdout, "RMSE:  %.6g%s", minnow_evaluation_score(evaluation)->rmse,
       outputs_per_target(model) > 1 ? ", of the level nearest 0.5" : "");
   if (isnan(minnow_evaluation_r2(evaluation)))
     say(stdout, "R2:    none, since the targets are constant");
   else
     say(stdout, "R2:    %.5f", minnow_evaluation_r2(evaluation));
-  say(stdout, "MAE:   %.6g", minnow_evaluation_figures(evaluation)->mae);
-  say(stdout, "Largest error: %.6g", minnow_evaluation_figures(evaluation)->max_error);
+  say(stdout, "MAE:   %.6g", figures->mae);
+  say(stdout, "Largest error: %.6g", figures->max_error);
   if (targets > TEXT_TARGETS)
     say(stderr, "Note:   up to %d targets get a line each; --json lists them all", TEXT_TARGETS);
   else if (targets > 1 || target_name(model, 0))
     print_targets(model, evaluation, targets);
   if (targets <= TEXT_TARGETS && minnow_model_quantile(model, 0))
     print_coverage(model, evaluation, targets);
+}
+
+/* As in the table of epochs. */
+static Label loss_label(double loss) {
+  return label_of((loss > 0 && loss < 1e-4) || loss >= 999999 ? "%.4e" : "%.5f", loss);
 }
 
 static void print_evaluation(const Job *job, const minnow_evaluation *evaluation) {
@@ -119,15 +151,15 @@ static void print_evaluation(const Job *job, const minnow_evaluation *evaluation
   else
     say(stdout, "Rows:  %zu", score->rows);
   if (!isnan(score->loss))
-    say(stdout, "Loss:  %.5f", score->loss);
+    say(stdout, "Loss:  %s", loss_label(score->loss).text);
   if (!isnan(score->error))
     say(stdout, "Error: %.5f", score->error);
   if (job->threshold)
     say(stdout, "Threshold: \"%s\" where its probability is at least %g",
         class_label(model, job->threshold_class, NAME_COLUMN).text, job->least_probability);
   if (!isnan(score->loss))
-    say(stdout, "Loss of the best constant guess: %.5f",
-        minnow_evaluation_figures(evaluation)->baseline_loss);
+    say(stdout, "Loss of the best constant guess: %s",
+        loss_label(minnow_evaluation_figures(evaluation)->baseline_loss).text);
   (classes ? print_classes : print_fits)(model, evaluation);
 }
 

@@ -437,7 +437,8 @@ MINNOW_API minnow_status minnow_check(const minnow_model *model, const minnow_da
 typedef struct minnow_fit {
   double rmse; /* in the targets' own units */
   double r2;   /* the share of their variance that is explained; NaN if they are constant */
-  double mae, max_error; /* the mean and the largest absolute error */
+  double mae, max_error;         /* the mean and the largest absolute error */
+  double auc, average_precision; /* of the higher level, if all targets take two; else NaN */
 } minnow_fit;
 
 /* With more classes than this, none has an AUC, an average precision or pairs. */
@@ -453,7 +454,8 @@ typedef struct minnow_class_score {
 /* Over all classes or targets. One that does not apply is NaN. */
 typedef struct minnow_figures {
   double baseline_loss; /* of the best prediction that is the same for all of these rows */
-  /* Those of the later of two classes, or else the mean over the classes that have one. */
+  /* Those of the later of two classes, or else the mean over the classes or targets that have one.
+   */
   double auc, average_precision;
   double mae, max_error;
 } minnow_figures;

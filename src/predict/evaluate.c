@@ -17,31 +17,34 @@ typedef struct {
   minnow_evaluation *evaluation;
   Problem problem; /* on the host it only holds the targets and their origins */
   Runner runner;
-  Scorer scorer; /* its answers or errors are filled by the device or by the host */
-  float *ranks;  /* [rows][outputs], as mn_rank_classes takes them; or NULL */
-  size_t wrong;  /* under a threshold, which a backend does not know */
+  Scorer scorer;  /* its answers or errors are filled by the device or by the host */
+  float *ranks;   /* [rows][outputs], as mn_rank_classes takes them; or NULL */
+  bool saturated; /* some probability was too small, or not finite, to give the loss */
 } Evaluator;
 
 static minnow_pair *pair_of(const Evaluator *evaluator, size_t target, size_t row) {
   return &evaluator->evaluation->pairs[target * evaluator->evaluation->pair_count + row];
 }
 
-/* A backend gives only sums over its rows and outputs, so the rest comes from its raw outputs. */
-static void rank_outputs(void *context, float *outputs, size_t first, size_t rows) {
+/* Scores and ranks a classifier's raw outputs, so that the net runs once. A backend has applied any
+ * softmax, but no sigmoid. */
+static void score_outputs(void *context, float *outputs, size_t first, size_t rows) {
   Evaluator *evaluator = context;
-  const Scorer *scorer = &evaluator->scorer;
-  size_t width = evaluator->problem.graph.outputs;
-  bool softmax = loss_link(scorer->model->net.loss) == LINK_SOFTMAX; /* a backend has applied it */
+  const minnow_model *model = evaluator->scorer.model;
+  const size_t width = model->net.outputs;
+  const int link = loss_link(model->net.loss);
   for (size_t row = first; row < first + rows; row++, outputs += width) {
-    double logits[MINNOW_MOST_RANKED];
-    for (size_t o = 0; o < width; o++)
-      logits[o] = softmax ? log(outputs[o] + DBL_MIN) : outputs[o];
-    mn_rank_row(scorer->model, logits, evaluator->ranks + row * width);
-    if (scorer->model->has_threshold) {
-      mn_outputs_to_predictions(&evaluator->problem, outputs, 1);
-      scorer->answers[row] = (int32_t)minnow_model_decide(scorer->model, outputs);
-      evaluator->wrong += scorer->answers[row] != scorer->targets->labels[row];
+    const int32_t label = evaluator->scorer.targets->labels[row];
+    double logits[MINNOW_MOST_RANKED], predictions[2 * MINNOW_MOST_RANKED];
+    for (size_t o = 0; o < width; o++) {
+      logits[o] = link == LINK_SOFTMAX ? log(outputs[o] + DBL_MIN) : outputs[o];
+      predictions[o] = link == LINK_SIGMOID ? 1 / (1 + exp(logits[o])) : outputs[o];
+      predictions[width + o] = link == LINK_SIGMOID ? 1 / (1 + exp(-logits[o])) : 0;
+      if (link == LINK_SIGMOID || (link == LINK_SOFTMAX && (int32_t)o == label))
+        evaluator->saturated |= !(fabs(logits[o]) < -log(FLT_MIN));
     }
+    mn_rank_row(model, logits, evaluator->ranks + row * width);
+    mn_scorer_add(&evaluator->scorer, predictions, row, 1);
   }
 }
 
@@ -49,6 +52,8 @@ static void take_outputs(void *context, float *outputs, size_t first, size_t row
   const Evaluator *evaluator = context;
   const Scorer *scorer = &evaluator->scorer;
   size_t width = evaluator->problem.graph.outputs;
+  if (evaluator->ranks)
+    memcpy(evaluator->ranks + first * width, outputs, rows * width * sizeof *outputs);
   mn_outputs_to_predictions(&evaluator->problem, outputs, rows);
   for (size_t row = first; row < first + rows; row++, outputs += width) {
     const float *targets = evaluator->problem.sets->targets + row * width;
@@ -87,6 +92,21 @@ static void take_predictions(void *context, const double *predictions, size_t fi
   }
 }
 
+/* Only a backend has the logits that give the loss of a row which a net is surely wrong about. */
+static Status score_classes_on_device(Evaluator *evaluator, size_t rows, minnow_score *score) {
+  const Problem *problem = &evaluator->problem;
+  minnow_score exact;
+  TRY(ALLOCATE(evaluator->scorer.rounded, problem->graph.outputs));
+  TRY(mn_runner_stream(&evaluator->runner, problem->sets, rows, score_outputs, evaluator));
+  *score = mn_scorer_result(&evaluator->scorer);
+  if (!evaluator->saturated)
+    return MINNOW_OK;
+  evaluator->runner.row_fraction = 0;
+  TRY(mn_problem_score(problem, &evaluator->runner, 0, ROWS_ALL, NULL, &exact));
+  score->loss = exact.loss;
+  return MINNOW_OK;
+}
+
 static Status score_on_device(Evaluator *evaluator, const minnow_options *options,
                               const minnow_data *data, minnow_score *score) {
   const minnow_model *model = evaluator->scorer.model;
@@ -97,17 +117,15 @@ static Status score_on_device(Evaluator *evaluator, const minnow_options *option
   TRY(mn_problem_add_set(problem, data, SET_SCORED));
   TRY(mn_problem_start(problem, (Workload){.evaluated_rows = (double)data->rows}, NULL, runner));
   evaluator->scorer.origins = problem->target_origins;
-  bool streams = evaluator->scorer.errors || evaluator->ranks;
-  runner->row_fraction = (streams ? 0.5 : 1) / (double)data->rows;
-  if (streams)
+  const bool fits = evaluator->scorer.errors;
+  runner->row_fraction = (fits ? 0.5 : 1) / (double)data->rows;
+  if (fits || evaluator->ranks)
     runner->row_stride = min_size(runner->row_stride, divide_up(STREAM_FLOATS, model->net.outputs));
+  if (evaluator->ranks && !fits)
+    return score_classes_on_device(evaluator, data->rows, score);
   TRY(mn_problem_score(problem, runner, 0, ROWS_ALL, evaluator->scorer.answers, score));
-  if (streams)
-    TRY(mn_runner_stream(runner, problem->sets, data->rows,
-                         evaluator->ranks ? rank_outputs : take_outputs, evaluator));
-  if (evaluator->ranks && model->has_threshold)
-    score->error = (double)evaluator->wrong / (double)data->rows;
-  return MINNOW_OK;
+  return fits ? mn_runner_stream(runner, problem->sets, data->rows, take_outputs, evaluator)
+              : MINNOW_OK;
 }
 
 /* Scores any model from its final predictions. */
@@ -146,6 +164,8 @@ static Status make_room(Evaluator *evaluator, size_t rows, Depth depth) {
     return MINNOW_OK;
   if (evaluation->classes)
     return ALLOCATE(evaluator->ranks, rows * model->net.outputs);
+  if (model->levels.low < model->levels.high && model->net.outputs <= MINNOW_MOST_RANKED)
+    TRY(ALLOCATE(evaluator->ranks, rows * model->net.outputs));
   if (model->loss_arguments.quantiles) {
     TRY(ALLOCATE(evaluation->covered, model->net.outputs));
     evaluation->covered_count = model->net.outputs;
@@ -178,10 +198,12 @@ static Status evaluate(Evaluator *evaluator, const minnow_options *options, cons
                 classes ? "outputs" : "errors", mn_data_name(data), classes ? "" : " or targets");
   if (classes && depth >= WITH_CONFUSION)
     TRY(mn_score_classes(scorer, evaluation));
-  if (evaluator->ranks)
+  if (classes && evaluator->ranks)
     TRY(mn_rank_classes(scorer, evaluator->ranks, evaluation));
   if (scorer->errors)
     TRY(mn_measure_fits(scorer, evaluation));
+  if (!classes && evaluator->ranks && !isnan(evaluation->score.error))
+    TRY(mn_rank_targets(scorer, evaluator->ranks, evaluation));
   return depth == IN_FULL ? mn_baseline_loss(scorer, data->rows, &evaluation->figures.baseline_loss)
                           : MINNOW_OK;
 }

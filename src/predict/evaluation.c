@@ -133,7 +133,9 @@ Status mn_measure_fits(const Scorer *scorer, minnow_evaluation *evaluation) {
     evaluation->fits[i] = (minnow_fit){.rmse = rmse,
                                        .r2 = deviation > 0 ? 1 - pow(rmse / deviation, 2) : NAN,
                                        .mae = errors->absolutes / (double)rows,
-                                       .max_error = errors->largest};
+                                       .max_error = errors->largest,
+                                       .auc = NAN,
+                                       .average_precision = NAN};
     figures->mae += evaluation->fits[i].mae / (double)evaluation->targets;
     figures->max_error = fmax(figures->max_error, errors->largest);
     double origin = scorer->origins && !targets->amounts ? scorer->origins[i * each] : 0;
@@ -143,6 +145,30 @@ Status mn_measure_fits(const Scorer *scorer, minnow_evaluation *evaluation) {
   free(spread.mean);
   free(spread.deviation);
   return status;
+}
+
+Status mn_rank_targets(const Scorer *scorer, const float *ranks, minnow_evaluation *evaluation) {
+  const size_t rows = evaluation->score.rows, targets = evaluation->targets;
+  const float *truths = scorer->targets->values, middle = levels_middle(scorer->model->levels);
+  double auc = 0, precision = 0, ranked = 0;
+  minnow_pair *pairs;
+  TRY(ALLOCATE(pairs, rows));
+  for (size_t i = 0; i < targets; i++) {
+    minnow_class_score score;
+    for (size_t row = 0; row < rows; row++)
+      pairs[row] = (minnow_pair){.prediction = ranks[row * targets + i],
+                                 .truth = truths[row * targets + i] > middle};
+    qsort(pairs, rows, sizeof *pairs, by_falling_prediction);
+    measure_ranking(pairs, rows, &score);
+    evaluation->fits[i].auc = score.auc;
+    evaluation->fits[i].average_precision = score.average_precision;
+    if (!isnan(score.auc))
+      auc += score.auc, precision += score.average_precision, ranked++;
+  }
+  free(pairs);
+  evaluation->figures.auc = auc / ranked;
+  evaluation->figures.average_precision = precision / ranked;
+  return MINNOW_OK;
 }
 
 const minnow_score *minnow_evaluation_score(const minnow_evaluation *evaluation) {

@@ -33,6 +33,9 @@ void mn_rank_row(const minnow_model *model, const double *logits, float *ranks);
 Status mn_rank_classes(const Scorer *scorer, const float *ranks, minnow_evaluation *evaluation);
 /* The evaluation's pairs have their predictions already. */
 Status mn_measure_fits(const Scorer *scorer, minnow_evaluation *evaluation);
+/* Follows mn_measure_fits, where the targets take two levels. Takes ranks as mn_rank_classes does.
+ */
+Status mn_rank_targets(const Scorer *scorer, const float *ranks, minnow_evaluation *evaluation);
 
 /* baseline.c */
 /* The loss that `scorer` would find, had each of its `rows` rows got the best constant. */

@@ -80,6 +80,31 @@ class Answers(Case):
             self.assertLess(abs(float(wild[0]) / far), 3.5)
             self.assertAlmostEqual(float(wild[1]), 0, delta=1e-6)
 
+    def test_several_flags_get_an_auc_each(self):
+        noise = random.Random(0)
+        inputs = [noise.gauss(0, 1) for _ in range(60)]
+        rows = [(x, int(x + noise.gauss(0, 1) > 0), int(x + noise.gauss(0, 2) < 0)) for x in inputs]
+        write_table("t.csv", "x,a,b", rows)
+        for words in (), ("--layers", "dense", "--loss", "binary-cross-entropy"):
+            self.minnow("train", "t.csv", "--target", "a,b", "--epochs", 3, *words, *ON, "-o", "m")
+            answers = self.predictions("m", "t.csv", *ON)[1:]
+            wanted = []
+            for i in 0, 1:
+                pairs = [(float(a[i]), row[1 + i]) for a, row in zip(answers, rows, strict=True)]
+                wanted.append(
+                    fmean((p > q) + (p == q) / 2 for p, y in pairs for q, n in pairs if y > n)
+                )
+            found = self.scores("m", "t.csv")
+            self.assert_close([*found["auc_by_target"], found["auc"]], [*wanted, fmean(wanted)])
+
+    def test_the_kept_epoch_has_its_test_score(self):
+        noise = random.Random(0)
+        write_table("t.csv", "x,y", ((noise.random(), noise.gauss(0, 1)) for _ in range(200)))
+        words = "train", "t.csv", "--test", "t.csv", "--patience", 3, *ON, "--eval-every"
+        every, last = (self.minnow(*words, period).stderr for period in (1, 0))
+        (line,) = (line for line in every.splitlines() if line.startswith("        test"))
+        self.assertIn(line, last)
+
     def test_balanced_classes_go_by_weight(self):
         rows = [(1, 1, "a")] * 10 + [(1, 0, "a")] * 90 + [(1, 1, "b")] * 10
         write_table("t.csv", "x,w,y", rows)
