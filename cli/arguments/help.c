@@ -34,6 +34,10 @@ void each_option(const Command *command,
         visit(option_at(i), shown++ ? NULL : sections[section].title);
 }
 
+bool has_plain_default(const minnow_option *option) {
+  return option->argument && option->initial && !strstr(option->help, "(default:");
+}
+
 int print_usage(FILE *stream, const Command *command) {
   return fprintf(stream, "%s%s%s%s", command->name, command->takes_model ? " " : "",
                  command->takes_model ? model_operand(command) : "",
@@ -76,7 +80,7 @@ static void print_option(const minnow_option *option, const char *title) {
     column = print_word(column, word, length);
     word += length;
   }
-  if (option->argument && option->initial) {
+  if (has_plain_default(option)) {
     char initial[LINE_WIDTH];
     snprintf(initial, sizeof initial, "(default: %s)", option->initial);
     print_word(column, initial, (int)strlen(initial));

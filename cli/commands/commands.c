@@ -14,7 +14,7 @@ unsigned option_group(const Command *command, const minnow_option *option) {
     if (!strcmp(option->name, *name))
       return 0;
   for (const char *const *name = command->borrows; name && *name; name++)
-    if (!strcmp(option->name, *name))
+    if (!strcmp(option->name, *name) && groups < GROUP_EVERY) /* the library's, not a namesake */
       return groups;
   if (!strcmp(option->name, "overwrite"))
     groups = GROUPS_WITH_OUTPUTS;

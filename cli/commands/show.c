@@ -234,11 +234,23 @@ static void print_checkpoint(const json_t *checkpoint, int64_t epochs) {
   putchar('\n');
 }
 
+/* Starts a line with the columns, and what the first layer gets of them, as train counts both. */
+static void print_input_count(minnow_model *model) {
+  const size_t columns = input_count(model), features = minnow_model_features(model);
+  const size_t numbers = minnow_model_member(model, 0) ? 0 : minnow_model_layer(model, 0)->inputs;
+  if (columns)
+    printf("Inputs:     %zu column%s, ", columns, plural(columns));
+  else
+    printf("Inputs:     %s, ", input_shape(model).text);
+  if (numbers && numbers != (columns ? columns : features))
+    printf("%sas %zu number%s, ", numbers == features ? "" : "encoded ", numbers, plural(numbers));
+}
+
 static void print_task(minnow_model *model, const json_t *preprocessings) {
   size_t targets = 0;
   while (minnow_model_target(model, targets))
     targets++;
-  printf("Inputs:     %s, ", input_shape(model).text);
+  print_input_count(model);
   if (json_is_true(json_object_get(encoding_in(json_array_get(preprocessings, 0)), "clip")))
     puts("scaled by their quartiles and clipped");
   else

@@ -178,10 +178,13 @@ static void announce_end(const Job *job, const minnow_event *start) {
     patience = label_of("{patience} epochs");
   else if (is_swept(job, "batch") && !was_typed(job, "patience"))
     patience = label_of("some epochs, more for a larger batch,");
+  const char *least = setting(job, "min-gain");
+  const bool any_gain =
+      least ? parse_number(least) == 0 : was_typed(job, "patience") || is_swept(job, "patience");
   if (start->patience)
-    say(stderr, "Stop:   after %s with no gain in the %s loss%s%s%s", patience.text,
-        start->held_out ? "validation" : "training", epochs ? ", or " : "", epochs ? epochs : "",
-        epochs ? " in all" : "");
+    say(stderr, "Stop:   after %s with no %sgain in the %s loss%s%s%s", patience.text,
+        any_gain ? "" : "clear ", start->held_out ? "validation" : "training",
+        epochs ? ", or " : "", epochs ? epochs : "", epochs ? " in all" : "");
   else if (epochs)
     say(stderr, "Stop:   after %s epoch%s%s", epochs, strcmp(epochs, "1") ? "s" : "",
         start->held_out || job->sweep ? "" : "; no rows are held out");

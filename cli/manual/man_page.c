@@ -23,7 +23,7 @@ static void print_option(const minnow_option *option, const char *title) {
   put(option->argument ? option->argument : "");
   printf("\\fR\n");
   put(option->help);
-  if (option->argument && option->initial)
+  if (has_plain_default(option))
     put(label_of(" (default: %s)", option->initial).text);
   putchar('\n');
 }

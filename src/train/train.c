@@ -248,18 +248,27 @@ static Status go_back(Training *training, int64_t index, Scores scores) {
   const Problem *problem = &training->problem;
   const Run *run = &model->run;
   int waited = run->stop_state.patience_used;
-  char why[128];
+  char why[160];
+  Phrase all_but; /* the patience ran from the last clear gain, and not from the best epoch */
+  snprintf(all_but.text, sizeof all_but.text, "had no clear gain after epoch %" PRId64,
+           run->first_epoch + run->stop_state.epochs - 1 - waited);
   snprintf(why, sizeof why, "the %s%s loss %s", problem->job.training->weights ? "weighted " : "",
            problem->member.held_out ? "validation" : "training",
            index < 0                                    ? "was lowest before the first step"
            : waited < problem->member.stopping.patience ? "was lowest there when the epochs ran out"
            : run->stop_state.epochs - index > waited    ? "stopped falling"
-                                                        : "all but stopped falling");
+                                                        : all_but.text);
   const float *weights = training->start && index < 0 ? training->start : run->best;
   memcpy(model->parameters, weights, model->net.parameter_count * sizeof *weights);
   model->epochs_done = run->first_epoch + index + 1;
-  if (outputs_per_target(model) > 1 || model->never_negative)
+  if (outputs_per_target(model) > 1 || model->never_negative) {
     TRY(mn_score_finally(problem, &training->runner, &scores));
+  } else if (training->test && !scores.sets[SCORE_TEST].rows) { /* "eval-every" skipped it */
+    training->runner.options = NULL; /* the run is complete, so it has no progress to report */
+    mn_runner_stage(&training->runner, 0, model->parameters);
+    TRY(mn_runner_load(&training->runner, 0, 1));
+    TRY(score(training, 1, ROWS_ALL, &scores.sets[SCORE_TEST]));
+  }
   if (training->test && mn_takes_views(model))
     TRY(mn_score_views(problem, &training->runner, training->test, &scores.sets[SCORE_TEST]));
   /* The run is complete by now, so a request to stop has nothing left to stop. */

@@ -71,9 +71,12 @@ static void note_totals(const Table *table) {
   for (size_t i = 0; !table->frame && i < table->inputs.count; i++)
     mn_count_in_column(&missing, &column_at(table, &table->inputs, i)->about,
                        column_at(table, &table->inputs, i)->missing);
+  const bool trained = !table->guide || table->schema; /* on a table, and so not imported */
   if (missing.total)
-    NOTE(table, ": %zu input cell%s missing, and filled in from the training rows: %s",
-         missing.total, missing.total == 1 ? " is" : "s are", missing.text);
+    NOTE(table, ": %zu input cell%s missing, and filled in %s: %s", missing.total,
+         missing.total == 1 ? " is" : "s are",
+         trained ? "from the training rows" : "with the means of the model's scaling",
+         missing.text);
   for (const Column *column = table->columns; column < table->columns + table->width; column++)
     if (*column->code && column->role != ROLE_LEFT_OUT)
       NOTE(table,
