@@ -66,8 +66,7 @@ Label input_label(const void *model, size_t index, int width) {
   return column_label(minnow_model_input(model, index), index, width);
 }
 
-/* An autoencoder's output is a feature: "mass", "sex=male" or "sold (month)". */
-static Label feature_label(const minnow_model *model, size_t index, int width) {
+Label feature_name(const minnow_model *model, size_t index, int width) {
   static const char *const parts[] = {"month", "weekday", "hour"};
   Label found = {0};
   size_t feature = 0;
@@ -87,14 +86,14 @@ static Label feature_label(const minnow_model *model, size_t index, int width) {
     }
   }
   /* An array has no columns, and the API does not say which column has a pool of categories. */
-  return feature == minnow_model_features(model) ? label(found.text, width)
-                                                 : column_label(NULL, index, width);
+  return feature == minnow_model_features(model) ? label(found.text, width) : (Label){0};
 }
 
 Label target_label(const void *model, size_t index, int width) {
-  if (minnow_model_is_autoencoder(model))
-    return feature_label(model, index, width);
-  return column_label(minnow_model_target(model, index), index, width);
+  if (!minnow_model_is_autoencoder(model))
+    return column_label(minnow_model_target(model, index), index, width);
+  const Label name = feature_name(model, index, width);
+  return *name.text ? name : column_label(NULL, index, width);
 }
 
 int widest(const minnow_model *model, size_t count, Namer *name, int least) {

@@ -18,5 +18,7 @@ json_t *target_names_json(const minnow_model *model);
 Namer class_label, input_label, target_label;
 /* The width of a table's column for these names. */
 int widest(const minnow_model *model, size_t count, Namer *name, int least);
+/* An autoencoder's output is a feature: "mass", "sex=male" or "sold (month)". Empty if unknown. */
+Label feature_name(const minnow_model *model, size_t index, int width);
 
 #endif

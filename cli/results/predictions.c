@@ -2,6 +2,8 @@
 #include "output/names.h"
 #include "results/results.h"
 
+#include <math.h>
+
 static void write_number(const PredictionWriter *rows, const char *before, float value) {
   if (*before)
     fputs(before, rows->stream);
@@ -82,6 +84,11 @@ static const char *output_name(const PredictionWriter *rows, size_t output, Labe
   *room = label_of("prediction");
   if (rows->inner || (!rows->classes && rows->layer->outputs > each))
     *room = label_of("%s_%zu", rows->inner ? "output" : "prediction", index);
+  const Label feature = !rows->inner && minnow_model_is_autoencoder(rows->model)
+                            ? feature_name(rows->model, index, LABEL_SIZE / 8)
+                            : (Label){0};
+  if (*feature.text)
+    *room = feature;
   *level_text = level ? label_of("_q%.15g", *level) : (Label){0};
   return name ? name : room->text;
 }
@@ -163,7 +170,9 @@ static void write_csv_row(const PredictionWriter *rows, size_t row, const float 
       write_cell(rows, kept, "");
     fputc(',', rows->stream);
   }
-  if (rows->error) {
+  if (rows->error && isnan(*rows->error)) {
+    fputc(',', rows->stream);
+  } else if (rows->error) {
     Label room;
     fprintf(rows->stream, "%.7g,", *rows->error);
     write_cell(rows, input_name(rows, *rows->worst, &room), "");
@@ -220,6 +229,10 @@ static void write_json_derivatives(const PredictionWriter *rows) {
 
 static void write_json_error(const PredictionWriter *rows) {
   Label room;
+  if (isnan(*rows->error)) {
+    fputs(", \"reconstruction_error\": null, \"worst_input\": null}\n", rows->stream);
+    return;
+  }
   fprintf(rows->stream, ", \"reconstruction_error\": %.7g, \"worst_input\": ", *rows->error);
   put_json_string(rows->stream, input_name(rows, *rows->worst, &room));
   fputs("}\n", rows->stream);

@@ -513,8 +513,9 @@ MINNOW_API minnow_status minnow_predict_derivatives(const minnow_model *model,
                                                     const minnow_data *data, size_t first,
                                                     size_t rows, float *derivatives);
 /* For an autoencoder, fills errors[rows] with the mean squared gap between a row's cells and their
- * reconstruction, on the scale that the net learnt them on. Missing cells do not count. Unless it
- * is NULL, worst[rows] takes the input column with the largest gap, counted from 0. */
+ * reconstruction, on the scale that the net learnt them on. Missing cells do not count, and a row
+ * with no others gets NaN. Unless it is NULL, worst[rows] takes the input column with the largest
+ * gap, counted from 0. */
 MINNOW_API minnow_status minnow_predict_errors(const minnow_model *model, const minnow_data *data,
                                                size_t first, size_t rows, double *errors,
                                                size_t *worst);

@@ -43,7 +43,7 @@ class MinnowAutoencoder(Estimator):
 
     def score(self, X: Any, y: ArrayLike | None = None) -> float:
         """The mean reconstruction error, negated so that higher is better."""
-        return -float(self.reconstruction_error(X).mean())
+        return -float(np.nanmean(self.reconstruction_error(X)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,6 +3,7 @@
 
 #include "prepare/autoencoder.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* The squared error of one variable, on the scale of the net's targets. A category that the model
@@ -21,7 +22,8 @@ static double squared_error(const minnow_model *net, Variable variable, const do
   return is_text(variable) && variable.width && flags == 0 ? sum + flag * flag : sum;
 }
 
-/* The mean over the variables that the row has. Sets *worst to the column of the largest. */
+/* The mean over the variables that the row has, or NaN. Sets *worst to the column of the largest.
+ */
 static double row_error(const minnow_model *net, Encoder *encoder, size_t row,
                         const double *outputs, size_t *worst) {
   const minnow_data *data = encoder->data;
@@ -39,7 +41,7 @@ static double row_error(const minnow_model *net, Encoder *encoder, size_t row,
     sum += error;
     count++;
   }
-  return sum / (double)max_size(count, 1);
+  return count ? sum / (double)count : NAN;
 }
 
 static Status find_errors(const minnow_model *model, const minnow_data *part, const double *outputs,

@@ -75,7 +75,11 @@ class Autoencoder(Case):
         events = [e for e in self.events("predict", "model", "new.csv") if "row" in e]
         known, unseen, empty = (event["reconstruction_error"] for event in events)
         self.assertGreater(unseen, 10 * known)
-        self.assertEqual((events[1]["worst_input"], empty), ("zone", 0))
+        self.assertEqual((events[1]["worst_input"], empty), ("zone", None))
+        self.assertEqual(self.predictions("model", "new.csv")[-1], ["", ""])
+        header = self.predictions("model", "new.csv", "--derivatives")[0]
+        self.assertIn("zone=south", header)
+        self.assertNotIn("prediction", "".join(header))
 
     def test_anomalies_in_an_array_rank_first(self):
         noise = random.Random(2)
