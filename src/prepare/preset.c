@@ -41,6 +41,20 @@ static void choose_penalties(minnow_options *options, const minnow_data *data, s
   options->penalties.l1 = classes ? (Phrase){"0.05"} : (Phrase){"0"};
 }
 
+/* Huber's loss is mse for ordinary errors, so it changes little but what a wild target does. */
+static Status resist_wild_targets(minnow_options *options, const minnow_data *data) {
+  size_t row;
+  if (mn_option_given(options, OPTION_LOSS) || mn_option_flag(options, OPTION_AUTOENCODER) ||
+      mn_option_is(options, OPTION_TARGET_SCALE, "log") || mn_option_init_file(options) ||
+      !mn_find_wild_target(data, &row))
+    return MINNOW_OK;
+  mn_note(options,
+          "the target of row %zu of %s lies so far from the others that it would outweigh them "
+          "all, so the loss is huber; if it is real and must count in full, give --loss mse",
+          row + 1, mn_data_name(data));
+  return mn_option_set(options, OPTION_LOSS, "huber");
+}
+
 static Shape row_shape(const minnow_options *options, const minnow_data *data) {
   return mn_option_given(options, OPTION_SHAPE) ? mn_option_shape(options, OPTION_SHAPE)
                                                 : mn_data_shape(data, &data->schema);
@@ -91,10 +105,12 @@ Status mn_preset_settle(minnow_options *options, const minnow_data *data) {
     TRY(mn_option_set(options, OPTION_PRESET, "images"));
   if (!has_preset(options))
     return MINNOW_OK;
-  if (has_table_preset(options))
+  if (has_table_preset(options)) {
+    TRY(resist_wild_targets(options, data));
     choose_penalties(options, data, rows);
-  else
+  } else {
     TRY(settle_images(options, data));
+  }
   return mn_option_given(options, OPTION_BATCH)
              ? MINNOW_OK
              : mn_option_set(options, OPTION_BATCH, batch_for(options, rows));

@@ -30,6 +30,11 @@ bool mn_learns_classes(const minnow_options *options, const minnow_data *data);
 /* Writes the preset that the options and the data call for into the options, with its batch. */
 Status mn_preset_settle(minnow_options *options, const minnow_data *data);
 
+/* wild_targets.c */
+/* Whether a few targets lie beyond a wide gap, and hold most of their column's variance. Then sets
+ * *row to the first. */
+bool mn_find_wild_target(const minnow_data *data, size_t *row);
+
 /* default_net.c */
 typedef struct {
   char text[1024]; /* enough for the longest row */

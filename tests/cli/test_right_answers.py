@@ -105,6 +105,18 @@ class Answers(Case):
         (line,) = (line for line in every.splitlines() if line.startswith("        test"))
         self.assertIn(line, last)
 
+    def test_wild_targets_spoil_nothing(self):
+        noise = random.Random(0)
+        rows = [(x, 10 * x + 5) for x in (noise.random() for _ in range(300))]
+        write_table("clean.csv", "x,y", rows)
+        write_table("t.csv", "x,y", [(0.3, 8123.4), *rows[:99], (0.6, -1100.5), *rows[99:]])
+        said = self.minnow("train", "t.csv", "--epochs", 40, *ON, "-o", "m").stderr
+        self.assertRegex(said, "row 1 of t.csv .* the loss is huber")
+        self.assertLess(self.scores("m", "clean.csv")["rmse"], 0.1)
+        skewed = ((x, noise.lognormvariate(0, 1.5)) for x, _ in rows)
+        write_table("t.csv", "x,y", skewed)
+        self.assertIn("by mse", self.minnow("train", "t.csv", "--epochs", 0, *ON).stderr)
+
     def test_balanced_classes_go_by_weight(self):
         rows = [(1, 1, "a")] * 10 + [(1, 0, "a")] * 90 + [(1, 1, "b")] * 10
         write_table("t.csv", "x,w,y", rows)
