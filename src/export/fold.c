@@ -20,12 +20,22 @@ static void reduce_batchnorms(const Net *net, float *parameters) {
     }
 }
 
+/* Folding gives every layer a bias, which is 0 where there was neither one nor a batchnorm. */
+static void drop_zero_biases(const Net *whole, Net *folded) {
+  for (size_t i = 0; i < whole->layer_count; i++) {
+    const bool normed = i + 1 < whole->layer_count && whole->layers[i + 1].kind == LAYER_BATCHNORM;
+    if (whole->layers[i].bias == NO_TENSOR && !(normed && is_matmul(&whole->layers[i])))
+      folded->layers[i].bias = NO_TENSOR;
+  }
+}
+
 /* `copy` borrows all that it has from `whole` and `folded`. */
 static Status fold_net(const minnow_model *whole, FoldedNet *folded, minnow_model *copy) {
   const size_t count = whole->net.parameter_count;
   *copy = *whole;
   TRY(mn_fold_batchnorms(&whole->net, whole->parameters, folded));
   if (folded->parameters) {
+    drop_zero_biases(&whole->net, &folded->net);
     copy->net = folded->net;
   } else {
     TRY(ALLOCATE(folded->parameters, count));
