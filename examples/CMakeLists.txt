@@ -1,5 +1,5 @@
 # The examples in C, each a program in build/examples.
-foreach(example arrays simulation sweep two_layer)
+foreach(example arrays reactor simulation sweep two_layer)
   add_executable(${example} ${example}.c)
   target_link_libraries(${example} PRIVATE minnow_static Threads::Threads m)
 endforeach()

@@ -275,6 +275,8 @@ void mn_put_source(CText *text, const Export *export, const CName *name) {
   mn_put(text, C_MARK ". Its header says how to call it. */\n#include \"%s.h\"\n\n", name->stem);
   if (export->model->classes.count)
     put_classes(text, &export->model->classes, name);
+  if (export->int8 && export->has_dates) /* both halves of the file call it */
+    mn_put_routine(text, "int month_of_day(");
   if (export->int8)
     mn_put(text, "#ifndef %s_INT8_ONLY\n", name->upper);
   mn_put(text, "#include <math.h>\n#include <stddef.h>\n%s\n",

@@ -4,6 +4,8 @@
  * This file is also the C export's allow-list of row-wise formulas: a norm is exported if there is
  * a routine with the name of its formula (math/tables.h) and the parameters that `normalize` has.
  */
+#include "model/calendar.h"
+
 #include <math.h>
 #include <stddef.h>
 

@@ -130,7 +130,10 @@ static json_t *describe_feature(const RowEncoding *encoding, size_t feature, siz
     }
     if (bins == MOST_BINS)
       break;
-    edges[bins] = bins ? edges[bins] : start;
+    /* An edge is the bin's own shift, unless rounding moved that so far that the bin before would
+     * lose its slope. */
+    if (!bins || fabs(start - edges[bins]) < 1e-6 * (edges[bins] - edges[bins - 1]))
+      edges[bins] = start;
     edges[bins + 1] = edges[bins] + encoding->highs[*next] / encoding->factors[*next];
     bins += isfinite(edges[bins + 1]) != 0;
   }

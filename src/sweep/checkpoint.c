@@ -1,4 +1,5 @@
-/* Saves a sweep's finished and paused members, and takes them up again: see docs/sweeps.md. */
+/* Saves a sweep's finished and paused members, and takes them up again: see docs/model-format.md.
+ */
 #include "sweep/sweep.h"
 
 #include "model/metadata.h"

@@ -1,5 +1,5 @@
 /* Writes and compares a sweep's fingerprint, which is all that decides its results but the device:
- * see docs/sweeps.md, "The file". */
+ * see docs/model-format.md, "A sweep's checkpoint". */
 #include "sweep/sweep.h"
 
 #include <stdio.h>

@@ -205,6 +205,7 @@ CASES = {
         ("train", "flat.npy", "--labels", "shares.npy", "--target-scale", "log", "--loss", "huber"),
         "flat.npy",
     ),
+    "long tails": (("train", "tails.npy", "--labels", "tails.npy"), "tails.npy"),
     "rates": (("train", "flat.npy", "--labels", "shares.npy", "--loss", "poisson"), "flat.npy"),
     "far image": (
         ("train", "in.npy", "--labels", "far.npy", "--layers", "conv(2,3,pad=same)"),
@@ -301,6 +302,8 @@ def write_files():
     far = [1e6 * (at // 20 % 2) + draw.uniform(-9, 9) for at in range(800)]  # in one channel
     write_npy("far.npy", far, (20, 2, 4, 5))
     write_bytes_npy("pixels.npy", (20, 1, 6, 6), draw.randbytes(720))
+    signs = [sign for row in range(101) for sign in (1, -1, (-1) ** row)]  # upper, lower and both
+    write_npy("tails.npy", [sign * draw.expovariate(1) ** 2 for sign in signs], (101, 3))
 
 
 class Wanted(NamedTuple):

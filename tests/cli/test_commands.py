@@ -38,7 +38,9 @@ class Arguments(Case):
             self.assertEqual(text, self.minnow("help", command).stdout)
             self.assertIn(f"Example:\n  minnow {command}", text)
             self.assertIn("--json", text)
-        self.assertRegex(self.minnow("train", "-h").stdout, r"--lr .*\(default: 0.001 for adam")
+        self.assertRegex(self.minnow("train", "-h").stdout, r"--lr .*\s+0.003 under a preset")
+        self.assertNotIn("(default: adam)", self.minnow("train", "-h").stdout)
+        self.assertEqual(self.minnow("import", "-h").stdout.count("\n  --loss "), 1)
 
     def test_spellings_agree(self):
         self.minnow(*TRAIN, "--lr", "0.05", "-o", "a")
