@@ -27,12 +27,19 @@ static bool is_whole(const char *folded, double *value) {
          (mn_parse_decimal(folded, value) && fabs(*value) < 0x1p53 && *value == floor(*value));
 }
 
+/* Full-width letters and digits are ASCII's. NFKC would do that too, but make 10² into 102. */
+static utf8proc_int32_t narrowed(utf8proc_int32_t letter, void *unused) {
+  (void)unused;
+  return letter >= 0xFF01 && letter <= 0xFF5E ? letter - 0xFF01 + '!' : letter;
+}
+
 Status mn_name_key(const char *name, Likeness likeness, char **key) {
   utf8proc_uint8_t *mapped = NULL;
   int steps = UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE |
               (likeness >= SAME_LETTERS ? UTF8PROC_CASEFOLD : 0);
-  if (likeness != SAME_BYTES && utf8proc_map((const utf8proc_uint8_t *)name, 0, &mapped,
-                                             (utf8proc_option_t)steps) == UTF8PROC_ERROR_NOMEM)
+  if (likeness != SAME_BYTES &&
+      utf8proc_map_custom((const utf8proc_uint8_t *)name, 0, &mapped, (utf8proc_option_t)steps,
+                          likeness >= SAME_LETTERS ? narrowed : NULL, NULL) == UTF8PROC_ERROR_NOMEM)
     return mn_out_of_memory((double)strlen(name));
   if (!(*key = (char *)mapped)) /* bytes that are not UTF-8 are only like themselves */
     return mn_format(key, "%s", name);

@@ -117,6 +117,11 @@ class Answers(Case):
         write_table("t.csv", "x,y", skewed)
         self.assertIn("by mse", self.minnow("train", "t.csv", "--epochs", 0, *ON).stderr)
 
+    def test_full_width_letters_spell_the_same_class(self):
+        wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "Yes")
+        Path("t.csv").write_text(f"x,y\n1,yes\n5,no\n2,yes\n2,{wide}\n", encoding="utf-8")
+        self.assertIn("2 classes (no, yes)", self.minnow("train", "t.csv", "--epochs", 0).stderr)
+
     def test_balanced_classes_go_by_weight(self):
         rows = [(1, 1, "a")] * 10 + [(1, 0, "a")] * 90 + [(1, 1, "b")] * 10
         write_table("t.csv", "x,w,y", rows)
