@@ -22,19 +22,37 @@ static const char *batch_for(const minnow_options *options, size_t rows) {
   return rows > 10000 ? "256" : rows > 3000 ? "128" : "64";
 }
 
+bool mn_learns_classes(const minnow_options *options, const minnow_data *data) {
+  const int loss = mn_option_loss(options);
+  return loss == NO_LOSS ? !data->targets && !mn_option_flag(options, OPTION_AUTOENCODER)
+                         : takes_labels(loss) || takes_probabilities(loss);
+}
+
 /* A class is a noisy target, which a net would soon learn by heart and be too sure of. The decay is
  * as from a fixed prior, which weighs less against more rows. An autoencoder's keeps it from
  * learning rare rows. */
 static void choose_penalties(minnow_options *options, const minnow_data *data, size_t rows) {
-  const int loss = mn_option_loss(options);
   const bool autoencoder = mn_option_flag(options, OPTION_AUTOENCODER);
-  const bool classes = loss == NO_LOSS ? !data->targets && !autoencoder
-                                       : takes_labels(loss) || takes_probabilities(loss);
+  const bool classes = mn_learns_classes(options, data);
   const size_t by_rows = classes ? (DECAY_OF_ONE_ROW + rows / 2) / max_size(rows, 1) : 0;
   const size_t decay =
       autoencoder ? AUTOENCODER_DECAY : min_size(max_size(by_rows, LEAST_DECAY), MOST_DECAY);
   sprintf(options->penalties.decay.text, "%zu.%02zu", decay / 20, decay % 20 * 5);
   options->penalties.l1 = classes ? (Phrase){"0.05"} : (Phrase){"0"};
+}
+
+/* Huber's loss is mse for ordinary errors, so it changes little but what a wild target does. */
+static Status resist_wild_targets(minnow_options *options, const minnow_data *data) {
+  size_t row;
+  if (mn_option_given(options, OPTION_LOSS) || mn_option_flag(options, OPTION_AUTOENCODER) ||
+      mn_option_is(options, OPTION_TARGET_SCALE, "log") || mn_option_init_file(options) ||
+      !mn_find_wild_target(data, &row))
+    return MINNOW_OK;
+  mn_note(options,
+          "the target of row %zu of %s lies so far from the others that it would outweigh them "
+          "all, so the loss is huber; if it is real and must count in full, give --loss mse",
+          row + 1, mn_data_name(data));
+  return mn_option_set(options, OPTION_LOSS, "huber");
 }
 
 static Shape row_shape(const minnow_options *options, const minnow_data *data) {
@@ -87,10 +105,12 @@ Status mn_preset_settle(minnow_options *options, const minnow_data *data) {
     TRY(mn_option_set(options, OPTION_PRESET, "images"));
   if (!has_preset(options))
     return MINNOW_OK;
-  if (has_table_preset(options))
+  if (has_table_preset(options)) {
+    TRY(resist_wild_targets(options, data));
     choose_penalties(options, data, rows);
-  else
+  } else {
     TRY(settle_images(options, data));
+  }
   return mn_option_given(options, OPTION_BATCH)
              ? MINNOW_OK
              : mn_option_set(options, OPTION_BATCH, batch_for(options, rows));

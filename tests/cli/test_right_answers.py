@@ -65,6 +65,63 @@ class Answers(Case):
             self.assertLess(math.dist(read_npy("out.npy")[1], pixels) / math.sqrt(1200), 3)
             self.assertIn(b'\\"by\\":255}', Path("m").read_bytes().split(b"targets")[1])
 
+    def test_a_long_tail_is_followed_and_a_wild_cell_is_not(self):
+        for sign in 1, -1:
+            noise = random.Random(0)
+            values = [sign * noise.lognormvariate(0, 1) for _ in range(1000)]
+            far = max(values, key=abs)
+            write_table("t.csv", "x,y", zip(values, values, strict=True))
+            self.minnow("train", "t.csv", "--epochs", 40, *ON, "-o", "m")
+            write_table("new.csv", "x", [[far / 2], [1.5 * far], [sign * 654321]])
+            within, beyond, wild = self.predictions("m", "new.csv", "--derivatives", *ON)[1:]
+            self.assertAlmostEqual(float(within[0]) / far, 0.5, delta=0.05)
+            self.assertAlmostEqual(float(beyond[0]) / far, 1.5, delta=0.15)
+            self.assertAlmostEqual(float(within[1]), 1, delta=0.2)
+            self.assertLess(abs(float(wild[0]) / far), 3.5)
+            self.assertAlmostEqual(float(wild[1]), 0, delta=1e-6)
+
+    def test_several_flags_get_an_auc_each(self):
+        noise = random.Random(0)
+        inputs = [noise.gauss(0, 1) for _ in range(60)]
+        rows = [(x, int(x + noise.gauss(0, 1) > 0), int(x + noise.gauss(0, 2) < 0)) for x in inputs]
+        write_table("t.csv", "x,a,b", rows)
+        for words in (), ("--layers", "dense", "--loss", "binary-cross-entropy"):
+            self.minnow("train", "t.csv", "--target", "a,b", "--epochs", 3, *words, *ON, "-o", "m")
+            answers = self.predictions("m", "t.csv", *ON)[1:]
+            wanted = []
+            for i in 0, 1:
+                pairs = [(float(a[i]), row[1 + i]) for a, row in zip(answers, rows, strict=True)]
+                wanted.append(
+                    fmean((p > q) + (p == q) / 2 for p, y in pairs for q, n in pairs if y > n)
+                )
+            found = self.scores("m", "t.csv")
+            self.assert_close([*found["auc_by_target"], found["auc"]], [*wanted, fmean(wanted)])
+
+    def test_the_kept_epoch_has_its_test_score(self):
+        noise = random.Random(0)
+        write_table("t.csv", "x,y", ((noise.random(), noise.gauss(0, 1)) for _ in range(200)))
+        words = "train", "t.csv", "--test", "t.csv", "--patience", 3, *ON, "--eval-every"
+        every, last = (self.minnow(*words, period).stderr for period in (1, 0))
+        (line,) = (line for line in every.splitlines() if line.startswith("        test"))
+        self.assertIn(line, last)
+
+    def test_wild_targets_spoil_nothing(self):
+        noise = random.Random(0)
+        rows = [(x, 10 * x + 5) for x in (noise.random() for _ in range(300))]
+        write_table("clean.csv", "x,y", rows)
+        write_table("t.csv", "x,y", [(0.3, 8123.4), *rows[:99], (0.6, -1100.5), *rows[99:]])
+        said = self.minnow("train", "t.csv", "--epochs", 40, *ON, "-o", "m").stderr
+        self.assertRegex(said, "row 1 of t.csv .* the loss is huber")
+        self.assertLess(self.scores("m", "clean.csv")["rmse"], 0.1)
+        skewed = ((x, noise.lognormvariate(0, 1.5)) for x, _ in rows)
+        write_table("t.csv", "x,y", skewed)
+        self.assertIn("by mse", self.minnow("train", "t.csv", "--epochs", 0, *ON).stderr)
+
+    def test_full_width_letters_spell_the_same_class(self):
+        wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "Yes")
+        Path("t.csv").write_text(f"x,y\n1,yes\n5,no\n2,yes\n2,{wide}\n", encoding="utf-8")
+        self.assertIn("2 classes (no, yes)", self.minnow("train", "t.csv", "--epochs", 0).stderr)
+
     def test_balanced_classes_go_by_weight(self):
         rows = [(1, 1, "a")] * 10 + [(1, 0, "a")] * 90 + [(1, 1, "b")] * 10
         write_table("t.csv", "x,w,y", rows)
