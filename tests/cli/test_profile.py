@@ -39,7 +39,8 @@ class Profile(Case):
         self.assertEqual(Path("profiled").read_bytes(), Path("unprofiled").read_bytes())
 
     def test_convolutions(self):
-        _, operations = self.profile(*TRAIN, "--layers", "conv(4,3) relu conv(2,2) dense")
+        layers = ("--layers", "conv(4,3) relu conv(2,2) dense")
+        _, operations = self.profile(*TRAIN, *layers, env=APART)
         names = {"conv 1 to 4", "conv 4 to 2", "conv back 4 to 2", "conv update 1 to 4"}
         self.assertLessEqual(names, set(operations["training"]))
 
