@@ -131,7 +131,8 @@ static void orthogonalize(void **state) {
   }
 }
 
-/* Small convolutional nets at batches that take one cluster, or several, or several passes of each. */
+/* Small convolutional nets at batches that take one cluster, or several, or several passes of each.
+ */
 static void convolve_small_images(void **state) {
   static const Recipe recipes[] = {
       {"conv(9,3,pad=1) gelu avgpool(2) conv(18,5,pad=2) silu maxpool(2) dense(20) tanh dense(3)",
@@ -143,7 +144,8 @@ static void convolve_small_images(void **state) {
        .image = {2, 16, 19}, .loss = LOSS_MSE, .no_bias = true}};
   static const size_t batches[] = {1, 5, 23, 70};
   const Sample sample = sample_asked();
-  for (size_t number = sample.first; number < COUNT(recipes) * COUNT(batches); number += sample.every) {
+  for (size_t number = sample.first; number < COUNT(recipes) * COUNT(batches);
+       number += sample.every) {
     Recipe recipe = recipes[number / COUNT(batches)];
     recipe.batch = batches[number % COUNT(batches)];
     recipe.rows = recipe.batch + 3;

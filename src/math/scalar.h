@@ -40,12 +40,14 @@ FORMULA float real_exp(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
-/* 1 - 2 / (1 + e^2x), or near zero, where that cancels, a minimax polynomial that is good to 1e-7. */
+/* 1 - 2 / (1 + e^2x), or near zero, where that cancels, a minimax polynomial that is good to 1e-7.
+ */
 FORMULA float real_tanh(float x) {
   const float square = x * x;
   float far = fabsf(x) * 2.88539008f;
   asm("ex2.approx.ftz.f32 %0, %0; add.f32 %0, %0, 1.0; rcp.approx.ftz.f32 %0, %0;" : "+f"(far));
-  const float series = fmaf(fmaf(fmaf(0.015612472f, square, -0.0522117097f), square, 0.133131149f), square, -0.333325974f);
+  const float series = fmaf(fmaf(fmaf(0.015612472f, square, -0.0522117097f), square, 0.133131149f),
+                            square, -0.333325974f);
   return square < 0.36f ? fmaf(x * square, series, x) : copysignf(fmaf(far, -2, 1), x);
 }
 #else

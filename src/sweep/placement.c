@@ -9,8 +9,8 @@
 #include <math.h>
 #include <stdio.h>
 
-/* Workers on a card: enough for starting weights and small cohorts to overlap, and then one for each
- * shape, so that their kernels compile side by side. */
+/* Workers on a card: enough for starting weights and small cohorts to overlap, and then one for
+ * each shape, so that their kernels compile side by side. */
 enum { FEWEST_CARD_WORKERS = 6, MOST_CARD_WORKERS = 16 };
 #define LONGEST_CALL 0.2 /* seconds */
 /* The waves' part of the memory that the data leaves; results and a margin take the rest. */
@@ -149,7 +149,8 @@ static Status share_memory(SweepPlan *plan, size_t places, Memory *share) {
   Memory spare = {.device = fmax(there.device - data, 0) * WAVES_FRACTION,
                   .host = (there.host - data) * WAVES_FRACTION};
   double workers = fmin((double)mn_option_threads(&plan->options), spare.host / one.host);
-  const size_t wanted = min_size(max_size(plan->cohort_count, FEWEST_CARD_WORKERS), MOST_CARD_WORKERS);
+  const size_t wanted =
+      min_size(max_size(plan->cohort_count, FEWEST_CARD_WORKERS), MOST_CARD_WORKERS);
   if (!plan->on_host)
     workers = fmin(fmin(workers, (double)wanted), spare.device / one.device);
   plan->workers = (size_t)fmax(workers, 1);

@@ -345,10 +345,10 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
   const Feed feed{run};
   GridBarrier barrier{(unsigned *)exchange, 0};
   const bool fed = Part<FIRST>::owned(), producer = Part<LAST>::owned();
-  const auto begin_copies = [&](unsigned tile, int half) {
+  const auto begin_copies = [&](unsigned tile) {
     if (fed && feed.exists(tile))
-      feed.copy_rows(tile, half);
-    if (half && feed.exists(tile) && (producer || WEIGHTED))
+      feed.copy_rows(tile);
+    if (feed.exists(tile) && (producer || WEIGHTED))
       feed.copy_targets(tile);
   };
 
@@ -359,7 +359,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
   feed.look_up(0);
   feed.look_up(1);
   __syncthreads();
-  unrolled<2>([&](int half) { begin_copies(0, half); });
+  begin_copies(0);
 
   float weight = 0;
   for (unsigned number = 0; number < launch.count * TILES; number++) {
@@ -384,13 +384,12 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
     __syncthreads();
     if (producer)
       tile.send_partial_logits();
-    begin_copies(number + 1, 0); // half of the next rows while each message travels
     feed.look_up(number + 2);
     if (producer) {
       tile.collect_partial_logits();
       tile.send_loss_deltas();
     }
-    begin_copies(number + 1, 1);
+    begin_copies(number + 1); // while the deltas travel
     if (producer) {
       tile.receive<LAYERS, TAGGED_DELTAS_AT<LAYERS>>(ALL_DELTAS_AT<LAYERS>, true);
     }

@@ -253,7 +253,8 @@ void mn_card_destroy(Population *population) {
   free(card);
 }
 
-/* Cards of one kind differ in how many clusters they hold at once, and the kernel takes any number. */
+/* Cards of one kind differ in how many clusters they hold at once, and the kernel takes any number.
+ */
 static Status launch_together(Card *card, void **arguments) {
   const Loaded *kernel = &card->programs->kernel;
   const unsigned blocks = (unsigned)card->programs->resident.blocks;
@@ -263,8 +264,9 @@ static Status launch_together(Card *card, void **arguments) {
                 kernel->shared_bytes, card->stream, arguments);
   const LaunchAttribute attributes[] = {{CU_LAUNCH_CLUSTER_SIZE, .value = {cluster, 1, 1}},
                                         {CU_LAUNCH_COOPERATIVE, .value = {true}}};
-  LaunchConfig config = {{blocks, 1, 1}, {kernel->threads, 1, 1}, kernel->shared_bytes,
-                         card->stream,   attributes,              COUNT(attributes)};
+  LaunchConfig config = {{blocks, 1, 1},       {kernel->threads, 1, 1},
+                         kernel->shared_bytes, card->stream,
+                         attributes,           COUNT(attributes)};
   if (!card->clusters) {
     TRY(CUDA(cuFuncSetAttribute, kernel->function, CU_FUNCTION_LARGE_CLUSTERS, true));
     TRY(CUDA(cuOccupancyMaxActiveClusters, &card->clusters, kernel->function, &config));

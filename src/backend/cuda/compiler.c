@@ -196,7 +196,7 @@ static void *compile_queued(void *argument) {
 }
 
 Status mn_compile(const Compiler *compiler, size_t count, const char *const *sources,
-                      void **cubins) {
+                  void **cubins) {
   CompileQueue queue = {compiler, count, sources, cubins, 0, false};
   pthread_t helpers[15];
   size_t started = 0, most = min_size(min_size(count, (size_t)mn_host_cores()), COUNT(helpers) + 1);

@@ -26,6 +26,7 @@ Status mn_compiler_find(int driver_major, int generation, Compiler *compiler);
 
 /* The machine code of some sources, which may include the embedded files. They are compiled in
  * parallel. Free the cubins even after a failure. */
-Status mn_compile(const Compiler *compiler, size_t count, const char *const *sources, void **cubins);
+Status mn_compile(const Compiler *compiler, size_t count, const char *const *sources,
+                  void **cubins);
 
 #endif

@@ -108,23 +108,21 @@ struct Feed {
   }
 
   // A block with hidden units takes whole rows.
-  // With no hidden layer it takes just the inputs that it owns. `half` is 0 or 1.
-  __device__ void copy_rows(unsigned tile, int half) const {
+  // With no hidden layer it takes just the inputs that it owns.
+  __device__ void copy_rows(unsigned tile) const {
     constexpr int ROW_VECTORS = divide_up(WIDTH<0> * ELEMENT, 16);
     constexpr int VECTORS = LAST ? ROW_VECTORS : STAGED_STRIDE / 16;
     const int first = LAST ? 0 : BLOCK * VECTORS, copier = THREADS - 1 - THREAD;
     const auto copy = [&](int row, int vector) {
-      row += half * TILE / 2;
       if (first + vector < ROW_VECTORS)
         begin_copy<16>(buffer(tile) + row * STAGED_STRIDE + vector * 16,
                        run.raw(sources(tile)[row]) + (first + vector) * 16);
     };
     if constexpr (VECTORS < 32)
-      deal<TILE / 2 * VECTORS, THREADS>(copier, [&](unsigned i) { copy(i / VECTORS, i % VECTORS); });
+      deal<TILE * VECTORS, THREADS>(copier, [&](unsigned i) { copy(i / VECTORS, i % VECTORS); });
     else
-      deal<TILE / 2, COPIERS, 8>(copier / 32 % COPIERS, [&](int row) {
-        if (copier / 32 < COPIERS)
-          deal<VECTORS, 32>(LANE, [&](int vector) { copy(row, vector); });
+      deal<TILE, WARPS, 8>(copier / 32, [&](int row) {
+        deal<VECTORS, 32>(LANE, [&](int vector) { copy(row, vector); });
       });
   }
 

@@ -143,7 +143,7 @@ static Status load_batch(Card *card, Wanted wanted, Batch *batch) {
   if (batch->count)
     TRY(TIMED(NULL, PHASE_COMPILING,
               mn_compile(&card->compiler, batch->text_count, (const char *const *)batch->texts,
-                             batch->cubins)));
+                         batch->cubins)));
   for (const Module *module = batch->modules; module < batch->modules + batch->count; module++)
     TRY(load(batch->cubins[module->text], module->name.text, module->threads, module->shared_bytes,
              module->loaded));

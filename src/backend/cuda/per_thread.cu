@@ -97,7 +97,8 @@ struct Team {
       const float weight = place < rows ? run.weight(source) : 0;
       Row<true> row{state, params, place};
       row.go_forward(run, source)
-          .find_deltas(run, run.label(source), run.targets(source), WEIGHTED ? weight : weight * even_weight,
+          .find_deltas(run, run.label(source), run.targets(source),
+                       WEIGHTED ? weight : weight * even_weight,
                        [&](int o, float delta) { row.deltas[START<LAYERS> + o] *= delta; });
       row.backward(gradients);
       total += weight;

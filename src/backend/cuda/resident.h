@@ -1,5 +1,5 @@
-/* The resident plans, in which one launch trains dense nets for a whole run of steps. For one net
- * at a time, blocks share out either its units (by_units.cu) or the batch's rows (by_rows.cu). The
+/* The resident plans, in which one launch trains small nets for a whole run of steps. For one net
+ * at a time, blocks share out either its units (by_units.cu) or the batch's rows (replicas/). The
  * population plans give each member a thread (per_thread.cu) or a block (per_block.cu). The plans
  * of tiles/ share the card among all the members' matmuls. Each kernel is compiled for the job at
  * hand. */
@@ -12,9 +12,9 @@
 
 enum { TENSOR_GENERATION = 80 }; /* the first whose tensor cores take TF32 and bfloat16 */
 enum {
-  RESIDENT_LAYERS = 16, /* the most dense layers and lone activations, */
-  RESIDENT_VALUES = 48, /* and with the row-wise operations */
-  RESIDENT_SOURCE_SIZE = 12288
+  RESIDENT_LAYERS = 16,                        /* the most dense layers and lone activations, */
+  RESIDENT_VALUES = 48,                        /* and with the row-wise operations */
+  RESIDENT_SOURCE_SIZE = 512 * RESIDENT_VALUES /* of which by_rows.cu takes the most */
 };
 enum { LARGEST_CLUSTER = 16 };  /* on Hopper */
 enum { BLOCK_OVERHEAD = 1024 }; /* bytes of shared memory that the driver keeps for each block */
@@ -79,7 +79,7 @@ static inline size_t bits_of(float number) {
 /* Adds a list of constants to the source. */
 void mn_resident_define(Resident *resident, const char *name, const size_t *numbers, size_t count);
 void mn_resident_define_one(Resident *resident, const char *name, size_t number);
-/* Writes the definition of an initialiser for structs whose fields are all ints. Returns its end. */
+/* Defines an initialiser for structs whose fields are all ints. Returns the text's end. */
 char *mn_define_fields(char *end, const char *name, const void *structs, size_t bytes);
 #define DEFINE_ONE(resident, shape, field) mn_resident_define_one(resident, #field, (shape)->field)
 #define DEFINE_EACH(resident, shape, field)                                                        \

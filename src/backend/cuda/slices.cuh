@@ -31,7 +31,8 @@ template <int UNITS> struct Own {
 // neighbouring words. The pitch puts columns that are two apart in different banks.
 template <int K, int UNITS> struct Slice {
   static constexpr int PACK = packed_units(UNITS), GROUPS = UNITS / PACK;
-  static constexpr int QUADS = divide_up(K, 4), PITCH = slice_pitch(QUADS), FLOATS = 4 * PITCH * UNITS;
+  static constexpr int QUADS = divide_up(K, 4), PITCH = slice_pitch(QUADS),
+                       FLOATS = 4 * PITCH * UNITS;
   Floats<PACK> *packs;
 
   __device__ Floats<PACK> &pack(int quad, int column, int group) const {

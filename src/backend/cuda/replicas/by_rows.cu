@@ -1,7 +1,7 @@
-// The resident plan in which each cluster of blocks has a replica of the net, and takes a few of the
-// batch's rows through the forward and backward passes (pass.cuh). Its blocks each have a slice of
-// the wide layers, and exchange values through each other's shared memory (cluster.cuh). A cluster is
-// one block on cards that have no clusters, and wherever that is quicker.
+// The resident plan in which each cluster of blocks has a replica of the net, and takes a few of
+// the batch's rows through the forward and backward passes (pass.cuh). Its blocks each have a slice
+// of the wide layers, and exchange values through each other's shared memory (cluster.cuh). A
+// cluster is one block on cards that have no clusters, and wherever that is quicker.
 //
 // - If one cluster takes the whole batch, each block updates its own weights, which stay in its
 //   shared memory. Nothing then crosses the L2 cache but the rows.
@@ -32,8 +32,8 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
     ((Quad *)shared)[i] = {(float)(i == ONE_AT / 4)}; // all padding stays zero
   __syncthreads();
   if constexpr (BULK_COPIES)
-    if (THREAD <= MESSAGES + LAYERS)
-      set_up_barrier(mbarrier(THREAD), 1);
+    if (THREAD == 0)
+      unrolled<1 + MESSAGES + LAYERS>([](int number) { set_up_barrier(mbarrier(number), 1); });
   feed.copy_constants();
   move_parameters(feed.state(), exchange, true);
   if (busy)

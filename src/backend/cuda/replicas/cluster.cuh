@@ -1,5 +1,5 @@
-// The messages among a cluster's blocks. A block stores quads straight into the
-// others' shared memory, and waits on an mbarrier that counts the bytes that reach its own.
+// The messages among a cluster's blocks. A block stores quads straight into the others' shared
+// memory, and waits on an mbarrier that counts the bytes that reach its own.
 #pragma once
 
 #include "backend/cuda/replicas/net.cuh"
@@ -28,14 +28,11 @@ FORMULA void wait_for_release() {
 // Call it once shared memory is ready for the others' stores.
 FORMULA void open_cluster() {
   if constexpr (CLUSTER > 1)
-    asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive;"
-                 :
-                 :
-                 : "memory");
+    asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive;" : : : "memory");
 }
 
-// Each of the first SENDERS blocks sends QUADS quads to each of the first RECEIVERS: source(rank, i)
-// goes to target(i) there. A receiver returns when all of its own have come.
+// Each of the first SENDERS blocks sends QUADS quads to each of the first RECEIVERS: source(rank,
+// i) goes to target(i) there. A receiver returns when all of its own have come.
 template <int MESSAGE, int SENDERS, int RECEIVERS, int QUADS, class Source, class Target>
 FORMULA void all_to_all(unsigned turn, Source source, Target target) {
   if constexpr (MESSAGE == 1)
@@ -62,7 +59,8 @@ FORMULA void all_to_all(unsigned turn, Source source, Target target) {
   wait_for_phase(mbarrier(MESSAGE), turn % 2);
 }
 
-template <int VALUE> constexpr int OWN_QUADS = rows_of(VALUES[VALUE]) * places_of(VALUES[VALUE]) * VALUES[VALUE].quads;
+template <int VALUE>
+constexpr int OWN_QUADS = rows_of(VALUES[VALUE]) * places_of(VALUES[VALUE]) * VALUES[VALUE].quads;
 
 // The blocks that have any of a layer's weights.
 constexpr int workers_of(int layer) {
@@ -83,7 +81,8 @@ template <int VALUE> FORMULA float *outbox(Spot spot) {
   const unsigned slice = V.sliced ? (unsigned)spot.channel / (4 * V.quads) : 0, row = spot.row;
   const int line = V.dealt ? row % CLUSTER * rows_of(V) + row / CLUSTER : slice * ROWS + row;
   return shared_floats(OUTBOX_AT) +
-         (int)((((line * V.height + spot.y) * V.width + spot.x) - slice) * 4 * V.quads + spot.channel);
+         (int)((((line * V.height + spot.y) * V.width + spot.x) - slice) * 4 * V.quads +
+               spot.channel);
 }
 
 // Adds up the outboxes of a layer's workers in a fixed order: a reduce-scatter, or for a whole
@@ -97,7 +96,8 @@ FORMULA void reduce(unsigned turn, Finish finish) {
   all_to_all<MESSAGE, SENDERS, RECEIVERS, FLOATS / 4>(
       turn,
       [](unsigned rank, unsigned i) {
-        return shared_floats(OUTBOX_AT) + ((VALUES[VALUE].sliced || VALUES[VALUE].dealt) * rank * FLOATS + 4 * i);
+        return shared_floats(OUTBOX_AT) +
+               ((VALUES[VALUE].sliced || VALUES[VALUE].dealt) * rank * FLOATS + 4 * i);
       },
       [&](unsigned i) { return inbox + RANK * FLOATS + 4 * i; });
   if (RANK >= RECEIVERS)

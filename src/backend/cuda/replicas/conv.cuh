@@ -1,6 +1,6 @@
-// A convolution with its fused pool, for the images of a pass and the block's filters. Its input has
-// a border of zeros. Its sums are never stored, and nor are their deltas, which follow from those of
-// the pool's result and its `choices`.
+// A convolution with its fused pool, for the images of a pass and the block's filters. Its input
+// has a border of zeros. Its sums are never stored, and nor are their deltas, which follow from
+// those of the pool's result and its `choices`.
 #pragma once
 
 #include "backend/cuda/replicas/dense.cuh"
@@ -10,6 +10,9 @@ struct alignas(8) Argmaxes { // of four filters
 
   __device__ int operator[](int filter) const {
     return pairs[filter / 2] >> filter % 2 * 16 & 0xffff;
+  }
+  __device__ bool is(int filter, unsigned offset) const {
+    return !((pairs[filter / 2] ^ offset * 0x10001u) & 0xffffu << filter % 2 * 16);
   }
 };
 
@@ -37,8 +40,8 @@ template <int VALUE> struct Convolution {
     return activate(F.activation, __int_as_float(F.slope), sum);
   }
 
-  // Activates and pools one window's sums, which are `WIDE` apart from line to line. The largest sum
-  // will do if the activation never falls.
+  // Activates and pools one window's sums, which are `WIDE` apart from line to line. The largest
+  // sum will do if the activation never falls.
   template <int WIDE, class Finish>
   static __device__ __forceinline__ void pool(Spot spot, const float *sums, Finish finish) {
     constexpr bool LATE = !MEAN_POOL && F.monotonic;
@@ -81,7 +84,8 @@ template <int VALUE> struct Convolution {
       Tile<4, TALL *WIDE> sums = {};
       for_each_term<F.size_y * PACKS, LANES, 1>(task.lane, [&](unsigned offset) {
         const int tap_y = (task.lane + offset) / PACKS, pack = (task.lane + offset) % PACKS;
-        const float *corner = shared_floats(corner_of({row, y, left}) + tap_y * X.line + DEEP * pack);
+        const float *corner =
+            shared_floats(corner_of({row, y, left}) + tap_y * X.line + DEEP * pack);
         const Weights<VALUE> line(quad, tap_y * LINE + pack);
 #pragma unroll
         for (int i = 0; i < 4 * F.size_x; i++) {
@@ -89,8 +93,8 @@ template <int VALUE> struct Convolution {
           const Quad weights = line.at(filter, DEEP == 1 ? tap_x / 4 : tap_x * PACKS);
 #pragma unroll
           for (int at = 0; at < TALL * WIDE; at++) {
-            const Floats<DEEP> in =
-                *(const Floats<DEEP> *)(corner + at / WIDE * X.line + (at % WIDE + tap_x) * X.place);
+            const Floats<DEEP> in = *(const Floats<DEEP> *)(corner + at / WIDE * X.line +
+                                                            (at % WIDE + tap_x) * X.place);
 #pragma unroll
             for (int c = 0; c < DEEP; c++)
               sums.at[filter][at] =
@@ -107,27 +111,31 @@ template <int VALUE> struct Convolution {
     });
   }
 
-  // Without a max-pool: the deltas of four filters' sums in one line of the window at `spot`, or zeros.
+  // The deltas of four filters' sums in one line of the pool's window at `spot`, or zeros.
   static __device__ __forceinline__ void find_deltas(Spot spot, int tap_y, bool inside,
                                                      Quad (&deltas)[F.pool_x]) {
     const Quad pooled = *(const Quad *)spot.in(V.deltas);
-    const Quad *derivatives = (const Quad *)Spot{spot.row, spot.y * F.pool_y + tap_y,
-                                                 spot.x * F.pool_x, spot.channel}
-                                  .in(F.choices);
+    const Quad *derivatives =
+        (const Quad *)Spot{spot.row, spot.y * F.pool_y + tap_y, spot.x * F.pool_x, spot.channel}.in(
+            F.choices);
+    const Argmaxes chosen = MAX_POOL ? *(const Argmaxes *)argmax(spot) : Argmaxes{};
+    const int first = inside ? corner_of(spot) + tap_y * X.line : 0; // where there is no image
 #pragma unroll
     for (int x = 0; x < F.pool_x; x++) {
       const Quad factors = MEAN_POOL ? derivatives[x * F.choices.place / 4] : Quad{1, 1, 1, 1};
 #pragma unroll
-      for (int i = 0; i < 4; i++)
-        deltas[x].at[i] = (inside ? pooled.at[i] : 0) * factors.at[i];
+      for (int i = 0; i < 4; i++) {
+        const bool passes = MAX_POOL ? chosen.is(i, first + x * X.place) : inside;
+        deltas[x].at[i] = (passes ? pooled.at[i] : 0) * factors.at[i];
+      }
     }
   }
 
-  // Adds one filter's delta, from the window that is BACK_Y by BACK_X before a tile of the inputs, to
-  // that tile. `offset` is that of its argmax within the window.
+  // Adds one filter's delta, from the window that is BACK_Y by BACK_X before a tile of the inputs,
+  // to that tile. `offset` is that of its argmax within the window.
   template <int BACK_Y, int BACK_X>
   static __device__ __forceinline__ void scatter(Tile<TAPS, 4> &sums, float delta, int offset,
-                                                 Weights<VALUE> weights, int filter) {
+                                                 Weights<VALUE> weights) {
     int down = 0, across = 0;
 #pragma unroll
     for (int y = 1; y < F.pool_y; y++)
@@ -141,44 +149,58 @@ template <int VALUE> struct Convolution {
       const int y = BACK_Y * F.pool_y + at / F.pool_x, x = BACK_X * F.pool_x + at % F.pool_x;
       if ((unsigned)(y - down) >= F.size_y || (unsigned)(x - across) >= F.size_x)
         continue;
-      const Quad tap = weights.at(filter, y * LINE + x * (F.channels / 4));
+      const Quad tap = weights.at(0, y * LINE + x * (F.channels / 4));
 #pragma unroll
       for (int c = 0; c < 4; c++)
         sums.at[at][c] = fmaf(delta, tap.at[c], sums.at[at][c]);
     }
   }
 
-  // The input gradient under a max-pool, from the argmaxes alone. A thread has a quad of channels at
-  // the first places of one window's reach, and a term is four filters in all the windows that reach
-  // those. Calls emit(spot, a vector of sums).
+  // The input gradient of a sparse convolution, from the argmaxes alone. A thread has a quad of
+  // channels at the first places of one window's reach, and a run of the filters. In each window
+  // that reaches those places, it visits the deltas that are not zero. Calls emit(spot, a vector of
+  // sums).
   template <class Emit> static __device__ __forceinline__ void backward_from_argmax(Emit emit) {
     constexpr int LANES = V.backward.lanes, PACKS = F.channels / 4;
+    constexpr int RUN = divide_up(V.units, LANES * divide_up(V.units, 8 * LANES)); // quads
     constexpr int TOP = F.pad_y / F.pool_y, DOWN = divide_up(IN.height + F.pad_y, F.pool_y) - TOP;
-    constexpr int LEFT = F.pad_x / F.pool_x, ACROSS = divide_up(IN.width + F.pad_x, F.pool_x) - LEFT;
+    constexpr int LEFT = F.pad_x / F.pool_x,
+                  ACROSS = divide_up(IN.width + F.pad_x, F.pool_x) - LEFT;
     constexpr int TALL = divide_up(F.size_y - 1, F.pool_y) + 1;
     constexpr int WIDE = divide_up(F.size_x - 1, F.pool_x) + 1;
     for_each_task<ROWS * DOWN * ACROSS * PACKS, LANES>([&](Task task, bool there) {
       const unsigned pack = task.number % PACKS, place = task.number / PACKS;
       const Spot last = {(int)(place / ACROSS / DOWN), (int)(TOP + place / ACROSS % DOWN),
-                         (int)(LEFT + place % ACROSS), (int)(4 * task.lane)};
-      const int corner = corner_of(last);
+                         (int)(LEFT + place % ACROSS), 0};
       Tile<TAPS, 4> sums = {};
-      for_each_term<V.units, LANES, 1>(task.lane, [&](int offset) {
-        const Weights<VALUE> weights(task.lane + offset, pack);
-        const float *last_deltas = last.in(V.deltas) + 4 * offset;
-        const unsigned short *last_argmax = argmax(last) + 4 * offset;
+      for_each_term<divide_up(V.units, RUN), LANES, 1>(task.lane, [&](int offset) {
+        const int first = (task.lane + offset) * RUN;
+        const float *last_deltas = last.in(V.deltas) + 4 * first;
+        const unsigned short *last_argmax = argmax(last) + 4 * first;
+        const Weights<VALUE> run(first, pack);
         for_each_constant<TALL * WIDE>([&](auto window) {
-          constexpr int Y = decltype(window){} / WIDE, Z = decltype(window){} % WIDE;
-          if ((unsigned)(last.y - Y) >= V.height || (unsigned)(last.x - Z) >= V.width)
+          constexpr int UP = decltype(window){} / WIDE, BACK = decltype(window){} % WIDE;
+          if ((unsigned)(last.y - UP) >= V.height || (unsigned)(last.x - BACK) >= V.width)
             return;
-          const Quad deltas = *(const Quad *)(last_deltas - Y * V.deltas.line - Z * V.deltas.place);
-          const Argmaxes chosen =
-              *(const Argmaxes *)(last_argmax - Y * F.choices.line - Z * F.choices.place);
-          const int own = corner - Y * F.pool_y * X.line - Z * F.pool_x * X.place;
+          const float *deltas = last_deltas - UP * V.deltas.line - BACK * V.deltas.place;
+          const unsigned short *chosen = last_argmax - UP * F.choices.line - BACK * F.choices.place;
+          const int corner = corner_of({last.row, last.y - UP, last.x - BACK});
+          unsigned filters = 0;
 #pragma unroll
-          for (int filter = 0; filter < 4; filter++)
-            if (SKIP ? deltas.at[filter] != 0 : true)
-              scatter<Y, Z>(sums, deltas.at[filter], chosen[filter] - own, weights, filter);
+          for (int quad = 0; quad < RUN; quad++) {
+            const Quad four = V.units % RUN == 0 || first + quad < V.units
+                                  ? ((const Quad *)deltas)[quad]
+                                  : Quad{};
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+              filters |= four.at[i] != 0 ? 1u << (4 * quad + i) : 0;
+          }
+#pragma unroll 1
+          while (filters) {
+            const unsigned filter = 31 - __clz(filters);
+            filters ^= 1u << filter;
+            scatter<UP, BACK>(sums, deltas[filter], chosen[filter] - corner, run.of_unit(filter));
+          }
         });
       });
       emit_totals<LANES>(sums, there, [&](unsigned at, int column, const auto &totals) {
@@ -191,13 +213,14 @@ template <int VALUE> struct Convolution {
     });
   }
 
-  // Any other input gradient. A thread has a quad of channels at a few places of a line, and a term is a
-  // line of four filters. Calls emit(spot, a vector of sums).
+  // Any other input gradient. A thread has a quad of channels at a few places of a line, and a term
+  // is a line of four filters. Calls emit(spot, a vector of sums).
   template <class Emit> static __device__ __forceinline__ void backward(Emit emit) {
     constexpr int WIDE = V.backward.size, LANES = V.backward.lanes, PACKS = F.channels / 4;
     constexpr int ACROSS = divide_up(IN.width, WIDE);
     // The tile's first place gets its last tap from so far into the window that is so many before.
-    constexpr int BEFORE = divide_up(F.size_x - 1 + F.pool_x * F.pad_x - F.pad_x, F.pool_x) - F.pad_x;
+    constexpr int BEFORE =
+        divide_up(F.size_x - 1 + F.pool_x * F.pad_x - F.pad_x, F.pool_x) - F.pad_x;
     constexpr int INTO = BEFORE * F.pool_x + F.pad_x + 1 - F.size_x;
     constexpr int WINDOWS = divide_up(INTO + WIDE + F.size_x - 1, F.pool_x);
     for_each_task<ROWS * IN.height * ACROSS * PACKS, LANES>([&](Task task, bool there) {
@@ -239,8 +262,8 @@ template <int VALUE> struct Convolution {
   }
 
   // The pass's gradients, laid out as the weights. A thread has one line of four filters in a few
-  // channels. A term is a window of the pool, in which under a max-pool only each filter's argmax has
-  // a delta.
+  // channels. A term is a window of the pool, in which under a max-pool only each filter's argmax
+  // has a delta.
   static __device__ __forceinline__ void find_gradients(float *gradients) {
     constexpr int DEEP = V.gradient.size, LANES = V.gradient.lanes, PACKS = F.channels / DEEP;
     for_each_task<V.units * F.size_y * PACKS, LANES>([&](Task task, bool there) {
@@ -260,29 +283,29 @@ template <int VALUE> struct Convolution {
         }
       };
       const Spot first = {0, 0, (int)task.lane, 4 * quad}; // an image's deltas have no gaps
-      for_each_term<ROWS * places_of(V), LANES, MAX_POOL && DEEP == 1 ? 2 : 1>(task.lane, [&](int offset) {
-        if constexpr (MAX_POOL) {
-          const Quad deltas = *(const Quad *)(first.in(V.deltas) + offset * V.deltas.place);
-          const Argmaxes chosen = *(const Argmaxes *)(argmax(first) + offset * F.choices.place);
+      for_each_term<ROWS * places_of(V), LANES, MAX_POOL && DEEP == 1 ? 2 : 1>(
+          task.lane, [&](int offset) {
+            if constexpr (MAX_POOL) {
+              const Quad deltas = *(const Quad *)(first.in(V.deltas) + offset * V.deltas.place);
+              const Argmaxes chosen = *(const Argmaxes *)(argmax(first) + offset * F.choices.place);
 #pragma unroll
-          for (int filter = 0; filter < 4; filter++)
-            if (DEEP == 1 || LANES >= 8 || deltas.at[filter] != 0)
-              add(filter, deltas.at[filter],
-                  inputs + chosen[filter]);
-        } else {
-          Spot spot = spot_of<VALUE>((task.lane + offset) * 4 * V.quads);
-          spot.channel = 4 * quad;
-          const float *corner = inputs + corner_of(spot);
+              for (int filter = 0; filter < 4; filter++)
+                if (!F.sparse || DEEP == 1 || LANES >= 8 || deltas.at[filter] != 0)
+                  add(filter, deltas.at[filter], inputs + chosen[filter]);
+            } else {
+              Spot spot = spot_of<VALUE>((task.lane + offset) * 4 * V.quads);
+              spot.channel = 4 * quad;
+              const float *corner = inputs + corner_of(spot);
 #pragma unroll
-          for (int y = 0; y < F.pool_y; y++) {
-            Quad deltas[F.pool_x];
-            find_deltas(spot, y, true, deltas);
+              for (int y = 0; y < F.pool_y; y++) {
+                Quad deltas[F.pool_x];
+                find_deltas(spot, y, true, deltas);
 #pragma unroll
-            for (int i = 0; i < 4 * F.pool_x; i++)
-              add(i % 4, deltas[i / 4].at[i % 4], corner + y * X.line + i / 4 * X.place);
-          }
-        }
-      });
+                for (int i = 0; i < 4 * F.pool_x; i++)
+                  add(i % 4, deltas[i / 4].at[i % 4], corner + y * X.line + i / 4 * X.place);
+              }
+            }
+          });
       float *line = gradients + (weight_offset<VALUE>(quad, 0, tap_y * LINE) + DEEP * pack);
       emit_totals<LANES>(sums, there, [&](unsigned i, int column, const auto &totals) {
         const auto vector = as_vector(totals);

@@ -15,8 +15,8 @@ FORMULA void add_product(float (&sums)[4], Quad in, const Quad (&weights)[4]) {
 
 // in * weights^T, or in the backward pass delta * weights. A thread has one quad of the result in
 // every GROUPSth row. Shared memory serves two neighbouring lanes that read one quad in the time of
-// one, so where it can, a lane shares its weights with one neighbour and its rows with another. Calls
-// emit(row, first column, a vector of sums).
+// one, so where it can, a lane shares its weights with one neighbour and its rows with another.
+// Calls emit(row, first column, a vector of sums).
 template <int VALUE, bool FORWARDS, class Emit> FORMULA void multiply(Emit emit) {
   static constexpr Replicated V = VALUES[VALUE];
   constexpr Strides IN = FORWARDS ? VALUES[VALUE - 1].value_operand : V.delta_operand;
@@ -44,8 +44,8 @@ template <int VALUE, bool FORWARDS, class Emit> FORMULA void multiply(Emit emit)
           tile[i] = weights.at(i, FORWARDS ? term : 0, FORWARDS ? 0 : term);
 #pragma unroll
         for (int r = 0; r < TALL; r++)
-          add_product<FORWARDS>(sums.at[r],
-                                (in + (r < TALL - 1 ? r * GROUPS : last) * (IN.row / 4))[term], tile);
+          add_product<FORWARDS>(
+              sums.at[r], (in + (r < TALL - 1 ? r * GROUPS : last) * (IN.row / 4))[term], tile);
       }
     });
     emit_totals<LANES>(sums, there, [&](int r, int column, const auto &totals) {

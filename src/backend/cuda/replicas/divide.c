@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-enum { MOST_REDUCED_QUADS = 400 };
-enum { FEWEST_TILES = 4 }; /* of a patch: a warp's worth for each of a block's schedulers */
+enum { MOST_REDUCED_QUADS = 400 }; /* which take as long as a message does to set out */
+enum { FEWEST_TILES = 4 };         /* of a patch: a warp's worth for each of a block's schedulers */
 
 static bool has_biases(const Replica *replica, size_t value) {
   return layer_of(replica->net, value)->bias != NO_TENSOR;
@@ -39,8 +39,8 @@ static void divide_layer(Replica *replica, size_t number) {
   const bool whole = !replica->local;
   value->all_units = whole ? ceiling(value->channels, 4) : value->units;
   value->all_inputs = !whole || value->split != BY_INPUTS ? value->inputs
-                      : is_conv(in) ? value->inputs * in->owners
-                                    : ceiling(in->channels, 4);
+                      : is_conv(in)                       ? value->inputs * in->owners
+                                                          : ceiling(in->channels, 4);
 }
 
 /* An all-reduce brings a block every worker's sums for every row. Past a size, two smaller messages
@@ -62,15 +62,16 @@ static void number_messages(Replica *replica) {
   }
   for (size_t number = layers; number; number--) {
     Replicated *value = &replica->values[number];
-    const bool sends = value->split == BY_OUTPUTS
-                           ? passes_back(replica, number)
-                           : (value->sliced || value->dealt) && (replica->local || passes_back(replica, number));
+    const bool sends =
+        value->split == BY_OUTPUTS
+            ? passes_back(replica, number)
+            : (value->sliced || value->dealt) && (replica->local || passes_back(replica, number));
     value->backward_message = sends ? ++replica->messages : 0;
   }
 }
 
-/* Cuts a layer into the fewest patches of up to `tiles`, and of those takes the squarest. No patch of a
- * narrow layer is so long that staging it takes much longer than a square one. */
+/* Cuts a layer into the fewest patches of up to `tiles`, and of those takes the squarest. No patch
+ * of a narrow layer is so long that staging it takes much longer than a square one. */
 static void cut(const Replica *replica, size_t number, Replicated *value, int tiles) {
   const int biased = has_biases(replica, number), columns = value->all_inputs + biased;
   if (replica->net->affine[number]) {
@@ -80,8 +81,10 @@ static void cut(const Replica *replica, size_t number, Replicated *value, int ti
   }
   const int most_sides = 6 + (int)(2.5 * sqrt(tiles));
   value->count = INT32_MAX;
-  for (int most_tall = 1; most_tall <= least(value->all_units + 1, least(tiles, most_sides - 1)); most_tall++) {
-    const int down = ceiling(value->all_units, most_tall), even = ceiling(value->all_units, 2 * down);
+  for (int most_tall = 1; most_tall <= least(value->all_units + 1, least(tiles, most_sides - 1));
+       most_tall++) {
+    const int down = ceiling(value->all_units, most_tall),
+              even = ceiling(value->all_units, 2 * down);
     const int tall = tiles > 32 && most_tall > 1 ? 2 * even : ceiling(value->all_units, down);
     if (tall > most_tall)
       continue;
@@ -109,8 +112,8 @@ static void cut_all(Replica *replica, int tiles) {
     } else {
       cut(replica, number, value, tiles);
     }
-    const int own = value->patch_inputs * (replica->net->affine[number] ? 1 + biased
-                                                                        : value->patch_units);
+    const int own =
+        value->patch_inputs * (replica->net->affine[number] ? 1 + biased : value->patch_units);
     if (replica->local) {
       value->first = replica->patch_tiles;
       replica->patch_tiles += value->count = own;
@@ -119,7 +122,8 @@ static void cut_all(Replica *replica, int tiles) {
       value->first = replica->patches;
       replica->patches += value->count;
       replica->patch_tiles = greatest(own, replica->patch_tiles);
-      replica->patch_sides = greatest(value->patch_units + value->patch_inputs, replica->patch_sides);
+      replica->patch_sides =
+          greatest(value->patch_units + value->patch_inputs, replica->patch_sides);
     }
   }
 }

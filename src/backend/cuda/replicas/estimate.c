@@ -6,17 +6,19 @@
 
 enum { SCHEDULERS = 4, MOST_TALL = 8, MOST_SUMS = 48 };
 
-/* What the threads do between two barriers. Instructions and shared memory's wavefronts are a warp's. */
+/* What the threads do between two barriers. Instructions and shared memory's wavefronts are a
+ * warp's. */
 typedef struct {
   int tasks, terms, lanes;
   double instructions, wavefronts; /* for each term */
   int sums, grain;                 /* of a task; a lane is left with no fewer than `grain` */
   double epilogue;                 /* instructions for each of those */
-  bool one_round; /* no thread may have more than one task */
+  bool one_round;                  /* no thread may have more than one task */
 } Phase;
 
 static double cycles_of(const Replica *replica, Phase phase) {
-  const double start = 30, barrier = replica->threads / 3.0, shuffle_latency = 28, load_latency = 20;
+  const double start = 30, barrier = replica->threads / 3.0, shuffle_latency = 28,
+               load_latency = 20;
   const int warps = ceiling(phase.tasks * phase.lanes, 32);
   const double rounds = ceiling(warps, replica->threads / 32);
   const double terms = ceiling(phase.terms, phase.lanes);
@@ -28,7 +30,8 @@ static double cycles_of(const Replica *replica, Phase phase) {
   const double memory = warps * (terms * phase.wavefronts + shuffles + 2 * phase.sums);
   const double latency = rounds * (terms * (phase.instructions + load_latency) + tail +
                                    3 * phase.epilogue + levels * shuffle_latency);
-  return barrier + cbrt(issue * issue * issue + memory * memory * memory + latency * latency * latency);
+  return barrier +
+         cbrt(issue * issue * issue + memory * memory * memory + latency * latency * latency);
 }
 
 typedef struct {
@@ -36,21 +39,18 @@ typedef struct {
   ThreadTile *tile;
 } Best;
 
-static void try_lanes(const Replica *replica, Best *best, int size, Phase phase) {
-  const double cycles = cycles_of(replica, phase);
-  if (cycles < best->cycles) {
-    best->cycles = cycles;
-    *best->tile = (ThreadTile){size, phase.lanes};
-  }
-}
-
-/* Each of `shared` quads is read by all the neighbours of a lane, if those differ in their tiles. */
+/* Tries a tile with each number of lanes. Of the quads that a term loads, `shared` take half the
+ * time if a lane's neighbours have other tiles, since they read those too. */
 static void try_tile(const Replica *replica, Best *best, int size, Phase phase, double shared) {
   const int most_threads = (phase.one_round ? 1 : 3) * replica->threads;
   const double wavefronts = phase.wavefronts;
   for (phase.lanes = 1; phase.lanes <= 32; phase.lanes *= 2) {
     phase.wavefronts = wavefronts - (phase.lanes < 8 ? 2 * shared : 0);
-    try_lanes(replica, best, size, phase);
+    const double cycles = cycles_of(replica, phase);
+    if (cycles < best->cycles) {
+      best->cycles = cycles;
+      *best->tile = (ThreadTile){size, phase.lanes};
+    }
     if (phase.lanes >= phase.terms || 2 * phase.tasks * phase.lanes > most_threads)
       return;
   }
@@ -86,7 +86,8 @@ static double conv_forward(const Replica *replica, Replicated *value, double epi
   const Filter *filter = &value->filter;
   const int deep = filter->channels == 1 ? 1 : 4, taps = filter->pool_y * filter->pool_x;
   Best best = {INFINITY, &value->forward};
-  for (int windows = 1; windows == 1 || (windows * taps <= 8 && windows <= value->width); windows++) {
+  for (int windows = 1; windows == 1 || (windows * taps <= 8 && windows <= value->width);
+       windows++) {
     const int wide = windows * filter->pool_x, places = windows * taps;
     const int inputs = filter->pool_y * (wide + filter->size_x - 1);
     const int weights = 4 * ceiling(filter->size_x * deep, 4);
@@ -99,7 +100,10 @@ static double conv_forward(const Replica *replica, Replicated *value, double epi
                        .wavefronts = deep * inputs + 4 * weights,
                        .sums = 4 * places,
                        .grain = places,
-                       .epilogue = 6 + (epilogue + activation_cost(filter->activation) * (filter->monotonic && !filter->average ? 1 : taps)) / taps},
+                       .epilogue =
+                           6 + (epilogue + activation_cost(filter->activation) *
+                                               (filter->monotonic && !filter->average ? 1 : taps)) /
+                                   taps},
                value->units > 1 ? (deep > 1) * inputs : weights);
   }
   return best.cycles;
@@ -114,12 +118,14 @@ static double argmax_backward(const Replica *replica, Replicated *value) {
   const double windows = (ceiling(filter->size_y - 1, filter->pool_y) + 1) *
                          (ceiling(filter->size_x - 1, filter->pool_x) + 1) *
                          sqrt(fmin((double)value->height * value->width / tiles, 1));
+  const double dropout = replica->net->op[value - replica->values]->epilogue.dropout;
+  const double visited = 2.8 * (1 - dropout); /* of a quad's filters */
   Best best = {INFINITY, &value->backward};
   try_tile(replica, &best, 1,
            (Phase){.tasks = replica->rows * tiles * filter->channels / 4,
                    .terms = value->units,
-                   .instructions = windows * (20 + 4 * (16 + 5 * taps)),
-                   .wavefronts = windows * (4 + 10 * taps),
+                   .instructions = windows * (12 + visited * (26 + 5 * taps)),
+                   .wavefronts = windows * (2 + visited * (2 + 2.5 * taps)),
                    .sums = 4 * taps,
                    .grain = 1,
                    .epilogue = 5},
@@ -152,14 +158,16 @@ static double conv_gradient(const Replica *replica, Replicated *value) {
   const Filter *filter = &value->filter;
   const int taps = filter->average ? filter->pool_y * filter->pool_x : 1;
   const bool argmax = has_argmax(*filter);
-  const int loads = argmax ? 4 * filter->size_x : filter->pool_y * (filter->size_x + filter->pool_x - 1);
+  const int loads =
+      argmax ? 4 * filter->size_x : filter->pool_y * (filter->size_x + filter->pool_x - 1);
   Best best = {INFINITY, &value->gradient};
   for (int deep = 1; deep <= 4 && deep <= filter->channels; deep *= 2)
     if (deep == 1 || 4 * filter->size_x * deep <= MOST_SUMS)
       try_tile(replica, &best, deep,
                (Phase){.tasks = value->units * filter->size_y * filter->channels / deep,
                        .terms = replica->rows * value->height * value->width,
-                       .instructions = 4 * taps * (filter->size_x * deep + 2) + loads + (argmax ? 20 : 40),
+                       .instructions =
+                           4 * taps * (filter->size_x * deep + 2) + loads + (argmax ? 20 : 40),
                        .wavefronts = loads * fmax(deep, 1.5) + 6 * taps,
                        .sums = 4 * filter->size_x * deep + 4,
                        .grain = 1,
@@ -199,13 +207,16 @@ static void add_layer(Replica *replica, size_t number, double parts[PARTS]) {
   const double epilogue = epilogue_cost(replica, number);
   if (is_conv(value)) {
     parts[CONV_CYCLES] += conv_forward(replica, value, epilogue) + conv_gradient(replica, value) +
-                    (!back ? 0 : has_argmax(value->filter) ? argmax_backward(replica, value) : conv_backward(replica, value));
+                          (!back                  ? 0
+                           : value->filter.sparse ? argmax_backward(replica, value)
+                                                  : conv_backward(replica, value));
   } else if (replica->net->dense[number]) {
     parts[DENSE_CYCLES] +=
         matmul(replica, &value->forward, value->units, value->inputs, by_inputs ? 3 : epilogue) +
         (back ? matmul(replica, &value->backward, value->inputs, value->units, 4) : 0);
   } else {
-    parts[ROWWISE_CYCLES] += ceiling(32 * replica->rows, replica->threads) * (500 + 4.0 * value->channels);
+    parts[ROWWISE_CYCLES] +=
+        ceiling(32 * replica->rows, replica->threads) * (500 + 4.0 * value->channels);
   }
   const Replicated *sent = by_inputs ? value : value - 1;
   if (value->forward_message)
@@ -225,7 +236,8 @@ static void add_update(Replica *replica, double parts[PARTS]) {
                    .wavefronts = 8,
                    .sums = 16,
                    .grain = 1,
-                   .epilogue = 3 + 4 * arrays + (arrays > 2 ? 4 : 0), .one_round = !replica->local},
+                   .epilogue = 3 + 4 * arrays + (arrays > 2 ? 4 : 0),
+                   .one_round = !replica->local},
            replica->local ? 1 : 2);
   replica->update_lanes = tile.lanes;
   const double filters = (double)replica->filters * replica->cluster, blocks = replica->blocks;
@@ -234,7 +246,8 @@ static void add_update(Replica *replica, double parts[PARTS]) {
          filters / 2 * replica->filter_lanes <= blocks * replica->threads)
     replica->filter_lanes *= 2;
   if (replica->local) {
-    parts[LOCAL_UPDATE_CYCLES] = best.cycles + (filters ? 200 + replica->filters * arrays / 12.0 : 0);
+    parts[LOCAL_UPDATE_CYCLES] =
+        best.cycles + (filters ? 200 + replica->filters * arrays / 12.0 : 0);
     return;
   }
   parts[UPDATE_CYCLES] = best.cycles;
@@ -246,14 +259,16 @@ static void add_update(Replica *replica, double parts[PARTS]) {
 
 double mn_replica_estimate(Replica *replica) {
   static const double weights[PARTS] = {
-      [DENSE_CYCLES] = 1.05, [CONV_CYCLES] = 1.27, [MESSAGE_CYCLES] = 1.03, [ROWWISE_CYCLES] = 1,
-      [UPDATE_CYCLES] = 1.25, [LOCAL_UPDATE_CYCLES] = 2.15, [INPUTS] = 0.185, [FETCHED] = 0.022,
-      [STAGED] = 0.21, [MOVED] = 0.24, [GRID_BARRIERS] = 2450, [TURNS] = 540};
+      [DENSE_CYCLES] = 1.05, [CONV_CYCLES] = 1.27,   [MESSAGE_CYCLES] = 1.03,
+      [ROWWISE_CYCLES] = 1,  [UPDATE_CYCLES] = 1.25, [LOCAL_UPDATE_CYCLES] = 2.15,
+      [INPUTS] = 0.185,      [FETCHED] = 0.022,      [STAGED] = 0.21,
+      [MOVED] = 0.24,        [GRID_BARRIERS] = 2450, [TURNS] = 540};
   double parts[PARTS] = {[TURNS] = 1};
   for (size_t number = 1; number <= replica->net->layers; number++)
     add_layer(replica, number, parts);
   const Replicated *inputs = replica->values;
-  parts[INPUTS] = replica->rows * (inputs->sliced ? 4.0 * inputs->quads : (double)*replica->net->width);
+  parts[INPUTS] =
+      replica->rows * (inputs->sliced ? 4.0 * inputs->quads : (double)*replica->net->width);
   const int turns = ceiling(passes_of(replica) * replica->cluster, replica->blocks);
   for (size_t part = 0; part < PARTS; part++)
     parts[part] *= turns;

@@ -1,5 +1,5 @@
-// Feeds a cluster its rows. A turn is one of its passes, counted from the start of the launch. While
-// it takes one, the raw rows of the next are being copied into shared memory.
+// Feeds a cluster its rows. A turn is one of its passes, counted from the start of the launch.
+// While it takes one, the raw rows of the next are being copied into shared memory.
 #pragma once
 
 #include "backend/cuda/losses.cuh"
@@ -15,7 +15,7 @@ constexpr int STEP_PARAMS_AT = SHAPE_step_params_at; // [CACHED_STEPS]
 
 // What the loss needs of a pass's rows.
 struct Truth {
-  float weights[ROWS]; // 0 for a row past the end of the batch
+  float weights[ROWS];                                   // 0 for a row past the end of the batch
   float targets[ROWS][takes_labels(LOSS) ? 1 : OUTPUTS]; // raw, or the bits of a label
 };
 
@@ -81,9 +81,9 @@ struct Feed : Run {
     });
     deal<ROWS * TARGETS, THREADS, 1>((2 * THREADS - 33 - THREAD) % THREADS, [&](unsigned i) {
       const unsigned row = i / TARGETS, source = source_in(row);
-      begin_copy<4>(&truth(turn).targets[row][i % TARGETS],
-                    takes_labels(LOSS) ? (const float *)label_at(source)
-                                       : targets(source) + i % TARGETS);
+      begin_copy<4>(&truth(turn).targets[row][i % TARGETS], takes_labels(LOSS)
+                                                                ? (const float *)label_at(source)
+                                                                : targets(source) + i % TARGETS);
       if (WEIGHTED && i % TARGETS == 0)
         begin_copy<4>(&truth(turn).weights[row], weight_at(source), source_of(turn, row) >= 0);
       else if (i % TARGETS == 0)

@@ -6,7 +6,8 @@
 
 #include "math/tables.h"
 
-/* A value in shared memory: channel c of a place is at `at + r * row + y * line + x * place + c`. */
+/* A value in shared memory: channel c of a place is at `at + r * row + y * line + x * place + c`.
+ */
 typedef struct {
   int at, row, line, place;
 } Strides;
@@ -25,9 +26,10 @@ typedef struct {
   int size_y, size_x, pad_y, pad_x, pool_y, pool_x, average;
   int activation, slope; /* before the pool; the slope is a float's bits */
   int monotonic;         /* that activation never falls */
+  int sparse;            /* under a max-pool, and so many deltas are zero that it skips them */
   int channels;          /* floats of a filter for each tap: 1, or whole quads */
-  /* Of a max-pool: where in shared memory the filter lay for each number's argmax, as a 16-bit offset
-   * with strides in those. Of a mean: its derivative by each sum of the convolution. */
+  /* Of a max-pool: where in shared memory the filter lay for each number's argmax, as a 16-bit
+   * offset with strides in those. Of a mean: its derivative by each sum of the convolution. */
   Strides choices;
 } Filter;
 
@@ -40,7 +42,7 @@ typedef struct {
   int channels, height, width; /* without the places that no later layer reads */
   int full_width;
   int sliced; /* each block has only its own channels */
-  int dealt;  /* or, of the last value, only every so manyth row, whose loss it finds */
+  int dealt;  /* or, of the last value, the rows that are dealt to it, whose loss it finds */
   int quads;  /* of channels that a block has */
   int owners; /* the first blocks of a cluster, which have more of it than padding */
   Strides values, deltas;
@@ -53,7 +55,7 @@ typedef struct {
   int split, units, inputs, pitch, weights;
   ThreadTile forward, backward, gradient;
   int forward_message, backward_message; /* numbered from 1 through a pass; 0 for none */
-  int inbox; /* for the partial sums that one of those brings */
+  int inbox;                             /* for the partial sums that one of those brings */
 
   /* The update sees a matrix of tiles of 4 by 4 weights, cut into patches. */
   int all_units, all_inputs, patch_units, patch_inputs;

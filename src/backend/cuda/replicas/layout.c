@@ -1,5 +1,5 @@
-/* Lays out a replica's shared memory, and the exchange. A stride that lanes differ by is an odd number
- * of quads, which puts them in different banks. */
+/* Lays out a replica's shared memory, and the exchange. A stride that lanes differ by is an odd
+ * number of quads, which puts them in different banks. */
 #include "backend/cuda/replicas/replica.h"
 
 #include "backend/cuda/resident_launch.h"
@@ -60,8 +60,9 @@ static void lay_out_choices(Replica *replica, Replicated *value) {
   }
 }
 
-/* Makes room for the partial sums that a layer's workers send of `sent`. The inbox shares the buffer
- * that the layer gathers into, which was the last to be taken, unless an update still needs that. */
+/* Makes room for the partial sums that a layer's workers send of `sent`. The inbox shares the
+ * buffer that the layer gathers into, which was the last to be taken, unless an update still needs
+ * that. */
 static void take_boxes(Replica *replica, Replicated *value, const Replicated *sent, int gathered,
                        size_t *outbox) {
   const size_t own = 4 * (size_t)own_quads(replica, sent);
@@ -73,9 +74,7 @@ static void take_boxes(Replica *replica, Replicated *value, const Replicated *se
 
 static int take_published(Replica *replica, const Replicated *value) {
   const size_t quads = (size_t)row_quads(value) * (size_t)(value->sliced ? replica->cluster : 1);
-  return replica->local ? 0
-                        : take(&replica->exchange_floats,
-                               4 * quads * (size_t)replica->column);
+  return replica->local ? 0 : take(&replica->exchange_floats, 4 * quads * (size_t)replica->column);
 }
 
 static void lay_out_values(Replica *replica) {
@@ -90,15 +89,19 @@ static void lay_out_values(Replica *replica) {
     value->value_operand = gathered ? take_operand(replica, value, next, all_quads) : value->values;
     if (next->split == BY_OUTPUTS && next->backward_message)
       take_boxes(replica, next, value,
-                 gathered && !replica->local && !is_conv(next) ? value->value_operand.at : 0, &outbox);
+                 gathered && !replica->local && !is_conv(next) ? value->value_operand.at : 0,
+                 &outbox);
     value->all_values = next->count ? take_published(replica, value) : 0;
     if (!number)
       continue;
-    value->deltas = is_conv(value) ? take_image(replica, value->height, value->width, 4 * (value->quads | 1)) : take_matrix(replica, value, value->quads);
+    value->deltas = is_conv(value)
+                        ? take_image(replica, value->height, value->width, 4 * (value->quads | 1))
+                        : take_matrix(replica, value, value->quads);
     const bool gathers = value->split == BY_INPUTS && value->backward_message;
     value->delta_operand = gathers ? take_matrix(replica, value, all_quads) : value->deltas;
     if (value->split == BY_INPUTS)
-      take_boxes(replica, value, value, gathers && !value->dealt ? value->delta_operand.at : 0, &outbox);
+      take_boxes(replica, value, value, gathers && !value->dealt ? value->delta_operand.at : 0,
+                 &outbox);
     value->all_deltas = value->count ? take_published(replica, value) : 0;
     lay_out_choices(replica, value);
   }
@@ -139,7 +142,8 @@ void mn_replica_lay_out(Replica *replica) {
   size_t *shared = &replica->shared_floats, *exchange = &replica->exchange_floats;
   *shared = 0;
   *exchange = BARRIER_BYTES / sizeof(float) + (replica->local ? 0 : arrays * cluster * copy);
-  replica->copy_at = take(shared, max_size((replica->local ? arrays : 1) * copy, size_stages(replica)));
+  replica->copy_at =
+      take(shared, max_size((replica->local ? arrays : 1) * copy, size_stages(replica)));
   replica->partials_at =
       replica->local ? take(shared, filters) : take(exchange, passes * cluster * filters);
   replica->row_weights_at = take(exchange, passes * (size_t)replica->rows);

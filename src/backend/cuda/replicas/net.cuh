@@ -80,6 +80,13 @@ template <int VALUE> struct Weights {
       : first((const Quad *)shared_floats(COPY_AT + VALUES[VALUE].weights) +
               (quad * VALUES[VALUE].pitch + input)) {}
 
+  // With the unit that is so many further on as its first.
+  __device__ __forceinline__ Weights of_unit(unsigned unit) const {
+    Weights moved = *this;
+    moved.first += (unit % 4 * VALUES[VALUE].units + unit / 4) * VALUES[VALUE].pitch;
+    return moved;
+  }
+
   __device__ __forceinline__ Quad at(int unit, int inputs_on = 0, int quads_on = 0) const {
     constexpr int PITCH = VALUES[VALUE].pitch;
     return first[(unit * VALUES[VALUE].units + quads_on) * PITCH + inputs_on];
@@ -98,8 +105,8 @@ template <int VALUE, int COUNT> FORMULA Floats<COUNT> biases_of(unsigned unit) {
   return biases;
 }
 
-// An affine operation's weights are the diagonals of one line of tiles, and its biases are the first
-// columns of as many more.
+// An affine operation's weights are the diagonals of one line of tiles, and its biases are the
+// first columns of as many more.
 template <int VALUE> struct AffineVector {
   bool biases;
 

@@ -7,16 +7,17 @@
 #include "backend/cuda/replicas/weights.cuh"
 #include "backend/cuda/rowwise.cuh"
 
-constexpr int COLUMN = SHAPE_column; // rows of what is published, padded with zeros
+constexpr int COLUMN = SHAPE_column;                 // rows of what is published, padded with zeros
 constexpr int ROW_WEIGHTS_AT = SHAPE_row_weights_at; // [PASSES * ROWS] in the exchange
 
-// The lanes that share a row of `width` numbers: the least power of two that gives each one or none.
+// The lanes that share a row of `width` numbers: the least power of two that gives each one or
+// none.
 constexpr int lanes_for(int width) {
   return width > 16 ? 32 : width > 1 ? 2 * lanes_for(divide_up(width, 2)) : 1;
 }
 
-// Calls work(row, there) with LANES neighbouring threads for each of the block's rows of a value, in
-// whole warps.
+// Calls work(row, there) with LANES neighbouring threads for each of the block's rows of a value,
+// in whole warps.
 template <int VALUE, int LANES, class Work> FORMULA void for_each_row(Work work) {
   deal<divide_up(rows_of(VALUES[VALUE]) * LANES, 32) * 32, THREADS, 1>(THREAD, [&](unsigned i) {
     const int row = own_row<VALUE>(i / LANES);
@@ -40,7 +41,8 @@ struct Pass {
       const Activated activated =
           unit_epilogue<VALUE>(feed.step_params(step), number * ROWS + spot.row,
                                (spot.y * V.full_width + spot.x) * V.channels + channel, sums.at[i]);
-      const bool real = V.channels == 4 * V.quads * (V.sliced ? CLUSTER : 1) || channel < V.channels;
+      const bool real =
+          V.channels == 4 * V.quads * (V.sliced ? CLUSTER : 1) || channel < V.channels;
       sums.at[i] = real ? activated.value : 0;
       derivatives.at[i] = real ? activated.derivative * derivative : 0;
     }
@@ -61,13 +63,15 @@ struct Pass {
   // A row-wise operation, or a lone activation. Calls emit(spot, a vector of one result).
   template <int VALUE, bool BACKWARDS, class Emit> static __device__ void cheap_layer(Emit emit) {
     constexpr Strides IN = VALUES[VALUE - 1].values, DELTAS = VALUES[VALUE].deltas;
-    constexpr Strides SECOND = BACKWARDS ? VALUES[OTHER<VALUE>].deltas : VALUES[OTHER<VALUE>].values;
+    constexpr Strides SECOND =
+        BACKWARDS ? VALUES[OTHER<VALUE>].deltas : VALUES[OTHER<VALUE>].values;
     if constexpr (ROWWISE<VALUE>)
       for_each_row<VALUE, 32>([&](int row, bool) {
         RowOperands<VALUE, AffineVector<VALUE>>{
             address_in(IN, row), address_in(SECOND, row), address_in(DELTAS, row), {false}, {true}}
-            .template compute<32, BACKWARDS>(
-                [&](int unit, float result) { emit(Spot{row, 0, 0, unit}, Floats<1>{result}); });
+            .template compute<32, BACKWARDS>([&](int unit, float result) {
+              emit(Spot{row, 0, 0, unit}, Floats<1>{result});
+            });
       });
     else
       deal<ROWS * WIDTH<VALUE>, THREADS, 1>(THREAD, [&](unsigned i) {
@@ -83,7 +87,7 @@ struct Pass {
     };
     if constexpr (V.split == BY_OUTPUTS && V.forward_message)
       gather<VALUE - 1, VALUE, V.forward_message>(turn, VALUES[VALUE - 1].values,
-                                           VALUES[VALUE - 1].value_operand);
+                                                  VALUES[VALUE - 1].value_operand);
     wait_for_weights<VALUE>(step);
     if constexpr (is_conv(VALUE))
       Convolution<VALUE>::forward(finish);
@@ -133,11 +137,11 @@ struct Pass {
     if constexpr (V.split == BY_INPUTS && V.backward_message)
       gather<VALUE, VALUE, V.backward_message>(turn, V.deltas, V.delta_operand);
     if constexpr (is_conv(VALUE))
-      Convolution<VALUE>::find_gradients(
-          LOCAL_UPDATE ? shared_floats(PARTIALS_AT)
-                       : exchange + PARTIALS_AT + (number * CLUSTER + RANK) * FILTERS);
+      Convolution<VALUE>::find_gradients(LOCAL_UPDATE ? shared_floats(PARTIALS_AT)
+                                                      : exchange + PARTIALS_AT +
+                                                            (number * CLUSTER + RANK) * FILTERS);
     if constexpr (VALUE > first_trained()) {
-      if constexpr (is_conv(VALUE) && has_argmax(V.filter))
+      if constexpr (V.filter.sparse)
         Convolution<VALUE>::backward_from_argmax(emit);
       else if constexpr (is_conv(VALUE))
         Convolution<VALUE>::backward(emit);

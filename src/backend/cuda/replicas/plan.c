@@ -1,34 +1,36 @@
-/* Fits a job to by_rows.cu. It tries each size of cluster, a few numbers of rows for each, and ways to
- * slice the values, and writes the source of the one with the least estimate. */
+/* Fits a job to by_rows.cu. It tries each size of cluster, a few numbers of rows for each, and ways
+ * to slice the values, and writes the source of the one with the least estimate. */
 #include "backend/cuda/replicas/replica.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
   FEWEST_THREADS = 256, /* which leaves each enough registers to keep its addresses in */
   CONV_THREADS = 512,   /* which long convolutions may gain by */
-  MOST_ROWS = 128,    /* of a pass */
-  MOST_TURNS = 16,    /* passes that a cluster takes in a step */
-  MOST_POOL_SIDE = 3, /* a thread has a window's sums */
+  MOST_ROWS = 128,      /* of a pass */
+  MOST_TURNS = 16,      /* passes that a cluster takes in a step */
+  MOST_POOL_SIDE = 3,   /* a thread has a window's sums */
   MOST_FILTER_WIDTH = 7,
 };
 
 static bool never_falls(Epilogue epilogue) {
-  const unsigned rising = BIT(ACTIVATION_IDENTITY) | BIT(ACTIVATION_RELU) | BIT(ACTIVATION_SIGMOID) |
-                          BIT(ACTIVATION_TANH) | BIT(ACTIVATION_ELU) | BIT(ACTIVATION_SELU);
+  const unsigned rising = BIT(ACTIVATION_IDENTITY) | BIT(ACTIVATION_RELU) |
+                          BIT(ACTIVATION_SIGMOID) | BIT(ACTIVATION_TANH) | BIT(ACTIVATION_ELU) |
+                          BIT(ACTIVATION_SELU);
   return rising & BIT(epilogue.activation) ||
          (epilogue.activation == ACTIVATION_LEAKY_RELU && epilogue.slope >= 0);
 }
 
 static const char *describe_conv(const DenseNet *net, size_t number, Replicated *value) {
   const Op *conv = layer_of(net, number), *last = net->op[number];
-  const Window window = conv->window, pool = last == conv ? (Window){.size_y = 1, .size_x = 1} : last->window;
+  const Window window = conv->window,
+               pool = last == conv ? (Window){.size_y = 1, .size_x = 1} : last->window;
   if (number > 1 && !is_conv(value - 1))
     return "a convolution follows a layer of another kind";
   if (window.stride_y > 1 || window.stride_x > 1 || conv->frozen)
     return "a convolution has a stride, or does not train";
-  if (window.size_x > MOST_FILTER_WIDTH || pool.size_y > MOST_POOL_SIDE || pool.size_x > MOST_POOL_SIDE)
+  if (window.size_x > MOST_FILTER_WIDTH || pool.size_y > MOST_POOL_SIDE ||
+      pool.size_x > MOST_POOL_SIDE)
     return "a window is too large";
   value[-1].channels = window.channels;
   value[-1].height = window.height;
@@ -48,6 +50,9 @@ static const char *describe_conv(const DenseNet *net, size_t number, Replicated 
       .slope = (int)bits_of(conv->epilogue.slope),
       .monotonic = last == conv || never_falls(conv->epilogue),
       .channels = number == 1 && window.channels == 1 ? 1 : 4 * ceiling(window.channels, 4)};
+  value->filter.sparse =
+      has_argmax(value->filter) && (conv->epilogue.activation == ACTIVATION_RELU ||
+                                    last->epilogue.activation == ACTIVATION_RELU);
   return NULL;
 }
 
@@ -63,13 +68,12 @@ static void crop_input(Replicated *value) {
 static const char *describe_net(const DenseNet *net, Replicated *values) {
   for (size_t number = 0; number <= net->layers; number++) {
     const Op *op = net->op[number];
-    values[number] = (Replicated){
-        .channels = (int)net->width[number], .height = 1, .width = 1, .full_width = 1};
+    values[number] =
+        (Replicated){.channels = (int)net->width[number], .height = 1, .width = 1, .full_width = 1};
     if (op->kind == OP_POOL && !op->fused)
       return "a pool does not follow a convolution, or its windows overlap";
-    const char *misfit = layer_of(net, number)->kind == OP_CONV
-                             ? describe_conv(net, number, &values[number])
-                             : NULL;
+    const char *misfit =
+        layer_of(net, number)->kind == OP_CONV ? describe_conv(net, number, &values[number]) : NULL;
     if (misfit)
       return misfit;
     if (number && is_conv(&values[number - 1]) && !is_conv(&values[number]) && !net->dense[number])
@@ -115,8 +119,8 @@ static int clusters_of(const Device *device, int size) {
   return (size > 2 ? device->multiprocessors * 10 / 11 : device->multiprocessors) / size;
 }
 
-/* One cluster for the whole batch; or as few rows to a cluster as fit, or more, for fewer copies of the
- * weights. */
+/* One cluster for the whole batch; or as few rows to a cluster as fit, or more, for fewer copies of
+ * the weights. */
 static void try_rows(Search *search) {
   Replica *trial = &search->trial;
   const int batch = (int)trial->job->batch, clusters = clusters_of(search->device, trial->cluster);
@@ -130,7 +134,9 @@ static void try_rows(Search *search) {
     trial->rows = ceiling(batch, clusters * turns);
     if (trial->rows > MOST_ROWS || !weigh(search))
       continue;
-    while (turns == 1 && trial->rows <= 4 && trial->rows < batch && (trial->rows *= 2, weigh(search))) {
+    for (bool fits = turns == 1; fits && trial->rows <= 4 && trial->rows < batch;) {
+      trial->rows *= 2;
+      fits = weigh(search);
     }
     return;
   }
@@ -189,7 +195,8 @@ static void write_source(const Replica *replica, Resident *resident) {
   ONE(barriers_at), ONE(messages), ONE(outbox_at), ONE(one_at), ONE(row_weights_at);
   ONE(turns_ahead), ONE(sources_at), ONE(raw_at), ONE(raw_pitch), ONE(scaling_at), ONE(truth_at);
   ONE(columns_at), ONE(step_params_at);
-  ONE(patches), ONE(patch_tiles), ONE(update_lanes), ONE(filter_lanes), ONE(stage), ONE(stage_rows), ONE(column);
+  ONE(patches), ONE(patch_tiles), ONE(update_lanes), ONE(filter_lanes), ONE(stage), ONE(stage_rows),
+      ONE(column);
 #undef ONE
   mn_define_fields(strchr(resident->source, '\0'), "SHAPE_values", replica->values,
                    (replica->net->layers + 1) * sizeof *replica->values);
@@ -207,9 +214,11 @@ static const char *fit(Search *search, Resident *resident) {
   size_t floats = job->graph->parameter_count;
   for (size_t value = 0; value <= search->trial.net->layers; value++)
     floats += search->trial.net->width[value];
-  const size_t room = search->device->block_memory * max_size((size_t)search->device->largest_cluster, 1);
+  const size_t room =
+      search->device->block_memory * max_size((size_t)search->device->largest_cluster, 1);
   const int most_threads = is_conv(&search->trial.values[1]) ? CONV_THREADS : FEWEST_THREADS;
-  for (int threads = FEWEST_THREADS; threads <= most_threads && floats * sizeof(float) < room; threads *= 2) {
+  for (int threads = FEWEST_THREADS; threads <= most_threads && floats * sizeof(float) < room;
+       threads *= 2) {
     search->trial.threads = threads;
     try_clusters(search);
   }
@@ -228,21 +237,13 @@ static const char *fit(Search *search, Resident *resident) {
 
 const char *mn_fit_by_rows(const Device *device, const Job *job, Resident *resident) {
   DenseNet net;
-  const Support support = {
-      .ops = DENSE_OPS | BIT(OP_ROWWISE) | BIT(OP_CONV) | BIT(OP_POOL) | BIT(OP_TRANSPOSE),
-      .links = USUAL_LINKS,
-      .most_moments = 2};
+  const Support support = {.ops = DENSE_OPS | BIT(OP_ROWWISE) | BIT(OP_CONV) | BIT(OP_POOL) |
+                                  BIT(OP_TRANSPOSE),
+                           .links = USUAL_LINKS,
+                           .most_moments = 2};
   const char *misfit = mn_resident_begin(device, job, support, &net, resident);
   if (misfit)
     return misfit;
-  Search *search = mn_allocate(1, sizeof *search);
-  if (!search)
-    return "the host is out of memory";
-  search->device = device;
-  search->trial.job = job;
-  search->trial.net = &net;
-  search->cycles = INFINITY;
-  misfit = fit(search, resident);
-  free(search);
-  return misfit;
+  Search search = {.device = device, .trial = {.job = job, .net = &net}, .cycles = INFINITY};
+  return fit(&search, resident);
 }

@@ -17,7 +17,8 @@ typedef struct {
   int copy, filters, messages;
   int patches, patch_tiles, update_lanes, filter_lanes, patch_sides, blocks;
   /* From mn_replica_lay_out. */
-  int copy_at, partials_at, barriers_at, outbox_at, stage, stage_rows, column, one_at, row_weights_at;
+  int copy_at, partials_at, barriers_at, outbox_at, stage, stage_rows, column, one_at,
+      row_weights_at;
   int turns_ahead, sources_at, raw_at, raw_pitch, scaling_at, truth_at, columns_at, step_params_at;
   size_t shared_floats, exchange_floats;
 } Replica;
@@ -65,9 +66,10 @@ static inline int workers_of(const Replicated *value) {
 
 /* Whether a layer before this value trains, and so needs its deltas. */
 static inline bool passes_back(const Replica *replica, size_t value) {
-  while (--value && !replica->values[value].units) {
-  }
-  return value;
+  for (size_t before = 1; before < value; before++)
+    if (replica->values[before].units)
+      return true;
+  return false;
 }
 
 #endif

@@ -72,8 +72,8 @@ template <int COUNT> FORMULA Floats<COUNT> as_vector(const float (&numbers)[COUN
   return vector;
 }
 
-// Adds a tile up over its lanes. If it is `there`, calls emit(row, first column, an array of totals)
-// for each row of this lane's share.
+// Adds a tile up over its lanes. If it is `there`, calls emit(row, first column, an array of
+// totals) for each row of this lane's share.
 template <int LANES, int GRAIN = 1, int TALL, int WIDE, class Emit>
 FORMULA void emit_totals(const Tile<TALL, WIDE> &sums, bool there, Emit emit) {
   typedef Split<TALL, WIDE, LANES, GRAIN> Lanes;

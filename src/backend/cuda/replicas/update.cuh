@@ -1,9 +1,9 @@
 // The update of the copies. A thread, or a few lanes, sum the gradient of a tile of 4 by 4 weights
 // over the whole batch and apply the optimiser. A bias is a weight whose input is 1.
 //
-// Under a local update a block has all of its own tiles, and their operands are at hand. Otherwise it
-// has a patch of one layer's, with no more tiles than threads. It streams the patch's columns of the
-// published values and deltas through two stages, which lie where its weights were.
+// Under a local update a block has all of its own tiles, and their operands are at hand. Otherwise
+// it has a patch of one layer's, with no more tiles than threads. It streams the patch's columns of
+// the published values and deltas through two stages, which lie where its weights were.
 #pragma once
 
 #include "backend/cuda/replicas/pass.cuh"
@@ -13,11 +13,11 @@ constexpr int PATCHES = SHAPE_patches, PATCH_TILES = SHAPE_patch_tiles; // the m
 constexpr int UPDATE_LANES = SHAPE_update_lanes;
 // A stage is [quad][STAGE_PITCH] quads: a patch's deltas, and then its values.
 constexpr int STAGE = SHAPE_stage, STAGE_ROWS = SHAPE_stage_rows, STAGE_PITCH = STAGE_ROWS | 1;
-constexpr int STAGES = LOCAL_UPDATE ? 1 : COLUMN / STAGE_ROWS;      // that a batch fills
-constexpr int ONE_AT = SHAPE_one_at; // the quad 1, 0, 0, 0
+constexpr int STAGES = LOCAL_UPDATE ? 1 : COLUMN / STAGE_ROWS; // that a batch fills
+constexpr int ONE_AT = SHAPE_one_at;                           // the quad 1, 0, 0, 0
 
-// A tile's operands in shared memory, and its weights among the copies. All layers so share the code
-// of the update.
+// A tile's operands in shared memory, and its weights among the copies. All layers so share the
+// code of the update.
 struct WeightTile {
   int values, value_pitch, deltas, delta_pitch;
   int weights, unit_pitch;
@@ -43,8 +43,9 @@ template <int VALUE> struct Patch {
     constexpr int LANES = lanes_for(STAGE_ROWS);
     deal<TALL + WIDE, THREADS / LANES, 1>(THREAD / LANES, [&](int quad) {
       const Quad *from =
-          published + (quad < TALL ? V.all_deltas / 4 + min(top + quad, DELTAS - 1) * COLUMN
-                                   : IN.all_values / 4 + min(left + quad - TALL, INPUTS - 1) * COLUMN) +
+          published +
+          (quad < TALL ? V.all_deltas / 4 + min(top + quad, DELTAS - 1) * COLUMN
+                       : IN.all_values / 4 + min(left + quad - TALL, INPUTS - 1) * COLUMN) +
           THREAD % LANES;
       Quad *to = stage + (quad * STAGE_PITCH + THREAD % LANES);
       for_each_term<STAGE_ROWS, LANES, 4>(THREAD % LANES,
@@ -58,9 +59,9 @@ template <int VALUE> struct Patch {
     const unsigned down = AFFINE<VALUE> ? across : number / PAIR / WIDE * PAIR + number % PAIR;
     const unsigned unit = top + down, input = left + across;
     const bool bias = AFFINE<VALUE> ? number >= WIDE : input == V.all_inputs;
-    const bool there = AFFINE<VALUE> ? number < (1 + BIASED) * WIDE && input < V.all_inputs
-                                     : down < TALL && unit < V.all_units &&
-                                           input < V.all_inputs + BIASED;
+    const bool there = AFFINE<VALUE>
+                           ? number < (1 + BIASED) * WIDE && input < V.all_inputs
+                           : down < TALL && unit < V.all_units && input < V.all_inputs + BIASED;
     const unsigned rank = V.split == BY_OUTPUTS           ? unit / V.units
                           : V.split == BY_INPUTS && !bias ? input / V.inputs
                                                           : 0;
@@ -95,9 +96,7 @@ struct Update {
   const StepParams &params;
   float weight; // of the batch's rows, if they have weights
 
-  template <int COUNT> struct State {
-    Floats<COUNT> arrays[STATE_ARRAYS];
-  };
+  template <int COUNT> struct State { Floats<COUNT> arrays[STATE_ARRAYS]; };
 
   template <int COUNT> __device__ __forceinline__ State<COUNT> load(const float *at) const {
     State<COUNT> state;
@@ -141,7 +140,8 @@ struct Update {
         tile = own.tile(LOCAL_UPDATE ? number : task.number);
       });
       const bool mine = tile.there && share.row < share.end;
-      float *at = first_copy(exchange) + (tile.weights + share.row * tile.unit_pitch + share.column);
+      float *at =
+          first_copy(exchange) + (tile.weights + share.row * tile.unit_pitch + share.column);
       State<WIDE> states[TALL];
 #pragma unroll
       for (int r = 0; mine && r < TALL; r++)
@@ -158,7 +158,8 @@ struct Update {
         const int delta_pitch = LOCAL_UPDATE ? tile.delta_pitch : 4;
         const float *values = shared_floats(tile.values + task.lane * tile.value_pitch +
                                             (tile.value_pitch ? part % 2 * STAGE : 0));
-        const float *deltas = shared_floats(tile.deltas + task.lane * delta_pitch + part % 2 * STAGE);
+        const float *deltas =
+            shared_floats(tile.deltas + task.lane * delta_pitch + part % 2 * STAGE);
         if (tile.there)
           for_each_term<STAGE_ROWS, UPDATE_LANES, 8>(task.lane, [&](int row) {
             const Quad value = *(const Quad *)(values + row * tile.value_pitch),
@@ -177,8 +178,8 @@ struct Update {
     }
   }
 
-  // A few lanes add up the passes' gradients of a quad of the convolutions' weights. The warps of all
-  // blocks take turns at the quads, from the last warp down.
+  // A few lanes add up the passes' gradients of a quad of the convolutions' weights. The warps of
+  // all blocks take turns at the quads, from the last warp down.
   __device__ __forceinline__ void update_filters() const {
     constexpr int LANES = SHAPE_filter_lanes, ABREAST = 32 / LANES;
     constexpr int FLOATS = (LOCAL_UPDATE ? 1 : CLUSTER) * FILTERS;

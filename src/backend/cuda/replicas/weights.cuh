@@ -26,7 +26,8 @@ template <int VALUE> FORMULA long parameter_at(int rank, unsigned at) {
     const bool there = bias ? BIASED && column < 8 * V.inputs && !(column % 4) : column % 4 == line;
     return there && unit < V.channels ? (bias ? BIAS<VALUE> : WEIGHTS<VALUE>)+unit : -1;
   }
-  const long unit = ((V.split == BY_OUTPUTS ? rank * V.units : 0) + line % V.units) * 4 + line / V.units;
+  const long unit =
+      ((V.split == BY_OUTPUTS ? rank * V.units : 0) + line % V.units) * 4 + line / V.units;
   if (unit >= V.channels || column >= 4 * V.inputs)
     return unit < V.channels && BIASED && column == 4 * V.inputs && !(V.split == BY_INPUTS && rank)
                ? BIAS<VALUE> + unit
@@ -38,14 +39,16 @@ template <int VALUE> FORMULA long parameter_at(int rank, unsigned at) {
   const int x = column % LINE / PLACE;
   const int channel = (V.split == BY_INPUTS ? rank * PLACE : 0) + column % LINE % PLACE;
   return x < PLACES && channel < IN.channels
-             ? WEIGHTS<VALUE> + ((unit * LINES + column / LINE) * PLACES + x) * IN.channels + channel
+             ? WEIGHTS<VALUE> + ((unit * LINES + column / LINE) * PLACES + x) * IN.channels +
+                   channel
              : -1;
 }
 
 // Copies the parameters and their moments into the copies, or back out of them.
 template <int VALUE = 1> FORMULA void move_layers(float *parameters, float *copies, bool loading) {
   if constexpr (copy_size(VALUE) > 0) {
-    constexpr int SIZE = copy_size(VALUE), RANKS = LOCAL_UPDATE || has_one_copy(VALUE) ? 1 : CLUSTER;
+    constexpr int SIZE = copy_size(VALUE),
+                  RANKS = LOCAL_UPDATE || has_one_copy(VALUE) ? 1 : CLUSTER;
 #pragma unroll 1
     for (unsigned i = (LOCAL_UPDATE ? 0 : BLOCK * THREADS) + THREAD; i < RANKS * SIZE;
          i += (LOCAL_UPDATE ? 1 : gridDim.x) * THREADS) {
@@ -90,8 +93,9 @@ template <int VALUE = 1> FORMULA void fetch_weights(const float *copies) {
                       barrier);
     }
   } else if constexpr (SIZE) {
-    deal<SIZE / 4, THREADS, 1>(
-        THREAD, [&](unsigned i) { begin_copy<16>(shared_floats(COPY_AT + AT + 4 * i), from + 4 * i); });
+    deal<SIZE / 4, THREADS, 1>(THREAD, [&](unsigned i) {
+      begin_copy<16>(shared_floats(COPY_AT + AT + 4 * i), from + 4 * i);
+    });
   }
   if constexpr (VALUE < LAYERS) {
     fetch_weights<VALUE + 1>(copies);
