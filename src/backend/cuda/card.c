@@ -253,8 +253,7 @@ void mn_card_destroy(Population *population) {
   free(card);
 }
 
-/* Cards of one kind differ in how many clusters they hold at once, and the kernel takes any number.
- */
+/* Even cards of one kind hold different numbers of clusters, and the kernel takes any number. */
 static Status launch_together(Card *card, void **arguments) {
   const Loaded *kernel = &card->programs->kernel;
   const unsigned blocks = (unsigned)card->programs->resident.blocks;

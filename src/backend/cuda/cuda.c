@@ -56,6 +56,12 @@ static Slowdown slowdown_of(const Device *device, int multiprocessors, Speeds sp
                     .memory = fmax(H100_BANDWIDTH / speeds.bandwidth, 1)};
 }
 
+/* A cluster lies within one of Hopper's eight groups of multiprocessors (GPCs). Only a card with
+ * nearly all of them is sure to have a group that holds the largest. */
+static int largest_cluster_of(int multiprocessors) {
+  return multiprocessors > 8 * (LARGEST_CLUSTER - 1) ? LARGEST_CLUSTER : LARGEST_CLUSTER / 2;
+}
+
 static Status describe(int index, Device *device) {
   int card, major, minor, multiprocessors, cooperative, shared, integrated;
   size_t memory;
@@ -81,7 +87,8 @@ static Status describe(int index, Device *device) {
   Compiler compiler;
   TRY(find_compiler(device, &compiler));
   device->has_wgmma = has_wgmma(&compiler);
-  device->largest_cluster = device->has_wgmma && mn_driver.cuLaunchKernelEx ? LARGEST_CLUSTER : 0;
+  if (device->has_wgmma && mn_driver.cuLaunchKernelEx)
+    device->largest_cluster = largest_cluster_of(multiprocessors);
   snprintf(device->detail, sizeof device->detail,
            "compute capability %d.%d, %d multiprocessors at %.0f MHz, %.0f GB/s, NVRTC %d.%d",
            major, minor, multiprocessors, speeds.clock / 1e6, speeds.bandwidth / 1e9,

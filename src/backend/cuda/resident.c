@@ -33,7 +33,7 @@ static const char *list_values(const Graph *graph, DenseNet *net) {
   for (size_t value = net->input_dropout; value < graph->values; value++) {
     const Op *op = producer_of(graph, value);
     if (op->kind == OP_TRANSPOSE && (count > 1 || op[1].kind != OP_CONV))
-      return "an image meets a layer that is no convolution, pool or dense layer";
+      return "the first layer to read an image is neither a convolution nor dense";
     if (op->kind == OP_TRANSPOSE || (op->kind == OP_CONV && op->fused))
       continue;
     rowwise += op->kind == OP_ROWWISE;

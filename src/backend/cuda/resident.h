@@ -12,9 +12,9 @@
 
 enum { TENSOR_GENERATION = 80 }; /* the first whose tensor cores take TF32 and bfloat16 */
 enum {
-  RESIDENT_LAYERS = 16,                        /* the most dense layers and lone activations, */
-  RESIDENT_VALUES = 48,                        /* and with the row-wise operations */
-  RESIDENT_SOURCE_SIZE = 512 * RESIDENT_VALUES /* of which by_rows.cu takes the most */
+  RESIDENT_LAYERS = 16, /* the most dense layers, convolutions and lone activations, */
+  RESIDENT_VALUES = 48, /* and with the row-wise operations */
+  RESIDENT_SOURCE_SIZE = 512 * RESIDENT_VALUES /* bytes; resident-rows needs the most */
 };
 enum { LARGEST_CLUSTER = 16 };  /* on Hopper */
 enum { BLOCK_OVERHEAD = 1024 }; /* bytes of shared memory that the driver keeps for each block */

@@ -1,5 +1,6 @@
 // The job as constants, from the definitions that resident.c puts before a kernel's source. Values
-// are numbered as in graph.h, except that dropout on the inputs belongs to value 0.
+// are numbered as in graph.h, except that the inputs' dropout and transpose belong to value 0, and
+// a convolution and its fused pool make one value.
 #pragma once
 
 #include "backend/cuda/resident_launch.h"
@@ -21,7 +22,7 @@ constexpr bool SHIFTED = SHAPE_shifted, BIASED = SHAPE_biased, WEIGHTED = SHAPE_
 
 FOR_EACH_VALUE(WIDTH, SHAPE_width);
 FOR_EACH_VALUE(DENSE, SHAPE_dense);     // a dense layer makes it,
-FOR_EACH_VALUE(ROWWISE, SHAPE_rowwise); // or a row-wise operation, or else a lone activation
+FOR_EACH_VALUE(ROWWISE, SHAPE_rowwise); // or a row-wise one; else a convolution or activation
 FOR_EACH_VALUE(ROWWISE_FORMULA, SHAPE_formula);
 FOR_EACH_VALUE(OTHER, SHAPE_other);     // the second operand
 FOR_EACH_VALUE(AFFINE, SHAPE_affine);   // that operation has a weight and a bias for each unit

@@ -19,6 +19,8 @@
 #include "backend/cuda/exchange.cuh"
 #include "backend/cuda/replicas/update.cuh"
 
+static_assert(CLUSTER == 1 || BULK_COPIES, "the mbarriers are set up only for bulk copies");
+
 extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memory, const char *data,
                                                                      const ResidentRun launch) {
   __builtin_assume(THREAD < THREADS && BLOCK < BLOCKS);
@@ -43,6 +45,8 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void KERNEL_NAME(char *memor
   if (busy)
     feed.begin_copies(0);
 
+  // Unless the update is local, a step begins with a split grid barrier. A block arrives at once,
+  // and waits just before it fetches the weights.
   for (unsigned step = 0, turn = 0;; step++) {
     finish_copies();
     LOCAL_UPDATE ? __syncthreads() : barrier.arrive();

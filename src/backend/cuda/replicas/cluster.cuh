@@ -13,8 +13,8 @@ FORMULA unsigned long &mbarrier(int number) {
   return ((unsigned long *)shared_floats(BARRIERS_AT))[number];
 }
 
-// A block says when it has read all that a pass sent it. The next pass's first message waits for
-// that, which is long over by then.
+// Each thread arrives at the cluster's barrier after its last read of a pass's messages, and the
+// next pass's first message waits there. The arrival is relaxed, since it publishes no stores.
 FORMULA void release_messages() {
   if constexpr (CLUSTER > 1)
     asm volatile("barrier.cluster.arrive.relaxed;" : : : "memory");
@@ -62,15 +62,10 @@ FORMULA void all_to_all(unsigned turn, Source source, Target target) {
 template <int VALUE>
 constexpr int OWN_QUADS = rows_of(VALUES[VALUE]) * places_of(VALUES[VALUE]) * VALUES[VALUE].quads;
 
-// The blocks that have any of a layer's weights.
-constexpr int workers_of(int layer) {
-  return VALUES[layer - (VALUES[layer].split == BY_INPUTS)].owners;
-}
-
 // All-gather: a layer's workers get all slices of a value, or of its deltas.
 template <int VALUE, int LAYER, int MESSAGE>
 FORMULA void gather(unsigned turn, Strides from, Strides to) {
-  all_to_all<MESSAGE, VALUES[VALUE].owners, workers_of(LAYER), OWN_QUADS<VALUE>>(
+  all_to_all<MESSAGE, VALUES[VALUE].owners, workers_of(VALUES + LAYER), OWN_QUADS<VALUE>>(
       turn, [&](unsigned, unsigned i) { return spot_of<VALUE>(4 * i).in(from); },
       [&](unsigned i) { return spot_of<VALUE>(4 * i).in(to) + first_channel<VALUE>(); });
 }
@@ -79,25 +74,26 @@ FORMULA void gather(unsigned turn, Strides from, Strides to) {
 template <int VALUE> FORMULA float *outbox(Spot spot) {
   constexpr Replicated V = VALUES[VALUE];
   const unsigned slice = V.sliced ? (unsigned)spot.channel / (4 * V.quads) : 0, row = spot.row;
-  const int line = V.dealt ? row % CLUSTER * rows_of(V) + row / CLUSTER : slice * ROWS + row;
+  const int line =
+      V.split_by_rows ? row % CLUSTER * rows_of(V) + row / CLUSTER : slice * ROWS + row;
   return shared_floats(OUTBOX_AT) +
          (int)((((line * V.height + spot.y) * V.width + spot.x) - slice) * 4 * V.quads +
                spot.channel);
 }
 
 // Adds up the outboxes of a layer's workers in a fixed order: a reduce-scatter, or for a whole
-// value an all-reduce. Calls finish(spot, a vector of totals).
-template <int VALUE, int LAYER, int MESSAGE, class Finish>
-FORMULA void reduce(unsigned turn, Finish finish) {
+// value an all-reduce. Calls emit(spot, a vector of totals).
+template <int VALUE, int LAYER, int MESSAGE, class Emit>
+FORMULA void reduce(unsigned turn, Emit emit) {
   constexpr int FLOATS = 4 * OWN_QUADS<VALUE>, WIDE = FLOATS <= THREADS ? 1 : 4;
-  constexpr int SENDERS = workers_of(LAYER), RECEIVERS = VALUES[VALUE].owners;
+  constexpr int SENDERS = workers_of(VALUES + LAYER), RECEIVERS = VALUES[VALUE].owners;
   float *inbox = shared_floats(VALUES[LAYER].inbox);
   __syncthreads();
   all_to_all<MESSAGE, SENDERS, RECEIVERS, FLOATS / 4>(
       turn,
       [](unsigned rank, unsigned i) {
         return shared_floats(OUTBOX_AT) +
-               ((VALUES[VALUE].sliced || VALUES[VALUE].dealt) * rank * FLOATS + 4 * i);
+               ((VALUES[VALUE].sliced || VALUES[VALUE].split_by_rows) * rank * FLOATS + 4 * i);
       },
       [&](unsigned i) { return inbox + RANK * FLOATS + 4 * i; });
   if (RANK >= RECEIVERS)
@@ -115,6 +111,6 @@ FORMULA void reduce(unsigned turn, Finish finish) {
 #pragma unroll
     for (int k = 0; k < WIDE; k++)
       sums[0].at[k] += sums[1].at[k];
-    finish(spot_of<VALUE>(WIDE * i), sums[0]);
+    emit(spot_of<VALUE>(WIDE * i), sums[0]);
   });
 }

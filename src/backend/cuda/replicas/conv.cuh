@@ -5,6 +5,8 @@
 
 #include "backend/cuda/replicas/dense.cuh"
 
+static_assert(SHARED_BYTES / sizeof(float) <= 1 << 16, "an argmax is a 16-bit offset");
+
 struct alignas(8) Argmaxes { // of four filters
   unsigned pairs[2];
 
@@ -20,8 +22,8 @@ template <int VALUE> struct Convolution {
   static constexpr Replicated V = VALUES[VALUE], IN = VALUES[VALUE - 1];
   static constexpr Filter F = V.filter;
   static constexpr Strides X = IN.value_operand;
-  static constexpr int TAPS = F.pool_y * F.pool_x; // of the pool
-  static constexpr bool MAX_POOL = has_argmax(F), MEAN_POOL = TAPS > 1 && F.average;
+  static constexpr int POOL_AREA = F.pool_y * F.pool_x;
+  static constexpr bool MAX_POOL = has_argmax(F), MEAN_POOL = POOL_AREA > 1 && F.average;
   static constexpr int LINE = V.inputs / F.size_y; // quads in a line of a filter
 
   static __device__ unsigned short *argmax(Spot spot) {
@@ -42,8 +44,8 @@ template <int VALUE> struct Convolution {
 
   // Activates and pools one window's sums, which are `WIDE` apart from line to line. The largest
   // sum will do if the activation never falls.
-  template <int WIDE, class Finish>
-  static __device__ __forceinline__ void pool(Spot spot, const float *sums, Finish finish) {
+  template <int WIDE, class Emit>
+  static __device__ __forceinline__ void pool(Spot spot, const float *sums, Emit emit) {
     constexpr bool LATE = !MEAN_POOL && F.monotonic;
     const float bias = biases_of<VALUE, 1>(spot.channel).at[0];
     float *derivatives =
@@ -51,13 +53,14 @@ template <int VALUE> struct Convolution {
     Activated pooled = {0, 1};
     int choice = 0;
 #pragma unroll
-    for (int tap = 0; tap < TAPS; tap++) {
+    for (int tap = 0; tap < POOL_AREA; tap++) {
       const int y = tap / F.pool_x, x = tap % F.pool_x;
       const Activated seen =
           LATE ? Activated{sums[y * WIDE + x], 1} : activated(sums[y * WIDE + x] + bias);
       if constexpr (MEAN_POOL) {
         pooled.value += seen.value;
-        derivatives[y * F.choices.line + x * F.choices.place] = seen.derivative * (1.0f / TAPS);
+        derivatives[y * F.choices.line + x * F.choices.place] =
+            seen.derivative * (1.0f / POOL_AREA);
       } else if (!tap || BEATS(seen.value, pooled.value)) {
         pooled = seen;
         choice = y * X.line + x * X.place;
@@ -67,13 +70,13 @@ template <int VALUE> struct Convolution {
       pooled = activated(pooled.value + bias);
     if constexpr (MAX_POOL)
       *argmax(spot) = corner_of(spot) + choice;
-    finish(spot, Floats<1>{MEAN_POOL ? pooled.value * (1.0f / TAPS) : pooled.value},
-           pooled.derivative);
+    emit(spot, Floats<1>{MEAN_POOL ? pooled.value * (1.0f / POOL_AREA) : pooled.value},
+         pooled.derivative);
   }
 
   // A thread has four filters at the places of one or more windows, side by side. A term is a line
-  // of the filters in one quad of channels. Calls finish(spot, the pool's result, its derivative).
-  template <class Finish> static __device__ __forceinline__ void forward(Finish finish) {
+  // of the filters in one quad of channels. Calls emit(spot, the pool's result, its derivative).
+  template <class Emit> static __device__ __forceinline__ void forward(Emit emit) {
     constexpr int TALL = F.pool_y, WIDE = V.forward.size, LANES = V.forward.lanes;
     constexpr int DEEP = F.channels == 1 ? 1 : 4, PACKS = F.channels / DEEP;
     constexpr int WINDOWS = WIDE / F.pool_x, ACROSS = divide_up(V.width, WINDOWS);
@@ -106,20 +109,21 @@ template <int VALUE> struct Convolution {
 #pragma unroll
         for (int i = 0; i < WINDOWS; i++)
           if (V.width % WINDOWS == 0 || left + i < V.width)
-            pool<WIDE>({row, y, left + i, (int)(4 * quad + filter)}, totals + i * F.pool_x, finish);
+            pool<WIDE>({row, y, left + i, (int)(4 * quad + filter)}, totals + i * F.pool_x, emit);
       });
     });
   }
 
   // The deltas of four filters' sums in one line of the pool's window at `spot`, or zeros.
-  static __device__ __forceinline__ void find_deltas(Spot spot, int tap_y, bool inside,
+  static __device__ __forceinline__ void find_deltas(Spot spot, int pool_row, bool inside,
                                                      Quad (&deltas)[F.pool_x]) {
     const Quad pooled = *(const Quad *)spot.in(V.deltas);
     const Quad *derivatives =
-        (const Quad *)Spot{spot.row, spot.y * F.pool_y + tap_y, spot.x * F.pool_x, spot.channel}.in(
-            F.choices);
+        (const Quad *)Spot{spot.row, spot.y * F.pool_y + pool_row, spot.x * F.pool_x, spot.channel}
+            .in(F.choices);
     const Argmaxes chosen = MAX_POOL ? *(const Argmaxes *)argmax(spot) : Argmaxes{};
-    const int first = inside ? corner_of(spot) + tap_y * X.line : 0; // where there is no image
+    // No image lies at offset 0, so that matches no argmax.
+    const int first = inside ? corner_of(spot) + pool_row * X.line : 0;
 #pragma unroll
     for (int x = 0; x < F.pool_x; x++) {
       const Quad factors = MEAN_POOL ? derivatives[x * F.choices.place / 4] : Quad{1, 1, 1, 1};
@@ -134,7 +138,7 @@ template <int VALUE> struct Convolution {
   // Adds one filter's delta, from the window that is BACK_Y by BACK_X before a tile of the inputs,
   // to that tile. `offset` is that of its argmax within the window.
   template <int BACK_Y, int BACK_X>
-  static __device__ __forceinline__ void scatter(Tile<TAPS, 4> &sums, float delta, int offset,
+  static __device__ __forceinline__ void scatter(Tile<POOL_AREA, 4> &sums, float delta, int offset,
                                                  Weights<VALUE> weights) {
     int down = 0, across = 0;
 #pragma unroll
@@ -145,7 +149,7 @@ template <int VALUE> struct Convolution {
       across += offset - down * X.line >= x * X.place;
     weights.first -= down * LINE + across * (F.channels / 4);
 #pragma unroll
-    for (int at = 0; at < TAPS; at++) {
+    for (int at = 0; at < POOL_AREA; at++) {
       const int y = BACK_Y * F.pool_y + at / F.pool_x, x = BACK_X * F.pool_x + at % F.pool_x;
       if ((unsigned)(y - down) >= F.size_y || (unsigned)(x - across) >= F.size_x)
         continue;
@@ -172,7 +176,7 @@ template <int VALUE> struct Convolution {
       const unsigned pack = task.number % PACKS, place = task.number / PACKS;
       const Spot last = {(int)(place / ACROSS / DOWN), (int)(TOP + place / ACROSS % DOWN),
                          (int)(LEFT + place % ACROSS), 0};
-      Tile<TAPS, 4> sums = {};
+      Tile<POOL_AREA, 4> sums = {};
       for_each_term<divide_up(V.units, RUN), LANES, 1>(task.lane, [&](int offset) {
         const int first = (task.lane + offset) * RUN;
         const float *last_deltas = last.in(V.deltas) + 4 * first;
@@ -218,7 +222,8 @@ template <int VALUE> struct Convolution {
   template <class Emit> static __device__ __forceinline__ void backward(Emit emit) {
     constexpr int WIDE = V.backward.size, LANES = V.backward.lanes, PACKS = F.channels / 4;
     constexpr int ACROSS = divide_up(IN.width, WIDE);
-    // The tile's first place gets its last tap from so far into the window that is so many before.
+    // The leftmost sum that reads the tile is column INTO of the pool's window that lies BEFORE
+    // windows to the tile's left.
     constexpr int BEFORE =
         divide_up(F.size_x - 1 + F.pool_x * F.pad_x - F.pad_x, F.pool_x) - F.pad_x;
     constexpr int INTO = BEFORE * F.pool_x + F.pad_x + 1 - F.size_x;

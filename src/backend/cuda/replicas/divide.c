@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { MOST_REDUCED_QUADS = 400 }; /* which take as long as a message does to set out */
+enum { MOST_REDUCED_QUADS = 400 }; /* that an all-reduce of the last value brings a block */
 enum { FEWEST_TILES = 4 };         /* of a patch: a warp's worth for each of a block's schedulers */
 
 static bool has_biases(const Replica *replica, size_t value) {
@@ -45,11 +45,11 @@ static void divide_layer(Replica *replica, size_t number) {
 
 /* An all-reduce brings a block every worker's sums for every row. Past a size, two smaller messages
  * are quicker. */
-static void deal_last_value(Replica *replica) {
+static void split_last_value(Replica *replica) {
   Replicated *last = &replica->values[replica->net->layers];
-  last->dealt = last->split == BY_INPUTS &&
-                (workers_of(last) - 2) * replica->rows * last->quads > MOST_REDUCED_QUADS;
-  if (last->dealt)
+  last->split_by_rows = last->split == BY_INPUTS &&
+                        (workers_of(last) - 2) * replica->rows * last->quads > MOST_REDUCED_QUADS;
+  if (last->split_by_rows)
     last->owners = least(replica->cluster, replica->rows);
 }
 
@@ -62,10 +62,10 @@ static void number_messages(Replica *replica) {
   }
   for (size_t number = layers; number; number--) {
     Replicated *value = &replica->values[number];
-    const bool sends =
-        value->split == BY_OUTPUTS
-            ? passes_back(replica, number)
-            : (value->sliced || value->dealt) && (replica->local || passes_back(replica, number));
+    const bool sends = value->split == BY_OUTPUTS
+                           ? passes_back(replica, number)
+                           : (value->sliced || value->split_by_rows) &&
+                                 (replica->local || passes_back(replica, number));
     value->backward_message = sends ? ++replica->messages : 0;
   }
 }
@@ -133,7 +133,7 @@ static void divide_update(Replica *replica) {
   for (const Replicated *value = replica->values; value <= replica->values + replica->net->layers;
        value++)
     all_tiles += is_conv(value) ? 0 : value->all_units * value->all_inputs;
-  const int most = greatest(replica->most_blocks, (int)replica->net->layers);
+  const int most = greatest(replica->most_blocks, greatest((int)replica->net->layers, 1));
   int tiles = least(greatest(all_tiles / most, FEWEST_TILES), replica->threads);
   for (cut_all(replica, tiles); replica->patches > most && tiles < replica->threads;)
     cut_all(replica, tiles = least(tiles + 1 + tiles / 16, replica->threads));
@@ -152,7 +152,7 @@ void mn_replica_divide(Replica *replica) {
     if (number)
       divide_layer(replica, number);
   }
-  deal_last_value(replica);
+  split_last_value(replica);
   number_messages(replica);
   divide_update(replica);
 }

@@ -22,8 +22,9 @@ static double cycles_of(const Replica *replica, Phase phase) {
   const int warps = ceiling(phase.tasks * phase.lanes, 32);
   const double rounds = ceiling(warps, replica->threads / 32);
   const double terms = ceiling(phase.terms, phase.lanes);
-  double shuffles = 0, levels = 0;
-  for (int lanes = phase.lanes; lanes > 1; lanes /= 2, levels++)
+  double shuffles = 0;
+  int levels = 0;
+  for (; phase.lanes >> levels > 1; levels++)
     shuffles += phase.sums = phase.grain * ceiling(phase.sums, 2 * phase.grain);
   const double tail = start + 4 * shuffles + phase.sums * phase.epilogue;
   const double issue = ceiling(warps, SCHEDULERS) * (terms * phase.instructions + tail);

@@ -56,7 +56,8 @@ struct Feed : Run {
       target_column(output) = Run::target_column(output);
   }
 
-  // Finds the rows of TURNS_AHEAD turns from `first` on. One past the end of its batch is negative.
+  // Finds the rows of TURNS_AHEAD turns from `first` on. A row past the end of its batch is stored
+  // as the complement of one that exists.
   __device__ void look_up(unsigned first) const {
     const unsigned each = divide_up(PASSES - first_pass(), clusters());
     deal<TURNS_AHEAD * ROWS, THREADS, 1>(THREAD, [&](unsigned i) {
@@ -66,7 +67,8 @@ struct Feed : Run {
     });
   }
 
-  // The last threads do this, as the first have the most other work.
+  // The last warp begins on the inputs and the one before it on the targets, as the first warps
+  // have the most other work.
   __device__ void begin_copies(unsigned turn) const {
     constexpr int SIZE = V.sliced ? 4 * ELEMENT : 16, EACH = divide_up(4 * QUADS * ELEMENT, SIZE);
     constexpr int TARGETS = sizeof(Truth::targets[0]) / sizeof(float);

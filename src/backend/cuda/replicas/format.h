@@ -41,10 +41,10 @@ PROPERTY int has_argmax(Filter filter) {
 typedef struct {
   int channels, height, width; /* without the places that no later layer reads */
   int full_width;
-  int sliced; /* each block has only its own channels */
-  int dealt;  /* or, of the last value, the rows that are dealt to it, whose loss it finds */
-  int quads;  /* of channels that a block has */
-  int owners; /* the first blocks of a cluster, which have more of it than padding */
+  int sliced;        /* each block has only its own channels */
+  int split_by_rows; /* or, of the last value, its own rows, whose loss it finds */
+  int quads;         /* of channels that a block has */
+  int owners;        /* the first blocks of a cluster, which have more of it than padding */
   Strides values, deltas;
   /* As a matmul reads them: the same, or else buffers into which all slices are gathered. */
   Strides value_operand, delta_operand;
@@ -62,5 +62,10 @@ typedef struct {
   int first, count; /* among all layers' patches, or under a local update among their tiles */
   Filter filter;
 } Replicated;
+
+/* The blocks that have any of the weights that make a value. */
+PROPERTY int workers_of(const Replicated *value) {
+  return value[-(value->split == BY_INPUTS)].owners;
+}
 
 #endif

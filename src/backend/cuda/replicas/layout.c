@@ -17,17 +17,18 @@ static int take_bytes_of(Replica *replica, size_t bytes) {
   return take(&replica->shared_floats, divide_up(bytes, sizeof(float)));
 }
 
-/* Of `place` floats at each place, with no gaps. */
+/* Takes [rows][height][width][place] floats of shared memory. */
 static Strides take_image(Replica *replica, int height, int width, int place) {
   const int row = height * width * place;
   return (Strides){take(&replica->shared_floats, (size_t)replica->rows * (size_t)row), row,
                    width * place, place};
 }
 
-/* As the rows of a matmul. All blocks have room for as many rows of a value that is dealt. */
+/* Takes a matmul's rows. All blocks have room for as many rows of a value that is split by rows. */
 static Strides take_matrix(Replica *replica, const Replicated *value, int quads) {
   const int row = 4 * (value->height * value->width * quads | 1);
-  const size_t rows = round_up((size_t)replica->rows, value->dealt ? (size_t)replica->cluster : 1);
+  const size_t rows =
+      round_up((size_t)replica->rows, value->split_by_rows ? (size_t)replica->cluster : 1);
   return (Strides){take(&replica->shared_floats, rows * (size_t)row), row, 4 * quads * value->width,
                    4 * quads};
 }
@@ -62,14 +63,15 @@ static void lay_out_choices(Replica *replica, Replicated *value) {
 
 /* Makes room for the partial sums that a layer's workers send of `sent`. The inbox shares the
  * buffer that the layer gathers into, which was the last to be taken, unless an update still needs
- * that. */
+ * that. No block can send the second message before it has had a later one from this block. */
 static void take_boxes(Replica *replica, Replicated *value, const Replicated *sent, int gathered,
                        size_t *outbox) {
   const size_t own = 4 * (size_t)own_quads(replica, sent);
   size_t used = gathered ? (size_t)gathered : replica->shared_floats;
   value->inbox = take(&used, own * (size_t)workers_of(value));
   replica->shared_floats = max_size(replica->shared_floats, used);
-  *outbox = max_size(*outbox, own * (size_t)(sent->sliced || sent->dealt ? sent->owners : 1));
+  *outbox =
+      max_size(*outbox, own * (size_t)(sent->sliced || sent->split_by_rows ? sent->owners : 1));
 }
 
 static int take_published(Replica *replica, const Replicated *value) {
@@ -100,8 +102,8 @@ static void lay_out_values(Replica *replica) {
     const bool gathers = value->split == BY_INPUTS && value->backward_message;
     value->delta_operand = gathers ? take_matrix(replica, value, all_quads) : value->deltas;
     if (value->split == BY_INPUTS)
-      take_boxes(replica, value, value, gathers && !value->dealt ? value->delta_operand.at : 0,
-                 &outbox);
+      take_boxes(replica, value, value,
+                 gathers && !value->split_by_rows ? value->delta_operand.at : 0, &outbox);
     value->all_deltas = value->count ? take_published(replica, value) : 0;
     lay_out_choices(replica, value);
   }

@@ -47,11 +47,11 @@ struct Spot {
 
 // The rows of a value that a block has.
 constexpr int rows_of(Replicated value) {
-  return value.dealt ? divide_up(ROWS, CLUSTER) : ROWS;
+  return value.split_by_rows ? divide_up(ROWS, CLUSTER) : ROWS;
 }
 
 template <int VALUE> FORMULA int own_row(unsigned number) {
-  return VALUES[VALUE].dealt ? number * CLUSTER + RANK : number;
+  return VALUES[VALUE].split_by_rows ? number * CLUSTER + RANK : number;
 }
 
 // Number `at` of a block's part of a value, counted as [row][y][x][its channels, in whole quads].

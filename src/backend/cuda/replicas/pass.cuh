@@ -82,7 +82,7 @@ struct Pass {
 
   template <int VALUE> __device__ __forceinline__ void forward() const {
     static constexpr Replicated V = VALUES[VALUE];
-    const auto finish = [&](Spot spot, auto sums, float derivative = 1) {
+    const auto epilogue = [&](Spot spot, auto sums, float derivative = 1) {
       store_epilogue<VALUE>(spot, sums, derivative);
     };
     if constexpr (V.split == BY_OUTPUTS && V.forward_message)
@@ -90,7 +90,7 @@ struct Pass {
                                                   VALUES[VALUE - 1].value_operand);
     wait_for_weights<VALUE>(step);
     if constexpr (is_conv(VALUE))
-      Convolution<VALUE>::forward(finish);
+      Convolution<VALUE>::forward(epilogue);
     else if constexpr (DENSE<VALUE>)
       multiply<VALUE, true>([&](int row, int column, auto sums) {
         const auto biases = biases_of<VALUE, sizeof sums / sizeof(float)>(column);
@@ -100,12 +100,12 @@ struct Pass {
         if constexpr (V.split == BY_INPUTS)
           *(decltype(sums) *)outbox<VALUE>({row, 0, 0, column}) = sums;
         else
-          finish({row, 0, 0, column}, sums);
+          epilogue({row, 0, 0, column}, sums);
       });
     else
-      cheap_layer<VALUE, false>(finish);
+      cheap_layer<VALUE, false>(epilogue);
     if constexpr (V.split == BY_INPUTS)
-      reduce<VALUE, VALUE, V.forward_message>(turn, finish);
+      reduce<VALUE, VALUE, V.forward_message>(turn, epilogue);
     __syncthreads();
     if constexpr (VALUE < LAYERS)
       forward<VALUE + 1>();
@@ -167,6 +167,7 @@ struct Pass {
       constexpr int QUADS = places_of(V) * V.quads, SHARERS = V.sliced ? 1 : CLUSTER;
       Quad *to = (Quad *)(exchange + (DELTAS ? V.all_deltas : V.all_values));
       constexpr int EACH = divide_up(ROWS, SHARERS);
+      // Each value's stores begin at another warp, which spreads them.
       deal<EACH * QUADS, THREADS, 1>(
           (2 * THREADS - 1 - THREAD - VALUE * 64 % THREADS) % THREADS, [&](unsigned i) {
             const unsigned row = i % EACH * SHARERS + RANK % SHARERS, quad = i / EACH;

@@ -10,7 +10,7 @@ enum {
   MOST_ROWS = 128,      /* of a pass */
   MOST_TURNS = 16,      /* passes that a cluster takes in a step */
   MOST_POOL_SIDE = 3,   /* a thread has a window's sums */
-  MOST_FILTER_WIDTH = 7,
+  MOST_FILTER_SIDE = 7, /* and its loops over a filter are unrolled */
 };
 
 static bool never_falls(Epilogue epilogue) {
@@ -29,8 +29,8 @@ static const char *describe_conv(const DenseNet *net, size_t number, Replicated 
     return "a convolution follows a layer of another kind";
   if (window.stride_y > 1 || window.stride_x > 1 || conv->frozen)
     return "a convolution has a stride, or does not train";
-  if (window.size_x > MOST_FILTER_WIDTH || pool.size_y > MOST_POOL_SIDE ||
-      pool.size_x > MOST_POOL_SIDE)
+  if (window.size_y > MOST_FILTER_SIDE || window.size_x > MOST_FILTER_SIDE ||
+      pool.size_y > MOST_POOL_SIDE || pool.size_x > MOST_POOL_SIDE)
     return "a window is too large";
   value[-1].channels = window.channels;
   value[-1].height = window.height;
@@ -65,22 +65,28 @@ static void crop_input(Replicated *value) {
   value[-1].width = least(width, value[-1].width);
 }
 
+static size_t first_flat_value(const DenseNet *net, const Replicated *values) {
+  size_t number = 1;
+  while (number <= net->layers && is_conv(&values[number]))
+    number++;
+  return number;
+}
+
 static const char *describe_net(const DenseNet *net, Replicated *values) {
   for (size_t number = 0; number <= net->layers; number++) {
     const Op *op = net->op[number];
     values[number] =
         (Replicated){.channels = (int)net->width[number], .height = 1, .width = 1, .full_width = 1};
     if (op->kind == OP_POOL && !op->fused)
-      return "a pool does not follow a convolution, or its windows overlap";
+      return "a pool must follow a convolution and its activation, with a stride of its own size";
     const char *misfit =
         layer_of(net, number)->kind == OP_CONV ? describe_conv(net, number, &values[number]) : NULL;
     if (misfit)
       return misfit;
-    if (number && is_conv(&values[number - 1]) && !is_conv(&values[number]) && !net->dense[number])
-      return "no dense layer follows the convolutions";
   }
-  if (is_conv(&values[net->layers]))
-    return "no dense layer follows the convolutions";
+  const size_t flat = first_flat_value(net, values);
+  if (flat > 1 && (flat > net->layers || !net->dense[flat]))
+    return "the layer after the convolutions is not dense";
   for (size_t number = net->layers; number; number--) {
     if (is_conv(&values[number]))
       crop_input(&values[number]);
@@ -172,9 +178,7 @@ static bool repeats_a_width(const DenseNet *net, size_t first, size_t value) {
 static void try_clusters(Search *search) {
   Replica *trial = &search->trial;
   const DenseNet *net = trial->net;
-  size_t first_flat = 1;
-  while (is_conv(&trial->values[first_flat]))
-    first_flat++;
+  const size_t first_flat = first_flat_value(net, trial->values);
   trial->cluster = 1;
   slice(trial, net->layers, net->layers, false);
   try_rows(search);
@@ -222,7 +226,7 @@ static const char *fit(Search *search, Resident *resident) {
     search->trial.threads = threads;
     try_clusters(search);
   }
-  if (search->cycles == INFINITY)
+  if (!search->best.net)
     return "the net and its batch do not fit in shared memory";
   const Replica *best = &search->best;
   resident->threads = (size_t)best->threads;

@@ -10,12 +10,14 @@ typedef struct {
   const Job *job;
   const DenseNet *net;
   /* What plan.c tries: these, and which values are sliced. */
-  int cluster, rows, threads, most_blocks;
+  int cluster, rows, threads;
+  int most_blocks; /* that the card is expected to hold at once */
   bool local;
   Replicated values[RESIDENT_VALUES + 1];
   /* From mn_replica_divide. */
   int copy, filters, messages;
-  int patches, patch_tiles, update_lanes, filter_lanes, patch_sides, blocks;
+  int patches, patch_tiles, update_lanes, filter_lanes, blocks;
+  int patch_sides; /* the largest patch_units + patch_inputs */
   /* From mn_replica_lay_out. */
   int copy_at, partials_at, barriers_at, outbox_at, stage, stage_rows, column, one_at,
       row_weights_at;
@@ -56,12 +58,7 @@ static inline int row_quads(const Replicated *value) {
 
 /* And for all of its rows. */
 static inline int own_quads(const Replica *replica, const Replicated *value) {
-  return ceiling(replica->rows, value->dealt ? replica->cluster : 1) * row_quads(value);
-}
-
-/* The blocks that have any of the weights that make a value. */
-static inline int workers_of(const Replicated *value) {
-  return value[-(value->split == BY_INPUTS)].owners;
+  return ceiling(replica->rows, value->split_by_rows ? replica->cluster : 1) * row_quads(value);
 }
 
 /* Whether a layer before this value trains, and so needs its deltas. */

@@ -180,9 +180,9 @@ struct Update {
 
   // A few lanes add up the passes' gradients of a quad of the convolutions' weights. The warps of
   // all blocks take turns at the quads, from the last warp down.
-  __device__ __forceinline__ void update_filters() const {
+  template <int EACH> __device__ __forceinline__ void update_filters() const {
     constexpr int LANES = SHAPE_filter_lanes, ABREAST = 32 / LANES;
-    constexpr int FLOATS = (LOCAL_UPDATE ? 1 : CLUSTER) * FILTERS;
+    constexpr int FLOATS = (LOCAL_UPDATE ? 1 : CLUSTER) * EACH;
     typedef Split<1, 4, LANES, 1, ABREAST> Lanes;
     const unsigned blocks = LOCAL_UPDATE ? 1 : gridDim.x;
     const float *partials = LOCAL_UPDATE ? shared_floats(PARTIALS_AT) : exchange + PARTIALS_AT;
@@ -191,7 +191,7 @@ struct Update {
     for (unsigned first = 4 * ABREAST * ((WARPS - 1 - WARP) * blocks + BLOCK % blocks);
          first < FLOATS; first += 4 * ABREAST * WARPS * blocks) {
       const unsigned wanted = first + 4 * (LANE % ABREAST), own = min(wanted, FLOATS - 4);
-      float *at = first_copy(exchange) + (own / FILTERS * COPY + own % FILTERS + share.column);
+      float *at = first_copy(exchange) + (own / EACH * COPY + own % EACH + share.column);
       const bool mine = wanted < FLOATS && share.row < share.end;
       State<Lanes::Totals::WIDE> state;
       if (mine)
@@ -221,7 +221,7 @@ struct Update {
       }
       if constexpr (FILTERS > 0)
         if (!round)
-          update_filters();
+          update_filters<FILTERS>();
       if (patch < PATCHES)
         update_patch(patch);
       if (LOCAL_UPDATE || patch + gridDim.x >= PATCHES)

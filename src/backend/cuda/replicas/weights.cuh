@@ -67,7 +67,7 @@ template <int VALUE = 1> FORMULA void move_layers(float *parameters, float *copi
     move_layers<VALUE + 1>(parameters, copies, loading);
 }
 
-// As a call, it is compiled once for both ways.
+// Not inlined, so that loading and storing share one copy of the code.
 __device__ __noinline__ void move_parameters(float *parameters, float *exchange, bool loading) {
   move_layers(parameters, first_copy(exchange), loading);
 }
