@@ -30,7 +30,7 @@ extern "C" {
 #define MINNOW_API
 #endif
 
-#define MINNOW_VERSION "0.1.0"
+#define MINNOW_VERSION "0.2.0"
 #define MINNOW_MAX_ENSEMBLE 100000 /* nets */
 
 typedef struct minnow_options minnow_options;
