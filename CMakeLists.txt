@@ -27,6 +27,10 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   # GCC 12 crashes as it vectorises a loop that takes the largest of floats in double precision.
   add_compile_options(-fno-builtin-fmax -fno-builtin-fmin)
 endif()
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 12)
+  # GCC 11 forgets that an initialiser names its fields if it holds a compound literal.
+  add_compile_options(-Wno-missing-field-initializers)
+endif()
 if(MINNOW_WERROR)
   add_compile_options(-Werror)
 endif()

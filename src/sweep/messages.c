@@ -180,7 +180,8 @@ Status mn_read_results(Message *message, const SweepPlan *plan, Wave **held, Wav
 Status mn_send_goodbye(const Channel *channel, size_t to, Status status) {
   char message[MESSAGE_SIZE];
   uint32_t word = status;
-  size_t length = (size_t)snprintf(message, sizeof message, "%s", status ? minnow_error() : "");
+  snprintf(message, sizeof message, "%s", status ? minnow_error() : "");
+  size_t length = strlen(message);
   const struct iovec parts[] = {PART(&word, sizeof word), PART(message, length)};
   Status sent = send_parts(channel, to, GOODBYE, parts, COUNT(parts));
   return status ? FAIL(status, "%s", message) : sent;
