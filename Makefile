@@ -9,6 +9,7 @@ export BUILD PYTHON
 BUILD_PACKAGES = gcc libc6-dev cmake libjansson-dev zlib1g-dev libzip-dev libpng-dev libjpeg-dev \
   libexif-dev libutf8proc-dev libprotobuf-c-dev protobuf-c-compiler
 TEST_PACKAGES = libcmocka-dev python3
+TEST_TOOL_PACKAGES = g++ curl
 MPI_PACKAGES = libopenmpi-dev openmpi-bin
 OPENCL_PACKAGES = ocl-icd-libopencl1 pocl-opencl-icd oclgrind
 OPENACC_PACKAGES = $(if $(filter x86_64,$(shell uname -m)),gcc-offload-nvptx)
@@ -18,7 +19,7 @@ LINT_PACKAGES = git clang-format clang-tidy python3-venv
 SANITIZE_PACKAGES = clang libclang-rt-dev llvm
 NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 DEB_PACKAGES = dpkg-dev file
-EXPORT_PACKAGES = g++ gcc-arm-none-eabi libnewlib-dev qemu-system-arm
+EXPORT_PACKAGES = gcc-arm-none-eabi libnewlib-dev qemu-system-arm
 INSTALL_TEST_PACKAGES = pkgconf man-db zsh gfortran
 BENCH_PACKAGES = libfann-dev
 WHEEL_PEERS = scikit-learn==1.9.1 pandas==3.1.2 polars==2.2.0 onnx==1.24.0 onnxruntime==1.32.0 \
@@ -68,6 +69,7 @@ test-programs:
 	$(COMPILE) $(BUILD) $(JOBS)
 
 test: test-programs ## run the tests
+	$(NEED) $(TEST_TOOL_PACKAGES)
 	cd $(BUILD) && $(CTEST) $(JOBS) -LE "$(NEEDS_PACKAGES)"
 	@echo "A test marked Skipped lacked an optional tool or data set, and may have run in part: see CONTRIBUTING.md"
 
@@ -103,6 +105,7 @@ configure-sanitize:
 test-sanitize fuzz: export ASAN_OPTIONS := intercept_tls_get_addr=0:$(ASAN_OPTIONS)
 
 test-sanitize: configure-sanitize ## run the tests and a short fuzz under clang's ASan and UBSan
+	$(NEED) $(TEST_TOOL_PACKAGES)
 	$(COMPILE) $(BUILD)/sanitize $(JOBS)
 	cd $(BUILD)/sanitize && env -u MINNOW_SHARED MINNOW_SANITIZED=1 MINNOW_TEST_EVERY=7 \
 	  $(CTEST) $(JOBS) -LE "$(NEEDS_PACKAGES)|docs|setup"
@@ -122,7 +125,7 @@ test-neon: ## run part of the conformance tests for 64-bit Arm under QEMU (on De
 	cd $(BUILD)/neon && MINNOW_TEST_EVERY=11 $(CTEST) -R "conformance|populations"
 
 deps: ## install every system package that these commands use
-	$(NEED) $(sort $(foreach use,BUILD TEST MPI OPENCL OPENACC DEMO MNIST LINT SANITIZE NEON \
+	$(NEED) $(sort $(foreach use,BUILD TEST TEST_TOOL MPI OPENCL OPENACC DEMO MNIST LINT SANITIZE NEON \
 	  DEB EXPORT INSTALL_TEST BENCH,\
 	  $($(use)_PACKAGES)))
 
