@@ -40,7 +40,7 @@ static void every_type_is_read_in_both_byte_orders(void **state) {
     const char *code = cases[i / 2].code;
     char type[] = {i % 2 ? '<' : '>', code[0], code[1], 0}, bytes[8];
     size_t size = (size_t)(code[1] - '0');
-    for (size_t byte = 0; byte < size; byte++)
+    for (size_t byte = 0; byte < size && byte < sizeof bytes; byte++)
       bytes[byte] = cases[i / 2].big_endian[i % 2 ? size - 1 - byte : byte];
     write_npy("x", type, "1,", bytes, size);
     assert_ok(read_inputs());
