@@ -212,6 +212,20 @@ static void emit_start(const Job *job, const minnow_event *start) {
   emit(event);
 }
 
+static void note_split_seed(const Job *job, const minnow_event *start) {
+  const bool own_rows = minnow_data_validation_rows(job->data);
+  if (!start->held_out)
+    say(stderr, "Note:   --split-seed does nothing, as no rows are held out; see --validation");
+  else if (own_rows || minnow_options_get(job->options, "time"))
+    say(stderr, "Note:   --split-seed does nothing, as %s decides which rows are held out",
+        own_rows ? "the validation set" : "--time");
+  else if (minnow_options_get(job->options, "group") &&
+           (was_typed(job, "folds") ||
+            (job->sweep && minnow_sweep_describe(job->sweep)->folds > 1)))
+    say(stderr, "Note:   groups go to the folds by size, so --split-seed only moves groups that "
+                "have as many rows as another");
+}
+
 void announce(const Job *job, const minnow_event *start) {
   const minnow_data *test = minnow_data_test(job->data);
   const char *target = minnow_data_target_source(job->data);
@@ -237,8 +251,8 @@ void announce(const Job *job, const minnow_event *start) {
     announce_split(job, start);
     announce_end(job, start);
   }
-  if (was_typed(job, "split-seed") && !start->held_out)
-    say(stderr, "Note:   --split-seed does nothing, as no rows are held out; see --validation");
+  if (was_typed(job, "split-seed"))
+    note_split_seed(job, start);
   say(stderr, "Device: %s (%s), plan %s in %s: %s", start->device_id, start->device_name,
       start->plan, start->precision, start->message);
   if (job->json)

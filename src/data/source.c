@@ -23,9 +23,10 @@ static Status forbid(const Source *source, OptionId id, const char *goes_with, c
 }
 
 static Status forbid_table_options(const Source *source, const char *what) {
-  static const OptionId ids[] = {
-      OPTION_TARGET,    OPTION_DROP,    OPTION_TEXT_COLUMNS, OPTION_KEEP,    OPTION_HEADER,
-      OPTION_SEPARATOR, OPTION_DECIMAL, OPTION_ENCODING,     OPTION_NUMBERS, OPTION_MISSING};
+  static const OptionId ids[] = {OPTION_TARGET,  OPTION_DROP,     OPTION_TEXT_COLUMNS,
+                                 OPTION_KEEP,    OPTION_HEADER,   OPTION_SEPARATOR,
+                                 OPTION_DECIMAL, OPTION_ENCODING, OPTION_NUMBERS,
+                                 OPTION_MISSING, OPTION_DATES};
   for (size_t i = 0; i < COUNT(ids) && !source->request.table_beside; i++)
     TRY(forbid(source, ids[i], "a table", what));
   return MINNOW_OK;

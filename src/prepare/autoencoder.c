@@ -34,7 +34,8 @@ static Status check_task(const minnow_model *model, int loss) {
     return FAIL(MINNOW_BAD_USAGE, "--augment would change an autoencoder's inputs but not its "
                                   "targets; leave it out");
   if (has_image_preset(options))
-    return FAIL(MINNOW_BAD_USAGE, "--preset images is for classes; leave it or --autoencoder out");
+    return FAIL(MINNOW_BAD_USAGE,
+                "--preset images is for labelled images; leave it or --autoencoder out");
   for (size_t i = 0; mn_option_given(options, OPTION_FOLDS) && i < model->schema.input_count; i++)
     if (model->schema.inputs[i].about.categorical)
       return FAIL(MINNOW_BAD_USAGE,

@@ -49,6 +49,10 @@ size_t mn_usual_bins(size_t rows, size_t numbers);
 /* Once the model has its columns. If the encoding clips, this fits the inputs' scaling too. */
 Status mn_encoding_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout);
 Status mn_encoding_inherit(minnow_model *model, const Origin *origin);
+/* The data's inputs that can have bins: all but its columns of text. */
+size_t mn_count_binnable(const minnow_data *data);
+/* Notes each encoding that is asked for and that no column of the data can have. */
+void mn_note_idle_encodings(const minnow_options *options, const minnow_data *data);
 
 /* scaling.c */
 /* Whether a deviation is more than a double's rounding, and one that float32 can invert. */

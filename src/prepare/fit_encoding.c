@@ -230,3 +230,46 @@ Status mn_encoding_inherit(minnow_model *model, const Origin *origin) {
                   minnow_option_at(fixed[i])->name);
   return mn_encoding_copy(&model->encoding, &origin->parent->encoding);
 }
+
+size_t mn_count_binnable(const minnow_data *data) {
+  size_t numbers = data->features;
+  for (size_t i = 0; i < data->schema.input_count; i++)
+    numbers -= data->schema.inputs[i].about.categorical && !data->schema.inputs[i].is_date;
+  return numbers;
+}
+
+static bool has_missing_input(const minnow_data *data) {
+  for (size_t row = 0; row < data->rows; row++)
+    for (size_t column = 0; column < data->features; column++)
+      if (isnan(raw_input(data, row, column)))
+        return true;
+  return false;
+}
+
+static bool asks_for(const minnow_options *options, OptionId option) {
+  return mn_option_given(options, option) && !mn_option_is(options, option, "no") &&
+         !mn_option_is(options, option, "0");
+}
+
+/* It goes by all the rows, so that it holds for every fold. */
+void mn_note_idle_encodings(const minnow_options *options, const minnow_data *data) {
+  if (mn_option_init_file(options)) /* whose encoding may come from other rows */
+    return;
+  size_t most_categories = 0;
+  bool dates = false;
+  for (size_t i = 0; i < data->schema.input_count; i++) {
+    const Field *field = &data->schema.inputs[i];
+    dates |= field->is_date;
+    if (field->about.categorical && !field->is_date)
+      most_categories = max_size(most_categories, field->categories.count);
+  }
+  if (asks_for(options, OPTION_BINS) && !mn_count_binnable(data))
+    mn_note(options, "--bins does nothing, as no input is a number");
+  if (asks_for(options, OPTION_EMBED) && most_categories <= mn_option_count(options, OPTION_EMBED))
+    mn_note(options, "--embed %s does nothing, as no input has more categories than that",
+            mn_option_text(options, OPTION_EMBED));
+  if (asks_for(options, OPTION_INDICATORS) && !has_missing_input(data))
+    mn_note(options, "--indicators does nothing, as no input has a missing cell");
+  if (asks_for(options, OPTION_DATES) && !dates)
+    mn_note(options, "--dates does nothing, as no input is a date or a time");
+}

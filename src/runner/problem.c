@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "base/profile.h"
 #include "math/scalar.h"
+#include "prepare/create.h"
 #include "prepare/settings.h"
 #include "runner/score.h"
 
@@ -90,6 +91,7 @@ static Status train_on(Problem *problem, const minnow_data *data, Targets *targe
   TRY(mn_check_smoothing(problem->member.label_smoothing > 0, problem->graph.loss));
   TRY(mn_check_l1(problem->options, &problem->model->net));
   mn_note_idle_settings(problem->options, &problem->model->net, problem->job.batch);
+  mn_note_idle_encodings(problem->options, data);
   TRY(add_weights(problem, data, targets, set));
   TRY(mn_measure_inliers(problem, set));
   problem->member.stopping =

@@ -16,6 +16,7 @@ enum {
   FIRST_STEPS = 600, /* about as many as the first round has */
   FEWEST_SURVIVORS = 4,
   JUDGES_ONE_IN = 3,
+  SEED_CHOICES = 1000000,
   FINE_BINS_ROWS = 10000, /* the fewest */
 };
 
@@ -51,11 +52,11 @@ static Status refuse_others(const minnow_options *options) {
 }
 
 /* The ranges of the other optimisers' penalties, and of sgd's rate, are not AdamW's. */
-static const char *range_of(size_t axis, const minnow_options *options) {
+static const char *range_of(size_t axis, const minnow_options *options, const minnow_data *data) {
   const OptionId option = axes[axis].option;
   if (mn_option_given(options, option) || (axes[axis].tabular && !has_table_preset(options)) ||
       ((option == OPTION_WEIGHT_DECAY || option == OPTION_L1) && !decouples_decay(options)) ||
-      (option == OPTION_BINS && !mn_encoding_kind(options).bins) ||
+      (option == OPTION_BINS && !(mn_encoding_kind(options).bins && mn_count_binnable(data))) ||
       (mn_option_init_file(options) && (option == OPTION_LAYERS || option == OPTION_BINS)))
     return NULL;
   return option == OPTION_LR && mn_option_is(options, OPTION_OPTIMIZER, "sgd") ? "lr=0.003:0.3:log"
@@ -64,12 +65,19 @@ static const char *range_of(size_t axis, const minnow_options *options) {
 
 /* Coarse bins, the usual ones, and for many rows fine ones. Returns the new end of the text. */
 static char *add_bins(char *end, const minnow_data *data) {
-  size_t numbers = data->features;
-  for (size_t i = 0; i < data->schema.input_count; i++)
-    numbers -= data->schema.inputs[i].about.categorical && !data->schema.inputs[i].is_date;
-  const size_t usual = mn_usual_bins(data->rows, numbers);
+  const size_t usual = mn_usual_bins(data->rows, mn_count_binnable(data));
   end += sprintf(end, "%zu|%zu", usual < 16 ? 0 : usual / 5, max_size(usual, 2));
   return data->rows < FINE_BINS_ROWS || !usual ? end : end + sprintf(end, "|%zu", 3 * usual);
+}
+
+/* Where every range is a short list, draws repeat, and with one seed they would be the same net.
+ * So each draws its seed too, and the split keeps the one that it had. */
+static Status add_seeds(char *end, minnow_options *options) {
+  const unsigned long first = mn_option_count(options, OPTION_SEED) % INT32_MAX;
+  sprintf(end, ";seed=%lu:%lu", first, first + SEED_CHOICES - 1);
+  if (!mn_option_given(options, OPTION_SPLIT_SEED))
+    TRY(mn_option_set(options, OPTION_SPLIT_SEED, mn_option_text(options, OPTION_SEED)));
+  return mn_option_set(options, OPTION_SEED, NULL);
 }
 
 Status mn_search_configure(minnow_options *options, const minnow_data *data) {
@@ -81,13 +89,15 @@ Status mn_search_configure(minnow_options *options, const minnow_data *data) {
             mn_option_init_file(options));
   char ranges[256], *end = ranges;
   for (size_t i = 0; i < COUNT(axes); i++)
-    if (range_of(i, options)) {
-      end = stpcpy(stpcpy(end, end > ranges ? ";" : ""), range_of(i, options));
+    if (range_of(i, options, data)) {
+      end = stpcpy(stpcpy(end, end > ranges ? ";" : ""), range_of(i, options, data));
       end = axes[i].option == OPTION_BINS ? add_bins(end, data) : end;
     }
   if (end == ranges)
     return FAIL(MINNOW_BAD_USAGE, "the options leave --search nothing to choose; leave --lr out");
-  if (range_of(0, options))
+  if (!strchr(ranges, ':'))
+    TRY(add_seeds(end, options));
+  if (range_of(0, options, data))
     TRY(mn_option_set(options, OPTION_LAYERS, BLOCK BLOCK BLOCK "dense"));
   TRY(mn_option_set(options, OPTION_RANGE, ranges));
   TRY(mn_option_set(options, OPTION_RANDOM, mn_option_text(options, OPTION_SEARCH)));

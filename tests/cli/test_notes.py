@@ -1,9 +1,10 @@
 """Runs that would be wrong in silence get a note or a refusal, and sound ones get neither."""
 
+import math
 import struct
 from pathlib import Path
 
-from support import TEST_IMAGES, TRAIN, Case, read_model, write_model
+from support import TEST_IMAGES, TEST_LABELS, TRAIN, Case, read_model, write_model, write_npy
 
 
 def write_reals(path, code, letter, values):
@@ -19,9 +20,40 @@ class Notes(Case):
         words = (*TRAIN, "--split-seed", 1, "-o", "model")
         self.assertIn("--split-seed does nothing", self.minnow(*words).stderr)
         self.assertNotIn("Note:", self.minnow(*words, "--validation", 0.2).stderr)
+        for split in (
+            ("--time", "rows"),
+            ("--validation-data", TEST_IMAGES, "--validation-labels", TEST_LABELS),
+        ):
+            self.assertIn("--split-seed does nothing", self.minnow(*words, *split).stderr)
+        write_npy("groups.npy", [math.isqrt(row) for row in range(200)])
+        words += "--group", "groups.npy"
+        self.assertNotIn("--split-seed", self.minnow(*words).stderr)
+        self.assertIn("--split-seed only", self.minnow(*words, "--folds", 3, "--fold", 0).stderr)
         words = ("predict", "model", "data", "--probabilities", "-o")
         self.assertIn("--probabilities adds nothing", self.minnow(*words, "out.npy").stderr)
         self.assertNotIn("Note:", self.minnow(*words, "out.csv").stderr)
+
+    def test_encodings_that_no_column_can_have(self):
+        plain = [f"{'ab'[row % 2]},{row % 5}.5" for row in range(60)]
+        rich = [
+            f"{'abc'[row % 3]},{row % 7 or ''},2020-01-0{1 + row % 9},{row}.5" for row in range(60)
+        ]
+        Path("plain.csv").write_text("\n".join(["side,y", *plain]))
+        Path("rich.csv").write_text("\n".join(["side,size,day,y", *rich]))
+        for flag, value in (
+            ("--bins", 4),
+            ("--embed", 2),
+            ("--indicators", "yes"),
+            ("--dates", "yes"),
+        ):
+            for command, *more in ("train",), ("sweep", "--folds", 2):
+                for data, count in ("plain.csv", 1), ("rich.csv", 0):
+                    said = self.minnow(command, data, *more, flag, value, "--epochs", 1).stderr
+                    self.assertEqual(said.count("does nothing"), count, said)
+                    self.assertEqual(said.count(f"Note:   {flag} "), count, said)
+        for words in ("train",), ("sweep", "--search", 2):
+            self.assertNotIn("does nothing", self.minnow(*words, "plain.csv", "--epochs", 1).stderr)
+        self.refused(2, "--dates goes with a table", *TRAIN, "--dates", "yes")
 
     def test_a_net_that_learnt_nothing(self):
         self.assertIn("cannot learn from", self.minnow(*TRAIN, "--init", "zeros").stderr)

@@ -41,6 +41,20 @@ class Search(Case):
         self.assertLess(found, 1.1 * estimate["validation_rmse"])
         self.assertLess(found, 1.5)
 
+    def test_with_few_choices_left_no_two_candidates_are_the_same_net(self):
+        fixed = "--layers", "dense(4) gelu dense", "--lr", 0.01, "--weight-decay", 0, "--epochs", 2
+        fixed += "--l1", 0, "--seed", 7
+        candidates = of_kind(self.events(*SEARCH, *fixed), "candidate")
+        self.assertEqual(len({candidate["mean"] for candidate in candidates}), 4)
+        best = candidates[0]
+        words = "--seed", best["seed"], "--split-seed", 7, "--bins", best["options"]["bins"]
+        words += "--preset", "table", "--folds", 2, "--device", DEVICE
+        losses = [
+            self.events("train", "trips.csv", *fixed, *words, "--fold", fold)[-2]["train_loss"]
+            for fold in (0, 1)
+        ]
+        self.assert_close([statistics.mean(losses)], [best["train_loss"]], 1e-4)
+
     def test_the_choice_does_not_flatter_the_estimate(self):
         """On noise, the best of many seems better than a guess only to the rows that chose it."""
         chosen, judged = [], []
