@@ -1,7 +1,7 @@
 """Files that earlier releases wrote still open whole, predict the same, and resume.
 
 Never change or remove a file here: if a test fails, users' files are broken too. A new format adds
-its own, as NAME-2.safetensors. Beside each model, NAME-1.json records its sizes, a file of rows and
+its own. Beside each model NAME-FORMAT.safetensors, a JSON file records its sizes, a file of rows and
 its predictions for them. All the data is made up.
 """
 
@@ -15,16 +15,11 @@ sys.path.append(str(HERE.parent / "cli"))
 
 from support import DEVICE, Case, read_model, read_npy, write_model  # noqa: E402
 
-MODELS = [
-    "classifier",
-    "regression",
-    "binary",
-    "convnet",
-    "filter",
-    "gate",
-    "ensemble",
-    "checkpoint",
-]
+KINDS = {
+    1: "classifier regression binary convnet filter gate ensemble checkpoint",
+    2: "classifier regression quantiles convnet autoencoder imported ensemble checkpoint",
+}
+MODELS = [f"{kind}-{number}" for number, kinds in KINDS.items() for kind in kinds.split()]
 CHECKPOINT = HERE / "checkpoint-1.safetensors"
 # It was stopped inside the second epoch after its best.
 TRAIN = ("train", HERE / "garden.csv", "--target", "kind", "--device", DEVICE)
@@ -34,7 +29,7 @@ TRAIN += ("--validation", 0.25, "--patience", 4, "--epochs", 30)
 
 
 def recorded(name):
-    return json.loads((HERE / f"{name}-1.json").read_text(encoding="utf-8"))
+    return json.loads((HERE / f"{name}.json").read_text(encoding="utf-8"))
 
 
 def opened(path):
@@ -74,7 +69,7 @@ class Earlier(Files):
     def test_show_says_all_that_the_file_does(self):
         for name in MODELS:
             with self.subTest(name):
-                path = HERE / f"{name}-1.safetensors"
+                path = HERE / f"{name}.safetensors"
                 metadata, tensors, _ = opened(path)
                 (shown,) = self.events("show", path)
                 self.assert_includes(shown, metadata | recorded(name)["shown"])
@@ -88,10 +83,10 @@ class Earlier(Files):
     def test_predictions(self):
         for name in MODELS:
             with self.subTest(name):
-                self.assert_predicts(HERE / f"{name}-1.safetensors", recorded(name))
+                self.assert_predicts(HERE / f"{name}.safetensors", recorded(name))
 
     def test_the_checkpoint_ends_as_its_unbroken_run_did(self):
-        record = recorded("checkpoint")
+        record = recorded("checkpoint-1")
         files = ("-o", "best", "--checkpoint", "last", "--log", "log.csv")
         self.assertIn(
             "after 5 epochs and 3 steps", self.minnow(*TRAIN, *files, "--resume", CHECKPOINT).stderr
@@ -101,6 +96,16 @@ class Earlier(Files):
         self.assert_close(map(float, flat(losses)), flat(record["losses"]))
         self.assert_predicts("best", record, "best_predictions")
         self.assert_predicts("last", record, "last_predictions")
+
+    def test_checkpoints_of_format_2_end_as_their_unbroken_runs_did(self):
+        for name in "checkpoint-2", "sweep-checkpoint-2", "search-checkpoint-2":
+            with self.subTest(name):
+                record = recorded(name)
+                command, data, *options = record["command"]
+                options += ["--resume", HERE / f"{name}.safetensors", "--device", DEVICE]
+                said = self.minnow(command, HERE / data, *options, "-o", name).stderr
+                self.assertIn(record["stopped"], said)
+                self.assert_predicts(name, record, "final_predictions")
 
     def test_options_that_its_release_did_not_have_count_as_their_defaults(self):
         metadata, *rest = opened(CHECKPOINT)
@@ -128,7 +133,7 @@ class Later(Files):
 
         for name in MODELS:
             with self.subTest(name):
-                metadata, tensors, body = opened(HERE / f"{name}-1.safetensors")
+                metadata, tensors, body = opened(HERE / f"{name}.safetensors")
                 metadata = json.loads(json.dumps(metadata), object_pairs_hook=shuffled)
                 rewrite(metadata, dict(reversed(tensors.items())), body)
                 self.assert_predicts("edited", recorded(name))
