@@ -107,7 +107,10 @@ static int stop_early(const minnow_event *event, void *context) {
   return event->kind == MINNOW_EVENT_EPOCH && event->epoch == 1;
 }
 
+/* This and `sweep_once` leave a checkpoint that serves all the plays of their scenario. */
 static Status train_part_way(void) {
+  if (!access("stopped", F_OK))
+    return MINNOW_OK;
   minnow_options_observe(minnow_model_options(held.model), stop_early, NULL);
   assert_int_equal(train(), MINNOW_STOPPED);
   return minnow_model_save_checkpoint(held.model, "stopped");
@@ -253,9 +256,16 @@ static Status sweep(void) {
   return minnow_sweep_run(held.sweep);
 }
 
+static Status sweep_once(void) {
+  if (!access("swept", F_OK))
+    return MINNOW_OK;
+  TRY(sweep());
+  return rename("out", "swept") ? MINNOW_BAD_USAGE : MINNOW_OK;
+}
+
 static Status sweep_again(void) {
   TRY(minnow_options_set(held.options, "checkpoint", NULL));
-  TRY(minnow_options_set(held.options, "resume", "out"));
+  TRY(minnow_options_set(held.options, "resume", "swept"));
   TRY(sweep());
   minnow_cursor *cursor;
   TRY(minnow_cursor_create(held.sweep, &cursor));
@@ -330,7 +340,7 @@ static const Scenario scenarios[] = {
      "table.csv",
      {SWEPT, "seeds", "2", "validation", "0"},
      sweep_again,
-     {load_data, sweep}},
+     {load_data, sweep_once}},
     {"train an encoded net",
      "table.csv",
      {ENCODED, "checkpoint", "out"},
@@ -473,11 +483,13 @@ static bool libzip_lost_it(long blocks) {
          strstr(place.dli_fname, "libzip");
 }
 
-/* NULL if all is well. */
-static const char *find_fault(long first_refused, long last_refused, uLong usual_sum) {
+/* NULL if all is well. It gives the number of requests that were made. */
+static const char *find_fault(long first_refused, long last_refused, uLong usual_sum,
+                              long *requests) {
   long blocks = heap.blocks;
   heap.caller = NULL;
   Outcome outcome = play(first_refused, last_refused);
+  *requests = outcome.requests;
   if (outcome.status && (outcome.status != MINNOW_NO_MEMORY || !strstr(minnow_error(), "memory")))
     return "the wrong failure";
   if (!outcome.status && outcome.sum != usual_sum)
@@ -497,13 +509,15 @@ static void fail_each_allocation(void **state) {
   Outcome usual = play(0, 0);
   int descriptors = count_descriptors();
   assert_true(usual.requests > 0);
-  for (long request = 1; request <= usual.requests; request++)
-    for (int lasting = 0; lasting < 2; lasting++) {
-      const char *fault = find_fault(request, lasting ? LONG_MAX : request, usual.sum);
+  for (long request = 1; request <= usual.requests; request++) {
+    long made = LONG_MAX; /* if the refused request is the last, there are no more to refuse */
+    for (int lasting = 0; lasting < 2 && made > request; lasting++) {
+      const char *fault = find_fault(request, lasting ? LONG_MAX : request, usual.sum, &made);
       if (fault)
         fail_msg("refusing request %ld of %ld%s gives %s: %s", request, usual.requests,
                  lasting ? " and all later ones" : "", fault, minnow_error());
     }
+  }
   assert_int_equal(count_descriptors(), descriptors);
   glob_t found;
   assert_int_equal(glob(".minnow-*", 0, NULL, &found), GLOB_NOMATCH);
