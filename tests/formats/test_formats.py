@@ -1,8 +1,8 @@
 """Files that earlier releases wrote still open whole, predict the same, and resume.
 
 Never change or remove a file here: if a test fails, users' files are broken too. A new format adds
-its own. Beside each model NAME-FORMAT.safetensors, a JSON file records its sizes, a file of rows and
-its predictions for them. All the data is made up.
+its own. Beside each model NAME-FORMAT.safetensors, a JSON file records its sizes, a file of rows
+and its predictions for them. All the data is made up.
 """
 
 import csv
