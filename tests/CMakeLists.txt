@@ -39,6 +39,14 @@ foreach(source ${programs})
   endif()
 endforeach()
 
+# Compiling for a GPU takes most of the tests' time, so two of them take a thinner sample of their
+# kernels unless MINNOW_TEST_LONG is set, as it is in .ci/run.
+set(opencl_every 19)
+if(NOT DEFINED ENV{MINNOW_TEST_LONG} AND NOT MINNOW_SANITIZE AND NOT MINNOW_ENGINE_ONLY)
+  set(opencl_every 57)
+  set_tests_properties(test_kernels PROPERTIES ENVIRONMENT MINNOW_TEST_EVERY=3)
+endif()
+
 # The other backends, on whatever stands in for a GPU. PoCL takes seconds to compile each net.
 function(add_backend_test name environment)
   add_test(NAME test_${name} COMMAND ${ARGN})
@@ -49,7 +57,7 @@ if(MINNOW_SANITIZE) # which sees only the host's side
   add_backend_test(conformance_opencl "" test_conformance opencl brief)
   add_backend_test(populations_opencl MINNOW_TEST_EVERY=6 test_populations opencl)
 elseif(NOT MINNOW_ENGINE_ONLY)
-  add_backend_test(conformance_opencl MINNOW_TEST_EVERY=19 test_conformance opencl)
+  add_backend_test(conformance_opencl MINNOW_TEST_EVERY=${opencl_every} test_conformance opencl)
   add_backend_test(populations_opencl MINNOW_TEST_EVERY=2 test_populations opencl)
   add_backend_test(conformance_openacc "ACC_DEVICE_TYPE=host;MINNOW_TEST_EVERY=3"
                    test_conformance openacc)
@@ -125,6 +133,9 @@ if(NOT MINNOW_ENGINE_ONLY)
   # They start first, since two seldom come free together.
   set_tests_properties(test_commands test_curves test_exercises test_faults test_mpi test_resume
                        test_sweep_cli PROPERTIES PROCESSORS 2 COST 110)
+  # Long ones start early, so that no core waits for them at the end.
+  set_tests_properties(test_allocation test_combinations test_defaults test_derivatives test_devices
+                       test_docs test_export test_int8 test_kernels test_limits PROPERTIES COST 100)
   # On a GPU these are the longest of the rest.
   set_tests_properties(test_check_cli test_sweep_hints test_sweep_reports test_tasks
                        PROPERTIES COST 95)

@@ -89,11 +89,13 @@ class Exercises(Case):
         self.assertTrue(read_tensors("start") == read_tensors(START), "other starting weights")
         self.assert_table(result.stdout, *TWO_LAYER)
 
-    @unittest.skipIf(DEVICE == "plain", "takes hours on plain")
-    def test_convnet_example(self):
-        epoch, *_, test_error = table_rows(self.example("convnet.sh", "--eval-every", 0))[-1]
-        self.assertEqual(epoch, 14)
-        self.assertLessEqual(test_error, 0.010)
+    if DEVICE != "cpu" or "MINNOW_TEST_LONG" in os.environ:  # over a minute of two cores
+
+        @unittest.skipIf(DEVICE == "plain", "takes hours on plain")
+        def test_convnet_example(self):
+            epoch, *_, test_error = table_rows(self.example("convnet.sh", "--eval-every", 0))[-1]
+            self.assertEqual(epoch, 14)
+            self.assertLessEqual(test_error, 0.010)
 
     @unittest.skipIf(DEVICE == "plain", "takes minutes on plain")
     def test_record_example(self):
