@@ -268,10 +268,12 @@ static Status train(Leader *leader) {
 
 static Status check_candidates(const Leader *leader) {
   const Results *results = &leader->sweep->results;
+  const bool unscaled = mn_option_is(leader->options, OPTION_SCALE, "none");
   if (!results->leading)
     return FAIL(MINNOW_DIVERGED,
-                "%s diverged: the loss or the weights stopped being finite; try a far lower --lr",
-                results->slots == 1 ? "the one member" : "every candidate");
+                "%s diverged: the loss or the weights stopped being finite; try a far lower --lr%s",
+                results->slots == 1 ? "the one member" : "every candidate",
+                unscaled ? ", or --scale standard, since the inputs are not scaled" : "");
   if (!results->plan->searches && results->leading < mn_option_count(leader->options, OPTION_TOP))
     mn_note(leader->options, "--top %s gets only %zu candidate%s, as %s",
             mn_option_text(leader->options, OPTION_TOP), results->leading, plural(results->leading),

@@ -55,6 +55,12 @@ class Notes(Case):
             self.assertNotIn("does nothing", self.minnow(*words, "plain.csv", "--epochs", 1).stderr)
         self.refused(2, "--dates goes with a table", *TRAIN, "--dates", "yes")
 
+    def test_a_sweep_that_diverges_blames_unscaled_inputs_only_if_they_are(self):
+        words = "sweep", *TRAIN[1:], "--optimizer", "sgd", "--lr", 1e30, "--seeds", 2
+        self.assertRegex(self.minnow(*words, status=1).stderr, "far lower --lr\n")
+        said = self.minnow(*words, "--scale", "none", status=1).stderr
+        self.assertIn("far lower --lr, or --scale standard", said)
+
     def test_a_net_that_learnt_nothing(self):
         self.assertIn("cannot learn from", self.minnow(*TRAIN, "--init", "zeros").stderr)
         slow = ("--layers", "dense", "--init", "zeros", "--lr", "1e-5", "--optimizer", "sgd")
