@@ -131,11 +131,12 @@ if(NOT MINNOW_ENGINE_ONLY)
                test_sweep_reports test_losses test_intervals test_encoding test_search APPEND PROPERTY LABELS not-openacc)
   # They send signals to a running child, or fill every core, and so want two cores to themselves.
   # They start first, since two seldom come free together.
-  set_tests_properties(test_commands test_curves test_exercises test_faults test_mpi test_resume
+  set_tests_properties(test_commands test_curves test_faults test_mpi test_resume
                        test_sweep_cli PROPERTIES PROCESSORS 2 COST 110)
   # Long ones start early, so that no core waits for them at the end.
   set_tests_properties(test_allocation test_combinations test_defaults test_derivatives test_devices
                        test_docs test_export test_int8 test_kernels test_limits PROPERTIES COST 100)
+  set_tests_properties(test_exercises PROPERTIES COST 105)
   # On a GPU these are the longest of the rest.
   set_tests_properties(test_check_cli test_sweep_hints test_sweep_reports test_tasks
                        PROPERTIES COST 95)

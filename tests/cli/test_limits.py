@@ -188,11 +188,13 @@ if not SANITIZED:
                 lines.append(",".join([*map(str, noise.randbytes(columns)), "ab"[row % 2]]))
             Path("wide.csv").write_text("\n".join(lines))
 
-        def test_20_folds_of_50000_columns_are_saved(self):
-            self.write_table(50_000)
-            words = ("sweep", "wide.csv", "--layers", "dense", "--epochs", 1, "--folds", 20)
-            self.minnow(*words, "--device", "cpu", "-o", "model")
-            self.assertEqual(len(self.predictions("model", "wide.csv", "--device", "cpu")), 41)
+        if "MINNOW_TEST_LONG" in os.environ:  # a quarter of a minute
+
+            def test_20_folds_of_50000_columns_are_saved(self):
+                self.write_table(50_000)
+                words = ("sweep", "wide.csv", "--layers", "dense", "--epochs", 1, "--folds", 20)
+                self.minnow(*words, "--device", "cpu", "-o", "model")
+                self.assertEqual(len(self.predictions("model", "wide.csv", "--device", "cpu")), 41)
 
         def test_more_scaling_than_a_header_holds(self):
             noise = random.Random(1)
