@@ -138,7 +138,8 @@ def _body(draw, layer, depth=0):
 def _layers(draw, data):
     layers = _some(draw, ["batchnorm", "layernorm", "dropout(0.1)"], 0.05)
     if data not in ("table", "flat") and draw.random() < 0.9:
-        axes, filters = "1d" * (len(SHAPES[data]) == 2), draw.randrange(2, 6)
+        # A layernorm over two filters is all but a step, which magnifies rounding errors.
+        axes, filters = "1d" * (len(SHAPES[data]) == 2), draw.randrange(3, 7)
         if not layers and not axes and draw.random() < 0.2:
             layers.append("whiten(2)")
         window = draw.choice(["2", "3,pad=same", "3,pad=1", "2,stride=2"])
