@@ -39,11 +39,8 @@ foreach(source ${programs})
   endif()
 endforeach()
 
-# Compiling for a GPU takes most of the tests' time, so two of them take a thinner sample of their
-# kernels unless MINNOW_TEST_LONG is set, as it is in .ci/run.
-set(opencl_every 19)
+# Compiling all the CUDA kernels takes over a minute, so it needs MINNOW_TEST_LONG, as in .ci/run.
 if(NOT DEFINED ENV{MINNOW_TEST_LONG} AND NOT MINNOW_SANITIZE AND NOT MINNOW_ENGINE_ONLY)
-  set(opencl_every 57)
   set_tests_properties(test_kernels PROPERTIES ENVIRONMENT MINNOW_TEST_EVERY=3)
 endif()
 
@@ -57,7 +54,7 @@ if(MINNOW_SANITIZE) # which sees only the host's side
   add_backend_test(conformance_opencl "" test_conformance opencl brief)
   add_backend_test(populations_opencl MINNOW_TEST_EVERY=6 test_populations opencl)
 elseif(NOT MINNOW_ENGINE_ONLY)
-  add_backend_test(conformance_opencl MINNOW_TEST_EVERY=${opencl_every} test_conformance opencl)
+  add_backend_test(conformance_opencl MINNOW_TEST_EVERY=19 test_conformance opencl)
   add_backend_test(populations_opencl MINNOW_TEST_EVERY=2 test_populations opencl)
   add_backend_test(conformance_openacc "ACC_DEVICE_TYPE=host;MINNOW_TEST_EVERY=3"
                    test_conformance openacc)
