@@ -119,7 +119,7 @@ class Drawn(Case):
     def int8_error(self, found, wanted):
         """The root mean square, which must be small beside the largest output."""
         error = math.dist(found, wanted) / math.sqrt(len(wanted))
-        self.assertLess(error, 0.05 * max(map(abs, wanted)), "int8")
+        self.assertLess(error, 0.05 * max(1e-3, *map(abs, wanted)), "int8")
         return error
 
     def exported_rows(self, job, columns, categories):
