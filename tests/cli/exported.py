@@ -4,7 +4,7 @@ import csv
 import math
 import random
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import NamedTuple
 
@@ -352,7 +352,7 @@ def rows_of(path, columns, categories):
         if not cell:
             return math.nan
         if ":" in cell:
-            return datetime.fromisoformat(cell).replace(tzinfo=UTC).timestamp()
+            return datetime.fromisoformat(cell).replace(tzinfo=timezone.utc).timestamp()
         if known is None or cell.startswith("-99"):
             return float(cell)
         return known.index(cell) if cell in known else -1

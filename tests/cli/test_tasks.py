@@ -199,7 +199,8 @@ class Weights(Task):
         weighted = ("--class-weight", "balanced", "--sample-weight", "weights", "--epochs", "1")
         self.train(labels, *step, *weighted, "--batch", "all", "--scale", "none")
         wanted = [
-            fmean([(y - 0.5) * x[i] for x, y in zip(self.inputs, labels, strict=True)], weights)
+            sum(w * (y - 0.5) * x[i] for x, y, w in zip(self.inputs, labels, weights, strict=True))
+            / sum(weights)
             for i in range(2)
         ]
         self.assert_close(floats(read_tensors("model")["0.weight"][1]), wanted)

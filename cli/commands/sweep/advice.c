@@ -114,7 +114,7 @@ void advise(const Sweep *sweep) {
     return;
   put_command(stream, sweep);
   if (!fclose(stream) && command) {
-    say(stderr, "Best:   to train it on all of the rows:");
+    say(stderr, "Best:   to train it on all of the rows, for the epochs that did best:");
     say(stderr, "        %s", command);
   }
   free(command);
