@@ -19,7 +19,7 @@ own licence, which is in PACKAGE/copyright. The texts that those files cite from
 
 The libraries are those of {system}, with only their names and search paths changed.
 `apt-get source SOURCE=VERSION` there fetches the source of each. Whoever passes on a library under
-the LGPL, such as libexif, must offer its source too. You may replace any of them with your own build.
+the LGPL, such as libexif, must offer its source too. You may replace any with your own build.
 
 This software is based in part on the work of the Independent JPEG Group.
 
