@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parents[2]
 MINNOW = os.path.abspath(os.environ.get("MINNOW", ROOT / "build/minnow"))
 EXAMPLES = Path(os.environ.get("MINNOW_EXAMPLES", ROOT / "build/examples")).resolve()
 DEVICE = os.environ.get("MINNOW_TEST_DEVICE", "cpu")
+# A test of what a long run learns, whose code shorter tests take through the sanitizers.
+long_training = unittest.skipIf("MINNOW_SANITIZED" in os.environ, "it trains for too long")
 
 HEADER = "| Epoch | Train Loss | Train Err | Test Loss | Test Err |"
 IMAGES, LABELS = "data/train-images-idx3-ubyte", "data/train-labels-idx1-ubyte"

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import random
 import re
 import shlex
@@ -10,7 +9,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import DEVICE, MINNOW, Case, write_npy, write_weights
+from support import DEVICE, MINNOW, Case, long_training, write_npy, write_weights
 
 GATE = [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]
 BY_HAND = "--optimizer sgd --lr 0.065 --momentum 0.0065 --weight-decay 0.000065 --batch 1"
@@ -113,6 +112,7 @@ class Findings(CheckCase):
             options = weights(activation, lambda i: 300 * math.sin(i * i), 0, math.cos)
             self.finds("saturated-units", f"Layer 1, {activation}", options)
 
+    @long_training
     def test_unscaled_numbers(self):
         self.finds(
             "unscaled-inputs", "--scale auto", 'data --layers "dense(8) tanh dense" --scale none'
@@ -121,9 +121,10 @@ class Findings(CheckCase):
             self.finds("unscaled-inputs", "standard", f"{points(ring, scales)} --scale none")
         self.finds("unscaled-targets", "standard", f"{points(lambda x, y: 1e5 * x)} --scale none")
 
+    @long_training
     def test_rates(self):
         cases = ("sgd", 100, 1e-6), ("adam", 10, 1e-6), ("adam", 1e30, 0)
-        for optimizer, high, low in cases[-1:] if os.environ.get("MINNOW_SANITIZED") else cases:
+        for optimizer, high, low in cases:
             options = f"{points(ring)} --optimizer {optimizer} --lr"
             self.finds("rate-too-high", "far too high", f"{options} {high}")
             self.finds("rate-too-low", "far too low", f"{options} {low}")
@@ -170,6 +171,7 @@ class Healthy(CheckCase):
         self.healthy(f"{points(lambda x, y: 2 * x - y)} --layers dense --scale none")
         self.healthy(f'{points(ring)} --layers "dense(16) tanh dense(1) sigmoid"')
 
+    @long_training
     def test_rows_that_no_net_could_fit(self):
         noise = random.Random(2)
         for data in (

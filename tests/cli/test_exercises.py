@@ -89,7 +89,7 @@ class Exercises(Case):
         self.assertTrue(read_tensors("start") == read_tensors(START), "other starting weights")
         self.assert_table(result.stdout, *TWO_LAYER)
 
-    if DEVICE != "cpu" or "MINNOW_TEST_LONG" in os.environ:  # over a minute of two cores
+    if DEVICE != "cpu" or len(os.sched_getaffinity(0)) > 2:  # over a minute of two cores
 
         @unittest.skipIf(DEVICE == "plain", "takes hours on plain")
         def test_convnet_example(self):

@@ -7,7 +7,16 @@ import re
 import statistics
 from pathlib import Path
 
-from support import Case, read_model, read_npy, read_tensors, write_model, write_npy, write_weights
+from support import (
+    Case,
+    long_training,
+    read_model,
+    read_npy,
+    read_tensors,
+    write_model,
+    write_npy,
+    write_weights,
+)
 
 BAND = "quantile(0.05,0.5,0.95)"
 GUESS = "no better than a guess"
@@ -56,6 +65,7 @@ class Losses(Case):
         ratios = [row[0] / truth(x) for x, row in zip(places, self.at(*places), strict=True)]
         self.assert_close(ratios, [1] * 3, tolerance)
 
+    @long_training
     def test_poisson_recovers_small_and_large_rates(self):
         for base, tolerance in (1, 0.15), (5000, 0.02):
             write_table("t.csv", lambda x, draw, base=base: count(base * math.exp(x), draw))
@@ -125,6 +135,7 @@ class Losses(Case):
             self.train("--loss", loss)
             self.assert_ratios(lambda x: 10 + 10 * x, 0.05)
 
+    @long_training
     def test_large_outliers_do_not_set_the_scale(self):
         write_table("t.csv", lambda x, draw: 10 + 10 * x + 1e5 * (draw.random() < 0.03), 600)
         cases = [("--loss", loss) for loss in ("mae", "huber", "quantile(0.5)")]
@@ -173,6 +184,7 @@ class Losses(Case):
                 models.append(read_tensors("m"))
             self.assertEqual(*models)
 
+    @long_training
     def test_eval_leaves_a_target_without_a_logarithm_out_of_the_loss(self):
         write_table("t.csv", widening, 50)
         self.train("--target-scale", "log")
@@ -195,6 +207,7 @@ class Losses(Case):
         self.assertIn("0.01, momentum 0.9, nesterov, schedule cosine, warmup 0.1, in batches", said)
         self.assertIn("Kept and eval give", said)
 
+    @long_training
     def test_logarithms_fit_a_wide_range(self):
         pairs = write_table("t.csv", wide)
         for command, more in ("train", ()), ("sweep", ("--folds", 2, "--loss", "mae")):

@@ -4,7 +4,7 @@ import json
 import random
 from pathlib import Path
 
-from support import DEVICE, TRAIN, Case, read_model, read_tensors, write_npy
+from support import DEVICE, TRAIN, Case, long_training, read_model, read_tensors, write_npy
 
 BFLOAT16 = ("--precision", "bfloat16")
 FELL_BACK = "no faster plan"
@@ -62,6 +62,7 @@ class Precision(Case):
         self.assertEqual(read_tensors("model") != read_tensors("exact"), used == "bfloat16")
         self.assertEqual(metadata("model")["options"]["precision"], "bfloat16")
 
+    @long_training
     def test_it_ends_within_two_percent_of_float32(self):
         noise = random.Random(1)
         rows = [[noise.gauss(0, 1) for _ in range(16)] for _ in range(8192)]
