@@ -44,7 +44,7 @@ FORMULA float bias_of(PARAMETERS, long unit) {
   return op.bias < 0 ? 0 : MINE(float, state)[op.bias + unit];
 }
 
-/* A unit's bias is the weight of one more input, which is always 1. */
+/* A unit's weight from an input. Its bias is the weight of one more input, which is always 1. */
 FORMULA GLOBAL float *parameter_at(PARAMETERS, long unit, long input) {
   return MINE(float, state) +
          (input < op.fan_in ? op.weights + unit * op.fan_in + input : op.bias + unit);

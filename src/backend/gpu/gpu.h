@@ -91,7 +91,7 @@ void mn_gpu_mark_kernels(const Job *job, GpuGroup group, size_t trunk, const OpL
                          bool used[ALL_KERNELS]);
 /* The walk as a plan. */
 Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan);
-/* Its figures, without those of any trunk's kernels. */
+/* The walk's time and memory, without the time of any trunk's kernels. */
 Status mn_gpu_estimate(const Device *device, const Job *job, GpuNeeds needs, Plan *plan);
 
 /* Lays the population out, in a zeroed Gpu that has its job and runtime. */
@@ -105,7 +105,7 @@ Status mn_gpu_start(Gpu *gpu, size_t kernel, size_t groups, const Dataset *data,
                     double *seconds);
 /* Launches apply_gradient on partials that are in the order of the parameters. */
 Status mn_gpu_apply_by_unit(Gpu *gpu, const Dataset *data, Launch *launch, double *seconds);
-/* `operations` is NULL, or as in a Span. */
+/* Launches one step of the walk. `operations` is NULL, or as in a Span. */
 Status mn_gpu_launch_step(Gpu *gpu, double *operations);
 /* Launches the graph's `score` or `predict` on up to `most` rows of a part. The results are left in
  * layout.row_metrics or layout.outputs. */
@@ -132,7 +132,7 @@ Status mn_gpu_evaluate(Population *population, const Dataset *data, RowPart part
                        size_t count, MetricSums *metric_sums, int32_t *answers);
 Status mn_gpu_predict(Population *population, const Dataset *data, size_t first, size_t count,
                       float *outputs);
-/* The last two, by another plan than the walk. */
+/* mn_gpu_evaluate and mn_gpu_predict, with another plan's pass in place of the walk's. */
 Status mn_gpu_evaluate_by(PassLauncher *launch, Gpu *gpu, const Dataset *data, RowPart part,
                           size_t first, size_t count, MetricSums *metric_sums, int32_t *answers);
 Status mn_gpu_predict_by(PassLauncher *launch, Gpu *gpu, const Dataset *data, size_t first,

@@ -225,9 +225,8 @@ void mn_gpu_mark_kernels(const Job *job, GpuGroup group, size_t trunk, const OpL
 static void describe(Launch *launch, const Gpu *gpu, const OpList *list, const Op *op) {
   const GpuLayout *layout = &gpu->layout;
   const Graph *graph = gpu->base.job->graph;
-  const Op *last =
-      &list->ops[op->out +
-                 (op->units && mn_conv_fused(graph, op))]; /* makes what this one stores */
+  /* The operation whose value the kernel stores: a fused pool, or else the layer itself. */
+  const Op *last = &list->ops[op->out + (op->units && mn_conv_fused(graph, op))];
   launch->in = layout->values[op->in];
   launch->in_deltas = layout->deltas[op->in];
   launch->out = op->kind == OP_SCORE    ? layout->row_metrics
@@ -403,10 +402,10 @@ Status mn_gpu_estimate(const Device *device, const Job *job, GpuNeeds needs, Pla
                   : op->kind == OP_DENSE_UPDATE   ? job->batch
                                                   : 0;
     double numbers = (double)job->batch * (double)(op->inputs + op->outputs);
-    if (op->segment && op->kind != OP_APPLY_GRADIENT) /* a pass over its value, and for a batchnorm
-                                                         a few kernels with long sums */
+    /* A row-wise operation is a pass over its value; a batchnorm adds kernels with long sums. */
+    if (op->segment && op->kind != OP_APPLY_GRADIENT)
       plan->step_seconds += numbers * number + (is_batchnorm(op) ? 6 * launch : 0);
-    if (op->kind == OP_CONV || op->kind == OP_CONV_BACKWARD || op->kind == OP_CONV_UPDATE)
+    if (is_conv(op))
       plan->step_seconds += 2 * launch; /* to fill and drain its tiles */
     plan->step_seconds +=
         launch + (double)deep * depth + (members - 1) * (groups + numbers * number);
