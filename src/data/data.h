@@ -112,4 +112,16 @@ const char *mn_data_name(const minnow_data *data);
 /* And its labels or targets. */
 const char *mn_truth_name(const minnow_data *data);
 
+/* Where a message places a row: in the file that it came from, counted from 1. */
+typedef struct {
+  const char *file;
+  size_t number;
+} RowName;
+
+static inline RowName target_row_name(const minnow_data *data, size_t row) {
+  const size_t own = data->rows - data->validation_rows;
+  return row < own ? (RowName){.file = mn_truth_name(data), .number = row + 1}
+                   : (RowName){.file = "the validation set", .number = row - own + 1};
+}
+
 #endif

@@ -48,10 +48,11 @@ static Status resist_wild_targets(minnow_options *options, const minnow_data *da
       mn_option_is(options, OPTION_TARGET_SCALE, "log") || mn_option_init_file(options) ||
       !mn_find_wild_target(data, &row))
     return MINNOW_OK;
+  const RowName name = target_row_name(data, row);
   mn_note(options,
           "the target of row %zu of %s lies so far from the others that it would outweigh them "
           "all, so the loss is huber; if it is real and must count in full, give --loss mse",
-          row + 1, mn_data_name(data));
+          name.number, name.file);
   return mn_option_set(options, OPTION_LOSS, "huber");
 }
 

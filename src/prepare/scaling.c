@@ -157,10 +157,11 @@ static void warn_of_a_wild_target(const minnow_model *model, const minnow_data *
   for (size_t at = 0; holdout->training >= FEWEST_ROWS && width == 1 && at < data->rows; at++)
     if (fabs(targets[at] - *scaling->mean) > farthest * *scaling->deviation &&
         (!data->weights || data->weights[at] > 0)) {
+      const RowName name = target_row_name(data, at);
       mn_note(&model->options,
               "the target of row %zu of %s lies so far from the others that it outweighs them all; "
               "if it is a total or a slip, take it out",
-              at + 1, mn_data_name(data));
+              name.number, name.file);
       return;
     }
 }

@@ -133,22 +133,23 @@ static double stand_in(const minnow_model *model, size_t output) {
 static Status check_range(const minnow_model *model, const minnow_data *data, size_t at,
                           double value) {
   int loss = model->net.loss;
-  size_t width = target_columns(data), row = at / width, own = data->rows - data->validation_rows;
+  size_t width = target_columns(data), index = at % width;
+  const RowName row = target_row_name(data, at / width);
   if (takes_probabilities(loss) && ((float)value < 0 || (float)value > 1))
     return FAIL(MINNOW_BAD_DATA,
                 "%s, row %zu, column %zu (counted from 1): binary cross-entropy needs targets "
                 "from 0 to 1; save classes as a 1-D array of integers, or use --loss mse",
-                mn_truth_name(data), row + 1, at % width + 1);
+                row.file, row.number, index + 1);
   if (is_in_range(model, value))
     return MINNOW_OK;
-  minnow_column column = target_column(data, at % width);
-  return FAIL(
-      MINNOW_BAD_DATA, "%s, row %zu (counted from 1), %s: the target is %g, but %s%s needs %s",
-      row < own ? mn_truth_name(data) : "the validation set", (row < own ? row : row - own) + 1,
-      mn_column_text(&column).text, value, model->log_targets ? "--target-scale " : "--loss ",
-      model->log_targets ? "log" : mn_loss_name(loss),
-      model->log_targets ? "numbers above 0; for counts with zeros, use --loss poisson"
-                         : "counts or rates of at least 0");
+  minnow_column column = target_column(data, index);
+  return FAIL(MINNOW_BAD_DATA,
+              "%s, row %zu (counted from 1), %s: the target is %g, but %s%s needs %s", row.file,
+              row.number, mn_column_text(&column).text, value,
+              model->log_targets ? "--target-scale " : "--loss ",
+              model->log_targets ? "log" : mn_loss_name(loss),
+              model->log_targets ? "numbers above 0; for counts with zeros, use --loss poisson"
+                                 : "counts or rates of at least 0");
 }
 
 /* Fills targets->values. class_values[classes] is room for the numbers that labels stand for. */

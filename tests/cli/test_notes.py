@@ -99,6 +99,10 @@ class Notes(Case):
         amounts = [i + 0.5 for i in range(40)]
         self.assertNotIn("outweighs", said(amounts))
         self.assertIn("row 41 of t.csv lies so far", said([*amounts, sum(amounts)]))
+        Path("v.csv").write_text("a,b,y\n1,1,5.5\n2,2,4000.5\n")
+        for net in (), ("--layers", "dense"):
+            note = said(amounts, "--validation-data", "v.csv", *net)
+            self.assertIn("row 2 of the validation set lies so far", note)
         self.assertIn("if they are amounts", said(range(100, 1600, 100)))
         self.assertNotIn("amounts", said([1, 2, 3] * 9))
         self.assertRegex(said([0] * 9, status=3), 'label 0 in column "y".*--target')
