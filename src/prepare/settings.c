@@ -30,15 +30,11 @@ bool mn_optimizer_takes(const char *optimizer, OptionId option) {
   return !mn_optimizers_taking(option) || strstr(mn_optimizers_taking(option), optimizer);
 }
 
-bool mn_option_is_changed(const minnow_options *options, OptionId option) {
-  return !mn_option_at_default(options, option);
-}
-
 static Status check_optimizer(const minnow_options *options) {
   const char *name = mn_option_text(options, OPTION_OPTIMIZER);
   for (OptionId id = 0; id < OPTION_COUNT; id++) {
     const char *option = minnow_option_at(id)->name, *takers = mn_optimizers_taking(id);
-    if (!mn_optimizer_takes(name, id) && mn_option_is_changed(options, id))
+    if (!mn_optimizer_takes(name, id) && !mn_option_at_default(options, id))
       return FAIL(MINNOW_BAD_USAGE,
                   "--%s is for %s, not for %s; use --optimizer %.*s, or leave --%s out", option,
                   takers, name, (int)strcspn(takers, ", "), takers, option);

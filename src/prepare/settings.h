@@ -35,8 +35,6 @@ int64_t mn_expected_epochs(EarlyStopping stopping);
 const char *mn_optimizers_taking(OptionId option);
 /* Whether the option bears on the optimiser of that name. */
 bool mn_optimizer_takes(const char *optimizer, OptionId option);
-/* Whether it has another value than its default. */
-bool mn_option_is_changed(const minnow_options *options, OptionId option);
 
 /* Fails if labels are to be smoothed under a loss that has none. */
 Status mn_check_smoothing(bool smooths, int loss);

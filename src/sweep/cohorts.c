@@ -80,7 +80,7 @@ static Status link_cohort(Grouping *grouping, const minnow_model *model, const F
                            .pass_rows = owner->job.pass_rows,
                            .keeps = owner->member.stopping.patience}};
   TRY(mn_check_smoothing(mn_space_axis(&plan->space, OPTION_LABEL_SMOOTHING) ||
-                             mn_option_is_changed(&model->options, OPTION_LABEL_SMOOTHING),
+                             !mn_option_at_default(&model->options, OPTION_LABEL_SMOOTHING),
                          net->loss));
   TRY(mn_check_l1(&model->options, net));
   TRY(mn_augment_of(model, &cohort.augment));

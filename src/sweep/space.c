@@ -223,7 +223,7 @@ static void spare_options(Space *space) {
     for (size_t i = 0; i < optimizers->values.count; i++)
       takers += mn_optimizer_takes(optimizers->values.names[i], id);
     space->spared[id] = takers && takers < optimizers->values.count &&
-                        (mn_space_axis(space, id) || mn_option_is_changed(&space->base, id));
+                        (mn_space_axis(space, id) || !mn_option_at_default(&space->base, id));
     if (space->spared[id])
       mn_note(&space->base, "%s is for %s, so the other optimisers train without it",
               minnow_option_at(id)->name, mn_optimizers_taking(id));
