@@ -38,7 +38,7 @@ static int folder_length(const char *path) {
 
 /* As /dev/stdout does. Whoever holds the descriptor would not see a file put in its place. */
 static bool names_descriptor(const char *path) {
-  return !strncmp(path, "/proc/self/fd/", 14) || !strncmp(path, "/dev/fd/", 8);
+  return starts_with(path, "/proc/self/fd/") || starts_with(path, "/dev/fd/");
 }
 
 /* Unlike realpath, this also follows a link to a file that does not exist yet. */

@@ -152,7 +152,7 @@ minnow_status minnow_data_name_targets(minnow_data *data, const char *const *nam
   NEED(data);
   NEED(names);
   TRY(mn_data_check_own_table(data));
-  size_t width = data->labels ? 1 : data->target_count;
+  size_t width = target_columns(data);
   if (count != width)
     return FAIL(MINNOW_BAD_USAGE, "the data has %zu target%s in a row, not %zu", width,
                 plural(width), count);

@@ -110,7 +110,7 @@ static Status scan(Search *search, Candidate *slots, Level level, const char *fo
 
 /* Each of these two steps over what it names, if that comes next. */
 static bool take(const char **at, const char *word) {
-  bool found = !strncmp(*at, word, strlen(word));
+  bool found = starts_with(*at, word);
   *at += found ? strlen(word) : 0;
   return found;
 }

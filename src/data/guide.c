@@ -19,7 +19,7 @@ Guide mn_training_guide(const minnow_data *train) {
   return (Guide){.schema = train->cells ? &train->schema : NULL,
                  .input = {shape[0] ? shape[0] : train->features, shape[1], shape[2]},
                  .channels_last = train->channels_last,
-                 .targets = train->labels ? 1 : train->target_count,
+                 .targets = target_columns(train),
                  .classes = train->labels ? &train->classes : NULL,
                  .autoencoder = !target_columns(train)};
 }

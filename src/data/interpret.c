@@ -27,7 +27,7 @@ minnow_status minnow_data_interpret(const minnow_data *table, const minnow_model
                       &(Request){.path = mn_data_name(table),
                                  .purpose = truth ? MINNOW_FOR_TRAINING : MINNOW_FOR_PREDICTION,
                                  .for_test = model != NULL,
-                                 .options = options || !model ? options : outer_options(model),
+                                 .options = options_for(model, options),
                                  .guide = model ? &guide : NULL},
                       data);
 }

@@ -30,7 +30,7 @@ static void skip_blanks(Parser *parser) {
 /* Steps over `token` if it comes next. */
 static bool take(Parser *parser, const char *token) {
   skip_blanks(parser);
-  bool found = !strncmp(parser->next, token, strlen(token));
+  bool found = starts_with(parser->next, token);
   if (found)
     parser->next += strlen(token);
   return found;

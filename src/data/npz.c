@@ -52,7 +52,7 @@ static Status make_index(zip_t *zip, const Stream *file, Index *index) {
   memset(index->usual, ABSENT, sizeof index->usual);
   for (zip_int64_t member = 0; member < zip_get_num_entries(zip, 0); member++) {
     const char *name = member_name(zip, member);
-    if (!strncmp(name, "xl/workbook.", 12) || !strcmp(name, "content.xml"))
+    if (starts_with(name, "xl/workbook.") || !strcmp(name, "content.xml"))
       return BAD(file, " is an Excel workbook or other spreadsheet; save it as CSV");
     char *end = strchr(index->list, 0);
     int length = stem_length(name);
@@ -188,8 +188,7 @@ static Status open_named(Archive *archive, Stream *file, const char *name, Strea
   TRY(make_index(archive->zip, file, &index));
   for (zip_int64_t i = 0; *name && i <= index.last; i++) {
     const char *stored_name = member_name(archive->zip, i);
-    if ((size_t)stem_length(stored_name) == strlen(name) &&
-        !strncmp(stored_name, name, strlen(name)))
+    if ((size_t)stem_length(stored_name) == strlen(name) && starts_with(stored_name, name))
       return open_member(archive->zip, file, i, archive->names, member);
   }
   return BAD(file, " has no array \"%s\"; it holds %s", name, index.list);

@@ -171,10 +171,6 @@ static Status read_whole(const char *path, minnow_purpose purpose, const minnow_
   return mn_data_or_none(status, data);
 }
 
-static const minnow_options *options_for(const minnow_model *model, const minnow_options *given) {
-  return given || !model ? given : outer_options(model);
-}
-
 minnow_status minnow_data_read(const char *path, minnow_purpose purpose, const minnow_model *model,
                                const minnow_options *options, minnow_data **data) {
   NEED_OUT(data);

@@ -21,6 +21,12 @@ typedef struct {
   bool images_as_stored; /* with EXIF and transparency ignored, as a model of format 1 saw them */
 } Request;
 
+/* The options to read with: those given, or else the model's. Each may be NULL. */
+static inline const minnow_options *options_for(const minnow_model *model,
+                                                const minnow_options *given) {
+  return given || !model ? given : outer_options(model);
+}
+
 /* Which part of a folder or an archive is meant. */
 static inline Split request_split(const Request *request) {
   if (request->for_validation)

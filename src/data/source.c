@@ -171,8 +171,7 @@ Status mn_source_open(Source *source, const Request *request) {
 }
 
 void mn_source_close(Source *source) {
-  if (source->table)
-    mn_table_close(source->table);
+  mn_table_close(source->table);
   mn_image_set_close(&source->images);
   mn_cifar_release(&source->cifar);
   mn_stream_close(&source->file);

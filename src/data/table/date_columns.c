@@ -73,7 +73,7 @@ static bool is_time_text(const char *text) {
   const char *colon = strchr(text, ':');
   if (mn_starts_clock(text))
     return is_digit(colon[1]) && is_digit(colon[2]);
-  return mn_is_date(text) || (!colon && mn_parse_time(text, DAY_FIRST, &(double){0}));
+  return mn_is_date(text) || is_day_or_month(text);
 }
 
 bool mn_table_may_be_dates(const Table *table, const Column *column) {

@@ -14,4 +14,9 @@ bool mn_parse_local_time(const char *text, DateOrder order, double *seconds);
 /* Whether it starts with a time of day. */
 bool mn_starts_clock(const char *at);
 
+/* With no time of day, as 2024-12-31, Dec-2024 and 2024-Q4 are. */
+static inline bool is_day_or_month(const char *text) {
+  return !strchr(text, ':') && mn_parse_time(text, DAY_FIRST, &(double){0});
+}
+
 #endif

@@ -3,7 +3,6 @@
 #include "data/table/naming.h"
 #include "data/table/sentinel.h"
 #include "data/table/state.h"
-#include "data/table/words.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -125,11 +124,6 @@ static Status decide_on_numbers(const Table *table, size_t input, Decision *deci
   return MINNOW_OK;
 }
 
-/* Such as 2024-12, Dec-2024 or 2024-Q4. */
-static bool is_month(const char *text) {
-  return !strchr(text, ':') && mn_parse_time(text, DAY_FIRST, &(double){0});
-}
-
 static Decision decide_on_text(const Table *table, const Column *column) {
   const Tally *tally = &column->tally;
   const Names *spellings = &tally->spellings.list;
@@ -162,7 +156,7 @@ static Decision decide_on_text(const Table *table, const Column *column) {
                       : "is left out, as nearly all its text differs, like names or ids; --text "
                         "keeps it",
         .advice = tally->words ? group : NULL};
-  if (mn_most_are(spellings, is_month))
+  if (mn_most_are(spellings, is_day_or_month))
     return (Decision){.remark = "seems to hold times", .advice = USE_TIME};
   if (group && (mn_name_means(name, NAMES_AN_ID) || mn_name_means(name, NAMES_A_SUBJECT) ||
                 (many && tally->words && mn_most_are(spellings, mn_is_serial))))

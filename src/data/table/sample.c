@@ -16,7 +16,6 @@ static void describe(const Records *records, Line *line) {
   line->used = records->used;
   for (size_t i = 0; i < records->used; i++) {
     Cell cell = trimmed(records->cells[i]);
-    line->filled += cell.length > 0;
     if (mn_cell_is_number(cell)) {
       line->numbers++;
       line->starts_with_number |= !i;

@@ -7,8 +7,8 @@
 /* A record that is not blank. One that could not be split has no cells. */
 typedef struct {
   Place start;
-  Place top;                  /* where the blank records just above it start */
-  size_t count, used, filled; /* cells: all, up to the last that is not empty, and not empty */
+  Place top;          /* where the blank records just above it start */
+  size_t count, used; /* cells: all, and up to the last that is not empty */
   size_t numbers, words;
   size_t mixed; /* words that hold a loose quote or a likelier separator */
   bool comment; /* it starts with "# ", and `start` is after that */
