@@ -1,9 +1,8 @@
 /* Converts an array's elements a chunk at a time, and puts each in its row-major place. */
 #include "data/array.h"
 
-#include "base/reals.h"
-
 #include "base/host.h"
+#include "base/reals.h"
 #include "data/data.h"
 
 #include <float.h>
@@ -37,13 +36,13 @@ Status mn_array_measure(Array *array) {
       file, (double)array->rows * (double)(array->columns * array->type.size), claim.text);
 }
 
-/* ---- What an element is worth ---- */
+/* ---- Decoding elements ---- */
 
-#define WIDEN(Type, worth)                                                                         \
+#define WIDEN(Type, value)                                                                         \
   for (size_t i = 0; i < count; i++) {                                                             \
     Type element;                                                                                  \
     memcpy(&element, bytes + i * sizeof element, sizeof element);                                  \
-    numbers[i] = (double)(worth);                                                                  \
+    numbers[i] = (double)(value);                                                                  \
   }                                                                                                \
   return
 
@@ -82,7 +81,7 @@ static Status read_numbers(Array *array, size_t count, double numbers[CHUNK]) {
   return MINNOW_OK;
 }
 
-/* ---- Where it belongs ---- */
+/* ---- Their places in row-major order ---- */
 
 /* An odometer over the axes in the file's order, the fastest first. */
 typedef struct {

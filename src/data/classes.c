@@ -1,5 +1,6 @@
 /* Collects class names, checks that a model file can hold them, and sorts them. */
 #include "data/classes.h"
+
 #include "base/utf8.h"
 
 #include <iconv.h>

@@ -99,8 +99,8 @@ minnow_status minnow_data_set_column(minnow_data *data, size_t column, const cha
     data->cells[row * data->features + column] =
         moved && !isnan(cells[row]) ? moved[(size_t)cells[row]] : cells[row];
   free(moved);
-  free(data->copies);
-  data->copies = NULL;
+  free(data->duplicates);
+  data->duplicates = NULL;
   mn_field_release(status ? &field : &data->schema.inputs[column]);
   TRY(status);
   data->schema.inputs[column] = field;

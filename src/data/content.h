@@ -24,8 +24,7 @@ typedef struct {
 } Content;
 
 Content mn_content(const Stream *file);
-/* Whether `text` starts with `opening`, which is in small letters, in either case and any locale.
- */
+/* Whether `text` starts with the lower-case `opening`, in either case and any locale. */
 bool mn_opens_with(const char *text, const char *opening);
 
 #endif

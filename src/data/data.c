@@ -424,7 +424,7 @@ void minnow_data_free(minnow_data *data) {
   free(data->weights);
   free(data->groups);
   free(data->times);
-  free(data->copies);
+  free(data->duplicates);
   free(data->owned);
   free(data->residuals);
   mn_schema_release(&data->schema);

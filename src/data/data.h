@@ -42,7 +42,7 @@ struct minnow_data {
   double *times;   /* finite, and larger for later rows */
   /* The last rows and the last classes, which came with the caller's own validation set: */
   size_t validation_rows, validation_classes;
-  _Atomic(int32_t *) copies; /* a cache for mn_find_copies */
+  _Atomic(int32_t *) duplicates; /* a cache for mn_find_duplicates */
 
   Names kept_names; /* of the columns that are passed through to predictions */
   Names kept;       /* [rows][kept_names.count], which need not be distinct */

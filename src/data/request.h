@@ -55,8 +55,7 @@ static inline bool needs_labels(const Request *request) {
   return request->purpose != MINNOW_FOR_PREDICTION && !for_autoencoder(request);
 }
 
-/* Whether to read labels that come with the inputs: for prediction they tell bare weights' classes.
- */
+/* Whether to read labels that come with the inputs. To predict, they name bare weights' classes. */
 static inline bool wants_labels(const Request *request) {
   return needs_labels(request) || (!request->guide && !for_autoencoder(request));
 }

@@ -1,5 +1,4 @@
-/* Gives arrays their roles. All that their headers can tell is checked before any element is read.
- */
+/* Gives arrays their roles. Their headers are checked before any element is read. */
 #include "data/roles.h"
 
 #include "data/classes.h"

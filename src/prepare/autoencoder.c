@@ -7,8 +7,8 @@
 
 enum { MOST_CODE = 32 }; /* units in the default net's bottleneck */
 
-/* The rows to be found are among those trained on. Under mae they pull no harder than
- * others, so the net does not learn them. */
+/* The anomalies are among the training rows. Under mae their gradients are no larger than other
+ * rows', so the net does not learn them. */
 Status mn_autoencoder_settle(minnow_options *options, const Origin *origin) {
   if (origin->parent && is_autoencoder(origin->parent))
     return mn_option_set(options, OPTION_AUTOENCODER, "true");

@@ -9,7 +9,7 @@ bool mn_takes_cells(const minnow_model *model, const minnow_data *data) {
          model->net.features > max_size(FEW_FEATURES, 2 * data->features);
 }
 
-/* Of a row of features. */
+/* The category of `width` one-hot features from `first` on: -1 if all are 0, NaN if missing. */
 static float category_at(const void *features, minnow_element element, size_t first, size_t width) {
   float category = -1;
   for (size_t i = 0; i < width; i++) {

@@ -129,7 +129,7 @@ static Status group_duplicates(const minnow_data *data, int32_t *groups) {
 }
 
 Status mn_find_duplicates(const minnow_data *data, const int32_t **groups) {
-  _Atomic(int32_t *) *cache = (_Atomic(int32_t *) *)&data->copies;
+  _Atomic(int32_t *) *cache = (_Atomic(int32_t *) *)&data->duplicates;
   if (!*cache) {
     int32_t *found, *none = NULL;
     TRY(ALLOCATE(found, data->rows));

@@ -29,8 +29,8 @@ bool mn_learns_classes(const minnow_options *options, const minnow_data *data) {
 }
 
 /* A class is a noisy target, which a net would soon learn by heart and be too sure of. The decay is
- * as from a fixed prior, which weighs less against more rows. An autoencoder's keeps it from
- * learning rare rows. */
+ * as from a fixed prior, which weighs less against more rows. An autoencoder's decay keeps it
+ * from learning rare rows. */
 static void choose_penalties(minnow_options *options, const minnow_data *data, size_t rows) {
   const bool autoencoder = mn_option_flag(options, OPTION_AUTOENCODER);
   const bool classes = mn_learns_classes(options, data);

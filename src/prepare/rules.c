@@ -8,7 +8,7 @@
  * is smooth. */
 #define BIN_HEIGHT 0.3F
 #define CLIP_SOFTNESS (1.0F / 9) /* no input passes 3 */
-/* An autoencoder's stop at 20, or it could not rebuild ordinary rows in a column's tail. */
+/* An autoencoder's inputs stop at 20, or it could not rebuild ordinary rows in a column's tail. */
 #define WIDE_CLIP_SOFTNESS (1.0F / 400)
 
 typedef struct {

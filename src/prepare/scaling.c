@@ -1,4 +1,5 @@
-/* Fits the scaling of inputs and targets that the option "scale" asks for. */
+/* Fits the scaling of inputs and targets that the option "scale" asks for, and what else a model
+ * records of them: the inputs' ranges, and the targets' levels, floors and mean counts. */
 #include "prepare/create.h"
 
 #include "prepare/autoencoder.h"
@@ -286,10 +287,12 @@ ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data) 
                                  mn_resists_outliers(net->loss)};
 }
 
-/* Takes the training rows into the ranges, of which an empty one is left as 0 to 0. */
-static void widen_ranges(minnow_model *model, const minnow_data *data, const Holdout *holdout) {
+/* Each number's range over the training rows; 0 to 0 if it has no value. */
+static void measure_ranges(minnow_model *model, const minnow_data *data, const Holdout *holdout) {
   const Scaling *scaling = &model->scaling;
-  for (size_t i = 0; scaling->ranged && i < holdout->training; i++)
+  for (size_t i = 0; i < scaling->ranged; i++)
+    scaling->lowest[i] = INFINITY, scaling->highest[i] = -INFINITY;
+  for (size_t i = 0; i < holdout->training; i++)
     EACH_VARIABLE (variable, &model->schema, scaling->ranged) {
       if (is_text(variable) || is_date_part(variable))
         continue;
@@ -315,9 +318,7 @@ static Status fit_ranges(minnow_model *model, const minnow_data *data, const Hol
   TRY(ALLOCATE(scaling->lowest, variables));
   TRY(ALLOCATE(scaling->highest, variables));
   scaling->ranged = variables;
-  for (size_t i = 0; i < variables; i++)
-    scaling->lowest[i] = INFINITY, scaling->highest[i] = -INFINITY;
-  widen_ranges(model, data, holdout);
+  measure_ranges(model, data, holdout);
   return MINNOW_OK;
 }
 

@@ -1,4 +1,4 @@
-/* Reads the training options into a Job and a Member. */
+/* Checks the training options, and reads them into a Job and a Member. */
 #include "prepare/settings.h"
 
 #include "base/host.h"

@@ -1,6 +1,6 @@
-/* Fits a whitening layer (PCA) to the patches of the training
- * images. Its first filters are their covariance's eigenvectors, by falling eigenvalue, each scaled
- * to give a variance of 1. The others are those negated, so that a rectifier loses nothing. */
+/* Fits a whitening layer (PCA) to the patches of the training images. Its first filters are their
+ * covariance's eigenvectors, by falling eigenvalue, each scaled to give a variance of 1. The others
+ * are those negated, so that a ReLU loses nothing. */
 #include "prepare/create.h"
 
 #include "math/random.h"

@@ -41,10 +41,10 @@ typedef struct {
 } Number;
 
 bool mn_cell_number(Cell cell, Mark mark, Number *number);
-/* Under either mark. */
+/* Whether it is a number under either decimal mark. */
 bool mn_cell_is_number(Cell cell);
 bool mn_cell_is_missing(Cell cell);
-/* A spreadsheet's, such as #DIV/0! in any language. It is missing too. */
+/* A spreadsheet's error value, such as #DIV/0! in any language. It is missing too. */
 bool mn_cell_is_error(Cell cell);
 /* With a point, or none if it is whole, so that it reads back the same. Empty if out of memory. */
 Phrase mn_spell_number(double value);
@@ -79,7 +79,7 @@ static inline bool is_spelled(Cell cell, const char *word) {
 
 #define EACH_BYTE(byte) (0x0101010101010101ULL * (uint8_t)(byte))
 
-/* The first is the lowest. */
+/* A little-endian load: the first byte is the lowest. */
 static inline uint64_t eight_bytes(const char *at) {
   uint64_t word;
   memcpy(&word, at, sizeof word);

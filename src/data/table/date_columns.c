@@ -94,8 +94,7 @@ static bool parse_digits(double number, double *seconds) {
 
 static void try_numbers(Table *table, size_t input) {
   Column *column = column_at(table, &table->inputs, input);
-  double *const first = table->cells + input, *const end =
-                                                  first + table->rows * table->inputs.count;
+  double *first = table->cells + input, *end = first + table->rows * table->inputs.count;
   for (const double *cell = first; cell < end; cell += table->inputs.count)
     if (!isnan(*cell) && !parse_digits(*cell, &(double){0}))
       return;
@@ -144,8 +143,7 @@ static void leave_out(const Table *table, size_t input, const Reading *reading) 
   if (reading->stray)
     NOTE(table,
          ": %s is left out, as it holds dates but also \"%s\" in %s %zu; correct that, or if it "
-         "stands for a "
-         "missing cell, name it in --missing",
+         "stands for a missing cell, name it in --missing",
          NAME_OF(column), mn_excerpt(reading->stray).text, line_word(table), reading->line);
   else
     NOTE(table,

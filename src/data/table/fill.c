@@ -119,7 +119,7 @@ static Status fill_labels(Table *table, Column *column, int32_t **places, minnow
   return MINNOW_OK;
 }
 
-/* It closes the gaps that the weights leave among the table's truths. */
+/* First packs the table's `truth` in place, without its column of weights. */
 static Status fill_targets(Table *table, minnow_data *data) {
   size_t count = table->targets.count;
   for (size_t row = 1; table->weight.count && row < table->rows; row++)

@@ -24,8 +24,7 @@ static bool holds_codes(const Table *table, const Tally *tally) {
          !follows_format_1(table->options);
 }
 
-/* Sets the column's `code`, and returns whether that changed. R quotes all text but a missing NA.
- */
+/* Sets the column's `code`, and says whether it changed. R quotes all text but a missing NA. */
 static bool revise_code(const Table *table, Column *column) {
   const Tally *tally = &column->tally;
   char code[sizeof column->code] = "";

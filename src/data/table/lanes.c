@@ -56,7 +56,7 @@ static bool open_lane(Lane *lane, const Stream *file, size_t offset) {
   return false;
 }
 
-/* Leaves their number in end.line. */
+/* Leaves the number of lines in end.line. */
 static void *count_lines(void *argument) {
   Lane *lane = argument;
   lane->sound = !mn_stream_seek(&lane->file, lane->start.offset);
@@ -94,7 +94,7 @@ static bool cut(const Table *table, Lane *lanes, size_t count, size_t *rows) {
 
 /* ---- Scanning ---- */
 
-/* Its rows go straight into the table's arrays, from `row` on. */
+/* A lane's rows go straight into the table's arrays, from `row` on. */
 static bool prepare(Lane *lane, const Table *table, size_t row) {
   Table *copy = &lane->table;
   *copy = *table;

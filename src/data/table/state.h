@@ -7,8 +7,8 @@
 #include "data/table/words.h"
 
 enum {
-  SAMPLE_ROWS = 1000, /* the most that a guess is made from */
-  THINNING = 64,
+  SAMPLE_ROWS = 1000,  /* the most that a guess is made from */
+  THINNING = 64,       /* a `thinned` column keeps the spelling of one word in so many */
   LONGEST_FOOTER = 10, /* rows of summaries, below the others */
 };
 
@@ -40,7 +40,7 @@ typedef struct {
   bool care;        /* it has percentages, or had them in training, so no cell is skimmed */
   bool spelled;     /* its values are indices into its spellings, and not numbers */
   bool many;        /* as a target, it has numbers that make no classes */
-  bool thinned;     /* it seems to hold ids, so only one in THINNING of its words is spelled */
+  bool thinned;     /* it seems to hold ids, so only a sample of its spellings is kept */
   bool is_date;     /* its cells have become seconds, though it may be scanned as text */
   DateOrder order;
   char code[3];       /* the NA that is one of its values, or empty */

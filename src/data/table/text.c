@@ -1,8 +1,8 @@
 /* Turns a file's bytes into text, or says where they are none. */
 #include "data/table/text.h"
-#include "base/utf8.h"
 
 #include "base/host.h"
+#include "base/utf8.h"
 #include "data/table/cell.h"
 
 #include <errno.h>
