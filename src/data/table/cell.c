@@ -1,4 +1,4 @@
-/* Reads a cell as a number, however it is dressed, or as a missing value. */
+/* Reads a cell as a number, however it is formatted, or as a missing value. */
 #include "data/table/digits.h"
 #include "model/json.h"
 
@@ -164,7 +164,7 @@ bool mn_cell_number(Cell cell, Mark mark, Number *number) {
                     ? scale(digits, (int)exponent)
                     : scale_slowly(first, last, exponent);
   number->value = copysign(size, 0.5 - (negative || minus_after));
-  number->dressed = grouped || bracket || minus_after || number->unit;
+  number->formatted = grouped || bracket || minus_after || number->unit;
   if (may_group && !scientific && marked + other_marks == 1 && grouped + fraction == 3)
     number->proof = marked == (mark == POINT) ? DOUBTS_POINT : DOUBTS_COMMA;
   else if (marked || other_marks)

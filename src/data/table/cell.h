@@ -36,8 +36,8 @@ enum { PERCENT = 1 }; /* as a unit */
 typedef struct {
   double value; /* as strtod rounds it; may be infinite */
   Proof proof;
-  bool dressed; /* with grouped digits, brackets, a last minus or a unit */
-  uint8_t unit; /* 0, or which of % and the currency signs it has */
+  bool formatted; /* with grouped digits, brackets, a last minus or a unit */
+  uint8_t unit;   /* 0, or which of % and the currency signs it has */
 } Number;
 
 bool mn_cell_number(Cell cell, Mark mark, Number *number);

@@ -21,7 +21,7 @@ static Decimal shown_decimal(const Table *table) {
     shown |= (column->role == ROLE_INPUT || column->role == ROLE_TARGET) &&
              !column->about.categorical &&
              (column->tally.fractional ||
-              (column->tally.dressed.line && marked_numbers(&column->tally)));
+              (column->tally.formatted.line && marked_numbers(&column->tally)));
   return !shown ? DECIMAL_UNKNOWN : table->records.mark == COMMA ? DECIMAL_COMMA : DECIMAL_POINT;
 }
 

@@ -20,7 +20,7 @@ static bool holds_text(const Tally *tally) {
 
 /* Integers of which some are zero-padded, such as postcodes. */
 static bool holds_codes(const Table *table, const Tally *tally) {
-  return tally->padded && !tally->negative && !tally->dressed.line && !marked_numbers(tally) &&
+  return tally->padded && !tally->negative && !tally->formatted.line && !marked_numbers(tally) &&
          !follows_format_1(table->options);
 }
 
@@ -39,9 +39,9 @@ static bool revise_code(const Table *table, Column *column) {
   return changed;
 }
 
-/* As written, but with a point, and without any dress. */
+/* As written, but with a point, and without any formatting. */
 static Status name_class(const char *spelling, Number number, char **name) {
-  bool plain = !spelling[strspn(spelling, "+-.,0123456789eE")] && !number.dressed;
+  bool plain = !spelling[strspn(spelling, "+-.,0123456789eE")] && !number.formatted;
   if (!plain && number.value == rint(number.value))
     return mn_format(name, "%.0f", number.value);
   TRY(mn_format(name, "%s", spelling));
@@ -118,7 +118,7 @@ static Mark likelier_mark(const Table *table) {
   return commas && table->records.separator.one == ';' ? COMMA : POINT;
 }
 
-/* From the words that were drawn, by a margin of many standard deviations. */
+/* From the words that were sampled, by a margin of many standard deviations. */
 static bool surely_holds_ids(const Column *column) {
   const Tally *tally = &column->tally;
   return !tally->numbers && tally->distinct_words >= 500 &&
@@ -146,9 +146,9 @@ Status mn_table_revise(Table *table, bool *changed) {
   for (Column *column = table->columns; column < end; column++) {
     if (column->role != ROLE_INPUT && column->role != ROLE_TARGET)
       continue;
-    bool care = !column->about.categorical && column->tally.unit == PERCENT;
-    *changed |= revise_code(table, column) || (care && !column->care);
-    column->care |= care;
+    bool tracks_units = !column->about.categorical && column->tally.unit == PERCENT;
+    *changed |= revise_code(table, column) || (tracks_units && !column->tracks_units);
+    column->tracks_units |= tracks_units;
     if (column->fixed)
       continue;
     if (remarked)

@@ -154,7 +154,7 @@ static Status fix_input(const Table *table, Column *column, const Field *field) 
     know_special_words(column, &field->categories);
   } else if (table->guide && !(field && field->is_date)) {
     TRY(fix_as_numbers(table, column, "the model takes numbers there"));
-    column->care = field && field->percent;
+    column->tracks_units = field && field->percent;
   } else if ((field && field->is_date) || (column->surely_text && !column->named)) {
     column->fixed = column->about.categorical = true;
   }
@@ -180,7 +180,7 @@ static Status fix_kinds(Table *table) {
                                                     : "regression needs numbers"));
     column->spelled = !values && (guide || !column->fixed || column->about.categorical);
     column->fixed &= !(column->spelled && !column->about.categorical);
-    column->care =
+    column->tracks_units =
         table->schema && i < table->schema->target_count && table->schema->targets[i].percent;
     know_special_words(column, guide ? guide->classes : NULL);
   }

@@ -28,7 +28,7 @@ static uint64_t hash_of(Cell cell) {
 }
 
 /* True for one in THINNING of all words. */
-static bool is_drawn(Cell cell) {
+static bool is_sampled(Cell cell) {
   return hash_of(cell) <= UINT64_MAX / THINNING;
 }
 
@@ -71,10 +71,10 @@ static Status read_other(const Table *table, Column *column, Cell cell, double *
   if (!mn_cell_number(cell, !table->records.mark, &number)) {
     tally->words++;
     tally->unquoted_words |= !cell.quoted;
-    return column->thinned && !is_drawn(cell) ? MINNOW_OK : spell(column, cell, true, value);
+    return column->thinned && !is_sampled(cell) ? MINNOW_OK : spell(column, cell, true, value);
   }
   tally->numbers++;
-  tally->addresses += number.dressed && mn_is_address(cell);
+  tally->addresses += number.formatted && mn_is_address(cell);
   tally->proofs[!table->records.mark]++;
   return column->spelled ? spell(column, cell, false, value) : MINNOW_OK;
 }
@@ -118,8 +118,8 @@ static Status read_cell(const Table *table, Column *column, Cell cell, double *v
   tally->padded |= is_padded(cell);
   if (!number.unit && number.value != 0)
     mark_first(&tally->bare, table);
-  if (number.dressed) {
-    mark_first(&tally->dressed, table);
+  if (number.formatted) {
+    mark_first(&tally->formatted, table);
     tally->addresses += mn_is_address(cell);
     tally->unit = tally->unit ? tally->unit : number.unit;
   }
@@ -135,7 +135,7 @@ static Status read_cells(const Table *table, const Selection *selection, double 
   for (const size_t *at = selection->at, *end = at + selection->count; at < end; at++, values++) {
     const Cell *cell = &cells[*at];
     Column *column = &columns[*at];
-    if (cell->plain && !(column->spelled | column->care)) {
+    if (cell->plain && !(column->spelled | column->tracks_units)) {
       count_number(table, &column->tally, cell->value, cell->proof);
       *values = cell->value;
     } else {

@@ -27,21 +27,21 @@ typedef struct {
   char na[3];     /* how a missing cell spelled NA, which may be a code */
   bool quoted_na; /* as R writes a code, and never a missing cell */
   Place stray;    /* the first cell that a column of numbers could not hold */
-  Place dressed, doubt, flag;
-  Place bare; /* a number other than 0 with no unit, if the column is read with `care` */
+  Place formatted, doubt, flag;
+  Place bare; /* a number other than 0 with no unit, if the column `tracks_units` */
 } Tally;
 
 typedef struct {
   minnow_column about; /* its name is borrowed from the table's */
   Role role;
-  bool named;       /* by --text or --numbers, which spares it the rules for unnamed columns */
-  bool fixed;       /* an option, the guide or a frame has said whether it is text */
-  bool surely_text; /* by its type in a frame */
-  bool care;        /* it has percentages, or had them in training, so no cell is skimmed */
-  bool spelled;     /* its values are indices into its spellings, and not numbers */
-  bool many;        /* as a target, it has numbers that make no classes */
-  bool thinned;     /* it seems to hold ids, so only a sample of its spellings is kept */
-  bool is_date;     /* its cells have become seconds, though it may be scanned as text */
+  bool named;        /* by --text or --numbers, which spares it the rules for unnamed columns */
+  bool fixed;        /* an option, the guide or a frame has said whether it is text */
+  bool surely_text;  /* by its type in a frame */
+  bool tracks_units; /* it has percentages, or had them in training, so plain cells count too */
+  bool spelled;      /* its values are indices into its spellings, and not numbers */
+  bool many;         /* as a target, it has numbers that make no classes */
+  bool thinned;      /* it seems to hold ids, so only a sample of its spellings is kept */
+  bool is_date;      /* its cells have become seconds, though it may be scanned as text */
   DateOrder order;
   char code[3];       /* the NA that is one of its values, or empty */
   const Names *known; /* the guide's categories or classes, if one reads as missing or a heading */
@@ -115,7 +115,7 @@ struct Table {
   /* The parts before it: */
   size_t rows_before;
   Passed passed_before;
-  bool dress_noted, quote_noted;
+  bool format_noted, quote_noted;
 
   /* What looking ahead has shown, as offsets in the text: */
   size_t row_ahead; /* a row starts here */
@@ -179,15 +179,15 @@ Status mn_frame_read_header(Table *table);
 Status mn_table_assign_roles(Table *table, bool training);
 /* scan.c: reads rows from `start`, with the present guesses at the decimal mark and the kinds. */
 Status mn_table_scan(Table *table, size_t most_rows, size_t most_bytes);
-/* lanes.c: does the same for all the rows on several threads, or returns false. */
-bool mn_table_scan_in_lanes(Table *table);
+/* shards.c: does the same for all the rows on several threads, or returns false. */
+bool mn_table_scan_in_shards(Table *table);
 /* kinds.c: makes those guesses anew from the tallies, and says whether any changed. */
 Status mn_table_revise(Table *table, bool *changed);
 /* kinds.c: spares the next scan from keeping every word of what the last took for ids. */
 void mn_table_thin_ids(Table *table);
 /* summaries.c: fills `summaries`, once all rows have been scanned. */
 Status mn_table_find_summaries(Table *table);
-/* verdict.c: refuses what a scan could not read. */
+/* judge.c: refuses what a scan could not read. */
 Status mn_table_judge(Table *table);
 /* date_columns.c: turns the inputs that hold dates into seconds. */
 Status mn_table_take_dates(Table *table);

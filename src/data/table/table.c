@@ -52,7 +52,7 @@ Status mn_table_open_frame(const Request *request, const minnow_data *frame, Str
 /* Scans until the rows bear out the guesses that they were read with. */
 static Status settle(Table *table, size_t most_rows, size_t most_bytes) {
   for (bool changed = true; changed;) {
-    if (most_rows != SIZE_MAX || !mn_table_scan_in_lanes(table))
+    if (most_rows != SIZE_MAX || !mn_table_scan_in_shards(table))
       TRY(mn_table_scan(table, most_rows, most_bytes));
     TRY(mn_table_revise(table, &changed));
   }

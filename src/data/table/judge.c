@@ -120,7 +120,7 @@ static Status judge_percentages(Table *table, const Column *column, const Field 
   bool percent = tally->unit == PERCENT;
   if (column->spelled && !percent)
     return MINNOW_OK;
-  Place place = percent ? tally->dressed : tally->bare;
+  Place place = percent ? tally->formatted : tally->bare;
   const char *rival = NULL;
   if (percent && tally->bare.line) {
     rival = place.line < tally->bare.line ? "has no % sign, but cells above it have"
@@ -141,7 +141,7 @@ static Status judge_percentages(Table *table, const Column *column, const Field 
 }
 
 static Status judge_numbers(Table *table) {
-  const Column *first = NULL, *dressed = NULL;
+  const Column *first = NULL, *formatted = NULL;
   for (const Column *column = table->columns; column < table->columns + table->width; column++) {
     const Tally *tally = &column->tally;
     if (column->about.categorical)
@@ -149,8 +149,8 @@ static Status judge_numbers(Table *table) {
     size_t line = first_stray(tally).line;
     if (line && (!first || line < first_stray(&first->tally).line))
       first = column;
-    if (tally->dressed.line && !dressed)
-      dressed = column;
+    if (tally->formatted.line && !formatted)
+      formatted = column;
   }
   if (first)
     return refuse_stray(table, first);
@@ -164,13 +164,13 @@ static Status judge_numbers(Table *table) {
                           schema && i < schema->target_count ? &schema->targets[i] : NULL,
                           table->truth + i, truth_width(table)));
   TRY(judge_mark(table));
-  if (dressed && !table->dress_noted) {
+  if (formatted && !table->format_noted) {
     Cell cell;
-    TRY(cell_at(table, dressed, dressed->tally.dressed, &cell));
+    TRY(cell_at(table, formatted, formatted->tally.formatted, &cell));
     NOTE(table, ", %s %zu, %s: %s and its like are read as numbers%s", line_word(table),
-         dressed->tally.dressed.line, NAME_OF(dressed), mn_cell_text(cell).text,
+         formatted->tally.formatted.line, NAME_OF(formatted), mn_cell_text(cell).text,
          memchr(cell.text, '%', cell.length) ? ", with 100% as 1" : "");
-    table->dress_noted = true;
+    table->format_noted = true;
   }
   return MINNOW_OK;
 }

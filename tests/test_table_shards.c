@@ -4,7 +4,7 @@
 #include "math/random.h"
 #include "support/files.h"
 
-enum { ROWS = 80000 }; /* of 27 bytes or more on average, which makes two lanes */
+enum { ROWS = 80000 }; /* of 27 bytes or more on average, which makes two shards */
 
 typedef struct {
   const char *ending;
