@@ -41,8 +41,7 @@ static void run_all(Shard *shards, size_t count, void *(*work)(void *shard)) {
 
 /* ---- Cutting ---- */
 
-/* Opens the file again, and starts the shard after the first filled line that ends past `offset`.
- */
+/* Reopens the file, and starts the shard after the first filled line that ends past `offset`. */
 static bool open_shard(Shard *shard, const Stream *file, size_t offset) {
   size_t got;
   if (mn_stream_open(&shard->file, file->path) || shard->file.facts.st_ino != file->facts.st_ino ||
