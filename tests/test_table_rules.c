@@ -366,10 +366,18 @@ static void dates_are_put_in_order(void **state) {
   assert_true(data->times[1] - data->times[0] == 2 * 86400);
   assert_fails(read_table("t,x,y\n01/02/2024,1,p\n02/01/2024,2,q\n", "time=t"), 3, "day first");
   static const char *const doubtful[] = {"23-01-31,1,p\n23-02-01,2,q\n", "23:59,1,p\n00:01,2,q\n",
-                                         "12.2022,1,p\n01.2023,2,q\n"};
+                                         "12.2022,1,p\n01.2023,2,q\n", "Jan 31,1,p\nFeb 01,2,q\n",
+                                         "Jan-31 09:00,1,p\nFeb-01 09:00,2,q\n"};
   for (size_t i = 0; i < COUNT(doubtful); i++) {
     write_rows("t,x,y\n", 0, "", doubtful[i]);
     assert_fails(read_again("time=t"), 3, "--time rows");
+  }
+  static const char *const months[] = {"Jan-24,1,p\nDec-23,2,q\n", "Jan 2024,1,p\nDec 2023,2,q\n",
+                                       "Jan 01 24,1,p\nDec 01 23,2,q\n"};
+  for (size_t i = 0; i < COUNT(months); i++) {
+    write_rows("t,x,y\n", 0, "", months[i]);
+    assert_ok(read_again("time=t"));
+    assert_true(data->times[0] - data->times[1] == 31 * 86400);
   }
   assert_ok(read_table("t,x,y\n31.12.23,1,p\n13.01.24,2,q\n", "time=t"));
   assert_true(data->times[1] - data->times[0] == 13 * 86400);

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#define GAPS "-/., " /* between the parts of a date */
+
 /* A number, or a month's name. */
 typedef struct {
   int value;
@@ -33,6 +35,20 @@ static bool take_part(const char **at, Part *part) {
   return true;
 }
 
+/* Mar-05 alone is how a spreadsheet writes a month and its year. */
+bool mn_may_lack_year(const char *text) {
+  Part month, day;
+  if (!take_part(&text, &month) || month.digits)
+    return false;
+  const size_t gap = strspn(text, GAPS);
+  const bool spaced = memchr(text, ' ', gap);
+  text += gap;
+  if (!take_number(&text, &day) || day.digits != 2 || day.value > 31)
+    return false;
+  text += strspn(text, GAPS "T");
+  return *text ? mn_starts_clock(text) : spaced;
+}
+
 /* Two digits stand for 1969 to 2068, as in POSIX. */
 static int full_year(Part year) {
   return year.value + (year.digits > 2 ? 0 : year.value < 69 ? 2000 : 1900);
@@ -42,7 +58,7 @@ static bool take_date(const char **at, DateOrder order, struct tm *date) {
   Part parts[3] = {[2] = {.value = 1, .digits = 1}};
   size_t count = 0;
   for (; count < COUNT(parts) && take_part(at, &parts[count]); count++)
-    *at += strspn(*at, "-/., ");
+    *at += strspn(*at, GAPS);
   if (count == 1 && **at == 'Q' && (*at)[1] >= '1' && (*at)[1] <= '4') {
     parts[count++] = (Part){.value = 3 * ((*at)[1] - '0') - 2, .digits = 1};
     *at += 2;

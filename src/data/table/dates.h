@@ -14,6 +14,9 @@ bool mn_parse_local_time(const char *text, DateOrder order, double *seconds);
 /* Whether it starts with a time of day. */
 bool mn_starts_clock(const char *at);
 
+/* Whether two digits that are read as a year may be a day, as in Mar 05 and Mar-05 12:00. */
+bool mn_may_lack_year(const char *text);
+
 /* With no time of day, as 2024-12-31, Dec-2024 and 2024-Q4 are. */
 static inline bool is_day_or_month(const char *text) {
   return !strchr(text, ':') && mn_parse_time(text, DAY_FIRST, &(double){0});

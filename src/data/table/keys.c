@@ -68,22 +68,31 @@ static double span_of(const double *times, size_t rows) {
   return last - first;
 }
 
-/* A time of day alone may pass midnight, and a zero-padded number may be a date such as 01.2023 or
- * 09012023. Either is taken as it stands only if the rows are in its order. */
+/* What makes a time's order doubtful, or NULL. A time of day alone may pass midnight, and a
+ * zero-padded number may be a date such as 01.2023 or 09012023. */
+static const char *doubt_about(const char *text, bool number) {
+  if (number)
+    return *text == '0' && is_digit(text[1]) ? "zero-padded numbers that may be dates" : NULL;
+  if (mn_starts_clock(text))
+    return "times with no date";
+  return mn_may_lack_year(text) ? "dates that may have no year" : NULL;
+}
+
+/* Doubtful times are taken as they stand only if the rows are in their order. */
 static Status check_doubtful(const Table *table, const double *times, bool numbers) {
-  bool sorted = true, doubtful = false;
+  bool sorted = true;
+  const char *doubt = NULL;
   for (size_t row = 0; row < table->rows; row++) {
-    const char *text = key_cell(table, row, table->group.count).text;
     sorted &= !row || times[row - 1] <= times[row];
-    doubtful |= numbers ? *text == '0' && is_digit(text[1]) : mn_starts_clock(text);
+    if (!doubt)
+      doubt = doubt_about(key_cell(table, row, table->group.count).text, numbers);
   }
-  return sorted || !doubtful
+  return sorted || !doubt
              ? MINNOW_OK
              : BAD(table->file,
                    ": %s has %s, so --time cannot be sure of their order; write them as 2024-12-31 "
                    "23:59, or sort the table and give --time rows",
-                   NAME_OF(column_at(table, &table->time, 0)),
-                   numbers ? "zero-padded numbers that may be dates" : "times with no date");
+                   NAME_OF(column_at(table, &table->time, 0)), doubt);
 }
 
 /* other[rows] is room to work in. Days misread as years spread over decades, so the year is taken
