@@ -87,6 +87,10 @@ static void percentages_do_not_mix_with_bare_numbers(void **state) {
   assert_fails(read_table("a,y\n58%,p\n0,q\n90,p\n", NULL), 3,
                "line 4, column \"a\": \"90\" has no %");
   assert_fails(read_table("a,y\n1,90\n2,58%\n", NULL), 3, "line 3, column \"y\": \"58%\" has a %");
+  assert_fails(read_table("a,w,y\n1,58%,p\n2,90,q\n", "sample-weight=w"), 3,
+               "line 3, column \"w\": \"90\" has no %");
+  assert_ok(read_table("a,w,y\n1,100%,p\n2,0,q\n3,25%,q\n", "sample-weight=w"));
+  assert_true(data->weights[0] == 1 && data->weights[1] == 0 && data->weights[2] == 0.25F);
   write_rows("a,y\n", 3000, "1,%zu.5\n", "5%,1\n");
   assert_fails(read_again(NULL), 3, "line 3002");
   write_text("t", "a,b,y\n58%,58,p\n0,90,q\n");

@@ -163,6 +163,9 @@ static Status judge_numbers(Table *table) {
     TRY(judge_percentages(table, column_at(table, &table->targets, i),
                           schema && i < schema->target_count ? &schema->targets[i] : NULL,
                           table->truth + i, truth_width(table)));
+  if (table->weight.count)
+    TRY(judge_percentages(table, column_at(table, &table->weight, 0), NULL,
+                          table->truth + table->targets.count, truth_width(table)));
   TRY(judge_mark(table));
   if (formatted && !table->format_noted) {
     Cell cell;

@@ -144,7 +144,7 @@ Status mn_table_revise(Table *table, bool *changed) {
   bool remarked = *changed = mark != table->records.mark;
   table->records.mark = mark;
   for (Column *column = table->columns; column < end; column++) {
-    if (column->role != ROLE_INPUT && column->role != ROLE_TARGET)
+    if (column->role != ROLE_INPUT && column->role != ROLE_TARGET && column->role != ROLE_WEIGHT)
       continue;
     bool tracks_units = !column->about.categorical && column->tally.unit == PERCENT;
     *changed |= revise_code(table, column) || (tracks_units && !column->tracks_units);
