@@ -234,7 +234,7 @@ Status mn_encoding_inherit(minnow_model *model, const Origin *origin) {
 size_t mn_count_binnable(const minnow_data *data) {
   size_t numbers = data->features;
   for (size_t i = 0; i < data->schema.input_count; i++)
-    numbers -= data->schema.inputs[i].about.categorical && !data->schema.inputs[i].is_date;
+    numbers -= data->schema.inputs[i].about.categorical;
   return numbers;
 }
 
@@ -260,8 +260,7 @@ void mn_note_idle_encodings(const minnow_options *options, const minnow_data *da
   for (size_t i = 0; i < data->schema.input_count; i++) {
     const Field *field = &data->schema.inputs[i];
     dates |= field->is_date;
-    if (field->about.categorical && !field->is_date)
-      most_categories = max_size(most_categories, field->categories.count);
+    most_categories = max_size(most_categories, field->categories.count);
   }
   if (asks_for(options, OPTION_BINS) && !mn_count_binnable(data))
     mn_note(options, "--bins does nothing, as no input is a number");

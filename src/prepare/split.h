@@ -5,7 +5,7 @@
 #include "base/base.h"
 #include "math/random.h"
 
-typedef enum { SIDE_TRAINING, SIDE_HELD_OUT, SIDE_UNUSED } Side;
+enum { SIDE_TRAINING, SIDE_HELD_OUT, SIDE_UNUSED };
 
 typedef struct {
   size_t rows;
