@@ -165,15 +165,12 @@ static void put_seed(const Pass *pass) {
       mn_put_routine(text, "size_t sorted_from(");
     return;
   }
-  for (size_t o = 0; model->never_negative && o < outputs; o++)
-    mn_put(text, "%s%d%s", o ? "," : "    static const char floored[] = {",
-           model->never_negative[o], o + 1 < outputs ? "" : "};\n");
   if (levels > 1)
     mn_put(text, "    a[sorted_from(tape + %zu, o, %zu)] = ", pass->at, levels);
   else
     mn_put(text, "    a[%s] = ", outputs < pass->export->model->net.outputs ? "0" : "o");
   if (model->never_negative)
-    mn_put(text, "floored[o] && out[o] <= 0 ? 0 : ");
+    mn_put(text, "out[o] <= %s_floors[o] ? 0 : ", pass->name);
   if (outputs < pass->export->model->net.outputs)
     mn_put(text, "(o ? 1.0f : -1.0f) * ");
   if (has_target_scaling(model))

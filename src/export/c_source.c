@@ -184,9 +184,8 @@ static void put_postprocessing(CText *text, const char *name, const Export *expo
                 unscaling->means ? "_means" : "NULL");
   /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the allow-list was asked first */
   links[link_of(model)](text, net->outputs);
-  for (size_t o = 0; model->never_negative && o < net->outputs; o++)
-    if (model->never_negative[o])
-      mn_put_call(text, "never_negative", NULL, "out + %zu", o);
+  if (model->never_negative)
+    mn_put_call(text, "apply_floors", NULL, "out, %zu, %s_floors", net->outputs, name);
   if (net->outputs < export->model->net.outputs)
     mn_put_call(text, "to_two_classes", NULL, "out");
 }
@@ -221,12 +220,15 @@ static void put_net(CText *text, const Export *export, size_t index) {
   const minnow_model *model = &export->nets[index];
   InputTables tables = {0};
   Unscaling unscaling = {0};
+  float *floors = NULL;
   char name[32];
   sprintf(name, "net%zu", index);
   if (!text->status)
     text->status = mn_input_tables_find(&tables, export, model, takes_doubles(export));
   if (!text->status && has_target_scaling(model))
     text->status = mn_unscaling_find(&unscaling, export, model);
+  if (!text->status && model->never_negative)
+    text->status = mn_floors_find(&floors, export, model);
   if (!text->status) {
     text->defining = true;
     put_body(text, name, export, model, &tables, &unscaling);
@@ -245,12 +247,15 @@ static void put_net(CText *text, const Export *export, size_t index) {
       put_floats(text, name, "spreads", unscaling.spreads, unscaling.groups);
     if (unscaling.means)
       put_floats(text, name, "means", unscaling.means, unscaling.groups);
+    if (floors)
+      put_floats(text, name, "floors", floors, model->net.outputs);
     put_head(text, name, mn_c_buffers(&model->net));
     put_body(text, name, export, model, &tables, &unscaling);
     mn_put(text, "}\n");
   }
   mn_input_tables_release(&tables);
   free(unscaling.spreads);
+  free(floors);
 }
 
 void mn_put_nets(CText *text, const Export *export) {

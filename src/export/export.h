@@ -133,5 +133,8 @@ Status mn_input_rules_find(InputTables *tables, const Export *export, const minn
                            bool wide);
 void mn_input_tables_release(InputTables *tables);
 Status mn_unscaling_find(Unscaling *unscaling, const Export *export, const minnow_model *net);
+/* The least of each output of a net that has `never_negative`, or -INFINITY. It is below 0 by any
+ * target mean that the export's offsets add later. Free floors[outputs]. */
+Status mn_floors_find(float **floors, const Export *export, const minnow_model *net);
 
 #endif

@@ -136,6 +136,24 @@ static Status unscale(Builder *builder, const minnow_model *net, Shape row, Valu
   return MINNOW_OK;
 }
 
+/* Floors at 0 take the form that an import knows (import/elementwise.c). */
+static Status apply_floors(Builder *builder, const minnow_model *net, Shape row, Value *outputs) {
+  OnnxGraph *graph = &builder->graph;
+  const size_t count = net->net.outputs;
+  if (!builder->export->offsets) {
+    Value flags = by_group(graph, "never_negative", ONNX_BOOL, row, count, net->never_negative);
+    *outputs =
+        NODE(graph, "Where", flags.text, NODE(graph, "Relu", outputs->text).text, outputs->text);
+    return MINNOW_OK;
+  }
+  float *floors;
+  TRY(mn_floors_find(&floors, builder->export, net));
+  *outputs = NODE(graph, "Max", outputs->text,
+                  by_group(graph, "floors", ONNX_FLOAT, row, count, floors).text);
+  free(floors);
+  return MINNOW_OK;
+}
+
 /* Sorts quantiles, undoes the target scaling, applies the link function, and leaves the outputs in
  * the shape of the whole model's: a lone probability p becomes 1 - p and p if other nets have two
  * outputs. */
@@ -155,11 +173,7 @@ static Status add_postprocessing(Builder *builder, const minnow_model *net, Valu
   }
   *outputs = NODE(graph, link_operators[link_of(net)], outputs->text);
   if (net->never_negative)
-    *outputs = NODE(
-        graph, "Where",
-        by_group(graph, "never_negative", ONNX_BOOL, row, net->net.outputs, net->never_negative)
-            .text,
-        NODE(graph, "Relu", outputs->text).text, outputs->text);
+    TRY(apply_floors(builder, net, row, outputs));
   if (net->net.outputs < shape_size(builder->export->output)) {
     Value rest = NODE(graph, "Sub", mn_onnx_scalar(graph, 1).text, outputs->text);
     *outputs = mn_onnx_node(

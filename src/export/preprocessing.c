@@ -107,3 +107,15 @@ Status mn_unscaling_find(Unscaling *unscaling, const Export *export, const minno
   }
   return MINNOW_OK;
 }
+
+Status mn_floors_find(float **floors, const Export *export, const minnow_model *net) {
+  const Scaling *scaling = &net->target_scaling;
+  const size_t outputs = net->net.outputs;
+  TRY(ALLOCATE(*floors, outputs));
+  for (size_t o = 0; o < outputs; o++)
+    if (!net->never_negative[o])
+      (*floors)[o] = -INFINITY;
+    else if (export->offsets && has_offsets(net))
+      (*floors)[o] = (float)-scaling->mean[scaling_group(scaling, o, outputs)];
+  return MINNOW_OK;
+}

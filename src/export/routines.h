@@ -105,8 +105,10 @@ static void embed(float *values, size_t count, size_t units, size_t categories,
   }
 }
 
-static void never_negative(float *value) {
-  *value = *value < 0 ? 0 : *value;
+/* Keeps a target that was never negative in training from being so. */
+static void apply_floors(float *values, size_t count, const float *floors) {
+  for (size_t i = 0; i < count; i++)
+    values[i] = values[i] < floors[i] ? floors[i] : values[i];
 }
 
 /* weights[outputs][inputs]. Eight sums side by side let a compiler use vectors. */

@@ -128,6 +128,8 @@ void mn_outputs_to_exact(const Problem *problem, float *outputs, size_t rows, do
   for (size_t at = 0; at < rows * width; at++) {
     size_t group = far ? scaling_group(scaling, at % width, width) : 0;
     exact[at] = far ? outputs[at] * scaling->deviation[group] + scaling->mean[group] : outputs[at];
+    if (floors_of(problem) && floors_of(problem)[at % width] && exact[at] < 0)
+      exact[at] = 0;
     outputs[at] = (float)exact[at];
   }
 }

@@ -192,6 +192,7 @@ CASES = {
         + ("--grid", "last=identity,tanh"),
         "readings.csv",
     ),
+    "far target among floors": (("train", "floors.csv", "--target", "level,due"), "floors.csv"),
     "far quantiles": (
         ("sweep", *GAUGES, "--target", "level,due", "--drop", "stamp", *FOLDS, "--loss", BAND),
         "readings.csv",
@@ -285,6 +286,9 @@ def _write_trips(path, rows, stops):
 def write_files():
     _write_trips("trips.csv", 600, 60)
     _write_trips("later.csv", 80, 70)
+    dues = [10000 + row % 7 - 45 * (row == 9) for row in range(100)]  # the stray one allows floors
+    lines = [f"{row % 7},{row % 11},{max(row % 11 - 5, 0)},{due}" for row, due in enumerate(dues)]
+    Path("floors.csv").write_text("\n".join(["rain,wind,level,due", *lines]))
     _write_gauges("gauges.csv", 200)
     _write_gauges("readings.csv", 50)
     _write_table("table.csv", 1300, False)
