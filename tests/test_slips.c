@@ -67,6 +67,7 @@ static void a_handle_that_was_never_made_is_refused(void **state) {
   assert_null_refused(minnow_predict_layer(model, NULL, 0, 0, 1, outputs));
   assert_null_refused(minnow_predictor_run(NULL, inputs, 1, outputs));
   assert_null_refused(minnow_sweep_run(NULL));
+  assert_null_refused(minnow_scheduled_rate(NULL, 0, &(double){0}));
   assert_null_refused(minnow_writer_commit(NULL));
   assert_none_made(minnow_data, minnow_reader_next(NULL, &made));
   assert_none_made(minnow_model, minnow_model_create(options, NULL, &made));
@@ -181,6 +182,33 @@ static void a_file_is_matched_to_the_model_whatever_the_options(void **state) {
   minnow_model_free(named);
 }
 
+static void a_refused_training_call_changes_no_prediction(void **state) {
+  (void)state;
+  static const char header[] =
+      "{'__metadata__':{'minnow':'{`format`:1,`layers`:`dense(1)`,`bias`:false,`loss`:`mse`,"
+      "`inputs`:{`shape`:[1],`scaling`:{`kind`:`none`}},`epochs_done`:1,`options`:{},"
+      "`targets`:{`count`:1,`scaling`:{`kind`:`none`},`never_negative`:[true]}}'},"
+      "'0.weight':{'dtype':'F32','shape':[1,1],'data_offsets':[0,4]}}";
+  minnow_model *loaded;
+  minnow_data *rows;
+  const char *json;
+  write_safetensors("model", header, "", "", (float[]){-1}, 1);
+  assert_ok(minnow_model_load("model", &loaded));
+  assert_ok(minnow_data_wrap(inputs, MINNOW_FLOAT32, 2, 1, &rows));
+  assert_ok(minnow_data_set_targets(rows, (float[]){-1, -2}, MINNOW_FLOAT32, 1));
+  assert_ok(minnow_options_set(minnow_model_options(loaded), "resume", "model"));
+  assert_fails(minnow_train(loaded, rows, NULL), MINNOW_BAD_DATA, "not a checkpoint");
+  assert_ok(minnow_predict(loaded, rows, 1, 1, outputs));
+  assert_true(outputs[0] == 0); /* the negative targets would have let it be -1 */
+
+  assert_ok(minnow_options_set(minnow_model_options(loaded), "resume", NULL));
+  assert_fails(minnow_train(loaded, table, NULL), MINNOW_BAD_DATA, "the cell is missing");
+  assert_ok(minnow_model_metadata(loaded, &json));
+  assert_non_null(strstr(json, "\"format\":1"));
+  minnow_data_free(rows);
+  minnow_model_free(loaded);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_handle_that_was_never_made_is_refused),
@@ -189,6 +217,7 @@ int main(void) {
       cmocka_unit_test(a_call_that_comes_too_early_is_refused),
       cmocka_unit_test(a_call_that_comes_too_late_does_no_harm),
       cmocka_unit_test(a_model_keeps_its_options),
+      cmocka_unit_test(a_refused_training_call_changes_no_prediction),
       cmocka_unit_test(a_file_is_matched_to_the_model_whatever_the_options),
   };
   return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -55,10 +55,7 @@ Status mn_runner_start(Runner *runner, const float *parameters) {
   runner->mask = runner->active + count;
   runner->shows_average = runner->mask + count;
   memset(runner->active, true, count);
-  if (!parameters)
-    return MINNOW_OK;
-  mn_runner_stage(runner, 0, parameters);
-  return mn_runner_load(runner, 0, 1);
+  return parameters ? mn_runner_set_parameters(runner, 0, parameters) : MINNOW_OK;
 }
 
 void mn_runner_close(Runner *runner) {
@@ -83,6 +80,11 @@ Status mn_runner_load(Runner *runner, size_t first, size_t count) {
     runner->state = NULL;
   }
   return MINNOW_OK;
+}
+
+Status mn_runner_set_parameters(Runner *runner, size_t member, const float *parameters) {
+  mn_runner_stage(runner, member, parameters);
+  return mn_runner_load(runner, member, 1);
 }
 
 Status mn_runner_fetch(Runner *runner) {

@@ -64,6 +64,8 @@ void mn_runner_stage(Runner *runner, size_t member, const float *parameters);
 /* Sends the `state` of some members to the device. A job that does not train loads once, and its
  * `state` is then freed. */
 Status mn_runner_load(Runner *runner, size_t first, size_t count);
+/* Stages one member's parameters, and loads that member. */
+Status mn_runner_set_parameters(Runner *runner, size_t member, const float *parameters);
 /* Fills `state` from the device. */
 Status mn_runner_fetch(Runner *runner);
 /* Only the members of active[members] take steps and are evaluated. */
@@ -93,14 +95,12 @@ typedef void OutputSink(void *context, float *outputs, size_t first, size_t rows
 Status mn_runner_stream(Runner *runner, const Dataset *data, size_t rows, OutputSink *sink,
                         void *context);
 
-/* averaging.c. In a job that does not average, all but the third are only a load, a fetch or
- * nothing.
- */
+/* averaging.c. Only mn_runner_update_averages needs a job that averages. */
 enum { AVERAGING_STEPS = 8 }; /* between the weights that go into an average, within an epoch */
 /* Loads all of `state`, with averages[members][parameter_count]; with NULL those start as the
  * weights. */
 Status mn_runner_load_all(Runner *runner, float *averages);
-/* Fills `state` and those averages, while all members show the same. */
+/* Fills `state` and those averages. Either all members show their averages, or none does. */
 Status mn_runner_fetch_all(Runner *runner, float *averages);
 /* Takes the active members' weights into their averages, at a multiple of AVERAGING_STEPS or the
  * end of an epoch. */

@@ -45,8 +45,7 @@ static Status score_part(const Problem *problem, Runner *runner, size_t set, Hol
 Status mn_score_finally(const Problem *problem, Runner *runner, Scores *scores) {
   const Holdout *holdout = &problem->holdout;
   runner->options = NULL; /* the run is complete, so it has no progress to report */
-  mn_runner_stage(runner, 0, problem->model->parameters);
-  TRY(mn_runner_load(runner, 0, 1));
+  TRY(mn_runner_set_parameters(runner, 0, problem->model->parameters));
   if (holdout->held_out)
     TRY(score_part(problem, runner, 0, held_out_part(holdout), &scores->sets[SCORE_VALIDATION]));
   if (problem->set_count > 1)

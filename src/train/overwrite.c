@@ -53,16 +53,12 @@ static Status identify_net_checkpoint(const char *path, const Run *run, FileKind
 
 /* Format 1 does not say whether a sweep is finished. */
 static Status identify_sweep_checkpoint(const char *path, FileKind *kind) {
-  Safetensors file = {.of_sweep = true};
-  json_t *root = NULL;
-  Status status = mn_safetensors_open(&file, path);
-  if (!status && file.metadata)
-    status = mn_json_parse(file.metadata, strlen(file.metadata), "the metadata", &root);
+  json_t *root;
+  Status status = mn_safetensors_metadata(path, &root);
   json_t *finished = json_object_get(root, "finished");
   if (finished)
     *kind = json_is_true(finished) ? FILE_FINISHED : FILE_UNFINISHED;
   json_decref(root);
-  mn_safetensors_close(&file);
   return unless_unsound(status);
 }
 

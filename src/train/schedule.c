@@ -2,6 +2,7 @@
 #include "prepare/settings.h"
 
 minnow_status minnow_scheduled_rate(const minnow_options *options, uint64_t epoch, double *rate) {
+  NEED(options);
   NEED(rate);
   Member member = {0};
   TRY(mn_read_settings(options, &(Job){0}, &member));

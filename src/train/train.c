@@ -232,8 +232,7 @@ static void warn_if_nothing_was_learnt(const Training *training, const minnow_sc
  * theirs. */
 static Status consider_start(Training *training, int64_t *index, Scores *scores) {
   Scores at_start = {0};
-  mn_runner_stage(&training->runner, 0, training->start);
-  TRY(mn_runner_load(&training->runner, 0, 1));
+  TRY(mn_runner_set_parameters(&training->runner, 0, training->start));
   TRY(score_training_set(training, &at_start));
   if (!(steering_loss(*training->runner.sums) <= training->model->run.stop_state.best_loss))
     return MINNOW_OK;
@@ -265,8 +264,7 @@ static Status go_back(Training *training, int64_t index, Scores scores) {
     TRY(mn_score_finally(problem, &training->runner, &scores));
   } else if (training->test && !scores.sets[SCORE_TEST].rows) { /* "eval-every" skipped it */
     training->runner.options = NULL; /* the run is complete, so it has no progress to report */
-    mn_runner_stage(&training->runner, 0, model->parameters);
-    TRY(mn_runner_load(&training->runner, 0, 1));
+    TRY(mn_runner_set_parameters(&training->runner, 0, model->parameters));
     TRY(score(training, 1, ROWS_ALL, &scores.sets[SCORE_TEST]));
   }
   if (training->test && mn_takes_views(model))
@@ -334,7 +332,8 @@ static Status run_epochs(Training *training) {
   return MINNOW_STOPPED;
 }
 
-static Status train(Training *training, const minnow_data *data, const minnow_data *test) {
+/* Checks the options and the data, and begins or resumes the model's run. */
+static Status begin(Training *training, const minnow_data *data) {
   minnow_model *model = training->model;
   Problem *problem = &training->problem;
   for (OptionId id = 0; id < OPTION_COUNT; id++)
@@ -343,20 +342,30 @@ static Status train(Training *training, const minnow_data *data, const minnow_da
       return FAIL(MINNOW_BAD_USAGE, "--%s is for a sweep; unset it, or call minnow_sweep_create",
                   minnow_option_at(id)->name);
   TRY(mn_check_checkpoint(&model->options, &model->run));
-  if (!model->members)
-    model->format = follows_format_1(&model->options) ? 1 : 0;
   if (!model->members) {
     TRY(mn_augment_of(model, &problem->graph.augment));
     TRY(mn_list_views(model, (ImageView[MOST_VIEWS]){0}, &(size_t){0}));
   }
   TRY(mn_problem_open(problem, model));
   TRY(mn_problem_add_set(problem, data, SET_TRAINING));
-  mn_lift_floors(model, problem->sets->targets, data);
-  if (test)
-    TRY(mn_problem_add_set(problem, test, SET_SCORED));
+  if (training->test)
+    TRY(mn_problem_add_set(problem, training->test, SET_SCORED));
   TRY(remember_start(training));
-  TRY(mn_begin_run(model, problem, data));
-  Status status = run_epochs(training);
+  return mn_begin_run(model, problem, data);
+}
+
+/* A call that is refused leaves the model to predict, and to be saved, as it was. */
+static Status train(Training *training, const minnow_data *data) {
+  minnow_model *model = training->model;
+  const int format = model->format;
+  model->format = follows_format_1(&model->options) ? 1 : 0;
+  Status status = begin(training, data);
+  if (status) {
+    model->format = format;
+    return status;
+  }
+  mn_lift_floors(model, training->problem.sets->targets, data);
+  status = run_epochs(training);
   if (training->checkpoint && (!status || status == MINNOW_STOPPED))
     TRY(minnow_model_save_checkpoint(model, training->checkpoint));
   return status;
@@ -374,7 +383,7 @@ minnow_status minnow_train(minnow_model *model, const minnow_data *data, const m
                        .error = NAN};
   TRY(mn_options_idle(options));
   options->in_training = true;
-  Status status = train(&training, data, test);
+  Status status = train(&training, data);
   mn_runner_close(&training.runner);
   mn_problem_close(&training.problem);
   free(training.start);
