@@ -73,7 +73,7 @@ MINNOW_API const char *minnow_suggest(const char *typed, const char *const *word
  * from 1 << 16 up, so a program may use those for options of its own. */
 typedef enum minnow_option_group {
   MINNOW_GROUP_DATA = 1,        /* how a data file is read */
-  MINNOW_GROUP_TEST = 2,        /* what goes with a training set: its test set and weights */
+  MINNOW_GROUP_TEST = 2,        /* what goes with a training set: other sets, weights, groups */
   MINNOW_GROUP_NET = 4,         /* the net and its inputs: fixed once the model exists */
   MINNOW_GROUP_TRAINING = 8,    /* how the weights are trained */
   MINNOW_GROUP_DEVICE = 16,     /* where the work runs */
@@ -99,7 +99,8 @@ MINNOW_API minnow_status minnow_options_create(minnow_options **options);
 MINNOW_API minnow_status minnow_options_set(minnow_options *options, const char *name,
                                             const char *value);
 /* NULL if there is no such option or it is unset. Valid until that option is set again. The
- * defaults of "lr", "momentum" and "weight-decay" follow "optimizer". */
+ * defaults of "lr", "momentum" and "weight-decay" follow "optimizer", and several follow "preset".
+ */
 MINNOW_API const char *minnow_options_get(const minnow_options *options, const char *name);
 MINNOW_API void minnow_options_free(minnow_options *options);
 
@@ -134,7 +135,7 @@ typedef enum minnow_event_kind {
 typedef struct minnow_event {
   minnow_event_kind kind;
   const char *message;
-  const char *topic; /* "gradients", "rate"; of a note, "unseen-categories" */
+  const char *topic; /* "gradients", "rate"; of some notes, such as "unseen-categories" */
   size_t count; /* of "unseen-categories", the cells that it is about; of "far-rows", the rows */
 
   const char *device;      /* "cpu", "cuda", "opencl", "openacc", "plain" */
@@ -454,8 +455,7 @@ typedef struct minnow_class_score {
 /* Over all classes or targets. One that does not apply is NaN. */
 typedef struct minnow_figures {
   double baseline_loss; /* of the best prediction that is the same for all of these rows */
-  /* Those of the later of two classes, or else the mean over the classes or targets that have one.
-   */
+  /* Of the later of two classes, or else the mean over the classes or targets that have one. */
   double auc, average_precision;
   double mae, max_error;
 } minnow_figures;
@@ -687,7 +687,7 @@ struct minnow_timing {
   double round_trip_seconds; /* for a prediction from and to the host's memory; NaN in training */
   double setup_seconds;      /* before the first timed step, with any compiling */
   double estimated_seconds;  /* minnow's own guess at `seconds`, which any release may change */
-  double flop_count;         /* in a step's products */
+  double flop_count;         /* in a step's matmuls */
 };
 
 /* Times the net of the options on random inputs with no zeros, on each of `devices`, which are
@@ -701,14 +701,14 @@ MINNOW_API minnow_status minnow_bench(const minnow_options *options, const char 
 /* ---- Where the time goes ---- */
 
 typedef struct minnow_cost {
-  /* "loading", "setup", "compiling", "transfers", "training", "evaluation", "prediction", "other"
-   */
+  /* One of "loading", "setup", "compiling", "transfers", "training", "evaluation", "prediction"
+   * and "other". */
   const char *phase;
   /* A part of the phase, in words that may change: "dense 784 to 400". NULL for all of it. */
   const char *operation;
   double seconds;
   double share;      /* a phase's of the whole time, and an operation's of its phase */
-  double flop_count; /* in the products of dense layers and convolutions; 0 for an operation */
+  double flop_count; /* in the matmuls of dense layers and convolutions; 0 for an operation */
 } minnow_cost;
 
 /* Its clock starts at once. */

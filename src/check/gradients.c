@@ -45,8 +45,8 @@ typedef struct {
   double *numbers; /* what the pass points into */
   double *values[MAX_VALUES], *deltas[MAX_VALUES];
   double loss; /* with no nudge */
-  double gaps[2 * MAX_LAYERS + 1],
-      again[2 * MAX_LAYERS + 1]; /* by tensor; and its worst in later draws */
+  /* By tensor: its gap in the first draw, and its worst in the later ones. */
+  double gaps[2 * MAX_LAYERS + 1], again[2 * MAX_LAYERS + 1];
 } Comparison;
 
 /* The batch's smoothed loss, with values from number `first` on computed under the step's own
@@ -304,18 +304,16 @@ static Status examine(Comparison *comparison) {
                      "to measure; widen the layer before it",
                      flat->number, flat->text);
   comparison->nudge = NUDGE;
-  for (const Layer *layer = check->net->layers;
-       layer < check->net->layers + check->net->layer_count; layer++)
+  size_t fewest = FEWEST_ROWS;
+  for (size_t i = 0; i < check->net->layer_count; i++) {
+    const Layer *layer = &check->net->layers[i];
     comparison->nudge = fmin(comparison->nudge, NUDGE / fmax(layer->epilogue.slope, 1));
+    if (layer->kind == LAYER_BATCHNORM && shape_places(layer->in) < FEWEST_NORMED_ROWS)
+      fewest = FEWEST_NORMED_ROWS;
+  }
   mn_trial_open(trial, check, &check->sample, 1);
   double work = probing_work(check->net, trial->runner.job.graph);
   size_t affordable = (size_t)(USUAL_WORK / work), steps; /* rows times probes */
-  size_t fewest = FEWEST_ROWS;
-  for (const Layer *layer = check->net->layers;
-       layer < check->net->layers + check->net->layer_count; layer++)
-    fewest = layer->kind == LAYER_BATCHNORM && shape_places(layer->in) < FEWEST_NORMED_ROWS
-                 ? FEWEST_NORMED_ROWS
-                 : fewest;
   trial->runner.job.batch =
       min_size(trial->runner.job.batch, max_size(affordable / MOST_PROBES, fewest));
   trial->runner.job.optimizer = OPTIMIZER_MOMENTUM;

@@ -20,7 +20,7 @@ static bool take_sized(const char **text, const char *name, int *number) {
   return true;
 }
 
-Status mn_augment_parse(const char *text, Augment *augment) {
+static Status parse(const char *text, Augment *augment) {
   *augment = (Augment){0};
   if (!text || !strcmp(text, "none"))
     return MINNOW_OK;
@@ -38,7 +38,7 @@ Status mn_augment_parse(const char *text, Augment *augment) {
 
 Status mn_augment_of(const minnow_model *model, Augment *augment) {
   const Net *net = &model->net;
-  TRY(mn_augment_parse(mn_option_text(&model->options, OPTION_AUGMENT), augment));
+  TRY(parse(mn_option_text(&model->options, OPTION_AUGMENT), augment));
   if (!augments(*augment))
     return MINNOW_OK;
   if (model->schema.input_count && model->schema.input_count != net->features)

@@ -5,9 +5,7 @@
 #include "math/augment.h"
 #include "model/model.h"
 
-/* `text` may be NULL. */
-Status mn_augment_parse(const char *text, Augment *augment);
-/* That of a model's options. Fails unless it suits the net. */
+/* Reads it from a model's options. Fails unless it suits the net. */
 Status mn_augment_of(const minnow_model *model, Augment *augment);
 
 #endif

@@ -38,7 +38,7 @@ static Status read_run(Safetensors *file, const Net *net, bool best, Run *run) {
   return mn_safetensors_read(file, &tensors.groups[tensors.count - 1]); /* scores may be NaN */
 }
 
-/* A bad option there is no wrong usage. */
+/* Blames a failure on the metadata, where even a bad option is bad data and not wrong usage. */
 static Status in_metadata(Status status) {
   if (!status || status == MINNOW_NO_MEMORY)
     return status;
@@ -132,15 +132,11 @@ Status mn_file_format(const char *path, int *format) {
   *format = 0;
   if (stat(path, &facts) || !S_ISREG(facts.st_mode)) /* a pipe can be read only once */
     return MINNOW_OK;
-  Safetensors file = {.of_sweep = true};
-  json_t *root = NULL;
-  Status status = mn_safetensors_open(&file, path);
-  if (!status && file.metadata)
-    status = mn_json_parse(file.metadata, strlen(file.metadata), "the metadata", &root);
+  json_t *root;
+  Status status = mn_safetensors_metadata(path, &root);
   if (root)
     status = mn_metadata_read_format(root, format);
   json_decref(root);
-  mn_safetensors_close(&file);
   return status == MINNOW_NO_MEMORY ? status : MINNOW_OK;
 }
 

@@ -1,10 +1,11 @@
-/* The model file as a source of starting weights. Loading and saving are in the public header. */
+/* The model file, and any other file of weights. Loading and saving are in the public header. */
 #ifndef MN_FILE_H
 #define MN_FILE_H
 
 #include "model/model.h"
 #include "model/safetensors.h"
 
+/* file.c */
 /* Sets *model to the model in `path`, or to NULL if that is a sound safetensors file without
  * minnow's metadata, such as PyTorch writes. An ensemble is refused. */
 Status mn_model_load_if_ours(const char *path, minnow_model **model);

@@ -63,11 +63,6 @@ static bool read_numbers(const char *text, double *values, size_t *count) {
   return *count && *text == ')' && !*past_spaces(text + 1);
 }
 
-static int compare_levels(const void *a, const void *b) {
-  double left = *(const double *)a, right = *(const double *)b;
-  return (left > right) - (left < right);
-}
-
 /* Levels are judged as the float32 numbers that a backend gets. */
 static Status read_levels(const char *text, const char *name, LossArguments *arguments) {
   double *levels = arguments->values;
@@ -85,7 +80,7 @@ static Status read_levels(const char *text, const char *name, LossArguments *arg
       return FAIL(MINNOW_BAD_USAGE,
                   "--loss %s takes levels above 0 and below 1, such as 0.95 for 95%%, not %g", name,
                   levels[i]);
-  qsort(levels, count, sizeof *levels, compare_levels);
+  qsort(levels, count, sizeof *levels, compare_doubles);
   for (size_t i = 1; i < count; i++)
     if ((float)levels[i] == (float)levels[i - 1])
       return FAIL(MINNOW_BAD_USAGE, "--loss %s has the level %g twice", name, levels[i]);

@@ -4,7 +4,7 @@
 
 #include "model/model.h"
 
-/* That of every new model and sweep. The earlier ones are read. */
+/* The format of every new model and sweep. Earlier formats are read too. */
 enum { MODEL_FORMAT = 2 };
 
 static inline int format_to_write(const minnow_model *model) {

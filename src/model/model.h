@@ -20,7 +20,7 @@ typedef struct {
   double *lowest, *highest;
 } Scaling;
 
-/* That of number `index` in a row of `width`. */
+/* The group of number `index` in a row of `width`. */
 static inline size_t scaling_group(const Scaling *scaling, size_t index, size_t width) {
   return index * scaling->groups / width;
 }
@@ -70,8 +70,8 @@ struct minnow_model {
   Run run;
   pthread_mutex_t run_lock; /* held while training changes the run, and while it is saved */
   int64_t epochs_done;
-  /* 1 if it was loaded from a file of that format, or goes on from such a checkpoint, and has not
-   * begun a new run since. It then reads its inputs as that format did, and is saved in it. */
+  /* The format of the file that it was loaded from, or 1 if it resumes a checkpoint of format 1;
+   * 0 once it begins a new run. It reads its inputs as that format did, and is saved in it. */
   int format;
   char *metadata; /* what minnow_model_metadata last handed out */
   /* See ensemble.h. */

@@ -140,7 +140,7 @@ const Layer *mn_net_last_activation(const Net *net);
 void mn_net_randomize(const Net *net, uint64_t seed, float *parameters);
 /* Makes the weights the identity in each layer for which mn_starts_as_identity holds. */
 void mn_net_pass_through(const Net *net, float *parameters);
-/* Whether it is a convolution or a square hidden dense layer, outside any residual block. */
+/* Whether a layer is a convolution or a square hidden dense layer, outside any residual block. */
 bool mn_starts_as_identity(const Net *net, size_t index);
 
 /* How many of the first parameters are frozen. */

@@ -1,4 +1,4 @@
-/* Checks and keeps the values of the options in options.def. */
+/* Checks and keeps the values of the options in options.def, and calls their observer. */
 #include "model/options.h"
 
 #include "base/host.h"

@@ -34,8 +34,7 @@ struct minnow_options {
   /* "precision" bears on predictions too, as it has been set since their model was made, loaded or
    * trained. Otherwise it only says how the model trains. */
   bool precision_predicts;
-  /* The preset's defaults for adamw's penalties, which follow the data; empty until that is seen.
-   */
+  /* The preset's "weight-decay" and "l1", which follow the data; empty until that is seen. */
   struct {
     Phrase decay, l1;
   } penalties;
@@ -84,7 +83,7 @@ static inline bool has_image_preset(const minnow_options *options) {
 }
 /* Whether a new model's net is left to minnow, and is to be one of this release's. */
 bool mn_wants_default_net(const minnow_options *options);
-/* Whether a new model of flat rows would have that preset, even if it is not given. */
+/* Whether a new model of flat rows would have the preset "table", even if it is not given. */
 bool mn_wants_table_preset(const minnow_options *options);
 
 /* OPTION_COUNT if there is none of that name. */
@@ -94,12 +93,6 @@ Status mn_option_check(OptionId id, const char *value);
 /* Whether the value stands for itself, as "all" does. */
 bool mn_option_is_word(OptionId id, const char *value);
 OptionType mn_option_type(OptionId id);
-static inline bool mn_option_takes_integers(OptionId id) {
-  return mn_option_type(id) == AN_INTEGER;
-}
-static inline bool mn_option_takes_reals(OptionId id) {
-  return mn_option_type(id) == A_REAL;
-}
 /* Whether a model file records it. */
 bool mn_option_stored(OptionId id);
 /* By meaning, as a model file would record them. */

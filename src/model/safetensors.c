@@ -217,6 +217,16 @@ Status mn_safetensors_header_text(const char *path, char **text) {
   return status;
 }
 
+Status mn_safetensors_metadata(const char *path, json_t **root) {
+  Safetensors file = {.of_sweep = true};
+  *root = NULL;
+  Status status = mn_safetensors_open(&file, path);
+  if (!status && file.metadata)
+    status = mn_json_parse(file.metadata, strlen(file.metadata), "the metadata", root);
+  mn_safetensors_close(&file);
+  return status;
+}
+
 void mn_safetensors_close(Safetensors *file) {
   if (file->stream)
     fclose(file->stream);

@@ -30,6 +30,8 @@ Status mn_safetensors_open_bytes(Safetensors *file, const void *bytes, size_t si
 void mn_safetensors_close(Safetensors *file);
 /* Sets *text to the header as it lies, unparsed and unchecked. Free it even after a failure. */
 Status mn_safetensors_header_text(const char *path, char **text);
+/* Sets *root to the parsed metadata of a model or of either kind of checkpoint; else to NULL. */
+Status mn_safetensors_metadata(const char *path, json_t **root);
 
 /* Tensors whose names share a prefix, and whose values lie in one array. */
 typedef struct {

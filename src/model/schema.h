@@ -10,10 +10,9 @@ typedef struct {
   minnow_column about; /* its name is allocated */
   /* Of a text input, sorted. In data, all that occur; in a model, those with an input each. */
   Names categories;
-  bool percent; /* its numbers were written as percentages */
-  bool as_text; /* in data: "text" names it, so a model keeps even its rarest categories */
-  bool
-      is_date; /* its cells are seconds from the start of 1970, or for a time alone from midnight */
+  bool percent;    /* its numbers were written as percentages */
+  bool as_text;    /* in data: "text" names it, so a model keeps even its rarest categories */
+  bool is_date;    /* its cells are seconds from 1970, or for a time alone from midnight */
   DateOrder order; /* that its dates were written in */
   /* Of a model's inputs only: */
   Names pooled;  /* the rarest categories, which share one more input */

@@ -93,7 +93,7 @@ static bool starts_a_grid(const Axis *axis, const char *value) {
 /* Refuses what a comma was not meant to set apart. */
 static Status check_comma(const Axis *axis, size_t index) {
   const char *value = axis->values.names[index];
-  bool real = axis->option == IN_LAYERS ? index > 0 : mn_option_takes_reals(axis->option);
+  bool real = axis->option == IN_LAYERS ? index > 0 : mn_option_type(axis->option) == A_REAL;
   if (real && value[0] == '0' && isdigit((unsigned char)value[1]))
     return FAIL(MINNOW_BAD_USAGE,
                 "\"%s\" looks like the digits after a decimal comma, but commas separate the "
@@ -140,8 +140,8 @@ Status mn_axis_read_range(Axis *axis, uint64_t seed) {
     TRY(check_value(axis, words[i]));
   if (axis->listed)
     return MINNOW_OK;
-  axis->whole = axis->option == IN_LAYERS || mn_option_takes_integers(axis->option);
-  if (!axis->whole && !mn_option_takes_reals(axis->option))
+  axis->whole = axis->option == IN_LAYERS || mn_option_type(axis->option) == AN_INTEGER;
+  if (!axis->whole && mn_option_type(axis->option) != A_REAL)
     return FAIL(MINNOW_BAD_USAGE, "it is not a number; list its values with --grid");
   axis->logarithmic = count == 3 && !strcmp(words[2], "log");
   if (count != 2 && !axis->logarithmic)

@@ -70,10 +70,6 @@ static bool is_saved(const Results *results, size_t slot) {
   return results->states[slot] != UNFINISHED || progress_at(results, slot);
 }
 
-static const Cohort *cohort_at(const SweepPlan *plan, size_t id) {
-  return &plan->cohorts[member_cohort(plan, id)];
-}
-
 /* A paused member's weights are all the arrays of its progress. */
 static Counts counts_of(const Results *results, size_t slot) {
   const Outcome *outcome = &results->outcomes[slot];
@@ -84,7 +80,7 @@ static Counts counts_of(const Results *results, size_t slot) {
                   .diverged = outcome->diverged,
                   .points = outcome->point_count,
                   .weights = (int32_t)(progress_at(results, slot)
-                                           ? progress_floats(cohort_at(results->plan, id))
+                                           ? progress_floats(cohort_for(results->plan, id))
                                        : results->weights[slot] ? parameters_of(results->plan, id)
                                                                 : 0)};
 }
@@ -228,7 +224,7 @@ static const char unfit[] = "the file is damaged: its members, curves and weight
 /* `stop` is what the metadata has for the member. It must have paused at the end of a round. */
 static Status take_paused(Results *results, size_t id, const Outcome *outcome, json_t *stop,
                           const float *arrays) {
-  const Cohort *cohort = cohort_at(results->plan, id);
+  const Cohort *cohort = cohort_for(results->plan, id);
   Progress *progress = mn_allocate(1, progress_bytes(cohort));
   if (!progress)
     return MINNOW_NO_MEMORY;
@@ -291,7 +287,7 @@ static Status take_members(Contents *contents, json_t *search, Results *results)
     char name[24];
     snprintf(name, sizeof name, "%zu", id);
     json_t *stop = json_object_get(json_object_get(search, "paused"), name);
-    if (stop ? held != progress_floats(cohort_at(results->plan, id))
+    if (stop ? held != progress_floats(cohort_for(results->plan, id))
              : held && held != parameters_of(results->plan, id))
       return UNSOUND(unfit);
     TRY(stop ? take_paused(results, id, &outcome, stop, weights + weights_used)

@@ -1,6 +1,7 @@
 /* From a configuration's number to its values, and to the options that they make. */
 #include "sweep/space.h"
 
+#include "model/neutral.h"
 #include "prepare/settings.h"
 
 #include <inttypes.h>
@@ -26,11 +27,11 @@ static const char *draw_whole(const Axis *axis, Key bits, Phrase *room) {
 }
 
 /* Draws a real number, rounded to so few digits that the value shown is the value used. */
-static const char *draw_real(const Axis *axis, Key bits, locale_t neutral, Phrase *room) {
-  locale_t former = uselocale(neutral);
+static const char *draw_real(const Axis *axis, Key bits, Phrase *room) {
+  Neutral neutral = neutral_begin();
   snprintf(room->text, sizeof room->text, "%.4g", between(axis, axis->high, bits));
   double rounded = strtod(room->text, NULL);
-  uselocale(former);
+  neutral_end(neutral);
   return rounded < axis->low    ? axis->values.names[0]
          : rounded > axis->high ? axis->values.names[1]
                                 : room->text;
@@ -43,7 +44,7 @@ const char *mn_axis_value(const Space *space, const Axis *axis, size_t configura
   Key bits = random_bits(axis->key, configuration / space->grid_size);
   if (axis->listed)
     return axis->values.names[bits % axis->values.count];
-  return axis->whole ? draw_whole(axis, bits, room) : draw_real(axis, bits, space->neutral, room);
+  return axis->whole ? draw_whole(axis, bits, room) : draw_real(axis, bits, room);
 }
 
 void mn_configure(const Space *space, size_t number, Configuration *configuration) {

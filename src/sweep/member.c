@@ -17,7 +17,7 @@ uint64_t mn_member_seed(const SweepPlan *plan, size_t member) {
 }
 
 Status mn_member_describe(const SweepPlan *plan, size_t member, Member *described) {
-  const Job *job = &plan->cohorts[member_cohort(plan, member)].job;
+  const Job *job = &cohort_for(plan, member)->job;
   const Fold *fold = fold_of(plan, member);
   MemberKey key = member_key(plan, member);
   Configuration configuration;

@@ -7,7 +7,7 @@ static bool learnt_nothing(const Results *results, size_t slot) {
   const Outcome *outcome = &results->outcomes[slot];
   size_t member = results->first_member + slot;
   const Fold *fold = fold_of(plan, member);
-  const Dataset *data = plan->cohorts[member_cohort(plan, member)].job.training;
+  const Dataset *data = cohort_for(plan, member)->job.training;
   minnow_score score =
       mn_recorded_score(&outcome->scores, SCORE_TRAIN, fold->problem.member.training);
   bool better;

@@ -33,8 +33,7 @@ typedef struct {
   size_t dataset;      /* its index in the fold set */
   const Dataset *test; /* its own problem's or an earlier fold's; or NULL */
   bool on_levels[SCORE_COUNT];
-  uint32_t
-      *held_rows; /* in a search: its members' held-out rows of the data, and then its judges */
+  uint32_t *held_rows; /* in a search: its members' held-out rows, and then its judges */
   size_t judges;
 } Fold;
 
@@ -151,6 +150,10 @@ static inline const Fold *fold_of(const SweepPlan *plan, size_t member) {
 /* The index of a member's cohort. */
 static inline size_t member_cohort(const SweepPlan *plan, size_t member) {
   return plan->links[variant_of(plan, member)->first_link + fold_of(plan, member)->dataset];
+}
+
+static inline const Cohort *cohort_for(const SweepPlan *plan, size_t member) {
+  return &plan->cohorts[member_cohort(plan, member)];
 }
 
 /* plan.c */

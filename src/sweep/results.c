@@ -162,8 +162,7 @@ static void end_pause(Results *results, size_t slot) {
 
 Status mn_results_pause(Results *results, size_t member, const Outcome *outcome,
                         const Progress *progress) {
-  const Cohort *cohort = &results->plan->cohorts[member_cohort(results->plan, member)];
-  Progress *copy = copy_of(progress, 1, progress_bytes(cohort));
+  Progress *copy = copy_of(progress, 1, progress_bytes(cohort_for(results->plan, member)));
   if (!copy)
     return MINNOW_NO_MEMORY;
   end_pause(results, member);

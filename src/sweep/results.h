@@ -35,9 +35,8 @@ typedef struct {
   size_t sorted; /* what `placed` was when they were last put in order */
   /* Of a search; else 0 or NULL: */
   size_t round;
-  Progress *
-      *progress; /* [slots]: of the members that are paused, whose outcomes are those so far */
-  bool *dropped; /* [slots / folds] */
+  Progress **progress; /* [slots]: of the paused members, whose outcomes are those so far */
+  bool *dropped;       /* [slots / folds] */
   size_t dropped_count, skipped; /* candidates, and their members that will never be trained */
   bool selected;
 } Results;
@@ -94,7 +93,7 @@ static inline bool is_settled(const Results *results, size_t member) {
 }
 
 static inline size_t parameters_of(const SweepPlan *plan, size_t member) {
-  return plan->cohorts[member_cohort(plan, member)].parameter_count;
+  return cohort_for(plan, member)->parameter_count;
 }
 
 #endif

@@ -233,8 +233,6 @@ static void spare_options(Space *space) {
 Status mn_space_read(Space *space, const minnow_options *options, size_t most) {
   if (!space->objection_to)
     space->objection_to = objection_of_a_sweep;
-  if (!(space->neutral = newlocale(LC_ALL_MASK, "C", (locale_t)0)))
-    return FAIL(MINNOW_NO_MEMORY, "out of memory");
   TRY(mn_options_copy(&space->base, options));
   for (OptionId option = 0; option < OPTION_COUNT; option++)
     if (minnow_option_at(option)->group & (MINNOW_GROUP_SWEEP | MINNOW_GROUP_CHECKPOINT))
@@ -259,7 +257,5 @@ void mn_space_release(Space *space) {
     mn_names_release(&space->axes[i].values);
   }
   free(space->axes);
-  if (space->neutral)
-    freelocale(space->neutral);
   mn_options_release(&space->base);
 }

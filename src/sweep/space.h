@@ -8,8 +8,6 @@
 #include "math/random.h"
 #include "model/options.h"
 
-#include <locale.h>
-
 #define IN_LAYERS OPTION_COUNT
 
 /* One name that is swept. */
@@ -34,7 +32,6 @@ typedef struct {
   size_t axis_count;
   size_t grid_size, configurations, seeds, folds;
   bool spared[OPTION_COUNT]; /* it is left out for the optimisers that do not take it */
-  locale_t neutral;          /* that draws are written in */
 } Space;
 
 /* Checks each name and each value by itself, and that there are no more than `most` members. */

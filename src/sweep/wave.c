@@ -237,8 +237,8 @@ static Status restore_best(WaveRun *run) {
     if (run->selected[i] && run->start_losses[i] <= runner->stop_states[i].best_loss &&
         should_stop(run->members[i].stopping, runner->stop_states[i])) {
       runner->stop_states[i].best_epoch = -1;
-      mn_runner_stage(runner, i, variant_of(run->plan, run->wave->members[i])->weights);
-      TRY(mn_runner_load(runner, i, 1));
+      TRY(mn_runner_set_parameters(runner, i,
+                                   variant_of(run->plan, run->wave->members[i])->weights));
     }
   return MINNOW_OK;
 }

@@ -88,6 +88,8 @@ static inline size_t wave_points(const Wave *wave) {
 /* Trains a wave's members to their ends, or to its pause. MINNOW_STOPPED, with no results, if
  * `stop` is set first. It never calls the observer. */
 Status mn_wave_train(const SweepPlan *plan, Wave *wave);
+
+/* member.c */
 /* A member's model as minnow_train would have left it, given its options. Free it even after a
  * failure. */
 Status mn_member_model(const SweepPlan *plan, size_t member, const Outcome *outcome,
