@@ -8,7 +8,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import IMAGES, LABELS, MINNOW, Case, floats, idx, read_tensors
+from support import IMAGES, LABELS, MINNOW, SANITIZED, Case, floats, idx, read_tensors
 
 NET = ("--layers", "dense(5) tanh dense", "--epochs", "2", "--batch", "16")
 
@@ -131,9 +131,20 @@ class OpenCL(Backend):
         said = self.minnow(*words, status=1, env=broken).stderr
         self.assertRegex(said, r"could not build the kernels.*\n  error: backend/gpu/conv\.cl:\d+")
 
+    def test_a_signal_does_not_fail_a_build(self):
+        words = [MINNOW, *self.train, "--epochs", "1000000", "-o", "model"]
+        env = os.environ | self.on_host | {"POCL_CACHE_DIR": os.path.abspath("pocl")}
+        with subprocess.Popen(words, env=env, stderr=subprocess.PIPE, text=True) as child:
+            # PoCL makes a program's folder once it has preprocessed the source to a .tmp file.
+            while child.poll() is None and not glob.glob("pocl/*.tmp") + glob.glob("pocl/*/"):
+                pass
+            child.send_signal(signal.SIGINT)
+            said = child.communicate(timeout=60)[1]
+        self.assertEqual(child.returncode, 130, said)
+
     def test_built_programs_are_cached(self):
         """Under Oclgrind, since PoCL has a cache of its own."""
-        if not shutil.which("oclgrind") or os.environ.get("MINNOW_SANITIZED"):
+        if not shutil.which("oclgrind") or SANITIZED:
             self.skipTest("Oclgrind cannot be used")
         Path("rows.csv").write_text("x,y\n1,0.5\n2,0.7\n")
         self.minnow("train", "rows.csv", "--layers", "dense", "--epochs", 0, "-o", "model")

@@ -36,9 +36,8 @@ static Status join(const char *source, char **text) {
   FILE *out = open_memstream(text, &size);
   if (out)
     expand(out, "minnow.cl", source, included);
-  if (!out || ferror(out) | fclose(out) || !*text)
-    return FAIL(MINNOW_NO_MEMORY, "out of memory");
-  return MINNOW_OK;
+  const bool written = out && !ferror(out), closed = out && !fclose(out);
+  return written && closed && *text ? MINNOW_OK : FAIL(MINNOW_NO_MEMORY, "out of memory");
 }
 
 /* Loads a cached binary. False if there is none, or the driver will not have it. */
@@ -99,6 +98,8 @@ static Status build(void *context) {
     return MINNOW_OK;
   TRY(CL_CREATE(*program, clCreateProgramWithSource, unit->context, 1, &text, NULL));
   int result = mn_opencl.clBuildProgram(*program, 1, &unit->id, options, NULL, NULL);
+  if (result) /* at a signal LLVM deletes its unfinished files, even if the process goes on */
+    result = mn_opencl.clBuildProgram(*program, 1, &unit->id, options, NULL, NULL);
   if (result)
     return fail_with_log(unit, *program, result);
   /* PoCL compiles a kernel when it is first launched, into a cache of its own. To give a binary it
