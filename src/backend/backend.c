@@ -85,8 +85,10 @@ void minnow_device_start(const char *id) {
   const Backend *backend = id ? mn_backend_named(id) : NULL;
   Device device;
   double available;
-  if (backend && backend->claim &&
-      !backend->probe(mn_device_index(id) < 0 ? 0 : mn_device_index(id), &device))
+  if (!backend || !backend->claim)
+    return;
+  const int index = mn_device_index(id);
+  if (!backend->probe(index < 0 ? 0 : index, &device))
     (void)backend->claim(&device, 0, &available);
 }
 

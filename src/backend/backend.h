@@ -166,7 +166,7 @@ typedef struct {
 #define DENSE_OPS (BIT(OP_GATHER) | BIT(OP_DENSE) | BIT(OP_ACTIVATE))
 #define IMAGE_OPS (BIT(OP_CONV) | BIT(OP_POOL) | BIT(OP_TRANSPOSE) | BIT(OP_AUGMENT))
 #define USUAL_LINKS (BIT(LINK_IDENTITY) | BIT(LINK_SIGMOID) | BIT(LINK_SOFTMAX) | BIT(LINK_EXP))
-/* That of each backend's general plan. */
+/* The Support of each backend's general plan. */
 #define FULL_SUPPORT                                                                               \
   ((Support){.ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE) | BIT(OP_EMBED) | BIT(OP_BATCHNORM),   \
              .links = USUAL_LINKS,                                                                 \
@@ -211,8 +211,8 @@ struct Backend {
   int (*count)(bool peers);
   /* Describes a device, or says why there is none with MINNOW_NO_DEVICE. */
   Status (*probe)(int index, Device *device);
-  /* These two are NULL where a backend cannot tell. The first fails, saying why, if other work
-   * keeps the device busy, and may take a second to be sure. */
+  /* Fails, saying why, if other work keeps the device busy, and may take a second to be sure.
+   * This and `claim` are NULL where a backend cannot tell. */
   Status (*check_idle)(const Device *device);
   /* Opens the device, and sets *available to the bytes of its memory that are free. If it will not
    * open, or they are too few for `bytes`, this fails and leaves it as it was. */
@@ -237,8 +237,7 @@ struct Backend {
   Status (*set_active)(Population *population, const bool *active);
   /* Saves a copy of the parameters of which[member_count], or with `back` restores that copy. */
   Status (*keep)(Population *population, const bool *which, bool back);
-  /* Applies update_average to each member's parameters and their average, by steps[member_count].
-   */
+  /* Applies update_average to each member's parameters and average, by steps[member_count]. */
   Status (*average)(Population *population, const AveragingStep *steps);
 
   /* Takes `count` steps of an epoch, from step `first` on, and waits for them. A member whose rows

@@ -20,7 +20,7 @@ static inline const Op *next_muon_layer(const Job *job, const Op *op) {
   return NULL;
 }
 
-/* Of a layer's matrix of weights. */
+/* The sides of a layer's matrix of weights. */
 FORMULA size_t shorter_side(const Op *op) {
   return op->units < op->fan_in ? op->units : op->fan_in;
 }

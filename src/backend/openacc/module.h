@@ -1,5 +1,4 @@
-/* What libminnow-openacc.so offers. It alone links to an OpenACC runtime, and is loaded on demand.
- */
+/* What libminnow-openacc.so offers. It is loaded on demand, and alone links to OpenACC. */
 #ifndef MN_OPENACC_MODULE_H
 #define MN_OPENACC_MODULE_H
 

@@ -4,7 +4,7 @@
 
 #include "backend/plain/pass.h"
 
-/* A channel's numbers in the batch, if they are to give its statistics; else 0. */
+/* How many numbers a channel has in the batch, if they are to give its statistics; else 0. */
 FORMULA size_t sample_size(const Op *op, const Pass *pass) {
   const size_t count = pass->batch.rows * op->inputs / op->units;
   return op->by_batch && count > 1 ? count : 0;
@@ -26,7 +26,7 @@ FORMULA Moments channel_moments(const Op *op, const Pass *pass, size_t channel) 
   return (Moments){(real)mean, (real)squares};
 }
 
-/* If it `tracks`, the running statistics move too. */
+/* A channel's mean and scale in this pass. With `tracks`, its running statistics move too. */
 FORMULA Standard channel_standard(const Op *op, const Pass *pass, size_t channel, bool tracks) {
   real *mean = channel_tensor(op, pass, BATCHNORM_MEAN, channel);
   real *variance = channel_tensor(op, pass, BATCHNORM_VARIANCE, channel);

@@ -61,7 +61,8 @@ template <> struct SourceOf<STAGE_BATCHNORM, FORWARD> : Source {
   }
 };
 
-// This also updates the weights and biases, so it reads the copy that the forward pass left.
+// The backward pass also updates the weights and biases, so it reads the copy of the weights that
+// the forward pass left.
 template <> struct SourceOf<STAGE_BATCHNORM, BACKWARD> : Source {
   struct Fetched {
     Split in, delta;

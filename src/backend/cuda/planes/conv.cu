@@ -4,9 +4,10 @@
 //                         image[the pixel that the tap reads][channel] *
 //                         weights[filter][tap][channel]
 //
-// Backward the image is the deltas, and the packed weights are turned round. A block keeps WIDE
-// filters, and takes every so-manyth tile of pixels. A slot has DEEP octets of the tile's halo, and
-// their weights for every tap. Workers wait only for slots, and for each other to add their totals.
+// Backward the image is the deltas, and the packed weights are transposed and rotated 180 degrees.
+// A block keeps WIDE filters, and takes tiles of pixels in a grid-stride loop. A slot has DEEP
+// octets of the tile's halo, and their weights for every tap. Workers wait only for slots, and for
+// each other to add their totals.
 #include "backend/cuda/planes/product.cuh"
 #include "backend/cuda/planes/sink.cuh"
 

@@ -36,7 +36,8 @@ PROPERTY int octets_in(int channels) {
   return (channels + OCTET - 1) / OCTET;
 }
 
-/* Otherwise they are 1, or follow from the value. */
+/* Whether a stage stores its activation derivatives. Otherwise they are 1, or follow from its
+ * value. */
 PROPERTY int stores_derivatives(StageShape stage) {
   return stage.trained &&
          (stage.is_last || stage.drops ||

@@ -4,8 +4,8 @@
 
 #include "backend/cuda/planes/trunk.h"
 
-/* For a job's steps, which is empty if it does not train, and for its passes. A runtime is given
- * their kernels as the numbers from ALL_KERNELS on, in that order. */
+/* A job has a trunk for its steps, empty if it does not train, and one for its passes. A runtime
+ * is given their kernels as the numbers from ALL_KERNELS on, in that order. */
 enum { STEP_TRUNK, PASS_TRUNK, TRUNKS };
 typedef struct {
   Trunk of[TRUNKS];
@@ -18,7 +18,7 @@ void mn_planes_release(Trunks *trunks);
 Status mn_planes_plan(const Device *device, const Job *job, Plan *plan, const char **misfit);
 
 GpuNeeds mn_planes_needs(const Job *job, const Trunks *trunks);
-/* Once the population is laid out. */
+/* Gives the trunks their places in layout.extra, once the population is laid out. */
 void mn_planes_place(const Gpu *gpu, Trunks *trunks);
 
 static inline size_t trunk_kernel_count(const Trunks *trunks) {

@@ -1,7 +1,7 @@
 // Both passes of the stages that are not convolutions. A block keeps one octet of channels, and
-// takes every so-manyth run of pixels. Each kind of stage is a source of numbers for the sink:
-// fetch() starts a pixel's loads, and make() turns them into its octet. The first stage's kernel
-// also packs the weights, in its first PACKING_BLOCKS.
+// takes runs of pixels in a grid-stride loop. Each kind of stage is a source of numbers for the
+// sink: fetch() starts a pixel's loads, and make() turns them into its octet. The first stage's
+// kernel also packs the weights, in its first PACKING_BLOCKS.
 #include "backend/cuda/planes/sink.cuh"
 
 #ifdef PACKINGS

@@ -88,11 +88,11 @@ constexpr unsigned PART_STRIDE = TRANSPOSED ? SPAN_BYTES : right_part_bytes(TILI
   SUMS_64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"                       \
           ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 #define SIXTEEN_SUMS(i) FOUR_SUMS(i), FOUR_SUMS(i + 4), FOUR_SUMS(i + 8), FOUR_SUMS(i + 12)
-#define WGMMA(COLUMNS, ADDS, LEFT, RIGHT, TURNED, ...)                                             \
+#define WGMMA(COLUMNS, ADDS, LEFT, RIGHT, TRANSPOSE, ...)                                          \
   if constexpr (WIDE == COLUMNS)                                                                   \
   asm volatile("{.reg .pred adds; setp.ne.b32 adds, " ADDS ", 0;"                                  \
                " wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32.bf16.bf16 {" SUMS_##COLUMNS  \
-               "}, {" LEFT "}, " RIGHT ", adds, 1, 1, " TURNED ";}"                                \
+               "}, {" LEFT "}, " RIGHT ", adds, 1, 1, " TRANSPOSE ";}"                             \
                : __VA_ARGS__                                                                       \
                : "r"((int)adds), "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]),           \
                  "l"(right), "n"((int)TRANSPOSED))

@@ -1,4 +1,4 @@
-// The sink: what every kernel does with the numbers that it makes, an octet at a time.
+// The sink is the epilogue of every kernel. It takes the numbers an octet at a time.
 //
 // Forward they are a stage's sums. It adds the skip connection, applies the epilogue, and stores
 // the value. Backward they are d loss / d value of the stage before. It adds the skip connection's

@@ -21,7 +21,7 @@ static const Window *first_window(const OpList *list) {
   return NULL;
 }
 
-/* It has a convolution, and ends neither inside a residual block nor before a fused pool. */
+/* A trunk has a convolution, and ends neither inside a residual block nor before a fused pool. */
 size_t mn_trunk_end(const OpList *list, size_t limit) {
   const Window *window = first_window(list);
   size_t end = 0, open = 0, channels = window ? (size_t)window->channels : 0;

@@ -11,7 +11,7 @@ enum { LANE_REGISTERS = 512 }; /* that the same lane of every fourth warp shares
 #define BYTES_IN_CYCLE 28.0  /* that each multiprocessor gets from L2 */
 #define MEMORY_IN_CYCLE 13.0 /* and from global memory */
 #define COPY_CYCLES 60.0     /* that the loader takes to begin one */
-#define CACHED_BYTES 24e6
+#define CACHED_BYTES 24e6    /* traffic below this stays in L2 */
 
 typedef struct {
   const Device *device;
@@ -75,7 +75,7 @@ static double sink_bytes(const KernelShape *shape) {
          (writes + sink_reads(shape));
 }
 
-/* For `bytes` that are read or written once, by the whole card. */
+/* The cycles that the whole card takes to read or write `bytes` once. */
 static double traffic_cycles(const Device *device, double bytes) {
   return bytes / device->multiprocessors /
          (bytes < CACHED_BYTES ? BYTES_IN_CYCLE : MEMORY_IN_CYCLE);

@@ -5,8 +5,8 @@
 //                                           deltas[pixel][filter]
 //
 // The GEMM's lines are listed as [octet][tap][8]. A block has a run of them and WIDE filters, and
-// takes every so-manyth span of pixels. A slot has a span's halo tile, for the octets that the run
-// touches, and its deltas. The bias's gradient was added up by the sink that made the deltas.
+// takes spans of pixels in a grid-stride loop. A slot has a span's halo tile, for the octets that
+// the run touches, and its deltas. The sink that made the deltas added up the bias's gradient.
 #include "backend/cuda/planes/product.cuh"
 
 constexpr int BLOCK_ENTRIES = lines_in_block(TILING) / OCTET; // of [octet][tap]

@@ -38,7 +38,7 @@ template <int LIKE>
 constexpr bool RELU_IN_PAIRS = BFLOAT16 &&ACTIVATION<LIKE> == ACTIVATION_RELU &&
                                (!TRAINING || (MASKS && !DROPOUT<LIKE>));
 
-// Of up to ROOM chunks of a tile.
+// A lane's activation derivatives, for up to ROOM chunks of a tile.
 template <int ROOM = CHUNKS> struct Derivatives {
   static constexpr int WORDS = MASKS ? 1 : 4 * PARTS * ROOM, RUN = MASKS ? 1 : 4;
   static constexpr unsigned BYTES = WORDS * WARPGROUP * 4;

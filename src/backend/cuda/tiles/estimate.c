@@ -29,7 +29,7 @@ static double crowding(double warpgroups) {
   return 1 + 0.42 * (warpgroups - 1);
 }
 
-/* Of packing and storing a tile. */
+/* The microseconds to pack and store a tile. */
 static double epilogue(const Terms *terms) {
   return 0.22 + 0.53 * (terms->parts - 1);
 }

@@ -1,6 +1,5 @@
 /* The calls of backend.h under the plans `fused`, `streamed` and `tiled`: each is one launch for
- * many members.
- */
+ * many members. */
 #ifndef MN_TILES_LAUNCH_H
 #define MN_TILES_LAUNCH_H
 

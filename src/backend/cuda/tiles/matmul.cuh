@@ -13,8 +13,8 @@
 #include "backend/cuda/tiles/product.cuh"
 #include "backend/cuda/tiles/rows.cuh"
 
-constexpr int TALL = SHAPE_tall, WIDE = SHAPE_wide,
-              LAST_WIDE = SHAPE_last_wide; // the last for STAGE_LOSS
+constexpr int TALL = SHAPE_tall, WIDE = SHAPE_wide;
+constexpr int LAST_WIDE = SHAPE_last_wide; // in place of WIDE, for STAGE_LOSS
 // Unless this is 0, streamed.cuh has left the values and deltas transposed, with a scale for every
 // so many chunks of rows.
 constexpr int ROW_CHUNKS = SHAPE_row_chunks;

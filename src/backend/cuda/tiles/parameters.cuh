@@ -333,7 +333,7 @@ template <int COUNT, int USED, int AHEAD> struct DirectUpdate {
       coming[quad % AHEAD].fetch(state + strip.quad_at(quad / 2, quad % 2), strip.layer().floats);
   }
 
-  // For each tile in turn. It packs the new weights too.
+  // Updates tile `nth` from its gradients, and packs the new weights. Call it for each in order.
   __device__ __forceinline__ void apply(int nth, const Fragment &sums, Pair bias_sums,
                                         const StepParams &params, float factor) {
     const WeightStrip tile = strip.next_tile(nth);

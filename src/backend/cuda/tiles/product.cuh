@@ -27,7 +27,7 @@ FORMULA void mma_sync(float *sums, const unsigned *left, unsigned first, unsigne
 // The bytes from a square of an operand to the next along its terms, and to the next across them.
 template <bool TRANSPOSED> constexpr unsigned ALONG = TRANSPOSED ? SQUARE : COLUMN_STRIDE;
 template <bool TRANSPOSED> constexpr unsigned ACROSS = ALONG<!TRANSPOSED>;
-// In units of 16 bytes.
+// Where a part's chunk of terms begins in an operand, in units of 16 bytes.
 template <bool TRANSPOSED> constexpr unsigned offset_of(int part, int chunk) {
   return (2 * chunk * ALONG<TRANSPOSED> + part * PART_STRIDE) / 16;
 }
@@ -112,8 +112,7 @@ struct Right {
 };
 
 // sums[i][j] += the sum over k of left[i][k] * right[j][k], or if TRANSPOSED right[k][j], for WIDE
-// chunks of j and DEEP chunks of k. The sums may not
-// be touched before finish_products.
+// chunks of j and DEEP chunks of k. The sums may not be touched before finish_products.
 template <int WIDE, int DEEP, bool TRANSPOSED, class Left>
 FORMULA void add_product(Fragment &sums, const Left &left, Right right) {
   const Descriptor start =
@@ -175,7 +174,7 @@ FORMULA Packed on_one_scale(Packed left, const float *left_unscales, const float
 }
 
 // Adds the sum of each of a lane's two rows to `sums`: where those are units' deltas, the biases'
-// gradients. Step k of the tile has unscales[k * APART].
+// gradients. Chunk k of the tile has unscales[k * APART].
 template <int APART>
 FORMULA void add_row_sums(Pair &sums, const Packed &left, const float *unscales) {
   float parts[CHUNKS][4] = {};

@@ -63,7 +63,7 @@ static Range range_of_weights(const Op *op, const float *parameters) {
 const char *mn_tiles_check_range(const Job *job) {
   const Member *member = job->members;
   bool narrow = true;
-  if (job->training) { /* a sweep standardises by the rows themselves */
+  if (job->training) { /* a sweep's shifts were fitted to these rows, so they need no check */
     if (job->training->inputs && job->training->element == MINNOW_FLOAT32 &&
         !(member->shifts && job->cohort_size))
       narrow = is_narrow(range_of_rows(job->training, member));

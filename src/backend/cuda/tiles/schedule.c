@@ -1,9 +1,5 @@
-/* Lists a schedule's stages, lays out a member's scratch memory, and writes both into the source.
- */
+/* Lists a schedule's stages, lays out a member's scratch memory, and writes both as source. */
 #include "backend/cuda/tiles/schedule.h"
-
-#include <stdio.h>
-#include <stdlib.h>
 
 enum {
   MOST_WIDE = 4,           /* tiles of sums that a warpgroup has */
@@ -11,7 +7,12 @@ enum {
   SPLIT_COST = 4,          /* of starting and storing a partial sum, in tiles of terms */
   FEWEST_SHARED_SPLITS = 6 /* for each warp that shares a split-K sum */
 };
+/* Where the updates wait for memory, members and blocks are in partitions that start at different
+ * times, so that some multiply while others update. */
+enum { MOST_PARTITIONS = 32 };
+#define L2_BYTES 30e6 /* that an H100's L2 cache keeps from step to step */
 
+/* Whether the epilogue's derivative takes only two values, so that a bit holds it. */
 static bool has_mask(Epilogue epilogue) {
   return epilogue.activation == ACTIVATION_IDENTITY || epilogue.activation == ACTIVATION_RELU ||
          (epilogue.activation == ACTIVATION_LEAKY_RELU && !(epilogue.dropout > 0));
@@ -81,7 +82,7 @@ RingShape mn_ring_of(size_t slot_bytes, size_t beside, const Schedule *schedule)
                      .slot_bytes = slot_bytes};
 }
 
-/* What the loader keeps, if it is a whole warpgroup so that it can hand the rest over; else 0. */
+/* The loader's registers, if it is a whole warpgroup that gives up the rest; else 0. */
 static size_t loader_registers(const Schedule *schedule) {
   if (!schedule->has_loader || !schedule->device->has_wgmma || schedule->warpgroups == 1)
     return 0;
@@ -279,9 +280,9 @@ static void lay_out_pass(Schedule *schedule, size_t tiles) {
   size_t widest = 0;
   for (size_t value = 0; !schedule->fused && value < schedule->depth; value++)
     widest = max_size(widest, strip_of(schedule, value));
-  const size_t turns[] = {take(schedule, tiles * widest), take(schedule, tiles * widest)};
+  const size_t buffers[] = {take(schedule, tiles * widest), take(schedule, tiles * widest)};
   for (size_t value = 0; value < schedule->depth; value++)
-    schedule->layers[value].values_at = turns[value % 2];
+    schedule->layers[value].values_at = buffers[value % 2];
 }
 
 static void lay_out_step(Schedule *schedule, size_t tiles) {
@@ -364,7 +365,7 @@ static void consider(Schedule *proposal, Schedule *best) {
   list_stages(proposal);
   lay_out(proposal);
   proposal->state_streams =
-      proposal->training && (double)(proposal->members * proposal->prepared_bytes) > CACHE_BYTES;
+      proposal->training && (double)(proposal->members * proposal->prepared_bytes) > L2_BYTES;
   proposal->seconds = mn_schedule_seconds(proposal);
   if (!best->stage_count || proposal->seconds < best->seconds)
     *best = *proposal;

@@ -8,13 +8,8 @@
 #include "backend/cuda/tiles/format.h"
 
 enum { MOST_STAGES = 6 * RESIDENT_LAYERS + 2 };
-enum {
-  MODEST_ROOM = 191 * 1024
-}; /* of shared memory, which on Hopper leaves twice the least L1 cache */
-/* Where the updates wait for memory, members and blocks are in partitions that start at different
- * times, so that some multiply while others update. */
-enum { MOST_PARTITIONS = 32 };
-#define CACHE_BYTES 30e6 /* that an H100's L2 cache keeps from step to step */
+/* Bytes of shared memory that on Hopper leave twice the least L1 cache. */
+enum { MODEST_ROOM = 191 * 1024 };
 
 typedef struct {
   size_t slots, slot_bytes; /* both are 0 if the ring is not used */
@@ -69,7 +64,7 @@ static inline bool is_tiled(const Schedule *schedule) {
 static inline size_t ring_bytes(RingShape ring) {
   return ring.slots * ring.slot_bytes;
 }
-/* That a worker may have. */
+/* The registers that a worker thread may have. */
 size_t mn_schedule_registers(const Schedule *schedule);
 /* The 32-bit words that a thread has of a tile's activation derivatives. */
 static inline size_t derivative_words(const Schedule *schedule) {

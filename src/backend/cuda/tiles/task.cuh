@@ -39,7 +39,7 @@ struct Task {
   unsigned step, member, index;
   unsigned &ready; // the last member that the warp has waited for in this stage
 
-  // In the member's batch, or in the pass.
+  // How many rows the member has in its batch, or in the pass.
   __device__ __forceinline__ unsigned rows() const {
     const unsigned all = block_state.rows[member];
     const unsigned long first =
@@ -61,7 +61,8 @@ struct Task {
   __device__ __forceinline__ unsigned *counter() const {
     return (unsigned *)(memory + launch.counters + member * COUNTER_BYTES);
   }
-  // For one warp. Workers that take tiles from a ring need not wait, since the loader has.
+  // Makes one warp wait for the member's earlier stages. Workers that take tiles from a ring need
+  // not, since the loader has.
   __device__ __forceinline__ void await() const {
     if (!WAITS || member == ready)
       return;
@@ -75,7 +76,7 @@ struct Task {
       await();
     workers_barrier();
   }
-  // Each warpgroup counts for itself.
+  // Adds finished tasks to the member's counter. Each warpgroup counts for itself.
   __device__ __forceinline__ void report(unsigned finished) const {
     if constexpr (WAITS) {
       warpgroup_barrier();
