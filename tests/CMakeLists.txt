@@ -40,7 +40,10 @@ foreach(source ${programs})
 endforeach()
 
 # Compiling all the CUDA kernels takes over a minute, so it needs MINNOW_TEST_LONG, as in .ci/run.
-if(NOT DEFINED ENV{MINNOW_TEST_LONG} AND NOT MINNOW_SANITIZE AND NOT MINNOW_ENGINE_ONLY)
+# The sanitizers see each kernel's source being made but not NVRTC, so they compile only the first.
+if(MINNOW_SANITIZE)
+  set_tests_properties(test_kernels PROPERTIES ENVIRONMENT MINNOW_TEST_EVERY=1000)
+elseif(NOT DEFINED ENV{MINNOW_TEST_LONG} AND NOT MINNOW_ENGINE_ONLY)
   set_tests_properties(test_kernels PROPERTIES ENVIRONMENT MINNOW_TEST_EVERY=3)
 endif()
 
@@ -131,7 +134,7 @@ if(NOT MINNOW_ENGINE_ONLY)
   set_tests_properties(test_commands test_curves test_faults test_mpi test_resume
                        test_sweep_cli PROPERTIES PROCESSORS 2 COST 110)
   # Long ones start early, so that no core waits for them at the end.
-  set_tests_properties(test_allocation test_combinations test_defaults test_derivatives test_devices
+  set_tests_properties(test_allocation test_combinations test_defaults test_devices
                        test_docs test_export test_int8 test_kernels test_limits PROPERTIES COST 100)
   set_tests_properties(test_exercises PROPERTIES COST 105)
   # On a GPU these are the longest of the rest.

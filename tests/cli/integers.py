@@ -2,9 +2,10 @@
 
 import array
 import math
-import os
 import re
 from pathlib import Path
+
+from support import SANITIZED
 
 STRICT = [
     "-Wall",
@@ -69,7 +70,7 @@ def answers(content):
 
 def run_on_host(case, rows, *flags):
     Path("int8.c").write_text(MAIN)
-    flags += tuple(SANITIZE if os.environ.get("MINNOW_SANITIZED") else ())
+    flags += tuple(SANITIZE if SANITIZED else ())
     case.run_program("cc", "-std=c99", *flags, *STRICT, "-DNET_INT8_ONLY", "int8.c", "-o", "int8")
     Path("rows").write_bytes(rows)
     with open("rows", "rb") as source, open("outputs", "wb") as sink:

@@ -2,6 +2,7 @@
 
 import ast
 import csv
+import functools
 import io
 import json
 import os
@@ -17,8 +18,9 @@ ROOT = Path(__file__).resolve().parents[2]
 MINNOW = os.path.abspath(os.environ.get("MINNOW", ROOT / "build/minnow"))
 EXAMPLES = Path(os.environ.get("MINNOW_EXAMPLES", ROOT / "build/examples")).resolve()
 DEVICE = os.environ.get("MINNOW_TEST_DEVICE", "cpu")
+SANITIZED = "MINNOW_SANITIZED" in os.environ
 # A test of what a long run learns, whose code shorter tests take through the sanitizers.
-long_training = unittest.skipIf("MINNOW_SANITIZED" in os.environ, "it trains for too long")
+long_training = unittest.skipIf(SANITIZED, "it trains for too long")
 
 HEADER = "| Epoch | Train Loss | Train Err | Test Loss | Test Err |"
 IMAGES, LABELS = "data/train-images-idx3-ubyte", "data/train-labels-idx1-ubyte"
@@ -43,18 +45,24 @@ def idx(shape, values):
     return struct.pack(f">4B{len(shape)}I", 0, 0, 8, len(shape), *shape) + bytes(values)
 
 
-def write_pair(images, labels, rows, side=6):
-    """Noisy images of three classes, 1 to 3, each bright in its own pixels. Returns the labels."""
+@functools.cache
+def _draw_pair(rows, side):
     noise = random.Random(rows)
-    classes = [1 + noise.randrange(3) for _ in range(rows)]
-    pixels = (
+    classes = bytes(1 + noise.randrange(3) for _ in range(rows))
+    pixels = bytes(
         noise.randrange(100) + 150 * (pixel % 3 == label - 1)
         for label in classes
         for pixel in range(side * side)
     )
+    return pixels, classes
+
+
+def write_pair(images, labels, rows, side=6):
+    """Noisy images of three classes, 1 to 3, each bright in its own pixels. Returns the labels."""
+    pixels, classes = _draw_pair(rows, side)
     Path(images).write_bytes(idx((rows, side, side), pixels))
     Path(labels).write_bytes(idx((rows,), classes))
-    return classes
+    return list(classes)
 
 
 def png(rows):
@@ -169,6 +177,12 @@ class Case(unittest.TestCase):
     def assert_close(self, found, wanted, tolerance=1e-5):
         for one, other in zip(found, wanted, strict=True):
             self.assertAlmostEqual(one, other, delta=tolerance * max(1, abs(other)))
+
+    def assert_close_to_scale(self, found, wanted, share):
+        """Within a share of the largest that is wanted."""
+        largest = max(map(abs, wanted))
+        self.assertGreater(largest, 0)
+        self.assert_close([a / largest for a in found], [b / largest for b in wanted], share)
 
     def refused(self, status, message, *words, **more):
         """The run ends with `status` and a last line that matches `message`, and has no results."""

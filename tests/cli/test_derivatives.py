@@ -1,31 +1,13 @@
-"""predict --derivatives against finite differences, and exported C against that."""
+"""predict --derivatives against finite differences. test_export holds exported C to it."""
 
-import array
 import csv
 import math
 import random
-import struct
 from pathlib import Path
 
-import exported
+from integers import STRICT
 from support import Case, read_npy, write_weights
-from test_export import STRICT, documented_columns
 
-# The derivatives for the rows on stdin.
-MAIN = """
-#include "net.h"
-#include <stdio.h>
-int main(void) {
-  static IN in[NET_INPUTS];
-  static float out[NET_OUTPUTS], by[NET_OUTPUTS * NET_INPUTS], work[NET_DERIVATIVES_WORK + 1];
-  work[NET_DERIVATIVES_WORK] = 7;
-  while (fread(in, sizeof in, 1, stdin)) {
-    CALL(in, out, by, work);
-    fwrite(by, sizeof by, 1, stdout);
-  }
-  return work[NET_DERIVATIVES_WORK] != 7;
-}
-"""
 OFFSET = 1.7e9
 
 
@@ -102,31 +84,7 @@ class Derivatives(Case):
                     write_rows("rows.csv", moved)
                     after = self.outputs("rows.csv")[1]
                     slopes = [(a - b) / step for a, b in zip(after, before, strict=True)]
-                    self.assert_agree(found[column::5], slopes, 0.02)
-
-    def assert_agree(self, found, wanted, share):
-        """Within a share of the largest."""
-        largest = max(map(abs, wanted))
-        self.assertGreater(largest, 0)
-        self.assert_close([a / largest for a in found], [b / largest for b in wanted], share)
-
-    def test_exported_c_gives_the_same(self):
-        exported.write_files()
-        Path("main.c").write_text(MAIN)
-        for name in exported.CASES:
-            with self.subTest(name):
-                path, _ = exported.train(self, name)
-                self.minnow("export", "model", "-o", "net.c")
-                rows = exported.rows_of(path, *documented_columns())
-                wide = "net_derivatives_doubles" in Path("net.h").read_text(encoding="utf-8")
-                flags = ["-DNET_DERIVATIVES", f"-DIN={'double' if wide else 'float'}"]
-                flags += [f"-DCALL=net_derivatives{'_doubles' * wide}", "-std=c99", *STRICT]
-                self.run_program("cc", *flags, "main.c", "net.c", "-lm", "-o", "run")
-                Path("rows").write_bytes(struct.pack(f"{len(rows)}{'fd'[wide]}", *rows))
-                with open("rows", "rb") as source, open("slopes", "wb") as sink:
-                    self.run_program("./run", stdin=source, stdout=sink)
-                found = array.array("f", Path("slopes").read_bytes())
-                self.assert_agree(found, self.outputs(path, "--derivatives")[1], 1e-4)
+                    self.assert_close_to_scale(found[column::5], slopes, 0.02)
 
     def test_they_cost_nothing_unless_they_are_asked_for(self):
         self.minnow("train", "data", "--epochs", 0, "-o", "model")

@@ -7,7 +7,7 @@ import statistics
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from support import DEVICE, Case, read_npy, read_tensors
+from support import DEVICE, Case, long_training, read_npy, read_tensors
 
 ON = ("--device", DEVICE)
 
@@ -57,14 +57,15 @@ class Encodings(Case):
                 "x,member,y",
                 lambda d, tick=tick: [d.random(), cell := d.choice([tick, ""]), 1 if cell else 0],
             )
-            self.assertEqual(self.score()["error"], 0)
-            self.assertGreater(self.score("--indicators", "no")["error"], 0.3)
+            self.assertEqual(self.score("--epochs", 5)["error"], 0)
+            self.assertGreater(self.score("--epochs", 5, "--indicators", "no")["error"], 0.3)
 
     def test_bins_find_a_narrow_step(self):
         self.tables("x,y", lambda d: [x := d.randrange(30), 0.5 + (x in (7, 19))], 1000)
         self.assertLess(self.score("--epochs", 8)["rmse"], 0.05)
         self.assertGreater(self.score("--epochs", 8, "--bins", 0)["rmse"], 0.15)
 
+    @long_training
     def test_dates_and_embeddings_are_learnt(self):
         write_trips("train.csv", 2000)
         write_trips("test.csv", 300, seed=2)
@@ -218,6 +219,7 @@ class DefaultModel(Case):
             self.assert_close([member["validation_loss"]], [alone["validation_loss"]], 1e-3)
         self.assertEqual(len(members), 3)
 
+    @long_training
     def test_the_average_is_smoother_than_the_weights(self):
         def roughness(*words):
             events = self.events(*self.train, "--epochs", 25, "--lr", 0.02, *words)

@@ -10,7 +10,17 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from support import DEVICE, EXAMPLES, HEADER, MINNOW, ROOT, Case, read_tensors, table_rows
+from support import (
+    DEVICE,
+    EXAMPLES,
+    HEADER,
+    MINNOW,
+    ROOT,
+    SANITIZED,
+    Case,
+    read_tensors,
+    table_rows,
+)
 
 SHARED = Path(os.environ.get("MINNOW_SHARED", "")).resolve()
 MNIST, START = SHARED / "data/mnist", SHARED / "reference/mlp400-init.safetensors"
@@ -46,12 +56,6 @@ class Exercises(Case):
         words = (ROOT / "examples" / script, MNIST, "--device", DEVICE, *options)
         return self.run_program(*words, env={"MINNOW": MINNOW}).stdout
 
-    def test_softmax(self):
-        result = self.minnow(
-            "train", MNIST, "--layers", "dense(10)", "--init", "zeros", "--epochs", "10", *RECIPE
-        )
-        self.assert_table(result.stdout, *SOFTMAX)
-
     def test_softmax_example(self):
         self.assert_table(self.example("softmax.sh"), *SOFTMAX)
 
@@ -80,7 +84,7 @@ class Exercises(Case):
             _, status, usage = os.wait4(child.pid, 0)
         self.assertEqual(status, 0, notes)
         self.assert_table(text, *TWO_LAYER)
-        if DEVICE == "cpu" and not os.environ.get("MINNOW_SANITIZED"):  # what the limit is for
+        if DEVICE == "cpu" and not SANITIZED:  # what the limit is for
             self.assertLess(usage.ru_maxrss * 1024, 120e6)
 
     @unittest.skipIf(DEVICE == "plain", "takes minutes on plain")

@@ -14,7 +14,7 @@ from pathlib import Path
 import exported
 import integers
 from integers import SANITIZE, STRICT
-from support import TRAIN, Case, floats, read_npy, write_npy
+from support import SANITIZED, TRAIN, Case, floats, read_npy, write_npy
 
 CORTEX = ["arm-none-eabi-gcc", "-std=c99", "-Os", "-mthumb", "-mcpu=cortex-m4", "-mfloat-abi=hard"]
 
@@ -51,6 +51,21 @@ int main(void) {
 }
 """
 
+# The derivatives for the rows on stdin.
+DERIVATIVES = """
+#include "net.h"
+#include <stdio.h>
+int main(void) {
+  static IN in[NET_INPUTS];
+  static float out[NET_OUTPUTS], by[NET_OUTPUTS * NET_INPUTS], work[NET_DERIVATIVES_WORK + 1];
+  work[NET_DERIVATIVES_WORK] = 7;
+  while (fread(in, sizeof in, 1, stdin)) {
+    CALL(in, out, by, work);
+    fwrite(by, sizeof by, 1, stdout);
+  }
+  return work[NET_DERIVATIVES_WORK] != 7;
+}
+"""
 # Outputs for the one row on stdin, from threads that run at once on stacks of 128 kB.
 THREADS = """
 #include "net.h"
@@ -100,6 +115,15 @@ def documented_columns():
 
 
 class Export(Case):
+    def build_and_run(self, main, flags, rows, letter):
+        """Returns its stdout and stderr for the rows, which are packed by that struct letter."""
+        Path("main.c").write_text(main)
+        self.run_program("cc", "-std=c99", *flags, *STRICT, "main.c", "net.c", "-lm", "-o", "run")
+        Path("rows").write_bytes(struct.pack(f"{len(rows)}{letter}", *rows))
+        with open("rows", "rb") as source, open("outputs", "wb") as sink:
+            said = self.run_program("./run", stdin=source, stdout=sink).stderr
+        return Path("outputs").read_bytes(), said
+
     def run_export(self, rows, call=None):
         """Through the call that the header prefers, unless one is named."""
         header = Path("net.h").read_text(encoding="utf-8")
@@ -109,19 +133,24 @@ class Export(Case):
         types = {"f": "float", "d": "double"}
         flags = [f"-DIN={types[given]}", f"-DOUT={types[taken]}"]
         flags += [f"-DCALL=net_{call}(in, out{'' if call == 'predict' else ', work'})"]
-        flags += SANITIZE if os.environ.get("MINNOW_SANITIZED") else ["-O2"]
-        Path("main.c").write_text(MAIN)
-        self.run_program("cc", "-std=c99", *flags, *STRICT, "main.c", "net.c", "-lm", "-o", "run")
-        Path("rows").write_bytes(struct.pack(f"{len(rows)}{given}", *rows))
-        with open("rows", "rb") as source, open("outputs", "wb") as sink:
-            classes = self.run_program("./run", stdin=source, stdout=sink).stderr
-        return list(array.array(taken, Path("outputs").read_bytes())), classes.split("|")[:-1]
+        flags += SANITIZE if SANITIZED else ["-O2"]
+        outputs, classes = self.build_and_run(MAIN, flags, rows, given)
+        return list(array.array(taken, outputs)), classes.split("|")[:-1]
 
     def export(self, name):
         """Returns the notes, the rows as the export takes them, and what `predict` gives."""
         path, wanted = exported.train(self, name)
         said = self.minnow("export", "model", "-o", "net.c").stderr
         return said, exported.rows_of(path, *documented_columns()), wanted
+
+    def check_derivatives(self, path, rows):
+        self.minnow("export", "model", "-o", "net.c")
+        wide = "net_derivatives_doubles" in Path("net.h").read_text(encoding="utf-8")
+        flags = ["-DNET_DERIVATIVES", f"-DIN={'double' if wide else 'float'}"]
+        flags += [f"-DCALL=net_derivatives{'_doubles' * wide}"]
+        found, _ = self.build_and_run(DERIVATIVES, flags, rows, "fd"[wide])
+        self.minnow("predict", "model", path, "--derivatives", "--device=cpu", "-o", "slopes.npy")
+        self.assert_close_to_scale(floats(found), read_npy("slopes.npy")[1], 1e-4)
 
     def test_every_kind_of_model_gives_what_predict_gives(self):
         exported.write_files()
@@ -144,6 +173,7 @@ class Export(Case):
                 if name == "folds of gauges":
                     kept = [None, ["east", "north", "south"], ["leak"], None]
                     self.assertEqual(documented_columns()[1], [[], *kept])
+                self.check_derivatives(path, rows)
 
     def test_blocks_in_sequence_share_the_room_for_their_skip_connections(self):
         write_npy("x", [0.5, 1, 2, 3, 5, 8], (2, 3))
@@ -226,6 +256,8 @@ class Export(Case):
         self.run_program("c++", "-x", "c++", *STRICT, "-c", "net.c")
 
     def compile_all(self, *compiler):
+        if SANITIZED:
+            self.skipTest("a build with no sanitizers gives the compiler the same text")
         if not shutil.which(compiler[0]):
             self.skipTest(f"there is no {compiler[0]}")
         exported.write_files()

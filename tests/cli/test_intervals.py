@@ -2,10 +2,11 @@
 
 import re
 
-from support import DEVICE, MINNOW, ROOT, Case
+from support import DEVICE, MINNOW, ROOT, Case, long_training
 
 
 class Intervals(Case):
+    @long_training
     def test_they_cover_nine_in_ten_and_widen_with_the_noise(self):
         script = ROOT / "examples/intervals.sh"
         text = self.run_program(script, "--device", DEVICE, env={"MINNOW": MINNOW}).stdout

@@ -11,10 +11,9 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from support import IMAGES, TRAIN, Case, idx, read_model, write_model, write_npy
+from support import IMAGES, SANITIZED, TRAIN, Case, idx, read_model, write_model, write_npy
 
-CAP = 2 * 10**9
-SANITIZED = "MINNOW_SANITIZED" in os.environ  # ASan reserves terabytes of addresses
+CAP = 2 * 10**9  # not under ASan, which reserves terabytes of addresses
 
 
 def limit(*spellings):

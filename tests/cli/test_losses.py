@@ -87,6 +87,7 @@ class Losses(Case):
         bias = memoryview(read_tensors("model")["0.bias"][1]).cast("f")
         self.assert_close(bias, [math.log(statistics.mean(y for _, y in pairs))])
 
+    @long_training
     def test_quantiles_cover_new_rows(self):
         write_table("t.csv", widening, 4000)
         pairs = write_table("new.csv", widening, 2000, seed=1)
@@ -129,6 +130,7 @@ class Losses(Case):
             found = re.search(rf"{name} +loss (\S+), RMSE (\S+)", said).groups()
             self.assert_close(map(float, found), [scores["loss"], scores["rmse"]], 1e-4)
 
+    @long_training
     def test_mae_and_huber_ignore_outliers(self):
         write_table("t.csv", lambda x, draw: 10 + 10 * x + 200 * (draw.random() < 0.1))
         for loss in "mae", "huber(0.01)":
@@ -184,10 +186,9 @@ class Losses(Case):
                 models.append(read_tensors("m"))
             self.assertEqual(*models)
 
-    @long_training
     def test_eval_leaves_a_target_without_a_logarithm_out_of_the_loss(self):
         write_table("t.csv", widening, 50)
-        self.train("--target-scale", "log")
+        self.train("--target-scale", "log", "--epochs", 30)
         scores = []
         for rows in "0.2,110", "0.2,110\n0.8,0", "0.8,-1":
             Path("new.csv").write_text(f"x,price\n{rows}\n")

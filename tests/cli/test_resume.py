@@ -8,11 +8,10 @@ import subprocess
 import time
 from pathlib import Path
 
-from support import DEVICE, MINNOW, Case, idx, read_model
+from support import DEVICE, MINNOW, SANITIZED, Case, idx, read_model
 
 # An epoch has to outlast several of the tenths of a second at which a run can be stopped.
-SLOW = bool(os.environ.get("MINNOW_SANITIZED"))
-ROWS = 2000 if SLOW else 120_000 if DEVICE.startswith("cuda") else 30_000
+ROWS = 2000 if SANITIZED else 120_000 if DEVICE.startswith("cuda") else 30_000
 DENSE = ("--layers", "dense(96) relu dropout(0.2) dense(32) tanh dense")
 FILES = ("-o", "model", "--log", "log.csv", "--checkpoint", "run", "--resume", "run")
 
@@ -57,7 +56,7 @@ class Resume(Case):
             if os.path.exists("model"):  # it outran the signal
                 break
             self.assertEqual(status, -number if number == signal.SIGKILL else 128 + number)
-        self.assertTrue(SLOW or any(step for _, step in places), places)
+        self.assertTrue(SANITIZED or any(step for _, step in places), places)
         self.assertIn("resuming from run", self.minnow(*words).stderr)
         for name, content in wanted.items():
             self.assertTrue(Path(name).read_bytes() == content, name)

@@ -6,7 +6,17 @@ import struct
 from pathlib import Path
 from statistics import fmean, pvariance
 
-from support import DEVICE, Case, idx, png, read_npy, read_tensors, write_npy, write_weights
+from support import (
+    DEVICE,
+    Case,
+    idx,
+    long_training,
+    png,
+    read_npy,
+    read_tensors,
+    write_npy,
+    write_weights,
+)
 from test_validation import write_table
 
 ON = "--device", DEVICE
@@ -65,6 +75,7 @@ class Answers(Case):
             self.assertLess(math.dist(read_npy("out.npy")[1], pixels) / math.sqrt(1200), 3)
             self.assertIn(b'\\"by\\":255}', Path("m").read_bytes().split(b"targets")[1])
 
+    @long_training
     def test_a_long_tail_is_followed_and_a_wild_cell_is_not(self):
         for sign in 1, -1:
             noise = random.Random(0)
@@ -126,7 +137,8 @@ class Answers(Case):
         rows = [(1, 1, "a")] * 10 + [(1, 0, "a")] * 90 + [(1, 1, "b")] * 10
         write_table("t.csv", "x,w,y", rows)
         weighted = "--sample-weight", "w", "--class-weight", "balanced", "--batch", "all"
-        self.minnow("train", "t.csv", *weighted, "--epochs", 300, "--lr", 0.05, *ON, "-o", "m")
+        net = "--layers", "dense", "--epochs", 300, "--lr", 0.05
+        self.minnow("train", "t.csv", *weighted, *net, *ON, "-o", "m")
         first = self.predictions("m", "t.csv", "--probabilities", *ON)[1]
         self.assertAlmostEqual(float(first[1]), 0.5, delta=0.01)
 

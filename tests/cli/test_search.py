@@ -6,7 +6,7 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from support import DEVICE, MINNOW, Case, read_model
+from support import DEVICE, MINNOW, SANITIZED, Case, long_training, read_model
 from test_encoding import write_table, write_trips
 
 SEARCH = ("sweep", "trips.csv", "--search", 12, "--folds", 2, "--top", 3, "--device", DEVICE)
@@ -55,6 +55,7 @@ class Search(Case):
         ]
         self.assert_close([statistics.mean(losses)], [best["train_loss"]], 1e-4)
 
+    @long_training
     def test_the_choice_does_not_flatter_the_estimate(self):
         """On noise, the best of many seems better than a guess only to the rows that chose it."""
         chosen, judged = [], []
@@ -79,7 +80,8 @@ class Search(Case):
         self.assertEqual(Path("one").read_bytes(), Path("other").read_bytes())
 
     def test_it_resumes_members_that_were_under_way(self):
-        words = [str(word) for word in (*SEARCH, *SMALL, "--epochs", 1500, "--json")]
+        epochs = 200 if SANITIZED else 1500  # so that the signal comes before the end
+        words = [str(word) for word in (*SEARCH, *SMALL, "--epochs", epochs, "--json")]
         self.minnow(*words, "-o", "whole")
         words += [
             "--checkpoint",

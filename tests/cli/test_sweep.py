@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support import DEVICE, MINNOW, Case, floats, idx, read_model, read_npy, read_tensors
+from support import DEVICE, MINNOW, SANITIZED, Case, floats, idx, read_model, read_npy, read_tensors
 
 SWEEP = ("sweep", "data", "--device", DEVICE, "--epochs", "2", "--batch", "32")
 NET = ("--layers", "dense(8) relu dense")
@@ -217,7 +217,7 @@ class Stopping(SweepCase):
         return child
 
     def test_kill_and_resume(self):
-        epochs = 1 if os.environ.get("MINNOW_SANITIZED") else 8
+        epochs = 1 if SANITIZED else 8
         words = (*SWEEP, *NET, "--epochs", epochs, "--batch", 1, "--seeds", 24, "--folds", 2)
         words += ("--top", 2, "-o", "model", "--log", "log.csv")
         wanted = self.members(*words), Path("model").read_bytes(), Path("log.csv").read_bytes()
