@@ -31,14 +31,27 @@ static void each_is_as_defined(void **state) {
   (void)state;
   for (int i = -500; i < 500; i++) {
     const float x = sinhf(((float)i + 0.5F) / 90); /* up to 128, and never on the kink at 0 */
-#define X(id, name, variance, least, greatest, definition)                                         \
+#define X(id, name, variance, least, greatest, monotonic, definition)                              \
   check(ACTIVATION_##id, name, x, least, greatest, definition);
     ACTIVATIONS(X)
 #undef X
   }
 }
 
+static void just_those_that_never_fall_are_monotonic(void **state) {
+  (void)state;
+  for (int activation = 0; activation < ACTIVATION_COUNT; activation++)
+    for (int sign = -1; sign <= 1; sign += 2) {
+      const float signed_slope = (float)sign * slope;
+      int falls = 0;
+      for (int i = -200; i < 200; i++)
+        falls |= activate(activation, signed_slope, i / 10.0).derivative < 0;
+      assert_int_equal(never_falls(activation, signed_slope), !falls);
+    }
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(each_is_as_defined)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(each_is_as_defined),
+                                     cmocka_unit_test(just_those_that_never_fall_are_monotonic)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,7 +13,8 @@ static const Range ALL_NUMBERS = {.low = -INFINITY, .high = INFINITY};
 
 Range mn_layer_range(const Layer *layer) {
   static const Range ranges[] = {
-#define X(id, name, variance, least, greatest, definition) {.low = (least), .high = (greatest)},
+#define X(id, name, variance, least, greatest, monotonic, definition)                              \
+  {.low = (least), .high = (greatest)},
       ACTIVATIONS(X)
 #undef X
   };

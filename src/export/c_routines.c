@@ -100,7 +100,7 @@ void mn_put_activation(CText *text, int activation, const char *values, size_t c
   static const struct {
     const char *name, *definition;
   } activations[] = {
-#define X(id, name, variance, least, greatest, definition) {name, #definition},
+#define X(id, name, variance, least, greatest, monotonic, definition) {name, #definition},
       ACTIVATIONS(X)
 #undef X
   };

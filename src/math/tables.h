@@ -18,30 +18,39 @@
 #define NO_FORMULA (0.0f / 0.0f)
 
 /* X(id, name, the variance of the starting weights before it times their fan-in, the least output,
- *   the greatest, its definition in plain C over the floats x and slope)
+ *   the greatest, whether it never falls as x rises, its definition in plain C over the floats x
+ *   and slope)
  * A C export copies the definition, and test_activations holds activate() to it. */
 #define ACTIVATIONS(X)                                                                             \
-  X(IDENTITY, "identity", 1, -INFINITY, INFINITY, x)                                               \
-  X(RELU, "relu", 2, 0, INFINITY, x <= 0 ? 0 : x)                                                  \
-  X(LEAKY_RELU, "leaky_relu", 2, -INFINITY, INFINITY, x <= 0 ? slope * x : x)                      \
-  X(SIGMOID, "sigmoid", 1, 0, 1, 1 / (1 + expf(-x)))                                               \
-  X(TANH, "tanh", 1, -1, 1, tanhf(x))                                                              \
-  X(GELU, "gelu", 2, -0.17, INFINITY, 0.5f * x * erfcf(-0.70710678f * x))                          \
-  X(SILU, "silu", 2, -0.2785, INFINITY, x / (1 + expf(-x)))                                        \
-  X(ELU, "elu", 2, -1, INFINITY, x <= 0 ? expm1f(x) : x)                                           \
-  X(SELU, "selu", 1, -1.7581, INFINITY, x <= 0 ? 1.75809934f * expm1f(x) : 1.05070099f * x)        \
-  X(MISH, "mish", 2, -0.3089, INFINITY, x > 20 ? x : x * tanhf(log1pf(expf(x))))                   \
-  X(SOFTPLUS, "softplus", 2, 0, INFINITY, x > 20 ? x : log1pf(expf(x)))                            \
-  X(SIN, "sin", 1, -1, 1, sinf(slope *x))
+  X(IDENTITY, "identity", 1, -INFINITY, INFINITY, 1, x)                                            \
+  X(RELU, "relu", 2, 0, INFINITY, 1, x <= 0 ? 0 : x)                                               \
+  X(LEAKY_RELU, "leaky_relu", 2, -INFINITY, INFINITY, slope >= 0, x <= 0 ? slope * x : x)          \
+  X(SIGMOID, "sigmoid", 1, 0, 1, 1, 1 / (1 + expf(-x)))                                            \
+  X(TANH, "tanh", 1, -1, 1, 1, tanhf(x))                                                           \
+  X(GELU, "gelu", 2, -0.17, INFINITY, 0, 0.5f * x * erfcf(-0.70710678f * x))                       \
+  X(SILU, "silu", 2, -0.2785, INFINITY, 0, x / (1 + expf(-x)))                                     \
+  X(ELU, "elu", 2, -1, INFINITY, 1, x <= 0 ? expm1f(x) : x)                                        \
+  X(SELU, "selu", 1, -1.7581, INFINITY, 1, x <= 0 ? 1.75809934f * expm1f(x) : 1.05070099f * x)     \
+  X(MISH, "mish", 2, -0.3089, INFINITY, 0, x > 20 ? x : x * tanhf(log1pf(expf(x))))                \
+  X(SOFTPLUS, "softplus", 2, 0, INFINITY, 1, x > 20 ? x : log1pf(expf(x)))                         \
+  X(SIN, "sin", 1, -1, 1, 0, sinf(slope *x))
 
 enum {
-#define X(id, name, variance, least, greatest, definition) ACTIVATION_##id,
+#define X(id, name, variance, least, greatest, monotonic, definition) ACTIVATION_##id,
   ACTIVATIONS(X)
 #undef X
+      ACTIVATION_COUNT
 };
 
 /* A property is a chain of conditionals over its table, which ends in this. */
 enum { NOT_LISTED = -1 };
+
+PROPERTY int never_falls(int activation, float slope) {
+#define X(id, name, variance, least, greatest, monotonic, definition)                              \
+  activation == ACTIVATION_##id ? (monotonic):
+  return ACTIVATIONS(X) NOT_LISTED;
+#undef X
+}
 
 /* The link function, which turns a net's last value into its prediction. */
 enum { LINK_IDENTITY, LINK_SIGMOID, LINK_SOFTMAX, LINK_EXP };

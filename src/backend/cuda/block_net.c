@@ -7,7 +7,7 @@ static size_t odd_multiple(size_t count, size_t unit) {
 }
 
 static void pad(BlockNet *shape, const Job *job) {
-  const DenseNet *net = &shape->net;
+  const ResidentNet *net = &shape->net;
   shape->raw = takes_raw_bytes(job, net);
   for (size_t value = 0; value <= net->layers; value++) {
     size_t width = net->width[value], units = net->dense[value] ? round_up(width, 8) : 0;

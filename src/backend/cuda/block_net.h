@@ -6,7 +6,7 @@
 
 /* The names are those of the constants in block_net.cuh, which says what they mean. */
 typedef struct {
-  DenseNet net;
+  ResidentNet net;
   size_t raw;
   EachValue weights_at, biases_at, fan_in_pitch, pitch;
   size_t array_floats;

@@ -12,7 +12,7 @@ enum {
 
 /* The names are those of the constants in by_units.cu, which says what they mean. */
 typedef struct {
-  DenseNet net;
+  ResidentNet net;
   size_t tile, tiles;
   EachValue units;
   size_t bytes, parts_at, thirds_at;
@@ -32,7 +32,7 @@ static size_t owners(const Slicing *shape, size_t value) {
  * inputs, whose rows are in shared memory already. Inputs themselves are copied 16 bytes at once.
  * Returns the number of blocks. */
 static size_t share_units(Slicing *shape, size_t multiprocessors) {
-  const DenseNet *net = &shape->net;
+  const ResidentNet *net = &shape->net;
   size_t blocks = 0;
   for (size_t value = net->layers > 1; value < net->layers; value++) {
     size_t units = divide_up(net->width[value], multiprocessors);

@@ -19,7 +19,7 @@ typedef struct {
 } Tiling;
 
 static void lay_out_rows(Tiling *shape, const Job *job) {
-  const DenseNet *net = &shape->block.net;
+  const ResidentNet *net = &shape->block.net;
   const Epilogue last = producer_of(job->graph, job->graph->values - 1)->epilogue;
   size_t *used = &shape->bytes, tile = shape->block.tile;
   *used = shape->block.arrays_on_chip * shape->block.array_floats * sizeof(float);
@@ -41,7 +41,7 @@ static double estimate(const Tiling *shape, const Job *job) {
   const double matmul = 1 / 450.0, number = 0.2, phase = 600;
   const double spilt =
       shape->block.arrays_on_chip ? 0.1 : 0.22; /* matmuls wait for spilt weights */
-  const DenseNet *net = &shape->block.net;
+  const ResidentNet *net = &shape->block.net;
   size_t tiles = divide_up(job->batch, shape->block.tile),
          rows = tiles * round_up(shape->block.tile, 16);
   double work = 0, floats = (double)shape->block.array_floats;

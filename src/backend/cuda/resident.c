@@ -25,10 +25,10 @@ char *mn_define_fields(char *end, const char *name, const void *structs, size_t 
 }
 
 /* An image's inputs are transposed as they are fetched, so that operation makes no value here. */
-static const char *list_values(const Graph *graph, DenseNet *net) {
+static const char *list_values(const Graph *graph, ResidentNet *net) {
   const Op *first = producer_of(graph, 1);
-  *net = (DenseNet){.input_dropout = graph->values > 1 && first->kind == OP_ACTIVATE &&
-                                     !first->epilogue.activation};
+  *net = (ResidentNet){.input_dropout = graph->values > 1 && first->kind == OP_ACTIVATE &&
+                                        !first->epilogue.activation};
   size_t count = 0, rowwise = 0;
   for (size_t value = net->input_dropout; value < graph->values; value++) {
     const Op *op = producer_of(graph, value);
@@ -45,8 +45,8 @@ static const char *list_values(const Graph *graph, DenseNet *net) {
   return net->layers ? NULL : "there is no layer";
 }
 
-const char *mn_resident_begin(const Device *device, const Job *job, Support support, DenseNet *net,
-                              Resident *resident) {
+const char *mn_resident_begin(const Device *device, const Job *job, Support support,
+                              ResidentNet *net, Resident *resident) {
   const Graph *graph = job->graph;
   if (!device->multiprocessors)
     return "the card has no cooperative launch";

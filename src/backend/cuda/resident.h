@@ -56,18 +56,18 @@ typedef struct {
   EachValue width, dense, rowwise, affine, other;
   bool input_dropout;
   const Op *op[RESIDENT_VALUES + 1]; /* whose epilogue makes it */
-} DenseNet;
+} ResidentNet;
 
 /* The operation that has a value's weights: a convolution and its fused pool make one value. */
-static inline const Op *layer_of(const DenseNet *net, size_t value) {
+static inline const Op *layer_of(const ResidentNet *net, size_t value) {
   return net->op[value] - net->op[value]->fused;
 }
 
 /* Fills in the net, and begins the source with it. Returns NULL, or why no resident plan fits. */
-const char *mn_resident_begin(const Device *device, const Job *job, Support support, DenseNet *net,
-                              Resident *resident);
+const char *mn_resident_begin(const Device *device, const Job *job, Support support,
+                              ResidentNet *net, Resident *resident);
 /* Whether the first layer can read the dataset's bytes as they are, and scale its sums. */
-static inline bool takes_raw_bytes(const Job *job, const DenseNet *net) {
+static inline bool takes_raw_bytes(const Job *job, const ResidentNet *net) {
   return job->training->element == MINNOW_UINT8 && !job->members->shifts && net->dense[1] &&
          !net->input_dropout;
 }

@@ -20,16 +20,21 @@ typedef struct {
   int tap;    /* and which of the pool's taps they are */
 } Address;
 
+/* Under a mean, the choices are activation derivatives: [windows][taps][filters]. */
+FORMULA unsigned derivative_at(const Conv conv, unsigned window, unsigned tap, unsigned filter) {
+  return (window * taps_of(conv.pool) + tap) * conv.pool.channels + filter;
+}
+
 FORMULA Address locate_delta(const Conv conv, unsigned row, unsigned place, unsigned filter) {
   const Window pool = conv.pool;
   const unsigned y = place / pool.width, x = place % pool.width;
   const unsigned pooled = y / pool.size_y * pool.out_width + x / pool.size_x;
   Address address;
   address.at = (row * results_of(pool) + pooled) * pool.channels + filter;
+  address.tap = y % pool.size_y * pool.size_x + x % pool.size_x;
   address.choice = conv.pooling == MAX_POOLED
                        ? address.at
-                       : (row * results_of(conv.window) + place) * pool.channels + filter;
-  address.tap = y % pool.size_y * pool.size_x + x % pool.size_x;
+                       : derivative_at(conv, row * results_of(pool) + pooled, address.tap, filter);
   return address;
 }
 
@@ -65,27 +70,30 @@ FORMULA void window_epilogue(PARAMETERS, const Conv conv, KeyedEpilogue epilogue
     store_epilogue(ARGUMENTS, epilogue, at, sum_at(conv, stage, line, column) + bias, 1);
     return;
   }
-  const unsigned area = taps_of(conv.pool), windows = results_of(conv.pool);
+  const unsigned area = taps_of(conv.pool);
+  /* An activation that never falls is needed only at the largest sum. */
+  const bool late = conv.pooling == MAX_POOLED && never_falls(conv.activation, op.epilogue.slope);
   Activated best = {0, 0};
   float total = 0, argmax = 0;
 #pragma unroll 4
   for (unsigned tap = 0; tap < area; tap++) {
-    const Activated activated = activate(conv.activation, op.epilogue.slope,
-                                         sum_at(conv, stage, line + tap, column) + bias);
+    const Activated activated =
+        activate(late ? ACTIVATION_IDENTITY : conv.activation, op.epilogue.slope,
+                 sum_at(conv, stage, line + tap, column) + bias);
     total += activated.value;
     if (!tap || BEATS(activated.value, best.value)) {
       best = activated;
       argmax = tap;
     }
     if (conv.pooling == MEAN_POOLED && op.keeps_derivatives)
-      MINE(float, choices)
-    [locate_delta(conv, window / windows, place_read(conv.pool, window % windows, tap), filter)
-            .choice] = activated.derivative;
+      MINE(float, choices)[derivative_at(conv, window, tap, filter)] = activated.derivative;
   }
   if (conv.pooling == MEAN_POOLED) {
     store_epilogue(ARGUMENTS, epilogue, at, total / area, 1.0f / area);
     return;
   }
+  if (late)
+    best = activate(conv.activation, op.epilogue.slope, best.value);
   store_epilogue(ARGUMENTS, epilogue, at, best.value, best.derivative);
   if (op.keeps_derivatives)
     MINE(float, choices)[at] = argmax;

@@ -13,15 +13,7 @@ enum {
   MOST_FILTER_SIDE = 7, /* and its loops over a filter are unrolled */
 };
 
-static bool never_falls(Epilogue epilogue) {
-  const unsigned rising = BIT(ACTIVATION_IDENTITY) | BIT(ACTIVATION_RELU) |
-                          BIT(ACTIVATION_SIGMOID) | BIT(ACTIVATION_TANH) | BIT(ACTIVATION_ELU) |
-                          BIT(ACTIVATION_SELU);
-  return rising & BIT(epilogue.activation) ||
-         (epilogue.activation == ACTIVATION_LEAKY_RELU && epilogue.slope >= 0);
-}
-
-static const char *describe_conv(const DenseNet *net, size_t number, Replicated *value) {
+static const char *describe_conv(const ResidentNet *net, size_t number, Replicated *value) {
   const Op *conv = layer_of(net, number), *last = net->op[number];
   const Window window = conv->window,
                pool = last == conv ? (Window){.size_y = 1, .size_x = 1} : last->window;
@@ -48,7 +40,7 @@ static const char *describe_conv(const DenseNet *net, size_t number, Replicated 
       .average = last->average,
       .activation = last == conv ? ACTIVATION_IDENTITY : conv->epilogue.activation,
       .slope = (int)bits_of(conv->epilogue.slope),
-      .monotonic = last == conv || never_falls(conv->epilogue),
+      .monotonic = last == conv || never_falls(conv->epilogue.activation, conv->epilogue.slope),
       .channels = number == 1 && window.channels == 1 ? 1 : 4 * ceiling(window.channels, 4)};
   value->filter.sparse =
       has_argmax(value->filter) && (conv->epilogue.activation == ACTIVATION_RELU ||
@@ -65,14 +57,14 @@ static void crop_input(Replicated *value) {
   value[-1].width = least(width, value[-1].width);
 }
 
-static size_t first_flat_value(const DenseNet *net, const Replicated *values) {
+static size_t first_flat_value(const ResidentNet *net, const Replicated *values) {
   size_t number = 1;
   while (number <= net->layers && is_conv(&values[number]))
     number++;
   return number;
 }
 
-static const char *describe_net(const DenseNet *net, Replicated *values) {
+static const char *describe_net(const ResidentNet *net, Replicated *values) {
   for (size_t number = 0; number <= net->layers; number++) {
     const Op *op = net->op[number];
     values[number] =
@@ -155,7 +147,7 @@ static bool has_matrix(const Replica *replica, size_t value) {
 /* Slices the images from number `first_image` on, the hidden values that are as wide as number
  * `narrowest`, and maybe the inputs. Returns whether that is any. */
 static bool slice(Replica *replica, size_t first_image, size_t narrowest, bool inputs) {
-  const DenseNet *net = replica->net;
+  const ResidentNet *net = replica->net;
   bool any = inputs;
   replica->values->sliced = inputs;
   for (size_t number = 1; number < net->layers; number++) {
@@ -169,7 +161,7 @@ static bool slice(Replica *replica, size_t first_image, size_t narrowest, bool i
   return any;
 }
 
-static bool repeats_a_width(const DenseNet *net, size_t first, size_t value) {
+static bool repeats_a_width(const ResidentNet *net, size_t first, size_t value) {
   while (first < value && net->width[first] != net->width[value])
     first++;
   return first < value && value < net->layers;
@@ -177,7 +169,7 @@ static bool repeats_a_width(const DenseNet *net, size_t first, size_t value) {
 
 static void try_clusters(Search *search) {
   Replica *trial = &search->trial;
-  const DenseNet *net = trial->net;
+  const ResidentNet *net = trial->net;
   const size_t first_flat = first_flat_value(net, trial->values);
   trial->cluster = 1;
   slice(trial, net->layers, net->layers, false);
@@ -240,7 +232,7 @@ static const char *fit(Search *search, Resident *resident) {
 }
 
 const char *mn_fit_by_rows(const Device *device, const Job *job, Resident *resident) {
-  DenseNet net;
+  ResidentNet net;
   const Support support = {.ops = DENSE_OPS | BIT(OP_ROWWISE) | BIT(OP_CONV) | BIT(OP_POOL) |
                                   BIT(OP_TRANSPOSE),
                            .links = USUAL_LINKS,

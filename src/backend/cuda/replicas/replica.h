@@ -8,7 +8,7 @@
 
 typedef struct {
   const Job *job;
-  const DenseNet *net;
+  const ResidentNet *net;
   /* What plan.c tries: these, and which values are sliced. */
   int cluster, rows, threads;
   int most_blocks; /* that the card is expected to hold at once */

@@ -25,7 +25,7 @@ static bool are_alike(Epilogue one, Epilogue other) {
 
 const char *mn_schedule_begin(const Device *device, const Job *job, bool training, size_t padding,
                               Schedule *schedule, Resident *resident) {
-  DenseNet net;
+  ResidentNet net;
   const Support support = {.ops = DENSE_OPS, .links = USUAL_LINKS, .most_moments = 2};
   const char *misfit = mn_resident_begin(device, job, support, &net, resident);
   if (misfit)
