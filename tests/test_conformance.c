@@ -131,6 +131,21 @@ static void orthogonalize(void **state) {
   }
 }
 
+static void conform_if_it_fits(const Target *target, Recipe recipe) {
+  Trial trial;
+  trial_make(&trial, recipe);
+  Result found, wanted = result_of(&plain, &trial, (TestVariant){0});
+  if (attempt(target, &trial, (TestVariant){0}, &found)) {
+    compare_with_plain(&trial, &found, &wanted);
+    compare_variants(target, &trial, &found);
+    release(&found);
+  } else {
+    assert_true(multiprocessors_for(target, &trial) > 0);
+  }
+  release(&wanted);
+  trial_release(&trial);
+}
+
 /* Small convolutional nets at batches that take one cluster, or several, or several passes of each.
  */
 static void convolve_small_images(void **state) {
@@ -150,19 +165,25 @@ static void convolve_small_images(void **state) {
     recipe.batch = batches[number % COUNT(batches)];
     recipe.rows = recipe.batch + 3;
     recipe.seed = number;
-    Trial trial;
-    trial_make(&trial, recipe);
-    Result found, wanted = result_of(&plain, &trial, (TestVariant){0});
-    if (attempt(*state, &trial, (TestVariant){0}, &found)) {
-      compare_with_plain(&trial, &found, &wanted);
-      compare_variants(*state, &trial, &found);
-      release(&found);
-    } else {
-      assert_true(multiprocessors_for(*state, &trial) > 0);
-    }
-    release(&wanted);
-    trial_release(&trial);
+    conform_if_it_fits(*state, recipe);
   }
+}
+
+/* Jobs with more tiles than a card holds at once, or with few tiles and deep sums. The walk then
+ * gives a block a run of bands, or takes split-K on its larger tiles. */
+static void fill_the_card(void **state) {
+  static const Recipe recipes[] = {
+      {"conv(34,3,pad=1) silu avgpool(2) conv(53,5,pad=1) tanh dense(3)", .image = {1, 14, 14},
+       .batch = 133, .rows = 140},
+      {"conv(30,3) gelu conv(64,3) sigmoid avgpool(2) dense(3)", .image = {3, 11, 12}, .batch = 70,
+       .rows = 75, .members = 3, .optimizer = OPTIMIZER_MOMENTUM},
+      {"dense(301) tanh dropout(0.2) dense(70) gelu dense(20)", .features = 2001, .batch = 230,
+       .rows = 299, .floats = true},
+      {"dense(40) tanh dense(3)", .features = 1500, .batch = 45, .rows = 50, .floats = true,
+       .members = 2, .optimizer = OPTIMIZER_NESTEROV}};
+  const Sample sample = sample_asked();
+  for (size_t number = sample.first; number < COUNT(recipes); number += sample.every)
+    conform_if_it_fits(*state, recipes[number]);
 }
 
 /* A member that overflows must come back as not finite, and must harm no other. */
@@ -443,6 +464,8 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
     add_to_all("large", split_large_matmuls, target);
   if (!strcmp(plan, "resident-rows"))
     add_to_all("small images", convolve_small_images, target);
+  if (!strcmp(plan, "walk") && backend == &mn_cuda_backend)
+    add_to_all("full card", fill_the_card, target);
   if (!strcmp(plan, "sparse"))
     deal("scatter", scatter_as_listed, target);
   if (!strcmp(plan, "walk"))

@@ -58,8 +58,7 @@ static void the_walk_compiles(void **state) {
                               .image = {3, 20, 21}, .rows = 9, .batch = 9});
   for (const Device *card = cards; card < cards + COUNT(cards); card++) {
     bool used[ALL_KERNELS] = {false};
-    for (size_t i = 0; i < KERNEL_COUNT; i++)
-      used[i] = card->group.tensor_memory || !strstr(mn_gpu_kernel_name(i), "_128");
+    memset(used, true, KERNEL_COUNT);
     mn_gpu_mark_kernels(&trial.job, card->group, 0, &trial.graph.step, used);
     for (size_t i = 0; i < ALL_KERNELS; i++)
       if (used[i]) {

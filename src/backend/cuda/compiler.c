@@ -23,7 +23,7 @@ static Status fail_with_log(const Nvrtc *nvrtc, void *program) {
   return MINNOW_DEVICE_FAILED;
 }
 
-static const char *const flags[] = {"-std=c++17", "-fmad=false", "-default-device"};
+static const char *const flags[] = {"-std=c++17", "-fmad=false", "-default-device", "-w"};
 
 typedef struct {
   const Compiler *compiler;

@@ -21,7 +21,7 @@
 
 constexpr Conv CONV = CONV_SHAPE;
 constexpr Halo HALO = HALO_SHAPE;
-constexpr int KIND = CONV.matmul, THREADS = HALO_THREADS, WARPS = THREADS / 32;
+constexpr int KIND = CONV.matmul, THREADS = HALO.threads, WARPS = THREADS / 32;
 constexpr int CHANNELS = CONV.window.channels, FILTERS = CONV.window.out_channels;
 constexpr int SIZE_X = HALO.folded ? 1 : CONV.window.size_x, TAPS = CONV.window.size_y * SIZE_X;
 constexpr int OCTETS = divide_up(HALO.deep, 8), PATCH = TAPS * OCTETS; // at a place; in a window
@@ -150,7 +150,7 @@ template <int TALL, int WIDE> struct HaloPatch {
     const unsigned other =
         OTHER_AT + LANE / 16 * (PITCH / 2) +
         (KIND == FORWARD ? (left + LANE % 8) * PITCH + LANE / 8 % 2 : LANE % 16 * PITCH + left / 8);
-#pragma unroll(TALL *WIDE <= 4 ? 2 : 1)
+#pragma unroll(TALL *WIDE <= 2 ? 4 : TALL * WIDE <= 4 ? 2 : 1)
     for (unsigned chunk = slice; chunk < CHUNKS; chunk += CONV.slices) {
       const Halves *octets = (Halves *)shared;
       Halves across[WIDE];

@@ -2,6 +2,7 @@
  * the cache, and the rest are compiled side by side. */
 #include "backend/cuda/modules.h"
 
+#include "backend/gpu/dense.h"
 #include "backend/gpu/muon_launch.h"
 #include "base/profile.h"
 
@@ -16,10 +17,12 @@ Source mn_graph_kernel_source(const Job *job, GpuGroup group, size_t kernel) {
   if (kernel >= KERNEL_COUNT) {
     Op op = mn_conv_numbered(job->graph, kernel - KERNEL_COUNT);
     source.name = mn_conv_name(&op);
-    source.shared_bytes = mn_conv_kernel(job, group, &op, text);
-    source.threads = source.shared_bytes ? HALO_THREADS : LARGEST_GROUP;
-    sprintf(strchr(text, '\0'), ENTRY "(%s, %zu, %d, %s)\n", source.name.text, source.threads,
-            source.shared_bytes ? 1 : 2, source.name.text);
+    const HaloTiling tiling = mn_conv_kernel(job, group, &op, text);
+    source.shared_bytes = tiling.bytes;
+    if (tiling.conv.method == FROM_HALO)
+      source.threads = (size_t)tiling.halo.threads;
+    sprintf(strchr(text, '\0'), ENTRY "(%s, %zu, %zu, %s)\n", source.name.text, source.threads,
+            HALO_THREADS / source.threads, source.name.text);
     return source;
   }
   const char *name = mn_gpu_kernel_name(kernel);
@@ -40,8 +43,8 @@ Source mn_graph_kernel_source(const Job *job, GpuGroup group, size_t kernel) {
   source.shared_bytes = TENSOR_BYTES;
   sprintf(text,
           "#include \"backend/cuda/tensor_matmul.cuh\"\n" ENTRY
-          "(%s, GROUP_SIZE, %d, tensor_matmul<%zu, %zu>)\n",
-          name, tile > 64 ? 1 : 2, matmul, tile);
+          "(%s, GROUP_SIZE, 2, tensor_matmul<%zu, %zu>)\n",
+          name, matmul, tile);
   return source;
 }
 

@@ -3,6 +3,7 @@
 // A block owns a square tile of the result, and each warp a patch of it. Where there are fewer
 // patches than warps, the warps form slices that share out the depth. Both operands pass through
 // shared memory a chunk of depth at a time, while the next chunk is being copied in beside it.
+// Under split-K a block has a run of chunks, and leaves its sums to dense_reduce_splits.
 #pragma once
 
 #include "backend/gpu/common.cl"
@@ -28,9 +29,9 @@ template <int TILE, bool TRANSPOSED> struct GlobalOperand {
       const int row = (unsigned)THREAD / ABREAST, column = (unsigned)THREAD % ABREAST * EACH;
       const int rows = column < width - left ? height - top - row : 0;
       const float *next = from + (long)(top + row) * width + left + column;
+      float *const mine = to + row * PITCH + column;
       unrolled<TENSOR_CHUNK / EACH / GROUP_SIZE>([&](int i) {
-        begin_copy<sizeof copy_unit>(to + (row + i * APART) * PITCH + column, next,
-                                     i * APART < rows);
+        begin_copy<sizeof copy_unit>(mine + i * APART * PITCH, next, i * APART < rows);
         next += (long)APART * width;
       });
     });
@@ -38,7 +39,7 @@ template <int TILE, bool TRANSPOSED> struct GlobalOperand {
 };
 
 template <int KIND, int TILE> struct TensorMatmul {
-  static constexpr int TALL = TILE == 128 ? 4 : 2, WIDE = 4, DEEP = TENSOR_CHUNK / TILE;
+  static constexpr int TALL = 2, WIDE = 4, DEEP = TENSOR_CHUNK / TILE;
   static constexpr int ACROSS = TILE / (8 * WIDE), PATCHES = TILE / (16 * TALL) * ACROSS;
   static constexpr int SLICES = GROUP_SIZE / 32 / PATCHES, PITCH = TILE + 8;
   static constexpr int STAGE = SLICES * TILE * PITCH; // the sums, and then parts of the biases'
@@ -92,13 +93,13 @@ template <int KIND, int TILE> struct TensorMatmul {
   }
 
   // Calls epilogue(line, column, sum, fetch(line, column)) for each sum of the tile that is in
-  // range. A few fetches are in flight before the first epilogue.
-  template <class Fetch, class Epilogue>
+  // range. Up to MOST fetches are in flight before the first epilogue.
+  template <int MOST = 16, class Fetch, class Epilogue>
   __device__ __forceinline__ void for_each_sum(Fetch fetch, Epilogue epilogue) const {
     const int column = across.first_line + (unsigned)THREAD % TILE;
     if (column >= across.count)
       return;
-    constexpr int APART = GROUP_SIZE / TILE, EACH = TILE / APART < 16 ? TILE / APART : 16;
+    constexpr int APART = GROUP_SIZE / TILE, EACH = TILE / APART < MOST ? TILE / APART : MOST;
 #pragma unroll 1
     for (int first = (unsigned)THREAD / TILE; first < TILE; first += EACH * APART) {
       const auto line = [&](int i) { return down.first_line + first + i * APART; };
@@ -115,39 +116,62 @@ template <int KIND, int TILE> struct TensorMatmul {
     }
   }
 
-  __device__ __forceinline__ void epilogue(PARAMETERS) const {
-    if constexpr (KIND == FORWARD) {
-      const KeyedEpilogue keyed = KEYED_EPILOGUE;
-      const float bias =
-          bias_of(ARGUMENTS, min(across.first_line + THREAD % TILE, across.count - 1));
-      for_each_sum([](long, int) { return 0; },
-                   [&](long row, int unit, float sum, int) {
-                     store_epilogue(ARGUMENTS, keyed, row * op.outputs + unit, sum + bias, 1);
-                   });
-    } else if constexpr (KIND == BACKWARD) {
-      float *deltas = MINE(float, in_deltas);
-      for_each_sum([&](long row, int input) { return deltas[row * op.inputs + input]; },
-                   [&](long row, int input, float sum, float derivative) {
-                     deltas[row * op.inputs + input] = derivative * sum;
-                   });
-    } else {
-      const StepParams params = BATCH_INFO->params;
-      float *weights = MINE(float, state) + op.weights;
+  __device__ __forceinline__ void forward(PARAMETERS, unsigned split) const {
+    const auto nothing = [](long, int) { return 0; };
+    if (op.splits > 1) {
+      float *partials = MINE(float, partials) + (long)split * op.most * op.outputs;
+      return for_each_sum(nothing, [&](long row, int unit, float sum, int) {
+        partials[row * op.outputs + unit] = sum;
+      });
+    }
+    KeyedEpilogue keyed = KEYED_EPILOGUE;
+    const float bias = bias_of(ARGUMENTS, min(across.first_line + THREAD % TILE, across.count - 1));
+    with_constant<ACTIVATION_COUNT>(op.epilogue.activation, [&](int activation) INLINED {
+      keyed.epilogue.activation = activation;
+      for_each_sum<4>(nothing, [&](long row, int unit, float sum, int) {
+        store_epilogue(ARGUMENTS, keyed, row * op.outputs + unit, sum + bias, 1);
+      });
+    });
+  }
+
+  __device__ __forceinline__ void backward(PARAMETERS) const {
+    float *deltas = MINE(float, in_deltas);
+    for_each_sum([&](long row, int input) { return deltas[row * op.inputs + input]; },
+                 [&](long row, int input, float sum, float derivative) {
+                   deltas[row * op.inputs + input] = derivative * sum;
+                 });
+  }
+
+  // Starts the tile's weights and moments on their way into the L2 cache.
+  __device__ __forceinline__ void prefetch_state(PARAMETERS) const {
+    constexpr int PARTS = GROUP_SIZE / TILE;
+    const long unit = min(down.first_line + THREAD / PARTS, down.count - 1);
+    const int input = across.first_line + THREAD % PARTS * (TILE - 1) / (PARTS - 1);
+    const float *at = parameter_at(ARGUMENTS, unit, min(input, across.count - 1));
+    for (int array = 0; array <= moment_count(op.optimizer); array++)
+      prefetch_line(at + array * op.parameter_count);
+  }
+
+  __device__ __forceinline__ void update(char *memory, const char *data, Launch op) const {
+    const StepParams params = BATCH_INFO->params;
+    float *weights = MINE(float, state) + op.weights;
+    if (biases && THREAD < min(TILE, down.count - down.first_line)) {
+      float sum = 0;
+      unrolled<GROUP_SIZE / TILE>(
+          [&](int i) { sum += ((float *)shared)[STAGE + i * TILE + THREAD]; });
+      apply_update(ARGUMENTS, down.first_line + THREAD, op.inputs, sum);
+    }
+    with_constant<OPTIMIZER_COUNT>(op.optimizer, [&](int optimizer) INLINED {
+      op.optimizer = optimizer;
       for_each_sum(
           [&](long unit, int input) {
             return read_state(ARGUMENTS, weights + unit * op.inputs + input);
           },
           [&](long unit, int input, float sum, Parameter parameter) {
             write_state(ARGUMENTS, weights + unit * op.inputs + input,
-                        optimizer_update(op.optimizer, params, parameter, sum));
+                        optimizer_update(optimizer, params, parameter, sum));
           });
-      if (!biases || THREAD >= min(TILE, down.count - down.first_line))
-        return;
-      float sum = 0;
-      unrolled<GROUP_SIZE / TILE>(
-          [&](int i) { sum += ((float *)shared)[STAGE + i * TILE + THREAD]; });
-      apply_update(ARGUMENTS, down.first_line + THREAD, op.inputs, sum);
-    }
+    });
   }
 };
 
@@ -156,13 +180,22 @@ template <int KIND, int TILE> FORMULA void tensor_matmul(PARAMETERS) {
   const int width = KIND == FORWARD ? op.outputs : op.inputs;
   const int depth = KIND == FORWARD ? op.inputs : KIND == BACKWARD ? op.outputs : rows;
   const unsigned across = divide_up(width, TILE);
-  const int top = GROUP / across * TILE, left = GROUP % across * TILE;
+  const unsigned splits = KIND == FORWARD ? op.splits : 1, split = GROUP % splits;
+  const int top = GROUP / splits / across * TILE, left = GROUP / splits % across * TILE;
   if (!rows || top >= height)
     return;
   const TensorMatmul<KIND, TILE> matmul = {
       {KIND == FORWARD ? MINE(float, in) : MINE(float, out_deltas), height, depth, top},
       {KIND == UPDATE ? MINE(float, in) : MINE(float, state) + op.weights, width, depth, left},
       KIND == UPDATE && op.bias >= 0 && !left};
-  matmul.find_sums(0, depth);
-  matmul.epilogue(ARGUMENTS);
+  const int each = divide_up(depth, splits * matmul.DEEP) * matmul.DEEP;
+  if constexpr (KIND == UPDATE)
+    matmul.prefetch_state(ARGUMENTS);
+  matmul.find_sums(split * each, min((int)(split + 1) * each, depth));
+  if constexpr (KIND == FORWARD)
+    matmul.forward(ARGUMENTS, split);
+  else if constexpr (KIND == BACKWARD)
+    matmul.backward(ARGUMENTS);
+  else
+    matmul.update(ARGUMENTS);
 }

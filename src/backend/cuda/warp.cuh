@@ -43,6 +43,15 @@ template <int COUNT, class Work> FORMULA void for_each_constant(Work work) {
   }
 }
 
+// Calls work(number) with a constant, so that a switch on it stays outside an unrolled loop, whose
+// instructions then lie in one run.
+template <int COUNT, class Work> FORMULA void with_constant(int number, Work work) {
+  if (number == COUNT - 1)
+    work(COUNT - 1);
+  else if constexpr (COUNT > 1)
+    with_constant<COUNT - 1>(number, work);
+}
+
 FORMULA void named_barrier(unsigned number, unsigned threads) {
   asm volatile("bar.sync %0, %1;" : : "r"(number), "r"(threads) : "memory");
 }

@@ -110,12 +110,11 @@ KERNEL void batchnorm_gradient(PARAMETERS) {
 /* mean_product and mean_delta, from those partial sums. */
 KERNEL void batchnorm_means(PARAMETERS) {
   LOCAL_ARRAY float sums[GROUP_SIZE];
-  unsigned at;
-  const float sum = sum_split_k(ARGUMENTS, sums, 2 * op.units, &at);
-  if (at < 2U * op.units)
-    MINE(float, choices)
-  [2 * op.units + at] =
-      takes_batch_statistics(ARGUMENTS) ? sum / (float)places_in_batch(ARGUMENTS) : 0;
+  GLOBAL float *means = MINE(float, choices) + 2 * op.units;
+  const float sum = sum_split_k(ARGUMENTS, sums, 2 * op.units);
+  if (gets_total(ARGUMENTS, 2 * op.units))
+    means[split_k_number(ARGUMENTS)] =
+        takes_batch_statistics(ARGUMENTS) ? sum / (float)places_in_batch(ARGUMENTS) : 0;
 }
 
 KERNEL void batchnorm_backward(PARAMETERS) {

@@ -126,7 +126,7 @@ static Conv fit_chunks(Conv conv, size_t group, const Op *op) {
   return best;
 }
 
-static HaloTiling fit(const Job *job, GpuGroup group, const Op *op) {
+HaloTiling mn_conv_tiling(const Job *job, GpuGroup group, const Op *op) {
   HaloTiling tiling = {.conv = shape_of(job->graph, op)};
   mn_fit_halo(job, group, &tiling);
   if (tiling.conv.method == FROM_HALO)
@@ -140,15 +140,10 @@ static HaloTiling fit(const Job *job, GpuGroup group, const Op *op) {
   return tiling;
 }
 
-size_t mn_conv_splits(const Job *job, GpuGroup group, const Op *op) {
-  return fit(job, group, op).splits;
-}
-
-size_t mn_conv_tiles(const Job *job, GpuGroup group, const Op *op, size_t rows) {
-  HaloTiling tiling = fit(job, group, op);
-  if (tiling.conv.method != FROM_HALO)
-    return tiles_of(&tiling.conv, group.threads, sums_of(op, rows));
-  return tiling.tiles * (op->kind == OP_CONV_UPDATE ? 1 : rows);
+size_t mn_conv_groups(GpuGroup group, const Op *op, const HaloTiling *tiling, size_t rows) {
+  if (tiling->conv.method != FROM_HALO)
+    return tiles_of(&tiling->conv, group.threads, sums_of(op, rows)) * tiling->splits;
+  return tiling->tiles * (op->kind == OP_CONV_UPDATE ? tiling->splits : rows);
 }
 
 Phrase mn_conv_name(const Op *op) {
@@ -182,22 +177,23 @@ static char *write_conv(char *end, const Conv *conv) {
                        conv->slices, conv->pitch, conv->deep);
 }
 
-size_t mn_conv_kernel(const Job *job, GpuGroup group, const Op *op, char source[CONV_SOURCE_SIZE]) {
-  const HaloTiling tiling = fit(job, group, op);
+HaloTiling mn_conv_kernel(const Job *job, GpuGroup group, const Op *op,
+                          char source[CONV_SOURCE_SIZE]) {
+  const HaloTiling tiling = mn_conv_tiling(job, group, op);
   const Halo f = tiling.halo;
   const Phrase name = mn_conv_name(op);
   char *end = write_conv(source + sprintf(source, "#define %s_shape ", name.text), &tiling.conv);
   if (tiling.conv.method != FROM_HALO) {
     sprintf(end, "#include \"backend/gpu/conv.cl\"\nCONVOLUTION(%s)\n", name.text);
-    return 0;
+    return tiling;
   }
-  end += sprintf(end, "#define HALO_SHAPE {%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d}\n", f.down, f.across,
-                 f.band, f.step_y, f.step_x, f.height, f.width, f.deep, f.folded, f.patch_tall,
-                 f.patch_wide);
+  end += sprintf(end, "#define HALO_SHAPE {%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d}\n", f.down,
+                 f.across, f.band, f.step_y, f.step_x, f.height, f.width, f.deep, f.folded,
+                 f.patch_tall, f.patch_wide, f.threads);
   sprintf(end,
           "#define CONV_NAME %s\n#define CONV_SHAPE %s_shape\n#include \"backend/cuda/halo.cuh\"\n",
           name.text, name.text);
-  return tiling.bytes;
+  return tiling;
 }
 
 Status mn_conv_source(const Job *job, GpuGroup group, const OpList *list, char **source) {

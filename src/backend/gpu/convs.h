@@ -7,10 +7,10 @@
 /* Whether a convolution, or a pool, is one of a pair that a single kernel does. */
 bool mn_conv_fused(const Graph *graph, const Op *op);
 
-/* For an operation of any of a convolution's three kinds: its number of split-K splits, and how
- * many tiles each split has on `rows` rows. */
-size_t mn_conv_splits(const Job *job, GpuGroup group, const Op *op);
-size_t mn_conv_tiles(const Job *job, GpuGroup group, const Op *op, size_t rows);
+/* For an operation of any of a convolution's three kinds: its tiling, and a member's groups for
+ * `rows` rows. */
+HaloTiling mn_conv_tiling(const Job *job, GpuGroup group, const Op *op);
+size_t mn_conv_groups(GpuGroup group, const Op *op, const HaloTiling *tiling, size_t rows);
 
 /* A convolution kernel's name, and its number among the MATMULS * graph->values. */
 Phrase mn_conv_name(const Op *op);
@@ -22,9 +22,9 @@ static inline bool is_conv(const Op *op) {
 }
 
 enum { CONV_SOURCE_SIZE = 1024 };
-/* Writes the source of a convolution's kernel, and returns the bytes of dynamic shared memory that
- * it needs: none, unless it works FROM_HALO. */
-size_t mn_conv_kernel(const Job *job, GpuGroup group, const Op *op, char source[CONV_SOURCE_SIZE]);
+/* Writes the source of a convolution's kernel, and returns its tiling. */
+HaloTiling mn_conv_kernel(const Job *job, GpuGroup group, const Op *op,
+                          char source[CONV_SOURCE_SIZE]);
 /* The source for all of a list's convolutions, for free(). NULL if it has none. */
 Status mn_conv_source(const Job *job, GpuGroup group, const OpList *list, char **source);
 

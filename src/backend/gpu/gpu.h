@@ -23,10 +23,6 @@ enum { ALL_KERNELS = KERNEL_COUNT + MATMULS * MAX_VALUES }; /* with the convolut
 
 const char *mn_gpu_kernel_name(Kernel kernel);
 
-static inline bool on_tensor_cores(GpuGroup group, size_t tile) {
-  return group.tensor_memory && tile >= SMALLEST_TENSOR_TILE;
-}
-
 typedef struct {
   Arena arena;
   GpuGroup group;
@@ -80,12 +76,18 @@ typedef struct {
   size_t trunk;
 } GpuNeeds;
 
+static inline bool in_trunk(size_t trunk, const Op *op) {
+  return op->out && op->out <= trunk && op->in != op->out; /* the loss is never there */
+}
+
 /* The bytes of device memory, but for the members' lists and scalings, which most share. */
 Status mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs, double *bytes);
 /* How many rows the walk evaluates at a time. */
 size_t mn_gpu_pass_rows(const Job *job);
 /* How many floats of split-K partial sums a step leaves for the operation that makes a value. */
 size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker);
+/* How many kernels one of a step's operations launches, and the first of them. */
+size_t mn_gpu_step_kernels(const Job *job, GpuGroup group, const Op *op, size_t *first);
 /* Marks the kernels that a list launches, by the numbers that a runtime is given. */
 void mn_gpu_mark_kernels(const Job *job, GpuGroup group, size_t trunk, const OpList *list,
                          bool used[ALL_KERNELS]);

@@ -4,8 +4,10 @@
 #include <math.h>
 
 enum {
-  WARPS = HALO_THREADS / 32,
-  MOST_TALL = 5, /* tiles in a warp's patch */
+  MOST_WARPS = HALO_THREADS / 32,
+  FEWEST_THREADS = 128,
+  BLOCK_RESERVE = 1024, /* bytes of shared memory that the driver keeps for each block */
+  MOST_TALL = 5,        /* tiles in a warp's patch */
   MOST_WIDE = 4,
   MOST_TILES = 12,
   MOST_PREFETCHED = 80, /* floats that a thread has in registers while it loads the operands */
@@ -72,11 +74,13 @@ typedef struct {
   size_t bytes, rounds;
 } OperandSize;
 
-static OperandSize operand_of(size_t rows, size_t octets) {
-  return (OperandSize){rows * (2 * octets + 1) * 16, divide_up(rows * octets, HALO_THREADS)};
+static OperandSize operand_of(const Halo *halo, size_t rows, size_t octets) {
+  return (OperandSize){rows * (2 * octets + 1) * 16,
+                       divide_up(rows * octets, (size_t)halo->threads)};
 }
 
-/* Returns the cycles that loading both operands keeps a block busy, or 0 if they do not fit. */
+/* Returns the cycles that the largest block would take for as many rounds of loads, or 0 if the
+ * operands do not fit. */
 static double lay_out(const Search *search, HaloTiling *candidate) {
   Halo *halo = &candidate->halo;
   Conv *conv = &candidate->conv;
@@ -84,11 +88,11 @@ static double lay_out(const Search *search, HaloTiling *candidate) {
   size_t chunks = (size_t)chunks_of(search, candidate), wide = (size_t)conv->wide;
   halo->height = (halo->band - 1) * halo->step_y + conv->window.size_y;
   conv->pitch = (conv->wide / 8 | 1) * 8; /* which keeps the banks of neighbouring lanes apart */
-  OperandSize halo_tile =
-      operand_of((size_t)halo->height * (size_t)halo->width, (size_t)up(halo->deep, 8) + update);
-  OperandSize other =
-      conv->matmul == FORWARD ? operand_of(wide, 2 * chunks) : operand_of(16 * chunks, wide / 8);
-  candidate->bytes = max_size(halo_tile.bytes + other.bytes + sizeof(float[WARPS][2]),
+  OperandSize halo_tile = operand_of(halo, (size_t)halo->height * (size_t)halo->width,
+                                     (size_t)up(halo->deep, 8) + update);
+  OperandSize other = conv->matmul == FORWARD ? operand_of(halo, wide, 2 * chunks)
+                                              : operand_of(halo, 16 * chunks, wide / 8);
+  candidate->bytes = max_size(halo_tile.bytes + other.bytes + sizeof(float[MOST_WARPS][2]),
                               sizeof(float) * (size_t)(conv->slices * conv->tall * conv->pitch));
   candidate->tiles =
       (size_t)up(search->width, conv->wide) *
@@ -97,66 +101,89 @@ static double lay_out(const Search *search, HaloTiling *candidate) {
   if (candidate->bytes > search->room ||
       8 * (halo_tile.rounds + other.rounds) + sums > MOST_PREFETCHED)
     return 0;
-  size_t delta_rounds = update ? other.rounds : conv->matmul == BACKWARD ? halo_tile.rounds : 0;
-  return (double)(halo_tile.rounds + other.rounds) * (conv->window.channels % 4 ? 600 : 400) +
-         (double)delta_rounds * 200;
+  const size_t rounds = halo_tile.rounds + other.rounds;
+  const size_t of_deltas = update ? other.rounds : conv->matmul == BACKWARD ? halo_tile.rounds : 0;
+  const size_t unaligned = (conv->window.channels % 4 ? rounds - of_deltas : 0) +
+                           (conv->window.out_channels % 4 ? of_deltas : 0);
+  return 680 * (double)rounds + 220 * (double)unaligned;
 }
 
-/* A tiling's cost, in cycles of an H100, on which one block has a multiprocessor to itself. */
-static double cost_of(const Search *search, const HaloTiling *candidate, int warps,
-                      double loading) {
+/* How many of its blocks a multiprocessor holds. */
+static size_t resident_blocks(const Search *search, const HaloTiling *candidate) {
+  return min_size((size_t)(HALO_THREADS / candidate->halo.threads),
+                  (search->room + BLOCK_RESERVE) / (candidate->bytes + BLOCK_RESERVE));
+}
+
+/* Measured on an H100. A wave of blocks takes as long as one would alone, and a part of the time
+ * for which each of the others keeps the multiprocessor busy. */
+static double cycles_of(const Search *search, const HaloTiling *candidate, int warps,
+                        double loading) {
   const Halo *halo = &candidate->halo;
   const Conv *conv = &candidate->conv;
-  const double tile = 24, fetch = 1500, start = 2000, partial = 0.004;
-  int loads = 2 * halo->patch_tall + halo->patch_wide;
-  double chunk = fmax(up(warps, 4) * (tile * halo->patch_tall * halo->patch_wide + 2 * loads + 12),
-                      fmax(4.5 * warps * loads, 100));
-  bool update = conv->matmul == UPDATE;
-  double rounds = update ? (double)divide_up(search->rows * bands_of(halo), candidate->splits) : 1;
-  size_t blocks = candidate->tiles * search->nets * (update ? candidate->splits : search->rows);
-  double band_cycles = fetch + loading + up(chunks_of(search, candidate), conv->slices) * chunk;
-  double epilogue = conv->tall * conv->wide * (0.1 + 0.06 * conv->slices);
-  return (double)divide_up(blocks, USUAL_MULTIPROCESSORS) *
-             (start + rounds * band_cycles + epilogue) +
+  const double start = 1300, exposed = 0.63, partial = 0.004;
+  const bool update = conv->matmul == UPDATE;
+  const int loads = 2 * halo->patch_tall + halo->patch_wide;
+  /* For a chunk: a warp's instructions, and all the warps' reads of shared memory. */
+  const double issue = 35.0 * halo->patch_tall * halo->patch_wide + 2 * loads + 26;
+  const double reads = 7.5 * warps * loads;
+  const double chunks = up(chunks_of(search, candidate), conv->slices);
+  const double bands =
+      update ? (double)divide_up(search->rows * bands_of(halo), candidate->splits) : 1;
+  const double epilogue = conv->tall * conv->wide * (0.24 + 0.06 * conv->slices);
+  const double share = (double)halo->threads / HALO_THREADS;
+  const double busy =
+      bands * (loading * share + chunks * fmax(warps / 4.0 * issue, reads)) + epilogue;
+  const double alone =
+      start + epilogue / sqrt(share) +
+      bands * (loading * sqrt(share) + chunks * fmax(up(warps, 4) * issue, fmax(reads, 100)));
+  const size_t each =
+      divide_up(candidate->tiles * search->nets * (update ? candidate->splits : search->rows),
+                USUAL_MULTIPROCESSORS);
+  const size_t waves = divide_up(each, resident_blocks(search, candidate));
+  return (double)waves * alone + (double)(each - waves) * busy * exposed +
          update * partial * (double)(candidate->splits * search->nets) * 8 * search->patch *
              search->width;
 }
 
 static void consider(Search *search, HaloTiling candidate, int warps_down, int warps_across) {
+  enum { LONG_SUMS = 60 }; /* chunks */
   Conv *conv = &candidate.conv;
-  int patches = warps_down * warps_across;
+  const int patches = warps_down * warps_across, chunks = chunks_of(search, &candidate);
+  const int most_slices = candidate.halo.threads / 32 / patches;
   conv->tall = 16 * candidate.halo.patch_tall * warps_down;
   conv->wide = 8 * candidate.halo.patch_wide * warps_across;
-  /* Unsliced sums in the forward pass give a row the same bits in any tile. */
-  conv->slices =
-      conv->matmul == FORWARD ? 1 : least(WARPS / patches, chunks_of(search, &candidate));
-  double loading = lay_out(search, &candidate);
-  size_t bands = search->rows * bands_of(&candidate.halo);
-  size_t most = max_size(USUAL_MULTIPROCESSORS / (candidate.tiles * search->nets), 1);
+  /* A forward pass's slices follow from its layer alone, so a row has the same bits in any job. */
+  conv->slices = conv->matmul != FORWARD ? least(most_slices, chunks) : chunks < LONG_SUMS ? 1 : 4;
+  const double loading = conv->slices <= most_slices ? lay_out(search, &candidate) : 0;
+  if (loading == 0)
+    return;
+  const size_t bands = search->rows * bands_of(&candidate.halo);
+  const size_t wave = resident_blocks(search, &candidate) * USUAL_MULTIPROCESSORS;
+  const size_t most = max_size(wave / (candidate.tiles * search->nets), 1);
   candidate.splits = conv->matmul == UPDATE ? divide_up(bands, divide_up(bands, most)) : 1;
-  double cost =
-      loading > 0 ? cost_of(search, &candidate, patches * conv->slices, loading) : INFINITY;
-  if (cost < search->least) {
-    search->least = cost;
+  candidate.seconds = cycles_of(search, &candidate, patches * conv->slices, loading) / H100_CLOCK;
+  if (candidate.seconds < search->least) {
+    search->least = candidate.seconds;
     search->best = candidate;
   }
 }
 
 static void try_patches(Search *search, HaloTiling candidate) {
+  const int warps = candidate.halo.threads / 32;
   for (int tall = 1; tall <= MOST_TALL; tall++)
     for (int wide = 1; wide <= MOST_WIDE && tall * wide <= MOST_TILES; wide++) {
       candidate.halo.patch_tall = tall;
       candidate.halo.patch_wide = wide;
       int down = up(lines_of(search, &candidate), 16 * tall), all = up(search->width, 8 * wide);
-      for (int across = 1; across <= least(WARPS, all); across++)
+      for (int across = 1; across <= least(warps, all); across++)
         if (up(all, up(all, across)) == across && /* they are even */
-            (candidate.conv.matmul == UPDATE || down * across <= WARPS))
-          consider(search, candidate, up(down, up(down, WARPS / across)), across);
+            (candidate.conv.matmul == UPDATE || down * across <= warps))
+          consider(search, candidate, up(down, up(down, warps / across)), across);
     }
 }
 
 void mn_fit_halo(const Job *job, GpuGroup group, HaloTiling *tiling) {
-  enum { FEWEST_ROWS = 8, PASS_ROWS = 1024, MOST_PLACES = WARPS * MOST_TALL * 16 };
+  enum { FEWEST_ROWS = 8, PASS_ROWS = 1024, MOST_PLACES = MOST_WARPS * MOST_TALL * 16 };
   const Window *window = &tiling->conv.window;
   bool forward = tiling->conv.matmul == FORWARD; /* whose kernel also evaluates */
   double filter =
@@ -179,6 +206,7 @@ void mn_fit_halo(const Job *job, GpuGroup group, HaloTiling *tiling) {
        halo->band <= halo->down && halo->across > 0 && halo->across <= MOST_PLACES / halo->band;
        halo->band += unit)
     if (up(halo->down / unit, (int)bands_of(halo)) * unit == halo->band) /* they are even */
-      try_patches(&search, candidate);
+      for (halo->threads = HALO_THREADS; halo->threads >= FEWEST_THREADS; halo->threads /= 2)
+        try_patches(&search, candidate);
   *tiling = search.best;
 }

@@ -160,21 +160,34 @@ KERNEL void pool_backward(PARAMETERS) {
   MINE(float, in_deltas)[at] *= op.average ? sum / (window.size_y * window.size_x) : sum;
 }
 
-/* The split-K sum: adds number `at` of partials[op.splits][count] over the splits, for the group's
- * first threads. The others get an `at` of `count`. */
-FORMULA float sum_split_k(PARAMETERS, LOCAL float *sums, unsigned count, unsigned *at) {
+/* Which of the split-K sums a thread shares. */
+FORMULA unsigned split_k_number(PARAMETERS) {
+  const unsigned each = GROUP_SIZE / split_lanes(op.splits);
+  return GROUP * each + THREAD % each;
+}
+
+/* Whether a thread gets the total of its sum, and that is among the first `count`. */
+FORMULA bool gets_total(PARAMETERS, unsigned count) {
+  return THREAD < GROUP_SIZE / split_lanes(op.splits) && split_k_number(ARGUMENTS) < count;
+}
+
+/* The split-K sum: adds partials[op.splits][count] over the splits. */
+FORMULA float sum_split_k(PARAMETERS, LOCAL float *sums, unsigned count) {
   const unsigned lanes = split_lanes(op.splits), each = GROUP_SIZE / lanes, splits = op.splits;
-  *at = GROUP * each + THREAD % each;
-  GLOBAL const float *parts = MINE(float, partials) + min(*at, count - 1);
+  GLOBAL const float *parts = MINE(float, partials) + min(split_k_number(ARGUMENTS), count - 1);
   float sum = 0;
-#pragma unroll 4
-  for (unsigned split = THREAD / each; split < splits; split += lanes)
-    sum += parts[split * count];
+  for (unsigned first = THREAD / each; first < splits; first += SPLITS_EACH * lanes) {
+    float fetched[SPLITS_EACH];
+#pragma unroll
+    for (int i = 0; i < SPLITS_EACH; i++)
+      fetched[i] = first + i * lanes < splits ? parts[(first + i * lanes) * count] : 0;
+#pragma unroll
+    for (int i = 0; i < SPLITS_EACH; i++)
+      sum += fetched[i];
+  }
   sums[THREAD] = sum;
   BARRIER();
-  if (THREAD >= each)
-    *at = count;
-  for (unsigned lane = 1; *at < count && lane < lanes; lane++)
+  for (unsigned lane = 1; THREAD < each && lane < lanes; lane++)
     sum += sums[lane * each + THREAD];
   return sum;
 }
@@ -182,24 +195,32 @@ FORMULA float sum_split_k(PARAMETERS, LOCAL float *sums, unsigned count, unsigne
 /* out = epilogue(the sum of a dense layer's split-K partial sums + bias) */
 KERNEL void dense_reduce_splits(PARAMETERS) {
   LOCAL_ARRAY float sums[GROUP_SIZE];
-  unsigned at;
-  const unsigned wanted = BATCH_INFO->rows * op.outputs;
-  const float sum = sum_split_k(ARGUMENTS, sums, op.most * op.outputs, &at);
-  if (at < wanted)
-    store_epilogue(ARGUMENTS, KEYED_EPILOGUE, at, sum + bias_of(ARGUMENTS, at % op.outputs), 1);
+  const unsigned at = split_k_number(ARGUMENTS), wanted = BATCH_INFO->rows * op.outputs;
+  const KeyedEpilogue keyed = KEYED_EPILOGUE;
+  const float bias = bias_of(ARGUMENTS, at % op.outputs);
+  const float sum = sum_split_k(ARGUMENTS, sums, op.most * op.outputs);
+  if (gets_total(ARGUMENTS, wanted))
+    store_epilogue(ARGUMENTS, keyed, at, sum + bias, 1);
 }
 
 /* The separate update: adds a layer's split-K partial gradients, and applies the optimiser. */
 KERNEL void apply_gradient(PARAMETERS) {
   LOCAL_ARRAY float sums[GROUP_SIZE];
-  unsigned at;
-  const unsigned count = (op.fan_in + (op.bias >= 0)) * op.units,
-                 wanted = BATCH_INFO->rows ? count : 0;
-  const float sum = sum_split_k(ARGUMENTS, sums, count, &at);
+  const unsigned count = (op.fan_in + (op.bias >= 0)) * op.units;
+  const unsigned at = min(split_k_number(ARGUMENTS), count - 1);
   const bool by_unit = op.by_unit && at < (unsigned)(op.units * op.fan_in);
-  if (at < wanted)
-    apply_update(ARGUMENTS, by_unit ? at / op.fan_in : at % op.units,
-                 by_unit ? at % op.fan_in : at / op.units, sum);
+  const int input = by_unit ? at % op.fan_in : at / op.units;
+  GLOBAL float *place = parameter_at(ARGUMENTS, by_unit ? at / op.fan_in : at % op.units, input);
+  const BatchInfo batch = *BATCH_INFO;
+  const bool updates = gets_total(ARGUMENTS, count);
+  Parameter parameter = {0, 0, 0};
+  if (updates) /* so that it is in flight beside the partials */
+    parameter = read_state(ARGUMENTS, place);
+  const float sum = sum_split_k(ARGUMENTS, sums, count);
+  if (updates && batch.rows)
+    write_state(ARGUMENTS, place,
+                optimizer_update(optimizer_for(op.optimizer, input < op.fan_in), batch.params,
+                                 parameter, sum));
 }
 
 #include "backend/gpu/batchnorm.cl"

@@ -16,7 +16,8 @@ typedef struct {
 
 typedef unsigned long Offset; /* in bytes */
 
-enum { LINE_BYTES = 128 }; /* of a card's caches and shared memory */
+enum { LINE_BYTES = 128 };            /* of a card's caches and shared memory */
+enum { USUAL_MULTIPROCESSORS = 132 }; /* of the large card that grids are balanced for */
 
 enum {
   /* All groups of the walk have GROUP_SIZE threads: the largest power of two from the first of
@@ -40,10 +41,9 @@ FORMULA int split_lanes(int splits) {
 }
 
 /* The kernels of kernels.cl, in the order that the host numbers them. The matmuls come first, with
- * a kernel for each size of square tile; a tile of 64 needs the largest group, and one of 128
- * tensor cores. */
-enum { MATMUL_TILES = 4 };
-#define MATMUL_KERNELS(X, name) X(name##_16) X(name##_32) X(name##_64) X(name##_128)
+ * a kernel for each size of square tile; a tile of 64 needs the largest group. */
+enum { MATMUL_TILES = 3 };
+#define MATMUL_KERNELS(X, name) X(name##_16) X(name##_32) X(name##_64)
 /* clang-format off */
 #define GRAPH_KERNELS(X)                                                                           \
   MATMUL_KERNELS(X, dense) MATMUL_KERNELS(X, dense_backward) MATMUL_KERNELS(X, dense_update)       \
@@ -83,7 +83,7 @@ typedef struct {
 } Conv;
 
 /* How a kernel that works FROM_HALO lays out its halo tile, which holds a part of an image. */
-enum { HALO_THREADS = 512 };
+enum { HALO_THREADS = 512 }; /* in all of the blocks that share a multiprocessor */
 typedef struct {
   int down, across;           /* the places that the window takes in all of the image, */
   int band;                   /* and the rows of those in a part */
@@ -92,6 +92,7 @@ typedef struct {
   int deep;                   /* numbers at each of its places */
   int folded;                 /* each place has all that a row of the window reads */
   int patch_tall, patch_wide; /* a warp's tiles of 16 by 8 sums */
+  int threads;                /* in a block */
 } Halo;
 
 /* The sums that a thread of conv.cl has. Where the group's cover the tile several times, its

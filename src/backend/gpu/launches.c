@@ -1,12 +1,13 @@
-/* The walk plan: turns the graph's operations into kernel launches, and estimates their cost. */
+/* The walk plan: turns the graph's operations into kernel launches. */
 #include "backend/gpu/convs.h"
+#include "backend/gpu/dense.h"
 #include "backend/gpu/gpu.h"
 #include "backend/gpu/muon.h"
 #include "base/profile.h"
 
 enum { MOST_GROUP_ROWS = 65535, USUAL_PASS_ROWS = 16384 };
 enum { COLUMN_SUM_THREADS = 1 << 17 }; /* that add up a norm's channels, which fill a large card */
-enum { ENOUGH_GROUPS = 96, LONGEST_LAST_LAYER = 16384 /* inputs */ };
+enum { LONGEST_LAST_LAYER = 16384 /* inputs */ };
 
 typedef struct {
   size_t kernel;
@@ -20,36 +21,16 @@ const char *mn_gpu_kernel_name(Kernel kernel) {
   return names[kernel];
 }
 
-/* The largest tile that still gives a large card a group for most multiprocessors. It depends on
- * the usual height and the whole cohort, not on those at hand: it decides the order of the sums,
- * and a row's bits must not depend on the rows or members beside it. The `ones` that make an
- * update's last column take no room on tensor cores. */
-static Grid matmul_grid(const Job *job, GpuGroup group, Kernel smallest, size_t height,
-                        size_t usual_height, size_t width, bool ones) {
-  for (unsigned size = group.tensor_memory ? 3 : group.threads == LARGEST_GROUP ? 2 : 1;; size--) {
-    size_t tile = (size_t)16 << size;
-    size_t across = divide_up(width + (ones && !on_tensor_cores(group, tile)), tile);
-    if (!size || (divide_up(usual_height, tile) * across * cohort_of(job) >= ENOUGH_GROUPS &&
-                  2 * min_size(usual_height, width) > tile))
-      return (Grid){smallest + size, divide_up(height, tile) * across};
-  }
-}
-
-/* The number of split-K splits. Like the tile, it depends on the usual rows alone. */
+/* The number of split-K splits. It depends on the usual rows alone. */
 static size_t splits_of(const Job *job, GpuGroup group, const Op *op, size_t usual_rows) {
   if (op->kind == OP_CONV_UPDATE)
-    return mn_conv_splits(job, group, op);
+    return mn_conv_tiling(job, group, op).splits;
   if (op->embedded)
     return 1;
   if (op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT || is_batchnorm(op))
     return min_size(divide_up(usual_rows * op->inputs / op->units, SPLITS_EACH),
                     max_size(COLUMN_SUM_THREADS / op->units, 1));
-  size_t tiles = divide_up(usual_rows, 16) * divide_up(op->outputs, 16) * cohort_of(job);
-  size_t chunks = divide_up(op->inputs, group.threads * LOADS / 16),
-         most = 2 * USUAL_MULTIPROCESSORS / tiles;
-  return op->kind == OP_DENSE && chunks >= 5 && most >= 3
-             ? divide_up(chunks, divide_up(chunks, most))
-             : 1;
+  return op->kind == OP_DENSE ? mn_dense_tiling(job, group, op, usual_rows).splits : 1;
 }
 
 /* How many partial sums each split has. */
@@ -85,20 +66,18 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
   case OP_EMBED_GRADIENT:
     return (Grid){KERNEL_embedding_gradient,
                   divide_up(rows * op->embedded * op->units, group.threads)};
-  case OP_DENSE: {
-    Grid grid = matmul_grid(job, group, KERNEL_dense_16, rows, usual_rows, op->outputs, false);
-    return (Grid){grid.kernel, grid.groups * splits_of(job, group, op, usual_rows)};
-  }
+  case OP_DENSE:
   case OP_DENSE_BACKWARD:
-    return matmul_grid(job, group, KERNEL_dense_backward_16, rows, usual_rows, op->inputs, false);
-  case OP_DENSE_UPDATE:
-    return matmul_grid(job, group, KERNEL_dense_update_16, op->outputs, op->outputs, op->inputs,
-                       op->bias != NO_TENSOR);
+  case OP_DENSE_UPDATE: {
+    const DenseTiling tiling = mn_dense_tiling(job, group, op, usual_rows);
+    return (Grid){tiling.kernel, mn_dense_groups(group, op, tiling, rows)};
+  }
   case OP_CONV:
   case OP_CONV_BACKWARD:
-  case OP_CONV_UPDATE:
-    return (Grid){KERNEL_COUNT + mn_conv_number(op),
-                  mn_conv_tiles(job, group, op, rows) * splits_of(job, group, op, usual_rows)};
+  case OP_CONV_UPDATE: {
+    const HaloTiling tiling = mn_conv_tiling(job, group, op);
+    return (Grid){KERNEL_COUNT + mn_conv_number(op), mn_conv_groups(group, op, &tiling, rows)};
+  }
   case OP_POOL:
     return (Grid){KERNEL_pool, divide_up(rows * op->outputs, group.threads)};
   case OP_POOL_BACKWARD:
@@ -158,10 +137,6 @@ static bool in_last_layer(const Job *job, const Op *op) {
          rows * ((double)(last->inputs * last->outputs) + each_row) < most_read;
 }
 
-static bool in_trunk(size_t trunk, const Op *op) {
-  return op->out && op->out <= trunk && op->in != op->out; /* the loss is never there */
-}
-
 /* How many groups add up the splits of `count` sums. */
 static size_t reducing_groups(GpuGroup group, size_t count, size_t splits) {
   return divide_up(count, group.threads / (size_t)split_lanes((int)splits));
@@ -205,6 +180,12 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
         (Grid){op->kind == OP_DENSE ? KERNEL_dense_reduce_splits : KERNEL_apply_gradient,
                reducing_groups(group, sums_per_split(op, rows), all.splits)};
   return all;
+}
+
+size_t mn_gpu_step_kernels(const Job *job, GpuGroup group, const Op *op, size_t *first) {
+  const Kernels all = kernels_of(job, group, &job->graph->step, op, job->batch);
+  *first = all.grids[0].kernel;
+  return all.count;
 }
 
 void mn_gpu_mark_kernels(const Job *job, GpuGroup group, size_t trunk, const OpList *list,
@@ -350,65 +331,4 @@ Status mn_gpu_launch_average(Gpu *gpu) {
                                          .out = layout->averages,
                                          .other = layout->averaging,
                                          .inputs = (int)penalised_count(gpu->base.job->graph)});
-}
-
-Status mn_gpu_plan(const Device *device, const Job *job, Plan *plan) {
-  TRY(mn_plan_supports("walk", FULL_SUPPORT, job));
-  const OpList *step = &job->graph->step;
-  for (const Op *op = step->ops; op < step->ops + step->count; op++)
-    if (op->kind == OP_CONV && job->batch * max_size(op->inputs, op->outputs) > INT32_MAX)
-      return FAIL(MINNOW_NO_MEMORY, "a batch of images has more than the 2^31 numbers that a "
-                                    "convolution on a GPU can take; try a smaller --batch");
-  return mn_gpu_estimate(device, job, (GpuNeeds){0}, plan);
-}
-
-/* The multiply-adds of a row, outside the trunk. */
-static double walked_work(size_t trunk, const OpList *list) {
-  double work = 0;
-  for (Op *op = list->ops; op < list->ops + list->count; op++)
-    work += in_trunk(trunk, op) ? 0 : mn_graph_work(&(OpList){op, 1});
-  return work;
-}
-
-Status mn_gpu_estimate(const Device *device, const Job *job, GpuNeeds needs, Plan *plan) {
-  const OpList *step = &job->graph->step;
-  /* Measured on an H100. A group works through its sums' depth by itself. One member's
-   * groups and traffic hide in the time of a launch, but those of further ones do not. */
-  const bool tensor = device->group.tensor_memory;
-  const Slowdown slow = device->slowdown;
-  const double whole_card = slow.cycle * slow.multiprocessors;
-  const double launch = (tensor ? 1.2e-6 : 2.5e-6) * slow.launch;
-  const double multiply_add = (tensor ? 1 / 27e12 : 1 / 8e12) * whole_card * slow.matmul;
-  const double depth = (tensor ? 12e-9 : 6e-9) * slow.cycle;
-  const double groups = 17e-9 * whole_card, number = 3.2e-12 * slow.memory;
-  /* A step reads the weights for each pass, and then reads and writes the state. */
-  const double state_traffic =
-      (double)(2 * (job->graph->parameter_count + state_size(job)) * sizeof(float)) /
-      H100_BANDWIDTH;
-  double members = (double)job->member_count;
-  *plan = (Plan){.name = "walk",
-                 .row_seconds =
-                     members * walked_work(needs.trunk, &job->graph->predict) * multiply_add +
-                     (double)job->graph->predict.count * 4 * launch /
-                         (double)(needs.pass_rows ? needs.pass_rows : mn_gpu_pass_rows(job))};
-  plan->step_seconds =
-      members * (double)job->batch * walked_work(needs.trunk, step) * multiply_add +
-      (members * slow.memory - 1) * state_traffic + mn_muon_seconds(job, launch, multiply_add);
-  for (const Op *op = step->ops; op < step->ops + step->count; op++) {
-    if (in_trunk(needs.trunk, op))
-      continue;
-    size_t deep = op->kind == OP_DENSE            ? op->inputs
-                  : op->kind == OP_DENSE_BACKWARD ? op->outputs
-                  : op->kind == OP_DENSE_UPDATE   ? job->batch
-                                                  : 0;
-    double numbers = (double)job->batch * (double)(op->inputs + op->outputs);
-    /* A row-wise operation is a pass over its value; a batchnorm adds kernels with long sums. */
-    if (op->segment && op->kind != OP_APPLY_GRADIENT)
-      plan->step_seconds += numbers * number + (is_batchnorm(op) ? 6 * launch : 0);
-    if (is_conv(op))
-      plan->step_seconds += 2 * launch; /* to fill and drain its tiles */
-    plan->step_seconds +=
-        launch + (double)deep * depth + (members - 1) * (groups + numbers * number);
-  }
-  return mn_gpu_bytes(device, job, needs, &plan->bytes);
 }

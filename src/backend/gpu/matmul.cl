@@ -116,7 +116,7 @@ FORMULA void matmul(PARAMETERS, const int kind, const int tile, LOCAL float *chu
                      kind == UPDATE && op.bias >= 0};
   const long width = b.count + b.ones;
   const unsigned tiles_across = (unsigned)((width + tile - 1) / tile);
-  const unsigned splits = kind == FORWARD && tile == 16 ? op.splits : 1;
+  const unsigned splits = kind == FORWARD ? op.splits : 1;
   const unsigned split = GROUP % splits, number = GROUP / splits;
   const long top = (long)(number / tiles_across) * tile,
              left = (long)(number % tiles_across) * tile;

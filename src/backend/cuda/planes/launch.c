@@ -47,7 +47,7 @@ Status mn_planes_plan(const Device *device, const Job *job, Plan *plan, const ch
     status = mn_gpu_estimate(device, job, mn_planes_needs(job, &trunks), plan);
     plan->precision = job->precision;
     plan->group_size = step->group_size;
-    plan->step_seconds += step->seconds;
+    plan->step_seconds += 1.15 * step->seconds; /* as measured beside the walk on small nets */
     plan->row_seconds += pass->seconds;
   }
   mn_planes_release(&trunks);

@@ -1,0 +1,28 @@
+/* Picks the tile and the split-K splits of a dense layer's matmuls under the walk. */
+#ifndef MN_GPU_DENSE_H
+#define MN_GPU_DENSE_H
+
+#include "backend/backend.h"
+#include "backend/gpu/launch.h"
+
+static inline bool is_dense(const Op *op) {
+  return op->kind == OP_DENSE || op->kind == OP_DENSE_BACKWARD || op->kind == OP_DENSE_UPDATE;
+}
+
+static inline bool on_tensor_cores(GpuGroup group, size_t tile) {
+  return group.tensor_memory && tile >= SMALLEST_TENSOR_TILE;
+}
+
+typedef struct {
+  size_t kernel;  /* among the MATMULS * MATMUL_TILES */
+  size_t splits;  /* only a forward matmul has more than one */
+  double seconds; /* on an H100, for the whole cohort, without its launch or a split-K sum */
+} DenseTiling;
+
+/* The tiling decides the order of the sums, and a row's bits must not depend on the rows or members
+ * beside it. So it follows from the usual rows and the whole cohort, not from those at hand. */
+DenseTiling mn_dense_tiling(const Job *job, GpuGroup group, const Op *op, size_t usual_rows);
+/* A member's groups for `rows` rows. */
+size_t mn_dense_groups(GpuGroup group, const Op *op, DenseTiling tiling, size_t rows);
+
+#endif
