@@ -39,9 +39,11 @@ static double threads_worth(const OpList *list, size_t rows) {
 
 static size_t threads_that_pay(const Job *job, const OpList *list, size_t rows) {
   const double least_muon_work = 5e6; /* for a thread, which waits some twenty times a layer */
+  /* A step's passes over the weights and their moments cost as much as this many more rows. */
+  const size_t state_rows = 4 * state_arrays(job);
   double threads = threads_worth(list, rows);
   if (list == &job->graph->step)
-    threads += muon_work(job) / least_muon_work;
+    threads += threads_worth(list, state_rows) + muon_work(job) / least_muon_work;
   return job->every_thread ? (size_t)job->threads : (size_t)fmin(fmax(threads, 1), job->threads);
 }
 
@@ -120,6 +122,19 @@ static bool transposes_weights(const Op *op, size_t lanes) {
   return vectors <= 2 && transposed_cost < op->inputs * vectors;
 }
 
+/* Split-K in a step's backward pass pays where the weights that would cross between cores far
+ * outnumber the partial sums. */
+static size_t backward_splits(const Job *job, const Op *op) {
+  enum { FEWEST_WEIGHTS = 1 << 13, FEWEST_OUTPUTS = 128, OUTPUTS_PER_ROW = 4 };
+  const size_t fewest = max_size(FEWEST_OUTPUTS, OUTPUTS_PER_ROW * job->batch);
+  if (!job->batch || op->outputs < fewest || op->inputs * op->outputs < FEWEST_WEIGHTS)
+    return 0;
+  size_t splits = 2;
+  while (splits < MOST_SPLITS && op->outputs >= 2 * splits * fewest)
+    splits *= 2;
+  return splits;
+}
+
 /* Half the multiply-adds, and then the packing: of the weights once for all the rows, and of a row
  * once for all that it meets. */
 double mn_cpu_bfloat16_cost(const Job *job, const Op *op) {
@@ -189,6 +204,9 @@ static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned 
   if (stage->weights_transposed)
     return;
   stage->dots = job->batch && job->batch <= MOST_DOT_ROWS && op->outputs >= 2 * job->batch;
+  if (delta_rows(layout, job, op->in) && (stage->backward_splits = backward_splits(job, op)))
+    stage->partials = add(layout, block, stage->backward_splits * job->batch,
+                          layout->stages[op->in].stride, sizeof(float));
   stage->update_block = sparse || !job->batch ? op->inputs : block_height(job->batch);
   stage->transposes_values = !sparse && job->batch >= TRANSPOSED_ROWS;
   stage->copies_deltas = !sparse && job->batch >= COPIED_ROWS;
