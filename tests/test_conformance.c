@@ -38,6 +38,21 @@ static void conform(void **state) {
   print_message("%s took %zu of %zu shapes\n", target->name, taken, tried);
 }
 
+static void conform_if_it_fits(const Target *target, Recipe recipe) {
+  Trial trial;
+  trial_make(&trial, recipe);
+  Result found, wanted = result_of(&plain, &trial, (TestVariant){0});
+  if (attempt(target, &trial, (TestVariant){0}, &found)) {
+    compare_with_plain(&trial, &found, &wanted);
+    compare_variants(target, &trial, &found);
+    release(&found);
+  } else {
+    assert_true(multiprocessors_for(target, &trial) > 0);
+  }
+  release(&wanted);
+  trial_release(&trial);
+}
+
 /* Sizes that plain is too slow for, at which the cpu's kernels copy operands and split their
  * matmuls. A last batch has any number of rows. */
 static void split_large_matmuls(void **state) {
@@ -62,6 +77,23 @@ static void split_large_matmuls(void **state) {
     compare_variants(*state, &trial, &result);
     release(&result);
     trial_release(&trial);
+  }
+}
+
+/* Layers that are wide beside their batch, so that the backward pass takes split-K: by dot products
+ * and by transposed weights, in 2, 4 and 8 splits, and into deltas that were made by rows. */
+static void split_wide_layers(void **state) {
+  static const Recipe recipes[] = {
+      {"dense(70) tanh dense(131) gelu dropout(0.1) dense(523) tanh dense(3)", .batch = 7},
+      {"dense(9) tanh dense(1030) tanh dense(2)", .batch = 25, .optimizer = OPTIMIZER_ADAM},
+      {"dense(67) sigmoid dense(150) tanh dense(3)", .batch = 18, .members = 2}};
+  const Sample sample = sample_asked();
+  for (size_t number = sample.first; number < COUNT(recipes); number += sample.every) {
+    Recipe recipe = recipes[number];
+    recipe.features = 5;
+    recipe.floats = true;
+    recipe.rows = recipe.batch + 3;
+    conform_if_it_fits(*state, recipe);
   }
 }
 
@@ -129,21 +161,6 @@ static void orthogonalize(void **state) {
     }
     trial_release(&trial);
   }
-}
-
-static void conform_if_it_fits(const Target *target, Recipe recipe) {
-  Trial trial;
-  trial_make(&trial, recipe);
-  Result found, wanted = result_of(&plain, &trial, (TestVariant){0});
-  if (attempt(target, &trial, (TestVariant){0}, &found)) {
-    compare_with_plain(&trial, &found, &wanted);
-    compare_variants(target, &trial, &found);
-    release(&found);
-  } else {
-    assert_true(multiprocessors_for(target, &trial) > 0);
-  }
-  release(&wanted);
-  trial_release(&trial);
 }
 
 /* Small convolutional nets at batches that take one cluster, or several, or several passes of each.
@@ -460,8 +477,10 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
   deal("apart", stand_apart, target);
   if (!strstr(plan, "resident") && strcmp(plan, "loops") != 0) /* which takes one at a time */
     deal("crowd", crowd, target);
-  if (!strcmp(plan, "dense"))
+  if (!strcmp(plan, "dense")) {
     add_to_all("large", split_large_matmuls, target);
+    add_to_all("wide", split_wide_layers, target);
+  }
   if (!strcmp(plan, "resident-rows"))
     add_to_all("small images", convolve_small_images, target);
   if (!strcmp(plan, "walk") && backend == &mn_cuda_backend)

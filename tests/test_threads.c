@@ -1,5 +1,6 @@
 /* The library's threads: where they run, what happens when they cannot start, and that no call
  * needs more stack than a small thread has. The linker sends pthread_create through this file. */
+#include "base/affinity.h"
 #include "base/thread.h"
 #include "support/samples.h"
 #include "support/setup.h"
@@ -118,6 +119,23 @@ static void a_call_on_a_large_stack_is_made_with_a_thread_or_without(void **stat
   assert_fails(mn_call_on_large_stack(refuse, "with"), MINNOW_BAD_DATA, "with");
   assert_fails(mn_call_on_large_stack(refuse, "without"), MINNOW_BAD_DATA, "without");
   threads_left = INT_MAX;
+}
+
+/* ---- Sharing a core ---- */
+
+static void threads_move_apart_and_stay_unbound(void **state) {
+  (void)state;
+  const cpu_set_t before = mn_affinity().cores;
+  CoreClaims claims = {0};
+  for (int thread = 0; thread <= CPU_COUNT(&before); thread++) { /* the last finds none free */
+    mn_claim_core(&claims);
+    int taken = 0;
+    for (int core = 0; core < CPU_SETSIZE; core++)
+      taken += claims.taken[core] && CPU_ISSET(core, &before);
+    assert_int_equal(taken, thread + (thread < CPU_COUNT(&before)));
+    const cpu_set_t after = mn_affinity().cores;
+    assert_true(CPU_EQUAL(&before, &after));
+  }
 }
 
 /* ---- A small stack ---- */
@@ -338,6 +356,7 @@ int main(void) {
       cmocka_unit_test(a_team_has_the_same_bits_with_whichever_threads_start),
       scratch_test(a_sweep_has_the_same_bits_with_whichever_threads_start),
       cmocka_unit_test(a_call_on_a_large_stack_is_made_with_a_thread_or_without),
+      cmocka_unit_test(threads_move_apart_and_stay_unbound),
       cmocka_unit_test(threads_do_not_take_a_small_default_stack),
       scratch_test(every_call_fits_a_stack_of_128_kb),
   };

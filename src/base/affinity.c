@@ -96,3 +96,22 @@ Affinity mn_affinity(void) {
   }
   return affinity;
 }
+
+static bool claim_current(CoreClaims *claims) {
+  const int core = sched_getcpu();
+  return core < 0 || core >= CPU_SETSIZE || !atomic_exchange(&claims->taken[core], true);
+}
+
+void mn_claim_core(CoreClaims *claims) {
+  cpu_set_t own;
+  if (claim_current(claims) || sched_getaffinity(0, sizeof own, &own))
+    return;
+  cpu_set_t others = own;
+  for (int core = 0; core < CPU_SETSIZE; core++)
+    if (claims->taken[core])
+      CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others))
+    return;
+  claim_current(claims);
+  sched_setaffinity(0, sizeof own, &own);
+}

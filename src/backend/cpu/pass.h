@@ -105,10 +105,10 @@ typedef struct {
   size_t weights; /* offset among a member's packed parameters */
   bool bfloat16;  /* see bfloat16.h; a layer that has it is neither transposed nor split */
   bool weights_transposed;
-  size_t pitch;    /* floats from one output's weights to the next, if transposed */
-  size_t splits;   /* split-K: of its inputs; 0 if its sums are whole */
-  float *partials; /* [splits][rows][the width of its one panel] */
-  bool dots;       /* see dense_backward.h, */
+  size_t pitch;           /* floats from one output's weights to the next, if transposed */
+  size_t splits;          /* split-K: of its inputs; 0 if its sums are whole */
+  float *partials;        /* [splits][rows][the width of its one panel] */
+  bool dots;              /* see dense_backward.h, */
   size_t backward_splits; /* whose partials are [splits][rows][the stride before]; or 0 */
   bool transposes_values, copies_deltas; /* see dense_update.h */
   size_t update_block;                   /* inputs that its update takes at a time */

@@ -2,6 +2,7 @@
  * spin for milliseconds collapses when cores are short, and to sleep at once costs a whole step. */
 #include "backend/cpu/team.h"
 
+#include "base/affinity.h"
 #include "base/host.h"
 #include "base/thread.h"
 
@@ -113,6 +114,9 @@ struct ThreadPool {
   size_t size, threads;         /* that started, and for the work in hand */
   void (*work)(Worker, void *); /* NULL to end the threads */
   void *context;
+  /* In a virtual machine Linux often wakes a thread on its waker's core while another is idle, and
+   * never parts two threads that then sleep by turns. */
+  CoreClaims claims;
   pthread_t ids[];
 };
 
@@ -133,9 +137,11 @@ static void *serve(void *argument) {
     mn_team_wait(all);
     if (!pool->work)
       return NULL;
-    if (all.thread < pool->threads)
+    if (all.thread < pool->threads) {
+      mn_claim_core(&pool->claims);
       join((Worker){.team = &pool->working, .thread = all.thread, .threads = pool->threads},
            pool->work, pool->context);
+    }
     mn_team_wait(all);
     if (all.thread == 0)
       sem_post(&pool->ended);
@@ -181,6 +187,7 @@ void mn_team_run(ThreadPool *pool, size_t threads, void (*work)(Worker, void *),
   pool->threads = threads;
   pool->work = work;
   pool->context = context;
+  memset(&pool->claims, 0, sizeof pool->claims);
   sem_post(&pool->begun);
   take(&pool->ended);
 }
