@@ -4,6 +4,7 @@
 #include "output/names.h"
 #include "plots/plots.h"
 
+#include <math.h>
 #include <png.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -166,10 +167,10 @@ static bool is_input(const minnow_model *model, const char *name) {
   return false;
 }
 
-/* Whether predict spells that number so, in single or in double precision. */
+/* Whether predict spells that number so, in single or in double precision. No answer is NaN. */
 static bool is_spelled_as_answer(const char *cell) {
   char text[64] = "";
-  FILE *stream = fmemopen(text, sizeof text, "w");
+  FILE *stream = isnan(parse_number(cell)) ? NULL : fmemopen(text, sizeof text, "w");
   if (!stream)
     return false;
   put_number(stream, strtof(cell, NULL));

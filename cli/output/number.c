@@ -40,7 +40,7 @@ static uint32_t shortest(float size, int *power) {
   return digits;
 }
 
-/* Returns the end of the text, which has no closing zero. */
+/* Spells a finite number. Returns the end of the text, which has no closing zero. */
 static char *spell_number(char *text, float value) {
   if (value == 0)
     return mempcpy(text, "0", 1);
@@ -68,7 +68,10 @@ static char *spell_number(char *text, float value) {
 
 void put_number(FILE *stream, float value) {
   char text[NUMBER_SIZE];
-  fwrite(text, 1, (size_t)(spell_number(text, value) - text), stream);
+  if (isfinite(value))
+    fwrite(text, 1, (size_t)(spell_number(text, value) - text), stream);
+  else
+    fprintf(stream, "%g", value);
 }
 
 double parse_number(const char *text) {

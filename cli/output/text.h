@@ -35,7 +35,7 @@ static inline const char *plural(size_t count) {
 }
 
 /* number.c */
-/* Writes a finite number with no more digits than it needs to read back the same. */
+/* Writes a number with no more digits than it needs to read back the same. */
 void put_number(FILE *stream, float value);
 /* NaN if `text` is not a decimal number. */
 double parse_number(const char *text);

@@ -139,6 +139,9 @@ class Kinds(Replacing):
             (("--keep", "size,kind"), "size,kind,price\n0.5,ax,1.2345679\n"),
             (("--keep", "id"), "id,price\nr0,1.5\nr1,250000\n"),
             ((), "price\n1.25\n19.99\n"),
+            ((), "price\nNaN\n19.99\n"),
+            ((), "price\n1.2345679\n2.3456788\ninf\n"),
+            ((), "price\n1e50\n19.99\n"),
         ]:
             Path("out.csv").write_text(table)
             self.refused(2, "there already.*--overwrite", *predict, *keep, "-o", "out.csv")
