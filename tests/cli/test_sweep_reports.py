@@ -122,6 +122,15 @@ class Reports(SweepCase):
         draws = ("--range", "weight-decay=0.5:1", "--random", 3)
         self.assertNotIn("was tried", self.minnow(*RATES, *draws).stderr)
 
+    def test_the_advised_command_holds_no_rows_out(self):
+        Path("t.csv").write_text("g,x,y\n" + "".join(f"{i % 8},{i},{i / 3}\n" for i in range(40)))
+        for split in (), ("--group", "g"), ("--time", "x"):
+            notes = self.minnow("sweep", "t.csv", "--layers", "dense", "--epochs", 1, *split).stderr
+            [command] = [line for line in notes.splitlines() if "  minnow train" in line]
+            start, *_ = self.events(*shlex.split(command)[1:])
+            self.assertNotIn("validation_rows", start)
+            self.assertEqual(start["features"], 1 if "--group" in split else 2)
+
     def test_advice_tells_a_gap_from_the_option_of_its_name(self):
         words = ("--layers", "dropout({ drop }) dense", "--grid", "drop=0.25;lr=0.01")
         notes = self.minnow(

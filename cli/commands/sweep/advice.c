@@ -98,6 +98,9 @@ static void put_command(FILE *stream, const Sweep *sweep) {
       put_option(stream, job, options, minnow_option_at(i));
   fprintf(stream, " --seed %" PRIu64 " --epochs %.0f", best->seed,
           members_of(sweep, best).kept_epochs);
+  if (was_typed(job, "group") ||
+      was_typed(job, "time")) /* these hold rows out under --epochs too */
+    fputs(" --validation 0", stream);
 }
 
 void advise(const Sweep *sweep) {
