@@ -136,9 +136,8 @@ static void print_fits(const minnow_model *model, const minnow_evaluation *evalu
     print_coverage(model, evaluation, targets);
 }
 
-/* As in the table of epochs. */
 static Label loss_label(double loss) {
-  return label_of((loss > 0 && loss < 1e-4) || loss >= 999999 ? "%.4e" : "%.5f", loss);
+  return label_of(needs_exponent(loss, METRIC_LOSS) ? "%.4e" : "%.5f", loss);
 }
 
 static void print_evaluation(const Job *job, const minnow_evaluation *evaluation) {

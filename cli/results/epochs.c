@@ -7,6 +7,7 @@
 const char *const set_keys[] = {"train", "validation", "test"};
 const char *const set_titles[] = {"Train", "Validation", "Test"};
 const char *const metric_keys[] = {"loss", "error", "rmse"};
+const char *const metric_titles[] = {"Loss", "Err", "RMSE"};
 
 const minnow_score *score_of(const minnow_event *event, int set) {
   return (const minnow_score *[]){event->train, event->validation, event->test}[set];
@@ -30,15 +31,20 @@ void emit_epoch(const minnow_event *event) {
   emit(line);
 }
 
-/* Adds a column's title, or its metric, to a line of the table. Both are as wide as the title. */
-static char *add_cell(char *end, const char *set, const char *what, double metric, bool title) {
-  int width = (int)(strlen(set) + 1 + strlen(what));
+bool needs_exponent(double value, int metric) {
+  return value >= 999999 || value <= -99999 ||
+         (value > 0 && value < 1e-4 && metric != METRIC_ERROR);
+}
+
+/* Adds a column's title, or its value, to a line of the table. Both are as wide as the title. */
+static char *add_cell(char *end, const minnow_event *event, int set, int metric, bool title) {
+  const double value = metric_of(score_of(event, set), metric);
+  int width = (int)(strlen(set_titles[set]) + 1 + strlen(metric_titles[metric]));
   if (title)
-    return end + sprintf(end, " %s %s |", set, what);
-  if (metric >= 999999 || metric <= -99999 || (metric > 0 && metric < 1e-4 && strcmp(what, "Err")))
-    return end +
-           sprintf(end, " %*.*e |", width, (width < 10 ? width - 6 : 4) - (metric < 0), metric);
-  return end + sprintf(end, " %*.*f |", width, metric >= 999 || metric <= -99 ? 2 : 5, metric);
+    return end + sprintf(end, " %s %s |", set_titles[set], metric_titles[metric]);
+  if (needs_exponent(value, metric))
+    return end + sprintf(end, " %*.*e |", width, (width < 10 ? width - 6 : 4) - (value < 0), value);
+  return end + sprintf(end, " %*.*f |", width, value >= 999 || value <= -99 ? 2 : 5, value);
 }
 
 void print_epoch(const minnow_event *event, bool titles) {
@@ -47,9 +53,8 @@ void print_epoch(const minnow_event *event, bool titles) {
     const minnow_score *score = score_of(event, set);
     if (!score)
       continue;
-    end = add_cell(end, set_titles[set], "Loss", score->loss, titles);
-    end = isnan(score->error) ? add_cell(end, set_titles[set], "RMSE", score->rmse, titles)
-                              : add_cell(end, set_titles[set], "Err", score->error, titles);
+    end = add_cell(end, event, set, METRIC_LOSS, titles);
+    end = add_cell(end, event, set, isnan(score->error) ? METRIC_RMSE : METRIC_ERROR, titles);
   }
   if (titles)
     say(stdout, "| Epoch |%s", cells);

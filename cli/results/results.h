@@ -10,10 +10,12 @@ enum { METRIC_LOSS, METRIC_ERROR, METRIC_RMSE, METRIC_COUNT };
 /* epochs.c */
 /* Joined by an underscore, these are the keys of JSON and the columns of a log. */
 extern const char *const set_keys[SET_COUNT], *const metric_keys[METRIC_COUNT];
-extern const char *const set_titles[SET_COUNT];
+extern const char *const set_titles[SET_COUNT], *const metric_titles[METRIC_COUNT];
 /* NULL if the event has no score for that set. */
 const minnow_score *score_of(const minnow_event *event, int set);
 double metric_of(const minnow_score *score, int metric);
+/* Whether a metric's value is too large or too small to be shown with a fixed point. */
+bool needs_exponent(double value, int metric);
 void emit_epoch(const minnow_event *event);
 /* A line of the table: the metrics of `event`, or their titles. */
 void print_epoch(const minnow_event *event, bool titles);

@@ -81,6 +81,11 @@ class Losses(Case):
         self.assertIn("--lr 0.01 ", self.minnow("show", "model").stdout)
         self.assertRegex(Path("s.svg").read_text(), r">-\d{4}")
 
+    def test_eval_spells_a_large_negative_loss_with_an_exponent(self):
+        write_table("t.csv", lambda x, draw: round(1e6 * (1 + x)), 50)
+        self.train("--loss", "poisson", "--layers", "dense", "--epochs", 0)
+        self.assertRegex(self.minnow("eval", "model", "t.csv").stdout, r"Loss:  -\d\.\d{4}e\+07")
+
     def test_poisson_starts_at_the_mean_count(self):
         pairs = write_table("t.csv", lambda x, draw: count(3000, draw), 100)
         self.train("--loss", "poisson", "--layers", "dense", "--epochs", 0)

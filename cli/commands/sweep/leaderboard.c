@@ -41,7 +41,6 @@ static size_t folds_trained(const Sweep *sweep) {
 
 static Label title_of(const Sweep *sweep, const Column *column) {
   static const char *const sets[] = {"Train", "Val", "Test"};
-  static const char *const metrics[] = {"Loss", "Err", "RMSE"};
   static const char *const titles[] = {[RANK] = "Rank",
                                        [CANDIDATE] = "Candidate",
                                        [SEED] = "Seed",
@@ -54,7 +53,7 @@ static Label title_of(const Sweep *sweep, const Column *column) {
   if (column->kind == MEAN || column->kind == FIGURE)
     return label_of("%s%s %s",
                     column->kind == MEAN && measure_is(sweep, "weighted") ? "Weighted " : "",
-                    sets[column->set], metrics[column->metric]);
+                    sets[column->set], metric_titles[column->metric]);
   return label_of("%s", titles[column->kind]);
 }
 
