@@ -5,6 +5,7 @@
  * any names, so there each rank locks its outputs, and is refused only if another has them. */
 #include "arguments/arguments.h"
 #include "commands/commands.h"
+#include "files/files.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -12,7 +13,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { OUTPUTS = 4 };
@@ -104,11 +104,6 @@ static bool lock_output(const char *path) {
   return true;
 }
 
-static bool is_device_or_pipe(const char *path) {
-  struct stat facts;
-  return !stat(path, &facts) && !S_ISREG(facts.st_mode);
-}
-
 minnow_status refuse_shared_outputs(Job *job) {
   const Launch launch = launch_from_environment();
   if (launch.ranks == 1 || !trains(job))
@@ -118,7 +113,7 @@ minnow_status refuse_shared_outputs(Job *job) {
                                   job->log_path, job->plot_path};
   bool writes = false;
   for (const char **path = outputs; path < outputs + OUTPUTS; path++) {
-    if (!*path || is_device_or_pipe(*path))
+    if (!*path || is_stream(*path))
       continue;
     writes = true;
     if (!(scripted || has_number(*path, launch.rank)) || !lock_output(*path))

@@ -10,12 +10,10 @@ const char *const fitted_options[] = {"preset",     "scale",        "bins", "emb
 
 unsigned option_group(const Command *command, const minnow_option *option) {
   unsigned groups = option->group;
-  for (const char *const *name = command->without; name && *name; name++)
-    if (!strcmp(option->name, *name))
-      return 0;
-  for (const char *const *name = command->borrows; name && *name; name++)
-    if (!strcmp(option->name, *name) && groups < GROUP_EVERY) /* the library's, not a namesake */
-      return groups;
+  if (is_among(option->name, command->without))
+    return 0;
+  if (is_among(option->name, command->borrows) && groups < GROUP_EVERY)
+    return groups; /* the library's option, not the tool's of the same name */
   if (!strcmp(option->name, "overwrite"))
     groups = GROUPS_WITH_OUTPUTS;
   if (option->group == MINNOW_GROUP_NET && strcmp(option->name, "init"))

@@ -39,14 +39,10 @@ static minnow_status load(Job *job) {
       return fail(MINNOW_BAD_USAGE, "--%s describes the rows of --int8 DATA, which is not given",
                   option->name);
   TRY(load_model(job));
-  minnow_options *options = minnow_model_options(job->model);
-  minnow_options_observe(options, job_observe, job);
-  for (size_t i = 0; (option = minnow_option_at(i)); i++)
-    if (option->group != MINNOW_GROUP_NET && was_typed(job, option->name))
-      CALL(minnow_options_set(options, option->name,
-                              minnow_options_get(job->options, option->name)));
+  TRY(job_configure_model(job));
   if (!job->data_path)
     return MINNOW_OK;
+  const minnow_options *options = minnow_model_options(job->model);
   if (!has_training_rows(job->data_path) ||
       minnow_data_read(job->data_path, MINNOW_FOR_TRAINING, job->model, options, &job->data))
     CALL(minnow_data_read(job->data_path, MINNOW_FOR_PREDICTION, job->model, options, &job->data));

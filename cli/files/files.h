@@ -10,6 +10,8 @@
 minnow_status job_read_for_training(Job *job);
 /* Reads the model and the data of eval, or of predict, which gets the first part. */
 minnow_status job_load(Job *job, minnow_purpose purpose);
+/* Gives a loaded model the job's observer and profile, and the typed options but for the net's. */
+minnow_status job_configure_model(Job *job);
 /* Replaces job->data with the next part, or with NULL at the end. */
 minnow_status job_next_part(Job *job);
 

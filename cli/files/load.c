@@ -107,6 +107,18 @@ static bool takes_any_size(const minnow_model *model) {
          !minnow_model_input(model, 0) && !minnow_model_member(model, 0);
 }
 
+minnow_status job_configure_model(Job *job) {
+  minnow_options *options = minnow_model_options(job->model);
+  minnow_options_observe(options, job_observe, job);
+  minnow_options_profile(options, job->profile);
+  const minnow_option *option;
+  for (size_t i = 0; (option = minnow_option_at(i)); i++)
+    if (option->group != MINNOW_GROUP_NET && was_typed(job, option->name))
+      CALL(minnow_options_set(options, option->name,
+                              minnow_options_get(job->options, option->name)));
+  return MINNOW_OK;
+}
+
 static minnow_status load(Job *job, minnow_purpose purpose) {
   if (minnow_options_get(job->options, "layers"))
     return load_weights(job, purpose);
@@ -121,15 +133,8 @@ static minnow_status load(Job *job, minnow_purpose purpose) {
     return load_weights(job, purpose);
   }
   TRY(check_repeated(job, "shape"));
-  minnow_options *options = minnow_model_options(job->model);
-  minnow_options_observe(options, job_observe, job);
-  minnow_options_profile(options, job->profile);
-  const minnow_option *option;
-  for (size_t i = 0; (option = minnow_option_at(i)); i++)
-    if (option->group != MINNOW_GROUP_NET && was_typed(job, option->name))
-      CALL(minnow_options_set(options, option->name,
-                              minnow_options_get(job->options, option->name)));
-  return read_rows(job, purpose, options);
+  TRY(job_configure_model(job));
+  return read_rows(job, purpose, minnow_model_options(job->model));
 }
 
 /* --threshold is P, for the later class, or CLASS=P. */

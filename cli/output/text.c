@@ -171,6 +171,13 @@ Label label_of(const char *format, ...) {
   return label(text, LABEL_SIZE / 2);
 }
 
+bool is_among(const char *name, const char *const *names) {
+  for (; names && *names; names++)
+    if (!strcmp(*names, name))
+      return true;
+  return false;
+}
+
 Label list_of(const void *owner, size_t count, Namer *name) {
   Label list = {0};
   size_t listed = 0;

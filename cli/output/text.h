@@ -30,6 +30,8 @@ __attribute__((format(printf, 1, 2))) Label label_of(const char *format, ...);
 typedef Label Namer(const void *owner, size_t index, int width);
 /* "a, b, c and 7 more", for most of a line. */
 Label list_of(const void *owner, size_t count, Namer *name);
+/* `names` ends with a NULL, or is NULL for none. */
+bool is_among(const char *name, const char *const *names);
 static inline const char *plural(size_t count) {
   return count == 1 ? "" : "s";
 }

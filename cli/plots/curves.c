@@ -40,7 +40,7 @@ minnow_status write_curves(FILE *stream, const History *history, const Job *job)
   if (!points)
     return out_of_memory();
   bool error = history->has_metric[METRIC_ERROR];
-  const int metrics[PANELS] = {METRIC_LOSS, error ? METRIC_ERROR : METRIC_RMSE};
+  const int metrics[PANELS] = {METRIC_LOSS, second_metric(history)};
   const char *names[SET_COUNT];
   Line lines[PANELS][SET_COUNT];
   for (int set = 0; set < SET_COUNT; set++) {

@@ -34,19 +34,12 @@ static char **copy_words(const char *const *words, size_t count) {
   return copy;
 }
 
-static bool in_grid(const minnow_timing *timing, const char *name) {
-  for (size_t i = 0; timing->names[i]; i++)
-    if (!strcmp(timing->names[i], name))
-      return true;
-  return false;
-}
-
 static void take_titles(Timings *timings, const minnow_timing *first) {
-  const char *net = in_grid(first, "layers") ? "minnow bench" : first->layers;
+  const char *net = is_among("layers", first->names) ? "minnow bench" : first->layers;
   timings->title = label_of("%s", timings->layers ? timings->layers : net);
   timings->subtitle =
       label_of("%sthe median of %zu run%s",
-               in_grid(first, "batch") ? "" : label_of("batch %zu, ", first->batch).text,
+               is_among("batch", first->names) ? "" : label_of("batch %zu, ", first->batch).text,
                first->runs, plural(first->runs));
 }
 

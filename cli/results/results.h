@@ -34,6 +34,11 @@ typedef struct {
   bool has_set[SET_COUNT], has_metric[METRIC_COUNT];
 } History;
 
+/* The metric that is shown beside the loss. */
+static inline int second_metric(const History *history) {
+  return history->has_metric[METRIC_ERROR] ? METRIC_ERROR : METRIC_RMSE;
+}
+
 void history_begin(History *history, const Job *job, const minnow_event *start);
 /* Learns which metrics there are from those of `event`, and returns them without keeping them. */
 Epoch history_note(History *history, const minnow_event *event);

@@ -42,12 +42,6 @@ static void put_word(FILE *stream, const char *text) {
   fputs(quote, stream);
 }
 
-static bool is_among(const char *name, const char *const *names) {
-  while (*names && strcmp(*names, name))
-    names++;
-  return *names;
-}
-
 /* Whether the option describes the net and its steps, and not what is held out or when to stop. */
 static bool applies_to_retraining(const minnow_option *option) {
   return option_group(&train_command, option) && option->group != MINNOW_GROUP_CHECKPOINT &&

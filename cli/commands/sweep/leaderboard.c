@@ -94,7 +94,7 @@ static void add(Leaderboard *board, Column column) {
 static void choose_columns(Leaderboard *board) {
   const Sweep *sweep = board->sweep;
   int set = ranked_set(sweep);
-  int metric = sweep->columns.has_metric[METRIC_ERROR] ? METRIC_ERROR : METRIC_RMSE;
+  int metric = second_metric(&sweep->columns);
   int measure = measure_is(sweep, "RMSE") ? METRIC_RMSE : METRIC_LOSS;
   add(board, (Column){.kind = RANK});
   if (sweep->info->folds > 1) /* else it is the member's id */
@@ -188,7 +188,7 @@ static Label percent_label(size_t part, size_t whole) {
 
 static void print_search(const Sweep *sweep) {
   const minnow_score *estimate = sweep->info->estimate;
-  int metric = sweep->columns.has_metric[METRIC_ERROR] ? METRIC_ERROR : METRIC_RMSE;
+  int metric = second_metric(&sweep->columns);
   const size_t dropped = sweep->info->dropped;
   say(stdout, dropped ? "* In the model. %zu more %s dropped early." : "* In the model.", dropped,
       dropped == 1 ? "was" : "were");
