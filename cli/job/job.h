@@ -110,10 +110,14 @@ void report_profile(const Job *job);
 
 /* announce.c */
 void announce(const Job *job, const minnow_event *start);
+
+/* settings.c */
 /* The job's model, or in a sweep its first member's. */
 const minnow_model *job_model(const Job *job);
 bool is_search(const Job *job);
 bool is_swept(const Job *job, const char *name);
+/* Whether all that the job trains has one shape. */
+bool has_one_net(const Job *job);
 /* One of that model's options, to show: "{lr}" if it is swept. */
 const char *setting(const Job *job, const char *name);
 
