@@ -21,7 +21,8 @@ extern const char data_help[];
  * and else NULL. */
 void each_option(const Command *command,
                  void (*visit)(const minnow_option *option, const char *title));
-/* Whether its `initial` is to be shown, as it is unless its help tells of several defaults. */
+/* Whether an option's `initial` is to be shown, as it is unless its help tells of several defaults.
+ */
 bool has_plain_default(const minnow_option *option);
 /* "predict MODEL DATA". Returns its length. */
 int print_usage(FILE *stream, const Command *command);

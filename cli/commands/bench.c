@@ -26,52 +26,57 @@ static json_t *value_json(const char *text) {
 }
 
 static json_t *timing_json(const minnow_event *event) {
-  const minnow_timing *is = event->timing;
+  const minnow_timing *timing = event->timing;
   json_t *options = json_object();
-  for (size_t i = 0; is->names[i]; i++)
-    options = with_key(options, is->names[i], value_json(is->values[i]));
+  for (size_t i = 0; timing->names[i]; i++)
+    options = with_key(options, timing->names[i], value_json(timing->values[i]));
   return json_pack(
       "{ss ss ss so sb ss ss ss so ss ss* ss* sI sI sI sI sI so so so so* so so so}", "event",
       "timing", "device", event->device, "device_id", event->device_id, "device_name",
       text_json(event->device_name), "on_host", event->on_host, "plan", event->plan, "precision",
-      event->precision, "mode", is->mode, "options", options, "layers", is->layers, "loss",
-      is->loss, "optimizer", is->optimizer, "features", (json_int_t)is->features, "parameters",
-      (json_int_t)is->parameters, "batch", (json_int_t)is->batch, "steps", (json_int_t)is->steps,
-      "runs", (json_int_t)is->runs, "seconds", real_json(is->seconds, SCORE_DIGITS),
-      "fastest_seconds", real_json(is->fastest_seconds, SCORE_DIGITS), "slowest_seconds",
-      real_json(is->slowest_seconds, SCORE_DIGITS), "round_trip_seconds",
-      isnan(is->round_trip_seconds) ? NULL : real_json(is->round_trip_seconds, SCORE_DIGITS),
-      "setup_seconds", real_json(is->setup_seconds, SCORE_DIGITS), "estimated_seconds",
-      real_json(is->estimated_seconds, SCORE_DIGITS), "flop_count",
-      json_integer((json_int_t)is->flop_count));
+      event->precision, "mode", timing->mode, "options", options, "layers", timing->layers, "loss",
+      timing->loss, "optimizer", timing->optimizer, "features", (json_int_t)timing->features,
+      "parameters", (json_int_t)timing->parameters, "batch", (json_int_t)timing->batch, "steps",
+      (json_int_t)timing->steps, "runs", (json_int_t)timing->runs, "seconds",
+      real_json(timing->seconds, SCORE_DIGITS), "fastest_seconds",
+      real_json(timing->fastest_seconds, SCORE_DIGITS), "slowest_seconds",
+      real_json(timing->slowest_seconds, SCORE_DIGITS), "round_trip_seconds",
+      isnan(timing->round_trip_seconds) ? NULL
+                                        : real_json(timing->round_trip_seconds, SCORE_DIGITS),
+      "setup_seconds", real_json(timing->setup_seconds, SCORE_DIGITS), "estimated_seconds",
+      real_json(timing->estimated_seconds, SCORE_DIGITS), "flop_count",
+      json_integer((json_int_t)timing->flop_count));
 }
 
 /* Each point of the grid has a table of its own, with a row for each device. */
-static void print_heading(const minnow_timing *is) {
-  Label point = point_label(is->names, is->values, "layers");
-  if (is->configuration)
+static void print_heading(const minnow_timing *timing) {
+  Label point = point_label(timing->names, timing->values, "layers");
+  if (timing->configuration)
     say(stdout, "%s", "");
   say(stdout, "%s%s%s: %zu input%s, %zu parameter%s, batch %zu", point.text,
-      point.width ? ": " : "", is->layers, is->features, plural(is->features), is->parameters,
-      plural(is->parameters), is->batch);
-  bool trains = isnan(is->round_trip_seconds);
+      point.width ? ": " : "", timing->layers, timing->features, plural(timing->features),
+      timing->parameters, plural(timing->parameters), timing->batch);
+  bool trains = isnan(timing->round_trip_seconds);
   say(stdout, "  %-9s %-15s %13s %7s%s %9s %9s  %-9s  %s", "Device", "Plan",
       trains ? "Step (us)" : "Predict (us)", "Spread", trains ? "" : " With transfers", "GFLOP/s",
       "Speed-up", "Precision", "On");
 }
 
 static void print_row(Bench *bench, const minnow_event *event) {
-  const minnow_timing *is = event->timing;
-  if (is->configuration == bench->points) {
+  const minnow_timing *timing = event->timing;
+  if (timing->configuration == bench->points) {
     bench->points++;
-    bench->first_seconds = is->seconds;
-    print_heading(is);
+    bench->first_seconds = timing->seconds;
+    print_heading(timing);
   }
   say(stdout, "  %-9s %-15s %13.2f %6.0f%%%s %9.2f %8.3gx  %-9s  %s", event->device_id, event->plan,
-      1e6 * is->seconds, 100 * (is->slowest_seconds - is->fastest_seconds) / is->seconds,
-      isnan(is->round_trip_seconds) ? "" : label_of(" %14.2f", 1e6 * is->round_trip_seconds).text,
-      1e-9 * is->flop_count / is->seconds, bench->first_seconds / is->seconds, event->precision,
-      event->device_name);
+      1e6 * timing->seconds,
+      100 * (timing->slowest_seconds - timing->fastest_seconds) / timing->seconds,
+      isnan(timing->round_trip_seconds)
+          ? ""
+          : label_of(" %14.2f", 1e6 * timing->round_trip_seconds).text,
+      1e-9 * timing->flop_count / timing->seconds, bench->first_seconds / timing->seconds,
+      event->precision, event->device_name);
 }
 
 static void report(Bench *bench, const minnow_event *event) {

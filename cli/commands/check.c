@@ -8,7 +8,7 @@ typedef struct {
   Job *job;
   json_t *findings; /* the messages that wait for the end of the plain report */
   bool in_doubt;    /* a part could not tell */
-  bool lost;        /* one of them, for want of memory */
+  bool lost;        /* a finding was dropped, for want of memory */
 } Report;
 
 static void emit_result(const minnow_event *event) {

@@ -8,7 +8,7 @@ extern const Command train_command, sweep_command, eval_command, predict_command
     show_command, import_command, export_command, devices_command, bench_command;
 enum { COMMAND_COUNT = 10 };
 extern const Command *const commands[COMMAND_COUNT];
-/* Those of GROUP_BARE that need rows or a seed, up to a NULL. */
+/* The options of GROUP_BARE that need rows or a seed, up to a NULL. */
 extern const char *const fitted_options[];
 /* The group under which `command` takes `option`, or 0 if it does not. */
 unsigned option_group(const Command *command, const minnow_option *option);
@@ -23,7 +23,8 @@ void print_options(json_t *options);
 minnow_status print_members(const minnow_model *model, const json_t *members, json_t **shared);
 
 /* sweep/advice.c */
-/* The name of any other option, such as "drop", is free for a {NAME} in the layers. */
+/* Whether --grid may vary that option. The name of any other, such as "drop", is free for a {NAME}
+ * in the layers. */
 bool can_be_swept(const minnow_option *option);
 
 #endif

@@ -13,7 +13,7 @@ static bool has_text(const minnow_model *model) {
   return minnow_model_input(model, i);
 }
 
-/* Whether it may hold training rows beside test rows, which calibration should leave unseen. */
+/* Whether the data may hold training rows beside test rows, which calibration must not see. */
 static bool has_training_rows(const char *path) {
   struct stat facts;
   return !strcasecmp(extension_of(path), ".npz") || (!stat(path, &facts) && S_ISDIR(facts.st_mode));

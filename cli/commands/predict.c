@@ -219,7 +219,6 @@ static minnow_status check_drawable(const Job *job, size_t layer) {
 }
 
 static minnow_status check_probabilities(const Job *job, const PredictionWriter *rows) {
-
   if (job->probabilities && job->layer)
     return fail(MINNOW_BAD_USAGE, "--probabilities go with the answers, which --layer replaces; "
                                   "leave one of them out");

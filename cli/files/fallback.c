@@ -1,5 +1,4 @@
-/* Saves work under a new name that replaces nothing: beside the output, or where there is room.
- */
+/* Saves work under a new name that replaces nothing: beside the output, or wherever it fits. */
 #include "files/files.h"
 
 #include <errno.h>

@@ -19,7 +19,7 @@ typedef struct Message {
 } Message;
 
 static Message *outgoing; /* a list of those that are not yet received */
-static Message *incoming; /* on its way, or with no request handed out */
+static Message *incoming; /* being received; or, once its request is null, lent to the caller */
 
 static Message *new_message(int rank, size_t size) {
   Message *message = size <= INT_MAX ? malloc(sizeof *message + size) : NULL;
@@ -99,7 +99,7 @@ static bool nap(bool drop_messages) {
          !(give_up_at && seconds_now() > give_up_at);
 }
 
-static bool agree_on_status(int *numbers, int count, bool drop_messages) {
+static bool allreduce_max(int *numbers, int count, bool drop_messages) {
   MPI_Request request;
   if (MPI_Iallreduce(MPI_IN_PLACE, numbers, count, MPI_INT, MPI_MAX, MPI_COMM_WORLD, &request))
     return false;
@@ -110,13 +110,13 @@ static bool agree_on_status(int *numbers, int count, bool drop_messages) {
 }
 
 bool link_allreduce_max(int *numbers, int count) {
-  return agree_on_status(numbers, count, false);
+  return allreduce_max(numbers, count, false);
 }
 
 bool link_close(int *numbers, int count) {
   while (outgoing)
     if (!nap(true))
       return false;
-  return agree_on_status(numbers, count, true) &&
+  return allreduce_max(numbers, count, true) &&
          !(incoming && MPI_Wait(&incoming->request, MPI_STATUS_IGNORE));
 }

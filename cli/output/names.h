@@ -5,10 +5,10 @@
 #include "output/report.h"
 
 size_t class_count(const minnow_model *model);
-/* Of a table's columns; 0 for a model of other data. */
 size_t target_count(const minnow_model *model);
 /* A quantile loss has an output for each of its levels; any other has one. */
 size_t outputs_per_target(const minnow_model *model);
+/* Of a table's columns; 0 for a model of other data. */
 size_t input_count(const minnow_model *model);
 size_t last_layer(const minnow_model *model);
 /* NULL if that target has no name. */

@@ -30,8 +30,8 @@ typedef struct {
 static Pen pen_of(const Chart *chart, size_t line) {
   static const char *const dashes[] = {"", " stroke-dasharray=\"6 5\"", " stroke-dasharray=\"1 4\"",
                                        " stroke-dasharray=\"8 4 1 4\""};
-  size_t round = chart->round > 1 && chart->round < COLOURS ? chart->round : COLOURS;
-  return (Pen){colour(line % round), dashes[line / round % COUNT(dashes)]};
+  size_t period = chart->period > 1 && chart->period < COLOURS ? chart->period : COLOURS;
+  return (Pen){colour(line % period), dashes[line / period % COUNT(dashes)]};
 }
 
 void draw_line(const Plot *plot, const Chart *chart, size_t index, const Line *line) {
@@ -123,7 +123,7 @@ void chart_write(FILE *stream, const Chart *chart) {
   draw_page(stream, width, height, chart->title, chart->subtitle);
   draw_line_legend(stream, chart, width);
   for (size_t i = 0; i < chart->panel_count; i++) {
-    fputs("<g stroke-linecap=\"round\" stroke-linejoin=\"round\">\n", stream);
+    fputs("<g stroke-linecap=\"period\" stroke-linejoin=\"period\">\n", stream);
     draw_panel(stream, chart, &chart->panels[i], MARGIN + PANEL_WIDTH * (int)i, top);
     fputs("</g>\n", stream);
   }

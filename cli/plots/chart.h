@@ -27,7 +27,7 @@ typedef struct {
   bool spread_x;            /* x is logarithmic if it spans orders of magnitude */
   const char *const *names; /* [line_count]; a NULL one is left out, with its colour */
   size_t line_count;
-  size_t round; /* after so many lines the colours come round again, with other dashes; or 0 */
+  size_t period; /* after so many lines the colours repeat, with other dashes; or 0 */
   const Panel *panels;
   size_t panel_count;
   const char *mark; /* the legend of a rule at mark_x, or NULL */
@@ -78,10 +78,10 @@ typedef struct {
   const char *title, *subtitle, *y_title;
   const char *dot_name, *best_name, *failure_name; /* for the legend */
   Axis y;
-  const ScatterPanel *strips;
-  size_t strip_count, dot_count;
+  const ScatterPanel *panels;
+  size_t panel_count, dot_count;
   size_t best; /* the dot that is marked; dot_count for none */
-  Dot (*dot)(const void *context, size_t strip, size_t index);
+  Dot (*dot)(const void *context, size_t panel, size_t index);
   const void *context;
 } Scatter;
 

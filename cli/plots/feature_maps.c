@@ -59,7 +59,7 @@ static void draw_channel(const Layout *at, const float *outputs, size_t rows, si
       double value = outputs[(row * at->channels + channel) * area + i];
       low = fmin(low, value), high = fmax(high, value);
     }
-  double gain = high > low ? 255 / (high - low) : 0;
+  double scale = high > low ? 255 / (high - low) : 0;
   for (size_t row = 0; row < rows; row++) {
     const float *map = outputs + (row * at->channels + channel) * area;
     size_t top = GAP + row * at->band_step + channel / at->across * at->step_y;
@@ -67,7 +67,7 @@ static void draw_channel(const Layout *at, const float *outputs, size_t rows, si
     for (size_t y = 0; y < at->height * at->zoom; y++)
       for (size_t x = 0; x < at->width * at->zoom; x++) {
         unsigned char grey =
-            (unsigned char)lrint((map[y / at->zoom * at->width + x / at->zoom] - low) * gain);
+            (unsigned char)lrint((map[y / at->zoom * at->width + x / at->zoom] - low) * scale);
         corner[y * at->picture_width + x] = (Pixel){grey, grey, grey};
       }
   }

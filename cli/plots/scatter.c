@@ -39,11 +39,11 @@ static double tick_gap(const Plot *plot) {
 }
 
 /* A label goes on the first of two rows that has room for it. */
-static void draw_ticks(const Plot *plot, const ScatterPanel *strip) {
+static void draw_ticks(const Plot *plot, const ScatterPanel *panel) {
   double ends[2] = {0}, width = plot->right - plot->left;
   int most = (int)fmin(2 * width / (double)plot->x.count, width / 2) / CHARACTER;
   for (size_t i = 0; i < plot->x.count; i++) {
-    Label text = strip->names[0] ? label(strip->names[i], most) : axis_label(&plot->x, i, 1);
+    Label text = panel->names[0] ? label(panel->names[i], most) : axis_label(&plot->x, i, 1);
     double x = place(plot, (Point){plot->x.ticks[i], 1}).x, half = text.width * CHARACTER / 2.0;
     int row = x - half < ends[0];
     if (x < plot->left || x > plot->right || x - half < ends[row])
@@ -57,16 +57,16 @@ static double height_of(const Plot *plot, double y) {
   return place(plot, (Point){1, fmax(fmin(y, plot->y.high), plot->y.low)}).y;
 }
 
-static void draw_dots(const Plot *plot, const Scatter *scatter, size_t strip) {
+static void draw_dots(const Plot *plot, const Scatter *scatter, size_t panel) {
   bool taken[PANEL_WIDTH / CELL + 1][(PLOT_HEIGHT + FAILURE_RISE) / CELL + 1] = {0};
   /* Dots that share a tick are set a little apart, by steps of the golden ratio. */
-  bool crowded = scatter->strips[strip].names[0] && scatter->dot_count > plot->x.count;
+  bool crowded = scatter->panels[panel].names[0] && scatter->dot_count > plot->x.count;
   double shift = crowded ? fmin(MOST_SHIFT, tick_gap(plot) / 3) : 0;
   double radius = scatter->dot_count > MANY_DOTS ? 2.2 : 3.2, rim = plot->top - FAILURE_RISE;
   size_t bars = 0;
   Point best = {NAN, NAN};
   for (size_t i = 0; i < scatter->dot_count && !signal_received(); i++) {
-    Dot dot = scatter->dot(scatter->context, strip, i);
+    Dot dot = scatter->dot(scatter->context, panel, i);
     Mark mark = mark_of(scatter, dot);
     Point at = {place(plot, (Point){dot.x, 1}).x + shift * remainder(1.236068 * (double)i, 2),
                 mark == FAILURE ? rim : height_of(plot, dot.y)};
@@ -116,21 +116,21 @@ void scatter_write(FILE *stream, const Scatter *scatter) {
   size_t counts[MARK_COUNT] = {[BEST] = scatter->best < scatter->dot_count};
   for (size_t i = 0; i < scatter->dot_count; i++)
     counts[mark_of(scatter, scatter->dot(scatter->context, 0, i))]++;
-  int panels = (int)scatter->strip_count, across = panels < 3 ? panels : panels == 4 ? 2 : 3;
+  int panels = (int)scatter->panel_count, across = panels < 3 ? panels : panels == 4 ? 2 : 3;
   int width = MARGIN + PANEL_WIDTH * across, row_height = HEADING + PLOT_HEIGHT + FOOT;
   int top = draw_legend(NULL, scatter, counts, width);
   draw_page(stream, width, top + row_height * ((panels + across - 1) / across), scatter->title,
             scatter->subtitle);
   draw_legend(stream, scatter, counts, width);
   for (int i = 0; i < panels; i++) {
-    const ScatterPanel *strip = &scatter->strips[i];
+    const ScatterPanel *panel = &scatter->panels[i];
     Plot plot = plot_at(stream, MARGIN + PANEL_WIDTH * (i % across),
                         top + HEADING + row_height * (i / across));
-    plot.x = strip->x;
+    plot.x = panel->x;
     plot.y = scatter->y;
     fputs("<g class=\"panel\">\n", stream);
-    draw_frame(&plot, scatter->y_title, false, strip->x_title);
-    draw_ticks(&plot, strip);
+    draw_frame(&plot, scatter->y_title, false, panel->x_title);
+    draw_ticks(&plot, panel);
     begin_marks(stream);
     draw_dots(&plot, scatter, (size_t)i);
     fputs("</g>\n</g>\n", stream);

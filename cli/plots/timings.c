@@ -44,22 +44,22 @@ static void take_titles(Timings *timings, const minnow_timing *first) {
 }
 
 minnow_status timings_add(Timings *timings, const minnow_event *event) {
-  const minnow_timing *is = event->timing;
+  const minnow_timing *timing = event->timing;
   size_t names = 0;
-  while (is->names[names])
+  while (timing->names[names])
     names++;
   if (!timings->count) {
-    take_titles(timings, is);
-    timings->names = copy_words(is->names, names);
+    take_titles(timings, timing);
+    timings->names = copy_words(timing->names, names);
   }
   Timing *all = reallocarray(timings->all, timings->count + 1, sizeof *all);
   if (!all)
     return out_of_memory();
   timings->all = all;
-  timings->devices += !is->configuration;
+  timings->devices += !timing->configuration;
   Timing *added = &all[timings->count++];
-  *added = (Timing){.values = copy_words(is->values, names),
-                    .microseconds = {1e6 * is->seconds, 1e6 * is->round_trip_seconds}};
+  *added = (Timing){.values = copy_words(timing->values, names),
+                    .microseconds = {1e6 * timing->seconds, 1e6 * timing->round_trip_seconds}};
   bool stands_in = event->on_host && !strncmp(event->device, "open", strlen("open"));
   snprintf(added->device, sizeof added->device, "%s%s", event->device_id,
            stands_in ? " (host)" : "");
@@ -156,7 +156,7 @@ static void draw(FILE *stream, const Drawing *drawing) {
                  .spread_x = true,
                  .names = (const char *const *)drawing->names,
                  .line_count = drawing->line_count,
-                 .round = timings->devices,
+                 .period = timings->devices,
                  .panels = panels,
                  .panel_count = 1 + predicts};
   (chart.x_title ? chart_write : bars_write)(stream, &chart);

@@ -1,5 +1,4 @@
-/* Ranks a model's columns by their permutation importance, and lays that out as text and as JSON.
- */
+/* Ranks a model's columns by their permutation importance, and lays that out as text or JSON. */
 #include "output/names.h"
 #include "results/results.h"
 

@@ -117,7 +117,7 @@ static void write_derivative_names(const PredictionWriter *rows) {
   }
 }
 
-/* The usual one would repeat a name such as price_spread beside price. */
+/* "_spread" would give price's spread the name of a target called price_spread. */
 static const char *spread_suffix(const PredictionWriter *rows) {
   const char *name;
   for (size_t i = 0; (name = (rows->classes ? minnow_model_class : target_name)(rows->model, i));
@@ -205,7 +205,7 @@ static void write_json_kept(const PredictionWriter *rows, size_t row) {
   fputs(minnow_data_kept_name(rows->part, 0) ? "}" : "", rows->stream);
 }
 
-/* They have the shape of the prediction, or of the probabilities. */
+/* The spreads have the shape of the prediction, or of the probabilities. */
 static void write_json_spreads(const PredictionWriter *rows) {
   size_t outputs = rows->layer->outputs;
   fputs(", \"spread\": ", rows->stream);

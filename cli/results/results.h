@@ -83,10 +83,9 @@ typedef struct {
   const double *exact;      /* the next row's targets, if they are written in double precision */
   const float *spreads;     /* the next row's, if they are written */
   const float *derivatives; /* the next row's [outputs][inputs], if they are written */
-  const double
-      *error; /* the next row's reconstruction error, if it is written in place of outputs */
-  const size_t *worst;     /* and the column with the largest */
-  const minnow_data *part; /* the current rows, with their kept columns */
+  const double *error;      /* the next row's reconstruction error, if it replaces the outputs */
+  const size_t *worst;      /* and the column with the largest */
+  const minnow_data *part;  /* the current rows, with their kept columns */
 } PredictionWriter;
 /* What ends the header of a .npy file. NumPy has a blank before the brace, so the lack of one tells
  * predictions from data. */

@@ -55,7 +55,7 @@ static bool belongs_to_a_net(const minnow_option *option) {
          !strcmp(option->name, "precision");
 }
 
-/* Serves a hint before any sweep exists. test_sweep_hints checks it against the library. */
+/* A hint needs this before any sweep exists. test_sweep_hints checks it against the library. */
 bool can_be_swept(const minnow_option *option) {
   return belongs_to_a_net(option) &&
          !is_among(option->name,

@@ -16,7 +16,7 @@ typedef struct {
   const Sweep *sweep;
   Members members; /* of the best candidate */
   Across across[MOST_PANELS];
-  ScatterPanel strips[MOST_PANELS];
+  ScatterPanel panels[MOST_PANELS];
   SweptValues values[MOST_PANELS];
 } Scores;
 
@@ -26,19 +26,19 @@ static size_t word_place(const SweptValues *values, const char *text) {
   return index < MOST_TICKS ? index : MOST_TICKS - 1;
 }
 
-static Dot dot_at(const void *context, size_t strip, size_t index) {
+static Dot dot_at(const void *context, size_t panel, size_t index) {
   const Scores *scores = context;
   const Sweep *sweep = scores->sweep;
-  Across across = scores->across[strip];
+  Across across = scores->across[panel];
   if (across == BY_FOLD) {
     const minnow_member *member =
         minnow_cursor_member(sweep->cursor, scores->members.first + index);
     return (Dot){(double)member->fold, member->measure, NAN};
   }
   const minnow_candidate *candidate = minnow_cursor_candidate(sweep->cursor, index);
-  double x = across == BY_NUMBER ? parse_number(candidate->values[strip])
+  double x = across == BY_NUMBER ? parse_number(candidate->values[panel])
              : across == BY_WORD
-                 ? (double)word_place(&scores->values[strip], candidate->values[strip])
+                 ? (double)word_place(&scores->values[panel], candidate->values[panel])
              : across == BY_SEED ? (double)candidate->seed
                                  : (double)index + 1;
   return (Dot){x, candidate->mean, candidate->spread};
@@ -61,7 +61,7 @@ static int compare_values(const void *one, const void *other) {
 
 static void lay_out_name(Scores *scores, size_t name) {
   SweptValues *values = &scores->values[name];
-  ScatterPanel *strip = &scores->strips[name];
+  ScatterPanel *panel = &scores->panels[name];
   summarise_values(scores->sweep, name, values);
   if (signal_received())
     return;
@@ -69,17 +69,17 @@ static void lay_out_name(Scores *scores, size_t name) {
   bool words = !values->numeric || (few && logarithmic && values->low <= 0);
   size_t count = few ? values->count : MOST_TICKS;
   scores->across[name] = words ? BY_WORD : BY_NUMBER;
-  strip->x_title = minnow_sweep_name(scores->sweep->handle, name);
-  strip->x =
+  panel->x_title = minnow_sweep_name(scores->sweep->handle, name);
+  panel->x =
       words ? (Axis){.low = -0.5, .high = (double)count - 0.5}
             : axis_beyond(values->low, values->high, logarithmic && values->low > 0, values->whole);
   if (!words && (!few || (values->count == scores->sweep->candidates && count > 6)))
     return;
   qsort(values->texts, count - !few, sizeof *values->texts, compare_values);
-  strip->x.count = count;
+  panel->x.count = count;
   for (size_t i = 0; i < count; i++) {
-    strip->x.ticks[i] = words ? (double)i : parse_number(values->texts[i]);
-    strip->names[i] = few || i + 1 < count ? values->texts[i] : "others";
+    panel->x.ticks[i] = words ? (double)i : parse_number(values->texts[i]);
+    panel->names[i] = few || i + 1 < count ? values->texts[i] : "others";
   }
 }
 
@@ -91,7 +91,7 @@ static void lay_out_repeats(Scores *scores, size_t dots) {
     double x = dot_at(scores, 0, i).x;
     low = fmin(low, x), high = fmax(high, x);
   }
-  scores->strips[0] =
+  scores->panels[0] =
       (ScatterPanel){.x_title = across == BY_FOLD   ? "Fold"
                                 : across == BY_SEED ? "Seed"
                                                     : "Seeds, from the best to the worst",
@@ -167,8 +167,8 @@ minnow_status draw_scores(FILE *stream, const void *context) {
                               .best_name = "Best",
                               .failure_name = "Diverged",
                               .y = measure_axis(scores, dots),
-                              .strips = scores->strips,
-                              .strip_count = panels ? panels : 1,
+                              .panels = scores->panels,
+                              .panel_count = panels ? panels : 1,
                               .dot_count = dots,
                               .best = by_fold || !sweep->undiverged ? dots : 0,
                               .dot = dot_at,
