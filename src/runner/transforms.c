@@ -112,9 +112,11 @@ void mn_outputs_to_predictions(const Problem *problem, float *outputs, size_t ro
       row[o] = row[o] / member->target_scales[o] + member->target_shifts[o];
   for (size_t at = 0; at < rows * width; at++)
     outputs[at] = apply_link(link, outputs[at]);
-  for (size_t at = 0; floors_of(problem) && at < rows * width; at++)
-    if (floors_of(problem)[at % width] && outputs[at] < 0)
-      outputs[at] = 0;
+  for (size_t at = 0; floors_of(problem) && at < rows * width; at++) {
+    const float least = problem->target_origins ? (float)-problem->target_origins[at % width] : 0;
+    if (floors_of(problem)[at % width] && outputs[at] < least)
+      outputs[at] = least;
+  }
 }
 
 void mn_outputs_to_exact(const Problem *problem, float *outputs, size_t rows, double *exact) {

@@ -5,6 +5,10 @@
 #include "prepare/create.h"
 #include "runner/score.h"
 
+/* train.c */
+/* Clears `never_negative` for each output that has a negative target among the rows to train on. */
+Status mn_refit_floors(minnow_model *model, const minnow_data *data);
+
 /* history.c */
 /* Records the current epoch's scores. *room is how many records fit, and starts as 0. */
 Status mn_history_record(Run *run, size_t *room, const Scores *scores);
@@ -32,7 +36,7 @@ Status mn_check_checkpoint(const minnow_options *options, const Run *run);
 Status mn_settle_class_order(minnow_model *model, const Origin *origin);
 
 /* final_scores.c */
-/* Loads the model's weights into the runner, and scores their sorted quantiles on every set. */
+/* Loads the model's weights into the runner, and scores their final predictions on every set. */
 Status mn_score_finally(const Problem *problem, Runner *runner, Scores *scores);
 /* Scores the problem's model as it stands on its test set, under the option "tta". */
 Status mn_score_views(const Problem *problem, const Runner *runner, const minnow_data *test,

@@ -1,7 +1,9 @@
 """Defaults that once gave a wrong answer with no word: offsets, bytes, weights and bare weights."""
 
+import json
 import math
 import random
+import re
 import struct
 from pathlib import Path
 from statistics import fmean, pvariance
@@ -12,6 +14,7 @@ from support import (
     idx,
     long_training,
     png,
+    read_model,
     read_npy,
     read_tensors,
     write_npy,
@@ -41,6 +44,22 @@ class Answers(Case):
             self.assertAlmostEqual(self.scores("m", "t.csv")["rmse"], math.sqrt(square), delta=1e-4)
             self.minnow("predict", "m", "t.csv", *ON, "-o", "out.npy")
             self.assertEqual(read_npy("out.npy")[1], found)
+
+    def test_a_floor_stays_at_zero_when_new_targets_have_a_large_offset(self):
+        def write(name, start, step):
+            write_table(name, "x,t", [(row, start + step * row) for row in range(200)])
+
+        write("wide.csv", 0, 100)
+        self.minnow("train", "wide.csv", "--epochs", 0, *ON, "-o", "first")
+        more = "--init", "first", "--epochs", 1, "--patience", 1, *ON, "-o", "m"
+        for start, step in (-10000, 0.5), (10000, -0.5), (20000, 0.5):
+            write("far.csv", start, step)
+            for command in "sweep", "train":
+                said = self.minnow(command, "far.csv", "--test", "far.csv", *more).stderr
+                about = json.loads(read_model("m")[0]["__metadata__"]["minnow"])
+                self.assertEqual(about["targets"]["never_negative"], [start > 0])
+            (kept,) = re.findall(r"^ +test +loss .*, RMSE (.*)$", said, re.MULTILINE)
+            self.assert_close([float(kept)], [self.scores("m", "far.csv")["rmse"]], 1e-4)
 
     def test_bytes_that_are_flags_train_as_integers_do(self):
         noise = random.Random(0)
