@@ -11,6 +11,10 @@
 #include <float.h>
 #include <stdlib.h>
 
+static bool is_level(Levels levels, float target) {
+  return levels.low < levels.high && (target == levels.low || target == levels.high);
+}
+
 bool mn_on_levels(const minnow_model *model, const Dataset *data, const Member *member,
                   RowPart part) {
   Levels levels = model->levels;
@@ -20,7 +24,7 @@ bool mn_on_levels(const minnow_model *model, const Dataset *data, const Member *
   for (size_t row = 0, width = model->net.outputs; row < batch.rows; row++) {
     const float *targets = data->targets + batch_row(&batch, row) * width;
     for (size_t o = 0; o < width; o++)
-      if (targets[o] != levels.low && targets[o] != levels.high)
+      if (!is_level(levels, targets[o]))
         return false;
   }
   return true;
@@ -316,6 +320,7 @@ static void score_targets(Scorer *scorer, size_t row, const double *predictions)
     if (known)
       scorer->sums.loss += output_loss(scorer, predictions, o, target) / (double)outputs;
     wrong |= ((float)prediction > middle) != (targets[o] > middle);
+    scorer->off_levels |= !is_level(scorer->model->levels, targets[o]);
   }
   scorer->sums.wrong += wrong;
   scorer->sums.known += known;
@@ -331,8 +336,5 @@ void mn_scorer_add(void *context, const double *predictions, size_t first, size_
 }
 
 minnow_score mn_scorer_result(const Scorer *scorer) {
-  const Member unscaled = {.error_scale = 1};
-  const Dataset rows = {.rows = scorer->sums.rows, .targets = scorer->targets->values};
-  return mn_score_of(scorer->model, &unscaled, scorer->sums,
-                     mn_on_levels(scorer->model, &rows, &unscaled, ROWS_ALL));
+  return mn_score_of(scorer->model, &(Member){.error_scale = 1}, scorer->sums, !scorer->off_levels);
 }

@@ -92,7 +92,7 @@ static inline void add_error(ErrorSums *sums, double error) {
   sums->largest = fmax(sums->largest, fabs(error));
 }
 
-/* Scores final predictions. The caller fills all but `sums`, and owns the arrays. */
+/* Scores final predictions. The caller fills all but the last two fields, and owns the arrays. */
 typedef struct {
   const minnow_model *model;
   const Targets *targets;
@@ -103,6 +103,7 @@ typedef struct {
   ErrorSums *errors; /* [outputs], or NULL */
   size_t *covered;   /* [outputs], or NULL: counts the targets that are at most each prediction */
   MetricSums sums;
+  bool off_levels; /* some target so far was not one of the model's two levels */
 } Scorer;
 
 /* Adds predictions[rows][prediction_width] of the rows from `first` on to a Scorer. An ensemble's

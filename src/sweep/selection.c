@@ -94,6 +94,7 @@ static double score(Selection *selection, const double *more, bool judges) {
   double *mean = selection->sums + selection->rows * width, total = 0;
   Scorer *scorer = &selection->scorer;
   scorer->sums = (MetricSums){0};
+  scorer->off_levels = false;
   for (size_t index = 0, at = 0; index < selection->results->folds; index++) {
     const Fold *fold = &selection->folds[index];
     for (size_t i = 0; i < held_count(fold); i++, at += width) {

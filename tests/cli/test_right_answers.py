@@ -135,6 +135,14 @@ class Answers(Case):
         (line,) = (line for line in every.splitlines() if line.startswith("        test"))
         self.assertIn(line, last)
 
+    def test_held_out_targets_off_the_two_levels_get_an_rmse(self):
+        write_table("t.csv", "x,y", [(row, 0.5 + 2 * (row >= 50)) for row in range(100)])
+        write_table("v.csv", "x,y", [(row, row / 32) for row in range(0, 100, 5)])
+        words = "--loss", "mse", "--validation-data", "v.csv", "--epochs", 1, "--patience", 1
+        said = self.minnow("train", "t.csv", *words, *ON, "-o", "m").stderr
+        (kept,) = re.findall(r"^ +validation loss .*, RMSE (.*)$", said, re.MULTILINE)
+        self.assert_close([float(kept)], [self.scores("m", "v.csv")["rmse"]], 1e-4)
+
     def test_wild_targets_spoil_nothing(self):
         noise = random.Random(0)
         rows = [(x, 10 * x + 5) for x in (noise.random() for _ in range(300))]
