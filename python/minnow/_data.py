@@ -52,7 +52,11 @@ def _squeezed(shape: Sequence[int]) -> list[int]:
 
 
 def _has_channels_last(shape: tuple[int, ...], inputs: Inputs | None) -> bool:
-    """Whether the model remembers that layout, and a row of that shape has it."""
+    """Whether the model remembers that layout, and a row of that shape has it.
+
+    The library is handed only flat rows. For every shape that a model takes, this agrees with
+    follows_channels_last in src/data/roles.c, which decides for a file.
+    """
     if not (inputs and inputs.channels_last and inputs.shape):
         return False
     channels, height, width = inputs.shape
@@ -178,6 +182,9 @@ class Data:
         lib.minnow_data_set_classes(self.handle, labels.ctypes.data, texts(classes), len(classes))
 
     def set_targets(self, targets: NDArray[Any]) -> None:
+        """Those with as many axes as X have their channels where it has them, as in a file."""
+        if self.channels_last and targets.ndim == 1 + len(self.shape):
+            targets = np.moveaxis(targets, -1, 1)
         targets = self._for_each_row("y", targets, targets.dtype.type)
         element = _ELEMENTS[targets.dtype.type]
         self._targets = targets[0].size

@@ -252,6 +252,31 @@ class Training(Case):
         self.assertGreater(float(said.split()[-1]), 0.93)
 
 
+class ChannelsLast(Case):
+    def train(self, last, targets, layers):
+        np.save("x.npy", last)
+        np.save("y.npy", targets)
+        words = "--labels", "y.npy", "--channels-last", "--layers", layers, "--epochs", 1
+        self.minnow("train", "x.npy", *words, "-o", "model")
+
+    def test_the_layout_is_the_one_that_the_command_finds(self):
+        for shape in (3, 3, 3), (4, 5, 3), (5, 3, 3), (3, 5, 3), (5, 5, 1), (4, 4), (7, 2):
+            last = np.random.default_rng(0).normal(size=(6, *shape)).astype(np.float32)
+            self.train(last, np.arange(6) / 2, "dense")
+            for rows in last, np.moveaxis(last, -1, 1):
+                np.save("x.npy", np.ascontiguousarray(rows))
+                self.minnow("predict", "model", "x.npy", "-o", "found.npy")
+                wanted = np.load("found.npy").ravel()
+                assert_allclose(minnow.load("model").predict(rows), wanted, rtol=1e-5, atol=1e-6)
+
+    def test_target_images_have_it_too(self):
+        last = np.random.default_rng(0).normal(size=(64, 4, 5, 3)).astype(np.float32)
+        first = np.moveaxis(last, -1, 1)
+        self.train(last, 2 * last, "conv(3,1)")
+        one, other = (minnow.load("model").partial_fit(rows, 2 * rows) for rows in (last, first))
+        assert_array_equal(one.predict(first), other.predict(first))
+
+
 class Sweeps(Case):
     def test_the_leaderboard_and_the_best_model(self):
         board, model = minnow.sweep(
