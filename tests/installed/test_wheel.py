@@ -55,6 +55,10 @@ class Licences(Case):
         texts = [path.read_text() for path in self.bundled.glob("common-licenses/LGPL*")]
         self.assertIn("END OF TERMS AND CONDITIONS", "".join(texts))
 
+    def test_the_licence_field_owns_to_the_lgpl(self):
+        terms = metadata.metadata("minnow-nn")["License-Expression"].split(" AND ")
+        self.assertLessEqual({"MIT", "LGPL-2.1-or-later"}, set(terms))
+
     def test_the_metadata_lists_them_with_minnows_own(self):
         files = [path for path in self.licences.rglob("*") if path.is_file()]
         declared = metadata.metadata("minnow-nn").get_all("License-File")
