@@ -77,7 +77,7 @@ def import_model(
     The other arguments are the options of `minnow import`, and add what the file does not say.
     """
 
-    def listed(values: Any, mark: str = ",") -> str | None:
+    def joined(values: Any, mark: str = ",") -> str | None:
         if values is None or isinstance(values, str):
             return values
         words = [str(value) for value in (values if np.iterable(values) else [values])]
@@ -87,9 +87,8 @@ def import_model(
 
     os.stat(path)
     lists = {"classes": classes, "mean": mean, "deviation": deviation}
-    settings = {"layers": layers, "loss": loss, "divide": divide, "shape": listed(shape, "x")}
-    settings |= {name: listed(values) for name, values in lists.items()}
+    settings = {"layers": layers, "loss": loss, "divide": divide, "shape": joined(shape, "x")}
+    settings |= {name: joined(values) for name, values in lists.items()}
     options = make_options({**settings, "no-bias": no_bias, "autoencoder": autoencoder or None})
-    made: list[Model] = []
-    Watch().run(lambda: made.append(Model(lib.minnow_model_import, os.fsencode(path), options)))
-    return estimator_of(made[0])
+    model = Watch().run(lambda: Model(lib.minnow_model_import, os.fsencode(path), options))
+    return estimator_of(model)

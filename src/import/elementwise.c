@@ -170,14 +170,14 @@ Status mn_trace_clip(Call *call) {
 
 Status mn_trace_dropout(Call *call) {
   const View *view = &call->in[0]->view;
-  const double share = call->in[1] ? scalar_of(call->in[1]) : mn_number(call, "ratio", 0);
+  const double rate = call->in[1] ? scalar_of(call->in[1]) : mn_number(call, "ratio", 0);
   if (call->in[2] && scalar_of(call->in[2]) != 0)
     return UNSOUND("it is in training_mode; export the net after eval()");
-  if (!(share >= FLT_EPSILON && share <= 1 - FLT_EPSILON))
+  if (!(rate >= FLT_EPSILON && rate <= 1 - FLT_EPSILON))
     return mn_trace_same(call);
   return mn_add_step(call, view, view->step,
                      (Step){.kind = STEP_LAYER,
-                            .layer = {.kind = LAYER_DROPOUT, .epilogue.dropout = (float)share}});
+                            .layer = {.kind = LAYER_DROPOUT, .epilogue.dropout = (float)rate}});
 }
 
 /* ---- Patterns ---- */

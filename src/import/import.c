@@ -1,6 +1,5 @@
 /* minnow_model_import: tells the two kinds of file apart, and refuses options that would be
- * ignored.
- */
+ * ignored. */
 #include "import/draft.h"
 
 #include "base/host.h"

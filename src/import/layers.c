@@ -138,8 +138,7 @@ static bool folds_forward(const Layout *layout, const Layer *next) {
           (!pads || all_equal(layout->pending.shifts, layout->pending.groups, 0)));
 }
 
-/* Applies what is pending. */
-static Status settle(Layout *layout) {
+static Status apply_pending(Layout *layout) {
   if (layout->pending.groups)
     TRY((folds_backward(layout) ? fold_backward : add_stand_in)(layout, layout->pending));
   layout->pending.groups = 0;
@@ -149,7 +148,7 @@ static Status settle(Layout *layout) {
 static Status add_layer(Layout *layout, const Step *step) {
   const Layer *layer = &step->layer;
   if (folds_backward(layout) || !folds_forward(layout, layer))
-    TRY(settle(layout));
+    TRY(apply_pending(layout));
   const bool normalises = layer->kind == LAYER_NORM || layer->kind == LAYER_BATCHNORM;
   const bool slides = layer->window.size_y || layer->extent;
   if (normalises && !step->shape.height)
@@ -168,7 +167,7 @@ static Status add_layer(Layout *layout, const Step *step) {
 
 static Status open_blocks(Layout *layout, const Link *link) {
   if (link->forks)
-    TRY(settle(layout));
+    TRY(apply_pending(layout));
   if (link->flat)
     TRY(flatten(layout));
   for (size_t i = 0; i < link->forks; i++)
@@ -225,7 +224,7 @@ static Status lay_out(Layout *layout, const Link *chain, size_t count, LayerRequ
     TRY(mn_affine_then(layout->arena, &layout->pending, *targets));
     targets->groups = 0;
   }
-  TRY(settle(layout));
+  TRY(apply_pending(layout));
   return request.flat ? flatten(layout) : MINNOW_OK;
 }
 

@@ -110,8 +110,8 @@ static Status read_slide(const Call *call, size_t axis, size_t size, Slide *slid
 
 /* Fills slides[2], down and across in minnow's image, and gives *view the result's axes. */
 static Status read_slides(Call *call, const Axes *weights, Slide *slides, View *view) {
-  bool turned;
-  TRY(mn_need_image(call, &turned));
+  bool transposed;
+  TRY(mn_need_image(call, &transposed));
   *view = call->in[0]->view;
   const size_t count = view->axes.rank - 1;
   if (view->pads[0][0] || view->pads[1][0])
@@ -120,11 +120,11 @@ static Status read_slides(Call *call, const Axes *weights, Slide *slides, View *
     return UNSOUND("its weights have %zu axes, not %zu", weights->rank, count + 2);
   slides[0] = (Slide){.length = 1, .size = 1, .stride = 1};
   for (size_t axis = 0; axis < count; axis++) {
-    Slide *slide = &slides[count == 1 || turned ? 1 - axis : axis];
+    Slide *slide = &slides[count == 1 || transposed ? 1 - axis : axis];
     TRY(read_slide(call, axis, weights ? weights->sizes[axis + 2] : 0, slide));
     view->axes.sizes[axis + 1] = places_along(*slide);
   }
-  if (turned && (slides[0].size > 1 || places_along(slides[0]) > 1))
+  if (transposed && (slides[0].size > 1 || places_along(slides[0]) > 1))
     return UNSOUND("it widens a sequence into an image");
   memset(view->pads, 0, sizeof view->pads);
   return MINNOW_OK;

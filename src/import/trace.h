@@ -142,9 +142,9 @@ bool mn_same_layout(const View *one, const View *other);
 /* Whether the axes in the bit set `mask` are just the channels of an image, or just its places. */
 bool mn_spans_channels(const View *view, unsigned mask);
 bool mn_spans_places(const View *view, unsigned mask);
-/* Fails unless the first operand is channels and then one or two axes of places. *turned says that
- * it shows a sequence as a column. */
-Status mn_need_image(Call *call, bool *turned);
+/* Fails unless the first operand is channels and then one or two axes of places. *transposed says
+ * that it shows a sequence as a column. */
+Status mn_need_image(Call *call, bool *transposed);
 /* The numbers of a constant that broadcasts over the view, by the groups of an Affine. */
 Status mn_by_group(Call *call, const View *view, const Constant *constant, size_t *groups,
                    double **numbers);

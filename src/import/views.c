@@ -46,7 +46,7 @@ bool mn_spans_places(const View *view, unsigned mask) {
          spans(&view->axes, mask, shape_places(view->step->shape), view->interleaved);
 }
 
-Status mn_need_image(Call *call, bool *turned) {
+Status mn_need_image(Call *call, bool *transposed) {
   const View *view = &call->in[0]->view;
   const size_t *sizes = view->axes.sizes, rank = view->axes.rank;
   if (rank != 2 && rank != 3)
@@ -54,9 +54,9 @@ Status mn_need_image(Call *call, bool *turned) {
                    rank);
   const Shape has = view->step->shape,
               wants = {sizes[0], rank == 3 ? sizes[1] : 1, sizes[rank - 1]};
-  *turned = has.height == 1 && wants.width == 1 && wants.height > 1;
+  *transposed = has.height == 1 && wants.width == 1 && wants.height > 1;
   if (!view->interleaved && has.channels == wants.channels &&
-      has.height == (*turned ? 1 : wants.height))
+      has.height == (*transposed ? 1 : wants.height))
     return MINNOW_OK;
   if (view->step->like_input) {
     InputLayout *input = &call->trace->input;

@@ -6,16 +6,15 @@
 /* Under a loss whose best constant takes a search, that is over a sample of the targets. */
 enum { MOST_SEARCHED = 1 << 20, FEWEST_ROWS = 256 };
 
-/* Fills shares[outputs], which start at 0, with the share of the rows that each output stands for.
- */
-static void share_classes(const Scorer *scorer, size_t rows, double *shares) {
+/* Fills the zeroed fractions[outputs] with those of the rows that each output stands for. */
+static void class_frequencies(const Scorer *scorer, size_t rows, double *fractions) {
   const int32_t *labels = scorer->targets->labels;
   size_t outputs = scorer->model->net.outputs;
   for (size_t row = 0; row < rows; row++)
     if (labels[row] >= (outputs == 1))
-      shares[(size_t)labels[row] % outputs]++;
+      fractions[(size_t)labels[row] % outputs]++;
   for (size_t o = 0; o < outputs; o++)
-    shares[o] /= (double)(rows - scorer->targets->unknown);
+    fractions[o] /= (double)(rows - scorer->targets->unknown);
 }
 
 static Status find_constants(const Scorer *scorer, size_t rows, double *constants) {
@@ -48,7 +47,7 @@ static Status score_constants(Scorer *guesser, size_t rows, double *predictions)
   size_t outputs = guesser->model->net.outputs, width = prediction_width(guesser->model);
   double *constants = predictions + width - outputs;
   if (guesser->targets->labels) {
-    share_classes(guesser, rows, constants);
+    class_frequencies(guesser, rows, constants);
     TRY(ALLOCATE(guesser->answers, rows));
     TRY(ALLOCATE(guesser->rounded, outputs));
   } else {

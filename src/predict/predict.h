@@ -50,7 +50,7 @@ typedef struct {
 
 /* A lone net may be both the ensemble and the member. */
 Status mn_input_map_open(InputMap *map, const minnow_model *ensemble, const minnow_model *member);
-/* Fills narrowed[rows][narrow] from inputs[rows][wide], where NaN is missing. */
+/* Fills mapped[rows][narrow] from inputs[rows][wide], where NaN is missing. */
 void mn_map_inputs(const InputMap *map, const void *inputs, minnow_element element, size_t rows,
                    float *mapped);
 void mn_input_map_close(InputMap *map);
