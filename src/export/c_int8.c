@@ -231,7 +231,7 @@ void mn_put_int8_source(CText *text, const Export *export, const CName *name) {
                                       "} Int8Rule;",      "} Int8Encoding;", "} Int8Window;",
                                       "} Int8Pool;",      "} Int8Step;",     "} Int8Output;"};
   const char *lower = name->lower, *upper = name->upper;
-  mn_put(text, "\n#include <stddef.h>\n\ntypedef %s Int8Cell; /* a number of the row */\n",
+  mn_put(text, "#include <stddef.h>\n\ntypedef %s Int8Cell; /* a number of the row */\n",
          cell_type(export));
   for (size_t i = 0; i < COUNT(types); i++)
     mn_put_routine(text, types[i]);

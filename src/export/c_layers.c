@@ -142,8 +142,6 @@ static Operands operands_of(const char *name, const Net *net, const Layer *layer
 /* A loop that takes each filter's plane from the convolution through the pool. */
 static void put_fused(CText *text, const Operands *conv, const Operands *pool, const char *plane) {
   mn_put_routine(text, "} Window;");
-  mn_put_routine(text, "void convolve(");
-  mn_put_routine(text, "void pool(");
   if (!text->defining)
     mn_put(text, "  for (int c = 0; c < %zu; c++) {\n", conv->layer->out.channels);
   text->depth++;

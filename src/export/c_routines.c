@@ -26,34 +26,58 @@ static const char *find_words(const char *words) {
   return found;
 }
 
-/* Writes the calendar and the integer routines that a paragraph calls. Each is defined before its
- * first call. */
-static void put_callees(CText *text, const char *start, const char *end) {
-  const char *calendar = strstr(start, "month_of_day(");
-  if (calendar && calendar < end)
-    mn_put_routine(text, "int month_of_day(");
-  for (const char *at = start; (at = strstr(at, "_int8(")) && at < end; at++) {
-    const char *name = at;
-    while (name[-1] == '_' || isalnum((unsigned char)name[-1]))
-      name--;
-    char words[64];
-    snprintf(words, sizeof words, " %.*s_int8(", (int)(at - name), name);
-    mn_put_routine(text, words);
+/* The start of the name whose arguments open at `bracket`. */
+static const char *name_before(const char *bracket) {
+  while (bracket[-1] == '_' || isalnum((unsigned char)bracket[-1]))
+    bracket--;
+  return bracket;
+}
+
+/* The line of the files that defines the function which is called at `bracket`, or NULL. */
+static const char *find_callee(const char *bracket) {
+  const char *name = name_before(bracket);
+  const size_t length = (size_t)(bracket - name) + 1;
+  for (int i = 0; i < mn_routine_file_count; i++)
+    for (const char *line = mn_routine_texts[i]; (line = strstr(line, "\nstatic ")); line++)
+      if (!strncmp(name_before(strchr(line, '(')), name, length))
+        return line + 1;
+  return NULL;
+}
+
+static const char *paragraph_of(const char *place) {
+  while (!starts_with(place, "\n\n"))
+    place--;
+  return place;
+}
+
+/* Marks a paragraph as written. Returns whether it was not yet. */
+static bool claim(CText *text, const char *paragraph) {
+  char key[32];
+  snprintf(key, sizeof key, "%p", (const void *)paragraph);
+  return is_first_use(text, key);
+}
+
+/* Writes the paragraph round `place`, after those of the routines that it calls. */
+static void put_paragraph(CText *text, const char *place) {
+  const char *start = paragraph_of(place), *end = strstr(place, "\n\n");
+  end = end ? end + 1 : place + strlen(place);
+  if (!claim(text, start))
+    return;
+  for (const char *at = start; (at = strchr(at, '(')) && at < end; at++) {
+    const char *callee = find_callee(at);
+    if (callee)
+      put_paragraph(text, callee);
   }
+  mn_put(text, "%.*s", (int)(end - start) - 1, start + 1);
+  text->flash += mn_code_bytes(start, end);
 }
 
 void mn_put_routine(CText *text, const char *words) {
-  const char *start = find_words(words), *end = strstr(start, "\n\n");
-  end = end ? end + 1 : start + strlen(start);
-  while (!starts_with(start, "\n\n"))
-    start--;
-  char key[32];
-  snprintf(key, sizeof key, "%p", (const void *)start);
-  if (!is_first_use(text, key))
-    return;
-  put_callees(text, start, end);
-  mn_put(text, "%.*s", (int)(end - start) - 1, start + 1);
-  text->flash += mn_code_bytes(start, end);
+  put_paragraph(text, find_words(words));
+}
+
+void mn_omit_routine(CText *text, const char *words) {
+  claim(text, paragraph_of(find_words(words)));
 }
 
 void mn_put_call(CText *text, const char *name, const char *comment, const char *format, ...) {

@@ -38,10 +38,12 @@ static void put_row(CText *text, const Export *export) {
   else
     mn_put(text, "typedef const Cell *Row;\n"
                  "static Cell cell_at(Row row, size_t i) {\n  return row[i];\n}\n");
+  mn_omit_routine(text, "} Row;");
   if (!export->sentinel_count) {
     mn_put_routine(text, "int is_missing(");
     return;
   }
+  mn_omit_routine(text, "int is_missing(");
   put_sentinels(text, export, false);
   if (wide)
     put_sentinels(text, export, true);
@@ -280,17 +282,15 @@ void mn_put_source(CText *text, const Export *export, const CName *name) {
   mn_put(text, C_MARK ". Its header says how to call it. */\n#include \"%s.h\"\n\n", name->stem);
   if (export->model->classes.count)
     put_classes(text, &export->model->classes, name);
-  if (export->int8 && export->has_dates) /* both halves of the file call it */
-    mn_put_routine(text, "int month_of_day(");
-  if (export->int8)
-    mn_put(text, "#ifndef %s_INT8_ONLY\n", name->upper);
+  if (export->int8) { /* first, as the float half may call its routines, but may be left out */
+    mn_put_int8_source(text, export, name);
+    mn_put(text, "\n#ifndef %s_INT8_ONLY\n", name->upper);
+  }
   mn_put(text, "#include <math.h>\n#include <stddef.h>\n%s\n",
          works_on_stack(export) ? "" : "#include <stdlib.h>\n");
   mn_put_nets(text, export);
   mn_put_api(text, export, name);
   mn_put_derivatives(text, export, name);
-  if (!export->int8)
-    return;
-  mn_put(text, "#endif\n");
-  mn_put_int8_source(text, export, name);
+  if (export->int8)
+    mn_put(text, "#endif\n");
 }

@@ -29,7 +29,7 @@ typedef struct {
   char upper[NAME_MAX + 5]; /* of the macros */
 } CName;
 
-enum { ENTRIES_PER_LINE = 6 }; /* entries of a table */
+enum { ENTRIES_PER_LINE = 6 }; /* of a table */
 
 /* c_text.c */
 void mn_put(CText *text, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -43,9 +43,11 @@ void mn_put_entry(CText *text, size_t index, double value, bool wide);
 /* c_routines.c */
 /* Whether routines.h has those words. */
 bool mn_has_routine(const char *words);
-/* Writes the first paragraph of routines.h or of its int8 fellows that has those words, unless it
- * is written already. */
+/* Writes the first paragraph of the routines' files that has those words, after the routines that
+ * it calls. None is written twice. */
 void mn_put_routine(CText *text, const char *words);
+/* Keeps that paragraph out of a file which defines its names in another way. */
+void mn_omit_routine(CText *text, const char *words);
 /* A line that calls the routine `name`, with the arguments of `format`. `comment` may be NULL. */
 void mn_put_call(CText *text, const char *name, const char *comment, const char *format, ...)
     PRINTF_LIKE(4, 5);

@@ -1,6 +1,6 @@
 /* The integer routines of an exported C file. The library runs these too, so what it reports is
  * what a chip gives. They are both C99 and C++, none has an empty line in it, and each name ends in
- * _int8, by which an export finds the routines that another calls. */
+ * _int8, which keeps it apart from the float routines. */
 #include "export/int8_types.h"
 #include "model/calendar.h"
 

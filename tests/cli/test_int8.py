@@ -144,10 +144,11 @@ class Int8(Case):
     def test_the_float_call_stays_as_it_is(self):
         self.minnow(*TRAIN, "-o", "model")
         sizes = self.export()
-        floats = Path("net.c").read_text()
+        head, *floats = Path("net.c").read_text().partition("#include <math.h>")
         self.export("--int8", "data")
-        both = Path("net.c").read_text().replace("#ifndef NET_INT8_ONLY\n", "")
-        self.assertTrue(both.startswith(floats))
+        start, optional = Path("net.c").read_text().split("#ifndef NET_INT8_ONLY\n")
+        self.assertTrue(start.startswith(head))
+        self.assertEqual(optional, "".join(floats) + "#endif\n")
         (done,) = self.events("export", "model", "-o", "net.onnx")
         self.assertEqual(done | {"seconds": 0}, sizes | {"seconds": 0})
 
