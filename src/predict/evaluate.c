@@ -1,6 +1,7 @@
 /* Runs a model over a set of rows to evaluate it, and tells of classes that it never predicts. */
 #include "predict/evaluation.h"
 
+#include "math/scalar.h"
 #include "prepare/create.h"
 #include "prepare/encode.h"
 
@@ -48,15 +49,42 @@ static void score_outputs(void *context, float *outputs, size_t first, size_t ro
   }
 }
 
+/* The metrics that a backend would find for a row's raw outputs[width] and targets[width]. */
+static RowMetrics row_metrics(const Problem *problem, const float *outputs, const float *targets) {
+  const Member *member = &problem->member;
+  const Graph *graph = &problem->graph;
+  double loss = 0, squares = 0;
+  bool wrong = false;
+  for (size_t o = 0; o < graph->outputs; o++) {
+    const TargetColumn column = {.shift = member->target_shifts[o],
+                                 .scale = member->target_scales[o],
+                                 .argument = argument_for(member, o)};
+    const OutputError error = output_error(graph->loss, graph->log_targets, outputs[o], targets[o],
+                                           column, member->middle, member->error_scale);
+    loss += error.loss;
+    squares += error.square;
+    wrong |= error.wrong != 0;
+  }
+  return (RowMetrics){
+      .loss = (float)(loss / (double)graph->outputs), .squares = (float)squares, .answer = wrong};
+}
+
+/* Scores a regression's raw outputs, and keeps its errors, pairs and ranks. */
 static void take_outputs(void *context, float *outputs, size_t first, size_t rows) {
-  const Evaluator *evaluator = context;
-  const Scorer *scorer = &evaluator->scorer;
-  size_t width = evaluator->problem.graph.outputs;
+  Evaluator *evaluator = context;
+  Scorer *scorer = &evaluator->scorer;
+  const Problem *problem = &evaluator->problem;
+  const size_t width = problem->graph.outputs;
+  for (size_t row = 0; row < rows; row++)
+    scorer->sums = add_row_metrics(
+        scorer->sums,
+        row_metrics(problem, outputs + row * width, problem->sets->targets + (first + row) * width),
+        0);
   if (evaluator->ranks)
     memcpy(evaluator->ranks + first * width, outputs, rows * width * sizeof *outputs);
-  mn_outputs_to_predictions(&evaluator->problem, outputs, rows);
+  mn_outputs_to_predictions(problem, outputs, rows);
   for (size_t row = first; row < first + rows; row++, outputs += width) {
-    const float *targets = evaluator->problem.sets->targets + row * width;
+    const float *targets = problem->sets->targets + row * width;
     for (size_t o = 0; o < width; o++)
       add_error(&scorer->errors[o], (double)outputs[o] - targets[o]);
     for (size_t o = 0; o < evaluator->evaluation->paired; o++)
@@ -107,6 +135,14 @@ static Status score_classes_on_device(Evaluator *evaluator, size_t rows, minnow_
   return MINNOW_OK;
 }
 
+static Status score_targets_on_device(Evaluator *evaluator, size_t rows, minnow_score *score) {
+  const Problem *problem = &evaluator->problem;
+  TRY(mn_runner_stream(&evaluator->runner, problem->sets, rows, take_outputs, evaluator));
+  *score = mn_score_of(problem->model, &problem->member, evaluator->scorer.sums,
+                       mn_on_levels(problem->model, problem->sets, &problem->member, ROWS_ALL));
+  return MINNOW_OK;
+}
+
 static Status score_on_device(Evaluator *evaluator, const minnow_options *options,
                               const minnow_data *data, minnow_score *score) {
   const minnow_model *model = evaluator->scorer.model;
@@ -117,15 +153,12 @@ static Status score_on_device(Evaluator *evaluator, const minnow_options *option
   TRY(mn_problem_add_set(problem, data, SET_SCORED));
   TRY(mn_problem_start(problem, (Workload){.evaluated_rows = (double)data->rows}, NULL, runner));
   evaluator->scorer.origins = problem->target_origins;
-  const bool fits = evaluator->scorer.errors;
-  runner->row_fraction = (fits ? 0.5 : 1) / (double)data->rows;
-  if (fits || evaluator->ranks)
-    runner->row_stride = min_size(runner->row_stride, divide_up(STREAM_FLOATS, model->net.outputs));
-  if (evaluator->ranks && !fits)
-    return score_classes_on_device(evaluator, data->rows, score);
-  TRY(mn_problem_score(problem, runner, 0, ROWS_ALL, evaluator->scorer.answers, score));
-  return fits ? mn_runner_stream(runner, problem->sets, data->rows, take_outputs, evaluator)
-              : MINNOW_OK;
+  runner->row_fraction = 1 / (double)data->rows;
+  if (!evaluator->scorer.errors && !evaluator->ranks)
+    return mn_problem_score(problem, runner, 0, ROWS_ALL, evaluator->scorer.answers, score);
+  runner->row_stride = min_size(runner->row_stride, divide_up(STREAM_FLOATS, model->net.outputs));
+  return model->classes.count ? score_classes_on_device(evaluator, data->rows, score)
+                              : score_targets_on_device(evaluator, data->rows, score);
 }
 
 /* Scores any model from its final predictions. */
