@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from command import events_of, output_of, usable_devices
+from command import empty_caches, events_of, output_of, usable_devices
 from data import make_curves
 
 COLUMNS, TEST_ROWS = 50, 10_000
@@ -67,7 +67,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         table, test, model = (Path(folder, file) for file in ("table.csv", "test.csv", "ensemble"))
         write_tables(args.rows, table, test)
-        os.environ["MINNOW_CACHE"] = str(Path(folder, "cache"))
+        os.environ.update(empty_caches(Path(folder)))
         for cache in ["cold", "warm"] if args.device == "cuda" else ["none"]:
             print(f"| {cache} | {time_search(args, table, test, model)} |", flush=True)
 
