@@ -4,13 +4,14 @@
 #include "backend/cuda/bytes.cuh"
 #include "backend/cuda/run.cuh"
 
-// How many tiles a warp takes at once. More of them share their loads, and fewer busy more warps.
+// How many tiles a warp takes at once. A large patch reuses its loads, and a small one keeps more
+// warps busy.
 struct Patch {
   int tall, wide;
 };
 
-// The patch with the fewest cycles for a chunk on an H100. A warp alone spends as long again in
-// waiting.
+// The patch with the fewest cycles for a chunk on an H100. A warp that has a scheduler to itself
+// stalls for as long as it works.
 constexpr Patch best_patch(int down, int across, bool bytes, bool far, int most_tiles) {
   Patch best = {1, 1};
   for (int tall = 1, least = 1 << 30; tall <= (bytes ? most_tiles : far ? 4 : 2); tall++)

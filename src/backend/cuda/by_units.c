@@ -10,7 +10,7 @@ enum {
   FEWEST_BYTES = 64,  /* inputs, for byte_slices.cuh */
 };
 
-/* The names are those of the constants in by_units.cu, which says what they mean. */
+/* The names are those of the constants in slicing.cuh, which says what they mean. */
 typedef struct {
   ResidentNet net;
   size_t tile, tiles;

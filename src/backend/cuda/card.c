@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { GRAPH_LAUNCHES = 256 };         /* about as many as the longer CUDA graph holds */
+enum { GRAPH_LAUNCHES = 256 };         /* in the CUDA graph of many steps, roughly */
 enum { EARLY_LAUNCH_GENERATION = 90 }; /* see entry.cuh */
 
 static Status fill(Gpu *gpu, Offset offset, unsigned char byte, size_t size) {
@@ -18,7 +18,7 @@ static Status fill(Gpu *gpu, Offset offset, unsigned char byte, size_t size) {
                  CUDA(cuMemsetD8Async, card->memory + offset, byte, size, card->stream));
 }
 
-/* Waits for the stream, unless what was to go into it failed. */
+/* Waits for the stream, unless the call that gave `status` failed. */
 static Status then_wait(const Card *card, Status status) {
   return status ? status : CUDA(cuStreamSynchronize, card->stream);
 }
@@ -159,8 +159,8 @@ static Status set_up(Card *card) {
   return record(card, 1, &card->graphs[1]);
 }
 
-/* A net that is too small for the plans of tiles/ is scored by the walk, whose kernels all nets
- * share, and which so need no compiling. */
+/* A net that trains under any plan outside tiles/ gets no forward pass of its own. The walk's dense
+ * kernels are the same for all nets, so they are usually in the cache. */
 GpuNeeds mn_card_needs(const Device *device, const Job *job, const Resident *steps, Program *pass) {
   GpuNeeds needs = {.extra_bytes =
                         steps->exchange_bytes * (steps->members_each ? job->member_count : 1),
@@ -253,7 +253,8 @@ void mn_card_destroy(Population *population) {
   free(card);
 }
 
-/* Even cards of one kind hold different numbers of clusters, and the kernel takes any number. */
+/* A cooperative launch, of no more clusters than the card holds at once. That number varies even
+ * among cards of one model, and the kernel takes any. */
 static Status launch_together(Card *card, void **arguments) {
   const Loaded *kernel = &card->programs->kernel;
   const unsigned blocks = (unsigned)card->programs->resident.blocks;

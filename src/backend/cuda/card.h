@@ -35,13 +35,13 @@ typedef struct {
   bool forked;        /* its step uses the side stream */
   DevicePointer memory;
   Loaded kernels[ALL_KERNELS]; /* the walk's that have been needed */
-  const OpList *loaded_list;   /* of the last pass, which so has all of its kernels */
+  const OpList *loaded_list;   /* the last pass's list, whose kernels are all loaded */
   Trunks trunks;               /* under the plan `planes`, */
   Loaded *trunk_kernels;       /* and their kernels */
   CudaGraph graphs[2];         /* of many steps, and of one */
   /* For the training rows; and under a population plan, to evaluate rows of the other element. */
   Program programs[2];
-  int clusters;          /* that the card holds of the first, once it has been asked */
+  int clusters;          /* of programs[0] that the card holds; 0 until the first launch */
   Program passes[2];     /* that score and predict floats and bytes, unless they have a misfit */
   bool is_padded;        /* a plan of tiles/ has the members' state, */
   size_t settled_arrays; /* and layout.state is up to date in only so many arrays */

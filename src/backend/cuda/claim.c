@@ -16,9 +16,8 @@
 
 enum { BUSY_PERCENT = 50, POLL_MICROSECONDS = 50000 };
 #define SETTLING_SECONDS 1.6 /* work can show as BUSY_PERCENT for one and a half periods */
-#define STILL_BUSY_SECONDS                                                                         \
-  10.0                   /* for so long after a card was seen busy, one sample confirms it         \
-                          */
+/* For so long after a card was seen busy, one sample confirms it. */
+#define STILL_BUSY_SECONDS 10.0
 #define SPARE_BYTES 64e6 /* for a job's kernels and graphs */
 
 /* NVML's nvmlUtilization_t, in percent. */

@@ -206,7 +206,7 @@ Status mn_compile(const Compiler *compiler, size_t count, const char *const *sou
   while (started)
     pthread_join(helpers[--started], NULL);
   for (size_t i = 0; i < count; i++)
-    if (!cubins[i]) /* again, for the message, which each thread has its own of */
+    if (!cubins[i]) /* again on this thread, since error messages are thread-local */
       TRY(recall_or_compile(compiler, sources[i], &cubins[i], &queue.missed));
   if (queue.missed)
     mn_cache_prune(CACHE_BYTES);

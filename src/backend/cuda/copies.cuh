@@ -3,8 +3,8 @@
 
 #include "backend/cuda/warp.cuh"
 
-// 16 bytes come from the L2 cache, and so may have been written by another block. 4 may not.
-// Unless they are `there`, nothing is read and the copy is zeros.
+// A copy of 16 bytes bypasses the L1 cache, so it may read what another block has written; a copy
+// of 4 may not. Unless the bytes are `there`, nothing is read and the copy is zeros.
 template <int BYTES> FORMULA void begin_copy(void *to, const void *from, bool there = true) {
 #if __CUDA_ARCH__ >= 800
   const unsigned near = __cvta_generic_to_shared(to), size = there ? BYTES : 0;

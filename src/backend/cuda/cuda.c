@@ -1,4 +1,4 @@
-/* The cuda backend: describes the cards, and chooses between the walk and the resident plans. */
+/* The cuda backend: describes the cards, chooses a plan, and sends each call to that plan. */
 #include "backend/cuda/claim.h"
 #include "backend/cuda/modules.h"
 #include "backend/cuda/rows.h"
@@ -123,7 +123,8 @@ static const struct {
              {"streamed", "streamed", mn_fit_streamed, false},
              {"tiled", "tiled", mn_fit_tiled, false}};
 
-/* Without a population plan, members train one after another and are evaluated by the walk. */
+/* Replaces the figures of the walk's `plan` with a fitted kernel's. Without a population plan, the
+ * members take turns in groups of members_at_once, or alone, and row_seconds stays the walk's. */
 static Plan describe_plan(size_t variant, const Resident *resident, const Device *device,
                           const Job *job, Plan plan) {
   const Slowdown slow = device->slowdown; /* a resident plan counts the multiprocessors itself */

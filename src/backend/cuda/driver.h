@@ -105,7 +105,7 @@ typedef struct {
 #define X(name, ...) int (*name)(__VA_ARGS__);
   DRIVER_CALLS(X)
 #undef X
-  /* NULL before CUDA 12.3, whose graphs first kept the early launches that the first is for. */
+  /* NULL before CUDA 12.3, the first whose graphs keep programmatic dependent launches. */
   int (*cuLaunchKernelEx)(const LaunchConfig *, void *, void **, void **);
   int (*cuOccupancyMaxActiveClusters)(int *, void *, const LaunchConfig *);
 } Driver;

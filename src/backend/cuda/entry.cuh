@@ -3,14 +3,16 @@
 
 #include "backend/gpu/common.cl"
 
-// From Hopper on, a kernel may be launched while the one before it is ending, and waits here.
+// Programmatic dependent launch: from Hopper on, a kernel may be launched while the one before it
+// is ending, and waits here.
 FORMULA void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" : : : "memory");
 #endif
 }
 
-// `groups` of it fit in a multiprocessor's registers. With two, one works while the other waits.
+// `groups` blocks of the kernel fit in a multiprocessor's registers. With two, one works while the
+// other waits.
 #define ENTRY(name, threads, groups, ...)                                                          \
   namespace entry {                                                                                \
   extern "C" __global__ __launch_bounds__(threads, groups) void name(PARAMETERS) {                 \

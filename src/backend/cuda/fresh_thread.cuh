@@ -1,6 +1,6 @@
-// Makes the compiler take the thread's number for a new one at each use. Otherwise, in a long
-// kernel, it works out every address before the first step, runs out of registers, and fetches them
-// back from memory in each phase. Include this before any other file but dialect.h.
+// Makes the thread's number opaque to the compiler at each use. Otherwise, in a long kernel, it
+// hoists every address out of the loop over steps, spills them, and loads them back in each phase.
+// Include this before any other file but dialect.h.
 #pragma once
 
 #include "backend/gpu/dialect.h"

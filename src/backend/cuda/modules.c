@@ -63,7 +63,7 @@ typedef struct {
   Phrase name;
   size_t threads, shared_bytes;
   Loaded *loaded;
-  size_t text; /* its number among the batch's */
+  size_t text; /* the index of its source in Batch.texts */
 } Module;
 
 /* What to compile, slowest first. Modules with the same source share a text. */
@@ -171,9 +171,9 @@ static void unload(const Loaded *kernel) {
     mn_driver.cuModuleUnload(kernel->module);
 }
 
-/* Addresses that are worked out before the first step save a tenth of its time, unless they spill:
- * a grid barrier empties the L1 cache. Only the compiler can tell, so such a kernel is compiled
- * again. */
+/* Hoisting addresses out of the loop over steps saves a tenth of a step, unless they spill, since a
+ * grid barrier empties the L1 cache. Only the compiler can tell, so a kernel that spills is
+ * compiled again without hoisting. */
 Status mn_card_load(Card *card, Wanted wanted) {
   const int harmless = 64; /* bytes of local memory, most of which sinf has */
   Program *fresh = wanted.program && !wanted.program->kernel.function ? wanted.program : NULL;

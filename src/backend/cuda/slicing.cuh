@@ -5,7 +5,7 @@
 
 constexpr int LAST = LAYERS - 1;                      // the value before the logits
 constexpr int TILE = SHAPE_tile, TILES = SHAPE_tiles; // a batch goes through in tiles of rows
-FOR_EACH_VALUE(UNITS, SHAPE_units);                   // of it that each block owns
+FOR_EACH_VALUE(UNITS, SHAPE_units);                   // of a value, that each block owns
 
 template <int VALUE> constexpr int OWNERS = divide_up(WIDTH<VALUE>, UNITS<VALUE>);
 constexpr int PRODUCERS = OWNERS<LAST>, FIRST = LAST ? 1 : 0; // the first value that is shared out

@@ -53,11 +53,11 @@ FORMULA unsigned pair_of_bfloats(float first, float second) {
   return pair;
 }
 
-// Unlike other errors, what rounding toward zero takes off a sum would add up from layer to layer.
-// So it is put back.
+// Rounding toward zero biases a sum, and the bias would grow from layer to layer. This factor
+// cancels it.
 constexpr float ONE_ULP_MORE = 1 + 0x1p-23f;
 
-// Rounded to 11 bits.
+// x rounded to the 11 significant bits of TF32.
 FORMULA float high_part(float x) {
   return __uint_as_float((__float_as_uint(x) + 0x1000) & ~0x1fffu);
 }
@@ -151,13 +151,13 @@ struct Sums : SumsAcross<WIDE, RUN, Across> {
     });
   }
 
-  // A few tiles go abreast, since each one's products wait for each other.
+  // Adds a chunk. A few tiles are interleaved, since one tile's products depend on each other.
   template <bool ROUNDED = false, int SLOTS = 4>
   __device__ __forceinline__ void add(int first, const Chunk &chunk) {
     if constexpr (ROUNDED)
       return add_rounded<SLOTS>(first, chunk);
     constexpr int ABREAST = TALL * WIDE <= 4 ? WIDE : divide_up(4, TALL);
-    const float unbias = first & 16 ? ONE_ULP_MORE : 1; // a chunk loses about half of one
+    const float unbias = first & 16 ? ONE_ULP_MORE : 1; // a chunk loses about half an ulp
     Terms lines[2 * TALL];
     unrolled<2 * TALL>(
         [&](int i) { lines[i] = split<SLOTS>(Down::template load<RUN, SLOTS>(rows[i], first)); });

@@ -51,7 +51,8 @@ template <int KIND, int TILE> struct TensorMatmul {
   Across across;
   bool biases; // it finds their gradients too
 
-  // Of the terms from `first_term` to `end`, which is a whole number of chunks or the last term.
+  // Leaves in shared memory the sums of the terms from `first_term` to `end`. Those are whole
+  // chunks, unless `end` is the matmul's depth.
   __device__ __forceinline__ void find_sums(int first_term, int end) const {
     float *const memory = (float *)shared;
     const int slice = WARP / PATCHES, patch = WARP % PATCHES;
@@ -142,7 +143,7 @@ template <int KIND, int TILE> struct TensorMatmul {
                  });
   }
 
-  // Starts the tile's weights and moments on their way into the L2 cache.
+  // Prefetches the tile's weights and moments into the L2 cache.
   __device__ __forceinline__ void prefetch_state(PARAMETERS) const {
     constexpr int PARTS = GROUP_SIZE / TILE;
     const long unit = min(down.first_line + THREAD / PARTS, down.count - 1);

@@ -1,7 +1,8 @@
 // Batch normalisation (math/batchnorm.h) as a source. Part of pointwise.cu.
 //
 // The sink before it left each block's sums. Every block adds those up for its own octet, a warp
-// for each channel, and the first of them also stores what lasts.
+// for each channel, and the first block of an octet also stores its statistics or updates its
+// parameters.
 #pragma once
 
 __shared__ __align__(16) struct {

@@ -81,8 +81,8 @@ struct Planes {
 #define DERIVATIVES_OF(stage) (Planes{AT(Halves, (stage).derivatives), (stage).pitch})
 #define DELTAS_OF(stage) (Planes{AT(Halves, (stage).deltas), (stage).delta_pitch})
 
-// A sum over a whole batch. In float32 it holds a sum of squares well enough to take the mean's
-// square from it.
+// The type of a sum over a whole batch. In float32 it is double, so that a variance can be taken as
+// the mean square less the mean's square.
 template <bool DOUBLE> struct Precise { typedef float Type; };
 template <> struct Precise<true> { typedef double Type; };
 typedef Precise<(PARTS > 1)>::Type Total;

@@ -81,7 +81,7 @@ template <int PIXELS> struct Sink {
     });
   }
 
-  // Both return what they stored.
+  // This and store_deltas return the numbers as they were stored, after any rounding.
   __device__ __forceinline__ Octet store_value(STAGE_PARAMETERS, int i, Octet numbers) const {
     Epilogue epilogue = stages.own.epilogue;
     epilogue.activation = MADE.activation;

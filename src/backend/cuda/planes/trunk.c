@@ -5,7 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A pass is tiled for the same rows whatever it is given, so that a row's bits are its own. */
+/* A pass is always tiled for USUAL_PASS_ROWS, so that a row's bits do not depend on how many rows
+ * there are. */
 enum { USUAL_PASS_ROWS = 512, MOST_PASS_ROWS = 4096, PASS_BYTES = 1 << 29 };
 enum { MOST_POOLED = 65536 }; /* taps whose argmax fits its 16 bits */
 

@@ -34,8 +34,8 @@ typedef struct {
   TrunkKernel *kernels;
   Packing *packings;
   size_t stage_count, kernel_count, packing_count, packing_blocks;
-  size_t bytes; /* for each member */
-  double seconds;
+  size_t bytes;   /* for each member */
+  double seconds; /* for all members: of a step, or of one row of a pass */
 } Trunk;
 
 /* The last value before `limit` at which a trunk can end, or 0 if the net has no trunk. */

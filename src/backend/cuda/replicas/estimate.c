@@ -115,7 +115,7 @@ static double argmax_backward(const Replica *replica, Replicated *value) {
   const int taps = filter->pool_y * filter->pool_x;
   const int tiles = ceiling(value[-1].height + filter->pad_y % filter->pool_y, filter->pool_y) *
                     ceiling(value[-1].width + filter->pad_x % filter->pool_x, filter->pool_x);
-  /* Those that reach a tile, on average. */
+  /* The pool's windows that reach a tile, on average. */
   const double windows = (ceiling(filter->size_y - 1, filter->pool_y) + 1) *
                          (ceiling(filter->size_x - 1, filter->pool_x) + 1) *
                          sqrt(fmin((double)value->height * value->width / tiles, 1));

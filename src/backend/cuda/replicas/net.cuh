@@ -80,7 +80,7 @@ template <int VALUE> struct Weights {
       : first((const Quad *)shared_floats(COPY_AT + VALUES[VALUE].weights) +
               (quad * VALUES[VALUE].pitch + input)) {}
 
-  // With the unit that is so many further on as its first.
+  // The tile whose first unit is `unit` units further on.
   __device__ __forceinline__ Weights of_unit(unsigned unit) const {
     Weights moved = *this;
     moved.first += (unit % 4 * VALUES[VALUE].units + unit / 4) * VALUES[VALUE].pitch;
@@ -93,7 +93,7 @@ template <int VALUE> struct Weights {
   }
 };
 
-// Those of COUNT neighbouring units in one quad.
+// The biases of COUNT neighbouring units in one quad.
 template <int VALUE, int COUNT> FORMULA Floats<COUNT> biases_of(unsigned unit) {
   constexpr Replicated V = VALUES[VALUE];
   const float *first =

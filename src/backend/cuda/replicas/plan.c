@@ -94,7 +94,7 @@ typedef struct {
   double cycles;
 } Search;
 
-/* Returns whether the trial fits. */
+/* Keeps the trial if it is the quickest so far. Returns whether it fits. */
 static bool weigh(Search *search) {
   Replica *trial = &search->trial;
   const size_t most_floats = search->device->block_memory / sizeof(float);

@@ -14,7 +14,7 @@ typedef struct {
   int most_blocks; /* that the card is expected to hold at once */
   bool local;
   Replicated values[RESIDENT_VALUES + 1];
-  /* From mn_replica_divide. */
+  /* From mn_replica_divide, but for the lanes, which mn_replica_estimate picks. */
   int copy, filters, messages;
   int patches, patch_tiles, update_lanes, filter_lanes, blocks;
   int patch_sides; /* the largest patch_units + patch_inputs */

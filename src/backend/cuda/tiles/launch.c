@@ -148,7 +148,7 @@ Status mn_tiles_run(Card *card, uint64_t epoch, size_t first, size_t count) {
                                              .first = (unsigned)first,
                                              .count = (unsigned)count,
                                              .take = TAKE_STEP}));
-  return card->gpu.runtime->repeat_step(&card->gpu, 0);
+  return card->gpu.runtime->repeat_step(&card->gpu, 0); /* only waits for the stream */
 }
 
 Status mn_tiles_launch_pass(Gpu *gpu, const OpList *list, const Dataset *data, RowPart part,

@@ -95,7 +95,7 @@ FORMULA void move_state(char *memory, const TiledRun &launch) {
   }
 }
 
-// The state of so many members passes through the L2 cache in each step that it should leave first.
+// The members' state overflows the L2 cache, so its loads and stores are marked evict-first.
 constexpr bool STATE_STREAMS = SHAPE_state_streams;
 
 template <int COUNT> FORMULA Floats<COUNT> load_state(const float *at) {
@@ -305,8 +305,8 @@ struct WeightStrip : Parameters {
 };
 
 // The update as the epilogue of a gradient's matmul, for COUNT tiles of USED chunks. The state of
-// AHEAD quads is always on its way. The first set out before the matmul, which they may since the
-// same thread updated them in the last step.
+// AHEAD quads is always in flight. The first loads are issued before the matmul, which is safe
+// since the same thread updated those quads in the last step.
 template <int COUNT, int USED, int AHEAD> struct DirectUpdate {
   const WeightStrip strip;
   const int patches;
@@ -352,7 +352,7 @@ template <int COUNT, int USED, int AHEAD> struct DirectUpdate {
         !nth && strip.owns_bias()
             ? bias.update(bias_at(), strip.layer().floats, gradient, params, factor).at[0]
             : 0;
-    if constexpr (!SHAPE_fused) // whose blocks pack for themselves
+    if constexpr (!SHAPE_fused) // under `fused`, each block packs its own copy
       tile.store<USED>(tile.packed(), weights, new_bias);
   }
 };

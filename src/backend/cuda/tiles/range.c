@@ -41,7 +41,7 @@ static Range range_of_rows(const Dataset *data, const Member *member) {
   return range;
 }
 
-/* A large input has small weights from it. */
+/* Each input's largest weight stands in for its size, since a large input has small weights. */
 static Range range_of_weights(const Op *op, const float *parameters) {
   Range range = {.least = INFINITY};
   for (size_t first = 0; first < op->fan_in; first += COLUMNS_AT_ONCE) {

@@ -80,7 +80,7 @@ struct StreamedPass {
   __device__ __forceinline__ void keep(Offset matrix, unsigned value, unsigned tile,
                                        const Packed &packed) const {
     store_tile(shared + out + tile * NARROW_BYTES, packed, ROW_CHUNKS);
-    publish_tiles(); // which would wait for stores to global memory
+    publish_tiles(); // before the store to global memory, which this fence would wait for
     store_tile(task.scratch() + matrix + first / SIDE * (Offset)strip_of(layers[value]) +
                    tile * TILE_BYTES,
                packed, ROW_CHUNKS, first % SIDE / CHUNK);
@@ -141,7 +141,7 @@ struct StreamedPass {
                            : 0;
       });
       const Packed packed = pack<ROW_CHUNKS>(inputs);
-      ring.wait(); // and so for the last step's update, which read what this replaces
+      ring.wait(); // so the last step's update has read the tile that this overwrites
       keep(layers[0].values_at, 0, tile, packed);
     });
   }

@@ -13,7 +13,7 @@
 constexpr bool TRAINING = SHAPE_training, BFLOAT16 = SHAPE_bfloat16;
 constexpr int PARTS = BFLOAT16 ? 1 : 2, WARPGROUPS = SHAPE_warpgroups;
 constexpr int WORKERS = WARPGROUPS * WARPGROUP, WORKER_WARPS = WORKERS / 32; // all but the loader
-// In bytes: a square of 8 by 8, which follows the one above it; and the ways to a square's other
+// In bytes: a square of 8 by 8, which follows the one above it; and the strides to a square's other
 // part and to the square on its right.
 constexpr unsigned SQUARE = 128, PART_STRIDE = 8 * SQUARE, COLUMN_STRIDE = PARTS * PART_STRIDE;
 constexpr unsigned HEADER = sizeof(TileHeader), TILE_BYTES = strip_bytes(SIDE, PARTS);
