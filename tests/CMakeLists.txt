@@ -78,8 +78,8 @@ add_test(NAME test_includes WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src COMMAND 
   done]])
 # Only the runner calls a backend's functions on a population or a dataset.
 add_test(NAME test_one_runner WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src COMMAND sh -c [[
-  grep -rnE 'backend->(create|destroy|[gs]et_|keep|run|evaluate|predict|derive|upload|discard)' \
-    bench sweep check train predict prepare
+  grep -rnE 'backend->(create|destroy|[gs]et_|keep|run|evaluate|predict|derive|upload|discard|average)' \
+    import export bench sweep check train predict prepare
   [ $? = 1 ] ]])
 
 if(MINNOW_SANITIZE)

@@ -552,7 +552,7 @@ static void predicting_allocates_nothing(void **state) {
 int main(void) {
 #ifdef MINNOW_SANITIZED
   puts("Skipped: AddressSanitizer has an allocator of its own.");
-  return 77;
+  return SKIPPED;
 #endif
   struct CMUnitTest tests[COUNT(scenarios) + 1] = {cmocka_unit_test(predicting_allocates_nothing)};
   for (size_t i = 0; i < COUNT(scenarios); i++)

@@ -1,4 +1,5 @@
 /* The public header as a program uses it: options, training from arrays, predicting, deriving. */
+#include "support/options.h"
 #include "support/trial.h"
 
 #include <float.h>
@@ -37,18 +38,12 @@ static Status create(const minnow_data *rows, minnow_model **model, const char *
   assert_ok(minnow_options_create(&options));
   assert_ok(minnow_options_set(options, "device", "cpu"));
   assert_ok(minnow_options_set(options, "preset", "none"));
-  for (; *settings; settings += 2)
-    assert_ok(minnow_options_set(options, settings[0], settings[1]));
+  set_all(options, settings);
   Status status = minnow_model_create(options, rows, model);
   minnow_options_free(options);
   return status;
 }
-#define CREATE(model, ...) create(data, model, (const char *[]){__VA_ARGS__, NULL})
-
-static void assert_refused(Status found, Status wanted, const char *words) {
-  if (found != wanted || !strstr(minnow_error(), words))
-    fail_msg("status %d, \"%s\"; wanted %d, \"%s\"", found, minnow_error(), wanted, words);
-}
+#define CREATE(model, ...) create(data, model, SETTINGS(__VA_ARGS__))
 
 static void bad_options_are_explained(void **state) {
   (void)state;
@@ -75,8 +70,8 @@ static void bad_options_are_explained(void **state) {
   minnow_options *options;
   assert_ok(minnow_options_create(&options));
   for (size_t i = 0; i < COUNT(cases); i++)
-    assert_refused(minnow_options_set(options, cases[i][0], cases[i][1]), MINNOW_BAD_USAGE,
-                   cases[i][2]);
+    assert_fails(minnow_options_set(options, cases[i][0], cases[i][1]), MINNOW_BAD_USAGE,
+                 cases[i][2]);
   for (size_t i = 0; minnow_option_at(i); i++)
     assert_ok(minnow_options_set(options, minnow_option_at(i)->name, minnow_option_at(i)->initial));
   minnow_options_free(options);
@@ -91,9 +86,9 @@ static void a_model_records_its_net_in_its_options(void **state) {
   assert_string_equal(minnow_options_get(options, "shape"), "1x5x8");
   assert_string_equal(minnow_options_get(options, "loss"), "cross-entropy");
   assert_int_equal(minnow_model_parameters(model), 2 * 10 + 3 * (2 * 3 * 6 + 1));
-  assert_refused(minnow_options_set(options, "layers", "dense"), MINNOW_BAD_USAGE, "cannot change");
+  assert_fails(minnow_options_set(options, "layers", "dense"), MINNOW_BAD_USAGE, "cannot change");
   minnow_model_free(model);
-  assert_refused(CREATE(&model, "layers", "dense(4)"), MINNOW_BAD_USAGE, "3 classes");
+  assert_fails(CREATE(&model, "layers", "dense(4)"), MINNOW_BAD_USAGE, "3 classes");
   assert_null(model);
 }
 
@@ -121,9 +116,9 @@ static void it_learns_and_every_way_of_asking_agrees(void **state) {
   assert_int_equal(minnow_evaluation_confusion(evaluation, 1, 1), ROWS / CLASSES);
   assert_int_equal(minnow_evaluation_confusion(evaluation, 1, 2), 0);
   float broken[FEATURES] = {NAN};
-  assert_refused(minnow_predictor_run(predictor, broken, 1, by_row[0]), MINNOW_BAD_DATA, "finite");
-  assert_refused(minnow_predict(model, data, ROWS, 1, whole[0]), MINNOW_BAD_USAGE, "300 rows");
-  assert_refused(minnow_predict_layer(model, data, 3, 0, 1, whole[0]), MINNOW_BAD_USAGE, "0 to 2");
+  assert_fails(minnow_predictor_run(predictor, broken, 1, by_row[0]), MINNOW_BAD_DATA, "finite");
+  assert_fails(minnow_predict(model, data, ROWS, 1, whole[0]), MINNOW_BAD_USAGE, "300 rows");
+  assert_fails(minnow_predict_layer(model, data, 3, 0, 1, whole[0]), MINNOW_BAD_USAGE, "0 to 2");
   assert_true(isnan(minnow_evaluation_score(evaluation)->rmse));
   assert_null(minnow_evaluation_fit(evaluation, 0));
   minnow_predictor_free(predictor);
@@ -209,8 +204,10 @@ static void compare_with_differences(minnow_model *model) {
       probe[i] = inputs[row][i];
       for (size_t o = 0; o < width; o++) {
         double slope = (above[o] - below[o]) / (2 * step);
+        double gap = fabs(slope - derivatives[((ROWS + row) * width + o) * FEATURES + i]);
+        assert_true(isfinite(gap)); /* fmax would pass over a NaN */
         largest = fmax(largest, fabs(slope));
-        worst = fmax(worst, fabs(slope - derivatives[((ROWS + row) * width + o) * FEATURES + i]));
+        worst = fmax(worst, gap);
       }
     }
   if (!(worst < 5e-3 * largest))
@@ -307,7 +304,7 @@ static void an_observer_stops_it_and_divergence_keeps_sound_weights(void **state
   assert_int_equal(minnow_train(model, data, NULL), MINNOW_STOPPED);
   assert_int_equal(epochs, 2);
   assert_ok(minnow_options_set(minnow_model_options(model), "lr", "1e30"));
-  assert_refused(minnow_train(model, data, NULL), MINNOW_DIVERGED, "epoch 2");
+  assert_fails(minnow_train(model, data, NULL), MINNOW_DIVERGED, "epoch 2");
   assert_ok(minnow_model_get_weights(model, "0.weight", stopped, HIDDEN_WEIGHTS));
   train_in_calls(1, "2", "0", wanted);
   assert_memory_equal(stopped, wanted, sizeof wanted);
@@ -323,11 +320,11 @@ static void an_observer_stops_it_and_divergence_keeps_sound_weights(void **state
 static int meddle(const minnow_event *event, void *model) {
   static const float zeros[CLASSES];
   (void)event;
-  assert_refused(minnow_options_set(minnow_model_options(model), "lr", "0"), MINNOW_BAD_USAGE,
-                 "while it trains");
-  assert_refused(minnow_model_set_weights(model, "2.bias", zeros, CLASSES), MINNOW_BAD_USAGE,
-                 "while it trains");
-  assert_refused(minnow_train(model, data, NULL), MINNOW_BAD_USAGE, "while it trains");
+  assert_fails(minnow_options_set(minnow_model_options(model), "lr", "0"), MINNOW_BAD_USAGE,
+               "while it trains");
+  assert_fails(minnow_model_set_weights(model, "2.bias", zeros, CLASSES), MINNOW_BAD_USAGE,
+               "while it trains");
+  assert_fails(minnow_train(model, data, NULL), MINNOW_BAD_USAGE, "while it trains");
   return 1;
 }
 

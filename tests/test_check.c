@@ -1,11 +1,7 @@
 /* minnow_check from C, and its comparison of gradients against a backend that is spoiled here. */
 #include "check/check.h"
+#include "support/options.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,18 +45,14 @@ static void set_up(Fixture *fixture, const char *init, const char *seed) {
     labels[row] = (int32_t)(row % 3);
     memset(fixture->pixels[row] + (1 + 2 * labels[row]) * SIDE, (int)(255 - row), 3 + row % 5);
   }
-  assert_false(minnow_data_wrap(fixture->pixels, MINNOW_UINT8, ROWS, SIDE * SIDE, &fixture->data));
-  assert_false(minnow_data_set_labels(fixture->data, labels));
-  const char *device = getenv("MINNOW_TEST_DEVICE");
-  const char *settings[][2] = {{"layers", layers}, {"shape", "8x8"},
-                               {"batch", "8"},     {"init", init},
-                               {"seed", seed},     {"device", device ? device : "cpu"}};
+  assert_ok(minnow_data_wrap(fixture->pixels, MINNOW_UINT8, ROWS, SIDE * SIDE, &fixture->data));
+  assert_ok(minnow_data_set_labels(fixture->data, labels));
   minnow_options *options;
-  assert_false(minnow_options_create(&options));
-  for (size_t i = 0; i < COUNT(settings); i++)
-    assert_false(minnow_options_set(options, settings[i][0], settings[i][1]));
+  assert_ok(minnow_options_create(&options));
+  set_all(options, SETTINGS("layers", layers, "shape", "8x8", "batch", "8", "init", init, "seed",
+                            seed, "device", device_under_test()));
   minnow_options_observe(options, observe, fixture);
-  assert_false(minnow_model_create(options, fixture->data, &fixture->model));
+  assert_ok(minnow_model_create(options, fixture->data, &fixture->model));
   minnow_options_free(options);
 }
 
@@ -86,13 +78,13 @@ static Status get_spoiled_state(Population *population, size_t first, size_t cou
 
 static void compare_spoiled(Fixture *fixture) {
   Check check = {0};
-  assert_false(mn_check_open(&check, fixture->model, fixture->data));
+  assert_ok(mn_check_open(&check, fixture->model, fixture->data));
   spoil.sound = check.device.backend;
   Backend spoiled = *spoil.sound;
   spoiled.get_state = get_spoiled_state;
   check.device.backend = &spoiled;
   fixture->findings = 0;
-  assert_false(mn_check_gradients(&check));
+  assert_ok(mn_check_gradients(&check));
   mn_check_close(&check);
 }
 
@@ -140,11 +132,11 @@ static void faults_are_counted_and_the_model_is_left_alone(void **state) {
     size_t faults;
     set_up(&fixture, broken ? "zeros" : "auto", "0");
     set_up(&twin, broken ? "zeros" : "auto", "0");
-    assert_false(minnow_check(fixture.model, fixture.data, &faults));
+    assert_ok(minnow_check(fixture.model, fixture.data, &faults));
     assert_int_equal(faults, broken);
     assert_int_equal(fixture.findings, broken);
-    assert_false(minnow_train(fixture.model, fixture.data, NULL));
-    assert_false(minnow_train(twin.model, twin.data, NULL));
+    assert_ok(minnow_train(fixture.model, fixture.data, NULL));
+    assert_ok(minnow_train(twin.model, twin.data, NULL));
     assert_memory_equal(fixture.model->parameters, twin.model->parameters,
                         twin.model->net.parameter_count * sizeof(float));
     tear_down(&fixture);
@@ -157,7 +149,7 @@ static void the_observer_can_stop_it_anywhere(void **state) {
   Fixture fixture;
   size_t faults;
   set_up(&fixture, "auto", "0");
-  assert_false(minnow_check(fixture.model, fixture.data, &faults));
+  assert_ok(minnow_check(fixture.model, fixture.data, &faults));
   for (size_t events = fixture.events, at = 1; at <= events; at += 1 + (events - at) / 8) {
     fixture.events = 0;
     fixture.stop_at = at;

@@ -178,13 +178,13 @@ static void large_offsets_are_taken_off_in_double_precision(void **state) {
   read_for_model("ms\n1700000000010\n1700000000004\n", MINNOW_FOR_PREDICTION);
   float scaled[2];
   assert_ok(minnow_predict_layer(model, data, 0, 0, 2, scaled));
-  assert_float_equal(scaled[0], 2, 1e-6);
-  assert_float_equal(scaled[1], 0, 1e-6);
+  assert_within(scaled[0], 2, 1e-6);
+  assert_within(scaled[1], 0, 1e-6);
 
   write_idx("times", 0x0E, 1, (uint32_t[]){1}, (double[]){1700000000001}, 1, sizeof(double));
   assert_ok(read_into(&data, "times", MINNOW_FOR_PREDICTION, NULL));
   assert_ok(minnow_predict_layer(model, data, 0, 0, 1, scaled));
-  assert_float_equal(scaled[0], -1, 1e-6);
+  assert_within(scaled[0], -1, 1e-6);
 }
 
 static void columns_that_do_not_add_up_are_refused(void **state) {

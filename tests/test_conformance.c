@@ -146,6 +146,7 @@ static void orthogonalize(void **state) {
       {"dense(9) tanh dense(3)", .features = 20, .rows = 800, .batch = 400},
       {"conv(19,3) batchnorm gelu dense(3)", .image = {2, 5, 4}, .rows = 9, .batch = 5,
        .no_bias = true}};
+  size_t taken = 0;
   for (size_t number = 0; number < COUNT(recipes); number++) {
     Recipe recipe = recipes[number];
     recipe.optimizer = OPTIMIZER_MUON;
@@ -158,9 +159,11 @@ static void orthogonalize(void **state) {
       compare_variants(*state, &trial, &found);
       release(&found);
       release(&wanted);
+      taken++;
     }
     trial_release(&trial);
   }
+  assert_true(taken > 0);
 }
 
 /* Small convolutional nets at batches that take one cluster, or several, or several passes of each.
@@ -469,8 +472,10 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
   deal("diverge", diverge, target);
   deal("fade", fade, target);
   deal("keep", keep_and_restore, target);
-  if (strstr("dense walk loops", plan))
+  if (strstr("dense walk loops", plan)) {
     deal("average", average_and_shrink, target);
+    deal("each layer", stop_at_each_layer, target); /* which names no plan, so once is enough */
+  }
   if (strstr("dense sparse walk loops", plan))
     deal("muon", orthogonalize, target);
   deal("own dropout", drop_its_own, target);
@@ -489,7 +494,6 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
     deal("scatter", scatter_as_listed, target);
   if (!strcmp(plan, "walk"))
     deal("brief", conform_briefly, target);
-  deal("each layer", stop_at_each_layer, target);
 }
 
 int main(int count, char **arguments) {

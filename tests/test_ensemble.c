@@ -8,7 +8,6 @@
 
 enum { ROWS = 150, MOST_NETS = 70, MOST_FEATURES = 12 };
 
-static const char *device;
 static minnow_model *nets[MOST_NETS], *ensemble;
 static size_t net_count, starts, unseen_notes, unseen, other_notes;
 static minnow_data *data;
@@ -50,12 +49,9 @@ static void write_table(const char *path, const char *towns, double offset) {
 static void add_listed(const char *path, const char *const *settings) {
   minnow_options *options;
   assert_ok(minnow_options_create(&options));
-  const char *const usual[] = {
-      "layers", "dense(5) tanh dense", "epochs", "2", "lr", "0.05", "device", "cpu"};
-  for (size_t i = 0; i < COUNT(usual); i += 2)
-    assert_ok(minnow_options_set(options, usual[i], usual[i + 1]));
-  for (; *settings; settings += 2)
-    assert_ok(minnow_options_set(options, settings[0], settings[1]));
+  set_all(options,
+          SETTINGS("layers", "dense(5) tanh dense", "epochs", "2", "lr", "0.05", "device", "cpu"));
+  set_all(options, settings);
   minnow_data *rows;
   assert_ok(minnow_data_read(path, MINNOW_FOR_TRAINING, NULL, options, &rows));
   assert_ok(minnow_model_create(options, rows, &nets[net_count]));
@@ -63,7 +59,7 @@ static void add_listed(const char *path, const char *const *settings) {
   minnow_data_free(rows);
   minnow_options_free(options);
 }
-#define ADD(path, ...) add_listed(path, (const char *[]){__VA_ARGS__, NULL})
+#define ADD(path, ...) add_listed(path, SETTINGS(__VA_ARGS__))
 #define PRICE "target", "price", "drop", "kind"
 
 /* Combines the nets, passes the ensemble through its file, and reads `path` for it. */
@@ -75,15 +71,14 @@ static void combine(const char *path) {
   minnow_model_free(ensemble);
   assert_ok(minnow_model_load("ensemble", &ensemble));
   minnow_options *options = minnow_model_options(ensemble);
-  assert_ok(minnow_options_set(options, "device", device));
+  assert_ok(minnow_options_set(options, "device", device_under_test()));
   assert_ok(minnow_data_read(path, MINNOW_FOR_EVALUATION, ensemble, NULL, &data));
   minnow_options_observe(options, watch, NULL);
   starts = unseen_notes = unseen = other_notes = 0;
 }
 
 static void assert_near(double found, double wanted, double tolerance) {
-  if (!(fabs(found - wanted) <= tolerance * fmax(1, fabs(wanted))))
-    fail_msg("%.9g is not %.9g", found, wanted);
+  assert_within(found, wanted, tolerance * fmax(1, fabs(wanted)));
 }
 
 /* minnow_predict, in two parts, and the predictor both give the mean of the nets' outputs. */
@@ -364,8 +359,6 @@ static void nets_for_other_jobs_do_not_combine(void **state) {
 #define TEST(test) cmocka_unit_test_setup_teardown(test, enter_scratch, release)
 
 int main(void) {
-  device = getenv("MINNOW_TEST_DEVICE");
-  device = device ? device : "cpu";
   const struct CMUnitTest tests[] = {
       TEST(unlike_classifiers_are_averaged),
       TEST(lone_outputs_stay_lone),

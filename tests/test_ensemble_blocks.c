@@ -35,7 +35,7 @@ static void every_block_gets_every_member(void **state) {
   double wrong = 0;
   for (int row = 0; row < ROWS; row++) {
     for (int o = 0; o < 3; o++)
-      assert_float_equal(outputs[row][o], means[row][o], 1e-6);
+      assert_within(outputs[row][o], means[row][o], 1e-6);
     wrong += minnow_model_decide(ensemble, outputs[row]) != (size_t)labels[row];
   }
   assert_true(minnow_evaluation_score(evaluation)->error == wrong / ROWS);

@@ -43,7 +43,7 @@ static void a_container_has_its_own_group_at_the_root(void **state) {
   assert_allowed(2, 4096);
 }
 
-static void controllers_come_in_any_order_and_company(void **state) {
+static void controllers_come_in_any_order_and_grouping(void **state) {
   (void)state;
   static const char *const lists[] = {"cpuacct,cpu", "cpu,cpuacct", "cpuset,cpu,cpuacct,memory"};
   write_text(GROUPS "cpuset/cpu.cfs_quota_us", "100000\n");
@@ -68,7 +68,7 @@ int main(void) {
       scratch_test(version_2_gives_the_tightest_group),
       scratch_test(version_1_has_a_group_for_each_controller),
       scratch_test(a_container_has_its_own_group_at_the_root),
-      scratch_test(controllers_come_in_any_order_and_company),
+      scratch_test(controllers_come_in_any_order_and_grouping),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

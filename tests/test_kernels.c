@@ -3,9 +3,9 @@
 #include "backend/cuda/modules.h"
 #include "backend/cuda/tiles/format.h"
 #include "backend/gpu/cache.h"
+#include "support/files.h"
 #include "support/trial.h"
 
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -257,11 +257,6 @@ static void the_cache_keeps_what_was_used_last_and_files_of_others(void **state)
     snprintf(path, sizeof path, "%s/%016d", folder, key);
     assert_int_equal(!access(path, F_OK), key != 3);
   }
-}
-
-static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *place) {
-  (void)about, (void)type, (void)place;
-  return remove(path);
 }
 
 int main(void) {

@@ -35,18 +35,9 @@ static void save_and_die(Save save, const minnow_model *model, rlim_t bytes, Syn
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){bytes, bytes});
     _exit(save(model, "file"));
   }
-  int ending;
-  assert_int_equal(waitpid(child, &ending, 0), child);
-  assert_true(WIFSIGNALED(ending) && WTERMSIG(ending) == SIGKILL);
-}
-
-static void assert_file_is(const char *twin) {
-  size_t size, twin_size;
-  uint8_t *bytes = read_file("file", &size), *twin_bytes = read_file(twin, &twin_size);
-  assert_int_equal(size, twin_size);
-  assert_memory_equal(bytes, twin_bytes, size);
-  free(bytes);
-  free(twin_bytes);
+  int status;
+  assert_int_equal(waitpid(child, &status, 0), child);
+  assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
 }
 
 static void kill_at_each_point(Save save) {
@@ -72,12 +63,12 @@ static void kill_at_each_point(Save save) {
   const rlim_t cuts[] = {0, 4, 100, size / 2, size - 1}; /* in the length, header and tensors */
   for (size_t i = 0; i < COUNT(cuts); i++) {
     save_and_die(save, model, cuts[i], NO_SYNC);
-    assert_file_is("old");
+    assert_same_files("file", "old");
   }
   save_and_die(save, model, size, FILE_SYNC);
-  assert_file_is("old");
+  assert_same_files("file", "old");
   save_and_die(save, model, size, FOLDER_SYNC);
-  assert_file_is("new");
+  assert_same_files("file", "new");
   minnow_model_free(model);
   minnow_options_free(options);
   minnow_data_free(data);

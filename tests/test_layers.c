@@ -305,7 +305,7 @@ static void only_narrow_rectifiers_change_the_starting_weights(void **state) {
       squares += weight * weight;
       first_sum += place < fan_in ? weight : 0;
     }
-    assert_float_equal(squares / (double)units / cases[i].variance, 1, 0.15);
+    assert_within(squares / (double)units / cases[i].variance, 1, 0.15);
     assert_int_equal(fabs(first_sum) < 1e-5, cases[i].centred);
     free(parameters);
   }

@@ -34,8 +34,8 @@ static void assert_derives(const minnow_model *model, bool exponential) {
   for (size_t at = 0; at < POINTS * width; at++) {
     float x = inputs[at / width], weight = width == 1 || (x > 0) == (at % 2 == 1) ? 1 : -2;
     float wanted = exponential ? expf(weight * x) : weight * x;
-    assert_float_equal(outputs[at], wanted, 1e-5);
-    assert_float_equal(slopes[at], exponential ? weight * wanted : weight, 1e-5);
+    assert_within(outputs[at], wanted, 1e-5);
+    assert_within(slopes[at], exponential ? weight * wanted : weight, 1e-5);
   }
   minnow_predictor_free(predictor);
 }
@@ -72,7 +72,7 @@ static void derivatives_go_through_bins_and_the_clip(void **state) {
     float outputs[3], slopes[3];
     assert_ok(
         minnow_predictor_derive(predictor, (float[]){x - nudge, x, x + nudge}, 3, outputs, slopes));
-    assert_float_equal(slopes[1], (outputs[2] - outputs[0]) / (2 * nudge), 1e-3);
+    assert_within(slopes[1], (outputs[2] - outputs[0]) / (2 * nudge), 1e-3);
     assert_true(fabsf(slopes[1]) > 1e-3F);
   }
   minnow_predictor_free(predictor);

@@ -53,7 +53,7 @@ static void a_model_survives_a_round_trip(void **state) {
   assert_ok(minnow_options_set(minnow_model_options(model), "lr", "0.025"));
   assert_ok(minnow_model_save(model, "first"));
 
-  size_t size, second_size;
+  size_t size;
   uint8_t *first = read_file("first", &size);
   assert_int_equal(first[0] % 8, 0);
   assert_ok(minnow_model_load_bytes(first, size, &again));
@@ -62,11 +62,8 @@ static void a_model_survives_a_round_trip(void **state) {
   assert_true(model->format == 1 && again->format == 1);
   assert_true(mn_option_real(&again->options, OPTION_LR) == 0.025);
   assert_ok(minnow_model_save(again, "second"));
-  uint8_t *second = read_file("second", &second_size);
-  assert_int_equal(second_size, size);
-  assert_memory_equal(first, second, size);
+  assert_same_files("first", "second");
   free(first);
-  free(second);
   minnow_model_free(again);
   minnow_model_free(model);
 }
@@ -317,20 +314,15 @@ static void a_save_that_runs_out_of_memory_spoils_nothing(void **state) {
   (void)state;
   minnow_model *model = load_sample("", "");
   assert_ok(minnow_model_save(model, "model"));
-  size_t size, new_size;
-  uint8_t *bytes = read_file("model", &size);
+  assert_ok(minnow_model_save(model, "copy"));
   for (long sound = 0; allocations_left < 0 || !sound; sound++) {
     allocations_left = sound;
     json_set_alloc_funcs(scarce_malloc, free);
     Status status = minnow_model_save(model, "model");
     json_set_alloc_funcs(malloc, free);
     assert_true(status == MINNOW_OK || status == MINNOW_NO_MEMORY);
-    uint8_t *new_bytes = read_file("model", &new_size);
-    assert_int_equal(new_size, size);
-    assert_memory_equal(new_bytes, bytes, size);
-    free(new_bytes);
+    assert_same_files("model", "copy");
   }
-  free(bytes);
   minnow_model_free(model);
 }
 

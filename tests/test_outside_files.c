@@ -82,7 +82,7 @@ int main(void) {
   const char *shared = getenv("MINNOW_SHARED");
   if (!shared || chdir(shared) || chdir("data/outside")) {
     puts("skipped: MINNOW_SHARED names no folder with data/outside in it");
-    return 77;
+    return SKIPPED;
   }
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(values_are_those_of_numpy_and_pillow),

@@ -35,29 +35,23 @@ static minnow_model *train(minnow_data *data) {
   return model;
 }
 
-static void assert_same_model(minnow_data *own, const char *path) {
+/* Frees `own`. */
+static void assert_trains_as_the_file(minnow_data *own) {
+  write_text("table.csv", "size,town,kind\n1.5,Troms\xc3\xb8,yes\n-2,Rome,no\n,\"Lake, North\",no\n"
+                          "4,,yes\n1000000000.25,Rome,no\n7,Troms\xc3\xb8,yes\n");
   minnow_data *sets[2] = {own};
-  assert_ok(read_into(&sets[1], path, MINNOW_FOR_TRAINING, NULL));
-  uint8_t *bytes[2];
-  size_t size[2];
+  assert_ok(read_into(&sets[1], "table.csv", MINNOW_FOR_TRAINING, NULL));
   for (int i = 0; i < 2; i++) {
     minnow_model *model = train(sets[i]);
-    assert_ok(minnow_model_save(model, "model"));
+    assert_ok(minnow_model_save(model, i ? "from-file" : "own"));
     minnow_model_free(model);
-    bytes[i] = read_file("model", &size[i]);
   }
-  assert_string_equal((char *)bytes[0] + 8, (char *)bytes[1] + 8);
-  assert_int_equal(size[0], size[1]);
-  assert_memory_equal(bytes[0], bytes[1], size[0]);
-  free(bytes[0]);
-  free(bytes[1]);
+  assert_same_files("own", "from-file");
 }
 
 static void a_table_trains_as_its_file_does(void **state) {
   (void)state;
-  write_text("table.csv", "size,town,kind\n1.5,Troms\xc3\xb8,yes\n-2,Rome,no\n,\"Lake, North\",no\n"
-                          "4,,yes\n1000000000.25,Rome,no\n7,Troms\xc3\xb8,yes\n");
-  assert_same_model(make_table(2), "table.csv");
+  assert_trains_as_the_file(make_table(2));
 }
 
 static void a_class_that_no_row_has_gets_an_output(void **state) {
@@ -69,6 +63,7 @@ static void a_class_that_no_row_has_gets_an_output(void **state) {
 }
 
 static void bad_columns_are_refused_and_change_nothing(void **state) {
+  (void)state;
   minnow_data *data = make_table(2), *array;
   const double far[ROWS] = {0, INFINITY};
   const char *const twice[] = {"a", "b", "a"}, *const broken[] = {"a", "\xf8", NULL};
@@ -86,8 +81,7 @@ static void bad_columns_are_refused_and_change_nothing(void **state) {
   assert_fails(minnow_data_set_column(array, 0, "x", far, NULL, 0), MINNOW_BAD_USAGE,
                "minnow_data_create_table");
   minnow_data_free(array);
-  a_table_trains_as_its_file_does(state);
-  assert_same_model(data, "table.csv");
+  assert_trains_as_the_file(data);
 }
 
 int main(void) {

@@ -4,21 +4,19 @@
 
 #include <math.h>
 
-static void assert_near(double got, double wanted) {
-  if (isnan(got) != isnan(wanted) || fabs(got - wanted) > 1e-5 * (1 + fabs(wanted)))
-    fail_msg("wanted %.9g, got %.9g", wanted, got);
-}
+#define TOLERANCE 1e-5
 
 static void each_loss_follows_its_formula(void **state) {
   (void)state;
-  assert_near(mn_prediction_loss(LOSS_CROSS_ENTROPY, 0.25, 0, 1, 0), log(4));
-  assert_near(mn_prediction_loss(LOSS_BINARY_CROSS_ENTROPY, 1, 1e-20, 0, 0), 20 * log(10));
-  assert_near(mn_prediction_loss(LOSS_MSE, 1, 0, 4, 0), 9);
-  assert_near(mn_prediction_loss(LOSS_MAE, 1, 0, 4, 0), 3);
-  assert_near(mn_prediction_loss(LOSS_HUBER, 1, 0, 4, 2), 4);
-  assert_near(mn_prediction_loss(LOSS_POISSON, 2, 0, 3, 0), 2 - 3 * log(2));
-  assert_near(mn_prediction_loss(LOSS_QUANTILE, 1, 0, 4, 0.9), 2.7);
-  assert_near(mn_prediction_loss(LOSS_COUNT, 1, 0, 4, 0), NAN);
+  assert_same_score(mn_prediction_loss(LOSS_CROSS_ENTROPY, 0.25, 0, 1, 0), log(4), TOLERANCE);
+  assert_same_score(mn_prediction_loss(LOSS_BINARY_CROSS_ENTROPY, 1, 1e-20, 0, 0), 20 * log(10),
+                    TOLERANCE);
+  assert_same_score(mn_prediction_loss(LOSS_MSE, 1, 0, 4, 0), 9, TOLERANCE);
+  assert_same_score(mn_prediction_loss(LOSS_MAE, 1, 0, 4, 0), 3, TOLERANCE);
+  assert_same_score(mn_prediction_loss(LOSS_HUBER, 1, 0, 4, 2), 4, TOLERANCE);
+  assert_same_score(mn_prediction_loss(LOSS_POISSON, 2, 0, 3, 0), 2 - 3 * log(2), TOLERANCE);
+  assert_same_score(mn_prediction_loss(LOSS_QUANTILE, 1, 0, 4, 0.9), 2.7, TOLERANCE);
+  assert_same_score(mn_prediction_loss(LOSS_COUNT, 1, 0, 4, 0), NAN, TOLERANCE);
 }
 
 static void one_net_scores_as_on_its_device(void **state) {
@@ -42,9 +40,9 @@ static void one_net_scores_as_on_its_device(void **state) {
     assert_ok(mn_average(model, data, ROWS, NULL, mn_scorer_add, &scorer));
     minnow_score score = mn_scorer_result(&scorer), wanted = *minnow_evaluation_score(evaluation);
     assert_int_equal(score.rows, ROWS);
-    assert_near(score.loss, wanted.loss);
-    assert_near(score.error, wanted.error);
-    assert_near(score.rmse, wanted.rmse);
+    assert_same_score(score.loss, wanted.loss, TOLERANCE);
+    assert_same_score(score.error, wanted.error, TOLERANCE);
+    assert_same_score(score.rmse, wanted.rmse, TOLERANCE);
     mn_targets_release(&targets);
     minnow_evaluation_free(evaluation);
     minnow_model_free(model);

@@ -86,13 +86,13 @@ static void inputs_of_no_use_are_left_out(void **state) {
   } cases[] = {
       {30, "id%zu,%zu,%zu\n", NULL, 1, "column \"a\" is left out, as nearly all its text differs"},
       {50000, "id%zu,%zu,%zu\n", NULL, 1, "column \"a\" is left out, as nearly all"},
-      {30, "id%zu,%zu,%zu\n", "text=a", 2, ""},
-      {6, "id%zu,%zu,%zu\n", NULL, 2, ""},
+      {30, "id%zu,%zu,%zu\n", "text=a", 2, NULL},
+      {6, "id%zu,%zu,%zu\n", NULL, 2, NULL},
       {30, "NA,%zu.5,%zu\n", NULL, 1, "column \"a\" is left out, as it has no values"},
       {9, "2024-05-1%zu 10:00,%zu,%zu\n", "dates=no", 1, "it holds dates"},
       {9, "\"May 1%zu, 2024\",%zu,%zu\n", "dates=no", 1, "it holds dates"},
       {30, "%zu,%zu,%zu\n", NULL, 1, "column \"a\" is left out, as it holds ids"},
-      {30, "%zu,%zu,%zu\n", "numbers=a", 2, ""},
+      {30, "%zu,%zu,%zu\n", "numbers=a", 2, NULL},
       {30, "PC %zu,%zu,%zu\n7,0,0\n8,1,1\n", NULL, 2, "column \"a\" mixes numbers with words"},
       {9, "%zu kg,%zu,%zu\n", NULL, 2, "write them without their units"},
       {30, "1%2$zu.03.20%1$02zu,%2$zu,%3$zu\n", "dates=no", 1, "it holds dates"},
@@ -106,7 +106,10 @@ static void inputs_of_no_use_are_left_out(void **state) {
     write_rows("a,b,y\n", cases[i].rows, cases[i].format, "");
     assert_ok(read_again(cases[i].settings));
     assert_int_equal(data->features, cases[i].features);
-    assert_noted(cases[i].note);
+    if (cases[i].note)
+      assert_noted(cases[i].note);
+    else
+      assert_string_equal(notes, "");
     assert_string_equal(data->schema.inputs[data->features - 1].about.name, "b");
   }
   FILE *file = fopen("t", "w"); /* each word is new for 2,000 rows, and then they come again */

@@ -91,21 +91,15 @@ static void a_sweep_has_the_same_bits_with_whichever_threads_start(void **state)
   assert_ok(read_data("table.csv",
                       (const char *[]){"layers", "dense(300) relu dense(300) dense", "epochs", "2",
                                        "device", "cpu", "validation", "0.25", NULL}));
-  size_t size, other_size;
   assert_ok(sweep());
-  assert_ok(minnow_model_save(held.model, "model"));
-  uint8_t *wanted = read_file("model", &size);
+  assert_ok(minnow_model_save(held.model, "wanted"));
   for (int allowed = 0; allowed < 3; allowed++) {
     threads_left = allowed;
     assert_ok(sweep());
-    assert_ok(minnow_model_save(held.model, "model"));
-    uint8_t *found = read_file("model", &other_size);
-    assert_int_equal(other_size, size);
-    assert_memory_equal(found, wanted, size);
-    free(found);
+    assert_ok(minnow_model_save(held.model, "found"));
+    assert_same_files("found", "wanted");
   }
   threads_left = INT_MAX;
-  free(wanted);
   release();
 }
 
@@ -216,8 +210,7 @@ static Status use_everything(void) {
     TRY(read_data(paths[i], (const char *[]){"shape", i == 2 ? "1x3x3" : NULL, NULL}));
   TRY(refuse_deep_json());
   TRY(use_device("plain"));
-  const char *device = mn_environment("MINNOW_TEST_DEVICE");
-  return use_device(device ? device : "cpu");
+  return use_device(device_under_test());
 }
 
 static void *report_on_everything(void *message) {

@@ -27,12 +27,6 @@ static minnow_data *make_data(bool classes, bool weighted) {
   return data;
 }
 
-static void set_all(minnow_options *options, const char *const *settings) {
-  for (; *settings; settings += 2)
-    assert_ok(minnow_options_set(options, settings[0], settings[1]));
-}
-#define SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static minnow_model *create(const minnow_data *data, const char *const *settings) {
   minnow_options *options;
   minnow_model *model;
@@ -71,15 +65,6 @@ static Status train(minnow_model *model, const minnow_data *data, Watch *watch, 
   *watch = (Watch){.stop_at = stop_at, .best = -1};
   minnow_options_observe(minnow_model_options(model), watch_run, watch);
   return minnow_train(model, data, NULL);
-}
-
-static void assert_same_file(const char *one, const char *other) {
-  size_t size, other_size;
-  uint8_t *bytes = read_file(one, &size), *other_bytes = read_file(other, &other_size);
-  assert_int_equal(size, other_size);
-  assert_true(!memcmp(bytes, other_bytes, size));
-  free(bytes);
-  free(other_bytes);
 }
 
 static void splits_are_seeded_and_stratified(void **state) {
@@ -142,7 +127,7 @@ static void held_out_rows_touch_neither_scaling_nor_weights(void **state) {
     free(holdout.rows);
     minnow_model_free(model);
   }
-  assert_same_file("first", "changed");
+  assert_same_files("first", "changed");
   minnow_data_free(data);
 }
 
@@ -159,7 +144,7 @@ static void rows_of_weight_0_touch_neither_scaling_nor_weights(void **state) {
     minnow_model_free(model);
     minnow_data_free(data);
   }
-  assert_same_file("wild", "tame");
+  assert_same_files("wild", "tame");
 }
 
 static void it_stops_after_its_patience_and_keeps_the_best(void **state) {
@@ -178,8 +163,8 @@ static void it_stops_after_its_patience_and_keeps_the_best(void **state) {
     minnow_evaluation *whole;
     assert_ok(minnow_evaluate(model, data, &whole));
     assert_true(train.rows == 180 && validation.rows == 60);
-    assert_float_equal(minnow_evaluation_score(whole)->loss,
-                       0.75 * train.loss + 0.25 * validation.loss, 1e-6);
+    assert_within(minnow_evaluation_score(whole)->loss, 0.75 * train.loss + 0.25 * validation.loss,
+                  1e-6);
     minnow_evaluation_free(whole);
     minnow_model_free(model);
     minnow_data_free(data);
@@ -237,7 +222,7 @@ static void weights_count_in_the_loss_that_steers(void **state) {
       targets[row] = -100;
     assert_ok(minnow_data_set_targets(data, targets, MINNOW_FLOAT32, 1));
   }
-  assert_same_file("first", "changed");
+  assert_same_files("first", "changed");
   minnow_data_free(data);
 }
 
@@ -259,8 +244,8 @@ static void resume_from_every_event(const minnow_data *data, const char *const *
       assert_ok(minnow_model_save(model, "resumed"));
       minnow_model_free(model);
     }
-    assert_same_file("unbroken", "resumed");
-    assert_same_file("unbroken.run", "run");
+    assert_same_files("unbroken", "resumed");
+    assert_same_files("unbroken.run", "run");
     assert_true(watch.epochs == unbroken.epochs && watch.best == unbroken.best);
     assert_true((float)watch.train[0].loss == (float)unbroken.train[0].loss);
   }
@@ -302,7 +287,7 @@ static void a_checkpoint_is_for_one_job_that_may_go_farther(void **state) {
   assert_ok(minnow_model_save(model, "unbroken"));
   minnow_model_free(model);
   assert_ok(resume(data, "run", SETTINGS("epochs", "5", "lr", "1e-2", "threads", "2")));
-  assert_same_file("unbroken", "resumed");
+  assert_same_files("unbroken", "resumed");
 
   static const char *const differences[][3] = {{"lr", "0.1", "with --lr 0.01, not 0.1"},
                                                {"seed", "1", "with --seed 0, not 1"},
@@ -326,7 +311,7 @@ static void a_checkpoint_is_for_one_job_that_may_go_farther(void **state) {
   /* It opens whole as a model, and as starting weights. */
   assert_ok(minnow_model_load("run", &model));
   assert_ok(minnow_model_save_checkpoint(model, "copy"));
-  assert_same_file("run", "copy");
+  assert_same_files("run", "copy");
   minnow_model_free(model);
   minnow_model_free(create(data, SETTINGS("init", "run")));
   minnow_data_free(data);
@@ -358,13 +343,13 @@ static void the_default_rule_can_be_stated(void **state) {
   minnow_model *model = create(data, SETTINGS("checkpoint", "run"));
   assert_ok(train(model, data, &usual, 0));
   minnow_model_free(model);
-  const char *const *optimizer =
+  const char *const *rule =
       SETTINGS("validation", "0.125", "patience", "100", "min-gain", "0.0033333333333333335");
-  model = create(data, optimizer);
+  model = create(data, rule);
   assert_ok(train(model, data, &stated, 0));
   minnow_model_free(model);
   assert_true(usual.epochs == stated.epochs && usual.best == stated.best);
-  assert_ok(resume(data, "run", optimizer));
+  assert_ok(resume(data, "run", rule));
   assert_fails(resume(data, "run", SETTINGS("patience", "100")), MINNOW_BAD_USAGE,
                "--min-gain was");
   assert_fails(resume(data, "typo/new", SETTINGS("checkpoint", "new")), MINNOW_BAD_DATA,

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#define TOLERANCE 2e-4
+
 enum { MOST_MEMBERS = 48, MOST_WEIGHTS = 256, MOST_POINTS = 64 };
 
 typedef struct {
@@ -48,17 +50,12 @@ static void train_all(SweepPlan *plan, size_t most, Result *results) {
       train_wave(plan, members + cohort->first + at, min_size(most, cohort->work - at), results);
 }
 
-static void assert_near(double got, double wanted) {
-  if (isnan(got) != isnan(wanted) || fabs(got - wanted) > 2e-4 * (1 + fabs(wanted)))
-    fail_msg("wanted %.9g, got %.9g", wanted, got);
-}
-
 static void assert_scores(const Record *record, const minnow_event *event) {
   const minnow_score *scores[] = {event->train, event->validation, event->test};
   for (size_t set = 0; set < SCORE_COUNT; set++) {
-    assert_near(record->sets[set].loss, scores[set] ? scores[set]->loss : NAN);
-    assert_near(record->sets[set].error, scores[set] ? scores[set]->error : NAN);
-    assert_near(record->sets[set].rmse, scores[set] ? scores[set]->rmse : NAN);
+    assert_same_score(record->sets[set].loss, scores[set] ? scores[set]->loss : NAN, TOLERANCE);
+    assert_same_score(record->sets[set].error, scores[set] ? scores[set]->error : NAN, TOLERANCE);
+    assert_same_score(record->sets[set].rmse, scores[set] ? scores[set]->rmse : NAN, TOLERANCE);
   }
 }
 
@@ -95,7 +92,8 @@ static void assert_as_alone(const SweepPlan *plan, size_t member, const Result *
   assert_int_equal(result->outcome.epochs, watch.epochs);
   assert_int_equal(result->outcome.point_count, watch.points);
   for (size_t i = 0; i < alone->net.parameter_count; i++)
-    assert_near(model->parameters[i], alone->parameters[i]);
+    assert_within(model->parameters[i], alone->parameters[i],
+                  TOLERANCE * (1 + fabsf(alone->parameters[i])));
   const char *metadata, *wanted;
   assert_ok(minnow_model_metadata(model, &metadata));
   assert_ok(minnow_model_metadata(alone, &wanted));

@@ -46,26 +46,17 @@ static const Recipe nets[] = {
      .rows = 3, .batch = 2},
 };
 
-typedef struct {
-  const char *name;
-  size_t lanes;
-} Isa;
-
 /* The next instruction set that this processor has, or NULL. */
-static const Isa *next_isa(const Isa *isa) {
-  static const Isa isas[] = {{"avx512", 16}, {"avx2", 8}, {"baseline", 4}, {"neon", 4}};
+static const char *const *next_isa(const char *const *isa) {
+  static const char *const isas[] = {"avx512", "avx2", "baseline", "neon"};
   Device device;
   for (isa = isa ? isa + 1 : isas; isa < isas + COUNT(isas); isa++) {
-    setenv("MINNOW_ISA", isa->name, 1);
+    setenv("MINNOW_ISA", *isa, 1);
     if (mn_cpu_backend.probe(0, &device) == MINNOW_OK)
       return isa;
   }
   unsetenv("MINNOW_ISA");
   return NULL;
-}
-
-static Target target_for(const Isa *isa) {
-  return (Target){.backend = &mn_cpu_backend, .plan = "dense", .isa = isa->name, .derives = true};
 }
 
 typedef struct {
@@ -112,10 +103,10 @@ static void errors_are_at_most_twice_plain(void **state) {
     trial.members->hyperparameters.momentum = 0;
     const double *exact = exact_results(&trial);
     const Errors plain = errors_of(&mn_plain_backend, NULL, &trial, exact);
-    for (const Isa *isa = next_isa(NULL); isa; isa = next_isa(isa)) {
-      const Errors found = errors_of(&mn_cpu_backend, isa->name, &trial, exact);
+    for (const char *const *isa = next_isa(NULL); isa; isa = next_isa(isa)) {
+      const Errors found = errors_of(&mn_cpu_backend, *isa, &trial, exact);
       print_message("%s, %s: outputs %.2f and gradients %.2f times plain's error\n", recipe.layers,
-                    isa->name, found.outputs / plain.outputs, found.gradients / plain.gradients);
+                    *isa, found.outputs / plain.outputs, found.gradients / plain.gradients);
       failed += !(found.outputs <= 2 * plain.outputs && found.gradients <= 2 * plain.gradients);
     }
     for (ConvPass pass = 0; pass < CONV_PASSES; pass++)
@@ -156,8 +147,9 @@ static void nets_match_plain_at_any_thread_count(void **state) {
     Trial trial;
     trial_make(&trial, nets[number]);
     Result wanted = result_of(&plain, &trial, (TestVariant){0});
-    for (const Isa *isa = next_isa(NULL); isa; isa = next_isa(isa)) {
-      const Target target = target_for(isa);
+    for (const char *const *isa = next_isa(NULL); isa; isa = next_isa(isa)) {
+      const Target target = {
+          .backend = &mn_cpu_backend, .plan = "dense", .isa = *isa, .derives = true};
       Result usual = result_of(&target, &trial, (TestVariant){0});
       compare(&trial, &usual, false, &wanted, 2e-5F);
       for (size_t i = 0; i < COUNT(variants); i++) {
@@ -181,11 +173,11 @@ static float *predictions(Trial *trial, const Setup *setup) {
 /* Several images share a block of tiles, and 33 channels leave lanes idle. */
 static void an_image_reaches_no_other(void **state) {
   (void)state;
-  for (const Isa *isa = next_isa(NULL); isa; isa = next_isa(isa)) {
+  for (const char *const *isa = next_isa(NULL); isa; isa = next_isa(isa)) {
     Trial trial;
     trial_make(&trial, (Recipe){"conv(33,3,pad=1) batchnorm conv(35,3,pad=1) maxpool(2) dense(2)",
                                 .image = {33, 4, 7}, .rows = 21, .batch = 4, .floats = true});
-    Setup setup = {.backend = &mn_cpu_backend, .isa = isa->name, .job = &trial.job};
+    Setup setup = {.backend = &mn_cpu_backend, .isa = *isa, .job = &trial.job};
     assert_ok(set_up(&setup));
     assert_ok(mn_cpu_backend.set_state(setup.population, 0, 1, trial.start));
     const float *before = predictions(&trial, &setup);

@@ -2,6 +2,7 @@
 #ifndef MN_TESTS_FILES_H
 #define MN_TESTS_FILES_H
 
+#include "support/options.h"
 #include "support/status.h"
 
 #include <ftw.h>
@@ -64,6 +65,16 @@ static inline uint8_t *read_file(const char *path, size_t *size) {
   assert_int_equal(fread(bytes, 1, *size, file), *size);
   fclose(file);
   return bytes;
+}
+
+static inline void assert_same_files(const char *path, const char *other_path) {
+  size_t size, other_size;
+  uint8_t *bytes = read_file(path, &size), *other = read_file(other_path, &other_size);
+  int differ = size != other_size || memcmp(bytes, other, size) != 0;
+  free(bytes);
+  free(other);
+  if (differ)
+    fail_msg("%s and %s differ", path, other_path);
 }
 
 /* Writes `count` elements of `size` bytes, whatever `shape` claims. `type` is 0x08 for uint8_t. */

@@ -41,8 +41,7 @@ static inline Status read_with(const char *path, minnow_purpose purpose, const m
 static inline Status read_listed(const char *path, int purpose, const char *const *settings) {
   minnow_options *options;
   assert_ok(minnow_options_create(&options));
-  for (; *settings; settings += 2)
-    assert_ok(minnow_options_set(options, settings[0], settings[1]));
+  set_all(options, settings);
   Status status = read_with(path, (minnow_purpose)purpose, NULL, options);
   minnow_options_free(options);
   return status;

@@ -6,8 +6,6 @@
 #include "support/files.h"
 #include "sweep/plan.h"
 
-#define SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 enum { ROWS = 61, FEATURES = 16 };
 
 /* Since the last plan was made, a line each. */
@@ -29,11 +27,6 @@ static inline int times_noted(const char *words) {
   return times;
 }
 
-static inline void set_all(minnow_options *options, const char *const *settings) {
-  for (; settings && *settings; settings += 2)
-    assert_ok(minnow_options_set(options, settings[0], settings[1]));
-}
-
 static inline minnow_options *options_of(const char *const *settings, const char *const *more) {
   minnow_options *options;
   assert_ok(minnow_options_create(&options));
@@ -53,6 +46,12 @@ static inline Status remake(SweepPlan **plan, const minnow_data *data, const cha
   Status status = mn_plan_make(options, data, minnow_data_test(data), plan);
   minnow_options_free(options);
   return status;
+}
+
+/* A score that does not apply is NaN, and matches only another such. */
+static inline void assert_same_score(double found, double wanted, double tolerance) {
+  if (!isnan(found) || !isnan(wanted))
+    assert_within(found, wanted, tolerance * (1 + fmin(fabs(found), fabs(wanted))));
 }
 
 /* The first `rows` of some with sorted classes of 40, 19 and 2, or with a noisy target. */

@@ -87,15 +87,6 @@ static inline void save_model_of(Watched *watched, const char *path) {
   minnow_model_free(model);
 }
 
-static inline void assert_same_files(const char *path, const char *other_path) {
-  size_t size, other_size;
-  uint8_t *bytes = read_file(path, &size), *other = read_file(other_path, &other_size);
-  bool same = size == other_size && !memcmp(bytes, other, size);
-  free(bytes);
-  free(other);
-  assert_true(same);
-}
-
 static Watched whole;
 
 /* A group's set-up: runs the usual sweep on one thread, in a scratch folder, and leaves the files

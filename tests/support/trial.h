@@ -8,7 +8,7 @@
 #include "math/scalar.h"
 #include "support/status.h"
 
-enum { MOST_MEMBERS = 3, FIRST_EPOCH = 4, SKIPPED = 77 };
+enum { MOST_MEMBERS = 3, FIRST_EPOCH = 4 };
 
 /* Some of a test's cases: one in `every`, from number `first` on. */
 typedef struct {
