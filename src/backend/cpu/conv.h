@@ -51,13 +51,6 @@ static const float *halo_of(const Op *op, const Pass *pass, size_t row) {
   return halo;
 }
 
-/* Whether the largest sum gives the largest value, so that only it need be activated. */
-static bool keeps_order(Epilogue how) {
-  return how.activation == ACTIVATION_IDENTITY || how.activation == ACTIVATION_RELU ||
-         how.activation == ACTIVATION_SIGMOID || how.activation == ACTIVATION_TANH ||
-         how.activation == ACTIVATION_LEAKY_RELU;
-}
-
 /* The sums of some regions of one image, for one panel. */
 typedef struct {
   size_t row, filter; /* the panel's first */
@@ -90,9 +83,11 @@ INLINE void take_largest(const Op *op, const Pass *pass, Chunk chunk, const floa
     }
 }
 
+/* Under a monotonic activation the largest sum gives the largest value, so the sums are compared as
+ * they are. Otherwise an activated copy is. */
 static void max_pool_chunk(const Op *op, const Pass *pass, Chunk chunk, size_t places) {
   float *compared = chunk.sums;
-  if (!keeps_order(op->epilogue)) {
+  if (!never_falls(op->epilogue.activation, op->epilogue.slope)) {
     size_t count = (chunk.regions.end - chunk.regions.first) * places * chunk.width;
     compared = memcpy(chunk.sums + count, chunk.sums, count * sizeof *compared);
     epilogue(op->epilogue, pass, (Sums){1, count, .values = compared});
