@@ -10,7 +10,7 @@
 #include "backend/cpu/bfloat16.h"
 #include "backend/cpu/dots.h"
 
-/* A walk through the weights of a matmul's terms, a panel at a time. */
+/* An iterator over the weights of a matmul's terms, a panel at a time. */
 typedef struct {
   const float *layer;
   size_t inputs;
@@ -114,9 +114,10 @@ static void backward_from_panels(const Op *op, Matmul *matmul, Partition partiti
     run_partition(op, matmul, partition,
                   (PanelCallbacks){.work = dot_panel, .block = partition.height});
   else
-    run_partition(
-        op, matmul, partition,
-        (PanelCallbacks){transpose_weights, NULL, backward_panel, block_height(op->outputs)});
+    run_partition(op, matmul, partition,
+                  (PanelCallbacks){.copy_panel = transpose_weights,
+                                   .work = backward_panel,
+                                   .block = block_height(op->outputs)});
 }
 
 /* The splits' matmuls are laid end to end, and partitioned as one. A thread then adds the partial

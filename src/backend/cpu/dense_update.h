@@ -172,12 +172,14 @@ static void dense_update(const Op *op, const Pass *pass, Range part, size_t spli
   else if (out->weights_transposed)
     update_transposed(op, matmul, part);
   else
-    run_partition(op, &matmul, partition,
-                  (PanelCallbacks){out->copies_deltas ? copy_deltas : NULL,
-                                   out->transposes_values && panels >= FEWEST_TRANSPOSING
-                                       ? transpose_values
-                                       : NULL,
-                                   update_panel, out->update_block});
+    run_partition(
+        op, &matmul, partition,
+        (PanelCallbacks){.copy_panel = out->copies_deltas ? copy_deltas : NULL,
+                         .begin_block = out->transposes_values && panels >= FEWEST_TRANSPOSING
+                                            ? transpose_values
+                                            : NULL,
+                         .work = update_panel,
+                         .block = out->update_block});
 }
 
 /* The vectors that an operation updates, if every thread reads them all anyway. */

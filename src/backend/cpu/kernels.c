@@ -169,4 +169,8 @@ static void run(const OpList *list, const Pass *pass) {
   time_op(pass, list, NULL);
 }
 
-const Kernels KERNELS = {LANES, TILE_WIDTH, SPARSE_WIDTH, run, fill_banks};
+const Kernels KERNELS = {.lanes = LANES,
+                         .tile_width = TILE_WIDTH,
+                         .sparse_width = SPARSE_WIDTH,
+                         .run = run,
+                         .fill_banks = fill_banks};

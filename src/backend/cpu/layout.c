@@ -319,8 +319,17 @@ static void add_conv(CpuLayout *layout, const Job *job, const Op *op, unsigned c
   Stage *stage = &layout->stages[op->out];
   Conv *conv = &stage->conv;
   int height = op->window.out_height, width = op->window.out_width;
-  Window region =
-      op->fused ? op[1].window : (Window){1, height, width, 1, height, width, 1, 1, 1, 1, 0, 0};
+  const Window one_place = {.channels = 1,
+                            .height = height,
+                            .width = width,
+                            .out_channels = 1,
+                            .out_height = height,
+                            .out_width = width,
+                            .size_y = 1,
+                            .size_x = 1,
+                            .stride_y = 1,
+                            .stride_x = 1};
+  const Window region = op->fused ? op[1].window : one_place;
   *conv = shape_conv(kernels, job, op, region);
   add_weights(layout, op, kernels->tile_width, 1);
   size_t places = conv->regions * conv->region_places, rows = delta_rows(layout, job, op->out);

@@ -55,13 +55,14 @@ static void copy_in(const LaneAssignment *assignment, size_t lane, const float *
   const size_t pack_lanes = assignment->kernels->pack_lanes,
                count = assignment->pack.job->graph->parameter_count;
   float *to = assignment->pack.state + lane;
-  for (int array = 0; array <= moment_count(assignment->pack.job->optimizer);
+  for (size_t array = 0; array < state_arrays(assignment->pack.job);
        array++, from += count, to += count * pack_lanes)
     for (size_t i = 0; i < count; i++)
       to[assignment->places[i] * pack_lanes] = from[i];
 }
 
-static void copy_out(const LaneAssignment *assignment, const float *from, int arrays, float *to) {
+static void copy_out(const LaneAssignment *assignment, const float *from, size_t arrays,
+                     float *to) {
   const size_t pack_lanes = assignment->kernels->pack_lanes,
                count = assignment->pack.job->graph->parameter_count;
   for (; arrays; arrays--, to += count, from += count * pack_lanes)
@@ -71,8 +72,8 @@ static void copy_out(const LaneAssignment *assignment, const float *from, int ar
 
 void mn_assignment_save(const LaneAssignment *assignment, size_t lane) {
   if (assignment->member_states[lane])
-    copy_out(assignment, assignment->pack.state + lane,
-             1 + moment_count(assignment->pack.job->optimizer), assignment->member_states[lane]);
+    copy_out(assignment, assignment->pack.state + lane, state_arrays(assignment->pack.job),
+             assignment->member_states[lane]);
 }
 
 void mn_assignment_save_best(const LaneAssignment *assignment, size_t lane, float *to) {

@@ -53,4 +53,8 @@ static void keep_best(const Pack *pack, const uint32_t *which) {
       best[at][v] = real_select(chosen[v], own[at][v], best[at][v]);
 }
 
-const LaneKernels LANE_KERNELS = {PACK_LANES, find_rows, step, score, keep_best};
+const LaneKernels LANE_KERNELS = {.pack_lanes = PACK_LANES,
+                                  .find_rows = find_rows,
+                                  .step = step,
+                                  .score = score,
+                                  .keep_best = keep_best};

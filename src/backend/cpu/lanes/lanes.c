@@ -146,9 +146,12 @@ static void take_steps(Worker worker, void *context) {
 }
 
 static MetricSums metrics_of(const MetricSumLanes *scores, size_t lane) {
-  return (MetricSums){scores->loss[lane],           scores->weighted_loss[lane],
-                      scores->weight[lane],         scores->squares[lane],
-                      .known = scores->known[lane], .wrong = scores->wrong[lane]};
+  return (MetricSums){.loss = scores->loss[lane],
+                      .weighted_loss = scores->weighted_loss[lane],
+                      .weight = scores->weight[lane],
+                      .squares = scores->squares[lane],
+                      .known = scores->known[lane],
+                      .wrong = scores->wrong[lane]};
 }
 
 static void score_rows(Worker worker, void *context) {
