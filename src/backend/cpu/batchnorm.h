@@ -10,7 +10,7 @@
 
 enum { RUN_PLACES = 16 }; /* taken together, for one vector of channels after another */
 
-/* A batchnorm's part of a pass. Each array has `width` floats for each of its things. */
+/* A batchnorm's part of a pass. Each array's last dimension is [width]: the padded channels. */
 typedef struct {
   size_t width, places, splits;
   size_t count;     /* of a channel's numbers in the batch, if they give its statistics; else 0 */

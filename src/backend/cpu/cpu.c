@@ -22,7 +22,7 @@ typedef struct {
   Throttle throttle;
   size_t group_size; /* the most members that share a gathered batch */
   bool banks_filled; /* from the weights as they now are */
-  Lanes *lanes;      /* under the lanes plan, which then takes every call */
+  Lanes *lanes;      /* under the lanes plan, in place of the layout and the team; else NULL */
 } Cpu;
 
 static Lanes *lanes_of(Population *population) {
@@ -87,7 +87,7 @@ static void choose_member(Pass *pass, const Cpu *cpu, size_t member) {
   pass->banks = cpu->layout.banks + member * cpu->layout.space.bank_count;
 }
 
-/* For the calls that change weights. */
+/* The population, for a call that changes weights: its Winograd banks become stale. */
 static Cpu *to_change(Population *population) {
   Cpu *cpu = (Cpu *)population;
   cpu->banks_filled = false;

@@ -1,6 +1,5 @@
 /* Category embeddings (OP_EMBED in graph.h). The weights are one panel, so a category's lie
- * together.
- */
+ * together. */
 #ifndef MN_CPU_EMBEDDING_H
 #define MN_CPU_EMBEDDING_H
 

@@ -36,9 +36,9 @@ typedef struct {
   const uint32_t *out_rows; /* where each begins */
   const float *biases;
 
-  size_t first_term;    /* in an update: the batch's row that k = 0 is, */
-  float *gradients;     /* and under split-K its split's partial sums; */
-  bool updates_at_once; /* this thread makes the last of those, and so updates */
+  size_t first_term;    /* the batch's row (update) or the output (backward) that k = 0 is */
+  float *gradients;     /* under split-K, this split's partial sums; else NULL */
+  bool updates_at_once; /* this thread makes an update's last split, and so applies it */
 } Matmul;
 
 static const float no_biases[TILE_WIDTH * LANES];

@@ -49,7 +49,7 @@ struct Team {
   alignas(64) atomic_uint round;
   atomic_uint sleepers;
   /* A team that sleeps in most rounds is sharing its cores, and spinning only keeps the thread that
-   * it waits for off them. This rises with each sleep and falls with each round that has none. */
+   * it waits for off them. This rises with each sleep, and falls when a patient spin succeeds. */
   atomic_int crowding;
 };
 

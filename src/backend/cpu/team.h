@@ -15,8 +15,9 @@ typedef struct {
   size_t first, end;
 } Range;
 
-/* Starts as many of `most` threads as the system allows, which may be none. */
 typedef struct ThreadPool ThreadPool;
+
+/* Starts as many of `most` threads as the system allows, which may be none. */
 Status mn_thread_pool_start(size_t most, ThreadPool **pool);
 /* The most threads that a team can have: 1 for no pool, or an empty one. */
 size_t mn_thread_pool_size(const ThreadPool *pool);
@@ -26,6 +27,7 @@ void mn_thread_pool_stop(ThreadPool *pool);
  * team of one is the caller, and needs no pool. */
 void mn_team_run(ThreadPool *pool, size_t threads, void (*work)(Worker worker, void *context),
                  void *context);
+/* The barrier: returns once every thread of the team has called it. */
 void mn_team_wait(Worker worker);
 
 /* This worker's even part of `count` things. */

@@ -40,7 +40,7 @@ __attribute__((noinline)) static void apply_update(const Pass *pass, float *para
 #undef X
 }
 
-/* The gradient of a vector of biases, from their deltas. */
+/* The sum of `rows` vectors that are `stride` floats apart, taken in order. */
 static real column_sum(const float *column, size_t stride, size_t rows) {
   real sum = real_of(0);
   for (size_t row = 0; row < rows; row++)

@@ -1,10 +1,9 @@
 /* The matmuls between Winograd's transforms, one for each point of a tile:
  *
- *   sums[tile][filter]       = the sum over channels of inputs[tile][channel] *
- * weights[channel][filter] weights[channel][filter] = the sum over tiles of inputs[tile][channel] *
- * deltas[tile][filter]
+ *   over channels   sums[tile][filter]    = sum of inputs[tile][channel] * bank[channel][filter]
+ *   over tiles      bank[channel][filter] = sum of inputs[tile][channel] * deltas[tile][filter]
  *
- * shape.h gives the layouts, in which every offset within a register tile is a constant. The last
+ * In the layouts of Block and Bank, every offset within a register tile is a constant. The last
  * transform magnifies these sums' rounding errors, so each is cut into short chains that start from
  * zero. A register tile is always whole: its rows past the last hold anything, and are never read.
  */

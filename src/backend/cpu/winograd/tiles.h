@@ -47,13 +47,13 @@ static bool next_block(Tiling *tiling) {
   return first < end;
 }
 
-/* With this one. */
+/* How many of the group's blocks are left, counting the one in hand. */
 static size_t blocks_left(const Tiling *tiling) {
   return divide_up(tiling->images * tiles_in_image(tiling) - tiling->tiles.first,
                    tiling->winograd->block);
 }
 
-/* Lists the lines that a block of a lone image's tiles covers, `blocks` after the one in hand. */
+/* Lists for prefetch the lines of a lone image under the block `blocks` after the one in hand. */
 static void expect_band(Lookahead *ahead, const Tiling *tiling, size_t blocks, const Images *images,
                         const float *start) {
   const Winograd *winograd = tiling->winograd;

@@ -65,7 +65,7 @@ static size_t biases_of(const Op *op, Panels panels, size_t filter) {
   return column.start + op->fan_in * column.step;
 }
 
-/* The biases follow it, side by side. */
+/* A member's bank for the forward pass. The layer's biases follow it, side by side. */
 static Bank forward_bank(const Op *op, const Pass *pass) {
   return bank_at(pass->banks + pass->space->stages[op->out].conv.bank, (size_t)op->window.channels,
                  op->units);
