@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from exported import ACTIVATIONS
 from support import write_npy
-from test_right_answers import write_bytes_npy
 
 ROWS = {"train": 180, "held": 40, "new": 24}
 SHAPES = {
@@ -97,7 +96,7 @@ def _write_arrays(data, part, rows, noise):
     ]
     if data == "pixels":
         pixels = bytes(int(128 + 60 * value) for value in values)
-        write_bytes_npy(f"{data}-{part}.npy", (rows, *shape), pixels)
+        write_npy(f"{data}-{part}.npy", pixels, (rows, *shape), "|u1")
     else:
         write_npy(f"{data}-{part}.npy", values, (rows, *shape))
     targets = [dict(zip(TARGETS, _targets(signal, noise), strict=True)) for signal in signals]

@@ -1,5 +1,6 @@
 """Models with every kind of layer, preprocessing and link, and what their exports must give."""
 
+import ast
 import csv
 import math
 import random
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support import TEST_IMAGES, read_npy, write_npy
-from test_right_answers import write_bytes_npy
 
 ODD_NAMES = ["a*/b", '/*"q"', "back\\", "why??/", "\u202eturn", "line\nbreak", "é"]
 ACTIVATIONS = [
@@ -305,7 +305,7 @@ def write_files():
         write_npy(f"{name}.npy", [draw.uniform(low, high) for _ in range(math.prod(shape))], shape)
     far = [1e6 * (at // 20 % 2) + draw.uniform(-9, 9) for at in range(800)]  # in one channel
     write_npy("far.npy", far, (20, 2, 4, 5))
-    write_bytes_npy("pixels.npy", (20, 1, 6, 6), draw.randbytes(720))
+    write_npy("pixels.npy", draw.randbytes(720), (20, 1, 6, 6), "|u1")
     signs = [sign for row in range(101) for sign in (1, -1, (-1) ** row)]  # upper, lower and both
     write_npy("tails.npy", [sign * draw.expovariate(1) ** 2 for sign in signs], (101, 3))
 
@@ -343,6 +343,26 @@ def check_int8(case, found, wanted):
     rms = math.sqrt(sum(error**2 for error in errors) / len(errors))
     case.assertLess(rms, 0.02 * max(spans))
     return rms
+
+
+def documented_columns():
+    """The names and categories that net.h lists."""
+    names, categories = [], []
+    for line in Path("net.h").read_text(encoding="utf-8").split("\n"):
+        if found := re.fullmatch(
+            r' \*   (?:in\[\d+\]| +(\d+))  (".*")(?: in seconds .*)?( is text .*)?', line
+        ):
+            literal = re.sub(
+                r"[^ -~]", lambda c: "".join(f"\\{b:o}" for b in c[0].encode()), found[2]
+            )
+            text = ast.literal_eval("b" + literal.replace("?\\?", "??")).decode()
+            if found[1] is None:
+                names.append(text)
+                categories.append([] if found[3] else None)
+            else:
+                categories[-1] = [*(categories[-1] or []), text]
+                assert len(categories[-1]) == int(found[1]) + 1
+    return names, categories
 
 
 def rows_of(path, columns, categories):

@@ -19,26 +19,16 @@ MINNOW = os.path.abspath(os.environ.get("MINNOW", ROOT / "build/minnow"))
 EXAMPLES = Path(os.environ.get("MINNOW_EXAMPLES", ROOT / "build/examples")).resolve()
 DEVICE = os.environ.get("MINNOW_TEST_DEVICE", "cpu")
 SANITIZED = "MINNOW_SANITIZED" in os.environ
+SHARED = Path(os.environ.get("MINNOW_SHARED", "")).resolve()
+needs_shared = unittest.skipUnless(os.environ.get("MINNOW_SHARED"), "MINNOW_SHARED is not set")
 # A test of what a long run learns, whose code shorter tests take through the sanitizers.
 long_training = unittest.skipIf(SANITIZED, "it trains for too long")
 
 HEADER = "| Epoch | Train Loss | Train Err | Test Loss | Test Err |"
 IMAGES, LABELS = "data/train-images-idx3-ubyte", "data/train-labels-idx1-ubyte"
 TEST_IMAGES, TEST_LABELS = "data/t10k-images-idx3-ubyte", "data/t10k-labels-idx1-ubyte"
-TRAIN = (
-    "train",
-    "data",
-    "--layers",
-    "dense(16) relu dense",
-    "--epochs",
-    "3",
-    "--batch",
-    "16",
-    "--lr",
-    "0.02",
-    "--device",
-    DEVICE,
-)
+TRAIN = ("train", "data", "--layers", "dense(16) relu dense", "--epochs", "3", "--batch", "16")
+TRAIN += ("--lr", "0.02", "--device", DEVICE)
 
 
 def idx(shape, values):
@@ -65,27 +55,43 @@ def write_pair(images, labels, rows, side=6):
     return list(classes)
 
 
-def png(rows):
-    """A grey image of 8 bits."""
-    head = struct.pack(">2I5B", len(rows[0]), len(rows), 8, 0, 0, 0, 0)
-    lines = zlib.compress(b"".join(bytes([0, *row]) for row in rows))
+def png_file(width, height, lines, bits=8, colour=False):
+    """From the bytes of each scanline, however few the lines are."""
+    head = struct.pack(">2I5B", width, height, bits, 2 * colour, 0, 0, 0)
+    body = zlib.compress(b"".join(b"\0" + bytes(line) for line in lines))
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in (b"IHDR" + head, b"IDAT" + lines, b"IEND")
+        for chunk in (b"IHDR" + head, b"IDAT" + body, b"IEND")
     )
 
 
-def write_npy(path, values, shape=None):
-    """Nested lists, or a flat one with a shape. int64 if all are integers, and else float32."""
+def png(rows):
+    """A grey image of 8 bits."""
+    return png_file(len(rows[0]), len(rows), rows)
+
+
+def write_table(path, header, rows):
+    """The header has commas between its names."""
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows([header.split(","), *rows])
+
+
+def npy_header(shape, kind="|u1", length=118):
+    text = repr({"descr": kind, "fortran_order": False, "shape": shape}).ljust(length - 1) + "\n"
+    return b"\x93NUMPY\1\0" + struct.pack("<H", length) + text.encode()
+
+
+def write_npy(path, values, shape=None, kind=None):
+    """Nested lists, or a flat one with a shape. By default int64 if all are integers, and else
+    float32."""
     axes = [len(values)]
     while isinstance(values[0], list | tuple):
         axes.append(len(values[0]))
         values = [value for part in values for value in part]
-    kind, letter = ("<i8", "q") if all(isinstance(v, int) for v in values) else ("<f4", "f")
-    text = repr({"descr": kind, "fortran_order": False, "shape": tuple(shape or axes)})
-    text = text.ljust(117) + "\n"
-    head = b"\x93NUMPY\1\0" + struct.pack("<H", len(text)) + text.encode()
-    Path(path).write_bytes(head + struct.pack(f"<{len(values)}{letter}", *values))
+    kind = kind or ("<i8" if all(isinstance(value, int) for value in values) else "<f4")
+    letter = {"|u1": "B", "<i4": "i", "<i8": "q", "<f4": "f"}[kind]
+    body = struct.pack(f"<{len(values)}{letter}", *values)
+    Path(path).write_bytes(npy_header(tuple(shape or axes), kind) + body)
 
 
 def floats(content):
@@ -124,6 +130,16 @@ def write_model(path, header, body):
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     Path(path).write_bytes(struct.pack("<Q", len(text)) + text + body)
+
+
+def read_metadata(path):
+    return json.loads(read_model(path)[0]["__metadata__"]["minnow"])
+
+
+def replace_metadata(path, metadata):
+    """Leaves the file with no checksum, so that its reader gets as far as the metadata."""
+    header, body = read_model(path)
+    write_model(path, header | {"__metadata__": {"minnow": json.dumps(metadata)}}, body)
 
 
 def read_tensors(path):
@@ -167,9 +183,37 @@ class Case(unittest.TestCase):
     def minnow(self, *words, **more):
         return self.run_program(MINNOW, *words, **more)
 
+    def start(self, *words, env=None, stdout=subprocess.PIPE, **more):
+        """Leaves the tool running, at most until the test ends."""
+        child = subprocess.Popen(
+            [MINNOW, *map(str, words)],
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **(env or {})},
+            encoding="utf-8",
+            **more,
+        )
+        self.addCleanup(child.communicate)
+        self.addCleanup(child.kill)
+        return child
+
+    def start_training(self, *words, **more):
+        """Returns once the tool has named its device."""
+        child = self.start(*words, **more)
+        while not child.stderr.readline().startswith("Device:"):
+            self.assertIsNone(child.poll())
+        return child
+
     def events(self, *words, **more):
         lines = self.minnow(*words, "--json", **more).stdout.splitlines()
         return [json.loads(line, parse_constant=self.fail) for line in lines]
+
+    def of_kind(self, kind, *words, **more):
+        return [event for event in self.events(*words, **more) if event["event"] == kind]
+
+    def scores(self, *words):
+        (event,) = self.of_kind("eval", "eval", *words)
+        return event
 
     def predictions(self, *words):
         return list(csv.reader(io.StringIO(self.minnow("predict", *words).stdout)))

@@ -1,21 +1,15 @@
 """What predict, eval and show say about a model that was made from a table."""
 
-import csv
 import os
 import random
 import struct
 from fractions import Fraction
 from pathlib import Path
 
-from support import DEVICE, Case, floats, read_npy, write_npy, write_weights
+from support import DEVICE, Case, floats, read_npy, write_npy, write_table, write_weights
 
 NAMES = ["=cmd", "größer", "日本語"]
 FIT = ("--epochs", "30", "--lr", "0.05", "--layers", "dense", "--device", DEVICE, "-o", "model")
-
-
-def write_table(path, *rows):
-    with open(path, "w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
 
 
 class Classifier(Case):
@@ -24,7 +18,7 @@ class Classifier(Case):
         rows = [
             [f"k{i % len(names)}", i % 7 / 2, names[i % len(names)]] for i in range(9 * len(names))
         ]
-        write_table("train.csv", ["size", "noise", "kind"], *rows)
+        write_table("train.csv", "size,noise,kind", rows)
         return self.minnow("train", "train.csv", *FIT)
 
     def test_opening_lines_and_show(self):
@@ -41,7 +35,7 @@ class Classifier(Case):
         self.train(NAMES)
         ids = ["=1+1", "-2.5", "-1,5e3", "-1+2", "-", "@x", 'a,"b"\nc', "", "007"]
         safe = ["'=1+1", "-2.5", "-1,5e3", "'-1+2", "'-", "'@x", 'a,"b"\nc', "", "007"]
-        write_table("new.csv", ["noise", "+id", "size"], *([1, name, "k0"] for name in ids))
+        write_table("new.csv", "noise,+id,size", ([1, name, "k0"] for name in ids))
         words = ("model", "new.csv", "--keep", "+id")
         self.assertEqual(
             self.predictions(*words), [["'+id", "prediction"], *([name, "'=cmd"] for name in safe)]
@@ -55,7 +49,7 @@ class Classifier(Case):
 
     def test_kept_columns_keep_their_names_to_themselves(self):
         self.train(["a", "b"])
-        write_table("new.csv", ["size", "noise", "prediction", "b"], ["k0", 1, "a", 0.5])
+        write_table("new.csv", "size,noise,prediction,b", [["k0", 1, "a", 0.5]])
         header, _ = self.predictions(
             "model", "new.csv", "--keep", "prediction,b", "--probabilities"
         )
@@ -68,7 +62,7 @@ class Classifier(Case):
         self.train(NAMES)
         cases = [(0, 0)] * 3 + [(0, 1)] + [(1, 1)] * 2
         rows = [[f"k{taken}", 1, NAMES[actual]] for actual, taken in cases]
-        write_table("test.csv", ["size", "noise", "kind"], *rows, ["k1", 1, "stranger"])
+        write_table("test.csv", "size,noise,kind", [*rows, ["k1", 1, "stranger"]])
         scores = self.events("eval", "model", "test.csv")[1]
         self.assertEqual(scores["confusion"], [[3, 1, 0], [0, 2, 0], [0, 0, 0]])
         self.assertEqual((scores["support_by_class"], scores["unknown_rows"]), ([4, 2, 0], 1))
@@ -98,7 +92,7 @@ class Classifier(Case):
     def test_of_many_classes_the_worst_are_listed(self):
         self.assertRegex(self.train([f"c{i:02}" for i in range(40)]).stderr, r"c01.* and \d+ more")
         rows = ([f"k{i if i < 39 else 0}", 1, f"c{i:02}"] for i in range(40))
-        write_table("test.csv", ["size", "noise", "kind"], *rows)
+        write_table("test.csv", "size,noise,kind", rows)
         lines = self.minnow("eval", "model", "test.csv").stdout.splitlines()
         listed = [line.split()[1] for line in lines if line.startswith("| c")]
         self.assertEqual((listed[:3], len(listed)), (["c39", "c00", "c01"], 30))
@@ -108,7 +102,7 @@ class Regression(Case):
     def setUp(self):
         super().setUp()
         rows = ([i / 4, 1.5 * i, 100 - i / 3] for i in range(50))
-        write_table("train.csv", ["x", "price", "=tax"], *rows)
+        write_table("train.csv", "x,price,=tax", rows)
         self.minnow("train", "train.csv", "--target", "price,=tax", *FIT)
 
     def test_targets_keep_their_names(self):
@@ -148,8 +142,8 @@ class Streaming(Case):
         """A column of many categories makes the rows wide, and so the parts short."""
         kinds, rows = 900, 20_000
         table = [[i, f"k{i % kinds}", i % kinds + 0.5] for i in range(rows)]
-        write_table("long.csv", ["id", "kind", "y"], *table)
-        write_table("short.csv", ["id", "kind", "y"], *table[: 4 * kinds])
+        write_table("long.csv", "id,kind,y", table)
+        write_table("short.csv", "id,kind,y", table[: 4 * kinds])
         self.minnow("train", "short.csv", "--drop", "id", *FIT, "--epochs", "0")
         self.minnow("predict", "model", "short.csv", "-o", "short.npy")
         wanted = (read_npy("short.npy")[1][:kinds] * rows)[:rows]

@@ -1,15 +1,14 @@
 """--autoencoder: rows are their own targets, and planted anomalies have the largest errors."""
 
-import csv
-import json
 import math
 import random
 import re
 from pathlib import Path
 
-from support import DEVICE, Case, read_model, read_npy, write_model, write_npy
+from support import DEVICE, Case, read_metadata, read_npy, replace_metadata, write_npy, write_table
 
 ROWS = 1200
+COLUMNS = "id,a,b,c,d,e,f,zone"
 ZONES = "north", "south", "east"
 TRAIN = "train", "--autoencoder", "--device", DEVICE
 
@@ -20,11 +19,6 @@ def readings(noise):
     exact = [u, 100 * v, u + v, math.sin(2 * u) - v, 1.7e9 + 20 * (u - v), u * v]
     sizes = [1, 100, 1, 1, 20, 1]
     return [value + noise.gauss(0, 0.02 * size) for value, size in zip(exact, sizes, strict=True)]
-
-
-def write_table(path, rows):
-    with open(path, "w", newline="") as file:
-        csv.writer(file).writerows([["id", *"abcdef", "zone"], *rows])
 
 
 def plant_table(path):
@@ -44,7 +38,7 @@ def plant_table(path):
     for row in rows:
         if row[0] not in planted:
             row[1:] = ["" if noise.random() < 0.05 else cell for cell in row[1:]]
-    write_table(path, rows)
+    write_table(path, COLUMNS, rows)
     return planted
 
 
@@ -71,7 +65,7 @@ class Autoencoder(Case):
         )
 
         usual = [0, 0, 0, 0, 0, 1.7e9, 0]
-        write_table("new.csv", [[*usual, "south"], [*usual, "west"], [1, *["NA"] * 7]])
+        write_table("new.csv", COLUMNS, [[*usual, "south"], [*usual, "west"], [1, *["NA"] * 7]])
         events = [e for e in self.events("predict", "model", "new.csv") if "row" in e]
         known, unseen, empty = (event["reconstruction_error"] for event in events)
         self.assertGreater(unseen, 10 * known)
@@ -100,7 +94,7 @@ class Autoencoder(Case):
         self.minnow("predict", "model", "rows.npy", "-o", "rebuilt.npy")
         shape, rebuilt = read_npy("rebuilt.npy")
         self.assertEqual(shape, (ROWS, 12))
-        metadata = json.loads(read_model("model")[0]["__metadata__"]["minnow"])
+        metadata = read_metadata("model")
         spreads = metadata["targets"]["scaling"]["deviation"]
         gaps = [(rebuilt[i] - rows[0][i]) / spreads[i] for i in range(12)]
         self.assert_close(errors[:1], [sum(gap**2 for gap in gaps) / 12])
@@ -160,9 +154,7 @@ class Autoencoder(Case):
 
         self.minnow("train", "rows.csv", "--target", "a", "--epochs", 0, "-o", "model")
         self.refused(2, "no autoencoder", *TRAIN, "rows.csv", "--init", "model")
-        header, body = read_model("model")
-        metadata = json.loads(header["__metadata__"]["minnow"])
+        metadata = read_metadata("model")
         metadata["options"]["autoencoder"] = True
-        header["__metadata__"] = {"minnow": json.dumps(metadata)}
-        write_model("model", header, body)
+        replace_metadata("model", metadata)
         self.refused(3, "autoencoder", "predict", "model", "rows.csv")

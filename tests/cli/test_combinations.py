@@ -21,7 +21,6 @@ import combinations
 import exported
 import integers
 from support import DEVICE, MINNOW, Case, read_npy
-from test_export import documented_columns
 
 FIRST = int(os.environ.get("MINNOW_TEST_FIRST", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("MINNOW_TEST_DRAWS", 24)))
@@ -229,7 +228,7 @@ class Combinations(Drawn):
 
     def check_c(self, job, wanted):
         done = self.events("export", "model", "--int8", job.new, "-o", "net.c")[-1]
-        rows = self.exported_rows(job, *documented_columns())
+        rows = self.exported_rows(job, *exported.documented_columns())
         wide = "net_predict_doubles" in Path("net.h").read_text(encoding="utf-8")
         Path("rows").write_bytes(struct.pack(f"{len(rows)}{'fd'[wide]}", *rows))
         Path("int8-rows").write_bytes(integers.packed(rows))

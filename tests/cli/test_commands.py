@@ -19,7 +19,9 @@ from support import (
     TEST_LABELS,
     TRAIN,
     Case,
+    read_metadata,
     read_model,
+    replace_metadata,
     table_rows,
     write_model,
     write_pair,
@@ -245,10 +247,9 @@ class TrainedModel(Case):
         )
 
     def test_class_names_stay_text(self):
-        header, body = read_model("model")
-        metadata = json.loads(header["__metadata__"]["minnow"])
+        metadata = read_metadata("model")
         metadata["classes"] = ["=1+1", "-2.5", 'a,"b"\033']
-        write_model("model", {**header, "__metadata__": {"minnow": json.dumps(metadata)}}, body)
+        replace_metadata("model", metadata)
         self.assertEqual(
             self.predictions("model", "data", "--probabilities")[0],
             ["prediction", "'=1+1", "-2.5", 'a,"b"\033'],

@@ -1,14 +1,12 @@
 """With no options but the columns, other people's tables give models as good as scikit-learn's."""
 
-import os
 import random
 import statistics
-import unittest
 from pathlib import Path
 
-from support import Case
+from support import SHARED, Case, needs_shared
 
-TABLES = Path(os.environ.get("MINNOW_SHARED", "")) / "data/outside/tables"
+TABLES = SHARED / "data/outside/tables"
 IDS = "studyName,Sample Number,Individual ID,Date Egg,Comments"
 FOLDS = 5
 
@@ -29,7 +27,7 @@ RMSES = [
 ]
 
 
-@unittest.skipUnless("MINNOW_SHARED" in os.environ, "MINNOW_SHARED is not set")
+@needs_shared
 class Defaults(Case):
     def cross_validate(self, name, header, options, figure):
         lines = [line for line in (TABLES / name).read_text("utf-8-sig").splitlines() if line]
@@ -41,8 +39,7 @@ class Defaults(Case):
             Path("train").write_text("\n".join(lines[:header] + others))
             Path("test").write_text("\n".join(lines[:header] + rows[fold::FOLDS]))
             self.minnow("train", "train", *options, "-o", "model")
-            events = self.events("eval", "model", "test")
-            figures += [event[figure] for event in events if event["event"] == "eval"]
+            figures.append(self.scores("model", "test")[figure])
         mean = statistics.mean(figures)
         print(f"{name}: {figure} {mean:.4f}")
         return mean

@@ -1,21 +1,14 @@
 """predict --derivatives against finite differences. test_export holds exported C to it."""
 
-import csv
 import math
 import random
 from pathlib import Path
 
 from integers import STRICT
-from support import Case, read_npy, write_weights
+from support import Case, read_npy, write_table, write_weights
 
+COLUMNS = "site,day,count,stamp,load,cost,size"
 OFFSET = 1.7e9
-
-
-def write_rows(path, rows):
-    with open(path, "w", newline="") as file:
-        csv.writer(file).writerows(
-            [["site", "day", "count", "stamp", "load", "cost", "size"], *rows]
-        )
 
 
 def made_up_rows(count):
@@ -52,7 +45,7 @@ class Derivatives(Case):
         self.refused(2, "only text and dates", *derive)
 
     def test_they_are_the_slopes_above_each_cell(self):
-        write_rows("train.csv", made_up_rows(300))
+        write_table("train.csv", COLUMNS, made_up_rows(300))
         rows = list(made_up_rows(12))
         cost, size = ("--target", "cost", "--drop", "size"), ("--drop", "cost")
         for command, *words in [
@@ -72,7 +65,7 @@ class Derivatives(Case):
         ]:
             with self.subTest(words):
                 self.minnow(command, "train.csv", *words, "--epochs", 5, "-o", "model")
-                write_rows("rows.csv", rows)
+                write_table("rows.csv", COLUMNS, rows)
                 (_, outputs), before = self.outputs("rows.csv")
                 shape, found = self.outputs("rows.csv", "--derivatives")
                 self.assertEqual(shape, (12, outputs, 5))
@@ -81,7 +74,7 @@ class Derivatives(Case):
                     moved = [list(row) for row in rows]
                     for row in moved:
                         row[column] += "" if row[column] == "" else step
-                    write_rows("rows.csv", moved)
+                    write_table("rows.csv", COLUMNS, moved)
                     after = self.outputs("rows.csv")[1]
                     slopes = [(a - b) / step for a, b in zip(after, before, strict=True)]
                     self.assert_close_to_scale(found[column::5], slopes, 0.02)

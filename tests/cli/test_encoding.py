@@ -1,21 +1,19 @@
 """The default for tables: what its encodings make a net see, and what goes on working with them."""
 
-import csv
 import math
 import random
 import statistics
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from support import DEVICE, Case, long_training, read_npy, read_tensors
+from support import DEVICE, Case, long_training, read_npy, read_tensors, write_table
 
 ON = ("--device", DEVICE)
 
 
-def write_table(path, header, row, count, seed=1):
+def draw_table(path, header, row, count, seed=1):
     draw = random.Random(seed)
-    with open(path, "w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([header.split(","), *(row(draw) for _ in range(count))])
+    write_table(path, header, (row(draw) for _ in range(count)))
 
 
 def trip(draw):
@@ -27,19 +25,17 @@ def trip(draw):
 
 
 def write_trips(path="trips.csv", count=700, seed=1):
-    write_table(path, "when,stop,line,km,fare", trip, count, seed)
+    draw_table(path, "when,stop,line,km,fare", trip, count, seed)
 
 
 class Encodings(Case):
     def score(self, *words):
         self.minnow("train", "train.csv", *words, *ON, "-o", "model")
-        return next(
-            e for e in self.events("eval", "model", "test.csv", *ON) if e["event"] == "eval"
-        )
+        return self.scores("model", "test.csv", *ON)
 
     def tables(self, header, row, count=600):
-        write_table("train.csv", header, row, count)
-        write_table("test.csv", header, row, 300, seed=2)
+        draw_table("train.csv", header, row, count)
+        draw_table("test.csv", header, row, 300, seed=2)
 
     def append(self, line):
         Path("train.csv").write_text(Path("train.csv").read_text() + line)
@@ -80,7 +76,7 @@ class Encodings(Case):
             days = draw.randrange(200)
             return [f"{datetime(2021, 1, 1) + timedelta(days):%Y-%m-%d}", days + 0.5]
 
-        write_table("train.csv", "day,y", day, 300)
+        draw_table("train.csv", "day,y", day, 300)
         self.minnow("train", "train.csv", "--epochs", 5, *ON, "-o", "model")
         Path("new.csv").write_text("day\n2021-01-04\n2021-06-07\n2031-11-03\n2021-01-05\n")
         *mondays, tuesday = self.predictions("model", "new.csv", *ON)[1:]
@@ -112,7 +108,7 @@ class Encodings(Case):
             when = datetime(2021, 1, 1) + timedelta(minutes=draw.randrange(days * 1440))
             return [when.strftime(spelling), when.month + when.hour / 7]
 
-        write_table("train.csv", "when,y", row, 300)
+        draw_table("train.csv", "when,y", row, 300)
         self.append(more)
         self.minnow("train", "train.csv", "--epochs", 3, "-o", "model")
 
@@ -211,9 +207,7 @@ class DefaultModel(Case):
     def test_a_member_of_a_sweep_is_what_train_gives(self):
         """Each fold numbers its own categories, over one copy of the cells."""
         split = ("--folds", 3, "--epochs", 2)
-        members = [
-            e for e in self.events("sweep", "trips.csv", *split, *ON) if e["event"] == "member"
-        ]
+        members = self.of_kind("member", "sweep", "trips.csv", *split, *ON)
         for member in members:
             alone = self.events(*self.train, *split, "--fold", member["fold"])[-2]
             self.assert_close([member["validation_loss"]], [alone["validation_loss"]], 1e-3)
@@ -229,7 +223,7 @@ class DefaultModel(Case):
         self.assertLess(roughness(), roughness("--average", 0) / 2)
 
     def test_l1_drops_a_useless_input(self):
-        write_table("t.csv", "x,noise,y", lambda d: [x := d.random(), d.random(), x + 0.5], 640)
+        draw_table("t.csv", "x,noise,y", lambda d: [x := d.random(), d.random(), x + 0.5], 640)
         words = ("--layers", "dense", "--lr", 0.01, "--epochs", 60, "--l1", 0.5)
         self.minnow("train", "t.csv", *words, *ON, "-o", "model")
         Path("new.csv").write_text("x,noise\n0.9,0\n0.9,1\n0.1,0\n")

@@ -8,7 +8,6 @@ import os
 import statistics
 import subprocess
 import unittest
-from pathlib import Path
 
 from support import (
     DEVICE,
@@ -17,12 +16,13 @@ from support import (
     MINNOW,
     ROOT,
     SANITIZED,
+    SHARED,
     Case,
+    needs_shared,
     read_tensors,
     table_rows,
 )
 
-SHARED = Path(os.environ.get("MINNOW_SHARED", "")).resolve()
 MNIST, START = SHARED / "data/mnist", SHARED / "reference/mlp400-init.safetensors"
 RECIPE = (
     "--no-bias",
@@ -40,7 +40,7 @@ RECIPE = (
 SOFTMAX, TWO_LAYER = ("softmax.csv", 0.00002, 0.0001), ("mlp400.csv", 0.003, 0.002)
 
 
-@unittest.skipUnless(os.environ.get("MINNOW_SHARED"), "MINNOW_SHARED is not set")
+@needs_shared
 class Exercises(Case):
     def assert_table(self, text, name, loss, error):
         with open(SHARED / "reference" / name) as file:

@@ -1,7 +1,6 @@
 """minnow export to C: the files compile cleanly, and give what `predict` gives."""
 
 import array
-import ast
 import json
 import math
 import os
@@ -94,26 +93,6 @@ void *__wrap_malloc(size_t size) {
 """
 
 
-def documented_columns():
-    """The names and categories that net.h lists."""
-    names, categories = [], []
-    for line in Path("net.h").read_text(encoding="utf-8").split("\n"):
-        if found := re.fullmatch(
-            r' \*   (?:in\[\d+\]| +(\d+))  (".*")(?: in seconds .*)?( is text .*)?', line
-        ):
-            literal = re.sub(
-                r"[^ -~]", lambda c: "".join(f"\\{b:o}" for b in c[0].encode()), found[2]
-            )
-            text = ast.literal_eval("b" + literal.replace("?\\?", "??")).decode()
-            if found[1] is None:
-                names.append(text)
-                categories.append([] if found[3] else None)
-            else:
-                categories[-1] = [*(categories[-1] or []), text]
-                assert len(categories[-1]) == int(found[1]) + 1
-    return names, categories
-
-
 class Export(Case):
     def build_and_run(self, main, flags, rows, letter):
         """Returns its stdout and stderr for the rows, which are packed by that struct letter."""
@@ -141,7 +120,7 @@ class Export(Case):
         """Returns the notes, the rows as the export takes them, and what `predict` gives."""
         path, wanted = exported.train(self, name)
         said = self.minnow("export", "model", "-o", "net.c").stderr
-        return said, exported.rows_of(path, *documented_columns()), wanted
+        return said, exported.rows_of(path, *exported.documented_columns()), wanted
 
     def check_derivatives(self, path, rows):
         self.minnow("export", "model", "-o", "net.c")
@@ -158,7 +137,7 @@ class Export(Case):
             with self.subTest(name):
                 path, wanted = exported.train(self, name)
                 result = self.minnow("export", "model", "--int8", path, "-o", "net.c", "--json")
-                rows = exported.rows_of(path, *documented_columns())
+                rows = exported.rows_of(path, *exported.documented_columns())
                 found, classes = self.run_export(rows)
                 exported.check(self, name, result.stderr, found, wanted)
                 found = integers.answers(integers.run_on_host(self, integers.packed(rows)))
@@ -172,7 +151,7 @@ class Export(Case):
                     self.assertIn("net0_spreads[1] = {\n  255.0f,", Path("net.c").read_text())
                 if name == "folds of gauges":
                     kept = [None, ["east", "north", "south"], ["leak"], None]
-                    self.assertEqual(documented_columns()[1], [[], *kept])
+                    self.assertEqual(exported.documented_columns()[1], [[], *kept])
                 self.check_derivatives(path, rows)
 
     def test_blocks_in_sequence_share_the_room_for_their_skip_connections(self):

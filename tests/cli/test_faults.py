@@ -5,13 +5,11 @@ import itertools
 import os
 import resource
 import signal
-import subprocess
 from pathlib import Path
 
 from support import (
     IMAGES,
     LABELS,
-    MINNOW,
     TEST_LABELS,
     TRAIN,
     Case,
@@ -155,19 +153,13 @@ class BadRun(Case):
 
 
 class Signals(Case):
-    def start(self, *words):
-        child = subprocess.Popen([MINNOW, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        self.addCleanup(child.communicate)
-        self.addCleanup(child.kill)
-        return child
-
     def test_while_training(self):
         Path("model").write_text("old")
         for number, status in (signal.SIGINT, 130), (signal.SIGTERM, 143):
             child = self.start(*TRAIN, "--epochs", "1000000000", "-o", "model", "--overwrite")
             child.stdout.readline()
             child.send_signal(number)
-            self.assertIn(b"model.interrupted", child.communicate(timeout=60)[1])
+            self.assertIn("model.interrupted", child.communicate(timeout=60)[1])
             self.assertEqual(child.returncode, status)
             self.assertEqual(Path("model").read_text(), "old")
             self.minnow(*TRAIN, "--init", "model.interrupted")
@@ -179,7 +171,7 @@ class Signals(Case):
             child = self.start(*TRAIN, *words)
             child.stdout.readline()
             child.terminate()
-            self.assertIn(f"--resume {saved}".encode(), child.communicate(timeout=60)[1])
+            self.assertIn(f"--resume {saved}", child.communicate(timeout=60)[1])
             self.assertEqual((child.returncode, sorted(os.listdir())), (143, ["data", saved]))
             os.remove(saved)
 

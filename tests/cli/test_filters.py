@@ -3,27 +3,15 @@
 import os
 import random
 import runpy
-import struct
 import sys
-import zlib
 from math import pi
 from pathlib import Path
 
-from support import MINNOW, ROOT, Case, read_npy
+from support import MINNOW, ROOT, Case, png, png_file, read_npy
 
 EXAMPLE = ROOT / "examples/filters.py"
 DEVICE = os.environ.get("MINNOW_TEST_DEVICE", "opencl")
 HEIGHT, WIDTH = 23, 37
-
-
-def write_png(path, rows, colour):
-    def chunk(content):
-        sizes = len(content) - 4, zlib.crc32(content)
-        return struct.pack(">I", sizes[0]) + content + struct.pack(">I", sizes[1])
-
-    head = struct.pack(">4s2I5B", b"IHDR", WIDTH, HEIGHT, 8, 2 * colour, 0, 0, 0)
-    body = b"IDAT" + zlib.compress(b"".join(bytes([0, *row]) for row in rows))
-    Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (head, body, b"IEND"))))
 
 
 def feature_map(image, taps):
@@ -48,7 +36,7 @@ class FilterBank(Case):
         super().setUp()
         noise = random.Random(8)
         self.image = [[noise.randrange(256) for _ in range(WIDTH)] for _ in range(HEIGHT)]
-        write_png("grey.png", self.image, colour=False)
+        Path("grey.png").write_bytes(png(self.image))
 
     def example(self, *words, env=None, **more):
         env = {"MINNOW": MINNOW, **(env or {})}
@@ -73,7 +61,7 @@ class FilterBank(Case):
     def test_colour_is_made_grey_for_bare_weights(self):
         rows = [[level for grey in row for level in (grey,) * 3] for row in self.image]
         rows[0][0] ^= 1  # too little to change its grey
-        write_png("colour.png", rows, colour=True)
+        Path("colour.png").write_bytes(png_file(WIDTH, HEIGHT, rows, colour=True))
         self.example("grey.png", "grey.npy", "--device", "cpu")
         said = self.example("colour.png", "colour.npy", "--device", "cpu").stderr
         self.assertIn("is made grey", said)

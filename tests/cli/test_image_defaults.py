@@ -1,18 +1,13 @@
 """The preset "images", and the working size of a folder of photos."""
 
-import json
 import math
 import random
 from pathlib import Path
 
-from support import DEVICE, Case, png, read_model, read_tensors, write_npy
+from support import DEVICE, Case, png, read_metadata, read_tensors, write_npy
 
 ON = "--device", DEVICE
 ARRAYS = "x.npy", "--labels", "y.npy"
-
-
-def about(model):
-    return json.loads(read_model(model)[0]["__metadata__"]["minnow"])
 
 
 def bar(draw, height, width, upright):
@@ -42,7 +37,7 @@ def write_photos(folder, sizes):
 class Preset(Case):
     def untrained(self, *words):
         self.minnow("train", *words, "--epochs", 0, *ON, "-o", "model")
-        return about("model")
+        return read_metadata("model")
 
     def test_images_are_learnt_and_resume_to_the_same_bytes(self):
         write_bars(200)
@@ -115,7 +110,7 @@ class Preset(Case):
         write_bars(40)
         words = ("sweep", *ARRAYS, "--grid", "lr=0.001,0.01", "--epochs", 1, *ON)
         self.minnow(*words, "--checkpoint", "run", "-o", "model")
-        self.assertEqual(about("model")["options"]["augment"], "shift(1)")
+        self.assertEqual(read_metadata("model")["options"]["augment"], "shift(1)")
         self.assertIn("2 of 2 members", self.minnow(*words, "--resume", "run").stderr)
 
     def test_flat_rows_are_refused(self):

@@ -3,18 +3,15 @@
 import gzip
 import json
 import math
-import os
 import random
 import re
 import shutil
 import struct
-import unittest
 from pathlib import Path
 
 import exported
 import integers
-from support import IMAGES, LABELS, TRAIN, Case, write_npy, write_pair
-from test_export import documented_columns
+from support import IMAGES, LABELS, SHARED, TRAIN, Case, needs_shared, write_npy, write_pair
 
 DIGITS = "conv(16,3) relu maxpool(2) conv(32,3) relu maxpool(2) dense"
 COMPILER = ["arm-none-eabi-gcc", "-std=c99", "-Os", "-mthumb", "-mcpu=cortex-m3", "-nostdlib"]
@@ -24,7 +21,7 @@ LAYOUT = "-Wl,--section-start=.vectors=0,-Ttext=0x100,-Tbss=0x20000000,-e,reset,
 QEMU = ["qemu-system-arm", "-M", "mps2-an385", "-cpu", "cortex-m3", "-icount", "shift=0"]
 QEMU += ["-display", "none", "-serial", "none", "-monitor", "none", "-semihosting"]
 FIRMWARE = Path(__file__).with_name("cortex_m3.c").resolve()
-MNIST = Path(os.environ.get("MINNOW_SHARED", "")).resolve() / "data/mnist"
+MNIST = SHARED / "data/mnist"
 
 
 class Int8(Case):
@@ -87,7 +84,7 @@ class Int8(Case):
         self.on_chip(struct.pack("784f", *pixels[:784]), done)
         self.assertLess(done["ram_bytes"], 4 * 16 * 26 * 26 / 2)  # half of one whole convolution
 
-    @unittest.skipUnless(os.environ.get("MINNOW_SHARED"), "MINNOW_SHARED is not set")
+    @needs_shared
     def test_mnist_loses_at_most_a_fifth_of_a_point(self):
         self.train(MNIST, DIGITS)
         done = self.export("--int8", MNIST)
@@ -125,7 +122,7 @@ class Int8(Case):
             with self.subTest(name):
                 path, _ = exported.train(self, name)
                 done = self.export("--int8", path)
-                cells = exported.rows_of(path, *documented_columns())
+                cells = exported.rows_of(path, *exported.documented_columns())
                 self.assertTrue(any(map(math.isnan, cells)))
                 self.assert_runs_as_on_host(integers.packed(cells), done)
                 flash = self.export()["flash_bytes"]

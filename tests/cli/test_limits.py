@@ -1,17 +1,26 @@
 """Input just past each limit is refused by name, and before it could fill a small memory."""
 
 import gzip
-import json
 import math
 import os
 import random
 import resource
 import struct
 import zipfile
-import zlib
 from pathlib import Path
 
-from support import IMAGES, SANITIZED, TRAIN, Case, idx, read_model, write_model, write_npy
+from support import (
+    IMAGES,
+    SANITIZED,
+    TRAIN,
+    Case,
+    idx,
+    npy_header,
+    png_file,
+    read_metadata,
+    replace_metadata,
+    write_npy,
+)
 
 CAP = 2 * 10**9  # not under ASan, which reserves terabytes of addresses
 
@@ -20,11 +29,6 @@ def limit(*spellings):
     """A pattern for a message that names a limit, with or without commas between the digits."""
     figure = "|".join(f"{s:,}".replace(",", ",?") if isinstance(s, int) else s for s in spellings)
     return rf"limit.*\b({figure})\b|\b({figure})\b.*limit"
-
-
-def npy_header(shape, kind="|u1", length=118):
-    text = repr({"descr": kind, "fortran_order": False, "shape": shape}).ljust(length - 1) + "\n"
-    return b"\x93NUMPY\1\0" + struct.pack("<H", length) + text.encode()
 
 
 def write_sparse(path, start, zeros):
@@ -38,15 +42,7 @@ def write_zeros(path, shape, kind="|u1"):
 
 def png(width, height, rows):
     """A black image of one bit a pixel, that holds only its first `rows` rows."""
-    chunks = [
-        b"IHDR" + struct.pack(">2I5B", width, height, 1, 0, 0, 0, 0),
-        b"IDAT" + zlib.compress(bytes(rows * (1 + (width + 7) // 8))),
-        b"IEND",
-    ]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in chunks
-    )
+    return png_file(width, height, [bytes((width + 7) // 8)] * rows, bits=1)
 
 
 def jpeg(width, height):
@@ -86,9 +82,7 @@ class Limits(Capped):
 
     def refused_metadata(self, message, change):
         self.minnow(*TRAIN, "--epochs", "0", "-o", "model")
-        header, body = read_model("model")
-        metadata = json.loads(header["__metadata__"]["minnow"]) | change
-        write_model("model", header | {"__metadata__": {"minnow": json.dumps(metadata)}}, body)
+        replace_metadata("model", read_metadata("model") | change)
         self.refused(3, f"model.*({message})", "show", "model")
 
     def test_rows(self):

@@ -79,7 +79,7 @@ class Muon(Case):
 
 
 class StartingWeights(Case):
-    def start(self, layers, *words):
+    def initial(self, layers, *words):
         self.minnow("train", *words, "--layers", layers, "--epochs", 0, "-o", "model", *ON)
         return weights("model")
 
@@ -93,7 +93,7 @@ class StartingWeights(Case):
         write_npy("x.npy", sum(images + wild, []), (rows + 10, 2, 3, 4))
         write_npy("y.npy", [row % 2 for row in range(rows + 10)])
         words = ("x.npy", "--labels", "y.npy", "--time", "rows", "--validation", 0.2)
-        found = self.start("whiten(2) relu dense", *words, "--scale", "none", "--no-bias")
+        found = self.initial("whiten(2) relu dense", *words, "--scale", "none", "--no-bias")
         taps = [12 * c + 4 * y + x for c, y, x in itertools.product((0, 1), repeat=3)]
         corners = (0, 1, 2, 4, 5, 6)
         patches = [[image[at + tap] for tap in taps] for image in images for at in corners]
@@ -114,8 +114,8 @@ class StartingWeights(Case):
 
     def test_identity_changes_only_the_filters_and_square_layers_that_can_pass_their_input(self):
         layers = "conv(2,3) conv(3,2) residual(conv(3,1)) dense(3) dense(3) dense(3)"
-        wanted = self.start(layers, "data")
+        wanted = self.initial(layers, "data")
         wanted["0.weight"][:9] = [0, 0, 0, 0, 1, 0, 0, 0, 0]
         wanted["1.weight"][:16] = [0, 0, 0, 1, 0, 0, 0, 0] + [0, 0, 0, 0, 0, 0, 0, 1]
         wanted["4.weight"] = [1, 0, 0, 0, 1, 0, 0, 0, 1]
-        self.assertEqual(self.start(layers, "data", "--init", "identity"), wanted)
+        self.assertEqual(self.initial(layers, "data", "--init", "identity"), wanted)

@@ -3,13 +3,10 @@
 import os
 import shutil
 import signal
-import struct
-import subprocess
 import zipfile
-import zlib
 from pathlib import Path
 
-from support import MINNOW, ROOT, TRAIN, Case, read_model, write_npy, write_weights
+from support import ROOT, TRAIN, Case, png_file, read_model, write_npy, write_weights
 
 SWEEP = ("sweep", *TRAIN[1:], "--seeds", "2", "--top", "2")
 BENCH = ("bench", "--layers", "dense(2)", "--device", "plain", "--steps", 1, "--runs", 1)
@@ -17,16 +14,6 @@ ENDLESS = ("--epochs", "1000000000")
 TABLE = "id,size,kind,price\n" + "".join(
     f"r{i},{i % 7}.5,{'ab'[i % 2]}x,{i % 7 * 1.25 + i % 2}\n" for i in range(30)
 )
-
-
-def photo():
-    """One white pixel."""
-    chunks = b"IHDR" + struct.pack(">2I5B", 1, 1, 8, 2, 0, 0, 0)
-    chunks = chunks, b"IDAT" + zlib.compress(b"\0\xff\xff\xff"), b"IEND"
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in chunks
-    )
 
 
 class Replacing(Case):
@@ -37,20 +24,9 @@ class Replacing(Case):
         self.assertRegex(result.stderr, rf"\Aminnow: {path} is there already.*--overwrite.*\n\Z")
         self.assertEqual(Path(path).read_bytes(), before)
 
-    def start(self, *words, **more):
-        """Returns once it trains."""
-        child = subprocess.Popen(
-            [MINNOW, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **more
-        )
-        self.addCleanup(child.communicate)
-        self.addCleanup(child.kill)
-        while not child.stderr.readline().startswith("Device:"):
-            self.assertIsNone(child.poll())
-        return child
-
     def interrupt(self, *words):
         """Returns the file that it says to resume from."""
-        child = self.start(*words)
+        child = self.start_training(*words)
         child.send_signal(signal.SIGTERM)
         said = child.communicate(timeout=60)[1]
         self.assertEqual(child.returncode, 143)
@@ -83,7 +59,7 @@ class Kinds(Replacing):
             "table": TABLE.encode(),
             "another log": b"epoch,train_loss,accuracy\n0,0.5,0.9\n",
             "drawing": b'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>\n',
-            "photo": photo(),
+            "photo": png_file(1, 1, [[255] * 3], colour=True),
             "another onnx": b"\x08\x08\x12\x07pytorch" + bytes(40),
         }
         for name, several in commands.items():
@@ -238,7 +214,7 @@ class FailedSave(Replacing):
     def run_and_meanwhile(self, words, change, **more):
         """Makes the change once the outputs have been checked, and returns the last line."""
         os.mkfifo("gate")  # a checkpoint's pipe, which holds the run up until it is read
-        child = self.start(*words, "--checkpoint", os.path.abspath("gate"), **more)
+        child = self.start_training(*words, "--checkpoint", os.path.abspath("gate"), **more)
         change()
         Path("gate").read_bytes()
         said = child.communicate(timeout=60)[1]
@@ -271,7 +247,7 @@ class FailedSave(Replacing):
         for folder in scratch, home:
             os.mkdir(folder)
             os.mkdir("here")
-            env = {**os.environ, "HOME": home, "TMPDIR": scratch}
+            env = {"HOME": home, "TMPDIR": scratch}
             said = self.run_and_meanwhile(words, lambda: os.rmdir("here"), cwd="here", env=env)
             self.assert_rescued(said, f"{folder}/model.rescued")
             self.assertEqual(os.stat(f"{folder}/model.rescued").st_mode & 0o077, 0)

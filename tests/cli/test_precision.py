@@ -4,17 +4,21 @@ import json
 import random
 from pathlib import Path
 
-from support import DEVICE, TRAIN, Case, long_training, read_model, read_tensors, write_npy
+from support import (
+    DEVICE,
+    TRAIN,
+    Case,
+    long_training,
+    read_metadata,
+    read_tensors,
+    write_npy,
+)
 
 BFLOAT16 = ("--precision", "bfloat16")
 FELL_BACK = "no faster plan"
 # A net that is wide enough for bfloat16 to pay on any device that has it.
 WIDE = ("x.npy", "--labels", "y.npy", "--layers", "dense(256) relu dense(256) relu dense")
 WIDE += ("--batch", "256", "--device", DEVICE)
-
-
-def metadata(path):
-    return json.loads(read_model(path)[0]["__metadata__"]["minnow"])
 
 
 class Precision(Case):
@@ -60,7 +64,7 @@ class Precision(Case):
         self.minnow("train", *WIDE, "--epochs", 1, "-o", "exact")
         used = self.used("train", *WIDE, "--epochs", 1, "-o", "model")
         self.assertEqual(read_tensors("model") != read_tensors("exact"), used == "bfloat16")
-        self.assertEqual(metadata("model")["options"]["precision"], "bfloat16")
+        self.assertEqual(read_metadata("model")["options"]["precision"], "bfloat16")
 
     @long_training
     def test_it_ends_within_two_percent_of_float32(self):

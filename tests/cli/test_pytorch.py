@@ -7,14 +7,21 @@ host, which would take seconds to compile each net.
 import json
 import math
 import os
-import struct
 import subprocess
 import sys
 from array import array
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from support import MINNOW, ROOT, Case, read_tensors, write_model
+from support import (
+    MINNOW,
+    ROOT,
+    Case,
+    read_npy,
+    read_tensors,
+    write_npy,
+    write_weights,
+)
 
 sys.path.append(str(ROOT / "tests/pytorch"))
 
@@ -45,42 +52,18 @@ PLANS = {
 ANSWERS = answers.read()
 
 
-def write_npy(path, code, shape, values):
-    kind = {"B": "|u1", "i": "<i4", "f": "<f4"}[code]
-    header = repr({"descr": kind, "fortran_order": False, "shape": shape}).ljust(117) + "\n"
-    start = b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode()
-    path.write_bytes(start + array(code, values).tobytes())
-    return path
-
-
-def read_npy(path):
-    content = path.read_bytes()
-    return array("f", content[10 + struct.unpack_from("<H", content, 8)[0] :])
-
-
-def write_start(path, shapes, tensors):
-    header, body = {}, b""
-    for name, values in tensors.items():
-        offsets = [len(body), len(body) + 4 * len(values)]
-        header[name] = {"dtype": "F32", "shape": shapes[name], "data_offsets": offsets}
-        body += array("f", values).tobytes()
-    write_model(path, header, body)
-    return path
-
-
 def write_problem(folder, run, answer, problem):
     """Returns the file of inputs, and the options that name the other files."""
-    code = "B" if run.pixels else "f"
-    inputs = write_npy(folder / "x.npy", code, (run.rows, *run.shape), problem.inputs)
+    inputs, labels, weights, start = (folder / n for n in ("x.npy", "y.npy", "w.npy", "start"))
+    write_npy(inputs, problem.inputs, (run.rows, *run.shape), "|u1" if run.pixels else "<f4")
     if problem.labels:
-        labels = write_npy(folder / "y.npy", "i", (run.rows,), problem.labels)
+        write_npy(labels, problem.labels, kind="<i4")
     else:
-        shape = (run.rows, answer.outputs // run.outputs_each)
-        labels = write_npy(folder / "y.npy", "f", shape, problem.targets)
-    start = write_start(folder / "start.safetensors", answer.shapes, problem.start)
+        write_npy(labels, problem.targets, (run.rows, answer.outputs // run.outputs_each), "<f4")
+    write_weights(start, {name: (answer.shapes[name], v) for name, v in problem.start.items()})
     options = ["--labels", labels, "--init", start]
     if run.sample_weight:
-        weights = write_npy(folder / "w.npy", "f", (run.rows,), problem.sample_weights)
+        write_npy(weights, problem.sample_weights)
         options += ["--sample-weight", weights]
     return inputs, options
 
@@ -148,7 +131,7 @@ class AgainstPyTorch(Case):
             peeks = {f"layer {layer}": ("--layer", layer) for layer in run.peek}
             for what, options in {"predictions": (), **peeks}.items():
                 self.minnow("predict", model, inputs, *options, *where, "-o", output, env=env)
-                found[what] = read_npy(output)
+                found[what] = read_npy(output)[1]
         return found
 
     def test_the_answers_are_up_to_date(self):

@@ -1,6 +1,5 @@
 """A run that a signal stops, in the middle of an epoch too, ends with an unbroken run's bytes."""
 
-import json
 import os
 import random
 import signal
@@ -8,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support import DEVICE, MINNOW, SANITIZED, Case, idx, read_model
+from support import DEVICE, MINNOW, SANITIZED, Case, idx, read_metadata
 
 # An epoch has to outlast several of the tenths of a second at which a run can be stopped.
 ROWS = 2000 if SANITIZED else 120_000 if DEVICE.startswith("cuda") else 30_000
@@ -17,7 +16,7 @@ FILES = ("-o", "model", "--log", "log.csv", "--checkpoint", "run", "--resume", "
 
 
 def progress(path):
-    metadata = json.loads(read_model(path)[0]["__metadata__"]["minnow"])
+    metadata = read_metadata(path)
     return metadata["epochs_done"], metadata["checkpoint"]["step"]
 
 
@@ -73,15 +72,10 @@ class Resume(Case):
         self.assert_resumes("--layers", layers, *options, number=signal.SIGKILL)
 
     def interrupt(self, *words, after=0, number=signal.SIGINT):
-        with subprocess.Popen(
-            [MINNOW, *words, "-o", "model"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-        ) as child:
-            self.addCleanup(child.kill)
-            while not child.stderr.readline().startswith(b"Device:"):
-                self.assertIsNone(child.poll())
-            time.sleep(after)
-            child.send_signal(number)
-            self.assertEqual(child.wait(60), 128 + number)
+        child = self.start_training(*words, "-o", "model", stdout=subprocess.DEVNULL)
+        time.sleep(after)
+        child.send_signal(number)
+        self.assertEqual(child.wait(60), 128 + number)
 
     def test_a_closed_terminal(self):
         if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:

@@ -1,10 +1,8 @@
 """Defaults that once gave a wrong answer with no word: offsets, bytes, weights and bare weights."""
 
-import json
 import math
 import random
 import re
-import struct
 from pathlib import Path
 from statistics import fmean, pvariance
 
@@ -14,21 +12,18 @@ from support import (
     idx,
     long_training,
     png,
-    read_model,
+    read_metadata,
     read_npy,
     read_tensors,
     write_npy,
+    write_table,
     write_weights,
 )
-from test_validation import write_table
 
 ON = "--device", DEVICE
 
 
 class Answers(Case):
-    def scores(self, *words):
-        return next(event for event in self.events("eval", *words, *ON) if event["event"] == "eval")
-
     def test_targets_with_a_large_offset_keep_their_digits(self):
         noise = random.Random(0)
         inputs = [noise.gauss(0, 1) for _ in range(400)]
@@ -41,7 +36,9 @@ class Answers(Case):
             found = [float(cell) for (cell,) in self.predictions("m", "t.csv", *ON)[1:]]
             square = fmean((a - b) ** 2 for a, b in zip(found, targets, strict=True))
             self.assertLess(square / pvariance(targets), 1e-4)
-            self.assertAlmostEqual(self.scores("m", "t.csv")["rmse"], math.sqrt(square), delta=1e-4)
+            self.assertAlmostEqual(
+                self.scores("m", "t.csv", *ON)["rmse"], math.sqrt(square), delta=1e-4
+            )
             self.minnow("predict", "m", "t.csv", *ON, "-o", "out.npy")
             self.assertEqual(read_npy("out.npy")[1], found)
 
@@ -56,10 +53,10 @@ class Answers(Case):
             write("far.csv", start, step)
             for command in "sweep", "train":
                 said = self.minnow(command, "far.csv", "--test", "far.csv", *more).stderr
-                about = json.loads(read_model("m")[0]["__metadata__"]["minnow"])
+                about = read_metadata("m")
                 self.assertEqual(about["targets"]["never_negative"], [start > 0])
             (kept,) = re.findall(r"^ +test +loss .*, RMSE (.*)$", said, re.MULTILINE)
-            self.assert_close([float(kept)], [self.scores("m", "far.csv")["rmse"]], 1e-4)
+            self.assert_close([float(kept)], [self.scores("m", "far.csv", *ON)["rmse"]], 1e-4)
 
     def test_bytes_that_are_flags_train_as_integers_do(self):
         noise = random.Random(0)
@@ -74,7 +71,7 @@ class Answers(Case):
                 self.minnow("train", name, "--labels", "y", "--epochs", 3, *ON, "-o", f"{name}.m")
             self.assertAlmostEqual(
                 *(
-                    self.scores(f"{name}.m", name, "--labels", "y")["loss"]
+                    self.scores(f"{name}.m", name, "--labels", "y", *ON)["loss"]
                     for name in ("bytes", "integers")
                 ),
                 4,
@@ -83,7 +80,7 @@ class Answers(Case):
     def test_an_autoencoder_scales_its_targets_as_its_inputs(self):
         noise = random.Random(0)
         pixels = [noise.choice([20, 230]) for _ in range(300) for _ in range(4)]
-        write_bytes_npy("x.npy", (300, 4), pixels)
+        write_npy("x.npy", pixels, (300, 4), "|u1")
         for ending in "", "sigmoid":
             words = "x.npy", "--labels", "x.npy", *ON
             layers = f"dense(16) tanh dense {ending}"
@@ -124,7 +121,7 @@ class Answers(Case):
                 wanted.append(
                     fmean((p > q) + (p == q) / 2 for p, y in pairs for q, n in pairs if y > n)
                 )
-            found = self.scores("m", "t.csv")
+            found = self.scores("m", "t.csv", *ON)
             self.assert_close([*found["auc_by_target"], found["auc"]], [*wanted, fmean(wanted)])
 
     def test_the_kept_epoch_has_its_test_score(self):
@@ -141,7 +138,7 @@ class Answers(Case):
         words = "--loss", "mse", "--validation-data", "v.csv", "--epochs", 1, "--patience", 1
         said = self.minnow("train", "t.csv", *words, *ON, "-o", "m").stderr
         (kept,) = re.findall(r"^ +validation loss .*, RMSE (.*)$", said, re.MULTILINE)
-        self.assert_close([float(kept)], [self.scores("m", "v.csv")["rmse"]], 1e-4)
+        self.assert_close([float(kept)], [self.scores("m", "v.csv", *ON)["rmse"]], 1e-4)
 
     def test_wild_targets_spoil_nothing(self):
         noise = random.Random(0)
@@ -150,7 +147,7 @@ class Answers(Case):
         write_table("t.csv", "x,y", [(0.3, 8123.4), *rows[:99], (0.6, -1100.5), *rows[99:]])
         said = self.minnow("train", "t.csv", "--epochs", 40, *ON, "-o", "m").stderr
         self.assertRegex(said, "row 1 of t.csv .* the loss is huber")
-        self.assertLess(self.scores("m", "clean.csv")["rmse"], 0.1)
+        self.assertLess(self.scores("m", "clean.csv", *ON)["rmse"], 0.1)
         skewed = ((x, noise.lognormvariate(0, 1.5)) for x, _ in rows)
         write_table("t.csv", "x,y", skewed)
         self.assertIn("by mse", self.minnow("train", "t.csv", "--epochs", 0, *ON).stderr)
@@ -196,12 +193,5 @@ class Answers(Case):
             weights = [float(place == int(name)) for name in order for place in range(12)]
             write_weights("w", {"0.weight": ([12, 12], weights), "0.bias": ([12], [0] * 12)})
             words = "w", "photos", "--layers", "dense(12)"
-            self.assertEqual(self.scores(*words)["error"], 0)
+            self.assertEqual(self.scores(*words, *ON)["error"], 0)
             self.assertIn("12 of 12 sampled rows", self.minnow("eval", *words).stderr)
-
-
-def write_bytes_npy(path, shape, values):
-    text = repr({"descr": "|u1", "fortran_order": False, "shape": shape}).ljust(117) + "\n"
-    Path(path).write_bytes(
-        b"\x93NUMPY\1\0" + struct.pack("<H", len(text)) + text.encode() + bytes(values)
-    )

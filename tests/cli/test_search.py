@@ -6,8 +6,8 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from support import DEVICE, MINNOW, SANITIZED, Case, long_training, read_model
-from test_encoding import write_table, write_trips
+from support import DEVICE, MINNOW, SANITIZED, Case, long_training, read_metadata
+from test_encoding import draw_table, write_trips
 
 SEARCH = ("sweep", "trips.csv", "--search", 12, "--folds", 2, "--top", 3, "--device", DEVICE)
 SMALL = ("--layers", "dense(16) gelu dense", "--bins", 4)
@@ -20,7 +20,7 @@ def of_kind(events, kind):
 def has_paused_member(checkpoint):
     if not Path(checkpoint).exists():
         return False
-    about = json.loads(read_model(checkpoint)[0]["__metadata__"]["minnow"])
+    about = read_metadata(checkpoint)
     return bool(about.get("search", {}).get("paused"))
 
 
@@ -37,7 +37,7 @@ class Search(Case):
         self.assertEqual((len(candidates), len(chosen)), (4, 3))
         self.assertEqual(len(self.events("show", "model")[0]["members"]), 2 * len(chosen))
         (estimate,) = of_kind(events, "estimate")
-        found = of_kind(self.events("eval", "model", "test.csv"), "eval")[0]["rmse"]
+        found = self.scores("model", "test.csv")["rmse"]
         self.assertLess(found, 1.1 * estimate["validation_rmse"])
         self.assertLess(found, 1.5)
 
@@ -60,7 +60,7 @@ class Search(Case):
         """On noise, the best of many seems better than a guess only to the rows that chose it."""
         chosen, judged = [], []
         for seed in range(4):
-            write_table(
+            draw_table(
                 "noise.csv",
                 "a,b,c,y",
                 lambda d: [*(d.random() for _ in "abc"), d.gauss(0, 1)],

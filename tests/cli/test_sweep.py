@@ -5,11 +5,10 @@ import os
 import random
 import resource
 import signal
-import subprocess
 import time
 from pathlib import Path
 
-from support import DEVICE, MINNOW, SANITIZED, Case, floats, idx, read_model, read_npy, read_tensors
+from support import DEVICE, SANITIZED, Case, floats, idx, read_model, read_npy, read_tensors
 
 SWEEP = ("sweep", "data", "--device", DEVICE, "--epochs", "2", "--batch", "32")
 NET = ("--layers", "dense(8) relu dense")
@@ -21,9 +20,6 @@ FIGURES = [f"{s}_{f}" for s in ("train", "validation", "test") for f in ("loss",
 
 
 class SweepCase(Case):
-    def of_kind(self, kind, *words, **more):
-        return [event for event in self.events(*words, **more) if event["event"] == kind]
-
     def members(self, *words, **more):
         return sorted(self.of_kind("member", *words, **more), key=lambda member: member["id"])
 
@@ -138,9 +134,7 @@ class Members(SweepCase):
         self.assert_close(read_npy("all.npy")[1], [sum(o) / 4 for o in zip(*outputs, strict=True)])
         answers = [int(row[0]) for row in self.predictions("model", "data")[1:]]
         wrong = sum(one != other for one, other in zip(answers, self.test_labels, strict=True))
-        self.assertAlmostEqual(
-            self.of_kind("eval", "eval", "model", "data")[0]["error"], wrong / 50
-        )
+        self.assertAlmostEqual(self.scores("model", "data")["error"], wrong / 50)
         self.assertRegex(self.minnow("show", "model").stdout, "(?i)ensemble.* 4 ")
 
 
@@ -202,27 +196,13 @@ def finished(path):
 
 
 class Stopping(SweepCase):
-    def start(self, *words, stdout=subprocess.DEVNULL, env=None):
-        child = subprocess.Popen(
-            [MINNOW, *map(str, words)],
-            stdout=stdout,
-            stderr=subprocess.PIPE,
-            text=True,
-            env={**os.environ, **(env or {})},
-        )
-        self.addCleanup(child.communicate)
-        self.addCleanup(child.kill)
-        while not child.stderr.readline().startswith("Device:"):
-            self.assertIsNone(child.poll())
-        return child
-
     def test_kill_and_resume(self):
         epochs = 1 if SANITIZED else 8
         words = (*SWEEP, *NET, "--epochs", epochs, "--batch", 1, "--seeds", 24, "--folds", 2)
         words += ("--top", 2, "-o", "model", "--log", "log.csv")
         wanted = self.members(*words), Path("model").read_bytes(), Path("log.csv").read_bytes()
         words += ("--checkpoint", "run", "--resume", "run")
-        child = self.start(*words, "--checkpoint-every", 0, env={"MINNOW_WAVE": "1"})
+        child = self.start_training(*words, "--checkpoint-every", 0, env={"MINNOW_WAVE": "1"})
         while not finished("run") and child.poll() is None:
             time.sleep(0.001)
         child.kill()
@@ -238,14 +218,14 @@ class Stopping(SweepCase):
 
     def test_a_signal_keeps_the_finished_members(self):
         words = (*SWEEP[:4], *NET, "--grid", "epochs=1,2000000000", "-o", "model", "--json")
-        child = self.start(*words, stdout=subprocess.PIPE, env={"MINNOW_WAVE": "1"})
+        child = self.start_training(*words, env={"MINNOW_WAVE": "1"})
         events = (json.loads(child.stdout.readline()) for _ in range(2))
         self.assertEqual([event["event"] for event in events], ["start", "member"])
         child.send_signal(signal.SIGINT)
         self.assertIn("--resume model.interrupted", child.stderr.read())
         self.assertEqual(child.wait(60), 130)
         self.assertFalse(os.path.exists("model"))
-        child = self.start(*words, "--resume", "model.interrupted", "--checkpoint", "run")
+        child = self.start_training(*words, "--resume", "model.interrupted", "--checkpoint", "run")
         child.terminate()
         self.assertIn("--resume run", child.stderr.read())
         self.assertEqual(child.wait(60), 143)
@@ -272,7 +252,7 @@ class Stopping(SweepCase):
         Path("y").write_bytes(idx((2000,), bytes(range(2)) * 1000))
         layers = "conv(64,3,pad=same) conv(64,11,pad=same) dense"
         words = ("sweep", "x", "--labels", "y", "--layers", layers, "--batch", "all", "--seeds", 2)
-        child = self.start(*words, "--device", "plain", "-o", "model")
+        child = self.start_training(*words, "--device", "plain", "-o", "model")
         time.sleep(0.2)
         child.terminate()
         self.assertEqual(child.wait(5), 143)

@@ -1,10 +1,10 @@
 """A checkpoint in format 1, of a sweep that was stopped part-way, can still be resumed."""
 
-import json
+import shutil
 import struct
 from pathlib import Path
 
-from support import ROOT, Case, floats, read_model, read_tensors, write_model
+from support import ROOT, Case, floats, read_metadata, read_tensors, replace_metadata
 
 # Never made again. It pins the draws, the split and the hash of the rows, with each fold's own
 # encoding of the one that lacks a cell.
@@ -17,12 +17,10 @@ SWEEP += ("--folds", "2", "--epochs", "2", "--batch", "4", "--top", "2", "--log"
 
 
 def rewrite(path, change):
-    """Saves the checkpoint as "other", with what `change` does to its metadata and no checksum."""
-    header, body = read_model(path)
-    terms = json.loads(header["__metadata__"]["minnow"])
-    change(terms)
-    header["__metadata__"] = {"minnow": json.dumps(terms)}
-    write_model("other", header, body)
+    """Saves the checkpoint as "other", with what `change` does to its metadata."""
+    metadata = read_metadata(path)
+    change(metadata)
+    replace_metadata(shutil.copyfile(path, "other"), metadata)
 
 
 class Format(Case):
@@ -53,10 +51,10 @@ class Format(Case):
                 self.assert_close(found, wanted)
 
     def test_options_that_its_release_did_not_have_count_as_their_defaults(self):
-        def forget(terms):
+        def forget(metadata):
             for name in "schedule", "momentum", "seed", "seeds", "no-shuffle":
-                del terms["sweep"][name]
-            del terms["settled"]["loss"]
+                del metadata["sweep"][name]
+            del metadata["settled"]["loss"]
 
         rewrite(CHECKPOINT, forget)
         words = (*SWEEP, "--resume", "other")
@@ -82,9 +80,9 @@ class Format(Case):
             ("loss", ["cross-entropy"], "cross-entropy, not mse"),
             ("layers", ["dense(1)"], r"dense\(1\), not dense\(.*"),
         ):
-            rewrite("own", lambda terms, own={name: values}: terms["settled"].update(own))
+            rewrite("own", lambda metadata, own={name: values}: metadata["settled"].update(own))
             self.refused(2, f"made with --{name} {shown};", *words, "--resume", "other")
-        rewrite("own", lambda terms: terms.update(measure="validation RMSE"))
+        rewrite("own", lambda metadata: metadata.update(measure="validation RMSE"))
         self.refused(
             2, "ranked by validation RMSE, not validation loss", *words, "--resume", "other"
         )
@@ -92,7 +90,7 @@ class Format(Case):
     def test_defaults_may_be_given_as_they_came_out(self):
         words = ("sweep", "table.csv", "--seeds", 2)
         self.minnow(*words, "--checkpoint", "own")
-        settled = json.loads(read_model("own")[0]["__metadata__"]["minnow"])["settled"]
+        settled = read_metadata("own")["settled"]
         given = [f"--{name}={value}" for name, values in settled.items() for value in values]
         self.assertEqual(len(given), 8)
         self.refused(2, "made with --preset table", *words, *given, "--resume", "own")

@@ -3,15 +3,13 @@
 import csv
 import gzip
 import io
-import os
 import random
-import unittest
 from pathlib import Path
 
-from support import Case, read_tensors
+from support import SHARED, Case, needs_shared, read_tensors
 
 NAMES = ["mass", "home town", "count", "kind"]
-OUTSIDE = Path(os.environ.get("MINNOW_SHARED", "/nonexistent")) / "data/outside/tables"
+OUTSIDE = SHARED / "data/outside/tables"
 
 
 def make_rows():
@@ -131,7 +129,7 @@ class Tables(Case):
                 Path("bad").write_text(CLEAN + text, encoding="utf-8")
                 self.refused(status, message, "train", "bad", *options)
 
-    @unittest.skipUnless(OUTSIDE.is_dir(), "MINNOW_SHARED names no folder with outside tables")
+    @needs_shared
     def test_other_peoples_tables_have_their_published_sizes(self):
         """A number is one feature, a date three, and text one for each common category."""
         for name, rows, inputs, *options in [

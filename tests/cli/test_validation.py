@@ -4,13 +4,9 @@ import math
 import random
 from pathlib import Path
 
-from support import DEVICE, Case, read_model, write_npy
+from support import DEVICE, Case, read_model, write_npy, write_table
 
 NET = ("--layers", "dense(64) relu dense", "--lr", "0.01", "--device", DEVICE)
-
-
-def write_table(path, header, rows):
-    Path(path).write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
 
 
 def windows(seed=0, people=60, each=10):
@@ -112,7 +108,7 @@ class Splits(ValidationCase):
         self.minnow("train", *words, 4, "--fold", 1, "--resume", "run", "-o", "resumed")
         events = self.events("train", *words, 4, "--fold", 1, "-o", "whole")
         self.assertEqual(Path("resumed").read_bytes(), Path("whole").read_bytes())
-        members = [e for e in self.events("sweep", *words, 4) if e["event"] == "member"]
+        members = self.of_kind("member", "sweep", *words, 4)
         self.assert_close([members[1]["validation_loss"]], [events[-2]["validation_loss"]], 1e-3)
         self.assertIn(
             "300 rows to train on, 150 later", self.minnow("train", *words, 1, "--fold", 1).stderr
@@ -135,12 +131,8 @@ class OwnRows(ValidationCase):
         self.assertEqual(events[0]["validation_rows"], 41)
         self.minnow("train", *words, "-o", "alone")
         self.assertEqual(read_model("steered"), read_model("alone"))
-        (scores,) = (e for e in self.events("eval", "alone", "own.csv") if e["event"] == "eval")
-        member = next(
-            event
-            for event in self.events("sweep", *words, "--validation-data", "own.csv")
-            if event["event"] == "member"
-        )
+        scores = self.scores("alone", "own.csv")
+        (member,) = self.of_kind("member", "sweep", *words, "--validation-data", "own.csv")
         for found in events[-2], member:
             self.assert_close(
                 [found["validation_loss"], found["validation_error"]],

@@ -11,10 +11,8 @@ import random
 import re
 import shlex
 import shutil
-import struct
 import sys
 import zipfile
-import zlib
 from pathlib import Path
 
 from pages import PAGES, ROOT, WALK_THROUGHS, anchors, links, snippets, typed
@@ -22,7 +20,7 @@ from pages import PAGES, ROOT, WALK_THROUGHS, anchors, links, snippets, typed
 sys.path.append(str(ROOT / "tests/cli"))
 
 import onnx_writer  # noqa: E402
-from support import MINNOW, Case, idx, read_model, write_model, write_npy  # noqa: E402
+from support import MINNOW, Case, idx, png, read_model, write_model, write_npy  # noqa: E402
 
 # The other programs that the manual shows, and why only a walk-through runs them. Their flags are
 # not checked. Its pieces of C and Python are never run: they are not whole or need packages.
@@ -91,14 +89,8 @@ def write_array(path, labels):
 
 def write_picture(path):
     """A grey PNG under any name, since minnow goes by the content."""
-    head = b"IHDR" + struct.pack(">2I5B", 8, 8, 8, 0, 0, 0, 0)
-    body = b"IDAT" + zlib.compress((b"\0" + random.Random(str(path)).randbytes(8)) * 8)
-    chunks = (
-        struct.pack(f">I{len(chunk)}sI", len(chunk) - 4, chunk, zlib.crc32(chunk))
-        for chunk in (head, body, b"IEND")
-    )
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    path.write_bytes(png([random.Random(str(path)).randbytes(8)] * 8))
 
 
 def make_up_data(name, columns, labels=False):
