@@ -78,7 +78,7 @@ Status mn_no_such_plan(const Job *job, const Backend *backend, const char *plans
 int mn_device_index(const char *id) {
   const char *colon = strchr(id, ':');
   uint64_t index = 0;
-  return colon && mn_parse_count(colon + 1, &index) ? (int)index : -1;
+  return colon && mn_parse_count(colon + 1, &index) ? (int)min_size(index, INT32_MAX) : -1;
 }
 
 void minnow_device_start(const char *id) {

@@ -132,11 +132,12 @@ static void backward_split_k(const Op *op, Matmul whole, Panels panels) {
     const Range terms = inputs_in((Range){split, split + 1}, splits, op->outputs);
     const Partition partition = {panels, rows, part_of(mine, split * each, each), false};
     Matmul part = whole;
-    part.left += part.first_term = terms.first;
+    part.first_term = terms.first;
+    part.left += terms.first;
     part.depth = terms.end - terms.first;
     part.epilogue = EPILOGUE_STORE;
     part.biases = no_biases;
-    part.gradients = out->partials + split * apart;
+    part.gradients = out->partial_deltas + split * apart;
     if (partition.part.first < partition.part.end)
       backward_from_panels(op, &part, partition);
   }
@@ -148,8 +149,8 @@ static void backward_split_k(const Op *op, Matmul whole, Panels panels) {
   for (size_t row = own.first; row < own.end; row++)
     for (size_t at = vectors.first * LANES; at < vectors.end * LANES; at += LANES) {
       float *deltas = deltas_at(pass, op->in, row) + at;
-      store(deltas,
-            load(deltas) * column_sum(out->partials + row * whole.out_row + at, apart, splits));
+      store(deltas, load(deltas) *
+                        column_sum(out->partial_deltas + row * whole.out_row + at, apart, splits));
     }
 }
 

@@ -205,8 +205,8 @@ static void add_dense(CpuLayout *layout, const Job *job, const Op *op, unsigned 
     return;
   stage->dots = job->batch && job->batch <= MOST_DOT_ROWS && op->outputs >= 2 * job->batch;
   if (delta_rows(layout, job, op->in) && (stage->backward_splits = backward_splits(job, op)))
-    stage->partials = add(layout, block, stage->backward_splits * job->batch,
-                          layout->stages[op->in].stride, sizeof(float));
+    stage->partial_deltas = add(layout, block, stage->backward_splits * job->batch,
+                                layout->stages[op->in].stride, sizeof(float));
   stage->update_block = sparse || !job->batch ? op->inputs : block_height(job->batch);
   stage->transposes_values = !sparse && job->batch >= TRANSPOSED_ROWS;
   stage->copies_deltas = !sparse && job->batch >= COPIED_ROWS;

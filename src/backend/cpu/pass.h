@@ -109,7 +109,8 @@ typedef struct {
   size_t splits;          /* split-K: of its inputs; 0 if its sums are whole */
   float *partials;        /* [splits][rows][the width of its one panel] */
   bool dots;              /* see dense_backward.h, */
-  size_t backward_splits; /* whose partials are [splits][rows][the stride before]; or 0 */
+  size_t backward_splits; /* its split-K, of the outputs; 0 if its sums are whole */
+  float *partial_deltas;  /* [backward_splits][rows][the stride of the value before] */
   bool transposes_values, copies_deltas; /* see dense_update.h */
   size_t update_block;                   /* inputs that its update takes at a time */
   size_t gradient_splits;                /* of the batch's rows, in a separate update */

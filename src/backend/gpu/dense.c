@@ -28,7 +28,8 @@ size_t mn_dense_groups(GpuGroup group, const Op *op, DenseTiling tiling, size_t 
   return divide_up(sums.height, tile) * divide_up(sums.width + ones, tile) * tiling.splits;
 }
 
-/* Measured on an H100. A multiprocessor takes its groups' chunks in turn, and the wait for one
+/* Measured on an H100, where a chunk takes as long with tensor cores as one of half its depth
+ * does without. A multiprocessor takes its groups' chunks in turn, and the wait for one
  * group's chunk hides the others'. */
 static double seconds_of(DenseTiling tiling, size_t groups, size_t chunks) {
   static const double chunk[MATMUL_TILES] = {0.73e-6, 0.85e-6, 1.3e-6};
@@ -39,10 +40,11 @@ static double seconds_of(DenseTiling tiling, size_t groups, size_t chunks) {
   return (double)chunks * (wait + turns * chunk[size]) + turns * epilogue[size];
 }
 
-DenseTiling mn_dense_tiling(const Job *job, GpuGroup group, const Op *op, size_t usual_rows) {
-  const Sums sums = sums_of(op, usual_rows);
+DenseTiling mn_dense_tiling(const Job *job, GpuGroup group, const Op *op, bool stepping) {
+  const size_t rows = usual_rows(job, stepping);
+  const Sums sums = sums_of(op, rows);
   const size_t sizes = group.threads == LARGEST_GROUP ? MATMUL_TILES : MATMUL_TILES - 1;
-  const size_t most_turns = sums.matmul == FORWARD && usual_rows == job->batch ? 2 : 0;
+  const size_t most_turns = sums.matmul == FORWARD && stepping ? 2 : 0;
   const double split_k_sum = 2.5e-6;
   DenseTiling best = {0};
   double least = INFINITY;
@@ -51,7 +53,7 @@ DenseTiling mn_dense_tiling(const Job *job, GpuGroup group, const Op *op, size_t
     const size_t tile = tile_of(size);
     const size_t chunk = on_tensor_cores(group, tile) ? TENSOR_CHUNK : group.threads * LOADS;
     const size_t chunks = divide_up(sums.depth, chunk / tile);
-    const size_t groups = mn_dense_groups(group, op, tiling, usual_rows) * cohort_of(job);
+    const size_t groups = mn_dense_groups(group, op, tiling, rows) * cohort_of(job);
     /* In a step, split-K may fill the card once or twice. */
     for (size_t turns = 0; turns <= most_turns; turns++) {
       const size_t each = divide_up(chunks, max_size(turns * USUAL_MULTIPROCESSORS / groups, 1));

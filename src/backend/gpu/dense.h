@@ -19,9 +19,13 @@ typedef struct {
   double seconds; /* on an H100, for the whole cohort, without its launch or a split-K sum */
 } DenseTiling;
 
-/* The tiling decides the order of the sums, and a row's bits must not depend on the rows or members
- * beside it. So it follows from the usual rows and the whole cohort, not from those at hand. */
-DenseTiling mn_dense_tiling(const Job *job, GpuGroup group, const Op *op, size_t usual_rows);
+/* A tiling decides the order of the sums, and a row's bits must not depend on the rows or members
+ * beside it. So it follows from these rows and the whole cohort, not from those at hand. */
+static inline size_t usual_rows(const Job *job, bool stepping) {
+  return stepping ? job->batch : 16384;
+}
+
+DenseTiling mn_dense_tiling(const Job *job, GpuGroup group, const Op *op, bool stepping);
 /* A member's groups for `rows` rows. */
 size_t mn_dense_groups(GpuGroup group, const Op *op, DenseTiling tiling, size_t rows);
 

@@ -105,7 +105,8 @@ static double lay_out(const Search *search, HaloTiling *candidate) {
   const size_t of_deltas = update ? other.rounds : conv->matmul == BACKWARD ? halo_tile.rounds : 0;
   const size_t unaligned = (conv->window.channels % 4 ? rounds - of_deltas : 0) +
                            (conv->window.out_channels % 4 ? of_deltas : 0);
-  return 680 * (double)rounds + 220 * (double)unaligned;
+  const double round = 680, scalar_loads = 220;
+  return round * (double)rounds + scalar_loads * (double)unaligned;
 }
 
 /* How many of its blocks a multiprocessor holds. */
@@ -124,8 +125,9 @@ static double cycles_of(const Search *search, const HaloTiling *candidate, int w
   const bool update = conv->matmul == UPDATE;
   const int loads = 2 * halo->patch_tall + halo->patch_wide;
   /* For a chunk: a warp's instructions, and all the warps' reads of shared memory. */
-  const double issue = 35.0 * halo->patch_tall * halo->patch_wide + 2 * loads + 26;
-  const double reads = 7.5 * warps * loads;
+  const double tile = 35, addresses = 26, read = 7.5;
+  const double issue = tile * halo->patch_tall * halo->patch_wide + 2 * loads + addresses;
+  const double reads = read * warps * loads;
   const double chunks = up(chunks_of(search, candidate), conv->slices);
   const double bands =
       update ? (double)divide_up(search->rows * bands_of(halo), candidate->splits) : 1;

@@ -5,7 +5,7 @@
 #include "backend/gpu/muon.h"
 #include "base/profile.h"
 
-enum { MOST_GROUP_ROWS = 65535, USUAL_PASS_ROWS = 16384 };
+enum { MOST_GROUP_ROWS = 65535 };
 enum { COLUMN_SUM_THREADS = 1 << 17 }; /* that add up a norm's channels, which fill a large card */
 enum { LONGEST_LAST_LAYER = 16384 /* inputs */ };
 
@@ -22,15 +22,15 @@ const char *mn_gpu_kernel_name(Kernel kernel) {
 }
 
 /* The number of split-K splits. It depends on the usual rows alone. */
-static size_t splits_of(const Job *job, GpuGroup group, const Op *op, size_t usual_rows) {
+static size_t splits_of(const Job *job, GpuGroup group, const Op *op, bool stepping) {
   if (op->kind == OP_CONV_UPDATE)
     return mn_conv_tiling(job, group, op).splits;
   if (op->embedded)
     return 1;
   if (op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT || is_batchnorm(op))
-    return min_size(divide_up(usual_rows * op->inputs / op->units, SPLITS_EACH),
+    return min_size(divide_up(usual_rows(job, stepping) * op->inputs / op->units, SPLITS_EACH),
                     max_size(COLUMN_SUM_THREADS / op->units, 1));
-  return op->kind == OP_DENSE ? mn_dense_tiling(job, group, op, usual_rows).splits : 1;
+  return op->kind == OP_DENSE ? mn_dense_tiling(job, group, op, stepping).splits : 1;
 }
 
 /* How many partial sums each split has. */
@@ -49,11 +49,11 @@ size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker) {
   op.kind = op.kind == OP_CONV          ? OP_CONV_UPDATE
             : op.segment || op.embedded ? OP_APPLY_GRADIENT
                                         : op.kind;
-  size_t splits = job->batch ? splits_of(job, group, &op, job->batch) : 0;
+  size_t splits = job->batch ? splits_of(job, group, &op, true) : 0;
   return leaves_partials(&op, splits) ? splits * sums_per_split(&op, job->batch) : 0;
 }
 
-static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, size_t usual_rows) {
+static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, bool stepping) {
   size_t inputs = divide_up(rows * op->inputs, group.threads);
   size_t loss_groups = divide_up(rows, group.threads / LOSS_LANES);
   switch (op->kind) {
@@ -69,7 +69,7 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
   case OP_DENSE:
   case OP_DENSE_BACKWARD:
   case OP_DENSE_UPDATE: {
-    const DenseTiling tiling = mn_dense_tiling(job, group, op, usual_rows);
+    const DenseTiling tiling = mn_dense_tiling(job, group, op, stepping);
     return (Grid){tiling.kernel, mn_dense_groups(group, op, tiling, rows)};
   }
   case OP_CONV:
@@ -110,7 +110,7 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, s
   case OP_AFFINE_GRADIENT:
   case OP_BATCHNORM_GRADIENT:
     return (Grid){is_batchnorm(op) ? KERNEL_batchnorm_gradient : KERNEL_affine_gradient,
-                  divide_up(splits_of(job, group, op, usual_rows) * op->units, group.threads)};
+                  divide_up(splits_of(job, group, op, stepping) * op->units, group.threads)};
   case OP_APPLY_GRADIENT:  /* which is only the sum of its partials */
   case OP_OUTPUT_GRADIENT: /* a GPU is never asked for derivatives */
   case OP_EMBED_BACKWARD:
@@ -150,9 +150,9 @@ typedef struct {
 
 static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, const Op *op,
                           size_t rows) {
-  size_t usual_rows = list == &job->graph->step ? job->batch : USUAL_PASS_ROWS;
+  const bool stepping = list == &job->graph->step;
   Kernels all = {.count = 0};
-  bool together = list == &job->graph->step && in_last_layer(job, op);
+  bool together = stepping && in_last_layer(job, op);
   if (together ? op->kind != OP_DENSE : !has_kernel(job->graph, op))
     return all;
   if ((together || op->kind == OP_LOSS_BACKWARD) && job->training->weights)
@@ -161,7 +161,7 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
     all.grids[all.count++] = (Grid){KERNEL_last_layer, rows};
     return all;
   }
-  all.splits = splits_of(job, group, op, usual_rows);
+  all.splits = splits_of(job, group, op, stepping);
   if (op->kind == OP_EMBED_GRADIENT)
     all.grids[all.count++] =
         (Grid){KERNEL_clear_gradient, divide_up(op->fan_in * op->units, group.threads)};
@@ -174,7 +174,7 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
     all.grids[all.count++] =
         (Grid){KERNEL_batchnorm_means, reducing_groups(group, 2 * op->units, all.splits)};
   if (op->kind != OP_APPLY_GRADIENT)
-    all.grids[all.count++] = grid_of(job, group, op, rows, usual_rows);
+    all.grids[all.count++] = grid_of(job, group, op, rows, stepping);
   if (leaves_partials(op, all.splits))
     all.grids[all.count++] =
         (Grid){op->kind == OP_DENSE ? KERNEL_dense_reduce_splits : KERNEL_apply_gradient,

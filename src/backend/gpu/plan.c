@@ -48,7 +48,7 @@ static Costs costs_of(const Device *device) {
 static double matmul_seconds(const Job *job, GpuGroup group, const Op *op, size_t kernel) {
   if (kernel == KERNEL_last_layer)
     return 1.5e-6 + 1.4e-6 * (double)divide_up(job->batch * cohort_of(job), USUAL_MULTIPROCESSORS);
-  return is_dense(op)  ? mn_dense_tiling(job, group, op, job->batch).seconds
+  return is_dense(op)  ? mn_dense_tiling(job, group, op, true).seconds
          : is_conv(op) ? mn_conv_tiling(job, group, op).seconds
                        : 0;
 }
@@ -64,8 +64,9 @@ static double operation_seconds(const Device *device, const Job *job, Op op) {
   const double traffic = (double)job->batch * (double)(op.inputs + op.outputs) * costs.number;
   double seconds = matmul_seconds(job, device->group, &op, first) * device->slowdown.cycle *
                    members / (double)cohort_of(job);
-  if (seconds == 0) /* one member's groups hide in the latency, and its traffic unless row-wise */
-    seconds = costs.latency + (members - 1) * costs.groups + (members - !op.segment) * traffic;
+  /* The first member's groups hide in the latency, as does its traffic unless that is row-wise. */
+  if (seconds == 0)
+    seconds = costs.latency + (members - 1) * (costs.groups + traffic) + (op.segment ? traffic : 0);
   const double work = members * (double)job->batch * mn_graph_work(&(OpList){&op, 1});
   return kernels * exposed * costs.launch + (kernels - 1) * costs.latency +
          fmax(seconds, work * costs.multiply_add);
