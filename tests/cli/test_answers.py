@@ -3,6 +3,7 @@
 import os
 import random
 import struct
+from array import array
 from fractions import Fraction
 from pathlib import Path
 
@@ -121,11 +122,18 @@ class Numbers(Case):
         write_npy("x.npy", [[value] for value in values])
         write_weights("one", {"0.weight": ([1, 1], [1.0])})
         rows = self.predictions("one", "x.npy", "--layers", "dense(1)", "--no-bias")
+        self.assertEqual(rows[0], ["prediction"])
         return [text for (text,) in rows[1:]]
 
     def test_they_are_short(self):
         texts = ["0", "0.1", "-2.5", "100", "0.0001", "1e-05", "16777216", "1e+09", "3.1415927"]
+        texts += ["-250", "1e+10", "123456.5"]
         self.assertEqual(self.spelled(map(float, texts)), texts)
+
+    def test_they_keep_every_bit(self):
+        noise = random.Random(0)
+        values = [noise.uniform(-1, 1) * 10 ** noise.uniform(-30, 38) for _ in range(5000)]
+        self.assertEqual(array("f", map(float, self.spelled(values))), array("f", values))
 
     def test_each_is_nearest_to_its_own_float(self):
         """Seven digits of the first lie all but halfway to its neighbour."""

@@ -36,7 +36,7 @@ class Bench(Case):
             wanted = {"mode": "train", "features": 6, "parameters": 53, "batch": 4, "steps": 3}
             wanted |= {"loss": "cross-entropy", "optimizer": "adam"}
             self.assertEqual({key: timing[key] for key in wanted}, wanted)
-            # Forward and the update for both layers, and the way back through the second.
+            # Forward and the update for both layers, and the backward pass through the second.
             self.assertEqual(timing["flop_count"], 2 * 4 * (2 * 30 + 3 * 15))
             self.assertTrue(
                 0 < timing["fastest_seconds"] <= timing["seconds"] <= timing["slowest_seconds"]
@@ -54,6 +54,7 @@ class Bench(Case):
         for loss in "cross-entropy", "binary-cross-entropy", "mse":
             net = ("--shape", "2x6x6", "--layers", "conv(3,3) relu maxpool(2) dense")
             (timing,) = self.timings(*net, "--loss", loss, "--device", DEVICE)
+            self.assertEqual(timing["loss"], loss)
             self.assertEqual(timing["layers"], "conv(3,3) relu maxpool(2) dense(10)")
 
     def test_it_finds_the_steps_itself(self):

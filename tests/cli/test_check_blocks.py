@@ -48,10 +48,9 @@ class Check(CheckCase):
         for data, layers in (
             (curved, "dense(16) sin(30) dense(16) sin(30) dense"),
             (curved, "dense(16) sin(3000) dense"),
-            (large, "residual(dense(8) tanh dense(36)) dense(8) tanh dense"),
+            (large, "flatten residual(dense(8) tanh dense(36)) dense(8) tanh dense"),
         ):
-            flatten = "flatten " if data == large else ""
-            words = f'{data} --layers "{flatten}{layers}"'
+            words = f'{data} --layers "{layers}"'
             self.assertEqual(self.topic("gradients", words)["event"], "passed", layers)
         narrow = self.topic("gradients", 'data --layers "dense(2) layernorm dense"')
         self.assertEqual(narrow["event"], "undecided")
@@ -135,7 +134,7 @@ class SweepAndBench(CheckCase):
         layers = "dense(6) residual(layernorm dense({w}) elu dropout({p}) dense(6)) dense"
         grid = ("--grid", "w=2,3", "--grid", "p=0.1,0.2", "--epochs", 2, "--top", 4)
         self.minnow("sweep", "data", "--layers", layers, *grid, "--device", DEVICE, "-o", "model")
-        self.minnow("eval", "model", "data")
+        self.assertEqual(self.events("eval", "model", "data")[0]["layers"], "ensemble(4)")
 
     def test_bench_counts_only_matmuls(self):
         layers = "dense(5) residual(layernorm dense(5) mish) dense(3)"

@@ -27,7 +27,8 @@ from support import (
     write_pair,
 )
 
-COMMANDS = ["train", "sweep", "predict", "eval", "check", "show", "export", "devices", "bench"]
+COMMANDS = ["train", "sweep", "predict", "eval", "check", "show", "import", "export"]
+COMMANDS += ["devices", "bench"]
 SCORES = ["train_loss", "train_error", "test_loss", "test_error"]
 
 

@@ -68,13 +68,13 @@ class BadData(Case):
         del header["__metadata__"]["minnow_crc32"]
         misshapen = {**header, "0.weight": {**header["0.weight"], "shape": [36, 16]}}
         for cause, *parts in [
-            ("", header, body[:-4]),
+            (CUT_OFF, header, body[:-4]),
             ("finite", header, b"\xff" * len(body)),
             ("0.weight", misshapen, body),
         ]:
             write_model("damaged", *parts)
             for words in ("show", "damaged"), ("eval", "damaged", "data"):
-                self.refused(3, f"damaged.*{cause}", *words)
+                self.refused(3, f"damaged.*({cause})", *words)
 
 
 class BadRun(Case):

@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from statistics import fmean, pstdev
 
-from support import DEVICE, TRAIN, Case, floats, read_npy, write_npy, write_weights
+from support import DEVICE, TRAIN, Case, read_npy, write_npy, write_weights
 
 CONV = ("--layers", "conv(2,3) relu maxpool(2) dense softmax")
 
@@ -136,21 +136,6 @@ class Layers(Case):
             _, codes = self.outputs("model", "x", "--layer", "3")
             alive = sum(any(codes[unit::code]) for unit in range(code))
             self.assertGreaterEqual(alive, code * 3 // 4)
-
-    def test_text_keeps_every_bit_of_a_number(self):
-        noise = random.Random(0)
-        values = [noise.uniform(-1, 1) * 10 ** noise.uniform(-30, 38) for _ in range(5000)]
-        write_npy("x", [0.1, -250.0, 1e-5, 0.0, 1e10, 123456.5, *values])
-        write_weights("one", {"0.weight": ([1, 1], [1.0])})
-        rows = self.predictions("one", "x", "--layers", "dense(1)", "--no-bias")
-        cells = [cell for (cell,) in rows]
-        self.assertEqual(
-            cells[:7], ["prediction", "0.1", "-250", "1e-05", "0", "1e+10", "123456.5"]
-        )
-        self.assertEqual(
-            floats(struct.pack("<5000f", *map(float, cells[7:]))),
-            floats(struct.pack("<5000f", *values)),
-        )
 
     def test_a_million_rows_come_in_order(self):
         rows = 1_000_000

@@ -11,7 +11,18 @@ from pathlib import Path
 
 import exported
 import integers
-from support import IMAGES, LABELS, SHARED, TRAIN, Case, needs_shared, write_npy, write_pair
+from support import (
+    IMAGES,
+    LABELS,
+    SHARED,
+    TEST_IMAGES,
+    TEST_LABELS,
+    TRAIN,
+    Case,
+    needs_shared,
+    write_npy,
+    write_pair,
+)
 
 DIGITS = "conv(16,3) relu maxpool(2) conv(32,3) relu maxpool(2) dense"
 COMPILER = ["arm-none-eabi-gcc", "-std=c99", "-Os", "-mthumb", "-mcpu=cortex-m3", "-nostdlib"]
@@ -72,7 +83,7 @@ class Int8(Case):
 
     def test_the_digit_net_fits_a_small_chip(self):
         write_pair(IMAGES, LABELS, 100, side=28)
-        write_pair("data/t10k-images-idx3-ubyte", "data/t10k-labels-idx1-ubyte", 10, side=28)
+        write_pair(TEST_IMAGES, TEST_LABELS, 10, side=28)
         self.train("data", DIGITS)
         pixels = Path(IMAGES).read_bytes()[16 : 16 + 8 * 784]
         done = self.export("--int8", "data")
@@ -102,7 +113,7 @@ class Int8(Case):
 
     def test_other_nets_are_as_quick_for_their_size(self):
         write_pair(IMAGES, LABELS, 40, side=16)
-        write_pair("data/t10k-images-idx3-ubyte", "data/t10k-labels-idx1-ubyte", 10, side=16)
+        write_pair(TEST_IMAGES, TEST_LABELS, 10, side=16)
         for layers in (
             "dense(100) tanh layernorm dense(50) relu dense",
             "conv(12,5,pad=same) batchnorm gelu avgpool(2) residual(conv(12,3,pad=same) relu "
@@ -169,9 +180,7 @@ class Int8(Case):
         write("wild.csv", rows[:3000] + [(1e7, 50)] * 2 + rows[3002:])  # one of the two is drawn
         result = self.minnow("export", "model", "--int8", "wild.csv", "-o", "net.c", "--json")
         self.assertRegex(result.stderr, r"without 1 row of wild.csv \(row 300[12]\)")
-        self.assertEqual(
-            len(re.findall(r"row \d", result.stderr)), 1
-        )  # none by its place in the sample
+        self.assertEqual(len(re.findall(r"row \d", result.stderr)), 1)  # none by sample index
         self.assertEqual(json.loads(result.stdout)["rows"], 1999)
         cells = [cell for row in rows[:100] for cell in row]
         found = integers.answers(integers.run_on_host(self, integers.packed(cells)))

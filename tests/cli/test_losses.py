@@ -10,10 +10,9 @@ from support import (
     Case,
     long_training,
     read_metadata,
-    read_model,
     read_npy,
     read_tensors,
-    write_model,
+    replace_metadata,
     write_npy,
     write_table,
     write_weights,
@@ -273,11 +272,8 @@ class Losses(Case):
     def test_a_file_whose_levels_do_not_fit_is_damaged(self):
         draw_prices("t.csv", widening, 50)
         self.train("--loss", BAND, "--epochs", 0)
-        header, body = read_model("model")
-        metadata = header["__metadata__"]
-        metadata["minnow"] = metadata["minnow"].replace(BAND, "quantile(0.1,0.9)")
-        write_model("model", header, body)
-        self.refused(3, "2 for each target|checksum", "show", "model")
+        replace_metadata("model", read_metadata("model") | {"loss": "quantile(0.1,0.9)"})
+        self.refused(3, "2 for each target", "show", "model")
 
     def test_smoothing_sets_the_probability_of_a_sure_class(self):
         Path("t.csv").write_text("\n".join(["x,kind", *["0,no", "1,yes"] * 50]))

@@ -1,4 +1,4 @@
-"""Defaults that once gave a wrong answer with no word: offsets, bytes, weights and bare weights."""
+"""The defaults on awkward data: large offsets, bytes, wild cells, row weights and bare weights."""
 
 import math
 import random
@@ -89,7 +89,7 @@ class Answers(Case):
             )
             self.minnow("predict", "m", "x.npy", *ON, "-o", "out.npy")
             self.assertLess(math.dist(read_npy("out.npy")[1], pixels) / math.sqrt(1200), 3)
-            self.assertIn(b'\\"by\\":255}', Path("m").read_bytes().split(b"targets")[1])
+            self.assertEqual(read_metadata("m")["targets"]["scaling"]["by"], 255)
 
     @long_training
     def test_a_long_tail_is_followed_and_a_wild_cell_is_not(self):

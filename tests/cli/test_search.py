@@ -4,6 +4,7 @@ import json
 import signal
 import statistics
 import subprocess
+import time
 from pathlib import Path
 
 from support import DEVICE, MINNOW, SANITIZED, Case, long_training, read_metadata
@@ -97,7 +98,7 @@ class Search(Case):
             [MINNOW, *words], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         ) as run:
             while run.poll() is None and not has_paused_member("run"):
-                pass
+                time.sleep(0.002)
             run.send_signal(signal.SIGINT)
             stopped = [json.loads(line) for line in run.stdout]
         self.assertEqual(of_kind(stopped, "estimate"), [])

@@ -223,7 +223,7 @@ class Weights(Task):
         self.assertEqual(models, models[:1] * 3)
 
 
-class Endings(Task):
+class LastLayer(Task):
     def test_a_last_sigmoid_on_two_classes_is_binary(self):
         labels = [int(a > 5) for a, _ in self.inputs]
         model, _, _ = self.train(labels, "--layers", "dense sigmoid")
@@ -239,7 +239,7 @@ class Endings(Task):
             wanted = [curve(sign * b) for _, b in self.inputs for sign in (1, -1)]
             self.assert_close(read_npy("out.npy")[1], wanted)
 
-    def test_ends_that_cannot_be_meant(self):
+    def test_last_layers_that_cannot_be_meant(self):
         self.refused(2, "always 1", *self.words([0.5] * ROWS, "--layers", "dense softmax"))
         image = ("--shape", "1x2", "--layers", "conv(3,1)")
         self.refused(2, "ends in an image", *self.words([0, 1] * (ROWS // 2), *image))

@@ -66,8 +66,8 @@ class Dropout(nn.Module):
         if not self.training:
             return values
         kept = [masks.is_kept(self.share, self.key, self.mask, i) for i in range(values.numel())]
-        turned = torch.tensor(kept).reshape(len(values), -1, self.channels).transpose(1, 2)
-        return values * turned.reshape(values.shape) / (1 - self.share)
+        transposed = torch.tensor(kept).reshape(len(values), -1, self.channels).transpose(1, 2)
+        return values * transposed.reshape(values.shape) / (1 - self.share)
 
 
 def window_size(text: str) -> Any:

@@ -133,8 +133,8 @@ def train(run: Run, net: nn.Sequential, problem: Problem) -> dict[str, torch.Ten
         mean, deviation = standard_scaling(targets)
     targets = (targets - mean) / deviation
 
-    ending = {CLASSES: nn.Softmax(1), BINARY: nn.Sigmoid()}.get(run.loss, nn.Identity())
-    body = net[:-1] if type(net[-1]) is type(ending) else net
+    link = {CLASSES: nn.Softmax(1), BINARY: nn.Sigmoid()}.get(run.loss, nn.Identity())
+    body = net[:-1] if type(net[-1]) is type(link) else net
 
     def losses(rows: slice, smoothing: float = 0) -> torch.Tensor:
         return row_losses(run, body(inputs[rows]).flatten(1), targets[rows], smoothing)
@@ -159,7 +159,7 @@ def train(run: Run, net: nn.Sequential, problem: Problem) -> dict[str, torch.Ten
         net.eval()
         reported.append(losses(slice(None)).mean())  # neither weights nor smoothing count here
 
-    ordered = ending(body(inputs).flatten(1)).reshape(run.rows, -1, run.outputs_each).sort().values
+    ordered = link(body(inputs).flatten(1)).reshape(run.rows, -1, run.outputs_each).sort().values
     predictions = ordered.movedim(2, 0) * deviation + mean
     if run.loss == "poisson" or run.target_scale == "log":
         predictions = predictions.exp()
