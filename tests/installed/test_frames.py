@@ -1,7 +1,6 @@
 """A data frame is the table that the command would read from its CSV file."""
 
 import io
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import minnow
 from common import BIN, Case
 from minnow import MinnowClassifier, MinnowRegressor
+from quiet import Quiet
 
 OPTIONS = {"layers": "dense(8) relu dense", "epochs": 10, "lr": 0.03, "device": "cpu"}
 FLAGS = [word for name, value in OPTIONS.items() for word in (f"--{name}", value)]
@@ -154,13 +154,11 @@ class Frames(Case):
             model.fit(X, Y[:9])
 
 
-class Rules(Case):
+class Rules(Quiet):
     """A frame's columns get the rules of a file's."""
 
     def setUp(self):
         super().setUp()
-        self.addCleanup(warnings.resetwarnings)
-        warnings.simplefilter("ignore", minnow.MinnowWarning)
         random, rows = np.random.default_rng(0), 200
         self.frame = pd.DataFrame(
             {

@@ -1,7 +1,6 @@
 """Splits that give honest scores, and partial_fit that keeps what was learnt."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,8 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import root_mean_squared_error
 
 import minnow
-from common import DEVICE, Case
+from common import DEVICE
 from minnow import MinnowClassifier, MinnowRegressor
+from quiet import Quiet
 
 RANDOM = np.random.default_rng(0)
 PEOPLE = np.repeat(np.arange(80), 8)
@@ -22,13 +22,6 @@ DAYS = pd.Series(pd.date_range("2024-01-01", periods=640))
 
 def classifier(**more):
     return MinnowClassifier("dense(64) relu dense", lr=0.01, epochs=30, device=DEVICE, **more)
-
-
-class Quiet(Case):
-    def setUp(self):
-        super().setUp()
-        self.addCleanup(warnings.resetwarnings)
-        warnings.simplefilter("ignore", minnow.MinnowWarning)
 
 
 class Splits(Quiet):

@@ -1,7 +1,6 @@
 """predict_derivatives against central differences, and MinnowAutoencoder on planted anomalies."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import minnow
-from common import Case
 from minnow import MinnowAutoencoder, MinnowClassifier, MinnowRegressor
+from quiet import Quiet
 
 SMOOTH = {"layers": "dense(12) tanh dense", "epochs": 10, "lr": 0.01}
 
@@ -24,11 +23,7 @@ def frame(rows=800):
     return table
 
 
-class Simulations(Case):
-    def setUp(self):
-        super().setUp()
-        warnings.simplefilter("ignore", minnow.MinnowWarning)
-
+class Simulations(Quiet):
     def test_derivatives_have_the_shape_of_the_predictions_and_then_of_a_row(self):
         X = frame(200)
         classes = np.array([10, 2, 33])[np.digitize(X["c"], [-0.4, 0.4])]

@@ -9,7 +9,7 @@ import minnow
 from common import ROOT, Case
 from minnow import MinnowClassifier, MinnowRegressor
 from minnow._library import message
-from test_honesty import Quiet
+from quiet import Quiet
 
 RANDOM = np.random.default_rng(0)
 ARRAY = RANDOM.normal(size=(200, 2))
