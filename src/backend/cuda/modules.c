@@ -17,7 +17,8 @@ Source mn_graph_kernel_source(const Job *job, GpuGroup group, size_t kernel) {
   if (kernel >= KERNEL_COUNT) {
     Op op = mn_conv_numbered(job->graph, kernel - KERNEL_COUNT);
     source.name = mn_conv_name(&op);
-    const HaloTiling tiling = mn_conv_kernel(job, group, &op, text);
+    const HaloTiling tiling = mn_conv_tiling(job, group, &op);
+    mn_conv_kernel(&op, &tiling, text);
     source.shared_bytes = tiling.bytes;
     if (tiling.conv.method == FROM_HALO)
       source.threads = (size_t)tiling.halo.threads;

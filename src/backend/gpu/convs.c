@@ -177,15 +177,13 @@ static char *write_conv(char *end, const Conv *conv) {
                        conv->slices, conv->pitch, conv->deep);
 }
 
-HaloTiling mn_conv_kernel(const Job *job, GpuGroup group, const Op *op,
-                          char source[CONV_SOURCE_SIZE]) {
-  const HaloTiling tiling = mn_conv_tiling(job, group, op);
-  const Halo f = tiling.halo;
+void mn_conv_kernel(const Op *op, const HaloTiling *tiling, char source[CONV_SOURCE_SIZE]) {
+  const Halo f = tiling->halo;
   const Phrase name = mn_conv_name(op);
-  char *end = write_conv(source + sprintf(source, "#define %s_shape ", name.text), &tiling.conv);
-  if (tiling.conv.method != FROM_HALO) {
+  char *end = write_conv(source + sprintf(source, "#define %s_shape ", name.text), &tiling->conv);
+  if (tiling->conv.method != FROM_HALO) {
     sprintf(end, "#include \"backend/gpu/conv.cl\"\nCONVOLUTION(%s)\n", name.text);
-    return tiling;
+    return;
   }
   end += sprintf(end, "#define HALO_SHAPE {%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d,%d}\n", f.down,
                  f.across, f.band, f.step_y, f.step_x, f.height, f.width, f.deep, f.folded,
@@ -193,7 +191,6 @@ HaloTiling mn_conv_kernel(const Job *job, GpuGroup group, const Op *op,
   sprintf(end,
           "#define CONV_NAME %s\n#define CONV_SHAPE %s_shape\n#include \"backend/cuda/halo.cuh\"\n",
           name.text, name.text);
-  return tiling;
 }
 
 Status mn_conv_source(const Job *job, GpuGroup group, const OpList *list, char **source) {
@@ -203,7 +200,8 @@ Status mn_conv_source(const Job *job, GpuGroup group, const OpList *list, char *
       continue;
     if (!*source)
       TRY(ALLOCATE(*source, list->count * CONV_SOURCE_SIZE));
-    mn_conv_kernel(job, group, op, strchr(*source, '\0'));
+    const HaloTiling tiling = mn_conv_tiling(job, group, op);
+    mn_conv_kernel(op, &tiling, strchr(*source, '\0'));
   }
   return MINNOW_OK;
 }

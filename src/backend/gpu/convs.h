@@ -22,9 +22,8 @@ static inline bool is_conv(const Op *op) {
 }
 
 enum { CONV_SOURCE_SIZE = 1024 };
-/* Writes the source of a convolution's kernel, and returns its tiling. */
-HaloTiling mn_conv_kernel(const Job *job, GpuGroup group, const Op *op,
-                          char source[CONV_SOURCE_SIZE]);
+/* Writes the source of a convolution's kernel. */
+void mn_conv_kernel(const Op *op, const HaloTiling *tiling, char source[CONV_SOURCE_SIZE]);
 /* The source for all of a list's convolutions, for free(). NULL if it has none. */
 Status mn_conv_source(const Job *job, GpuGroup group, const OpList *list, char **source);
 
