@@ -53,6 +53,8 @@ def encoded(cells, about):
         edges = variable.get("edges", [])
         for low, high in zip(edges, edges[1:], strict=False):
             extras.append(0.3 * ((column - low) / (high - low)).clamp(0, 1))
+        for start, end in variable.get("tails", []):
+            extras.append(9 * ((column - start) / (end - start)).clamp(0, 1))
         extras += [missing.double()] if variable.get("indicator") else []
     z = scaled(torch.stack(features, 1), about["inputs"]["scaling"])
     z = torch.where(torch.tensor(numbers), z / (1 + z**2 / 9).sqrt(), z)
