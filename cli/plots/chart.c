@@ -123,7 +123,7 @@ void chart_write(FILE *stream, const Chart *chart) {
   draw_page(stream, width, height, chart->title, chart->subtitle);
   draw_line_legend(stream, chart, width);
   for (size_t i = 0; i < chart->panel_count; i++) {
-    fputs("<g stroke-linecap=\"period\" stroke-linejoin=\"period\">\n", stream);
+    fputs("<g stroke-linecap=\"round\" stroke-linejoin=\"round\">\n", stream);
     draw_panel(stream, chart, &chart->panels[i], MARGIN + PANEL_WIDTH * (int)i, top);
     fputs("</g>\n", stream);
   }

@@ -57,6 +57,9 @@ class Stopping(Case):
         best = min(epochs, key=lambda epoch: epoch["validation_loss"])["epoch"]
         self.assertEqual(done["best_epoch"], best)
         self.assertIn(f"Best epoch: {best}", texts(read_plot()))
+        groups = read_plot().iter(SVG + "g")
+        ends = {(g.get("stroke-linecap"), g.get("stroke-linejoin")) for g in groups}
+        self.assertEqual(ends - {(None, None)}, {("round", "round")})
 
         keys = [f"{name}_{figure}" for name in SETS for figure in ("loss", "error")]
         for row, epoch in zip(read_log(), epochs, strict=True):
