@@ -77,8 +77,9 @@ typedef struct {
 ScalingKind mn_scaling_kind(const minnow_model *model, const minnow_data *data);
 Status mn_scaling_fit(minnow_model *model, const minnow_data *data, const Holdout *holdout);
 /* Lets a model predict below 0 for each output that has such a target among targets[rows][outputs],
- * which may be NULL. */
-void mn_lift_floors(minnow_model *model, const float *targets, const minnow_data *data);
+ * from which the origins were subtracted. Either may be NULL. */
+void mn_lift_floors(minnow_model *model, const float *targets, const double *origins,
+                    const minnow_data *data);
 /* Keeps the scaling that the starting weights were trained with. */
 Status mn_scaling_inherit(minnow_model *model, const minnow_model *parent);
 

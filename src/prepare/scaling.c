@@ -186,10 +186,12 @@ static Status measure_counts(minnow_model *model, const minnow_data *data, const
   return MINNOW_OK;
 }
 
-void mn_lift_floors(minnow_model *model, const float *targets, const minnow_data *data) {
+void mn_lift_floors(minnow_model *model, const float *targets, const double *origins,
+                    const minnow_data *data) {
   size_t outputs = model->net.outputs;
   for (size_t at = 0; model->never_negative && targets && at < data->rows * outputs; at++)
-    if (targets[at] < 0 && (!data->weights || data->weights[at / outputs] > 0))
+    if (targets[at] + (origins ? origins[at % outputs] : 0) < 0 &&
+        (!data->weights || data->weights[at / outputs] > 0))
       model->never_negative[at % outputs] = false;
 }
 
@@ -203,11 +205,10 @@ static Status measure_targets(minnow_model *model, const minnow_data *data, cons
     return measure_counts(model, data, holdout, targets->values);
   if (!origins && !model->log_targets && !model->loss_arguments.quantiles && !is_autoencoder(model))
     model->levels = mn_find_levels(targets->values, model->net.outputs, holdout);
-  if (has_table_preset(&model->options) && scales_targets(model->net.loss) && !origins &&
-      !model->log_targets) {
+  if (has_table_preset(&model->options) && scales_targets(model->net.loss) && !model->log_targets) {
     TRY(ALLOCATE(model->never_negative, model->net.outputs));
     memset(model->never_negative, true, model->net.outputs);
-    mn_lift_floors(model, targets->values, data);
+    mn_lift_floors(model, targets->values, origins, data);
   }
   if (!groups)
     return MINNOW_OK;

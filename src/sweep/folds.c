@@ -75,7 +75,7 @@ static Status take_rows(const SweepPlan *plan, FoldSet *fold_set, size_t index) 
   dataset->folds[dataset->fold_count++] = (uint32_t)index;
   dataset->most_training = max_size(dataset->most_training, member->training);
   const Dataset *set = dataset->owner->sets;
-  TRY(mn_refit_floors(fold->model, data));
+  mn_lift_floors(fold->model, set->targets, dataset->owner->target_origins, data);
   fold->on_levels[SCORE_TRAIN] = mn_on_levels(fold->model, set, member, ROWS_TRAINING);
   fold->on_levels[SCORE_VALIDATION] = mn_on_levels(fold->model, set, member, ROWS_HELD_OUT);
   if (dataset->owner == problem || !dataset->owner->encoded[0] || fold_set->parent || member->rules)

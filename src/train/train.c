@@ -333,17 +333,6 @@ static Status run_epochs(Training *training) {
 }
 
 /* A problem's own targets will not do, as they may have had their origins subtracted. */
-Status mn_refit_floors(minnow_model *model, const minnow_data *data) {
-  if (!model->never_negative)
-    return MINNOW_OK;
-  Targets targets = {0};
-  Status status = mn_targets_take(&targets, model, data, NULL);
-  if (!status)
-    mn_lift_floors(model, targets.values, data);
-  mn_targets_release(&targets);
-  return status;
-}
-
 /* Checks the options and the data, and begins or resumes the model's run. */
 static Status begin(Training *training, const minnow_data *data) {
   minnow_model *model = training->model;
@@ -376,7 +365,7 @@ static Status train(Training *training, const minnow_data *data) {
     model->format = format;
     return status;
   }
-  TRY(mn_refit_floors(model, data));
+  mn_lift_floors(model, training->problem.sets->targets, training->problem.target_origins, data);
   status = run_epochs(training);
   if (training->checkpoint && (!status || status == MINNOW_STOPPED))
     TRY(minnow_model_save_checkpoint(model, training->checkpoint));

@@ -5,10 +5,6 @@
 #include "prepare/create.h"
 #include "runner/score.h"
 
-/* train.c */
-/* Clears `never_negative` for each output that has a negative target among the rows to train on. */
-Status mn_refit_floors(minnow_model *model, const minnow_data *data);
-
 /* history.c */
 /* Records the current epoch's scores. *room is how many records fit, and starts as 0. */
 Status mn_history_record(Run *run, size_t *room, const Scores *scores);

@@ -58,6 +58,17 @@ class Answers(Case):
             (kept,) = re.findall(r"^ +test +loss .*, RMSE (.*)$", said, re.MULTILINE)
             self.assert_close([float(kept)], [self.scores("m", "far.csv", *ON)["rmse"]], 1e-4)
 
+    def test_a_target_with_a_large_offset_leaves_the_others_their_floors(self):
+        rows = [(x, max(x - 100, 0), 50000 + x / 10, x / 10 - 50000) for x in range(200)]
+        write_table("t.csv", "x,rain,high,low", rows)
+        targets = "--target", "rain", "--target", "high", "--target", "low"
+        self.minnow("train", "t.csv", *targets, "--epochs", 30, *ON, "-o", "m")
+        self.assertEqual(read_metadata("m")["targets"]["never_negative"], [True, True, False])
+        predicted = [[float(cell) for cell in row] for row in self.predictions("m", "t.csv")[1:]]
+        rain, high, low = zip(*predicted, strict=True)
+        self.assertEqual(min(rain), 0)
+        self.assertLess(abs(high[100] - 50010) + abs(low[100] + 49990), 10)
+
     def test_bytes_that_are_flags_train_as_integers_do(self):
         noise = random.Random(0)
         for last in 2, 200:  # an age beside the flags
