@@ -1,15 +1,13 @@
-/* Sizes the cpu backend's team, buffers and panels. */
+/* Sizes and places the cpu backend's buffers and panels. */
 #include "backend/cpu/layout.h"
 
 #include "backend/cpu/sharing.h"
+#include "backend/cpu/team_size.h"
 #include "backend/muon.h"
 #include "math/scalar.h"
 #include "math/window.h"
 
-#include <math.h>
-
 enum {
-  MOST_SPLITS = 8, /* split-K: of a dense layer's inputs, or of a batch */
   MOST_CONV_SPLITS = 16,
   LEAST_CONV_SPLIT = 4,         /* rows */
   LEAST_WINOGRAD_SPLIT = 128,   /* tiles, since each split ends by transforming a whole bank */
@@ -18,8 +16,6 @@ enum {
   CHUNK_PLACES = 96,            /* their sums stay in L1; a multiple of the tile's height */
   LEAST_SPLIT = 96,             /* inputs, */
   LEAST_TRANSPOSED_SPLIT = 192, /* and with transposed weights */
-  LEAST_BATCH_SPLIT = 48,       /* rows */
-  COSTLY_ROW = 4,               /* counts as this many, in cutting a batch */
   MOST_DOT_ROWS = 16,           /* rows in a backward pass by dot products */
   TRANSPOSED_ROWS = 64,         /* in a batch, from which an update transposes the values, */
   COPIED_ROWS = 384,            /* and from which it copies the deltas */
@@ -29,23 +25,6 @@ enum {
   PASS_ROWS = 144,            /* for each thread; a multiple of the tile's height */
   PASS_FLOATS = 1 << 22,      /* fewer rows than that, if they would take more memory than this */
 };
-
-/* How many threads a list has work for. A thread pays when its part of an operation takes well over
- * the barrier that follows it. */
-static double threads_worth(const OpList *list, size_t rows) {
-  const double least_work = 60000;
-  return mn_graph_work(list) * (double)rows / (least_work * (double)list->count);
-}
-
-static size_t threads_that_pay(const Job *job, const OpList *list, size_t rows) {
-  const double least_muon_work = 5e6; /* for a thread, which waits some twenty times a layer */
-  /* A step's passes over the weights and their moments cost as much as this many more rows. */
-  const size_t state_rows = 4 * state_arrays(job);
-  double threads = threads_worth(list, rows);
-  if (list == &job->graph->step)
-    threads += threads_worth(list, state_rows) + muon_work(job) / least_muon_work;
-  return job->every_thread ? (size_t)job->threads : (size_t)fmin(fmax(threads, 1), job->threads);
-}
 
 static Panels cut_panels(size_t vectors, size_t widest, size_t threads) {
   size_t fewest = divide_up(vectors, widest), even = round_up(fewest, threads);
@@ -443,52 +422,15 @@ static void add_stage(CpuLayout *layout, const Job *job, size_t value, unsigned 
     need(&layout->space.halos, op->inputs + LINE);
 }
 
-/* Whether a team would spend its step on exchanging rows: they feed a narrow layer, which the
- * widest vectors soon get through, and there is work for about as many threads as there may be
- * splits. A sweep's members usually have a core each, which more splits would only slow. */
-static bool rows_are_costly(const CpuLayout *layout, const Job *job) {
-  double worth = threads_worth(&job->graph->step, job->batch);
-  return layout->stages[1].weights_transposed && layout->kernels->lanes == LINE &&
-         !job->cohort_size && 2 * worth >= MOST_SPLITS && worth < 2 * MOST_SPLITS;
-}
-
-/* How many split-K splits the batch has. They pay while their gradients are few beside the rows
- * that they stand for, in a net whose layers are all partitioned by rows. */
-static size_t batch_splits(const CpuLayout *layout, const Job *job) {
-  size_t widths = 0, splits = 1;
-  for (size_t value = 1; value < job->graph->values; value++) {
-    const Op *op = producer_of(job->graph, value);
-    if (op->units && (op->kind != OP_DENSE || op->outputs > job->batch))
-      return 1;
-    widths += op->units ? op->inputs + op->outputs : 0;
-  }
-  if (layout->space.sparse || !widths || layout->stages[1].splits)
-    return 1;
-  size_t rows = job->batch * (rows_are_costly(layout, job) ? COSTLY_ROW : 1);
-  while (splits < MOST_SPLITS && 2 * splits * LEAST_BATCH_SPLIT <= rows &&
-         8 * splits * job->graph->parameter_count <= rows * widths)
-    splits *= 2;
-  return splits;
-}
-
-/* The team's size is a power of two, so that it or one of its halves has whole splits. The stages,
- * which were laid out for the former team, serve any. */
-static size_t team_for_splits(const CpuLayout *layout, const Job *job) {
-  size_t wanted = max_size(layout->step_threads, layout->space.batch_splits), threads = 1;
-  while (2 * threads <= min_size(wanted, (size_t)job->threads))
-    threads *= 2;
-  return threads;
-}
-
 void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, bool sparse,
                     unsigned char *block) {
   const Graph *graph = job->graph;
   Workspace *space = &layout->space;
   layout->kernels = kernels;
   size_t most = mn_rows_per_pass(job, PASS_FLOATS);
-  layout->step_threads = threads_that_pay(job, &graph->step, job->batch);
-  layout->pass_threads =
-      threads_that_pay(job, &graph->predict, min_size(most, PASS_ROWS * (size_t)job->threads));
+  layout->step_threads = mn_cpu_threads_that_pay(job, &graph->step, job->batch);
+  layout->pass_threads = mn_cpu_threads_that_pay(job, &graph->predict,
+                                                 min_size(most, PASS_ROWS * (size_t)job->threads));
   layout->pass_rows = min_size(most, PASS_ROWS * layout->pass_threads);
   layout->thread_slices =
       layout->pass_threads > 1 && layout->pass_rows >= layout->pass_threads * PASS_ROWS / 3;
@@ -508,9 +450,8 @@ void mn_cpu_lay_out(CpuLayout *layout, const Job *job, const Kernels *kernels, b
   size_t rows = value_rows(layout, job);
   layout->states =
       add(layout, block, job->member_count, state_arrays(job) * space->packed_count, sizeof(float));
-  space->batch_splits = batch_splits(layout, job);
-  if (space->batch_splits > 1 && rows_are_costly(layout, job) && !job->every_thread)
-    layout->step_threads = team_for_splits(layout, job);
+  space->batch_splits = mn_cpu_batch_splits(layout, job);
+  layout->step_threads = mn_cpu_team_for_splits(layout, job);
   space->gradients = add(layout, block, space->batch_splits > 1 ? space->batch_splits : 0,
                          space->packed_count, sizeof(float));
   layout->kept =
