@@ -125,10 +125,10 @@ if(NOT MINNOW_ENGINE_ONLY)
                        test_augment test_muon test_image_defaults test_encoding test_search
                        test_ensemble test_ensembles test_exercises test_faults test_gates
                        test_images test_precision test_pytorch test_resume test_sweep_cli test_sweep_hints
-                       test_sweep_reports test_tasks test_losses test_intervals PROPERTIES LABELS gpu)
+                       test_sweep_reports test_tasks test_intervals PROPERTIES LABELS gpu)
   # These take up to millions of tiny steps, and OpenACC waits 40 us for each operation of each.
   set_property(TEST test_check_blocks test_check_cli test_gates test_images test_resume test_sweep_cli
-               test_sweep_reports test_losses test_intervals test_encoding test_search APPEND PROPERTY LABELS not-openacc)
+               test_sweep_reports test_intervals test_encoding test_search APPEND PROPERTY LABELS not-openacc)
   # They send signals to a running child, or fill every core, and so want two cores to themselves.
   # They start first, since two seldom come free together.
   set_tests_properties(test_commands test_curves test_faults test_mpi test_resume
