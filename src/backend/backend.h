@@ -166,6 +166,8 @@ typedef struct {
 #define DENSE_OPS (BIT(OP_GATHER) | BIT(OP_DENSE) | BIT(OP_ACTIVATE))
 #define IMAGE_OPS (BIT(OP_CONV) | BIT(OP_POOL) | BIT(OP_TRANSPOSE) | BIT(OP_AUGMENT))
 #define USUAL_LINKS (BIT(LINK_IDENTITY) | BIT(LINK_SIGMOID) | BIT(LINK_SOFTMAX) | BIT(LINK_EXP))
+/* The Support of a plan that takes only dense nets. */
+#define DENSE_SUPPORT ((Support){.ops = DENSE_OPS, .links = USUAL_LINKS, .most_moments = 2})
 /* The Support of each backend's general plan. */
 #define FULL_SUPPORT                                                                               \
   ((Support){.ops = DENSE_OPS | IMAGE_OPS | BIT(OP_ROWWISE) | BIT(OP_EMBED) | BIT(OP_BATCHNORM),   \

@@ -107,5 +107,14 @@ static inline size_t divide_up(size_t a, size_t b) {
 static inline size_t round_up(size_t a, size_t b) {
   return divide_up(a, b) * b;
 }
+static inline int min_int(int a, int b) {
+  return a < b ? a : b;
+}
+static inline int max_int(int a, int b) {
+  return a > b ? a : b;
+}
+static inline int ceil_div(int a, int b) {
+  return (a + b - 1) / b;
+}
 
 #endif

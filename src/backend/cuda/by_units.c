@@ -132,8 +132,7 @@ static void write_source(const Slicing *shape, Resident *resident) {
 
 const char *mn_fit_by_units(const Device *device, const Job *job, Resident *resident) {
   Slicing shape = {0};
-  const Support support = {.ops = DENSE_OPS, .links = USUAL_LINKS, .most_moments = 2};
-  const char *misfit = mn_resident_begin(device, job, support, &shape.net, resident);
+  const char *misfit = mn_resident_begin(device, job, DENSE_SUPPORT, &shape.net, resident);
   if (misfit)
     return misfit;
   for (size_t value = 1; value <= shape.net.layers; value++)

@@ -27,7 +27,7 @@ Source mn_graph_kernel_source(const Job *job, GpuGroup group, size_t kernel) {
     return source;
   }
   const char *name = mn_gpu_kernel_name(kernel);
-  size_t matmul = kernel / MATMUL_TILES, tile = (size_t)16 << kernel % MATMUL_TILES;
+  size_t matmul = kernel / MATMUL_TILES, tile = tile_of(kernel);
   snprintf(source.name.text, sizeof source.name.text, "%s", name);
   const size_t stage = kernel - KERNEL_muon_gram;
   if (stage < MUON_STAGES && stage != MUON_REDUCE && group.tensor_memory) {

@@ -5,8 +5,7 @@ enum { THREADS = 64, SPARE_REGISTERS = 48, MOST_REGISTERS = 255, REGISTER_FILE =
 
 const char *mn_fit_per_thread(const Device *device, const Job *job, Resident *resident) {
   ResidentNet net;
-  const Support support = {.ops = DENSE_OPS, .links = USUAL_LINKS, .most_moments = 2};
-  const char *misfit = mn_resident_begin(device, job, support, &net, resident);
+  const char *misfit = mn_resident_begin(device, job, DENSE_SUPPORT, &net, resident);
   if (misfit)
     return misfit;
   size_t parameters = job->graph->parameter_count, units = 0;

@@ -16,15 +16,6 @@ bool mn_conv_fused(const Graph *graph, const Op *op) {
   return (size_t)pool->size_y * (size_t)pool->size_x <= LARGEST_FUSED;
 }
 
-static int matmul_of(const Op *op) {
-  return op->kind == OP_CONV ? FORWARD : op->kind == OP_CONV_BACKWARD ? BACKWARD : UPDATE;
-}
-
-/* The sizes of a matmul: height by width sums, each of `depth` terms. */
-typedef struct {
-  size_t height, width, depth;
-} Sums;
-
 static Sums sums_of(const Op *op, size_t rows) {
   size_t channels = (size_t)op->window.channels, results = rows * (op->outputs / op->units);
   if (op->kind == OP_CONV)

@@ -3,6 +3,7 @@
 #define MN_CONVS_H
 
 #include "backend/gpu/halo.h"
+#include "backend/gpu/matmuls.h"
 
 /* Whether a convolution, or a pool, is one of a pair that a single kernel does. */
 bool mn_conv_fused(const Graph *graph, const Op *op);
@@ -16,10 +17,6 @@ size_t mn_conv_groups(GpuGroup group, const Op *op, const HaloTiling *tiling, si
 Phrase mn_conv_name(const Op *op);
 size_t mn_conv_number(const Op *op);
 Op mn_conv_numbered(const Graph *graph, size_t number);
-
-static inline bool is_conv(const Op *op) {
-  return op->kind == OP_CONV || op->kind == OP_CONV_BACKWARD || op->kind == OP_CONV_UPDATE;
-}
 
 enum { CONV_SOURCE_SIZE = 1024 };
 /* Writes the source of a convolution's kernel. */

@@ -3,28 +3,20 @@
 
 #include <math.h>
 
-/* A matmul has height by width sums, each of `depth` terms. */
-typedef struct {
-  size_t matmul, height, width, depth;
-} Sums;
-
 static Sums sums_of(const Op *op, size_t rows) {
   if (op->kind == OP_DENSE)
-    return (Sums){FORWARD, rows, op->outputs, op->inputs};
+    return (Sums){rows, op->outputs, op->inputs};
   if (op->kind == OP_DENSE_BACKWARD)
-    return (Sums){BACKWARD, rows, op->inputs, op->outputs};
-  return (Sums){UPDATE, op->outputs, op->inputs, rows};
-}
-
-static size_t tile_of(size_t kernel) {
-  return (size_t)16 << kernel % MATMUL_TILES;
+    return (Sums){rows, op->inputs, op->outputs};
+  return (Sums){op->outputs, op->inputs, rows};
 }
 
 /* The ones that make an update's last column take no room on tensor cores. */
 size_t mn_dense_groups(GpuGroup group, const Op *op, DenseTiling tiling, size_t rows) {
   const Sums sums = sums_of(op, rows);
   const size_t tile = tile_of(tiling.kernel);
-  const bool ones = sums.matmul == UPDATE && op->bias != NO_TENSOR && !on_tensor_cores(group, tile);
+  const bool ones =
+      op->kind == OP_DENSE_UPDATE && op->bias != NO_TENSOR && !on_tensor_cores(group, tile);
   return divide_up(sums.height, tile) * divide_up(sums.width + ones, tile) * tiling.splits;
 }
 
@@ -44,12 +36,12 @@ DenseTiling mn_dense_tiling(const Job *job, GpuGroup group, const Op *op, bool s
   const size_t rows = usual_rows(job, stepping);
   const Sums sums = sums_of(op, rows);
   const size_t sizes = group.threads == LARGEST_GROUP ? MATMUL_TILES : MATMUL_TILES - 1;
-  const size_t most_turns = sums.matmul == FORWARD && stepping ? 2 : 0;
+  const size_t most_turns = op->kind == OP_DENSE && stepping ? 2 : 0;
   const double split_k_sum = 2.5e-6;
   DenseTiling best = {0};
   double least = INFINITY;
   for (size_t size = 0; size < sizes; size++) {
-    DenseTiling tiling = {sums.matmul * MATMUL_TILES + size, .splits = 1};
+    DenseTiling tiling = {(size_t)matmul_of(op) * MATMUL_TILES + size, .splits = 1};
     const size_t tile = tile_of(size);
     const size_t chunk = on_tensor_cores(group, tile) ? TENSOR_CHUNK : group.threads * LOADS;
     const size_t chunks = divide_up(sums.depth, chunk / tile);

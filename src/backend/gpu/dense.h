@@ -2,11 +2,11 @@
 #ifndef MN_GPU_DENSE_H
 #define MN_GPU_DENSE_H
 
-#include "backend/backend.h"
-#include "backend/gpu/launch.h"
+#include "backend/gpu/matmuls.h"
 
-static inline bool is_dense(const Op *op) {
-  return op->kind == OP_DENSE || op->kind == OP_DENSE_BACKWARD || op->kind == OP_DENSE_UPDATE;
+/* The side of the tile of one of the MATMULS * MATMUL_TILES kernels. */
+static inline size_t tile_of(size_t kernel) {
+  return (size_t)16 << kernel % MATMUL_TILES;
 }
 
 static inline bool on_tensor_cores(GpuGroup group, size_t tile) {

@@ -86,8 +86,12 @@ Status mn_gpu_bytes(const Device *device, const Job *job, GpuNeeds needs, double
 size_t mn_gpu_pass_rows(const Job *job);
 /* How many floats of split-K partial sums a step leaves for the operation that makes a value. */
 size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker);
-/* How many kernels one of a step's operations launches, and the first of them. */
-size_t mn_gpu_step_kernels(const Job *job, GpuGroup group, const Op *op, size_t *first);
+/* What one of a step's operations launches. */
+typedef struct {
+  size_t kernels;
+  double seconds; /* of its matmul, for the whole cohort on an H100; 0 if that has no estimate */
+} GpuStepCost;
+GpuStepCost mn_gpu_step_cost(const Job *job, GpuGroup group, const Op *op);
 /* Marks the kernels that a list launches, by the numbers that a runtime is given. */
 void mn_gpu_mark_kernels(const Job *job, GpuGroup group, size_t trunk, const OpList *list,
                          bool used[ALL_KERNELS]);

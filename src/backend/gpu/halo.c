@@ -13,14 +13,6 @@ enum {
   MOST_PREFETCHED = 80, /* floats that a thread has in registers while it loads the operands */
 };
 
-static int up(int count, int unit) {
-  return (int)divide_up((size_t)count, (size_t)unit);
-}
-
-static int least(int a, int b) {
-  return a < b ? a : b;
-}
-
 /* The search for a tiling: what all candidates for one matmul share, and the best so far. */
 typedef struct {
   HaloTiling start;
@@ -29,7 +21,6 @@ typedef struct {
   int patch; /* octets under the window */
   int width; /* lines across */
   HaloTiling best;
-  double least;
 } Search;
 
 static void begin(Search *search) {
@@ -37,7 +28,7 @@ static void begin(Search *search) {
   const Window w = conv->window;
   Halo *halo = &search->start.halo;
   bool folded =
-      conv->matmul != BACKWARD && w.channels < 8 && up(w.size_x * w.channels, 8) < w.size_x;
+      conv->matmul != BACKWARD && w.channels < 8 && ceil_div(w.size_x * w.channels, 8) < w.size_x;
   *halo = (Halo){w.out_height,
                  w.out_width,
                  .step_y = w.stride_y,
@@ -45,19 +36,19 @@ static void begin(Search *search) {
                  .deep = w.channels * (folded ? w.size_x : 1),
                  .folded = folded};
   if (conv->matmul == BACKWARD)
-    *halo = (Halo){least(w.height, (w.out_height - 1) * w.stride_y + w.size_y - w.pad_y),
-                   least(w.width, (w.out_width - 1) * w.stride_x + w.size_x - w.pad_x), .step_y = 1,
-                   .step_x = 1, .deep = w.out_channels};
+    *halo = (Halo){min_int(w.height, (w.out_height - 1) * w.stride_y + w.size_y - w.pad_y),
+                   min_int(w.width, (w.out_width - 1) * w.stride_x + w.size_x - w.pad_x),
+                   .step_y = 1, .step_x = 1, .deep = w.out_channels};
   int size_x = folded ? 1 : w.size_x;
   halo->width = (halo->across - 1) * halo->step_x + size_x;
-  search->patch = w.size_y * size_x * up(halo->deep, 8);
+  search->patch = w.size_y * size_x * ceil_div(halo->deep, 8);
   search->width = conv->matmul == BACKWARD ? w.channels : w.out_channels;
 }
 
 static int chunks_of(const Search *search, const HaloTiling *candidate) {
-  return up(candidate->conv.matmul == UPDATE ? candidate->halo.band * candidate->halo.across
-                                             : 8 * search->patch,
-            16);
+  return ceil_div(candidate->conv.matmul == UPDATE ? candidate->halo.band * candidate->halo.across
+                                                   : 8 * search->patch,
+                  16);
 }
 
 static int lines_of(const Search *search, const HaloTiling *candidate) {
@@ -66,7 +57,7 @@ static int lines_of(const Search *search, const HaloTiling *candidate) {
 }
 
 static size_t bands_of(const Halo *halo) {
-  return (size_t)up(halo->down, halo->band);
+  return (size_t)ceil_div(halo->down, halo->band);
 }
 
 /* What one operand takes as a Splitter of halves.cuh: shared memory, and rounds of loads. */
@@ -89,14 +80,14 @@ static double lay_out(const Search *search, HaloTiling *candidate) {
   halo->height = (halo->band - 1) * halo->step_y + conv->window.size_y;
   conv->pitch = (conv->wide / 8 | 1) * 8; /* which keeps the banks of neighbouring lanes apart */
   OperandSize halo_tile = operand_of(halo, (size_t)halo->height * (size_t)halo->width,
-                                     (size_t)up(halo->deep, 8) + update);
+                                     (size_t)ceil_div(halo->deep, 8) + update);
   OperandSize other = conv->matmul == FORWARD ? operand_of(halo, wide, 2 * chunks)
                                               : operand_of(halo, 16 * chunks, wide / 8);
   candidate->bytes = max_size(halo_tile.bytes + other.bytes + sizeof(float[MOST_WARPS][2]),
                               sizeof(float) * (size_t)(conv->slices * conv->tall * conv->pitch));
   candidate->tiles =
-      (size_t)up(search->width, conv->wide) *
-      (update ? (size_t)up(lines_of(search, candidate), conv->tall) : bands_of(halo));
+      (size_t)ceil_div(search->width, conv->wide) *
+      (update ? (size_t)ceil_div(lines_of(search, candidate), conv->tall) : bands_of(halo));
   size_t sums = update ? 4 * (size_t)(halo->patch_tall * halo->patch_wide) : 0;
   if (candidate->bytes > search->room ||
       8 * (halo_tile.rounds + other.rounds) + sums > MOST_PREFETCHED)
@@ -128,7 +119,7 @@ static double cycles_of(const Search *search, const HaloTiling *candidate, int w
   const double tile = 35, addresses = 26, read = 7.5;
   const double issue = tile * halo->patch_tall * halo->patch_wide + 2 * loads + addresses;
   const double reads = read * warps * loads;
-  const double chunks = up(chunks_of(search, candidate), conv->slices);
+  const double chunks = ceil_div(chunks_of(search, candidate), conv->slices);
   const double bands =
       update ? (double)divide_up(search->rows * bands_of(halo), candidate->splits) : 1;
   const double epilogue = conv->tall * conv->wide * (0.24 + 0.06 * conv->slices);
@@ -137,7 +128,7 @@ static double cycles_of(const Search *search, const HaloTiling *candidate, int w
       bands * (loading * share + chunks * fmax(warps / 4.0 * issue, reads)) + epilogue;
   const double alone =
       start + epilogue / sqrt(share) +
-      bands * (loading * sqrt(share) + chunks * fmax(up(warps, 4) * issue, fmax(reads, 100)));
+      bands * (loading * sqrt(share) + chunks * fmax(ceil_div(warps, 4) * issue, fmax(reads, 100)));
   const size_t each =
       divide_up(candidate->tiles * search->nets * (update ? candidate->splits : search->rows),
                 USUAL_MULTIPROCESSORS);
@@ -155,7 +146,9 @@ static void consider(Search *search, HaloTiling candidate, int warps_down, int w
   conv->tall = 16 * candidate.halo.patch_tall * warps_down;
   conv->wide = 8 * candidate.halo.patch_wide * warps_across;
   /* A forward pass's slices follow from its layer alone, so a row has the same bits in any job. */
-  conv->slices = conv->matmul != FORWARD ? least(most_slices, chunks) : chunks < LONG_SUMS ? 1 : 4;
+  conv->slices = conv->matmul != FORWARD ? min_int(most_slices, chunks)
+                 : chunks < LONG_SUMS    ? 1
+                                         : 4;
   const double loading = conv->slices <= most_slices ? lay_out(search, &candidate) : 0;
   if (loading == 0)
     return;
@@ -164,10 +157,8 @@ static void consider(Search *search, HaloTiling candidate, int warps_down, int w
   const size_t most = max_size(wave / (candidate.tiles * search->nets), 1);
   candidate.splits = conv->matmul == UPDATE ? divide_up(bands, divide_up(bands, most)) : 1;
   candidate.seconds = cycles_of(search, &candidate, patches * conv->slices, loading) / H100_CLOCK;
-  if (candidate.seconds < search->least) {
-    search->least = candidate.seconds;
+  if (candidate.seconds < search->best.seconds)
     search->best = candidate;
-  }
 }
 
 static void try_patches(Search *search, HaloTiling candidate) {
@@ -176,11 +167,12 @@ static void try_patches(Search *search, HaloTiling candidate) {
     for (int wide = 1; wide <= MOST_WIDE && tall * wide <= MOST_TILES; wide++) {
       candidate.halo.patch_tall = tall;
       candidate.halo.patch_wide = wide;
-      int down = up(lines_of(search, &candidate), 16 * tall), all = up(search->width, 8 * wide);
-      for (int across = 1; across <= least(warps, all); across++)
-        if (up(all, up(all, across)) == across && /* they are even */
+      int down = ceil_div(lines_of(search, &candidate), 16 * tall),
+          all = ceil_div(search->width, 8 * wide);
+      for (int across = 1; across <= min_int(warps, all); across++)
+        if (ceil_div(all, ceil_div(all, across)) == across && /* they are even */
             (candidate.conv.matmul == UPDATE || down * across <= warps))
-          consider(search, candidate, up(down, up(down, warps / across)), across);
+          consider(search, candidate, ceil_div(down, ceil_div(down, warps / across)), across);
     }
 }
 
@@ -197,8 +189,7 @@ void mn_fit_halo(const Job *job, GpuGroup group, HaloTiling *tiling) {
                    .rows =
                        !job->batch ? PASS_ROWS : max_size(job->batch, forward ? FEWEST_ROWS : 1),
                    .nets = cohort_of(job),
-                   .best = *tiling,
-                   .least = INFINITY};
+                   .best.seconds = INFINITY};
   begin(&search);
   HaloTiling candidate = search.start;
   Halo *halo = &candidate.halo;
@@ -207,8 +198,9 @@ void mn_fit_halo(const Job *job, GpuGroup group, HaloTiling *tiling) {
   for (halo->band = unit;
        halo->band <= halo->down && halo->across > 0 && halo->across <= MOST_PLACES / halo->band;
        halo->band += unit)
-    if (up(halo->down / unit, (int)bands_of(halo)) * unit == halo->band) /* they are even */
+    if (ceil_div(halo->down / unit, (int)bands_of(halo)) * unit == halo->band) /* they are even */
       for (halo->threads = HALO_THREADS; halo->threads >= FEWEST_THREADS; halo->threads /= 2)
         try_patches(&search, candidate);
-  *tiling = search.best;
+  if (search.best.seconds < INFINITY)
+    *tiling = search.best;
 }

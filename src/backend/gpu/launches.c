@@ -21,16 +21,13 @@ const char *mn_gpu_kernel_name(Kernel kernel) {
   return names[kernel];
 }
 
-/* The number of split-K splits. It depends on the usual rows alone. */
-static size_t splits_of(const Job *job, GpuGroup group, const Op *op, bool stepping) {
-  if (op->kind == OP_CONV_UPDATE)
-    return mn_conv_tiling(job, group, op).splits;
-  if (op->embedded)
+/* The split-K splits of a sum over each channel. They depend on the usual rows alone. */
+static size_t channel_splits(const Job *job, const Op *op, bool stepping) {
+  if (op->embedded ||
+      !(op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT || is_batchnorm(op)))
     return 1;
-  if (op->kind == OP_AFFINE_GRADIENT || op->kind == OP_APPLY_GRADIENT || is_batchnorm(op))
-    return min_size(divide_up(usual_rows(job, stepping) * op->inputs / op->units, SPLITS_EACH),
-                    max_size(COLUMN_SUM_THREADS / op->units, 1));
-  return op->kind == OP_DENSE ? mn_dense_tiling(job, group, op, stepping).splits : 1;
+  return min_size(divide_up(usual_rows(job, stepping) * op->inputs / op->units, SPLITS_EACH),
+                  max_size(COLUMN_SUM_THREADS / op->units, 1));
 }
 
 /* How many partial sums each split has. */
@@ -44,16 +41,7 @@ static bool leaves_partials(const Op *op, size_t splits) {
          (op->kind == OP_DENSE && splits > 1);
 }
 
-size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker) {
-  Op op = *maker;
-  op.kind = op.kind == OP_CONV          ? OP_CONV_UPDATE
-            : op.segment || op.embedded ? OP_APPLY_GRADIENT
-                                        : op.kind;
-  size_t splits = job->batch ? splits_of(job, group, &op, true) : 0;
-  return leaves_partials(&op, splits) ? splits * sums_per_split(&op, job->batch) : 0;
-}
-
-static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, bool stepping) {
+static Grid grid_of(GpuGroup group, const Op *op, size_t rows, size_t splits) {
   size_t inputs = divide_up(rows * op->inputs, group.threads);
   size_t loss_groups = divide_up(rows, group.threads / LOSS_LANES);
   switch (op->kind) {
@@ -66,18 +54,6 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, b
   case OP_EMBED_GRADIENT:
     return (Grid){KERNEL_embedding_gradient,
                   divide_up(rows * op->embedded * op->units, group.threads)};
-  case OP_DENSE:
-  case OP_DENSE_BACKWARD:
-  case OP_DENSE_UPDATE: {
-    const DenseTiling tiling = mn_dense_tiling(job, group, op, stepping);
-    return (Grid){tiling.kernel, mn_dense_groups(group, op, tiling, rows)};
-  }
-  case OP_CONV:
-  case OP_CONV_BACKWARD:
-  case OP_CONV_UPDATE: {
-    const HaloTiling tiling = mn_conv_tiling(job, group, op);
-    return (Grid){KERNEL_COUNT + mn_conv_number(op), mn_conv_groups(group, op, &tiling, rows)};
-  }
   case OP_POOL:
     return (Grid){KERNEL_pool, divide_up(rows * op->outputs, group.threads)};
   case OP_POOL_BACKWARD:
@@ -110,7 +86,13 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, b
   case OP_AFFINE_GRADIENT:
   case OP_BATCHNORM_GRADIENT:
     return (Grid){is_batchnorm(op) ? KERNEL_batchnorm_gradient : KERNEL_affine_gradient,
-                  divide_up(splits_of(job, group, op, stepping) * op->units, group.threads)};
+                  divide_up(splits * op->units, group.threads)};
+  case OP_DENSE: /* a matmul's grid follows from its tiling */
+  case OP_DENSE_BACKWARD:
+  case OP_DENSE_UPDATE:
+  case OP_CONV:
+  case OP_CONV_BACKWARD:
+  case OP_CONV_UPDATE:
   case OP_APPLY_GRADIENT:  /* which is only the sum of its partials */
   case OP_OUTPUT_GRADIENT: /* a GPU is never asked for derivatives */
   case OP_EMBED_BACKWARD:
@@ -119,6 +101,38 @@ static Grid grid_of(const Job *job, GpuGroup group, const Op *op, size_t rows, b
     break;
   }
   return (Grid){0};
+}
+
+/* The kernel that does most of an operation. */
+typedef struct {
+  Grid grid;
+  size_t splits;
+  double seconds; /* as in GpuStepCost */
+} MainKernel;
+
+static MainKernel main_kernel(const Job *job, GpuGroup group, const Op *op, size_t rows,
+                              bool stepping) {
+  if (is_dense(op)) {
+    const DenseTiling tiling = mn_dense_tiling(job, group, op, stepping);
+    const Grid grid = {tiling.kernel, mn_dense_groups(group, op, tiling, rows)};
+    return (MainKernel){grid, tiling.splits, tiling.seconds};
+  }
+  if (is_conv(op)) {
+    const HaloTiling tiling = mn_conv_tiling(job, group, op);
+    const Grid grid = {KERNEL_COUNT + mn_conv_number(op), mn_conv_groups(group, op, &tiling, rows)};
+    return (MainKernel){grid, tiling.splits, tiling.seconds};
+  }
+  const size_t splits = channel_splits(job, op, stepping);
+  return (MainKernel){grid_of(group, op, rows, splits), splits, 0};
+}
+
+size_t mn_gpu_partials(const Job *job, GpuGroup group, const Op *maker) {
+  Op op = *maker;
+  op.kind = op.kind == OP_CONV          ? OP_CONV_UPDATE
+            : op.segment || op.embedded ? OP_APPLY_GRADIENT
+                                        : op.kind;
+  size_t splits = job->batch ? main_kernel(job, group, &op, job->batch, true).splits : 0;
+  return leaves_partials(&op, splits) ? splits * sums_per_split(&op, job->batch) : 0;
 }
 
 /* A fused pool is done by its convolution's kernels. */
@@ -146,6 +160,7 @@ static size_t reducing_groups(GpuGroup group, size_t count, size_t splits) {
 typedef struct {
   Grid grids[3];
   size_t count, splits;
+  double seconds; /* as in GpuStepCost */
 } Kernels;
 
 static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, const Op *op,
@@ -159,9 +174,12 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
     all.grids[all.count++] = (Grid){KERNEL_weigh, 1};
   if (together) {
     all.grids[all.count++] = (Grid){KERNEL_last_layer, rows};
+    all.seconds = 1.5e-6 + 1.4e-6 * (double)divide_up(rows * cohort_of(job), USUAL_MULTIPROCESSORS);
     return all;
   }
-  all.splits = splits_of(job, group, op, stepping);
+  const MainKernel kernel = main_kernel(job, group, op, rows, stepping);
+  all.splits = kernel.splits;
+  all.seconds = kernel.seconds;
   if (op->kind == OP_EMBED_GRADIENT)
     all.grids[all.count++] =
         (Grid){KERNEL_clear_gradient, divide_up(op->fan_in * op->units, group.threads)};
@@ -174,7 +192,7 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
     all.grids[all.count++] =
         (Grid){KERNEL_batchnorm_means, reducing_groups(group, 2 * op->units, all.splits)};
   if (op->kind != OP_APPLY_GRADIENT)
-    all.grids[all.count++] = grid_of(job, group, op, rows, stepping);
+    all.grids[all.count++] = kernel.grid;
   if (leaves_partials(op, all.splits))
     all.grids[all.count++] =
         (Grid){op->kind == OP_DENSE ? KERNEL_dense_reduce_splits : KERNEL_apply_gradient,
@@ -182,10 +200,9 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
   return all;
 }
 
-size_t mn_gpu_step_kernels(const Job *job, GpuGroup group, const Op *op, size_t *first) {
+GpuStepCost mn_gpu_step_cost(const Job *job, GpuGroup group, const Op *op) {
   const Kernels all = kernels_of(job, group, &job->graph->step, op, job->batch);
-  *first = all.grids[0].kernel;
-  return all.count;
+  return (GpuStepCost){all.count, all.seconds};
 }
 
 void mn_gpu_mark_kernels(const Job *job, GpuGroup group, size_t trunk, const OpList *list,

@@ -1,6 +1,4 @@
 /* The walk as a plan: the jobs that it takes, and an estimate of its time. */
-#include "backend/gpu/convs.h"
-#include "backend/gpu/dense.h"
 #include "backend/gpu/gpu.h"
 #include "backend/gpu/muon.h"
 
@@ -43,27 +41,16 @@ static Costs costs_of(const Device *device) {
                  .number = 3.2e-12 * slow.memory};
 }
 
-/* What an operation's first kernel takes for the whole cohort on an H100, or 0 if it has no
- * estimate of its own. */
-static double matmul_seconds(const Job *job, GpuGroup group, const Op *op, size_t kernel) {
-  if (kernel == KERNEL_last_layer)
-    return 1.5e-6 + 1.4e-6 * (double)divide_up(job->batch * cohort_of(job), USUAL_MULTIPROCESSORS);
-  return is_dense(op)  ? mn_dense_tiling(job, group, op, true).seconds
-         : is_conv(op) ? mn_conv_tiling(job, group, op).seconds
-                       : 0;
-}
-
 static double operation_seconds(const Device *device, const Job *job, Op op) {
   const Costs costs = costs_of(device);
   const double exposed = 0.6; /* of a launch, in a step; the rest overlaps the kernel before it */
-  size_t first;
-  const double kernels = (double)mn_gpu_step_kernels(job, device->group, &op, &first);
+  const GpuStepCost launched = mn_gpu_step_cost(job, device->group, &op);
+  const double kernels = (double)launched.kernels;
   if (kernels == 0)
     return 0;
   const double members = (double)job->member_count;
   const double traffic = (double)job->batch * (double)(op.inputs + op.outputs) * costs.number;
-  double seconds = matmul_seconds(job, device->group, &op, first) * device->slowdown.cycle *
-                   members / (double)cohort_of(job);
+  double seconds = launched.seconds * device->slowdown.cycle * members / (double)cohort_of(job);
   /* The first member's groups hide in the latency, as does its traffic unless that is row-wise. */
   if (seconds == 0)
     seconds = costs.latency + (members - 1) * (costs.groups + traffic) + (op.segment ? traffic : 0);

@@ -3,11 +3,9 @@
 
 enum { MOST_PARAMETERS = 1 << 14 };
 
-static const Support support = {.ops = DENSE_OPS, .links = USUAL_LINKS, .most_moments = 2};
-
 static bool is_possible(const Job *job) {
   return job->cohort_size && job->training && job->graph->parameter_count <= MOST_PARAMETERS &&
-         !mn_check_support(support, job);
+         !mn_check_support(DENSE_SUPPORT, job);
 }
 
 /* Fixed estimates for one net of a full pack, on a core with AVX2. Lanes share no operand, so a

@@ -27,9 +27,9 @@ static void divide_layer(Replica *replica, size_t number) {
   value->split = number == 1 && in->sliced ? BY_INPUTS : split_of(in, value);
   value->units = affine                       ? 1
                  : value->split == BY_OUTPUTS ? value->quads
-                                              : ceiling(value->channels, 4);
-  value->inputs = is_conv(value) ? filter->size_y * ceiling(filter->size_x * filter->channels, 4)
-                  : value->split == BY_OUTPUTS && in->sliced ? ceiling(in->channels, 4)
+                                              : ceil_div(value->channels, 4);
+  value->inputs = is_conv(value) ? filter->size_y * ceil_div(filter->size_x * filter->channels, 4)
+                  : value->split == BY_OUTPUTS && in->sliced ? ceil_div(in->channels, 4)
                                                              : row_quads(in);
   value->pitch = (value->inputs + has_biases(replica, number) * (affine ? value->inputs : 1)) | 1;
   value->weights = replica->copy;
@@ -37,10 +37,10 @@ static void divide_layer(Replica *replica, size_t number) {
   if (is_conv(value))
     replica->filters = replica->copy;
   const bool whole = !replica->local;
-  value->all_units = whole ? ceiling(value->channels, 4) : value->units;
+  value->all_units = whole ? ceil_div(value->channels, 4) : value->units;
   value->all_inputs = !whole || value->split != BY_INPUTS ? value->inputs
                       : is_conv(in)                       ? value->inputs * in->owners
-                                                          : ceiling(in->channels, 4);
+                                                          : ceil_div(in->channels, 4);
 }
 
 /* An all-reduce brings a block every worker's sums for every row. Past a size, two smaller messages
@@ -50,7 +50,7 @@ static void split_last_value(Replica *replica) {
   last->split_by_rows = last->split == BY_INPUTS &&
                         (workers_of(last) - 2) * replica->rows * last->quads > MOST_REDUCED_QUADS;
   if (last->split_by_rows)
-    last->owners = least(replica->cluster, replica->rows);
+    last->owners = min_int(replica->cluster, replica->rows);
 }
 
 static void number_messages(Replica *replica) {
@@ -75,21 +75,21 @@ static void number_messages(Replica *replica) {
 static void cut(const Replica *replica, size_t number, Replicated *value, int tiles) {
   const int biased = has_biases(replica, number), columns = value->all_inputs + biased;
   if (replica->net->affine[number]) {
-    value->patch_units = value->patch_inputs = least(tiles / (1 + biased), value->all_inputs);
-    value->count = ceiling(value->all_inputs, value->patch_inputs);
+    value->patch_units = value->patch_inputs = min_int(tiles / (1 + biased), value->all_inputs);
+    value->count = ceil_div(value->all_inputs, value->patch_inputs);
     return;
   }
   const int most_sides = 6 + (int)(2.5 * sqrt(tiles));
   value->count = INT32_MAX;
-  for (int most_tall = 1; most_tall <= least(value->all_units + 1, least(tiles, most_sides - 1));
-       most_tall++) {
-    const int down = ceiling(value->all_units, most_tall),
-              even = ceiling(value->all_units, 2 * down);
-    const int tall = tiles > 32 && most_tall > 1 ? 2 * even : ceiling(value->all_units, down);
+  for (int most_tall = 1;
+       most_tall <= min_int(value->all_units + 1, min_int(tiles, most_sides - 1)); most_tall++) {
+    const int down = ceil_div(value->all_units, most_tall),
+              even = ceil_div(value->all_units, 2 * down);
+    const int tall = tiles > 32 && most_tall > 1 ? 2 * even : ceil_div(value->all_units, down);
     if (tall > most_tall)
       continue;
-    const int across = ceiling(columns, least(tiles / tall, most_sides - tall));
-    const int wide = ceiling(columns, across);
+    const int across = ceil_div(columns, min_int(tiles / tall, most_sides - tall));
+    const int wide = ceil_div(columns, across);
     if (down * across < value->count ||
         (down * across == value->count && tall + wide < value->patch_units + value->patch_inputs)) {
       value->patch_units = tall;
@@ -121,9 +121,9 @@ static void cut_all(Replica *replica, int tiles) {
     } else {
       value->first = replica->patches;
       replica->patches += value->count;
-      replica->patch_tiles = greatest(own, replica->patch_tiles);
+      replica->patch_tiles = max_int(own, replica->patch_tiles);
       replica->patch_sides =
-          greatest(value->patch_units + value->patch_inputs, replica->patch_sides);
+          max_int(value->patch_units + value->patch_inputs, replica->patch_sides);
     }
   }
 }
@@ -133,22 +133,22 @@ static void divide_update(Replica *replica) {
   for (const Replicated *value = replica->values; value <= replica->values + replica->net->layers;
        value++)
     all_tiles += is_conv(value) ? 0 : value->all_units * value->all_inputs;
-  const int most = greatest(replica->most_blocks, greatest((int)replica->net->layers, 1));
-  int tiles = least(greatest(all_tiles / most, FEWEST_TILES), replica->threads);
+  const int most = max_int(replica->most_blocks, max_int((int)replica->net->layers, 1));
+  int tiles = min_int(max_int(all_tiles / most, FEWEST_TILES), replica->threads);
   for (cut_all(replica, tiles); replica->patches > most && tiles < replica->threads;)
-    cut_all(replica, tiles = least(tiles + 1 + tiles / 16, replica->threads));
-  const int clusters = greatest(passes_of(replica), ceiling(replica->patches, replica->cluster));
+    cut_all(replica, tiles = min_int(tiles + 1 + tiles / 16, replica->threads));
+  const int clusters = max_int(passes_of(replica), ceil_div(replica->patches, replica->cluster));
   replica->blocks = replica->local     ? replica->cluster
                     : replica->filters ? replica->most_blocks
-                                       : least(clusters * replica->cluster, replica->most_blocks);
+                                       : min_int(clusters * replica->cluster, replica->most_blocks);
 }
 
 void mn_replica_divide(Replica *replica) {
   replica->copy = replica->filters = 0;
   for (size_t number = 0; number <= replica->net->layers; number++) {
     Replicated *value = &replica->values[number];
-    value->quads = ceiling(value->channels, 4 * (value->sliced ? replica->cluster : 1));
-    value->owners = value->sliced ? ceiling(value->channels, 4 * value->quads) : replica->cluster;
+    value->quads = ceil_div(value->channels, 4 * (value->sliced ? replica->cluster : 1));
+    value->owners = value->sliced ? ceil_div(value->channels, 4 * value->quads) : replica->cluster;
     if (number)
       divide_layer(replica, number);
   }

@@ -31,20 +31,8 @@ void mn_replica_divide(Replica *replica);
 double mn_replica_estimate(Replica *replica);
 void mn_replica_lay_out(Replica *replica);
 
-static inline int ceiling(int count, int size) {
-  return (count + size - 1) / size;
-}
-
-static inline int least(int a, int b) {
-  return a < b ? a : b;
-}
-
-static inline int greatest(int a, int b) {
-  return a > b ? a : b;
-}
-
 static inline int passes_of(const Replica *replica) {
-  return ceiling((int)replica->job->batch, replica->rows);
+  return ceil_div((int)replica->job->batch, replica->rows);
 }
 
 static inline bool is_conv(const Replicated *value) {
@@ -58,7 +46,7 @@ static inline int row_quads(const Replicated *value) {
 
 /* And for all of its rows. */
 static inline int own_quads(const Replica *replica, const Replicated *value) {
-  return ceiling(replica->rows, value->split_by_rows ? replica->cluster : 1) * row_quads(value);
+  return ceil_div(replica->rows, value->split_by_rows ? replica->cluster : 1) * row_quads(value);
 }
 
 /* Whether a layer before this value trains, and so needs its deltas. */

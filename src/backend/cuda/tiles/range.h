@@ -9,7 +9,7 @@
 
 /* Returns NULL, or why the job's numbers would lose digits in tiles. A job that trains is judged by
  * its rows. Any other is judged by its weights alone, so that a row's bits depend on no other row.
- */
+ * An ensemble's members learnt from the same columns, so its first stands for them all. */
 const char *mn_tiles_check_range(const Job *job);
 
 #endif

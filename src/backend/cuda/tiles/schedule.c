@@ -26,8 +26,7 @@ static bool are_alike(Epilogue one, Epilogue other) {
 const char *mn_schedule_begin(const Device *device, const Job *job, bool training, size_t padding,
                               Schedule *schedule, Resident *resident) {
   ResidentNet net;
-  const Support support = {.ops = DENSE_OPS, .links = USUAL_LINKS, .most_moments = 2};
-  const char *misfit = mn_resident_begin(device, job, support, &net, resident);
+  const char *misfit = mn_resident_begin(device, job, DENSE_SUPPORT, &net, resident);
   if (misfit)
     return misfit;
   if (device->generation < TENSOR_GENERATION)
