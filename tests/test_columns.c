@@ -235,6 +235,20 @@ static void a_predictor_keeps_the_digits_of_a_far_target(void **state) {
 
 #define TEST(test) cmocka_unit_test_setup_teardown(test, enter_scratch, release)
 
+static void targets_that_were_read_in_another_order_are_refused(void **state) {
+  (void)state;
+  write_text("train.csv", "x,a,b\n1,0.5,9.5\n2,1.5,8.5\n3,2.5,7.25\n");
+  fit("target", "a,b");
+  minnow_options *options;
+  assert_ok(minnow_options_create(&options));
+  assert_ok(minnow_options_set(options, "target", "b,a"));
+  minnow_data_free(data);
+  assert_ok(minnow_data_read("train.csv", MINNOW_FOR_TRAINING, NULL, options, &data));
+  minnow_options_free(options);
+  assert_int_equal(minnow_train(model, data, NULL), MINNOW_BAD_USAGE);
+  assert_non_null(strstr(minnow_error(), "column \"b\" is target 2 of the model"));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(cells_become_inputs),
@@ -247,6 +261,7 @@ int main(void) {
       TEST(large_offsets_are_taken_off_in_double_precision),
       TEST(a_predictor_keeps_the_digits_of_a_far_target),
       TEST(columns_that_do_not_add_up_are_refused),
+      TEST(targets_that_were_read_in_another_order_are_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

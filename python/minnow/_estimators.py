@@ -205,6 +205,7 @@ class Estimator(Parameters, BaseEstimator):
             y, X = self._labelled(validation[1], validation[0])
             rows = Data(X, name, data.inputs())
             self._validation_truth(rows, y)
+            rows.name_targets(y)
             self._check_truth(y, None, model, whole=False)
             lib.minnow_data_set_validation(data.handle, rows.handle)
         return data, settings

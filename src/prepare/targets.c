@@ -190,12 +190,28 @@ static Status fill_values(Targets *targets, const minnow_model *model, const min
   return MINNOW_OK;
 }
 
+/* A table that was read without the model has its targets in an order of its own. */
+static Status check_order(const Schema *model, const minnow_data *data) {
+  const size_t count = min_size(model->target_count, data->schema.target_count);
+  for (size_t i = 0; i < count; i++) {
+    const minnow_column *given = &data->schema.targets[i].about;
+    for (size_t j = 0; given->name && !mn_same_column(given, &model->targets[i].about) && j < count;
+         j++)
+      if (mn_same_column(given, &model->targets[j].about))
+        return FAIL(MINNOW_BAD_USAGE,
+                    "%s is target %zu of the model; give %s its targets in the model's order",
+                    mn_column_text(given).text, j + 1, mn_data_name(data));
+  }
+  return MINNOW_OK;
+}
+
 static Status take_targets(Targets *targets, const minnow_model *model, const minnow_data *data,
                            const double *origins) {
   if (target_columns(data) != target_count(model))
     return FAIL(MINNOW_BAD_DATA, "%s has %zu targets in a row, but the model has %zu%s",
                 mn_truth_name(data), target_columns(data), target_count(model),
                 outputs_per_target(model) > 1 ? "" : " outputs");
+  TRY(check_order(&model->schema, data));
   double *class_values;
   TRY(ALLOCATE(class_values, data->classes.count));
   Status status = fill_values(targets, model, data, origins, class_values);

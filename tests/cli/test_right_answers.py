@@ -69,6 +69,28 @@ class Answers(Case):
         self.assertEqual(min(rain), 0)
         self.assertLess(abs(high[100] - 50010) + abs(low[100] + 49990), 10)
 
+    def test_a_models_targets_may_be_named_in_any_order(self):
+        write_table("t.csv", "x,a,b,c", [(x, x, 900 - 3 * x, x + 1) for x in range(200)])
+        self.minnow("train", "t.csv", "--target", "a,b", "--drop", "c", *ON, "-o", "first")
+        scores = self.scores("first", "t.csv", *ON)
+        for names in "b,a", "3,2", "B,a":
+            self.assertEqual(self.scores("first", "t.csv", "--target", names, *ON), scores)
+        for command in "train", "sweep":
+            for names in "a,b", "b,a":
+                more = "--init", "first", "--epochs", 3, "--target", names, "-o", names
+                self.minnow(command, "t.csv", *more, *ON)
+            self.assertEqual(self.predictions("b,a", "t.csv"), self.predictions("a,b", "t.csv"))
+        self.assertLess(self.scores("first", "t.csv", "--target", "c,b", *ON)["rmse"], 20)
+        self.refused(
+            2,
+            '"b" is target 2 of the model',
+            "eval",
+            "first",
+            "t.csv",
+            "--target",
+            "b,c",
+        )
+
     def test_bytes_that_are_flags_train_as_integers_do(self):
         noise = random.Random(0)
         for last in 2, 200:  # an age beside the flags

@@ -89,6 +89,18 @@ class Frames(Case):
         )
         assert_array_equal(one, other)
 
+    def test_targets_are_matched_by_name(self):
+        x = pd.DataFrame({"x": np.linspace(0, 1, 60)})
+        y = pd.DataFrame({"a": x.x, "b": 100 - 100 * x.x})
+
+        def outcomes(again):
+            model = MinnowRegressor(epochs=20, random_state=0)
+            model.fit(x, y, eval_set=(x[::3], again[::3]))
+            history = [epoch["validation_loss"] for epoch in model.history_]
+            return history, model.partial_fit(x, again).predict(x).tolist()
+
+        self.assertEqual(outcomes(y[["b", "a"]]), outcomes(y))
+
     def test_unnamed_targets_and_arrays_with_gaps(self):
         numbers = X[["size", "count"]].astype(float)
         y = numbers.fillna(0).to_numpy() @ [[1, 2], [3, -1]]

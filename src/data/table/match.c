@@ -277,6 +277,32 @@ static bool names_own_targets(const Schema *schema, const char *list) {
   return schema->target_count > 0;
 }
 
+Status mn_table_order_targets(Table *table) {
+  const Schema *schema = table->schema;
+  Selection *targets = &table->targets;
+  if (table->predicting || !table->header || !targets->count ||
+      targets->count != schema->target_count)
+    return MINNOW_OK;
+  int32_t *places = NULL;
+  Status status = match_fields(table, schema->targets, targets->count, &places);
+  const Field *misplaced = NULL;
+  size_t own = 0;
+  for (size_t i = 0; !status && i < targets->count; i++)
+    for (size_t j = 0; places[i] >= 0 && j < targets->count; j++)
+      if (targets->at[(i + j) % targets->count] == table->named[places[i]]) {
+        own++;
+        misplaced = j ? &schema->targets[i] : misplaced;
+        break;
+      }
+  for (size_t i = 0; own == targets->count && i < own; i++)
+    targets->at[i] = table->named[places[i]];
+  free(places);
+  if (misplaced && own < targets->count)
+    return MISUSED(table, ": %s is target %zu of the model; give the targets in the model's order",
+                   NAME_OF(misplaced), (size_t)(misplaced - schema->targets) + 1);
+  return status;
+}
+
 Status mn_table_match(Table *table, const Selection *dropped) {
   const Schema *schema = table->schema;
   const char *list = mn_option_text(table->options, OPTION_TARGET);

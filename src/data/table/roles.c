@@ -261,6 +261,7 @@ static Status assign(Table *table, bool training, Selection *dropped) {
   }
   if (matched) {
     TRY(table->frame ? match_frame(table) : mn_table_match(table, dropped));
+    TRY(mn_table_order_targets(table));
     TRY(give_role(table, &table->inputs, ROLE_INPUT));
     TRY(give_role(table, &table->targets, ROLE_TARGET));
     TRY(give_role(table, &table->weight, ROLE_WEIGHT));

@@ -222,6 +222,9 @@ Status mn_table_select(Table *table, const char *option, const char *list, bool 
                        Selection *selection);
 /* match.c: fills the inputs, and unless predicting the targets, with the schema's. */
 Status mn_table_match(Table *table, const Selection *dropped);
+/* Puts the schema's own targets in its order. Other columns are paired with them by place, so among
+ * those it refuses one of its own that is out of place. */
+Status mn_table_order_targets(Table *table);
 /* rows.c: reads on to the next record that is a row, or else sets `ended`. */
 Status mn_table_next_row(Table *table);
 /* rows.c: the failure for a record of `count` cells. */
