@@ -39,6 +39,15 @@ static size_t find_coarse_output(const minnow_model *net) {
   return 0;
 }
 
+/* Whether the nets can add a group's means themselves. Its floor is then exactly 0. */
+static bool suits_float32(const Export *export, size_t group) {
+  for (const minnow_model *net = export->nets; net < export->nets + export->net_count; net++)
+    if (has_offsets(net) && (net->target_scaling.groups < export->offset_groups ||
+                             mn_is_far(&net->target_scaling, group)))
+      return false;
+  return true;
+}
+
 static Status find_offsets(Export *export) {
   const minnow_model *end = export->nets + export->net_count;
   size_t groups = 1;
@@ -47,6 +56,8 @@ static Status find_offsets(Export *export) {
   TRY(ALLOCATE(export->offsets, groups));
   export->offset_groups = groups;
   for (size_t i = 0; i < groups; i++) {
+    if (suits_float32(export, i))
+      continue;
     for (const minnow_model *net = export->nets; net < end; net++) {
       const Scaling *scaling = &net->target_scaling;
       export->offsets[i] += has_offsets(net) ? scaling->mean[scaling_group(scaling, i, groups)] : 0;

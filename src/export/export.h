@@ -33,7 +33,7 @@ static inline double origin_in(const InputTables *tables, Variable variable) {
 typedef struct {
   size_t groups;
   float *spreads;
-  float *means; /* NULL if it has none, or if the export's `offsets` stand for them */
+  float *means; /* 0 where the export's `offsets` stand for them; NULL if that leaves none */
 } Unscaling;
 
 typedef struct Int8Model Int8Model; /* int8.h */
@@ -46,8 +46,9 @@ typedef struct {
   bool has_text, has_dates;
   size_t category_count;              /* of all columns */
   size_t coarse_input, coarse_output; /* from 1: the first that float32 would blur; else 0 */
-  /* With a coarse output: the mean of the nets' target means, by group. The nets run and are
-   * averaged in float32 without them, and these are added last, in double precision. */
+  /* With a coarse output: the mean of the nets' target means, by group, or 0 where float32 will do.
+   * The nets run and are averaged in float32 without them, and these are added last, in double
+   * precision. */
   double *offsets;
   size_t offset_groups;
   double *sentinels; /* the numbers among the words of the option "missing" */
@@ -78,6 +79,12 @@ static inline int link_of(const minnow_model *net) {
 /* Whether the export's offsets can stand for its target means, as they cannot for logarithms. */
 static inline bool has_offsets(const minnow_model *net) {
   return net->target_scaling.mean && !net->log_targets;
+}
+
+/* Whether one does stand for the mean of that group of the net's targets. */
+static inline bool is_offset(const Export *export, const minnow_model *net, size_t group) {
+  return export->offsets && has_offsets(net) &&
+         (net->target_scaling.groups < export->offset_groups || export->offsets[group] != 0);
 }
 
 /* What a sentinel is in a row of floats; NaN, which equals no cell, if it would pass for 0. */

@@ -24,8 +24,10 @@ static Int8Output output_of(const Int8Net *net, const Export *export, size_t ind
   Unit unit = output_unit(export, index);
   /* Nets whose means lie far apart each count from an origin of their own. Those average to the
    * unit's. */
-  if (export->offsets && unit.origin != 0)
-    unit.origin += mean - export->offsets[index * export->offset_groups / model->net.outputs];
+  const double shared =
+      export->offsets ? export->offsets[index * export->offset_groups / model->net.outputs] : 0;
+  if (shared != 0 && unit.origin != 0)
+    unit.origin += mean - shared;
   const bool linked = link_of(model) != LINK_IDENTITY;
   if (linked)
     unit = (Unit){.origin = link_of(model) == LINK_EXP ? log(unit.step) : 0, .step = M_LN2 / 65536};

@@ -98,12 +98,13 @@ Status mn_unscaling_find(Unscaling *unscaling, const Export *export, const minno
   const Scaling *scaling = &net->target_scaling;
   size_t groups = unscaling->groups = scaling->mean ? scaling->groups : 1;
   TRY(ALLOCATE(unscaling->spreads, 2 * groups));
-  unscaling->means =
-      scaling->mean && !(export->offsets && has_offsets(net)) ? unscaling->spreads + groups : NULL;
+  unscaling->means = NULL;
   for (size_t i = 0; i < groups; i++) {
     unscaling->spreads[i] = (float)scaling_spread(scaling, i);
-    if (unscaling->means)
+    if (scaling->mean && !is_offset(export, net, i)) {
+      unscaling->means = unscaling->spreads + groups;
       unscaling->means[i] = (float)scaling->mean[i];
+    }
   }
   return MINNOW_OK;
 }
@@ -115,7 +116,7 @@ Status mn_floors_find(float **floors, const Export *export, const minnow_model *
   for (size_t o = 0; o < outputs; o++)
     if (!net->never_negative[o])
       (*floors)[o] = -INFINITY;
-    else if (export->offsets && has_offsets(net))
+    else if (has_offsets(net) && is_offset(export, net, scaling_group(scaling, o, outputs)))
       (*floors)[o] = (float)-scaling->mean[scaling_group(scaling, o, outputs)];
   return MINNOW_OK;
 }

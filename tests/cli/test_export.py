@@ -185,6 +185,20 @@ class Export(Case):
             found = [due - 1_700_000_000 for due in self.run_export([-7, 2.5])[0]]
             self.assert_close(found, [-21, 7.5], 0.001)
 
+    def test_a_floor_is_exactly_zero_beside_a_far_target(self):
+        lines = [f"{x},{max(x - 150, 0) / 13},{50000.1 + x / 1000}" for x in range(300)]
+        Path("t.csv").write_text("\n".join(["x,rain,level", *lines]))
+        words = "t.csv", "--target", "rain,level", "--epochs", 20, "--device", "cpu", "-o", "model"
+        for command in ("train",), ("sweep", "--folds", 3):
+            self.minnow(*command, *words)
+            self.minnow("export", "model", "-o", "net.c")
+            found = self.run_export(range(300))[0]
+            rows = self.predictions("model", "t.csv", "--device", "cpu")[1:]
+            rain, level = ([float(row[i]) for row in rows] for i in range(2))
+            self.assertEqual(min(found[::2]), 0)
+            self.assert_close(found[::2], rain)
+            self.assert_close([a - b for a, b in zip(found[1::2], level, strict=True)], [0] * 300)
+
     def test_the_calls_with_floats_round_what_the_precise_one_gives(self):
         exported.write_files()
         for name, call in (
