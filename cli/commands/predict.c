@@ -191,7 +191,7 @@ static minnow_status choose_layer(const Job *job, size_t *layer) {
   if (job->layer && minnow_model_member(job->model, 0))
     return fail(MINNOW_BAD_USAGE,
                 "%s is an ensemble, whose nets have their own layers; leave --layer out, or name a "
-                "model of one net, such as sweep --only saves, given an id from its leaderboard",
+                "model of one net, such as train saves, or sweep --only for a member of a grid",
                 job->model_path);
   *layer = job->layer ? strtoull(job->layer, &end, 10) : last;
   if (job->layer && (!isdigit((unsigned char)*job->layer) || *end || *layer > last))

@@ -42,8 +42,10 @@ static void announce_task(const minnow_model *model, const char *loss) {
 
 static void announce_columns(const minnow_model *model) {
   size_t columns = input_count(model), texts = 0, dates = 0;
-  const minnow_model *net = minnow_model_member(model, 0);
-  const bool encoded = !net && minnow_model_layer(model, 0)->inputs != minnow_model_features(model);
+  const bool alone =
+      !minnow_model_member(model, 0); /* an ensemble's nets each encode their own way */
+  const bool encoded =
+      alone && minnow_model_layer(model, 0)->inputs != minnow_model_features(model);
   const size_t numbers =
       encoded ? minnow_model_layer(model, 0)->inputs : minnow_model_features(model);
   for (size_t i = 0; i < columns; i++) {
@@ -57,7 +59,7 @@ static void announce_columns(const minnow_model *model) {
       : dates ? ""
               : " of numbers",
       dates ? label_of(", %zu of dates", dates).text : "",
-      texts || dates || encoded
+      alone && (texts || dates || encoded)
           ? label_of(", %sas %zu number%s", encoded ? "encoded " : "", numbers, plural(numbers))
                 .text
           : "",

@@ -146,7 +146,7 @@ Status mn_model_load_if_ours(const char *path, minnow_model **model) {
   if (!*model || !(*model)->members)
     return MINNOW_OK;
   mn_set_error("%s is an ensemble of %zu nets, so --init and --layers do not go with it; name a "
-               "model of one net, such as sweep --only saves, given an id from its leaderboard",
+               "model of one net, such as train saves, or sweep --only for a member of a grid",
                path, (*model)->member_count);
   minnow_model_free(*model);
   *model = NULL;

@@ -60,5 +60,5 @@ class Ensembles(Case):
             ("eval", "model", "new.csv", "--layers", "dense(2)"),
             ("predict", "model", "new.csv", "--layer", "0"),
         ):
-            self.refused(2, "is an ensemble.*sweep --only.*leaderboard", *words)
+            self.refused(2, "is an ensemble.*sweep --only.*grid", *words)
         self.refused(2, "is an ensemble", "predict", "model", "new.csv", "-o", "maps.png")
