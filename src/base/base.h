@@ -113,7 +113,7 @@ static inline int min_int(int a, int b) {
 static inline int max_int(int a, int b) {
   return a > b ? a : b;
 }
-static inline int ceil_div(int a, int b) {
+static inline int divide_up_int(int a, int b) {
   return (a + b - 1) / b;
 }
 

@@ -332,7 +332,6 @@ static Status run_epochs(Training *training) {
   return MINNOW_STOPPED;
 }
 
-/* A problem's own targets will not do, as they may have had their origins subtracted. */
 /* Checks the options and the data, and begins or resumes the model's run. */
 static Status begin(Training *training, const minnow_data *data) {
   minnow_model *model = training->model;

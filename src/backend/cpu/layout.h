@@ -5,6 +5,8 @@
 #include "backend/arena.h"
 #include "backend/cpu/pass.h"
 
+enum { MOST_SPLITS = 8 }; /* split-K: of a dense layer's inputs, or of a batch */
+
 typedef struct {
   const Kernels *kernels;
   size_t step_threads, pass_threads; /* as many as pay */

@@ -36,8 +36,8 @@ static bool rows_are_costly(const CpuLayout *layout, const Job *job) {
          !job->cohort_size && 2 * worth >= MOST_SPLITS && worth < 2 * MOST_SPLITS;
 }
 
-/* Splits pay while their gradients are few beside the rows
- * that they stand for, in a net whose layers are all partitioned by rows. */
+/* Splits pay while their gradients are few beside the rows that they stand for, in a net whose
+ * layers are all partitioned by rows. */
 size_t mn_cpu_batch_splits(const CpuLayout *layout, const Job *job) {
   size_t widths = 0, splits = 1;
   for (size_t value = 1; value < job->graph->values; value++) {

@@ -4,8 +4,7 @@
 
 #include "backend/cpu/layout.h"
 
-enum { MOST_SPLITS = 8 }; /* split-K: of a dense layer's inputs, or of a batch */
-
+/* As many as gain on `rows` rows of the list, within what the job allows. */
 size_t mn_cpu_threads_that_pay(const Job *job, const OpList *list, size_t rows);
 /* How many split-K splits the batch has, once the layout has its stages. */
 size_t mn_cpu_batch_splits(const CpuLayout *layout, const Job *job);

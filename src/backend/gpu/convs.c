@@ -16,13 +16,14 @@ bool mn_conv_fused(const Graph *graph, const Op *op) {
   return (size_t)pool->size_y * (size_t)pool->size_x <= LARGEST_FUSED;
 }
 
-static Sums sums_of(const Op *op, size_t rows) {
+static MatmulShape matmul_shape(const Op *op, size_t rows) {
   size_t channels = (size_t)op->window.channels, results = rows * (op->outputs / op->units);
   if (op->kind == OP_CONV)
-    return (Sums){results, op->units, op->fan_in};
+    return (MatmulShape){results, op->units, op->fan_in};
   if (op->kind == OP_CONV_BACKWARD)
-    return (Sums){rows * (op->inputs / channels), channels, op->fan_in / channels * op->units};
-  return (Sums){op->fan_in + (op->bias != NO_TENSOR), op->units, results};
+    return (MatmulShape){rows * (op->inputs / channels), channels,
+                         op->fan_in / channels * op->units};
+  return (MatmulShape){op->fan_in + (op->bias != NO_TENSOR), op->units, results};
 }
 
 static size_t lines_used(const Conv *conv) {
@@ -30,35 +31,36 @@ static size_t lines_used(const Conv *conv) {
   return (size_t)(conv->tall / area) * (size_t)area;
 }
 
-static size_t tiles_of(const Conv *conv, size_t group, Sums sums) {
+static size_t tiles_of(const Conv *conv, size_t group, MatmulShape shape) {
   const Window *window = &conv->window;
   size_t square = group / TEAM_LANES;
   if (conv->method == FROM_ARGMAX)
-    return sums.height / ((size_t)window->height * (size_t)window->width) *
+    return shape.height / ((size_t)window->height * (size_t)window->width) *
            divide_up((size_t)window->height, square) * divide_up((size_t)window->width, square) *
-           divide_up(sums.width, TEAM_LANES);
-  return divide_up(sums.height, lines_used(conv)) * divide_up(sums.width, (size_t)conv->wide);
+           divide_up(shape.width, TEAM_LANES);
+  return divide_up(shape.height, lines_used(conv)) * divide_up(shape.width, (size_t)conv->wide);
 }
 
 /* An update has few sums and many terms, so split-K cuts it enough to fill the card twice. */
-static size_t splits_of(const Conv *conv, size_t group, Sums sums, size_t nets) {
+static size_t splits_of(const Conv *conv, size_t group, MatmulShape shape, size_t nets) {
   if (conv->matmul != UPDATE)
     return 1;
-  size_t chunks = divide_up(sums.depth, (size_t)conv->deep);
-  size_t most = max_size(2 * (size_t)USUAL_MULTIPROCESSORS / tiles_of(conv, group, sums) / nets, 1);
+  size_t chunks = divide_up(shape.depth, (size_t)conv->deep);
+  size_t most =
+      max_size(2 * (size_t)USUAL_MULTIPROCESSORS / tiles_of(conv, group, shape) / nets, 1);
   return divide_up(chunks, divide_up(chunks, most));
 }
 
 /* A tiling's cost, in instructions of one thread on the busiest multiprocessor. A lone group hides
  * no waiting. */
-static double cost_of(const Conv *conv, size_t group, Sums sums) {
+static double cost_of(const Conv *conv, size_t group, MatmulShape shape) {
   const double fetching = 14, waiting = 60, epilogue = 300;
-  size_t splits = splits_of(conv, group, sums, 1);
-  double rounds = (double)divide_up(tiles_of(conv, group, sums) * splits, USUAL_MULTIPROCESSORS);
+  size_t splits = splits_of(conv, group, shape, 1);
+  double rounds = (double)divide_up(tiles_of(conv, group, shape) * splits, USUAL_MULTIPROCESSORS);
   double chunk =
       (conv->tall * conv->wide + fetching * (conv->tall + conv->wide)) * conv->deep / (double)group;
   return (rounds + 0.3) *
-         ((double)divide_up(sums.depth, splits * (size_t)conv->deep) * (chunk + waiting) +
+         ((double)divide_up(shape.depth, splits * (size_t)conv->deep) * (chunk + waiting) +
           epilogue);
 }
 
@@ -94,7 +96,7 @@ static Conv shape_of(const Graph *graph, const Op *op) {
 }
 
 static Conv fit_chunks(Conv conv, size_t group, const Op *op) {
-  Sums sums = sums_of(op, USUAL_ROWS);
+  MatmulShape shape = matmul_shape(op, USUAL_ROWS);
   Conv best = conv;
   int all = (int)group * CONV_SUMS_EACH;
   double least = INFINITY;
@@ -109,8 +111,8 @@ static Conv fit_chunks(Conv conv, size_t group, const Op *op) {
            conv.deep * (conv.tall > conv.wide ? conv.tall : conv.wide) <= 16 * (int)group &&
            (conv.deep + 4) * (conv.tall + conv.wide) <= all;
            conv.deep += step)
-        if (cost_of(&conv, group, sums) < least) {
-          least = cost_of(&conv, group, sums);
+        if (cost_of(&conv, group, shape) < least) {
+          least = cost_of(&conv, group, shape);
           best = conv;
         }
     }
@@ -126,14 +128,14 @@ HaloTiling mn_conv_tiling(const Job *job, GpuGroup group, const Op *op) {
     tiling.conv.method = FROM_ARGMAX;
   else
     tiling.conv = fit_chunks(tiling.conv, group.threads, op);
-  tiling.splits =
-      splits_of(&tiling.conv, group.threads, sums_of(op, job->batch), divide_up(cohort_of(job), 4));
+  tiling.splits = splits_of(&tiling.conv, group.threads, matmul_shape(op, job->batch),
+                            divide_up(cohort_of(job), 4));
   return tiling;
 }
 
 size_t mn_conv_groups(GpuGroup group, const Op *op, const HaloTiling *tiling, size_t rows) {
   if (tiling->conv.method != FROM_HALO)
-    return tiles_of(&tiling->conv, group.threads, sums_of(op, rows)) * tiling->splits;
+    return tiles_of(&tiling->conv, group.threads, matmul_shape(op, rows)) * tiling->splits;
   return tiling->tiles * (op->kind == OP_CONV_UPDATE ? tiling->splits : rows);
 }
 

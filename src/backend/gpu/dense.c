@@ -3,21 +3,21 @@
 
 #include <math.h>
 
-static Sums sums_of(const Op *op, size_t rows) {
+static MatmulShape matmul_shape(const Op *op, size_t rows) {
   if (op->kind == OP_DENSE)
-    return (Sums){rows, op->outputs, op->inputs};
+    return (MatmulShape){rows, op->outputs, op->inputs};
   if (op->kind == OP_DENSE_BACKWARD)
-    return (Sums){rows, op->inputs, op->outputs};
-  return (Sums){op->outputs, op->inputs, rows};
+    return (MatmulShape){rows, op->inputs, op->outputs};
+  return (MatmulShape){op->outputs, op->inputs, rows};
 }
 
 /* The ones that make an update's last column take no room on tensor cores. */
 size_t mn_dense_groups(GpuGroup group, const Op *op, DenseTiling tiling, size_t rows) {
-  const Sums sums = sums_of(op, rows);
+  const MatmulShape shape = matmul_shape(op, rows);
   const size_t tile = tile_of(tiling.kernel);
   const bool ones =
       op->kind == OP_DENSE_UPDATE && op->bias != NO_TENSOR && !on_tensor_cores(group, tile);
-  return divide_up(sums.height, tile) * divide_up(sums.width + ones, tile) * tiling.splits;
+  return divide_up(shape.height, tile) * divide_up(shape.width + ones, tile) * tiling.splits;
 }
 
 /* Measured on an H100, where a chunk takes as long with tensor cores as one of half its depth
@@ -34,7 +34,7 @@ static double seconds_of(DenseTiling tiling, size_t groups, size_t chunks) {
 
 DenseTiling mn_dense_tiling(const Job *job, GpuGroup group, const Op *op, bool stepping) {
   const size_t rows = usual_rows(job, stepping);
-  const Sums sums = sums_of(op, rows);
+  const MatmulShape shape = matmul_shape(op, rows);
   const size_t sizes = group.threads == LARGEST_GROUP ? MATMUL_TILES : MATMUL_TILES - 1;
   const size_t most_turns = op->kind == OP_DENSE && stepping ? 2 : 0;
   const double split_k_sum = 2.5e-6;
@@ -44,7 +44,7 @@ DenseTiling mn_dense_tiling(const Job *job, GpuGroup group, const Op *op, bool s
     DenseTiling tiling = {(size_t)matmul_of(op) * MATMUL_TILES + size, .splits = 1};
     const size_t tile = tile_of(size);
     const size_t chunk = on_tensor_cores(group, tile) ? TENSOR_CHUNK : group.threads * LOADS;
-    const size_t chunks = divide_up(sums.depth, chunk / tile);
+    const size_t chunks = divide_up(shape.depth, chunk / tile);
     const size_t groups = mn_dense_groups(group, op, tiling, rows) * cohort_of(job);
     /* In a step, split-K may fill the card once or twice. */
     for (size_t turns = 0; turns <= most_turns; turns++) {

@@ -27,8 +27,8 @@ static void begin(Search *search) {
   const Conv *conv = &search->start.conv;
   const Window w = conv->window;
   Halo *halo = &search->start.halo;
-  bool folded =
-      conv->matmul != BACKWARD && w.channels < 8 && ceil_div(w.size_x * w.channels, 8) < w.size_x;
+  bool folded = conv->matmul != BACKWARD && w.channels < 8 &&
+                divide_up_int(w.size_x * w.channels, 8) < w.size_x;
   *halo = (Halo){w.out_height,
                  w.out_width,
                  .step_y = w.stride_y,
@@ -41,14 +41,15 @@ static void begin(Search *search) {
                    .step_y = 1, .step_x = 1, .deep = w.out_channels};
   int size_x = folded ? 1 : w.size_x;
   halo->width = (halo->across - 1) * halo->step_x + size_x;
-  search->patch = w.size_y * size_x * ceil_div(halo->deep, 8);
+  search->patch = w.size_y * size_x * divide_up_int(halo->deep, 8);
   search->width = conv->matmul == BACKWARD ? w.channels : w.out_channels;
 }
 
 static int chunks_of(const Search *search, const HaloTiling *candidate) {
-  return ceil_div(candidate->conv.matmul == UPDATE ? candidate->halo.band * candidate->halo.across
-                                                   : 8 * search->patch,
-                  16);
+  return divide_up_int(candidate->conv.matmul == UPDATE
+                           ? candidate->halo.band * candidate->halo.across
+                           : 8 * search->patch,
+                       16);
 }
 
 static int lines_of(const Search *search, const HaloTiling *candidate) {
@@ -57,7 +58,7 @@ static int lines_of(const Search *search, const HaloTiling *candidate) {
 }
 
 static size_t bands_of(const Halo *halo) {
-  return (size_t)ceil_div(halo->down, halo->band);
+  return (size_t)divide_up_int(halo->down, halo->band);
 }
 
 /* What one operand takes as a Splitter of halves.cuh: shared memory, and rounds of loads. */
@@ -80,14 +81,14 @@ static double lay_out(const Search *search, HaloTiling *candidate) {
   halo->height = (halo->band - 1) * halo->step_y + conv->window.size_y;
   conv->pitch = (conv->wide / 8 | 1) * 8; /* which keeps the banks of neighbouring lanes apart */
   OperandSize halo_tile = operand_of(halo, (size_t)halo->height * (size_t)halo->width,
-                                     (size_t)ceil_div(halo->deep, 8) + update);
+                                     (size_t)divide_up_int(halo->deep, 8) + update);
   OperandSize other = conv->matmul == FORWARD ? operand_of(halo, wide, 2 * chunks)
                                               : operand_of(halo, 16 * chunks, wide / 8);
   candidate->bytes = max_size(halo_tile.bytes + other.bytes + sizeof(float[MOST_WARPS][2]),
                               sizeof(float) * (size_t)(conv->slices * conv->tall * conv->pitch));
   candidate->tiles =
-      (size_t)ceil_div(search->width, conv->wide) *
-      (update ? (size_t)ceil_div(lines_of(search, candidate), conv->tall) : bands_of(halo));
+      (size_t)divide_up_int(search->width, conv->wide) *
+      (update ? (size_t)divide_up_int(lines_of(search, candidate), conv->tall) : bands_of(halo));
   size_t sums = update ? 4 * (size_t)(halo->patch_tall * halo->patch_wide) : 0;
   if (candidate->bytes > search->room ||
       8 * (halo_tile.rounds + other.rounds) + sums > MOST_PREFETCHED)
@@ -119,16 +120,16 @@ static double cycles_of(const Search *search, const HaloTiling *candidate, int w
   const double tile = 35, addresses = 26, read = 7.5;
   const double issue = tile * halo->patch_tall * halo->patch_wide + 2 * loads + addresses;
   const double reads = read * warps * loads;
-  const double chunks = ceil_div(chunks_of(search, candidate), conv->slices);
+  const double chunks = divide_up_int(chunks_of(search, candidate), conv->slices);
   const double bands =
       update ? (double)divide_up(search->rows * bands_of(halo), candidate->splits) : 1;
   const double epilogue = conv->tall * conv->wide * (0.24 + 0.06 * conv->slices);
   const double share = (double)halo->threads / HALO_THREADS;
   const double busy =
       bands * (loading * share + chunks * fmax(warps / 4.0 * issue, reads)) + epilogue;
-  const double alone =
-      start + epilogue / sqrt(share) +
-      bands * (loading * sqrt(share) + chunks * fmax(ceil_div(warps, 4) * issue, fmax(reads, 100)));
+  const double alone = start + epilogue / sqrt(share) +
+                       bands * (loading * sqrt(share) +
+                                chunks * fmax(divide_up_int(warps, 4) * issue, fmax(reads, 100)));
   const size_t each =
       divide_up(candidate->tiles * search->nets * (update ? candidate->splits : search->rows),
                 USUAL_MULTIPROCESSORS);
@@ -167,12 +168,13 @@ static void try_patches(Search *search, HaloTiling candidate) {
     for (int wide = 1; wide <= MOST_WIDE && tall * wide <= MOST_TILES; wide++) {
       candidate.halo.patch_tall = tall;
       candidate.halo.patch_wide = wide;
-      int down = ceil_div(lines_of(search, &candidate), 16 * tall),
-          all = ceil_div(search->width, 8 * wide);
+      int down = divide_up_int(lines_of(search, &candidate), 16 * tall),
+          all = divide_up_int(search->width, 8 * wide);
       for (int across = 1; across <= min_int(warps, all); across++)
-        if (ceil_div(all, ceil_div(all, across)) == across && /* they are even */
+        if (divide_up_int(all, divide_up_int(all, across)) == across && /* they are even */
             (candidate.conv.matmul == UPDATE || down * across <= warps))
-          consider(search, candidate, ceil_div(down, ceil_div(down, warps / across)), across);
+          consider(search, candidate, divide_up_int(down, divide_up_int(down, warps / across)),
+                   across);
     }
 }
 
@@ -198,7 +200,8 @@ void mn_fit_halo(const Job *job, GpuGroup group, HaloTiling *tiling) {
   for (halo->band = unit;
        halo->band <= halo->down && halo->across > 0 && halo->across <= MOST_PLACES / halo->band;
        halo->band += unit)
-    if (ceil_div(halo->down / unit, (int)bands_of(halo)) * unit == halo->band) /* they are even */
+    if (divide_up_int(halo->down / unit, (int)bands_of(halo)) * unit ==
+        halo->band) /* they are even */
       for (halo->threads = HALO_THREADS; halo->threads >= FEWEST_THREADS; halo->threads /= 2)
         try_patches(&search, candidate);
   if (search.best.seconds < INFINITY)

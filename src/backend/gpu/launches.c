@@ -151,6 +151,12 @@ static bool in_last_layer(const Job *job, const Op *op) {
          rows * ((double)(last->inputs * last->outputs) + each_row) < most_read;
 }
 
+/* Measured on an H100, where a multiprocessor takes its rows in turn. */
+static double last_layer_seconds(const Job *job) {
+  const double start = 1.5e-6, row = 1.4e-6;
+  return start + row * (double)divide_up(job->batch * cohort_of(job), USUAL_MULTIPROCESSORS);
+}
+
 /* How many groups add up the splits of `count` sums. */
 static size_t reducing_groups(GpuGroup group, size_t count, size_t splits) {
   return divide_up(count, group.threads / (size_t)split_lanes((int)splits));
@@ -174,7 +180,7 @@ static Kernels kernels_of(const Job *job, GpuGroup group, const OpList *list, co
     all.grids[all.count++] = (Grid){KERNEL_weigh, 1};
   if (together) {
     all.grids[all.count++] = (Grid){KERNEL_last_layer, rows};
-    all.seconds = 1.5e-6 + 1.4e-6 * (double)divide_up(rows * cohort_of(job), USUAL_MULTIPROCESSORS);
+    all.seconds = last_layer_seconds(job);
     return all;
   }
   const MainKernel kernel = main_kernel(job, group, op, rows, stepping);

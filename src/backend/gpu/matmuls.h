@@ -1,4 +1,4 @@
-/* The three matmuls of a dense layer or a convolution, as the walk's host code sees them. */
+/* The three matmuls of a dense layer or a convolution: which one an operation is, and its shape. */
 #ifndef MN_GPU_MATMULS_H
 #define MN_GPU_MATMULS_H
 
@@ -13,15 +13,16 @@ static inline bool is_conv(const Op *op) {
   return op->kind == OP_CONV || op->kind == OP_CONV_BACKWARD || op->kind == OP_CONV_UPDATE;
 }
 
+/* For an operation that is_dense or is_conv. */
 static inline int matmul_of(const Op *op) {
   return op->kind == OP_DENSE || op->kind == OP_CONV                     ? FORWARD
          : op->kind == OP_DENSE_BACKWARD || op->kind == OP_CONV_BACKWARD ? BACKWARD
                                                                          : UPDATE;
 }
 
-/* The sizes of a matmul: height by width sums, each of `depth` terms. */
+/* Height by width sums, each of `depth` terms. */
 typedef struct {
   size_t height, width, depth;
-} Sums;
+} MatmulShape;
 
 #endif

@@ -27,9 +27,10 @@ static void divide_layer(Replica *replica, size_t number) {
   value->split = number == 1 && in->sliced ? BY_INPUTS : split_of(in, value);
   value->units = affine                       ? 1
                  : value->split == BY_OUTPUTS ? value->quads
-                                              : ceil_div(value->channels, 4);
-  value->inputs = is_conv(value) ? filter->size_y * ceil_div(filter->size_x * filter->channels, 4)
-                  : value->split == BY_OUTPUTS && in->sliced ? ceil_div(in->channels, 4)
+                                              : divide_up_int(value->channels, 4);
+  value->inputs = is_conv(value)
+                      ? filter->size_y * divide_up_int(filter->size_x * filter->channels, 4)
+                  : value->split == BY_OUTPUTS && in->sliced ? divide_up_int(in->channels, 4)
                                                              : row_quads(in);
   value->pitch = (value->inputs + has_biases(replica, number) * (affine ? value->inputs : 1)) | 1;
   value->weights = replica->copy;
@@ -37,10 +38,10 @@ static void divide_layer(Replica *replica, size_t number) {
   if (is_conv(value))
     replica->filters = replica->copy;
   const bool whole = !replica->local;
-  value->all_units = whole ? ceil_div(value->channels, 4) : value->units;
+  value->all_units = whole ? divide_up_int(value->channels, 4) : value->units;
   value->all_inputs = !whole || value->split != BY_INPUTS ? value->inputs
                       : is_conv(in)                       ? value->inputs * in->owners
-                                                          : ceil_div(in->channels, 4);
+                                                          : divide_up_int(in->channels, 4);
 }
 
 /* An all-reduce brings a block every worker's sums for every row. Past a size, two smaller messages
@@ -76,20 +77,20 @@ static void cut(const Replica *replica, size_t number, Replicated *value, int ti
   const int biased = has_biases(replica, number), columns = value->all_inputs + biased;
   if (replica->net->affine[number]) {
     value->patch_units = value->patch_inputs = min_int(tiles / (1 + biased), value->all_inputs);
-    value->count = ceil_div(value->all_inputs, value->patch_inputs);
+    value->count = divide_up_int(value->all_inputs, value->patch_inputs);
     return;
   }
   const int most_sides = 6 + (int)(2.5 * sqrt(tiles));
   value->count = INT32_MAX;
   for (int most_tall = 1;
        most_tall <= min_int(value->all_units + 1, min_int(tiles, most_sides - 1)); most_tall++) {
-    const int down = ceil_div(value->all_units, most_tall),
-              even = ceil_div(value->all_units, 2 * down);
-    const int tall = tiles > 32 && most_tall > 1 ? 2 * even : ceil_div(value->all_units, down);
+    const int down = divide_up_int(value->all_units, most_tall),
+              even = divide_up_int(value->all_units, 2 * down);
+    const int tall = tiles > 32 && most_tall > 1 ? 2 * even : divide_up_int(value->all_units, down);
     if (tall > most_tall)
       continue;
-    const int across = ceil_div(columns, min_int(tiles / tall, most_sides - tall));
-    const int wide = ceil_div(columns, across);
+    const int across = divide_up_int(columns, min_int(tiles / tall, most_sides - tall));
+    const int wide = divide_up_int(columns, across);
     if (down * across < value->count ||
         (down * across == value->count && tall + wide < value->patch_units + value->patch_inputs)) {
       value->patch_units = tall;
@@ -137,7 +138,8 @@ static void divide_update(Replica *replica) {
   int tiles = min_int(max_int(all_tiles / most, FEWEST_TILES), replica->threads);
   for (cut_all(replica, tiles); replica->patches > most && tiles < replica->threads;)
     cut_all(replica, tiles = min_int(tiles + 1 + tiles / 16, replica->threads));
-  const int clusters = max_int(passes_of(replica), ceil_div(replica->patches, replica->cluster));
+  const int clusters =
+      max_int(passes_of(replica), divide_up_int(replica->patches, replica->cluster));
   replica->blocks = replica->local     ? replica->cluster
                     : replica->filters ? replica->most_blocks
                                        : min_int(clusters * replica->cluster, replica->most_blocks);
@@ -147,8 +149,9 @@ void mn_replica_divide(Replica *replica) {
   replica->copy = replica->filters = 0;
   for (size_t number = 0; number <= replica->net->layers; number++) {
     Replicated *value = &replica->values[number];
-    value->quads = ceil_div(value->channels, 4 * (value->sliced ? replica->cluster : 1));
-    value->owners = value->sliced ? ceil_div(value->channels, 4 * value->quads) : replica->cluster;
+    value->quads = divide_up_int(value->channels, 4 * (value->sliced ? replica->cluster : 1));
+    value->owners =
+        value->sliced ? divide_up_int(value->channels, 4 * value->quads) : replica->cluster;
     if (number)
       divide_layer(replica, number);
   }

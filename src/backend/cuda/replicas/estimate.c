@@ -19,15 +19,15 @@ typedef struct {
 static double cycles_of(const Replica *replica, Phase phase) {
   const double start = 30, barrier = replica->threads / 3.0, shuffle_latency = 28,
                load_latency = 20;
-  const int warps = ceil_div(phase.tasks * phase.lanes, 32);
-  const double rounds = ceil_div(warps, replica->threads / 32);
-  const double terms = ceil_div(phase.terms, phase.lanes);
+  const int warps = divide_up_int(phase.tasks * phase.lanes, 32);
+  const double rounds = divide_up_int(warps, replica->threads / 32);
+  const double terms = divide_up_int(phase.terms, phase.lanes);
   double shuffles = 0;
   int levels = 0;
   for (; phase.lanes >> levels > 1; levels++)
-    shuffles += phase.sums = phase.grain * ceil_div(phase.sums, 2 * phase.grain);
+    shuffles += phase.sums = phase.grain * divide_up_int(phase.sums, 2 * phase.grain);
   const double tail = start + 4 * shuffles + phase.sums * phase.epilogue;
-  const double issue = ceil_div(warps, SCHEDULERS) * (terms * phase.instructions + tail);
+  const double issue = divide_up_int(warps, SCHEDULERS) * (terms * phase.instructions + tail);
   const double memory = warps * (terms * phase.wavefronts + shuffles + 2 * phase.sums);
   const double latency = rounds * (terms * (phase.instructions + load_latency) + tail +
                                    3 * phase.epilogue + levels * shuffle_latency);
@@ -70,16 +70,16 @@ static double matmul(const Replica *replica, ThreadTile *tile, int results, int 
                      double epilogue) {
   Best best = {INFINITY, tile};
   for (int tall = 1; tall <= MOST_TALL && tall <= replica->rows; tall++)
-    if (tall == ceil_div(replica->rows, ceil_div(replica->rows, tall)))
+    if (tall == divide_up_int(replica->rows, divide_up_int(replica->rows, tall)))
       try_tile(replica, &best, tall,
-               (Phase){.tasks = results * ceil_div(replica->rows, tall),
+               (Phase){.tasks = results * divide_up_int(replica->rows, tall),
                        .terms = terms,
                        .instructions = 17 * tall + 6,
                        .wavefronts = 16 + 4 * tall,
                        .sums = 4 * tall,
                        .grain = 1,
                        .epilogue = epilogue},
-               tall + (ceil_div(replica->rows, tall) % 2 ? 0 : 4));
+               tall + (divide_up_int(replica->rows, tall) % 2 ? 0 : 4));
   return best.cycles;
 }
 
@@ -91,11 +91,11 @@ static double conv_forward(const Replica *replica, Replicated *value, double epi
        windows++) {
     const int wide = windows * filter->pool_x, places = windows * taps;
     const int inputs = filter->pool_y * (wide + filter->size_x - 1);
-    const int weights = 4 * ceil_div(filter->size_x * deep, 4);
+    const int weights = 4 * divide_up_int(filter->size_x * deep, 4);
     if (windows == 1 || inputs * deep <= MOST_SUMS)
       try_tile(replica, &best, wide,
-               (Phase){.tasks = replica->rows * value->height * ceil_div(value->width, windows) *
-                                value->units,
+               (Phase){.tasks = replica->rows * value->height *
+                                divide_up_int(value->width, windows) * value->units,
                        .terms = filter->size_y * filter->channels / deep,
                        .instructions = 4 * places * filter->size_x * deep + inputs + weights + 12,
                        .wavefronts = deep * inputs + 4 * weights,
@@ -113,11 +113,12 @@ static double conv_forward(const Replica *replica, Replicated *value, double epi
 static double argmax_backward(const Replica *replica, Replicated *value) {
   const Filter *filter = &value->filter;
   const int taps = filter->pool_y * filter->pool_x;
-  const int tiles = ceil_div(value[-1].height + filter->pad_y % filter->pool_y, filter->pool_y) *
-                    ceil_div(value[-1].width + filter->pad_x % filter->pool_x, filter->pool_x);
+  const int tiles =
+      divide_up_int(value[-1].height + filter->pad_y % filter->pool_y, filter->pool_y) *
+      divide_up_int(value[-1].width + filter->pad_x % filter->pool_x, filter->pool_x);
   /* The pool's windows that reach a tile, on average. */
-  const double windows = (ceil_div(filter->size_y - 1, filter->pool_y) + 1) *
-                         (ceil_div(filter->size_x - 1, filter->pool_x) + 1) *
+  const double windows = (divide_up_int(filter->size_y - 1, filter->pool_y) + 1) *
+                         (divide_up_int(filter->size_x - 1, filter->pool_x) + 1) *
                          sqrt(fmin((double)value->height * value->width / tiles, 1));
   const double dropout = replica->net->op[value - replica->values]->epilogue.dropout;
   const double visited = 2.8 * (1 - dropout); /* of a quad's filters */
@@ -142,7 +143,7 @@ static double conv_backward(const Replica *replica, Replicated *value) {
     const int reach = wide + filter->size_x - 1, weights = 4 * filter->size_x;
     if (wide == filter->pool_x || 4 * reach <= MOST_SUMS)
       try_tile(replica, &best, wide,
-               (Phase){.tasks = replica->rows * in->height * ceil_div(in->width, wide) *
+               (Phase){.tasks = replica->rows * in->height * divide_up_int(in->width, wide) *
                                 filter->channels / 4,
                        .terms = filter->size_y * value->units,
                        .instructions = weights * (4 * wide + 1) + 11 * reach + 20,
@@ -217,7 +218,7 @@ static void add_layer(Replica *replica, size_t number, double parts[PARTS]) {
         (back ? matmul(replica, &value->backward, value->inputs, value->units, 4) : 0);
   } else {
     parts[ROWWISE_CYCLES] +=
-        ceil_div(32 * replica->rows, replica->threads) * (500 + 4.0 * value->channels);
+        divide_up_int(32 * replica->rows, replica->threads) * (500 + 4.0 * value->channels);
   }
   const Replicated *sent = by_inputs ? value : value - 1;
   if (value->forward_message)
@@ -270,7 +271,7 @@ double mn_replica_estimate(Replica *replica) {
   const Replicated *inputs = replica->values;
   parts[INPUTS] =
       replica->rows * (inputs->sliced ? 4.0 * inputs->quads : (double)*replica->net->width);
-  const int turns = ceil_div(passes_of(replica) * replica->cluster, replica->blocks);
+  const int turns = divide_up_int(passes_of(replica) * replica->cluster, replica->blocks);
   for (size_t part = 0; part < PARTS; part++)
     parts[part] *= turns;
   add_update(replica, parts);

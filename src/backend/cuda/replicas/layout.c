@@ -39,7 +39,7 @@ static Strides take_operand(Replica *replica, const Replicated *value, const Rep
   if (!is_conv(next))
     return take_matrix(replica, value, quads);
   const Filter *filter = &next->filter;
-  const int tiles = ceil_div(next->width * filter->pool_x, next->forward.size);
+  const int tiles = divide_up_int(next->width * filter->pool_x, next->forward.size);
   Strides strides = take_image(replica, next->height * filter->pool_y + filter->size_y - 1,
                                tiles * next->forward.size + filter->size_x - 1,
                                filter->channels == 1 ? 1 : 4 * (quads | 1));
@@ -113,9 +113,10 @@ static void lay_out_values(Replica *replica) {
 /* Returns the floats of both stages. */
 static size_t size_stages(Replica *replica) {
   const int rows = passes_of(replica) * replica->rows, lanes = replica->update_lanes;
-  const int parts = replica->local ? 1 : ceil_div(4 * rows * replica->patch_sides, STAGE_FLOATS);
-  replica->stage_rows = parts > 1 ? ceil_div(rows, parts * lanes) * lanes : rows;
-  replica->column = ceil_div(rows, replica->stage_rows) * replica->stage_rows;
+  const int parts =
+      replica->local ? 1 : divide_up_int(4 * rows * replica->patch_sides, STAGE_FLOATS);
+  replica->stage_rows = parts > 1 ? divide_up_int(rows, parts * lanes) * lanes : rows;
+  replica->column = divide_up_int(rows, replica->stage_rows) * replica->stage_rows;
   replica->stage = 4 * (replica->stage_rows | 1) * replica->patch_sides;
   return (size_t)replica->stage * (parts > 1 ? 2 : 1);
 }

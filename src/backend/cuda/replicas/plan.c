@@ -41,7 +41,7 @@ static const char *describe_conv(const ResidentNet *net, size_t number, Replicat
       .activation = last == conv ? ACTIVATION_IDENTITY : conv->epilogue.activation,
       .slope = (int)bits_of(conv->epilogue.slope),
       .monotonic = last == conv || never_falls(conv->epilogue.activation, conv->epilogue.slope),
-      .channels = number == 1 && window.channels == 1 ? 1 : 4 * ceil_div(window.channels, 4)};
+      .channels = number == 1 && window.channels == 1 ? 1 : 4 * divide_up_int(window.channels, 4)};
   value->filter.sparse =
       has_argmax(value->filter) && (conv->epilogue.activation == ACTIVATION_RELU ||
                                     last->epilogue.activation == ACTIVATION_RELU);
@@ -129,7 +129,7 @@ static void try_rows(Search *search) {
     weigh(search);
   trial->local = false;
   for (int turns = 1; turns <= MOST_TURNS; turns += 1 + turns / 4) {
-    trial->rows = ceil_div(batch, clusters * turns);
+    trial->rows = divide_up_int(batch, clusters * turns);
     if (trial->rows > MOST_ROWS || !weigh(search))
       continue;
     for (bool fits = turns == 1; fits && trial->rows <= 4 && trial->rows < batch;) {

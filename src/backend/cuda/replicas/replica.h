@@ -32,7 +32,7 @@ double mn_replica_estimate(Replica *replica);
 void mn_replica_lay_out(Replica *replica);
 
 static inline int passes_of(const Replica *replica) {
-  return ceil_div((int)replica->job->batch, replica->rows);
+  return divide_up_int((int)replica->job->batch, replica->rows);
 }
 
 static inline bool is_conv(const Replicated *value) {
@@ -46,7 +46,8 @@ static inline int row_quads(const Replicated *value) {
 
 /* And for all of its rows. */
 static inline int own_quads(const Replica *replica, const Replicated *value) {
-  return ceil_div(replica->rows, value->split_by_rows ? replica->cluster : 1) * row_quads(value);
+  return divide_up_int(replica->rows, value->split_by_rows ? replica->cluster : 1) *
+         row_quads(value);
 }
 
 /* Whether a layer before this value trains, and so needs its deltas. */
