@@ -271,9 +271,8 @@ double mn_replica_estimate(Replica *replica) {
   const Replicated *inputs = replica->values;
   parts[INPUTS] =
       replica->rows * (inputs->sliced ? 4.0 * inputs->quads : (double)*replica->net->width);
-  const int turns = divide_up_int(passes_of(replica) * replica->cluster, replica->blocks);
   for (size_t part = 0; part < PARTS; part++)
-    parts[part] *= turns;
+    parts[part] *= turns_of(replica);
   add_update(replica, parts);
   double cycles = 0;
   for (size_t part = 0; part < PARTS; part++)

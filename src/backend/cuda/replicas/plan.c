@@ -200,6 +200,13 @@ static void write_source(const Replica *replica, Resident *resident) {
   mn_resident_end(resident, "resident_rows", "replicas/by_rows.cu");
 }
 
+/* Measured on an H200: a cluster of eight blocks or more that takes over two turns needs 1.2 to 1.4
+ * times its estimate. */
+static double step_seconds(const Search *search) {
+  const bool crowded = search->best.cluster >= 8 && turns_of(&search->best) > 2;
+  return (crowded ? 1.3 : 1) * search->cycles / H100_CLOCK;
+}
+
 static const char *fit(Search *search, Resident *resident) {
   const Job *job = search->trial.job;
   const char *misfit = describe_net(search->trial.net, search->trial.values);
@@ -226,7 +233,7 @@ static const char *fit(Search *search, Resident *resident) {
   resident->cluster = (size_t)best->cluster;
   resident->shared_bytes = best->shared_floats * sizeof(float);
   resident->exchange_bytes = best->exchange_floats * sizeof(float);
-  resident->step_seconds = search->cycles / H100_CLOCK;
+  resident->step_seconds = step_seconds(search);
   write_source(best, resident);
   return NULL;
 }

@@ -35,6 +35,11 @@ static inline int passes_of(const Replica *replica) {
   return divide_up_int((int)replica->job->batch, replica->rows);
 }
 
+/* How many of a step's passes the busiest cluster takes. */
+static inline int turns_of(const Replica *replica) {
+  return divide_up_int(passes_of(replica) * replica->cluster, replica->blocks);
+}
+
 static inline bool is_conv(const Replicated *value) {
   return value->filter.size_y;
 }
