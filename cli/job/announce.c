@@ -42,8 +42,8 @@ static void announce_task(const minnow_model *model, const char *loss) {
 
 static void announce_columns(const minnow_model *model) {
   size_t columns = input_count(model), texts = 0, dates = 0;
-  const bool alone =
-      !minnow_model_member(model, 0); /* an ensemble's nets each encode their own way */
+  /* An ensemble has no one count of numbers, as each net has its own encoding. */
+  const bool alone = !minnow_model_member(model, 0);
   const bool encoded =
       alone && minnow_model_layer(model, 0)->inputs != minnow_model_features(model);
   const size_t numbers =
