@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -118,11 +119,20 @@ uint64_t mn_cgroup_memory(const char *root, uint64_t bytes) {
   return cgroup_limit(root, version_1, cgroup_limit(root, version_2, bytes));
 }
 
+static size_t core_quota;
+
+static void read_core_quota(void) {
+  core_quota = mn_cgroup_cores("", INT_MAX);
+}
+
+/* The quota takes a dozen files to read, and a sweep asks for each shape, so it is read once. */
 int mn_host_cores(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, read_core_quota);
   Affinity affinity = mn_affinity();
   long allowed = CPU_COUNT(&affinity.cores);
   long cores = allowed ? allowed : sysconf(_SC_NPROCESSORS_ONLN);
-  return (int)mn_cgroup_cores("", cores > 0 ? (uint64_t)cores : 1);
+  return (int)min_size(cores > 0 ? (size_t)cores : 1, core_quota);
 }
 
 uint64_t mn_host_memory(void) {
