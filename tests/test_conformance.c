@@ -119,6 +119,27 @@ static void scatter_as_listed(void **state) {
   }
 }
 
+/* One thread takes these long lists in slices, and five have too few rows each for that. Among the
+ * lists are empty ones, and ones with fewer entries than there are slices. */
+static void slice_long_lists(void **state) {
+  for (int units = 32; units < 200; units += 59) {
+    Recipe recipe = {.features = 1100, .rows = 48, .batch = 47};
+    sprintf(recipe.layers, "dense(%d) tanh dense(3)", units);
+    Trial trial;
+    trial_make(&trial, recipe);
+    for (size_t row = 0; row < recipe.rows; row++)
+      for (size_t at = row % 3 ? 1100 - 13 * row : row / 3 % 4; at < recipe.features; at++)
+        ((uint8_t *)trial.data.inputs)[row * recipe.features + at] = 0;
+    Result found = result_of(*state, &trial, (TestVariant){0});
+    Result wanted = result_of(&plain, &trial, (TestVariant){0});
+    compare_with_plain(&trial, &found, &wanted);
+    compare_variants(*state, &trial, &found);
+    release(&found);
+    release(&wanted);
+    trial_release(&trial);
+  }
+}
+
 /* Most kinds of operation in as little work as may be, for a simulator. */
 static void conform_briefly(void **state) {
   Trial trial;
@@ -490,8 +511,10 @@ static void add(const Backend *backend, const char *isa, const char *plan) {
     add_to_all("small images", convolve_small_images, target);
   if (!strcmp(plan, "walk") && backend == &mn_cuda_backend)
     add_to_all("full card", fill_the_card, target);
-  if (!strcmp(plan, "sparse"))
+  if (!strcmp(plan, "sparse")) {
     deal("scatter", scatter_as_listed, target);
+    deal("slices", slice_long_lists, target);
+  }
   if (!strcmp(plan, "walk"))
     deal("brief", conform_briefly, target);
 }

@@ -7,11 +7,25 @@
 #include "backend/cpu/dots.h"
 #include "backend/cpu/epilogue.h"
 
+/* Cache blocking for a sparse first layer. The same slice of most rows' lists reads much the same
+ * weights, which then come from L1. That pays where the panel is far larger than L1, the lists are
+ * long, and the rows read each weight several times. */
+static bool pays_to_slice(const Matmul *matmul, Range rows) {
+  enum { LEAST_PANEL = 1 << 15, LEAST_LIST = 64, LEAST_READS = 4 };
+  if (!matmul->lists || matmul->depth * matmul->width * LANES < LEAST_PANEL)
+    return false;
+  size_t entries = 0;
+  for (size_t row = rows.first; row < rows.end; row++)
+    entries += matmul->lists->lengths[row];
+  return entries >= max_size(LEAST_LIST * (rows.end - rows.first), LEAST_READS * matmul->depth);
+}
+
 static void forward_panel(const Op *op, Matmul *matmul, Panel panel, Range rows) {
   aim_at_weights(matmul, op, panel.number);
   if (panel.copy)
     matmul->right = panel.copy;
   matmul->out = values_at(matmul->pass, op->out, 0) + panel.first;
+  matmul->sliced = pays_to_slice(matmul, rows);
   multiply(matmul, rows);
   epilogue(op->epilogue, matmul->pass,
            sums_of(op, matmul->pass, rows, (Range){panel.first, panel.first + panel.width}));

@@ -20,7 +20,8 @@ typedef struct {
   const Pass *pass;
   const float *left; /* or, where that is sparse: */
   const Lists *lists;
-  size_t left_row, left_step;             /* floats from row to row, and from k to k; or else */
+  bool sliced;                /* all rows take one slice of their lists before any takes the next */
+  size_t left_row, left_step; /* floats from row to row, and from k to k; or else */
   const uint32_t *left_rows, *left_steps; /* where each row begins, and each k from there */
   size_t first_left;                      /* the row that `left` begins with */
   const float *right;
@@ -168,62 +169,79 @@ INLINE void add_entry(real *sums, Entry entry, const float *right, size_t right_
     sums[v] = real_fma(real_of(entry.value), load(right + v * LANES), sums[v]);
 }
 
-/* A tile with a sparse left operand. Its rows go through their lists in step, as far as all
- * reach. */
-INLINE void sparse_tile(const Matmul *matmul, size_t row, const size_t height, const size_t width) {
+/* A tile with a sparse left operand, over one of the equal slices of each row's list. Its rows go
+ * in step, as far as all reach. From slice to slice the sums wait in `out`. */
+INLINE void sparse_tile(const Matmul *matmul, size_t row, size_t slice, const size_t slices,
+                        const size_t height, const size_t width) {
   const Lists lists = *matmul->lists;
   const float *right = matmul->right;
   const size_t right_step = matmul->right_step;
-  const Entry *entries = lists.entries + row * lists.stride;
+  float *out = matmul->out + row * matmul->out_row;
+  const Entry *entries[2];
+  size_t lengths[2], common = SIZE_MAX;
   real sums[SPARSE_WIDTH];
-  size_t common = lists.lengths[row];
   UNROLL
   for (size_t r = 0; r < height; r++) {
-    common = min_size(common, lists.lengths[row + r]);
-    __builtin_prefetch(entries + (height + r) * lists.stride);
+    const size_t whole = lists.lengths[row + r], first = whole * slice / slices;
+    entries[r] = lists.entries + (row + r) * lists.stride + first;
+    lengths[r] = whole * (slice + 1) / slices - first;
+    common = min_size(common, lengths[r]);
+    __builtin_prefetch(entries[r] + height * lists.stride);
     UNROLL
     for (size_t v = 0; v < width; v++) {
-      sums[r * width + v] = real_of(0);
+      const float *at = out + r * matmul->out_row + v * LANES;
+      sums[r * width + v] = slice ? load(at) : real_of(0);
       if (v % (LINE / LANES) == 0) /* an update's weights come from far away */
-        __builtin_prefetch(matmul->out + (row + r) * matmul->out_row + v * LANES, 1);
+        __builtin_prefetch(at + (slices > 1 ? height * matmul->out_row : 0), 1);
     }
   }
   for (size_t k = 0; k < common; k++) {
     UNROLL
     for (size_t r = 0; r < height; r++)
-      add_entry(sums + r * width, entries[r * lists.stride + k], right, right_step, width);
+      add_entry(sums + r * width, entries[r][k], right, right_step, width);
   }
   UNROLL
   for (size_t r = 0; height > 1 && r < height; r++)
-    for (size_t k = common; k < lists.lengths[row + r]; k++)
-      add_entry(sums + r * width, entries[r * lists.stride + k], right, right_step, width);
-  tile_epilogue(matmul, row, sums, height, width);
+    for (size_t k = common; k < lengths[r]; k++)
+      add_entry(sums + r * width, entries[r][k], right, right_step, width);
+  if (slice + 1 == slices) {
+    tile_epilogue(matmul, row, sums, height, width);
+    return;
+  }
+  UNROLL
+  for (size_t i = 0; i < height * width; i++)
+    store(out + i / width * matmul->out_row + i % width * LANES, sums[i]);
 }
 
 /* A sparse tile skips only zeros, so it gives the bits that the dense tile would. One narrow row
  * has too few sums to hide the latency of a multiply-add, so it takes two. */
-INLINE void sparse_rows(const Matmul *matmul, Range rows, const size_t width) {
+INLINE void sparse_rows(const Matmul *matmul, Range rows, const size_t slices, const size_t width) {
   const uint32_t *lengths = matmul->lists->lengths;
   const Pass *pass = matmul->pass;
   const bool skip_empty = matmul->epilogue == EPILOGUE_ADD ||
                           (matmul->epilogue == EPILOGUE_UPDATE &&
                            zero_is_no_step(pass->job->optimizer, pass->batch.params));
-  for (size_t row = rows.first; row < rows.end; row++) {
-    if (skip_empty && !lengths[row])
-      continue;
-    if (2 * width <= SPARSE_WIDTH && row + 1 < rows.end && lengths[row + 1])
-      sparse_tile(matmul, row++, 2, min_size(width, SPARSE_WIDTH / 2));
-    else
-      sparse_tile(matmul, row, 1, width);
-  }
+  for (size_t slice = 0; slice < slices; slice++)
+    for (size_t row = rows.first; row < rows.end; row++) {
+      if (skip_empty && !lengths[row])
+        continue;
+      if (2 * width <= SPARSE_WIDTH && row + 1 < rows.end && lengths[row + 1])
+        sparse_tile(matmul, row++, slice, slices, 2, min_size(width, SPARSE_WIDTH / 2));
+      else
+        sparse_tile(matmul, row, slice, slices, 1, width);
+    }
 }
+
+enum { LIST_SLICES = 4 };
 
 /* Calls the loops above with a constant width. */
 static void multiply(const Matmul *matmul, Range rows) {
 #define WIDTH(width)                                                                               \
   case width:                                                                                      \
-    if (matmul->lists)                                                                             \
-      sparse_rows(matmul, rows, min_size(width, SPARSE_WIDTH));                                    \
+    if (matmul->sliced)                                                                            \
+      sparse_rows(matmul, rows, LIST_SLICES, min_size(width, SPARSE_WIDTH));                       \
+    else if (matmul->lists)                                                                        \
+      sparse_rows(matmul, rows, 1, min_size(width, SPARSE_WIDTH));                                 \
     else if ((width) <= TILE_WIDTH && matmul->left_rows)                                           \
       dense_rows(matmul, rows, TABLED, min_size(width, TILE_WIDTH));                               \
     else if ((width) <= TILE_WIDTH && HAS_PAIRS && matmul->paired)                                 \
