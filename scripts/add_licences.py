@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 COMMON = Path("/usr/share/common-licenses")
+BUNDLED_LICENCES = "LGPL-2.1-or-later AND LicenseRef-Bundled-Libraries"  # libexif's, and the rest
 NOTICE = """\
 minnow is under the MIT licence. This wheel also holds the shared libraries below, each under its
 own licence, which is in PACKAGE/copyright. The texts that those files cite from
@@ -63,11 +64,12 @@ def copy_licence(package: Package, folder: Path) -> None:
 
 
 def declare_licences(dist_info: Path) -> None:
-    """Gives METADATA a License-File field for each of the added files."""
+    """Names the added licences in METADATA, with a License-File field for each file."""
     licences, metadata = dist_info / "licenses", dist_info / "METADATA"
     files = sorted(path for path in licences.glob("bundled/**/*") if path.is_file())
     fields = "".join(f"License-File: {path.relative_to(licences)}\n" for path in files)
     head, description = metadata.read_text("utf-8").split("\n\n", 1)
+    head = re.sub("(?m)^License-Expression: .*", rf"\g<0> AND {BUNDLED_LICENCES}", head)
     metadata.write_text(f"{head}\n{fields}\n{description}", "utf-8")
 
 
