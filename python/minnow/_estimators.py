@@ -21,7 +21,14 @@ from minnow._library import COLUMN_OPTIONS, lib
 from minnow._model import Model, Path, make_options
 from minnow._parameters import Parameters, Precision, changeable, for_one_pass
 from minnow._streaming import Batch, FirstCalls
-from minnow._truth import are_missing, labelled_rows, listed, note_sentinel_class, refuse_sentinels
+from minnow._truth import (
+    are_missing,
+    in_order,
+    labelled_rows,
+    listed,
+    note_sentinel_class,
+    refuse_sentinels,
+)
 from minnow._watch import Watch, warn
 
 Self = TypeVar("Self", bound="Estimator")
@@ -49,6 +56,7 @@ class Estimator(Parameters, BaseEstimator):
     """What the estimators share."""
 
     _model: Model
+    _target_names: Sequence[Any] = ()  # a model of an array does not keep them itself
     _is_autoencoder = False
     estimate_: dict[str, float]  # of a search's model
 
@@ -174,6 +182,9 @@ class Estimator(Parameters, BaseEstimator):
         if columns.get("time") == "rows" and not is_frame(X):
             del columns["time"]
         model = self._model_of_init() if anew else self._model
+        if anew:
+            self._target_names = model.target_names if model else target_names(y)
+        y = in_order(y, self._target_names)
         validation = split.validation()
         data = Data(
             X,
@@ -202,10 +213,9 @@ class Estimator(Parameters, BaseEstimator):
         if validation:
             if validation[0] is batch.X:
                 warn("eval_set is the training set, so its scores say nothing of new rows")
-            y, X = self._labelled(validation[1], validation[0])
+            y, X = self._labelled(in_order(validation[1], target_names(y)), validation[0])
             rows = Data(X, name, data.inputs())
             self._validation_truth(rows, y)
-            rows.name_targets(y)
             self._check_truth(y, None, model, whole=False)
             lib.minnow_data_set_validation(data.handle, rows.handle)
         return data, settings
@@ -236,6 +246,8 @@ class Estimator(Parameters, BaseEstimator):
             loss = model.option("loss")
             raise ValueError(f"the loss {loss} does not suit a {type(self).__name__}")
         self._model = model
+        if not data:
+            self._target_names = model.target_names
         self.n_features_in_ = data.width if data else model.inputs.width
         self.layers_ = model.option("layers")
         self.history_: list[dict[str, float]] = []
@@ -276,6 +288,8 @@ class Estimator(Parameters, BaseEstimator):
         anew = not self.__sklearn_is_fitted__()
         if not anew and self._model.is_ensemble:
             raise ValueError("an ensemble cannot be trained further; fit trains one new net")
+        if not anew:  # before it is stacked on the first calls
+            batch = batch._replace(y=in_order(batch.y, self._target_names))
         data, settings = self._prepare(batch, None, classes, anew=anew)
         first = (
             FirstCalls() if anew and not self._init_is_file else getattr(self, "_first_calls", None)
@@ -482,7 +496,7 @@ class MinnowRegressor(RegressorMixin, Estimator):
         predictions = self.predict(X)
         if len(levels := self._model.quantiles) > 1:
             predictions = predictions[..., np.abs(np.subtract(levels, 0.5)).round(12).argmin()]
-        return float(r2_score(y, predictions, sample_weight=sample_weight))
+        return float(r2_score(in_order(y, self._target_names), predictions, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

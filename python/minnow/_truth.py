@@ -1,5 +1,7 @@
-"""The values of y that stand for a missing one: those that an option names, and sentinels."""
+"""The order of y's columns, and its values that stand for a missing one: those that an option
+names, and sentinels."""
 
+from collections.abc import Sequence
 from ctypes import byref, c_double
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing, check_consistent_length
 
-from minnow._columns import spelled
+from minnow._columns import spelled, target_names
 from minnow._library import lib
 from minnow._watch import warn
 
@@ -16,6 +18,25 @@ _MOST_SEARCHED_TARGETS = 100  # more are an image or the like
 
 def listed(option: Any) -> list[str]:
     return [] if option is None else str(option).split(",")
+
+
+def in_order(y: Any, own: Sequence[Any]) -> Any:
+    """y with its columns in the order of a model's own targets.
+
+    Other columns are paired with those by place, so among them an own one must be in its place.
+    """
+    given = target_names(y)
+    if given == own or len(given) != len(own):
+        return y
+    if set(given) == set(own) and len(set(own)) == len(own):
+        return y[[y.columns[given.index(name)] for name in own]]
+    for name, expected in zip(given, own, strict=True):
+        if name is not None and name != expected and name in own:
+            raise ValueError(
+                f"{name!r} is target {own.index(name) + 1} of the model; "
+                f"give y its columns in the model's order, {own}"
+            )
+    return y
 
 
 def _number(value: Any) -> float:

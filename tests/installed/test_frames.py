@@ -93,13 +93,29 @@ class Frames(Case):
         x = pd.DataFrame({"x": np.linspace(0, 1, 60)})
         y = pd.DataFrame({"a": x.x, "b": 100 - 100 * x.x})
 
-        def outcomes(again):
+        def outcomes(rows, again):
             model = MinnowRegressor(epochs=20, random_state=0)
-            model.fit(x, y, eval_set=(x[::3], again[::3]))
+            model.fit(rows, y, eval_set=(rows[::3], again[::3]))
             history = [epoch["validation_loss"] for epoch in model.history_]
-            return history, model.partial_fit(x, again).predict(x).tolist()
+            stream = MinnowRegressor(random_state=0).partial_fit(rows[:30], y[:30])
+            stream.partial_fit(rows[30:], again[30:])
+            return (
+                history,
+                model.score(rows, again),
+                model.partial_fit(rows, again).predict(rows).tolist(),
+                stream.predict(rows).tolist(),
+            )
 
-        self.assertEqual(outcomes(y[["b", "a"]]), outcomes(y))
+        for rows in x, x.to_numpy():
+            for again in y[["b", "a"]], pl.DataFrame({name: y[name].tolist() for name in "ba"}):
+                self.assertEqual(outcomes(rows, again), outcomes(rows, y))
+
+        MinnowRegressor(epochs=20, random_state=0).fit(x, y).save("m")
+        loaded = minnow.load("m")
+        self.assertEqual(loaded.score(x, y[["b", "a"]]), loaded.score(x, y))
+        self.assertEqual(loaded.score(x, y.set_axis(["c", "b"], axis=1)), loaded.score(x, y))
+        with self.assertRaisesRegex(ValueError, "'b' is target 2 of the model"):
+            loaded.score(x, y.set_axis(["b", "c"], axis=1))
 
     def test_unnamed_targets_and_arrays_with_gaps(self):
         numbers = X[["size", "count"]].astype(float)
