@@ -11,8 +11,8 @@
  * weights, which then come from L1. That pays where the panel is far larger than L1, the lists are
  * long, and the rows read each weight several times. */
 static bool pays_to_slice(const Matmul *matmul, Range rows) {
-  enum { LEAST_PANEL = 1 << 15, LEAST_LIST = 64, LEAST_READS = 4 };
-  if (!matmul->lists || matmul->depth * matmul->width * LANES < LEAST_PANEL)
+  enum { LEAST_FLOATS = 1 << 15, LEAST_LIST = 64, LEAST_READS = 4 };
+  if (!matmul->lists || matmul->depth * matmul->width * LANES < LEAST_FLOATS)
     return false;
   size_t entries = 0;
   for (size_t row = rows.first; row < rows.end; row++)

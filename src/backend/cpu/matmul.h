@@ -20,8 +20,7 @@ typedef struct {
   const Pass *pass;
   const float *left; /* or, where that is sparse: */
   const Lists *lists;
-  bool sliced;                /* all rows take one slice of their lists before any takes the next */
-  size_t left_row, left_step; /* floats from row to row, and from k to k; or else */
+  size_t left_row, left_step;             /* floats from row to row, and from k to k; or else */
   const uint32_t *left_rows, *left_steps; /* where each row begins, and each k from there */
   size_t first_left;                      /* the row that `left` begins with */
   const float *right;
@@ -29,6 +28,8 @@ typedef struct {
   size_t width; /* in vectors */
   bool paired;  /* both operands hold pairs of bfloat16, and their steps are from pair to pair */
 
+  /* Only with `lists` and EPILOGUE_STORE: all rows take one slice of their lists, then the next. */
+  bool sliced;
   Lookahead *ahead; /* or NULL: what to prefetch between dense tiles */
 
   MatmulEpilogue epilogue;
@@ -191,7 +192,7 @@ INLINE void sparse_tile(const Matmul *matmul, size_t row, size_t slice, const si
     for (size_t v = 0; v < width; v++) {
       const float *at = out + r * matmul->out_row + v * LANES;
       sums[r * width + v] = slice ? load(at) : real_of(0);
-      if (v % (LINE / LANES) == 0) /* an update's weights come from far away */
+      if (v % (LINE / LANES) == 0) /* an update's weights, or the next tile's waiting sums */
         __builtin_prefetch(at + (slices > 1 ? height * matmul->out_row : 0), 1);
     }
   }
