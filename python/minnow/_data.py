@@ -16,7 +16,6 @@ from minnow._columns import (
     names_of,
     read_column,
     refuse_repeats,
-    target_names,
     time_numbers,
 )
 from minnow._library import FLOAT32, FLOAT64, UINT8, Handle, each, lib, text, texts
@@ -196,10 +195,10 @@ class Data:
         named += [f"0{self._columns + i + 1}" for i in range(self._targets)]
         return options | {"numbers": ",".join(named) or None}
 
-    def name_targets(self, y: Any) -> None:
+    def name_targets(self, names: Sequence[Any]) -> None:
         """So that the command finds them in a file."""
-        names = target_names(y)
-        if self.is_table and all(isinstance(name, str) and name for name in names):
+        named = len(names) == (self._targets or 1)
+        if self.is_table and named and all(isinstance(name, str) and name for name in names):
             lib.minnow_data_name_targets(self.handle, texts(names), len(names))
 
     def set_weights(self, weights: Any) -> None:

@@ -27,6 +27,7 @@ from minnow._truth import (
     labelled_rows,
     listed,
     note_sentinel_class,
+    refuse_misplaced,
     refuse_sentinels,
 )
 from minnow._watch import Watch, warn
@@ -153,6 +154,12 @@ class Estimator(Parameters, BaseEstimator):
             if key.endswith("_") or key in ("_model", "_first_calls"):
                 delattr(self, key)
 
+    def _name_targets(self, y: Any, init: Model | None) -> None:
+        """Predictions follow both the first y and the model of init, so those two must agree."""
+        inherited = init.target_names if init else []
+        refuse_misplaced(y, inherited)
+        self._target_names = target_names(y) if any(target_names(y)) else inherited
+
     def _prepare(
         self,
         batch: Batch,
@@ -163,11 +170,12 @@ class Estimator(Parameters, BaseEstimator):
         search: int | None = None,
     ) -> tuple[Data, dict[str, Any]]:
         name = type(self).__name__
+        whole = split is not None
+        first_y = whole or not self.__sklearn_is_fitted__()
         if anew:
             self._forget()
         if batch.y is None and not self._is_autoencoder:
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
-        whole = split is not None
         settings = self._settings() if whole else for_one_pass(self._settings())
         groups, time, _ = split = split or Split()
         y, X, weights, groups, time = self._labelled(batch.y, batch.X, batch.weights, groups, time)
@@ -182,8 +190,8 @@ class Estimator(Parameters, BaseEstimator):
         if columns.get("time") == "rows" and not is_frame(X):
             del columns["time"]
         model = self._model_of_init() if anew else self._model
-        if anew:
-            self._target_names = model.target_names if model else target_names(y)
+        if first_y:
+            self._name_targets(y, model)
         y = in_order(y, self._target_names)
         validation = split.validation()
         data = Data(
@@ -202,7 +210,7 @@ class Estimator(Parameters, BaseEstimator):
         settings |= self._take_truth(data, y, weights, classes)
         self._check_truth(y, weights, model, whole)
         if not self._is_autoencoder:
-            data.name_targets(y)
+            data.name_targets(self._target_names)
         if groups is not None and not isinstance(groups, str):
             data.set_groups(groups)
         if time is not None and not isinstance(time, str):
@@ -213,7 +221,7 @@ class Estimator(Parameters, BaseEstimator):
         if validation:
             if validation[0] is batch.X:
                 warn("eval_set is the training set, so its scores say nothing of new rows")
-            y, X = self._labelled(in_order(validation[1], target_names(y)), validation[0])
+            y, X = self._labelled(in_order(validation[1], self._target_names), validation[0])
             rows = Data(X, name, data.inputs())
             self._validation_truth(rows, y)
             self._check_truth(y, None, model, whole=False)
@@ -496,7 +504,8 @@ class MinnowRegressor(RegressorMixin, Estimator):
         predictions = self.predict(X)
         if len(levels := self._model.quantiles) > 1:
             predictions = predictions[..., np.abs(np.subtract(levels, 0.5)).round(12).argmin()]
-        return float(r2_score(in_order(y, self._target_names), predictions, sample_weight=sample_weight))
+        y = in_order(y, self._target_names)
+        return float(r2_score(y, predictions, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

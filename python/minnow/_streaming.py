@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minnow._columns import is_frame
+from minnow._columns import is_frame, target_names
 
 _FAIR_ROWS = 1000
 _MOST_CALLS = 4096
@@ -69,8 +69,9 @@ class FirstCalls:
         batches = list(self._batches.values())
         weights = [np.ones(one.rows) if one.weights is None else one.weights for one in batches]
         y = [one.y for one in batches]
+        alike = len({(type(part), *target_names(part)) for part in y}) == 1
         return Batch(
             _stacked([one.X for one in batches]),
-            _stacked(y if len(set(map(type, y))) == 1 else list(map(np.asarray, y))),
+            _stacked(y if alike else list(map(np.asarray, y))),
             np.concatenate(weights),
         )

@@ -20,22 +20,23 @@ def listed(option: Any) -> list[str]:
     return [] if option is None else str(option).split(",")
 
 
-def in_order(y: Any, own: Sequence[Any]) -> Any:
-    """y with its columns in the order of a model's own targets.
-
-    Other columns are paired with those by place, so among them an own one must be in its place.
-    """
+def refuse_misplaced(y: Any, own: Sequence[Any]) -> None:
+    """Before y's columns are paired by place with a model's targets, whose names are `own`."""
     given = target_names(y)
-    if given == own or len(given) != len(own):
-        return y
-    if set(given) == set(own) and len(set(own)) == len(own):
-        return y[[y.columns[given.index(name)] for name in own]]
-    for name, expected in zip(given, own, strict=True):
+    for name, expected in zip(given, own if len(own) == len(given) else (), strict=False):
         if name is not None and name != expected and name in own:
             raise ValueError(
                 f"{name!r} is target {own.index(name) + 1} of the model; "
                 f"give y its columns in the model's order, {own}"
             )
+
+
+def in_order(y: Any, own: Sequence[Any]) -> Any:
+    """y with its columns in the order of a model's targets, if it has just their names."""
+    given = target_names(y)
+    if given != own and set(given) == set(own) and len(given) == len(own) == len(set(own)) > 1:
+        return y[[y.columns[given.index(name)] for name in own]]
+    refuse_misplaced(y, own)
     return y
 
 

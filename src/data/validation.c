@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 Status mn_check_alike(const minnow_data *train, const minnow_data *other, const char *what) {
-  const char *train_name = mn_data_name(train), *name = mn_data_name(other);
+  const char *train_name = train->files[0] ? train->files[0] : "the training set";
+  const char *name = other->files[0] ? other->files[0] : "the held-out set";
   if (!train->cells == !other->cells && other->features != train->features)
     return FAIL(MINNOW_BAD_DATA,
                 "%s has %zu values in a row but %s has %zu; use a %s set of the same shape", name,
@@ -24,8 +25,8 @@ Status mn_check_alike(const minnow_data *train, const minnow_data *other, const 
   if (target_columns(other) != target_columns(train))
     return FAIL(MINNOW_BAD_DATA,
                 "%s has %zu targets in a row but %s has %zu; use a %s set with the same targets",
-                mn_truth_name(other), target_columns(other), mn_truth_name(train),
-                target_columns(train), what);
+                other->files[1] ? other->files[1] : name, target_columns(other),
+                train->files[1] ? train->files[1] : train_name, target_columns(train), what);
   return MINNOW_OK;
 }
 

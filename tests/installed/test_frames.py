@@ -117,6 +117,36 @@ class Frames(Case):
         with self.assertRaisesRegex(ValueError, "'b' is target 2 of the model"):
             loaded.score(x, y.set_axis(["b", "c"], axis=1))
 
+    def test_the_names_of_targets_outlast_arrays_and_come_from_init(self):
+        x = pd.DataFrame({"x": np.linspace(0, 1, 60)})
+        y = pd.DataFrame({"a": x.x, "b": 100 - 100 * x.x})
+        swapped = y[["b", "a"]]
+
+        def new(**more):
+            return MinnowRegressor(epochs=20, random_state=0, **more)
+
+        for second in y.to_numpy(), y.set_axis(["c", "d"], axis=1):
+            stream = new().partial_fit(x[:30], y[:30]).partial_fit(x[30:], second[30:])
+            stream.save("streamed", overwrite=True)
+            for model in stream, minnow.load("streamed"):
+                self.assertEqual(model.score(x, swapped), model.score(x, y))
+
+        new().fit(x, y).save("named")
+        new().fit(x, y.to_numpy()).save("unnamed")
+        for init, first in ("named", y.to_numpy()), ("unnamed", y):
+            one, other = (
+                new(init=init).fit(x, first, eval_set=(x[::3], again[::3]))
+                for again in (y, swapped)
+            )
+            self.assertEqual(
+                one.history_[0]["validation_loss"], other.history_[0]["validation_loss"]
+            )
+            self.assertEqual(one.score(x, swapped), one.score(x, y))
+        with self.assertRaisesRegex(ValueError, "in the model's order"):
+            new(init="named").fit(x, swapped)
+        with self.assertRaisesRegex(ValueError, "held-out set has 1 .* the training set has 2"):
+            new().fit(x, y, eval_set=(x[::3], y.a[::3]))
+
     def test_unnamed_targets_and_arrays_with_gaps(self):
         numbers = X[["size", "count"]].astype(float)
         y = numbers.fillna(0).to_numpy() @ [[1, 2], [3, -1]]
