@@ -45,6 +45,28 @@ def target_names(y: Any) -> list[Any]:
     return names_of(y) if is_frame(y) else [getattr(y, "name", None)]
 
 
+def refuse_misplaced(y: Any, own: Sequence[Any]) -> None:
+    """Before y's columns are paired by place with a model's targets, whose names are `own`."""
+    given = target_names(y)
+    if len(given) != len(own):
+        return
+    for name, expected in zip(given, own, strict=True):
+        if name is not None and name != expected and name in own:
+            raise ValueError(
+                f"{name!r} is target {own.index(name) + 1} of the model; "
+                f"give y its columns in the model's order, {own}"
+            )
+
+
+def in_order(y: Any, own: Sequence[Any]) -> Any:
+    """y with its columns in the order of a model's targets, if it has just their names."""
+    given = target_names(y)
+    if given != own and set(given) == set(own) and len(given) == len(own) == len(set(own)) > 1:
+        return y[[y.columns[given.index(name)] for name in own]]
+    refuse_misplaced(y, own)
+    return y
+
+
 def spelled(value: Any) -> str:
     """A class or category as a table spells it. A missing cell turns whole numbers into floats."""
     whole = isinstance(value, float | np.floating) and float(value).is_integer()

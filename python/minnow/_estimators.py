@@ -15,21 +15,22 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from minnow._columns import gaps_in, has_gaps, is_frame, names_of, spelled, target_names
+from minnow._columns import (
+    gaps_in,
+    has_gaps,
+    in_order,
+    is_frame,
+    names_of,
+    refuse_misplaced,
+    spelled,
+    target_names,
+)
 from minnow._data import Data
 from minnow._library import COLUMN_OPTIONS, lib
 from minnow._model import Model, Path, make_options
 from minnow._parameters import Parameters, Precision, changeable, for_one_pass
 from minnow._streaming import Batch, FirstCalls
-from minnow._truth import (
-    are_missing,
-    in_order,
-    labelled_rows,
-    listed,
-    note_sentinel_class,
-    refuse_misplaced,
-    refuse_sentinels,
-)
+from minnow._truth import are_missing, labelled_rows, listed, note_sentinel_class, refuse_sentinels
 from minnow._watch import Watch, warn
 
 Self = TypeVar("Self", bound="Estimator")
@@ -192,7 +193,6 @@ class Estimator(Parameters, BaseEstimator):
         model = self._model_of_init() if anew else self._model
         if first_y:
             self._name_targets(y, model)
-        y = in_order(y, self._target_names)
         validation = split.validation()
         data = Data(
             X,
@@ -296,7 +296,7 @@ class Estimator(Parameters, BaseEstimator):
         anew = not self.__sklearn_is_fitted__()
         if not anew and self._model.is_ensemble:
             raise ValueError("an ensemble cannot be trained further; fit trains one new net")
-        if not anew:  # before it is stacked on the first calls
+        if not anew:
             batch = batch._replace(y=in_order(batch.y, self._target_names))
         data, settings = self._prepare(batch, None, classes, anew=anew)
         first = (

@@ -45,9 +45,9 @@ class Model:
         self.quantiles = [level[0] for level in each(lib.minnow_model_quantile, self._handle)]
         self.is_ensemble = bool(lib.minnow_model_member(self._handle, 0))
         self.is_autoencoder: bool = lib.minnow_model_is_autoencoder(self._handle)
-        self.target_names = [kind.name for kind in kinds_of(lib.minnow_model_target, self._handle)]
-        targets = [column[0].position for column in each(lib.minnow_model_target, self._handle)]
-        kinds = kinds_of(lib.minnow_model_input, self._handle, targets)
+        targets = kinds_of(lib.minnow_model_target, self._handle)
+        self.target_names = [kind.name for kind in targets]
+        kinds = kinds_of(lib.minnow_model_input, self._handle, [kind.place + 1 for kind in targets])
         shape = self.option("shape")
         self.inputs = Inputs(
             len(kinds) or lib.minnow_model_features(self._handle),

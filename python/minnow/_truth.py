@@ -1,7 +1,5 @@
-"""The order of y's columns, and its values that stand for a missing one: those that an option
-names, and sentinels."""
+"""The values of y that stand for a missing one: those that an option names, and sentinels."""
 
-from collections.abc import Sequence
 from ctypes import byref, c_double
 from typing import Any
 
@@ -9,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing, check_consistent_length
 
-from minnow._columns import spelled, target_names
+from minnow._columns import spelled
 from minnow._library import lib
 from minnow._watch import warn
 
@@ -18,26 +16,6 @@ _MOST_SEARCHED_TARGETS = 100  # more are an image or the like
 
 def listed(option: Any) -> list[str]:
     return [] if option is None else str(option).split(",")
-
-
-def refuse_misplaced(y: Any, own: Sequence[Any]) -> None:
-    """Before y's columns are paired by place with a model's targets, whose names are `own`."""
-    given = target_names(y)
-    for name, expected in zip(given, own if len(own) == len(given) else (), strict=False):
-        if name is not None and name != expected and name in own:
-            raise ValueError(
-                f"{name!r} is target {own.index(name) + 1} of the model; "
-                f"give y its columns in the model's order, {own}"
-            )
-
-
-def in_order(y: Any, own: Sequence[Any]) -> Any:
-    """y with its columns in the order of a model's targets, if it has just their names."""
-    given = target_names(y)
-    if given != own and set(given) == set(own) and len(given) == len(own) == len(set(own)) > 1:
-        return y[[y.columns[given.index(name)] for name in own]]
-    refuse_misplaced(y, own)
-    return y
 
 
 def _number(value: Any) -> float:
