@@ -38,18 +38,23 @@ static void conform(void **state) {
   print_message("%s took %zu of %zu shapes\n", target->name, taken, tried);
 }
 
+/* Only a plan that is bound by the card's size may refuse the trial. */
+static void conform_on(const Target *target, const Trial *trial) {
+  Result found, wanted = result_of(&plain, trial, (TestVariant){0});
+  if (attempt(target, trial, (TestVariant){0}, &found)) {
+    compare_with_plain(trial, &found, &wanted);
+    compare_variants(target, trial, &found);
+    release(&found);
+  } else {
+    assert_true(multiprocessors_for(target, trial) > 0);
+  }
+  release(&wanted);
+}
+
 static void conform_if_it_fits(const Target *target, Recipe recipe) {
   Trial trial;
   trial_make(&trial, recipe);
-  Result found, wanted = result_of(&plain, &trial, (TestVariant){0});
-  if (attempt(target, &trial, (TestVariant){0}, &found)) {
-    compare_with_plain(&trial, &found, &wanted);
-    compare_variants(target, &trial, &found);
-    release(&found);
-  } else {
-    assert_true(multiprocessors_for(target, &trial) > 0);
-  }
-  release(&wanted);
+  conform_on(target, &trial);
   trial_release(&trial);
 }
 
@@ -130,12 +135,7 @@ static void slice_long_lists(void **state) {
     for (size_t row = 0; row < recipe.rows; row++)
       for (size_t at = row % 3 ? 1100 - 13 * row : row / 3 % 4; at < recipe.features; at++)
         ((uint8_t *)trial.data.inputs)[row * recipe.features + at] = 0;
-    Result found = result_of(*state, &trial, (TestVariant){0});
-    Result wanted = result_of(&plain, &trial, (TestVariant){0});
-    compare_with_plain(&trial, &found, &wanted);
-    compare_variants(*state, &trial, &found);
-    release(&found);
-    release(&wanted);
+    conform_on(*state, &trial);
     trial_release(&trial);
   }
 }
