@@ -10,10 +10,11 @@ import minnow_command as _command  # first, before scikit-learn loads OpenMP
 
 # isort: split
 from minnow._autoencoder import MinnowAutoencoder
+from minnow._classifier import MinnowClassifier
 from minnow._errors import DeviceError, DivergedError, MinnowWarning
-from minnow._estimators import MinnowClassifier, MinnowRegressor
 from minnow._library import version as _version
 from minnow._loading import import_model, load
+from minnow._regressor import MinnowRegressor
 from minnow._sweep import SweepResult, sweep
 
 _command.point_to_nvrtc()

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minnow._autoencoder import MinnowAutoencoder
+from minnow._classifier import MinnowClassifier
 from minnow._errors import MinnowWarning
-from minnow._estimators import MinnowClassifier, MinnowRegressor
 from minnow._library import lib, option_name, parameter_name
 from minnow._model import Model, Path, make_options
 from minnow._parameters import Parameters
+from minnow._regressor import MinnowRegressor
 from minnow._watch import Watch
 
 

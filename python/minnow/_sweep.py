@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from minnow._autoencoder import MinnowAutoencoder
-from minnow._estimators import MinnowClassifier, MinnowRegressor
+from minnow._classifier import MinnowClassifier
 from minnow._library import COLUMN_OPTIONS, OPTIONS, Handle, each, lib, option_name, parameter_name
 from minnow._loading import parameters_of
 from minnow._model import Model, make_options, spell_option
+from minnow._regressor import MinnowRegressor
 from minnow._streaming import Batch
 from minnow._watch import Watch, figures, figures_of
 
