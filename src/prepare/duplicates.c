@@ -106,6 +106,10 @@ static bool holds_patterns(const minnow_data *data, size_t distinct) {
   return log_combinations <= most;
 }
 
+bool mn_is_truth_table(const minnow_data *data) {
+  return holds_patterns(data, data->rows);
+}
+
 /* Fills groups[rows] as mn_find_duplicates describes; groups[0] is -1 if no two rows must stay
  * together. */
 static Status group_duplicates(const minnow_data *data, int32_t *groups) {

@@ -1,11 +1,16 @@
 /* The defaults of early stopping, as in docs/training.md. The rule is math/early_stopping.h. */
 #include "prepare/settings.h"
 
+#include "prepare/holdout.h"
+
 #include <math.h>
 
 enum {
   MAX_EPOCHS = 10000,
-  FEWEST_HELD_OUT = 30, /* fewer say too little about when to stop */
+  FEWEST_HELD_OUT = 30, /* fewer say little about when to stop */
+  /* The table preset's net would learn a small table's noise by heart. From this many rows on,
+   * that costs more than holding out MOST_FRACTION of them does. */
+  FEWEST_TABLE_ROWS = 50,
   /* Progress comes with steps, so patience is about as many of them whatever the data's size. */
   PATIENT_STEPS = 1500,
   LEAST_PATIENCE = 5,
@@ -37,13 +42,19 @@ double mn_ranking_fraction(size_t rows) {
   return fmin(wanted_fraction(rows), MOST_FRACTION);
 }
 
+/* Each row of a truth table may be a rule of its own, which the net would then never learn. */
+static bool can_spare_rows(const minnow_options *options, const minnow_data *data) {
+  return wanted_fraction(data->rows) <= MOST_FRACTION ||
+         (has_table_preset(options) && data->rows >= FEWEST_TABLE_ROWS && !mn_is_truth_table(data));
+}
+
 double mn_validation_fraction(const minnow_options *options, const minnow_data *data) {
   if (mn_option_given(options, OPTION_VALIDATION))
     return mn_option_real(options, OPTION_VALIDATION);
   if (data->groups || goes_by_time(options, data))
     return mn_ranking_fraction(data->rows);
-  double fraction = wanted_fraction(data->rows);
-  return stops_early(options) && fraction <= MOST_FRACTION ? fraction : 0;
+  return stops_early(options) && can_spare_rows(options, data) ? mn_ranking_fraction(data->rows)
+                                                               : 0;
 }
 
 EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, int loss,

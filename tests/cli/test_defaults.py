@@ -1,4 +1,4 @@
-"""With no options but the columns, other people's tables give models as good as scikit-learn's."""
+"""With no options but the columns, real tables and small noisy ones give good models."""
 
 import random
 import statistics
@@ -56,3 +56,39 @@ class Defaults(Case):
                 self.assertLessEqual(
                     self.cross_validate(name, header, options, "rmse"), baseline * 1.05
                 )
+
+
+class SmallTables(Case):
+    @staticmethod
+    def write_noisy_plane(name, rows, seed):
+        """The target is the sum of two of the six inputs, and noise of deviation 1."""
+        draw = random.Random(seed).gauss
+        inputs = [[draw(0, 1) for _ in range(6)] for _ in range(rows)]
+        lines = (",".join(f"{n:.4f}" for n in [*x, x[0] + x[1] + draw(0, 1)]) for x in inputs)
+        Path(name).write_text("a,b,c,d,e,f,y\n" + "\n".join(lines))
+
+    def held_out(self, *words):
+        (start,) = self.of_kind("start", "train", *words, "-o", "model")
+        return start.get("validation_rows", 0)
+
+    def test_noise_is_not_learnt_by_heart(self):
+        self.write_noisy_plane("test.csv", 1000, seed=9)
+        errors = []
+        for seed in range(3):
+            self.write_noisy_plane("train.csv", 120, seed)
+            self.assertEqual(self.held_out("train.csv"), 24)
+            errors.append(self.scores("model", "test.csv")["rmse"])
+        self.assertLess(statistics.mean(errors), 1.2)
+
+    def test_when_rows_are_held_out(self):
+        once = ("--patience", "1", "--epochs", "1")
+        for rows, options, wanted in (49, (), 0), (50, (), 10), (149, ("--preset", "none"), 0):
+            self.write_noisy_plane("train.csv", rows, seed=0)
+            self.assertEqual(self.held_out("train.csv", *once, *options), wanted)
+
+    def test_every_row_of_a_truth_table_is_learnt(self):
+        answers = random.Random(0).choices(["no", "yes"], k=64)
+        rows = (f"{','.join(f'{i:06b}')},{answer}\n" for i, answer in enumerate(answers))
+        Path("gate.csv").write_text("a,b,c,d,e,f,y\n" + "".join(rows))
+        self.assertEqual(self.held_out("gate.csv"), 0)
+        self.assertEqual(self.scores("model", "gate.csv")["error"], 0)
