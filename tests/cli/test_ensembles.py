@@ -34,6 +34,17 @@ class Ensembles(Case):
         self.assertEqual((start["layers"], start["features"]), ("ensemble(6)", 4))
         self.assert_close([scores["loss"]], [-sum(math.log(means[i]) for i in (0, 3, 5, 6)) / 4])
 
+    def test_a_sweep_scores_its_ensemble_on_the_test_set(self):
+        sweep = (*SWEEP, "--top", "2", "--test", "new.csv")
+        wanted = self.scores("model", "new.csv")
+        (found,) = self.of_kind("ensemble", *sweep)
+        self.assertEqual((found["rows"], found["test_error"]), (4, wanted["error"]))
+        self.assert_close([found["test_loss"]], [wanted["loss"]])
+        result = self.minnow(*sweep, "-o", "model")
+        self.assertIn(f"the whole ensemble has loss {found['test_loss']:.5f}", result.stdout)
+        self.assertEqual(result.stderr.count("Riga"), 1, result.stderr)
+        self.assertEqual(self.of_kind("ensemble", *sweep, "--only", "0"), [])
+
     def test_show(self):
         text = self.minnow("show", "model").stdout
         self.assertRegex(text, "not by their ids in a sweep:\n\n +Nets +Parameters")

@@ -102,8 +102,8 @@ void advise(const Sweep *sweep) {
     return; /* nothing was compared, or no one net is the result */
   for (size_t i = 0; i < grid_count(sweep); i++)
     note_edge(sweep, i);
-  if (!sweep->job->model && minnow_sweep_model(sweep->handle, &sweep->job->model))
-    return; /* no -o asked for it */
+  if (!model_of(sweep))
+    return;
   char *command = NULL;
   size_t size;
   FILE *stream = open_memstream(&command, &size);

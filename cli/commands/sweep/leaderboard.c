@@ -186,17 +186,25 @@ static Label percent_label(size_t part, size_t whole) {
   return tenths == 1000 && part < whole ? label_of(">99.9%%") : label_of("%g%%", tenths / 10);
 }
 
+static Label score_label(const Sweep *sweep, const minnow_score *score) {
+  int metric = second_metric(&sweep->columns);
+  return label_of("loss %s, %s %s", metric_label(score->loss, METRIC_LOSS).text,
+                  metric == METRIC_ERROR ? "error" : "RMSE",
+                  metric_label(metric_of(score, metric), metric).text);
+}
+
+void print_test_score(const Sweep *sweep, const minnow_score *score) {
+  say(stdout, "Test:   the whole ensemble has %s.", score_label(sweep, score).text);
+}
+
 static void print_search(const Sweep *sweep) {
   const minnow_score *estimate = sweep->info->estimate;
-  int metric = second_metric(&sweep->columns);
   const size_t dropped = sweep->info->dropped;
   say(stdout, dropped ? "* In the model. %zu more %s dropped early." : "* In the model.", dropped,
       dropped == 1 ? "was" : "were");
   if (estimate)
-    say(stdout, "Estimate: loss %s, %s %s, on %zu held-out row%s that had no say in any choice.",
-        metric_label(estimate->loss, METRIC_LOSS).text, metric == METRIC_ERROR ? "error" : "RMSE",
-        metric_label(metric_of(estimate, metric), metric).text, estimate->rows,
-        plural(estimate->rows));
+    say(stdout, "Estimate: %s, on %zu held-out row%s that had no say in any choice.",
+        score_label(sweep, estimate).text, estimate->rows, plural(estimate->rows));
 }
 
 static void print_closing(const Sweep *sweep) {

@@ -96,6 +96,11 @@ void emit_candidates(const Sweep *sweep) {
   flush_results();
 }
 
+void emit_test_score(const minnow_score *score) {
+  printf("{\"event\": \"ensemble\", \"rows\": %zu", score->rows);
+  put_scores(&(minnow_event){.test = score});
+}
+
 /* Whether a swept name gets a column of the log. The seed has one anyway. */
 static bool is_logged(const Sweep *sweep, size_t name) {
   return strcmp(minnow_sweep_name(sweep->handle, name), "seed");

@@ -38,6 +38,11 @@ Members members_of(const Sweep *sweep, const minnow_candidate *candidate) {
   return members;
 }
 
+const minnow_model *model_of(const Sweep *sweep) {
+  minnow_model **model = &sweep->job->model;
+  return *model || !minnow_sweep_model(sweep->handle, model) ? *model : NULL;
+}
+
 size_t value_index(const SweptValues *values, const char *text) {
   for (size_t i = 0; i < values->count && i < MOST_TICKS; i++)
     if (!strncmp(values->texts[i], text, LABEL_SIZE - 1))

@@ -64,6 +64,25 @@ static minnow_status create(Sweep *sweep) {
   return MINNOW_OK;
 }
 
+/* The leaderboard scores each net alone, and an ensemble does better than its nets. */
+static void test_ensemble(const Sweep *sweep) {
+  const minnow_data *test = minnow_data_test(sweep->job->data);
+  const minnow_model *model = test ? model_of(sweep) : NULL;
+  if (!model || !minnow_model_member(model, 0))
+    return;
+  minnow_evaluation *evaluation = NULL;
+  minnow_status status = minnow_evaluate(model, test, &evaluation);
+  progress_clear();
+  if (status)
+    say(stderr, "Note:   the ensemble has no test score: %s", minnow_error());
+  else if (sweep->job->json)
+    emit_test_score(minnow_evaluation_score(evaluation));
+  else
+    print_test_score(sweep, minnow_evaluation_score(evaluation));
+  minnow_evaluation_free(evaluation);
+  flush_results();
+}
+
 /* Takes the status of a run that finished every member, and returns that of the command. */
 static minnow_status conclude(Sweep *sweep, minnow_status ran) {
   Job *job = sweep->job;
@@ -81,8 +100,10 @@ static minnow_status conclude(Sweep *sweep, minnow_status ran) {
   minnow_status plot = save_file(job->plot_path, draw_scores, sweep);
   if (log == MINNOW_STOPPED || plot == MINNOW_STOPPED)
     return save_unfinished(job);
-  if (sweep->undiverged)
+  if (sweep->undiverged) {
+    test_ensemble(sweep);
     advise(sweep);
+  }
   if (ran)
     fail(ran, "%s", fault.text);
   return status ? status : log ? log : plot;

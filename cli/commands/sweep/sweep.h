@@ -58,13 +58,18 @@ void summarise_values(const Sweep *sweep, size_t name, SweptValues *values);
 /* values->count if it is none of the texts. */
 size_t value_index(const SweptValues *values, const char *text);
 
+/* The model that -o saves, made if need be; NULL if that fails. */
+const minnow_model *model_of(const Sweep *sweep);
+
 /* leaderboard.c */
 void print_leaderboard(const Sweep *sweep);
+void print_test_score(const Sweep *sweep, const minnow_score *score);
 
 /* members.c */
 /* Leaves stdout to be flushed. */
 void emit_member(const Sweep *sweep, const minnow_member *member);
 void emit_candidates(const Sweep *sweep);
+void emit_test_score(const minnow_score *score);
 /* Refuses a {NAME} that would give --log two columns of one name. */
 minnow_status check_log_names(const Sweep *sweep);
 /* For save_file, with a Sweep as the context. A signal stops it. */
