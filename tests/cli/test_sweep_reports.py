@@ -27,7 +27,8 @@ class Reports(SweepCase):
         self.assertLessEqual(max(map(len, text.splitlines())), 100)
 
     def test_json(self):
-        start, *events, done = self.events(*RATES, "--top", 2)
+        start, *events, ensemble, done = self.events(*RATES, "--top", 2)
+        self.assertEqual((ensemble["event"], ensemble["rows"]), ("ensemble", 50))
         self.assertEqual([start[key] for key in ("members", "candidates", "folds")], [12, 4, 3])
         self.assertEqual((start["rows"], start["parameters"], start["device"]), (200, 323, DEVICE))
         self.assertGreater(done["seconds"], done["train_seconds"])
@@ -53,7 +54,7 @@ class Reports(SweepCase):
         self.assertIn("4 configurations x 1 seed x 3 folds = 12 members", result.stderr)
         for fact in "Target:", "Task:", "Device:", "plan", "no -o", "held out", "{lr}":
             self.assertIn(fact, result.stderr)
-        titles, first, *_, last, closing = (line.split() for line in result.stdout.splitlines())
+        titles, first, *_, last, closing, _ = map(str.split, result.stdout.splitlines())
         self.assertEqual(
             " ".join(titles),
             "Rank Candidate Members lr Val Loss Spread Val Err Test Loss Test Err Epochs",
