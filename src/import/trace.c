@@ -127,6 +127,9 @@ static Status refuse_unknown_operators(const OnnxFile *file) {
              mn_slice_text(node->operation).text);
     unknown[count++] = node->operation;
   }
+  if (strstr(list, "ai.onnx.ml.FeatureVectorizer"))
+    return UNSOUND("the graph has an input for each column of a data frame; give skl2onnx an "
+                   "array instead, as in to_onnx(pipeline, np.asarray(X)[:1])");
   return count ? UNSOUND("minnow has no layer for the operator%s %s", plural(count), list)
                : MINNOW_OK;
 }

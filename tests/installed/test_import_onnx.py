@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 from skl2onnx import to_onnx
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -55,6 +56,12 @@ class Imports(ImportCase):
         for targets, rows in (ROWS[:, 0], ROWS), (ROWS[:, :2], ROWS.astype(np.float64)):
             export(targets, StandardScaler(), mlp(MLPRegressor), rows=rows)
             self.agrees((4,), rows=rows)
+
+    def test_a_graph_for_a_data_frame_names_the_cure(self):
+        frame = pd.DataFrame(ROWS, columns=list("abcd"))
+        export(KINDS, StandardScaler(), mlp(MLPClassifier), rows=frame)
+        with self.assertRaisesRegex(ValueError, "each column of a data frame.*asarray"):
+            minnow.import_model("net.onnx")
 
     def test_the_patterns_of_pytorch_and_tf2onnx(self):
         for name, (shape, content) in onnx_writer.examples().items():
