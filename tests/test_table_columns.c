@@ -337,9 +337,9 @@ static void prediction_comes_in_parts(void **state) {
   }
   minnow_reader_free(reader);
   assert_true(rows == ROWS + 1 && parts > 1);
-  assert_string_equal(notes,
-                      "t: 2 input cells are missing, and filled in from the training rows: 1 in "
-                      "column \"a\", 1 in column \"b\"\n");
+  assert_string_equal(
+      notes, "t: 2 input cells are missing, and filled in from the training rows: 1 in "
+             "column \"a\", 1 in column \"b\"; such rows' answers may be surer than is right\n");
   assert_ok(read_again(NULL));
   assert_int_equal(data->rows, ROWS + 1);
 }

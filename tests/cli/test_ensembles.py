@@ -28,7 +28,7 @@ class Ensembles(Case):
         notes = self.minnow("predict", "model", "new.csv", "-o", "out.npy", "--device", DEVICE)
         self.assert_close(read_npy("out.npy")[1], means)
         self.assertRegex(notes.stderr, '1 cell of new.csv holds .* "Riga"')
-        for once in "matches none", "missing", "Device:":
+        for once in "matches none", "missing", "surer than is right", "Device:":
             self.assertEqual(notes.stderr.count(once), 1, notes.stderr)
         start, scores, _ = self.events("eval", "model", "new.csv", "--device", DEVICE)
         self.assertEqual((start["layers"], start["features"]), ("ensemble(6)", 4))

@@ -73,10 +73,10 @@ static void note_totals(const Table *table) {
                        column_at(table, &table->inputs, i)->missing);
   const bool trained = !table->guide || table->schema; /* on a table, and so not imported */
   if (missing.total)
-    NOTE(table, ": %zu input cell%s missing, and filled in %s: %s", missing.total,
+    NOTE(table, ": %zu input cell%s missing, and filled in %s: %s%s", missing.total,
          missing.total == 1 ? " is" : "s are",
-         trained ? "from the training rows" : "with the means of the model's scaling",
-         missing.text);
+         trained ? "from the training rows" : "with the means of the model's scaling", missing.text,
+         table->predicting ? "; such rows' answers may be surer than is right" : "");
   for (const Column *column = table->columns; column < table->columns + table->width; column++)
     if (*column->code && column->role != ROLE_LEFT_OUT)
       NOTE(table,
