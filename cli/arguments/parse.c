@@ -3,6 +3,7 @@
 #include "commands/commands.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #define OWN(name, argument, help, group)                                                           \
   { name, argument, NULL, help, (minnow_option_group)(group) }
@@ -221,6 +222,10 @@ static minnow_status refuse_operand(const Job *job, const char *word) {
     return fail(MINNOW_BAD_USAGE,
                 "\"%s\" is one argument too many; repeat --%s for each name: --%s %s", word, list,
                 list, word);
+  if (job->command->takes_data && !access(word, F_OK))
+    return fail(MINNOW_BAD_USAGE,
+                "\"%s\" is one argument too many; %s takes one data file, or a folder of images",
+                word, job->command->name);
   return fail(MINNOW_BAD_USAGE,
               "\"%s\" is one argument too many (a value with blanks needs quotes); see minnow "
               "%s --help",

@@ -81,11 +81,15 @@ static Label if_set(const Job *job, const char *name) {
 static void announce_steps(const Job *job) {
   const char *average = setting(job, "average"), *augment = setting(job, "augment");
   bool augments = augment && strcmp(augment, "none") != 0;
-  bool own_rates = is_swept(job, "optimizer") && !is_swept(job, "lr") && !was_typed(job, "lr");
-  say(stderr, "Steps:  %s at %s%s%s%s%s%s%s, in batches of %s%s%s%s", setting(job, "optimizer"),
-      own_rates ? "its default rate" : "a rate of ", own_rates ? "" : setting(job, "lr"),
-      if_set(job, "muon-lr").text, if_set(job, "momentum").text, if_set(job, "nesterov").text,
-      if_set(job, "schedule").text, if_set(job, "warmup").text, setting(job, "batch"),
+  Label rate = label_of("a rate of %s", setting(job, "lr"));
+  if (is_search(job) && is_swept(job, "lr"))
+    rate = label_of("a rate that is searched");
+  else if (is_swept(job, "optimizer") && !is_swept(job, "lr") && !was_typed(job, "lr"))
+    rate = label_of("its default rate");
+  say(stderr, "Steps:  %s at %s%s%s%s%s%s, in batches of %s%s%s%s", setting(job, "optimizer"),
+      rate.text, if_set(job, "muon-lr").text, if_set(job, "momentum").text,
+      if_set(job, "nesterov").text, if_set(job, "schedule").text, if_set(job, "warmup").text,
+      setting(job, "batch"),
       average && parse_number(average) != 0 ? "; the weights are averaged" : "",
       augments ? "; the images are changed by " : "", augments ? augment : "");
   if (outputs_per_target(job_model(job)) > 1)

@@ -45,7 +45,7 @@ static Status choose_by_estimate(DeviceRequest request, Choice *choice) {
   char *reason = choice->reason;
   Device card;
   if (on_cpu.seconds <= mn_cuda_backend.start_seconds) {
-    snprintf(reason, MESSAGE_SIZE, "the job should be over before a GPU has started");
+    snprintf(reason, MESSAGE_SIZE, "the job is too short to need a GPU");
   } else if (!mn_cuda_backend.count(false)) {
     snprintf(reason, MESSAGE_SIZE, "no NVIDIA GPU was found; minnow devices says why");
   } else if (consider(&mn_cuda_backend, request, &card, &on_card)) {

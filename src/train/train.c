@@ -248,15 +248,15 @@ static Status go_back(Training *training, int64_t index, Scores scores) {
   const Run *run = &model->run;
   int waited = run->stop_state.patience_used;
   char why[160];
-  Phrase all_but; /* the patience ran from the last clear gain, and not from the best epoch */
-  snprintf(all_but.text, sizeof all_but.text, "had no clear gain after epoch %" PRId64,
+  char all_but[96]; /* the patience ran from the last clear gain, and not from the best epoch */
+  snprintf(all_but, sizeof all_but, "was lowest there, but had no clear gain after epoch %" PRId64,
            run->first_epoch + run->stop_state.epochs - 1 - waited);
   snprintf(why, sizeof why, "the %s%s loss %s", problem->job.training->weights ? "weighted " : "",
            problem->member.held_out ? "validation" : "training",
            index < 0                                    ? "was lowest before the first step"
            : waited < problem->member.stopping.patience ? "was lowest there when the epochs ran out"
            : run->stop_state.epochs - index > waited    ? "stopped falling"
-                                                        : all_but.text);
+                                                        : all_but);
   const float *weights = training->start && index < 0 ? training->start : run->best;
   memcpy(model->parameters, weights, model->net.parameter_count * sizeof *weights);
   model->epochs_done = run->first_epoch + index + 1;

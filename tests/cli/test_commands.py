@@ -64,6 +64,7 @@ class Arguments(Case):
             ("takes no value", "devices", "--json=no"),
             ("lr.*fast", "train", "data", "--lr", "fast"),
             ("too many", "train", "data", "--layers", "dense(4)", "relu"),
+            ("too many; train takes one data file", "train", "data", "data"),
             ("--lr does not apply to eval", "eval", "model", "data", "--lr", "1"),
             ("--output does not apply to show", "show", "model", "-o", "file"),
             ("did you mean --layers", "train", "data", "--layer", "dense"),
