@@ -224,7 +224,8 @@ static minnow_status refuse_operand(const Job *job, const char *word) {
                 list, word);
   if (job->command->takes_data && !access(word, F_OK))
     return fail(MINNOW_BAD_USAGE,
-                "\"%s\" is one argument too many; %s takes one data file, or a folder of images",
+                "\"%s\" is one argument too many; %s takes one data file or folder, and a file to "
+                "write needs an option such as -o",
                 word, job->command->name);
   return fail(MINNOW_BAD_USAGE,
               "\"%s\" is one argument too many (a value with blanks needs quotes); see minnow "

@@ -41,13 +41,14 @@ Status mn_augment_of(const minnow_model *model, Augment *augment) {
   TRY(parse(mn_option_text(&model->options, OPTION_AUGMENT), augment));
   if (!augments(*augment))
     return MINNOW_OK;
+  if (model->schema.input_count && model->schema.input_count != net->features)
+    return FAIL(MINNOW_BAD_USAGE, "--augment is for images and sequences, which have no text "
+                                  "columns; leave it out, or --drop them");
   if (!net->input.height)
     return FAIL(MINNOW_BAD_USAGE,
                 "--augment is for images and sequences, but a row is %zu plain "
                 "numbers; leave it out, or say how they form one with --shape",
                 net->features);
-  if (model->schema.input_count && model->schema.input_count != net->features)
-    return FAIL(MINNOW_BAD_USAGE, "--augment takes no text columns; leave it out, or --drop them");
   if (!model->classes.count && shape_places(output_shape(net)) > 1 &&
       (augment->flip || augment->shift))
     return FAIL(MINNOW_BAD_USAGE, "the targets are images too, and --augment would not flip or "

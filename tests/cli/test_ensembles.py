@@ -41,7 +41,7 @@ class Ensembles(Case):
         self.assertEqual((found["rows"], found["test_error"]), (4, wanted["error"]))
         self.assert_close([found["test_loss"]], [wanted["loss"]])
         result = self.minnow(*sweep, "-o", "model")
-        self.assertIn(f"the whole ensemble has loss {found['test_loss']:.5f}", result.stdout)
+        self.assertIn(f"Ensemble: loss {found['test_loss']:.5f}", result.stdout)
         self.assertEqual(result.stderr.count("Riga"), 1, result.stderr)
         self.assertEqual(self.of_kind("ensemble", *sweep, "--only", "0"), [])
 

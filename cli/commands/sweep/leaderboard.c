@@ -194,7 +194,8 @@ static Label score_label(const Sweep *sweep, const minnow_score *score) {
 }
 
 void print_test_score(const Sweep *sweep, const minnow_score *score) {
-  say(stdout, "Test:   the whole ensemble has %s.", score_label(sweep, score).text);
+  say(stdout, "Ensemble: %s, on %zu test row%s.", score_label(sweep, score).text, score->rows,
+      plural(score->rows));
 }
 
 static void print_search(const Sweep *sweep) {
