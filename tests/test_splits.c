@@ -183,11 +183,51 @@ static void too_few_groups_or_times_are_refused(void **state) {
   minnow_data_free(data);
 }
 
+enum { PAIRS = 80, PAIRED_ROWS = 2 * PAIRS };
+
+static void a_class_of_copies_keeps_a_row_to_train_on(void **state) {
+  (void)state;
+  int sides[MOST_ROWS];
+  for (size_t row = 0; row < PAIRED_ROWS; row++)
+    inputs[row][0] = inputs[row][1] = (float)(labels[row] = (int32_t)(row / 2));
+  minnow_data *data = wrap(PAIRED_ROWS);
+  assert_ok(split(data, 0, 0, sides));
+  for (size_t row = 0; row < PAIRED_ROWS; row += 2)
+    assert_false(sides[row] && sides[row + 1]);
+  minnow_data_free(data);
+}
+
+static void rows_of_weight_0_count_for_nothing(void **state) {
+  (void)state;
+  int sides[MOST_ROWS];
+  for (Key seed = 0; seed < 40; seed++) {
+    float weights[MOST_ROWS];
+    const bool copies = seed % 2;
+    const size_t rows = draw(seed, copies);
+    size_t weighted = 0, held = 0;
+    for (size_t row = 0; row < rows; row++) {
+      weighted += (weights[row] = (float)(row % 3 == 0)) > 0;
+      labels[row] = !copies && row < 30 ? 1 + (int32_t)row / 3 : 0; /* of one weighted row each */
+    }
+    minnow_data *data = wrap(rows);
+    assert_ok(minnow_data_set_row_weights(data, weights));
+    assert_ok(split(data, 0, seed, sides));
+    for (size_t row = 0; row < rows; row += 3) {
+      assert_false(sides[row] && labels[row]);
+      held += (size_t)sides[row];
+    }
+    assert_in_range(held, weighted / 5 - 3, weighted / 5 + 3);
+    minnow_data_free(data);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(groups_and_copies_stay_on_one_side),
       cmocka_unit_test(few_levels_make_no_truth_table_and_one_hot_columns_do),
       cmocka_unit_test(every_pattern_of_a_truth_table_is_trained_on),
+      cmocka_unit_test(a_class_of_copies_keeps_a_row_to_train_on),
+      cmocka_unit_test(rows_of_weight_0_count_for_nothing),
       cmocka_unit_test(only_earlier_rows_are_trained_on),
       cmocka_unit_test(too_few_groups_or_times_are_refused),
   };

@@ -127,7 +127,8 @@ static void announce_split(const Job *job, const minnow_event *start) {
   else if (job->sweep)
     say(stderr, "Split:  no rows are held out, so the ranking is by the training loss");
   else if (start->patience && !setting(job, "validation"))
-    say(stderr, "Split:  too few rows to hold any out, so the scores will flatter the net");
+    say(stderr, "Split:  too few rows to hold any out, so the scores will flatter the net; see "
+                "--validation");
 }
 
 static void announce_end(const Job *job, const minnow_event *start) {

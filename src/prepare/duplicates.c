@@ -106,8 +106,20 @@ static bool holds_patterns(const minnow_data *data, size_t distinct) {
   return log_combinations <= most;
 }
 
+static bool same_targets(const minnow_data *data, size_t one, size_t other) {
+  const size_t count = data->target_count;
+  return data->labels
+             ? data->labels[one] == data->labels[other]
+             : !count || !memcmp(data->targets + one * count, data->targets + other * count,
+                                 count * sizeof *data->targets);
+}
+
 bool mn_is_truth_table(const minnow_data *data) {
-  return holds_patterns(data, data->rows);
+  bool is = holds_patterns(data, data->rows);
+  for (size_t row = 0; is && row < data->rows; row++)
+    for (size_t other = 0; is && other < row; other++)
+      is = same_targets(data, row, other) || !same_rows(data, row, other);
+  return is;
 }
 
 /* Fills groups[rows] as mn_find_duplicates describes; groups[0] is -1 if no two rows must stay

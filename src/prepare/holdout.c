@@ -39,8 +39,11 @@ static Status choose_sides(const minnow_options *options, const minnow_data *dat
                            SplitRequest split, uint8_t *sides) {
   if (goes_by_time(options, data))
     return mn_split_by_time(&split, sides);
-  if (!split.groups && !follows_format_1(options))
+  split.copies = !split.groups;
+  if (split.copies && !follows_format_1(options)) {
     TRY(mn_find_duplicates(data, &split.groups));
+    split.weights = split.folds ? NULL : data->weights;
+  }
   if (split.groups)
     TRY(mn_split_groups(&split, sides));
   return data->groups || memchr(sides, SIDE_HELD_OUT, data->rows) ? MINNOW_OK

@@ -16,18 +16,25 @@ static size_t class_of(const SplitRequest *split, size_t row) {
   return split->labels ? (size_t)split->labels[row] : 0;
 }
 
+size_t mn_weighted_rows(const SplitRequest *split) {
+  size_t count = 0;
+  for (size_t row = 0; row < split->rows; row++)
+    count += has_weight(split, row);
+  return count;
+}
+
 static size_t rows_wanted(const SplitRequest *split) {
-  return (size_t)fmax(round(split->fraction * (double)split->rows), 1);
+  return (size_t)fmax(round(split->fraction * (double)mn_weighted_rows(split)), 1);
 }
 
 /* Rounds the running total, so that many small classes still give their fraction. No class gives a
  * whole row more than its own fraction, and each keeps a row to train on. */
 static void set_quotas(const SplitRequest *split, Stratum *strata) {
-  double wanted = (double)rows_wanted(split);
+  double wanted = (double)rows_wanted(split), rows = (double)mn_weighted_rows(split);
   size_t seen = 0, held = 0;
   for (Stratum *stratum = strata; stratum < strata + split->classes; stratum++) {
     seen += stratum->rows;
-    size_t due = (size_t)round(wanted * (double)seen / (double)split->rows) - held;
+    size_t due = (size_t)round(wanted * (double)seen / rows) - held;
     size_t most =
         min_size((size_t)ceil(split->fraction * stratum->rows), max_size(stratum->rows, 1) - 1);
     stratum->held = (uint32_t)min_size(due, most);
@@ -39,6 +46,8 @@ static void set_quotas(const SplitRequest *split, Stratum *strata) {
 static Status draw_fraction(const SplitRequest *split, Stratum *strata, uint8_t *sides) {
   set_quotas(split, strata);
   for (uint32_t row = 0; row < split->rows; row++) {
+    if (!has_weight(split, row))
+      continue;
     Stratum *stratum = &strata[class_of(split, row)];
     sides[row] = (random_bits(split->key, row) >> 32) * stratum->rows-- >> 32 < stratum->held;
     stratum->held -= sides[row];
@@ -67,7 +76,7 @@ Status mn_split_rows(const SplitRequest *split, uint8_t *sides) {
   Stratum *strata;
   TRY(ALLOCATE(strata, split->classes));
   for (size_t row = 0; row < split->rows; row++)
-    strata[class_of(split, row)].rows++;
+    strata[class_of(split, row)].rows += has_weight(split, row);
   Status status = (split->folds ? deal_fold : draw_fraction)(split, strata, sides);
   free(strata);
   return status;
@@ -91,6 +100,8 @@ static int by_class_then_order(const void *first, const void *second) {
  * order is random; for folds the larger come first, so that the small ones even the folds out. */
 static size_t list_groups(const SplitRequest *split, Group *groups) {
   for (size_t row = 0; row < split->rows; row++) {
+    if (!has_weight(split, row))
+      continue;
     Group *group = &groups[split->groups[row]];
     if (!group->lead)
       group->label = (uint32_t)class_of(split, row);
@@ -110,10 +121,11 @@ static size_t list_groups(const SplitRequest *split, Group *groups) {
 }
 
 /* Holds a group out whenever that brings the running total nearer to the fraction of the classes so
- * far. Each class keeps a group to train on. If that holds none out, the smallest is. */
+ * far. Each class keeps a group to train on. If that holds none of the user's groups out, the
+ * smallest is. */
 static void pick_fraction(const SplitRequest *split, const Group *groups, size_t count,
                           bool *held) {
-  double fraction = (double)rows_wanted(split) / (double)split->rows, due = 0;
+  double fraction = (double)rows_wanted(split) / (double)mn_weighted_rows(split), due = 0;
   const Group *smallest = groups;
   bool any = false;
   for (size_t first = 0, end; first < count; first = end) {
@@ -125,7 +137,7 @@ static void pick_fraction(const SplitRequest *split, const Group *groups, size_t
         any = held[groups[i].id] = true, due -= groups[i].rows, left--;
     }
   }
-  held[smallest->id] |= !any && count > 1;
+  held[smallest->id] |= !any && count > 1 && !split->copies;
 }
 
 /* Gives each group to the fold with the fewest rows so far, which a binary heap finds. */

@@ -13,10 +13,20 @@ typedef struct {
   size_t classes;        /* at least 1 */
   const int32_t *groups; /* [rows], from 0 to rows - 1; or NULL */
   const double *times;   /* [rows]; or NULL for the order of the rows */
-  double fraction;       /* of the rows to hold out, unless there are `folds` */
+  bool copies;           /* the groups are only copies of a row, so none has to be held out */
+  /* [rows], or NULL. A random fraction goes as if the rows of weight 0 were not there. */
+  const float *weights;
+  double fraction; /* of the rows to hold out, unless there are `folds` */
   size_t folds, fold;
   Key key;
 } SplitRequest;
+
+static inline bool has_weight(const SplitRequest *split, size_t row) {
+  return !split->weights || split->weights[row] > 0;
+}
+
+/* How many of the rows have a weight above 0. */
+size_t mn_weighted_rows(const SplitRequest *split);
 
 /* Each function fills sides[rows], which start as SIDE_TRAINING. They may hold out no row, but
  * never all. */

@@ -2,6 +2,7 @@
 #include "prepare/settings.h"
 
 #include "prepare/holdout.h"
+#include "prepare/split.h"
 
 #include <math.h>
 
@@ -43,9 +44,9 @@ double mn_ranking_fraction(size_t rows) {
 }
 
 /* Each row of a truth table may be a rule of its own, which the net would then never learn. */
-static bool can_spare_rows(const minnow_options *options, const minnow_data *data) {
-  return wanted_fraction(data->rows) <= MOST_FRACTION ||
-         (has_table_preset(options) && data->rows >= FEWEST_TABLE_ROWS && !mn_is_truth_table(data));
+static bool can_spare_rows(const minnow_options *options, const minnow_data *data, size_t rows) {
+  return wanted_fraction(rows) <= MOST_FRACTION ||
+         (has_table_preset(options) && rows >= FEWEST_TABLE_ROWS && !mn_is_truth_table(data));
 }
 
 double mn_validation_fraction(const minnow_options *options, const minnow_data *data) {
@@ -53,8 +54,10 @@ double mn_validation_fraction(const minnow_options *options, const minnow_data *
     return mn_option_real(options, OPTION_VALIDATION);
   if (data->groups || goes_by_time(options, data))
     return mn_ranking_fraction(data->rows);
-  return stops_early(options) && can_spare_rows(options, data) ? mn_ranking_fraction(data->rows)
-                                                               : 0;
+  const size_t rows = mn_weighted_rows(&(SplitRequest){
+      .rows = data->rows, .weights = follows_format_1(options) ? NULL : data->weights});
+  return stops_early(options) && can_spare_rows(options, data, rows) ? mn_ranking_fraction(rows)
+                                                                     : 0;
 }
 
 EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, int loss,

@@ -92,3 +92,7 @@ class SmallTables(Case):
         Path("gate.csv").write_text("a,b,c,d,e,f,y\n" + "".join(rows))
         self.assertEqual(self.held_out("gate.csv"), 0)
         self.assertEqual(self.scores("model", "gate.csv")["error"], 0)
+        Path("gate.csv").write_text(
+            Path("gate.csv").read_text() + "0,0,0,0,0,0,no\n0,0,0,0,0,0,yes"
+        )
+        self.assertEqual(self.held_out("gate.csv"), 13)
