@@ -199,7 +199,7 @@ static void a_class_of_copies_keeps_a_row_to_train_on(void **state) {
 
 static void rows_of_weight_0_count_for_nothing(void **state) {
   (void)state;
-  int sides[MOST_ROWS];
+  int sides[MOST_ROWS] = {0};
   for (Key seed = 0; seed < 40; seed++) {
     float weights[MOST_ROWS];
     const bool copies = seed % 2;
