@@ -1,5 +1,5 @@
 #!/bin/sh
-# CIFAR-10 to 94% in under two seconds of an H100, with the net of airbench (arXiv 2404.00498).
+# CIFAR-10 to 94% in under two seconds of an H200, with the net of airbench (arXiv 2404.00498).
 # It takes about a quarter of an hour on two cores. `make cifar10` downloads the images.
 # Runs $MINNOW if that is set, and otherwise this checkout's build.
 if [ $# -eq 0 ]; then

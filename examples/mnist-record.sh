@@ -1,5 +1,5 @@
 #!/bin/sh
-# MNIST to 99% in one epoch, which takes about 20 ms of an H100 and a few seconds of two cores.
+# MNIST to 99% in one epoch, which takes under 20 ms of an H200 and a few seconds of two cores.
 # Runs $MINNOW if that is set, and otherwise this checkout's build.
 if [ $# -eq 0 ]; then
   echo "usage: $0 MNIST_FOLDER [more options for minnow train]" >&2
