@@ -235,27 +235,53 @@ INLINE void sparse_rows(const Matmul *matmul, Range rows, const size_t slices, c
 
 enum { LIST_SLICES = 4 };
 
-/* Calls the loops above with a constant width. */
+/* Makes a call in which `width` is the matmul's, as a constant of at most `most`. */
+#define AT_WIDTH(constant, most, call)                                                             \
+  do {                                                                                             \
+    const size_t width = min_size(constant, most);                                                 \
+    if ((constant) <= (most) && matmul->width == width)                                            \
+      (call);                                                                                      \
+  } while (0)
+#define AT_EACH_WIDTH(most, call)                                                                  \
+  _Static_assert((most) <= 9, "every width needs its case");                                       \
+  AT_WIDTH(1, most, call);                                                                         \
+  AT_WIDTH(2, most, call);                                                                         \
+  AT_WIDTH(3, most, call);                                                                         \
+  AT_WIDTH(4, most, call);                                                                         \
+  AT_WIDTH(5, most, call);                                                                         \
+  AT_WIDTH(6, most, call);                                                                         \
+  AT_WIDTH(7, most, call);                                                                         \
+  AT_WIDTH(8, most, call);                                                                         \
+  AT_WIDTH(9, most, call)
+
+/* The largest dense tile needs nearly every vector register. Each kind of operand has a function
+ * of its own, since GCC spills that tile's sums when they share one. */
+__attribute__((noinline)) static void multiply_strided(const Matmul *matmul, Range rows) {
+  AT_EACH_WIDTH(TILE_WIDTH, dense_rows(matmul, rows, STRIDED, width));
+}
+
+__attribute__((noinline)) static void multiply_tabled(const Matmul *matmul, Range rows) {
+  AT_EACH_WIDTH(TILE_WIDTH, dense_rows(matmul, rows, TABLED, width));
+}
+
+__attribute__((noinline)) static void multiply_paired(const Matmul *matmul, Range rows) {
+  AT_EACH_WIDTH(TILE_WIDTH, dense_rows(matmul, rows, PAIRED, width));
+}
+
+__attribute__((noinline)) static void multiply_sparse(const Matmul *matmul, Range rows) {
+  AT_EACH_WIDTH(SPARSE_WIDTH, matmul->sliced ? sparse_rows(matmul, rows, LIST_SLICES, width)
+                                             : sparse_rows(matmul, rows, 1, width));
+}
+
 static void multiply(const Matmul *matmul, Range rows) {
-#define WIDTH(width)                                                                               \
-  case width:                                                                                      \
-    if (matmul->sliced)                                                                            \
-      sparse_rows(matmul, rows, LIST_SLICES, min_size(width, SPARSE_WIDTH));                       \
-    else if (matmul->lists)                                                                        \
-      sparse_rows(matmul, rows, 1, min_size(width, SPARSE_WIDTH));                                 \
-    else if ((width) <= TILE_WIDTH && matmul->left_rows)                                           \
-      dense_rows(matmul, rows, TABLED, min_size(width, TILE_WIDTH));                               \
-    else if ((width) <= TILE_WIDTH && HAS_PAIRS && matmul->paired)                                 \
-      dense_rows(matmul, rows, PAIRED, min_size(width, TILE_WIDTH));                               \
-    else if ((width) <= TILE_WIDTH)                                                                \
-      dense_rows(matmul, rows, STRIDED, min_size(width, TILE_WIDTH));                              \
-    break;
-  _Static_assert(SPARSE_WIDTH <= 9, "every width needs its case");
-  switch (matmul->width) {
-    WIDTH(1)
-    WIDTH(2) WIDTH(3) WIDTH(4) WIDTH(5) WIDTH(6) WIDTH(7) WIDTH(8) WIDTH(9) default : break;
-  }
-#undef WIDTH
+  if (matmul->lists)
+    multiply_sparse(matmul, rows);
+  else if (matmul->left_rows)
+    multiply_tabled(matmul, rows);
+  else if (HAS_PAIRS && matmul->paired)
+    multiply_paired(matmul, rows);
+  else
+    multiply_strided(matmul, rows);
 }
 
 #endif
