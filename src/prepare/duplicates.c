@@ -114,12 +114,17 @@ static bool same_targets(const minnow_data *data, size_t one, size_t other) {
                                  count * sizeof *data->targets);
 }
 
-bool mn_is_truth_table(const minnow_data *data) {
-  bool is = holds_patterns(data, data->rows);
-  for (size_t row = 0; is && row < data->rows; row++)
-    for (size_t other = 0; is && other < row; other++)
-      is = same_targets(data, row, other) || !same_rows(data, row, other);
-  return is;
+Status mn_is_truth_table(const minnow_data *data, bool *is) {
+  *is = holds_patterns(data, data->rows);
+  if (!*is)
+    return MINNOW_OK;
+  int32_t *firsts;
+  TRY(ALLOCATE(firsts, data->rows));
+  Status status = find_firsts(data, firsts, &(size_t){0});
+  for (size_t row = 0; !status && *is && row < data->rows; row++)
+    *is = same_targets(data, row, (size_t)firsts[row]);
+  free(firsts);
+  return status;
 }
 
 /* Fills groups[rows] as mn_find_duplicates describes; groups[0] is -1 if no two rows must stay

@@ -72,14 +72,14 @@ static Status check_sides(const minnow_options *options, const minnow_data *data
 }
 
 static Status split(const minnow_options *options, const minnow_data *data, const int32_t *labels,
-                    size_t classes, Holdout *holdout) {
+                    size_t classes, double fraction, Holdout *holdout) {
   const SplitRequest split = {
       .rows = data->rows,
       .labels = labels,
       .classes = max_size(classes, 1),
       .groups = data->groups,
       .times = data->times,
-      .fraction = mn_validation_fraction(options, data),
+      .fraction = fraction,
       .folds = mn_option_count(options, OPTION_FOLDS),
       .fold = mn_option_count(options, OPTION_FOLD),
       .key = random_key(mn_option_count(options, split_seed_option(options)), RANDOM_SPLIT, 0, 0)};
@@ -155,16 +155,18 @@ Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdo
   TRY(check_read_with(options, data));
   if (data->validation_rows)
     return hold_out_validation_set(options, data, holdout);
-  if (mn_option_given(options, OPTION_FOLDS) || mn_option_given(options, OPTION_FOLD))
-    TRY(check_folds(options, data));
-  else if (mn_validation_fraction(options, data) == 0)
+  const bool folded =
+      mn_option_given(options, OPTION_FOLDS) || mn_option_given(options, OPTION_FOLD);
+  double fraction = 0;
+  TRY(folded ? check_folds(options, data) : mn_validation_fraction(options, data, &fraction));
+  if (!folded && fraction == 0)
     return MINNOW_OK;
   if (data->labels || !takes_labels(mn_option_loss(options)))
-    return split(options, data, data->labels, data->classes.count, holdout);
+    return split(options, data, data->labels, data->classes.count, fraction, holdout);
   int32_t *labels;
   Names classes;
   TRY(mn_data_classify(data, &labels, &classes));
-  Status status = split(options, data, labels, classes.count, holdout);
+  Status status = split(options, data, labels, classes.count, fraction, holdout);
   free(labels);
   mn_names_release(&classes);
   return status;

@@ -42,7 +42,7 @@ static inline Holdout held_out_part(const Holdout *holdout) {
  * belong to the data. */
 Status mn_find_duplicates(const minnow_data *data, const int32_t **groups);
 /* Whether the inputs take so few values that the rows could cover much of their combinations, and
- * equal inputs have equal targets. It compares every pair of rows, so it is for small tables. */
-bool mn_is_truth_table(const minnow_data *data);
+ * equal inputs have equal targets. */
+Status mn_is_truth_table(const minnow_data *data, bool *is);
 
 #endif

@@ -21,7 +21,8 @@ static inline bool goes_by_time(const minnow_options *options, const minnow_data
 
 /* The fraction of the rows to hold out. Groups and times ask for some, however few the rows or the
  * epochs are. */
-double mn_validation_fraction(const minnow_options *options, const minnow_data *data);
+Status mn_validation_fraction(const minnow_options *options, const minnow_data *data,
+                              double *fraction);
 /* The fraction that a sweep holds out, which needs some rows to rank by however few there are. */
 double mn_ranking_fraction(size_t rows);
 /* The early-stopping settings for a net with that loss, whose epochs have `steps` steps.

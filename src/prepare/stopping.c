@@ -44,20 +44,28 @@ double mn_ranking_fraction(size_t rows) {
 }
 
 /* Each row of a truth table may be a rule of its own, which the net would then never learn. */
-static bool can_spare_rows(const minnow_options *options, const minnow_data *data, size_t rows) {
-  return wanted_fraction(rows) <= MOST_FRACTION ||
-         (has_table_preset(options) && rows >= FEWEST_TABLE_ROWS && !mn_is_truth_table(data));
-}
-
-double mn_validation_fraction(const minnow_options *options, const minnow_data *data) {
-  if (mn_option_given(options, OPTION_VALIDATION))
-    return mn_option_real(options, OPTION_VALIDATION);
-  if (data->groups || goes_by_time(options, data))
-    return mn_ranking_fraction(data->rows);
+static Status fraction_to_spare(const minnow_options *options, const minnow_data *data,
+                                double *fraction) {
   const size_t rows = mn_weighted_rows(&(SplitRequest){
       .rows = data->rows, .weights = follows_format_1(options) ? NULL : data->weights});
-  return stops_early(options) && can_spare_rows(options, data, rows) ? mn_ranking_fraction(rows)
-                                                                     : 0;
+  bool needs_all = wanted_fraction(rows) > MOST_FRACTION;
+  if (needs_all && has_table_preset(options) && rows >= FEWEST_TABLE_ROWS)
+    TRY(mn_is_truth_table(data, &needs_all));
+  *fraction = needs_all ? 0 : mn_ranking_fraction(rows);
+  return MINNOW_OK;
+}
+
+Status mn_validation_fraction(const minnow_options *options, const minnow_data *data,
+                              double *fraction) {
+  if (mn_option_given(options, OPTION_VALIDATION))
+    *fraction = mn_option_real(options, OPTION_VALIDATION);
+  else if (data->groups || goes_by_time(options, data))
+    *fraction = mn_ranking_fraction(data->rows);
+  else if (stops_early(options))
+    return fraction_to_spare(options, data, fraction);
+  else
+    *fraction = 0;
+  return MINNOW_OK;
 }
 
 EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, int loss,
