@@ -89,6 +89,18 @@ static inline double exact_target(const minnow_data *data, size_t at) {
   return (double)data->targets[at] + (data->target_residuals ? data->target_residuals[at] : 0);
 }
 
+/* Whether a row's weight is above 0. `weights` may be NULL. */
+static inline bool has_weight(const float *weights, size_t row) {
+  return !weights || weights[row] > 0;
+}
+
+static inline size_t count_weighted(const float *weights, size_t rows) {
+  size_t count = 0;
+  for (size_t row = 0; row < rows; row++)
+    count += has_weight(weights, row);
+  return count;
+}
+
 /* The classes that a new model gets. They are borrowed. */
 static inline Names training_classes(const minnow_data *data) {
   return (Names){.names = data->classes.names,

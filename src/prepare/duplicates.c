@@ -95,9 +95,9 @@ static size_t end_of_one_hot(const minnow_data *data, size_t first) {
   return max_size(end, first + 1);
 }
 
-static bool holds_patterns(const minnow_data *data, size_t distinct) {
+static bool holds_patterns(const minnow_data *data, size_t rows, size_t distinct) {
   double log_combinations = 0, most = log(COMBINATIONS_PER_ROW * (double)distinct);
-  if (data->rows >= PATTERN_COPIES * distinct)
+  if (rows >= PATTERN_COPIES * distinct)
     most = DBL_MAX;
   for (size_t i = 0, end; log_combinations <= most && i < data->features; i = end) {
     end = end_of_one_hot(data, i);
@@ -115,14 +115,21 @@ static bool same_targets(const minnow_data *data, size_t one, size_t other) {
 }
 
 Status mn_is_truth_table(const minnow_data *data, bool *is) {
-  *is = holds_patterns(data, data->rows);
+  const size_t weighted = count_weighted(data->weights, data->rows);
+  *is = holds_patterns(data, weighted, weighted);
   if (!*is)
     return MINNOW_OK;
   int32_t *firsts;
   TRY(ALLOCATE(firsts, data->rows));
   Status status = find_firsts(data, firsts, &(size_t){0});
-  for (size_t row = 0; !status && *is && row < data->rows; row++)
-    *is = same_targets(data, row, (size_t)firsts[row]);
+  for (size_t row = 0; !status && *is && row < data->rows; row++) {
+    if (!has_weight(data->weights, row))
+      continue;
+    int32_t *const first = &firsts[firsts[row]]; /* becomes the first copy with a weight */
+    if (!has_weight(data->weights, (size_t)*first))
+      *first = (int32_t)row;
+    *is = same_targets(data, row, (size_t)*first);
+  }
   free(firsts);
   return status;
 }
@@ -133,7 +140,7 @@ static Status group_duplicates(const minnow_data *data, int32_t *groups) {
   size_t distinct = 0, rows = data->rows;
   TRY(find_firsts(data, groups, &distinct));
   bool any = false;
-  if (distinct < rows && !holds_patterns(data, distinct)) {
+  if (distinct < rows && !holds_patterns(data, rows, distinct)) {
     uint32_t *counts;
     TRY(ALLOCATE(counts, rows));
     for (size_t row = 0; row < rows; row++)

@@ -40,10 +40,9 @@ static Status choose_sides(const minnow_options *options, const minnow_data *dat
   if (goes_by_time(options, data))
     return mn_split_by_time(&split, sides);
   split.copies = !split.groups;
-  if (split.copies && !follows_format_1(options)) {
+  split.weights = split.folds ? NULL : split_weights(options, data);
+  if (split.copies && !follows_format_1(options))
     TRY(mn_find_duplicates(data, &split.groups));
-    split.weights = split.folds ? NULL : data->weights;
-  }
   if (split.groups)
     TRY(mn_split_groups(&split, sides));
   return data->groups || memchr(sides, SIDE_HELD_OUT, data->rows) ? MINNOW_OK
@@ -176,7 +175,7 @@ Status mn_holdout_drop_weightless(Holdout *holdout, const float *weights) {
   Holdout kept = {.scarce = holdout->scarce};
   TRY(ALLOCATE(kept.rows, holdout->training));
   for (size_t i = 0; i < holdout->training; i++)
-    if (weights[training_row(holdout, i)] > 0)
+    if (has_weight(weights, training_row(holdout, i)))
       kept.rows[kept.training++] = (uint32_t)training_row(holdout, i);
   free(kept.training ? holdout->rows : kept.rows);
   if (kept.training)

@@ -157,7 +157,7 @@ static void warn_of_a_wild_target(const minnow_model *model, const minnow_data *
   double farthest = sqrt((double)holdout->training / 2); /* in deviations */
   for (size_t at = 0; holdout->training >= FEWEST_ROWS && width == 1 && at < data->rows; at++)
     if (fabs(targets[at] - *scaling->mean) > farthest * *scaling->deviation &&
-        (!data->weights || data->weights[at] > 0)) {
+        has_weight(data->weights, at)) {
       const RowName name = target_row_name(data, at);
       mn_note(&model->options,
               "the target of row %zu of %s lies so far from the others that it outweighs them all; "

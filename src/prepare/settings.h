@@ -19,12 +19,19 @@ static inline bool goes_by_time(const minnow_options *options, const minnow_data
   return data->times || mn_option_is(options, OPTION_TIME, "rows");
 }
 
+/* The row weights that a split heeds, or NULL: only a random split of rows passes over those of
+ * weight 0. */
+static inline const float *split_weights(const minnow_options *options, const minnow_data *data) {
+  const bool random = !data->groups && !goes_by_time(options, data);
+  return random && !follows_format_1(options) ? data->weights : NULL;
+}
+
 /* The fraction of the rows to hold out. Groups and times ask for some, however few the rows or the
  * epochs are. */
 Status mn_validation_fraction(const minnow_options *options, const minnow_data *data,
                               double *fraction);
 /* The fraction that a sweep holds out, which needs some rows to rank by however few there are. */
-double mn_ranking_fraction(size_t rows);
+double mn_ranking_fraction(const minnow_options *options, const minnow_data *data);
 /* The early-stopping settings for a net with that loss, whose epochs have `steps` steps.
  * `inlier_share` is the part of the monitored loss that is not due to outliers. */
 EarlyStopping mn_stopping(const minnow_options *options, size_t steps, size_t held_out, int loss,

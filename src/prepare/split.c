@@ -2,6 +2,8 @@
  * seeded. */
 #include "prepare/split.h"
 
+#include "data/data.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -16,21 +18,15 @@ static size_t class_of(const SplitRequest *split, size_t row) {
   return split->labels ? (size_t)split->labels[row] : 0;
 }
 
-size_t mn_weighted_rows(const SplitRequest *split) {
-  size_t count = 0;
-  for (size_t row = 0; row < split->rows; row++)
-    count += has_weight(split, row);
-  return count;
-}
-
-static size_t rows_wanted(const SplitRequest *split) {
-  return (size_t)fmax(round(split->fraction * (double)mn_weighted_rows(split)), 1);
+static double rows_wanted(const SplitRequest *split, double rows) {
+  return fmax(round(split->fraction * rows), 1);
 }
 
 /* Rounds the running total, so that many small classes still give their fraction. No class gives a
  * whole row more than its own fraction, and each keeps a row to train on. */
 static void set_quotas(const SplitRequest *split, Stratum *strata) {
-  double wanted = (double)rows_wanted(split), rows = (double)mn_weighted_rows(split);
+  const double rows = (double)count_weighted(split->weights, split->rows);
+  const double wanted = rows_wanted(split, rows);
   size_t seen = 0, held = 0;
   for (Stratum *stratum = strata; stratum < strata + split->classes; stratum++) {
     seen += stratum->rows;
@@ -46,7 +42,7 @@ static void set_quotas(const SplitRequest *split, Stratum *strata) {
 static Status draw_fraction(const SplitRequest *split, Stratum *strata, uint8_t *sides) {
   set_quotas(split, strata);
   for (uint32_t row = 0; row < split->rows; row++) {
-    if (!has_weight(split, row))
+    if (!has_weight(split->weights, row))
       continue;
     Stratum *stratum = &strata[class_of(split, row)];
     sides[row] = (random_bits(split->key, row) >> 32) * stratum->rows-- >> 32 < stratum->held;
@@ -76,7 +72,7 @@ Status mn_split_rows(const SplitRequest *split, uint8_t *sides) {
   Stratum *strata;
   TRY(ALLOCATE(strata, split->classes));
   for (size_t row = 0; row < split->rows; row++)
-    strata[class_of(split, row)].rows += has_weight(split, row);
+    strata[class_of(split, row)].rows += has_weight(split->weights, row);
   Status status = (split->folds ? deal_fold : draw_fraction)(split, strata, sides);
   free(strata);
   return status;
@@ -88,21 +84,21 @@ typedef struct {
   uint32_t id, rows;
   uint32_t label, lead; /* the class of most of its rows, by a majority vote, and its lead */
   Key order;            /* among the groups of its class */
-} Group;
+} RowGroup;
 
 static int by_class_then_order(const void *first, const void *second) {
-  const Group *a = first, *b = second;
+  const RowGroup *a = first, *b = second;
   return a->label != b->label ? (a->label > b->label) - (a->label < b->label)
                               : (a->order > b->order) - (a->order < b->order);
 }
 
 /* Fills zeroed groups[rows] from the start, class by class, and returns how many there are. Their
  * order is random; for folds the larger come first, so that the small ones even the folds out. */
-static size_t list_groups(const SplitRequest *split, Group *groups) {
+static size_t list_groups(const SplitRequest *split, RowGroup *groups) {
   for (size_t row = 0; row < split->rows; row++) {
-    if (!has_weight(split, row))
+    if (!has_weight(split->weights, row))
       continue;
-    Group *group = &groups[split->groups[row]];
+    RowGroup *group = &groups[split->groups[row]];
     if (!group->lead)
       group->label = (uint32_t)class_of(split, row);
     group->lead += group->label == class_of(split, row) ? 1 : UINT32_MAX;
@@ -123,10 +119,11 @@ static size_t list_groups(const SplitRequest *split, Group *groups) {
 /* Holds a group out whenever that brings the running total nearer to the fraction of the classes so
  * far. Each class keeps a group to train on. If that holds none of the user's groups out, the
  * smallest is. */
-static void pick_fraction(const SplitRequest *split, const Group *groups, size_t count,
+static void pick_fraction(const SplitRequest *split, const RowGroup *groups, size_t count,
                           bool *held) {
-  double fraction = (double)rows_wanted(split) / (double)mn_weighted_rows(split), due = 0;
-  const Group *smallest = groups;
+  const double rows = (double)count_weighted(split->weights, split->rows);
+  double fraction = rows_wanted(split, rows) / rows, due = 0;
+  const RowGroup *smallest = groups;
   bool any = false;
   for (size_t first = 0, end; first < count; first = end) {
     for (end = first; end < count && groups[end].label == groups[first].label; end++)
@@ -141,12 +138,13 @@ static void pick_fraction(const SplitRequest *split, const Group *groups, size_t
 }
 
 /* Gives each group to the fold with the fewest rows so far, which a binary heap finds. */
-static Status pick_fold(const SplitRequest *split, const Group *groups, size_t count, bool *held) {
+static Status pick_fold(const SplitRequest *split, const RowGroup *groups, size_t count,
+                        bool *held) {
   uint64_t *heap; /* a fold's rows, and below them its number */
   TRY(ALLOCATE(heap, split->folds));
   for (size_t fold = 0; fold < split->folds; fold++)
     heap[fold] = fold;
-  for (const Group *group = groups; group < groups + count; group++) {
+  for (const RowGroup *group = groups; group < groups + count; group++) {
     held[group->id] = (uint32_t)*heap == split->fold;
     uint64_t grown = *heap + ((uint64_t)group->rows << 32);
     size_t at = 0;
@@ -163,7 +161,7 @@ static Status pick_fold(const SplitRequest *split, const Group *groups, size_t c
 }
 
 Status mn_split_groups(const SplitRequest *split, uint8_t *sides) {
-  Group *groups;
+  RowGroup *groups;
   bool *held = NULL;
   TRY(ALLOCATE(groups, split->rows));
   Status status = ALLOCATE(held, split->rows);
@@ -209,7 +207,8 @@ static Status find_window(const SplitRequest *split, double *sorted, double wind
       steps[count++] = i;
   size_t cuts = max_size(split->folds, 1);
   for (size_t cut = 0; count >= cuts && cut < min_size(cuts, split->fold + 2); cut++) {
-    size_t wanted = split->folds ? (cut + 1) * rows / (cuts + 1) : rows - rows_wanted(split);
+    size_t wanted = split->folds ? (cut + 1) * rows / (cuts + 1)
+                                 : rows - (size_t)rows_wanted(split, (double)rows);
     size_t place = find_cut(steps, count, &previous, wanted, cuts - cut - 1);
     if (cut >= split->fold)
       window[cut - split->fold] = sorted[place];

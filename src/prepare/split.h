@@ -21,13 +21,6 @@ typedef struct {
   Key key;
 } SplitRequest;
 
-static inline bool has_weight(const SplitRequest *split, size_t row) {
-  return !split->weights || split->weights[row] > 0;
-}
-
-/* How many of the rows have a weight above 0. */
-size_t mn_weighted_rows(const SplitRequest *split);
-
 /* Each function fills sides[rows], which start as SIDE_TRAINING. They may hold out no row, but
  * never all. */
 

@@ -2,7 +2,6 @@
 #include "prepare/settings.h"
 
 #include "prepare/holdout.h"
-#include "prepare/split.h"
 
 #include <math.h>
 
@@ -39,19 +38,19 @@ static double wanted_fraction(size_t rows) {
   return fmax(FEWEST_HELD_OUT / (double)rows, USUAL_FRACTION);
 }
 
-double mn_ranking_fraction(size_t rows) {
+double mn_ranking_fraction(const minnow_options *options, const minnow_data *data) {
+  const size_t rows = count_weighted(split_weights(options, data), data->rows);
   return fmin(wanted_fraction(rows), MOST_FRACTION);
 }
 
 /* Each row of a truth table may be a rule of its own, which the net would then never learn. */
 static Status fraction_to_spare(const minnow_options *options, const minnow_data *data,
                                 double *fraction) {
-  const size_t rows = mn_weighted_rows(&(SplitRequest){
-      .rows = data->rows, .weights = follows_format_1(options) ? NULL : data->weights});
+  const size_t rows = count_weighted(split_weights(options, data), data->rows);
   bool needs_all = wanted_fraction(rows) > MOST_FRACTION;
   if (needs_all && has_table_preset(options) && rows >= FEWEST_TABLE_ROWS)
     TRY(mn_is_truth_table(data, &needs_all));
-  *fraction = needs_all ? 0 : mn_ranking_fraction(rows);
+  *fraction = needs_all ? 0 : mn_ranking_fraction(options, data);
   return MINNOW_OK;
 }
 
@@ -60,7 +59,7 @@ Status mn_validation_fraction(const minnow_options *options, const minnow_data *
   if (mn_option_given(options, OPTION_VALIDATION))
     *fraction = mn_option_real(options, OPTION_VALIDATION);
   else if (data->groups || goes_by_time(options, data))
-    *fraction = mn_ranking_fraction(data->rows);
+    *fraction = mn_ranking_fraction(options, data);
   else if (stops_early(options))
     return fraction_to_spare(options, data, fraction);
   else

@@ -60,7 +60,7 @@ static Status settle_split(Space *space, const minnow_data *data) {
   }
   if (space->folds == 1 && !mn_option_given(base, OPTION_VALIDATION))
     TRY(data->rows < FEWEST_TO_SPLIT ? too_few_rows(data)
-                                     : set_validation(base, mn_ranking_fraction(data->rows)));
+                                     : set_validation(base, mn_ranking_fraction(base, data)));
   if (space->folds == 1 && mn_option_real(base, OPTION_VALIDATION) == 0)
     return MINNOW_OK;
   TRY(mn_option_set(base, OPTION_SPLIT_SEED, mn_option_text(base, split_seed_option(base))));

@@ -96,3 +96,21 @@ class SmallTables(Case):
             Path("gate.csv").read_text() + "0,0,0,0,0,0,no\n0,0,0,0,0,0,yes"
         )
         self.assertEqual(self.held_out("gate.csv"), 13)
+
+    def test_rows_of_weight_0_leave_a_truth_table_whole(self):
+        patterns = [",".join(f"{i:06b}") for i in range(64)]
+        idle = "".join(f"{row},maybe,0\n" for row in patterns)
+        rows = "".join(f"{row},{'yes' if row.count('1') % 2 else 'no'},1\n" for row in patterns)
+        options = ("--target", "y", "--sample-weight", "w", "--patience", "1", "--epochs", "1")
+        for more, wanted in ("", 0), (f"{patterns[0]},yes,1\n", 13):
+            Path("gate.csv").write_text("a,b,c,d,e,f,y,w\n" + idle + rows + more)
+            self.assertEqual(self.held_out("gate.csv", *options), wanted)
+
+    def test_a_sweep_holds_out_as_many_rows_as_train(self):
+        self.write_noisy_plane("train.csv", 600, seed=0)
+        header, *rows = Path("train.csv").read_text().splitlines()
+        weighted = (f"{int(i % 4 == 0)},{row}" for i, row in enumerate(rows))
+        Path("train.csv").write_text("\n".join([f"w,{header}", *weighted]))
+        options = ("train.csv", "--sample-weight", "w", "--patience", "1", "--epochs", "1")
+        (start,) = self.of_kind("start", "sweep", *options, "--seeds", "2")
+        self.assertEqual((start["validation_rows"], self.held_out(*options)), (30, 30))
