@@ -152,6 +152,6 @@ const Command sweep_command = {
     .groups = GROUP_PROFILE | MINNOW_GROUP_SWEEP | MINNOW_GROUP_DATA | MINNOW_GROUP_TEST |
               MINNOW_GROUP_NET | MINNOW_GROUP_TRAINING | MINNOW_GROUP_CHECKPOINT |
               MINNOW_GROUP_DEVICE | GROUP_SWEEP_OUTPUT,
-    .without = (const char *const[]){"keep", "fold", "curves", NULL},
+    .without = (const char *const[]){"keep", "fold", "curves", "tta", NULL},
     .run = run_sweep,
 };
