@@ -117,6 +117,9 @@ static Status refuse_unknown_operators(const OnnxFile *file) {
   size_t count = 0;
   for (size_t i = mn_encoding_nodes(file); i < file->node_count && count < SHOWN; i++) {
     const OnnxNode *node = &file->nodes[i];
+    if (slice_is(node->operation, "FeatureVectorizer"))
+      return UNSOUND("the graph has an input for each column of a data frame; give skl2onnx an "
+                     "array instead, as in to_onnx(pipeline, np.asarray(X)[:1])");
     size_t at = 0, used = strlen(list);
     while (at < count && !same_slices(unknown[at], node->operation))
       at++;
@@ -127,9 +130,6 @@ static Status refuse_unknown_operators(const OnnxFile *file) {
              mn_slice_text(node->operation).text);
     unknown[count++] = node->operation;
   }
-  if (strstr(list, "ai.onnx.ml.FeatureVectorizer"))
-    return UNSOUND("the graph has an input for each column of a data frame; give skl2onnx an "
-                   "array instead, as in to_onnx(pipeline, np.asarray(X)[:1])");
   return count ? UNSOUND("minnow has no layer for the operator%s %s", plural(count), list)
                : MINNOW_OK;
 }
