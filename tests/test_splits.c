@@ -197,6 +197,27 @@ static void a_class_of_copies_keeps_a_row_to_train_on(void **state) {
   minnow_data_free(data);
 }
 
+/* The first rows are copies of a few `kinds`, each of which is a twentieth of the table. */
+static void only_a_few_common_rows_are_parted(void **state) {
+  (void)state;
+  enum { ROWS = 200, COPIES = 10 };
+  for (size_t kinds = 1; kinds <= 10; kinds += 9) {
+    for (size_t row = 0; row < ROWS; row++) {
+      const size_t kind = row < kinds * COPIES ? row % kinds : row;
+      inputs[row][0] = random_fraction(1, kind), inputs[row][1] = random_fraction(2, kind);
+      labels[row] = row < kinds * COPIES;
+    }
+    int sides[MOST_ROWS];
+    size_t parted = 0;
+    minnow_data *data = wrap(ROWS);
+    assert_ok(split(data, 5, 0, sides));
+    for (size_t row = 0; row < kinds * COPIES; row++)
+      parted += sides[row] != sides[row % kinds];
+    assert_int_equal(parted > 0, kinds == 1);
+    minnow_data_free(data);
+  }
+}
+
 static void rows_of_weight_0_count_for_nothing(void **state) {
   (void)state;
   int sides[MOST_ROWS] = {0};
@@ -227,6 +248,7 @@ int main(void) {
       cmocka_unit_test(few_levels_make_no_truth_table_and_one_hot_columns_do),
       cmocka_unit_test(every_pattern_of_a_truth_table_is_trained_on),
       cmocka_unit_test(a_class_of_copies_keeps_a_row_to_train_on),
+      cmocka_unit_test(only_a_few_common_rows_are_parted),
       cmocka_unit_test(rows_of_weight_0_count_for_nothing),
       cmocka_unit_test(only_earlier_rows_are_trained_on),
       cmocka_unit_test(too_few_groups_or_times_are_refused),

@@ -235,7 +235,8 @@ MINNOW_API size_t minnow_find_sentinel(const double *values, size_t count, bool 
 MINNOW_API minnow_status minnow_data_name_targets(minnow_data *data, const char *const *names,
                                                   size_t count);
 /* Copies each row's weight in the training loss: finite, not negative and not all zero. A row of
- * weight 0 has no say in the preprocessing either. NULL weighs the rows alike again. */
+ * weight 0 has no say in the preprocessing or the split either. NULL weighs the rows alike again.
+ */
 MINNOW_API minnow_status minnow_data_set_row_weights(minnow_data *data, const float *weights);
 /* Copies each row's group, which is any integer: no split or fold parts a group. NULL ends that. */
 MINNOW_API minnow_status minnow_data_set_groups(minnow_data *data, const int64_t *groups);

@@ -1,6 +1,8 @@
 /* Finds each column's mean or categories, in one pass over the training rows. */
 #include "prepare/create.h"
 
+#include "prepare/settings.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -104,7 +106,8 @@ static Status fit(minnow_model *model, const minnow_data *data, const Holdout *h
   for (size_t i = 0; i < holdout->training; i++)
     count_row(found, data->cells + training_row(holdout, i) * data->features, all_stats);
   ColumnCounts rare = {0};
-  bool large = data->rows >= LARGE_TABLE && !follows_format_1(&model->options);
+  bool large =
+      rows_to_split(&model->options, data) >= LARGE_TABLE && !follows_format_1(&model->options);
   for (size_t i = 0; i < found->input_count; i++) {
     Field *field = &model->schema.inputs[i];
     ColumnStats *stats = &all_stats[i];

@@ -12,7 +12,8 @@
 
 enum {
   COMMON_ONE_IN = 32, /* a row that is so common, */
-  COMMON_COPIES = 5,  /* and has so many copies, is a pattern */
+  COMMON_COPIES = 5,  /* and has so many copies, is a pattern, */
+  FEW_COMMON = 3,     /* if there are no more such rows than this */
   FEW_LEVELS = 20,    /* of a number in a table of patterns */
   /* Such a table has a distinct row for every so many combinations of its columns' values, */
   COMBINATIONS_PER_ROW = 4,
@@ -36,8 +37,10 @@ static bool same_rows(const minnow_data *data, size_t one, size_t other) {
            memcmp(residuals + one * width, residuals + other * width, width * sizeof *residuals));
 }
 
-/* Fills firsts[rows] with the first row that each one equals, and counts the distinct rows. */
-static Status find_firsts(const minnow_data *data, int32_t *firsts, size_t *distinct) {
+/* Sets firsts[row], for each training row of `part`, to the first of them that it equals, and
+ * counts the distinct ones. */
+static Status find_firsts(const minnow_data *data, const Holdout *part, int32_t *firsts,
+                          size_t *distinct) {
   struct {
     uint32_t row, tag; /* the row plus 1, or 0; and the high half of its hash */
   } * slots;
@@ -45,7 +48,8 @@ static Status find_firsts(const minnow_data *data, int32_t *firsts, size_t *dist
   while (size < data->rows + data->rows / 2)
     size *= 2;
   TRY(ALLOCATE(slots, size));
-  for (size_t row = 0; row < data->rows; row++) {
+  for (size_t i = 0; i < part->training; i++) {
+    const size_t row = training_row(part, i);
     Key hash = mn_hash_bytes(0, row_bytes(data, row), row_size(data));
     if (data->residuals)
       hash = mn_hash_bytes(hash, data->residuals + row * data->features,
@@ -62,19 +66,19 @@ static Status find_firsts(const minnow_data *data, int32_t *firsts, size_t *dist
   return MINNOW_OK;
 }
 
-/* How many values a column takes; or infinity, for numbers with more than a few. */
-static double count_levels(const minnow_data *data, size_t column) {
-  if (data->cells && data->schema.inputs[column].about.categorical)
-    return fmax((double)data->schema.inputs[column].categories.count, 1);
+/* How many values a column takes in the training rows of `part`; or infinity, for numbers with more
+ * than a few. */
+static double count_levels(const minnow_data *data, const Holdout *part, size_t column) {
+  const Field *field = data->cells ? &data->schema.inputs[column] : NULL;
   double levels[FEW_LEVELS];
   size_t count = 0;
-  for (size_t row = 0; row < data->rows; row++) {
-    double value = raw_input(data, row, column);
+  for (size_t i = 0; i < part->training; i++) {
+    double value = raw_input(data, training_row(part, i), column);
     size_t level = 0;
     while (level < count && islessgreater(levels[level], value))
       level++;
     if (level == FEW_LEVELS)
-      return INFINITY;
+      return field && field->about.categorical ? (double)field->categories.count : INFINITY;
     if (level == count && !isnan(value))
       levels[count++] = value;
   }
@@ -82,12 +86,12 @@ static double count_levels(const minnow_data *data, size_t column) {
 }
 
 /* The end of the run of one-hot columns that starts at `first`; they count as one column. */
-static size_t end_of_one_hot(const minnow_data *data, size_t first) {
+static size_t end_of_one_hot(const minnow_data *data, const Holdout *part, size_t first) {
   size_t end = data->features;
-  for (size_t row = 0; row < data->rows && end > first + 1; row++) {
+  for (size_t at = 0; at < part->training && end > first + 1; at++) {
     double ones = 0;
     for (size_t i = first; i < end; i++) {
-      double value = raw_input(data, row, i);
+      double value = raw_input(data, training_row(part, at), i);
       if ((value != 0 && value != 1) || (ones += value) > 1)
         end = i;
     }
@@ -95,13 +99,14 @@ static size_t end_of_one_hot(const minnow_data *data, size_t first) {
   return max_size(end, first + 1);
 }
 
-static bool holds_patterns(const minnow_data *data, size_t rows, size_t distinct) {
+/* Whether the training rows of `part`, of which `distinct` differ, are a table of patterns. */
+static bool holds_patterns(const minnow_data *data, const Holdout *part, size_t distinct) {
   double log_combinations = 0, most = log(COMBINATIONS_PER_ROW * (double)distinct);
-  if (rows >= PATTERN_COPIES * distinct)
+  if (part->training >= PATTERN_COPIES * distinct)
     most = DBL_MAX;
   for (size_t i = 0, end; log_combinations <= most && i < data->features; i = end) {
-    end = end_of_one_hot(data, i);
-    log_combinations += log(end > i + 1 ? (double)(end - i + 1) : count_levels(data, i));
+    end = end_of_one_hot(data, part, i);
+    log_combinations += log(end > i + 1 ? (double)(end - i + 1) : count_levels(data, part, i));
   }
   return log_combinations <= most;
 }
@@ -114,43 +119,55 @@ static bool same_targets(const minnow_data *data, size_t one, size_t other) {
                                  count * sizeof *data->targets);
 }
 
-Status mn_is_truth_table(const minnow_data *data, bool *is) {
-  const size_t weighted = count_weighted(data->weights, data->rows);
-  *is = holds_patterns(data, weighted, weighted);
-  if (!*is)
-    return MINNOW_OK;
+/* Whether equal inputs have equal targets in the training rows of `part`. */
+static Status is_consistent(const minnow_data *data, const Holdout *part, bool *is) {
   int32_t *firsts;
   TRY(ALLOCATE(firsts, data->rows));
-  Status status = find_firsts(data, firsts, &(size_t){0});
-  for (size_t row = 0; !status && *is && row < data->rows; row++) {
-    if (!has_weight(data->weights, row))
-      continue;
-    int32_t *const first = &firsts[firsts[row]]; /* becomes the first copy with a weight */
-    if (!has_weight(data->weights, (size_t)*first))
-      *first = (int32_t)row;
-    *is = same_targets(data, row, (size_t)*first);
-  }
+  Status status = find_firsts(data, part, firsts, &(size_t){0});
+  for (size_t i = 0; !status && *is && i < part->training; i++)
+    *is = same_targets(data, training_row(part, i), (size_t)firsts[training_row(part, i)]);
   free(firsts);
   return status;
+}
+
+Status mn_is_truth_table(const minnow_data *data, bool *is) {
+  Holdout part = {.training = data->rows};
+  Status status = data->weights ? mn_holdout_drop_weightless(&part, data->weights) : MINNOW_OK;
+  if (!status && (*is = holds_patterns(data, &part, part.training)))
+    status = is_consistent(data, &part, is);
+  free(part.rows);
+  return status;
+}
+
+/* Gives each copy of a common row a group of its own, unless those rows are many and unlike, as the
+ * copies that oversample a class are. */
+static Status part_common_rows(const minnow_data *data, int32_t *groups) {
+  const size_t least = max_size(divide_up(data->rows, COMMON_ONE_IN), COMMON_COPIES);
+  uint32_t *counts, rows[COMMON_ONE_IN];
+  Holdout common = {.rows = rows};
+  TRY(ALLOCATE(counts, data->rows));
+  for (size_t row = 0; row < data->rows; row++)
+    if (++counts[groups[row]] == least)
+      rows[common.training++] = (uint32_t)row;
+  if (common.training <= FEW_COMMON || holds_patterns(data, &common, common.training))
+    for (size_t row = 0; row < data->rows; row++)
+      if (counts[groups[row]] >= least)
+        groups[row] = (int32_t)row;
+  free(counts);
+  return MINNOW_OK;
 }
 
 /* Fills groups[rows] as mn_find_duplicates describes; groups[0] is -1 if no two rows must stay
  * together. */
 static Status group_duplicates(const minnow_data *data, int32_t *groups) {
-  size_t distinct = 0, rows = data->rows;
-  TRY(find_firsts(data, groups, &distinct));
+  const Holdout all = {.training = data->rows};
+  size_t distinct = 0;
+  TRY(find_firsts(data, &all, groups, &distinct));
   bool any = false;
-  if (distinct < rows && !holds_patterns(data, rows, distinct)) {
-    uint32_t *counts;
-    TRY(ALLOCATE(counts, rows));
-    for (size_t row = 0; row < rows; row++)
-      counts[groups[row]]++;
-    for (size_t row = 0; row < rows; row++) {
-      if (counts[groups[row]] >= max_size(rows / COMMON_ONE_IN, COMMON_COPIES))
-        groups[row] = (int32_t)row;
+  if (distinct < data->rows && !holds_patterns(data, &all, distinct)) {
+    TRY(part_common_rows(data, groups));
+    for (size_t row = 0; row < data->rows; row++)
       any |= (size_t)groups[row] != row;
-    }
-    free(counts);
   }
   groups[0] = any ? 0 : -1;
   return MINNOW_OK;

@@ -4,6 +4,7 @@
 #include "prepare/encode.h"
 #include "prepare/preset.h"
 #include "prepare/robust.h"
+#include "prepare/settings.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -212,7 +213,7 @@ Status mn_encoding_fit(minnow_model *model, const minnow_data *data, const Holdo
   if (kind.clips)
     TRY(mn_scaling_allocate(&model->scaling, mn_data_shape(data, &model->schema).channels));
   if (kind.bins == BINS_BY_SIZE)
-    fitting.kind.bins = mn_usual_bins(data->rows - data->validation_rows, count_numbers(model));
+    fitting.kind.bins = mn_usual_bins(rows_to_split(&model->options, data), count_numbers(model));
   size_t sampled = max_size(min_size(SAMPLED_CELLS / count, MOST_SAMPLED), FEWEST_SAMPLED);
   fitting.stride = divide_up(holdout->training, sampled);
   TRY(ALLOCATE(fitting.sample, sampled));

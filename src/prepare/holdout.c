@@ -6,14 +6,23 @@
 
 #include <stdlib.h>
 
+/* Sets *sides to [rows] before any is held out, for free(). */
+static Status start_sides(const float *weights, size_t rows, uint8_t **sides) {
+  TRY(ALLOCATE(*sides, rows));
+  for (size_t row = 0; row < rows; row++)
+    (*sides)[row] = has_weight(weights, row) ? SIDE_TRAINING : SIDE_UNUSED;
+  return MINNOW_OK;
+}
+
 static Status list_rows(const uint8_t *sides, size_t rows, Holdout *holdout) {
-  holdout->training = 0;
+  size_t training = 0;
   for (size_t row = 0; row < rows; row++) {
-    holdout->training += sides[row] == SIDE_TRAINING;
+    training += sides[row] == SIDE_TRAINING;
     holdout->held_out += sides[row] == SIDE_HELD_OUT;
   }
   if (!holdout->held_out)
     return MINNOW_OK;
+  holdout->training = training;
   TRY(ALLOCATE(holdout->rows, rows));
   uint32_t *next[] = {[SIDE_TRAINING] = holdout->rows,
                       [SIDE_HELD_OUT] = holdout->rows + holdout->training,
@@ -27,7 +36,7 @@ static Status count_scarce_classes(const SplitRequest *split, size_t *scarce) {
   uint32_t *counts;
   TRY(ALLOCATE(counts, split->classes));
   for (size_t row = 0; row < split->rows; row++)
-    counts[split->labels[row]]++;
+    counts[split->labels[row]] += has_weight(split->weights, row);
   for (size_t i = 0; i < split->classes; i++)
     *scarce += counts[i] < split->folds;
   free(counts);
@@ -40,7 +49,6 @@ static Status choose_sides(const minnow_options *options, const minnow_data *dat
   if (goes_by_time(options, data))
     return mn_split_by_time(&split, sides);
   split.copies = !split.groups;
-  split.weights = split.folds ? NULL : split_weights(options, data);
   if (split.copies && !follows_format_1(options))
     TRY(mn_find_duplicates(data, &split.groups));
   if (split.groups)
@@ -72,21 +80,23 @@ static Status check_sides(const minnow_options *options, const minnow_data *data
 
 static Status split(const minnow_options *options, const minnow_data *data, const int32_t *labels,
                     size_t classes, double fraction, Holdout *holdout) {
+  const size_t folds = mn_option_count(options, OPTION_FOLDS);
   const SplitRequest split = {
       .rows = data->rows,
       .labels = labels,
       .classes = max_size(classes, 1),
       .groups = data->groups,
       .times = data->times,
+      .weights = rows_to_split(options, data) < folds ? NULL : split_weights(options, data),
       .fraction = fraction,
-      .folds = mn_option_count(options, OPTION_FOLDS),
+      .folds = folds,
       .fold = mn_option_count(options, OPTION_FOLD),
       .key = random_key(mn_option_count(options, split_seed_option(options)), RANDOM_SPLIT, 0, 0)};
   holdout->is_fold = split.folds;
   if (labels && split.folds)
     TRY(count_scarce_classes(&split, &holdout->scarce));
   uint8_t *sides;
-  TRY(ALLOCATE(sides, data->rows));
+  TRY(start_sides(split.weights, data->rows, &sides));
   Status status = choose_sides(options, data, split, sides);
   if (!status)
     status = list_rows(sides, data->rows, holdout);
@@ -103,12 +113,12 @@ static Status hold_out_validation_set(const minnow_options *options, const minno
           MINNOW_BAD_USAGE,
           "--%s and a validation set both say which rows to hold out; leave one of them out",
           minnow_option_at(others[i])->name);
-  TRY(ALLOCATE(holdout->rows, data->rows));
-  for (uint32_t row = 0; row < data->rows; row++)
-    holdout->rows[row] = row;
-  holdout->held_out = data->validation_rows;
-  holdout->training -= holdout->held_out;
-  return MINNOW_OK;
+  uint8_t *sides;
+  TRY(start_sides(split_weights(options, data), data->rows, &sides));
+  memset(sides + data->rows - data->validation_rows, SIDE_HELD_OUT, data->validation_rows);
+  Status status = list_rows(sides, data->rows, holdout);
+  free(sides);
+  return status;
 }
 
 /* The options that name columns and files act as the rows are read. */
@@ -147,11 +157,8 @@ static Status check_folds(const minnow_options *options, const minnow_data *data
   return MINNOW_OK;
 }
 
-Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdout *holdout) {
-  *holdout = (Holdout){.training = data->rows};
-  if (!has_targets(options, data))
-    return MINNOW_OK;
-  TRY(check_read_with(options, data));
+static Status split_as_asked(const minnow_options *options, const minnow_data *data,
+                             Holdout *holdout) {
   if (data->validation_rows)
     return hold_out_validation_set(options, data, holdout);
   const bool folded =
@@ -169,6 +176,18 @@ Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdo
   free(labels);
   mn_names_release(&classes);
   return status;
+}
+
+/* With no split and no preset, a row of weight 0 keeps its place in its batch, as in PyTorch. */
+Status mn_hold_out(const minnow_options *options, const minnow_data *data, Holdout *holdout) {
+  *holdout = (Holdout){.training = data->rows};
+  if (!has_targets(options, data))
+    return MINNOW_OK;
+  TRY(check_read_with(options, data));
+  TRY(split_as_asked(options, data, holdout));
+  if (!holdout->held_out && has_preset(options) && rows_to_split(options, data) < data->rows)
+    return mn_holdout_drop_weightless(holdout, data->weights);
+  return MINNOW_OK;
 }
 
 Status mn_holdout_drop_weightless(Holdout *holdout, const float *weights) {

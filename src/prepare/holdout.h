@@ -5,8 +5,8 @@
 #include "data/data.h"
 
 typedef struct {
-  /* The training rows, the held-out ones and then any that a split by time leaves unused, each
-   * rising. NULL if none is held out. */
+  /* The training rows, the held-out ones and then any that a split leaves unused, for their time or
+   * a weight of 0, each rising. NULL if all are trained on. */
   uint32_t *rows;
   size_t training, held_out;
   bool is_fold;

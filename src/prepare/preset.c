@@ -3,6 +3,7 @@
 #include "prepare/preset.h"
 
 #include "prepare/encode.h"
+#include "prepare/settings.h"
 
 #include <stdio.h>
 
@@ -97,7 +98,7 @@ static Status settle_images(minnow_options *options, const minnow_data *data) {
 }
 
 Status mn_preset_settle(minnow_options *options, const minnow_data *data) {
-  const size_t rows = data->rows - data->validation_rows;
+  const size_t rows = rows_to_split(options, data);
   const Shape shape = row_shape(options, data);
   if (mn_wants_table_preset(options) && mn_is_tabular(options, data))
     TRY(mn_option_set(options, OPTION_PRESET, "table"));

@@ -19,11 +19,14 @@ static inline bool goes_by_time(const minnow_options *options, const minnow_data
   return data->times || mn_option_is(options, OPTION_TIME, "rows");
 }
 
-/* The row weights that a split heeds, or NULL: only a random split of rows passes over those of
- * weight 0. */
+/* The row weights that a split heeds, or NULL. */
 static inline const float *split_weights(const minnow_options *options, const minnow_data *data) {
-  const bool random = !data->groups && !goes_by_time(options, data);
-  return random && !follows_format_1(options) ? data->weights : NULL;
+  return follows_format_1(options) ? NULL : data->weights;
+}
+
+/* How many rows there are to split: all but those of weight 0 and a validation set. */
+static inline size_t rows_to_split(const minnow_options *options, const minnow_data *data) {
+  return count_weighted(split_weights(options, data), data->rows - data->validation_rows);
 }
 
 /* The fraction of the rows to hold out. Groups and times ask for some, however few the rows or the

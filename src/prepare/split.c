@@ -41,11 +41,11 @@ static void set_quotas(const SplitRequest *split, Stratum *strata) {
 /* Selection sampling: in one pass, every subset of a class is as likely as any other. */
 static Status draw_fraction(const SplitRequest *split, Stratum *strata, uint8_t *sides) {
   set_quotas(split, strata);
-  for (uint32_t row = 0; row < split->rows; row++) {
-    if (!has_weight(split->weights, row))
+  for (uint32_t row = 0, drawn = 0; row < split->rows; row++) {
+    if (sides[row] == SIDE_UNUSED)
       continue;
     Stratum *stratum = &strata[class_of(split, row)];
-    sides[row] = (random_bits(split->key, row) >> 32) * stratum->rows-- >> 32 < stratum->held;
+    sides[row] = (random_bits(split->key, drawn++) >> 32) * stratum->rows-- >> 32 < stratum->held;
     stratum->held -= sides[row];
   }
   return MINNOW_OK;
@@ -63,7 +63,8 @@ static Status deal_fold(const SplitRequest *split, Stratum *strata, uint8_t *sid
           true;
   }
   for (size_t row = 0; row < split->rows; row++)
-    sides[row] = held[strata[class_of(split, row)].place++];
+    if (sides[row] != SIDE_UNUSED)
+      sides[row] = held[strata[class_of(split, row)].place++];
   free(held);
   return MINNOW_OK;
 }
@@ -171,7 +172,8 @@ Status mn_split_groups(const SplitRequest *split, uint8_t *sides) {
   else if (!status && count >= split->folds)
     status = pick_fold(split, groups, count, held);
   for (size_t row = 0; !status && row < split->rows; row++)
-    sides[row] = held[split->groups[row]];
+    if (sides[row] != SIDE_UNUSED)
+      sides[row] = held[split->groups[row]];
   free(held);
   free(groups);
   return status;
@@ -196,11 +198,12 @@ static size_t find_cut(const uint32_t *steps, size_t count, size_t *previous, si
 
 /* Sets the times from which rows are held out, and from which they are unused again. */
 static Status find_window(const SplitRequest *split, double *sorted, double window[2]) {
-  size_t rows = split->rows, count = 0, previous = 0;
+  size_t rows = 0, count = 0, previous = 0;
   uint32_t *steps; /* the places in `sorted` where a later time begins */
-  TRY(ALLOCATE(steps, rows));
-  for (size_t row = 0; row < rows; row++)
-    sorted[row] = time_of(split, row);
+  TRY(ALLOCATE(steps, split->rows));
+  for (size_t row = 0; row < split->rows; row++)
+    if (has_weight(split->weights, row))
+      sorted[rows++] = time_of(split, row);
   qsort(sorted, rows, sizeof *sorted, compare_doubles);
   for (uint32_t i = 1; i < rows; i++)
     if (sorted[i] > sorted[i - 1])
@@ -236,8 +239,9 @@ Status mn_split_by_time(const SplitRequest *split, uint8_t *sides) {
   free(sorted);
   TRY(status);
   for (size_t row = 0; row < split->rows; row++)
-    sides[row] = time_of(split, row) < window[0]   ? SIDE_TRAINING
-                 : time_of(split, row) < window[1] ? SIDE_HELD_OUT
-                                                   : SIDE_UNUSED;
+    if (sides[row] != SIDE_UNUSED)
+      sides[row] = time_of(split, row) < window[0]   ? SIDE_TRAINING
+                   : time_of(split, row) < window[1] ? SIDE_HELD_OUT
+                                                     : SIDE_UNUSED;
   return split->groups ? spare_held_groups(split, sides) : MINNOW_OK;
 }

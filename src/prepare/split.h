@@ -14,15 +14,15 @@ typedef struct {
   const int32_t *groups; /* [rows], from 0 to rows - 1; or NULL */
   const double *times;   /* [rows]; or NULL for the order of the rows */
   bool copies;           /* the groups are only copies of a row, so none has to be held out */
-  /* [rows], or NULL. A random fraction goes as if the rows of weight 0 were not there. */
+  /* [rows], or NULL. A split goes as if the rows of weight 0 were not there. */
   const float *weights;
   double fraction; /* of the rows to hold out, unless there are `folds` */
   size_t folds, fold;
   Key key;
 } SplitRequest;
 
-/* Each function fills sides[rows], which start as SIDE_TRAINING. They may hold out no row, but
- * never all. */
+/* Each function fills sides[rows], which start as SIDE_TRAINING, or at weight 0 as SIDE_UNUSED and
+ * stay so. They may hold out no row, but never all. */
 
 /* A split of single rows, stratified by class. */
 Status mn_split_rows(const SplitRequest *split, uint8_t *sides);

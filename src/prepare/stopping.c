@@ -39,14 +39,13 @@ static double wanted_fraction(size_t rows) {
 }
 
 double mn_ranking_fraction(const minnow_options *options, const minnow_data *data) {
-  const size_t rows = count_weighted(split_weights(options, data), data->rows);
-  return fmin(wanted_fraction(rows), MOST_FRACTION);
+  return fmin(wanted_fraction(rows_to_split(options, data)), MOST_FRACTION);
 }
 
 /* Each row of a truth table may be a rule of its own, which the net would then never learn. */
 static Status fraction_to_spare(const minnow_options *options, const minnow_data *data,
                                 double *fraction) {
-  const size_t rows = count_weighted(split_weights(options, data), data->rows);
+  const size_t rows = rows_to_split(options, data);
   bool needs_all = wanted_fraction(rows) > MOST_FRACTION;
   if (needs_all && has_table_preset(options) && rows >= FEWEST_TABLE_ROWS)
     TRY(mn_is_truth_table(data, &needs_all));

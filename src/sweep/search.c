@@ -3,6 +3,7 @@
 
 #include "prepare/create.h"
 #include "prepare/preset.h"
+#include "prepare/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,10 +65,11 @@ static const char *range_of(size_t axis, const minnow_options *options, const mi
 }
 
 /* Coarse bins, the usual ones, and for many rows fine ones. Returns the new end of the text. */
-static char *add_bins(char *end, const minnow_data *data) {
-  const size_t usual = mn_usual_bins(data->rows, mn_count_binnable(data));
+static char *add_bins(char *end, const minnow_options *options, const minnow_data *data) {
+  const size_t rows = rows_to_split(options, data);
+  const size_t usual = mn_usual_bins(rows, mn_count_binnable(data));
   end += sprintf(end, "%zu|%zu", usual < 16 ? 0 : usual / 5, max_size(usual, 2));
-  return data->rows < FINE_BINS_ROWS || !usual ? end : end + sprintf(end, "|%zu", 3 * usual);
+  return rows < FINE_BINS_ROWS || !usual ? end : end + sprintf(end, "|%zu", 3 * usual);
 }
 
 /* Where every range is a short list, draws repeat, and with one seed they would be the same net.
@@ -91,7 +93,7 @@ Status mn_search_configure(minnow_options *options, const minnow_data *data) {
   for (size_t i = 0; i < COUNT(axes); i++)
     if (range_of(i, options, data)) {
       end = stpcpy(stpcpy(end, end > ranges ? ";" : ""), range_of(i, options, data));
-      end = axes[i].option == OPTION_BINS ? add_bins(end, data) : end;
+      end = axes[i].option == OPTION_BINS ? add_bins(end, options, data) : end;
     }
   if (end == ranges)
     return FAIL(MINNOW_BAD_USAGE, "the options leave --search nothing to choose; leave --lr out");

@@ -124,7 +124,7 @@ static Status score(Training *training, size_t set, RowPart part, minnow_score *
  * runner. */
 static Status score_training_set(Training *training, Scores *scores) {
   size_t held_out = training->problem.member.held_out;
-  TRY(score(training, 0, held_out ? ROWS_TRAINING : ROWS_ALL, &scores->sets[SCORE_TRAIN]));
+  TRY(score(training, 0, ROWS_TRAINING, &scores->sets[SCORE_TRAIN]));
   return held_out ? score(training, 0, ROWS_HELD_OUT, &scores->sets[SCORE_VALIDATION]) : MINNOW_OK;
 }
 

@@ -97,20 +97,37 @@ class SmallTables(Case):
         )
         self.assertEqual(self.held_out("gate.csv"), 13)
 
-    def test_rows_of_weight_0_leave_a_truth_table_whole(self):
-        patterns = [",".join(f"{i:06b}") for i in range(64)]
-        idle = "".join(f"{row},maybe,0\n" for row in patterns)
-        rows = "".join(f"{row},{'yes' if row.count('1') % 2 else 'no'},1\n" for row in patterns)
-        options = ("--target", "y", "--sample-weight", "w", "--patience", "1", "--epochs", "1")
-        for more, wanted in ("", 0), (f"{patterns[0]},yes,1\n", 13):
-            Path("gate.csv").write_text("a,b,c,d,e,f,y,w\n" + idle + rows + more)
-            self.assertEqual(self.held_out("gate.csv", *options), wanted)
 
-    def test_a_sweep_holds_out_as_many_rows_as_train(self):
-        self.write_noisy_plane("train.csv", 600, seed=0)
-        header, *rows = Path("train.csv").read_text().splitlines()
-        weighted = (f"{int(i % 4 == 0)},{row}" for i, row in enumerate(rows))
-        Path("train.csv").write_text("\n".join([f"w,{header}", *weighted]))
-        options = ("train.csv", "--sample-weight", "w", "--patience", "1", "--epochs", "1")
-        (start,) = self.of_kind("start", "sweep", *options, "--seeds", "2")
-        self.assertEqual((start["validation_rows"], self.held_out(*options)), (30, 30))
+class RowsOfWeight0(Case):
+    def assert_idle(self, header, rows, idle, command, *options):
+        """The idle rows, among the others and after them, leave the model as it was."""
+        models = []
+        for among, after in ([], []), (idle[:20], idle[20:]):
+            parts = (rows[:9], 1), (among, 0), (rows[9:], 1), (after, 0)
+            lines = (f"{weight},{row}" for part, weight in parts for row in part)
+            Path("t.csv").write_text("\n".join([f"w,{header}", *lines]))
+            brief = ("--sample-weight", "w", "--patience", 2, "--epochs", 3, "--overwrite")
+            self.minnow(command, "t.csv", *brief, *options, "-o", "model")
+            models.append(self.scores("model", "test.csv"))
+        self.assertEqual(*models)
+
+    def test_no_split_or_default_counts_them(self):
+        SmallTables.write_noisy_plane("test.csv", 900, seed=0)
+        header, *rows = Path("test.csv").read_text().splitlines()
+        for count, *words in (
+            (40, "train"),
+            (60, "train"),
+            (200, "train", "--time", "rows"),
+            (60, "train", "--validation-data", "test.csv"),
+            (200, "sweep", "--seeds", 2),
+            (60, "sweep", "--folds", 3),
+            (60, "sweep", "--folds", 3, "--time", "rows"),
+        ):
+            with self.subTest(count=count, words=words):
+                self.assert_idle(header, rows[:count], rows[count:], *words)
+
+    def test_they_leave_a_truth_table_whole(self):
+        rows = [f"{','.join(f'{i:06b}')},{'yes' if i % 3 else 'no'}" for i in range(64)]
+        Path("test.csv").write_text("\n".join(["a,b,c,d,e,f,y", *rows]))
+        idle = ["0,0,0,0,0,0,yes", "2,2,2,2,0,0,no"] * 15
+        self.assert_idle("a,b,c,d,e,f,y", rows, idle, "train")
